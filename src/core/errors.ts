@@ -1,0 +1,42 @@
+export type ErrorCode =
+  | "usage"
+  | "missing-key"
+  | "unknown-session"
+  | "session-busy"
+  | "lease-lost"
+  | "store-unavailable"
+  | "store-damaged"
+  | "store-too-new";
+
+/** Wrong settings or broken machinery. The message is one line: the cause, then the remedy. */
+export class LegatoError extends Error {
+  override readonly name = "LegatoError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export interface ToolErrorOptions extends ErrorOptions {
+  /** `failed` (the default), `invalid` and `denied` all say that nothing happened; `unknown` says nobody can tell. */
+  outcome?: "failed" | "invalid" | "denied" | "unknown";
+}
+
+/** Thrown by a tool to end its call. The model reads the message. */
+export class ToolError extends Error {
+  override readonly name = "ToolError";
+  readonly outcome: NonNullable<ToolErrorOptions["outcome"]>;
+
+  constructor(message: string, options: ToolErrorOptions = {}) {
+    super(message, options);
+    this.outcome = options.outcome ?? "failed";
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,122 @@
+import type { Json, JsonObject } from "./json.ts";
+
+export interface TokenUsage {
+  /** All input, cached tokens included. */
+  inputTokens: number;
+  /** The part of the input that was read from the provider's cache. */
+  cachedTokens: number;
+  /** The part of the input that was written to the provider's cache. Absent when there was none. */
+  cacheWriteTokens?: number;
+  outputTokens: number;
+  /** Some count is Legato's estimate, because the provider never sent it. */
+  estimated: boolean;
+}
+
+export interface TextPart {
+  type: "text";
+  text: string;
+}
+
+/** A finished block of reasoning. `data` is the adapter's own: a signature, for instance. */
+export interface ReasoningPart {
+  type: "reasoning";
+  text: string;
+  data?: Json;
+}
+
+/** A native call that arrived whole. `arguments` is the text of a JSON object, as the model wrote it. */
+export interface CallPart {
+  type: "call";
+  id: string;
+  name: string;
+  arguments: string;
+  data?: Json;
+}
+
+/** A block that only its adapter understands, and that goes back unchanged. */
+export interface OpaquePart {
+  type: "opaque";
+  data: Json;
+}
+
+export interface ResultPart {
+  type: "result";
+  /** The `id` of the call part that this answers. */
+  id: string;
+  name: string;
+  text: string;
+  isError: boolean;
+}
+
+export type UserPart = TextPart | ResultPart;
+export type AssistantPart = TextPart | ReasoningPart | CallPart | OpaquePart;
+
+/**
+ * Roles alternate, starting and ending with the user. No message is empty, and no text part is blank. The results of
+ * a message's calls lead the next message, in order. Reasoning and opaque parts come only from the model being asked.
+ */
+export type Message = { role: "user"; parts: UserPart[] } | { role: "assistant"; parts: AssistantPart[] };
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+export interface ModelRequest {
+  /** May be empty. */
+  system: string;
+  /** When empty, the request declares no tools at all. */
+  tools: ToolSpec[];
+  messages: Message[];
+  /** When absent, the most that the model allows. */
+  maxOutputTokens?: number;
+}
+
+/** `paused`: the provider stopped early for its own reasons and expects to be asked to go on. */
+export type StopReason = "end" | "length" | "refusal" | "paused";
+
+export interface ModelFailure {
+  /**
+   * `interrupted`: the response had begun and broke off, so asking again may work. `unavailable`: it never began,
+   * and the adapter's own retries are spent. `overflow`: the request is too long. `rejected`: asking again is futile.
+   */
+  kind: "interrupted" | "unavailable" | "overflow" | "rejected";
+  /** One line for the user: the cause, then the remedy. It never holds a key. */
+  message: string;
+}
+
+/**
+ * Calls never overlap: `call.start` and its deltas are followed by `call.end` if the call became whole. A call that is
+ * followed by anything else (other than `usage` or `alive`) was left unfinished.
+ */
+export type ModelEvent =
+  | { type: "text"; text: string }
+  | { type: "reasoning"; text: string }
+  /** The reasoning since the last such event is a finished block, fit to be sent back. */
+  | { type: "reasoning.end"; data?: Json }
+  | { type: "opaque"; data: Json }
+  /** `id` is empty if the provider gave none. */
+  | { type: "call.start"; id: string; name: string }
+  | { type: "call.delta"; text: string }
+  /** The model finished writing the call. Its arguments may still be malformed; none at all stand for `{}`. */
+  | { type: "call.end"; data?: Json }
+  /** Totals so far. `outputTokens` is given only once it is final. */
+  | { type: "usage"; usage: Partial<Omit<TokenUsage, "estimated">> }
+  /** A keep-alive, or any other sign of life that carries nothing. */
+  | { type: "alive" }
+  /** The response has not begun, and the adapter will ask again after the wait. */
+  | { type: "retry"; waitMs: number; reason: string }
+  | { type: "stop"; reason: StopReason; raw: string; detail?: string }
+  | { type: "failure"; failure: ModelFailure };
+
+export interface Model {
+  /** `provider/model`. */
+  readonly id: string;
+  /** The model's text begins inside `<think>` without writing that tag. */
+  readonly startsInReasoning?: boolean;
+  /** What streams as reasoning is a summary by another model, so tags in it must never run. */
+  readonly summarisesReasoning?: boolean;
+  /** Never throws: the last event is `stop` or `failure`. Aborting closes the connection at once and ends the stream. */
+  stream(request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
+}

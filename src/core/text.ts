@@ -1,0 +1,24 @@
+const isLowSurrogate = (code: number) => code >= 0xdc00 && code <= 0xdfff;
+
+/** The first `length` characters, or one fewer if that would split a surrogate pair: providers reject half of one. */
+export function head(text: string, length: number): string {
+  return text.slice(0, isLowSurrogate(text.charCodeAt(length)) ? length - 1 : length);
+}
+
+/** The last `length` characters, likewise. */
+export function tail(text: string, length: number): string {
+  const start = Math.max(0, text.length - length);
+  return text.slice(isLowSurrogate(text.charCodeAt(start)) ? start + 1 : start);
+}
+
+/** The text on one line of at most `length` characters. */
+export function oneLine(text: string, length: number): string {
+  const flat = head(text, length * 4)
+    .replace(/\s+/g, " ")
+    .trim();
+  return flat.length > length ? `${head(flat, length - 1)}…` : flat;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,133 @@
+import type { JsonObject } from "./json.ts";
+import type { Blobs, ChangeSet } from "./workspace.ts";
+
+export type Risk = "read" | "write" | "network" | "execute" | "critical";
+export type Feedback = "predictable" | "informative";
+export type Recovery = "repeat" | "reconcile" | "never";
+export type Outcome = "ok" | "invalid" | "denied" | "failed" | "skipped" | "incomplete" | "unknown";
+
+export interface OutputPolicy {
+  maxChars: number;
+  modelSummary: "full" | "head_tail" | "summary_only";
+}
+
+/** What a call will touch. Policy judges these, and paths that change are snapshotted. */
+export type Effect =
+  | { kind: "read" | "write" | "delete"; path: string }
+  | { kind: "network"; host: string }
+  | { kind: "command"; command: string };
+
+/** Whom a run acts for. */
+export interface Principal {
+  tenant?: string;
+  user?: string;
+  roles?: string[];
+}
+
+export interface ToolContext {
+  /** Aborts on timeout and on cancel. */
+  signal: AbortSignal;
+  /** The same for every attempt at one call, and different for every other call. */
+  idempotencyKey: string;
+  session: string;
+  call: string;
+  principal: Principal;
+  /** Whatever the host passed to `run`. */
+  context: unknown;
+  /** The workspace's absolute path, if there is one. */
+  workspace?: string;
+}
+
+export interface ToolResult {
+  /** Text, or a value to be shown as JSON. */
+  output: unknown;
+  /** One line for people, and all that the model reads under `summary_only`. */
+  summary?: string;
+  /** What really happened, where that is more than `effects` declared. */
+  sideEffects?: Effect[];
+  /** This success is news after all, so the model sees it before going on. */
+  informative?: boolean;
+}
+
+/** The model saw lines `from` to `to` (from 1, inclusive) of a file of `total` lines. */
+export interface LineRange {
+  from: number;
+  to: number;
+  total: number;
+}
+
+/** What a call lets the model know about a file. A `null` hash says that it is gone. */
+export interface Sighting {
+  path: string;
+  hash: string | null;
+  extent: "all" | "part" | LineRange;
+}
+
+export interface FileKnowledge {
+  /** The content that the model last saw or wrote. */
+  hash: string;
+  /** It has all of that content in this epoch. */
+  whole: boolean;
+}
+
+/** What built-in tools may know about the session. */
+export interface SessionView {
+  knowledge(path: string): FileKnowledge | undefined;
+  /** Content that an earlier call stored, if it is still there. */
+  blob(hash: string): Promise<Uint8Array | undefined>;
+  /** The whole output of an earlier call whose observation was shortened. */
+  artifact(call: string): Promise<string | undefined>;
+}
+
+/** A result, with the facts that only built-in tools report. */
+export interface Execution extends ToolResult {
+  /** Counted only once the model has received the output in full. */
+  saw?: Sighting[];
+  /** Contents to keep, so that a later conflict can show what changed. */
+  blobs?: Blobs;
+  /** The call ran, but went badly enough that effects written behind it must not. */
+  halts?: boolean;
+}
+
+/** What a file tool is going to do. The gate previews, snapshots and applies it. */
+export interface Plan extends ChangeSet {
+  result: Execution;
+  /** Raises the call's risk above the tool's own. */
+  risk?: Risk;
+}
+
+interface ToolBase<Input> {
+  name: string;
+  version: string;
+  description: string;
+  source: "local" | "mcp";
+  schema: JsonObject;
+  risk: Risk;
+  feedback: Feedback;
+  parallelSafe: boolean;
+  outputPolicy: OutputPolicy;
+  recovery: Recovery;
+  timeoutMs: number;
+  body: string[];
+  /** Throws an `invalid` ToolError that names each wrong argument. */
+  validate(args: JsonObject): Input | Promise<Input>;
+  effects(input: Input): Effect[];
+  /**
+   * Throws if the call is doomed whatever its remaining arguments turn out to be. In `input`, only the arguments
+   * that are `settled` mean anything.
+   */
+  precheck?(input: Input, settled: (argument: string) => boolean, session: SessionView): void | Promise<void>;
+}
+
+/** A tool that says which changes it wants, and so is exactly-once and undoable. `plan` changes nothing. */
+export interface PlanningTool<Input = unknown> extends ToolBase<Input> {
+  plan(input: Input, session: SessionView): Plan | Promise<Plan>;
+}
+
+export interface ExecutingTool<Input = unknown> extends ToolBase<Input> {
+  preview?(input: Input, context: ToolContext): string | Promise<string>;
+  execute(input: Input, context: ToolContext, session: SessionView): Promise<Execution>;
+}
+
+/** A tool as the gate sees it, with every default filled in. */
+export type Tool<Input = unknown> = PlanningTool<Input> | ExecutingTool<Input>;

@@ -1,0 +1,45 @@
+import { ToolError } from "../core/errors.ts";
+import type { Json, JsonObject } from "../core/json.ts";
+import { argumentProblems } from "../core/wording/arguments.ts";
+
+type Field = { type: "string" | "integer" | "boolean"; description?: string; minimum?: number };
+type Fields = Record<string, Field>;
+type Values<F extends Fields> = {
+  [Name in keyof F]: { string: string; integer: number; boolean: boolean }[F[Name]["type"]];
+};
+
+/**
+ * The schema and validator of a built-in tool. Their arguments are all scalars, and checking those by hand keeps
+ * a schema library off the start-up path.
+ */
+export function flatInput<const Required extends Fields, const Optional extends Fields = Record<never, Field>>(
+  required: Required,
+  optional?: Optional,
+) {
+  const fields: Fields = { ...required, ...optional };
+  const schema: JsonObject = { type: "object", properties: fields, required: Object.keys(required) };
+
+  function validate(args: JsonObject): Values<Required> & Partial<Values<Optional>> {
+    // Models write null for an optional argument that they mean to leave out.
+    const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
+    const problems = [
+      ...Object.keys(required).flatMap((name) => (name in given ? [] : argumentProblems.missing(name))),
+      ...Object.entries(given).flatMap(([name, value]) => problemWith(name, value, fields) ?? []),
+    ];
+    if (problems.length > 0) throw new ToolError(argumentProblems.list(problems), { outcome: "invalid" });
+    return given as Values<Required> & Partial<Values<Optional>>;
+  }
+
+  return { schema, validate };
+}
+
+function problemWith(name: string, value: Json, fields: Fields): string | undefined {
+  const field = Object.hasOwn(fields, name) ? fields[name] : undefined;
+  if (!field) return argumentProblems.unknown(name, Object.keys(fields));
+  const fits = field.type === "integer" ? Number.isSafeInteger(value) : typeof value === field.type;
+  if (!fits) return argumentProblems.wrongType(name, field.type);
+  if (field.minimum !== undefined && Number(value) < field.minimum) {
+    return argumentProblems.belowMinimum(name, field.minimum);
+  }
+  return undefined;
+}
