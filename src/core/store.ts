@@ -39,7 +39,30 @@ export interface StoredRecord extends Omit<NewRecord, "blobs"> {
   hash: string;
 }
 
-/** Every method rejects with a LegatoError. */
+/** Something that a session has lost. */
+export interface Damage {
+  /** The record concerned; the first of them, if several in a row are missing. */
+  seq: number;
+  part: "record" | "content" | "blob";
+  fault: "missing" | "altered" | "unreadable";
+  /** Such as "records 4 to 6 are missing". */
+  message: string;
+}
+
+export interface Inspection {
+  /** In order, with gaps where there is damage. A record that has only lost a blob is among them. */
+  records: StoredRecord[];
+  problems: Damage[];
+}
+
+export interface StoreSize {
+  /** One tenant's records, content and blobs. It falls as soon as they are deleted or reclaimed. */
+  storedBytes: number;
+  /** What the whole store occupies, with every tenant, its indexes and its free space. */
+  diskBytes: number;
+}
+
+/** Every method rejects with a LegatoError, and with `unknown-session` if it needs a session that is not there. */
 export interface Store {
   /** Does nothing if the session exists. Returns it as stored. */
   createSession(key: SessionKey, workspace: SessionInfo["workspace"], time: number): Promise<SessionInfo>;
@@ -51,16 +74,34 @@ export interface Store {
   acquire(key: SessionKey): Promise<Lease>;
   /** Gives up the workspace lock too. Does nothing for a deposed lease. */
   release(lease: Lease): Promise<void>;
-  /** All or nothing, and durable once it resolves. Rejects with `lease-lost` if the fence or the number is stale. */
+  /**
+   * All or nothing, and durable once it resolves. Rejects with `lease-lost` if the fence or the number is stale.
+   * After `store-unavailable` it may or may not have happened: repeating it with the same records is safe.
+   */
   append(lease: Lease, expectedSeq: number, records: NewRecord[]): Promise<void>;
 
   /** Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. */
   read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
+  /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */
   readBlob(tenant: string, hash: string): Promise<Uint8Array | undefined>;
+  /** The last record that has any of these types. It is checked on its own, without the chain around it. */
+  lastRecord(key: SessionKey, types: string[]): Promise<StoredRecord | undefined>;
+  /** Like `read`, but it goes on past damage, and checks the blobs too. */
+  inspect(key: SessionKey): Promise<Inspection>;
 
-  /** False while another live lease holds it. Taking it again is fine. */
+  /**
+   * False while another live lease holds it. Taking it again is fine. Taking it from a lease that ran out deposes
+   * that lease. Rejects with `lease-lost` for a deposed one.
+   */
   lockWorkspace(lease: Lease, workspace: string): Promise<boolean>;
   unlockWorkspace(lease: Lease, workspace: string): Promise<void>;
 
+  /** Rejects with `session-busy` while someone holds it. Its content stays until `reclaim`. */
+  deleteSession(key: SessionKey): Promise<{ records: number }>;
+  /** Removes the content and blobs that no record of this tenant refers to. Others may append meanwhile. */
+  reclaim(tenant: string): Promise<{ contents: number; bytes: number }>;
+  size(tenant: string): Promise<StoreSize>;
+
+  /** Releases the leases that are still held. */
   close(): Promise<void>;
 }

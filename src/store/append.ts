@@ -1,0 +1,66 @@
+import { LegatoError } from "../core/errors.ts";
+import type { Lease, NewRecord } from "../core/store.ts";
+import { contentsLock, saveContents } from "./contents.ts";
+import type { Driver, Sql } from "./driver.ts";
+import { type Draft, detach, type Sealed, seal } from "./envelope.ts";
+import type { Leases, LockedSession } from "./leases.ts";
+import { OF_SESSION } from "./sessions.ts";
+
+export function append(
+  driver: Driver,
+  leases: Leases,
+  lease: Lease,
+  expectedSeq: number,
+  records: NewRecord[],
+): Promise<void> {
+  // Bodies are hashed before the transaction, so that other writers do not wait for it.
+  const { drafts, contents } = detach(records);
+  return driver.transaction("durable", async (sql) => {
+    if (contents.size > 0) await sql.lock(contentsLock(lease.tenant), "shared");
+    const row = await leases.lockHeld(sql, lease);
+    if (row.seq !== expectedSeq) {
+      if (await isRepeat(sql, row, expectedSeq, drafts)) return;
+      const finding = `is at record ${row.seq}, but its writer expected ${expectedSeq}`;
+      throw new LegatoError("lease-lost", `Session ${lease.session} ${finding}. Resume it to carry on from there.`);
+    }
+
+    const sealed = seal(row, row.workspace_id, { seq: row.seq, hash: row.head }, drafts);
+    const last = sealed.at(-1);
+    if (!last) return;
+    await saveContents(sql, lease.tenant, contents);
+    for (const record of sealed) await insert(sql, record);
+    // Appending renews the lease too, since a busy writer can starve the timer.
+    await sql.run(
+      `UPDATE legato_sessions SET seq = ?, head = ?, updated_at = ?, expires_at = ? WHERE ${OF_SESSION}`,
+      last.envelope.seq,
+      last.hash,
+      Math.floor(last.envelope.time),
+      leases.expiry(row),
+      lease.tenant,
+      lease.session,
+    );
+  });
+}
+
+async function insert(sql: Sql, { envelope, text, hash }: Sealed): Promise<void> {
+  const { tenant, session, seq, type, content, blobs } = envelope;
+  const record = "INSERT INTO legato_records (tenant, session, seq, type, content, hash, envelope)";
+  await sql.run(`${record} VALUES (?, ?, ?, ?, ?, ?, ?)`, tenant, session, seq, type, content, hash, text);
+  for (const blob of blobs) {
+    const use = "INSERT INTO legato_blob_uses (tenant, session, seq, hash) VALUES (?, ?, ?, ?)";
+    await sql.run(use, tenant, session, seq, blob);
+  }
+}
+
+/** Whether exactly these records are the session's last: their commit went through, and its answer was lost. */
+async function isRepeat(sql: Sql, row: LockedSession, expectedSeq: number, drafts: Draft[]): Promise<boolean> {
+  if (row.seq !== expectedSeq + drafts.length) return false;
+  const [before] = await sql.all<{ hash: string }>(
+    `SELECT hash FROM legato_records WHERE ${OF_SESSION} AND seq = ?`,
+    row.tenant,
+    row.session,
+    expectedSeq,
+  );
+  const sealed = seal(row, row.workspace_id, { seq: expectedSeq, hash: before?.hash ?? null }, drafts);
+  return sealed.at(-1)?.hash === row.head;
+}

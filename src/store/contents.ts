@@ -1,0 +1,41 @@
+import { digest } from "../core/digest.ts";
+import type { Blobs } from "../core/workspace.ts";
+import { type Driver, damagedStore, type Transaction } from "./driver.ts";
+
+/** Appends share this lock and `reclaim` takes it alone, so content never goes just as a record starts to use it. */
+export const contentsLock = (tenant: string) => `contents ${tenant}`;
+
+export async function saveContents(sql: Transaction, tenant: string, contents: Blobs): Promise<void> {
+  // In a fixed order, so that two appends of the same new contents cannot deadlock.
+  for (const [hash, bytes] of [...contents].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const insert = "INSERT INTO legato_contents (tenant, hash, bytes) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
+    if (await sql.run(insert, tenant, hash, bytes)) continue;
+    // A new snapshot must not rest on a copy that has gone bad.
+    await sql.run(
+      `UPDATE legato_contents SET bytes = given.bytes FROM (SELECT CAST(? AS ${sql.dialect.bytesType}) AS bytes) AS given
+       WHERE tenant = ? AND hash = ? AND legato_contents.bytes <> given.bytes`,
+      bytes,
+      tenant,
+      hash,
+    );
+  }
+}
+
+/** Checks a value from the `bytes` column, which in a damaged store may hold anything. */
+export function verified(bytes: unknown, hash: string): Uint8Array | "missing" | "altered" {
+  if (bytes === undefined || bytes === null) return "missing";
+  return bytes instanceof Uint8Array && digest(bytes) === hash ? bytes : "altered";
+}
+
+export async function fetchBlob(driver: Driver, tenant: string, hash: string): Promise<ReturnType<typeof verified>> {
+  const select = "SELECT bytes FROM legato_contents WHERE tenant = ? AND hash = ?";
+  const [row] = await driver.all<{ bytes: unknown }>(select, tenant, hash);
+  return verified(row?.bytes, hash);
+}
+
+export async function readBlob(driver: Driver, tenant: string, hash: string): Promise<Uint8Array | undefined> {
+  const blob = await fetchBlob(driver, tenant, hash);
+  if (blob === "altered") throw damagedStore(driver.place, `is damaged (blob ${hash} was altered)`);
+  // A plain view, because one driver gives a Buffer and another does not.
+  return blob === "missing" ? undefined : new Uint8Array(blob.buffer, blob.byteOffset, blob.length);
+}

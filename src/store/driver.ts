@@ -1,0 +1,69 @@
+import { LegatoError } from "../core/errors.ts";
+
+export type Value = string | number | Uint8Array | null;
+
+/** Statements mark their parameters with `?`. Every failure is a LegatoError. */
+export interface Sql {
+  all<Row>(statement: string, ...values: Value[]): Promise<Row[]>;
+  /** Resolves to the number of rows changed. */
+  run(statement: string, ...values: Value[]): Promise<number>;
+}
+
+export interface Transaction extends Sql {
+  readonly dialect: Dialect;
+  /** Held until the transaction ends. SQLite has one writer at a time, so there it does nothing. */
+  lock(name: string, mode: "shared" | "exclusive"): Promise<void>;
+}
+
+/** The few pieces of SQL that the two databases spell differently. */
+export interface Dialect {
+  bytesType: string;
+  /** Ends the definition of a table whose rows are small, to keep them in its primary key's index. */
+  compactTable: string;
+  /** Ends a SELECT, to lock its rows. */
+  forUpdate: string;
+  /** Selects the `name` of every table that has to be Legato's. */
+  listTables: string;
+  /** The server's time in milliseconds, where there is a server. */
+  serverTime?: string;
+}
+
+/** How messages speak of a store. */
+export interface Place {
+  /** A path, or a host and database. Never a password. */
+  name: string;
+  /** How to use another one, such as "set LEGATO_HOME to another folder". */
+  alternative: string;
+}
+
+/** `housekeeping` is for what only matters while its writer is alive, so a power cut may undo it. */
+export type Durability = "durable" | "housekeeping";
+
+export interface Driver extends Pick<Sql, "all"> {
+  readonly dialect: Dialect;
+  readonly place: Place;
+  transaction<T>(durability: Durability, work: (sql: Transaction) => Promise<T>): Promise<T>;
+  /** Gives free space back to the file system, where that is the store's job. */
+  shrink(): Promise<void>;
+  diskBytes(): Promise<number>;
+  close(): Promise<void>;
+}
+
+export function damagedStore(place: Place, finding: string, cause?: unknown): LegatoError {
+  const remedy = `Restore it from a backup, or ${place.alternative}.`;
+  return new LegatoError("store-damaged", `The store at ${place.name} ${finding}. ${remedy}`, { cause });
+}
+
+export function unavailableStore(place: Place, reason: string, remedy: string, cause?: unknown): LegatoError {
+  const message = `The store at ${place.name} is unavailable (${reason}). ${remedy}, or ${place.alternative}.`;
+  return new LegatoError("store-unavailable", message, { cause });
+}
+
+export function newerStore(place: Place, format: number): LegatoError {
+  const finding = `has format ${format}, which is newer than this version of Legato`;
+  return new LegatoError("store-too-new", `The store at ${place.name} ${finding}. Upgrade, or ${place.alternative}.`);
+}
+
+export function isDamage(error: unknown): error is LegatoError {
+  return error instanceof LegatoError && error.code === "store-damaged";
+}

@@ -1,0 +1,56 @@
+import { type Dialect, type Driver, damagedStore, newerStore, type Sql } from "./driver.ts";
+
+type Migration = (dialect: Dialect) => string[];
+
+/** Entry n turns format n into format n + 1. A released entry never changes, and none rewrites an envelope. */
+const MIGRATIONS: readonly Migration[] = [
+  ({ bytesType, compactTable }) => [
+    "CREATE TABLE legato_store (format BIGINT NOT NULL, fence_floor BIGINT NOT NULL)",
+    "INSERT INTO legato_store (format, fence_floor) VALUES (0, 0)",
+    `CREATE TABLE legato_sessions (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, workspace_id TEXT, workspace_root TEXT,
+      created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, seq BIGINT NOT NULL, head TEXT,
+      fence BIGINT NOT NULL, holder TEXT, expires_at BIGINT NOT NULL,
+      PRIMARY KEY (tenant, session)) ${compactTable}`,
+    `CREATE TABLE legato_records (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL,
+      type TEXT NOT NULL, content TEXT, hash TEXT NOT NULL, envelope TEXT NOT NULL,
+      PRIMARY KEY (tenant, session, seq))`,
+    "CREATE INDEX legato_records_by_type ON legato_records (tenant, session, type, seq)",
+    `CREATE TABLE legato_contents (
+      tenant TEXT NOT NULL, hash TEXT NOT NULL, bytes ${bytesType} NOT NULL,
+      PRIMARY KEY (tenant, hash))`,
+    `CREATE TABLE legato_blob_uses (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
+      PRIMARY KEY (tenant, session, seq, hash)) ${compactTable}`,
+    `CREATE TABLE legato_locks (
+      workspace_id TEXT NOT NULL PRIMARY KEY, tenant TEXT NOT NULL, session TEXT NOT NULL) ${compactTable}`,
+  ],
+];
+
+export const FORMAT = MIGRATIONS.length;
+
+/** Brings the store to the current format in one transaction. One that is newer, or not a store, is left untouched. */
+export async function migrate(driver: Driver): Promise<void> {
+  if ((await formatOf(driver, driver)) === FORMAT) return;
+  await driver.transaction("durable", async (sql) => {
+    await sql.lock("format", "exclusive");
+    // Asked again, because another process may have got here first.
+    for (const migration of MIGRATIONS.slice(await formatOf(driver, sql))) {
+      for (const statement of migration(driver.dialect)) await sql.run(statement);
+    }
+    await sql.run("UPDATE legato_store SET format = ?", FORMAT);
+  });
+}
+
+async function formatOf({ dialect, place }: Driver, sql: Pick<Sql, "all">): Promise<number> {
+  const tables = await sql.all<{ name: string }>(dialect.listTables);
+  if (tables.length === 0) return 0;
+  if (!tables.some((table) => table.name === "legato_store")) {
+    throw damagedStore(place, "is not a Legato store: it has tables, but no legato_store");
+  }
+  const [row] = await sql.all<{ format: number }>("SELECT format FROM legato_store");
+  if (!row || !Number.isInteger(row.format) || row.format < 1) throw damagedStore(place, "has lost its format number");
+  if (row.format > FORMAT) throw newerStore(place, row.format);
+  return row.format;
+}

@@ -1,0 +1,32 @@
+import { resolve } from "node:path";
+import type { Store } from "../core/store.ts";
+import { DEFAULT_LEASE_MS, type LeaseOptions } from "./leases.ts";
+import { openPostgres } from "./postgres.ts";
+import { sqlStore } from "./sql-store.ts";
+import { IN_MEMORY, openSqlite } from "./sqlite.ts";
+
+export type { Holder } from "./holder.ts";
+export { stateFolder } from "./state-folder.ts";
+
+export interface StoreOptions extends LeaseOptions {
+  /** How long to wait for a locked file or a silent server before giving up with `store-unavailable`. */
+  timeoutMs?: number;
+}
+
+export interface PostgresOptions extends StoreOptions {
+  maxConnections?: number;
+}
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+
+/** A store in one file, which many processes on one machine may share, or in memory if the path is ":memory:". */
+export function sqliteStore(path: string, options: StoreOptions = {}): Store {
+  const file = path === IN_MEMORY ? path : resolve(path);
+  return sqlStore(() => openSqlite(file, options.timeoutMs ?? DEFAULT_TIMEOUT_MS), options);
+}
+
+/** A store in a PostgreSQL database, which many machines may share. Its tables' names start with `legato_`. */
+export function postgresStore(url: string, options: PostgresOptions = {}): Store {
+  const { maxConnections = 10, timeoutMs = DEFAULT_TIMEOUT_MS, leaseMs = DEFAULT_LEASE_MS } = options;
+  return sqlStore(() => openPostgres(url, { maxConnections, timeoutMs, leaseMs }), options);
+}

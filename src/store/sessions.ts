@@ -1,0 +1,74 @@
+import { LegatoError } from "../core/errors.ts";
+import type { SessionInfo, SessionKey, Store } from "../core/store.ts";
+import type { Driver } from "./driver.ts";
+
+/** The condition that picks one session's rows, in any table. */
+export const OF_SESSION = "tenant = ? AND session = ?";
+
+interface SessionRow extends SessionKey {
+  workspace_id: string | null;
+  workspace_root: string;
+  created_at: number;
+  updated_at: number;
+  seq: number;
+}
+
+const SELECT_INFO =
+  "SELECT tenant, session, workspace_id, workspace_root, created_at, updated_at, seq FROM legato_sessions";
+
+export async function createSession(
+  driver: Driver,
+  key: SessionKey,
+  workspace: SessionInfo["workspace"],
+  time: number,
+): Promise<SessionInfo> {
+  return driver.transaction("durable", async (sql) => {
+    await sql.run(
+      `INSERT INTO legato_sessions (tenant, session, workspace_id, workspace_root, created_at, updated_at, seq, fence, expires_at)
+       VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0) ON CONFLICT DO NOTHING`,
+      key.tenant,
+      key.session,
+      workspace?.id ?? null,
+      workspace?.root ?? null,
+      Math.floor(time),
+      Math.floor(time),
+    );
+    const stored = await findSession(sql, key);
+    if (!stored) throw unknownSession(key);
+    return stored;
+  });
+}
+
+export async function findSession(sql: Pick<Driver, "all">, key: SessionKey): Promise<SessionInfo | undefined> {
+  const [row] = await sql.all<SessionRow>(`${SELECT_INFO} WHERE ${OF_SESSION}`, key.tenant, key.session);
+  return row && toInfo(row);
+}
+
+export async function listSessions(
+  driver: Driver,
+  { tenant, workspace, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
+): Promise<SessionInfo[]> {
+  const rows = await driver.all<SessionRow>(
+    `${SELECT_INFO} WHERE tenant = ? ${workspace === undefined ? "" : "AND workspace_id = ?"}
+     ORDER BY updated_at DESC, created_at DESC, session DESC LIMIT ?`,
+    tenant,
+    ...(workspace === undefined ? [] : [workspace]),
+    Math.min(Math.max(Math.floor(limit) || 0, 0), Number.MAX_SAFE_INTEGER),
+  );
+  return rows.map(toInfo);
+}
+
+export function unknownSession({ session }: SessionKey): LegatoError {
+  return new LegatoError("unknown-session", `There is no session ${session}. List them with "legato sessions".`);
+}
+
+function toInfo(row: SessionRow): SessionInfo {
+  return {
+    tenant: row.tenant,
+    session: row.session,
+    workspace: row.workspace_id === null ? null : { id: row.workspace_id, root: row.workspace_root },
+    createdAt: row.created_at,
+    updatedAt: row.updated_at,
+    seq: row.seq,
+  };
+}

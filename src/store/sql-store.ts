@@ -1,0 +1,99 @@
+import { LegatoError } from "../core/errors.ts";
+import type { SessionKey, Store } from "../core/store.ts";
+import { oneLine } from "../core/text.ts";
+import { append } from "./append.ts";
+import { readBlob } from "./contents.ts";
+import type { Driver } from "./driver.ts";
+import { migrate } from "./format.ts";
+import { deleteSession, reclaim, size } from "./garbage.ts";
+import { type LeaseOptions, Leases } from "./leases.ts";
+import { inspect, lastRecord, read } from "./reading.ts";
+import { createSession, findSession, listSessions } from "./sessions.ts";
+import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
+
+/** Short enough for PostgreSQL to index several together. */
+const LONGEST_NAME = 256;
+
+interface Opened {
+  driver: Driver;
+  leases: Leases;
+}
+
+/** The store, over either driver. It opens on first use, and tries again on the next if that fails. */
+export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOptions): Store {
+  let opening: Promise<Opened> | undefined;
+  let closing: Promise<void> | undefined;
+  const running = new Set<Promise<unknown>>();
+
+  async function open(): Promise<Opened> {
+    const driver = await openDriver();
+    try {
+      await migrate(driver);
+    } catch (error) {
+      await driver.close();
+      throw error;
+    }
+    return { driver, leases: new Leases(driver, options) };
+  }
+
+  async function use<T>(names: (string | undefined)[], work: (opened: Opened) => Promise<T>): Promise<T> {
+    if (closing) throw new LegatoError("store-unavailable", "The store has been closed. Open a new one.");
+    for (const name of names) if (name !== undefined) checkName(name);
+    opening ??= open().catch((error: unknown) => {
+      opening = undefined;
+      throw error;
+    });
+    const result = opening.then(work);
+    running.add(result);
+    try {
+      return await result;
+    } finally {
+      running.delete(result);
+    }
+  }
+
+  async function close(): Promise<void> {
+    await Promise.allSettled(running);
+    const opened = await opening;
+    await opened?.leases.releaseAll();
+    await opened?.driver.close();
+  }
+
+  return {
+    createSession: (key, workspace, time) =>
+      use([...namesOf(key), workspace?.id], ({ driver }) => createSession(driver, key, workspace, time)),
+    findSession: (key) => use(namesOf(key), ({ driver }) => findSession(driver, key)),
+    listSessions: (filter) => use([filter.tenant, filter.workspace], ({ driver }) => listSessions(driver, filter)),
+
+    acquire: (key) => use(namesOf(key), ({ leases }) => leases.acquire(key)),
+    release: (lease) => use([], ({ leases }) => leases.release(lease)),
+    append: (lease, expectedSeq, records) =>
+      use(
+        records.map((record) => record.type),
+        ({ driver, leases }) => append(driver, leases, lease, expectedSeq, records),
+      ),
+
+    read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
+    readBlob: (tenant, hash) => use([tenant, hash], ({ driver }) => readBlob(driver, tenant, hash)),
+    lastRecord: (key, types) => use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types)),
+    inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
+
+    lockWorkspace: (lease, id) => use([id], ({ driver, leases }) => lockWorkspace(driver, leases, lease, id)),
+    unlockWorkspace: (lease, id) => use([id], ({ driver }) => unlockWorkspace(driver, lease, id)),
+
+    deleteSession: (key) => use(namesOf(key), ({ driver, leases }) => deleteSession(driver, leases, key)),
+    reclaim: (tenant) => use([tenant], ({ driver }) => reclaim(driver, tenant)),
+    size: (tenant) => use([tenant], ({ driver }) => size(driver, tenant)),
+
+    close: () => (closing ??= close()),
+  };
+}
+
+const namesOf = ({ tenant, session }: SessionKey) => [tenant, session];
+
+/** Drivers cut text at a NUL and replace a lone surrogate, either of which would make two tenants one. */
+function checkName(name: string): void {
+  if (name.length <= LONGEST_NAME && !/[\p{Cc}\p{Cs}]/u.test(name)) return;
+  const rule = `Use at most ${LONGEST_NAME} characters, and no control characters.`;
+  throw new LegatoError("usage", `${JSON.stringify(oneLine(name, 60))} cannot be a name in the store. ${rule}`);
+}

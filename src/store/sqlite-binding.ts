@@ -1,0 +1,95 @@
+import type { Value } from "./driver.ts";
+
+export interface Statement {
+  all(values: Value[]): unknown[];
+  run(values: Value[]): { changes: number };
+}
+
+export interface Connection {
+  prepare(sql: string): Statement;
+  exec(sql: string): void;
+  close(): void;
+}
+
+export type Connect = (path: string) => Connection;
+
+interface NodeSqlite {
+  DatabaseSync: new (
+    path: string,
+    options: { defensive: boolean },
+  ) => Omit<Connection, "prepare"> & {
+    prepare(sql: string): { all(...values: Value[]): unknown[]; run(...values: Value[]): { changes: number } };
+  };
+}
+
+/** Node's own SQLite where it has one, and libsql elsewhere. */
+export async function loadSqlite(): Promise<Connect> {
+  const builtIn = loadBuiltIn();
+  return builtIn ? withBuiltIn(builtIn) : await withLibsql();
+}
+
+/** SQLite's primary result code, if the error came from SQLite. */
+export function resultCode(error: unknown): number | undefined {
+  const { errcode, rawCode } = error as { errcode?: number; rawCode?: number };
+  const code = errcode ?? rawCode;
+  return code === undefined ? undefined : code & 0xff;
+}
+
+function loadBuiltIn(): NodeSqlite | undefined {
+  // Node 22 warns that the module is experimental. Loading is synchronous, so no other warning can be lost.
+  const emitWarning = process.emitWarning;
+  process.emitWarning = () => {};
+  try {
+    return process.getBuiltinModule("node:sqlite") as NodeSqlite | undefined;
+  } finally {
+    process.emitWarning = emitWarning;
+  }
+}
+
+function withBuiltIn({ DatabaseSync }: NodeSqlite): Connect {
+  return (path) => {
+    // Defensive mode ignores the pragma that lets a truncated file be read.
+    const database = new DatabaseSync(path, { defensive: false });
+    return {
+      prepare(sql) {
+        const statement = database.prepare(sql);
+        return { all: (values) => statement.all(...values), run: (values) => statement.run(...values) };
+      },
+      exec: (sql) => database.exec(sql),
+      close: () => database.close(),
+    };
+  };
+}
+
+async function withLibsql(): Promise<Connect> {
+  const { default: Database } = await import("libsql");
+  return (path) => {
+    const database = new Database(path);
+    return {
+      prepare(sql) {
+        let statement = database.prepare<[Value[]]>(sql);
+        const columns = statement.columns().map((column) => column.name);
+        // libsql aborts the process on text that is not UTF-8, which one flipped bit can cause. So text leaves as hex.
+        const hexText = sql.startsWith("SELECT");
+        if (hexText) {
+          const guarded = columns.map((name) => `iif(typeof(${name}) = 'text', hex(${name}), ${name}) AS ${name}`);
+          statement = database.prepare<[Value[]]>(`SELECT ${guarded.join(", ")} FROM (${sql})`);
+        }
+        const decode = (row: Record<string, unknown>) => {
+          for (const name of columns) {
+            const value = row[name];
+            if (value instanceof ArrayBuffer) row[name] = new Uint8Array(value);
+            else if (hexText && typeof value === "string") row[name] = Buffer.from(value, "hex").toString();
+          }
+          return row;
+        };
+        return {
+          all: (values) => (statement.all(values) as Record<string, unknown>[]).map(decode),
+          run: (values) => statement.run(values),
+        };
+      },
+      exec: (sql) => database.exec(sql),
+      close: () => database.close(),
+    };
+  };
+}

@@ -1,0 +1,190 @@
+import { setTimeout as pause } from "node:timers/promises";
+import { LegatoError, messageOf } from "../core/errors.ts";
+import { oneLine } from "../core/text.ts";
+import {
+  type Dialect,
+  type Driver,
+  type Durability,
+  damagedStore,
+  type Place,
+  type Transaction,
+  unavailableStore,
+  type Value,
+} from "./driver.ts";
+import { type Connection, loadSqlite, resultCode, type Statement } from "./sqlite-binding.ts";
+import { endsInsidePage, ensureFile } from "./sqlite-file.ts";
+
+export const IN_MEMORY = ":memory:";
+
+const CODE = { error: 1, busy: 5, corrupt: 11, full: 13, protocol: 15, constraint: 19, notADatabase: 26 };
+const LONGEST_PAUSE_MS = 20;
+const LOG_LIMIT_BYTES = 16 * 1024 * 1024;
+
+export async function openSqlite(path: string, busyTimeoutMs: number): Promise<Driver> {
+  const place = { name: path, alternative: "set LEGATO_HOME to another folder" };
+  let driver: SqliteDriver | undefined;
+  try {
+    const connect = await loadSqlite();
+    if (path !== IN_MEMORY) ensureFile(path, connect, place);
+    driver = new SqliteDriver(connect(path), place, busyTimeoutMs);
+    await driver.checkLength();
+    return driver;
+  } catch (error) {
+    await driver?.close();
+    throw explain(error, place);
+  }
+}
+
+class SqliteDriver implements Driver {
+  readonly dialect: Dialect = {
+    bytesType: "BLOB",
+    compactTable: "WITHOUT ROWID",
+    forUpdate: "",
+    listTables: "SELECT name FROM sqlite_master WHERE type = 'table'",
+  };
+  private readonly statements = new Map<string, Statement>();
+  private queue: Promise<unknown> = Promise.resolve();
+  /** Undefined until the first write, so that a file which is only read, or refused, stays as it was. */
+  private durability: Durability | undefined;
+  private truncated = false;
+  private closed = false;
+
+  private readonly sql: Transaction = {
+    dialect: this.dialect,
+    all: <Row>(text: string, ...values: Value[]) => this.attempt(() => this.prepared(text).all(values) as Row[]),
+    run: (text, ...values) => this.attempt(() => this.prepared(text).run(values).changes),
+    lock: async () => {},
+  };
+
+  constructor(
+    private readonly connection: Connection,
+    readonly place: Place,
+    private readonly busyTimeoutMs: number,
+  ) {}
+
+  /** A truncated file is opened for reading only, so that what is left of it can be saved. */
+  async checkLength(): Promise<void> {
+    try {
+      await this.sql.all(this.dialect.listTables);
+    } catch (error) {
+      if (resultCode((error as LegatoError).cause ?? {}) !== CODE.corrupt) throw error;
+      // Despite its name, this only makes SQLite accept a file that is shorter than its header says.
+      await this.exec("PRAGMA writable_schema = ON");
+      this.truncated = true;
+    }
+    if (this.place.name !== IN_MEMORY)
+      this.truncated ||= endsInsidePage(this.place.name, await this.pragma("page_size"));
+  }
+
+  all<Row>(text: string, ...values: Value[]): Promise<Row[]> {
+    return this.inTurn(() => this.sql.all<Row>(text, ...values));
+  }
+
+  transaction<T>(durability: Durability, work: (sql: Transaction) => Promise<T>): Promise<T> {
+    return this.inTurn(async () => {
+      if (durability !== this.durability) await this.prepareToWrite(durability);
+      await this.exec("BEGIN IMMEDIATE");
+      try {
+        const result = await work(this.sql);
+        await this.exec("COMMIT");
+        return result;
+      } catch (error) {
+        // After some failures, such as a full disk, SQLite has rolled back already.
+        await this.exec("ROLLBACK").catch(() => {});
+        throw error;
+      }
+    });
+  }
+
+  async shrink(): Promise<void> {
+    await this.transaction("durable", (sql) => sql.all("PRAGMA incremental_vacuum"));
+    await this.inTurn(() => this.exec("PRAGMA wal_checkpoint(TRUNCATE)"));
+  }
+
+  diskBytes(): Promise<number> {
+    return this.inTurn(async () => (await this.pragma("page_count")) * (await this.pragma("page_size")));
+  }
+
+  close(): Promise<void> {
+    return this.inTurn(async () => {
+      // libsql lets go of the file only when its statements are collected, so the log is emptied by hand.
+      if (this.durability) await this.exec("PRAGMA wal_checkpoint(TRUNCATE)").catch(() => {});
+      this.closed = true;
+      this.statements.clear();
+      this.connection.close();
+    });
+  }
+
+  private async prepareToWrite(durability: Durability): Promise<void> {
+    if (this.truncated) throw damagedStore(this.place, "is damaged (part of the file is lost), so it can only be read");
+    if (!this.durability) {
+      await this.exec("PRAGMA journal_mode = WAL");
+      await this.exec(`PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}`);
+    }
+    await this.exec(`PRAGMA synchronous = ${durability === "durable" ? "FULL" : "NORMAL"}`);
+    this.durability = durability;
+  }
+
+  /** There is one connection, so nothing may slip in between the statements of a transaction. */
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(work);
+    this.queue = result.catch(() => {});
+    return result;
+  }
+
+  /** SQLite's own busy timeout would block the event loop, and with it any other store in this process. */
+  private async attempt<T>(action: () => T): Promise<T> {
+    if (this.closed) throw new LegatoError("store-unavailable", `The store at ${this.place.name} has been closed.`);
+    for (let waitedMs = 0; ; ) {
+      try {
+        return action();
+      } catch (error) {
+        if (!isBusy(error) || waitedMs >= this.busyTimeoutMs) throw explain(error, this.place);
+      }
+      const pauseMs = 1 + Math.random() * Math.min(waitedMs, LONGEST_PAUSE_MS);
+      await pause(pauseMs);
+      waitedMs += pauseMs;
+    }
+  }
+
+  private exec(text: string): Promise<void> {
+    return this.attempt(() => this.connection.exec(text));
+  }
+
+  private async pragma(name: string): Promise<number> {
+    const [row] = await this.sql.all<Record<string, number>>(`PRAGMA ${name}`);
+    return row?.[name] ?? 0;
+  }
+
+  private prepared(text: string): Statement {
+    let statement = this.statements.get(text);
+    if (!statement) {
+      statement = this.connection.prepare(text);
+      this.statements.set(text, statement);
+    }
+    return statement;
+  }
+}
+
+function isBusy(error: unknown): boolean {
+  const code = resultCode(error);
+  return code === CODE.busy || code === CODE.protocol;
+}
+
+function explain(error: unknown, place: Place): LegatoError {
+  if (error instanceof LegatoError) return error;
+  const reason = oneLine(messageOf(error), 200);
+  if (isBusy(error)) return unavailableStore(place, reason, "Stop the process that keeps it locked", error);
+  switch (resultCode(error)) {
+    // The statements are fixed, so an error in one means a missing table, and a broken constraint a stray row.
+    case CODE.error:
+    case CODE.constraint:
+    case CODE.corrupt:
+    case CODE.notADatabase:
+      return damagedStore(place, `is damaged (${reason})`, error);
+    case CODE.full:
+      return unavailableStore(place, reason, "Free some space", error);
+    default:
+      return unavailableStore(place, reason, "Check that its folder is writable and its disk has room", error);
+  }
+}

@@ -1,0 +1,16 @@
+import { homedir } from "node:os";
+import { posix, win32 } from "node:path";
+
+/** Where Legato keeps its state. The default database is `legato.db` in this folder. */
+export function stateFolder(env: NodeJS.ProcessEnv, platform: NodeJS.Platform = process.platform): string {
+  const path = platform === "win32" ? win32 : posix;
+  if (env.LEGATO_HOME) return path.resolve(env.LEGATO_HOME);
+  if (platform === "win32") {
+    return path.join(env.LOCALAPPDATA || path.join(env.USERPROFILE || homedir(), "AppData", "Local"), "legato");
+  }
+  // The XDG specification says to ignore a relative path, which here would put the state inside the workspace.
+  const xdg = env.XDG_DATA_HOME;
+  if (platform !== "darwin" && xdg && path.isAbsolute(xdg)) return path.join(xdg, "legato");
+  const dataFolder = platform === "darwin" ? "Library/Application Support" : ".local/share";
+  return path.join(env.HOME || homedir(), dataFolder, "legato");
+}
