@@ -1,0 +1,127 @@
+import type { Json, JsonObject } from "../../core/json.ts";
+import type { StopReason } from "../../core/model.ts";
+import { numberOf, objectOf, objectsOf, stringOf } from "../fields.ts";
+import { type Decoder, type Emit, parseEvent, StreamFault } from "../format.ts";
+import { ChatCalls } from "./calls.ts";
+import { ReasoningReader } from "./reasoning.ts";
+
+const CUT_SHORT = /^(length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded)$/i;
+const REFUSED = /^(content_filter|sensitive|refusal|safety)$/i;
+const BROKEN = /^(error|network_error|insufficient_system_resource|abort|aborted)$/i;
+
+export class ChatDecoder implements Decoder {
+  private readonly calls: ChatCalls;
+  private readonly reasoning: ReasoningReader;
+  private finish: { reason: StopReason; raw: string } | undefined;
+  private outputTokens: number | undefined;
+  private refusal = "";
+  private hasText = false;
+
+  constructor(private readonly emit: Emit) {
+    this.calls = new ChatCalls(emit);
+    this.reasoning = new ReasoningReader((event) => this.calls.pass(event));
+  }
+
+  event(data: string, name: string | undefined): void {
+    if (name === "ping") this.emit({ type: "alive" });
+    else if (data.startsWith("[DONE]")) this.close();
+    else this.readChunk(parseEvent(data), name === "error");
+  }
+
+  document(value: JsonObject): void {
+    const choice = objectsOf(value.choices)[0];
+    const message = objectOf(choice?.message);
+    const tool_calls = objectsOf(message.tool_calls).map((call, index) => ({ ...call, index }));
+    this.readChunk({ ...value, choices: choice ? [{ ...choice, delta: { ...message, tool_calls } }] : [] }, false);
+  }
+
+  /** Usage follows the finish reason, so the response stops only here. */
+  end(): void {
+    if (!this.finish) return;
+    const reason = this.refusal ? "refusal" : this.finish.reason;
+    if (reason === "end" || !this.reasoning.isStreaming) this.reasoning.endBlock();
+    this.calls.end(reason === "end" ? "clean" : reason === "refusal" ? "disowned" : "cut");
+    if (this.outputTokens !== undefined) this.emit({ type: "usage", usage: { outputTokens: this.outputTokens } });
+    this.emit({ type: "stop", reason, raw: this.finish.raw, ...(this.refusal && { detail: this.refusal }) });
+  }
+
+  /** Gateways send the closing marker even when their upstream has died, so alone it proves nothing. */
+  private close(): void {
+    if (!this.finish) throw new StreamFault("it closed the stream without a finish reason");
+    this.end();
+  }
+
+  private readChunk(chunk: JsonObject, isError: boolean): void {
+    const choice = objectOf(Array.isArray(chunk.choices) ? chunk.choices[0] : undefined);
+    const usage = chunk.usage ?? choice.usage ?? objectOf(chunk.x_groq).usage;
+    if (choice.delta) this.readDelta(objectOf(choice.delta));
+    if (usage) this.readUsage(objectOf(usage));
+    // OpenRouter can follow a finish at the output limit with an error that only says so again.
+    if ((isError || chunk.error || choice.error) && this.finish?.reason !== "length") {
+      throw new StreamFault("it reported an error", choice.error ? choice : chunk);
+    }
+    if (choice.finish_reason) this.readFinish(stringOf(choice.finish_reason), stringOf(choice.native_finish_reason));
+  }
+
+  private readDelta(delta: JsonObject): void {
+    this.reasoning.read(delta);
+    if (Array.isArray(delta.content)) for (const block of objectsOf(delta.content)) this.readBlock(block);
+    else this.readText(stringOf(delta.content));
+    this.refusal += stringOf(delta.refusal);
+    if (!delta.tool_calls) return;
+    for (const fragment of objectsOf(delta.tool_calls)) {
+      this.reasoning.endBlock();
+      this.calls.read(fragment);
+    }
+  }
+
+  /** Mistral's reasoning models send content as typed blocks. */
+  private readBlock(block: JsonObject): void {
+    if (block.type === "thinking") this.reasoning.read({ reasoning_content: textOf(block.thinking) });
+    else this.readText(stringOf(block.text));
+  }
+
+  private readText(text: string): void {
+    if (!text) return;
+    // Details that trail in during the answer wait for its end, rather than split it in two.
+    if (this.reasoning.isStreaming || !this.hasText) this.reasoning.endBlock();
+    this.hasText = true;
+    this.calls.pass({ type: "text", text });
+  }
+
+  private readFinish(given: string, native: string): void {
+    if (BROKEN.test(given)) throw new StreamFault(`it stopped with the reason "${given}"`);
+    // A gateway may say "tool_calls" of a call that the limit cut, and tell the truth only in the native reason.
+    const cut = [given, native].find((raw) => CUT_SHORT.test(raw));
+    const refused = [given, native].find((raw) => REFUSED.test(raw));
+    if (refused) this.finish = { reason: "refusal", raw: refused };
+    else if (cut) this.finish = { reason: "length", raw: cut };
+    else this.finish ??= { reason: "end", raw: given };
+    if (!refused && !this.refusal) this.calls.noteFinish();
+  }
+
+  private readUsage(usage: JsonObject): void {
+    // Some servers send running totals with every chunk.
+    this.outputTokens = numberOf(usage.completion_tokens) ?? this.outputTokens;
+    const inputTokens = numberOf(usage.prompt_tokens);
+    // No request is empty: zeros are a placeholder from a server that does not count.
+    if (inputTokens === 0) this.outputTokens ||= undefined;
+    if (!inputTokens) return;
+    const details = objectOf(usage.prompt_tokens_details);
+    const cachedTokens = numberOf(details.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens) ?? 0;
+    const cacheWriteTokens = numberOf(details.cache_write_tokens);
+    this.emit({
+      type: "usage",
+      usage: { inputTokens, cachedTokens, ...(cacheWriteTokens ? { cacheWriteTokens } : {}) },
+    });
+  }
+}
+
+function textOf(blocks: Json | undefined): string {
+  return (
+    stringOf(blocks) ||
+    objectsOf(blocks)
+      .map((block) => stringOf(block.text))
+      .join("")
+  );
+}

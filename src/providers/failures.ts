@@ -1,0 +1,142 @@
+import { messageOf } from "../core/errors.ts";
+import type { ModelFailure } from "../core/model.ts";
+import { oneLine } from "../core/text.ts";
+import { type Complaint, complaintIn, isOutOfCredit, isOverflow } from "./complaint.ts";
+import type { StreamFault } from "./format.ts";
+import { MAX_WAIT_MS } from "./retry.ts";
+
+export interface FailureContext {
+  url: URL;
+  proxy: URL | undefined;
+  model: string;
+  /** Where the key came from, or would. */
+  keySource: string;
+  hasKey: boolean;
+  secrets: string[];
+}
+
+const UNREACHABLE: Readonly<Record<string, string>> = {
+  ECONNREFUSED: "the connection was refused",
+  ENOTFOUND: "no such host",
+  EAI_AGAIN: "its name could not be looked up",
+  EHOSTUNREACH: "no route to the host",
+  ENETUNREACH: "the network is unreachable",
+  CONNECT_TIMEOUT: "the connection timed out",
+};
+
+/** Words each failure for the user: one line, the cause and then the remedy. */
+export class Failures {
+  private readonly host: string;
+  /** Without the query, which may hold a key. */
+  private readonly address: string;
+
+  constructor(private readonly context: FailureContext) {
+    this.host = context.url.host;
+    this.address = `${context.url.origin}${context.url.pathname}`;
+  }
+
+  /** `brief` says that the fault is unlikely to pass, and deserves only a quick second try. */
+  ofConnection(error: unknown): ModelFailure & { brief: boolean } {
+    const code = error instanceof Error && "code" in error ? String(error.code) : "";
+    const { proxy } = this.context;
+    const cause = `Cannot reach ${this.address}${proxy ? ` through the proxy ${proxy.host}` : ""}`;
+    const said = UNREACHABLE[code] ?? this.clean(messageOf(error) || code);
+    const fail = (kind: ModelFailure["kind"], remedy: string, why = said) => ({
+      kind,
+      message: `${cause}: ${why}. ${remedy}`,
+      brief: code in UNREACHABLE || code === "PROXY_REFUSED",
+    });
+    if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
+      return fail("rejected", "If you trust its issuer, name that certificate in NODE_EXTRA_CA_CERTS.");
+    }
+    if (/^(EPROTO|HPE_|ERR_SSL_WRONG)/.test(code)) {
+      return fail("rejected", "Check the base URL's scheme and port.", "it speaks another protocol");
+    }
+    if (proxy) return fail("unavailable", "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY.");
+    return fail("unavailable", "Check the base URL and the network, and that the server is running.");
+  }
+
+  ofStatus(complaint: Complaint, retryable: boolean): ModelFailure {
+    return this.diagnose(
+      complaint,
+      `${this.host} answered ${complaint.status}`,
+      retryable ? "unavailable" : "rejected",
+    );
+  }
+
+  ofRedirect(status: number, location: string): ModelFailure {
+    const where = this.clean(location.replace(/[?#].*/s, "")) || "another address";
+    const message = `${this.address} redirects (${status}) to ${where}, and a key is never sent on. Set the base URL to the final address.`;
+    return { kind: "rejected", message };
+  }
+
+  ofLongWait(complaint: Complaint, waitMs: number): ModelFailure {
+    const seconds = Math.ceil(waitMs / 1000);
+    const wait =
+      seconds < 600
+        ? `${seconds} s`
+        : seconds < 7200
+          ? `${Math.ceil(seconds / 60)} min`
+          : `${Math.ceil(seconds / 3600)} h`;
+    const cause = this.quote(`${this.host} answered ${complaint.status}`, complaint);
+    const message = `${cause} It asks for a wait of ${wait}, over the limit of ${MAX_WAIT_MS / 1000} s. Try again then, or use another model.`;
+    return { kind: "unavailable", message };
+  }
+
+  ofForeignBody(contentType: string | undefined): ModelFailure {
+    const sent = this.clean(contentType?.split(";")[0] ?? "") || "an unlabelled body";
+    const message = `${this.address} answered with ${sent}, which is not a model's response. Check the base URL: it often ends in /v1.`;
+    return { kind: "rejected", message };
+  }
+
+  /** The response had begun. Without a fault, it simply ended too soon. */
+  ofStream(fault: StreamFault | undefined, hadOutput: boolean): ModelFailure {
+    if (!fault?.body) {
+      const why = fault ? this.clean(fault.message) : "the connection ended before it had finished";
+      return { kind: "interrupted", message: `The response from ${this.host} broke off: ${why}. Try again.` };
+    }
+    const complaint = complaintIn(fault.body);
+    const { status = 500, codes } = complaint;
+    // Once the model has written something, the request itself cannot have been at fault.
+    const futile =
+      !hadOutput &&
+      ([400, 401, 403, 404, 422].includes(status) || /invalid_request|authentication|permission/.test(codes));
+    const retryable = !futile || codes.includes("tool_use_failed");
+    return this.diagnose(complaint, `${this.host} reported an error`, retryable ? "interrupted" : "rejected");
+  }
+
+  private diagnose(complaint: Complaint, lead: string, kind: ModelFailure["kind"]): ModelFailure {
+    const cause = this.quote(lead, complaint);
+    if (isOutOfCredit(complaint)) {
+      return { kind: "rejected", message: `${cause} Add credit to the account, or use another key.` };
+    }
+    if (isOverflow(complaint)) {
+      return { kind: "overflow", message: `${cause} Shorten the input, or use a model with a larger context window.` };
+    }
+    return { kind, message: `${cause} ${this.remedy(complaint, kind)}` };
+  }
+
+  private remedy({ status, message }: Complaint, kind: ModelFailure["kind"]): string {
+    const { keySource, hasKey, model } = this.context;
+    if (status === 407) return "Check the login in HTTP_PROXY.";
+    if (status === 401 || status === 403) {
+      if (!hasKey) return `Set ${keySource} to a key for this server.`;
+      return `Check the key in ${keySource}${status === 403 ? `, and that it may use "${model}"` : ""}.`;
+    }
+    if (status === 404 || status === 405)
+      return `Check the model name "${model}" and the base URL (asked: ${this.address}).`;
+    if (kind !== "rejected") return status === 429 ? "Wait a little and try again." : "Try again later.";
+    return /model/i.test(message) ? `Check the model name "${model}" and its settings.` : "Check the model's settings.";
+  }
+
+  private quote(lead: string, { message, codes }: Complaint): string {
+    const said = this.clean(message || codes).replace(/[.。]$/, "");
+    return said ? `${lead}: ${said}.` : `${lead}.`;
+  }
+
+  /** A server's words reach a terminal, and some servers echo the key. */
+  private clean(text: string): string {
+    const masked = this.context.secrets.reduce((rest, secret) => rest.replaceAll(secret, "[key]"), text);
+    return oneLine(masked.replace(/[\p{Cc}\p{Cf}]/gu, " "), 300);
+  }
+}

@@ -1,0 +1,102 @@
+import type { Agent, ClientRequest, IncomingMessage, RequestOptions } from "node:http";
+import { bareHost, proxyHeaders } from "./proxy.ts";
+import { HttpResponse } from "./response.ts";
+import type { TunnelOptions } from "./tunnel.ts";
+
+const CONNECT_LIMIT_MS = 10_000;
+/** `timeout` closes only idle sockets. A silent response is the caller's to time out. */
+const POOL = { keepAlive: true, noDelay: true, timeout: 60_000 };
+
+interface Route {
+  request(options: RequestOptions): ClientRequest;
+  agent: Agent;
+  /** Where the request is handed over: the target, or a proxy that relays plain HTTP. */
+  hop: URL;
+}
+
+/** Posts to one address over kept-alive connections. It follows no redirects, which could carry the key elsewhere. */
+export class Transport {
+  private route: Promise<Route> | undefined;
+
+  constructor(
+    private readonly target: URL,
+    private readonly headers: Record<string, string>,
+    private readonly proxy: URL | undefined,
+  ) {}
+
+  /** Resolves when the headers have come. Aborting destroys the socket, then or later. */
+  async post(body: Buffer, signal: AbortSignal): Promise<HttpResponse> {
+    this.route ??= this.findRoute();
+    const route = await this.route;
+    for (;;) {
+      signal.throwIfAborted();
+      const response = await this.send(route, body, signal);
+      if (response) return new HttpResponse(response, signal);
+    }
+  }
+
+  /** Modules load on first use: TLS costs start-up time that a local model or `--help` never needs. */
+  private async findRoute(): Promise<Route> {
+    const { target, proxy } = this;
+    const hop = proxy && target.protocol === "http:" ? proxy : target;
+    const { request, Agent } = hop.protocol === "https:" ? await import("node:https") : await import("node:http");
+    if (!proxy || hop === proxy) return { request, hop, agent: new Agent(POOL) };
+    const { TunnelAgent } = await import("./tunnel.ts");
+    return { request, hop, agent: new TunnelAgent(target, proxy, POOL) };
+  }
+
+  /** Gives undefined if a pooled connection turns out to have been closed by the server while it lay idle. */
+  private send(route: Route, body: Buffer, signal: AbortSignal): Promise<IncomingMessage | undefined> {
+    const { target } = this;
+    const relayed = route.hop !== target;
+    const connecting = new AbortController();
+    const options: TunnelOptions = {
+      method: "POST",
+      agent: route.agent,
+      host: bareHost(route.hop),
+      port: route.hop.port,
+      path: `${relayed ? target.origin : ""}${target.pathname}${target.search}`,
+      headers: {
+        host: target.host,
+        ...(relayed && proxyHeaders(route.hop)),
+        ...this.headers,
+        "content-length": body.length,
+      },
+      tunnelSignal: connecting.signal,
+    };
+
+    return new Promise((resolve, reject) => {
+      const request = route.request(options);
+      const giveUp = (error: Error) => {
+        reject(error);
+        stopWatching();
+        connecting.abort();
+        request.destroy();
+      };
+      const onAbort = () => giveUp(new Error("aborted"));
+      const timer = setTimeout(
+        () => giveUp(Object.assign(new Error("no answer"), { code: "CONNECT_TIMEOUT" })),
+        CONNECT_LIMIT_MS,
+      );
+      const stopWatching = () => {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", onAbort);
+      };
+      signal.addEventListener("abort", onAbort);
+      request.on("socket", (socket) => {
+        if (socket.connecting) socket.once("connect", () => clearTimeout(timer));
+        else clearTimeout(timer);
+      });
+      request.on("response", (response) => {
+        stopWatching();
+        resolve(response);
+      });
+      request.on("error", (error: NodeJS.ErrnoException) => {
+        stopWatching();
+        if (request.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE")) resolve(undefined);
+        else reject(error);
+      });
+      request.end(body);
+    });
+  }
+}

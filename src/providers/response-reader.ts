@@ -1,0 +1,105 @@
+import { createParser, type EventSourceParser } from "eventsource-parser";
+import type { ModelEvent } from "../core/model.ts";
+import { parseObject } from "./fields.ts";
+import { type Decoder, StreamFault, type WireFormat } from "./format.ts";
+
+/** Room for the largest call body, escaped twice, from a server that sends a call in one piece. */
+export const MAX_EVENT_CHARS = 80 * 1024 * 1024;
+
+/** Turns the bytes of a successful response into events. It does no I/O, and never throws. */
+export class ResponseReader {
+  /** The response said that it was finished. */
+  stopped = false;
+  fault: StreamFault | undefined;
+  /** The body holds neither events nor a completion: a web page, for instance. */
+  foreign = false;
+  private events: ModelEvent[] = [];
+  private shape: "unknown" | "events" | "document" = "unknown";
+  private document = "";
+  private sawEvent = false;
+  private readonly utf8 = new TextDecoder();
+  private readonly decoder: Decoder;
+  private readonly parser: EventSourceParser;
+
+  constructor(
+    format: WireFormat,
+    private readonly labelledAsEvents: boolean,
+  ) {
+    this.decoder = format.createDecoder((event) => this.collect(event));
+    this.parser = createParser({
+      maxBufferSize: MAX_EVENT_CHARS,
+      onEvent: ({ data, event }) => {
+        this.sawEvent = true;
+        if (data && !this.stopped) this.decoder.event(data, event);
+      },
+      onComment: () => this.collect({ type: "alive" }),
+      onError: (error) => {
+        if (error.type === "max-buffer-size-exceeded") throw tooLarge();
+      },
+    });
+  }
+
+  get isOver(): boolean {
+    return this.stopped || this.foreign || this.fault !== undefined;
+  }
+
+  feed(bytes: Uint8Array): ModelEvent[] {
+    const events = this.attempt(() => this.read(this.utf8.decode(bytes, { stream: true })));
+    return events.length > 0 ? events : [{ type: "alive" }];
+  }
+
+  /** `complete`: the body ended as HTTP says it should. */
+  end(complete: boolean): ModelEvent[] {
+    const last = this.attempt(() => {
+      if (this.shape === "document") this.readDocument(complete);
+      // The last event may lack its blank line.
+      else this.parser.feed("\n\n");
+    });
+    // An event that was cut in two is only a symptom of the broken connection.
+    if (!this.fault?.body && this.shape !== "document") this.fault = undefined;
+    if (complete && this.shape === "events" && !this.sawEvent && !this.labelledAsEvents) this.foreign = true;
+    if (!this.isOver) last.push(...this.attempt(() => this.decoder.end()));
+    if (complete && this.shape === "document" && !this.isOver) this.foreign = true;
+    return last;
+  }
+
+  /** Servers mislabel their bodies, so the first character decides. */
+  private read(text: string): void {
+    if (this.shape === "unknown") {
+      const first = /\S/.exec(text)?.[0];
+      if (first === undefined) return;
+      this.foreign = first === "<";
+      this.shape = first === "{" ? "document" : "events";
+    }
+    if (this.shape === "events") this.parser.feed(text);
+    else this.document += text;
+    if (this.document.length > MAX_EVENT_CHARS) throw tooLarge();
+  }
+
+  private readDocument(complete: boolean): void {
+    const value = complete ? parseObject(this.document) : undefined;
+    if (value) this.decoder.document(value);
+  }
+
+  private attempt(step: () => void): ModelEvent[] {
+    try {
+      step();
+    } catch (error) {
+      this.fault = error instanceof StreamFault ? error : new StreamFault(`its response could not be read (${error})`);
+    }
+    const { events } = this;
+    this.events = [];
+    return events;
+  }
+
+  /** Deltas that arrived together are joined: it delays nothing, and spares every later stage a step for each. */
+  private collect(event: ModelEvent): void {
+    if (this.stopped) return;
+    const last = this.events.at(-1);
+    if (last?.type === event.type && "text" in last && "text" in event) last.text += event.text;
+    else this.events.push(event);
+    this.stopped = event.type === "stop";
+  }
+}
+
+const tooLarge = () => new StreamFault(`it sent an event of more than ${MAX_EVENT_CHARS / 1024 / 1024} MB`);

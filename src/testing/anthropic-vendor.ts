@@ -1,0 +1,250 @@
+import { createHash } from "node:crypto";
+import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import {
+  type BlockStart,
+  demand,
+  demandFewMarkers,
+  demandLimit,
+  demandToolName,
+  type Frames,
+  type InputUsage,
+  listAt,
+  type PromptBlock,
+  promptBlock,
+  type Vendor,
+} from "./vendor.ts";
+
+interface Turn {
+  role: Json | undefined;
+  content: JsonObject[];
+}
+
+export const anthropicVendor: Vendor = {
+  read(body, headers) {
+    demand(headers["anthropic-version"], "anthropic-version: header is required");
+    demandLimit(body.max_tokens, "max_tokens");
+    const { tools, preamble, turns } = partsOf(body);
+    const names = tools.map(({ name, input_schema }, at) => {
+      demandToolName(name, `tools.${at}.name`);
+      demand(
+        isObject(input_schema) && input_schema.type === "object",
+        `tools.${at}.input_schema.type: must be "object"`,
+      );
+      return name;
+    });
+    demand(new Set(names).size === names.length, "tools: names must be unique");
+    demand(turns[0]?.role === "user", "messages: must begin with a user message");
+    demand(turns.at(-1)?.role === "user", "messages: must end with a user message, as this model has no prefill");
+    checkPairing(turns, tools.length > 0);
+
+    const blocks = [...preamble];
+    const prefix = new PrefixHash(preamble);
+    turns.forEach((turn, at) => {
+      checkThinking(turn, prefix, `messages.${at}`);
+      const own = blocksOf(turn, `messages.${at}`);
+      prefix.add(own);
+      blocks.push(...own);
+    });
+    demandFewMarkers(blocks);
+    const unanswered = turns.slice(turns.findLastIndex(({ role }) => role === "assistant") + 1);
+    const lastText = unanswered.flatMap(({ content }) => content.map(textOf)).join("\n\n");
+    return { blocks, cachesByMarker: true, lastText, tools: names, maxTokens: body.max_tokens };
+  },
+  errorBody,
+  frames: (body, serial, usage) => new AnthropicFrames(body, serial, usage),
+};
+
+function errorBody(status: number, message: string): JsonObject {
+  const named: Record<number, string> = {
+    401: "authentication",
+    403: "permission",
+    404: "not_found",
+    429: "rate_limit",
+    529: "overloaded",
+  };
+  const type = `${named[status] ?? (status >= 500 ? "api" : "invalid_request")}_error`;
+  return { type: "error", error: { type, message }, request_id: "req_scripted" };
+}
+
+function partsOf(body: JsonObject): { tools: JsonObject[]; preamble: PromptBlock[]; turns: Turn[] } {
+  const tools = listAt(body.tools ?? [], "tools");
+  const system = body.system ? blocksOf({ role: "system", content: contentOf(body.system, "system") }, "system") : [];
+  const turns = listAt(body.messages, "messages").map(({ role, content }, at) => {
+    demand(role === "user" || role === "assistant", `messages.${at}.role: must be user or assistant`);
+    return { role, content: contentOf(content, `messages.${at}.content`) };
+  });
+  const toolBlocks = tools.map((tool) =>
+    promptBlock("tools", tool, JSON.stringify([tool.name, tool.description, tool.input_schema])),
+  );
+  return { tools, preamble: [...toolBlocks, ...system], turns };
+}
+
+function contentOf(content: Json | undefined, where: string): JsonObject[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : listAt(content, where);
+}
+
+function blocksOf({ role, content }: Turn, where: string): PromptBlock[] {
+  demand(content.length > 0, `${where}: must not be empty`);
+  return content.map((block) => {
+    const text = textOf(block);
+    demand(block.type !== "text" || /\S/.test(text), `${where}: text blocks must not be blank`);
+    return promptBlock(String(role), block, text);
+  });
+}
+
+function textOf(block: JsonObject): string {
+  if (block.type === "tool_use") return `${block.name}${JSON.stringify(block.input)}`;
+  if (block.type === "tool_result")
+    return contentOf(block.content ?? "", "tool_result.content")
+      .map(textOf)
+      .join("");
+  const text = block.type === "thinking" ? block.thinking : block.text;
+  return typeof text === "string" ? text : "";
+}
+
+function checkPairing(turns: Turn[], hasTools: boolean): void {
+  const seen = new Set<string>();
+  const unanswered = new Set<Json | undefined>();
+  turns.forEach(({ role, content }, at) => {
+    const where = `messages.${at}`;
+    const results = content.filter(({ type }) => type === "tool_result");
+    const uses = content.filter(({ type }) => type === "tool_use");
+    demand(hasTools || results.length + uses.length === 0, `${where}: tool blocks need the tools parameter`);
+    demand((role === "user" ? uses : results).length === 0, `${where}: this role cannot hold such tool blocks`);
+    results.forEach((result, position) => {
+      demand(
+        unanswered.delete(result.tool_use_id),
+        `${where}: tool_result ${result.tool_use_id} has no tool_use in the previous message`,
+      );
+      demand(content[position] === result, `${where}: tool_result blocks must come first`);
+      demand(!result.is_error || textOf(result), `${where}: a tool_result that is an error must have content`);
+    });
+    demand(unanswered.size === 0, `${where}: tool_use ids have no tool_result directly after them: ${[...unanswered]}`);
+    for (const { id, name, input } of uses) {
+      demand(
+        typeof id === "string" && /^[a-zA-Z0-9_-]+$/.test(id),
+        `${where}: tool_use.id must match ^[a-zA-Z0-9_-]+$`,
+      );
+      demand(!seen.has(id), `${where}: tool_use ids must be unique`);
+      demandToolName(name, `${where}: tool_use.name`);
+      demand(isObject(input), `${where}: tool_use.input must be an object`);
+      seen.add(id);
+      unanswered.add(id);
+    }
+  });
+}
+
+function checkThinking({ content }: Turn, prefix: PrefixHash, where: string): void {
+  for (const block of content.filter(({ type }) => type === "thinking")) {
+    demand(typeof block.signature === "string" && block.signature, `${where}: a thinking block needs its signature`);
+    const [ofText, ofPrefix] = block.signature.split(".");
+    demand(ofText === digest(textOf(block)), `${where}: invalid signature; a thinking block cannot be modified`);
+    demand(
+      ofPrefix === prefix.digest(),
+      `${where}: the system prompt, tools or messages before a thinking block have changed`,
+    );
+  }
+  demand(content.at(-1)?.type !== "thinking", `${where}: the final block cannot be thinking`);
+}
+
+const digest = (text: string) => createHash("sha256").update(text).digest("base64url").slice(0, 22);
+
+/** Signatures are computed and not remembered, so a session can go on against another scripted provider. */
+class PrefixHash {
+  private readonly hash = createHash("sha256");
+
+  constructor(blocks: PromptBlock[]) {
+    this.add(blocks);
+  }
+
+  add(blocks: PromptBlock[]): void {
+    for (const block of blocks) this.hash.update(block.identity);
+  }
+
+  digest(): string {
+    return this.hash.copy().digest("base64url").slice(0, 22);
+  }
+}
+
+const event = (type: string, fields: object) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
+
+class AnthropicFrames implements Frames {
+  private kind: BlockStart["kind"] = "text";
+  private index = -1;
+  private thinking = "";
+  private hasCalls = false;
+
+  constructor(
+    private readonly body: JsonObject,
+    private readonly serial: number,
+    private readonly usage: InputUsage | undefined,
+  ) {}
+
+  begin(): string {
+    const usage = this.usage && {
+      input_tokens: this.usage.total - this.usage.cacheRead - this.usage.cacheWritten,
+      cache_read_input_tokens: this.usage.cacheRead,
+      cache_creation_input_tokens: this.usage.cacheWritten,
+      output_tokens: 1,
+    };
+    const message = {
+      id: `msg_${this.serial}`,
+      type: "message",
+      role: "assistant",
+      model: this.body.model,
+      content: [],
+      stop_reason: null,
+      usage,
+    };
+    return event("message_start", { message }) + event("ping", {});
+  }
+
+  open(block: BlockStart): string {
+    const index = ++this.index;
+    this.kind = block.kind;
+    this.thinking = "";
+    this.hasCalls ||= block.kind === "call";
+    const content_block =
+      block.kind === "call"
+        ? { type: "tool_use", id: block.id ?? `toolu_${this.serial}_${index}`, name: block.name, input: {} }
+        : { text: { type: "text", text: "" }, reasoning: { type: "thinking", thinking: "", signature: "" } }[
+            block.kind
+          ];
+    return event("content_block_start", { index, content_block });
+  }
+
+  delta(text: string): string {
+    if (this.kind === "text") return this.blockDelta("text_delta", "text", text);
+    if (this.kind === "call") return this.blockDelta("input_json_delta", "partial_json", text);
+    this.thinking += text;
+    return this.blockDelta("thinking_delta", "thinking", text);
+  }
+
+  close(): string {
+    const signature = this.kind === "reasoning" ? this.blockDelta("signature_delta", "signature", this.sign()) : "";
+    return signature + event("content_block_stop", { index: this.index });
+  }
+
+  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
+    const stop_reason = { end: this.hasCalls ? "tool_use" : "end_turn", length: "max_tokens", refusal: "refusal" }[
+      stop
+    ];
+    const usage = this.usage && { output_tokens: outputTokens };
+    return event("message_delta", { delta: { stop_reason, stop_sequence: null }, usage }) + event("message_stop", {});
+  }
+
+  error(message: string): string {
+    return event("error", errorBody(529, message));
+  }
+
+  private sign(): string {
+    const { preamble, turns } = partsOf(this.body);
+    const prefix = new PrefixHash([...preamble, ...turns.flatMap((turn) => blocksOf(turn, "messages"))]);
+    return `${digest(this.thinking)}.${prefix.digest()}`;
+  }
+
+  private blockDelta(type: string, field: string, text: string): string {
+    const delta = `{"type":"${type}","${field}":${JSON.stringify(text)}}`;
+    return `event: content_block_delta\ndata: {"type":"content_block_delta","index":${this.index},"delta":${delta}}\n\n`;
+  }
+}

@@ -1,0 +1,187 @@
+import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import {
+  type BlockStart,
+  demand,
+  demandFewMarkers,
+  demandLimit,
+  demandToolName,
+  type Frames,
+  type InputUsage,
+  listAt,
+  type PromptBlock,
+  promptBlock,
+  type Vendor,
+} from "./vendor.ts";
+
+export const chatVendor: Vendor = {
+  read(body, _headers, options) {
+    const tools = body.tools === undefined ? [] : listAt(body.tools, "tools");
+    demand(body.tools === undefined || tools.length > 0, "tools: must not be an empty list");
+    const names = tools.map((tool, at) => functionOf(tool, `tools[${at}]`).name);
+    demand(new Set(names).size === names.length, "tools: names must be unique");
+    const messages = listAt(body.messages, "messages");
+    checkOrder(messages);
+    if (options.requireReasoningContent && tools.length > 0) checkReasoning(messages);
+    const maxTokens = body.max_completion_tokens ?? body.max_tokens;
+    if (maxTokens !== undefined) demandLimit(maxTokens, "max_tokens");
+
+    const perMessage = messages.map((message, at) => blocksOf(message, `messages[${at}]`));
+    const blocks = [...tools.map((tool) => promptBlock("tools", tool, JSON.stringify(tool))), ...perMessage.flat()];
+    demandFewMarkers(blocks);
+    const lastSpoken = messages.findLastIndex(({ role }) => role !== "user" && role !== "tool");
+    const lastText = perMessage
+      .slice(lastSpoken + 1)
+      .flat()
+      .map((block) => block.text)
+      .join("\n\n");
+    return { blocks, cachesByMarker: false, lastText, tools: names, maxTokens };
+  },
+  errorBody,
+  frames: (body, serial, usage) => new ChatFrames(body, serial, usage),
+};
+
+function errorBody(status: number, message: string): JsonObject {
+  const type = status >= 500 ? "server_error" : status === 429 ? "rate_limit_error" : "invalid_request_error";
+  return { error: { message, type, param: null, code: null } };
+}
+
+function functionOf(holder: JsonObject, where: string): { name: string; arguments: Json | undefined } {
+  demand(holder.type === "function" && isObject(holder.function), `${where}: must be a function`);
+  demandToolName(holder.function.name, `${where}.function.name`);
+  return { name: holder.function.name, arguments: holder.function.arguments };
+}
+
+function checkOrder(messages: JsonObject[]): void {
+  const unanswered = new Set<Json | undefined>();
+  const demandAnswered = () =>
+    demand(
+      unanswered.size === 0,
+      `tool_calls must be followed at once by a tool message for each id; missing: ${[...unanswered]}`,
+    );
+  messages.forEach((message, at) => {
+    if (message.role === "tool") {
+      demand(
+        unanswered.delete(message.tool_call_id),
+        `messages[${at}]: a tool message must answer a preceding tool call`,
+      );
+      return;
+    }
+    demandAnswered();
+    for (const { id } of listAt(message.tool_calls ?? [], `messages[${at}].tool_calls`)) {
+      demand(typeof id === "string" && id !== "", `messages[${at}].tool_calls: each needs an id`);
+      demand(!unanswered.has(id), `messages[${at}].tool_calls: ids must be unique`);
+      unanswered.add(id);
+    }
+  });
+  demandAnswered();
+  const last = messages.at(-1)?.role;
+  demand(last === "user" || last === "tool", "messages: must end with a user or tool message");
+}
+
+function checkReasoning(messages: JsonObject[]): void {
+  const at = messages.findIndex(
+    ({ role, reasoning_content }) => role === "assistant" && typeof reasoning_content !== "string",
+  );
+  demand(at < 0, `messages[${at}]: in thinking mode, reasoning_content must be passed back`);
+}
+
+function blocksOf(message: JsonObject, where: string): PromptBlock[] {
+  const { role, content, reasoning_content, tool_calls } = message;
+  demand(
+    typeof role === "string" && /^(system|developer|user|assistant|tool)$/.test(role),
+    `${where}.role: unknown role`,
+  );
+  const calls = listAt(tool_calls ?? [], `${where}.tool_calls`);
+  demand(tool_calls === undefined || calls.length > 0, `${where}.tool_calls: must not be an empty list`);
+  const parts = !content ? [] : typeof content === "string" ? [{ text: content }] : listAt(content, `${where}.content`);
+  demand(parts.length + calls.length > 0 || (role === "tool" && content === ""), `${where}: must not be empty`);
+
+  const blocks = parts.map((part) => {
+    demand(
+      typeof part.text === "string" && (role === "tool" || /\S/.test(part.text)),
+      `${where}.content: text must not be blank`,
+    );
+    return promptBlock(`${role} ${message.tool_call_id ?? ""}`, part, part.text);
+  });
+  if (typeof reasoning_content === "string")
+    blocks.unshift(promptBlock(role, { reasoning_content }, reasoning_content));
+  for (const call of calls) {
+    const { name, arguments: text } = functionOf(call, `${where}.tool_calls`);
+    demand(
+      typeof text === "string" && isJsonObject(text),
+      `${where}.tool_calls: arguments must be a JSON object, as text`,
+    );
+    blocks.push(promptBlock(role, call, name + text));
+  }
+  return blocks;
+}
+
+function isJsonObject(text: string): boolean {
+  try {
+    return isObject(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+class ChatFrames implements Frames {
+  private readonly envelope: string;
+  private kind: BlockStart["kind"] = "text";
+  private calls = 0;
+
+  constructor(
+    body: JsonObject,
+    private readonly serial: number,
+    private readonly usage: InputUsage | undefined,
+  ) {
+    const model = JSON.stringify(body.model);
+    this.envelope = `data: {"id":"chatcmpl-${serial}","object":"chat.completion.chunk","created":0,"model":${model}`;
+    // Like OpenAI, it reports usage only when asked to.
+    if (!isObject(body.stream_options) || !body.stream_options.include_usage) this.usage = undefined;
+  }
+
+  begin(): string {
+    return this.chunk('{"role":"assistant","content":""}');
+  }
+
+  open(block: BlockStart): string {
+    this.kind = block.kind;
+    if (block.kind !== "call") return "";
+    const index = this.calls++;
+    const id = block.id ?? `call_${this.serial}_${index}`;
+    return this.chunk(
+      JSON.stringify({ tool_calls: [{ index, id, type: "function", function: { name: block.name, arguments: "" } }] }),
+    );
+  }
+
+  delta(text: string): string {
+    const json = JSON.stringify(text);
+    if (this.kind === "call")
+      return this.chunk(`{"tool_calls":[{"index":${this.calls - 1},"function":{"arguments":${json}}}]}`);
+    return this.chunk(this.kind === "text" ? `{"content":${json}}` : `{"reasoning_content":${json}}`);
+  }
+
+  close(): string {
+    return "";
+  }
+
+  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
+    const reason = { end: this.calls > 0 ? "tool_calls" : "stop", length: "length", refusal: "content_filter" }[stop];
+    const usage = this.usage && {
+      prompt_tokens: this.usage.total,
+      completion_tokens: outputTokens,
+      total_tokens: this.usage.total + outputTokens,
+      prompt_tokens_details: { cached_tokens: this.usage.cacheRead },
+    };
+    const usageChunk = usage ? `${this.envelope},"choices":[],"usage":${JSON.stringify(usage)}}\n\n` : "";
+    return `${this.chunk("{}", `"${reason}"`)}${usageChunk}data: [DONE]\n\n`;
+  }
+
+  error(message: string): string {
+    return `data: ${JSON.stringify(errorBody(500, message))}\n\n`;
+  }
+
+  private chunk(delta: string, finishReason = "null"): string {
+    return `${this.envelope},"choices":[{"index":0,"delta":${delta},"finish_reason":${finishReason}}]}\n\n`;
+  }
+}

@@ -1,0 +1,146 @@
+import { type IncomingHttpHeaders, type ServerResponse, STATUS_CODES } from "node:http";
+import { messageOf } from "../core/errors.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { estimateTokens } from "../core/tokens.ts";
+import { anthropicVendor } from "./anthropic-vendor.ts";
+import { chatVendor } from "./chat-vendor.ts";
+import { Outlet } from "./outlet.ts";
+import { Playback } from "./playback.ts";
+import { PromptCache } from "./prompt-cache.ts";
+import type { HttpReply, RecordedRequest, Reply, ScriptedFormat, ScriptedProviderOptions } from "./script.ts";
+import { demand, type Prompt, Refusal, type Vendor } from "./vendor.ts";
+
+const DEFAULT_HOLD_LIMIT_MS = 20_000;
+
+interface Exchange {
+  record: RecordedRequest;
+  vendor: Vendor;
+  response: ServerResponse;
+  outlet: Outlet;
+}
+
+/** Checks each request, records it, and answers it from the script. */
+export class Responder {
+  readonly requests: RecordedRequest[] = [];
+  private repliesUsed = 0;
+  private readonly countTokens: (text: string) => number;
+  private readonly cache: PromptCache;
+
+  constructor(private readonly options: ScriptedProviderOptions) {
+    this.countTokens = options.countTokens ?? estimateTokens;
+    this.cache = new PromptCache(this.countTokens);
+  }
+
+  respond(format: ScriptedFormat, headers: IncomingHttpHeaders, raw: string, response: ServerResponse): void {
+    const record: RecordedRequest = {
+      format,
+      headers,
+      raw,
+      body: {},
+      text: "",
+      tools: [],
+      inputTokens: 0,
+      cachedTokens: 0,
+      outputTokens: 0,
+      sentText: "",
+      bytesSent: 0,
+      hungUp: false,
+      done: Promise.resolve(),
+    };
+    this.requests.push(record);
+    const vendor = format === "chat" ? chatVendor : anthropicVendor;
+    const exchange = { record, vendor, response, outlet: new Outlet(response, record) };
+    // Set before the script runs, since the script may look at it.
+    record.done = Promise.resolve()
+      .then(() => this.answer(exchange))
+      .catch((error: unknown) => this.refuse(exchange, error));
+  }
+
+  private async answer(exchange: Exchange): Promise<void> {
+    const { record, vendor, response, outlet } = exchange;
+    const { options, countTokens } = this;
+    const prompt = this.check(record, vendor);
+    const index = this.repliesUsed++;
+    const { usage, commit } = this.cache.price(prompt);
+    Object.assign(record, {
+      text: prompt.lastText,
+      tools: prompt.tools,
+      inputTokens: usage.total,
+      cachedTokens: usage.cacheRead,
+    });
+    const reply = await outlet.unlessHungUp(this.replyTo(record, index));
+    if (reply === undefined) return;
+    if (typeof reply === "object" && "status" in reply) return this.sendHttp(exchange, reply);
+
+    commit();
+    const given = typeof reply === "string" ? { pieces: [reply] } : Array.isArray(reply) ? { pieces: reply } : reply;
+    const streamed = {
+      chunkSize: options.chunkSize,
+      delayMs: options.delayMs,
+      splitBytes: options.splitBytes,
+      ...given,
+    };
+    const frames = vendor.frames(record.body, index + 1, "usage" in given && given.usage === false ? undefined : usage);
+    const limits = {
+      maxTokens: prompt.maxTokens,
+      countTokens,
+      holdLimitMs: options.holdLimitMs ?? DEFAULT_HOLD_LIMIT_MS,
+    };
+    response.writeHead(200, { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache" });
+    try {
+      await new Playback(streamed, frames, outlet, limits).play();
+    } catch (error) {
+      outlet.queue(frames.error(`the script failed: ${messageOf(error)}`));
+      await outlet.flush(undefined, true);
+    }
+    record.outputTokens = countTokens(record.sentText);
+  }
+
+  private check(record: RecordedRequest, vendor: Vendor): Prompt {
+    record.body = parseBody(record.raw);
+    demand(typeof record.body.model === "string" && record.body.model, "model: is required");
+    demand(record.body.stream === true, "stream: the scripted provider only streams");
+    demand(!hasLoneSurrogate(record.body), "the request body is not valid JSON: it holds half of a surrogate pair");
+    return vendor.read(record.body, record.headers, this.options);
+  }
+
+  private async replyTo(record: RecordedRequest, index: number): Promise<Reply> {
+    const { replies } = this.options;
+    const reply = Array.isArray(replies) ? replies[index] : await replies(record, index);
+    demand(reply !== undefined, `the script has run out of replies: there is none for request ${index + 1}`);
+    return reply;
+  }
+
+  /** A script that throws is answered with a 400 too, so that the client reports it and does not retry. */
+  private refuse(exchange: Exchange, error: unknown): Promise<void> {
+    const message = error instanceof Refusal ? error.message : `the script failed: ${messageOf(error)}`;
+    exchange.record.rejected = message;
+    return this.sendHttp(exchange, { status: 400, body: exchange.vendor.errorBody(400, message) });
+  }
+
+  private async sendHttp({ vendor, response, outlet }: Exchange, reply: HttpReply): Promise<void> {
+    const { status, body = vendor.errorBody(status, STATUS_CODES[status] ?? "Error") } = reply;
+    response.setHeader("content-type", typeof body === "string" ? "text/plain" : "application/json");
+    response.writeHead(status, reply.headers);
+    outlet.queue(typeof body === "string" ? body : JSON.stringify(body));
+    await outlet.flush(reply.splitBytes ?? this.options.splitBytes, true);
+  }
+}
+
+function parseBody(raw: string): JsonObject {
+  let body: unknown;
+  try {
+    body = JSON.parse(raw);
+  } catch (error) {
+    throw new Refusal(`the request body is not valid JSON: ${messageOf(error)}`);
+  }
+  demand(isObject(body), "the request body must be a JSON object");
+  return body as JsonObject;
+}
+
+function hasLoneSurrogate(value: unknown): boolean {
+  if (typeof value === "string") return /\p{Surrogate}/u.test(value);
+  return (
+    typeof value === "object" && value !== null && Object.entries(value).some((entry) => entry.some(hasLoneSurrogate))
+  );
+}

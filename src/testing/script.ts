@@ -1,0 +1,85 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { JsonObject } from "../core/json.ts";
+
+export type ScriptedFormat = "chat" | "anthropic";
+
+/** Adjacent text forms one block, and so does adjacent reasoning, even across a pause. */
+export type Piece =
+  | string
+  | { reasoning: string }
+  /** A string in `args` is sent as it is. An `unfinished` call is left open: an object loses its last brace. */
+  | { call: string; args: object | string; id?: string; unfinished?: true }
+  /** More raw text for the unfinished call before it, so that a pause can fall inside a call. */
+  | { moreArgs: string; unfinished?: true }
+  | { waitMs: number }
+  /** Holds the stream until the condition is true or the client hangs up. */
+  | { until: () => boolean | Promise<boolean> }
+  /** `close` ends the response properly as far as HTTP goes, but with no finish event. */
+  | { hangUp: "reset" | "close" }
+  /** An error event inside the successful response, which then ends. */
+  | { error: string };
+
+export interface Pacing {
+  /** Characters in a delta. Default 64. */
+  chunkSize?: number;
+  /** The pause after each delta. Default none. */
+  delayMs?: number;
+  /** Writes the body this many bytes at a time, whatever that cuts through. A function is asked before each write. */
+  splitBytes?: number | (() => number);
+}
+
+export interface StreamedReply extends Pacing {
+  pieces: Piece[];
+  /** Default `end`, or `length` after an unfinished call. */
+  stop?: "end" | "length" | "refusal";
+  /** Reports no usage. */
+  usage?: false;
+}
+
+/** Any HTTP response. A string body is sent as it is, and anything else as JSON. */
+export interface HttpReply extends Pick<Pacing, "splitBytes"> {
+  status: number;
+  /** Default: an error in the format's own shape. */
+  body?: unknown;
+  headers?: Record<string, string>;
+}
+
+export type Reply = string | Piece[] | StreamedReply | HttpReply;
+
+export interface ScriptedProviderOptions extends Pacing {
+  /** One for each request that passes the checks, in order. `index` counts those requests from 0. */
+  replies: Reply[] | ((request: RecordedRequest, index: number) => Reply | Promise<Reply>);
+  /** Default: Legato's own estimate. */
+  countTokens?: (text: string) => number;
+  /** As DeepSeek does: with tools, refuses a Chat request whose assistant messages lack their reasoning field. */
+  requireReasoningContent?: boolean;
+  /** How long an `until` may hold before the response ends in an error. Default 20,000. */
+  holdLimitMs?: number;
+}
+
+export interface RecordedRequest {
+  format: ScriptedFormat;
+  headers: IncomingHttpHeaders;
+  raw: string;
+  /** Empty if `raw` is not a JSON object. */
+  body: JsonObject;
+  /** All the text that follows the last assistant message, tool results included, in either format. */
+  text: string;
+  /** The names of the tools that the request declares. */
+  tools: string[];
+  /** All input, cached tokens included. */
+  inputTokens: number;
+  cachedTokens: number;
+  /** The tokens in `sentText`, once the response is over. */
+  outputTokens: number;
+  /** Why the request was refused, if it was. */
+  rejected?: string;
+  /** All the text, reasoning and argument characters written so far. */
+  sentText: string;
+  /** The bytes of the response body written so far. */
+  bytesSent: number;
+  /** The client closed the connection before the response ended. */
+  hungUp: boolean;
+  /** Resolves when the response is over and these fields are final. */
+  done: Promise<void>;
+}
