@@ -1,0 +1,85 @@
+import { plural } from "../text.ts";
+import { byteSize } from "./files.ts";
+
+/** These travel with every request, so every word is paid for many times. */
+export const toolDescriptions = {
+  write_file: "Write a whole file, creating its folders. To replace one you have not read, set overwrite.",
+  append_file: "Add to the end of a file, creating it if needed.",
+  edit_file: "Replace old_text, which must match exactly, and once unless replace_all.",
+  make_dir: "Create a folder.",
+  touch_file: "Create an empty file if absent.",
+  copy_file: "Copy a file or folder to a full new path.",
+  move_file: "Move a file or folder to a full new path.",
+  delete_file: "Delete a file or folder.",
+  read_file: "Read a file as number|line. offset (from 1) and limit count lines.",
+  list_dir: "List a folder.",
+  glob: "Find files by pattern, like src/**/*.ts.",
+  grep: "Search file contents by regex.",
+  run_command: "Run a shell command in the workspace. No stdin; nothing outlives it.",
+  read_artifact: "Read a shortened result by call id, like c7. offset and limit count characters.",
+};
+
+export const toolSummaries = {
+  wrote: (bytes: number) => `wrote ${byteSize(bytes)}`,
+  appended: (bytes: number) => `appended ${byteSize(bytes)}`,
+  replaced: (count: number) => `replaced ${plural(count, "passage")}`,
+  created: "created",
+  alreadyThere: "already there",
+  copied: (files: number) => `copied ${plural(files, "file")}`,
+  moved: (files: number) => `moved ${plural(files, "file")}`,
+  deleted: (files: number) => (files === 0 ? "deleted" : `deleted ${plural(files, "file")}`),
+  readLines: (count: number) => `read ${plural(count, "line")}`,
+  readCharacters: (count: number) => `read ${plural(count, "character")}`,
+  found: (count: number, more: boolean) => `found ${count}${more ? " and more" : ""}`,
+  exited: (code: number) => `exit code ${code}`,
+};
+
+export const readWords = {
+  empty: "[The file is empty.]",
+  binary: (size: number) => `[A binary file of ${byteSize(size)}, which cannot be shown as text.]`,
+  isFolder: (path: string) => `${path} is a folder. Use list_dir.`,
+  pastEnd: (offset: number, total: number) => `There is no line ${offset}: the file has ${plural(total, "line")}.`,
+  shortened: (line: number) =>
+    `[Line ${line} is too long for a page and is cut short. Use run_command to see other parts of it.]`,
+  more: (from: number, to: number, total: number | undefined) =>
+    `[Lines ${from} to ${to}${total === undefined ? "" : ` of ${total}`}. Go on with offset ${to + 1}.]`,
+};
+
+export const listWords = {
+  empty: "[The folder is empty.]",
+  more: (count: number) => `[${count} more. Use glob to narrow the list.]`,
+};
+
+export const searchWords = {
+  noFiles: "No files match. Files that git ignores are left out.",
+  noMatches: "No matches. Files that git ignores are left out.",
+  more: "[There are more. Narrow the search.]",
+  emptyPattern: "The pattern is empty.",
+  badPattern: (cause: string) => `The pattern cannot be used: ${cause}`,
+  nulInPattern: "it holds a NUL character.",
+  tooIntricate: "it is too long or has too many wildcards.",
+  upwards: "it has .. after a wildcard.",
+  unavailable: (cause: string) => `The search program could not run: ${cause}`,
+  stopped: "The search was stopped before it finished.",
+};
+
+export const commandWords = {
+  empty: "The command is empty.",
+  nul: "The command holds a NUL character.",
+  timeoutTooLong: (most: number) => `timeout_ms must be at most ${most}.`,
+  notStarted: (cause: string) => `The command could not be started: ${cause}`,
+  noOutput: "[No output.]",
+  omitted: (bytes: number) => `\n[${byteSize(bytes)} of output omitted]\n`,
+  exited: (code: number) => `[Exit code ${code}.]`,
+  signalled: (signal: string) => `[Ended by ${signal}.]`,
+  timedOut: (ms: number, output: string) =>
+    `The command was killed at its limit of ${ms} ms; timeout_ms raises that. Its output so far:\n${output}`,
+  cancelled: (output: string) => `The command was cancelled and killed. Its output so far:\n${output}`,
+};
+
+export const artifactWords = {
+  unknown: (id: string) => `No output is kept for ${id}. Only a call whose result was shortened has one.`,
+  pastEnd: (offset: number, total: number) =>
+    `Offset ${offset} is past the end: the output has ${plural(total, "character")}.`,
+  more: (end: number, total: number) => `[${end} of ${total} characters. Go on with offset ${end}.]`,
+};

@@ -1,0 +1,56 @@
+import { ToolError } from "../core/errors.ts";
+import { head } from "../core/text.ts";
+import type { ExecutingTool, Tool } from "../core/tool.ts";
+import { artifactWords, toolSummaries } from "../core/wording/tools.ts";
+import type { FileWorkspace } from "../workspace/index.ts";
+import type { Environment } from "./command/environment.ts";
+import { runCommand } from "./command/run-command.ts";
+import { deleteFile, makeDir, touchFile } from "./files/entries.ts";
+import { listDir, readFile } from "./files/read.ts";
+import { copyFile, moveFile } from "./files/transfer.ts";
+import { appendFile, editFile, writeFile } from "./files/write.ts";
+import { flatInput } from "./flat-input.ts";
+import { glob, grep } from "./search/search.ts";
+import { integer, onlyReads, pageChars, string } from "./traits.ts";
+
+/** The file, search and shell tools. Commands get `env`, less whatever looks like a credential. */
+export function workspaceTools(workspace: FileWorkspace, { env }: { env: Environment }): Tool[] {
+  return [
+    writeFile(workspace),
+    appendFile(workspace),
+    editFile(workspace),
+    makeDir(workspace),
+    touchFile(workspace),
+    copyFile(workspace),
+    moveFile(workspace),
+    deleteFile(workspace),
+    readFile(workspace),
+    listDir(workspace),
+    glob(workspace),
+    grep(workspace),
+    runCommand(workspace.root, env),
+  ];
+}
+
+/** Pages through the whole output of a call whose result was shortened. */
+export function artifactTool(): Tool {
+  const tool: ExecutingTool<{ id: string; offset?: number; limit?: number }> = {
+    ...onlyReads("read_artifact"),
+    ...flatInput({ id: string }, { offset: integer(0), limit: integer(1) }),
+    effects: () => [],
+    async execute({ id, offset = 0, limit = pageChars }, _context, session) {
+      const text = await session.artifact(id);
+      if (text === undefined) throw new ToolError(artifactWords.unknown(id));
+      if (offset > 0 && offset >= text.length) throw new ToolError(artifactWords.pastEnd(offset, text.length));
+      // Neither end may split a surrogate pair, and a page must hold something.
+      const start = head(text, offset).length;
+      const page = head(text.slice(start), Math.min(limit, pageChars)) || text.slice(start, start + 2);
+      const end = start + page.length;
+      return {
+        output: end < text.length ? `${page}\n${artifactWords.more(end, text.length)}` : page,
+        summary: toolSummaries.readCharacters(page.length),
+      };
+    },
+  };
+  return tool;
+}

@@ -1,0 +1,18 @@
+export type Environment = Record<string, string | undefined>;
+
+const secretName =
+  /SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(KEY|TOKEN)S?(_|\d|$)|(^|_)(PASS|PAT|JWT|DSN|COOKIE|AUTHORIZATION)(_|$)|_(AUTH|PWD)$/i;
+const secretValue =
+  /:\/\/[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|^(sk-|gh[opsu]_|github_pat_|xox[abp]-)[\w-]{16}|^Bearer /;
+/** These come as a set that often holds a token, and git will not start if only the `KEY` members are missing. */
+const gitSettings = /^GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)$/;
+
+/** Whatever a command prints goes to the model's provider, so it gets no variable that looks like a credential. */
+export function withoutSecrets(env: Environment): Environment {
+  return Object.fromEntries(
+    Object.entries(env).filter(
+      ([name, value]) =>
+        value !== undefined && !secretName.test(name) && !gitSettings.test(name) && !secretValue.test(value),
+    ),
+  );
+}

@@ -1,0 +1,67 @@
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { messageOf, ToolError } from "../../core/errors.ts";
+import { head } from "../../core/text.ts";
+import { searchWords } from "../../core/wording/tools.ts";
+
+const maxErrorChars = 1000;
+
+export interface Search {
+  root: string;
+  /** A resolved path. */
+  under: string;
+  flags: string[];
+  /** Ends each record of the output. */
+  separator: string;
+  signal: AbortSignal;
+}
+
+/** Ripgrep's output, record by record, in path order. Leaving the loop ends the search. */
+export async function* ripgrep({ root, under, flags, separator, signal }: Search): AsyncGenerator<string> {
+  const { rgPath } = await import("@vscode/ripgrep").catch((error: unknown) => {
+    throw new ToolError(searchWords.unavailable(messageOf(error)), { cause: error });
+  });
+  const fixed = ["--no-config", "--no-follow", "--no-messages", "--hidden", "--iglob=!.git", "--sort=path", "--null"];
+  const args = [...fixed, "--path-separator=/", ...ignoreFlags(root, under), ...flags, "--", `./${under}`];
+  const child = spawn(rgPath, args, {
+    cwd: root,
+    env: {},
+    stdio: ["ignore", "pipe", "pipe"],
+    signal,
+    windowsHide: true,
+  });
+  const ended = new Promise<number | Error | null>((resolve) => child.on("error", resolve).on("close", resolve));
+  let complaint = "";
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    complaint = head(complaint + text, maxErrorChars);
+  });
+
+  try {
+    let pending = "";
+    for await (const text of child.stdout.setEncoding("utf8")) {
+      const records = (pending + text).split(separator);
+      pending = records.pop() ?? "";
+      yield* records;
+    }
+    const end = await ended;
+    if (signal.aborted || end === null) throw new ToolError(searchWords.stopped);
+    if (end instanceof Error) throw new ToolError(searchWords.unavailable(end.message), { cause: end });
+    // Code 2 with nothing said means that some file could not be read, which spoils no other result.
+    if (end === 2 && complaint) {
+      throw new ToolError(searchWords.badPattern(complaint.replace(/^rg: /, "").trim()), { outcome: "invalid" });
+    }
+  } finally {
+    child.kill();
+  }
+}
+
+/** Outside a repository, ripgrep would skip the workspace's .gitignore, or else obey every one above it too. */
+function ignoreFlags(root: string, under: string): string[] {
+  if (inRepository(root)) return ["--no-ignore-global"];
+  return ["--no-ignore-global", "--no-require-git", ...(under === "." ? ["--no-ignore-parent"] : [])];
+}
+
+function inRepository(folder: string): boolean {
+  return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && inRepository(dirname(folder)));
+}

@@ -1,0 +1,105 @@
+import { ToolError } from "../../core/errors.ts";
+import type { ExecutingTool, Execution } from "../../core/tool.ts";
+import { fileProblems } from "../../core/wording/files.ts";
+import { searchWords, toolSummaries } from "../../core/wording/tools.ts";
+import type { FileWorkspace } from "../../workspace/index.ts";
+import { flatInput } from "../flat-input.ts";
+import { onlyReads, pageChars, string } from "../traits.ts";
+import { ripgrep } from "./ripgrep.ts";
+
+const maxFiles = 500;
+const maxMatches = 200;
+const maxColumns = 300;
+const maxPatternChars = 4000;
+/** A glob becomes a backtracking regex, whose cost is exponential in the number of wildcards. */
+const maxWildcards = 8;
+
+const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
+const withoutDot = (path: string) => path.replace(/^(\.\/)+/, "");
+
+export function grep(workspace: FileWorkspace): ExecutingTool<{ pattern: string; path?: string }> {
+  async function* matches(pattern: string, under: string, signal: AbortSignal) {
+    const format = ["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns-preview"];
+    const flags = [...format, `--max-columns=${maxColumns}`, `--regexp=${pattern}`];
+    let nameSoFar = "";
+    for await (const record of ripgrep({ root: workspace.root, under, flags, separator: "\n", signal })) {
+      const nameEnd = record.indexOf("\0");
+      // Either a file name holds a newline, or this is a remark on a binary file.
+      if (nameEnd < 0) {
+        nameSoFar += `${record}\n`;
+        continue;
+      }
+      const path = withoutDot((record.startsWith("./") ? "" : nameSoFar) + record.slice(0, nameEnd));
+      nameSoFar = "";
+      if (!workspace.isReserved(path)) yield `${path}:${record.slice(nameEnd + 1).replace(/\r$/, "")}`;
+    }
+    if (nameSoFar.startsWith(`./${under}: `)) yield withoutDot(nameSoFar.trimEnd());
+  }
+
+  return {
+    ...onlyReads("grep"),
+    ...flatInput({ pattern: string }, { path: string }),
+    effects: ({ path }) => [{ kind: "read", path: path || "." }],
+    async execute({ pattern, path }, { signal }) {
+      checkPattern(pattern);
+      const under = workspace.resolve(path || ".", "read");
+      if (!workspace.stat(under)) throw new ToolError(fileProblems.missing(under));
+      return firstOf(matches(pattern, under, signal), maxMatches, searchWords.noMatches);
+    },
+  };
+}
+
+export function glob(workspace: FileWorkspace): ExecutingTool<{ pattern: string }> {
+  // Ripgrep's own --glob would override .gitignore, so it only lists.
+  async function* files(under: string, pattern: string, signal: AbortSignal) {
+    if (workspace.stat(under)?.kind !== "folder") return;
+    const { default: picomatch } = await import("picomatch");
+    const matches = picomatch(pattern, { dot: true, windows: false });
+    const depth = pattern.includes("**") ? [] : [`--max-depth=${pattern.split("/").length}`];
+    const flags = ["--files", ...depth];
+    for await (const record of ripgrep({ root: workspace.root, under, flags, separator: "\0", signal })) {
+      const path = withoutDot(record);
+      if (matches(under === "." ? path : path.slice(under.length + 1)) && !workspace.isReserved(path)) yield path;
+    }
+  }
+
+  return {
+    ...onlyReads("glob"),
+    ...flatInput({ pattern: string }),
+    effects: ({ pattern }) => [{ kind: "read", path: splitGlob(pattern, workspace.platform).folder }],
+    async execute({ pattern }, { signal }) {
+      checkPattern(pattern);
+      const { folder, rest } = splitGlob(pattern, workspace.platform);
+      if (rest.split(/\*+/).length - 1 > maxWildcards) throw invalid(searchWords.badPattern(searchWords.tooIntricate));
+      if (rest.split("/").includes("..")) throw invalid(searchWords.badPattern(searchWords.upwards));
+      return firstOf(files(workspace.resolve(folder, "read"), rest, signal), maxFiles, searchWords.noFiles);
+    },
+  };
+}
+
+function checkPattern(pattern: string): void {
+  if (pattern === "") throw invalid(searchWords.emptyPattern);
+  if (pattern.includes("\0")) throw invalid(searchWords.badPattern(searchWords.nulInPattern));
+  if (pattern.length > maxPatternChars) throw invalid(searchWords.badPattern(searchWords.tooIntricate));
+}
+
+/** The folder that a pattern names outright, which is resolved like any path, and the part to match under it. */
+function splitGlob(pattern: string, platform: NodeJS.Platform): { folder: string; rest: string } {
+  const slashed = platform === "win32" ? pattern.replaceAll("\\", "/") : pattern;
+  const firstSpecial = slashed.search(/[*?[{(!\\]|$/);
+  const cut = slashed.lastIndexOf("/", firstSpecial) + 1;
+  return { folder: slashed.slice(0, cut) || ".", rest: slashed.slice(cut) || "*" };
+}
+
+async function firstOf(results: AsyncIterable<string>, most: number, whenNone: string): Promise<Execution> {
+  const lines: string[] = [];
+  let chars = 0;
+  for await (const line of results) {
+    chars += line.length + 1;
+    if (lines.length === most || chars > pageChars) {
+      return { output: [...lines, searchWords.more].join("\n"), summary: toolSummaries.found(lines.length, true) };
+    }
+    lines.push(line);
+  }
+  return { output: lines.join("\n") || whenNone, summary: toolSummaries.found(lines.length, false) };
+}

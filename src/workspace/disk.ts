@@ -1,0 +1,162 @@
+import fs from "node:fs";
+import { ToolError } from "../core/errors.ts";
+import { fileProblems } from "../core/wording/files.ts";
+
+export interface DiskStat {
+  kind: "file" | "folder" | "symlink" | "special";
+  size: number;
+  /** The nine permission bits. */
+  mode: number;
+  links: number;
+  /** Equal for two names of one file. */
+  identity: string;
+  modifiedNs: bigint;
+  owner: FileOwner;
+}
+
+export interface FileOwner {
+  uid: number;
+  gid: number;
+}
+
+/**
+ * All that the workspace asks of a file system, so that a simulated or layered one can stand in. Paths are absolute,
+ * in the platform's own syntax. Failures are errors with a `code` such as `ENOENT`, as in `node:fs`.
+ */
+export interface Disk {
+  readonly platform: NodeJS.Platform;
+  readonly umask: number;
+  /** Does not follow a final symlink. `undefined` if nothing is there. */
+  lstat(path: string): DiskStat | undefined;
+  realpath(path: string): string;
+  readlink(path: string): string;
+  list(folder: string): string[];
+  /** Fewer than `length` bytes only at the end of the file. */
+  read(path: string, offset: number, length: number): Uint8Array;
+  writable(path: string): boolean;
+  /** Fails if the name is taken. The umask does not apply; the owner is set where that is permitted. */
+  create(path: string, bytes: Uint8Array, mode: number, owner?: FileOwner): void;
+  /** The umask applies. */
+  mkdir(path: string, mode: number): void;
+  symlink(target: string, path: string): void;
+  link(existing: string, path: string): void;
+  rename(from: string, to: string): void;
+  unlink(path: string): void;
+  rmdir(path: string): void;
+  chmod(path: string, mode: number): void;
+  fsync(path: string): Promise<void>;
+  /** Blocks, between attempts at a file that another program holds. */
+  pause(ms: number): void;
+}
+
+export function codeOf(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | null)?.code;
+  return typeof code === "string" && /^(E[A-Z0-9]+|UNKNOWN)$/.test(code) ? code : undefined;
+}
+
+/** Runs `action`, and restates a system error as one about `path` that a model can act on. */
+export function explainingErrors<Result>(path: string, action: () => Result): Result {
+  try {
+    return action();
+  } catch (error) {
+    const code = codeOf(error);
+    throw code ? new ToolError(fileProblems.disk(path, code), { cause: error }) : error;
+  }
+}
+
+/** Whether `action` succeeded, for steps that the system may refuse without harm. */
+export function attempt(action: () => void): boolean {
+  try {
+    action();
+    return true;
+  } catch (error) {
+    if (codeOf(error)) return false;
+    throw error;
+  }
+}
+
+export function realDisk(): Disk {
+  return {
+    platform: process.platform,
+    umask: process.platform === "win32" ? 0 : process.umask(),
+    lstat,
+    realpath: (path) => fs.realpathSync.native(path),
+    readlink: (path) => fs.readlinkSync(path),
+    list: (folder) => fs.readdirSync(folder),
+    read,
+    writable: (path) => attempt(() => fs.accessSync(path, fs.constants.W_OK)),
+    create,
+    mkdir: (path, mode) => fs.mkdirSync(path, mode),
+    symlink: (target, path) => fs.symlinkSync(target, path),
+    link: (existing, path) => fs.linkSync(existing, path),
+    rename: (from, to) => fs.renameSync(from, to),
+    unlink: (path) => fs.unlinkSync(path),
+    rmdir: (path) => fs.rmdirSync(path),
+    chmod: (path, mode) => fs.chmodSync(path, mode),
+    fsync,
+    pause: (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+  };
+}
+
+// Should a link or a FIFO take a file's place after it was examined, opening must neither follow it nor wait.
+const readFlags = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
+
+function lstat(path: string): DiskStat | undefined {
+  let stat: fs.BigIntStats | undefined;
+  try {
+    stat = fs.lstatSync(path, { bigint: true, throwIfNoEntry: false });
+  } catch (error) {
+    if (codeOf(error) !== "ENOTDIR") throw error;
+  }
+  if (!stat) return undefined;
+  return {
+    kind: stat.isFile() ? "file" : stat.isDirectory() ? "folder" : stat.isSymbolicLink() ? "symlink" : "special",
+    size: Number(stat.size),
+    mode: Number(stat.mode) & 0o777,
+    links: Number(stat.nlink),
+    identity: `${stat.dev}:${stat.ino}`,
+    modifiedNs: stat.mtimeNs,
+    owner: { uid: Number(stat.uid), gid: Number(stat.gid) },
+  };
+}
+
+function read(path: string, offset: number, length: number): Uint8Array {
+  const file = fs.openSync(path, readFlags);
+  try {
+    const bytes = Buffer.allocUnsafeSlow(length);
+    let filled = 0;
+    while (filled < length) {
+      const count = fs.readSync(file, bytes, filled, length - filled, offset + filled);
+      if (count === 0) break;
+      filled += count;
+    }
+    return bytes.subarray(0, filled);
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+function create(path: string, bytes: Uint8Array, mode: number, owner?: FileOwner): void {
+  const file = fs.openSync(path, "wx", mode);
+  try {
+    fs.writeFileSync(file, bytes);
+    // Only root may give a file away, but its group can often be kept all the same.
+    if (owner && !attempt(() => fs.fchownSync(file, owner.uid, owner.gid))) {
+      attempt(() => fs.fchownSync(file, -1, owner.gid));
+    }
+    // Volumes without modes refuse this.
+    attempt(() => fs.fchmodSync(file, mode));
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+async function fsync(path: string): Promise<void> {
+  // Windows flushes only through a handle that may write.
+  const file = await fs.promises.open(path, process.platform === "win32" ? "r+" : readFlags);
+  try {
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}

@@ -1,0 +1,104 @@
+import { ToolError } from "../core/errors.ts";
+import { pathProblems } from "../core/wording/files.ts";
+import type { PathAccess } from "../core/workspace.ts";
+import { codeOf, type DiskStat, explainingErrors } from "./disk.ts";
+import { isGitName, problemWithName, problemWithPath, splitNames } from "./names.ts";
+import type { Volume } from "./volume.ts";
+
+const maxLinks = 40;
+
+const denied = (message: string) => new ToolError(message, { outcome: "denied" });
+const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
+
+/** Turns a path as a model wrote it into a resolved one, or refuses it. */
+export function resolvePath(volume: Volume, path: string, access: PathAccess): string {
+  const { platform } = volume.disk;
+  const problem = problemWithPath(path, platform);
+  if (problem) throw invalid(problem);
+  for (const name of startOf(volume, volume.root, path, path).names) {
+    const nameProblem = problemWithName(name, platform);
+    if (nameProblem) throw invalid(nameProblem);
+  }
+
+  const trail = explainingErrors(path, () => walk(volume, path, access !== "delete"));
+  const resolved = volume.relative(trail.end);
+  if (resolved === undefined) {
+    throw denied(trail.links.length > 0 ? pathProblems.outsideByLink(path) : pathProblems.outside(path));
+  }
+  if (volume.isReserved(resolved)) throw denied(pathProblems.reserved(path));
+  // `.git` may itself be a link to a folder with an innocent name.
+  if (access !== "read" && [resolved, ...trail.links].some((passed) => passed.split("/").some(isGitName))) {
+    throw denied(pathProblems.git(path));
+  }
+  if (access === "delete" && resolved === ".") throw denied(pathProblems.root);
+  if (trail.stat?.kind === "special") throw denied(pathProblems.special(path));
+  // A backslash is legal in a POSIX name, but in a new one it is nearly always meant as a separator.
+  if (!trail.stat && resolved.includes("\\")) throw invalid(pathProblems.windowsStyle(path));
+  return resolved;
+}
+
+interface Trail {
+  /** Absolute, and free of links. It need not exist. */
+  end: string;
+  stat: DiskStat | undefined;
+  /** The links inside the workspace that were followed. */
+  links: string[];
+}
+
+/** Follows a path name by name, as the kernel would. `realpath` cannot, because the end may not exist yet. */
+function walk(volume: Volume, path: string, followFinalLink: boolean): Trail {
+  const { disk, syntax } = volume;
+  let { folder: here, names: pending } = startOf(volume, volume.root, path, path);
+  const links: string[] = [];
+  let followed = 0;
+
+  for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
+    const stat = name === ".." ? undefined : lookUp(volume, syntax.join(here, name));
+    const inside = volume.relative(here) !== undefined;
+    const next = syntax.join(here, stat ? spellingAt(volume, here, name, stat) : name);
+    if (stat?.kind !== "symlink" || (pending.length === 0 && !followFinalLink)) {
+      here = next;
+      continue;
+    }
+    if (++followed > maxLinks) throw denied(pathProblems.linkLoop(path));
+    if (inside) links.push(volume.relative(next) ?? name);
+    const target = startOf(volume, here, disk.readlink(next), path);
+    here = target.folder;
+    pending = [...target.names, ...pending];
+  }
+  return { end: here, stat: lookUp(volume, here), links };
+}
+
+/** Where a path or a link's target starts from, and the names that follow. */
+function startOf(volume: Volume, from: string, path: string, written: string): { folder: string; names: string[] } {
+  const { syntax, disk } = volume;
+  const plain = disk.platform === "win32" ? path.replace(/^\\\\\?\\(?=[a-z]:\\)/i, "") : path;
+  const { root } = syntax.parse(plain);
+  const names = splitNames(plain.slice(root.length), disk.platform);
+  if (root === "") return { folder: from, names };
+
+  const ownRoot = syntax.parse(volume.root).root;
+  // Merely looking at another share would make Windows contact its host, so refuse by the text alone.
+  if (root.length > 1 && syntax.resolve(root).toLowerCase() !== syntax.resolve(ownRoot).toLowerCase()) {
+    throw denied(pathProblems.outside(written));
+  }
+  return { folder: ownRoot, names };
+}
+
+function lookUp(volume: Volume, absolute: string): DiskStat | undefined {
+  return unlessOutside(volume, absolute, () => volume.disk.lstat(absolute));
+}
+
+function spellingAt(volume: Volume, folder: string, name: string, stat: DiskStat): string {
+  return unlessOutside(volume, folder, () => volume.spelling(folder, name, stat)) ?? name;
+}
+
+/** An error met outside the workspace is not passed on: it would tell the model about what is there. */
+function unlessOutside<Result>(volume: Volume, absolute: string, look: () => Result): Result | undefined {
+  try {
+    return look();
+  } catch (error) {
+    if (codeOf(error) && volume.relative(absolute) === undefined) return undefined;
+    throw error;
+  }
+}

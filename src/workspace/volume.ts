@@ -1,0 +1,74 @@
+import nodePath from "node:path";
+import { ToolError } from "../core/errors.ts";
+import { pathProblems } from "../core/wording/files.ts";
+import { type Disk, type DiskStat, explainingErrors } from "./disk.ts";
+import { childOf, fold, isTempName, isWithin, splitNames } from "./names.ts";
+
+export function pathSyntax(disk: Disk): nodePath.PlatformPath {
+  return disk.platform === "win32" ? nodePath.win32 : nodePath.posix;
+}
+
+/** A disk as seen from the workspace's root: it maps resolved paths to absolute ones, and back. */
+export class Volume {
+  readonly syntax: nodePath.PlatformPath;
+  private readonly protectedPaths: string[];
+
+  constructor(
+    readonly disk: Disk,
+    readonly root: string,
+    protectedFolders: string[] = [],
+  ) {
+    this.syntax = pathSyntax(disk);
+    this.protectedPaths = protectedFolders.flatMap((folder) => this.relative(folder) ?? []).map(fold);
+  }
+
+  absolute(path: string): string {
+    const names = splitNames(path, this.disk.platform);
+    // Paths also come back from the journal, without passing through `resolve` again.
+    if (names.includes("..")) throw new ToolError(pathProblems.outside(path), { outcome: "denied" });
+    return this.syntax.join(this.root, ...names);
+  }
+
+  /** `undefined` for a place outside the root. */
+  relative(absolute: string): string | undefined {
+    const relative = this.syntax.relative(this.root, absolute);
+    const names = splitNames(relative, this.disk.platform);
+    return names[0] === ".." || this.syntax.isAbsolute(relative) ? undefined : names.join("/") || ".";
+  }
+
+  /** The runtime's own state and temporary files, which no tool may see. */
+  isReserved(path: string): boolean {
+    return path.split("/").some(isTempName) || this.protectedPaths.some((folder) => isWithin(fold(path), folder));
+  }
+
+  /** What stands at exactly this path: under this spelling, and with only real folders above it. */
+  stat(path: string): DiskStat | undefined {
+    return explainingErrors(path, () => {
+      let folder = ".";
+      let stat = path === "." ? this.disk.lstat(this.root) : undefined;
+      for (const name of splitNames(path, this.disk.platform)) {
+        if (stat && stat.kind !== "folder") return undefined;
+        stat = this.disk.lstat(this.absolute(childOf(folder, name)));
+        if (!stat || this.spelling(this.absolute(folder), name, stat) !== name) return undefined;
+        folder = childOf(folder, name);
+      }
+      return stat;
+    });
+  }
+
+  /** The name under which an absolute `folder` lists the entry that `name` reached. */
+  spelling(folder: string, name: string, stat: DiskStat): string {
+    const reachesIt = (other: string) => this.disk.lstat(this.syntax.join(folder, other))?.identity === stat.identity;
+    // Listing a large folder is slow, so first find out whether this one confuses spellings at all.
+    const variants = new Set([name.toUpperCase(), name.toLowerCase(), name.normalize("NFC"), name.normalize("NFD")]);
+    const mayBeAlias =
+      (this.disk.platform === "win32" && name.includes("~")) ||
+      [...variants].some((other) => other !== name && Buffer.byteLength(other) <= 255 && reachesIt(other));
+    if (!mayBeAlias) return name;
+
+    const listed = this.disk.list(folder);
+    if (listed.includes(name)) return name;
+    const folded = fold(name);
+    return listed.find((other) => fold(other) === folded) ?? listed.find(reachesIt) ?? name;
+  }
+}
