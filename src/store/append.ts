@@ -1,7 +1,7 @@
 import { LegatoError } from "../core/errors.ts";
 import type { Lease, NewRecord } from "../core/store.ts";
 import { contentsLock, saveContents } from "./contents.ts";
-import type { Driver, Sql } from "./driver.ts";
+import { type Driver, insertRows, type Sql } from "./driver.ts";
 import { type Draft, detach, type Sealed, seal } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { OF_SESSION } from "./sessions.ts";
@@ -28,7 +28,7 @@ export function append(
     const last = sealed.at(-1);
     if (!last) return;
     await saveContents(sql, lease.tenant, contents);
-    for (const record of sealed) await insert(sql, record);
+    await insertRecords(sql, lease, sealed);
     // Appending renews the lease too, since a busy writer can starve the timer.
     await sql.run(
       `UPDATE legato_sessions SET seq = ?, head = ?, updated_at = ?, expires_at = ? WHERE ${OF_SESSION}`,
@@ -42,14 +42,17 @@ export function append(
   });
 }
 
-async function insert(sql: Sql, { envelope, text, hash }: Sealed): Promise<void> {
-  const { tenant, session, seq, type, content, blobs } = envelope;
-  const record = "INSERT INTO legato_records (tenant, session, seq, type, content, hash, envelope)";
-  await sql.run(`${record} VALUES (?, ?, ?, ?, ?, ?, ?)`, tenant, session, seq, type, content, hash, text);
-  for (const blob of blobs) {
-    const use = "INSERT INTO legato_blob_uses (tenant, session, seq, hash) VALUES (?, ?, ?, ?)";
-    await sql.run(use, tenant, session, seq, blob);
-  }
+async function insertRecords(sql: Sql, { tenant, session }: Lease, sealed: Sealed[]): Promise<void> {
+  await insertRows(
+    sql,
+    "legato_records (tenant, session, seq, type, content, hash, envelope)",
+    sealed.map(({ envelope: { seq, type, content }, hash, text }) => [tenant, session, seq, type, content, hash, text]),
+  );
+  await insertRows(
+    sql,
+    "legato_blob_uses (tenant, session, seq, hash)",
+    sealed.flatMap(({ envelope: { seq, blobs } }) => blobs.map((hash) => [tenant, session, seq, hash])),
+  );
 }
 
 /** Whether exactly these records are the session's last: their commit went through, and its answer was lost. */

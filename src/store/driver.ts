@@ -42,11 +42,27 @@ export type Durability = "durable" | "housekeeping";
 export interface Driver extends Pick<Sql, "all"> {
   readonly dialect: Dialect;
   readonly place: Place;
+  /** A transaction of one statement. */
+  run(durability: Durability, statement: string, ...values: Value[]): Promise<number>;
   transaction<T>(durability: Durability, work: (sql: Transaction) => Promise<T>): Promise<T>;
   /** Gives free space back to the file system, where that is the store's job. */
   shrink(): Promise<void>;
   diskBytes(): Promise<number>;
   close(): Promise<void>;
+}
+
+/** Each statement is cached, so there must be few shapes of it. */
+const ROWS_PER_INSERT = 16;
+
+/** Inserts several rows at a time, since a statement costs more than a row. Resolves to the number inserted. */
+export async function insertRows(sql: Sql, into: string, rows: Value[][], onConflict = ""): Promise<number> {
+  let inserted = 0;
+  for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
+    const batch = rows.slice(start, start + ROWS_PER_INSERT);
+    const marks = batch.map((row) => `(?${", ?".repeat(row.length - 1)})`).join(", ");
+    inserted += await sql.run(`INSERT INTO ${into} VALUES ${marks} ${onConflict}`, ...([] as Value[]).concat(...batch));
+  }
+  return inserted;
 }
 
 export function damagedStore(place: Place, finding: string, cause?: unknown): LegatoError {

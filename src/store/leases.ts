@@ -36,7 +36,7 @@ const idOf = ({ tenant, session, fence }: Lease) => JSON.stringify([tenant, sess
 
 /** Who may write to a session. A lease ends only when its row changes: running out just allows others to change it. */
 export class Leases {
-  private readonly clock: Clock;
+  readonly clock: Clock;
   private readonly leaseMs: number;
   private readonly holder: () => Holder;
   private readonly isDead: (holder: Holder) => boolean;

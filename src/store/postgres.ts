@@ -70,6 +70,10 @@ class PostgresDriver implements Driver {
   }
 
   /** Everything is durable here: writers outlive a crash of the server, so their leases and locks must too. */
+  run(_durability: Durability, text: string, ...values: Value[]): Promise<number> {
+    return this.withConnection((sql) => sql.run(text, ...values));
+  }
+
   async transaction<T>(_durability: Durability, work: (sql: Transaction) => Promise<T>): Promise<T> {
     for (let attempt = 1; ; attempt++) {
       try {

@@ -84,9 +84,9 @@ async function fetchHead(driver: Driver, key: SessionKey): Promise<{ seq: number
 
 function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {
   return driver.all<RecordRow>(
-    `SELECT seq, type, hash, envelope,
-       (SELECT bytes FROM legato_contents AS c WHERE c.tenant = r.tenant AND c.hash = r.content) AS bytes
-     FROM legato_records AS r WHERE ${OF_SESSION} AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`,
+    `SELECT seq, type, r.hash AS hash, envelope, bytes
+     FROM legato_records AS r LEFT JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
+     WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`,
     key.tenant,
     key.session,
     afterSeq,

@@ -18,7 +18,10 @@ export const IN_MEMORY = ":memory:";
 
 const CODE = { error: 1, busy: 5, corrupt: 11, full: 13, protocol: 15, constraint: 19, notADatabase: 26 };
 const LONGEST_PAUSE_MS = 20;
-const LOG_LIMIT_BYTES = 16 * 1024 * 1024;
+const CACHE_KIB = 32 * 1024;
+/** Four times SQLite's default. Appends keep rewriting the same pages, so rarer checkpoints copy far less. */
+const CHECKPOINT_PAGES = 4000;
+const LOG_LIMIT_BYTES = 32 * 1024 * 1024;
 
 export async function openSqlite(path: string, busyTimeoutMs: number): Promise<Driver> {
   const place = { name: path, alternative: "set LEGATO_HOME to another folder" };
@@ -27,7 +30,7 @@ export async function openSqlite(path: string, busyTimeoutMs: number): Promise<D
     const connect = await loadSqlite();
     if (path !== IN_MEMORY) ensureFile(path, connect, place);
     driver = new SqliteDriver(connect(path), place, busyTimeoutMs);
-    await driver.checkLength();
+    await driver.start();
     return driver;
   } catch (error) {
     await driver?.close();
@@ -63,7 +66,7 @@ class SqliteDriver implements Driver {
   ) {}
 
   /** A truncated file is opened for reading only, so that what is left of it can be saved. */
-  async checkLength(): Promise<void> {
+  async start(): Promise<void> {
     try {
       await this.sql.all(this.dialect.listTables);
     } catch (error) {
@@ -72,12 +75,20 @@ class SqliteDriver implements Driver {
       await this.exec("PRAGMA writable_schema = ON");
       this.truncated = true;
     }
+    await this.exec(`PRAGMA cache_size = -${CACHE_KIB}`);
     if (this.place.name !== IN_MEMORY)
       this.truncated ||= endsInsidePage(this.place.name, await this.pragma("page_size"));
   }
 
   all<Row>(text: string, ...values: Value[]): Promise<Row[]> {
     return this.inTurn(() => this.sql.all<Row>(text, ...values));
+  }
+
+  run(durability: Durability, text: string, ...values: Value[]): Promise<number> {
+    return this.inTurn(async () => {
+      if (durability !== this.durability) await this.prepareToWrite(durability);
+      return this.sql.run(text, ...values);
+    });
   }
 
   transaction<T>(durability: Durability, work: (sql: Transaction) => Promise<T>): Promise<T> {
@@ -119,6 +130,7 @@ class SqliteDriver implements Driver {
     if (this.truncated) throw damagedStore(this.place, "is damaged (part of the file is lost), so it can only be read");
     if (!this.durability) {
       await this.exec("PRAGMA journal_mode = WAL");
+      await this.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
       await this.exec(`PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}`);
     }
     await this.exec(`PRAGMA synchronous = ${durability === "durable" ? "FULL" : "NORMAL"}`);
