@@ -1,0 +1,46 @@
+import { readFileSync } from "node:fs";
+import { expect, it } from "vitest";
+import { digest } from "../../src/core/digest.ts";
+import { FORMAT } from "../../src/store/format.ts";
+import { begin, KEY, note, notes, OTHER, onBothStores, refusal, WORKSPACE } from "./harness.ts";
+
+const EVERY_FORMAT = Array.from({ length: FORMAT }, (_, index) => index + 1);
+
+onBothStores("formats", (fresh) => {
+  it.each(EVERY_FORMAT)("reads and continues a store written in format %i", async (format) => {
+    const database = await fresh();
+    const dump = new URL(`fixtures/format-${format}.${database.kind}.sql`, import.meta.url);
+    await database.script(readFileSync(dump, "utf8"));
+    const store = database.open();
+
+    expect(await store.listSessions({ tenant: "acme" })).toEqual([
+      { ...KEY, workspace: WORKSPACE, createdAt: 1000, updatedAt: 1003, seq: 3 },
+    ]);
+    expect(await store.read(KEY)).toMatchObject([
+      { seq: 1, type: "run.started", actor: "ada", content: { prompt: "续想\0" } },
+      { seq: 2, type: "note", time: 1002, facts: { n: 2 } },
+      { seq: 3, type: "run.ended", facts: { status: "done" } },
+    ]);
+    expect(await store.reclaim("acme")).toEqual({ contents: 0, bytes: 0 });
+    expect(await store.readBlob("acme", digest("snapshot"))).toEqual(new TextEncoder().encode("snapshot"));
+
+    const lease = await store.acquire(KEY);
+    expect(lease.fence).toBe(2);
+    expect(await store.lockWorkspace(lease, "w1")).toBe(true);
+    await store.append(lease, 3, [note(4)]);
+    expect(await store.inspect(KEY)).toMatchObject({ records: { length: 4 }, problems: [] });
+    expect(await database.all("SELECT format FROM legato_store")).toEqual([{ format: FORMAT }]);
+  });
+
+  it("refuses a newer format, also in a store that was open before the upgrade", async () => {
+    const database = await fresh();
+    const store = database.open();
+    await store.release(await begin(store, KEY, notes(1)));
+    await database.run("UPDATE legato_store SET format = 99");
+    expect(await refusal(database.open().createSession(OTHER, null, 1), "store-too-new")).toContain("format 99");
+    await refusal(store.acquire(KEY), "store-too-new");
+    expect(await database.all("SELECT format, session, fence FROM legato_store, legato_sessions")).toEqual([
+      { format: 99, session: "one", fence: 1 },
+    ]);
+  });
+});
