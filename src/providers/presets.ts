@@ -37,7 +37,7 @@ export const PRESETS: readonly Preset[] = [
     hosts: /^api\.deepseek\.com$/,
     keyVariables: ["DEEPSEEK_API_KEY"],
     format: chat(() => ({ reasoningReplay: "always" })),
-    outputTokens: () => 384_000,
+    outputTokens: () => 393_216,
   },
   {
     name: "glm",
@@ -55,7 +55,8 @@ export const PRESETS: readonly Preset[] = [
     baseUrl: "https://api.moonshot.ai/v1",
     hosts: /^api\.moonshot\.(ai|cn)$/,
     keyVariables: ["MOONSHOT_API_KEY"],
-    format: chat(() => ({ reasoningReplay: "always", keepsIds: true })),
+    format: chat(() => ({ limitField: "max_completion_tokens", reasoningReplay: "always", keepsIds: true })),
+    // Its most is the whole window, which the input shares, so asking for that would always be refused.
     outputTokens: (model) => (/^kimi-k2/i.test(model) ? 32_768 : undefined),
   },
   {

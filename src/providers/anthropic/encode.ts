@@ -60,7 +60,7 @@ function partsBeforeFallback(parts: AssistantPart[]): number {
 function encodeAssistant(parts: AssistantPart[]): JsonObject[] {
   const disowned = partsBeforeFallback(parts);
   const all = parts.flatMap((part, position) =>
-    encodeAssistantPart(part).filter((block) => position >= disowned || !isThinking(block)),
+    encodeAssistantPart(part).filter((block) => position >= disowned || !isModelInternal(block)),
   );
   const blocks = all.filter((block) => !isUnpairedServerBlock(block, all));
   const last = blocks.at(-1);
@@ -84,6 +84,7 @@ function encodeAssistantPart(part: AssistantPart): JsonObject[] {
 }
 
 const isThinking = (block: JsonObject) => block.type === "thinking" || block.type === "redacted_thinking";
+const isModelInternal = (block: JsonObject) => isThinking(block) || block.type === "connector_text";
 
 /** A cut or a pause can part a provider-side call from its result; either one alone is refused. */
 function isUnpairedServerBlock(block: JsonObject, blocks: JsonObject[]): boolean {

@@ -79,7 +79,9 @@ export class ChatCalls {
     }
     if (call.echoOf && call.phase === "waiting") {
       if (call.arguments !== "closed" && !ending) return "wait";
-      if (call.arguments === "empty" || (call.id && call.text.trim() === call.echoOf.text.trim())) return "drop";
+      // From a server that gives no ids, the same arguments twice may well be meant twice.
+      const repeats = call.echoOf.id && call.text.trim() === call.echoOf.text.trim();
+      if (call.arguments === "empty" || repeats) return "drop";
     }
     if (ending === "disowned") return "unfinished";
     if (call.arguments === "closed" && (followed || this.finishSeen)) return "whole";

@@ -29,10 +29,14 @@ export class ChatDecoder implements Decoder {
   }
 
   document(value: JsonObject): void {
-    const choice = objectsOf(value.choices)[0];
-    const message = objectOf(choice?.message);
-    const tool_calls = objectsOf(message.tool_calls).map((call, index) => ({ ...call, index }));
-    this.readChunk({ ...value, choices: choice ? [{ ...choice, delta: { ...message, tool_calls } }] : [] }, false);
+    const choices = objectsOf(value.choices)
+      .filter((choice) => choice.message)
+      .map((choice) => {
+        const message = objectOf(choice.message);
+        const tool_calls = objectsOf(message.tool_calls).map((call, index) => ({ ...call, index }));
+        return { ...choice, delta: { ...message, tool_calls }, finish_reason: choice.finish_reason || "stop" };
+      });
+    this.readChunk({ ...value, choices }, false);
   }
 
   /** Usage follows the finish reason, so the response stops only here. */
