@@ -4,6 +4,7 @@ export type ErrorCode =
   | "unknown-session"
   | "session-busy"
   | "lease-lost"
+  | "rollback-failed"
   | "store-unavailable"
   | "store-damaged"
   | "store-too-new";
@@ -24,16 +25,20 @@ export class LegatoError extends Error {
 export interface ToolErrorOptions extends ErrorOptions {
   /** `failed` (the default), `invalid` and `denied` all say that nothing happened; `unknown` says nobody can tell. */
   outcome?: "failed" | "invalid" | "denied" | "unknown";
+  /** Another try may work. It is made only if the tool's `recovery` allows. */
+  transient?: boolean;
 }
 
 /** Thrown by a tool to end its call. The model reads the message. */
 export class ToolError extends Error {
   override readonly name = "ToolError";
   readonly outcome: NonNullable<ToolErrorOptions["outcome"]>;
+  readonly transient: boolean;
 
   constructor(message: string, options: ToolErrorOptions = {}) {
     super(message, options);
     this.outcome = options.outcome ?? "failed";
+    this.transient = options.transient ?? false;
   }
 }
 

@@ -22,3 +22,10 @@ export function oneLine(text: string, length: number): string {
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** Names with commas, shortened if there are very many. */
+export function listOf(names: string[]): string {
+  return names.length > 40
+    ? `${names.slice(0, 39).join(", ")}, … ${names.at(-1)} (${names.length} in all)`
+    : names.join(", ");
+}

@@ -127,6 +127,9 @@ export interface PlanningTool<Input = unknown> extends ToolBase<Input> {
 export interface ExecutingTool<Input = unknown> extends ToolBase<Input> {
   preview?(input: Input, context: ToolContext): string | Promise<string>;
   execute(input: Input, context: ToolContext, session: SessionView): Promise<Execution>;
+  /** The call's result if it took effect, nothing if it did not. Throws if it cannot tell. */
+  reconcile?(input: Input, context: ToolContext): Promise<Execution | undefined>;
+  undo?(input: Input, context: ToolContext): Promise<void>;
 }
 
 /** A tool as the gate sees it, with every default filled in. */

@@ -48,6 +48,8 @@ export interface Workspace {
   resolve(path: string, access: PathAccess): string;
   /** What stands at exactly this path now. A file's bytes are added to `blobs`, if given. */
   entry(path: string, blobs?: Blobs): Entry | null;
+  /** The names in a folder. */
+  list(folder: string): string[];
   /** Everything at or under these paths, and the folders above them, parents first. */
   capture(paths: string[], blobs: Blobs): Map<string, Entry>;
   /** A diff for people and models to read, of bounded length. */

@@ -1,0 +1,43 @@
+import type { Clock } from "./clock.ts";
+import type { RunEvent } from "./journal/events.ts";
+import type { Journal } from "./journal/journal.ts";
+import type { Flow } from "./journal/records.ts";
+import type { Limits } from "./limits.ts";
+import type { Model, ToolSpec } from "./model.ts";
+import type { Approver, Policy } from "./policy.ts";
+import type { Channel, Scanner } from "./scanning.ts";
+import type { Lease, Store } from "./store.ts";
+import type { Principal, Tool } from "./tool.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** A session that this process holds: all that it takes to change, reconcile or undo its effects. */
+export interface SessionContext {
+  store: Store;
+  lease: Lease;
+  journal: Journal;
+  /** A short name for the session that no other session has had, even under the same id. */
+  identity: string;
+  clock: Clock;
+  tools: ReadonlyMap<string, Tool>;
+  workspace?: Workspace;
+  principal: Principal;
+  hostContext: unknown;
+  signal: AbortSignal;
+  emit(event: RunEvent): void;
+}
+
+export interface RunContext extends SessionContext {
+  model: Model;
+  flow: Flow;
+  reasoningCalls: boolean;
+  system: string;
+  /** The tools that are declared natively. */
+  toolSpecs: ToolSpec[];
+  createScanner(channel: Channel): Scanner;
+  limits: Limits;
+  /** The reply was written elsewhere, so there is no model to ask a second time. */
+  singleRound: boolean;
+  policy: Policy;
+  /** Absent when nobody can be asked. */
+  approver?: Approver;
+}

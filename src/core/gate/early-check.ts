@@ -1,0 +1,54 @@
+import type { RunContext } from "../context.ts";
+import { LegatoError, ToolError } from "../errors.ts";
+import type { CallForm } from "../journal/records.ts";
+import type { JsonObject } from "../json.ts";
+import type { Effect, Tool } from "../tool.ts";
+import { judge, refuseUnless } from "./approval.ts";
+import { sessionView } from "./call-context.ts";
+import { resolveEffects, riskOf } from "./effects.ts";
+import { submissionOf } from "./resubmit.ts";
+import { type Conclusion, refusedBy } from "./settle.ts";
+
+/** Runs the checks that no later argument could change. Gives a conclusion only if the call is doomed. */
+export async function earlyCheck(
+  run: RunContext,
+  call: { tool: string; form: CallForm; args: JsonObject },
+): Promise<Conclusion | undefined> {
+  try {
+    const { tool, args } = submissionOf(call, { state: run.journal.state, tools: run.tools });
+    // A tag has given every argument but its body; JSON may go on to give any.
+    const settled = (name: string) => !tool.body.includes(name) && (call.form !== "native" || name in args);
+    const standIns = Object.fromEntries(tool.body.map((name) => [name, ""]));
+    const known = await effectsSoFar(tool, { ...args, ...standIns }, settled);
+    if (!known) return undefined;
+
+    const effects = resolveEffects(known.effects, run.workspace);
+    await tool.precheck?.(known.input, settled, sessionView(run));
+    refuseUnless(
+      await judge(run, { tool: tool.name, risk: riskOf(tool, effects), effects }),
+      run.approver !== undefined,
+    );
+    return undefined;
+  } catch (error) {
+    if (error instanceof LegatoError) throw error;
+    return error instanceof ToolError ? refusedBy(error) : undefined;
+  }
+}
+
+/** Nothing, if the tool needs an argument that has yet to arrive in order to say what it touches. */
+async function effectsSoFar(tool: Tool, args: JsonObject, settled: (name: string) => boolean) {
+  try {
+    const input = (await tool.validate(structuredClone(args))) as object;
+    let sound = true;
+    const watched = new Proxy(input, {
+      get(target, name) {
+        sound &&= settled(String(name));
+        return Reflect.get(target, name);
+      },
+    });
+    const effects: Effect[] = tool.effects(watched);
+    return sound ? { input, effects } : undefined;
+  } catch {
+    return undefined;
+  }
+}

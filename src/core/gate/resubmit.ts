@@ -1,0 +1,111 @@
+import { fromText, targetOf } from "../arguments.ts";
+import { ToolError } from "../errors.ts";
+import { type CallState, mayHaveApplied, type SessionState } from "../journal/state.ts";
+import type { JsonObject } from "../json.ts";
+import type { Tool } from "../tool.ts";
+import { argumentProblems } from "../wording/arguments.ts";
+import { callWords } from "../wording/calls.ts";
+import { syntaxProblems } from "../wording/syntax.ts";
+import { overlapOf } from "./overlap.ts";
+
+export const REDO = "redo";
+export const CONTINUE = "continue_call";
+
+/** Below this, a draft costs little to lose and the model has most likely chosen to start again. */
+const DRAFT_WORTH_A_WARNING = 2000;
+
+/** What a call really asks for, once `redo` and `continue_call` are seen through. */
+export interface Submission {
+  tool: Tool;
+  args: JsonObject;
+  /** The earlier call whose arguments it takes up. */
+  of?: string;
+  /** Something the model should know about how its call was read. */
+  remark?: string;
+  /** The remark cannot wait. */
+  changed?: boolean;
+}
+
+type Request = Pick<CallState, "tool" | "args">;
+interface Known {
+  state: SessionState;
+  tools: ReadonlyMap<string, Tool>;
+}
+
+/** Throws an `invalid` ToolError if the tool or the earlier call will not do. */
+export function submissionOf(request: Request, known: Known): Submission {
+  if (!isResubmission(request)) return withDraft(build(request, undefined, known), known);
+  if (typeof request.args.call !== "string") throw invalid(argumentProblems.list([argumentProblems.missing("call")]));
+  const named = known.state.calls.get(request.args.call);
+  if (!named?.settlement) throw invalid(callWords.noSuchCall(request.args.call));
+
+  // The model may name any call in a chain of continuations; the newest holds the longest draft.
+  let source = named;
+  while (source.takenUpBy && !mayHaveApplied(source)) source = known.state.call(source.takenUpBy);
+  if (mayHaveApplied(source)) throw invalid(callWords.alreadyApplied(source.call));
+  if (request.tool === REDO && source.arrival !== "whole") throw invalid(callWords.notWhole(source.call));
+  if (request.tool === CONTINUE && !source.settlement?.kept) throw invalid(callWords.notCutOff(source.call));
+  return build(request, source, known);
+}
+
+export function isResubmission({ tool }: { tool: string }): boolean {
+  return tool === REDO || tool === CONTINUE;
+}
+
+/** What a settled call asked for. Drafts are rebuilt from their pieces rather than stored again. */
+export function submittedBy(call: CallState, known: Known): Submission {
+  const of = call.settlement?.of;
+  return build(call, of === undefined ? undefined : known.state.call(of), known);
+}
+
+/** The body received so far, for a tool whose calls can be continued. */
+export function draftOf({ tool, args }: Submission): string {
+  const body = tool.body.length === 1 ? args[tool.body[0] ?? ""] : undefined;
+  return typeof body === "string" ? body : "";
+}
+
+function build(request: Request, source: CallState | undefined, known: Known): Submission {
+  if (!source) {
+    const tool = known.tools.get(request.tool);
+    if (!tool) throw invalid(syntaxProblems.unknownTool(request.tool, [...known.tools.keys()]));
+    return { tool, args: request.args };
+  }
+  const earlier = submittedBy(source, known);
+  const { tool } = earlier;
+  if (isResubmission({ tool: tool.name })) throw invalid(callWords.noSuchCall(source.call));
+  const body = tool.body[0] ?? "";
+  const restKey = request.tool === REDO ? undefined : request.tool === CONTINUE ? "content" : body;
+  const overrides = Object.entries(request.args)
+    .filter(([name]) => name !== restKey && (name !== "call" || !isResubmission(request)))
+    .map(([name, value]) => [name, typeof value === "string" ? (fromText(value, name, tool.schema) ?? value) : value]);
+  const args: JsonObject = { ...earlier.args, ...Object.fromEntries(overrides) };
+  if (restKey === undefined) return { tool, args, of: source.call };
+
+  const [draft, rest] = [draftOf(earlier), request.args[restKey] ?? ""];
+  if (typeof rest !== "string") throw invalid(argumentProblems.list([argumentProblems.wrongType(restKey, "string")]));
+  const overlap = overlapOf(draft, rest);
+  const remark = overlap > 0 ? callWords.overlapDropped(overlap) : undefined;
+  return { tool, args: { ...args, [body]: draft + rest.slice(overlap) }, of: source.call, remark };
+}
+
+/** A model may answer a cut-off call by opening the same tag again and writing only the rest. */
+function withDraft(fresh: Submission, known: Known): Submission {
+  const previous = known.state.rounds.at(-2)?.calls.at(-1);
+  const settlement = previous?.settlement;
+  if (!previous || previous.takenUpBy || settlement?.outcome !== "incomplete" || !settlement.kept) return fresh;
+  if (settlement.tool !== fresh.tool.name || settlement.target !== targetOf(fresh.args, fresh.tool.body)) return fresh;
+
+  const [draft, body] = [draftOf(submittedBy(previous, known)), draftOf(fresh)];
+  const opening = draft.slice(0, 80).split("\n", 1)[0] ?? "";
+  if (body === "" || body.startsWith(opening)) return fresh;
+  if (overlapOf(draft, body) > 0) {
+    const joined = build({ tool: fresh.tool.name, args: fresh.args }, previous, known);
+    return { ...joined, remark: callWords.joinedToDraft(previous.call), changed: true };
+  }
+  if (draft.length < DRAFT_WORTH_A_WARNING) return fresh;
+  return { ...fresh, remark: callWords.draftUnused(previous.call), changed: true };
+}
+
+function invalid(message: string): ToolError {
+  return new ToolError(message, { outcome: "invalid" });
+}

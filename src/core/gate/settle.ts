@@ -1,0 +1,118 @@
+import { targetOf } from "../arguments.ts";
+import type { SessionContext } from "../context.ts";
+import { digest } from "../digest.ts";
+import { ToolError } from "../errors.ts";
+import type { CallState, SessionState } from "../journal/state.ts";
+import { canonicalJson } from "../json.ts";
+import { oneLine, tail } from "../text.ts";
+import type { Execution, Outcome, Risk, Tool } from "../tool.ts";
+import { callWords } from "../wording/calls.ts";
+import type { FileChange } from "../workspace.ts";
+import { Unattended } from "./approval.ts";
+import { isUnforeseeable } from "./effects.ts";
+import { DEFAULT_OUTPUT_POLICY, observe } from "./observation.ts";
+import { draftOf, type Submission, submissionOf } from "./resubmit.ts";
+
+const FAILURES_BEFORE_DEMOTION = 3;
+const QUOTED_TAIL_CHARS = 200;
+
+/** How a call ended, with whatever had been learned about it by then. */
+export interface Conclusion {
+  outcome: Outcome;
+  result: Execution;
+  submission?: Submission;
+  request?: string;
+  risk?: Risk;
+  changes?: FileChange[];
+  durationMs?: number;
+  unattended?: boolean;
+  /** It was left out, but the model need not hear of that before the run ends. */
+  harmless?: boolean;
+}
+
+export function concluded(outcome: Outcome, output: string): Conclusion {
+  return { outcome, result: { output } };
+}
+
+export function refusedBy(error: ToolError): Conclusion {
+  return { ...concluded(error.outcome, error.message), unattended: error instanceof Unattended };
+}
+
+export function requestHash({ tool, args }: Submission): string {
+  return digest(`${tool.name}\n${canonicalJson(args)}`);
+}
+
+/** Whether any call of this tool blocks, whatever comes of it. */
+export function alwaysBlocks(tool: Tool, state: SessionState): boolean {
+  const demoted = (state.run?.failuresInARow.get(tool.name) ?? 0) >= FAILURES_BEFORE_DEMOTION;
+  return tool.feedback === "informative" || isUnforeseeable(tool.risk) || demoted;
+}
+
+/** Records a call's one outcome, with what the model will read about it. */
+export function settle(session: SessionContext, call: CallState, conclusion: Conclusion): void {
+  const { state } = session.journal;
+  const { outcome, result } = conclusion;
+  const submission = conclusion.submission ?? submissionIfAny(session, call);
+  const tool = submission?.tool;
+  const risk = conclusion.risk ?? tool?.risk;
+
+  const policy = tool?.outputPolicy ?? DEFAULT_OUTPUT_POLICY;
+  const seen = observe(call.call, result, outcome === "ok" ? policy : { ...policy, modelSummary: "head_tail" });
+  const draft = submission && call.arrival === "partial" && outcome !== "invalid" ? draftOf(submission) : "";
+  const observation = [
+    seen.text,
+    submission?.remark,
+    outcome === "unknown" && callWords.outcomeUnknown,
+    draft !== "" && callWords.draftKept(call.call, draft.length, tail(draft, QUOTED_TAIL_CHARS)),
+  ].filter(Boolean);
+
+  const isNews = result.informative || submission?.changed || call.awaits || (risk && isUnforeseeable(risk));
+  const blocks = outcome === "ok" ? Boolean(isNews || (tool && alwaysBlocks(tool, state))) : !conclusion.harmless;
+  const request = conclusion.request ?? (submission && requestHash(submission));
+  const landed = (conclusion.changes ?? call.intent?.plan?.changes)?.map((change) => change.after);
+  const blobs = new Map(result.blobs);
+  if (seen.artifact) blobs.set(seen.artifact.hash, seen.artifact.bytes);
+  // Call numbers differ from one round to the next even when nothing else does.
+  const gist = seen.artifact?.hash ?? seen.text.replace(/\bc\d+\b/g, "");
+
+  session.journal.record({
+    type: "call.settled",
+    facts: {
+      call: call.call,
+      tool: tool?.name ?? call.tool,
+      outcome,
+      of: submission?.of,
+      risk,
+      blocks: blocks || undefined,
+      halts: result.halts || undefined,
+      unattended: conclusion.unattended || undefined,
+      request: outcome === "unknown" ? request : undefined,
+      fingerprint: digest(JSON.stringify([request ?? call.tool, outcome, gist, landed])).slice(0, 16),
+      kept: draft.length || undefined,
+      changes: conclusion.changes,
+      saw: seen.artifact ? result.saw?.map((sighting) => ({ ...sighting, extent: "part" })) : result.saw,
+      artifact: seen.artifact?.hash,
+      durationMs: conclusion.durationMs,
+    },
+    content: {
+      target: targetOf(submission?.args ?? call.args, tool?.body),
+      observation: observation.join("\n"),
+      summary: oneLine(result.summary ?? seen.text, outcome === "ok" ? 100 : 300),
+      sideEffects: result.sideEffects,
+    },
+    blobs,
+  });
+  if (outcome === "unknown") {
+    const message = `Nobody can tell whether ${call.call} ${tool?.name ?? call.tool} took effect, so it was not run again.`;
+    session.emit({ type: "notice", kind: "unknown", message });
+  }
+}
+
+export function submissionIfAny({ journal, tools }: SessionContext, call: Pick<CallState, "tool" | "args">) {
+  try {
+    return submissionOf(call, { state: journal.state, tools });
+  } catch (error) {
+    if (error instanceof ToolError) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,75 @@
+import type { TokenUsage } from "../model.ts";
+import { oneLine } from "../text.ts";
+import type { Outcome } from "../tool.ts";
+import type { CutCause, JournalRecord, RoundStop, RunError, RunStatus } from "./records.ts";
+import type { RunState, SessionState } from "./state.ts";
+
+export interface RunResult {
+  session: string;
+  status: RunStatus;
+  /** The final round's prose, or the message of `finish`. */
+  text: string;
+  rounds: number;
+  usage: TokenUsage;
+  /** Why the status is not `done`. */
+  error?: RunError;
+}
+
+export type RunEvent =
+  | { type: "run.started"; session: string; run: number; resumed?: true }
+  | { type: "round.started"; round: number }
+  /** Prose, without tags, released once the calls before it have succeeded. */
+  | { type: "text"; text: string }
+  | { type: "reasoning"; text: string }
+  | { type: "call.opened"; call: string; tool: string }
+  | { type: "call.progress"; call: string; tool: string; target: string; characters: number }
+  | { type: "call.settled"; call: string; tool: string; outcome: Outcome; target: string; summary: string }
+  | { type: "round.cut"; round: number; cause: CutCause; call?: string }
+  | { type: "round.ended"; round: number; stop: RoundStop; usage: TokenUsage }
+  | { type: "notice"; kind: NoticeKind; message: string }
+  | ({ type: "run.ended" } & RunResult);
+
+export type NoticeKind = "near-miss" | "undo" | "resolved" | "resumed" | "retry" | "waiting" | "unknown" | "empty";
+
+/** The event that a record stands for, given the state just after it. */
+export function eventOf(record: JournalRecord, state: SessionState, session: string): RunEvent | undefined {
+  const round = state.run?.rounds.length ?? 0;
+  switch (record.type) {
+    case "round.started":
+      return { type: "round.started", round };
+    case "call.settled": {
+      const { call, tool, outcome } = record.facts;
+      const { target, summary, observation } = record.content;
+      return { type: "call.settled", call, tool, outcome, target, summary: summary ?? oneLine(observation, 300) };
+    }
+    case "round.cut":
+      return { type: "round.cut", round, cause: record.facts.cause, call: record.facts.call };
+    case "round.ended":
+      return { type: "round.ended", round, stop: record.facts.stop, usage: record.facts.usage };
+    case "notice":
+      return { type: "notice", kind: record.facts.kind, message: record.content.text };
+    case "run.started":
+      return { type: "run.started", session, run: record.facts.run };
+    case "run.resumed":
+      return { type: "run.started", session, run: record.facts.run, resumed: true };
+    default:
+      return undefined;
+  }
+}
+
+export function resultOf(
+  session: string,
+  run: RunState | undefined,
+  { status, text, error }: Pick<RunResult, "status" | "text" | "error">,
+): RunResult {
+  const usage: TokenUsage = { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
+  for (const { end } of run?.rounds ?? []) {
+    if (!end) continue;
+    usage.inputTokens += end.usage.inputTokens;
+    usage.cachedTokens += end.usage.cachedTokens;
+    usage.outputTokens += end.usage.outputTokens;
+    usage.estimated ||= end.usage.estimated;
+    if (end.usage.cacheWriteTokens) usage.cacheWriteTokens = (usage.cacheWriteTokens ?? 0) + end.usage.cacheWriteTokens;
+  }
+  return { session, status, text, rounds: run?.rounds.length ?? 0, usage, ...(error && { error }) };
+}

@@ -1,0 +1,61 @@
+import type { FileKnowledge, Sighting } from "../tool.ts";
+
+interface Known extends FileKnowledge {
+  /** The stretches of lines received so far, for a file that is read in pages. */
+  pages: [from: number, to: number][];
+}
+
+/** What the model has seen of each file, which decides whether it may replace one. */
+export class FileKnowledgeBase {
+  private readonly known = new Map<string, Known>();
+  private readonly undelivered = new Map<string, Sighting[]>();
+
+  get(path: string): FileKnowledge | undefined {
+    return this.known.get(path);
+  }
+
+  learn(sightings: Sighting[]): void {
+    for (const sighting of sightings) {
+      // A read that is still on its way shows an older state than this one.
+      this.undelivered.delete(sighting.path);
+      this.note(sighting);
+    }
+  }
+
+  /** Holds sightings back until `deliver`, when the request that carries them is sent. */
+  expect(sightings: Sighting[]): void {
+    for (const sighting of sightings) {
+      this.undelivered.set(sighting.path, [...(this.undelivered.get(sighting.path) ?? []), sighting]);
+    }
+  }
+
+  deliver(): void {
+    for (const sightings of this.undelivered.values()) for (const sighting of sightings) this.note(sighting);
+    this.undelivered.clear();
+  }
+
+  forget(paths: string[]): void {
+    this.learn(paths.map((path) => ({ path, hash: null, extent: "part" })));
+  }
+
+  /** Hashes are kept, so that a change by someone else is still noticed. */
+  startEpoch(): void {
+    for (const [path, { hash }] of this.known) this.known.set(path, { hash, whole: false, pages: [] });
+  }
+
+  private note({ path, hash, extent }: Sighting): void {
+    if (hash === null) {
+      this.known.delete(path);
+      return;
+    }
+    const earlier = this.known.get(path);
+    const known = earlier?.hash === hash ? earlier : { hash, whole: false, pages: [] };
+    this.known.set(path, known);
+    if (extent === "all") known.whole = true;
+    if (known.whole || typeof extent === "string") return;
+    known.pages.push([extent.from, extent.to]);
+    known.pages.sort(([a], [b]) => a - b);
+    const reached = known.pages.reduce((line, [from, to]) => (from <= line + 1 ? Math.max(line, to) : line), 0);
+    known.whole = reached >= extent.total;
+  }
+}

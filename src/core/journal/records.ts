@@ -1,0 +1,159 @@
+import type { Json, JsonObject } from "../json.ts";
+import type { CallPart, OpaquePart, StopReason, TextPart, TokenUsage, ToolSpec, UserPart } from "../model.ts";
+import type { Effect, Outcome, Principal, Risk, Sighting } from "../tool.ts";
+import type { Blobs, Entry, FileChange } from "../workspace.ts";
+
+export type Flow = "inline" | "native" | "text" | "classic";
+export type RunStatus = "done" | "failed" | "stuck" | "needs-approval" | "over-budget" | "cancelled";
+
+/** A stretch of the model's output, exactly as it arrived. */
+export type Said =
+  TextPart | { type: "reasoning"; text: string } | { type: "reasoning.end"; data?: Json } | CallPart | OpaquePart;
+
+export type CallForm = "inline" | "reasoning" | "native";
+export type Arrival = "whole" | "partial" | "malformed";
+
+export type CutCause =
+  "failure" | "blind" | "stray-closer" | "orphan-think" | "cancel" | "refusal" | "new-input" | "rollback";
+
+/** `cut`: Legato closed the stream. `failed`: the provider did, for good. The rest broke off and may be retried. */
+export type RoundStop = StopReason | "cut" | "failed" | "interrupted" | "silent" | "crashed";
+
+export interface RunError {
+  /** The name of a bound, such as `maxRounds`, or the kind of failure. */
+  code: string;
+  message: string;
+}
+
+/** Each record's facts, which stay for ever, and its content, which can be erased. */
+export interface RecordShapes {
+  "epoch.started": {
+    facts: { epoch: number; model: string; flow: Flow; versions: { name: string; version: string }[] };
+    content: { system: string; tools: ToolSpec[] };
+  };
+  "run.started": {
+    facts: { run: number; principal: Principal; saw: Sighting[] };
+    content: { prompt: string; attachments: string[]; settings: JsonObject };
+  };
+  "run.resumed": {
+    facts: { run: number; principal: Principal };
+    content: { settings: JsonObject };
+  };
+  "round.started": {
+    facts: { round: number };
+    /** Kept as sent, so that history does not change when a later version words receipts differently. */
+    content: { receipts: UserPart[] };
+  };
+  "call.received": {
+    facts: {
+      call: string;
+      tool: string;
+      form: CallForm;
+      arrival: Arrival;
+      openedAt: number;
+      awaits?: boolean;
+      behindNearMiss?: boolean;
+    };
+    /** `said` runs from the previous such record to the end of this call. */
+    content: { said: Said[]; args: JsonObject; problem?: string };
+  };
+  "call.decided": {
+    facts: {
+      call: string;
+      tool: string;
+      version: string;
+      risk: Risk;
+      paths: string[];
+      decision: "allow" | "deny";
+      rule: string;
+      /** A person answered; the record's actor says who. */
+      asked: boolean;
+      /** A hash of the exact arguments and file changes that were judged. */
+      subject: string;
+    };
+    content?: { preview?: string; note?: string };
+  };
+  "call.started": {
+    facts: {
+      call: string;
+      tool: string;
+      version: string;
+      /** For a file tool: what it is about to do, and where the new contents wait. */
+      plan?: { changes: FileChange[]; temps: string[]; saw: Sighting[] };
+      /** For any other tool that declares paths: how they stood. */
+      snapshot?: { paths: string[]; entries: [string, Entry][] };
+    };
+  };
+  "call.settled": {
+    facts: {
+      call: string;
+      /** For `redo` and `continue_call`, the tool that really ran. */
+      tool: string;
+      outcome: Outcome;
+      /** The earlier call that this one redid or continued. */
+      of?: string;
+      risk?: Risk;
+      /** The model must see this result before the run can end. */
+      blocks?: boolean;
+      halts?: boolean;
+      /** It needed approval and nobody could be asked. */
+      unattended?: boolean;
+      /** Hashes of the request, and of the request with its result. */
+      request?: string;
+      fingerprint?: string;
+      /** Characters of an unfinished body that were kept. */
+      kept?: number;
+      /** Changes that the intent did not already list. */
+      changes?: FileChange[];
+      saw?: Sighting[];
+      artifact?: string;
+      durationMs?: number;
+    };
+    content: { target: string; observation: string; summary?: string; sideEffects?: Effect[] };
+  };
+  "call.resolved": {
+    facts: { call: string; applied: boolean };
+    content: { note: string };
+  };
+  "round.cut": {
+    /** Calls numbered `from` and up do not start. */
+    facts: { round: number; cause: CutCause; from: number; call?: string; tool?: string };
+  };
+  "round.ended": {
+    facts: { round: number; stop: RoundStop; raw?: string; usage: TokenUsage; endsOnCall: boolean };
+    content: { said: Said[]; prose: string; error?: RunError };
+  };
+  /** Something that the model is told with the next request. */
+  notice: {
+    facts: { kind: "near-miss" | "undo" | "resolved" | "resumed" };
+    content: { text: string };
+  };
+  "undo.started": {
+    facts: {
+      undo: number;
+      calls: string[];
+      /** Calls in range that cannot be undone. */
+      left: string[];
+      changes: FileChange[];
+      /** Set when a stray closing tag in this round asked for it, rather than a user. */
+      round?: number;
+      /** The earlier undo that this one takes back. */
+      reverts?: number;
+    };
+  };
+  /** A custom tool's own `undo`, before and after it runs. */
+  "call.undoing": { facts: { call: string } };
+  "call.undone": { facts: { call: string; undone: boolean }; content?: { problem: string } };
+  "undo.ended": { facts: { undo: number; applied: boolean; calls: string[] } };
+  "run.ended": {
+    facts: { run: number; status: RunStatus };
+    content: { text: string; error?: RunError };
+  };
+}
+
+export type RecordType = keyof RecordShapes;
+export type JournalRecord<Type extends RecordType = RecordType> = {
+  [T in Type]: { type: T; actor?: string; blobs?: Blobs } & RecordShapes[T];
+}[Type];
+export type Facts<Type extends RecordType> = RecordShapes[Type]["facts"];
+export type Settlement = Facts<"call.settled"> & RecordShapes["call.settled"]["content"];

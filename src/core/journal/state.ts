@@ -1,0 +1,270 @@
+import type { JsonObject } from "../json.ts";
+import type { TextPart, UserPart } from "../model.ts";
+import type { Principal } from "../tool.ts";
+import { FileKnowledgeBase } from "./knowledge.ts";
+import type { Facts, JournalRecord, RecordShapes, Said, Settlement } from "./records.ts";
+
+type Both<Type extends "epoch.started" | "round.ended" | "run.ended"> = Facts<Type> & RecordShapes[Type]["content"];
+
+export interface CallState extends Facts<"call.received"> {
+  number: number;
+  round: number;
+  args: JsonObject;
+  problem?: string;
+  /** The provider's id, if this is a native call that history includes. */
+  nativeId?: string;
+  /** How much of the round's `said` reaches to the end of this call. */
+  saidLength: number;
+  decision?: Facts<"call.decided">;
+  intent?: Facts<"call.started">;
+  settlement?: Settlement;
+  /** This request with this result had not been seen in the run. */
+  novel?: boolean;
+  /** It left a longer draft for its target than any before it in the run. */
+  grew?: boolean;
+  /** The later call that applied or extended this one's arguments. */
+  takenUpBy?: string;
+  /** For an `unknown` call, what a person found had happened. */
+  resolvedApplied?: boolean;
+  undo?: "started" | "done";
+  ownUndoRan?: boolean;
+}
+
+export interface RoundState {
+  number: number;
+  epoch: number;
+  input: UserPart[];
+  said: Said[];
+  calls: CallState[];
+  cuts: Facts<"round.cut">[];
+  nearMisses: string[];
+  /** Some call has a result that the model must see. */
+  blocked?: boolean;
+  /** A command exited with an error, so no further effect may start. */
+  halted?: boolean;
+  end?: Omit<Both<"round.ended">, "said">;
+}
+
+export interface RunState {
+  number: number;
+  principal: Principal;
+  settings: JsonObject;
+  rounds: RoundState[];
+  /** Rounds before this index belong to an attempt that has already ended, and no longer count against it. */
+  attemptStart: number;
+  failuresInARow: Map<string, number>;
+  fingerprints: Set<string>;
+  longestDrafts: Map<string, number>;
+  /** Calls of unknown outcome, by the hash of their request. */
+  unknown: Map<string, CallState>;
+  end?: Both<"run.ended">;
+}
+
+export interface UndoState extends Facts<"undo.started"> {
+  applied?: boolean;
+}
+
+/** Everything that the journal says about a session. Only `fold` changes it. */
+export class SessionState {
+  epoch?: Both<"epoch.started">;
+  run?: RunState;
+  readonly rounds: RoundState[] = [];
+  readonly calls = new Map<string, CallState>();
+  readonly undos: UndoState[] = [];
+  readonly files = new FileKnowledgeBase();
+  /** The user's words and Legato's notices that have yet to reach the model. */
+  inputs: TextPart[] = [];
+  notices: string[] = [];
+  /** The model has been seen to close a `<think>` that it never opened. */
+  startsInReasoning = false;
+
+  get round(): RoundState | undefined {
+    return this.rounds.at(-1);
+  }
+
+  fold(record: JournalRecord): void {
+    switch (record.type) {
+      case "epoch.started":
+        if (this.epoch?.model !== record.facts.model) this.startsInReasoning = false;
+        this.files.startEpoch();
+        this.epoch = { ...record.facts, ...record.content };
+        return;
+      case "run.started":
+        this.startRun(record);
+        return;
+      case "run.resumed": {
+        const run = present(this.run);
+        if (run.end) run.attemptStart = run.rounds.length;
+        Object.assign(run, { end: undefined, principal: record.facts.principal, settings: record.content.settings });
+        return;
+      }
+      case "round.started":
+        this.startRound(record);
+        return;
+      case "call.received":
+        this.receive(record);
+        return;
+      case "call.decided":
+        this.call(record.facts.call).decision = record.facts;
+        return;
+      case "call.started":
+        this.call(record.facts.call).intent = record.facts;
+        return;
+      case "call.settled":
+        this.settle({ ...record.facts, ...record.content });
+        return;
+      case "call.resolved":
+        this.call(record.facts.call).resolvedApplied = record.facts.applied;
+        return;
+      case "round.cut":
+        present(this.round).cuts.push(record.facts);
+        if (record.facts.cause === "orphan-think") this.startsInReasoning = true;
+        return;
+      case "round.ended": {
+        const { said, ...rest } = record.content;
+        const round = present(this.round);
+        for (const piece of said) round.said.push(piece);
+        round.end = { ...record.facts, ...rest };
+        return;
+      }
+      case "notice":
+        this.notices.push(record.content.text);
+        if (record.facts.kind === "near-miss") present(this.round).nearMisses.push(record.content.text);
+        return;
+      case "undo.started":
+        this.undos.push({ ...record.facts });
+        return;
+      case "call.undoing":
+        this.call(record.facts.call).undo = "started";
+        return;
+      case "call.undone":
+        this.call(record.facts.call).undo = record.facts.undone ? "done" : undefined;
+        this.call(record.facts.call).ownUndoRan = record.facts.undone;
+        return;
+      case "undo.ended":
+        this.endUndo(record.facts);
+        return;
+      case "run.ended":
+        present(this.run).end = { ...record.facts, ...record.content };
+        return;
+      default:
+        record satisfies never;
+    }
+  }
+
+  call(id: string): CallState {
+    return present(this.calls.get(id));
+  }
+
+  private startRun({ facts, content }: JournalRecord<"run.started">): void {
+    for (const text of [...content.attachments, content.prompt]) this.inputs.push({ type: "text", text });
+    this.files.expect(facts.saw);
+    this.run = {
+      number: facts.run,
+      principal: facts.principal,
+      settings: content.settings,
+      rounds: [],
+      attemptStart: 0,
+      failuresInARow: new Map(),
+      fingerprints: new Set(),
+      longestDrafts: new Map(),
+      unknown: new Map(),
+    };
+  }
+
+  private startRound({ facts, content }: JournalRecord<"round.started">): void {
+    const round: RoundState = {
+      number: facts.round,
+      epoch: present(this.epoch).epoch,
+      input: [...content.receipts, ...this.inputs],
+      said: [],
+      calls: [],
+      cuts: [],
+      nearMisses: [],
+    };
+    this.rounds.push(round);
+    present(this.run).rounds.push(round);
+    this.inputs = [];
+    this.notices = [];
+    this.files.deliver();
+  }
+
+  private receive({ facts, content }: JournalRecord<"call.received">): void {
+    const round = present(this.round);
+    for (const piece of content.said) round.said.push(piece);
+    const last = content.said.at(-1);
+    const call: CallState = {
+      ...facts,
+      number: this.calls.size + 1,
+      round: round.number,
+      args: content.args,
+      problem: content.problem,
+      nativeId: last?.type === "call" ? last.id : undefined,
+      saidLength: round.said.length,
+    };
+    round.calls.push(call);
+    this.calls.set(call.call, call);
+  }
+
+  private settle(settlement: Settlement): void {
+    const { outcome, tool, fingerprint, kept, request } = settlement;
+    const run = present(this.run);
+    const call = this.call(settlement.call);
+    const round = present(this.round);
+    call.settlement = settlement;
+    round.blocked ||= settlement.blocks;
+    round.halted ||= settlement.halts;
+
+    if (outcome === "ok") run.failuresInARow.delete(tool);
+    else if (outcome !== "skipped" && outcome !== "incomplete") {
+      run.failuresInARow.set(tool, (run.failuresInARow.get(tool) ?? 0) + 1);
+    }
+    if (outcome === "unknown" && request) run.unknown.set(request, call);
+    if (settlement.of && (outcome === "ok" || outcome === "unknown" || kept)) {
+      this.call(settlement.of).takenUpBy = call.call;
+    }
+    if (fingerprint) {
+      call.novel = !run.fingerprints.has(fingerprint);
+      run.fingerprints.add(fingerprint);
+    }
+    const draft = `${tool} ${settlement.target}`;
+    call.grew = (kept ?? 0) > (run.longestDrafts.get(draft) ?? 0);
+    if (call.grew) run.longestDrafts.set(draft, kept ?? 0);
+
+    // A model knows what it wrote at once, but what it read only when the result reaches it.
+    if (outcome === "ok") this.files.learn(call.intent?.plan?.saw ?? []);
+    this.files.expect(settlement.saw ?? []);
+  }
+
+  private endUndo({ applied, calls }: Facts<"undo.ended">): void {
+    const undo = present(this.undos.at(-1));
+    undo.applied = applied;
+    if (!applied) return;
+    this.files.forget(undo.changes.map((change) => change.path));
+    undo.calls = calls;
+    for (const id of calls) this.call(id).undo = undo.reverts === undefined ? "done" : undefined;
+  }
+}
+
+function present<Value>(value: Value | undefined): Value {
+  if (value === undefined) throw new Error("The journal refers to something that it never recorded.");
+  return value;
+}
+
+/** The cut that reaches furthest back, which is the one that explains the round. */
+export function firstCut(round: RoundState): Facts<"round.cut"> | undefined {
+  return round.cuts.reduce<Facts<"round.cut"> | undefined>((a, b) => (a && a.from <= b.from ? a : b), undefined);
+}
+
+/** True if the call's effect stands, or may. */
+export function mayHaveApplied(call: CallState): boolean {
+  if (call.undo === "done") return false;
+  const outcome = call.settlement?.outcome;
+  return outcome === "ok" || (outcome === "unknown" && call.resolvedApplied !== false);
+}
+
+export function unresolvedCalls(state: SessionState): CallState[] {
+  return [...state.calls.values()].filter(
+    (call) => call.settlement?.outcome === "unknown" && call.resolvedApplied === undefined,
+  );
+}

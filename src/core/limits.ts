@@ -1,0 +1,50 @@
+import { LegatoError } from "./errors.ts";
+
+export interface Limits {
+  /** Model requests in one run. */
+  maxRounds: number;
+  /** Rounds in a row that fail and change nothing. */
+  maxFailedRounds: number;
+  /** Rounds in a row that only repeat earlier calls with the same results. */
+  maxRepeats: number;
+  /** Further requests in a row after a response breaks off or falls silent. */
+  maxReconnects: number;
+  /** The longest silence from the provider. */
+  idleTimeoutMs: number;
+  /** One call's body, or a native call's arguments. */
+  maxBodyBytes: number;
+  /** One response. */
+  maxResponseChars: number;
+  maxCallsPerRound: number;
+  /** Per response. When absent, the most that the model allows. */
+  maxOutputTokens?: number;
+}
+
+const defaults: Limits = {
+  maxRounds: 200,
+  maxFailedRounds: 5,
+  maxRepeats: 5,
+  maxReconnects: 2,
+  idleTimeoutMs: 300_000,
+  maxBodyBytes: 32 * 1024 * 1024,
+  maxResponseChars: 128 * 1024 * 1024,
+  maxCallsPerRound: 20_000,
+};
+
+/** The longest delay that a timer takes; a longer one would fire at once. */
+export const LARGEST_LIMIT = 2 ** 31 - 1;
+
+export function resolveLimits(given: Partial<Limits> = {}): Limits {
+  const limits = { ...defaults };
+  const names = [...Object.keys(defaults), "maxOutputTokens"];
+  for (const [name, value] of Object.entries(given)) {
+    if (!names.includes(name)) throw new LegatoError("usage", `There is no limit ${name}. Use ${names.join(", ")}.`);
+    if (value === undefined) continue;
+    const least = name === "maxReconnects" ? 0 : 1;
+    if (!Number.isInteger(value) || value < least || value > LARGEST_LIMIT) {
+      throw new LegatoError("usage", `${name} must be a whole number from ${least} to ${LARGEST_LIMIT}, not ${value}.`);
+    }
+    limits[name as keyof Limits] = value;
+  }
+  return limits;
+}

@@ -1,0 +1,151 @@
+import type { RunContext, SessionContext } from "../context.ts";
+import { messageOf, ToolError } from "../errors.ts";
+import { reconcile } from "../gate/attempts.ts";
+import { need, WorkspaceLock } from "../gate/effects.ts";
+import { withChanges } from "../gate/gate.ts";
+import { type Conclusion, concluded, settle, submissionIfAny } from "../gate/settle.ts";
+import type { CutCause } from "../journal/records.ts";
+import type { CallState, RoundState } from "../journal/state.ts";
+import { endsTheRound, Lane, stoppedByCut } from "../run/lane.ts";
+import { drainUntilCancelled } from "../run/round.ts";
+import { estimateInputTokens, requestFor } from "../run/transcript.ts";
+import { weighTokens } from "../tokens.ts";
+import { callWords } from "../wording/calls.ts";
+import type { FileChange } from "../workspace.ts";
+import { loadBlobs, reversed, standing } from "./restore.ts";
+
+/** After a crash: settles the call that was running, then lets those that were waiting through the usual lane. */
+export async function finishInterruptedRound(run: RunContext): Promise<void> {
+  const round = await takeStock(run);
+  if (!round) return;
+  const lane = new Lane(run, round, () => {});
+  await drainUntilCancelled(run, lane, () => lane.restore(round.calls));
+}
+
+/** Ends a run that a crash left open, without starting anything that it had not. */
+export async function abandonRun(session: SessionContext, cause: CutCause): Promise<void> {
+  const { journal } = session;
+  const { run, round: last } = journal.state;
+  if (!run || run.end) return;
+  const waiting = last?.calls.find((call) => !call.settlement);
+  if (last && waiting)
+    journal.record({ type: "round.cut", facts: { round: last.number, cause, from: waiting.number } });
+  const round = await takeStock(session);
+  for (const call of round?.calls ?? []) {
+    const skipped = round && !call.settlement && stoppedByCut(round, call);
+    if (skipped) settle(session, call, skipped);
+  }
+  journal.record({ type: "run.ended", facts: { run: run.number, status: "cancelled" }, content: { text: "" } });
+  await journal.commit();
+}
+
+/** Closes the last round's record, and finds out what became of each call that started and never settled. */
+async function takeStock(session: SessionContext): Promise<RoundState | undefined> {
+  const { journal } = session;
+  const round = journal.state.run?.rounds.at(-1);
+  if (!round) return undefined;
+  if (!round.end) recordCrash(session, round);
+  const unsettled = round.calls.filter((call) => !call.settlement);
+  sweepLeftovers(session);
+
+  for (const call of unsettled) {
+    const found = call.intent && (await whatBecameOf(session, round, call));
+    if (!found) continue;
+    settle(session, call, found);
+    if (endsTheRound(round, call)) {
+      journal.record({
+        type: "round.cut",
+        facts: { round: round.number, cause: "failure", from: call.number + 1, call: call.call },
+      });
+    }
+  }
+  await journal.commit();
+  return round;
+}
+
+/** Removes the temporary files of an earlier writer. If it was only deposed and wakes up, it has nothing left to land. */
+export function sweepLeftovers({ journal: { state }, workspace, identity }: SessionContext): void {
+  const unsettled = state.round?.calls.filter((call) => !call.settlement) ?? [];
+  const undoing = state.undos.filter((undo) => undo.applied === undefined);
+  const changes = [
+    ...unsettled.flatMap((call) => call.intent?.plan?.changes ?? []),
+    ...undoing.flatMap((undo) => undo.changes),
+  ];
+  const paths = [...unsettled.flatMap((call) => call.decision?.paths ?? []), ...changes.map((change) => change.path)];
+  if (paths.length > 0) workspace?.sweep(paths, identity);
+}
+
+function recordCrash({ journal }: SessionContext, round: RoundState): void {
+  const request = requestFor(journal.state);
+  const messages = request.messages.at(-1)?.role === "assistant" ? request.messages.slice(0, -1) : request.messages;
+  const written = round.said.map((piece) =>
+    "text" in piece ? piece.text : piece.type === "call" ? piece.arguments : "",
+  );
+  const usage = {
+    inputTokens: estimateInputTokens({ ...request, messages }),
+    cachedTokens: 0,
+    outputTokens: Math.ceil(weighTokens(written.join(""))),
+    estimated: true,
+  };
+  const facts = { round: round.number, stop: "crashed", usage, endsOnCall: round.calls.length > 0 } as const;
+  journal.record({ type: "round.ended", facts, content: { said: [], prose: "" } });
+}
+
+/** Nothing, if the call is free to pass the gate again. */
+async function whatBecameOf(
+  session: SessionContext,
+  round: RoundState,
+  call: CallState,
+): Promise<Conclusion | undefined> {
+  const { intent } = call;
+  if (intent?.plan) return reconcileFiles(session, call, intent.plan.changes);
+  if (call.decision?.risk === "read") return undefined;
+
+  const risk = call.decision?.risk;
+  const unknown = (why: string) => withChanges(session, call, { ...concluded("unknown", why), risk });
+  const submission = submissionIfAny(session, call);
+  const tool = submission?.tool;
+  if (!submission || !tool || !("execute" in tool) || tool.version !== intent?.version) {
+    return unknown(callWords.toolGone(intent?.tool ?? call.tool));
+  }
+  if (tool.recovery === "repeat" && !stoppedByCut(round, call)) return undefined;
+  if (tool.recovery === "never" || !tool.reconcile) return unknown(callWords.interrupted);
+
+  const ask = async () => reconcile(session, call.call, tool, await tool.validate(submission.args));
+  const found = await ask().catch(() => "unknown" as const);
+  if (found === "unknown") return unknown(callWords.interrupted);
+  return found === "not-applied" ? undefined : withChanges(session, call, { outcome: "ok", result: found, risk });
+}
+
+/** A plan has either landed whole, or is put back so that it can be made again. The contents say which. */
+async function reconcileFiles(session: SessionContext, call: CallState, changes: FileChange[]) {
+  const lock = new WorkspaceLock(session);
+  const risk = call.decision?.risk;
+  try {
+    await lock.take();
+    const workspace = need(session.workspace);
+    const { made, pending, foreign } = standing(workspace, changes);
+    if (foreign[0]) return { ...concluded("unknown", callWords.changedSinceInterruption(foreign[0].path)), risk };
+    if (pending.length === 0)
+      return { outcome: "ok", result: { output: "", summary: callWords.reconciled }, risk } as const;
+    if (made.length === 0) return undefined;
+
+    const back = reversed(made);
+    const staged = workspace.stage(
+      { changes: back, blobs: await loadBlobs(session, back) },
+      session.identity,
+      `${call.call}-back`,
+    );
+    try {
+      staged.commit();
+    } finally {
+      staged.discard();
+    }
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof ToolError)) throw error;
+    return { ...concluded("unknown", `${callWords.interrupted} ${messageOf(error)}`), risk };
+  } finally {
+    await lock.release();
+  }
+}

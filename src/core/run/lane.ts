@@ -1,0 +1,287 @@
+import type { RunContext } from "../context.ts";
+import { earlyCheck } from "../gate/early-check.ts";
+import { type LaneView, passGate } from "../gate/gate.ts";
+import { isResubmission } from "../gate/resubmit.ts";
+import { alwaysBlocks, type Conclusion, concluded, settle } from "../gate/settle.ts";
+import type { CallForm, CutCause } from "../journal/records.ts";
+import { type CallState, firstCut, type RoundState } from "../journal/state.ts";
+import { canonicalJson, type JsonObject } from "../json.ts";
+import { callWords } from "../wording/calls.ts";
+import { FINISH } from "./progress.ts";
+
+/** Past this many waiting items, the response is read no further until the lane catches up. */
+const DEEPEST_LANE = 64;
+const MOST_OVERLAPPING_READS = 8;
+
+/** A call from the moment it opens. */
+export interface OpenCall {
+  kind: "call";
+  number: number;
+  tool: string;
+  form: CallForm;
+  /** The arguments known so far, once they name a target. */
+  target?: JsonObject;
+  /** Set once it has stopped arriving and is in the journal. */
+  received?: CallState;
+}
+
+interface Prose {
+  kind: "prose";
+  text: string;
+  /** The number of the call before it. */
+  after: number;
+  /** Reasoning takes its place in the order, but is not released from here. */
+  hidden: boolean;
+}
+
+/** One round's calls and prose, in the order written. The response fills it at one end while `drain` empties it. */
+export class Lane {
+  private readonly items: (OpenCall | Prose)[] = [];
+  /** The first item that is not done with. */
+  private front = 0;
+  /** The first inline call that blocks, and how far behind it everything has been found to be a read. */
+  private blocker?: { index: number; acceptedTo: number; lastCall: number };
+  private readonly reads = new Set<Promise<void>>();
+  /** Calls made in reasoning that the answer may yet repeat. */
+  private readonly reasoned: { call: string; request: string }[] = [];
+  private allSucceeded = true;
+  private closed = false;
+  private holding = false;
+  private waiters: (() => void)[] = [];
+
+  constructor(
+    private readonly run: RunContext,
+    private readonly round: RoundState,
+    private readonly stopResponse: () => void,
+  ) {}
+
+  addProse(text: string, after: number, hidden: boolean): void {
+    this.items.push({ kind: "prose", text, after, hidden });
+    this.changed();
+  }
+
+  add(call: OpenCall): void {
+    this.items.push(call);
+    this.changed();
+  }
+
+  /** The last call that was added has a target now, or has been received. */
+  update({ received }: OpenCall): void {
+    if (received?.arrival === "malformed") this.cut("failure", received.number + 1, { call: received.call });
+    // Knowing now that it will block spares the wait for its result before cutting what is written blind.
+    const tool = received && !isResubmission(received) ? this.run.tools.get(received.tool) : undefined;
+    if (received?.arrival === "whole" && (received.awaits || (tool && alwaysBlocks(tool, this.run.journal.state)))) {
+      this.noteBlocker(received, this.items.length - 1);
+    }
+    this.changed();
+  }
+
+  /** Fills the lane from the journal instead, with a round whose response a crash ended. */
+  restore(calls: CallState[]): void {
+    for (const call of calls) {
+      const { number, tool, form, settlement } = call;
+      const item: OpenCall = { kind: "call", number, tool, form, received: call };
+      this.add(item);
+      if (settlement) {
+        this.repeatedCall(call);
+        this.afterSettling(call, this.items.length - 1);
+      } else this.update(item);
+    }
+    this.close();
+  }
+
+  /** The response has ended; nothing more will be added. */
+  close(): void {
+    this.closed = true;
+    this.changed();
+  }
+
+  /** Stops the response, and keeps calls numbered `from` and up from starting. */
+  cut(cause: CutCause, from: number, about: { call?: string; tool?: string } = {}): void {
+    // A cancel or a refusal is worth recording even where an earlier cut has already stopped the same calls.
+    const isNews = cause === "cancel" || cause === "refusal" || from < (firstCut(this.round)?.from ?? Infinity);
+    if (isNews)
+      this.run.journal.record({ type: "round.cut", facts: { round: this.round.number, cause, from, ...about } });
+    this.stopResponse();
+    this.wake();
+  }
+
+  get isDeep(): boolean {
+    const waitsForTheResponse = this.holding || this.run.flow === "classic";
+    return this.items.length - this.front > DEEPEST_LANE && !waitsForTheResponse;
+  }
+
+  /** Resolves when anything is added, finished or cut. */
+  nextChange(): Promise<void> {
+    return new Promise((resolve) => this.waiters.push(resolve));
+  }
+
+  async drain(): Promise<void> {
+    try {
+      while (!this.closed || this.front < this.items.length) {
+        const item = this.items[this.front];
+        if (!item) {
+          await this.idle();
+          continue;
+        }
+        if (item.kind === "prose") await this.release(item);
+        else if (!item.received?.settlement) await this.advance(item, this.front);
+        this.front++;
+        this.wake();
+      }
+      await this.readsDone();
+    } finally {
+      await Promise.allSettled(this.reads);
+    }
+  }
+
+  private async idle(): Promise<void> {
+    const changed = this.nextChange();
+    await this.run.journal.commit();
+    await changed;
+  }
+
+  private async release({ text, after, hidden }: Prose): Promise<void> {
+    if (hidden || (this.reads.size > 0 && text.trim() === "")) return;
+    if (this.reads.size > 0) await this.readsDone();
+    const cutOff = this.round.cuts.some((cut) => after + 1 >= cut.from);
+    if (this.allSucceeded && !cutOff) this.run.emit({ type: "text", text });
+  }
+
+  private async advance(item: OpenCall, index: number): Promise<void> {
+    const { call, doomed } = await this.arrivalOf(item);
+    const tool = this.run.tools.get(call.tool);
+    if (!(tool?.parallelSafe && tool.risk === "read" && call.arrival === "whole")) {
+      await this.readsDone();
+      return this.conclude(call, index, doomed);
+    }
+    if (this.reads.size >= MOST_OVERLAPPING_READS) await Promise.race(this.reads);
+    const read = this.conclude(call, index, doomed);
+    this.reads.add(read);
+    // One that rejects stays in the set, so that the next wait for reads throws.
+    read.then(() => this.reads.delete(read)).catch(this.stopResponse);
+  }
+
+  /** Waits for a call to stop arriving, and cuts it short if its target already dooms it. */
+  private async arrivalOf(item: OpenCall): Promise<{ call: CallState; doomed?: Conclusion }> {
+    const isClassic = this.run.flow === "classic";
+    let checked = isClassic || this.isRead(item);
+    let doomed: Conclusion | undefined;
+    while (!item.received || (isClassic && !this.closed)) {
+      if (checked || !item.target || this.round.cuts.length > 0) {
+        await this.idle();
+        continue;
+      }
+      checked = true;
+      await this.readsDone();
+      doomed = await earlyCheck(this.run, { ...item, args: item.target });
+      if (doomed) this.cut("failure", item.number + 1, { call: `c${item.number}` });
+    }
+    return { call: item.received, doomed };
+  }
+
+  private async conclude(call: CallState, index: number, doomed: Conclusion | undefined): Promise<void> {
+    const view: LaneView = { stopped: () => stoppedByCut(this.round, call), hold: (waiting) => this.hold(waiting) };
+    const conclusion = view.stopped() ?? doomed ?? this.withoutRunning(call) ?? (await passGate(this.run, call, view));
+    settle(this.run, call, conclusion);
+    this.afterSettling(call, index);
+    // A file tool's intent is enough to tell later what happened, so its outcome can share the next commit.
+    if (call.intent && !call.intent.plan) await this.run.journal.commit();
+  }
+
+  private withoutRunning(call: CallState): Conclusion | undefined {
+    if (call.arrival !== "whole") return unfinished(this.round, call);
+    const earlier = this.repeatedCall(call);
+    return earlier ? { ...concluded("skipped", callWords.repeatsReasoning(earlier)), harmless: true } : undefined;
+  }
+
+  /** The call in reasoning that this one repeats, if any. Each can be repeated once. */
+  private repeatedCall(call: CallState): string | undefined {
+    if (call.form !== "reasoning" && this.reasoned.length === 0) return undefined;
+    const request = call.tool + canonicalJson(call.args);
+    if (call.form === "reasoning") {
+      this.reasoned.push({ call: call.call, request });
+      return undefined;
+    }
+    const index = this.reasoned.findIndex((earlier) => earlier.request === request);
+    return index < 0 ? undefined : this.reasoned.splice(index, 1)[0]?.call;
+  }
+
+  private afterSettling(call: CallState, index: number): void {
+    if (!call.settlement?.blocks) return;
+    this.allSucceeded &&= call.settlement.outcome === "ok";
+    if (endsTheRound(this.round, call)) this.cut("failure", call.number + 1, { call: call.call });
+    else if (call.arrival === "whole") this.noteBlocker(call, index);
+    this.changed();
+  }
+
+  private noteBlocker(call: CallState, index: number): void {
+    if (call.form === "native" || (this.blocker && this.blocker.index <= index)) return;
+    this.blocker = { index, acceptedTo: index, lastCall: call.number };
+  }
+
+  /** Behind a blocking inline call only reads are accepted: anything else was written without its result. */
+  private cutIfBlind(): void {
+    const { blocker } = this;
+    for (; blocker && blocker.acceptedTo + 1 < this.items.length; blocker.acceptedTo++) {
+      const item = this.items[blocker.acceptedTo + 1];
+      if (item?.kind === "call" && this.isRead(item)) blocker.lastCall = item.number;
+      else if (item?.kind === "call" || item?.text.trim()) {
+        this.cut("blind", blocker.lastCall + 1);
+        return;
+      }
+    }
+  }
+
+  private isRead({ tool }: OpenCall): boolean {
+    return this.run.tools.get(tool)?.risk === "read" && tool !== FINISH && !isResubmission({ tool });
+  }
+
+  private async hold<Result>(waiting: Promise<Result>): Promise<Result> {
+    this.holding = true;
+    this.wake();
+    try {
+      return await waiting;
+    } finally {
+      this.holding = false;
+    }
+  }
+
+  private async readsDone(): Promise<void> {
+    await Promise.all(this.reads);
+  }
+
+  private changed(): void {
+    this.cutIfBlind();
+    this.wake();
+  }
+
+  private wake(): void {
+    if (this.waiters.length === 0) return;
+    const waiters = this.waiters;
+    this.waiters = [];
+    for (const resolve of waiters) resolve();
+  }
+}
+
+/** The conclusion of a call that lies behind a cut. Half a call is left incomplete, so that it can be continued. */
+export function stoppedByCut(round: RoundState, call: CallState): Conclusion | undefined {
+  const cut = firstCut(round);
+  if (!cut || call.number < cut.from) return undefined;
+  const canContinue = call.arrival === "partial" && cut.cause !== "blind" && cut.cause !== "refusal";
+  return concluded(canContinue ? "incomplete" : "skipped", callWords.skipped(cut.cause));
+}
+
+function unfinished(round: RoundState, call: CallState): Conclusion {
+  if (call.arrival === "malformed") return concluded("invalid", call.problem ?? "");
+  return concluded("incomplete", callWords.incomplete(call === round.calls.at(-1) ? round.end?.stop : "end"));
+}
+
+/** A failed read is only a result, and so is a last call that the provider, not the model, broke off. */
+export function endsTheRound(round: RoundState, call: CallState): boolean {
+  const { outcome, risk, blocks } = call.settlement ?? {};
+  if (outcome === "ok" || !blocks) return false;
+  if (outcome === "incomplete") return call !== round.calls.at(-1) || round.end === undefined;
+  if (outcome === "skipped" && round.halted) return false;
+  return outcome === "invalid" || risk !== "read";
+}

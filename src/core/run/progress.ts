@@ -1,0 +1,133 @@
+import type { RunResult } from "../journal/events.ts";
+import type { RunError, RunStatus } from "../journal/records.ts";
+import type { CallState, RoundState, RunState } from "../journal/state.ts";
+import type { Limits } from "../limits.ts";
+import { listOf, plural } from "../text.ts";
+
+export const FINISH = "finish";
+
+export type Ending = Pick<RunResult, "status" | "text" | "error">;
+
+/** How the run ends, now that its last round has drained; nothing if the model is to be asked again. */
+export function endingOf(run: RunState, limits: Limits): Ending | undefined {
+  const last = attemptOf(run).at(-1);
+  const refused = attemptOf(run)
+    .flatMap((round) => round.calls)
+    .filter((call) => call.settlement?.unattended);
+  const stopped = (status: RunStatus, error: RunError): Ending => ({ status, text: "", error });
+  const orNeedsApproval = (ending: Ending): Ending =>
+    refused.length === 0 ? ending : { ...ending, status: "needs-approval", error: approvalNeeded(refused) };
+
+  if (last?.end?.error && last.end.stop === "failed") return stopped("failed", last.end.error);
+  if (last?.end?.error && last.end.stop === "refusal") return stopped("failed", withWhatLanded(last.end.error, last));
+  if (last && isFinal(last, run)) return orNeedsApproval({ status: "done", text: answerOf(run) });
+  if (last?.end?.error && inARow(run, brokeOffIdle) > limits.maxReconnects) return stopped("failed", last.end.error);
+  if (inARow(run, failed) >= limits.maxFailedRounds) {
+    const message = `The model failed ${plural(limits.maxFailedRounds, "round")} in a row (maxFailedRounds).`;
+    return orNeedsApproval(stopped("stuck", { code: "maxFailedRounds", message }));
+  }
+  if (repeatsInARow(run) >= limits.maxRepeats) {
+    const message = `The model repeated the same calls with the same results for ${plural(limits.maxRepeats, "round")} (maxRepeats).`;
+    return orNeedsApproval(stopped("stuck", { code: "maxRepeats", message }));
+  }
+  if (run.rounds.length >= limits.maxRounds) {
+    const message = `The run reached its limit of ${plural(limits.maxRounds, "round")} (maxRounds).`;
+    return stopped("over-budget", { code: "maxRounds", message });
+  }
+  return undefined;
+}
+
+/** How a run ends that has only the one round: it is done if everything that the reply asked for was done. */
+export function endingOfReply(run: RunState): Ending | undefined {
+  const [round] = run.rounds;
+  if (!round) return undefined;
+  const text = answerOf(run);
+  const refused = round.calls.filter((call) => call.settlement?.unattended);
+  if (refused.length > 0) return { status: "needs-approval", text, error: approvalNeeded(refused) };
+  const fellShort = round.calls.some(({ settlement }) => settlement?.outcome !== "ok" && settlement?.blocks);
+  const dropped = round.cuts.some(({ cause }) => cause !== "blind");
+  if (!fellShort && !dropped && round.nearMisses.length === 0 && !round.end?.error) return { status: "done", text };
+  return {
+    status: "failed",
+    text,
+    error: round.end?.error ?? { code: "not-applied", message: "Some of the reply did not run." },
+  };
+}
+
+function withWhatLanded({ code, message }: RunError, round: RoundState): RunError {
+  const landed = round.calls.flatMap(({ call, settlement }) =>
+    settlement?.outcome === "ok" && settlement.risk !== "read"
+      ? `${call} ${settlement.tool} ${settlement.target}`.trim()
+      : [],
+  );
+  return {
+    code,
+    message: `${message} ${landed.length > 0 ? `Already applied: ${listOf(landed)}.` : "Nothing from it was applied."}`,
+  };
+}
+
+function approvalNeeded(refused: CallState[]): RunError {
+  const calls = refused.slice(0, 5).map((call) => `${call.call} ${call.settlement?.tool}`);
+  return { code: "needs-approval", message: `Nobody could be asked to approve ${calls.join(", ")}.` };
+}
+
+/** The message of the round's last call, if that is a `finish` that succeeded. */
+export function finishMessage(round: RoundState): string | undefined {
+  const last = round.calls.at(-1);
+  const finished = last?.tool === FINISH && last.settlement?.outcome === "ok";
+  return finished ? String(last.args.message ?? "").trim() : undefined;
+}
+
+export function repeatsInARow(run: RunState): number {
+  return inARow(run, ({ calls }) => calls.length > 0 && calls.every((call) => !call.novel));
+}
+
+function isFinal(round: RoundState, run: RunState): boolean {
+  if (round.cuts.length > 0 || round.blocked) return false;
+  if (hasUntoldNearMiss(round, run)) return false;
+  return finishMessage(round) !== undefined || (round.end?.stop === "end" && !round.end.endsOnCall);
+}
+
+/** A model that was told, and answers with the same example or with only another, meant it as an example. */
+function hasUntoldNearMiss(round: RoundState, run: RunState): boolean {
+  const earlier = run.rounds.slice(0, -1);
+  if (round.calls.length === 0 && earlier.at(-1)?.nearMisses.length) return false;
+  return round.nearMisses.some((miss) => !earlier.some((other) => other.nearMisses.includes(miss)));
+}
+
+/** An answer that the output limit split across rounds is still one answer. */
+function answerOf(run: RunState): string {
+  const rounds = run.rounds;
+  const last = rounds.at(-1);
+  const message = last && finishMessage(last);
+  if (message) return message;
+  const isSplit = ({ end, calls }: RoundState) =>
+    calls.length === 0 && (end?.stop === "length" || end?.stop === "paused");
+  const start = rounds.findLastIndex((round) => round !== last && !isSplit(round)) + 1;
+  const pieces = rounds.slice(start).map((round) => round.end?.prose ?? "");
+  return pieces.join("").trim();
+}
+
+function advanced({ calls }: RoundState): boolean {
+  return calls.some(({ settlement, grew }) => grew || (settlement?.outcome === "ok" && settlement.risk !== "read"));
+}
+
+function brokeOffIdle(round: RoundState): boolean {
+  return (round.end?.stop === "interrupted" || round.end?.stop === "silent") && !advanced(round);
+}
+
+function failed(round: RoundState): boolean {
+  if (advanced(round)) return false;
+  if (round.cuts.some((cut) => cut.cause !== "blind")) return true;
+  if (round.calls.length > 0) return round.calls.every((call) => call.arrival !== "whole");
+  return round.end?.stop === "length" && round.end.prose.trim() === "";
+}
+
+function attemptOf(run: RunState): RoundState[] {
+  return run.rounds.slice(run.attemptStart);
+}
+
+function inARow(run: RunState, test: (round: RoundState) => boolean): number {
+  const rounds = attemptOf(run);
+  return rounds.length - 1 - rounds.findLastIndex((round) => !test(round));
+}

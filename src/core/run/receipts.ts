@@ -1,0 +1,103 @@
+import type { Settlement } from "../journal/records.ts";
+import { type CallState, firstCut, type RoundState, type SessionState } from "../journal/state.ts";
+import type { ResultPart, UserPart } from "../model.ts";
+import { receiptWords } from "../wording/receipts.ts";
+import { strayCloser } from "../wording/syntax.ts";
+import { repeatsInARow } from "./progress.ts";
+import { assistantParts } from "./transcript.ts";
+
+const REPEATS_BEFORE_WARNING = 2;
+/** A longer stretch of calls with one outcome and nothing to say is given as a range. */
+const LONGEST_LISTED_STRETCH = 30;
+
+type Settled = CallState & { settlement: Settlement };
+
+/** All that the next request tells the model about the last round: native results, then one text for the rest. */
+export function receiptsFor(state: SessionState): UserPart[] {
+  const { round } = state;
+  if (!round) return [];
+  const said = assistantParts(round, true);
+  const inHistory = new Set(said.flatMap((part) => (part.type === "call" ? part.id : [])));
+  const calls = round.calls.filter((call): call is Settled => call.settlement !== undefined);
+  const isNative = (call: CallState) => call.nativeId !== undefined && inHistory.has(call.nativeId);
+
+  const results = calls.filter(isNative).map(nativeResult);
+  const inline = calls.filter((call) => !isNative(call));
+  const cut = firstCut(round);
+  const culprit = cut?.cause === "failure" ? inline.find((call) => call.call === cut.call) : undefined;
+  const lines = [
+    ...(culprit ? [line(culprit), receiptWords.failure] : []),
+    ...(said.length > 0 || calls.length > 0 ? causeOf(round) : []),
+    ...listed(inline.filter((call) => call !== culprit)),
+    ...state.notices,
+    ...(calls.some(isWorthRedoing) ? [receiptWords.canRedo] : []),
+    ...(state.run && repeatsInARow(state.run) >= REPEATS_BEFORE_WARNING ? [receiptWords.repeating] : []),
+  ];
+  const answersNothing = lines.length + results.length + state.inputs.length === 0;
+  if (answersNothing && said.length > 0) lines.push(receiptWords.goOn);
+  if (lines.length === 0) return results;
+  return [...results, { type: "text", text: [receiptWords.heading, ...lines].join("\n") }];
+}
+
+function causeOf(round: RoundState): string[] {
+  const cut = firstCut(round);
+  switch (cut?.cause) {
+    case "blind":
+      return [receiptWords.blind(`c${cut.from - 1}`)];
+    case "stray-closer":
+      return [strayCloser(cut.tool ?? "", cut.call)];
+    case "orphan-think":
+      return [receiptWords.orphanThink];
+    case "cancel":
+      return [receiptWords.cancel];
+    case "refusal":
+      return [receiptWords.refusal];
+    default: {
+      const stop = round.end && !cut && receiptWords.stop(round.end.stop);
+      return stop ? [stop] : [];
+    }
+  }
+}
+
+function isWorthRedoing({ arrival, settlement }: Settled): boolean {
+  return (
+    arrival === "whole" && settlement.risk !== "read" && ["failed", "invalid", "skipped"].includes(settlement.outcome)
+  );
+}
+
+function nativeResult(call: Settled): ResultPart {
+  const { outcome, observation } = call.settlement;
+  const isError = outcome !== "ok";
+  const plain = !isError && observation.trim() !== "" && call.undo !== "done";
+  return { type: "result", id: call.nativeId ?? "", name: call.tool, text: plain ? observation : line(call), isError };
+}
+
+function line(call: Settled): string {
+  const { tool, target, outcome, observation } = call.settlement;
+  const label = `${call.call} ${tool}${target && ` ${target}`}: ${statusOf(call)}`;
+  if (observation.trim() === "") return label;
+  return outcome === "ok" ? `${label}\n${receiptWords.result(observation)}` : `${label}. ${observation}`;
+}
+
+function statusOf(call: Settled): string {
+  return call.undo === "done" ? "undone" : call.settlement.outcome;
+}
+
+function listed(calls: Settled[]): string[] {
+  const stretches: Settled[][] = [];
+  for (const call of calls) {
+    const stretch = stretches.at(-1);
+    const previous = stretch?.at(-1);
+    const alike =
+      previous?.number === call.number - 1 &&
+      statusOf(previous) === statusOf(call) &&
+      previous.settlement.observation === call.settlement.observation;
+    if (alike) stretch?.push(call);
+    else stretches.push([call]);
+  }
+  return stretches.flatMap((stretch) => {
+    const [first, last] = [stretch[0], stretch.at(-1)];
+    if (stretch.length <= LONGEST_LISTED_STRETCH || !first || !last) return stretch.map(line);
+    return [line(first), `${receiptWords.many(first.call, last.call, stretch.length)}: ${statusOf(last)}`, line(last)];
+  });
+}

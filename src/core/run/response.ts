@@ -1,0 +1,221 @@
+import { targetOf } from "../arguments.ts";
+import type { RunContext } from "../context.ts";
+import type { Arrival, CallForm, Said } from "../journal/records.ts";
+import type { RoundState } from "../journal/state.ts";
+import type { JsonObject } from "../json.ts";
+import type { ModelEvent } from "../model.ts";
+import type { Channel, NearMissPlace, ScanEvent, Scanner } from "../scanning.ts";
+import { nearMiss, syntaxProblems } from "../wording/syntax.ts";
+import type { Lane, OpenCall } from "./lane.ts";
+import { NativeArguments } from "./native-arguments.ts";
+
+const PROGRESS_EVERY_MS = 200;
+const MOST_NEAR_MISSES_TOLD = 5;
+
+type OutputEvent = Extract<ModelEvent, { type: "text" | "opaque" | `reasoning${string}` | `call.${string}` }>;
+
+interface Arriving {
+  item: OpenCall;
+  openedAt: number;
+  characters: number;
+  reportedAt: number;
+  native?: { id: string; json: NativeArguments };
+}
+
+/** Turns what the model writes into the lane's calls and prose, and journals each call with the words that led to it. */
+export class ResponseReader {
+  prose = "";
+  /** No prose has come since the last call. */
+  endsOnCall = false;
+  private said: Said[] = [];
+  private scanning?: { kind: "text" | "reasoning"; scanner: Scanner };
+  private arriving?: Arriving;
+  private firstChannel: Channel;
+  private readonly missesInReasoning: string[] = [];
+
+  constructor(
+    private readonly run: RunContext,
+    private readonly round: RoundState,
+    private readonly lane: Lane,
+  ) {
+    const presumed = run.model.startsInReasoning || run.journal.state.startsInReasoning;
+    this.firstChannel = presumed ? "presumed-reasoning" : "answer";
+  }
+
+  take(event: OutputEvent): void {
+    switch (event.type) {
+      case "text":
+      case "reasoning":
+        if (event.text !== "") this.scan(event.type, event.text);
+        return;
+      case "reasoning.end":
+      case "opaque":
+        this.endStretch(true);
+        this.said.push(event);
+        return;
+      case "call.start":
+        this.endStretch(true);
+        this.open(event.name, "native", { id: event.id, json: new NativeArguments() });
+        return;
+      case "call.delta":
+        this.readArguments(event.text);
+        return;
+      case "call.end":
+        this.endNativeCall(event);
+        return;
+      default:
+        event satisfies never;
+    }
+  }
+
+  /** Ends whatever is open, and gives the words that no call's record holds. */
+  finish(normally: boolean): Said[] {
+    this.endStretch(normally);
+    // Models draft in their reasoning, so a tag there is a near miss only if nothing else was called.
+    if (this.round.calls.length === 0) for (const tag of this.missesInReasoning) this.tellNearMiss(tag, "reasoning");
+    return this.said;
+  }
+
+  private scan(kind: "text" | "reasoning", text: string): void {
+    if (this.scanning?.kind !== kind) {
+      this.endStretch(true);
+      this.scanning = { kind, scanner: this.run.createScanner(kind === "text" ? this.firstChannel : "reasoning") };
+      this.firstChannel = "answer";
+    }
+    for (const event of this.scanning.scanner.push(text)) this.found(event, kind);
+    this.reportProgress(text.length);
+  }
+
+  private endStretch(normally: boolean): void {
+    const { scanning } = this;
+    this.scanning = undefined;
+    if (scanning) for (const event of scanning.scanner.end(normally)) this.found(event, scanning.kind);
+    const { item, native } = this.arriving ?? {};
+    if (!item || !native) return;
+    const body = this.run.tools.get(item.tool)?.body;
+    this.receive("partial", native.json.draft(body?.length === 1 ? body[0] : undefined));
+  }
+
+  private found(event: ScanEvent, kind: "text" | "reasoning"): void {
+    const lastCall = this.run.journal.state.calls.size;
+    switch (event.type) {
+      case "raw": {
+        const last = this.said.at(-1);
+        if (last?.type === kind) last.text += event.text;
+        else this.said.push({ type: kind, text: event.text });
+        return;
+      }
+      case "prose":
+        this.prose += event.text;
+        this.endsOnCall &&= event.text.trim() === "";
+        this.lane.addProse(event.text, lastCall, false);
+        return;
+      case "thought":
+        this.run.emit({ type: "reasoning", text: event.text });
+        if (this.round.calls.length > 0) this.lane.addProse(event.text, lastCall, true);
+        return;
+      case "open":
+        this.open(event.tool, event.inReasoning ? "reasoning" : "inline");
+        return;
+      case "target":
+        this.aim(event.args);
+        return;
+      case "close":
+        this.receive(event.arrival, event.args, event);
+        return;
+      case "near-miss":
+        if (event.place !== "reasoning") this.tellNearMiss(event.tag, event.place);
+        else if (this.missesInReasoning.length < MOST_NEAR_MISSES_TOLD) this.missesInReasoning.push(event.tag);
+        return;
+      case "stray-closer": {
+        const hasBody = (this.run.tools.get(event.tool)?.body.length ?? 0) > 0;
+        const short = this.round.calls.findLast(
+          (call) => hasBody && call.tool === event.tool && call.form !== "native",
+        );
+        this.lane.cut("stray-closer", short?.number ?? lastCall + 1, { call: short?.call, tool: event.tool });
+        return;
+      }
+      case "orphan-think":
+        this.prose = "";
+        if (this.round.calls[0]) this.lane.cut("orphan-think", this.round.calls[0].number);
+        return;
+      default:
+        event satisfies never;
+    }
+  }
+
+  private tellNearMiss(tag: string, place: NearMissPlace): void {
+    const text = nearMiss(tag, place);
+    const { nearMisses } = this.round;
+    if (nearMisses.length >= MOST_NEAR_MISSES_TOLD || nearMisses.includes(text)) return;
+    this.run.journal.record({ type: "notice", facts: { kind: "near-miss" }, content: { text } });
+  }
+
+  private open(tool: string, form: CallForm, native?: Arriving["native"]): void {
+    const item: OpenCall = { kind: "call", number: this.run.journal.state.calls.size + 1, tool, form };
+    const now = this.run.clock.now();
+    this.arriving = { item, openedAt: now, characters: 0, reportedAt: now, native };
+    this.endsOnCall = true;
+    this.run.emit({ type: "call.opened", call: `c${item.number}`, tool });
+    this.lane.add(item);
+  }
+
+  private aim(args: JsonObject): void {
+    if (!this.arriving) return;
+    this.arriving.item.target = args;
+    this.lane.update(this.arriving.item);
+  }
+
+  private readArguments(text: string): void {
+    const json = this.arriving?.native?.json;
+    if (!json) return;
+    const { maxBodyBytes } = this.run.limits;
+    if (json.push(text) && !this.arriving?.item.target) this.aim(json.closed());
+    this.reportProgress(text.length);
+    if (json.bytes > maxBodyBytes) this.receive("malformed", {}, { problem: syntaxProblems.tooLarge(maxBodyBytes) });
+  }
+
+  private endNativeCall({ data }: Extract<ModelEvent, { type: "call.end" }>): void {
+    const { item, native } = this.arriving ?? {};
+    if (!item || !native) return;
+    const { args, problem } = native.json.parse();
+    if (!problem) {
+      const text = native.json.text.trim() === "" ? "{}" : native.json.text;
+      this.said.push({ type: "call", id: native.id || `call_c${item.number}`, name: item.tool, arguments: text, data });
+    }
+    this.receive(problem ? "malformed" : "whole", args, { problem });
+  }
+
+  private receive(
+    arrival: Arrival,
+    args: JsonObject,
+    { awaits, problem }: { awaits?: boolean; problem?: string } = {},
+  ) {
+    if (!this.arriving) return;
+    const { item, openedAt } = this.arriving;
+    const call = `c${item.number}`;
+    const behindNearMiss = this.round.nearMisses.length > 0 || undefined;
+    this.run.journal.record({
+      type: "call.received",
+      actor: "model",
+      facts: { call, tool: item.tool, form: item.form, arrival, openedAt, awaits: awaits || undefined, behindNearMiss },
+      content: { said: this.said, args, problem },
+    });
+    this.said = [];
+    this.arriving = undefined;
+    item.received = this.run.journal.state.call(call);
+    this.lane.update(item);
+  }
+
+  private reportProgress(characters: number): void {
+    const { arriving } = this;
+    if (!arriving) return;
+    arriving.characters += characters;
+    const now = this.run.clock.now();
+    if (now - arriving.reportedAt < PROGRESS_EVERY_MS) return;
+    arriving.reportedAt = now;
+    const { number, tool, target = {} } = arriving.item;
+    const progress = { call: `c${number}`, tool, target: targetOf(target), characters: arriving.characters };
+    this.run.emit({ type: "call.progress", ...progress });
+  }
+}

@@ -1,0 +1,196 @@
+import type { RunContext } from "../context.ts";
+import { messageOf } from "../errors.ts";
+import type { RoundStop, RunError } from "../journal/records.ts";
+import type { RoundState } from "../journal/state.ts";
+import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
+import { weighTokens } from "../tokens.ts";
+import { Lane } from "./lane.ts";
+import { receiptsFor } from "./receipts.ts";
+import { ResponseReader } from "./response.ts";
+import { estimateInputTokens, requestFor } from "./transcript.ts";
+
+const WAITING_NOTICE_MS = 15_000;
+
+interface Stop {
+  stop: RoundStop;
+  raw?: string;
+  error?: RunError;
+}
+
+/** One model request, from its receipts until its lane has drained. */
+export async function playRound(run: RunContext): Promise<void> {
+  const { journal } = run;
+  const receipts = receiptsFor(journal.state);
+  journal.record({ type: "round.started", facts: { round: journal.state.rounds.length + 1 }, content: { receipts } });
+  await journal.commit();
+  const round = journal.state.round as RoundState;
+  const request = { ...requestFor(journal.state), maxOutputTokens: run.limits.maxOutputTokens };
+
+  const response = new Response(run, round, request);
+  await drainUntilCancelled(run, response.lane, () => response.read()).finally(() => response.stop({ stop: "cut" }));
+}
+
+/** Drains a lane while `fill` feeds it. A cancel cuts it: the running call finishes, and no other starts. */
+export async function drainUntilCancelled(run: RunContext, lane: Lane, fill: () => void): Promise<void> {
+  const { state } = run.journal;
+  const cancel = () => {
+    const waiting = state.round?.calls.find((call) => !call.settlement);
+    lane.cut("cancel", waiting?.number ?? state.calls.size + 1);
+  };
+  run.signal.addEventListener("abort", cancel);
+  try {
+    if (run.signal.aborted) cancel();
+    fill();
+    await lane.drain();
+  } finally {
+    run.signal.removeEventListener("abort", cancel);
+  }
+}
+
+/** The stream of one round: reads it within its bounds, and records how it ended. */
+class Response {
+  readonly lane: Lane;
+  private readonly reader: ResponseReader;
+  private readonly connection = new AbortController();
+  private stopped = false;
+  private reported: Partial<TokenUsage> = {};
+  private output = { characters: 0, tokens: 0 };
+  /** When the provider last gave a sign of life, or may next be expected to. */
+  private heardAt: number;
+  private stopWatching = () => {};
+
+  constructor(
+    private readonly run: RunContext,
+    private readonly round: RoundState,
+    private readonly request: ModelRequest,
+  ) {
+    this.lane = new Lane(run, round, () => this.stop({ stop: "cut" }));
+    this.reader = new ResponseReader(run, round, this.lane);
+    this.heardAt = run.clock.now();
+  }
+
+  read(): void {
+    if (this.stopped) return;
+    this.watchForSilence();
+    this.consume().then(
+      () => this.stop({ stop: "interrupted", error: { code: "interrupted", message: "The response ended early." } }),
+      (error) => this.stop({ stop: "failed", error: { code: "provider", message: messageOf(error) } }),
+    );
+  }
+
+  /** Closes the connection now. The round is wound up a moment later, since the reader may be mid-event. */
+  stop(how: Stop): void {
+    if (this.stopped) return;
+    this.stopped = true;
+    this.stopWatching();
+    this.connection.abort();
+    queueMicrotask(() => this.windUp(how));
+  }
+
+  private async consume(): Promise<void> {
+    for await (const event of this.run.model.stream(this.request, this.connection.signal)) {
+      if (this.stopped) return;
+      this.heardAt = this.run.clock.now();
+      this.take(event);
+      while (this.lane.isDeep && !this.stopped) {
+        this.heardAt = Infinity;
+        await this.lane.nextChange();
+        this.heardAt = this.run.clock.now();
+      }
+    }
+  }
+
+  private take(event: ModelEvent): void {
+    switch (event.type) {
+      case "alive":
+        return;
+      case "usage":
+        this.reported = { ...this.reported, ...event.usage };
+        return;
+      case "retry":
+        this.heardAt += event.waitMs;
+        this.run.emit({
+          type: "notice",
+          kind: "retry",
+          message: `${event.reason} Trying again in ${seconds(event.waitMs)}.`,
+        });
+        return;
+      case "failure": {
+        const { kind, message } = event.failure;
+        this.stop({ stop: kind === "interrupted" ? "interrupted" : "failed", error: { code: kind, message } });
+        return;
+      }
+      case "stop":
+        this.takeStop(event);
+        return;
+      default:
+        this.reader.take(event);
+        if ("text" in event) this.count(event.text);
+    }
+  }
+
+  private takeStop({ reason, raw, detail }: Extract<ModelEvent, { type: "stop" }>): void {
+    if (reason !== "refusal") {
+      this.stop({ stop: reason, raw });
+      return;
+    }
+    const message = `The provider refused to go on (${detail ?? raw}).`;
+    this.stop({ stop: reason, raw, error: { code: "refusal", message } });
+    this.lane.cut("refusal", this.round.calls[0]?.number ?? this.run.journal.state.calls.size + 1);
+  }
+
+  private count(text: string): void {
+    this.output.characters += text.length;
+    this.output.tokens += weighTokens(text);
+    const { maxResponseChars, maxCallsPerRound } = this.run.limits;
+    if (this.output.characters > maxResponseChars) this.exceeded("maxResponseChars", `${maxResponseChars} characters`);
+    if (this.round.calls.length > maxCallsPerRound) this.exceeded("maxCallsPerRound", `${maxCallsPerRound} calls`);
+  }
+
+  private exceeded(code: string, limit: string): void {
+    this.stop({ stop: "failed", error: { code, message: `The response went past ${limit} (${code}).` } });
+  }
+
+  private watchForSilence(): void {
+    const { clock, limits, emit } = this.run;
+    const silentMs = Math.max(0, clock.now() - this.heardAt);
+    if (silentMs >= limits.idleTimeoutMs) {
+      const message = `The provider sent nothing for ${seconds(limits.idleTimeoutMs)} (idleTimeoutMs).`;
+      this.stop({ stop: "silent", error: { code: "idleTimeoutMs", message } });
+      return;
+    }
+    const noticeMs = Math.min(WAITING_NOTICE_MS, limits.idleTimeoutMs / 2);
+    if (silentMs >= noticeMs)
+      emit({ type: "notice", kind: "waiting", message: `Waiting for the provider (${seconds(silentMs)}).` });
+    const nextMs = silentMs < noticeMs ? noticeMs - silentMs : Math.min(silentMs, limits.idleTimeoutMs - silentMs);
+    this.stopWatching = clock.after(Math.ceil(nextMs), () => this.watchForSilence());
+  }
+
+  private windUp({ stop, raw, error }: Stop): void {
+    const said = this.reader.finish(stop === "end");
+    this.run.journal.record({
+      type: "round.ended",
+      actor: "model",
+      facts: { round: this.round.number, stop, raw, usage: this.usage(stop), endsOnCall: this.reader.endsOnCall },
+      content: { said, prose: this.reader.prose, error },
+    });
+    this.lane.close();
+  }
+
+  private usage(stop: RoundStop): TokenUsage {
+    const { inputTokens, cachedTokens = 0, cacheWriteTokens, outputTokens } = this.reported;
+    const neverBegan = stop === "failed" && inputTokens === undefined && this.output.characters === 0;
+    if (neverBegan) return { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
+    return {
+      inputTokens: inputTokens ?? estimateInputTokens(this.request),
+      cachedTokens,
+      ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
+      outputTokens: outputTokens ?? Math.ceil(this.output.tokens),
+      estimated: inputTokens === undefined || outputTokens === undefined,
+    };
+  }
+}
+
+function seconds(ms: number): string {
+  return `${Number((ms / 1000).toFixed(ms < 10_000 ? 1 : 0))} s`;
+}

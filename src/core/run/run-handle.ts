@@ -1,0 +1,42 @@
+import type { RunEvent, RunResult } from "../journal/events.ts";
+
+/** A run that has begun. It goes on whether or not anyone reads its events. */
+export interface Run extends AsyncIterable<RunEvent> {
+  /** Rejects only if the run could not start; once it has, any failure is a status. */
+  readonly result: Promise<RunResult>;
+}
+
+/** Starts `work`, and keeps its events until they are read. */
+export function runHandle(work: (emit: (event: RunEvent) => void) => Promise<RunResult>): Run {
+  let unread: RunEvent[] = [];
+  let over = false;
+  let wake = () => {};
+  const emit = (event: RunEvent) => {
+    if (over) return;
+    unread.push(event);
+    wake();
+  };
+  const result = work(emit)
+    .then((ended) => {
+      emit({ type: "run.ended", ...ended });
+      return ended;
+    })
+    .finally(() => {
+      over = true;
+      wake();
+    });
+  // Someone who only iterates gets the error there, and must not also get an unhandled rejection.
+  result.catch(() => {});
+
+  async function* read(): AsyncGenerator<RunEvent> {
+    while (!over || unread.length > 0) {
+      if (unread.length === 0) await new Promise<void>((resolve) => (wake = resolve));
+      const batch = unread;
+      unread = [];
+      yield* batch;
+    }
+    await result;
+  }
+  const events = read();
+  return { result, [Symbol.asyncIterator]: () => events };
+}

@@ -1,0 +1,76 @@
+import type { Said } from "../journal/records.ts";
+import { firstCut, type RoundState, type SessionState } from "../journal/state.ts";
+import type { AssistantPart, Message, ModelRequest, UserPart } from "../model.ts";
+import { weighTokens } from "../tokens.ts";
+import { receiptWords } from "../wording/receipts.ts";
+
+/** The request for the round that has just started. It depends on the journal alone, and only ever grows. */
+export function requestFor(state: SessionState): ModelRequest {
+  const { system = "", tools = [], epoch } = state.epoch ?? {};
+  // Some providers refuse calls and results in a request that declares no tools.
+  const asSent = <Part extends UserPart | AssistantPart>(parts: Part[]) =>
+    tools.length > 0 ? parts : parts.map(asText);
+  const messages: Message[] = [];
+  for (const round of state.rounds) {
+    if (round.input.length > 0) {
+      if (messages.at(-1)?.role === "user") {
+        messages.push({ role: "assistant", parts: [{ type: "text", text: receiptWords.nothingSaid }] });
+      }
+      messages.push({ role: "user", parts: asSent(round.input).map(wellFormed) });
+    }
+    const parts = assistantParts(round, round.epoch === epoch);
+    if (parts.length > 0) messages.push({ role: "assistant", parts: asSent(parts).map(wellFormed) });
+  }
+  return { system, tools, messages };
+}
+
+/** The model's words up to the cut, less unfinished reasoning. Signed parts hold only in the epoch that made them. */
+export function assistantParts(round: RoundState, sameEpoch: boolean): AssistantPart[] {
+  const parts: AssistantPart[] = [];
+  let reasoning = "";
+  for (const piece of keptOf(round)) {
+    const last = parts.at(-1);
+    if (piece.type === "reasoning") reasoning += piece.text;
+    else if (piece.type === "reasoning.end") {
+      if (sameEpoch) parts.push({ ...piece, type: "reasoning", text: reasoning });
+      reasoning = "";
+    } else if (piece.type === "text" && last?.type === "text") last.text += piece.text;
+    else if (piece.type !== "opaque" || sameEpoch) parts.push({ ...piece });
+  }
+  const kept = parts.filter((part) => part.type !== "text" || part.text.trim() !== "");
+  // Providers refuse a message that ends in reasoning, with nothing that it led to.
+  if (kept.at(-1)?.type === "reasoning") kept.push({ type: "text", text: receiptWords.nothingSaid });
+  return kept;
+}
+
+function keptOf(round: RoundState): Said[] {
+  const blind = round.cuts.filter((cut) => cut.cause === "blind");
+  const cut = firstCut({ ...round, cuts: blind });
+  const lastKept = cut && round.calls.find((call) => call.number === cut.from - 1);
+  return lastKept ? round.said.slice(0, lastKept.saidLength) : round.said;
+}
+
+function asText<Part extends UserPart | AssistantPart>(part: Part): Part | { type: "text"; text: string } {
+  if (part.type === "call") return { type: "text", text: receiptWords.nativeCall(part.name, part.arguments) };
+  if (part.type === "result") return { type: "text", text: receiptWords.nativeResult(part.name, part.text) };
+  return part;
+}
+
+/** A cut can fall between the halves of a surrogate pair, and providers refuse the half. */
+function wellFormed<Part extends UserPart | AssistantPart>(part: Part): Part {
+  return part.type === "text" || part.type === "result" ? { ...part, text: part.text.toWellFormed() } : part;
+}
+
+const TOKENS_PER_MESSAGE = 4;
+
+export function estimateInputTokens({ system, tools, messages }: ModelRequest): number {
+  let weight = weighTokens(system) + (tools.length > 0 ? weighTokens(JSON.stringify(tools)) : 0);
+  for (const message of messages) {
+    weight += TOKENS_PER_MESSAGE;
+    for (const part of message.parts) {
+      if (part.type === "call") weight += weighTokens(part.name + part.arguments);
+      else if (part.type !== "opaque") weight += weighTokens(part.text);
+    }
+  }
+  return Math.ceil(weight);
+}

@@ -1,0 +1,27 @@
+import type { Arrival } from "./journal/records.ts";
+import type { JsonObject } from "./json.ts";
+
+export type NearMissPlace = "fence" | "quote" | "indented" | "mid-line" | "reasoning";
+
+export type ScanEvent =
+  /** Every character that was read comes back once, in order, so history can be split exactly at a call's end. */
+  | { type: "raw"; text: string }
+  | { type: "prose"; text: string }
+  | { type: "thought"; text: string }
+  | { type: "open"; tool: string; inReasoning: boolean }
+  /** The opening tag is complete and a body follows. */
+  | { type: "target"; args: JsonObject }
+  | { type: "close"; arrival: Arrival; args: JsonObject; awaits: boolean; problem?: string }
+  | { type: "near-miss"; tag: string; place: NearMissPlace }
+  | { type: "stray-closer"; tool: string }
+  | { type: "orphan-think" };
+
+/** Finds calls in one stretch of text. After a malformed call or a stray closer it reads no further. */
+export interface Scanner {
+  push(text: string): ScanEvent[];
+  /** `normally`: the model chose to stop here, rather than being cut off. */
+  end(normally: boolean): ScanEvent[];
+}
+
+/** `presumed-reasoning` is text that is expected to begin inside `<think>`, and is an answer if it never closes one. */
+export type Channel = "answer" | "reasoning" | "presumed-reasoning";

@@ -1,0 +1,70 @@
+import type { CutCause, RoundStop } from "../journal/records.ts";
+import { plural } from "../text.ts";
+
+const skips: Record<CutCause, string> = {
+  failure: "an earlier call failed",
+  blind: "it was written before an earlier result was known",
+  "stray-closer": "a body was cut short",
+  "orphan-think": "it was part of your reasoning",
+  cancel: "the run was cancelled",
+  refusal: "the provider withdrew the response",
+  "new-input": "the user sent a new message first",
+  rollback: "the user rolled the session back",
+};
+
+const endings: Partial<Record<RoundStop, string>> = {
+  length: "the output limit was reached",
+  cut: "the response was stopped",
+  end: "it was never closed",
+  silent: "the provider fell silent",
+  crashed: "the run was interrupted",
+};
+
+export const callWords = {
+  skipped: (cause: CutCause) => `Not run: ${skips[cause]}.`,
+  behindNearMiss: "Not run: it removes something, and a tag before it did not run.",
+  behindFailedCommand: "Not run: an earlier command exited with an error.",
+  repeatsReasoning: (call: string) => `The same as ${call} in your reasoning, so it ran only once.`,
+  notFinished: "Not finished yet: see the results before it.",
+  incomplete: (stop: RoundStop | undefined) => `Not run: ${endings[stop ?? "end"] ?? "the connection dropped"}.`,
+  draftKept: (call: string, characters: number, ending: string) =>
+    `Its body is kept as a draft of ${plural(characters, "character")}, which ends with:\n${ending}\n` +
+    `[end of draft] Send only the rest, from the very next character, with continue_call call="${call}".`,
+
+  denied: (reason: string) => `Not allowed: ${reason}`,
+  unattended: (reason: string) => `Not run: it needs approval, and nobody can be asked. ${reason}`,
+  declined: (note: string | undefined) => `The user said no${note ? `: ${note}` : "."}`,
+  approvalFailed: (cause: string) => `Not run: asking for approval failed: ${cause}`,
+  policyFailed: (cause: string) => `the policy could not be evaluated: ${cause}`,
+  otherVersion: (tool: string) => `Not run: ${tool} has changed since this call was written.`,
+  needsWorkspace: "This tool names a path, but there is no workspace.",
+  workspaceBusy: "Not run: another session kept the workspace busy for too long.",
+  changedMeanwhile: (path: string, diff: string) =>
+    `Conflict: ${path} changed while this call was waiting, so nothing was written. Read it again.\n${diff}`,
+  timedOut: (timeoutMs: number) => `It did not finish within ${timeoutMs} ms.`,
+  cancelled: "The run was cancelled while it was running.",
+  interrupted: "The run was interrupted while it was running.",
+  changedSinceInterruption: (path: string) => `The run was interrupted, and ${path} has changed since.`,
+  toolGone: (tool: string) => `The run was interrupted while it was running, and ${tool} has since changed or gone.`,
+  outcomeUnknown: "Nobody can tell whether it took effect. Do not repeat it: check, or tell the user.",
+  repeatsUnknown: (call: string) =>
+    `Not run: ${call} was the same call, and it may have taken effect. Check, or tell the user.`,
+  reconciled: "It was found to have taken effect.",
+
+  noSuchCall: (call: string) => `There is no earlier call ${call}.`,
+  alreadyApplied: (call: string) => `${call} has taken effect, or may have, so it cannot be submitted again.`,
+  notWhole: (call: string) => `${call} did not arrive whole, so it cannot be redone. Continue it or write it again.`,
+  notCutOff: (call: string) => `${call} left no draft to continue. Redo it or write it again.`,
+  overlapDropped: (characters: number) =>
+    `The first ${plural(characters, "character")} repeated the draft and were dropped.`,
+  joinedToDraft: (call: string) => `This body took up where the draft of ${call} ended, so the two were joined.`,
+  draftUnused: (call: string) =>
+    `Only this body was used, and it does not begin as the draft of ${call} did. If it was meant as the rest of ` +
+    `that draft, send it with continue_call call="${call}".`,
+
+  omitted: (characters: number, call: string) =>
+    `[${plural(characters, "character")} omitted; read_artifact id="${call}" has the whole output]`,
+  lost: (characters: number) => `[${plural(characters, "character")} were too many to keep]`,
+  unprintable: "[the output could not be written as JSON]",
+  attachment: (name: string, text: string) => `<attachment name=${JSON.stringify(name)}>\n${text}\n</attachment>`,
+};

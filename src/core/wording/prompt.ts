@@ -1,0 +1,29 @@
+export const promptWords = {
+  coding:
+    "You work on the files of the user's workspace. Paths are relative to its root. Read a file before you " +
+    "replace it, and prefer an edit to a rewrite. End with a short report.",
+
+  tags: (example: string) =>
+    "Call the tools listed below by writing tags in your reply, each at the start of a line and never in a code " +
+    `fence. They run in order while you write.\n\n${example}\n\n` +
+    "Silence means success: keep going, make every call in this one reply, and do not re-read what you wrote. " +
+    "If a call fails you are stopped and told. End with a sentence for the user.",
+  arguments: "Arguments are quoted attributes, with JSON for arrays and objects.",
+  bodies:
+    "A body is raw text: no escapes, no fence. If it holds act: tags, add " +
+    'act:end="X7" and put the mark in its closing tags: </act:name X7>.',
+  children: "Where a tool has several bodies, write each as <name>…</name> inside the call.",
+  awaiting: 'Add act:await="true" to see a result before you go on.',
+  marked: "After a tool marked * stop and wait for its result; several reads may go together.",
+  inReasoning: "Tags in your reasoning run too, so write there only the calls that you mean.",
+  toolsHeading: "Tag tools (? is optional):",
+
+  native: (tools: string[]) =>
+    `Calls of ${tools.join(", ")} run in order as you write them, and you are stopped only if one fails. ` +
+    "So make them all in one response, do not re-read what you wrote, and end it with finish.",
+
+  finish: "End the task, if every call before it succeeds.",
+  redo: "Send a failed or skipped call (c3) again, with any arguments changed.",
+  continueCall: "Send the rest of a body that was cut off.",
+  exampleText: "…",
+};

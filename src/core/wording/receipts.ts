@@ -1,0 +1,41 @@
+import type { RoundStop } from "../journal/records.ts";
+
+const brokenOff = "Your response broke off. Carry on from there, without repeating what was applied.";
+
+const stops: Partial<Record<RoundStop, string>> = {
+  length: "Your response reached the output limit. Carry on from there.",
+  interrupted: brokenOff,
+  silent: brokenOff,
+  crashed: brokenOff,
+  failed: brokenOff,
+};
+
+export const receiptWords = {
+  heading: "[Legato receipts]",
+  stop: (stop: RoundStop) => stops[stop],
+  failure: "Your response was stopped at this call. Nothing after it ran.",
+  blind: (call: string) => `What you wrote after ${call} was dropped, because you had not seen its result yet.`,
+  orphanThink: "You closed </think> without opening it, so the calls before it were taken as real ones.",
+  cancel: "The user interrupted your response.",
+  refusal: "The provider withdrew your response.",
+  canRedo:
+    'A call that arrived whole and did not apply can be sent again with redo call="…", plus any argument to change.',
+  repeating: "You are repeating calls that give the same results. Do something different, or say what is in the way.",
+  goOn: "Carry on.",
+  many: (first: string, last: string, count: number) => `${first} to ${last} (${count} calls)`,
+  result: (text: string) => `<result>\n${text}\n</result>`,
+  nativeCall: (name: string, args: string) => `[called ${name} ${args}]`,
+  nativeResult: (name: string, text: string) => `[result of ${name}]\n${text}`,
+  /** Stands in for a response that left nothing, since roles must alternate. */
+  nothingSaid: "[interrupted]",
+};
+
+export const noticeWords = {
+  resumed: "The run had stopped and is now resumed.",
+  undone: (calls: string, paths: string) => `These calls were undone: ${calls}.${paths && ` Restored: ${paths}.`}`,
+  notUndone: (calls: string) => `These could not be undone, and their effects stand: ${calls}.`,
+  rolledBack: "The user rolled this session back.",
+  rollbackReverted: (calls: string) => `The user took a rollback back, so the file changes of ${calls} stand again.`,
+  resolved: (call: string, applied: boolean, note: string) =>
+    `The user checked ${call}: it ${applied ? "took" : "did not take"} effect.${note && ` ${note}`}`,
+};

@@ -1,0 +1,45 @@
+import type { NearMissPlace } from "../scanning.ts";
+
+const useAMark = (tool: string) =>
+  `add act:end="X7" to the opening tag and close with </act:${tool} X7>, and the body may then hold anything`;
+
+export const syntaxProblems = {
+  unknownTool: (name: string, known: string[]) => `There is no tool ${name}. The tools are ${known.join(", ")}.`,
+  badTag: (near: string) => `The opening tag is malformed near ${JSON.stringify(near)}. Write name="value", in quotes.`,
+  unendedTag: "The opening tag never ended. Check its quotes and its final >.",
+  longTag: (limit: number) => `The opening tag is over ${limit} characters long.`,
+  repeated: (name: string) => `${name} was given twice.`,
+  badMark: "act:end takes 1 to 64 characters, with no space, < or >.",
+  badAwait: 'act:await takes "true" or "false".',
+  tagInBody: (tool: string) =>
+    `A line of the body opens another <act: tag. If you forgot </act:${tool}>, write the call again. ` +
+    `If you are quoting the syntax, ${useAMark(tool)}.`,
+  unclosedChild: (child: string) => `The call closed before </${child}>.`,
+  takesNoBody: (tool: string) => `${tool} takes no body. End its tag with />.`,
+  betweenChildren: (children: string[]) =>
+    `Only ${children.map((child) => `<${child}>`).join(" and ")} may stand inside this call, followed by its ` +
+    'closing tag. If their text holds such tags, add act:end="X7" and put X7 in every closing tag: </name X7>.',
+  tooLarge: (limit: number) => `The body is over the limit of ${limit} bytes. Split it across several calls.`,
+  notJson: (cause: string) => `The arguments are not valid JSON: ${cause.slice(0, 160).toWellFormed()}`,
+  notAnObject: "The arguments must be a JSON object.",
+  duplicateKey: "The arguments give the same key twice.",
+  tooDeep: "The arguments nest more than 64 levels deep.",
+};
+
+const places: Record<NearMissPlace, string> = {
+  fence: "inside a code fence",
+  quote: "inside a quote",
+  indented: "indented",
+  "mid-line": "in the middle of a line",
+  reasoning: "in your reasoning",
+};
+
+export const nearMiss = (tag: string, place: NearMissPlace) =>
+  `${tag} did not run: it was ${places[place]}. If you meant it, write it again in your answer, at the start of a ` +
+  "line and outside any fence. If it was only an example, carry on.";
+
+export const strayCloser = (tool: string, call: string | undefined) =>
+  call
+    ? `</act:${tool}> appeared with no call open, so the body of ${call} held a closing tag and was cut short there. ` +
+      `Write that call again: ${useAMark(tool)}.`
+    : `</act:${tool}> appeared with no call open, so the text before it was not saved anywhere.`;

@@ -1,0 +1,79 @@
+import { dereference, propertiesOf, requiredOf, typesOf } from "../core/arguments.ts";
+import { isUnforeseeable } from "../core/gate/effects.ts";
+import type { Json, JsonObject } from "../core/json.ts";
+import type { Tool } from "../core/tool.ts";
+import { promptWords } from "../core/wording/prompt.ts";
+
+const DEEPEST_TYPE_SHOWN = 5;
+
+/** Teaches the tags for these tools, from their schemas alone. The example is made from the first that has a body. */
+export function tagInstructions(tools: Tool[], reasoningCalls: boolean): string {
+  const [first] = tools;
+  if (!first) return "";
+  const shown = tools.find((tool) => tool.body.length > 0 && !isMarked(tool) && tool.risk !== "read") ?? first;
+  const rules = [
+    promptWords.arguments,
+    tools.some((tool) => tool.body.length > 0) && promptWords.bodies,
+    tools.some((tool) => tool.body.length > 1) && promptWords.children,
+    promptWords.awaiting,
+    tools.some(isMarked) && promptWords.marked,
+    reasoningCalls && promptWords.inReasoning,
+  ];
+  const list = [promptWords.toolsHeading, ...tools.map(signature)].join("\n");
+  return [promptWords.tags(example(shown)), rules.filter(Boolean).join(" "), list].join("\n\n");
+}
+
+function isMarked(tool: Tool): boolean {
+  return tool.feedback === "informative" || isUnforeseeable(tool.risk);
+}
+
+function signature(tool: Tool): string {
+  const { name, schema, body, description } = tool;
+  const names = Object.keys(propertiesOf(schema));
+  const list = (chosen: string[]) => chosen.map((field) => describeField(field, schema, schema, 0)).join(", ");
+  const parts = [list(names.filter((field) => !body.includes(field))), body.length > 0 && `body: ${list(body)}`];
+  return `${name}(${parts.filter(Boolean).join("; ")})${isMarked(tool) ? "*" : ""} ${description}`.trimEnd();
+}
+
+function describeField(name: string, owner: JsonObject, root: JsonObject, depth: number): string {
+  const schema = propertiesOf(owner)[name];
+  const type = describeType(schema, root, depth);
+  const note = typeof schema?.description === "string" ? ` (${schema.description})` : "";
+  return `${name}${requiredOf(owner).includes(name) ? "" : "?"}${type === "string" ? "" : `: ${type}`}${note}`;
+}
+
+function describeType(given: Json | undefined, root: JsonObject, depth: number): string {
+  const schema = dereference(given, root);
+  const values = "const" in schema ? [schema.const] : schema.enum;
+  if (Array.isArray(values)) return values.map((value) => JSON.stringify(value)).join("|");
+  if (depth >= DEEPEST_TYPE_SHOWN) return "any";
+  const options = schema.anyOf ?? schema.oneOf;
+  if (Array.isArray(options)) return options.map((option) => describeType(option, root, depth + 1)).join("|");
+  if (schema.type === "array") return `[${describeType(schema.items, root, depth + 1)}]`;
+  const fields = Object.keys(propertiesOf(schema)).map((name) => describeField(name, schema, root, depth + 1));
+  if (fields.length > 0) return `{${fields.join(", ")}}`;
+  return typeof schema.format === "string" ? `${schema.format} string` : typesOf(schema, root).join("|") || "any";
+}
+
+function example({ name, schema, body }: Tool): string {
+  const attributes = requiredOf(schema)
+    .filter((field) => !body.includes(field))
+    .map((field) => ` ${field}=${exampleValue(field, schema)}`);
+  const opening = `<act:${name}${attributes.join("")}`;
+  if (body.length === 0) return `${opening}/>`;
+  const text = promptWords.exampleText;
+  const inside = body.length === 1 ? [text] : body.map((child) => `<${child}>\n${text}\n</${child}>`);
+  return [`${opening}>`, ...inside, `</act:${name}>`].join("\n");
+}
+
+function exampleValue(field: string, schema: JsonObject): string {
+  if (field === "path") return '"docs/intro.md"';
+  const samples: Record<string, string> = {
+    number: '"1"',
+    integer: '"1"',
+    boolean: '"true"',
+    array: "'[…]'",
+    object: "'{…}'",
+  };
+  return samples[typesOf(propertiesOf(schema)[field], schema)[0] ?? ""] ?? `"${promptWords.exampleText}"`;
+}

@@ -1,0 +1,83 @@
+import type { NearMissPlace } from "../core/scanning.ts";
+import { oneLine } from "../core/text.ts";
+
+export interface QuotedTag {
+  tool: string;
+  tag: string;
+  place: NearMissPlace;
+  selfClosing: boolean;
+}
+
+/** Follows just enough Markdown to tell where a tag stands: fences, quotes, indentation and inline code. */
+export class Markdown {
+  private line = "";
+  private blank = true;
+  private fence?: string;
+
+  get inFence(): boolean {
+    return this.fence !== undefined;
+  }
+
+  get atColumnZero(): boolean {
+    return this.line === "";
+  }
+
+  get lineIsBlank(): boolean {
+    return this.blank;
+  }
+
+  /** The line so far has opened inline code and not closed it. */
+  get inCode(): boolean {
+    return codeSpans(this.line).open;
+  }
+
+  add(text: string): void {
+    this.line += text;
+    this.blank &&= text.trim() === "";
+  }
+
+  /** Gives the tags that the line held outside inline code. */
+  endLine(): QuotedTag[] {
+    const { line } = this;
+    this.line = "";
+    this.blank = true;
+    const tags = line.includes("<act:") ? this.tagsIn(line) : [];
+    const [, marks, rest = ""] = /^\s*(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}|~{3,})(.*)/s.exec(line) ?? [];
+    if (marks === undefined) return tags;
+    if (this.fence === undefined) this.fence = marks.startsWith("`") && rest.includes("`") ? undefined : marks;
+    else if (marks.startsWith(this.fence) && rest.trim() === "") this.fence = undefined;
+    return tags;
+  }
+
+  private tagsIn(line: string): QuotedTag[] {
+    const spans = this.inFence ? [] : codeSpans(line).closed;
+    const indent = line.length - line.trimStart().length;
+    const tags: QuotedTag[] = [];
+    let span = 0;
+    for (const { index, 0: tag, 1: tool = "" } of line.matchAll(/<act:([\w.-]{1,128})[^<>]{0,400}>?/g)) {
+      while ((spans[span]?.end ?? Infinity) < index) span++;
+      if ((spans[span]?.start ?? Infinity) < index) continue;
+      const unfenced = line[indent] === ">" ? "quote" : index === indent ? "indented" : "mid-line";
+      tags.push({
+        tool,
+        tag: oneLine(tag, 120),
+        place: this.inFence ? "fence" : unfenced,
+        selfClosing: tag.endsWith("/>"),
+      });
+    }
+    return tags;
+  }
+}
+
+function codeSpans(line: string) {
+  const closed: { start: number; end: number }[] = [];
+  let opener: { index: number; length: number } | undefined;
+  for (const { index, 0: ticks } of line.matchAll(/`+/g)) {
+    if (!opener) opener = { index, length: ticks.length };
+    else if (opener.length === ticks.length) {
+      closed.push({ start: opener.index, end: index });
+      opener = undefined;
+    }
+  }
+  return { closed, open: opener !== undefined };
+}

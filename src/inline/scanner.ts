@@ -1,0 +1,206 @@
+import type { Channel, ScanEvent, Scanner } from "../core/scanning.ts";
+import { syntaxProblems } from "../core/wording/syntax.ts";
+import type { TagForm } from "./attributes.ts";
+import { AFTER_A_CALL, CallReader } from "./call-reader.ts";
+import { Cursor, type Pending } from "./cursor.ts";
+import { Markdown } from "./markdown.ts";
+
+export interface ScannerOptions {
+  /** Absent when tags mean nothing, and only `<think>` is looked for. */
+  tools?: ReadonlyMap<string, TagForm>;
+  reasoningCalls: boolean;
+  maxBodyBytes: number;
+}
+
+/** Finds `<act:…>` calls in streaming text. It never throws, and how the text is chunked changes nothing. */
+export class TagScanner implements Scanner {
+  private readonly cursor = new Cursor();
+  private markdown = new Markdown();
+  private events: ScanEvent[] = [];
+  private call?: CallReader;
+  private thinking: boolean;
+  private justAfterTag = false;
+  private halted = false;
+  /** How many tags of each tool were quoted and not yet closed; their closers are prose too. */
+  private readonly quoted = new Map<string, number>();
+  private readonly called = new Set<string>();
+  /** All of the text, for as long as it is only presumed to be reasoning. */
+  private presumed?: string[];
+
+  constructor(
+    private readonly channel: Channel,
+    private readonly options: ScannerOptions,
+  ) {
+    this.thinking = channel !== "answer";
+    if (channel === "presumed-reasoning") this.presumed = [];
+  }
+
+  push(text: string): ScanEvent[] {
+    if (this.halted) return [];
+    this.presumed?.push(text);
+    this.cursor.feed(text);
+    this.scan();
+    return this.drain();
+  }
+
+  end(normally: boolean): ScanEvent[] {
+    const { cursor } = this;
+    if (this.halted) return [];
+    cursor.ending = normally ? "normal" : "cut";
+    // What may be the start of a closing tag is not part of the draft.
+    const inCloser = this.call && !normally && cursor.peek(5) === "</act";
+    if (inCloser) cursor.take(Infinity);
+    this.scan();
+    if (this.call) this.emit(this.call.abandon());
+    this.endLine();
+    const events = this.drain();
+    if (!this.presumed || !normally || this.halted) return events;
+
+    const answer = new TagScanner("answer", this.options);
+    const again = [...answer.push(this.presumed.join("")), ...answer.end(true)];
+    return [...events, ...again.filter((event) => event.type !== "raw")];
+  }
+
+  private scan(): void {
+    while (!this.cursor.isEmpty && !this.halted) {
+      const step = this.call ? this.call.step() : this.readProse();
+      if (step === "wait") return;
+      if (step) this.emit(step);
+    }
+  }
+
+  private emit(event: ScanEvent): void {
+    if (event.type === "close") {
+      this.reportConsumed();
+      this.call = undefined;
+      this.justAfterTag = true;
+      this.halted = event.arrival === "malformed";
+    }
+    this.events.push(event);
+  }
+
+  private reportConsumed(): void {
+    const text = this.cursor.takeConsumed();
+    if (text !== "") this.events.push({ type: "raw", text });
+  }
+
+  private drain(): ScanEvent[] {
+    this.reportConsumed();
+    const { events } = this;
+    this.events = [];
+    return events;
+  }
+
+  private readProse(): Pending<undefined> {
+    const { cursor } = this;
+    if (this.justAfterTag) {
+      // The rest of a tag's line is not prose unless it says something.
+      cursor.takeUntil(/[^ \t\r]/g);
+      if (cursor.isEmpty) return undefined;
+      if (cursor.peek() === "\n") cursor.take(1);
+      this.justAfterTag = false;
+      return undefined;
+    }
+    const plain = cursor.takeUntil(/[<\n]/g);
+    if (plain !== "") return this.say(plain);
+    if (cursor.peek() === "\n") {
+      this.endLine();
+      return this.emitText(cursor.take(1));
+    }
+    const found = this.readOpeningTag() || this.readThinkTag() || this.readClosingTag();
+    if (found === "wait") return "wait";
+    return found ? undefined : this.say(cursor.take(1));
+  }
+
+  private get callsRun(): boolean {
+    return this.options.tools !== undefined && (!this.thinking || this.options.reasoningCalls);
+  }
+
+  private readOpeningTag(): Pending<boolean> {
+    const { cursor, markdown, options } = this;
+    const opens = this.callsRun && markdown.atColumnZero && !markdown.inFence && cursor.sees("<act:");
+    if (opens !== true) return opens;
+    const name = cursor.run(/[\w.-]{0,128}/y, "<act:".length);
+    if (name === "wait") return "wait";
+    cursor.take("<act:".length + name.text.length);
+    this.emit({ type: "open", tool: name.text, inReasoning: this.thinking });
+    this.quoted.clear();
+    this.called.add(name.text);
+
+    const tool = options.tools?.get(name.text);
+    if (tool) this.call = new CallReader(cursor, tool, options.maxBodyBytes);
+    else if (cursor.isEmpty) this.emit({ type: "close", arrival: "partial", args: {}, awaits: false });
+    else {
+      const problem = syntaxProblems.unknownTool(name.text, [...(options.tools?.keys() ?? [])]);
+      this.emit({ type: "close", arrival: "malformed", args: {}, awaits: false, problem });
+    }
+    return true;
+  }
+
+  private readThinkTag(): Pending<boolean> {
+    const { cursor, markdown, thinking } = this;
+    if (this.channel === "reasoning") return false;
+    const opens = markdown.lineIsBlank && !markdown.inFence && cursor.sees("<think>");
+    const closes = thinking ? cursor.sees("</think>") : !markdown.inFence && cursor.seesCloser("</think>", ["<act:"]);
+    if (opens === "wait" || closes === "wait") return "wait";
+    const isOrphan = closes && !thinking;
+    if ((!opens && !closes) || (isOrphan && markdown.inCode)) return false;
+
+    cursor.take(opens ? "<think>".length : "</think>".length);
+    this.endLine();
+    if (isOrphan) this.emit({ type: "orphan-think" });
+    this.markdown = new Markdown();
+    this.quoted.clear();
+    this.thinking = opens;
+    this.presumed = undefined;
+    this.justAfterTag = true;
+    return true;
+  }
+
+  private readClosingTag(): Pending<boolean> {
+    const { cursor } = this;
+    const starts = this.callsRun && cursor.sees("</act:");
+    if (starts !== true) return starts;
+    const inside = cursor.run(/[\w.-]{0,128}(?: [^\s<>]{0,64})?/y, "</act:".length);
+    if (inside === "wait") return "wait";
+    const closer = `</act:${inside.text}>`;
+    const closes = cursor.seesCloser(closer, AFTER_A_CALL);
+    if (closes !== true) return closes;
+
+    const [tool = ""] = inside.text.split(" ");
+    const { inFence } = this.markdown;
+    this.endLine();
+    const quoted = this.quoted.get(tool) ?? 0;
+    // In a fence or in reasoning a closer is most likely an example, unless a call of that tool could have met it.
+    if (quoted > 0 || ((inFence || this.thinking) && !this.called.has(tool))) {
+      this.quoted.set(tool, Math.max(0, quoted - 1));
+      this.say(cursor.take(closer.length));
+      return true;
+    }
+    cursor.take(closer.length);
+    this.emit({ type: "stray-closer", tool });
+    this.halted = true;
+    return true;
+  }
+
+  private endLine(): void {
+    for (const { tool, tag, place, selfClosing } of this.markdown.endLine()) {
+      if (!this.options.tools) return;
+      if (!selfClosing) this.quoted.set(tool, (this.quoted.get(tool) ?? 0) + 1);
+      this.emit({ type: "near-miss", tag, place: this.thinking ? "reasoning" : place });
+    }
+  }
+
+  private say(text: string): undefined {
+    this.markdown.add(text);
+    return this.emitText(text);
+  }
+
+  private emitText(text: string): undefined {
+    const type = this.thinking ? "thought" : "prose";
+    const last = this.events.at(-1);
+    if (last?.type === type) last.text += text;
+    else this.events.push({ type, text });
+    return undefined;
+  }
+}

@@ -1,0 +1,46 @@
+import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
+import { CONTINUE, REDO } from "../core/gate/resubmit.ts";
+import { FINISH } from "../core/run/progress.ts";
+import type { Tool } from "../core/tool.ts";
+import { promptWords } from "../core/wording/prompt.ts";
+import { flatInput } from "./flat-input.ts";
+
+/**
+ * The calls that steer the lane. `finish` does nothing but pass the gate, and the gate sees through the other two to
+ * the call that they name, so these definitions only say how each is written.
+ */
+export function controlTools(): Tool[] {
+  const call = { type: "string" } as const;
+  const withOverrides = ({ schema, validate }: Pick<Tool, "schema" | "validate">) => ({
+    schema: { ...schema, additionalProperties: true },
+    validate,
+  });
+  const tools = [
+    { name: REDO, description: promptWords.redo, body: [], ...withOverrides(flatInput({ call })) },
+    {
+      name: CONTINUE,
+      description: promptWords.continueCall,
+      body: ["content"],
+      ...withOverrides(flatInput({ call, content: { type: "string" } })),
+    },
+    {
+      name: FINISH,
+      description: promptWords.finish,
+      body: ["message"],
+      ...flatInput({}, { message: { type: "string" } }),
+    },
+  ];
+  return tools.map((tool) => ({
+    ...tool,
+    version: "1",
+    source: "local",
+    risk: "read",
+    feedback: "predictable",
+    parallelSafe: false,
+    outputPolicy: DEFAULT_OUTPUT_POLICY,
+    recovery: "repeat",
+    timeoutMs: 60_000,
+    effects: () => [],
+    execute: async () => ({ output: "" }),
+  }));
+}

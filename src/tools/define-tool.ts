@@ -1,0 +1,176 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { propertiesOf } from "../core/arguments.ts";
+import { LegatoError, messageOf } from "../core/errors.ts";
+import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
+import { isObject } from "../core/json.ts";
+import { LARGEST_LIMIT } from "../core/limits.ts";
+import type {
+  Effect,
+  ExecutingTool,
+  Feedback,
+  OutputPolicy,
+  Recovery,
+  Risk,
+  ToolContext,
+  ToolResult,
+} from "../core/tool.ts";
+import { compileSchema, type JsonSchema } from "./schema.ts";
+
+/** A ToolResult, or any other value, which is then taken as its `output`. */
+type Returned = ToolResult | Promise<ToolResult> | unknown;
+
+export interface ToolDefinition<Input = Record<string, unknown>> {
+  name: string;
+  /** Default "1". Change it when old calls should no longer be finished or undone by this code. */
+  version?: string;
+  description: string;
+  inputSchema: StandardSchemaV1<unknown, Input> | (JsonSchema & { "~standard"?: undefined });
+  /** Default `critical`. */
+  risk?: Risk;
+  /** Default `informative`. A `predictable` tool runs mid-stream, and its success costs no request. */
+  feedback?: Feedback;
+  /** Lets adjacent calls overlap, if the risk is `read`. */
+  parallelSafe?: boolean;
+  source?: "local" | "mcp";
+  outputPolicy?: Partial<OutputPolicy>;
+  /** What is safe after a crash or a transient error. Default `reconcile` if that function is given, else `never`. */
+  recovery?: Recovery;
+  /** Default one minute. */
+  timeoutMs?: number;
+  /** Arguments that travel as raw text inside the tag. */
+  body?: NoInfer<keyof Input & string>[];
+  effects?(input: Input): Effect[];
+  execute(input: Input, context: ToolContext): Returned;
+  /** What an approver is shown. */
+  preview?(input: Input, context: ToolContext): string | Promise<string>;
+  /** Did the call happen? Return its result (or `true`) if so, and `false` or nothing if not. Throw if unsure. */
+  reconcile?(input: Input, context: ToolContext): Returned;
+  undo?(input: Input, context: ToolContext): unknown;
+}
+
+/** A definition whose input type no longer matters, so that different tools fit in one list. */
+export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSchema" | "body"> {
+  inputSchema: StandardSchemaV1 | JsonSchema;
+  body?: string[];
+}
+
+/** Checks a definition at once, and gives `execute` its input type from the schema. */
+export function defineTool<Input = Record<string, unknown>>(definition: ToolDefinition<Input>): ToolDefinition<Input> {
+  checkDefinition(definition);
+  return definition;
+}
+
+export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
+  checkDefinition(definition);
+  const { name, description, body = [] } = definition;
+  let compiled: ReturnType<typeof compileSchema>;
+  try {
+    compiled = compileSchema(definition.inputSchema);
+  } catch (error) {
+    throw unusable(name, `its inputSchema cannot be used: ${messageOf(error)}`);
+  }
+  const stray = body.find((field) => !Object.hasOwn(propertiesOf(compiled.schema), field));
+  if (stray !== undefined) throw unusable(name, `body names ${stray}, which is not in its inputSchema`);
+
+  const { reconcile, undo } = definition;
+  return {
+    name,
+    description,
+    body,
+    schema: compiled.schema,
+    validate: compiled.validate as () => never,
+    version: definition.version ?? "1",
+    source: definition.source ?? "local",
+    risk: definition.risk ?? "critical",
+    feedback: definition.feedback ?? "informative",
+    parallelSafe: definition.parallelSafe ?? false,
+    outputPolicy: {
+      maxChars: definition.outputPolicy?.maxChars ?? DEFAULT_OUTPUT_POLICY.maxChars,
+      modelSummary: definition.outputPolicy?.modelSummary ?? DEFAULT_OUTPUT_POLICY.modelSummary,
+    },
+    recovery: definition.recovery ?? (reconcile ? "reconcile" : "never"),
+    timeoutMs: definition.timeoutMs ?? 60_000,
+    effects: (input) => checkedEffects(definition.effects?.(input) ?? []),
+    preview: definition.preview?.bind(definition),
+    execute: async (input, context) => resultOf(await definition.execute(input, context)),
+    reconcile:
+      reconcile &&
+      (async (input, context) => {
+        const found = await reconcile.call(definition, input, context);
+        if (found === false || found === undefined || found === null) return undefined;
+        return resultOf(found === true ? "" : found);
+      }),
+    undo: undo && (async (input, context) => void (await undo.call(definition, input, context))),
+  };
+}
+
+function resultOf(returned: unknown): ToolResult {
+  const fields = ["output", "summary", "sideEffects", "informative"];
+  const isResult =
+    isObject(returned) && "output" in returned && Object.keys(returned).every((key) => fields.includes(key));
+  if (!isResult) return { output: returned };
+  const { output, summary, sideEffects, informative } = returned;
+  return {
+    output,
+    summary: typeof summary === "string" ? summary : undefined,
+    sideEffects: Array.isArray(sideEffects) ? sideEffects.filter(isEffect).map(plainEffect) : undefined,
+    informative: Boolean(informative),
+  };
+}
+
+const EFFECT_FIELDS: Record<string, string> = {
+  read: "path",
+  write: "path",
+  delete: "path",
+  network: "host",
+  command: "command",
+};
+
+function isEffect(effect: unknown): effect is Effect {
+  return isObject(effect) && typeof effect[EFFECT_FIELDS[String(effect.kind)] ?? ""] === "string";
+}
+
+/** Without whatever else the tool attached, since effects go into the journal. */
+function plainEffect(effect: Effect): Effect {
+  if (effect.kind === "network") return { kind: effect.kind, host: effect.host };
+  if (effect.kind === "command") return { kind: effect.kind, command: effect.command };
+  return { kind: effect.kind, path: effect.path };
+}
+
+function checkedEffects(effects: unknown): Effect[] {
+  if (Array.isArray(effects) && effects.every(isEffect)) return effects.map(plainEffect);
+  throw new Error('The tool\'s effects() must return a list such as [{ kind: "write", path: "a.txt" }].');
+}
+
+function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
+  const { name, outputPolicy } = definition ?? {};
+  if (typeof name !== "string" || !/^[A-Za-z_][\w-]{0,63}$/.test(name)) {
+    throw unusable(JSON.stringify(name), "a name has up to 64 letters, digits, _ and -, and starts with a letter or _");
+  }
+  const choices: [string, unknown, string[]][] = [
+    ["risk", definition.risk, ["read", "write", "network", "execute", "critical"]],
+    ["feedback", definition.feedback, ["predictable", "informative"]],
+    ["recovery", definition.recovery, ["repeat", "reconcile", "never"]],
+    ["outputPolicy.modelSummary", outputPolicy?.modelSummary, ["full", "head_tail", "summary_only"]],
+  ];
+  for (const [field, value, allowed] of choices) {
+    if (value === undefined || allowed.includes(value as string)) continue;
+    throw unusable(name, `${field} must be ${allowed.join(", ")}, not ${JSON.stringify(value)}`);
+  }
+  for (const [field, value] of Object.entries({
+    timeoutMs: definition.timeoutMs,
+    "outputPolicy.maxChars": outputPolicy?.maxChars,
+  })) {
+    if (value === undefined || (Number.isInteger(value) && value > 0 && value <= LARGEST_LIMIT)) continue;
+    throw unusable(name, `${field} must be a whole number from 1 to ${LARGEST_LIMIT}`);
+  }
+  if (typeof definition.description !== "string") throw unusable(name, "it needs a description");
+  if (typeof definition.execute !== "function") throw unusable(name, "it needs an execute function");
+  if (Object(definition.inputSchema) !== definition.inputSchema) throw unusable(name, "it needs an inputSchema");
+  if (definition.recovery === "reconcile" && !definition.reconcile)
+    throw unusable(name, "its recovery needs a reconcile function");
+}
+
+function unusable(name: string, problem: string): LegatoError {
+  return new LegatoError("usage", `Tool ${name}: ${problem}.`);
+}

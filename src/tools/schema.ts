@@ -1,0 +1,85 @@
+import { createRequire } from "node:module";
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { ErrorObject } from "ajv";
+import { messageOf, ToolError } from "../core/errors.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import type { Tool } from "../core/tool.ts";
+import { argumentProblems } from "../core/wording/arguments.ts";
+
+export type JsonSchema = { readonly [keyword: string]: unknown };
+
+/** A tool's JSON Schema and its validator, from either kind of schema. Throws if the schema cannot be used. */
+export function compileSchema(given: StandardSchemaV1 | JsonSchema): Pick<Tool, "schema" | "validate"> {
+  const compiled = "~standard" in given ? fromStandard(given as StandardSchemaV1) : fromJsonSchema(given);
+  const { $schema: _dialect, ...schema } = compiled.schema;
+  if ((schema.type ?? "object") !== "object") throw new Error("it must describe an object");
+  return { schema: { type: "object", ...schema }, validate: compiled.validate };
+}
+
+// These libraries take about 100 ms each to load, so only a schema that needs one pays for it.
+const load = (name: string) => createRequire(import.meta.url)(name);
+
+function fromStandard(given: StandardSchemaV1): Pick<Tool, "schema" | "validate"> {
+  const standard = given["~standard"];
+  return {
+    schema: jsonSchemaOf(given),
+    async validate(args) {
+      const result = await standard.validate(args);
+      if (!result.issues) return result.value;
+      throw invalid(
+        result.issues.map(({ path = [], message }) => {
+          const where = path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
+          return where ? `${where}: ${message}` : message;
+        }),
+      );
+    },
+  };
+}
+
+function jsonSchemaOf(given: StandardSchemaV1): JsonObject {
+  const { vendor, jsonSchema } = given["~standard"] as StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props>;
+  if (jsonSchema) {
+    return jsonSchema.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } }) as JsonObject;
+  }
+  if (vendor === "valibot") {
+    const { toJsonSchema }: typeof import("@valibot/to-json-schema") = load("@valibot/to-json-schema");
+    return toJsonSchema(given as never, { typeMode: "input", errorMode: "ignore" }) as JsonObject;
+  }
+  throw new Error(`this ${vendor} schema cannot describe itself; use zod 4.2 or later, valibot, or plain JSON Schema`);
+}
+
+function fromJsonSchema(given: JsonSchema): Pick<Tool, "schema" | "validate"> {
+  const schema: JsonObject = JSON.parse(JSON.stringify(given));
+  const { $schema: dialect, ...rules } = schema;
+  const isOldDraft = typeof dialect === "string" && dialect.includes("draft-0");
+  const Ajv: typeof import("ajv").Ajv = load(isOldDraft ? "ajv" : "ajv/dist/2020.js");
+  const ajv = new Ajv({ strict: false, allErrors: true, useDefaults: true, validateFormats: false, logger: false });
+  try {
+    const check = ajv.compile(rules);
+    return {
+      schema,
+      validate(args) {
+        if (check(args)) return args;
+        throw invalid((check.errors ?? []).map((error) => describe(error, schema)));
+      },
+    };
+  } catch (error) {
+    throw new Error(messageOf(error).replace(/^schema is invalid: /, ""));
+  }
+}
+
+function describe({ instancePath, keyword, params, message }: ErrorObject, schema: JsonObject): string {
+  const where = instancePath.slice(1).replaceAll("/", ".");
+  if (keyword === "enum") return argumentProblems.notAmong(where, params.allowedValues);
+  if (keyword === "additionalProperties" && where === "") {
+    return argumentProblems.unknown(
+      params.additionalProperty,
+      isObject(schema.properties) ? Object.keys(schema.properties) : [],
+    );
+  }
+  return `${where} ${message}`.trim();
+}
+
+function invalid(problems: string[]): ToolError {
+  return new ToolError(argumentProblems.list(problems), { outcome: "invalid" });
+}

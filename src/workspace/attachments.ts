@@ -1,0 +1,65 @@
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { digest } from "../core/digest.ts";
+import { LegatoError, ToolError } from "../core/errors.ts";
+import type { Sighting } from "../core/tool.ts";
+import { callWords } from "../core/wording/calls.ts";
+import type { Blobs, Workspace } from "../core/workspace.ts";
+import { codeOf } from "./disk.ts";
+import { decodeText } from "./encoding.ts";
+
+export const LARGEST_INPUT_BYTES = 32 * 1024 * 1024;
+
+/** The path of a text file, or text that the host already has. */
+export type Attachment = string | { name: string; text: string };
+
+/** Reads attachments whole. One that is a file of the workspace counts as read by the model. */
+export function readAttachments(given: Attachment[], workspace: Workspace | undefined) {
+  const saw: Sighting[] = [];
+  const blobs: Blobs = new Map();
+  const attachments = given.map((attachment) => {
+    if (typeof attachment !== "string") return callWords.attachment(attachment.name, attachment.text);
+    const bytes = readInputFile(attachment);
+    const text = plainText(bytes, attachment);
+    const path = workspace && pathWithin(workspace, attachment);
+    if (path) {
+      const hash = digest(bytes);
+      saw.push({ path, hash, extent: "all" });
+      blobs.set(hash, bytes);
+    }
+    return callWords.attachment(path ?? attachment, text);
+  });
+  return { attachments, saw, blobs };
+}
+
+/** A file that the user named. Every way in which that can go wrong is a usage error. */
+export function readInputFile(path: string): Uint8Array {
+  let problem: string;
+  try {
+    const stat = statSync(path);
+    const bytes = stat.isDirectory() || stat.size > LARGEST_INPUT_BYTES ? undefined : readFileSync(path);
+    if (bytes && bytes.length <= LARGEST_INPUT_BYTES) return bytes;
+    problem = stat.isDirectory() ? "is a folder. Name a file" : "is over the limit of 32 MB. Give a smaller file";
+  } catch (error) {
+    const code = codeOf(error);
+    problem = code === "ENOENT" ? "does not exist. Check the path" : `cannot be read (${code}). Check its permissions`;
+  }
+  throw new LegatoError("usage", `${path} ${problem}.`);
+}
+
+/** The same text, whatever encoding and line endings it was saved with. */
+export function plainText(bytes: Uint8Array, name: string): string {
+  const text = decodeText(bytes)?.text;
+  if (text === undefined) throw new LegatoError("usage", `${name} is not text. Save it as plain text first.`);
+  if (!text.includes("\n")) return text.replaceAll("\r", "\n");
+  // Mixed endings are content, such as a reply that writes a file with CRLF.
+  return /(?<!\r)\n/.test(text) ? text : text.replaceAll("\r\n", "\n");
+}
+
+function pathWithin(workspace: Workspace, file: string): string | undefined {
+  try {
+    return workspace.resolve(realpathSync(file), "read");
+  } catch (error) {
+    if (error instanceof ToolError || codeOf(error)) return undefined;
+    throw error;
+  }
+}
