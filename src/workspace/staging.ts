@@ -153,7 +153,8 @@ export class Staging implements StagedChanges {
       if (before) return;
       disk.mkdir(target, after.mode | ownerAccess);
     } else this.whenFree(() => (before?.kind === "folder" ? disk.rmdir(target) : disk.unlink(target)));
-    this.record(step);
+    // A folder is open to its owner at this point, and must come back that way for its contents to be restored.
+    this.record(before?.kind === "folder" ? { ...step, before: { ...before, mode: before.mode | ownerAccess } } : step);
   }
 
   private land({ path, before, after }: Step, temp: string): void {
@@ -194,6 +195,11 @@ export class Staging implements StagedChanges {
     for (const { path, before, after } of this.made.toReversed()) {
       let undo: Staging | undefined;
       try {
+        // Staging this would need a temporary file in a parent that may be read-only again by now.
+        if (before?.kind === "folder" && after?.kind === "folder") {
+          this.setFolderMode(path, after.mode, before.mode);
+          continue;
+        }
         const set = { changes: [{ path, before: after, after: before }], blobs: this.set.blobs };
         undo = new Staging(this.volume, set, this.owner, `${this.label}u`, this.onChanged);
         undo.apply();
