@@ -136,7 +136,7 @@ export function planContent(
   const hash = digest(bytes);
   const saw = extent ? [{ path, hash, extent }] : [];
   const blobs = new Map([[hash, bytes]]);
-  if (existing?.entry.hash === hash) return { changes: [], blobs, result: { output: "", summary, saw, blobs } };
+  if (existing?.entry.hash === hash) return { changes: [], blobs, result: { output: "", summary, saw } };
 
   if (existing) blobs.set(existing.entry.hash, existing.bytes);
   const mode = existing?.entry.mode ?? 0o666 & ~workspace.umask;
