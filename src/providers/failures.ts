@@ -46,6 +46,8 @@ export class Failures {
       message: `${cause}: ${why}. ${remedy}`,
       brief: code in UNREACHABLE || code === "PROXY_REFUSED",
     });
+    if (code.includes("CERT_ALTNAME"))
+      return fail("rejected", "Check the base URL.", "its certificate is for another host");
     if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
       return fail("rejected", "If you trust its issuer, name that certificate in NODE_EXTRA_CA_CERTS.");
     }

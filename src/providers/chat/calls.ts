@@ -12,10 +12,21 @@ interface Fragment {
 }
 
 class ChatCall extends IncomingCall {
-  text = "";
   indexed = false;
   /** A finished call that this one may turn out merely to repeat. */
   echoOf: ChatCall | undefined;
+  private earlier = "";
+  private readonly recent: string[] = [];
+
+  get text(): string {
+    return this.earlier + this.recent.join("");
+  }
+
+  override append(text: string): void {
+    super.append(text);
+    // Joined in batches: a large body kept as tiny strings takes several times its size.
+    if (this.recent.push(text) === 1024) this.earlier += this.recent.splice(0).join("");
+  }
 }
 
 const NO_OWNER = "it sent part of a tool call that belongs to no clear call";
@@ -56,7 +67,6 @@ export class ChatCalls {
     }
     if (raw.extra_content) call.data = { extra_content: raw.extra_content };
     call.append(text);
-    call.text += text;
     this.queue.advance();
   }
 
