@@ -26,4 +26,5 @@ export const promptWords = {
   redo: "Send a failed or skipped call (c3) again, with any arguments changed.",
   continueCall: "Send the rest of a body that was cut off.",
   exampleText: "…",
+  pasted: (source: string) => `Apply the reply from ${source}.`,
 };

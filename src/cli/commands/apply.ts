@@ -1,0 +1,52 @@
+import { LegatoError } from "../../core/errors.ts";
+import { foldRecords } from "../../core/journal/journal.ts";
+import { receiptsFor } from "../../core/run/receipts.ts";
+import { promptWords } from "../../core/wording/prompt.ts";
+import { offerTools } from "../../inline/flows.ts";
+import { createRegistry } from "../../tools/registry.ts";
+import { plainText, readInputFile } from "../../workspace/attachments.ts";
+import { openWorkspace } from "../../workspace/index.ts";
+import { drive, EXIT_CODES } from "../drive.ts";
+import { type Host, screensOf } from "../host.ts";
+import { pastedModel, textOf } from "../pasted-reply.ts";
+import { type PlaceFlags, placeOf, sessionNamed, withStore } from "../place.ts";
+import type { Settings } from "../settings.ts";
+
+/** A chat has no function calling, so it is taught every tool as a tag. */
+export function prompt(host: Host): number {
+  const { offered, controls } = createRegistry([], openWorkspace(host.cwd()), {});
+  screensOf(host).out.line(`${promptWords.coding}\n\n${offerTools("text", offered, controls, false).instructions}`);
+  return 0;
+}
+
+export async function apply(host: Host, file: string, flags: Settings & PlaceFlags): Promise<number> {
+  const stdinIsTaken = file === "-";
+  const reply = stdinIsTaken ? undefined : plainText(readInputFile(file), file);
+  if (reply?.trim() === "") throw new LegatoError("usage", `${file} is empty. Save the model's reply in it.`);
+  const model = pastedModel(reply === undefined ? textOf(host.stdin, "The reply") : [reply]);
+  const { mode, sandbox, approvals, reasoningCalls, json } = flags;
+  const settings: Settings = { mode, sandbox, approvals, reasoningCalls, flow: "text", pasted: true };
+
+  return withStore(host, flags, async (store) => {
+    const { workspace, info } = await placeOf(host, store, flags);
+    const { status, session } = await drive(host, {
+      ...{ store, workspace, model, settings, stdinIsTaken, json },
+      start: (runtime, options) =>
+        runtime.run(promptWords.pasted(stdinIsTaken ? "stdin" : file), { ...options, session: info?.session }),
+    });
+    // A cut leaves the writer's end of the pipe open, which would keep this process waiting.
+    if (stdinIsTaken) host.stdin.destroy();
+    if (json || status === "cancelled" || status === "needs-approval") return EXIT_CODES[status];
+
+    const { out, err } = screensOf(host);
+    const state = foldRecords(await store.read(await sessionNamed(store, session)));
+    const round = state.run?.rounds.at(-1);
+    if (round?.blocked || round?.cuts.length || round?.nearMisses.length) {
+      err.line(`Paste this into your chat, then apply its answer with \`legato apply --session ${session}\`:`, "bold");
+      for (const part of receiptsFor(state)) out.line(part.text);
+    } else if (round?.calls.length === 0) {
+      err.line("The reply holds no <act:…> tags. `legato prompt` prints the instructions to give your chat first.");
+    }
+    return EXIT_CODES[status];
+  });
+}

@@ -1,0 +1,103 @@
+import { LegatoError, ToolError } from "../../core/errors.ts";
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { sweepLeftovers } from "../../core/recovery/recovery.ts";
+import type { SessionInfo, Store } from "../../core/store.ts";
+import { listOf, plural } from "../../core/text.ts";
+import { wireSessions } from "../../runtime.ts";
+import { type Host, screensOf } from "../host.ts";
+import { type StoreFlags, withStore } from "../place.ts";
+
+const MS_PER: Record<string, number> = {
+  s: 1000,
+  m: 60_000,
+  h: 3_600_000,
+  d: 86_400_000,
+  w: 604_800_000,
+  "": 86_400_000,
+};
+const BYTES_PER: Record<string, number> = { b: 1, kb: 2 ** 10, mb: 2 ** 20, gb: 2 ** 30 };
+
+type GcFlags = StoreFlags & { retention: string; maxSize?: string; dryRun?: boolean };
+
+export async function gc(host: Host, flags: GcFlags): Promise<number> {
+  const oldest = Date.now() - quantity(flags.retention, MS_PER, "an age, such as 12h or 30d");
+  const cap = flags.maxSize === undefined ? Infinity : quantity(flags.maxSize, BYTES_PER, "a size, such as 500MB");
+  const report = await withStore(host, flags, async (store) => {
+    const oldestFirst = (await store.listSessions({ tenant: DEFAULT_TENANT })).reverse();
+    const storedBytes = async () => (await store.size(DEFAULT_TENANT)).storedBytes;
+    const before = await storedBytes();
+    const [deleted, inUse]: [string[], string[]] = [[], []];
+    const remove = async (info: SessionInfo) =>
+      (flags.dryRun || (await deleteUnlessHeld(store, info)) ? deleted : inUse).push(info.session);
+
+    if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(host, store, info);
+    for (const info of oldestFirst) if (info.updatedAt <= oldest) await remove(info);
+    if (!flags.dryRun) await store.reclaim(DEFAULT_TENANT);
+    for (const info of flags.dryRun ? [] : oldestFirst.filter(({ updatedAt }) => updatedAt > oldest)) {
+      if (cap === Infinity || (await storedBytes()) <= cap) break;
+      await remove(info);
+      await store.reclaim(DEFAULT_TENANT);
+    }
+    const after = await storedBytes();
+    return {
+      deleted,
+      inUse,
+      kept: oldestFirst.length - deleted.length,
+      freedBytes: Math.max(0, before - after),
+      storedBytes: after,
+    };
+  });
+
+  const { out } = screensOf(host);
+  const { deleted, inUse, kept, freedBytes, storedBytes } = report;
+  const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(2)} MB`;
+  if (flags.json) out.json(report);
+  else if (flags.dryRun)
+    out.line(`Would delete ${plural(deleted.length, "session")}${deleted.length > 0 ? `: ${listOf(deleted)}` : ""}.`);
+  else {
+    out.line(
+      `Deleted ${plural(deleted.length, "session")} and freed ${megabytes(freedBytes)}. Kept ${kept}, in ${megabytes(storedBytes)}.`,
+    );
+    if (inUse.length > 0) out.line(`In use, and so kept: ${listOf(inUse)}.`);
+  }
+  return 0;
+}
+
+async function deleteUnlessHeld(store: Store, info: SessionInfo): Promise<boolean> {
+  try {
+    await store.deleteSession(info);
+    return true;
+  } catch (error) {
+    if (error instanceof LegatoError && error.code === "session-busy") return false;
+    throw error;
+  }
+}
+
+/** A crash can leave temporary files in the workspace, and only the session knows where. */
+async function removeTemporaryFiles(host: Host, store: Store, info: SessionInfo): Promise<void> {
+  try {
+    const last = await store.lastRecord(info, [
+      "run.started",
+      "run.resumed",
+      "run.ended",
+      "undo.started",
+      "undo.ended",
+    ]);
+    if (!info.workspace || !last || last.type.endsWith(".ended")) return;
+    const { hold } = wireSessions({ store, workspace: info.workspace.root, env: host.env }, {});
+    await hold(info.session, {}, async (session) => sweepLeftovers(session));
+  } catch (error) {
+    // The session is running or damaged, or its workspace is gone: there is nothing that can safely be removed.
+    const isExpected =
+      error instanceof ToolError || (error instanceof LegatoError && error.code !== "store-unavailable");
+    if (!isExpected) throw error;
+  }
+}
+
+function quantity(text: string, units: Record<string, number>, wanted: string): number {
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.trim().toLowerCase()) ?? [];
+  const scale = Object.hasOwn(units, unit) ? units[unit] : undefined;
+  if (amount === undefined || scale === undefined)
+    throw new LegatoError("usage", `${JSON.stringify(text)} is not ${wanted}.`);
+  return Number(amount) * scale;
+}

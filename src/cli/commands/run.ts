@@ -1,0 +1,46 @@
+import { LegatoError } from "../../core/errors.ts";
+import { lastSettings } from "../../insight/sessions.ts";
+import { drive, EXIT_CODES } from "../drive.ts";
+import type { Host } from "../host.ts";
+import { pastedModel, textOf } from "../pasted-reply.ts";
+import { type PlaceFlags, placeOf, withStore } from "../place.ts";
+import { modelOf, type Settings, settingsOf } from "../settings.ts";
+
+type RunFlags = Settings & PlaceFlags & { attach?: string[] };
+
+export async function run(host: Host, words: string[], flags: RunFlags): Promise<number> {
+  const stdinIsTaken = words.length === 1 && words[0] === "-";
+  return withStore(host, flags, async (store) => {
+    const { workspace, info } = await placeOf(host, store, flags);
+    const earlier: Settings = info ? await lastSettings(store, info) : {};
+    const settings = settingsOf(host, flags, earlier.pasted ? {} : earlier, "run");
+    const model = modelOf(host, settings);
+    let prompt = stdinIsTaken ? "" : words.join(" ");
+    if (stdinIsTaken) for await (const piece of textOf(host.stdin, "The prompt")) prompt += piece;
+
+    const { status } = await drive(host, {
+      ...{ store, workspace, model, settings, stdinIsTaken, json: flags.json },
+      start: (runtime, options) =>
+        runtime.run(prompt, { ...options, session: info?.session, attachments: flags.attach }),
+    });
+    return EXIT_CODES[status];
+  });
+}
+
+export async function resume(host: Host, session: string, flags: RunFlags): Promise<number> {
+  return withStore(host, flags, async (store) => {
+    const { workspace, info } = await placeOf(host, store, { ...flags, session });
+    if (!info?.seq)
+      throw new LegatoError("usage", `Session ${session} stopped before it did anything. Run the task again.`);
+    const earlier: Settings = await lastSettings(store, info);
+    const pasted = earlier.pasted && flags.model === undefined;
+    const settings = { ...settingsOf(host, flags, earlier, "resume"), ...(pasted && { pasted }) };
+    const model = pasted ? pastedModel([]) : modelOf(host, settings);
+
+    const { status } = await drive(host, {
+      ...{ store, workspace, model, settings, json: flags.json },
+      start: (runtime, options) => runtime.resume(session, options),
+    });
+    return EXIT_CODES[status];
+  });
+}

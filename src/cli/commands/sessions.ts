@@ -1,0 +1,55 @@
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { oneLine } from "../../core/text.ts";
+import { detail, type SessionDetail, type SessionSummary, summarise } from "../../insight/sessions.ts";
+import { openWorkspace } from "../../workspace/index.ts";
+import { type Host, screensOf } from "../host.ts";
+import { type PlaceFlags, sessionNamed, withStore } from "../place.ts";
+
+export function sessions(
+  host: Host,
+  session: string | undefined,
+  flags: PlaceFlags & { limit: number },
+): Promise<number> {
+  const { out, err } = screensOf(host);
+  return withStore(host, flags, async (store) => {
+    if (session !== undefined) {
+      const found = await detail(store, await sessionNamed(store, session));
+      if (flags.json) out.json(found);
+      else {
+        out.table(summaryRows([found]));
+        out.line();
+        out.table(callRows(found));
+      }
+      for (const { message } of found.problems) err.line(`legato: session ${session} is damaged: ${message}.`);
+      return found.problems.length > 0 ? 1 : 0;
+    }
+
+    const workspace = flags.dir === undefined ? undefined : openWorkspace(flags.dir).id;
+    const summaries: SessionSummary[] = [];
+    for (const info of await store.listSessions({ tenant: DEFAULT_TENANT, workspace, limit: flags.limit })) {
+      summaries.push(await summarise(store, info));
+    }
+    if (flags.json) out.json(summaries);
+    else if (summaries.length > 0) out.table(summaryRows(summaries));
+    else out.line("There are no sessions yet. `legato demo` makes one.");
+    return 0;
+  });
+}
+
+function summaryRows(summaries: SessionSummary[]): string[][] {
+  const rows = summaries.map(({ session, status, updatedAt, workspace, prompt }) => [
+    ...[session, status, updatedAt.slice(0, 16).replace("T", " ")],
+    ...[oneLine(workspace ?? "-", 200), oneLine(prompt, 50)],
+  ]);
+  return [["SESSION", "STATUS", "USED (UTC)", "WORKSPACE", "PROMPT"], ...rows];
+}
+
+function callRows({ calls }: SessionDetail): string[][] {
+  const rows = calls.map(({ call, tool, outcome, undone, target }) => [
+    call,
+    oneLine(tool, 64),
+    undone ? "undone" : outcome,
+    target,
+  ]);
+  return [["CALL", "TOOL", "OUTCOME", "TARGET"], ...rows];
+}

@@ -1,0 +1,92 @@
+import type { RunEvent, RunResult } from "../core/journal/events.ts";
+import type { RunStatus } from "../core/journal/records.ts";
+import type { Model } from "../core/model.ts";
+import type { Run } from "../core/run/run-handle.ts";
+import type { Store } from "../core/store.ts";
+import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
+import { TerminalApprover } from "./approver.ts";
+import { type Host, interruptible, screensOf } from "./host.ts";
+import { localUser } from "./place.ts";
+import { Progress } from "./progress.ts";
+import type { Settings } from "./settings.ts";
+
+export const EXIT_CODES: Record<RunStatus, number> = {
+  done: 0,
+  failed: 1,
+  stuck: 1,
+  "needs-approval": 3,
+  "over-budget": 4,
+  cancelled: 130,
+};
+
+export interface Job {
+  store: Store;
+  workspace?: string;
+  model: Model;
+  settings: Settings;
+  json?: boolean;
+  stdinIsTaken?: boolean;
+  start(runtime: Runtime, options: SessionOptions): Run;
+}
+
+/** Runs a job to its end, showing it as it goes, and says what to do next if it did not finish. */
+export async function drive(host: Host, job: Job): Promise<RunResult> {
+  const { store, workspace, model, settings, stdinIsTaken = false } = job;
+  const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs } = settings;
+  const { out, err } = screensOf(host);
+  const progress = new Progress(out, err);
+  const approver = new TerminalApprover(host, err, stdinIsTaken, (question) => progress.whileAsking(question));
+  const onTerminal = host.stderr.isTTY && (host.stdin.isTTY || stdinIsTaken);
+  const asks = settings.approvals === undefined ? onTerminal : settings.approvals === "ask";
+
+  const runtime = wireRuntime(
+    {
+      ...{ model, store, workspace, flow, reasoningCalls, env: host.env },
+      policy: { mode, sandbox },
+      limits: { maxRounds, maxOutputTokens, idleTimeoutMs },
+      onApproval: asks ? approver.ask : undefined,
+    },
+    { settings, singleRound: settings.pasted },
+  );
+
+  const landmarks: RunEvent[] = [];
+  const result = await interruptible(host, async (abortSignal) => {
+    const run = job.start(runtime, { abortSignal, principal: localUser() });
+    for await (const event of run) {
+      if (event.type === "call.settled" || event.type === "round.started") landmarks.push(event);
+      if (job.json) out.json(event);
+      else progress.show(event);
+    }
+    return run.result;
+  }).finally(() => approver.close());
+
+  for (const event of landmarks) {
+    if (event.type !== "call.settled" || event.outcome !== "unknown") continue;
+    const command = `legato resolve ${result.session} ${event.call}`;
+    err.line(
+      `legato: the outcome of ${event.call} ${event.tool} is unknown. Check, then run \`${command} --applied\` or \`--not-applied\`.`,
+    );
+  }
+  if (result.error) err.line(`legato: ${result.error.message} ${remedyFor(result, settings, landmarks)}`.trimEnd());
+  return result;
+}
+
+function remedyFor({ session, status, error }: RunResult, settings: Settings, landmarks: RunEvent[]): string {
+  const resume = (flags = "") => `\`legato resume ${session}${flags}\``;
+  if (status === "needs-approval") {
+    return "Run it on a terminal, or give --mode edit for file changes and --mode auto --sandbox none for commands.";
+  }
+  if (error?.code === "refusal") {
+    const lastRound = landmarks.slice(landmarks.findLastIndex(({ type }) => type === "round.started"));
+    const numbers = lastRound.flatMap((event) =>
+      event.type === "call.settled" && event.outcome === "ok" ? Number(event.call.slice(1)) : [],
+    );
+    if (numbers.length === 0) return "";
+    const kept = numbers.reduce((a, b) => Math.min(a, b)) - 1;
+    return `To undo that: \`legato rollback ${session}${kept > 0 ? ` --to c${kept}` : ""}\`.`;
+  }
+  if (settings.pasted) return "";
+  if (error?.code === "maxRounds") return `Carry on with ${resume(" --max-rounds <more>")}.`;
+  const mayPass = ["cancelled", "interrupted", "idleTimeoutMs", "store-unavailable"].includes(error?.code ?? "");
+  return mayPass ? `Carry on with ${resume()}.` : "";
+}

@@ -1,0 +1,104 @@
+import { styleText } from "node:util";
+
+/** What a command may use of the process. */
+export type Host = Pick<NodeJS.Process, "env" | "stdin" | "stdout" | "stderr" | "cwd" | "on" | "off" | "exit">;
+
+type Style = Parameters<typeof styleText>[0];
+
+/** One output stream. Whatever a model, tool or file wrote reaches the terminal as text, never as a command. */
+export class Screen {
+  readonly isTerminal: boolean;
+  private readonly coloured: boolean;
+  private atLineStart = true;
+
+  constructor(
+    private readonly stream: NodeJS.WriteStream,
+    env: Host["env"],
+  ) {
+    this.isTerminal = Boolean(stream.isTTY) && env.TERM !== "dumb";
+    this.coloured = this.isTerminal && !env.NO_COLOR;
+  }
+
+  get columns(): number {
+    return this.stream.columns || 80;
+  }
+
+  write(text: string, style?: Style): void {
+    const safe = inert(text);
+    if (safe === "") return;
+    this.stream.write(style && this.coloured ? styleText(style, safe, { validateStream: false }) : safe);
+    this.atLineStart = safe.endsWith("\n");
+  }
+
+  line(text = "", style?: Style): void {
+    this.write(text, style);
+    this.write("\n");
+  }
+
+  endLine(): void {
+    if (!this.atLineStart) this.write("\n");
+  }
+
+  clearLine(): void {
+    this.stream.write("\r\x1b[2K");
+    this.atLineStart = true;
+  }
+
+  json(value: unknown): void {
+    const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+    this.stream.write(`${JSON.stringify(value).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, escaped)}\n`);
+  }
+
+  diff(diff: string): void {
+    const styles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
+    for (const line of diff.trimEnd().split("\n")) this.line(line, styles[line.charAt(0)]);
+  }
+
+  /** Columns are padded to their widest cell; the last is left as it is. */
+  table(rows: string[][], alignRight = false): void {
+    const widths = (rows[0] ?? []).map((_cell, column) =>
+      rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+    );
+    for (const [index, row] of rows.entries()) {
+      const cells = row.map((cell, column) =>
+        alignRight && column > 0 ? cell.padStart(widths[column] ?? 0) : cell.padEnd(widths[column] ?? 0),
+      );
+      this.line(cells.join("  ").trimEnd(), index === 0 ? "bold" : undefined);
+    }
+  }
+}
+
+export function screensOf(host: Host) {
+  return { out: new Screen(host.stdout, host.env), err: new Screen(host.stderr, host.env) };
+}
+
+/** Control and direction characters are shown rather than dropped, so that a diff hides nothing from an approver. */
+function inert(text: string): string {
+  return text.replace(/\r\n|[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, (found) => {
+    const code = found.charCodeAt(0);
+    if (found === "\r\n") return "\n";
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
+  });
+}
+
+/** Runs `work` with a signal that Ctrl-C and SIGTERM abort. A second one ends the process, which resumes as a crash. */
+export async function interruptible<Result>(
+  host: Host,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const controller = new AbortController();
+  const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+  let firstAt = 0;
+  const onSignal = () => {
+    // npm and other launchers forward the signal that the terminal has already sent to their child.
+    if (controller.signal.aborted && Date.now() - firstAt > 500) host.exit(130);
+    firstAt ||= Date.now();
+    controller.abort();
+  };
+  for (const signal of signals) host.on(signal, onSignal);
+  try {
+    return await work(controller.signal);
+  } finally {
+    for (const signal of signals) host.off(signal, onSignal);
+  }
+}

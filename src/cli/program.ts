@@ -1,0 +1,158 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { LARGEST_LIMIT } from "../core/limits.ts";
+import { FLOWS } from "../inline/flows.ts";
+import { MODES } from "../policy/modes.ts";
+import type { Host } from "./host.ts";
+
+const EXAMPLES = `
+Examples:
+  legato demo
+  legato run -m deepseek/deepseek-chat --mode edit "Write three short chapters into novel/"
+  legato run -c "Make the ending happier"
+  legato prompt                          then paste it into any chat, and:
+  legato apply --mode edit reply.txt
+  legato rollback <session> --to c3
+
+Exit codes: 0 done, 1 failed or stuck, 2 wrong usage, 3 needs approval, 4 over budget, 130 cancelled.`;
+
+/** Every command and flag. A command's code is loaded only when it runs. */
+export function createProgram(host: Host, exit: (code: number) => void): Command {
+  const program = new Command("legato")
+    .description("Runs a model's tool calls while it is still writing, and records, resumes and undoes them.")
+    .version(manifest.version)
+    .exitOverride()
+    .configureOutput({ writeOut: (text) => host.stdout.write(text), writeErr: () => {} })
+    .addHelpText("after", EXAMPLES);
+
+  const command = (usage: string, description: string, ...groups: Option[][]) => {
+    const added = program.command(usage).description(description);
+    for (const option of groups.flat()) added.addOption(option);
+    return added;
+  };
+
+  command(
+    "run <prompt...>",
+    "do one task; - reads the prompt from stdin",
+    modelOptions(),
+    gateOptions(),
+    placeOptions(),
+    [
+      new Option("--attach <file>", "send a whole text file with the prompt (repeatable)").argParser(collect),
+      ...reportOptions(),
+    ],
+  ).action(async (words, flags) => exit(await (await import("./commands/run.ts")).run(host, words, flags)));
+
+  command("demo", "see it work, with no key and no network", [
+    new Option("-C, --dir <folder>", "an empty folder to build in (default: a new temporary one)"),
+    ...reportOptions(),
+  ]).action(async (flags) => exit(await (await import("./demo/demo.ts")).demo(host, flags)));
+
+  command("prompt", "print the tag instructions, to paste into any chat").action(async () =>
+    exit((await import("./commands/apply.ts")).prompt(host)),
+  );
+
+  command(
+    "apply <file>",
+    "run the tags in a reply from any chat; - reads stdin",
+    gateOptions(),
+    placeOptions(),
+    reportOptions(),
+  ).action(async (file, flags) => exit(await (await import("./commands/apply.ts")).apply(host, file, flags)));
+
+  command("resume <session>", "carry on after a crash, a cancel or a limit", modelOptions(), gateOptions(), [
+    new Option("-C, --dir <folder>", "the session's workspace (default: where it ran)"),
+    ...reportOptions(),
+  ]).action(async (session, flags) => exit(await (await import("./commands/run.ts")).resume(host, session, flags)));
+
+  command("rollback <session>", "undo a session's changes", [
+    new Option("--to <call>", "keep this call and those before it, as in --to c3"),
+    new Option("--undo", "take the last rollback back").conflicts("to"),
+    new Option("--dry-run", "show what would change"),
+    new Option("--force", "overwrite files that you have edited since; they are saved first"),
+    new Option("-C, --dir <folder>", "the session's workspace (default: where it ran)"),
+    ...reportOptions(),
+  ]).action(async (session, flags) =>
+    exit(await (await import("./commands/rollback.ts")).rollback(host, session, flags)),
+  );
+
+  command("resolve <session> <call>", "record what became of a call whose outcome is unknown", [
+    new Option("--applied", "it took effect").conflicts("notApplied"),
+    new Option("--not-applied", "it did not"),
+    new Option("--note <text>", "more for the model to know"),
+    ...reportOptions(),
+  ]).action(async (session, call, flags) =>
+    exit(await (await import("./commands/rollback.ts")).resolve(host, session, call, flags)),
+  );
+
+  command("sessions [session]", "list sessions, or one session's calls", [
+    new Option("-C, --dir <folder>", "only those of this workspace"),
+    new Option("--limit <n>", "the most to list").argParser(wholeNumber).default(100),
+    ...reportOptions(),
+  ]).action(async (session, flags) =>
+    exit(await (await import("./commands/sessions.ts")).sessions(host, session, flags)),
+  );
+
+  command("gc", "delete old sessions and reclaim their storage", [
+    new Option("--retention <age>", "keep sessions used within this time, such as 12h or 90d")
+      .env("LEGATO_RETENTION")
+      .default("30d"),
+    new Option("--max-size <size>", "then delete the oldest until the rest fit, such as 500MB").env("LEGATO_MAX_SIZE"),
+    new Option("--dry-run", "list the sessions that are past the retention time"),
+    ...reportOptions(),
+  ]).action(async (flags) => exit(await (await import("./commands/gc.ts")).gc(host, flags)));
+
+  return program;
+}
+
+function modelOptions(): Option[] {
+  return [
+    new Option(
+      "-m, --model <provider/model>",
+      "anthropic, deepseek, glm, kimi, qwen, openrouter, ollama or compatible (env: LEGATO_MODEL)",
+    ),
+    new Option("--base-url <url>", "another endpoint for the provider (env: LEGATO_BASE_URL)"),
+    new Option("--flow <flow>", "how calls arrive (default: inline)").choices(FLOWS),
+    new Option("--max-output-tokens <n>", "per response (default: the model's most)").argParser(wholeNumber),
+    new Option("--max-rounds <n>", "model requests in the run (default: 200)").argParser(wholeNumber),
+    new Option("--idle-timeout-ms <n>", "the longest silence from the provider (default: 300000)").argParser(
+      wholeNumber,
+    ),
+  ];
+}
+
+function gateOptions(): Option[] {
+  return [
+    new Option("--mode <mode>", "what runs without asking (default: ask)").choices(MODES),
+    new Option("--approvals <how>", "what asking does (default: ask on a terminal, else deny)").choices([
+      "ask",
+      "deny",
+    ]),
+    new Option("--sandbox <kind>", "none lets --mode auto run commands unconfined").choices(["auto", "none"]),
+    new Option("--reasoning-calls", "let tags in the model's reasoning run"),
+  ];
+}
+
+function placeOptions(): Option[] {
+  return [
+    new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
+    new Option("--session <id>", "continue this session").conflicts("continue"),
+    new Option("-c, --continue", "continue the workspace's latest session"),
+  ];
+}
+
+function reportOptions(): Option[] {
+  return [
+    new Option("--database-url <url>", "keep the journal in PostgreSQL").env("LEGATO_DATABASE_URL"),
+    new Option("--json", "print JSON"),
+  ];
+}
+
+function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= LARGEST_LIMIT) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${LARGEST_LIMIT}.`);
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}

@@ -1,0 +1,155 @@
+import type { RunEvent, RunResult } from "../core/journal/events.ts";
+import type { CutCause } from "../core/journal/records.ts";
+import { oneLine, plural } from "../core/text.ts";
+import type { Screen } from "./host.ts";
+
+const CUTS: Partial<Record<CutCause, string>> = {
+  failure: "the response was cut here",
+  blind: "the response was cut: the model went on without waiting for a result",
+  "stray-closer": "the response was cut: a body had closed too early",
+  "orphan-think": "the response was cut: its calls were part of the model's reasoning",
+};
+
+/** Shows a run to a person: the answer on one screen, and everything else on the other. */
+export class Progress {
+  /** Prose that is not yet known to be the answer, when that goes to a pipe. */
+  private held = "";
+  private afterProse = false;
+  private statusShown = false;
+  private paused?: RunEvent[];
+  private cut?: string;
+  private calls = 0;
+
+  constructor(
+    private readonly out: Screen,
+    private readonly err: Screen,
+  ) {}
+
+  show(event: RunEvent): void {
+    if (this.paused) {
+      this.paused.push(event);
+      return;
+    }
+    switch (event.type) {
+      case "text":
+        this.showProse(event.text);
+        return;
+      case "reasoning":
+        if (!this.statusShown) this.status("thinking");
+        return;
+      case "call.progress":
+        this.status(`${event.call} ${event.tool} ${event.target} (${plural(event.characters, "character")})`);
+        return;
+      case "call.settled": {
+        const { call, tool, target, outcome, summary } = event;
+        const label = [call, tool, target].filter(Boolean).join(" ");
+        this.calls++;
+        if (outcome === "ok") this.note(`✓ ${label}${summary && ` · ${summary}`}`, "green");
+        else
+          this.note(
+            `${outcome === "skipped" ? "-" : "✗"} ${label} · ${outcome}: ${summary}`,
+            outcome === "skipped" ? "dim" : "red",
+          );
+        return;
+      }
+      case "round.cut":
+        this.cut = CUTS[event.cause];
+        return;
+      case "round.ended":
+        if (event.stop !== "cut") this.cut = undefined;
+        return;
+      case "round.started":
+        if (this.cut) this.note(`  ${this.cut}`, "dim");
+        this.cut = undefined;
+        if (event.round > 1) this.settleProse();
+        this.status("waiting for the model");
+        return;
+      case "notice":
+        this.note(`! ${event.message}`, "yellow");
+        return;
+      case "run.ended":
+        this.finish(event);
+        return;
+      default:
+    }
+  }
+
+  /** Keeps the screen still while a question is on it. */
+  async whileAsking<Answer>(question: () => Promise<Answer>): Promise<Answer> {
+    // Events from before the question are still on their way here.
+    await new Promise(setImmediate);
+    this.clearStatus();
+    this.out.endLine();
+    const missed: RunEvent[] = [];
+    this.paused = missed;
+    try {
+      return await question();
+    } finally {
+      this.paused = undefined;
+      for (const event of missed) this.show(event);
+    }
+  }
+
+  private showProse(text: string): void {
+    if (!this.out.isTerminal) {
+      this.held += text;
+      return;
+    }
+    // Blank lines between tags are not worth showing.
+    const shown = this.afterProse ? text : text.replace(/^\s*\n/, "");
+    if (!this.afterProse && shown.trim() === "") return;
+    this.clearStatus();
+    this.out.write(shown);
+    this.afterProse = true;
+  }
+
+  private settleProse(): void {
+    const prose = this.held.trim();
+    this.held = "";
+    if (prose !== "") this.note(prose.replace(/\n{3,}/g, "\n\n"));
+    this.afterProse = false;
+    this.out.endLine();
+  }
+
+  private finish({ status, text, rounds, usage, session }: RunResult): void {
+    if (text !== "" && !this.out.isTerminal) {
+      this.held = "";
+      this.clearStatus();
+      this.out.line(text);
+    }
+    this.settleProse();
+    const count = (tokens: number) => tokens.toLocaleString("en-US");
+    const cached = usage.cachedTokens > 0 ? ` (${count(usage.cachedTokens)} cached)` : "";
+    const tokens = `${count(usage.inputTokens)} tokens in${cached}, ${count(usage.outputTokens)} out${usage.estimated ? ", estimated" : ""}`;
+    const cost = usage.inputTokens > 0 ? [plural(rounds, "request"), tokens] : [];
+    // A run that never got going has only its error to show.
+    if (cost.length > 0 || this.calls > 0)
+      this.note([status, plural(this.calls, "call"), ...cost, `session ${session}`].join(" · "), "dim");
+    this.clearStatus();
+  }
+
+  private note(text: string, style?: "green" | "red" | "yellow" | "dim"): void {
+    this.clearStatus();
+    this.out.endLine();
+    this.afterProse = false;
+    this.err.line(text, style);
+  }
+
+  private status(text: string): void {
+    if (!this.err.isTerminal) return;
+    this.clearStatus();
+    this.out.endLine();
+    this.afterProse = false;
+    // Half the width, since a character may take two columns and a wrapped line cannot be cleared.
+    this.err.write(
+      oneLine(`… ${text}`, /^[ -~]*$/.test(text) ? this.err.columns - 1 : Math.floor(this.err.columns / 2) - 1),
+      "dim",
+    );
+    this.statusShown = true;
+  }
+
+  private clearStatus(): void {
+    if (this.statusShown) this.err.clearLine();
+    this.statusShown = false;
+  }
+}

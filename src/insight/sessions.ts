@@ -1,0 +1,71 @@
+import { LegatoError } from "../core/errors.ts";
+import type { JournalRecord, RecordType, RunStatus } from "../core/journal/records.ts";
+import type { JsonObject } from "../core/json.ts";
+import type { Damage, SessionInfo, Store } from "../core/store.ts";
+import { oneLine } from "../core/text.ts";
+import type { Outcome } from "../core/tool.ts";
+
+export interface SessionSummary {
+  session: string;
+  /** `unfinished` is a run that is going on now, or that a crash ended. */
+  status: RunStatus | "unfinished" | "damaged";
+  workspace: string | null;
+  createdAt: string;
+  updatedAt: string;
+  /** The start of the last prompt. */
+  prompt: string;
+}
+
+export interface SessionDetail extends SessionSummary {
+  calls: { call: string; tool: string; target: string; outcome: Outcome | "unsettled"; undone: boolean }[];
+  problems: Damage[];
+}
+
+export async function summarise(store: Store, info: SessionInfo): Promise<SessionSummary> {
+  const summary = {
+    session: info.session,
+    workspace: info.workspace?.root ?? null,
+    createdAt: new Date(info.createdAt).toISOString(),
+    updatedAt: new Date(info.updatedAt).toISOString(),
+  };
+  try {
+    const last = await lastOf(store, info, ["run.started", "run.resumed", "run.ended"]);
+    const started = last?.type === "run.started" ? last : await lastOf(store, info, ["run.started"]);
+    const status = last?.type === "run.ended" ? last.facts.status : "unfinished";
+    return { ...summary, status, prompt: oneLine(started?.content.prompt ?? "", 200) };
+  } catch (error) {
+    if (!(error instanceof LegatoError && error.code === "store-damaged")) throw error;
+    return { ...summary, status: "damaged", prompt: "" };
+  }
+}
+
+/** Reads record by record, with no fold, so that whatever a damaged session has left is still shown. */
+export async function detail(store: Store, info: SessionInfo): Promise<SessionDetail> {
+  const { records, problems } = await store.inspect(info);
+  const calls = new Map<string, SessionDetail["calls"][number]>();
+  let reverting = false;
+  for (const stored of records) {
+    const record = stored as JournalRecord;
+    if (record.type === "call.received") {
+      const { call, tool } = record.facts;
+      calls.set(call, { call, tool, target: "", outcome: "unsettled", undone: false });
+    } else if (record.type === "call.settled") {
+      const { call, tool, outcome } = record.facts;
+      calls.set(call, { call, tool, target: record.content.target, outcome, undone: false });
+    } else if (record.type === "undo.started") reverting = record.facts.reverts !== undefined;
+    else if (record.type === "undo.ended") {
+      for (const call of record.facts.calls.flatMap((id) => calls.get(id) ?? [])) call.undone = !reverting;
+    }
+  }
+  const summary = await summarise(store, info);
+  return { ...summary, status: problems.length > 0 ? "damaged" : summary.status, calls: [...calls.values()], problems };
+}
+
+/** How the host set up the session's last run. */
+export async function lastSettings(store: Store, info: SessionInfo): Promise<JsonObject> {
+  return (await lastOf(store, info, ["run.started", "run.resumed"]))?.content.settings ?? {};
+}
+
+async function lastOf<Type extends RecordType>(store: Store, info: SessionInfo, types: Type[]) {
+  return (await store.lastRecord(info, types)) as JournalRecord<Type> | undefined;
+}

@@ -1,0 +1,9 @@
+import { defineConfig } from "tsdown";
+
+export default defineConfig({
+  entry: { index: "src/index.ts", testing: "src/testing/index.ts", cli: "src/cli/bin.ts" },
+  target: "node20",
+  fixedExtension: false,
+  dts: true,
+  logLevel: "warn",
+});
