@@ -1,5 +1,5 @@
+import { digest } from "../core/digest.ts";
 import type { Damage, Inspection, SessionKey, StoredRecord } from "../core/store.ts";
-import { verified } from "./contents.ts";
 import { newerStore, type Place } from "./driver.ts";
 import { ENVELOPE_VERSION, type Envelope, unseal } from "./envelope.ts";
 
@@ -9,7 +9,7 @@ export interface RecordRow {
   type: string;
   hash: string;
   envelope: unknown;
-  bytes: unknown;
+  content: string | Buffer | null;
 }
 
 const PHRASES = { missing: "is missing", altered: "was altered", unreadable: "cannot be read" };
@@ -70,12 +70,12 @@ export class ChainCheck implements Inspection {
     }
     const record: StoredRecord = { seq, hash: row.hash, type, time, actor, facts };
     if (envelope.content !== null) {
-      const bytes = verified(row.bytes, envelope.content);
-      if (typeof bytes === "string") {
-        this.problems.push(damage(seq, "content", bytes));
+      const json = String(row.content);
+      if (digest(json) !== envelope.content) {
+        this.problems.push(damage(seq, "content", row.content === null ? "missing" : "altered"));
         return;
       }
-      record.content = JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString());
+      record.content = JSON.parse(json);
     }
     this.records.push(record);
     for (const hash of envelope.blobs) this.blobs.push({ seq, hash });

@@ -23,16 +23,11 @@ export async function saveContents(sql: Transaction, tenant: string, contents: B
   }
 }
 
-/** Checks a value from the `bytes` column, which in a damaged store may hold anything. */
-export function verified(bytes: unknown, hash: string): Uint8Array | "missing" | "altered" {
-  if (bytes === undefined || bytes === null) return "missing";
-  return bytes instanceof Uint8Array && digest(bytes) === hash ? bytes : "altered";
-}
-
-export async function fetchBlob(driver: Driver, tenant: string, hash: string): Promise<ReturnType<typeof verified>> {
+export async function fetchBlob(driver: Driver, tenant: string, hash: string) {
   const select = "SELECT bytes FROM legato_contents WHERE tenant = ? AND hash = ?";
   const [row] = await driver.all<{ bytes: unknown }>(select, tenant, hash);
-  return verified(row?.bytes, hash);
+  if (!row) return "missing";
+  return row.bytes instanceof Uint8Array && digest(row.bytes) === hash ? row.bytes : "altered";
 }
 
 export async function readBlob(driver: Driver, tenant: string, hash: string): Promise<Uint8Array | undefined> {

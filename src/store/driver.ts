@@ -18,6 +18,8 @@ export interface Transaction extends Sql {
 /** The few pieces of SQL that the two databases spell differently. */
 export interface Dialect {
   bytesType: string;
+  /** The quickest way to fetch a `bytes` column that holds JSON: it may come as text or as bytes. */
+  jsonBytes: string;
   /** Ends the definition of a table whose rows are small, to keep them in its primary key's index. */
   compactTable: string;
   /** Ends a SELECT, to lock its rows. */

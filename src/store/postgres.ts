@@ -52,6 +52,7 @@ export async function openPostgres(url: string, settings: PostgresSettings): Pro
 class PostgresDriver implements Driver {
   readonly dialect: Dialect = {
     bytesType: "BYTEA",
+    jsonBytes: "bytes",
     compactTable: "",
     forUpdate: "FOR UPDATE",
     listTables:

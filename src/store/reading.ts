@@ -79,12 +79,15 @@ async function fetchHead(driver: Driver, key: SessionKey): Promise<{ seq: number
   const select = `SELECT seq, head FROM legato_sessions WHERE ${OF_SESSION}`;
   const [row] = await driver.all<{ seq: number; head: string | null }>(select, key.tenant, key.session);
   if (!row) throw unknownSession(key);
+  if (!Number.isInteger(row.seq) || row.seq < 0 || (row.seq === 0) !== (row.head === null)) {
+    throw damagedStore(driver.place, `is damaged in session ${key.session}: its head is garbled`);
+  }
   return row;
 }
 
 function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {
   return driver.all<RecordRow>(
-    `SELECT seq, type, r.hash AS hash, envelope, bytes
+    `SELECT seq, type, r.hash AS hash, envelope, ${driver.dialect.jsonBytes} AS content
      FROM legato_records AS r LEFT JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
      WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`,
     key.tenant,

@@ -63,8 +63,16 @@ function withBuiltIn({ DatabaseSync }: NodeSqlite): Connect {
 
 async function withLibsql(): Promise<Connect> {
   const { default: Database } = await import("libsql");
+  const open = (path: string) => {
+    try {
+      return new Database(path);
+    } catch (cause) {
+      // libsql's own message is a debugging dump.
+      throw new Error("unable to open database file", { cause });
+    }
+  };
   return (path) => {
-    const database = new Database(path);
+    const database = open(path);
     return {
       prepare(sql) {
         let statement = database.prepare<[Value[]]>(sql);

@@ -41,6 +41,7 @@ export async function openSqlite(path: string, busyTimeoutMs: number): Promise<D
 class SqliteDriver implements Driver {
   readonly dialect: Dialect = {
     bytesType: "BLOB",
+    jsonBytes: "CAST(bytes AS TEXT)",
     compactTable: "WITHOUT ROWID",
     forUpdate: "",
     listTables: "SELECT name FROM sqlite_master WHERE type = 'table'",
@@ -74,6 +75,11 @@ class SqliteDriver implements Driver {
       // Despite its name, this only makes SQLite accept a file that is shorter than its header says.
       await this.exec("PRAGMA writable_schema = ON");
       this.truncated = true;
+    }
+    // libsql would abort the process on first meeting a column whose definition is not UTF-8.
+    const definitions = await this.sql.all<{ sql: unknown }>("SELECT sql FROM sqlite_master");
+    if (definitions.some(({ sql }) => String(sql).includes("\ufffd"))) {
+      throw damagedStore(this.place, "is damaged (a table's definition is garbled)");
     }
     await this.exec(`PRAGMA cache_size = -${CACHE_KIB}`);
     if (this.place.name !== IN_MEMORY)

@@ -129,6 +129,14 @@ onBothStores("damage", (fresh) => {
     expect((await store.inspect(OTHER)).problems).toEqual([]);
   });
 
+  it("does not take a session with a garbled head for an empty one", async () => {
+    const database = await fresh();
+    const store = database.open();
+    await begin(store, KEY, notes(2));
+    await database.script("DELETE FROM legato_records; UPDATE legato_sessions SET seq = 0");
+    expect(await refusal(store.read(KEY), "store-damaged")).toContain("its head is garbled");
+  });
+
   it("checks the record that it finds by type", async () => {
     const database = await fresh();
     const store = database.open();

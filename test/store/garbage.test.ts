@@ -46,7 +46,7 @@ onBothStores("garbage collection", (fresh) => {
     expect((await store.size("nobody")).storedBytes).toBe(0);
   });
 
-  it("never takes content that an append is starting to use again", async () => {
+  it("runs alongside appends and deletions without losing content", async () => {
     const database = await fresh();
     const [writer, collector] = [database.open(), database.open()];
     const records = [note(1, { blobs: blobsOf("snapshot") }), ...notes(20)];

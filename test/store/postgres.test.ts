@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { describePostgres, freePort } from "../support/postgres.ts";
 import { begin, KEY, manualClock, note, notes, OTHER, postgresDatabase, refusal } from "./harness.ts";
 
@@ -9,6 +9,7 @@ async function startRelay(url: string) {
   const address = new URL(url);
   const serverPort = Number(address.port);
   let fault: "lose the commit" | "lose the answer" | "stall" | undefined;
+  let stalled: (() => void) | undefined;
   const relay = createServer((client) => {
     const server = connect(serverPort, "127.0.0.1");
     let answerIsLost = false;
@@ -20,7 +21,8 @@ async function startRelay(url: string) {
         if (due) fault = undefined;
         answerIsLost = due === "lose the answer";
         if (due === "lose the commit") server.destroy();
-        else if (due !== "stall") server.write(data);
+        else if (due === "stall") stalled = () => server.write(data);
+        else server.write(data);
       });
     server.on("error", () => {}).on("data", (data) => (answerIsLost ? server.destroy() : client.write(data)));
     server.on("close", () => client.destroy());
@@ -33,6 +35,8 @@ async function startRelay(url: string) {
   address.port = String((relay.address() as AddressInfo).port);
   return {
     url: address.href,
+    /** Once a COMMIT is stalled, the function that sends it on. */
+    stalled: () => stalled,
     atNextCommit(next: typeof fault) {
       fault = next;
     },
@@ -61,6 +65,28 @@ describePostgres("a PostgreSQL server", (server) => {
     const store = postgresDatabase(url).open();
     expect((await store.acquire(KEY)).fence).toBe(lease.fence + 1);
     expect(await store.read(KEY)).toEqual([]);
+  });
+
+  it("keeps content that an uncommitted append has started to use again", async () => {
+    const url = await server().createDatabase();
+    const relay = await startRelay(url);
+    const database = postgresDatabase(url);
+    const [writer, collector] = [postgresDatabase(relay.url).open({ clock: manualClock() }), database.open()];
+    await collector.release(await begin(collector, OTHER, notes(1)));
+    await collector.deleteSession(OTHER);
+    const lease = await begin(writer);
+
+    relay.atNextCommit("stall");
+    const appending = writer.append(lease, 0, notes(1));
+    const proceed = await vi.waitUntil(relay.stalled, 30_000);
+    let reclaimed: unknown;
+    const reclaiming = collector.reclaim("acme").then((result) => (reclaimed = result));
+    const isWaiting = async () => (await database.all("SELECT pid FROM pg_locks WHERE NOT granted")).length > 0;
+    await vi.waitUntil(() => reclaimed ?? isWaiting(), 30_000);
+    proceed();
+    await appending;
+    expect(await reclaiming).toEqual({ contents: 0, bytes: 0 });
+    expect(await collector.read(KEY)).toMatchObject(notes(1));
   });
 
   it("may crash and return, with leases and locks as they were", async () => {

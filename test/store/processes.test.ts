@@ -68,7 +68,6 @@ onBothStores("several processes", (fresh) => {
 
   it("replace a frozen holder, which commits nothing when it thaws", async () => {
     const database = await fresh();
-
     const writer = await startWriter(database, KEY.session, "hold");
     expect(await writer.go()).toBe("holding");
     writer.child.kill("SIGSTOP");

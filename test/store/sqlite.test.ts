@@ -108,7 +108,14 @@ describe("a damaged database file", () => {
     return readFileSync(database.target);
   };
 
+  const garbledFile = async () => {
+    const bytes = await soundFile();
+    bytes[bytes.indexOf("BIGINT NOT NULL, fence_floor")] = 0xc2;
+    return bytes;
+  };
+
   it.each([
+    { name: "has a garbled table definition", bytes: garbledFile },
     { name: "is empty", bytes: async () => Buffer.alloc(0) },
     { name: "is not a database", bytes: async () => Buffer.from("Dear diary. ".repeat(1000)) },
     { name: "is someone else's", bytes: foreignFile },
@@ -125,7 +132,7 @@ describe("a damaged database file", () => {
     expect(database.untouched()).toBe(true);
   });
 
-  it("is not what a newer one is called, which is left as it is too", async () => {
+  it("is told apart from one of a newer format, which is also left as it is", async () => {
     const database = databaseOf(await soundFile("UPDATE legato_store SET format = 2"));
     const store = database.open();
     await refusal(store.acquire(KEY), "store-too-new");
