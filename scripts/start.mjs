@@ -1,12 +1,11 @@
 // `npm start`: builds if the source is newer than the build, then runs the command line, by default the demo.
-import { execSync } from "node:child_process";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 
 const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const built = modified("dist/cli.js");
 if (readdirSync("src", { recursive: true }).some((name) => modified(join("src", name)) > built)) {
-  execSync("npm run --silent build", { stdio: ["ignore", 2, 2] });
+  await import("./build.mjs");
 }
 
 // npm runs scripts in the package's folder, but the user means the one that they are in.

@@ -104,7 +104,7 @@ export class Endpoint {
       yield {
         type: "retry",
         waitMs,
-        reason: complaint ? `the provider answered ${complaint.status}` : "the connection failed",
+        reason: complaint ? `The provider answered ${complaint.status}.` : "The connection failed.",
       };
       await sleep(clock, waitMs, signal);
     }

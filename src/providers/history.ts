@@ -1,10 +1,8 @@
 import type { JsonObject } from "../core/json.ts";
 import type { AssistantPart, CallPart, Message, ResultPart, UserPart } from "../core/model.ts";
+import { historyWords } from "../core/wording/receipts.ts";
 import { parseObject } from "./fields.ts";
 
-/** Stands in where a format demands some text and the model wrote none. */
-export const NO_TEXT = "…";
-const NO_OUTPUT = "(no output)";
 const MAX_ID_LENGTH = 40;
 
 export interface HistoryRules {
@@ -32,7 +30,9 @@ export function portableHistory(messages: Message[], rules: HistoryRules): Messa
       if (part.type !== "call") return part;
       const id = position < textOnly ? undefined : ids.claim(part.id, keepsIds);
       awaited.push(id);
-      return id === undefined ? { type: "text", text: callAsText(part) } : { ...part, id, name: legalName(part.name) };
+      return id === undefined
+        ? { type: "text", text: historyWords.call(part.name, part.arguments) }
+        : { ...part, id, name: legalName(part.name) };
     });
     return { role: "assistant", parts };
   });
@@ -46,16 +46,14 @@ function answer(parts: UserPart[], awaited: (string | undefined)[]): UserPart[] 
   for (const part of parts) {
     const id = part.type === "result" ? awaited[position++] : undefined;
     if (part.type === "text") texts.push(part);
-    else if (id === undefined) texts.push({ type: "text", text: resultAsText(part) });
+    else if (id === undefined)
+      texts.push({ type: "text", text: historyWords.result(part.name, outputOf(part), part.isError) });
     else results.push({ ...part, id, name: legalName(part.name), text: outputOf(part) });
   }
   return [...results, ...texts];
 }
 
-const outputOf = (result: ResultPart) => (/\S/.test(result.text) ? result.text : NO_OUTPUT);
-const callAsText = (call: CallPart) => `\n[Called ${call.name} with ${call.arguments || "{}"}]\n`;
-const resultAsText = (result: ResultPart) =>
-  `[${result.isError ? "Error from" : "Result of"} ${result.name}]\n${outputOf(result)}`;
+const outputOf = (result: ResultPart) => (/\S/.test(result.text) ? result.text : historyWords.noOutput);
 
 /** A model can call a tool that does not exist, by any name; sending that name back would fail every later request. */
 function legalName(name: string): string {

@@ -53,7 +53,7 @@ export function createModel(id: string, options: ModelOptions = {}): Model {
     id,
     // Hosted presets and Ollama move reasoning to a field of its own, so only a bare server leaves it in the text.
     startsInReasoning: options.startsInReasoning ?? (!vendor.baseUrl && templateOpensReasoning(model)),
-    summarisesReasoning: preset.name === "anthropic" || summarisesReasoning(model),
+    summarisesReasoning: summarisesReasoning(model),
     stream: (request, signal) => endpoint.stream(request, signal),
   };
 }

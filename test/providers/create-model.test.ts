@@ -125,7 +125,8 @@ test.each<[string, ModelOptions, boolean, boolean]>([
   ["ollama/gpt-oss:20b", {}, false, false],
   ["openrouter/openai/o3", {}, false, true],
   ["compatible/gemini-3-pro", {}, false, true],
-  ["anthropic/anything", {}, false, true],
+  ["anthropic/claude-x", {}, false, true],
+  ["anthropic/glm-5", {}, false, false],
 ])("%s with %j starts in reasoning: %s; summarises it: %s", (id, options, startsInReasoning, summarisesReasoning) => {
   expect(createModel(id, { baseUrl, apiKey: "dummy", env: {}, ...options })).toMatchObject({
     id,

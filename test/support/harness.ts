@@ -66,7 +66,7 @@ export async function finished(run: Run) {
   return { ...(await run.result), events, calls, shown, outcomes: calls.map((call) => call.outcome) };
 }
 
-type Setup = Partial<Omit<RuntimeOptions, "model">> & {
+type Setup = Partial<RuntimeOptions> & {
   files?: Record<string, string | Uint8Array>;
   format?: "chat" | "anthropic";
   provider?: Omit<ScriptedProviderOptions, "replies">;

@@ -96,8 +96,8 @@ function withDraft(fresh: Submission, known: Known): Submission {
   if (settlement.tool !== fresh.tool.name || settlement.target !== targetOf(fresh.args, fresh.tool.body)) return fresh;
 
   const [draft, body] = [draftOf(submittedBy(previous, known)), draftOf(fresh)];
-  const opening = draft.slice(0, 80).split("\n", 1)[0] ?? "";
-  if (body === "" || body.startsWith(opening)) return fresh;
+  const startsAgain = draft.startsWith(body.slice(0, Math.min(draft.length, 40)));
+  if (startsAgain) return fresh;
   if (overlapOf(draft, body) > 0) {
     const joined = build({ tool: fresh.tool.name, args: fresh.args }, previous, known);
     return { ...joined, remark: callWords.joinedToDraft(previous.call), changed: true };

@@ -10,6 +10,7 @@ import { ResponseReader } from "./response.ts";
 import { estimateInputTokens, requestFor } from "./transcript.ts";
 
 const WAITING_NOTICE_MS = 15_000;
+const NOTICEABLE_WAIT_MS = 1000;
 
 interface Stop {
   stop: RoundStop;
@@ -109,6 +110,7 @@ class Response {
         return;
       case "retry":
         this.heardAt += event.waitMs;
+        if (event.waitMs < NOTICEABLE_WAIT_MS) return;
         this.run.emit({
           type: "notice",
           kind: "retry",

@@ -2,24 +2,21 @@ import type { Said } from "../journal/records.ts";
 import { firstCut, type RoundState, type SessionState } from "../journal/state.ts";
 import type { AssistantPart, Message, ModelRequest, UserPart } from "../model.ts";
 import { weighTokens } from "../tokens.ts";
-import { receiptWords } from "../wording/receipts.ts";
+import { historyWords } from "../wording/receipts.ts";
 
 /** The request for the round that has just started. It depends on the journal alone, and only ever grows. */
 export function requestFor(state: SessionState): ModelRequest {
   const { system = "", tools = [], epoch } = state.epoch ?? {};
-  // Some providers refuse calls and results in a request that declares no tools.
-  const asSent = <Part extends UserPart | AssistantPart>(parts: Part[]) =>
-    tools.length > 0 ? parts : parts.map(asText);
   const messages: Message[] = [];
   for (const round of state.rounds) {
     if (round.input.length > 0) {
       if (messages.at(-1)?.role === "user") {
-        messages.push({ role: "assistant", parts: [{ type: "text", text: receiptWords.nothingSaid }] });
+        messages.push({ role: "assistant", parts: [{ type: "text", text: historyWords.nothingSaid }] });
       }
-      messages.push({ role: "user", parts: asSent(round.input).map(wellFormed) });
+      messages.push({ role: "user", parts: round.input.map(wellFormed) });
     }
     const parts = assistantParts(round, round.epoch === epoch);
-    if (parts.length > 0) messages.push({ role: "assistant", parts: asSent(parts).map(wellFormed) });
+    if (parts.length > 0) messages.push({ role: "assistant", parts: parts.map(wellFormed) });
   }
   return { system, tools, messages };
 }
@@ -39,7 +36,7 @@ export function assistantParts(round: RoundState, sameEpoch: boolean): Assistant
   }
   const kept = parts.filter((part) => part.type !== "text" || part.text.trim() !== "");
   // Providers refuse a message that ends in reasoning, with nothing that it led to.
-  if (kept.at(-1)?.type === "reasoning") kept.push({ type: "text", text: receiptWords.nothingSaid });
+  if (kept.at(-1)?.type === "reasoning") kept.push({ type: "text", text: historyWords.nothingSaid });
   return kept;
 }
 
@@ -48,12 +45,6 @@ function keptOf(round: RoundState): Said[] {
   const cut = firstCut({ ...round, cuts: blind });
   const lastKept = cut && round.calls.find((call) => call.number === cut.from - 1);
   return lastKept ? round.said.slice(0, lastKept.saidLength) : round.said;
-}
-
-function asText<Part extends UserPart | AssistantPart>(part: Part): Part | { type: "text"; text: string } {
-  if (part.type === "call") return { type: "text", text: receiptWords.nativeCall(part.name, part.arguments) };
-  if (part.type === "result") return { type: "text", text: receiptWords.nativeResult(part.name, part.text) };
-  return part;
 }
 
 /** A cut can fall between the halves of a surrogate pair, and providers refuse the half. */

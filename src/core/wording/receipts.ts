@@ -24,10 +24,16 @@ export const receiptWords = {
   goOn: "Carry on.",
   many: (first: string, last: string, count: number) => `${first} to ${last} (${count} calls)`,
   result: (text: string) => `<result>\n${text}\n</result>`,
-  nativeCall: (name: string, args: string) => `[called ${name} ${args}]`,
-  nativeResult: (name: string, text: string) => `[result of ${name}]\n${text}`,
-  /** Stands in for a response that left nothing, since roles must alternate. */
+};
+
+/** Stand-ins that keep a history acceptable to providers. */
+export const historyWords = {
   nothingSaid: "[interrupted]",
+  noText: "…",
+  noOutput: "(no output)",
+  call: (name: string, args: string) => `\n[Called ${name} with ${args || "{}"}]\n`,
+  result: (name: string, text: string, isError: boolean) =>
+    `[${isError ? "Error from" : "Result of"} ${name}]\n${text}`,
 };
 
 export const noticeWords = {

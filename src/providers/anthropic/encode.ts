@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, ModelRequest, UserPart } from "../../core/model.ts";
+import { historyWords } from "../../core/wording/receipts.ts";
 import { breakpoints, markLast } from "../cache-marks.ts";
 import { objectOf, stringOf } from "../fields.ts";
-import { argumentsOf, NO_TEXT, portableHistory } from "../history.ts";
+import { argumentsOf, portableHistory } from "../history.ts";
 
 /** The format demands a limit. The preset normally supplies the model's own. */
 const FALLBACK_OUTPUT_TOKENS = 32_000;
@@ -65,7 +66,7 @@ function encodeAssistant(parts: AssistantPart[]): JsonObject[] {
   const blocks = all.filter((block) => !isUnpairedServerBlock(block, all));
   const last = blocks.at(-1);
   // A cut can leave a message that is empty or ends on thinking, and the API accepts neither.
-  return !last || isThinking(last) ? [...blocks, { type: "text", text: NO_TEXT }] : blocks;
+  return !last || isThinking(last) ? [...blocks, { type: "text", text: historyWords.noText }] : blocks;
 }
 
 function encodeAssistantPart(part: AssistantPart): JsonObject[] {

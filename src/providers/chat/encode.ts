@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, CallPart, ModelRequest, UserPart } from "../../core/model.ts";
+import { historyWords } from "../../core/wording/receipts.ts";
 import { breakpoints, markLast } from "../cache-marks.ts";
 import { objectOf, parseObject } from "../fields.ts";
-import { argumentsOf, NO_TEXT, portableHistory } from "../history.ts";
+import { argumentsOf, portableHistory } from "../history.ts";
 import { encodeReasoning, type ReasoningReplay } from "./reasoning.ts";
 
 /** How one server's Chat Completions differs from the commonest kind. */
@@ -75,7 +76,7 @@ function encodeAssistant(parts: AssistantPart[], dialect: ChatDialect): JsonObje
   const reasoning = parts.filter((part) => part.type === "reasoning");
   return {
     role: "assistant",
-    content: text || (calls.length > 0 ? null : NO_TEXT),
+    content: text || (calls.length > 0 ? null : historyWords.noText),
     ...encodeReasoning(reasoning, dialect.reasoningReplay),
     ...(calls.length > 0 && { tool_calls: calls.map(encodeCall) }),
   };
