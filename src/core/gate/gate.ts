@@ -115,8 +115,10 @@ function reasonToLeaveOut(
   if (state.round?.halted && riskOf(tool, effects) !== "read")
     return concluded("skipped", callWords.behindFailedCommand);
   if (tool.name === FINISH && state.round?.blocked) return concluded("skipped", callWords.notFinished);
-  const doubtful = state.run?.unknown.get(request);
-  if (doubtful && doubtful.resolvedApplied === undefined && mayHaveApplied(doubtful)) {
+  const doubtful = state.unknown.get(request);
+  // A user who asks again after an interrupted `npm test` means it; one who asks about an order may not.
+  const askedAnew = doubtful?.settlement?.risk === "execute" && doubtful.round < (state.run?.rounds[0]?.number ?? 0);
+  if (doubtful && !askedAnew && doubtful.resolvedApplied === undefined && mayHaveApplied(doubtful)) {
     return concluded("denied", callWords.repeatsUnknown(doubtful.call));
   }
   return undefined;

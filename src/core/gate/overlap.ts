@@ -12,8 +12,9 @@ export function overlapOf(draft: string, rest: string): number {
     const letters = rest.slice(0, Math.min(length, 200)).match(/[\p{L}\p{N}]/gu)?.length ?? 0;
     return letters >= 4 && (startsLine || length >= SHORTEST_MID_LINE);
   });
-  const [length] = convincing;
-  if (length === undefined || convincing.length > 1) return 0;
+  // Only text with a period matches at a second length that is at least half the first.
+  const [length, shorter = 0] = convincing;
+  if (length === undefined || shorter * 2 >= length) return 0;
   const repeated = rest.slice(0, length);
   const withinOneLine = !repeated.includes("\n") && draft[draft.length - length - 1] === "\n";
   const recurs = withinOneLine ? false : draft.indexOf(repeated) < draft.length - length;

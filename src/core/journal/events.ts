@@ -32,7 +32,7 @@ export type RunEvent =
 export type NoticeKind = "near-miss" | "undo" | "resolved" | "resumed" | "retry" | "waiting" | "unknown" | "empty";
 
 /** The event that a record stands for, given the state just after it. */
-export function eventOf(record: JournalRecord, state: SessionState, session: string): RunEvent | undefined {
+export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {
   const round = state.run?.rounds.length ?? 0;
   switch (record.type) {
     case "round.started":
@@ -48,10 +48,6 @@ export function eventOf(record: JournalRecord, state: SessionState, session: str
       return { type: "round.ended", round, stop: record.facts.stop, usage: record.facts.usage };
     case "notice":
       return { type: "notice", kind: record.facts.kind, message: record.content.text };
-    case "run.started":
-      return { type: "run.started", session, run: record.facts.run };
-    case "run.resumed":
-      return { type: "run.started", session, run: record.facts.run, resumed: true };
     default:
       return undefined;
   }

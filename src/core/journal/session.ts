@@ -40,7 +40,7 @@ export async function withSession<Result>(
   const lease = await store.acquire(key);
   try {
     const journal = new Journal(store, lease, clock, await store.read(key), (record, state) => {
-      const event = eventOf(record, state, info.session);
+      const event = eventOf(record, state);
       if (event) emit(event);
     });
     const identity = digest(JSON.stringify([info.tenant, info.session, info.createdAt])).slice(0, 20);

@@ -55,8 +55,6 @@ export interface RunState {
   failuresInARow: Map<string, number>;
   fingerprints: Set<string>;
   longestDrafts: Map<string, number>;
-  /** Calls of unknown outcome, by the hash of their request. */
-  unknown: Map<string, CallState>;
   end?: Both<"run.ended">;
 }
 
@@ -70,6 +68,8 @@ export class SessionState {
   run?: RunState;
   readonly rounds: RoundState[] = [];
   readonly calls = new Map<string, CallState>();
+  /** Calls of unknown outcome, by the hash of their request. */
+  readonly unknown = new Map<string, CallState>();
   readonly undos: UndoState[] = [];
   readonly files = new FileKnowledgeBase();
   /** The user's words and Legato's notices that have yet to reach the model. */
@@ -168,7 +168,6 @@ export class SessionState {
       failuresInARow: new Map(),
       fingerprints: new Set(),
       longestDrafts: new Map(),
-      unknown: new Map(),
     };
   }
 
@@ -219,7 +218,7 @@ export class SessionState {
     else if (outcome !== "skipped" && outcome !== "incomplete") {
       run.failuresInARow.set(tool, (run.failuresInARow.get(tool) ?? 0) + 1);
     }
-    if (outcome === "unknown" && request) run.unknown.set(request, call);
+    if (outcome === "unknown" && request) this.unknown.set(request, call);
     if (settlement.of && (outcome === "ok" || outcome === "unknown" || kept)) {
       this.call(settlement.of).takenUpBy = call.call;
     }

@@ -25,9 +25,10 @@ export interface RunInput {
 
 export async function startRun(run: RunContext, { saw, blobs, ...content }: RunInput): Promise<RunResult> {
   const { journal, principal } = run;
+  const number = (journal.state.run?.number ?? 0) + 1;
+  run.emit({ type: "run.started", session: run.lease.session, run: number });
   await finishInterruptedUndo(run);
   await abandonRun(run, "new-input");
-  const number = (journal.state.run?.number ?? 0) + 1;
   const actor = principal.user ?? "user";
   journal.record({ type: "run.started", actor, facts: { run: number, principal, saw }, content, blobs });
   return carryOn(run);
@@ -37,8 +38,8 @@ export async function startRun(run: RunContext, { saw, blobs, ...content }: RunI
 export async function resumeRun(run: RunContext, last: RunState, settings: JsonObject): Promise<RunResult> {
   const { journal, principal, lease } = run;
   const { end } = last;
+  run.emit({ type: "run.started", session: lease.session, run: last.number, resumed: true });
   if (end?.status === "done") {
-    run.emit({ type: "run.started", session: lease.session, run: last.number, resumed: true });
     await finishInterruptedUndo(run);
     return resultOf(lease.session, last, end);
   }

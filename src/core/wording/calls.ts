@@ -48,7 +48,7 @@ export const callWords = {
   toolGone: (tool: string) => `The run was interrupted while it was running, and ${tool} has since changed or gone.`,
   outcomeUnknown: "Nobody can tell whether it took effect. Do not repeat it: check, or tell the user.",
   repeatsUnknown: (call: string) =>
-    `Not run: ${call} was the same call, and it may have taken effect. Check, or tell the user.`,
+    `Not run: ${call} was the same call, and it may have taken effect. It stays refused until the user resolves ${call}.`,
   reconciled: "It was found to have taken effect.",
 
   noSuchCall: (call: string) => `There is no earlier call ${call}.`,
