@@ -1,15 +1,41 @@
 import type { JsonObject } from "./json.ts";
 import type { Effect, Principal, Risk } from "./tool.ts";
 
+/** A standing yes to what one rule asks about one tool, within a scope. Only policy reads the scope. */
+export interface Grant {
+  rule: string;
+  tool: string;
+  scope: JsonObject;
+  /** The whole of it in a few words for a person, such as "commands that start with `git diff`". */
+  label: string;
+}
+
 export interface PolicyQuestion {
+  /**
+   * `early`: the call is still arriving, so `args` is empty, and the answer must be no stricter than the final one can
+   * be. `changes`: a command has run on an overlay, and `effects` are the file changes that it would now commit.
+   */
+  phase: "early" | "call" | "changes";
+  session: string;
   tool: string;
   risk: Risk;
   /** With resolved paths. */
   effects: Effect[];
-  /** Absent while the call is still arriving. The answer must then be no stricter than the final one can be. */
-  args?: JsonObject;
+  args: JsonObject;
   principal: Principal;
   context: unknown;
+  /** Those of this session and this user. */
+  grants(): Promise<Grant[]>;
+  /** The sum of the tallies of this name within the last `windowMs`, across the tenant's sessions. */
+  total(name: string, windowMs: number): Promise<number>;
+}
+
+/** An amount that a call adds to a running total when it starts. */
+export interface Tally {
+  name: string;
+  amount: number;
+  /** How long it can still matter. */
+  keepMs: number;
 }
 
 export interface Verdict {
@@ -17,9 +43,37 @@ export interface Verdict {
   /** The name of whatever decided. */
   rule: string;
   reason: string;
+  /** What analysis found in a command, one short line each. */
+  findings?: string[];
+  /** How many different people must say yes. Default 1. */
+  approvers?: number;
+  /** How long the question, and a yes to it, stay good. */
+  expiresInMs?: number;
+  /** What "for the session" and "always" would grant. Absent if only this once can be allowed. */
+  offer?: Grant;
+  /** A rule waives the wait for this network call's result. */
+  streams?: boolean;
+  tallies?: Tally[];
 }
 
-export type Policy = (question: PolicyQuestion) => Verdict | Promise<Verdict>;
+export interface Policy {
+  judge(question: PolicyQuestion): Promise<Verdict>;
+  /** The arguments of this tool that must never be stored, as dotted paths in which `*` is any key or index. */
+  redactions(tool: string, principal: Principal): string[];
+  /** Calls of this tool read or add to running totals, so they must be judged one at a time. */
+  usesTotals(tool: string): boolean;
+}
+
+/** What policy hides from tools that reach further than the paths and hosts which they declare. */
+export interface Boundaries {
+  /** No tool may read this resolved path, or anything under it. */
+  hides(path: string, principal: Principal): boolean;
+  /** `host` is a lower-case name or a bare IP address. */
+  hostAccess(host: string, port: number, principal: Principal): "listed" | "unlisted" | "denied";
+}
+
+/** Whether commands are confined. If they are not, either the user `chose` that, or `why` gives cause and remedy. */
+export type Confinement = { confined: true; overlay: boolean } | { confined: false; chose: boolean; why: string };
 
 export interface ApprovalRequest {
   session: string;

@@ -14,8 +14,10 @@ export interface OutputPolicy {
 /** What a call will touch. Policy judges these, and paths that change are snapshotted. */
 export type Effect =
   | { kind: "read" | "write" | "delete"; path: string }
+  /** `host` may end in `:port`. */
   | { kind: "network"; host: string }
-  | { kind: "command"; command: string };
+  /** A `direct` command writes straight to the workspace, so its changes can be neither judged nor undone. */
+  | { kind: "command"; command: string; direct?: boolean };
 
 /** Whom a run acts for. */
 export interface Principal {
@@ -87,6 +89,8 @@ export interface Execution extends ToolResult {
   blobs?: Blobs;
   /** The call ran, but went badly enough that effects written behind it must not. */
   halts?: boolean;
+  /** What a command changed on its overlay. The gate judges, snapshots and commits it. */
+  staged?: ChangeSet;
 }
 
 /** What a file tool is going to do. The gate previews, snapshots and applies it. */
@@ -94,6 +98,8 @@ export interface Plan extends ChangeSet {
   result: Execution;
   /** Raises the call's risk above the tool's own. */
   risk?: Risk;
+  /** Files whose content it takes from inside a folder that it names. */
+  reads?: string[];
 }
 
 interface ToolBase<Input> {
@@ -127,6 +133,8 @@ export interface PlanningTool<Input = unknown> extends ToolBase<Input> {
 export interface ExecutingTool<Input = unknown> extends ToolBase<Input> {
   preview?(input: Input, context: ToolContext): string | Promise<string>;
   execute(input: Input, context: ToolContext, session: SessionView): Promise<Execution>;
+  /** True if running it can change nothing but an overlay, so that an interrupted call may simply be run again. */
+  isContained?(input: Input, context: ToolContext): boolean | Promise<boolean>;
   /** The call's result if it took effect, nothing if it did not. Throws if it cannot tell. */
   reconcile?(input: Input, context: ToolContext): Promise<Execution | undefined>;
   undo?(input: Input, context: ToolContext): Promise<void>;

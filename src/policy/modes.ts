@@ -20,7 +20,7 @@ export function modePolicy({ mode = "ask", sandbox = "auto" }: PolicyOptions): P
   const askUnless = (allowed: boolean, reason: string) =>
     allowed ? verdict("allow", policyWords.allowed) : verdict("ask", reason);
 
-  return ({ risk, effects }: PolicyQuestion) => {
+  const judge = async ({ risk, effects }: PolicyQuestion) => {
     if (risk === "read") return verdict("allow", policyWords.allowed);
     if (mode === "read-only") return verdict("deny", policyWords.readOnly);
     switch (risk) {
@@ -36,4 +36,5 @@ export function modePolicy({ mode = "ask", sandbox = "auto" }: PolicyOptions): P
         return verdict("ask", policyWords[risk]);
     }
   };
+  return { judge, redactions: () => [], usesTotals: () => false };
 }

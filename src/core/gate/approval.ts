@@ -19,9 +19,19 @@ export interface Answer {
 }
 
 /** A policy that fails to evaluate denies. */
-export async function judge(run: RunContext, call: Omit<PolicyQuestion, "principal" | "context">): Promise<Verdict> {
+export async function judge(
+  run: RunContext,
+  call: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args">,
+): Promise<Verdict> {
   try {
-    return await run.policy({ ...call, principal: run.principal, context: run.hostContext });
+    return await run.policy.judge({
+      ...call,
+      session: run.lease.session,
+      principal: run.principal,
+      context: run.hostContext,
+      grants: async () => [],
+      total: async () => 0,
+    });
   } catch (error) {
     return { decision: "deny", rule: "policy-error", reason: callWords.policyFailed(messageOf(error)) };
   }

@@ -25,7 +25,7 @@ export async function earlyCheck(
     const effects = resolveEffects(known.effects, run.workspace);
     await tool.precheck?.(known.input, settled, sessionView(run));
     refuseUnless(
-      await judge(run, { tool: tool.name, risk: riskOf(tool, effects), effects }),
+      await judge(run, { phase: "early", tool: tool.name, risk: riskOf(tool, effects), effects, args: {} }),
       run.approver !== undefined,
     );
     return undefined;

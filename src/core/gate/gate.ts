@@ -129,7 +129,7 @@ function verdictOn(run: RunContext, { tool, risk, effects, args, plan }: Checked
   const planned = (plan?.changes ?? [])
     .filter((change) => !effects.some((effect) => "path" in effect && effect.path === change.path))
     .map((change): Effect => ({ kind: change.after ? "write" : "delete", path: change.path }));
-  return judge(run, { tool: tool.name, risk, effects: [...effects, ...planned], args });
+  return judge(run, { phase: "call", tool: tool.name, risk, effects: [...effects, ...planned], args });
 }
 
 /** Throws unless the call may go ahead. True if it waited for a person. */
