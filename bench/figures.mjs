@@ -1,0 +1,23 @@
+const REPEATS = 3;
+
+/** Measures several times, and gives the samples in rising order. */
+export async function repeat(measure) {
+  const samples = [];
+  while (samples.length < REPEATS) samples.push(await measure());
+  return samples.sort((a, b) => a - b);
+}
+
+export const median = (sorted) => sorted[Math.floor(sorted.length / 2)];
+export const whole = (figure) => Math.round(figure).toLocaleString("en-US");
+export const withRange = (sorted) => `${whole(median(sorted))} (${whole(sorted[0])} to ${whole(sorted.at(-1))})`;
+
+/** Rows, keyed by their column headings, as an aligned Markdown table. */
+export function table(rows) {
+  const headings = Object.keys(rows[0]);
+  const body = rows.map((row) =>
+    headings.map((name) => (typeof row[name] === "number" ? whole(row[name]) : row[name])),
+  );
+  const widths = headings.map((name, column) => Math.max(name.length, ...body.map((cells) => cells[column].length)));
+  const line = (cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |`;
+  return [headings, widths.map((width) => "-".repeat(width)), ...body].map(line).join("\n");
+}
