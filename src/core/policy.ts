@@ -70,6 +70,8 @@ export interface Boundaries {
   hides(path: string, principal: Principal): boolean;
   /** `host` is a lower-case name or a bare IP address. */
   hostAccess(host: string, port: number, principal: Principal): "listed" | "unlisted" | "denied";
+  /** False if no host is listed, so that commands need no proxy. */
+  readonly listsHosts: boolean;
 }
 
 /** Whether commands are confined. If they are not, either the user `chose` that, or `why` gives cause and remedy. */
