@@ -20,6 +20,8 @@ export interface Dialect {
   bytesType: string;
   /** The quickest way to fetch a `bytes` column that holds JSON: it may come as text or as bytes. */
   jsonBytes: string;
+  /** Its driver spends more on each value than the database does, so a page of records travels as one value. */
+  packsPages?: boolean;
   /** Ends the definition of a table whose rows are small, to keep them in its primary key's index. */
   compactTable: string;
   /** Ends a SELECT, to lock its rows. */

@@ -6,6 +6,7 @@ import { OF_SESSION, unknownSession } from "./sessions.ts";
 
 /** Records are fetched this many at a time, so that a long read does not hold up other sessions' writes. */
 const PAGE_RECORDS = 1000;
+const LONGEST_PACKED_BYTES = 65_536;
 
 export async function read(driver: Driver, key: SessionKey, afterSeq: number): Promise<StoredRecord[]> {
   return intact(driver, key, await walk(driver, key, afterSeq, "stop"));
@@ -85,17 +86,32 @@ async function fetchHead(driver: Driver, key: SessionKey): Promise<{ seq: number
   return row;
 }
 
-function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {
-  return driver.all<RecordRow>(
-    `SELECT seq, type, r.hash AS hash, envelope, ${driver.dialect.jsonBytes} AS content
+async function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {
+  const select = `SELECT seq, type, r.hash AS hash, envelope, ${driver.dialect.jsonBytes} AS content
      FROM legato_records AS r LEFT JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
-     WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`,
-    key.tenant,
-    key.session,
-    afterSeq,
-    lastSeq,
-    limit,
+     WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`;
+  const values = [key.tenant, key.session, afterSeq, lastSeq, limit];
+  const packed = driver.dialect.packsPages && limit > 1 ? await fetchPacked(driver, select, values) : undefined;
+  return packed ?? driver.all<RecordRow>(select, ...values);
+}
+
+/** The rows as five lines each, since JSON text has no line breaks. Nothing, if one is too long or garbled for that. */
+async function fetchPacked(driver: Driver, select: string, values: (string | number)[]) {
+  const fields = ["seq", "type", "hash", "envelope", "ifnull(content, '')"].join(" || char(10) || ");
+  const fits = `length(CAST(envelope AS BLOB)) + ifnull(length(CAST(content AS BLOB)), 0) < ${LONGEST_PACKED_BYTES}`;
+  const [page] = await driver.all<{ size: number; bytes: Uint8Array | null }>(
+    `SELECT count(*) AS size, CAST(group_concat(iif(${fits}, ${fields}, NULL), char(10)) AS BLOB) AS bytes
+     FROM (${select})`,
+    ...values,
   );
+  const lines = page?.bytes ? new TextDecoder().decode(page.bytes).split("\n") : [];
+  if (lines.length !== 5 * (page?.size ?? 0)) return undefined;
+  const rows: RecordRow[] = [];
+  for (let at = 0; at < lines.length; at += 5) {
+    const [seq, type = "", hash = "", envelope, content] = lines.slice(at, at + 5);
+    rows.push({ seq: Number(seq), type, hash, envelope, content: content || null });
+  }
+  return rows;
 }
 
 async function fetchBeyondHead(driver: Driver, { tenant, session }: SessionKey): Promise<number | undefined> {

@@ -42,6 +42,7 @@ class SqliteDriver implements Driver {
   readonly dialect: Dialect = {
     bytesType: "BLOB",
     jsonBytes: "CAST(bytes AS TEXT)",
+    packsPages: true,
     compactTable: "WITHOUT ROWID",
     forUpdate: "",
     listTables: "SELECT name FROM sqlite_master WHERE type = 'table'",

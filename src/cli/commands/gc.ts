@@ -1,6 +1,6 @@
 import { LegatoError, ToolError } from "../../core/errors.ts";
 import { DEFAULT_TENANT } from "../../core/journal/session.ts";
-import { sweepLeftovers } from "../../core/recovery/recovery.ts";
+import { sweepLeftovers } from "../../core/recovery/landing.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { wireSessions } from "../../runtime.ts";

@@ -237,7 +237,10 @@ async function executeTool(run: RunContext, checked: Checked, tool: ExecutingToo
   recheckFiles(run, checked);
   const paths = changedPaths(checked.effects);
   const before: Blobs = new Map();
-  const snapshot = paths.length > 0 ? { paths, entries: [...need(run.workspace).capture(paths, before)] } : undefined;
+  // An attempt that a crash interrupted may have changed the paths already, so its snapshot is the one to keep.
+  const snapshot =
+    call.intent?.snapshot ??
+    (paths.length > 0 ? { paths, entries: [...need(run.workspace).capture(paths, before)] } : undefined);
   const facts = { call: call.call, tool: tool.name, version: tool.version, snapshot };
   run.journal.record({ type: "call.started", facts, blobs: before });
   await run.journal.commit();

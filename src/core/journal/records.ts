@@ -134,6 +134,8 @@ export interface RecordShapes {
       calls: string[];
       /** Calls in range that cannot be undone. */
       left: string[];
+      /** Calls whose file changes it puts back, whether or not the rest of their effect can be undone. */
+      restores: string[];
       changes: FileChange[];
       /** Set when a stray closing tag in this round asked for it, rather than a user. */
       round?: number;

@@ -111,7 +111,7 @@ export class SessionState {
         this.call(record.facts.call).intent = record.facts;
         return;
       case "call.settled":
-        this.settle({ ...record.facts, ...record.content });
+        this.settle(merged(record.facts, record.content));
         return;
       case "call.resolved":
         this.call(record.facts.call).resolvedApplied = record.facts.applied;
@@ -192,15 +192,14 @@ export class SessionState {
     const round = present(this.round);
     for (const piece of content.said) round.said.push(piece);
     const last = content.said.at(-1);
-    const call: CallState = {
-      ...facts,
+    const call: CallState = merged(facts, {
       number: this.calls.size + 1,
       round: round.number,
       args: content.args,
       problem: content.problem,
       nativeId: last?.type === "call" ? last.id : undefined,
       saidLength: round.said.length,
-    };
+    });
     round.calls.push(call);
     this.calls.set(call.call, call);
   }
@@ -243,6 +242,11 @@ export class SessionState {
     undo.calls = calls;
     for (const id of calls) this.call(id).undo = undo.reverts === undefined ? "done" : undefined;
   }
+}
+
+/** V8 gives each object that is spread and then extended a shape of its own, which makes a long fold several times slower. */
+function merged<A extends object, B extends object>(a: A, b: B): A & B {
+  return Object.assign({}, a, b);
 }
 
 function present<Value>(value: Value | undefined): Value {

@@ -6,6 +6,7 @@ import { alwaysBlocks, type Conclusion, concluded, settle } from "../gate/settle
 import type { CallForm, CutCause } from "../journal/records.ts";
 import { type CallState, firstCut, type RoundState } from "../journal/state.ts";
 import { canonicalJson, type JsonObject } from "../json.ts";
+import { afterSecondAttempt } from "../recovery/second-attempt.ts";
 import { callWords } from "../wording/calls.ts";
 import { FINISH } from "./progress.ts";
 
@@ -182,8 +183,9 @@ export class Lane {
 
   private async conclude(call: CallState, index: number, doomed: Conclusion | undefined): Promise<void> {
     const view: LaneView = { stopped: () => stoppedByCut(this.round, call), hold: (waiting) => this.hold(waiting) };
+    const interrupted = call.intent !== undefined;
     const conclusion = view.stopped() ?? doomed ?? this.withoutRunning(call) ?? (await passGate(this.run, call, view));
-    settle(this.run, call, conclusion);
+    settle(this.run, call, interrupted ? afterSecondAttempt(this.run, call, conclusion) : conclusion);
     this.afterSettling(call, index);
     // A file tool's intent is enough to tell later what happened, so its outcome can share the next commit.
     if (call.intent && !call.intent.plan) await this.run.journal.commit();
