@@ -23,6 +23,7 @@ export async function withLegato(script, work) {
     const result = await work({
       ...{ workspace, home, provider, legato },
       run: (prompt, flags = []) => legato(["run", ...model, "--mode", "edit", ...flags, "-"], prompt),
+      storedBytes: async () => (await legato(["gc", "--dry-run"])).last.storedBytes,
       checkFiles: (files) => checkFiles(workspace, files),
     });
     const refused = provider.requests.find((request) => request.rejected);

@@ -6,13 +6,13 @@ export const title = "1,000 writes of 100 bytes in one response";
 
 export async function measure() {
   const files = smallFiles(1000);
-  let storedBytes;
+  let stored;
   const times = await repeat(() =>
-    withLegato({ replies: repliesFor("inline", files) }, async ({ run, legato, checkFiles }) => {
+    withLegato({ replies: repliesFor("inline", files) }, async ({ run, checkFiles, storedBytes }) => {
       const result = await run("Write the files.");
       checkStatus(result);
       checkFiles(files);
-      ({ storedBytes } = (await legato(["gc", "--dry-run"])).last);
+      stored = await storedBytes();
       return result.ms;
     }),
   );
@@ -20,7 +20,7 @@ export async function measure() {
     {
       "Wall time, ms": withRange(times),
       "Per write, ms": (median(times) / files.length).toFixed(1),
-      "Stored per write, bytes": storedBytes / files.length,
+      "Stored per write, bytes": stored / files.length,
     },
   ];
 }
