@@ -1,3 +1,4 @@
+import type { Json } from "./json.ts";
 import type { Blobs } from "./workspace.ts";
 
 export interface SessionKey {
@@ -20,7 +21,24 @@ export interface Lease extends SessionKey {
   fence: number;
 }
 
-/** A record as the store sees it. The hash chain covers all of it, with `content` standing in by its hash. */
+/** A fact that spans sessions, unique by tenant, name and key. A later row replaces it, and a `null` value deletes it. */
+export interface LedgerRow {
+  name: string;
+  key: string;
+  value: Json | null;
+  /** From this time on `reclaim` may remove it. Until it does, the row is read like any other. */
+  expiresAt?: number;
+}
+
+/** A ledger row, with the time and session of the record that wrote it. */
+export interface LedgerEntry {
+  key: string;
+  value: Json;
+  time: number;
+  session: string;
+}
+
+/** A record as the store sees it. The hash chain covers all but `ledger`, with `content` standing in by its hash. */
 export interface NewRecord {
   type: string;
   time: number;
@@ -31,9 +49,11 @@ export interface NewRecord {
   content?: object;
   /** Snapshots and artifacts that this record keeps alive. Stored once per tenant, and erasable. */
   blobs?: Blobs;
+  /** Written with the record or not at all. They outlive the session. */
+  ledger?: LedgerRow[];
 }
 
-export interface StoredRecord extends Omit<NewRecord, "blobs"> {
+export interface StoredRecord extends Omit<NewRecord, "blobs" | "ledger"> {
   /** From 1, without gaps. */
   seq: number;
   hash: string;
@@ -72,7 +92,7 @@ export interface Store {
 
   /** Rejects with `session-busy`, naming the holder, unless that holder is dead or its lease ran out. */
   acquire(key: SessionKey): Promise<Lease>;
-  /** Gives up the workspace lock too. Does nothing for a deposed lease. */
+  /** Gives up its workspace locks too. Does nothing for a deposed lease. */
   release(lease: Lease): Promise<void>;
   /**
    * All or nothing, and durable once it resolves. Rejects with `lease-lost` if the fence or the number is stale.
@@ -88,17 +108,19 @@ export interface Store {
   lastRecord(key: SessionKey, types: string[]): Promise<StoredRecord | undefined>;
   /** Like `read`, but it goes on past damage, and checks the blobs too. */
   inspect(key: SessionKey): Promise<Inspection>;
+  /** The rows of this name that were written at `since` or later, oldest first. */
+  readLedger(tenant: string, name: string, since?: number): Promise<LedgerEntry[]>;
 
   /**
    * False while another live lease holds it. Taking it again is fine. Taking it from a lease that ran out deposes
-   * that lease. Rejects with `lease-lost` for a deposed one.
+   * that lease. Rejects with `lease-lost` for a deposed one. One lease may hold several.
    */
   lockWorkspace(lease: Lease, workspace: string): Promise<boolean>;
   unlockWorkspace(lease: Lease, workspace: string): Promise<void>;
 
   /** Rejects with `session-busy` while someone holds it. Its content stays until `reclaim`. */
   deleteSession(key: SessionKey): Promise<{ records: number }>;
-  /** Removes the content and blobs that no record of this tenant refers to. Others may append meanwhile. */
+  /** Removes expired ledger rows, and content and blobs that no record refers to. Others may append meanwhile. */
   reclaim(tenant: string): Promise<{ contents: number; bytes: number }>;
   size(tenant: string): Promise<StoreSize>;
 

@@ -4,6 +4,7 @@ import { contentsLock, saveContents } from "./contents.ts";
 import { type Driver, insertRows, type Sql } from "./driver.ts";
 import { type Draft, detach, type Sealed, seal } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
+import { ledgerChanges, writeLedger } from "./ledger.ts";
 import { OF_SESSION } from "./sessions.ts";
 
 export function append(
@@ -15,6 +16,7 @@ export function append(
 ): Promise<void> {
   // Bodies are hashed before the transaction, so that other writers do not wait for it.
   const { drafts, contents } = detach(records);
+  const ledger = ledgerChanges(records);
   return driver.transaction("durable", async (sql) => {
     if (contents.size > 0) await sql.lock(contentsLock(lease.tenant), "shared");
     const row = await leases.lockHeld(sql, lease);
@@ -29,6 +31,7 @@ export function append(
     if (!last) return;
     await saveContents(sql, lease.tenant, contents);
     await insertRecords(sql, lease, sealed);
+    await writeLedger(sql, lease, row.seq + 1, ledger);
     // Appending renews the lease too, since a busy writer can starve the timer.
     await sql.run(
       `UPDATE legato_sessions SET seq = ?, head = ?, updated_at = ?, expires_at = ? WHERE ${OF_SESSION}`,

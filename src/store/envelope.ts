@@ -78,7 +78,7 @@ export function unseal(text: unknown, hash: unknown): Envelope | undefined {
   }
 }
 
-function toJson(value: object, type: string): string {
+export function toJson(value: object, type: string): string {
   try {
     return JSON.stringify(value);
   } catch (error) {
@@ -86,6 +86,6 @@ function toJson(value: object, type: string): string {
   }
 }
 
-function unfit(type: string, reason: string): LegatoError {
+export function unfit(type: string, reason: string): LegatoError {
   return new LegatoError("usage", `A ${type} record cannot be stored: ${reason}.`);
 }

@@ -25,6 +25,11 @@ const MIGRATIONS: readonly Migration[] = [
       PRIMARY KEY (tenant, session, seq, hash)) ${compactTable}`,
     `CREATE TABLE legato_locks (
       workspace_id TEXT NOT NULL PRIMARY KEY, tenant TEXT NOT NULL, session TEXT NOT NULL) ${compactTable}`,
+    `CREATE TABLE legato_ledger (
+      tenant TEXT NOT NULL, name_hash TEXT NOT NULL, key_hash TEXT NOT NULL, entry TEXT NOT NULL,
+      written_at BIGINT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, place BIGINT NOT NULL, expires_at BIGINT,
+      PRIMARY KEY (tenant, name_hash, key_hash))`,
+    "CREATE INDEX legato_ledger_by_time ON legato_ledger (tenant, name_hash, written_at)",
   ],
 ];
 

@@ -2,6 +2,7 @@ import type { SessionKey, StoreSize } from "../core/store.ts";
 import { contentsLock } from "./contents.ts";
 import type { Driver } from "./driver.ts";
 import type { Leases } from "./leases.ts";
+import { removeExpired } from "./ledger.ts";
 import { OF_SESSION } from "./sessions.ts";
 
 export function deleteSession(driver: Driver, leases: Leases, key: SessionKey): Promise<{ records: number }> {
@@ -17,7 +18,12 @@ export function deleteSession(driver: Driver, leases: Leases, key: SessionKey): 
   });
 }
 
-export async function reclaim(driver: Driver, tenant: string): Promise<{ contents: number; bytes: number }> {
+export async function reclaim(
+  driver: Driver,
+  tenant: string,
+  now: number,
+): Promise<{ contents: number; bytes: number }> {
+  await driver.transaction("durable", (sql) => removeExpired(sql, tenant, now));
   const removed = await driver.transaction("durable", async (sql) => {
     await sql.lock(contentsLock(tenant), "exclusive");
     return sql.all<{ size: number }>(

@@ -7,6 +7,7 @@ import type { Driver } from "./driver.ts";
 import { migrate } from "./format.ts";
 import { deleteSession, reclaim, size } from "./garbage.ts";
 import { type LeaseOptions, Leases } from "./leases.ts";
+import { readLedger } from "./ledger.ts";
 import { inspect, lastRecord, read } from "./reading.ts";
 import { createSession, findSession, listSessions } from "./sessions.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
@@ -77,12 +78,14 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     readBlob: (tenant, hash) => use([tenant, hash], ({ driver }) => readBlob(driver, tenant, hash)),
     lastRecord: (key, types) => use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types)),
     inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
+    readLedger: (tenant, name, since = Number.NEGATIVE_INFINITY) =>
+      use([tenant], ({ driver }) => readLedger(driver, tenant, name, since)),
 
     lockWorkspace: (lease, id) => use([id], ({ driver, leases }) => lockWorkspace(driver, leases, lease, id)),
     unlockWorkspace: (lease, id) => use([id], ({ driver }) => unlockWorkspace(driver, lease, id)),
 
     deleteSession: (key) => use(namesOf(key), ({ driver, leases }) => deleteSession(driver, leases, key)),
-    reclaim: (tenant) => use([tenant], ({ driver }) => reclaim(driver, tenant)),
+    reclaim: (tenant) => use([tenant], ({ driver, leases }) => reclaim(driver, tenant, leases.clock.now())),
     size: (tenant) => use([tenant], ({ driver }) => size(driver, tenant)),
 
     close: () => (closing ??= close()),

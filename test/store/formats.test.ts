@@ -23,6 +23,7 @@ onBothStores("formats", (fresh) => {
     ]);
     expect(await store.reclaim("acme")).toEqual({ contents: 0, bytes: 0 });
     expect(await store.readBlob("acme", digest("snapshot"))).toEqual(new TextEncoder().encode("snapshot"));
+    expect(await store.readLedger("acme", "spend")).toEqual([{ key: "c1", value: 40, time: 1002, session: "one" }]);
 
     const lease = await store.acquire(KEY);
     expect(lease.fence).toBe(2);

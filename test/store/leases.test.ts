@@ -107,6 +107,19 @@ onBothStores("the workspace lock", (fresh) => {
     expect([await store.lockWorkspace(one, "w1"), await store.lockWorkspace(one, "w2")]).toEqual([true, true]);
   });
 
+  it("lets one lease hold several, and give them up one by one", async () => {
+    const store = (await fresh()).open();
+    const [one, two] = [await begin(store), await begin(store, OTHER)];
+    const take = async (lease) => [
+      await store.lockWorkspace(lease, "w1"),
+      await store.lockWorkspace(lease, "totals:acme"),
+    ];
+    expect(await take(one)).toEqual([true, true]);
+    expect(await take(two)).toEqual([false, false]);
+    await store.unlockWorkspace(one, "totals:acme");
+    expect(await take(two)).toEqual([false, true]);
+  });
+
   it("deposes a holder that loses it by running out", async () => {
     const database = await fresh();
     const store = database.open({ clock: manualClock() });
