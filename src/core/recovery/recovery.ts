@@ -1,7 +1,7 @@
 import type { RunContext, SessionContext } from "../context.ts";
 import { messageOf, ToolError } from "../errors.ts";
 import { reconcile } from "../gate/attempts.ts";
-import { need, WorkspaceLock } from "../gate/effects.ts";
+import { need } from "../gate/effects.ts";
 import { withChanges } from "../gate/gate.ts";
 import { type Conclusion, concluded, settle, submissionIfAny } from "../gate/settle.ts";
 import type { CutCause } from "../journal/records.ts";
@@ -12,7 +12,9 @@ import { estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { weighTokens } from "../tokens.ts";
 import { callWords } from "../wording/calls.ts";
 import type { FileChange } from "../workspace.ts";
-import { loadBlobs, reversed, standing } from "./restore.ts";
+import { differInFolderMode, land, reversed, standing, sweepLeftovers } from "./landing.ts";
+import { undoShortBody } from "./short-body.ts";
+import { withWorkspaceLock } from "./undo.ts";
 
 /** After a crash: settles the call that was running, then lets those that were waiting through the usual lane. */
 export async function finishInterruptedRound(run: RunContext): Promise<void> {
@@ -35,6 +37,8 @@ export async function abandonRun(session: SessionContext, cause: CutCause): Prom
     const skipped = round && !call.settlement && stoppedByCut(round, call);
     if (skipped) settle(session, call, skipped);
   }
+  await undoShortBody(session);
+  await session.workspace?.sync();
   journal.record({ type: "run.ended", facts: { run: run.number, status: "cancelled" }, content: { text: "" } });
   await journal.commit();
 }
@@ -63,18 +67,6 @@ async function takeStock(session: SessionContext): Promise<RoundState | undefine
   return round;
 }
 
-/** Removes the temporary files of an earlier writer. If it was only deposed and wakes up, it has nothing left to land. */
-export function sweepLeftovers({ journal: { state }, workspace, identity }: SessionContext): void {
-  const unsettled = state.round?.calls.filter((call) => !call.settlement) ?? [];
-  const undoing = state.undos.filter((undo) => undo.applied === undefined);
-  const changes = [
-    ...unsettled.flatMap((call) => call.intent?.plan?.changes ?? []),
-    ...undoing.flatMap((undo) => undo.changes),
-  ];
-  const paths = [...unsettled.flatMap((call) => call.decision?.paths ?? []), ...changes.map((change) => change.path)];
-  if (paths.length > 0) workspace?.sweep(paths, identity);
-}
-
 function recordCrash({ journal }: SessionContext, round: RoundState): void {
   const request = requestFor(journal.state);
   const messages = request.messages.at(-1)?.role === "assistant" ? request.messages.slice(0, -1) : request.messages;
@@ -98,7 +90,8 @@ async function whatBecameOf(
   call: CallState,
 ): Promise<Conclusion | undefined> {
   const { intent } = call;
-  if (intent?.plan) return reconcileFiles(session, call, intent.plan.changes);
+  const plan = intent?.plan;
+  if (plan) return withWorkspaceLock(session, () => reconcileFiles(session, call, plan.changes));
   if (call.decision?.risk === "read") return undefined;
 
   const risk = call.decision?.risk;
@@ -119,33 +112,17 @@ async function whatBecameOf(
 
 /** A plan has either landed whole, or is put back so that it can be made again. The contents say which. */
 async function reconcileFiles(session: SessionContext, call: CallState, changes: FileChange[]) {
-  const lock = new WorkspaceLock(session);
   const risk = call.decision?.risk;
   try {
-    await lock.take();
-    const workspace = need(session.workspace);
-    const { made, pending, foreign } = standing(workspace, changes);
+    const { made, pending, foreign } = standing(need(session.workspace), changes);
     if (foreign[0]) return { ...concluded("unknown", callWords.changedSinceInterruption(foreign[0].path)), risk };
-    if (pending.length === 0)
-      return { outcome: "ok", result: { output: "", summary: callWords.reconciled }, risk } as const;
-    if (made.length === 0) return undefined;
-
-    const back = reversed(made);
-    const staged = workspace.stage(
-      { changes: back, blobs: await loadBlobs(session, back) },
-      session.identity,
-      `${call.call}-back`,
-    );
-    try {
-      staged.commit();
-    } finally {
-      staged.discard();
-    }
-    return undefined;
+    const landed = pending.every(({ before, after }) => differInFolderMode(before, after));
+    await land(session, landed ? pending : reversed(made), `${call.call}-recovery`);
+    return landed
+      ? ({ outcome: "ok", result: { output: "", summary: callWords.reconciled }, risk } as const)
+      : undefined;
   } catch (error) {
     if (!(error instanceof ToolError)) throw error;
     return { ...concluded("unknown", `${callWords.interrupted} ${messageOf(error)}`), risk };
-  } finally {
-    await lock.release();
   }
 }

@@ -1,7 +1,7 @@
-import type { SessionContext } from "../context.ts";
-import { LegatoError, ToolError } from "../errors.ts";
+import { ToolError } from "../errors.ts";
 import { changesBetween } from "../gate/effects.ts";
 import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
+import { differInFolderMode } from "./landing.ts";
 
 /** What it takes to put some changes back, given how the workspace stands now. */
 export interface Restoration {
@@ -13,44 +13,6 @@ export interface Restoration {
   conflicts: string[];
   /** Paths that are left alone even by force, such as one that now leads elsewhere. */
   unreachable: string[];
-}
-
-export function reversed(changes: FileChange[]): FileChange[] {
-  return changes.map(({ path, before, after }) => ({ path, before: after, after: before })).reverse();
-}
-
-/** Sorts interrupted changes into those made, those not yet made, and those whose path matches neither side. */
-export function standing(workspace: Workspace, changes: FileChange[]) {
-  const sorted = { made: [] as FileChange[], pending: [] as FileChange[], foreign: [] as FileChange[] };
-  for (const change of changes) {
-    const { path, before, after } = change;
-    const now = workspace.entry(path);
-    // Changing between a folder and anything else takes two steps, with nothing at the path in between.
-    const midway = now === null && before && after && (before.kind === "folder") !== (after.kind === "folder");
-    if (sameEntry(now, after)) sorted.made.push(change);
-    else if (sameEntry(now, before)) sorted.pending.push(change);
-    else if (!midway) sorted.foreign.push(change);
-    else {
-      sorted.made.push({ path, before, after: null });
-      sorted.pending.push({ path, before: null, after });
-    }
-  }
-  return sorted;
-}
-
-/** The stored contents that these changes lead to. */
-export async function loadBlobs({ store, lease }: Pick<SessionContext, "store" | "lease">, changes: FileChange[]) {
-  const blobs: Blobs = new Map();
-  for (const { path, after } of changes) {
-    if (after?.kind !== "file" || blobs.has(after.hash)) continue;
-    const bytes = await store.readBlob(lease.tenant, after.hash);
-    if (!bytes) {
-      const message = `The snapshot of ${path} is missing from the store, so nothing was changed. Restore the store from a backup.`;
-      throw new LegatoError("store-damaged", message);
-    }
-    blobs.set(after.hash, bytes);
-  }
-  return blobs;
 }
 
 /** Plans the way back from `history`, a list of changes in the order they were made. Changes nothing. */
@@ -107,7 +69,12 @@ export function planRestoration(workspace: Workspace, history: FileChange[]): Re
     }
   }
   const present = new Map([...wanted.keys()].map((path) => [path, now.get(path) ?? null]));
-  return { changes: changesBetween(present, wanted), blobs, conflicts: [...new Set(conflicts)].sort(), unreachable };
+  // A folder that was removed and made again is still there, but perhaps not with its old mode.
+  const modes = [...wanted]
+    .map(([path, after]) => ({ path, before: present.get(path) ?? null, after }))
+    .filter(({ before, after }) => differInFolderMode(before, after));
+  const changes = [...modes, ...changesBetween(present, wanted)];
+  return { changes, blobs, conflicts: [...new Set(conflicts)].sort(), unreachable };
 }
 
 /** Outermost first. */

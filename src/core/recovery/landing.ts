@@ -1,0 +1,79 @@
+import type { SessionContext } from "../context.ts";
+import { LegatoError } from "../errors.ts";
+import { need } from "../gate/effects.ts";
+import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
+
+export function reversed(changes: FileChange[]): FileChange[] {
+  return changes.map(({ path, before, after }) => ({ path, before: after, after: before })).reverse();
+}
+
+/** True if both are folders and their modes differ, which `sameEntry` overlooks. */
+export function differInFolderMode(a: Entry | null, b: Entry | null): boolean {
+  return a?.kind === "folder" && b?.kind === "folder" && a.mode !== b.mode;
+}
+
+/**
+ * Sorts interrupted changes into those made, those not yet made, and those whose path matches neither side. One that
+ * stopped halfway is split between the first two.
+ */
+export function standing(workspace: Workspace, changes: FileChange[]) {
+  const sorted = { made: [] as FileChange[], pending: [] as FileChange[], foreign: [] as FileChange[] };
+  const differ = (a: Entry | null, b: Entry | null) => !sameEntry(a, b) || differInFolderMode(a, b);
+  for (const change of changes) {
+    const { path, before, after } = change;
+    const now = workspace.entry(path);
+    // Changing between a folder and anything else takes two steps, with nothing at the path in between.
+    const midway = now === null && before && after && (before.kind === "folder") !== (after.kind === "folder");
+    if (!sameEntry(now, before) && !sameEntry(now, after) && !midway) {
+      sorted.foreign.push(change);
+      continue;
+    }
+    // A folder is open to its owner while its contents change, and gets its own mode last.
+    if (differ(before, now)) sorted.made.push({ path, before, after: now });
+    if (differ(now, after)) sorted.pending.push({ path, before: now, after });
+  }
+  return sorted;
+}
+
+/** The stored contents that these changes lead to. */
+export async function loadBlobs({ store, lease }: Pick<SessionContext, "store" | "lease">, changes: FileChange[]) {
+  const blobs: Blobs = new Map();
+  for (const { path, after } of changes) {
+    if (after?.kind !== "file" || blobs.has(after.hash)) continue;
+    const bytes = await store.readBlob(lease.tenant, after.hash);
+    if (!bytes) {
+      const message = `The snapshot of ${path} is missing from the store, so nothing was changed. Restore the store from a backup.`;
+      throw new LegatoError("store-damaged", message);
+    }
+    blobs.set(after.hash, bytes);
+  }
+  return blobs;
+}
+
+/** Makes changes that a stored intent already covers. The caller holds the workspace lock. */
+export async function land(session: SessionContext, changes: FileChange[], label: string): Promise<void> {
+  if (changes.length === 0) return;
+  const { store, lease, identity } = session;
+  const workspace = need(session.workspace);
+  const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
+  const staged = workspace.stage({ changes, blobs }, identity, `${label}-${lease.fence}`);
+  try {
+    // The store refuses this to a deposed writer. Any later successor finds the temporary files, and withdraws them.
+    await store.lockWorkspace(lease, workspace.id);
+    staged.commit();
+  } finally {
+    staged.discard();
+  }
+}
+
+/** Removes the temporary files of an earlier writer. If it was only deposed and wakes up, it has nothing left to land. */
+export function sweepLeftovers({ journal: { state }, workspace, identity }: SessionContext): void {
+  const unsettled = state.round?.calls.filter((call) => !call.settlement) ?? [];
+  const undoing = state.undos.filter((undo) => undo.applied === undefined);
+  const changes = [
+    ...unsettled.flatMap((call) => call.intent?.plan?.changes ?? []),
+    ...undoing.flatMap((undo) => undo.changes),
+  ];
+  const paths = [...unsettled.flatMap((call) => call.decision?.paths ?? []), ...changes.map((change) => change.path)];
+  if (paths.length > 0) workspace?.sweep(paths, identity);
+}

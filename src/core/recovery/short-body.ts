@@ -1,0 +1,17 @@
+import type { SessionContext } from "../context.ts";
+import { startUndo, tellNotUndone, withWorkspaceLock } from "./undo.ts";
+import { planUndo } from "./undo-plan.ts";
+
+/** A stray closing tag showed that a body was cut short, so that call and those after it should never have run. */
+export async function undoShortBody(session: SessionContext): Promise<void> {
+  const { run, undos } = session.journal.state;
+  const round = run?.rounds.at(-1);
+  const cut = round?.cuts.find(({ cause }) => cause === "stray-closer");
+  if (!round || !cut || undos.some((earlier) => earlier.round === round.number)) return;
+  if (!round.calls.some((call) => call.number >= cut.from && call.intent)) return;
+  await withWorkspaceLock(session, async () => {
+    const plan = planUndo(session, cut.from);
+    if (plan.conflicts.length > 0) tellNotUndone(session, plan);
+    else if (plan.calls.length + plan.left.length > 0) await startUndo(session, plan, { round: round.number });
+  });
+}

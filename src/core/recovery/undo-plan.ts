@@ -1,0 +1,70 @@
+import type { SessionContext } from "../context.ts";
+import { need } from "../gate/effects.ts";
+import { type CallState, mayHaveApplied, type SessionState, type UndoState } from "../journal/state.ts";
+import type { FileChange } from "../workspace.ts";
+import { planRestoration, type Restoration } from "./restore.ts";
+
+/** What an undo would do, worked out without changing anything. */
+export interface UndoPlan extends Restoration {
+  calls: string[];
+  /** Calls in range that cannot be undone. */
+  left: string[];
+  /** Calls whose file changes it covers, whether or not the rest of their effect can be undone. */
+  restores: string[];
+}
+
+/** The undos that went through and have not been taken back. */
+export function undosInForce({ undos }: SessionState): UndoState[] {
+  const applied = undos.filter((undo) => undo.applied);
+  return applied.filter(({ undo, reverts }) => !reverts && !applied.some((later) => later.reverts === undo));
+}
+
+/** Plans to undo every call numbered `from` and up. */
+export function planUndo(session: SessionContext, from: number): UndoPlan {
+  const { state } = session.journal;
+  const restored = new Set(undosInForce(state).flatMap((undo) => undo.restores));
+  const changesOf = (call: CallState) => (restored.has(call.call) ? [] : changesMadeBy(call));
+  const inRange = [...state.calls.values()].filter(
+    (call) => call.number >= from && call.intent && call.decision?.risk !== "read",
+  );
+  const effects = inRange.filter((call) => !call.settlement || mayHaveApplied(call) || changesOf(call).length > 0);
+  const restoration = restorationOf(session, effects.flatMap(changesOf));
+
+  const plan: UndoPlan = { ...restoration, calls: [], left: [], restores: [] };
+  for (const call of effects) {
+    const reachable = !changesOf(call).some(({ path }) => restoration.unreachable.includes(path));
+    if (reachable && changesOf(call).length > 0) plan.restores.push(call.call);
+    (reachable && !whyNotUndoable(session, call) ? plan.calls : plan.left).push(call.call);
+  }
+  return plan;
+}
+
+export function planTakingBack(session: SessionContext, { changes, calls, restores }: UndoState): UndoPlan {
+  return { ...restorationOf(session, changes), calls, left: [], restores };
+}
+
+export function whyNotUndoable(session: SessionContext, call: CallState): string | undefined {
+  if (call.undo === "done") return undefined;
+  if (call.undo === "started") return "its undo was interrupted, and may or may not have happened";
+  const tool = session.tools.get(call.intent?.tool ?? "");
+  if (tool && "execute" in tool && tool.undo && mayHaveApplied(call)) {
+    if (tool.version !== call.intent?.version) return "its tool has changed since";
+    const isKnown = call.settlement?.outcome === "ok" || call.resolvedApplied;
+    return isKnown ? undefined : "nobody knows whether it took effect";
+  }
+  const snapshotted = call.settlement?.changes !== undefined;
+  if (call.intent?.plan || (snapshotted && call.decision?.risk === "write")) return undefined;
+  return snapshotted ? "only the files that it declared were restored" : "its tool offers no undo";
+}
+
+/** A file tool that failed has put its changes back by itself. Any other tool's were observed, whatever its outcome. */
+function changesMadeBy({ intent, settlement, resolvedApplied }: CallState): FileChange[] {
+  if (!intent?.plan) return settlement?.changes ?? [];
+  const mayHaveLanded = !settlement || (settlement.outcome === "unknown" && resolvedApplied !== false);
+  return mayHaveLanded || settlement.outcome === "ok" ? intent.plan.changes : [];
+}
+
+function restorationOf({ workspace }: SessionContext, history: FileChange[]): Restoration {
+  if (history.length === 0) return { changes: [], blobs: new Map(), conflicts: [], unreachable: [] };
+  return planRestoration(need(workspace), history);
+}

@@ -1,0 +1,143 @@
+import type { SessionContext } from "../context.ts";
+import { LegatoError, messageOf } from "../errors.ts";
+import { timed, toolErrorOf } from "../gate/attempts.ts";
+import { need, WorkspaceLock } from "../gate/effects.ts";
+import { submittedBy } from "../gate/resubmit.ts";
+import type { Facts } from "../journal/records.ts";
+import { type CallState, mayHaveApplied, type UndoState } from "../journal/state.ts";
+import { listOf } from "../text.ts";
+import { noticeWords } from "../wording/receipts.ts";
+import { land, standing, sweepLeftovers } from "./landing.ts";
+import { type UndoPlan, whyNotUndoable } from "./undo-plan.ts";
+
+/** Why some of the calls that an undo set out to change are still as they were. */
+export type Problems = ReadonlyMap<string, string>;
+
+/** Runs `work` with other sessions' effects kept out of the workspace. */
+export async function withWorkspaceLock<Result>(session: SessionContext, work: () => Promise<Result>): Promise<Result> {
+  const lock = new WorkspaceLock(session);
+  await lock.take();
+  try {
+    return await work();
+  } finally {
+    await lock.release();
+  }
+}
+
+/** Records the plan, then carries it out. The caller has held the workspace lock since it was made. */
+export function startUndo(
+  session: SessionContext,
+  { calls, left, restores, changes, blobs }: UndoPlan,
+  reason: Pick<Facts<"undo.started">, "round" | "reverts">,
+): Promise<Problems> {
+  const { journal, principal } = session;
+  const facts = { undo: journal.state.undos.length + 1, calls, left, restores, changes, ...reason };
+  journal.record({ type: "undo.started", actor: reason.round ? "legato" : (principal.user ?? "user"), facts, blobs });
+  return carryOut(session, facts);
+}
+
+/** Completes an undo that a crash interrupted. A path that someone has changed since is left as they have it. */
+export async function finishInterruptedUndo(session: SessionContext) {
+  const open = session.journal.state.undos.at(-1);
+  if (!open || open.applied !== undefined) return undefined;
+  // The state's own list shrinks to the calls that were undone.
+  const undo = { ...open };
+  return { undo, problems: await withWorkspaceLock(session, () => carryOut(session, undo)) };
+}
+
+export function tellNotUndone({ journal }: SessionContext, { calls, left }: Pick<UndoPlan, "calls" | "left">): void {
+  const text = noticeWords.notUndone(listOf([...calls, ...left]));
+  journal.record({ type: "notice", facts: { kind: "undo" }, content: { text } });
+}
+
+/** Does whatever remains of a recorded undo, and is safe to repeat. */
+async function carryOut(session: SessionContext, undo: UndoState): Promise<Problems> {
+  const { journal } = session;
+  await journal.commit();
+  try {
+    await restoreFiles(session, undo);
+  } catch (error) {
+    if (error instanceof LegatoError) throw error;
+    return giveUp(session, undo, messageOf(error));
+  }
+
+  const problems = new Map<string, string>();
+  for (const id of undo.calls.toReversed()) {
+    const problem = await runOwnUndo(session, journal.state.call(id), undo.reverts !== undefined);
+    if (problem) problems.set(id, problem);
+  }
+  const calls = undo.calls.filter((id) => !problems.has(id));
+  const text = told(undo, calls, [...undo.left, ...problems.keys()]);
+  journal.record({ type: "undo.ended", facts: { undo: undo.undo, applied: true, calls } });
+  journal.record({ type: "notice", facts: { kind: "undo" }, content: { text } });
+  await journal.commit();
+  return problems;
+}
+
+async function restoreFiles(session: SessionContext, { undo, changes }: UndoState): Promise<void> {
+  if (changes.length === 0) return;
+  const workspace = need(session.workspace);
+  sweepLeftovers(session);
+  await land(session, standing(workspace, changes).pending, `u${undo}`);
+  await workspace.sync();
+}
+
+/** An undo that has changed nothing is closed. One that is half done stays open, so that nothing is built on it. */
+async function giveUp(session: SessionContext, undo: UndoState, cause: string): Promise<Problems> {
+  const { journal } = session;
+  const failure = new LegatoError(
+    "rollback-failed",
+    `The rollback stopped: ${cause} Remove the cause and run it again.`,
+  );
+  if (hasBegun(session, undo)) throw failure;
+  journal.record({ type: "undo.ended", facts: { undo: undo.undo, applied: false, calls: [] } });
+  if (undo.round) tellNotUndone(session, undo);
+  await journal.commit();
+  // No user asked for this one, so the run goes on, and the model deals with what stands.
+  if (undo.round) return new Map(undo.calls.map((call) => [call, cause]));
+  throw failure;
+}
+
+function hasBegun({ workspace }: SessionContext, { changes }: UndoState): boolean {
+  return changes.some((change) => {
+    try {
+      return standing(need(workspace), [change]).made.length > 0;
+    } catch {
+      // What cannot even be read is someone else's doing.
+      return false;
+    }
+  });
+}
+
+/** Runs a custom tool's `undo`, at most once. Gives the reason if the call is not as the undo wants it. */
+async function runOwnUndo(session: SessionContext, call: CallState, reverting: boolean): Promise<string | undefined> {
+  const { journal, tools, signal } = session;
+  if (reverting) return call.ownUndoRan ? "its tool's undo cannot be taken back" : undefined;
+  const problem = whyNotUndoable(session, call);
+  const tool = tools.get(call.intent?.tool ?? "");
+  if (problem || !tool || !("execute" in tool) || !tool.undo || !mayHaveApplied(call)) return problem;
+  if (signal.aborted) return "the rollback was cancelled before its turn";
+
+  const { args } = submittedBy(call, { state: journal.state, tools });
+  journal.record({ type: "call.undoing", facts: { call: call.call } });
+  await journal.commit();
+  const undo = timed(session, call.call, tool, async (context) => tool.undo?.(await tool.validate(args), context));
+  const error = await undo.then(() => undefined, toolErrorOf);
+  // With no record of its end it counts as interrupted, and is never tried again.
+  if (error?.outcome === "unknown") return `its undo may or may not have happened: ${error.message}`;
+  const failure = error && { problem: `its undo failed: ${error.message}` };
+  journal.record({ type: "call.undone", facts: { call: call.call, undone: !failure }, content: failure });
+  await journal.commit();
+  return failure?.problem;
+}
+
+function told({ reverts, round, changes, restores }: UndoState, calls: string[], left: string[]): string {
+  if (reverts) return noticeWords.rollbackReverted(listOf(restores.length > 0 ? restores : calls));
+  return [
+    round === undefined && noticeWords.rolledBack,
+    calls.length > 0 && noticeWords.undone(listOf(calls), listOf(changes.map((change) => change.path))),
+    left.length > 0 && noticeWords.notUndone(listOf(left)),
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
