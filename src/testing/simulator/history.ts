@@ -1,0 +1,119 @@
+import type { RunResult } from "../../core/journal/events.ts";
+import type { Flow, JournalRecord, RecordType, Settlement } from "../../core/journal/records.ts";
+import type { ModelRequest } from "../../core/model.ts";
+import type { RollbackOptions, RollbackResult } from "../../core/recovery/rollback.ts";
+import type { Tree } from "./tree.ts";
+
+export type Args = Record<string, string | boolean>;
+
+/** A tool and its arguments. */
+export interface Invocation {
+  tool: string;
+  args: Args;
+}
+
+/** A call as the scripted model wrote it. */
+export interface WrittenCall extends Invocation {
+  native: boolean;
+  /** What it asks for, once `redo` and `continue_call` are seen through. */
+  meaning: Invocation;
+  /** It is written wrongly on purpose. */
+  garbled: boolean;
+  /** It spells out again a call of unknown outcome. */
+  echo?: boolean;
+}
+
+export type Operation =
+  | { kind: "run" }
+  | { kind: "resume" }
+  | { kind: "rollback"; options: RollbackOptions }
+  | { kind: "resolve"; call: string; applied: boolean };
+
+export type Ending =
+  | { kind: "run"; result: RunResult }
+  | { kind: "rollback"; result: RollbackResult }
+  | { kind: "resolved" }
+  /** It returned or threw because the machinery under it failed. `code` is absent unless that was a LegatoError. */
+  | { kind: "broke"; code?: string; message: string }
+  /** It crashed or froze. */
+  | { kind: "lost" }
+  | { kind: "hung"; why: string };
+
+export type Fault = "crash" | "freeze" | "wake" | "journal-full" | "disk-full" | "cancel";
+
+/** `start` and `undo-start` are the runtime's doing. `land` and `undo` are the instants at which the world changes. */
+export type ToolAction = "start" | "land" | "return" | "reconcile" | "undo-start" | "undo";
+
+export type Happening =
+  | { type: "began"; operation: Operation; flow: Flow }
+  | { type: "ended"; operation: Operation; ending: Ending; tree: Tree }
+  /** Every frozen process has woken and had its say. */
+  | { type: "closed"; tree: Tree }
+  | { type: "fault"; fault: Fault; at: string }
+  /** `madeAt` is when the record was made. `tree` is given with an unknown outcome, which no reference model can foretell. */
+  | { type: "stored"; record: JournalRecord; madeAt: number; tree?: Tree }
+  | { type: "disk"; action: string; path: string; temporary: boolean }
+  | { type: "tool"; action: ToolAction; call: string; tool: string; id: string; path?: string; note?: string }
+  | { type: "request"; request: ModelRequest; calls: WrittenCall[]; reply: string }
+  | { type: "answer"; call: string; allowed: boolean };
+
+export type WorldEvent = Happening & {
+  /** Virtual milliseconds. */
+  when: number;
+  process: number;
+  /** It froze, and another has taken the session since. */
+  deposed: boolean;
+};
+
+/** A stored call, matched by its place in the response to what the model wrote. */
+export interface KnownCall {
+  id: string;
+  number: number;
+  round: number;
+  written: WrittenCall | undefined;
+  settlements: Settlement[];
+}
+
+/** All that could be seen from outside the runtime, in order. */
+export class History {
+  readonly events: WorldEvent[] = [];
+  readonly calls = new Map<string, KnownCall>();
+  /** The last round that was stored. */
+  round = 0;
+  private readonly stored: JournalRecord[] = [];
+  private readonly unmatched = new Map<number, WrittenCall[]>();
+
+  add(event: WorldEvent): void {
+    this.events.push(event);
+    if (event.type === "request") this.unmatched.set(event.process, [...event.calls]);
+    if (event.type !== "stored") return;
+    const { record } = event;
+    this.stored.push(record);
+    if (record.type === "round.started") this.round = record.facts.round;
+    if (record.type === "call.received") {
+      const id = record.facts.call;
+      const written = this.unmatched.get(event.process)?.shift();
+      this.calls.set(id, { id, number: this.calls.size + 1, round: this.round, written, settlements: [] });
+    }
+    if (record.type === "call.settled") {
+      this.calls.get(record.facts.call)?.settlements.push({ ...record.facts, ...record.content });
+    }
+  }
+
+  records<Type extends RecordType>(...types: Type[]): JournalRecord<Type>[] {
+    return this.stored.filter((record) => types.includes(record.type as Type)) as JournalRecord<Type>[];
+  }
+}
+
+/** The record that an event stored, if it has one of these types. */
+export function recordOf<Type extends RecordType>(
+  event: WorldEvent,
+  ...types: Type[]
+): JournalRecord<Type> | undefined {
+  const matches = event.type === "stored" && types.includes(event.record.type as Type);
+  return matches ? (event.record as JournalRecord<Type>) : undefined;
+}
+
+export function numberOf(call: string): number {
+  return Number(call.slice(1));
+}

@@ -1,0 +1,77 @@
+import { digest } from "../../core/digest.ts";
+import { LegatoError } from "../../core/errors.ts";
+import type { Lease, SessionInfo, SessionKey, Store, StoredRecord } from "../../core/store.ts";
+import type { Blobs } from "../../core/workspace.ts";
+
+/** The part of a store that running, resuming and rolling back use. */
+export type SessionStore = Pick<
+  Store,
+  | "createSession"
+  | "findSession"
+  | "acquire"
+  | "release"
+  | "append"
+  | "read"
+  | "readBlob"
+  | "lockWorkspace"
+  | "unlockWorkspace"
+>;
+
+/**
+ * A store for one session, without the SQL and the hash chain that would otherwise take half of each seed's time.
+ * Records pass through JSON, as in the real one, and a test holds the two to the same traces.
+ */
+export function memoryStore(): SessionStore {
+  const records: string[] = [];
+  const blobs: Blobs = new Map();
+  let info: SessionInfo | undefined;
+  let fence = 0;
+  let held = false;
+
+  const holds = (lease: Lease) => held && lease.fence === fence;
+  function checkHeld(lease: Lease): void {
+    if (!holds(lease))
+      throw new LegatoError("lease-lost", `Session ${lease.session} is no longer held by this writer.`);
+  }
+
+  return {
+    async createSession(key, workspace, time) {
+      info ??= { ...key, workspace, createdAt: time, updatedAt: time, seq: 0 };
+      return info;
+    },
+    findSession: async () => info,
+    async acquire({ tenant, session }: SessionKey) {
+      if (held) throw new LegatoError("session-busy", `Session ${session} is in use.`);
+      held = true;
+      return { tenant, session, fence: ++fence };
+    },
+    async release(lease) {
+      if (holds(lease)) held = false;
+    },
+    async append(lease, expectedSeq, added) {
+      checkHeld(lease);
+      if (!info || expectedSeq !== records.length) throw new LegatoError("lease-lost", "The writer is out of step.");
+      for (const { blobs: attached = [], ...record } of added) {
+        for (const [hash, bytes] of attached) blobs.set(hash, bytes.slice());
+        records.push(JSON.stringify(record));
+        info = { ...info, updatedAt: record.time, seq: records.length };
+      }
+    },
+    read: async (_key, afterSeq = 0) =>
+      records.slice(afterSeq).map((text, index): StoredRecord => {
+        const seq = afterSeq + index + 1;
+        return Object.assign(JSON.parse(text), { seq, hash: `record-${seq}` });
+      }),
+    async readBlob(_tenant, hash) {
+      const bytes = blobs.get(hash);
+      if (bytes && digest(bytes) !== hash) throw new LegatoError("store-damaged", `Content ${hash} has been altered.`);
+      return bytes;
+    },
+    async lockWorkspace(lease) {
+      checkHeld(lease);
+      return true;
+    },
+    // With one session, nobody is ever waiting for the lock.
+    unlockWorkspace: async () => {},
+  };
+}

@@ -1,0 +1,95 @@
+import { LegatoError } from "../../core/errors.ts";
+import type { Flow } from "../../core/journal/records.ts";
+import type { Approver } from "../../core/policy.ts";
+import type { SessionKey, Store } from "../../core/store.ts";
+import { type Runtime, type SessionOptions, wireRuntime } from "../../runtime.ts";
+import { faultyDisk } from "./faulty-disk.ts";
+import { faultyStore } from "./faulty-store.ts";
+import type { Ending, Operation } from "./history.ts";
+import { ROOT } from "./memory-disk.ts";
+import { scriptedModel } from "./model.ts";
+import type { SimulatedProcess } from "./process.ts";
+import { MAX_ROUNDS } from "./scenario.ts";
+import { hostTools } from "./services.ts";
+
+/** A run reports these as its status, but they are not in its journal. */
+const MACHINERY_FAILURES = ["store-unavailable", "store-damaged", "lease-lost", "rollback-failed", "workspace"];
+
+export interface Launch {
+  operation: Operation;
+  key: SessionKey;
+  flow: Flow;
+  cancelAfterMs: number | undefined;
+  onAcquired(): void;
+}
+
+/** Has a new process start the real runtime and do one thing with it, and runs the world until that is over. */
+export async function perform(process: SimulatedProcess, launch: Launch): Promise<Ending> {
+  const { world } = process;
+  const { operation, key, flow, cancelAfterMs } = launch;
+  process.log({ type: "began", operation, flow });
+  const runtime = wireRuntime(
+    {
+      model: scriptedModel(process, flow),
+      flow,
+      workspace: ROOT,
+      tools: hostTools(process),
+      policy: { mode: world.scenario.mode },
+      // The rest of a store is for those who list, audit and delete sessions.
+      store: faultyStore(process, launch.onAcquired) as Store,
+      onApproval: world.scenario.attended ? approver(process) : undefined,
+      limits: { maxRounds: MAX_ROUNDS, maxFailedRounds: 4, idleTimeoutMs: 20_000 },
+      env: { LEGATO_HOME: "/state" },
+    },
+    { clock: process.clock, disk: faultyDisk(process) },
+  );
+
+  const interrupt = new AbortController();
+  const cancel = () => {
+    process.logFault("cancel", operation.kind);
+    interrupt.abort();
+  };
+  const callOffCancel = cancelAfterMs === undefined ? undefined : process.schedule(cancelAfterMs, cancel);
+  let ending: Ending = { kind: "hung", why: "it waits for something that will never come" };
+  void invoke(runtime, operation, key.session, { principal: { tenant: key.tenant }, abortSignal: interrupt.signal })
+    .catch(brokenBy)
+    .then((reached) => {
+      ending = reached;
+      callOffCancel?.();
+    });
+
+  if (!(await world.timeline.drain())) ending = { kind: "hung", why: "it never comes to rest" };
+  else if (process.state !== "alive") ending = { kind: "lost" };
+  // This stands for the store finding that the holder is dead, or that its lease has run out.
+  if (process.lease) await world.store.release(process.lease);
+  process.log({ type: "ended", operation, ending, tree: world.disk.tree() });
+  return ending;
+}
+
+async function invoke(runtime: Runtime, operation: Operation, session: string, given: SessionOptions): Promise<Ending> {
+  if (operation.kind === "rollback") {
+    return { kind: "rollback", result: await runtime.rollback(session, { ...given, ...operation.options }) };
+  }
+  if (operation.kind === "resolve") {
+    await runtime.resolve(session, operation.call, { ...given, applied: operation.applied });
+    return { kind: "resolved" };
+  }
+  const run = operation.kind === "run" ? runtime.run("Do it.", { ...given, session }) : runtime.resume(session, given);
+  const result = await run.result;
+  const { error } = result;
+  return error && MACHINERY_FAILURES.includes(error.code) ? { kind: "broke", ...error } : { kind: "run", result };
+}
+
+function brokenBy(error: unknown): Ending {
+  if (error instanceof LegatoError) return { kind: "broke", code: error.code, message: error.message };
+  return { kind: "broke", message: (error instanceof Error && error.stack) || String(error) };
+}
+
+function approver(process: SimulatedProcess): Approver {
+  return async ({ call }) => {
+    await process.wait(process.world.latency("approvalMs"), "approval");
+    const allowed = !process.world.mishap(0.5);
+    process.log({ type: "answer", call, allowed });
+    return allowed;
+  };
+}

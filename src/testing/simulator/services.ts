@@ -1,0 +1,143 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { sleep } from "../../core/clock.ts";
+import { ToolError } from "../../core/errors.ts";
+import type { ToolContext } from "../../core/tool.ts";
+import type { AnyToolDefinition, ToolDefinition } from "../../tools/define-tool.ts";
+import type { ToolAction } from "./history.ts";
+import { ROOT, systemError } from "./memory-disk.ts";
+import type { SimulatedProcess } from "./process.ts";
+import type { Service } from "./scenario.ts";
+
+export const LOOKUP = "lookup";
+const TIMEOUT_MS = 8000;
+
+/** `id` names the thing that the model wants done, however many calls it takes. */
+type Order = { id: string; path?: string };
+
+/** The line that a service appends to the path that it declares. */
+export function stampOf(id: string): string {
+  return `${id}; stamped\n`;
+}
+
+/** The host's own tools: the scenario's services, and a slow read. Each logs what is done to it. */
+export function hostTools(process: SimulatedProcess): AnyToolDefinition[] {
+  return [...process.world.scenario.services.map((service) => serviceTool(process, service)), lookupTool(process)];
+}
+
+function serviceTool(process: SimulatedProcess, service: Service): ToolDefinition<Order> {
+  const { world } = process;
+  const { name, recovery, risk, feedback } = service;
+  const log = logger(process, name);
+  const travel = (point: string) => process.wait(world.latency("toolMs"), `tool, ${point}`);
+
+  function land(order: Order, context: ToolContext): void {
+    if (recovery === "repeat" && world.servedKeys.has(context.idempotencyKey)) return;
+    // No runtime can recall a request that was cleared before its writer froze. Only "never twice" is promised of it.
+    if (process.deposed && (recovery !== "never" || order.path)) throw new Error("The caller has been deposed.");
+    if (order.path) stamp(process, order.id, `${ROOT}/${order.path}`);
+    world.servedKeys.add(context.idempotencyKey);
+    log("land", order, context);
+  }
+
+  async function execute(order: Order, context: ToolContext): Promise<string> {
+    const weights = { fails: 2, busy: 2, "lost-request": 2, "lost-answer": 3, stalls: 1, "lands-and-stalls": 1 };
+    const fate = world.mishap(1.5) ? world.dice.weighted({ ...weights, "lands-late": order.path ? 0 : 1 }) : "works";
+    log("start", order, context, fate);
+    await travel("before its effect");
+    if (fate === "fails") throw new Error("The order was declined.");
+    if (fate === "busy") throw new ToolError("The service is busy.", { transient: true });
+    if (fate === "lost-request") throw systemError("ECONNRESET", name);
+    if (fate === "stalls") return stall(process, context);
+    if (fate === "lands-late") await process.wait(TIMEOUT_MS + world.dice.between(1, 2000));
+    land(order, context);
+    await travel("after its effect");
+    if (fate === "lost-answer") throw systemError("ECONNRESET", name);
+    return fate === "lands-and-stalls" ? stall(process, context) : `${order.id} is done.`;
+  }
+
+  async function reconcile(order: Order, context: ToolContext): Promise<boolean> {
+    await travel("in reconcile");
+    const [unsure, served] = [world.mishap(), world.servedKeys.has(context.idempotencyKey)];
+    log("reconcile", order, context, unsure ? "unsure" : served ? "applied" : "not applied");
+    if (unsure) throw new Error("The ledger cannot be reached.");
+    return served;
+  }
+
+  async function undo(order: Order, context: ToolContext): Promise<void> {
+    const fate = world.mishap() ? world.dice.pick(["fails", "lost-answer"]) : "works";
+    log("undo-start", order, context, fate);
+    await travel("before its undo");
+    if (fate === "fails") throw new Error("It is too late to cancel.");
+    log("undo", order, context);
+    await travel("after its undo");
+    if (fate === "lost-answer") throw systemError("ECONNRESET", name);
+  }
+
+  return {
+    name,
+    description: "Places an order.",
+    inputSchema: orderSchema(),
+    recovery,
+    risk,
+    feedback,
+    timeoutMs: TIMEOUT_MS,
+    effects: ({ path }) => (path ? [{ kind: "write", path }] : []),
+    execute,
+    reconcile: recovery === "reconcile" ? reconcile : undefined,
+    undo: service.offersUndo ? undo : undefined,
+  };
+}
+
+function lookupTool(process: SimulatedProcess): ToolDefinition<Order> {
+  const log = logger(process, LOOKUP);
+  return {
+    name: LOOKUP,
+    description: "Looks an order up.",
+    inputSchema: orderSchema(),
+    risk: "read",
+    parallelSafe: true,
+    recovery: "repeat",
+    async execute(order, context) {
+      log("start", order, context);
+      await process.wait(process.world.latency("toolMs"), "tool, in a read");
+      log("return", order, context);
+      if (process.world.mishap()) throw new Error("There is no such order.");
+      return "It is on its way.";
+    },
+  };
+}
+
+function logger(process: SimulatedProcess, tool: string) {
+  return (action: ToolAction, { id, path }: Order, { call }: ToolContext, note?: string) => {
+    if (process.state === "alive") process.log({ type: "tool", action, call, tool, id, path, note });
+  };
+}
+
+/** Some tools give up when told to, and some never answer at all. */
+async function stall({ world, clock }: SimulatedProcess, { signal }: ToolContext): Promise<never> {
+  await sleep(clock, TIMEOUT_MS * 10, world.dice.chance(0.5) ? signal : undefined);
+  throw new Error("The request was abandoned.");
+}
+
+/** Goes round the runtime, as any tool with its own code does. */
+function stamp({ world: { disk } }: SimulatedProcess, id: string, path: string): void {
+  const stat = disk.lstat(path);
+  if (stat && (stat.kind !== "file" || (stat.mode & 0o200) === 0)) throw new Error("That is not a file to write to.");
+  const old = stat ? disk.read(path, 0, stat.size) : new Uint8Array();
+  if (stat) disk.unlink(path);
+  disk.create(path, Buffer.concat([old, Buffer.from(stampOf(id))]), stat?.mode ?? 0o644);
+}
+
+/** Written out, since compiling a JSON Schema for each process would cost more than the rest of a seed. */
+function orderSchema(): StandardSchemaV1<unknown, Order> & StandardJSONSchemaV1<unknown, Order> {
+  const describe = () => ({
+    type: "object",
+    properties: { id: { type: "string" }, path: { type: "string" } },
+    required: ["id"],
+  });
+  const validate = (value: unknown) =>
+    typeof (value as Partial<Order>).id === "string"
+      ? { value: value as Order }
+      : { issues: [{ message: "id is missing" }] };
+  return { "~standard": { version: 1, vendor: "legato", validate, jsonSchema: { input: describe, output: describe } } };
+}

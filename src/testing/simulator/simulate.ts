@@ -1,0 +1,47 @@
+import { LegatoError } from "../../core/errors.ts";
+import type { SessionKey, Store } from "../../core/store.ts";
+import { check, type Violation } from "./checkers/index.ts";
+import { coverageOf } from "./coverage.ts";
+import { memoryStore } from "./memory-store.ts";
+import { traceOf } from "./trace.ts";
+import { playSession } from "./user.ts";
+import { World } from "./world.ts";
+
+export interface SimulationOptions {
+  /** Keeps the seed's session, for reading afterwards. It takes each seed once. By default nothing is kept. */
+  store?: Store;
+}
+
+export interface Simulation {
+  seed: number;
+  /** Where the session is, in the store that was given. */
+  key: SessionKey;
+  /** Each checker's first complaint. Empty if the seed passed. */
+  violations: Violation[];
+  /** How often the seed exercised each kind of thing. */
+  coverage: Record<string, number>;
+  /** All that happened, one line each. The same seed gives the same lines. */
+  trace(): string[];
+}
+
+/** Plays one session against the real runtime, with everything around it simulated, and checks what it did. */
+export async function simulate(seed: number, options: SimulationOptions = {}): Promise<Simulation> {
+  if (!Number.isInteger(seed) || seed < 0 || seed >= 2 ** 32) {
+    throw new LegatoError("usage", `A seed is a whole number from 0 to ${2 ** 32 - 1}, not ${seed}.`);
+  }
+  // Contents are shared within a tenant, and another seed's copy would hide a snapshot that was never stored.
+  const key = { tenant: `seed-${seed}`, session: "simulated" };
+  const store = options.store ?? memoryStore();
+  if (await store.findSession(key))
+    throw new LegatoError("usage", `This store already holds seed ${seed}. Use another.`);
+  const world = new World(seed, store);
+  await playSession(world, key);
+  const { scenario, history } = world;
+  return {
+    seed,
+    key,
+    violations: check(history, scenario),
+    coverage: coverageOf(history),
+    trace: () => traceOf(scenario, history.events),
+  };
+}

@@ -1,0 +1,114 @@
+import type { Facts } from "../../core/journal/records.ts";
+import type { SessionKey } from "../../core/store.ts";
+import { FLOWS } from "../../inline/flows.ts";
+import type { Ending, Operation } from "./history.ts";
+import { perform } from "./operation.ts";
+import { type Hazards, SimulatedProcess } from "./process.ts";
+import type { World } from "./world.ts";
+
+/** After these, nothing more goes wrong with a process or a disk, so that the session can be brought to rest. */
+const OPERATIONS_AT_RISK = 7;
+const MOST_OPERATIONS = 12;
+
+/** Plays the person at the keyboard: runs, and after each ending or crash resumes, says more, rolls back or leaves. */
+export async function playSession(world: World, key: SessionKey): Promise<void> {
+  const { dice, timeline } = world;
+  const frozen = new Set<SimulatedProcess>();
+  const wakeSome = () => {
+    for (const process of frozen) {
+      if (dice.chance(0.3)) continue;
+      frozen.delete(process);
+      timeline.after(dice.between(0, dice.pick([0, 50, 500, 1e6])), () => process.wake());
+    }
+  };
+
+  let { flow } = world.scenario;
+  let operation: Operation | undefined = { kind: "run" };
+  for (let count = 1; operation && count <= MOST_OPERATIONS; count++) {
+    const atRisk = count <= OPERATIONS_AT_RISK;
+    const process = new SimulatedProcess(world, count, drawHazards(world, atRisk, operation));
+    const cancelAfterMs = atRisk && dice.chance(0.12) ? dice.between(0, dice.pick([20, 300, 3000])) : undefined;
+    const ending = await perform(process, { operation, key, flow, cancelAfterMs, onAcquired: wakeSome });
+    if (ending.kind === "hung") return;
+    if (process.state === "frozen") frozen.add(process);
+    if (dice.chance(0.08)) flow = dice.pick(FLOWS);
+
+    const leaves: boolean = isAtRest(ending) && (!atRisk || dice.chance(0.4));
+    operation = leaves ? undefined : nextOperation(world, operation, ending, { atRisk, anyFrozen: frozen.size > 0 });
+  }
+  for (const process of frozen) process.wake();
+  await timeline.drain();
+  world.history.add({ type: "closed", tree: world.disk.tree(), when: timeline.now, process: 0, deposed: false });
+}
+
+/** The operation went through, so nothing in the session is left half done. */
+function isAtRest(ending: Ending): boolean {
+  return ending.kind === "run" || (ending.kind === "rollback" && ending.result.status === "done");
+}
+
+function drawHazards({ dice }: World, atRisk: boolean, { kind }: Operation): Hazards {
+  // A rollback passes far fewer points than a run.
+  const rate = (share: number) =>
+    atRisk && dice.chance(share) ? dice.pick([0.008, 0.02, 0.05]) * (kind === "rollback" ? 2 : 1) : 0;
+  return { crash: rate(0.5), freeze: rate(0.2), "journal-full": rate(0.1), "disk-full": rate(0.2) * 5 };
+}
+
+function nextOperation(
+  world: World,
+  last: Operation,
+  ending: Ending,
+  { atRisk, anyFrozen }: { atRisk: boolean; anyFrozen: boolean },
+): Operation {
+  const { dice, history } = world;
+  if (history.records("run.started").length === 0) return { kind: "run" };
+  if (!atRisk) return { kind: "resume" };
+  const mayTakeBack = canTakeBack(world);
+  if (last.kind === "rollback" && !isAtRest(ending) && (mayTakeBack || !last.options.undo) && dice.chance(0.6)) {
+    const force = ending.kind === "rollback" && ending.result.status === "conflict";
+    return { kind: "rollback", options: { ...last.options, dryRun: false, force } };
+  }
+
+  const isDone = ending.kind === "run" && ending.result.status === "done";
+  // While a frozen writer may still send its request, nobody can find out what became of it.
+  const resolution = anyFrozen ? undefined : resolutionOf(world);
+  const choice = dice.weighted({
+    resume: isDone ? 0.3 : isAtRest(ending) ? 2 : 6,
+    run: 2,
+    rollback: history.calls.size > 0 ? 3 : 0,
+    takeBack: mayTakeBack ? 6 : 0,
+    resolve: resolution ? 3 : 0,
+  });
+  if (choice === "resolve" && resolution) return resolution;
+  if (choice === "takeBack") return { kind: "rollback", options: { undo: true } };
+  if (choice !== "rollback") return { kind: choice === "run" ? "run" : "resume" };
+  const to = dice.chance(0.5) ? dice.pick([...history.calls.keys()]) : undefined;
+  return { kind: "rollback", options: { to, dryRun: dice.chance(0.1) } };
+}
+
+/** Only while no call has run since the rollback, for then the result is known to the byte. */
+function canTakeBack({ history }: World): boolean {
+  let latest: Facts<"undo.started"> | undefined;
+  let possible = false;
+  for (const { type, facts } of history.records("undo.started", "undo.ended", "call.started")) {
+    if (type === "undo.started") latest = facts;
+    else if (type === "call.started") possible = false;
+    else if (facts.applied) possible = !latest?.round && !latest?.reverts;
+  }
+  return possible;
+}
+
+/** Looks into a service's call of unknown outcome, and reports the truth. */
+function resolutionOf({ history, scenario }: World): Operation | undefined {
+  const resolved = history.records("call.resolved").map((record) => record.facts.call);
+  const open = [...history.calls.values()].find(
+    ({ id, settlements: [settlement] }) =>
+      settlement?.outcome === "unknown" &&
+      scenario.services.some(({ name }) => name === settlement.tool) &&
+      !resolved.includes(id),
+  );
+  if (!open) return undefined;
+  const applied = history.events.some(
+    (event) => event.type === "tool" && event.action === "land" && event.call === open.id,
+  );
+  return { kind: "resolve", call: open.id, applied };
+}

@@ -1,0 +1,66 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { sqliteStore } from "../../src/store/index.ts";
+import { type Simulation, simulate } from "../../src/testing/simulator/simulate.ts";
+
+const seeds = (count: number) => Array.from({ length: count }, (_unused, index) => index + 1);
+
+describe("600 seeds", () => {
+  const played: Simulation[] = [];
+  beforeAll(async () => {
+    for (const seed of seeds(600)) played.push(await simulate(seed));
+  }, 300_000);
+
+  test("pass every checker", () => {
+    const failures = played.flatMap(({ seed, violations }) => violations.map((violation) => ({ seed, ...violation })));
+    expect(failures).toEqual([]);
+  });
+
+  test("exercise every kind of call, failure and recovery", () => {
+    const kinds = Object.keys(played[0]?.coverage ?? {});
+    expect(kinds).toContain("crash in: rollback");
+    expect(kinds.filter((kind) => played.every(({ coverage }) => coverage[kind] === 0))).toEqual([]);
+  });
+
+  test("give the same traces again, and a different one for each seed", async () => {
+    const sample = played.slice(0, 40);
+    for (const { seed, trace } of sample.toReversed()) expect((await simulate(seed)).trace()).toEqual(trace());
+    expect(new Set(sample.map(({ trace }) => trace().join("\n"))).size).toBe(sample.length);
+  });
+
+  test("give the same traces on SQLite, which keeps each session whole", async () => {
+    const store = sqliteStore(":memory:");
+    for (const { seed, trace } of played.slice(0, 60)) {
+      const onSqlite = await simulate(seed, { store });
+      expect(onSqlite.trace()).toEqual(trace());
+      const { records, problems } = await store.inspect(onSqlite.key);
+      expect(problems).toEqual([]);
+      expect(records.map(({ type }) => type)).toEqual(
+        trace().flatMap((line) => / p\d+ stores (\S+)/.exec(line)?.[1] ?? []),
+      );
+    }
+    await store.close();
+  });
+});
+
+test("a process does nothing once it has crashed", async () => {
+  let crashes = 0;
+  for (const seed of seeds(60)) {
+    const lines = (await simulate(seed)).trace();
+    for (const [index, line] of lines.entries()) {
+      const process = / (p\d+) CRASH/.exec(line)?.[1];
+      if (!process) continue;
+      crashes++;
+      const later = lines.slice(index + 1).filter((other) => other.includes(` ms ${process} `));
+      expect(later).toEqual([expect.stringContaining('ends: {"kind":"lost"}')]);
+    }
+  }
+  expect(crashes).toBeGreaterThan(20);
+});
+
+test("a seed that is not a whole number, or that the store already holds, is refused", async () => {
+  await expect(simulate(1.5)).rejects.toMatchObject({ code: "usage" });
+  const store = sqliteStore(":memory:");
+  await simulate(1, { store });
+  await expect(simulate(1, { store })).rejects.toThrow("already holds seed 1");
+  await store.close();
+});
