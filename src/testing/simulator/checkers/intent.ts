@@ -1,9 +1,10 @@
 import type { History } from "../history.ts";
+import type { Scenario } from "../scenario.ts";
 import { describeEvent } from "../trace.ts";
 import { activities } from "./activity.ts";
 
 /** Nothing is done until the store holds a decision that allows it, and the intent to do it. */
-export function* decidedAndIntended(history: History): Generator<string> {
+export function* decidedAndIntended(history: History, { mode }: Scenario): Generator<string> {
   for (const { event, call } of activities(history)) {
     if (call === undefined) yield `"${describeEvent(event)}" was done with no open intent in the store that names it`;
   }
@@ -24,8 +25,10 @@ export function* decidedAndIntended(history: History): Generator<string> {
     const { type, facts } = event.record;
     if (type === "call.decided") {
       allowed.set(facts.call, facts.decision === "allow");
-      if (facts.asked && facts.decision === "allow" && !answers.get(facts.call)) {
-        yield `${facts.call} is stored as approved, but nobody said yes`;
+      const isEdit = facts.risk === "write" && facts.paths.length > 0;
+      const needsYes = facts.risk !== "read" && !(mode === "edit" && isEdit);
+      if (needsYes && facts.decision === "allow" && !answers.get(facts.call)) {
+        yield `${facts.call} was allowed, but nobody had said yes`;
       }
     }
     if (type === "call.started" && !allowed.get(facts.call))
