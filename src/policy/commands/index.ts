@@ -1,0 +1,11 @@
+import type { AnalysisOptions, CommandAnalysis } from "./types.ts";
+import { Walker } from "./walker.ts";
+
+export { grantPattern } from "./grants.ts";
+export { mayMatch, patternProblem, surelyMatches } from "./patterns.ts";
+export type { AnalysisOptions, CommandAnalysis, CommandPart, Traits } from "./types.ts";
+
+/** Says what a shell command would do, without running it. Never throws. */
+export function analyseCommand(command: string, options: AnalysisOptions = {}): CommandAnalysis {
+  return new Walker(options).analyse(command);
+}
