@@ -30,11 +30,15 @@ export function modePolicy({ mode = "ask", sandbox = "auto" }: PolicyOptions): P
           ? askUnless(mode !== "ask", policyWords.write)
           : verdict("ask", policyWords.undeclared);
       case "execute":
-        return askUnless(mode === "auto" && sandbox === "none", policyWords.command);
+        return askUnless(mode === "auto" && sandbox === "none", policyWords.unconfined);
       case "network":
       case "critical":
         return verdict("ask", policyWords[risk]);
     }
   };
   return { judge, redactions: () => [], usesTotals: () => false };
+}
+
+export function isLooser(mode: Mode, than: Mode): boolean {
+  return MODES.indexOf(mode) > MODES.indexOf(than);
 }

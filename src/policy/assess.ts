@@ -1,0 +1,114 @@
+import { messageOf } from "../core/errors.ts";
+import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import type { Tally } from "../core/policy.ts";
+import { oneLine } from "../core/text.ts";
+import { policyWords } from "../core/wording/policy.ts";
+import { type Bindings, holds } from "./conditions.ts";
+import { guards, type Objection, type Situation } from "./defaults.ts";
+import { type ActiveRule, type Matcher, match } from "./rules.ts";
+import { commandSubjects, type Subject } from "./subjects.ts";
+import { type ActiveTotal, sumOf, tallyOf } from "./totals.ts";
+
+/** How one rule met one call. `open` is a match but for a `when` that cannot be evaluated yet. */
+export type Reading = { rule: ActiveRule } & (
+  | { outcome: "matched" | "open"; subjects: Subject[] }
+  | { outcome: "missed"; matcher: Matcher }
+  | { outcome: "failed"; cause: string }
+);
+
+/** All that rules and guards say of a call. Only grants are still to be weighed. */
+export interface Assessment extends Situation {
+  readings: Reading[];
+  objections: Objection[];
+  tallies: Tally[];
+}
+
+/** `before` holds each running total as it stood before this call. */
+export function assess(
+  situation: Situation,
+  rules: ActiveRule[],
+  totals: ActiveTotal[],
+  before: Map<ActiveTotal, number>,
+): Assessment {
+  const { call, subjects, analyses } = situation;
+  const bindings = bindingsOf(situation);
+  const failures: Objection[] = [];
+  const fail = (rule: string, reason: string) => failures.push({ decision: "deny", rule, reason, subjects });
+
+  const added = new Map<ActiveTotal, Tally>();
+  for (const total of totals) {
+    try {
+      const tally = tallyOf(total, call, bindings);
+      if (tally) added.set(total, tally);
+    } catch (error) {
+      fail(`total:${total.name}`, policyWords.totalFailed(total.name, causeOf(error)));
+    }
+  }
+  const totalsFor = ({ layer }: ActiveRule) => {
+    const own = totals.filter((total) => total.layer === layer);
+    return new Map(own.map((total) => [total.name, sumOf(before.get(total) ?? 0, added.get(total)?.amount ?? 0)]));
+  };
+
+  const behind = call.phase === "changes" ? analyses.flatMap((analysis) => commandSubjects(analysis, true)) : [];
+  const parts = behind.filter(({ kind }) => kind === "command");
+  const read = (rule: ActiveRule): Reading => {
+    const found = match(rule, call, subjects, parts);
+    if (typeof found === "string") return { rule, outcome: "missed", matcher: found };
+    if (rule.when && call.phase === "early") return { rule, outcome: "open", subjects: found };
+    try {
+      const matches = !rule.when || holds(rule.when, { ...bindings, totals: totalsFor(rule) });
+      return matches ? { rule, outcome: "matched", subjects: found } : { rule, outcome: "missed", matcher: "when" };
+    } catch (error) {
+      const cause = causeOf(error);
+      fail(rule.name, policyWords.ruleFailed(rule.name, cause));
+      return { rule, outcome: "failed", cause };
+    }
+  };
+  const readings = rules.filter((rule) => rule.decision || rule.streams).map(read);
+
+  const redirected = new Set(
+    behind.flatMap((subject) => (subject.kind === "path" && subject.risk === "write" ? subject.path : [])),
+  );
+  const ofRules = readings.flatMap((reading) => objectionOf(reading, redirected) ?? []);
+  const objections = [...ofRules, ...failures, ...guards(situation, rules)];
+  return { ...situation, readings, objections, tallies: [...added.values()] };
+}
+
+/** `redirected` are the paths that a command was seen to write before it ran, and so was asked about then. */
+function objectionOf(reading: Reading, redirected: Set<string>): Objection | undefined {
+  if (reading.outcome !== "matched") return undefined;
+  const { name, decision, reason, approvers, expiresInMs, grants, when } = reading.rule;
+  if (decision !== "ask" && decision !== "deny") return undefined;
+  const wasAsked = (subject: Subject) =>
+    decision === "ask" && !when && subject.kind === "path" && redirected.has(subject.path);
+  const subjects = reading.subjects.filter((subject) => !wasAsked(subject));
+  if (subjects.length === 0) return undefined;
+  const everyTime = grants === false;
+  return {
+    decision,
+    rule: name,
+    reason: reason ?? policyWords.byRule[decision](name),
+    subjects,
+    approvers,
+    expiresInMs,
+    everyTime,
+  };
+}
+
+function bindingsOf({ call, subjects }: Situation): Bindings {
+  const { args, context, tool, risk, principal } = call;
+  return {
+    args,
+    context,
+    tool,
+    risk,
+    principal: { ...principal, tenant: principal.tenant ?? DEFAULT_TENANT, roles: principal.roles ?? [] },
+    paths: subjects.flatMap((subject) => (subject.kind === "path" && subject.path) || []),
+    hosts: subjects.flatMap((subject) => (subject.kind === "host" ? subject.endpoint.host : [])),
+    totals: {},
+  };
+}
+
+function causeOf(error: unknown): string {
+  return oneLine(messageOf(error), 200);
+}

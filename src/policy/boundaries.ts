@@ -1,0 +1,67 @@
+import type { Boundaries } from "../core/policy.ts";
+import type { Principal } from "../core/tool.ts";
+import { fold } from "../workspace/names.ts";
+import { pathMatcher } from "./globs.ts";
+import { type Endpoint, endpointOf, hostMatcher } from "./hosts.ts";
+import type { PolicyLayer } from "./layer.ts";
+import type { Mode } from "./modes.ts";
+import { type ActiveRule, principalMiss } from "./rules.ts";
+import { isSensitive, isSettingsPath } from "./sensitive.ts";
+
+/** What the layers list, apart from their rules. */
+export interface Lists {
+  isHidden(path: string): boolean;
+  isSettings(path: string): boolean;
+  isListed(endpoint: Endpoint): boolean;
+  /** An organisation lists hosts, and not this one. */
+  isBeyondOrganisation(endpoint: Endpoint): boolean;
+  hasHosts: boolean;
+}
+
+export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists {
+  const matcher = (globs: string[]) => pathMatcher(globs, caseInsensitive).covers;
+  const hiding = layers
+    .filter(({ hide }) => hide.length > 0)
+    .map(({ hide, show }) => ({ hides: matcher(hide), shows: matcher(show) }));
+  const isShown = matcher(layers.flatMap(({ show }) => show));
+  const settingsFiles = layers.flatMap(({ workspacePath }) => (workspacePath ? fold(workspacePath) : []));
+
+  const ceiling = layers.find(({ origin }) => origin === "organisation")?.hosts;
+  const lower = layers.filter(({ origin, hosts }) => origin !== "organisation" && hosts);
+  const hosts = lower.length > 0 ? lower.flatMap((layer) => layer.hosts ?? []) : (ceiling ?? []);
+  const [inList, underCeiling] = [hostMatcher(hosts, "surely"), hostMatcher(ceiling ?? ["*"], "surely")];
+
+  return {
+    // A layer's `show` makes exceptions to the built-in list and to its own `hide`, never to another layer's.
+    isHidden: (path) =>
+      (isSensitive(path) && !isShown(path)) || hiding.some(({ hides, shows }) => hides(path) && !shows(path)),
+    isSettings: (path) => isSettingsPath(path) || (settingsFiles.length > 0 && settingsFiles.includes(fold(path))),
+    isListed: (endpoint) => inList(endpoint) && underCeiling(endpoint),
+    isBeyondOrganisation: (endpoint) => !underCeiling(endpoint),
+    hasHosts: hosts.length > 0 && ceiling?.length !== 0,
+  };
+}
+
+export function boundariesOf(mode: Mode, rules: ActiveRule[], lists: Lists): Boundaries {
+  const isUnconditionalDeny = (rule: ActiveRule) =>
+    rule.decision === "deny" && !rule.tool && !rule.when && !rule.command;
+  const readBans = rules.filter(
+    (rule) => isUnconditionalDeny(rule) && rule.paths && !rule.host && (rule.risk?.includes("read") ?? true),
+  );
+  const hostRules = rules.filter((rule) => rule.restricts && rule.hosts);
+  const isFor = (rule: ActiveRule, principal: Principal) => !principalMiss(rule, principal);
+
+  return {
+    listsHosts: mode !== "read-only" && lists.hasHosts,
+    hides: (path, principal) =>
+      lists.isHidden(path) || readBans.some((rule) => rule.paths?.covers(path) && isFor(rule, principal)),
+    hostAccess(host, port, principal) {
+      const endpoint = { host: endpointOf(host).host, port };
+      const against = hostRules.filter((rule) => rule.hosts?.(endpoint) && isFor(rule, principal));
+      if (against.some((rule) => isUnconditionalDeny(rule) && !rule.path && (rule.risk?.includes("network") ?? true)))
+        return "denied";
+      // A proxy or a redirect can neither ask nor evaluate a condition, so such a rule takes the host off the list.
+      return mode !== "read-only" && against.length === 0 && lists.isListed(endpoint) ? "listed" : "unlisted";
+    },
+  };
+}

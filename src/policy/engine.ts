@@ -1,0 +1,59 @@
+import type { Confinement } from "../core/policy.ts";
+import { type Assessment, assess } from "./assess.ts";
+import { type Lists, listsOf } from "./boundaries.ts";
+import { analyseCommand } from "./commands/index.ts";
+import type { PolicyLayer } from "./layer.ts";
+import type { Mode } from "./modes.ts";
+import { type ActiveRule, activate } from "./rules.ts";
+import { type Call, commandsOf, isOnOverlay, subjectsOf } from "./subjects.ts";
+import { type ActiveTotal, activateTotals } from "./totals.ts";
+
+export interface EngineOptions {
+  /** Highest first. */
+  layers: PolicyLayer[];
+  /** Reads a file of the workspace, so that analysis can look behind `npm run`. */
+  readFile(path: string): string | undefined;
+  /** The workspace's volume takes `DB` and `db` for one name. */
+  caseInsensitive?: boolean;
+  /** Default `posix`, except on Windows. */
+  shell?: "posix" | "other";
+}
+
+/** What a judgement needs from outside. */
+export interface Circumstances {
+  mode: Mode;
+  confinement?: Confinement;
+  before: Map<ActiveTotal, number>;
+}
+
+/** The layers, compiled. It waits for nothing, so examples can be checked while a file loads. */
+export interface Engine {
+  rules: ActiveRule[];
+  totals: ActiveTotal[];
+  lists: Lists;
+  assess(call: Call, circumstances: Circumstances): Assessment;
+}
+
+export function createEngine(options: EngineOptions): Engine {
+  const {
+    layers,
+    readFile,
+    caseInsensitive = false,
+    shell = process.platform === "win32" ? "other" : "posix",
+  } = options;
+  const [rules, totals, lists] = [
+    activate(layers, caseInsensitive),
+    activateTotals(layers),
+    listsOf(layers, caseInsensitive),
+  ];
+  return {
+    rules,
+    totals,
+    lists,
+    assess(call, { mode, confinement, before }) {
+      const analyses = commandsOf(call).map((command) => analyseCommand(command, { shell, readFile }));
+      const subjects = subjectsOf(call, analyses, isOnOverlay(call, confinement));
+      return assess({ mode, call, subjects, analyses, confinement, lists }, rules, totals, before);
+    },
+  };
+}

@@ -1,0 +1,85 @@
+import type { Grant } from "../core/policy.ts";
+import { isWithin, parentOf } from "../workspace/names.ts";
+import { grantPattern, surelyMatches } from "./commands/index.ts";
+import { endpointOf, endpointText } from "./hosts.ts";
+import { lineageOf, type Subject } from "./subjects.ts";
+
+/** More than this is no longer a scope that a person can take in. */
+const MOST_ENTRIES = 8;
+const LISTS = ["commands", "hosts", "folders", "paths"] as const;
+
+type Scope = Partial<Record<(typeof LISTS)[number], string[]>> & { call?: boolean };
+
+/** A grant that one mode's default was given holds for the others' too. */
+export function isGrantFor(grant: Grant, rule: string, tool: string): boolean {
+  return grant.tool === tool && (grant.rule === rule || (grant.rule.startsWith("mode:") && rule.startsWith("mode:")));
+}
+
+export function grantCovers({ scope }: Pick<Grant, "scope">, subject: Subject): boolean {
+  const { commands = [], hosts = [], folders = [], paths = [], call } = scope as Scope;
+  switch (subject.kind) {
+    case "command":
+      return commands.some((pattern) => surelyMatches(pattern, subject.part));
+    case "host": {
+      const { host, port } = subject.endpoint;
+      return hosts.map(endpointOf).some((granted) => granted.host === host && granted.port === port);
+    }
+    case "path": {
+      // The root stands only for the files directly in it, or one yes would grant the whole workspace.
+      const holds = (folder: string) =>
+        folder === "." ? parentOf(subject.path) === "." : isWithin(subject.path, folder);
+      return paths.includes(subject.path) || (!subject.outside && folders.some(holds));
+    }
+    case "call":
+      return call === true;
+  }
+}
+
+/** The narrowest grant that would answer what `rule` asks about these subjects, if there is one. */
+export function offerFor(rule: string, tool: string, asked: Subject[], runsCommand: boolean): Grant | undefined {
+  const all = new Set(asked);
+  const subjects = asked.filter(
+    (subject) =>
+      !lineageOf(subject)
+        .slice(1)
+        .some((parent) => all.has(parent)),
+  );
+  const found = {
+    commands: new Set<string>(),
+    hosts: new Set<string>(),
+    folders: new Set<string>(),
+    paths: new Set<string>(),
+  };
+  const scope: Scope = {};
+  for (const subject of subjects) {
+    if (subject.kind === "call") scope.call = true;
+    else if (subject.kind === "host") found.hosts.add(endpointText(subject.endpoint));
+    else if (subject.kind === "command") {
+      const pattern = grantPattern(subject.part);
+      if (pattern) found.commands.add(pattern);
+    } else if (!runsCommand) found.folders.add(parentOf(subject.path));
+    else if (!subject.outside) found.paths.add(subject.path);
+  }
+  for (const folder of found.folders) {
+    const outer = [...found.folders].some((other) => other !== "." && other !== folder && isWithin(folder, other));
+    if (outer) found.folders.delete(folder);
+  }
+  for (const list of LISTS) if (found[list].size > 0) scope[list] = [...found[list]];
+
+  const isSmall = LISTS.reduce((sum, list) => sum + found[list].size, 0) <= MOST_ENTRIES;
+  const isEnough = isSmall && subjects.length > 0 && subjects.every((subject) => grantCovers({ scope }, subject));
+  return isEnough ? { rule, tool, scope, label: labelOf(rule, tool, scope) } : undefined;
+}
+
+function labelOf(rule: string, tool: string, { commands, hosts, folders, paths }: Scope): string {
+  const places = folders?.map((folder) => (folder === "." ? "the top folder" : `${folder}/`));
+  const words = [
+    commands ? `commands that start with ${commands.map((command) => `\`${command}\``).join(" or ")}` : tool,
+    hosts && `to ${hosts.join(", ")}`,
+    places && `in ${places.join(", ")}`,
+    paths && `with ${paths.join(", ")}`,
+  ].filter(Boolean);
+  if (words.length === 1 && !commands) words.unshift("every call of");
+  if (!rule.startsWith("mode:")) words.push(`(rule ${rule})`);
+  return words.join(" ");
+}

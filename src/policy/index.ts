@@ -1,0 +1,50 @@
+import type { Boundaries, Confinement, Policy, PolicyQuestion } from "../core/policy.ts";
+import { type Authorize, authorized } from "./authorize.ts";
+import { boundariesOf } from "./boundaries.ts";
+import { createEngine, type EngineOptions } from "./engine.ts";
+import type { Mode } from "./modes.ts";
+import { callerMiss } from "./rules.ts";
+import { type ActiveTotal, reads } from "./totals.ts";
+import { verdictOf } from "./verdict.ts";
+
+export type { Authorization, Authorize } from "./authorize.ts";
+export type { PolicyLayer } from "./layer.ts";
+export { MODES, type Mode } from "./modes.ts";
+
+export interface PolicySetup extends EngineOptions {
+  mode: Mode;
+  authorize?: Authorize;
+  /** Called only when a command is judged. */
+  confinement(): Promise<Confinement>;
+}
+
+export function createPolicy(setup: PolicySetup): Policy & Boundaries {
+  const { mode, authorize } = setup;
+  const { rules, totals, lists, assess } = createEngine(setup);
+  const totalsReadFor = (tool: string) =>
+    totals.filter((total) => rules.some((rule) => reads(rule, total) && rule.matchesTool(tool)));
+
+  async function judge(question: PolicyQuestion) {
+    const isEarly = question.phase === "early";
+    const runsCommand = question.effects.some(({ kind }) => kind === "command");
+    const confinement = runsCommand ? await setup.confinement() : undefined;
+    const before = new Map<ActiveTotal, number>();
+    for (const total of isEarly ? [] : totalsReadFor(question.tool)) {
+      before.set(total, await question.total(total.key(question), total.windowMs));
+    }
+
+    const assessment = assess(question, { mode, confinement, before });
+    let verdict = verdictOf(assessment, []);
+    if (verdict.decision === "ask") verdict = verdictOf(assessment, await question.grants());
+    return authorize && !isEarly && verdict.decision !== "deny" ? authorized(authorize, question, verdict) : verdict;
+  }
+
+  return {
+    ...boundariesOf(mode, rules, lists),
+    judge,
+    redactions: (tool, principal) => [
+      ...new Set(rules.flatMap((rule) => (rule.redact && !callerMiss(rule, { tool, principal }) ? rule.redact : []))),
+    ],
+    usesTotals: (tool) => totals.some((total) => total.counts(tool)) || totalsReadFor(tool).length > 0,
+  };
+}

@@ -1,0 +1,106 @@
+import type { Grant, Verdict } from "../core/policy.ts";
+import { policyWords } from "../core/wording/policy.ts";
+import type { Assessment } from "./assess.ts";
+import { modeObjection, type Objection } from "./defaults.ts";
+import { grantCovers, isGrantFor, offerFor } from "./grants.ts";
+import type { ActiveRule } from "./rules.ts";
+import { lineageOf, type Subject } from "./subjects.ts";
+
+type Ruling = Pick<Verdict, "decision" | "rule" | "reason" | "approvers" | "expiresInMs" | "offer">;
+
+export function verdictOf(assessment: Assessment, grants: Grant[]): Verdict {
+  const { tallies, analyses } = assessment;
+  const findings = analyses.flatMap((analysis) => analysis.findings);
+  const ruling = rulingOf(assessment, grants);
+  return {
+    ...ruling,
+    ...(findings.length > 0 && { findings }),
+    ...(tallies.length > 0 && { tallies }),
+    ...(ruling.decision !== "deny" && streams(assessment) && { streams: true }),
+  };
+}
+
+/** What the mode would say if there were no rules. */
+export function modeObjections(assessment: Assessment): Objection[] {
+  return assessment.subjects.flatMap((subject) => modeObjection(assessment, subject) ?? []);
+}
+
+function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
+  const { mode, call, objections } = assessment;
+  const ofMode = modeObjections(assessment);
+  const denial = [...objections, ...ofMode].find(({ decision }) => decision === "deny");
+  if (denial) return { decision: "deny", rule: denial.rule, reason: denial.reason };
+
+  const isCriticalDelete = call.risk === "critical" && call.effects.some(({ kind }) => kind === "delete");
+  const isGrantable = ({ everyTime, approvers = 1 }: Objection) => !everyTime && approvers === 1 && !isCriticalDelete;
+  const grantOn = (rule: string, subject: Subject) =>
+    grants.find(
+      (grant) => isGrantFor(grant, rule, call.tool) && lineageOf(subject).some((one) => grantCovers(grant, one)),
+    );
+
+  // A rule that speaks of a subject, to allow it or to ask about it, takes the place of the mode's default.
+  const allowed = allowedSubjects(assessment);
+  const askedAbout = new Set(objections.flatMap(({ subjects }) => subjects));
+  for (const reading of assessment.readings) {
+    if (reading.outcome !== "open" || reading.rule.decision !== "ask") continue;
+    for (const subject of reading.subjects) if (grantOn(reading.rule.name, subject)) askedAbout.add(subject);
+  }
+  const isSpokenFor = (subject: Subject) => lineageOf(subject).some((one) => allowed.has(one) || askedAbout.has(one));
+  const asks = [...objections, ...ofMode.filter(({ subjects }) => !subjects.every(isSpokenFor))];
+
+  const open = asks.flatMap((ask) => {
+    if (!isGrantable(ask)) return ask;
+    const subjects = ask.subjects.filter((subject) => !grantOn(ask.rule, subject));
+    return subjects.length === 0 && ask.subjects.length > 0 ? [] : { ...ask, subjects };
+  });
+  if (open.length > 0) return askOf(open, open.every(isGrantable), assessment);
+
+  const grant = asks[0]?.subjects[0] && grantOn(asks[0].rule, asks[0].subjects[0]);
+  if (grant) return { decision: "allow", rule: `grant:${grant.rule}`, reason: policyWords.granted(grant.label) };
+  const [rule] = allowed.values();
+  if (rule) return { decision: "allow", rule: rule.name, reason: rule.reason ?? policyWords.byRule.allow(rule.name) };
+  return { decision: "allow", rule: `mode:${mode}`, reason: policyWords.allowed };
+}
+
+function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRule> {
+  const allowed = new Map<Subject, ActiveRule>();
+  for (const reading of readings) {
+    if (reading.rule.decision !== "allow" || !("subjects" in reading)) continue;
+    const isLower = reading.rule.layer.origin !== "organisation";
+    for (const subject of reading.subjects) {
+      if (subject.kind === "host" && isLower && lists.isBeyondOrganisation(subject.endpoint)) continue;
+      if (!allowed.has(subject)) allowed.set(subject, reading.rule);
+    }
+  }
+  return allowed;
+}
+
+/** One question stands for all that are open, on the strictest terms of any. */
+function askOf(open: Objection[], mayOffer: boolean, { call, analyses }: Assessment): Ruling {
+  const weight = ({ approvers = 1, rule }: Objection) => approvers + (rule === "builtin:unconfined" ? 0.5 : 0);
+  const first = open.reduce((a, b) => (weight(b) > weight(a) ? b : a));
+  const { rule, approvers = 1 } = first;
+  // Whoever answers must hear every rule's reason, since one yes satisfies them all.
+  const others = open.filter((ask) => ask.rule !== rule && !ask.rule.startsWith("mode:"));
+  const reason = [...new Set([first, ...others].map((ask) => ask.reason))].slice(0, 4).join(" ");
+  const expiresInMs = open.reduce((least, ask) => Math.min(least, ask.expiresInMs ?? Infinity), Infinity);
+  const subjects = open.flatMap((ask) => (ask.rule === rule ? ask.subjects : []));
+  const offer =
+    mayOffer && call.phase !== "early" ? offerFor(rule, call.tool, subjects, analyses.length > 0) : undefined;
+  return {
+    decision: "ask",
+    rule,
+    reason,
+    ...(approvers > 1 && { approvers }),
+    ...(expiresInMs < Infinity && { expiresInMs }),
+    ...(offer && { offer }),
+  };
+}
+
+function streams({ call, subjects, readings }: Assessment): boolean {
+  if (call.risk !== "network") return false;
+  const waived = readings.flatMap((reading) =>
+    reading.rule.streams && reading.outcome === "matched" ? reading.subjects : [],
+  );
+  return subjects.every((subject) => subject.risk !== "network" || waived.includes(subject));
+}

@@ -1,0 +1,112 @@
+import { resolve } from "node:path";
+import type { Flow } from "../core/journal/records.ts";
+import { LARGEST_LIMIT, resolveLimits } from "../core/limits.ts";
+import { FLOWS } from "../inline/flows.ts";
+import { isLooser, MODES, type Mode } from "../policy/modes.ts";
+import type { Field } from "./field.ts";
+
+/** What a settings file may say besides policy. A new key is a line here and an entry in `SETTINGS`. */
+export interface Defaults {
+  model?: string;
+  baseUrl?: string;
+  flow?: Flow;
+  mode?: Mode;
+  sandbox?: "auto" | "none";
+  approvals?: "ask" | "deny" | "park";
+  maxRounds?: number;
+  maxOutputTokens?: number;
+  reasoningCalls?: boolean;
+  /** Absolute paths outside the workspace that commands may read. */
+  readable?: string[];
+  search?: { backend: string; url?: string; keyVariable?: string };
+}
+
+/** What a relative path and `~` stand for in one file. */
+export interface Folders {
+  base: string;
+  home: string;
+}
+
+interface Setting<Value> {
+  read(field: Field, folders: Folders): Value;
+  /** Whether a project must be trusted to say this, given what would hold without it. */
+  needsTrust(value: Value, otherwise: Defaults): boolean;
+}
+
+const always = () => true;
+const never = () => false;
+
+const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Defaults[Key]>> } = {
+  model: { read: (field) => field.text(), needsTrust: always },
+  baseUrl: { read: (field) => field.text(urlProblem), needsTrust: always },
+  flow: { read: (field) => field.choice(FLOWS), needsTrust: never },
+  mode: {
+    read: (field) => field.choice(MODES),
+    needsTrust: (mode, otherwise) => isLooser(mode, otherwise.mode ?? "ask"),
+  },
+  sandbox: { read: (field) => field.choice(["auto", "none"]), needsTrust: (sandbox) => sandbox === "none" },
+  approvals: { read: (field) => field.choice(["ask", "deny", "park"]), needsTrust: (how) => how !== "deny" },
+  maxRounds: {
+    read: (field) => field.count(LARGEST_LIMIT),
+    needsTrust: (rounds, otherwise) => rounds > (otherwise.maxRounds ?? resolveLimits({}).maxRounds),
+  },
+  maxOutputTokens: {
+    read: (field) => field.count(LARGEST_LIMIT),
+    needsTrust: (tokens, otherwise) => tokens > (otherwise.maxOutputTokens ?? Infinity),
+  },
+  reasoningCalls: { read: (field) => field.flag(), needsTrust: (on) => on },
+  readable: {
+    read: (field, { base, home }) =>
+      field.texts().map((path) =>
+        resolve(
+          base,
+          path.replace(/^~(?=$|[\\/])/, () => home),
+        ),
+      ),
+    needsTrust: always,
+  },
+  search: {
+    read(field) {
+      const { backend, url, keyVariable } = field.keys(["backend", "url", "keyVariable"]);
+      // Not quoted back: what stands here by mistake is usually the key itself.
+      if (keyVariable && !/^[A-Z_][A-Z\d_]*$/.test(keyVariable.text())) {
+        keyVariable.fail("keyVariable must be the name of an environment variable, in capitals, and not the key.");
+      }
+      return {
+        backend: backend?.text() ?? field.fail("search needs a backend."),
+        ...(url && { url: url.text(urlProblem) }),
+        ...(keyVariable && { keyVariable: keyVariable.text() }),
+      };
+    },
+    needsTrust: always,
+  },
+};
+
+export const DEFAULT_KEYS = Object.keys(SETTINGS) as (keyof Defaults)[];
+
+export function readDefaults(fields: Partial<Record<keyof Defaults, Field>>, folders: Folders): Defaults {
+  return Object.fromEntries(
+    DEFAULT_KEYS.flatMap((key) => (fields[key] ? [[key, SETTINGS[key].read(fields[key], folders)]] : [])),
+  );
+}
+
+export function keysNeedingTrust(defaults: Defaults, otherwise: Defaults): (keyof Defaults)[] {
+  return DEFAULT_KEYS.filter(
+    (key) => key in defaults && (SETTINGS[key] as Setting<unknown>).needsTrust(defaults[key], otherwise),
+  );
+}
+
+/** The first to set a key wins. */
+export function mergeDefaults(sources: Defaults[]): Defaults {
+  const { baseUrl: _any, ...merged }: Defaults = Object.assign({}, ...sources.toReversed());
+  // An endpoint belongs to its provider: another provider's key must not be sent there.
+  const provider = merged.model?.split("/")[0];
+  const { baseUrl } =
+    sources.find(({ baseUrl, model }) => baseUrl && (!model || model.split("/")[0] === provider)) ?? {};
+  const readable = [...new Set(sources.flatMap((source) => source.readable ?? []))];
+  return { ...merged, ...(baseUrl && { baseUrl }), ...(readable.length > 0 && { readable }) };
+}
+
+function urlProblem(url: string): string | undefined {
+  return /^https?:\/\//i.test(url) && URL.canParse(url) ? undefined : "is not a URL. Start it with https:// or http://";
+}

@@ -1,0 +1,129 @@
+import { LegatoError } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
+import { oneLine } from "../core/text.ts";
+
+const LONGEST_LIST = 1000;
+const MS_PER = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+const LONGEST_DURATION_MS = 366 * MS_PER.d;
+
+export type KeyPath = (string | number)[];
+
+/** One value in a settings file or in the library's options, which knows where it stands and so can be refused well. */
+export class Field {
+  constructor(
+    readonly value: unknown,
+    private readonly placeOf: (path: KeyPath) => string,
+    private readonly path: KeyPath = [],
+  ) {}
+
+  /** `file:line`, or the option's name. */
+  get place(): string {
+    return this.placeOf(this.path);
+  }
+
+  get name(): string {
+    const key = this.path.findLast((step) => typeof step === "string");
+    if (key === undefined) return "the settings";
+    return typeof this.path.at(-1) === "number" ? `each entry of ${key}` : key;
+  }
+
+  fail(cause: string): never {
+    throw new LegatoError("usage", `${this.place}: ${cause}`);
+  }
+
+  /** The keys that are present, whatever they are called. */
+  entries(): [string, Field][] {
+    if (!isObject(this.value)) return this.mustBe("a mapping of keys to values");
+    const present = Object.entries(this.value).filter(([, value]) => value !== undefined);
+    return present.map(([key, value]) => [key, new Field(value, this.placeOf, [...this.path, key])]);
+  }
+
+  keys<Key extends string>(known: readonly Key[]): Partial<Record<Key, Field>> {
+    const entries = this.entries();
+    for (const [key, field] of entries) {
+      if (!known.includes(key as Key)) field.fail(`unknown key ${shown(key)}. ${suggestion(key, known)}`);
+    }
+    return Object.fromEntries(entries) as Partial<Record<Key, Field>>;
+  }
+
+  /** A list, or one value standing for a list of one. A key with nothing after it is an empty list. */
+  items(): Field[] {
+    if (this.value === null) return [];
+    if (!Array.isArray(this.value)) return [this];
+    if (this.value.length > LONGEST_LIST) this.fail(`${this.name} has more than ${LONGEST_LIST} entries. Use fewer.`);
+    return Array.from(this.value, (value, index) => new Field(value, this.placeOf, [...this.path, index]));
+  }
+
+  text(problemWith?: (text: string) => string | undefined): string {
+    if (typeof this.value === "number" || typeof this.value === "boolean") return this.mustBe("text in quotes");
+    if (typeof this.value !== "string" || this.value.trim() === "") return this.mustBe("text");
+    const text = this.value.trim();
+    const problem = problemWith?.(text);
+    return problem ? this.fail(`${shown(text)} ${problem}.`) : text;
+  }
+
+  texts(problemWith?: (text: string) => string | undefined): string[] {
+    return this.items().map((item) => item.text(problemWith));
+  }
+
+  choice<Choice extends string>(choices: readonly Choice[]): Choice {
+    if (choices.includes(this.value as Choice)) return this.value as Choice;
+    return this.fail(`${this.name} cannot be ${shown(this.value)}. ${suggestion(String(this.value), choices)}`);
+  }
+
+  flag(): boolean {
+    return typeof this.value === "boolean" ? this.value : this.mustBe("true or false");
+  }
+
+  number(): number {
+    return typeof this.value === "number" && Number.isFinite(this.value) ? this.value : this.mustBe("a number");
+  }
+
+  count(most: number): number {
+    const { value } = this;
+    const fits = typeof value === "number" && Number.isInteger(value) && value >= 1 && value <= most;
+    return fits ? value : this.mustBe(`a whole number from 1 to ${most}`);
+  }
+
+  durationMs(): number {
+    const [, amount, unit] = (typeof this.value === "string" && /^(\d+(?:\.\d+)?) ?([smhdw])$/.exec(this.value)) || [];
+    const ms = Math.round(Number(amount) * MS_PER[unit as keyof typeof MS_PER]);
+    return ms > 0 && ms <= LONGEST_DURATION_MS ? ms : this.mustBe("a time such as 90s, 15m, 24h or 7d, up to 366d");
+  }
+
+  private mustBe(wanted: string): never {
+    return this.fail(`${this.name} must be ${wanted}, not ${shown(this.value)}.`);
+  }
+}
+
+function shown(value: unknown): string {
+  if (value === null || value === undefined) return "empty";
+  if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
+  if (typeof value === "function") return "a function";
+  return typeof value === "string" ? JSON.stringify(oneLine(value, 80)) : String(value);
+}
+
+/** The likely intended name, or else all of them. */
+export function suggestion(given: string, known: readonly string[]): string {
+  const plain = (name: string) => name.slice(0, 40).toLowerCase().replace(/[-_ ]/g, "");
+  const [nearest] = known
+    .map((name) => ({ name, edits: editDistance(plain(given), plain(name)) }))
+    .filter(({ name, edits }) => edits <= Math.max(1, Math.floor(name.length / 3)))
+    .sort((a, b) => a.edits - b.edits);
+  return nearest ? `Did you mean ${nearest.name}?` : `Use one of: ${known.join(", ")}.`;
+}
+
+/** Swapping two neighbours counts as one edit. */
+function editDistance(a: string, b: string): number {
+  const rows = [Array.from({ length: b.length + 1 }, (_cell, column) => column)];
+  const at = (row: number, column: number) => rows[row]?.[column] ?? Infinity;
+  for (let i = 1; i <= a.length; i++) {
+    const row = [i];
+    rows.push(row);
+    for (let j = 1; j <= b.length; j++) {
+      const swapped = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? at(i - 2, j - 2) + 1 : Infinity;
+      row.push(Math.min(at(i - 1, j) + 1, at(i, j - 1) + 1, at(i - 1, j - 1) + Number(a[i - 1] !== b[j - 1]), swapped));
+    }
+  }
+  return at(a.length, b.length);
+}

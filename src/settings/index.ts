@@ -1,0 +1,126 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { LegatoError } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
+import type { PolicyLayer } from "../policy/layer.ts";
+import { withinCaps } from "./caps.ts";
+import { DEFAULT_KEYS, type Defaults, mergeDefaults } from "./defaults.ts";
+import { parseSettings, readSettingsBytes } from "./document.ts";
+import { Field, type KeyPath } from "./field.ts";
+import { POLICY_KEYS, readLayer, type SettingsLayer } from "./layer.ts";
+import type { PolicyOptions } from "./options.ts";
+import { type Environment, homeOf, organisationFile, SETTINGS_FILE, userFile } from "./places.ts";
+import { type Privilege, type Project, readProject, withoutPrivileges } from "./trust.ts";
+
+export { checkCaps } from "./caps.ts";
+export type { Defaults } from "./defaults.ts";
+export type { SettingsLayer } from "./layer.ts";
+export type { ExampleOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
+export { setTrust } from "./trust.ts";
+
+const OPTION_KEYS = ["mode", "sandbox", "approvals", "readable", "search", "authorize", ...POLICY_KEYS] as const;
+const DEFAULTS_ORDER = ["options", "file", "project", "user", "organisation"];
+
+interface Surroundings {
+  env: Environment;
+  workspace?: string;
+}
+
+export interface LoadedSettings {
+  layers: SettingsLayer[];
+  defaults: Defaults;
+  warnings: string[];
+  /** With what its settings may do only when trusted. */
+  project?: Project & { privileges: Privilege[] };
+}
+
+/** The library's layers: the files that it names, then its own options. It looks for no other file. */
+export function policyLayers(options: PolicyOptions, surroundings: Surroundings = { env: {} }): SettingsLayer[] {
+  const placeOf = (path: KeyPath) =>
+    `policy${path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`)).join("")}`;
+  const { files, authorize, ...fields } = new Field(options, placeOf).keys(OPTION_KEYS);
+  if (authorize && typeof authorize.value !== "function") authorize.fail("authorize must be a function.");
+  const [paths, visibility] = isObject(files?.value) ? [[], files] : [files?.texts() ?? []];
+  const folders = { base: ".", home: homeOf(surroundings.env) };
+  return [
+    ...fileLayers(
+      paths.map((file) => ({ origin: "file", file, required: true })),
+      surroundings,
+    ),
+    readLayer({ ...fields, files: visibility }, { origin: "options", source: "policy" }, folders),
+  ];
+}
+
+/** What the layers set besides policy. The most particular one wins: options, named files, project, user, organisation. */
+export function defaultsOf(layers: SettingsLayer[]): Defaults {
+  const ordered = layers.toSorted((a, b) => DEFAULTS_ORDER.indexOf(a.origin) - DEFAULTS_ORDER.indexOf(b.origin));
+  return mergeDefaults(ordered.map((layer) => layer.defaults));
+}
+
+/** The command line's layers, highest first. */
+export function loadSettings(given: Surroundings & { policyFiles?: string[] }): LoadedSettings {
+  const { env, workspace, policyFiles = [] } = given;
+  const layers = fileLayers(
+    [
+      { origin: "organisation", file: organisationFile(env), required: Boolean(env.LEGATO_ORG_POLICY) },
+      { origin: "user", file: userFile(env), required: false },
+      ...policyFiles.map((file) => ({ origin: "file" as const, file, required: true })),
+    ],
+    given,
+  );
+  const warnings: string[] = [];
+  const project =
+    workspace === undefined ? undefined : { ...readProject(workspace, env), privileges: [] as Privilege[] };
+
+  const file = project && join(project.root, SETTINGS_FILE);
+  if (file && project.settings && !layers.some(({ source }) => realPath(source) === realPath(file))) {
+    const whole = fileLayer("project", file, project.settings, given);
+    const { layer, privileges } = withoutPrivileges(whole, defaultsOf(layers));
+    project.privileges = privileges;
+    layers.push(project.trust === "trusted" ? whole : layer);
+    if (project.trust !== "trusted" && privileges.length > 0) {
+      const state = project.trust === "changed" ? "has changed since you trusted it" : "is not trusted";
+      const ignored = [...new Set(privileges.map(({ key }) => key))].join(", ");
+      warnings.push(
+        `This project ${state}, so these parts of ${file} are ignored: ${ignored}. Read it, then run \`legato trust\`.`,
+      );
+    }
+  } else if (project && !project.settings && existsSync(join(project.root, "legato.yml"))) {
+    warnings.push(`${join(project.root, "legato.yml")} is not read. Rename it to ${SETTINGS_FILE}.`);
+  }
+
+  const capped = withinCaps(layers, defaultsOf(layers));
+  return { layers, defaults: capped.defaults, warnings: [...warnings, ...capped.warnings], project };
+}
+
+/** A file that is named twice counts once, at its highest. */
+function fileLayers(
+  wanted: { origin: PolicyLayer["origin"]; file: string; required: boolean }[],
+  surroundings: Surroundings,
+): SettingsLayer[] {
+  const seen = new Set<string>();
+  return wanted.flatMap(({ origin, file, required }) => {
+    const bytes = readSettingsBytes(file);
+    if (!bytes && required) throw new LegatoError("usage", `The policy file ${file} does not exist. Check the path.`);
+    if (!bytes || seen.has(realPath(file))) return [];
+    seen.add(realPath(file));
+    return fileLayer(origin, file, bytes, surroundings);
+  });
+}
+
+function fileLayer(
+  origin: PolicyLayer["origin"],
+  file: string,
+  bytes: Uint8Array,
+  { env, workspace }: Surroundings,
+): SettingsLayer {
+  const fields = parseSettings(bytes, file).keys([...POLICY_KEYS, ...DEFAULT_KEYS]);
+  const within = workspace === undefined ? ".." : relative(realPath(workspace), realPath(file));
+  const names = within.split(sep);
+  const workspacePath = names[0] === ".." || isAbsolute(within) ? undefined : names.join("/");
+  return readLayer(fields, { origin, source: file, workspacePath }, { base: dirname(file), home: homeOf(env) });
+}
+
+function realPath(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : resolve(path);
+}

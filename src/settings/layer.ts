@@ -1,0 +1,46 @@
+import { pathGlobProblem } from "../policy/globs.ts";
+import { hostPatternProblem } from "../policy/hosts.ts";
+import type { PolicyLayer } from "../policy/layer.ts";
+import { type Defaults, type Folders, readDefaults } from "./defaults.ts";
+import { checkExamples } from "./examples.ts";
+import type { Field } from "./field.ts";
+import { readRules, readTotals } from "./rules.ts";
+
+export const POLICY_KEYS = ["rules", "totals", "network", "files", "examples"] as const;
+
+export interface SettingsLayer extends PolicyLayer {
+  defaults: Defaults;
+  /** How many examples passed. */
+  examples: number;
+}
+
+type Fields = Partial<Record<(typeof POLICY_KEYS)[number] | keyof Defaults, Field>>;
+
+export function readLayer(
+  fields: Fields,
+  identity: Pick<PolicyLayer, "origin" | "source" | "workspacePath">,
+  folders: Folders,
+): SettingsLayer {
+  const section = (field?: Field) => (field?.value === null ? undefined : field);
+  const defaults = readDefaults(fields, folders);
+  const totals = readTotals(section(fields.totals));
+  const written = readRules(fields.rules, totals);
+  const files = section(fields.files)?.keys(["hide", "show"]);
+  const layer: PolicyLayer = {
+    ...identity,
+    rules: written.map(({ rule }) => rule),
+    totals,
+    hosts: section(fields.network)?.keys(["allow"]).allow?.texts(hostPatternProblem),
+    hide: files?.hide?.texts(pathGlobProblem) ?? [],
+    show: files?.show?.texts(pathGlobProblem) ?? [],
+  };
+  const examples = [
+    ...written.flatMap(({ rule, examples }) => examples.map((field) => ({ field, rule }))),
+    ...(fields.examples?.items() ?? []).map((field) => ({ field })),
+  ];
+  checkExamples(examples, layer, defaults.mode ?? "ask");
+  if (identity.origin !== "organisation") return { ...layer, defaults, examples: examples.length };
+
+  const { mode, sandbox, ...rest } = defaults;
+  return { ...layer, caps: { mode, sandbox }, defaults: rest, examples: examples.length };
+}

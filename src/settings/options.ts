@@ -1,0 +1,66 @@
+import type { JsonObject } from "../core/json.ts";
+import type { Risk } from "../core/tool.ts";
+import type { Authorize } from "../policy/authorize.ts";
+import type { Decision } from "../policy/layer.ts";
+import type { Mode } from "../policy/modes.ts";
+import type { Defaults } from "./defaults.ts";
+
+type OneOrMore<Value> = Value | Value[];
+
+export interface ExampleOptions {
+  tool?: string;
+  args?: JsonObject;
+  command?: string;
+  risk?: Risk;
+  path?: OneOrMore<string>;
+  host?: OneOrMore<string>;
+  user?: string;
+  role?: OneOrMore<string>;
+  tenant?: string;
+  context?: unknown;
+  /** As they stood before the call. */
+  totals?: Record<string, number>;
+  mode?: Mode;
+  expect?: Decision;
+  rule?: string;
+}
+
+export interface RuleOptions
+  extends Partial<Record<"tool" | "path" | "command" | "host" | "user" | "role" | "tenant", OneOrMore<string>>> {
+  id: string;
+  decision?: Decision;
+  reason?: string;
+  risk?: OneOrMore<Risk>;
+  /** A CEL condition. */
+  when?: string;
+  approvers?: number;
+  /** A time such as `15m` or `24h`. */
+  expires?: string;
+  /** False forbids "for the session" and "always". */
+  grants?: boolean;
+  /** The model does not wait for this network call's result. */
+  streams?: boolean;
+  /** Arguments that are never stored, as dotted paths. */
+  redact?: OneOrMore<string>;
+  examples?: ExampleOptions[];
+}
+
+export interface TotalOptions {
+  tool: OneOrMore<string>;
+  when?: string;
+  /** CEL. Without it, each call counts as 1. */
+  amount?: string;
+  window: string;
+  per?: "tenant" | "user" | "session";
+}
+
+/** The library's policy: what a policy file can say, and more files. */
+export interface PolicyOptions extends Pick<Defaults, "mode" | "sandbox" | "approvals" | "readable" | "search"> {
+  /** A list names trusted policy files, highest first. An object hides and shows files, as in a policy file. */
+  files?: string[] | { hide?: OneOrMore<string>; show?: OneOrMore<string> };
+  rules?: RuleOptions[];
+  totals?: Record<string, TotalOptions>;
+  network?: { allow?: OneOrMore<string> };
+  examples?: ExampleOptions[];
+  authorize?: Authorize;
+}
