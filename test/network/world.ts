@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type RequestListener } from "node:http";
 import { type AddressInfo, connect, type Server, type Socket } from "node:net";
 import { onTestFinished } from "vitest";
+import { webTools } from "../../src/tools/web/index.ts";
 import type { HostAccess } from "../../src/workspace/network/dial.ts";
 
 /** Never contacted: it only passes through the stand-in network below. */
@@ -47,4 +48,19 @@ export function listing(listed: string[], denied: string[] = []): HostAccess {
     const isIn = (entries: string[]) => entries.includes(host) || entries.includes(`${host} ${port}`);
     return isIn(denied) ? "denied" : isIn(listed) ? "listed" : "unlisted";
   };
+}
+
+/** Calls the web tools as the gate would once it has allowed a call. `call` gives the output, or `outcome: message`. */
+export function webOn(server: { port: number }, { listed = [], denied = [], names = {}, ...options } = {}) {
+  const network = standIn(server.port, names);
+  const tools = webTools({ boundaries: { hostAccess: listing(listed, denied) }, env: {}, network, ...options });
+  const tool = (name: string) => tools.find((candidate) => candidate.name === name);
+  const run = async (name: string, args, signal = new AbortController().signal) =>
+    tool(name).execute(await tool(name).validate(args), { signal, principal: { user: "ada" } });
+  const call = (name: string, args, signal?: AbortSignal): Promise<string> =>
+    run(name, args, signal).then(
+      ({ output }) => output,
+      (error) => `${error.outcome}: ${error.message}`,
+    );
+  return { network, tools, tool, run, call };
 }
