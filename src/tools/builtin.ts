@@ -3,8 +3,9 @@ import { head } from "../core/text.ts";
 import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { artifactWords, toolSummaries } from "../core/wording/tools.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
-import type { Environment } from "./command/environment.ts";
-import { runCommand } from "./command/run-command.ts";
+import { createSandbox, type Environment } from "../workspace/sandbox/index.ts";
+import { jobs } from "./command/jobs.ts";
+import { type CommandOptions, runCommand } from "./command/run-command.ts";
 import { deleteFile, makeDir, touchFile } from "./files/entries.ts";
 import { listDir, readFile } from "./files/read.ts";
 import { copyFile, moveFile } from "./files/transfer.ts";
@@ -13,8 +14,12 @@ import { flatInput } from "./flat-input.ts";
 import { glob, grep } from "./search/search.ts";
 import { integer, onlyReads, pageChars, string } from "./traits.ts";
 
-/** The file, search and shell tools. Commands get `env`, less whatever looks like a credential. */
-export function workspaceTools(workspace: FileWorkspace, { env }: { env: Environment }): Tool[] {
+/** The file, search and shell tools. Without a sandbox, commands run unconfined in `env`, less its credentials. */
+export function workspaceTools(
+  workspace: FileWorkspace,
+  options: { env: Environment } & Partial<CommandOptions>,
+): Tool[] {
+  const { env, sandbox = createSandbox({ workspace, env, kind: "none" }) } = options;
   return [
     writeFile(workspace),
     appendFile(workspace),
@@ -28,7 +33,8 @@ export function workspaceTools(workspace: FileWorkspace, { env }: { env: Environ
     listDir(workspace),
     glob(workspace),
     grep(workspace),
-    runCommand(workspace.root, env),
+    runCommand(workspace, { ...options, sandbox }),
+    jobs(sandbox),
   ];
 }
 

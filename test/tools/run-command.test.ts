@@ -2,8 +2,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { OutputBuffer } from "../../src/tools/command/output-buffer.ts";
-import { isPlainlyReadOnly } from "../../src/tools/command/read-only.ts";
+import { OutputBuffer } from "../../src/workspace/sandbox/output-buffer.ts";
 import { toolsOn } from "./driver.ts";
 
 /** An orphan stays a zombie until init reaps it, which some containers never do. */
@@ -33,7 +32,7 @@ test("A1: a non-zero exit is a result, and halts later effects unless the comman
   const tools = toolsOn({ a: "x" });
   const run = (command: string) => tools.call("run_command", { command });
   expect(await run("grep 'no such' a")).toMatchObject({ output: "[No output.]\n[Exit code 1.]", halts: false });
-  expect(await run("echo bad; exit 3")).toMatchObject({ output: "bad\n[Exit code 3.]", halts: true });
+  expect(await run("touch b; echo bad; exit 3")).toMatchObject({ output: "bad\n[Exit code 3.]", halts: true });
   expect(await run("kill -9 $$")).toMatchObject({ output: expect.stringContaining("SIGKILL"), halts: true });
 });
 
@@ -47,7 +46,7 @@ test.runIf(process.platform === "linux")("C5: nor does a child in a session of i
   const tools = toolsOn();
   const command =
     "setsid env -i sh -c 'echo $$ > pid; exec sleep 600' & until [ -s pid ]; do sleep 0.01; done; echo ok";
-  expect(await tools.output("run_command", { command })).toBe("ok\n");
+  expect(await tools.output("run_command", { command })).toMatch(/^ok\n.*were ended.*background/);
   await expectEnded(tools.root);
 });
 
@@ -122,33 +121,4 @@ test("a command that cannot run says why", async () => {
   expect(await tools.outcome("run_command", { command: `: ${"x".repeat(4e6)}` })).toMatch(/^failed.*not be started/);
   expect(await tools.outcome("run_command", { command: "touch a" }, AbortSignal.abort())).toMatch(/^failed/);
   expect(fs.readdirSync(tools.root)).toEqual([]);
-});
-
-test.each(["ls -la src\n", 'grep -rn "a; b" . | head -5', "rg 'x|$(y)' --glob='*.ts'", "test -f 说明.md"])(
-  "%j only reads",
-  (command) => {
-    expect(isPlainlyReadOnly(command)).toBe(true);
-  },
-);
-
-test.each([
-  "",
-  "ls > a",
-  "ls; rm a",
-  "ls\nrm a",
-  "ls || rm a",
-  "ls |",
-  "ls | tee a",
-  'cat "$(rm a)"',
-  "cat `rm a`",
-  "ls & rm a",
-  "rg --pre=rm x",
-  "rg '--pre' rm x",
-  "rg x *",
-  "A=1 ls",
-  "./ls",
-  "cat 'open",
-  "npm test",
-])("%j may do more than read", (command) => {
-  expect(isPlainlyReadOnly(command)).toBe(false);
 });

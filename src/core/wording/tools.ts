@@ -15,7 +15,6 @@ export const toolDescriptions = {
   list_dir: "List a folder.",
   glob: "Find files by pattern, like src/**/*.ts.",
   grep: "Search file contents by regex.",
-  run_command: "Run a shell command in the workspace. No stdin; nothing outlives it.",
   read_artifact: "Read a shortened result by call id, like c7. offset and limit count characters.",
 };
 
@@ -31,7 +30,6 @@ export const toolSummaries = {
   readLines: (count: number) => `read ${plural(count, "line")}`,
   readCharacters: (count: number) => `read ${plural(count, "character")}`,
   found: (count: number, more: boolean) => `found ${count}${more ? " and more" : ""}`,
-  exited: (code: number) => `exit code ${code}`,
 };
 
 export const readWords = {
@@ -61,20 +59,6 @@ export const searchWords = {
   upwards: "it has .. after a wildcard.",
   unavailable: (cause: string) => `The search program could not run: ${cause}`,
   stopped: "The search was stopped before it finished.",
-};
-
-export const commandWords = {
-  empty: "The command is empty.",
-  nul: "The command holds a NUL character.",
-  timeoutTooLong: (most: number) => `timeout_ms must be at most ${most}.`,
-  notStarted: (cause: string) => `The command could not be started: ${cause}`,
-  noOutput: "[No output.]",
-  omitted: (bytes: number) => `\n[${byteSize(bytes)} of output omitted]\n`,
-  exited: (code: number) => `[Exit code ${code}.]`,
-  signalled: (signal: string) => `[Ended by ${signal}.]`,
-  timedOut: (ms: number, output: string) =>
-    `The command was killed at its limit of ${ms} ms; timeout_ms raises that. Its output so far:\n${output}`,
-  cancelled: (output: string) => `The command was cancelled and killed. Its output so far:\n${output}`,
 };
 
 export const artifactWords = {

@@ -1,105 +1,146 @@
-import { messageOf, ToolError } from "../../core/errors.ts";
-import type { ExecutingTool } from "../../core/tool.ts";
-import { commandWords, toolSummaries } from "../../core/wording/tools.ts";
+import { ToolError } from "../../core/errors.ts";
+import type { Boundaries } from "../../core/policy.ts";
+import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
+import { commandDescriptions, commandWords, jobWords } from "../../core/wording/commands.ts";
+import type { ChangeSet } from "../../core/workspace.ts";
+import type { FileWorkspace } from "../../workspace/index.ts";
+import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
 import { flatInput } from "../flat-input.ts";
-import { bodiesLast, builtIn, integer, string } from "../traits.ts";
-import { type Environment, withoutSecrets } from "./environment.ts";
-import { OutputBuffer } from "./output-buffer.ts";
-import { type ProcessTree, startShell } from "./process-tree.ts";
-import { isPlainlyReadOnly } from "./read-only.ts";
+import { bodiesLast, boolean, integer, string } from "../traits.ts";
+import { commandOutput, statusOf, withNotes } from "./report.ts";
 
 const defaultTimeoutMs = 120_000;
 const maxTimeoutMs = 1_800_000;
-/** Between asking a command to stop and killing it. */
-const graceMs = 500;
-/** For the last output to arrive, if something that could not be killed holds the pipe. */
-const drainMs = 250;
-const keptBytesAtEachEnd = 1024 * 1024;
+const largestScriptBytes = 1024 * 1024;
+const offlineSigns = /EAI_AGAIN|ENETUNREACH|Could not resolve host|failure in name resolution|Network is unreachable/i;
 
 const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
 
-export function runCommand(root: string, env: Environment): ExecutingTool<{ command: string; timeout_ms?: number }> {
+interface Input {
+  command: string;
+  timeout_ms?: number;
+  background?: boolean;
+  direct?: boolean;
+}
+
+export interface CommandOptions {
+  sandbox: Sandbox;
+  boundaries?: Boundaries;
+  /** Changes that the workspace reports but that are not on disk, for commands to see. */
+  pending?(): ChangeSet;
+}
+
+export function runCommand(
+  workspace: FileWorkspace,
+  { sandbox, boundaries, pending }: CommandOptions,
+): ExecutingTool<Input> {
+  const fields = flatInput({ command: string }, { timeout_ms: integer(1), background: boolean, direct: boolean });
   return {
-    ...builtIn("run_command"),
-    ...bodiesLast(flatInput({ command: string }, { timeout_ms: integer(1) }), ["command"]),
+    name: "run_command",
+    version: "1",
+    description: commandDescriptions.run_command,
+    source: "local",
+    schema: bodiesLast(fields, ["command"]).schema,
     risk: "execute",
     feedback: "informative",
     parallelSafe: false,
     recovery: "never",
-    outputPolicy: { maxChars: 16_000, modelSummary: "head_tail" },
+    outputPolicy: commandOutput,
     // The tool's own timer must fire first, since only it can report the output so far.
-    timeoutMs: maxTimeoutMs + 60_000,
+    timeoutMs: maxTimeoutMs + 300_000,
     body: ["command"],
-    effects: ({ command }) => [{ kind: "command", command }],
+    // `effects` cannot wait for the probe, so the input carries what it found.
+    async validate(args) {
+      const input = fields.validate(args);
+      const confinement = await sandbox.confinement();
+      return input.background || (confinement.confined && !confinement.overlay) ? { ...input, direct: true } : input;
+    },
+    effects: ({ command, direct }) => [{ kind: "command", command, ...(direct && { direct }) }],
     preview: ({ command }) => command,
-    async execute({ command, timeout_ms = defaultTimeoutMs }, { signal }) {
+
+    async isContained({ command, direct }) {
+      if (direct || !(await sandbox.confinement()).confined) return false;
+      return !boundaries?.listsHosts || (await analyse(workspace, command)).safeToRetry;
+    },
+
+    async execute({ command, timeout_ms, background, direct }, context) {
       if (command.trim() === "") throw invalid(commandWords.empty);
       if (command.includes("\0")) throw invalid(commandWords.nul);
-      if (timeout_ms > maxTimeoutMs) throw invalid(commandWords.timeoutTooLong(maxTimeoutMs));
+      if (timeout_ms && timeout_ms > maxTimeoutMs) throw invalid(commandWords.timeoutTooLong(maxTimeoutMs));
+      const { session, principal, signal } = context;
+      if (background) return startJob(sandbox, command, timeout_ms, context);
 
-      let end: Ending;
-      try {
-        signal.throwIfAborted();
-        end = await supervise(startShell(command, root, withoutSecrets(env)), timeout_ms, signal);
-      } catch (error) {
-        throw new ToolError(commandWords.notStarted(messageOf(error)), { cause: error });
-      }
-
-      const readOnly = process.platform !== "win32" && isPlainlyReadOnly(command);
-      const output = end.output || commandWords.noOutput;
-      if (end.stoppedBy) {
-        const message =
-          end.stoppedBy === "timeout" ? commandWords.timedOut(timeout_ms, output) : commandWords.cancelled(output);
-        throw new ToolError(message, { outcome: readOnly ? "failed" : "unknown" });
-      }
-      if (end.code === 0) return { output, summary: toolSummaries.exited(0) };
-      const status = end.code === null ? commandWords.signalled(String(end.signal)) : commandWords.exited(end.code);
-      return {
-        output: `${output}${output.endsWith("\n") ? "" : "\n"}${status}`,
-        summary: end.code === null ? status : toolSummaries.exited(end.code),
-        halts: !readOnly,
-      };
+      const analysis = await analyse(workspace, command);
+      const request = { command, session, principal, direct, readOnly: analysis.readOnly, pending: pending?.() };
+      const report = await sandbox.run(request, timeout_ms ?? defaultTimeoutMs, signal);
+      const isOffline = (await sandbox.confinement()).confined && !boundaries?.listsHosts;
+      const failed = report.code !== 0;
+      const hints = [
+        failed && isOffline && offlineSigns.test(report.output) && commandWords.noNetwork,
+        failed && report.overlaid && /EXDEV|cross-device/i.test(report.output) && commandWords.crossDevice,
+        direct && commandWords.notUndoable,
+      ];
+      return resultOf(
+        { ...report, notes: [...report.notes, ...hints.filter((hint) => typeof hint === "string")] },
+        analysis,
+      );
     },
   };
 }
 
-interface Ending {
-  output: string;
-  code: number | null;
-  signal: NodeJS.Signals | null;
-  stoppedBy: "timeout" | "cancel" | undefined;
+async function startJob(
+  sandbox: Sandbox,
+  command: string,
+  timeoutMs: number | undefined,
+  { session, principal, call }: ToolContext,
+): Promise<Execution> {
+  await sandbox.startJob({ command, session, principal }, call, timeoutMs);
+  const { confined } = await sandbox.confinement();
+  const notes = [commandWords.notUndoable, ...(confined ? [jobWords.ownNetwork] : [])];
+  return { output: withNotes(jobWords.started(call), notes), summary: jobWords.summary(call) };
 }
 
-async function supervise({ shell, kill }: ProcessTree, timeoutMs: number, cancel: AbortSignal): Promise<Ending> {
-  const output = new OutputBuffer(keptBytesAtEachEnd);
-  const streams = [shell.stdout, shell.stderr];
-  for (const stream of streams) stream?.on("data", (chunk: Buffer) => output.push(chunk));
-  const closed = new Promise<void>((resolve) => shell.once("close", resolve));
+interface Analysis {
+  readOnly: boolean;
+  safeToRetry: boolean;
+}
 
-  let stoppedBy: Ending["stoppedBy"];
-  const killAll = () => kill("SIGKILL");
-  const stop = (reason: Ending["stoppedBy"]) => {
-    stoppedBy ??= reason;
-    kill("SIGTERM");
-    timers.push(setTimeout(killAll, graceMs));
+async function analyse(workspace: FileWorkspace, command: string): Promise<Analysis> {
+  if (process.platform === "win32") return { readOnly: false, safeToRetry: false };
+  const { analyseCommand } = await import("../../policy/commands/index.ts");
+  const readFile = (path: string) => {
+    try {
+      return Buffer.from(workspace.read(workspace.resolve(path, "read"), 0, largestScriptBytes)).toString();
+    } catch {
+      return undefined;
+    }
   };
-  const onCancel = () => stop("cancel");
-  const timers = [setTimeout(stop, timeoutMs, "timeout")];
-  cancel.addEventListener("abort", onCancel);
-  // Its own process group keeps the command from dying with this process.
-  process.on("exit", killAll);
+  return analyseCommand(command, { readFile });
+}
 
-  try {
-    const ending = await new Promise<Omit<Ending, "output">>((resolve, reject) => {
-      shell.on("error", reject).once("exit", (code, signal) => resolve({ code, signal, stoppedBy }));
+function resultOf(report: CommandReport, { readOnly, safeToRetry }: Analysis): Execution {
+  const { code, connected, overlaid, stopped, refusal, staged, notes } = report;
+  const output = report.output || commandWords.noOutput;
+  const reached = connected.length > 0 ? [commandWords.reachedHosts(connected)] : [];
+  if (stopped) {
+    const isHarmless = overlaid ? connected.length === 0 || safeToRetry : readOnly;
+    const why = overlaid ? `${stopped} ${commandWords.untouched}` : stopped;
+    throw new ToolError(commandWords.stopped(why, withNotes(output, [...notes, ...reached])), {
+      outcome: isHarmless ? "failed" : "unknown",
     });
-    killAll();
-    await Promise.race([closed, new Promise((resolve) => timers.push(setTimeout(resolve, drainMs)))]);
-    return { ...ending, output: output.text() };
-  } finally {
-    for (const timer of timers) clearTimeout(timer);
-    for (const stream of streams) stream?.destroy();
-    cancel.removeEventListener("abort", onCancel);
-    process.off("exit", killAll);
   }
+  const shown = withNotes(output, code === 0 ? notes : [...notes, statusOf(report)]);
+  if (refusal) {
+    throw new ToolError(commandWords.notKept(refusal.message, withNotes(shown, reached)), {
+      outcome: refusal.outcome,
+      cause: refusal,
+    });
+  }
+  return {
+    output: shown,
+    summary: code === null ? statusOf(report) : commandWords.summary(code),
+    ...(code !== 0 && { halts: !readOnly }),
+    ...(staged && { staged }),
+    ...(connected.length > 0 && { sideEffects: connected.map((host): Effect => ({ kind: "network", host })) }),
+  };
 }

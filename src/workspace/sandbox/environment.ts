@@ -16,3 +16,11 @@ export function withoutSecrets(env: Environment): Environment {
     ),
   );
 }
+
+/** These name places and services that a confined command cannot reach. */
+const outsideName =
+  /^(LEGATO_.*|XDG_.*|SSH_.*|GPG_.*|DBUS_.*|(WAYLAND_)?DISPLAY|TE?MP(DIR)?|(OLD)?PWD|(HTTPS?|ALL|NO|FTP)_PROXY|GIT_CONFIG_.*|GIT_ASKPASS|npm_config_(cache|userconfig|(https?_|no)?proxy)|(GO(MOD)?|.*_)CACHE(_DIR|_FOLDER)?|CARGO_HOME)$/i;
+
+export function confinedEnvironment(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(withoutSecrets(env)).filter(([name]) => !outsideName.test(name)));
+}

@@ -1,4 +1,4 @@
-import { commandWords } from "../../core/wording/tools.ts";
+import { commandWords } from "../../core/wording/commands.ts";
 
 /** Keeps the start and the end of a stream of any length, in fixed memory. */
 export class OutputBuffer {

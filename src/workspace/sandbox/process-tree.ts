@@ -1,25 +1,54 @@
 import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { attempt } from "../../workspace/disk.ts";
+import { commandWords } from "../../core/wording/commands.ts";
+import { attempt } from "../disk.ts";
+import type { Exit, Running } from "./backend.ts";
 import type { Environment } from "./environment.ts";
 
-export interface ProcessTree {
+interface ProcessTree {
   shell: ChildProcess;
-  /** Signals the shell and everything that it started. */
-  kill(signal: "SIGTERM" | "SIGKILL"): void;
+  /** Signals the shell and everything that it started. True if there was anything to signal. */
+  kill(signal: "SIGTERM" | "SIGKILL"): boolean;
 }
 
 /** A process may fork while its relatives are being killed. */
 const maxKillPasses = 5;
+/** For the last output to arrive, if something that could not be killed holds the pipe. */
+const drainMs = 250;
+
+/** Runs a command outside any namespace, and ends whatever it leaves running. */
+export async function startShell(
+  command: string,
+  cwd: string,
+  env: Environment,
+  onOutput: (chunk: Buffer) => void,
+): Promise<Running> {
+  const { shell, kill } = spawnTree(command, cwd, env);
+  const streams = [shell.stdout, shell.stderr];
+  for (const stream of streams) stream?.on("data", onOutput);
+  const exit = new Promise<Exit>((resolve) => {
+    shell.once("exit", (code, signal) => {
+      const notes = kill("SIGKILL") ? [commandWords.childrenEnded] : [];
+      const drain = setTimeout(() => streams.map((stream) => stream?.destroy()), drainMs);
+      shell.once("close", () => {
+        clearTimeout(drain);
+        resolve({ code, signal, connected: [], notes });
+      });
+    });
+  });
+  await once(shell, "spawn");
+  return { exit, kill };
+}
 
 /** Starts a command with no input, in a process group of its own. */
-export function startShell(command: string, cwd: string, env: Environment): ProcessTree {
+function spawnTree(command: string, cwd: string, env: Environment): ProcessTree {
   if (process.platform === "win32") {
     const shell = spawn(command, { cwd, env, shell: true, stdio: ["ignore", "pipe", "pipe"], windowsHide: true });
     const kill = () => {
-      if (shell.pid === undefined || shell.exitCode !== null) return;
-      spawnSync("taskkill", ["/pid", String(shell.pid), "/t", "/f"], { windowsHide: true });
+      if (shell.pid === undefined || shell.exitCode !== null) return false;
+      return spawnSync("taskkill", ["/pid", String(shell.pid), "/t", "/f"], { windowsHide: true }).status === 0;
     };
     return { shell, kill };
   }
@@ -37,21 +66,22 @@ export function startShell(command: string, cwd: string, env: Environment): Proc
     stdio: ["ignore", "pipe", "pipe"],
   });
 
-  function kill(signal: "SIGTERM" | "SIGKILL"): void {
+  function kill(signal: "SIGTERM" | "SIGKILL"): boolean {
     const group = shell.pid;
-    if (group === undefined) return;
-    attempt(() => process.kill(-group, signal));
+    if (group === undefined) return false;
+    const hadGroup = attempt(() => process.kill(-group, signal));
     // A second SIGTERM would tell many programs to skip their clean-up.
-    if (signal !== "SIGKILL" || process.platform !== "linux") return;
+    if (signal !== "SIGKILL" || process.platform !== "linux") return hadGroup;
     const killed = new Set<number>();
     for (let pass = 0; pass < maxKillPasses; pass++) {
       const strays = markedProcesses(mark).filter((pid) => !killed.has(pid));
-      if (strays.length === 0) return;
+      if (strays.length === 0) break;
       for (const pid of strays) {
         killed.add(pid);
         attempt(() => process.kill(pid, signal));
       }
     }
+    return hadGroup || killed.size > 0;
   }
   return { shell, kill };
 }

@@ -1,0 +1,63 @@
+import type { Boundaries, Confinement } from "../../core/policy.ts";
+import type { Principal } from "../../core/tool.ts";
+import type { ChangeSet } from "../../core/workspace.ts";
+import type { FileWorkspace } from "../index.ts";
+import type { Environment } from "./environment.ts";
+import type { SandboxLimits } from "./limits.ts";
+
+/** What stays the same for every command. */
+export interface Setting {
+  workspace: FileWorkspace;
+  env: Environment;
+  stateFolder?: string;
+  boundaries?: Boundaries;
+  readable: string[];
+  limits: SandboxLimits;
+}
+
+export interface CommandRequest {
+  command: string;
+  session: string;
+  principal: Principal;
+  /** Write straight to the workspace, even if there are overlays. */
+  direct?: boolean;
+  /** Analysis found that it only reads, so git's refresh of its index is not worth keeping. */
+  readOnly?: boolean;
+  /** Changes that the workspace reports but that are not on disk. An overlay shows them to the command. */
+  pending?: ChangeSet;
+}
+
+export interface Launch extends CommandRequest {
+  /** An empty private folder, removed after the command. */
+  folder(): string;
+  /** A private folder that lasts as long as the session. */
+  sessionFolder(): string;
+  onOutput(chunk: Buffer): void;
+  /** Asks for the command to be killed, with a sentence that says why. */
+  onExcess(why: string): void;
+}
+
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+  /** Hosts that it reached through the proxy. */
+  connected: string[];
+  /** What the model should know about how the sandbox treated it. */
+  notes: string[];
+}
+
+export interface Running {
+  /** Resolves once none of its processes is left. */
+  exit: Promise<Exit>;
+  /** Signals every one of its processes. */
+  kill(signal: "SIGTERM" | "SIGKILL"): void;
+  /** On an overlay, what it changed. Throws a ToolError if that cannot be kept. */
+  changes?(): Promise<ChangeSet>;
+}
+
+/** One way to run commands. */
+export interface Backend {
+  confinement: Confinement;
+  /** Rejects if, and only if, the command did not begin. */
+  start(launch: Launch): Promise<Running>;
+}

@@ -1,0 +1,40 @@
+export const proxyPort = 3128;
+/** Where a command finds the files that are made for it. */
+export const supportFolder = "/run/legato";
+
+const listening = `0100007F:${proxyPort.toString(16).toUpperCase().padStart(4, "0")} 00000000:0000 0A`;
+
+/**
+ * Process 1 of a command's sandbox. Its arguments are the command, the limits on file size (in KB) and threads, and
+ * socat's path if there is a proxy. It reports `left` if it had to end processes that the command left running.
+ *
+ * Output passes through `cat` because Node hands over a socket, which `> /dev/stderr` cannot open.
+ */
+export const initScript = `
+unset bridge left
+ulimit -c 0; ulimit -f "$2"; ulimit -u "$3"
+if [[ $4 ]]; then
+  "$4" TCP4-LISTEN:${proxyPort},bind=127.0.0.1,fork,backlog=128 UNIX-CONNECT:${supportFolder}/proxy.sock >&2 3>&- &
+  bridge=$!
+  until [[ $(</proc/net/tcp) == *"${listening}"* ]]; do kill -0 $bridge || break; done
+fi
+exec 4> >(trap '' TERM; exec /bin/cat 3>&-)
+relay=$!
+"$BASH" -c "$1" bash >&4 2>&4 3>&- 4>&-
+status=$?
+exec 4>&-
+for _ in {1..20}; do
+  found=
+  for process in /proc/[0-9]*; do
+    pid=\${process#/proc/}
+    [[ $pid == 1 || $pid == "$relay" || $pid == "$bridge" ]] && continue
+    read -r stat < $process/stat || continue
+    stat=(\${stat##*) })
+    [[ \${stat[0]} == Z || \${stat[1]} == "$bridge" ]] || { kill -9 $pid && found=1 left=1; }
+  done
+  [[ $found ]] || break
+done
+[[ $left ]] && printf left >&3
+[[ $found ]] || wait $relay
+exit $status
+`;

@@ -1,0 +1,36 @@
+import fs from "node:fs";
+import type { Boundaries } from "../../../core/policy.ts";
+import type { Principal } from "../../../core/tool.ts";
+import type { Environment } from "../environment.ts";
+import { proxyPort } from "./init-script.ts";
+
+const address = `http://127.0.0.1:${proxyPort}`;
+
+export const proxyVariables = {
+  ...Object.fromEntries(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map((name) => [name, address])),
+  // `localhost` is the sandbox itself, for the servers that a test suite starts.
+  NO_PROXY: "localhost",
+  no_proxy: "localhost",
+  NODE_USE_ENV_PROXY: "1",
+};
+
+/** Starts one command's proxy, on `proxy.sock` in this folder. */
+export async function openProxy(folder: string, boundaries: Boundaries, principal: Principal, env: Environment) {
+  const { startProxy } = await import("../../network/proxy.ts");
+  // A socket's path may be only 107 bytes long, so the folder is named by a descriptor.
+  const handle = fs.openSync(folder, "r");
+  try {
+    const proxy = await startProxy({
+      socketPath: `/proc/self/fd/${handle}/proxy.sock`,
+      env,
+      access: (host, port) => boundaries.hostAccess(host, port, principal),
+    });
+    return async function close() {
+      await proxy.close().finally(() => fs.closeSync(handle));
+      return { connected: [...new Set(proxy.connected)], refused: [...new Set(proxy.refused)] };
+    };
+  } catch (error) {
+    fs.closeSync(handle);
+    throw error;
+  }
+}

@@ -1,0 +1,89 @@
+import fs from "node:fs";
+import { join } from "node:path";
+import { ToolError } from "../../../core/errors.ts";
+import { fileProblems } from "../../../core/wording/files.ts";
+import type { ChangeSet } from "../../../core/workspace.ts";
+import { ancestorsOf } from "../../names.ts";
+
+/** Runs a script of ours in a sandbox with these mounts, and gives what it reported. Throws if it fails. */
+export type RunScript = (mounts: string[], script: string, input: string) => Promise<string>;
+
+const lines = (paths: string[]) => paths.map((path) => `/merged/${path}\0`).join("");
+
+/** The layers that one command sees in place of the workspace. Its changes collect in `upper`. */
+export class Overlay {
+  readonly upper: string;
+  /** By the clock that stamps files. */
+  readonly madeAtMs: number;
+  private readonly lowers: string[];
+
+  constructor(
+    private readonly root: string,
+    private readonly folder: string,
+    private readonly runScript: RunScript,
+  ) {
+    this.lowers = [root];
+    this.upper = this.newLayer("upper");
+    this.madeAtMs = fs.statSync(this.upper).ctimeMs;
+  }
+
+  mountAt(place: string, upper = this.upper): string[] {
+    return [...sources(this.lowers), "--overlay", upper, `${upper}-work`, place];
+  }
+
+  /** Puts changes that are not on disk in a layer of their own, under the command's. */
+  async lay({ changes, blobs }: ChangeSet): Promise<void> {
+    const layer = this.newLayer("pending");
+    // Only overlayfs itself can mark a path as deleted.
+    const gone = changes.filter(({ before, after }) => before && before.kind !== after?.kind).map(({ path }) => path);
+    if (gone.length > 0) await this.runScript(this.mountAt("/merged", layer), "xargs -0 rm -rf --", lines(gone));
+
+    const folders = new Map<string, number>();
+    for (const { path, after } of changes) {
+      if (!after) continue;
+      for (const parent of ancestorsOf(path).filter((one) => !folders.has(one))) {
+        fs.mkdirSync(join(layer, parent), { recursive: true });
+        folders.set(parent, fs.statSync(join(this.root, parent)).mode);
+      }
+      const target = join(layer, path);
+      if (!fs.lstatSync(target, { throwIfNoEntry: false })?.isDirectory()) fs.rmSync(target, { force: true });
+      if (after.kind === "symlink") fs.symlinkSync(after.target, target);
+      else if (after.kind === "folder") {
+        fs.mkdirSync(target, { recursive: true });
+        folders.set(path, after.mode);
+      } else {
+        const bytes = blobs.get(after.hash);
+        if (!bytes) throw new ToolError(fileProblems.contentLost(path));
+        fs.writeFileSync(target, bytes, { flag: "wx" });
+        fs.chmodSync(target, after.mode);
+      }
+    }
+    for (const [path, mode] of [...folders].reverse()) fs.chmodSync(join(layer, path), mode);
+    this.lowers.push(layer);
+  }
+
+  /** Which of these paths the command could no longer see when it ended. */
+  async missing(paths: string[]): Promise<Set<string>> {
+    if (paths.length === 0) return new Set();
+    const script = `while IFS= read -rd '' path; do [[ -e $path || -L $path ]]; printf $? >&3; done`;
+    const answers = await this.runScript(
+      [...sources([...this.lowers, this.upper]), "--ro-overlay", "/merged"],
+      script,
+      lines(paths),
+    );
+    return new Set(paths.filter((_, index) => answers[index] === "1"));
+  }
+
+  private newLayer(name: string): string {
+    const layer = join(this.folder, name);
+    fs.mkdirSync(layer);
+    fs.mkdirSync(`${layer}-work`);
+    // The top layer's folder stands for the workspace's own.
+    fs.chmodSync(layer, fs.statSync(this.root).mode);
+    return layer;
+  }
+}
+
+function sources(layers: string[]): string[] {
+  return layers.flatMap((layer) => ["--overlay-src", layer]);
+}

@@ -1,0 +1,87 @@
+import { execFile } from "node:child_process";
+import fs from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { messageOf } from "../../../core/errors.ts";
+import { sandboxProblems } from "../../../core/wording/commands.ts";
+import type { Backend, Setting } from "../backend.ts";
+import { findProgram, realPath, trustedPath } from "../host-paths.ts";
+import { removeTree, type Scratch } from "../scratch.ts";
+import { Bubblewrap } from "./backend.ts";
+import { viewOfMachine } from "./machine-view.ts";
+import { Overlay } from "./overlay.ts";
+
+const namespaceTrouble = /namespace|uid.map|RTM_NEW|mount proc|make \/ slave/i;
+
+/** Tries bubblewrap on this very workspace. Throws the diagnosis if it cannot confine commands. */
+export async function openBubblewrap(setting: Setting, bwrap: string, scratch: Scratch): Promise<Backend> {
+  const { root } = setting.workspace;
+  await checkVersion(bwrap);
+  const bash = findProgram("bash", ["/bin", "/usr/bin", ...trustedPath(setting)]);
+  if (!bash) throw new Error(sandboxProblems.noBash);
+  const owner = fs.statSync(root);
+  if (process.getuid?.() === 0 && owner.uid !== 0 && (owner.mode & 0o007) !== 0o007)
+    throw new Error(sandboxProblems.otherOwner);
+
+  const folder = newFolder(scratch);
+  try {
+    const view = viewOfMachine(setting, dirname(dirname(folder)));
+    const bubblewrap = new Bubblewrap(setting, { bwrap, bash: realPath(bash) }, view);
+    // Only our own user and group exist in the namespace, and overlayfs cannot copy a file of anyone else's.
+    const isOurs = owner.uid === process.getuid?.() && owner.gid === process.getgid?.();
+    const overlay = isOurs && (await overlaysWork(bubblewrap, root, folder));
+    if (!overlay) await checkLaunch(bubblewrap, bwrap);
+    return {
+      confinement: { confined: true, overlay },
+      start: (launch) => bubblewrap.start(launch, overlay && !launch.direct),
+    };
+  } finally {
+    await removeTree(folder);
+  }
+}
+
+function newFolder(scratch: Scratch): string {
+  try {
+    return scratch.newFolder();
+  } catch (error) {
+    throw new Error(sandboxProblems.noTemp(messageOf(error)));
+  }
+}
+
+async function checkVersion(bwrap: string): Promise<void> {
+  const { stdout } = await promisify(execFile)(bwrap, ["--version"], { env: {}, timeout: 30_000 }).catch(
+    (error: Error & { stderr?: string }) => {
+      throw new Error(sandboxProblems.launcher(bwrap, error.stderr?.trim() || error.message));
+    },
+  );
+  const [version, major, minor] = /(\d+)\.(\d+)[.\d]*/.exec(stdout) ?? [];
+  if (!version) throw new Error(sandboxProblems.launcher(bwrap, "it gave no version"));
+  if (Number(major) === 0 && Number(minor) < 12) throw new Error(sandboxProblems.tooOld(version));
+}
+
+async function checkLaunch(bubblewrap: Bubblewrap, bwrap: string): Promise<void> {
+  try {
+    await bubblewrap.runScript(["--proc", "/proc"], "", "");
+  } catch (error) {
+    const said = messageOf(error);
+    throw new Error(
+      namespaceTrouble.test(said) ? sandboxProblems.namespaces(said) : sandboxProblems.launcher(bwrap, said),
+    );
+  }
+}
+
+/** Some volumes take an overlay but cannot mark a folder as made anew, so that is tried too, on a folder of ours. */
+async function overlaysWork(bubblewrap: Bubblewrap, root: string, folder: string): Promise<boolean> {
+  const sample = join(folder, "sample");
+  fs.mkdirSync(join(sample, "lower/folder/old"), { recursive: true });
+  const mounts = [
+    ...["--proc", "/proc"],
+    ...new Overlay(root, folder, bubblewrap.runScript).mountAt("/merged"),
+    ...new Overlay(join(sample, "lower"), sample, bubblewrap.runScript).mountAt("/sample"),
+  ];
+  const script = "cd /sample && rm -r folder && mkdir folder && [[ ! -e folder/old ]]";
+  return bubblewrap.runScript(mounts, script, "").then(
+    () => true,
+    () => false,
+  );
+}

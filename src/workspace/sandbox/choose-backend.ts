@@ -1,0 +1,32 @@
+import { messageOf } from "../../core/errors.ts";
+import { sandboxProblems } from "../../core/wording/commands.ts";
+import type { Backend, Setting } from "./backend.ts";
+import { withoutSecrets } from "./environment.ts";
+import { findProgram, trustedPath } from "./host-paths.ts";
+import { startShell } from "./process-tree.ts";
+import type { Scratch } from "./scratch.ts";
+
+/** The best confinement that really works here. Where there is none, the backend says why. */
+export async function chooseBackend(setting: Setting, kind: "auto" | "none", scratch: Scratch): Promise<Backend> {
+  if (kind === "none") return unconfined(setting, true, sandboxProblems.chosen);
+  try {
+    return await confined(setting, scratch);
+  } catch (error) {
+    return unconfined(setting, false, messageOf(error));
+  }
+}
+
+async function confined(setting: Setting, scratch: Scratch): Promise<Backend> {
+  const { platform } = process;
+  if (platform !== "linux" && platform !== "darwin") throw new Error(sandboxProblems.noPlatform(platform));
+  const bwrap = platform === "linux" && findProgram("bwrap", trustedPath(setting));
+  if (bwrap) return (await import("./bubblewrap/probe.ts")).openBubblewrap(setting, bwrap, scratch);
+  throw new Error(platform === "linux" ? sandboxProblems.missing : sandboxProblems.notOnMac);
+}
+
+function unconfined({ workspace, env }: Setting, chose: boolean, why: string): Backend {
+  return {
+    confinement: { confined: false, chose, why },
+    start: ({ command, onOutput }) => startShell(command, workspace.root, withoutSecrets(env), onOutput),
+  };
+}

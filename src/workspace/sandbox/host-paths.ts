@@ -1,0 +1,61 @@
+import fs from "node:fs";
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { attempt } from "../disk.ts";
+import type { Setting } from "./backend.ts";
+
+/** Both are absolute. */
+export function isInside(path: string, folder: string): boolean {
+  const between = relative(folder, path);
+  return between !== ".." && !between.startsWith(`..${sep}`) && !isAbsolute(between);
+}
+
+/** The path without symlinks, as far as it exists. */
+export function realPath(path: string): string {
+  try {
+    return fs.realpathSync.native(path);
+  } catch {
+    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+  }
+}
+
+/** The folders of PATH, without those in the workspace, where a command could have planted a program. */
+export function trustedPath({ env, workspace }: Setting): string[] {
+  const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder));
+  return [...new Set(folders.map((folder) => resolve(folder)))].filter(
+    (folder) => !isInside(folder, workspace.root) && !isInside(realPath(folder), workspace.root),
+  );
+}
+
+export function findProgram(name: string, folders: string[]): string | undefined {
+  return folders
+    .map((folder) => join(folder, name))
+    .find((path) => attempt(() => fs.accessSync(path, fs.constants.X_OK)));
+}
+
+/** Nothing, if the folder cannot be listed. */
+export function entriesOf(folder: string): fs.Dirent[] {
+  try {
+    return fs.readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
+}
+
+/** Follows symlinks. Nothing, if the path cannot be reached. */
+export function statOf(path: string): fs.Stats | undefined {
+  try {
+    return fs.statSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+/** The text of a regular file of a size that settings could have, or else nothing. */
+export function smallText(path: string): string {
+  const stat = statOf(path);
+  try {
+    return stat?.isFile() && stat.size <= 1024 * 1024 ? fs.readFileSync(path, "utf8") : "";
+  } catch {
+    return "";
+  }
+}

@@ -1,0 +1,129 @@
+import fs from "node:fs";
+import { hostname, tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { setImmediate as breathe } from "node:timers/promises";
+import { digest } from "../../core/digest.ts";
+import { attempt, codeOf } from "../disk.ts";
+import type { Setting } from "./backend.ts";
+import { entriesOf, isInside, realPath, statOf } from "./host-paths.ts";
+
+/** For a folder of another machine or container, whose process cannot be looked up. */
+const abandonedAfterMs = 7 * 24 * 3_600_000;
+
+/** The private folders of one sandbox. They go when it closes or the process exits, or else when the next one opens. */
+export class Scratch {
+  private root: string | undefined;
+  private count = 0;
+  private sweeping: Promise<void> | undefined;
+  private readonly lastActs = new Set<() => void>();
+  private hooked = false;
+
+  constructor(private readonly setting: Setting) {}
+
+  newFolder(): string {
+    this.root ??= this.open();
+    const folder = join(this.root, String(this.count++));
+    fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+    return folder;
+  }
+
+  /** Runs `act` should the process exit, before the folders are removed. Returns the way to call that off. */
+  beforeExit(act: () => void): () => void {
+    this.lastActs.add(act);
+    this.updateHook();
+    return () => {
+      this.lastActs.delete(act);
+      this.updateHook();
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.sweeping;
+    if (this.root) await removeTree(this.root);
+    this.root = undefined;
+    this.updateHook();
+  }
+
+  private readonly onExit = () => {
+    for (const act of this.lastActs) act();
+    if (this.root) Array.from(removing(Buffer.from(this.root)));
+  };
+
+  /** A process may hold any number of sandboxes, so each makes room for its own listener. */
+  private updateHook(needed = this.root !== undefined || this.lastActs.size > 0): void {
+    if (needed === this.hooked) return;
+    this.hooked = needed;
+    const most = process.getMaxListeners();
+    if (most > 0) process.setMaxListeners(Math.max(1, most + (needed ? 1 : -1)));
+    process[needed ? "on" : "off"]("exit", this.onExit);
+  }
+
+  private open(): string {
+    const { stateFolder, workspace } = this.setting;
+    const shared = [tmpdir(), "/var/tmp"].map((temp) => join(temp, `legato-sandbox-${process.getuid?.() ?? "user"}`));
+    // The layers of an overlay may not lie inside one another.
+    const parent = [...(stateFolder ? [resolve(stateFolder, "sandbox")] : []), ...shared]
+      .filter((folder) => !isInside(realPath(folder), workspace.root))
+      .find(makePrivate);
+    if (!parent) throw new Error("no temporary folder can be made outside the workspace");
+    const machine = machineId();
+    this.sweeping = sweep(parent, machine);
+    const root = realPath(fs.mkdtempSync(join(parent, `${machine}-${process.pid}-`)));
+    this.updateHook(true);
+    return root;
+  }
+}
+
+/** In a shared temporary folder, someone else may have taken the name first. */
+function makePrivate(folder: string): boolean {
+  if (!attempt(() => fs.mkdirSync(folder, { recursive: true, mode: 0o700 }))) return false;
+  const stat = fs.lstatSync(folder);
+  return stat.isDirectory() && stat.uid === (process.getuid?.() ?? stat.uid);
+}
+
+/** The same wherever a process id means the same process. */
+function machineId(): string {
+  return digest(`${hostname()} ${statOf("/proc/self/ns/pid")?.ino}`).slice(0, 8);
+}
+
+async function sweep(parent: string, machine: string): Promise<void> {
+  for (const { name } of entriesOf(parent)) {
+    const [, madeOn, pid] = /^([0-9a-f]{8})-(\d+)-/.exec(name) ?? [];
+    if (!pid) continue;
+    const age = Date.now() - (statOf(join(parent, name))?.mtimeMs ?? Date.now());
+    if (madeOn === machine ? !isAlive(Number(pid)) : age > abandonedAfterMs) await removeTree(join(parent, name));
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) !== "ESRCH";
+  }
+}
+
+/** Removes what it can, whatever modes and names a command left, and lets other work run meanwhile. */
+export async function removeTree(folder: string): Promise<void> {
+  let count = 0;
+  for (const _ of removing(Buffer.from(folder))) if (++count % 500 === 0) await breathe();
+}
+
+function* removing(folder: Buffer): Generator<void> {
+  let names: Buffer[] = [];
+  attempt(() => {
+    fs.chmodSync(folder, 0o700);
+    names = fs.readdirSync(folder, "buffer");
+  });
+  for (const name of names) {
+    const path = Buffer.concat([folder, Buffer.from("/"), name]);
+    let isFolder = false;
+    attempt(() => {
+      isFolder = fs.lstatSync(path).isDirectory();
+      if (!isFolder) fs.unlinkSync(path);
+    });
+    if (isFolder) yield* removing(path);
+    yield;
+  }
+  attempt(() => fs.rmdirSync(folder));
+}
