@@ -4,14 +4,22 @@ export type { Flow, RunStatus } from "./core/journal/records.ts";
 export type { Json, JsonObject } from "./core/json.ts";
 export type { Limits } from "./core/limits.ts";
 export type { Message, Model, ModelEvent, ModelRequest, TokenUsage } from "./core/model.ts";
-export type { ApprovalAnswer, ApprovalRequest } from "./core/policy.ts";
+export type { Approval, ApprovalAnswer, ApprovalDecision, ApprovalRequest } from "./core/policy.ts";
 export type { RollbackOptions, RollbackResult } from "./core/recovery/rollback.ts";
 export type { Run } from "./core/run/run-handle.ts";
 export type { Store } from "./core/store.ts";
 export type { Effect, Outcome, OutputPolicy, Principal, Risk, ToolContext, ToolResult } from "./core/tool.ts";
 export type { Mode, PolicyOptions } from "./policy/modes.ts";
 export { createModel, type ModelOptions } from "./providers/index.ts";
-export { createRuntime, type RunOptions, type Runtime, type RuntimeOptions, type SessionOptions } from "./runtime.ts";
+export type {
+  Approvals,
+  GrantSummary,
+  RunOptions,
+  Runtime,
+  RuntimeOptions,
+  SessionOptions,
+} from "./runtime/options.ts";
+export { createRuntime } from "./runtime.ts";
 export { postgresStore, sqliteStore } from "./store/index.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition } from "./tools/define-tool.ts";
 export type { Attachment } from "./workspace/attachments.ts";

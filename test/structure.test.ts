@@ -5,8 +5,8 @@ import { expect, test } from "vitest";
 const source = join(import.meta.dirname, "../src");
 const layers = [
   ["core"],
-  ["inline", "providers", "store", "workspace", "tools", "policy", "insight"],
-  ["runtime.ts"],
+  ["inline", "providers", "store", "workspace", "tools", "policy", "settings", "insight"],
+  ["runtime.ts", "runtime"],
   ["index.ts", "testing"],
   ["cli"],
 ];

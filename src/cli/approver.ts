@@ -1,14 +1,22 @@
 import { openSync } from "node:fs";
 import { createInterface, type Interface } from "node:readline";
 import { ReadStream } from "node:tty";
-import { targetOf } from "../core/arguments.ts";
+import { messageOf } from "../core/errors.ts";
 import { Unattended } from "../core/gate/approval.ts";
-import type { ApprovalRequest } from "../core/policy.ts";
+import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import type { Host, Screen } from "./host.ts";
+import { parseEdits, showQuestion } from "./question.ts";
 
-/** Asks yes or no on the terminal, one question at a time. */
+interface Input {
+  stream: NodeJS.ReadStream;
+  reader: Interface;
+  lines: string[];
+  ended: boolean;
+}
+
+/** Asks on the terminal, one question at a time. */
 export class TerminalApprover {
-  private input?: { stream: NodeJS.ReadStream; reader: Interface; lines: string[]; ended: boolean };
+  private input?: Input;
   private onInput = () => {};
   private turn: Promise<unknown> = Promise.resolve();
 
@@ -17,10 +25,10 @@ export class TerminalApprover {
     private readonly host: Host,
     private readonly screen: Screen,
     private readonly stdinIsTaken: boolean,
-    private readonly whileAsking: (question: () => Promise<boolean>) => Promise<boolean>,
+    private readonly whileAsking: (question: () => Promise<ApprovalAnswer>) => Promise<ApprovalAnswer>,
   ) {}
 
-  ask = (request: ApprovalRequest): Promise<boolean> => {
+  ask = (request: ApprovalRequest): Promise<ApprovalAnswer> => {
     const answer = this.turn.then(() => this.whileAsking(() => this.put(request)));
     this.turn = answer.catch(() => {});
     return answer;
@@ -31,18 +39,38 @@ export class TerminalApprover {
     this.input?.stream.destroy();
   }
 
-  private async put({ call, tool, args, preview, reason, signal }: ApprovalRequest): Promise<boolean> {
+  private async put(request: ApprovalRequest): Promise<ApprovalAnswer> {
     const { screen } = this;
-    const input = this.open(reason);
+    const { scope, approvedBy, principal } = request;
+    // This person has had their say, and the next approver will use `legato approve`.
+    if (approvedBy.includes(principal.user ?? "user")) return { decision: "park" };
+    const input = this.open(request.reason);
     if (input.stream.isTTY) {
       // What was typed before the question was shown is no answer to it.
       await new Promise((resolve) => setTimeout(resolve, 20));
       input.lines.length = 0;
     }
-    screen.line(`${call} ${tool} ${targetOf(args)}`.trimEnd(), "bold");
-    if (preview.trim() !== "") screen.diff(preview);
-    screen.write(`${reason} Allow? [y/N] `, "yellow");
+    showQuestion(screen, request);
+    const wider = scope === undefined ? "" : `, s for this session or a always (${scope})`;
+    screen.line(`y yes, n [note] no, e {json} edit the arguments${wider}`, "dim");
+    for (;;) {
+      screen.write("Allow? [y/N] ", "yellow");
+      const [, word = "", rest = ""] = /^\s*([a-z]*)[\s,:]*(.*)$/is.exec(await this.readLine(input, request)) ?? [];
+      const key = word.toLowerCase();
+      if (["", "n", "no"].includes(key)) return { decision: "deny", note: rest };
+      if (rest === "" && ["y", "yes"].includes(key)) return true;
+      if (rest === "" && scope && ["s", "session"].includes(key)) return { decision: "allow", scope: "session" };
+      if (rest === "" && scope && ["a", "always"].includes(key)) return { decision: "allow", scope: "always" };
+      try {
+        if (["e", "edit"].includes(key)) return { decision: "allow", args: parseEdits(rest) };
+      } catch (error) {
+        screen.line(messageOf(error));
+      }
+    }
+  }
 
+  private async readLine(input: Input, { reason, signal }: ApprovalRequest): Promise<string> {
+    const { screen } = this;
     while (input.lines.length === 0 && !input.ended && !signal.aborted) {
       await new Promise<void>((resolve) => {
         this.onInput = resolve;
@@ -52,8 +80,8 @@ export class TerminalApprover {
     const line = input.lines.shift();
     if (line !== undefined && input.stream.isTTY) screen.clearLine();
     else screen.line(line);
-    if (line === undefined) throw new Unattended(reason);
-    return /^(y|yes)$/i.test(line.trim());
+    if (line === undefined && !input.stream.isTTY) throw new Unattended(reason);
+    return line ?? "n";
   }
 
   private open(reason: string) {

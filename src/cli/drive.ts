@@ -42,7 +42,7 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
   const runtime = wireRuntime(
     {
       ...{ model, store, workspace, flow, reasoningCalls, env: host.env },
-      policy: { mode, sandbox },
+      policy: { mode, sandbox, ...{ approvals: settings.approvals } },
       limits: { maxRounds, maxOutputTokens, idleTimeoutMs },
       onApproval: asks ? approver.ask : undefined,
     },
@@ -73,8 +73,10 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
 
 function remedyFor({ session, status, error }: RunResult, settings: Settings, landmarks: RunEvent[]): string {
   const resume = (flags = "") => `\`legato resume ${session}${flags}\``;
+  if (error?.code === "parked") return `See it with \`legato approvals\`, answer it, then ${resume()}.`;
   if (status === "needs-approval") {
-    return "Run it on a terminal, or give --mode edit for file changes and --mode auto --sandbox none for commands.";
+    const again = settings.pasted ? "Apply it again" : `Carry on with ${resume()}`;
+    return `${again} on a terminal, or with --approvals park, or with --mode edit (files) or --mode auto (commands too).`;
   }
   if (error?.code === "refusal") {
     const lastRound = landmarks.slice(landmarks.findLastIndex(({ type }) => type === "round.started"));

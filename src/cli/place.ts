@@ -3,7 +3,7 @@ import { LegatoError } from "../core/errors.ts";
 import { DEFAULT_TENANT, findSession } from "../core/journal/session.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
-import { defaultStore } from "../runtime.ts";
+import { defaultStore } from "../runtime/sessions.ts";
 import { postgresStore } from "../store/index.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import type { Host } from "./host.ts";

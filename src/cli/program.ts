@@ -85,6 +85,28 @@ export function createProgram(host: Host, exit: (code: number) => void): Command
     exit(await (await import("./commands/rollback.ts")).resolve(host, session, call, flags)),
   );
 
+  command("approvals", "list the calls that wait for approval", [
+    new Option("--grants", "list what is allowed for always, instead"),
+    new Option("--revoke <grant>", "take one of those back"),
+    ...reportOptions(),
+  ]).action(async (flags) => exit(await (await import("./commands/approvals.ts")).approvals(host, flags)));
+
+  const answers = {
+    approve: [
+      new Option("--scope <scope>", "how far the yes reaches (default: once)").choices(["once", "session", "always"]),
+      new Option("--args <json>", "arguments to change first; the call is checked again"),
+    ],
+    deny: [new Option("--note <text>", "why, for the model to read")],
+  };
+  for (const verb of ["approve", "deny"] as const) {
+    command(`${verb} <session> <call>`, `${verb} a parked call; resume then carries on`, answers[verb], [
+      new Option("--as <name>", "who decides (default: your user name)"),
+      ...reportOptions(),
+    ]).action(async (session, call, flags) =>
+      exit(await (await import("./commands/approvals.ts")).answer(host, verb, session, call, flags)),
+    );
+  }
+
   command("sessions [session]", "list sessions, or one session's calls", [
     new Option("-C, --dir <folder>", "only those of this workspace"),
     new Option("--limit <n>", "the most to list").argParser(wholeNumber).default(100),
@@ -127,8 +149,10 @@ function gateOptions(): Option[] {
     new Option("--approvals <how>", "what asking does (default: ask on a terminal, else deny)").choices([
       "ask",
       "deny",
+      "park",
     ]),
-    new Option("--sandbox <kind>", "none lets --mode auto run commands unconfined").choices(["auto", "none"]),
+    new Option("--policy <file>", "a policy file, trusted (repeatable)").argParser(collect),
+    new Option("--sandbox <kind>", "none runs commands unconfined").choices(["auto", "none"]),
     new Option("--reasoning-calls", "let tags in the model's reasoning run"),
   ];
 }

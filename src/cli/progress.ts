@@ -19,6 +19,7 @@ export class Progress {
   private paused?: RunEvent[];
   private cut?: string;
   private calls = 0;
+  private resumed = false;
 
   constructor(
     private readonly out: Screen,
@@ -31,6 +32,9 @@ export class Progress {
       return;
     }
     switch (event.type) {
+      case "run.started":
+        this.resumed = event.resumed === true;
+        return;
       case "text":
         this.showProse(event.text);
         return;
@@ -65,7 +69,8 @@ export class Progress {
         this.status("waiting for the model");
         return;
       case "notice":
-        this.note(`! ${event.message}`, "yellow");
+        // An unknown outcome has its own line, and its remedy comes at the end.
+        if (event.kind !== "unknown") this.note(`! ${event.message}`, "yellow");
         return;
       case "run.ended":
         this.finish(event);
@@ -124,7 +129,10 @@ export class Progress {
     const cost = usage.inputTokens > 0 ? [plural(rounds, "request"), tokens] : [];
     // A run that never got going has only its error to show.
     if (cost.length > 0 || this.calls > 0)
-      this.note([status, plural(this.calls, "call"), ...cost, `session ${session}`].join(" · "), "dim");
+      this.note(
+        [status, ...(this.resumed ? [] : [plural(this.calls, "call")]), ...cost, `session ${session}`].join(" · "),
+        "dim",
+      );
     this.clearStatus();
   }
 

@@ -16,13 +16,15 @@ export type Settings = {
   maxRounds?: number;
   mode?: Mode;
   sandbox?: "auto" | "none";
-  approvals?: "ask" | "deny";
+  approvals?: "ask" | "deny" | "park";
+  /** Absolute paths, read again on each resume. */
+  policy?: string[];
   /** The reply came from `apply`, so there is no model behind it. */
   pasted?: boolean;
 };
 
 const OF_THE_MODEL = ["model", "baseUrl", "flow", "reasoningCalls", "maxOutputTokens", "idleTimeoutMs"] as const;
-const OF_THE_RUN = ["maxRounds", "mode", "sandbox", "approvals"] as const;
+const OF_THE_RUN = ["maxRounds", "mode", "sandbox", "approvals", "policy"] as const;
 
 /**
  * Flags come first, then what the session last used, then the environment. A resume takes over everything, but a new

@@ -5,7 +5,9 @@ import type { Flow } from "./journal/records.ts";
 import type { Limits } from "./limits.ts";
 import type { Model, ToolSpec } from "./model.ts";
 import type { Approver, Policy } from "./policy.ts";
+import type { Redactor } from "./redaction.ts";
 import type { Channel, Scanner } from "./scanning.ts";
+import type { Secrets } from "./secrets.ts";
 import type { Lease, Store } from "./store.ts";
 import type { Principal, Tool } from "./tool.ts";
 import type { Workspace } from "./workspace.ts";
@@ -19,7 +21,11 @@ export interface SessionContext {
   identity: string;
   clock: Clock;
   tools: ReadonlyMap<string, Tool>;
+  /** Absent if there is none, or if the session is held only to record an answer. */
   workspace?: Workspace;
+  workspaceRoot: string | null;
+  secrets: Secrets;
+  redactor: Redactor;
   principal: Principal;
   hostContext: unknown;
   signal: AbortSignal;
@@ -29,7 +35,6 @@ export interface SessionContext {
 export interface RunContext extends SessionContext {
   model: Model;
   flow: Flow;
-  reasoningCalls: boolean;
   system: string;
   /** The tools that are declared natively. */
   toolSpecs: ToolSpec[];
@@ -38,6 +43,8 @@ export interface RunContext extends SessionContext {
   /** The reply was written elsewhere, so there is no model to ask a second time. */
   singleRound: boolean;
   policy: Policy;
-  /** Absent when nobody can be asked. */
+  /** Absent when nobody can be asked now. */
   approver?: Approver;
+  /** A question that nobody can answer now is stored for later, rather than refused. */
+  parks: boolean;
 }

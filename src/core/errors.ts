@@ -3,6 +3,7 @@ export type ErrorCode =
   | "missing-key"
   | "unknown-session"
   | "session-busy"
+  | "not-waiting"
   | "lease-lost"
   | "rollback-failed"
   | "store-unavailable"

@@ -77,7 +77,7 @@ export interface Boundaries {
 /** Whether commands are confined. If they are not, either the user `chose` that, or `why` gives cause and remedy. */
 export type Confinement = { confined: true; overlay: boolean } | { confined: false; chose: boolean; why: string };
 
-export interface ApprovalRequest {
+interface Question {
   session: string;
   call: string;
   tool: string;
@@ -86,13 +86,42 @@ export interface ApprovalRequest {
   effects: Effect[];
   /** A diff for file changes; otherwise the tool's own preview, or its arguments. */
   preview: string;
-  /** Why policy asks. */
+  /** The rule that asks, and why. */
+  rule: string;
   reason: string;
+  /** What analysis found in a command. */
+  findings: string[];
+  /** How many different people must say yes, and who has. */
+  approvers: number;
+  approvedBy: string[];
+  /** What a yes for the session, or for always, would cover. Absent if only this once can be allowed. */
+  scope?: string;
+  requestedAt: number;
+  expiresAt?: number;
+}
+
+export interface ApprovalRequest extends Question {
   principal: Principal;
   /** Aborts when the answer is no longer wanted. */
   signal: AbortSignal;
 }
 
-/** `note` goes to the model with a refusal; `by` names the person in the journal. */
-export type ApprovalAnswer = boolean | { decision: "allow" | "deny"; note?: string; by?: string };
+/** A stored question. Whatever its status, it takes a resume for the call to run or be refused. */
+export interface Approval extends Question {
+  status: "waiting" | "approved" | "denied" | "expired";
+}
+
+export interface ApprovalDecision {
+  decision: "allow" | "deny";
+  /** Names the person in the journal. Default: the principal's user. */
+  by?: string;
+  /** Goes to the model with a refusal. */
+  note?: string;
+  scope?: "once" | "session" | "always";
+  /** Arguments to change; `null` removes one. The call is then checked again from the start. */
+  args?: JsonObject;
+}
+
+/** `park` stores the question, and ends the run until someone answers it. */
+export type ApprovalAnswer = boolean | ApprovalDecision | { decision: "park" };
 export type Approver = (request: ApprovalRequest) => ApprovalAnswer | Promise<ApprovalAnswer>;

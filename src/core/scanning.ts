@@ -1,7 +1,7 @@
 import type { Arrival } from "./journal/records.ts";
 import type { JsonObject } from "./json.ts";
 
-export type NearMissPlace = "fence" | "quote" | "indented" | "mid-line" | "reasoning";
+export type NearMissPlace = "fence" | "quote" | "indented" | "mid-line" | "reasoning" | "misspelt";
 
 export type ScanEvent =
   /** Every character that was read comes back once, in order, so history can be split exactly at a call's end. */

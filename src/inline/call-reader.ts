@@ -44,8 +44,13 @@ export class CallReader {
   }
 
   /** The call as far as it got. */
-  abandon(): ScanEvent {
+  abandon(normally: boolean): ScanEvent {
     const { text } = this;
+    // A draft that holds a botched closing tag would, if continued, put that tag and the prose after it in the file.
+    const botched = ["</act", `</${this.tool.name}`, "</file>"];
+    const written = normally && text && !this.tag?.mark ? text.pieces.join("") : "";
+    if (text && botched.some((closer) => written.includes(closer)))
+      return this.malformed(syntaxProblems.wrongCloser(text.closer));
     // Half a surrogate pair is no character, and the model will send the whole of it when it goes on.
     if (text && this.tool.body.length === 1)
       this.texts.set(text.name, text.pieces.join("").replace(/[\ud800-\udbff]$/, ""));
@@ -114,9 +119,12 @@ export class CallReader {
   private readText(text: Text, tag: OpeningTag): Step {
     const { cursor } = this;
     if (text.openingNewline === undefined) {
-      const crlf = cursor.sees("\r\n");
+      const spaces = cursor.run(/[ \t]{0,80}/y, 0);
+      if (spaces === "wait") return "wait";
+      const [crlf, lf] = [cursor.sees("\r\n", spaces.text.length), cursor.sees("\n", spaces.text.length)];
       if (crlf === "wait") return "wait";
-      text.openingNewline = cursor.take(crlf ? 2 : cursor.peek() === "\n" ? 1 : 0);
+      text.openingNewline = crlf ? "\r\n" : lf ? "\n" : "";
+      if (text.openingNewline) cursor.take(spaces.text.length + text.openingNewline.length);
       return undefined;
     }
     const plain = cursor.takeUntil(/</g);

@@ -12,6 +12,7 @@ export interface QuotedTag {
 export class Markdown {
   private line = "";
   private blank = true;
+  private ticks = false;
   private fence?: string;
 
   get inFence(): boolean {
@@ -26,22 +27,27 @@ export class Markdown {
     return this.blank;
   }
 
-  /** The line so far has opened inline code and not closed it. */
-  get inCode(): boolean {
-    return codeSpans(this.line).open;
+  get lineHasCode(): boolean {
+    return this.ticks;
   }
 
   add(text: string): void {
     this.line += text;
     this.blank &&= text.trim() === "";
+    this.ticks ||= text.includes("`");
   }
 
   /** Gives the tags that the line held outside inline code. */
-  endLine(): QuotedTag[] {
+  endLine(tools: { has(name: string): boolean } | undefined): QuotedTag[] {
     const { line } = this;
     this.line = "";
     this.blank = true;
+    this.ticks = false;
     const tags = line.includes("<act:") ? this.tagsIn(line) : [];
+    const [tag, tool = ""] =
+      /^(?:<(?!act:)(?:[Aa][Cc][Tt] ?: ?)?|&lt;act:)([\w-]+)(?:[\s/][^>]{0,100})?(?:>|&gt;|$)/.exec(line) ?? [];
+    if (tag && tools?.has(tool) && !this.inFence)
+      tags.unshift({ tool, tag: oneLine(tag, 120), place: "misspelt", selfClosing: false });
     const [, marks, rest = ""] = /^\s*(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}|~{3,})(.*)/s.exec(line) ?? [];
     if (marks === undefined) return tags;
     if (this.fence === undefined) this.fence = marks.startsWith("`") && rest.includes("`") ? undefined : marks;
@@ -50,7 +56,7 @@ export class Markdown {
   }
 
   private tagsIn(line: string): QuotedTag[] {
-    const spans = this.inFence ? [] : codeSpans(line).closed;
+    const spans = this.inFence ? [] : codeSpans(line);
     const indent = line.length - line.trimStart().length;
     const tags: QuotedTag[] = [];
     let span = 0;
@@ -79,5 +85,5 @@ function codeSpans(line: string) {
       opener = undefined;
     }
   }
-  return { closed, open: opener !== undefined };
+  return closed;
 }

@@ -51,7 +51,7 @@ export class TagScanner implements Scanner {
     const inCloser = this.call && !normally && cursor.peek(5) === "</act";
     if (inCloser) cursor.take(Infinity);
     this.scan();
-    if (this.call) this.emit(this.call.abandon());
+    if (this.call) this.emit(this.call.abandon(normally));
     this.endLine();
     const events = this.drain();
     if (!this.presumed || !normally || this.halted) return events;
@@ -122,6 +122,7 @@ export class TagScanner implements Scanner {
     if (opens !== true) return opens;
     const name = cursor.run(/[\w.-]{0,128}/y, "<act:".length);
     if (name === "wait") return "wait";
+    this.reportConsumed();
     cursor.take("<act:".length + name.text.length);
     this.emit({ type: "open", tool: name.text, inReasoning: this.thinking });
     this.quoted.clear();
@@ -144,7 +145,9 @@ export class TagScanner implements Scanner {
     const closes = thinking ? cursor.sees("</think>") : !markdown.inFence && cursor.seesCloser("</think>", ["<act:"]);
     if (opens === "wait" || closes === "wait") return "wait";
     const isOrphan = closes && !thinking;
-    if ((!opens && !closes) || (isOrphan && markdown.inCode)) return false;
+    // Mid-line it is most likely being talked about, which is safe to assume as long as no call has run.
+    const isMention = markdown.lineHasCode || (!markdown.lineIsBlank && this.called.size === 0);
+    if ((!opens && !closes) || (isOrphan && isMention)) return false;
 
     cursor.take(opens ? "<think>".length : "</think>".length);
     this.endLine();
@@ -184,7 +187,7 @@ export class TagScanner implements Scanner {
   }
 
   private endLine(): void {
-    for (const { tool, tag, place, selfClosing } of this.markdown.endLine()) {
+    for (const { tool, tag, place, selfClosing } of this.markdown.endLine(this.options.tools)) {
       if (!this.options.tools) return;
       if (!selfClosing) this.quoted.set(tool, (this.quoted.get(tool) ?? 0) + 1);
       this.emit({ type: "near-miss", tag, place: this.thinking ? "reasoning" : place });

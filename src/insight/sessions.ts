@@ -8,7 +8,7 @@ import type { Outcome } from "../core/tool.ts";
 export interface SessionSummary {
   session: string;
   /** `unfinished` is a run that is going on now, or that a crash ended. */
-  status: RunStatus | "unfinished" | "damaged";
+  status: RunStatus | "unfinished" | "rolled-back" | "damaged";
   workspace: string | null;
   createdAt: string;
   updatedAt: string;
@@ -29,14 +29,27 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
     updatedAt: new Date(info.updatedAt).toISOString(),
   };
   try {
-    const last = await lastOf(store, info, ["run.started", "run.resumed", "run.ended"]);
+    const last = await lastOf(store, info, ["run.started", "run.resumed", "run.parked", "run.ended", "undo.started"]);
     const started = last?.type === "run.started" ? last : await lastOf(store, info, ["run.started"]);
-    const status = last?.type === "run.ended" ? last.facts.status : "unfinished";
+    const status = await statusAfter(store, info, last);
     return { ...summary, status, prompt: oneLine(started?.content.prompt ?? "", 200) };
   } catch (error) {
     if (!(error instanceof LegatoError && error.code === "store-damaged")) throw error;
     return { ...summary, status: "damaged", prompt: "" };
   }
+}
+
+async function statusAfter(
+  store: Store,
+  info: SessionInfo,
+  last: JournalRecord | undefined,
+): Promise<SessionSummary["status"]> {
+  if (last?.type === "run.parked") return "needs-approval";
+  if (last?.type === "run.ended") return last.facts.status;
+  if (last?.type !== "undo.started" || last.facts.round !== undefined) return "unfinished";
+  return last.facts.reverts === undefined
+    ? "rolled-back"
+    : statusAfter(store, info, await lastOf(store, info, ["run.ended"]));
 }
 
 /** Reads record by record, with no fold, so that whatever a damaged session has left is still shown. */

@@ -37,13 +37,15 @@ describe("apply", () => {
     });
   });
 
-  test("writes while its input is still open, and exits at a failure without waiting for the rest", async () => {
+  test("writes while its input is still open, gives every call an outcome, and shows no claim behind a failure", async () => {
     const h = await cliHarness();
     const { child, exited } = h.start([...apply, "-"], { input: null });
     child.stdin.write(write("a", "x\n"));
     await vi.waitFor(() => expect(h.has("a")).toBe(true), 30_000);
-    child.stdin.write('<act:write_file path="../b">\n');
-    expect((await exited).code).toBe(1);
+    child.stdin.end(`${write("../b", "x\n")}${write("c", "x".repeat(500)).repeat(100)}All written!`);
+    const { code, stdout, stderr } = await exited;
+    expect([code, stderr.match(/skipped/g).length]).toEqual([1, 100]);
+    expect(stdout + stderr).not.toContain("All written");
   });
 
   test("prints receipts to paste back, and the chat's repair then applies", async () => {

@@ -65,10 +65,12 @@ describe("approval", () => {
 
   test("asks about each change with its diff", async () => {
     const h = await cliHarness([reply, "Stopping."], { files: { a: "old\n" } });
-    const { code, stderr } = await h.legato(["run", ...h.model, "--approvals", "ask", "Go."], { input: "y\nn\n" });
-    expect(stderr).toMatch(/c1 edit_file a\n[\s\S]*-old\n\+new\n.*Allow\? \[y\/N\] y\n[\s\S]*c2 write_file b/);
+    const { code, stderr } = await h.legato(["run", ...h.model, "--approvals", "ask", "Go."], {
+      input: "y\nwhat\nno, call it c\n",
+    });
+    expect(stderr).toMatch(/c1 edit_file a\n[\s\S]*-old\n\+new\n[\s\S]*Allow\? \[y\/N\] y\n[\s\S]*c2 write_file b/);
     expect([code, h.list(), h.read("a")]).toEqual([0, ["a"], "new\n"]);
-    expect(h.told(1)).toContain("The user said no");
+    expect(h.told(1)).toContain("The user said no: call it c");
   });
 
   test.each([[[]], [["--approvals", "ask"]]])("with nobody to ask, exits 3 and says why (%j)", async (flags) => {

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { defineTool, LegatoError, sqliteStore } from "../../src/index.ts";
-import { append, edit, harness, temporaryFolder, write } from "../support/harness.ts";
+import { append, edit, harness, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
 
 const call = (name: string, args: object = {}) => ({ call: name, args });
 const custom = (definition) =>
@@ -58,7 +58,14 @@ describe("asking", () => {
     ]);
     const records = await h.store.read({ tenant: "default", session });
     expect(records.filter(({ facts }) => facts.call === "c2").map(({ type, actor }) => `${type} ${actor}`)).toEqual([
-      ...["call.received model", "call.decided reviewer", "call.started legato", "call.settled legato"],
+      ...[
+        "call.received model",
+        "approval.requested legato",
+        "approval.answered reviewer",
+        "call.decided reviewer",
+        "call.started legato",
+        "call.settled legato",
+      ],
     ]);
   });
 
@@ -118,6 +125,18 @@ describe("the journal", () => {
     expect(stored.slice(-2)).toEqual(["call.decided", "call.started"]);
   });
 
+  test("holds policy's decision on a call that was cut before its body", async () => {
+    const h = await harness([['<act:write_file path="a">\n', untilHangUp], "Stopping."], {
+      policy: { mode: "read-only" },
+    });
+    const records = await h.store.read({ tenant: "default", session: (await h.run()).session });
+    expect(records.find(({ type }) => type === "call.decided").facts).toMatchObject({
+      decision: "deny",
+      rule: "mode:read-only",
+      paths: ["a"],
+    });
+  });
+
   test("if it cannot be written, the effect does not happen", async () => {
     const real = sqliteStore(":memory:");
     const append = async (lease, seq, records) => {
@@ -158,7 +177,7 @@ describe("output policies", () => {
     await h.run();
     for (const text of [...kept, 'read_artifact id="c1"']) expect(h.told(1)).toContain(text);
     for (const text of [...left, "MIDDLE"]) expect(h.told(1)).not.toContain(text);
-    expect(h.told(2)).toMatch(/^MIDDLE\n/);
+    expect(h.told(2)).toMatch(/^<data \w+>\nMIDDLE\n/);
   });
 });
 

@@ -229,6 +229,15 @@ describe("redo", () => {
     expect(h.has("a") ? h.read("a") : "x\n").toBe("x\n");
   });
 
+  test("applies a call once, whichever of its resubmissions is named", async () => {
+    const redo = (id: string, path: string) => `<act:redo call="${id}" path="${path}"/>\n`;
+    const h = await harness([append("../a", "x\n"), redo("c1", "../b"), redo("c2", "a") + redo("c1", "a"), "Done."], {
+      provider: { chunkSize: 1000 },
+    });
+    expect((await h.run()).outcomes).toEqual(["denied", "denied", "ok", "invalid"]);
+    expect(h.read("a")).toBe("x\n");
+  });
+
   test("goes through the whole gate", async () => {
     const h = await harness([failing, '<act:redo call="c1" path=".git/config"/>\n', "Stopping."], {
       provider: { chunkSize: 1000 },

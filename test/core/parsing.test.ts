@@ -33,6 +33,17 @@ describe("P1: a closing tag alone on a line of the body", () => {
     expect(h.read("doc.md")).toBe(body);
   });
 
+  test("blames the outer write when the example is a write too", async () => {
+    const outer = `<act:write_file path="doc.md">\nintro\n</act:write_file>\n${write("example.txt", "x\n")}`;
+    const h = await harness([
+      [outer, { until: () => h.has("example.txt") }, "</act:write_file>\n", untilHangUp],
+      "Sorry.",
+    ]);
+    await h.run();
+    expect(h.told(1)).toContain("body of c1");
+    expect(h.list()).toEqual([]);
+  });
+
   test("never starts the example if the stray closer is already there", async () => {
     const h = await harness([write("doc.md", body), "Sorry."], {
       files: { "keep.txt": "mine" },
@@ -52,6 +63,15 @@ test("P2: a wrong closer makes the call invalid, and nothing is written", async 
   expect(h.list()).toEqual([]);
   expect(h.told(1)).toContain("If you forgot </act:write_file>");
 });
+
+test.each(["</write_file>\nI wrote it.", "</act:write_file> Done."])(
+  "P2: a body that ends in %j is not kept as a draft",
+  async (ending) => {
+    const h = await harness([`<act:write_file path="a.js">\nx()\n${ending}`, "Sorry."]);
+    expect((await h.run()).outcomes).toEqual(["invalid"]);
+    expect(h.told(1)).not.toContain("draft");
+  },
+);
 
 describe("P3: quoted calls", () => {
   const call = write("no.txt", "x\n");
@@ -85,6 +105,11 @@ describe("P3: quoted calls", () => {
     });
     expect((await h.run(call)).outcomes).toEqual(["ok"]);
     expect(h.list()).toEqual(["notes.md"]);
+  });
+
+  test("a different near miss is told too", async () => {
+    const h = await harness([quotings["a backtick fence"], `  ${write("b.txt", "x\n")}I wrote b!`, "Oh."]);
+    expect((await h.run()).rounds).toBe(3);
   });
 
   test("the model is told once", async () => {

@@ -159,6 +159,8 @@ describe("syntax", () => {
     ['<act:write path="a">\r\n\r\nx\r\n</act:write>\r\n', "\r\nx\r\n"],
     ["<act:write\n  path='a'\n>\n &amp; <b>\n</act:write>  \n", " &amp; <b>\n"],
     ['<act:write path="a" content="x"/>', "x"],
+    ['<act:write path="a"> \n#!x</act:write>', "#!x"],
+    ['<act:write path="a"> x</act:write>', " x"],
     ['<act:write path="a"></act:write>', ""],
     ['<act:write path="a">\n  <act:mkdir/>\n</act:write>', "  <act:mkdir/>\n"],
   ])("the body of %j is %j", (reply, content) => {
@@ -207,6 +209,8 @@ describe("syntax", () => {
     ['> <act:write path="a">\n> x\n> </act:write>', ["quote"]],
     ['  <act:write path="a">\n  x\n  </act:write>', ["indented"]],
     ['Now <act:write path="a">x</act:write>', ["mid-line"]],
+    ['<write path="a">\nx\n</write>\n<Act:mkdir path="a"/>\n<div>', ["misspelt", "misspelt"]],
+    ["R1 ends its reasoning with </think>\nHope that helps.", []],
     ['A stray ` then <act:mkdir path="a"/>', ["mid-line"]],
     ['Use `<act:mkdir path="a"/>` or ``<act:write>`` and `</act:write>`', []],
   ])("%j is prose, with near misses %j", (reply, misses) => {

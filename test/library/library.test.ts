@@ -113,7 +113,7 @@ test.each([
   const give = defineTool({ name: "give", description: "", inputSchema: {}, risk: "read", execute: () => value });
   const h = await harness([[{ call: "give", args: {} }], "Done."], { tools: [give] });
   await h.run();
-  expect(h.told(1)).toBe(told);
+  expect(h.told(1).replace(/^<data (\w+)>\n(.*)\n<\/data \1>$/, "$2")).toBe(told);
 });
 
 describe("wrong settings name the cause", () => {

@@ -34,7 +34,7 @@ export async function apply(host: Host, file: string, flags: Settings & PlaceFla
       start: (runtime, options) =>
         runtime.run(promptWords.pasted(stdinIsTaken ? "stdin" : file), { ...options, session: info?.session }),
     });
-    // A cut leaves the writer's end of the pipe open, which would keep this process waiting.
+    // A cancel leaves the writer's end of the pipe open, which would keep this process waiting.
     if (stdinIsTaken) host.stdin.destroy();
     if (json || status === "cancelled" || status === "needs-approval") return EXIT_CODES[status];
 
@@ -42,7 +42,10 @@ export async function apply(host: Host, file: string, flags: Settings & PlaceFla
     const state = foldRecords(await store.read(await sessionNamed(store, session)));
     const round = state.run?.rounds.at(-1);
     if (round?.blocked || round?.cuts.length || round?.nearMisses.length) {
-      err.line(`Paste this into your chat, then apply its answer with \`legato apply --session ${session}\`:`, "bold");
+      err.line(
+        `Paste this into your chat, then apply its answer with \`legato apply --session ${session}${mode ? ` --mode ${mode}` : ""} <file>\`:`,
+        "bold",
+      );
       for (const part of receiptsFor(state)) out.line(part.text);
     } else if (round?.calls.length === 0) {
       err.line("The reply holds no <act:…> tags. `legato prompt` prints the instructions to give your chat first.");

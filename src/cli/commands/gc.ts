@@ -3,7 +3,8 @@ import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { sweepLeftovers } from "../../core/recovery/landing.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf, plural } from "../../core/text.ts";
-import { wireSessions } from "../../runtime.ts";
+import { wireSessions } from "../../runtime/sessions.ts";
+import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";
 
@@ -30,7 +31,7 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
     const remove = async (info: SessionInfo) =>
       (flags.dryRun || (await deleteUnlessHeld(store, info)) ? deleted : inUse).push(info.session);
 
-    if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(host, store, info);
+    if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(store, info);
     for (const info of oldestFirst) if (info.updatedAt <= oldest) await remove(info);
     if (!flags.dryRun) await store.reclaim(DEFAULT_TENANT);
     for (const info of flags.dryRun ? [] : oldestFirst.filter(({ updatedAt }) => updatedAt > oldest)) {
@@ -74,7 +75,7 @@ async function deleteUnlessHeld(store: Store, info: SessionInfo): Promise<boolea
 }
 
 /** A crash can leave temporary files in the workspace, and only the session knows where. */
-async function removeTemporaryFiles(host: Host, store: Store, info: SessionInfo): Promise<void> {
+async function removeTemporaryFiles(store: Store, info: SessionInfo): Promise<void> {
   try {
     const last = await store.lastRecord(info, [
       "run.started",
@@ -84,7 +85,7 @@ async function removeTemporaryFiles(host: Host, store: Store, info: SessionInfo)
       "undo.ended",
     ]);
     if (!info.workspace || !last || last.type.endsWith(".ended")) return;
-    const { hold } = wireSessions({ store, workspace: info.workspace.root, env: host.env }, {});
+    const { hold } = wireSessions({ store, workspace: openWorkspace(info.workspace.root) });
     await hold(info.session, {}, async (session) => sweepLeftovers(session));
   } catch (error) {
     // The session is running or damaged, or its workspace is gone: there is nothing that can safely be removed.

@@ -1,17 +1,20 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { RollbackOptions, RollbackResult } from "../../core/recovery/rollback.ts";
 import { listOf, plural } from "../../core/text.ts";
-import { wireSessions } from "../../runtime.ts";
+import { wireSessions } from "../../runtime/sessions.ts";
+import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, interruptible, type Screen, screensOf } from "../host.ts";
 import { localUser, type PlaceFlags, placeOf, withStore } from "../place.ts";
 
 export async function rollback(host: Host, session: string, flags: RollbackOptions & PlaceFlags): Promise<number> {
   const { to, undo, dryRun, force } = flags;
-  const result = await withSessions(host, { ...flags, session }, (sessions) =>
-    interruptible(host, (abortSignal) =>
+  const result = await withStore(host, flags, async (store) => {
+    const { workspace } = await placeOf(host, store, { ...flags, session });
+    const sessions = wireSessions({ store, workspace: workspace === undefined ? undefined : openWorkspace(workspace) });
+    return interruptible(host, (abortSignal) =>
       sessions.rollback(session, { to, undo, dryRun, force, abortSignal, principal: localUser() }),
-    ),
-  );
+    );
+  });
   const { out, err } = screensOf(host);
   if (flags.json) out.json(result);
   else show(result, flags, out);
@@ -47,8 +50,8 @@ export async function resolve(host: Host, session: string, call: string, flags: 
     throw new LegatoError("usage", `Say what became of ${call}: give --applied or --not-applied.`);
   }
   const applied = flags.applied === true;
-  await withSessions(host, { ...flags, session }, (sessions) =>
-    sessions.resolve(session, call, { applied, note: flags.note, principal: localUser() }),
+  await withStore(host, flags, (store) =>
+    wireSessions({ store }).resolve(session, call, { applied, note: flags.note, principal: localUser() }),
   );
   const { out } = screensOf(host);
   if (flags.json) out.json({ session, call, applied });
@@ -57,15 +60,4 @@ export async function resolve(host: Host, session: string, call: string, flags: 
       `Recorded that ${call} ${applied ? "took" : "did not take"} effect. The model is told with its next request.`,
     );
   return 0;
-}
-
-function withSessions<Result>(
-  host: Host,
-  flags: PlaceFlags,
-  work: (sessions: ReturnType<typeof wireSessions>) => Promise<Result>,
-) {
-  return withStore(host, flags, async (store) => {
-    const { workspace } = await placeOf(host, store, flags);
-    return work(wireSessions({ store, workspace, env: host.env }, {}));
-  });
 }

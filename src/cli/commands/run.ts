@@ -34,6 +34,12 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
       throw new LegatoError("usage", `Session ${session} stopped before it did anything. Run the task again.`);
     const earlier: Settings = await lastSettings(store, info);
     const pasted = earlier.pasted && flags.model === undefined;
+    if (pasted && (await store.lastRecord(info, ["run.started", "run.ended"]))?.type === "run.ended") {
+      throw new LegatoError(
+        "usage",
+        `Session ${session} applied a pasted reply, which has ended. Apply it again, or give -m.`,
+      );
+    }
     const settings = { ...settingsOf(host, flags, earlier, "resume"), ...(pasted && { pasted }) };
     const model = pasted ? pastedModel([]) : modelOf(host, settings);
 

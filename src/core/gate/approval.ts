@@ -1,6 +1,9 @@
-import type { RunContext } from "../context.ts";
+import type { RunContext, SessionContext } from "../context.ts";
 import { messageOf, ToolError } from "../errors.ts";
-import type { ApprovalRequest, Approver, PolicyQuestion, Verdict } from "../policy.ts";
+import type { ApprovalState, CallState } from "../journal/state.ts";
+import { isObject, type JsonObject } from "../json.ts";
+import { grantRow, grantsOf, totalOf } from "../ledger.ts";
+import type { ApprovalDecision, ApprovalRequest, Approver, PolicyQuestion, Verdict } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
 
 /** A refusal for want of an approver, which decides the run's status. */
@@ -10,46 +13,69 @@ export class Unattended extends ToolError {
   }
 }
 
-export interface Answer {
-  allowed: boolean;
-  by: string;
-  note?: string;
-  /** How the call ends if it is not allowed. */
-  refusal: ToolError;
+export function denied(message: string): ToolError {
+  return new ToolError(message, { outcome: "denied" });
 }
 
 /** A policy that fails to evaluate denies. */
 export async function judge(
   run: RunContext,
-  call: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args">,
+  call: string,
+  question: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args">,
 ): Promise<Verdict> {
   try {
     return await run.policy.judge({
-      ...call,
+      ...question,
       session: run.lease.session,
       principal: run.principal,
       context: run.hostContext,
-      grants: async () => [],
-      total: async () => 0,
+      grants: () => grantsOf(run),
+      total: (name, windowMs) => totalOf(run, call, name, windowMs),
     });
   } catch (error) {
     return { decision: "deny", rule: "policy-error", reason: callWords.policyFailed(messageOf(error)) };
   }
 }
 
-/** Throws for a denial, and for a question that nobody can answer. */
+/** Throws for a denial, and for a question that nobody can answer now or later. */
 export function refuseUnless(verdict: Verdict, canAsk: boolean): void {
   if (verdict.decision === "deny") throw denied(callWords.denied(verdict.reason));
   if (verdict.decision === "ask" && !canAsk) throw new Unattended(verdict.reason);
 }
 
-function denied(message: string): ToolError {
-  return new ToolError(message, { outcome: "denied" });
+export function approversOf({ answers }: ApprovalState): string[] {
+  return [...new Set(answers.flatMap(({ decision, by }) => (decision === "allow" ? by : [])))];
 }
 
-/** Anything but a plain yes is a no. Gives nothing if the request's signal aborts first. */
-export async function ask(approver: Approver, request: ApprovalRequest): Promise<Answer | undefined> {
-  const { signal, principal } = request;
+export function statusOf(approval: ApprovalState, now: number): "waiting" | "approved" | "denied" | "expired" {
+  if (approval.answers.some(({ decision }) => decision === "deny")) return "denied";
+  if (approval.expiresAt !== undefined && now >= approval.expiresAt) return "expired";
+  return approval.edited || approversOf(approval).length >= approval.approvers ? "approved" : "waiting";
+}
+
+/** Records one person's answer, and the grant that comes with it. */
+export function recordAnswer(
+  session: SessionContext,
+  call: CallState,
+  approval: ApprovalState,
+  answer: ApprovalDecision & { by: string },
+) {
+  const { decision, by, note } = answer;
+  const args = decision === "allow" && approval.phase === "call" ? answer.args : undefined;
+  // A yes to other arguments than the ones shown says nothing about calls like the one shown.
+  const scope = decision === "allow" && approval.offer && !args ? (answer.scope ?? "once") : "once";
+  session.journal.record({
+    type: "approval.answered",
+    actor: by,
+    facts: { call: call.call, subject: approval.subject, decision, scope },
+    content: { note, args },
+    ledger: scope === "always" && approval.offer ? [grantRow(session, approval.offer, by)] : undefined,
+  });
+}
+
+/** Anything but a plain yes is a no. Gives nothing if the approver parks the call, or the request's signal aborts. */
+export async function ask(approver: Approver, request: ApprovalRequest): Promise<ApprovalDecision | undefined> {
+  const { signal } = request;
   if (signal.aborted) return undefined;
   let withdraw = () => {};
   const withdrawn = new Promise<undefined>((resolve) => {
@@ -57,17 +83,25 @@ export async function ask(approver: Approver, request: ApprovalRequest): Promise
   });
   signal.addEventListener("abort", withdraw);
   try {
-    const given = await Promise.race([approver(request), withdrawn]);
-    if (signal.aborted) return undefined;
-    const { decision, note, by } =
-      typeof given === "object" && given ? given : { decision: given, note: undefined, by: undefined };
-    const allowed = decision === true || decision === "allow";
-    return { allowed, by: by ?? principal.user ?? "user", note, refusal: denied(callWords.declined(note)) };
+    const given: unknown = await Promise.race([approver(request), withdrawn]);
+    const answer = isObject(given) ? given : { decision: given === true ? "allow" : "deny" };
+    return signal.aborted || answer.decision === "park" ? undefined : decisionOf(answer);
   } catch (error) {
     if (signal.aborted) return undefined;
-    const refusal = error instanceof Unattended ? error : denied(callWords.approvalFailed(messageOf(error)));
-    return { allowed: false, by: "legato", refusal };
+    throw error instanceof Unattended ? error : denied(callWords.approvalFailed(messageOf(error)));
   } finally {
     signal.removeEventListener("abort", withdraw);
   }
+}
+
+/** Only what is well formed counts, since the answer comes from the host's code. */
+export function decisionOf({ decision, by, note, scope, args }: Record<string, unknown>): ApprovalDecision {
+  const text = (value: unknown) => (typeof value === "string" && value.trim() !== "" ? value.trim() : undefined);
+  return {
+    decision: decision === "allow" ? "allow" : "deny",
+    by: text(by),
+    note: text(note),
+    scope: scope === "session" || scope === "always" ? scope : "once",
+    args: isObject(args) && Object.keys(args).length > 0 ? (JSON.parse(JSON.stringify(args)) as JsonObject) : undefined,
+  };
 }

@@ -5,15 +5,23 @@ import type { JsonObject } from "../json.ts";
 import type { Effect, Tool } from "../tool.ts";
 import { judge, refuseUnless } from "./approval.ts";
 import { sessionView } from "./call-context.ts";
+import type { Checked } from "./checks.ts";
 import { resolveEffects, riskOf } from "./effects.ts";
 import { submissionOf } from "./resubmit.ts";
 import { type Conclusion, refusedBy } from "./settle.ts";
 
-/** Runs the checks that no later argument could change. Gives a conclusion only if the call is doomed. */
+export interface Doom {
+  conclusion: Conclusion;
+  /** Policy's decision, if that is the cause. It is recorded once the call itself is. */
+  refusal?: Pick<Checked, "tool" | "risk" | "effects"> & { rule: string };
+}
+
+/** Runs the checks that no later argument could change. Gives nothing unless the call is doomed. */
 export async function earlyCheck(
   run: RunContext,
-  call: { tool: string; form: CallForm; args: JsonObject },
-): Promise<Conclusion | undefined> {
+  call: { number: number; tool: string; form: CallForm; args: JsonObject },
+): Promise<Doom | undefined> {
+  let refusal: Doom["refusal"];
   try {
     const { tool, args } = submissionOf(call, { state: run.journal.state, tools: run.tools });
     // A tag has given every argument but its body; JSON may go on to give any.
@@ -24,14 +32,14 @@ export async function earlyCheck(
 
     const effects = resolveEffects(known.effects, run.workspace);
     await tool.precheck?.(known.input, settled, sessionView(run));
-    refuseUnless(
-      await judge(run, { phase: "early", tool: tool.name, risk: riskOf(tool, effects), effects, args: {} }),
-      run.approver !== undefined,
-    );
+    const risk = riskOf(tool, effects);
+    const verdict = await judge(run, `c${call.number}`, { phase: "early", tool: tool.name, risk, effects, args: {} });
+    refusal = { tool, risk, effects, rule: verdict.rule };
+    refuseUnless(verdict, run.approver !== undefined || run.parks);
     return undefined;
   } catch (error) {
     if (error instanceof LegatoError) throw error;
-    return error instanceof ToolError ? refusedBy(error) : undefined;
+    return error instanceof ToolError ? { conclusion: refusedBy(error), refusal } : undefined;
   }
 }
 

@@ -63,27 +63,39 @@ export function changesSince(
   return changesBetween(new Map(snapshot.entries), workspace.capture(snapshot.paths, blobs));
 }
 
-/** Keeps other sessions' effects out of the workspace. */
+/** Keeps other sessions' effects out of the workspace, or away from whatever else `name` stands for. */
 export class WorkspaceLock {
   private held = false;
 
-  constructor(private readonly session: SessionContext) {}
+  constructor(
+    private readonly session: SessionContext,
+    private readonly name = session.workspace?.id,
+  ) {}
 
   async take(): Promise<void> {
-    const { store, lease, workspace, clock, signal } = this.session;
-    if (this.held || !workspace) return;
-    const deadline = clock.now() + LONGEST_LOCK_WAIT_MS;
-    for (let waitMs = 2; !(await store.lockWorkspace(lease, workspace.id)); waitMs = Math.min(waitMs * 2, 100)) {
-      if (signal.aborted || clock.now() > deadline) throw new ToolError(callWords.workspaceBusy);
+    const { store, lease, clock, signal } = this.session;
+    if (this.held || this.name === undefined) return;
+    const startedAt = clock.now();
+    let told = false;
+    for (let waitMs = 2; !(await store.lockWorkspace(lease, this.name)); waitMs = Math.min(waitMs * 2, 100)) {
+      if (signal.aborted || clock.now() - startedAt > LONGEST_LOCK_WAIT_MS)
+        throw new ToolError(callWords.workspaceBusy);
+      if (!told && clock.now() - startedAt > 1000) {
+        told = true;
+        this.session.emit({
+          type: "notice",
+          kind: "waiting",
+          message: "Waiting for another session to finish a call.",
+        });
+      }
       await sleep(clock, waitMs, signal);
     }
     this.held = true;
   }
 
   async release(): Promise<void> {
-    const { store, lease, workspace } = this.session;
-    if (!this.held || !workspace) return;
+    if (!this.held || this.name === undefined) return;
     this.held = false;
-    await store.unlockWorkspace(lease, workspace.id);
+    await this.session.store.unlockWorkspace(this.session.lease, this.name);
   }
 }

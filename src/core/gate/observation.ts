@@ -1,6 +1,6 @@
 import { digest } from "../digest.ts";
 import { head, oneLine, tail } from "../text.ts";
-import type { OutputPolicy, ToolResult } from "../tool.ts";
+import type { OutputPolicy } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 
 export const DEFAULT_OUTPUT_POLICY: OutputPolicy = { maxChars: 20_000, modelSummary: "head_tail" };
@@ -13,8 +13,8 @@ export interface Observation {
 }
 
 /** What the model reads of a call's output. */
-export function observe(call: string, result: ToolResult, policy: OutputPolicy): Observation {
-  const whole = asText(result.output);
+export function observe(call: string, result: { output: string; summary?: string }, policy: OutputPolicy): Observation {
+  const whole = result.output;
   const { maxChars, modelSummary } = policy;
   if (whole === "" || (modelSummary !== "summary_only" && whole.length <= maxChars)) {
     return { text: whole === "" && modelSummary === "summary_only" ? head(result.summary ?? "", maxChars) : whole };
@@ -35,7 +35,7 @@ function headAndTail(text: string, length: number, gap: (characters: number) => 
   return `${start}\n${gap(text.length - start.length - end.length)}\n${end}`;
 }
 
-function asText(output: unknown): string {
+export function asText(output: unknown): string {
   if (typeof output === "string" || output === undefined) return output ?? "";
   try {
     return JSON.stringify(output, (_key, value) => (typeof value === "bigint" ? String(value) : value)) ?? "";

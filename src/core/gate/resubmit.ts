@@ -2,6 +2,7 @@ import { fromText, targetOf } from "../arguments.ts";
 import { ToolError } from "../errors.ts";
 import { type CallState, mayHaveApplied, type SessionState } from "../journal/state.ts";
 import type { JsonObject } from "../json.ts";
+import { oneLine } from "../text.ts";
 import type { Tool } from "../tool.ts";
 import { argumentProblems } from "../wording/arguments.ts";
 import { callWords } from "../wording/calls.ts";
@@ -12,7 +13,7 @@ export const REDO = "redo";
 export const CONTINUE = "continue_call";
 
 /** Below this, a draft costs little to lose and the model has most likely chosen to start again. */
-const DRAFT_WORTH_A_WARNING = 2000;
+const DRAFT_WORTH_A_WARNING = 200;
 
 /** What a call really asks for, once `redo` and `continue_call` are seen through. */
 export interface Submission {
@@ -26,7 +27,7 @@ export interface Submission {
   changed?: boolean;
 }
 
-type Request = Pick<CallState, "tool" | "args">;
+type Request = Pick<CallState, "tool" | "args" | "edits">;
 interface Known {
   state: SessionState;
   tools: ReadonlyMap<string, Tool>;
@@ -34,18 +35,19 @@ interface Known {
 
 /** Throws an `invalid` ToolError if the tool or the earlier call will not do. */
 export function submissionOf(request: Request, known: Known): Submission {
-  if (!isResubmission(request)) return withDraft(build(request, undefined, known), known);
+  if (!isResubmission(request)) return withEdits(request, withDraft(build(request, undefined, known), known));
   if (typeof request.args.call !== "string") throw invalid(argumentProblems.list([argumentProblems.missing("call")]));
   const named = known.state.calls.get(request.args.call);
   if (!named?.settlement) throw invalid(callWords.noSuchCall(request.args.call));
 
+  const applied = (named.family ?? [named]).find(mayHaveApplied);
+  if (applied) throw invalid(callWords.alreadyApplied(applied.call));
   // The model may name any call in a chain of continuations; the newest holds the longest draft.
   let source = named;
-  while (source.takenUpBy && !mayHaveApplied(source)) source = known.state.call(source.takenUpBy);
-  if (mayHaveApplied(source)) throw invalid(callWords.alreadyApplied(source.call));
+  while (source.extendedBy) source = known.state.call(source.extendedBy);
   if (request.tool === REDO && source.arrival !== "whole") throw invalid(callWords.notWhole(source.call));
   if (request.tool === CONTINUE && !source.settlement?.kept) throw invalid(callWords.notCutOff(source.call));
-  return build(request, source, known);
+  return withEdits(request, build(request, source, known));
 }
 
 export function isResubmission({ tool }: { tool: string }): boolean {
@@ -55,7 +57,7 @@ export function isResubmission({ tool }: { tool: string }): boolean {
 /** What a settled call asked for. Drafts are rebuilt from their pieces rather than stored again. */
 export function submittedBy(call: CallState, known: Known): Submission {
   const of = call.settlement?.of;
-  return build(call, of === undefined ? undefined : known.state.call(of), known);
+  return withEdits(call, build(call, of === undefined ? undefined : known.state.call(of), known));
 }
 
 /** The body received so far, for a tool whose calls can be continued. */
@@ -88,11 +90,20 @@ function build(request: Request, source: CallState | undefined, known: Known): S
   return { tool, args: { ...args, [body]: draft + rest.slice(overlap) }, of: source.call, remark };
 }
 
+function withEdits({ edits }: Request, submission: Submission): Submission {
+  if (!edits) return submission;
+  const args = Object.fromEntries(
+    Object.entries({ ...submission.args, ...edits }).filter(([name]) => edits[name] !== null),
+  );
+  return { ...submission, args, remark: callWords.edited(oneLine(JSON.stringify(edits), 2000)), changed: true };
+}
+
 /** A model may answer a cut-off call by opening the same tag again and writing only the rest. */
 function withDraft(fresh: Submission, known: Known): Submission {
   const previous = known.state.rounds.at(-2)?.calls.at(-1);
   const settlement = previous?.settlement;
-  if (!previous || previous.takenUpBy || settlement?.outcome !== "incomplete" || !settlement.kept) return fresh;
+  if (!previous || previous.family?.some(mayHaveApplied) || settlement?.outcome !== "incomplete" || !settlement.kept)
+    return fresh;
   if (settlement.tool !== fresh.tool.name || settlement.target !== targetOf(fresh.args, fresh.tool.body)) return fresh;
 
   const [draft, body] = [draftOf(submittedBy(previous, known)), draftOf(fresh)];

@@ -4,13 +4,15 @@ import { digest } from "../digest.ts";
 import { ToolError } from "../errors.ts";
 import type { CallState, SessionState } from "../journal/state.ts";
 import { canonicalJson } from "../json.ts";
+import { tallyRow, waitingRow } from "../ledger.ts";
+import { REDACTED } from "../redaction.ts";
 import { oneLine, tail } from "../text.ts";
-import type { Execution, Outcome, Risk, Tool } from "../tool.ts";
+import type { Effect, Execution, Outcome, Risk, Tool } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { FileChange } from "../workspace.ts";
 import { Unattended } from "./approval.ts";
 import { isUnforeseeable } from "./effects.ts";
-import { DEFAULT_OUTPUT_POLICY, observe } from "./observation.ts";
+import { asText, DEFAULT_OUTPUT_POLICY, observe } from "./observation.ts";
 import { draftOf, type Submission, submissionOf } from "./resubmit.ts";
 
 const FAILURES_BEFORE_DEMOTION = 3;
@@ -26,6 +28,8 @@ export interface Conclusion {
   changes?: FileChange[];
   durationMs?: number;
   unattended?: boolean;
+  /** A rule has waived the wait for its result. */
+  streams?: boolean;
   /** It was left out, but the model need not hear of that before the run ends. */
   harmless?: boolean;
 }
@@ -39,22 +43,24 @@ export function refusedBy(error: ToolError): Conclusion {
 }
 
 export function requestHash({ tool, args }: Submission): string {
-  return digest(`${tool.name}\n${canonicalJson(args)}`);
+  return digest(`${tool.name}\n${canonicalJson(args).replace(REDACTED, "")}`);
 }
 
-/** Whether any call of this tool blocks, whatever comes of it. */
+/** Whether any call of this tool blocks, whatever comes of it. A network call may not, since a rule can waive that. */
 export function alwaysBlocks(tool: Tool, state: SessionState): boolean {
   const demoted = (state.run?.failuresInARow.get(tool.name) ?? 0) >= FAILURES_BEFORE_DEMOTION;
-  return tool.feedback === "informative" || isUnforeseeable(tool.risk) || demoted;
+  return tool.feedback === "informative" || tool.risk === "execute" || tool.risk === "critical" || demoted;
 }
 
 /** Records a call's one outcome, with what the model will read about it. */
 export function settle(session: SessionContext, call: CallState, conclusion: Conclusion): void {
   const { state } = session.journal;
-  const { outcome, result } = conclusion;
+  const { outcome } = conclusion;
+  // A command's output was stored with its changes, and recovery knows only of the changes.
+  const result = masked(session, outcome === "ok" && call.staged ? call.staged.result : conclusion.result);
   const submission = conclusion.submission ?? submissionIfAny(session, call);
   const tool = submission?.tool;
-  const risk = conclusion.risk ?? tool?.risk;
+  const risk = call.staged ? tool?.risk : (conclusion.risk ?? tool?.risk);
 
   const policy = tool?.outputPolicy ?? DEFAULT_OUTPUT_POLICY;
   const seen = observe(call.call, result, outcome === "ok" ? policy : { ...policy, modelSummary: "head_tail" });
@@ -66,7 +72,11 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
     draft !== "" && callWords.draftKept(call.call, draft.length, tail(draft, QUOTED_TAIL_CHARS)),
   ].filter(Boolean);
 
-  const isNews = result.informative || submission?.changed || call.awaits || (risk && isUnforeseeable(risk));
+  const isNews =
+    result.informative ||
+    submission?.changed ||
+    call.awaits ||
+    (risk && isUnforeseeable(risk) && !(risk === "network" && conclusion.streams));
   const blocks = outcome === "ok" ? Boolean(isNews || (tool && alwaysBlocks(tool, state))) : !conclusion.harmless;
   const request = conclusion.request ?? (submission && requestHash(submission));
   const landed = (conclusion.changes ?? call.intent?.plan?.changes)?.map((change) => change.after);
@@ -90,17 +100,26 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
       fingerprint: digest(JSON.stringify([request ?? call.tool, outcome, gist, landed])).slice(0, 16),
       kept: draft.length || undefined,
       changes: conclusion.changes,
-      saw: seen.artifact ? result.saw?.map((sighting) => ({ ...sighting, extent: "part" })) : result.saw,
+      saw:
+        seen.artifact || result.wasMasked
+          ? result.saw?.map((sighting) => ({ ...sighting, extent: "part" }))
+          : result.saw,
       artifact: seen.artifact?.hash,
       durationMs: conclusion.durationMs,
     },
     content: {
-      target: targetOf(submission?.args ?? call.args, tool?.body),
+      target: session.secrets.mask(targetOf(submission?.args ?? call.args, tool?.body)),
       observation: observation.join("\n"),
       summary: oneLine(result.summary ?? seen.text, outcome === "ok" ? 100 : 300),
       sideEffects: result.sideEffects,
     },
     blobs,
+    ledger: [
+      ...(call.approval ? [waitingRow(session, call.call, false)] : []),
+      ...(outcome === "ok" || outcome === "unknown" ? [] : (call.intent?.tallies ?? [])).map((name) =>
+        tallyRow(session, call.call, { name }),
+      ),
+    ],
   });
   if (outcome === "unknown") {
     const message = `Nobody can tell whether ${call.call} ${tool?.name ?? call.tool} took effect, so it was not run again.`;
@@ -108,7 +127,30 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
   }
 }
 
-export function submissionIfAny({ journal, tools }: SessionContext, call: Pick<CallState, "tool" | "args">) {
+/** A result as text, without the secrets and redacted values that it held. */
+export function masked({ secrets, redactor }: SessionContext, result: Execution) {
+  const mask = (text: string) => redactor.mask(secrets.mask(text));
+  const plain = asText(result.output);
+  const output = mask(plain);
+  const sideEffects = result.sideEffects?.map(
+    (effect) =>
+      Object.fromEntries(
+        Object.entries(effect).map(([key, value]) => [
+          key,
+          key !== "kind" && typeof value === "string" ? mask(value) : value,
+        ]),
+      ) as Effect,
+  );
+  return {
+    ...result,
+    output,
+    sideEffects,
+    summary: result.summary && mask(result.summary),
+    wasMasked: output !== plain,
+  };
+}
+
+export function submissionIfAny({ journal, tools }: SessionContext, call: Pick<CallState, "tool" | "args" | "edits">) {
   try {
     return submissionOf(call, { state: journal.state, tools });
   } catch (error) {

@@ -1,5 +1,7 @@
 import type { Json, JsonObject } from "../json.ts";
 import type { CallPart, OpaquePart, StopReason, TextPart, TokenUsage, ToolSpec, UserPart } from "../model.ts";
+import type { Grant } from "../policy.ts";
+import type { LedgerRow } from "../store.ts";
 import type { Effect, Outcome, Principal, Risk, Sighting } from "../tool.ts";
 import type { Blobs, Entry, FileChange } from "../workspace.ts";
 
@@ -8,7 +10,13 @@ export type RunStatus = "done" | "failed" | "stuck" | "needs-approval" | "over-b
 
 /** A stretch of the model's output, exactly as it arrived. */
 export type Said =
-  TextPart | { type: "reasoning"; text: string } | { type: "reasoning.end"; data?: Json } | CallPart | OpaquePart;
+  | TextPart
+  | { type: "reasoning"; text: string }
+  | { type: "reasoning.end"; data?: Json }
+  /** The reasoning before this was masked, and must not be sent back. */
+  | { type: "reasoning.dropped" }
+  | CallPart
+  | OpaquePart;
 
 export type CallForm = "inline" | "reasoning" | "native";
 export type Arrival = "whole" | "partial" | "malformed";
@@ -51,6 +59,8 @@ export interface RecordShapes {
       form: CallForm;
       arrival: Arrival;
       openedAt: number;
+      /** How much of the round's prose came before it. */
+      proseBefore: number;
       awaits?: boolean;
       behindNearMiss?: boolean;
     };
@@ -66,13 +76,40 @@ export interface RecordShapes {
       paths: string[];
       decision: "allow" | "deny";
       rule: string;
-      /** A person answered; the record's actor says who. */
-      asked: boolean;
+      /** The people who said yes, if the rule asked. */
+      by: string[];
       /** A hash of the exact arguments and file changes that were judged. */
       subject: string;
     };
-    content?: { preview?: string; note?: string };
   };
+  "approval.requested": {
+    facts: {
+      call: string;
+      /** `changes`: the question is about what a command has staged. */
+      phase: "call" | "changes";
+      tool: string;
+      risk: Risk;
+      rule: string;
+      subject: string;
+      approvers: number;
+      requestedAt: number;
+      expiresAt?: number;
+    };
+    content: {
+      args: JsonObject;
+      effects: Effect[];
+      preview: string;
+      reason: string;
+      findings: string[];
+      offer?: Grant;
+    };
+  };
+  /** The record's actor is who answered. */
+  "approval.answered": {
+    facts: { call: string; subject: string; decision: "allow" | "deny"; scope: "once" | "session" | "always" };
+    content: { note?: string; args?: JsonObject };
+  };
+  "grant.revoked": { facts: { grant: string } };
   "call.started": {
     facts: {
       call: string;
@@ -82,7 +119,16 @@ export interface RecordShapes {
       plan?: { changes: FileChange[]; temps: string[]; saw: Sighting[] };
       /** For any other tool that declares paths: how they stood. */
       snapshot?: { paths: string[]; entries: [string, Entry][] };
+      /** It can change nothing but an overlay, so it is safe to run again. */
+      contained?: boolean;
+      /** The running totals that it was added to. */
+      tallies?: string[];
     };
+  };
+  /** A command has finished on its overlay. The workspace is still untouched. */
+  "call.staged": {
+    facts: { call: string; changes: FileChange[] };
+    content: { output: string; summary?: string; halts?: boolean; sideEffects?: Effect[] };
   };
   "call.settled": {
     facts: {
@@ -147,6 +193,8 @@ export interface RecordShapes {
   "call.undoing": { facts: { call: string } };
   "call.undone": { facts: { call: string; undone: boolean }; content?: { problem: string } };
   "undo.ended": { facts: { undo: number; applied: boolean; calls: string[] } };
+  /** The run waits for an approval, with its calls unsettled. */
+  "run.parked": { facts: { run: number } };
   "run.ended": {
     facts: { run: number; status: RunStatus };
     content: { text: string; error?: RunError };
@@ -155,7 +203,7 @@ export interface RecordShapes {
 
 export type RecordType = keyof RecordShapes;
 export type JournalRecord<Type extends RecordType = RecordType> = {
-  [T in Type]: { type: T; actor?: string; blobs?: Blobs } & RecordShapes[T];
+  [T in Type]: { type: T; actor?: string; blobs?: Blobs; ledger?: LedgerRow[] } & RecordShapes[T];
 }[Type];
 export type Facts<Type extends RecordType> = RecordShapes[Type]["facts"];
 export type Settlement = Facts<"call.settled"> & RecordShapes["call.settled"]["content"];

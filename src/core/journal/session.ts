@@ -1,6 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { digest } from "../digest.ts";
 import { LegatoError } from "../errors.ts";
+import { Redactor } from "../redaction.ts";
 import type { SessionInfo, SessionKey, Store } from "../store.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import { eventOf } from "./events.ts";
@@ -9,7 +10,7 @@ import { unresolvedCalls } from "./state.ts";
 
 export const DEFAULT_TENANT = "default";
 
-export type SessionParts = Omit<SessionContext, "lease" | "journal" | "identity">;
+export type SessionParts = Omit<SessionContext, "lease" | "journal" | "identity" | "redactor" | "workspaceRoot">;
 
 export async function findSession(store: Store, key: SessionKey): Promise<SessionInfo> {
   const info = await store.findSession(key);
@@ -31,11 +32,7 @@ export async function withSession<Result>(
   info: SessionInfo,
   work: (session: SessionContext) => Promise<Result>,
 ): Promise<Result> {
-  const { store, clock, workspace, emit } = parts;
-  if (info.workspace?.id !== workspace?.id) {
-    const home = info.workspace ? `belongs to ${info.workspace.root}` : "has no workspace";
-    throw new LegatoError("usage", `Session ${info.session} ${home}. Continue it there, or start a new one.`);
-  }
+  const { store, clock, emit } = parts;
   const key = { tenant: info.tenant, session: info.session };
   const lease = await store.acquire(key);
   try {
@@ -44,7 +41,14 @@ export async function withSession<Result>(
       if (event) emit(event);
     });
     const identity = digest(JSON.stringify([info.tenant, info.session, info.createdAt])).slice(0, 20);
-    return await work({ ...parts, lease, journal, identity });
+    return await work({
+      ...parts,
+      lease,
+      journal,
+      identity,
+      redactor: new Redactor(),
+      workspaceRoot: info.workspace?.root ?? null,
+    });
   } finally {
     // A lease that cannot be given back runs out by itself, and must not hide the cause.
     await store.release(lease).catch(() => {});

@@ -1,10 +1,19 @@
 import type { JsonObject } from "../json.ts";
 import type { TextPart, UserPart } from "../model.ts";
+import type { Grant } from "../policy.ts";
 import type { Principal } from "../tool.ts";
+import type { FileChange } from "../workspace.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import type { Facts, JournalRecord, RecordShapes, Said, Settlement } from "./records.ts";
 
-type Both<Type extends "epoch.started" | "round.ended" | "run.ended"> = Facts<Type> & RecordShapes[Type]["content"];
+type Both<Type extends "epoch.started" | "round.ended" | "run.ended" | "approval.requested"> = Facts<Type> &
+  RecordShapes[Type]["content"];
+
+export interface ApprovalState extends Both<"approval.requested"> {
+  answers: (Facts<"approval.answered"> & { by: string; note?: string })[];
+  /** Its last answer changed the arguments, so it no longer describes the call. */
+  edited?: boolean;
+}
 
 export interface CallState extends Facts<"call.received"> {
   number: number;
@@ -15,6 +24,11 @@ export interface CallState extends Facts<"call.received"> {
   nativeId?: string;
   /** How much of the round's `said` reaches to the end of this call. */
   saidLength: number;
+  /** The latest question about it. */
+  approval?: ApprovalState;
+  /** Arguments that approvers have changed. */
+  edits?: JsonObject;
+  staged?: { changes: FileChange[]; result: RecordShapes["call.staged"]["content"] };
   decision?: Facts<"call.decided">;
   intent?: Facts<"call.started">;
   settlement?: Settlement;
@@ -22,8 +36,10 @@ export interface CallState extends Facts<"call.received"> {
   novel?: boolean;
   /** It left a longer draft for its target than any before it in the run. */
   grew?: boolean;
-  /** The later call that applied or extended this one's arguments. */
-  takenUpBy?: string;
+  /** The later call that holds a longer draft of this one's body. */
+  extendedBy?: string;
+  /** This call, and every other that redid or continued the same original. They share one list. */
+  family?: CallState[];
   /** For an `unknown` call, what a person found had happened. */
   resolvedApplied?: boolean;
   undo?: "started" | "done";
@@ -70,6 +86,8 @@ export class SessionState {
   readonly calls = new Map<string, CallState>();
   /** Calls of unknown outcome, by the hash of their request. */
   readonly unknown = new Map<string, CallState>();
+  /** What has been allowed for the whole session. */
+  readonly grants: Grant[] = [];
   readonly undos: UndoState[] = [];
   readonly files = new FileKnowledgeBase();
   /** The user's words and Legato's notices that have yet to reach the model. */
@@ -107,6 +125,18 @@ export class SessionState {
       case "call.decided":
         this.call(record.facts.call).decision = record.facts;
         return;
+      case "approval.requested":
+        this.call(record.facts.call).approval = { ...record.facts, ...record.content, answers: [] };
+        return;
+      case "approval.answered":
+        this.answer(record);
+        return;
+      case "call.staged":
+        this.call(record.facts.call).staged = { changes: record.facts.changes, result: record.content };
+        return;
+      case "grant.revoked":
+      case "run.parked":
+        return;
       case "call.started":
         this.call(record.facts.call).intent = record.facts;
         return;
@@ -124,6 +154,12 @@ export class SessionState {
         const { said, ...rest } = record.content;
         const round = present(this.round);
         for (const piece of said) round.said.push(piece);
+        const closedThink = () =>
+          round.said
+            .map((piece) => (piece.type === "text" ? piece.text : ""))
+            .join("")
+            .includes("</think>");
+        if (record.facts.stop === "end") this.startsInReasoning &&= closedThink();
         round.end = { ...record.facts, ...rest };
         return;
       }
@@ -204,6 +240,16 @@ export class SessionState {
     this.calls.set(call.call, call);
   }
 
+  private answer({ facts, content, actor = "" }: JournalRecord<"approval.answered">): void {
+    const call = this.call(facts.call);
+    const approval = present(call.approval);
+    approval.answers.push({ ...facts, by: actor, note: content.note });
+    if (facts.scope === "session" && approval.offer) this.grants.push(approval.offer);
+    if (!content.args) return;
+    approval.edited = true;
+    call.edits = { ...call.edits, ...content.args };
+  }
+
   private settle(settlement: Settlement): void {
     const { outcome, tool, fingerprint, kept, request } = settlement;
     const run = present(this.run);
@@ -217,10 +263,8 @@ export class SessionState {
     else if (outcome !== "skipped" && outcome !== "incomplete") {
       run.failuresInARow.set(tool, (run.failuresInARow.get(tool) ?? 0) + 1);
     }
+    if (settlement.of) this.relate(call, this.call(settlement.of));
     if (outcome === "unknown" && request) this.unknown.set(request, call);
-    if (settlement.of && (outcome === "ok" || outcome === "unknown" || kept)) {
-      this.call(settlement.of).takenUpBy = call.call;
-    }
     if (fingerprint) {
       call.novel = !run.fingerprints.has(fingerprint);
       run.fingerprints.add(fingerprint);
@@ -232,6 +276,13 @@ export class SessionState {
     // A model knows what it wrote at once, but what it read only when the result reaches it.
     if (outcome === "ok") this.files.learn(call.intent?.plan?.saw ?? []);
     this.files.expect(settlement.saw ?? []);
+  }
+
+  private relate(call: CallState, source: CallState): void {
+    source.family ??= [source];
+    source.family.push(call);
+    call.family = source.family;
+    if (call.settlement?.kept) source.extendedBy = call.call;
   }
 
   private endUndo({ applied, calls }: Facts<"undo.ended">): void {

@@ -1,6 +1,8 @@
 import type { RunContext } from "../context.ts";
-import { earlyCheck } from "../gate/early-check.ts";
+import { concludeDoomed } from "../gate/decision.ts";
+import { type Doom, earlyCheck } from "../gate/early-check.ts";
 import { type LaneView, passGate } from "../gate/gate.ts";
+import { askAhead } from "../gate/held.ts";
 import { isResubmission } from "../gate/resubmit.ts";
 import { alwaysBlocks, type Conclusion, concluded, settle } from "../gate/settle.ts";
 import type { CallForm, CutCause } from "../journal/records.ts";
@@ -47,7 +49,9 @@ export class Lane {
   private readonly reasoned: { call: string; request: string }[] = [];
   private allSucceeded = true;
   private closed = false;
-  private holding = false;
+  private holding = 0;
+  /** A call waits for an answer that will come after this run, and holds everything behind it. */
+  private parked = false;
   private waiters: (() => void)[] = [];
 
   constructor(
@@ -77,9 +81,11 @@ export class Lane {
     this.changed();
   }
 
-  /** Fills the lane from the journal instead, with a round whose response a crash ended. */
+  /** Fills the lane from the journal instead, with a round that a crash or a parked call left unfinished. */
   restore(calls: CallState[]): void {
-    for (const call of calls) {
+    const prose = this.round.end?.prose ?? "";
+    let isAhead = false;
+    for (const [index, call] of calls.entries()) {
       const { number, tool, form, settlement } = call;
       const item: OpenCall = { kind: "call", number, tool, form, received: call };
       this.add(item);
@@ -87,6 +93,9 @@ export class Lane {
         this.repeatedCall(call);
         this.afterSettling(call, this.items.length - 1);
       } else this.update(item);
+      // Prose up to the first waiting call has been shown already.
+      isAhead ||= !settlement;
+      if (isAhead) this.addProse(prose.slice(call.proseBefore, calls[index + 1]?.proseBefore), number, false);
     }
     this.close();
   }
@@ -108,7 +117,7 @@ export class Lane {
   }
 
   get isDeep(): boolean {
-    const waitsForTheResponse = this.holding || this.run.flow === "classic";
+    const waitsForTheResponse = this.holding > 0 || this.run.flow === "classic";
     return this.items.length - this.front > DEEPEST_LANE && !waitsForTheResponse;
   }
 
@@ -119,7 +128,7 @@ export class Lane {
 
   async drain(): Promise<void> {
     try {
-      while (!this.closed || this.front < this.items.length) {
+      while (!this.parked && (!this.closed || this.front < this.items.length)) {
         const item = this.items[this.front];
         if (!item) {
           await this.idle();
@@ -131,9 +140,18 @@ export class Lane {
         this.wake();
       }
       await this.readsDone();
+      if (this.parked)
+        await askAhead(
+          this.run,
+          this.round.calls.filter((call) => !call.settlement),
+        );
     } finally {
       await Promise.allSettled(this.reads);
     }
+  }
+
+  private async responseEnded(): Promise<void> {
+    while (!this.closed) await this.idle();
   }
 
   private async idle(): Promise<void> {
@@ -146,7 +164,7 @@ export class Lane {
     if (hidden || (this.reads.size > 0 && text.trim() === "")) return;
     if (this.reads.size > 0) await this.readsDone();
     const cutOff = this.round.cuts.some((cut) => after + 1 >= cut.from);
-    if (this.allSucceeded && !cutOff) this.run.emit({ type: "text", text });
+    if (this.allSucceeded && !cutOff && !this.parked && text !== "") this.run.emit({ type: "text", text });
   }
 
   private async advance(item: OpenCall, index: number): Promise<void> {
@@ -154,7 +172,7 @@ export class Lane {
     const tool = this.run.tools.get(call.tool);
     if (!(tool?.parallelSafe && tool.risk === "read" && call.arrival === "whole")) {
       await this.readsDone();
-      return this.conclude(call, index, doomed);
+      return this.parked ? undefined : this.conclude(call, index, doomed);
     }
     if (this.reads.size >= MOST_OVERLAPPING_READS) await Promise.race(this.reads);
     const read = this.conclude(call, index, doomed);
@@ -164,10 +182,10 @@ export class Lane {
   }
 
   /** Waits for a call to stop arriving, and cuts it short if its target already dooms it. */
-  private async arrivalOf(item: OpenCall): Promise<{ call: CallState; doomed?: Conclusion }> {
+  private async arrivalOf(item: OpenCall): Promise<{ call: CallState; doomed?: Doom }> {
     const isClassic = this.run.flow === "classic";
     let checked = isClassic || this.isRead(item);
-    let doomed: Conclusion | undefined;
+    let doomed: Doom | undefined;
     while (!item.received || (isClassic && !this.closed)) {
       if (checked || !item.target || this.round.cuts.length > 0) {
         await this.idle();
@@ -181,10 +199,21 @@ export class Lane {
     return { call: item.received, doomed };
   }
 
-  private async conclude(call: CallState, index: number, doomed: Conclusion | undefined): Promise<void> {
+  private async conclude(call: CallState, index: number, doomed: Doom | undefined): Promise<void> {
     const view: LaneView = { stopped: () => stoppedByCut(this.round, call), hold: (waiting) => this.hold(waiting) };
     const interrupted = call.intent !== undefined;
-    const conclusion = view.stopped() ?? doomed ?? this.withoutRunning(call) ?? (await passGate(this.run, call, view));
+    const passed =
+      view.stopped() ??
+      (doomed && concludeDoomed(this.run, call, doomed)) ??
+      this.withoutRunning(call) ??
+      (await passGate(this.run, call, view));
+    // The rest of the response is still received, so that it can run after the answer with no new request.
+    if (passed === "parked") await this.hold(this.responseEnded());
+    const conclusion = passed === "parked" ? view.stopped() : passed;
+    if (!conclusion) {
+      this.parked = true;
+      return;
+    }
     settle(this.run, call, interrupted ? afterSecondAttempt(this.run, call, conclusion) : conclusion);
     this.afterSettling(call, index);
     // A file tool's intent is enough to tell later what happened, so its outcome can share the next commit.
@@ -211,7 +240,7 @@ export class Lane {
 
   private afterSettling(call: CallState, index: number): void {
     if (!call.settlement?.blocks) return;
-    this.allSucceeded &&= call.settlement.outcome === "ok";
+    this.allSucceeded &&= call.settlement.outcome === "ok" && !call.settlement.halts;
     if (endsTheRound(this.round, call)) this.cut("failure", call.number + 1, { call: call.call });
     else if (call.arrival === "whole") this.noteBlocker(call, index);
     this.changed();
@@ -240,12 +269,12 @@ export class Lane {
   }
 
   private async hold<Result>(waiting: Promise<Result>): Promise<Result> {
-    this.holding = true;
+    this.holding++;
     this.wake();
     try {
       return await waiting;
     } finally {
-      this.holding = false;
+      this.holding--;
     }
   }
 

@@ -1,7 +1,7 @@
 import { sleep } from "../clock.ts";
 import type { RunContext } from "../context.ts";
 import { type RunResult, resultOf } from "../journal/events.ts";
-import type { RunState } from "../journal/state.ts";
+import type { CallState, RunState } from "../journal/state.ts";
 import { canonicalJson, type JsonObject } from "../json.ts";
 import { abandonRun, finishInterruptedRound } from "../recovery/recovery.ts";
 import { undoShortBody } from "../recovery/short-body.ts";
@@ -59,6 +59,8 @@ async function carryOn(run: RunContext): Promise<RunResult> {
   const { journal, signal } = run;
   const current = journal.state.run as RunState;
   for (;;) {
+    const parked = journal.state.round?.calls.find((call) => !call.settlement);
+    if (parked) return parkRun(run, current, parked);
     await undoShortBody(run);
     const ending = run.singleRound ? endingOfReply(current) : endingOf(current, run.limits);
     if (signal.aborted && ending?.status !== "done") return endRun(run, current, cancelled);
@@ -95,6 +97,15 @@ function startEpochIfChanged({ journal, model, flow, system, toolSpecs, tools }:
     facts: { epoch: (epoch?.epoch ?? 0) + 1, model: model.id, flow, versions },
     content: { system, tools: toolSpecs },
   });
+}
+
+/** The run stays open, as after a crash, so that resuming it and abandoning it need nothing new. */
+async function parkRun(run: RunContext, current: RunState, { call, approval }: CallState): Promise<RunResult> {
+  await run.workspace?.sync();
+  run.journal.record({ type: "run.parked", facts: { run: current.number } });
+  await run.journal.commit();
+  const error = { code: "parked", message: `${call} ${approval?.tool} is waiting for approval. ${approval?.reason}` };
+  return resultOf(run.lease.session, current, { status: "needs-approval", text: "", error });
 }
 
 async function endRun(run: RunContext, current: RunState, ending: Ending): Promise<RunResult> {

@@ -43,13 +43,13 @@ export function endingOfReply(run: RunState): Ending | undefined {
   if (!round) return undefined;
   const text = answerOf(run);
   const refused = round.calls.filter((call) => call.settlement?.unattended);
-  if (refused.length > 0) return { status: "needs-approval", text, error: approvalNeeded(refused) };
+  if (refused.length > 0) return { status: "needs-approval", text: "", error: approvalNeeded(refused) };
   const fellShort = round.calls.some(({ settlement }) => settlement?.outcome !== "ok" && settlement?.blocks);
   const dropped = round.cuts.some(({ cause }) => cause !== "blind");
   if (!fellShort && !dropped && round.nearMisses.length === 0 && !round.end?.error) return { status: "done", text };
   return {
     status: "failed",
-    text,
+    text: "",
     error: round.end?.error ?? { code: "not-applied", message: "Some of the reply did not run." },
   };
 }
@@ -88,10 +88,9 @@ function isFinal(round: RoundState, run: RunState): boolean {
   return finishMessage(round) !== undefined || (round.end?.stop === "end" && !round.end.endsOnCall);
 }
 
-/** A model that was told, and answers with the same example or with only another, meant it as an example. */
+/** A model that was told, and answers with the same tag in the same place, meant it as an example. */
 function hasUntoldNearMiss(round: RoundState, run: RunState): boolean {
   const earlier = run.rounds.slice(0, -1);
-  if (round.calls.length === 0 && earlier.at(-1)?.nearMisses.length) return false;
   return round.nearMisses.some((miss) => !earlier.some((other) => other.nearMisses.includes(miss)));
 }
 
@@ -120,6 +119,7 @@ function failed(round: RoundState): boolean {
   if (advanced(round)) return false;
   if (round.cuts.some((cut) => cut.cause !== "blind")) return true;
   if (round.calls.length > 0) return round.calls.every((call) => call.arrival !== "whole");
+  if (round.nearMisses.length > 0) return true;
   return round.end?.stop === "length" && round.end.prose.trim() === "";
 }
 

@@ -1,8 +1,10 @@
+import { digest } from "../digest.ts";
 import type { Settlement } from "../journal/records.ts";
 import { type CallState, firstCut, type RoundState, type SessionState } from "../journal/state.ts";
 import type { ResultPart, UserPart } from "../model.ts";
+import { listOf } from "../text.ts";
 import { receiptWords } from "../wording/receipts.ts";
-import { strayCloser } from "../wording/syntax.ts";
+import { mayBeShortToo, strayCloser } from "../wording/syntax.ts";
 import { repeatsInARow } from "./progress.ts";
 import { assistantParts } from "./transcript.ts";
 
@@ -44,8 +46,15 @@ function causeOf(round: RoundState): string[] {
   switch (cut?.cause) {
     case "blind":
       return [receiptWords.blind(`c${cut.from - 1}`)];
-    case "stray-closer":
-      return [strayCloser(cut.tool ?? "", cut.call)];
+    case "stray-closer": {
+      const earlier = round.calls
+        .filter(({ tool, number }) => tool === cut.tool && number < cut.from)
+        .map(({ call }) => call);
+      return [
+        strayCloser(cut.tool ?? "", cut.call),
+        ...(cut.call && earlier.length > 0 ? [mayBeShortToo(listOf(earlier))] : []),
+      ];
+    }
     case "orphan-think":
       return [receiptWords.orphanThink];
     case "cancel":
@@ -69,14 +78,26 @@ function nativeResult(call: Settled): ResultPart {
   const { outcome, observation } = call.settlement;
   const isError = outcome !== "ok";
   const plain = !isError && observation.trim() !== "" && call.undo !== "done";
-  return { type: "result", id: call.nativeId ?? "", name: call.tool, text: plain ? observation : line(call), isError };
+  return {
+    type: "result",
+    id: call.nativeId ?? "",
+    name: call.tool,
+    text: plain ? asData(observation) : line(call),
+    isError,
+  };
 }
 
 function line(call: Settled): string {
   const { tool, target, outcome, observation } = call.settlement;
   const label = `${call.call} ${tool}${target && ` ${target}`}: ${statusOf(call)}`;
   if (observation.trim() === "") return label;
-  return outcome === "ok" ? `${label}\n${receiptWords.result(observation)}` : `${label}. ${observation}`;
+  const isOutput = outcome === "ok" || (call.intent && call.settlement.risk === "execute");
+  return isOutput ? `${label}\n${asData(observation)}` : `${label}. ${observation}`;
+}
+
+/** The mark is a hash of the output, so the output cannot hold its own closing tag. */
+function asData(output: string): string {
+  return receiptWords.data(output, digest(output).slice(0, 8));
 }
 
 function statusOf(call: Settled): string {

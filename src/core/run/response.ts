@@ -1,11 +1,12 @@
 import { targetOf } from "../arguments.ts";
 import type { RunContext } from "../context.ts";
 import type { Arrival, CallForm, Said } from "../journal/records.ts";
-import type { RoundState } from "../journal/state.ts";
+import type { CallState, RoundState } from "../journal/state.ts";
 import type { JsonObject } from "../json.ts";
 import type { ModelEvent } from "../model.ts";
 import type { Channel, NearMissPlace, ScanEvent, Scanner } from "../scanning.ts";
 import { nearMiss, syntaxProblems } from "../wording/syntax.ts";
+import { concealCall, concealSaid, redactedFields } from "./concealment.ts";
 import type { Lane, OpenCall } from "./lane.ts";
 import { NativeArguments } from "./native-arguments.ts";
 
@@ -17,6 +18,8 @@ type OutputEvent = Extract<ModelEvent, { type: "text" | "opaque" | `reasoning${s
 interface Arriving {
   item: OpenCall;
   openedAt: number;
+  /** Where its text begins among the words that are not yet journalled. */
+  saidFrom: number;
   characters: number;
   reportedAt: number;
   native?: { id: string; json: NativeArguments };
@@ -73,7 +76,7 @@ export class ResponseReader {
     this.endStretch(normally);
     // Models draft in their reasoning, so a tag there is a near miss only if nothing else was called.
     if (this.round.calls.length === 0) for (const tag of this.missesInReasoning) this.tellNearMiss(tag, "reasoning");
-    return this.said;
+    return concealSaid(this.run.redactor, this.said);
   }
 
   private scan(kind: "text" | "reasoning", text: string): void {
@@ -101,7 +104,7 @@ export class ResponseReader {
     switch (event.type) {
       case "raw": {
         const last = this.said.at(-1);
-        if (last?.type === kind) last.text += event.text;
+        if (last?.type === kind && this.said.length !== this.arriving?.saidFrom) last.text += event.text;
         else this.said.push({ type: kind, text: event.text });
         return;
       }
@@ -128,10 +131,7 @@ export class ResponseReader {
         else if (this.missesInReasoning.length < MOST_NEAR_MISSES_TOLD) this.missesInReasoning.push(event.tag);
         return;
       case "stray-closer": {
-        const hasBody = (this.run.tools.get(event.tool)?.body.length ?? 0) > 0;
-        const short = this.round.calls.findLast(
-          (call) => hasBody && call.tool === event.tool && call.form !== "native",
-        );
+        const short = this.cutShort(event.tool);
         this.lane.cut("stray-closer", short?.number ?? lastCall + 1, { call: short?.call, tool: event.tool });
         return;
       }
@@ -144,6 +144,20 @@ export class ResponseReader {
     }
   }
 
+  /** The call whose body most likely held a closing tag. Any later one may be only an example from that body. */
+  private cutShort(tool: string): CallState | undefined {
+    const body = this.run.tools.get(tool)?.body ?? [];
+    const candidates = this.round.calls.filter(
+      (call) => body.length > 0 && call.tool === tool && call.form !== "native",
+    );
+    const last = candidates.at(-1);
+    const quotesSyntax = ({ args }: CallState) =>
+      body.some((name) => String(args[name]).includes("act:") || String(args[name]).split("```").length % 2 === 0);
+    // A body is cut short in order to leave a rest. With nothing after it, the last call was inside that rest.
+    const leftNothing = this.endsOnCall && last === this.round.calls.at(-1);
+    return candidates.slice(0, -1).findLast(quotesSyntax) ?? (leftNothing ? candidates.at(-2) : undefined) ?? last;
+  }
+
   private tellNearMiss(tag: string, place: NearMissPlace): void {
     const text = nearMiss(tag, place);
     const { nearMisses } = this.round;
@@ -154,7 +168,7 @@ export class ResponseReader {
   private open(tool: string, form: CallForm, native?: Arriving["native"]): void {
     const item: OpenCall = { kind: "call", number: this.run.journal.state.calls.size + 1, tool, form };
     const now = this.run.clock.now();
-    this.arriving = { item, openedAt: now, characters: 0, reportedAt: now, native };
+    this.arriving = { item, openedAt: now, saidFrom: this.said.length, characters: 0, reportedAt: now, native };
     this.endsOnCall = true;
     this.run.emit({ type: "call.opened", call: `c${item.number}`, tool });
     this.lane.add(item);
@@ -192,14 +206,23 @@ export class ResponseReader {
     { awaits, problem }: { awaits?: boolean; problem?: string } = {},
   ) {
     if (!this.arriving) return;
-    const { item, openedAt } = this.arriving;
+    const { item, openedAt, saidFrom } = this.arriving;
     const call = `c${item.number}`;
     const behindNearMiss = this.round.nearMisses.length > 0 || undefined;
     this.run.journal.record({
       type: "call.received",
       actor: "model",
-      facts: { call, tool: item.tool, form: item.form, arrival, openedAt, awaits: awaits || undefined, behindNearMiss },
-      content: { said: this.said, args, problem },
+      facts: {
+        call,
+        tool: item.tool,
+        form: item.form,
+        arrival,
+        openedAt,
+        proseBefore: this.prose.length,
+        awaits: awaits || undefined,
+        behindNearMiss,
+      },
+      content: concealCall(this.run, call, item.tool, { said: this.said, args, problem }, saidFrom),
     });
     this.said = [];
     this.arriving = undefined;
@@ -215,7 +238,12 @@ export class ResponseReader {
     if (now - arriving.reportedAt < PROGRESS_EVERY_MS) return;
     arriving.reportedAt = now;
     const { number, tool, target = {} } = arriving.item;
-    const progress = { call: `c${number}`, tool, target: targetOf(target), characters: arriving.characters };
+    const progress = {
+      call: `c${number}`,
+      tool,
+      target: redactedFields(this.run, tool, target).length > 0 ? "" : targetOf(target),
+      characters: arriving.characters,
+    };
     this.run.emit({ type: "call.progress", ...progress });
   }
 }

@@ -65,7 +65,10 @@ class Response {
     private readonly round: RoundState,
     private readonly request: ModelRequest,
   ) {
-    this.lane = new Lane(run, round, () => this.stop({ stop: "cut" }));
+    this.lane = new Lane(run, round, () => {
+      // A pasted reply costs nothing to read to its end, and each of its calls then gets an outcome.
+      if (!run.singleRound || run.signal.aborted) this.stop({ stop: "cut" });
+    });
     this.reader = new ResponseReader(run, round, this.lane);
     this.heardAt = run.clock.now();
   }
@@ -174,7 +177,7 @@ class Response {
       type: "round.ended",
       actor: "model",
       facts: { round: this.round.number, stop, raw, usage: this.usage(stop), endsOnCall: this.reader.endsOnCall },
-      content: { said, prose: this.reader.prose, error },
+      content: { said, prose: this.run.redactor.mask(this.reader.prose), error },
     });
     this.lane.close();
   }

@@ -28,8 +28,8 @@ export function assistantParts(round: RoundState, sameEpoch: boolean): Assistant
   for (const piece of keptOf(round)) {
     const last = parts.at(-1);
     if (piece.type === "reasoning") reasoning += piece.text;
-    else if (piece.type === "reasoning.end") {
-      if (sameEpoch) parts.push({ ...piece, type: "reasoning", text: reasoning });
+    else if (piece.type === "reasoning.end" || piece.type === "reasoning.dropped") {
+      if (sameEpoch && piece.type === "reasoning.end") parts.push({ ...piece, type: "reasoning", text: reasoning });
       reasoning = "";
     } else if (piece.type === "text" && last?.type === "text") last.text += piece.text;
     else if (piece.type !== "opaque" || sameEpoch) parts.push({ ...piece });

@@ -34,6 +34,14 @@ export const callWords = {
   denied: (reason: string) => `Not allowed: ${reason}`,
   unattended: (reason: string) => `Not run: it needs approval, and nobody can be asked. ${reason}`,
   declined: (note: string | undefined) => `The user said no${note ? `: ${note}` : "."}`,
+  approvalExpired: "Not run: the request for approval expired.",
+  changedSincePreview:
+    "Conflict: its target changed after the approver saw the preview, so nothing was done. Read it again.",
+  edited: (edits: string) => `The user changed these arguments first: ${edits}`,
+  holdsPlaceholder: (placeholder: string) =>
+    `Not run: ${placeholder} only stands for a value that is withheld. Leave that part alone, or give the real value.`,
+  changesDiscarded: (why: string, output: string) =>
+    `${why}\nThe command ran, but none of its file changes were kept. Its output:\n${output}`,
   approvalFailed: (cause: string) => `Not run: asking for approval failed: ${cause}`,
   policyFailed: (cause: string) => `the policy could not be evaluated: ${cause}`,
   otherVersion: (tool: string) => `Not run: ${tool} has changed since this call was written.`,

@@ -23,7 +23,7 @@ export const receiptWords = {
   repeating: "You are repeating calls that give the same results. Do something different, or say what is in the way.",
   goOn: "Carry on.",
   many: (first: string, last: string, count: number) => `${first} to ${last} (${count} calls)`,
-  result: (text: string) => `<result>\n${text}\n</result>`,
+  data: (text: string, mark: string) => `<data ${mark}>\n${text}\n</data ${mark}>`,
 };
 
 /** Stand-ins that keep a history acceptable to providers. */

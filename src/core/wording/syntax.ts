@@ -14,6 +14,7 @@ export const syntaxProblems = {
   tagInBody: (tool: string) =>
     `A line of the body opens another <act: tag. If you forgot </act:${tool}>, write the call again. ` +
     `If you are quoting the syntax, ${useAMark(tool)}.`,
+  wrongCloser: (closer: string) => `The body was not closed by ${closer} at the end of a line. Write the call again.`,
   unclosedChild: (child: string) => `The call closed before </${child}>.`,
   takesNoBody: (tool: string) => `${tool} takes no body. End its tag with />.`,
   betweenChildren: (children: string[]) =>
@@ -32,6 +33,7 @@ const places: Record<NearMissPlace, string> = {
   indented: "indented",
   "mid-line": "in the middle of a line",
   reasoning: "in your reasoning",
+  misspelt: "not spelled <act:name",
 };
 
 export const nearMiss = (tag: string, place: NearMissPlace) =>
@@ -43,3 +45,6 @@ export const strayCloser = (tool: string, call: string | undefined) =>
     ? `</act:${tool}> appeared with no call open, so the body of ${call} held a closing tag and was cut short there. ` +
       `Write that call again: ${useAMark(tool)}.`
     : `</act:${tool}> appeared with no call open, so the text before it was not saved anywhere.`;
+
+export const mayBeShortToo = (calls: string) =>
+  `If that tag was meant to close an earlier call (${calls}), that one's body was cut short instead, and still stands.`;

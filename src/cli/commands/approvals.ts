@@ -1,0 +1,56 @@
+import type { Approval } from "../../core/policy.ts";
+import { wireSessions } from "../../runtime/sessions.ts";
+import { type Host, screensOf } from "../host.ts";
+import { localUser, type StoreFlags, withStore } from "../place.ts";
+import { parseEdits, showQuestion } from "../question.ts";
+
+export function approvals(host: Host, flags: StoreFlags & { grants?: boolean; revoke?: string }): Promise<number> {
+  const { out } = screensOf(host);
+  return withStore(host, flags, async (store) => {
+    const ledger = wireSessions({ store }).approvals;
+    if (flags.revoke !== undefined) await ledger.revoke(flags.revoke, { principal: localUser() });
+    if (flags.grants || flags.revoke !== undefined) {
+      const grants = await ledger.grants();
+      const rows = grants.map(({ id, tool, by, workspace, scope }) => [id, tool, by, workspace ?? "-", scope]);
+      if (flags.json) out.json(grants);
+      else if (rows.length > 0) out.table([["GRANT", "TOOL", "BY", "WORKSPACE", "COVERS"], ...rows]);
+      else out.line("Nothing is allowed for always.");
+      return 0;
+    }
+
+    const waiting = await ledger.list();
+    if (flags.json) out.json(waiting);
+    else if (waiting.length === 0) out.line("Nothing is waiting for approval.");
+    for (const approval of flags.json ? [] : waiting) {
+      showQuestion(out, approval);
+      if (approval.scope && approval.status === "waiting")
+        out.line(`--scope session or always would cover ${approval.scope}.`, "dim");
+      out.line(`${nextStep(approval)}\n`, "yellow");
+    }
+    return 0;
+  });
+}
+
+type AnswerFlags = StoreFlags & { as?: string; note?: string; scope?: "once" | "session" | "always"; args?: string };
+
+export async function answer(host: Host, verb: "approve" | "deny", session: string, call: string, flags: AnswerFlags) {
+  const args = flags.args === undefined ? undefined : parseEdits(flags.args);
+  const given = { by: flags.as, note: flags.note, scope: flags.scope, args, principal: localUser() };
+  const approval = await withStore(host, flags, (store) =>
+    wireSessions({ store }).approvals[verb](session, call, given),
+  );
+  const { out } = screensOf(host);
+  if (flags.json) out.json(approval);
+  else {
+    if (flags.scope && flags.scope !== "once")
+      out.line(`Allowed ${flags.scope === "always" ? "always" : "for this session"}: ${approval.scope}.`);
+    out.line(nextStep(approval));
+  }
+  return 0;
+}
+
+function nextStep({ session, call, status, approvers, approvedBy }: Approval): string {
+  if (status !== "waiting") return `${call} is ${status}. Carry on with \`legato resume ${session}\`.`;
+  const count = approvers > 1 ? ` (${approvedBy.length} of ${approvers} approvals)` : "";
+  return `${call} is waiting${count}: \`legato approve ${session} ${call}\` or \`legato deny ${session} ${call}\`.`;
+}

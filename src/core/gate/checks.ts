@@ -1,0 +1,87 @@
+import type { RunContext } from "../context.ts";
+import { ToolError } from "../errors.ts";
+import { type CallState, mayHaveApplied } from "../journal/state.ts";
+import type { JsonObject } from "../json.ts";
+import type { PolicyQuestion, Verdict } from "../policy.ts";
+import { leavesOf, REDACTED } from "../redaction.ts";
+import { FINISH } from "../run/progress.ts";
+import type { Effect, Plan, Risk } from "../tool.ts";
+import { callWords } from "../wording/calls.ts";
+import { judge } from "./approval.ts";
+import { riskOf } from "./effects.ts";
+import type { Submission } from "./resubmit.ts";
+import { type Conclusion, concluded } from "./settle.ts";
+
+/** A call that has passed the first two stages. `args` are as the journal has them, and `revealed` as written. */
+export interface Validated extends Submission {
+  call: CallState;
+  request: string;
+  revealed: JsonObject;
+  input: unknown;
+  declared: Effect[];
+}
+
+/** One that has passed the first five, or the changes that a command has staged. */
+export interface Checked extends Validated {
+  phase: Exclude<PolicyQuestion["phase"], "early">;
+  effects: Effect[];
+  plan?: Plan;
+  risk: Risk;
+}
+
+export function checkVersion({ journal }: RunContext, { tool }: Submission): void {
+  const shown = journal.state.epoch?.versions.find(({ name }) => name === tool.name)?.version;
+  if (shown !== tool.version) throw new ToolError(callWords.otherVersion(tool.name), { outcome: "invalid" });
+}
+
+export async function validate(
+  run: RunContext,
+  call: CallState,
+  submission: Submission,
+  request: string,
+): Promise<Validated> {
+  const { tool } = submission;
+  const revealed = run.redactor.reveal(submission.args);
+  for (const text of tool.risk === "read" ? [] : leavesOf(revealed)) {
+    const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0];
+    if (placeholder) throw new ToolError(callWords.holdsPlaceholder(placeholder), { outcome: "invalid" });
+  }
+  const input = await tool.validate(structuredClone(revealed));
+  return { ...submission, call, request, revealed, input, declared: tool.effects(input) };
+}
+
+/** The lane's rules that depend on what a call really is. */
+export function reasonToLeaveOut(
+  run: RunContext,
+  { call, tool, declared, request }: Validated,
+): Conclusion | undefined {
+  const { state } = run.journal;
+  if (call.behindNearMiss && declared.some((effect) => effect.kind === "delete")) {
+    return concluded("skipped", callWords.behindNearMiss);
+  }
+  if (state.round?.halted && riskOf(tool, declared) !== "read")
+    return concluded("skipped", callWords.behindFailedCommand);
+  if (tool.name === FINISH && state.round?.blocked) return concluded("skipped", callWords.notFinished);
+  const doubtful = state.unknown.get(request);
+  // A user who asks again after an interrupted `npm test` means it; one who asks about an order may not.
+  const askedAnew = doubtful?.settlement?.risk === "execute" && doubtful.round < (state.run?.rounds[0]?.number ?? 0);
+  if (doubtful && !askedAnew && doubtful.resolvedApplied === undefined && mayHaveApplied(doubtful)) {
+    return concluded("denied", callWords.repeatsUnknown(doubtful.call));
+  }
+  return undefined;
+}
+
+/** The declared effects, and those that only the plan shows: what lies inside a folder, and the folders above. */
+export function allEffects({ effects, plan }: Pick<Checked, "effects" | "plan">): Effect[] {
+  const named = new Set(effects.map((effect) => ("path" in effect ? `${effect.kind} ${effect.path}` : "")));
+  const planned = [
+    ...(plan?.changes ?? []).map(({ path, after }) => ({ kind: after ? "write" : "delete", path }) as const),
+    ...(plan?.reads ?? []).map((path) => ({ kind: "read", path }) as const),
+  ];
+  return [...effects, ...planned.filter(({ kind, path }) => !named.has(`${kind} ${path}`))];
+}
+
+export function verdictOn(run: RunContext, checked: Checked): Promise<Verdict> {
+  const { call, phase, tool, risk, revealed } = checked;
+  return judge(run, call.call, { phase, tool: tool.name, risk, effects: allEffects(checked), args: revealed });
+}

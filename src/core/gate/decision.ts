@@ -1,0 +1,177 @@
+import type { RunContext } from "../context.ts";
+import { digest } from "../digest.ts";
+import { ToolError } from "../errors.ts";
+import type { ApprovalState, CallState } from "../journal/state.ts";
+import { canonicalJson } from "../json.ts";
+import { waitingRow } from "../ledger.ts";
+import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
+import { head } from "../text.ts";
+import { callWords } from "../wording/calls.ts";
+import { approversOf, ask, denied, recordAnswer, refuseUnless, statusOf, Unattended } from "./approval.ts";
+import { timed } from "./attempts.ts";
+import type { Checked } from "./checks.ts";
+import type { Doom } from "./early-check.ts";
+import { need } from "./effects.ts";
+import type { Conclusion } from "./settle.ts";
+
+const LONGEST_PREVIEW_CHARS = 20_000;
+
+/** `waited`: time has passed, and the call may go ahead. `edited`: it has new arguments, and starts over. */
+export type Decision = "allowed" | "waited" | "edited" | "parked";
+
+/** Lets go of the call's locks, and keeps the response flowing, while a person decides. */
+export type Waiting = <Result>(answer: () => Promise<Result>) => Promise<Result>;
+
+/** Stages 7 and 8. Throws if the call is refused. */
+export async function decide(run: RunContext, checked: Checked, verdict: Verdict, waiting: Waiting): Promise<Decision> {
+  const { call } = checked;
+  // A call with redacted arguments cannot outlive this process, so it cannot wait for another.
+  const canPark = checked.revealed === checked.args;
+  const canAsk = run.approver !== undefined || ((run.parks || call.approval !== undefined) && canPark);
+  if (verdict.decision !== "ask" || !canAsk) {
+    recordDecision(run, checked, verdict, verdict.decision === "allow");
+    refuseUnless(verdict, false);
+    return "allowed";
+  }
+
+  const approval = await request(run, checked, verdict);
+  const { approver } = run;
+  if (approver && statusOf(approval, run.clock.now()) === "waiting")
+    await waiting(() => gather(run, checked, approval, approver));
+
+  if (approval.edited) return "edited";
+  refuseIfAnswered(run, call);
+  if (statusOf(approval, run.clock.now()) === "approved") {
+    recordDecision(run, checked, verdict, true, approversOf(approval));
+    return "waited";
+  }
+  if (!canPark && !run.signal.aborted) throw new Unattended(verdict.reason);
+  return "parked";
+}
+
+/** A person's no stands, and so does an expiry, whatever policy would say by now. */
+export function refuseIfAnswered(run: RunContext, call: CallState): void {
+  const { approval } = call;
+  const status = approval && statusOf(approval, run.clock.now());
+  if (status === "expired") throw denied(callWords.approvalExpired);
+  const refusal = approval?.answers.find(({ decision }) => decision === "deny");
+  if (refusal) throw denied(callWords.declined(refusal.note));
+}
+
+/** Stores the question, bound to these exact arguments and file contents, unless it is stored already. */
+export async function request(run: RunContext, checked: Checked, verdict: Verdict): Promise<ApprovalState> {
+  const { call, phase, tool, risk, args, effects } = checked;
+  const earlier = call.approval?.phase === phase ? call.approval : undefined;
+  const subject = subjectOf(checked);
+  const isSame = earlier?.subject === subject && earlier.rule === verdict.rule && !earlier.edited;
+  if (isSame && earlier.approvers >= (verdict.approvers ?? 1)) return earlier;
+  if (earlier && !earlier.edited && earlier.subject !== subject && earlier.answers.length > 0) {
+    throw new ToolError(callWords.changedSincePreview);
+  }
+  const isRedacted = checked.revealed !== args;
+  const preview = isRedacted ? JSON.stringify(args, null, 2) : await previewOf(run, checked);
+  const { rule, approvers = 1, expiresInMs, offer, findings = [] } = verdict;
+  const expiresAt = expiresInMs === undefined ? undefined : run.clock.now() + expiresInMs;
+  const reason = run.redactor.mask(verdict.reason);
+  run.journal.record({
+    type: "approval.requested",
+    facts: {
+      call: call.call,
+      phase,
+      tool: tool.name,
+      risk,
+      rule,
+      subject,
+      approvers,
+      requestedAt: run.clock.now(),
+      expiresAt,
+    },
+    content: { args, effects: isRedacted ? [] : effects, preview, reason, findings, offer },
+    ledger: [waitingRow(run, call.call, true)],
+  });
+  const approval = call.approval as ApprovalState;
+  // Whoever wrote the new arguments has agreed to them, unless they raise a different question.
+  const agreed = earlier?.edited ? earlier.answers.slice(-1) : (earlier?.answers ?? []);
+  for (const { by } of earlier?.rule === rule ? agreed : [])
+    recordAnswer(run, call, approval, { decision: "allow", by });
+  return approval;
+}
+
+/** Asks until the question is settled, or an answer adds nothing. */
+async function gather(run: RunContext, checked: Checked, approval: ApprovalState, approver: Approver): Promise<void> {
+  const { call, tool, revealed, effects } = checked;
+  const { clock, journal, principal } = run;
+  const expiry = new AbortController();
+  const remainingMs = (approval.expiresAt ?? Infinity) - clock.now();
+  const callOff = remainingMs < 2 ** 31 ? clock.after(remainingMs + 1, () => expiry.abort()) : () => {};
+  const preview = revealed === checked.args ? approval.preview : await previewOf(run, checked);
+  try {
+    while (statusOf(approval, clock.now()) === "waiting") {
+      await journal.commit();
+      const question: ApprovalRequest = {
+        ...describeApproval(run.lease.session, approval),
+        ...structuredClone({ args: revealed, effects }),
+        ...{ preview, principal, signal: AbortSignal.any([run.signal, expiry.signal]) },
+      };
+      const answer = await ask(approver, question);
+      const by = answer?.by ?? principal.user ?? "user";
+      if (!answer || (answer.decision === "allow" && !answer.args && question.approvedBy.includes(by))) return;
+      const args =
+        answer.args && run.redactor.conceal(call.call, answer.args, run.policy.redactions(tool.name, principal));
+      recordAnswer(run, call, approval, { ...answer, by, args });
+    }
+  } finally {
+    callOff();
+  }
+}
+
+export function describeApproval(session: string, approval: ApprovalState) {
+  const { call, tool, risk, rule, args, effects, preview, reason, findings, approvers, requestedAt, expiresAt } =
+    approval;
+  const asked = { session, call, tool, risk, rule, args, effects, preview, reason, findings, approvers, requestedAt };
+  return { ...asked, approvedBy: approversOf(approval), expiresAt, scope: approval.offer?.label };
+}
+
+function recordDecision(
+  run: RunContext,
+  checked: Checked,
+  { rule }: Verdict,
+  allowed: boolean,
+  by: string[] = [],
+): void {
+  const facts = { ...factsOf(checked.call, checked), rule, subject: subjectOf(checked), by };
+  run.journal.record({
+    type: "call.decided",
+    actor: by.at(-1) ?? "policy",
+    facts: { ...facts, decision: allowed ? "allow" : "deny" },
+  });
+}
+
+/** Records what policy refused before the call had fully arrived, and gives the call's conclusion. */
+export function concludeDoomed(run: RunContext, call: CallState, { conclusion, refusal }: Doom): Conclusion {
+  if (!refusal) return conclusion;
+  const facts = { ...factsOf(call, refusal), rule: refusal.rule, subject: digest(canonicalJson(call.args)), by: [] };
+  run.journal.record({ type: "call.decided", actor: "policy", facts: { ...facts, decision: "deny" } });
+  return conclusion;
+}
+
+function factsOf({ call }: CallState, { tool, risk, effects }: Pick<Checked, "tool" | "risk" | "effects">) {
+  const paths = effects.flatMap((effect) => ("path" in effect ? effect.path : []));
+  return { call, tool: tool.name, version: tool.version, risk, paths };
+}
+
+/** Folders are left out, since an earlier call may have made one that this call was going to. */
+function subjectOf({ phase, request, effects, plan }: Checked): string {
+  const files = plan?.changes.filter(({ before, after }) => before || after?.kind !== "folder");
+  return digest(
+    phase + request + JSON.stringify([effects.map((effect) => ("path" in effect ? effect.path : "")), files]),
+  );
+}
+
+async function previewOf(run: RunContext, { call, tool, input, revealed, plan }: Checked): Promise<string> {
+  if (plan) return run.secrets.mask(need(run.workspace).describe(plan));
+  const own = "execute" in tool && (await timed(run, call.call, tool, (context) => tool.preview?.(input, context)));
+  const preview = run.secrets.mask(own || JSON.stringify(revealed, null, 2));
+  const hidden = preview.length - LONGEST_PREVIEW_CHARS;
+  return hidden > 0 ? `${head(preview, LONGEST_PREVIEW_CHARS)}\n[${hidden} more characters]` : preview;
+}

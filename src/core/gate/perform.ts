@@ -1,0 +1,115 @@
+import type { RunContext } from "../context.ts";
+import { ToolError } from "../errors.ts";
+import type { CallState } from "../journal/state.ts";
+import { tallyRow } from "../ledger.ts";
+import type { Verdict } from "../policy.ts";
+import type { ExecutingTool, Plan } from "../tool.ts";
+import { callWords } from "../wording/calls.ts";
+import { type Blobs, sameEntry } from "../workspace.ts";
+import { execute } from "./attempts.ts";
+import { toolContext } from "./call-context.ts";
+import type { Checked } from "./checks.ts";
+import { changedPaths, changesSince, need, resolveEffects } from "./effects.ts";
+import { type Conclusion, refusedBy } from "./settle.ts";
+
+/** Stages 9 to 11 for a plan: recheck, snapshot, make the intent durable, and land it. */
+export async function applyPlan(run: RunContext, checked: Checked, plan: Plan, verdict: Verdict): Promise<Conclusion> {
+  const { saw = [], ...result } = plan.result;
+  // A successor looks for temporary files around the decided paths, so the decision is stored before any exists.
+  await run.journal.commit();
+  recheckFiles(run, checked);
+  const staged = need(run.workspace).stage(plan, run.identity, `${checked.call.call}-${run.lease.fence}`);
+  try {
+    // The model has not seen what an approver wrote in its place.
+    const intent = { plan: { changes: plan.changes, temps: staged.temps, saw: checked.call.edits ? [] : saw } };
+    await recordIntent(run, checked, verdict, intent, checked.phase === "changes" ? undefined : plan.blobs);
+    staged.commit();
+  } finally {
+    staged.discard();
+  }
+  return { outcome: "ok", result };
+}
+
+/** The same for any other tool. `onStarted` is called once the intent is durable. */
+export async function executeTool(
+  run: RunContext,
+  checked: Checked,
+  tool: ExecutingTool,
+  verdict: Verdict,
+  onStarted: () => Promise<void>,
+): Promise<Conclusion> {
+  const { call, input, risk } = checked;
+  recheckFiles(run, checked);
+  const paths = changedPaths(checked.effects);
+  const before: Blobs = new Map();
+  // An attempt that a crash interrupted may have changed the paths already, so its snapshot is the one to keep.
+  const snapshot =
+    call.intent?.snapshot ??
+    (paths.length > 0 ? { paths, entries: [...need(run.workspace).capture(paths, before)] } : undefined);
+  const contained = (await tool.isContained?.(input, toolContext(run, call.call, run.signal))) || undefined;
+  await recordIntent(run, checked, verdict, { snapshot, contained }, before);
+  await onStarted();
+
+  const conclusion = await execute(run, call.call, tool, input, risk === "read").then(
+    (result): Conclusion => ({ outcome: "ok", result }),
+    refusedBy,
+  );
+  return withChanges(run, call, conclusion);
+}
+
+type Intent = Pick<NonNullable<CallState["intent"]>, "plan" | "snapshot" | "contained">;
+
+function recordIntent(
+  run: RunContext,
+  { call, tool }: Checked,
+  { tallies = [] }: Verdict,
+  intent: Intent,
+  blobs?: Blobs,
+) {
+  const counted = tallies.length > 0 ? tallies.map(({ name }) => name) : call.intent?.tallies;
+  run.journal.record({
+    type: "call.started",
+    facts: { call: call.call, tool: tool.name, version: tool.version, tallies: counted, ...intent },
+    blobs,
+    ledger: tallies.map((tally) => tallyRow(run, call.call, tally)),
+  });
+  return run.journal.commit();
+}
+
+/** Throws if a path now leads elsewhere, or a file is not as the plan found it. */
+function recheckFiles({ workspace }: RunContext, { phase, declared, effects, plan }: Checked): void {
+  const now = phase === "call" ? resolveEffects(declared, workspace) : effects;
+  const moved = effects.find(
+    (effect, index) => "path" in effect && JSON.stringify(effect) !== JSON.stringify(now[index]),
+  );
+  if (moved && "path" in moved) throw new ToolError(callWords.changedMeanwhile(moved.path, ""));
+  for (const { path, before } of plan?.changes ?? []) {
+    const found: Blobs = new Map();
+    const after = need(workspace).entry(path, found);
+    if (sameEntry(before, after)) continue;
+    const diff = need(workspace).describe({
+      changes: [{ path, before, after }],
+      blobs: new Map([...found, ...(plan?.blobs ?? [])]),
+    });
+    throw new ToolError(callWords.changedMeanwhile(path, diff));
+  }
+}
+
+/** Adds what a tool did to the paths that it declared, whatever it says of itself. */
+export function withChanges(
+  { workspace }: Pick<RunContext, "workspace">,
+  call: CallState,
+  conclusion: Conclusion,
+): Conclusion {
+  const snapshot = call.intent?.snapshot;
+  if (!snapshot || !workspace) return conclusion;
+  const blobs: Blobs = new Map(conclusion.result.blobs);
+  try {
+    const changes = changesSince(snapshot, workspace, blobs);
+    return { ...conclusion, changes, result: { ...conclusion.result, blobs } };
+  } catch (error) {
+    // The call has happened even if its results are too large to keep. Rollback then lists it as not undoable.
+    if (error instanceof ToolError) return conclusion;
+    throw error;
+  }
+}

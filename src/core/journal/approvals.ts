@@ -1,0 +1,78 @@
+import type { SessionContext } from "../context.ts";
+import { LegatoError } from "../errors.ts";
+import { approversOf, decisionOf, recordAnswer, statusOf } from "../gate/approval.ts";
+import { describeApproval } from "../gate/decision.ts";
+import { revokedRow, sessionsWaiting } from "../ledger.ts";
+import type { Approval, ApprovalDecision } from "../policy.ts";
+import type { Store } from "../store.ts";
+import { foldRecords } from "./journal.ts";
+import type { ApprovalState } from "./state.ts";
+
+/** The questions of every call that has yet to run or be refused, oldest first. */
+export async function listApprovals(store: Store, tenant: string, now: number): Promise<Approval[]> {
+  const approvals: Approval[] = [];
+  for (const session of await sessionsWaiting(store, tenant)) {
+    if (!(await store.findSession({ tenant, session }))) continue;
+    const { round } = foldRecords(await store.read({ tenant, session }));
+    for (const { approval, settlement, decision } of round?.calls ?? []) {
+      const isUsed = decision?.subject === approval?.subject;
+      if (approval && !settlement && !isUsed) approvals.push(viewOf(session, approval, now));
+    }
+  }
+  return approvals;
+}
+
+/** Records an answer from outside the run. Giving the same answer again changes nothing. */
+export async function answerApproval(session: SessionContext, id: string, given: ApprovalDecision): Promise<Approval> {
+  const { journal, lease, clock, principal } = session;
+  const refuse = (problem: string) => new LegatoError("not-waiting", `${id} of session ${lease.session} ${problem}.`);
+  const call = journal.state.calls.get(id);
+  const approval = call?.approval;
+  if (!call || !approval) throw refuse("has not asked for approval. `legato approvals` lists those that have");
+
+  const answer = decisionOf({ ...given });
+  const by = answer.by ?? principal.user ?? "user";
+  const status = statusOf(approval, clock.now());
+  const isRepeat =
+    answer.decision === "deny" ? status === "denied" : approversOf(approval).includes(by) && !answer.args;
+  const widens =
+    answer.scope !== "once" && !call.settlement && !approval.answers.some(({ scope }) => scope === answer.scope);
+  if (
+    isRepeat &&
+    !widens &&
+    (status !== "expired" || call.settlement) &&
+    (status !== "denied" || answer.decision === "deny")
+  ) {
+    return viewOf(lease.session, approval, clock.now());
+  }
+  if (call.settlement) throw refuse(`is no longer waiting: it ended as ${call.settlement.outcome}`);
+  if (status === "expired")
+    throw refuse(
+      `expired at ${new Date(approval.expiresAt ?? 0).toISOString()}. Resume the session, and the model is told`,
+    );
+  if (status === "denied") throw refuse("has been denied");
+  if (approval.edited && answer.decision === "allow")
+    throw refuse("has new arguments that must be checked first. Resume the session");
+  if (answer.scope !== "once" && (!approval.offer || answer.args))
+    throw new LegatoError("usage", `${id} can be allowed only this once.`);
+  if (answer.args && approval.phase !== "call")
+    throw new LegatoError("usage", `${id} has run already, so its arguments cannot be changed.`);
+
+  recordAnswer(session, call, approval, { ...answer, by });
+  await journal.commit();
+  return viewOf(lease.session, approval, clock.now());
+}
+
+export async function revokeGrant({ journal, principal }: SessionContext, id: string): Promise<void> {
+  journal.record({
+    type: "grant.revoked",
+    actor: principal.user ?? "user",
+    facts: { grant: id },
+    ledger: [revokedRow(id)],
+  });
+  await journal.commit();
+}
+
+function viewOf(session: string, approval: ApprovalState, now: number): Approval {
+  return { ...describeApproval(session, approval), status: statusOf(approval, now) };
+}

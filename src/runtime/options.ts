@@ -1,0 +1,115 @@
+import type { Clock } from "../core/clock.ts";
+import { LegatoError } from "../core/errors.ts";
+import type { Flow } from "../core/journal/records.ts";
+import type { Resolution } from "../core/journal/session.ts";
+import type { JsonObject } from "../core/json.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Model } from "../core/model.ts";
+import type { Approval, ApprovalDecision, Approver } from "../core/policy.ts";
+import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
+import type { Run } from "../core/run/run-handle.ts";
+import type { Store } from "../core/store.ts";
+import type { Principal } from "../core/tool.ts";
+import { FLOWS } from "../inline/flows.ts";
+import { MODES, type PolicyOptions } from "../policy/modes.ts";
+import type { AnyToolDefinition } from "../tools/define-tool.ts";
+import type { Attachment } from "../workspace/attachments.ts";
+import type { Disk } from "../workspace/index.ts";
+
+export interface RuntimeOptions {
+  /** `provider/model`, or a model from `createModel`. */
+  model: string | Model;
+  /** The start of the system prompt. With a workspace it replaces the short coding prompt. */
+  instructions?: string;
+  /** The folder that the file and shell tools work in. Without one there are no such tools. */
+  workspace?: string;
+  tools?: AnyToolDefinition[];
+  policy?: PolicyOptions;
+  /** Default: `legato.db` in `LEGATO_HOME`, or in the platform's data folder. */
+  store?: Store;
+  /** Answers whatever policy asks about. Without it, such calls are refused. */
+  onApproval?: Approver;
+  /** Masked in tool output, like the variables of `env` that are named as keys, tokens or passwords. */
+  secrets?: Record<string, string>;
+  /** Gives the model `web_search`. */
+  search?: { backend: string; url?: string; keyVariable?: string };
+  /** Default `inline`. */
+  flow?: Flow;
+  /** Lets tags in the model's reasoning run. */
+  reasoningCalls?: boolean;
+  limits?: Partial<Limits>;
+  /** Where keys and `LEGATO_HOME` are read, and what commands inherit. Default `process.env`. */
+  env?: Record<string, string | undefined>;
+}
+
+export interface SessionOptions {
+  principal?: Principal;
+  /** Passed to tools as it is, and never stored. */
+  context?: unknown;
+  abortSignal?: AbortSignal;
+}
+
+export interface RunOptions extends SessionOptions {
+  /** The session to continue, or to start under this id. By default a new one. */
+  session?: string;
+  attachments?: Attachment[];
+}
+
+export interface Runtime {
+  run(prompt: string, options?: RunOptions): Run;
+  /** Carries the session's last run on, after a crash, a cancel or any other stop. */
+  resume(session: string, options?: SessionOptions): Run;
+  rollback(session: string, options?: RollbackOptions & SessionOptions): Promise<RollbackResult>;
+  /** Records what became of a call whose outcome was `unknown`. */
+  resolve(session: string, call: string, resolution: Resolution & SessionOptions): Promise<void>;
+  approvals: Approvals;
+  /** Stops background jobs, and closes the store unless it was given. */
+  close(): Promise<void>;
+}
+
+type AnswerOptions = Omit<ApprovalDecision, "decision"> & Pick<SessionOptions, "principal">;
+
+/** Stored questions and standing grants. An answer takes effect when the session is resumed. */
+export interface Approvals {
+  list(options?: Pick<SessionOptions, "principal">): Promise<Approval[]>;
+  approve(session: string, call: string, options?: AnswerOptions): Promise<Approval>;
+  deny(session: string, call: string, options?: Omit<AnswerOptions, "scope" | "args">): Promise<Approval>;
+  grants(options?: Pick<SessionOptions, "principal">): Promise<GrantSummary[]>;
+  revoke(id: string, options?: Pick<SessionOptions, "principal">): Promise<void>;
+}
+
+/** A yes for always: it holds for one user in one workspace. */
+export interface GrantSummary {
+  id: string;
+  tool: string;
+  rule: string;
+  scope: string;
+  user: string | null;
+  workspace: string | null;
+  by: string;
+  grantedAt: number;
+}
+
+/** What the command line and the simulator set, and the library's users do not. */
+export interface Internals {
+  clock?: Clock;
+  disk?: Disk;
+  singleRound?: boolean;
+  /** Stored with each run, for a later resume to read. */
+  settings?: JsonObject;
+}
+
+export function checkOptions(options: RuntimeOptions): void {
+  if (typeof options?.model !== "string" && typeof options?.model?.stream !== "function") {
+    throw new LegatoError("usage", 'createRuntime needs a model, such as "anthropic/claude-sonnet-4-6".');
+  }
+  const choices: [string, string | undefined, readonly string[]][] = [
+    ["flow", options.flow, FLOWS],
+    ["policy.mode", options.policy?.mode, MODES],
+    ["policy.sandbox", options.policy?.sandbox, ["auto", "none"]],
+  ];
+  for (const [name, value, allowed] of choices) {
+    if (value === undefined || allowed.includes(value)) continue;
+    throw new LegatoError("usage", `${name} must be one of ${allowed.join(", ")}, not ${JSON.stringify(value)}.`);
+  }
+}

@@ -1,0 +1,112 @@
+import { join } from "node:path";
+import { sleep, systemClock } from "../core/clock.ts";
+import type { SessionContext } from "../core/context.ts";
+import { LegatoError } from "../core/errors.ts";
+import { answerApproval, listApprovals, revokeGrant } from "../core/journal/approvals.ts";
+import type { RunEvent } from "../core/journal/events.ts";
+import { checkSessionId, DEFAULT_TENANT, findSession, resolveCall, withSession } from "../core/journal/session.ts";
+import { standingGrants } from "../core/ledger.ts";
+import { rollback } from "../core/recovery/rollback.ts";
+import { Secrets } from "../core/secrets.ts";
+import type { Store } from "../core/store.ts";
+import type { Tool } from "../core/tool.ts";
+import type { Workspace } from "../core/workspace.ts";
+import { sqliteStore, stateFolder } from "../store/index.ts";
+import type { Approvals, Internals, Runtime, SessionOptions } from "./options.ts";
+
+/** Another answer holds the session only for a moment, so this one waits its turn. */
+const ANSWER_RETRY_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000];
+
+export interface SessionParts extends Pick<Internals, "clock"> {
+  store: Store;
+  workspace?: Workspace;
+  tools?: ReadonlyMap<string, Tool>;
+  secrets?: Secrets;
+}
+
+interface Holding extends SessionOptions {
+  emit?: (event: RunEvent) => void;
+  create?: boolean;
+  /** The work touches no file, so the session may belong to any workspace. */
+  anywhere?: boolean;
+}
+
+export function defaultStore(env: Record<string, string | undefined>): Store {
+  return sqliteStore(join(stateFolder(env), "legato.db"));
+}
+
+/** The part of a runtime that needs no model. */
+export function wireSessions({
+  store,
+  workspace,
+  tools = new Map(),
+  secrets = new Secrets({}),
+  clock = systemClock,
+}: SessionParts) {
+  const tenantOf = ({ principal }: SessionOptions = {}) => principal?.tenant ?? DEFAULT_TENANT;
+
+  async function hold<Result>(
+    id: string,
+    given: Holding,
+    work: (session: SessionContext) => Promise<Result>,
+  ): Promise<Result> {
+    const { principal = {}, emit = () => {}, anywhere } = given;
+    const key = { tenant: tenantOf(given), session: checkSessionId(id) };
+    const place = workspace ? { id: workspace.id, root: workspace.root } : null;
+    const info = await (given.create ? store.createSession(key, place, clock.now()) : findSession(store, key));
+    if (!anywhere && info.workspace?.id !== workspace?.id) {
+      const home = info.workspace ? `belongs to ${info.workspace.root}` : "has no workspace";
+      throw new LegatoError("usage", `Session ${id} ${home}. Continue it there, or start a new one.`);
+    }
+    // A signal for this run alone, so that many runs under one of the host's do not pile listeners onto it.
+    const signal = AbortSignal.any(given.abortSignal ? [given.abortSignal] : []);
+    const parts = { store, clock, tools, secrets, principal, hostContext: given.context, signal, emit };
+    return withSession({ ...parts, workspace: anywhere ? undefined : workspace }, info, work);
+  }
+
+  async function holdBriefly<Result>(id: string, given: Holding, work: (session: SessionContext) => Promise<Result>) {
+    for (const waitMs of ANSWER_RETRY_WAITS_MS) {
+      try {
+        return await hold(id, { ...given, anywhere: true }, work);
+      } catch (error) {
+        if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
+        await sleep(clock, waitMs);
+      }
+    }
+    return hold(id, { ...given, anywhere: true }, work);
+  }
+
+  const approvals: Approvals = {
+    list: (given) => listApprovals(store, tenantOf(given), clock.now()),
+    approve: (id, call, given = {}) =>
+      holdBriefly(id, given, (session) => answerApproval(session, call, { ...given, decision: "allow" })),
+    deny: (id, call, given = {}) =>
+      holdBriefly(id, given, (session) =>
+        answerApproval(session, call, { by: given.by, note: given.note, decision: "deny" }),
+      ),
+    grants: async (given) =>
+      (await standingGrants(store, tenantOf(given))).map(({ id, tool, rule, label, user, workspace, by, time }) => ({
+        id,
+        tool,
+        rule,
+        scope: label,
+        user,
+        workspace,
+        by,
+        grantedAt: time,
+      })),
+    async revoke(id, given = {}) {
+      const grant = (await standingGrants(store, tenantOf(given))).find((candidate) => candidate.id === id);
+      if (!grant) throw new LegatoError("usage", `There is no grant ${id}. \`legato approvals --grants\` lists them.`);
+      // A grant outlives the session that made it, which is then started afresh to hold this one record.
+      await holdBriefly(grant.session, { ...given, create: true }, (session) => revokeGrant(session, id));
+    },
+  };
+
+  const methods: Pick<Runtime, "rollback" | "resolve" | "approvals"> = {
+    approvals,
+    rollback: (id, given = {}) => hold(id, given, (session) => rollback(session, given)),
+    resolve: (id, call, given) => holdBriefly(id, given, (session) => resolveCall(session, call, given)),
+  };
+  return { ...methods, hold };
+}
