@@ -8,6 +8,7 @@ export const webDescriptions = {
 
 export const networkWords = {
   denied: (host: string) => `Policy denies connections to ${host}.`,
+  deniedAddress: (host: string, address: string) => `${host} leads to the address ${address}. Policy denies it.`,
   unlisted: (host: string) => `${host} is not an allowed host. The user can add it to network.allow in the policy.`,
   notPublic: (host: string, address: string, kind: string) =>
     `${host} leads to the ${kind} address ${address}. The user can add that address to network.allow in the policy.`,
@@ -52,4 +53,9 @@ export const webSearchWords = {
   unreadable: "The search service's answer holds no results list. The user should check its URL in the settings.",
   hiddenKey: "[key]",
   nothing: "No results.",
+};
+
+export const hiddenWords = {
+  entry: (name: string) => `${name} (hidden by policy)`,
+  folder: (path: string) => `${path} is hidden by policy.`,
 };

@@ -1,9 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { digest } from "../../core/digest.ts";
 import { ToolError } from "../../core/errors.ts";
+import type { Boundaries } from "../../core/policy.ts";
 import type { ExecutingTool, Execution, Sighting } from "../../core/tool.ts";
 import { byteSize, fileProblems } from "../../core/wording/files.ts";
 import { listWords, readWords, toolSummaries } from "../../core/wording/tools.ts";
+import { hiddenWords } from "../../core/wording/web.ts";
 import { pieceDecoder } from "../../workspace/codecs.ts";
 import { decodeText, detectFormat } from "../../workspace/encoding.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
@@ -11,6 +13,7 @@ import { limits } from "../../workspace/limits.ts";
 import { countLines } from "../../workspace/lines.ts";
 import { childOf } from "../../workspace/names.ts";
 import { flatInput } from "../flat-input.ts";
+import { hiddenFrom, type IsHidden } from "../search/hidden.ts";
 import { integer, onlyReads, pageChars, string } from "../traits.ts";
 import { LinePager } from "./line-pager.ts";
 
@@ -90,9 +93,10 @@ function page({ lines, shortened }: LinePager, from: number, total: number | und
   return { output: [...lines, ...notes].join("\n"), summary: toolSummaries.readLines(lines.length) };
 }
 
-export function listDir(workspace: FileWorkspace): ExecutingTool<{ path?: string }> {
-  function describe(folder: string, name: string): string {
+export function listDir(workspace: FileWorkspace, boundaries?: Boundaries): ExecutingTool<{ path?: string }> {
+  function describe(folder: string, name: string, isHidden: IsHidden): string {
     const path = childOf(folder, name);
+    if (isHidden(path)) return hiddenWords.entry(name);
     const stat = workspace.stat(path);
     if (stat?.kind === "folder") return `${name}/`;
     if (stat?.kind === "file") return `${name} (${byteSize(stat.size)})`;
@@ -104,13 +108,15 @@ export function listDir(workspace: FileWorkspace): ExecutingTool<{ path?: string
     ...onlyReads("list_dir"),
     ...flatInput({}, { path: string }),
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
-    async execute(input) {
+    async execute(input, { principal }) {
       const path = workspace.resolve(input.path || ".", "read");
+      const isHidden = hiddenFrom(principal, boundaries);
+      if (isHidden(path)) throw new ToolError(hiddenWords.folder(path), { outcome: "denied" });
       const stat = workspace.stat(path);
       if (stat?.kind !== "folder")
         throw new ToolError(stat ? fileProblems.notFolder(path) : fileProblems.missing(path));
       const names = workspace.list(path);
-      const lines = names.slice(0, maxListed).map((name) => describe(path, name));
+      const lines = names.slice(0, maxListed).map((name) => describe(path, name, isHidden));
       if (names.length > maxListed) lines.push(listWords.more(names.length - maxListed));
       return { output: lines.join("\n") || listWords.empty, summary: toolSummaries.found(names.length, false) };
     },

@@ -76,12 +76,14 @@ async function planTransfer(
   const news = arrivals.length > 0 ? hardLinkNews(workspace, target) : { output: "" };
   if (kind === "copy") {
     const result = { ...news, summary: toolSummaries.copied(files.length), saw };
-    return { changes: [...target.parents, ...arrivals], blobs, result };
+    return { changes: [...target.parents, ...arrivals], blobs, result, reads: files.filter((path) => path !== source) };
   }
   return {
     // The content is never without a name, unless the volume takes the two names for one.
     changes: respelled ? [...removalOf(tree), ...arrivals] : [...target.parents, ...arrivals, ...removalOf(tree)],
     blobs,
+    // A move declares only a delete, yet it puts the content under a name that policy may not hide.
+    reads: files,
     movedFrom: new Map(arrivals.length > 0 ? files.map((path) => [newPath(path), path]) : []),
     result: { ...news, summary: toolSummaries.moved(files.length), saw: [...files.map(forgotten), ...saw] },
   };

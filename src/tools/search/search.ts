@@ -1,10 +1,12 @@
 import { ToolError } from "../../core/errors.ts";
+import type { Boundaries } from "../../core/policy.ts";
 import type { ExecutingTool, Execution } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { searchWords, toolSummaries } from "../../core/wording/tools.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { flatInput } from "../flat-input.ts";
 import { onlyReads, pageChars, string } from "../traits.ts";
+import { hiddenFrom, type IsHidden } from "./hidden.ts";
 import { ripgrep } from "./ripgrep.ts";
 
 const maxFiles = 500;
@@ -13,12 +15,18 @@ const maxColumns = 300;
 const maxPatternChars = 4000;
 /** A glob becomes a backtracking regex, whose cost is exponential in the number of wildcards. */
 const maxWildcards = 8;
+const binaryRemark =
+  /: (binary file matches|WARNING: stopped searching binary file[^(]*) \(found .* byte around offset \d+\)\r?$/;
 
 const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
 const withoutDot = (path: string) => path.replace(/^(\.\/)+/, "");
 
-export function grep(workspace: FileWorkspace): ExecutingTool<{ pattern: string; path?: string }> {
-  async function* matches(pattern: string, under: string, signal: AbortSignal) {
+export function grep(
+  workspace: FileWorkspace,
+  boundaries?: Boundaries,
+): ExecutingTool<{ pattern: string; path?: string }> {
+  async function* matches(pattern: string, under: string, isHidden: IsHidden, signal: AbortSignal) {
+    if (isHidden(under)) return;
     const format = ["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns-preview"];
     const flags = [...format, `--max-columns=${maxColumns}`, `--regexp=${pattern}`];
     let nameSoFar = "";
@@ -26,32 +34,38 @@ export function grep(workspace: FileWorkspace): ExecutingTool<{ pattern: string;
       const nameEnd = record.indexOf("\0");
       // Either a file name holds a newline, or this is a remark on a binary file.
       if (nameEnd < 0) {
-        nameSoFar += `${record}\n`;
+        const isRemark = binaryRemark.test(record);
+        if (isRemark && record.startsWith(`./${under}: `)) yield withoutDot(record.trimEnd());
+        nameSoFar = isRemark ? "" : `${nameSoFar}${record}\n`;
         continue;
       }
-      const path = withoutDot((record.startsWith("./") ? "" : nameSoFar) + record.slice(0, nameEnd));
+      const path = withoutDot(nameSoFar + record.slice(0, nameEnd));
       nameSoFar = "";
-      if (!workspace.isReserved(path)) yield `${path}:${record.slice(nameEnd + 1).replace(/\r$/, "")}`;
+      if (workspace.isReserved(path) || isHidden(path)) continue;
+      yield `${path}:${record.slice(nameEnd + 1).replace(/\r$/, "")}`;
     }
-    if (nameSoFar.startsWith(`./${under}: `)) yield withoutDot(nameSoFar.trimEnd());
   }
 
   return {
     ...onlyReads("grep"),
     ...flatInput({ pattern: string }, { path: string }),
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
-    async execute({ pattern, path }, { signal }) {
+    async execute({ pattern, path }, { signal, principal }) {
       checkPattern(pattern);
       const under = workspace.resolve(path || ".", "read");
       if (!workspace.stat(under)) throw new ToolError(fileProblems.missing(under));
-      return firstOf(matches(pattern, under, signal), maxMatches, searchWords.noMatches);
+      return firstOf(
+        matches(pattern, under, hiddenFrom(principal, boundaries), signal),
+        maxMatches,
+        searchWords.noMatches,
+      );
     },
   };
 }
 
-export function glob(workspace: FileWorkspace): ExecutingTool<{ pattern: string }> {
+export function glob(workspace: FileWorkspace, boundaries?: Boundaries): ExecutingTool<{ pattern: string }> {
   // Ripgrep's own --glob would override .gitignore, so it only lists.
-  async function* files(under: string, pattern: string, signal: AbortSignal) {
+  async function* files(under: string, pattern: string, isHidden: IsHidden, signal: AbortSignal) {
     if (workspace.stat(under)?.kind !== "folder") return;
     const { default: picomatch } = await import("picomatch");
     const matches = picomatch(pattern, { dot: true, windows: false });
@@ -59,7 +73,8 @@ export function glob(workspace: FileWorkspace): ExecutingTool<{ pattern: string 
     const flags = ["--files", ...depth];
     for await (const record of ripgrep({ root: workspace.root, under, flags, separator: "\0", signal })) {
       const path = withoutDot(record);
-      if (matches(under === "." ? path : path.slice(under.length + 1)) && !workspace.isReserved(path)) yield path;
+      if (!matches(under === "." ? path : path.slice(under.length + 1))) continue;
+      if (!workspace.isReserved(path) && !isHidden(path)) yield path;
     }
   }
 
@@ -67,12 +82,13 @@ export function glob(workspace: FileWorkspace): ExecutingTool<{ pattern: string 
     ...onlyReads("glob"),
     ...flatInput({ pattern: string }),
     effects: ({ pattern }) => [{ kind: "read", path: splitGlob(pattern, workspace.platform).folder }],
-    async execute({ pattern }, { signal }) {
+    async execute({ pattern }, { signal, principal }) {
       checkPattern(pattern);
       const { folder, rest } = splitGlob(pattern, workspace.platform);
       if (rest.split(/\*+/).length - 1 > maxWildcards) throw invalid(searchWords.badPattern(searchWords.tooIntricate));
       if (rest.split("/").includes("..")) throw invalid(searchWords.badPattern(searchWords.upwards));
-      return firstOf(files(workspace.resolve(folder, "read"), rest, signal), maxFiles, searchWords.noFiles);
+      const under = workspace.resolve(folder, "read");
+      return firstOf(files(under, rest, hiddenFrom(principal, boundaries), signal), maxFiles, searchWords.noFiles);
     },
   };
 }
