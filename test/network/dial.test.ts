@@ -29,6 +29,7 @@ test("a host that is unlisted or denied is not even looked up", async () => {
 });
 
 test.each([
+  [PUBLIC, [], [PUBLIC], false],
   ["10.0.0.7", [], [], false],
   ["10.0.0.7", ["10.0.0.7"], [], true],
   ["10.0.0.7", ["10.0.0.7 80"], [], false],

@@ -137,6 +137,7 @@ describe("what the model reads", () => {
   test("other text is left as it is", async () => {
     expect(await fetched('{"a": "<b>"}', typed("application/json"))).toBe('{"a": "<b>"}');
     expect(await fetched("")).toBe("[The page has no text.]");
+    expect(await fetched("", { "content-encoding": "gzip" }, {}, 204)).toBe("[The page has no text.]");
   });
 
   test.each([

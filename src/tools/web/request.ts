@@ -75,7 +75,8 @@ function responseOn(socket: Socket, { url, endpoint, headers, body }: WebRequest
 
 function decompressed(message: IncomingMessage): Readable {
   const coding = message.headers["content-encoding"]?.trim().toLowerCase() || "identity";
-  if (coding === "identity") return message;
+  const isEmpty = message.statusCode === 204 || message.headers["content-length"] === "0";
+  if (coding === "identity" || isEmpty) return message;
   if (!["gzip", "x-gzip", "deflate", "br"].includes(coding)) {
     throw new ToolError(fetchWords.unknownCompression(oneLine(coding, 40)));
   }

@@ -46,8 +46,12 @@ export async function dial(target: Endpoint, options: DialOptions): Promise<Sock
     const permitted = found.filter((address) => mayReach(address, target, options));
     const [first] = found;
     if (first === undefined) throw Object.assign(new Error(), { code: "ENOTFOUND" });
-    if (permitted.length === 0) throw refusal(networkWords.notPublic(target.host, first, addressKind(first)));
-    return await firstToAnswer(permitted, target, options);
+    if (permitted.length > 0) return await firstToAnswer(permitted, target, options);
+    throw refusal(
+      access(first, target.port) === "denied"
+        ? networkWords.deniedAddress(target.host, first)
+        : networkWords.notPublic(target.host, first, addressKind(first)),
+    );
   } catch (error) {
     throw error instanceof ToolError ? error : connectionFailure(target, error);
   }
@@ -68,14 +72,12 @@ async function addressesOf(host: string, network: Network): Promise<string[]> {
 }
 
 function mayReach(address: string, { host, port }: Endpoint, { access, standing }: DialOptions): boolean {
+  const verdict = access(address, port);
+  if (verdict !== "unlisted") return verdict === "listed";
   // The host has been judged already, and these say where they lead.
   if (address === host || host === "localhost" || standing === "configured") return true;
   const kind = addressKind(address);
-  if (kind === "public") return true;
-  const verdict = access(address, port);
-  return (
-    verdict === "listed" || (verdict !== "denied" && kind === "loopback" && access("localhost", port) === "listed")
-  );
+  return kind === "public" || (kind === "loopback" && access("localhost", port) === "listed");
 }
 
 async function firstToAnswer(addresses: string[], target: Endpoint, options: DialOptions): Promise<Socket> {
