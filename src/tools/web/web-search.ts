@@ -17,7 +17,8 @@ const LONGEST_QUERY = 400;
 const SNIPPET_CHARS = 500;
 
 export interface SearchSettings {
-  backend: keyof typeof searchBackends;
+  /** `searxng`, `brave` or `tavily`. */
+  backend: string;
   /** Needed for searxng. For the others it replaces the service's own address. */
   url?: string;
   /** The environment variable that holds the key. */
@@ -78,7 +79,7 @@ export function webSearch(web: WebAccess, settings: SearchSettings): ExecutingTo
 }
 
 function backendOf({ backend }: SearchSettings): SearchBackend {
-  if (Object.hasOwn(searchBackends, backend)) return searchBackends[backend];
+  if (Object.hasOwn(searchBackends, backend)) return searchBackends[backend as keyof typeof searchBackends];
   const known = Object.keys(searchBackends).join(", ");
   throw new LegatoError("usage", `There is no search backend ${JSON.stringify(backend)}. Use one of ${known}.`);
 }
