@@ -29,7 +29,8 @@ export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists 
   const ceiling = layers.find(({ origin }) => origin === "organisation")?.hosts;
   const lower = layers.filter(({ origin, hosts }) => origin !== "organisation" && hosts);
   const hosts = lower.length > 0 ? lower.flatMap((layer) => layer.hosts ?? []) : (ceiling ?? []);
-  const [inList, underCeiling] = [hostMatcher(hosts, "surely"), hostMatcher(ceiling ?? ["*"], "surely")];
+  const inList = hostMatcher(hosts, "surely");
+  const underCeiling = ceiling ? hostMatcher(ceiling, "surely") : () => true;
 
   return {
     // A layer's `show` makes exceptions to the built-in list and to its own `hide`, never to another layer's.

@@ -1,10 +1,10 @@
-import type { Confinement } from "../core/policy.ts";
+import type { Confinement, Policy } from "../core/policy.ts";
 import { type Assessment, assess } from "./assess.ts";
 import { type Lists, listsOf } from "./boundaries.ts";
 import { analyseCommand } from "./commands/index.ts";
 import type { PolicyLayer } from "./layer.ts";
 import type { Mode } from "./modes.ts";
-import { type ActiveRule, activate } from "./rules.ts";
+import { type ActiveRule, activate, callerMiss } from "./rules.ts";
 import { type Call, commandsOf, isOnOverlay, subjectsOf } from "./subjects.ts";
 import { type ActiveTotal, activateTotals } from "./totals.ts";
 
@@ -27,7 +27,7 @@ export interface Circumstances {
 }
 
 /** The layers, compiled. It waits for nothing, so examples can be checked while a file loads. */
-export interface Engine {
+export interface Engine extends Pick<Policy, "redactions"> {
   rules: ActiveRule[];
   totals: ActiveTotal[];
   lists: Lists;
@@ -50,6 +50,9 @@ export function createEngine(options: EngineOptions): Engine {
     rules,
     totals,
     lists,
+    redactions: (tool, principal) => [
+      ...new Set(rules.flatMap((rule) => (rule.redact && !callerMiss(rule, { tool, principal }) ? rule.redact : []))),
+    ],
     assess(call, { mode, confinement, before }) {
       const analyses = commandsOf(call).map((command) => analyseCommand(command, { shell, readFile }));
       const subjects = subjectsOf(call, analyses, isOnOverlay(call, confinement));

@@ -52,8 +52,6 @@ export interface PathMatcher {
   covers(path: string): boolean;
   /** A pattern spells out this folder on its way to something inside. */
   startsUnder(folder: string): boolean;
-  /** Something under this folder could match. */
-  reachesUnder(folder: string): boolean;
 }
 
 /** As in .gitignore, a pattern with no slash before its end matches at any depth. */
@@ -65,21 +63,14 @@ export function pathMatcher(globs: string[], caseInsensitive: boolean): PathMatc
     return trimmed.includes("/") ? trimmed.replace(/^\.\//, "").replace(/(\/\*\*)+$/, "") : `**/${trimmed}`;
   });
   const expressions = rooted.flatMap((glob) => [globExpression(glob), globExpression(`${glob}/**`)]);
-  const fixedParts = rooted.map((glob) => ({
-    start: glob.replace(/[^/]*[*?[{].*$/s, ""),
-    isOpen: /[*?[{]/.test(glob),
-  }));
+  const starts = rooted.map((glob) => glob.replace(/[^/]*[*?[{].*$/s, ""));
   const everything = rooted.includes("**");
-  const inside = (folder: string) => (folder === "." ? "" : `${spell(folder)}/`);
-  const startsUnder = (folder: string) => fixedParts.some(({ start }) => start.startsWith(inside(folder)));
   return {
     covers(path) {
       if (everything || expressions.length === 0) return everything;
       const spelled = spell(path);
       return expressions.some((expression) => expression.test(spelled));
     },
-    startsUnder,
-    reachesUnder: (folder) =>
-      startsUnder(folder) || fixedParts.some(({ start, isOpen }) => isOpen && inside(folder).startsWith(start)),
+    startsUnder: (folder) => starts.some((start) => folder === "." || start.startsWith(`${spell(folder)}/`)),
   };
 }

@@ -1,28 +1,21 @@
+import { isIP } from "node:net";
+import { authorityOf, normaliseHost } from "../workspace/network/host.ts";
+
+/** What a tool declares or a pattern names, which need not give a port. */
 export interface Endpoint {
   host: string;
   port?: number;
 }
 
-/** `name`, `name:port`, `[v6]:port` or a bare IPv6 address, in the one spelling that a URL would give it. */
+/** Reads `name`, `name:port`, `[v6]:port` or a bare IPv6 address. */
 export function endpointOf(text: string): Endpoint {
   const [, name = text, port] = /^(\[.*\]|[^:]*):(\d+)$/.exec(text) ?? [];
-  const host = canonicalHost(name) ?? name.toLowerCase();
+  const host = normaliseHost(name) ?? name.toLowerCase();
   return port === undefined ? { host } : { host, port: Number(port) };
 }
 
 export function endpointText({ host, port }: Endpoint): string {
-  if (port === undefined) return host;
-  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
-}
-
-function canonicalHost(name: string): string | undefined {
-  const url = `http://${name.includes(":") && !name.startsWith("[") ? `[${name}]` : name}`;
-  if (/[/@?#\\\s]/.test(name) || !URL.canParse(url)) return undefined;
-  const host = new URL(url).hostname.replace(/^\[|\]$|\.$/g, "");
-  const [, high, low] = /^::ffff:([\da-f]+):([\da-f]+)$/.exec(host) ?? [];
-  if (high === undefined || low === undefined) return host;
-  // An IPv4 address written as IPv6 reaches the same machine.
-  return [high, low].flatMap((half) => [Number.parseInt(half, 16) >> 8, Number.parseInt(half, 16) & 255]).join(".");
+  return port === undefined ? host : authorityOf({ host, port });
 }
 
 function patternOf(pattern: string) {
@@ -30,11 +23,11 @@ function patternOf(pattern: string) {
   return { subdomains, ...endpointOf(subdomains ? pattern.slice(2) : pattern) };
 }
 
+/** No wildcard may cover an address: listing one is what lets a name lead to a private network. */
 export function hostPatternProblem(pattern: string): string | undefined {
-  const { host, port = 1 } = patternOf(pattern);
+  const { subdomains, host, port = 1 } = patternOf(pattern);
   if (port < 1 || port > 65_535) return "has a port outside 1 to 65535";
-  if (host === "*" && !pattern.startsWith("*.")) return undefined;
-  if (/^[\w.:-]+$/.test(host) && !host.startsWith(".") && canonicalHost(host)) return undefined;
+  if (normaliseHost(host) && !(subdomains && isIP(host))) return undefined;
   return "is not a host. Write a name, *.domain or an IP address, with an optional :port and no scheme or path";
 }
 
@@ -44,7 +37,7 @@ export function hostMatcher(patterns: string[], certainty: "may" | "surely"): (e
   return ({ host, port }) =>
     parsed.some(
       (pattern) =>
-        (pattern.subdomains ? host.endsWith(`.${pattern.host}`) : pattern.host === "*" || pattern.host === host) &&
+        (pattern.subdomains ? host.endsWith(`.${pattern.host}`) : pattern.host === host) &&
         (pattern.port === undefined || pattern.port === port || (port === undefined && certainty === "may")),
     );
 }

@@ -3,7 +3,6 @@ import { type Authorize, authorized } from "./authorize.ts";
 import { boundariesOf } from "./boundaries.ts";
 import { createEngine, type EngineOptions } from "./engine.ts";
 import type { Mode } from "./modes.ts";
-import { callerMiss } from "./rules.ts";
 import { type ActiveTotal, reads } from "./totals.ts";
 import { verdictOf } from "./verdict.ts";
 
@@ -20,7 +19,7 @@ export interface PolicySetup extends EngineOptions {
 
 export function createPolicy(setup: PolicySetup): Policy & Boundaries {
   const { mode, authorize } = setup;
-  const { rules, totals, lists, assess } = createEngine(setup);
+  const { rules, totals, lists, assess, redactions } = createEngine(setup);
   const totalsReadFor = (tool: string) =>
     totals.filter((total) => rules.some((rule) => reads(rule, total) && rule.matchesTool(tool)));
 
@@ -42,9 +41,7 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries {
   return {
     ...boundariesOf(mode, rules, lists),
     judge,
-    redactions: (tool, principal) => [
-      ...new Set(rules.flatMap((rule) => (rule.redact && !callerMiss(rule, { tool, principal }) ? rule.redact : []))),
-    ],
+    redactions,
     usesTotals: (tool) => totals.some((total) => total.counts(tool)) || totalsReadFor(tool).length > 0,
   };
 }

@@ -18,7 +18,7 @@ export interface ActiveRule extends Rule {
   hosts?: (endpoint: Endpoint) => boolean;
 }
 
-export type Matcher = "tool" | "user" | "role" | "tenant" | "risk" | "path" | "command" | "host" | "when" | "phase";
+export type Matcher = "tool" | "user" | "role" | "tenant" | "risk" | "path" | "command" | "host" | "when";
 
 const SUBJECT_MATCHERS = ["path", "command", "host"] as const;
 
@@ -78,7 +78,7 @@ export function isAboutWrites({ path, risk, host }: Rule): boolean {
  * of a command that has run, which a rule may name although only its changes are judged.
  */
 export function match(rule: ActiveRule, call: Call, subjects: Subject[], behind: Subject[]): Subject[] | Matcher {
-  if (call.phase === "changes" && !isAboutWrites(rule)) return "phase";
+  if (call.phase === "changes" && !isAboutWrites(rule)) return "risk";
   const miss = callerMiss(rule, call);
   if (miss) return miss;
 
@@ -96,7 +96,7 @@ export function match(rule: ActiveRule, call: Call, subjects: Subject[], behind:
     return found.length > 0 ? found : "risk";
   }
 
-  const named = [...subjects, ...behind].filter((subject) => names(rule, subject, call));
+  const named = [...subjects, ...behind].filter((subject) => names(rule, subject));
   const absent = kinds.find((kind) => !named.some((subject) => subject.kind === kind));
   if (absent) return absent;
   const found = named.filter((subject) => !behind.includes(subject) && hasRisk(subject));
@@ -116,14 +116,12 @@ function risksOf(rule: ActiveRule, { phase, risk }: Call, subjects: Subject[]): 
   return mayRise && !rule.restricts ? [...risks, "critical"] : risks;
 }
 
-function names(rule: ActiveRule, subject: Subject, { phase, tool }: Call): boolean {
+function names(rule: ActiveRule, subject: Subject): boolean {
   switch (subject.kind) {
     case "path": {
       if (!rule.paths || (subject.outside && !rule.restricts)) return false;
-      const contentsToCome = phase === "early" && (tool === "copy_file" || tool === "move_file");
       if (subject.anywhere || rule.paths.covers(subject.path)) return true;
-      if (rule.restricts) return subject.deep === true && rule.paths.startsUnder(subject.path);
-      return contentsToCome && rule.paths.reachesUnder(subject.path);
+      return rule.restricts && subject.deep === true && rule.paths.startsUnder(subject.path);
     }
     case "command":
       return (

@@ -28,8 +28,11 @@ export function modeObjections(assessment: Assessment): Objection[] {
 function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
   const { mode, call, objections } = assessment;
   const ofMode = modeObjections(assessment);
+  const byMode: Ruling = { decision: "allow", rule: `mode:${mode}`, reason: policyWords.allowed };
   const denial = [...objections, ...ofMode].find(({ decision }) => decision === "deny");
   if (denial) return { decision: "deny", rule: denial.rule, reason: denial.reason };
+  // Whether these ask depends on what lies inside a folder, and they have no body whose cost an early answer could save.
+  if (call.phase === "early" && (call.tool === "copy_file" || call.tool === "move_file")) return byMode;
 
   const isCriticalDelete = call.risk === "critical" && call.effects.some(({ kind }) => kind === "delete");
   const isGrantable = ({ everyTime, approvers = 1 }: Objection) => !everyTime && approvers === 1 && !isCriticalDelete;
@@ -59,7 +62,7 @@ function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
   if (grant) return { decision: "allow", rule: `grant:${grant.rule}`, reason: policyWords.granted(grant.label) };
   const [rule] = allowed.values();
   if (rule) return { decision: "allow", rule: rule.name, reason: rule.reason ?? policyWords.byRule.allow(rule.name) };
-  return { decision: "allow", rule: `mode:${mode}`, reason: policyWords.allowed };
+  return byMode;
 }
 
 function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRule> {

@@ -16,7 +16,6 @@ export { checkCaps } from "./caps.ts";
 export type { Defaults } from "./defaults.ts";
 export type { SettingsLayer } from "./layer.ts";
 export type { ExampleOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
-export { setTrust } from "./trust.ts";
 
 const OPTION_KEYS = ["mode", "sandbox", "approvals", "readable", "search", "authorize", ...POLICY_KEYS] as const;
 const DEFAULTS_ORDER = ["options", "file", "project", "user", "organisation"];

@@ -1,0 +1,41 @@
+import { LegatoError } from "../../core/errors.ts";
+import { loadSettings } from "../../settings/index.ts";
+import { readProject, setTrust } from "../../settings/trust.ts";
+import { type Host, screensOf } from "../host.ts";
+
+interface TrustFlags {
+  dir?: string;
+  revoke?: boolean;
+  dryRun?: boolean;
+  json?: boolean;
+}
+
+export async function trust(host: Host, flags: TrustFlags): Promise<number> {
+  const { env } = host;
+  const { out } = screensOf(host);
+  const workspace = flags.dir ?? host.cwd();
+  if (flags.revoke) {
+    // Trust can be taken back even while the settings do not load.
+    const project = readProject(workspace, env);
+    setTrust(project, env, false);
+    if (flags.json) out.json({ project: project.root, trusted: false, enables: [] });
+    else out.line(`${project.root} ${project.trust === "untrusted" ? "was not" : "is no longer"} trusted.`);
+    return 0;
+  }
+
+  const { project } = loadSettings({ env, workspace });
+  if (!project?.settings && !project?.mcp) {
+    throw new LegatoError("usage", `${workspace} has no legato.yaml or .mcp.json to trust. Name the project with -C.`);
+  }
+  const servers = project.mcp ? [{ key: ".mcp.json", detail: "the servers that it names" }] : [];
+  const enables = [...project.privileges, ...servers];
+  if (!flags.dryRun) setTrust(project, env, true);
+  if (flags.json) {
+    out.json({ project: project.root, trusted: !flags.dryRun || project.trust === "trusted", enables });
+    return 0;
+  }
+  out.line(`${flags.dryRun ? "Would trust" : "Trusted"} ${project.root}, until its legato.yaml or .mcp.json changes.`);
+  if (enables.length === 0) out.line("Its settings only tighten policy, so they hold either way.");
+  else out.table([["Enables", ""], ...enables.map(({ key, detail }) => [key, detail])]);
+  return 0;
+}

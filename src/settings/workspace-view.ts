@@ -1,0 +1,26 @@
+import { ToolError } from "../core/errors.ts";
+import type { EngineOptions } from "../policy/engine.ts";
+import { decodeText } from "../workspace/encoding.ts";
+import type { FileWorkspace } from "../workspace/index.ts";
+
+const LARGEST_BYTES = 1024 * 1024;
+
+/** What policy may know of a workspace. */
+export function policyViewOf(
+  workspace: FileWorkspace | undefined,
+): Pick<EngineOptions, "readFile" | "caseInsensitive"> {
+  return {
+    caseInsensitive: workspace?.platform === "darwin" || workspace?.platform === "win32",
+    readFile(written) {
+      try {
+        const path = workspace?.resolve(written, "read");
+        const stat = path === undefined ? undefined : workspace?.stat(path);
+        if (!workspace || !path || stat?.kind !== "file" || stat.size > LARGEST_BYTES) return undefined;
+        return decodeText(workspace.read(path, 0, stat.size))?.text;
+      } catch (error) {
+        if (error instanceof ToolError) return undefined;
+        throw error;
+      }
+    },
+  };
+}
