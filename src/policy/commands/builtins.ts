@@ -50,7 +50,7 @@ export function runBuiltin(
     for (const { value, prefix } of parsed.operands) {
       const variable = /^(\w+)\+?=/.exec(prefix)?.[1] ?? value;
       // `declare 'a=([$(…)]=1)'` is parsed again, and a computed value may have that form.
-      const reparsed = name !== "export" && name !== "read" && (value?.includes("(") ?? true);
+      const reparsed = name !== "read" && (value?.includes("(") ?? true);
       if (variable === undefined || reparsed || altersPrograms(variable, exported)) return alter();
       if (!/^\w+=\d+$/.test(value ?? "")) holdsText(variable);
     }

@@ -168,7 +168,7 @@ function followPackageScripts(call: Invocation, name: string, scope: Scope, walk
   const args = call.argv.slice(1);
   const { scripts, gap, computed } = findScripts(name, args, scope.shell.folders, walk.readFile);
   const verdict = judge(name, args, scope.shell.folders);
-  if (computed) walk.report.giveUp("a package script's name is computed");
+  if (computed) walk.report.giveUp("a package script's name is computed or unclear");
   // Never read-only, whatever the script says: node_modules/.bin comes first on its PATH, and .npmrc picks its shell.
   const note = verdict.destroys ? verdict.note : (gap ?? (scripts.length > 0 ? "runs package scripts" : verdict.note));
   const from = walk.report.add(call.text, call.argv, { ...verdict, note }, scope);

@@ -5,6 +5,8 @@ import { subcommandPositions } from "./options.ts";
 import type { AnalysisOptions, Argument, Folders } from "./types.ts";
 
 export const SCRIPT_RUNNERS = wordSet("npm pnpm yarn bun");
+/** An unfamiliar option may or may not take a value, so several words can be the script's name. */
+const MAX_CANDIDATES = 8;
 const RUN = wordSet("run run-script rum urn");
 const NPM_SHORTHANDS = wordSet("test t tst start stop restart");
 const INSTALL = wordSet("install i ci");
@@ -17,7 +19,7 @@ export interface PackageScripts {
   scripts: { source: string; folder: string }[];
   /** Why there may be more than these. */
   gap?: string;
-  /** The script's name is computed. */
+  /** The script's name cannot be told. */
   computed?: boolean;
 }
 
@@ -33,8 +35,11 @@ export function findScripts(
   const takesValue = (option: string) => FOLDER_OPTION.test(option) || (VALUELESS.has(option) ? false : undefined);
   const found: PackageScripts = { scripts: [] };
 
+  const verbs = subcommandPositions(own, takesValue);
+  if (verbs.length > MAX_CANDIDATES) return { scripts: [], computed: true };
+
   // Each candidate is a script's name, with the position of the first word after it.
-  const candidates = subcommandPositions(own, takesValue).flatMap((at) => {
+  const candidates = verbs.flatMap((at) => {
     const verb = own[at]?.value;
     if (verb !== undefined && RUN.has(verb)) {
       const names = subcommandPositions(own.slice(at + 1), takesValue).map((offset) => at + 1 + offset);
@@ -45,6 +50,7 @@ export function findScripts(
     const name = verb === "t" || verb === "tst" ? "test" : verb;
     return [{ name, after: at + 1, certain: runner === "npm" }];
   });
+  if (candidates.length > MAX_CANDIDATES) return { scripts: [], computed: true };
   if (runner === "yarn" && args.length === 0) candidates.push({ name: "install", after: 0, certain: false });
 
   const moved = own.reduce((places, { text, value }, at) => {

@@ -109,7 +109,7 @@ function resembles([program, ...args]: Argument[], [name = [], ...words]: Patter
   if (!verb) return true;
 
   // A subcommand has its place. A file, or an option's value, may stand anywhere.
-  const floats = FILE_WRITERS.has(base) || /[/.~]/.test(verb.join("")) || isOption(words[0] ?? []);
+  const floats = FILE_WRITERS.has(base) || /[/.~+]/.test(verb.join("")) || isOption(words[0] ?? []);
   const positions = floats
     ? [...args.keys()]
     : subcommandPositions(args, base === "git" ? gitOptionTakesValue : undefined);

@@ -1,4 +1,4 @@
-import type { Redirection } from "unbash";
+import type { Redirect, Redirection } from "unbash";
 import { mayStartWith, toArgument } from "./arguments.ts";
 import { locate } from "./folders.ts";
 import type { Report, Scope } from "./report.ts";
@@ -31,6 +31,10 @@ export function applyRedirects(part: CommandPart, redirects: readonly Redirectio
     const target = toArgument(word);
     const isPipe = word.parts?.length === 1 && word.parts[0]?.type === "ProcessSubstitution";
     const isDescriptor = operator.endsWith("&") && /^(\d+-?|-)$/.test(target.value ?? "");
+    if (crossesStreams(redirect, isDescriptor)) {
+      part.readOnly = part.programReadOnly = part.safeToRetry = false;
+      report.note(part, "points its output at another descriptor, which may be a file");
+    }
     if (isPipe || isDescriptor || NOT_A_FILE.test(target.value ?? "")) continue;
 
     const paths = locate(target.value, folders);
@@ -48,4 +52,10 @@ export function applyRedirects(part: CommandPart, redirects: readonly Redirectio
     part.safeToRetry = false;
     if (!reading && DISK.test(target.prefix)) part.destroys = true;
   }
+}
+
+/** Once standard output is a file opened for reading, `> /dev/stdout` opens that file again for writing. */
+function crossesStreams({ operator, descriptor, target }: Redirect, isDescriptor: boolean): boolean {
+  if (operator === ">&") return isDescriptor && !/^[12-]$/.test(target?.value ?? "");
+  return operator.startsWith("<") && descriptor?.type === "FileDescriptor" && [1, 2].includes(descriptor.value);
 }

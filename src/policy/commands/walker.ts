@@ -76,6 +76,7 @@ export class Walker implements Walk {
     if (scope.plainSh && readsOtherwiseInDash(node)) {
       this.report.add(text, [], { note: "is Bash syntax, which sh may read another way" }, scope);
     }
+    if (mayJoinDelimiter(node, text)) this.report.giveUp("a continued line may end a nested here-document early");
     this.#enter(node, text, scope);
     this.#nesting--;
   }
@@ -257,4 +258,11 @@ function readsOtherwiseInDash(node: SyntaxNode): boolean {
   if (node.type !== "Command") return /^(TestCommand|ArithmeticCommand|AnsiCQuoted)$/.test(node.type);
   const both = node.redirects.find(({ operator }) => operator.startsWith("&"));
   return both !== undefined && node.args.some(({ pos }) => pos > both.pos);
+}
+
+/** Bash joins continued lines in backticks and here-documents before it reads what they hold. The parser does not. */
+function mayJoinDelimiter(node: SyntaxNode, text: string): boolean {
+  const joins =
+    node.type === "HereDocBody" ? node.parts !== undefined : node.type === "CommandExpansion" && text[0] === "`";
+  return joins && text.includes("<<") && text.includes("\\\n");
 }

@@ -47,12 +47,11 @@ export function hazardOf(name: string, args: Argument[], folders: Folders, input
 
   const targets = operandsOf(args);
   if (name === "rm" || name === "rimraf") {
-    // A lone computed word is either the option or the target, never both.
-    const hidden = args.some(
-      (arg) => arg.value === undefined && !arg.glob && mayStartWith(arg, "-") && (arg.many || targets.length > 1),
-    );
-    const recursive = name === "rimraf" || hasOption(args, "-r -R --recursive") || hidden;
-    if (recursive && targets.some((target) => isSweeping(target, folders))) {
+    const recursive = name === "rimraf" || hasOption(args, "-r -R --recursive");
+    const sweeping = targets.filter((target) => isSweeping(target, folders));
+    // In `rm $FLAGS /`, the computed word may be the missing option.
+    const mayBeRecursive = args.some((arg) => arg.value === undefined && mayStartWith(arg, "-"));
+    if (recursive ? sweeping.length > 0 : mayBeRecursive && sweeping.some(({ value }) => value !== undefined)) {
       return "may remove the whole workspace, its history or files outside it";
     }
   }

@@ -17,6 +17,10 @@ const VERSIONED = wordSet(`node npm python python3 ruby perl php java rustc gcc 
 interface Reader {
   /** The options that are known to be harmless, in the notation of `parseOptions`. */
   options: string;
+  /** Options end at the first operand, on some systems at least. */
+  ordered?: boolean;
+  /** Words that it does not read as getopt would. */
+  misread?: RegExp;
   /** A further condition. */
   when?: (parsed: ParsedOptions) => boolean;
 }
@@ -71,8 +75,10 @@ const READERS = new Map<string, Reader>(
         --with-filename --word-regexp`,
     },
     sed: {
+      ordered: true,
       options: `${flags("nErsuz")} -e= --expression= --quiet --silent --regexp-extended --null-data --posix`,
       when(parsed) {
+        if (parsed.operands.some((operand) => operand.value !== "-" && mayStartWith(operand, "-"))) return false;
         const named = given(parsed, "-e --expression").map(({ value }) => value);
         const scripts = named.length > 0 ? named : [parsed.operands[0]];
         return scripts.every((script) => script?.value !== undefined && sedOnlyPrints(script.value));
@@ -90,11 +96,18 @@ const READERS = new Map<string, Reader>(
         needs("-t --list")(parsed) &&
         given(parsed, "-f --file").every(({ value }) => /^[^:]+$/.test(value?.value ?? "")),
     },
-    tee: { options: "-a", when: ({ operands }) => operands.every(({ value }) => value === "/dev/null") },
-    tree: { options: `${flags("aCdDfFghiJlnNpqQrstuvx")} -L= -I= -P= --dirsfirst --du --gitignore --noreport --prune` },
-    uniq: { options: `${flags("cdDiuz")} -f= -s= -w= --count --repeated --unique --ignore-case`, when: atMost(1) },
-    unzip: { options: flags("lptvq"), when: needs("-l -p -t -v") },
-    xxd: { options: `${flags("abeipru")} -c= -g= -l= -s=`, when: atMost(1) },
+    tee: { ordered: true, options: "-a", when: ({ operands }) => operands.every(({ value }) => value === "/dev/null") },
+    tree: {
+      misread: /^-\w*[LIP]./,
+      options: `${flags("aCdDfFghiJlnNpqQrstuvx")} -L= -I= -P= --dirsfirst --du --gitignore --noreport --prune`,
+    },
+    uniq: {
+      ordered: true,
+      options: `${flags("cdDiuz")} -f= -s= -w= --count --repeated --unique --ignore-case`,
+      when: atMost(1),
+    },
+    unzip: { ordered: true, options: flags("lptvq"), when: needs("-l -p -t -v") },
+    xxd: { ordered: true, misread: /^-[a-z]{2}/, options: `${flags("abeipru")} -c= -g= -l= -s=`, when: atMost(1) },
   } satisfies Record<string, Reader>),
 );
 
@@ -106,7 +119,7 @@ export function onlyReads(name: string, args: Argument[]): boolean | undefined {
   if (args.length === 1 && /^(node -v|npm -v|python3? -V|java -version)$/.test(`${name} ${first}`)) return true;
   if (name === "test" || name === "[") return !mayTestSubscript(args);
   // `-v` and `%n` assign to a variable.
-  if (name === "printf") return first !== undefined && !/^-[^-]|^--$|%[^%a-gi-km-su-y]*n/.test(first);
+  if (name === "printf") return first !== undefined && !/^-[^-]|^--$|%[-+ #\d.*'hjlLtz]*n/.test(first);
   if (name === "tar" && first && /^[tvzjJ]+f?$/.test(first)) {
     return onlyReads(name, args.with(0, { ...(args[0] as Argument), value: `-${first}`, prefix: `-${first}` }));
   }
@@ -115,7 +128,8 @@ export function onlyReads(name: string, args: Argument[]): boolean | undefined {
   if (!reader) return undefined;
   // These take their mode from the first word, and read later ones by other rules.
   if ((name === "tar" || name === "unzip") && !/^-\w|^--\w/.test(first ?? "")) return false;
-  const parsed = parseOptions(args, reader.options, /^(unzip|xxd|uniq|tee)$/.test(name));
+  if (args.some(({ prefix }) => reader.misread?.test(prefix))) return false;
+  const parsed = parseOptions(args, reader.options, reader.ordered);
   return parsed !== undefined && (reader.when?.(parsed) ?? true);
 }
 
