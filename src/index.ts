@@ -9,7 +9,7 @@ export type { RollbackOptions, RollbackResult } from "./core/recovery/rollback.t
 export type { Run } from "./core/run/run-handle.ts";
 export type { Store } from "./core/store.ts";
 export type { Effect, Outcome, OutputPolicy, Principal, Risk, ToolContext, ToolResult } from "./core/tool.ts";
-export type { Mode, PolicyOptions } from "./policy/modes.ts";
+export type { Authorization, Authorize, Mode } from "./policy/index.ts";
 export { createModel, type ModelOptions } from "./providers/index.ts";
 export type {
   Approvals,
@@ -20,6 +20,7 @@ export type {
   SessionOptions,
 } from "./runtime/options.ts";
 export { createRuntime } from "./runtime.ts";
+export type { PolicyOptions, RuleOptions, TotalOptions } from "./settings/index.ts";
 export { postgresStore, sqliteStore } from "./store/index.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition } from "./tools/define-tool.ts";
 export type { Attachment } from "./workspace/attachments.ts";

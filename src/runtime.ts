@@ -10,14 +10,11 @@ import { Secrets } from "./core/secrets.ts";
 import { promptWords } from "./core/wording/prompt.ts";
 import { offerTools } from "./inline/flows.ts";
 import { TagScanner } from "./inline/scanner.ts";
-import { modePolicy } from "./policy/modes.ts";
 import { createModel } from "./providers/index.ts";
+import { equip } from "./runtime/equipment.ts";
 import { checkOptions, type Internals, type Runtime, type RuntimeOptions } from "./runtime/options.ts";
 import { defaultStore, wireSessions } from "./runtime/sessions.ts";
-import { stateFolder } from "./store/index.ts";
-import { createRegistry } from "./tools/registry.ts";
 import { readAttachments } from "./workspace/attachments.ts";
-import { openWorkspace } from "./workspace/index.ts";
 
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/options.ts";
 
@@ -28,18 +25,14 @@ export function createRuntime(options: RuntimeOptions): Runtime {
 export function wireRuntime(options: RuntimeOptions, internals: Internals): Runtime {
   checkOptions(options);
   const { flow = "inline", reasoningCalls = false, env = process.env } = options;
-  const { settings = {}, singleRound = false, disk, clock } = internals;
+  const { settings = {}, singleRound = false, clock } = internals;
   const model = typeof options.model === "string" ? createModel(options.model, { env }) : options.model;
   if (reasoningCalls && model.summarisesReasoning) {
     const message = `${model.id} streams only a summary of its reasoning, so calls cannot run there. Turn reasoning calls off.`;
     throw new LegatoError("usage", message);
   }
   const limits = resolveLimits(options.limits);
-  const home = stateFolder(env);
-  const workspace =
-    options.workspace === undefined ? undefined : openWorkspace(options.workspace, { disk, protectedFolders: [home] });
-  const policy = modePolicy(options.policy ?? {});
-  const registry = createRegistry(options.tools ?? [], workspace, env);
+  const { workspace, sandbox, policy, registry, approvals } = equip(options, internals);
   const store = options.store ?? defaultStore(env);
   const { hold, ...sessions } = wireSessions({
     store,
@@ -55,7 +48,6 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   const tags = flow === "classic" || registry.offered.length === 0 ? undefined : registry.all;
   const createScanner = (channel: Channel) =>
     new TagScanner(channel, { tools: tags, reasoningCalls, maxBodyBytes: limits.maxBodyBytes });
-  const { approvals = "ask" } = (options.policy ?? {}) as { approvals?: string };
   const asking = { approver: approvals === "ask" ? options.onApproval : undefined, parks: approvals === "park" };
   const shared = { model, flow, system, toolSpecs, createScanner, limits, policy, singleRound, ...asking };
 
@@ -73,6 +65,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   return {
     ...sessions,
     async close() {
+      await sandbox?.close();
       if (!options.store) await store.close();
     },
     run: (prompt, given = {}) =>

@@ -4,6 +4,7 @@ import type { Model } from "../core/model.ts";
 import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
 import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
+import type { SettingsLayer } from "../settings/index.ts";
 import { TerminalApprover } from "./approver.ts";
 import { type Host, interruptible, screensOf } from "./host.ts";
 import { localUser } from "./place.ts";
@@ -24,6 +25,7 @@ export interface Job {
   workspace?: string;
   model: Model;
   settings: Settings;
+  layers: SettingsLayer[];
   json?: boolean;
   stdinIsTaken?: boolean;
   start(runtime: Runtime, options: SessionOptions): Run;
@@ -42,11 +44,11 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
   const runtime = wireRuntime(
     {
       ...{ model, store, workspace, flow, reasoningCalls, env: host.env },
-      policy: { mode, sandbox, ...{ approvals: settings.approvals } },
+      policy: { mode, sandbox, approvals: settings.approvals },
       limits: { maxRounds, maxOutputTokens, idleTimeoutMs },
       onApproval: asks ? approver.ask : undefined,
     },
-    { settings, singleRound: settings.pasted },
+    { settings, layers: job.layers, singleRound: settings.pasted },
   );
 
   const landmarks: RunEvent[] = [];
@@ -58,7 +60,10 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
       else progress.show(event);
     }
     return run.result;
-  }).finally(() => approver.close());
+  }).finally(() => {
+    approver.close();
+    return runtime.close();
+  });
 
   for (const event of landmarks) {
     if (event.type !== "call.settled" || event.outcome !== "unknown") continue;

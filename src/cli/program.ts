@@ -124,6 +124,41 @@ export function createProgram(host: Host, exit: (code: number) => void): Command
     ...reportOptions(),
   ]).action(async (flags) => exit(await (await import("./commands/gc.ts")).gc(host, flags)));
 
+  const policy = program.command("policy").description("check policy files, and explain verdicts");
+  const check = policy
+    .command("check [tool] [json-args]")
+    .description("validate every layer, or explain the verdict on one call");
+  for (const option of [
+    new Option("--command <command>", "explain a shell command"),
+    new Option("--policy <file>", "a trusted policy file (repeatable)").argParser(collect),
+    new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
+    new Option("--mode <mode>", "judge in this mode").choices(MODES),
+    new Option("--sandbox <kind>", "none judges as if commands ran unconfined").choices(["auto", "none"]),
+    new Option("--user <name>", "who calls (default: you)"),
+    new Option("--role <name>", "a role of theirs (repeatable)").argParser(collect),
+    new Option("--tenant <name>", "their tenant"),
+    new Option("--risk <risk>", "of a tool that is not built in (default: critical)").choices([
+      "read",
+      "write",
+      "network",
+      "execute",
+      "critical",
+    ]),
+    new Option("--context <json>", "what the application would pass as context"),
+    new Option("--json", "print JSON"),
+  ])
+    check.addOption(option);
+  check.action(async (tool, args, flags) =>
+    exit(await (await import("./commands/policy.ts")).check(host, tool, args, flags)),
+  );
+
+  command("trust", "let this project's settings loosen policy and choose the model", [
+    new Option("-C, --dir <folder>", "the project (default: the current folder)"),
+    new Option("--dry-run", "only show what trust would enable"),
+    new Option("--revoke", "take the trust back").conflicts("dryRun"),
+    new Option("--json", "print JSON"),
+  ]).action(async (flags) => exit(await (await import("./commands/trust.ts")).trust(host, flags)));
+
   return program;
 }
 

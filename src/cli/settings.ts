@@ -1,9 +1,12 @@
+import { resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { Flow } from "../core/journal/records.ts";
 import type { Model } from "../core/model.ts";
 import type { Mode } from "../policy/modes.ts";
 import { createModel } from "../providers/index.ts";
-import type { Host } from "./host.ts";
+import { loadSettings } from "../settings/index.ts";
+import { openWorkspace } from "../workspace/index.ts";
+import { type Host, screensOf } from "./host.ts";
 
 /** What a run was set up with. It is stored with the run, and holds no key. */
 export type Settings = {
@@ -27,21 +30,29 @@ const OF_THE_MODEL = ["model", "baseUrl", "flow", "reasoningCalls", "maxOutputTo
 const OF_THE_RUN = ["maxRounds", "mode", "sandbox", "approvals", "policy"] as const;
 
 /**
- * Flags come first, then what the session last used, then the environment. A resume takes over everything, but a new
- * prompt only the model's settings: permission given for one task is not permission for the next.
+ * Flags come first, then what the session last used, then the environment, then the settings files. A resume takes over
+ * everything, but a new prompt only the model's settings: permission for one task is not permission for the next.
  */
-export function settingsOf(host: Host, flags: Settings, earlier: Settings, purpose: "run" | "resume"): Settings {
+export function settingsOf(
+  host: Host,
+  flags: Settings,
+  from: { workspace?: string; earlier?: Settings; resumes?: boolean },
+) {
   const all = [...OF_THE_MODEL, ...OF_THE_RUN];
+  const inherited = pick(from.earlier ?? {}, from.resumes ? all : OF_THE_MODEL);
+  const policy = flags.policy?.map((file) => resolve(file)) ?? inherited.policy;
+  const workspace = from.workspace === undefined ? undefined : openWorkspace(from.workspace).root;
+  const { layers, defaults, warnings } = loadSettings({ env: host.env, workspace, policyFiles: policy });
+  for (const warning of warnings) screensOf(host).err.line(`legato: ${warning}`);
+
   const fromEnvironment = { model: host.env.LEGATO_MODEL || undefined, baseUrl: host.env.LEGATO_BASE_URL || undefined };
-  const inherited = pick(earlier, purpose === "resume" ? all : OF_THE_MODEL);
-  const model = flags.model ?? inherited.model ?? fromEnvironment.model;
+  const sources: Settings[] = [flags, inherited, fromEnvironment, defaults].map((source) => pick(source, all));
+  const merged: Settings = Object.assign({}, ...sources.toReversed());
   // An endpoint belongs to its provider: another provider's key must not be sent there.
-  const sameProvider = (other: string | undefined) =>
-    other === undefined || other.split("/")[0] === model?.split("/")[0];
-  const baseUrl =
-    flags.baseUrl ??
-    [inherited, fromEnvironment].find((source) => source.baseUrl && sameProvider(source.model))?.baseUrl;
-  return pick({ ...inherited, ...pick(flags, all), model, baseUrl }, all);
+  const sameProvider = ({ model }: Settings) =>
+    model === undefined || model.split("/")[0] === merged.model?.split("/")[0];
+  const baseUrl = sources.find((source) => source.baseUrl && sameProvider(source))?.baseUrl;
+  return { layers, settings: pick({ ...merged, baseUrl, policy }, all) };
 }
 
 export function modelOf(host: Host, { model, baseUrl }: Settings): Model {

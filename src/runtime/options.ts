@@ -11,7 +11,7 @@ import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
-import { MODES, type PolicyOptions } from "../policy/modes.ts";
+import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
 import type { AnyToolDefinition } from "../tools/define-tool.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/index.ts";
@@ -31,8 +31,6 @@ export interface RuntimeOptions {
   onApproval?: Approver;
   /** Masked in tool output, like the variables of `env` that are named as keys, tokens or passwords. */
   secrets?: Record<string, string>;
-  /** Gives the model `web_search`. */
-  search?: { backend: string; url?: string; keyVariable?: string };
   /** Default `inline`. */
   flow?: Flow;
   /** Lets tags in the model's reasoning run. */
@@ -95,6 +93,8 @@ export interface Internals {
   clock?: Clock;
   disk?: Disk;
   singleRound?: boolean;
+  /** Settings files that the host has found, above the options' own. */
+  layers?: SettingsLayer[];
   /** Stored with each run, for a later resume to read. */
   settings?: JsonObject;
 }
@@ -103,13 +103,7 @@ export function checkOptions(options: RuntimeOptions): void {
   if (typeof options?.model !== "string" && typeof options?.model?.stream !== "function") {
     throw new LegatoError("usage", 'createRuntime needs a model, such as "anthropic/claude-sonnet-4-6".');
   }
-  const choices: [string, string | undefined, readonly string[]][] = [
-    ["flow", options.flow, FLOWS],
-    ["policy.mode", options.policy?.mode, MODES],
-    ["policy.sandbox", options.policy?.sandbox, ["auto", "none"]],
-  ];
-  for (const [name, value, allowed] of choices) {
-    if (value === undefined || allowed.includes(value)) continue;
-    throw new LegatoError("usage", `${name} must be one of ${allowed.join(", ")}, not ${JSON.stringify(value)}.`);
+  if (options.flow !== undefined && !FLOWS.includes(options.flow)) {
+    throw new LegatoError("usage", `flow must be one of ${FLOWS.join(", ")}, not ${JSON.stringify(options.flow)}.`);
   }
 }

@@ -1,7 +1,6 @@
 import { LegatoError } from "../core/errors.ts";
 import type { Tool } from "../core/tool.ts";
-import type { FileWorkspace } from "../workspace/index.ts";
-import { artifactTool, workspaceTools } from "./builtin.ts";
+import { artifactTool } from "./builtin.ts";
 import { controlTools } from "./control.ts";
 import { type AnyToolDefinition, toTool } from "./define-tool.ts";
 
@@ -13,13 +12,9 @@ export interface Registry {
   controls: Tool[];
 }
 
-export function createRegistry(
-  definitions: AnyToolDefinition[],
-  workspace: FileWorkspace | undefined,
-  env: Record<string, string | undefined>,
-): Registry {
+export function createRegistry(builtIn: Tool[], definitions: AnyToolDefinition[]): Registry {
   if (!Array.isArray(definitions)) throw new LegatoError("usage", "tools must be a list of tool definitions.");
-  const tools = [...(workspace ? workspaceTools(workspace, { env }) : []), ...definitions.map(toTool)] as Tool[];
+  const tools = [...builtIn, ...definitions.map(toTool)] as Tool[];
   const [artifacts, controls] = [artifactTool(), controlTools()];
   const all = new Map<string, Tool>();
   for (const tool of [...tools, artifacts, ...controls]) {

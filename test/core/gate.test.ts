@@ -7,24 +7,26 @@ const call = (name: string, args: object = {}) => ({ call: name, args });
 const custom = (definition) =>
   defineTool({ description: "A test tool.", inputSchema: { type: "object" }, execute: () => "", ...definition });
 
-describe("modes", () => {
+describe("modes, with no sandbox", () => {
   const tools = [
     custom({ name: "undeclared", risk: "write" }),
     custom({ name: "online", risk: "network" }),
     custom({ name: "unrated" }),
     custom({ name: "understated", risk: "read", effects: () => [{ kind: "write", path: "a" }] }),
   ];
-  const policies = [{ mode: "read-only" }, {}, { mode: "edit" }, { mode: "auto" }, { mode: "auto", sandbox: "none" }];
+  const policies = [{ mode: "read-only" }, {}, { mode: "edit" }, { mode: "auto" }];
 
   test.each([
-    [call("list_dir"), "yes yes yes yes yes"],
-    [call("touch_file", { path: "a" }), "no ask yes yes yes"],
-    [call("understated"), "no ask yes yes yes"],
-    [call("run_command", { command: "true" }), "no ask ask ask yes"],
-    [call("delete_file", { path: "full" }), "no ask ask ask ask"],
-    [call("undeclared"), "no ask ask ask ask"],
-    [call("online"), "no ask ask ask ask"],
-    [call("unrated"), "no ask ask ask ask"],
+    [call("list_dir"), "yes yes yes yes"],
+    [call("touch_file", { path: "a" }), "no ask yes yes"],
+    [call("understated"), "no ask yes yes"],
+    [call("run_command", { command: "ls" }), "ask ask ask yes"],
+    [call("run_command", { command: "touch x" }), "no ask ask yes"],
+    [call("run_command", { command: "git reset --hard" }), "no ask ask ask"],
+    [call("delete_file", { path: "full" }), "no ask ask ask"],
+    [call("undeclared"), "no ask ask ask"],
+    [call("online"), "no ask ask ask"],
+    [call("unrated"), "no ask ask ask"],
   ])("%j", async (piece, expected) => {
     const answers = [];
     for (const policy of policies) {
@@ -33,7 +35,12 @@ describe("modes", () => {
         asked = true;
         return true;
       };
-      const h = await harness([[piece], "Done."], { tools, policy, onApproval, files: { "full/a": "x" } });
+      const h = await harness([[piece], "Done."], {
+        tools,
+        policy: { sandbox: "none", ...policy },
+        onApproval,
+        files: { "full/a": "x" },
+      });
       const [outcome] = (await h.run()).outcomes;
       answers.push(asked ? "ask" : { ok: "yes", denied: "no" }[outcome]);
     }

@@ -109,7 +109,7 @@ test("receipts for a great many calls stay short", async () => {
 });
 
 test.each([
-  ["inline", ["read_file", "list_dir", "glob", "grep", "run_command", "read_artifact"], true],
+  ["inline", ["read_file", "list_dir", "glob", "grep", "run_command", "jobs", "fetch_url", "read_artifact"], true],
   ["text", [], true],
   ["native", expect.arrayContaining(["write_file", "read_file", "finish", "redo"]), false],
   ["classic", expect.not.arrayContaining(["finish"]), false],

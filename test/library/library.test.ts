@@ -123,7 +123,7 @@ describe("wrong settings name the cause", () => {
     [{ model: undefined }, "needs a model"],
     [{ model: "nowhere/x" }, "nowhere"],
     [{ flow: "fast" }, "flow must be one of"],
-    [{ policy: { mode: "yolo" } }, "policy.mode must be one of"],
+    [{ policy: { mode: "yolo" } }, "policy.mode: mode cannot be"],
     [{ limits: { maxRounds: 0 } }, "maxRounds must be a whole number"],
     [{ limits: { rounds: 3 } }, "no limit rounds"],
     [{ workspace: "/no/such/folder" }, "does not exist"],

@@ -83,11 +83,12 @@ export async function harness(replies: ScriptedProviderOptions["replies"], setup
     model: provider.model(format),
     workspace: folder.root,
     policy: { mode: "edit" },
-    env: { PATH: process.env.PATH, LEGATO_HOME: join(tmpdir(), "legato-test-unused") },
+    env: { PATH: process.env.PATH, LEGATO_HOME: temporaryFolder().root },
     ...given,
     store,
   };
   const runtime = createRuntime(options);
+  onTestFinished(() => runtime.close());
   return {
     ...folder,
     provider,

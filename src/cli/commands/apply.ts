@@ -3,18 +3,17 @@ import { foldRecords } from "../../core/journal/journal.ts";
 import { receiptsFor } from "../../core/run/receipts.ts";
 import { promptWords } from "../../core/wording/prompt.ts";
 import { offerTools } from "../../inline/flows.ts";
-import { createRegistry } from "../../tools/registry.ts";
+import { equip } from "../../runtime/equipment.ts";
 import { plainText, readInputFile } from "../../workspace/attachments.ts";
-import { openWorkspace } from "../../workspace/index.ts";
 import { drive, EXIT_CODES } from "../drive.ts";
 import { type Host, screensOf } from "../host.ts";
 import { pastedModel, textOf } from "../pasted-reply.ts";
 import { type PlaceFlags, placeOf, sessionNamed, withStore } from "../place.ts";
-import type { Settings } from "../settings.ts";
+import { type Settings, settingsOf } from "../settings.ts";
 
 /** A chat has no function calling, so it is taught every tool as a tag. */
 export function prompt(host: Host): number {
-  const { offered, controls } = createRegistry([], openWorkspace(host.cwd()), {});
+  const { offered, controls } = equip({ workspace: host.cwd(), env: host.env }, {}).registry;
   screensOf(host).out.line(`${promptWords.coding}\n\n${offerTools("text", offered, controls, false).instructions}`);
   return 0;
 }
@@ -24,12 +23,14 @@ export async function apply(host: Host, file: string, flags: Settings & PlaceFla
   const reply = stdinIsTaken ? undefined : plainText(readInputFile(file), file);
   if (reply?.trim() === "") throw new LegatoError("usage", `${file} is empty. Save the model's reply in it.`);
   const model = pastedModel(reply === undefined ? textOf(host.stdin, "The reply") : [reply]);
-  const { mode, sandbox, approvals, reasoningCalls, json } = flags;
-  const settings: Settings = { mode, sandbox, approvals, reasoningCalls, flow: "text", pasted: true };
+  const { json, mode } = flags;
 
   return withStore(host, flags, async (store) => {
     const { workspace, info } = await placeOf(host, store, flags);
+    const found = settingsOf(host, flags, { workspace });
+    const settings: Settings = { ...found.settings, model: undefined, baseUrl: undefined, flow: "text", pasted: true };
     const { status, session } = await drive(host, {
+      layers: found.layers,
       ...{ store, workspace, model, settings, stdinIsTaken, json },
       start: (runtime, options) =>
         runtime.run(promptWords.pasted(stdinIsTaken ? "stdin" : file), { ...options, session: info?.session }),

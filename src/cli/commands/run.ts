@@ -13,13 +13,13 @@ export async function run(host: Host, words: string[], flags: RunFlags): Promise
   return withStore(host, flags, async (store) => {
     const { workspace, info } = await placeOf(host, store, flags);
     const earlier: Settings = info ? await lastSettings(store, info) : {};
-    const settings = settingsOf(host, flags, earlier.pasted ? {} : earlier, "run");
+    const { settings, layers } = settingsOf(host, flags, { workspace, earlier: earlier.pasted ? {} : earlier });
     const model = modelOf(host, settings);
     let prompt = stdinIsTaken ? "" : words.join(" ");
     if (stdinIsTaken) for await (const piece of textOf(host.stdin, "The prompt")) prompt += piece;
 
     const { status } = await drive(host, {
-      ...{ store, workspace, model, settings, stdinIsTaken, json: flags.json },
+      ...{ store, workspace, model, settings, layers, stdinIsTaken, json: flags.json },
       start: (runtime, options) =>
         runtime.run(prompt, { ...options, session: info?.session, attachments: flags.attach }),
     });
@@ -40,11 +40,12 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
         `Session ${session} applied a pasted reply, which has ended. Apply it again, or give -m.`,
       );
     }
-    const settings = { ...settingsOf(host, flags, earlier, "resume"), ...(pasted && { pasted }) };
+    const { layers, ...found } = settingsOf(host, flags, { workspace, earlier, resumes: true });
+    const settings = { ...found.settings, ...(pasted && { pasted }) };
     const model = pasted ? pastedModel([]) : modelOf(host, settings);
 
     const { status } = await drive(host, {
-      ...{ store, workspace, model, settings, json: flags.json },
+      ...{ store, workspace, model, settings, layers, json: flags.json },
       start: (runtime, options) => runtime.resume(session, options),
     });
     return EXIT_CODES[status];

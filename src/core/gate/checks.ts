@@ -65,7 +65,8 @@ export function reasonToLeaveOut(
   const doubtful = state.unknown.get(request);
   // A user who asks again after an interrupted `npm test` means it; one who asks about an order may not.
   const askedAnew = doubtful?.settlement?.risk === "execute" && doubtful.round < (state.run?.rounds[0]?.number ?? 0);
-  if (doubtful && !askedAnew && doubtful.resolvedApplied === undefined && mayHaveApplied(doubtful)) {
+  const writtenKnowingly = call.round > (doubtful?.resolvedAfterRound ?? Infinity);
+  if (doubtful && !askedAnew && !writtenKnowingly && mayHaveApplied(doubtful)) {
     return concluded("denied", callWords.repeatsUnknown(doubtful.call));
   }
   return undefined;

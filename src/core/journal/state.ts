@@ -42,6 +42,8 @@ export interface CallState extends Facts<"call.received"> {
   family?: CallState[];
   /** For an `unknown` call, what a person found had happened. */
   resolvedApplied?: boolean;
+  /** The last round that was written without knowing that. */
+  resolvedAfterRound?: number;
   undo?: "started" | "done";
   ownUndoRan?: boolean;
 }
@@ -145,6 +147,7 @@ export class SessionState {
         return;
       case "call.resolved":
         this.call(record.facts.call).resolvedApplied = record.facts.applied;
+        this.call(record.facts.call).resolvedAfterRound = this.rounds.length;
         return;
       case "round.cut":
         present(this.round).cuts.push(record.facts);
