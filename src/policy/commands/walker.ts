@@ -1,16 +1,8 @@
-import {
-  type AndOr,
-  type Assignment,
-  type Command,
-  type CommandArgument,
-  forEachChild,
-  type Pipeline,
-  parse,
-  type Redirection,
-  type SyntaxNode,
-} from "unbash";
+import { createRequire } from "node:module";
+import type { AndOr, Assignment, Command, CommandArgument, Pipeline, Redirection, SyntaxNode } from "unbash";
 import { computed, literal, toArgument } from "./arguments.ts";
 import { type Evaluation, evaluationIn, isNumber } from "./arithmetic.ts";
+import { bashMayDiffer, readsOtherwiseInDash } from "./dialects.ts";
 import { eitherOf } from "./folders.ts";
 import { deferred, invoke, MAX_DEPTH, type Walk } from "./invocation.ts";
 import { applyRedirects, inputOf } from "./redirects.ts";
@@ -23,6 +15,9 @@ const MAX_CHARACTERS = 200_000;
 const MAX_NODES = 20_000;
 const MAX_NESTING = 200;
 
+// Loaded on first use: policy files need the patterns at start-up, but only a command needs the parser.
+const loadParser = () => createRequire(import.meta.url)("unbash") as typeof import("unbash");
+
 class OverLimit extends Error {}
 
 /** Visits every node of a script, so that no construct can hide a command, and follows the shell's state. */
@@ -31,6 +26,7 @@ export class Walker implements Walk {
   readonly readFile: AnalysisOptions["readFile"];
   readonly #textVariables = new Set<string>();
   readonly #evaluations: (Evaluation & { text: string; scope: Scope })[] = [];
+  #parser: ReturnType<typeof loadParser> | undefined;
   #characters = 0;
   #nodes = 0;
   #nesting = 0;
@@ -61,10 +57,15 @@ export class Walker implements Walk {
     if (this.#characters > MAX_CHARACTERS) throw new OverLimit(`the command is over ${MAX_CHARACTERS} characters long`);
     if (scope.depth > MAX_DEPTH) throw new OverLimit(`commands nest over ${MAX_DEPTH} deep`);
     if (source.includes("\0")) this.report.giveUp("the command holds a NUL character");
-    this.#visit(parse(source), { ...scope, source });
+    this.#visit(this.#unbash.parse(source), { ...scope, source });
   }
 
   readonly holdsText = (variable: string): void => void this.#textVariables.add(variable);
+
+  get #unbash() {
+    this.#parser ??= loadParser();
+    return this.#parser;
+  }
 
   #visit(node: SyntaxNode, scope: Scope): void {
     if (++this.#nodes > MAX_NODES) throw new OverLimit(`the command has over ${MAX_NODES} pieces`);
@@ -76,13 +77,14 @@ export class Walker implements Walk {
     if (scope.plainSh && readsOtherwiseInDash(node)) {
       this.report.add(text, [], { note: "is Bash syntax, which sh may read another way" }, scope);
     }
-    if (mayJoinDelimiter(node, text)) this.report.giveUp("a continued line may end a nested here-document early");
+    const doubt = bashMayDiffer(node, text);
+    if (doubt) this.report.giveUp(doubt);
     this.#enter(node, text, scope);
     this.#nesting--;
   }
 
   #children(node: SyntaxNode, scope: Scope): void {
-    forEachChild(node, (child) => this.#visit(child, scope));
+    this.#unbash.forEachChild(node, (child) => this.#visit(child, scope));
   }
 
   #enter(node: SyntaxNode, text: string, scope: Scope): void {
@@ -251,18 +253,4 @@ function printedBy(node: SyntaxNode): string | undefined {
   if (node.name?.value !== "echo" && node.name?.value !== "printf") return undefined;
   const words = node.args.map((word) => argumentOf(word).text).filter((word) => !/^(-[neE]+|%s(\\n)?)$/.test(word));
   return words.join(" ").replaceAll("\\n", "\n");
-}
-
-/** To dash, `[[ a > b ]]` and `(( a > b ))` write a file, and `a &> b c` runs `c`. */
-function readsOtherwiseInDash(node: SyntaxNode): boolean {
-  if (node.type !== "Command") return /^(TestCommand|ArithmeticCommand|AnsiCQuoted)$/.test(node.type);
-  const both = node.redirects.find(({ operator }) => operator.startsWith("&"));
-  return both !== undefined && node.args.some(({ pos }) => pos > both.pos);
-}
-
-/** Bash joins continued lines in backticks and here-documents before it reads what they hold. The parser does not. */
-function mayJoinDelimiter(node: SyntaxNode, text: string): boolean {
-  const joins =
-    node.type === "HereDocBody" ? node.parts !== undefined : node.type === "CommandExpansion" && text[0] === "`";
-  return joins && text.includes("<<") && text.includes("\\\n");
 }
