@@ -2,9 +2,8 @@ import { createRequire } from "node:module";
 import { fold } from "../workspace/names.ts";
 
 const LONGEST_GLOB = 500;
-/** Matching time grows with the name's length to the power of these. */
+/** Matching time grows with the name's length to the power of this. */
 const MOST_STARS_IN_A_NAME = 3;
-const MOST_GLOBSTARS = 3;
 
 const picomatch = () => createRequire(import.meta.url)("picomatch") as typeof import("picomatch");
 
@@ -20,14 +19,13 @@ export function globProblem(glob: string): string | undefined {
   if (glob.startsWith("!")) return "starts with !, but patterns cannot be negated";
   if (glob.includes("\\")) return "has a backslash. Write / between names";
   const names = glob.split("/");
-  if (
-    names.filter((name) => name === "**").length > MOST_GLOBSTARS ||
-    names.some((name) => name.split(/\*+/).length - 1 > MOST_STARS_IN_A_NAME)
-  ) {
-    return `has too many wildcards. The limit is ${MOST_STARS_IN_A_NAME} * in a name, and ${MOST_GLOBSTARS} **`;
+  if (names.some((name) => name.split(/\*+/).length - 1 > MOST_STARS_IN_A_NAME)) {
+    return `has too many wildcards. The limit is ${MOST_STARS_IN_A_NAME} * in a name`;
   }
+  if (/\{[^}]*\/[^}]*\}/.test(glob)) return "has a slash inside braces. Write a list of patterns instead";
+  if (names.some((name) => name.split("{").length > 3)) return "has more than two pairs of braces in a name";
   try {
-    if (/[[\]{}]/.test(glob)) globExpression(glob);
+    for (const name of names) if (/[[\]{}]/.test(name)) globExpression(name);
     return undefined;
   } catch {
     return "has a bracket or brace that does not pair up";
@@ -50,27 +48,47 @@ export function nameMatcher(globs: string[]): (name: string) => boolean {
 export interface PathMatcher {
   /** The path, or a folder above it, matches. */
   covers(path: string): boolean;
-  /** A pattern spells out this folder on its way to something inside. */
+  /** A pattern leads through this folder to something inside. */
   startsUnder(folder: string): boolean;
 }
 
-/** As in .gitignore, a pattern with no slash before its end matches at any depth. */
+/** One name of a pattern, or any number of folders. */
+type Step = "**" | ((name: string) => boolean);
+
+/**
+ * As in .gitignore, a pattern with no slash before its end matches at any depth. Names are matched one at a time, since
+ * one expression for a whole path can take exponential time.
+ */
 export function pathMatcher(globs: string[], caseInsensitive: boolean): PathMatcher {
-  const spell = (path: string) => (caseInsensitive ? fold(path) : path.normalize("NFC"));
-  const rooted = globs.map((glob) => {
-    const trimmed = spell(glob).replace(/\/$/, "");
-    if (trimmed === "." || trimmed === "**") return "**";
-    return trimmed.includes("/") ? trimmed.replace(/^\.\//, "").replace(/(\/\*\*)+$/, "") : `**/${trimmed}`;
+  const namesOf = (path: string) =>
+    (caseInsensitive ? fold(path) : path.normalize("NFC")).split("/").filter((name) => name !== "" && name !== ".");
+  const patterns = globs.map((glob) => {
+    const names = [...(/\/./.test(glob) ? [] : ["**"]), ...namesOf(glob)];
+    return names.map((name): Step => (name === "**" ? name : nameMatcher([name])));
   });
-  const expressions = rooted.flatMap((glob) => [globExpression(glob), globExpression(`${glob}/**`)]);
-  const starts = rooted.map((glob) => glob.replace(/[^/]*[*?[{].*$/s, ""));
-  const everything = rooted.includes("**");
   return {
     covers(path) {
-      if (everything || expressions.length === 0) return everything;
-      const spelled = spell(path);
-      return expressions.some((expression) => expression.test(spelled));
+      const names = patterns.length > 0 ? namesOf(path) : [];
+      return patterns.some((steps) => matchesStart(steps, names));
     },
-    startsUnder: (folder) => starts.some((start) => folder === "." || start.startsWith(`${spell(folder)}/`)),
+    startsUnder(folder) {
+      const names = namesOf(folder);
+      const leadsThrough = (step: Step | undefined, name: string) => typeof step === "function" && step(name);
+      return patterns.some((steps) => names.every((name, at) => leadsThrough(steps[at], name)));
+    },
   };
+}
+
+function matchesStart(steps: Step[], names: string[]): boolean {
+  /** How many names the steps so far can have used up, in rising order. */
+  let used = [0];
+  for (const step of steps) {
+    const [fewest = 0] = used;
+    used =
+      step === "**"
+        ? Array.from({ length: names.length + 1 - fewest }, (_none, more) => fewest + more)
+        : used.filter((count) => count < names.length && step(names[count] ?? "")).map((count) => count + 1);
+    if (used.length === 0) return false;
+  }
+  return true;
 }

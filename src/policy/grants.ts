@@ -1,5 +1,5 @@
 import type { Grant } from "../core/policy.ts";
-import { isWithin, parentOf } from "../workspace/names.ts";
+import { ancestorsOf, isWithin, parentOf } from "../workspace/names.ts";
 import { grantPattern, surelyMatches } from "./commands/index.ts";
 import { endpointOf, endpointText } from "./hosts.ts";
 import { lineageOf, type Subject } from "./subjects.ts";
@@ -19,7 +19,8 @@ export function grantCovers({ scope }: Pick<Grant, "scope">, subject: Subject): 
   const { commands = [], hosts = [], folders = [], paths = [], call } = scope as Scope;
   switch (subject.kind) {
     case "command":
-      return commands.some((pattern) => surelyMatches(pattern, subject.part));
+      // A yes to `git reset` was not a yes to `git reset --hard`.
+      return !subject.part.destroys && commands.some((pattern) => surelyMatches(pattern, subject.part));
     case "host": {
       const { host, port } = subject.endpoint;
       return hosts.map(endpointOf).some((granted) => granted.host === host && granted.port === port);
@@ -61,8 +62,7 @@ export function offerFor(rule: string, tool: string, asked: Subject[], runsComma
     else if (!subject.outside) found.paths.add(subject.path);
   }
   for (const folder of found.folders) {
-    const outer = [...found.folders].some((other) => other !== "." && other !== folder && isWithin(folder, other));
-    if (outer) found.folders.delete(folder);
+    if (ancestorsOf(folder).some((outer) => found.folders.has(outer))) found.folders.delete(folder);
   }
   for (const list of LISTS) if (found[list].size > 0) scope[list] = [...found[list]];
 

@@ -46,6 +46,9 @@ export function parseSettings(bytes: Uint8Array, file: string): Field {
   // The parser's own check for repeated keys takes quadratic time.
   const options = { lineCounter, merge: true, prettyErrors: false, stringKeys: true, uniqueKeys: false };
   const document = yaml.parseDocument(text, options);
+  const pasted = /^(```|[ \t]*\u00a0|[ \t-]*\w+:\u00a0)/m.exec(text);
+  if (pasted?.[0] === "```") fail(pasted.index, "this is a Markdown fence. Remove it, and the one at the end.");
+  if (pasted) fail(pasted.index, "the line has a no-break space, as from a web page. Use plain spaces.");
   const [problem] = [...document.errors, ...document.warnings];
   if (problem)
     fail(problem.pos[0], REMEDIES[problem.code] ?? `this is not valid YAML: ${oneLine(problem.message, 160)}.`);

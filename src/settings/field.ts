@@ -63,7 +63,14 @@ export class Field {
   }
 
   texts(problemWith?: (text: string) => string | undefined): string[] {
-    return this.items().map((item) => item.text(problemWith));
+    // Each of these would be valid YAML, and a pattern that silently matches nothing.
+    const mistake = (text: string) => {
+      if (/^[“”‘’„]/.test(text)) return "is in curly quotes. Use straight ones";
+      if (/[\u200b\u2060\ufeff]/.test(text)) return "holds an invisible character. Type it again";
+      const isOneValue = !Array.isArray(this.value);
+      return isOneValue && /,\s/.test(text) ? "is one value. Write several as a list: [a, b]" : undefined;
+    };
+    return this.items().map((item) => item.text((text) => mistake(text) ?? problemWith?.(text)));
   }
 
   choice<Choice extends string>(choices: readonly Choice[]): Choice {

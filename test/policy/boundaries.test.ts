@@ -91,3 +91,11 @@ test("hosts are listed by name, domain, address and port", async () => {
   expect([listsHosts, readOnly.listsHosts, policyOf().listsHosts]).toEqual([true, false, false]);
   expect(readOnly.hostAccess("api.example.com", 443, {})).toBe("unlisted");
 });
+
+test("a pattern with many wildcards still answers for a long path", () => {
+  const { hides } = policyOf({ files: { hide: "**/*a*a*b/**/*a*a*b/**/*c" } });
+  const folder = Array(12)
+    .fill(`${"a".repeat(250)}b`)
+    .join("/");
+  expect([hides(folder, {}), hides(`${folder}/c`, {})]).toEqual([false, true]);
+});

@@ -111,3 +111,9 @@ describe("a command's changes", () => {
     );
   });
 });
+
+test("a grant does not reach the dangerous form of its command", async () => {
+  const { grant, decide } = policyOf();
+  expect((await grant(running("git reset a.ts"))).label).toBe("commands that start with `git reset`");
+  expect(await decide(...commands("git reset b.ts", "git reset --hard"))).toBe("allow ask");
+});

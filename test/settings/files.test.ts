@@ -43,6 +43,10 @@ const bomb = Array.from({ length: 9 }, (_, n) => `k${n + 1}: &k${n + 1} [${`*k${
 test.each(
   [
     ["mode: ask\nrulez: []", ':2: unknown key "rulez". Did you mean rules?'],
+    ["```yaml\nmode: ask\n```", ":1: this is a Markdown fence"],
+    ["flow: text\nmode:\u00a0ask", ":2: the line has a no-break space"],
+    [rule("decision: deny", "path: “db/**”"), "is in curly quotes"],
+    [rule("decision: deny", "role: guest, intern"), ':4: "guest, intern" is one value'],
     ["max_rounds: 3", "Did you mean maxRounds?"],
     ["mode: readonly", ':1: mode cannot be "readonly". Did you mean read-only?'],
     ["- a", ":1: the settings must be a mapping"],
