@@ -5,6 +5,7 @@ export type { Json, JsonObject } from "./core/json.ts";
 export type { Limits } from "./core/limits.ts";
 export type { Message, Model, ModelEvent, ModelRequest, TokenUsage } from "./core/model.ts";
 export type { Approval, ApprovalAnswer, ApprovalDecision, ApprovalRequest } from "./core/policy.ts";
+export type { ReviewOptions, ReviewResult } from "./core/recovery/review.ts";
 export type { RollbackOptions, RollbackResult } from "./core/recovery/rollback.ts";
 export type { Run } from "./core/run/run-handle.ts";
 export type { Store } from "./core/store.ts";

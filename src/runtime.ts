@@ -3,7 +3,8 @@ import type { RunContext, SessionContext } from "./core/context.ts";
 import { LegatoError, ToolError } from "./core/errors.ts";
 import { type RunResult, resultOf } from "./core/journal/events.ts";
 import { resolveLimits } from "./core/limits.ts";
-import { resumeRun, startRun } from "./core/run/loop.ts";
+import { restoreLayer, stagedWork } from "./core/recovery/review.ts";
+import { closeUnfinishedWork, resumeRun, startRun } from "./core/run/loop.ts";
 import { runHandle } from "./core/run/run-handle.ts";
 import type { Channel } from "./core/scanning.ts";
 import { Secrets } from "./core/secrets.ts";
@@ -13,7 +14,7 @@ import { TagScanner } from "./inline/scanner.ts";
 import { createModel } from "./providers/index.ts";
 import { equip } from "./runtime/equipment.ts";
 import { checkOptions, type Internals, type Runtime, type RuntimeOptions } from "./runtime/options.ts";
-import { defaultStore, wireSessions } from "./runtime/sessions.ts";
+import { defaultStore, wireSessions, withNothingStaged } from "./runtime/sessions.ts";
 import { readAttachments } from "./workspace/attachments.ts";
 
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/options.ts";
@@ -32,15 +33,11 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     throw new LegatoError("usage", message);
   }
   const limits = resolveLimits(options.limits);
-  const { workspace, sandbox, policy, registry, approvals } = equip(options, internals);
+  const real = equip(options, internals);
+  const { workspace, registry, approvals } = real;
   const store = options.store ?? defaultStore(env);
-  const { hold, ...sessions } = wireSessions({
-    store,
-    workspace,
-    clock,
-    tools: registry.all,
-    secrets: new Secrets(env, options.secrets),
-  });
+  const secrets = new Secrets(env, options.secrets);
+  const { hold, ...sessions } = wireSessions({ store, workspace, clock, tools: registry.all, secrets });
 
   const { instructions, toolSpecs } = offerTools(flow, registry.offered, registry.controls, reasoningCalls);
   const opening = options.instructions ?? (workspace && promptWords.coding);
@@ -49,32 +46,34 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   const createScanner = (channel: Channel) =>
     new TagScanner(channel, { tools: tags, reasoningCalls, maxBodyBytes: limits.maxBodyBytes });
   const asking = { approver: approvals === "ask" ? options.onApproval : undefined, parks: approvals === "park" };
-  const shared = { model, flow, system, toolSpecs, createScanner, limits, policy, singleRound, ...asking };
+  const shared = { model, flow, system, toolSpecs, createScanner, limits, singleRound, ...asking };
 
-  const drive = async (session: SessionContext, work: (run: RunContext) => Promise<RunResult>) => {
+  async function drive(session: SessionContext, dryRun: boolean, work: (run: RunContext) => Promise<RunResult>) {
+    if (!dryRun)
+      return endingInAStatus({ ...withNothingStaged(session), ...shared, policy: real.policy, dryRun }, work);
+    const { policy, sandbox, ...staged } = equip(options, internals, true);
+    const run = { ...session, ...shared, policy, dryRun, workspace: staged.workspace, tools: staged.registry.all };
     try {
-      return await work({ ...session, ...shared });
-    } catch (error) {
-      if (!(error instanceof LegatoError || error instanceof ToolError)) throw error;
-      // The journal could not be written, so this ending is not in it: the session resumes as after a crash.
-      const cause = { code: error instanceof LegatoError ? error.code : "workspace", message: error.message };
-      return resultOf(session.lease.session, session.journal.state.run, { status: "failed", text: "", error: cause });
+      // What a crash left unfinished in the real workspace has to be settled there.
+      if (!session.journal.state.run?.dryRun) await closeUnfinishedWork({ ...session, emit: () => {} });
+      await restoreLayer(run);
+      return await endingInAStatus(run, async () => ({ ...(await work(run)), staged: await stagedWork(run) }));
+    } finally {
+      await sandbox?.close();
     }
-  };
+  }
 
   return {
     ...sessions,
-    async close() {
-      await sandbox?.close();
-      if (!options.store) await store.close();
-    },
     run: (prompt, given = {}) =>
       runHandle(async (emit) => {
         if (typeof prompt !== "string" || prompt.trim() === "")
           throw new LegatoError("usage", "The prompt is empty. Say what to do.");
         const input = { prompt, settings, ...readAttachments(given.attachments ?? [], workspace) };
         const id = given.session ?? randomBytes(6).toString("hex");
-        return hold(id, { ...given, emit, create: true }, (session) => drive(session, (run) => startRun(run, input)));
+        return hold(id, { ...given, emit, create: true }, (session) =>
+          drive(session, given.dryRun === true, (run) => startRun(run, input)),
+        );
       }),
     resume: (id, given = {}) =>
       runHandle((emit) =>
@@ -83,9 +82,23 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
           if (!last)
             throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
           // The run goes on for whoever started it, whoever resumes it.
-          const { principal } = last;
-          return drive({ ...session, principal }, (run) => resumeRun(run, last, settings));
+          return drive({ ...session, principal: last.principal }, last.dryRun, (run) => resumeRun(run, last, settings));
         }),
       ),
+    async close() {
+      await real.sandbox?.close();
+      if (!options.store) await store.close();
+    },
   };
+}
+
+/** If the journal cannot be written, this ending is not in it: the session resumes as after a crash. */
+async function endingInAStatus(run: RunContext, work: (run: RunContext) => Promise<RunResult>): Promise<RunResult> {
+  try {
+    return await work(run);
+  } catch (error) {
+    if (!(error instanceof LegatoError || error instanceof ToolError)) throw error;
+    const cause = { code: error instanceof LegatoError ? error.code : "workspace", message: error.message };
+    return resultOf(run.lease.session, run.journal.state.run, { status: "failed", text: "", error: cause });
+  }
 }

@@ -3,6 +3,7 @@ import type { RunStatus } from "../core/journal/records.ts";
 import type { Model } from "../core/model.ts";
 import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
+import { plural } from "../core/text.ts";
 import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
 import type { SettingsLayer } from "../settings/index.ts";
 import { TerminalApprover } from "./approver.ts";
@@ -65,6 +66,17 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
     return runtime.close();
   });
 
+  if (result.staged && !job.json) {
+    const { files, diff } = result.staged;
+    if (diff !== "") out.diff(diff);
+    const next = `\`legato accept ${result.session} [path…]\` applies all or some, and \`legato reject ${result.session}\` none.`;
+    err.line(
+      files.length > 0
+        ? `Dry run: ${plural(files.length, "change")} staged. ${next}`
+        : "Dry run: nothing would change.",
+      "bold",
+    );
+  }
   for (const event of landmarks) {
     if (event.type !== "call.settled" || event.outcome !== "unknown") continue;
     const command = `legato resolve ${result.session} ${event.call}`;
@@ -81,7 +93,10 @@ function remedyFor({ session, status, error }: RunResult, settings: Settings, la
   if (error?.code === "parked") return `See it with \`legato approvals\`, answer it, then ${resume()}.`;
   if (status === "needs-approval") {
     const again = settings.pasted ? "Apply it again" : `Carry on with ${resume()}`;
-    return `${again} on a terminal, or with --approvals park, or with --mode edit (files) or --mode auto (commands too).`;
+    const looser = error?.message.includes("(mode:")
+      ? ", or with --mode edit (files) or --mode auto (commands too)"
+      : "";
+    return `${again} on a terminal, or with --approvals park${looser}.`;
   }
   if (error?.code === "refusal") {
     const lastRound = landmarks.slice(landmarks.findLastIndex(({ type }) => type === "round.started"));

@@ -85,6 +85,22 @@ export function createProgram(host: Host, exit: (code: number) => void): Command
     exit(await (await import("./commands/rollback.ts")).resolve(host, session, call, flags)),
   );
 
+  command("accept <session> [paths...]", "apply what a dry run staged: all of it, or only these paths", [
+    new Option("--force", "overwrite files that have changed since; they are saved first"),
+    ...reportOptions(),
+  ]).action(async (session, paths, flags) =>
+    exit(
+      await (await import("./commands/review.ts")).review(host, session, {
+        ...flags,
+        accept: paths.length > 0 ? paths : undefined,
+      }),
+    ),
+  );
+
+  command("reject <session>", "drop what a dry run staged", reportOptions()).action(async (session, flags) =>
+    exit(await (await import("./commands/review.ts")).review(host, session, { ...flags, accept: [] })),
+  );
+
   command("approvals", "list the calls that wait for approval", [
     new Option("--grants", "list what is allowed for always, instead"),
     new Option("--revoke <grant>", "take one of those back"),
@@ -197,6 +213,7 @@ function placeOptions(): Option[] {
     new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
     new Option("--session <id>", "continue this session").conflicts("continue"),
     new Option("-c, --continue", "continue the workspace's latest session"),
+    new Option("--dry-run", "stage every change, and show one diff to accept in whole or in part"),
   ];
 }
 

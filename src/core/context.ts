@@ -42,6 +42,8 @@ export interface RunContext extends SessionContext {
   limits: Limits;
   /** The reply was written elsewhere, so there is no model to ask a second time. */
   singleRound: boolean;
+  /** The workspace is a layer over the real one, and whatever cannot be staged on it does not run. */
+  dryRun: boolean;
   policy: Policy;
   /** Absent when nobody can be asked now. */
   approver?: Approver;

@@ -1,4 +1,4 @@
-import type { Confinement, Policy } from "../core/policy.ts";
+import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
 import { createPolicy } from "../policy/index.ts";
 import { checkCaps, defaultsOf, policyLayers } from "../settings/index.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
@@ -7,6 +7,7 @@ import { workspaceTools } from "../tools/builtin.ts";
 import { createRegistry, type Registry } from "../tools/registry.ts";
 import { webTools } from "../tools/web/index.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
+import { openStagedWorkspace } from "../workspace/layer/index.ts";
 import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 
@@ -21,13 +22,13 @@ export interface Equipment {
   approvals: "ask" | "deny" | "park";
 }
 
-export function equip(options: Omit<RuntimeOptions, "model">, internals: Internals): Equipment {
-  const { env = process.env } = options;
+/** For a dry run the workspace is a fresh layer over the real one, and no host can be reached. */
+export function equip(options: Omit<RuntimeOptions, "model">, internals: Internals, dryRun = false): Equipment {
+  const { env = process.env, workspace: root } = options;
   const home = stateFolder(env);
-  const workspace =
-    options.workspace === undefined
-      ? undefined
-      : openWorkspace(options.workspace, { disk: internals.disk, protectedFolders: [home] });
+  const opening = { disk: internals.disk, protectedFolders: [home] };
+  const layer = dryRun && root !== undefined ? openStagedWorkspace(root, opening) : undefined;
+  const workspace = root === undefined ? undefined : (layer ?? openWorkspace(root, opening));
   const layers = [
     ...(internals.layers ?? []),
     ...policyLayers(options.policy ?? {}, { env, workspace: workspace?.root }),
@@ -36,15 +37,17 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
   checkCaps(layers, { mode, sandbox: kind });
 
   const policy = createPolicy({
-    ...{ mode, layers, authorize: options.policy?.authorize },
+    // What a dry run writes is asked about afterwards, all at once.
+    ...{ mode: dryRun && mode === "ask" ? "edit" : mode, layers, authorize: options.policy?.authorize },
     confinement: async () => sandbox?.confinement() ?? NO_WORKSPACE,
     ...policyViewOf(workspace),
   });
+  const boundaries: Boundaries = dryRun ? { ...policy, listsHosts: false } : policy;
   const sandbox: Sandbox | undefined =
-    workspace && createSandbox({ workspace, env, kind, stateFolder: home, boundaries: policy, readable });
+    workspace && createSandbox({ workspace, env, kind, stateFolder: home, boundaries, readable });
   const builtIn = [
-    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries: policy }) : []),
-    ...(workspace || search ? webTools({ boundaries: policy, env, search }) : []),
+    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, pending: layer?.pending }) : []),
+    ...(workspace || search ? webTools({ boundaries, env, search }) : []),
   ];
   return { workspace, sandbox, policy, approvals, registry: createRegistry(builtIn, options.tools ?? []) };
 }

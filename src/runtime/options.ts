@@ -6,6 +6,7 @@ import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Model } from "../core/model.ts";
 import type { Approval, ApprovalDecision, Approver } from "../core/policy.ts";
+import type { ReviewOptions, ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
 import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
@@ -51,6 +52,8 @@ export interface RunOptions extends SessionOptions {
   /** The session to continue, or to start under this id. By default a new one. */
   session?: string;
   attachments?: Attachment[];
+  /** Stage every change instead of making it. `review` then applies some or all of them. */
+  dryRun?: boolean;
 }
 
 export interface Runtime {
@@ -58,6 +61,8 @@ export interface Runtime {
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
   resume(session: string, options?: SessionOptions): Run;
   rollback(session: string, options?: RollbackOptions & SessionOptions): Promise<RollbackResult>;
+  /** Applies what dry runs staged, or only some of it. */
+  review(session: string, options?: ReviewOptions & SessionOptions): Promise<ReviewResult>;
   /** Records what became of a call whose outcome was `unknown`. */
   resolve(session: string, call: string, resolution: Resolution & SessionOptions): Promise<void>;
   approvals: Approvals;

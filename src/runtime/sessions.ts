@@ -6,6 +6,7 @@ import { answerApproval, listApprovals, revokeGrant } from "../core/journal/appr
 import type { RunEvent } from "../core/journal/events.ts";
 import { checkSessionId, DEFAULT_TENANT, findSession, resolveCall, withSession } from "../core/journal/session.ts";
 import { standingGrants } from "../core/ledger.ts";
+import { review, stagedChanges } from "../core/recovery/review.ts";
 import { rollback } from "../core/recovery/rollback.ts";
 import { Secrets } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
@@ -33,6 +34,17 @@ interface Holding extends SessionOptions {
 
 export function defaultStore(env: Record<string, string | undefined>): Store {
   return sqliteStore(join(stateFolder(env), "legato.db"));
+}
+
+/** The real workspace must not be changed on the strength of calls that have changed only a layer. */
+export function withNothingStaged<Session extends SessionContext>(session: Session): Session {
+  const { state } = session.journal;
+  if (stagedChanges(state).length === 0 && !state.reviewing) return session;
+  const id = session.lease.session;
+  throw new LegatoError(
+    "usage",
+    `Session ${id} has staged changes. Run \`legato accept ${id}\` or \`legato reject ${id}\` first.`,
+  );
 }
 
 /** The part of a runtime that needs no model. */
@@ -103,9 +115,10 @@ export function wireSessions({
     },
   };
 
-  const methods: Pick<Runtime, "rollback" | "resolve" | "approvals"> = {
+  const methods: Pick<Runtime, "rollback" | "review" | "resolve" | "approvals"> = {
     approvals,
-    rollback: (id, given = {}) => hold(id, given, (session) => rollback(session, given)),
+    rollback: (id, given = {}) => hold(id, given, (session) => rollback(withNothingStaged(session), given)),
+    review: (id, given = {}) => hold(id, given, (session) => review(session, given)),
     resolve: (id, call, given) => holdBriefly(id, given, (session) => resolveCall(session, call, given)),
   };
   return { ...methods, hold };

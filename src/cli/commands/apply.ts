@@ -18,7 +18,11 @@ export function prompt(host: Host): number {
   return 0;
 }
 
-export async function apply(host: Host, file: string, flags: Settings & PlaceFlags): Promise<number> {
+export async function apply(
+  host: Host,
+  file: string,
+  flags: Settings & PlaceFlags & { dryRun?: boolean },
+): Promise<number> {
   const stdinIsTaken = file === "-";
   const reply = stdinIsTaken ? undefined : plainText(readInputFile(file), file);
   if (reply?.trim() === "") throw new LegatoError("usage", `${file} is empty. Save the model's reply in it.`);
@@ -33,7 +37,11 @@ export async function apply(host: Host, file: string, flags: Settings & PlaceFla
       layers: found.layers,
       ...{ store, workspace, model, settings, stdinIsTaken, json },
       start: (runtime, options) =>
-        runtime.run(promptWords.pasted(stdinIsTaken ? "stdin" : file), { ...options, session: info?.session }),
+        runtime.run(promptWords.pasted(stdinIsTaken ? "stdin" : file), {
+          ...options,
+          session: info?.session,
+          dryRun: flags.dryRun,
+        }),
     });
     // A cancel leaves the writer's end of the pipe open, which would keep this process waiting.
     if (stdinIsTaken) host.stdin.destroy();

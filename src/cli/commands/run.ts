@@ -6,7 +6,7 @@ import { pastedModel, textOf } from "../pasted-reply.ts";
 import { type PlaceFlags, placeOf, withStore } from "../place.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
 
-type RunFlags = Settings & PlaceFlags & { attach?: string[] };
+type RunFlags = Settings & PlaceFlags & { attach?: string[]; dryRun?: boolean };
 
 export async function run(host: Host, words: string[], flags: RunFlags): Promise<number> {
   const stdinIsTaken = words.length === 1 && words[0] === "-";
@@ -21,7 +21,7 @@ export async function run(host: Host, words: string[], flags: RunFlags): Promise
     const { status } = await drive(host, {
       ...{ store, workspace, model, settings, layers, stdinIsTaken, json: flags.json },
       start: (runtime, options) =>
-        runtime.run(prompt, { ...options, session: info?.session, attachments: flags.attach }),
+        runtime.run(prompt, { ...options, session: info?.session, attachments: flags.attach, dryRun: flags.dryRun }),
     });
     return EXIT_CODES[status];
   });

@@ -8,6 +8,7 @@ import { FINISH } from "../run/progress.ts";
 import type { Effect, Plan, Risk } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { judge } from "./approval.ts";
+import { toolContext } from "./call-context.ts";
 import { riskOf } from "./effects.ts";
 import type { Submission } from "./resubmit.ts";
 import { type Conclusion, concluded } from "./settle.ts";
@@ -51,10 +52,10 @@ export async function validate(
 }
 
 /** The lane's rules that depend on what a call really is. */
-export function reasonToLeaveOut(
+export async function reasonToLeaveOut(
   run: RunContext,
-  { call, tool, declared, request }: Validated,
-): Conclusion | undefined {
+  { call, tool, input, declared, request }: Validated,
+): Promise<Conclusion | undefined> {
   const { state } = run.journal;
   if (call.behindNearMiss && declared.some((effect) => effect.kind === "delete")) {
     return concluded("skipped", callWords.behindNearMiss);
@@ -62,6 +63,10 @@ export function reasonToLeaveOut(
   if (state.round?.halted && riskOf(tool, declared) !== "read")
     return concluded("skipped", callWords.behindFailedCommand);
   if (tool.name === FINISH && state.round?.blocked) return concluded("skipped", callWords.notFinished);
+  if (run.dryRun && "execute" in tool && riskOf(tool, declared) !== "read") {
+    const isContained = await tool.isContained?.(input, toolContext(run, call.call, run.signal));
+    if (!isContained) return concluded("skipped", callWords.cannotBeStaged);
+  }
   const doubtful = state.unknown.get(request);
   // A user who asks again after an interrupted `npm test` means it; one who asks about an order may not.
   const askedAnew = doubtful?.settlement?.risk === "execute" && doubtful.round < (state.run?.rounds[0]?.number ?? 0);

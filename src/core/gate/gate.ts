@@ -91,7 +91,7 @@ class Passage {
 
     // 2. The arguments match its schema.
     const validated = await validate(run, call, submission, request);
-    const leftOut = reasonToLeaveOut(run, validated);
+    const leftOut = await reasonToLeaveOut(run, validated);
     if (leftOut) return leftOut;
     await this.lock(validated);
     if (call.staged) return this.commitStaged(validated);

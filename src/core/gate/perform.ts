@@ -21,7 +21,14 @@ export async function applyPlan(run: RunContext, checked: Checked, plan: Plan, v
   const staged = need(run.workspace).stage(plan, run.identity, `${checked.call.call}-${run.lease.fence}`);
   try {
     // The model has not seen what an approver wrote in its place.
-    const intent = { plan: { changes: plan.changes, temps: staged.temps, saw: checked.call.edits ? [] : saw } };
+    const intent = {
+      plan: {
+        changes: plan.changes,
+        temps: staged.temps,
+        saw: checked.call.edits ? [] : saw,
+        onLayer: run.dryRun || undefined,
+      },
+    };
     await recordIntent(run, checked, verdict, intent, checked.phase === "changes" ? undefined : plan.blobs);
     staged.commit();
   } finally {
@@ -71,7 +78,7 @@ function recordIntent(
     type: "call.started",
     facts: { call: call.call, tool: tool.name, version: tool.version, tallies: counted, ...intent },
     blobs,
-    ledger: tallies.map((tally) => tallyRow(run, call.call, tally)),
+    ledger: (run.dryRun ? [] : tallies).map((tally) => tallyRow(run, call.call, tally)),
   });
   return run.journal.commit();
 }

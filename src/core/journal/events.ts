@@ -13,6 +13,13 @@ export interface RunResult {
   usage: TokenUsage;
   /** Why the status is not `done`. */
   error?: RunError;
+  /** After a dry run: what is waiting to be accepted. */
+  staged?: StagedWork;
+}
+
+export interface StagedWork {
+  files: string[];
+  diff: string;
 }
 
 export type RunEvent =
@@ -29,7 +36,8 @@ export type RunEvent =
   | { type: "notice"; kind: NoticeKind; message: string }
   | ({ type: "run.ended" } & RunResult);
 
-export type NoticeKind = "near-miss" | "undo" | "resolved" | "resumed" | "retry" | "waiting" | "unknown" | "empty";
+export type NoticeKind =
+  "near-miss" | "undo" | "resolved" | "resumed" | "review" | "retry" | "waiting" | "unknown" | "empty";
 
 /** The event that a record stands for, given the state just after it. */
 export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {

@@ -22,7 +22,7 @@ export type CallForm = "inline" | "reasoning" | "native";
 export type Arrival = "whole" | "partial" | "malformed";
 
 export type CutCause =
-  "failure" | "blind" | "stray-closer" | "orphan-think" | "cancel" | "refusal" | "new-input" | "rollback";
+  "failure" | "blind" | "stray-closer" | "orphan-think" | "cancel" | "refusal" | "new-input" | "rollback" | "review";
 
 /** `cut`: Legato closed the stream. `failed`: the provider did, for good. The rest broke off and may be retried. */
 export type RoundStop = StopReason | "cut" | "failed" | "interrupted" | "silent" | "crashed";
@@ -40,7 +40,7 @@ export interface RecordShapes {
     content: { system: string; tools: ToolSpec[] };
   };
   "run.started": {
-    facts: { run: number; principal: Principal; saw: Sighting[] };
+    facts: { run: number; principal: Principal; saw: Sighting[]; dryRun?: boolean };
     content: { prompt: string; attachments: string[]; settings: JsonObject };
   };
   "run.resumed": {
@@ -116,7 +116,7 @@ export interface RecordShapes {
       tool: string;
       version: string;
       /** For a file tool: what it is about to do, and where the new contents wait. */
-      plan?: { changes: FileChange[]; temps: string[]; saw: Sighting[] };
+      plan?: { changes: FileChange[]; temps: string[]; saw: Sighting[]; onLayer?: boolean };
       /** For any other tool that declares paths: how they stood. */
       snapshot?: { paths: string[]; entries: [string, Entry][] };
       /** It can change nothing but an overlay, so it is safe to run again. */
@@ -171,7 +171,7 @@ export interface RecordShapes {
   };
   /** Something that the model is told with the next request. */
   notice: {
-    facts: { kind: "near-miss" | "undo" | "resolved" | "resumed" };
+    facts: { kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" };
     content: { text: string };
   };
   "undo.started": {
@@ -193,6 +193,9 @@ export interface RecordShapes {
   "call.undoing": { facts: { call: string } };
   "call.undone": { facts: { call: string; undone: boolean }; content?: { problem: string } };
   "undo.ended": { facts: { undo: number; applied: boolean; calls: string[] } };
+  /** The user applies some or all of what dry runs staged. */
+  "review.started": { facts: { changes: FileChange[]; accepted: string[]; rejected: string[] } };
+  "review.ended": { facts: Record<string, never> };
   /** The run waits for an approval, with its calls unsettled. */
   "run.parked": { facts: { run: number } };
   "run.ended": {

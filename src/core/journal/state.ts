@@ -66,6 +66,7 @@ export interface RoundState {
 export interface RunState {
   number: number;
   principal: Principal;
+  dryRun: boolean;
   settings: JsonObject;
   rounds: RoundState[];
   /** Rounds before this index belong to an attempt that has already ended, and no longer count against it. */
@@ -90,6 +91,9 @@ export class SessionState {
   readonly unknown = new Map<string, CallState>();
   /** What has been allowed for the whole session. */
   readonly grants: Grant[] = [];
+  /** Calls whose changes stand only on a dry run's layer. */
+  unreviewed: CallState[] = [];
+  reviewing?: Facts<"review.started">;
   readonly undos: UndoState[] = [];
   readonly files = new FileKnowledgeBase();
   /** The user's words and Legato's notices that have yet to reach the model. */
@@ -135,6 +139,12 @@ export class SessionState {
         return;
       case "call.staged":
         this.call(record.facts.call).staged = { changes: record.facts.changes, result: record.content };
+        return;
+      case "review.started":
+        this.reviewing = record.facts;
+        return;
+      case "review.ended":
+        this.endReview(present(this.reviewing));
         return;
       case "grant.revoked":
       case "run.parked":
@@ -201,6 +211,7 @@ export class SessionState {
     this.run = {
       number: facts.run,
       principal: facts.principal,
+      dryRun: facts.dryRun === true,
       settings: content.settings,
       rounds: [],
       attemptStart: 0,
@@ -276,9 +287,22 @@ export class SessionState {
     call.grew = (kept ?? 0) > (run.longestDrafts.get(draft) ?? 0);
     if (call.grew) run.longestDrafts.set(draft, kept ?? 0);
 
+    if (outcome === "ok" && call.intent?.plan?.onLayer) this.unreviewed.push(call);
     // A model knows what it wrote at once, but what it read only when the result reaches it.
     if (outcome === "ok") this.files.learn(call.intent?.plan?.saw ?? []);
     this.files.expect(settlement.saw ?? []);
+  }
+
+  /** From here on, a staged call counts as having made just those of its changes that really landed. */
+  private endReview({ changes, rejected }: Facts<"review.started">): void {
+    const landed = new Set(changes.map(({ path }) => path));
+    for (const { intent } of this.unreviewed) {
+      if (intent?.plan)
+        intent.plan = { ...intent.plan, changes: intent.plan.changes.filter(({ path }) => landed.has(path)) };
+    }
+    this.files.forget(rejected);
+    this.unreviewed = [];
+    this.reviewing = undefined;
   }
 
   private relate(call: CallState, source: CallState): void {

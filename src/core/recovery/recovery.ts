@@ -2,7 +2,7 @@ import type { RunContext, SessionContext } from "../context.ts";
 import { messageOf, ToolError } from "../errors.ts";
 import { reconcile } from "../gate/attempts.ts";
 import { need } from "../gate/effects.ts";
-import { withChanges } from "../gate/gate.ts";
+import { withChanges } from "../gate/perform.ts";
 import { type Conclusion, concluded, settle, submissionIfAny } from "../gate/settle.ts";
 import type { CutCause } from "../journal/records.ts";
 import type { CallState, RoundState } from "../journal/state.ts";
@@ -91,8 +91,10 @@ async function whatBecameOf(
 ): Promise<Conclusion | undefined> {
   const { intent } = call;
   const plan = intent?.plan;
+  // A dry run's layer died with its process, and is rebuilt from the calls that settled.
+  if (plan?.onLayer) return undefined;
   if (plan) return withWorkspaceLock(session, () => reconcileFiles(session, call, plan.changes));
-  if (call.decision?.risk === "read") return undefined;
+  if (call.decision?.risk === "read" || intent?.contained || call.staged) return undefined;
 
   const risk = call.decision?.risk;
   const unknown = (why: string) => withChanges(session, call, { ...concluded("unknown", why), risk });

@@ -38,9 +38,9 @@ export async function rollback(session: SessionContext, options: RollbackOptions
   if (options.undo && options.to) throw new LegatoError("usage", "Give either a call to go back to or undo, not both.");
 
   const finished = options.dryRun ? undefined : await finishSameCommand(session, options);
+  if (!options.dryRun) await abandonRun(session, "rollback");
   // Going on would take back a second rollback.
   if (finished && options.undo) return finished;
-  if (!options.dryRun) await abandonRun(session, "rollback");
 
   const result = await withWorkspaceLock(session, async () => {
     const earlier = options.undo ? lastRollback(session) : undefined;

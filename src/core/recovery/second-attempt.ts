@@ -1,5 +1,5 @@
 import type { SessionContext } from "../context.ts";
-import { withChanges } from "../gate/gate.ts";
+import { withChanges } from "../gate/perform.ts";
 import type { Conclusion } from "../gate/settle.ts";
 import type { CallState } from "../journal/state.ts";
 import { callWords } from "../wording/calls.ts";

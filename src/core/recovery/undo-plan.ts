@@ -53,6 +53,13 @@ export function whyNotUndoable(session: SessionContext, call: CallState): string
     return isKnown ? undefined : "nobody knows whether it took effect";
   }
   const snapshotted = call.settlement?.changes !== undefined;
+  if (call.settlement?.sideEffects?.some(({ kind }) => kind === "network") && call.staged) {
+    return "its files were restored, but it also used the network";
+  }
+  if (call.intent?.plan?.changes.some(isGitMetadata))
+    return "its files were restored, but git's own records are left as they are";
+  if (call.intent?.contained && !call.intent.plan) return undefined;
+  if (!call.intent?.plan && call.intent?.tool === "run_command") return "it ran directly on the workspace";
   if (call.intent?.plan || (snapshotted && call.decision?.risk === "write")) return undefined;
   return snapshotted ? "only the files that it declared were restored" : "its tool offers no undo";
 }
@@ -60,8 +67,16 @@ export function whyNotUndoable(session: SessionContext, call: CallState): string
 /** A file tool that failed has put its changes back by itself. Any other tool's were observed, whatever its outcome. */
 function changesMadeBy({ intent, settlement, resolvedApplied }: CallState): FileChange[] {
   if (!intent?.plan) return settlement?.changes ?? [];
+  if (intent.plan.onLayer && settlement?.outcome !== "ok") return [];
   const mayHaveLanded = !settlement || (settlement.outcome === "unknown" && resolvedApplied !== false);
-  return mayHaveLanded || settlement.outcome === "ok" ? intent.plan.changes : [];
+  return mayHaveLanded || settlement.outcome === "ok"
+    ? intent.plan.changes.filter((change) => !isGitMetadata(change))
+    : [];
+}
+
+/** A commit may have been built on or pushed since, so it is for git to undo. */
+function isGitMetadata({ path }: FileChange): boolean {
+  return /(^|\/)\.git(\/|$)/i.test(path);
 }
 
 function restorationOf({ workspace }: SessionContext, history: FileChange[]): Restoration {

@@ -1,5 +1,5 @@
 import { sleep } from "../clock.ts";
-import type { RunContext } from "../context.ts";
+import type { RunContext, SessionContext } from "../context.ts";
 import { type RunResult, resultOf } from "../journal/events.ts";
 import type { CallState, RunState } from "../journal/state.ts";
 import { canonicalJson, type JsonObject } from "../json.ts";
@@ -28,11 +28,21 @@ export async function startRun(run: RunContext, { saw, blobs, ...content }: RunI
   const { journal, principal } = run;
   const number = (journal.state.run?.number ?? 0) + 1;
   run.emit({ type: "run.started", session: run.lease.session, run: number });
-  await finishInterruptedUndo(run);
-  await abandonRun(run, "new-input");
+  await closeUnfinishedWork(run);
   const actor = principal.user ?? "user";
-  journal.record({ type: "run.started", actor, facts: { run: number, principal, saw }, content, blobs });
+  journal.record({
+    type: "run.started",
+    actor,
+    facts: { run: number, principal, saw, dryRun: run.dryRun || undefined },
+    content,
+    blobs,
+  });
   return carryOn(run);
+}
+
+export async function closeUnfinishedWork(session: SessionContext): Promise<void> {
+  await finishInterruptedUndo(session);
+  await abandonRun(session, "new-input");
 }
 
 /** Picks the session's last run up where its journal ends. One that is done stays done. */

@@ -3,6 +3,7 @@ import type { RunError, RunStatus } from "../journal/records.ts";
 import type { CallState, RoundState, RunState } from "../journal/state.ts";
 import type { Limits } from "../limits.ts";
 import { listOf, plural } from "../text.ts";
+import { callWords } from "../wording/calls.ts";
 
 export const FINISH = "finish";
 
@@ -67,8 +68,12 @@ function withWhatLanded({ code, message }: RunError, round: RoundState): RunErro
 }
 
 function approvalNeeded(refused: CallState[]): RunError {
+  const why = refused[0]?.settlement?.summary?.replace(callWords.unattended(""), " ") ?? "";
   const calls = refused.slice(0, 5).map((call) => `${call.call} ${call.settlement?.tool}`);
-  return { code: "needs-approval", message: `Nobody could be asked to approve ${calls.join(", ")}.` };
+  return {
+    code: "needs-approval",
+    message: `Nobody could be asked to approve ${calls.join(", ")} (${refused[0]?.decision?.rule ?? refused[0]?.approval?.rule}).${why}`,
+  };
 }
 
 /** The message of the round's last call, if that is a `finish` that succeeded. */

@@ -10,6 +10,7 @@ const skips: Record<CutCause, string> = {
   refusal: "the provider withdrew the response",
   "new-input": "the user sent a new message first",
   rollback: "the user rolled the session back",
+  review: "the user reviewed the dry run first",
 };
 
 const endings: Partial<Record<RoundStop, string>> = {
@@ -25,6 +26,7 @@ export const callWords = {
   behindNearMiss: "Not run: it removes something, and a tag before it did not run.",
   behindFailedCommand: "Not run: an earlier command exited with an error.",
   repeatsReasoning: (call: string) => `The same as ${call} in your reasoning, so it ran only once.`,
+  cannotBeStaged: "Not run: this is a dry run, and only reads and changes to files can be staged.",
   notFinished: "Not finished yet: see the results before it.",
   incomplete: (stop: RoundStop | undefined) => `Not run: ${endings[stop ?? "end"] ?? "the connection dropped"}.`,
   draftKept: (call: string, characters: number, ending: string) =>

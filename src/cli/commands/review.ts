@@ -1,0 +1,33 @@
+import type { ReviewOptions, ReviewResult } from "../../core/recovery/review.ts";
+import { listOf } from "../../core/text.ts";
+import { wireSessions } from "../../runtime/sessions.ts";
+import { openWorkspace } from "../../workspace/index.ts";
+import { type Host, screensOf } from "../host.ts";
+import { localUser, type PlaceFlags, placeOf, withStore } from "../place.ts";
+
+/** `legato accept` and `legato reject`, which is accepting nothing. */
+export async function review(host: Host, session: string, { accept, force, ...flags }: ReviewOptions & PlaceFlags) {
+  const result = await withStore(host, flags, async (store) => {
+    const { workspace = "." } = await placeOf(host, store, { ...flags, session });
+    return wireSessions({ store, workspace: openWorkspace(workspace) }).review(session, {
+      accept,
+      force,
+      principal: localUser(),
+    });
+  });
+  if (flags.json) screensOf(host).out.json(result);
+  return report(host, result, flags.json);
+}
+
+function report(host: Host, { status, accepted, rejected, conflicts }: ReviewResult, json = false): number {
+  const { out, err } = screensOf(host);
+  if (status === "conflict") {
+    err.line(
+      `legato: changed since the dry run: ${listOf(conflicts)}. Nothing was applied. Leave them out, or give --force.`,
+    );
+    return 1;
+  }
+  if (!json && accepted.length > 0) out.line(`Applied: ${listOf(accepted)}.`);
+  if (!json && rejected.length > 0) out.line(`Rejected: ${listOf(rejected)}. The model is told with its next request.`);
+  return 0;
+}

@@ -1,0 +1,148 @@
+import type { SessionContext } from "../context.ts";
+import { LegatoError, ToolError } from "../errors.ts";
+import { changesBetween, need } from "../gate/effects.ts";
+import type { StagedWork } from "../journal/events.ts";
+import type { SessionState } from "../journal/state.ts";
+import { listOf } from "../text.ts";
+import { noticeWords } from "../wording/receipts.ts";
+import type { Entry, FileChange } from "../workspace.ts";
+import { land, loadBlobs, reversed, standing } from "./landing.ts";
+import { abandonRun } from "./recovery.ts";
+import { planRestoration } from "./restore.ts";
+import { withWorkspaceLock } from "./undo.ts";
+
+export interface ReviewOptions {
+  /** The files or folders whose changes to apply. The rest are rejected. Default: all of them. */
+  accept?: string[];
+  /** Overwrite files that have changed since the dry run. Their contents are saved first. */
+  force?: boolean;
+}
+
+export interface ReviewResult {
+  session: string;
+  /** After a `conflict`, nothing has changed. */
+  status: "done" | "conflict";
+  accepted: string[];
+  rejected: string[];
+  conflicts: string[];
+}
+
+/** What dry runs have changed on their layer, in order, that nobody has accepted or rejected. */
+export function stagedChanges({ unreviewed }: SessionState): FileChange[] {
+  return unreviewed.flatMap((call) => (call.undo === "done" ? [] : (call.intent?.plan?.changes ?? [])));
+}
+
+/** The one diff that stands for all of those. */
+export async function stagedWork(session: SessionContext): Promise<StagedWork> {
+  const changes = netOf(stagedChanges(session.journal.state));
+  await session.journal.commit();
+  const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
+  const describe = (some: FileChange[]) =>
+    session.secrets.mask(need(session.workspace).describe({ changes: some, blobs }));
+  return { files: leavesOf(changes), diff: changes.length > 0 ? describe(changes) : "" };
+}
+
+/** A layer lives in memory, so a run that carries a dry run on starts by filling a new one from the journal. */
+export async function restoreLayer(session: SessionContext): Promise<void> {
+  const history = stagedChanges(session.journal.state);
+  if (history.length === 0) return;
+  const { changes, conflicts } = planRestoration(need(session.workspace), reversed(history));
+  if (conflicts.length > 0) {
+    const remedy = "Accept or reject what it staged first.";
+    throw new LegatoError(
+      "usage",
+      `${listOf(conflicts)} changed since the dry run of session ${session.lease.session}. ${remedy}`,
+    );
+  }
+  await withWorkspaceLock(session, () => land(session, changes, "layer"));
+}
+
+/** Applies some or all of what dry runs staged to the real workspace, and tells the model what was left out. */
+export async function review(session: SessionContext, { accept, force }: ReviewOptions): Promise<ReviewResult> {
+  const { journal, lease, principal } = session;
+  if (!journal.state.reviewing) await abandonRun(session, "review");
+  return withWorkspaceLock(session, async () => {
+    if (journal.state.reviewing) return finishReview(session);
+    const history = stagedChanges(journal.state);
+    if (journal.state.unreviewed.length === 0)
+      throw new LegatoError("usage", `Session ${lease.session} has no staged changes.`);
+
+    const isChosen = chosenBy(session, accept, history);
+    const { changes, blobs, conflicts, unreachable } = planRestoration(
+      need(session.workspace),
+      reversed(history.filter(isChosen)),
+    );
+    const files = leavesOf(netOf(history));
+    const accepted = files.filter((path) => isChosen({ path }) && !unreachable.includes(path));
+    const rejected = files.filter((path) => !accepted.includes(path));
+    if (conflicts.length > 0 && !force)
+      return { session: lease.session, status: "conflict", accepted: [], rejected: [], conflicts };
+
+    await loadBlobs(session, changes);
+    journal.record({
+      type: "review.started",
+      actor: principal.user ?? "user",
+      facts: { changes, accepted, rejected },
+      blobs,
+    });
+    await journal.commit();
+    return { ...(await finishReview(session)), conflicts };
+  });
+}
+
+/** Safe to repeat, so the same command completes a review that a crash interrupted. */
+async function finishReview(session: SessionContext): Promise<ReviewResult> {
+  const { journal, lease, identity } = session;
+  const workspace = need(session.workspace);
+  const { changes = [], accepted = [], rejected = [] } = journal.state.reviewing ?? {};
+  workspace.sweep(
+    changes.map(({ path }) => path),
+    identity,
+  );
+  await land(session, standing(workspace, changes).pending, "review");
+  await workspace.sync();
+  journal.record({ type: "review.ended", facts: {} });
+  journal.record({
+    type: "notice",
+    facts: { kind: "review" },
+    content: { text: noticeWords.reviewed(listOf(accepted), listOf(rejected)) },
+  });
+  await journal.commit();
+  return { session: lease.session, status: "done", accepted, rejected, conflicts: [] };
+}
+
+/** A chosen path brings along what lies under it, and the new folders above it. */
+function chosenBy({ workspace }: SessionContext, accept: string[] | undefined, history: FileChange[]) {
+  const isWithin = (path: string, folder: string) => folder === "." || path === folder || path.startsWith(`${folder}/`);
+  const chosen = (accept ?? ["."]).map((given) => {
+    const path = history.some((change) => change.path === given) ? given : resolved(need(workspace).resolve, given);
+    if (path === "." || history.some((change) => isWithin(change.path, path))) return path;
+    throw new LegatoError("usage", `Nothing is staged at ${given}. These are: ${listOf(leavesOf(netOf(history)))}.`);
+  });
+  const made = new Set(netOf(history).flatMap(({ path, after }) => (after?.kind === "folder" ? path : [])));
+  return ({ path }: { path: string }) =>
+    chosen.some((pick) => isWithin(path, pick) || (made.has(path) && isWithin(pick, path)));
+}
+
+function resolved(resolve: (path: string, access: "read") => string, given: string): string {
+  try {
+    return resolve(given, "read");
+  } catch (error) {
+    throw error instanceof ToolError ? new LegatoError("usage", error.message) : error;
+  }
+}
+
+function netOf(history: FileChange[]): FileChange[] {
+  const [before, after] = [new Map<string, Entry | null>(), new Map<string, Entry | null>()];
+  for (const change of history) {
+    if (!before.has(change.path)) before.set(change.path, change.before);
+    after.set(change.path, change.after);
+  }
+  return changesBetween(before, after);
+}
+
+/** Files, links and empty folders: what a person chooses among. */
+function leavesOf(changes: FileChange[]): string[] {
+  const parents = new Set(changes.map(({ path }) => path.slice(0, Math.max(0, path.lastIndexOf("/")))));
+  return changes.flatMap(({ path }) => (parents.has(path) ? [] : path)).sort();
+}
