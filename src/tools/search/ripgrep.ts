@@ -7,23 +7,29 @@ import { searchWords } from "../../core/wording/tools.ts";
 
 const maxErrorChars = 1000;
 
-export interface Search {
+export interface Scope {
   root: string;
   /** A resolved path. */
   under: string;
-  flags: string[];
-  /** Ends each record of the output. */
-  separator: string;
+  /** Disregards ignore files. */
+  everything?: boolean;
   signal: AbortSignal;
 }
 
+interface Search extends Scope {
+  flags: string[];
+  /** Ends each record of the output. */
+  separator: string;
+}
+
 /** Ripgrep's output, record by record, in path order. Leaving the loop ends the search. */
-export async function* ripgrep({ root, under, flags, separator, signal }: Search): AsyncGenerator<string> {
+export async function* ripgrep({ root, under, everything, flags, separator, signal }: Search): AsyncGenerator<string> {
   const { rgPath } = await import("@vscode/ripgrep").catch((error: unknown) => {
     throw new ToolError(searchWords.unavailable(messageOf(error)), { cause: error });
   });
   const fixed = ["--no-config", "--no-follow", "--no-messages", "--hidden", "--iglob=!.git", "--sort=path", "--null"];
-  const args = [...fixed, "--path-separator=/", ...ignoreFlags(root, under), ...flags, "--", `./${under}`];
+  const ignoring = everything ? ["--no-ignore"] : ignoreFlags(root, under);
+  const args = [...fixed, "--path-separator=/", ...ignoring, ...flags, "--", `./${under}`];
   const child = spawn(rgPath, args, {
     cwd: root,
     env: {},

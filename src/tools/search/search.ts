@@ -4,22 +4,21 @@ import type { ExecutingTool, Execution } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { searchWords, toolSummaries } from "../../core/wording/tools.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
+import { isStaged } from "../../workspace/layer/index.ts";
 import { flatInput } from "../flat-input.ts";
 import { onlyReads, pageChars, string } from "../traits.ts";
 import { hiddenFrom, type IsHidden } from "./hidden.ts";
-import { ripgrep } from "./ripgrep.ts";
+import { listFiles, matchLines, type Searcher } from "./hits.ts";
+import type { Scope } from "./ripgrep.ts";
+import { searchStaged } from "./staged.ts";
 
 const maxFiles = 500;
 const maxMatches = 200;
-const maxColumns = 300;
 const maxPatternChars = 4000;
 /** A glob becomes a backtracking regex, whose cost is exponential in the number of wildcards. */
 const maxWildcards = 8;
-const binaryRemark =
-  /: (binary file matches|WARNING: stopped searching binary file[^(]*) \(found .* byte around offset \d+\)\r?$/;
 
 const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
-const withoutDot = (path: string) => path.replace(/^(\.\/)+/, "");
 
 export function grep(
   workspace: FileWorkspace,
@@ -27,23 +26,7 @@ export function grep(
 ): ExecutingTool<{ pattern: string; path?: string }> {
   async function* matches(pattern: string, under: string, isHidden: IsHidden, signal: AbortSignal) {
     if (isHidden(under)) return;
-    const format = ["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns-preview"];
-    const flags = [...format, `--max-columns=${maxColumns}`, `--regexp=${pattern}`];
-    let nameSoFar = "";
-    for await (const record of ripgrep({ root: workspace.root, under, flags, separator: "\n", signal })) {
-      const nameEnd = record.indexOf("\0");
-      // Either a file name holds a newline, or this is a remark on a binary file.
-      if (nameEnd < 0) {
-        const isRemark = binaryRemark.test(record);
-        if (isRemark && record.startsWith(`./${under}: `)) yield withoutDot(record.trimEnd());
-        nameSoFar = isRemark ? "" : `${nameSoFar}${record}\n`;
-        continue;
-      }
-      const path = withoutDot(nameSoFar + record.slice(0, nameEnd));
-      nameSoFar = "";
-      if (workspace.isReserved(path) || isHidden(path)) continue;
-      yield `${path}:${record.slice(nameEnd + 1).replace(/\r$/, "")}`;
-    }
+    yield* visibleLines(workspace, { under, signal }, isHidden, (scope) => matchLines(scope, pattern));
   }
 
   return {
@@ -70,12 +53,11 @@ export function glob(workspace: FileWorkspace, boundaries?: Boundaries): Executi
     const { default: picomatch } = await import("picomatch");
     const matches = picomatch(pattern, { dot: true, windows: false });
     const depth = pattern.includes("**") ? [] : [`--max-depth=${pattern.split("/").length}`];
-    const flags = ["--files", ...depth];
-    for await (const record of ripgrep({ root: workspace.root, under, flags, separator: "\0", signal })) {
-      const path = withoutDot(record);
-      if (!matches(under === "." ? path : path.slice(under.length + 1))) continue;
-      if (!workspace.isReserved(path) && !isHidden(path)) yield path;
-    }
+    yield* visibleLines(workspace, { under, signal }, isHidden, async function* (scope) {
+      for await (const hit of listFiles(scope, depth)) {
+        if (matches(under === "." ? hit.path : hit.path.slice(under.length + 1))) yield hit;
+      }
+    });
   }
 
   return {
@@ -91,6 +73,18 @@ export function glob(workspace: FileWorkspace, boundaries?: Boundaries): Executi
       return firstOf(files(under, rest, hiddenFrom(principal, boundaries), signal), maxFiles, searchWords.noFiles);
     },
   };
+}
+
+async function* visibleLines(
+  workspace: FileWorkspace,
+  where: Pick<Scope, "under" | "signal">,
+  isHidden: IsHidden,
+  search: Searcher,
+): AsyncGenerator<string> {
+  const scope = { ...where, root: workspace.root };
+  for await (const { path, line } of isStaged(workspace) ? searchStaged(workspace, scope, search) : search(scope)) {
+    if (!workspace.isReserved(path) && !isHidden(path)) yield line;
+  }
 }
 
 function checkPattern(pattern: string): void {
