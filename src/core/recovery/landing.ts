@@ -3,6 +3,8 @@ import { LegatoError } from "../errors.ts";
 import { need } from "../gate/effects.ts";
 import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
 
+const MOST_STAGINGS = 5;
+
 export function reversed(changes: FileChange[]): FileChange[] {
   return changes.map(({ path, before, after }) => ({ path, before: after, after: before })).reverse();
 }
@@ -56,13 +58,17 @@ export async function land(session: SessionContext, changes: FileChange[], label
   const { store, lease, identity } = session;
   const workspace = need(session.workspace);
   const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
-  const staged = workspace.stage({ changes, blobs }, identity, `${label}-${lease.fence}`);
-  try {
-    // The store refuses this to a deposed writer. Any later successor finds the temporary files, and withdraws them.
-    await store.lockWorkspace(lease, workspace.id);
-    staged.commit();
-  } finally {
-    staged.discard();
+  for (let attempt = 1; ; attempt++) {
+    const staged = workspace.stage({ changes, blobs }, identity, `${label}-${lease.fence}`);
+    try {
+      // The store refuses this to a deposed writer. Any later successor finds the temporary files, and withdraws them.
+      await store.lockWorkspace(lease, workspace.id);
+      // A deposed writer that was itself recovering sweeps as it wakes, and takes this one's files for leftovers.
+      if (attempt < MOST_STAGINGS && staged.temps.some((temp) => !workspace.entry(temp))) continue;
+      return staged.commit();
+    } finally {
+      staged.discard();
+    }
   }
 }
 
