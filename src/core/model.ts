@@ -39,6 +39,13 @@ export interface OpaquePart {
   data: Json;
 }
 
+export interface ImagePart {
+  type: "image";
+  mediaType: "image/png" | "image/jpeg" | "image/gif" | "image/webp";
+  /** Base64. */
+  data: string;
+}
+
 export interface ResultPart {
   type: "result";
   /** The `id` of the call part that this answers. */
@@ -46,9 +53,10 @@ export interface ResultPart {
   name: string;
   text: string;
   isError: boolean;
+  images?: ImagePart[];
 }
 
-export type UserPart = TextPart | ResultPart;
+export type UserPart = TextPart | ImagePart | ResultPart;
 export type AssistantPart = TextPart | ReasoningPart | CallPart | OpaquePart;
 
 /**
@@ -63,6 +71,15 @@ export interface ToolSpec {
   inputSchema: JsonObject;
 }
 
+/** A tool that the provider runs by itself, out of the gate's sight. */
+export type ProviderTool =
+  | { kind: "web_search" }
+  /** With `callsTools`, the provider's code may call the declared tools. Those calls arrive as any other native call. */
+  | { kind: "code_execution"; callsTools?: boolean }
+  | { kind: "mcp"; name: string; url: string; token?: string };
+
+export type ReasoningEffort = "none" | "low" | "medium" | "high" | "max";
+
 export interface ModelRequest {
   /** May be empty. */
   system: string;
@@ -71,6 +88,9 @@ export interface ModelRequest {
   messages: Message[];
   /** When absent, the most that the model allows. */
   maxOutputTokens?: number;
+  /** When absent, the model's own default. */
+  reasoningEffort?: ReasoningEffort;
+  providerTools?: ProviderTool[];
 }
 
 /** `paused`: the provider stopped early for its own reasons and expects to be asked to go on. */
@@ -96,6 +116,8 @@ export type ModelEvent =
   /** The reasoning since the last such event is a finished block, fit to be sent back. */
   | { type: "reasoning.end"; data?: Json }
   | { type: "opaque"; data: Json }
+  /** The provider has run a tool of its own. This is for the journal; what must go back comes as `opaque`. */
+  | { type: "provider.call"; tool: string; input: Json; output?: Json }
   /** `id` is empty if the provider gave none. */
   | { type: "call.start"; id: string; name: string }
   | { type: "call.delta"; text: string }
@@ -113,6 +135,12 @@ export type ModelEvent =
 export interface Model {
   /** `provider/model`. */
   readonly id: string;
+  /** Input and output together, where it is known. */
+  readonly contextWindow?: number;
+  /** What a request with no `maxOutputTokens` asks for, if it asks for anything. */
+  readonly defaultOutputTokens?: number;
+  /** The kinds that its provider can run. */
+  readonly providerTools?: readonly ProviderTool["kind"][];
   /** The model's text begins inside `<think>` without writing that tag. */
   readonly startsInReasoning?: boolean;
   /** What streams as reasoning is a summary by another model, so tags in it must never run. */

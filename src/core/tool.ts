@@ -1,4 +1,5 @@
 import type { JsonObject } from "./json.ts";
+import type { ImagePart } from "./model.ts";
 import type { Blobs, ChangeSet } from "./workspace.ts";
 
 export type Risk = "read" | "write" | "network" | "execute" | "critical";
@@ -38,11 +39,14 @@ export interface ToolContext {
   context: unknown;
   /** The workspace's absolute path, if there is one. */
   workspace?: string;
+  /** Shows the user how a long call is getting on. */
+  progress(message: string): void;
 }
 
 export interface ToolResult {
-  /** Text, or a value to be shown as JSON. */
+  /** Text, a value to be shown as JSON, or an async iterable of text or bytes, of which only both ends are kept. */
   output: unknown;
+  images?: Omit<ImagePart, "type">[];
   /** One line for people, and all that the model reads under `summary_only`. */
   summary?: string;
   /** What really happened, where that is more than `effects` declared. */

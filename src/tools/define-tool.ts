@@ -54,6 +54,16 @@ export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSch
   body?: string[];
 }
 
+/** Tools that come from elsewhere and may change, such as those of MCP servers. */
+export interface ToolSource {
+  /**
+   * Asked before every round, so it must be quick once it has connected. It gives the same objects in the same order
+   * while nothing has changed, never rejects, and reports each problem once.
+   */
+  list(signal: AbortSignal): Promise<{ tools: AnyToolDefinition[]; problems: string[] }>;
+  close(): Promise<void>;
+}
+
 /** Checks a definition at once, and gives `execute` its input type from the schema. */
 export function defineTool<Input = Record<string, unknown>>(definition: ToolDefinition<Input>): ToolDefinition<Input> {
   checkDefinition(definition);

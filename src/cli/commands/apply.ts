@@ -55,7 +55,7 @@ export async function apply(
         `Paste this into your chat, then apply its answer with \`legato apply --session ${session}${mode ? ` --mode ${mode}` : ""} <file>\`:`,
         "bold",
       );
-      for (const part of receiptsFor(state)) out.line(part.text);
+      for (const part of receiptsFor(state)) if ("text" in part) out.line(part.text);
     } else if (round?.calls.length === 0) {
       err.line("The reply holds no <act:…> tags. `legato prompt` prints the instructions to give your chat first.");
     }

@@ -1,4 +1,5 @@
 import type { SessionContext } from "../context.ts";
+import { oneLine } from "../text.ts";
 import type { SessionView, ToolContext } from "../tool.ts";
 
 export function toolContext(session: SessionContext, call: string, signal: AbortSignal): ToolContext {
@@ -10,6 +11,8 @@ export function toolContext(session: SessionContext, call: string, signal: Abort
     principal: session.principal,
     context: session.hostContext,
     workspace: session.workspace?.root,
+    progress: (message) =>
+      session.emit({ type: "call.running", call, message: session.secrets.mask(oneLine(String(message), 200)) }),
   };
 }
 

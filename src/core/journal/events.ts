@@ -30,6 +30,8 @@ export type RunEvent =
   | { type: "reasoning"; text: string }
   | { type: "call.opened"; call: string; tool: string }
   | { type: "call.progress"; call: string; tool: string; target: string; characters: number }
+  | { type: "call.running"; call: string; message: string }
+  | { type: "provider.called"; tool: string; target: string }
   | { type: "call.settled"; call: string; tool: string; outcome: Outcome; target: string; summary: string }
   | { type: "round.cut"; round: number; cause: CutCause; call?: string }
   | { type: "round.ended"; round: number; stop: RoundStop; usage: TokenUsage }
@@ -37,7 +39,19 @@ export type RunEvent =
   | ({ type: "run.ended" } & RunResult);
 
 export type NoticeKind =
-  "near-miss" | "undo" | "resolved" | "resumed" | "review" | "retry" | "waiting" | "unknown" | "empty";
+  | "near-miss"
+  | "undo"
+  | "resolved"
+  | "resumed"
+  | "review"
+  | "retry"
+  | "waiting"
+  | "unknown"
+  | "empty"
+  | "tools"
+  | "fallback"
+  | "compaction"
+  | "answer";
 
 /** The event that a record stands for, given the state just after it. */
 export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {

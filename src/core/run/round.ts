@@ -108,6 +108,8 @@ class Response {
     switch (event.type) {
       case "alive":
         return;
+      case "provider.call":
+        return;
       case "usage":
         this.reported = { ...this.reported, ...event.usage };
         return;

@@ -53,6 +53,7 @@ function wellFormed<Part extends UserPart | AssistantPart>(part: Part): Part {
 }
 
 const TOKENS_PER_MESSAGE = 4;
+const TOKENS_PER_IMAGE = 1600;
 
 export function estimateInputTokens({ system, tools, messages }: ModelRequest): number {
   let weight = weighTokens(system) + (tools.length > 0 ? weighTokens(JSON.stringify(tools)) : 0);
@@ -60,7 +61,9 @@ export function estimateInputTokens({ system, tools, messages }: ModelRequest): 
     weight += TOKENS_PER_MESSAGE;
     for (const part of message.parts) {
       if (part.type === "call") weight += weighTokens(part.name + part.arguments);
+      else if (part.type === "image") weight += TOKENS_PER_IMAGE;
       else if (part.type !== "opaque") weight += weighTokens(part.text);
+      if (part.type === "result") weight += TOKENS_PER_IMAGE * (part.images?.length ?? 0);
     }
   }
   return Math.ceil(weight);
