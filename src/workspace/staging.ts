@@ -24,6 +24,8 @@ export class Staging implements StagedChanges {
   private readonly steps: Step[];
   private readonly outcomes: Map<string, Entry | null>;
   private readonly made: FileChange[] = [];
+  /** Where the temporary files for each folder go. */
+  private readonly homes = new Map([[".", "."]]);
 
   constructor(
     private readonly volume: Volume,
@@ -98,13 +100,21 @@ export class Staging implements StagedChanges {
     volume.disk.create(temp, bytes, after.mode, step.seen?.owner);
   }
 
-  /** In the nearest folder above `path` that is there now and will stay. */
   private nameTemp(path: string): string {
-    const stays = (folder: string) => !this.outcomes.has(folder) || this.outcomes.get(folder)?.kind === "folder";
-    const home = ancestorsOf(path).findLast((folder) => stays(folder) && this.volume.stat(folder)?.kind === "folder");
-    const temp = childOf(home ?? ".", tempName(this.owner, this.label, this.temps.length));
+    const temp = childOf(this.homeFor(parentOf(path)), tempName(this.owner, this.label, this.temps.length));
     this.temps.push(temp);
     return temp;
+  }
+
+  /** The nearest folder at or above this one that is there now and will stay. */
+  private homeFor(folder: string): string {
+    let home = this.homes.get(folder);
+    if (home === undefined) {
+      const stays = !this.outcomes.has(folder) || this.outcomes.get(folder)?.kind === "folder";
+      home = stays && this.volume.stat(folder)?.kind === "folder" ? folder : this.homeFor(parentOf(folder));
+      this.homes.set(folder, home);
+    }
+    return home;
   }
 
   private apply(): void {

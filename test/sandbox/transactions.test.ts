@@ -75,6 +75,19 @@ describeBubblewrap("commands as transactions", () => {
     expect([modeOf(join(shell.root, "src")), modeOf(join(shell.root, "a.txt"))]).toEqual([0o700, 0o755]);
   });
 
+  test("files and folders that nobody can read are recorded", async () => {
+    const shell = shellOn(project);
+    const { staged } = await shell.execute("run_command", {
+      command: "mkdir shut; echo x > shut/x; chmod 0 shut/x shut src",
+    });
+    expect(staged.changes.map(({ path, after }) => [path, after.mode])).toEqual([
+      ["shut", 0],
+      ["src", 0],
+      ["shut/x", 0],
+    ]);
+    expect(String(staged.blobs.get(digest("x\n")))).toBe("x\n");
+  });
+
   test("an edit that the user makes while the command runs is not overwritten", async () => {
     const shell = shellOn(project);
     const sleep = markedSleep();

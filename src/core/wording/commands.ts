@@ -25,7 +25,7 @@ export const commandWords = {
   untouched: "No file was changed.",
   childrenEnded: "[Processes that it left running were ended. Set background to true for one that must last.]",
   notUndoable: "[It writes straight to the workspace, so rollback will not cover its changes.]",
-  crossDevice: `[Existing folders cannot be renamed here, except by mv. ${useDirect}]`,
+  crossDevice: `[Here, existing files cannot be hard-linked, and only mv can rename existing folders. ${useDirect}]`,
   noNetwork: "[Commands have no network here. Only the user can allow a host.]",
   refusedHosts: (hosts: string[]) =>
     `[Policy refused connections to ${listOf(hosts)}. Only the user can allow a host.]`,
@@ -53,7 +53,7 @@ export const changeProblems = {
   changedMeanwhile: (path: string) => `Someone else changed ${path} while it ran, and their version stays.`,
   hidden: (path: string) => `${path} is hidden by policy.`,
   settings: (path: string) => `${path} belongs to Legato, and only the user may change it.`,
-  hook: (path: string) => `${path} could make git run a program, so only the user may change it.`,
+  hook: (path: string) => `${path} could make git or Legato run a program, so only the user may change it.`,
   gitKey: (path: string, key: string) =>
     `${oneLine(key, 80)} in ${path} is not among the git settings that a command may change.`,
 };

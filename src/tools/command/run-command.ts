@@ -77,7 +77,10 @@ export function runCommand(
       const failed = report.code !== 0;
       const hints = [
         failed && isOffline && offlineSigns.test(report.output) && commandWords.noNetwork,
-        failed && report.overlaid && /EXDEV|cross-device/i.test(report.output) && commandWords.crossDevice,
+        failed &&
+          report.overlaid &&
+          /EXDEV|cross-device|hardlink different/i.test(report.output) &&
+          commandWords.crossDevice,
         direct && commandWords.notUndoable,
       ];
       return resultOf(

@@ -4,6 +4,7 @@ import type { ChangeSet } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../index.ts";
 import type { Environment } from "./environment.ts";
 import type { SandboxLimits } from "./limits.ts";
+import type { Medium } from "./scratch.ts";
 
 /** What stays the same for every command. */
 export interface Setting {
@@ -58,6 +59,8 @@ export interface Running {
 /** One way to run commands. */
 export interface Backend {
   confinement: Confinement;
+  /** Where each command's own folder should be. On disk, by default. */
+  medium?: Medium;
   /** Rejects if, and only if, the command did not begin. */
   start(launch: Launch): Promise<Running>;
 }

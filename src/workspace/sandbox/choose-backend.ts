@@ -19,9 +19,16 @@ export async function chooseBackend(setting: Setting, kind: "auto" | "none", scr
 async function confined(setting: Setting, scratch: Scratch): Promise<Backend> {
   const { platform } = process;
   if (platform !== "linux" && platform !== "darwin") throw new Error(sandboxProblems.noPlatform(platform));
-  const bwrap = platform === "linux" && findProgram("bwrap", trustedPath(setting));
-  if (bwrap) return (await import("./bubblewrap/probe.ts")).openBubblewrap(setting, bwrap, scratch);
-  throw new Error(platform === "linux" ? sandboxProblems.missing : sandboxProblems.notOnMac);
+  // On Linux sandbox-runtime needs bubblewrap too, so it is no way out there.
+  if (platform === "linux") {
+    const bwrap = findProgram("bwrap", trustedPath(setting));
+    if (!bwrap) throw new Error(sandboxProblems.missing);
+    return (await import("./bubblewrap/probe.ts")).openBubblewrap(setting, bwrap, scratch);
+  }
+  const { findSandboxRuntime, openSandboxRuntime } = await import("./sandbox-runtime.ts");
+  const program = findSandboxRuntime();
+  if (!program) throw new Error(sandboxProblems.notOnMac);
+  return openSandboxRuntime(setting, program, scratch);
 }
 
 function unconfined({ workspace, env }: Setting, chose: boolean, why: string): Backend {

@@ -9,19 +9,27 @@ import type { Survey } from "./survey.ts";
 
 const exists = (path: string) => attempt(() => fs.lstatSync(path));
 
+/** Paths, with the target of each that is a symlink. */
+export type Frozen = Map<string, string | undefined>;
+
 /** What a direct command gets read-only, since nothing can refuse its changes afterwards. */
-export function frozenPaths(root: string, { guarded, repositories, pointers }: Survey): string[] {
+export function frozenPaths(root: string, { guarded, repositories, pointers }: Survey): Frozen {
   const configs = repositories.flatMap((folder) =>
     [...gitConfigNames, "commondir"].map((name) => childOf(folder, name)),
   );
-  return [...guarded, ...configs, ...pointers].filter((path) => exists(join(root, path)));
+  const frozen: Frozen = new Map();
+  for (const path of [...guarded, ...configs, ...pointers]) {
+    const absolute = join(root, path);
+    attempt(() => frozen.set(path, fs.lstatSync(absolute).isSymbolicLink() ? fs.readlinkSync(absolute) : undefined));
+  }
+  return frozen;
 }
 
 /**
- * A path that does not exist cannot be made read-only. So settings and hooks that appeared during a direct command are
- * renamed, not deleted: the user may have made them meanwhile.
+ * Neither a missing path nor a symlink can be made read-only. So settings and hooks that appeared during a direct
+ * command are renamed, not deleted: the user may have made them meanwhile.
  */
-export function setAsideNew(root: string, frozen: string[], now: Survey, git: GitSettings): string[] {
+export function setAsideNew(root: string, frozen: Frozen, now: Survey, git: GitSettings): string[] {
   const isInert = (path: string) => {
     const absolute = join(root, path);
     if (fs.lstatSync(absolute).isSymbolicLink()) return false;
@@ -37,9 +45,8 @@ export function setAsideNew(root: string, frozen: string[], now: Survey, git: Gi
       git.parse(text)?.every((entry) => isHarmless(entry) || (isSubmodule && entry[0] === "core.worktree"))
     );
   };
-  const known = new Set(frozen);
-  return frozenPaths(root, now)
-    .filter((path) => !known.has(path) && !isInert(path))
+  return [...frozenPaths(root, now)]
+    .flatMap(([path, target]) => ((frozen.has(path) && frozen.get(path) === target) || isInert(path) ? [] : path))
     .filter((path) => {
       let aside = join(root, `${path}.refused`);
       while (exists(aside)) aside += ".refused";

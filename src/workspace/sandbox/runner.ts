@@ -83,16 +83,16 @@ export class Runner {
     let folder: string | undefined;
     const places = {
       folder: () => {
-        folder ??= this.scratch.newFolder();
+        folder ??= this.scratch.newFolder(this.backend.medium);
         return folder;
       },
       sessionFolder: () => this.sessionFolder(key),
     };
     const command = new Supervised(this.backend, { ...request, ...places, onOutput }, timeoutMs, this.setting.limits);
     const release = this.scratch.beforeExit(() => command.kill());
-    const over = command.ending.finally(async () => {
+    const over = command.ending.finally(() => {
       release();
-      if (folder) await removeTree(folder);
+      if (folder) this.scratch.discard(folder);
       this.live.delete(command);
     });
     this.live.set(command, { key, over });

@@ -10,21 +10,31 @@ import { entriesOf, isInside, realPath, statOf } from "./host-paths.ts";
 /** For a folder of another machine or container, whose process cannot be looked up. */
 const abandonedAfterMs = 7 * 24 * 3_600_000;
 
+export type Medium = "disk" | "memory";
+export const memoryVolume = "/dev/shm";
+
 /** The private folders of one sandbox. They go when it closes or the process exits, or else when the next one opens. */
 export class Scratch {
-  private root: string | undefined;
+  private readonly roots = new Map<Medium, string>();
   private count = 0;
-  private sweeping: Promise<void> | undefined;
+  /** Removals under way. */
+  private readonly chores = new Set<Promise<void>>();
   private readonly lastActs = new Set<() => void>();
   private hooked = false;
 
   constructor(private readonly setting: Setting) {}
 
-  newFolder(): string {
-    this.root ??= this.open();
-    const folder = join(this.root, String(this.count++));
+  /** Throws if this machine has no place for it. */
+  newFolder(medium: Medium = "disk"): string {
+    const root = this.roots.get(medium) ?? this.open(medium);
+    const folder = join(root, String(this.count++));
     fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
     return folder;
+  }
+
+  /** Removes a folder while other work goes on. */
+  discard(folder: string): void {
+    this.track(removeTree(folder));
   }
 
   /** Runs `act` should the process exit, before the folders are removed. Returns the way to call that off. */
@@ -38,19 +48,25 @@ export class Scratch {
   }
 
   async close(): Promise<void> {
-    await this.sweeping;
-    if (this.root) await removeTree(this.root);
-    this.root = undefined;
+    await Promise.all(this.chores);
+    for (const root of this.roots.values()) await removeTree(root);
+    this.roots.clear();
     this.updateHook();
+  }
+
+  private track(chore: Promise<void>): void {
+    this.chores.add(chore);
+    void chore.then(() => this.chores.delete(chore));
   }
 
   private readonly onExit = () => {
     for (const act of this.lastActs) act();
-    if (this.root) Array.from(removing(Buffer.from(this.root)));
+    for (const root of this.roots.values()) Array.from(removing(Buffer.from(root)));
   };
 
   /** A process may hold any number of sandboxes, so each makes room for its own listener. */
-  private updateHook(needed = this.root !== undefined || this.lastActs.size > 0): void {
+  private updateHook(): void {
+    const needed = this.roots.size + this.lastActs.size > 0;
     if (needed === this.hooked) return;
     this.hooked = needed;
     const most = process.getMaxListeners();
@@ -58,18 +74,20 @@ export class Scratch {
     process[needed ? "on" : "off"]("exit", this.onExit);
   }
 
-  private open(): string {
+  private open(medium: Medium): string {
     const { stateFolder, workspace } = this.setting;
-    const shared = [tmpdir(), "/var/tmp"].map((temp) => join(temp, `legato-sandbox-${process.getuid?.() ?? "user"}`));
+    const ownIn = (shared: string) => join(shared, `legato-sandbox-${process.getuid?.() ?? "user"}`);
+    const onDisk = [...(stateFolder ? [resolve(stateFolder, "sandbox")] : []), ownIn(tmpdir()), ownIn("/var/tmp")];
     // The layers of an overlay may not lie inside one another.
-    const parent = [...(stateFolder ? [resolve(stateFolder, "sandbox")] : []), ...shared]
+    const parent = (medium === "disk" ? onDisk : [ownIn(memoryVolume)])
       .filter((folder) => !isInside(realPath(folder), workspace.root))
       .find(makePrivate);
     if (!parent) throw new Error("no temporary folder can be made outside the workspace");
     const machine = machineId();
-    this.sweeping = sweep(parent, machine);
+    this.track(sweep(parent, machine));
     const root = realPath(fs.mkdtempSync(join(parent, `${machine}-${process.pid}-`)));
-    this.updateHook(true);
+    this.roots.set(medium, root);
+    this.updateHook();
     return root;
   }
 }
@@ -105,8 +123,12 @@ function isAlive(pid: number): boolean {
 
 /** Removes what it can, whatever modes and names a command left, and lets other work run meanwhile. */
 export async function removeTree(folder: string): Promise<void> {
-  let count = 0;
-  for (const _ of removing(Buffer.from(folder))) if (++count % 500 === 0) await breathe();
+  let since = performance.now();
+  for (const _ of removing(Buffer.from(folder))) {
+    if (performance.now() - since < 10) continue;
+    await breathe();
+    since = performance.now();
+  }
 }
 
 function* removing(folder: Buffer): Generator<void> {

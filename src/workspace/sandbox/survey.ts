@@ -28,8 +28,8 @@ interface Listing {
   found: [keyof Survey, string][];
 }
 
-/** Some volumes count time in steps this long, so a younger folder could change again and keep its stamp. */
-const settledAfterMs = 2000;
+/** Volumes count time in steps, of whole seconds on some, so a young folder could change again and keep its stamp. */
+const isSettled = (ctimeMs: number) => Date.now() - ctimeMs > (ctimeMs % 1000 === 0 ? 2000 : 50);
 const principalsRemembered = 16;
 
 /** Walks the workspace before each command. A folder that has not changed costs one `lstat`. */
@@ -76,7 +76,7 @@ export class Surveyor {
     const stamp = `${ino} ${ctimeMs}`;
     if (known?.stamp === stamp) return known;
 
-    const listing: Listing = { stamp: Date.now() - ctimeMs > settledAfterMs ? stamp : "", folders: [], found: [] };
+    const listing: Listing = { stamp: isSettled(ctimeMs) ? stamp : "", folders: [], found: [] };
     const entries = fs.readdirSync(absolute, { withFileTypes: true });
     const has = (name: string) => entries.some((entry) => entry.name === name);
     if (isGitName(folder.slice(folder.lastIndexOf("/") + 1)) || (has("HEAD") && (has("refs") || has("commondir")))) {

@@ -4,7 +4,7 @@ import { commandWords, sandboxProblems } from "../../../core/wording/commands.ts
 import type { ChangeSet } from "../../../core/workspace.ts";
 import { ancestorsOf, isWithin } from "../../names.ts";
 import type { Exit, Launch, Running, Setting } from "../backend.ts";
-import { frozenPaths, setAsideNew } from "../direct-guard.ts";
+import { type Frozen, frozenPaths, setAsideNew } from "../direct-guard.ts";
 import { confinedEnvironment } from "../environment.ts";
 import { GitSettings } from "../git.ts";
 import { findProgram, isInside, statOf, trustedPath } from "../host-paths.ts";
@@ -51,12 +51,12 @@ export class Bubblewrap {
     const survey = this.surveyor.survey(launch.principal);
     const overlay = overlaid ? new Overlay(root, launch.folder(), this.runScript) : undefined;
     if (launch.pending?.changes.length) await overlay?.lay(launch.pending);
-    const frozen = overlay ? [] : frozenPaths(root, survey);
+    const frozen: Frozen = overlay ? new Map() : frozenPaths(root, survey);
     const support = this.writeSupport(launch, survey);
     const socat = boundaries?.listsHosts ? this.socat : undefined;
     const options = [
       ...this.mounts(launch, support, overlay?.mountAt(root) ?? ["--bind", root, root]),
-      ...this.protections(launch, survey, frozen, overlaid),
+      ...this.protections(launch, survey, [...frozen.keys()], overlaid),
       ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root],
       ...this.variables(launch, socat !== undefined),
     ];
@@ -74,7 +74,7 @@ export class Bubblewrap {
       await closeProxy?.();
       throw error instanceof LaunchFailure ? new Error(sandboxProblems.launcher(plan.bwrap, error.message)) : error;
     });
-    const stopWatching = watch(container.pid, limits, launch.onExcess);
+    const stopWatching = watch(container.pid, overlay?.upper, limits, launch.onExcess);
 
     const exit = container.ended.then(async ({ code, signal, report }): Promise<Exit> => {
       stopWatching();

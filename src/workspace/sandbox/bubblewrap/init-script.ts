@@ -8,10 +8,12 @@ const listening = `0100007F:${proxyPort.toString(16).toUpperCase().padStart(4, "
  * Process 1 of a command's sandbox. Its arguments are the command, the limits on file size (in KB) and threads, and
  * socat's path if there is a proxy. It reports `left` if it had to end processes that the command left running.
  *
+ * It first closes any descriptor that this process inherited from its own parent, which would lead out of the sandbox.
  * Output passes through `cat` because Node hands over a socket, which `> /dev/stderr` cannot open.
  */
 export const initScript = `
 unset bridge left
+for file in /proc/1/fd/*; do (( \${file##*/} > 3 )) && eval "exec \${file##*/}>&-"; done
 ulimit -c 0; ulimit -f "$2"; ulimit -u "$3"
 if [[ $4 ]]; then
   "$4" TCP4-LISTEN:${proxyPort},bind=127.0.0.1,fork,backlog=128 UNIX-CONNECT:${supportFolder}/proxy.sock >&2 3>&- &

@@ -6,7 +6,7 @@ import { messageOf } from "../../../core/errors.ts";
 import { sandboxProblems } from "../../../core/wording/commands.ts";
 import type { Backend, Setting } from "../backend.ts";
 import { findProgram, realPath, trustedPath } from "../host-paths.ts";
-import { removeTree, type Scratch } from "../scratch.ts";
+import { type Medium, memoryVolume, type Scratch } from "../scratch.ts";
 import { Bubblewrap } from "./backend.ts";
 import { viewOfMachine } from "./machine-view.ts";
 import { Overlay } from "./overlay.ts";
@@ -24,19 +24,42 @@ export async function openBubblewrap(setting: Setting, bwrap: string, scratch: S
     throw new Error(sandboxProblems.otherOwner);
 
   const folder = newFolder(scratch);
+  scratch.discard(folder);
+  const view = viewOfMachine(setting, dirname(dirname(folder)));
+  const bubblewrap = new Bubblewrap(setting, { bwrap, bash: realPath(bash) }, view);
+  // Only our own user and group exist in the namespace, and overlayfs cannot copy a file of anyone else's.
+  const isOurs = owner.uid === process.getuid?.() && owner.gid === process.getgid?.();
+  const medium = isOurs ? await mediumForOverlays(bubblewrap, setting, scratch) : undefined;
+  if (!medium) await checkLaunch(bubblewrap, bwrap);
+  const overlay = medium !== undefined;
+  return {
+    confinement: { confined: true, overlay },
+    medium,
+    start: (launch) => bubblewrap.start(launch, overlay && !launch.direct),
+  };
+}
+
+/** Memory is tried first, because taking an overlay down flushes the whole volume that holds its top layer. */
+async function mediumForOverlays(bubblewrap: Bubblewrap, { workspace, limits }: Setting, scratch: Scratch) {
+  const media: Medium[] = freeBytes(memoryVolume) >= 2 * limits.changedBytes ? ["memory", "disk"] : ["disk"];
+  for (const medium of media) {
+    try {
+      const folder = scratch.newFolder(medium);
+      await tryOverlays(bubblewrap, workspace.root, folder).finally(() => scratch.discard(folder));
+      return medium;
+    } catch {
+      // If bubblewrap itself is at fault, `checkLaunch` says how.
+    }
+  }
+  return undefined;
+}
+
+function freeBytes(volume: string): number {
   try {
-    const view = viewOfMachine(setting, dirname(dirname(folder)));
-    const bubblewrap = new Bubblewrap(setting, { bwrap, bash: realPath(bash) }, view);
-    // Only our own user and group exist in the namespace, and overlayfs cannot copy a file of anyone else's.
-    const isOurs = owner.uid === process.getuid?.() && owner.gid === process.getgid?.();
-    const overlay = isOurs && (await overlaysWork(bubblewrap, root, folder));
-    if (!overlay) await checkLaunch(bubblewrap, bwrap);
-    return {
-      confinement: { confined: true, overlay },
-      start: (launch) => bubblewrap.start(launch, overlay && !launch.direct),
-    };
-  } finally {
-    await removeTree(folder);
+    const { bavail, bsize } = fs.statfsSync(volume);
+    return bavail * bsize;
+  } catch {
+    return 0;
   }
 }
 
@@ -71,7 +94,7 @@ async function checkLaunch(bubblewrap: Bubblewrap, bwrap: string): Promise<void>
 }
 
 /** Some volumes take an overlay but cannot mark a folder as made anew, so that is tried too, on a folder of ours. */
-async function overlaysWork(bubblewrap: Bubblewrap, root: string, folder: string): Promise<boolean> {
+async function tryOverlays(bubblewrap: Bubblewrap, root: string, folder: string): Promise<void> {
   const sample = join(folder, "sample");
   fs.mkdirSync(join(sample, "lower/folder/old"), { recursive: true });
   const mounts = [
@@ -80,8 +103,5 @@ async function overlaysWork(bubblewrap: Bubblewrap, root: string, folder: string
     ...new Overlay(join(sample, "lower"), sample, bubblewrap.runScript).mountAt("/sample"),
   ];
   const script = "cd /sample && rm -r folder && mkdir folder && [[ ! -e folder/old ]]";
-  return bubblewrap.runScript(mounts, script, "").then(
-    () => true,
-    () => false,
-  );
+  await bubblewrap.runScript(mounts, script, "");
 }

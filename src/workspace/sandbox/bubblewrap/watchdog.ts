@@ -1,23 +1,34 @@
 import fs from "node:fs";
 import { stopWords } from "../../../core/wording/commands.ts";
 import { attempt } from "../../disk.ts";
+import { entriesOf } from "../host-paths.ts";
 import type { SandboxLimits } from "../limits.ts";
 
 const everyMs = 200;
+const tmpfsType = 0x01021994;
 
 /**
  * Holds a whole sandbox to its limits on memory and processes, until the function returned is called. The kernel's own
  * limits would not do: that on memory is per process, that on processes spares root, and cgroups need privileges.
+ * An overlay's top `layer` counts too, if it is in memory.
  */
-export function watch(pid: number, limits: SandboxLimits, onExcess: (why: string) => void): () => void {
+export function watch(
+  pid: number,
+  layer: string | undefined,
+  limits: SandboxLimits,
+  onExcess: (why: string) => void,
+): () => void {
   const proc = `/proc/${pid}/root/proc`;
   const check = () => {
     const processes = fs.readdirSync(proc).filter((name) => /^\d+$/.test(name));
     if (processes.length > limits.processes) return onExcess(stopWords.processes(limits.processes));
-    // Forked workers share pages, which only the slower count divides among them.
-    const isOver = (file: string, fields: RegExp) =>
-      processes.reduce((sum, one) => sum + bytesIn(`${proc}/${one}/${file}`, fields), 0) > limits.memoryBytes;
-    if (isOver("status", /^Rss(?:Anon|Shmem):\s*(\d+)/gm) && isOver("smaps_rollup", /^Pss:\s*(\d+)/gm)) {
+    const held = (file: string, fields: RegExp) =>
+      processes.reduce((sum, one) => sum + bytesIn(`${proc}/${one}/${file}`, fields), 0);
+    // The quick count is too high: forked workers share pages, and other commands share the layer's volume.
+    const volume = layer ? fs.statfsSync(layer) : undefined;
+    const onVolume = volume?.type === tmpfsType ? (volume.blocks - volume.bfree) * volume.bsize : 0;
+    if (held("status", /^Rss(?:Anon|Shmem):\s*(\d+)/gm) + onVolume <= limits.memoryBytes) return;
+    if (held("smaps_rollup", /^Pss:\s*(\d+)/gm) + (layer && onVolume ? bytesUnder(layer) : 0) > limits.memoryBytes) {
       onExcess(stopWords.memory(limits.memoryBytes));
     }
   };
@@ -30,5 +41,16 @@ function bytesIn(file: string, fields: RegExp): number {
   attempt(() => {
     for (const [, kilobytes] of fs.readFileSync(file, "latin1").matchAll(fields)) bytes += Number(kilobytes) * 1024;
   });
+  return bytes;
+}
+
+function bytesUnder(folder: string): number {
+  let bytes = 0;
+  for (const entry of entriesOf(folder)) {
+    const path = `${folder}/${entry.name}`;
+    attempt(() => {
+      bytes += entry.isDirectory() ? bytesUnder(path) : fs.lstatSync(path).blocks * 512;
+    });
+  }
   return bytes;
 }

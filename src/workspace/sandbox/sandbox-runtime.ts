@@ -1,0 +1,158 @@
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { commandWords, sandboxProblems } from "../../core/wording/commands.ts";
+import type { Backend, Launch, Running, Setting } from "./backend.ts";
+import { frozenPaths, setAsideNew } from "./direct-guard.ts";
+import { confinedEnvironment } from "./environment.ts";
+import { GitSettings } from "./git.ts";
+import { realPath, statOf, trustedPath } from "./host-paths.ts";
+import { startShell } from "./process-tree.ts";
+import { removeTree, type Scratch } from "./scratch.ts";
+import { Surveyor } from "./survey.ts";
+import { toolchainPaths } from "./toolchains.ts";
+
+const startWithinMs = 30_000;
+/** It lets a command read whatever is not denied, so these are the places where people keep things. */
+const privatePlaces = [
+  ...["/Users", "/Volumes", "/home", "/root", "/mnt", "/media", "/srv", "/tmp", "/var/tmp", "/var/root"],
+  ...["/etc/shadow", "/etc/gshadow", "/etc/master.passwd", "/etc/ssh", "/etc/ssl/private"],
+];
+
+const quoted = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
+
+/** The command-line program of the optional package, if that is installed. */
+export function findSandboxRuntime(): string | undefined {
+  try {
+    return join(dirname(createRequire(import.meta.url).resolve("@anthropic-ai/sandbox-runtime")), "cli.js");
+  } catch {
+    return undefined;
+  }
+}
+
+/** Confinement with no overlay and no network, for macOS. Throws the diagnosis if it cannot run a command. */
+export async function openSandboxRuntime(setting: Setting, program: string, scratch: Scratch): Promise<Backend> {
+  const folder = scratch.newFolder();
+  const { rgPath } = await import("@vscode/ripgrep");
+  const backend = new SandboxRuntime(setting, program, rgPath, dirname(dirname(folder)));
+  try {
+    const places = { folder: () => folder, sessionFolder: () => join(folder, "session") };
+    const trial = await backend.start({
+      command: "true",
+      session: "",
+      principal: {},
+      ...places,
+      onOutput() {},
+      onExcess() {},
+    });
+    await trial.exit;
+    return backend;
+  } finally {
+    await removeTree(folder);
+  }
+}
+
+/** The library is a singleton, and tenants share this process, so each command gets a process of its own for it. */
+class SandboxRuntime implements Backend {
+  readonly confinement = { confined: true, overlay: false } as const;
+  private readonly git: GitSettings;
+  private readonly surveyor: Surveyor;
+  private readonly toolchains: string[];
+
+  constructor(
+    private readonly setting: Setting,
+    private readonly program: string,
+    private readonly ripgrep: string,
+    private readonly scratchFolder: string,
+  ) {
+    this.git = new GitSettings(setting);
+    this.surveyor = new Surveyor(setting, this.git);
+    this.toolchains = toolchainPaths(setting).map(realPath);
+  }
+
+  async start(launch: Launch): Promise<Running> {
+    const { root } = this.setting.workspace;
+    const survey = this.surveyor.survey(launch.principal);
+    const frozen = frozenPaths(root, survey);
+    const own = join(launch.sessionFolder(), "own");
+    fs.mkdirSync(own, { recursive: true });
+    const write = (name: string, text: string) => {
+      fs.writeFileSync(join(launch.folder(), name), text);
+      return join(launch.folder(), name);
+    };
+    const greeting = randomUUID();
+    const gitconfig = write("gitconfig", this.git.confinedConfig(write("gitignore", this.git.excludes(survey.hidden))));
+    const script = write(
+      "command.sh",
+      this.script(launch, greeting, { HOME: own, TMPDIR: own, GIT_CONFIG_SYSTEM: gitconfig }),
+    );
+    const settings = write(
+      "settings.json",
+      JSON.stringify(this.rules(launch.folder(), own, survey.hidden, [...frozen.keys()])),
+    );
+
+    const running = await this.launch(["--settings", settings, "-c", `/bin/bash ${quoted(script)}`], greeting, launch);
+    const exit = running.exit.then((ended) => {
+      const aside = setAsideNew(root, frozen, this.surveyor.survey(launch.principal), this.git);
+      return aside.length > 0 ? { ...ended, notes: [...ended.notes, commandWords.setAside(aside)] } : ended;
+    });
+    return { exit, kill: running.kill };
+  }
+
+  /** The command's variables are set inside, since NODE_OPTIONS or PATH could make the launcher run the workspace's code. */
+  private script({ command }: Launch, greeting: string, places: Record<string, string>): string {
+    const { env, limits } = this.setting;
+    const variables = Object.entries({ ...confinedEnvironment(env), ...places }).map(
+      ([name, value]) => `${name}=${value}`,
+    );
+    const words = ["/usr/bin/env", "-i", ...variables, "/bin/bash", "-c", command, "bash"].map(quoted);
+    return `ulimit -f ${Math.ceil(limits.fileBytes / 1024)}\nprintf ${greeting}\nexec ${words.join(" ")}\n`;
+  }
+
+  private rules(support: string, own: string, hidden: string[], frozen: string[]) {
+    const { workspace, env, stateFolder } = this.setting;
+    // On macOS these are patterns, with no way to escape a bracket.
+    const literally = (path: string) =>
+      join(workspace.root, process.platform === "darwin" ? path.replace(/[[\]*]/g, "?") : path);
+    const denied = [...privatePlaces, tmpdir(), this.scratchFolder, env.HOME, stateFolder]
+      .flatMap((path) => (path && path !== "/" ? realPath(resolve(path)) : []))
+      .filter((path) => statOf(path));
+    return {
+      network: { allowedDomains: [], deniedDomains: [] },
+      filesystem: {
+        denyRead: [...new Set(denied), ...hidden.map(literally)],
+        allowRead: [workspace.root, support, own, dirname(dirname(this.program)), ...this.toolchains],
+        allowWrite: [workspace.root, own],
+        denyWrite: [...hidden, ...frozen].map(literally),
+      },
+      ripgrep: { command: this.ripgrep },
+    };
+  }
+
+  /** Whatever comes before the script's greeting is the launcher's own. */
+  private async launch(args: string[], greeting: string, { folder, onOutput }: Launch): Promise<Running> {
+    let said: Buffer | undefined = Buffer.alloc(0);
+    let onGreeting = () => {};
+    const greeted = new Promise<void>((resolve) => {
+      onGreeting = resolve;
+    });
+    const listen = (chunk: Buffer) => {
+      if (!said) return onOutput(chunk);
+      said = Buffer.concat([said, chunk]);
+      const at = said.indexOf(greeting);
+      if (at < 0) return;
+      onOutput(said.subarray(at + greeting.length));
+      said = undefined;
+      onGreeting();
+    };
+    const line = `exec ${[process.execPath, this.program, ...args].map(quoted).join(" ")}`;
+    const env = { PATH: trustedPath(this.setting).join(delimiter), HOME: folder() };
+    const running = await startShell(line, this.setting.workspace.root, env, listen);
+    const timer = setTimeout(() => running.kill("SIGKILL"), startWithinMs);
+    await Promise.race([greeted, running.exit]).finally(() => clearTimeout(timer));
+    if (said) throw new Error(sandboxProblems.launcher("sandbox-runtime", said.toString().trim() || "it said nothing"));
+    return running;
+  }
+}
