@@ -45,7 +45,7 @@ function answer(parts: UserPart[], awaited: (string | undefined)[]): UserPart[] 
   let position = 0;
   for (const part of parts) {
     const id = part.type === "result" ? awaited[position++] : undefined;
-    if (part.type === "text") texts.push(part);
+    if (part.type !== "result") texts.push(part);
     else if (id === undefined)
       texts.push({ type: "text", text: historyWords.result(part.name, outputOf(part), part.isError) });
     else results.push({ ...part, id, name: legalName(part.name), text: outputOf(part) });

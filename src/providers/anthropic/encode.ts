@@ -47,7 +47,13 @@ export function encodeAnthropic(
 
 function encodeUserPart(part: UserPart): JsonObject {
   if (part.type === "text") return { type: "text", text: part.text };
-  return { type: "tool_result", tool_use_id: part.id, content: part.text, ...(part.isError && { is_error: true }) };
+  if (part.type === "image") {
+    return { type: "image", source: { type: "base64", media_type: part.mediaType, data: part.data } };
+  }
+  const content = part.images?.length
+    ? [{ type: "text", text: part.text }, ...part.images.map(encodeUserPart)]
+    : part.text;
+  return { type: "tool_result", tool_use_id: part.id, content, ...(part.isError && { is_error: true }) };
 }
 
 /** When another model takes over mid-response, the first one's reasoning and calls may not be sent back as such. */
