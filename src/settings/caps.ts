@@ -2,6 +2,8 @@ import { LegatoError } from "../core/errors.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
 import { isLooser } from "../policy/modes.ts";
 import type { Defaults } from "./defaults.ts";
+import type { SettingsLayer } from "./layer.ts";
+import { coversProviderTool } from "./tools.ts";
 
 type Choices = Pick<Defaults, "mode" | "sandbox">;
 
@@ -20,10 +22,23 @@ export function checkCaps(layers: PolicyLayer[], { mode = "ask", sandbox }: Choi
   }
 }
 
-/** A file's defaults give way to the limits, since one file serves many runs. */
-export function withinCaps(layers: PolicyLayer[], defaults: Defaults): { defaults: Defaults; warnings: string[] } {
-  const capped = { ...defaults };
+export function withinProviderToolCaps(
+  layers: SettingsLayer[],
+  defaults: Defaults,
+): { defaults: Defaults; warnings: string[] } {
   const warnings: string[] = [];
+  const providerTools = defaults.providerTools?.filter((tool) => {
+    const forbids = layers.find(({ providerToolCap: cap }) => cap && !cap.some((one) => coversProviderTool(one, tool)));
+    if (forbids)
+      warnings.push(`The provider tool ${JSON.stringify(tool)} is ignored, since ${forbids.source} does not list it.`);
+    return !forbids;
+  });
+  return { defaults: { ...defaults, ...(providerTools && { providerTools }) }, warnings };
+}
+
+/** A file's defaults give way to the limits, since one file serves many runs. */
+export function withinCaps(layers: SettingsLayer[], defaults: Defaults): { defaults: Defaults; warnings: string[] } {
+  const { defaults: capped, warnings } = withinProviderToolCaps(layers, defaults);
   for (const { caps, source } of layers) {
     if (caps?.mode && isLooser(capped.mode ?? "ask", caps.mode)) {
       if (capped.mode)

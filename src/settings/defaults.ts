@@ -1,14 +1,27 @@
 import { resolve } from "node:path";
 import type { Flow } from "../core/journal/records.ts";
 import { LARGEST_LIMIT, resolveLimits } from "../core/limits.ts";
+import type { ReasoningEffort } from "../core/model.ts";
 import { FLOWS } from "../inline/flows.ts";
 import { isLooser, MODES, type Mode } from "../policy/modes.ts";
 import type { Field } from "./field.ts";
+import {
+  type McpToolSettings,
+  mergeMcpTools,
+  onlyDisables,
+  type ProviderToolSetting,
+  readMcpTools,
+  readProviderTools,
+} from "./tools.ts";
 
 /** What a settings file may say besides policy. A new key is a line here and an entry in `SETTINGS`. */
 export interface Defaults {
   model?: string;
   baseUrl?: string;
+  /** Models that take over when the one before is down, each as `provider/model`. */
+  fallback?: string[];
+  contextWindow?: number;
+  reasoningEffort?: ReasoningEffort;
   flow?: Flow;
   mode?: Mode;
   sandbox?: "auto" | "none";
@@ -19,6 +32,8 @@ export interface Defaults {
   /** Absolute paths outside the workspace that commands may read. */
   readable?: string[];
   search?: { backend: string; url?: string; keyVariable?: string };
+  providerTools?: ProviderToolSetting[];
+  mcpTools?: McpToolSettings;
 }
 
 /** What a relative path and `~` stand for in one file. */
@@ -33,12 +48,23 @@ interface Setting<Value> {
   needsTrust(value: Value, otherwise: Defaults): boolean;
 }
 
+const EFFORTS: ReasoningEffort[] = ["none", "low", "medium", "high", "max"];
+
 const always = () => true;
 const never = () => false;
 
 const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Defaults[Key]>> } = {
   model: { read: (field) => field.text(), needsTrust: always },
-  baseUrl: { read: (field) => field.text(urlProblem), needsTrust: always },
+  baseUrl: { read: (field) => field.url(), needsTrust: always },
+  fallback: {
+    read: (field) => field.texts((name) => (/^[^/\s]+\/\S+$/.test(name) ? undefined : "is not provider/model")),
+    needsTrust: (models) => models.length > 0,
+  },
+  contextWindow: { read: (field) => field.count(LARGEST_LIMIT), needsTrust: always },
+  reasoningEffort: {
+    read: (field) => field.choice(EFFORTS),
+    needsTrust: (effort, otherwise) => EFFORTS.indexOf(effort) > EFFORTS.indexOf(otherwise.reasoningEffort ?? "medium"),
+  },
   flow: { read: (field) => field.choice(FLOWS), needsTrust: never },
   mode: {
     read: (field) => field.choice(MODES),
@@ -68,18 +94,16 @@ const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Default
   search: {
     read(field) {
       const { backend, url, keyVariable } = field.keys(["backend", "url", "keyVariable"]);
-      // Not quoted back: what stands here by mistake is usually the key itself.
-      if (keyVariable && !/^[A-Z_][A-Z\d_]*$/.test(keyVariable.text())) {
-        keyVariable.fail("keyVariable must be the name of an environment variable, in capitals, and not the key.");
-      }
       return {
         backend: backend?.text() ?? field.fail("search needs a backend."),
-        ...(url && { url: url.text(urlProblem) }),
-        ...(keyVariable && { keyVariable: keyVariable.text() }),
+        ...(url && { url: url.url() }),
+        ...(keyVariable && { keyVariable: keyVariable.variableName() }),
       };
     },
     needsTrust: always,
   },
+  providerTools: { read: readProviderTools, needsTrust: (tools) => tools.length > 0 },
+  mcpTools: { read: readMcpTools, needsTrust: (settings) => !onlyDisables(settings) },
 };
 
 export const DEFAULT_KEYS = Object.keys(SETTINGS) as (keyof Defaults)[];
@@ -104,9 +128,11 @@ export function mergeDefaults(sources: Defaults[]): Defaults {
   const { baseUrl } =
     sources.find(({ baseUrl, model }) => baseUrl && (!model || model.split("/")[0] === provider)) ?? {};
   const readable = [...new Set(sources.flatMap((source) => source.readable ?? []))];
-  return { ...merged, ...(baseUrl && { baseUrl }), ...(readable.length > 0 && { readable }) };
-}
-
-function urlProblem(url: string): string | undefined {
-  return /^https?:\/\//i.test(url) && URL.canParse(url) ? undefined : "is not a URL. Start it with https:// or http://";
+  const mcpTools = merged.mcpTools && mergeMcpTools(sources.map((source) => source.mcpTools ?? {}));
+  return {
+    ...merged,
+    ...(baseUrl && { baseUrl }),
+    ...(mcpTools && { mcpTools }),
+    ...(readable.length > 0 && { readable }),
+  };
 }

@@ -73,6 +73,18 @@ export class Field {
     return this.items().map((item) => item.text((text) => mistake(text) ?? problemWith?.(text)));
   }
 
+  url(): string {
+    return this.text((url) =>
+      /^https?:\/\//i.test(url) && URL.canParse(url) ? undefined : "is not a URL. Start it with https:// or http://",
+    );
+  }
+
+  /** A wrong value is not quoted back: what stands here by mistake is usually the key itself. */
+  variableName(): string {
+    if (/^[A-Z_][A-Z\d_]*$/.test(this.text())) return this.text();
+    return this.fail(`${this.name} must be the name of an environment variable, in capitals, and not the key.`);
+  }
+
   choice<Choice extends string>(choices: readonly Choice[]): Choice {
     if (choices.includes(this.value as Choice)) return this.value as Choice;
     return this.fail(`${this.name} cannot be ${shown(this.value)}. ${suggestion(String(this.value), choices)}`);

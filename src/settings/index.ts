@@ -1,9 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { LegatoError } from "../core/errors.ts";
-import { isObject } from "../core/json.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
-import { withinCaps } from "./caps.ts";
+import { withinCaps, withinProviderToolCaps } from "./caps.ts";
 import { DEFAULT_KEYS, type Defaults, mergeDefaults } from "./defaults.ts";
 import { parseSettings, readSettingsBytes } from "./document.ts";
 import { Field, type KeyPath } from "./field.ts";
@@ -16,8 +15,19 @@ export { checkCaps } from "./caps.ts";
 export type { Defaults } from "./defaults.ts";
 export type { SettingsLayer } from "./layer.ts";
 export type { ExampleOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
+export type { McpToolSetting, McpToolSettings, ProviderToolSetting } from "./tools.ts";
 
-const OPTION_KEYS = ["mode", "sandbox", "approvals", "readable", "search", "authorize", ...POLICY_KEYS] as const;
+const OPTION_KEYS = [
+  "mode",
+  "sandbox",
+  "approvals",
+  "readable",
+  "search",
+  "providerTools",
+  "from",
+  "authorize",
+  ...POLICY_KEYS,
+] as const;
 const DEFAULTS_ORDER = ["options", "file", "project", "user", "organisation"];
 
 interface Surroundings {
@@ -37,21 +47,25 @@ export interface LoadedSettings {
 export function policyLayers(options: PolicyOptions, surroundings: Surroundings = { env: {} }): SettingsLayer[] {
   const placeOf = (path: KeyPath) =>
     `policy${path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`)).join("")}`;
-  const { files, authorize, ...fields } = new Field(options, placeOf).keys(OPTION_KEYS);
+  const { from, authorize, ...fields } = new Field(options, placeOf).keys(OPTION_KEYS);
   if (authorize && typeof authorize.value !== "function") authorize.fail("authorize must be a function.");
-  const [paths, visibility] = isObject(files?.value) ? [[], files] : [files?.texts() ?? []];
+  if (Array.isArray(fields.files?.value)) fields.files.fail("files takes { hide, show }. Name policy files in from.");
   const folders = { base: ".", home: homeOf(surroundings.env) };
   return [
     ...fileLayers(
-      paths.map((file) => ({ origin: "file", file, required: true })),
+      (from?.texts() ?? []).map((file) => ({ origin: "file", file, required: true })),
       surroundings,
     ),
-    readLayer({ ...fields, files: visibility }, { origin: "options", source: "policy" }, folders),
+    readLayer(fields, { origin: "options", source: "policy" }, folders),
   ];
 }
 
 /** What the layers set besides policy. The most particular one wins: options, named files, project, user, organisation. */
 export function defaultsOf(layers: SettingsLayer[]): Defaults {
+  return withinProviderToolCaps(layers, mergedDefaults(layers)).defaults;
+}
+
+function mergedDefaults(layers: SettingsLayer[]): Defaults {
   const ordered = layers.toSorted((a, b) => DEFAULTS_ORDER.indexOf(a.origin) - DEFAULTS_ORDER.indexOf(b.origin));
   return mergeDefaults(ordered.map((layer) => layer.defaults));
 }
@@ -88,7 +102,7 @@ export function loadSettings(given: Surroundings & { policyFiles?: string[] }): 
     warnings.push(`${join(project.root, "legato.yml")} is not read. Rename it to ${SETTINGS_FILE}.`);
   }
 
-  const capped = withinCaps(layers, defaultsOf(layers));
+  const capped = withinCaps(layers, mergedDefaults(layers));
   return { layers, defaults: capped.defaults, warnings: [...warnings, ...capped.warnings], project };
 }
 

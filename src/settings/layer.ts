@@ -5,11 +5,14 @@ import { type Defaults, type Folders, readDefaults } from "./defaults.ts";
 import { checkExamples } from "./examples.ts";
 import type { Field } from "./field.ts";
 import { readRules, readTotals } from "./rules.ts";
+import type { ProviderToolSetting } from "./tools.ts";
 
 export const POLICY_KEYS = ["rules", "totals", "network", "files", "examples"] as const;
 
 export interface SettingsLayer extends PolicyLayer {
   defaults: Defaults;
+  /** The only provider tools that other layers may enable. */
+  providerToolCap?: ProviderToolSetting[];
   /** How many examples passed. */
   examples: number;
 }
@@ -41,6 +44,6 @@ export function readLayer(
   checkExamples(examples, layer, defaults.mode ?? "ask");
   if (identity.origin !== "organisation") return { ...layer, defaults, examples: examples.length };
 
-  const { mode, sandbox, ...rest } = defaults;
-  return { ...layer, caps: { mode, sandbox }, defaults: rest, examples: examples.length };
+  const { mode, sandbox, providerTools: providerToolCap, ...rest } = defaults;
+  return { ...layer, caps: { mode, sandbox }, providerToolCap, defaults: rest, examples: examples.length };
 }

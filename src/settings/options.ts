@@ -4,6 +4,7 @@ import type { Authorize } from "../policy/authorize.ts";
 import type { Decision } from "../policy/layer.ts";
 import type { Mode } from "../policy/modes.ts";
 import type { Defaults } from "./defaults.ts";
+import type { ProviderToolSetting } from "./tools.ts";
 
 type OneOrMore<Value> = Value | Value[];
 
@@ -56,8 +57,11 @@ export interface TotalOptions {
 
 /** The library's policy: what a policy file can say, and more files. */
 export interface PolicyOptions extends Pick<Defaults, "mode" | "sandbox" | "approvals" | "readable" | "search"> {
-  /** A list names trusted policy files, highest first. An object hides and shows files, as in a policy file. */
-  files?: string[] | { hide?: OneOrMore<string>; show?: OneOrMore<string> };
+  /** Trusted policy files, highest first. */
+  from?: OneOrMore<string>;
+  /** Tools that the provider runs by itself, out of the gate's sight. None by default. */
+  providerTools?: ("web_search" | "code_execution" | ProviderToolSetting)[];
+  files?: { hide?: OneOrMore<string>; show?: OneOrMore<string> };
   rules?: RuleOptions[];
   totals?: Record<string, TotalOptions>;
   network?: { allow?: OneOrMore<string> };

@@ -28,7 +28,7 @@ async function app(name: string, calls: string[], options = {}) {
       return { output: "Sent." };
     },
   });
-  const policy = { files: [join(import.meta.dirname, `../../examples/policies/${name}.yaml`)] };
+  const policy = { from: [join(import.meta.dirname, `../../examples/policies/${name}.yaml`)] };
   const world = await harness(
     calls.flatMap((call) => [call, "Done."]),
     { workspace: undefined, tools: [sendEmail], policy, ...options },

@@ -13,7 +13,7 @@ network:
 function load(content: string | Uint8Array) {
   const folder = temporaryFolder({ "p.yaml": content });
   try {
-    const [layer] = policyLayers({ files: [folder.path("p.yaml")] });
+    const [layer] = policyLayers({ from: [folder.path("p.yaml")] });
     return JSON.parse(JSON.stringify(layer).replaceAll(folder.path("p.yaml"), "p.yaml"));
   } catch (error) {
     expect(error.code).toBe("usage");
@@ -103,5 +103,5 @@ test("the library's options are checked like a file", () => {
     'policy.rules[0].decison: unknown key "decison". Did you mean decision?',
   );
   expect(() => policyLayers({ authorize: true })).toThrow("policy.authorize: authorize must be a function.");
-  expect(() => policyLayers({ files: ["no-such.yaml"] })).toThrow("no-such.yaml does not exist");
+  expect(() => policyLayers({ from: ["no-such.yaml"] })).toThrow("no-such.yaml does not exist");
 });
