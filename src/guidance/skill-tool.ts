@@ -1,0 +1,75 @@
+import { readdirSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { ToolError } from "../core/errors.ts";
+import type { ExecutingTool } from "../core/tool.ts";
+import { guidanceProblems, guidanceWords } from "../core/wording/guidance.ts";
+import { flatInput } from "../tools/flat-input.ts";
+import { pageChars, string } from "../tools/traits.ts";
+import { asUnusable, isWithin, locate, pathFrom, readText } from "./reading.ts";
+import { MOST_SKILL_CHARACTERS, SKILL_FILE, splitSkill } from "./skill-file.ts";
+import type { Skill } from "./skills.ts";
+
+interface Input {
+  name: string;
+  file?: string;
+}
+
+export function skillTool(skills: Skill[], workspace: string | undefined): ExecutingTool<Input> {
+  const inWorkspace = (path: string) =>
+    workspace !== undefined && isWithin(workspace, path) ? pathFrom(workspace, path) || "." : undefined;
+
+  function withTarget<Value>({ name, file }: Input, use: (real: string, skill: Skill) => Value): Value {
+    const skill = skills.find((candidate) => candidate.name === name);
+    const names = skills.map((known) => known.name);
+    if (!skill) throw new ToolError(guidanceWords.unknownSkill(name, names), { outcome: "invalid" });
+    const unreadable = (cause: string) => new ToolError(guidanceWords.unreadable(file || SKILL_FILE, cause));
+    const path = file ? resolve(skill.folder, file) : skill.file;
+    // Before the disk is asked, so that the answer tells nothing of what exists elsewhere.
+    if (file && !isWithin(skill.folder, path)) throw unreadable(guidanceProblems.outsideSkill);
+    try {
+      const fence = { folder: file ? skill.folder : skill.file, breach: guidanceProblems.outsideSkill };
+      const real = path.includes("\0") ? undefined : locate(path, fence);
+      if (!real) throw unreadable(guidanceProblems.missing);
+      return use(real, skill);
+    } catch (error) {
+      throw error instanceof ToolError ? error : unreadable(asUnusable(error).message);
+    }
+  }
+
+  function contents(real: string, skill: Skill): string {
+    if (statSync(real).isDirectory()) return guidanceWords.entries(namesIn(real));
+    const text = readText(real, MOST_SKILL_CHARACTERS);
+    if (real !== skill.file) return text;
+    const [folder, others] = [inWorkspace(skill.folder), namesIn(skill.folder).filter((name) => name !== SKILL_FILE)];
+    const notes = others.length > 0 ? [folder && guidanceWords.folder(folder), guidanceWords.entries(others)] : [];
+    return [splitSkill(text).body, ...notes].filter(Boolean).join("\n\n");
+  }
+
+  return {
+    name: "load_skill",
+    version: "1",
+    description: guidanceWords.loadSkill,
+    source: "local",
+    risk: "read",
+    feedback: "informative",
+    parallelSafe: true,
+    recovery: "repeat",
+    outputPolicy: { maxChars: pageChars, modelSummary: "full" },
+    timeoutMs: 60_000,
+    body: [],
+    ...flatInput({ name: string }, { file: string }),
+    // Rules about the workspace's files hold for a skill that lives among them.
+    effects: (input) => {
+      const path = withTarget(input, inWorkspace);
+      return path ? [{ kind: "read", path }] : [];
+    },
+    execute: async (input) => ({ output: withTarget(input, contents), summary: guidanceWords.loaded(input.name) }),
+  };
+}
+
+function namesIn(folder: string): string[] {
+  return readdirSync(folder, { withFileTypes: true })
+    .filter(({ name }) => !name.startsWith("."))
+    .map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name))
+    .sort();
+}
