@@ -1,6 +1,6 @@
 import { LegatoError } from "../core/errors.ts";
 import type { Lease, NewRecord } from "../core/store.ts";
-import { contentsLock, saveContents } from "./contents.ts";
+import { arrange, contentsLock, saveContents } from "./contents.ts";
 import { type Driver, insertRows, type Sql } from "./driver.ts";
 import { type Draft, detach, type Sealed, seal } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
@@ -14,11 +14,12 @@ export function append(
   expectedSeq: number,
   records: NewRecord[],
 ): Promise<void> {
-  // Bodies are hashed before the transaction, so that other writers do not wait for it.
-  const { drafts, contents } = detach(records);
+  // Bodies are hashed and cut before the transaction, so that other writers do not wait for it.
+  const { drafts, contents, blobs } = detach(records);
+  const bodies = arrange(contents, blobs);
   const ledger = ledgerChanges(records);
   return driver.transaction("durable", async (sql) => {
-    if (contents.size > 0) await sql.lock(contentsLock(lease.tenant), "shared");
+    if (contents.size + blobs.size > 0) await sql.lock(contentsLock(lease.tenant), "shared");
     const row = await leases.lockHeld(sql, lease);
     if (row.seq !== expectedSeq) {
       if (await isRepeat(sql, row, expectedSeq, drafts)) return;
@@ -29,7 +30,7 @@ export function append(
     const sealed = seal(row, row.workspace_id, { seq: row.seq, hash: row.head }, drafts);
     const last = sealed.at(-1);
     if (!last) return;
-    await saveContents(sql, lease.tenant, contents);
+    await saveContents(sql, lease.tenant, bodies);
     await insertRecords(sql, lease, sealed);
     await writeLedger(sql, lease, row.seq + 1, ledger);
     // Appending renews the lease too, since a busy writer can starve the timer.

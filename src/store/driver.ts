@@ -24,6 +24,8 @@ export interface Dialect {
   packsPages?: boolean;
   /** Ends the definition of a table whose rows are small, to keep them in its primary key's index. */
   compactTable: string;
+  /** A table of the strings in one parameter, a JSON array, in a column named `value`. */
+  jsonStrings: string;
   /** Ends a SELECT, to lock its rows. */
   forUpdate: string;
   /** Selects the `name` of every table that has to be Legato's. */
@@ -57,16 +59,17 @@ export interface Driver extends Pick<Sql, "all"> {
 
 /** Each statement is cached, so there must be few shapes of it. */
 const ROWS_PER_INSERT = 16;
+const ROWS_PER_BULK_INSERT = 256;
 
-/** Inserts several rows at a time, since a statement costs more than a row. Resolves to the number inserted. */
-export async function insertRows(sql: Sql, into: string, rows: Value[][], onConflict = ""): Promise<number> {
-  let inserted = 0;
-  for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
-    const batch = rows.slice(start, start + ROWS_PER_INSERT);
+/** Inserts several rows at a time, since a statement costs more than a row. */
+export async function insertRows(sql: Sql, into: string, rows: Value[][], onConflict = ""): Promise<void> {
+  for (let start = 0; start < rows.length; ) {
+    const count = rows.length - start >= ROWS_PER_BULK_INSERT ? ROWS_PER_BULK_INSERT : ROWS_PER_INSERT;
+    const batch = rows.slice(start, start + count);
     const marks = batch.map((row) => `(?${", ?".repeat(row.length - 1)})`).join(", ");
-    inserted += await sql.run(`INSERT INTO ${into} VALUES ${marks} ${onConflict}`, ...([] as Value[]).concat(...batch));
+    await sql.run(`INSERT INTO ${into} VALUES ${marks} ${onConflict}`, ...([] as Value[]).concat(...batch));
+    start += count;
   }
-  return inserted;
 }
 
 export function damagedStore(place: Place, finding: string, cause?: unknown): LegatoError {

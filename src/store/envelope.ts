@@ -30,13 +30,14 @@ export interface Sealed {
 }
 
 /** Takes the content and blobs out of the records, leaving their hashes. */
-export function detach(records: NewRecord[]): { drafts: Draft[]; contents: Blobs } {
+export function detach(records: NewRecord[]): { drafts: Draft[]; contents: Blobs; blobs: Blobs } {
+  const allBlobs: Blobs = new Map();
   const contents: Blobs = new Map();
   const drafts = records.map(({ time, actor, type, facts, content, blobs }): Draft => {
     if (!Number.isSafeInteger(Math.floor(time))) throw unfit(type, `its time is ${time}`);
     for (const [hash, bytes] of blobs ?? []) {
       if (digest(bytes) !== hash) throw unfit(type, `blob ${hash} is not named by its SHA-256`);
-      contents.set(hash, bytes);
+      allBlobs.set(hash, bytes);
     }
     let contentHash: string | null = null;
     if (content !== undefined) {
@@ -47,7 +48,7 @@ export function detach(records: NewRecord[]): { drafts: Draft[]; contents: Blobs
     }
     return { time, actor, type, facts, content: contentHash, blobs: [...(blobs?.keys() ?? [])].sort() };
   });
-  return { drafts, contents };
+  return { drafts, contents, blobs: allBlobs };
 }
 
 /** Chains the drafts on to the record `after`. The same input always gives the same hashes. */

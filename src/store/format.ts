@@ -20,6 +20,12 @@ const MIGRATIONS: readonly Migration[] = [
     `CREATE TABLE legato_contents (
       tenant TEXT NOT NULL, hash TEXT NOT NULL, bytes ${bytesType} NOT NULL,
       PRIMARY KEY (tenant, hash))`,
+    `CREATE TABLE legato_outlines (
+      tenant TEXT NOT NULL, hash TEXT NOT NULL, bytes ${bytesType} NOT NULL,
+      PRIMARY KEY (tenant, hash))`,
+    `CREATE TABLE legato_pieces (
+      tenant TEXT NOT NULL, hash TEXT NOT NULL, bytes ${bytesType} NOT NULL,
+      PRIMARY KEY (tenant, hash))`,
     `CREATE TABLE legato_blob_uses (
       tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
       PRIMARY KEY (tenant, session, seq, hash)) ${compactTable}`,

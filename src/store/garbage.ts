@@ -1,6 +1,7 @@
 import type { SessionKey, StoreSize } from "../core/store.ts";
-import { contentsLock } from "./contents.ts";
-import type { Driver } from "./driver.ts";
+import { BYTE_TABLES, type ByteTable } from "./by-hash.ts";
+import { contentsLock, unusedPieces } from "./contents.ts";
+import type { Driver, Sql } from "./driver.ts";
 import type { Leases } from "./leases.ts";
 import { removeExpired } from "./ledger.ts";
 import { OF_SESSION } from "./sessions.ts";
@@ -26,28 +27,44 @@ export async function reclaim(
   await driver.transaction("durable", (sql) => removeExpired(sql, tenant, now));
   const removed = await driver.transaction("durable", async (sql) => {
     await sql.lock(contentsLock(tenant), "exclusive");
-    return sql.all<{ size: number }>(
-      `DELETE FROM legato_contents WHERE tenant = ? AND hash IN (
-         SELECT hash FROM legato_contents WHERE tenant = ?
-         EXCEPT SELECT content FROM legato_records WHERE tenant = ?
-         EXCEPT SELECT hash FROM legato_blob_uses WHERE tenant = ?)
-       RETURNING length(bytes) AS size`,
-      tenant,
-      tenant,
-      tenant,
-      tenant,
-    );
+    const remove = (table: ByteTable, hashes: string[]) =>
+      sql.all<{ size: number }>(
+        // IS TRUE makes PostgreSQL go through the list once, however few rows it believes the table to have.
+        `DELETE FROM ${table} WHERE tenant = ? AND (hash IN (SELECT value FROM ${sql.dialect.jsonStrings})) IS TRUE
+         RETURNING length(bytes) AS size`,
+        tenant,
+        JSON.stringify(hashes),
+      );
+    const whole = await remove("legato_contents", await unreferenced(sql, "legato_contents", tenant));
+    const outlines = await remove("legato_outlines", await unreferenced(sql, "legato_outlines", tenant));
+    const pieces = await remove("legato_pieces", await unusedPieces(sql, tenant));
+    const bytes = [...whole, ...outlines, ...pieces].reduce((sum, { size }) => sum + size, 0);
+    return { contents: whole.length + outlines.length, bytes };
   });
   await driver.shrink();
-  return { contents: removed.length, bytes: removed.reduce((sum, { size }) => sum + size, 0) };
+  return removed;
 }
 
-export async function size(driver: Driver, tenant: string): Promise<StoreSize> {
-  const [row] = await driver.all<{ records: number | null; contents: number | null }>(
-    `SELECT (SELECT sum(octet_length(envelope)) FROM legato_records WHERE tenant = ?) AS records,
-       (SELECT sum(length(bytes)) FROM legato_contents WHERE tenant = ?) AS contents`,
+async function unreferenced(sql: Sql, table: ByteTable, tenant: string): Promise<string[]> {
+  const rows = await sql.all<{ hash: string }>(
+    `SELECT hash FROM ${table} WHERE tenant = ?
+     EXCEPT SELECT content FROM legato_records WHERE tenant = ?
+     EXCEPT SELECT hash FROM legato_blob_uses WHERE tenant = ?`,
+    tenant,
     tenant,
     tenant,
   );
-  return { storedBytes: (row?.records ?? 0) + (row?.contents ?? 0), diskBytes: await driver.diskBytes() };
+  return rows.map(({ hash }) => hash);
+}
+
+export async function size(driver: Driver, tenant: string): Promise<StoreSize> {
+  const sums = [
+    "sum(octet_length(envelope)) AS size FROM legato_records",
+    ...BYTE_TABLES.map((table) => `sum(length(bytes)) AS size FROM ${table}`),
+  ];
+  const rows = await driver.all<{ size: number | null }>(
+    sums.map((sum) => `SELECT ${sum} WHERE tenant = ?`).join(" UNION ALL "),
+    ...sums.map(() => tenant),
+  );
+  return { storedBytes: rows.reduce((sum, { size }) => sum + (size ?? 0), 0), diskBytes: await driver.diskBytes() };
 }

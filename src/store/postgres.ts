@@ -54,6 +54,7 @@ class PostgresDriver implements Driver {
     bytesType: "BYTEA",
     jsonBytes: "bytes",
     compactTable: "",
+    jsonStrings: "json_array_elements_text(CAST(? AS JSON))",
     forUpdate: "FOR UPDATE",
     listTables:
       "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema() AND starts_with(tablename, 'legato_')",

@@ -44,6 +44,7 @@ class SqliteDriver implements Driver {
     jsonBytes: "CAST(bytes AS TEXT)",
     packsPages: true,
     compactTable: "WITHOUT ROWID",
+    jsonStrings: "json_each(?)",
     forUpdate: "",
     listTables: "SELECT name FROM sqlite_master WHERE type = 'table'",
   };

@@ -5,9 +5,9 @@ import { append } from "../support/harness.ts";
 import { recoveryHarness } from "./support.ts";
 
 /** A finished session that appended to two files. */
-async function afterOneSession() {
+async function afterOneSession(firstText = "a\n") {
   const replies = [`${append("a.txt", "1\n")}${append("b.txt", "2\n")}Done.`, "Hello."];
-  const cli = await recoveryHarness(replies, { files: { "a.txt": "a\n", "b.txt": "b\n" } });
+  const cli = await recoveryHarness(replies, { files: { "a.txt": firstText, "b.txt": "b\n" } });
   const session = await cli.complete();
   const tree = cli.tree();
   async function expectRefusal(args: string[], cause: RegExp) {
@@ -45,6 +45,12 @@ describe("a damaged store", () => {
     expect((await cli.json("sessions", session)).value.problems).toMatchObject([{ part: "blob", fault: "missing" }]);
     expect((await cli.json("rollback", session, "--to", "c1")).code).toBe(0);
     expect([cli.read("a.txt"), cli.read("b.txt")]).toEqual(["a\n1\n", "b\n"]);
+  });
+
+  it("R3 a large snapshot that has lost a piece is named, and is not restored in part", async () => {
+    const { cli, session, expectRefusal } = await afterOneSession("a\n".repeat(20_000));
+    await cli.sql("DELETE FROM legato_pieces WHERE length(bytes) = (SELECT max(length(bytes)) FROM legato_pieces)");
+    await expectRefusal(["rollback", session], /snapshot of a\.txt is missing/);
   });
 
   it.each([
