@@ -58,15 +58,15 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
   intent: [
     {
       flaw: "changes files before the intent is stored",
-      file: "gate/gate.ts",
-      find: "await run.journal.commit();\n    staged.commit();",
-      replace: "staged.commit();",
+      file: "gate/perform.ts",
+      find: "await recordIntent(run, checked, verdict, intent,",
+      replace: "staged.commit();\n    await recordIntent(run, checked, verdict, intent,",
     },
     {
-      flaw: "runs a call that the user declined",
-      file: "gate/gate.ts",
-      find: "if (!answer.allowed) throw answer.refusal;",
-      replace: "",
+      flaw: "takes the user's no for a yes",
+      file: "gate/decision.ts",
+      find: "{ ...answer, by, args }",
+      replace: '{ ...answer, by, args, decision: "allow" }',
     },
   ],
   "never-twice": [

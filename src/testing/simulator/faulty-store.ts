@@ -29,7 +29,7 @@ export function faultyStore(process: SimulatedProcess, onAcquired: () => void): 
     if (full) throw new LegatoError("store-unavailable", "The store's disk is full.");
   }
 
-  function logStored({ blobs: _blobs, time, ...stored }: NewRecord): void {
+  function logStored({ blobs: _blobs, ledger: _ledger, time, ...stored }: NewRecord): void {
     const record = stored as JournalRecord;
     const isUnknown = record.type === "call.settled" && record.facts.outcome === "unknown";
     process.log({
@@ -63,6 +63,7 @@ export function faultyStore(process: SimulatedProcess, onAcquired: () => void): 
       }),
     read: (...given) => ask("read", () => store.read(...given)),
     readBlob: (...given) => ask("readBlob", () => store.readBlob(...given)),
+    readLedger: (...given) => ask("readLedger", () => store.readLedger(...given)),
     lockWorkspace: (...given) =>
       ask("lockWorkspace", async () => {
         checkSpace("lockWorkspace");

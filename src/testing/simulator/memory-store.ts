@@ -1,20 +1,12 @@
 import { digest } from "../../core/digest.ts";
 import { LegatoError } from "../../core/errors.ts";
-import type { Lease, SessionInfo, SessionKey, Store, StoredRecord } from "../../core/store.ts";
+import type { Lease, LedgerEntry, SessionInfo, SessionKey, Store, StoredRecord } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 
-/** The part of a store that running, resuming and rolling back use. */
-export type SessionStore = Pick<
+/** What running, resuming and rolling back use. It is named by what it lacks, so a new method has to be considered. */
+export type SessionStore = Omit<
   Store,
-  | "createSession"
-  | "findSession"
-  | "acquire"
-  | "release"
-  | "append"
-  | "read"
-  | "readBlob"
-  | "lockWorkspace"
-  | "unlockWorkspace"
+  "listSessions" | "lastRecord" | "inspect" | "deleteSession" | "reclaim" | "size" | "close"
 >;
 
 /**
@@ -24,6 +16,7 @@ export type SessionStore = Pick<
 export function memoryStore(): SessionStore {
   const records: string[] = [];
   const blobs: Blobs = new Map();
+  const ledger = new Map<string, { name: string; entry: LedgerEntry }>();
   let info: SessionInfo | undefined;
   let fence = 0;
   let held = false;
@@ -51,8 +44,15 @@ export function memoryStore(): SessionStore {
     async append(lease, expectedSeq, added) {
       checkHeld(lease);
       if (!info || expectedSeq !== records.length) throw new LegatoError("lease-lost", "The writer is out of step.");
-      for (const { blobs: attached = [], ...record } of added) {
+      for (const { blobs: attached = [], ledger: rows = [], ...record } of added) {
         for (const [hash, bytes] of attached) blobs.set(hash, bytes.slice());
+        for (const { name, key, value } of rows) {
+          const id = JSON.stringify([name, key]);
+          // Deleting first keeps the rows in the order of their last write.
+          ledger.delete(id);
+          if (value !== null)
+            ledger.set(id, { name, entry: { key, value, time: record.time, session: lease.session } });
+        }
         records.push(JSON.stringify(record));
         info = { ...info, updatedAt: record.time, seq: records.length };
       }
@@ -67,6 +67,8 @@ export function memoryStore(): SessionStore {
       if (bytes && digest(bytes) !== hash) throw new LegatoError("store-damaged", `Content ${hash} has been altered.`);
       return bytes;
     },
+    readLedger: async (_tenant, name, since = -Infinity) =>
+      [...ledger.values()].flatMap((row) => (row.name === name && row.entry.time >= since ? row.entry : [])),
     async lockWorkspace(lease) {
       checkHeld(lease);
       return true;
