@@ -125,6 +125,7 @@ export class Bubblewrap {
     const masked = view.masked.filter((path) => !isInside(path, setting.workspace.root));
     return [
       ...view.system,
+      ...view.etc,
       ...["--proc", "/proc", "--dev", "/dev", ...own("shm", "/dev/shm")],
       ...own("tmp", "/tmp"),
       ...own("tmp", "/var/tmp"),

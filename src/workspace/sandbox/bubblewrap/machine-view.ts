@@ -22,8 +22,9 @@ const notSoftware = ["/usr/src", "/usr/local/src", "/usr/etc", "/usr/local/etc",
 export interface MachineView {
   /** Where the private home folder appears. */
   home: string;
-  /** Arguments for bwrap: those that come before the private folders, and those that may lie inside them. */
+  /** Arguments for bwrap. The system's folders alone are enough to run a shell. */
   system: string[];
+  etc: string[];
   toolchains: string[];
   /** What the two would show but must not. */
   masked: string[];
@@ -55,7 +56,8 @@ export function viewOfMachine(setting: Setting, scratchFolder: string): MachineV
   const masked = [...secret.flatMap(shownAt), ...etc.flatMap(privateUnder)].filter((path) => statOf(path));
   return {
     home,
-    system: [...system.flatMap(linkOrBind), ...etc.flatMap(bind)],
+    system: system.flatMap(linkOrBind),
+    etc: etc.flatMap(bind),
     toolchains: toolchains.flatMap(bind),
     masked: [...new Set(masked)].filter((path) => !masked.some((other) => other !== path && isInside(path, other))),
   };
