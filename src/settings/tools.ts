@@ -84,16 +84,18 @@ function readMcpTool(field: Field): McpToolSetting {
   ]);
   const output = outputPolicy?.keys(["maxChars", "modelSummary"]);
   return {
-    ...(risk && { risk: risk.choice(["read", "write", "network", "execute", "critical"]) }),
-    ...(feedback && { feedback: feedback.choice(["predictable", "informative"]) }),
+    ...(risk && { risk: risk.choice(["read", "write", "network", "execute", "critical"] as const) }),
+    ...(feedback && { feedback: feedback.choice(["predictable", "informative"] as const) }),
     ...(body && { body: body.texts() }),
     ...(parallelSafe && { parallelSafe: parallelSafe.flag() }),
-    ...(recovery && { recovery: recovery.choice(["repeat", "never"]) }),
+    ...(recovery && { recovery: recovery.choice(["repeat", "never"] as const) }),
     ...(timeoutMs && { timeoutMs: timeoutMs.count(LARGEST_LIMIT) }),
     ...(output && {
       outputPolicy: {
         ...(output.maxChars && { maxChars: output.maxChars.count(LARGEST_LIMIT) }),
-        ...(output.modelSummary && { modelSummary: output.modelSummary.choice(["full", "head_tail", "summary_only"]) }),
+        ...(output.modelSummary && {
+          modelSummary: output.modelSummary.choice(["full", "head_tail", "summary_only"] as const),
+        }),
       },
     }),
     ...(enabled && { enabled: enabled.flag() }),

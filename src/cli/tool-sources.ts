@@ -1,0 +1,62 @@
+import { resolve } from "node:path";
+import type { LoadedSettings } from "../settings/index.ts";
+import { stateFolder } from "../store/state-folder.ts";
+import type { ToolSource } from "../tools/define-tool.ts";
+import { holdingChanges } from "../tools/packs/hold.ts";
+import { packName, packSource } from "../tools/packs/load.ts";
+import { type Origin, ToolLock } from "../tools/packs/lock.ts";
+import type { Host } from "./host.ts";
+
+interface Configuration {
+  workspace?: string;
+  loaded: LoadedSettings;
+  /** Files named by `--mcp-config`. */
+  mcpConfigs: string[];
+}
+
+/** A pack or a server that the lock watches. Nothing runs until its source is listed. */
+export interface Supplier extends Origin {
+  source: ToolSource;
+  acceptCommand: string;
+}
+
+/** Where a run's tools come from. `packs`, named by `--tools`, are trusted as they are and not locked. */
+export function toolSourcesOf(
+  host: Host,
+  given: Configuration & { packs: string[] },
+): { sources: ToolSource[]; secrets: Record<string, string>; warnings: string[] } {
+  const { root, lock, suppliers, secrets, warnings } = suppliersOf(host, given);
+  const named = new Set(given.packs.map((pack) => packName(pack, root)));
+  const locked = suppliers.filter(({ kind, name }) => kind !== "pack" || !named.has(name));
+  const sources = [
+    ...[...named].map((name) => packSource(name, root)),
+    ...locked.map((supplier) => holdingChanges(supplier.source, lock, supplier, supplier.acceptCommand)),
+  ];
+  return { sources, secrets, warnings };
+}
+
+export function suppliersOf(host: Host, { workspace, loaded }: Configuration) {
+  const root = loaded.project?.root ?? resolve(host.cwd(), workspace ?? ".");
+  const lock = new ToolLock(stateFolder(host.env), root);
+  const packs = lock.packs();
+  const warnings = packs.damaged.map(
+    (file) =>
+      `${file} is damaged, so its tool pack is left out. Add the pack again with \`legato tools add\`, or delete the file.`,
+  );
+  const place = root === host.cwd() ? [] : ["-C", root];
+  const acceptCommand = (...words: string[]) => ["legato tools add", ...[...words, ...place].map(shellWord)].join(" ");
+  const suppliers: Supplier[] = [
+    ...packs.names.map((name) => ({
+      kind: "pack" as const,
+      name,
+      source: packSource(name, root),
+      acceptCommand: acceptCommand(name),
+    })),
+  ];
+  return { root, lock, suppliers, secrets: {}, warnings };
+}
+
+function shellWord(word: string): string {
+  if (/^[\w@./:-]+$/.test(word)) return word;
+  return process.platform === "win32" ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
+}

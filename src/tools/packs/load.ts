@@ -1,0 +1,129 @@
+import { statSync } from "node:fs";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { pathToFileURL } from "node:url";
+import { messageOf } from "../../core/errors.ts";
+import { isObject } from "../../core/json.ts";
+import { oneLine } from "../../core/text.ts";
+import { type AnyToolDefinition, type ToolSource, toTool } from "../define-tool.ts";
+
+const LOAD_LIMIT_MS = 30_000;
+const MOST_TOOLS = 1000;
+const PACKAGE = /^(@[\w.-]+\/)?\w[\w.-]*(\/[\w./-]+)?$/;
+
+type Listing = Awaited<ReturnType<ToolSource["list"]>>;
+
+/** One spelling for each pack: `./path` within the workspace, an absolute path outside it, or a package's name. */
+export function packName(given: string, workspace: string): string {
+  const path = resolve(workspace, given);
+  const isPath = /^\.\.?([\\/]|$)/.test(given) || isAbsolute(given) || (/\.[cm]?[jt]s$/.test(given) && isFile(path));
+  if (!isPath) return given;
+  const steps = relative(workspace, path).split(sep);
+  return steps[0] === ".." || isAbsolute(steps.join(sep)) ? path : `./${steps.join("/")}`;
+}
+
+/** The pack that `packName` named. Its code runs at the first `list`. */
+export function packSource(name: string, workspace: string, limitMs = LOAD_LIMIT_MS): ToolSource {
+  let loading: Promise<Listing> | undefined;
+  let reported = false;
+  const patience = new AbortController();
+  return {
+    async list(signal) {
+      loading ??= load(name, workspace, limitMs, patience);
+      const listing = await unlessAborted(loading, signal);
+      if (!listing) return { tools: [], problems: [] };
+      const problems = reported ? [] : listing.problems;
+      reported = true;
+      return { tools: listing.tools, problems };
+    },
+    close: async () => patience.abort(),
+  };
+}
+
+async function load(name: string, workspace: string, limitMs: number, patience: AbortController): Promise<Listing> {
+  const timer = setTimeout(() => patience.abort(), limitMs);
+  try {
+    const exported = await unlessAborted(exportedBy(name, workspace), patience.signal);
+    if (!exported) throw new Error(`it was not ready within ${limitMs / 1000} s. Move slow work into execute`);
+    return usable(name, exported);
+  } catch (error) {
+    const isTypeScript = hasCode(error, "ERR_UNKNOWN_FILE_EXTENSION") && /\.[cm]?ts\b/.test(messageOf(error));
+    const cause = isTypeScript
+      ? `Node ${process.versions.node} cannot run TypeScript. Compile it, or use Node 22.18 or later`
+      : oneLine(messageOf(error), 300).replace(/\.$/, "");
+    return { tools: [], problems: [`The tool pack ${name} cannot be loaded: ${cause}.`] };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function exportedBy(name: string, workspace: string): Promise<unknown[]> {
+  const module = await import(await locate(name, workspace));
+  // CommonJS, and an ES module that was compiled to it, arrive wrapped in a default export.
+  const inner = isObject(module.default) && !("name" in module.default) ? module.default : undefined;
+  const exported = inner?.default ?? inner?.tools ?? module.default ?? module.tools;
+  const given = await (typeof exported === "function" ? exported() : exported);
+  const tools = given === undefined || given === null ? [] : [given].flat();
+  if (tools.length === 0) throw new Error("it exports no tools. Export a definition or a list, as default or as tools");
+  if (tools.length > MOST_TOOLS) throw new Error(`it has more than ${MOST_TOOLS} tools. Split it`);
+  return tools;
+}
+
+async function locate(name: string, workspace: string): Promise<string> {
+  if (name.startsWith("./") || isAbsolute(name)) {
+    const path = resolve(workspace, name);
+    if (!isFile(path)) throw new Error(`there is no file ${path}. Name a .js or .mjs module`);
+    return pathToFileURL(path).href;
+  }
+  if (!PACKAGE.test(name))
+    throw new Error("it is neither a path such as ./tools.mjs nor a package's name without a version");
+  // Node's own resolver starts from this file, and `require.resolve` misses what is exported only for `import`.
+  const resolver = await import("import-meta-resolve");
+  try {
+    return resolver.resolve(name, pathToFileURL(join(workspace, "package.json")).href);
+  } catch (error) {
+    if (!hasCode(error, "ERR_MODULE_NOT_FOUND")) throw error;
+    throw new Error(`no such file or package is in ${workspace}. Check the name, or install it there with npm`);
+  }
+}
+
+function usable(pack: string, exported: unknown[]): Listing {
+  const tools = new Map<string, AnyToolDefinition>();
+  const problems: string[] = [];
+  for (const [index, candidate] of exported.entries()) {
+    try {
+      if (!isObject(candidate) || candidate.name === undefined)
+        throw new Error(`Entry ${index + 1} is not a tool with a name.`);
+      const definition = candidate as unknown as AnyToolDefinition;
+      const { name, version } = toTool(definition);
+      const id = `${name}@${version}`;
+      if (tools.has(id)) throw new Error(`A second tool is named ${id}.`);
+      tools.set(id, definition);
+    } catch (error) {
+      const name = isObject(candidate) && typeof candidate.name === "string" ? candidate.name : "a tool";
+      problems.push(`Left out ${oneLine(name, 80)} of the tool pack ${pack}. ${oneLine(messageOf(error), 300)}`);
+    }
+  }
+  return { tools: [...tools.values()], problems };
+}
+
+/** Nothing if the signal comes first. */
+function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value | undefined> {
+  return new Promise((settle, fail) => {
+    const giveUp = () => settle(undefined);
+    if (signal.aborted) giveUp();
+    signal.addEventListener("abort", giveUp);
+    work.then(settle, fail).finally(() => signal.removeEventListener("abort", giveUp));
+  });
+}
+
+function hasCode(error: unknown, code: string): boolean {
+  return isObject(error) && error.code === code;
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
