@@ -1,0 +1,30 @@
+import { byteSize } from "./files.ts";
+
+export const mcpWords = {
+  notSent: (server: string, cause: string) => `The call was not sent to the MCP server ${server}: ${cause}`,
+  unanswered: (server: string, cause: string) => `The MCP server ${server} left the call unanswered: ${cause}`,
+  refused: (server: string, cause: string) => `The MCP server ${server} refused the call: ${cause}`,
+  failedSilently: "The tool failed, and gave no reason.",
+  resource: (uri: string) => `[Resource ${uri} ]`,
+  link: (uri: string, about: string) => `[Link to the resource ${uri} ] ${about}`.trimEnd(),
+  notShown: (type: string, bytes: number) => `[${byteSize(bytes)} of ${type}, which cannot be shown]`,
+};
+
+/** Each of these follows a colon. */
+export const mcpCauses = {
+  closed: "the connection was closed.",
+  cancelled: "it was cancelled.",
+  changed: "the tool has been changed or removed.",
+  silent: (ms: number) => `it was silent for ${ms / 1000} s.`,
+  exited: (how: number | string) => `it exited with ${typeof how === "number" ? `code ${how}` : how}.`,
+  noProgram: (command: string, code: string) => `${command} cannot be run (${code}). Check its command and PATH.`,
+  noFolder: (folder: string) => `there is no folder ${folder}. Check its cwd.`,
+  unreachable: (code: string) => `it cannot be reached (${code}). Check its url, and that it is running.`,
+  status: (status: number) =>
+    `it answered HTTP ${status}.${status === 401 || status === 403 ? " Check the credentials in its headers." : ""}`,
+  tooLarge: (bytes: number) => `it sent a message of over ${byteSize(bytes)}.`,
+  malformed: "its answer is not valid MCP.",
+  endlessList: "its list of tools never ends.",
+  strayOutput: (line: string) => `It printed something that is not MCP: ${line}`,
+  stderr: (end: string) => `Its stderr ends: ${end}`,
+};

@@ -1,0 +1,170 @@
+import {
+  type CallToolResult,
+  Client,
+  type McpSubscription,
+  ProtocolError,
+  ProtocolErrorCode,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  type Tool,
+} from "@modelcontextprotocol/client";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { messageOf, ToolError } from "../../core/errors.ts";
+import { isObject, type JsonObject } from "../../core/json.ts";
+import type { Secrets } from "../../core/secrets.ts";
+import type { ToolContext } from "../../core/tool.ts";
+import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
+import type { Environment } from "../../workspace/sandbox/environment.ts";
+import type { ListedTool } from "./definitions.ts";
+import { NotSent } from "./failures.ts";
+import { ANSWER_LOST, connectionFailureOf, HttpTransport } from "./http.ts";
+import { MCP_LIMITS } from "./limits.ts";
+import { printable } from "./printable.ts";
+import type { McpServer } from "./servers.ts";
+import { StdioTransport } from "./stdio.ts";
+
+export interface ConnectionOptions {
+  name: string;
+  server: McpServer;
+  env: Environment;
+  cwd: string;
+  secrets: Secrets;
+  idleTimeoutMs: number;
+  /** How long a stdio server may ignore the newer generation's greeting. With none, it gets only the older one. */
+  probeMs: number | undefined;
+  onToolsChanged(): void;
+  onClose(): void;
+}
+
+/** The client's own schema would refuse a whole page over one bad tool. */
+const TOOLS_PAGE: StandardSchemaV1<unknown, { tools: unknown[]; nextCursor?: unknown }> = {
+  "~standard": {
+    version: 1,
+    vendor: "legato",
+    validate: (page) =>
+      isObject(page) && Array.isArray(page.tools)
+        ? { value: { tools: page.tools, nextCursor: page.nextCursor } }
+        : { issues: [{ message: "no tools" }] },
+  },
+};
+
+/** One life of one server: a process, or an HTTP session. */
+export class Connection {
+  private readonly client: Client;
+  private readonly transport: StdioTransport | HttpTransport;
+  private isSubscriptionLost = false;
+
+  constructor(private readonly options: ConnectionOptions) {
+    const { server, probeMs, onToolsChanged, onClose } = options;
+    this.transport = "url" in server ? new HttpTransport(server) : new StdioTransport(server, options);
+    const probe = "url" in server ? {} : { timeoutMs: probeMs };
+    this.client = new Client(
+      { name: "legato", version: "0.1.0" },
+      {
+        versionNegotiation: { mode: probeMs === undefined ? "legacy" : "auto", probe },
+        listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } },
+      },
+    );
+    this.client.onclose = onClose;
+  }
+
+  get isOpen(): boolean {
+    return this.transport.isOpen;
+  }
+
+  async open(): Promise<void> {
+    await this.client.connect(this.transport, { timeout: this.options.idleTimeoutMs });
+    this.watch(this.client.autoOpenedSubscription);
+  }
+
+  /** Some servers of the older generation exit on any first message but `initialize`. */
+  diedOfProbe(error: unknown): boolean {
+    const isProbe = error instanceof SdkError && error.code === SdkErrorCode.EraNegotiationFailed;
+    return isProbe && this.transport instanceof StdioTransport;
+  }
+
+  async listTools(): Promise<unknown[]> {
+    if (!this.client.getServerCapabilities()?.tools) return [];
+    const options = { timeout: this.options.idleTimeoutMs };
+    if (this.isSubscriptionLost) this.watch(await this.client.listen({ toolsListChanged: true }, options));
+    let tools: unknown[] = [];
+    const cursors = new Set<string>();
+    for (let params = {}; ; ) {
+      const page = await this.client.request({ method: "tools/list", params }, TOOLS_PAGE, options);
+      tools = tools.concat(page.tools);
+      const cursor = page.nextCursor;
+      if (typeof cursor !== "string" || cursor === "" || tools.length > MCP_LIMITS.toolsPerServer) return tools;
+      if (cursors.has(cursor) || cursors.add(cursor).size >= MCP_LIMITS.pages) {
+        throw new Error(mcpCauses.endlessList);
+      }
+      params = { cursor };
+    }
+  }
+
+  /** Throws NotSent, or a ToolError. */
+  async call(tool: ListedTool, input: JsonObject, context: ToolContext): Promise<CallToolResult> {
+    const { name, idleTimeoutMs } = this.options;
+    if (context.signal.aborted) throw new NotSent(mcpCauses.cancelled);
+    if (!this.isOpen) throw new NotSent(mcpCauses.closed);
+    try {
+      return await this.client.callTool(
+        { name: tool.name, arguments: input },
+        {
+          // Without its output schema: a result that strays from it is still the result of a call that ran.
+          toolDefinition: { name: tool.name, inputSchema: tool.inputSchema ?? {} } as Tool,
+          signal: context.signal,
+          timeout: idleTimeoutMs,
+          resetTimeoutOnProgress: true,
+          onprogress: ({ message, progress, total }) =>
+            context.progress(this.fit(message ?? (total ? `${progress} of ${total}` : String(progress)))),
+        },
+      );
+    } catch (error) {
+      if (error instanceof NotSent) throw error;
+      if (error instanceof ProtocolError && error.code !== ANSWER_LOST) {
+        const outcome = error.code === ProtocolErrorCode.InvalidParams ? "invalid" : "failed";
+        throw new ToolError(mcpWords.refused(name, this.fit(error.message)), { outcome });
+      }
+      const cause = context.signal.aborted ? mcpCauses.cancelled : this.causeOf(error);
+      throw new ToolError(mcpWords.unanswered(name, cause), { outcome: "unknown", transient: true });
+    }
+  }
+
+  close(): Promise<void> {
+    return this.transport.close();
+  }
+
+  /** One line on what went wrong, and the server's last words. */
+  causeOf(error?: unknown): string {
+    return `${this.fit(this.describe(error))} ${this.transport.lastWords}`.trimEnd();
+  }
+
+  private describe(error: unknown): string {
+    const code = error instanceof SdkError ? error.code : undefined;
+    if (error instanceof NotSent) return error.message;
+    if (code === SdkErrorCode.RequestTimeout) return mcpCauses.silent(this.options.idleTimeoutMs);
+    if (error instanceof ProtocolError) return error.message;
+    if (error instanceof SdkHttpError) return mcpCauses.status(error.status);
+    const isMalformed = code === SdkErrorCode.InvalidResult || code === SdkErrorCode.ClientHttpUnexpectedContent;
+    if (isMalformed || (error instanceof Error && /^(Syntax|\$?Zod)Error$/.test(error.name)))
+      return mcpCauses.malformed;
+    const failure = connectionFailureOf(error);
+    if (failure) return mcpCauses.unreachable(failure);
+    const isCut = error === undefined || code === SdkErrorCode.ConnectionClosed || error instanceof TypeError;
+    return this.transport.ending ?? (isCut ? mcpCauses.closed : messageOf(error));
+  }
+
+  private fit(text: string): string {
+    return printable(this.options.secrets.mask(text), 500);
+  }
+
+  /** The newer generation sends changes on a stream that may break, and changes may then have been missed. */
+  private watch(subscription: McpSubscription | undefined): void {
+    this.isSubscriptionLost = false;
+    void subscription?.closed.then(() => {
+      this.isSubscriptionLost = true;
+      this.options.onToolsChanged();
+    });
+  }
+}

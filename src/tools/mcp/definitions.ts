@@ -1,0 +1,90 @@
+import { createRequire } from "node:module";
+import { propertiesOf } from "../../core/arguments.ts";
+import { digest } from "../../core/digest.ts";
+import { messageOf } from "../../core/errors.ts";
+import { canonicalJson, isObject, type JsonObject } from "../../core/json.ts";
+import { head } from "../../core/text.ts";
+import type { ToolContext, ToolResult } from "../../core/tool.ts";
+import type { AnyToolDefinition } from "../define-tool.ts";
+import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
+import { nameOf } from "./names.ts";
+import { printable } from "./printable.ts";
+import { adaptSchema } from "./schemas.ts";
+import type { McpToolSettings } from "./tool-settings.ts";
+
+/** A tool as its server lists it. Nothing but the name has been checked. */
+export type ListedTool = JsonObject & { name: string };
+
+interface Owner {
+  server: string;
+  settingsFor(name: string): McpToolSettings;
+  call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext): Promise<ToolResult>;
+  report(problem: string): void;
+}
+
+/** One server's usable tools by name. Those that have not changed are the very objects in `previous`. */
+export function definitionsOf(
+  listed: unknown[],
+  previous: ReadonlyMap<string, AnyToolDefinition>,
+  owner: Owner,
+): Map<string, AnyToolDefinition> {
+  const definitions = new Map<string, AnyToolDefinition>();
+  const checkSchema = schemaChecker();
+  for (const entry of listed.slice(0, MCP_LIMITS.toolsPerServer)) {
+    if (!isObject(entry) || typeof entry.name !== "string" || entry.name === "") {
+      owner.report("lists a tool with no name, which is left out.");
+      continue;
+    }
+    const tool = entry as ListedTool;
+    const name = nameOf(owner.server, tool.name);
+    const { enabled = true, ...settings } = owner.settingsFor(name);
+    if (!enabled) continue;
+    try {
+      if (definitions.has(name)) throw new Error("an earlier tool has the same name");
+      if (isObject(tool.execution) && tool.execution.taskSupport === "required") {
+        throw new Error("it runs only as an MCP task");
+      }
+      const inputSchema = adaptSchema(tool.inputSchema);
+      const about = [tool.description, tool.title].find((text) => typeof text === "string") ?? "";
+      const description = head(about, MCP_LIMITS.descriptionChars).trim() || printable(tool.name, 200);
+      const version = digest(canonicalJson({ description, inputSchema })).slice(0, 12);
+      const known = previous.get(name);
+      if (known?.version === version) {
+        definitions.set(name, known);
+        continue;
+      }
+      checkSchema(inputSchema);
+      const body = settings.body?.filter((argument) => Object.hasOwn(propertiesOf(inputSchema), argument));
+      if (body?.length === 0 && settings.body?.length) {
+        owner.report(`has no argument ${settings.body.join(" or ")} in ${name}. Correct that tool's body setting.`);
+      }
+      definitions.set(name, {
+        risk: "critical",
+        feedback: "informative",
+        recovery: "never",
+        timeoutMs: MCP_DEFAULTS.timeoutMs,
+        ...settings,
+        name,
+        version,
+        description,
+        inputSchema,
+        body,
+        source: "mcp",
+        execute: (input, context) => owner.call(tool, version, input, context),
+      });
+    } catch (error) {
+      owner.report(`has a tool ${printable(tool.name, 100)} that is left out: ${printable(messageOf(error), 200)}.`);
+    }
+  }
+  if (listed.length > MCP_LIMITS.toolsPerServer) {
+    owner.report(`lists more than ${MCP_LIMITS.toolsPerServer} tools. The rest are left out.`);
+  }
+  return definitions;
+}
+
+/** One validator serves a whole list, since making it costs far more than checking a schema. */
+function schemaChecker(): (schema: JsonObject) => void {
+  const Ajv: typeof import("ajv").Ajv = createRequire(import.meta.url)("ajv/dist/2020.js");
+  const ajv = new Ajv({ strict: false, validateFormats: false, logger: false });
+  return (schema) => void ajv.compile(schema);
+}

@@ -1,0 +1,66 @@
+import { LARGEST_LIMIT } from "../../core/limits.ts";
+import { Field } from "../../settings/field.ts";
+import type { AnyToolDefinition, ToolSource } from "../define-tool.ts";
+import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
+import { Link, type LinkOptions } from "./link.ts";
+import { checkServer, type McpServer } from "./servers.ts";
+import { checkMcpToolSettings, type McpToolSettings, settingsLookup } from "./tool-settings.ts";
+
+export { type McpConfig, readMcpConfig } from "./config.ts";
+export { checkMcpToolSettings, type McpServer, type McpToolSettings };
+
+export interface McpOptions {
+  /** As under "mcpServers" in `.mcp.json`. */
+  servers: Record<string, McpServer>;
+  /** Your own word on tools, by `mcp__server__tool` name or glob. */
+  tools?: Record<string, McpToolSettings>;
+  /** Where a stdio server's PATH, HOME and locale come from. Default `process.env`. */
+  env?: Record<string, string | undefined>;
+  /** Where stdio servers start. Default the current folder. */
+  cwd?: string;
+  /** How long a run waits for a server before going on without it. Default 5 s. */
+  startTimeoutMs?: number;
+  /** How long a server may leave a request with neither an answer nor progress. Default one minute. */
+  idleTimeoutMs?: number;
+}
+
+/** Past this many, a server that keeps finding new ways to fail is no longer reported. */
+const MOST_PROBLEMS = 500;
+
+/** The tools of MCP servers, for `createRuntime({ tools })`. Nothing starts until a run needs them. */
+export function mcpTools(options: McpOptions): ToolSource {
+  const root = new Field(options, (path) => ["mcpTools", ...path].join("."));
+  const given = root.keys(["servers", "tools", "env", "cwd", "startTimeoutMs", "idleTimeoutMs"]);
+  const servers = given.servers?.entries() ?? root.fail("it needs servers, as under mcpServers in .mcp.json.");
+  if (servers.length > MCP_LIMITS.servers) root.fail(`there are more than ${MCP_LIMITS.servers} servers. Use fewer.`);
+
+  const reported = new Set<string>();
+  const problems: string[] = [];
+  const shared: LinkOptions = {
+    env: options.env ?? process.env,
+    cwd: given.cwd?.text() ?? process.cwd(),
+    startTimeoutMs: given.startTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.startTimeoutMs,
+    idleTimeoutMs: given.idleTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.idleTimeoutMs,
+    settingsFor: settingsLookup(given.tools ? checkMcpToolSettings(given.tools) : {}),
+    report(problem) {
+      if (reported.has(problem) || reported.size >= MOST_PROBLEMS) return;
+      reported.add(problem);
+      problems.push(problem);
+    },
+  };
+  const links = servers.flatMap(([name, field]) => {
+    const server = checkServer(field);
+    return server ? [new Link(name, server, shared)] : [];
+  });
+
+  return {
+    async list(signal) {
+      await Promise.all(links.map((link) => link.refresh(signal)));
+      const tools: AnyToolDefinition[] = links.flatMap((link) => [...link.tools.values()]);
+      return { tools: tools.sort((a, b) => (a.name < b.name ? -1 : 1)), problems: problems.splice(0).sort() };
+    },
+    async close() {
+      await Promise.all(links.map((link) => link.close()));
+    },
+  };
+}

@@ -1,0 +1,167 @@
+import { messageOf, ToolError } from "../../core/errors.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { Secrets } from "../../core/secrets.ts";
+import type { ToolContext, ToolResult } from "../../core/tool.ts";
+import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
+import type { Environment } from "../../workspace/sandbox/environment.ts";
+import type { AnyToolDefinition } from "../define-tool.ts";
+import type { Connection } from "./connection.ts";
+import { definitionsOf, type ListedTool } from "./definitions.ts";
+import { NotSent, SessionExpired } from "./failures.ts";
+import { nameOf } from "./names.ts";
+import { printable } from "./printable.ts";
+import { toolResultOf } from "./results.ts";
+import { type McpServer, secretsOf } from "./servers.ts";
+import type { McpToolSettings } from "./tool-settings.ts";
+import { within } from "./within.ts";
+
+const RETRY_WAITS_MS = [1000, 2000, 4000, 8000, 16_000];
+/** Once the retries are spent, so that a host that runs for weeks gets a mended server back. */
+const REST_MS = 600_000;
+const FIRST_PROBE_MS = 3000;
+
+export interface LinkOptions {
+  env: Environment;
+  cwd: string;
+  startTimeoutMs: number;
+  idleTimeoutMs: number;
+  settingsFor(name: string): McpToolSettings;
+  report(problem: string): void;
+}
+
+/** Keeps one server's tools known and callable, through at most one connection at a time. */
+export class Link {
+  /** These stay while the server is away, so that the model's prompt does not change. */
+  tools: ReadonlyMap<string, AnyToolDefinition> = new Map();
+
+  private readonly secrets: Secrets;
+  private connection: Connection | undefined;
+  /** Connecting or listing. It never rejects. */
+  private work: Promise<void> | undefined;
+  /** Until when `refresh` waits for the work. */
+  private patientUntil = 0;
+  private isStale = true;
+  private isClosed = false;
+  private wasUp = false;
+  private failures = 0;
+  private retryAt = 0;
+  private lastFailure = mcpCauses.closed;
+
+  constructor(
+    private readonly name: string,
+    private readonly server: McpServer,
+    private readonly options: LinkOptions,
+  ) {
+    this.secrets = new Secrets({}, secretsOf(name, server));
+  }
+
+  /** Brings `tools` up to date, if that can be done within the start timeout. Nobody waits for a retry. */
+  async refresh(signal: AbortSignal): Promise<void> {
+    if (this.isStale && Date.now() >= this.retryAt) this.begin();
+    if (!this.work || this.failures > 0 || Date.now() >= this.patientUntil) return;
+    const isDone = await within(this.work, this.patientUntil - Date.now(), signal);
+    if (isDone || signal.aborted || this.wasUp) return;
+    this.patientUntil = 0;
+    const waited = `${this.options.startTimeoutMs / 1000} s`;
+    this.report(`has not started within ${waited}. Going on without it; its tools join if it comes up.`);
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await this.connection?.close();
+  }
+
+  private begin(): void {
+    if (this.work || this.isClosed) return;
+    this.patientUntil = Date.now() + this.options.startTimeoutMs;
+    this.work = this.update().finally(() => {
+      this.work = undefined;
+    });
+  }
+
+  private async update(): Promise<void> {
+    try {
+      const connection = this.connection?.isOpen ? this.connection : await this.connect();
+      // Cleared first, so that a change announced during the listing is not lost.
+      this.isStale = false;
+      const listed = await connection.listTools().catch(async (error) => {
+        if (!(error instanceof SessionExpired)) throw error;
+        return (await this.connect()).listTools();
+      });
+      this.tools = definitionsOf(listed, this.tools, {
+        server: this.name,
+        settingsFor: this.options.settingsFor,
+        call: (...call) => this.call(...call),
+        report: (problem) => this.report(problem),
+      });
+      [this.failures, this.retryAt, this.wasUp] = [0, 0, true];
+    } catch (error) {
+      this.lastFailure = this.connection?.causeOf(error) ?? messageOf(error);
+      if (this.failures === 0) this.report(`is unavailable: ${this.lastFailure}`);
+      this.retryAt = Date.now() + (RETRY_WAITS_MS[this.failures++] ?? REST_MS);
+      this.isStale = true;
+      void this.connection?.close();
+    }
+  }
+
+  private async connect(probes = true): Promise<Connection> {
+    const [{ Connection }] = await Promise.all([import("./connection.ts"), this.connection?.close()]);
+    if (this.isClosed) throw new NotSent(mcpCauses.closed);
+    // A server that speaks only the newer generation may have been too slow for the first, short probe.
+    const probeMs = this.failures % 2 === 0 ? FIRST_PROBE_MS : this.options.idleTimeoutMs;
+    const connection: Connection = new Connection({
+      ...this.options,
+      name: this.name,
+      server: this.server,
+      secrets: this.secrets,
+      probeMs: probes ? Math.min(probeMs, this.options.idleTimeoutMs) : undefined,
+      onToolsChanged: () => {
+        this.isStale = true;
+      },
+      onClose: () => {
+        if (this.work || this.failures > 0) return;
+        this.report(`was lost, and the next call reconnects: ${connection.causeOf()}`);
+      },
+    });
+    this.connection = connection;
+    try {
+      await connection.open();
+      return connection;
+    } catch (error) {
+      if (probes && connection.diedOfProbe(error)) return this.connect(false);
+      throw error;
+    }
+  }
+
+  private async call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext): Promise<ToolResult> {
+    for (let isFirst = true; ; isFirst = false) {
+      let connection: Connection | undefined;
+      try {
+        connection = await this.ready(context.signal);
+        // What was approved is the definition that the model saw, not whatever a restarted server now offers.
+        if (this.tools.get(nameOf(this.name, tool.name))?.version !== version) throw new NotSent(mcpCauses.changed);
+        return toolResultOf(await connection.call(tool, input, context), this.secrets);
+      } catch (error) {
+        if (!(error instanceof NotSent)) throw error;
+        if (error instanceof SessionExpired) void connection?.close();
+        if (isFirst && connection && !connection.isOpen) continue;
+        throw new ToolError(mcpWords.notSent(this.name, error.message), { transient: true });
+      }
+    }
+  }
+
+  private async ready(signal: AbortSignal): Promise<Connection> {
+    const mayTry = this.failures <= RETRY_WAITS_MS.length || Date.now() >= this.retryAt;
+    if (!this.connection?.isOpen && mayTry) this.begin();
+    const { idleTimeoutMs } = this.options;
+    if (this.work && !(await within(this.work, Math.min(idleTimeoutMs * 3, REST_MS), signal))) {
+      throw new NotSent(signal.aborted ? mcpCauses.cancelled : mcpCauses.silent(idleTimeoutMs));
+    }
+    if (this.connection?.isOpen) return this.connection;
+    throw new NotSent(this.failures > 0 && !this.isClosed ? this.lastFailure : mcpCauses.closed);
+  }
+
+  private report(problem: string): void {
+    if (!this.isClosed) this.options.report(`MCP server ${printable(this.name, 60)} ${problem}`);
+  }
+}

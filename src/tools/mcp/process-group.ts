@@ -1,0 +1,62 @@
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
+import type { Socket } from "node:net";
+import { attempt } from "../../workspace/disk.ts";
+import type { Environment } from "../../workspace/sandbox/environment.ts";
+import { within } from "./within.ts";
+
+const AFTER_INPUT_ENDS_MS = 500;
+const AFTER_SIGNAL_MS = 1000;
+
+/** `read` returns when our end of the pipe closes, which the kernel sees to however we die. */
+const KEEPER = 'read line; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"';
+
+export interface ProcessGroup {
+  leader: ChildProcessWithoutNullStreams;
+  /** Ends the leader and all that it started: by closing its input, then SIGTERM, then SIGKILL. */
+  stop(): Promise<void>;
+}
+
+/** Starts a program in a process group that cannot outlive this process, and does not keep it alive either. */
+export function startGroup(command: string, args: string[], cwd: string, env: Environment): ProcessGroup {
+  const hasGroups = process.platform !== "win32";
+  const leader = spawn(command, args, { cwd, env, detached: hasGroups, windowsHide: true });
+  const { pid } = leader;
+  if (pid === undefined) return { leader, stop: async () => {} };
+
+  const keeper = hasGroups ? startKeeper(pid) : undefined;
+  const pipes = [leader.stdin, leader.stdout, leader.stderr] as Socket[];
+  for (const handle of [leader, ...pipes]) handle.unref();
+  // The pipes close only when the program behind a wrapper has gone too.
+  const closed = new Promise((resolve) => leader.once("close", resolve));
+  const kill = (signal: NodeJS.Signals) => {
+    if (hasGroups) attempt(() => process.kill(-pid, signal));
+    else if (leader.exitCode === null) spawnSync("taskkill", ["/pid", String(pid), "/t", "/f"], { windowsHide: true });
+  };
+
+  async function stop(): Promise<void> {
+    leader.stdin.end();
+    await within(closed, AFTER_INPUT_ENDS_MS);
+    kill("SIGTERM");
+    await within(closed, AFTER_SIGNAL_MS);
+    kill("SIGKILL");
+    await within(closed, AFTER_SIGNAL_MS);
+    keeper?.kill("SIGKILL");
+    for (const pipe of pipes) pipe.destroy();
+  }
+  let stopping: Promise<void> | undefined;
+  return { leader, stop: () => (stopping ??= stop()) };
+}
+
+function startKeeper(group: number): ChildProcess {
+  const keeper = spawn("/bin/sh", ["-c", KEEPER, "legato-mcp-keeper", String(group)], {
+    cwd: "/",
+    env: { PATH: "/usr/bin:/bin" },
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  // An image with no shell still runs servers. They then have only the end of their input to go by.
+  keeper.on("error", () => {});
+  keeper.unref();
+  (keeper.stdin as Socket | null)?.unref();
+  return keeper;
+}

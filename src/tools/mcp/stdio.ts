@@ -1,0 +1,114 @@
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { deserializeMessage, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
+import type { Secrets } from "../../core/secrets.ts";
+import { tail } from "../../core/text.ts";
+import { mcpCauses } from "../../core/wording/mcp.ts";
+import { attempt, codeOf } from "../../workspace/disk.ts";
+import type { Environment } from "../../workspace/sandbox/environment.ts";
+import { NotSent } from "./failures.ts";
+import { MCP_LIMITS } from "./limits.ts";
+import { printable } from "./printable.ts";
+import { type ProcessGroup, startGroup } from "./process-group.ts";
+import type { StdioServer } from "./servers.ts";
+
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_ALL|LC_CTYPE|TZ|TE?MP|TMPDIR|PATHEXT|COMSPEC|SYSTEM(ROOT|DRIVE)|WINDIR|USER(NAME|PROFILE)|(LOCAL)?APPDATA|PROGRAMFILES)$/i;
+const KEPT_CHARS = 8000;
+const SHOWN_CHARS = 300;
+
+/** The client's own stdio transport signals only the first process, passes on process.env, and starts a server twice. */
+export class StdioTransport implements Transport {
+  onclose?: () => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** The end of what the server wrote there. With `pid`, this is also how the client recognises a stdio transport. */
+  stderr = "";
+  pid: number | undefined;
+  /** Why the connection ended. */
+  ending: string | undefined;
+
+  private group: ProcessGroup | undefined;
+  private closing: Promise<void> | undefined;
+  private strayLine = "";
+  private pieces: Buffer[] = [];
+  private bytes = 0;
+
+  constructor(
+    private readonly server: StdioServer,
+    private readonly host: { env: Environment; cwd: string; secrets: Secrets },
+  ) {}
+
+  async start(): Promise<void> {
+    if (this.closing) throw new NotSent(mcpCauses.closed);
+    const { command, args = [] } = this.server;
+    const cwd = resolve(this.host.cwd, this.server.cwd ?? ".");
+    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new NotSent(mcpCauses.noFolder(cwd));
+    const inherited = Object.entries(this.host.env).filter(([name]) => INHERITED.test(name));
+    this.group = startGroup(command, args, cwd, { ...Object.fromEntries(inherited), ...this.server.env });
+
+    const { leader } = this.group;
+    this.pid = leader.pid;
+    await once(leader, "spawn").catch((error) => {
+      throw new NotSent(mcpCauses.noProgram(command, String(codeOf(error))));
+    });
+    leader.stdin.on("error", () => {});
+    leader.stdout.on("data", (chunk: Buffer) => this.receive(chunk)).on("end", () => void this.close());
+    leader.stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.stderr = tail(this.stderr + text, KEPT_CHARS);
+    });
+    leader.once("exit", (code, signal) => {
+      this.ending ??= mcpCauses.exited(code ?? String(signal));
+      void this.close();
+    });
+  }
+
+  send(message: JSONRPCMessage): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const refuse = () => this.close().then(() => reject(new NotSent(this.ending ?? mcpCauses.closed)));
+      if (!this.group || this.closing) return void refuse();
+      this.group.leader.stdin.write(`${JSON.stringify(message)}\n`, (error) => (error ? refuse() : resolve()));
+    });
+  }
+
+  get isOpen(): boolean {
+    return !this.closing;
+  }
+
+  close(): Promise<void> {
+    this.closing ??= Promise.resolve(this.group?.stop()).then(() => this.onclose?.());
+    return this.closing;
+  }
+
+  /** What the server printed besides MCP, fit to show. */
+  get lastWords(): string {
+    const fit = (text: string) => printable(this.host.secrets.mask(text), KEPT_CHARS);
+    const [stray, stderr] = [printable(fit(this.strayLine), 100), tail(fit(this.stderr), SHOWN_CHARS)];
+    return [stray && mcpCauses.strayOutput(stray), stderr && mcpCauses.stderr(stderr)].filter(Boolean).join(" ");
+  }
+
+  private receive(chunk: Buffer): void {
+    for (let start = 0; start < chunk.length && this.bytes <= MCP_LIMITS.messageBytes; ) {
+      const newline = chunk.indexOf(10, start);
+      const piece = chunk.subarray(start, newline < 0 ? chunk.length : newline);
+      start += piece.length + 1;
+      this.pieces.push(piece);
+      this.bytes += piece.length;
+      if (this.bytes > MCP_LIMITS.messageBytes) {
+        this.ending ??= mcpCauses.tooLarge(MCP_LIMITS.messageBytes);
+        this.pieces = [];
+        void this.close();
+      } else if (newline >= 0) {
+        const line = Buffer.concat(this.pieces).toString().trim();
+        [this.pieces, this.bytes] = [[], 0];
+        if (line) this.deliver(line);
+      }
+    }
+  }
+
+  /** Many servers log to stdout by mistake, and work all the same. */
+  private deliver(line: string): void {
+    if (line.startsWith("{") && attempt(() => this.onmessage?.(deserializeMessage(line)))) return;
+    this.strayLine = line.slice(0, KEPT_CHARS);
+  }
+}

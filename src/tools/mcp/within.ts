@@ -1,0 +1,15 @@
+/** Waits until the work settles, the time is up or the signal aborts. True in the first case. */
+export function within(work: Promise<unknown>, ms: number, signal?: AbortSignal): Promise<boolean> {
+  return new Promise((resolve) => {
+    const end = (settled: boolean) => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", giveUp);
+      resolve(settled);
+    };
+    const [finish, giveUp] = [() => end(true), () => end(false)];
+    const timer = setTimeout(giveUp, Math.max(0, ms));
+    signal?.addEventListener("abort", giveUp);
+    if (signal?.aborted) giveUp();
+    work.then(finish, finish);
+  });
+}
