@@ -3,7 +3,7 @@ export type { RunEvent, RunResult } from "./core/journal/events.ts";
 export type { Flow, RunStatus } from "./core/journal/records.ts";
 export type { Json, JsonObject } from "./core/json.ts";
 export type { Limits } from "./core/limits.ts";
-export type { Message, Model, ModelEvent, ModelRequest, TokenUsage } from "./core/model.ts";
+export type { Message, Model, ModelEvent, ModelRequest, ReasoningEffort, TokenUsage } from "./core/model.ts";
 export type { Approval, ApprovalAnswer, ApprovalDecision, ApprovalRequest } from "./core/policy.ts";
 export type { ReviewOptions, ReviewResult } from "./core/recovery/review.ts";
 export type { RollbackOptions, RollbackResult } from "./core/recovery/rollback.ts";
@@ -15,6 +15,7 @@ export { createModel, type ModelOptions } from "./providers/index.ts";
 export type {
   Approvals,
   GrantSummary,
+  ResumeOptions,
   RunOptions,
   Runtime,
   RuntimeOptions,
@@ -23,5 +24,5 @@ export type {
 export { createRuntime } from "./runtime.ts";
 export type { PolicyOptions, RuleOptions, TotalOptions } from "./settings/index.ts";
 export { postgresStore, sqliteStore } from "./store/index.ts";
-export { type AnyToolDefinition, defineTool, type ToolDefinition } from "./tools/define-tool.ts";
+export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
 export type { Attachment } from "./workspace/attachments.ts";

@@ -1,20 +1,28 @@
 import { randomBytes } from "node:crypto";
 import type { RunContext, SessionContext } from "./core/context.ts";
-import { LegatoError, ToolError } from "./core/errors.ts";
+import { LegatoError, messageOf, ToolError } from "./core/errors.ts";
 import { type RunResult, resultOf } from "./core/journal/events.ts";
 import { resolveLimits } from "./core/limits.ts";
+import type { Model } from "./core/model.ts";
 import { restoreLayer, stagedWork } from "./core/recovery/review.ts";
+import type { AnswerSchema } from "./core/run/answer.ts";
 import { closeUnfinishedWork, resumeRun, startRun } from "./core/run/loop.ts";
 import { runHandle } from "./core/run/run-handle.ts";
-import type { Channel } from "./core/scanning.ts";
 import { Secrets } from "./core/secrets.ts";
-import { promptWords } from "./core/wording/prompt.ts";
-import { offerTools } from "./inline/flows.ts";
-import { TagScanner } from "./inline/scanner.ts";
+import { loadGuidance } from "./guidance/index.ts";
 import { createModel } from "./providers/index.ts";
-import { equip } from "./runtime/equipment.ts";
-import { checkOptions, type Internals, type Runtime, type RuntimeOptions } from "./runtime/options.ts";
+import { type Equipment, equip } from "./runtime/equipment.ts";
+import { offerOf } from "./runtime/offer.ts";
+import {
+  checkOptions,
+  type Internals,
+  type ResumeOptions,
+  type Runtime,
+  type RuntimeOptions,
+} from "./runtime/options.ts";
 import { defaultStore, wireSessions, withNothingStaged } from "./runtime/sessions.ts";
+import { type Pins, Registry } from "./tools/registry.ts";
+import { compileSchema } from "./tools/schema.ts";
 import { readAttachments } from "./workspace/attachments.ts";
 
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/options.ts";
@@ -23,43 +31,95 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   return wireRuntime(options, {});
 }
 
+const MOST_TOOL_TOKENS = 10_000;
+
 export function wireRuntime(options: RuntimeOptions, internals: Internals): Runtime {
   checkOptions(options);
-  const { flow = "inline", reasoningCalls = false, env = process.env } = options;
+  const { flow = "inline", reasoningEffort, env = process.env } = options;
   const { settings = {}, singleRound = false, clock } = internals;
-  const model = typeof options.model === "string" ? createModel(options.model, { env }) : options.model;
-  if (reasoningCalls && model.summarisesReasoning) {
-    const message = `${model.id} streams only a summary of its reasoning, so calls cannot run there. Turn reasoning calls off.`;
-    throw new LegatoError("usage", message);
-  }
+  const [model, fallbacks] = [
+    modelOf(options.model, options),
+    (options.fallback ?? []).map((other) => modelOf(other, options)),
+  ];
   const limits = resolveLimits(options.limits);
+  const toolTokens =
+    limits.maxToolTokens ?? Math.min(MOST_TOOL_TOKENS, (limits.contextWindow ?? model.contextWindow ?? Infinity) / 10);
   const real = equip(options, internals);
-  const { workspace, registry, approvals } = real;
+  const { workspace, approvals } = real;
+  const guidance = options.guidance ? loadGuidance({ env, workspace: workspace?.root }) : undefined;
+  const registry = new Registry(options.tools ?? []);
+  const toolset = ({ builtIn }: Equipment, pins?: Pins) =>
+    registry.select([...builtIn, ...(guidance?.tools ?? [])], pins, toolTokens);
+  const [clash] = toolset(real).clashes;
+  if (clash) throw new LegatoError("usage", `Two tools are named ${clash}. Rename yours, or give it another version.`);
+
   const store = options.store ?? defaultStore(env);
   const secrets = new Secrets(env, options.secrets);
-  const { hold, ...sessions } = wireSessions({ store, workspace, clock, tools: registry.all, secrets });
-
-  const { instructions, toolSpecs } = offerTools(flow, registry.offered, registry.controls, reasoningCalls);
-  const opening = options.instructions ?? (workspace && promptWords.coding);
-  const system = [opening, instructions, registry.offered.length > 0 && promptWords.data].filter(Boolean).join("\n\n");
-  const tags = flow === "classic" || registry.offered.length === 0 ? undefined : registry.all;
-  const createScanner = (channel: Channel) =>
-    new TagScanner(channel, { tools: tags, reasoningCalls, maxBodyBytes: limits.maxBodyBytes });
+  const { hold, ...sessions } = wireSessions({
+    store,
+    workspace,
+    clock,
+    secrets,
+    toolsFor: (pins) => toolset(real, pins).all,
+  });
   const asking = { approver: approvals === "ask" ? options.onApproval : undefined, parks: approvals === "park" };
-  const shared = { model, flow, system, toolSpecs, createScanner, limits, singleRound, ...asking };
+  const shared = { model, fallbacks, flow, reasoningEffort, limits, singleRound, ...asking };
 
-  async function drive(session: SessionContext, dryRun: boolean, work: (run: RunContext) => Promise<RunResult>) {
-    if (!dryRun)
-      return endingInAStatus({ ...withNothingStaged(session), ...shared, policy: real.policy, dryRun }, work);
-    const { policy, sandbox, ...staged } = equip(options, internals, true);
-    const run = { ...session, ...shared, policy, dryRun, workspace: staged.workspace, tools: staged.registry.all };
+  function contextOf(
+    session: SessionContext,
+    equipment: Equipment,
+    answerSchema: AnswerSchema | undefined,
+  ): RunContext {
+    const { policy, providerTools } = equipment;
+    const pinned = () => toolset(equipment, session.journal.state.epoch?.versions);
+    const absent = providerTools.filter(({ kind }) => !model.providerTools?.includes(kind));
+    const standing = [
+      ...(guidance?.warnings ?? []),
+      ...absent.map(({ kind }) => `The provider of ${model.id} has no ${kind} tool.`),
+    ];
+    const told = new Set<string>();
+    async function currentOffer() {
+      const problems = await registry.refresh(session.signal);
+      const { clashes, ...tools } = pinned();
+      for (const message of [
+        ...standing,
+        ...problems,
+        ...clashes.map((name) => `Two tools are named ${name}, so the later is left out.`),
+      ]) {
+        if (!told.has(message)) session.emit({ type: "notice", kind: "tools", message: secrets.mask(message) });
+        told.add(message);
+      }
+      return offerOf(tools, options, limits, guidance?.instructions);
+    }
+    const offer = offerOf(pinned(), options, limits, guidance?.instructions);
+    return {
+      ...session,
+      ...shared,
+      ...offer,
+      policy,
+      providerTools,
+      currentOffer,
+      answerSchema,
+      workspace: equipment.workspace,
+      dryRun: equipment !== real,
+    };
+  }
+
+  async function drive(
+    session: SessionContext,
+    how: { dryRun?: boolean; answer?: AnswerSchema },
+    work: (run: RunContext) => Promise<RunResult>,
+  ) {
+    if (!how.dryRun) return endingInAStatus(contextOf(withNothingStaged(session), real, how.answer), work);
+    const staged = equip(options, internals, true);
+    const run = contextOf(session, staged, how.answer);
     try {
       // What a crash left unfinished in the real workspace has to be settled there.
       if (!session.journal.state.run?.dryRun) await closeUnfinishedWork({ ...session, emit: () => {} });
       await restoreLayer(run);
       return await endingInAStatus(run, async () => ({ ...(await work(run)), staged: await stagedWork(run) }));
     } finally {
-      await sandbox?.close();
+      await staged.sandbox?.close();
     }
   }
 
@@ -70,9 +130,10 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
         if (typeof prompt !== "string" || prompt.trim() === "")
           throw new LegatoError("usage", "The prompt is empty. Say what to do.");
         const input = { prompt, settings, ...readAttachments(given.attachments ?? [], workspace) };
+        const how = { dryRun: given.dryRun, answer: answerSchemaOf(given.output) };
         const id = given.session ?? randomBytes(6).toString("hex");
         return hold(id, { ...given, emit, create: true }, (session) =>
-          drive(session, given.dryRun === true, (run) => startRun(run, input)),
+          drive(session, how, (run) => startRun(run, input)),
         );
       }),
     resume: (id, given = {}) =>
@@ -81,15 +142,31 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
           const last = session.journal.state.run;
           if (!last)
             throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
+          const how = { dryRun: last.dryRun, answer: answerSchemaOf(given.output ?? last.answerSchema) };
           // The run goes on for whoever started it, whoever resumes it.
-          return drive({ ...session, principal: last.principal }, last.dryRun, (run) => resumeRun(run, last, settings));
+          return drive({ ...session, principal: last.principal }, how, (run) => resumeRun(run, last, settings));
         }),
       ),
     async close() {
-      await real.sandbox?.close();
+      await Promise.all([real.sandbox?.close(), registry.close()]);
       if (!options.store) await store.close();
     },
   };
+}
+
+function modelOf(given: string | Model, { env = process.env, reasoningCalls }: RuntimeOptions): Model {
+  const model = typeof given === "string" ? createModel(given, { env }) : given;
+  if (!reasoningCalls || !model.summarisesReasoning) return model;
+  const message = `${model.id} streams only a summary of its reasoning, so calls cannot run there. Turn reasoning calls off.`;
+  throw new LegatoError("usage", message);
+}
+
+function answerSchemaOf(given: ResumeOptions["output"]): AnswerSchema | undefined {
+  try {
+    return given && compileSchema(given);
+  } catch (error) {
+    throw new LegatoError("usage", `The schema for the answer cannot be used: ${messageOf(error)}.`);
+  }
 }
 
 /** If the journal cannot be written, this ending is not in it: the session resumes as after a crash. */

@@ -5,9 +5,9 @@ import { expect, test } from "vitest";
 const source = join(import.meta.dirname, "../src");
 const layers = [
   ["core"],
-  ["inline", "providers", "store", "workspace", "tools", "policy", "settings", "insight"],
+  ["inline", "providers", "store", "workspace", "tools", "policy", "settings", "guidance", "insight"],
   ["runtime.ts", "runtime"],
-  ["index.ts", "testing"],
+  ["index.ts", "ai-sdk.ts", "testing"],
   ["cli"],
 ];
 const layerOf = (file: string) => layers.findIndex((names) => names.includes(relative(source, file).split(sep)[0]));

@@ -10,7 +10,7 @@ import { TerminalApprover } from "./approver.ts";
 import { type Host, interruptible, screensOf } from "./host.ts";
 import { localUser } from "./place.ts";
 import { Progress } from "./progress.ts";
-import type { Settings } from "./settings.ts";
+import { fallbacksOf, type Settings } from "./settings.ts";
 
 export const EXIT_CODES: Record<RunStatus, number> = {
   done: 0,
@@ -35,7 +35,7 @@ export interface Job {
 /** Runs a job to its end, showing it as it goes, and says what to do next if it did not finish. */
 export async function drive(host: Host, job: Job): Promise<RunResult> {
   const { store, workspace, model, settings, stdinIsTaken = false } = job;
-  const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs } = settings;
+  const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
   const { out, err } = screensOf(host);
   const progress = new Progress(out, err);
   const approver = new TerminalApprover(host, err, stdinIsTaken, (question) => progress.whileAsking(question));
@@ -45,8 +45,13 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
   const runtime = wireRuntime(
     {
       ...{ model, store, workspace, flow, reasoningCalls, env: host.env },
+      ...{
+        reasoningEffort: settings.reasoningEffort,
+        guidance: !settings.pasted,
+        fallback: fallbacksOf(host, settings),
+      },
       policy: { mode, sandbox, approvals: settings.approvals },
-      limits: { maxRounds, maxOutputTokens, idleTimeoutMs },
+      limits: { maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval: asks ? approver.ask : undefined,
     },
     { settings, layers: job.layers, singleRound: settings.pasted },

@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { LARGEST_LIMIT } from "../core/limits.ts";
+import { EFFORTS } from "../core/model.ts";
 import { FLOWS } from "../inline/flows.ts";
 import { MODES } from "../policy/modes.ts";
 import type { Host } from "./host.ts";
@@ -38,7 +39,10 @@ export function createProgram(host: Host, exit: (code: number) => void): Command
     gateOptions(),
     placeOptions(),
     [
-      new Option("--attach <file>", "send a whole text file with the prompt (repeatable)").argParser(collect),
+      new Option("--attach <file>", "send a whole text file or an image with the prompt (repeatable)").argParser(
+        collect,
+      ),
+      new Option("--output-schema <file>", "a JSON Schema that the final answer must match"),
       ...reportOptions(),
     ],
   ).action(async (words, flags) => exit(await (await import("./commands/run.ts")).run(host, words, flags)));
@@ -182,9 +186,12 @@ function modelOptions(): Option[] {
   return [
     new Option(
       "-m, --model <provider/model>",
-      "anthropic, deepseek, glm, kimi, qwen, openrouter, ollama or compatible (env: LEGATO_MODEL)",
+      "anthropic, openai, google, deepseek, glm, kimi, qwen, openrouter, ollama or compatible (env: LEGATO_MODEL)",
     ),
     new Option("--base-url <url>", "another endpoint for the provider (env: LEGATO_BASE_URL)"),
+    new Option("--fallback <provider/model>", "takes over if the model is down (repeatable)").argParser(collect),
+    new Option("--reasoning-effort <effort>", "how hard the model thinks (default: its own choice)").choices(EFFORTS),
+    new Option("--context-window <n>", "in tokens (default: the model's, where known)").argParser(wholeNumber),
     new Option("--flow <flow>", "how calls arrive (default: inline)").choices(FLOWS),
     new Option("--max-output-tokens <n>", "per response (default: the model's most)").argParser(wholeNumber),
     new Option("--max-rounds <n>", "model requests in the run (default: 200)").argParser(wholeNumber),

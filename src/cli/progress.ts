@@ -56,6 +56,18 @@ export class Progress {
           );
         return;
       }
+      case "call.running":
+        this.status(`${event.call} ${event.message}`);
+        return;
+      case "provider.called":
+        this.note(`✓ ${event.tool} ${event.target} · run by the provider`, "green");
+        return;
+      case "context.compacted":
+        this.note(
+          `Compacted the history from about ${event.before.toLocaleString("en-US")} to ${plural(event.after, "token")}.`,
+          "dim",
+        );
+        return;
       case "round.cut":
         this.cut = CUTS[event.cause];
         return;
@@ -116,11 +128,12 @@ export class Progress {
     this.out.endLine();
   }
 
-  private finish({ status, text, rounds, usage, session }: RunResult): void {
+  private finish({ status, text, output, rounds, usage, session }: RunResult): void {
     if (text !== "" && !this.out.isTerminal) {
       this.held = "";
       this.clearStatus();
-      this.out.line(text);
+      if (output === undefined) this.out.line(text);
+      else this.out.json(output);
     }
     this.settleProse();
     const count = (tokens: number) => tokens.toLocaleString("en-US");

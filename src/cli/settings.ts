@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { Flow } from "../core/journal/records.ts";
-import type { Model } from "../core/model.ts";
+import type { Model, ReasoningEffort } from "../core/model.ts";
 import type { Mode } from "../policy/modes.ts";
 import { createModel } from "../providers/index.ts";
 import { loadSettings } from "../settings/index.ts";
@@ -12,6 +12,9 @@ import { type Host, screensOf } from "./host.ts";
 export type Settings = {
   model?: string;
   baseUrl?: string;
+  fallback?: string[];
+  contextWindow?: number;
+  reasoningEffort?: ReasoningEffort;
   flow?: Flow;
   reasoningCalls?: boolean;
   maxOutputTokens?: number;
@@ -26,7 +29,17 @@ export type Settings = {
   pasted?: boolean;
 };
 
-const OF_THE_MODEL = ["model", "baseUrl", "flow", "reasoningCalls", "maxOutputTokens", "idleTimeoutMs"] as const;
+const OF_THE_MODEL = [
+  "model",
+  "baseUrl",
+  "fallback",
+  "contextWindow",
+  "reasoningEffort",
+  "flow",
+  "reasoningCalls",
+  "maxOutputTokens",
+  "idleTimeoutMs",
+] as const;
 const OF_THE_RUN = ["maxRounds", "mode", "sandbox", "approvals", "policy"] as const;
 
 /**
@@ -64,4 +77,10 @@ export function modelOf(host: Host, { model, baseUrl }: Settings): Model {
 
 function pick(settings: Settings, names: readonly (keyof Settings)[]): Settings {
   return Object.fromEntries(names.flatMap((name) => (settings[name] === undefined ? [] : [[name, settings[name]]])));
+}
+
+/** A fallback from the same provider is looked for at the same endpoint. */
+export function fallbacksOf(host: Host, { model, baseUrl, fallback = [], pasted }: Settings): Model[] {
+  const endpointOf = (id: string) => (id.split("/")[0] === model?.split("/")[0] ? baseUrl : undefined);
+  return pasted ? [] : fallback.map((id) => modelOf(host, { model: id, baseUrl: endpointOf(id) }));
 }

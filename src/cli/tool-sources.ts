@@ -2,10 +2,12 @@ import { resolve } from "node:path";
 import type { LoadedSettings } from "../settings/index.ts";
 import { stateFolder } from "../store/state-folder.ts";
 import type { ToolSource } from "../tools/define-tool.ts";
+import { mcpTools } from "../tools/mcp/index.ts";
 import { holdingChanges } from "../tools/packs/hold.ts";
 import { packName, packSource } from "../tools/packs/load.ts";
 import { type Origin, ToolLock } from "../tools/packs/lock.ts";
 import type { Host } from "./host.ts";
+import { configuredServers } from "./mcp-servers.ts";
 
 interface Configuration {
   workspace?: string;
@@ -35,7 +37,7 @@ export function toolSourcesOf(
   return { sources, secrets, warnings };
 }
 
-export function suppliersOf(host: Host, { workspace, loaded }: Configuration) {
+export function suppliersOf(host: Host, { workspace, loaded, mcpConfigs }: Configuration, startTimeoutMs?: number) {
   const root = loaded.project?.root ?? resolve(host.cwd(), workspace ?? ".");
   const lock = new ToolLock(stateFolder(host.env), root);
   const packs = lock.packs();
@@ -43,6 +45,7 @@ export function suppliersOf(host: Host, { workspace, loaded }: Configuration) {
     (file) =>
       `${file} is damaged, so its tool pack is left out. Add the pack again with \`legato tools add\`, or delete the file.`,
   );
+  const mcp = configuredServers(host, loaded.project, mcpConfigs);
   const place = root === host.cwd() ? [] : ["-C", root];
   const acceptCommand = (...words: string[]) => ["legato tools add", ...[...words, ...place].map(shellWord)].join(" ");
   const suppliers: Supplier[] = [
@@ -52,8 +55,24 @@ export function suppliersOf(host: Host, { workspace, loaded }: Configuration) {
       source: packSource(name, root),
       acceptCommand: acceptCommand(name),
     })),
+    // One source for each server, so that every tool's origin is known without reading it from its name.
+    ...[...mcp.servers].map(([name, { server, namedFile }]) => ({
+      kind: "mcp" as const,
+      name,
+      source: mcpTools({
+        servers: { [name]: server },
+        tools: loaded.defaults.mcpTools,
+        env: host.env,
+        cwd: root,
+        startTimeoutMs,
+      }),
+      acceptCommand: acceptCommand(
+        packs.names.includes(name) || name.startsWith("-") ? `mcp:${name}` : name,
+        ...(namedFile ? ["--mcp-config", namedFile] : []),
+      ),
+    })),
   ];
-  return { root, lock, suppliers, secrets: {}, warnings };
+  return { root, lock, suppliers, secrets: mcp.secrets, warnings: [...warnings, ...mcp.warnings] };
 }
 
 function shellWord(word: string): string {

@@ -3,9 +3,10 @@ import type { RunEvent } from "./journal/events.ts";
 import type { Journal } from "./journal/journal.ts";
 import type { Flow } from "./journal/records.ts";
 import type { Limits } from "./limits.ts";
-import type { Model, ToolSpec } from "./model.ts";
+import type { Model, ProviderTool, ReasoningEffort, ToolSpec } from "./model.ts";
 import type { Approver, Policy } from "./policy.ts";
 import type { Redactor } from "./redaction.ts";
+import type { AnswerSchema } from "./run/answer.ts";
 import type { Channel, Scanner } from "./scanning.ts";
 import type { Secrets } from "./secrets.ts";
 import type { Lease, Store } from "./store.ts";
@@ -32,13 +33,26 @@ export interface SessionContext {
   emit(event: RunEvent): void;
 }
 
-export interface RunContext extends SessionContext {
-  model: Model;
-  flow: Flow;
+/** What the model is shown and can call. It may change between rounds, which starts a new epoch. */
+export interface Offer {
+  tools: ReadonlyMap<string, Tool>;
   system: string;
   /** The tools that are declared natively. */
   toolSpecs: ToolSpec[];
   createScanner(channel: Channel): Scanner;
+}
+
+export interface RunContext extends SessionContext, Offer {
+  model: Model;
+  /** These take over in turn when the model is down. */
+  fallbacks: Model[];
+  flow: Flow;
+  reasoningEffort?: ReasoningEffort;
+  /** Those that policy enables. A model is given the ones that its provider has. */
+  providerTools: ProviderTool[];
+  /** The offer as it stands now, in the versions that the session has pinned. */
+  currentOffer(): Promise<Offer>;
+  answerSchema?: AnswerSchema;
   limits: Limits;
   /** The reply was written elsewhere, so there is no model to ask a second time. */
   singleRound: boolean;

@@ -18,6 +18,10 @@ export interface Limits {
   maxCallsPerRound: number;
   /** Per response. When absent, the most that the model allows. */
   maxOutputTokens?: number;
+  /** Input and output together. When absent, the model's own, if that is known. */
+  contextWindow?: number;
+  /** Past this, tool definitions are deferred. When absent, a tenth of the window and at most 10,000. */
+  maxToolTokens?: number;
 }
 
 const defaults: Limits = {
@@ -36,7 +40,7 @@ export const LARGEST_LIMIT = 2 ** 31 - 1;
 
 export function resolveLimits(given: Partial<Limits> = {}): Limits {
   const limits = { ...defaults };
-  const names = [...Object.keys(defaults), "maxOutputTokens"];
+  const names = [...Object.keys(defaults), "maxOutputTokens", "contextWindow", "maxToolTokens"];
   for (const [name, value] of Object.entries(given)) {
     if (!names.includes(name)) throw new LegatoError("usage", `There is no limit ${name}. Use ${names.join(", ")}.`);
     if (value === undefined) continue;

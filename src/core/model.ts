@@ -78,7 +78,8 @@ export type ProviderTool =
   | { kind: "code_execution"; callsTools?: boolean }
   | { kind: "mcp"; name: string; url: string; token?: string };
 
-export type ReasoningEffort = "none" | "low" | "medium" | "high" | "max";
+export const EFFORTS = ["none", "low", "medium", "high", "max"] as const;
+export type ReasoningEffort = (typeof EFFORTS)[number];
 
 export interface ModelRequest {
   /** May be empty. */

@@ -1,10 +1,12 @@
+import { LegatoError } from "../core/errors.ts";
+import type { ProviderTool } from "../core/model.ts";
 import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
+import type { Tool } from "../core/tool.ts";
 import { createPolicy } from "../policy/index.ts";
 import { checkCaps, defaultsOf, policyLayers } from "../settings/index.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../store/index.ts";
 import { workspaceTools } from "../tools/builtin.ts";
-import { createRegistry, type Registry } from "../tools/registry.ts";
 import { webTools } from "../tools/web/index.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { openStagedWorkspace } from "../workspace/layer/index.ts";
@@ -18,7 +20,8 @@ export interface Equipment {
   workspace?: FileWorkspace;
   sandbox?: Sandbox;
   policy: Policy;
-  registry: Registry;
+  builtIn: Tool[];
+  providerTools: ProviderTool[];
   approvals: "ask" | "deny" | "park";
 }
 
@@ -33,7 +36,14 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
     ...(internals.layers ?? []),
     ...policyLayers(options.policy ?? {}, { env, workspace: workspace?.root }),
   ];
-  const { mode = "ask", sandbox: kind = "auto", approvals = "ask", readable, search } = defaultsOf(layers);
+  const {
+    mode = "ask",
+    sandbox: kind = "auto",
+    approvals = "ask",
+    readable,
+    search,
+    providerTools = [],
+  } = defaultsOf(layers);
   checkCaps(layers, { mode, sandbox: kind });
 
   const policy = createPolicy({
@@ -49,5 +59,13 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
     ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, pending: layer?.pending }) : []),
     ...(workspace || search ? webTools({ boundaries, env, search }) : []),
   ];
-  return { workspace, sandbox, policy, approvals, registry: createRegistry(builtIn, options.tools ?? []) };
+  // A remote server's tools may change things, and nothing here could stop or stage that.
+  const enabled = providerTools.flatMap((tool): ProviderTool[] => {
+    if (tool.kind !== "mcp") return [tool];
+    const { tokenVariable, ...server } = tool;
+    if (tokenVariable && !env[tokenVariable])
+      throw new LegatoError("missing-key", `Set ${tokenVariable}: the provider tool ${tool.name} needs it.`);
+    return dryRun || mode === "read-only" ? [] : [{ ...server, token: tokenVariable && env[tokenVariable] }];
+  });
+  return { workspace, sandbox, policy, approvals, builtIn, providerTools: enabled };
 }

@@ -1,10 +1,12 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Clock } from "../core/clock.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { Flow } from "../core/journal/records.ts";
 import type { Resolution } from "../core/journal/session.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
-import type { Model } from "../core/model.ts";
+import type { Model, ReasoningEffort } from "../core/model.ts";
+import { EFFORTS } from "../core/model.ts";
 import type { Approval, ApprovalDecision, Approver } from "../core/policy.ts";
 import type { ReviewOptions, ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
@@ -13,18 +15,25 @@ import type { Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
 import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
-import type { AnyToolDefinition } from "../tools/define-tool.ts";
+import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
+import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/index.ts";
 
 export interface RuntimeOptions {
   /** `provider/model`, or a model from `createModel`. */
   model: string | Model;
+  /** These take over in turn, for the rest of a run, when the model is down. */
+  fallback?: (string | Model)[];
+  reasoningEffort?: ReasoningEffort;
   /** The start of the system prompt. With a workspace it replaces the short coding prompt. */
   instructions?: string;
   /** The folder that the file and shell tools work in. Without one there are no such tools. */
   workspace?: string;
-  tools?: AnyToolDefinition[];
+  /** Several versions of one tool may be given: a session keeps to the one that it began with. */
+  tools?: (AnyToolDefinition | ToolSource)[];
+  /** Reads the user's and the project's `AGENTS.md` and skills. */
+  guidance?: boolean;
   policy?: PolicyOptions;
   /** Default: `legato.db` in `LEGATO_HOME`, or in the platform's data folder. */
   store?: Store;
@@ -48,7 +57,12 @@ export interface SessionOptions {
   abortSignal?: AbortSignal;
 }
 
-export interface RunOptions extends SessionOptions {
+export interface ResumeOptions extends SessionOptions {
+  /** A schema for the final answer, which is then the result's `output`. A resume remembers it as JSON Schema. */
+  output?: StandardSchemaV1 | JsonSchema;
+}
+
+export interface RunOptions extends ResumeOptions {
   /** The session to continue, or to start under this id. By default a new one. */
   session?: string;
   attachments?: Attachment[];
@@ -59,14 +73,14 @@ export interface RunOptions extends SessionOptions {
 export interface Runtime {
   run(prompt: string, options?: RunOptions): Run;
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
-  resume(session: string, options?: SessionOptions): Run;
+  resume(session: string, options?: ResumeOptions): Run;
   rollback(session: string, options?: RollbackOptions & SessionOptions): Promise<RollbackResult>;
   /** Applies what dry runs staged, or only some of it. */
   review(session: string, options?: ReviewOptions & SessionOptions): Promise<ReviewResult>;
   /** Records what became of a call whose outcome was `unknown`. */
   resolve(session: string, call: string, resolution: Resolution & SessionOptions): Promise<void>;
   approvals: Approvals;
-  /** Stops background jobs, and closes the store unless it was given. */
+  /** Stops background jobs and tool sources, and closes the store unless it was given. */
   close(): Promise<void>;
 }
 
@@ -107,6 +121,12 @@ export interface Internals {
 export function checkOptions(options: RuntimeOptions): void {
   if (typeof options?.model !== "string" && typeof options?.model?.stream !== "function") {
     throw new LegatoError("usage", 'createRuntime needs a model, such as "anthropic/claude-sonnet-4-6".');
+  }
+  if (options.reasoningEffort !== undefined && !EFFORTS.includes(options.reasoningEffort)) {
+    throw new LegatoError(
+      "usage",
+      `reasoningEffort must be one of ${EFFORTS.join(", ")}, not ${JSON.stringify(options.reasoningEffort)}.`,
+    );
   }
   if (options.flow !== undefined && !FLOWS.includes(options.flow)) {
     throw new LegatoError("usage", `flow must be one of ${FLOWS.join(", ")}, not ${JSON.stringify(options.flow)}.`);

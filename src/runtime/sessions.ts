@@ -13,6 +13,7 @@ import type { Store } from "../core/store.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { sqliteStore, stateFolder } from "../store/index.ts";
+import type { Pins } from "../tools/registry.ts";
 import type { Approvals, Internals, Runtime, SessionOptions } from "./options.ts";
 
 /** Another answer holds the session only for a moment, so this one waits its turn. */
@@ -21,7 +22,8 @@ const ANSWER_RETRY_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000];
 export interface SessionParts extends Pick<Internals, "clock"> {
   store: Store;
   workspace?: Workspace;
-  tools?: ReadonlyMap<string, Tool>;
+  /** The tools in the versions that a session has pinned. */
+  toolsFor?(pins: Pins | undefined): ReadonlyMap<string, Tool>;
   secrets?: Secrets;
 }
 
@@ -51,7 +53,7 @@ export function withNothingStaged<Session extends SessionContext>(session: Sessi
 export function wireSessions({
   store,
   workspace,
-  tools = new Map(),
+  toolsFor = () => new Map(),
   secrets = new Secrets({}),
   clock = systemClock,
 }: SessionParts) {
@@ -72,8 +74,10 @@ export function wireSessions({
     }
     // A signal for this run alone, so that many runs under one of the host's do not pile listeners onto it.
     const signal = AbortSignal.any(given.abortSignal ? [given.abortSignal] : []);
-    const parts = { store, clock, tools, secrets, principal, hostContext: given.context, signal, emit };
-    return withSession({ ...parts, workspace: anywhere ? undefined : workspace }, info, work);
+    const parts = { store, clock, tools: new Map(), secrets, principal, hostContext: given.context, signal, emit };
+    return withSession({ ...parts, workspace: anywhere ? undefined : workspace }, info, (session) =>
+      work({ ...session, tools: toolsFor(session.journal.state.epoch?.versions) }),
+    );
   }
 
   async function holdBriefly<Result>(id: string, given: Holding, work: (session: SessionContext) => Promise<Result>) {

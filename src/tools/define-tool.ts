@@ -2,7 +2,6 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
-import { isObject } from "../core/json.ts";
 import { LARGEST_LIMIT } from "../core/limits.ts";
 import type {
   Effect,
@@ -14,6 +13,8 @@ import type {
   ToolContext,
   ToolResult,
 } from "../core/tool.ts";
+import { checkedEffects } from "./declared-effects.ts";
+import { resultOf } from "./results.ts";
 import { compileSchema, type JsonSchema } from "./schema.ts";
 
 /** A ToolResult, or any other value, which is then taken as its `output`. */
@@ -102,54 +103,16 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     timeoutMs: definition.timeoutMs ?? 60_000,
     effects: (input) => checkedEffects(definition.effects?.(input) ?? []),
     preview: definition.preview?.bind(definition),
-    execute: async (input, context) => resultOf(await definition.execute(input, context)),
+    execute: async (input, context) => resultOf(await definition.execute(input, context), context.signal),
     reconcile:
       reconcile &&
       (async (input, context) => {
         const found = await reconcile.call(definition, input, context);
         if (found === false || found === undefined || found === null) return undefined;
-        return resultOf(found === true ? "" : found);
+        return resultOf(found === true ? "" : found, context.signal);
       }),
     undo: undo && (async (input, context) => void (await undo.call(definition, input, context))),
   };
-}
-
-function resultOf(returned: unknown): ToolResult {
-  const fields = ["output", "summary", "sideEffects", "informative"];
-  const isResult =
-    isObject(returned) && "output" in returned && Object.keys(returned).every((key) => fields.includes(key));
-  if (!isResult) return { output: returned };
-  const { output, summary, sideEffects, informative } = returned;
-  return {
-    output,
-    summary: typeof summary === "string" ? summary : undefined,
-    sideEffects: Array.isArray(sideEffects) ? sideEffects.filter(isEffect).map(plainEffect) : undefined,
-    informative: Boolean(informative),
-  };
-}
-
-const EFFECT_FIELDS: Record<string, string> = {
-  read: "path",
-  write: "path",
-  delete: "path",
-  network: "host",
-  command: "command",
-};
-
-function isEffect(effect: unknown): effect is Effect {
-  return isObject(effect) && typeof effect[EFFECT_FIELDS[String(effect.kind)] ?? ""] === "string";
-}
-
-/** Without whatever else the tool attached, since effects go into the journal. */
-function plainEffect(effect: Effect): Effect {
-  if (effect.kind === "network") return { kind: effect.kind, host: effect.host };
-  if (effect.kind === "command") return { kind: effect.kind, command: effect.command };
-  return { kind: effect.kind, path: effect.path };
-}
-
-function checkedEffects(effects: unknown): Effect[] {
-  if (Array.isArray(effects) && effects.every(isEffect)) return effects.map(plainEffect);
-  throw new Error('The tool\'s effects() must return a list such as [{ kind: "write", path: "a.txt" }].');
 }
 
 function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {

@@ -1,10 +1,17 @@
-import { LegatoError } from "../core/errors.ts";
+import { LegatoError, messageOf } from "../core/errors.ts";
+import { weighTokens } from "../core/tokens.ts";
 import type { Tool } from "../core/tool.ts";
 import { artifactTool } from "./builtin.ts";
 import { controlTools } from "./control.ts";
-import { type AnyToolDefinition, toTool } from "./define-tool.ts";
+import { deferralTools } from "./deferred.ts";
+import { type AnyToolDefinition, type ToolSource, toTool } from "./define-tool.ts";
 
-export interface Registry {
+const RESERVED = ["find_tools", "call_tool"];
+
+export type Pins = readonly { name: string; version: string }[];
+
+/** The tools of one round. */
+export interface Toolset {
   /** Every tool that a call may name. */
   all: ReadonlyMap<string, Tool>;
   /** Those that the model is told about, the lane's own aside. */
@@ -12,15 +19,80 @@ export interface Registry {
   controls: Tool[];
 }
 
-export function createRegistry(builtIn: Tool[], definitions: AnyToolDefinition[]): Registry {
-  if (!Array.isArray(definitions)) throw new LegatoError("usage", "tools must be a list of tool definitions.");
-  const tools = [...builtIn, ...definitions.map(toTool)] as Tool[];
-  const [artifacts, controls] = [artifactTool(), controlTools()];
-  const all = new Map<string, Tool>();
-  for (const tool of [...tools, artifacts, ...controls]) {
-    if (all.has(tool.name)) throw new LegatoError("usage", `Two tools are named ${tool.name}. Rename yours.`);
-    all.set(tool.name, tool);
+/** The host's own tools, in every version given, and those of its sources as they last stood. */
+export class Registry {
+  private readonly own: Tool[];
+  private readonly sources: ToolSource[];
+  private sourced: Tool[] = [];
+  /** A definition is compiled, or found unusable, only once. */
+  private readonly compiled = new WeakMap<AnyToolDefinition, Tool | undefined>();
+
+  constructor(given: (AnyToolDefinition | ToolSource)[]) {
+    if (!Array.isArray(given)) throw new LegatoError("usage", "tools must be a list of tool definitions.");
+    this.sources = given.filter(isSource);
+    this.own = given.flatMap((item) => (isSource(item) ? [] : (toTool(item) as Tool)));
   }
-  const hasOutputs = tools.some((tool) => tool.feedback === "informative");
-  return { all, offered: hasOutputs ? [...tools, artifacts] : tools, controls };
+
+  /** Asks each source for its tools, and gives what went wrong. One unusable tool is left out, and the others stay. */
+  async refresh(signal: AbortSignal): Promise<string[]> {
+    if (this.sources.length === 0) return [];
+    const lists = await Promise.all(this.sources.map((source) => source.list(signal)));
+    const problems = lists.flatMap((list) => list.problems);
+    this.sourced = lists.flatMap(({ tools }) =>
+      tools.flatMap((definition) => {
+        try {
+          if (!this.compiled.has(definition)) this.compiled.set(definition, toTool(definition) as Tool);
+        } catch (error) {
+          this.compiled.set(definition, undefined);
+          problems.push(`${messageOf(error)} It is left out.`);
+        }
+        return this.compiled.get(definition) ?? [];
+      }),
+    );
+    return problems;
+  }
+
+  /** One version of each tool: the pinned one if it is there, else the highest. Past the allowance they are deferred. */
+  select(builtIn: Tool[], pins: Pins = [], allowanceTokens = Infinity): Toolset & { clashes: string[] } {
+    const [artifacts, controls] = [artifactTool(), controlTools()];
+    const taken = new Set([...builtIn, artifacts, ...controls].map(({ name }) => name).concat(RESERVED));
+    const pinned = new Map(pins.map(({ name, version }) => [name, version]));
+    const [chosen, seen, clashes] = [new Map<string, Tool>(), new Set<string>(), [] as string[]];
+    for (const tool of [...this.own, ...this.sourced]) {
+      const { name, version } = tool;
+      if (taken.has(name) || seen.has(`${name}@${version}`)) {
+        clashes.push(name);
+        continue;
+      }
+      seen.add(`${name}@${version}`);
+      const rival = chosen.get(name)?.version;
+      const isHigher =
+        rival === undefined ||
+        (rival !== pinned.get(name) && version.localeCompare(rival, "en", { numeric: true }) > 0);
+      if (isHigher || version === pinned.get(name)) chosen.set(name, tool);
+    }
+
+    const { shown, deferred } = withinAllowance([...chosen.values()], allowanceTokens);
+    const tools = [...builtIn, ...shown, ...(deferred.length > 0 ? deferralTools(deferred) : [])];
+    const all = new Map([...tools, ...deferred, artifacts, ...controls].map((tool) => [tool.name, tool]));
+    const hasOutputs = tools.some((tool) => tool.feedback === "informative");
+    return { all, offered: hasOutputs ? [...tools, artifacts] : tools, controls, clashes };
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.sources.map((source) => source.close()));
+  }
+}
+
+function isSource(item: AnyToolDefinition | ToolSource): item is ToolSource {
+  return typeof (item as Partial<ToolSource> | undefined)?.list === "function";
+}
+
+/** MCP tools are deferred first, since the host's own were chosen for the job. */
+function withinAllowance(tools: Tool[], allowanceTokens: number): { shown: Tool[]; deferred: Tool[] } {
+  const fits = (some: Tool[]) =>
+    weighTokens(JSON.stringify(some.map(({ name, description, schema }) => [name, description, schema]))) <=
+    allowanceTokens;
+  const shown = [tools, tools.filter(({ source }) => source === "local")].find(fits) ?? [];
+  return { shown, deferred: tools.filter((tool) => !shown.includes(tool)) };
 }

@@ -1,32 +1,43 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { digest } from "../core/digest.ts";
 import { LegatoError, ToolError } from "../core/errors.ts";
+import type { ImagePart } from "../core/model.ts";
 import type { Sighting } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import type { Blobs, Workspace } from "../core/workspace.ts";
 import { codeOf } from "./disk.ts";
 import { decodeText } from "./encoding.ts";
+import { imageOf, imageTypeOf, LARGEST_IMAGE_BYTES } from "./images.ts";
 
 export const LARGEST_INPUT_BYTES = 32 * 1024 * 1024;
 
-/** The path of a text file, or text that the host already has. */
-export type Attachment = string | { name: string; text: string };
+/** The path of a text file or an image, or content that the host already has. */
+export type Attachment = string | { name: string; text: string } | { name: string; bytes: Uint8Array };
 
 /** Reads attachments whole. One that is a file of the workspace counts as read by the model. */
 export function readAttachments(given: Attachment[], workspace: Workspace | undefined) {
   const saw: Sighting[] = [];
   const blobs: Blobs = new Map();
-  const attachments = given.map((attachment) => {
-    if (typeof attachment !== "string") return callWords.attachment(attachment.name, attachment.text);
-    const bytes = readInputFile(attachment);
-    const text = plainText(bytes, attachment);
-    const path = workspace && pathWithin(workspace, attachment);
+  const attachments = given.flatMap((attachment): (string | ImagePart)[] => {
+    if (typeof attachment !== "string" && "text" in attachment)
+      return [callWords.attachment(attachment.name, attachment.text)];
+    const { name, bytes } =
+      typeof attachment === "string" ? { name: attachment, bytes: readInputFile(attachment) } : attachment;
+    const image = imageOf(bytes);
+    if (image) return [callWords.image(name), image];
+    if (imageTypeOf(bytes))
+      throw new LegatoError(
+        "usage",
+        `${name} is over the limit of ${LARGEST_IMAGE_BYTES / 1e6} MB for an image. Scale it down.`,
+      );
+    const text = plainText(bytes, name);
+    const path = workspace && typeof attachment === "string" ? pathWithin(workspace, attachment) : undefined;
     if (path) {
       const hash = digest(bytes);
       saw.push({ path, hash, extent: "all" });
       blobs.set(hash, bytes);
     }
-    return callWords.attachment(path ?? attachment, text);
+    return [callWords.attachment(path ?? name, text)];
   });
   return { attachments, saw, blobs };
 }

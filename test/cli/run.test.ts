@@ -119,10 +119,10 @@ describe("bad input gives one line with the remedy", () => {
     [["--session", "absent"], /no session absent/],
     [["--attach", "absent.md"], /absent.md does not exist/],
     [["--attach", "."], /is a folder/],
-    [["--attach", "image.png"], /image.png is not text/],
+    [["--attach", "data.bin"], /data.bin is not text/],
   ])("run %j", async (flags, pattern) => {
     const h = await cliHarness([], {
-      files: { "image.png": Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 0, 0, 13, 1, 2, 3]) },
+      files: { "data.bin": Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 0, 0, 13, 1, 2, 3]) },
     });
     expectOneLine(await h.legato(["run", ...h.model, ...flags, "Go."]), 2, pattern);
     expect(h.provider.requests).toEqual([]);

@@ -1,11 +1,13 @@
 import { spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import type { ScriptedProviderOptions } from "../../src/testing/index.ts";
+import type { ScriptedFormat, ScriptedProviderOptions } from "../../src/testing/index.ts";
 import { scripted, temporaryFolder } from "./harness.ts";
 
 /** The built command, which `scripts/test` makes first. */
 export const CLI = process.env.LEGATO_TEST_CLI ?? fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
+
+const PROVIDERS = { chat: "compatible", anthropic: "anthropic", responses: "openai", gemini: "google" };
 
 interface Launch {
   cwd: string;
@@ -45,7 +47,7 @@ export function launch(args: string[], { cwd, env, input = "" }: Launch) {
 
 type Setup = Omit<ScriptedProviderOptions, "replies"> & {
   files?: Record<string, string | Uint8Array>;
-  format?: "chat" | "anthropic";
+  format?: ScriptedFormat;
 };
 
 /** A workspace, a state folder and a scripted provider for the built command. */
@@ -53,8 +55,14 @@ export async function cliHarness(replies: ScriptedProviderOptions["replies"] = [
   const { files, format = "chat", ...pacing } = setup;
   const [folder, home] = [temporaryFolder(files), temporaryFolder()];
   const provider = await scripted({ replies, ...pacing });
-  const env = { LEGATO_HOME: home.root, HOME: home.root, ANTHROPIC_API_KEY: "dummy-key" };
-  const model = ["-m", format === "chat" ? "compatible/scripted" : "anthropic/scripted", "--base-url", provider.url];
+  const env = {
+    LEGATO_HOME: home.root,
+    HOME: home.root,
+    ANTHROPIC_API_KEY: "dummy-key",
+    OPENAI_API_KEY: "dummy-key",
+    GEMINI_API_KEY: "dummy-key",
+  };
+  const model = ["-m", `${PROVIDERS[format]}/scripted`, "--base-url", provider.url];
   const start = (args: string[], more: Partial<Launch> = {}) =>
     launch(args, { cwd: folder.root, ...more, env: { ...env, ...more.env } });
   return {

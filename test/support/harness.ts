@@ -19,7 +19,7 @@ import {
   type RuntimeOptions,
   sqliteStore,
 } from "../../src/index.ts";
-import { type ScriptedProviderOptions, startScriptedProvider } from "../../src/testing/index.ts";
+import { type ScriptedFormat, type ScriptedProviderOptions, startScriptedProvider } from "../../src/testing/index.ts";
 
 export const write = (path: string, body: string, attributes = "") =>
   `<act:write_file path="${path}"${attributes}>\n${body}</act:write_file>\n`;
@@ -68,7 +68,7 @@ export async function finished(run: Run) {
 
 type Setup = Partial<RuntimeOptions> & {
   files?: Record<string, string | Uint8Array>;
-  format?: "chat" | "anthropic";
+  format?: ScriptedFormat;
   provider?: Omit<ScriptedProviderOptions, "replies">;
 };
 

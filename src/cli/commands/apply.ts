@@ -4,6 +4,7 @@ import { receiptsFor } from "../../core/run/receipts.ts";
 import { promptWords } from "../../core/wording/prompt.ts";
 import { offerTools } from "../../inline/flows.ts";
 import { equip } from "../../runtime/equipment.ts";
+import { Registry } from "../../tools/registry.ts";
 import { plainText, readInputFile } from "../../workspace/attachments.ts";
 import { drive, EXIT_CODES } from "../drive.ts";
 import { type Host, screensOf } from "../host.ts";
@@ -13,7 +14,7 @@ import { type Settings, settingsOf } from "../settings.ts";
 
 /** A chat has no function calling, so it is taught every tool as a tag. */
 export function prompt(host: Host): number {
-  const { offered, controls } = equip({ workspace: host.cwd(), env: host.env }, {}).registry;
+  const { offered, controls } = new Registry([]).select(equip({ workspace: host.cwd(), env: host.env }, {}).builtIn);
   screensOf(host).out.line(`${promptWords.coding}\n\n${offerTools("text", offered, controls, false).instructions}`);
   return 0;
 }

@@ -1,12 +1,14 @@
-import { LegatoError } from "../../core/errors.ts";
+import { LegatoError, messageOf } from "../../core/errors.ts";
+import { isObject } from "../../core/json.ts";
 import { lastSettings } from "../../insight/sessions.ts";
+import { plainText, readInputFile } from "../../workspace/attachments.ts";
 import { drive, EXIT_CODES } from "../drive.ts";
 import type { Host } from "../host.ts";
 import { pastedModel, textOf } from "../pasted-reply.ts";
 import { type PlaceFlags, placeOf, withStore } from "../place.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
 
-type RunFlags = Settings & PlaceFlags & { attach?: string[]; dryRun?: boolean };
+type RunFlags = Settings & PlaceFlags & { attach?: string[]; dryRun?: boolean; outputSchema?: string };
 
 export async function run(host: Host, words: string[], flags: RunFlags): Promise<number> {
   const stdinIsTaken = words.length === 1 && words[0] === "-";
@@ -15,13 +17,20 @@ export async function run(host: Host, words: string[], flags: RunFlags): Promise
     const earlier: Settings = info ? await lastSettings(store, info) : {};
     const { settings, layers } = settingsOf(host, flags, { workspace, earlier: earlier.pasted ? {} : earlier });
     const model = modelOf(host, settings);
+    const output = flags.outputSchema === undefined ? undefined : readSchema(flags.outputSchema);
     let prompt = stdinIsTaken ? "" : words.join(" ");
     if (stdinIsTaken) for await (const piece of textOf(host.stdin, "The prompt")) prompt += piece;
 
     const { status } = await drive(host, {
       ...{ store, workspace, model, settings, layers, stdinIsTaken, json: flags.json },
       start: (runtime, options) =>
-        runtime.run(prompt, { ...options, session: info?.session, attachments: flags.attach, dryRun: flags.dryRun }),
+        runtime.run(prompt, {
+          ...options,
+          session: info?.session,
+          attachments: flags.attach,
+          dryRun: flags.dryRun,
+          output,
+        }),
     });
     return EXIT_CODES[status];
   });
@@ -50,4 +59,15 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
     });
     return EXIT_CODES[status];
   });
+}
+
+function readSchema(file: string): Record<string, unknown> {
+  const text = plainText(readInputFile(file), file);
+  try {
+    const schema: unknown = JSON.parse(text);
+    if (isObject(schema)) return schema;
+    throw new Error("it is not an object");
+  } catch (error) {
+    throw new LegatoError("usage", `${file} is not a JSON Schema: ${messageOf(error)}.`);
+  }
 }

@@ -1,6 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { oneLine } from "../text.ts";
 import type { SessionView, ToolContext } from "../tool.ts";
+import { asText } from "./observation.ts";
 
 export function toolContext(session: SessionContext, call: string, signal: AbortSignal): ToolContext {
   return {
@@ -25,8 +26,17 @@ export function sessionView({ journal, store, lease }: SessionContext): SessionV
     knowledge: (path) => journal.state.files.get(path),
     blob,
     async artifact(call) {
-      const hash = journal.state.calls.get(call)?.settlement?.artifact;
-      const bytes = hash === undefined ? undefined : await blob(hash);
+      const { settlement, args = {} } = journal.state.calls.get(call) ?? {};
+      // Compaction leaves references to short outputs too, and to the bodies of calls that had none.
+      if (!settlement?.artifact)
+        return (
+          settlement &&
+          (settlement.observation ||
+            Object.entries(args)
+              .map(([name, value]) => `${name}: ${asText(value)}`)
+              .join("\n"))
+        );
+      const bytes = await blob(settlement.artifact);
       return bytes && new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
     },
   };

@@ -7,6 +7,7 @@ import { leavesOf, REDACTED } from "../redaction.ts";
 import { FINISH } from "../run/progress.ts";
 import type { Effect, Plan, Risk } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
+import { OMITTED } from "../wording/compaction.ts";
 import { judge } from "./approval.ts";
 import { toolContext } from "./call-context.ts";
 import { riskOf } from "./effects.ts";
@@ -44,7 +45,7 @@ export async function validate(
   const { tool } = submission;
   const revealed = run.redactor.reveal(submission.args);
   for (const text of tool.risk === "read" ? [] : leavesOf(revealed)) {
-    const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0];
+    const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0] ?? OMITTED.exec(text)?.[0];
     if (placeholder) throw new ToolError(callWords.holdsPlaceholder(placeholder), { outcome: "invalid" });
   }
   const input = await tool.validate(structuredClone(revealed));

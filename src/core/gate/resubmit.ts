@@ -1,7 +1,7 @@
 import { fromText, targetOf } from "../arguments.ts";
 import { ToolError } from "../errors.ts";
 import { type CallState, mayHaveApplied, type SessionState } from "../journal/state.ts";
-import type { JsonObject } from "../json.ts";
+import { isObject, type JsonObject } from "../json.ts";
 import { oneLine } from "../text.ts";
 import type { Tool } from "../tool.ts";
 import { argumentProblems } from "../wording/arguments.ts";
@@ -11,6 +11,7 @@ import { overlapOf } from "./overlap.ts";
 
 export const REDO = "redo";
 export const CONTINUE = "continue_call";
+export const CALL_TOOL = "call_tool";
 
 /** Below this, a draft costs little to lose and the model has most likely chosen to start again. */
 const DRAFT_WORTH_A_WARNING = 200;
@@ -54,6 +55,11 @@ export function isResubmission({ tool }: { tool: string }): boolean {
   return tool === REDO || tool === CONTINUE;
 }
 
+/** What such a call does, and whether it blocks, depends on the call or the tool that it names. */
+export function isIndirect({ tool }: { tool: string }): boolean {
+  return isResubmission({ tool }) || tool === CALL_TOOL;
+}
+
 /** What a settled call asked for. Drafts are rebuilt from their pieces rather than stored again. */
 export function submittedBy(call: CallState, known: Known): Submission {
   const of = call.settlement?.of;
@@ -67,6 +73,13 @@ export function draftOf({ tool, args }: Submission): string {
 }
 
 function build(request: Request, source: CallState | undefined, known: Known): Submission {
+  if (!source && request.tool === CALL_TOOL && known.tools.has(CALL_TOOL)) {
+    const { name, arguments: args = {} } = request.args;
+    if (typeof name !== "string" || isIndirect({ tool: name }))
+      throw invalid(argumentProblems.list([argumentProblems.wrongType("name", "tool's name")]));
+    if (!isObject(args)) throw invalid(argumentProblems.list([argumentProblems.wrongType("arguments", "object")]));
+    return build({ tool: name, args }, undefined, known);
+  }
   if (!source) {
     const tool = known.tools.get(request.tool);
     if (!tool) throw invalid(syntaxProblems.unknownTool(request.tool, [...known.tools.keys()]));

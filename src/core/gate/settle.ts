@@ -74,6 +74,7 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
 
   const isNews =
     result.informative ||
+    result.images?.length ||
     submission?.changed ||
     call.awaits ||
     (risk && isUnforeseeable(risk) && !(risk === "network" && conclusion.streams));
@@ -97,7 +98,7 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
       halts: result.halts || undefined,
       unattended: conclusion.unattended || undefined,
       request: outcome === "unknown" ? request : undefined,
-      fingerprint: digest(JSON.stringify([request ?? call.tool, outcome, gist, landed])).slice(0, 16),
+      fingerprint: digest(JSON.stringify([request ?? call.tool, outcome, gist, landed, result.images])).slice(0, 16),
       kept: draft.length || undefined,
       changes: conclusion.changes,
       saw:
@@ -112,6 +113,7 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
       observation: observation.join("\n"),
       summary: oneLine(result.summary ?? seen.text, outcome === "ok" ? 100 : 300),
       sideEffects: result.sideEffects,
+      images: result.images?.map((image) => ({ ...image, type: "image" })),
     },
     blobs,
     ledger: [

@@ -1,3 +1,5 @@
+import { targetOf } from "../arguments.ts";
+import { isObject } from "../json.ts";
 import type { TokenUsage } from "../model.ts";
 import { oneLine } from "../text.ts";
 import type { Outcome } from "../tool.ts";
@@ -9,6 +11,8 @@ export interface RunResult {
   status: RunStatus;
   /** The final round's prose, or the message of `finish`. */
   text: string;
+  /** The final answer, if the run was given a schema for it. */
+  output?: unknown;
   rounds: number;
   usage: TokenUsage;
   /** Why the status is not `done`. */
@@ -33,6 +37,7 @@ export type RunEvent =
   | { type: "call.running"; call: string; message: string }
   | { type: "provider.called"; tool: string; target: string }
   | { type: "call.settled"; call: string; tool: string; outcome: Outcome; target: string; summary: string }
+  | { type: "context.compacted"; before: number; after: number }
   | { type: "round.cut"; round: number; cause: CutCause; call?: string }
   | { type: "round.ended"; round: number; stop: RoundStop; usage: TokenUsage }
   | { type: "notice"; kind: NoticeKind; message: string }
@@ -68,6 +73,12 @@ export function eventOf(record: JournalRecord, state: SessionState): RunEvent | 
       return { type: "round.cut", round, cause: record.facts.cause, call: record.facts.call };
     case "round.ended":
       return { type: "round.ended", round, stop: record.facts.stop, usage: record.facts.usage };
+    case "provider.called": {
+      const { input } = record.content;
+      return { type: "provider.called", tool: record.facts.tool, target: isObject(input) ? targetOf(input) : "" };
+    }
+    case "context.compacted":
+      return { type: "context.compacted", before: record.facts.before, after: record.facts.after };
     case "notice":
       return { type: "notice", kind: record.facts.kind, message: record.content.text };
     default:
@@ -81,13 +92,12 @@ export function resultOf(
   { status, text, error }: Pick<RunResult, "status" | "text" | "error">,
 ): RunResult {
   const usage: TokenUsage = { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
-  for (const { end } of run?.rounds ?? []) {
-    if (!end) continue;
-    usage.inputTokens += end.usage.inputTokens;
-    usage.cachedTokens += end.usage.cachedTokens;
-    usage.outputTokens += end.usage.outputTokens;
-    usage.estimated ||= end.usage.estimated;
-    if (end.usage.cacheWriteTokens) usage.cacheWriteTokens = (usage.cacheWriteTokens ?? 0) + end.usage.cacheWriteTokens;
+  for (const spent of [...(run?.rounds.flatMap(({ end }) => end?.usage ?? []) ?? []), ...(run?.summaryUsage ?? [])]) {
+    usage.inputTokens += spent.inputTokens;
+    usage.cachedTokens += spent.cachedTokens;
+    usage.outputTokens += spent.outputTokens;
+    usage.estimated ||= spent.estimated;
+    if (spent.cacheWriteTokens) usage.cacheWriteTokens = (usage.cacheWriteTokens ?? 0) + spent.cacheWriteTokens;
   }
   return { session, status, text, rounds: run?.rounds.length ?? 0, usage, ...(error && { error }) };
 }

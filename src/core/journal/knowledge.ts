@@ -29,8 +29,9 @@ export class FileKnowledgeBase {
     }
   }
 
-  deliver(): void {
-    for (const sightings of this.undelivered.values()) for (const sighting of sightings) this.note(sighting);
+  deliver(trimmed: boolean): void {
+    for (const sightings of this.undelivered.values())
+      for (const sighting of sightings) this.note(trimmed ? { ...sighting, extent: "part" } : sighting);
     this.undelivered.clear();
   }
 

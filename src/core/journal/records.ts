@@ -1,5 +1,15 @@
 import type { Json, JsonObject } from "../json.ts";
-import type { CallPart, OpaquePart, StopReason, TextPart, TokenUsage, ToolSpec, UserPart } from "../model.ts";
+import type {
+  CallPart,
+  ImagePart,
+  Message,
+  OpaquePart,
+  StopReason,
+  TextPart,
+  TokenUsage,
+  ToolSpec,
+  UserPart,
+} from "../model.ts";
 import type { Grant } from "../policy.ts";
 import type { LedgerRow } from "../store.ts";
 import type { Effect, Outcome, Principal, Risk, Sighting } from "../tool.ts";
@@ -36,19 +46,31 @@ export interface RunError {
 /** Each record's facts, which stay for ever, and its content, which can be erased. */
 export interface RecordShapes {
   "epoch.started": {
-    facts: { epoch: number; model: string; flow: Flow; versions: { name: string; version: string }[] };
+    facts: {
+      epoch: number;
+      model: string;
+      flow: Flow;
+      versions: { name: string; version: string }[];
+      providerTools: string[];
+    };
     content: { system: string; tools: ToolSpec[] };
   };
   "run.started": {
     facts: { run: number; principal: Principal; saw: Sighting[]; dryRun?: boolean };
-    content: { prompt: string; attachments: string[]; settings: JsonObject };
+    content: {
+      prompt: string;
+      attachments: (string | ImagePart)[];
+      answer?: { schema: JsonObject; request: string };
+      settings: JsonObject;
+    };
   };
   "run.resumed": {
     facts: { run: number; principal: Principal };
     content: { settings: JsonObject };
   };
   "round.started": {
-    facts: { round: number };
+    /** `estimate` is Legato's count of the input. `trimmed`: outputs in the receipts were cut to fit the window. */
+    facts: { round: number; estimate: number; trimmed?: boolean };
     /** Kept as sent, so that history does not change when a later version words receipts differently. */
     content: { receipts: UserPart[] };
   };
@@ -155,12 +177,18 @@ export interface RecordShapes {
       artifact?: string;
       durationMs?: number;
     };
-    content: { target: string; observation: string; summary?: string; sideEffects?: Effect[] };
+    content: { target: string; observation: string; summary?: string; sideEffects?: Effect[]; images?: ImagePart[] };
   };
   "call.resolved": {
     facts: { call: string; applied: boolean };
     content: { note: string };
   };
+  /** The provider ran a tool of its own, which never passed the gate. */
+  "provider.called": { facts: { round: number; tool: string }; content: { input: Json; output?: Json } };
+  /** `summary` is absent if the attempt failed and another may follow. */
+  "summary.attempted": { facts: { through: number; usage: TokenUsage }; content: { summary?: string } };
+  /** `history` stands for every round up to `through` from here on. The sizes are estimated tokens. */
+  "context.compacted": { facts: { through: number; before: number; after: number }; content: { history: Message[] } };
   "round.cut": {
     /** Calls numbered `from` and up do not start. */
     facts: { round: number; cause: CutCause; from: number; call?: string; tool?: string };
@@ -171,7 +199,7 @@ export interface RecordShapes {
   };
   /** Something that the model is told with the next request. */
   notice: {
-    facts: { kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" };
+    facts: { kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" | "answer" };
     content: { text: string };
   };
   "undo.started": {

@@ -1,10 +1,10 @@
 import type { JsonObject } from "../json.ts";
-import type { TextPart, UserPart } from "../model.ts";
+import type { Message, TokenUsage, UserPart } from "../model.ts";
 import type { Grant } from "../policy.ts";
 import type { Principal } from "../tool.ts";
 import type { FileChange } from "../workspace.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
-import type { Facts, JournalRecord, RecordShapes, Said, Settlement } from "./records.ts";
+import type { Facts, JournalRecord, RecordShapes, RunStatus, Said, Settlement } from "./records.ts";
 
 type Both<Type extends "epoch.started" | "round.ended" | "run.ended" | "approval.requested"> = Facts<Type> &
   RecordShapes[Type]["content"];
@@ -51,7 +51,11 @@ export interface CallState extends Facts<"call.received"> {
 export interface RoundState {
   number: number;
   epoch: number;
-  input: UserPart[];
+  run: number;
+  estimate: number;
+  /** Its user message: what Legato reported, then what the user wrote. */
+  receipts: UserPart[];
+  inputs: UserPart[];
   said: Said[];
   calls: CallState[];
   cuts: Facts<"round.cut">[];
@@ -71,6 +75,9 @@ export interface RunState {
   rounds: RoundState[];
   /** Rounds before this index belong to an attempt that has already ended, and no longer count against it. */
   attemptStart: number;
+  answerSchema?: JsonObject;
+  wrongAnswers: number;
+  summaryUsage: TokenUsage[];
   failuresInARow: Map<string, number>;
   fingerprints: Set<string>;
   longestDrafts: Map<string, number>;
@@ -97,10 +104,17 @@ export class SessionState {
   readonly undos: UndoState[] = [];
   readonly files = new FileKnowledgeBase();
   /** The user's words and Legato's notices that have yet to reach the model. */
-  inputs: TextPart[] = [];
+  inputs: UserPart[] = [];
   notices: string[] = [];
   /** The model has been seen to close a `<think>` that it never opened. */
   startsInReasoning = false;
+  readonly runStatuses = new Map<number, RunStatus>();
+  compacted?: { through: number; history: Message[] };
+  summary?: { through: number; text: string };
+  /** How far this model's token counts have run above Legato's estimates. */
+  tokenScale = 1;
+  /** The smallest estimated request that this model has refused as too long. */
+  refusedTokens?: number;
 
   get round(): RoundState | undefined {
     return this.rounds.at(-1);
@@ -109,7 +123,9 @@ export class SessionState {
   fold(record: JournalRecord): void {
     switch (record.type) {
       case "epoch.started":
-        if (this.epoch?.model !== record.facts.model) this.startsInReasoning = false;
+        if (this.epoch?.model !== record.facts.model) {
+          Object.assign(this, { startsInReasoning: false, tokenScale: 1, refusedTokens: undefined });
+        }
         this.files.startEpoch();
         this.epoch = { ...record.facts, ...record.content };
         return;
@@ -118,7 +134,7 @@ export class SessionState {
         return;
       case "run.resumed": {
         const run = present(this.run);
-        if (run.end) run.attemptStart = run.rounds.length;
+        if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
         Object.assign(run, { end: undefined, principal: record.facts.principal, settings: record.content.settings });
         return;
       }
@@ -146,6 +162,14 @@ export class SessionState {
       case "review.ended":
         this.endReview(present(this.reviewing));
         return;
+      case "summary.attempted":
+        present(this.run).summaryUsage.push(record.facts.usage);
+        if (record.content.summary) this.summary = { through: record.facts.through, text: record.content.summary };
+        return;
+      case "context.compacted":
+        this.compacted = { through: record.facts.through, history: record.content.history };
+        return;
+      case "provider.called":
       case "grant.revoked":
       case "run.parked":
         return;
@@ -163,21 +187,12 @@ export class SessionState {
         present(this.round).cuts.push(record.facts);
         if (record.facts.cause === "orphan-think") this.startsInReasoning = true;
         return;
-      case "round.ended": {
-        const { said, ...rest } = record.content;
-        const round = present(this.round);
-        for (const piece of said) round.said.push(piece);
-        const closedThink = () =>
-          round.said
-            .map((piece) => (piece.type === "text" ? piece.text : ""))
-            .join("")
-            .includes("</think>");
-        if (record.facts.stop === "end") this.startsInReasoning &&= closedThink();
-        round.end = { ...record.facts, ...rest };
+      case "round.ended":
+        this.endRound(record);
         return;
-      }
       case "notice":
         this.notices.push(record.content.text);
+        if (record.facts.kind === "answer") present(this.run).wrongAnswers++;
         if (record.facts.kind === "near-miss") present(this.round).nearMisses.push(record.content.text);
         return;
       case "undo.started":
@@ -194,6 +209,7 @@ export class SessionState {
         this.endUndo(record.facts);
         return;
       case "run.ended":
+        this.runStatuses.set(record.facts.run, record.facts.status);
         present(this.run).end = { ...record.facts, ...record.content };
         return;
       default:
@@ -206,7 +222,7 @@ export class SessionState {
   }
 
   private startRun({ facts, content }: JournalRecord<"run.started">): void {
-    for (const text of [...content.attachments, content.prompt]) this.inputs.push({ type: "text", text });
+    this.inputs.push(...inputsOf(content));
     this.files.expect(facts.saw);
     this.run = {
       number: facts.run,
@@ -215,6 +231,9 @@ export class SessionState {
       settings: content.settings,
       rounds: [],
       attemptStart: 0,
+      answerSchema: content.answer?.schema,
+      wrongAnswers: 0,
+      summaryUsage: [],
       failuresInARow: new Map(),
       fingerprints: new Set(),
       longestDrafts: new Map(),
@@ -225,7 +244,10 @@ export class SessionState {
     const round: RoundState = {
       number: facts.round,
       epoch: present(this.epoch).epoch,
-      input: [...content.receipts, ...this.inputs],
+      run: present(this.run).number,
+      estimate: facts.estimate,
+      receipts: content.receipts,
+      inputs: this.inputs,
       said: [],
       calls: [],
       cuts: [],
@@ -235,7 +257,7 @@ export class SessionState {
     present(this.run).rounds.push(round);
     this.inputs = [];
     this.notices = [];
-    this.files.deliver();
+    this.files.deliver(facts.trimmed === true);
   }
 
   private receive({ facts, content }: JournalRecord<"call.received">): void {
@@ -252,6 +274,18 @@ export class SessionState {
     });
     round.calls.push(call);
     this.calls.set(call.call, call);
+  }
+
+  private endRound({ facts, content: { said, ...rest } }: JournalRecord<"round.ended">): void {
+    const round = present(this.round);
+    for (const piece of said) round.said.push(piece);
+    round.end = { ...facts, ...rest };
+    const text = () => round.said.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
+    if (facts.stop === "end") this.startsInReasoning &&= text().includes("</think>");
+    if (rest.error?.code === "overflow") this.refusedTokens = Math.min(round.estimate, this.refusedTokens ?? Infinity);
+    // A provider's own tools add input of their own, so the scale is bounded.
+    if (!facts.usage.estimated && facts.usage.inputTokens > 0)
+      this.tokenScale = Math.min(2, Math.max(1, facts.usage.inputTokens / round.estimate));
   }
 
   private answer({ facts, content, actor = "" }: JournalRecord<"approval.answered">): void {
@@ -325,6 +359,15 @@ export class SessionState {
 /** V8 gives each object that is spread and then extended a shape of its own, which makes a long fold several times slower. */
 function merged<A extends object, B extends object>(a: A, b: B): A & B {
   return Object.assign({}, a, b);
+}
+
+export function inputsOf({
+  attachments,
+  prompt,
+  answer,
+}: Omit<RecordShapes["run.started"]["content"], "settings">): UserPart[] {
+  const given = [...attachments, prompt, ...(answer ? [answer.request] : [])];
+  return given.map((part) => (typeof part === "string" ? { type: "text", text: part } : part));
 }
 
 function present<Value>(value: Value | undefined): Value {

@@ -8,7 +8,6 @@ import type { CutCause } from "../journal/records.ts";
 import type { CallState, RoundState } from "../journal/state.ts";
 import { endsTheRound, Lane, stoppedByCut } from "../run/lane.ts";
 import { drainUntilCancelled } from "../run/round.ts";
-import { estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { weighTokens } from "../tokens.ts";
 import { callWords } from "../wording/calls.ts";
 import type { FileChange } from "../workspace.ts";
@@ -68,13 +67,11 @@ async function takeStock(session: SessionContext): Promise<RoundState | undefine
 }
 
 function recordCrash({ journal }: SessionContext, round: RoundState): void {
-  const request = requestFor(journal.state);
-  const messages = request.messages.at(-1)?.role === "assistant" ? request.messages.slice(0, -1) : request.messages;
   const written = round.said.map((piece) =>
     "text" in piece ? piece.text : piece.type === "call" ? piece.arguments : "",
   );
   const usage = {
-    inputTokens: estimateInputTokens({ ...request, messages }),
+    inputTokens: round.estimate,
     cachedTokens: 0,
     outputTokens: Math.ceil(weighTokens(written.join(""))),
     estimated: true,

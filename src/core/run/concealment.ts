@@ -1,7 +1,7 @@
 import type { RunContext } from "../context.ts";
-import { CONTINUE, isResubmission } from "../gate/resubmit.ts";
+import { CALL_TOOL, CONTINUE, isResubmission } from "../gate/resubmit.ts";
 import type { RecordShapes, Said } from "../journal/records.ts";
-import type { JsonObject } from "../json.ts";
+import { isObject, type JsonObject } from "../json.ts";
 import type { Redactor } from "../redaction.ts";
 
 type Received = RecordShapes["call.received"]["content"];
@@ -12,6 +12,12 @@ export function redactedFields(
   tool: string,
   args: JsonObject,
 ): string[] {
+  if (tool === CALL_TOOL) {
+    const fields = policy.redactions(String(args.name), principal);
+    return isObject(args.arguments) || fields.length === 0
+      ? fields.map((field) => `arguments.${field}`)
+      : ["arguments"];
+  }
   if (!isResubmission({ tool })) return policy.redactions(tool, principal);
   const real = journal.state.calls.get(String(args.call))?.settlement?.tool ?? tool;
   const fields = policy.redactions(real, principal);

@@ -3,7 +3,7 @@ import { concludeDoomed } from "../gate/decision.ts";
 import { type Doom, earlyCheck } from "../gate/early-check.ts";
 import { type LaneView, passGate } from "../gate/gate.ts";
 import { askAhead } from "../gate/held.ts";
-import { isResubmission } from "../gate/resubmit.ts";
+import { isIndirect } from "../gate/resubmit.ts";
 import { alwaysBlocks, type Conclusion, concluded, settle } from "../gate/settle.ts";
 import type { CallForm, CutCause } from "../journal/records.ts";
 import { type CallState, firstCut, type RoundState } from "../journal/state.ts";
@@ -74,7 +74,7 @@ export class Lane {
   update({ received }: OpenCall): void {
     if (received?.arrival === "malformed") this.cut("failure", received.number + 1, { call: received.call });
     // Knowing now that it will block spares the wait for its result before cutting what is written blind.
-    const tool = received && !isResubmission(received) ? this.run.tools.get(received.tool) : undefined;
+    const tool = received && !isIndirect(received) ? this.run.tools.get(received.tool) : undefined;
     if (received?.arrival === "whole" && (received.awaits || (tool && alwaysBlocks(tool, this.run.journal.state)))) {
       this.noteBlocker(received, this.items.length - 1);
     }
@@ -265,7 +265,7 @@ export class Lane {
   }
 
   private isRead({ tool }: OpenCall): boolean {
-    return this.run.tools.get(tool)?.risk === "read" && tool !== FINISH && !isResubmission({ tool });
+    return this.run.tools.get(tool)?.risk === "read" && tool !== FINISH && !isIndirect({ tool });
   }
 
   private async hold<Result>(waiting: Promise<Result>): Promise<Result> {

@@ -1,42 +1,51 @@
 import { sleep } from "../clock.ts";
+import { makeRoom, reasonItCannotFit } from "../context/compaction.ts";
 import type { RunContext, SessionContext } from "../context.ts";
 import { type RunResult, resultOf } from "../journal/events.ts";
-import type { CallState, RunState } from "../journal/state.ts";
-import { canonicalJson, type JsonObject } from "../json.ts";
+import type { RecordShapes, RunError } from "../journal/records.ts";
+import { type CallState, inputsOf, type RunState } from "../journal/state.ts";
+import type { JsonObject } from "../json.ts";
 import { abandonRun, finishInterruptedRound } from "../recovery/recovery.ts";
 import { undoShortBody } from "../recovery/short-body.ts";
 import { finishInterruptedUndo } from "../recovery/undo.ts";
+import { listOf } from "../text.ts";
 import type { Sighting } from "../tool.ts";
+import { answerWords } from "../wording/compaction.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
+import { checkAnswer } from "./answer.ts";
+import { pinsGone, startEpochIfChanged } from "./epoch.ts";
 import { type Ending, endingOf, endingOfReply, finishMessage } from "./progress.ts";
 import { playRound } from "./round.ts";
 
 const RECONNECT_WAIT_MS = 500;
 
-export interface RunInput {
-  prompt: string;
-  attachments: string[];
+const MOST_WRONG_ANSWERS = 2;
+const OUTAGES = ["unavailable", "interrupted", "idleTimeoutMs"];
+
+/** `settings` is the host's own note of how the run was set up, kept so that it can set up a resume the same way. */
+export type RunInput = Omit<RecordShapes["run.started"]["content"], "answer"> & {
   /** Attachments that are files of the workspace, and their contents. */
   saw: Sighting[];
   blobs?: Blobs;
-  /** The host's own note of how the run was set up, kept so that it can set up a resume the same way. */
-  settings: JsonObject;
-}
+};
 
-export async function startRun(run: RunContext, { saw, blobs, ...content }: RunInput): Promise<RunResult> {
-  const { journal, principal } = run;
+export async function startRun(given: RunContext, { saw, blobs, ...input }: RunInput): Promise<RunResult> {
+  const { journal, principal, lease, answerSchema } = given;
   const number = (journal.state.run?.number ?? 0) + 1;
-  run.emit({ type: "run.started", session: run.lease.session, run: number });
+  given.emit({ type: "run.started", session: lease.session, run: number });
+  const run = await withCurrentOffer(given);
+  const answer = answerSchema && {
+    schema: answerSchema.schema,
+    request: answerWords.wanted(JSON.stringify(answerSchema.schema)),
+  };
+  const content = { ...input, answer };
+  const error = reasonItCannotFit(run, inputsOf(content));
+  if (error) return resultOf(lease.session, undefined, { status: "failed", text: "", error });
+
   await closeUnfinishedWork(run);
-  const actor = principal.user ?? "user";
-  journal.record({
-    type: "run.started",
-    actor,
-    facts: { run: number, principal, saw, dryRun: run.dryRun || undefined },
-    content,
-    blobs,
-  });
+  const facts = { run: number, principal, saw, dryRun: run.dryRun || undefined };
+  journal.record({ type: "run.started", actor: principal.user ?? "user", facts, content, blobs });
   return carryOn(run);
 }
 
@@ -46,14 +55,21 @@ export async function closeUnfinishedWork(session: SessionContext): Promise<void
 }
 
 /** Picks the session's last run up where its journal ends. One that is done stays done. */
-export async function resumeRun(run: RunContext, last: RunState, settings: JsonObject): Promise<RunResult> {
-  const { journal, principal, lease } = run;
+export async function resumeRun(given: RunContext, last: RunState, settings: JsonObject): Promise<RunResult> {
+  const { journal, principal, lease } = given;
   const { end } = last;
-  run.emit({ type: "run.started", session: lease.session, run: last.number, resumed: true });
+  given.emit({ type: "run.started", session: lease.session, run: last.number, resumed: true });
   if (end?.status === "done") {
-    await finishInterruptedUndo(run);
-    return resultOf(lease.session, last, end);
+    await finishInterruptedUndo(given);
+    return {
+      ...resultOf(lease.session, last, end),
+      ...(given.answerSchema && (await checkAnswer(given.answerSchema, end.text))),
+    };
   }
+  const run = await withCurrentOffer(given);
+  const error = reasonItCannotResume(run);
+  if (error) return resultOf(lease.session, last, { status: "failed", text: "", error });
+
   const actor = principal.user ?? "user";
   journal.record({ type: "run.resumed", actor, facts: { run: last.number, principal }, content: { settings } });
   await finishInterruptedUndo(run);
@@ -64,27 +80,83 @@ export async function resumeRun(run: RunContext, last: RunState, settings: JsonO
   return carryOn(run);
 }
 
+/** A waiting call is left waiting, rather than spoiled, if the version of the tool that it was written for is gone. */
+function reasonItCannotResume(run: RunContext): RunError | undefined {
+  const waiting = run.journal.state.round?.calls.filter((call) => !call.settlement) ?? [];
+  // What became of a call that had started is worth finding out first, with or without its tool.
+  if (waiting.some((call) => call.intent)) return undefined;
+  const needed = pinsGone(run).filter((pin) =>
+    waiting.some((call) => pin.startsWith(`${call.approval?.tool ?? call.tool}@`)),
+  );
+  if (needed.length === 0) return undefined;
+  const remedy = "Register that version and resume again, or send a new prompt, which skips them.";
+  return {
+    code: "tool-gone",
+    message: `Calls are waiting for ${listOf(needed)}, which is no longer registered. ${remedy}`,
+  };
+}
+
+async function withCurrentOffer(run: RunContext): Promise<RunContext> {
+  return { ...run, ...(await run.currentOffer()) };
+}
+
 /** The loop. Every decision in it is read from the journal, so it is the same after a crash as before. */
-async function carryOn(run: RunContext): Promise<RunResult> {
-  const { journal, signal } = run;
+async function carryOn(given: RunContext): Promise<RunResult> {
+  const { journal, signal, emit } = given;
   const current = journal.state.run as RunState;
-  for (;;) {
+  for (let run = given; ; ) {
     const parked = journal.state.round?.calls.find((call) => !call.settlement);
     if (parked) return parkRun(run, current, parked);
     await undoShortBody(run);
-    const ending = run.singleRound ? endingOfReply(current) : endingOf(current, run.limits);
+    const ending = run.singleRound
+      ? endingOfReply(current)
+      : await withAnswerChecked(run, current, endingOf(current, run.limits));
     if (signal.aborted && ending?.status !== "done") return endRun(run, current, cancelled);
-    if (ending) return endRun(run, current, ending);
 
+    const [fallback, ...fallbacks] = run.fallbacks;
     const broke = current.rounds.length > current.attemptStart ? journal.state.round?.end?.error : undefined;
-    if (broke) {
-      run.emit({ type: "notice", kind: "retry", message: `${broke.message} Carrying on from what had arrived.` });
+    if (fallback && OUTAGES.includes(ending?.error?.code ?? "")) {
+      emit({ type: "notice", kind: "fallback", message: `${ending?.error?.message} ${fallback.id} takes over.` });
+      run = { ...run, model: fallback, fallbacks };
+    } else if (ending) return endRun(run, current, ending);
+    else if (broke && OUTAGES.includes(broke.code)) {
+      emit({ type: "notice", kind: "retry", message: `${broke.message} Carrying on from what had arrived.` });
       await sleep(run.clock, RECONNECT_WAIT_MS, signal);
-      if (signal.aborted) continue;
     }
+
+    run = await withCurrentOffer(run);
+    const gone = pinsGone(run);
+    if (gone.length > 0) emit({ type: "notice", kind: "tools", message: `No longer registered: ${listOf(gone)}.` });
     startEpochIfChanged(run);
-    await playRound(run);
+    const next = await makeRoom(run);
+    if (signal.aborted) return endRun(run, current, cancelled);
+    if ("code" in next) return endRun(run, current, { status: "failed", text: "", error: next });
+    await playRound(run, next);
   }
+}
+
+/** A final answer that does not match the run's schema goes back to the model, a bounded number of times. */
+async function withAnswerChecked(
+  run: RunContext,
+  current: RunState,
+  ending: Ending | undefined,
+): Promise<Ending | undefined> {
+  if (!run.answerSchema || ending?.status !== "done") return ending;
+  const checked = await checkAnswer(run.answerSchema, ending.text);
+  if ("output" in checked) return { ...ending, ...checked };
+  if (current.wrongAnswers >= MOST_WRONG_ANSWERS || current.rounds.length >= run.limits.maxRounds) {
+    return {
+      ...ending,
+      status: "failed",
+      error: { code: "answer", message: `The final answer does not match the schema: ${checked.problem}` },
+    };
+  }
+  run.journal.record({
+    type: "notice",
+    facts: { kind: "answer" },
+    content: { text: answerWords.wrong(checked.problem) },
+  });
+  return undefined;
 }
 
 const cancelled: Ending = {
@@ -92,22 +164,6 @@ const cancelled: Ending = {
   text: "",
   error: { code: "cancelled", message: "The run was cancelled." },
 };
-
-function startEpochIfChanged({ journal, model, flow, system, toolSpecs, tools }: RunContext): void {
-  const versions = [...tools.values()].map(({ name, version }) => ({ name, version }));
-  const { epoch } = journal.state;
-  const wanted = [model.id, flow, system, toolSpecs, versions];
-  if (
-    epoch &&
-    canonicalJson(wanted) === canonicalJson([epoch.model, epoch.flow, epoch.system, epoch.tools, epoch.versions])
-  )
-    return;
-  journal.record({
-    type: "epoch.started",
-    facts: { epoch: (epoch?.epoch ?? 0) + 1, model: model.id, flow, versions },
-    content: { system, tools: toolSpecs },
-  });
-}
 
 /** The run stays open, as after a crash, so that resuming it and abandoning it need nothing new. */
 async function parkRun(run: RunContext, current: RunState, { call, approval }: CallState): Promise<RunResult> {
@@ -129,5 +185,5 @@ async function endRun(run: RunContext, current: RunState, ending: Ending): Promi
   await run.workspace?.sync();
   run.journal.record({ type: "run.ended", facts: { run: current.number, status }, content: { text, error } });
   await run.journal.commit();
-  return resultOf(run.lease.session, current, ending);
+  return { ...resultOf(run.lease.session, current, ending), ...("output" in ending && { output: ending.output }) };
 }

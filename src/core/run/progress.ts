@@ -7,7 +7,9 @@ import { callWords } from "../wording/calls.ts";
 
 export const FINISH = "finish";
 
-export type Ending = Pick<RunResult, "status" | "text" | "error">;
+const MOST_OVERFLOWS = 4;
+
+export type Ending = Pick<RunResult, "status" | "text" | "error" | "output">;
 
 /** How the run ends, now that its last round has drained; nothing if the model is to be asked again. */
 export function endingOf(run: RunState, limits: Limits): Ending | undefined {
@@ -19,7 +21,9 @@ export function endingOf(run: RunState, limits: Limits): Ending | undefined {
   const orNeedsApproval = (ending: Ending): Ending =>
     refused.length === 0 ? ending : { ...ending, status: "needs-approval", error: approvalNeeded(refused) };
 
-  if (last?.end?.error && last.end.stop === "failed") return stopped("failed", last.end.error);
+  const overflows = inARow(run, (round) => round.end?.error?.code === "overflow");
+  const mayCompact = overflows > 0 && overflows <= MOST_OVERFLOWS;
+  if (last?.end?.error && last.end.stop === "failed" && !mayCompact) return stopped("failed", last.end.error);
   if (last?.end?.error && last.end.stop === "refusal") return stopped("failed", withWhatLanded(last.end.error, last));
   if (last && isFinal(last, run)) return orNeedsApproval({ status: "done", text: answerOf(run) });
   if (last?.end?.error && inARow(run, brokeOffIdle) > limits.maxReconnects) return stopped("failed", last.end.error);

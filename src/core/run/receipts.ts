@@ -38,7 +38,11 @@ export function receiptsFor(state: SessionState): UserPart[] {
   const answersNothing = lines.length + results.length + state.inputs.length === 0;
   if (answersNothing && said.length > 0) lines.push(receiptWords.goOn);
   if (lines.length === 0) return results;
-  return [...results, { type: "text", text: [receiptWords.heading, ...lines].join("\n") }];
+  return [
+    ...results,
+    { type: "text", text: [receiptWords.heading, ...lines].join("\n") },
+    ...inline.flatMap(({ settlement }) => settlement.images ?? []),
+  ];
 }
 
 function causeOf(round: RoundState): string[] {
@@ -84,6 +88,7 @@ function nativeResult(call: Settled): ResultPart {
     name: call.tool,
     text: plain ? asData(observation) : line(call),
     isError,
+    images: call.settlement.images,
   };
 }
 

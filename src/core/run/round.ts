@@ -1,3 +1,4 @@
+import type { NextRound } from "../context/compaction.ts";
 import type { RunContext } from "../context.ts";
 import { messageOf } from "../errors.ts";
 import type { RoundStop, RunError } from "../journal/records.ts";
@@ -5,9 +6,8 @@ import type { RoundState } from "../journal/state.ts";
 import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
 import { weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";
-import { receiptsFor } from "./receipts.ts";
 import { ResponseReader } from "./response.ts";
-import { estimateInputTokens, requestFor } from "./transcript.ts";
+import { addRound, estimateInputTokens, requestFor } from "./transcript.ts";
 
 const WAITING_NOTICE_MS = 15_000;
 const NOTICEABLE_WAIT_MS = 1000;
@@ -19,13 +19,17 @@ interface Stop {
 }
 
 /** One model request, from its receipts until its lane has drained. */
-export async function playRound(run: RunContext): Promise<void> {
-  const { journal } = run;
-  const receipts = receiptsFor(journal.state);
-  journal.record({ type: "round.started", facts: { round: journal.state.rounds.length + 1 }, content: { receipts } });
+export async function playRound(run: RunContext, { receipts, trimmed, maxOutputTokens }: NextRound): Promise<void> {
+  const { journal, model, reasoningEffort } = run;
+  const { state } = journal;
+  const history = requestFor(state);
+  addRound(history.messages, [...receipts, ...state.inputs], []);
+  const facts = { round: state.rounds.length + 1, estimate: estimateInputTokens(history), trimmed };
+  journal.record({ type: "round.started", facts, content: { receipts } });
   await journal.commit();
-  const round = journal.state.round as RoundState;
-  const request = { ...requestFor(journal.state), maxOutputTokens: run.limits.maxOutputTokens };
+  const round = state.round as RoundState;
+  const providerTools = run.providerTools.filter(({ kind }) => model.providerTools?.includes(kind));
+  const request = { ...history, maxOutputTokens, reasoningEffort, ...(providerTools.length > 0 && { providerTools }) };
 
   const response = new Response(run, round, request);
   await drainUntilCancelled(run, response.lane, () => response.read()).finally(() => response.stop({ stop: "cut" }));
@@ -108,8 +112,16 @@ class Response {
     switch (event.type) {
       case "alive":
         return;
-      case "provider.call":
+      case "provider.call": {
+        const { tool, input, output } = event;
+        this.run.journal.record({
+          type: "provider.called",
+          actor: "provider",
+          facts: { round: this.round.number, tool },
+          content: { input, output },
+        });
         return;
+      }
       case "usage":
         this.reported = { ...this.reported, ...event.usage };
         return;
@@ -189,7 +201,7 @@ class Response {
     const neverBegan = stop === "failed" && inputTokens === undefined && this.output.characters === 0;
     if (neverBegan) return { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
     return {
-      inputTokens: inputTokens ?? estimateInputTokens(this.request),
+      inputTokens: inputTokens ?? this.round.estimate,
       cachedTokens,
       ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
       outputTokens: outputTokens ?? Math.ceil(this.output.tokens),

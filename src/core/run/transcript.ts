@@ -7,18 +7,21 @@ import { historyWords } from "../wording/receipts.ts";
 /** The request for the round that has just started. It depends on the journal alone, and only ever grows. */
 export function requestFor(state: SessionState): ModelRequest {
   const { system = "", tools = [], epoch } = state.epoch ?? {};
-  const messages: Message[] = [];
-  for (const round of state.rounds) {
-    if (round.input.length > 0) {
-      if (messages.at(-1)?.role === "user") {
-        messages.push({ role: "assistant", parts: [{ type: "text", text: historyWords.nothingSaid }] });
-      }
-      messages.push({ role: "user", parts: round.input.map(wellFormed) });
-    }
-    const parts = assistantParts(round, round.epoch === epoch);
-    if (parts.length > 0) messages.push({ role: "assistant", parts: parts.map(wellFormed) });
+  const messages = [...(state.compacted?.history ?? [])];
+  for (const round of state.rounds.slice(state.compacted?.through)) {
+    addRound(messages, [...round.receipts, ...round.inputs], assistantParts(round, round.epoch === epoch));
   }
   return { system, tools, messages };
+}
+
+/** Keeps roles alternating, and no message empty. */
+export function addRound(messages: Message[], input: UserPart[], output: AssistantPart[]): void {
+  if (input.length > 0) {
+    if (messages.at(-1)?.role === "user")
+      messages.push({ role: "assistant", parts: [{ type: "text", text: historyWords.nothingSaid }] });
+    messages.push({ role: "user", parts: input.map(wellFormed) });
+  }
+  if (output.length > 0) messages.push({ role: "assistant", parts: output.map(wellFormed) });
 }
 
 /** The model's words up to the cut, less unfinished reasoning. Signed parts hold only in the epoch that made them. */
@@ -32,6 +35,7 @@ export function assistantParts(round: RoundState, sameEpoch: boolean): Assistant
       if (sameEpoch && piece.type === "reasoning.end") parts.push({ ...piece, type: "reasoning", text: reasoning });
       reasoning = "";
     } else if (piece.type === "text" && last?.type === "text") last.text += piece.text;
+    else if (piece.type === "call" && !sameEpoch) parts.push({ ...piece, data: undefined });
     else if (piece.type !== "opaque" || sameEpoch) parts.push({ ...piece });
   }
   const kept = parts.filter((part) => part.type !== "text" || part.text.trim() !== "");

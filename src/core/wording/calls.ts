@@ -75,6 +75,9 @@ export const callWords = {
   omitted: (characters: number, call: string) =>
     `[${plural(characters, "character")} omitted; read_artifact id="${call}" has the whole output]`,
   lost: (characters: number) => `[${plural(characters, "character")} were too many to keep]`,
+  imagesLeftOut: (count: number, output = "") =>
+    `${output}\n[${plural(count, "image")} left out: too many, too large, or not PNG, JPEG, GIF or WebP]`.trimStart(),
+  image: (name: string) => `<attachment name=${JSON.stringify(name)}/>`,
   unprintable: "[the output could not be written as JSON]",
   attachment: (name: string, text: string) => `<attachment name=${JSON.stringify(name)}>\n${text}\n</attachment>`,
 };

@@ -27,6 +27,10 @@ export const promptWords = {
   finish: "End the task, if every call before it succeeds.",
   redo: "Send a failed or skipped call (c3) again, with any arguments changed.",
   continueCall: "Send the rest of a body that was cut off.",
+  findTools: (count: number, servers: string[]) =>
+    `Search ${count} more tools by keyword${servers.length > 0 ? `, from ${servers.slice(0, 40).join(", ")}` : ""}.`,
+  noToolFound: "No tool matches. Try other words.",
+  callTool: "Call a tool that find_tools gave.",
   exampleText: "…",
   pasted: (source: string) => `Apply the reply from ${source}.`,
 };

@@ -1,10 +1,11 @@
 import type { NearMissPlace } from "../scanning.ts";
+import { listOf } from "../text.ts";
 
 const useAMark = (tool: string) =>
   `add act:end="X7" to the opening tag and close with </act:${tool} X7>, and the body may then hold anything`;
 
 export const syntaxProblems = {
-  unknownTool: (name: string, known: string[]) => `There is no tool ${name}. The tools are ${known.join(", ")}.`,
+  unknownTool: (name: string, known: string[]) => `There is no tool ${name}. The tools are ${listOf(known)}.`,
   badTag: (near: string) => `The opening tag is malformed near ${JSON.stringify(near)}. Write name="value", in quotes.`,
   unendedTag: "The opening tag never ended. Check its quotes and its final >.",
   longTag: (limit: number) => `The opening tag is over ${limit} characters long.`,

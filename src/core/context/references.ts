@@ -1,0 +1,61 @@
+import type { Said } from "../journal/records.ts";
+import type { CallState, RoundState } from "../journal/state.ts";
+import type { Json } from "../json.ts";
+import type { AssistantPart, UserPart } from "../model.ts";
+import { assistantParts } from "../run/transcript.ts";
+import { head, tail } from "../text.ts";
+import { compactionWords } from "../wording/compaction.ts";
+
+/** Anything up to this long costs about as much as the reference that would replace it. */
+export const SHORT_CHARS = 240;
+const LONGEST_PROSE_CHARS = 2000;
+
+/** The model's words, with each long body replaced by a reference to its call. */
+export function withoutBodies(round: RoundState): AssistantPart[] {
+  const owners = new Map(round.calls.map((call) => [call.saidLength - 1, call]));
+  const said = round.said.map((piece, index): Said => {
+    const call = owners.get(index);
+    if (piece.type === "call" && call) return { ...piece, arguments: JSON.stringify(shortValue(call.args, call)) };
+    if (piece.type !== "text") return piece;
+    const isTag = call && piece.text.startsWith("<act:");
+    return {
+      ...piece,
+      text: isTag ? shortTag(piece.text, call) : ends(piece.text, LONGEST_PROSE_CHARS, compactionWords.shortened),
+    };
+  });
+  return assistantParts({ ...round, said }, false);
+}
+
+/** Receipts, with each tool output cut to `maxChars` around a reference to the whole. `round` is the one they answer. */
+export function withoutOutputs(receipts: UserPart[], round: RoundState | undefined, maxChars: number): UserPart[] {
+  const shorten = (text: string, known?: string) =>
+    text.replace(/^(?:(c\d+) .*\n)?<data (\w{8})>\n([\s\S]*?)\n<\/data \2>$/gm, (block, label, _mark, output: string) =>
+      block.replace(output, () => ends(output, maxChars, compactionWords.omitted(label ?? known))),
+    );
+  const nativeCalls = round?.calls.filter((call) => call.nativeId !== undefined) ?? [];
+  return receipts.flatMap((part, index): UserPart[] => {
+    if (part.type === "image") return [];
+    // Results lead the message, in the order of their calls.
+    const text = shorten(part.text, nativeCalls[index]?.call);
+    const bounded = ends(text, Math.max(maxChars * 8, 8000), compactionWords.shortened);
+    return [part.type === "result" ? { ...part, text: bounded, images: undefined } : { ...part, text: bounded }];
+  });
+}
+
+function shortTag(tag: string, call: CallState): string {
+  if (tag.length <= SHORT_CHARS * 2) return tag;
+  const opening = head(tag.slice(0, tag.indexOf(">") + 1 || undefined), SHORT_CHARS);
+  const closing = call.arrival === "whole" && !tag.endsWith("/>") ? `\n${tag.slice(tag.lastIndexOf("</act:"))}` : "";
+  return `${opening}\n${compactionWords.omitted(call.call)}${closing}`;
+}
+
+function shortValue(args: CallState["args"], call: CallState): Json {
+  const short = (value: Json) =>
+    JSON.stringify(value).length > SHORT_CHARS ? compactionWords.omitted(call.call) : value;
+  return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, short(value)]));
+}
+
+export function ends(text: string, maxChars: number, gap: string): string {
+  if (text.length <= maxChars + gap.length) return text;
+  return `${head(text, Math.ceil(maxChars / 2))}\n${gap}\n${tail(text, Math.floor(maxChars / 2))}`;
+}

@@ -1,0 +1,104 @@
+import type { RunContext } from "../context.ts";
+import type { SessionState } from "../journal/state.ts";
+import type { AssistantPart, ModelRequest, TokenUsage, UserPart } from "../model.ts";
+import { estimateInputTokens } from "../run/transcript.ts";
+import { estimateTokens } from "../tokens.ts";
+import { compactionWords } from "../wording/compaction.ts";
+import { historyWords } from "../wording/receipts.ts";
+import { ends, withoutBodies, withoutOutputs } from "./references.ts";
+
+const ATTEMPTS = 2;
+const LONGEST_SUMMARY_TOKENS = 4000;
+const OUTPUT_CHARS_SHOWN = 600;
+
+/**
+ * Has the model summarise the rounds up to `through`, in a request that declares no tools and whose reply is never
+ * scanned. If it cannot, those rounds are dropped all the same: the journal still has them.
+ */
+export async function summarise(
+  run: RunContext,
+  through: number,
+  room: { input: number; output?: number },
+): Promise<void> {
+  const { state } = run.journal;
+  const mostTokens = Math.min(LONGEST_SUMMARY_TOKENS, Math.floor(room.input / 6));
+  const system = compactionWords.summariser(Math.floor(mostTokens / 2));
+  const text = fitted(recordOf(state, through), room.input - estimateTokens(system));
+  const request: ModelRequest = {
+    system,
+    tools: [],
+    messages: [{ role: "user", parts: [{ type: "text", text }] }],
+    maxOutputTokens: room.output,
+  };
+
+  for (let attempt = 1; attempt <= ATTEMPTS && !run.signal.aborted; attempt++) {
+    const { reply, usage } = await ask(run, request);
+    const isUsable = reply !== "" && estimateTokens(reply) <= Math.min(mostTokens, estimateTokens(text));
+    const givesUp = attempt === ATTEMPTS && !run.signal.aborted;
+    const earlier = state.summary?.text.replace(compactionWords.noSummary, "") ?? "";
+    const summary = isUsable ? reply : givesUp ? `${earlier}\n${compactionWords.noSummary}`.trim() : undefined;
+    run.journal.record({ type: "summary.attempted", actor: "model", facts: { through, usage }, content: { summary } });
+    await run.journal.commit();
+    if (isUsable) return;
+  }
+}
+
+function recordOf({ rounds, summary }: SessionState, through: number): string {
+  const lines = summary ? [compactionWords.earlierSummary(summary.text)] : [];
+  const add = (role: "user" | "assistant", parts: (UserPart | AssistantPart)[]) => {
+    if (parts.length > 0) lines.push(compactionWords.speaker[role], ...parts.map(asText));
+  };
+  for (const round of rounds.slice(summary?.through ?? 0, through)) {
+    add(
+      "user",
+      round.inputs.map((part) =>
+        part.type === "text" ? { ...part, text: ends(part.text, 4000, compactionWords.shortened) } : part,
+      ),
+    );
+    add("assistant", withoutBodies(round));
+    add("user", withoutOutputs(rounds[round.number]?.receipts ?? [], round, OUTPUT_CHARS_SHOWN));
+  }
+  return lines.join("\n").toWellFormed();
+}
+
+function asText(part: UserPart | AssistantPart): string {
+  if (part.type === "call") return historyWords.call(part.name, part.arguments);
+  if (part.type === "result") return historyWords.result(part.name, part.text, part.isError);
+  return part.type === "text" ? part.text : "";
+}
+
+function fitted(text: string, tokens: number): string {
+  let kept = text;
+  for (let chars = text.length; estimateTokens(kept) > tokens && chars > 0; ) {
+    chars = Math.floor(chars * 0.8);
+    kept = ends(text, chars, compactionWords.shortened);
+  }
+  return kept;
+}
+
+/** The reply is empty unless the model finished it. */
+async function ask(run: RunContext, request: ModelRequest): Promise<{ reply: string; usage: TokenUsage }> {
+  const deadline = new AbortController();
+  const callOff = run.clock.after(run.limits.idleTimeoutMs, () => deadline.abort());
+  let [text, finished] = ["", false];
+  let reported: Partial<TokenUsage> = {};
+  try {
+    for await (const event of run.model.stream(request, AbortSignal.any([run.signal, deadline.signal]))) {
+      if (event.type === "text") text += event.text;
+      else if (event.type === "usage") reported = { ...reported, ...event.usage };
+      else if (event.type === "stop") finished = event.reason === "end";
+      if (text.length > run.limits.maxResponseChars) break;
+    }
+  } finally {
+    callOff();
+  }
+  const { inputTokens, cachedTokens = 0, outputTokens } = reported;
+  const usage = {
+    inputTokens: inputTokens ?? estimateInputTokens(request),
+    cachedTokens,
+    outputTokens: outputTokens ?? estimateTokens(text),
+    estimated: inputTokens === undefined || outputTokens === undefined,
+  };
+  const answer = text.split("</think>").at(-1) ?? "";
+  return { reply: finished ? answer.replaceAll("</summary>", "").trim() : "", usage };
+}

@@ -1,0 +1,25 @@
+import type { Offer } from "../core/context.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Channel } from "../core/scanning.ts";
+import { promptWords } from "../core/wording/prompt.ts";
+import { offerTools } from "../inline/flows.ts";
+import { TagScanner } from "../inline/scanner.ts";
+import type { Toolset } from "../tools/registry.ts";
+import type { RuntimeOptions } from "./options.ts";
+
+/** All that the model is told, and all that it can call, given one round's tools. */
+export function offerOf(
+  { all, offered, controls }: Toolset,
+  options: RuntimeOptions,
+  limits: Limits,
+  guidance = "",
+): Offer {
+  const { flow = "inline", reasoningCalls = false } = options;
+  const { instructions, toolSpecs } = offerTools(flow, offered, controls, reasoningCalls);
+  const opening = options.instructions ?? (options.workspace !== undefined && promptWords.coding);
+  const system = [opening, instructions, offered.length > 0 && promptWords.data, guidance].filter(Boolean).join("\n\n");
+  const tags = flow === "classic" || offered.length === 0 ? undefined : all;
+  const createScanner = (channel: Channel) =>
+    new TagScanner(channel, { tools: tags, reasoningCalls, maxBodyBytes: limits.maxBodyBytes });
+  return { tools: all, system, toolSpecs, createScanner };
+}
