@@ -23,9 +23,7 @@ export function readSettingsBytes(file: string): Uint8Array | undefined {
   try {
     const stat = statSync(file);
     if (stat.isFile() && stat.size <= LARGEST_BYTES) return readFileSync(file);
-    problem = stat.isFile()
-      ? "is over the limit of 256 KB. Make it smaller"
-      : "is not a regular file. Name a YAML file";
+    problem = stat.isFile() ? "is over the limit of 256 KB. Make it smaller" : "is not a regular file. Name a file";
   } catch (error) {
     const code = codeOf(error);
     if (code === "ENOENT" || code === "ENOTDIR") return undefined;

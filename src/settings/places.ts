@@ -4,6 +4,7 @@ import { posix, win32 } from "node:path";
 export type Environment = Record<string, string | undefined>;
 
 export const SETTINGS_FILE = "legato.yaml";
+export const MCP_FILE = ".mcp.json";
 
 export function homeOf(env: Environment): string {
   return env.HOME || env.USERPROFILE || homedir();

@@ -7,7 +7,7 @@ import { codeOf } from "../workspace/disk.ts";
 import { type Defaults, keysNeedingTrust } from "./defaults.ts";
 import { readSettingsBytes } from "./document.ts";
 import type { SettingsLayer } from "./layer.ts";
-import { type Environment, SETTINGS_FILE } from "./places.ts";
+import { type Environment, MCP_FILE, SETTINGS_FILE } from "./places.ts";
 
 /** A project's files, read once, so that what is trusted is what is used. */
 export interface Project {
@@ -34,7 +34,7 @@ export function readProject(workspace: string, env: Environment): Project {
   const files = {
     root,
     settings: readSettingsBytes(join(root, SETTINGS_FILE)),
-    mcp: readSettingsBytes(join(root, ".mcp.json")),
+    mcp: readSettingsBytes(join(root, MCP_FILE)),
   };
   try {
     return { ...files, trust: readFileSync(recordFile(root, env), "utf8") === recordOf(files) ? "trusted" : "changed" };

@@ -30,6 +30,9 @@ interface Entry extends Omit<Standing, "tool"> {
   acceptCommand?: string;
 }
 
+/** Longer than in a run, which has other work to get on with. */
+const START_TIMEOUT_MS = 30_000;
+
 type Setup = ReturnType<typeof setUp>;
 
 export async function list(host: Host, flags: ToolsFlags): Promise<number> {
@@ -100,7 +103,7 @@ export async function add(host: Host, target: string, flags: ToolsFlags): Promis
   for (const problem of problems) err.line(`legato: ${problem}`);
 
   const before = lock.read(supplier);
-  const standings = standingsOf(tools, before ?? []);
+  const standings = standingsOf(supplier, tools, before ?? []);
   lock.accept(
     supplier,
     standings.map(({ name, version, hash, definition }) => ({ name, version, hash, definition })),
@@ -158,7 +161,7 @@ export async function remove(host: Host, target: string, flags: ToolsFlags): Pro
 function setUp(host: Host, flags: ToolsFlags) {
   const workspace = flags.dir ?? host.cwd();
   const loaded = loadSettings({ env: host.env, workspace });
-  const found = suppliersOf(host, { workspace, loaded, mcpConfigs: flags.mcpConfig ?? [] });
+  const found = suppliersOf(host, { workspace, loaded, mcpConfigs: flags.mcpConfig ?? [] }, START_TIMEOUT_MS);
   return { ...found, loaded, warnings: [...loaded.warnings, ...found.warnings] };
 }
 
@@ -192,7 +195,7 @@ async function everyTool(host: Host, setup: Setup): Promise<{ entries: Entry[]; 
   const listings = await listed(host, setup.suppliers);
   if (!listings) return undefined;
   const supplied = listings.flatMap(({ supplier, tools }) =>
-    standingsOf(tools, recordFor(setup.lock, supplier, tools)).map((standing) => ({
+    standingsOf(supplier, tools, recordFor(setup.lock, supplier, tools)).map((standing) => ({
       ...entryOf(supplier, standing),
       acceptCommand: supplier.acceptCommand,
     })),
@@ -206,7 +209,7 @@ async function everyTool(host: Host, setup: Setup): Promise<{ entries: Entry[]; 
 /** Made only to be described: none of them is run. */
 function builtInTools({ env }: Host, { root, loaded: { layers, defaults } }: Setup): Tool[] {
   const workspace = openWorkspace(root);
-  const confinement = async () => ({ confined: false, chose: false, why: "Nothing runs." });
+  const confinement = async () => ({ confined: false as const, chose: false, why: "Nothing runs." });
   const boundaries = createPolicy({ mode: defaults.mode ?? "ask", layers, confinement, ...policyViewOf(workspace) });
   return [
     ...workspaceTools(workspace, { env }),

@@ -2,6 +2,7 @@ import { LegatoError } from "../../core/errors.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { readProject, setTrust } from "../../settings/trust.ts";
 import { type Host, screensOf } from "../host.ts";
+import { serversToTrust } from "../mcp-servers.ts";
 
 interface TrustFlags {
   dir?: string;
@@ -27,7 +28,7 @@ export async function trust(host: Host, flags: TrustFlags): Promise<number> {
   if (!project?.settings && !project?.mcp) {
     throw new LegatoError("usage", `${workspace} has no legato.yaml or .mcp.json to trust. Name the project with -C.`);
   }
-  const servers = project.mcp ? [{ key: ".mcp.json", detail: "the servers that it names" }] : [];
+  const servers = project.mcp ? serversToTrust(host, project.root, project.mcp) : [];
   const enables = [...project.privileges, ...servers];
   if (!flags.dryRun) setTrust(project, env, true);
   if (flags.json) {

@@ -11,14 +11,17 @@ export interface Standing extends LockedTool {
   accepted?: Definition;
 }
 
-export function standingsOf(tools: AnyToolDefinition[], record: LockedTool[] | "damaged"): Standing[] {
+export function standingsOf(origin: Origin, tools: AnyToolDefinition[], record: LockedTool[] | "damaged"): Standing[] {
   const accepted = record === "damaged" ? [] : record;
   return tools.map((tool): Standing => {
     const now = { ...lockedToolOf(tool), tool };
     const versions = accepted.filter(({ name }) => name === tool.name);
     const before = versions.find(({ version }) => version === now.version) ?? versions.at(-1);
     if (!before) return { ...now, held: record === "damaged" ? "unverified" : "new" };
-    return before.hash === now.hash ? now : { ...now, held: "changed", accepted: before.definition };
+    // A server has a say only in these two. The rest comes from the user's settings, which need no accepting.
+    const { description, schema } = now.definition;
+    const hash = origin.kind === "mcp" ? hashOf({ ...before.definition, description, schema }) : now.hash;
+    return before.hash === hash ? now : { ...now, held: "changed", accepted: before.definition };
   });
 }
 
@@ -47,7 +50,7 @@ export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origi
 
   const isNews = (key: string) => !warned.has(key) && Boolean(warned.add(key));
   const judge = (tools: AnyToolDefinition[]) => {
-    const standings = standingsOf(tools, recordFor(lock, origin, tools));
+    const standings = standingsOf(origin, tools, recordFor(lock, origin, tools));
     const news = standings.filter(({ held, name, hash }) => held && isNews(`${name} ${hash}`));
     const passed = standings.flatMap(({ held, tool }) => (held ? [] : tool));
     return { passed, warnings: news.length > 0 ? [heldWarning(origin, news, acceptCommand)] : [] };
