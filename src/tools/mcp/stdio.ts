@@ -5,7 +5,7 @@ import { deserializeMessage, type JSONRPCMessage, type Transport } from "@modelc
 import type { Secrets } from "../../core/secrets.ts";
 import { tail } from "../../core/text.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
-import { attempt, codeOf } from "../../workspace/disk.ts";
+import { codeOf } from "../../workspace/disk.ts";
 import type { Environment } from "../../workspace/sandbox/environment.ts";
 import { NotSent } from "./failures.ts";
 import { MCP_LIMITS } from "./limits.ts";
@@ -108,7 +108,16 @@ export class StdioTransport implements Transport {
 
   /** Many servers log to stdout by mistake, and work all the same. */
   private deliver(line: string): void {
-    if (line.startsWith("{") && attempt(() => this.onmessage?.(deserializeMessage(line)))) return;
-    this.strayLine = line.slice(0, KEPT_CHARS);
+    const message = messageIn(line);
+    if (message) this.onmessage?.(message);
+    else this.strayLine = line.slice(0, KEPT_CHARS);
+  }
+}
+
+function messageIn(line: string): JSONRPCMessage | undefined {
+  try {
+    return line.startsWith("{") ? deserializeMessage(line) : undefined;
+  } catch {
+    return undefined;
   }
 }
