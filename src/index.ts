@@ -25,4 +25,5 @@ export { createRuntime } from "./runtime.ts";
 export type { PolicyOptions, RuleOptions, TotalOptions } from "./settings/index.ts";
 export { postgresStore, sqliteStore } from "./store/index.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
+export { type McpOptions, type McpServer, type McpToolSettings, mcpTools } from "./tools/mcp/index.ts";
 export type { Attachment } from "./workspace/attachments.ts";

@@ -147,6 +147,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
           return drive({ ...session, principal: last.principal }, how, (run) => resumeRun(run, last, settings));
         }),
       ),
+    endSession: async (session, { principal = {} } = {}) => real.sandbox?.endSession({ session, principal }),
     async close() {
       await Promise.all([real.sandbox?.close(), registry.close()]);
       if (!options.store) await store.close();

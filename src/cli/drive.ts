@@ -5,12 +5,13 @@ import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
 import { plural } from "../core/text.ts";
 import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
-import type { SettingsLayer } from "../settings/index.ts";
+import type { LoadedSettings } from "../settings/index.ts";
 import { TerminalApprover } from "./approver.ts";
 import { type Host, interruptible, screensOf } from "./host.ts";
 import { localUser } from "./place.ts";
 import { Progress } from "./progress.ts";
 import { fallbacksOf, type Settings } from "./settings.ts";
+import { toolSourcesOf } from "./tool-sources.ts";
 
 export const EXIT_CODES: Record<RunStatus, number> = {
   done: 0,
@@ -26,7 +27,7 @@ export interface Job {
   workspace?: string;
   model: Model;
   settings: Settings;
-  layers: SettingsLayer[];
+  loaded: LoadedSettings;
   json?: boolean;
   stdinIsTaken?: boolean;
   start(runtime: Runtime, options: SessionOptions): Run;
@@ -34,13 +35,19 @@ export interface Job {
 
 /** Runs a job to its end, showing it as it goes, and says what to do next if it did not finish. */
 export async function drive(host: Host, job: Job): Promise<RunResult> {
-  const { store, workspace, model, settings, stdinIsTaken = false } = job;
+  const { store, workspace, model, settings, loaded, stdinIsTaken = false } = job;
   const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
   const { out, err } = screensOf(host);
   const progress = new Progress(out, err);
   const approver = new TerminalApprover(host, err, stdinIsTaken, (question) => progress.whileAsking(question));
   const onTerminal = host.stderr.isTTY && (host.stdin.isTTY || stdinIsTaken);
   const asks = settings.approvals === undefined ? onTerminal : settings.approvals === "ask";
+
+  // A chat that was taught by `legato prompt` knows only the built-in tools.
+  const more = settings.pasted
+    ? undefined
+    : toolSourcesOf(host, { workspace, loaded, mcpConfigs: settings.mcpConfig ?? [], packs: settings.tools ?? [] });
+  for (const warning of more?.warnings ?? []) err.line(`legato: ${warning}`);
 
   const runtime = wireRuntime(
     {
@@ -50,11 +57,12 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
         guidance: !settings.pasted,
         fallback: fallbacksOf(host, settings),
       },
+      ...{ tools: more?.sources, secrets: more?.secrets },
       policy: { mode, sandbox, approvals: settings.approvals },
       limits: { maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval: asks ? approver.ask : undefined,
     },
-    { settings, layers: job.layers, singleRound: settings.pasted },
+    { settings, layers: loaded.layers, singleRound: settings.pasted },
   );
 
   const landmarks: RunEvent[] = [];
@@ -62,6 +70,7 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
     const run = job.start(runtime, { abortSignal, principal: localUser() });
     for await (const event of run) {
       if (event.type === "call.settled" || event.type === "round.started") landmarks.push(event);
+      if (job.json && event.type === "notice" && event.kind === "tools") err.line(`legato: ${event.message}`);
       if (job.json) out.json(event);
       else progress.show(event);
     }

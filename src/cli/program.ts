@@ -179,6 +179,28 @@ export function createProgram(host: Host, exit: (code: number) => void): Command
     new Option("--json", "print JSON"),
   ]).action(async (flags) => exit(await (await import("./commands/trust.ts")).trust(host, flags)));
 
+  const tools = program.command("tools").description("list tools, and add, accept or remove tool packs");
+  const toolsCommand = (usage: string, description: string) =>
+    tools
+      .command(usage, { isDefault: usage === "list" })
+      .description(description)
+      .option("-C, --dir <folder>", "the workspace (default: the current folder)")
+      .addOption(mcpConfigOption())
+      .option("--json", "print JSON");
+  toolsCommand("list", "every tool, and whether it is held").action(async (flags) =>
+    exit(await (await import("./commands/tools.ts")).list(host, flags)),
+  );
+  const withTarget = [
+    ["show", "<tool>", "a tool's definition, and how it has changed"],
+    ["add", "<pack>", "add a module or package, or accept the changes of a pack or an MCP server"],
+    ["remove", "<pack>", "remove a pack"],
+  ] as const;
+  for (const [verb, target, description] of withTarget) {
+    toolsCommand(`${verb} ${target}`, description).action(async (name, flags) =>
+      exit(await (await import("./commands/tools.ts"))[verb](host, name, flags)),
+    );
+  }
+
   return program;
 }
 
@@ -192,6 +214,8 @@ function modelOptions(): Option[] {
     new Option("--fallback <provider/model>", "takes over if the model is down (repeatable)").argParser(collect),
     new Option("--reasoning-effort <effort>", "how hard the model thinks (default: its own choice)").choices(EFFORTS),
     new Option("--context-window <n>", "in tokens (default: the model's, where known)").argParser(wholeNumber),
+    mcpConfigOption(),
+    new Option("--tools <module>", "a tool pack, trusted as it is (repeatable)").argParser(collect),
     new Option("--flow <flow>", "how calls arrive (default: inline)").choices(FLOWS),
     new Option("--max-output-tokens <n>", "per response (default: the model's most)").argParser(wholeNumber),
     new Option("--max-rounds <n>", "model requests in the run (default: 200)").argParser(wholeNumber),
@@ -229,6 +253,12 @@ function reportOptions(): Option[] {
     new Option("--database-url <url>", "keep the journal in PostgreSQL").env("LEGATO_DATABASE_URL"),
     new Option("--json", "print JSON"),
   ];
+}
+
+function mcpConfigOption(): Option {
+  return new Option("--mcp-config <file>", "MCP servers in the form of .mcp.json, trusted (repeatable)").argParser(
+    collect,
+  );
 }
 
 function wholeNumber(text: string): number {

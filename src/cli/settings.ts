@@ -25,6 +25,8 @@ export type Settings = {
   approvals?: "ask" | "deny" | "park";
   /** Absolute paths, read again on each resume. */
   policy?: string[];
+  mcpConfig?: string[];
+  tools?: string[];
   /** The reply came from `apply`, so there is no model behind it. */
   pasted?: boolean;
 };
@@ -40,7 +42,7 @@ const OF_THE_MODEL = [
   "maxOutputTokens",
   "idleTimeoutMs",
 ] as const;
-const OF_THE_RUN = ["maxRounds", "mode", "sandbox", "approvals", "policy"] as const;
+const OF_THE_RUN = ["maxRounds", "mode", "sandbox", "approvals", "policy", "mcpConfig", "tools"] as const;
 
 /**
  * Flags come first, then what the session last used, then the environment, then the settings files. A resume takes over
@@ -55,7 +57,9 @@ export function settingsOf(
   const inherited = pick(from.earlier ?? {}, from.resumes ? all : OF_THE_MODEL);
   const policy = flags.policy?.map((file) => resolve(file)) ?? inherited.policy;
   const workspace = from.workspace === undefined ? undefined : openWorkspace(from.workspace).root;
-  const { layers, defaults, warnings } = loadSettings({ env: host.env, workspace, policyFiles: policy });
+  const mcpConfig = flags.mcpConfig?.map((file) => resolve(file)) ?? inherited.mcpConfig;
+  const loaded = loadSettings({ env: host.env, workspace, policyFiles: policy });
+  const { defaults, warnings } = loaded;
   for (const warning of warnings) screensOf(host).err.line(`legato: ${warning}`);
 
   const fromEnvironment = { model: host.env.LEGATO_MODEL || undefined, baseUrl: host.env.LEGATO_BASE_URL || undefined };
@@ -65,7 +69,7 @@ export function settingsOf(
   const sameProvider = ({ model }: Settings) =>
     model === undefined || model.split("/")[0] === merged.model?.split("/")[0];
   const baseUrl = sources.find((source) => source.baseUrl && sameProvider(source))?.baseUrl;
-  return { layers, settings: pick({ ...merged, baseUrl, policy }, all) };
+  return { loaded, settings: pick({ ...merged, baseUrl, policy, mcpConfig }, all) };
 }
 
 export function modelOf(host: Host, { model, baseUrl }: Settings): Model {

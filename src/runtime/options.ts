@@ -80,6 +80,8 @@ export interface Runtime {
   /** Records what became of a call whose outcome was `unknown`. */
   resolve(session: string, call: string, resolution: Resolution & SessionOptions): Promise<void>;
   approvals: Approvals;
+  /** Stops the session's background jobs, and removes its temporary folder. The session can still be continued. */
+  endSession(session: string, options?: Pick<SessionOptions, "principal">): Promise<void>;
   /** Stops background jobs and tool sources, and closes the store unless it was given. */
   close(): Promise<void>;
 }

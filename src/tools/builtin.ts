@@ -19,7 +19,7 @@ export function workspaceTools(
   workspace: FileWorkspace,
   options: { env: Environment } & Partial<CommandOptions>,
 ): Tool[] {
-  const { env, sandbox = createSandbox({ workspace, env, kind: "none" }) } = options;
+  const { env, boundaries, sandbox = createSandbox({ workspace, env, kind: "none" }) } = options;
   return [
     writeFile(workspace),
     appendFile(workspace),
@@ -30,9 +30,9 @@ export function workspaceTools(
     moveFile(workspace),
     deleteFile(workspace),
     readFile(workspace),
-    listDir(workspace),
-    glob(workspace),
-    grep(workspace),
+    listDir(workspace, boundaries),
+    glob(workspace, boundaries),
+    grep(workspace, boundaries),
     runCommand(workspace, { ...options, sandbox }),
     jobs(sandbox),
   ];

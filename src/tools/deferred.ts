@@ -78,7 +78,7 @@ function termsOf(text: string): Set<string> {
     text
       .replace(/([a-z])([A-Z])/g, "$1 $2")
       .toLowerCase()
-      .match(/\p{Script=Han}+|[^\P{L}\p{Script=Han}]+|\p{N}+/gu) ?? [];
+      .match(/\p{Script=Han}+|[^\P{L}\p{Script=Han}]{2,}|\p{N}+/gu) ?? [];
   return new Set(
     words.flatMap((word) =>
       /\p{Script=Han}/u.test(word) && word.length > 1

@@ -35,7 +35,7 @@ export async function apply(
     const found = settingsOf(host, flags, { workspace });
     const settings: Settings = { ...found.settings, model: undefined, baseUrl: undefined, flow: "text", pasted: true };
     const { status, session } = await drive(host, {
-      layers: found.layers,
+      loaded: found.loaded,
       ...{ store, workspace, model, settings, stdinIsTaken, json },
       start: (runtime, options) =>
         runtime.run(promptWords.pasted(stdinIsTaken ? "stdin" : file), {

@@ -15,14 +15,14 @@ export async function run(host: Host, words: string[], flags: RunFlags): Promise
   return withStore(host, flags, async (store) => {
     const { workspace, info } = await placeOf(host, store, flags);
     const earlier: Settings = info ? await lastSettings(store, info) : {};
-    const { settings, layers } = settingsOf(host, flags, { workspace, earlier: earlier.pasted ? {} : earlier });
+    const { settings, loaded } = settingsOf(host, flags, { workspace, earlier: earlier.pasted ? {} : earlier });
     const model = modelOf(host, settings);
     const output = flags.outputSchema === undefined ? undefined : readSchema(flags.outputSchema);
     let prompt = stdinIsTaken ? "" : words.join(" ");
     if (stdinIsTaken) for await (const piece of textOf(host.stdin, "The prompt")) prompt += piece;
 
     const { status } = await drive(host, {
-      ...{ store, workspace, model, settings, layers, stdinIsTaken, json: flags.json },
+      ...{ store, workspace, model, settings, loaded, stdinIsTaken, json: flags.json },
       start: (runtime, options) =>
         runtime.run(prompt, {
           ...options,
@@ -49,12 +49,12 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
         `Session ${session} applied a pasted reply, which has ended. Apply it again, or give -m.`,
       );
     }
-    const { layers, ...found } = settingsOf(host, flags, { workspace, earlier, resumes: true });
+    const { loaded, ...found } = settingsOf(host, flags, { workspace, earlier, resumes: true });
     const settings = { ...found.settings, ...(pasted && { pasted }) };
     const model = pasted ? pastedModel([]) : modelOf(host, settings);
 
     const { status } = await drive(host, {
-      ...{ store, workspace, model, settings, layers, json: flags.json },
+      ...{ store, workspace, model, settings, loaded, json: flags.json },
       start: (runtime, options) => runtime.resume(session, options),
     });
     return EXIT_CODES[status];

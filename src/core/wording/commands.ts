@@ -2,7 +2,7 @@ import { listOf, oneLine, plural } from "../text.ts";
 import { byteSize } from "./files.ts";
 
 export const commandDescriptions = {
-  run_command: "Run a shell command in the workspace. No stdin. background: keep it running. direct: only if told to.",
+  run_command: "Run a shell command. No stdin. background: keep it running. direct: only if told to.",
   jobs: "List background jobs, or read or stop one.",
 };
 

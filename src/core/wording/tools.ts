@@ -3,19 +3,19 @@ import { byteSize } from "./files.ts";
 
 /** These travel with every request, so every word is paid for many times. */
 export const toolDescriptions = {
-  write_file: "Write a whole file, creating its folders. To replace one you have not read, set overwrite.",
-  append_file: "Add to the end of a file, creating it if needed.",
+  write_file: "Write a whole file, creating folders. To replace one you have not read, set overwrite.",
+  append_file: "Append to a file, or create it.",
   edit_file: "Replace old_text, which must match exactly, and once unless replace_all.",
   make_dir: "Create a folder.",
   touch_file: "Create an empty file if absent.",
   copy_file: "Copy a file or folder to a full new path.",
   move_file: "Move a file or folder to a full new path.",
   delete_file: "Delete a file or folder.",
-  read_file: "Read a file as number|line. offset (from 1) and limit count lines.",
+  read_file: "Read a file as number|line. offset (from 1), limit: lines.",
   list_dir: "List a folder.",
-  glob: "Find files by pattern, like src/**/*.ts.",
-  grep: "Search file contents by regex.",
-  read_artifact: "Read a shortened result by call id, like c7. offset and limit count characters.",
+  glob: "Find files, like src/**/*.ts.",
+  grep: "Search files by regex.",
+  read_artifact: "Read shortened output by call id (c7). offset, limit: characters.",
 };
 
 export const toolSummaries = {

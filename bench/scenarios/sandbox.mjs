@@ -4,14 +4,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
-import { median, withRange } from "./figures.mjs";
-import { library, startScriptedProvider } from "./legato.mjs";
+import { median, withRange } from "../figures.mjs";
+import { library, startScriptedProvider } from "../legato.mjs";
 
 const [PACKAGES, FOLDERS, FILES] = [100, 20, 10];
 const SAMPLES = 21;
 const PATH = "/usr/local/bin:/usr/bin:/bin";
 const COMMANDS = { "echo hello": "hello", "echo x >> p1/f1/0.js; echo done": "done" };
-const here = fileURLToPath(new URL(".", import.meta.url));
+const here = fileURLToPath(new URL("..", import.meta.url));
 const run = promisify(execFile);
 
 export const title = "One command on a tree of 20,000 files in 2,100 folders, with `.env` files hidden";
