@@ -122,7 +122,9 @@ function withDraft(fresh: Submission, known: Known): Submission {
   const [draft, body] = [draftOf(submittedBy(previous, known)), draftOf(fresh)];
   const startsAgain = draft.startsWith(body.slice(0, Math.min(draft.length, 40)));
   if (startsAgain) return fresh;
-  if (overlapOf(draft, body) > 0) {
+  // A word or two at the start of a line is shared by chance far too often to join on.
+  const overlap = overlapOf(draft, body);
+  if (overlap >= 24 || body.slice(0, overlap).includes("\n")) {
     const joined = build({ tool: fresh.tool.name, args: fresh.args }, previous, known);
     return { ...joined, remark: callWords.joinedToDraft(previous.call), changed: true };
   }
