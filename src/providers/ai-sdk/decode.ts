@@ -11,7 +11,6 @@ const STOP_REASONS: Readonly<Record<string, StopReason>> = {
   "tool-calls": "end",
   length: "length",
   "content-filter": "refusal",
-  interrupted: "paused",
 };
 
 /** Turns one response's stream parts into events. It ends by emitting `stop`, or throws what went wrong. */
@@ -64,6 +63,8 @@ export class PartDecoder {
         if (!part.preliminary) this.readResult(part);
         return;
       case "custom":
+        // This one is a notice, and no part of the message.
+        if (part.kind === "anthropic.message_start") return;
         this.say({ type: "opaque", data: [sentBack({ type: "custom", kind: part.kind }, part)] });
         return;
       case "finish":
@@ -142,7 +143,8 @@ export class PartDecoder {
     if (counts.length > 0) this.emit({ type: "usage", usage: Object.fromEntries(counts) });
 
     // With no word of the provider's own, `other` is what the SDK says of a stream that merely stopped.
-    if (unified === "error" || !(raw || STOP_REASONS[unified])) throw new Error(raw ? `it ended with ${raw}` : "");
+    const brokeOff = unified === "error" || unified === "interrupted" || !(raw || STOP_REASONS[unified]);
+    if (brokeOff) throw new Error(raw ? `it ended with ${raw}` : "");
     const reason = raw === "pause_turn" ? "paused" : (STOP_REASONS[unified] ?? "end");
     const isClean = STOP_REASONS[unified] === "end";
     if (isClean) this.say();

@@ -13,7 +13,7 @@ const PROVIDER_TOOL_KINDS = ["web_search", "code_execution"] as const;
 const CLAUDE_CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
 export interface AiSdkModelOptions extends Pick<Model, "contextWindow" | "startsInReasoning" | "summarisesReasoning"> {
-  /** Default: the SDK's provider name and model id, as in `anthropic.messages/claude-sonnet-4-5`. */
+  /** Default: the SDK's provider name and model id, as in `anthropic.messages/claude-sonnet-4-6`. */
   id?: string;
   /** The limit for a request that names none. Default: the SDK provider's own. */
   maxOutputTokens?: number;
