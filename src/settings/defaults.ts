@@ -4,15 +4,9 @@ import { LARGEST_LIMIT, resolveLimits } from "../core/limits.ts";
 import type { ReasoningEffort } from "../core/model.ts";
 import { FLOWS } from "../inline/flows.ts";
 import { isLooser, MODES, type Mode } from "../policy/modes.ts";
+import { checkMcpToolSettings } from "../tools/mcp/tool-settings.ts";
 import type { Field } from "./field.ts";
-import {
-  type McpToolSettings,
-  mergeMcpTools,
-  onlyDisables,
-  type ProviderToolSetting,
-  readMcpTools,
-  readProviderTools,
-} from "./tools.ts";
+import { type McpTools, mergeMcpTools, onlyDisables, type ProviderToolSetting, readProviderTools } from "./tools.ts";
 
 /** What a settings file may say besides policy. A new key is a line here and an entry in `SETTINGS`. */
 export interface Defaults {
@@ -33,7 +27,7 @@ export interface Defaults {
   readable?: string[];
   search?: { backend: string; url?: string; keyVariable?: string };
   providerTools?: ProviderToolSetting[];
-  mcpTools?: McpToolSettings;
+  mcpTools?: McpTools;
 }
 
 /** What a relative path and `~` stand for in one file. */
@@ -103,7 +97,7 @@ const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Default
     needsTrust: always,
   },
   providerTools: { read: readProviderTools, needsTrust: (tools) => tools.length > 0 },
-  mcpTools: { read: readMcpTools, needsTrust: (settings) => !onlyDisables(settings) },
+  mcpTools: { read: checkMcpToolSettings, needsTrust: (settings) => !onlyDisables(settings) },
 };
 
 export const DEFAULT_KEYS = Object.keys(SETTINGS) as (keyof Defaults)[];

@@ -15,7 +15,7 @@ export { checkCaps } from "./caps.ts";
 export type { Defaults } from "./defaults.ts";
 export type { SettingsLayer } from "./layer.ts";
 export type { ExampleOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
-export type { McpToolSetting, McpToolSettings, ProviderToolSetting } from "./tools.ts";
+export type { ProviderToolSetting } from "./tools.ts";
 
 const OPTION_KEYS = [
   "mode",

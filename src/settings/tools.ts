@@ -1,27 +1,13 @@
-import { LARGEST_LIMIT } from "../core/limits.ts";
 import type { ProviderTool } from "../core/model.ts";
-import type { Feedback, OutputPolicy, Risk } from "../core/tool.ts";
-import { globProblem } from "../policy/globs.ts";
+import type { McpToolSettings } from "../tools/mcp/tool-settings.ts";
 import type { Field } from "./field.ts";
 
 /** A ProviderTool that names the variable which holds its token, so that no file holds a secret. */
 export type ProviderToolSetting =
   Exclude<ProviderTool, { kind: "mcp" }> | { kind: "mcp"; name: string; url: string; tokenVariable?: string };
 
-/** What the user vouches for about an MCP tool. The server's own annotations are only hints. */
-export interface McpToolSetting {
-  risk?: Risk;
-  feedback?: Feedback;
-  body?: string[];
-  parallelSafe?: boolean;
-  recovery?: "repeat" | "never";
-  timeoutMs?: number;
-  outputPolicy?: Partial<OutputPolicy>;
-  enabled?: boolean;
-}
-
 /** By `mcp__server__tool` name or glob. */
-export type McpToolSettings = Record<string, McpToolSetting>;
+export type McpTools = Record<string, McpToolSettings>;
 
 const KINDS = ["web_search", "code_execution", "mcp"] as const;
 
@@ -65,55 +51,20 @@ export function coversProviderTool(allowed: ProviderToolSetting, wanted: Provide
   return allowed.kind === wanted.kind && (Boolean(allowed.callsTools) || !wanted.callsTools);
 }
 
-export function readMcpTools(section: Field): McpToolSettings {
-  const entries = section.value === null ? [] : section.entries();
-  return Object.fromEntries(
-    entries.map(([pattern, field]) => {
-      const problem = /^(mcp__|mcp_?\*|\*)\S*$/.test(pattern)
-        ? globProblem(pattern)
-        : "matches no MCP tool. Write mcp__server__tool or mcp__server__*";
-      if (problem) field.fail(`${JSON.stringify(pattern.slice(0, 80))} ${problem}.`);
-      return [pattern, readMcpTool(field)];
-    }),
-  );
-}
-
-function readMcpTool(field: Field): McpToolSetting {
-  const { risk, feedback, body, parallelSafe, recovery, timeoutMs, outputPolicy, enabled } = field.keys([
-    ...(["risk", "feedback", "body", "parallelSafe", "recovery", "timeoutMs", "outputPolicy", "enabled"] as const),
-  ]);
-  const output = outputPolicy?.keys(["maxChars", "modelSummary"]);
-  return {
-    ...(risk && { risk: risk.choice(["read", "write", "network", "execute", "critical"] as const) }),
-    ...(feedback && { feedback: feedback.choice(["predictable", "informative"] as const) }),
-    ...(body && { body: body.texts() }),
-    ...(parallelSafe && { parallelSafe: parallelSafe.flag() }),
-    ...(recovery && { recovery: recovery.choice(["repeat", "never"] as const) }),
-    ...(timeoutMs && { timeoutMs: timeoutMs.count(LARGEST_LIMIT) }),
-    ...(output && {
-      outputPolicy: {
-        ...(output.maxChars && { maxChars: output.maxChars.count(LARGEST_LIMIT) }),
-        ...(output.modelSummary && {
-          modelSummary: output.modelSummary.choice(["full", "head_tail", "summary_only"] as const),
-        }),
-      },
-    }),
-    ...(enabled && { enabled: enabled.flag() }),
-  };
-}
-
-/** The first source to set a field of a pattern wins, and its patterns come last. */
-export function mergeMcpTools(sources: McpToolSettings[]): McpToolSettings {
-  const merged = new Map<string, McpToolSetting>();
-  for (const [pattern, setting] of sources.toReversed().flatMap((source) => Object.entries(source))) {
+/** The first source to set a field of a pattern wins. A pattern keeps its place, since order decides between globs. */
+export function mergeMcpTools(sources: McpTools[]): McpTools {
+  const merged = new Map<string, McpToolSettings>();
+  for (const [pattern, settings] of sources.toReversed().flatMap((source) => Object.entries(source))) {
     const earlier = merged.get(pattern);
-    const outputPolicy = setting.outputPolicy && { ...earlier?.outputPolicy, ...setting.outputPolicy };
-    merged.delete(pattern);
-    merged.set(pattern, { ...earlier, ...setting, ...(outputPolicy && { outputPolicy }) });
+    const outputPolicy = settings.outputPolicy && {
+      maxChars: settings.outputPolicy.maxChars ?? earlier?.outputPolicy?.maxChars,
+      modelSummary: settings.outputPolicy.modelSummary ?? earlier?.outputPolicy?.modelSummary,
+    };
+    merged.set(pattern, { ...earlier, ...settings, ...(outputPolicy && { outputPolicy }) });
   }
   return Object.fromEntries(merged);
 }
 
-export function onlyDisables(settings: McpToolSettings): boolean {
-  return Object.values(settings).every(({ enabled, ...rest }) => !enabled && Object.keys(rest).length === 0);
+export function onlyDisables(tools: McpTools): boolean {
+  return Object.values(tools).every(({ enabled, ...rest }) => enabled === false && Object.keys(rest).length === 0);
 }

@@ -59,6 +59,12 @@ test("MCP tool settings merge across layers, field by field", () => {
   });
 });
 
+test("an untrusted project cannot reorder the user's globs", () => {
+  const user = 'mcpTools: { "mcp__*": { risk: read }, "mcp__db__*": { risk: critical } }';
+  const { defaults } = load({ user, project: 'mcpTools: { "mcp__*": { enabled: false } }' });
+  expect(Object.keys(defaults.mcpTools)).toEqual(["mcp__*", "mcp__db__*"]);
+});
+
 test.each([
   ["fallback: [large]", "is not provider/model"],
   ["contextWindow: 32k", "a whole number"],

@@ -1,18 +1,15 @@
 import { LegatoError } from "../../core/errors.ts";
 import { plural } from "../../core/text.ts";
 import type { Tool } from "../../core/tool.ts";
-import { createPolicy } from "../../policy/index.ts";
+import { equip } from "../../runtime/equipment.ts";
 import { suggestion } from "../../settings/field.ts";
 import { loadSettings } from "../../settings/index.ts";
-import { policyViewOf } from "../../settings/workspace-view.ts";
-import { artifactTool, workspaceTools } from "../../tools/builtin.ts";
+import { artifactTool } from "../../tools/builtin.ts";
 import { controlTools } from "../../tools/control.ts";
 import { type Definition, definitionText, differenceOf, hashOf } from "../../tools/packs/definition.ts";
 import { labelOf, recordFor, type Standing, standingsOf } from "../../tools/packs/hold.ts";
 import { packName, packSource } from "../../tools/packs/load.ts";
 import type { Origin } from "../../tools/packs/lock.ts";
-import { webTools } from "../../tools/web/index.ts";
-import { openWorkspace } from "../../workspace/index.ts";
 import { EXIT_CODES } from "../drive.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
 import { type Supplier, suppliersOf } from "../tool-sources.ts";
@@ -206,17 +203,10 @@ async function everyTool(host: Host, setup: Setup): Promise<{ entries: Entry[]; 
   };
 }
 
-/** Made only to be described: none of them is run. */
+/** Made only to be described: none of them is run, so the sandbox never starts. */
 function builtInTools({ env }: Host, { root, loaded: { layers, defaults } }: Setup): Tool[] {
-  const workspace = openWorkspace(root);
-  const confinement = async () => ({ confined: false as const, chose: false, why: "Nothing runs." });
-  const boundaries = createPolicy({ mode: defaults.mode ?? "ask", layers, confinement, ...policyViewOf(workspace) });
-  return [
-    ...workspaceTools(workspace, { env }),
-    ...webTools({ boundaries, env, search: defaults.search }),
-    artifactTool(),
-    ...controlTools(),
-  ];
+  const policy = { mode: defaults.mode, sandbox: defaults.sandbox, providerTools: [] };
+  return [...equip({ workspace: root, env, policy }, { layers }).builtIn, artifactTool(), ...controlTools()];
 }
 
 function entryOf({ kind, name }: Origin, { tool: _code, ...standing }: Standing): Entry {
