@@ -51,13 +51,17 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
 
   const runtime = wireRuntime(
     {
-      ...{ model, store, workspace, flow, reasoningCalls, env: host.env },
-      ...{
-        reasoningEffort: settings.reasoningEffort,
-        guidance: !settings.pasted,
-        fallback: fallbacksOf(host, settings),
-      },
-      ...{ tools: more?.sources, secrets: more?.secrets },
+      model,
+      store,
+      workspace,
+      flow,
+      reasoningCalls,
+      env: host.env,
+      reasoningEffort: settings.reasoningEffort,
+      guidance: !settings.pasted,
+      fallback: fallbacksOf(host, settings),
+      tools: more?.sources,
+      secrets: more?.secrets,
       policy: { mode, sandbox, approvals: settings.approvals },
       limits: { maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval: asks ? approver.ask : undefined,

@@ -69,3 +69,8 @@ export function sameEntry(a: Entry | null, b: Entry | null): boolean {
   // A new folder's mode depends on its parent and the platform, so it cannot be foretold.
   return b.kind === "folder";
 }
+
+/** Empty for a path in the root. */
+export function folderOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+}

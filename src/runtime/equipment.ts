@@ -48,7 +48,9 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
 
   const policy = createPolicy({
     // What a dry run writes is asked about afterwards, all at once.
-    ...{ mode: dryRun && mode === "ask" ? "edit" : mode, layers, authorize: options.policy?.authorize },
+    mode: dryRun && mode === "ask" ? "edit" : mode,
+    layers,
+    authorize: options.policy?.authorize,
     confinement: async () => sandbox?.confinement() ?? NO_WORKSPACE,
     ...policyViewOf(workspace),
   });

@@ -19,13 +19,11 @@ export function deferralTools(deferred: Tool[]): Tool[] {
   } as const;
   const servers = [...new Set(deferred.flatMap(({ name }) => /^mcp__(.+?)__/.exec(name)?.[1] ?? []))];
   const find: ExecutingTool<{ query: string }> = {
-    ...{
-      ...common,
-      name: "find_tools",
-      description: promptWords.findTools(deferred.length, servers),
-      parallelSafe: true,
-      body: [],
-    },
+    ...common,
+    name: "find_tools",
+    description: promptWords.findTools(deferred.length, servers),
+    parallelSafe: true,
+    body: [],
     ...flatInput({ query: { type: "string" } }),
     effects: () => [],
     async execute({ query }) {
@@ -38,7 +36,11 @@ export function deferralTools(deferred: Tool[]): Tool[] {
   // The gate sees through this one to the tool that it names, so it only says how such a call is written.
   const properties = { name: { type: "string" }, arguments: { type: "object" } };
   const call: Tool = {
-    ...{ ...common, name: CALL_TOOL, description: promptWords.callTool, parallelSafe: false, body: [] },
+    ...common,
+    name: CALL_TOOL,
+    description: promptWords.callTool,
+    parallelSafe: false,
+    body: [],
     schema: { type: "object", properties, required: ["name", "arguments"] },
     validate: (args) => args,
     effects: () => [],

@@ -12,7 +12,10 @@ const refund = (amount: number | string) => `<act:refund order="A1" amount="${am
 async function shop(replies, policy = {}, more = {}) {
   const refunds: number[] = [];
   const tool = defineTool({
-    ...{ name: "refund", description: "Refund an order.", risk: "write", feedback: "predictable" },
+    name: "refund",
+    description: "Refund an order.",
+    risk: "write",
+    feedback: "predictable",
     inputSchema: z.object({ order: z.string(), amount: z.number().positive() }),
     execute: ({ amount }) => void refunds.push(amount),
   });

@@ -15,7 +15,10 @@ describe("redacted arguments", () => {
   async function clinic(replies, policy = {}, more = {}) {
     const received = [];
     const notify = defineTool({
-      ...{ name: "notify", description: "Notify.", risk: "write", feedback: "predictable" },
+      name: "notify",
+      description: "Notify.",
+      risk: "write",
+      feedback: "predictable",
       inputSchema: { type: "object", properties: { to: { type: "string" }, patient: { type: "object" } } },
       execute({ to, patient }) {
         if (to === "nobody") throw new Error(`No address for ${patient.number}.`);

@@ -22,15 +22,20 @@ function expectNovel(h, text = chapter) {
   expect(requests.slice(1).map((later, index) => extendsRequest(requests[index], later))).not.toContain(false);
 }
 
-describe.each(["chat", "anthropic"] as const)("ten chapters over %s", (format) => {
-  test.each([
-    ["inline", 1, [[...numbers.map(tag), "Done."]]],
-    ["text", 1, [[...numbers.map(tag), "Done."]]],
-    ["native", 1, [[...numbers.map(call), finish]]],
-    ["classic", 2, [numbers.map(call), "Done."]],
-    ["classic", 11, [...numbers.map((n) => [call(n)]), "Done."]],
-    ["inline", 11, [...numbers.map((n) => tag(n).trimEnd()), "Done."]],
-  ])("on a 100k-token context, %s takes %i requests", async (flow, rounds, replies) => {
+describe.each(["chat", "anthropic", "responses", "gemini"] as const)("ten chapters over %s", (format) => {
+  // What depends little on the wire runs on two formats only, to keep the suite quick.
+  const thorough = format === "chat" || format === "anthropic";
+
+  test.each(
+    [
+      ["inline", 1, [[...numbers.map(tag), "Done."]]],
+      ["text", 1, [[...numbers.map(tag), "Done."]]],
+      ["native", 1, [[...numbers.map(call), finish]]],
+      ["classic", 2, [numbers.map(call), "Done."]],
+      ["classic", 11, [...numbers.map((n) => [call(n)]), "Done."]],
+      ["inline", 11, [...numbers.map((n) => tag(n).trimEnd()), "Done."]],
+    ].filter(([flow, rounds]) => thorough || (rounds === 1 && flow !== "text")),
+  )("on a 100k-token context, %s takes %i requests", async (flow, rounds, replies) => {
     const h = await cliHarness(replies, { format, files: { "outline.md": outline } });
     const result = await h.run(["--flow", flow, "--attach", "outline.md"]);
     expect(result.code).toBe(0);
@@ -47,7 +52,7 @@ describe.each(["chat", "anthropic"] as const)("ten chapters over %s", (format) =
     expectNovel(h);
   });
 
-  test.each(["inline", "native"])(
+  test.runIf(thorough).each(["inline", "native"])(
     "in %s, chapter one is on disk before chapter two has finished streaming",
     async (flow) => {
       const landed = { until: () => h.has(path(1)) };
@@ -67,29 +72,33 @@ describe.each(["chat", "anthropic"] as const)("ten chapters over %s", (format) =
     },
   );
 
-  test.each(["inline", "native"])("in %s, a doomed third path closes the connection within 1 KB", async (flow) => {
-    const wrong = "../outside.md";
-    // The stream stops just short of 1 KB past the path, so the run can go on only if the client has hung up by then.
-    const [text, json] = [write(wrong, chapter(3)), JSON.stringify({ path: wrong, content: chapter(3) })];
-    const pieces = {
-      inline: [tag(1), tag(2), text.slice(0, 1000), untilHangUp, text.slice(1000), tag(4)],
-      native: [
-        call(1),
-        call(2),
-        { ...call(3), args: json.slice(0, 1000), unfinished: true },
-        untilHangUp,
-        { moreArgs: json.slice(1000) },
-        call(4),
-      ],
-    };
-    const h = await cliHarness([pieces[flow], "Stopping."], { format });
-    const result = await h.run(["--flow", flow]);
-    expect(result.outcomes()).toEqual(["ok", "ok", "denied"]);
-    expect(result.last().usage.estimated).toBe(true);
-    expect(h.provider.requests[0].hungUp).toBe(true);
-    expect(h.list()).toEqual(["novel", path(1), path(2)]);
-    expect(h.told(1)).toContain(`${wrong} is outside the workspace`);
-  });
+  // Gemini sends a native call only once it is whole, so there is nothing to cut short.
+  test.each(format === "gemini" ? ["inline"] : ["inline", "native"])(
+    "in %s, a doomed third path closes the connection within 1 KB",
+    async (flow) => {
+      const wrong = "../outside.md";
+      // The stream stops just short of 1 KB past the path, so the run can go on only if the client has hung up by then.
+      const [text, json] = [write(wrong, chapter(3)), JSON.stringify({ path: wrong, content: chapter(3) })];
+      const pieces = {
+        inline: [tag(1), tag(2), text.slice(0, 1000), untilHangUp, text.slice(1000), tag(4)],
+        native: [
+          call(1),
+          call(2),
+          { ...call(3), args: json.slice(0, 1000), unfinished: true },
+          untilHangUp,
+          { moreArgs: json.slice(1000) },
+          call(4),
+        ],
+      };
+      const h = await cliHarness([pieces[flow], "Stopping."], { format });
+      const result = await h.run(["--flow", flow]);
+      expect(result.outcomes()).toEqual(["ok", "ok", "denied"]);
+      expect(result.last().usage.estimated).toBe(true);
+      expect(h.provider.requests[0].hungUp).toBe(true);
+      expect(h.list()).toEqual(["novel", path(1), path(2)]);
+      expect(h.told(1)).toContain(`${wrong} is outside the workspace`);
+    },
+  );
 
   test("a mixed script takes 1 + B + F requests", async () => {
     const replies = [
@@ -105,7 +114,7 @@ describe.each(["chat", "anthropic"] as const)("ten chapters over %s", (format) =
     expectNovel(h);
   });
 
-  test("ten 4,000-character Chinese chapters finish under an 8k output limit", async () => {
+  test.runIf(thorough)("ten 4,000-character Chinese chapters finish under an 8k output limit", async () => {
     const chinese = (n: number) =>
       `${Array.from({ length: 200 }, (_, line) => `第${n}章第${line}段，渡船在天亮之前离开了码头。`)
         .join("")
@@ -129,7 +138,20 @@ describe.each(["chat", "anthropic"] as const)("ten chapters over %s", (format) =
     expectNovel(h, chinese);
   });
 
-  test("with --reasoning-calls, a file lands before the reasoning ends", async () => {
+  test("a native call that fails is repaired in the next round, with reasoning sent back", async () => {
+    const wrong = { call: "write_file", args: { path: "../outside.md", content: chapter(3) } };
+    const replies = [
+      [{ reasoning: "Ten files." }, call(1), call(2), wrong, "Next,", untilHangUp],
+      [{ reasoning: "The path was wrong." }, ...numbers.slice(2).map(call), finish],
+    ];
+    const h = await cliHarness(replies, { format });
+    expect((await h.run(["--flow", "native"])).last()).toMatchObject({ status: "done", rounds: 2 });
+    expect(h.provider.requests[0].hungUp).toBe(true);
+    expect(h.provider.requests[1].raw).toContain("Ten files.");
+    expectNovel(h);
+  });
+
+  test.runIf(thorough)("with --reasoning-calls, a file lands before the reasoning ends", async () => {
     const h = await cliHarness(
       [[{ reasoning: `${tag(1)}Next,` }, { until: () => h.has(path(1)) }, { reasoning: " report." }, "Done."]],
       { format },

@@ -122,7 +122,9 @@ describe("the journal", () => {
     const [store, onlooker] = [sqliteStore(path), sqliteStore(path)];
     let stored: string[];
     const probe = custom({
-      ...{ name: "probe", risk: "write", effects: () => [{ kind: "write", path: "a" }] },
+      name: "probe",
+      risk: "write",
+      effects: () => [{ kind: "write", path: "a" }],
       async execute(_input, { session }) {
         stored = (await onlooker.read({ tenant: "default", session })).map((record) => record.type);
       },

@@ -26,7 +26,9 @@ describe("order", () => {
       bothStarted = resolve;
     });
     const look = custom({
-      ...{ name: "look", risk: "read", parallelSafe: true },
+      name: "look",
+      risk: "read",
+      parallelSafe: true,
       async execute() {
         if (log.push("start") === 2) bothStarted();
         await together;
@@ -93,7 +95,9 @@ describe("success is silent", () => {
 
   test("a late failure reopens the run, and the claim behind it is never shown", async () => {
     const send = custom({
-      ...{ name: "send", risk: "write", feedback: "predictable" },
+      name: "send",
+      risk: "write",
+      feedback: "predictable",
       async execute() {
         await h.provider.requests[0].done;
         throw new Error("The mailbox is full.");
@@ -140,7 +144,9 @@ describe("failure", () => {
       call("run_command", { command: "touch ran" }),
     ];
     const h = await harness([pieces, "Stopping."], {
-      ...{ files: { b: "text" }, policy: { mode: "ask" }, provider: { chunkSize: 1000 } },
+      files: { b: "text" },
+      policy: { mode: "ask" },
+      provider: { chunkSize: 1000 },
       onApproval: ({ tool }) => tool !== "edit_file" || { decision: "deny", note: "Leave b alone." },
     });
     expect((await h.run()).outcomes).toEqual(["ok", outcome, "incomplete"]);
@@ -180,7 +186,11 @@ describe("failure", () => {
 
   test("a custom tool is not cut early if its target depends on its body", async () => {
     const save = custom({
-      ...{ name: "save", risk: "write", feedback: "predictable", body: ["title"], execute: () => "" },
+      name: "save",
+      risk: "write",
+      feedback: "predictable",
+      body: ["title"],
+      execute: () => "",
       inputSchema: { type: "object", properties: { title: { type: "string" } } },
       effects: ({ title }) => [{ kind: "write", path: title }],
     });
@@ -208,7 +218,8 @@ describe("redo", () => {
     const h = await harness(
       [failing, '<act:redo call="c1" path="a" overwrite="true"/>\n<act:redo call="c2"/>\nDone.'],
       {
-        ...{ files: { a: "old" }, provider: { chunkSize: 1000 } },
+        files: { a: "old" },
+        provider: { chunkSize: 1000 },
       },
     );
     expect(await h.run()).toMatchObject({ rounds: 2, outcomes: ["denied", "skipped", "ok", "ok"] });
@@ -324,7 +335,9 @@ describe("bounds", () => {
   test("a deep lane slows the reading of the stream", async () => {
     let [opened, ran, furthestAhead] = [0, 0, 0];
     const slow = custom({
-      ...{ name: "slow", risk: "read", feedback: "predictable" },
+      name: "slow",
+      risk: "read",
+      feedback: "predictable",
       async execute() {
         await new Promise(setImmediate);
         furthestAhead = Math.max(furthestAhead, opened - ++ran);

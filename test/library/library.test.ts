@@ -12,7 +12,10 @@ describe("a support app with no workspace", () => {
   async function supportApp(inStock: boolean) {
     const done = [];
     const createOrder = defineTool({
-      ...{ name: "create_order", description: "Place an order.", risk: "write", feedback: "predictable" },
+      name: "create_order",
+      description: "Place an order.",
+      risk: "write",
+      feedback: "predictable",
       inputSchema: z.object({ customer: z.string(), items: z.array(z.object({ sku: z.string(), count: z.int() })) }),
       async execute(order, { principal, context }) {
         if (!inStock) throw new Error("Tea is out of stock.");
@@ -21,13 +24,11 @@ describe("a support app with no workspace", () => {
       },
     });
     const sendEmail = defineTool({
-      ...{
-        name: "send_email",
-        description: "Email the customer.",
-        risk: "write",
-        feedback: "predictable",
-        body: ["text"],
-      },
+      name: "send_email",
+      description: "Email the customer.",
+      risk: "write",
+      feedback: "predictable",
+      body: ["text"],
       inputSchema: z.object({ to: z.email(), text: z.string().min(1) }),
       execute: async (email) => void done.push(email),
     });

@@ -36,7 +36,12 @@ export async function apply(
     const settings: Settings = { ...found.settings, model: undefined, baseUrl: undefined, flow: "text", pasted: true };
     const { status, session } = await drive(host, {
       loaded: found.loaded,
-      ...{ store, workspace, model, settings, stdinIsTaken, json },
+      store,
+      workspace,
+      model,
+      settings,
+      stdinIsTaken,
+      json,
       start: (runtime, options) =>
         runtime.run(promptWords.pasted(stdinIsTaken ? "stdin" : file), {
           ...options,

@@ -22,7 +22,13 @@ export async function run(host: Host, words: string[], flags: RunFlags): Promise
     if (stdinIsTaken) for await (const piece of textOf(host.stdin, "The prompt")) prompt += piece;
 
     const { status } = await drive(host, {
-      ...{ store, workspace, model, settings, loaded, stdinIsTaken, json: flags.json },
+      store,
+      workspace,
+      model,
+      settings,
+      loaded,
+      stdinIsTaken,
+      json: flags.json,
       start: (runtime, options) =>
         runtime.run(prompt, {
           ...options,
@@ -54,7 +60,12 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
     const model = pasted ? pastedModel([]) : modelOf(host, settings);
 
     const { status } = await drive(host, {
-      ...{ store, workspace, model, settings, loaded, json: flags.json },
+      store,
+      workspace,
+      model,
+      settings,
+      loaded,
+      json: flags.json,
       start: (runtime, options) => runtime.resume(session, options),
     });
     return EXIT_CODES[status];

@@ -1,4 +1,5 @@
-import { mayHaveApplied, type SessionState } from "../journal/state.ts";
+import { mayHaveApplied } from "../journal/entities.ts";
+import type { SessionState } from "../journal/state.ts";
 import type { Message, UserPart } from "../model.ts";
 import { addRound, assistantParts } from "../run/transcript.ts";
 import { compactionWords } from "../wording/compaction.ts";

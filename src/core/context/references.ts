@@ -1,5 +1,5 @@
+import type { CallState, RoundState } from "../journal/entities.ts";
 import type { Said } from "../journal/records.ts";
-import type { CallState, RoundState } from "../journal/state.ts";
 import type { Json } from "../json.ts";
 import type { AssistantPart, UserPart } from "../model.ts";
 import { assistantParts } from "../run/transcript.ts";

@@ -1,6 +1,6 @@
 import type { RunContext, SessionContext } from "../context.ts";
 import { messageOf, ToolError } from "../errors.ts";
-import type { ApprovalState, CallState } from "../journal/state.ts";
+import type { ApprovalState, CallState } from "../journal/entities.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { grantRow, grantsOf, totalOf } from "../ledger.ts";
 import type { ApprovalDecision, ApprovalRequest, Approver, PolicyQuestion, Verdict } from "../policy.ts";

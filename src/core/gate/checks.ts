@@ -1,6 +1,6 @@
 import type { RunContext } from "../context.ts";
 import { ToolError } from "../errors.ts";
-import { type CallState, mayHaveApplied } from "../journal/state.ts";
+import { type CallState, mayHaveApplied } from "../journal/entities.ts";
 import type { JsonObject } from "../json.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
 import { leavesOf, REDACTED } from "../redaction.ts";

@@ -1,7 +1,7 @@
 import type { RunContext } from "../context.ts";
 import { digest } from "../digest.ts";
 import { ToolError } from "../errors.ts";
-import type { ApprovalState, CallState } from "../journal/state.ts";
+import type { ApprovalState, CallState } from "../journal/entities.ts";
 import { canonicalJson } from "../json.ts";
 import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
@@ -111,7 +111,9 @@ async function gather(run: RunContext, checked: Checked, approval: ApprovalState
       const question: ApprovalRequest = {
         ...describeApproval(run.lease.session, approval),
         ...structuredClone({ args: revealed, effects }),
-        ...{ preview, principal, signal: AbortSignal.any([run.signal, expiry.signal]) },
+        preview,
+        principal,
+        signal: AbortSignal.any([run.signal, expiry.signal]),
       };
       const answer = await ask(approver, question);
       const by = answer?.by ?? principal.user ?? "user";

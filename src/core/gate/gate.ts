@@ -1,6 +1,6 @@
 import type { RunContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
-import type { CallState } from "../journal/state.ts";
+import type { CallState } from "../journal/entities.ts";
 import type { Verdict } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
 import type { ChangeSet } from "../workspace.ts";

@@ -1,6 +1,6 @@
 import type { RunContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
-import type { CallState } from "../journal/state.ts";
+import type { CallState } from "../journal/entities.ts";
 import { validate, verdictOn } from "./checks.ts";
 import { request } from "./decision.ts";
 import { assess } from "./gate.ts";

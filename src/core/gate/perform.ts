@@ -1,11 +1,11 @@
 import type { RunContext } from "../context.ts";
 import { ToolError } from "../errors.ts";
-import type { CallState } from "../journal/state.ts";
+import type { CallState } from "../journal/entities.ts";
 import { tallyRow } from "../ledger.ts";
 import type { Verdict } from "../policy.ts";
 import type { ExecutingTool, Plan } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
-import { type Blobs, sameEntry } from "../workspace.ts";
+import { type Blobs, folderOf, sameEntry } from "../workspace.ts";
 import { execute } from "./attempts.ts";
 import { toolContext } from "./call-context.ts";
 import type { Checked } from "./checks.ts";
@@ -15,8 +15,9 @@ import { type Conclusion, refusedBy } from "./settle.ts";
 /** Stages 9 to 11 for a plan: recheck, snapshot, make the intent durable, and land it. */
 export async function applyPlan(run: RunContext, checked: Checked, plan: Plan, verdict: Verdict): Promise<Conclusion> {
   const { saw = [], ...result } = plan.result;
-  // A successor looks for temporary files around the decided paths, so the decision is stored before any exists.
-  await run.journal.commit();
+  // A successor must know where to look before any temporary file exists. In a new folder, the decision tells it.
+  const known = run.journal.state.round?.plannedIn;
+  if (!plan.changes.every(({ path }) => known?.has(folderOf(path)))) await run.journal.commit();
   recheckFiles(run, checked);
   const staged = need(run.workspace).stage(plan, run.identity, `${checked.call.call}-${run.lease.fence}`);
   try {

@@ -1,6 +1,7 @@
 import { fromText, targetOf } from "../arguments.ts";
 import { ToolError } from "../errors.ts";
-import { type CallState, mayHaveApplied, type SessionState } from "../journal/state.ts";
+import { type CallState, mayHaveApplied } from "../journal/entities.ts";
+import type { SessionState } from "../journal/state.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { oneLine } from "../text.ts";
 import type { Tool } from "../tool.ts";

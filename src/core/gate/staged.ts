@@ -1,5 +1,5 @@
 import type { RunContext } from "../context.ts";
-import type { CallState } from "../journal/state.ts";
+import type { CallState } from "../journal/entities.ts";
 import { loadBlobs, reversed } from "../recovery/landing.ts";
 import type { Execution, Plan } from "../tool.ts";
 import type { ChangeSet } from "../workspace.ts";

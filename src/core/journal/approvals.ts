@@ -5,8 +5,8 @@ import { describeApproval } from "../gate/decision.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
 import type { Store } from "../store.ts";
+import type { ApprovalState } from "./entities.ts";
 import { foldRecords } from "./journal.ts";
-import type { ApprovalState } from "./state.ts";
 
 /** The questions of every call that has yet to run or be refused, oldest first. */
 export async function listApprovals(store: Store, tenant: string, now: number): Promise<Approval[]> {

@@ -3,8 +3,9 @@ import { isObject } from "../json.ts";
 import type { TokenUsage } from "../model.ts";
 import { oneLine } from "../text.ts";
 import type { Outcome } from "../tool.ts";
+import type { RunState } from "./entities.ts";
 import type { CutCause, JournalRecord, RoundStop, RunError, RunStatus } from "./records.ts";
-import type { RunState, SessionState } from "./state.ts";
+import type { SessionState } from "./state.ts";
 
 export interface RunResult {
   session: string;

@@ -80,6 +80,10 @@ export function sweepLeftovers({ journal: { state }, workspace, identity }: Sess
     ...unsettled.flatMap((call) => call.intent?.plan?.changes ?? []),
     ...undoing.flatMap((undo) => undo.changes),
   ];
-  const paths = [...unsettled.flatMap((call) => call.decision?.paths ?? []), ...changes.map((change) => change.path)];
+  const paths = [
+    ...(state.round?.plannedIn.values() ?? []),
+    ...unsettled.flatMap((call) => call.decision?.paths ?? []),
+    ...changes.map((change) => change.path),
+  ];
   if (paths.length > 0) workspace?.sweep(paths, identity);
 }

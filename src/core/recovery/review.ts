@@ -5,7 +5,7 @@ import type { StagedWork } from "../journal/events.ts";
 import type { SessionState } from "../journal/state.ts";
 import { listOf } from "../text.ts";
 import { noticeWords } from "../wording/receipts.ts";
-import type { Entry, FileChange } from "../workspace.ts";
+import { type Entry, type FileChange, folderOf } from "../workspace.ts";
 import { land, loadBlobs, reversed, standing } from "./landing.ts";
 import { abandonRun } from "./recovery.ts";
 import { planRestoration } from "./restore.ts";
@@ -143,6 +143,6 @@ function netOf(history: FileChange[]): FileChange[] {
 
 /** Files, links and empty folders: what a person chooses among. */
 function leavesOf(changes: FileChange[]): string[] {
-  const parents = new Set(changes.map(({ path }) => path.slice(0, Math.max(0, path.lastIndexOf("/")))));
+  const parents = new Set(changes.map(({ path }) => folderOf(path)));
   return changes.flatMap(({ path }) => (parents.has(path) ? [] : path)).sort();
 }

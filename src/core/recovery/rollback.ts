@@ -1,6 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
-import type { SessionState, UndoState } from "../journal/state.ts";
+import type { UndoState } from "../journal/entities.ts";
+import type { SessionState } from "../journal/state.ts";
 import { loadBlobs, reversed } from "./landing.ts";
 import { abandonRun } from "./recovery.ts";
 import { finishInterruptedUndo, type Problems, startUndo, withWorkspaceLock } from "./undo.ts";

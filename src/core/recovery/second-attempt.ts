@@ -1,7 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { withChanges } from "../gate/perform.ts";
 import type { Conclusion } from "../gate/settle.ts";
-import type { CallState } from "../journal/state.ts";
+import type { CallState } from "../journal/entities.ts";
 import { callWords } from "../wording/calls.ts";
 
 /**

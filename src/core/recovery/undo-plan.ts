@@ -1,6 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { need } from "../gate/effects.ts";
-import { type CallState, mayHaveApplied, type SessionState, type UndoState } from "../journal/state.ts";
+import { type CallState, mayHaveApplied, type UndoState } from "../journal/entities.ts";
+import type { SessionState } from "../journal/state.ts";
 import type { FileChange } from "../workspace.ts";
 import { planRestoration, type Restoration } from "./restore.ts";
 

@@ -1,6 +1,6 @@
+import type { CallState, RoundState, RunState } from "../journal/entities.ts";
 import type { RunResult } from "../journal/events.ts";
 import type { RunError, RunStatus } from "../journal/records.ts";
-import type { CallState, RoundState, RunState } from "../journal/state.ts";
 import type { Limits } from "../limits.ts";
 import { listOf, plural } from "../text.ts";
 import { callWords } from "../wording/calls.ts";

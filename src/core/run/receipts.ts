@@ -1,6 +1,7 @@
 import { digest } from "../digest.ts";
+import { type CallState, firstCut, type RoundState } from "../journal/entities.ts";
 import type { Settlement } from "../journal/records.ts";
-import { type CallState, firstCut, type RoundState, type SessionState } from "../journal/state.ts";
+import type { SessionState } from "../journal/state.ts";
 import type { ResultPart, UserPart } from "../model.ts";
 import { listOf } from "../text.ts";
 import { receiptWords } from "../wording/receipts.ts";

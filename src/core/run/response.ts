@@ -1,7 +1,7 @@
 import { targetOf } from "../arguments.ts";
 import type { RunContext } from "../context.ts";
+import type { CallState, RoundState } from "../journal/entities.ts";
 import type { Arrival, CallForm, Said } from "../journal/records.ts";
-import type { CallState, RoundState } from "../journal/state.ts";
 import type { JsonObject } from "../json.ts";
 import type { ModelEvent } from "../model.ts";
 import type { Channel, NearMissPlace, ScanEvent, Scanner } from "../scanning.ts";

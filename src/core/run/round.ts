@@ -1,8 +1,8 @@
 import type { NextRound } from "../context/compaction.ts";
 import type { RunContext } from "../context.ts";
 import { messageOf } from "../errors.ts";
+import type { RoundState } from "../journal/entities.ts";
 import type { RoundStop, RunError } from "../journal/records.ts";
-import type { RoundState } from "../journal/state.ts";
 import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
 import { weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";

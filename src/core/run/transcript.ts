@@ -1,5 +1,6 @@
+import { firstCut, type RoundState } from "../journal/entities.ts";
 import type { Said } from "../journal/records.ts";
-import { firstCut, type RoundState, type SessionState } from "../journal/state.ts";
+import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, Message, ModelRequest, UserPart } from "../model.ts";
 import { weighTokens } from "../tokens.ts";
 import { historyWords } from "../wording/receipts.ts";

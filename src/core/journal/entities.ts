@@ -1,0 +1,102 @@
+import type { JsonObject } from "../json.ts";
+import type { TokenUsage, UserPart } from "../model.ts";
+import type { Principal } from "../tool.ts";
+import type { FileChange } from "../workspace.ts";
+import type { Facts, RecordShapes, Said, Settlement } from "./records.ts";
+
+/** A record's facts and content as one object. */
+export type Both<Type extends "epoch.started" | "round.ended" | "run.ended" | "approval.requested"> = Facts<Type> &
+  RecordShapes[Type]["content"];
+
+export interface ApprovalState extends Both<"approval.requested"> {
+  answers: (Facts<"approval.answered"> & { by: string; note?: string })[];
+  /** Its last answer changed the arguments, so it no longer describes the call. */
+  edited?: boolean;
+}
+
+export interface CallState extends Facts<"call.received"> {
+  number: number;
+  round: number;
+  args: JsonObject;
+  problem?: string;
+  /** The provider's id, if this is a native call that history includes. */
+  nativeId?: string;
+  /** How much of the round's `said` reaches to the end of this call. */
+  saidLength: number;
+  /** The latest question about it. */
+  approval?: ApprovalState;
+  /** Arguments that approvers have changed. */
+  edits?: JsonObject;
+  staged?: { changes: FileChange[]; result: RecordShapes["call.staged"]["content"] };
+  decision?: Facts<"call.decided">;
+  intent?: Facts<"call.started">;
+  settlement?: Settlement;
+  /** This request with this result had not been seen in the run. */
+  novel?: boolean;
+  /** It left a longer draft for its target than any before it in the run. */
+  grew?: boolean;
+  /** The later call that holds a longer draft of this one's body. */
+  extendedBy?: string;
+  /** This call, and every other that redid or continued the same original. They share one list. */
+  family?: CallState[];
+  /** For an `unknown` call, what a person found had happened. */
+  resolvedApplied?: boolean;
+  /** The last round that was written without knowing that. */
+  resolvedAfterRound?: number;
+  undo?: "started" | "done";
+  ownUndoRan?: boolean;
+}
+
+export interface RoundState {
+  number: number;
+  epoch: number;
+  run: number;
+  estimate: number;
+  /** Its user message: what Legato reported, then what the user wrote. */
+  receipts: UserPart[];
+  inputs: UserPart[];
+  said: Said[];
+  calls: CallState[];
+  cuts: Facts<"round.cut">[];
+  nearMisses: string[];
+  /** One path from each folder in which a plan has been carried out. A successor looks there for temporary files. */
+  plannedIn: Map<string, string>;
+  /** Some call has a result that the model must see. */
+  blocked?: boolean;
+  /** A command exited with an error, so no further effect may start. */
+  halted?: boolean;
+  end?: Omit<Both<"round.ended">, "said">;
+}
+
+export interface RunState {
+  number: number;
+  principal: Principal;
+  dryRun: boolean;
+  settings: JsonObject;
+  rounds: RoundState[];
+  /** Rounds before this index belong to an attempt that has already ended, and no longer count against it. */
+  attemptStart: number;
+  answerSchema?: JsonObject;
+  wrongAnswers: number;
+  summaryUsage: TokenUsage[];
+  failuresInARow: Map<string, number>;
+  fingerprints: Set<string>;
+  longestDrafts: Map<string, number>;
+  end?: Both<"run.ended">;
+}
+
+export interface UndoState extends Facts<"undo.started"> {
+  applied?: boolean;
+}
+
+/** The cut that reaches furthest back, which is the one that explains the round. */
+export function firstCut(round: RoundState): Facts<"round.cut"> | undefined {
+  return round.cuts.reduce<Facts<"round.cut"> | undefined>((a, b) => (a && a.from <= b.from ? a : b), undefined);
+}
+
+/** True if the call's effect stands, or may. */
+export function mayHaveApplied(call: CallState): boolean {
+  if (call.undo === "done") return false;
+  const outcome = call.settlement?.outcome;
+  return outcome === "ok" || (outcome === "unknown" && call.resolvedApplied !== false);
+}
