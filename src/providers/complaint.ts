@@ -7,6 +7,8 @@ export interface Complaint {
   /** The provider's type and code for it. */
   codes: string;
   message: string;
+  /** Google asks for a wait in the body, and not in a header. */
+  waitMs?: number;
 }
 
 export function complaintInText(text: string, status: number): Complaint {
@@ -25,7 +27,9 @@ export function complaintIn(body: JsonObject): Complaint {
   const invalidFields = objectsOf(error.detail ?? objectOf(error.message).detail).map(
     (one) => `${one.loc}: ${one.msg}`,
   );
+  const delay = objectsOf(error.details).find((detail) => /^\d+(\.\d+)?s$/.test(stringOf(detail.retryDelay)));
   return {
+    ...(delay && { waitMs: Math.ceil(Number.parseFloat(stringOf(delay.retryDelay)) * 1000) }),
     status: [error.status_code, error.code]
       .map(numberOf)
       .find((code) => code !== undefined && code >= 400 && code < 600),
@@ -56,6 +60,7 @@ export function isOverflow({ status, codes, message }: Complaint): boolean {
 
 const OUTPUT_CEILINGS = [
   /max_tokens: \d+ > (\d+)/,
+  /max_output_tokens.{0,80}?<=\W*(\d+)/s,
   /max_(?:completion_)?tokens.{0,80}?\[\s*1\s*,\s*(\d+)\s*\]/is,
   /max_(?:completion_)?tokens.{0,80}?(?:at most|less than or equal to|<=)\W*(\d+)/is,
 ];

@@ -1,6 +1,6 @@
 import { type Clock, sleep } from "../core/clock.ts";
 import type { JsonObject } from "../core/json.ts";
-import type { ModelEvent, ModelFailure, ModelRequest } from "../core/model.ts";
+import type { ModelEvent, ModelFailure, ModelRequest, ProviderTool } from "../core/model.ts";
 import { type Complaint, complaintInText, outputCeilingIn, outputRoomIn } from "./complaint.ts";
 import type { Failures } from "./failures.ts";
 import type { WireFormat } from "./format.ts";
@@ -17,6 +17,7 @@ export interface EndpointParts {
   maxRetries: number;
   /** The limit to ask for when a request names none. */
   defaultOutputTokens: number | undefined;
+  providerTools: readonly ProviderTool["kind"][];
 }
 
 /** Why a request got no response, and what might be done about it. */
@@ -41,6 +42,11 @@ export class Endpoint {
   }
 
   async *stream(request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent, void> {
+    const lacking = request.providerTools?.find(({ kind }) => !this.parts.providerTools.includes(kind));
+    if (lacking) {
+      yield { type: "failure", failure: this.parts.failures.ofProviderTool(lacking.kind) };
+      return;
+    }
     const response = yield* this.begin(request, signal);
     if (!response) return;
     const contentType = response.headers["content-type"];
@@ -92,7 +98,7 @@ export class Endpoint {
           limit = allowed;
           continue;
         }
-        this.format = format.amend(complaint.message) ?? this.format;
+        this.format = format.amend(complaint.message, request) ?? this.format;
         if (this.format !== format) continue;
       }
       if (failure.kind !== "unavailable" || retries >= Math.min(maxRetries, outcome.maxRetries ?? maxRetries)) {
@@ -115,7 +121,7 @@ export class Endpoint {
     const { transport, failures, clock } = this.parts;
     let response: HttpResponse;
     try {
-      response = await transport.post(serialise(format.encode(request)), signal);
+      response = await transport.post(serialise(format.encode(request)), signal, format.featureHeaders?.(request));
     } catch (error) {
       const { brief, ...failure } = failures.ofConnection(error);
       return { failure, ...(brief && { maxRetries: 1 }) };
@@ -123,15 +129,23 @@ export class Endpoint {
     const { status, headers } = response;
     if (status < 300) return response;
 
-    const complaint = complaintInText(await response.text(MAX_ERROR_BYTES), status);
+    const complaint = complaintInText(withoutTokens(await response.text(MAX_ERROR_BYTES), request), status);
     if (status < 400) return { failure: failures.ofRedirect(status, headers.location ?? "") };
     const failure = failures.ofStatus(complaint, isRetryable(status, headers));
-    const waitMs = requestedWaitMs(headers, clock.now());
+    const waitMs = requestedWaitMs(headers, clock.now()) ?? complaint.waitMs;
     if (failure.kind === "unavailable" && waitMs !== undefined && waitMs > MAX_WAIT_MS) {
       return { failure: failures.ofLongWait(complaint, waitMs), maxRetries: 0 };
     }
     return { failure, complaint, waitMs };
   }
+}
+
+/** A refusal may quote the request, and with it the token for a remote MCP server. */
+function withoutTokens(text: string, { providerTools = [] }: ModelRequest): string {
+  return providerTools.reduce(
+    (rest, tool) => (tool.kind === "mcp" && tool.token ? rest.replaceAll(tool.token, "[key]") : rest),
+    text,
+  );
 }
 
 /** Providers refuse half a surrogate pair, and one in a tool's output would fail every later request. */

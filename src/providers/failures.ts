@@ -66,6 +66,11 @@ export class Failures {
     );
   }
 
+  ofProviderTool(kind: string): ModelFailure {
+    const message = `The provider of "${this.context.model}" cannot run ${kind} for it. Turn that tool off, or use another model.`;
+    return { kind: "rejected", message };
+  }
+
   ofRedirect(status: number, location: string): ModelFailure {
     const where = this.clean(location.replace(/[?#].*/s, "")) || "another address";
     const message = `${this.address} redirects (${status}) to ${where}, and a key is never sent on. Set the base URL to the final address.`;
@@ -121,7 +126,8 @@ export class Failures {
   private remedy({ status, message }: Complaint, kind: ModelFailure["kind"]): string {
     const { keySource, hasKey, model } = this.context;
     if (status === 407) return "Check the login in HTTP_PROXY.";
-    if (status === 401 || status === 403) {
+    // Google answers a wrong key with a 400.
+    if (status === 401 || status === 403 || /API key (not valid|expired)/.test(message)) {
       if (!hasKey) return `Set ${keySource} to a key for this server.`;
       return `Check the key in ${keySource}${status === 403 ? `, and that it may use "${model}"` : ""}.`;
     }

@@ -6,12 +6,15 @@ import { parseObject } from "./fields.ts";
 export interface WireFormat {
   /** What follows the base URL. */
   readonly path: string;
+  readonly query?: Record<string, string>;
   headers(apiKey: string | undefined): Record<string, string>;
+  /** Headers that only some requests need. Each is a list, to which the user's header of that name adds. */
+  featureHeaders?(request: ModelRequest): Record<string, string>;
   /** Pure, and with the conversation as the last key, so that each body extends the one before. */
   encode(request: ModelRequest): JsonObject;
   createDecoder(emit: Emit): Decoder;
   /** The same format without the habit that the server complains of, if it has that habit. */
-  amend(complaint: string): WireFormat | undefined;
+  amend(complaint: string, request: ModelRequest): WireFormat | undefined;
 }
 
 export type Emit = (event: ModelEvent) => void;
@@ -22,8 +25,8 @@ export interface Decoder {
   event(data: string, name: string | undefined): void;
   /** The whole response as one JSON value, from a server that does not stream. */
   document(value: JsonObject): void;
-  /** No more will come. Emits `stop` only if the provider said that it had finished. */
-  end(): void;
+  /** No more will come. Emits `stop` only if the provider said that it had finished. `complete`: HTTP says so too. */
+  end(complete: boolean): void;
 }
 
 /** The provider reported an error inside its response (`body`), or broke its own protocol. */

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json.ts";
-import type { AssistantPart, CallPart, Message, ResultPart, UserPart } from "../core/model.ts";
+import type { AssistantPart, CallPart, ImagePart, Message, ResultPart, TextPart, UserPart } from "../core/model.ts";
 import { historyWords } from "../core/wording/receipts.ts";
 import { parseObject } from "./fields.ts";
 
@@ -47,7 +47,10 @@ function answer(parts: UserPart[], awaited: (string | undefined)[]): UserPart[] 
     const id = part.type === "result" ? awaited[position++] : undefined;
     if (part.type !== "result") texts.push(part);
     else if (id === undefined)
-      texts.push({ type: "text", text: historyWords.result(part.name, outputOf(part), part.isError) });
+      texts.push(
+        { type: "text", text: historyWords.result(part.name, outputOf(part), part.isError) },
+        ...(part.images ?? []),
+      );
     else results.push({ ...part, id, name: legalName(part.name), text: outputOf(part) });
   }
   return [...results, ...texts];
@@ -65,6 +68,21 @@ function legalName(name: string): string {
 export function argumentsOf(call: CallPart): JsonObject {
   return parseObject(call.arguments) ?? (call.arguments.trim() ? { invalid_json: call.arguments } : {});
 }
+
+export function argumentsText(call: CallPart): string {
+  return parseObject(call.arguments) ? call.arguments : JSON.stringify(argumentsOf(call));
+}
+
+/** What a message holds besides its results' text, for a format whose results cannot hold images. */
+export function besideResults(parts: UserPart[]): (TextPart | ImagePart)[] {
+  return parts.flatMap((part): (TextPart | ImagePart)[] => {
+    if (part.type !== "result") return [part];
+    if (!part.images?.length) return [];
+    return [{ type: "text", text: historyWords.result(part.name, "", part.isError) }, ...part.images];
+  });
+}
+
+export const dataUrl = (image: ImagePart) => `data:${image.mediaType};base64,${image.data}`;
 
 class IdSpace {
   private readonly taken = new Set<string>();

@@ -16,6 +16,7 @@ import {
   parseBaseUrl,
   parseModelId,
 } from "./settings.ts";
+import { knownContextWindow } from "./windows.ts";
 
 export type { ModelOptions };
 
@@ -29,6 +30,7 @@ export function createModel(id: string, options: ModelOptions = {}): Model {
   const vendor = (!preset.baseUrl && PRESETS.find(({ hosts }) => hosts?.test(baseUrl.hostname))) || preset;
   const format = vendor.format(model, checkBody(options.body ?? {}));
   const url = joinPath(baseUrl, format.path);
+  for (const [name, value] of Object.entries(format.query ?? {})) url.searchParams.set(name, value);
   const proxy = proxyFor(url, env);
   const ownHeaders = checkHeaders(options.headers ?? {});
   const headers = {
@@ -40,6 +42,10 @@ export function createModel(id: string, options: ModelOptions = {}): Model {
     ...ownHeaders,
   };
   const secrets = secretsAmong(key, ownHeaders, url);
+  const defaultOutputTokens = checkCount("maxOutputTokens", options.maxOutputTokens, 1) ?? vendor.outputTokens?.(model);
+  // On a server of one's own, the window is whatever that server was started with.
+  const knownWindow = vendor.keyOptional ? undefined : knownContextWindow(model);
+  const { providerTools = [] } = vendor;
 
   const endpoint = new Endpoint({
     format,
@@ -47,10 +53,14 @@ export function createModel(id: string, options: ModelOptions = {}): Model {
     failures: new Failures({ url, proxy, model, keySource: source, hasKey: key !== undefined, secrets }),
     clock: options.clock ?? systemClock,
     maxRetries: checkCount("maxRetries", options.maxRetries, 0) ?? DEFAULT_MAX_RETRIES,
-    defaultOutputTokens: checkCount("maxOutputTokens", options.maxOutputTokens, 1) ?? vendor.outputTokens?.(model),
+    defaultOutputTokens,
+    providerTools,
   });
   return {
     id,
+    contextWindow: checkCount("contextWindow", options.contextWindow, 1) ?? knownWindow,
+    defaultOutputTokens,
+    providerTools,
     // Hosted presets and Ollama move reasoning to a field of its own, so only a bare server leaves it in the text.
     startsInReasoning: options.startsInReasoning ?? (!vendor.baseUrl && templateOpensReasoning(model)),
     summarisesReasoning: summarisesReasoning(model),

@@ -1,8 +1,12 @@
 import type { JsonObject } from "../core/json.ts";
+import type { ProviderTool } from "../core/model.ts";
 import { anthropicFormat } from "./anthropic/format.ts";
 import type { ChatDialect } from "./chat/encode.ts";
 import { chatFormat } from "./chat/format.ts";
+import { deepSeekEffort, glmEffort, kimiEffort, openRouterEffort, qwenEffort } from "./effort.ts";
 import type { WireFormat } from "./format.ts";
+import { geminiFormat } from "./gemini/format.ts";
+import { responsesFormat } from "./responses/format.ts";
 
 export interface Preset {
   name: string;
@@ -16,6 +20,7 @@ export interface Preset {
   format(model: string, extra: JsonObject): WireFormat;
   /** Given only where leaving the limit out would mean less than the model's most. Too high a guess is corrected. */
   outputTokens?(model: string): number | undefined;
+  providerTools?: readonly ProviderTool["kind"][];
 }
 
 const chat =
@@ -30,13 +35,28 @@ export const PRESETS: readonly Preset[] = [
     keyVariables: ["ANTHROPIC_API_KEY"],
     format: (model, extra) => anthropicFormat(model, extra),
     outputTokens: claudeOutputTokens,
+    providerTools: ["web_search", "code_execution", "mcp"],
+  },
+  {
+    name: "openai",
+    baseUrl: "https://api.openai.com/v1",
+    keyVariables: ["OPENAI_API_KEY"],
+    format: (model, extra) => responsesFormat(model, extra),
+    providerTools: ["web_search", "code_execution", "mcp"],
+  },
+  {
+    name: "google",
+    baseUrl: "https://generativelanguage.googleapis.com/v1beta",
+    keyVariables: ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    format: (model, extra) => geminiFormat(model, extra),
+    providerTools: ["web_search", "code_execution"],
   },
   {
     name: "deepseek",
     baseUrl: "https://api.deepseek.com",
     hosts: /^api\.deepseek\.com$/,
     keyVariables: ["DEEPSEEK_API_KEY"],
-    format: chat(() => ({ reasoningReplay: "always" })),
+    format: chat(() => ({ reasoningReplay: "always", effort: deepSeekEffort })),
     outputTokens: () => 393_216,
   },
   {
@@ -46,6 +66,7 @@ export const PRESETS: readonly Preset[] = [
     keyVariables: ["ZAI_API_KEY", "ZHIPUAI_API_KEY"],
     format: chat((model) => ({
       omitsStreamOptions: true,
+      effort: glmEffort(model),
       ...(!/^glm-4(\.5|-|v|$)/i.test(model) && { withTools: { tool_stream: true } }),
     })),
     outputTokens: (model) => (/^glm-(4\.[67]|[5-9])(?![\d.]*v)/i.test(model) ? 131_072 : undefined),
@@ -55,7 +76,12 @@ export const PRESETS: readonly Preset[] = [
     baseUrl: "https://api.moonshot.ai/v1",
     hosts: /^api\.moonshot\.(ai|cn)$/,
     keyVariables: ["MOONSHOT_API_KEY"],
-    format: chat(() => ({ limitField: "max_completion_tokens", reasoningReplay: "always", keepsIds: true })),
+    format: chat((model) => ({
+      limitField: "max_completion_tokens",
+      reasoningReplay: "always",
+      keepsIds: true,
+      effort: kimiEffort(model),
+    })),
     // Its most is the whole window, which the input shares, so asking for that would always be refused.
     outputTokens: (model) => (/^kimi-k2/i.test(model) ? 32_768 : undefined),
   },
@@ -63,14 +89,14 @@ export const PRESETS: readonly Preset[] = [
     name: "qwen",
     baseUrl: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
     keyVariables: ["DASHSCOPE_API_KEY"],
-    format: chat(),
+    format: chat(() => ({ effort: qwenEffort })),
   },
   {
     name: "openrouter",
     baseUrl: "https://openrouter.ai/api/v1",
     hosts: /^openrouter\.ai$/,
     keyVariables: ["OPENROUTER_API_KEY"],
-    format: chat((model) => ({ marksCache: /^~?anthropic\//.test(model) })),
+    format: chat((model) => ({ marksCache: /^~?anthropic\//.test(model), effort: openRouterEffort })),
   },
   {
     name: "ollama",
@@ -81,12 +107,6 @@ export const PRESETS: readonly Preset[] = [
   },
   { name: "compatible", keyVariables: ["LEGATO_API_KEY"], keyOptional: true, format: chat() },
 ];
-
-/** Vendors whose own format has no adapter, with the address at which they speak Chat Completions. */
-export const COMPATIBLE_ADDRESSES: ReadonlyMap<string, string> = new Map([
-  ["openai", "https://api.openai.com/v1"],
-  ["google", "https://generativelanguage.googleapis.com/v1beta/openai"],
-]);
 
 function claudeOutputTokens(model: string): number {
   if (/claude-3-5/.test(model)) return 8192;

@@ -58,7 +58,7 @@ export class ResponseReader {
     // An event that was cut in two is only a symptom of the broken connection.
     if (!this.fault?.body && this.shape !== "document") this.fault = undefined;
     if (complete && this.shape === "events" && !this.sawEvent && !this.labelledAsEvents) this.foreign = true;
-    if (!this.isOver) last.push(...this.attempt(() => this.decoder.end()));
+    if (!this.isOver) last.push(...this.attempt(() => this.decoder.end(complete)));
     if (complete && this.shape === "document" && !this.isOver) this.foreign = true;
     return last;
   }

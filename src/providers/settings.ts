@@ -3,7 +3,7 @@ import { LegatoError } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
 import { oneLine } from "../core/text.ts";
 import type { Environment } from "./http/proxy.ts";
-import { COMPATIBLE_ADDRESSES, PRESETS, type Preset } from "./presets.ts";
+import { PRESETS, type Preset } from "./presets.ts";
 
 export interface ModelOptions {
   /** Replaces the provider's address. `compatible/` has none of its own. */
@@ -20,6 +20,8 @@ export interface ModelOptions {
   maxRetries?: number;
   /** The limit to ask for when a run sets none. Default: the model's most. */
   maxOutputTokens?: number;
+  /** Input and output together. Default: the size for a known model, and otherwise unknown. */
+  contextWindow?: number;
   /** The model's text begins inside `<think>` without writing that tag. */
   startsInReasoning?: boolean;
   clock?: Clock;
@@ -35,12 +37,7 @@ export function parseModelId(id: string): { preset: Preset; model: string } {
   }
   const preset = PRESETS.find(({ name }) => name === provider);
   if (preset) return { preset, model };
-  const address = COMPATIBLE_ADDRESSES.get(provider);
-  throw usage(
-    address
-      ? `There is no ${provider}/ adapter yet. Use compatible/${model} with the base URL ${address} and the key in LEGATO_API_KEY.`
-      : `Unknown provider ${quoted(provider)}. Use one of ${PRESETS.map(({ name }) => name).join(", ")}.`,
-  );
+  throw usage(`Unknown provider ${quoted(provider)}. Use one of ${PRESETS.map(({ name }) => name).join(", ")}.`);
 }
 
 /** The URL is never quoted back, since it may hold a secret. */
@@ -100,7 +97,23 @@ export function checkHeaders(headers: Record<string, string>): Record<string, st
 }
 
 /** Fields that Legato must control: changing them would break the pairing of calls, the budget or the stream. */
-const RESERVED_FIELDS = ["model", "messages", "system", "tools", "stream", "n", "max_tokens", "max_completion_tokens"];
+const RESERVED_FIELDS = [
+  "model",
+  "messages",
+  "system",
+  "tools",
+  "stream",
+  "n",
+  "max_tokens",
+  "max_completion_tokens",
+  "max_output_tokens",
+  "input",
+  "instructions",
+  "previous_response_id",
+  "conversation",
+  "contents",
+  "systemInstruction",
+];
 
 export function checkBody(body: JsonObject): JsonObject {
   const reserved = RESERVED_FIELDS.find((field) => field in body);

@@ -1,14 +1,21 @@
 import { createHash } from "node:crypto";
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import { checkProviderTools, waitingCode } from "./anthropic-provider-tools.ts";
+import type { ProviderCallPiece, RecordedImage } from "./script.ts";
 import {
   type BlockStart,
   demand,
   demandFewMarkers,
+  demandImage,
   demandLimit,
+  demandStreaming,
   demandToolName,
+  digest,
+  namedEvent as event,
   type Frames,
   type InputUsage,
   listAt,
+  mcpNameIn,
   type PromptBlock,
   promptBlock,
   type Vendor,
@@ -20,37 +27,46 @@ interface Turn {
 }
 
 export const anthropicVendor: Vendor = {
-  read(body, headers) {
+  read(body, { headers }) {
+    const model = demandStreaming(body);
     demand(headers["anthropic-version"], "anthropic-version: header is required");
     demandLimit(body.max_tokens, "max_tokens");
     const { tools, preamble, turns } = partsOf(body);
-    const names = tools.map(({ name, input_schema }, at) => {
-      demandToolName(name, `tools.${at}.name`);
-      demand(
-        isObject(input_schema) && input_schema.type === "object",
-        `tools.${at}.input_schema.type: must be "object"`,
-      );
-      return name;
-    });
+    const names = tools
+      .filter(({ type = "custom" }) => type === "custom")
+      .map(({ name, input_schema }, at) => {
+        demandToolName(name, `tools.${at}.name`);
+        demand(
+          isObject(input_schema) && input_schema.type === "object",
+          `tools.${at}.input_schema.type: must be "object"`,
+        );
+        return name;
+      });
     demand(new Set(names).size === names.length, "tools: names must be unique");
     demand(turns[0]?.role === "user", "messages: must begin with a user message");
     demand(turns.at(-1)?.role === "user", "messages: must end with a user message, as this model has no prefill");
     checkPairing(turns, tools.length > 0);
+    checkProviderTools(body, turns, String(headers["anthropic-beta"]));
+    checkBudget(body.thinking, body.max_tokens);
 
     const blocks = [...preamble];
     const prefix = new PrefixHash(preamble);
+    let unanswered: PromptBlock[] = [];
     turns.forEach((turn, at) => {
       checkThinking(turn, prefix, `messages.${at}`);
       const own = blocksOf(turn, `messages.${at}`);
       prefix.add(own);
       blocks.push(...own);
+      unanswered = turn.role === "user" ? [...unanswered, ...own] : [];
     });
     demandFewMarkers(blocks);
-    const unanswered = turns.slice(turns.findLastIndex(({ role }) => role === "assistant") + 1);
-    const lastText = unanswered.flatMap(({ content }) => content.map(textOf)).join("\n\n");
-    return { blocks, cachesByMarker: true, lastText, tools: names, maxTokens: body.max_tokens };
+    return { model, blocks, cachesByMarker: true, unanswered, tools: names, maxTokens: body.max_tokens };
   },
   errorBody,
+  overflow: (input, output, window) =>
+    input > window
+      ? `prompt is too long: ${input} tokens > ${window} maximum`
+      : `input length and \`max_tokens\` exceed context limit: ${input} + ${output} > ${window}`,
   frames: (body, serial, usage) => new AnthropicFrames(body, serial, usage),
 };
 
@@ -88,8 +104,23 @@ function blocksOf({ role, content }: Turn, where: string): PromptBlock[] {
   return content.map((block) => {
     const text = textOf(block);
     demand(block.type !== "text" || /\S/.test(text), `${where}: text blocks must not be blank`);
-    return promptBlock(String(role), block, text);
+    return promptBlock(String(role), block, text, imagesIn(block, where));
   });
+}
+
+function imagesIn({ type, source, content }: JsonObject, where: string): RecordedImage[] {
+  if (type === "tool_result") return contentOf(content ?? [], where).flatMap((inner) => imagesIn(inner, where));
+  if (type !== "image") return [];
+  demand(isObject(source) && source.type === "base64", `${where}: an image needs a base64 source`);
+  return [demandImage(source.media_type, source.data, where)];
+}
+
+function checkBudget(thinking: Json | undefined, maxTokens: number): void {
+  const budget = isObject(thinking) ? thinking.budget_tokens : undefined;
+  demand(
+    typeof budget !== "number" || (budget >= 1024 && budget < maxTokens),
+    "thinking.budget_tokens: must be at least 1024, and less than max_tokens",
+  );
 }
 
 function textOf(block: JsonObject): string {
@@ -147,8 +178,6 @@ function checkThinking({ content }: Turn, prefix: PrefixHash, where: string): vo
   demand(content.at(-1)?.type !== "thinking", `${where}: the final block cannot be thinking`);
 }
 
-const digest = (text: string) => createHash("sha256").update(text).digest("base64url").slice(0, 22);
-
 /** Signatures are computed and not remembered, so a session can go on against another scripted provider. */
 class PrefixHash {
   private readonly hash = createHash("sha256");
@@ -166,19 +195,23 @@ class PrefixHash {
   }
 }
 
-const event = (type: string, fields: object) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
-
 class AnthropicFrames implements Frames {
   private kind: BlockStart["kind"] = "text";
   private index = -1;
   private thinking = "";
   private hasCalls = false;
+  private ranCode = false;
+  /** The code that is waiting for our results, and whether it has made a call in this response. */
+  private code: { id: string; called: boolean } | undefined;
 
   constructor(
     private readonly body: JsonObject,
     private readonly serial: number,
     private readonly usage: InputUsage | undefined,
-  ) {}
+  ) {
+    const id = waitingCode(partsOf(body).turns.at(-2));
+    this.code = id === undefined ? undefined : { id, called: false };
+  }
 
   begin(): string {
     const usage = this.usage && {
@@ -200,17 +233,20 @@ class AnthropicFrames implements Frames {
   }
 
   open(block: BlockStart): string {
+    const fromCode = block.kind === "call" && block.fromCode;
+    const before = fromCode ? this.runCode() : this.endCode();
+    const caller = fromCode ? { type: "code_execution_20260120", tool_id: this.code?.id } : undefined;
     const index = ++this.index;
     this.kind = block.kind;
     this.thinking = "";
     this.hasCalls ||= block.kind === "call";
     const content_block =
       block.kind === "call"
-        ? { type: "tool_use", id: block.id ?? `toolu_${this.serial}_${index}`, name: block.name, input: {} }
+        ? { type: "tool_use", id: block.id ?? `toolu_${this.serial}_${index}`, name: block.name, input: {}, caller }
         : { text: { type: "text", text: "" }, reasoning: { type: "thinking", thinking: "", signature: "" } }[
             block.kind
           ];
-    return event("content_block_start", { index, content_block });
+    return before + event("content_block_start", { index, content_block });
   }
 
   delta(text: string): string {
@@ -225,16 +261,59 @@ class AnthropicFrames implements Frames {
     return signature + event("content_block_stop", { index: this.index });
   }
 
+  providerCall({ providerCall: tool, input = {}, output = [] }: ProviderCallPiece): string {
+    const before = this.endCode();
+    const id = `srvtoolu_${this.serial}_${this.index + 1}`;
+    const mcp = mcpNameIn(tool);
+    const use: JsonObject = mcp
+      ? { type: "mcp_tool_use", server_name: mcp.server, name: mcp.name }
+      : { type: "server_tool_use", name: tool };
+    const result = { type: `${mcp ? "mcp" : tool}_tool_result`, tool_use_id: id, content: output };
+    this.ranCode ||= tool === "code_execution";
+    return before + this.whole({ ...use, id, input: {} }, input) + this.whole(result);
+  }
+
   finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
     const stop_reason = { end: this.hasCalls ? "tool_use" : "end_turn", length: "max_tokens", refusal: "refusal" }[
       stop
     ];
     const usage = this.usage && { output_tokens: outputTokens };
-    return event("message_delta", { delta: { stop_reason, stop_sequence: null }, usage }) + event("message_stop", {});
+    const before = this.endCode();
+    const container = this.ranCode ? { id: "container_scripted" } : null;
+    return (
+      before +
+      event("message_delta", { delta: { stop_reason, stop_sequence: null, container }, usage }) +
+      event("message_stop", {})
+    );
   }
 
   error(message: string): string {
     return event("error", errorBody(529, message));
+  }
+
+  private runCode(): string {
+    const running = this.code;
+    const id = running?.id ?? `srvtoolu_${this.serial}_${this.index + 1}`;
+    this.code = { id, called: true };
+    this.ranCode = true;
+    if (running) return "";
+    return this.whole({ type: "server_tool_use", id, name: "code_execution", input: {} }, { code: "await main()" });
+  }
+
+  /** Code that has had its results, and makes no further call, comes to its end. */
+  private endCode(): string {
+    if (!this.code || this.code.called) return "";
+    const content = { type: "code_execution_result", stdout: "", stderr: "", return_code: 0, content: [] };
+    const result = { type: "code_execution_tool_result", tool_use_id: this.code.id, content };
+    this.code = undefined;
+    this.ranCode = true;
+    return this.whole(result);
+  }
+
+  private whole(content_block: JsonObject, input?: JsonObject): string {
+    const index = ++this.index;
+    const delta = input ? this.blockDelta("input_json_delta", "partial_json", JSON.stringify(input)) : "";
+    return event("content_block_start", { index, content_block }) + delta + event("content_block_stop", { index });
   }
 
   private sign(): string {

@@ -4,17 +4,22 @@ import {
   demand,
   demandFewMarkers,
   demandLimit,
+  demandStreaming,
   demandToolName,
   type Frames,
   type InputUsage,
+  imageAt,
+  isJsonObject,
   listAt,
+  openAiErrorBody,
   type PromptBlock,
   promptBlock,
   type Vendor,
 } from "./vendor.ts";
 
 export const chatVendor: Vendor = {
-  read(body, _headers, options) {
+  read(body, _envelope, options) {
+    const model = demandStreaming(body);
     const tools = body.tools === undefined ? [] : listAt(body.tools, "tools");
     demand(body.tools === undefined || tools.length > 0, "tools: must not be an empty list");
     const names = tools.map((tool, at) => functionOf(tool, `tools[${at}]`).name);
@@ -29,21 +34,14 @@ export const chatVendor: Vendor = {
     const blocks = [...tools.map((tool) => promptBlock("tools", tool, JSON.stringify(tool))), ...perMessage.flat()];
     demandFewMarkers(blocks);
     const lastSpoken = messages.findLastIndex(({ role }) => role !== "user" && role !== "tool");
-    const lastText = perMessage
-      .slice(lastSpoken + 1)
-      .flat()
-      .map((block) => block.text)
-      .join("\n\n");
-    return { blocks, cachesByMarker: false, lastText, tools: names, maxTokens };
+    const unanswered = perMessage.slice(lastSpoken + 1).flat();
+    return { model, blocks, cachesByMarker: false, unanswered, tools: names, maxTokens };
   },
-  errorBody,
+  errorBody: openAiErrorBody,
+  overflow: (input, output, window) =>
+    `This model's maximum context length is ${window} tokens. However, you requested ${input + output} tokens (${input} in the messages, ${output} in the completion).`,
   frames: (body, serial, usage) => new ChatFrames(body, serial, usage),
 };
-
-function errorBody(status: number, message: string): JsonObject {
-  const type = status >= 500 ? "server_error" : status === 429 ? "rate_limit_error" : "invalid_request_error";
-  return { error: { message, type, param: null, code: null } };
-}
 
 function functionOf(holder: JsonObject, where: string): { name: string; arguments: Json | undefined } {
   demand(holder.type === "function" && isObject(holder.function), `${where}: must be a function`);
@@ -96,7 +94,11 @@ function blocksOf(message: JsonObject, where: string): PromptBlock[] {
   const parts = !content ? [] : typeof content === "string" ? [{ text: content }] : listAt(content, `${where}.content`);
   demand(parts.length + calls.length > 0 || (role === "tool" && content === ""), `${where}: must not be empty`);
 
-  const blocks = parts.map((part) => {
+  const blocks = parts.map((part: JsonObject) => {
+    if (part.type === "image_url") {
+      demand(role === "user", `${where}.content: images are allowed only in user messages`);
+      return promptBlock(`${role} `, part, "", [imageAt(isObject(part.image_url) && part.image_url.url, where)]);
+    }
     demand(
       typeof part.text === "string" && (role === "tool" || /\S/.test(part.text)),
       `${where}.content: text must not be blank`,
@@ -107,21 +109,10 @@ function blocksOf(message: JsonObject, where: string): PromptBlock[] {
     blocks.unshift(promptBlock(role, { reasoning_content }, reasoning_content));
   for (const call of calls) {
     const { name, arguments: text } = functionOf(call, `${where}.tool_calls`);
-    demand(
-      typeof text === "string" && isJsonObject(text),
-      `${where}.tool_calls: arguments must be a JSON object, as text`,
-    );
+    demand(isJsonObject(text), `${where}.tool_calls: arguments must be a JSON object, as text`);
     blocks.push(promptBlock(role, call, name + text));
   }
   return blocks;
-}
-
-function isJsonObject(text: string): boolean {
-  try {
-    return isObject(JSON.parse(text));
-  } catch {
-    return false;
-  }
 }
 
 class ChatFrames implements Frames {
@@ -147,6 +138,7 @@ class ChatFrames implements Frames {
   open(block: BlockStart): string {
     this.kind = block.kind;
     if (block.kind !== "call") return "";
+    if (block.fromCode) throw new Error("fromCode needs the Messages format");
     const index = this.calls++;
     const id = block.id ?? `call_${this.serial}_${index}`;
     return this.chunk(
@@ -165,6 +157,10 @@ class ChatFrames implements Frames {
     return "";
   }
 
+  providerCall(): string {
+    throw new Error("Chat Completions has no provider-side tools");
+  }
+
   finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
     const reason = { end: this.calls > 0 ? "tool_calls" : "stop", length: "length", refusal: "content_filter" }[stop];
     const usage = this.usage && {
@@ -178,7 +174,7 @@ class ChatFrames implements Frames {
   }
 
   error(message: string): string {
-    return `data: ${JSON.stringify(errorBody(500, message))}\n\n`;
+    return `data: ${JSON.stringify(openAiErrorBody(500, message))}\n\n`;
   }
 
   private chunk(delta: string, finishReason = "null"): string {

@@ -1,15 +1,15 @@
 import type { RecordedRequest } from "./script.ts";
 
-/** Inside a JSON string the quotes would be escaped, so this matches only real markers. */
-const CACHE_MARKER = /,"cache_control":\{[^{}]*\}/g;
+/** Inside a JSON string the quotes would be escaped, so this matches only real fields. */
+const NOT_PROMPT = /,"cache_control":\{[^{}]*\}|,"container":"[^"]*"(?=,"tools":)/g;
 
 /**
  * Whether the later request repeats the earlier one byte for byte, up to the brackets that close its last message,
- * and only adds to it. Cache markers are ignored, since they move.
+ * and only adds to it. Cache markers are ignored, since they move, and so is the container for provider-side code.
  */
 export function extendsRequest(earlier: Pick<RecordedRequest, "raw">, later: Pick<RecordedRequest, "raw">): boolean {
-  const before = earlier.raw.replace(CACHE_MARKER, "");
-  const after = later.raw.replace(CACHE_MARKER, "");
+  const before = earlier.raw.replace(NOT_PROMPT, "");
+  const after = later.raw.replace(NOT_PROMPT, "");
   let end = before.length;
   while (end > 0 && "]}".includes(before.charAt(end - 1))) end--;
   const stem = before.slice(0, end);

@@ -48,8 +48,13 @@ export class Playback {
     const text = outputOf(piece);
     if (typeof piece === "string") await this.write({ kind: "text" }, text);
     else if ("reasoning" in piece) await this.write({ kind: "reasoning" }, text);
-    else if ("call" in piece || "moreArgs" in piece) {
-      if ("call" in piece) await this.write({ kind: "call", name: piece.call, id: piece.id }, text);
+    else if ("providerCall" in piece) {
+      if (this.open && this.open !== "call") outlet.queue(frames.close());
+      this.open = undefined;
+      outlet.queue(frames.providerCall(piece));
+    } else if ("call" in piece || "moreArgs" in piece) {
+      if ("call" in piece)
+        await this.write({ kind: "call", name: piece.call, id: piece.id, fromCode: piece.fromCode }, text);
       else if (this.open === "call") await this.writeDeltas(text);
       else throw new Error("moreArgs must follow an unfinished call");
       if (!piece.unfinished && !this.cut) {

@@ -2,6 +2,8 @@ import type { InputUsage, Prompt, PromptBlock } from "./vendor.ts";
 
 /** How many blocks back from a marker, itself included, Anthropic looks for an earlier entry. */
 const LOOKBACK_BLOCKS = 20;
+/** Real counts depend on the picture's size. */
+const TOKENS_PER_IMAGE = 1000;
 
 /** Counts a request's input, and how much of it the previous request left in the cache. */
 export class PromptCache {
@@ -16,7 +18,9 @@ export class PromptCache {
     const shared = firstNew < 0 ? blocks.length : firstNew;
     const counted = blocks.map((block, at) => ({
       ...block,
-      tokens: (at < shared ? previous[at]?.tokens : undefined) ?? this.countTokens(block.text),
+      tokens:
+        (at < shared ? previous[at]?.tokens : undefined) ??
+        this.countTokens(block.text) + block.images.length * TOKENS_PER_IMAGE,
     }));
     const commit = () => {
       this.previous = counted;

@@ -1,19 +1,28 @@
-import { type IncomingHttpHeaders, type ServerResponse, STATUS_CODES } from "node:http";
+import { type ServerResponse, STATUS_CODES } from "node:http";
 import { messageOf } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { estimateTokens } from "../core/tokens.ts";
 import { anthropicVendor } from "./anthropic-vendor.ts";
 import { chatVendor } from "./chat-vendor.ts";
+import { geminiVendor } from "./gemini-vendor.ts";
 import { Outlet } from "./outlet.ts";
 import { Playback } from "./playback.ts";
 import { PromptCache } from "./prompt-cache.ts";
+import { responsesVendor } from "./responses-vendor.ts";
 import type { HttpReply, RecordedRequest, Reply, ScriptedFormat, ScriptedProviderOptions } from "./script.ts";
-import { demand, type Prompt, Refusal, type Vendor } from "./vendor.ts";
+import { demand, type Envelope, type Prompt, Refusal, type Vendor } from "./vendor.ts";
 
 const DEFAULT_HOLD_LIMIT_MS = 20_000;
+const VENDORS: Readonly<Record<ScriptedFormat, Vendor>> = {
+  chat: chatVendor,
+  anthropic: anthropicVendor,
+  responses: responsesVendor,
+  gemini: geminiVendor,
+};
 
 interface Exchange {
   record: RecordedRequest;
+  envelope: Envelope;
   vendor: Vendor;
   response: ServerResponse;
   outlet: Outlet;
@@ -31,13 +40,15 @@ export class Responder {
     this.cache = new PromptCache(this.countTokens);
   }
 
-  respond(format: ScriptedFormat, headers: IncomingHttpHeaders, raw: string, response: ServerResponse): void {
+  respond(format: ScriptedFormat, envelope: Envelope, raw: string, response: ServerResponse): void {
     const record: RecordedRequest = {
       format,
-      headers,
+      model: "",
+      headers: envelope.headers,
       raw,
       body: {},
       text: "",
+      images: [],
       tools: [],
       inputTokens: 0,
       cachedTokens: 0,
@@ -48,8 +59,8 @@ export class Responder {
       done: Promise.resolve(),
     };
     this.requests.push(record);
-    const vendor = format === "chat" ? chatVendor : anthropicVendor;
-    const exchange = { record, vendor, response, outlet: new Outlet(response, record) };
+    const vendor = VENDORS[format];
+    const exchange = { record, envelope, vendor, response, outlet: new Outlet(response, record) };
     // Set before the script runs, since the script may look at it.
     record.done = Promise.resolve()
       .then(() => this.answer(exchange))
@@ -59,15 +70,20 @@ export class Responder {
   private async answer(exchange: Exchange): Promise<void> {
     const { record, vendor, response, outlet } = exchange;
     const { options, countTokens } = this;
-    const prompt = this.check(record, vendor);
-    const index = this.repliesUsed++;
+    const prompt = this.check(exchange);
     const { usage, commit } = this.cache.price(prompt);
     Object.assign(record, {
-      text: prompt.lastText,
+      model: prompt.model,
+      text: prompt.unanswered.flatMap(({ text, images }) => (text || images.length === 0 ? text : [])).join("\n\n"),
+      images: prompt.blocks.flatMap((block) => block.images),
       tools: prompt.tools,
       inputTokens: usage.total,
       cachedTokens: usage.cacheRead,
     });
+    const { contextWindow = Number.POSITIVE_INFINITY } = options;
+    const output = prompt.maxTokens ?? 0;
+    demand(usage.total + output <= contextWindow, vendor.overflow(usage.total, output, contextWindow));
+    const index = this.repliesUsed++;
     const reply = await outlet.unlessHungUp(this.replyTo(record, index));
     if (reply === undefined) return;
     if (typeof reply === "object" && "status" in reply) return this.sendHttp(exchange, reply);
@@ -96,12 +112,10 @@ export class Responder {
     record.outputTokens = countTokens(record.sentText);
   }
 
-  private check(record: RecordedRequest, vendor: Vendor): Prompt {
+  private check({ record, envelope, vendor }: Exchange): Prompt {
     record.body = parseBody(record.raw);
-    demand(typeof record.body.model === "string" && record.body.model, "model: is required");
-    demand(record.body.stream === true, "stream: the scripted provider only streams");
     demand(!hasLoneSurrogate(record.body), "the request body is not valid JSON: it holds half of a surrogate pair");
-    return vendor.read(record.body, record.headers, this.options);
+    return vendor.read(record.body, envelope, this.options);
   }
 
   private async replyTo(record: RecordedRequest, index: number): Promise<Reply> {

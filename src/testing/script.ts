@@ -1,14 +1,32 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { JsonObject } from "../core/json.ts";
+import type { Json, JsonObject } from "../core/json.ts";
 
-export type ScriptedFormat = "chat" | "anthropic";
+export type ScriptedFormat = "chat" | "anthropic" | "responses" | "gemini";
+
+/** A tool that the provider runs by itself. Chat Completions has none. */
+export interface ProviderCallPiece {
+  /** `web_search`, `code_execution` (with `input.code`) or `mcp__server__tool`. */
+  providerCall: string;
+  input?: JsonObject;
+  output?: Json;
+}
+
+export interface RecordedImage {
+  mediaType: string;
+  /** Base64. */
+  data: string;
+}
 
 /** Adjacent text forms one block, and so does adjacent reasoning, even across a pause. */
 export type Piece =
   | string
   | { reasoning: string }
-  /** A string in `args` is sent as it is. An `unfinished` call is left open: an object loses its last brace. */
-  | { call: string; args: object | string; id?: string; unfinished?: true }
+  | ProviderCallPiece
+  /**
+   * A string in `args` is sent as it is. An `unfinished` call is left open: an object loses its last brace.
+   * `fromCode`, in Messages only, has provider-side code make the call.
+   */
+  | { call: string; args: object | string; id?: string; unfinished?: true; fromCode?: true }
   /** More raw text for the unfinished call before it, so that a pause can fall inside a call. */
   | { moreArgs: string; unfinished?: true }
   | { waitMs: number }
@@ -51,6 +69,8 @@ export interface ScriptedProviderOptions extends Pacing {
   replies: Reply[] | ((request: RecordedRequest, index: number) => Reply | Promise<Reply>);
   /** Default: Legato's own estimate. */
   countTokens?: (text: string) => number;
+  /** Refuses a request whose input and output limit together exceed this many tokens. */
+  contextWindow?: number;
   /** As DeepSeek does: with tools, refuses a Chat request whose assistant messages lack their reasoning field. */
   requireReasoningContent?: boolean;
   /** How long an `until` may hold before the response ends in an error. Default 20,000. */
@@ -59,13 +79,16 @@ export interface ScriptedProviderOptions extends Pacing {
 
 export interface RecordedRequest {
   format: ScriptedFormat;
+  model: string;
   headers: IncomingHttpHeaders;
   raw: string;
   /** Empty if `raw` is not a JSON object. */
   body: JsonObject;
-  /** All the text that follows the last assistant message, tool results included, in either format. */
+  /** All the text that follows the last assistant message, tool results included, in any format. */
   text: string;
-  /** The names of the tools that the request declares. */
+  /** Every image in the request, in order. */
+  images: RecordedImage[];
+  /** The names of the tools that the request declares, other than the provider's own. */
   tools: string[];
   /** All input, cached tokens included. */
   inputTokens: number;

@@ -1,14 +1,22 @@
+import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { isObject, type JsonObject } from "../core/json.ts";
-import type { ScriptedProviderOptions } from "./script.ts";
+import type { ProviderCallPiece, RecordedImage, ScriptedProviderOptions } from "./script.ts";
 
 /** One vendor's side of the wire. It shares no code with the adapters, so that each is a check on the other. */
 export interface Vendor {
   /** Throws a `Refusal` wherever the real API would answer 400. */
-  read(body: JsonObject, headers: IncomingHttpHeaders, options: ScriptedProviderOptions): Prompt;
+  read(body: JsonObject, envelope: Envelope, options: ScriptedProviderOptions): Prompt;
   errorBody(status: number, message: string): JsonObject;
+  /** Its words for a request that does not fit. `output` is 0 if the request sets no limit. */
+  overflow(input: number, output: number, window: number): string;
   /** `serial` counts the requests to this provider, to keep ids apart. */
   frames(body: JsonObject, serial: number, usage: InputUsage | undefined): Frames;
+}
+
+export interface Envelope {
+  url: URL;
+  headers: IncomingHttpHeaders;
 }
 
 export class Refusal extends Error {
@@ -16,11 +24,13 @@ export class Refusal extends Error {
 }
 
 export interface Prompt {
+  model: string;
   /** The whole input, in the order in which it is cached. */
   blocks: PromptBlock[];
   /** Caching happens only at marked blocks. */
   cachesByMarker: boolean;
-  lastText: string;
+  /** The blocks after the last assistant message. */
+  unanswered: PromptBlock[];
   tools: string[];
   maxTokens: number | undefined;
 }
@@ -30,6 +40,7 @@ export interface PromptBlock {
   identity: string;
   /** What is counted as tokens. */
   text: string;
+  images: RecordedImage[];
   marked: boolean;
 }
 
@@ -39,7 +50,8 @@ export interface InputUsage {
   cacheWritten: number;
 }
 
-export type BlockStart = { kind: "text" | "reasoning" } | { kind: "call"; name: string; id: string | undefined };
+export type BlockStart =
+  { kind: "text" | "reasoning" } | { kind: "call"; name: string; id: string | undefined; fromCode?: boolean };
 
 /** Each method gives the text to write for one moment of a response. */
 export interface Frames {
@@ -47,6 +59,7 @@ export interface Frames {
   open(block: BlockStart): string;
   delta(text: string): string;
   close(): string;
+  providerCall(piece: ProviderCallPiece): string;
   finish(stop: "end" | "length" | "refusal", outputTokens: number): string;
   error(message: string): string;
 }
@@ -68,12 +81,56 @@ export function demandLimit(limit: unknown, where: string): asserts limit is num
   demand(typeof limit === "number" && Number.isInteger(limit) && limit > 0, `${where}: must be a positive integer`);
 }
 
-export function promptBlock(role: string, block: JsonObject, text: string): PromptBlock {
+export function promptBlock(role: string, block: JsonObject, text: string, images: RecordedImage[] = []): PromptBlock {
   const { cache_control, ...rest } = block;
-  return { identity: `${role} ${JSON.stringify(rest)}`, text, marked: cache_control !== undefined };
+  return { identity: `${role} ${JSON.stringify(rest)}`, text, images, marked: cache_control !== undefined };
 }
 
 export function demandFewMarkers(blocks: PromptBlock[]): void {
   const found = blocks.filter((block) => block.marked).length;
   demand(found <= 4, `at most 4 blocks may have cache_control, and ${found} do`);
 }
+
+/** Gives the model's name. */
+export function demandStreaming({ model, stream }: JsonObject): string {
+  demand(typeof model === "string" && model, "model: is required");
+  demand(stream === true, "stream: the scripted provider only streams");
+  return model;
+}
+
+export function demandImage(mediaType: unknown, data: unknown, where: string): RecordedImage {
+  demand(
+    typeof mediaType === "string" && /^image\/(png|jpeg|gif|webp)$/.test(mediaType),
+    `${where}: unsupported image type`,
+  );
+  demand(typeof data === "string" && data !== "" && !/[^A-Za-z0-9+/=]/.test(data), `${where}: an image must be base64`);
+  return { mediaType, data };
+}
+
+export function imageAt(dataUrl: unknown, where: string): RecordedImage {
+  const [start = "", mediaType] = /^data:([^;]+);base64,/.exec(String(dataUrl)) ?? [];
+  return demandImage(mediaType, String(dataUrl).slice(start.length), where);
+}
+
+export function isJsonObject(text: unknown): text is string {
+  try {
+    return typeof text === "string" && isObject(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+export function mcpNameIn(tool: string): { server: string; name: string } | undefined {
+  const [, server, name] = /^mcp__(.+?)__(.+)$/.exec(tool) ?? [];
+  return server && name ? { server, name } : undefined;
+}
+
+export function openAiErrorBody(status: number, message: string): JsonObject {
+  const type = status >= 500 ? "server_error" : status === 429 ? "rate_limit_error" : "invalid_request_error";
+  return { error: { message, type, param: null, code: null } };
+}
+
+export const digest = (text: string) => createHash("sha256").update(text).digest("base64url").slice(0, 22);
+
+export const namedEvent = (type: string, fields: object) =>
+  `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;

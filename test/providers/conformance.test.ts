@@ -2,13 +2,16 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { Message } from "../../src/core/model.ts";
 import { extendsRequest, type Piece, type RecordedRequest } from "../../src/testing/index.ts";
-import { ask, call, FORMATS, hear, round, scripted, seeded, user } from "./harness.ts";
+import { ask, call, FORMATS, hear, IMAGE, round, scripted, seeded, user } from "./harness.ts";
 
 const forever: Piece = { until: () => false };
 const extendInTurn = (requests: RecordedRequest[]) =>
   requests.slice(1).map((later, at) => extendsRequest(requests[at] as RecordedRequest, later));
 
 describe.each(FORMATS)("the %s adapter", (format) => {
+  // Gemini sends a call only once it is whole, so an unfinished one is never seen.
+  const streamsCalls = format !== "gemini";
+
   test("gives reasoning, text and calls in order, then usage and a stop", async () => {
     const provider = await scripted([
       [
@@ -19,7 +22,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
       ],
     ]);
     const heard = await hear(provider.model(format));
-    expect(heard.parts).toMatchObject([
+    expect(heard.parts.filter(({ type }) => type !== "opaque")).toMatchObject([
       { type: "reasoning", text: "Plan." },
       { type: "text", text: "Writing." },
       call("one", "write", '{"path":"a"}'),
@@ -53,7 +56,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     );
     const model = provider.model(format);
     for (const [prose, path] of cases) {
-      expect((await hear(model)).parts).toEqual([
+      expect((await hear(model)).parts).toMatchObject([
         { type: "text", text: prose },
         call("c", "write", JSON.stringify({ path })),
       ]);
@@ -78,12 +81,15 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     expect(kinds.filter((kind) => kind === "call.end" || kind === "stop")).toEqual(["call.end", "call.end", "stop"]);
   });
 
-  test("a call with no arguments is whole after a clean finish, and not after the limit", async () => {
-    const pieces = [{ call: "write", args: "", id: "c" }];
-    const provider = await scripted([pieces, { pieces, stop: "length" }]);
-    expect((await hear(provider.model(format))).parts).toEqual([call("c", "write", "")]);
-    expect(await hear(provider.model(format))).toMatchObject({ parts: [], unfinished: [{ id: "c" }] });
-  });
+  test.runIf(streamsCalls)(
+    "a call with no arguments is whole after a clean finish, and not after the limit",
+    async () => {
+      const pieces = [{ call: "write", args: "", id: "c" }];
+      const provider = await scripted([pieces, { pieces, stop: "length" }]);
+      expect((await hear(provider.model(format))).parts).toEqual([call("c", "write", "")]);
+      expect(await hear(provider.model(format))).toMatchObject({ parts: [], unfinished: [{ id: "c" }] });
+    },
+  );
 
   test("the output limit leaves a call unfinished and keeps the one before it", async () => {
     const provider = await scripted([
@@ -94,7 +100,9 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     ]);
     const heard = await hear(provider.model(format), ask(undefined, { maxOutputTokens: 50 }));
     expect(heard.parts).toMatchObject([{ arguments: '{"path":"a"}' }]);
-    expect(heard.unfinished[0]?.arguments).toMatch(/^\{"path":"b+$/);
+    expect(heard.unfinished).toMatchObject(
+      streamsCalls ? [{ arguments: expect.stringMatching(/^\{"path":"b+$/) }] : [],
+    );
     expect(heard.last).toMatchObject({ type: "stop", reason: "length" });
     expect(heard.usage.outputTokens).toBe(50);
   });
@@ -108,7 +116,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
       ]);
       const heard = await hear(provider.model(format));
       expect(heard.parts).toMatchObject([{ arguments: '{"path":"a"}' }]);
-      expect(heard.unfinished).toMatchObject([{ arguments: '{"path":"b"' }]);
+      expect(heard.unfinished).toMatchObject(streamsCalls ? [{ arguments: '{"path":"b"' }] : []);
       expect(heard.last).toMatchObject({ type: "failure", failure: { kind: "interrupted" } });
       expect(heard.usage.outputTokens).toBeUndefined();
       expect(provider.requests).toHaveLength(1);
@@ -223,19 +231,23 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     expect(extendInTurn(provider.requests)).toEqual([true]);
   });
 
-  test("reasoning that was cut is not fit to send back, and finished reasoning alone is", async () => {
-    const provider = await scripted([
-      [{ reasoning: "Done." }, { call: "write", args: "{", unfinished: true }],
-      [{ reasoning: "Half" }, { hangUp: "close" }],
-    ]);
-    const model = provider.model(format);
-    const first = await hear(model);
-    expect(first.parts).toMatchObject([{ type: "reasoning", text: "Done." }]);
-    const second = await hear(model, ask([user("Hello"), ...round(first.parts, "Go on")]));
-    expect(provider.requests[1]?.rejected).toBeUndefined();
-    expect(provider.requests[1]?.raw).toContain("Done.");
-    expect(second.parts).toEqual([]);
-  });
+  test.runIf(streamsCalls)(
+    "reasoning that was cut is not fit to send back, and finished reasoning alone is",
+    async () => {
+      const provider = await scripted([
+        [{ reasoning: "Done." }, { call: "write", args: "{", unfinished: true }],
+        [{ reasoning: "Half" }, { hangUp: "close" }],
+      ]);
+      const model = provider.model(format);
+      const first = await hear(model);
+      expect(first.parts).toMatchObject([{ type: "reasoning", text: "Done." }]);
+      const second = await hear(model, ask([user("Hello"), ...round(first.parts, "Go on")]));
+      expect(provider.requests[1]?.rejected).toBeUndefined();
+      // Responses refuses reasoning without the item that it led to.
+      expect(provider.requests[1]?.raw.includes("Done.")).toBe(format !== "responses");
+      expect(second.parts).toEqual([]);
+    },
+  );
 
   test("a history from anywhere is made acceptable, the same way each time", async () => {
     const provider = await scripted(() => "Fine");
@@ -259,8 +271,8 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     for (const history of [messages, longer]) await hear(provider.model(format), ask(history));
     expect(provider.requests.map((request) => request.rejected)).toEqual([undefined, undefined]);
     expect(extendInTurn(provider.requests)).toEqual([true]);
-    const ids = [...(provider.requests[1]?.raw.matchAll(/"id":"([^"]*)"/g) ?? [])].map((match) => match[1]);
-    expect(new Set(ids).size).toBe(9);
+    const ids = [...(provider.requests[1]?.raw.matchAll(/"(?:call_)?id":"([^"]*)"/g) ?? [])].map((match) => match[1]);
+    expect(new Set(ids).size).toBe(format === "gemini" ? 0 : 9);
     for (const id of ids) expect(id).toMatch(/^[\w-]{1,40}$/);
     expect(provider.requests[0]?.raw).toContain("Half a pair: \ufffd, and a written one: \\\\ud83d");
   });
@@ -274,7 +286,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     });
     const [request] = provider.requests;
     expect(request?.rejected).toBeUndefined();
-    expect(request?.raw).not.toMatch(/"tools"|"system"|tool_/);
+    expect(request?.raw).not.toMatch(/"tools"|"system|"instructions"|tool_|function/);
     expect(request?.text).toContain("result 0");
   });
 
@@ -284,6 +296,55 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     const [request] = provider.requests;
     expect(request?.headers["x-team"]).toBe("blue");
     expect(request?.body.thinking).toEqual({ type: "enabled" });
-    expect(Object.keys(request?.body ?? {}).at(-1)).toBe("messages");
+    expect(Object.keys(request?.body ?? {}).at(-1)).toMatch(/^(messages|input|contents)$/);
+  });
+
+  test("images in prompts and results arrive in order, and stay in the prefix", async () => {
+    const provider = await scripted(() => "Seen");
+    const image = (data: string) => ({ ...IMAGE, data });
+    const result = (id: string, images = []) => ({
+      type: "result",
+      id,
+      name: "write",
+      text: id,
+      isError: false,
+      images,
+    });
+    const messages = [
+      { role: "user", parts: [{ type: "text", text: "Look" }, image("AAAA")] },
+      { role: "assistant", parts: [call("a", "write", "{}"), call("b", "write", "{}")] },
+      { role: "user", parts: [result("a", [image("BBBB"), image("CCCC")]), result("b"), image("DDDD")] },
+    ];
+    const longer = [...messages, ...round([{ type: "text", text: "Seen" }], "More")];
+    for (const request of [ask(messages), ask(longer), ask(messages, { tools: [] })]) {
+      expect((await hear(provider.model(format), request)).failure).toBeUndefined();
+      expect(provider.requests.at(-1)?.images).toEqual(
+        ["AAAA", "BBBB", "CCCC", "DDDD"].map((data) => ({ mediaType: "image/png", data })),
+      );
+    }
+    expect(extendInTurn(provider.requests.slice(0, 2))).toEqual([true]);
+  });
+
+  test("input and output that do not fit the window are an overflow, and use up no reply", async () => {
+    const provider = await scripted(["Fits"], { contextWindow: 500 });
+    const model = provider.model(format);
+    const overflow = { failure: { kind: "overflow" } };
+    expect((await hear(model, ask([user("word ".repeat(600))], { maxOutputTokens: 20 }))).last).toMatchObject(overflow);
+    expect((await hear(model, ask(undefined, { maxOutputTokens: 499 }))).last).toMatchObject(overflow);
+    expect((await hear(model, ask(undefined, { maxOutputTokens: 400 }))).parts).toMatchObject([{ text: "Fits" }]);
+  });
+
+  test("a history from any other format is accepted once its private parts are gone", async () => {
+    const provider = await scripted(() => [{ reasoning: "Hm." }, "On it.", { call: "write", args: { path: "a" } }]);
+    const messages = [user("Go")];
+    for (const other of FORMATS) {
+      const { parts } = await hear(provider.model(other), ask(messages));
+      const portable = parts
+        .filter(({ type }) => type === "text" || type === "call")
+        .map(({ data: _, ...part }) => part);
+      messages.push(...round(portable));
+    }
+    expect((await hear(provider.model(format), ask(messages))).failure).toBeUndefined();
+    expect(provider.requests.flatMap((request) => request.rejected ?? [])).toEqual([]);
   });
 });

@@ -9,8 +9,9 @@ test.each<[string, ModelOptions, string, RegExp]>([
   ["claude", {}, "usage", /not a model id\. Write provider\/model/],
   ["anthropic/", {}, "usage", /not a model id/],
   ["constructor/m", {}, "usage", /Unknown provider "constructor"\. Use one of anthropic, /],
-  ["openai/gpt-5", {}, "usage", /Use compatible\/gpt-5 with the base URL https:\/\/api\.openai\.com\/v1/],
-  ["google/gemini", {}, "usage", /Use compatible\/gemini with the base URL/],
+  ["openai/gpt-5", {}, "missing-key", /Set OPENAI_API_KEY/],
+  ["google/gemini", {}, "missing-key", /Set GEMINI_API_KEY/],
+  ["ollama/m", { contextWindow: 0 }, "usage", /contextWindow is 0/],
   [
     "anthropic/m",
     { env: { ANTHROPIC_API_KEY: " ", LEGATO_API_KEY: "other" } },
@@ -41,8 +42,10 @@ test.each(listProviders())(
     const model = createModel(`${name}/org/new:7b`, { baseUrl: provider.url, env: { [keyVariable]: "dummy\n" } });
     expect((await hear(model)).last?.type).toBe("stop");
     const [request] = provider.requests;
-    expect(request?.body.model).toBe("org/new:7b");
-    expect(request?.headers.authorization ?? request?.headers["x-api-key"]).toMatch(/^(Bearer )?dummy$/);
+    expect(request?.model).toBe("org/new:7b");
+    expect(
+      request?.headers.authorization ?? request?.headers["x-api-key"] ?? request?.headers["x-goog-api-key"],
+    ).toMatch(/^(Bearer )?dummy$/);
   },
 );
 

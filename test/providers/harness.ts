@@ -20,13 +20,15 @@ import {
   startScriptedProvider,
 } from "../../src/testing/index.ts";
 
-export const FORMATS: ScriptedFormat[] = ["chat", "anthropic"];
+export const FORMATS: ScriptedFormat[] = ["chat", "anthropic", "responses", "gemini"];
 
 export const WRITE: ToolSpec = {
   name: "write",
   description: "Writes a file.",
   inputSchema: { type: "object", properties: { path: { type: "string" } } },
 };
+
+export const IMAGE = { type: "image", mediaType: "image/png", data: "iVBORw0KGgo=" } as const;
 
 export const user = (text: string): Message => ({ role: "user", parts: [{ type: "text", text }] });
 
@@ -139,3 +141,5 @@ export async function hear(model: Model, request = ask(), signal = new AbortCont
   }
   return heard;
 }
+
+export const providerCallsIn = ({ events }: Heard) => events.filter(({ type }) => type === "provider.call");

@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { Reply } from "../../src/testing/index.ts";
-import { hear, scripted, seeded } from "./harness.ts";
+import { hear, providerCallsIn, scripted, seeded } from "./harness.ts";
 
 /** Streams recorded from live providers by other projects. They are not ours to ship, so they are read in place. */
 const folder = process.env.LEGATO_RECORDED_STREAMS;
@@ -22,9 +22,11 @@ const usage = (inputTokens: number, cachedTokens: number, outputTokens: number) 
   cachedTokens,
   outputTokens,
 });
+const SIGNED = { thoughtSignature: expect.stringMatching(/.{30}/) };
+const FORMAT_OF = { "openai-chat": "chat", anthropic: "anthropic", "openai-responses": "responses", gemini: "gemini" };
 const LOOKUPS = [whole("lookup_harbor_label", "{}"), whole("lookup_orchard_label", "{}")];
 
-/** Unless a row says otherwise: no parts, nothing unfinished, and a clean stop. */
+/** Unless a row says otherwise: no parts, nothing unfinished or run by the provider, and a clean stop. */
 const EXPECTED: Record<string, object> = {
   "openai-chat/deepseek-empty-args-truncated.sse": {
     unfinished: [whole("file_report", "")],
@@ -92,7 +94,9 @@ const EXPECTED: Record<string, object> = {
       opaque("server_tool_use"),
       opaque("bash_code_execution_tool_result"),
       text(/650/),
+      opaque("container"),
     ],
+    ran: [{ tool: "code_execution" }, { input: { command: expect.any(String) }, output: { stdout: "Sum: 650\n" } }],
     usage: { ...usage(6 + 3337 + 6289, 6289, 198), cacheWriteTokens: 3337 },
   },
   "anthropic/thinking.chunks.txt": {
@@ -105,33 +109,113 @@ const EXPECTED: Record<string, object> = {
     last: stop("length"),
     usage: usage(450, 0, 124),
   },
+  "openai-responses/copilot-id-rotation.chunks.txt": {
+    parts: [
+      reasoning(/^\*\*Counting character occurrences\*\*$/, {}),
+      opaque("message", { phase: "final_answer" }),
+      text(/^There are/),
+    ],
+    usage: usage(19, 0, 105),
+  },
+  "openai-responses/error.chunks.txt": { last: failure("rejected", /exceeded your current quota.*Add credit/) },
+  "openai-responses/lmstudio-tool-call.chunks.txt": {
+    parts: [
+      reasoning(/^The user is asking/, { content: [{ type: "reasoning_text" }] }),
+      opaque("message"),
+      text(/^I'll get .* for you\.$/),
+      whole("weather", '{"location":"San Francisco"}'),
+    ],
+    usage: usage(182, 2, 61),
+  },
+  "openai-responses/orphan-reasoning.400.json": { last: failure("rejected", /required following item/) },
+  "openai-responses/parallel.sse": { parts: LOOKUPS, usage: usage(160, 0, 49) },
+  "openai-responses/reasoning-encrypted-multi.chunks.txt": [
+    {
+      parts: [
+        // The item's first event holds other content, which is not final.
+        reasoning(/^\*\*Calculating/, { encrypted_content: expect.stringMatching(/^gAAAAABpPDIV/) }),
+        whole("calculator", '{"a":12,"b":7,"op":"add"}'),
+      ],
+      usage: usage(134, 0, 28),
+    },
+    { parts: [whole("calculator", '{"a":19,"b":3,"op":"multiply"}')] },
+    { parts: [whole("calculator", '{"a":57,"b":10,"op":"multiply"}')] },
+    { parts: [text(/^The final result is \*\*570\*\*\.$/)], usage: usage(299, 0, 12) },
+  ],
+  "openai-responses/truncated-mid-call.sse": {
+    unfinished: [whole("add", '{"x":48151')],
+    last: stop("length"),
+    usage: usage(83, 0, 16),
+  },
+  "gemini/finish-before-last-chunk.sse": {
+    parts: [
+      text(/First run:\n$/),
+      { data: { executableCode: {} } },
+      { data: { codeExecutionResult: {} } },
+      text(/^The first number is 42/),
+      { data: { executableCode: {} } },
+      { data: { codeExecutionResult: {} } },
+      text(/^The second number is 142\.$/),
+    ],
+    ran: [
+      { tool: "code_execution", input: { code: "print(6 * 7)\n" }, output: { output: "42\n" } },
+      { tool: "code_execution", output: { output: "142\n" } },
+    ],
+    usage: usage(43 + 276, 0, 48 + 59),
+  },
+  "gemini/parallel.sse": { parts: LOOKUPS.map((call) => ({ ...call, id: "" })), usage: usage(170, 0, 26) },
+  "gemini/signature-on-empty-text.chunks.txt": {
+    parts: [text(/^There are.*y$/s), { type: "opaque", data: SIGNED }],
+    usage: usage(9, 0, 23 + 302),
+  },
+  "gemini/tool-call-signature.chunks.txt": {
+    parts: [{ name: "weather", arguments: '{"location":"San Francisco"}', data: SIGNED }],
+    usage: usage(29, 0, 15 + 804),
+  },
+  "gemini/vertex-partial-args.chunks.txt": {
+    parts: [
+      { name: "getWeather", arguments: '{"location":"Boston"}', data: SIGNED },
+      { name: "getWeather", arguments: '{"location":"San Francisco"}' },
+    ],
+    usage: usage(26, 0, 23 + 132),
+  },
 };
 
-function replyFrom(file: string): Extract<Reply, { status: number }> {
+/** A file may hold several responses, one after another. */
+function repliesIn(file: string): Extract<Reply, { status: number }>[] {
   const content = readFileSync(join(folder ?? "", file), "utf8");
   const status = /\.(\d{3})\.json$/.exec(file)?.[1];
-  if (status) return { status: Number(status), body: content };
-  const body = file.endsWith(".chunks.txt") ? content.replace(/^.+$/gm, "data: $&\n") : content;
-  return { status: 200, headers: { "content-type": "text/event-stream" }, body };
+  if (status) return [{ status: Number(status), body: content }];
+  return content.split(/^(?=\{"type":"response\.created")/m).map((one) => ({
+    status: 200,
+    headers: { "content-type": "text/event-stream" },
+    body: file.endsWith(".chunks.txt") ? one.replace(/^.+$/gm, "data: $&\n") : one,
+  }));
 }
 
 describe.skipIf(!folder)("recorded streams (set LEGATO_RECORDED_STREAMS)", () => {
-  test("every recording has an expectation", () => {
-    const files = ["openai-chat", "anthropic"].flatMap((name) =>
-      readdirSync(join(folder ?? "", name)).map((file) => `${name}/${file}`),
+  test("every recording, in whatever folder, has an expectation", () => {
+    const files = readdirSync(folder ?? "", { recursive: true, encoding: "utf8" }).filter(
+      (file) => statSync(join(folder ?? "", file)).isFile() && !/^(licenses\/|SOURCES\.md$)/.test(file),
     );
     expect(files.sort()).toEqual(Object.keys(EXPECTED).sort());
   });
 
-  test.each(Object.entries(EXPECTED))("%s gives the same events however it is split", async (file, expected) => {
+  test.each(Object.entries(EXPECTED))("%s gives the same events however it is split", async (file, rows) => {
     const random = seeded(file.length);
     const splits = [undefined, ...[30, 100, 400, 3000].map((most) => () => 1 + random(most))];
-    const provider = await scripted(splits.map((splitBytes) => ({ ...replyFrom(file), splitBytes })));
-    const model = provider.model(file.startsWith("anthropic") ? "anthropic" : "chat", { maxRetries: 0 });
-    const { events: _, ...unsplit } = await hear(model);
-    expect(unsplit).toMatchObject({ parts: [], unfinished: [], last: stop("end"), ...expected });
-    for (let turn = 1; turn < splits.length; turn++) {
-      expect(await hear(model)).toEqual({ ...unsplit, events: expect.any(Array) });
+    const [replies, expectations] = [repliesIn(file), [rows].flat()];
+    expect(replies).toHaveLength(expectations.length);
+    const provider = await scripted(replies.flatMap((reply) => splits.map((splitBytes) => ({ ...reply, splitBytes }))));
+    const model = provider.model(FORMAT_OF[file.split("/")[0]], { maxRetries: 0 });
+    const next = async () => {
+      const heard = await hear(model);
+      return { ...heard, events: undefined, ran: providerCallsIn(heard) };
+    };
+    for (const expected of expectations) {
+      const unsplit = await next();
+      expect(unsplit).toMatchObject({ parts: [], unfinished: [], ran: [], last: stop("end"), ...expected });
+      for (let turn = 1; turn < splits.length; turn++) expect(await next()).toEqual(unsplit);
     }
   });
 });

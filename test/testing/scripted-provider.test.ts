@@ -20,7 +20,8 @@ describe.each(FORMATS)("speaking %s", (format) => {
     const provider = await scripted([
       [{ reasoning: "a" }, { waitMs: 1 }, { reasoning: "b" }, "c", { until: async () => true }, "d"],
     ]);
-    expect((await hear(provider.model(format))).parts).toMatchObject([{ text: "ab" }, { text: "cd" }]);
+    const { parts } = await hear(provider.model(format));
+    expect(parts.filter(({ type }) => type !== "opaque")).toMatchObject([{ text: "ab" }, { text: "cd" }]);
   });
 
   test("a refused request uses up no reply, and running out is a clear 400", async () => {
@@ -56,12 +57,12 @@ describe.each(FORMATS)("speaking %s", (format) => {
   });
 
   test("the output limit cuts between characters, and leaves reasoning unfinished", async () => {
-    const provider = await scripted([["😀😀😀", "later"], [{ reasoning: "abcdefgh" }]], {
+    const provider = await scripted([["😀".repeat(9), "later"], [{ reasoning: "abcdefgh".repeat(3) }]], {
       countTokens: (text) => text.length,
     });
-    const request = ask(undefined, { maxOutputTokens: 5 });
+    const request = ask(undefined, { maxOutputTokens: 17 });
     expect(await hear(provider.model(format), request)).toMatchObject({
-      parts: [{ text: "😀😀" }],
+      parts: [{ text: "😀".repeat(8) }],
       last: { reason: "length" },
     });
     expect(await hear(provider.model(format), request)).toMatchObject({ parts: [], last: { reason: "length" } });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { ScriptedProvider } from "../../src/testing/index.ts";
+import { seal } from "../../src/testing/responses-frames.ts";
 import { scripted } from "../providers/harness.ts";
 
 async function post(provider: ScriptedProvider, path: string, body: object) {
@@ -141,5 +142,80 @@ describe("as a Chat server", () => {
     expect([await status({}, tools), await status({ reasoning_content: "" }, tools), await status({})]).toEqual([
       400, 200, 200,
     ]);
+  });
+});
+
+describe("as Anthropic, with its own tools", () => {
+  const tools = [
+    { type: "code_execution_20260120", name: "code_execution" },
+    { name: "write", input_schema: { type: "object" } },
+  ];
+  const code = { type: "server_tool_use", id: "s", name: "code_execution", input: {} };
+  const use = { type: "tool_use", id: "a", name: "write", input: {}, caller: { tool_id: "s" } };
+  const result = { type: "tool_result", tool_use_id: "a", content: "ok" };
+
+  test.each<[string, object[], RegExp, object?]>([
+    ["its own call with no result", [hello, assistant(code), hello], /without its result/],
+    ["text for waiting code", [hello, assistant(code, use), user(result, text("Hi"))], /only tool_result/],
+    ["waiting code with no container", [hello, assistant(code, use), user(result)], /container: is required/],
+    ["an MCP server with no beta header", [hello], /beta header/, { mcp_servers: [{ name: "m" }] }],
+    ["a thinking budget over the limit", [hello], /budget_tokens/, { thinking: { budget_tokens: 2000 } }],
+  ])("refuses %s", async (_name, messages, message, more) => {
+    const answer = await post(await scripted(["Hi"]), "/v1/messages", { tools, messages, ...more });
+    expect(answer).toEqual({ status: 400, text: expect.stringMatching(message) });
+  });
+});
+
+describe("as OpenAI Responses", () => {
+  const hi = { role: "user", content: "Hi" };
+  const said = { role: "assistant", content: "Hm" };
+  const fn = { type: "function_call", call_id: "a", name: "write", arguments: "{}" };
+  const output = { type: "function_call_output", call_id: "a", output: "ok" };
+  const reasoning = { type: "reasoning", id: "rs_1_0", summary: [], encrypted_content: seal("rs_1_0") };
+
+  test.each<[string, object[], RegExp]>([
+    ["a call with no output", [hi, fn, hi], /No tool output found/],
+    ["an output with no call", [hi, output], /No tool call found/],
+    ["an orphan reasoning item", [hi, reasoning, said, hi], /without its required following item/],
+    ["an item without its reasoning", [hi, { ...fn, id: "fc_1_1_reasoned" }, output], /required 'reasoning' item/],
+    ["reasoning that was never stored", [hi, { ...reasoning, encrypted_content: null }, hi], /not persisted/],
+    ["altered reasoning", [hi, { ...reasoning, encrypted_content: "x" }, hi], /could not be verified/],
+    ["reasoning with no summary", [hi, { ...reasoning, summary: undefined }, hi], /summary/],
+    ["another format's text part", [hello], /expected 'input_text'/],
+    ["a last message from the assistant", [hi, said], /must end with/],
+  ])("refuses %s", async (_name, input, message) => {
+    expect(await post(await scripted(["Hi"]), "/responses", { input })).toEqual({
+      status: 400,
+      text: expect.stringMatching(message),
+    });
+  });
+});
+
+describe("as Gemini", () => {
+  const turn = (role: string, ...parts: object[]) => ({ role, parts });
+  const hi = turn("user", { text: "Hi" });
+  const fn = { functionCall: { name: "write", args: {} } };
+  const skipped = { ...fn, thoughtSignature: "skip_thought_signature_validator" };
+  const answer = { functionResponse: { name: "write", response: { output: "ok" } } };
+  const declared = (more = {}) => ({ functionDeclarations: [{ name: "write", ...more }] });
+
+  test.each<[string, object[], RegExp, object[]?]>([
+    ["a missing signature", [hi, turn("model", fn), turn("user", answer)], /missing a thought_signature/],
+    ["a wrong signature", [hi, turn("model", { ...fn, thoughtSignature: "x" }), turn("user", answer)], /Corrupted/],
+    ["too few responses", [hi, turn("model", skipped, fn), turn("user", answer)], /number of function response/],
+    ["a response with no call", [turn("user", answer)], /number of function response/],
+    ["text after a response", [hi, turn("model", skipped), turn("user", answer, { text: "Hi" })], /Nothing may follow/],
+    ["a last turn from the model", [hi, turn("model", { text: "Hm" })], /ending with a model turn/],
+    [
+      "JSON Schema as parameters",
+      [hi],
+      /additionalProperties/,
+      [declared({ parameters: { additionalProperties: false } })],
+    ],
+    ["its tools beside ours, unannounced", [hi], /include_server_side/, [{ googleSearch: {} }, declared()]],
+  ])("refuses %s", async (_name, contents, message, tools) => {
+    const body = { model: undefined, stream: undefined, max_tokens: undefined, contents, tools };
+    const refusal = await post(await scripted(["Hi"]), "/models/m:streamGenerateContent?alt=sse", body);
+    expect(refusal).toEqual({ status: 400, text: expect.stringMatching(message) });
   });
 });

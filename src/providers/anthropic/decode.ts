@@ -3,6 +3,8 @@ import type { StopReason } from "../../core/model.ts";
 import { CallQueue, IncomingCall, type Verdict } from "../call-queue.ts";
 import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "../fields.ts";
 import { type Decoder, type Emit, parseEvent, StreamFault } from "../format.ts";
+import { ProviderCalls } from "../provider-calls.ts";
+import { isServerUse } from "./server-blocks.ts";
 
 class ToolUse extends IncomingCall {
   stopped = false;
@@ -16,6 +18,8 @@ interface Block {
 
 export class AnthropicDecoder implements Decoder {
   private readonly queue: CallQueue<ToolUse>;
+  private readonly providerCalls = new ProviderCalls((event) => this.queue.pass(event));
+  private container = "";
   private readonly open = new Map<Json | undefined, Block>();
   private readonly counts = { uncached: 0, read: 0, written: 0 };
   private finish: { reason: StopReason; raw: string; detail?: string } | undefined;
@@ -48,7 +52,10 @@ export class AnthropicDecoder implements Decoder {
         this.end();
         break;
       default:
-        if (event.error || name === "error") throw new StreamFault("it reported an error", event);
+        if (event.error || name === "error") {
+          this.providerCalls.flush();
+          throw new StreamFault("it reported an error", event);
+        }
         // A ping, or a kind of event that is newer than this code.
         this.emit({ type: "alive" });
     }
@@ -64,8 +71,10 @@ export class AnthropicDecoder implements Decoder {
   }
 
   end(): void {
+    this.providerCalls.flush();
     if (!this.finish) return;
     this.queue.advance();
+    if (this.container) this.emit({ type: "opaque", data: { type: "container", id: this.container } });
     this.emit({ type: "stop", ...this.finish });
   }
 
@@ -111,6 +120,9 @@ export class AnthropicDecoder implements Decoder {
     const call = new ToolUse();
     call.id = stringOf(start.id);
     call.name = stringOf(start.name);
+    if (objectOf(start.caller).tool_id) call.data = { caller: objectOf(start.caller) };
+    // This call may end the response, and the code that made it has run by then.
+    this.providerCalls.flush();
     this.queue.add(call);
     this.queue.advance();
     return {
@@ -141,7 +153,12 @@ export class AnthropicDecoder implements Decoder {
       },
       stop: () => {
         const parsed = parseObject(input);
-        this.queue.pass({ type: "opaque", data: parsed ? { ...block, input: parsed } : block });
+        if (parsed) block.input = parsed;
+        this.queue.pass({ type: "opaque", data: block });
+        if (isServerUse(block)) this.providerCalls.begin(stringOf(block.id), toolOf(block), block.input ?? null);
+        else if (block.tool_use_id) {
+          this.providerCalls.finish(stringOf(block.tool_use_id), toolOf(block), block.content ?? null);
+        }
       },
     };
   }
@@ -153,6 +170,7 @@ export class AnthropicDecoder implements Decoder {
   }
 
   private readFinish(delta: JsonObject, usage: JsonObject): void {
+    this.container = stringOf(objectOf(delta.container).id) || this.container;
     const raw = stringOf(delta.stop_reason);
     if (!raw) return;
     const detail = stringOf(objectOf(delta.stop_details).explanation);
@@ -173,6 +191,13 @@ export class AnthropicDecoder implements Decoder {
     const written = counts.written > 0 && { cacheWriteTokens: counts.written };
     this.emit({ type: "usage", usage: { inputTokens, cachedTokens: counts.read, ...written } });
   }
+}
+
+/** The name for the journal, from a provider-side call or its result. */
+function toolOf({ type, name, server_name }: JsonObject): string {
+  if (server_name) return `mcp__${server_name}__${name}`;
+  const tool = stringOf(name) || stringOf(type).replace(/_tool_result$/, "");
+  return tool.endsWith("code_execution") ? "code_execution" : tool;
 }
 
 function stopReasonOf(raw: string): StopReason {

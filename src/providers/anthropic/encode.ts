@@ -2,36 +2,48 @@ import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, ModelRequest, UserPart } from "../../core/model.ts";
 import { historyWords } from "../../core/wording/receipts.ts";
 import { breakpoints, markLast } from "../cache-marks.ts";
+import { claudeEffort } from "../effort.ts";
 import { objectOf, stringOf } from "../fields.ts";
 import { argumentsOf, portableHistory } from "../history.ts";
+import { codeRunsOn, lastContainer, ServerBlocks } from "./server-blocks.ts";
+import { encodeTools, mcpServers } from "./tools.ts";
 
 /** The format demands a limit. The preset normally supplies the model's own. */
 const FALLBACK_OUTPUT_TOKENS = 32_000;
 
+/** What the server's complaints have taught. */
+export interface AnthropicDialect {
+  buffersInput?: boolean;
+  /** It has expired, so the next code gets a new one. */
+  lostContainer?: string;
+}
+
 export function encodeAnthropic(
   request: ModelRequest,
   model: string,
-  eagerInput: boolean,
+  dialect: AnthropicDialect,
   extra: JsonObject,
 ): JsonObject {
-  const tools = request.tools.map(({ name, description, inputSchema }) => ({
-    name,
-    description,
-    input_schema: inputSchema,
-    // Without this the server holds back each argument until it is complete, and a doomed call cannot be cut early.
-    ...(eagerInput && { eager_input_streaming: true }),
-  }));
+  const tools = encodeTools(request, !dialect.buffersInput);
+  const servers = mcpServers(request);
   const hasSystem = request.system.trim() !== "";
   const history = portableHistory(request.messages, {
-    textOnlyParts: (parts) => (tools.length > 0 ? partsBeforeFallback(parts) : parts.length),
+    textOnlyParts: (parts) => (request.tools.length > 0 ? partsBeforeFallback(parts) : parts.length),
   });
   const marked = breakpoints(history);
+  const maxTokens = request.maxOutputTokens ?? FALLBACK_OUTPUT_TOKENS;
+  const lastUsed = request.providerTools?.some(({ kind }) => kind === "code_execution") && lastContainer(history);
+  const container = lastUsed && lastUsed !== dialect.lostContainer ? lastUsed : undefined;
+  const serverBlocks = new ServerBlocks();
 
   return {
     model,
     stream: true,
-    max_tokens: request.maxOutputTokens ?? FALLBACK_OUTPUT_TOKENS,
+    max_tokens: maxTokens,
+    ...(request.reasoningEffort && claudeEffort(model, request.reasoningEffort, maxTokens)),
     ...extra,
+    ...(servers.length > 0 && { mcp_servers: servers }),
+    ...(container && { container }),
     // Tools are cached ahead of the system prompt, so one breakpoint covers both.
     ...(tools.length > 0 && { tools: markLast(tools, !hasSystem) }),
     ...(hasSystem && { system: markLast([{ type: "text", text: request.system }]) }),
@@ -40,7 +52,7 @@ export function encodeAnthropic(
       content:
         message.role === "user"
           ? markLast(message.parts.map(encodeUserPart), marked.includes(position))
-          : encodeAssistant(message.parts),
+          : sendable(serverBlocks.pair(encodeAssistant(message.parts), codeRunsOn(history, position, container))),
     })),
   };
 }
@@ -66,10 +78,12 @@ function partsBeforeFallback(parts: AssistantPart[]): number {
 
 function encodeAssistant(parts: AssistantPart[]): JsonObject[] {
   const disowned = partsBeforeFallback(parts);
-  const all = parts.flatMap((part, position) =>
+  return parts.flatMap((part, position) =>
     encodeAssistantPart(part).filter((block) => position >= disowned || !isModelInternal(block)),
   );
-  const blocks = all.filter((block) => !isUnpairedServerBlock(block, all));
+}
+
+function sendable(blocks: JsonObject[]): JsonObject[] {
   const last = blocks.at(-1);
   // A cut can leave a message that is empty or ends on thinking, and the API accepts neither.
   return !last || isThinking(last) ? [...blocks, { type: "text", text: historyWords.noText }] : blocks;
@@ -83,18 +97,15 @@ function encodeAssistantPart(part: AssistantPart): JsonObject[] {
       const signature = stringOf(objectOf(part.data).signature);
       return signature ? [{ type: "thinking", thinking: part.text, signature }] : [];
     }
-    case "call":
-      return [{ type: "tool_use", id: part.id, name: part.name, input: argumentsOf(part) }];
+    case "call": {
+      const { caller } = objectOf(part.data);
+      const block = { type: "tool_use", id: part.id, name: part.name, input: argumentsOf(part) };
+      return [caller ? { ...block, caller } : block];
+    }
     case "opaque":
-      return [objectOf(part.data)];
+      return objectOf(part.data).type === "container" ? [] : [objectOf(part.data)];
   }
 }
 
 const isThinking = (block: JsonObject) => block.type === "thinking" || block.type === "redacted_thinking";
 const isModelInternal = (block: JsonObject) => isThinking(block) || block.type === "connector_text";
-
-/** A cut or a pause can part a provider-side call from its result; either one alone is refused. */
-function isUnpairedServerBlock(block: JsonObject, blocks: JsonObject[]): boolean {
-  if (stringOf(block.type).endsWith("_tool_use")) return !blocks.some((other) => other.tool_use_id === block.id);
-  return block.tool_use_id !== undefined && !blocks.some((other) => other.id === block.tool_use_id);
-}

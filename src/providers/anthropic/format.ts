@@ -1,17 +1,24 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { WireFormat } from "../format.ts";
 import { AnthropicDecoder } from "./decode.ts";
-import { encodeAnthropic } from "./encode.ts";
+import { type AnthropicDialect, encodeAnthropic } from "./encode.ts";
+import { lastContainer } from "./server-blocks.ts";
+import { betaHeaders } from "./tools.ts";
 
 /** Anthropic Messages. `extra` holds the user's own request fields. */
-export function anthropicFormat(model: string, extra: JsonObject, eagerInput = true): WireFormat {
+export function anthropicFormat(model: string, extra: JsonObject, dialect: AnthropicDialect = {}): WireFormat {
+  const amended = (change: AnthropicDialect) => anthropicFormat(model, extra, { ...dialect, ...change });
   return {
     path: "/v1/messages",
     headers: (apiKey) => ({ "anthropic-version": "2023-06-01", ...(apiKey && { "x-api-key": apiKey }) }),
-    encode: (request) => encodeAnthropic(request, model, eagerInput, extra),
+    featureHeaders: betaHeaders,
+    encode: (request) => encodeAnthropic(request, model, dialect, extra),
     createDecoder: (emit) => new AnthropicDecoder(emit),
-    // Some gateways predate the field.
-    amend: (complaint) =>
-      eagerInput && complaint.includes("eager_input_streaming") ? anthropicFormat(model, extra, false) : undefined,
+    amend(complaint, request) {
+      // Some gateways predate the field.
+      if (!dialect.buffersInput && complaint.includes("eager_input_streaming")) return amended({ buffersInput: true });
+      const container = /container/i.test(complaint) ? lastContainer(request.messages) : undefined;
+      return container && container !== dialect.lostContainer ? amended({ lostContainer: container }) : undefined;
+    },
   };
 }

@@ -2,8 +2,9 @@ import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, CallPart, ModelRequest, UserPart } from "../../core/model.ts";
 import { historyWords } from "../../core/wording/receipts.ts";
 import { breakpoints, markLast } from "../cache-marks.ts";
-import { objectOf, parseObject } from "../fields.ts";
-import { argumentsOf, portableHistory } from "../history.ts";
+import { type EffortSwitch, plainEffort } from "../effort.ts";
+import { objectOf } from "../fields.ts";
+import { argumentsText, besideResults, dataUrl, portableHistory } from "../history.ts";
 import { encodeReasoning, type ReasoningReplay } from "./reasoning.ts";
 
 /** How one server's Chat Completions differs from the commonest kind. */
@@ -20,6 +21,8 @@ export interface ChatDialect {
   keepsIds?: boolean;
   /** Fields to send whenever the request has tools. */
   withTools?: JsonObject;
+  /** In place of `reasoning_effort`. */
+  effort?: EffortSwitch;
 }
 
 export function encodeChat(request: ModelRequest, model: string, dialect: ChatDialect, extra: JsonObject): JsonObject {
@@ -47,6 +50,7 @@ export function encodeChat(request: ModelRequest, model: string, dialect: ChatDi
     ...(!dialect.omitsStreamOptions && { stream_options: { include_usage: true } }),
     ...(request.maxOutputTokens !== undefined && { [dialect.limitField ?? "max_tokens"]: request.maxOutputTokens }),
     ...(hasTools && dialect.withTools),
+    ...(request.reasoningEffort && (dialect.effort ?? plainEffort)(request.reasoningEffort)),
     ...extra,
     ...(hasTools && { tools }),
     messages: [...system, ...messages],
@@ -60,14 +64,27 @@ function content(text: string, dialect: ChatDialect, marked: boolean): string | 
 
 function encodeUser(parts: UserPart[], dialect: ChatDialect, marked: boolean): JsonObject[] {
   const results = parts.filter((part) => part.type === "result");
-  // One message for all the text, since many chat templates insist that roles alternate.
-  const text = parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
+  const rest = besideResults(parts);
   const messages: JsonObject[] = results.map((result) => ({
     role: "tool",
     tool_call_id: result.id,
-    content: content(result.text, dialect, marked && !text && result === results.at(-1)),
+    content: content(result.text, dialect, marked && rest.length === 0 && result === results.at(-1)),
   }));
-  return text ? [...messages, { role: "user", content: content(text, dialect, marked) }] : messages;
+  if (rest.length === 0) return messages;
+  // One message for all the rest, since many chat templates insist that roles alternate.
+  if (rest.every((part) => part.type === "text")) {
+    return [
+      ...messages,
+      { role: "user", content: content(rest.map(({ text }) => text).join("\n\n"), dialect, marked) },
+    ];
+  }
+  const blocks = rest.map(
+    (part): JsonObject =>
+      part.type === "text"
+        ? { type: "text", text: part.text }
+        : { type: "image_url", image_url: { url: dataUrl(part) } },
+  );
+  return [...messages, { role: "user", content: markLast(blocks, marked && dialect.marksCache === true) }];
 }
 
 function encodeAssistant(parts: AssistantPart[], dialect: ChatDialect): JsonObject {
@@ -84,11 +101,10 @@ function encodeAssistant(parts: AssistantPart[], dialect: ChatDialect): JsonObje
 
 function encodeCall(call: CallPart): JsonObject {
   const { extra_content } = objectOf(call.data);
-  const text = parseObject(call.arguments) ? call.arguments : JSON.stringify(argumentsOf(call));
   return {
     id: call.id,
     type: "function",
-    function: { name: call.name, arguments: text },
+    function: { name: call.name, arguments: argumentsText(call) },
     ...(extra_content !== undefined && { extra_content }),
   };
 }

@@ -25,12 +25,14 @@ export class Transport {
   ) {}
 
   /** Resolves when the headers have come. Aborting destroys the socket, then or later. */
-  async post(body: Buffer, signal: AbortSignal): Promise<HttpResponse> {
+  async post(body: Buffer, signal: AbortSignal, lists: Record<string, string> = {}): Promise<HttpResponse> {
     this.route ??= this.findRoute();
     const route = await this.route;
+    const headers = { ...this.headers };
+    for (const [name, list] of Object.entries(lists)) headers[name] = headers[name] ? `${headers[name]},${list}` : list;
     for (;;) {
       signal.throwIfAborted();
-      const response = await this.send(route, body, signal);
+      const response = await this.send(route, headers, body, signal);
       if (response) return new HttpResponse(response, signal);
     }
   }
@@ -46,7 +48,12 @@ export class Transport {
   }
 
   /** Gives undefined if a pooled connection turns out to have been closed by the server while it lay idle. */
-  private send(route: Route, body: Buffer, signal: AbortSignal): Promise<IncomingMessage | undefined> {
+  private send(
+    route: Route,
+    headers: Record<string, string>,
+    body: Buffer,
+    signal: AbortSignal,
+  ): Promise<IncomingMessage | undefined> {
     const { target } = this;
     const relayed = route.hop !== target;
     const connecting = new AbortController();
@@ -59,7 +66,7 @@ export class Transport {
       headers: {
         host: target.host,
         ...(relayed && proxyHeaders(route.hop)),
-        ...this.headers,
+        ...headers,
         "content-length": body.length,
       },
       tunnelSignal: connecting.signal,
