@@ -40,12 +40,13 @@ export class ServerBlocks {
     this.waiting = new Set(runsOn ? open.filter((id) => callers.includes(id)) : []);
     const givenUp = open.filter((id) => !this.waiting.has(id));
 
-    const kept = blocks.flatMap((block): JsonObject | JsonObject[] => {
-      if (isServerUse(block)) return answered.has(stringOf(block.id)) || open.includes(stringOf(block.id)) ? block : [];
-      if (block.tool_use_id !== undefined) return begun.has(stringOf(block.tool_use_id)) ? block : [];
-      if (block.type !== "tool_use" || this.waiting.has(callerOf(block))) return block;
+    const kept = blocks.flatMap((block): JsonObject[] => {
+      if (isServerUse(block))
+        return answered.has(stringOf(block.id)) || open.includes(stringOf(block.id)) ? [block] : [];
+      if (block.tool_use_id !== undefined) return begun.has(stringOf(block.tool_use_id)) ? [block] : [];
+      if (block.type !== "tool_use" || this.waiting.has(callerOf(block))) return [block];
       const { caller: _, ...direct } = block;
-      return direct;
+      return [direct];
     });
     const firstCall = blocks.find((block) => callerOf(block));
     const at = firstCall ? kept.findIndex((block) => block.id === firstCall.id) : 0;
