@@ -144,13 +144,16 @@ export class Connection {
     const code = error instanceof SdkError ? error.code : undefined;
     if (error instanceof NotSent) return error.message;
     if (code === SdkErrorCode.RequestTimeout) return mcpCauses.silent(this.options.idleTimeoutMs);
-    if (error instanceof ProtocolError) return error.message;
+    if (error instanceof ProtocolError)
+      return error.code === ANSWER_LOST ? (this.transport.ending ?? error.message) : error.message;
     if (error instanceof SdkHttpError) return mcpCauses.status(error.status);
     const isMalformed = code === SdkErrorCode.InvalidResult || code === SdkErrorCode.ClientHttpUnexpectedContent;
     if (isMalformed || (error instanceof Error && /^(Syntax|\$?Zod)Error$/.test(error.name)))
       return mcpCauses.malformed;
     const failure = connectionFailureOf(error);
     if (failure) return mcpCauses.unreachable(failure);
+    const isHttpProbe = code === SdkErrorCode.EraNegotiationFailed && this.transport instanceof HttpTransport;
+    if (isHttpProbe && /unusable reply/.test(messageOf(error))) return mcpCauses.malformed;
     const isCut = error === undefined || code === SdkErrorCode.ConnectionClosed || error instanceof TypeError;
     return this.transport.ending ?? (isCut ? mcpCauses.closed : messageOf(error));
   }

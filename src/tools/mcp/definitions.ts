@@ -7,17 +7,17 @@ import { head } from "../../core/text.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
 import type { AnyToolDefinition } from "../define-tool.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
-import { nameOf } from "./names.ts";
+import { nameOf, prefixOf } from "./names.ts";
 import { printable } from "./printable.ts";
 import { adaptSchema } from "./schemas.ts";
-import type { McpToolSettings } from "./tool-settings.ts";
+import { type McpToolSettings, settingsLookup } from "./tool-settings.ts";
 
 /** A tool as its server lists it. Nothing but the name has been checked. */
 export type ListedTool = JsonObject & { name: string };
 
 interface Owner {
   server: string;
-  settingsFor(name: string): McpToolSettings;
+  settings: Record<string, McpToolSettings>;
   call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext): Promise<ToolResult>;
   report(problem: string): void;
 }
@@ -30,6 +30,8 @@ export function definitionsOf(
 ): Map<string, AnyToolDefinition> {
   const definitions = new Map<string, AnyToolDefinition>();
   const checkSchema = schemaChecker();
+  const settingsFor = settingsLookup(owner.settings);
+  const unused = new Set(Object.keys(owner.settings).filter((key) => key.startsWith(prefixOf(owner.server))));
   for (const entry of listed.slice(0, MCP_LIMITS.toolsPerServer)) {
     if (!isObject(entry) || typeof entry.name !== "string" || entry.name === "") {
       owner.report("lists a tool with no name, which is left out.");
@@ -37,7 +39,8 @@ export function definitionsOf(
     }
     const tool = entry as ListedTool;
     const name = nameOf(owner.server, tool.name);
-    const { enabled = true, ...settings } = owner.settingsFor(name);
+    unused.delete(name);
+    const { enabled = true, ...settings } = settingsFor(name);
     if (!enabled) continue;
     try {
       if (definitions.has(name)) throw new Error("an earlier tool has the same name");
@@ -59,7 +62,8 @@ export function definitionsOf(
         owner.report(`has no argument ${settings.body.join(" or ")} in ${name}. Correct that tool's body setting.`);
       }
       definitions.set(name, {
-        risk: "critical",
+        // A critical call never streams. A write that names no path still asks in every mode that allows it.
+        risk: settings.feedback === "predictable" ? "write" : "critical",
         feedback: "informative",
         recovery: "never",
         timeoutMs: MCP_DEFAULTS.timeoutMs,
@@ -75,6 +79,9 @@ export function definitionsOf(
     } catch (error) {
       owner.report(`has a tool ${printable(tool.name, 100)} that is left out: ${printable(messageOf(error), 200)}.`);
     }
+  }
+  for (const name of unused) {
+    if (/^[\w.-]+$/.test(name)) owner.report(`has no tool ${name}. Correct that name in the tool settings.`);
   }
   if (listed.length > MCP_LIMITS.toolsPerServer) {
     owner.report(`lists more than ${MCP_LIMITS.toolsPerServer} tools. The rest are left out.`);

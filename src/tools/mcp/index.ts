@@ -4,7 +4,7 @@ import type { AnyToolDefinition, ToolSource } from "../define-tool.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
 import { Link, type LinkOptions } from "./link.ts";
 import { checkServer, type McpServer } from "./servers.ts";
-import { checkMcpToolSettings, type McpToolSettings, settingsLookup } from "./tool-settings.ts";
+import { checkMcpToolSettings, type McpToolSettings } from "./tool-settings.ts";
 
 export { type McpConfig, readMcpConfig } from "./config.ts";
 export { checkMcpToolSettings, type McpServer, type McpToolSettings };
@@ -34,6 +34,7 @@ export function mcpTools(options: McpOptions): ToolSource {
   const servers = given.servers?.entries() ?? root.fail("it needs servers, as under mcpServers in .mcp.json.");
   if (servers.length > MCP_LIMITS.servers) root.fail(`there are more than ${MCP_LIMITS.servers} servers. Use fewer.`);
 
+  const settings = given.tools ? checkMcpToolSettings(given.tools) : {};
   const reported = new Set<string>();
   const problems: string[] = [];
   const shared: LinkOptions = {
@@ -41,7 +42,7 @@ export function mcpTools(options: McpOptions): ToolSource {
     cwd: given.cwd?.text() ?? process.cwd(),
     startTimeoutMs: given.startTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.startTimeoutMs,
     idleTimeoutMs: given.idleTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.idleTimeoutMs,
-    settingsFor: settingsLookup(given.tools ? checkMcpToolSettings(given.tools) : {}),
+    settings,
     report(problem) {
       if (reported.has(problem) || reported.size >= MOST_PROBLEMS) return;
       reported.add(problem);

@@ -6,8 +6,6 @@ export const MCP_LIMITS = {
   schemaChars: 64_000,
   messageBytes: 16 * 1024 * 1024,
   imagesPerResult: 8,
-  /** In base64, which is how providers count. */
-  imageChars: 5 * 1024 * 1024,
 };
 
 export const MCP_DEFAULTS = { startTimeoutMs: 5000, idleTimeoutMs: 60_000, timeoutMs: 600_000 };

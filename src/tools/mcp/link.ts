@@ -25,7 +25,7 @@ export interface LinkOptions {
   cwd: string;
   startTimeoutMs: number;
   idleTimeoutMs: number;
-  settingsFor(name: string): McpToolSettings;
+  settings: Record<string, McpToolSettings>;
   report(problem: string): void;
 }
 
@@ -90,7 +90,7 @@ export class Link {
       });
       this.tools = definitionsOf(listed, this.tools, {
         server: this.name,
-        settingsFor: this.options.settingsFor,
+        settings: this.options.settings,
         call: (...call) => this.call(...call),
         report: (problem) => this.report(problem),
       });

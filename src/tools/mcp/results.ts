@@ -1,17 +1,10 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { ToolError } from "../../core/errors.ts";
-import type { ImagePart } from "../../core/model.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { ToolResult } from "../../core/tool.ts";
 import { mcpWords } from "../../core/wording/mcp.ts";
+import { imageOf } from "../../workspace/images.ts";
 import { MCP_LIMITS } from "./limits.ts";
-
-const SIGNATURES: [ImagePart["mediaType"], RegExp][] = [
-  ["image/png", /^\x89PNG\r\n/],
-  ["image/jpeg", /^\xff\xd8\xff/],
-  ["image/gif", /^GIF8[79]a/],
-  ["image/webp", /^RIFF.{4}WEBP/s],
-];
 
 /** Throws if the server says that the call failed. */
 export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResult {
@@ -19,10 +12,8 @@ export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResu
   const images: NonNullable<ToolResult["images"]> = [];
   const addBinary = (base64: string, declared = "binary data") => {
     const bytes = Buffer.from(base64, "base64");
-    // A provider refuses the whole request over an image that is not what it is declared to be.
-    const [mediaType] = SIGNATURES.find(([, start]) => start.test(bytes.toString("latin1", 0, 12))) ?? [];
-    const fits = images.length < MCP_LIMITS.imagesPerResult && base64.length <= MCP_LIMITS.imageChars;
-    if (mediaType && fits) images.push({ mediaType, data: bytes.toString("base64") });
+    const image = images.length < MCP_LIMITS.imagesPerResult ? imageOf(bytes) : undefined;
+    if (image) images.push(image);
     else texts.push(mcpWords.notShown(declared, bytes.length));
   };
 

@@ -65,7 +65,12 @@ export class StdioTransport implements Transport {
 
   send(message: JSONRPCMessage): Promise<void> {
     return new Promise((resolve, reject) => {
-      const refuse = () => this.close().then(() => reject(new NotSent(this.ending ?? mcpCauses.closed)));
+      const refuse = async () => {
+        const closed = this.close();
+        // A call is refused before the close can make it look unanswered. The rest wait to learn the exit code.
+        if (!("method" in message && message.method === "tools/call")) await closed;
+        reject(new NotSent(this.ending ?? mcpCauses.closed));
+      };
       if (!this.group || this.closing) return void refuse();
       this.group.leader.stdin.write(`${JSON.stringify(message)}\n`, (error) => (error ? refuse() : resolve()));
     });
