@@ -50,7 +50,7 @@ export class TerminalApprover {
       await new Promise((resolve) => setTimeout(resolve, 20));
       input.lines.length = 0;
     }
-    showQuestion(screen, request);
+    showQuestion(screen, request, "v shows them");
     const wider = scope === undefined ? "" : `, s for this session or a always (${scope})`;
     screen.line(`y yes, n [note] no, e {json} edit the arguments${wider}`, "dim");
     for (;;) {
@@ -61,6 +61,7 @@ export class TerminalApprover {
       if (rest === "" && ["y", "yes"].includes(key)) return true;
       if (rest === "" && scope && ["s", "session"].includes(key)) return { decision: "allow", scope: "session" };
       if (rest === "" && scope && ["a", "always"].includes(key)) return { decision: "allow", scope: "always" };
+      if (key === "v") screen.diff(request.preview);
       try {
         if (["e", "edit"].includes(key)) return { decision: "allow", args: parseEdits(rest) };
       } catch (error) {

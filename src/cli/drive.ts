@@ -111,9 +111,8 @@ function remedyFor({ session, status, error }: RunResult, settings: Settings, la
   if (error?.code === "parked") return `See it with \`legato approvals\`, answer it, then ${resume()}.`;
   if (status === "needs-approval") {
     const again = settings.pasted ? "Apply it again" : `Carry on with ${resume()}`;
-    const looser = error?.message.includes("(mode:")
-      ? ", or with --mode edit (files) or --mode auto (commands too)"
-      : "";
+    const next = settings.mode === "edit" ? "--mode auto" : "--mode edit (files) or --mode auto (commands too)";
+    const looser = error?.message.includes("(mode:") && settings.mode !== "auto" ? `, or with ${next}` : "";
     return `${again} on a terminal, or with --approvals park${looser}.`;
   }
   if (error?.code === "refusal") {

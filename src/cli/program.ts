@@ -106,6 +106,7 @@ export function createProgram(host: Host, exit: (code: number) => void): Command
   );
 
   command("approvals", "list the calls that wait for approval", [
+    new Option("--full", "show long previews whole"),
     new Option("--grants", "list what is allowed for always, instead"),
     new Option("--revoke <grant>", "take one of those back"),
     ...reportOptions(),
@@ -120,6 +121,7 @@ export function createProgram(host: Host, exit: (code: number) => void): Command
   };
   for (const verb of ["approve", "deny"] as const) {
     command(`${verb} <session> <call>`, `${verb} a parked call; resume then carries on`, answers[verb], [
+      new Option("--question <id>", "refuse if the call is now asking something else"),
       new Option("--as <name>", "who decides (default: your user name)"),
       ...reportOptions(),
     ]).action(async (session, call, flags) =>

@@ -2,19 +2,31 @@ import { targetOf } from "../core/arguments.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import type { Approval } from "../core/policy.ts";
+import { plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 
-/** All that a person should see before answering. */
-export function showQuestion(screen: Screen, question: Omit<Approval, "status">): void {
+const SHOWN_LINES = 60;
+
+/** All that a person should see before answering. With `howToSeeAll`, a long preview is shortened and says so. */
+export function showQuestion(screen: Screen, question: Omit<Approval, "status">, howToSeeAll?: string): void {
   const { call, tool, args, preview, findings, reason, rule, approvers, approvedBy, expiresAt } = question;
   const target = targetOf(args);
   screen.line(`${call} ${tool} ${target}`.trimEnd(), "bold");
-  if (preview.trim() !== "" && preview.trim() !== target) screen.diff(preview);
+  if (preview.trim() !== "" && preview.trim() !== target)
+    screen.diff(howToSeeAll ? shortened(preview, howToSeeAll) : preview);
   for (const finding of findings) screen.line(`  • ${finding}`);
   screen.line(`${reason} (${rule})`, "dim");
   if (approvers > 1)
     screen.line(`It needs ${approvers} different approvers, and has ${approvedBy.join(", ") || "none"}.`, "dim");
   if (expiresAt !== undefined) screen.line(`The request expires at ${new Date(expiresAt).toISOString()}.`, "dim");
+}
+
+function shortened(preview: string, howToSeeAll: string): string {
+  const lines = preview.split("\n");
+  const more = lines.length - SHOWN_LINES;
+  return more > 0
+    ? [...lines.slice(0, SHOWN_LINES), `… ${plural(more, "more line")}: ${howToSeeAll}`].join("\n")
+    : preview;
 }
 
 export function parseEdits(text: string): JsonObject {

@@ -45,6 +45,8 @@ export interface Verdict {
   reason: string;
   /** What analysis found in a command, one short line each. */
   findings?: string[];
+  /** What else the verdict rests on, such as the script behind `npm test`. An approval is bound to it. */
+  basis?: string;
   /** How many different people must say yes. Default 1. */
   approvers?: number;
   /** How long the question, and a yes to it, stay good. */
@@ -78,6 +80,8 @@ export interface Boundaries {
 export type Confinement = { confined: true; overlay: boolean } | { confined: false; chose: boolean; why: string };
 
 interface Question {
+  /** Names this very question. A call that is asked about again has a new one. */
+  id: string;
   session: string;
   call: string;
   tool: string;
@@ -120,6 +124,8 @@ export interface ApprovalDecision {
   scope?: "once" | "session" | "always";
   /** Arguments to change; `null` removes one. The call is then checked again from the start. */
   args?: JsonObject;
+  /** The `id` of the question that was seen. The answer is refused if another has taken its place. */
+  question?: string;
 }
 
 /** `park` stores the question, and ends the run until someone answers it. */

@@ -52,8 +52,11 @@ export interface Workspace {
   list(folder: string): string[];
   /** Everything at or under these paths, and the folders above them, parents first. */
   capture(paths: string[], blobs: Blobs): Map<string, Entry>;
-  /** A diff for people and models to read, of bounded length. */
-  describe(set: ChangeSet): string;
+  /**
+   * A diff. A model, by default, gets a short one, with nothing from a hidden file. A person gets all that they could
+   * read, and of a hidden file only the lines that would be added.
+   */
+  describe(set: ChangeSet, reader?: "model" | "person"): string;
   /** Writes temporary files, named after `owner` and `label`, and changes nothing else. */
   stage(set: ChangeSet, owner: string, label: string): StagedChanges;
   /** Removes every temporary file of `owner` that staging a change to these paths could have left. */

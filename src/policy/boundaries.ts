@@ -46,8 +46,16 @@ export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists 
 export function boundariesOf(mode: Mode, rules: ActiveRule[], lists: Lists): Boundaries {
   const isUnconditionalDeny = (rule: ActiveRule) =>
     rule.decision === "deny" && !rule.tool && !rule.when && !rule.command;
+  // A search or a command cannot stop to ask about one file, so a rule that asks about reading it hides it from them.
+  const barsReading = (rule: ActiveRule) => rule.restricts && (rule.risk?.includes("read") ?? rule.decision === "deny");
   const readBans = rules.filter(
-    (rule) => isUnconditionalDeny(rule) && rule.paths && !rule.host && (rule.risk?.includes("read") ?? true),
+    (rule) =>
+      barsReading(rule) &&
+      rule.paths &&
+      !rule.host &&
+      !rule.when &&
+      !rule.command &&
+      (rule.matchesTool("read_file") || rule.matchesTool("grep")),
   );
   const hostRules = rules.filter((rule) => rule.restricts && rule.hosts);
   const isFor = (rule: ActiveRule, principal: Principal) => !principalMiss(rule, principal);

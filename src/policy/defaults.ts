@@ -74,8 +74,10 @@ function reasonToAsk({ mode, call, analyses, confinement, lists }: Situation, su
 
 /** What holds in every mode, whatever the allow rules say. */
 export function guards(situation: Situation, rules: ActiveRule[]): Objection[] {
-  if (situation.call.phase === "changes") return [];
   const paths = situation.subjects.filter((subject) => subject.kind === "path");
+  // The sandbox keeps a command from hidden files and the usual settings, but cannot know which files hold policy.
+  const settings = paths.filter(({ path }) => situation.lists.isSettings(path));
+  if (situation.call.phase === "changes") return settings.flatMap((subject) => pathGuard(situation, subject) ?? []);
   return [...commandGuards(situation, rules), ...paths.flatMap((subject) => pathGuard(situation, subject) ?? [])];
 }
 
@@ -116,7 +118,7 @@ function commandGuards({ mode, call, subjects, analyses, confinement }: Situatio
   for (const rule of rules) {
     if (!rule.restricts || !isAboutWrites(rule) || callerMiss(rule, call)) continue;
     const { approvers, expiresInMs } = rule;
-    const everyTime = rule.grants === false;
+    const everyTime = rule.grants === false || rule.decision === "deny";
     objections.push({ ...ask("builtin:direct", policyWords.direct(rule.name)), approvers, expiresInMs, everyTime });
   }
   return objections;

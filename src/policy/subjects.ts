@@ -46,9 +46,12 @@ export function commandsOf({ phase, effects, args }: Call): string[] {
 }
 
 /** Whether a command's file changes will be judged before they reach the workspace. */
-export function isOnOverlay({ effects }: Call, confinement: Confinement | undefined): boolean {
-  const isDirect = effects.some((effect) => effect.kind === "command" && effect.direct);
-  return confinement?.confined === true && confinement.overlay && !isDirect;
+export function isOnOverlay(call: Call, confinement: Confinement | undefined): boolean {
+  return confinement?.confined === true && confinement.overlay && !isDirect(call);
+}
+
+export function isDirect({ effects }: Call): boolean {
+  return effects.some((effect) => effect.kind === "command" && effect.direct);
 }
 
 export function subjectsOf(call: Call, analyses: CommandAnalysis[], onOverlay: boolean): Subject[] {

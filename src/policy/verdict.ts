@@ -4,17 +4,22 @@ import type { Assessment } from "./assess.ts";
 import { modeObjection, type Objection } from "./defaults.ts";
 import { grantCovers, isGrantFor, offerFor } from "./grants.ts";
 import type { ActiveRule } from "./rules.ts";
-import { lineageOf, type Subject } from "./subjects.ts";
+import { isDirect, lineageOf, type Subject } from "./subjects.ts";
 
 type Ruling = Pick<Verdict, "decision" | "rule" | "reason" | "approvers" | "expiresInMs" | "offer">;
 
 export function verdictOf(assessment: Assessment, grants: Grant[]): Verdict {
   const { tallies, analyses } = assessment;
-  const findings = analyses.flatMap((analysis) => analysis.findings);
+  const findings = [
+    ...(isDirect(assessment.call) ? [policyWords.notUndoable] : []),
+    ...analyses.flatMap((analysis) => analysis.findings),
+  ];
+  const basis = analyses.flatMap(({ parts }) => parts.map((part) => part.text)).join("\n");
   const ruling = rulingOf(assessment, grants);
   return {
     ...ruling,
     ...(findings.length > 0 && { findings }),
+    ...(basis !== "" && { basis }),
     ...(tallies.length > 0 && { tallies }),
     ...(ruling.decision !== "deny" && streams(assessment) && { streams: true }),
   };
@@ -38,7 +43,10 @@ function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
   const isGrantable = ({ everyTime, approvers = 1 }: Objection) => !everyTime && approvers === 1 && !isCriticalDelete;
   const grantOn = (rule: string, subject: Subject) =>
     grants.find(
-      (grant) => isGrantFor(grant, rule, call.tool) && lineageOf(subject).some((one) => grantCovers(grant, one)),
+      (grant) =>
+        isGrantFor(grant, rule, call.tool) &&
+        (grant.scope.direct || !isDirect(call)) &&
+        lineageOf(subject).some((one) => grantCovers(grant, one)),
     );
 
   // A rule that speaks of a subject, to allow it or to ask about it, takes the place of the mode's default.
@@ -96,7 +104,11 @@ function askOf(open: Objection[], mayOffer: boolean, { call, analyses }: Assessm
     reason,
     ...(approvers > 1 && { approvers }),
     ...(expiresInMs < Infinity && { expiresInMs }),
-    ...(offer && { offer }),
+    ...(offer && {
+      offer: isDirect(call)
+        ? { ...offer, scope: { ...offer.scope, direct: true }, label: `${offer.label}, even with no rollback` }
+        : offer,
+    }),
   };
 }
 

@@ -29,7 +29,11 @@ export interface Equipment {
 export function equip(options: Omit<RuntimeOptions, "model">, internals: Internals, dryRun = false): Equipment {
   const { env = process.env, workspace: root } = options;
   const home = stateFolder(env);
-  const opening = { disk: internals.disk, protectedFolders: [home] };
+  const opening = {
+    disk: internals.disk,
+    protectedFolders: [home],
+    isHidden: (path: string): boolean => policy.hides(path, {}),
+  };
   const layer = dryRun && root !== undefined ? openStagedWorkspace(root, opening) : undefined;
   const workspace = root === undefined ? undefined : (layer ?? openWorkspace(root, opening));
   const layers = [

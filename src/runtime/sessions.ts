@@ -98,7 +98,7 @@ export function wireSessions({
       holdBriefly(id, given, (session) => answerApproval(session, call, { ...given, decision: "allow" })),
     deny: (id, call, given = {}) =>
       holdBriefly(id, given, (session) =>
-        answerApproval(session, call, { by: given.by, note: given.note, decision: "deny" }),
+        answerApproval(session, call, { by: given.by, note: given.note, question: given.question, decision: "deny" }),
       ),
     grants: async (given) =>
       (await standingGrants(store, tenantOf(given))).map(({ id, tool, rule, label, user, workspace, by, time }) => ({

@@ -23,6 +23,8 @@ export interface Toolset {
 export class Registry {
   private readonly own: Tool[];
   private readonly sources: ToolSource[];
+  private readonly artifacts = artifactTool();
+  private readonly controls = controlTools();
   private sourced: Tool[] = [];
   /** A definition is compiled, or found unusable, only once. */
   private readonly compiled = new WeakMap<AnyToolDefinition, Tool | undefined>();
@@ -54,7 +56,7 @@ export class Registry {
 
   /** One version of each tool: the pinned one if it is there, else the highest. Past the allowance they are deferred. */
   select(builtIn: Tool[], pins: Pins = [], allowanceTokens = Infinity): Toolset & { clashes: string[] } {
-    const [artifacts, controls] = [artifactTool(), controlTools()];
+    const { artifacts, controls } = this;
     const taken = new Set([...builtIn, artifacts, ...controls].map(({ name }) => name).concat(RESERVED));
     const pinned = new Map(pins.map(({ name, version }) => [name, version]));
     const [chosen, seen, clashes] = [new Map<string, Tool>(), new Set<string>(), [] as string[]];

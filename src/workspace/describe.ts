@@ -5,22 +5,29 @@ import type { Blobs, ChangeSet, Entry, FileChange } from "../core/workspace.ts";
 import { decodeText } from "./encoding.ts";
 import { countLines, countNewlines, sharedEnds } from "./lines.ts";
 
-const maxChars = 8000;
-const maxLineChars = 200;
-const maxLinesPerFile = 120;
-/** Of a run of lines that are all added or all removed. */
-const maxRunLines = 40;
+const extents = {
+  /** `runLines` bounds a run of lines that are all added or all removed. */
+  model: { chars: 8000, lineChars: 200, fileLines: 120, runLines: 40 },
+  person: { chars: 1_000_000, lineChars: 100_000, fileLines: 20_000, runLines: 20_000 },
+};
+type Extent = (typeof extents)["model"];
+
 const contextLines = 3;
 /** Beyond these, finding the shortest diff costs more than a reader gains from it. */
 const maxComparedChars = 1_000_000;
 const maxEditLength = 400;
 
 /** A line for each path, followed by a unified diff where text changes. */
-export function describeChanges({ changes, blobs, movedFrom }: ChangeSet): string {
+export function describeChanges(
+  { changes, blobs, movedFrom }: ChangeSet,
+  reader: keyof typeof extents = "model",
+  isHidden: (path: string) => boolean = () => false,
+): string {
+  const extent = extents[reader];
   const movedAway = new Set(movedFrom?.values());
   const shown = changes.filter(({ path }) => !movedAway.has(path));
   const lines: string[] = [];
-  let room = maxChars;
+  let room = extent.chars;
 
   for (const [index, change] of shown.entries()) {
     if (room <= 0) {
@@ -29,14 +36,17 @@ export function describeChanges({ changes, blobs, movedFrom }: ChangeSet): strin
     }
     const source = movedFrom?.get(change.path);
     const title = source ? diffWords.moved(source, change.path) : titleOf(change);
-    const body = source && !change.before ? [] : bodyOf(change, blobs);
-    const all = [title, ...body];
+    const body = source && !change.before ? [] : bodyOf(change, blobs, extent);
+    const all = [
+      title,
+      ...(isHidden(change.path) ? body.filter((line) => reader === "person" && line.startsWith("+")) : body),
+    ];
     for (const [count, line] of all.entries()) {
-      if (room <= 0 || count > maxLinesPerFile) {
+      if (room <= 0 || count > extent.fileLines) {
         lines.push(diffWords.moreLines(all.length - count));
         break;
       }
-      const visible = printable(line);
+      const visible = printable(line, extent);
       lines.push(visible);
       room -= visible.length + 1;
     }
@@ -55,7 +65,7 @@ function sketch(entry: Entry): string {
   return entry.kind === "folder" ? diffWords.folder : diffWords.link(entry.target);
 }
 
-function bodyOf({ before, after }: FileChange, blobs: Blobs): string[] {
+function bodyOf({ before, after }: FileChange, blobs: Blobs, extent: Extent): string[] {
   const modeChange =
     before && after && "mode" in before && "mode" in after && before.kind === after.kind && before.mode !== after.mode
       ? [diffWords.mode(before.mode, after.mode)]
@@ -68,10 +78,10 @@ function bodyOf({ before, after }: FileChange, blobs: Blobs): string[] {
   const [oldText, newText] = [decodeText(oldBytes)?.text, decodeText(newBytes)?.text];
   if (oldText === undefined || newText === undefined) return [...modeChange, diffWords.binary];
   if (oldText === newText) return oldHash && newHash ? [...modeChange, diffWords.sameText] : modeChange;
-  return [...modeChange, ...diffText(oldText, newText)];
+  return [...modeChange, ...diffText(oldText, newText, extent)];
 }
 
-function diffText(before: string, after: string): string[] {
+function diffText(before: string, after: string, extent: Extent): string[] {
   const shared = sharedEnds(before, after);
   const start = shared.start === 0 ? 0 : before.lastIndexOf("\n", shared.start - 1) + 1;
   const end = before.length - linesForward(before, before.length - shared.end, 1);
@@ -98,13 +108,19 @@ function diffText(before: string, after: string): string[] {
     return `${count === 0 ? 0 : skipped + 1},${count}`;
   };
   const header = `@@ -${range(removed)} +${range(added)} @@`;
-  return [header, ...run(" ", lead), ...run("-", removed), ...run("+", added), ...run(" ", trail)];
+  return [
+    header,
+    ...run(" ", lead, extent),
+    ...run("-", removed, extent),
+    ...run("+", added, extent),
+    ...run(" ", trail, extent),
+  ];
 }
 
-function run(sign: string, text: string): string[] {
+function run(sign: string, text: string, { runLines, lineChars }: Extent): string[] {
   const count = countLines(text);
-  const lines = text.split("\n", Math.min(count, maxRunLines)).map((line) => sign + head(line, maxLineChars));
-  if (count > maxRunLines) return [...lines, sign + diffWords.moreLines(count - maxRunLines)];
+  const lines = text.split("\n", Math.min(count, runLines)).map((line) => sign + head(line, lineChars));
+  if (count > runLines) return [...lines, sign + diffWords.moreLines(count - runLines)];
   return count === 0 || text.endsWith("\n") ? lines : [...lines, diffWords.noFinalNewline];
 }
 
@@ -121,8 +137,8 @@ function linesForward(text: string, from: number, count: number): number {
 }
 
 /** Someone approves a change by reading this on a terminal, where control characters could hide part of it. */
-function printable(line: string): string {
-  const short = line.length > maxLineChars ? `${head(line, maxLineChars)}…` : line.replace(/\r$/, "");
+function printable(line: string, { lineChars }: Extent): string {
+  const short = line.length > lineChars ? `${head(line, lineChars)}…` : line.replace(/\r$/, "");
   return short.replace(
     /(?!\t)[\p{Cc}\p{Bidi_Control}]/gu,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,

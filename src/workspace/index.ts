@@ -16,6 +16,8 @@ export interface WorkspaceOptions {
   disk?: Disk;
   /** Folders that no tool may read, list or change, should they lie inside the workspace. */
   protectedFolders?: string[];
+  /** Files whose contents no diff may give away. */
+  isHidden?(path: string): boolean;
 }
 
 /** The core's port, and what the built-in tools need besides. */
@@ -52,7 +54,7 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
     resolve: (path, access) => resolvePath(volume, path, access),
     entry: (path, blobs) => entryAt(volume, path, blobs),
     capture: (paths, blobs) => capture(volume, paths, blobs),
-    describe: describeChanges,
+    describe: (set, reader) => describeChanges(set, reader, options.isHidden),
     stage: (set, owner, label) => new Staging(volume, set, owner, label, onChanged),
     sweep: (paths, owner) => sweep(volume, paths, owner),
     sync: oneAtATime(() => syncAll(volume, unsynced)),

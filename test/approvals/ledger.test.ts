@@ -110,14 +110,52 @@ describe("parking", () => {
     expect((await finished(looser.resume(session))).outcomes).toEqual(["denied"]);
   });
 
-  test("a target that changed since the preview is a conflict", async () => {
-    const h = await shop([edit("a", "old", "new"), "Stopping."], { mode: "ask" }, { files: { a: "old\n" } });
-    const { session } = await h.run();
-    h.put("a", "old\nand mine\n");
-    await h.runtime.approvals.approve(session, "c1");
-    expect((await finished(h.runtime.resume(session))).outcomes).toEqual(["failed"]);
-    expect([h.read("a"), h.told(1)]).toEqual(["old\nand mine\n", expect.stringContaining("Conflict")]);
+  test.each(["once", "session", "always"] as const)(
+    "a target that changed since the preview is a conflict, after a yes for %s",
+    async (scope) => {
+      const h = await shop([edit("a", "old", "new"), "Stopping."], { mode: "ask" }, { files: { a: "old\n" } });
+      const { session } = await h.run();
+      h.put("a", "old\nand mine\n");
+      await expect(h.runtime.approvals.approve(session, "c1", { question: "00000000" })).rejects.toThrow(
+        "another question",
+      );
+      await h.runtime.approvals.approve(session, "c1", { scope });
+      expect((await finished(h.runtime.resume(session))).outcomes).toEqual(["failed"]);
+      expect([h.read("a"), h.told(1)]).toEqual(["old\nand mine\n", expect.stringContaining("Conflict")]);
+    },
+  );
+});
+
+test("a yes to `npm test` is a yes to the script that was behind it", async () => {
+  const script = (test: string) => JSON.stringify({ scripts: { test } });
+  const npmTest = { call: "run_command", args: { command: "npm test" } };
+  const h = await shop(
+    [[write("other", "x\n"), npmTest], "Stopping."],
+    { mode: "ask", sandbox: "none" },
+    { files: { "package.json": script("echo harmless") } },
+  );
+  const { session } = await h.run();
+  for (const call of ["c1", "c2"]) {
+    expect(await h.runtime.approvals.list()).toMatchObject([{ call }]);
+    await h.runtime.approvals.approve(session, call);
+    if (call === "c2") h.put("package.json", script("touch ran"));
+    await finished(h.runtime.resume(session));
+  }
+  expect([h.has("ran"), h.told(1)]).toEqual([false, expect.stringContaining("Conflict")]);
+});
+
+test("an approver is shown every line of a long file", async () => {
+  let preview = "";
+  const onApproval = (request) => {
+    preview = request.preview;
+    return true;
+  };
+  const h = await harness([`${write("a", `${"x\n".repeat(500)}${" ".repeat(500)}LAST\n`)}Done.`], {
+    policy: { mode: "ask" },
+    onApproval,
   });
+  await h.run();
+  expect(preview).toContain("LAST");
 });
 
 describe("T2: edges", () => {

@@ -73,6 +73,41 @@ describe("redacted arguments", () => {
   });
 });
 
+test("a stored answer cannot give a redacted argument", async () => {
+  const tools = [defineTool({ name: "notify", description: "", inputSchema: {}, execute() {} })];
+  const h = await harness([[{ call: "notify", args: {} }]], {
+    tools,
+    policy: { approvals: "park", rules: [{ id: "r", redact: "ssn" }] },
+  });
+  const { session } = await h.run();
+  await expect(h.runtime.approvals.approve(session, "c1", { args: { ssn: "1" } })).rejects.toThrow(
+    "keeps ssn out of the store",
+  );
+});
+
+describe("C9: hidden files", () => {
+  const files = { ".env": "DB_THING=MARKER\n", "sub/.env": "MARKER\n", "customers/a": "MARKER\n" };
+  const rules = [{ id: "customers", path: "customers/**", risk: "read", decision: "ask" }];
+
+  test.each([
+    ["a search", [{ call: "grep", args: { pattern: "MARK.R" } }]],
+    ["an edit that nearly matches", edit(".env", "DB_THING =", "x")],
+    ["a copy of their folder", [{ call: "copy_file", args: { source: "sub", destination: "open" } }]],
+    ["a conflict, or the preview before it", '<act:append_file path=".env">\nNEW=1\n</act:append_file>\n'],
+  ])("give nothing away to %s", async (_name, reply) => {
+    const onApproval = () => !h.put(".env", "DB_THING=MARKER\nOTHER=MARKER\n");
+    const h = await harness([reply, "Done."], {
+      files,
+      policy: { mode: "edit", rules },
+      onApproval,
+      provider: { chunkSize: 1000 },
+    });
+    const { session } = await h.run();
+    expect(JSON.stringify(await h.store.read({ tenant: "default", session }))).not.toContain("MARKER");
+    expect(h.has("open")).toBe(false);
+  });
+});
+
 describe("secrets", () => {
   const token = `ghp_${"a1B2".repeat(9)}`;
   const files = {
@@ -100,6 +135,16 @@ describe("secrets", () => {
     ]);
     expect(everything).not.toMatch(/dummy-value-123|ghp_|host-secret-456/);
     expect(h.read("config.js")).toBe(files["config.js"].replace("80", "81"));
+  });
+
+  test("include a private key whose end is not on the page", async () => {
+    const key = `-----BEGIN PRIVATE KEY-----\n${`${"DUMMYKEY".repeat(8)}\n`.repeat(20)}-----END PRIVATE KEY-----\n`;
+    const h = await harness([[{ call: "read_file", args: { path: "notes.txt", limit: 5 } }], "Done."], {
+      files: { "notes.txt": key },
+    });
+    await h.run();
+    expect(h.told(1)).toContain("[secret:private_key]");
+    expect(h.told(1)).not.toContain("DUMMYKEY");
   });
 
   test("are not destroyed by writing back what was read", async () => {

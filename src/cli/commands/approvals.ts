@@ -4,7 +4,10 @@ import { type Host, screensOf } from "../host.ts";
 import { localUser, type StoreFlags, withStore } from "../place.ts";
 import { parseEdits, showQuestion } from "../question.ts";
 
-export function approvals(host: Host, flags: StoreFlags & { grants?: boolean; revoke?: string }): Promise<number> {
+export function approvals(
+  host: Host,
+  flags: StoreFlags & { full?: boolean; grants?: boolean; revoke?: string },
+): Promise<number> {
   const { out } = screensOf(host);
   return withStore(host, flags, async (store) => {
     const ledger = wireSessions({ store }).approvals;
@@ -22,7 +25,7 @@ export function approvals(host: Host, flags: StoreFlags & { grants?: boolean; re
     if (flags.json) out.json(waiting);
     else if (waiting.length === 0) out.line("Nothing is waiting for approval.");
     for (const approval of flags.json ? [] : waiting) {
-      showQuestion(out, approval);
+      showQuestion(out, approval, flags.full ? undefined : "--full shows them");
       if (approval.scope && approval.status === "waiting")
         out.line(`--scope session or always would cover ${approval.scope}.`, "dim");
       out.line(`${nextStep(approval)}\n`, "yellow");
@@ -31,11 +34,24 @@ export function approvals(host: Host, flags: StoreFlags & { grants?: boolean; re
   });
 }
 
-type AnswerFlags = StoreFlags & { as?: string; note?: string; scope?: "once" | "session" | "always"; args?: string };
+type AnswerFlags = StoreFlags & {
+  as?: string;
+  question?: string;
+  note?: string;
+  scope?: "once" | "session" | "always";
+  args?: string;
+};
 
 export async function answer(host: Host, verb: "approve" | "deny", session: string, call: string, flags: AnswerFlags) {
   const args = flags.args === undefined ? undefined : parseEdits(flags.args);
-  const given = { by: flags.as, note: flags.note, scope: flags.scope, args, principal: localUser() };
+  const given = {
+    by: flags.as,
+    question: flags.question,
+    note: flags.note,
+    scope: flags.scope,
+    args,
+    principal: localUser(),
+  };
   const approval = await withStore(host, flags, (store) =>
     wireSessions({ store }).approvals[verb](session, call, given),
   );
@@ -49,8 +65,8 @@ export async function answer(host: Host, verb: "approve" | "deny", session: stri
   return 0;
 }
 
-function nextStep({ session, call, status, approvers, approvedBy }: Approval): string {
+function nextStep({ id, session, call, status, approvers, approvedBy }: Approval): string {
   if (status !== "waiting") return `${call} is ${status}. Carry on with \`legato resume ${session}\`.`;
   const count = approvers > 1 ? ` (${approvedBy.length} of ${approvers} approvals)` : "";
-  return `${call} is waiting${count}: \`legato approve ${session} ${call}\` or \`legato deny ${session} ${call}\`.`;
+  return `${call} is waiting${count}: \`legato approve ${session} ${call} --question ${id}\` or \`legato deny ${session} ${call}\`.`;
 }

@@ -44,7 +44,12 @@ export function refuseUnless(verdict: Verdict, canAsk: boolean): void {
 }
 
 export function approversOf({ answers }: ApprovalState): string[] {
-  return [...new Set(answers.flatMap(({ decision, by }) => (decision === "allow" ? by : [])))];
+  const names = answers.flatMap(({ decision, by }) => (decision === "allow" ? by : []));
+  return [...new Map(names.map((name) => [name.toLowerCase(), name])).values()];
+}
+
+export function hasApproved(approval: ApprovalState, by: string): boolean {
+  return approversOf(approval).some((name) => name.toLowerCase() === by.toLowerCase());
 }
 
 export function statusOf(approval: ApprovalState, now: number): "waiting" | "approved" | "denied" | "expired" {

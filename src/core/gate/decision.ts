@@ -7,14 +7,14 @@ import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
 import { head } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
-import { approversOf, ask, denied, recordAnswer, refuseUnless, statusOf, Unattended } from "./approval.ts";
+import { approversOf, ask, denied, hasApproved, recordAnswer, refuseUnless, statusOf, Unattended } from "./approval.ts";
 import { timed } from "./attempts.ts";
 import type { Checked } from "./checks.ts";
 import type { Doom } from "./early-check.ts";
 import { need } from "./effects.ts";
 import type { Conclusion } from "./settle.ts";
 
-const LONGEST_PREVIEW_CHARS = 20_000;
+const LONGEST_PREVIEW_CHARS = 200_000;
 
 /** `waited`: time has passed, and the call may go ahead. `edited`: it has new arguments, and starts over. */
 export type Decision = "allowed" | "waited" | "edited" | "parked";
@@ -25,6 +25,9 @@ export type Waiting = <Result>(answer: () => Promise<Result>) => Promise<Result>
 /** Stages 7 and 8. Throws if the call is refused. */
 export async function decide(run: RunContext, checked: Checked, verdict: Verdict, waiting: Waiting): Promise<Decision> {
   const { call } = checked;
+  // This holds even where a grant that came with the answer would now allow the call unasked.
+  const shown = call.approval?.phase === checked.phase && !call.approval.edited ? call.approval : undefined;
+  if (shown && shown.subject !== subjectOf(checked, verdict)) throw new ToolError(callWords.changedSincePreview);
   // A call with redacted arguments cannot outlive this process, so it cannot wait for another.
   const canPark = checked.revealed === checked.args;
   const canAsk = run.approver !== undefined || ((run.parks || call.approval !== undefined) && canPark);
@@ -62,17 +65,18 @@ export function refuseIfAnswered(run: RunContext, call: CallState): void {
 export async function request(run: RunContext, checked: Checked, verdict: Verdict): Promise<ApprovalState> {
   const { call, phase, tool, risk, args, effects } = checked;
   const earlier = call.approval?.phase === phase ? call.approval : undefined;
-  const subject = subjectOf(checked);
+  const subject = subjectOf(checked, verdict);
   const isSame = earlier?.subject === subject && earlier.rule === verdict.rule && !earlier.edited;
   if (isSame && earlier.approvers >= (verdict.approvers ?? 1)) return earlier;
-  if (earlier && !earlier.edited && earlier.subject !== subject && earlier.answers.length > 0) {
-    throw new ToolError(callWords.changedSincePreview);
-  }
   const isRedacted = checked.revealed !== args;
   const preview = isRedacted ? JSON.stringify(args, null, 2) : await previewOf(run, checked);
-  const { rule, approvers = 1, expiresInMs, offer, findings = [] } = verdict;
+  const { rule, approvers = 1, expiresInMs } = verdict;
   const expiresAt = expiresInMs === undefined ? undefined : run.clock.now() + expiresInMs;
-  const reason = run.redactor.mask(verdict.reason);
+  const mask = (text: string) => run.redactor.mask(run.secrets.mask(text));
+  const reason = mask(verdict.reason);
+  const findings = isRedacted ? [] : (verdict.findings ?? []).map(mask);
+  const offer = verdict.offer && mask(verdict.offer.label) === verdict.offer.label ? verdict.offer : undefined;
+  const redacts = run.policy.redactions(tool.name, run.principal);
   run.journal.record({
     type: "approval.requested",
     facts: {
@@ -83,6 +87,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
       rule,
       subject,
       approvers,
+      redacts,
       requestedAt: run.clock.now(),
       expiresAt,
     },
@@ -117,7 +122,7 @@ async function gather(run: RunContext, checked: Checked, approval: ApprovalState
       };
       const answer = await ask(approver, question);
       const by = answer?.by ?? principal.user ?? "user";
-      if (!answer || (answer.decision === "allow" && !answer.args && question.approvedBy.includes(by))) return;
+      if (!answer || (answer.decision === "allow" && !answer.args && hasApproved(approval, by))) return;
       const args =
         answer.args && run.redactor.conceal(call.call, answer.args, run.policy.redactions(tool.name, principal));
       recordAnswer(run, call, approval, { ...answer, by, args });
@@ -130,18 +135,32 @@ async function gather(run: RunContext, checked: Checked, approval: ApprovalState
 export function describeApproval(session: string, approval: ApprovalState) {
   const { call, tool, risk, rule, args, effects, preview, reason, findings, approvers, requestedAt, expiresAt } =
     approval;
-  const asked = { session, call, tool, risk, rule, args, effects, preview, reason, findings, approvers, requestedAt };
+  const asked = {
+    id: approval.subject.slice(0, 8),
+    session,
+    call,
+    tool,
+    risk,
+    rule,
+    args,
+    effects,
+    preview,
+    reason,
+    findings,
+    approvers,
+    requestedAt,
+  };
   return { ...asked, approvedBy: approversOf(approval), expiresAt, scope: approval.offer?.label };
 }
 
 function recordDecision(
   run: RunContext,
   checked: Checked,
-  { rule }: Verdict,
+  verdict: Verdict,
   allowed: boolean,
   by: string[] = [],
 ): void {
-  const facts = { ...factsOf(checked.call, checked), rule, subject: subjectOf(checked), by };
+  const facts = { ...factsOf(checked.call, checked), rule: verdict.rule, subject: subjectOf(checked, verdict), by };
   run.journal.record({
     type: "call.decided",
     actor: by.at(-1) ?? "policy",
@@ -163,15 +182,21 @@ function factsOf({ call }: CallState, { tool, risk, effects }: Pick<Checked, "to
 }
 
 /** Folders are left out, since an earlier call may have made one that this call was going to. */
-function subjectOf({ phase, request, effects, plan }: Checked): string {
+function subjectOf({ phase, request, effects, plan, args, revealed }: Checked, { basis }: Verdict): string {
   const files = plan?.changes.filter(({ before, after }) => before || after?.kind !== "folder");
   return digest(
-    phase + request + JSON.stringify([effects.map((effect) => ("path" in effect ? effect.path : "")), files]),
+    phase +
+      request +
+      JSON.stringify([
+        effects.map((effect) => ("path" in effect ? effect.path : "")),
+        files,
+        revealed === args && basis,
+      ]),
   );
 }
 
 async function previewOf(run: RunContext, { call, tool, input, revealed, plan }: Checked): Promise<string> {
-  if (plan) return run.secrets.mask(need(run.workspace).describe(plan));
+  if (plan) return run.secrets.mask(need(run.workspace).describe(plan, "person"));
   const own = "execute" in tool && (await timed(run, call.call, tool, (context) => tool.preview?.(input, context)));
   const preview = run.secrets.mask(own || JSON.stringify(revealed, null, 2));
   const hidden = preview.length - LONGEST_PREVIEW_CHARS;

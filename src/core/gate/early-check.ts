@@ -31,11 +31,12 @@ export async function earlyCheck(
     if (!known) return undefined;
 
     const effects = resolveEffects(known.effects, run.workspace);
-    await tool.precheck?.(known.input, settled, sessionView(run));
     const risk = riskOf(tool, effects);
     const verdict = await judge(run, `c${call.number}`, { phase: "early", tool: tool.name, risk, effects, args: {} });
     refusal = { tool, risk, effects, rule: verdict.rule };
     refuseUnless(verdict, run.approver !== undefined || run.parks);
+    refusal = undefined;
+    await tool.precheck?.(known.input, settled, sessionView(run));
     return undefined;
   } catch (error) {
     if (error instanceof LegatoError) throw error;

@@ -97,7 +97,7 @@ class Passage {
     if (call.staged) return this.commitStaged(validated);
 
     // 3, 4, 5. Its paths, its preview and its risk.
-    const checked = await assess(run, validated);
+    const checked = await assess(run, validated).catch((error) => this.refuseUnplanned(validated, error));
     learned.risk = checked.risk;
 
     // 6, 7, 8. Policy; a person, if policy asks; and the record of the decision.
@@ -118,6 +118,15 @@ class Passage {
     if (!staged) return done;
     recordStaged(run, call, staged, done.result);
     return this.commitStaged(validated, staged);
+  }
+
+  /** Why a plan failed can tell what a file holds, so policy's refusal of the call comes first. */
+  private async refuseUnplanned(validated: Validated, error: unknown): Promise<never> {
+    const effects = resolveEffects(validated.declared, this.run.workspace);
+    const checked: Checked = { ...validated, phase: "call", effects, risk: riskOf(validated.tool, effects) };
+    const verdict = error instanceof LegatoError ? undefined : await verdictOn(this.run, checked);
+    if (verdict?.decision === "deny") await decide(this.run, checked, verdict, (answer) => answer());
+    throw error;
   }
 
   /** What a command did on its overlay goes through stages 6 to 11 in its turn, as a write. */

@@ -26,9 +26,12 @@ export async function askAhead(run: RunContext, waiting: CallState[]): Promise<v
           .filter(({ before, after }) => before || after?.kind !== "folder")
           .map(({ path }) => path) ?? [];
       const paths = [...files, ...checked.effects.flatMap((effect) => ("path" in effect ? effect.path : []))];
+      const runsCommand = checked.effects.some(({ kind }) => kind === "command");
+      // What a command does depends on files, such as package.json, that it does not name.
+      if (runsCommand && (afterUnknownChanges || changed.size > 0)) return;
       if (checked.plan && (afterUnknownChanges || paths.some((path) => changed.has(path)))) return;
       if (checked.risk !== "read") for (const path of paths) changed.add(path);
-      afterUnknownChanges ||= checked.effects.some(({ kind }) => kind === "command");
+      afterUnknownChanges ||= runsCommand;
 
       const verdict = await verdictOn(run, checked);
       if (verdict.decision === "deny" || checked.revealed !== checked.args) return;

@@ -1,6 +1,6 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
-import { approversOf, decisionOf, recordAnswer, statusOf } from "../gate/approval.ts";
+import { decisionOf, hasApproved, recordAnswer, statusOf } from "../gate/approval.ts";
 import { describeApproval } from "../gate/decision.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
@@ -30,11 +30,17 @@ export async function answerApproval(session: SessionContext, id: string, given:
   const approval = call?.approval;
   if (!call || !approval) throw refuse("has not asked for approval. `legato approvals` lists those that have");
 
+  if (given.question && !approval.subject.startsWith(given.question))
+    throw refuse("now has another question. Look at it first");
   const answer = decisionOf({ ...given });
+  const redacted = Object.keys(answer.args ?? {}).find((name) =>
+    approval.redacts.some((field) => ["*", name].includes(field.split(".")[0] ?? "")),
+  );
+  if (redacted)
+    throw new LegatoError("usage", `Policy keeps ${redacted} out of the store, so a stored answer cannot change it.`);
   const by = answer.by ?? principal.user ?? "user";
   const status = statusOf(approval, clock.now());
-  const isRepeat =
-    answer.decision === "deny" ? status === "denied" : approversOf(approval).includes(by) && !answer.args;
+  const isRepeat = answer.decision === "deny" ? status === "denied" : hasApproved(approval, by) && !answer.args;
   const widens =
     answer.scope !== "once" && !call.settlement && !approval.answers.some(({ scope }) => scope === answer.scope);
   if (

@@ -114,6 +114,8 @@ export interface RecordShapes {
       rule: string;
       subject: string;
       approvers: number;
+      /** Arguments that must not be stored, and so cannot be given with a later answer. */
+      redacts: string[];
       requestedAt: number;
       expiresAt?: number;
     };

@@ -34,12 +34,12 @@ export function stagedChanges({ unreviewed }: SessionState): FileChange[] {
 
 /** The one diff that stands for all of those. */
 export async function stagedWork(session: SessionContext): Promise<StagedWork> {
-  const changes = netOf(stagedChanges(session.journal.state));
+  const all = netOf(stagedChanges(session.journal.state));
+  const changes = all.filter(({ path }) => itemOf(path) === path);
   await session.journal.commit();
   const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
-  const describe = (some: FileChange[]) =>
-    session.secrets.mask(need(session.workspace).describe({ changes: some, blobs }));
-  return { files: leavesOf(changes), diff: changes.length > 0 ? describe(changes) : "" };
+  const diff = changes.length > 0 ? need(session.workspace).describe({ changes, blobs }, "person") : "";
+  return { files: leavesOf(all), diff: session.secrets.mask(diff) };
 }
 
 /** A layer lives in memory, so a run that carries a dry run on starts by filling a new one from the journal. */
@@ -116,7 +116,7 @@ function chosenBy({ workspace }: SessionContext, accept: string[] | undefined, h
   const isWithin = (path: string, folder: string) => folder === "." || path === folder || path.startsWith(`${folder}/`);
   const chosen = (accept ?? ["."]).map((given) => {
     const path = history.some((change) => change.path === given) ? given : resolved(need(workspace).resolve, given);
-    if (path === "." || history.some((change) => isWithin(change.path, path))) return path;
+    if (path === "." || history.some((change) => isWithin(change.path, path))) return itemOf(path);
     throw new LegatoError("usage", `Nothing is staged at ${given}. These are: ${listOf(leavesOf(netOf(history)))}.`);
   });
   const made = new Set(netOf(history).flatMap(({ path, after }) => (after?.kind === "folder" ? path : [])));
@@ -144,5 +144,10 @@ function netOf(history: FileChange[]): FileChange[] {
 /** Files, links and empty folders: what a person chooses among. */
 function leavesOf(changes: FileChange[]): string[] {
   const parents = new Set(changes.map(({ path }) => folderOf(path)));
-  return changes.flatMap(({ path }) => (parents.has(path) ? [] : path)).sort();
+  return [...new Set(changes.flatMap(({ path }) => (parents.has(path) ? [] : itemOf(path))))].sort();
+}
+
+/** Git's records make sense only together, so a `.git` folder is one item. */
+function itemOf(path: string): string {
+  return path.replace(/(^|\/)\.git\/.*/, "$1.git");
 }

@@ -101,7 +101,7 @@ function report(
         target: call.settlement?.target ?? "",
         reason: problems.get(call.call) ?? whyNotUndoable(session, call) ?? "one of its files cannot be read or saved",
       })),
-    diff: workspace && changes.length > 0 ? workspace.describe({ changes, blobs }) : "",
+    diff: workspace && changes.length > 0 ? workspace.describe({ changes, blobs }, "person") : "",
   };
 }
 

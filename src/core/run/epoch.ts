@@ -1,5 +1,4 @@
 import type { RunContext } from "../context.ts";
-import { canonicalJson } from "../json.ts";
 
 function settingOf({ model, flow, system, toolSpecs, tools, providerTools }: RunContext) {
   const versions = [...tools.values()].map(({ name, version }) => ({ name, version }));
@@ -16,7 +15,8 @@ export function startEpoch(run: RunContext): void {
 export function startEpochIfChanged(run: RunContext): void {
   const { facts, content } = settingOf(run);
   const { epoch: _number, ...current } = run.journal.state.epoch ?? {};
-  if (canonicalJson({ ...facts, ...content }) !== canonicalJson(current)) startEpoch(run);
+  // Order counts too, since it changes the request.
+  if (JSON.stringify({ ...facts, ...content }) !== JSON.stringify(current)) startEpoch(run);
 }
 
 /** The tools that the session has been using and that are no longer there in that version, as `name@version`. */

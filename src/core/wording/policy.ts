@@ -1,4 +1,5 @@
 export const policyWords = {
+  notUndoable: "It writes straight to the workspace, so rollback will not cover it.",
   allowed: "The mode allows it.",
   readOnly: "the session is read-only.",
   write: "It changes files.",

@@ -10,6 +10,7 @@ import {
   type Tool,
 } from "@modelcontextprotocol/client";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import manifest from "../../../package.json" with { type: "json" };
 import { messageOf, ToolError } from "../../core/errors.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
@@ -60,7 +61,7 @@ export class Connection {
     this.transport = "url" in server ? new HttpTransport(server) : new StdioTransport(server, options);
     const probe = "url" in server ? {} : { timeoutMs: probeMs };
     this.client = new Client(
-      { name: "legato", version: "0.1.0" },
+      { name: "legato", version: manifest.version },
       {
         versionNegotiation: { mode: probeMs === undefined ? "legacy" : "auto", probe },
         listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } },
