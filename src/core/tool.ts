@@ -119,6 +119,8 @@ interface ToolBase<Input> {
   recovery: Recovery;
   timeoutMs: number;
   body: string[];
+  /** Its output is the user's or the project's own instructions, and so is not marked as data. */
+  instructs?: boolean;
   /** Throws an `invalid` ToolError that names each wrong argument. */
   validate(args: JsonObject): Input | Promise<Input>;
   effects(input: Input): Effect[];

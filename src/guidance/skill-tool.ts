@@ -49,6 +49,7 @@ export function skillTool(skills: Skill[], workspace: string | undefined): Execu
     name: "load_skill",
     version: "1",
     description: guidanceWords.loadSkill,
+    instructs: true,
     source: "local",
     risk: "read",
     feedback: "informative",

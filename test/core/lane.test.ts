@@ -124,15 +124,18 @@ describe("failure", () => {
     expect([h.provider.requests[0].hungUp, h.read("b")]).toEqual([false, "x"]);
   });
 
-  test("effects behind a command that exits with an error are skipped, but reads run", async () => {
-    const pieces = [
-      call("run_command", { command: "touch x; exit 3" }),
-      call("delete_file", { path: "a" }),
-      call("read_file", { path: "a" }),
-    ];
-    const h = await harness([pieces, "Done."], { policy: shell, files: { a: "text" } });
-    expect((await h.run()).outcomes).toEqual(["ok", "skipped", "ok"]);
-  });
+  test.each(["touch x; ls absent", "test -f absent || exit 3"])(
+    "effects behind a failed `%s` are skipped, but reads run",
+    async (command) => {
+      const pieces = [
+        call("run_command", { command }),
+        call("delete_file", { path: "a" }),
+        call("read_file", { path: "a" }),
+      ];
+      const h = await harness([pieces, "Done."], { policy: shell, files: { a: "text" } });
+      expect((await h.run()).outcomes).toEqual(["ok", "skipped", "ok"]);
+    },
+  );
 
   test.each([
     ["finds no match", "absent", "failed"],

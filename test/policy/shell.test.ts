@@ -69,14 +69,25 @@ describe("without a sandbox", () => {
 
 test("a command that escapes path rules asks, unless it only reads or has its own grant", async () => {
   const options = { mode: "auto", rules: [NO_DB, allow("look")] };
-  const { decide, grant } = policyOf(options);
+  const { decide, judge } = policyOf(options);
   expect(await decide(running("look"), running("look", true), running("ls", true))).toBe("allow ask allow");
   expect(await policyOf(options, { confinement: NO_OVERLAY }).decide(running("look"))).toBe("ask");
   expect(
     await policyOf({ mode: "auto", rules: [{ ...NO_DB, tool: "write_file" }] }).decide(running("look", true)),
   ).toBe("allow");
-  await grant(running("look", true));
-  expect(await decide(running("look", true), running("filter", true))).toBe("allow ask");
+
+  const asking = policyOf({ ...options, rules: [{ ...NO_DB, decision: "ask" }, allow("look")] });
+  await asking.grant(running("look", true));
+  expect(await asking.decide(running("look", true), running("filter", true))).toBe("allow ask");
+  // A standing yes here would lift the denial.
+  expect((await judge(running("look", true))).offer).toBeUndefined();
+});
+
+test("a grant for a command on the overlay does not cover it running direct, which the approver is told about", async () => {
+  const { decide, grant, judge } = policyOf({ mode: "ask" });
+  await grant(running("look"));
+  expect(await decide(running("look"), running("look", true))).toBe("allow ask");
+  expect((await judge(running("look", true))).findings[0]).toContain("rollback will not cover");
 });
 
 describe("a command's changes", () => {

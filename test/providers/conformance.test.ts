@@ -1,14 +1,39 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import type { Message } from "../../src/core/model.ts";
 import { extendsRequest, type Piece, type RecordedRequest } from "../../src/testing/index.ts";
+import { bridged, SDK_FORMATS } from "./ai-sdk-models.ts";
 import { ask, call, FORMATS, hear, IMAGE, round, scripted, seeded, user } from "./harness.ts";
 
 const forever: Piece = { until: () => false };
-const extendInTurn = (requests: RecordedRequest[]) =>
-  requests.slice(1).map((later, at) => extendsRequest(requests[at] as RecordedRequest, later));
 
-describe.each(FORMATS)("the %s adapter", (format) => {
+/** The AI SDK writes other keys after the conversation, which changes no token of the prompt. */
+function conversationLast(request: RecordedRequest): RecordedRequest {
+  const { messages, ...rest } = request.body;
+  const body = { ...rest, messages };
+  return { ...request, body, raw: JSON.stringify(body) };
+}
+
+/** What the AI SDK's own providers do differently, so that the bridge cannot meet these. */
+const BRIDGE_GAPS = {
+  // This provider confirms a native call only when the response ends.
+  chat: /message that grows|still streaming|(reset|Overloaded).*mid-call|slow reader|headers and fields/,
+  anthropic: /slow reader|headers and fields/,
+};
+
+const ADAPTERS = [
+  ...FORMATS.map((format) => ({ name: `the ${format} adapter`, format, bridge: false })),
+  ...SDK_FORMATS.map((format) => ({ name: `the AI SDK bridge over ${format}`, format, bridge: true })),
+];
+
+describe.each(ADAPTERS)("$name", ({ format, bridge }) => {
+  const modelOf = (provider, options?) =>
+    bridge ? bridged(provider.url, format, options) : provider.model(format, options);
+  const extendInTurn = (given: RecordedRequest[]) => {
+    const requests = bridge ? given.map(conversationLast) : given;
+    return requests.slice(1).map((later, at) => extendsRequest(requests[at], later));
+  };
+  beforeEach(({ task, skip }) => skip(bridge && BRIDGE_GAPS[format].test(task.name)));
   // Gemini sends a call only once it is whole, so an unfinished one is never seen.
   const streamsCalls = format !== "gemini";
 
@@ -21,7 +46,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
         { call: "write", args: {}, id: "two" },
       ],
     ]);
-    const heard = await hear(provider.model(format));
+    const heard = await hear(modelOf(provider));
     expect(heard.parts.filter(({ type }) => type !== "opaque")).toMatchObject([
       { type: "reasoning", text: "Plan." },
       { type: "text", text: "Writing." },
@@ -54,7 +79,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
       })),
       { splitBytes: () => 1 + random(90) },
     );
-    const model = provider.model(format);
+    const model = modelOf(provider);
     for (const [prose, path] of cases) {
       expect((await hear(model)).parts).toMatchObject([
         { type: "text", text: prose },
@@ -74,7 +99,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
       ],
     ]);
     const kinds: string[] = [];
-    for await (const event of provider.model(format).stream(ask(), new AbortController().signal)) {
+    for await (const event of modelOf(provider).stream(ask(), new AbortController().signal)) {
       ended ||= event.type === "call.end";
       kinds.push(event.type);
     }
@@ -86,8 +111,8 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     async () => {
       const pieces = [{ call: "write", args: "", id: "c" }];
       const provider = await scripted([pieces, { pieces, stop: "length" }]);
-      expect((await hear(provider.model(format))).parts).toEqual([call("c", "write", "")]);
-      expect(await hear(provider.model(format))).toMatchObject({ parts: [], unfinished: [{ id: "c" }] });
+      expect((await hear(modelOf(provider))).parts).toEqual([call("c", "write", "")]);
+      expect(await hear(modelOf(provider))).toMatchObject({ parts: [], unfinished: [{ id: "c" }] });
     },
   );
 
@@ -98,7 +123,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
         { call: "write", args: { path: "b".repeat(900) } },
       ],
     ]);
-    const heard = await hear(provider.model(format), ask(undefined, { maxOutputTokens: 50 }));
+    const heard = await hear(modelOf(provider), ask(undefined, { maxOutputTokens: 50 }));
     expect(heard.parts).toMatchObject([{ arguments: '{"path":"a"}' }]);
     expect(heard.unfinished).toMatchObject(
       streamsCalls ? [{ arguments: expect.stringMatching(/^\{"path":"b+$/) }] : [],
@@ -114,7 +139,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
         [{ call: "write", args: { path: "a" } }, { call: "write", args: { path: "b" }, unfinished: true }, mishap],
         "never",
       ]);
-      const heard = await hear(provider.model(format));
+      const heard = await hear(modelOf(provider));
       expect(heard.parts).toMatchObject([{ arguments: '{"path":"a"}' }]);
       expect(heard.unfinished).toMatchObject(streamsCalls ? [{ arguments: '{"path":"b"' }] : []);
       expect(heard.last).toMatchObject({ type: "failure", failure: { kind: "interrupted" } });
@@ -126,7 +151,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
   test("what arrived before a reset still reaches a slow reader", async () => {
     const provider = await scripted([["one", { waitMs: 5 }, " two", { hangUp: "reset" }]]);
     let text = "";
-    for await (const event of provider.model(format).stream(ask(), new AbortController().signal)) {
+    for await (const event of modelOf(provider).stream(ask(), new AbortController().signal)) {
       if (event.type === "text") text += event.text;
       await provider.requests[0]?.done;
       await new Promise((resolve) => setTimeout(resolve, 10));
@@ -136,18 +161,18 @@ describe.each(FORMATS)("the %s adapter", (format) => {
 
   test("a refusal is a stop of its own", async () => {
     const provider = await scripted([{ pieces: ["I will"], stop: "refusal" }]);
-    expect((await hear(provider.model(format))).last).toMatchObject({ type: "stop", reason: "refusal" });
+    expect((await hear(modelOf(provider))).last).toMatchObject({ type: "stop", reason: "refusal" });
   });
 
   test("invents no usage", async () => {
     const provider = await scripted([{ pieces: ["Hi"], usage: false }]);
-    expect((await hear(provider.model(format))).usage).toEqual({});
+    expect((await hear(modelOf(provider))).usage).toEqual({});
   });
 
   test("aborting hangs up even while nobody reads, and ends the stream", async () => {
     const provider = await scripted([["Hi", forever]]);
     const controller = new AbortController();
-    const stream = provider.model(format).stream(ask(), controller.signal)[Symbol.asyncIterator]();
+    const stream = modelOf(provider).stream(ask(), controller.signal)[Symbol.asyncIterator]();
     await stream.next();
     controller.abort();
     await provider.requests[0]?.done;
@@ -162,7 +187,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
       return index === 0 ? new Promise(() => {}) : [forever];
     });
     for (const [index, { signal }] of controllers.entries()) {
-      const heard = await hear(provider.model(format), ask(), signal);
+      const heard = await hear(modelOf(provider), ask(), signal);
       expect(heard.events.filter(({ type }) => type !== "alive" && type !== "usage")).toEqual([]);
       await provider.requests[index]?.done;
       expect(provider.requests[index]?.hungUp).toBe(true);
@@ -171,13 +196,13 @@ describe.each(FORMATS)("the %s adapter", (format) => {
 
   test("an aborted signal sends nothing", async () => {
     const provider = await scripted(["Hi"]);
-    expect((await hear(provider.model(format), ask(), AbortSignal.abort())).events).toEqual([]);
+    expect((await hear(modelOf(provider), ask(), AbortSignal.abort())).events).toEqual([]);
     expect(provider.requests).toEqual([]);
   });
 
   test("leaving the loop hangs up", async () => {
     const provider = await scripted([["Hi", forever]]);
-    for await (const event of provider.model(format).stream(ask(), new AbortController().signal)) {
+    for await (const event of modelOf(provider).stream(ask(), new AbortController().signal)) {
       if (event.type === "text") break;
     }
     await provider.requests[0]?.done;
@@ -187,7 +212,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
   test("a reader that stalls stalls the provider", async () => {
     const size = 40_000_000;
     const provider = await scripted(["x".repeat(size)], { chunkSize: 50_000 });
-    for await (const _ of provider.model(format).stream(ask(), new AbortController().signal)) {
+    for await (const _ of modelOf(provider).stream(ask(), new AbortController().signal)) {
       for (let before = -1; before !== provider.requests[0]?.bytesSent; ) {
         before = provider.requests[0]?.bytesSent ?? 0;
         await new Promise((resolve) => setTimeout(resolve, 50));
@@ -203,7 +228,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     const provider = await scripted(
       [1, 30, 0, 2, 0].map((count) => [{ reasoning: `Make ${count}.` }, "On it.", ...calls(count)]),
     );
-    const model = provider.model(format);
+    const model = modelOf(provider);
     const messages = [user("Go")];
     const cached: unknown[] = [];
     for (let turn = 0; turn < 5; turn++) {
@@ -226,8 +251,8 @@ describe.each(FORMATS)("the %s adapter", (format) => {
         { type: "text", text: "Again" },
       ],
     };
-    await hear(provider.model(format));
-    await hear(provider.model(format), ask([grown]));
+    await hear(modelOf(provider));
+    await hear(modelOf(provider), ask([grown]));
     expect(extendInTurn(provider.requests)).toEqual([true]);
   });
 
@@ -238,7 +263,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
         [{ reasoning: "Done." }, { call: "write", args: "{", unfinished: true }],
         [{ reasoning: "Half" }, { hangUp: "close" }],
       ]);
-      const model = provider.model(format);
+      const model = modelOf(provider);
       const first = await hear(model);
       expect(first.parts).toMatchObject([{ type: "reasoning", text: "Done." }]);
       const second = await hear(model, ask([user("Hello"), ...round(first.parts, "Go on")]));
@@ -268,7 +293,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
       { role: "assistant", parts: [call("", "write", "{}")] },
       silent,
     ];
-    for (const history of [messages, longer]) await hear(provider.model(format), ask(history));
+    for (const history of [messages, longer]) await hear(modelOf(provider), ask(history));
     expect(provider.requests.map((request) => request.rejected)).toEqual([undefined, undefined]);
     expect(extendInTurn(provider.requests)).toEqual([true]);
     const ids = [...(provider.requests[1]?.raw.matchAll(/"(?:call_)?id":"([^"]*)"/g) ?? [])].map((match) => match[1]);
@@ -279,7 +304,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
 
   test("with no tools and no system prompt it declares neither, and tells earlier calls as text", async () => {
     const provider = await scripted(["Fine"]);
-    await hear(provider.model(format), {
+    await hear(modelOf(provider), {
       system: "",
       tools: [],
       messages: [user("Go"), ...round([call("c", "write", '{"path":"a"}')])],
@@ -292,7 +317,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
 
   test("sends the user's headers and fields, with the conversation last", async () => {
     const provider = await scripted(["Hi"]);
-    await hear(provider.model(format, { headers: { "X-Team": "blue" }, body: { thinking: { type: "enabled" } } }));
+    await hear(modelOf(provider, { headers: { "X-Team": "blue" }, body: { thinking: { type: "enabled" } } }));
     const [request] = provider.requests;
     expect(request?.headers["x-team"]).toBe("blue");
     expect(request?.body.thinking).toEqual({ type: "enabled" });
@@ -317,7 +342,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
     ];
     const longer = [...messages, ...round([{ type: "text", text: "Seen" }], "More")];
     for (const request of [ask(messages), ask(longer), ask(messages, { tools: [] })]) {
-      expect((await hear(provider.model(format), request)).failure).toBeUndefined();
+      expect((await hear(modelOf(provider), request)).failure).toBeUndefined();
       expect(provider.requests.at(-1)?.images).toEqual(
         ["AAAA", "BBBB", "CCCC", "DDDD"].map((data) => ({ mediaType: "image/png", data })),
       );
@@ -327,7 +352,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
 
   test("input and output that do not fit the window are an overflow, and use up no reply", async () => {
     const provider = await scripted(["Fits"], { contextWindow: 500 });
-    const model = provider.model(format);
+    const model = modelOf(provider);
     const overflow = { failure: { kind: "overflow" } };
     expect((await hear(model, ask([user("word ".repeat(600))], { maxOutputTokens: 20 }))).last).toMatchObject(overflow);
     expect((await hear(model, ask(undefined, { maxOutputTokens: 499 }))).last).toMatchObject(overflow);
@@ -344,7 +369,7 @@ describe.each(FORMATS)("the %s adapter", (format) => {
         .map(({ data: _, ...part }) => part);
       messages.push(...round(portable));
     }
-    expect((await hear(provider.model(format), ask(messages))).failure).toBeUndefined();
+    expect((await hear(modelOf(provider), ask(messages))).failure).toBeUndefined();
     expect(provider.requests.flatMap((request) => request.rejected ?? [])).toEqual([]);
   });
 });

@@ -30,7 +30,7 @@ describe("a tool's transient errors", () => {
     });
     expect({ outcomes, retries }).toEqual({ outcomes: ["ok"], retries: 2 });
     expect(keys).toEqual([keys[0], keys[0], keys[0]]);
-    expect(told(1)).toBe("Ordered.");
+    expect(told(1)).toMatch(/^<data \w+>\nOrdered\.\n<\/data \w+>$/);
   });
 
   it("are retried three times at most", async () => {

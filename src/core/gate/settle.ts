@@ -97,6 +97,7 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
       risk,
       blocks: blocks || undefined,
       halts: result.halts || undefined,
+      instructs: tool?.instructs,
       unattended: conclusion.unattended || undefined,
       request: outcome === "unknown" ? request : undefined,
       fingerprint: digest(JSON.stringify([request ?? call.tool, outcome, gist, landed, result.images])).slice(0, 16),

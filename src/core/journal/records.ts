@@ -166,6 +166,7 @@ export interface RecordShapes {
       /** The model must see this result before the run can end. */
       blocks?: boolean;
       halts?: boolean;
+      instructs?: boolean;
       /** It needed approval and nobody could be asked. */
       unattended?: boolean;
       /** Hashes of the request, and of the request with its result. */

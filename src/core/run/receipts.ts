@@ -87,7 +87,7 @@ function nativeResult(call: Settled): ResultPart {
     type: "result",
     id: call.nativeId ?? "",
     name: call.tool,
-    text: plain ? asData(observation) : line(call),
+    text: plain ? outputOf(call) : line(call),
     isError,
     images: call.settlement.images,
   };
@@ -98,12 +98,12 @@ function line(call: Settled): string {
   const label = `${call.call} ${tool}${target && ` ${target}`}: ${statusOf(call)}`;
   if (observation.trim() === "") return label;
   const isOutput = outcome === "ok" || (call.intent && call.settlement.risk === "execute");
-  return isOutput ? `${label}\n${asData(observation)}` : `${label}. ${observation}`;
+  return isOutput ? `${label}\n${outputOf(call)}` : `${label}. ${observation}`;
 }
 
 /** The mark is a hash of the output, so the output cannot hold its own closing tag. */
-function asData(output: string): string {
-  return receiptWords.data(output, digest(output).slice(0, 8));
+function outputOf({ settlement: { observation: output, instructs } }: Settled): string {
+  return instructs ? output : receiptWords.data(output, digest(output).slice(0, 8));
 }
 
 function statusOf(call: Settled): string {

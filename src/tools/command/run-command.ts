@@ -104,12 +104,13 @@ async function startJob(
 }
 
 interface Analysis {
+  parts: { words: (string | undefined)[] }[];
   readOnly: boolean;
   safeToRetry: boolean;
 }
 
 async function analyse(workspace: FileWorkspace, command: string): Promise<Analysis> {
-  if (process.platform === "win32") return { readOnly: false, safeToRetry: false };
+  if (process.platform === "win32") return { parts: [], readOnly: false, safeToRetry: false };
   const { analyseCommand } = await import("../../policy/commands/index.ts");
   const readFile = (path: string) => {
     try {
@@ -121,7 +122,9 @@ async function analyse(workspace: FileWorkspace, command: string): Promise<Analy
   return analyseCommand(command, { readFile });
 }
 
-function resultOf(report: CommandReport, { readOnly, safeToRetry }: Analysis): Execution {
+function resultOf(report: CommandReport, { parts, readOnly, safeToRetry }: Analysis): Execution {
+  // `test -f a || exit 1` writes nothing, but it is there to stop what follows.
+  const isGuard = parts.some(({ words }) => words[0] === "exit" || words[0] === "false");
   const { code, connected, overlaid, stopped, refusal, staged, notes } = report;
   const output = report.output || commandWords.noOutput;
   const reached = connected.length > 0 ? [commandWords.reachedHosts(connected)] : [];
@@ -142,7 +145,7 @@ function resultOf(report: CommandReport, { readOnly, safeToRetry }: Analysis): E
   return {
     output: shown,
     summary: code === null ? statusOf(report) : commandWords.summary(code),
-    ...(code !== 0 && { halts: !readOnly }),
+    ...(code !== 0 && { halts: isGuard || !readOnly }),
     ...(staged && { staged }),
     ...(connected.length > 0 && { sideEffects: connected.map((host): Effect => ({ kind: "network", host })) }),
   };
