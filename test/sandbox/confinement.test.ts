@@ -20,7 +20,7 @@ async function loopbackServer() {
 
 /** Node is the one client that is surely installed. */
 const viaProxy = (port: number) =>
-  `node -e 'const { hostname, port } = new URL(process.env.HTTP_PROXY); http.get({ hostname, port, path: "http://127.0.0.1:${port}/x" }, (r) => r.pipe(process.stdout))'`;
+  `node -e 'const { hostname, port } = new URL(process.env.HTTP_PROXY); http.get({ agent: new http.Agent(), hostname, port, path: "http://127.0.0.1:${port}/x" }, (r) => r.pipe(process.stdout))'`;
 const straight = (port: number) => `echo 'GET /straight HTTP/1.0' > /dev/tcp/127.0.0.1/${port}`;
 
 describeBubblewrap("confinement", () => {
