@@ -4,6 +4,7 @@ import type { Model } from "../core/model.ts";
 import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
 import { plural } from "../core/text.ts";
+import { policyWords } from "../core/wording/policy.ts";
 import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
 import type { LoadedSettings } from "../settings/index.ts";
 import { TerminalApprover } from "./approver.ts";
@@ -111,8 +112,9 @@ function remedyFor({ session, status, error }: RunResult, settings: Settings, la
   if (error?.code === "parked") return `See it with \`legato approvals\`, answer it, then ${resume()}.`;
   if (status === "needs-approval") {
     const again = settings.pasted ? "Apply it again" : `Carry on with ${resume()}`;
+    const modeWouldHelp = [policyWords.write, policyWords.command].some((reason) => error?.message.includes(reason));
     const next = settings.mode === "edit" ? "--mode auto" : "--mode edit (files) or --mode auto (commands too)";
-    const looser = error?.message.includes("(mode:") && settings.mode !== "auto" ? `, or with ${next}` : "";
+    const looser = modeWouldHelp ? `, or with ${next}` : ", or allow it with a policy rule";
     return `${again} on a terminal, or with --approvals park${looser}.`;
   }
   if (error?.code === "refusal") {

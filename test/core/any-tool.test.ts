@@ -209,7 +209,11 @@ describe("a final answer with a schema", () => {
   const output = z.object({ total: z.number(), unit: z.string().default("kg") });
 
   test("goes back until it matches, and is then the result's output", async () => {
-    const h = await harness(["It is 3.", '{"total":"3"}', 'Here it is {as asked}:\n```json\n{"total":3}\n```']);
+    const h = await harness([
+      "It is 3.",
+      '{"total":"3"}',
+      `${"f() {} ".repeat(60)}Result for "a":\n\`\`\`json\n{"total":3}\n\`\`\``,
+    ]);
     expect(await h.run("Weigh.", { output })).toMatchObject({
       status: "done",
       rounds: 3,

@@ -2,7 +2,7 @@ import { countTokens } from "gpt-tokenizer";
 import { describe, expect, test } from "vitest";
 import { createRuntime } from "../../src/index.ts";
 import { extendsRequest } from "../../src/testing/index.ts";
-import { finished, harness, write } from "../support/harness.ts";
+import { finished, harness, scripted, write } from "../support/harness.ts";
 
 const isSummary = (request) => request.raw.includes("Summarise this record");
 const read = (path: string) => ({ call: "read_file", args: { path } });
@@ -136,6 +136,47 @@ describe("X2: compaction that does not help", () => {
     expect(h.provider.requests[1].raw).not.toContain("渡船");
   });
 
+  test.each(["inline", "text"] as const)(
+    "a round with more calls than there is room to answer keeps the session usable (%s)",
+    async (flow) => {
+      const paths = Array.from({ length: 300 }, (_, n) => (n === 150 ? "absent" : "a"));
+      const reply = paths.map((path) => (flow === "text" ? `<act:read_file path="${path}"/>\n` : read(path)));
+      const h = await harness(
+        working(2, () => reply),
+        { flow, files: { a: lines("A", 50) }, limits: { contextWindow: 12_000, maxOutputTokens: 6000 } },
+      );
+      expect((await h.run()).status).toBe("done");
+      expect(h.provider.requests.at(-1).text).toMatch(/c151.* failed/);
+      expect(h.provider.requests.filter((request) => request.inputTokens + outputLimit(request) > 12_000)).toEqual([]);
+    },
+  );
+
+  test("a great many changed files, and a note from the user, survive without filling the window", async () => {
+    const work = (n: number) => Array.from({ length: 10 }, (_, index) => write(`out/file-${n}-${index}.md`, "x\n"));
+    let asked = 0;
+    const onApproval = () => asked++ > 0 || { decision: "deny", note: "NEVER-TOUCH-DB" };
+    const h = await harness(working(50, work), {
+      policy: { mode: "ask" },
+      onApproval,
+      limits: { contextWindow: 8000 },
+    });
+    expect((await h.run()).status).toBe("done");
+    expect(h.provider.requests.at(-1).raw).toMatch(/NEVER-TOUCH-DB.*out\/ \(\d+ files\)/);
+  });
+
+  test("an outage during the summary drops nothing, and a fallback with room takes over", async () => {
+    const spare = await scripted({ replies: ["Done."] });
+    const down = () => ({ status: 503, headers: { "retry-after-ms": "1" } });
+    const provider = await scripted({ replies: working(40, chatter, down) });
+    const fallback = [
+      spare.model("chat", { contextWindow: 500 }),
+      spare.model("anthropic", { contextWindow: 200_000 }),
+    ];
+    const h = await harness([], { model: provider.model("chat", { contextWindow: 7000 }), fallback });
+    expect((await h.run()).status).toBe("done");
+    expect(spare.requests[0].raw).toContain("Thinking aloud 1 line 0");
+  });
+
   test("results that together overflow are trimmed, and those files do not count as read", async () => {
     const files = { a: lines("A", 900), b: lines("B", 900) };
     const h = await harness([[read("a"), read("b")], write("a", "new\n"), "Stopping."], {
@@ -162,9 +203,11 @@ describe("with no known window", () => {
     expect(h.provider.requests.filter(({ inputTokens }) => inputTokens > 9000)).toHaveLength(1);
   });
 
-  test("a prompt that the provider finds too long stops the run at once", async () => {
-    const h = await harness(() => tooLong);
-    expect(await h.run()).toMatchObject({ status: "failed", rounds: 1, error: { code: "contextWindow" } });
+  test("a prompt that the provider finds too long stops the run at once, and a resume asks again", async () => {
+    const h = await harness([tooLong, "Done."]);
+    const { session, ...first } = await h.run();
+    expect(first).toMatchObject({ status: "failed", rounds: 1, error: { code: "contextWindow" } });
+    expect((await h.runtime.resume(session).result).status).toBe("done");
   });
 });
 

@@ -1,7 +1,7 @@
 import type { RunContext } from "../context.ts";
 
 /** Estimates are never exact, even once they are corrected by what the provider counted. */
-const MARGIN = 0.95;
+const MARGIN = 0.9;
 const MOST_ASSUMED_OUTPUT_TOKENS = 32_000;
 
 export interface Budget {
@@ -11,14 +11,14 @@ export interface Budget {
   outputFor(input: number): number | undefined;
 }
 
-export function budgetOf({ limits, model, journal }: RunContext): Budget {
+export function budgetOf({ limits, model, journal }: RunContext, tokenScale = journal.state.tokenScale): Budget {
   const window = limits.contextWindow ?? model.contextWindow;
   if (window === undefined) return { input: Infinity, outputFor: () => limits.maxOutputTokens };
 
   const most = limits.maxOutputTokens ?? model.defaultOutputTokens;
   const share = Math.floor(window / (limits.maxOutputTokens === undefined ? 4 : 2));
   const reserved = Math.max(1, Math.min(most ?? MOST_ASSUMED_OUTPUT_TOKENS, share));
-  const scale = journal.state.tokenScale / MARGIN;
+  const scale = tokenScale / MARGIN;
   return {
     input: Math.floor((window - reserved) / scale),
     // One step down, rather than a little each round, so that requests stay alike.

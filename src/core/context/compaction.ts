@@ -1,18 +1,20 @@
 import type { RunContext } from "../context.ts";
+import type { RoundState } from "../journal/entities.ts";
 import type { RunError } from "../journal/records.ts";
 import type { Message, UserPart } from "../model.ts";
 import { startEpoch } from "../run/epoch.ts";
 import { receiptsFor } from "../run/receipts.ts";
 import { estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { budgetOf } from "./budget.ts";
-import { rebuild } from "./rebuild.ts";
-import { SHORT_CHARS, withoutOutputs } from "./references.ts";
+import { changedFiles, notesOf, rebuild } from "./rebuild.ts";
+import { outcomesOnly, SHORT_CHARS, withoutOutputs } from "./references.ts";
 import { summarise } from "./summary.ts";
 
 /** Compacting costs the cache, so it goes well past what is needed now. */
 const TARGET_SHARE = 0.6;
 /** After the provider has refused a request as too long, later ones stay this far below it. */
 const SHARE_OF_REFUSED = 0.8;
+const SHARE_FOR_FILES = 0.2;
 const ROUNDS_KEPT = 2;
 
 /** What the next round sends, besides the history. */
@@ -27,10 +29,11 @@ export interface NextRound {
 export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
   const { journal } = run;
   const { state } = journal;
+  const { rounds, refusedTokens = Infinity } = state;
   const budget = budgetOf(run);
-  const room = Math.min(budget.input, Math.floor((state.refusedTokens ?? Infinity) * SHARE_OF_REFUSED));
   const whole = receiptsFor(state);
-  if (room === Infinity) return { receipts: whole, maxOutputTokens: budget.outputFor(0) };
+  if (Math.min(budget.input, refusedTokens) === Infinity)
+    return { receipts: whole, maxOutputTokens: budget.outputFor(0) };
 
   const current = requestFor(state);
   const sizeOf = (history: Message[], receipts: UserPart[]) =>
@@ -39,48 +42,71 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
       messages: [...history, { role: "user", parts: [...receipts, ...state.inputs] }],
     });
   const before = sizeOf(current.messages, whole);
-  if (before <= room) return { receipts: whole, maxOutputTokens: budget.outputFor(before) };
+  const asItIs = { receipts: whole, maxOutputTokens: budget.outputFor(before) };
+  if (before <= Math.min(budget.input, refusedTokens * SHARE_OF_REFUSED)) return asItIs;
 
   // The user's own words stay whatever is done, so only what lies above them is there to be saved.
-  const fixed = sizeOf(
-    [],
-    state.rounds.flatMap((round) => round.inputs),
-  );
-  const target = fixed + Math.max(0, room - fixed) * TARGET_SHARE;
-  const newest = withoutOutputs(whole, state.round, SHORT_CHARS);
+  const own = sizeOf([], [...rounds.flatMap((round) => round.inputs), ...notesOf(state)]);
+  const room = Math.floor(Math.min(budget.input, own + (refusedTokens - own) * SHARE_OF_REFUSED));
+  if (own >= room) return tooLong(own, Math.min(budget.input, refusedTokens - 1));
+  if (before <= room) return asItIs;
+
+  const files = changedFiles(state, (room - own) * SHARE_FOR_FILES);
+  const target = own + (room - own) * TARGET_SHARE;
   const smallest = () => {
-    const withRecent = rebuild(state, ROUNDS_KEPT);
-    return sizeOf(withRecent, whole) <= target ? withRecent : rebuild(state, 0);
+    const withRecent = rebuild(state, ROUNDS_KEPT, files);
+    return sizeOf(withRecent, whole) <= target ? withRecent : rebuild(state, 0, files);
   };
+  const summariseThrough = (through: number) => {
+    run.emit({ type: "notice", kind: "compaction", message: "Summarising earlier work to make room." });
+    return summarise(run, through, { input: room, spare: room - own, output: budget.outputFor(room) });
+  };
+
   let history = smallest();
   const summarised = state.summary?.through ?? 0;
-  const through = Math.max(state.rounds.length - ROUNDS_KEPT, Math.min(summarised + 1, state.rounds.length - 1));
-  if (sizeOf(history, newest) > target && through > summarised && fixed < room) {
-    run.emit({ type: "notice", kind: "compaction", message: "Summarising earlier work to make room." });
-    await summarise(run, through, { input: room, output: budget.outputFor(room) });
+  const through = Math.max(rounds.length - ROUNDS_KEPT, Math.min(summarised + 1, rounds.length - 1));
+  if (sizeOf(history, withoutOutputs(whole, state.round, SHORT_CHARS)) > target && through > summarised) {
+    const outage = await summariseThrough(through);
+    if (outage) return outage;
     history = smallest();
   }
 
-  let receipts = whole;
-  for (let chars = room * 4; sizeOf(history, receipts) > room && chars > SHORT_CHARS; ) {
-    chars = Math.max(SHORT_CHARS, Math.floor(chars * 0.7));
-    receipts = withoutOutputs(whole, state.round, chars);
+  let receipts = trimmedToFit(whole, state.round, room, (candidate) => sizeOf(history, candidate) <= room);
+  // A summary that covers the last round has taken its calls with it, so their results cannot be sent.
+  if (state.round && (!receipts || state.summary?.through === rounds.length)) {
+    const outage = state.summary?.through === rounds.length ? undefined : await summariseThrough(rounds.length);
+    if (outage || run.signal.aborted) return outage ?? asItIs;
+    [history, receipts] = [smallest(), outcomesOnly(state.round, state.notices)];
   }
-  const after = sizeOf(history, receipts);
-  if (after > Math.min(budget.input, (state.refusedTokens ?? Infinity) - 1)) return tooLong(after, room);
+  const after = sizeOf(history, receipts ?? whole);
+  if (!receipts || after > room) return tooLong(after, room);
 
-  journal.record({
-    type: "context.compacted",
-    facts: { through: state.rounds.length, before, after },
-    content: { history },
-  });
+  journal.record({ type: "context.compacted", facts: { through: rounds.length, before, after }, content: { history } });
   startEpoch(run);
   return { receipts, trimmed: receipts !== whole || undefined, maxOutputTokens: budget.outputFor(after) };
 }
 
+/** The most of the receipts that fits: text gives way first, and images only if that is not enough. */
+function trimmedToFit(
+  whole: UserPart[],
+  round: RoundState | undefined,
+  room: number,
+  fits: (receipts: UserPart[]) => boolean,
+) {
+  if (fits(whole)) return whole;
+  for (const keepImages of [true, false]) {
+    for (let chars = room * 3; chars >= 1; chars = Math.floor(chars * 0.7)) {
+      const receipts = withoutOutputs(whole, round, chars, keepImages);
+      if (fits(receipts)) return receipts;
+    }
+  }
+  return undefined;
+}
+
 /** Why a new prompt can never be sent, so that it is refused before it becomes part of the session. */
 export function reasonItCannotFit(run: RunContext, inputs: UserPart[]): RunError | undefined {
-  const { input: room } = budgetOf(run);
+  // Unscaled, since a refusal here leaves no request by which a wrong scale could be corrected.
+  const { input: room } = budgetOf(run, 1);
   if (room === Infinity) return undefined;
   const { rounds, inputs: unsent } = run.journal.state;
   const parts = [...rounds.flatMap((round) => round.inputs), ...unsent, ...inputs];

@@ -2,14 +2,13 @@ import { mayHaveApplied } from "../journal/entities.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { Message, UserPart } from "../model.ts";
 import { addRound, assistantParts } from "../run/transcript.ts";
+import { estimateTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
-import { SHORT_CHARS, withoutBodies, withoutOutputs } from "./references.ts";
-
-/** A command that changes more files than this in one top-level folder is listed by that folder. */
-const MOST_LISTED_PER_FOLDER = 50;
+import { folderOf } from "../workspace.ts";
+import { ends, SHORT_CHARS, withoutBodies, withoutOutputs } from "./references.ts";
 
 /** The whole history in less room: the summary, if there is one, then references, then the last rounds as they were. */
-export function rebuild(state: SessionState, verbatimRounds: number): Message[] {
+export function rebuild(state: SessionState, verbatimRounds: number, files: string): Message[] {
   const { rounds, summary } = state;
   const from = summary?.through ?? 0;
   const messages: Message[] = [];
@@ -18,7 +17,7 @@ export function rebuild(state: SessionState, verbatimRounds: number): Message[] 
     // The first round's receipts answer calls that the summary has replaced.
     const receipts =
       summary && offset === 0
-        ? opening(state, summary)
+        ? opening(state, summary, files)
         : isVerbatim
           ? round.receipts
           : withoutOutputs(round.receipts, rounds[round.number - 2], SHORT_CHARS);
@@ -28,33 +27,45 @@ export function rebuild(state: SessionState, verbatimRounds: number): Message[] 
       isVerbatim ? assistantParts(round, false) : withoutBodies(round),
     );
   }
+  if (summary && from === rounds.length) addRound(messages, opening(state, summary, files), []);
   return messages;
 }
 
 /** What no summary is trusted with: the user's own words and attachments, which tasks are over, and what has changed. */
-function opening(state: SessionState, { through, text }: NonNullable<SessionState["summary"]>): UserPart[] {
-  const goingOn = state.rounds[through]?.run;
+function opening(
+  state: SessionState,
+  { through, text }: NonNullable<SessionState["summary"]>,
+  files: string,
+): UserPart[] {
+  const goingOn = state.rounds[through]?.run ?? state.run?.number;
   const said = state.rounds.slice(0, through).flatMap(({ inputs, run }): UserPart[] => {
     const isOver = inputs.length > 0 && run !== goingOn;
     return isOver ? [...inputs, { type: "text", text: compactionWords.taskEnded(state.runStatuses.get(run)) }] : inputs;
   });
-  return [...said, { type: "text", text: compactionWords.summary(text, changedFiles(state).join("\n")) }];
+  return [...said, ...notesOf(state), { type: "text", text: compactionWords.summary(text, files) }];
 }
 
-function changedFiles({ calls }: SessionState): string[] {
-  const listed = new Set<string>();
+export function notesOf({ notes }: SessionState): UserPart[] {
+  return notes.map((note) => ({ type: "text", text: compactionWords.userNote(note) }));
+}
+
+/** Every changed file by name, as long as that fits. Past that, the fullest folders are given by their count. */
+export function changedFiles({ calls }: SessionState, mostTokens: number): string {
+  const paths = new Set<string>();
   for (const call of calls.values()) {
     const changes = mayHaveApplied(call) ? (call.intent?.plan?.changes ?? call.settlement?.changes ?? []) : [];
-    const byFolder = new Map<string, string[]>();
-    for (const { path, before, after } of changes) {
-      const [top = ""] = path.split("/", 1);
-      if ((after ?? before)?.kind === "folder" || top === ".git") continue;
-      if (!byFolder.get(top)?.push(path)) byFolder.set(top, [path]);
-    }
-    for (const [top, paths] of byFolder) {
-      const isBulk = call.staged && paths.length > MOST_LISTED_PER_FOLDER;
-      for (const line of isBulk ? [compactionWords.manyFiles(top, paths.length)] : paths) listed.add(line);
-    }
+    for (const { path, before, after } of changes)
+      if ((after ?? before)?.kind !== "folder" && !/^\.git\//.test(path)) paths.add(path);
   }
-  return [...listed];
+  const groups = new Map<string, string[]>();
+  for (const path of paths) {
+    const top = folderOf(path).split("/", 1)[0] || ".";
+    if (!groups.get(top)?.push(path)) groups.set(top, [path]);
+  }
+  const listed = () => [...groups.values()].flat().join("\n");
+  for (const [top, { length }] of [...groups].sort(([, a], [, b]) => b.length - a.length)) {
+    if (estimateTokens(listed()) <= mostTokens || length === 1) break;
+    groups.set(top, [compactionWords.manyFiles(top, length)]);
+  }
+  return ends(listed(), mostTokens * 4, compactionWords.shortened);
 }

@@ -3,11 +3,12 @@ import type { Said } from "../journal/records.ts";
 import type { Json } from "../json.ts";
 import type { AssistantPart, UserPart } from "../model.ts";
 import { assistantParts } from "../run/transcript.ts";
-import { head, tail } from "../text.ts";
+import { head, listOf, tail } from "../text.ts";
 import { compactionWords } from "../wording/compaction.ts";
 
 /** Anything up to this long costs about as much as the reference that would replace it. */
 export const SHORT_CHARS = 240;
+const DATA_BLOCK = /^(?:(c\d+) .*\n)?<data (\w{8})>\n([\s\S]*?)\n<\/data \2>$/gm;
 const LONGEST_PROSE_CHARS = 2000;
 
 /** The model's words, with each long body replaced by a reference to its call. */
@@ -26,20 +27,39 @@ export function withoutBodies(round: RoundState): AssistantPart[] {
   return assistantParts({ ...round, said }, false);
 }
 
-/** Receipts, with each tool output cut to `maxChars` around a reference to the whole. `round` is the one they answer. */
-export function withoutOutputs(receipts: UserPart[], round: RoundState | undefined, maxChars: number): UserPart[] {
-  const shorten = (text: string, known?: string) =>
-    text.replace(/^(?:(c\d+) .*\n)?<data (\w{8})>\n([\s\S]*?)\n<\/data \2>$/gm, (block, label, _mark, output: string) =>
-      block.replace(output, () => ends(output, maxChars, compactionWords.omitted(label ?? known))),
-    );
+/**
+ * Receipts, with each tool output cut to `maxChars` around a reference to the whole. Every outcome stays. `round` is the
+ * one that they answer.
+ */
+export function withoutOutputs(
+  receipts: UserPart[],
+  round: RoundState | undefined,
+  maxChars: number,
+  keepImages = false,
+): UserPart[] {
   const nativeCalls = round?.calls.filter((call) => call.nativeId !== undefined) ?? [];
-  return receipts.flatMap((part, index): UserPart[] => {
-    if (part.type === "image") return [];
+  return receipts.map((part, index): UserPart => {
+    if (part.type === "image") return keepImages ? part : { type: "text", text: compactionWords.imagesRemoved(1) };
     // Results lead the message, in the order of their calls.
-    const text = shorten(part.text, nativeCalls[index]?.call);
-    const bounded = ends(text, Math.max(maxChars * 8, 8000), compactionWords.shortened);
-    return [part.type === "result" ? { ...part, text: bounded, images: undefined } : { ...part, text: bounded }];
+    const own = part.type === "result" ? nativeCalls[index]?.call : undefined;
+    const shorten = (output: string, call = own) => ends(output, maxChars, compactionWords.omitted(call ?? ""));
+    const text = part.text.replace(DATA_BLOCK, (block, label, _mark, output: string) =>
+      block.replace(output, () => shorten(output, label)),
+    );
+    if (part.type === "text") return { ...part, text };
+    const kept = part.text.includes("</data ") ? text : shorten(text);
+    if (keepImages || !part.images) return { ...part, text: kept };
+    return { ...part, text: `${kept}\n${compactionWords.imagesRemoved(part.images.length)}`, images: undefined };
   });
+}
+
+/** For a round with more calls than there is room to answer: only what did not succeed, by name. */
+export function outcomesOnly({ calls }: RoundState, notices: string[]): UserPart[] {
+  const unsuccessful = calls.flatMap(({ call, settlement }) =>
+    settlement?.outcome === "ok" ? [] : `${call} ${settlement?.outcome}`,
+  );
+  const text = compactionWords.outcomesOnly(calls[0]?.call, calls.at(-1)?.call, listOf(unsuccessful));
+  return [{ type: "text", text: [text, ...notices].join("\n") }];
 }
 
 function shortTag(tag: string, call: CallState): string {

@@ -1,4 +1,6 @@
 import type { RunContext } from "../context.ts";
+import { messageOf } from "../errors.ts";
+import type { RunError } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, ModelRequest, TokenUsage, UserPart } from "../model.ts";
 import { estimateInputTokens } from "../run/transcript.ts";
@@ -18,10 +20,10 @@ const OUTPUT_CHARS_SHOWN = 600;
 export async function summarise(
   run: RunContext,
   through: number,
-  room: { input: number; output?: number },
-): Promise<void> {
+  room: { input: number; spare: number; output?: number },
+): Promise<RunError | undefined> {
   const { state } = run.journal;
-  const mostTokens = Math.min(LONGEST_SUMMARY_TOKENS, Math.floor(room.input / 6));
+  const mostTokens = Math.min(LONGEST_SUMMARY_TOKENS, Math.floor(room.spare / 5));
   const system = compactionWords.summariser(Math.floor(mostTokens / 2));
   const text = fitted(recordOf(state, through), room.input - estimateTokens(system));
   const request: ModelRequest = {
@@ -32,15 +34,24 @@ export async function summarise(
   };
 
   for (let attempt = 1; attempt <= ATTEMPTS && !run.signal.aborted; attempt++) {
-    const { reply, usage } = await ask(run, request);
+    const { reply, usage, outage } = await ask(run, request);
+    // Dropping history would be a poor answer to a provider that will be back.
+    if (outage) return outage;
     const isUsable = reply !== "" && estimateTokens(reply) <= Math.min(mostTokens, estimateTokens(text));
     const givesUp = attempt === ATTEMPTS && !run.signal.aborted;
     const earlier = state.summary?.text.replace(compactionWords.noSummary, "") ?? "";
     const summary = isUsable ? reply : givesUp ? `${earlier}\n${compactionWords.noSummary}`.trim() : undefined;
     run.journal.record({ type: "summary.attempted", actor: "model", facts: { through, usage }, content: { summary } });
     await run.journal.commit();
-    if (isUsable) return;
+    if (isUsable) break;
+    if (givesUp)
+      run.emit({
+        type: "notice",
+        kind: "compaction",
+        message: "The model gave no usable summary, so earlier work was dropped from its view.",
+      });
   }
+  return undefined;
 }
 
 function recordOf({ rounds, summary }: SessionState, through: number): string {
@@ -77,18 +88,26 @@ function fitted(text: string, tokens: number): string {
 }
 
 /** The reply is empty unless the model finished it. */
-async function ask(run: RunContext, request: ModelRequest): Promise<{ reply: string; usage: TokenUsage }> {
+async function ask(
+  run: RunContext,
+  request: ModelRequest,
+): Promise<{ reply: string; usage: TokenUsage; outage?: RunError }> {
   const deadline = new AbortController();
   const callOff = run.clock.after(run.limits.idleTimeoutMs, () => deadline.abort());
   let [text, finished] = ["", false];
+  let outage: RunError | undefined;
   let reported: Partial<TokenUsage> = {};
   try {
     for await (const event of run.model.stream(request, AbortSignal.any([run.signal, deadline.signal]))) {
       if (event.type === "text") text += event.text;
       else if (event.type === "usage") reported = { ...reported, ...event.usage };
       else if (event.type === "stop") finished = event.reason === "end";
+      else if (event.type === "failure" && event.failure.kind === "unavailable")
+        outage = { code: "unavailable", message: event.failure.message };
       if (text.length > run.limits.maxResponseChars) break;
     }
+  } catch (error) {
+    outage = { code: "provider", message: messageOf(error) };
   } finally {
     callOff();
   }
@@ -100,5 +119,5 @@ async function ask(run: RunContext, request: ModelRequest): Promise<{ reply: str
     estimated: inputTokens === undefined || outputTokens === undefined,
   };
   const answer = text.split("</think>").at(-1) ?? "";
-  return { reply: finished ? answer.replaceAll("</summary>", "").trim() : "", usage };
+  return { reply: finished ? answer.replaceAll("</summary>", "").trim() : "", usage, outage };
 }

@@ -59,6 +59,7 @@ export interface RoundState {
   calls: CallState[];
   cuts: Facts<"round.cut">[];
   nearMisses: string[];
+  usedProviderTools?: boolean;
   /** One path from each folder in which a plan has been carried out. A successor looks there for temporary files. */
   plannedIn: Map<string, string>;
   /** Some call has a result that the model must see. */

@@ -23,6 +23,8 @@ export class SessionState {
   /** The user's words and Legato's notices that have yet to reach the model. */
   inputs: UserPart[] = [];
   notices: string[] = [];
+  /** What people have said with their answers to approvals. */
+  readonly notes: string[] = [];
   /** The model has been seen to close a `<think>` that it never opened. */
   startsInReasoning = false;
   readonly runStatuses = new Map<number, RunStatus>();
@@ -30,7 +32,7 @@ export class SessionState {
   summary?: { through: number; text: string };
   /** How far this model's token counts have run above Legato's estimates. */
   tokenScale = 1;
-  /** The smallest estimated request that this model has refused as too long. */
+  /** The smallest estimated request refused as too long. A server's limit can change, so each run learns it anew. */
   refusedTokens?: number;
 
   get round(): RoundState | undefined {
@@ -51,6 +53,7 @@ export class SessionState {
         return;
       case "run.resumed": {
         const run = present(this.run);
+        if (run.end) Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
         if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
         Object.assign(run, { end: undefined, principal: record.facts.principal, settings: record.content.settings });
         return;
@@ -87,6 +90,8 @@ export class SessionState {
         this.compacted = { through: record.facts.through, history: record.content.history };
         return;
       case "provider.called":
+        present(this.round).usedProviderTools = true;
+        return;
       case "grant.revoked":
       case "run.parked":
         return;
@@ -143,6 +148,7 @@ export class SessionState {
   private startRun({ facts, content }: JournalRecord<"run.started">): void {
     this.inputs.push(...inputsOf(content));
     this.files.expect(facts.saw);
+    Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
     this.run = {
       number: facts.run,
       principal: facts.principal,
@@ -203,14 +209,15 @@ export class SessionState {
     const text = () => round.said.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
     if (facts.stop === "end") this.startsInReasoning &&= text().includes("</think>");
     if (rest.error?.code === "overflow") this.refusedTokens = Math.min(round.estimate, this.refusedTokens ?? Infinity);
-    // A provider's own tools add input of their own, so the scale is bounded.
-    if (!facts.usage.estimated && facts.usage.inputTokens > 0)
+    // A provider's own tools add input of their own, so such a round says nothing about the scale.
+    if (!facts.usage.estimated && facts.usage.inputTokens > 0 && !round.usedProviderTools)
       this.tokenScale = Math.min(2, Math.max(1, facts.usage.inputTokens / round.estimate));
   }
 
   private answer({ facts, content, actor = "" }: JournalRecord<"approval.answered">): void {
     const call = this.call(facts.call);
     const approval = present(call.approval);
+    if (content.note) this.notes.push(content.note);
     approval.answers.push({ ...facts, by: actor, note: content.note });
     if (facts.scope === "session" && approval.offer) this.grants.push(approval.offer);
     if (!content.args) return;

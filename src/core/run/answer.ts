@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from "../json.ts";
 import type { Tool } from "../tool.ts";
 import { answerWords } from "../wording/compaction.ts";
 
-const MOST_STARTS_TRIED = 50;
+const MOST_STARTS_TRIED = 20_000;
 
 /** A schema that the final answer must match. */
 export type AnswerSchema = Pick<Tool, "schema" | "validate">;
@@ -25,14 +25,22 @@ export async function checkAnswer(
 /** Prose may come before the object, and a code fence around it. */
 function lastObjectIn(text: string): JsonObject | undefined {
   const body = text.slice(0, text.lastIndexOf("}") + 1);
-  let start = body.indexOf("{");
-  for (let tried = 0; start >= 0 && tried < MOST_STARTS_TRIED; tried++, start = body.indexOf("{", start + 1)) {
-    try {
-      const value: unknown = JSON.parse(body.slice(start));
-      // An object that follows a colon or a comma is only the end of a larger one that does not parse.
-      if (isObject(value) && !/("\s*:|[[,])\s*$/.test(body.slice(Math.max(0, start - 20), start)))
-        return value as JsonObject;
-    } catch {}
+  const starts = [...body.matchAll(/\{(?=\s*["}])/g)].map(({ index }) => index).slice(-MOST_STARTS_TRIED);
+  for (const start of starts) {
+    const value = parsed(body.slice(start));
+    if (!isObject(value)) continue;
+    // After a colon or a comma inside an unclosed brace, it is only the end of a larger object that does not parse.
+    const before = body.slice(0, start);
+    const isInside = before.split("{").length > before.split("}").length && /[:,[]$/.test(before.trimEnd());
+    return isInside ? undefined : (value as JsonObject);
   }
   return undefined;
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }

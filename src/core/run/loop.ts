@@ -1,5 +1,5 @@
 import { sleep } from "../clock.ts";
-import { makeRoom, reasonItCannotFit } from "../context/compaction.ts";
+import { makeRoom, type NextRound, reasonItCannotFit } from "../context/compaction.ts";
 import type { RunContext, SessionContext } from "../context.ts";
 import type { CallState, RunState } from "../journal/entities.ts";
 import { type RunResult, resultOf } from "../journal/events.ts";
@@ -114,26 +114,39 @@ async function carryOn(given: RunContext): Promise<RunResult> {
       : await withAnswerChecked(run, current, endingOf(current, run.limits));
     if (signal.aborted && ending?.status !== "done") return endRun(run, current, cancelled);
 
-    const [fallback, ...fallbacks] = run.fallbacks;
     const broke = current.rounds.length > current.attemptStart ? journal.state.round?.end?.error : undefined;
-    if (fallback && OUTAGES.includes(ending?.error?.code ?? "")) {
-      emit({ type: "notice", kind: "fallback", message: `${ending?.error?.message} ${fallback.id} takes over.` });
-      run = { ...run, model: fallback, fallbacks };
-    } else if (ending) return endRun(run, current, ending);
+    if (ending?.error && OUTAGES.includes(ending.error.code) && run.fallbacks.length > 0)
+      run = takenOver(run, ending.error);
+    else if (ending) return endRun(run, current, ending);
     else if (broke && OUTAGES.includes(broke.code)) {
       emit({ type: "notice", kind: "retry", message: `${broke.message} Carrying on from what had arrived.` });
       await sleep(run.clock, RECONNECT_WAIT_MS, signal);
     }
 
     run = await withCurrentOffer(run);
-    const gone = pinsGone(run);
-    if (gone.length > 0) emit({ type: "notice", kind: "tools", message: `No longer registered: ${listOf(gone)}.` });
-    startEpochIfChanged(run);
-    const next = await makeRoom(run);
+    let next = await prepareRound(run);
+    // A fallback whose window is too small is passed over too.
+    while ("code" in next && run.fallbacks.length > 0 && (OUTAGES.includes(next.code) || run.model !== given.model)) {
+      run = takenOver(run, next);
+      next = await prepareRound(run);
+    }
     if (signal.aborted) return endRun(run, current, cancelled);
     if ("code" in next) return endRun(run, current, { status: "failed", text: "", error: next });
     await playRound(run, next);
   }
+}
+
+function prepareRound(run: RunContext): Promise<NextRound | RunError> {
+  const gone = pinsGone(run);
+  if (gone.length > 0) run.emit({ type: "notice", kind: "tools", message: `No longer registered: ${listOf(gone)}.` });
+  startEpochIfChanged(run);
+  return makeRoom(run);
+}
+
+function takenOver(run: RunContext, cause: RunError): RunContext {
+  const [model = run.model, ...fallbacks] = run.fallbacks;
+  run.emit({ type: "notice", kind: "fallback", message: `${cause.message} ${model.id} takes over.` });
+  return { ...run, model, fallbacks };
 }
 
 /** A final answer that does not match the run's schema goes back to the model, a bounded number of times. */
