@@ -1,6 +1,6 @@
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
 import type { CutCause } from "../core/journal/records.ts";
-import { oneLine, plural } from "../core/text.ts";
+import { grouped, oneLine, plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 
 const CUTS: Partial<Record<CutCause, string>> = {
@@ -64,7 +64,7 @@ export class Progress {
         return;
       case "context.compacted":
         this.note(
-          `Compacted the history from about ${event.before.toLocaleString("en-US")} to ${plural(event.after, "token")}.`,
+          `Compacted the history from about ${grouped(event.before)} to ${plural(event.after, "token")}.`,
           "dim",
         );
         return;
@@ -136,9 +136,8 @@ export class Progress {
       else this.out.json(output);
     }
     this.settleProse();
-    const count = (tokens: number) => tokens.toLocaleString("en-US");
-    const cached = usage.cachedTokens > 0 ? ` (${count(usage.cachedTokens)} cached)` : "";
-    const tokens = `${count(usage.inputTokens)} tokens in${cached}, ${count(usage.outputTokens)} out${usage.estimated ? ", estimated" : ""}`;
+    const cached = usage.cachedTokens > 0 ? ` (${grouped(usage.cachedTokens)} cached)` : "";
+    const tokens = `${grouped(usage.inputTokens)} tokens in${cached}, ${grouped(usage.outputTokens)} out${usage.estimated ? ", estimated" : ""}`;
     const cost = usage.inputTokens > 0 ? [plural(rounds, "request"), tokens] : [];
     // A run that never got going has only its error to show.
     if (cost.length > 0 || this.calls > 0)

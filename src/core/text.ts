@@ -19,8 +19,13 @@ export function oneLine(text: string, length: number): string {
   return flat.length > length ? `${head(flat, length - 1)}…` : flat;
 }
 
+/** With commas between thousands. `toLocaleString` would cost 20 ms to load its data. */
+export function grouped(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
 export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Names with commas, shortened if there are very many. */

@@ -5,6 +5,7 @@ import type { Message, UserPart } from "../model.ts";
 import { startEpoch } from "../run/epoch.ts";
 import { receiptsFor } from "../run/receipts.ts";
 import { estimateInputTokens, requestFor } from "../run/transcript.ts";
+import { grouped } from "../text.ts";
 import { budgetOf } from "./budget.ts";
 import { changedFiles, notesOf, rebuild } from "./rebuild.ts";
 import { outcomesOnly, SHORT_CHARS, withoutOutputs } from "./references.ts";
@@ -115,7 +116,7 @@ export function reasonItCannotFit(run: RunContext, inputs: UserPart[]): RunError
 }
 
 function tooLong(tokens: number, room: number): RunError {
-  const [needed, available] = [tokens, room].map((count) => count.toLocaleString("en-US"));
+  const [needed, available] = [tokens, room].map(grouped);
   return {
     code: "contextWindow",
     message: `Your prompts and attachments, with the instructions, need about ${needed} tokens, and the window leaves ${available}. Nothing was cut. Send less, start a new session, or use a model with a larger window.`,
