@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { defineTool } from "../../src/index.ts";
+import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { cliHarness } from "../support/cli.ts";
 import { edit, finished, harness, write } from "../support/harness.ts";
 
@@ -81,4 +82,15 @@ test("the command line shows one diff, and accepting stops at a file that has ch
   expect(h.list()).toEqual(["B"]);
   expect((await h.legato(["accept", session, "new/"])).stdout).toMatch(/Applied: new\/A.*\nRejected: B/);
   expect([h.read("new/A"), h.read("B"), (await h.legato(["reject", session])).code]).toEqual(["two\n", "mine\n", 2]);
+});
+
+describeBubblewrap("a command in a dry run", () => {
+  test("sees the staged files, and its own changes are staged with them", async () => {
+    const command = { call: "run_command", args: { command: "cat new/A B > both && rm B && git init -q ." } };
+    const h = await harness([[work, command], "Done."], { files, policy: { mode: "auto" } });
+    const { session, staged } = await h.run("Go.", dryRun);
+    expect([staged.files, h.list()]).toEqual([[".git", "B", "both", "new/A"], ["B"]]);
+    await h.runtime.review(session, { accept: ["both"] });
+    expect([h.list(), h.read("both")]).toEqual([["B", "both"], "two\nnew\n"]);
+  });
 });

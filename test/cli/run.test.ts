@@ -60,6 +60,12 @@ describe("--attach", () => {
   });
 });
 
+test("--attach finds a file in the workspace that -C names", async () => {
+  const h = await cliHarness(["Read."], { files: { "sub/notes.txt": "THE NOTES" } });
+  await h.run(["-C", "sub", "--attach", "notes.txt"]);
+  expect(h.told(0)).toContain("THE NOTES");
+});
+
 describe("approval", () => {
   const reply = `${edit("a", "old", "new")}${write("b", "x\n")}Done.`;
 

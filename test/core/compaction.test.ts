@@ -1,8 +1,8 @@
 import { countTokens } from "gpt-tokenizer";
 import { describe, expect, test } from "vitest";
-import { createRuntime } from "../../src/index.ts";
+import { createRuntime, LegatoError, sqliteStore } from "../../src/index.ts";
 import { extendsRequest } from "../../src/testing/index.ts";
-import { finished, harness, scripted, write } from "../support/harness.ts";
+import { finished, harness, scripted, untilHangUp, write } from "../support/harness.ts";
 
 const isSummary = (request) => request.raw.includes("Summarise this record");
 const read = (path: string) => ({ call: "read_file", args: { path } });
@@ -127,6 +127,16 @@ describe("X2: compaction that does not help", () => {
     expect(await recordsOf(h, session, "call.received")).toHaveLength(15);
   });
 
+  test("an input that fills most of the window is sent whole, with less room for output", async () => {
+    const h = await harness([`${write("a", lines("A", 500))}Done.`], {
+      limits: { contextWindow: 128_000 },
+      provider: { contextWindow: 128_000 },
+    });
+    expect((await h.run("Go.", { attachments: [{ name: "big", text: "渡船".repeat(55_000) }] })).rounds).toBe(1);
+    expect(h.provider.requests).toHaveLength(1);
+    expect(h.provider.requests[0].inputTokens).toBeGreaterThan(100_000);
+  });
+
   test("one input over the window is refused whole, and does not spoil the session", async () => {
     const h = await harness(["Hi.", "Hello again."], { limits: { contextWindow: 8000 } });
     const { session } = await h.run("Hello.");
@@ -218,4 +228,37 @@ test("X3: a restart after a compaction sends the same prefix", async () => {
   expect(events.map(({ type }) => type)).toContain("context.compacted");
   expect((await finished(createRuntime(h.options).run("Thanks.", { session }))).status).toBe("done");
   expect(extendsRequest(...h.provider.requests.slice(-2))).toBe(true);
+});
+
+describe.each(["chat", "anthropic", "responses", "gemini"] as const)("over %s", (format) => {
+  test("A3, R1: history that holds an aborted thought and a reconciled call stays valid through a compaction", async () => {
+    const real = sqliteStore(":memory:");
+    let dies = true;
+    const append = async (lease, seq, records) => {
+      if (dies && records.some(({ type, facts }) => type === "call.settled" && facts.call === "c2"))
+        throw new LegatoError("store-unavailable", "Gone.");
+      return real.append(lease, seq, records);
+    };
+    const first = [
+      { reasoning: "Whole." },
+      write("a", "1\n"),
+      write("b", "2\n"),
+      read("a"),
+      { reasoning: "Half a" },
+      untilHangUp,
+    ];
+    const later = working(12, (n) => [{ reasoning: "Hm." }, lines(`Aloud ${n}`, 60), read("a"), write(`${n}`, "x\n")]);
+    const h = await harness((request, index) => (index === 0 ? first : later(request)), {
+      format,
+      store: { ...real, append },
+      limits: { contextWindow: 8000 },
+    });
+    const { session, status } = await h.run();
+    dies = false;
+    const resumed = await finished(h.runtime.resume(session));
+    expect([status, resumed.status, h.read("b")]).toEqual(["failed", "done", "2\n"]);
+    expect(h.provider.requests.some(isSummary)).toBe(true);
+    expect(h.provider.requests.flatMap((request) => request.rejected ?? [])).toEqual([]);
+    await real.close();
+  });
 });

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
 import { lastSettings } from "../../insight/sessions.ts";
@@ -33,7 +35,7 @@ export async function run(host: Host, words: string[], flags: RunFlags): Promise
         runtime.run(prompt, {
           ...options,
           session: info?.session,
-          attachments: flags.attach,
+          attachments: flags.attach?.map((file) => locate(file, workspace)),
           dryRun: flags.dryRun,
           output,
         }),
@@ -70,6 +72,11 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
     });
     return EXIT_CODES[status];
   });
+}
+
+/** With `-C`, people name a file from where they stand or from the workspace, so both are tried, in that order. */
+function locate(file: string, workspace = "."): string {
+  return !existsSync(file) && existsSync(resolve(workspace, file)) ? resolve(workspace, file) : file;
 }
 
 function readSchema(file: string): Record<string, unknown> {

@@ -6,7 +6,7 @@ import { startEpoch } from "../run/epoch.ts";
 import { receiptsFor } from "../run/receipts.ts";
 import { estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { grouped } from "../text.ts";
-import { budgetOf } from "./budget.ts";
+import { budgetOf, windowOf } from "./budget.ts";
 import { changedFiles, notesOf, rebuild } from "./rebuild.ts";
 import { outcomesOnly, SHORT_CHARS, withoutOutputs } from "./references.ts";
 import { summarise } from "./summary.ts";
@@ -31,10 +31,9 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
   const { journal } = run;
   const { state } = journal;
   const { rounds, refusedTokens = Infinity } = state;
-  const budget = budgetOf(run);
   const whole = receiptsFor(state);
-  if (Math.min(budget.input, refusedTokens) === Infinity)
-    return { receipts: whole, maxOutputTokens: budget.outputFor(0) };
+  if (windowOf(run) === undefined && refusedTokens === Infinity)
+    return { receipts: whole, maxOutputTokens: run.limits.maxOutputTokens };
 
   const current = requestFor(state);
   const sizeOf = (history: Message[], receipts: UserPart[]) =>
@@ -42,12 +41,11 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
       ...current,
       messages: [...history, { role: "user", parts: [...receipts, ...state.inputs] }],
     });
-  const before = sizeOf(current.messages, whole);
-  const asItIs = { receipts: whole, maxOutputTokens: budget.outputFor(before) };
-  if (before <= Math.min(budget.input, refusedTokens * SHARE_OF_REFUSED)) return asItIs;
-
   // The user's own words stay whatever is done, so only what lies above them is there to be saved.
   const own = sizeOf([], [...rounds.flatMap((round) => round.inputs), ...notesOf(state)]);
+  const budget = budgetOf(run, own);
+  const before = sizeOf(current.messages, whole);
+  const asItIs = { receipts: whole, maxOutputTokens: budget.outputFor(before) };
   const room = Math.floor(Math.min(budget.input, own + (refusedTokens - own) * SHARE_OF_REFUSED));
   if (own >= room) return tooLong(own, Math.min(budget.input, refusedTokens - 1));
   if (before <= room) return asItIs;
@@ -106,13 +104,13 @@ function trimmedToFit(
 
 /** Why a new prompt can never be sent, so that it is refused before it becomes part of the session. */
 export function reasonItCannotFit(run: RunContext, inputs: UserPart[]): RunError | undefined {
-  // Unscaled, since a refusal here leaves no request by which a wrong scale could be corrected.
-  const { input: room } = budgetOf(run, 1);
-  if (room === Infinity) return undefined;
+  if (windowOf(run) === undefined) return undefined;
   const { rounds, inputs: unsent } = run.journal.state;
   const parts = [...rounds.flatMap((round) => round.inputs), ...unsent, ...inputs];
   const size = estimateInputTokens({ system: run.system, tools: run.toolSpecs, messages: [{ role: "user", parts }] });
-  return size > room ? tooLong(size, room) : undefined;
+  // Unscaled, since a refusal here leaves no request by which a wrong scale could be corrected.
+  const { input: room } = budgetOf(run, size, 1);
+  return size >= room ? tooLong(size, room) : undefined;
 }
 
 function tooLong(tokens: number, room: number): RunError {
