@@ -89,9 +89,9 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
         if (!told.has(message)) session.emit({ type: "notice", kind: "tools", message: secrets.mask(message) });
         told.add(message);
       }
-      return offerOf(tools, options, limits, guidance?.instructions);
+      return offerOf(tools, options, limits, policy, guidance?.instructions);
     }
-    const offer = offerOf(pinned(), options, limits, guidance?.instructions);
+    const offer = offerOf(pinned(), options, limits, policy, guidance?.instructions);
     return {
       ...session,
       ...shared,

@@ -64,6 +64,8 @@ export interface Policy {
   redactions(tool: string, principal: Principal): string[];
   /** Calls of this tool read or add to running totals, so they must be judged one at a time. */
   usesTotals(tool: string): boolean;
+  /** Some rule waives the wait for this network tool's results, so the model is not taught to stop after it. */
+  mayStream(tool: string): boolean;
 }
 
 /** What policy hides from tools that reach further than the paths and hosts which they declare. */

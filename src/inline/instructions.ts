@@ -6,8 +6,15 @@ import { promptWords } from "../core/wording/prompt.ts";
 
 const DEEPEST_TYPE_SHOWN = 5;
 
+export interface Teaching {
+  reasoningCalls?: boolean;
+  mayStream?(tool: string): boolean;
+}
+
 /** Teaches the tags for these tools, from their schemas alone. The example is made from the first that has a body. */
-export function tagInstructions(tools: Tool[], reasoningCalls: boolean): string {
+export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Teaching): string {
+  const isMarked = ({ name, feedback, risk }: Tool) =>
+    feedback === "informative" || (isUnforeseeable(risk) && !(risk === "network" && mayStream?.(name)));
   const [first] = tools;
   if (!first) return "";
   const shown = tools.find((tool) => tool.body.length > 0 && !isMarked(tool) && tool.risk !== "read") ?? first;
@@ -19,20 +26,16 @@ export function tagInstructions(tools: Tool[], reasoningCalls: boolean): string 
     tools.some(isMarked) && promptWords.marked,
     reasoningCalls && promptWords.inReasoning,
   ];
-  const list = [promptWords.toolsHeading, ...tools.map(signature)].join("\n");
+  const list = [promptWords.toolsHeading, ...tools.map((tool) => signature(tool, isMarked(tool)))].join("\n");
   return [promptWords.tags(example(shown)), rules.filter(Boolean).join(" "), list].join("\n\n");
 }
 
-function isMarked(tool: Tool): boolean {
-  return tool.feedback === "informative" || isUnforeseeable(tool.risk);
-}
-
-function signature(tool: Tool): string {
+function signature(tool: Tool, isMarked: boolean): string {
   const { name, schema, body, description } = tool;
   const names = Object.keys(propertiesOf(schema));
   const list = (chosen: string[]) => chosen.map((field) => describeField(field, schema, schema, 0)).join(", ");
   const parts = [list(names.filter((field) => !body.includes(field))), body.length > 0 && `body: ${list(body)}`];
-  return `${name}(${parts.filter(Boolean).join("; ")})${isMarked(tool) ? "*" : ""} ${description}`.trimEnd();
+  return `${name}(${parts.filter(Boolean).join("; ")})${isMarked ? "*" : ""} ${description}`.trimEnd();
 }
 
 function describeField(name: string, owner: JsonObject, root: JsonObject, depth: number): string {

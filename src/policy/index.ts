@@ -42,6 +42,7 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries {
     ...boundariesOf(mode, rules, lists),
     judge,
     redactions,
+    mayStream: (tool) => rules.some((rule) => rule.streams && rule.matchesTool(tool)),
     usesTotals: (tool) => totals.some((total) => total.counts(tool)) || totalsReadFor(tool).length > 0,
   };
 }

@@ -1,5 +1,6 @@
 import type { Offer } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
+import type { Policy } from "../core/policy.ts";
 import type { Channel } from "../core/scanning.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { offerTools } from "../inline/flows.ts";
@@ -12,10 +13,14 @@ export function offerOf(
   { all, offered, controls }: Toolset,
   options: RuntimeOptions,
   limits: Limits,
+  policy: Policy,
   guidance = "",
 ): Offer {
   const { flow = "inline", reasoningCalls = false } = options;
-  const { instructions, toolSpecs } = offerTools(flow, offered, controls, reasoningCalls);
+  const { instructions, toolSpecs } = offerTools(flow, offered, controls, {
+    reasoningCalls,
+    mayStream: policy.mayStream,
+  });
   const opening = options.instructions ?? (options.workspace !== undefined && promptWords.coding);
   const system = [opening, instructions, offered.length > 0 && promptWords.data, guidance].filter(Boolean).join("\n\n");
   const tags = flow === "classic" || offered.length === 0 ? undefined : all;

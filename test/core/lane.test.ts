@@ -300,6 +300,16 @@ describe("blocking", () => {
     expect(h.list()).toEqual([]);
   });
 
+  test("a rule can waive the wait for a network call, and the model is then not taught to stop after it", async () => {
+    const tools = ["ping", "post"].map((name) =>
+      custom({ name, risk: "network", feedback: "predictable", execute: () => "" }),
+    );
+    const rules = [{ id: "pings", tool: "ping", decision: "allow", streams: true }];
+    const h = await harness(["<act:ping/>\nDone."], { tools, policy: { rules } });
+    expect(await h.run()).toMatchObject({ rounds: 1, outcomes: ["ok"] });
+    expect(h.provider.requests[0].raw).toMatch(/ping\(\) .*post\(\)\* /);
+  });
+
   test("a tool that keeps failing blocks, until it succeeds", async () => {
     const bad = (n: number) => edit("a", `absent ${n}`, "x");
     const h = await harness(

@@ -15,7 +15,7 @@ import { type Settings, settingsOf } from "../settings.ts";
 /** A chat has no function calling, so it is taught every tool as a tag. */
 export function prompt(host: Host): number {
   const { offered, controls } = new Registry([]).select(equip({ workspace: host.cwd(), env: host.env }, {}).builtIn);
-  screensOf(host).out.line(`${promptWords.coding}\n\n${offerTools("text", offered, controls, false).instructions}`);
+  screensOf(host).out.line(`${promptWords.coding}\n\n${offerTools("text", offered, controls).instructions}`);
   return 0;
 }
 
