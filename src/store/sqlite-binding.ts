@@ -46,6 +46,10 @@ function loadBuiltIn(): NodeSqlite | undefined {
   }
 }
 
+/** Node 22 binds an empty array that has no memory behind it as NULL. */
+const NO_BYTES = Buffer.alloc(1).subarray(0, 0);
+const bindable = (value: Value) => (value instanceof Uint8Array && value.length === 0 ? NO_BYTES : value);
+
 function withBuiltIn({ DatabaseSync }: NodeSqlite): Connect {
   return (path) => {
     // Defensive mode ignores the pragma that lets a truncated file be read.
@@ -53,7 +57,10 @@ function withBuiltIn({ DatabaseSync }: NodeSqlite): Connect {
     return {
       prepare(sql) {
         const statement = database.prepare(sql);
-        return { all: (values) => statement.all(...values), run: (values) => statement.run(...values) };
+        return {
+          all: (values) => statement.all(...values.map(bindable)),
+          run: (values) => statement.run(...values.map(bindable)),
+        };
       },
       exec: (sql) => database.exec(sql),
       close: () => database.close(),

@@ -138,7 +138,10 @@ describeBubblewrap("confinement", () => {
     const hostAccess = (host, port) => (host === "127.0.0.1" && port === listed.port ? "listed" : "unlisted");
     const shell = shellOn({}, { boundaries: { hostAccess, listsHosts: true } });
     const result = await shell.run(`${viaProxy(listed.port)}; ${viaProxy(unlisted.port)}; ${straight(listed.port)}`);
-    expect(result.output).toMatch(new RegExp(`^served[\\s\\S]*refused connections to 127.0.0.1:${unlisted.port}`));
+    // Node 22 prints a warning of its own before the answer.
+    expect(result.output).toMatch(
+      new RegExp(`(^|\\n)served[\\s\\S]*refused connections to 127.0.0.1:${unlisted.port}`),
+    );
     expect(result.output).not.toContain("were ended");
     expect(result.sideEffects).toEqual([{ kind: "network", host: `127.0.0.1:${listed.port}` }]);
     expect([listed.seen, unlisted.seen]).toEqual([["/x"], []]);
