@@ -1,28 +1,29 @@
 import { resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
-import type { Flow } from "../core/journal/records.ts";
-import type { Model, ReasoningEffort } from "../core/model.ts";
-import type { Mode } from "../policy/modes.ts";
+import type { Model } from "../core/model.ts";
 import { createModel } from "../providers/index.ts";
+import type { Defaults } from "../settings/defaults.ts";
 import { loadSettings } from "../settings/index.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
 
 /** What a run was set up with. It is stored with the run, and holds no key. */
-export type Settings = {
-  model?: string;
-  baseUrl?: string;
-  fallback?: string[];
-  contextWindow?: number;
-  reasoningEffort?: ReasoningEffort;
-  flow?: Flow;
-  reasoningCalls?: boolean;
-  maxOutputTokens?: number;
+export type Settings = Pick<
+  Defaults,
+  | "model"
+  | "baseUrl"
+  | "fallback"
+  | "contextWindow"
+  | "reasoningEffort"
+  | "flow"
+  | "reasoningCalls"
+  | "maxOutputTokens"
+  | "maxRounds"
+  | "mode"
+  | "sandbox"
+  | "approvals"
+> & {
   idleTimeoutMs?: number;
-  maxRounds?: number;
-  mode?: Mode;
-  sandbox?: "auto" | "none";
-  approvals?: "ask" | "deny" | "park";
   /** Absolute paths, read again on each resume. */
   policy?: string[];
   mcpConfig?: string[];

@@ -55,7 +55,7 @@ function parseHeader(header: string): Record<string, unknown> {
   }
 }
 
-/** Authors write `description: Use when: …` and `issue #12` on one line as prose, which YAML rejects or cuts short. */
+/** Authors write a value as one line of prose, but YAML rejects a colon inside it and cuts it short at a `#`. */
 function withProseQuoted(header: string): string {
   return header.replace(
     /^(description|argument-hint): +([^\s"'|>#].*)$(?!\n+[ \t]+\S)/gm,
