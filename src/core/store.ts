@@ -59,6 +59,19 @@ export interface StoredRecord extends Omit<NewRecord, "blobs" | "ledger"> {
   hash: string;
 }
 
+/** A record without its content, from any session. */
+export interface ScannedRecord extends Pick<StoredRecord, "seq" | "type" | "time" | "actor" | "facts"> {
+  session: string;
+}
+
+export interface ScanFilter {
+  tenant: string;
+  sessions: string[];
+  types: string[];
+  /** Only records that hold this string, as a whole JSON value, somewhere in their envelope. */
+  mentions?: string;
+}
+
 /** Something that a session has lost. */
 export interface Damage {
   /** The record concerned; the first of them, if several in a row are missing. */
@@ -106,6 +119,8 @@ export interface Store {
   readBlob(tenant: string, hash: string): Promise<Uint8Array | undefined>;
   /** The last record that has any of these types. It is checked on its own, without the chain around it. */
   lastRecord(key: SessionKey, types: string[]): Promise<StoredRecord | undefined>;
+  /** For reports across sessions: quick, and not checked against the chain. By session as given, then in order. */
+  scan(filter: ScanFilter): Promise<ScannedRecord[]>;
   /** Like `read`, but it goes on past damage, and checks the blobs too. */
   inspect(key: SessionKey): Promise<Inspection>;
   /** The rows of this name that were written at `since` or later, oldest first. */

@@ -9,6 +9,7 @@ import { deleteSession, reclaim, size } from "./garbage.ts";
 import { type LeaseOptions, Leases } from "./leases.ts";
 import { readLedger } from "./ledger.ts";
 import { inspect, lastRecord, read } from "./reading.ts";
+import { scan } from "./scan.ts";
 import { createSession, findSession, listSessions } from "./sessions.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
 
@@ -77,6 +78,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
     readBlob: (tenant, hash) => use([tenant, hash], ({ driver }) => readBlob(driver, tenant, hash)),
     lastRecord: (key, types) => use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types)),
+    scan: (filter) => use([filter.tenant], ({ driver }) => scan(driver, filter)),
     inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
     readLedger: (tenant, name, since = Number.NEGATIVE_INFINITY) =>
       use([tenant], ({ driver }) => readLedger(driver, tenant, name, since)),

@@ -11,6 +11,7 @@ import type {
   UserPart,
 } from "../model.ts";
 import type { Grant } from "../policy.ts";
+import type { Price } from "../price.ts";
 import type { LedgerRow } from "../store.ts";
 import type { Effect, Outcome, Principal, Risk, Sighting } from "../tool.ts";
 import type { Blobs, Entry, FileChange } from "../workspace.ts";
@@ -34,8 +35,11 @@ export type Arrival = "whole" | "partial" | "malformed";
 export type CutCause =
   "failure" | "blind" | "stray-closer" | "orphan-think" | "cancel" | "refusal" | "new-input" | "rollback" | "review";
 
-/** `cut`: Legato closed the stream. `failed`: the provider did, for good. The rest broke off and may be retried. */
-export type RoundStop = StopReason | "cut" | "failed" | "interrupted" | "silent" | "crashed";
+/**
+ * `cut` and `over-budget`: Legato closed the stream. `failed`: the provider did, for good. The rest broke off and may be
+ * retried.
+ */
+export type RoundStop = StopReason | "cut" | "over-budget" | "failed" | "interrupted" | "silent" | "crashed";
 
 export interface RunError {
   /** The name of a bound, such as `maxRounds`, or the kind of failure. */
@@ -70,7 +74,15 @@ export interface RecordShapes {
   };
   "round.started": {
     /** `estimate` is Legato's count of the input. `trimmed`: outputs in the receipts were cut to fit the window. */
-    facts: { round: number; estimate: number; trimmed?: boolean };
+    facts: {
+      round: number;
+      estimate: number;
+      trimmed?: boolean;
+      /** What the model cost at the time. Absent if it had no price. */
+      price?: Price;
+      /** The output that the budgets had room for, if any applied. */
+      allowance?: number;
+    };
     /** Kept as sent, so that history does not change when a later version words receipts differently. */
     content: { receipts: UserPart[] };
   };
@@ -179,6 +191,10 @@ export interface RecordShapes {
       saw?: Sighting[];
       artifact?: string;
       durationMs?: number;
+      /** Estimates of what the model wrote for the call, and of the observation that it is sent. */
+      tokens?: { written: number; returned: number };
+      /** Those tokens at the round's rates, in dollars. It is a share of what rounds cost, and is not added to it. */
+      cost?: number;
     };
     content: { target: string; observation: string; summary?: string; sideEffects?: Effect[]; images?: ImagePart[] };
   };
@@ -189,7 +205,7 @@ export interface RecordShapes {
   /** The provider ran a tool of its own, which never passed the gate. */
   "provider.called": { facts: { round: number; tool: string }; content: { input: Json; output?: Json } };
   /** `summary` is absent if the attempt failed and another may follow. */
-  "summary.attempted": { facts: { through: number; usage: TokenUsage }; content: { summary?: string } };
+  "summary.attempted": { facts: { through: number; usage: TokenUsage; cost?: number }; content: { summary?: string } };
   /** `history` stands for every round up to `through` from here on. The sizes are estimated tokens. */
   "context.compacted": { facts: { through: number; before: number; after: number }; content: { history: Message[] } };
   "round.cut": {
@@ -197,7 +213,8 @@ export interface RecordShapes {
     facts: { round: number; cause: CutCause; from: number; call?: string; tool?: string };
   };
   "round.ended": {
-    facts: { round: number; stop: RoundStop; raw?: string; usage: TokenUsage; endsOnCall: boolean };
+    /** `cost` is in dollars, and absent if the model had no price. */
+    facts: { round: number; stop: RoundStop; raw?: string; usage: TokenUsage; cost?: number; endsOnCall: boolean };
     content: { said: Said[]; prose: string; error?: RunError };
   };
   /** Something that the model is told with the next request. */

@@ -1,0 +1,3 @@
+import type { Definer } from "./definer.ts";
+
+export function defineAudit(_definer: Definer): void {}

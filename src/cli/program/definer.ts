@@ -1,0 +1,15 @@
+import type { Command, Option } from "commander";
+import type { Host } from "../host.ts";
+
+/** What a group of commands is defined with. An action imports its code, so that only the command that runs is loaded. */
+export interface Definer {
+  program: Command;
+  host: Host;
+  exit(code: number): void;
+}
+
+export function addCommand(parent: Command, usage: string, description: string, ...groups: Option[][]): Command {
+  const added = parent.command(usage).description(description);
+  for (const option of groups.flat()) added.addOption(option);
+  return added;
+}

@@ -1,0 +1,71 @@
+import { InvalidArgumentError, Option } from "commander";
+import { LARGEST_LIMIT } from "../../core/limits.ts";
+import { EFFORTS } from "../../core/model.ts";
+import { FLOWS } from "../../inline/flows.ts";
+import { MODES } from "../../policy/modes.ts";
+
+export function modelOptions(): Option[] {
+  return [
+    new Option(
+      "-m, --model <provider/model>",
+      "anthropic, openai, google, deepseek, glm, kimi, qwen, openrouter, ollama or compatible (env: LEGATO_MODEL)",
+    ),
+    new Option("--base-url <url>", "another endpoint for the provider (env: LEGATO_BASE_URL)"),
+    new Option("--fallback <provider/model>", "takes over if the model is down (repeatable)").argParser(collect),
+    new Option("--reasoning-effort <effort>", "how hard the model thinks (default: its own choice)").choices(EFFORTS),
+    new Option("--context-window <n>", "in tokens (default: the model's, where known)").argParser(wholeNumber),
+    mcpConfigOption(),
+    new Option("--tools <module>", "a tool pack, trusted as it is (repeatable)").argParser(collect),
+    new Option("--flow <flow>", "how calls arrive (default: inline)").choices(FLOWS),
+    new Option("--max-output-tokens <n>", "per response (default: the model's most)").argParser(wholeNumber),
+    new Option("--max-rounds <n>", "model requests in the run (default: 200)").argParser(wholeNumber),
+    new Option("--idle-timeout-ms <n>", "the longest silence from the provider (default: 300000)").argParser(
+      wholeNumber,
+    ),
+  ];
+}
+
+export function gateOptions(): Option[] {
+  return [
+    new Option("--mode <mode>", "what runs without asking (default: ask)").choices(MODES),
+    new Option("--approvals <how>", "what asking does (default: ask on a terminal, else deny)").choices([
+      "ask",
+      "deny",
+      "park",
+    ]),
+    new Option("--policy <file>", "a policy file, trusted (repeatable)").argParser(collect),
+    new Option("--sandbox <kind>", "none runs commands unconfined").choices(["auto", "none"]),
+    new Option("--reasoning-calls", "let tags in the model's reasoning run"),
+  ];
+}
+
+export function placeOptions(): Option[] {
+  return [
+    new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
+    new Option("--session <id>", "continue this session").conflicts("continue"),
+    new Option("-c, --continue", "continue the workspace's latest session"),
+    new Option("--dry-run", "stage every change, and show one diff to accept in whole or in part"),
+  ];
+}
+
+export function reportOptions(): Option[] {
+  return [
+    new Option("--database-url <url>", "keep the journal in PostgreSQL").env("LEGATO_DATABASE_URL"),
+    new Option("--json", "print JSON"),
+  ];
+}
+
+export function mcpConfigOption(): Option {
+  return new Option("--mcp-config <file>", "MCP servers in the form of .mcp.json, trusted (repeatable)").argParser(
+    collect,
+  );
+}
+
+export function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= LARGEST_LIMIT) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${LARGEST_LIMIT}.`);
+}
+
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}

@@ -1,0 +1,48 @@
+import { Option } from "commander";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, gateOptions, modelOptions, placeOptions, reportOptions } from "./options.ts";
+
+export function defineRunning({ program, host, exit }: Definer): void {
+  addCommand(
+    program,
+    "run <prompt...>",
+    "do one task; - reads the prompt from stdin",
+    modelOptions(),
+    gateOptions(),
+    placeOptions(),
+    [
+      new Option("--attach <file>", "send a whole text file or an image with the prompt (repeatable)").argParser(
+        collect,
+      ),
+      new Option("--output-schema <file>", "a JSON Schema that the final answer must match"),
+      ...reportOptions(),
+    ],
+  ).action(async (words, flags) => exit(await (await import("../commands/run.ts")).run(host, words, flags)));
+
+  addCommand(program, "demo", "see it work, with no key and no network", [
+    new Option("-C, --dir <folder>", "an empty folder to build in (default: a new temporary one)"),
+    ...reportOptions(),
+  ]).action(async (flags) => exit(await (await import("../demo/demo.ts")).demo(host, flags)));
+
+  addCommand(program, "prompt", "print the tag instructions, to paste into any chat").action(async () =>
+    exit((await import("../commands/apply.ts")).prompt(host)),
+  );
+
+  addCommand(
+    program,
+    "apply <file>",
+    "run the tags in a reply from any chat; - reads stdin",
+    gateOptions(),
+    placeOptions(),
+    reportOptions(),
+  ).action(async (file, flags) => exit(await (await import("../commands/apply.ts")).apply(host, file, flags)));
+
+  addCommand(
+    program,
+    "resume <session>",
+    "carry on after a crash, a cancel or a limit",
+    modelOptions(),
+    gateOptions(),
+    [new Option("-C, --dir <folder>", "the session's workspace (default: where it ran)"), ...reportOptions()],
+  ).action(async (session, flags) => exit(await (await import("../commands/run.ts")).resume(host, session, flags)));
+}

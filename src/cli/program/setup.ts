@@ -1,0 +1,63 @@
+import { Option } from "commander";
+import { MODES } from "../../policy/modes.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, mcpConfigOption } from "./options.ts";
+
+export function defineSetup({ program, host, exit }: Definer): void {
+  const policy = program.command("policy").description("check policy files, and explain verdicts");
+  const check = policy
+    .command("check [tool] [json-args]")
+    .description("validate every layer, or explain the verdict on one call");
+  for (const option of [
+    new Option("--command <command>", "explain a shell command"),
+    new Option("--policy <file>", "a trusted policy file (repeatable)").argParser(collect),
+    new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
+    new Option("--mode <mode>", "judge in this mode").choices(MODES),
+    new Option("--sandbox <kind>", "none judges as if commands ran unconfined").choices(["auto", "none"]),
+    new Option("--user <name>", "who calls (default: you)"),
+    new Option("--role <name>", "a role of theirs (repeatable)").argParser(collect),
+    new Option("--tenant <name>", "their tenant"),
+    new Option("--risk <risk>", "of a tool that is not built in (default: critical)").choices([
+      "read",
+      "write",
+      "network",
+      "execute",
+      "critical",
+    ]),
+    new Option("--context <json>", "what the application would pass as context"),
+    new Option("--json", "print JSON"),
+  ])
+    check.addOption(option);
+  check.action(async (tool, args, flags) =>
+    exit(await (await import("../commands/policy.ts")).check(host, tool, args, flags)),
+  );
+
+  addCommand(program, "trust", "let this project's settings loosen policy and choose the model", [
+    new Option("-C, --dir <folder>", "the project (default: the current folder)"),
+    new Option("--dry-run", "only show what trust would enable"),
+    new Option("--revoke", "take the trust back").conflicts("dryRun"),
+    new Option("--json", "print JSON"),
+  ]).action(async (flags) => exit(await (await import("../commands/trust.ts")).trust(host, flags)));
+
+  const tools = program.command("tools").description("list tools, and add, accept or remove tool packs");
+  const toolsCommand = (usage: string, description: string) =>
+    tools
+      .command(usage, { isDefault: usage === "list" })
+      .description(description)
+      .option("-C, --dir <folder>", "the workspace (default: the current folder)")
+      .addOption(mcpConfigOption())
+      .option("--json", "print JSON");
+  toolsCommand("list", "every tool, and whether it is held").action(async (flags) =>
+    exit(await (await import("../commands/tools.ts")).list(host, flags)),
+  );
+  const withTarget = [
+    ["show", "<tool>", "a tool's definition, and how it has changed"],
+    ["add", "<pack>", "add a module or package, or accept the changes of a pack or an MCP server"],
+    ["remove", "<pack>", "remove a pack"],
+  ] as const;
+  for (const [verb, target, description] of withTarget) {
+    toolsCommand(`${verb} ${target}`, description).action(async (name, flags) =>
+      exit(await (await import("../commands/tools.ts"))[verb](host, name, flags)),
+    );
+  }
+}
