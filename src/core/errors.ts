@@ -3,6 +3,7 @@ export type ErrorCode =
   | "missing-key"
   | "unknown-session"
   | "session-busy"
+  | "session-erased"
   | "not-waiting"
   | "lease-lost"
   | "rollback-failed"

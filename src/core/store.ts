@@ -57,6 +57,8 @@ export interface StoredRecord extends Omit<NewRecord, "blobs" | "ledger"> {
   /** From 1, without gaps. */
   seq: number;
   hash: string;
+  /** Its content and blobs were erased, and only its facts are left. `read` never gives such a record. */
+  erased?: true;
 }
 
 /** A record without its content, from any session. */
@@ -113,7 +115,10 @@ export interface Store {
    */
   append(lease: Lease, expectedSeq: number, records: NewRecord[]): Promise<void>;
 
-  /** Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. */
+  /**
+   * Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. Rejects with
+   * `session-erased` if the session's content was erased.
+   */
   read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
   /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */
   readBlob(tenant: string, hash: string): Promise<Uint8Array | undefined>;
@@ -121,7 +126,7 @@ export interface Store {
   lastRecord(key: SessionKey, types: string[]): Promise<StoredRecord | undefined>;
   /** For reports across sessions: quick, and not checked against the chain. By session as given, then in order. */
   scan(filter: ScanFilter): Promise<ScannedRecord[]>;
-  /** Like `read`, but it goes on past damage, and checks the blobs too. */
+  /** Like `read`, but it goes on past damage, checks the blobs too, and gives an erased session's facts. */
   inspect(key: SessionKey): Promise<Inspection>;
   /** The rows of this name that were written at `since` or later, oldest first. */
   readLedger(tenant: string, name: string, since?: number): Promise<LedgerEntry[]>;

@@ -6,7 +6,16 @@ import type { Blobs } from "../../core/workspace.ts";
 /** What running, resuming and rolling back use. It is named by what it lacks, so a new method has to be considered. */
 export type SessionStore = Omit<
   Store,
-  "listSessions" | "lastRecord" | "scan" | "inspect" | "deleteSession" | "reclaim" | "size" | "close"
+  | "listSessions"
+  | "lastRecord"
+  | "scan"
+  | "inspect"
+  | "chain"
+  | "erase"
+  | "deleteSession"
+  | "reclaim"
+  | "size"
+  | "close"
 >;
 
 /**
