@@ -5,9 +5,11 @@ export type { Json, JsonObject } from "./core/json.ts";
 export type { Limits } from "./core/limits.ts";
 export type { Message, Model, ModelEvent, ModelRequest, ReasoningEffort, TokenUsage } from "./core/model.ts";
 export type { Approval, ApprovalAnswer, ApprovalDecision, ApprovalRequest } from "./core/policy.ts";
+export type { Price } from "./core/price.ts";
 export type { ReviewOptions, ReviewResult } from "./core/recovery/review.ts";
 export type { RollbackOptions, RollbackResult } from "./core/recovery/rollback.ts";
 export type { Run } from "./core/run/run-handle.ts";
+export type { Savings } from "./core/spend/savings.ts";
 export type { Store } from "./core/store.ts";
 export type { Effect, Outcome, OutputPolicy, Principal, Risk, ToolContext, ToolResult } from "./core/tool.ts";
 export type { Authorization, Authorize, Mode } from "./policy/index.ts";
@@ -22,7 +24,7 @@ export type {
   SessionOptions,
 } from "./runtime/options.ts";
 export { createRuntime } from "./runtime.ts";
-export type { PolicyOptions, RuleOptions, TotalOptions } from "./settings/index.ts";
+export type { BudgetOptions, PolicyOptions, RuleOptions, TotalOptions } from "./settings/index.ts";
 export { postgresStore, sqliteStore } from "./store/index.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
 export { type McpOptions, type McpServer, type McpToolSettings, mcpTools } from "./tools/mcp/index.ts";

@@ -11,6 +11,7 @@ import { runHandle } from "./core/run/run-handle.ts";
 import { Secrets } from "./core/secrets.ts";
 import { loadGuidance } from "./guidance/index.ts";
 import { createModel } from "./providers/index.ts";
+import { budgetOf, priceList } from "./runtime/budget.ts";
 import { type Equipment, equip } from "./runtime/equipment.ts";
 import { offerOf } from "./runtime/offer.ts";
 import {
@@ -46,6 +47,9 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     limits.maxToolTokens ?? Math.min(MOST_TOOL_TOKENS, (limits.contextWindow ?? model.contextWindow ?? Infinity) / 10);
   const real = equip(options, internals);
   const { workspace, approvals } = real;
+  // A pasted reply spends nothing.
+  const paidFor = singleRound ? [] : [model, ...fallbacks];
+  const budget = budgetOf(real.layers, limits, priceList(real.layers, options.prices), paidFor);
   const guidance = options.guidance ? loadGuidance({ env, workspace: workspace?.root }) : undefined;
   const registry = new Registry(options.tools ?? []);
   const toolset = ({ builtIn }: Equipment, pins?: Pins) =>
@@ -63,7 +67,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     toolsFor: (pins) => toolset(real, pins).all,
   });
   const asking = { approver: approvals === "ask" ? options.onApproval : undefined, parks: approvals === "park" };
-  const shared = { model, fallbacks, flow, reasoningEffort, limits, singleRound, ...asking };
+  const shared = { model, fallbacks, flow, reasoningEffort, limits, budget, singleRound, ...asking };
 
   function contextOf(
     session: SessionContext,

@@ -38,6 +38,7 @@ export interface Job {
 export async function drive(host: Host, job: Job): Promise<RunResult> {
   const { store, workspace, model, settings, loaded, stdinIsTaken = false } = job;
   const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
+  const { maxTokens, maxCost } = settings;
   const { out, err } = screensOf(host);
   const progress = new Progress(out, err);
   const approver = new TerminalApprover(host, err, stdinIsTaken, (question) => progress.whileAsking(question));
@@ -64,7 +65,7 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
       tools: more?.sources,
       secrets: more?.secrets,
       policy: { mode, sandbox, approvals: settings.approvals },
-      limits: { maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow },
+      limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval: asks ? approver.ask : undefined,
     },
     { settings, layers: loaded.layers, singleRound: settings.pasted },
@@ -128,6 +129,9 @@ function remedyFor({ session, status, error }: RunResult, settings: Settings, la
   }
   if (settings.pasted) return "";
   if (error?.code === "maxRounds") return `Carry on with ${resume(" --max-rounds <more>")}.`;
+  if (error?.code === "maxTokens") return `Carry on with ${resume(" --max-tokens <more>")}.`;
+  if (error?.code === "maxCost") return `Carry on with ${resume(" --max-cost <more>")}.`;
+  if (error?.code === "budget") return `Once there is room, carry on with ${resume()}.`;
   const mayPass = ["cancelled", "interrupted", "idleTimeoutMs", "store-unavailable"].includes(error?.code ?? "");
   return mayPass ? `Carry on with ${resume()}.` : "";
 }

@@ -2,6 +2,7 @@ import type { RunEvent, RunResult } from "../core/journal/events.ts";
 import type { CutCause } from "../core/journal/records.ts";
 import { grouped, oneLine, plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
+import { savingsLine, spendLine } from "./spend-lines.ts";
 
 const CUTS: Partial<Record<CutCause, string>> = {
   failure: "the response was cut here",
@@ -128,7 +129,8 @@ export class Progress {
     this.out.endLine();
   }
 
-  private finish({ status, text, output, rounds, usage, session }: RunResult): void {
+  private finish(result: RunResult): void {
+    const { status, text, output, rounds, usage, session } = result;
     if (text !== "" && !this.out.isTerminal) {
       this.held = "";
       this.clearStatus();
@@ -136,9 +138,9 @@ export class Progress {
       else this.out.json(output);
     }
     this.settleProse();
-    const cached = usage.cachedTokens > 0 ? ` (${grouped(usage.cachedTokens)} cached)` : "";
-    const tokens = `${grouped(usage.inputTokens)} tokens in${cached}, ${grouped(usage.outputTokens)} out${usage.estimated ? ", estimated" : ""}`;
-    const cost = usage.inputTokens > 0 ? [plural(rounds, "request"), tokens] : [];
+    const cost = usage.inputTokens > 0 ? [plural(rounds, "request"), spendLine(result)] : [];
+    const savings = cost.length > 0 && savingsLine(result.saved);
+    if (savings) this.note(savings, "dim");
     // A run that never got going has only its error to show.
     if (cost.length > 0 || this.calls > 0)
       this.note(

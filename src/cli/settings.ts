@@ -19,6 +19,8 @@ export type Settings = Pick<
   | "reasoningCalls"
   | "maxOutputTokens"
   | "maxRounds"
+  | "maxTokens"
+  | "maxCost"
   | "mode"
   | "sandbox"
   | "approvals"
@@ -43,7 +45,17 @@ const OF_THE_MODEL = [
   "maxOutputTokens",
   "idleTimeoutMs",
 ] as const;
-const OF_THE_RUN = ["maxRounds", "mode", "sandbox", "approvals", "policy", "mcpConfig", "tools"] as const;
+const OF_THE_RUN = [
+  "maxRounds",
+  "maxTokens",
+  "maxCost",
+  "mode",
+  "sandbox",
+  "approvals",
+  "policy",
+  "mcpConfig",
+  "tools",
+] as const;
 
 /**
  * Flags come first, then what the session last used, then the environment, then the settings files. A resume takes over

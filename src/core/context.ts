@@ -9,6 +9,7 @@ import type { Redactor } from "./redaction.ts";
 import type { AnswerSchema } from "./run/answer.ts";
 import type { Channel, Scanner } from "./scanning.ts";
 import type { Secrets } from "./secrets.ts";
+import type { Budget } from "./spend/budget.ts";
 import type { Lease, Store } from "./store.ts";
 import type { Principal, Tool } from "./tool.ts";
 import type { Workspace } from "./workspace.ts";
@@ -54,6 +55,7 @@ export interface RunContext extends SessionContext, Offer {
   currentOffer(): Promise<Offer>;
   answerSchema?: AnswerSchema;
   limits: Limits;
+  budget: Budget;
   /** The reply was written elsewhere, so there is no model to ask a second time. */
   singleRound: boolean;
   /** The workspace is a layer over the real one, and whatever cannot be staged on it does not run. */

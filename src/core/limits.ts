@@ -3,6 +3,10 @@ import { LegatoError } from "./errors.ts";
 export interface Limits {
   /** Model requests in one run. */
   maxRounds: number;
+  /** Input and output together, for the whole run. */
+  maxTokens?: number;
+  /** In US dollars, for the whole run. The model must have a price. */
+  maxCost?: number;
   /** Rounds in a row that fail and change nothing. */
   maxFailedRounds: number;
   /** Rounds in a row that only repeat earlier calls with the same results. */
@@ -40,12 +44,15 @@ export const LARGEST_LIMIT = 2 ** 31 - 1;
 
 export function resolveLimits(given: Partial<Limits> = {}): Limits {
   const limits = { ...defaults };
-  const names = [...Object.keys(defaults), "maxOutputTokens", "contextWindow", "maxToolTokens"];
+  const names = [...Object.keys(defaults), "maxTokens", "maxCost", "maxOutputTokens", "contextWindow", "maxToolTokens"];
   for (const [name, value] of Object.entries(given)) {
     if (!names.includes(name)) throw new LegatoError("usage", `There is no limit ${name}. Use ${names.join(", ")}.`);
     if (value === undefined) continue;
     const least = name === "maxReconnects" ? 0 : 1;
-    if (!Number.isInteger(value) || value < least || value > LARGEST_LIMIT) {
+    if (name === "maxCost") {
+      if (!Number.isFinite(value) || value < 0)
+        throw new LegatoError("usage", `maxCost must be an amount in dollars, such as 2.5, not ${value}.`);
+    } else if (!Number.isInteger(value) || value < least || value > LARGEST_LIMIT) {
       throw new LegatoError("usage", `${name} must be a whole number from ${least} to ${LARGEST_LIMIT}, not ${value}.`);
     }
     limits[name as keyof Limits] = value;

@@ -36,6 +36,8 @@ export interface Tally {
   amount: number;
   /** How long it can still matter. */
   keepMs: number;
+  /** It is not taken back if the call fails. */
+  stays?: boolean;
 }
 
 export interface Verdict {

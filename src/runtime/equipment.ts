@@ -3,7 +3,7 @@ import type { ProviderTool } from "../core/model.ts";
 import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
 import type { Tool } from "../core/tool.ts";
 import { createPolicy } from "../policy/index.ts";
-import { checkCaps, defaultsOf, policyLayers } from "../settings/index.ts";
+import { checkCaps, defaultsOf, policyLayers, type SettingsLayer } from "../settings/index.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../store/index.ts";
 import { workspaceTools } from "../tools/builtin.ts";
@@ -20,6 +20,7 @@ export interface Equipment {
   workspace?: FileWorkspace;
   sandbox?: Sandbox;
   policy: Policy;
+  layers: SettingsLayer[];
   builtIn: Tool[];
   providerTools: ProviderTool[];
   approvals: "ask" | "deny" | "park";
@@ -73,5 +74,5 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
       throw new LegatoError("missing-key", `Set ${tokenVariable}: the provider tool ${tool.name} needs it.`);
     return dryRun || mode === "read-only" ? [] : [{ ...server, token: tokenVariable && env[tokenVariable] }];
   });
-  return { workspace, sandbox, policy, approvals, builtIn, providerTools: enabled };
+  return { workspace, sandbox, policy, layers, approvals, builtIn, providerTools: enabled };
 }

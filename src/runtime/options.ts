@@ -8,6 +8,7 @@ import type { Limits } from "../core/limits.ts";
 import type { Model, ReasoningEffort } from "../core/model.ts";
 import { EFFORTS } from "../core/model.ts";
 import type { Approval, ApprovalDecision, Approver } from "../core/policy.ts";
+import type { Price } from "../core/price.ts";
 import type { ReviewOptions, ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
 import type { Run } from "../core/run/run-handle.ts";
@@ -46,6 +47,8 @@ export interface RuntimeOptions {
   /** Lets tags in the model's reasoning run. */
   reasoningCalls?: boolean;
   limits?: Partial<Limits>;
+  /** By `provider/model`. These come before Legato's own table. */
+  prices?: Record<string, Price>;
   /** Where keys and `LEGATO_HOME` are read, and what commands inherit. Default `process.env`. */
   env?: Record<string, string | undefined>;
 }

@@ -2,9 +2,11 @@ import { resolve } from "node:path";
 import type { Flow } from "../core/journal/records.ts";
 import { LARGEST_LIMIT, resolveLimits } from "../core/limits.ts";
 import type { ReasoningEffort } from "../core/model.ts";
+import type { Price } from "../core/price.ts";
 import { FLOWS } from "../inline/flows.ts";
 import { isLooser, MODES, type Mode } from "../policy/modes.ts";
 import { checkMcpToolSettings } from "../tools/mcp/tool-settings.ts";
+import { readPrices } from "./budgets.ts";
 import type { Field } from "./field.ts";
 import { type McpTools, mergeMcpTools, onlyDisables, type ProviderToolSetting, readProviderTools } from "./tools.ts";
 
@@ -21,6 +23,9 @@ export interface Defaults {
   sandbox?: "auto" | "none";
   approvals?: "ask" | "deny" | "park";
   maxRounds?: number;
+  maxTokens?: number;
+  maxCost?: number;
+  prices?: Record<string, Price>;
   maxOutputTokens?: number;
   reasoningCalls?: boolean;
   /** Absolute paths outside the workspace that commands may read. */
@@ -70,6 +75,15 @@ const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Default
     read: (field) => field.count(LARGEST_LIMIT),
     needsTrust: (rounds, otherwise) => rounds > (otherwise.maxRounds ?? resolveLimits({}).maxRounds),
   },
+  maxTokens: {
+    read: (field) => field.count(LARGEST_LIMIT),
+    needsTrust: (tokens, otherwise) => tokens > (otherwise.maxTokens ?? Infinity),
+  },
+  maxCost: {
+    read: (field) => field.dollars(),
+    needsTrust: (cost, otherwise) => cost > (otherwise.maxCost ?? Infinity),
+  },
+  prices: { read: readPrices, needsTrust: always },
   maxOutputTokens: {
     read: (field) => field.count(LARGEST_LIMIT),
     needsTrust: (tokens, otherwise) => tokens > (otherwise.maxOutputTokens ?? Infinity),
@@ -123,8 +137,10 @@ export function mergeDefaults(sources: Defaults[]): Defaults {
     sources.find(({ baseUrl, model }) => baseUrl && (!model || model.split("/")[0] === provider)) ?? {};
   const readable = [...new Set(sources.flatMap((source) => source.readable ?? []))];
   const mcpTools = merged.mcpTools && mergeMcpTools(sources.map((source) => source.mcpTools ?? {}));
+  const prices = merged.prices && Object.assign({}, ...sources.toReversed().map((source) => source.prices));
   return {
     ...merged,
+    ...(prices && { prices }),
     ...(baseUrl && { baseUrl }),
     ...(mcpTools && { mcpTools }),
     ...(readable.length > 0 && { readable }),

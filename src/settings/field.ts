@@ -104,6 +104,19 @@ export class Field {
     return fits ? value : this.mustBe(`a whole number from 1 to ${most}`);
   }
 
+  whole(): number {
+    const { value } = this;
+    const fits = typeof value === "number" && Number.isSafeInteger(value) && value >= 0;
+    return fits ? value : this.mustBe("a whole number of 0 or more, in plain digits");
+  }
+
+  dollars(): number {
+    const amount =
+      typeof this.value === "string" && /^\$\d+(\.\d+)?$/.test(this.value) ? Number(this.value.slice(1)) : this.value;
+    const fits = typeof amount === "number" && Number.isFinite(amount) && amount >= 0;
+    return fits ? amount : this.mustBe("an amount in dollars, such as 2.50");
+  }
+
   durationMs(): number {
     const [, amount, unit] = (typeof this.value === "string" && /^(\d+(?:\.\d+)?) ?([smhdw])$/.exec(this.value)) || [];
     const ms = Math.round(Number(amount) * MS_PER[unit as keyof typeof MS_PER]);

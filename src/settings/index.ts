@@ -14,7 +14,7 @@ import { type Privilege, type Project, readProject, withoutPrivileges } from "./
 export { checkCaps } from "./caps.ts";
 export type { Defaults } from "./defaults.ts";
 export type { SettingsLayer } from "./layer.ts";
-export type { ExampleOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
+export type { BudgetOptions, ExampleOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
 export type { ProviderToolSetting } from "./tools.ts";
 
 const OPTION_KEYS = [

@@ -1,16 +1,18 @@
 import { pathGlobProblem } from "../policy/globs.ts";
 import { hostPatternProblem } from "../policy/hosts.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
+import { type Budgets, readBudgets } from "./budgets.ts";
 import { type Defaults, type Folders, readDefaults } from "./defaults.ts";
 import { checkExamples } from "./examples.ts";
 import type { Field } from "./field.ts";
 import { readRules, readTotals } from "./rules.ts";
 import type { ProviderToolSetting } from "./tools.ts";
 
-export const POLICY_KEYS = ["rules", "totals", "network", "files", "examples"] as const;
+export const POLICY_KEYS = ["rules", "totals", "network", "files", "budgets", "examples"] as const;
 
 export interface SettingsLayer extends PolicyLayer {
   defaults: Defaults;
+  budgets: Budgets;
   /** The only provider tools that other layers may enable. */
   providerToolCap?: ProviderToolSetting[];
   /** How many examples passed. */
@@ -42,8 +44,9 @@ export function readLayer(
     ...(fields.examples?.items() ?? []).map((field) => ({ field })),
   ];
   checkExamples(examples, layer, defaults.mode ?? "ask");
-  if (identity.origin !== "organisation") return { ...layer, defaults, examples: examples.length };
+  const budgets = readBudgets(section(fields.budgets));
+  if (identity.origin !== "organisation") return { ...layer, budgets, defaults, examples: examples.length };
 
   const { mode, sandbox, providerTools: providerToolCap, ...rest } = defaults;
-  return { ...layer, caps: { mode, sandbox }, providerToolCap, defaults: rest, examples: examples.length };
+  return { ...layer, budgets, caps: { mode, sandbox }, providerToolCap, defaults: rest, examples: examples.length };
 }

@@ -55,6 +55,15 @@ export interface TotalOptions {
   per?: "tenant" | "user" | "session";
 }
 
+export interface BudgetOptions {
+  /** Input and output together. */
+  tokens?: number;
+  /** In US dollars. */
+  cost?: number;
+  /** The most calls, by a tool's name or a pattern. */
+  calls?: Record<string, number>;
+}
+
 /** The library's policy: what a policy file can say, and more files. */
 export interface PolicyOptions extends Pick<Defaults, "mode" | "sandbox" | "approvals" | "readable" | "search"> {
   /** Trusted policy files, highest first. */
@@ -64,6 +73,8 @@ export interface PolicyOptions extends Pick<Defaults, "mode" | "sandbox" | "appr
   files?: { hide?: OneOrMore<string>; show?: OneOrMore<string> };
   rules?: RuleOptions[];
   totals?: Record<string, TotalOptions>;
+  /** A day is one of UTC, and its budget is shared by all of a tenant's sessions. */
+  budgets?: Partial<Record<"run" | "session" | "day", BudgetOptions>>;
   network?: { allow?: OneOrMore<string> };
   examples?: ExampleOptions[];
   authorize?: Authorize;

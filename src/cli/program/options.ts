@@ -19,6 +19,8 @@ export function modelOptions(): Option[] {
     new Option("--flow <flow>", "how calls arrive (default: inline)").choices(FLOWS),
     new Option("--max-output-tokens <n>", "per response (default: the model's most)").argParser(wholeNumber),
     new Option("--max-rounds <n>", "model requests in the run (default: 200)").argParser(wholeNumber),
+    new Option("--max-tokens <n>", "input and output, for the whole run").argParser(wholeNumber),
+    new Option("--max-cost <dollars>", "for the whole run; the model must have a price").argParser(amount),
     new Option("--idle-timeout-ms <n>", "the longest silence from the provider (default: 300000)").argParser(
       wholeNumber,
     ),
@@ -64,6 +66,11 @@ export function mcpConfigOption(): Option {
 export function wholeNumber(text: string): number {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= LARGEST_LIMIT) return Number(text);
   throw new InvalidArgumentError(`Give a whole number from 1 to ${LARGEST_LIMIT}.`);
+}
+
+export function amount(text: string): number {
+  if (/^\$?(\d{1,9}(\.\d*)?|\.\d+)$/.test(text)) return Number(text.replace("$", ""));
+  throw new InvalidArgumentError("Give an amount in dollars, such as 2.50.");
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

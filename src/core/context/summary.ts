@@ -4,7 +4,9 @@ import type { RunError } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, ModelRequest, TokenUsage, UserPart } from "../model.ts";
 import { estimateInputTokens } from "../run/transcript.ts";
-import { estimateTokens } from "../tokens.ts";
+import { needOf, outputLimit } from "../spend/budget.ts";
+import { charged } from "../spend/charge.ts";
+import { estimateTokens, weighTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
 import { historyWords } from "../wording/receipts.ts";
 import { ends, withoutBodies, withoutOutputs } from "./references.ts";
@@ -12,6 +14,7 @@ import { ends, withoutBodies, withoutOutputs } from "./references.ts";
 const ATTEMPTS = 2;
 const LONGEST_SUMMARY_TOKENS = 4000;
 const OUTPUT_CHARS_SHOWN = 600;
+const NO_USAGE: Partial<TokenUsage> = { inputTokens: 0, outputTokens: 0 };
 
 /**
  * Has the model summarise the rounds up to `through`, in a request that declares no tools and whose reply is never
@@ -30,19 +33,39 @@ export async function summarise(
     system,
     tools: [],
     messages: [{ role: "user", parts: [{ type: "text", text }] }],
-    maxOutputTokens: room.output,
   };
+  const estimate = estimateInputTokens(request);
+  const need = needOf(run, estimate, room.output);
 
   for (let attempt = 1; attempt <= ATTEMPTS && !run.signal.aborted; attempt++) {
-    const { reply, usage, outage } = await ask(run, request);
-    // Dropping history would be a poor answer to a provider that will be back.
-    if (outage) return outage;
+    const refusal = await run.budget.reserve(run, need, ({ allowance, ledger }) => {
+      run.journal.record({
+        type: "summary.started",
+        facts: { through, estimate, price: need.price, allowance },
+        ledger,
+      });
+    });
+    if (refusal) return refusal;
+    const allowance = state.run?.summarising?.allowance;
+    const maxOutputTokens = outputLimit(room.output, need, allowance);
+    const { reply, usage, outage, ranOut } = await ask(run, { ...request, maxOutputTokens }, allowance);
     const isUsable = reply !== "" && estimateTokens(reply) <= Math.min(mostTokens, estimateTokens(text));
-    const givesUp = attempt === ATTEMPTS && !run.signal.aborted;
+    // Dropping history would be a poor answer to a provider that will be back, or a budget that can be raised.
+    const givesUp = attempt === ATTEMPTS && !run.signal.aborted && !outage && !ranOut;
     const earlier = state.summary?.text.replace(compactionWords.noSummary, "") ?? "";
     const summary = isUsable ? reply : givesUp ? `${earlier}\n${compactionWords.noSummary}`.trim() : undefined;
-    run.journal.record({ type: "summary.attempted", actor: "model", facts: { through, usage }, content: { summary } });
+    const { charge, ledger } = charged(run, usage, need.price);
+    run.journal.record({
+      type: "summary.attempted",
+      actor: "model",
+      facts: { through, ...charge },
+      content: { summary },
+      ledger,
+    });
     await run.journal.commit();
+    if (outage) return outage;
+    if (ranOut && attempt === ATTEMPTS)
+      return { code: "budget", message: "The budget has no room for a summary of the earlier work." };
     if (isUsable) break;
     if (givesUp)
       run.emit({
@@ -91,33 +114,43 @@ function fitted(text: string, tokens: number): string {
 async function ask(
   run: RunContext,
   request: ModelRequest,
-): Promise<{ reply: string; usage: TokenUsage; outage?: RunError }> {
+  allowance = Infinity,
+): Promise<{ reply: string; usage: TokenUsage; outage?: RunError; ranOut: boolean }> {
   const deadline = new AbortController();
   const callOff = run.clock.after(run.limits.idleTimeoutMs, () => deadline.abort());
-  let [text, finished] = ["", false];
+  let [text, finished, tokens] = ["", false, 0];
   let outage: RunError | undefined;
   let reported: Partial<TokenUsage> = {};
   try {
     for await (const event of run.model.stream(request, AbortSignal.any([run.signal, deadline.signal]))) {
+      if ("text" in event) tokens += weighTokens(event.text);
       if (event.type === "text") text += event.text;
       else if (event.type === "usage") reported = { ...reported, ...event.usage };
       else if (event.type === "stop") finished = event.reason === "end";
       else if (event.type === "failure" && event.failure.kind === "unavailable")
         outage = { code: "unavailable", message: event.failure.message };
-      if (text.length > run.limits.maxResponseChars) break;
+      if (text.length > run.limits.maxResponseChars || tokens > allowance) break;
     }
   } catch (error) {
     outage = { code: "provider", message: messageOf(error) };
   } finally {
     callOff();
+    deadline.abort();
   }
-  const { inputTokens, cachedTokens = 0, outputTokens } = reported;
+  const neverBegan = outage && reported.inputTokens === undefined && tokens === 0;
+  const { inputTokens, cachedTokens = 0, cacheWriteTokens, outputTokens } = neverBegan ? NO_USAGE : reported;
   const usage = {
     inputTokens: inputTokens ?? estimateInputTokens(request),
     cachedTokens,
-    outputTokens: outputTokens ?? estimateTokens(text),
+    ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
+    outputTokens: outputTokens ?? Math.ceil(tokens),
     estimated: inputTokens === undefined || outputTokens === undefined,
   };
   const answer = text.split("</think>").at(-1) ?? "";
-  return { reply: finished ? answer.replaceAll("</summary>", "").trim() : "", usage, outage };
+  return {
+    reply: finished ? answer.replaceAll("</summary>", "").trim() : "",
+    usage,
+    outage,
+    ranOut: !finished && usage.outputTokens >= allowance,
+  };
 }

@@ -5,6 +5,7 @@ import type { JsonObject } from "../json.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
 import { leavesOf, REDACTED } from "../redaction.ts";
 import { FINISH } from "../run/progress.ts";
+import { withinQuotas } from "../spend/quotas.ts";
 import type { Effect, Plan, Risk } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { OMITTED } from "../wording/compaction.ts";
@@ -88,7 +89,14 @@ export function allEffects({ effects, plan }: Pick<Checked, "effects" | "plan">)
   return [...effects, ...planned.filter(({ kind, path }) => !named.has(`${kind} ${path}`))];
 }
 
-export function verdictOn(run: RunContext, checked: Checked): Promise<Verdict> {
+export async function verdictOn(run: RunContext, checked: Checked): Promise<Verdict> {
   const { call, phase, tool, risk, revealed } = checked;
-  return judge(run, call.call, { phase, tool: tool.name, risk, effects: allEffects(checked), args: revealed });
+  const verdict = await judge(run, call.call, {
+    phase,
+    tool: tool.name,
+    risk,
+    effects: allEffects(checked),
+    args: revealed,
+  });
+  return withinQuotas(run, call, tool.name, verdict);
 }

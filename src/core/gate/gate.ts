@@ -2,6 +2,7 @@ import type { RunContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
 import type { CallState } from "../journal/entities.ts";
 import type { Verdict } from "../policy.ts";
+import { isCounted } from "../spend/quotas.ts";
 import { callWords } from "../wording/calls.ts";
 import type { ChangeSet } from "../workspace.ts";
 import { refuseUnless } from "./approval.ts";
@@ -160,7 +161,7 @@ class Passage {
 
   private async lock({ tool, declared }: Validated): Promise<void> {
     if (touchesWorkspace(declared)) await this.workspaceLock.take();
-    if (this.run.policy.usesTotals(tool.name)) await this.totalsLock.take();
+    if (isCounted(this.run, tool.name)) await this.totalsLock.take();
   }
 
   private async unlock(): Promise<void> {

@@ -74,7 +74,8 @@ function recordIntent(
   intent: Intent,
   blobs?: Blobs,
 ) {
-  const counted = tallies.length > 0 ? tallies.map(({ name }) => name) : call.intent?.tallies;
+  const revocable = tallies.flatMap(({ name, stays }) => (stays ? [] : name));
+  const counted = revocable.length > 0 ? revocable : call.intent?.tallies;
   run.journal.record({
     type: "call.started",
     facts: { call: call.call, tool: tool.name, version: tool.version, tallies: counted, ...intent },

@@ -7,6 +7,7 @@ import type { SessionState } from "../journal/state.ts";
 import { canonicalJson } from "../json.ts";
 import { tallyRow, waitingRow } from "../ledger.ts";
 import { REDACTED } from "../redaction.ts";
+import { shareOf } from "../spend/charge.ts";
 import { oneLine, tail } from "../text.ts";
 import type { Effect, Execution, Outcome, Risk, Tool } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
@@ -66,12 +67,13 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
   const policy = tool?.outputPolicy ?? DEFAULT_OUTPUT_POLICY;
   const seen = observe(call.call, result, outcome === "ok" ? policy : { ...policy, modelSummary: "head_tail" });
   const draft = submission && call.arrival === "partial" && outcome !== "invalid" ? draftOf(submission) : "";
-  const observation = [
+  const remarks = [
     seen.text,
     submission?.remark,
     outcome === "unknown" && callWords.outcomeUnknown,
     draft !== "" && callWords.draftKept(call.call, draft.length, tail(draft, QUOTED_TAIL_CHARS)),
-  ].filter(Boolean);
+  ];
+  const observation = remarks.filter(Boolean).join("\n");
 
   const isNews =
     result.informative ||
@@ -109,10 +111,11 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
           : result.saw,
       artifact: seen.artifact?.hash,
       durationMs: conclusion.durationMs,
+      ...shareOf(state, call, observation),
     },
     content: {
       target: session.secrets.mask(targetOf(submission?.args ?? call.args, tool?.body)),
-      observation: observation.join("\n"),
+      observation,
       summary: oneLine(result.summary ?? seen.text, outcome === "ok" ? 100 : 300),
       sideEffects: result.sideEffects,
       images: result.images?.map((image) => ({ ...image, type: "image" })),

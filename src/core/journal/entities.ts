@@ -1,5 +1,7 @@
 import type { JsonObject } from "../json.ts";
-import type { TokenUsage, UserPart } from "../model.ts";
+import type { UserPart } from "../model.ts";
+import type { Price } from "../price.ts";
+import type { Charge, Spending } from "../spend/spending.ts";
 import type { Principal } from "../tool.ts";
 import type { FileChange } from "../workspace.ts";
 import type { Facts, RecordShapes, Said, Settlement } from "./records.ts";
@@ -52,6 +54,8 @@ export interface RoundState {
   epoch: number;
   run: number;
   estimate: number;
+  price?: Price;
+  allowance?: number;
   /** Its user message: what Legato reported, then what the user wrote. */
   receipts: UserPart[];
   inputs: UserPart[];
@@ -79,7 +83,10 @@ export interface RunState {
   attemptStart: number;
   answerSchema?: JsonObject;
   wrongAnswers: number;
-  summaryUsage: TokenUsage[];
+  summaries: Charge[];
+  /** A request for a summary that has yet to be charged. */
+  summarising?: Facts<"summary.started">;
+  spending: Spending;
   failuresInARow: Map<string, number>;
   fingerprints: Set<string>;
   longestDrafts: Map<string, number>;

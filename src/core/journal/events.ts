@@ -1,6 +1,8 @@
 import { targetOf } from "../arguments.ts";
 import { isObject } from "../json.ts";
 import type { TokenUsage } from "../model.ts";
+import { type Savings, savingsOf } from "../spend/savings.ts";
+import { totalCharge } from "../spend/spending.ts";
 import { oneLine } from "../text.ts";
 import type { Outcome } from "../tool.ts";
 import type { RunState } from "./entities.ts";
@@ -16,6 +18,9 @@ export interface RunResult {
   output?: unknown;
   rounds: number;
   usage: TokenUsage;
+  /** In US dollars. Absent if a model had no price. */
+  cost?: number;
+  saved: Savings;
   /** Why the status is not `done`. */
   error?: RunError;
   /** After a dry run: what is waiting to be accepted. */
@@ -40,7 +45,7 @@ export type RunEvent =
   | { type: "call.settled"; call: string; tool: string; outcome: Outcome; target: string; summary: string }
   | { type: "context.compacted"; before: number; after: number }
   | { type: "round.cut"; round: number; cause: CutCause; call?: string }
-  | { type: "round.ended"; round: number; stop: RoundStop; usage: TokenUsage }
+  | { type: "round.ended"; round: number; stop: RoundStop; usage: TokenUsage; cost?: number }
   | { type: "notice"; kind: NoticeKind; message: string }
   | ({ type: "run.ended" } & RunResult);
 
@@ -72,8 +77,10 @@ export function eventOf(record: JournalRecord, state: SessionState): RunEvent | 
     }
     case "round.cut":
       return { type: "round.cut", round, cause: record.facts.cause, call: record.facts.call };
-    case "round.ended":
-      return { type: "round.ended", round, stop: record.facts.stop, usage: record.facts.usage };
+    case "round.ended": {
+      const { stop, usage, cost } = record.facts;
+      return { type: "round.ended", round, stop, usage, ...(cost !== undefined && { cost }) };
+    }
     case "provider.called": {
       const { input } = record.content;
       return { type: "provider.called", tool: record.facts.tool, target: isObject(input) ? targetOf(input) : "" };
@@ -92,13 +99,7 @@ export function resultOf(
   run: RunState | undefined,
   { status, text, error }: Pick<RunResult, "status" | "text" | "error">,
 ): RunResult {
-  const usage: TokenUsage = { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
-  for (const spent of [...(run?.rounds.flatMap(({ end }) => end?.usage ?? []) ?? []), ...(run?.summaryUsage ?? [])]) {
-    usage.inputTokens += spent.inputTokens;
-    usage.cachedTokens += spent.cachedTokens;
-    usage.outputTokens += spent.outputTokens;
-    usage.estimated ||= spent.estimated;
-    if (spent.cacheWriteTokens) usage.cacheWriteTokens = (usage.cacheWriteTokens ?? 0) + spent.cacheWriteTokens;
-  }
-  return { session, status, text, rounds: run?.rounds.length ?? 0, usage, ...(error && { error }) };
+  const { rounds = [], summaries = [] } = run ?? {};
+  const spent = totalCharge([...rounds.flatMap(({ end }) => end ?? []), ...summaries]);
+  return { session, status, text, rounds: rounds.length, ...spent, saved: savingsOf(rounds), ...(error && { error }) };
 }

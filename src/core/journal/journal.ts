@@ -5,7 +5,7 @@ import { SessionState } from "./state.ts";
 
 export function foldRecords(records: StoredRecord[]): SessionState {
   const state = new SessionState();
-  for (const record of records) state.fold(record as JournalRecord);
+  for (const record of records) state.fold(record as JournalRecord, record.time);
   return state;
 }
 
@@ -32,8 +32,9 @@ export class Journal {
   }
 
   record(record: JournalRecord): void {
-    this.state.fold(record);
-    this.waiting.push({ actor: "legato", ...record, time: this.clock.now() });
+    const time = this.clock.now();
+    this.state.fold(record, time);
+    this.waiting.push({ actor: "legato", ...record, time });
     this.onRecord(record, this.state);
   }
 

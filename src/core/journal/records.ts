@@ -204,6 +204,7 @@ export interface RecordShapes {
   };
   /** The provider ran a tool of its own, which never passed the gate. */
   "provider.called": { facts: { round: number; tool: string }; content: { input: Json; output?: Json } };
+  "summary.started": { facts: { through: number } & Pick<Facts<"round.started">, "estimate" | "price" | "allowance"> };
   /** `summary` is absent if the attempt failed and another may follow. */
   "summary.attempted": { facts: { through: number; usage: TokenUsage; cost?: number }; content: { summary?: string } };
   /** `history` stands for every round up to `through` from here on. The sizes are estimated tokens. */

@@ -1,5 +1,6 @@
 import type { Message, UserPart } from "../model.ts";
 import type { Grant } from "../policy.ts";
+import { type Charge, Spending } from "../spend/spending.ts";
 import { folderOf } from "../workspace.ts";
 import type { Both, CallState, RoundState, RunState, UndoState } from "./entities.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
@@ -19,6 +20,7 @@ export class SessionState {
   unreviewed: CallState[] = [];
   reviewing?: Facts<"review.started">;
   readonly undos: UndoState[] = [];
+  readonly spending = new Spending();
   readonly files = new FileKnowledgeBase();
   /** The user's words and Legato's notices that have yet to reach the model. */
   inputs: UserPart[] = [];
@@ -39,7 +41,7 @@ export class SessionState {
     return this.rounds.at(-1);
   }
 
-  fold(record: JournalRecord): void {
+  fold(record: JournalRecord, time = 0): void {
     switch (record.type) {
       case "epoch.started":
         if (this.epoch?.model !== record.facts.model) {
@@ -82,8 +84,13 @@ export class SessionState {
       case "review.ended":
         this.endReview(present(this.reviewing));
         return;
+      case "summary.started":
+        present(this.run).summarising = record.facts;
+        return;
       case "summary.attempted":
-        present(this.run).summaryUsage.push(record.facts.usage);
+        present(this.run).summarising = undefined;
+        present(this.run).summaries.push(record.facts);
+        this.charge(record.facts, time);
         if (record.content.summary) this.summary = { through: record.facts.through, text: record.content.summary };
         return;
       case "context.compacted":
@@ -96,9 +103,7 @@ export class SessionState {
       case "run.parked":
         return;
       case "call.started":
-        this.call(record.facts.call).intent = record.facts;
-        for (const { path } of record.facts.plan?.changes ?? [])
-          present(this.round).plannedIn.set(folderOf(path), path);
+        this.start(record.facts);
         return;
       case "call.settled":
         this.settle(merged(record.facts, record.content));
@@ -113,6 +118,7 @@ export class SessionState {
         return;
       case "round.ended":
         this.endRound(record);
+        this.charge(record.facts, time);
         return;
       case "notice":
         this.notices.push(record.content.text);
@@ -158,7 +164,8 @@ export class SessionState {
       attemptStart: 0,
       answerSchema: content.answer?.schema,
       wrongAnswers: 0,
-      summaryUsage: [],
+      summaries: [],
+      spending: new Spending(),
       failuresInARow: new Map(),
       fingerprints: new Set(),
       longestDrafts: new Map(),
@@ -171,6 +178,8 @@ export class SessionState {
       epoch: present(this.epoch).epoch,
       run: present(this.run).number,
       estimate: facts.estimate,
+      price: facts.price,
+      allowance: facts.allowance,
       receipts: content.receipts,
       inputs: this.inputs,
       said: [],
@@ -200,6 +209,17 @@ export class SessionState {
     });
     round.calls.push(call);
     this.calls.set(call.call, call);
+  }
+
+  private start(intent: Facts<"call.started">): void {
+    const call = this.call(intent.call);
+    if (!call.intent) for (const { spending } of [this, present(this.run)]) spending.count(intent.tool);
+    call.intent = intent;
+    for (const { path } of intent.plan?.changes ?? []) present(this.round).plannedIn.set(folderOf(path), path);
+  }
+
+  private charge(charge: Charge, time: number): void {
+    for (const { spending } of [this, present(this.run)]) spending.charge(charge, time);
   }
 
   private endRound({ facts, content: { said, ...rest } }: JournalRecord<"round.ended">): void {

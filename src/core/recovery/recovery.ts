@@ -5,10 +5,10 @@ import { need } from "../gate/effects.ts";
 import { withChanges } from "../gate/perform.ts";
 import { type Conclusion, concluded, settle, submissionIfAny } from "../gate/settle.ts";
 import type { CallState, RoundState } from "../journal/entities.ts";
-import type { CutCause } from "../journal/records.ts";
+import type { CutCause, Facts } from "../journal/records.ts";
 import { endsTheRound, Lane, stoppedByCut } from "../run/lane.ts";
 import { drainUntilCancelled } from "../run/round.ts";
-import { weighTokens } from "../tokens.ts";
+import { charged, tokensIn } from "../spend/charge.ts";
 import { callWords } from "../wording/calls.ts";
 import type { FileChange } from "../workspace.ts";
 import { differInFolderMode, land, reversed, standing, sweepLeftovers } from "./landing.ts";
@@ -45,6 +45,7 @@ export async function abandonRun(session: SessionContext, cause: CutCause): Prom
 /** Closes the last round's record, and finds out what became of each call that started and never settled. */
 async function takeStock(session: SessionContext): Promise<RoundState | undefined> {
   const { journal } = session;
+  if (journal.state.run?.summarising) recordLostSummary(session, journal.state.run.summarising);
   const round = journal.state.run?.rounds.at(-1);
   if (!round) return undefined;
   if (!round.end) recordCrash(session, round);
@@ -66,18 +67,17 @@ async function takeStock(session: SessionContext): Promise<RoundState | undefine
   return round;
 }
 
-function recordCrash({ journal }: SessionContext, round: RoundState): void {
-  const written = round.said.map((piece) =>
-    "text" in piece ? piece.text : piece.type === "call" ? piece.arguments : "",
-  );
-  const usage = {
-    inputTokens: round.estimate,
-    cachedTokens: 0,
-    outputTokens: Math.ceil(weighTokens(written.join(""))),
-    estimated: true,
-  };
-  const facts = { round: round.number, stop: "crashed", usage, endsOnCall: round.calls.length > 0 } as const;
-  journal.record({ type: "round.ended", facts, content: { said: [], prose: "" } });
+function recordCrash(session: SessionContext, round: RoundState): void {
+  const usage = { inputTokens: round.estimate, cachedTokens: 0, outputTokens: tokensIn(round.said), estimated: true };
+  const { charge, ledger } = charged(session, usage, round.price);
+  const facts = { round: round.number, stop: "crashed", ...charge, endsOnCall: round.calls.length > 0 } as const;
+  session.journal.record({ type: "round.ended", facts, content: { said: [], prose: "" }, ledger });
+}
+
+function recordLostSummary(session: SessionContext, { through, estimate, price }: Facts<"summary.started">): void {
+  const usage = { inputTokens: estimate, cachedTokens: 0, outputTokens: 0, estimated: true };
+  const { charge, ledger } = charged(session, usage, price);
+  session.journal.record({ type: "summary.attempted", facts: { through, ...charge }, content: {}, ledger });
 }
 
 /** Nothing, if the call is free to pass the gate again. */

@@ -9,6 +9,7 @@ import { type CallState, firstCut, type RoundState } from "../journal/entities.t
 import type { CallForm, CutCause } from "../journal/records.ts";
 import { canonicalJson, type JsonObject } from "../json.ts";
 import { afterSecondAttempt } from "../recovery/second-attempt.ts";
+import { isCounted } from "../spend/quotas.ts";
 import { callWords } from "../wording/calls.ts";
 import { FINISH } from "./progress.ts";
 
@@ -170,7 +171,7 @@ export class Lane {
   private async advance(item: OpenCall, index: number): Promise<void> {
     const { call, doomed } = await this.arrivalOf(item);
     const tool = this.run.tools.get(call.tool);
-    if (!(tool?.parallelSafe && tool.risk === "read" && call.arrival === "whole")) {
+    if (!(tool?.parallelSafe && tool.risk === "read" && call.arrival === "whole") || isCounted(this.run, tool.name)) {
       await this.readsDone();
       return this.parked ? undefined : this.conclude(call, index, doomed);
     }

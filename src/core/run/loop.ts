@@ -9,6 +9,7 @@ import type { JsonObject } from "../json.ts";
 import { abandonRun, finishInterruptedRound } from "../recovery/recovery.ts";
 import { undoShortBody } from "../recovery/short-body.ts";
 import { finishInterruptedUndo } from "../recovery/undo.ts";
+import { isBudgetError } from "../spend/budget.ts";
 import { listOf } from "../text.ts";
 import type { Sighting } from "../tool.ts";
 import { answerWords } from "../wording/compaction.ts";
@@ -126,13 +127,19 @@ async function carryOn(given: RunContext): Promise<RunResult> {
     run = await withCurrentOffer(run);
     let next = await prepareRound(run);
     // A fallback whose window is too small is passed over too.
-    while ("code" in next && run.fallbacks.length > 0 && (OUTAGES.includes(next.code) || run.model !== given.model)) {
+    while (
+      "code" in next &&
+      run.fallbacks.length > 0 &&
+      (OUTAGES.includes(next.code) || (run.model !== given.model && !isBudgetError(next)))
+    ) {
       run = takenOver(run, next);
       next = await prepareRound(run);
     }
     if (signal.aborted) return endRun(run, current, cancelled);
-    if ("code" in next) return endRun(run, current, { status: "failed", text: "", error: next });
-    await playRound(run, next);
+    const error = "code" in next ? next : await playRound(run, next);
+    if (error && signal.aborted) return endRun(run, current, cancelled);
+    if (error)
+      return endRun(run, current, { status: isBudgetError(error) ? "over-budget" : "failed", text: "", error });
   }
 }
 

@@ -110,7 +110,7 @@ function answerOf(run: RunState): string {
   const message = last && finishMessage(last);
   if (message) return message;
   const isSplit = ({ end, calls }: RoundState) =>
-    calls.length === 0 && (end?.stop === "length" || end?.stop === "paused");
+    calls.length === 0 && ["length", "paused", "over-budget"].includes(end?.stop ?? "");
   const start = rounds.findLastIndex((round) => round !== last && !isSplit(round)) + 1;
   const pieces = rounds.slice(start).map((round) => round.end?.prose ?? "");
   return pieces.join("").trim();

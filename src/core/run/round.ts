@@ -4,6 +4,8 @@ import { messageOf } from "../errors.ts";
 import type { RoundState } from "../journal/entities.ts";
 import type { RoundStop, RunError } from "../journal/records.ts";
 import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
+import { needOf, outputLimit } from "../spend/budget.ts";
+import { charged } from "../spend/charge.ts";
 import { weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";
 import { ResponseReader } from "./response.ts";
@@ -18,21 +20,32 @@ interface Stop {
   error?: RunError;
 }
 
-/** One model request, from its receipts until its lane has drained. */
-export async function playRound(run: RunContext, { receipts, trimmed, maxOutputTokens }: NextRound): Promise<void> {
+/** One model request, from its receipts until its lane has drained. Gives the reason if no budget has room for it. */
+export async function playRound(run: RunContext, next: NextRound): Promise<RunError | undefined> {
+  const { receipts, trimmed } = next;
   const { journal, model, reasoningEffort } = run;
   const { state } = journal;
   const history = requestFor(state);
   addRound(history.messages, [...receipts, ...state.inputs], []);
   const facts = { round: state.rounds.length + 1, estimate: estimateInputTokens(history), trimmed };
-  journal.record({ type: "round.started", facts, content: { receipts } });
-  await journal.commit();
+  const need = needOf(run, facts.estimate, next.maxOutputTokens);
+  const refusal = await run.budget.reserve(run, need, ({ allowance, ledger }) => {
+    journal.record({
+      type: "round.started",
+      facts: { ...facts, price: need.price, allowance },
+      content: { receipts },
+      ledger,
+    });
+  });
+  if (refusal) return refusal;
   const round = state.round as RoundState;
+  const maxOutputTokens = outputLimit(next.maxOutputTokens, need, round.allowance);
   const providerTools = run.providerTools.filter(({ kind }) => model.providerTools?.includes(kind));
   const request = { ...history, maxOutputTokens, reasoningEffort, ...(providerTools.length > 0 && { providerTools }) };
 
   const response = new Response(run, round, request);
   await drainUntilCancelled(run, response.lane, () => response.read()).finally(() => response.stop({ stop: "cut" }));
+  return undefined;
 }
 
 /** Drains a lane while `fill` feeds it. A cancel cuts it: the running call finishes, and no other starts. */
@@ -161,6 +174,8 @@ class Response {
   private count(text: string): void {
     this.output.characters += text.length;
     this.output.tokens += weighTokens(text);
+    // The request carries the limit too, but not every provider keeps to it.
+    if (this.output.tokens > (this.round.allowance ?? Infinity)) this.stop({ stop: "over-budget" });
     const { maxResponseChars, maxCallsPerRound } = this.run.limits;
     if (this.output.characters > maxResponseChars) this.exceeded("maxResponseChars", `${maxResponseChars} characters`);
     if (this.round.calls.length > maxCallsPerRound) this.exceeded("maxCallsPerRound", `${maxCallsPerRound} calls`);
@@ -187,10 +202,12 @@ class Response {
 
   private windUp({ stop, raw, error }: Stop): void {
     const said = this.reader.finish(stop === "end");
+    const { charge, ledger } = charged(this.run, this.usage(stop), this.round.price);
     this.run.journal.record({
       type: "round.ended",
+      ledger,
       actor: "model",
-      facts: { round: this.round.number, stop, raw, usage: this.usage(stop), endsOnCall: this.reader.endsOnCall },
+      facts: { round: this.round.number, stop, raw, ...charge, endsOnCall: this.reader.endsOnCall },
       content: { said, prose: this.run.redactor.mask(this.reader.prose), error },
     });
     this.lane.close();

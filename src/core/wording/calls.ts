@@ -15,6 +15,7 @@ const skips: Record<CutCause, string> = {
 
 const endings: Partial<Record<RoundStop, string>> = {
   length: "the output limit was reached",
+  "over-budget": "the budget for this response ran out",
   cut: "the response was stopped",
   end: "it was never closed",
   silent: "the provider fell silent",

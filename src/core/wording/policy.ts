@@ -23,6 +23,8 @@ export const policyWords = {
   granted: (label: string) => `Already allowed: ${label}.`,
   ruleFailed: (rule: string, cause: string) => `the rule ${rule} could not be evaluated: ${cause}.`,
   totalFailed: (total: string, cause: string) => `the total ${total} could not be counted: ${cause}.`,
+  quota: (tools: string, most: number, scope: string) =>
+    `the quota of ${most} calls of ${tools} for this ${scope} is used up. Do without, or tell the user.`,
   byHost: { ask: "The application asks about it.", deny: "the application forbids it." },
   authorizeFailed: (cause: string) => `the application's check failed: ${cause}`,
 };

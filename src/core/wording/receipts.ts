@@ -4,6 +4,7 @@ const brokenOff = "Your response broke off. Carry on from there, without repeati
 
 const stops: Partial<Record<RoundStop, string>> = {
   length: "Your response reached the output limit. Carry on from there.",
+  "over-budget": brokenOff,
   interrupted: brokenOff,
   silent: brokenOff,
   crashed: brokenOff,

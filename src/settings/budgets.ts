@@ -1,0 +1,51 @@
+import type { Price, Rates } from "../core/price.ts";
+import { type Quota, SCOPES, type SpendLimit } from "../core/spend/budget.ts";
+import { nameMatcher } from "../policy/globs.ts";
+import type { Field } from "./field.ts";
+
+const RATES = ["input", "output", "cacheRead", "cacheWrite"] as const;
+
+/** One layer's budgets. Every layer's hold, so none can raise another's. */
+export interface Budgets {
+  limits: SpendLimit[];
+  quotas: Quota[];
+}
+
+export function readBudgets(field: Field | undefined): Budgets {
+  const budgets: Budgets = { limits: [], quotas: [] };
+  const scopes = field?.keys(SCOPES) ?? {};
+  for (const scope of SCOPES) {
+    const { tokens, cost, calls } = scopes[scope]?.keys(["tokens", "cost", "calls"]) ?? {};
+    const code = "budget";
+    if (tokens) budgets.limits.push({ scope, code, measure: "tokens", most: tokens.whole(), source: tokens.place });
+    if (cost) budgets.limits.push({ scope, code, measure: "cost", most: cost.dollars(), source: cost.place });
+    for (const [tools, most] of calls?.entries() ?? []) {
+      budgets.quotas.push({ scope, tools, covers: nameMatcher([tools]), most: most.whole() });
+    }
+  }
+  return budgets;
+}
+
+export function readPrices(field: Field): Record<string, Price> {
+  const entries = field.value === null ? [] : field.entries();
+  return Object.fromEntries(
+    entries.map(([model, price]): [string, Price] => {
+      if (!/^[^/\s]+\/\S+$/.test(model)) price.fail(`${JSON.stringify(model)} is not provider/model.`);
+      const { above } = price.keys([...RATES, "above"]);
+      if (!above) return [model, ratesIn(price)];
+      const tokens = above.keys([...RATES, "tokens"]).tokens?.whole() ?? above.fail("above needs tokens.");
+      return [model, { ...ratesIn(price), above: { ...ratesIn(above), tokens } }];
+    }),
+  );
+}
+
+function ratesIn(field: Field): Rates {
+  const { input, output, cacheRead, cacheWrite } = Object.fromEntries(field.entries());
+  if (!input || !output) return field.fail("a price needs input and output, in dollars for a million tokens.");
+  return {
+    input: input.dollars(),
+    output: output.dollars(),
+    ...(cacheRead && { cacheRead: cacheRead.dollars() }),
+    ...(cacheWrite && { cacheWrite: cacheWrite.dollars() }),
+  };
+}
