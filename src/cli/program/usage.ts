@@ -1,3 +1,23 @@
-import type { Definer } from "./definer.ts";
+import { Option } from "commander";
+import { addCommand, type Definer } from "./definer.ts";
+import { reportOptions } from "./options.ts";
 
-export function defineUsage(_definer: Definer): void {}
+const EXAMPLES = `
+Examples:
+  legato usage --since 7d
+  legato usage --by day,model --since 2026-12-01
+  legato usage --by tool --session <session>`;
+
+export function defineUsage({ program, host, exit }: Definer): void {
+  addCommand(program, "usage", "report tokens and cost", [
+    new Option("--by <groups>", "session, day, model, tool or user, or several with commas").default("day"),
+    new Option("--since <time>", "a day or time in UTC, or an age such as 7d"),
+    new Option("--until <time>", "likewise; only what came before it counts"),
+    new Option("--session <id>", "only this session"),
+    new Option("--user <name>", "only this user's runs"),
+    new Option("-C, --dir <folder>", "only this workspace"),
+    ...reportOptions(),
+  ])
+    .addHelpText("after", EXAMPLES)
+    .action(async (flags) => exit(await (await import("../commands/usage.ts")).usage(host, flags)));
+}
