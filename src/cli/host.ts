@@ -1,9 +1,10 @@
 import { styleText } from "node:util";
+import { padded, widthOf } from "./width.ts";
 
 /** What a command may use of the process. */
 export type Host = Pick<NodeJS.Process, "env" | "stdin" | "stdout" | "stderr" | "cwd" | "on" | "off" | "exit">;
 
-type Style = Parameters<typeof styleText>[0];
+export type Style = Parameters<typeof styleText>[0];
 
 /** One output stream. Whatever a model, tool or file wrote reaches the terminal as text, never as a command. */
 export class Screen {
@@ -13,14 +14,14 @@ export class Screen {
 
   constructor(
     private readonly stream: NodeJS.WriteStream,
-    env: Host["env"],
+    private readonly env: Host["env"],
   ) {
     this.isTerminal = Boolean(stream.isTTY) && env.TERM !== "dumb";
     this.coloured = this.isTerminal && !env.NO_COLOR;
   }
 
   get columns(): number {
-    return this.stream.columns || 80;
+    return this.stream.columns || Math.min(Math.max(Math.floor(Number(this.env.COLUMNS)) || 80, 20), 500);
   }
 
   write(text: string, style?: Style): void {
@@ -55,14 +56,13 @@ export class Screen {
   }
 
   /** Columns are padded to their widest cell; the last is left as it is. */
-  table(rows: string[][], alignRight = false): void {
+  table(given: string[][], alignRight = false): void {
+    const rows = given.map((row) => row.map(inert));
     const widths = (rows[0] ?? []).map((_cell, column) =>
-      rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+      rows.reduce((most, row) => Math.max(most, widthOf(row[column] ?? "")), 0),
     );
     for (const [index, row] of rows.entries()) {
-      const cells = row.map((cell, column) =>
-        alignRight && column > 0 ? cell.padStart(widths[column] ?? 0) : cell.padEnd(widths[column] ?? 0),
-      );
+      const cells = row.map((cell, column) => padded(cell, widths[column] ?? 0, alignRight && column > 0));
       this.line(cells.join("  ").trimEnd(), index === 0 ? "bold" : undefined);
     }
   }
@@ -73,7 +73,7 @@ export function screensOf(host: Host) {
 }
 
 /** Control and direction characters are shown rather than dropped, so that a diff hides nothing from an approver. */
-function inert(text: string): string {
+export function inert(text: string): string {
   return text.replace(/\r\n|[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, (found) => {
     const code = found.charCodeAt(0);
     if (found === "\r\n") return "\n";

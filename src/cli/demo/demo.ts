@@ -159,7 +159,7 @@ function report(out: Screen, measured: Measured[], session: string, legato: stri
     ["Try next", ""],
     ["a real model", `DEEPSEEK_API_KEY=… ${legato} run -m deepseek/deepseek-chat -C <folder> "<task>"`],
     ["any chat, no key", `${legato} prompt    then    ${legato} apply -C <folder> reply.txt`],
-    ["this session's calls", `${legato} sessions ${session}`],
+    ["this run's timeline", `${legato} show ${session}    (--html writes it as a page)`],
     ["undo it", `${legato} rollback ${session}`],
   ]);
 }

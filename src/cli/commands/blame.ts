@@ -1,0 +1,73 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, relative, resolve, sep } from "node:path";
+import { LegatoError, ToolError } from "../../core/errors.ts";
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { Secrets } from "../../core/secrets.ts";
+import type { Store } from "../../core/store.ts";
+import type { Blobs } from "../../core/workspace.ts";
+import { type BlameQuestion, blameOf } from "../../insight/blame/index.ts";
+import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
+import { type Host, screensOf } from "../host.ts";
+import { type PlaceFlags, withStore } from "../place.ts";
+import { printBlame, printCauses } from "../trace/blame.ts";
+import { chosenTrace, reportDamage } from "../trace/opening.ts";
+import { Sheet } from "../trace/sheet.ts";
+
+export async function blame(host: Host, target: string | undefined, flags: PlaceFlags): Promise<number> {
+  if ((target === undefined) === (flags.session === undefined) || target === "")
+    throw new LegatoError("usage", "Give either a path, as in `legato blame notes.md:12`, or --session <id>.");
+  const { out } = screensOf(host);
+  return withStore(host, flags, async (store) => {
+    if (target === undefined) {
+      const { trace } = await chosenTrace(host, store, flags);
+      const runs = trace.runs.map(({ run, status, cause = null }) => ({ run, status, cause }));
+      if (flags.json) out.json({ session: trace.session, runs });
+      else printCauses(new Sheet(out), trace.runs);
+      return reportDamage(host, trace);
+    }
+    const { file, line } = located(resolve(host.cwd(), flags.dir ?? "", target));
+    const workspace = flags.dir === undefined ? await workspaceAround(store, file) : openWorkspace(flags.dir);
+    const question = { tenant: DEFAULT_TENANT, workspace: workspace.id, line, secrets: new Secrets(host.env) };
+    const found = await blameOf(store, { ...question, ...standing(workspace, file) });
+    if (flags.json) out.json(found);
+    else printBlame(new Sheet(out), found);
+    return 0;
+  });
+}
+
+/** A file may itself be named like a line. */
+function located(target: string): { file: string; line?: number } {
+  const [, file, digits] = /^(.+):(\d+)$/s.exec(target) ?? [];
+  if (file === undefined || existsSync(target)) return { file: target };
+  if (Number(digits) < 1) throw new LegatoError("usage", "Lines are counted from 1.");
+  return { file, line: Number(digits) };
+}
+
+/** The nearest folder above a file in which a session has run. */
+async function workspaceAround(store: Store, file: string): Promise<FileWorkspace> {
+  for (let [folder, below] = [dirname(file), file]; folder !== below; [folder, below] = [dirname(folder), folder]) {
+    const workspace = existsSync(`${folder}${sep}`) ? openWorkspace(folder) : undefined;
+    const found =
+      workspace && (await store.listSessions({ tenant: DEFAULT_TENANT, workspace: workspace.id, limit: 1 }));
+    if (workspace && found?.length) return workspace;
+  }
+  throw new LegatoError("usage", `No session has run in a folder that holds ${file}. \`legato sessions\` lists them.`);
+}
+
+function standing(workspace: FileWorkspace, file: string): Pick<BlameQuestion, "path" | "current"> {
+  try {
+    const path = workspace.resolve(relative(workspace.root, withRealFolders(file)) || ".", "read");
+    const blobs: Blobs = new Map();
+    const entry = workspace.entry(path, blobs);
+    return { path, current: { entry, bytes: entry?.kind === "file" ? blobs.get(entry.hash) : undefined } };
+  } catch (error) {
+    throw error instanceof ToolError ? new LegatoError("usage", error.message) : error;
+  }
+}
+
+/** The workspace's root is a real path, while the user may have come through a link to it. */
+function withRealFolders(file: string): string {
+  let folder = dirname(file);
+  while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
+  return resolve(realpathSync(folder), relative(folder, file));
+}

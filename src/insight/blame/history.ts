@@ -1,0 +1,55 @@
+import type { SessionInfo, Store } from "../../core/store.ts";
+import { type FileChange, sameEntry } from "../../core/workspace.ts";
+import { scanSessions } from "../scanning.ts";
+import { sourceOf } from "../trace/diffs.ts";
+
+/** A change that some record set out to make. Whether it was made is for that session's trace to say. */
+export interface Revision {
+  session: string;
+  /** The record that holds it, or that accepted it. */
+  seq: number;
+  at: number;
+  change: FileChange;
+  movedFrom?: string;
+  /** Absent for a rollback, and for an accepted dry run whose calls are lost. */
+  call?: string;
+  /** It was noted after a tool had made it, so it stands even if that call failed. */
+  observed: boolean;
+  /** A dry run staged it, and this person accepted it. */
+  acceptedBy?: string;
+}
+
+const TYPES = ["call.started", "call.settled", "undo.started", "review.started"] as const;
+
+/** Every change to a path that these sessions recorded, the newest first. */
+export async function historyOf(store: Store, sessions: SessionInfo[], path: string): Promise<Revision[]> {
+  const history: Revision[] = [];
+  const staged = new Map<string, Revision[]>();
+  for await (const batch of scanSessions(store, sessions.toReversed(), [...TYPES], path)) {
+    for (const record of batch) {
+      const { session, seq, time: at } = record;
+      const changes = (record.type === "call.started" ? record.facts.plan : record.facts)?.changes ?? [];
+      const change = changes.find((candidate) => candidate.path === path);
+      const call = "call" in record.facts ? record.facts.call : undefined;
+      const observed = record.type === "call.settled";
+      const revision = change && { session, seq, at, change, call, observed, movedFrom: sourceOf(change, changes) };
+      const waiting = staged.get(session) ?? [];
+
+      if (record.type === "review.started") {
+        staged.delete(session);
+        if (revision) history.push(...accepted({ ...revision, acceptedBy: record.actor }, waiting));
+      } else if (revision && record.type === "call.started" && record.facts.plan?.onLayer) {
+        waiting.push(revision);
+        staged.set(session, waiting);
+      } else if (revision) history.push(revision);
+    }
+  }
+  return history.sort((a, b) => a.at - b.at).reverse();
+}
+
+/** An accepted change stands for the staged calls that led to it, as if they had all been made just then. */
+function accepted(review: Revision, staged: Revision[]): Revision[] {
+  const { seq, at, acceptedBy } = review;
+  const last = staged.findLastIndex(({ change }) => sameEntry(change.after, review.change.after));
+  return last < 0 ? [review] : staged.slice(0, last + 1).map((revision) => ({ ...revision, seq, at, acceptedBy }));
+}
