@@ -9,7 +9,7 @@ export interface SessionKey {
 export interface SessionInfo extends SessionKey {
   workspace: { id: string; root: string } | null;
   createdAt: number;
-  /** The time of the last record. */
+  /** The time of the last record, other than a tombstone. */
   updatedAt: number;
   /** The last record's number; 0 while there is none. */
   seq: number;
@@ -90,6 +90,24 @@ export interface Inspection {
   problems: Damage[];
 }
 
+/** A stretch of an inspection. Each record has its envelope: the stored text whose SHA-256 is its hash. */
+export interface ChainPage extends Inspection {
+  records: (StoredRecord & { envelope: string })[];
+}
+
+/** The type of the record that ends an erased session. Only `erase` writes it. */
+export const TOMBSTONE = "session.erased";
+
+export interface Erasure {
+  tenant: string;
+  time: number;
+  actor: string;
+  /** Each session, with the facts of its tombstone. */
+  sessions: { session: string; facts: object }[];
+  /** Then rewrite the database's files, so that no deleted byte is left in them. Other writers wait for it. */
+  rewrite: boolean;
+}
+
 export interface StoreSize {
   /** One tenant's records, content and blobs. It falls as soon as they are deleted or reclaimed. */
   storedBytes: number;
@@ -97,13 +115,16 @@ export interface StoreSize {
   diskBytes: number;
 }
 
-/** Every method rejects with a LegatoError, and with `unknown-session` if it needs a session that is not there. */
+/**
+ * Every method rejects with a LegatoError, and with `unknown-session` if it needs a session that is not there.
+ * `acquire`, `read` and `lastRecord` reject with `session-erased` if its content was erased.
+ */
 export interface Store {
   /** Does nothing if the session exists. Returns it as stored. */
   createSession(key: SessionKey, workspace: SessionInfo["workspace"], time: number): Promise<SessionInfo>;
   findSession(key: SessionKey): Promise<SessionInfo | undefined>;
-  /** The most recently written first. */
-  listSessions(filter: { tenant: string; workspace?: string; limit?: number }): Promise<SessionInfo[]>;
+  /** The most recently written first. `erased: false` leaves out those that were erased. */
+  listSessions(filter: { tenant: string; workspace?: string; erased?: false; limit?: number }): Promise<SessionInfo[]>;
 
   /** Rejects with `session-busy`, naming the holder, unless that holder is dead or its lease ran out. */
   acquire(key: SessionKey): Promise<Lease>;
@@ -115,10 +136,7 @@ export interface Store {
    */
   append(lease: Lease, expectedSeq: number, records: NewRecord[]): Promise<void>;
 
-  /**
-   * Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. Rejects with
-   * `session-erased` if the session's content was erased.
-   */
+  /** Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. */
   read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
   /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */
   readBlob(tenant: string, hash: string): Promise<Uint8Array | undefined>;
@@ -128,6 +146,8 @@ export interface Store {
   scan(filter: ScanFilter): Promise<ScannedRecord[]>;
   /** Like `read`, but it goes on past damage, checks the blobs too, and gives an erased session's facts. */
   inspect(key: SessionKey): Promise<Inspection>;
+  /** `inspect`, a page at a time. Rejects with `session-erased` if the session is erased between two pages. */
+  chain(key: SessionKey): AsyncIterable<ChainPage>;
   /** The rows of this name that were written at `since` or later, oldest first. */
   readLedger(tenant: string, name: string, since?: number): Promise<LedgerEntry[]>;
 
@@ -142,6 +162,11 @@ export interface Store {
   deleteSession(key: SessionKey): Promise<{ records: number }>;
   /** Removes expired ledger rows, and content and blobs that no record refers to. Others may append meanwhile. */
   reclaim(tenant: string): Promise<{ contents: number; bytes: number }>;
+  /**
+   * Ends each session with a tombstone, unless it has one, and deletes its ledger rows that hold text, and the content
+   * and blobs that no unerased record uses. All or nothing: rejects with `session-busy` while someone holds one.
+   */
+  erase(erasure: Erasure): Promise<{ contents: number; bytes: number }>;
   size(tenant: string): Promise<StoreSize>;
 
   /** Releases the leases that are still held. */

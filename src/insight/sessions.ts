@@ -8,7 +8,7 @@ import type { Outcome } from "../core/tool.ts";
 export interface SessionSummary {
   session: string;
   /** `unfinished` is a run that is going on now, or that a crash ended. */
-  status: RunStatus | "unfinished" | "rolled-back" | "damaged";
+  status: RunStatus | "unfinished" | "rolled-back" | "erased" | "damaged";
   workspace: string | null;
   createdAt: string;
   updatedAt: string;
@@ -34,8 +34,9 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
     const status = await statusAfter(store, info, last);
     return { ...summary, status, prompt: oneLine(started?.content.prompt ?? "", 200) };
   } catch (error) {
-    if (!(error instanceof LegatoError && error.code === "store-damaged")) throw error;
-    return { ...summary, status: "damaged", prompt: "" };
+    const code = error instanceof LegatoError ? error.code : undefined;
+    if (code !== "store-damaged" && code !== "session-erased") throw error;
+    return { ...summary, status: code === "session-erased" ? "erased" : "damaged", prompt: "" };
   }
 }
 
@@ -64,7 +65,7 @@ export async function detail(store: Store, info: SessionInfo): Promise<SessionDe
       calls.set(call, { call, tool, target: "", outcome: "unsettled", undone: false });
     } else if (record.type === "call.settled") {
       const { call, tool, outcome } = record.facts;
-      calls.set(call, { call, tool, target: record.content.target, outcome, undone: false });
+      calls.set(call, { call, tool, target: stored.erased ? "" : record.content.target, outcome, undone: false });
     } else if (record.type === "undo.started") reverting = record.facts.reverts !== undefined;
     else if (record.type === "undo.ended") {
       for (const call of record.facts.calls.flatMap((id) => calls.get(id) ?? [])) call.undone = !reverting;

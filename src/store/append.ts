@@ -1,8 +1,8 @@
 import { LegatoError } from "../core/errors.ts";
-import type { Lease, NewRecord } from "../core/store.ts";
+import { type Lease, type NewRecord, type SessionKey, TOMBSTONE } from "../core/store.ts";
 import { arrange, contentsLock, saveContents } from "./contents.ts";
 import { type Driver, insertRows, type Sql } from "./driver.ts";
-import { type Draft, detach, type Sealed, seal } from "./envelope.ts";
+import { type Draft, detach, type Sealed, seal, unfit } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { ledgerChanges, writeLedger } from "./ledger.ts";
 import { OF_SESSION } from "./sessions.ts";
@@ -14,6 +14,7 @@ export function append(
   expectedSeq: number,
   records: NewRecord[],
 ): Promise<void> {
+  if (records.some(({ type }) => type === TOMBSTONE)) throw unfit(TOMBSTONE, "only an erasure writes one");
   // Bodies are hashed and cut before the transaction, so that other writers do not wait for it.
   const { drafts, contents, blobs } = detach(records);
   const bodies = arrange(contents, blobs);
@@ -46,7 +47,7 @@ export function append(
   });
 }
 
-async function insertRecords(sql: Sql, { tenant, session }: Lease, sealed: Sealed[]): Promise<void> {
+export async function insertRecords(sql: Sql, { tenant, session }: SessionKey, sealed: Sealed[]): Promise<void> {
   await insertRows(
     sql,
     "legato_records (tenant, session, seq, type, content, hash, envelope)",

@@ -1,5 +1,5 @@
 import { digest } from "../core/digest.ts";
-import type { Damage, Inspection, SessionKey, StoredRecord } from "../core/store.ts";
+import type { Damage, SessionKey, StoredRecord } from "../core/store.ts";
 import { newerStore, type Place } from "./driver.ts";
 import { ENVELOPE_VERSION, type Envelope, unseal } from "./envelope.ts";
 
@@ -9,7 +9,20 @@ export interface RecordRow {
   type: string;
   hash: string;
   envelope: unknown;
+  content_hash: unknown;
   content: string | Buffer | null;
+}
+
+/** A valid record, with its envelope's text and the blobs that it keeps alive. */
+export interface Link {
+  record: StoredRecord;
+  text: string;
+  blobs: string[];
+}
+
+export interface Findings {
+  links: Link[];
+  problems: Damage[];
 }
 
 const PHRASES = { missing: "is missing", altered: "was altered", unreadable: "cannot be read" };
@@ -20,11 +33,11 @@ export function damage(seq: number, part: Damage["part"], fault: Damage["fault"]
 }
 
 /** Takes a session's rows in order, and sorts them into valid records and problems. */
-export class ChainCheck implements Inspection {
-  readonly records: StoredRecord[] = [];
-  readonly problems: Damage[] = [];
-  /** The blobs of the valid records, each with a record that uses it. */
-  readonly blobs: { seq: number; hash: string }[] = [];
+export class ChainCheck {
+  /** Whether anything that was taken so far held a problem. */
+  isDamaged = false;
+  private links: Link[] = [];
+  private problems: Damage[] = [];
   /** The latest row that is sound in itself. It counts once the next link has had its say. */
   private pending: { row: RecordRow; envelope: Envelope } | undefined;
 
@@ -33,7 +46,17 @@ export class ChainCheck implements Inspection {
     private readonly key: SessionKey,
     /** The last number accounted for. */
     public seq: number,
+    /** The number of the session's tombstone, if it has one. */
+    private readonly erasedBefore = 0,
   ) {}
+
+  /** What has been found since it was last asked. */
+  take(): Findings {
+    const { links, problems } = this;
+    this.isDamaged ||= problems.length > 0;
+    [this.links, this.problems] = [[], []];
+    return { links, problems };
+  }
 
   add(row: RecordRow): void {
     this.lose(row.seq - 1, "missing");
@@ -64,12 +87,14 @@ export class ChainCheck implements Inspection {
     const { row, envelope } = this.pending;
     this.pending = undefined;
     const { seq, type, time, actor, facts } = envelope;
-    if (link !== undefined && link !== row.hash) {
+    const isErased = seq < this.erasedBefore;
+    if ((link !== undefined && link !== row.hash) || row.content_hash !== (isErased ? null : envelope.content)) {
       this.problems.push(damage(seq, "record", "altered"));
       return;
     }
     const record: StoredRecord = { seq, hash: row.hash, type, time, actor, facts };
-    if (envelope.content !== null) {
+    if (isErased) record.erased = true;
+    else if (envelope.content !== null) {
       const json = String(row.content);
       if (digest(json) !== envelope.content) {
         this.problems.push(damage(seq, "content", row.content === null ? "missing" : "altered"));
@@ -77,8 +102,7 @@ export class ChainCheck implements Inspection {
       }
       record.content = JSON.parse(json);
     }
-    this.records.push(record);
-    for (const hash of envelope.blobs) this.blobs.push({ seq, hash });
+    this.links.push({ record, text: String(row.envelope), blobs: isErased ? [] : envelope.blobs });
   }
 
   private open(row: RecordRow): Envelope | undefined {

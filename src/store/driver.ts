@@ -30,6 +30,8 @@ export interface Dialect {
   forUpdate: string;
   /** Selects the `name` of every table that has to be Legato's. */
   listTables: string;
+  /** Its planner keeps sample values of each column, which would outlive an erasure. */
+  samplesValues?: boolean;
   /** The server's time in milliseconds, where there is a server. */
   serverTime?: string;
 }
@@ -53,6 +55,8 @@ export interface Driver extends Pick<Sql, "all"> {
   transaction<T>(durability: Durability, work: (sql: Transaction) => Promise<T>): Promise<T>;
   /** Gives free space back to the file system, where that is the store's job. */
   shrink(): Promise<void>;
+  /** Writes the files afresh, since a deleted row stays readable in them until its space is used again. */
+  rewrite(): Promise<void>;
   diskBytes(): Promise<number>;
   close(): Promise<void>;
 }
@@ -89,4 +93,13 @@ export function newerStore(place: Place, format: number): LegatoError {
 
 export function isDamage(error: unknown): error is LegatoError {
   return error instanceof LegatoError && error.code === "store-damaged";
+}
+
+export async function orUnreadable<T>(query: Promise<T>): Promise<T | "unreadable"> {
+  try {
+    return await query;
+  } catch (error) {
+    if (isDamage(error)) return "unreadable";
+    throw error;
+  }
 }

@@ -4,7 +4,7 @@ type Migration = (dialect: Dialect) => string[];
 
 /** Entry n turns format n into format n + 1. A released entry never changes, and none rewrites an envelope. */
 const MIGRATIONS: readonly Migration[] = [
-  ({ bytesType, compactTable }) => [
+  ({ bytesType, compactTable, samplesValues }) => [
     "CREATE TABLE legato_store (format BIGINT NOT NULL, fence_floor BIGINT NOT NULL)",
     "INSERT INTO legato_store (format, fence_floor) VALUES (0, 0)",
     `CREATE TABLE legato_sessions (
@@ -36,6 +36,13 @@ const MIGRATIONS: readonly Migration[] = [
       written_at BIGINT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, place BIGINT NOT NULL, expires_at BIGINT,
       PRIMARY KEY (tenant, name_hash, key_hash))`,
     "CREATE INDEX legato_ledger_by_time ON legato_ledger (tenant, name_hash, written_at)",
+    ...(samplesValues
+      ? [
+          "ALTER TABLE legato_contents ALTER bytes SET STATISTICS 0",
+          "ALTER TABLE legato_pieces ALTER bytes SET STATISTICS 0",
+          "ALTER TABLE legato_ledger ALTER entry SET STATISTICS 0",
+        ]
+      : []),
   ],
 ];
 

@@ -1,7 +1,7 @@
 import type { SessionKey, StoreSize } from "../core/store.ts";
 import { BYTE_TABLES, type ByteTable } from "./by-hash.ts";
 import { contentsLock, unusedPieces } from "./contents.ts";
-import type { Driver, Sql } from "./driver.ts";
+import type { Driver, Sql, Transaction } from "./driver.ts";
 import type { Leases } from "./leases.ts";
 import { removeExpired } from "./ledger.ts";
 import { OF_SESSION } from "./sessions.ts";
@@ -27,22 +27,27 @@ export async function reclaim(
   await driver.transaction("durable", (sql) => removeExpired(sql, tenant, now));
   const removed = await driver.transaction("durable", async (sql) => {
     await sql.lock(contentsLock(tenant), "exclusive");
-    const remove = (table: ByteTable, hashes: string[]) =>
-      sql.all<{ size: number }>(
-        // IS TRUE makes PostgreSQL go through the list once, however few rows it believes the table to have.
-        `DELETE FROM ${table} WHERE tenant = ? AND (hash IN (SELECT value FROM ${sql.dialect.jsonStrings})) IS TRUE
-         RETURNING length(bytes) AS size`,
-        tenant,
-        JSON.stringify(hashes),
-      );
-    const whole = await remove("legato_contents", await unreferenced(sql, "legato_contents", tenant));
-    const outlines = await remove("legato_outlines", await unreferenced(sql, "legato_outlines", tenant));
-    const pieces = await remove("legato_pieces", await unusedPieces(sql, tenant));
-    const bytes = [...whole, ...outlines, ...pieces].reduce((sum, { size }) => sum + size, 0);
-    return { contents: whole.length + outlines.length, bytes };
+    return removeUnused(sql, tenant);
   });
   await driver.shrink();
   return removed;
+}
+
+/** The caller must hold the tenant's contents lock alone. */
+export async function removeUnused(sql: Transaction, tenant: string): Promise<{ contents: number; bytes: number }> {
+  const remove = (table: ByteTable, hashes: string[]) =>
+    sql.all<{ size: number }>(
+      // IS TRUE makes PostgreSQL go through the list once, however few rows it believes the table to have.
+      `DELETE FROM ${table} WHERE tenant = ? AND (hash IN (SELECT value FROM ${sql.dialect.jsonStrings})) IS TRUE
+       RETURNING length(bytes) AS size`,
+      tenant,
+      JSON.stringify(hashes),
+    );
+  const whole = await remove("legato_contents", await unreferenced(sql, "legato_contents", tenant));
+  const outlines = await remove("legato_outlines", await unreferenced(sql, "legato_outlines", tenant));
+  const pieces = await remove("legato_pieces", await unusedPieces(sql, tenant));
+  const bytes = [...whole, ...outlines, ...pieces].reduce((sum, { size }) => sum + size, 0);
+  return { contents: whole.length + outlines.length, bytes };
 }
 
 async function unreferenced(sql: Sql, table: ByteTable, tenant: string): Promise<string[]> {

@@ -4,6 +4,7 @@ import { isObject } from "../core/json.ts";
 import type { Lease, SessionKey } from "../core/store.ts";
 import { type Driver, newerStore, type Sql } from "./driver.ts";
 import { FORMAT } from "./format.ts";
+import { refuseErased } from "./head.ts";
 import { type Holder, isDead, thisProcess } from "./holder.ts";
 import { OF_SESSION, unknownSession } from "./sessions.ts";
 
@@ -58,6 +59,7 @@ export class Leases {
   async acquire({ tenant, session }: SessionKey): Promise<Lease> {
     const lease = await this.driver.transaction("housekeeping", async (sql) => {
       const row = await this.lockFree(sql, { tenant, session });
+      await refuseErased(sql, row);
       const [store] = await sql.all<{ format: number; fence_floor: number }>(
         "SELECT format, fence_floor FROM legato_store",
       );

@@ -1,9 +1,10 @@
 import { digest } from "../core/digest.ts";
 import { LegatoError } from "../core/errors.ts";
 import { isObject, type Json } from "../core/json.ts";
-import type { Lease, LedgerEntry, NewRecord } from "../core/store.ts";
+import type { Lease, LedgerEntry, NewRecord, SessionKey } from "../core/store.ts";
 import { type Driver, damagedStore, insertRows, type Sql } from "./driver.ts";
 import { toJson, unfit } from "./envelope.ts";
+import { OF_SESSION } from "./sessions.ts";
 
 const LONGEST_TEXT = 4096;
 
@@ -86,6 +87,23 @@ export async function readLedger(driver: Driver, tenant: string, name: string, s
 
 export async function removeExpired(sql: Sql, tenant: string, now: number): Promise<void> {
   await sql.run("DELETE FROM legato_ledger WHERE tenant = ? AND expires_at <= ?", tenant, wholeTime(now));
+}
+
+/** Amounts stay, since erasing a session must not buy room under a limit. */
+export async function removeTexts(sql: Sql, { tenant, session }: SessionKey): Promise<void> {
+  const rows = await sql.all<{ name_hash: string; key_hash: string; entry: string }>(
+    `SELECT name_hash, key_hash, entry FROM legato_ledger WHERE ${OF_SESSION}`,
+    tenant,
+    session,
+  );
+  const remove = `DELETE FROM legato_ledger WHERE ${OF_SESSION} AND name_hash = ? AND key_hash = ?`;
+  for (const { name_hash, key_hash, entry } of rows) {
+    if (holdsText(parseEntry(entry)?.value ?? entry)) await sql.run(remove, tenant, session, name_hash, key_hash);
+  }
+}
+
+function holdsText(value: Json): boolean {
+  return typeof value === "object" && value !== null ? Object.values(value).some(holdsText) : typeof value === "string";
 }
 
 function parseEntry(text: string): Pick<LedgerEntry, "key" | "value"> | undefined {

@@ -58,6 +58,7 @@ class PostgresDriver implements Driver {
     forUpdate: "FOR UPDATE",
     listTables:
       "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema() AND starts_with(tablename, 'legato_')",
+    samplesValues: true,
     serverTime: "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)",
   };
   private readonly statements = new Map<string, { name: string; text: string }>();
@@ -99,6 +100,18 @@ class PostgresDriver implements Driver {
 
   /** Autovacuum makes the space reusable. */
   async shrink(): Promise<void> {}
+
+  async rewrite(): Promise<void> {
+    for (const table of ["legato_contents", "legato_pieces", "legato_ledger"]) {
+      const fileOf = async () =>
+        (await this.all<{ file: string }>(`SELECT pg_relation_filepath('${table}') AS file`))[0]?.file;
+      const before = await fileOf();
+      await this.run("durable", `VACUUM FULL ${table}`);
+      // For anyone but its owner, the server skips a table with only a warning.
+      if ((await fileOf()) === before)
+        throw unavailableStore(this.place, `this user may not rewrite ${table}`, "Connect as its owner");
+    }
+  }
 
   async diskBytes(): Promise<number> {
     const [row] = await this.all<{ size: number }>(

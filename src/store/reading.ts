@@ -1,32 +1,27 @@
-import type { Damage, Inspection, SessionKey, StoredRecord } from "../core/store.ts";
-import { ChainCheck, damage, type RecordRow } from "./chain.ts";
-import { fetchBlob } from "./contents.ts";
-import { type Driver, damagedStore, isDamage } from "./driver.ts";
-import { OF_SESSION, unknownSession } from "./sessions.ts";
+import { LegatoError } from "../core/errors.ts";
+import type { SessionKey, StoredRecord } from "../core/store.ts";
+import { ChainCheck, damage, type Findings, type RecordRow } from "./chain.ts";
+import { type Driver, damagedStore, orUnreadable } from "./driver.ts";
+import { erasedSession, fetchHead, type Head, refuseErased } from "./head.ts";
+import { OF_SESSION } from "./sessions.ts";
 
 /** Records are fetched this many at a time, so that a long read does not hold up other sessions' writes. */
 const PAGE_RECORDS = 1000;
 const LONGEST_PACKED_BYTES = 65_536;
 
 export async function read(driver: Driver, key: SessionKey, afterSeq: number): Promise<StoredRecord[]> {
-  return intact(driver, key, await walk(driver, key, afterSeq, "stop"));
-}
-
-export async function inspect(driver: Driver, key: SessionKey): Promise<Inspection> {
-  const { records, problems, blobs } = await walk(driver, key, 0, "go on");
-  const faults = new Map<string, Damage["fault"] | undefined>();
-  for (const { seq, hash } of blobs) {
-    if (!faults.has(hash)) {
-      const blob = await orUnreadable(fetchBlob(driver, key.tenant, hash));
-      faults.set(hash, typeof blob === "string" ? blob : undefined);
-    }
-    const fault = faults.get(hash);
-    if (fault) problems.push(damage(seq, "blob", fault, hash));
+  const head = await fetchHead(driver, key);
+  if (head.isErased) throw erasedSession(key);
+  const records: StoredRecord[] = [];
+  for await (const page of walk(driver, key, head, afterSeq)) {
+    if (page.problems.length > 0) await checkUnchanged(driver, key, head);
+    records.push(...intact(driver, key, page));
   }
-  return { records, problems: problems.sort((a, b) => a.seq - b.seq) };
+  return records;
 }
 
 export async function lastRecord(driver: Driver, key: SessionKey, types: string[]): Promise<StoredRecord | undefined> {
+  await refuseErased(driver, key);
   let seq = 0;
   for (const type of types) {
     const select = `SELECT max(seq) AS seq FROM legato_records WHERE ${OF_SESSION} AND type = ?`;
@@ -37,20 +32,20 @@ export async function lastRecord(driver: Driver, key: SessionKey, types: string[
   const check = new ChainCheck(driver.place, key, seq - 1);
   for (const row of await fetchRows(driver, key, seq - 1, seq)) check.add(row);
   check.settle(undefined);
-  return intact(driver, key, check)[0];
+  return intact(driver, key, check.take())[0];
 }
 
-function intact(driver: Driver, key: SessionKey, { records, problems: [problem] }: Inspection): StoredRecord[] {
+function intact(driver: Driver, key: SessionKey, { links, problems: [problem] }: Findings): StoredRecord[] {
   if (problem) throw damagedStore(driver.place, `is damaged in session ${key.session}: ${problem.message}`);
-  return records;
+  return links.map(({ record }) => record);
 }
 
-/** Checks the chain up to the head as it is now. Records never change, so this needs no snapshot. */
-async function walk(driver: Driver, key: SessionKey, afterSeq: number, onDamage: "stop" | "go on") {
-  const { seq: headSeq, head } = await fetchHead(driver, key);
-  const check = new ChainCheck(driver.place, key, afterSeq);
+/** Checks the chain up to this head. Envelopes never change, so this needs no snapshot. */
+export async function* walk(driver: Driver, key: SessionKey, head: Head, afterSeq: number): AsyncGenerator<Findings> {
+  const headSeq = head.seq;
+  const check = new ChainCheck(driver.place, key, afterSeq, head.isErased ? headSeq : 0);
   let pageRecords = PAGE_RECORDS;
-  while (check.seq < headSeq && (onDamage === "go on" || check.problems.length === 0)) {
+  while (check.seq < headSeq) {
     const from = check.seq;
     const rows = await orUnreadable(fetchRows(driver, key, from, headSeq, pageRecords));
     if (rows === "unreadable") {
@@ -62,32 +57,28 @@ async function walk(driver: Driver, key: SessionKey, afterSeq: number, onDamage:
     for (const row of rows) if (row.seq > check.seq && row.seq <= headSeq) check.add(row);
     if (check.seq === from) check.lose(headSeq, "missing");
     pageRecords = Math.min(pageRecords * 2, PAGE_RECORDS);
+    if (check.seq < headSeq) yield check.take();
   }
-  check.settle(check.seq === headSeq ? head : undefined);
+  check.settle(check.seq === headSeq ? head.hash : undefined);
 
-  if (check.problems.length > 0) {
-    // A session that was deleted meanwhile is gone, not damaged.
-    await fetchHead(driver, key);
-  } else {
-    const stray = await fetchBeyondHead(driver, key);
-    if (stray)
-      check.problems.push({ ...damage(stray, "record", "altered"), message: `record ${stray} is past the head` });
+  const last = check.take();
+  const stray = check.isDamaged ? undefined : await fetchStray(driver, key);
+  if (stray !== undefined) {
+    const message = `record ${stray} is ${stray < 1 ? "before the first" : "past the head"}`;
+    last.problems.push({ ...damage(stray, "record", "altered"), message });
   }
-  return check;
+  yield last;
 }
 
-async function fetchHead(driver: Driver, key: SessionKey): Promise<{ seq: number; head: string | null }> {
-  const select = `SELECT seq, head FROM legato_sessions WHERE ${OF_SESSION}`;
-  const [row] = await driver.all<{ seq: number; head: string | null }>(select, key.tenant, key.session);
-  if (!row) throw unknownSession(key);
-  if (!Number.isInteger(row.seq) || row.seq < 0 || (row.seq === 0) !== (row.head === null)) {
-    throw damagedStore(driver.place, `is damaged in session ${key.session}: its head is garbled`);
-  }
-  return row;
+/** Asked before damage is reported: a session that was deleted or erased meanwhile is not damaged. */
+export async function checkUnchanged(driver: Driver, key: SessionKey, before: Head): Promise<void> {
+  const { isErased } = await fetchHead(driver, key);
+  if (isErased && !before.isErased)
+    throw new LegatoError("session-erased", `Session ${key.session} was erased while it was being read. Try again.`);
 }
 
 async function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {
-  const select = `SELECT seq, type, r.hash AS hash, envelope, ${driver.dialect.jsonBytes} AS content
+  const select = `SELECT seq, type, r.hash AS hash, envelope, r.content AS content_hash, ${driver.dialect.jsonBytes} AS content
      FROM legato_records AS r LEFT JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
      WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`;
   const values = [key.tenant, key.session, afterSeq, lastSeq, limit];
@@ -95,42 +86,42 @@ async function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, last
   return packed ?? driver.all<RecordRow>(select, ...values);
 }
 
-/** The rows as five lines each, since JSON text has no line breaks. Nothing, if one is too long or garbled for that. */
+/** The rows as six lines each, since JSON text has no line breaks. Nothing, if one is too long or garbled for that. */
 async function fetchPacked(driver: Driver, select: string, values: (string | number)[]) {
-  const fields = ["seq", "type", "hash", "envelope", "ifnull(content, '')"].join(" || char(10) || ");
+  const fields = ["seq", "type", "hash", "envelope", "ifnull('#' || content_hash, '')", "ifnull(content, '')"].join(
+    " || char(10) || ",
+  );
+  // Packing would turn a blob into the same text, though no query on that column finds it.
+  const isText = "'blob' NOT IN (typeof(type), typeof(hash), typeof(envelope), typeof(content_hash))";
   const fits = `length(CAST(envelope AS BLOB)) + ifnull(length(CAST(content AS BLOB)), 0) < ${LONGEST_PACKED_BYTES}`;
   const [page] = await driver.all<{ size: number; bytes: Uint8Array | null }>(
-    `SELECT count(*) AS size, CAST(group_concat(iif(${fits}, ${fields}, NULL), char(10)) AS BLOB) AS bytes
+    `SELECT count(*) AS size, CAST(group_concat(iif(${fits} AND ${isText}, ${fields}, NULL), char(10)) AS BLOB) AS bytes
      FROM (${select})`,
     ...values,
   );
   const lines = page?.bytes ? new TextDecoder().decode(page.bytes).split("\n") : [];
-  if (lines.length !== 5 * (page?.size ?? 0)) return undefined;
+  if (lines.length !== 6 * (page?.size ?? 0)) return undefined;
   const rows: RecordRow[] = [];
-  for (let at = 0; at < lines.length; at += 5) {
-    const [seq, type = "", hash = "", envelope, content] = lines.slice(at, at + 5);
-    rows.push({ seq: Number(seq), type, hash, envelope, content: content || null });
+  for (let at = 0; at < lines.length; at += 6) {
+    const [seq, type = "", hash = "", envelope, marked, content] = lines.slice(at, at + 6);
+    rows.push({
+      seq: Number(seq),
+      type,
+      hash,
+      envelope,
+      content_hash: marked ? marked.slice(1) : null,
+      content: content || null,
+    });
   }
   return rows;
 }
 
-async function fetchBeyondHead(driver: Driver, { tenant, session }: SessionKey): Promise<number | undefined> {
+async function fetchStray(driver: Driver, { tenant, session }: SessionKey): Promise<number | undefined> {
+  const select = `SELECT seq FROM legato_records WHERE ${OF_SESSION}`;
   const [row] = await driver.all<{ seq: number }>(
-    `SELECT seq FROM legato_records WHERE ${OF_SESSION}
-     AND seq > (SELECT seq FROM legato_sessions WHERE ${OF_SESSION}) ORDER BY seq LIMIT 1`,
-    tenant,
-    session,
-    tenant,
-    session,
+    `${select} AND seq < 1
+     UNION ALL ${select} AND seq > (SELECT seq FROM legato_sessions WHERE ${OF_SESSION}) ORDER BY seq LIMIT 1`,
+    ...[tenant, session, tenant, session, tenant, session],
   );
   return row?.seq;
-}
-
-async function orUnreadable<T>(query: Promise<T>): Promise<T | "unreadable"> {
-  try {
-    return await query;
-  } catch (error) {
-    if (isDamage(error)) return "unreadable";
-    throw error;
-  }
 }

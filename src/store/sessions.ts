@@ -1,9 +1,13 @@
 import { LegatoError } from "../core/errors.ts";
-import type { SessionInfo, SessionKey, Store } from "../core/store.ts";
+import { type SessionInfo, type SessionKey, type Store, TOMBSTONE } from "../core/store.ts";
 import type { Driver } from "./driver.ts";
 
 /** The condition that picks one session's rows, in any table. */
 export const OF_SESSION = "tenant = ? AND session = ?";
+
+/** The condition that record `r` is the tombstone at the head of a row of `legato_sessions`. */
+export const IS_TOMBSTONE = `r.tenant = legato_sessions.tenant AND r.session = legato_sessions.session
+  AND r.seq = legato_sessions.seq AND r.type = '${TOMBSTONE}'`;
 
 interface SessionRow extends SessionKey {
   workspace_id: string | null;
@@ -46,10 +50,11 @@ export async function findSession(sql: Pick<Driver, "all">, key: SessionKey): Pr
 
 export async function listSessions(
   driver: Driver,
-  { tenant, workspace, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
+  { tenant, workspace, erased, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
 ): Promise<SessionInfo[]> {
   const rows = await driver.all<SessionRow>(
     `${SELECT_INFO} WHERE tenant = ? ${workspace === undefined ? "" : "AND workspace_id = ?"}
+     ${erased === false ? `AND NOT EXISTS (SELECT 1 FROM legato_records AS r WHERE ${IS_TOMBSTONE})` : ""}
      ORDER BY updated_at DESC, created_at DESC, session DESC LIMIT ?`,
     tenant,
     ...(workspace === undefined ? [] : [workspace]),

@@ -4,11 +4,13 @@ import { oneLine } from "../core/text.ts";
 import { append } from "./append.ts";
 import { readBlob } from "./contents.ts";
 import type { Driver } from "./driver.ts";
+import { erase } from "./erasure.ts";
 import { migrate } from "./format.ts";
 import { deleteSession, reclaim, size } from "./garbage.ts";
+import { inspect, inspectPages } from "./inspection.ts";
 import { type LeaseOptions, Leases } from "./leases.ts";
 import { readLedger } from "./ledger.ts";
-import { inspect, lastRecord, read } from "./reading.ts";
+import { lastRecord, read } from "./reading.ts";
 import { scan } from "./scan.ts";
 import { createSession, findSession, listSessions } from "./sessions.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
@@ -80,6 +82,14 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     lastRecord: (key, types) => use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types)),
     scan: (filter) => use([filter.tenant], ({ driver }) => scan(driver, filter)),
     inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
+    async *chain(key) {
+      const pages = await use(namesOf(key), async ({ driver }) => inspectPages(driver, key));
+      for (;;) {
+        const page = await use([], () => pages.next());
+        if (page.done) return;
+        yield page.value;
+      }
+    },
     readLedger: (tenant, name, since = Number.NEGATIVE_INFINITY) =>
       use([tenant], ({ driver }) => readLedger(driver, tenant, name, since)),
 
@@ -88,6 +98,10 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
 
     deleteSession: (key) => use(namesOf(key), ({ driver, leases }) => deleteSession(driver, leases, key)),
     reclaim: (tenant) => use([tenant], ({ driver, leases }) => reclaim(driver, tenant, leases.clock.now())),
+    erase: (erasure) =>
+      use([erasure.tenant, ...erasure.sessions.map(({ session }) => session)], ({ driver, leases }) =>
+        erase(driver, leases, erasure),
+      ),
     size: (tenant) => use([tenant], ({ driver }) => size(driver, tenant)),
 
     close: () => (closing ??= close()),

@@ -120,6 +120,17 @@ class SqliteDriver implements Driver {
     await this.inTurn(() => this.exec("PRAGMA wal_checkpoint(TRUNCATE)"));
   }
 
+  async rewrite(): Promise<void> {
+    await this.run("durable", "VACUUM");
+    await this.inTurn(() =>
+      this.attempt(() => {
+        const [result] = this.prepared("PRAGMA wal_checkpoint(TRUNCATE)").all([]) as { busy: number }[];
+        // A checkpoint that a reader holds up says so in its result, and leaves the log as it was.
+        if (result?.busy) throw Object.assign(new Error("a reader still uses its log"), { errcode: CODE.busy });
+      }),
+    );
+  }
+
   diskBytes(): Promise<number> {
     return this.inTurn(async () => (await this.pragma("page_count")) * (await this.pragma("page_size")));
   }

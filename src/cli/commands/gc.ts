@@ -75,7 +75,7 @@ async function deleteUnlessHeld(store: Store, info: SessionInfo): Promise<boolea
 }
 
 /** A crash can leave temporary files in the workspace, and only the session knows where. */
-async function removeTemporaryFiles(store: Store, info: SessionInfo): Promise<void> {
+export async function removeTemporaryFiles(store: Store, info: SessionInfo): Promise<void> {
   try {
     const last = await store.lastRecord(info, [
       "run.started",
@@ -88,7 +88,7 @@ async function removeTemporaryFiles(store: Store, info: SessionInfo): Promise<vo
     const { hold } = wireSessions({ store, workspace: openWorkspace(info.workspace.root) });
     await hold(info.session, {}, async (session) => sweepLeftovers(session));
   } catch (error) {
-    // The session is running or damaged, or its workspace is gone: there is nothing that can safely be removed.
+    // The session is running, erased or damaged, or its workspace is gone: there is nothing that can safely be removed.
     const isExpected =
       error instanceof ToolError || (error instanceof LegatoError && error.code !== "store-unavailable");
     if (!isExpected) throw error;

@@ -1,0 +1,111 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { LegatoError } from "../../core/errors.ts";
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { listOf, oneLine, plural } from "../../core/text.ts";
+import {
+  checkReason,
+  type ErasurePlan,
+  type ErasureTarget,
+  erase,
+  type PlannedSession,
+  planErasure,
+} from "../../insight/audit/erase.ts";
+import { stateFolder } from "../../store/state-folder.ts";
+import type { Setting } from "../../workspace/sandbox/backend.ts";
+import { Scratch } from "../../workspace/sandbox/scratch.ts";
+import { type Host, type Screen, screensOf } from "../host.ts";
+import { localUser, type StoreFlags, withStore } from "../place.ts";
+import { removeTemporaryFiles } from "./gc.ts";
+
+interface EraseFlags extends StoreFlags {
+  session?: string;
+  user?: string;
+  shared?: boolean;
+  reason?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+  rewrite: boolean;
+}
+
+export async function eraseContent(host: Host, flags: EraseFlags): Promise<number> {
+  const target = targetOf(flags);
+  if (flags.reason === undefined && !flags.dryRun)
+    throw new LegatoError("usage", 'Say why with --reason, as in --reason "ticket 412", or look first with --dry-run.');
+  const reason = flags.dryRun ? "" : checkReason(flags.reason ?? "");
+  const { out, err } = screensOf(host);
+  return withStore(host, flags, async (store) => {
+    const plan = await planErasure(store, DEFAULT_TENANT, target);
+    const asks = !flags.yes && !flags.dryRun && plan.sessions.length > 0;
+    if (!flags.json || asks) showPlan(asks ? err : out, plan);
+    if (asks && !(await confirmed(host, err))) {
+      err.line("Nothing was erased.");
+      return 1;
+    }
+
+    let removed: Awaited<ReturnType<typeof erase>> | null = null;
+    if (!flags.dryRun && plan.sessions.length > 0) {
+      for (const { session } of plan.sessions) {
+        const info = await store.findSession({ tenant: DEFAULT_TENANT, session });
+        if (info) await removeTemporaryFiles(store, info);
+      }
+      await removeAbandonedSandboxes(host);
+      const request = { actor: localUser().user ?? "user", reason, time: Date.now(), rewrite: flags.rewrite };
+      removed = await erase(store, DEFAULT_TENANT, plan, request);
+    }
+    if (flags.json) out.json({ ...plan, removed });
+    else if (removed) {
+      const fresh = plan.sessions.filter(({ state }) => state !== "erased").length;
+      const files = removed.rewritten
+        ? "rewrote the database"
+        : "left them in the database's files, until you erase again without --no-rewrite";
+      out.line(`Erased ${plural(fresh, "session")}: deleted ${plural(removed.bytes, "byte")}, and ${files}.`);
+    }
+    // A script must not take a user for erased while some of their content is left, or their name is misspelt.
+    return flags.dryRun || (removed && plan.shared.length === 0) ? 0 : 1;
+  });
+}
+
+function targetOf({ session, user, shared }: EraseFlags): ErasureTarget {
+  if (session !== undefined) return { session };
+  if (user !== undefined) return { user, shared };
+  throw new LegatoError("usage", "Say what to erase, with --session <id> or --user <name>.");
+}
+
+function showPlan(screen: Screen, { user, sessions, shared }: ErasurePlan): void {
+  const rowOf = ({ session, state, records, users, awaitsApproval, grants, damage }: PlannedSession) => {
+    const notes = [
+      state === "erased" && "erased already",
+      state === "deleted" && "deleted already",
+      state === "unfinished" && (awaitsApproval ? "its parked calls will never run" : "its run can never be resumed"),
+      grants.length > 0 && `ends ${plural(grants.length, "standing grant")}`,
+      damage && `damaged: ${damage}`,
+    ];
+    return [session, String(records), oneLine(listOf(users), 60), notes.filter(Boolean).join("; ")];
+  };
+  if (sessions.length > 0) {
+    screen.table([["SESSION", "RECORDS", "USERS", "NOTES"], ...sessions.map(rowOf)]);
+    screen.line("Prompts, arguments, outputs and snapshots go for good, and with them resume, rollback and replay.");
+    screen.line("Names, paths, hashes, times and costs stay, as do the workspace's files and any backups.");
+  } else if (shared.length === 0) screen.line(`No session holds content of ${user}. Names must match exactly.`);
+  if (shared.length === 0) return;
+  const names = listOf(shared.map(({ session }) => session));
+  screen.line(`Left, since others ran in them too: ${names}. --shared erases those as well.`, "yellow");
+}
+
+async function confirmed({ stdin }: Host, screen: Screen): Promise<boolean> {
+  if (!stdin.isTTY) throw new LegatoError("usage", "There is no terminal to ask on. Add --yes to erase.");
+  screen.write("Erase? [y/N] ", "yellow");
+  for await (const line of createInterface({ input: stdin, terminal: false })) return /^y(es)?$/i.test(line.trim());
+  return false;
+}
+
+/** A killed run leaves what its command wrote in a sandbox folder. Opening a new one removes those of dead processes. */
+async function removeAbandonedSandboxes({ env }: Host): Promise<void> {
+  const home = stateFolder(env);
+  if (!existsSync(join(home, "sandbox"))) return;
+  const scratch = new Scratch({ stateFolder: home, workspace: { root: join(home, "no workspace") } } as Setting);
+  scratch.newFolder();
+  await scratch.close();
+}
