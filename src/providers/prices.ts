@@ -44,6 +44,17 @@ const anthropic: PriceList = {
   },
 };
 
+// The vendor's model pages give input and output. The cache rates are from two resellers that quote its list price:
+// https://docs.apiyi.com/news/claude-5-6-launch.md and https://docs.laozhang.ai/en/api-capabilities/claude-opus-5-6.
+const anthropicNewest: PriceList = {
+  asOf: "2026-12-22",
+  source: "https://platform.claude.com/docs/zh-CN/models/opus-5-6/overview",
+  models: {
+    "claude-opus-5-6": flat(4, 20, 0.2, 5),
+    "claude-sonnet-5-6": flat(2, 10, 0.1, 2.5),
+  },
+};
+
 const openai: PriceList = {
   ...CATALOGUE,
   models: {
@@ -164,7 +175,10 @@ const openrouter: PriceList = {
   ]),
 };
 
-const LISTS = new Map(Object.entries({ anthropic, openai, google, deepseek, glm, kimi, qwen, openrouter }));
+const LISTS: [provider: string, list: PriceList][] = [
+  ["anthropic", anthropicNewest],
+  ...Object.entries({ anthropic, openai, google, deepseek, glm, kimi, qwen, openrouter }),
+];
 const SNAPSHOT_DATE = /-20\d\d(-?)(0[1-9]|1[0-2])\1[0-3]\d$/;
 /** It never had the price of its family. */
 const ODD_SNAPSHOT = "gpt-4o-2024-05-13";
@@ -174,9 +188,9 @@ export function knownPrice(modelId: string, now = Date.now()): Price | undefined
   const [, provider = "", model = ""] = /^([^/]+)\/(.+)$/.exec(modelId) ?? [];
   // Ollama passes these on to its paid service.
   if (provider === "ollama") return /[:-]cloud$/.test(model) ? undefined : flat(0, 0);
-  const list = LISTS.get(provider);
-  if (!list || model === ODD_SNAPSHOT) return undefined;
-  const models = { ...list.models, ...(list.coming && now >= Date.parse(list.coming.from) && list.coming.models) };
+  if (model === ODD_SNAPSHOT) return undefined;
   const name = model.replace(SNAPSHOT_DATE, "");
-  return Object.hasOwn(models, name) ? models[name] : undefined;
+  const [, list] = LISTS.find(([owner, { models }]) => owner === provider && Object.hasOwn(models, name)) ?? [];
+  const isDue = list?.coming && now >= Date.parse(list.coming.from);
+  return (isDue ? list.coming?.models[name] : undefined) ?? list?.models[name];
 }
