@@ -5,6 +5,13 @@ export default defineConfig({
   target: "node20",
   fixedExtension: false,
   dts: true,
+  // The OpenTelemetry packages are large on disk, so the little that is used is bundled into a chunk loaded on demand.
+  deps: { onlyBundle: [/^@opentelemetry\//] },
+  // Their ES builds, from which unused code can be dropped.
+  inputOptions: {
+    resolve: { mainFields: ["module", "main"], conditionNames: ["module", "import", "node", "default"] },
+  },
+  copy: [{ from: "node_modules/@opentelemetry/api/LICENSE", rename: "opentelemetry.LICENSE" }],
   checks: { pluginTimings: false },
   logLevel: "warn",
 });

@@ -3,10 +3,11 @@ import { LegatoError } from "../core/errors.ts";
 import { DEFAULT_TENANT, findSession } from "../core/journal/session.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
+import { withTelemetry } from "../insight/telemetry/index.ts";
 import { defaultStore } from "../runtime/sessions.ts";
 import { postgresStore } from "../store/index.ts";
 import { openWorkspace } from "../workspace/index.ts";
-import type { Host } from "./host.ts";
+import { type Host, screensOf } from "./host.ts";
 
 export interface StoreFlags {
   databaseUrl?: string;
@@ -20,7 +21,8 @@ export interface PlaceFlags extends StoreFlags {
 }
 
 export async function withStore<Result>(host: Host, flags: StoreFlags, work: (store: Store) => Promise<Result>) {
-  const store = flags.databaseUrl ? postgresStore(flags.databaseUrl) : defaultStore(host.env);
+  const opened = flags.databaseUrl ? postgresStore(flags.databaseUrl) : defaultStore(host.env);
+  const store = withTelemetry(opened, host.env, { warn: (message) => screensOf(host).err.line(`legato: ${message}`) });
   try {
     return await work(store);
   } finally {
