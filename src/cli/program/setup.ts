@@ -1,9 +1,27 @@
 import { Option } from "commander";
 import { MODES } from "../../policy/modes.ts";
 import { addCommand, type Definer } from "./definer.ts";
-import { collect, mcpConfigOption } from "./options.ts";
+import { collect, mcpConfigOption, modelOptions, reportOptions } from "./options.ts";
+
+const DOCTOR_HELP = `
+Only the chosen model's endpoint is asked, and no tokens are spent. Exits 1 if a check fails.
+
+Examples:
+  legato doctor -m anthropic/claude-sonnet-4-6
+  legato doctor -m compatible/my-model --base-url http://localhost:8000/v1 --json`;
 
 export function defineSetup({ program, host, exit }: Definer): void {
+  addCommand(
+    program,
+    "doctor",
+    "check keys, endpoint, store, sandbox, MCP servers and telemetry",
+    modelOptions().filter((option) => ["model", "base-url", "mcp-config"].includes(option.name())),
+    [new Option("-C, --dir <folder>", "the workspace (default: the current folder)")],
+    reportOptions(),
+  )
+    .addHelpText("after", DOCTOR_HELP)
+    .action(async (flags) => exit(await (await import("../doctor/doctor.ts")).doctor(host, flags)));
+
   const policy = program.command("policy").description("check policy files, and explain verdicts");
   const check = policy
     .command("check [tool] [json-args]")

@@ -14,7 +14,7 @@ interface Route {
   hop: URL;
 }
 
-/** Posts to one address over kept-alive connections. It follows no redirects, which could carry the key elsewhere. */
+/** Asks one address over kept-alive connections. It follows no redirects, which could carry the key elsewhere. */
 export class Transport {
   private route: Promise<Route> | undefined;
 
@@ -25,7 +25,19 @@ export class Transport {
   ) {}
 
   /** Resolves when the headers have come. Aborting destroys the socket, then or later. */
-  async post(body: Buffer, signal: AbortSignal, lists: Record<string, string> = {}): Promise<HttpResponse> {
+  post(body: Buffer, signal: AbortSignal, lists: Record<string, string> = {}): Promise<HttpResponse> {
+    return this.ask(body, signal, lists);
+  }
+
+  get(signal: AbortSignal): Promise<HttpResponse> {
+    return this.ask(undefined, signal, {});
+  }
+
+  private async ask(
+    body: Buffer | undefined,
+    signal: AbortSignal,
+    lists: Record<string, string>,
+  ): Promise<HttpResponse> {
     this.route ??= this.findRoute();
     const route = await this.route;
     const headers = { ...this.headers };
@@ -51,14 +63,14 @@ export class Transport {
   private send(
     route: Route,
     headers: Record<string, string>,
-    body: Buffer,
+    body: Buffer | undefined,
     signal: AbortSignal,
   ): Promise<IncomingMessage | undefined> {
     const { target } = this;
     const relayed = route.hop !== target;
     const connecting = new AbortController();
     const options: TunnelOptions = {
-      method: "POST",
+      method: body ? "POST" : "GET",
       agent: route.agent,
       host: bareHost(route.hop),
       port: route.hop.port,
@@ -67,7 +79,7 @@ export class Transport {
         host: target.host,
         ...(relayed && proxyHeaders(route.hop)),
         ...headers,
-        "content-length": body.length,
+        ...(body && { "content-length": body.length }),
       },
       tunnelSignal: connecting.signal,
     };

@@ -1,0 +1,102 @@
+import { join } from "node:path";
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { Secrets } from "../../core/secrets.ts";
+import { plural } from "../../core/text.ts";
+import { signalsAskedFor } from "../../insight/telemetry/signals.ts";
+import { equip } from "../../runtime/equipment.ts";
+import type { LoadedSettings } from "../../settings/index.ts";
+import { stateFolder } from "../../store/index.ts";
+import { labelOf, standingsOf } from "../../tools/packs/hold.ts";
+import type { Host } from "../host.ts";
+import { type StoreFlags, withStore } from "../place.ts";
+import { suppliersOf } from "../tool-sources.ts";
+import { attempted, type Finding } from "./finding.ts";
+
+const MCP_START_LIMIT_MS = 30_000;
+
+/** The range is that of `engines` in package.json. */
+export function checkNode(version: string): Finding {
+  const [major = 0, minor = 0] = version.split(".").map(Number);
+  const isSupported = major > 22 || (major === 22 && minor >= 13) || (major === 20 && minor >= 20);
+  if (isSupported) return { check: "node", status: "ok", message: version };
+  const message = `Node ${version} is not supported. Install 22.13 or later, or 20.20.`;
+  return { check: "node", status: "fail", message };
+}
+
+export function checkStore(host: Host, flags: StoreFlags) {
+  return attempted("store", () =>
+    withStore(host, flags, async (store) => {
+      // A store may open and still refuse a write. No real session can have this name.
+      const key = { tenant: DEFAULT_TENANT, session: `(doctor ${process.pid})` };
+      await store.createSession(key, null, Date.now());
+      await store.deleteSession(key);
+      const place = flags.databaseUrl ? "PostgreSQL" : join(stateFolder(host.env), "legato.db");
+      return [{ check: "store", status: "ok", message: `${place} can be read and written.` }];
+    }),
+  );
+}
+
+export function checkSandbox({ env }: Host, workspace: string, { layers, defaults }: LoadedSettings) {
+  return attempted("sandbox", async () => {
+    const found = (status: Finding["status"], message: string): Finding[] => [{ check: "sandbox", status, message }];
+    const policy = { mode: defaults.mode, sandbox: defaults.sandbox };
+    const { sandbox } = equip({ workspace, env, policy }, { layers });
+    const confinement = await sandbox?.confinement().finally(() => sandbox.close());
+    if (!confinement) return [];
+    if (!confinement.confined) {
+      const remedy = confinement.chose ? " Remove sandbox: none from your settings to confine them." : "";
+      return found("warn", `${confinement.why}${remedy}`);
+    }
+    if (confinement.overlay) return found("ok", "Commands are confined, and their changes are staged.");
+    const remedy = "Staging needs Linux with overlayfs, under the workspace and under LEGATO_HOME.";
+    return found("warn", `Commands are confined, but their changes cannot be staged or undone. ${remedy}`);
+  });
+}
+
+/** Starts only the servers that a run would, and leaves the lock as it is. */
+export function checkServers(host: Host, configuration: Parameters<typeof suppliersOf>[1], signal: AbortSignal) {
+  return attempted("mcp", async () => {
+    const found = (status: Finding["status"], message: string): Finding => ({ check: "mcp", status, message });
+    const { suppliers, lock, secrets, warnings } = suppliersOf(host, configuration, MCP_START_LIMIT_MS);
+    const masked = new Secrets(host.env, secrets);
+    const servers = suppliers.filter(({ kind }) => kind === "mcp");
+    const listings = servers.map(async (server): Promise<Finding[]> => {
+      const { tools, problems } = await server.source.list(signal).finally(() => server.source.close());
+      const said = problems.map((problem) => masked.mask(problem));
+      if (tools.length === 0 && said.length > 0)
+        return [found("fail", `${said.join(" ")} Repair it, or take it out of the MCP configuration.`)];
+      const record = lock.read(server);
+      const held = record ? standingsOf(server, tools, record).filter((standing) => standing.held) : [];
+      const offer = `The ${labelOf(server)} has ${plural(tools.length, "tool")}`;
+      return [
+        held.length === 0
+          ? found("ok", `${offer}.`)
+          : found("warn", `${offer}, with ${held.length} held as changed or new. Run \`${server.acceptCommand}\`.`),
+        ...said.map((problem) => found("warn", problem)),
+      ];
+    });
+    const findings = [...warnings.map((warning) => found("warn", warning)), ...(await Promise.all(listings)).flat()];
+    return findings.length > 0 ? findings : [found("skip", "No servers are configured.")];
+  });
+}
+
+/** Runs go on without it, but someone who has asked for telemetry needs it to arrive. */
+export function checkTelemetry({ env }: Host, signal: AbortSignal) {
+  return attempted("telemetry", async () => {
+    const found = (status: Finding["status"], message: string): Finding => ({ check: "telemetry", status, message });
+    if (signalsAskedFor(env).length === 0) return [found("skip", "Off. OTEL_EXPORTER_OTLP_ENDPOINT turns it on.")];
+    const { readSettings } = await import("../../insight/telemetry/settings.ts");
+    const { Collector } = await import("../../insight/telemetry/collector.ts");
+    const { destinations, problems, contentLimit } = readSettings(env);
+    const probes = destinations.map(async (destination) => {
+      const collector = new Collector(destination);
+      signal.addEventListener("abort", () => collector.abandon());
+      const problem = await collector.probe();
+      const spans = `spans, ${contentLimit === undefined ? "without" : "with"} content`;
+      if (problem) return found("fail", problem);
+      return found("ok", `${collector.address} takes ${destination.signal === "TRACES" ? spans : "metrics"}.`);
+    });
+    const status = destinations.length < signalsAskedFor(env).length ? "fail" : "warn";
+    return [...problems.map((problem) => found(status, problem)), ...(await Promise.all(probes))];
+  });
+}
