@@ -1,0 +1,149 @@
+import fs from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { Document, isMap, isSeq, parseDocument } from "yaml";
+import { LegatoError } from "../../core/errors.ts";
+import { listOf, plural } from "../../core/text.ts";
+import { caseOf } from "../../insight/eval/case-of.ts";
+import { fileHistoryOf } from "../../insight/eval/file-history.ts";
+import { scriptOf } from "../../insight/eval/responses.ts";
+import { parseSuite } from "../../insight/eval/suite.ts";
+import { type Recording, recordingOf, writeRecording } from "../../insight/recording.ts";
+import { readSettingsBytes } from "../../settings/document.ts";
+import { plainText } from "../../workspace/attachments.ts";
+import { decodeText, encodeText, plainUtf8 } from "../../workspace/encoding.ts";
+import { usesCrlf, withLineEndings } from "../../workspace/lines.ts";
+import { type Host, screensOf } from "../host.ts";
+import { type StoreFlags, sessionNamed, withStore } from "../place.ts";
+import { copyFolder } from "./folder.ts";
+import { setupOf } from "./session-setup.ts";
+import { rebuildStart } from "./starting-files.ts";
+
+interface Flags extends StoreFlags {
+  name?: string;
+  withWorkspace?: boolean;
+}
+
+export async function add(host: Host, session: string, suiteFile: string, flags: Flags): Promise<number> {
+  const { out, err } = screensOf(host);
+  if (!/\.ya?ml$/.test(suiteFile)) throw usage(`${suiteFile} is not a YAML file. Name one, such as evals/suite.yaml.`);
+  const file = resolve(host.cwd(), suiteFile);
+  const name = flags.name ?? session.replace(/[^\w.-]/g, "-");
+  if (!/^\w[\w.-]{0,127}$/.test(name)) throw usage("The name is a folder's too. Use letters, digits and _ . - only.");
+  const bytes = readSettingsBytes(file) ?? new Uint8Array();
+  const folder = join(dirname(file), name);
+  const { cases } = parseSuite(bytes, file, { mayBeEmpty: true });
+  if (cases.some((other) => other.name === name) || fs.existsSync(folder))
+    throw usage(`There is already a case or a folder named ${name} beside ${suiteFile}. Give another --name.`);
+
+  const warnings = await withStore(host, flags, async (store) => {
+    const recording = await recordingOf(store, await sessionNamed(store, session));
+    try {
+      const { entry, warnings } = await writeCase(host, recording, folder, flags);
+      replaceSuite(file, bytes, withCase(plainText(bytes, file), { name, ...entry }));
+      return warnings;
+    } catch (error) {
+      fs.rmSync(folder, { recursive: true, force: true });
+      throw error;
+    }
+  });
+
+  for (const warning of warnings) err.line(`legato: ${warning}`);
+  if (flags.json) out.json({ case: name, suite: file, folder, warnings });
+  else {
+    out.line(`Added ${name} to ${suiteFile}. Its files and recording are in ${relative(host.cwd(), folder)}.`);
+    out.line(`\`legato eval ${suiteFile} --case ${name}\` runs it, with real tools.`);
+  }
+  return 0;
+}
+
+async function writeCase(host: Host, recording: Recording, folder: string, { withWorkspace }: Flags) {
+  const { info, records } = recording;
+  const script = scriptOf(records);
+  if (script.runs.length === 0) throw usage(`Session ${info.session} has no prompt, so it cannot be a case.`);
+  const history = fileHistoryOf(records);
+  const files = join(folder, "files");
+  if (withWorkspace) copyWorkspace(info.workspace?.root, files);
+  else fs.mkdirSync(files, { recursive: true });
+  const lost = await rebuildStart(recording, history, files);
+  const fromSuite = (path: string) => {
+    const steps = relative(dirname(folder), path);
+    return isAbsolute(steps) || steps.startsWith("..") ? steps.split(sep).join("/") : `./${steps.split(sep).join("/")}`;
+  };
+  const { prompt, approve, expect } = await caseOf(recording, script, history);
+  const setup = setupOf(host, recording, { files, fromSuite, rounds: expect.maxRounds });
+  // Git keeps no empty folder, so a suite must not depend on one.
+  const isEmpty = fs.readdirSync(files).length === 0;
+  if (isEmpty) fs.rmdirSync(files);
+  await writeRecording(recording, join(folder, "recording.jsonl"));
+
+  const paths = {
+    folder: isEmpty ? undefined : fromSuite(files),
+    recording: fromSuite(join(folder, "recording.jsonl")),
+  };
+  const ranCommands = expect.calls?.some(({ tool, outcome }) => tool === "run_command" && !outcome);
+  const warnings = [
+    lost.length > 0 && `The content of ${listOf(lost)} is not in the journal. Put it in ${files}.`,
+    history.disturbed.length > 0 &&
+      `${plural(history.disturbed.length, "file")} changed during the session, by other hands, so the case may fail: ${listOf(history.disturbed)}.`,
+    ranCommands &&
+      !withWorkspace &&
+      "The journal does not know which files commands read. If the case needs them, add it with --with-workspace.",
+  ];
+  return {
+    entry: { ...paths, prompt, ...setup, approve, expect },
+    warnings: warnings.filter((line) => typeof line === "string"),
+  };
+}
+
+/** By way of a temporary folder, since the suite may lie inside the workspace. */
+function copyWorkspace(root: string | undefined, files: string): void {
+  if (!root || !fs.existsSync(root)) throw usage("The session's workspace is gone. Leave --with-workspace out.");
+  const copy = fs.mkdtempSync(join(tmpdir(), "legato-eval-"));
+  try {
+    copyFolder(root, copy);
+    fs.rmSync(join(copy, ".git"), { recursive: true, force: true });
+    fs.mkdirSync(files, { recursive: true });
+    copyFolder(copy, files);
+  } finally {
+    fs.rmSync(copy, { recursive: true, force: true });
+  }
+}
+
+/** Where the cases are a block list, the text around the new one stays byte for byte. */
+function withCase(text: string, entry: object): string {
+  const options = { lineWidth: 0, aliasDuplicateObjects: false };
+  const document = parseDocument(text);
+  const cases = document.get("cases", true);
+  if (isSeq(cases) && !cases.flow && cases.range) {
+    const [start, end] = cases.range;
+    const indent = " ".repeat(start - text.lastIndexOf("\n", start) - 1);
+    const item = new Document([entry], options).toString(options).replace(/^(?=.)/gm, indent);
+    const before = text.slice(0, end);
+    return `${before}${before.endsWith("\n") ? "" : "\n"}${item}${text.slice(end)}`;
+  }
+  const node = document.createNode(entry, options);
+  if (isSeq(cases)) Object.assign(cases, { flow: false }).add(node);
+  else document.set("cases", document.createNode(isMap(cases) ? [cases, node] : [node]));
+  return document.toString(options);
+}
+
+function replaceSuite(file: string, original: Uint8Array, text: string): void {
+  const format = decodeText(original) ?? { ...plainUtf8, text: "" };
+  const edited = withLineEndings(text, usesCrlf(format.text));
+  const real = fs.existsSync(file) ? fs.realpathSync(file) : file;
+  const temporary = `${real}.${process.pid}.tmp`;
+  try {
+    const mode = fs.statSync(real, { throwIfNoEntry: false })?.mode;
+    fs.writeFileSync(temporary, encodeText(edited, format) ?? edited, { mode });
+    // The suite is replaced only by one that can be read.
+    parseSuite(readSettingsBytes(temporary) ?? new Uint8Array(), file);
+    fs.renameSync(temporary, real);
+  } finally {
+    fs.rmSync(temporary, { force: true });
+  }
+}
+
+function usage(message: string): LegatoError {
+  return new LegatoError("usage", message);
+}

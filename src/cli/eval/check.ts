@@ -1,0 +1,36 @@
+import { Secrets } from "../../core/secrets.ts";
+import { tail } from "../../core/text.ts";
+import type { Expectations } from "../../insight/eval/expectations.ts";
+import type { Finding } from "../../insight/eval/judge.ts";
+import { equip } from "../../runtime/equipment.ts";
+import type { Internals, RuntimeOptions } from "../../runtime/options.ts";
+
+const OUTPUT_CHARS_KEPT = 1000;
+
+interface Surroundings {
+  options: RuntimeOptions;
+  internals: Internals;
+  session: string;
+  signal: AbortSignal;
+  warn(message: string): void;
+}
+
+/** A check may run what the model wrote, so it gets the sandbox and the environment that the model's commands get. */
+export async function runCheck(
+  { command, timeoutMs }: NonNullable<Expectations["check"]>,
+  { options, internals, session, signal, warn }: Surroundings,
+): Promise<Finding> {
+  const { sandbox } = equip(options, internals);
+  if (!sandbox) throw new Error("A check needs a folder to run in.");
+  try {
+    const confinement = await sandbox.confinement();
+    if (!confinement.confined && !confinement.chose) warn(`Check commands run unconfined. ${confinement.why}`);
+    const report = await sandbox.run({ command, session, principal: {}, direct: true }, timeoutMs, signal);
+    if (report.code === 0 && !report.stopped) return undefined;
+    const output = tail(new Secrets(options.env ?? {}, options.secrets).mask(report.output).trim(), OUTPUT_CHARS_KEPT);
+    const ending = report.stopped ? `was stopped. ${report.stopped}` : `exited with ${report.code ?? report.signal}.`;
+    return `The check ${ending}\n${output}`.trim();
+  } finally {
+    await sandbox.close();
+  }
+}

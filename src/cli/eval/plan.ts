@@ -1,0 +1,138 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { LegatoError, messageOf } from "../../core/errors.ts";
+import type { Flow } from "../../core/journal/records.ts";
+import type { Model } from "../../core/model.ts";
+import { plural } from "../../core/text.ts";
+import { PLAYBACK_MODEL } from "../../insight/eval/playback.ts";
+import { type Script, scriptOf } from "../../insight/eval/responses.ts";
+import type { Combination } from "../../insight/eval/results.ts";
+import type { Case, Located, Suite } from "../../insight/eval/suite.ts";
+import { readRecording } from "../../insight/recording.ts";
+import { priceList } from "../../runtime/budget.ts";
+import { type Field, suggestion } from "../../settings/field.ts";
+import { checkCaps } from "../../settings/index.ts";
+import type { Host } from "../host.ts";
+import { modelOf, type Settings, settingsOf } from "../settings.ts";
+import { listFolder } from "./folder.ts";
+import { checkTools } from "./tools.ts";
+
+const MOST_TRIALS = 10_000;
+export const DEFAULT_MAX_ROUNDS = 30;
+
+export interface Choices {
+  model?: string[];
+  baseUrl?: string;
+  flow?: Flow[];
+  case?: string[];
+  repeats?: number;
+  /** Gives the prompts of recorded cases to a model instead. */
+  live?: boolean;
+  maxCost?: number;
+}
+
+export interface PlannedTrial {
+  combination: Combination;
+  repeat: number;
+  source: Case;
+  settings: Settings;
+  speaker: Model | Script;
+}
+
+type Variant = Omit<PlannedTrial, "repeat">;
+
+/** Every trial, a whole repeat at a time, so that an early stop leaves a fair sample. Whatever is wrong is said now. */
+export async function planOf(host: Host, suite: Suite, choices: Choices): Promise<PlannedTrial[]> {
+  const names = suite.cases.map(({ name }) => name);
+  const unknown = choices.case?.find((name) => !names.includes(name));
+  if (unknown !== undefined)
+    throw new LegatoError("usage", `The suite has no case ${unknown}. ${suggestion(unknown, names)}`);
+
+  const variants: Variant[] = [];
+  for (const source of suite.cases.filter(({ name }) => choices.case?.includes(name) ?? true)) {
+    await checkFolder(source);
+    await checkTools(host, suite, source);
+    const recording = choices.live ? undefined : source.recording;
+    variants.push(...(recording ? [await recorded(host, source, recording)] : live(host, source, choices)));
+  }
+
+  const repeats = choices.repeats ?? suite.repeats;
+  const trials = Array.from({ length: repeats }, (_none, index) => index + 1).flatMap((repeat) =>
+    // A recording says the same each time.
+    variants.filter(({ speaker }) => repeat === 1 || "stream" in speaker).map((variant) => ({ ...variant, repeat })),
+  );
+  if (trials.length <= MOST_TRIALS) return trials;
+  const problem = `That makes ${plural(trials.length, "trial")}, and the limit is ${plural(MOST_TRIALS, "trial")}.`;
+  throw new LegatoError("usage", `${problem} Use fewer repeats, models or flows.`);
+}
+
+async function checkFolder({ folder, files, prompts }: Case): Promise<void> {
+  if (folder) await blaming(folder.field, () => listFolder(folder.value));
+  // A later prompt may attach what an earlier one had written.
+  for (const { value, field } of prompts[0]?.attach ?? []) {
+    if (!files.has(value) && !(folder && existsSync(join(folder.value, value))))
+      field.fail(`${value} is not in the starting folder. Add it there.`);
+  }
+}
+
+async function recorded(host: Host, source: Case, { value, field }: Located): Promise<Variant> {
+  const script = await blaming(field, async () => scriptOf((await readRecording(value)).records));
+  const [runs, prompts] = [script.runs.length, source.prompts.length];
+  if (runs < prompts)
+    field.fail(`the recording answers ${plural(runs, "prompt")}, and the case has ${prompts}. Remove the rest.`);
+  source.expect.maxCost?.field.fail(
+    "a recording costs nothing, so maxCost cannot be judged. Remove it, or use --live.",
+  );
+  const { settings } = settingsFor(host, source, {});
+  const combination = { case: source.name, model: PLAYBACK_MODEL, flow: script.flow };
+  // A recording cannot answer a request for a summary.
+  return { combination, source, settings: { ...settings, contextWindow: undefined }, speaker: script };
+}
+
+function live(host: Host, source: Case, choices: Choices): Variant[] {
+  const { models, flows } = source.setup;
+  const ids = choices.model ?? models?.map(({ value }) => value) ?? [undefined];
+  return [...new Set(ids)].flatMap((id) => {
+    // An endpoint belongs to one provider: another's key must not be sent there.
+    const sharesEndpoint = id?.split("/")[0] === ids[0]?.split("/")[0];
+    const { settings, loaded } = settingsFor(host, source, { model: id, baseUrl: choices.baseUrl });
+    const field = choices.model ? undefined : models?.find(({ value }) => value === id)?.field;
+    const speaker = modelBlaming(field, host, sharesEndpoint ? settings : { model: id });
+
+    if (!priceList(loaded.layers)(speaker.id)) {
+      const problem = `${speaker.id} has no price. Add one under prices in legato.yaml or a policy file`;
+      source.expect.maxCost?.field.fail(`maxCost cannot be judged: ${problem}.`);
+      if (choices.maxCost !== undefined) throw new LegatoError("usage", `--max-cost cannot be kept: ${problem}.`);
+    }
+    return [...new Set(choices.flow ?? flows ?? [settings.flow ?? "inline"])].map((flow) => ({
+      combination: { case: source.name, model: speaker.id, flow },
+      source,
+      settings,
+      speaker,
+    }));
+  });
+}
+
+function settingsFor(host: Host, { setup }: Case, chosen: Settings) {
+  const { mode = "edit", maxRounds = DEFAULT_MAX_ROUNDS, tools: _packs, ...rest } = setup;
+  const found = settingsOf(host, { ...rest, mode, maxRounds, ...chosen }, {});
+  checkCaps(found.loaded.layers, { mode, sandbox: found.settings.sandbox ?? "auto" });
+  return found;
+}
+
+function modelBlaming(field: Field | undefined, host: Host, settings: Settings): Model {
+  try {
+    return modelOf(host, settings);
+  } catch (error) {
+    if (field && error instanceof LegatoError) field.fail(error.message);
+    throw error;
+  }
+}
+
+async function blaming<Value>(field: Field, work: () => Value | Promise<Value>): Promise<Value> {
+  try {
+    return await work();
+  } catch (error) {
+    return field.fail(messageOf(error));
+  }
+}

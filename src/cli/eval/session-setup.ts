@@ -1,0 +1,64 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import type { JournalRecord } from "../../core/journal/records.ts";
+import type { Recording } from "../../insight/recording.ts";
+import { MODES } from "../../policy/modes.ts";
+import { loadSettings } from "../../settings/index.ts";
+import { MCP_FILE, SETTINGS_FILE } from "../../settings/places.ts";
+import { stateFolder } from "../../store/state-folder.ts";
+import { packName } from "../../tools/packs/load.ts";
+import { ToolLock } from "../../tools/packs/lock.ts";
+import type { Host } from "../host.ts";
+import type { Settings } from "../settings.ts";
+import { DEFAULT_MAX_ROUNDS } from "./plan.ts";
+
+interface Destination {
+  /** The case's starting folder. */
+  files: string;
+  fromSuite(path: string): string;
+  rounds: number;
+}
+
+/** How a session was set up, as a case's keys. Policies and packs are named where they stand, so that a fix counts. */
+export function setupOf(host: Host, { info, records }: Recording, { files, fromSuite, rounds }: Destination) {
+  const journal = records as JournalRecord[];
+  const runs = journal.flatMap((record): Settings[] =>
+    record.type === "run.started" || record.type === "run.resumed" ? [record.content.settings] : [],
+  );
+  const called = journal.flatMap((record) => (record.type === "call.settled" ? record.facts.tool : []));
+  const ofAll = (key: "policy" | "tools" | "mcpConfig") => runs.flatMap((settings) => settings[key] ?? []);
+  const root = info.workspace && existsSync(info.workspace.root) ? info.workspace.root : undefined;
+  const { project } = loadSettings({ env: host.env, workspace: root });
+
+  const [policy, mcpConfig] = [ofAll("policy"), ofAll("mcpConfig")];
+  const isTrusted = project?.trust === "trusted";
+  // A suite's files are trusted, so settings that are not go into the folder, where they can only tighten.
+  if (project?.settings && (isTrusted || project.privileges.length === 0))
+    policy.push(join(project.root, SETTINGS_FILE));
+  else if (project?.settings && !existsSync(join(files, SETTINGS_FILE)))
+    writeFileSync(join(files, SETTINGS_FILE), project.settings);
+  if (project?.mcp && isTrusted && called.some((tool) => tool.startsWith("mcp__")))
+    mcpConfig.push(join(project.root, MCP_FILE));
+  const base = info.workspace?.root ?? host.cwd();
+  const packs = [...ofAll("tools"), ...new ToolLock(stateFolder(host.env), base).packs().names]
+    .map((pack) => packName(pack, base))
+    .map((name) => (name.startsWith("./") || isAbsolute(name) ? fromSuite(resolve(base, name)) : name));
+
+  const listed = (names: string[]) => (names.length > 0 ? [...new Set(names)] : undefined);
+  return {
+    mode: modeIn(journal) ?? runs.at(-1)?.mode ?? "ask",
+    sandbox: runs.at(-1)?.sandbox,
+    reasoningCalls: runs.some(({ reasoningCalls }) => reasoningCalls) || undefined,
+    guidance: called.includes("load_skill") || undefined,
+    maxRounds: rounds > DEFAULT_MAX_ROUNDS ? rounds : undefined,
+    policy: listed(policy.map(fromSuite)),
+    mcpConfig: listed(mcpConfig.map(fromSuite)),
+    tools: listed(packs),
+  };
+}
+
+/** The loosest mode that decided a call. A dry run's, or a library session's, is in no setting. */
+function modeIn(journal: JournalRecord[]): string | undefined {
+  const rules = journal.flatMap((record) => (record.type === "call.decided" ? record.facts.rule : []));
+  return MODES.findLast((mode) => rules.includes(`mode:${mode}`));
+}

@@ -1,0 +1,198 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { messageOf } from "../../core/errors.ts";
+import type { RunResult } from "../../core/journal/events.ts";
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import type { Approver } from "../../core/policy.ts";
+import type { Store } from "../../core/store.ts";
+import { type Conduct, conductOf } from "../../insight/eval/conduct.ts";
+import type { CallPattern } from "../../insight/eval/expectations.ts";
+import { type Aftermath, callMatcher, countWords, judge, textOf } from "../../insight/eval/judge.ts";
+import { PLAYBACK_MODEL, Playback } from "../../insight/eval/playback.ts";
+import type { Status, Trial } from "../../insight/eval/results.ts";
+import { sumOf } from "../../insight/eval/statistics.ts";
+import type { Suite } from "../../insight/eval/suite.ts";
+import type { Internals } from "../../runtime/options.ts";
+import { type RuntimeOptions, wireRuntime } from "../../runtime.ts";
+import { type Defaults, loadSettings } from "../../settings/index.ts";
+import { removeTree } from "../../workspace/sandbox/scratch.ts";
+import type { Host } from "../host.ts";
+import { localUser } from "../place.ts";
+import { runCheck } from "./check.ts";
+import { clearedPath, copyFolder, watchFolder } from "./folder.ts";
+import type { PlannedTrial } from "./plan.ts";
+import { toolsOf } from "./tools.ts";
+
+const DEFAULT_TIMEOUT_MS = 600_000;
+/** The ways for a run to fail that the model brings about. Any other says nothing about it. */
+const MODELS_OWN_FAILURES = ["refusal", "maxResponseChars", "maxCallsPerRound", "overflow"];
+/** How a refusal names the budget that stands for --max-cost, and not one of the user's. */
+const OWN_BUDGET = "(policy.budgets.session.cost)";
+
+/** What every trial of an evaluation shares. */
+export interface Bench {
+  host: Host;
+  store: Store;
+  suite: Suite;
+  signal: AbortSignal;
+  /** Keeps the folders of trials that do not pass. */
+  keep?: boolean;
+  warn(message: string): void;
+}
+
+type Judgement = { status: Status; problems: string[]; words?: number };
+
+const unjudged = (status: Status, problem: string): Judgement => ({ status, problems: [problem] });
+
+export function untried({ combination, repeat }: PlannedTrial, status: Status, problem: string): Trial {
+  return { ...combination, repeat, status, problems: [problem], rounds: 0, tokens: 0, words: 0, durationMs: 0 };
+}
+
+/** One trial, from a fresh folder to its verdict. It is `skipped` if it is cancelled, or needs more than `dollarsLeft`. */
+export async function runTrial(bench: Bench, planned: PlannedTrial, dollarsLeft?: number): Promise<Trial> {
+  const startedAt = Date.now();
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "legato-eval-")));
+  const attempt = new Attempt(bench, planned, folder, dollarsLeft);
+  const judgement = await attempt.judgement().catch((error) => unjudged("error", messageOf(error)));
+  const { status, problems, words = 0 } = judgement;
+  const isKept = bench.keep && (status === "failed" || status === "error");
+  if (!isKept) await removeTree(folder);
+  const { rounds = 0, tokens = 0, cost, tags } = attempt.conduct ?? {};
+  return {
+    ...planned.combination,
+    repeat: planned.repeat,
+    status,
+    problems,
+    session: attempt.conduct && attempt.session,
+    folder: isKept ? folder : undefined,
+    rounds,
+    tokens,
+    cost,
+    words,
+    tags,
+    durationMs: Date.now() - startedAt,
+  };
+}
+
+class Attempt {
+  readonly session = randomBytes(6).toString("hex");
+  /** As of the last run that ended. */
+  conduct?: Conduct;
+  private readonly model: RuntimeOptions["model"];
+  private readonly playback?: Playback;
+
+  constructor(
+    private readonly bench: Bench,
+    private readonly planned: PlannedTrial,
+    private readonly folder: string,
+    private readonly dollarsLeft?: number,
+  ) {
+    const { speaker } = planned;
+    this.model = "stream" in speaker ? speaker : new Playback(speaker);
+    this.playback = this.model instanceof Playback ? this.model : undefined;
+  }
+
+  async judgement(): Promise<Judgement> {
+    const { source, settings } = this.planned;
+    const { host, signal, warn } = this.bench;
+    if (source.folder) copyFolder(source.folder.value, this.folder);
+    for (const [path, text] of source.files) writeFileSync(clearedPath(this.folder, path), text);
+    const aftermath = watchFolder(this.folder);
+    const loaded = loadSettings({ env: host.env, workspace: this.folder, policyFiles: settings.policy });
+    const internals = { layers: loaded.layers, settings: { ...settings, flow: this.planned.combination.flow } };
+
+    const obstacle = await this.converse(internals, loaded.defaults);
+    if (obstacle || !this.conduct) return obstacle ?? unjudged("error", "The run left no journal.");
+    const left = aftermath();
+    const findings = judge(source.expect, this.conduct, left);
+    const words = wordsIn(left);
+    if (source.expect.check) {
+      const surroundings = { options: this.options(), internals, session: this.session, signal, warn };
+      findings.push(await runCheck(source.expect.check, surroundings));
+      if (signal.aborted) return unjudged("skipped", "It was cancelled.");
+    }
+    const problems = findings.filter((finding) => finding !== undefined);
+    return { status: problems.length > 0 ? "failed" : "passed", problems, words };
+  }
+
+  /** Sends each prompt in turn. Gives a judgement only if something kept the model from a fair try. */
+  private async converse(internals: Internals, defaults: Defaults) {
+    const { host, suite, store, signal } = this.bench;
+    const { source } = this.planned;
+    const { session, playback } = this;
+    const abortSignal = AbortSignal.any([signal, AbortSignal.timeout(source.setup.timeoutMs ?? DEFAULT_TIMEOUT_MS)]);
+    const { sources, secrets } = toolsOf(host, suite, source, { folder: this.folder, defaults });
+    const runtime = wireRuntime({ ...this.options(), tools: sources, secrets }, internals);
+    try {
+      for (const [index, { text, attach }] of source.prompts.entries()) {
+        playback?.beginRun(index);
+        const attachments = attach.map(({ value }) => join(this.folder, value));
+        const run = runtime.run(text, { session, attachments, abortSignal, principal: localUser() });
+        let toolProblem: string | undefined;
+        for await (const event of run) {
+          playback?.observe(event);
+          if (event.type === "notice" && event.kind === "tools") toolProblem ??= event.message;
+        }
+        const result = await run.result;
+        this.conduct = conductOf(await store.read({ tenant: DEFAULT_TENANT, session }));
+        const obstacle = this.obstacleIn(result, toolProblem);
+        // A recording went on to its next prompt, however this one ended.
+        if (obstacle || (result.status !== "done" && !playback)) return obstacle;
+      }
+      return undefined;
+    } finally {
+      await runtime.close();
+    }
+  }
+
+  private obstacleIn({ status, error }: RunResult, toolProblem: string | undefined): Judgement | undefined {
+    const { code = "", message = "" } = error ?? {};
+    if (status === "cancelled" && this.bench.signal.aborted) return unjudged("skipped", "It was cancelled.");
+    if (status === "cancelled") return unjudged("error", "It ran out of time. Raise timeout in the suite.");
+    if (toolProblem) return unjudged("error", toolProblem);
+    if (this.playback?.ranOut) return undefined;
+    if (code === "budget" && message.includes(OWN_BUDGET))
+      return unjudged("skipped", "--max-cost left no room for it.");
+    const isOutside =
+      ["budget", "maxCost"].includes(code) || (status === "failed" && !MODELS_OWN_FAILURES.includes(code));
+    return isOutside ? unjudged("error", message) : undefined;
+  }
+
+  private options(): RuntimeOptions {
+    const { combination, source, settings } = this.planned;
+    const { mode, sandbox, maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow } = settings;
+    const { instructions, guidance, approve } = source.setup;
+    return {
+      model: this.model,
+      store: this.bench.store,
+      env: this.bench.host.env,
+      workspace: this.folder,
+      flow: combination.flow,
+      instructions,
+      guidance,
+      reasoningCalls: settings.reasoningCalls,
+      reasoningEffort: settings.reasoningEffort,
+      policy: { mode, sandbox, approvals: "ask", budgets: { session: { cost: this.dollarsLeft } } },
+      onApproval: approve && approverOf(approve),
+      limits: { maxRounds, ...(!this.playback && { maxTokens, maxCost, maxOutputTokens, contextWindow }) },
+      prices: { [PLAYBACK_MODEL]: { input: 0, output: 0 } },
+    };
+  }
+}
+
+/** Each yes comes under a new name, so that a rule which wants several people is satisfied. */
+function approverOf(patterns: CallPattern[]): Approver {
+  return ({ tool, args, effects, approvedBy }) => {
+    const paths = effects.flatMap((effect) => ("path" in effect ? effect.path : []));
+    // Part of a command is not enough: a yes to `npm test` is no yes to whatever follows it.
+    const isWhole = ({ command }: CallPattern) => !command || String(args.command).trim() === command;
+    const isListed = patterns.some((pattern) => isWhole(pattern) && callMatcher(pattern)({ tool, args, paths }));
+    return { decision: isListed ? "allow" : "deny", by: `eval-${approvedBy.length + 1}` };
+  };
+}
+
+function wordsIn({ changed, read }: Aftermath): number {
+  return sumOf(changed, (path) => countWords(textOf(read(path) ?? new Uint8Array()) ?? ""));
+}

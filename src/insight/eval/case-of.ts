@@ -1,0 +1,83 @@
+import { isUtf8 } from "node:buffer";
+import type { CallState } from "../../core/journal/entities.ts";
+import { foldRecords } from "../../core/journal/journal.ts";
+import type { SessionState } from "../../core/journal/state.ts";
+import { canonicalJson } from "../../core/json.ts";
+import { pathGlobProblem } from "../../policy/globs.ts";
+import type { Recording } from "../recording.ts";
+import { madeCall } from "./conduct.ts";
+import type { CallPattern } from "./expectations.ts";
+import { type FileHistory, identityOf } from "./file-history.ts";
+import { textOf } from "./judge.ts";
+import type { Script } from "./responses.ts";
+import { groupsOf } from "./results.ts";
+
+/** These keep one case to a small part of a suite's size limit. */
+const MOST_ENTRIES = 100;
+const LONGEST_QUOTED_BYTES = 400;
+
+/** The parts of a case that come from what a session did, as they are written in a suite. */
+export async function caseOf(recording: Recording, { runs }: Script, history: FileHistory) {
+  const state = foldRecords(recording.records);
+  const calls = [...state.calls.values()];
+  const prompts = runs.map(({ prompt, attached }) => (attached.length ? { text: prompt, attach: attached } : prompt));
+  const isGranted = ({ decision }: CallState) => decision?.rule.startsWith("grant:");
+  const approved = calls.filter((call) => call.decision?.decision === "allow" && (call.approval || isGranted(call)));
+  const wasAsked = calls.some((call) => call.approval?.answers.length || isGranted(call));
+  const status = runs.at(-1)?.status;
+  const files = await filesOf(recording, history);
+  const made = callsOf(calls, state);
+  return {
+    prompt: prompts.length === 1 ? prompts[0] : prompts,
+    approve: wasAsked ? distinct(approved.map((call) => patternOf(call, state))) : undefined,
+    expect: {
+      status: status === "done" ? undefined : status,
+      files: files.length > 0 ? Object.fromEntries(files) : undefined,
+      calls: made.length > 0 ? made : undefined,
+      maxRounds: runs.reduce((sum, { responses }) => sum + responses.length, 0),
+    },
+  };
+}
+
+async function filesOf({ blob }: Recording, { start, end }: FileHistory) {
+  const changed = [...end].filter(([path, { entry }]) => identityOf(entry) !== identityOf(start.get(path) ?? null));
+  const isParent = (folder: string) => changed.some(([path]) => path.startsWith(`${folder}/`));
+  const files: [string, string | object][] = [];
+  for (const [path, { entry, byCommand }] of changed) {
+    if (files.length === MOST_ENTRIES) break;
+    if (path.includes("\\") || (entry?.kind === "folder" && isParent(path))) continue;
+    // What a command writes may hold a time or the folder's own path.
+    if (entry?.kind !== "file" || byCommand) files.push([path, entry ? "exists" : "absent"]);
+    else {
+      const bytes = entry.size <= LONGEST_QUOTED_BYTES ? await blob(entry.hash) : undefined;
+      const text = bytes && isUtf8(bytes) ? textOf(bytes) : undefined;
+      files.push([path, text === undefined ? { sha256: entry.hash } : { equals: text }]);
+    }
+  }
+  return files;
+}
+
+/** What had an effect, and what policy refused. A failure or a look around is not worth holding a later run to. */
+function callsOf(calls: CallState[], state: SessionState): CallPattern[] {
+  const patterns = calls.flatMap((call): CallPattern[] => {
+    const { outcome, risk } = call.settlement ?? {};
+    if (outcome === "denied") return [{ ...patternOf(call, state), outcome }];
+    return outcome === "ok" && risk !== "read" ? [patternOf(call, state)] : [];
+  });
+  return distinct(patterns).slice(0, MOST_ENTRIES);
+}
+
+function distinct(patterns: CallPattern[]): CallPattern[] {
+  return groupsOf(patterns, canonicalJson).map(([pattern]) => pattern);
+}
+
+function patternOf(call: CallState, state: SessionState): CallPattern {
+  const { tool, args, paths } = madeCall(call, state);
+  if (tool === "run_command" && typeof args.command === "string" && args.command.trim())
+    return { tool, command: args.command.trim() };
+  const [path] = paths;
+  if (path && path === path.trim() && !/[*?[\]{}]/.test(path) && !pathGlobProblem(path))
+    return { tool, path: path.includes("/") ? path : `./${path}` };
+  const short = Object.entries(args).filter(([, value]) => canonicalJson(value).length <= 80);
+  return short.length > 0 && call.arrival === "whole" ? { tool, args: Object.fromEntries(short) } : { tool };
+}

@@ -1,0 +1,81 @@
+import type { CallState } from "../../core/journal/entities.ts";
+import { foldRecords } from "../../core/journal/journal.ts";
+import type { JournalRecord, RecordShapes, RunStatus } from "../../core/journal/records.ts";
+import type { SessionState } from "../../core/journal/state.ts";
+import { isObject, type JsonObject } from "../../core/json.ts";
+import { roundedCost } from "../../core/price.ts";
+import type { StoredRecord } from "../../core/store.ts";
+import type { Outcome } from "../../core/tool.ts";
+
+/** A call as what really ran: a `redo` stands for the call that it sent again. */
+export interface MadeCall {
+  call: string;
+  tool: string;
+  args: JsonObject;
+  paths: string[];
+  outcome?: Outcome;
+}
+
+/** `ignored`: native calls in their place. `misplaced`: fenced, quoted or indented. `unused`: no tag of any kind. */
+export type TagUse = "followed" | "ignored" | "misplaced" | "malformed" | "unused";
+
+/** What a trial did, as its journal has it. */
+export interface Conduct {
+  end?: { status: RunStatus } & RecordShapes["run.ended"]["content"];
+  calls: MadeCall[];
+  rounds: number;
+  tokens: number;
+  /** Absent if any request had no price. */
+  cost?: number;
+  /** Absent in the flows that teach no tags. */
+  tags?: TagUse;
+}
+
+export function conductOf(stored: StoredRecord[]): Conduct {
+  const state = foldRecords(stored);
+  const spending = (stored as JournalRecord[]).flatMap((record) =>
+    record.type === "round.ended" || record.type === "summary.attempted" ? record.facts : [],
+  );
+  const isPriced = spending.length > 0 && spending.every(({ cost }) => cost !== undefined);
+  return {
+    end: state.run?.end,
+    calls: [...state.calls.values()].map((call) => madeCall(call, state)),
+    rounds: state.rounds.length,
+    tokens: spending.reduce((sum, { usage }) => sum + usage.inputTokens + usage.outputTokens, 0),
+    cost: isPriced ? roundedCost(spending.reduce((sum, { cost = 0 }) => sum + cost, 0)) : undefined,
+    tags: tagUseOf(state),
+  };
+}
+
+export function madeCall(call: CallState, state: SessionState): MadeCall {
+  const args = argumentsOf(call, state);
+  const named = [args.path, args.source, args.destination].filter((path) => typeof path === "string");
+  return {
+    call: call.call,
+    tool: call.settlement?.tool ?? call.tool,
+    args,
+    paths: [...(call.decision?.paths ?? []), ...named],
+    outcome: call.settlement?.outcome,
+  };
+}
+
+function argumentsOf({ args, settlement, tool }: CallState, state: SessionState): JsonObject {
+  if (settlement?.of) {
+    const { call: _original, ...changed } = args;
+    return { ...argumentsOf(state.call(settlement.of), state), ...changed };
+  }
+  return settlement && settlement.tool !== tool && isObject(args.arguments) ? (args.arguments as JsonObject) : args;
+}
+
+function tagUseOf({ epoch, rounds, calls }: SessionState): TagUse | undefined {
+  if (epoch?.flow !== "inline" && epoch?.flow !== "text") return undefined;
+  const declared = new Set(epoch.tools.map(({ name }) => name));
+  const all = [...calls.values()];
+  const tags = all.filter(({ form }) => form !== "native");
+  if (rounds.some(({ nearMisses }) => nearMisses.length > 0)) return "misplaced";
+  if (all.some(({ form, tool }) => form === "native" && !declared.has(tool))) return "ignored";
+  const hasStrayCloser = rounds.some(({ cuts }) => cuts.some(({ cause }) => cause === "stray-closer"));
+  const leftOpen = ({ arrival, round }: CallState) => arrival === "partial" && rounds[round - 1]?.end?.stop === "end";
+  if (hasStrayCloser || tags.some((call) => call.arrival === "malformed" || leftOpen(call))) return "malformed";
+  return tags.length > 0 ? "followed" : "unused";
+}

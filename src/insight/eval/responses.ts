@@ -1,0 +1,111 @@
+import type { CallState, RoundState } from "../../core/journal/entities.ts";
+import { foldRecords } from "../../core/journal/journal.ts";
+import type { Flow, JournalRecord, RunStatus, Said } from "../../core/journal/records.ts";
+import type { ModelEvent, StopReason } from "../../core/model.ts";
+import type { StoredRecord } from "../../core/store.ts";
+
+/** The endings that the model's own responses lead to. After any other, it would have been asked again. */
+const OWN_ENDINGS = ["done", "stuck", "needs-approval"];
+const OUTSIDE_CUTS = ["cancel", "new-input", "rollback", "review"];
+
+export interface RecordedResponse {
+  events: ModelEvent[];
+  stop: StopReason;
+  /** Present if Legato cut it inside a call, at the sight of its target: how many calls came before that one. */
+  doomedAfter?: number;
+}
+
+export interface RecordedRun {
+  prompt: string;
+  /** The attachments that were files of the workspace. */
+  attached: string[];
+  responses: RecordedResponse[];
+  /** How it ends when played to the same runtime. */
+  status: RunStatus;
+}
+
+/** The model's side of a session. */
+export interface Script {
+  flow: Flow;
+  startsInReasoning: boolean;
+  runs: RecordedRun[];
+}
+
+export function scriptOf(stored: StoredRecord[]): Script {
+  const records = stored as JournalRecord[];
+  const { rounds, runStatuses } = foldRecords(stored);
+  const flows = records.flatMap((record) => (record.type === "epoch.started" ? record.facts.flow : []));
+  const runs = records.flatMap((record): RecordedRun[] => {
+    if (record.type !== "run.started") return [];
+    const own = rounds.filter(({ run }) => run === record.facts.run);
+    const responses = own.flatMap(responseOf);
+    const run = { prompt: record.content.prompt, attached: record.facts.saw.map(({ path }) => path) };
+    const status = runStatuses.get(record.facts.run);
+    if (status && (OWN_ENDINGS.includes(status) || responses.at(-1)?.stop === "refusal"))
+      return [{ ...run, responses, status }];
+    const wasRefused = own.some(({ calls }) => calls.some(({ settlement }) => settlement?.unattended));
+    const closing: RecordedResponse = { events: [], stop: "end" };
+    return [{ ...run, responses: [...responses, closing], status: wasRefused ? "needs-approval" : "done" }];
+  });
+  // Every flow but `classic` takes calls in either form.
+  const flow = flows.find((used) => used !== "classic") ?? flows[0] ?? "inline";
+  return { flow, startsInReasoning: rounds.some(beganInReasoning), runs };
+}
+
+function beganInReasoning({ said, calls, cuts }: RoundState): boolean {
+  const text = said.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
+  const closes = text.indexOf("</think>");
+  const wasExpected = calls.length > 0 && !cuts.some(({ cause }) => cause === "orphan-think");
+  return closes >= 0 && !text.slice(0, closes).includes("<think>") && wasExpected;
+}
+
+function responseOf(round: RoundState): RecordedResponse[] {
+  const { end, cuts } = round;
+  // What the user stopped from running must not run now.
+  const stoppedAt = Math.min(...cuts.filter(({ cause }) => OUTSIDE_CUTS.includes(cause)).map(({ from }) => from));
+  const calls = round.calls.filter(({ number, settlement }) => number < stoppedAt && settlement);
+  const isWhole = calls.length === round.calls.length;
+  const said = isWhole ? round.said : round.said.slice(0, calls.at(-1)?.saidLength ?? 0);
+  const ownStop = (["end", "length", "refusal", "paused"] as const).find((stop) => stop === end?.stop && isWhole);
+
+  const events: ModelEvent[] = [];
+  const unsaid = calls.filter(({ form, arrival }) => form === "native" && arrival !== "whole");
+  for (let index = 0; index <= said.length; index++) {
+    events.push(...unsaid.filter(({ saidLength }) => saidLength === index).flatMap(brokenCall));
+    const piece = said[index];
+    const last = events.at(-1);
+    // In one piece, every tag arrives before any can cut the response, and so keeps the number that `redo` knows it by.
+    if (piece?.type === "text" && last?.type === "text") last.text += piece.text;
+    else if (piece) events.push(...eventsOf(piece));
+  }
+  if (events.length === 0 && !ownStop) return [];
+
+  const last = calls.at(-1);
+  const isDoomed = last?.arrival === "partial" && cuts.some(({ call }) => call === last.call);
+  return [{ events, stop: ownStop ?? "length", doomedAfter: isDoomed ? calls.length - 1 : undefined }];
+}
+
+function eventsOf(piece: Said): ModelEvent[] {
+  switch (piece.type) {
+    case "text":
+    case "reasoning":
+      return [{ ...piece }];
+    case "call":
+      return [
+        { type: "call.start", id: piece.id, name: piece.name },
+        { type: "call.delta", text: piece.arguments },
+        { type: "call.end" },
+      ];
+    default:
+      return [];
+  }
+}
+
+/** The journal keeps only the arguments that could be read from such a call, so it is written out again, left open. */
+function brokenCall({ tool, args, arrival }: CallState): ModelEvent[] {
+  return [
+    { type: "call.start", id: "", name: tool },
+    { type: "call.delta", text: JSON.stringify(args).slice(0, -1) },
+    ...(arrival === "malformed" ? [{ type: "call.end" } as const] : []),
+  ];
+}
