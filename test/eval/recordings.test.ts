@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { sqliteStore } from "../../src/index.ts";
 import type { Reply } from "../../src/testing/index.ts";
 import { append, edit, harness, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
@@ -96,7 +96,6 @@ test("and to today's policy, where a response that it lacks is a failure", async
 });
 
 const cutOff = { call: "write_file", args: '{"path":"a.md","content":"first half, ', unfinished: true as const };
-const many = Array.from({ length: 30 }, (_none, index) => native(`n${index}`));
 
 test.each<[string, Reply[], string[]]>([
   ["a tag cut at its path", [[write("a", "x\n"), '<act:write_file path="db/x">\nhalf', untilHangUp], "No."], []],
@@ -128,18 +127,6 @@ test.each<[string, Reply[], string[]]>([
     ],
     ["--flow", "classic"],
   ],
-  [
-    "skipped native calls that are sent again",
-    [
-      {
-        pieces: [{ call: "edit_file", args: { path: "gone", old_text: "a", new_text: "b" } }, ...many],
-        chunkSize: 9999,
-      },
-      [native("db/y")],
-      "Done.",
-    ],
-    ["--flow", "native"],
-  ],
   ["a near miss", [`\`\`\`\n${write("a", "x\n")}\`\`\``, `${write("a", "x\n")}Done.`], []],
   ["an outage", [write("a", "x\n"), { status: 401 }], []],
   ["a limit on rounds", [write("a", "x\n")], ["--max-rounds", "1"]],
@@ -149,6 +136,44 @@ test.each<[string, Reply[], string[]]>([
   const { add, evaluate, read: text } = await recorded(replies, { "legato.yaml": NO_DB }, ...flags);
   expect(await add()).toMatchObject({ code: 0, stderr: "" });
   expect(text("suite.yaml")).toMatch(/calls:/);
+  expect(await evaluate()).toMatchObject({ problems: [], code: 0 });
+});
+
+test("a session that was refused, and resumed in a looser mode, is played in the same modes", async () => {
+  const replies = [write("a", "x\n"), "I may not.", `<act:redo call="c1"/>\n${write("b", "y\n")}Done.`];
+  const { add, evaluate, legato, result, read: text } = await recorded(replies, {}, "--mode", "ask");
+  expect((await legato("resume", result.session, "--mode", "edit")).code).toBe(0);
+  await add();
+  expect(text("suite.yaml")).toMatch(/resume: true\s+mode: edit/);
+  expect(await evaluate()).toMatchObject({ problems: [], code: 0, trials: [{ rounds: 3 }] });
+});
+
+test("calls behind a failure keep their numbers, so that a redo names the same call", async () => {
+  const { home, legato, evaluate } = await bench([], {});
+  const store = sqliteStore(home.path("legato.db"));
+  const many = Array.from({ length: 20 }, (_none, index) => native(`n${index}`));
+  const { run, provider } = await harness(
+    [[native("no"), ...many], [{ call: "redo", args: { call: "c21" } }], "Done."],
+    {
+      store,
+      flow: "native",
+      policy: { mode: "ask" },
+      // The answer comes only once the whole response has, as a person's would.
+      onApproval: async ({ args }) => {
+        await provider.requests[0].done;
+        await vi.waitUntil(
+          async () =>
+            (await store.lastRecord((await store.listSessions({ tenant: "default" }))[0], ["round.ended"])) !==
+            undefined,
+        );
+        return args.path !== "no";
+      },
+    },
+  );
+  const { session, calls } = await run();
+  await store.close();
+  expect(calls.at(-1)).toMatchObject({ call: "c22", target: "n19", outcome: "ok" });
+  await legato("eval", "add", session, "suite.yaml");
   expect(await evaluate()).toMatchObject({ problems: [], code: 0 });
 });
 

@@ -70,7 +70,7 @@ async function writeCase(host: Host, recording: Recording, folder: string, { wit
     const steps = relative(dirname(folder), path);
     return isAbsolute(steps) || steps.startsWith("..") ? steps.split(sep).join("/") : `./${steps.split(sep).join("/")}`;
   };
-  const { prompt, approve, expect } = await caseOf(recording, script, history);
+  const { expect, ...conversation } = await caseOf(recording, script, history);
   const setup = setupOf(host, recording, { files, fromSuite, rounds: expect.maxRounds });
   // Git keeps no empty folder, so a suite must not depend on one.
   const isEmpty = fs.readdirSync(files).length === 0;
@@ -82,16 +82,18 @@ async function writeCase(host: Host, recording: Recording, folder: string, { wit
     recording: fromSuite(join(folder, "recording.jsonl")),
   };
   const ranCommands = expect.calls?.some(({ tool, outcome }) => tool === "run_command" && !outcome);
+  const wasEdited = records.some(({ type, content = {} }) => type === "approval.answered" && "args" in content);
   const warnings = [
     lost.length > 0 && `The content of ${listOf(lost)} is not in the journal. Put it in ${files}.`,
     history.disturbed.length > 0 &&
       `${plural(history.disturbed.length, "file")} changed during the session, by other hands, so the case may fail: ${listOf(history.disturbed)}.`,
+    wasEdited && "An approver changed a call's arguments. The case approves it as the model wrote it, and so may fail.",
     ranCommands &&
       !withWorkspace &&
       "The journal does not know which files commands read. If the case needs them, add it with --with-workspace.",
   ];
   return {
-    entry: { ...paths, prompt, ...setup, approve, expect },
+    entry: { ...paths, ...conversation, ...setup, expect },
     warnings: warnings.filter((line) => typeof line === "string"),
   };
 }

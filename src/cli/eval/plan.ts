@@ -57,13 +57,15 @@ export async function planOf(host: Host, suite: Suite, choices: Choices): Promis
   }
 
   const repeats = choices.repeats ?? suite.repeats;
-  const trials = Array.from({ length: repeats }, (_none, index) => index + 1).flatMap((repeat) =>
-    // A recording says the same each time.
-    variants.filter(({ speaker }) => repeat === 1 || "stream" in speaker).map((variant) => ({ ...variant, repeat })),
-  );
-  if (trials.length <= MOST_TRIALS) return trials;
-  const problem = `That makes ${plural(trials.length, "trial")}, and the limit is ${plural(MOST_TRIALS, "trial")}.`;
-  throw new LegatoError("usage", `${problem} Use fewer repeats, models or flows.`);
+  // A recording says the same each time.
+  const repeated = variants.filter(({ speaker }) => "stream" in speaker);
+  const count = variants.length + (repeats - 1) * repeated.length;
+  if (count > MOST_TRIALS) {
+    const problem = `That makes ${plural(count, "trial")}, and the limit is ${plural(MOST_TRIALS, "trial")}.`;
+    throw new LegatoError("usage", `${problem} Use fewer repeats, models or flows.`);
+  }
+  const passes = [variants, ...Array.from({ length: repeated.length > 0 ? repeats - 1 : 0 }, () => repeated)];
+  return passes.flatMap((pass, index) => pass.map((variant) => ({ ...variant, repeat: index + 1 })));
 }
 
 async function checkFolder({ folder, files, prompts }: Case): Promise<void> {
@@ -113,10 +115,11 @@ function live(host: Host, source: Case, choices: Choices): Variant[] {
   });
 }
 
-function settingsFor(host: Host, { setup }: Case, chosen: Settings) {
+function settingsFor(host: Host, { setup, prompts }: Case, chosen: Settings) {
   const { mode = "edit", maxRounds = DEFAULT_MAX_ROUNDS, tools: _packs, ...rest } = setup;
   const found = settingsOf(host, { ...rest, mode, maxRounds, ...chosen }, {});
-  checkCaps(found.loaded.layers, { mode, sandbox: found.settings.sandbox ?? "auto" });
+  for (const prompt of prompts)
+    checkCaps(found.loaded.layers, { mode: prompt.mode ?? mode, sandbox: found.settings.sandbox ?? "auto" });
   return found;
 }
 

@@ -2,7 +2,6 @@ import { existsSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import type { Recording } from "../../insight/recording.ts";
-import { MODES } from "../../policy/modes.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { MCP_FILE, SETTINGS_FILE } from "../../settings/places.ts";
 import { stateFolder } from "../../store/state-folder.ts";
@@ -46,7 +45,6 @@ export function setupOf(host: Host, { info, records }: Recording, { files, fromS
 
   const listed = (names: string[]) => (names.length > 0 ? [...new Set(names)] : undefined);
   return {
-    mode: modeIn(journal) ?? runs.at(-1)?.mode ?? "ask",
     sandbox: runs.at(-1)?.sandbox,
     reasoningCalls: runs.some(({ reasoningCalls }) => reasoningCalls) || undefined,
     guidance: called.includes("load_skill") || undefined,
@@ -55,10 +53,4 @@ export function setupOf(host: Host, { info, records }: Recording, { files, fromS
     mcpConfig: listed(mcpConfig.map(fromSuite)),
     tools: listed(packs),
   };
-}
-
-/** The loosest mode that decided a call. A dry run's, or a library session's, is in no setting. */
-function modeIn(journal: JournalRecord[]): string | undefined {
-  const rules = journal.flatMap((record) => (record.type === "call.decided" ? record.facts.rule : []));
-  return MODES.findLast((mode) => rules.includes(`mode:${mode}`));
 }

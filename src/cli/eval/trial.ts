@@ -5,11 +5,9 @@ import { join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { RunResult } from "../../core/journal/events.ts";
 import { DEFAULT_TENANT } from "../../core/journal/session.ts";
-import type { Approver } from "../../core/policy.ts";
 import type { Store } from "../../core/store.ts";
 import { type Conduct, conductOf } from "../../insight/eval/conduct.ts";
-import type { CallPattern } from "../../insight/eval/expectations.ts";
-import { type Aftermath, callMatcher, countWords, judge, textOf } from "../../insight/eval/judge.ts";
+import { type Aftermath, countWords, judge, textOf } from "../../insight/eval/judge.ts";
 import { PLAYBACK_MODEL, Playback } from "../../insight/eval/playback.ts";
 import type { Status, Trial } from "../../insight/eval/results.ts";
 import { sumOf } from "../../insight/eval/statistics.ts";
@@ -20,6 +18,7 @@ import { type Defaults, loadSettings } from "../../settings/index.ts";
 import { removeTree } from "../../workspace/sandbox/scratch.ts";
 import type { Host } from "../host.ts";
 import { localUser } from "../place.ts";
+import { approverOf } from "./approver.ts";
 import { runCheck } from "./check.ts";
 import { clearedPath, copyFolder, watchFolder } from "./folder.ts";
 import type { PlannedTrial } from "./plan.ts";
@@ -117,41 +116,43 @@ class Attempt {
     return { status: problems.length > 0 ? "failed" : "passed", problems, words };
   }
 
-  /** Sends each prompt in turn. Gives a judgement only if something kept the model from a fair try. */
-  private async converse(internals: Internals, defaults: Defaults) {
-    const { host, suite, store, signal } = this.bench;
+  /** Gives a judgement only if something kept the model from a fair try. */
+  private async converse(internals: Internals, defaults: Defaults): Promise<Judgement | undefined> {
+    const { host, suite, store, signal, warn } = this.bench;
     const { source } = this.planned;
-    const { session, playback } = this;
+    const { session, playback, folder } = this;
     const abortSignal = AbortSignal.any([signal, AbortSignal.timeout(source.setup.timeoutMs ?? DEFAULT_TIMEOUT_MS)]);
-    const { sources, secrets } = toolsOf(host, suite, source, { folder: this.folder, defaults });
-    const runtime = wireRuntime({ ...this.options(), tools: sources, secrets }, internals);
-    try {
-      for (const [index, { text, attach }] of source.prompts.entries()) {
-        playback?.beginRun(index);
-        const attachments = attach.map(({ value }) => join(this.folder, value));
-        const run = runtime.run(text, { session, attachments, abortSignal, principal: localUser() });
-        let toolProblem: string | undefined;
+    const given = { abortSignal, principal: localUser() };
+    for (const [index, { text, attach, mode }] of source.prompts.entries()) {
+      playback?.beginRun(index);
+      const { sources, secrets } = toolsOf(host, suite, source, { folder, defaults });
+      const runtime = wireRuntime({ ...this.options(mode), tools: sources, secrets }, internals);
+      const attachments = attach.map(({ value }) => join(folder, value));
+      const run = text ? runtime.run(text, { ...given, session, attachments }) : runtime.resume(session, given);
+      let serverProblem: string | undefined;
+      try {
         for await (const event of run) {
           playback?.observe(event);
-          if (event.type === "notice" && event.kind === "tools") toolProblem ??= event.message;
+          if (event.type !== "notice" || event.kind !== "tools") continue;
+          if (source.setup.mcpConfig) serverProblem ??= event.message;
+          else warn(event.message);
         }
-        const result = await run.result;
-        this.conduct = conductOf(await store.read({ tenant: DEFAULT_TENANT, session }));
-        const obstacle = this.obstacleIn(result, toolProblem);
-        // A recording went on to its next prompt, however this one ended.
-        if (obstacle || (result.status !== "done" && !playback)) return obstacle;
+      } finally {
+        await runtime.close();
       }
-      return undefined;
-    } finally {
-      await runtime.close();
+      const result = await run.result;
+      this.conduct = conductOf(await store.read({ tenant: DEFAULT_TENANT, session }));
+      const obstacle = this.obstacleIn(result, serverProblem);
+      if (obstacle || playback?.ranOut) return obstacle;
     }
+    return undefined;
   }
 
-  private obstacleIn({ status, error }: RunResult, toolProblem: string | undefined): Judgement | undefined {
+  private obstacleIn({ status, error }: RunResult, serverProblem: string | undefined): Judgement | undefined {
     const { code = "", message = "" } = error ?? {};
     if (status === "cancelled" && this.bench.signal.aborted) return unjudged("skipped", "It was cancelled.");
     if (status === "cancelled") return unjudged("error", "It ran out of time. Raise timeout in the suite.");
-    if (toolProblem) return unjudged("error", toolProblem);
+    if (serverProblem) return unjudged("error", serverProblem);
     if (this.playback?.ranOut) return undefined;
     if (code === "budget" && message.includes(OWN_BUDGET))
       return unjudged("skipped", "--max-cost left no room for it.");
@@ -160,10 +161,11 @@ class Attempt {
     return isOutside ? unjudged("error", message) : undefined;
   }
 
-  private options(): RuntimeOptions {
+  private options(mode = this.planned.settings.mode): RuntimeOptions {
     const { combination, source, settings } = this.planned;
-    const { mode, sandbox, maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow } = settings;
+    const { sandbox, maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow } = settings;
     const { instructions, guidance, approve } = source.setup;
+    const budgets = { session: { cost: this.dollarsLeft } };
     return {
       model: this.model,
       store: this.bench.store,
@@ -174,23 +176,12 @@ class Attempt {
       guidance,
       reasoningCalls: settings.reasoningCalls,
       reasoningEffort: settings.reasoningEffort,
-      policy: { mode, sandbox, approvals: "ask", budgets: { session: { cost: this.dollarsLeft } } },
+      policy: { mode, sandbox, approvals: "ask", budgets, authorize: this.playback?.hasArrived },
       onApproval: approve && approverOf(approve),
       limits: { maxRounds, ...(!this.playback && { maxTokens, maxCost, maxOutputTokens, contextWindow }) },
       prices: { [PLAYBACK_MODEL]: { input: 0, output: 0 } },
     };
   }
-}
-
-/** Each yes comes under a new name, so that a rule which wants several people is satisfied. */
-function approverOf(patterns: CallPattern[]): Approver {
-  return ({ tool, args, effects, approvedBy }) => {
-    const paths = effects.flatMap((effect) => ("path" in effect ? effect.path : []));
-    // Part of a command is not enough: a yes to `npm test` is no yes to whatever follows it.
-    const isWhole = ({ command }: CallPattern) => !command || String(args.command).trim() === command;
-    const isListed = patterns.some((pattern) => isWhole(pattern) && callMatcher(pattern)({ tool, args, paths }));
-    return { decision: isListed ? "allow" : "deny", by: `eval-${approvedBy.length + 1}` };
-  };
 }
 
 function wordsIn({ changed, read }: Aftermath): number {

@@ -20,7 +20,12 @@ const LONGEST_QUOTED_BYTES = 400;
 export async function caseOf(recording: Recording, { runs }: Script, history: FileHistory) {
   const state = foldRecords(recording.records);
   const calls = [...state.calls.values()];
-  const prompts = runs.map(({ prompt, attached }) => (attached.length ? { text: prompt, attach: attached } : prompt));
+  const mode = runs[0]?.mode;
+  const prompts = runs.map(({ prompt, attached, mode: own }) => {
+    const more = { ...(attached.length > 0 && { attach: attached }), ...(own !== mode && { mode: own }) };
+    if (prompt === undefined) return { resume: true, ...more };
+    return Object.keys(more).length > 0 ? { text: prompt, ...more } : prompt;
+  });
   const isGranted = ({ decision }: CallState) => decision?.rule.startsWith("grant:");
   const approved = calls.filter((call) => call.decision?.decision === "allow" && (call.approval || isGranted(call)));
   const wasAsked = calls.some((call) => call.approval?.answers.length || isGranted(call));
@@ -29,6 +34,7 @@ export async function caseOf(recording: Recording, { runs }: Script, history: Fi
   const made = callsOf(calls, state);
   return {
     prompt: prompts.length === 1 ? prompts[0] : prompts,
+    mode,
     approve: wasAsked ? distinct(approved.map((call) => patternOf(call, state))) : undefined,
     expect: {
       status: status === "done" ? undefined : status,

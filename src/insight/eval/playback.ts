@@ -1,4 +1,4 @@
-import { setTimeout as pause } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as pause } from "node:timers/promises";
 import type { RunEvent } from "../../core/journal/events.ts";
 import type { Model, ModelEvent } from "../../core/model.ts";
 import type { RecordedResponse, Script } from "./responses.ts";
@@ -30,6 +30,12 @@ export class Playback implements Model {
     if (type === "round.started") this.settled = 0;
     if (type === "call.settled") this.settled++;
   }
+
+  /**
+   * For the policy to wait on. A call that was slow to fail let those behind it arrive, and a later `redo` names them by
+   * number, so they must arrive again. A response is given within one turn of the event loop.
+   */
+  readonly hasArrived = () => nextTurn(undefined);
 
   async *stream(_request: unknown, signal: AbortSignal): AsyncIterable<ModelEvent> {
     const response = this.waiting.shift();

@@ -3,6 +3,7 @@ import { foldRecords } from "../../core/journal/journal.ts";
 import type { Flow, JournalRecord, RunStatus, Said } from "../../core/journal/records.ts";
 import type { ModelEvent, StopReason } from "../../core/model.ts";
 import type { StoredRecord } from "../../core/store.ts";
+import { MODES, type Mode } from "../../policy/modes.ts";
 
 /** The endings that the model's own responses lead to. After any other, it would have been asked again. */
 const OWN_ENDINGS = ["done", "stuck", "needs-approval"];
@@ -16,9 +17,11 @@ export interface RecordedResponse {
 }
 
 export interface RecordedRun {
-  prompt: string;
+  /** Absent if it resumes the run before, which had ended short of an approval or stuck. */
+  prompt?: string;
   /** The attachments that were files of the workspace. */
   attached: string[];
+  mode: Mode;
   responses: RecordedResponse[];
   /** How it ends when played to the same runtime. */
   status: RunStatus;
@@ -33,23 +36,46 @@ export interface Script {
 
 export function scriptOf(stored: StoredRecord[]): Script {
   const records = stored as JournalRecord[];
-  const { rounds, runStatuses } = foldRecords(stored);
+  const { rounds } = foldRecords(stored);
   const flows = records.flatMap((record) => (record.type === "epoch.started" ? record.facts.flow : []));
-  const runs = records.flatMap((record): RecordedRun[] => {
-    if (record.type !== "run.started") return [];
-    const own = rounds.filter(({ run }) => run === record.facts.run);
-    const responses = own.flatMap(responseOf);
-    const run = { prompt: record.content.prompt, attached: record.facts.saw.map(({ path }) => path) };
-    const status = runStatuses.get(record.facts.run);
-    if (status && (OWN_ENDINGS.includes(status) || responses.at(-1)?.stop === "refusal"))
-      return [{ ...run, responses, status }];
-    const wasRefused = own.some(({ calls }) => calls.some(({ settlement }) => settlement?.unattended));
-    const closing: RecordedResponse = { events: [], stop: "end" };
-    return [{ ...run, responses: [...responses, closing], status: wasRefused ? "needs-approval" : "done" }];
-  });
+  const stretches: JournalRecord[][] = [];
+  for (const record of records) {
+    const followsAnEnding = record.type === "run.resumed" && OWN_ENDINGS.includes(statusOf(stretches.at(-1)) ?? "");
+    if (record.type === "run.started" || followsAnEnding) stretches.push([]);
+    stretches.at(-1)?.push(record);
+  }
+  const runs = stretches.map((stretch) => runOf(stretch, rounds));
   // Every flow but `classic` takes calls in either form.
   const flow = flows.find((used) => used !== "classic") ?? flows[0] ?? "inline";
   return { flow, startsInReasoning: rounds.some(beganInReasoning), runs };
+}
+
+function runOf(records: JournalRecord[], rounds: RoundState[]): RecordedRun {
+  const own = records.flatMap((record) => (record.type === "round.started" && rounds[record.facts.round - 1]) || []);
+  const responses = own.flatMap(responseOf);
+  const started = records.find((record) => record.type === "run.started");
+  const attached = started?.facts.saw.map(({ path }) => path) ?? [];
+  const run = { prompt: started?.content.prompt, attached, mode: modeOf(records) };
+  const status = statusOf(records);
+  if (status && (OWN_ENDINGS.includes(status) || responses.at(-1)?.stop === "refusal"))
+    return { ...run, responses, status };
+  const wasRefused = own.some(({ calls }) => calls.some(({ settlement }) => settlement?.unattended));
+  const closing: RecordedResponse = { events: [], stop: "end" };
+  return { ...run, responses: [...responses, closing], status: wasRefused ? "needs-approval" : "done" };
+}
+
+function statusOf(records: JournalRecord[] = []): RunStatus | undefined {
+  const last = records.findLast(({ type }) => type === "run.ended" || type === "run.resumed");
+  return last?.type === "run.ended" ? last.facts.status : undefined;
+}
+
+/** Decisions name the mode too, which for a dry run or a library session is in no setting. */
+function modeOf(records: JournalRecord[]): Mode {
+  const named = records.map((record) => {
+    if (record.type === "call.decided") return record.facts.rule;
+    return record.type === "run.started" || record.type === "run.resumed" ? `mode:${record.content.settings.mode}` : "";
+  });
+  return MODES.findLast((mode) => named.includes(`mode:${mode}`)) ?? "ask";
 }
 
 function beganInReasoning({ said, calls, cuts }: RoundState): boolean {

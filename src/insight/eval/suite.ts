@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
 import type { Flow } from "../../core/journal/records.ts";
 import { FLOWS } from "../../inline/flows.ts";
+import { MODES, type Mode } from "../../policy/modes.ts";
 import { type Defaults, readDefaults } from "../../settings/defaults.ts";
 import { parseSettings, readSettingsBytes } from "../../settings/document.ts";
 import type { Field } from "../../settings/field.ts";
@@ -63,12 +64,19 @@ export interface Setup extends Pick<Defaults, (typeof RUN_KEYS)[number]> {
   timeoutMs?: number;
 }
 
+interface Prompt {
+  /** Absent if the run before is to be resumed. */
+  text?: string;
+  attach: Located[];
+  mode?: Mode;
+}
+
 export interface Case {
   name: string;
   field: Field;
   folder?: Located;
   files: Map<string, string>;
-  prompts: { text: string; attach: Located[] }[];
+  prompts: Prompt[];
   recording?: Located;
   setup: Setup;
   expect: Expectations;
@@ -113,7 +121,7 @@ function readCase(field: Field, shared: Setup, base: string): Case {
   const needed = (key: "name" | "prompt" | "expect") => fields[key] ?? field.fail(`this case has no ${key}. Add one.`);
   const name = needed("name").text();
   const prompts = needed("prompt").items().map(readPrompt);
-  if (prompts.length === 0) needed("prompt").fail("the prompt is empty. Say what to do.");
+  if (!prompts[0]?.text) needed("prompt").fail("the first prompt has no text. Say what to do.");
   const files = new Map(fields.files?.entries().map(([path, content]) => [pathOf(path, content), exactText(content)]));
   for (const path of files.keys()) {
     const inside = [...files.keys()].find((other) => other.startsWith(`${path}/`));
@@ -131,11 +139,13 @@ function readCase(field: Field, shared: Setup, base: string): Case {
   };
 }
 
-function readPrompt(field: Field): Case["prompts"][number] {
+function readPrompt(field: Field): Prompt {
   if (typeof field.value !== "object" || field.value === null) return { text: field.text(), attach: [] };
-  const { text, attach } = field.keys(["text", "attach"]);
+  const { text, attach, mode, resume } = field.keys(["text", "attach", "mode", "resume"]);
+  if (resume?.flag() ? text || attach : !text) field.fail("a prompt has either text, or resume: true. Give one.");
   return {
-    text: text?.text() ?? field.fail("this prompt has no text. Add one."),
+    text: text?.text(),
+    mode: mode?.choice(MODES),
     attach: attach?.items().map((item) => ({ value: pathOf(item.text(), item), field: item })) ?? [],
   };
 }
