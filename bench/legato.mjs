@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-const CLI = process.env.LEGATO_TEST_CLI ?? fileURLToPath(new URL("../dist/cli.js", import.meta.url));
+export const CLI = process.env.LEGATO_TEST_CLI ?? fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 
 export const library = await import(new URL("index.js", pathToFileURL(CLI)).href);
 export const { startScriptedProvider } = await import(new URL("testing.js", pathToFileURL(CLI)).href);

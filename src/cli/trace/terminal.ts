@@ -11,7 +11,7 @@ const { joined, costText, durationText } = words;
 const SHORT_DIFF_LINES = 3;
 /** In fewer columns, a bar goes under its label. */
 const NARROWEST_TABLE = 76;
-const [DURATION_WIDTH, COST_WIDTH] = [9, 11];
+const [DURATION_WIDTH, COST_WIDTH] = [9, 12];
 
 const GLYPHS: Record<Bar["kind"], string> = { streaming: "━", writing: "·", waiting: "░", running: "█" };
 const MARKS: Record<words.Tone, string> = { good: "✓", bad: "✗", warn: "?", quiet: "-" };
@@ -58,13 +58,13 @@ function printRunStart(sheet: Sheet, { run, durationMs }: Layout["runs"][number]
   sheet.out.line();
   const title = joined(`Run ${run.run}`, run.status, run.dryRun && "dry run", run.user, durationText(durationMs));
   sheet.wrap("", title, ["bold", STYLES[words.toneOf(run.status)]]);
-  sheet.wrap("> ", oneLine(run.prompt ?? words.NO_TEXT, 300));
+  sheet.wrap("> ", excerpt(sheet, run.prompt ?? words.NO_TEXT));
   if (run.cause) sheet.cause(run.cause);
 }
 
 function printRunEnd(sheet: Sheet, { run }: Layout["runs"][number]): void {
   const { totals, answer, error, cause, saved } = run;
-  if (answer) sheet.wrap("< ", oneLine(answer, 300));
+  if (answer) sheet.wrap("< ", excerpt(sheet, answer));
   if (error && error.message !== cause?.message) sheet.wrap("! ", oneLine(error.message, 500), "red");
   if (run.status === "unfinished") sheet.wrap("! ", "It is still running, or it crashed and can be resumed.", "yellow");
   if (totals.rounds === 0) return;
@@ -72,6 +72,11 @@ function printRunEnd(sheet: Sheet, { run }: Layout["runs"][number]): void {
   if (totals.calls > 0)
     sheet.field("Overlap", `${totals.overlapped} of ${plural(totals.calls, "call")} ran mid-stream`);
   if (saved && totals.calls > 0) sheet.field("Saved", ["an estimate", ...words.savingTexts(saved)].join("\n"));
+}
+
+/** About three lines of it. */
+function excerpt({ width }: Sheet, text: string): string {
+  return clipped(oneLine(text, 4 * width), 3 * (width - 4));
 }
 
 function printRow(sheet: Sheet, row: Row): void {
@@ -143,6 +148,6 @@ function drawn(bars: Bar[], width: number, cut?: number): string {
   const cells = new Array<string>(width).fill(" ");
   const cellAt = (position: number) => Math.min(width - 1, Math.floor(position * width));
   for (const { kind, from, to } of bars) cells.fill(GLYPHS[kind], cellAt(from), cellAt(to) + 1);
-  if (cut !== undefined) cells[cellAt(cut)] = "╳";
+  if (cut !== undefined) cells.fill(" ", cellAt(cut))[cellAt(cut)] = "╳";
   return cells.join("");
 }

@@ -28,8 +28,10 @@ export function causeOf(run: TraceRun): Cause | undefined {
       return undefined;
     case "done":
       return fromCall(failures.find(({ call }) => call.risk !== "read" && call.outcome !== "incomplete"));
-    case "cancelled":
-      return ending("user", "The run was given up before it had ended.");
+    case "cancelled": {
+      const crashed = run.events.findLast(({ kind }) => kind === "crash" || kind === "resume")?.kind === "crash";
+      return ending("user", crashed ? "The run crashed, and was not resumed." : "The run was given up.");
+    }
     case "needs-approval":
       return fromCall(awaitingApproval(run)) ?? ending("policy", "A call needed approval.");
     case "stuck":

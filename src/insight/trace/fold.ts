@@ -136,12 +136,12 @@ export class TraceFold {
 
   private endRound(record: Remains<"round.ended">): void {
     const { stop, usage, cost = null } = record.facts;
-    // The end of a crashed round is recorded by a successor, perhaps days later.
-    const wasResumed = stop === "crashed" && this.runs.at(-1)?.events.at(-1)?.kind === "resume";
-    if (stop === "crashed" && !wasResumed) this.noteCrash(record);
-    const round = this.round(record, record.facts.round);
     const run = this.run(record);
-    const pause = stop === "crashed" ? run.pauses.find(({ from }) => from >= round.startedAt) : undefined;
+    // The end of a crashed round is recorded by a successor, perhaps days later.
+    const startedAt = run.rounds.at(-1)?.startedAt ?? Infinity;
+    const pause = stop === "crashed" ? run.pauses.find(({ to }) => to > startedAt) : undefined;
+    if (stop === "crashed" && !pause) this.noteCrash(record);
+    const round = this.round(record, record.facts.round);
     Object.assign(round, { endedAt: pause?.from ?? run.lastAt, stop, usage, cost, error: record.content?.error });
   }
 
@@ -149,12 +149,14 @@ export class TraceFold {
     const last = this.runs.at(-1)?.rounds.at(-1);
     const isKnown = this.calls.has(record.facts.call);
     // A call that arrives after its round has ended belongs to one whose start is lost.
-    const isStray = !last || (!isKnown && last.endedAt !== undefined);
+    const isStray = !last || (record.type === "call.received" && last.endedAt !== undefined);
     const round = this.round(record, isStray ? this.lastRound + 1 : last.round);
     const call = this.calls.get(record.facts.call) ?? newCall(record);
     if (!isKnown) {
       this.calls.set(call.call, call);
       round.calls.push(call);
+      if (record.type !== "call.received")
+        round.calls.sort((a, b) => Number(a.call.slice(1)) - Number(b.call.slice(1)));
     }
     foldCall(call, record, round);
   }
