@@ -1,9 +1,12 @@
 import { rmSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
-import { expect, test } from "vitest";
-import { defineTool } from "../../src/index.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { defineTool, postgresStore } from "../../src/index.ts";
+import { blameOf } from "../../src/insight/blame/index.ts";
+import { traceOf } from "../../src/insight/trace/index.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
-import { append, edit, write } from "../support/harness.ts";
+import { append, edit, harness, write } from "../support/harness.ts";
+import { describePostgres } from "../support/postgres.ts";
 import { read, traceHarness } from "./support.ts";
 
 type Harness = Awaited<ReturnType<typeof traceHarness>>;
@@ -159,4 +162,21 @@ test("wrong usage names the cause", async () => {
       stdout: "",
       stderr: expect.stringContaining(message),
     });
+});
+
+describePostgres("on PostgreSQL", (server) => {
+  test("a tenant is told only of its own sessions, and needs no workspace at hand", async () => {
+    const store = postgresStore(await server().createDatabase());
+    onTestFinished(() => store.close());
+    const h = await harness([`${write("a", "one\n")}${append("a", "two\n")}Done.`], { store });
+    const { session } = await h.run("Go.", { principal: { tenant: "north" } });
+    const info = await store.findSession({ tenant: "north", session });
+    const question = { workspace: info.workspace.id, path: "a", line: 1 };
+    expect(await blameOf(store, { ...question, tenant: "north" })).toMatchObject({
+      text: "one",
+      author: { call: { call: "c1" } },
+    });
+    await expect(blameOf(store, { ...question, tenant: "south" })).rejects.toThrow("no session of this workspace");
+    expect((await traceOf(store, info)).totals.calls).toBe(2);
+  });
 });

@@ -172,3 +172,28 @@ test("wrong usage names the cause, and a page replaces only an older page", asyn
   for (const _time of [1, 2]) expect((await h.json("show", "--html")).file).toBe(h.path(`legato-${session}.html`));
   expect(h.read("notes.md")).toBe("mine");
 });
+
+test("an erased session gives its facts and none of its text, even where another session keeps the same file", async () => {
+  const h = await traceHarness([`${write("a", "private\n")}Done, private.`, `${write("b", "private\n")}Done.`], {
+    prices: PRICES,
+  });
+  const { session, saved, cost } = await h.run("A private prompt.");
+  await h.run();
+  await h.store.erase({
+    tenant: "default",
+    time: Date.now(),
+    actor: "admin",
+    sessions: [{ session, facts: {} }],
+    rewrite: false,
+  });
+
+  expect(await h.json("show", session)).toMatchObject({
+    ...{ erased: true, problems: [], totals: { cost } },
+    runs: [{ status: "done", prompt: null, saved, events: [] }],
+  });
+  for (const flags of [[], ["--call", "c1"], ["--html", "-"]]) {
+    const text = await h.text("show", session, ...flags);
+    expect([text.includes("allowed by mode:edit"), text.includes("private")]).toEqual([true, false]);
+  }
+  expect((await h.json("blame", "a")).author).toMatchObject({ session, prompt: null, call: { call: "c1" } });
+});

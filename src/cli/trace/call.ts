@@ -41,7 +41,7 @@ export function printCall(sheet: Sheet, session: string, { run, round, call }: P
   }
   if (detail.output !== undefined && detail.output !== "") {
     section("Result");
-    sheet.wrap("  ", detail.output ?? NO_TEXT);
+    sheet.wrap("  ", detail.output?.trimEnd() ?? NO_TEXT);
   }
   if (detail.sideEffects?.length) section("Side effects");
   for (const effect of detail.sideEffects ?? []) sheet.wrap("  ", Object.values(effect).join(" "));

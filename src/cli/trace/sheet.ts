@@ -51,11 +51,11 @@ export class Sheet {
     }
   }
 
-  /** The first changed lines. */
-  shortDiff(indent: number, diff: FileDiff[], most: number): void {
+  /** The first changed lines. A file is named unless it is the call's target. */
+  shortDiff(indent: number, diff: FileDiff[], most: number, target: string | null): void {
     const lines = diff.flatMap((file) => {
       const changed = file.lines.filter((line) => /^[+-]/.test(line));
-      const title = diff.length > 1 || changed.length === 0 ? [file.title] : [];
+      const title = file.path !== target || changed.length === 0 ? [file.title] : [];
       return [...title, ...changed, ...(file.withheld ? [withheldText(file) ?? ""] : [])];
     });
     const shown = lines.length > most + 1 ? lines.slice(0, most) : lines;

@@ -35,7 +35,7 @@ blockquote { border-left: 3px solid var(--line); padding-left: 12px; white-space
 .row > div { padding: 6px 0; }
 .axis { border-top: 1px solid var(--line); background: var(--well); } .axis > div { display: flex; justify-content: space-between; }
 .round { border-top: 1px solid var(--line); } .round .ending { color: var(--bad); }
-.figure { text-align: right; padding-top: 11px; font-size: 12px; font-variant-numeric: tabular-nums; color: var(--soft); }
+.figure { white-space: nowrap; text-align: right; padding-top: 11px; font-size: 12px; font-variant-numeric: tabular-nums; color: var(--soft); }
 .axis .figure { padding-top: 6px; } .round .figure { color: var(--text); }
 svg { width: 100%; height: 0; min-height: 100%; } rect { fill: var(--fill); }
 .band { fill: var(--stream); opacity: .08; } line { stroke: var(--bad); stroke-width: 1.5; stroke-dasharray: 4 3; }
@@ -55,6 +55,6 @@ pre { white-space: pre-wrap; max-height: 32em; overflow: auto; padding: 8px 12px
 .facts { display: grid; grid-template-columns: max-content 1fr; gap: 4px 20px; padding: 14px 20px; border-top: 1px solid var(--line); }
 .facts p { white-space: pre-wrap; }
 @media (max-width: 720px) {
-  main { padding: 20px 10px; } .row { grid-template-columns: minmax(0, 1fr) 52px 72px; gap: 0 8px; }
+  main { padding: 20px 10px; } .row { grid-template-columns: minmax(0, 1fr) 52px 80px; gap: 0 8px; }
   .row > :first-child { grid-column: 1 / -1; } svg { min-height: 36px; } .facts { grid-template-columns: 1fr; } }
 `;

@@ -83,13 +83,16 @@ export function usageText({ inputTokens, cachedTokens, outputTokens, estimated }
 
 export function savingTexts({ oneCallARound, batched }: Savings): string[] {
   const against = (baseline: string, { requests, inputTokens, cost }: Saving) => {
+    if (requests === 0 && !cost) return `against ${baseline}: nothing`;
     const money = cost === undefined ? "unpriced" : cost < 0 ? `but ${dollars(-cost)} dearer` : dollars(cost);
     return `against ${baseline}: ${plural(requests, "request")}, ${grouped(inputTokens)} input tokens, ${money}`;
   };
   return [against("one call a round", oneCallARound), against("batched calls", batched)];
 }
 
-export function verdictText({ decision, rule, question }: TraceVerdict): string {
+export function verdictText({ decision, rule: name, question }: TraceVerdict): string {
+  // Legato's own rules say what they are, as in mode:edit.
+  const rule = name.includes(":") ? name : `rule ${name}`;
   const answers = question?.answers ?? [];
   const who = answers
     .filter((answer) => answer.decision === (decision === "deny" ? "deny" : "allow"))
@@ -114,7 +117,7 @@ export function verdictsText({ verdicts }: TraceCall): string {
 
 export function callNotes(call: TraceCall): string {
   return joined(
-    call.outcome !== "ok" && call.outcome,
+    call.outcome !== "ok" && !(call.outcome === "denied" && call.verdicts.at(-1)?.decision === "deny") && call.outcome,
     verdictsText(call),
     call.overlapped && "ran mid-stream",
     call.of && `takes up ${call.of}`,

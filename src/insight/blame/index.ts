@@ -111,23 +111,22 @@ async function follow(sources: Sources, given: Revision[], from: Position): Prom
     const before =
       typeof after === "string" || movedFrom !== undefined ? after : await stepBack(sources, after, change.before);
 
-    if (typeof before !== "string") {
+    if (typeof before !== "string" && movedFrom === undefined) {
       position = before;
-      if (movedFrom === undefined) continue;
-      const older = await sources.historyOf(movedFrom);
-      history = older.slice(
-        older.findIndex(
-          ({ session, call, seq }) => session === revision.session && seq === revision.seq && call === revision.call,
-        ) + 1,
-      );
       continue;
     }
-    // Only a change that ends the search is checked for having been made, since that means reading its session.
+    // Only a change that ends or turns the search is checked for having been made, since that means reading its session.
     const author = await sources.authors.of(revision, isOnDisk);
     if (!author) continue;
-    if (before !== "new") return { origin: "untraceable", obstacle: before, author };
-    return { origin: after === "new" ? "outside" : "legato", author };
+    if (before === "new") return { origin: after === "new" ? "outside" : "legato", author };
+    if (typeof before === "string") return { origin: "untraceable", obstacle: before, author };
+    const older = await sources.historyOf(movedFrom ?? change.path);
+    [history, position] = [older.slice(older.findIndex((other) => isSameRecord(other, revision)) + 1), before];
   }
+}
+
+function isSameRecord(a: Revision, b: Revision): boolean {
+  return a.session === b.session && a.seq === b.seq && a.call === b.call;
 }
 
 async function stepBack({ linesAt }: Sources, position: Position, entry: Entry | null) {

@@ -1,10 +1,8 @@
 import { Secrets } from "../../core/secrets.ts";
-import type { Store } from "../../core/store.ts";
 import type { Blobs, FileChange } from "../../core/workspace.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
 import { describeChanges } from "../../workspace/describe.ts";
 import type { FileDiff } from "./model.ts";
-import { blobIfAny } from "./reading.ts";
 
 export const DIFF_LIMITS = { files: 100, bytes: 8_000_000 };
 
@@ -16,8 +14,7 @@ export interface Discretion {
 
 /** A diff for each of the first changes. Folders are left out, unless they are all that changed. */
 export async function diffOf(
-  store: Store,
-  tenant: string,
+  blobOf: (hash: string) => Promise<Uint8Array | undefined>,
   changes: FileChange[],
   { isHidden = isSensitive, secrets = new Secrets({}) }: Discretion = {},
 ): Promise<FileDiff[]> {
@@ -36,7 +33,7 @@ export async function diffOf(
     else {
       room -= size;
       for (const { hash } of files) {
-        const bytes = await blobIfAny(store, tenant, hash);
+        const bytes = await blobOf(hash);
         if (bytes) blobs.set(hash, bytes);
         else withheld = "gone";
       }

@@ -4,7 +4,7 @@ import { causeOf } from "./cause.ts";
 import { type Discretion, diffOf } from "./diffs.ts";
 import { TraceFold } from "./fold.ts";
 import type { CallDetail, Trace, TraceCall, TraceRound, TraceRun } from "./model.ts";
-import { type Remains, remainsOf } from "./reading.ts";
+import { blobIfAny, type Remains, remainsOf } from "./reading.ts";
 import { savingsByRun } from "./saved.ts";
 import { totalsOf } from "./totals.ts";
 
@@ -47,13 +47,15 @@ export async function openTrace(store: Store, info: SessionInfo, discretion?: Di
     totals: totalsOf(runs),
     runs,
   };
+  // What an erased session wrote may live on for another session's sake, but is no longer this one's to show.
+  const blobOf = async (hash: string) => (trace.erased ? undefined : blobIfAny(store, info.tenant, hash));
   async function detailOf({ call, changes }: TraceCall): Promise<CallDetail> {
     const settlement = settled.get(call);
     return {
       args: received.get(call)?.content?.args ?? null,
       output: settlement && (settlement.content?.observation ?? null),
       sideEffects: settlement?.content?.sideEffects,
-      diff: await diffOf(store, info.tenant, changes, discretion),
+      diff: await diffOf(blobOf, changes, discretion),
     };
   }
   return { trace, detailOf };
