@@ -14,7 +14,7 @@ async function used(replies: string[]) {
   const model = ["-m", "compatible/scripted", "--base-url", provider.url];
   const run = async (...args: string[]): Promise<string> =>
     JSON.parse((await command(["run", ...model, "--json", ...args])).stdout.split("\n")[0]).session;
-  return { folder, home, command, json, run, model };
+  return { folder, home, command, json, run };
 }
 
 test("verify names the first bad record and exits 1, and reads heads however they were saved", async () => {
@@ -76,6 +76,7 @@ test("erase asks first, leaves nothing in the state folder, and the other comman
   const holding = () =>
     home.list().filter((name) => statSync(home.path(name)).isFile() && home.bytes(name).includes("PRIVATE"));
 
+  const usage = await json("usage");
   const erase = ["audit", "erase", "--session", session, "--reason", "ticket 412"];
   expect((await command([...erase, "--dry-run"])).stdout).toContain("its parked calls will never run");
   expect(await command(erase)).toMatchObject({ code: 2, stderr: expect.stringContaining("Add --yes") });
@@ -84,6 +85,8 @@ test("erase asks first, leaves nothing in the state folder, and the other comman
   expect(await command(erase, "y\n")).toMatchObject({ code: 0, stdout: expect.stringContaining("Erased 1 session") });
   expect(holding()).toEqual([]);
 
+  expect(JSON.stringify(usage)).toMatch(/"inputTokens":[1-9]/);
+  expect(await json("usage")).toEqual(usage);
   expect(await json("approvals")).toEqual([]);
   expect(await json("sessions")).toMatchObject([{ session: other }, { session, status: "erased", prompt: "" }]);
   expect(await json("sessions", session)).toMatchObject({ status: "erased", calls: [{ call: "c1" }], problems: [] });
