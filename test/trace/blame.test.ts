@@ -131,6 +131,16 @@ test("every line is traced to the edit that wrote it", async () => {
   expect(found).toEqual(lines.map((line) => /c\d+/.exec(line)[0]));
 });
 
+test("orders changes by their time, however many sessions there are and whichever was used last", async () => {
+  const h = await traceHarness((_request, index) => (index < 20 ? `${append("a", `${index}\n`)}Done.` : "Hello."));
+  const sessions = [];
+  while (sessions.length < 20) sessions.push((await h.run()).session);
+  for (const session of sessions.slice(0, 17)) await h.run("Hello?", { session });
+  const found = [];
+  for (const target of ["a", "a:1", "a:19"]) found.push((await h.json("blame", target)).author.session);
+  expect(found).toEqual([sessions[19], sessions[0], sessions[18]]);
+});
+
 test("without the stored versions it still gives the facts", async () => {
   const h = await traceHarness([`${write("a", "one\n")}${append("a", "two\n")}Done.`]);
   await h.run();

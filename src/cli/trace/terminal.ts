@@ -1,4 +1,4 @@
-import { oneLine, plural } from "../../core/text.ts";
+import { grouped, oneLine, plural } from "../../core/text.ts";
 import type { OpenTrace, Trace, TraceCall } from "../../insight/trace/index.ts";
 import type { Style } from "../host.ts";
 import { clipped, clippedAtStart, padded, widthOf } from "../width.ts";
@@ -70,7 +70,7 @@ function printRunEnd(sheet: Sheet, { run }: Layout["runs"][number]): void {
   if (totals.rounds === 0) return;
   sheet.field("Spent", joined(words.usageText(totals.usage), words.totalCostText(totals)));
   if (totals.calls > 0)
-    sheet.field("Overlap", `${totals.overlapped} of ${plural(totals.calls, "call")} ran mid-stream`);
+    sheet.field("Overlap", `${grouped(totals.overlapped)} of ${plural(totals.calls, "call")} ran mid-stream`);
   if (saved && totals.calls > 0) sheet.field("Saved", ["an estimate", ...words.savingTexts(saved)].join("\n"));
 }
 

@@ -21,8 +21,41 @@ export interface Revision {
 
 const TYPES = ["call.started", "call.settled", "undo.started", "review.started"] as const;
 
-/** Every change to a path that these sessions recorded, the newest first. */
-export async function historyOf(store: Store, sessions: SessionInfo[], path: string): Promise<Revision[]> {
+const SESSIONS_AT_ONCE = 16;
+
+/** Every change to a path that sessions recorded, the newest first. Older sessions are scanned only when needed. */
+export class History {
+  private readonly found: Revision[] = [];
+  private scanned = 0;
+
+  /** `sessions` come with the most recently written first. */
+  constructor(
+    private readonly store: Store,
+    private readonly sessions: SessionInfo[],
+    private readonly path: string,
+  ) {}
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Revision> {
+    for (let index = 0; ; ) {
+      const [revision, unscanned] = [this.found[index], this.sessions[this.scanned]];
+      if (revision && revision.at > (unscanned?.updatedAt ?? -Infinity)) {
+        index++;
+        yield revision;
+      } else if (unscanned) await this.scanMore();
+      else return;
+    }
+  }
+
+  private async scanMore(): Promise<void> {
+    const sessions = this.sessions.slice(this.scanned, this.scanned + SESSIONS_AT_ONCE);
+    this.scanned += sessions.length;
+    for (const revision of (await revisionsIn(this.store, sessions, this.path)).reverse()) this.found.push(revision);
+    this.found.sort((a, b) => b.at - a.at);
+  }
+}
+
+/** The oldest session's first. */
+async function revisionsIn(store: Store, sessions: SessionInfo[], path: string): Promise<Revision[]> {
   const history: Revision[] = [];
   const staged = new Map<string, Revision[]>();
   for await (const batch of scanSessions(store, sessions.toReversed(), [...TYPES], path)) {
@@ -44,7 +77,7 @@ export async function historyOf(store: Store, sessions: SessionInfo[], path: str
       } else if (revision) history.push(revision);
     }
   }
-  return history.sort((a, b) => a.at - b.at).reverse();
+  return history;
 }
 
 /** An accepted change stands for the staged calls that led to it, as if they had all been made just then. */

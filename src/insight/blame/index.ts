@@ -7,12 +7,12 @@ import { isSensitive } from "../../policy/sensitive.ts";
 import type { Discretion } from "../trace/index.ts";
 import { blobIfAny } from "../trace/reading.ts";
 import { type Author, Authors } from "./authors.ts";
-import { historyOf, type Revision } from "./history.ts";
+import { History, type Revision } from "./history.ts";
 import { earlierIndex, linesOf } from "./lines.ts";
 
 export type { Author, Reading } from "./authors.ts";
 
-export const MOST_VERSIONS = 2000;
+const MOST_VERSIONS = 2000;
 
 export interface BlameQuestion extends Discretion {
   tenant: string;
@@ -46,7 +46,7 @@ type Finding = Pick<Blame, "origin" | "obstacle" | "author">;
 
 interface Sources {
   authors: Authors;
-  historyOf(path: string): Promise<Revision[]>;
+  historyOf(path: string): History;
   /** Nothing if that version is no longer stored. */
   linesAt(entry: Entry | null): Promise<string[] | undefined>;
 }
@@ -57,14 +57,14 @@ export async function blameOf(store: Store, question: BlameQuestion): Promise<Bl
   const sessions = await store.listSessions({ tenant, workspace });
   const sources: Sources = {
     authors: new Authors(store, sessions),
-    historyOf: (of) => historyOf(store, sessions, of),
+    historyOf: (of) => new History(store, sessions, of),
     async linesAt(entry) {
       if (entry?.kind !== "file") return [];
       const bytes = await blobIfAny(store, tenant, entry.hash);
       return bytes && (linesOf(bytes) ?? []);
     },
   };
-  const history = await sources.historyOf(path);
+  const history = sources.historyOf(path);
   const author = await lastAuthor(sources, history, current?.entry);
   const entry = current ? current.entry : (author?.change.after ?? null);
   if (!entry && !author)
@@ -84,8 +84,8 @@ export async function blameOf(store: Store, question: BlameQuestion): Promise<Bl
   return { path, line, text, ...(await follow(sources, history, { entry, lines, index: line - 1 })), changedOutside };
 }
 
-async function lastAuthor({ authors }: Sources, history: Revision[], entry: Entry | null | undefined) {
-  for (const revision of history) {
+async function lastAuthor({ authors }: Sources, history: History, entry: Entry | null | undefined) {
+  for await (const revision of history) {
     const author = await authors.of(revision, entry === undefined || sameEntry(entry, revision.change.after));
     if (author) return author;
   }
@@ -100,14 +100,12 @@ interface Position {
 }
 
 /** Goes back through the versions to the one in which the line first stands. */
-async function follow(sources: Sources, given: Revision[], from: Position): Promise<Finding> {
-  let [history, position] = [[...given], from];
-  for (let versions = 1; ; versions++) {
-    const revision = history.shift();
-    if (!revision) return { origin: "outside" };
+async function follow(sources: Sources, history: AsyncIterable<Revision>, from: Position): Promise<Finding> {
+  let [position, versions] = [from, 0];
+  for await (const revision of history) {
     const { change, movedFrom } = revision;
     const isOnDisk = sameContent(position.entry, change.after);
-    const after = versions > MOST_VERSIONS ? "too-many-versions" : await stepBack(sources, position, change.after);
+    const after = ++versions > MOST_VERSIONS ? "too-many-versions" : await stepBack(sources, position, change.after);
     const before =
       typeof after === "string" || movedFrom !== undefined ? after : await stepBack(sources, after, change.before);
 
@@ -120,13 +118,17 @@ async function follow(sources: Sources, given: Revision[], from: Position): Prom
     if (!author) continue;
     if (before === "new") return { origin: after === "new" ? "outside" : "legato", author };
     if (typeof before === "string") return { origin: "untraceable", obstacle: before, author };
-    const older = await sources.historyOf(movedFrom ?? change.path);
-    [history, position] = [older.slice(older.findIndex((other) => isSameRecord(other, revision)) + 1), before];
+    return follow(sources, olderThan(revision, sources.historyOf(movedFrom ?? change.path)), before);
   }
+  return { origin: "outside" };
 }
 
-function isSameRecord(a: Revision, b: Revision): boolean {
-  return a.session === b.session && a.seq === b.seq && a.call === b.call;
+async function* olderThan({ session, seq, call }: Revision, history: History): AsyncGenerator<Revision> {
+  let isPast = false;
+  for await (const revision of history) {
+    if (isPast) yield revision;
+    isPast ||= revision.session === session && revision.seq === seq && revision.call === call;
+  }
 }
 
 async function stepBack({ linesAt }: Sources, position: Position, entry: Entry | null) {

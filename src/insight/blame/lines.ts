@@ -2,7 +2,7 @@ import { diffArrays } from "diff";
 import { decodeText } from "../../workspace/encoding.ts";
 
 /** Versions that differ in more lines than this are not compared. */
-export const MOST_CHANGED_LINES = 4000;
+const MOST_CHANGED_LINES = 4000;
 
 /** Nothing for a binary file. A change of encoding or line endings changes no line. */
 export function linesOf(bytes: Uint8Array): string[] | undefined {

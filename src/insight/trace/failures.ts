@@ -17,6 +17,7 @@ export function isRefusal({ outcome, verdicts }: TraceCall): boolean {
  * changed the same path. A mistake, unlike a refusal, is also made good if the next thing done is that tool succeeding.
  */
 export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
+  if (!rounds.some(({ calls }) => calls.some(({ outcome }) => FAILED.includes(outcome)))) return [];
   const failures: Failure[] = [];
   const achieved = new Set<string>();
   let nextRoundOpening: TraceCall | undefined;
