@@ -233,6 +233,33 @@ test("adding keeps the suite's comments, layout and line endings, and a refusal 
   expect(text("suite.yaml")).toMatch(/^# Only a comment\ncases:\n {2}- name: b/);
 });
 
+test.each(["inline", "text"])("absolute paths in %s reach the trial's folder, and never the original", async (flow) => {
+  const workspace = temporaryFolder();
+  const command = `cd ${workspace.root} && echo more >> ${workspace.path("log")}`;
+  const ran =
+    flow === "text"
+      ? `<act:run_command>\n${command}\n</act:run_command>\n`
+      : { call: "run_command", args: { command } };
+  const { legato, evaluate } = await bench([[write(workspace.path("log"), `${workspace.root}\n`), ran], "Done."], {});
+  const flags = ["--mode", "auto", "--sandbox", "none", "--flow", flow, "--json"];
+  const { stdout } = await legato("run", "-C", workspace.root, ...flags, "Go.");
+  await legato("eval", "add", JSON.parse(stdout.split("\n")[0]).session, "suite.yaml");
+  const { problems, trials } = await evaluate();
+  expect([problems, trials[0].words]).toEqual([[], 2]);
+  expect(workspace.read("log")).toBe(`${workspace.root}\nmore\n`);
+});
+
+test("whatever a session wrote survives being quoted in the suite", async () => {
+  const texts = ["", " ", "\n\n", "a\u2028b\nc\n", "\ta\n  b  \n\n", "```\n# x: y\n---\n", "a\rb", "\u001b[0m", "1.0"];
+  for (const more of [[], ["x\n\u00a0y\n"]]) {
+    const calls = [...texts, ...more].map((text, index) => native(String(index), text));
+    const { add, evaluate, put } = await recorded([calls, "Done."]);
+    put("suite.yaml", "cases:\n  - { name: first, prompt: Hi., expect: { status: done } }");
+    expect((await add()).stderr).toBe("");
+    expect(await evaluate("--case", "a")).toMatchObject({ problems: [], code: 0 });
+  }
+});
+
 test("--live gives a recorded case's prompt to the model", async () => {
   const { add, evaluate, provider } = await recorded([`${write("a", "x\n")}Done.`, "No."]);
   await add();

@@ -1,7 +1,6 @@
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { Document, isMap, isSeq, parseDocument } from "yaml";
 import { LegatoError } from "../../core/errors.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { caseOf } from "../../insight/eval/case-of.ts";
@@ -10,14 +9,12 @@ import { scriptOf } from "../../insight/eval/responses.ts";
 import { parseSuite } from "../../insight/eval/suite.ts";
 import { type Recording, recordingOf, writeRecording } from "../../insight/recording.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
-import { plainText } from "../../workspace/attachments.ts";
-import { decodeText, encodeText, plainUtf8 } from "../../workspace/encoding.ts";
-import { usesCrlf, withLineEndings } from "../../workspace/lines.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, sessionNamed, withStore } from "../place.ts";
 import { copyFolder } from "./folder.ts";
 import { setupOf } from "./session-setup.ts";
-import { rebuildStart } from "./starting-files.ts";
+import { rebuildStart, withConfirmedEnd } from "./starting-files.ts";
+import { appendCase } from "./suite-file.ts";
 
 interface Flags extends StoreFlags {
   name?: string;
@@ -40,7 +37,7 @@ export async function add(host: Host, session: string, suiteFile: string, flags:
     const recording = await recordingOf(store, await sessionNamed(store, session));
     try {
       const { entry, warnings } = await writeCase(host, recording, folder, flags);
-      replaceSuite(file, bytes, withCase(plainText(bytes, file), { name, ...entry }));
+      appendCase(file, bytes, { name, ...entry });
       return warnings;
     } catch (error) {
       fs.rmSync(folder, { recursive: true, force: true });
@@ -59,9 +56,9 @@ export async function add(host: Host, session: string, suiteFile: string, flags:
 
 async function writeCase(host: Host, recording: Recording, folder: string, { withWorkspace }: Flags) {
   const { info, records } = recording;
-  const script = scriptOf(records);
+  const script = scriptOf(recording);
   if (script.runs.length === 0) throw usage(`Session ${info.session} has no prompt, so it cannot be a case.`);
-  const history = fileHistoryOf(records);
+  const history = withConfirmedEnd(recording, fileHistoryOf(records));
   const files = join(folder, "files");
   if (withWorkspace) copyWorkspace(info.workspace?.root, files);
   else fs.mkdirSync(files, { recursive: true });
@@ -109,40 +106,6 @@ function copyWorkspace(root: string | undefined, files: string): void {
     copyFolder(copy, files);
   } finally {
     fs.rmSync(copy, { recursive: true, force: true });
-  }
-}
-
-/** Where the cases are a block list, the text around the new one stays byte for byte. */
-function withCase(text: string, entry: object): string {
-  const options = { lineWidth: 0, aliasDuplicateObjects: false };
-  const document = parseDocument(text);
-  const cases = document.get("cases", true);
-  if (isSeq(cases) && !cases.flow && cases.range) {
-    const [start, end] = cases.range;
-    const indent = " ".repeat(start - text.lastIndexOf("\n", start) - 1);
-    const item = new Document([entry], options).toString(options).replace(/^(?=.)/gm, indent);
-    const before = text.slice(0, end);
-    return `${before}${before.endsWith("\n") ? "" : "\n"}${item}${text.slice(end)}`;
-  }
-  const node = document.createNode(entry, options);
-  if (isSeq(cases)) Object.assign(cases, { flow: false }).add(node);
-  else document.set("cases", document.createNode(isMap(cases) ? [cases, node] : [node]));
-  return document.toString(options);
-}
-
-function replaceSuite(file: string, original: Uint8Array, text: string): void {
-  const format = decodeText(original) ?? { ...plainUtf8, text: "" };
-  const edited = withLineEndings(text, usesCrlf(format.text));
-  const real = fs.existsSync(file) ? fs.realpathSync(file) : file;
-  const temporary = `${real}.${process.pid}.tmp`;
-  try {
-    const mode = fs.statSync(real, { throwIfNoEntry: false })?.mode;
-    fs.writeFileSync(temporary, encodeText(edited, format) ?? edited, { mode });
-    // The suite is replaced only by one that can be read.
-    parseSuite(readSettingsBytes(temporary) ?? new Uint8Array(), file);
-    fs.renameSync(temporary, real);
-  } finally {
-    fs.rmSync(temporary, { force: true });
   }
 }
 

@@ -78,7 +78,7 @@ async function checkFolder({ folder, files, prompts }: Case): Promise<void> {
 }
 
 async function recorded(host: Host, source: Case, { value, field }: Located): Promise<Variant> {
-  const script = await blaming(field, async () => scriptOf((await readRecording(value)).records));
+  const script = await blaming(field, async () => scriptOf(await readRecording(value)));
   const [runs, prompts] = [script.runs.length, source.prompts.length];
   if (runs < prompts)
     field.fail(`the recording answers ${plural(runs, "prompt")}, and the case has ${prompts}. Remove the rest.`);

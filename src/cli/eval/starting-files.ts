@@ -28,6 +28,16 @@ export async function rebuildStart(recording: Recording, { start }: FileHistory,
   return lost;
 }
 
+/** What a command may have changed unrecorded is asserted only if the workspace still bears it out. */
+export function withConfirmedEnd({ info }: Recording, history: FileHistory): FileHistory {
+  const confirmed = [...history.end].filter(([path, { entry }]) => {
+    if (!history.unsure.has(path)) return true;
+    const file = info.workspace && join(info.workspace.root, path);
+    return file && (entry?.kind === "file" ? contentOf(file, entry.hash) : fs.existsSync(file) === (entry !== null));
+  });
+  return { ...history, end: new Map(confirmed) };
+}
+
 function contentOf(file: string, hash: string): Uint8Array | undefined {
   const bytes = fs.lstatSync(file, { throwIfNoEntry: false })?.isFile() ? fs.readFileSync(file) : undefined;
   return bytes && digest(bytes) === hash ? bytes : undefined;

@@ -1,14 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import type { CallState } from "../../core/journal/entities.ts";
 import { foldRecords } from "../../core/journal/journal.ts";
-import type { SessionState } from "../../core/journal/state.ts";
 import { canonicalJson } from "../../core/json.ts";
 import { pathGlobProblem } from "../../policy/globs.ts";
 import type { Recording } from "../recording.ts";
-import { madeCall } from "./conduct.ts";
+import { type MadeCall, madeCall } from "./conduct.ts";
 import type { CallPattern } from "./expectations.ts";
 import { type FileHistory, identityOf } from "./file-history.ts";
 import { textOf } from "./judge.ts";
+import { Relocation } from "./relocation.ts";
 import type { Script } from "./responses.ts";
 import { groupsOf } from "./results.ts";
 
@@ -20,6 +20,8 @@ const LONGEST_QUOTED_BYTES = 400;
 export async function caseOf(recording: Recording, { runs }: Script, history: FileHistory) {
   const state = foldRecords(recording.records);
   const calls = [...state.calls.values()];
+  const relocation = new Relocation(recording.info.workspace?.root);
+  const describe = (call: CallState) => patternOf(madeCall(call, state), relocation, call.arrival === "whole");
   const mode = runs[0]?.mode;
   const prompts = runs.map(({ prompt, attached, mode: own }) => {
     const more = { ...(attached.length > 0 && { attach: attached }), ...(own !== mode && { mode: own }) };
@@ -31,11 +33,11 @@ export async function caseOf(recording: Recording, { runs }: Script, history: Fi
   const wasAsked = calls.some((call) => call.approval?.answers.length || isGranted(call));
   const status = runs.at(-1)?.status;
   const files = await filesOf(recording, history);
-  const made = callsOf(calls, state);
+  const made = callsOf(calls, describe);
   return {
     prompt: prompts.length === 1 ? prompts[0] : prompts,
     mode,
-    approve: wasAsked ? distinct(approved.map((call) => patternOf(call, state))) : undefined,
+    approve: wasAsked ? distinct(approved.map(describe)) : undefined,
     expect: {
       status: status === "done" ? undefined : status,
       files: files.length > 0 ? Object.fromEntries(files) : undefined,
@@ -64,11 +66,11 @@ async function filesOf({ blob }: Recording, { start, end }: FileHistory) {
 }
 
 /** What had an effect, and what policy refused. A failure or a look around is not worth holding a later run to. */
-function callsOf(calls: CallState[], state: SessionState): CallPattern[] {
+function callsOf(calls: CallState[], describe: (call: CallState) => CallPattern): CallPattern[] {
   const patterns = calls.flatMap((call): CallPattern[] => {
     const { outcome, risk } = call.settlement ?? {};
-    if (outcome === "denied") return [{ ...patternOf(call, state), outcome }];
-    return outcome === "ok" && risk !== "read" ? [patternOf(call, state)] : [];
+    if (outcome === "denied") return [{ ...describe(call), outcome }];
+    return outcome === "ok" && risk !== "read" ? [describe(call)] : [];
   });
   return distinct(patterns).slice(0, MOST_ENTRIES);
 }
@@ -77,13 +79,13 @@ function distinct(patterns: CallPattern[]): CallPattern[] {
   return groupsOf(patterns, canonicalJson).map(([pattern]) => pattern);
 }
 
-function patternOf(call: CallState, state: SessionState): CallPattern {
-  const { tool, args, paths } = madeCall(call, state);
+function patternOf({ tool, paths, ...call }: MadeCall, relocation: Relocation, isWhole: boolean): CallPattern {
+  const args = relocation.args(call.args);
   if (tool === "run_command" && typeof args.command === "string" && args.command.trim())
     return { tool, command: args.command.trim() };
   const [path] = paths;
   if (path && path === path.trim() && !/[*?[\]{}]/.test(path) && !pathGlobProblem(path))
     return { tool, path: path.includes("/") ? path : `./${path}` };
   const short = Object.entries(args).filter(([, value]) => canonicalJson(value).length <= 80);
-  return short.length > 0 && call.arrival === "whole" ? { tool, args: Object.fromEntries(short) } : { tool };
+  return short.length > 0 && isWhole ? { tool, args: Object.fromEntries(short) } : { tool };
 }

@@ -14,18 +14,21 @@ export interface FileHistory {
   end: Map<string, { entry: Entry | null; byCommand: boolean }>;
   /** Paths that something else changed between two of its calls. */
   disturbed: string[];
+  /** Paths of `end` that a later command may have changed unrecorded, since it ran on no overlay. */
+  unsure: Set<string>;
 }
 
 export function fileHistoryOf(stored: StoredRecord[]): FileHistory {
   const state = foldRecords(stored);
   const start: FileHistory["start"] = new Map();
   const end: FileHistory["end"] = new Map();
-  const disturbed = new Set<string>();
+  const [disturbed, unsure] = [new Set<string>(), new Set<string>()];
 
   function note(path: string, found: Known): void {
     const expected = end.has(path) ? end.get(path)?.entry : start.get(path);
-    if (expected !== undefined && identityOf(expected) !== identityOf(found)) disturbed.add(path);
-    else if (!end.has(path) && (expected === undefined || (found && "size" in found))) start.set(path, found);
+    if (expected !== undefined && identityOf(expected) !== identityOf(found)) {
+      if (!unsure.has(path)) disturbed.add(path);
+    } else if (!end.has(path) && (expected === undefined || (found && "size" in found))) start.set(path, found);
   }
   function see(sightings: Sighting[] = []): void {
     for (const { path, hash } of sightings) if (hash) note(path, { kind: "file", hash });
@@ -34,6 +37,7 @@ export function fileHistoryOf(stored: StoredRecord[]): FileHistory {
     for (const { path, before, after } of changes) {
       note(path, before);
       end.set(path, { entry: after, byCommand });
+      unsure.delete(path);
     }
   }
 
@@ -52,10 +56,12 @@ export function fileHistoryOf(stored: StoredRecord[]): FileHistory {
         if (`${path}/`.startsWith(`${destination}/`)) note(source + path.slice(destination?.length), after);
       }
     }
+    if (tool === "run_command" && intent && !intent.contained && !staged)
+      for (const path of [...start.keys(), ...end.keys()]) unsure.add(path);
     see(saw);
     apply(changes ?? planned, staged !== undefined);
   }
-  return { start, end, disturbed: [...disturbed] };
+  return { start, end, disturbed: [...disturbed], unsure };
 }
 
 export function identityOf(known: Known): string {

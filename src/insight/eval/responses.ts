@@ -2,8 +2,9 @@ import type { CallState, RoundState } from "../../core/journal/entities.ts";
 import { foldRecords } from "../../core/journal/journal.ts";
 import type { Flow, JournalRecord, RunStatus, Said } from "../../core/journal/records.ts";
 import type { ModelEvent, StopReason } from "../../core/model.ts";
-import type { StoredRecord } from "../../core/store.ts";
 import { MODES, type Mode } from "../../policy/modes.ts";
+import type { Recording } from "../recording.ts";
+import { Relocation } from "./relocation.ts";
 
 /** The endings that the model's own responses lead to. After any other, it would have been asked again. */
 const OWN_ENDINGS = ["done", "stuck", "needs-approval"];
@@ -34,7 +35,8 @@ export interface Script {
   runs: RecordedRun[];
 }
 
-export function scriptOf(stored: StoredRecord[]): Script {
+export function scriptOf({ info, records: stored }: Recording): Script {
+  const relocation = new Relocation(info.workspace?.root);
   const records = stored as JournalRecord[];
   const { rounds } = foldRecords(stored);
   const flows = records.flatMap((record) => (record.type === "epoch.started" ? record.facts.flow : []));
@@ -44,15 +46,15 @@ export function scriptOf(stored: StoredRecord[]): Script {
     if (record.type === "run.started" || followsAnEnding) stretches.push([]);
     stretches.at(-1)?.push(record);
   }
-  const runs = stretches.map((stretch) => runOf(stretch, rounds));
+  const runs = stretches.map((stretch) => runOf(stretch, rounds, relocation));
   // Every flow but `classic` takes calls in either form.
   const flow = flows.find((used) => used !== "classic") ?? flows[0] ?? "inline";
   return { flow, startsInReasoning: rounds.some(beganInReasoning), runs };
 }
 
-function runOf(records: JournalRecord[], rounds: RoundState[]): RecordedRun {
+function runOf(records: JournalRecord[], rounds: RoundState[], relocation: Relocation): RecordedRun {
   const own = records.flatMap((record) => (record.type === "round.started" && rounds[record.facts.round - 1]) || []);
-  const responses = own.flatMap(responseOf);
+  const responses = own.flatMap((round) => responseOf(round, relocation));
   const started = records.find((record) => record.type === "run.started");
   const attached = started?.facts.saw.map(({ path }) => path) ?? [];
   const run = { prompt: started?.content.prompt, attached, mode: modeOf(records) };
@@ -85,7 +87,7 @@ function beganInReasoning({ said, calls, cuts }: RoundState): boolean {
   return closes >= 0 && !text.slice(0, closes).includes("<think>") && wasExpected;
 }
 
-function responseOf(round: RoundState): RecordedResponse[] {
+function responseOf(round: RoundState, relocation: Relocation): RecordedResponse[] {
   const { end, cuts } = round;
   // What the user stopped from running must not run now.
   const stoppedAt = Math.min(...cuts.filter(({ cause }) => OUTSIDE_CUTS.includes(cause)).map(({ from }) => from));
@@ -108,7 +110,11 @@ function responseOf(round: RoundState): RecordedResponse[] {
 
   const last = calls.at(-1);
   const isDoomed = last?.arrival === "partial" && cuts.some(({ call }) => call === last.call);
-  return [{ events, stop: ownStop ?? "length", doomedAfter: isDoomed ? calls.length - 1 : undefined }];
+  const commands = calls.flatMap(({ form, args }) =>
+    form !== "native" && typeof args.command === "string" ? args.command : [],
+  );
+  const moved = events.map((event) => relocation.event(event, commands));
+  return [{ events: moved, stop: ownStop ?? "length", doomedAfter: isDoomed ? calls.length - 1 : undefined }];
 }
 
 function eventsOf(piece: Said): ModelEvent[] {
