@@ -53,7 +53,7 @@ export async function planOf(host: Host, suite: Suite, choices: Choices): Promis
     await checkFolder(source);
     await checkTools(host, suite, source);
     const recording = choices.live ? undefined : source.recording;
-    variants.push(...(recording ? [await recorded(host, source, recording)] : live(host, source, choices)));
+    variants.push(...(recording ? [await recorded(host, source, recording)] : live(host, suite, source, choices)));
   }
 
   const repeats = choices.repeats ?? suite.repeats;
@@ -91,12 +91,13 @@ async function recorded(host: Host, source: Case, { value, field }: Located): Pr
   return { combination, source, settings: { ...settings, contextWindow: undefined }, speaker: script };
 }
 
-function live(host: Host, source: Case, choices: Choices): Variant[] {
+function live(host: Host, suite: Suite, source: Case, choices: Choices): Variant[] {
   const { models, flows } = source.setup;
   const ids = choices.model ?? models?.map(({ value }) => value) ?? [undefined];
+  const first = choices.model?.[0] ?? suite.cases.find(({ setup }) => setup.models)?.setup.models?.[0]?.value;
   return [...new Set(ids)].flatMap((id) => {
     // An endpoint belongs to one provider: another's key must not be sent there.
-    const sharesEndpoint = id?.split("/")[0] === ids[0]?.split("/")[0];
+    const sharesEndpoint = id === undefined || id.split("/")[0] === first?.split("/")[0];
     const { settings, loaded } = settingsFor(host, source, { model: id, baseUrl: choices.baseUrl });
     const field = choices.model ? undefined : models?.find(({ value }) => value === id)?.field;
     const speaker = modelBlaming(field, host, sharesEndpoint ? settings : { model: id });
