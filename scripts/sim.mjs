@@ -6,7 +6,8 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { simulate } from "../dist/testing.js";
 
-const USAGE = "Usage: npm run sim -- [--seeds COUNT] [--from SEED] [--jobs COUNT], or npm run sim -- --seed SEED";
+const USAGE =
+  "Usage: npm run sim -- [--seeds COUNT] [--from SEED] [--jobs COUNT] [--no-replay], or npm run sim -- --seed SEED";
 const SEEDS_PER_REPORT = 100;
 const SEEDS_PER_PROCESS = 10_000;
 const MOST_FAILURES_SHOWN = 20;
@@ -17,14 +18,16 @@ function readOptions() {
     seeds: { type: "string" },
     from: { type: "string" },
     jobs: { type: "string" },
+    "no-replay": { type: "boolean" },
   };
   try {
     const given = Object.entries(parseArgs({ options }).values).map(([name, text]) => {
+      if (name === "no-replay") return ["replay", false];
       const least = name === "seeds" || name === "jobs" ? 1 : 0;
       if (/^\d{1,9}$/.test(text) && Number(text) >= least) return [name, Number(text)];
       throw new Error(`--${name} must be a whole number from ${least} to 999999999, not ${JSON.stringify(text)}.`);
     });
-    return { seeds: 100_000, from: 1, jobs: availableParallelism(), ...Object.fromEntries(given) };
+    return { seeds: 100_000, from: 1, replay: true, jobs: availableParallelism(), ...Object.fromEntries(given) };
   } catch (error) {
     console.error(`${error.message}\n${USAGE}`);
     process.exit(2);
@@ -45,13 +48,13 @@ async function showSeed(seed) {
 }
 
 /** In a child process. */
-async function runShare({ from, seeds }) {
+async function runShare({ from, seeds, replay }) {
   let seed = from;
   process.on("uncaughtExceptionMonitor", () => console.error(`seed ${seed} threw:`));
   while (seed < from + seeds) {
     const report = { played: 0, failures: [], coverage: {} };
     for (; report.played < SEEDS_PER_REPORT && seed < from + seeds; report.played++, seed++) {
-      const { violations, coverage } = await simulate(seed);
+      const { violations, coverage } = await simulate(seed, { replay });
       if (violations.length > 0) report.failures.push(violations.map((found) => describe(seed, found)).join("\n"));
       addCounts(report.coverage, coverage);
     }
@@ -61,7 +64,7 @@ async function runShare({ from, seeds }) {
   return true;
 }
 
-async function runRange({ from, seeds, jobs }) {
+async function runRange({ from, seeds, jobs, replay }) {
   const startedAt = performance.now();
   const share = Math.min(SEEDS_PER_PROCESS, Math.ceil(seeds / jobs));
   const total = { played: 0, failed: 0, coverage: {} };
@@ -76,6 +79,7 @@ async function runRange({ from, seeds, jobs }) {
   async function keepOneCoreBusy() {
     while (next < from + seeds) {
       const range = ["--from", String(next), "--seeds", String(Math.min(share, from + seeds - next))];
+      if (!replay) range.push("--no-replay");
       next += share;
       // Nearly all that a seed allocates dies with it, so a roomy young generation saves most collections.
       const child = fork(fileURLToPath(import.meta.url), range, { execArgv: ["--max-semi-space-size=64"] });

@@ -74,7 +74,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     equipment: Equipment,
     answerSchema: AnswerSchema | undefined,
   ): RunContext {
-    const { policy, providerTools } = equipment;
+    const { policy, mode, providerTools } = equipment;
     const pinned = () => toolset(equipment, session.journal.state.epoch?.versions);
     const absent = providerTools.filter(({ kind }) => !model.providerTools?.includes(kind));
     const standing = [
@@ -101,6 +101,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       ...shared,
       ...offer,
       policy,
+      mode,
       providerTools,
       currentOffer,
       answerSchema,

@@ -1,7 +1,7 @@
 import type { Clock } from "./clock.ts";
 import type { RunEvent } from "./journal/events.ts";
 import type { Journal } from "./journal/journal.ts";
-import type { Flow } from "./journal/records.ts";
+import type { Flow, RecordShapes } from "./journal/records.ts";
 import type { Limits } from "./limits.ts";
 import type { Model, ProviderTool, ReasoningEffort, ToolSpec } from "./model.ts";
 import type { Approver, Policy } from "./policy.ts";
@@ -40,6 +40,8 @@ export interface Offer {
   system: string;
   /** The tools that are declared natively. */
   toolSpecs: ToolSpec[];
+  /** Where the scanner lets tags run. */
+  tags: RecordShapes["epoch.started"]["content"]["tags"];
   createScanner(channel: Channel): Scanner;
 }
 
@@ -61,6 +63,8 @@ export interface RunContext extends SessionContext, Offer {
   /** The workspace is a layer over the real one, and whatever cannot be staged on it does not run. */
   dryRun: boolean;
   policy: Policy;
+  /** The mode that policy judges in, for the record. */
+  mode: string;
   /** Absent when nobody can be asked now. */
   approver?: Approver;
   /** A question that nobody can answer now is stored for later, rather than refused. */

@@ -17,6 +17,8 @@ export interface PolicyQuestion {
    */
   phase: "early" | "call" | "changes";
   session: string;
+  /** Absent for a call that is only an example. */
+  call?: string;
   tool: string;
   risk: Risk;
   /** With resolved paths. */
@@ -40,6 +42,14 @@ export interface Tally {
   stays?: boolean;
 }
 
+/** What a verdict rested on besides the call. It is recorded, so that another policy can be tried on the same case. */
+export interface Circumstances {
+  /** Each running total that was read, as it stood before the call. */
+  totals?: { name: string; windowMs: number; before: number }[];
+  grants?: Grant[];
+  confinement?: Confinement;
+}
+
 export interface Verdict {
   decision: "allow" | "ask" | "deny";
   /** The name of whatever decided. */
@@ -58,6 +68,7 @@ export interface Verdict {
   /** A rule waives the wait for this network call's result. */
   streams?: boolean;
   tallies?: Tally[];
+  circumstances?: Circumstances;
 }
 
 export interface Policy {

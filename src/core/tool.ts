@@ -121,8 +121,8 @@ interface ToolBase<Input> {
   body: string[];
   /** Its output is the user's or the project's own instructions, and so is not marked as data. */
   instructs?: boolean;
-  /** Throws an `invalid` ToolError that names each wrong argument. */
-  validate(args: JsonObject): Input | Promise<Input>;
+  /** Throws an `invalid` ToolError that names each wrong argument. `call` is given as a call passes the gate. */
+  validate(args: JsonObject, call?: string): Input | Promise<Input>;
   effects(input: Input): Effect[];
   /**
    * Throws if the call is doomed whatever its remaining arguments turn out to be. In `input`, only the arguments

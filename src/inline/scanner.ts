@@ -1,3 +1,5 @@
+import type { Offer } from "../core/context.ts";
+import type { Limits } from "../core/limits.ts";
 import type { Channel, ScanEvent, Scanner } from "../core/scanning.ts";
 import { syntaxProblems } from "../core/wording/syntax.ts";
 import type { TagForm } from "./attributes.ts";
@@ -10,6 +12,15 @@ export interface ScannerOptions {
   tools?: ReadonlyMap<string, TagForm>;
   reasoningCalls: boolean;
   maxBodyBytes: number;
+}
+
+export function scannersFor(
+  tags: Offer["tags"],
+  tools: Offer["tools"],
+  { maxBodyBytes }: Limits,
+): Offer["createScanner"] {
+  const options = { tools: tags === "none" ? undefined : tools, reasoningCalls: tags === "anywhere", maxBodyBytes };
+  return (channel) => new TagScanner(channel, options);
 }
 
 /** Finds `<act:…>` calls in streaming text. It never throws, and how the text is chunked changes nothing. */

@@ -2,7 +2,7 @@ import { LegatoError } from "../core/errors.ts";
 import type { ProviderTool } from "../core/model.ts";
 import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
 import type { Tool } from "../core/tool.ts";
-import { createPolicy } from "../policy/index.ts";
+import { createPolicy, type Mode } from "../policy/index.ts";
 import { checkCaps, defaultsOf, policyLayers, type SettingsLayer } from "../settings/index.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../store/index.ts";
@@ -11,6 +11,7 @@ import { webTools } from "../tools/web/index.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { openStagedWorkspace } from "../workspace/layer/index.ts";
 import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
+import { withCircumstances } from "./circumstances.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 
 const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There is no workspace to confine it to." };
@@ -20,6 +21,7 @@ export interface Equipment {
   workspace?: FileWorkspace;
   sandbox?: Sandbox;
   policy: Policy;
+  mode: Mode;
   layers: SettingsLayer[];
   builtIn: Tool[];
   providerTools: ProviderTool[];
@@ -51,12 +53,14 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
   } = defaultsOf(layers);
   checkCaps(layers, { mode, sandbox: kind });
 
+  const confinement = async (): Promise<Confinement> => sandbox?.confinement() ?? NO_WORKSPACE;
+  // What a dry run writes is asked about afterwards, all at once.
+  const judgedIn = dryRun && mode === "ask" ? "edit" : mode;
   const policy = createPolicy({
-    // What a dry run writes is asked about afterwards, all at once.
-    mode: dryRun && mode === "ask" ? "edit" : mode,
+    mode: judgedIn,
     layers,
     authorize: options.policy?.authorize,
-    confinement: async () => sandbox?.confinement() ?? NO_WORKSPACE,
+    confinement,
     ...policyViewOf(workspace),
   });
   const boundaries: Boundaries = dryRun ? { ...policy, listsHosts: false } : policy;
@@ -74,5 +78,14 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
       throw new LegatoError("missing-key", `Set ${tokenVariable}: the provider tool ${tool.name} needs it.`);
     return dryRun || mode === "read-only" ? [] : [{ ...server, token: tokenVariable && env[tokenVariable] }];
   });
-  return { workspace, sandbox, policy, layers, approvals, builtIn, providerTools: enabled };
+  return {
+    workspace,
+    sandbox,
+    policy: withCircumstances(policy, confinement),
+    mode: judgedIn,
+    layers,
+    approvals,
+    builtIn,
+    providerTools: enabled,
+  };
 }

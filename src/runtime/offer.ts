@@ -1,10 +1,9 @@
 import type { Offer } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Policy } from "../core/policy.ts";
-import type { Channel } from "../core/scanning.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { offerTools } from "../inline/flows.ts";
-import { TagScanner } from "../inline/scanner.ts";
+import { scannersFor } from "../inline/scanner.ts";
 import type { Toolset } from "../tools/registry.ts";
 import type { RuntimeOptions } from "./options.ts";
 
@@ -23,8 +22,6 @@ export function offerOf(
   });
   const opening = options.instructions ?? (options.workspace !== undefined && promptWords.coding);
   const system = [opening, instructions, offered.length > 0 && promptWords.data, guidance].filter(Boolean).join("\n\n");
-  const tags = flow === "classic" || offered.length === 0 ? undefined : all;
-  const createScanner = (channel: Channel) =>
-    new TagScanner(channel, { tools: tags, reasoningCalls, maxBodyBytes: limits.maxBodyBytes });
-  return { tools: all, system, toolSpecs, createScanner };
+  const tags = flow === "classic" || offered.length === 0 ? "none" : reasoningCalls ? "anywhere" : "answer";
+  return { tools: all, system, toolSpecs, tags, createScanner: scannersFor(tags, all, limits) };
 }

@@ -75,9 +75,11 @@ export function wireSessions({
     // A signal for this run alone, so that many runs under one of the host's do not pile listeners onto it.
     const signal = AbortSignal.any(given.abortSignal ? [given.abortSignal] : []);
     const parts = { store, clock, tools: new Map(), secrets, principal, hostContext: given.context, signal, emit };
-    return withSession({ ...parts, workspace: anywhere ? undefined : workspace }, info, (session) =>
-      work({ ...session, tools: toolsFor(session.journal.state.epoch?.versions) }),
-    );
+    return withSession({ ...parts, workspace: anywhere ? undefined : workspace }, info, (session) => {
+      const tools = toolsFor(session.journal.state.epoch?.versions);
+      session.journal.open(anywhere ? undefined : tools);
+      return work({ ...session, tools });
+    });
   }
 
   async function holdBriefly<Result>(id: string, given: Holding, work: (session: SessionContext) => Promise<Result>) {

@@ -119,6 +119,14 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
       replace: "round.number === state.rounds.length - 1",
     },
   ],
+  replay: [
+    {
+      flaw: "decides something that its journal does not show",
+      file: "run/progress.ts",
+      find: "if (round.cuts.length > 0 || round.blocked) return false;",
+      replace: "if (round.cuts.length > 0 || round.blocked || Math.random() < 0.5) return false;",
+    },
+  ],
   termination: [
     {
       flaw: "never closes the lane",
@@ -170,7 +178,8 @@ for (const [checker, ofChecker] of Object.entries(mutants)) {
       const play = await simulatorWith(mutant);
       let caught = false;
       for (let seed = 1; seed <= MOST_SEEDS && !caught; seed++) {
-        caught = (await play(seed)).violations.some((violation) => violation.checker === checker);
+        const { violations } = await play(seed, { replay: checker === "replay" });
+        caught = violations.some((violation) => violation.checker === checker);
       }
       expect(caught).toBe(true);
     });

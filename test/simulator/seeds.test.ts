@@ -23,14 +23,15 @@ describe("600 seeds", () => {
 
   test("give the same traces again, and a different one for each seed", async () => {
     const sample = played.slice(0, 40);
-    for (const { seed, trace } of sample.toReversed()) expect((await simulate(seed)).trace()).toEqual(trace());
+    for (const { seed, trace } of sample.toReversed())
+      expect((await simulate(seed, { replay: false })).trace()).toEqual(trace());
     expect(new Set(sample.map(({ trace }) => trace().join("\n"))).size).toBe(sample.length);
   });
 
   test("give the same traces on SQLite, which keeps each session whole", async () => {
     const store = sqliteStore(":memory:");
     for (const { seed, trace } of played.slice(0, 60)) {
-      const onSqlite = await simulate(seed, { store });
+      const onSqlite = await simulate(seed, { store, replay: false });
       expect(onSqlite.trace()).toEqual(trace());
       const { records, problems } = await store.inspect(onSqlite.key);
       expect(problems).toEqual([]);
@@ -45,7 +46,7 @@ describe("600 seeds", () => {
 test("a process does nothing once it has crashed", async () => {
   let crashes = 0;
   for (const seed of seeds(60)) {
-    const lines = (await simulate(seed)).trace();
+    const lines = (await simulate(seed, { replay: false })).trace();
     for (const [index, line] of lines.entries()) {
       const process = / (p\d+) CRASH/.exec(line)?.[1];
       if (!process) continue;

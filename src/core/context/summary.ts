@@ -59,7 +59,7 @@ export async function summarise(
       type: "summary.attempted",
       actor: "model",
       facts: { through, ...charge },
-      content: { summary },
+      content: { summary, outage },
       ledger,
     });
     await run.journal.commit();

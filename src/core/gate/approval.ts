@@ -27,6 +27,7 @@ export async function judge(
     return await run.policy.judge({
       ...question,
       session: run.lease.session,
+      call,
       principal: run.principal,
       context: run.hostContext,
       grants: () => grantsOf(run),

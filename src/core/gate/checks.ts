@@ -49,7 +49,7 @@ export async function validate(
     const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0] ?? OMITTED.exec(text)?.[0];
     if (placeholder) throw new ToolError(callWords.holdsPlaceholder(placeholder), { outcome: "invalid" });
   }
-  const input = await tool.validate(structuredClone(revealed));
+  const input = await tool.validate(structuredClone(revealed), call.call);
   return { ...submission, call, request, revealed, input, declared: tool.effects(input) };
 }
 

@@ -2,6 +2,7 @@ import type { RunContext } from "../context.ts";
 import { digest } from "../digest.ts";
 import { ToolError } from "../errors.ts";
 import type { ApprovalState, CallState } from "../journal/entities.ts";
+import type { Facts } from "../journal/records.ts";
 import { canonicalJson } from "../json.ts";
 import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
@@ -9,10 +10,10 @@ import { head } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
 import { approversOf, ask, denied, hasApproved, recordAnswer, refuseUnless, statusOf, Unattended } from "./approval.ts";
 import { timed } from "./attempts.ts";
-import type { Checked } from "./checks.ts";
+import { allEffects, type Checked } from "./checks.ts";
 import type { Doom } from "./early-check.ts";
 import { need } from "./effects.ts";
-import type { Conclusion } from "./settle.ts";
+import { type Conclusion, masked } from "./settle.ts";
 
 const LONGEST_PREVIEW_CHARS = 200_000;
 
@@ -91,7 +92,16 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
       requestedAt: run.clock.now(),
       expiresAt,
     },
-    content: { args, effects: isRedacted ? [] : effects, preview, reason, findings, offer },
+    content: {
+      args,
+      effects: isRedacted ? [] : effects,
+      preview,
+      reason,
+      findings,
+      offer,
+      planned: plannedBy(checked),
+      circumstances: verdict.circumstances,
+    },
     ledger: [waitingRow(run, call.call, true)],
   });
   const approval = call.approval as ApprovalState;
@@ -160,25 +170,59 @@ function recordDecision(
   allowed: boolean,
   by: string[] = [],
 ): void {
-  const facts = { ...factsOf(checked.call, checked), rule: verdict.rule, subject: subjectOf(checked, verdict), by };
-  run.journal.record({
-    type: "call.decided",
-    actor: by.at(-1) ?? "policy",
-    facts: { ...facts, decision: allowed ? "allow" : "deny" },
+  recordVerdict(run, checked.call, checked, verdict, {
+    decision: allowed ? "allow" : "deny",
+    subject: subjectOf(checked, verdict),
+    by,
+    planned: plannedBy(checked),
+    phase: checked.phase === "call" ? undefined : checked.phase,
   });
+}
+
+function plannedBy(checked: Checked) {
+  const planned = allEffects(checked).slice(checked.effects.length);
+  return planned.length > 0 ? planned : undefined;
 }
 
 /** Records what policy refused before the call had fully arrived, and gives the call's conclusion. */
 export function concludeDoomed(run: RunContext, call: CallState, { conclusion, refusal }: Doom): Conclusion {
   if (!refusal) return conclusion;
-  const facts = { ...factsOf(call, refusal), rule: refusal.rule, subject: digest(canonicalJson(call.args)), by: [] };
-  run.journal.record({ type: "call.decided", actor: "policy", facts: { ...facts, decision: "deny" } });
+  const subject = digest(canonicalJson(call.args));
+  recordVerdict(run, call, refusal, refusal.verdict, { decision: "deny", subject, by: [], phase: "early" });
   return conclusion;
 }
 
-function factsOf({ call }: CallState, { tool, risk, effects }: Pick<Checked, "tool" | "risk" | "effects">) {
-  const paths = effects.flatMap((effect) => ("path" in effect ? effect.path : []));
-  return { call, tool: tool.name, version: tool.version, risk, paths };
+function recordVerdict(
+  run: RunContext,
+  { call }: CallState,
+  { tool, risk, effects }: Pick<Checked, "tool" | "risk" | "effects">,
+  { decision, rule, streams, circumstances }: Verdict,
+  ruling: Pick<Facts<"call.decided">, "decision" | "subject" | "by" | "planned" | "phase">,
+): void {
+  const onPaths = effects.filter((effect) => "path" in effect);
+  const others = effects.filter((effect) => !("path" in effect));
+  // A host or a command may be made from a redacted argument in a way that no mask would catch.
+  const isRedacted = run.policy.redactions(tool.name, run.principal).length > 0;
+  const reaches =
+    others.length > 0 && !isRedacted ? masked(run, { output: "", sideEffects: others }).sideEffects : undefined;
+  run.journal.record({
+    type: "call.decided",
+    actor: ruling.by.at(-1) ?? "policy",
+    facts: {
+      call,
+      tool: tool.name,
+      version: tool.version,
+      risk,
+      paths: onPaths.map(({ path }) => path),
+      access: onPaths.map(({ kind }) => kind),
+      rule,
+      withheld: (isRedacted && others.length > 0) || undefined,
+      asks: decision === "ask" || undefined,
+      streams,
+      ...ruling,
+    },
+    content: (reaches ?? circumstances) && { reaches, ...circumstances },
+  });
 }
 
 /** Folders are left out, since an earlier call may have made one that this call was going to. */

@@ -2,6 +2,7 @@ import type { RunContext } from "../context.ts";
 import { LegatoError, ToolError } from "../errors.ts";
 import type { CallForm } from "../journal/records.ts";
 import type { JsonObject } from "../json.ts";
+import type { Verdict } from "../policy.ts";
 import type { Effect, Tool } from "../tool.ts";
 import { judge, refuseUnless } from "./approval.ts";
 import { sessionView } from "./call-context.ts";
@@ -13,7 +14,7 @@ import { type Conclusion, refusedBy } from "./settle.ts";
 export interface Doom {
   conclusion: Conclusion;
   /** Policy's decision, if that is the cause. It is recorded once the call itself is. */
-  refusal?: Pick<Checked, "tool" | "risk" | "effects"> & { rule: string };
+  refusal?: Pick<Checked, "tool" | "risk" | "effects"> & { verdict: Verdict };
 }
 
 /** Runs the checks that no later argument could change. Gives nothing unless the call is doomed. */
@@ -33,14 +34,14 @@ export async function earlyCheck(
     const effects = resolveEffects(known.effects, run.workspace);
     const risk = riskOf(tool, effects);
     const verdict = await judge(run, `c${call.number}`, { phase: "early", tool: tool.name, risk, effects, args: {} });
-    refusal = { tool, risk, effects, rule: verdict.rule };
+    refusal = { tool, risk, effects, verdict };
     refuseUnless(verdict, run.approver !== undefined || run.parks);
     refusal = undefined;
     await tool.precheck?.(known.input, settled, sessionView(run));
     return undefined;
   } catch (error) {
     if (error instanceof LegatoError) throw error;
-    return error instanceof ToolError ? { conclusion: refusedBy(error), refusal } : undefined;
+    return error instanceof ToolError ? { conclusion: { ...refusedBy(error), early: true }, refusal } : undefined;
   }
 }
 

@@ -34,6 +34,7 @@ export interface Conclusion {
   streams?: boolean;
   /** It was left out, but the model need not hear of that before the run ends. */
   harmless?: boolean;
+  early?: boolean;
 }
 
 export function concluded(outcome: Outcome, output: string): Conclusion {
@@ -100,10 +101,13 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
       blocks: blocks || undefined,
       halts: result.halts || undefined,
       instructs: tool?.instructs,
+      informative: result.informative || undefined,
       unattended: conclusion.unattended || undefined,
       request: outcome === "unknown" ? request : undefined,
       fingerprint: digest(JSON.stringify([request ?? call.tool, outcome, gist, landed, result.images])).slice(0, 16),
       kept: draft.length || undefined,
+      early: conclusion.early,
+      outputChars: observation === seen.text ? undefined : seen.text.length,
       changes: conclusion.changes,
       saw:
         seen.artifact || result.wasMasked

@@ -1,6 +1,7 @@
 import type { Clock } from "../clock.ts";
 import type { Lease, NewRecord, Store, StoredRecord } from "../store.ts";
-import type { JournalRecord } from "./records.ts";
+import type { Tool } from "../tool.ts";
+import type { JournalRecord, Opening } from "./records.ts";
 import { SessionState } from "./state.ts";
 
 export function foldRecords(records: StoredRecord[]): SessionState {
@@ -17,6 +18,7 @@ export class Journal {
   readonly state: SessionState;
   private seq: number;
   private waiting: NewRecord[] = [];
+  private opening: Opening["opens"];
   /** Once a write fails this stays rejected: the state is then ahead of the store, and nothing may be built on it. */
   private written: Promise<void> = Promise.resolve();
 
@@ -31,10 +33,22 @@ export class Journal {
     this.seq = history.at(-1)?.seq ?? 0;
   }
 
+  /** Marks the next record as the first of new work, so that a replay can tell where the work before it broke off. */
+  open(tools?: ReadonlyMap<string, Tool>): void {
+    const changed = (this.state.epoch?.versions ?? []).flatMap(({ name, version }) => {
+      const now = tools ? (tools.get(name)?.version ?? null) : version;
+      return now === version ? [] : [[name, now] as const];
+    });
+    this.opening = changed.length > 0 ? { tools: Object.fromEntries(changed) } : {};
+  }
+
   record(record: JournalRecord): void {
     const time = this.clock.now();
     this.state.fold(record, time);
-    this.waiting.push({ actor: "legato", ...record, time });
+    const opens = this.opening;
+    this.opening = undefined;
+    const isMarked = opens && (opens.tools || (record.type !== "run.started" && record.type !== "run.resumed"));
+    this.waiting.push({ actor: "legato", ...record, ...(isMarked && { facts: { ...record.facts, opens } }), time });
     this.onRecord(record, this.state);
   }
 

@@ -1,20 +1,23 @@
 import type { Json, JsonObject } from "../json.ts";
+import type { Limits } from "../limits.ts";
 import type {
   CallPart,
   ImagePart,
   Message,
+  Model,
   OpaquePart,
+  ReasoningEffort,
   StopReason,
   TextPart,
   TokenUsage,
   ToolSpec,
   UserPart,
 } from "../model.ts";
-import type { Grant } from "../policy.ts";
+import type { Circumstances, Grant } from "../policy.ts";
 import type { Price } from "../price.ts";
 import type { LedgerRow } from "../store.ts";
-import type { Effect, Outcome, Principal, Risk, Sighting } from "../tool.ts";
-import type { Blobs, Entry, FileChange } from "../workspace.ts";
+import type { Effect, Outcome, Principal, Risk, Sighting, Tool } from "../tool.ts";
+import type { Blobs, Entry, FileChange, PathAccess } from "../workspace.ts";
 
 export type Flow = "inline" | "native" | "text" | "classic";
 export type RunStatus = "done" | "failed" | "stuck" | "needs-approval" | "over-budget" | "cancelled";
@@ -47,6 +50,33 @@ export interface RunError {
   message: string;
 }
 
+/** What the core reads of a run's settings, so that a replay can be set up the same way. */
+export interface RunSetup {
+  /** The model, then its fallbacks. */
+  models: Pick<Model, "id" | "contextWindow" | "defaultOutputTokens" | "startsInReasoning">[];
+  limits: Limits;
+  reasoningEffort?: ReasoningEffort;
+  /** The mode that policy judged in. */
+  mode: string;
+  asks: "approver" | "later" | "nobody";
+  singleRound?: boolean;
+  checksAnswer?: boolean;
+}
+
+/** What the core reads of a tool, and which of its functions the tool has. */
+export type ToolTraits = Pick<
+  Tool,
+  "name" | "schema" | "body" | "risk" | "feedback" | "parallelSafe" | "outputPolicy" | "recovery" | "instructs"
+> & { has: ("plan" | "reconcile" | "undo")[] };
+
+/**
+ * A fact of the first record that is written after a session is taken up, unless that plainly starts a run. `tools` are
+ * those of the epoch that were gone then, or at another version.
+ */
+export interface Opening {
+  opens?: { tools?: Record<string, string | null> };
+}
+
 /** Each record's facts, which stay for ever, and its content, which can be erased. */
 export interface RecordShapes {
   "epoch.started": {
@@ -57,10 +87,10 @@ export interface RecordShapes {
       versions: { name: string; version: string }[];
       providerTools: string[];
     };
-    content: { system: string; tools: ToolSpec[] };
+    content: { system: string; tools: ToolSpec[]; traits: ToolTraits[]; tags: "none" | "answer" | "anywhere" };
   };
   "run.started": {
-    facts: { run: number; principal: Principal; saw: Sighting[]; dryRun?: boolean };
+    facts: { run: number; principal: Principal; saw: Sighting[]; dryRun?: boolean; setup: RunSetup };
     content: {
       prompt: string;
       attachments: (string | ImagePart)[];
@@ -69,7 +99,7 @@ export interface RecordShapes {
     };
   };
   "run.resumed": {
-    facts: { run: number; principal: Principal };
+    facts: { run: number; principal: Principal; setup: RunSetup };
     content: { settings: JsonObject };
   };
   "round.started": {
@@ -78,6 +108,8 @@ export interface RecordShapes {
       round: number;
       estimate: number;
       trimmed?: boolean;
+      /** A hash of what is new in the request. */
+      request: string;
       /** What the model cost at the time. Absent if it had no price. */
       price?: Price;
       /** The output that the budgets had room for, if any applied. */
@@ -97,6 +129,8 @@ export interface RecordShapes {
       proseBefore: number;
       awaits?: boolean;
       behindNearMiss?: boolean;
+      /** Redaction has changed it, so this is not what the model wrote. */
+      concealed?: boolean;
     };
     /** `said` runs from the previous such record to the end of this call. */
     content: { said: Said[]; args: JsonObject; problem?: string };
@@ -108,13 +142,26 @@ export interface RecordShapes {
       version: string;
       risk: Risk;
       paths: string[];
+      /** What the call does to each of those paths. */
+      access: PathAccess[];
+      /** Effects that only its plan shows, such as on what lies inside a folder. */
+      planned?: Effect[];
       decision: "allow" | "deny";
+      /** Its hosts and commands are not stored, since policy redacts its arguments. */
+      withheld?: boolean;
+      /** Policy's own verdict was to ask. */
+      asks?: boolean;
+      streams?: boolean;
+      /** Absent for the call as a whole. */
+      phase?: "early" | "changes";
       rule: string;
       /** The people who said yes, if the rule asked. */
       by: string[];
       /** A hash of the exact arguments and file changes that were judged. */
       subject: string;
     };
+    /** The rest of what policy judged by, if there was more: the commands and hosts that it `reaches`, and so on. */
+    content?: Circumstances & { reaches?: Effect[] };
   };
   "approval.requested": {
     facts: {
@@ -134,6 +181,8 @@ export interface RecordShapes {
     content: {
       args: JsonObject;
       effects: Effect[];
+      planned?: Effect[];
+      circumstances?: Circumstances;
       preview: string;
       reason: string;
       findings: string[];
@@ -179,6 +228,8 @@ export interface RecordShapes {
       blocks?: boolean;
       halts?: boolean;
       instructs?: boolean;
+      /** The tool said that this success is news. */
+      informative?: boolean;
       /** It needed approval and nobody could be asked. */
       unattended?: boolean;
       /** Hashes of the request, and of the request with its result. */
@@ -186,6 +237,10 @@ export interface RecordShapes {
       fingerprint?: string;
       /** Characters of an unfinished body that were kept. */
       kept?: number;
+      /** It was refused while it was still arriving. */
+      early?: boolean;
+      /** How much of the observation is the call's output, if Legato's remarks follow that. */
+      outputChars?: number;
       /** Changes that the intent did not already list. */
       changes?: FileChange[];
       saw?: Sighting[];
@@ -206,7 +261,10 @@ export interface RecordShapes {
   "provider.called": { facts: { round: number; tool: string }; content: { input: Json; output?: Json } };
   "summary.started": { facts: { through: number } & Pick<Facts<"round.started">, "estimate" | "price" | "allowance"> };
   /** `summary` is absent if the attempt failed and another may follow. */
-  "summary.attempted": { facts: { through: number; usage: TokenUsage; cost?: number }; content: { summary?: string } };
+  "summary.attempted": {
+    facts: { through: number; usage: TokenUsage; cost?: number };
+    content: { summary?: string; outage?: RunError };
+  };
   /** `history` stands for every round up to `through` from here on. The sizes are estimated tokens. */
   "context.compacted": { facts: { through: number; before: number; after: number }; content: { history: Message[] } };
   "round.cut": {
@@ -231,6 +289,8 @@ export interface RecordShapes {
       left: string[];
       /** Calls whose file changes it puts back, whether or not the rest of their effect can be undone. */
       restores: string[];
+      /** Paths that it leaves alone because they cannot be read or saved. */
+      unreachable?: string[];
       changes: FileChange[];
       /** Set when a stray closing tag in this round asked for it, rather than a user. */
       round?: number;
@@ -243,7 +303,9 @@ export interface RecordShapes {
   "call.undone": { facts: { call: string; undone: boolean }; content?: { problem: string } };
   "undo.ended": { facts: { undo: number; applied: boolean; calls: string[] } };
   /** The user applies some or all of what dry runs staged. */
-  "review.started": { facts: { changes: FileChange[]; accepted: string[]; rejected: string[] } };
+  "review.started": {
+    facts: { changes: FileChange[]; accepted: string[]; rejected: string[]; unreachable?: string[] };
+  };
   "review.ended": { facts: Record<string, never> };
   /** The run waits for an approval, with its calls unsettled. */
   "run.parked": { facts: { run: number } };

@@ -82,7 +82,7 @@ export async function review(session: SessionContext, { accept, force }: ReviewO
     journal.record({
       type: "review.started",
       actor: principal.user ?? "user",
-      facts: { changes, accepted, rejected },
+      facts: { changes, accepted, rejected, ...(unreachable.length > 0 && { unreachable }) },
       blobs,
     });
     await journal.commit();

@@ -20,15 +20,20 @@ export function undosInForce({ undos }: SessionState): UndoState[] {
   return applied.filter(({ undo, reverts }) => !reverts && !applied.some((later) => later.reverts === undo));
 }
 
-/** Plans to undo every call numbered `from` and up. */
-export function planUndo(session: SessionContext, from: number): UndoPlan {
-  const { state } = session.journal;
+/** The calls numbered `from` and up that have left something to undo, and the file changes of each that still stand. */
+export function effectsFrom(state: SessionState, from: number) {
   const restored = new Set(undosInForce(state).flatMap((undo) => undo.restores));
   const changesOf = (call: CallState) => (restored.has(call.call) ? [] : changesMadeBy(call));
   const inRange = [...state.calls.values()].filter(
     (call) => call.number >= from && call.intent && call.decision?.risk !== "read",
   );
   const effects = inRange.filter((call) => !call.settlement || mayHaveApplied(call) || changesOf(call).length > 0);
+  return { effects, changesOf };
+}
+
+/** Plans to undo every call numbered `from` and up. */
+export function planUndo(session: SessionContext, from: number): UndoPlan {
+  const { effects, changesOf } = effectsFrom(session.journal.state, from);
   const restoration = restorationOf(session, effects.flatMap(changesOf));
 
   const plan: UndoPlan = { ...restoration, calls: [], left: [], restores: [] };

@@ -27,11 +27,19 @@ export async function withWorkspaceLock<Result>(session: SessionContext, work: (
 /** Records the plan, then carries it out. The caller has held the workspace lock since it was made. */
 export function startUndo(
   session: SessionContext,
-  { calls, left, restores, changes, blobs }: UndoPlan,
+  { calls, left, restores, changes, blobs, unreachable }: UndoPlan,
   reason: Pick<Facts<"undo.started">, "round" | "reverts">,
 ): Promise<Problems> {
   const { journal, principal } = session;
-  const facts = { undo: journal.state.undos.length + 1, calls, left, restores, changes, ...reason };
+  const facts = {
+    undo: journal.state.undos.length + 1,
+    calls,
+    left,
+    restores,
+    changes,
+    ...(unreachable.length > 0 && { unreachable }),
+    ...reason,
+  };
   journal.record({ type: "undo.started", actor: reason.round ? "legato" : (principal.user ?? "user"), facts, blobs });
   return carryOut(session, facts);
 }

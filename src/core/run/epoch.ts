@@ -1,9 +1,38 @@
 import type { RunContext } from "../context.ts";
+import type { RunSetup, ToolTraits } from "../journal/records.ts";
+import type { Tool } from "../tool.ts";
 
-function settingOf({ model, flow, system, toolSpecs, tools, providerTools }: RunContext) {
+export function setupOf(run: RunContext): RunSetup {
+  const { limits, reasoningEffort, mode } = run;
+  return {
+    models: [run.model, ...run.fallbacks].map(({ id, contextWindow, defaultOutputTokens, startsInReasoning }) => ({
+      id,
+      contextWindow,
+      defaultOutputTokens,
+      startsInReasoning,
+    })),
+    limits,
+    reasoningEffort,
+    mode,
+    asks: run.approver ? "approver" : run.parks ? "later" : "nobody",
+    singleRound: run.singleRound || undefined,
+    checksAnswer: run.answerSchema && true,
+  };
+}
+
+function traitsOf(tool: Tool): ToolTraits {
+  const { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs } = tool;
+  const has = (["plan", "reconcile", "undo"] as const).filter((ability) => Reflect.get(tool, ability));
+  return { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs, has };
+}
+
+function settingOf({ model, flow, system, toolSpecs, tools, tags, providerTools }: RunContext) {
   const versions = [...tools.values()].map(({ name, version }) => ({ name, version }));
   const enabled = providerTools.map((tool) => (tool.kind === "mcp" ? `mcp:${tool.name}` : tool.kind));
-  return { facts: { model: model.id, flow, versions, providerTools: enabled }, content: { system, tools: toolSpecs } };
+  return {
+    facts: { model: model.id, flow, versions, providerTools: enabled },
+    content: { system, tools: toolSpecs, traits: [...tools.values()].map(traitsOf), tags },
+  };
 }
 
 export function startEpoch(run: RunContext): void {

@@ -16,7 +16,7 @@ import { answerWords } from "../wording/compaction.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
 import { checkAnswer } from "./answer.ts";
-import { pinsGone, startEpochIfChanged } from "./epoch.ts";
+import { pinsGone, setupOf, startEpochIfChanged } from "./epoch.ts";
 import { type Ending, endingOf, endingOfReply, finishMessage } from "./progress.ts";
 import { playRound } from "./round.ts";
 
@@ -45,8 +45,9 @@ export async function startRun(given: RunContext, { saw, blobs, ...input }: RunI
   const error = reasonItCannotFit(run, inputsOf(content));
   if (error) return resultOf(lease.session, undefined, { status: "failed", text: "", error });
 
+  journal.open(run.tools);
   await closeUnfinishedWork(run);
-  const facts = { run: number, principal, saw, dryRun: run.dryRun || undefined };
+  const facts = { run: number, principal, saw, dryRun: run.dryRun || undefined, setup: setupOf(run) };
   journal.record({ type: "run.started", actor: principal.user ?? "user", facts, content, blobs });
   return carryOn(run);
 }
@@ -73,7 +74,13 @@ export async function resumeRun(given: RunContext, last: RunState, settings: Jso
   if (error) return resultOf(lease.session, last, { status: "failed", text: "", error });
 
   const actor = principal.user ?? "user";
-  journal.record({ type: "run.resumed", actor, facts: { run: last.number, principal }, content: { settings } });
+  journal.open(run.tools);
+  journal.record({
+    type: "run.resumed",
+    actor,
+    facts: { run: last.number, principal, setup: setupOf(run) },
+    content: { settings },
+  });
   await finishInterruptedUndo(run);
   if (end && last.rounds.length > 0) {
     journal.record({ type: "notice", facts: { kind: "resumed" }, content: { text: noticeWords.resumed } });

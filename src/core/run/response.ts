@@ -209,6 +209,9 @@ export class ResponseReader {
     const { item, openedAt, saidFrom } = this.arriving;
     const call = `c${item.number}`;
     const behindNearMiss = this.round.nearMisses.length > 0 || undefined;
+    const written = { said: this.said, args, problem };
+    const content = concealCall(this.run, call, item.tool, written, saidFrom);
+    const concealed = (content !== written && JSON.stringify(content) !== JSON.stringify(written)) || undefined;
     this.run.journal.record({
       type: "call.received",
       actor: "model",
@@ -221,8 +224,9 @@ export class ResponseReader {
         proseBefore: this.prose.length,
         awaits: awaits || undefined,
         behindNearMiss,
+        concealed,
       },
-      content: concealCall(this.run, call, item.tool, { said: this.said, args, problem }, saidFrom),
+      content,
     });
     this.said = [];
     this.arriving = undefined;

@@ -9,7 +9,7 @@ import { charged } from "../spend/charge.ts";
 import { weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";
 import { ResponseReader } from "./response.ts";
-import { addRound, estimateInputTokens, requestFor } from "./transcript.ts";
+import { addRound, estimateInputTokens, hashOfRequest, requestFor } from "./transcript.ts";
 
 const WAITING_NOTICE_MS = 15_000;
 const NOTICEABLE_WAIT_MS = 1000;
@@ -30,9 +30,11 @@ export async function playRound(run: RunContext, next: NextRound): Promise<RunEr
   const facts = { round: state.rounds.length + 1, estimate: estimateInputTokens(history), trimmed };
   const need = needOf(run, facts.estimate, next.maxOutputTokens);
   const refusal = await run.budget.reserve(run, need, ({ allowance, ledger }) => {
+    const maxOutputTokens = outputLimit(next.maxOutputTokens, need, allowance);
+    const request = hashOfRequest(state, { ...history, maxOutputTokens, reasoningEffort });
     journal.record({
       type: "round.started",
-      facts: { ...facts, price: need.price, allowance },
+      facts: { ...facts, request, price: need.price, allowance },
       content: { receipts },
       ledger,
     });

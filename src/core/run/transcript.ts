@@ -1,3 +1,4 @@
+import { digest } from "../digest.ts";
 import { firstCut, type RoundState } from "../journal/entities.ts";
 import type { Said } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
@@ -13,6 +14,17 @@ export function requestFor(state: SessionState): ModelRequest {
     addRound(messages, [...round.receipts, ...round.inputs], assistantParts(round, round.epoch === epoch));
   }
   return { system, tools, messages };
+}
+
+/**
+ * Stands for a request that is about to start a round. Within an epoch each request extends the last, so only its end
+ * is read, and a session's hashes together cost no more than its length.
+ */
+export function hashOfRequest({ epoch, round }: SessionState, request: ModelRequest): string {
+  const { messages, maxOutputTokens, reasoningEffort } = request;
+  const extendsTheLast = round?.epoch === epoch?.epoch;
+  const news = extendsTheLast ? [messages.length, messages.slice(-3), maxOutputTokens, reasoningEffort] : request;
+  return digest(JSON.stringify(news)).slice(0, 16);
 }
 
 /** Keeps roles alternating, and no message empty. */

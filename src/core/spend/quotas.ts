@@ -22,7 +22,8 @@ export async function withinQuotas(run: RunContext, call: CallState, tool: strin
     const name = `quota ${dayOf(run.clock.now())} ${tools}`;
     const used = scope === "day" ? await totalOf(run, call.call, name, 2 * DAY_MS) : startedIn(run, quota);
     if (used >= most) {
-      return { decision: "deny", rule: `quota:${scope}:${tools}`, reason: policyWords.quota(tools, most, scope) };
+      const reason = policyWords.quota(tools, most, scope);
+      return { decision: "deny", rule: `quota:${scope}:${tools}`, reason, circumstances: verdict.circumstances };
     }
     if (scope === "day") tallies.push({ name, amount: 1, keepMs: 2 * DAY_MS, stays: true });
   }

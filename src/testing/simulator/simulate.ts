@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import { check, type Violation } from "./checkers/index.ts";
+import { checkReplay } from "./checkers/replay.ts";
 import { coverageOf } from "./coverage.ts";
 import { memoryStore } from "./memory-store.ts";
 import { traceOf } from "./trace.ts";
@@ -10,6 +11,8 @@ import { World } from "./world.ts";
 export interface SimulationOptions {
   /** Keeps the seed's session, for reading afterwards. It takes each seed once. By default nothing is kept. */
   store?: Store;
+  /** Replays the session too, and counts a divergence as a violation. Default true. */
+  replay?: boolean;
 }
 
 export interface Simulation {
@@ -40,7 +43,7 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   return {
     seed,
     key,
-    violations: check(history, scenario),
+    violations: [...check(history, scenario), ...(options.replay === false ? [] : await checkReplay(store, key))],
     coverage: coverageOf(history),
     trace: () => traceOf(scenario, history.events),
   };

@@ -44,7 +44,10 @@ function describeEnding(ending: Ending): string {
 }
 
 function shorten(key: string, value: unknown): unknown {
-  if (value === undefined || ["versions", "usage", "saw", "temps", "subject", "fingerprint", "openedAt"].includes(key))
+  if (
+    value === undefined ||
+    ["versions", "usage", "saw", "temps", "subject", "fingerprint", "openedAt", "setup"].includes(key)
+  )
     return undefined;
   if (key === "mode") return Number(value).toString(8);
   return key === "hash" || key === "request" ? String(value).slice(0, 6) : value;

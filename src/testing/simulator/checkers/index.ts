@@ -23,13 +23,13 @@ const CHECKERS = {
 } satisfies Record<string, (history: History, scenario: Scenario) => Iterable<string>>;
 
 export interface Violation {
-  checker: keyof typeof CHECKERS;
+  checker: keyof typeof CHECKERS | "replay";
   cause: string;
 }
 
 /** Only a checker's first complaint is kept, since the rest tend to follow from it. */
 export function check(history: History, scenario: Scenario): Violation[] {
-  return (Object.keys(CHECKERS) as Violation["checker"][]).flatMap((checker) => {
+  return (Object.keys(CHECKERS) as (keyof typeof CHECKERS)[]).flatMap((checker) => {
     const [cause] = CHECKERS[checker](history, scenario);
     return cause === undefined ? [] : { checker, cause };
   });

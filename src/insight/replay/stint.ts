@@ -1,0 +1,214 @@
+import type { Offer, RunContext, SessionContext } from "../../core/context.ts";
+import { LegatoError } from "../../core/errors.ts";
+import { answerApproval, revokeGrant } from "../../core/journal/approvals.ts";
+import type { Both } from "../../core/journal/entities.ts";
+import type { Opening, RunSetup } from "../../core/journal/records.ts";
+import { resolveCall } from "../../core/journal/session.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { Model, ProviderTool } from "../../core/model.ts";
+import { abandonRun } from "../../core/recovery/recovery.ts";
+import { review, stagedChanges } from "../../core/recovery/review.ts";
+import { rollback } from "../../core/recovery/rollback.ts";
+import { finishInterruptedUndo } from "../../core/recovery/undo.ts";
+import { whyNotUndoable } from "../../core/recovery/undo-plan.ts";
+import { REDACTED, Redactor } from "../../core/redaction.ts";
+import { resumeRun, startRun } from "../../core/run/loop.ts";
+import { Secrets } from "../../core/secrets.ts";
+import type { SessionInfo, Store } from "../../core/store.ts";
+import { scannersFor } from "../../inline/scanner.ts";
+import type { Calls } from "./calls.ts";
+import type { CheckingJournal } from "./journal.ts";
+import { recordedAnswerSchema, recordedBudget, recordedModels } from "./model.ts";
+import type { Taped } from "./tape.ts";
+import { recordedTool } from "./tools.ts";
+import { answerIn, recordedApprover, recordedPolicy } from "./verdicts.ts";
+import { firstUndone, RecordedWorkspace } from "./workspace.ts";
+
+type Epoch = Both<"epoch.started">;
+type ToolChanges = NonNullable<Opening["opens"]>["tools"];
+
+/** Redacted values are not in the journal. This gives the gate something in their place, if the run had them then. */
+class RecordedRedactor extends Redactor {
+  constructor(private readonly calls: Calls) {
+    super();
+  }
+
+  override conceal(_call: string, args: JsonObject): JsonObject {
+    return args;
+  }
+
+  override reveal(args: JsonObject): JsonObject {
+    if (!this.calls.director.isRedacting) return args;
+    const text = JSON.stringify(args);
+    const revealed = text.replace(REDACTED, "redacted");
+    return revealed === text ? args : JSON.parse(revealed);
+  }
+}
+
+/** The real core, with a stand-in at every port, set to do what one stint of the session did. */
+export class Stint {
+  private readonly workspace: RecordedWorkspace;
+  private readonly session: SessionContext;
+
+  constructor(
+    private readonly calls: Calls,
+    journal: CheckingJournal,
+    { tenant, session, workspace }: SessionInfo,
+    private readonly toolChanges: ToolChanges,
+  ) {
+    const { director } = calls;
+    this.workspace = new RecordedWorkspace(calls);
+    const store: Partial<Store> = {
+      readBlob: async () => new Uint8Array(),
+      lockWorkspace: async () => {
+        director.cancelIfItEndsHere();
+        return true;
+      },
+      unlockWorkspace: () => director.unlock(),
+    };
+    this.session = {
+      store: store as Store,
+      lease: { tenant, session, fence: 0 },
+      journal,
+      identity: "replay",
+      clock: director.clock,
+      tools: this.toolsOf(director.state.epoch, toolChanges),
+      workspace: this.workspace,
+      workspaceRoot: workspace?.root ?? null,
+      secrets: new Secrets({}),
+      redactor: new RecordedRedactor(calls),
+      principal: director.state.run?.principal ?? {},
+      hostContext: undefined,
+      signal: director.signal,
+      emit() {},
+    };
+    director.beforeCommit = () => this.cancelIfAnUndoWas();
+  }
+
+  async perform(): Promise<unknown> {
+    const { session, calls } = this;
+    const { state } = session.journal;
+    const first = calls.tape.earliest;
+    switch (first?.type) {
+      case "run.started": {
+        const { principal, saw, dryRun, setup } = first.facts;
+        const { answer, ...input } = first.content;
+        return startRun(
+          { ...this.runOf(setup, answer?.schema), principal, dryRun: dryRun === true },
+          { ...input, saw },
+        );
+      }
+      case "run.resumed": {
+        if (!state.run) break;
+        const run = { ...this.runOf(first.facts.setup, state.run.answerSchema), dryRun: state.run.dryRun };
+        return resumeRun(run, state.run, first.content.settings);
+      }
+      case "approval.answered":
+        return answerApproval(session, first.facts.call, answerIn(first));
+      case "call.resolved":
+        return resolveCall(session, first.facts.call, { applied: first.facts.applied, note: first.content.note });
+      case "grant.revoked":
+        return revokeGrant(session, first.facts.grant);
+      case "review.started":
+        return review(session, { accept: this.acceptedBy(first), force: true });
+      case "undo.started": {
+        if (first.facts.round !== undefined) break;
+        const kept = firstUndone(first) - 1;
+        return rollback(
+          session,
+          first.facts.reverts ? { undo: true, force: true } : { to: kept > 0 ? `c${kept}` : undefined, force: true },
+        );
+      }
+    }
+    if (state.reviewing) return review(session, {});
+    await finishInterruptedUndo(session);
+    const cut = calls.tape.nextOf("cuts");
+    return abandonRun(session, cut?.type === "round.cut" ? cut.facts.cause : "new-input");
+  }
+
+  private runOf(setup: RunSetup | undefined, schema: JsonObject | undefined): RunContext {
+    const { calls, workspace } = this;
+    const { director, tape } = calls;
+    if (!setup) throw new LegatoError("usage", "The session does not say how its run was set up.");
+    const { limits, reasoningEffort, mode, asks } = setup;
+    const offerOf = (epoch: Epoch | undefined, changes?: ToolChanges): Offer => {
+      const { system = "", tools: toolSpecs = [], tags = "none" } = epoch ?? {};
+      const tools = this.toolsOf(epoch, changes);
+      return { tools, system, toolSpecs, tags, createScanner: scannersFor(tags, tools, limits) };
+    };
+    // A resume finishes its round with the tools that it finds, before any epoch can tell of them.
+    const resumes = tape.earliest?.type === "run.resumed";
+    let offer = resumes ? offerOf(director.state.epoch, this.toolChanges) : offerOf(this.comingEpoch());
+    let isFirst = true;
+    const [model, ...fallbacks] = recordedModels(setup, director, () => offer.tools);
+    const { flow = "inline", providerTools = [] } = this.comingEpoch() ?? {};
+    return {
+      ...this.session,
+      ...offer,
+      ...{ model: model as Model, fallbacks, flow, limits, reasoningEffort, mode },
+      providerTools: providerTools.map(
+        (name): ProviderTool =>
+          name.startsWith("mcp:") ? { kind: "mcp", name: name.slice(4), url: "" } : { kind: name as "web_search" },
+      ),
+      currentOffer: async () => {
+        if (!isFirst) {
+          director.cancelIfNothingElseRemains();
+          offer = offerOf(this.comingEpoch());
+        }
+        isFirst = false;
+        return offer;
+      },
+      answerSchema: setup.checksAnswer ? recordedAnswerSchema(tape, schema ?? {}) : undefined,
+      budget: recordedBudget(director),
+      singleRound: setup.singleRound === true,
+      dryRun: false,
+      policy: recordedPolicy(calls, workspace),
+      approver: asks === "approver" ? recordedApprover(calls) : undefined,
+      parks: asks === "later",
+    };
+  }
+
+  /** The epoch of the next request. */
+  private comingEpoch(): Epoch | undefined {
+    for (const record of this.calls.tape.ahead()) {
+      if (record.type === "epoch.started") return { ...record.facts, ...record.content };
+      if (record.type === "round.started") break;
+    }
+    return this.calls.director.state.epoch;
+  }
+
+  private toolsOf(epoch: Epoch | undefined, changes: ToolChanges = {}): Offer["tools"] {
+    const tools = (epoch?.traits ?? []).flatMap((traits, index) => {
+      const version = Object.hasOwn(changes, traits.name) ? changes[traits.name] : epoch?.versions[index]?.version;
+      return typeof version === "string" ? recordedTool(traits, version, this.calls, this.workspace) : [];
+    });
+    return new Map(tools.map((tool) => [tool.name, tool]));
+  }
+
+  /** The accepted files, and the folders that went with them. */
+  private acceptedBy({ facts: { accepted, rejected, changes } }: Taped<"review.started">): string[] | undefined {
+    if (rejected.length === 0) return undefined;
+    const staged = new Set(stagedChanges(this.session.journal.state).map(({ path }) => path));
+    return [
+      ...accepted,
+      ...changes.flatMap(({ path, before }) => (before?.kind === "folder" && staged.has(path) ? path : [])),
+    ];
+  }
+
+  /** An undo that ends without having tried a call that it could have undone was cancelled. */
+  private cancelIfAnUndoWas(): void {
+    const { session, calls } = this;
+    const { state } = session.journal;
+    const [next, undo] = [calls.tape.earliest, state.undos.at(-1)];
+    if (next?.type !== "undo.ended" || !next.facts.applied || !undo || undo.reverts) return;
+    const undone = new Set(next.facts.calls);
+    const tried = new Set(
+      calls.tape.records.flatMap((record) =>
+        record.type === "call.undoing" && record.seq < next.seq ? record.facts.call : [],
+      ),
+    );
+    const isLeftOut = (call: string) =>
+      !undone.has(call) && !tried.has(call) && !whyNotUndoable(session, state.call(call));
+    if (undo.calls.some(isLeftOut)) calls.director.cancel();
+  }
+}

@@ -1,0 +1,13 @@
+import type { SessionKey, Store } from "../../../core/store.ts";
+import { oneLine } from "../../../core/text.ts";
+import { recordingOf } from "../../../insight/recording.ts";
+import { replay } from "../../../insight/replay/index.ts";
+import type { SessionStore } from "../memory-store.ts";
+import type { Violation } from "./index.ts";
+
+/** The core, fed from the journal alone, makes the same journal again. */
+export async function checkReplay(store: SessionStore, key: SessionKey): Promise<Violation[]> {
+  if (!(await store.findSession(key))) return [];
+  const { divergence } = await replay(await recordingOf(store as Store, key));
+  return divergence ? [{ checker: "replay", cause: oneLine(JSON.stringify(divergence), 500) }] : [];
+}
