@@ -4,7 +4,7 @@ import type { OutputPolicy } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 
 export const DEFAULT_OUTPUT_POLICY: OutputPolicy = { maxChars: 20_000, modelSummary: "head_tail" };
-const LARGEST_ARTIFACT_CHARS = 16 * 1024 * 1024;
+export const LARGEST_ARTIFACT_CHARS = 16 * 1024 * 1024;
 
 export interface Observation {
   text: string;

@@ -277,9 +277,13 @@ export class SessionState {
   /** From here on, a staged call counts as having made just those of its changes that really landed. */
   private endReview({ changes, rejected }: Facts<"review.started">): void {
     const landed = new Set(changes.map(({ path }) => path));
-    for (const { intent } of this.unreviewed) {
-      if (intent?.plan)
-        intent.plan = { ...intent.plan, changes: intent.plan.changes.filter(({ path }) => landed.has(path)) };
+    for (const call of this.unreviewed) {
+      const { intent } = call;
+      if (!intent?.plan) continue;
+      call.intent = {
+        ...intent,
+        plan: { ...intent.plan, changes: intent.plan.changes.filter(({ path }) => landed.has(path)) },
+      };
     }
     this.files.forget(rejected);
     this.unreviewed = [];

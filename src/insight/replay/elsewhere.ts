@@ -70,7 +70,7 @@ function fileHistoryOf(records: Taped[]) {
   const history: FileChange[][] = [];
   for (const record of records) {
     if (record.type === "review.ended") history.push(state.reviewing?.changes ?? []);
-    state.fold({ ...record, facts: { ...record.facts } } as Taped, record.time);
+    state.fold(record, record.time);
     if (record.type === "undo.ended" && record.facts.applied) {
       const undo = state.undos.at(-1);
       if (undo && !(undo.round && state.run?.dryRun)) history.push(undo.changes);

@@ -1,5 +1,6 @@
 import { ToolError } from "../../core/errors.ts";
 import { Unattended } from "../../core/gate/approval.ts";
+import { LARGEST_ARTIFACT_CHARS } from "../../core/gate/observation.ts";
 import type { CallState } from "../../core/journal/entities.ts";
 import { callWords } from "../../core/wording/calls.ts";
 import type { Recording } from "../recording.ts";
@@ -23,7 +24,8 @@ export class History {
     for (const record of stint) {
       const hash = record.type === "call.settled" ? record.facts.artifact : undefined;
       const bytes = hash && (await this.recording.blob(hash));
-      if (hash && bytes) this.artifacts.set(hash, new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes));
+      if (hash && bytes)
+        this.artifacts.set(hash, atFullLength(new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes)));
     }
   }
 
@@ -47,6 +49,15 @@ export class History {
     const added = callWords.changesDiscarded("", output);
     return cause.endsWith(added) ? cause.slice(0, -added.length) : cause;
   }
+}
+
+/** The middle of a vast output was never kept, but the model was told how much it was not shown. */
+function atFullLength(artifact: string): string {
+  if (artifact.length <= LARGEST_ARTIFACT_CHARS) return artifact;
+  const start = artifact.indexOf("\n", LARGEST_ARTIFACT_CHARS / 2 - 1);
+  const end = artifact.indexOf("\n", start + 2);
+  const lost = Number(artifact.slice(start, end).replace(/\D/g, ""));
+  return artifact.slice(0, start) + " ".repeat(lost) + artifact.slice(end + 1);
 }
 
 export function errorOf({ facts: { outcome, unattended } }: Taped<"call.settled">, cause: string): ToolError {

@@ -44,7 +44,7 @@ export class CheckingJournal extends Journal {
 
   take(record: Taped): void {
     const subject = this.subjects.get(record.seq);
-    // The state changes some facts in place, and the recording must stay as it is.
+
     const facts = { ...record.facts, ...(subject && { subject }), opens: undefined };
     this.state.fold({ ...record, facts } as JournalRecord, record.time);
   }

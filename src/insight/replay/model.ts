@@ -13,7 +13,7 @@ import { filledInto, type Tape } from "./tape.ts";
 
 /** The run's model and its fallbacks. Each says what the journal has next. */
 export function recordedModels(
-  { models, singleRound = false }: RunSetup,
+  { models, limits, singleRound = false }: RunSetup,
   director: Director,
   tools: () => Offer["tools"],
 ): Model[] {
@@ -21,7 +21,7 @@ export function recordedModels(
   const stream: Model["stream"] = (_request, signal) =>
     state.run?.summarising
       ? summary(director)
-      : director.play(cuesOf(tape, { tools: tools(), singleRound, allowance: state.round?.allowance }), signal);
+      : director.play(cuesOf(tape, { tools: tools(), limits, singleRound, allowance: state.round?.allowance }), signal);
   return models.map((model) => ({ ...model, stream }));
 }
 

@@ -82,14 +82,14 @@ class Bench {
   private readonly policy;
   private readonly engine;
   private circumstances: Circumstances = {};
+  /** What the analysis of a command tried to read, such as the script behind `npm test`. */
+  private filesWanted: string[] = [];
 
   constructor(
     private readonly session: string,
     layers: PolicyLayer[],
   ) {
-    const readFile = (path: string): never => {
-      throw new NotRecorded(`it depends on what ${path} held`);
-    };
+    const readFile = (path: string) => void this.filesWanted.push(path);
     const confinement = async () => this.circumstances.confinement ?? unknown("how commands were confined");
     const byMode = new Map<Mode, ReturnType<typeof createPolicy>>();
     this.engine = createEngine({ layers, readFile });
@@ -101,7 +101,7 @@ class Bench {
   }
 
   follow(record: Taped): void {
-    this.state.fold({ ...record, facts: { ...record.facts } } as Taped, record.time);
+    this.state.fold(record, record.time);
     if (record.type === "run.started" || record.type === "run.resumed") this.mode = record.facts.setup.mode;
     // Seeing through `redo` and the like takes no more of a tool than its traits.
     if (record.type === "epoch.started")
@@ -120,6 +120,7 @@ class Bench {
     const effects: Effect[] = [...declared, ...((isAsked ? record.content : record.facts).planned ?? [])];
     const circumstances = (isAsked ? record.content.circumstances : record.content) ?? {};
     this.circumstances = circumstances;
+    this.filesWanted = [];
     if (phase !== "changes") this.tallies.set(call, { time: record.time, added: null });
     // A call that was refused early may have arrived whole all the same.
     const isPartial = phase === "early" && this.state.call(call).arrival !== "whole";
@@ -135,7 +136,9 @@ class Bench {
         this.totalOf(call, name, record.time - windowMs),
     });
     if (phase !== "changes") this.tallies.set(call, { time: record.time, added: verdict.tallies ?? [] });
-    if (verdict.decision === "deny" || verdict.decision === was.decision) return verdict;
+    if (verdict.decision === "deny") return verdict;
+    if (this.filesWanted[0]) throw new NotRecorded(`it depends on what ${this.filesWanted[0]} held`);
+    if (verdict.decision === was.decision) return verdict;
     if (isPartial) throw new NotRecorded("it was cut off before its arguments had arrived");
     if (/^(quota:|authorize$|policy-error$)/.test(was.rule))
       throw new NotRecorded(`it was decided by ${was.rule}, not by a rule`);

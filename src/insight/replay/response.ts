@@ -14,7 +14,7 @@ export interface Cue {
   event: ModelEvent | "pause" | "silence";
 }
 
-type Surroundings = Pick<RunContext, "tools" | "singleRound"> & { allowance?: number };
+type Surroundings = Pick<RunContext, "tools" | "limits" | "singleRound"> & { allowance?: number };
 
 /** The response to the round that has just started, timed so that it meets the lane where it did before. */
 export function cuesOf(tape: Tape, surroundings: Surroundings): Cue[] {
@@ -132,12 +132,12 @@ class Script {
       const rest = isText ? { ...last, text: last.text.slice(-1) } : last;
       events.splice(-1, 1, ...(isText ? [{ ...last, text: last.text.slice(0, -1) }] : []));
       this.add(due, [...events, "pause", rest]);
-    } else this.add(due, events);
+    } else this.add(due, isDoomed ? [...events, "pause"] : events);
     if (form === "native" || arrival !== "malformed") return;
     const isCutAlready = this.cut !== undefined && this.cut.seq < record.seq;
     const text = record.facts.concealed
       ? "\n"
-      : unreadAfter(record, this.surroundings.tools, isCutAlready || this.endsAfter(record));
+      : unreadAfter(record, this.surroundings, isCutAlready || this.endsAfter(record));
     this.add(due, [{ type: last?.type === "reasoning" ? "reasoning" : "text", text }]);
   }
 

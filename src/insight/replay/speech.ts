@@ -41,7 +41,7 @@ export function eventsOf(said: Said[]): ModelEvent[] {
  */
 export function unreadAfter(
   { facts: { tool }, content: { problem = "" } }: Taped<"call.received">,
-  tools: RunContext["tools"],
+  { tools, limits }: Pick<RunContext, "tools" | "limits">,
   endedByItself: boolean,
 ): string {
   const body = tools.get(tool)?.body ?? [];
@@ -51,7 +51,10 @@ export function unreadAfter(
   if (body.some((child) => problem === syntaxProblems.unclosedChild(child))) return `</act:${tool}>`;
   if (problem === syntaxProblems.betweenChildren(body) || problem === syntaxProblems.takesNoBody(tool))
     return endedByItself ? "<" : "?";
-  return endedByItself || filledInto(syntaxProblems.wrongCloser, problem) !== undefined ? "" : "\n";
+  const wasMidBody =
+    problem === syntaxProblems.tooLarge(limits.maxBodyBytes) ||
+    filledInto(syntaxProblems.wrongCloser, problem) !== undefined;
+  return endedByItself || wasMidBody ? "" : "\n";
 }
 
 /** How the provider ended the response. Nothing if Legato did. */
