@@ -34,7 +34,8 @@ export async function measure() {
     ["blame a file of the oldest session", ["blame", "s0/0/7.txt"], "Created by c8 "],
     ["blame a file of the 10,000-call session", ["blame", `s${LONG}/0/7.txt`], "Created by c8 "],
     ["blame a line, back through 181 versions", ["blame", "log.txt:1"], "s0 · run 1"],
-    ...["session", "day", "model", "tool", "user"].map((by) => [`usage --by ${by}`, ["usage", "--by", by], "100,000"]),
+    ...["session", "day", "model", "user"].map((by) => [`usage --by ${by}`, ["usage", "--by", by], " 2,000 "]),
+    ["usage --by tool", ["usage", "--by", "tool"], " 100,000 "],
   ];
 
   const rows = [];

@@ -80,7 +80,7 @@ function fromCall(failure: Failure | undefined): Cause | undefined {
   const what = [call.call, call.tool, call.target ?? call.paths[0]].filter(Boolean).join(" ");
   const why =
     call.outcome === "waiting"
-      ? `it is waiting for approval. ${verdict?.question?.reason ?? ""}`.trim()
+      ? `the run stopped here for approval. ${verdict?.question?.reason ?? ""}`.trim()
       : (call.summary ?? call.outcome);
   const rule = verdict && verdict.decision !== "allow" ? ` (${verdict.rule})` : "";
   return { whose: whoseFailure(failure), round: round.round, call: call.call, message: `${what}: ${why}${rule}` };
