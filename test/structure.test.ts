@@ -7,7 +7,8 @@ const layers = [
   ["core"],
   ["inline", "providers", "store", "workspace", "tools", "policy", "settings", "guidance", "insight"],
   ["runtime.ts", "runtime"],
-  ["index.ts", "ai-sdk.ts", "testing"],
+  ["index.ts", "ai-sdk.ts", "testing", "server"],
+  ["client"],
   ["cli"],
 ];
 const layerOf = (file: string) => layers.findIndex((names) => names.includes(relative(source, file).split(sep)[0]));

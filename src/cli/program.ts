@@ -5,6 +5,7 @@ import { defineAudit } from "./program/audit.ts";
 import { defineEvaluation } from "./program/evaluation.ts";
 import { defineReplay } from "./program/replay.ts";
 import { defineRunning } from "./program/running.ts";
+import { defineServing } from "./program/serving.ts";
 import { defineSessions } from "./program/sessions.ts";
 import { defineSetup } from "./program/setup.ts";
 import { defineTrace } from "./program/trace.ts";
@@ -18,6 +19,7 @@ const GROUPS = [
   defineAudit,
   defineReplay,
   defineEvaluation,
+  defineServing,
   defineSetup,
 ];
 

@@ -34,8 +34,12 @@ interface Holding extends SessionOptions {
   anywhere?: boolean;
 }
 
+export function defaultStorePath(env: Record<string, string | undefined>): string {
+  return join(stateFolder(env), "legato.db");
+}
+
 export function defaultStore(env: Record<string, string | undefined>): Store {
-  return sqliteStore(join(stateFolder(env), "legato.db"));
+  return sqliteStore(defaultStorePath(env));
 }
 
 /** The real workspace must not be changed on the strength of calls that have changed only a layer. */

@@ -36,6 +36,26 @@ const MIGRATIONS: readonly Migration[] = [
       written_at BIGINT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, place BIGINT NOT NULL, expires_at BIGINT,
       PRIMARY KEY (tenant, name_hash, key_hash))`,
     "CREATE INDEX legato_ledger_by_time ON legato_ledger (tenant, name_hash, written_at)",
+    "CREATE TABLE legato_tenants (tenant TEXT NOT NULL PRIMARY KEY, settings TEXT, created_at BIGINT NOT NULL)",
+    `CREATE TABLE legato_keys (
+      id TEXT NOT NULL PRIMARY KEY, hash TEXT NOT NULL UNIQUE, tenant TEXT NOT NULL, user_name TEXT NOT NULL,
+      roles TEXT NOT NULL, created_at BIGINT NOT NULL, revoked_at BIGINT)`,
+    "CREATE TABLE legato_stops (tenant TEXT NOT NULL, tool TEXT NOT NULL, stop TEXT NOT NULL, PRIMARY KEY (tenant, tool))",
+    `CREATE TABLE legato_jobs (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, run BIGINT NOT NULL, state TEXT NOT NULL, version BIGINT NOT NULL,
+      after_seq BIGINT NOT NULL, wake_at BIGINT, error TEXT, live TEXT, details TEXT NOT NULL,
+      PRIMARY KEY (tenant, session))`,
+    "CREATE INDEX legato_jobs_by_wake ON legato_jobs (wake_at)",
+    `CREATE TABLE legato_inbox (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, place BIGINT NOT NULL, id TEXT NOT NULL, message TEXT NOT NULL,
+      PRIMARY KEY (tenant, session, place))`,
+    `CREATE TABLE legato_requests (
+      tenant TEXT NOT NULL, key_hash TEXT NOT NULL, request TEXT NOT NULL, answer TEXT NOT NULL,
+      expires_at BIGINT NOT NULL, PRIMARY KEY (tenant, key_hash))`,
+    `CREATE TABLE legato_outbox (
+      id TEXT NOT NULL PRIMARY KEY, tenant TEXT NOT NULL, body TEXT NOT NULL, attempts BIGINT NOT NULL,
+      next_at BIGINT, expires_at BIGINT NOT NULL)`,
+    "CREATE INDEX legato_outbox_by_time ON legato_outbox (next_at)",
     ...(samplesValues
       ? [
           "ALTER TABLE legato_contents ALTER bytes SET STATISTICS 0",

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Store } from "../core/store.ts";
 import { DEFAULT_LEASE_MS, type LeaseOptions } from "./leases.ts";
 import { openPostgres } from "./postgres.ts";
-import { sqlStore } from "./sql-store.ts";
+import { type Storage, sqlStore } from "./sql-store.ts";
 import { IN_MEMORY, openSqlite } from "./sqlite.ts";
 
 export type { Holder } from "./holder.ts";
@@ -21,12 +21,18 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 
 /** A store in one file, which many processes on one machine may share, or in memory if the path is ":memory:". */
 export function sqliteStore(path: string, options: StoreOptions = {}): Store {
-  const file = path === IN_MEMORY ? path : resolve(path);
-  return sqlStore(() => openSqlite(file, options.timeoutMs ?? DEFAULT_TIMEOUT_MS), options);
+  return openStorage({ path }, options).store;
 }
 
 /** A store in a PostgreSQL database, which many machines may share. Its tables' names start with `legato_`. */
 export function postgresStore(url: string, options: PostgresOptions = {}): Store {
+  return openStorage({ url }, options).store;
+}
+
+/** Either store, with the connection that the server keeps its own tables through. */
+export function openStorage(place: { path: string } | { url: string }, options: PostgresOptions = {}): Storage {
   const { maxConnections = 10, timeoutMs = DEFAULT_TIMEOUT_MS, leaseMs = DEFAULT_LEASE_MS } = options;
-  return sqlStore(() => openPostgres(url, { maxConnections, timeoutMs, leaseMs }), options);
+  if ("url" in place) return sqlStore(() => openPostgres(place.url, { maxConnections, timeoutMs, leaseMs }), options);
+  const file = place.path === IN_MEMORY ? place.path : resolve(place.path);
+  return sqlStore(() => openSqlite(file, timeoutMs), options);
 }

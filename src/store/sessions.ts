@@ -50,14 +50,16 @@ export async function findSession(sql: Pick<Driver, "all">, key: SessionKey): Pr
 
 export async function listSessions(
   driver: Driver,
-  { tenant, workspace, erased, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
+  { tenant, workspace, erased, after, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
 ): Promise<SessionInfo[]> {
   const rows = await driver.all<SessionRow>(
     `${SELECT_INFO} WHERE tenant = ? ${workspace === undefined ? "" : "AND workspace_id = ?"}
      ${erased === false ? `AND NOT EXISTS (SELECT 1 FROM legato_records AS r WHERE ${IS_TOMBSTONE})` : ""}
+     ${after ? "AND (updated_at, created_at, session) < (?, ?, ?)" : ""}
      ORDER BY updated_at DESC, created_at DESC, session DESC LIMIT ?`,
     tenant,
     ...(workspace === undefined ? [] : [workspace]),
+    ...(after ? [after.updatedAt, after.createdAt, after.session] : []),
     Math.min(Math.max(Math.floor(limit) || 0, 0), Number.MAX_SAFE_INTEGER),
   );
   return rows.map(toInfo);

@@ -3,6 +3,7 @@ import type { SessionKey, Store } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
 import { append } from "./append.ts";
 import { readBlob } from "./contents.ts";
+import { type Database, databaseOver } from "./database.ts";
 import type { Driver } from "./driver.ts";
 import { erase } from "./erasure.ts";
 import { migrate } from "./format.ts";
@@ -18,13 +19,18 @@ import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
 /** Short enough for PostgreSQL to index several together. */
 const LONGEST_NAME = 256;
 
+export interface Storage {
+  store: Store;
+  database: Database;
+}
+
 interface Opened {
   driver: Driver;
   leases: Leases;
 }
 
 /** The store, over either driver. It opens on first use, and tries again on the next if that fails. */
-export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOptions): Store {
+export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOptions): Storage {
   let opening: Promise<Opened> | undefined;
   let closing: Promise<void> | undefined;
   const running = new Set<Promise<unknown>>();
@@ -63,7 +69,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     await opened?.driver.close();
   }
 
-  return {
+  const store: Store = {
     createSession: (key, workspace, time) =>
       use([...namesOf(key), workspace?.id], ({ driver }) => createSession(driver, key, workspace, time)),
     findSession: (key) => use(namesOf(key), ({ driver }) => findSession(driver, key)),
@@ -106,6 +112,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
 
     close: () => (closing ??= close()),
   };
+  return { store, database: databaseOver((work) => use([], ({ driver }) => work(driver))) };
 }
 
 const namesOf = ({ tenant, session }: SessionKey) => [tenant, session];

@@ -51,10 +51,16 @@ export function placeOptions(): Option[] {
 }
 
 export function reportOptions(): Option[] {
-  return [
-    new Option("--database-url <url>", "keep the journal in PostgreSQL").env("LEGATO_DATABASE_URL"),
-    new Option("--json", "print JSON"),
-  ];
+  return [databaseOption(), new Option("--json", "print JSON")];
+}
+
+/** For commands that look after a journal. A tenant's runs are started only by a server, which applies its settings. */
+export function journalOptions(): Option[] {
+  return [new Option("--tenant <name>", "one of a server's tenants"), ...reportOptions()];
+}
+
+export function databaseOption(): Option {
+  return new Option("--database-url <url>", "keep the journal in PostgreSQL").env("LEGATO_DATABASE_URL");
 }
 
 export function mcpConfigOption(): Option {

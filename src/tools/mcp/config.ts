@@ -47,7 +47,7 @@ export function readMcpConfig(source: { path: string; bytes: Uint8Array }, env: 
   return { servers: Object.fromEntries(servers), warnings, secrets };
 }
 
-function expand(text: string, field: Field, env: Environment): string {
+export function expand(text: string, field: Field, env: Environment): string {
   return text.replace(/\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}|\$\{input:/g, (_whole, name?: string, fallback?: string) => {
     if (!name) return field.fail("it asks for an editor's input. Name an environment variable instead.");
     const value = Object.hasOwn(env, name) ? env[name] : undefined;

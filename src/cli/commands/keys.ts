@@ -1,0 +1,56 @@
+import { LegatoError } from "../../core/errors.ts";
+import { ROLES, type Role } from "../../server/control/keys.ts";
+import { checkName } from "../../server/tenants/names.ts";
+import { type Host, screensOf } from "../host.ts";
+import type { StoreFlags } from "../place.ts";
+import { withControl } from "../server-node.ts";
+import { tenantNamed } from "./tenants.ts";
+
+export function list(host: Host, flags: StoreFlags): Promise<number> {
+  const { out, err } = screensOf(host);
+  return withControl(host, flags, async (control) => {
+    if (flags.tenant !== undefined) await tenantNamed(control, flags.tenant);
+    const keys = await control.keys.list(flags.tenant);
+    const day = (time?: number) => (time === undefined ? "-" : new Date(time).toISOString().slice(0, 10));
+    const rows = keys.map((key) => [key.id, key.tenant, key.user, key.roles.join(), day(key.createdAt), day(key.revokedAt)]);
+    if (flags.json) out.json({ keys });
+    else if (keys.length === 0) err.line("There are no keys. `legato keys create` makes one.");
+    else out.table([["ID", "TENANT", "USER", "ROLES", "CREATED", "REVOKED"], ...rows]);
+    return 0;
+  });
+}
+
+export function create(host: Host, flags: StoreFlags & { tenant: string; user: string; role?: string[] }): Promise<number> {
+  const { out, err } = screensOf(host);
+  const roles = (flags.role ?? ["member"]).flatMap((names) => names.split(",")).map(roleNamed);
+  const user = checkName(flags.user, "user");
+  return withControl(host, flags, async (control) => {
+    const { tenant } = await tenantNamed(control, flags.tenant);
+    const made = await control.keys.create({ tenant, user, roles });
+    if (flags.json) out.json(made);
+    else {
+      out.line(made.key);
+      err.line(`Key ${made.id} is for ${user} of ${tenant}, as ${made.roles.join(" and ")}. It is not shown again.`, "dim");
+    }
+    return 0;
+  });
+}
+
+/** Someone who has found a leaked key has the key, and not its id. */
+export function revoke(host: Host, idOrKey: string, flags: StoreFlags): Promise<number> {
+  const { out } = screensOf(host);
+  return withControl(host, flags, async ({ keys }) => {
+    const key = await keys.find(/^lgt_(\w{12})_/.exec(idOrKey)?.[1] ?? idOrKey);
+    if (!key) throw new LegatoError("usage", "There is no such key. `legato keys` lists their ids.");
+    const revoked = await keys.revoke(key);
+    if (flags.json) out.json(revoked);
+    else out.line(`Revoked key ${key.id}, of ${key.user} in ${key.tenant}.`);
+    return 0;
+  });
+}
+
+function roleNamed(name: string): Role {
+  const role = ROLES.find((candidate) => candidate === name.trim());
+  if (role) return role;
+  throw new LegatoError("usage", `There is no role ${JSON.stringify(name)}. Use ${ROLES.join(", ")}.`);
+}

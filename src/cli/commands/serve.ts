@@ -1,0 +1,37 @@
+import { type Server, startServer } from "../../server/server.ts";
+import { type Host, interruptible, screensOf } from "../host.ts";
+import { type NodeFlags, untilAborted, withNode } from "../server-node.ts";
+
+interface ServeFlags extends NodeFlags {
+  host: string;
+  port: number;
+}
+
+export function serve(host: Host, flags: ServeFlags): Promise<number> {
+  return withNode(host, flags, (options) =>
+    interruptible(host, async (signal) => {
+      const server = await startServer({ ...options, host: flags.host, port: flags.port });
+      greet(host, flags, server, options.premises.defaults.layers.some(({ defaults }) => defaults.model));
+      options.log("info", "The server is listening.", { url: server.url });
+      await untilAborted(signal);
+      options.log("info", "The server is stopping.", { graceSeconds: flags.grace });
+      await server.close(flags.grace * 1000);
+      return 0;
+    }),
+  );
+}
+
+function greet(host: Host, flags: ServeFlags, { url, firstKey }: Server, hasModel: boolean): void {
+  const { out } = screensOf(host);
+  if (flags.json) {
+    out.json({ url, key: firstKey?.key ?? null });
+    return;
+  }
+  out.line(`Console: ${url}/`, "bold");
+  out.line(`API:     ${url}/v1, described at ${url}/openapi.json`);
+  if (firstKey) {
+    out.line(`Admin key, shown only this once: ${firstKey.key}`, "bold");
+    out.line(`To sign in with it, open ${url}/#key=${firstKey.key}`);
+  } else out.line("If you need a key: legato keys create --user <name> --role admin");
+  if (!hasModel) out.line("No default model is set. Give -m provider/model, or add tenants with `legato tenants add`.", "yellow");
+}

@@ -1,0 +1,111 @@
+import { resolve } from "node:path";
+import { LegatoError } from "../../core/errors.ts";
+import { oneLine, plural } from "../../core/text.ts";
+import type { Control } from "../../server/control/index.ts";
+import type { SettingsText, TenantRow } from "../../server/control/tenants.ts";
+import { applyStop } from "../../server/stops.ts";
+import { checkName } from "../../server/tenants/names.ts";
+import { readTenantSettings } from "../../server/tenants/settings.ts";
+import { readSettingsBytes } from "../../settings/document.ts";
+import { plainText } from "../../workspace/attachments.ts";
+import { type Host, screensOf } from "../host.ts";
+import { localUser, type StoreFlags } from "../place.ts";
+import { withControl } from "../server-node.ts";
+
+interface TenantFlags extends StoreFlags {
+  config?: string;
+  tool?: string;
+  reason?: string;
+}
+
+export function list(host: Host, flags: StoreFlags): Promise<number> {
+  const { out } = screensOf(host);
+  return withControl(host, flags, async ({ tenants, keys, jobs }) => {
+    const rows = [];
+    for (const { tenant, settings, createdAt } of await tenants.list()) {
+      const states = (await jobs.states(tenant)).map(({ state }) => state);
+      const counted = (wanted: string) => states.filter((state) => state === wanted).length;
+      const valid = (await keys.list(tenant)).filter(({ revokedAt }) => revokedAt === undefined);
+      const counts = { keys: valid.length, running: counted("active"), parked: counted("parked") };
+      rows.push({ tenant, createdAt, config: settings?.file ?? null, ...counts, stops: await tenants.stops(tenant) });
+    }
+    if (flags.json) out.json({ tenants: rows });
+    else {
+      const cells = rows.map(({ tenant, keys, running, parked, stops, config }) => [
+        ...[tenant, keys, running, parked].map(String),
+        oneLine(stops.map(({ tool }) => tool ?? "everything").join(", "), 40) || "-",
+        config ?? "-",
+      ]);
+      out.table([["TENANT", "KEYS", "RUNNING", "PARKED", "STOPPED", "SETTINGS FROM"], ...cells]);
+    }
+    return 0;
+  });
+}
+
+export function add(host: Host, name: string, flags: TenantFlags): Promise<number> {
+  const settings = flags.config === undefined ? undefined : checkedFile(host, flags.config);
+  return withControl(host, flags, async ({ tenants }) => {
+    if (!(await tenants.add(checkName(name, "tenant"), settings)))
+      throw new LegatoError("usage", `There is a tenant ${name} already. \`legato tenants set\` changes its settings.`);
+    return report(host, flags, { tenant: name }, `Added ${name}. Next: legato keys create --tenant ${name} --user <name> --role admin`);
+  });
+}
+
+export function set(host: Host, name: string, flags: TenantFlags): Promise<number> {
+  const settings = checkedFile(host, flags.config ?? "");
+  return withControl(host, flags, async (control) => {
+    await tenantNamed(control, name);
+    await control.tenants.configure(name, settings);
+    return report(host, flags, { tenant: name }, `Stored the settings of ${name}. Runs that are going keep the old ones until they pause.`);
+  });
+}
+
+export function show(host: Host, name: string, flags: StoreFlags): Promise<number> {
+  return withControl(host, flags, async (control) => {
+    const { settings } = await tenantNamed(control, name);
+    return report(host, flags, { tenant: name, config: settings?.file ?? null, text: settings?.text ?? null }, settings?.text.trimEnd() ?? `# ${name} has no stored settings.`);
+  });
+}
+
+export function stop(host: Host, name: string, flags: TenantFlags): Promise<number> {
+  const tool = flags.tool === undefined ? undefined : checkName(flags.tool, "tool");
+  return withControl(host, flags, async (control) => {
+    await tenantNamed(control, name);
+    const made = { tool, reason: flags.reason, by: localUser().user ?? "the operator", at: Date.now(), byOperator: true };
+    const cancelled = await applyStop(control, name, made, (job, message) => control.jobs.post(job, message));
+    const effect = tool ? `Calls of ${tool} are now denied for ${name}.` : `Stopped ${name}, and cancelled ${plural(cancelled, "run")}.`;
+    return report(host, flags, { tenant: name, ...made, cancelled }, effect);
+  });
+}
+
+export function start(host: Host, name: string, flags: TenantFlags): Promise<number> {
+  return withControl(host, flags, async (control) => {
+    await tenantNamed(control, name);
+    const what = flags.tool === undefined ? name : `${flags.tool} for ${name}`;
+    if (!(await control.tenants.lift(name, flags.tool)))
+      throw new LegatoError("usage", `There is no stop on ${what}. \`legato tenants\` lists the stops.`);
+    return report(host, flags, { tenant: name, tool: flags.tool }, `Lifted the stop on ${what}.`);
+  });
+}
+
+export async function tenantNamed({ tenants }: Control, name: string): Promise<TenantRow> {
+  const found = await tenants.find(checkName(name, "tenant"));
+  if (found) return found;
+  throw new LegatoError("usage", `There is no tenant ${name}. Add it with \`legato tenants add ${name}\`.`);
+}
+
+function checkedFile(host: Host, given: string): SettingsText {
+  const file = resolve(host.cwd(), given);
+  const bytes = readSettingsBytes(file);
+  if (!bytes) throw new LegatoError("usage", `${file} does not exist. Check the path.`);
+  const settings = { file, text: plainText(bytes, file) };
+  readTenantSettings(settings, "unchecked");
+  return settings;
+}
+
+function report(host: Host, flags: StoreFlags, json: object, line: string): number {
+  const { out } = screensOf(host);
+  if (flags.json) out.json(json);
+  else out.line(line);
+  return 0;
+}

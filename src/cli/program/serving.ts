@@ -1,0 +1,88 @@
+import { InvalidArgumentError, Option } from "commander";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, databaseOption, gateOptions, modelOptions, reportOptions, wholeNumber } from "./options.ts";
+
+const SERVE_HELP = `
+Model, mode, policy and tool flags set up the default tenant, until \`legato tenants set default\` gives it a file.
+
+Examples:
+  legato serve -m anthropic/claude-sonnet-4-6 -C ~/site
+  legato serve --host 0.0.0.0 --database-url postgres://db/legato --temporal temporal:7233`;
+
+const TENANTS_HELP = `
+Examples:
+  legato tenants add acme --config acme.yaml
+  legato tenants stop acme --tool run_command --reason "incident 7"`;
+
+const KEYS_HELP = `
+Examples:
+  legato keys create --tenant acme --user ada --role member --role approver
+  legato keys revoke 3fa1c09b27de`;
+
+export function defineServing({ program, host, exit }: Definer): void {
+  const serve = addCommand(program, "serve", "serve the API and the console", nodeOptions(), [
+    new Option("--host <address>", "where to listen").env("LEGATO_HOST").default("127.0.0.1"),
+    new Option("--port <n>", "0 for any").env("LEGATO_PORT").argParser(port).default(7420),
+    new Option("--json", "print the address and the first key as JSON"),
+  ]).addHelpText("after", SERVE_HELP);
+  serve.action(async (flags) => exit(await (await import("../commands/serve.ts")).serve(host, flags)));
+
+  const tenants = program.command("tenants").description("manage a server's tenants").addHelpText("after", TENANTS_HELP);
+  const tenantCommands = () => import("../commands/tenants.ts");
+  const config = () => new Option("--config <file>", "its settings; they are checked, and stored in the database");
+  const tool = () => new Option("--tool <name>", "only this tool, or all that match a pattern");
+  for (const [verb, description, options] of [
+    ["add", "add a tenant", [config()]],
+    ["set", "replace a tenant's settings", [config().makeOptionMandatory()]],
+    ["show", "print a tenant's stored settings", []],
+    ["stop", "cancel its runs and refuse new ones, or deny one tool", [tool(), new Option("--reason <text>", "for its users")]],
+    ["start", "lift a stop", [tool()]],
+  ] as const) {
+    addCommand(tenants, `${verb} <tenant>`, description, [...options], reportOptions()).action(async (name, flags) =>
+      exit(await (await tenantCommands())[verb](host, name, flags)),
+    );
+  }
+  addListing(tenants, "list tenants").action(async (flags) => exit(await (await tenantCommands()).list(host, flags)));
+
+  const keys = program.command("keys").description("manage a server's API keys").addHelpText("after", KEYS_HELP);
+  const keyCommands = () => import("../commands/keys.ts");
+  addCommand(keys, "create", "make a key, and print it this once", reportOptions(), [
+    new Option("--tenant <name>", "whose it is").default("default"),
+    new Option("--user <name>", "whom the journal names for what it does").makeOptionMandatory(),
+    new Option("--role <role>", "admin, member, approver or auditor (repeatable; default: member)").argParser(collect),
+  ]).action(async (flags) => exit(await (await keyCommands()).create(host, flags)));
+  addCommand(keys, "revoke <id>", "revoke a key", reportOptions()).action(async (id, flags) =>
+    exit(await (await keyCommands()).revoke(host, id, flags)),
+  );
+  addListing(keys, "list keys")
+    .option("--tenant <name>", "only this tenant's")
+    .action(async (flags) => exit(await (await keyCommands()).list(host, flags)));
+}
+
+function addListing(parent: Definer["program"], description: string) {
+  const listing = parent.command("list", { isDefault: true }).description(description);
+  for (const option of reportOptions()) listing.addOption(option);
+  return listing;
+}
+
+/** What an API node and a worker are both told. */
+export function nodeOptions(): Option[] {
+  return [
+    databaseOption(),
+    new Option("--workspaces <folder>", "where tenants' workspaces are made (default: in LEGATO_HOME)").env("LEGATO_WORKSPACES"),
+    new Option("--grace <seconds>", "how long runs get to end at shutdown").argParser(seconds).default(10),
+    new Option("--max-connections <n>", "to PostgreSQL").argParser(wholeNumber).default(20),
+    new Option("-C, --dir <folder>", "the default tenant's default workspace"),
+    ...[...modelOptions(), ...gateOptions()].filter(({ long }) => long !== "--approvals" && long !== "--idle-timeout-ms"),
+  ];
+}
+
+function port(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Give a port from 0 to 65535.");
+}
+
+function seconds(text: string): number {
+  if (/^\d{1,5}(\.\d+)?$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a number of seconds, such as 30.");
+}

@@ -1,0 +1,91 @@
+import { once } from "node:events";
+import { join, resolve } from "node:path";
+import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import { defaultStorePath } from "../runtime/sessions.ts";
+import { withTelemetry } from "../insight/telemetry/index.ts";
+import { listProviders } from "../providers/index.ts";
+import { type Control, controlOf } from "../server/control/index.ts";
+import { jsonLog } from "../server/log.ts";
+import type { NodeOptions } from "../server/node.ts";
+import { DEFAULT_QUOTAS, type TenantSettings } from "../server/tenants/settings.ts";
+import { checkCaps, policyLayers } from "../settings/index.ts";
+import { openStorage, type PostgresOptions, stateFolder } from "../store/index.ts";
+import { openWorkspace } from "../workspace/index.ts";
+import { type Host, screensOf } from "./host.ts";
+import type { StoreFlags } from "./place.ts";
+import { modelOf, type Settings, settingsOf } from "./settings.ts";
+import { toolSourcesOf } from "./tool-sources.ts";
+
+export interface NodeFlags extends StoreFlags, Settings {
+  workspaces?: string;
+  grace: number;
+  maxConnections: number;
+  dir?: string;
+}
+
+/** Gives `work` what an API node or a worker stands on, and closes the store afterwards. */
+export async function withNode<Result>(
+  host: Host,
+  flags: NodeFlags,
+  work: (options: NodeOptions) => Promise<Result>,
+  storeOptions: PostgresOptions = {},
+): Promise<Result> {
+  const { err } = screensOf(host);
+  const log = jsonLog((line) => err.json(line));
+  const home = stateFolder(host.env);
+  const defaults = defaultTenant(host, flags);
+  const premises = {
+    env: host.env,
+    stateFolder: join(home, "server"),
+    workspaces: resolve(host.cwd(), flags.workspaces ?? join(home, "workspaces")),
+    organisation: defaults.layers.filter(({ origin }) => origin === "organisation"),
+    defaults,
+  };
+  const opened = storageOf(host, flags, { maxConnections: flags.maxConnections, ...storeOptions });
+  const store = withTelemetry(opened.store, host.env, { warn: (message) => log("warn", message) });
+  try {
+    return await work({ store, database: opened.database, premises, log });
+  } finally {
+    await store.close().catch(() => {});
+  }
+}
+
+export async function withControl<Result>(host: Host, flags: StoreFlags, work: (control: Control) => Promise<Result>) {
+  const { store, database } = storageOf(host, flags);
+  try {
+    const control = controlOf(database);
+    await control.tenants.add(DEFAULT_TENANT, undefined);
+    return await work(control);
+  } finally {
+    await store.close().catch(() => {});
+  }
+}
+
+function storageOf({ env }: Host, { databaseUrl }: StoreFlags, options?: PostgresOptions) {
+  return openStorage(databaseUrl ? { url: databaseUrl } : { path: defaultStorePath(env) }, options);
+}
+
+/** Set up as `legato run` would be: from flags, the environment and the user's files, with the user's own keys. */
+function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
+  const workspace = flags.dir === undefined ? undefined : openWorkspace(flags.dir).root;
+  const { loaded, settings } = settingsOf(host, flags, { workspace });
+  const { policy: _policy, mcpConfig = [], tools = [], approvals: _approvals, idleTimeoutMs: _idle, ...defaults } = settings;
+  checkCaps(loaded.layers, defaults);
+  if (settings.model !== undefined) modelOf(host, settings);
+  const withKeys = listProviders().filter(({ needsKey, keyVariable }) => needsKey && host.env[keyVariable]);
+  const { LEGATO_DATABASE_URL: _database, ...env } = host.env;
+  return {
+    layers: [...loaded.layers, ...policyLayers({}).map((layer) => ({ ...layer, defaults }))],
+    models: settings.model === undefined ? withKeys.map(({ name }) => `${name}/*`) : [],
+    env,
+    guidance: true,
+    workspaces: new Map(workspace === undefined ? [] : [["default", workspace]]),
+    quotas: DEFAULT_QUOTAS,
+    toolsIn: () => toolSourcesOf(host, { workspace, loaded, mcpConfigs: mcpConfig, packs: tools }),
+  };
+}
+
+/** Resolves when the process is told to stop. Telling it again ends it at once. */
+export function untilAborted(signal: AbortSignal): Promise<unknown> {
+  return signal.aborted ? Promise.resolve() : once(signal, "abort");
+}

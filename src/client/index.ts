@@ -1,0 +1,80 @@
+import type { ApprovalDecision } from "../core/policy.ts";
+import type { ReviewOptions } from "../core/recovery/review.ts";
+import type { RollbackOptions } from "../core/recovery/rollback.ts";
+import type { Grouping } from "../insight/usage.ts";
+import type { Answers, RunRequest } from "../server/api.ts";
+import type { Choices } from "../server/control/job.ts";
+import type { Role } from "../server/control/keys.ts";
+import { type ClientOptions, Connection } from "./connection.ts";
+import { type FollowOptions, followEvents } from "./events.ts";
+
+export type { Answers, RunRequest, StreamEvent } from "../server/api.ts";
+export { ApiError, type ClientOptions } from "./connection.ts";
+export type { FollowOptions } from "./events.ts";
+
+interface Period {
+  /** A day or a time in UTC, or an age such as `7d`. */
+  since?: string;
+  until?: string;
+  session?: string;
+  user?: string;
+}
+
+export type Client = ReturnType<typeof createClient>;
+
+/** A client of `legato serve`, for Node and browsers. A refusal rejects with an `ApiError`. */
+export function createClient(options: ClientOptions) {
+  const connection = new Connection(options);
+  const send = async <Name extends keyof Answers>(_answer: Name, ...request: Parameters<Connection["send"]>) =>
+    (await connection.send(...request)).json() as Promise<Answers[Name]>;
+  const of = (session: string, call?: string) =>
+    `/sessions/${encodeURIComponent(session)}${call === undefined ? "" : `/calls/${encodeURIComponent(call)}`}`;
+
+  return {
+    me: () => send("Me", "GET", "/me"),
+
+    /** With the same `idempotencyKey`, asking again gives the same run. */
+    start: (request: RunRequest, { idempotencyKey }: { idempotencyKey?: string } = {}) =>
+      send("RunAccepted", "POST", "/runs", { body: request, headers: { "idempotency-key": idempotencyKey } }),
+    /** Takes a session's id, or what `start` gave. It reconnects by itself, and ends when the run does. */
+    events: (from: string | { session: string; after?: string }, following: FollowOptions = {}) => {
+      const { session, after } = typeof from === "string" ? { session: from, after: undefined } : from;
+      return followEvents(connection, `${of(session)}/events`, after, following);
+    },
+    steer: (session: string, text: string) => send("Ok", "POST", `${of(session)}/steer`, { body: { text } }),
+    cancel: (session: string) => send("Ok", "POST", `${of(session)}/cancel`),
+    resume: (session: string, choices: Choices = {}) => send("RunAccepted", "POST", `${of(session)}/resume`, { body: choices }),
+
+    sessions: (query: { workspace?: string; limit?: number; after?: string } = {}) => send("Sessions", "GET", "/sessions", { query }),
+    session: (session: string) => send("SessionState", "GET", of(session)),
+    rollback: (session: string, body: RollbackOptions = {}) => send("RollbackResult", "POST", `${of(session)}/rollback`, { body }),
+    review: (session: string, body: ReviewOptions = {}) => send("ReviewResult", "POST", `${of(session)}/review`, { body }),
+    resolve: (session: string, call: string, body: { applied: boolean; note?: string }) =>
+      send("Ok", "POST", `${of(session, call)}/resolve`, { body }),
+
+    approvals: () => send("Approvals", "GET", "/approvals"),
+    decide: (session: string, call: string, body: Omit<ApprovalDecision, "by">) =>
+      send("Decided", "POST", `${of(session, call)}/decision`, { body }),
+    grants: () => send("Grants", "GET", "/grants"),
+    revokeGrant: (id: string) => send("Ok", "DELETE", `/grants/${encodeURIComponent(id)}`),
+
+    trace: (session: string) => send("Trace", "GET", `${of(session)}/trace`),
+    call: (session: string, call: string) => send("Call", "GET", of(session, call)),
+    artifact: async (session: string, call: string) => (await connection.send("GET", `${of(session, call)}/artifact`)).text(),
+    blame: (workspace: string, path: string, line?: number) =>
+      send("Blame", "GET", `/workspaces/${encodeURIComponent(workspace)}/blame`, { query: { path, line } }),
+    usage: (query: Period & { by?: Grouping[]; workspace?: string } = {}) => send("Usage", "GET", "/usage", { query }),
+    quota: () => send("Quota", "GET", "/quota"),
+
+    verifyAudit: (body: { session?: string; against?: string } = {}) => send("Verification", "POST", "/audit/verify", { body }),
+    /** The response, whose body streams. */
+    exportAudit: (query: Period & { format?: "jsonl" | "csv"; heads?: boolean } = {}) => connection.send("GET", "/audit/export", { query }),
+
+    keys: () => send("Keys", "GET", "/keys"),
+    createKey: (body: { user: string; roles: Role[] }) => send("NewKey", "POST", "/keys", { body }),
+    revokeKey: (id: string) => send("Key", "DELETE", `/keys/${encodeURIComponent(id)}`),
+    stops: () => send("Stops", "GET", "/stops"),
+    stop: (body: ({ tool: string } | { tenant: true }) & { reason?: string }) => send("Stops", "POST", "/stops", { body }),
+    liftStop: (tool?: string) => send("Stops", "DELETE", "/stops", { query: { tool } }),
+  };
+}

@@ -1,0 +1,127 @@
+import type { RunEvent, RunResult } from "../core/journal/events.ts";
+import type { Arrival, RunError } from "../core/journal/records.ts";
+import type { Approval } from "../core/policy.ts";
+import type { ReviewResult } from "../core/recovery/review.ts";
+import type { RollbackResult } from "../core/recovery/rollback.ts";
+import type { Spend } from "../core/spend/spending.ts";
+import type { Verification } from "../insight/audit/report.ts";
+import type { Blame } from "../insight/blame/index.ts";
+import type { SessionSummary } from "../insight/sessions.ts";
+import type { CallDetail, Trace, TraceCall } from "../insight/trace/model.ts";
+import type { UsageReport } from "../insight/usage.ts";
+import type { Mode } from "../policy/modes.ts";
+import type { GrantSummary } from "../runtime/options.ts";
+import type { Choices, Input, Live } from "./control/job.ts";
+import type { KeyInfo, NewKey, Role } from "./control/keys.ts";
+import type { Stop } from "./control/tenants.ts";
+import type { RefusalCode } from "./refusal.ts";
+import type { Quotas } from "./tenants/settings.ts";
+
+// What travels over HTTP. Times are milliseconds since 1970, and a workspace is given by its name, never its path.
+
+export interface RunRequest extends Choices, Omit<Input, "message"> {
+  /** A session to continue. By default a new one is started. */
+  session?: string;
+  /** Default `default`. With `null` there are no file or shell tools. */
+  workspace?: string | null;
+}
+
+export interface RunAccepted {
+  session: string;
+  run: number;
+  /** Follow the session's events from this id to get all of this run's. */
+  after: string;
+}
+
+export interface Session extends Pick<SessionSummary, "session" | "workspace" | "prompt"> {
+  /** `running` includes waiting for a worker. `unfinished` is a run that no server is carrying on. */
+  status: SessionSummary["status"] | "running";
+  /** Who started its last run. */
+  user: string | null;
+  createdAt: number;
+  updatedAt: number;
+}
+
+export interface SessionState extends Session {
+  /** Of its last run, once that has ended. */
+  result?: RunResult;
+  /** Why the server could not start or resume its last run. */
+  error?: RunError;
+}
+
+export interface WaitingApproval extends Approval {
+  /** Whom the run acts for. */
+  user: string | null;
+}
+
+export interface Me {
+  tenant: string;
+  user: string;
+  roles: Role[];
+  /** The id of the key. */
+  key: string;
+  model: string | null;
+  /** Names and patterns. */
+  models: string[];
+  mode: Mode;
+  modes: Mode[];
+  workspaces: string[];
+}
+
+export interface Quota extends Quotas {
+  activeRuns: number;
+  /** Today, in UTC. */
+  day: string;
+  spent: Spend;
+  /** Held by requests that are under way. */
+  reserved: Spend;
+  /** The day's budget. */
+  budget: { tokens: number | null; cost: number | null };
+}
+
+/** Every JSON answer, by the name that `/openapi.json` gives it. */
+export interface Answers {
+  Failure: { error: { code: RefusalCode; message: string } };
+  Ok: { ok: true };
+  Me: Me;
+  RunAccepted: RunAccepted;
+  Sessions: { sessions: Session[]; next: string | null };
+  SessionState: SessionState;
+  StreamEvent: StreamEvent;
+  RollbackResult: RollbackResult;
+  ReviewResult: ReviewResult;
+  Approvals: { approvals: WaitingApproval[] };
+  /** `queued`: the run was still streaming, and will record the answer when it pauses. */
+  Decided: { queued: boolean; approval: Approval };
+  Grants: { grants: GrantSummary[] };
+  Trace: Trace;
+  Call: TraceCall & CallDetail;
+  Blame: Blame;
+  Usage: UsageReport;
+  Quota: Quota;
+  Verification: Verification;
+  Keys: { keys: KeyInfo[] };
+  Key: KeyInfo;
+  NewKey: NewKey;
+  Stops: { stops: Stop[] };
+}
+
+type Shared = Extract<
+  RunEvent,
+  { type: "text" | "call.settled" | "provider.called" | "context.compacted" | "notice" | `round.${string}` | "run.ended" }
+>;
+
+/** All but `live` and `error` come from the journal, have an id, and are sent exactly once across reconnections. */
+export type StreamEvent =
+  | Shared
+  | { type: "run.started"; session: string; run: number; user: string | null; resumed?: true }
+  | { type: "run.steered"; by: string; text: string }
+  /** The run waits for an approval. The stream stays open. */
+  | { type: "run.parked"; run: number }
+  | { type: "call.received"; call: string; tool: string; arrival: Arrival }
+  | { type: "approval.requested"; call: string; tool: string; question: string; rule: string; reason: string }
+  | { type: "approval.answered"; call: string; decision: "allow" | "deny"; by: string }
+  /** How things stand at this moment. Each replaces the last. */
+  | ({ type: "live" } & Omit<Live, "prose">)
+  /** The run could not start, or the stream cannot go on. It is the last event. */
+  | { type: "error"; error: RunError };

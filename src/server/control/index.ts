@@ -1,0 +1,22 @@
+import type { Database } from "../../store/database.ts";
+import { JobTable } from "./jobs.ts";
+import { KeyTable } from "./keys.ts";
+import { Outbox } from "./outbox.ts";
+import { TenantTable } from "./tenants.ts";
+
+/** All that the server keeps besides journals. It is in the same database, so nodes hold no state of their own. */
+export interface Control {
+  tenants: TenantTable;
+  keys: KeyTable;
+  jobs: JobTable;
+  outbox: Outbox;
+}
+
+export function controlOf(database: Database): Control {
+  return {
+    tenants: new TenantTable(database),
+    keys: new KeyTable(database),
+    jobs: new JobTable(database),
+    outbox: new Outbox(database),
+  };
+}

@@ -1,0 +1,77 @@
+import type { Flow, RunError } from "../../core/journal/records.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { ApprovalDecision } from "../../core/policy.ts";
+import type { SessionKey } from "../../core/store.ts";
+import type { Principal } from "../../core/tool.ts";
+import type { Mode } from "../../policy/modes.ts";
+import type { Attachment } from "../../workspace/attachments.ts";
+
+/** What a caller may choose for a run, within what the tenant allows. */
+export interface Choices {
+  model?: string;
+  mode?: Mode;
+  flow?: Flow;
+  maxRounds?: number;
+  maxTokens?: number;
+  maxCost?: number;
+}
+
+export interface Input {
+  prompt: string;
+  /** `data` is base64. */
+  attachments?: ({ name: string; text: string } | { name: string; data: string })[];
+  output?: JsonObject;
+  dryRun?: boolean;
+  /** The message in the inbox that the prompt was taken from. */
+  message?: string;
+}
+
+export function attachmentsOf({ attachments = [] }: Input): Attachment[] {
+  return attachments.map((one) => ("data" in one ? { name: one.name, bytes: Buffer.from(one.data, "base64") } : one));
+}
+
+export interface Order {
+  principal: Principal;
+  choices: Choices;
+  /** Dropped once the journal has it. */
+  input?: Input;
+}
+
+/**
+ * The server's undertaking to take one run to its end. How far the run has got is read from the journal, never from
+ * here. A session has at most one job, and none once its run has ended.
+ */
+export interface Job extends SessionKey {
+  run: number;
+  /** `failed`: the run could not be started or resumed, so the journal does not say why. */
+  state: "active" | "parked" | "failed";
+  /** Changes whenever there is news for whoever drives it. */
+  version: number;
+  /** What the journal holds up to here came before this job. */
+  afterSeq: number;
+  order: Order;
+  error?: RunError;
+}
+
+/** What reaches a run from outside while its writer holds the session. */
+export type Message = { by: string } & (
+  | { kind: "cancel" }
+  | { kind: "steer"; text: string }
+  | ({ kind: "answer"; call: string } & ApprovalDecision)
+);
+
+export type Posted = Message & { id: string };
+
+/** What a run is doing that the journal does not show yet. */
+export interface Live {
+  run: number;
+  round: number;
+  /** The end of the round's prose, which begins `from` characters in, not counting white space. */
+  prose: { from: number; text: string };
+  /** The end of the model's reasoning. */
+  reasoning?: string;
+  /** The call that is being written. */
+  arriving?: { call: string; tool: string; target: string; characters: number };
+  /** What a running tool or the runtime last said, such as why it is waiting. */
+  status?: string;
+}

@@ -1,0 +1,206 @@
+import { randomBytes } from "node:crypto";
+import { digest } from "../../core/digest.ts";
+import type { RunError } from "../../core/journal/records.ts";
+import type { SessionKey } from "../../core/store.ts";
+import type { Database } from "../../store/database.ts";
+import type { Sql } from "../../store/driver.ts";
+import { OF_SESSION } from "../../store/sessions.ts";
+import type { Job, Live, Message, Posted } from "./job.ts";
+
+/** If the node that took a request dies before passing it on, another does so after this long. */
+const HAND_OVER_MS = 5000;
+export const IDEMPOTENCY_MS = 86_400_000;
+export const MOST_MESSAGES = 100;
+
+/** One caller's request that must not be acted on twice. */
+export interface Once {
+  key: string;
+  /** A hash of what was asked. */
+  request: string;
+}
+
+export type Accepted = Pick<Job, "session" | "run" | "afterSeq">;
+export type Admission = Accepted | "busy" | "too-many" | "key-reused";
+
+interface JobRow extends SessionKey {
+  run: number;
+  state: Job["state"];
+  version: number;
+  after_seq: number;
+  details: string;
+  error: string | null;
+}
+
+export class JobTable {
+  constructor(private readonly database: Database) {}
+
+  /** A parked or failed job gives way to the new one. Parked ones do not count towards `most`. */
+  admit(job: Omit<Job, "state" | "version">, most: number, once?: Once): Promise<Admission> {
+    const { tenant, session, run, afterSeq } = job;
+    return this.database.transaction(async (sql) => {
+      await sql.lock(`jobs ${tenant}`, "exclusive");
+      const repeat = once && (await earlierAnswer(sql, tenant, once));
+      if (repeat) return repeat;
+      const [earlier] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
+      if (earlier?.state === "active") return "busy";
+      const count = "SELECT count(*) AS active FROM legato_jobs WHERE tenant = ? AND state = 'active'";
+      if (((await sql.all<{ active: number }>(count, tenant))[0]?.active ?? 0) >= most) return "too-many";
+
+      await sql.run(`DELETE FROM legato_jobs WHERE ${OF_SESSION}`, tenant, session);
+      // Starting from the time, a version is never one that a deposed driver knew of an earlier job.
+      const version = Math.max(Date.now() * 1000, (earlier?.version ?? 0) + 1);
+      await sql.run(
+        `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at)
+         VALUES (?, ?, ?, 'active', ?, ?, ?, ?)`,
+        ...[tenant, session, run, version, afterSeq, JSON.stringify(job.order), Date.now() + HAND_OVER_MS],
+      );
+      const accepted = { session, run, afterSeq };
+      if (once) await remember(sql, tenant, once, accepted);
+      return accepted;
+    });
+  }
+
+  /** What `admit` would say of a request that it has seen. */
+  repeatOf(tenant: string, once: Once): Promise<Admission | undefined> {
+    return earlierAnswer(this.database, tenant, once);
+  }
+
+  async find({ tenant, session }: SessionKey): Promise<Job | undefined> {
+    return (await select(this.database, `WHERE ${OF_SESSION}`, tenant, session))[0];
+  }
+
+  /** Every tenant's, unless one is named. */
+  states(tenant?: string): Promise<Pick<Job, "tenant" | "session" | "state">[]> {
+    const all = "SELECT tenant, session, state FROM legato_jobs";
+    return tenant === undefined ? this.database.all(all) : this.database.all(`${all} WHERE tenant = ?`, tenant);
+  }
+
+  /** Tells a job that there is news, with a message or in the journal. */
+  post({ tenant, session }: SessionKey, message?: Message): Promise<"posted" | "no-job" | "full"> {
+    return this.database.transaction(async (sql) => {
+      const [job] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
+      if (!job || job.state === "failed") return "no-job";
+      if (message) {
+        const waiting = await inboxOf(sql, job);
+        if (message.kind !== "cancel" && waiting.length >= MOST_MESSAGES) return "full";
+        if (message.kind === "cancel" && waiting.some(({ kind }) => kind === "cancel")) return "posted";
+        await sql.run(
+          "INSERT INTO legato_inbox (tenant, session, place, id, message) VALUES (?, ?, ?, ?, ?)",
+          ...[tenant, session, job.version, randomBytes(8).toString("hex"), JSON.stringify(message)],
+        );
+      }
+      await sql.run(
+        `UPDATE legato_jobs SET state = 'active', version = version + 1, wake_at = ? WHERE ${OF_SESSION}`,
+        ...[Date.now() + HAND_OVER_MS, tenant, session],
+      );
+      return "posted";
+    });
+  }
+
+  inbox(key: SessionKey): Promise<Posted[]> {
+    return inboxOf(this.database, key);
+  }
+
+  withMail(): Promise<SessionKey[]> {
+    return this.database.all("SELECT DISTINCT tenant, session FROM legato_inbox");
+  }
+
+  async handled({ tenant, session }: SessionKey, messages: Posted[]): Promise<void> {
+    for (const { id } of messages)
+      await this.database.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, tenant, session, id);
+  }
+
+  /** Those that nobody may have heard of, and parked ones whose question has expired. */
+  due(): Promise<SessionKey[]> {
+    return this.database.all("SELECT tenant, session FROM legato_jobs WHERE wake_at <= ?", Date.now());
+  }
+
+  /** Someone has heard of the job as it stood at this version. */
+  async heard({ tenant, session, version }: Job): Promise<void> {
+    const update = `UPDATE legato_jobs SET wake_at = NULL WHERE ${OF_SESSION} AND version = ? AND state = 'active'`;
+    await this.database.runLightly(update, tenant, session, version);
+  }
+
+  /** Goes on with the job in another form. Like `park`, `fail` and `finish`, it does nothing if there has been news. */
+  change(job: Job, changes: Partial<Pick<Job, "run" | "afterSeq" | "order" | "state" | "error">>, wakeAt?: number) {
+    const { tenant, session, version, run, state, afterSeq, order, error } = { ...job, ...changes };
+    return this.changed(
+      `UPDATE legato_jobs SET run = ?, state = ?, after_seq = ?, details = ?, error = ?, wake_at = ?, live = NULL,
+       version = version + 1 WHERE ${OF_SESSION} AND version = ?`,
+      ...[run, state, afterSeq, JSON.stringify(order), error ? JSON.stringify(error) : null, wakeAt ?? null],
+      ...[tenant, session, version],
+    );
+  }
+
+  park(job: Job, until?: number): Promise<boolean> {
+    return this.change(job, { state: "parked", order: { ...job.order, input: undefined } }, until);
+  }
+
+  fail(job: Job, error: RunError): Promise<boolean> {
+    return this.change(job, { state: "failed", error, order: { ...job.order, input: undefined } });
+  }
+
+  finish({ tenant, session, version }: Job): Promise<boolean> {
+    return this.changed(`DELETE FROM legato_jobs WHERE ${OF_SESSION} AND version = ?`, tenant, session, version);
+  }
+
+  async share({ tenant, session }: SessionKey, live: Live): Promise<void> {
+    const update = `UPDATE legato_jobs SET live = ? WHERE ${OF_SESSION} AND state = 'active'`;
+    await this.database.runLightly(update, JSON.stringify(live), tenant, session);
+  }
+
+  /** All that a follower asks about, again and again. */
+  async glance({ tenant, session }: SessionKey) {
+    const [row] = await this.database.all<Pick<JobRow, "state" | "error"> & { live: string | null }>(
+      `SELECT state, error, live FROM legato_jobs WHERE ${OF_SESSION}`,
+      ...[tenant, session],
+    );
+    return row && { state: row.state, error: parsed<RunError>(row.error), live: parsed<Live>(row.live) };
+  }
+
+  async forgetExpired(): Promise<void> {
+    await this.database.runLightly("DELETE FROM legato_requests WHERE expires_at <= ?", Date.now());
+  }
+
+  private async changed(statement: string, ...values: (string | number | null)[]): Promise<boolean> {
+    return (await this.database.run(statement, ...values)) > 0;
+  }
+}
+
+type Reader = Pick<Sql, "all">;
+
+const parsed = <Value>(text: string | null) => (text === null ? undefined : (JSON.parse(text) as Value));
+
+async function select(sql: Reader, clause: string, ...values: string[]): Promise<Job[]> {
+  const columns = "tenant, session, run, state, version, after_seq, details, error";
+  const rows = await sql.all<JobRow>(`SELECT ${columns} FROM legato_jobs ${clause}`, ...values);
+  return rows.map(({ after_seq, details, error, ...row }) => ({
+    ...row,
+    afterSeq: after_seq,
+    order: JSON.parse(details),
+    error: parsed<RunError>(error),
+  }));
+}
+
+async function inboxOf(sql: Reader, { tenant, session }: SessionKey): Promise<Posted[]> {
+  const query = `SELECT id, message FROM legato_inbox WHERE ${OF_SESSION} ORDER BY place`;
+  const rows = await sql.all<{ id: string; message: string }>(query, tenant, session);
+  return rows.map(({ id, message }) => ({ ...JSON.parse(message), id }));
+}
+
+async function earlierAnswer(sql: Reader, tenant: string, { key, request }: Once): Promise<Admission | undefined> {
+  const [row] = await sql.all<{ request: string; answer: string }>(
+    "SELECT request, answer FROM legato_requests WHERE tenant = ? AND key_hash = ? AND expires_at > ?",
+    ...[tenant, digest(key), Date.now()],
+  );
+  return row && (row.request === request ? JSON.parse(row.answer) : "key-reused");
+}
+
+async function remember(sql: Sql, tenant: string, { key, request }: Once, answer: Accepted): Promise<void> {
+  await sql.run(
+    `INSERT INTO legato_requests (tenant, key_hash, request, answer, expires_at) VALUES (?, ?, ?, ?, ?)
+     ON CONFLICT (tenant, key_hash) DO UPDATE
+     SET request = excluded.request, answer = excluded.answer, expires_at = excluded.expires_at`,
+    ...[tenant, digest(key), request, JSON.stringify(answer), Date.now() + IDEMPOTENCY_MS],
+  );
+}

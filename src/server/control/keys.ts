@@ -1,0 +1,81 @@
+import { randomBytes } from "node:crypto";
+import { digest } from "../../core/digest.ts";
+import type { Database } from "../../store/database.ts";
+
+export const ROLES = ["admin", "member", "approver", "auditor"] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface KeyInfo {
+  id: string;
+  tenant: string;
+  /** Whom the journal names for what is done with it. */
+  user: string;
+  roles: Role[];
+  createdAt: number;
+  revokedAt?: number;
+}
+
+/** The secret is given once, here. Only its hash is stored. */
+export interface NewKey extends KeyInfo {
+  key: string;
+}
+
+const KEY_FORM = /^lgt_[0-9a-f]{12}_[0-9a-f]{64}$/;
+
+interface KeyRow {
+  id: string;
+  tenant: string;
+  user_name: string;
+  roles: string;
+  created_at: number;
+  revoked_at: number | null;
+}
+
+export class KeyTable {
+  constructor(private readonly database: Database) {}
+
+  async create({ tenant, user, roles }: Pick<KeyInfo, "tenant" | "user" | "roles">): Promise<NewKey> {
+    const id = randomBytes(6).toString("hex");
+    // With this much chance in it, a plain hash is as good as a slow one.
+    const key = `lgt_${id}_${randomBytes(32).toString("hex")}`;
+    const info = { id, tenant, user, roles: ROLES.filter((role) => roles.includes(role)), createdAt: Date.now() };
+    await this.database.run(
+      "INSERT INTO legato_keys (id, hash, tenant, user_name, roles, created_at) VALUES (?, ?, ?, ?, ?, ?)",
+      ...[id, digest(key), tenant, user, info.roles.join(), info.createdAt],
+    );
+    return { ...info, key };
+  }
+
+  /** Nothing for a key that is unknown or revoked. */
+  async holderOf(key: string): Promise<KeyInfo | undefined> {
+    if (!KEY_FORM.test(key)) return undefined;
+    return (await this.select("WHERE hash = ? AND revoked_at IS NULL", digest(key)))[0];
+  }
+
+  async find(id: string): Promise<KeyInfo | undefined> {
+    return /^[0-9a-f]{12}$/.test(id) ? (await this.select("WHERE id = ?", id))[0] : undefined;
+  }
+
+  list(tenant?: string): Promise<KeyInfo[]> {
+    const order = "ORDER BY tenant, created_at, id";
+    return tenant === undefined ? this.select(order) : this.select(`WHERE tenant = ? ${order}`, tenant);
+  }
+
+  async revoke(key: KeyInfo): Promise<KeyInfo> {
+    const { id, revokedAt = Date.now() } = key;
+    await this.database.run("UPDATE legato_keys SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", revokedAt, id);
+    return { ...key, revokedAt };
+  }
+
+  private async select(clause: string, ...values: string[]): Promise<KeyInfo[]> {
+    const select = `SELECT id, tenant, user_name, roles, created_at, revoked_at FROM legato_keys ${clause}`;
+    return (await this.database.all<KeyRow>(select, ...values)).map((row) => ({
+      id: row.id,
+      tenant: row.tenant,
+      user: row.user_name,
+      roles: row.roles.split(",") as Role[],
+      createdAt: row.created_at,
+      ...(row.revoked_at !== null && { revokedAt: row.revoked_at }),
+    }));
+  }
+}

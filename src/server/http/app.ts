@@ -1,0 +1,121 @@
+import { type Context, Hono } from "hono";
+import { secureHeaders } from "hono/secure-headers";
+import { messageOf } from "../../core/errors.ts";
+import type { KeyInfo } from "../control/keys.ts";
+import type { Node } from "../node.ts";
+import { REFUSALS, Refusal } from "../refusal.ts";
+import { ROUTES } from "../routes/index.ts";
+import type { Desk } from "../runs/desk.ts";
+import { consoleFiles } from "./console.ts";
+import { bodyOf, checked, refusalOf } from "./input.ts";
+import { openApiDocument } from "./openapi.ts";
+import { Rates } from "./rates.ts";
+import type { Route } from "./route.ts";
+
+interface Env {
+  Variables: { key?: KeyInfo; route?: string };
+}
+
+const CONTENT_POLICY = {
+  defaultSrc: ["'self'"],
+  imgSrc: ["'self'", "data:"],
+  baseUri: ["'none'"],
+  formAction: ["'none'"],
+  frameAncestors: ["'none'"],
+};
+
+/** `stopping` aborts when the server begins to shut down, and `stopped` when its runs have ended. */
+export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal; stopped: AbortSignal }): Hono<Env> {
+  const { control, directory, metrics, log } = node;
+  const rates = new Rates();
+  const app = new Hono<Env>();
+
+  async function authenticate(c: Context<Env>): Promise<KeyInfo> {
+    const [, secret] = /^Bearer +(\S+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
+    const key = secret === undefined ? undefined : await control.keys.holderOf(secret);
+    c.set("key", key);
+    if (key) return key;
+    throw new Refusal("unauthorized", secret ? "The key is unknown or revoked." : "Send a key, as Authorization: Bearer <key>.");
+  }
+
+  /** The same checks in the same order for every route: key, rate, role, input. */
+  async function serve(route: Route, c: Context<Env>): Promise<Response> {
+    c.set("route", route.path);
+    const key = await authenticate(c);
+    const tenant = await directory.get(key.tenant);
+    rates.count(key.tenant, tenant.settings.quotas.requestsPerMinute);
+    const roles = route.roles && [...route.roles, "admin"];
+    if (roles && !key.roles.some((role) => roles.includes(role)))
+      throw new Refusal("forbidden", `This needs the role ${roles.join(" or ")}, and the key has ${key.roles.join(", ")}.`);
+    if (life.stopping.aborted && route.method !== "GET")
+      throw new Refusal("unavailable", "The server is stopping. Try again shortly.", 2);
+
+    const answer = await route.handle({
+      ...node,
+      ...{ desk, key, tenant, params: c.req.param() },
+      principal: { tenant: key.tenant, user: key.user, roles: key.roles },
+      query: route.query && checked(route.query, c.req.query(), "query"),
+      body: route.body && checked(route.body, await bodyOf(c.req.raw), "body"),
+      header: (name) => c.req.header(name),
+      get signal() {
+        return AbortSignal.any([c.req.raw.signal, life.stopped]);
+      },
+      openStream: () => rates.openStream(key.tenant),
+    });
+    c.header("cache-control", "no-store");
+    return answer instanceof Response ? answer : c.json(answer, route.status ?? 200);
+  }
+
+  app.use(secureHeaders({ contentSecurityPolicy: CONTENT_POLICY, strictTransportSecurity: false }));
+  app.use("/v1/*", async (c, next) => {
+    const startedAt = performance.now();
+    await next();
+    const ms = performance.now() - startedAt;
+    const [{ method }, { status }, route = "unknown", key] = [c.req, c.res, c.get("route"), c.get("key")];
+    metrics.requests.observe({ method, route, status }, ms / 1000);
+    const who = { tenant: key?.tenant, user: key?.user, key: key?.id };
+    log(status >= 500 ? "error" : "info", "A request was answered.", { method, path: c.req.path.slice(0, 300), status, ms: Math.round(ms), ...who });
+  });
+
+  const pathOf = ({ path }: Route) => `/v1${path.replace(/\{(\w+)\}/g, ":$1")}`;
+  for (const route of ROUTES) app.on(route.method, pathOf(route), (c) => serve(route, c));
+  for (const route of ROUTES) {
+    app.all(pathOf(route), async (c) => {
+      await authenticate(c);
+      const allowed = ROUTES.flatMap(({ path, method }) => (path === route.path ? method : [])).join(", ");
+      c.header("allow", allowed);
+      throw new Refusal("method-not-allowed", `This route takes ${allowed}.`);
+    });
+  }
+  app.all("/v1/*", async (c) => {
+    await authenticate(c);
+    return c.notFound();
+  });
+
+  app.get("/healthz", async (c) => {
+    if (life.stopping.aborted) throw new Refusal("unavailable", "The server is stopping.");
+    await control.tenants.find("");
+    return c.json({ ok: true });
+  });
+  app.get("/metrics", async (c) => c.text(await metrics.registry.metrics(), 200, { "content-type": metrics.registry.contentType }));
+  let description: object | undefined;
+  app.get("/openapi.json", (c) => {
+    description ??= openApiDocument(ROUTES);
+    return c.json(description);
+  });
+  app.get("/*", consoleFiles());
+
+  const refuse = (c: Context<Env>, { code, message, retryAfterSeconds }: Refusal) => {
+    if (retryAfterSeconds) c.header("retry-after", String(retryAfterSeconds));
+    if (code === "unauthorized") c.header("www-authenticate", "Bearer");
+    return c.json({ error: { code, message } }, REFUSALS[code]);
+  };
+  app.notFound((c) => refuse(c, new Refusal("not-found", "There is no such route. /openapi.json lists them.")));
+  app.onError((error, c) => {
+    const refusal = refusalOf(error);
+    if (refusal !== error && REFUSALS[refusal.code] >= 500)
+      log("error", "A request failed.", { cause: refusal.code === "internal" ? error.stack : messageOf(error) });
+    return refuse(c, refusal);
+  });
+  return app;
+}

@@ -1,0 +1,58 @@
+import type * as v from "valibot";
+import { findSession } from "../../core/journal/session.ts";
+import type { SessionInfo } from "../../core/store.ts";
+import type { Principal } from "../../core/tool.ts";
+import type { Answers } from "../api.ts";
+import type { KeyInfo, Role } from "../control/keys.ts";
+import type { Node } from "../node.ts";
+import { Refusal } from "../refusal.ts";
+import type { Desk } from "../runs/desk.ts";
+import type { Tenant } from "../tenants/tenant.ts";
+
+/** A request that has a valid key, a role that the route admits, and well-formed input. */
+export interface Call<Body = undefined, Query = undefined> extends Node {
+  desk: Desk;
+  key: KeyInfo;
+  principal: Principal;
+  tenant: Tenant;
+  params: Record<string, string | undefined>;
+  body: Body;
+  query: Query;
+  header(name: string): string | undefined;
+  /** Aborts when the caller hangs up, or the server stops. */
+  signal: AbortSignal;
+  /** Counts an open event stream against the tenant's limit, until the returned function is called. */
+  openStream(): () => void;
+}
+
+type Returned = keyof Answers | `${string}/${string}`;
+
+export interface Route<Body = unknown, Query = unknown, Returns extends Returned = Returned> {
+  /** Its `operationId`. */
+  name: string;
+  method: "GET" | "POST" | "DELETE";
+  /** Under `/v1`, with parameters as `{name}`. */
+  path: string;
+  summary: string;
+  /** Who may call it besides an admin. By default, every role. */
+  roles?: Role[];
+  headers?: Record<string, string>;
+  query?: v.GenericSchema<unknown, Query>;
+  body?: v.GenericSchema<unknown, Body>;
+  /** One of `Answers`, or a media type if the route makes its own response. */
+  returns: Returns;
+  status?: 200 | 201 | 202;
+  handle(call: Call<Body, Query>): Promise<Returns extends keyof Answers ? Answers[Returns] : Response>;
+}
+
+export function route<Returns extends Returned, Body = undefined, Query = undefined>(
+  definition: Route<Body, Query, Returns>,
+): Route {
+  return definition as Route;
+}
+
+/** Another tenant's session is no different from one that does not exist. */
+export async function sessionOf({ store, key, params }: Call<unknown, unknown>, id = params.session ?? ""): Promise<SessionInfo> {
+  if (!/^\w[\w.:@-]{0,127}$/.test(id)) throw new Refusal("not-found", "There is no such session.");
+  return findSession(store, { tenant: key.tenant, session: id });
+}

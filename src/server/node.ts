@@ -1,0 +1,36 @@
+import type { Store } from "../core/store.ts";
+import type { Database } from "../store/database.ts";
+import { type Control, controlOf } from "./control/index.ts";
+import type { Log } from "./log.ts";
+import { Metrics } from "./metrics.ts";
+import { Bulletin } from "./runs/bulletin.ts";
+import { Directory, type Premises } from "./tenants/directory.ts";
+
+export interface NodeOptions {
+  store: Store;
+  /** The store's own. */
+  database: Database;
+  premises: Premises;
+  log: Log;
+}
+
+/** What an API node and a worker both stand on. */
+export interface Node {
+  store: Store;
+  control: Control;
+  directory: Directory;
+  bulletin: Bulletin;
+  metrics: Metrics;
+  log: Log;
+}
+
+export function openNode({ store, database, premises, log }: NodeOptions): Node {
+  const control = controlOf(database);
+  const bulletin = new Bulletin();
+  const append: Store["append"] = async (lease, seq, records) => {
+    await store.append(lease, seq, records);
+    bulletin.announce(lease);
+  };
+  const directory = new Directory(control.tenants, premises, log);
+  return { store: { ...store, append }, control, directory, bulletin, metrics: new Metrics(), log };
+}

@@ -1,0 +1,114 @@
+import * as v from "valibot";
+import { ROLES } from "../control/keys.ts";
+import { route } from "../http/route.ts";
+import { Refusal } from "../refusal.ts";
+import { applyStop } from "../stops.ts";
+import { TOOL_PATTERN, TOOL_PATTERN_RULE, USER_NAME, USER_NAME_RULE } from "../tenants/names.ts";
+import { described, text } from "./fields.ts";
+
+const MOST_KEYS = 10_000;
+const MOST_STOPS = 1000;
+
+const tool = described(v.pipe(v.string(), v.regex(TOOL_PATTERN, `It must be ${TOOL_PATTERN_RULE}`)), "Without it, the whole tenant.");
+
+export const adminRoutes = [
+  route({
+    name: "getMe",
+    method: "GET",
+    path: "/me",
+    summary: "Who the key belongs to, and what they may choose for a run",
+    returns: "Me",
+    async handle({ key: { id, user, roles }, tenant }) {
+      const { model = null, mode } = tenant.defaults;
+      const choices = { model, models: tenant.modelNames, mode, modes: tenant.modes, workspaces: tenant.workspaceNames() };
+      return { tenant: tenant.name, user, roles, key: id, ...choices };
+    },
+  }),
+  route({
+    name: "listKeys",
+    method: "GET",
+    path: "/keys",
+    summary: "List the tenant's keys",
+    roles: [],
+    returns: "Keys",
+    handle: async ({ control, tenant }) => ({ keys: await control.keys.list(tenant.name) }),
+  }),
+  route({
+    name: "createKey",
+    method: "POST",
+    path: "/keys",
+    summary: "Make a key. Its secret is given only here",
+    roles: [],
+    body: v.strictObject({
+      user: v.pipe(v.string(), v.check((name) => USER_NAME.test(name), `A user is named by ${USER_NAME_RULE}`)),
+      roles: v.pipe(v.array(v.picklist(ROLES)), v.minLength(1, "Give at least one role")),
+    }),
+    returns: "NewKey",
+    status: 201,
+    async handle({ control, tenant, body, key: admin, log }) {
+      if ((await control.keys.list(tenant.name)).filter(({ revokedAt }) => revokedAt === undefined).length >= MOST_KEYS)
+        throw new Refusal("conflict", `This tenant has ${MOST_KEYS} keys, which is the limit. Revoke some.`);
+      const made = await control.keys.create({ tenant: tenant.name, ...body });
+      log("info", "A key was made.", { tenant: tenant.name, by: admin.user, key: made.id, user: made.user, roles: made.roles });
+      return made;
+    },
+  }),
+  route({
+    name: "revokeKey",
+    method: "DELETE",
+    path: "/keys/{key}",
+    summary: "Revoke a key",
+    roles: [],
+    returns: "Key",
+    async handle({ control, tenant, params }) {
+      const key = await control.keys.find(params.key ?? "");
+      if (key?.tenant !== tenant.name) throw new Refusal("not-found", "There is no such key.");
+      return control.keys.revoke(key);
+    },
+  }),
+  route({
+    name: "listStops",
+    method: "GET",
+    path: "/stops",
+    summary: "List what has been stopped",
+    returns: "Stops",
+    handle: async ({ control, tenant }) => ({ stops: await control.tenants.stops(tenant.name) }),
+  }),
+  route({
+    name: "stop",
+    method: "POST",
+    path: "/stops",
+    summary: "Stop a tool, or the whole tenant, whose runs are then cancelled",
+    roles: [],
+    body: v.pipe(
+      v.strictObject({ tool, tenant: described(v.literal(true), "Stop the whole tenant."), reason: v.optional(text(500)) }),
+      v.check((body) => (body.tool === undefined) !== (body.tenant === undefined), 'Give either tool, or "tenant": true'),
+    ),
+    returns: "Stops",
+    async handle({ control, desk, tenant, key, body: { tool, reason }, log }) {
+      if (tool !== undefined && (await control.tenants.stops(tenant.name)).length >= MOST_STOPS)
+        throw new Refusal("conflict", `This tenant has ${MOST_STOPS} stops, which is the limit. Use a pattern.`);
+      const stop = { tool, reason, by: key.user, at: Date.now() };
+      const cancelled = await applyStop(control, tenant.name, stop, (job, message) => desk.post(job, message));
+      log("warn", "A stop was made.", { tenant: tenant.name, tool, by: key.user, cancelled });
+      return { stops: await control.tenants.stops(tenant.name) };
+    },
+  }),
+  route({
+    name: "liftStop",
+    method: "DELETE",
+    path: "/stops",
+    summary: "Lift a stop",
+    roles: [],
+    query: v.strictObject({ tool }),
+    returns: "Stops",
+    async handle({ control, tenant, key, query, log }) {
+      const stop = (await control.tenants.stops(tenant.name)).find((candidate) => candidate.tool === query.tool);
+      if (!stop) throw new Refusal("not-found", "There is no such stop.");
+      if (stop.byOperator) throw new Refusal("forbidden", "The server's operator made this stop, and only they can lift it.");
+      await control.tenants.lift(tenant.name, query.tool);
+      log("warn", "A stop was lifted.", { tenant: tenant.name, tool: query.tool, by: key.user });
+      return { stops: await control.tenants.stops(tenant.name) };
+    },
+  }),
+];

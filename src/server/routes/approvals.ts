@@ -1,0 +1,102 @@
+import * as v from "valibot";
+import { LegatoError } from "../../core/errors.ts";
+import { answerApproval, checkAnswer } from "../../core/journal/approvals.ts";
+import { foldRecords } from "../../core/journal/journal.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { ApprovalDecision } from "../../core/policy.ts";
+import { wireSessions } from "../../runtime/sessions.ts";
+import type { Answers, WaitingApproval } from "../api.ts";
+import { type Call, route, sessionOf } from "../http/route.ts";
+import { Refusal } from "../refusal.ts";
+import { lastUserOf } from "./access.ts";
+import { described, jsonObject, text } from "./fields.ts";
+
+const decision = v.strictObject({
+  decision: v.picklist(["allow", "deny"]),
+  question: described(text(64), "The id of the question that was seen. The answer is refused if another has taken its place."),
+  note: described(text(10_000), "Goes to the model with a refusal."),
+  scope: v.optional(v.picklist(["once", "session", "always"])),
+  args: described(jsonObject, "Arguments to change. The call is then checked again."),
+});
+
+export const approvalRoutes = [
+  route({
+    name: "listApprovals",
+    method: "GET",
+    path: "/approvals",
+    summary: "List the questions that wait for an answer, oldest first",
+    returns: "Approvals",
+    async handle({ store, control, principal, tenant }) {
+      const all = await wireSessions({ store }).approvals.list({ principal });
+      const approvals: WaitingApproval[] = [];
+      for (const session of new Set(all.map((approval) => approval.session))) {
+        const key = { tenant: tenant.name, session };
+        const [user, mail] = [await lastUserOf(store, key), await control.jobs.inbox(key)];
+        for (const approval of all.filter((one) => one.session === session && one.status === "waiting")) {
+          const queued = mail.flatMap((message) => (message.kind === "answer" && message.call === approval.call ? message : []));
+          const approvedBy = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
+          const isSettled = approvedBy.length >= approval.approvers || queued.some((answer) => answer.decision === "deny");
+          if (!isSettled) approvals.push({ ...approval, approvedBy, user });
+        }
+      }
+      return { approvals };
+    },
+  }),
+  route({
+    name: "decide",
+    method: "POST",
+    path: "/sessions/{session}/calls/{call}/decision",
+    summary: "Approve or deny a call. Its run then carries on",
+    roles: ["approver"],
+    body: decision,
+    returns: "Decided",
+    handle: (call) => decide(call, { ...call.body, args: call.body.args as JsonObject | undefined, by: call.key.user }),
+  }),
+  route({
+    name: "listGrants",
+    method: "GET",
+    path: "/grants",
+    summary: "List what has been allowed for always",
+    returns: "Grants",
+    async handle({ store, principal, tenant }) {
+      const grants = await wireSessions({ store }).approvals.grants({ principal });
+      const nameOf = (root: string | null) => (root && tenant.workspaceOf({ workspace: { id: "", root } })) ?? null;
+      return { grants: grants.map((grant) => ({ ...grant, workspace: nameOf(grant.workspace) })) };
+    },
+  }),
+  route({
+    name: "revokeGrant",
+    method: "DELETE",
+    path: "/grants/{grant}",
+    summary: "Take a grant back",
+    roles: ["approver"],
+    returns: "Ok",
+    async handle({ store, principal, params }) {
+      const { approvals } = wireSessions({ store });
+      const grant = (await approvals.grants({ principal })).find(({ id }) => id === params.grant);
+      if (!grant) throw new Refusal("not-found", "There is no such grant.");
+      await approvals.revoke(grant.id, { principal });
+      return { ok: true } as const;
+    },
+  }),
+];
+
+/** Straight into the journal if nobody holds the session, and otherwise by way of its inbox. */
+async function decide(call: Call<unknown>, given: ApprovalDecision & { by: string }): Promise<Answers["Decided"]> {
+  const { store, control, desk, principal, params } = call;
+  const info = await sessionOf(call);
+  const id = params.call ?? "";
+  try {
+    const { hold } = wireSessions({ store });
+    const approval = await hold(info.session, { principal, anywhere: true }, (session) => answerApproval(session, id, given));
+    await desk.post(info);
+    return { queued: false, approval };
+  } catch (error) {
+    if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
+    const { approval } = checkAnswer(foldRecords(await store.read(info)), info.session, id, given, Date.now());
+    const rival = (await control.jobs.inbox(info)).find((message) => message.kind === "answer" && message.call === id && message.decision === "deny");
+    if (rival && given.decision === "allow") throw new Refusal("not-waiting", `${id} has been denied.`);
+    if (!(await desk.post(info, { ...given, question: approval.id, kind: "answer", call: id }))) throw error;
+    return { queued: true, approval };
+  }
+}

@@ -1,0 +1,33 @@
+import * as v from "valibot";
+import { LARGEST_LIMIT } from "../../core/limits.ts";
+import { FLOWS } from "../../inline/flows.ts";
+import { MODES } from "../../policy/modes.ts";
+import { FOLDER_NAME, FOLDER_NAME_RULE } from "../tenants/names.ts";
+
+export const text = (most: number) => v.pipe(v.string(), v.maxLength(most));
+export const words = v.pipe(v.string(), v.regex(/\S/, "It must not be empty"));
+export const count = v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(LARGEST_LIMIT));
+/** A count in a query. */
+export const digits = v.pipe(v.string(), v.regex(/^[1-9]\d{0,8}$/, "It must be a whole number from 1"), v.transform(Number));
+export const workspaceName = v.pipe(v.string(), v.regex(FOLDER_NAME, `A workspace is named by ${FOLDER_NAME_RULE}`));
+export const jsonObject = v.pipe(
+  v.record(v.string(), v.unknown()),
+  v.check((value) => !Array.isArray(value), "It must be an object"),
+);
+
+export const described = <Schema extends v.GenericSchema>(schema: Schema, description: string) =>
+  v.optional(v.pipe(schema, v.description<v.InferOutput<Schema>, string>(description)));
+
+export const CHOICES = {
+  model: described(v.pipe(text(200), v.regex(/^[\w-]+\/[!-~]+$/, "It must be provider/model")), "One that the tenant allows."),
+  mode: described(v.picklist(MODES), "No looser than the tenant's."),
+  flow: v.optional(v.picklist(FLOWS)),
+  maxRounds: v.optional(count),
+  maxTokens: v.optional(count),
+  maxCost: described(v.pipe(v.number(), v.minValue(0)), "In US dollars."),
+};
+
+export const PERIOD = {
+  since: described(text(40), "A day or a time in UTC, or an age such as 7d."),
+  until: described(text(40), "Likewise."),
+};

@@ -1,0 +1,134 @@
+import * as v from "valibot";
+import { ToolError } from "../../core/errors.ts";
+import type { JournalRecord } from "../../core/journal/records.ts";
+import { dailySpend } from "../../core/spend/daily.ts";
+import { dayOf } from "../../core/spend/spending.ts";
+import type { SessionInfo } from "../../core/store.ts";
+import type { Blobs } from "../../core/workspace.ts";
+import { blameOf } from "../../insight/blame/index.ts";
+import { timeIn } from "../../insight/times.ts";
+import { findCall, openTrace, traceOf } from "../../insight/trace/index.ts";
+import { groupingsIn, usageOf } from "../../insight/usage.ts";
+import { type Call, route, sessionOf } from "../http/route.ts";
+import { Refusal } from "../refusal.ts";
+import { described, digits, PERIOD, text, workspaceName } from "./fields.ts";
+
+export const insightRoutes = [
+  route({
+    name: "getTrace",
+    method: "GET",
+    path: "/sessions/{session}/trace",
+    summary: "A session's runs, rounds and calls, with their times, verdicts and cost",
+    returns: "Trace",
+    async handle(call) {
+      const info = await sessionOf(call);
+      return { ...(await traceOf(call.store, info)), workspace: call.tenant.workspaceOf(info) ?? null };
+    },
+  }),
+  route({
+    name: "getCall",
+    method: "GET",
+    path: "/sessions/{session}/calls/{call}",
+    summary: "One call in full, with its arguments, output and diff",
+    returns: "Call",
+    async handle(call) {
+      const { trace, detailOf } = await openTrace(call.store, await sessionOf(call), discretionOf(call));
+      const found = findCall(trace, call.params.call ?? "");
+      if (!found) throw new Refusal("not-found", "There is no such call.");
+      return { ...found.call, ...(await detailOf(found.call)) };
+    },
+  }),
+  route({
+    name: "getArtifact",
+    method: "GET",
+    path: "/sessions/{session}/calls/{call}/artifact",
+    summary: "A call's whole output, of which the model may have been shown only part",
+    returns: "text/plain",
+    async handle(call) {
+      const output = await outputOf(call, await sessionOf(call));
+      if (output === undefined) throw new Refusal("not-found", "There is no such call, or it has no output yet.");
+      return new Response(output, { headers: { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store" } });
+    },
+  }),
+  route({
+    name: "blame",
+    method: "GET",
+    path: "/workspaces/{workspace}/blame",
+    summary: "The call that last changed a file, or one line of it",
+    query: v.strictObject({ path: v.pipe(text(4096), v.nonEmpty("It must not be empty")), line: v.optional(digits) }),
+    returns: "Blame",
+    async handle(call) {
+      const { store, tenant, query, params } = call;
+      const name = params.workspace ?? "";
+      const workspace = tenant.workspaceNames().includes(name) && tenant.viewOf(tenant.openWorkspace(name)).workspace;
+      if (!workspace) throw new Refusal("not-found", "There is no such workspace.");
+      try {
+        const path = workspace.resolve(query.path, "read");
+        const blobs: Blobs = new Map();
+        const entry = workspace.entry(path, blobs);
+        const current = { entry, bytes: entry?.kind === "file" ? blobs.get(entry.hash) : undefined };
+        return await blameOf(store, { ...discretionOf(call), tenant: tenant.name, workspace: workspace.id, path, line: query.line, current });
+      } catch (error) {
+        throw error instanceof ToolError ? new Refusal("bad-request", error.message.replaceAll(workspace.root, name)) : error;
+      }
+    },
+  }),
+  route({
+    name: "getUsage",
+    method: "GET",
+    path: "/usage",
+    summary: "Tokens and cost",
+    query: v.strictObject({
+      by: described(text(100), "session, day, model, tool or user, or several with commas. Default day."),
+      ...PERIOD,
+      session: v.optional(text(128)),
+      user: v.optional(text(128)),
+      workspace: v.optional(workspaceName),
+    }),
+    returns: "Usage",
+    async handle(call) {
+      const { store, tenant } = call;
+      const { by = "day", since, until, session, user, workspace } = call.query;
+      if (session !== undefined) await sessionOf(call, session);
+      const filter = { session, user, workspace: workspace && tenant.workspaceIdOf(workspace), ...periodOf({ since, until }) };
+      return usageOf(store, { tenant: tenant.name, by: groupingsIn(by), ...filter });
+    },
+  }),
+  route({
+    name: "getQuota",
+    method: "GET",
+    path: "/quota",
+    summary: "The tenant's quotas, and how much of each is in use",
+    returns: "Quota",
+    async handle({ store, control, tenant }) {
+      const { layers, quotas } = tenant.settings;
+      const daily = layers.flatMap(({ budgets }) => budgets.limits).filter(({ scope }) => scope === "day");
+      const least = (what: "tokens" | "cost") =>
+        daily.flatMap(({ measure, most }) => (measure === what ? most : [])).sort((a, b) => a - b)[0] ?? null;
+      const { spent, reserved } = await dailySpend(store, tenant.name, Date.now());
+      const activeRuns = (await control.jobs.states(tenant.name)).filter(({ state }) => state === "active").length;
+      return { ...quotas, activeRuns, day: dayOf(Date.now()), spent, reserved, budget: { tokens: least("tokens"), cost: least("cost") } };
+    },
+  }),
+];
+
+export function periodOf({ since, until }: { since?: string; until?: string }) {
+  return {
+    since: since === undefined ? undefined : timeIn(since, "since"),
+    until: until === undefined ? undefined : timeIn(until, "until"),
+  };
+}
+
+/** Files that policy hides from the caller's own runs are not shown to them here either. */
+function discretionOf({ tenant, principal }: Call<unknown, unknown>) {
+  const { policy } = tenant.viewOf(undefined);
+  return { isHidden: (path: string) => policy.hides(path, principal), secrets: tenant.secrets };
+}
+
+async function outputOf({ store, params }: Call, info: SessionInfo): Promise<string | Uint8Array | undefined> {
+  const records = (await store.read(info)) as JournalRecord[];
+  const settled = records.find((record) => record.type === "call.settled" && record.facts.call === params.call);
+  if (settled?.type !== "call.settled") return undefined;
+  const { artifact } = settled.facts;
+  return artifact ? store.readBlob(info.tenant, artifact) : settled.content.observation;
+}

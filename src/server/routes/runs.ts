@@ -1,0 +1,177 @@
+import { randomBytes } from "node:crypto";
+import * as v from "valibot";
+import { digest } from "../../core/digest.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { JournalRecord } from "../../core/journal/records.ts";
+import { canonicalJson, type JsonObject } from "../../core/json.ts";
+import { lastSettings } from "../../insight/sessions.ts";
+import { compileSchema } from "../../tools/schema.ts";
+import { readAttachments } from "../../workspace/attachments.ts";
+import { openWorkspace } from "../../workspace/index.ts";
+import type { RunAccepted, RunRequest } from "../api.ts";
+import { attachmentsOf, type Choices, type Input, type Message } from "../control/job.ts";
+import type { Once } from "../control/jobs.ts";
+import { type Call, route } from "../http/route.ts";
+import { Refusal } from "../refusal.ts";
+import { acceptedOf } from "../runs/desk.ts";
+import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
+import { CHOICES, described, jsonObject, text, words, workspaceName } from "./fields.ts";
+
+const MOST_ATTACHMENTS = 50;
+const LONGEST_STEER_CHARS = 100_000;
+
+const attachment = v.union(
+  [
+    v.strictObject({ name: text(300), text: v.string() }),
+    v.strictObject({ name: text(300), data: v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/]*={0,2}$/), v.description("Base64.")) }),
+  ],
+  "An attachment is { name, text }, or { name, data } in base64",
+);
+
+const runRequest = v.strictObject({
+  prompt: words,
+  session: described(text(128), "A session to continue."),
+  workspace: described(v.nullable(workspaceName), 'Default "default". With null there are no file or shell tools.'),
+  ...CHOICES,
+  attachments: v.optional(v.pipe(v.array(attachment), v.maxLength(MOST_ATTACHMENTS))),
+  output: described(jsonObject, "A JSON Schema for the final answer."),
+  dryRun: described(v.boolean(), "Stage every change, to be reviewed."),
+}) as v.GenericSchema<unknown, RunRequest>;
+
+export const runRoutes = [
+  route({
+    name: "startRun",
+    method: "POST",
+    path: "/runs",
+    summary: "Start a run",
+    roles: ["member"],
+    headers: { "Idempotency-Key": "The same request with the same key, within a day, gives the same run." },
+    body: runRequest,
+    returns: "RunAccepted",
+    status: 202,
+    handle: start,
+  }),
+  route({
+    name: "resume",
+    method: "POST",
+    path: "/sessions/{session}/resume",
+    summary: "Carry a stopped run on, with its earlier choices unless others are given",
+    roles: ["member"],
+    body: v.strictObject(CHOICES),
+    returns: "RunAccepted",
+    status: 202,
+    handle: resume,
+  }),
+  route({
+    name: "steer",
+    method: "POST",
+    path: "/sessions/{session}/steer",
+    summary: "Say something to a run that is going or parked. Calls that have not started are skipped",
+    roles: ["member"],
+    body: v.strictObject({ text: v.pipe(words, v.maxLength(LONGEST_STEER_CHARS)) }),
+    returns: "Ok",
+    status: 202,
+    handle: (call) => send(call, { kind: "steer", by: call.key.user, text: call.body.text }),
+  }),
+  route({
+    name: "cancel",
+    method: "POST",
+    path: "/sessions/{session}/cancel",
+    summary: "Stop a run. The call that is running may finish, and no other starts",
+    roles: ["member"],
+    returns: "Ok",
+    status: 202,
+    handle: (call) => send(call, { kind: "cancel", by: call.key.user }),
+  }),
+];
+
+async function start(call: Call<RunRequest>): Promise<RunAccepted> {
+  const { store, control, desk, tenant, principal, body } = call;
+  const { session: id, workspace, prompt, attachments, output, dryRun, ...choices } = body;
+  const once = onceOf(call);
+  const repeat = once && (await control.jobs.repeatOf(tenant.name, once));
+  if (repeat) return acceptedOf(repeat, 0);
+
+  const held = id === undefined ? undefined : await ownSession(call, id);
+  await checkNotStopped(call);
+  const input = { prompt, attachments, output, dryRun };
+  checkInput(input);
+  if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaceOf(held.info))
+    throw new Refusal("conflict", "A session keeps its workspace. Leave workspace out, or start a new session.");
+  const earlier: Choices = held ? await lastSettings(store, held.info) : {};
+  const order = { principal, input, choices: { ...usable(call, { model: earlier.model, flow: earlier.flow }), ...choices } };
+  await checkChoices(call, order.choices);
+  const root = held ? tenant.rootOf(held.info) : workspace === null ? undefined : tenant.openWorkspace(workspace ?? "default");
+
+  const folder = root === undefined ? undefined : openWorkspace(root);
+  const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
+  const info = await store.createSession(key, folder ? { id: folder.id, root: folder.root } : null, Date.now());
+  const job = { ...key, order, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
+  let accepted: RunAccepted | undefined;
+  let mayStand = false;
+  try {
+    accepted = await desk.admit(tenant, job, once);
+    return accepted;
+  } catch (error) {
+    // If the database's answer was lost, the job may be there all the same.
+    mayStand = !(error instanceof Refusal);
+    throw error;
+  } finally {
+    if (!held && !mayStand && accepted?.session !== key.session) await store.deleteSession(key);
+  }
+}
+
+async function resume(call: Call<Choices>): Promise<RunAccepted> {
+  const { store, desk, tenant, body } = call;
+  const held = await ownSession(call);
+  const { info, last } = held;
+  checkIdle(held);
+  await checkNotStopped(call);
+  const end = (await store.lastRecord(info, ["run.started", "run.resumed", "run.ended"])) as JournalRecord | undefined;
+  if (!last || (end?.type === "run.ended" && end.facts.status === "done"))
+    throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
+  tenant.rootOf(info);
+  const choices = { ...usable(call, await lastSettings(store, info)), ...body };
+  await checkChoices(call, choices);
+  return desk.admit(tenant, { ...keyOf(held), run: last.facts.run, afterSeq: info.seq, order: { principal: last.facts.principal, choices } });
+}
+
+async function send(call: Call<unknown>, message: Message) {
+  const held = await ownSession(call);
+  if (message.kind === "steer") await checkNotStopped(call);
+  if (await call.desk.post(keyOf(held), message)) return { ok: true } as const;
+  throw new Refusal("conflict", "The session has no run going.");
+}
+
+function keyOf({ info: { tenant, session } }: Held) {
+  return { tenant, session };
+}
+
+/** Keys are the caller's own, so that one user cannot learn or block another's. */
+function onceOf({ header, key, body }: Call<RunRequest>): Once | undefined {
+  const given = header("idempotency-key");
+  if (given === undefined) return undefined;
+  if (!/^[ -~]{1,255}$/.test(given)) throw new Refusal("bad-request", "Idempotency-Key must be 1 to 255 ASCII characters.");
+  return { key: JSON.stringify([key.user, given]), request: digest(canonicalJson(body as unknown as JsonObject)) };
+}
+
+/** What a session was last given, less whatever the tenant no longer allows. */
+function usable({ tenant }: Call<unknown>, earlier: Choices): Choices {
+  const names = Object.keys(CHOICES) as (keyof Choices)[];
+  const isAllowed = (name: keyof Choices) => earlier[name] !== undefined && tenant.objectionTo({ [name]: earlier[name] }) === undefined;
+  return Object.fromEntries(names.filter(isAllowed).map((name) => [name, earlier[name]]));
+}
+
+/** Whatever would keep the run from starting is better said now than in its events. */
+async function checkChoices({ tenant, store }: Call<unknown>, choices: Choices): Promise<void> {
+  await tenant.runtime(undefined, choices, { store }).close();
+}
+
+function checkInput(input: Input): void {
+  readAttachments(attachmentsOf(input), undefined);
+  try {
+    if (input.output) compileSchema(input.output);
+  } catch (error) {
+    throw new Refusal("bad-request", `output is not a usable JSON Schema: ${messageOf(error)}.`);
+  }
+}

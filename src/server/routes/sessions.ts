@@ -1,0 +1,132 @@
+import * as v from "valibot";
+import { foldRecords } from "../../core/journal/journal.ts";
+import type { SessionInfo } from "../../core/store.ts";
+import { oneLine } from "../../core/text.ts";
+import { summarise } from "../../insight/sessions.ts";
+import type { Runtime } from "../../runtime/options.ts";
+import type { Session } from "../api.ts";
+import type { Job } from "../control/job.ts";
+import { type Call, route, sessionOf } from "../http/route.ts";
+import { Refusal } from "../refusal.ts";
+import { endOf } from "../runs/follower.ts";
+import { checkIdle, lastUserOf, ownSession } from "./access.ts";
+import { described, digits, text, workspaceName } from "./fields.ts";
+
+const PAGE = { usual: 50, most: 200 };
+
+export const sessionRoutes = [
+  route({
+    name: "listSessions",
+    method: "GET",
+    path: "/sessions",
+    summary: "List sessions, the most recently written first",
+    query: v.strictObject({
+      workspace: v.optional(workspaceName),
+      limit: described(v.pipe(digits, v.maxValue(PAGE.most)), `Default ${PAGE.usual}, and at most ${PAGE.most}.`),
+      after: described(v.pipe(text(200), v.regex(/^\d{1,15}\.\d{1,15}\.[\w.:@-]+$/, "It must be a page's next")), "The next of the page before."),
+    }),
+    returns: "Sessions",
+    async handle(call) {
+      const { store, control, tenant, query } = call;
+      const { limit = PAGE.usual } = query;
+      const [, updatedAt, createdAt, session] = /^(\d+)\.(\d+)\.(.+)$/.exec(query.after ?? "") ?? [];
+      const after = session ? { session, updatedAt: Number(updatedAt), createdAt: Number(createdAt) } : undefined;
+      const workspace = query.workspace && tenant.workspaceIdOf(query.workspace);
+      const found = await store.listSessions({ tenant: tenant.name, workspace, limit: limit + 1, after });
+      const withJobs = new Set((await control.jobs.states(tenant.name)).map((job) => job.session));
+      const sessions: Session[] = [];
+      for (const info of found.slice(0, limit))
+        sessions.push(await viewOf(call, info, withJobs.has(info.session) ? await control.jobs.find(info) : undefined));
+      const last = found.length > limit ? sessions.at(-1) : undefined;
+      return { sessions, next: last ? `${last.updatedAt}.${last.createdAt}.${last.session}` : null };
+    },
+  }),
+  route({
+    name: "getSession",
+    method: "GET",
+    path: "/sessions/{session}",
+    summary: "A session's status, and the result of its last run",
+    returns: "SessionState",
+    async handle(call) {
+      const info = await sessionOf(call);
+      const job = await call.control.jobs.find(info);
+      const view = await viewOf(call, info, job);
+      if (job || view.status === "erased" || view.status === "damaged") return { ...view, error: job?.error };
+      return { ...view, result: await endOf(info.session, foldRecords(await call.store.read(info))) };
+    },
+  }),
+  route({
+    name: "rollback",
+    method: "POST",
+    path: "/sessions/{session}/rollback",
+    summary: "Undo a session's changes, or preview that. A parked run is ended first",
+    roles: ["member"],
+    body: v.strictObject({
+      to: described(text(20), "Keep this call and those before it, as in c3."),
+      undo: described(v.boolean(), "Take the last rollback back, instead."),
+      dryRun: described(v.boolean(), "Only show what would change."),
+      force: described(v.boolean(), "Overwrite files that have changed since. They are saved first."),
+    }),
+    returns: "RollbackResult",
+    handle: (call) => change(call, (runtime, id) => runtime.rollback(id, { ...call.body, principal: call.principal })),
+  }),
+  route({
+    name: "review",
+    method: "POST",
+    path: "/sessions/{session}/review",
+    summary: "Apply what a dry run staged, or part of it. The rest is dropped",
+    roles: ["member", "approver"],
+    body: v.strictObject({
+      accept: described(v.pipe(v.array(text(4096)), v.maxLength(10_000)), "Paths. By default all; an empty list rejects all."),
+      force: v.optional(v.boolean()),
+    }),
+    returns: "ReviewResult",
+    async handle(call) {
+      const { key, tenant, body, principal } = call;
+      const mayApprove = key.roles.includes("approver") || key.roles.includes("admin");
+      if (!mayApprove) await ownSession(call);
+      // A dry run stages without asking what the mode would have asked about.
+      if (!mayApprove && !tenant.modes.includes("edit") && body.accept?.length !== 0)
+        throw new Refusal("forbidden", "This tenant's changes need an approver, and so does accepting them.");
+      return change(call, (runtime, id) => runtime.review(id, { ...body, principal }), "anyone's");
+    },
+  }),
+  route({
+    name: "resolve",
+    method: "POST",
+    path: "/sessions/{session}/calls/{call}/resolve",
+    summary: "Record what became of a call whose outcome is unknown",
+    roles: ["member"],
+    body: v.strictObject({ applied: v.boolean(), note: v.optional(text(10_000)) }),
+    returns: "Ok",
+    async handle(call) {
+      await change(call, (runtime, id) => runtime.resolve(id, call.params.call ?? "", { ...call.body, principal: call.principal }));
+      return { ok: true } as const;
+    },
+  }),
+];
+
+async function viewOf({ store, tenant }: Call<unknown, unknown>, info: SessionInfo, job: Job | undefined): Promise<Session> {
+  const { session, createdAt, updatedAt } = info;
+  const summary = await summarise(store, info);
+  const status = job?.state === "active" ? "running" : job?.state === "failed" && summary.status !== "erased" ? "failed" : summary.status;
+  const prompt = job?.order.input ? oneLine(job.order.input.prompt, 200) : summary.prompt;
+  const user = job?.order.principal.user ?? (await lastUserOf(store, info));
+  return { session, status, workspace: tenant.workspaceOf(info) ?? null, user, prompt, createdAt, updatedAt };
+}
+
+/** Does something to a session that no run is going in. */
+async function change<Result>(call: Call<unknown>, work: (runtime: Runtime, session: string) => Promise<Result>, whose: "own" | "anyone's" = "own") {
+  const { store, control, desk, tenant } = call;
+  const { info } = whose === "own" ? await ownSession(call) : { info: await sessionOf(call) };
+  const job = await control.jobs.find(info);
+  checkIdle({ info, job });
+  const runtime = tenant.runtime(tenant.rootOf(info), undefined, { store });
+  try {
+    return await work(runtime, info.session);
+  } finally {
+    await runtime.close();
+    // It may have ended the parked run.
+    if (job && (await store.findSession(info))?.seq !== info.seq) await desk.post(info);
+  }
+}

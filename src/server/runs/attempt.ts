@@ -1,0 +1,117 @@
+import type { RunResult } from "../../core/journal/events.ts";
+import { findSession } from "../../core/journal/session.ts";
+import type { Run } from "../../core/run/run-handle.ts";
+import { nameMatcher } from "../../policy/globs.ts";
+import type { Authorize } from "../../policy/index.ts";
+import type { Runtime } from "../../runtime/options.ts";
+import { attachmentsOf, type Job, type Live, type Posted } from "../control/job.ts";
+import type { Node } from "../node.ts";
+import { Refusal } from "../refusal.ts";
+import { liveAfter } from "./live.ts";
+
+const SHARE_EVERY_MS = 150;
+
+/** One stretch of a run in this process: from its start or a resume, until it ends, parks or is suspended. */
+export class Attempt {
+  private readonly cancel = new AbortController();
+  private readonly passedOn = new Set<string | undefined>();
+  private run?: Run;
+  private live?: Live;
+  private sharing?: Promise<void>;
+
+  constructor(
+    private readonly node: Node,
+    private readonly job: Job,
+    private readonly sharesLive: boolean,
+  ) {
+    this.passedOn.add(job.order.input?.message);
+  }
+
+  async make(isNew: boolean, mail: Posted[], suspend: AbortSignal): Promise<RunResult> {
+    const { node, job } = this;
+    const { store, directory, bulletin, metrics, log } = node;
+    const info = await findSession(store, job);
+    const tenant = await directory.get(job.tenant);
+    const policy = { authorize: this.unlessStopped };
+    const runtime = tenant.runtime(tenant.rootOf(info), job.order.choices, { store, policy }, { suspend });
+    try {
+      // A stop that was made while this job was being admitted has missed it.
+      const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
+      if (stop) this.cancel.abort({ by: stop.by });
+      this.run = isNew ? this.start(runtime) : runtime.resume(job.session, this.options);
+      this.passOn(mail);
+      for await (const event of this.run) {
+        metrics.count(event);
+        if (event.type === "notice" && event.kind === "tools") log("warn", event.message, { tenant: job.tenant });
+        this.show(liveAfter(this.live, event, job.run));
+      }
+      const result = await this.run.result;
+      const { session, status, rounds, cost, error } = result;
+      log("info", "A run stopped.", { tenant: job.tenant, session, run: job.run, status, rounds, cost, code: error?.code });
+      return result;
+    } finally {
+      this.live = undefined;
+      bulletin.show(job, undefined);
+      await Promise.all([this.sharing, runtime.close()]);
+    }
+  }
+
+  async readInbox(): Promise<void> {
+    // If the store is away, the next poll finds the mail.
+    this.passOn(await this.node.control.jobs.inbox(this.job).catch(() => []));
+  }
+
+  private get options() {
+    return { principal: this.job.order.principal, abortSignal: this.cancel.signal };
+  }
+
+  private start(runtime: Runtime): Run {
+    const { input } = this.job.order;
+    if (!input) throw new Refusal("conflict", "The run's prompt was never stored. Start it again.");
+    const attachments = attachmentsOf(input);
+    const { prompt, output, dryRun } = input;
+    return runtime.run(prompt, { ...this.options, session: this.job.session, attachments, output, dryRun });
+  }
+
+  /** Answers wait in the inbox until the run has parked. */
+  private passOn(mail: Posted[]): void {
+    for (const message of mail) {
+      if (!this.run || this.passedOn.has(message.id)) continue;
+      this.passedOn.add(message.id);
+      if (message.kind === "cancel") this.cancel.abort({ by: message.by });
+      if (message.kind !== "steer") continue;
+      this.run
+        .steer(message.text, { by: message.by, id: message.id })
+        .then((heard) => (heard ? this.node.control.jobs.handled(this.job, [message]) : undefined))
+        // It then stays in the inbox, and its id keeps it from being heard twice.
+        .catch(() => {});
+    }
+  }
+
+  /** Asked of the store for every call, so that a stop holds at once on every node. */
+  private readonly unlessStopped: Authorize = async ({ tool }) => {
+    const stops = await this.node.control.tenants.stops(this.job.tenant);
+    const stop = stops.find((candidate) => candidate.tool === undefined || nameMatcher([candidate.tool])(tool));
+    if (!stop) return undefined;
+    const reason = `${stop.by} has stopped ${stop.tool ?? "every tool"}${stop.reason ? `: ${stop.reason}` : "."}`;
+    return { decision: "deny", reason };
+  };
+
+  private show(live: Live | undefined): void {
+    if (live === this.live) return;
+    this.live = live;
+    this.node.bulletin.show(this.job, live);
+    if (this.sharesLive) this.sharing ??= this.share();
+  }
+
+  /** Writes the latest view until there is no later one. Losing one costs a follower only a delay. */
+  private async share(): Promise<void> {
+    for (let shared: Live | undefined; ; ) {
+      await new Promise((resolve) => setTimeout(resolve, SHARE_EVERY_MS));
+      if (!this.live || this.live === shared) break;
+      shared = this.live;
+      await this.node.control.jobs.share(this.job, shared).catch(() => {});
+    }
+    this.sharing = undefined;
+  }
+}

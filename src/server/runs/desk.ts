@@ -1,0 +1,58 @@
+import { messageOf } from "../../core/errors.ts";
+import type { SessionKey } from "../../core/store.ts";
+import type { RunAccepted } from "../api.ts";
+import type { Job, Message } from "../control/job.ts";
+import { type Admission, MOST_MESSAGES, type Once } from "../control/jobs.ts";
+import type { Node } from "../node.ts";
+import { Refusal } from "../refusal.ts";
+import type { Tenant } from "../tenants/tenant.ts";
+import type { Dispatcher, News } from "./dispatcher.ts";
+
+/** Takes orders for runs. Each is stored before anyone is told of it, so none is lost with a node. */
+export class Desk {
+  constructor(
+    private readonly node: Node,
+    private readonly dispatcher: Dispatcher,
+  ) {}
+
+  async admit(tenant: Tenant, job: Omit<Job, "state" | "version">, once?: Once): Promise<RunAccepted> {
+    const most = tenant.settings.quotas.concurrentRuns;
+    const accepted = acceptedOf(await this.node.control.jobs.admit(job, most, once), most);
+    await this.wake({ tenant: tenant.name, session: accepted.session }, "start");
+    return accepted;
+  }
+
+  /** False if the session has no job. Without a message, the news is in the journal. */
+  async post(key: SessionKey, message?: Message): Promise<boolean> {
+    const posted = await this.node.control.jobs.post(key, message);
+    if (posted === "full") throw new Refusal("rate-limited", `${MOST_MESSAGES} messages already wait for this run.`, 1);
+    if (posted === "no-job") return false;
+    await this.wake(key, !message || message.kind === "answer" ? "approval" : message.kind);
+    return true;
+  }
+
+  /** Passes on what a node that died had stored, and wakes runs whose question has expired. */
+  async remind(): Promise<void> {
+    for (const key of await this.node.control.jobs.due()) await this.wake(key, "reminder");
+  }
+
+  /** A job that cannot be passed on now stays due, so a failure here is only a delay. */
+  private async wake(key: SessionKey, news: News): Promise<void> {
+    const { control, bulletin, log } = this.node;
+    try {
+      const job = await control.jobs.find(key);
+      await this.dispatcher.wake({ tenant: key.tenant, session: key.session }, news);
+      bulletin.announce(key);
+      if (job) await control.jobs.heard(job);
+    } catch (error) {
+      log("warn", "A run will be passed on later.", { tenant: key.tenant, session: key.session, cause: messageOf(error) });
+    }
+  }
+}
+
+export function acceptedOf(admission: Admission, most: number): RunAccepted {
+  if (admission === "busy") throw new Refusal("session-busy", "The session has a run going. Steer it, cancel it, or wait.");
+  if (admission === "too-many") throw new Refusal("too-many-runs", `This tenant may have ${most} runs going at once.`, 1);
+  if (admission === "key-reused") throw new Refusal("key-reused", "That Idempotency-Key was used for another request.");
+  return { session: admission.session, run: admission.run, after: String(admission.afterSeq) };
+}

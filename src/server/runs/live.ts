@@ -1,0 +1,51 @@
+import type { RunEvent } from "../../core/journal/events.ts";
+import { oneLine, tail } from "../../core/text.ts";
+import type { Live } from "../control/job.ts";
+
+/** A follower that falls further behind than this gets the rest from the journal, when the round is over. */
+const PROSE_CHARS = 16_000;
+const REASONING_CHARS = 2000;
+
+/** Prose is measured without white space, which the lane may drop between calls and the journal keeps. */
+export function inkIn(text: string): number {
+  return text.replace(/\s+/g, "").length;
+}
+
+/** What follows the first `ink` such characters. */
+export function afterInk(text: string, ink: number): string {
+  let at = 0;
+  for (let seen = 0; seen < ink && at < text.length; at++) if (!/\s/.test(text.charAt(at))) seen++;
+  return text.slice(at);
+}
+
+/** The view after one more event. There is none until a round begins, since a resumed round's prose has no known start. */
+export function liveAfter(live: Live | undefined, event: RunEvent, run: number): Live | undefined {
+  if (event.type === "round.started") return { run, round: event.round, prose: { from: 0, text: "" } };
+  if (!live) return undefined;
+  switch (event.type) {
+    case "text": {
+      const whole = live.prose.text + event.text;
+      const text = whole.length > 2 * PROSE_CHARS ? tail(whole, PROSE_CHARS) : whole;
+      const from = live.prose.from + inkIn(whole.slice(0, whole.length - text.length));
+      return { ...live, prose: { from, text }, status: undefined };
+    }
+    case "reasoning":
+      return { ...live, reasoning: tail((live.reasoning ?? "") + event.text, REASONING_CHARS), status: undefined };
+    case "call.opened":
+      return { ...live, arriving: { call: event.call, tool: event.tool, target: "", characters: 0 }, status: undefined };
+    case "call.progress": {
+      const { type: _type, ...arriving } = event;
+      return { ...live, arriving };
+    }
+    case "call.running":
+      return { ...live, status: oneLine(`${event.call} ${event.message}`, 300) };
+    case "call.settled":
+      return { ...live, arriving: live.arriving?.call === event.call ? undefined : live.arriving, status: undefined };
+    case "round.ended":
+      return { ...live, arriving: undefined };
+    case "notice":
+      return { ...live, status: oneLine(event.message, 300) };
+    default:
+      return live;
+  }
+}

@@ -1,0 +1,101 @@
+import { once } from "node:events";
+import type { Server as HttpServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { createAdaptorServer } from "@hono/node-server";
+import { sleep, systemClock } from "../core/clock.ts";
+import { LegatoError, messageOf } from "../core/errors.ts";
+import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import type { NewKey } from "./control/keys.ts";
+import { createApp } from "./http/app.ts";
+import { type Node, type NodeOptions, openNode } from "./node.ts";
+import { Desk } from "./runs/desk.ts";
+import { type Dispatcher, localDispatcher } from "./runs/dispatcher.ts";
+import { deliverWebhooks } from "./webhooks.ts";
+
+const CHORES_EVERY_MS = { urgent: 500, tidying: 3_600_000 };
+const LAST_RESPONSES_MS = 2000;
+
+export interface ServerOptions extends NodeOptions {
+  host: string;
+  port: number;
+  /** By default, runs are driven in this process. */
+  dispatcher?(node: Node): Promise<Dispatcher>;
+}
+
+export interface Server {
+  url: string;
+  /** Made if the database had no key at all. */
+  firstKey?: NewKey;
+  /** Refuses new work, gives runs `graceMs` to end, and leaves the rest for the next start. The store stays open. */
+  close(graceMs: number): Promise<void>;
+}
+
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const node = openNode(options);
+  const { control, directory, log } = node;
+  await control.tenants.add(DEFAULT_TENANT, undefined);
+  const [stopping, stopped] = [new AbortController(), new AbortController()];
+
+  // The port comes first: a second server that cannot have it must not take up the first one's runs, or print its key.
+  let app: ReturnType<typeof createApp> | undefined;
+  const starting = { error: { code: "unavailable", message: "The server is starting." } };
+  const http = await listen(options, async (request) => app?.fetch(request) ?? Response.json(starting, { status: 503 }));
+  let dispatcher: Dispatcher;
+  let firstKey: NewKey | undefined;
+  try {
+    dispatcher = await (options.dispatcher ?? localDispatcher)(node);
+    if ((await control.keys.list()).length === 0)
+      firstKey = await control.keys.create({ tenant: DEFAULT_TENANT, user: "admin", roles: ["admin"] });
+  } catch (error) {
+    http.close().closeAllConnections();
+    throw error;
+  }
+  const desk = new Desk(node, dispatcher);
+  app = createApp(node, desk, { stopping: stopping.signal, stopped: stopped.signal });
+
+  const chores = [
+    repeat(() => desk.remind(), CHORES_EVERY_MS.urgent),
+    repeat(() => deliverWebhooks(node), CHORES_EVERY_MS.urgent),
+    repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),
+  ];
+  async function repeat(chore: () => Promise<void>, everyMs: number): Promise<void> {
+    const signal = stopping.signal;
+    for (let lastFailure = ""; !signal.aborted; await sleep(systemClock, everyMs, signal)) {
+      const failure = await chore().then(() => "", messageOf);
+      if (failure && failure !== lastFailure) log("error", "A background task failed, and will be tried again.", { cause: failure });
+      lastFailure = failure;
+    }
+  }
+
+  const { address, family, port } = http.address() as AddressInfo;
+  return {
+    url: `http://${family === "IPv6" ? `[${address}]` : address}:${port}`,
+    firstKey,
+    async close(graceMs) {
+      stopping.abort();
+      await Promise.all([dispatcher.close(graceMs), ...chores]);
+      // Followers get the last events of the runs that have just ended.
+      await sleep(systemClock, 100);
+      stopped.abort();
+      const timer = setTimeout(() => http.closeAllConnections(), LAST_RESPONSES_MS);
+      const sweeper = setInterval(() => http.closeIdleConnections(), 20);
+      await new Promise((resolve) => http.close(resolve));
+      clearTimeout(timer);
+      clearInterval(sweeper);
+      await directory.close();
+    },
+  };
+}
+
+async function listen({ host, port }: ServerOptions, fetch: (request: Request) => Promise<Response>): Promise<HttpServer> {
+  const serverOptions = { headersTimeout: 10_000, requestTimeout: 60_000, connectionsCheckingInterval: 5000, keepAliveTimeout: 65_000 };
+  const http = createAdaptorServer({ fetch, serverOptions, overrideGlobalObjects: false }) as HttpServer;
+  try {
+    await once(http.listen({ host, port, backlog: 2048 }), "listening");
+    return http;
+  } catch (error) {
+    const isTaken = (error as NodeJS.ErrnoException).code === "EADDRINUSE";
+    const problem = isTaken ? "it is in use. Give another --port, or 0 for any" : `${messageOf(error)}. Check --host and --port`;
+    throw new LegatoError("usage", `Cannot listen on ${host}:${port}: ${problem}.`);
+  }
+}

@@ -1,0 +1,17 @@
+import type { SessionKey } from "../core/store.ts";
+import type { Control } from "./control/index.ts";
+import type { Message } from "./control/job.ts";
+import type { Stop } from "./control/tenants.ts";
+
+/** From here on the gate denies the stopped tools. Stopping a whole tenant also cancels its runs, which it counts. */
+export async function applyStop(
+  { tenants, jobs }: Control,
+  tenant: string,
+  stop: Stop,
+  post: (key: SessionKey, message: Message) => Promise<unknown>,
+): Promise<number> {
+  await tenants.stop(tenant, stop);
+  const going = stop.tool === undefined ? (await jobs.states(tenant)).filter(({ state }) => state !== "failed") : [];
+  for (const job of going) await post(job, { kind: "cancel", by: stop.by });
+  return going.length;
+}

@@ -1,0 +1,102 @@
+import { dirname, resolve } from "node:path";
+import { LARGEST_LIMIT } from "../../core/limits.ts";
+import { DEFAULT_KEYS } from "../../settings/defaults.ts";
+import { parseSettings } from "../../settings/document.ts";
+import type { Field } from "../../settings/field.ts";
+import { POLICY_KEYS, readLayer, type SettingsLayer } from "../../settings/layer.ts";
+import { type Environment, homeOf } from "../../settings/places.ts";
+import type { ToolSource } from "../../tools/define-tool.ts";
+import { expand } from "../../tools/mcp/config.ts";
+import { mcpTools } from "../../tools/mcp/index.ts";
+import { checkServer, type McpServer, secretsOf } from "../../tools/mcp/servers.ts";
+import { packName, packSource } from "../../tools/packs/load.ts";
+import type { SettingsText } from "../control/tenants.ts";
+import { FOLDER_NAME, FOLDER_NAME_RULE } from "./names.ts";
+
+export interface Quotas {
+  concurrentRuns: number;
+  /** On each API node. */
+  requestsPerMinute: number;
+}
+
+export const DEFAULT_QUOTAS: Quotas = { concurrentRuns: 200, requestsPerMinute: 6000 };
+
+export interface TenantSettings {
+  /** Its policy, and the defaults of its runs. */
+  layers: SettingsLayer[];
+  /** Names or patterns of the models that a caller may choose, besides the default. */
+  models: string[];
+  /** Its provider keys, and whatever else its commands and tools are to see. */
+  env: Environment;
+  instructions?: string;
+  guidance: boolean;
+  /** Workspaces that lie elsewhere than in the server's own folder, by name. */
+  workspaces: Map<string, string>;
+  quotas: Quotas;
+  webhook?: { url: string; secret: string };
+  /** Starts nothing until a source is listed. */
+  toolsIn(env: Environment): { sources: ToolSource[]; secrets: Record<string, string> };
+}
+
+const OWN_KEYS = ["models", "env", "instructions", "guidance", "workspaces", "quotas", "webhook", "mcpServers", "tools"] as const;
+const SHORTEST_SECRET = 16;
+
+/** `${NAME}` in `env`, `mcpServers` and `webhook` is read from `server`, so that no secret need be stored. */
+export function readTenantSettings({ text, file }: SettingsText, server: Environment | "unchecked"): TenantSettings {
+  const fields = parseSettings(Buffer.from(text), file).keys([...POLICY_KEYS, ...DEFAULT_KEYS, ...OWN_KEYS]);
+  fields.approvals?.fail("a server always parks a call that needs approval. Remove approvals.");
+  const base = dirname(file);
+  const home = homeOf(server === "unchecked" ? {} : server);
+  const layer = readLayer(fields, { origin: "file", source: file }, { base, home });
+  // The shell in which an operator stores the file need not have the server's variables.
+  const filled = (value: string, field: Field) =>
+    server === "unchecked" ? value.replace(/\$\{.*?\}/g, (_name, at) => (at === 0 ? "https://unchecked.invalid" : "1")) : expand(value, field, server);
+  const entriesOf = (field?: Field) => (field?.value === null ? [] : (field?.entries() ?? []));
+
+  const env = entriesOf(fields.env).map(([name, field]) => {
+    if (!/^[A-Za-z_]\w*$/.test(name) || name === "LEGATO_HOME") field.fail(`${name} cannot be set here.`);
+    return [name, filled(field.text(), field)];
+  });
+  const workspaces = entriesOf(fields.workspaces).map(([name, field]): [string, string] => {
+    if (!FOLDER_NAME.test(name)) field.fail(`a workspace's name must be ${FOLDER_NAME_RULE}.`);
+    return [name, resolve(base, field.text())];
+  });
+  const servers = entriesOf(fields.mcpServers).flatMap(([name, field]): [string, McpServer][] => {
+    const checked = checkServer(field, filled);
+    return checked ? [[name, checked]] : [];
+  });
+  const packs = (fields.tools?.texts() ?? []).map((pack) => packName(pack, base));
+  const quotas = fields.quotas?.keys(["concurrentRuns", "requestsPerMinute"]);
+
+  return {
+    layers: [layer],
+    models: fields.models?.texts((name) => (/^[\w-]+\/\S+$/.test(name) ? undefined : "is not provider/model")) ?? [],
+    env: Object.fromEntries(env),
+    instructions: fields.instructions?.text(),
+    guidance: fields.guidance?.flag() ?? false,
+    workspaces: new Map(workspaces),
+    quotas: {
+      concurrentRuns: quotas?.concurrentRuns?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.concurrentRuns,
+      requestsPerMinute: quotas?.requestsPerMinute?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.requestsPerMinute,
+    },
+    webhook: fields.webhook && readWebhook(fields.webhook, filled),
+    toolsIn: (own) => ({
+      sources: [
+        ...packs.map((pack) => packSource(pack, base)),
+        ...(servers.length > 0
+          ? [mcpTools({ servers: Object.fromEntries(servers), tools: layer.defaults.mcpTools, env: own, cwd: base })]
+          : []),
+      ],
+      secrets: Object.assign({}, ...servers.map(([name, checked]) => secretsOf(name, checked))),
+    }),
+  };
+}
+
+function readWebhook(field: Field, filled: (value: string, field: Field) => string): TenantSettings["webhook"] {
+  const given = field.keys(["url", "secret"]);
+  if (!given.url || !given.secret) return field.fail("a webhook needs a url and a secret.");
+  const [url, secret] = [filled(given.url.text(), given.url), filled(given.secret.text(), given.secret)];
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) given.url.fail("url must start with https:// or http://.");
+  if (secret.length < SHORTEST_SECRET) given.secret.fail(`secret must have at least ${SHORTEST_SECRET} characters.`);
+  return { url, secret };
+}

@@ -1,0 +1,192 @@
+import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
+import { basename, join } from "node:path";
+import { LegatoError } from "../../core/errors.ts";
+import { resolveLimits } from "../../core/limits.ts";
+import type { Model } from "../../core/model.ts";
+import { Secrets } from "../../core/secrets.ts";
+import type { SessionInfo } from "../../core/store.ts";
+import { nameMatcher } from "../../policy/globs.ts";
+import { isLooser, MODES, type Mode } from "../../policy/modes.ts";
+import { createModel } from "../../providers/index.ts";
+import { equip } from "../../runtime/equipment.ts";
+import type { Internals, Runtime, RuntimeOptions } from "../../runtime/options.ts";
+import { wireRuntime } from "../../runtime.ts";
+import { withinCaps } from "../../settings/caps.ts";
+import { type Defaults, defaultsOf } from "../../settings/index.ts";
+import type { Environment } from "../../settings/places.ts";
+import type { ToolSource } from "../../tools/define-tool.ts";
+import { openWorkspace } from "../../workspace/index.ts";
+import type { Choices } from "../control/job.ts";
+import { Refusal } from "../refusal.ts";
+import { FOLDER_NAME } from "./names.ts";
+import type { TenantSettings } from "./settings.ts";
+
+/** What a tenant sees of the server's environment: enough to find programs and reach its provider, and no key. */
+const SHARED_VARIABLES = /^(PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SYSTEMROOT)$/i;
+const MOST_WORKSPACES = 10_000;
+const MOST_MODELS_KEPT = 100;
+const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
+
+export interface Site {
+  env: Environment;
+  /** Holds a folder for each tenant, and in it one for each workspace. */
+  workspaces: string;
+  stateFolder: string;
+}
+
+/** One version of a tenant's settings, with the models and tool servers that its runs share. */
+export class Tenant {
+  readonly defaults: Defaults & { mode: Mode };
+  readonly secrets: Secrets;
+  private readonly env: Environment;
+  private readonly tools: ReturnType<TenantSettings["toolsIn"]>;
+  private readonly models = new Map<string, Model>();
+  private users = 1;
+
+  constructor(
+    readonly name: string,
+    readonly settings: TenantSettings,
+    private readonly site: Site,
+  ) {
+    const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
+    this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
+    const shared = Object.entries(site.env).filter(([variable]) => SHARED_VARIABLES.test(variable));
+    this.env = { ...Object.fromEntries(shared), ...settings.env, LEGATO_HOME: site.stateFolder };
+    this.tools = settings.toolsIn(this.env);
+    this.secrets = new Secrets(this.env, this.tools.secrets);
+  }
+
+  get modes(): Mode[] {
+    return MODES.filter((mode) => !isLooser(mode, this.defaults.mode));
+  }
+
+  /** Why a caller may not choose these, if they go beyond what the tenant allows. */
+  objectionTo(given: Choices): string | undefined {
+    const { defaults } = this;
+    if (given.model !== undefined && given.model !== defaults.model && !this.allows(given.model))
+      return `This tenant may not use ${given.model}. It may use ${this.modelNames.join(", ") || "none"}.`;
+    if (given.mode && isLooser(given.mode, defaults.mode)) return `This tenant allows no mode looser than ${defaults.mode}.`;
+    const most = { ...resolveLimits({}), ...defaults };
+    const over = RUN_LIMITS.find((limit) => (given[limit] ?? 0) > (most[limit] ?? Infinity));
+    return over && `This tenant allows ${over} up to ${most[over]}.`;
+  }
+
+  get modelNames(): string[] {
+    return [...new Set([this.defaults.model ?? [], this.settings.models].flat())];
+  }
+
+  workspaceNames(): string[] {
+    const made = existsSync(this.folder) ? readdirSync(this.folder).filter((name) => FOLDER_NAME.test(name)) : [];
+    return [...new Set([...this.settings.workspaces.keys(), ...made])].sort();
+  }
+
+  /** A workspace's folder, which need not exist. */
+  pathOf(workspace: string): string {
+    return this.settings.workspaces.get(workspace) ?? join(this.folder, workspace);
+  }
+
+  /** The id that its sessions are stored under. */
+  workspaceIdOf(workspace: string): string {
+    if (!this.workspaceNames().includes(workspace)) throw new Refusal("not-found", "There is no such workspace.");
+    return openWorkspace(this.openWorkspace(workspace)).id;
+  }
+
+  /** Makes the folder on first use. */
+  openWorkspace(workspace: string): string {
+    const path = this.pathOf(workspace);
+    if (existsSync(path)) return path;
+    if (this.settings.workspaces.has(workspace))
+      throw new Refusal("not-configured", `The folder of the workspace ${workspace} is missing. Tell the server's operator.`);
+    if (this.workspaceNames().length >= MOST_WORKSPACES)
+      throw new Refusal("conflict", `This tenant has ${MOST_WORKSPACES} workspaces, which is the limit. Use one of them.`);
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    return path;
+  }
+
+  /** The name of a session's workspace; nothing if it has none, or if that folder is not one of this tenant's. */
+  workspaceOf({ workspace }: Pick<SessionInfo, "workspace">): string | undefined {
+    if (!workspace) return undefined;
+    const names = [...this.settings.workspaces.keys(), basename(workspace.root)].filter((name) => FOLDER_NAME.test(name));
+    return names.find((name) => existsSync(this.pathOf(name)) && realpathSync.native(this.pathOf(name)) === workspace.root);
+  }
+
+  /** Throws for a session whose files are not this tenant's to change, as one from the command line may be. */
+  rootOf(info: SessionInfo): string | undefined {
+    if (!info.workspace || this.workspaceOf(info) !== undefined) return info.workspace?.root;
+    throw new Refusal("conflict", `Session ${info.session} works in a folder that is not one of this tenant's workspaces.`);
+  }
+
+  /** The workspace as policy shows it, for reading. */
+  viewOf(root: string | undefined) {
+    return equip({ workspace: root, env: this.env, policy: { mode: this.defaults.mode } }, { layers: this.settings.layers });
+  }
+
+  /** A runtime for one run. Without `choices` it can only undo and review. Throws if they are not allowed. */
+  runtime(root: string | undefined, choices: Choices | undefined, more: Pick<RuntimeOptions, "store" | "policy">, internals: Internals = {}): Runtime {
+    const { settings, env } = this;
+    const objection = choices && this.objectionTo(choices);
+    if (objection) throw new Refusal("forbidden", objection);
+    const { model, mode, flow, sandbox, reasoningCalls, reasoningEffort, fallback = [], ...rest } = { ...this.defaults, ...choices };
+    const { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow } = rest;
+    const runtime = wireRuntime(
+      {
+        ...{ env, flow, reasoningCalls, reasoningEffort, workspace: root, store: more.store },
+        model: choices ? this.modelNamed(model) : NO_MODEL,
+        fallback: choices ? fallback.map((id) => this.modelNamed(id)) : [],
+        instructions: settings.instructions,
+        guidance: settings.guidance,
+        tools: this.tools.sources.map(borrowed),
+        secrets: this.tools.secrets,
+        policy: { ...more.policy, mode, sandbox, approvals: "park" },
+        limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow },
+      },
+      { ...internals, layers: settings.layers, settings: { ...choices, model: model ?? null }, mustConfine: true, singleRound: !choices },
+    );
+    this.users++;
+    return { ...runtime, close: () => runtime.close().finally(() => this.release()) };
+  }
+
+  /** Its tool servers stop once the last run that uses them has ended. */
+  async release(): Promise<void> {
+    if (--this.users === 0) await Promise.allSettled(this.tools.sources.map((source) => source.close()));
+  }
+
+  private get folder(): string {
+    return join(this.site.workspaces, this.name);
+  }
+
+  private allows(model: string): boolean {
+    // A model's name can be part of a URL's path.
+    return !/\.\.|[?#%\\]/.test(model) && this.settings.models.some((pattern) => nameMatcher([pattern.replaceAll("/", "|")])(model.replaceAll("/", "|")));
+  }
+
+  private modelNamed(id: string | undefined): Model {
+    if (id === undefined) {
+      const { models } = this.settings;
+      const remedy = models.length > 0 ? `Give model, as one of ${models.join(", ")}` : "Start the server with -m provider/model, or set model in the tenant's settings";
+      throw new Refusal("not-configured", `This tenant has no default model. ${remedy}.`);
+    }
+    const { model: usual, baseUrl } = this.defaults;
+    // An endpoint belongs to its provider: another provider's key must not be sent there.
+    const isUsualProvider = id.split("/")[0] === (usual ?? this.settings.models[0])?.split("/")[0];
+    try {
+      const model = this.models.get(id) ?? createModel(id, { env: this.env, baseUrl: isUsualProvider ? baseUrl : undefined });
+      if (this.models.size < MOST_MODELS_KEPT) this.models.set(id, model);
+      return model;
+    } catch (error) {
+      throw error instanceof LegatoError ? new Refusal("not-configured", error.message) : error;
+    }
+  }
+}
+
+/** A source that outlives the runtime that uses it. */
+function borrowed(source: ToolSource): ToolSource {
+  return { list: (signal) => source.list(signal), close: async () => {} };
+}
+
+const NO_MODEL: Model = {
+  id: "none/none",
+  async *stream() {
+    yield { type: "failure", failure: { kind: "rejected", message: "No model was chosen." } };
+  },
+};
