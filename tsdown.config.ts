@@ -1,7 +1,13 @@
 import { defineConfig } from "tsdown";
 
 export default defineConfig({
-  entry: { index: "src/index.ts", testing: "src/testing/index.ts", "ai-sdk": "src/ai-sdk.ts", client: "src/client/index.ts", cli: "src/cli/bin.ts" },
+  entry: {
+    index: "src/index.ts",
+    testing: "src/testing/index.ts",
+    "ai-sdk": "src/ai-sdk.ts",
+    client: "src/client/index.ts",
+    cli: "src/cli/bin.ts",
+  },
   target: "node20",
   fixedExtension: false,
   dts: true,

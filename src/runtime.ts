@@ -10,6 +10,7 @@ import { closeUnfinishedWork, resumeRun, startRun } from "./core/run/loop.ts";
 import { runHandle } from "./core/run/run-handle.ts";
 import { Secrets } from "./core/secrets.ts";
 import { loadGuidance } from "./guidance/index.ts";
+import { withTelemetry } from "./insight/telemetry/index.ts";
 import { createModel } from "./providers/index.ts";
 import { budgetOf, priceList } from "./runtime/budget.ts";
 import { type Equipment, equip } from "./runtime/equipment.ts";
@@ -37,7 +38,7 @@ const MOST_TOOL_TOKENS = 10_000;
 export function wireRuntime(options: RuntimeOptions, internals: Internals): Runtime {
   checkOptions(options);
   const { flow = "inline", reasoningEffort, env = process.env } = options;
-  const { settings = {}, singleRound = false, clock } = internals;
+  const { settings = {}, singleRound = false, clock, suspend } = internals;
   const [model, fallbacks] = [
     modelOf(options.model, options),
     (options.fallback ?? []).map((other) => modelOf(other, options)),
@@ -57,7 +58,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   const [clash] = toolset(real).clashes;
   if (clash) throw new LegatoError("usage", `Two tools are named ${clash}. Rename yours, or give it another version.`);
 
-  const store = options.store ?? defaultStore(env);
+  const store = withTelemetry(options.store ?? defaultStore(env), env, { borrowed: Boolean(options.store) });
   const secrets = new Secrets(env, options.secrets);
   const { hold, ...sessions } = wireSessions({
     store,
@@ -67,7 +68,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     toolsFor: (pins) => toolset(real, pins).all,
   });
   const asking = { approver: approvals === "ask" ? options.onApproval : undefined, parks: approvals === "park" };
-  const shared = { model, fallbacks, flow, reasoningEffort, limits, budget, singleRound, ...asking };
+  const shared = { model, fallbacks, flow, reasoningEffort, limits, budget, singleRound, suspend, ...asking };
 
   function contextOf(
     session: SessionContext,
@@ -130,32 +131,39 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
 
   return {
     ...sessions,
+    async rollback(id, given = {}) {
+      // A tool that comes from a source can have an undo too.
+      await registry.refresh(given.abortSignal ?? new AbortController().signal);
+      return sessions.rollback(id, given);
+    },
     run: (prompt, given = {}) =>
-      runHandle(async (emit) => {
+      runHandle(async (emit, steering) => {
         if (typeof prompt !== "string" || prompt.trim() === "")
           throw new LegatoError("usage", "The prompt is empty. Say what to do.");
         const input = { prompt, settings, ...readAttachments(given.attachments ?? [], workspace) };
         const how = { dryRun: given.dryRun, answer: answerSchemaOf(given.output) };
         const id = given.session ?? randomBytes(6).toString("hex");
         return hold(id, { ...given, emit, create: true }, (session) =>
-          drive(session, how, (run) => startRun(run, input)),
+          drive(session, how, (run) => startRun({ ...run, steering }, input)),
         );
       }),
     resume: (id, given = {}) =>
-      runHandle((emit) =>
+      runHandle((emit, steering) =>
         hold(id, { ...given, emit }, (session) => {
           const last = session.journal.state.run;
           if (!last)
             throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
           const how = { dryRun: last.dryRun, answer: answerSchemaOf(given.output ?? last.answerSchema) };
           // The run goes on for whoever started it, whoever resumes it.
-          return drive({ ...session, principal: last.principal }, how, (run) => resumeRun(run, last, settings));
+          return drive({ ...session, principal: last.principal }, how, (run) =>
+            resumeRun({ ...run, steering }, last, settings),
+          );
         }),
       ),
     endSession: async (session, { principal = {} } = {}) => real.sandbox?.endSession({ session, principal }),
     async close() {
       await Promise.all([real.sandbox?.close(), registry.close()]);
-      if (!options.store) await store.close();
+      if (store !== options.store) await store.close();
     },
   };
 }

@@ -49,8 +49,12 @@ export async function placeOf(
   return { workspace, info };
 }
 
-export function sessionNamed(store: Store, session: string): Promise<SessionInfo> {
-  return findSession(store, { tenant: DEFAULT_TENANT, session });
+export function tenantOf({ tenant = DEFAULT_TENANT }: StoreFlags): string {
+  return tenant;
+}
+
+export function sessionNamed(store: Store, session: string, flags: StoreFlags = {}): Promise<SessionInfo> {
+  return findSession(store, { tenant: tenantOf(flags), session });
 }
 
 export function localUser(): Principal {

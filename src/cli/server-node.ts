@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { join, resolve } from "node:path";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
-import { defaultStorePath } from "../runtime/sessions.ts";
 import { withTelemetry } from "../insight/telemetry/index.ts";
 import { listProviders } from "../providers/index.ts";
+import { defaultStorePath } from "../runtime/sessions.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
 import { jsonLog } from "../server/log.ts";
 import type { NodeOptions } from "../server/node.ts";
@@ -69,7 +69,14 @@ function storageOf({ env }: Host, { databaseUrl }: StoreFlags, options?: Postgre
 function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
   const workspace = flags.dir === undefined ? undefined : openWorkspace(flags.dir).root;
   const { loaded, settings } = settingsOf(host, flags, { workspace });
-  const { policy: _policy, mcpConfig = [], tools = [], approvals: _approvals, idleTimeoutMs: _idle, ...defaults } = settings;
+  const {
+    policy: _policy,
+    mcpConfig = [],
+    tools = [],
+    approvals: _approvals,
+    idleTimeoutMs: _idle,
+    ...defaults
+  } = settings;
   checkCaps(loaded.layers, defaults);
   if (settings.model !== undefined) modelOf(host, settings);
   const withKeys = listProviders().filter(({ needsKey, keyVariable }) => needsKey && host.env[keyVariable]);

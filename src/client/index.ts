@@ -36,19 +36,23 @@ export function createClient(options: ClientOptions) {
     /** With the same `idempotencyKey`, asking again gives the same run. */
     start: (request: RunRequest, { idempotencyKey }: { idempotencyKey?: string } = {}) =>
       send("RunAccepted", "POST", "/runs", { body: request, headers: { "idempotency-key": idempotencyKey } }),
-    /** Takes a session's id, or what `start` gave. It reconnects by itself, and ends when the run does. */
+    /** Takes a session's id, or what `start` gave. It reconnects by itself, and ends when the session has no run going or parked. */
     events: (from: string | { session: string; after?: string }, following: FollowOptions = {}) => {
       const { session, after } = typeof from === "string" ? { session: from, after: undefined } : from;
       return followEvents(connection, `${of(session)}/events`, after, following);
     },
     steer: (session: string, text: string) => send("Ok", "POST", `${of(session)}/steer`, { body: { text } }),
     cancel: (session: string) => send("Ok", "POST", `${of(session)}/cancel`),
-    resume: (session: string, choices: Choices = {}) => send("RunAccepted", "POST", `${of(session)}/resume`, { body: choices }),
+    resume: (session: string, choices: Choices = {}) =>
+      send("RunAccepted", "POST", `${of(session)}/resume`, { body: choices }),
 
-    sessions: (query: { workspace?: string; limit?: number; after?: string } = {}) => send("Sessions", "GET", "/sessions", { query }),
+    sessions: (query: { workspace?: string; limit?: number; after?: string } = {}) =>
+      send("Sessions", "GET", "/sessions", { query }),
     session: (session: string) => send("SessionState", "GET", of(session)),
-    rollback: (session: string, body: RollbackOptions = {}) => send("RollbackResult", "POST", `${of(session)}/rollback`, { body }),
-    review: (session: string, body: ReviewOptions = {}) => send("ReviewResult", "POST", `${of(session)}/review`, { body }),
+    rollback: (session: string, body: RollbackOptions = {}) =>
+      send("RollbackResult", "POST", `${of(session)}/rollback`, { body }),
+    review: (session: string, body: ReviewOptions = {}) =>
+      send("ReviewResult", "POST", `${of(session)}/review`, { body }),
     resolve: (session: string, call: string, body: { applied: boolean; note?: string }) =>
       send("Ok", "POST", `${of(session, call)}/resolve`, { body }),
 
@@ -60,21 +64,25 @@ export function createClient(options: ClientOptions) {
 
     trace: (session: string) => send("Trace", "GET", `${of(session)}/trace`),
     call: (session: string, call: string) => send("Call", "GET", of(session, call)),
-    artifact: async (session: string, call: string) => (await connection.send("GET", `${of(session, call)}/artifact`)).text(),
+    artifact: async (session: string, call: string) =>
+      (await connection.send("GET", `${of(session, call)}/artifact`)).text(),
     blame: (workspace: string, path: string, line?: number) =>
       send("Blame", "GET", `/workspaces/${encodeURIComponent(workspace)}/blame`, { query: { path, line } }),
     usage: (query: Period & { by?: Grouping[]; workspace?: string } = {}) => send("Usage", "GET", "/usage", { query }),
     quota: () => send("Quota", "GET", "/quota"),
 
-    verifyAudit: (body: { session?: string; against?: string } = {}) => send("Verification", "POST", "/audit/verify", { body }),
+    verifyAudit: (body: { session?: string; against?: string } = {}) =>
+      send("Verification", "POST", "/audit/verify", { body }),
     /** The response, whose body streams. */
-    exportAudit: (query: Period & { format?: "jsonl" | "csv"; heads?: boolean } = {}) => connection.send("GET", "/audit/export", { query }),
+    exportAudit: (query: Period & { format?: "jsonl" | "csv"; heads?: boolean } = {}) =>
+      connection.send("GET", "/audit/export", { query }),
 
     keys: () => send("Keys", "GET", "/keys"),
     createKey: (body: { user: string; roles: Role[] }) => send("NewKey", "POST", "/keys", { body }),
     revokeKey: (id: string) => send("Key", "DELETE", `/keys/${encodeURIComponent(id)}`),
     stops: () => send("Stops", "GET", "/stops"),
-    stop: (body: ({ tool: string } | { tenant: true }) & { reason?: string }) => send("Stops", "POST", "/stops", { body }),
+    stop: (body: ({ tool: string } | { tenant: true }) & { reason?: string }) =>
+      send("Stops", "POST", "/stops", { body }),
     liftStop: (tool?: string) => send("Stops", "DELETE", "/stops", { query: { tool } }),
   };
 }

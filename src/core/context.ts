@@ -7,6 +7,7 @@ import type { Model, ProviderTool, ReasoningEffort, ToolSpec } from "./model.ts"
 import type { Approver, Policy } from "./policy.ts";
 import type { Redactor } from "./redaction.ts";
 import type { AnswerSchema } from "./run/answer.ts";
+import type { Steering } from "./run/steering.ts";
 import type { Channel, Scanner } from "./scanning.ts";
 import type { Secrets } from "./secrets.ts";
 import type { Budget } from "./spend/budget.ts";
@@ -69,4 +70,7 @@ export interface RunContext extends SessionContext, Offer {
   approver?: Approver;
   /** A question that nobody can answer now is stored for later, rather than refused. */
   parks: boolean;
+  steering?: Steering;
+  /** Once it aborts, the stream is closed and whole calls still run. The run is then left open, as by a crash. */
+  suspend?: AbortSignal;
 }

@@ -5,6 +5,7 @@ export type ErrorCode =
   | "session-busy"
   | "session-erased"
   | "not-waiting"
+  | "own-call"
   | "lease-lost"
   | "rollback-failed"
   | "store-unavailable"
@@ -42,6 +43,11 @@ export class ToolError extends Error {
     this.outcome = options.outcome ?? "failed";
     this.transient = options.transient ?? false;
   }
+}
+
+/** Machinery that is down says nothing about a call, so it must never be taken for a refusal. */
+export function isStoreFailure(error: unknown): boolean {
+  return error instanceof LegatoError && (error.code.startsWith("store-") || error.code === "lease-lost");
 }
 
 export function messageOf(error: unknown): string {

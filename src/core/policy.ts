@@ -61,6 +61,8 @@ export interface Verdict {
   basis?: string;
   /** How many different people must say yes. Default 1. */
   approvers?: number;
+  /** Nobody who has told the run what to do may be one of them. */
+  barsOwn?: boolean;
   /** How long the question, and a yes to it, stay good. */
   expiresInMs?: number;
   /** What "for the session" and "always" would grant. Absent if only this once can be allowed. */
@@ -113,6 +115,8 @@ interface Question {
   /** How many different people must say yes, and who has. */
   approvers: number;
   approvedBy: string[];
+  /** Those whose yes does not count, since the call is their own. */
+  barred?: string[];
   /** What a yes for the session, or for always, would cover. Absent if only this once can be allowed. */
   scope?: string;
   requestedAt: number;

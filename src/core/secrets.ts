@@ -20,7 +20,8 @@ export class Secrets {
     const variables = Object.entries(env).flatMap(([name, value = ""]): [string, string][] => {
       const password = /^[a-z+]+:\/\/[^/:@]*:([^/@]+)@/i.exec(value)?.[1];
       if (password) return [[name, password]];
-      const looksSecret = /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL)S?$/i.test(name) && !value.startsWith("/");
+      const looksSecret =
+        /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|^OTEL_.*_HEADER)S?$/i.test(name) && !value.startsWith("/");
       return looksSecret ? [[name, value]] : [];
     });
     this.known = [...variables, ...Object.entries(named)]

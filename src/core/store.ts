@@ -124,7 +124,13 @@ export interface Store {
   createSession(key: SessionKey, workspace: SessionInfo["workspace"], time: number): Promise<SessionInfo>;
   findSession(key: SessionKey): Promise<SessionInfo | undefined>;
   /** The most recently written first. `erased: false` leaves out those that were erased. */
-  listSessions(filter: { tenant: string; workspace?: string; erased?: false; after?: Pick<SessionInfo, "session" | "createdAt" | "updatedAt">; limit?: number }): Promise<SessionInfo[]>;
+  listSessions(filter: {
+    tenant: string;
+    workspace?: string;
+    erased?: false;
+    after?: Pick<SessionInfo, "session" | "createdAt" | "updatedAt">;
+    limit?: number;
+  }): Promise<SessionInfo[]>;
 
   /** Rejects with `session-busy`, naming the holder, unless that holder is dead or its lease ran out. */
   acquire(key: SessionKey): Promise<Lease>;

@@ -77,7 +77,7 @@ export function assess(
 /** `redirected` are the paths that a command was seen to write before it ran, and so was asked about then. */
 function objectionOf(reading: Reading, redirected: Set<string>): Objection | undefined {
   if (reading.outcome !== "matched") return undefined;
-  const { name, decision, reason, approvers, expiresInMs, grants, when } = reading.rule;
+  const { name, decision, reason, approvers, expiresInMs, grants, selfApproval, when } = reading.rule;
   if (decision !== "ask" && decision !== "deny") return undefined;
   const wasAsked = (subject: Subject) =>
     decision === "ask" && !when && subject.kind === "path" && redirected.has(subject.path);
@@ -90,6 +90,7 @@ function objectionOf(reading: Reading, redirected: Set<string>): Objection | und
     reason: reason ?? policyWords.byRule[decision](name),
     subjects,
     approvers,
+    barsOwn: selfApproval === false,
     expiresInMs,
     everyTime,
   };

@@ -1,4 +1,4 @@
-import { messageOf } from "../core/errors.ts";
+import { isStoreFailure, messageOf } from "../core/errors.ts";
 import type { PolicyQuestion, Verdict } from "../core/policy.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { DECISIONS, type Decision } from "./layer.ts";
@@ -30,6 +30,7 @@ export async function authorized(authorize: Authorize, question: PolicyQuestion,
     const named = asking ? {} : { rule: "authorize", reason: reason ?? policyWords.byHost.ask };
     return { ...kept, ...named, decision, ...(needed > 1 && { approvers: needed }) };
   } catch (error) {
+    if (isStoreFailure(error)) throw error;
     return deny(policyWords.authorizeFailed(messageOf(error)));
   }
 }

@@ -16,6 +16,7 @@ export interface Objection {
   /** No grant lifts it. */
   everyTime?: boolean;
   approvers?: number;
+  barsOwn?: boolean;
   expiresInMs?: number;
 }
 
@@ -119,7 +120,13 @@ function commandGuards({ mode, call, subjects, analyses, confinement }: Situatio
     if (!rule.restricts || !isAboutWrites(rule) || callerMiss(rule, call)) continue;
     const { approvers, expiresInMs } = rule;
     const everyTime = rule.grants === false || rule.decision === "deny";
-    objections.push({ ...ask("builtin:direct", policyWords.direct(rule.name)), approvers, expiresInMs, everyTime });
+    objections.push({
+      ...ask("builtin:direct", policyWords.direct(rule.name)),
+      approvers,
+      expiresInMs,
+      everyTime,
+      barsOwn: rule.selfApproval === false,
+    });
   }
   return objections;
 }

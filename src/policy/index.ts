@@ -1,4 +1,5 @@
 import type { Boundaries, Confinement, Policy, PolicyQuestion } from "../core/policy.ts";
+import { policyWords } from "../core/wording/policy.ts";
 import { type Authorize, authorized } from "./authorize.ts";
 import { boundariesOf } from "./boundaries.ts";
 import { createEngine, type EngineOptions } from "./engine.ts";
@@ -13,6 +14,7 @@ export { MODES, type Mode } from "./modes.ts";
 export interface PolicySetup extends EngineOptions {
   mode: Mode;
   authorize?: Authorize;
+  mustConfine?: boolean;
   /** Called only when a command is judged. */
   confinement(): Promise<Confinement>;
 }
@@ -27,6 +29,8 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries {
     const isEarly = question.phase === "early";
     const runsCommand = question.effects.some(({ kind }) => kind === "command");
     const confinement = runsCommand ? await setup.confinement() : undefined;
+    if (setup.mustConfine && confinement && !confinement.confined && !confinement.chose)
+      return { decision: "deny", rule: "builtin:unconfined", reason: policyWords.cannotConfine } as const;
     const before = new Map<ActiveTotal, number>();
     for (const total of isEarly ? [] : totalsReadFor(question.tool)) {
       before.set(total, await question.total(total.key(question), total.windowMs));

@@ -26,6 +26,8 @@ export interface Rule {
   when?: Condition;
   approvers?: number;
   expiresInMs?: number;
+  /** False keeps a user from approving their own calls. */
+  selfApproval?: boolean;
   /** False forbids standing grants. */
   grants?: boolean;
   streams?: boolean;

@@ -6,7 +6,7 @@ import { grantCovers, isGrantFor, offerFor } from "./grants.ts";
 import type { ActiveRule } from "./rules.ts";
 import { isDirect, lineageOf, type Subject } from "./subjects.ts";
 
-type Ruling = Pick<Verdict, "decision" | "rule" | "reason" | "approvers" | "expiresInMs" | "offer">;
+type Ruling = Pick<Verdict, "decision" | "rule" | "reason" | "approvers" | "barsOwn" | "expiresInMs" | "offer">;
 
 export function verdictOf(assessment: Assessment, grants: Grant[]): Verdict {
   const { tallies, analyses } = assessment;
@@ -40,7 +40,8 @@ function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
   if (call.phase === "early" && (call.tool === "copy_file" || call.tool === "move_file")) return byMode;
 
   const isCriticalDelete = call.risk === "critical" && call.effects.some(({ kind }) => kind === "delete");
-  const isGrantable = ({ everyTime, approvers = 1 }: Objection) => !everyTime && approvers === 1 && !isCriticalDelete;
+  const isGrantable = ({ everyTime, barsOwn, approvers = 1 }: Objection) =>
+    !everyTime && !barsOwn && approvers === 1 && !isCriticalDelete;
   const grantOn = (rule: string, subject: Subject) =>
     grants.find(
       (grant) =>
@@ -88,7 +89,8 @@ function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRu
 
 /** One question stands for all that are open, on the strictest terms of any. */
 function askOf(open: Objection[], mayOffer: boolean, { call, analyses }: Assessment): Ruling {
-  const weight = ({ approvers = 1, rule }: Objection) => approvers + (rule === "builtin:unconfined" ? 0.5 : 0);
+  const weight = ({ approvers = 1, barsOwn, rule }: Objection) =>
+    approvers + (barsOwn ? 0.25 : 0) + (rule === "builtin:unconfined" ? 0.5 : 0);
   const first = open.reduce((a, b) => (weight(b) > weight(a) ? b : a));
   const { rule, approvers = 1 } = first;
   // Whoever answers must hear every rule's reason, since one yes satisfies them all.
@@ -103,6 +105,7 @@ function askOf(open: Objection[], mayOffer: boolean, { call, analyses }: Assessm
     rule,
     reason,
     ...(approvers > 1 && { approvers }),
+    ...(open.some((ask) => ask.barsOwn) && { barsOwn: true }),
     ...(expiresInMs < Infinity && { expiresInMs }),
     ...(offer && {
       offer: isDirect(call)

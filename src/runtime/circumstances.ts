@@ -1,10 +1,10 @@
-import type { Circumstances, Confinement, Policy } from "../core/policy.ts";
+import type { Circumstances, Confinement, Policy, PolicyQuestion } from "../core/policy.ts";
 
 /** The same policy, whose verdicts also say what it looked up in order to reach them. */
-export function withCircumstances(policy: Policy, confinement: () => Promise<Confinement>): Policy {
+export function withCircumstances<Given extends Policy>(policy: Given, confinement: () => Promise<Confinement>): Given {
   return {
     ...policy,
-    async judge(question) {
+    async judge(question: PolicyQuestion) {
       const circumstances: Circumstances = {};
       if (question.effects.some(({ kind }) => kind === "command")) circumstances.confinement = await confinement();
       const verdict = await policy.judge({

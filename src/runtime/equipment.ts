@@ -20,7 +20,7 @@ const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There i
 export interface Equipment {
   workspace?: FileWorkspace;
   sandbox?: Sandbox;
-  policy: Policy;
+  policy: Policy & Boundaries;
   mode: Mode;
   layers: SettingsLayer[];
   builtIn: Tool[];
@@ -60,6 +60,7 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
     mode: judgedIn,
     layers,
     authorize: options.policy?.authorize,
+    mustConfine: internals.mustConfine,
     confinement,
     ...policyViewOf(workspace),
   });

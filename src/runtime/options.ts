@@ -117,6 +117,9 @@ export interface Internals {
   clock?: Clock;
   disk?: Disk;
   singleRound?: boolean;
+  suspend?: AbortSignal;
+  /** A command that cannot be confined is denied, unless settings chose that. No approver can allow it. */
+  mustConfine?: boolean;
   /** Settings files that the host has found, above the options' own. */
   layers?: SettingsLayer[];
   /** Stored with each run, for a later resume to read. */

@@ -108,14 +108,23 @@ export interface Answers {
 
 type Shared = Extract<
   RunEvent,
-  { type: "text" | "call.settled" | "provider.called" | "context.compacted" | "notice" | `round.${string}` | "run.ended" }
+  {
+    type:
+      | "text"
+      | "call.settled"
+      | "provider.called"
+      | "context.compacted"
+      | "notice"
+      | `round.${string}`
+      | "run.steered"
+      | "run.ended";
+  }
 >;
 
 /** All but `live` and `error` come from the journal, have an id, and are sent exactly once across reconnections. */
 export type StreamEvent =
   | Shared
   | { type: "run.started"; session: string; run: number; user: string | null; resumed?: true }
-  | { type: "run.steered"; by: string; text: string }
   /** The run waits for an approval. The stream stays open. */
   | { type: "run.parked"; run: number }
   | { type: "call.received"; call: string; tool: string; arrival: Arrival }

@@ -39,7 +39,10 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   // The port comes first: a second server that cannot have it must not take up the first one's runs, or print its key.
   let app: ReturnType<typeof createApp> | undefined;
   const starting = { error: { code: "unavailable", message: "The server is starting." } };
-  const http = await listen(options, async (request) => app?.fetch(request) ?? Response.json(starting, { status: 503 }));
+  const http = await listen(
+    options,
+    async (request) => app?.fetch(request) ?? Response.json(starting, { status: 503 }),
+  );
   let dispatcher: Dispatcher;
   let firstKey: NewKey | undefined;
   try {
@@ -62,7 +65,8 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     const signal = stopping.signal;
     for (let lastFailure = ""; !signal.aborted; await sleep(systemClock, everyMs, signal)) {
       const failure = await chore().then(() => "", messageOf);
-      if (failure && failure !== lastFailure) log("error", "A background task failed, and will be tried again.", { cause: failure });
+      if (failure && failure !== lastFailure)
+        log("error", "A background task failed, and will be tried again.", { cause: failure });
       lastFailure = failure;
     }
   }
@@ -87,15 +91,25 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   };
 }
 
-async function listen({ host, port }: ServerOptions, fetch: (request: Request) => Promise<Response>): Promise<HttpServer> {
-  const serverOptions = { headersTimeout: 10_000, requestTimeout: 60_000, connectionsCheckingInterval: 5000, keepAliveTimeout: 65_000 };
+async function listen(
+  { host, port }: ServerOptions,
+  fetch: (request: Request) => Promise<Response>,
+): Promise<HttpServer> {
+  const serverOptions = {
+    headersTimeout: 10_000,
+    requestTimeout: 60_000,
+    connectionsCheckingInterval: 5000,
+    keepAliveTimeout: 65_000,
+  };
   const http = createAdaptorServer({ fetch, serverOptions, overrideGlobalObjects: false }) as HttpServer;
   try {
     await once(http.listen({ host, port, backlog: 2048 }), "listening");
     return http;
   } catch (error) {
     const isTaken = (error as NodeJS.ErrnoException).code === "EADDRINUSE";
-    const problem = isTaken ? "it is in use. Give another --port, or 0 for any" : `${messageOf(error)}. Check --host and --port`;
+    const problem = isTaken
+      ? "it is in use. Give another --port, or 0 for any"
+      : `${messageOf(error)}. Check --host and --port`;
     throw new LegatoError("usage", `Cannot listen on ${host}:${port}: ${problem}.`);
   }
 }

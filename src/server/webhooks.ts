@@ -16,7 +16,19 @@ export async function announceQuestions({ control, directory }: Node, job: Job, 
   if (!(await directory.get(tenant)).settings.webhook) return;
   for (const { call, tool, risk, rule, subject, approvers, requestedAt, expiresAt } of questions) {
     const question = subject.slice(0, 8);
-    const data = { tenant, session, run, call, question, tool, risk, rule, approvers, expiresAt, user: order.principal.user };
+    const data = {
+      tenant,
+      session,
+      run,
+      call,
+      question,
+      tool,
+      risk,
+      rule,
+      approvers,
+      expiresAt,
+      user: order.principal.user,
+    };
     const body = JSON.stringify({ type: "approval.requested", timestamp: new Date(requestedAt).toISOString(), data });
     await control.outbox.add({ id: `msg_${digest(body).slice(0, 32)}`, tenant, body });
   }
@@ -32,7 +44,11 @@ async function deliver({ control, directory, metrics, log }: Node, delivery: Del
   try {
     const { webhook } = (await directory.get(tenant)).settings;
     if (webhook) {
-      const headers = { "content-type": "application/json", "user-agent": "legato", ...signed(id, body, webhook.secret) };
+      const headers = {
+        "content-type": "application/json",
+        "user-agent": "legato",
+        ...signed(id, body, webhook.secret),
+      };
       const signal = AbortSignal.timeout(TIMEOUT_MS);
       const response = await fetch(webhook.url, { method: "POST", headers, body, redirect: "manual", signal });
       await response.body?.cancel();

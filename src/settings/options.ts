@@ -35,6 +35,8 @@ export interface RuleOptions
   /** A CEL condition. */
   when?: string;
   approvers?: number;
+  /** False keeps whoever started or steered a run from approving its calls. */
+  selfApproval?: boolean;
   /** A time such as `15m` or `24h`. */
   expires?: string;
   /** False forbids "for the session" and "always". */

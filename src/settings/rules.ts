@@ -8,7 +8,7 @@ import { type Field, suggestion } from "./field.ts";
 
 const MOST_APPROVERS = 10;
 const OF_THE_CALL = ["risk", "path", "command", "host", "when"] as const;
-const OF_AN_ASK = ["approvers", "expires", "grants"] as const;
+const OF_AN_ASK = ["approvers", "selfApproval", "expires", "grants"] as const;
 const RULE_KEYS = [
   "id",
   "decision",
@@ -64,6 +64,7 @@ function readRule(field: Field, totals: string[]): WrittenRule {
     when: keys.when && readCondition(keys.when, totals),
     approvers: keys.approvers?.count(MOST_APPROVERS),
     expiresInMs: keys.expires?.durationMs(),
+    selfApproval: keys.selfApproval?.flag(),
     grants: keys.grants?.flag(),
     streams: keys.streams?.flag(),
     redact: some(keys.redact)?.texts(redactProblem),

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { LegatoError } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import {
   checkReason,
@@ -16,7 +15,7 @@ import { stateFolder } from "../../store/state-folder.ts";
 import type { Setting } from "../../workspace/sandbox/backend.ts";
 import { Scratch } from "../../workspace/sandbox/scratch.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
-import { localUser, type StoreFlags, withStore } from "../place.ts";
+import { localUser, type StoreFlags, tenantOf, withStore } from "../place.ts";
 import { removeTemporaryFiles } from "./gc.ts";
 
 interface EraseFlags extends StoreFlags {
@@ -36,7 +35,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
   const reason = flags.dryRun ? "" : checkReason(flags.reason ?? "");
   const { out, err } = screensOf(host);
   return withStore(host, flags, async (store) => {
-    const plan = await planErasure(store, DEFAULT_TENANT, target);
+    const plan = await planErasure(store, tenantOf(flags), target);
     const asks = !flags.yes && !flags.dryRun && plan.sessions.length > 0;
     if (!flags.json || asks) showPlan(asks ? err : out, plan);
     if (asks && !(await confirmed(host, err))) {
@@ -47,12 +46,12 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     let removed: Awaited<ReturnType<typeof erase>> | null = null;
     if (!flags.dryRun && plan.sessions.length > 0) {
       for (const { session } of plan.sessions) {
-        const info = await store.findSession({ tenant: DEFAULT_TENANT, session });
+        const info = await store.findSession({ tenant: tenantOf(flags), session });
         if (info) await removeTemporaryFiles(store, info);
       }
       await removeAbandonedSandboxes(host);
       const request = { actor: localUser().user ?? "user", reason, time: Date.now(), rewrite: flags.rewrite };
-      removed = await erase(store, DEFAULT_TENANT, plan, request);
+      removed = await erase(store, tenantOf(flags), plan, request);
     }
     if (flags.json) out.json({ ...plan, removed });
     else if (removed) {

@@ -1,5 +1,4 @@
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { AuditFilter } from "../../insight/audit/entries.ts";
 import { type ExportLine, exportAudit } from "../../insight/audit/export.ts";
@@ -10,7 +9,7 @@ import { verifyStore } from "../../insight/audit/verify.ts";
 import { verifyExport } from "../../insight/audit/verify-export.ts";
 import { codeOf } from "../../workspace/disk.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
-import { type StoreFlags, withStore } from "../place.ts";
+import { type StoreFlags, tenantOf, withStore } from "../place.ts";
 import { linesOf } from "./audit-files.ts";
 
 const WRITE_CHARS = 65_536;
@@ -22,7 +21,7 @@ export async function verify(host: Host, session: string | undefined, flags: Ver
     flags.against === undefined ? undefined : await readHeads(linesOf(host, flags.against), flags.against);
   const report =
     flags.file === undefined
-      ? await withStore(host, flags, (store) => verifyStore(store, DEFAULT_TENANT, { session, against }))
+      ? await withStore(host, flags, (store) => verifyStore(store, tenantOf(flags), { session, against }))
       : await verifyExport(linesOf(host, flags.file), flags.file, { session, against });
   const { out } = screensOf(host);
   if (flags.json) out.json(report);
@@ -76,7 +75,7 @@ export async function exportRecords(host: Host, flags: ExportFlags): Promise<num
     }
   }
   const failure = await withStore(host, flags, (store) =>
-    print(host, renderExport(watched(exportAudit(store, DEFAULT_TENANT, flags)), { format, headsOnly })),
+    print(host, renderExport(watched(exportAudit(store, tenantOf(flags), flags)), { format, headsOnly })),
   );
   const { err } = screensOf(host);
   showProblems(err, problems);

@@ -1,12 +1,11 @@
 import { LegatoError, ToolError } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { sweepLeftovers } from "../../core/recovery/landing.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
-import { type StoreFlags, withStore } from "../place.ts";
+import { type StoreFlags, tenantOf, withStore } from "../place.ts";
 
 const MS_PER: Record<string, number> = {
   s: 1000,
@@ -24,8 +23,8 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
   const oldest = Date.now() - quantity(flags.retention, MS_PER, "an age, such as 12h or 30d");
   const cap = flags.maxSize === undefined ? Infinity : quantity(flags.maxSize, BYTES_PER, "a size, such as 500MB");
   const report = await withStore(host, flags, async (store) => {
-    const oldestFirst = (await store.listSessions({ tenant: DEFAULT_TENANT })).reverse();
-    const storedBytes = async () => (await store.size(DEFAULT_TENANT)).storedBytes;
+    const oldestFirst = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
+    const storedBytes = async () => (await store.size(tenantOf(flags))).storedBytes;
     const before = await storedBytes();
     const [deleted, inUse]: [string[], string[]] = [[], []];
     const remove = async (info: SessionInfo) =>
@@ -33,11 +32,11 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
 
     if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(store, info);
     for (const info of oldestFirst) if (info.updatedAt <= oldest) await remove(info);
-    if (!flags.dryRun) await store.reclaim(DEFAULT_TENANT);
+    if (!flags.dryRun) await store.reclaim(tenantOf(flags));
     for (const info of flags.dryRun ? [] : oldestFirst.filter(({ updatedAt }) => updatedAt > oldest)) {
       if (cap === Infinity || (await storedBytes()) <= cap) break;
       await remove(info);
-      await store.reclaim(DEFAULT_TENANT);
+      await store.reclaim(tenantOf(flags));
     }
     const after = await storedBytes();
     return {
@@ -86,7 +85,7 @@ export async function removeTemporaryFiles(store: Store, info: SessionInfo): Pro
     ]);
     if (!info.workspace || !last || last.type.endsWith(".ended")) return;
     const { hold } = wireSessions({ store, workspace: openWorkspace(info.workspace.root) });
-    await hold(info.session, {}, async (session) => sweepLeftovers(session));
+    await hold(info.session, { principal: { tenant: info.tenant } }, async (session) => sweepLeftovers(session));
   } catch (error) {
     // The session is running, erased or damaged, or its workspace is gone: there is nothing that can safely be removed.
     const isExpected =

@@ -12,7 +12,14 @@ export function list(host: Host, flags: StoreFlags): Promise<number> {
     if (flags.tenant !== undefined) await tenantNamed(control, flags.tenant);
     const keys = await control.keys.list(flags.tenant);
     const day = (time?: number) => (time === undefined ? "-" : new Date(time).toISOString().slice(0, 10));
-    const rows = keys.map((key) => [key.id, key.tenant, key.user, key.roles.join(), day(key.createdAt), day(key.revokedAt)]);
+    const rows = keys.map((key) => [
+      key.id,
+      key.tenant,
+      key.user,
+      key.roles.join(),
+      day(key.createdAt),
+      day(key.revokedAt),
+    ]);
     if (flags.json) out.json({ keys });
     else if (keys.length === 0) err.line("There are no keys. `legato keys create` makes one.");
     else out.table([["ID", "TENANT", "USER", "ROLES", "CREATED", "REVOKED"], ...rows]);
@@ -20,7 +27,10 @@ export function list(host: Host, flags: StoreFlags): Promise<number> {
   });
 }
 
-export function create(host: Host, flags: StoreFlags & { tenant: string; user: string; role?: string[] }): Promise<number> {
+export function create(
+  host: Host,
+  flags: StoreFlags & { tenant: string; user: string; role?: string[] },
+): Promise<number> {
   const { out, err } = screensOf(host);
   const roles = (flags.role ?? ["member"]).flatMap((names) => names.split(",")).map(roleNamed);
   const user = checkName(flags.user, "user");
@@ -30,7 +40,10 @@ export function create(host: Host, flags: StoreFlags & { tenant: string; user: s
     if (flags.json) out.json(made);
     else {
       out.line(made.key);
-      err.line(`Key ${made.id} is for ${user} of ${tenant}, as ${made.roles.join(" and ")}. It is not shown again.`, "dim");
+      err.line(
+        `Key ${made.id} is for ${user} of ${tenant}, as ${made.roles.join(" and ")}. It is not shown again.`,
+        "dim",
+      );
     }
     return 0;
   });

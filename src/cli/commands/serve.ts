@@ -11,7 +11,12 @@ export function serve(host: Host, flags: ServeFlags): Promise<number> {
   return withNode(host, flags, (options) =>
     interruptible(host, async (signal) => {
       const server = await startServer({ ...options, host: flags.host, port: flags.port });
-      greet(host, flags, server, options.premises.defaults.layers.some(({ defaults }) => defaults.model));
+      greet(
+        host,
+        flags,
+        server,
+        options.premises.defaults.layers.some(({ defaults }) => defaults.model),
+      );
       options.log("info", "The server is listening.", { url: server.url });
       await untilAborted(signal);
       options.log("info", "The server is stopping.", { graceSeconds: flags.grace });
@@ -33,5 +38,6 @@ function greet(host: Host, flags: ServeFlags, { url, firstKey }: Server, hasMode
     out.line(`Admin key, shown only this once: ${firstKey.key}`, "bold");
     out.line(`To sign in with it, open ${url}/#key=${firstKey.key}`);
   } else out.line("If you need a key: legato keys create --user <name> --role admin");
-  if (!hasModel) out.line("No default model is set. Give -m provider/model, or add tenants with `legato tenants add`.", "yellow");
+  if (!hasModel)
+    out.line("No default model is set. Give -m provider/model, or add tenants with `legato tenants add`.", "yellow");
 }

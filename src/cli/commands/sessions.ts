@@ -1,9 +1,8 @@
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { oneLine } from "../../core/text.ts";
 import { detail, type SessionDetail, type SessionSummary, summarise } from "../../insight/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
-import { type PlaceFlags, sessionNamed, withStore } from "../place.ts";
+import { type PlaceFlags, sessionNamed, tenantOf, withStore } from "../place.ts";
 
 export function sessions(
   host: Host,
@@ -13,7 +12,7 @@ export function sessions(
   const { out, err } = screensOf(host);
   return withStore(host, flags, async (store) => {
     if (session !== undefined) {
-      const found = await detail(store, await sessionNamed(store, session));
+      const found = await detail(store, await sessionNamed(store, session, flags));
       if (flags.json) out.json(found);
       else {
         out.table(summaryRows([found]));
@@ -26,7 +25,7 @@ export function sessions(
 
     const workspace = flags.dir === undefined ? undefined : openWorkspace(flags.dir).id;
     const summaries: SessionSummary[] = [];
-    for (const info of await store.listSessions({ tenant: DEFAULT_TENANT, workspace, limit: flags.limit })) {
+    for (const info of await store.listSessions({ tenant: tenantOf(flags), workspace, limit: flags.limit })) {
       summaries.push(await summarise(store, info));
     }
     if (flags.json) out.json(summaries);

@@ -47,7 +47,12 @@ export function add(host: Host, name: string, flags: TenantFlags): Promise<numbe
   return withControl(host, flags, async ({ tenants }) => {
     if (!(await tenants.add(checkName(name, "tenant"), settings)))
       throw new LegatoError("usage", `There is a tenant ${name} already. \`legato tenants set\` changes its settings.`);
-    return report(host, flags, { tenant: name }, `Added ${name}. Next: legato keys create --tenant ${name} --user <name> --role admin`);
+    return report(
+      host,
+      flags,
+      { tenant: name },
+      `Added ${name}. Next: legato keys create --tenant ${name} --user <name> --role admin`,
+    );
   });
 }
 
@@ -56,14 +61,24 @@ export function set(host: Host, name: string, flags: TenantFlags): Promise<numbe
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
     await control.tenants.configure(name, settings);
-    return report(host, flags, { tenant: name }, `Stored the settings of ${name}. Runs that are going keep the old ones until they pause.`);
+    return report(
+      host,
+      flags,
+      { tenant: name },
+      `Stored the settings of ${name}. Runs that are going keep the old ones until they pause.`,
+    );
   });
 }
 
 export function show(host: Host, name: string, flags: StoreFlags): Promise<number> {
   return withControl(host, flags, async (control) => {
     const { settings } = await tenantNamed(control, name);
-    return report(host, flags, { tenant: name, config: settings?.file ?? null, text: settings?.text ?? null }, settings?.text.trimEnd() ?? `# ${name} has no stored settings.`);
+    return report(
+      host,
+      flags,
+      { tenant: name, config: settings?.file ?? null, text: settings?.text ?? null },
+      settings?.text.trimEnd() ?? `# ${name} has no stored settings.`,
+    );
   });
 }
 
@@ -71,9 +86,17 @@ export function stop(host: Host, name: string, flags: TenantFlags): Promise<numb
   const tool = flags.tool === undefined ? undefined : checkName(flags.tool, "tool");
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
-    const made = { tool, reason: flags.reason, by: localUser().user ?? "the operator", at: Date.now(), byOperator: true };
+    const made = {
+      tool,
+      reason: flags.reason,
+      by: localUser().user ?? "the operator",
+      at: Date.now(),
+      byOperator: true,
+    };
     const cancelled = await applyStop(control, name, made, (job, message) => control.jobs.post(job, message));
-    const effect = tool ? `Calls of ${tool} are now denied for ${name}.` : `Stopped ${name}, and cancelled ${plural(cancelled, "run")}.`;
+    const effect = tool
+      ? `Calls of ${tool} are now denied for ${name}.`
+      : `Stopped ${name}, and cancelled ${plural(cancelled, "run")}.`;
     return report(host, flags, { tenant: name, ...made, cancelled }, effect);
   });
 }

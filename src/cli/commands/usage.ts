@@ -1,31 +1,29 @@
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { dollars } from "../../core/price.ts";
 import { grouped, oneLine, plural } from "../../core/text.ts";
 import { timeIn } from "../../insight/times.ts";
 import { type CallTotals, groupingsIn, type RequestTotals, type UsageReport, usageOf } from "../../insight/usage.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
-import { type PlaceFlags, sessionNamed, withStore } from "../place.ts";
+import { type PlaceFlags, sessionNamed, tenantOf, withStore } from "../place.ts";
 
 interface UsageFlags extends PlaceFlags {
   by: string;
   since?: string;
   until?: string;
   user?: string;
-  tenant?: string;
 }
 
 export async function usage(host: Host, flags: UsageFlags): Promise<number> {
   const { out, err } = screensOf(host);
-  const { session, user, tenant = DEFAULT_TENANT } = flags;
+  const { session, user } = flags;
   const query = {
-    ...{ tenant, session, user, by: groupingsIn(flags.by) },
+    ...{ tenant: tenantOf(flags), session, user, by: groupingsIn(flags.by) },
     since: flags.since === undefined ? undefined : timeIn(flags.since, "--since"),
     until: flags.until === undefined ? undefined : timeIn(flags.until, "--until"),
     workspace: flags.dir === undefined ? undefined : openWorkspace(flags.dir).id,
   };
   const report = await withStore(host, flags, async (store) => {
-    if (session !== undefined) await sessionNamed(store, session);
+    if (session !== undefined) await sessionNamed(store, session, flags);
     return usageOf(store, query);
   });
   if (flags.json) out.json(report);

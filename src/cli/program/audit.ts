@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { reportOptions } from "./options.ts";
+import { journalOptions } from "./options.ts";
 
 const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  legato audit ${line}`).join("\n")}`;
 
@@ -11,7 +11,7 @@ export function defineAudit({ program, host, exit }: Definer): void {
   addCommand(audit, "verify [session]", "check the hash chains, content and artifacts; damage exits 1", [
     new Option("--against <file>", "also compare with the heads in this file, which any export has"),
     new Option("--file <export>", "check this JSON Lines export instead of the store"),
-    ...reportOptions(),
+    ...journalOptions(),
   ])
     .addHelpText("after", examples("verify", "verify --against heads.jsonl", "verify --file audit.jsonl"))
     .action(async (session, flags) => exit(await (await import("../commands/audit.ts")).verify(host, session, flags)));
@@ -23,7 +23,7 @@ export function defineAudit({ program, host, exit }: Definer): void {
     new Option("--user <name>", "only what was done by or for this user"),
     new Option("--since <time>", "from this time on: 2026-03-01 or 2026-03-01T09:30, UTC by default").argParser(time),
     new Option("--until <time>", "before this time").argParser(time),
-    ...reportOptions(),
+    ...journalOptions(),
   ])
     .addHelpText(
       "after",
@@ -39,7 +39,7 @@ export function defineAudit({ program, host, exit }: Definer): void {
     new Option("--dry-run", "only show what would be erased"),
     new Option("-y, --yes", "do not ask"),
     new Option("--no-rewrite", "leave rewriting the database, for which other runs must wait, to a later erasure"),
-    ...reportOptions(),
+    ...journalOptions(),
   ])
     .addHelpText("after", examples("erase --user ada --dry-run", 'erase --session 3f9c01d2e4ab --reason "ticket 412"'))
     .action(async (flags) => exit(await (await import("../commands/audit-erase.ts")).eraseContent(host, flags)));

@@ -27,7 +27,10 @@ export function defineServing({ program, host, exit }: Definer): void {
   ]).addHelpText("after", SERVE_HELP);
   serve.action(async (flags) => exit(await (await import("../commands/serve.ts")).serve(host, flags)));
 
-  const tenants = program.command("tenants").description("manage a server's tenants").addHelpText("after", TENANTS_HELP);
+  const tenants = program
+    .command("tenants")
+    .description("manage a server's tenants")
+    .addHelpText("after", TENANTS_HELP);
   const tenantCommands = () => import("../commands/tenants.ts");
   const config = () => new Option("--config <file>", "its settings; they are checked, and stored in the database");
   const tool = () => new Option("--tool <name>", "only this tool, or all that match a pattern");
@@ -35,7 +38,11 @@ export function defineServing({ program, host, exit }: Definer): void {
     ["add", "add a tenant", [config()]],
     ["set", "replace a tenant's settings", [config().makeOptionMandatory()]],
     ["show", "print a tenant's stored settings", []],
-    ["stop", "cancel its runs and refuse new ones, or deny one tool", [tool(), new Option("--reason <text>", "for its users")]],
+    [
+      "stop",
+      "cancel its runs and refuse new ones, or deny one tool",
+      [tool(), new Option("--reason <text>", "for its users")],
+    ],
     ["start", "lift a stop", [tool()]],
   ] as const) {
     addCommand(tenants, `${verb} <tenant>`, description, [...options], reportOptions()).action(async (name, flags) =>
@@ -69,11 +76,15 @@ function addListing(parent: Definer["program"], description: string) {
 export function nodeOptions(): Option[] {
   return [
     databaseOption(),
-    new Option("--workspaces <folder>", "where tenants' workspaces are made (default: in LEGATO_HOME)").env("LEGATO_WORKSPACES"),
+    new Option("--workspaces <folder>", "where tenants' workspaces are made (default: in LEGATO_HOME)").env(
+      "LEGATO_WORKSPACES",
+    ),
     new Option("--grace <seconds>", "how long runs get to end at shutdown").argParser(seconds).default(10),
     new Option("--max-connections <n>", "to PostgreSQL").argParser(wholeNumber).default(20),
     new Option("-C, --dir <folder>", "the default tenant's default workspace"),
-    ...[...modelOptions(), ...gateOptions()].filter(({ long }) => long !== "--approvals" && long !== "--idle-timeout-ms"),
+    ...[...modelOptions(), ...gateOptions()].filter(
+      ({ long }) => long !== "--approvals" && long !== "--idle-timeout-ms",
+    ),
   ];
 }
 

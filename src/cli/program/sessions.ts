@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { reportOptions, wholeNumber } from "./options.ts";
+import { journalOptions, reportOptions, wholeNumber } from "./options.ts";
 
 export function defineSessions({ program, host, exit }: Definer): void {
   addCommand(program, "rollback <session>", "undo a session's changes", [
@@ -67,7 +67,7 @@ export function defineSessions({ program, host, exit }: Definer): void {
   addCommand(program, "sessions [session]", "list sessions, or one session's calls", [
     new Option("-C, --dir <folder>", "only those of this workspace"),
     new Option("--limit <n>", "the most to list").argParser(wholeNumber).default(100),
-    ...reportOptions(),
+    ...journalOptions(),
   ]).action(async (session, flags) =>
     exit(await (await import("../commands/sessions.ts")).sessions(host, session, flags)),
   );
@@ -78,6 +78,6 @@ export function defineSessions({ program, host, exit }: Definer): void {
       .default("30d"),
     new Option("--max-size <size>", "then delete the oldest until the rest fit, such as 500MB").env("LEGATO_MAX_SIZE"),
     new Option("--dry-run", "list the sessions that are past the retention time"),
-    ...reportOptions(),
+    ...journalOptions(),
   ]).action(async (flags) => exit(await (await import("../commands/gc.ts")).gc(host, flags)));
 }

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { reportOptions } from "./options.ts";
+import { journalOptions } from "./options.ts";
 
 const EXAMPLES = `
 Examples:
@@ -16,7 +16,7 @@ export function defineUsage({ program, host, exit }: Definer): void {
     new Option("--session <id>", "only this session"),
     new Option("--user <name>", "only this user's runs"),
     new Option("-C, --dir <folder>", "only this workspace"),
-    ...reportOptions(),
+    ...journalOptions(),
   ])
     .addHelpText("after", EXAMPLES)
     .action(async (flags) => exit(await (await import("../commands/usage.ts")).usage(host, flags)));

@@ -1,5 +1,5 @@
 import type { RunContext, SessionContext } from "../context.ts";
-import { messageOf, ToolError } from "../errors.ts";
+import { isStoreFailure, messageOf, ToolError } from "../errors.ts";
 import type { ApprovalState, CallState } from "../journal/entities.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { grantRow, grantsOf, totalOf } from "../ledger.ts";
@@ -34,6 +34,7 @@ export async function judge(
       total: (name, windowMs) => totalOf(run, call, name, windowMs),
     });
   } catch (error) {
+    if (isStoreFailure(error)) throw error;
     return { decision: "deny", rule: "policy-error", reason: callWords.policyFailed(messageOf(error)) };
   }
 }
@@ -51,6 +52,10 @@ export function approversOf({ answers }: ApprovalState): string[] {
 
 export function hasApproved(approval: ApprovalState, by: string): boolean {
   return approversOf(approval).some((name) => name.toLowerCase() === by.toLowerCase());
+}
+
+export function isBarred({ barred = [] }: ApprovalState, by: string): boolean {
+  return barred.some((name) => name.toLowerCase() === by.toLowerCase());
 }
 
 export function statusOf(approval: ApprovalState, now: number): "waiting" | "approved" | "denied" | "expired" {

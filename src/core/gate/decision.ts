@@ -8,7 +8,17 @@ import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
 import { head } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
-import { approversOf, ask, denied, hasApproved, recordAnswer, refuseUnless, statusOf, Unattended } from "./approval.ts";
+import {
+  approversOf,
+  ask,
+  denied,
+  hasApproved,
+  isBarred,
+  recordAnswer,
+  refuseUnless,
+  statusOf,
+  Unattended,
+} from "./approval.ts";
 import { timed } from "./attempts.ts";
 import { allEffects, type Checked } from "./checks.ts";
 import type { Doom } from "./early-check.ts";
@@ -68,7 +78,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
   const earlier = call.approval?.phase === phase ? call.approval : undefined;
   const subject = subjectOf(checked, verdict);
   const isSame = earlier?.subject === subject && earlier.rule === verdict.rule && !earlier.edited;
-  if (isSame && earlier.approvers >= (verdict.approvers ?? 1)) return earlier;
+  if (isSame && earlier.approvers >= (verdict.approvers ?? 1) && (earlier.barred || !verdict.barsOwn)) return earlier;
   const isRedacted = checked.revealed !== args;
   const preview = isRedacted ? JSON.stringify(args, null, 2) : await previewOf(run, checked);
   const { rule, approvers = 1, expiresInMs } = verdict;
@@ -88,6 +98,9 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
       rule,
       subject,
       approvers,
+      barred: verdict.barsOwn
+        ? [...new Set([run.principal.user ?? "user", ...(run.journal.state.run?.steeredBy ?? [])])]
+        : undefined,
       redacts,
       requestedAt: run.clock.now(),
       expiresAt,
@@ -108,7 +121,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
   // Whoever wrote the new arguments has agreed to them, unless they raise a different question.
   const agreed = earlier?.edited ? earlier.answers.slice(-1) : (earlier?.answers ?? []);
   for (const { by } of earlier?.rule === rule ? agreed : [])
-    recordAnswer(run, call, approval, { decision: "allow", by });
+    if (!isBarred(approval, by)) recordAnswer(run, call, approval, { decision: "allow", by });
   return approval;
 }
 
@@ -133,6 +146,7 @@ async function gather(run: RunContext, checked: Checked, approval: ApprovalState
       const answer = await ask(approver, question);
       const by = answer?.by ?? principal.user ?? "user";
       if (!answer || (answer.decision === "allow" && !answer.args && hasApproved(approval, by))) return;
+      if (answer.decision === "allow" && isBarred(approval, by)) return;
       const args =
         answer.args && run.redactor.conceal(call.call, answer.args, run.policy.redactions(tool.name, principal));
       recordAnswer(run, call, approval, { ...answer, by, args });
@@ -160,7 +174,13 @@ export function describeApproval(session: string, approval: ApprovalState) {
     approvers,
     requestedAt,
   };
-  return { ...asked, approvedBy: approversOf(approval), expiresAt, scope: approval.offer?.label };
+  return {
+    ...asked,
+    approvedBy: approversOf(approval),
+    barred: approval.barred,
+    expiresAt,
+    scope: approval.offer?.label,
+  };
 }
 
 function recordDecision(

@@ -153,7 +153,10 @@ class Passage {
     await this.lock(checked);
     const latest = await verdictOn(this.run, checked);
     const asksMore =
-      latest.decision === "ask" && (latest.rule !== verdict.rule || (latest.approvers ?? 1) > (verdict.approvers ?? 1));
+      latest.decision === "ask" &&
+      (latest.rule !== verdict.rule ||
+        (latest.approvers ?? 1) > (verdict.approvers ?? 1) ||
+        (latest.barsOwn && !verdict.barsOwn));
     if (asksMore) return this.clear(checked);
     refuseUnless(latest, true);
     return latest;

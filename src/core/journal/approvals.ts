@@ -1,12 +1,13 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
-import { decisionOf, hasApproved, recordAnswer, statusOf } from "../gate/approval.ts";
+import { decisionOf, hasApproved, isBarred, recordAnswer, statusOf } from "../gate/approval.ts";
 import { describeApproval } from "../gate/decision.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
 import type { Store } from "../store.ts";
 import type { ApprovalState } from "./entities.ts";
 import { foldRecords } from "./journal.ts";
+import type { SessionState } from "./state.ts";
 
 /** The questions of every call that has yet to run or be refused, oldest first. */
 export async function listApprovals(store: Store, tenant: string, now: number): Promise<Approval[]> {
@@ -25,8 +26,18 @@ export async function listApprovals(store: Store, tenant: string, now: number): 
 /** Records an answer from outside the run. Giving the same answer again changes nothing. */
 export async function answerApproval(session: SessionContext, id: string, given: ApprovalDecision): Promise<Approval> {
   const { journal, lease, clock, principal } = session;
-  const refuse = (problem: string) => new LegatoError("not-waiting", `${id} of session ${lease.session} ${problem}.`);
-  const call = journal.state.calls.get(id);
+  const by = decisionOf({ ...given }).by ?? principal.user;
+  const { approval, news } = checkAnswer(journal.state, lease.session, id, { ...given, by }, clock.now());
+  if (!news) return approval;
+  recordAnswer(session, news.call, news.approval, news.answer);
+  await journal.commit();
+  return viewOf(lease.session, news.approval, clock.now());
+}
+
+/** Throws if the answer cannot be taken. Gives no `news` if it has been given before. */
+export function checkAnswer(state: SessionState, session: string, id: string, given: ApprovalDecision, now: number) {
+  const refuse = (problem: string) => new LegatoError("not-waiting", `${id} of session ${session} ${problem}.`);
+  const call = state.calls.get(id);
   const approval = call?.approval;
   if (!call || !approval) throw refuse("has not asked for approval. `legato approvals` lists those that have");
 
@@ -38,8 +49,8 @@ export async function answerApproval(session: SessionContext, id: string, given:
   );
   if (redacted)
     throw new LegatoError("usage", `Policy keeps ${redacted} out of the store, so a stored answer cannot change it.`);
-  const by = answer.by ?? principal.user ?? "user";
-  const status = statusOf(approval, clock.now());
+  const { by = "user" } = answer;
+  const status = statusOf(approval, now);
   const isRepeat = answer.decision === "deny" ? status === "denied" : hasApproved(approval, by) && !answer.args;
   const widens =
     answer.scope !== "once" && !call.settlement && !approval.answers.some(({ scope }) => scope === answer.scope);
@@ -49,7 +60,7 @@ export async function answerApproval(session: SessionContext, id: string, given:
     (status !== "expired" || call.settlement) &&
     (status !== "denied" || answer.decision === "deny")
   ) {
-    return viewOf(lease.session, approval, clock.now());
+    return { approval: viewOf(session, approval, now) };
   }
   if (call.settlement) throw refuse(`is no longer waiting: it ended as ${call.settlement.outcome}`);
   if (status === "expired")
@@ -59,14 +70,16 @@ export async function answerApproval(session: SessionContext, id: string, given:
   if (status === "denied") throw refuse("has been denied");
   if (approval.edited && answer.decision === "allow")
     throw refuse("has new arguments that must be checked first. Resume the session");
+  if (answer.decision === "allow" && isBarred(approval, by))
+    throw new LegatoError(
+      "own-call",
+      `${id} is ${by}'s own call, and the rule ${approval.rule} wants someone else to approve it.`,
+    );
   if (answer.scope !== "once" && (!approval.offer || answer.args))
     throw new LegatoError("usage", `${id} can be allowed only this once.`);
   if (answer.args && approval.phase !== "call")
     throw new LegatoError("usage", `${id} has run already, so its arguments cannot be changed.`);
-
-  recordAnswer(session, call, approval, { ...answer, by });
-  await journal.commit();
-  return viewOf(lease.session, approval, clock.now());
+  return { approval: viewOf(session, approval, now), news: { call, approval, answer: { ...answer, by } } };
 }
 
 export async function revokeGrant({ journal, principal }: SessionContext, id: string): Promise<void> {

@@ -70,12 +70,16 @@ export interface RoundState {
   blocked?: boolean;
   /** A command exited with an error, so no further effect may start. */
   halted?: boolean;
+  /** Someone spoke after it began, so the model must be asked again. */
+  steered?: boolean;
   end?: Omit<Both<"round.ended">, "said">;
 }
 
 export interface RunState {
   number: number;
   principal: Principal;
+  /** Who else has told it what to do. */
+  steeredBy: Set<string>;
   dryRun: boolean;
   settings: JsonObject;
   rounds: RoundState[];

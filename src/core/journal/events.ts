@@ -34,6 +34,7 @@ export interface StagedWork {
 
 export type RunEvent =
   | { type: "run.started"; session: string; run: number; resumed?: true }
+  | { type: "run.steered"; by: string; text: string }
   | { type: "round.started"; round: number }
   /** Prose, without tags, released once the calls before it have succeeded. */
   | { type: "text"; text: string }
@@ -68,6 +69,8 @@ export type NoticeKind =
 export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {
   const round = state.run?.rounds.length ?? 0;
   switch (record.type) {
+    case "run.steered":
+      return { type: "run.steered", by: record.actor ?? "", text: record.content.text };
     case "round.started":
       return { type: "round.started", round };
     case "call.settled": {

@@ -102,6 +102,8 @@ export interface RecordShapes {
     facts: { run: number; principal: Principal; setup: RunSetup };
     content: { settings: JsonObject };
   };
+  /** What someone said during the run. The record's actor is who. */
+  "run.steered": { facts: { id?: string }; content: { text: string } };
   "round.started": {
     /** `estimate` is Legato's count of the input. `trimmed`: outputs in the receipts were cut to fit the window. */
     facts: {
@@ -173,6 +175,8 @@ export interface RecordShapes {
       rule: string;
       subject: string;
       approvers: number;
+      /** Those whose call it is, if a rule keeps them from approving it. */
+      barred?: string[];
       /** Arguments that must not be stored, and so cannot be given with a later answer. */
       redacts: string[];
       requestedAt: number;

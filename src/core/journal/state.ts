@@ -25,6 +25,8 @@ export class SessionState {
   /** The user's words and Legato's notices that have yet to reach the model. */
   inputs: UserPart[] = [];
   notices: string[] = [];
+  /** The ids that came with words said during a run. */
+  readonly steered = new Set<string>();
   /** What people have said with their answers to approvals. */
   readonly notes: string[] = [];
   /** The model has been seen to close a `<think>` that it never opened. */
@@ -60,6 +62,9 @@ export class SessionState {
         Object.assign(run, { end: undefined, principal: record.facts.principal, settings: record.content.settings });
         return;
       }
+      case "run.steered":
+        this.steer(record);
+        return;
       case "round.started":
         this.startRound(record);
         return;
@@ -160,6 +165,7 @@ export class SessionState {
       principal: facts.principal,
       dryRun: facts.dryRun === true,
       settings: content.settings,
+      steeredBy: new Set(),
       rounds: [],
       attemptStart: 0,
       answerSchema: content.answer?.schema,
@@ -170,6 +176,15 @@ export class SessionState {
       fingerprints: new Set(),
       longestDrafts: new Map(),
     };
+  }
+
+  private steer({ facts, content, actor = "" }: JournalRecord<"run.steered">): void {
+    const { rounds, steeredBy } = present(this.run);
+    const round = rounds.at(-1);
+    this.inputs.push({ type: "text", text: content.text });
+    steeredBy.add(actor);
+    if (facts.id !== undefined) this.steered.add(facts.id);
+    if (round) round.steered = true;
   }
 
   private startRound({ facts, content }: JournalRecord<"round.started">): void {

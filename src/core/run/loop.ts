@@ -18,7 +18,8 @@ import type { Blobs } from "../workspace.ts";
 import { checkAnswer } from "./answer.ts";
 import { pinsGone, setupOf, startEpochIfChanged } from "./epoch.ts";
 import { type Ending, endingOf, endingOfReply, finishMessage } from "./progress.ts";
-import { playRound } from "./round.ts";
+import { playRound, SUSPENDED } from "./round.ts";
+import { hearSteering } from "./steering.ts";
 
 const RECONNECT_WAIT_MS = 500;
 
@@ -117,6 +118,7 @@ async function carryOn(given: RunContext): Promise<RunResult> {
     const parked = journal.state.round?.calls.find((call) => !call.settlement);
     if (parked) return parkRun(run, current, parked);
     await undoShortBody(run);
+    hearSteering(run);
     const ending = run.singleRound
       ? endingOfReply(current)
       : await withAnswerChecked(run, current, endingOf(current, run.limits));
@@ -131,7 +133,10 @@ async function carryOn(given: RunContext): Promise<RunResult> {
       await sleep(run.clock, RECONNECT_WAIT_MS, signal);
     }
 
+    if (run.suspend?.aborted && !signal.aborted) return suspendRun(run, current);
+
     run = await withCurrentOffer(run);
+    hearSteering(run);
     let next = await prepareRound(run);
     // A fallback whose window is too small is passed over too.
     while (
@@ -202,6 +207,12 @@ async function parkRun(run: RunContext, current: RunState, { call, approval }: C
   return resultOf(run.lease.session, current, { status: "needs-approval", text: "", error });
 }
 
+async function suspendRun(run: RunContext, current: RunState): Promise<RunResult> {
+  await run.workspace?.sync();
+  await run.journal.commit();
+  return resultOf(run.lease.session, current, { status: "cancelled", text: "", error: SUSPENDED });
+}
+
 async function endRun(run: RunContext, current: RunState, ending: Ending): Promise<RunResult> {
   const { status, text, error } = ending;
   const last = current.rounds.at(-1);
@@ -211,7 +222,10 @@ async function endRun(run: RunContext, current: RunState, ending: Ending): Promi
     run.emit({ type: "notice", kind: "empty", message: "The model's reply was empty." });
   }
   await run.workspace?.sync();
-  run.journal.record({ type: "run.ended", facts: { run: current.number, status }, content: { text, error } });
+  // A host names who cancelled by aborting with { by }.
+  const by: unknown = status === "cancelled" && run.signal.reason?.by;
+  const actor = typeof by === "string" ? { actor: by } : {};
+  run.journal.record({ type: "run.ended", ...actor, facts: { run: current.number, status }, content: { text, error } });
   await run.journal.commit();
   return { ...resultOf(run.lease.session, current, ending), ...("output" in ending && { output: ending.output }) };
 }

@@ -88,11 +88,11 @@ export function finishMessage(round: RoundState): string | undefined {
 }
 
 export function repeatsInARow(run: RunState): number {
-  return inARow(run, ({ calls }) => calls.length > 0 && calls.every((call) => !call.novel));
+  return inARow(run, ({ calls, steered }) => !steered && calls.length > 0 && calls.every((call) => !call.novel));
 }
 
 function isFinal(round: RoundState, run: RunState): boolean {
-  if (round.cuts.length > 0 || round.blocked) return false;
+  if (round.cuts.length > 0 || round.blocked || round.steered) return false;
   if (hasUntoldNearMiss(round, run)) return false;
   return finishMessage(round) !== undefined || (round.end?.stop === "end" && !round.end.endsOnCall);
 }
@@ -121,11 +121,15 @@ function advanced({ calls }: RoundState): boolean {
 }
 
 function brokeOffIdle(round: RoundState): boolean {
-  return (round.end?.stop === "interrupted" || round.end?.stop === "silent") && !advanced(round);
+  return (
+    (round.end?.stop === "interrupted" || round.end?.stop === "silent") &&
+    round.end.error?.code !== "suspended" &&
+    !advanced(round)
+  );
 }
 
 function failed(round: RoundState): boolean {
-  if (advanced(round)) return false;
+  if (advanced(round) || round.steered) return false;
   if (round.cuts.some((cut) => cut.cause !== "blind")) return true;
   if (round.calls.length > 0) return round.calls.every((call) => call.arrival !== "whole");
   if (round.nearMisses.length > 0) return true;

@@ -2,17 +2,20 @@ import type { NextRound } from "../context/compaction.ts";
 import type { RunContext } from "../context.ts";
 import { messageOf } from "../errors.ts";
 import type { RoundState } from "../journal/entities.ts";
-import type { RoundStop, RunError } from "../journal/records.ts";
+import type { CutCause, RoundStop, RunError } from "../journal/records.ts";
 import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
 import { needOf, outputLimit } from "../spend/budget.ts";
 import { charged } from "../spend/charge.ts";
 import { weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";
 import { ResponseReader } from "./response.ts";
+import { hearSteering } from "./steering.ts";
 import { addRound, estimateInputTokens, hashOfRequest, requestFor } from "./transcript.ts";
 
 const WAITING_NOTICE_MS = 15_000;
 const NOTICEABLE_WAIT_MS = 1000;
+
+export const SUSPENDED: RunError = { code: "suspended", message: "The process stopped, and left the run to another." };
 
 interface Stop {
   stop: RoundStop;
@@ -50,20 +53,25 @@ export async function playRound(run: RunContext, next: NextRound): Promise<RunEr
   return undefined;
 }
 
-/** Drains a lane while `fill` feeds it. A cancel cuts it: the running call finishes, and no other starts. */
+/** Drains a lane while `fill` feeds it. A cancel or new words cut it: the running call finishes, and no other starts. */
 export async function drainUntilCancelled(run: RunContext, lane: Lane, fill: () => void): Promise<void> {
   const { state } = run.journal;
-  const cancel = () => {
+  const cut = (cause: CutCause) => {
     const waiting = state.round?.calls.find((call) => !call.settlement);
-    lane.cut("cancel", waiting?.number ?? state.calls.size + 1);
+    lane.cut(cause, waiting?.number ?? state.calls.size + 1);
   };
+  const cancel = () => cut("cancel");
+  const steer = () => void (hearSteering(run) && cut("new-input"));
   run.signal.addEventListener("abort", cancel);
+  if (run.steering) run.steering.listener = steer;
   try {
     if (run.signal.aborted) cancel();
+    steer();
     fill();
     await lane.drain();
   } finally {
     run.signal.removeEventListener("abort", cancel);
+    if (run.steering) run.steering.listener = undefined;
   }
 }
 
@@ -78,6 +86,7 @@ class Response {
   /** When the provider last gave a sign of life, or may next be expected to. */
   private heardAt: number;
   private stopWatching = () => {};
+  private readonly suspend = () => this.stop({ stop: "interrupted", error: SUSPENDED });
 
   constructor(
     private readonly run: RunContext,
@@ -95,6 +104,8 @@ class Response {
   read(): void {
     if (this.stopped) return;
     this.watchForSilence();
+    this.run.suspend?.addEventListener("abort", this.suspend);
+    if (this.run.suspend?.aborted) this.suspend();
     this.consume().then(
       () => this.stop({ stop: "interrupted", error: { code: "interrupted", message: "The response ended early." } }),
       (error) => this.stop({ stop: "failed", error: { code: "provider", message: messageOf(error) } }),
@@ -106,6 +117,7 @@ class Response {
     if (this.stopped) return;
     this.stopped = true;
     this.stopWatching();
+    this.run.suspend?.removeEventListener("abort", this.suspend);
     this.connection.abort();
     queueMicrotask(() => this.windUp(how));
   }

@@ -1,13 +1,19 @@
 import type { RunEvent, RunResult } from "../journal/events.ts";
+import { Steering, type SteerOptions } from "./steering.ts";
 
 /** A run that has begun. It goes on whether or not anyone reads its events. */
 export interface Run extends AsyncIterable<RunEvent> {
   /** Rejects only if the run could not start; once it has, any failure is a status. */
   readonly result: Promise<RunResult>;
+  /**
+   * Cuts the response, skips the calls that have not started, and gives the model these words. Resolves to true once
+   * they are stored, and to false if the run ended or parked first.
+   */
+  steer(text: string, options?: SteerOptions): Promise<boolean>;
 }
 
 /** Starts `work`, and keeps its events until they are read. */
-export function runHandle(work: (emit: (event: RunEvent) => void) => Promise<RunResult>): Run {
+export function runHandle(work: (emit: (event: RunEvent) => void, steering: Steering) => Promise<RunResult>): Run {
   let unread: RunEvent[] = [];
   let over = false;
   let wake = () => {};
@@ -16,13 +22,15 @@ export function runHandle(work: (emit: (event: RunEvent) => void) => Promise<Run
     unread.push(event);
     wake();
   };
-  const result = work(emit)
+  const steering = new Steering();
+  const result = work(emit, steering)
     .then((ended) => {
       emit({ type: "run.ended", ...ended });
       return ended;
     })
     .finally(() => {
       over = true;
+      steering.close();
       wake();
     });
   // Someone who only iterates gets the error there, and must not also get an unhandled rejection.
@@ -38,5 +46,5 @@ export function runHandle(work: (emit: (event: RunEvent) => void) => Promise<Run
     await result;
   }
   const events = read();
-  return { result, [Symbol.asyncIterator]: () => events };
+  return { result, steer: (text, options) => steering.add(text, options), [Symbol.asyncIterator]: () => events };
 }

@@ -6,6 +6,7 @@ export const policyWords = {
   undeclared: "It makes a change outside the workspace's files.",
   command: "The command may change something.",
   unconfined: "Commands run without a sandbox.",
+  cannotConfine: "this server has no sandbox, so it runs no commands.",
   dangerous: "The command may destroy something.",
   unanalysable: (why: string) => `The command cannot be analysed: ${why}`,
   direct: (rule: string) => `The command writes straight to the workspace, where the rule ${rule} cannot check it.`,

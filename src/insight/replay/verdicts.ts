@@ -72,13 +72,14 @@ export function recordedPolicy(calls: Calls, workspace: RecordedWorkspace): Poli
 }
 
 function asking(question: Omit<ApprovalState, "answers">): Verdict {
-  const { rule, reason, findings, approvers, offer, requestedAt, expiresAt } = question;
+  const { rule, reason, findings, approvers, barred, offer, requestedAt, expiresAt } = question;
   return {
     decision: "ask",
     rule,
     reason,
     findings,
     approvers,
+    barsOwn: barred && true,
     offer,
     expiresInMs: expiresAt && expiresAt - requestedAt,
   };

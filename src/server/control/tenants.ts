@@ -33,7 +33,11 @@ export class TenantTable {
   }
 
   async configure(tenant: string, settings: SettingsText): Promise<void> {
-    await this.database.run("UPDATE legato_tenants SET settings = ? WHERE tenant = ?", JSON.stringify(settings), tenant);
+    await this.database.run(
+      "UPDATE legato_tenants SET settings = ? WHERE tenant = ?",
+      JSON.stringify(settings),
+      tenant,
+    );
   }
 
   async find(tenant: string): Promise<TenantRow | undefined> {
@@ -51,7 +55,8 @@ export class TenantTable {
 
   async stop(tenant: string, stop: Stop): Promise<void> {
     // Otherwise an admin could lift the operator's stop by replacing it first.
-    if (!stop.byOperator && (await this.stops(tenant)).some(({ tool, byOperator }) => byOperator && tool === stop.tool)) return;
+    if (!stop.byOperator && (await this.stops(tenant)).some(({ tool, byOperator }) => byOperator && tool === stop.tool))
+      return;
     await this.database.run(
       `INSERT INTO legato_stops (tenant, tool, stop) VALUES (?, ?, ?)
        ON CONFLICT (tenant, tool) DO UPDATE SET stop = excluded.stop`,

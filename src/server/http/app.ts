@@ -35,7 +35,10 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
     const key = secret === undefined ? undefined : await control.keys.holderOf(secret);
     c.set("key", key);
     if (key) return key;
-    throw new Refusal("unauthorized", secret ? "The key is unknown or revoked." : "Send a key, as Authorization: Bearer <key>.");
+    throw new Refusal(
+      "unauthorized",
+      secret ? "The key is unknown or revoked." : "Send a key, as Authorization: Bearer <key>.",
+    );
   }
 
   /** The same checks in the same order for every route: key, rate, role, input. */
@@ -46,7 +49,10 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
     rates.count(key.tenant, tenant.settings.quotas.requestsPerMinute);
     const roles = route.roles && [...route.roles, "admin"];
     if (roles && !key.roles.some((role) => roles.includes(role)))
-      throw new Refusal("forbidden", `This needs the role ${roles.join(" or ")}, and the key has ${key.roles.join(", ")}.`);
+      throw new Refusal(
+        "forbidden",
+        `This needs the role ${roles.join(" or ")}, and the key has ${key.roles.join(", ")}.`,
+      );
     if (life.stopping.aborted && route.method !== "GET")
       throw new Refusal("unavailable", "The server is stopping. Try again shortly.", 2);
 
@@ -74,7 +80,13 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
     const [{ method }, { status }, route = "unknown", key] = [c.req, c.res, c.get("route"), c.get("key")];
     metrics.requests.observe({ method, route, status }, ms / 1000);
     const who = { tenant: key?.tenant, user: key?.user, key: key?.id };
-    log(status >= 500 ? "error" : "info", "A request was answered.", { method, path: c.req.path.slice(0, 300), status, ms: Math.round(ms), ...who });
+    log(status >= 500 ? "error" : "info", "A request was answered.", {
+      method,
+      path: c.req.path.slice(0, 300),
+      status,
+      ms: Math.round(ms),
+      ...who,
+    });
   });
 
   const pathOf = ({ path }: Route) => `/v1${path.replace(/\{(\w+)\}/g, ":$1")}`;
@@ -97,7 +109,9 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
     await control.tenants.find("");
     return c.json({ ok: true });
   });
-  app.get("/metrics", async (c) => c.text(await metrics.registry.metrics(), 200, { "content-type": metrics.registry.contentType }));
+  app.get("/metrics", async (c) =>
+    c.text(await metrics.registry.metrics(), 200, { "content-type": metrics.registry.contentType }),
+  );
   let description: object | undefined;
   app.get("/openapi.json", (c) => {
     description ??= openApiDocument(ROUTES);

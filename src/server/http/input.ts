@@ -50,7 +50,11 @@ function checkShape(bytes: Uint8Array): void {
   }
 }
 
-export function checked<Value>(schema: v.GenericSchema<unknown, Value>, value: unknown, place: "body" | "query"): Value {
+export function checked<Value>(
+  schema: v.GenericSchema<unknown, Value>,
+  value: unknown,
+  place: "body" | "query",
+): Value {
   if (place === "body" && Array.isArray(value)) throw new Refusal("bad-request", "The body must be a JSON object.");
   const result = v.safeParse(schema, value, { abortEarly: true });
   if (result.success) return result.output;
@@ -58,7 +62,8 @@ export function checked<Value>(schema: v.GenericSchema<unknown, Value>, value: u
   const name = oneLine(v.getDotPath(issue) ?? `The ${place}`, 80);
   const isAboutAKey = issue.path?.at(-1)?.origin === "key";
   if (!isAboutAKey) throw new Refusal("bad-request", `${name}: ${oneLine(issue.message, 200)}.`);
-  const known = Object.keys((schema as Partial<v.AnySchema & { entries: object }>).entries ?? {}).join(", ") || "nothing";
+  const known =
+    Object.keys((schema as Partial<v.AnySchema & { entries: object }>).entries ?? {}).join(", ") || "nothing";
   const problem = issue.expected === "never" ? `is not known. The ${place} takes ${known}` : "is missing";
   throw new Refusal("bad-request", `${name} ${problem}.`);
 }

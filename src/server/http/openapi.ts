@@ -8,7 +8,11 @@ const referenceTo = (name: string) => ({ $ref: `#/components/schemas/${name}` })
 const json = (schema: object) => ({ "application/json": { schema } });
 
 function schemaOf(schema: v.GenericSchema) {
-  const { $schema: _dialect, ...rest } = toJsonSchema(schema, { errorMode: "ignore", typeMode: "input", target: "draft-2020-12" });
+  const { $schema: _dialect, ...rest } = toJsonSchema(schema, {
+    errorMode: "ignore",
+    typeMode: "input",
+    target: "draft-2020-12",
+  });
   return rest;
 }
 
@@ -40,7 +44,12 @@ function operationOf({ name, path, summary, roles, headers = {}, query, body, re
     description: roles ? `Needs the role ${[...roles, "admin"].join(" or ")}.` : "Any role.",
     parameters: [
       ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({ name, in: "path", required: true, schema: text })),
-      ...Object.entries(properties).map(([name, schema]) => ({ name, in: "query", required: required.includes(name), schema })),
+      ...Object.entries(properties).map(([name, schema]) => ({
+        name,
+        in: "query",
+        required: required.includes(name),
+        schema,
+      })),
       ...Object.entries(headers).map(([name, description]) => ({ name, in: "header", description, schema: text })),
     ],
     requestBody: bodySchema && { required: Boolean(bodySchema.required?.length), content: json(bodySchema) },

@@ -52,7 +52,10 @@ export function route<Returns extends Returned, Body = undefined, Query = undefi
 }
 
 /** Another tenant's session is no different from one that does not exist. */
-export async function sessionOf({ store, key, params }: Call<unknown, unknown>, id = params.session ?? ""): Promise<SessionInfo> {
+export async function sessionOf(
+  { store, key, params }: Call<unknown, unknown>,
+  id = params.session ?? "",
+): Promise<SessionInfo> {
   if (!/^\w[\w.:@-]{0,127}$/.test(id)) throw new Refusal("not-found", "There is no such session.");
   return findSession(store, { tenant: key.tenant, session: id });
 }

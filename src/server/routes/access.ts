@@ -1,9 +1,9 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
+import type { Job } from "../control/job.ts";
 import { type Call, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import type { Job } from "../control/job.ts";
 
 export interface Held {
   info: SessionInfo;
@@ -19,7 +19,10 @@ export async function ownSession(call: Call<unknown, unknown>, id?: string): Pro
   const last = (await store.lastRecord(info, ["run.started"])) as Held["last"];
   const owner = (job?.order.principal ?? last?.facts.principal)?.user;
   if (owner !== key.user && !key.roles.includes("admin"))
-    throw new Refusal("forbidden", `This session is ${owner ?? "someone else"}'s. Only they or an admin can change it.`);
+    throw new Refusal(
+      "forbidden",
+      `This session is ${owner ?? "someone else"}'s. Only they or an admin can change it.`,
+    );
   return { info, job, last };
 }
 
@@ -29,7 +32,8 @@ export function checkIdle({ job }: Held): void {
 
 export async function checkNotStopped({ control, key }: Call<unknown, unknown>): Promise<void> {
   const stop = (await control.tenants.stops(key.tenant)).find(({ tool }) => tool === undefined);
-  if (stop) throw new Refusal("tenant-stopped", `${stop.by} has stopped this tenant${stop.reason ? `: ${stop.reason}` : "."}`);
+  if (stop)
+    throw new Refusal("tenant-stopped", `${stop.by} has stopped this tenant${stop.reason ? `: ${stop.reason}` : "."}`);
 }
 
 /** Nobody, if the session has no run or can no longer be read. */

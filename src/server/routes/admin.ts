@@ -9,7 +9,10 @@ import { described, text } from "./fields.ts";
 const MOST_KEYS = 10_000;
 const MOST_STOPS = 1000;
 
-const tool = described(v.pipe(v.string(), v.regex(TOOL_PATTERN, `It must be ${TOOL_PATTERN_RULE}`)), "Without it, the whole tenant.");
+const tool = described(
+  v.pipe(v.string(), v.regex(TOOL_PATTERN, `It must be ${TOOL_PATTERN_RULE}`)),
+  "Without it, the whole tenant.",
+);
 
 export const adminRoutes = [
   route({
@@ -20,7 +23,13 @@ export const adminRoutes = [
     returns: "Me",
     async handle({ key: { id, user, roles }, tenant }) {
       const { model = null, mode } = tenant.defaults;
-      const choices = { model, models: tenant.modelNames, mode, modes: tenant.modes, workspaces: tenant.workspaceNames() };
+      const choices = {
+        model,
+        models: tenant.modelNames,
+        mode,
+        modes: tenant.modes,
+        workspaces: tenant.workspaceNames(),
+      };
       return { tenant: tenant.name, user, roles, key: id, ...choices };
     },
   }),
@@ -40,7 +49,10 @@ export const adminRoutes = [
     summary: "Make a key. Its secret is given only here",
     roles: [],
     body: v.strictObject({
-      user: v.pipe(v.string(), v.check((name) => USER_NAME.test(name), `A user is named by ${USER_NAME_RULE}`)),
+      user: v.pipe(
+        v.string(),
+        v.check((name) => USER_NAME.test(name), `A user is named by ${USER_NAME_RULE}`),
+      ),
       roles: v.pipe(v.array(v.picklist(ROLES)), v.minLength(1, "Give at least one role")),
     }),
     returns: "NewKey",
@@ -49,7 +61,13 @@ export const adminRoutes = [
       if ((await control.keys.list(tenant.name)).filter(({ revokedAt }) => revokedAt === undefined).length >= MOST_KEYS)
         throw new Refusal("conflict", `This tenant has ${MOST_KEYS} keys, which is the limit. Revoke some.`);
       const made = await control.keys.create({ tenant: tenant.name, ...body });
-      log("info", "A key was made.", { tenant: tenant.name, by: admin.user, key: made.id, user: made.user, roles: made.roles });
+      log("info", "A key was made.", {
+        tenant: tenant.name,
+        by: admin.user,
+        key: made.id,
+        user: made.user,
+        roles: made.roles,
+      });
       return made;
     },
   }),
@@ -81,8 +99,15 @@ export const adminRoutes = [
     summary: "Stop a tool, or the whole tenant, whose runs are then cancelled",
     roles: [],
     body: v.pipe(
-      v.strictObject({ tool, tenant: described(v.literal(true), "Stop the whole tenant."), reason: v.optional(text(500)) }),
-      v.check((body) => (body.tool === undefined) !== (body.tenant === undefined), 'Give either tool, or "tenant": true'),
+      v.strictObject({
+        tool,
+        tenant: described(v.literal(true), "Stop the whole tenant."),
+        reason: v.optional(text(500)),
+      }),
+      v.check(
+        (body) => (body.tool === undefined) !== (body.tenant === undefined),
+        'Give either tool, or "tenant": true',
+      ),
     ),
     returns: "Stops",
     async handle({ control, desk, tenant, key, body: { tool, reason }, log }) {
@@ -105,7 +130,8 @@ export const adminRoutes = [
     async handle({ control, tenant, key, query, log }) {
       const stop = (await control.tenants.stops(tenant.name)).find((candidate) => candidate.tool === query.tool);
       if (!stop) throw new Refusal("not-found", "There is no such stop.");
-      if (stop.byOperator) throw new Refusal("forbidden", "The server's operator made this stop, and only they can lift it.");
+      if (stop.byOperator)
+        throw new Refusal("forbidden", "The server's operator made this stop, and only they can lift it.");
       await control.tenants.lift(tenant.name, query.tool);
       log("warn", "A stop was lifted.", { tenant: tenant.name, tool: query.tool, by: key.user });
       return { stops: await control.tenants.stops(tenant.name) };

@@ -13,7 +13,10 @@ import { described, jsonObject, text } from "./fields.ts";
 
 const decision = v.strictObject({
   decision: v.picklist(["allow", "deny"]),
-  question: described(text(64), "The id of the question that was seen. The answer is refused if another has taken its place."),
+  question: described(
+    text(64),
+    "The id of the question that was seen. The answer is refused if another has taken its place.",
+  ),
   note: described(text(10_000), "Goes to the model with a refusal."),
   scope: v.optional(v.picklist(["once", "session", "always"])),
   args: described(jsonObject, "Arguments to change. The call is then checked again."),
@@ -33,9 +36,12 @@ export const approvalRoutes = [
         const key = { tenant: tenant.name, session };
         const [user, mail] = [await lastUserOf(store, key), await control.jobs.inbox(key)];
         for (const approval of all.filter((one) => one.session === session && one.status === "waiting")) {
-          const queued = mail.flatMap((message) => (message.kind === "answer" && message.call === approval.call ? message : []));
+          const queued = mail.flatMap((message) =>
+            message.kind === "answer" && message.call === approval.call ? message : [],
+          );
           const approvedBy = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
-          const isSettled = approvedBy.length >= approval.approvers || queued.some((answer) => answer.decision === "deny");
+          const isSettled =
+            approvedBy.length >= approval.approvers || queued.some((answer) => answer.decision === "deny");
           if (!isSettled) approvals.push({ ...approval, approvedBy, user });
         }
       }
@@ -88,13 +94,17 @@ async function decide(call: Call<unknown>, given: ApprovalDecision & { by: strin
   const id = params.call ?? "";
   try {
     const { hold } = wireSessions({ store });
-    const approval = await hold(info.session, { principal, anywhere: true }, (session) => answerApproval(session, id, given));
+    const approval = await hold(info.session, { principal, anywhere: true }, (session) =>
+      answerApproval(session, id, given),
+    );
     await desk.post(info);
     return { queued: false, approval };
   } catch (error) {
     if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
     const { approval } = checkAnswer(foldRecords(await store.read(info)), info.session, id, given, Date.now());
-    const rival = (await control.jobs.inbox(info)).find((message) => message.kind === "answer" && message.call === id && message.decision === "deny");
+    const rival = (await control.jobs.inbox(info)).find(
+      (message) => message.kind === "answer" && message.call === id && message.decision === "deny",
+    );
     if (rival && given.decision === "allow") throw new Refusal("not-waiting", `${id} has been denied.`);
     if (!(await desk.post(info, { ...given, question: approval.id, kind: "answer", call: id }))) throw error;
     return { queued: true, approval };

@@ -21,17 +21,25 @@ export const eventsRoute = route({
     const info = await sessionOf(call);
     const id = call.header("last-event-id") || call.query.after || "0";
     const from = cursorOf(id);
-    if (!CURSOR.test(id) || from.seq > info.seq) throw new Refusal("bad-request", "That is not the id of an event of this session.");
+    if (!CURSOR.test(id) || from.seq > info.seq)
+      throw new Refusal("bad-request", "That is not the id of an event of this session.");
     // This is how a browser's EventSource is told to stop reconnecting.
     const isOver = !(await call.control.jobs.glance(info)) && (await hasNothingAfter(call, info, from.seq));
     if (isOver) return new Response(null, { status: 204 });
 
     const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
-    return new Response(streamOf(call, (signal) => follow(call, info, from, signal)), { headers });
+    return new Response(
+      streamOf(call, (signal) => follow(call, info, from, signal)),
+      { headers },
+    );
   },
 });
 
-async function hasNothingAfter({ store }: Call<unknown, unknown>, info: { tenant: string; session: string }, seq: number) {
+async function hasNothingAfter(
+  { store }: Call<unknown, unknown>,
+  info: { tenant: string; session: string },
+  seq: number,
+) {
   const last = await store.lastRecord(info, ["run.started", "run.resumed", "run.ended", "run.parked", "notice"]);
   return (last?.seq ?? 0) <= seq;
 }

@@ -8,7 +8,11 @@ export const text = (most: number) => v.pipe(v.string(), v.maxLength(most));
 export const words = v.pipe(v.string(), v.regex(/\S/, "It must not be empty"));
 export const count = v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(LARGEST_LIMIT));
 /** A count in a query. */
-export const digits = v.pipe(v.string(), v.regex(/^[1-9]\d{0,8}$/, "It must be a whole number from 1"), v.transform(Number));
+export const digits = v.pipe(
+  v.string(),
+  v.regex(/^[1-9]\d{0,8}$/, "It must be a whole number from 1"),
+  v.transform(Number),
+);
 export const workspaceName = v.pipe(v.string(), v.regex(FOLDER_NAME, `A workspace is named by ${FOLDER_NAME_RULE}`));
 export const jsonObject = v.pipe(
   v.record(v.string(), v.unknown()),
@@ -19,7 +23,10 @@ export const described = <Schema extends v.GenericSchema>(schema: Schema, descri
   v.optional(v.pipe(schema, v.description<v.InferOutput<Schema>, string>(description)));
 
 export const CHOICES = {
-  model: described(v.pipe(text(200), v.regex(/^[\w-]+\/[!-~]+$/, "It must be provider/model")), "One that the tenant allows."),
+  model: described(
+    v.pipe(text(200), v.regex(/^[\w-]+\/[!-~]+$/, "It must be provider/model")),
+    "One that the tenant allows.",
+  ),
   mode: described(v.picklist(MODES), "No looser than the tenant's."),
   flow: v.optional(v.picklist(FLOWS)),
   maxRounds: v.optional(count),

@@ -7,4 +7,12 @@ import { insightRoutes } from "./insight.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 
-export const ROUTES: Route[] = [...runRoutes, ...sessionRoutes, eventsRoute, ...approvalRoutes, ...insightRoutes, ...auditRoutes, ...adminRoutes];
+export const ROUTES: Route[] = [
+  ...runRoutes,
+  ...sessionRoutes,
+  eventsRoute,
+  ...approvalRoutes,
+  ...insightRoutes,
+  ...auditRoutes,
+  ...adminRoutes,
+];

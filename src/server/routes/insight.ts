@@ -47,7 +47,9 @@ export const insightRoutes = [
     async handle(call) {
       const output = await outputOf(call, await sessionOf(call));
       if (output === undefined) throw new Refusal("not-found", "There is no such call, or it has no output yet.");
-      return new Response(output, { headers: { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store" } });
+      return new Response(output, {
+        headers: { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store" },
+      });
     },
   }),
   route({
@@ -67,9 +69,18 @@ export const insightRoutes = [
         const blobs: Blobs = new Map();
         const entry = workspace.entry(path, blobs);
         const current = { entry, bytes: entry?.kind === "file" ? blobs.get(entry.hash) : undefined };
-        return await blameOf(store, { ...discretionOf(call), tenant: tenant.name, workspace: workspace.id, path, line: query.line, current });
+        return await blameOf(store, {
+          ...discretionOf(call),
+          tenant: tenant.name,
+          workspace: workspace.id,
+          path,
+          line: query.line,
+          current,
+        });
       } catch (error) {
-        throw error instanceof ToolError ? new Refusal("bad-request", error.message.replaceAll(workspace.root, name)) : error;
+        throw error instanceof ToolError
+          ? new Refusal("bad-request", error.message.replaceAll(workspace.root, name))
+          : error;
       }
     },
   }),
@@ -90,7 +101,12 @@ export const insightRoutes = [
       const { store, tenant } = call;
       const { by = "day", since, until, session, user, workspace } = call.query;
       if (session !== undefined) await sessionOf(call, session);
-      const filter = { session, user, workspace: workspace && tenant.workspaceIdOf(workspace), ...periodOf({ since, until }) };
+      const filter = {
+        session,
+        user,
+        workspace: workspace && tenant.workspaceIdOf(workspace),
+        ...periodOf({ since, until }),
+      };
       return usageOf(store, { tenant: tenant.name, by: groupingsIn(by), ...filter });
     },
   }),
@@ -107,7 +123,14 @@ export const insightRoutes = [
         daily.flatMap(({ measure, most }) => (measure === what ? most : [])).sort((a, b) => a - b)[0] ?? null;
       const { spent, reserved } = await dailySpend(store, tenant.name, Date.now());
       const activeRuns = (await control.jobs.states(tenant.name)).filter(({ state }) => state === "active").length;
-      return { ...quotas, activeRuns, day: dayOf(Date.now()), spent, reserved, budget: { tokens: least("tokens"), cost: least("cost") } };
+      return {
+        ...quotas,
+        activeRuns,
+        day: dayOf(Date.now()),
+        spent,
+        reserved,
+        budget: { tokens: least("tokens"), cost: least("cost") },
+      };
     },
   }),
 ];

@@ -23,7 +23,10 @@ const LONGEST_STEER_CHARS = 100_000;
 const attachment = v.union(
   [
     v.strictObject({ name: text(300), text: v.string() }),
-    v.strictObject({ name: text(300), data: v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/]*={0,2}$/), v.description("Base64.")) }),
+    v.strictObject({
+      name: text(300),
+      data: v.pipe(v.string(), v.regex(/^[A-Za-z0-9+/]*={0,2}$/), v.description("Base64.")),
+    }),
   ],
   "An attachment is { name, text }, or { name, data } in base64",
 );
@@ -99,9 +102,17 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaceOf(held.info))
     throw new Refusal("conflict", "A session keeps its workspace. Leave workspace out, or start a new session.");
   const earlier: Choices = held ? await lastSettings(store, held.info) : {};
-  const order = { principal, input, choices: { ...usable(call, { model: earlier.model, flow: earlier.flow }), ...choices } };
+  const order = {
+    principal,
+    input,
+    choices: { ...usable(call, { model: earlier.model, flow: earlier.flow }), ...choices },
+  };
   await checkChoices(call, order.choices);
-  const root = held ? tenant.rootOf(held.info) : workspace === null ? undefined : tenant.openWorkspace(workspace ?? "default");
+  const root = held
+    ? tenant.rootOf(held.info)
+    : workspace === null
+      ? undefined
+      : tenant.openWorkspace(workspace ?? "default");
 
   const folder = root === undefined ? undefined : openWorkspace(root);
   const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
@@ -133,7 +144,12 @@ async function resume(call: Call<Choices>): Promise<RunAccepted> {
   tenant.rootOf(info);
   const choices = { ...usable(call, await lastSettings(store, info)), ...body };
   await checkChoices(call, choices);
-  return desk.admit(tenant, { ...keyOf(held), run: last.facts.run, afterSeq: info.seq, order: { principal: last.facts.principal, choices } });
+  return desk.admit(tenant, {
+    ...keyOf(held),
+    run: last.facts.run,
+    afterSeq: info.seq,
+    order: { principal: last.facts.principal, choices },
+  });
 }
 
 async function send(call: Call<unknown>, message: Message) {
@@ -151,14 +167,16 @@ function keyOf({ info: { tenant, session } }: Held) {
 function onceOf({ header, key, body }: Call<RunRequest>): Once | undefined {
   const given = header("idempotency-key");
   if (given === undefined) return undefined;
-  if (!/^[ -~]{1,255}$/.test(given)) throw new Refusal("bad-request", "Idempotency-Key must be 1 to 255 ASCII characters.");
+  if (!/^[ -~]{1,255}$/.test(given))
+    throw new Refusal("bad-request", "Idempotency-Key must be 1 to 255 ASCII characters.");
   return { key: JSON.stringify([key.user, given]), request: digest(canonicalJson(body as unknown as JsonObject)) };
 }
 
 /** What a session was last given, less whatever the tenant no longer allows. */
 function usable({ tenant }: Call<unknown>, earlier: Choices): Choices {
   const names = Object.keys(CHOICES) as (keyof Choices)[];
-  const isAllowed = (name: keyof Choices) => earlier[name] !== undefined && tenant.objectionTo({ [name]: earlier[name] }) === undefined;
+  const isAllowed = (name: keyof Choices) =>
+    earlier[name] !== undefined && tenant.objectionTo({ [name]: earlier[name] }) === undefined;
   return Object.fromEntries(names.filter(isAllowed).map((name) => [name, earlier[name]]));
 }
 

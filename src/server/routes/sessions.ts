@@ -23,7 +23,10 @@ export const sessionRoutes = [
     query: v.strictObject({
       workspace: v.optional(workspaceName),
       limit: described(v.pipe(digits, v.maxValue(PAGE.most)), `Default ${PAGE.usual}, and at most ${PAGE.most}.`),
-      after: described(v.pipe(text(200), v.regex(/^\d{1,15}\.\d{1,15}\.[\w.:@-]+$/, "It must be a page's next")), "The next of the page before."),
+      after: described(
+        v.pipe(text(200), v.regex(/^\d{1,15}\.\d{1,15}\.[\w.:@-]+$/, "It must be a page's next")),
+        "The next of the page before.",
+      ),
     }),
     returns: "Sessions",
     async handle(call) {
@@ -77,7 +80,10 @@ export const sessionRoutes = [
     summary: "Apply what a dry run staged, or part of it. The rest is dropped",
     roles: ["member", "approver"],
     body: v.strictObject({
-      accept: described(v.pipe(v.array(text(4096)), v.maxLength(10_000)), "Paths. By default all; an empty list rejects all."),
+      accept: described(
+        v.pipe(v.array(text(4096)), v.maxLength(10_000)),
+        "Paths. By default all; an empty list rejects all.",
+      ),
       force: v.optional(v.boolean()),
     }),
     returns: "ReviewResult",
@@ -100,23 +106,38 @@ export const sessionRoutes = [
     body: v.strictObject({ applied: v.boolean(), note: v.optional(text(10_000)) }),
     returns: "Ok",
     async handle(call) {
-      await change(call, (runtime, id) => runtime.resolve(id, call.params.call ?? "", { ...call.body, principal: call.principal }));
+      await change(call, (runtime, id) =>
+        runtime.resolve(id, call.params.call ?? "", { ...call.body, principal: call.principal }),
+      );
       return { ok: true } as const;
     },
   }),
 ];
 
-async function viewOf({ store, tenant }: Call<unknown, unknown>, info: SessionInfo, job: Job | undefined): Promise<Session> {
+async function viewOf(
+  { store, tenant }: Call<unknown, unknown>,
+  info: SessionInfo,
+  job: Job | undefined,
+): Promise<Session> {
   const { session, createdAt, updatedAt } = info;
   const summary = await summarise(store, info);
-  const status = job?.state === "active" ? "running" : job?.state === "failed" && summary.status !== "erased" ? "failed" : summary.status;
+  const status =
+    job?.state === "active"
+      ? "running"
+      : job?.state === "failed" && summary.status !== "erased"
+        ? "failed"
+        : summary.status;
   const prompt = job?.order.input ? oneLine(job.order.input.prompt, 200) : summary.prompt;
   const user = job?.order.principal.user ?? (await lastUserOf(store, info));
   return { session, status, workspace: tenant.workspaceOf(info) ?? null, user, prompt, createdAt, updatedAt };
 }
 
 /** Does something to a session that no run is going in. */
-async function change<Result>(call: Call<unknown>, work: (runtime: Runtime, session: string) => Promise<Result>, whose: "own" | "anyone's" = "own") {
+async function change<Result>(
+  call: Call<unknown>,
+  work: (runtime: Runtime, session: string) => Promise<Result>,
+  whose: "own" | "anyone's" = "own",
+) {
   const { store, control, desk, tenant } = call;
   const { info } = whose === "own" ? await ownSession(call) : { info: await sessionOf(call) };
   const job = await control.jobs.find(info);

@@ -47,7 +47,15 @@ export class Attempt {
       }
       const result = await this.run.result;
       const { session, status, rounds, cost, error } = result;
-      log("info", "A run stopped.", { tenant: job.tenant, session, run: job.run, status, rounds, cost, code: error?.code });
+      log("info", "A run stopped.", {
+        tenant: job.tenant,
+        session,
+        run: job.run,
+        status,
+        rounds,
+        cost,
+        code: error?.code,
+      });
       return result;
     } finally {
       this.live = undefined;

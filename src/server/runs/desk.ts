@@ -45,14 +45,20 @@ export class Desk {
       bulletin.announce(key);
       if (job) await control.jobs.heard(job);
     } catch (error) {
-      log("warn", "A run will be passed on later.", { tenant: key.tenant, session: key.session, cause: messageOf(error) });
+      log("warn", "A run will be passed on later.", {
+        tenant: key.tenant,
+        session: key.session,
+        cause: messageOf(error),
+      });
     }
   }
 }
 
 export function acceptedOf(admission: Admission, most: number): RunAccepted {
-  if (admission === "busy") throw new Refusal("session-busy", "The session has a run going. Steer it, cancel it, or wait.");
-  if (admission === "too-many") throw new Refusal("too-many-runs", `This tenant may have ${most} runs going at once.`, 1);
+  if (admission === "busy")
+    throw new Refusal("session-busy", "The session has a run going. Steer it, cancel it, or wait.");
+  if (admission === "too-many")
+    throw new Refusal("too-many-runs", `This tenant may have ${most} runs going at once.`, 1);
   if (admission === "key-reused") throw new Refusal("key-reused", "That Idempotency-Key was used for another request.");
   return { session: admission.session, run: admission.run, after: String(admission.afterSeq) };
 }

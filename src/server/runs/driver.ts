@@ -68,7 +68,9 @@ export class Driver {
 
     const before = (await store.findSession(job))?.seq;
     const attempt = new Attempt(this.node, job, this.sharesLive);
-    const { error } = await this.whileWatched(job, attempt, () => attempt.make(standing.is === "unstarted", orders, suspend));
+    const { error } = await this.whileWatched(job, attempt, () =>
+      attempt.make(standing.is === "unstarted", orders, suspend),
+    );
     if (error && PASSING.includes(error.code)) throw new LegatoError(error.code as "lease-lost", error.message);
     if (suspend.aborted) return undefined;
     const after = await standingOf(store, { ...job, afterSeq: before ?? job.afterSeq });
@@ -82,10 +84,17 @@ export class Driver {
       if (message.kind !== "answer") continue;
       const { approvals } = wireSessions({ store });
       const answer = { ...message, principal: { tenant: job.tenant, user: message.by } };
-      await approvals[message.decision === "allow" ? "approve" : "deny"](job.session, message.call, answer).catch((error) => {
-        if (!(error instanceof LegatoError) || PASSING.includes(error.code)) throw error;
-        log("warn", "An answer came too late.", { ...keyOf(job), call: message.call, by: message.by, code: error.code });
-      });
+      await approvals[message.decision === "allow" ? "approve" : "deny"](job.session, message.call, answer).catch(
+        (error) => {
+          if (!(error instanceof LegatoError) || PASSING.includes(error.code)) throw error;
+          log("warn", "An answer came too late.", {
+            ...keyOf(job),
+            call: message.call,
+            by: message.by,
+            code: error.code,
+          });
+        },
+      );
       await control.jobs.handled(job, [message]);
     }
   }
@@ -117,7 +126,10 @@ export class Driver {
     if (isFinal) return this.fail(job, { code: error.code, message: error.message });
     if (error instanceof LegatoError) throw error;
     // A fault in Legato itself would come back on every try.
-    this.node.log("error", "A run broke.", { ...keyOf(job), stack: error instanceof Error ? error.stack : String(error) });
+    this.node.log("error", "A run broke.", {
+      ...keyOf(job),
+      stack: error instanceof Error ? error.stack : String(error),
+    });
     return this.fail(job, { code: "internal", message: "The run broke. The server's log says why." });
   }
 

@@ -13,7 +13,12 @@ const LEAST_GAP_MS = 40;
  * A session's events after a cursor, in batches, until it has no job left. An empty batch is a sign of life.
  * Nothing is queued: each batch is made when it is asked for, so a slow reader holds up nobody and costs no memory.
  */
-export async function* follow(node: Node, key: SessionKey, from: Cursor, signal: AbortSignal): AsyncGenerator<Numbered[]> {
+export async function* follow(
+  node: Node,
+  key: SessionKey,
+  from: Cursor,
+  signal: AbortSignal,
+): AsyncGenerator<Numbered[]> {
   const { store, control, bulletin } = node;
   const follower = new Follower(key.session, from);
   let [lookAt, wake, hasNews] = [0, () => {}, false];
@@ -30,7 +35,10 @@ export async function* follow(node: Node, key: SessionKey, from: Cursor, signal:
       if (Date.now() >= lookAt) {
         lookAt = Date.now() + POLL_MS.otherwise;
         // The job first: once it is gone, the journal has all that it did.
-        const found = await unlessAway(async () => ({ job: await control.jobs.glance(key), records: await store.read(key, follower.seq) }));
+        const found = await unlessAway(async () => ({
+          job: await control.jobs.glance(key),
+          records: await store.read(key, follower.seq),
+        }));
         if (found) {
           yield* batches(follower.take(found.records));
           const { state, error, live } = found.job ?? {};

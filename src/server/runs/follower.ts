@@ -53,7 +53,10 @@ export class Follower {
       this.seq = stored.seq;
       if (!isNew) continue;
       if (record.type === "round.started" || record.type === "run.started") this.ink = 0;
-      const event = record.type === "run.ended" ? { type: record.type, ...(await endOf(this.session, this.state)) } : this.eventOf(record);
+      const event =
+        record.type === "run.ended"
+          ? { type: record.type, ...(await endOf(this.session, this.state)) }
+          : this.eventOf(record);
       if (event) yield { id: this.id, event: event as StreamEvent };
     }
   }

@@ -32,7 +32,11 @@ export function liveAfter(live: Live | undefined, event: RunEvent, run: number):
     case "reasoning":
       return { ...live, reasoning: tail((live.reasoning ?? "") + event.text, REASONING_CHARS), status: undefined };
     case "call.opened":
-      return { ...live, arriving: { call: event.call, tool: event.tool, target: "", characters: 0 }, status: undefined };
+      return {
+        ...live,
+        arriving: { call: event.call, tool: event.tool, target: "", characters: 0 },
+        status: undefined,
+      };
     case "call.progress": {
       const { type: _type, ...arriving } = event;
       return { ...live, arriving };

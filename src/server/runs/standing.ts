@@ -15,11 +15,14 @@ export async function standingOf(store: Store, job: Job): Promise<Standing> {
   const last = await store.lastRecord(job, ["run.started", "run.resumed", "run.parked", "run.ended"]);
   const run = (last?.facts as { run: number } | undefined)?.run ?? 0;
   if (!last || run < job.run) return { is: "unstarted" };
-  if (run > job.run || (last.type === "run.ended" && last.seq > job.afterSeq)) return { is: "ended", seq: last.seq, run };
+  if (run > job.run || (last.type === "run.ended" && last.seq > job.afterSeq))
+    return { is: "ended", seq: last.seq, run };
   if (last.type !== "run.parked" || last.seq <= job.afterSeq) return { is: "open" };
 
   const held = foldRecords(await store.read(job)).round?.calls.filter((call) => !call.settlement) ?? [];
-  const questions = held.flatMap(({ approval }) => (approval && statusOf(approval, Date.now()) === "waiting" ? approval : []));
+  const questions = held.flatMap(({ approval }) =>
+    approval && statusOf(approval, Date.now()) === "waiting" ? approval : [],
+  );
   const first = held[0]?.approval;
   return first && first === questions[0] ? { is: "waiting", questions, until: first.expiresAt } : { is: "open" };
 }

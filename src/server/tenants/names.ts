@@ -13,7 +13,11 @@ export const TOOL_PATTERN_RULE = "a tool's name, in which * stands for anything"
 
 export function checkName(name: string, what: "tenant" | "user" | "tool"): string {
   const [form, rule] = (
-    { tenant: [FOLDER_NAME, FOLDER_NAME_RULE], user: [USER_NAME, USER_NAME_RULE], tool: [TOOL_PATTERN, TOOL_PATTERN_RULE] } as const
+    {
+      tenant: [FOLDER_NAME, FOLDER_NAME_RULE],
+      user: [USER_NAME, USER_NAME_RULE],
+      tool: [TOOL_PATTERN, TOOL_PATTERN_RULE],
+    } as const
   )[what];
   if (form.test(name)) return name;
   throw new LegatoError("usage", `${JSON.stringify(oneLine(name, 70))} cannot name a ${what}. Use ${rule}.`);

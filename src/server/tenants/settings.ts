@@ -38,7 +38,17 @@ export interface TenantSettings {
   toolsIn(env: Environment): { sources: ToolSource[]; secrets: Record<string, string> };
 }
 
-const OWN_KEYS = ["models", "env", "instructions", "guidance", "workspaces", "quotas", "webhook", "mcpServers", "tools"] as const;
+const OWN_KEYS = [
+  "models",
+  "env",
+  "instructions",
+  "guidance",
+  "workspaces",
+  "quotas",
+  "webhook",
+  "mcpServers",
+  "tools",
+] as const;
 const SHORTEST_SECRET = 16;
 
 /** `${NAME}` in `env`, `mcpServers` and `webhook` is read from `server`, so that no secret need be stored. */
@@ -50,7 +60,9 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
   const layer = readLayer(fields, { origin: "file", source: file }, { base, home });
   // The shell in which an operator stores the file need not have the server's variables.
   const filled = (value: string, field: Field) =>
-    server === "unchecked" ? value.replace(/\$\{.*?\}/g, (_name, at) => (at === 0 ? "https://unchecked.invalid" : "1")) : expand(value, field, server);
+    server === "unchecked"
+      ? value.replace(/\$\{.*?\}/g, (_name, at) => (at === 0 ? "https://unchecked.invalid" : "1"))
+      : expand(value, field, server);
   const entriesOf = (field?: Field) => (field?.value === null ? [] : (field?.entries() ?? []));
 
   const env = entriesOf(fields.env).map(([name, field]) => {

@@ -22,7 +22,8 @@ import { FOLDER_NAME } from "./names.ts";
 import type { TenantSettings } from "./settings.ts";
 
 /** What a tenant sees of the server's environment: enough to find programs and reach its provider, and no key. */
-const SHARED_VARIABLES = /^(PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SYSTEMROOT)$/i;
+const SHARED_VARIABLES =
+  /^(PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SYSTEMROOT)$/i;
 const MOST_WORKSPACES = 10_000;
 const MOST_MODELS_KEPT = 100;
 const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
@@ -65,7 +66,8 @@ export class Tenant {
     const { defaults } = this;
     if (given.model !== undefined && given.model !== defaults.model && !this.allows(given.model))
       return `This tenant may not use ${given.model}. It may use ${this.modelNames.join(", ") || "none"}.`;
-    if (given.mode && isLooser(given.mode, defaults.mode)) return `This tenant allows no mode looser than ${defaults.mode}.`;
+    if (given.mode && isLooser(given.mode, defaults.mode))
+      return `This tenant allows no mode looser than ${defaults.mode}.`;
     const most = { ...resolveLimits({}), ...defaults };
     const over = RUN_LIMITS.find((limit) => (given[limit] ?? 0) > (most[limit] ?? Infinity));
     return over && `This tenant allows ${over} up to ${most[over]}.`;
@@ -96,9 +98,15 @@ export class Tenant {
     const path = this.pathOf(workspace);
     if (existsSync(path)) return path;
     if (this.settings.workspaces.has(workspace))
-      throw new Refusal("not-configured", `The folder of the workspace ${workspace} is missing. Tell the server's operator.`);
+      throw new Refusal(
+        "not-configured",
+        `The folder of the workspace ${workspace} is missing. Tell the server's operator.`,
+      );
     if (this.workspaceNames().length >= MOST_WORKSPACES)
-      throw new Refusal("conflict", `This tenant has ${MOST_WORKSPACES} workspaces, which is the limit. Use one of them.`);
+      throw new Refusal(
+        "conflict",
+        `This tenant has ${MOST_WORKSPACES} workspaces, which is the limit. Use one of them.`,
+      );
     mkdirSync(path, { recursive: true, mode: 0o700 });
     return path;
   }
@@ -106,27 +114,51 @@ export class Tenant {
   /** The name of a session's workspace; nothing if it has none, or if that folder is not one of this tenant's. */
   workspaceOf({ workspace }: Pick<SessionInfo, "workspace">): string | undefined {
     if (!workspace) return undefined;
-    const names = [...this.settings.workspaces.keys(), basename(workspace.root)].filter((name) => FOLDER_NAME.test(name));
-    return names.find((name) => existsSync(this.pathOf(name)) && realpathSync.native(this.pathOf(name)) === workspace.root);
+    const names = [...this.settings.workspaces.keys(), basename(workspace.root)].filter((name) =>
+      FOLDER_NAME.test(name),
+    );
+    return names.find(
+      (name) => existsSync(this.pathOf(name)) && realpathSync.native(this.pathOf(name)) === workspace.root,
+    );
   }
 
   /** Throws for a session whose files are not this tenant's to change, as one from the command line may be. */
   rootOf(info: SessionInfo): string | undefined {
     if (!info.workspace || this.workspaceOf(info) !== undefined) return info.workspace?.root;
-    throw new Refusal("conflict", `Session ${info.session} works in a folder that is not one of this tenant's workspaces.`);
+    throw new Refusal(
+      "conflict",
+      `Session ${info.session} works in a folder that is not one of this tenant's workspaces.`,
+    );
   }
 
   /** The workspace as policy shows it, for reading. */
   viewOf(root: string | undefined) {
-    return equip({ workspace: root, env: this.env, policy: { mode: this.defaults.mode } }, { layers: this.settings.layers });
+    return equip(
+      { workspace: root, env: this.env, policy: { mode: this.defaults.mode } },
+      { layers: this.settings.layers },
+    );
   }
 
   /** A runtime for one run. Without `choices` it can only undo and review. Throws if they are not allowed. */
-  runtime(root: string | undefined, choices: Choices | undefined, more: Pick<RuntimeOptions, "store" | "policy">, internals: Internals = {}): Runtime {
+  runtime(
+    root: string | undefined,
+    choices: Choices | undefined,
+    more: Pick<RuntimeOptions, "store" | "policy">,
+    internals: Internals = {},
+  ): Runtime {
     const { settings, env } = this;
     const objection = choices && this.objectionTo(choices);
     if (objection) throw new Refusal("forbidden", objection);
-    const { model, mode, flow, sandbox, reasoningCalls, reasoningEffort, fallback = [], ...rest } = { ...this.defaults, ...choices };
+    const {
+      model,
+      mode,
+      flow,
+      sandbox,
+      reasoningCalls,
+      reasoningEffort,
+      fallback = [],
+      ...rest
+    } = { ...this.defaults, ...choices };
     const { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow } = rest;
     const runtime = wireRuntime(
       {
@@ -140,7 +172,13 @@ export class Tenant {
         policy: { ...more.policy, mode, sandbox, approvals: "park" },
         limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow },
       },
-      { ...internals, layers: settings.layers, settings: { ...choices, model: model ?? null }, mustConfine: true, singleRound: !choices },
+      {
+        ...internals,
+        layers: settings.layers,
+        settings: { ...choices, model: model ?? null },
+        mustConfine: true,
+        singleRound: !choices,
+      },
     );
     this.users++;
     return { ...runtime, close: () => runtime.close().finally(() => this.release()) };
@@ -157,20 +195,27 @@ export class Tenant {
 
   private allows(model: string): boolean {
     // A model's name can be part of a URL's path.
-    return !/\.\.|[?#%\\]/.test(model) && this.settings.models.some((pattern) => nameMatcher([pattern.replaceAll("/", "|")])(model.replaceAll("/", "|")));
+    return (
+      !/\.\.|[?#%\\]/.test(model) &&
+      this.settings.models.some((pattern) => nameMatcher([pattern.replaceAll("/", "|")])(model.replaceAll("/", "|")))
+    );
   }
 
   private modelNamed(id: string | undefined): Model {
     if (id === undefined) {
       const { models } = this.settings;
-      const remedy = models.length > 0 ? `Give model, as one of ${models.join(", ")}` : "Start the server with -m provider/model, or set model in the tenant's settings";
+      const remedy =
+        models.length > 0
+          ? `Give model, as one of ${models.join(", ")}`
+          : "Start the server with -m provider/model, or set model in the tenant's settings";
       throw new Refusal("not-configured", `This tenant has no default model. ${remedy}.`);
     }
     const { model: usual, baseUrl } = this.defaults;
     // An endpoint belongs to its provider: another provider's key must not be sent there.
     const isUsualProvider = id.split("/")[0] === (usual ?? this.settings.models[0])?.split("/")[0];
     try {
-      const model = this.models.get(id) ?? createModel(id, { env: this.env, baseUrl: isUsualProvider ? baseUrl : undefined });
+      const model =
+        this.models.get(id) ?? createModel(id, { env: this.env, baseUrl: isUsualProvider ? baseUrl : undefined });
       if (this.models.size < MOST_MODELS_KEPT) this.models.set(id, model);
       return model;
     } catch (error) {

@@ -1,7 +1,7 @@
 export type Environment = Record<string, string | undefined>;
 
 const secretName =
-  /SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(KEY|TOKEN)S?(_|\d|$)|(^|_)(PASS|PAT|JWT|DSN|COOKIE|AUTHORIZATION)(_|$)|_(AUTH|PWD)$/i;
+  /SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(KEY|TOKEN)S?(_|\d|$)|(^|_)(PASS|PAT|JWT|DSN|COOKIE|AUTHORIZATION)(_|$)|_(AUTH|PWD)$|^OTEL_.*_HEADERS$/i;
 const secretValue =
   /:\/\/[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|^(sk-|gh[opsu]_|github_pat_|xox[abp]-)[\w-]{16}|^Bearer /;
 /** These come as a set that often holds a token, and git will not start if only the `KEY` members are missing. */

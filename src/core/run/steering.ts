@@ -1,0 +1,61 @@
+import { reasonItCannotFit } from "../context/compaction.ts";
+import type { RunContext } from "../context.ts";
+import { LegatoError } from "../errors.ts";
+
+export interface SteerOptions {
+  /** Names the person in the journal. Default: the principal's user. */
+  by?: string;
+  /** Words with an id that the session has heard already are not heard again. */
+  id?: string;
+}
+
+interface Steer extends SteerOptions {
+  text: string;
+  answer(heard: boolean | Promise<boolean>): void;
+}
+
+/** What people say to a run while it is going, until the run takes it in. */
+export class Steering {
+  /** Told when words arrive. */
+  listener?: () => void;
+  private waiting: Steer[] = [];
+  private closed = false;
+
+  async add(text: string, { by, id }: SteerOptions = {}): Promise<boolean> {
+    if (typeof text !== "string" || text.trim() === "") throw new LegatoError("usage", "There is nothing to say.");
+    if (this.closed) return false;
+    return new Promise((answer) => {
+      this.waiting.push({ text, by, id, answer });
+      // The run may be in the middle of recording something, as when an approver steers.
+      queueMicrotask(() => this.listener?.());
+    });
+  }
+
+  take(): Steer[] {
+    return this.waiting.splice(0);
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const { answer } of this.take()) answer(false);
+  }
+}
+
+/** Records the words that have arrived, for the next request to carry. True if there were any. */
+export function hearSteering(run: RunContext): boolean {
+  const { journal, principal } = run;
+  let heard = false;
+  for (const { text, by = principal.user ?? "user", id, answer } of run.signal.aborted
+    ? []
+    : (run.steering?.take() ?? [])) {
+    const isRepeat = id !== undefined && journal.state.steered.has(id);
+    const error = isRepeat ? undefined : reasonItCannotFit(run, [{ type: "text", text }]);
+    if (!isRepeat && !error) {
+      journal.record({ type: "run.steered", actor: by, facts: { id }, content: { text } });
+      heard = true;
+    }
+    // The commit waits a moment, so that the cut which follows the words shares it.
+    answer(error ? Promise.reject(new LegatoError("usage", error.message)) : journal.commit().then(() => true));
+  }
+  return heard;
+}

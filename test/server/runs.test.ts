@@ -1,0 +1,251 @@
+import { describe, expect, test, vi } from "vitest";
+import { append, edit, untilHangUp, write } from "../support/harness.ts";
+import { collect, eventually, gate, serverHarness, untilItStops } from "./support.ts";
+
+describe("a run", () => {
+  test("is started, followed, read and rolled back", async () => {
+    const h = await serverHarness([["I will write.\n", write("a.md", "one\n"), "Done."]]);
+    const { session, events, last, text } = await h.admin.run();
+    expect(events.filter(({ id }) => id).map(({ type }) => type)).toEqual(
+      expect.arrayContaining(["run.started", "round.started", "call.received", "call.settled", "round.ended"]),
+    );
+    expect([text.replace(/\s+/g, " "), last.status, h.read("a.md")]).toEqual(["I will write. Done.", "done", "one\n"]);
+
+    expect(await h.admin.session(session)).toMatchObject({
+      status: "done",
+      user: "root",
+      workspace: "default",
+      result: { rounds: 1 },
+    });
+    expect((await h.admin.call(session, "c1")).diff[0].lines).toContain("+one");
+    expect((await h.admin.blame("default", "a.md", 1)).author).toMatchObject({ session, call: { call: "c1" } });
+    expect((await h.admin.usage({ by: ["user"] })).rows).toMatchObject([{ user: "root", requests: 1 }]);
+    expect(await h.admin.verifyAudit()).toMatchObject({ ok: true, sessions: 1 });
+    expect(JSON.stringify([await h.admin.trace(session), await h.admin.sessions()])).not.toContain(h.home.root);
+
+    expect(await h.admin.rollback(session, { dryRun: true })).toMatchObject({ status: "preview", calls: ["c1"] });
+    expect(h.has("a.md")).toBe(true);
+    await h.admin.rollback(session);
+    expect(h.has("a.md")).toBe(false);
+  });
+
+  test("is started once, however often and however concurrently its request is sent", async () => {
+    const h = await serverHarness([[append("a.md", "once\n"), "Done."]]);
+    const start = (prompt = "Go.") => h.admin.start({ prompt }, { idempotencyKey: "order-7" });
+    const [first, ...others] = await Promise.all([start(), start(), start()]);
+    await collect(h.admin.events(first));
+    expect([...others, await start()]).toEqual([first, first, first]);
+    expect([h.read("a.md"), (await h.admin.sessions()).sessions.length]).toEqual(["once\n", 1]);
+    await expect(start("Something else.")).rejects.toMatchObject({ status: 422, code: "key-reused" });
+  });
+
+  test("is steered mid-stream: the rest is skipped, and the model gets the words once", async () => {
+    const h = await serverHarness([
+      [write("a.md", "one\n"), '<act:write_file path="b.md">\nhalf', untilHangUp],
+      "Stopped there.",
+    ]);
+    const started = await h.admin.start({ prompt: "Go." });
+    await eventually(() => expect(h.provider.requests[0]?.sentText).toContain("half"));
+    await eventually(() => expect(h.has("a.md")).toBe(true));
+    await expect(h.admin.start({ prompt: "More.", session: started.session })).rejects.toMatchObject({ status: 409 });
+    await h.admin.steer(started.session, "Only the first, please.");
+    const { last, events } = await untilItStops(h.admin, started);
+    expect(last).toMatchObject({ status: "done", rounds: 2 });
+    expect(events.filter(({ type }) => type === "run.steered")).toMatchObject([{ by: "root" }]);
+    expect(h.provider.requests[1].text.match(/Only the first/g)).toHaveLength(1);
+    expect(h.has("b.md")).toBe(false);
+    await expect(h.admin.steer(started.session, "Late.")).rejects.toMatchObject({ status: 409 });
+  });
+
+  test("is cancelled, in the canceller's name, and resumed", async () => {
+    const h = await serverHarness([[write("a.md", "one\n"), untilHangUp], "Done."]);
+    const started = await (await h.clientOf("ada", ["member"])).start({ prompt: "Go." });
+    await eventually(() => expect(h.has("a.md")).toBe(true));
+    await h.admin.cancel(started.session);
+    expect((await untilItStops(h.admin, started)).status).toBe("cancelled");
+    expect(await h.store.lastRecord({ tenant: "acme", ...started }, ["run.ended"])).toMatchObject({ actor: "root" });
+    expect((await untilItStops(h.admin, await h.admin.resume(started.session))).status).toBe("done");
+    await expect(h.admin.resume(started.session)).rejects.toMatchObject({ status: 409 });
+  });
+
+  test("that its budget stopped is resumed with a higher one, but none past the tenant's", async () => {
+    const h = await serverHarness(["Done."], { settings: { maxTokens: 50_000 } });
+    const { session, status } = await h.admin.run({ maxTokens: 10 });
+    expect(status).toBe("over-budget");
+    await expect(h.admin.resume(session, { maxTokens: 50_001 })).rejects.toMatchObject({ status: 403 });
+    expect((await untilItStops(h.admin, await h.admin.resume(session, { maxTokens: 50_000 }))).status).toBe("done");
+  });
+
+  test("that cannot start says why, and leaves the session usable", async () => {
+    const h = await serverHarness(["Done."], { settings: { contextWindow: 4000 } });
+    const { session, last } = await h.admin.run({ prompt: "word ".repeat(10_000) });
+    expect(last).toMatchObject({ type: "error", error: { code: "contextWindow" } });
+    expect(await h.admin.session(session)).toMatchObject({ status: "failed", error: { code: "contextWindow" } });
+    expect((await h.admin.run({ session })).status).toBe("done");
+  });
+
+  test("with no workspace and a schema gives a checked answer", async () => {
+    const h = await serverHarness(['{"total": 3}']);
+    const { last, session } = await h.admin.run({ workspace: null, output: { type: "object", required: ["total"] } });
+    expect([last.output, (await h.admin.session(session)).result.output]).toEqual([{ total: 3 }, { total: 3 }]);
+    expect(h.provider.requests[0].tools).toEqual([]);
+  });
+
+  test("that a shutdown interrupts is carried on by the next server, under the same follower", async () => {
+    const h = await serverHarness([
+      [append("a.md", "one\n"), untilHangUp],
+      [append("a.md", "two\n"), "Done."],
+    ]);
+    const following = untilItStops(h.admin, await h.admin.start({ prompt: "Go." }));
+    await eventually(() => expect(h.has("a.md")).toBe(true));
+    await h.stop();
+    await h.startNode(Number(new URL(h.url).port));
+    const { events, outcomes } = await following;
+    expect(events.filter(({ type }) => type === "run.ended")).toMatchObject([{ status: "done" }]);
+    expect([outcomes, h.read("a.md")]).toEqual([["ok", "ok"], "one\ntwo\n"]);
+  });
+});
+
+describe("events", () => {
+  test("text streams live, and resuming from any id loses and repeats nothing", async () => {
+    const hold = gate();
+    const replies = [
+      [
+        "First 汉字 words. ",
+        hold,
+        "More.\n",
+        write("a.md", "one\n"),
+        "Then.\n",
+        edit("none", "a", "b"),
+        "Sent!",
+        untilHangUp,
+      ],
+      "Sorry.",
+    ];
+    const h = await serverHarness(replies);
+    const started = await h.admin.start({ prompt: "Go." });
+    const events = [];
+    for await (const event of h.admin.events(started)) {
+      if (event.type === "text") hold.open();
+      if (event.id) events.push(event);
+    }
+    const gist = (some) => [
+      some
+        .map(({ type, text }) => (type === "text" ? text : ""))
+        .join("")
+        .replace(/\s/g, ""),
+      some.filter(({ type }) => type !== "text").map(({ id: _id, ...event }) => event),
+    ];
+    expect(gist(events)[0]).toBe("First汉字words.More.Then.Sorry.");
+    for (const [index, { id }] of events.entries()) {
+      const rest = await collect(h.admin.events({ session: started.session, after: id }));
+      expect(gist(rest)).toEqual(gist(events.slice(index + 1)));
+    }
+  });
+
+  test("a reader that reads nothing does not hold the run up", async () => {
+    const h = await serverHarness(
+      [
+        Array(3)
+          .fill(`${"word ".repeat(400_000)}\n`)
+          .concat(write("a.md", "end\n"), "Done."),
+      ],
+      { provider: { chunkSize: 16_384, countTokens: () => 1 } },
+    );
+    const { session } = await h.admin.start({ prompt: "Go." });
+    const stalled = await fetch(`${h.url}/v1/sessions/${session}/events`, {
+      headers: { authorization: `Bearer ${h.admin.key}` },
+    });
+    await eventually(async () => expect((await h.admin.sessions()).sessions[0].status).toBe("done"));
+    const texts = (await stalled.text()).split("\n").filter((line) => line.startsWith('data: {"type":"text"'));
+    expect(texts.join("").match(/word/g).length).toBeGreaterThan(1_199_000);
+  });
+
+  test("end when their key is revoked", async () => {
+    const h = await serverHarness([[untilHangUp]]);
+    const ada = await h.clientOf("ada", ["member"]);
+    const events = [];
+    for await (const event of ada.events(await ada.start({ prompt: "Go." }))) {
+      if (events.push(event) === 1) await h.admin.revokeKey(ada.keyId);
+    }
+    expect(events.at(-1)).toMatchObject({ type: "error", error: { code: "unauthorized" } });
+  });
+});
+
+describe("approvals", () => {
+  const settings = { mode: "ask" };
+
+  test("a parked run survives a restart, and two answers at once run the call once", async () => {
+    const h = await serverHarness([[append("a.md", "once\n"), "Done."]], { settings });
+    const parked = await h.admin.run();
+    expect(parked.status).toBe("parked");
+    await h.stop();
+    await h.startNode(Number(new URL(h.url).port));
+    const { approvals } = await vi.waitFor(() => h.admin.approvals());
+    expect(approvals).toMatchObject([{ call: "c1", user: "root", preview: expect.stringContaining("+once") }]);
+    const decide = () => h.admin.decide(parked.session, "c1", { decision: "allow", question: approvals[0].id });
+    await Promise.all([decide(), decide()]);
+    expect((await untilItStops(h.admin, { ...parked, after: parked.last.id })).last).toMatchObject({
+      status: "done",
+      rounds: 1,
+    });
+    expect(h.read("a.md")).toBe("once\n");
+  });
+
+  test("an answer that comes while the model is still writing waits in the inbox", async () => {
+    const hold = gate();
+    const h = await serverHarness([[write("a.md", "one\n"), hold, "Done."]], { settings });
+    const started = await h.admin.start({ prompt: "Go." });
+    await eventually(async () => expect((await h.admin.approvals()).approvals).toHaveLength(1));
+    expect(await h.admin.decide(started.session, "c1", { decision: "allow" })).toMatchObject({ queued: true });
+    expect((await h.admin.approvals()).approvals).toEqual([]);
+    hold.open();
+    expect((await collect(h.admin.events(started))).at(-1)).toMatchObject({ status: "done" });
+    expect(h.has("a.md")).toBe(true);
+  });
+
+  test("a rule keeps whoever started or steered a run from approving its calls", async () => {
+    const rules = [{ id: "four-eyes", risk: "write", decision: "ask", selfApproval: false }];
+    const h = await serverHarness(
+      [
+        [write("a.md", "one\n"), "Done."],
+        [write("b.md", "two\n"), "Done."],
+      ],
+      { settings: { rules } },
+    );
+    const [ada, bo] = [await h.clientOf("Ada", ["member", "approver"]), await h.clientOf("bo", ["approver"])];
+    const parked = await ada.run();
+    await h.admin.steer(parked.session, "Write b.md instead.");
+    const again = await untilItStops(ada, { ...parked, after: parked.last.id });
+    expect([again.outcomes, again.status]).toEqual([["skipped"], "parked"]);
+    for (const own of [ada, h.admin, await h.clientOf("ada", ["approver"])])
+      await expect(own.decide(parked.session, "c2", { decision: "allow" })).rejects.toMatchObject({ status: 403 });
+    await bo.decide(parked.session, "c2", { decision: "allow" });
+    await collect(ada.events(parked));
+    expect([h.has("a.md"), h.has("b.md")]).toEqual([false, true]);
+  });
+
+  test("a question that expires wakes its run, and the model is told", async () => {
+    const rules = [{ id: "brief", risk: "write", decision: "ask", expires: "0.5s" }];
+    const h = await serverHarness([[write("a.md", "one\n"), "Done."], "I gave up."], { settings: { rules } });
+    const events = await collect(h.admin.events(await h.admin.start({ prompt: "Go." })));
+    expect(events.at(-1)).toMatchObject({ status: "done", text: "I gave up." });
+    expect(h.provider.requests[1].text).toContain("expired");
+  });
+
+  test.each([
+    ["cancel", (h, session) => h.admin.cancel(session)],
+    ["rollback", (h, session) => h.admin.rollback(session)],
+  ])("a %s ends a parked run, and withdraws its question", async (_name, stop) => {
+    const h = await serverHarness([[write("a.md", "one\n"), "Done."]], { settings });
+    const parked = await h.admin.run();
+    await eventually(async () => expect((await h.admin.session(parked.session)).status).toBe("needs-approval"));
+    await stop(h, parked.session);
+    expect((await untilItStops(h.admin, { ...parked, after: parked.last.id })).outcomes).toEqual(["skipped"]);
+    expect([(await h.admin.approvals()).approvals, h.has("a.md"), await h.control.jobs.states()]).toEqual([
+      [],
+      false,
+      [],
+    ]);
+  });
+});

@@ -1,0 +1,116 @@
+import { join } from "node:path";
+import { onTestFinished, vi } from "vitest";
+import { createClient, type RunRequest } from "../../src/client/index.ts";
+import { controlOf } from "../../src/server/control/index.ts";
+import type { Role } from "../../src/server/control/keys.ts";
+import { startServer } from "../../src/server/server.ts";
+import { readTenantSettings } from "../../src/server/tenants/settings.ts";
+import { openStorage } from "../../src/store/index.ts";
+import type { ScriptedProviderOptions } from "../../src/testing/index.ts";
+import { scripted, temporaryFolder } from "../support/harness.ts";
+
+interface Setup {
+  /** More of the settings of the tenant `acme`, whose model is the scripted one. */
+  settings?: object;
+  /** The server's own environment. */
+  env?: Record<string, string>;
+  /** Default: SQLite in a temporary folder. */
+  databaseUrl?: string;
+  provider?: Omit<ScriptedProviderOptions, "replies">;
+}
+
+export const eventually = (check: () => unknown) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
+
+/** A piece of a script that holds the stream until it is opened. */
+export function gate() {
+  let isOpen = false;
+  return {
+    until: () => isOpen,
+    open() {
+      isOpen = true;
+    },
+  };
+}
+
+export async function collect(events: AsyncIterable<unknown>) {
+  const all = [];
+  for await (const event of events) all.push(event);
+  return all;
+}
+
+/** A real server in this process, with a scripted provider and a tenant `acme` in `edit` mode. */
+export async function serverHarness(replies: ScriptedProviderOptions["replies"] = [], setup: Setup = {}) {
+  const home = temporaryFolder();
+  const provider = await scripted({ replies, ...setup.provider });
+  const logs = [];
+  const env = { PATH: process.env.PATH, ...setup.env };
+  const defaults = readTenantSettings({ text: "", file: home.path("default.yaml") }, env);
+  const premises = {
+    env,
+    defaults,
+    organisation: [],
+    stateFolder: home.path("state"),
+    workspaces: home.path("workspaces"),
+  };
+
+  /** Another node on the same database. */
+  async function startNode(port = 0) {
+    const storage = openStorage(setup.databaseUrl ? { url: setup.databaseUrl } : { path: home.path("legato.db") });
+    const log = (level, message, fields) => void logs.push({ level, message, ...fields });
+    const server = await startServer({ ...storage, premises, log, host: "127.0.0.1", port });
+    let stopping: Promise<void> | undefined;
+    const stop = (graceMs = 0) => (stopping ??= server.close(graceMs).then(() => storage.store.close()));
+    onTestFinished(() => stop());
+    return { ...storage, ...server, stop, control: controlOf(storage.database) };
+  }
+  const node = await startNode();
+
+  async function setTenant(tenant: string, settings: object = {}) {
+    const all = { model: "compatible/scripted", baseUrl: provider.url, mode: "edit", ...settings };
+    const text = { text: JSON.stringify(all), file: home.path(`${tenant}.yaml`) };
+    if (!(await node.control.tenants.add(tenant, text))) await node.control.tenants.configure(tenant, text);
+  }
+  async function clientOf(user: string, roles: Role[], tenant = "acme") {
+    const { key, id } = await node.control.keys.create({ tenant, user, roles });
+    const client = createClient({ url: node.url, key });
+    return {
+      ...client,
+      key,
+      keyId: id,
+      /** Starts a run, and follows it until it ends or parks. */
+      async run(request: Partial<RunRequest> = {}) {
+        const started = await client.start({ prompt: "Do the task.", ...request });
+        return { ...started, ...(await untilItStops(client, started)) };
+      },
+    };
+  }
+  await setTenant("acme", setup.settings);
+  const inWorkspace = (name: string, workspace = "default", tenant = "acme") =>
+    join("workspaces", tenant, workspace, name);
+
+  return {
+    ...{ ...node, home, provider, logs, startNode, setTenant, clientOf },
+    admin: await clientOf("root", ["admin"]),
+    has: (...where: Parameters<typeof inWorkspace>) => home.has(inWorkspace(...where)),
+    read: (...where: Parameters<typeof inWorkspace>) => home.read(inWorkspace(...where)),
+    put: (name: string, content: string) => home.put(inWorkspace(name), content),
+  };
+}
+
+export async function untilItStops(client, from: { session: string; after?: string }) {
+  const events = [];
+  for await (const event of client.events(from)) {
+    events.push(event);
+    if (event.type === "run.parked") break;
+  }
+  const last = events.findLast(({ type }) => type !== "live");
+  const outcomes = events.flatMap((event) => (event.type === "call.settled" ? event.outcome : []));
+  const text = events.map((event) => (event.type === "text" ? event.text : "")).join("");
+  return {
+    events,
+    last,
+    outcomes,
+    text,
+    status: last?.type === "run.parked" ? "parked" : (last?.status ?? last?.type),
+  };
+}
