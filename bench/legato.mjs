@@ -8,6 +8,11 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 
 export const CLI = process.env.LEGATO_TEST_CLI ?? fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 
+/** LEGATO_BENCH_PROFILE names a folder for a processor profile of each process that is measured. */
+export const NODE_FLAGS = process.env.LEGATO_BENCH_PROFILE
+  ? ["--cpu-prof", `--cpu-prof-dir=${process.env.LEGATO_BENCH_PROFILE}`]
+  : [];
+
 export const library = await import(new URL("index.js", pathToFileURL(CLI)).href);
 export const { startScriptedProvider } = await import(new URL("testing.js", pathToFileURL(CLI)).href);
 
@@ -37,7 +42,7 @@ export async function withLegato(script, work) {
 
 async function launch(args, how, input = "") {
   const startedAt = performance.now();
-  const child = spawn(process.execPath, [CLI, ...args, "--json"], how);
+  const child = spawn(process.execPath, [...NODE_FLAGS, CLI, ...args, "--json"], how);
   child.stdin.end(input);
   const [[code], stdout, stderr] = await Promise.all([once(child, "close"), text(child.stdout), text(child.stderr)]);
   const ms = performance.now() - startedAt;

@@ -2,7 +2,17 @@
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { table } from "./figures.mjs";
 
-const SCENARIOS = ["chapters", "doomed-path", "large-body", "resume", "small-writes", "appends", "sandbox", "insight"];
+const SCENARIOS = [
+  "chapters",
+  "doomed-path",
+  "large-body",
+  "resume",
+  "small-writes",
+  "appends",
+  "sandbox",
+  "insight",
+  "server",
+];
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : SCENARIOS;
 const unknown = chosen.find((name) => !SCENARIOS.includes(name));

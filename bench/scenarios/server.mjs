@@ -1,0 +1,98 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readFileSync, watch, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { pathToFileURL } from "node:url";
+import { CLI, NODE_FLAGS, withLegato } from "../legato.mjs";
+import { asTag } from "../script.mjs";
+
+const { createClient } = await import(new URL("client.js", pathToFileURL(CLI)).href);
+
+const RUNS = 200;
+const CALLS_IN_A_RUN = 10;
+/** About 100 tokens a second for each run, which is a quick model. */
+const PACE = { chunkSize: 40, delayMs: 100 };
+
+export const title = `${RUNS} streaming runs at once on one \`legato serve\``;
+
+/** Sizes differ, as a model's would, so that the runs do not close their calls in step. */
+function filesOf(run) {
+  return Array.from({ length: CALLS_IN_A_RUN }, (_, call) => ({
+    path: `${call}.md`,
+    content: `Run ${run}, call ${call}.\n${"Some more words.\n".repeat(20 + ((run * 37 + call * 53) % 80))}`,
+  }));
+}
+
+export function measure() {
+  const [sentAt, landedAt] = [new Map(), new Map()];
+  let [begun, ended, mostAtOnce] = [0, 0, 0];
+  const replies = (request) => {
+    const run = Number(/Run (\d+)/.exec(request.text)[1]);
+    mostAtOnce = Math.max(mostAtOnce, ++begun - ended);
+    void request.done.then(() => ended++);
+    const stamp = (path) => ({ until: () => Boolean(sentAt.set(`${run}/${path}`, performance.now())) });
+    // The line break after a closing tag is what makes the call whole, so that is its last byte.
+    const pieces = filesOf(run).flatMap((file) => [asTag(file).slice(0, -1), stamp(file.path), "\n"]);
+    return [{ until: () => begun === RUNS }, ...pieces, "Done."];
+  };
+
+  return withLegato({ replies, ...PACE, holdLimitMs: 120_000 }, async ({ home, workspace, provider }) => {
+    const watchers = Array.from({ length: RUNS }, (_, run) => {
+      const folder = join(workspace, "default", `w${run}`);
+      mkdirSync(folder, { recursive: true });
+      return watch(
+        folder,
+        (_kind, name) => landedAt.has(`${run}/${name}`) || landedAt.set(`${run}/${name}`, performance.now()),
+      );
+    });
+    const server = await serve(home, workspace, provider.url);
+    try {
+      const client = createClient(server);
+      const statuses = await Promise.all(Array.from({ length: RUNS }, (_, run) => followed(client, run)));
+      const wrongFiles = statuses.flatMap((_, run) =>
+        filesOf(run).filter(
+          ({ path, content }) => readFileSync(join(workspace, "default", `w${run}`, path), "utf8") !== content,
+        ),
+      );
+      const delays = [...sentAt].map(([path, at]) => landedAt.get(path) - at).sort((a, b) => a - b);
+      const percentile = (share) => delays[Math.ceil(delays.length * share) - 1].toFixed(0);
+      const peakKb = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, "utf8"))[1];
+      return [
+        {
+          "Streams at once": mostAtOnce,
+          Calls: delays.length,
+          Errors: statuses.filter((status) => status !== "done").length + wrongFiles.length + server.complaints.length,
+          "Peak memory, MB": Math.round(peakKb / 1024),
+          "Last byte to file, p50, ms": percentile(0.5),
+          "p99, ms": percentile(0.99),
+        },
+      ];
+    } finally {
+      for (const watcher of watchers) watcher.close();
+      server.child.kill();
+      await once(server.child, "close");
+    }
+  });
+}
+
+/** With a day's budget, so that every request is reserved against the others. */
+async function serve(home, workspaces, baseUrl) {
+  mkdirSync(home);
+  writeFileSync(join(home, "legato.yaml"), "budgets: { day: { tokens: 1000000000 } }\n");
+  const flags = ["--port", "0", "--json", "--mode", "edit", "--workspaces", workspaces];
+  const model = ["-m", "compatible/scripted", "--base-url", baseUrl];
+  const child = spawn(process.execPath, [...NODE_FLAGS, CLI, "serve", ...flags, ...model], {
+    env: { HOME: home, LEGATO_HOME: home },
+  });
+  const complaints = [];
+  createInterface(child.stderr).on("line", (line) => line.includes('"level":"info"') || complaints.push(line));
+  const [greeting] = await once(createInterface(child.stdout), "line");
+  return { ...JSON.parse(greeting), child, complaints };
+}
+
+async function followed(client, run) {
+  let last;
+  for await (last of client.events(await client.start({ prompt: `Run ${run}`, workspace: `w${run}` })));
+  return last.status;
+}
