@@ -73,4 +73,6 @@ export interface RunContext extends SessionContext, Offer {
   steering?: Steering;
   /** Once it aborts, the stream is closed and whole calls still run. The run is then left open, as by a crash. */
   suspend?: AbortSignal;
+  /** Only a replay has this. It holds a call's outcome back until the place that it had among the records. */
+  beforeSettling?(call: string): Promise<void>;
 }

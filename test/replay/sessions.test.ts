@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { defineTool } from "../../src/index.ts";
 import { source, stdioServer } from "../mcp/support.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
-import { edit, finished, scripted, untilHangUp, write } from "../support/harness.ts";
-import { command, payments, payTag, read, recorder } from "./support.ts";
+import { edit, finished, scripted, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
+import { command, legato, payments, payTag, read, recorder } from "./support.ts";
 
 const lines = (count: number) =>
   Array.from({ length: count }, (_, index) => `line ${index} of the harbour log\n`).join("");
@@ -194,4 +194,18 @@ test("an answer that first misses its schema, and calls in reasoning", async () 
   });
   expect([output, h.list()]).toEqual([{ n: 1 }, ["a"]]);
   await h.expectToReplay(session);
+});
+
+test.each([
+  ["is written blind", `<act:list_dir path="."/>\n${write("a", "1\n")}Done.`],
+  ["fails, and then breaks the syntax", `${write("../a", "1\n")}<act:write_file path="b">\n<act:make_dir/>\nrest`],
+  ["has a stray closing tag", `${write("a", "1\n")}more\n</act:write_file>\n<act:make_dir path="b"/>\n`],
+  ["fails, and goes on", `<act:read_file path="../a"/>\nNext.\n${write("b", "1\n")}`],
+  ["ends inside a doomed call", '<act:write_file path="../a">\nhalf'],
+])("a pasted reply that %s", async (_how, reply) => {
+  const [home, workspace] = [temporaryFolder({ reply }), temporaryFolder()];
+  await legato(["apply", "-C", workspace.root, "--mode", "edit", home.path("reply")], home.root);
+  const [{ session }] = (await legato(["sessions", "--json"], home.root)).json();
+  const { divergence, replayed } = (await legato(["replay", session, "--json"], home.root)).json();
+  expect([divergence, replayed.calls > 0]).toEqual([undefined, true]);
 });

@@ -12,6 +12,8 @@ export async function legato(args: string[], home = temporaryFolder().root) {
     stderr: stream("stderr"),
     env: { HOME: home, LEGATO_HOME: home },
     cwd: () => home,
+    on() {},
+    off() {},
   };
   return { code: await main(args, host as never), ...output, json: () => JSON.parse(output.stdout) };
 }

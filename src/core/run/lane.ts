@@ -215,6 +215,7 @@ export class Lane {
       this.parked = true;
       return;
     }
+    if (this.run.beforeSettling) await this.run.beforeSettling(call.call);
     settle(this.run, call, interrupted ? afterSecondAttempt(this.run, call, conclusion) : conclusion);
     this.afterSettling(call, index);
     // A file tool's intent is enough to tell later what happened, so its outcome can share the next commit.

@@ -31,6 +31,8 @@ function givenIn(record: JournalRecord, isRedacting: boolean): string[] {
     if (isRedacting) given.push("proseBefore");
   }
   if (record.type === "round.ended" && isRedacting) given.push("prose", "said");
+  // How far the gate had come in assessing a call that it then refused is not recorded.
+  if (record.type === "call.settled" && record.facts.outcome !== "ok") given.push("risk");
   // An image's fields may have been in any order when they were hashed.
   if (record.type === "call.settled" && record.content.images) given.push("fingerprint");
   return given;

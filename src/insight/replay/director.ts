@@ -95,8 +95,9 @@ export class Director implements Listener {
     this.tape.markMade(record);
     const kind = record.type === "notice" ? record.facts.kind : undefined;
     if (record.type === "summary.attempted") this.cancelIfNothingElseRemains();
-    if (record.type === "run.started" || kind === "answer" || (kind === "undo" && !this.finishesAnUndo))
-      this.cancelIfItEndsHere();
+    const hasNoRound =
+      record.type === "run.started" || (record.type === "run.resumed" && this.state.run?.rounds.length === 0);
+    if (hasNoRound || kind === "answer" || (kind === "undo" && !this.finishesAnUndo)) this.cancelIfItEndsHere();
     if (kind === "undo") this.finishesAnUndo = false;
     // From here the lane may go on to its next call, or to its end, without passing any port.
     if (record.type !== "call.settled" && record.type !== "round.ended") return;

@@ -47,13 +47,16 @@ class Script {
   cues(): Cue[] {
     const latest = this.lastMoment();
     let due: number | undefined;
+    let isOwed = false;
     for (const record of this.round) {
       if (!this.isFromTheStream(record)) {
         // Once the stream is closed, the rest of its records follow with nothing more being read.
-        if (!this.cut || record.seq <= this.cut.seq) due = undefined;
+        if (!isOwed && (!this.cut || record.seq <= this.cut.seq)) due = undefined;
         continue;
       }
       due ??= Math.min(record.seq, latest);
+      // The words that caused a cut are stored only with the next record of the response.
+      isOwed = record.type === "round.cut";
       if (record.type === "call.received") this.addCall(record, due);
       else if (record.type === "round.ended") this.addEnd(record, due);
       else if (record.type === "provider.called")
@@ -99,7 +102,7 @@ class Script {
         before.facts.arrival === "malformed" &&
         before.facts.call === record.facts.call
       );
-    if (record.facts.cause !== "blind") return record.facts.cause !== "cancel";
+    if (record.facts.cause !== "blind" || this.surroundings.singleRound) return record.facts.cause !== "cancel";
     // After a result, it was either the result that showed what had been written blind, or the next chunk.
     const onlyByAChunk = (later: Taped) =>
       later.type === "round.cut" || (later.type === "call.received" && later.facts.arrival !== "partial");
@@ -208,13 +211,23 @@ export function doomOf(tape: Tape, call: string): Taped | undefined {
   const isItsCut = cut?.type === "round.cut" && cut.facts.cause === "failure" && cut.facts.call === call;
   const isFirst = isItsCut && !tape.lastOf(call) && (!own || cut.seq < own.seq);
   if (tape.coming(call, "call.settled")?.facts.early) return isFirst ? cut : own;
-  const before = cut && tape.records[cut.seq - (tape.records[0]?.seq ?? 0) - 1];
+  const before = cut && tape.at(cut.seq - 1);
   return isFirst && !(before?.type === "call.received" && before.facts.arrival === "malformed") ? cut : undefined;
 }
 
 /** A cut that reaches back over a call does not stop it unheard if the call had already entered the gate. */
 export function wasInTheGateAt(tape: Tape, call: string, cut: Taped<"round.cut">): boolean {
   const next = tape.nextOf(call);
-  if (!next || Number(call.slice(1)) < cut.facts.from) return false;
+  if (!next || Number(call.slice(1)) < reachOf(tape, cut)) return false;
   return next.type !== "call.settled" || (next.facts.outcome !== "skipped" && next.facts.outcome !== "incomplete");
+}
+
+/** The first call that is stopped by this cut, or by another that came in the same chunk. */
+function reachOf(tape: Tape, cut: Taped<"round.cut">): number {
+  let { from } = cut.facts;
+  for (let later = tape.at(cut.seq + 1); later && later.type !== "round.ended"; later = tape.at(later.seq + 1)) {
+    if (later.type === "round.cut") from = Math.min(from, later.facts.from);
+    else if (strandOf(later) !== "response") break;
+  }
+  return from;
 }

@@ -165,6 +165,7 @@ export class Stint {
       policy: recordedPolicy(calls, workspace),
       approver: asks === "approver" ? recordedApprover(calls) : undefined,
       parks: asks === "later",
+      beforeSettling: (call) => director.turnOf(call),
     };
   }
 

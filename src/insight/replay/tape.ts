@@ -92,10 +92,8 @@ export class Tape {
     }
   }
 
-  /** The first record ahead that is of none of these types. */
-  nextBut(...types: RecordType[]): Taped | undefined {
-    for (const record of this.ahead()) if (!types.includes(record.type)) return record;
-    return undefined;
+  at(seq: number): Taped | undefined {
+    return this.records[seq - (this.records[0]?.seq ?? 0)];
   }
 
   nextOf(strand: string): Taped | undefined {
@@ -120,10 +118,6 @@ export class Tape {
     if (strand === "session") return this.earliest;
     const [own, barrier] = [this.nextOf(strand), this.nextOf("session")];
     return barrier && (!own || barrier.seq < own.seq) ? this.earliest : own;
-  }
-
-  isMade(record: Taped): boolean {
-    return this.made.has(record);
   }
 
   markMade(record: Taped): void {
