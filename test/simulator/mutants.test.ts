@@ -123,8 +123,8 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     {
       flaw: "decides something that its journal does not show",
       file: "run/progress.ts",
-      find: "if (round.cuts.length > 0 || round.blocked) return false;",
-      replace: "if (round.cuts.length > 0 || round.blocked || Math.random() < 0.5) return false;",
+      find: "if (hasUntoldNearMiss(round, run))",
+      replace: "if (hasUntoldNearMiss(round, run) || (globalThis.isOdd = !globalThis.isOdd))",
     },
   ],
   termination: [
