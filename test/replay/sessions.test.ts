@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { defineTool } from "../../src/index.ts";
+import { wireRuntime } from "../../src/runtime.ts";
 import { source, stdioServer } from "../mcp/support.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { edit, finished, scripted, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
@@ -208,4 +209,26 @@ test.each([
   const [{ session }] = (await legato(["sessions", "--json"], home.root)).json();
   const { divergence, replayed } = (await legato(["replay", session, "--json"], home.root)).json();
   expect([divergence, replayed.calls > 0]).toEqual([undefined, true]);
+});
+
+test("words that steer a run, before its first request and in the middle of a body", async () => {
+  const h = await recorder([[write("a", "1\n"), '<act:write_file path="b">\nhalf', untilHangUp], "Done."]);
+  const run = h.runtime.run("Write.");
+  const heard = [run.steer("Be brief.")];
+  for await (const event of run)
+    if (event.type === "call.settled" && event.call === "c1") heard.push(run.steer("Stop."));
+  expect(await Promise.all(heard)).toEqual([true, true]);
+  expect(await h.expectToReplay((await run.result).session)).toContain("round.cut");
+});
+
+test("a run that one process suspends and another finishes", async () => {
+  const h = await recorder([[write("a", "1\n"), "More", untilHangUp], "Done."]);
+  const stop = new AbortController();
+  const first = wireRuntime(h.options, { suspend: stop.signal });
+  const run = first.run("Write.");
+  for await (const event of run) if (event.type === "call.settled") stop.abort();
+  const { session, error } = await run.result;
+  await first.close();
+  expect([error?.code, (await finished(h.runtime.resume(session))).status]).toEqual(["suspended", "done"]);
+  await h.expectToReplay(session);
 });

@@ -6,6 +6,7 @@ import type { ModelEvent } from "../../core/model.ts";
 import { type Difference, differencesBetween, holdsPlaceholder } from "./differences.ts";
 import type { CheckingJournal, Listener } from "./journal.ts";
 import { type Cue, wasInTheGateAt } from "./response.ts";
+import { RecordedSteering } from "./steering.ts";
 import { strandOf, type Tape, type Taped } from "./tape.ts";
 
 /** Longer than any limit on silence. */
@@ -31,6 +32,8 @@ interface Turn {
 export class Director implements Listener {
   readonly clock: Clock;
   readonly state: SessionState;
+  readonly steering: RecordedSteering;
+  readonly suspension = new AbortController();
   mismatch?: Mismatch;
   /** Records that had to be taken as they are, since the words behind them died with their process. */
   given = 0;
@@ -55,6 +58,7 @@ export class Director implements Listener {
     this.state = journal.state;
     this.finishesAnUndo = this.state.undos.some(({ applied }) => applied === undefined);
     journal.listener = this;
+    this.steering = new RecordedSteering(tape, () => this.state.round?.end !== undefined && this.isDue("new-input"));
     this.clock = {
       now: () => (tape.earliest?.time ?? 0) + this.skippedMs,
       after: (_delayMs, action) => {
@@ -101,7 +105,9 @@ export class Director implements Listener {
     if (kind === "undo") this.finishesAnUndo = false;
     // From here the lane may go on to its next call, or to its end, without passing any port.
     if (record.type !== "call.settled" && record.type !== "round.ended") return;
-    if (!this.feed() && this.isCancelDue()) queueMicrotask(() => this.cancel());
+    if (this.feed()) return;
+    if (this.isDue("cancel")) queueMicrotask(() => this.cancel());
+    else if (this.isDue("new-input")) queueMicrotask(() => this.steering.interrupt());
   }
 
   commit(): Promise<void> {
@@ -163,12 +169,13 @@ export class Director implements Listener {
       return true;
     }
     if (this.feed() || this.takeCue()) return true;
-    if (this.isCancelDue()) {
+    if (this.isDue("cancel")) {
       this.cancel();
       return true;
     }
+    if (this.isDue("new-input") && this.steering.interrupt()) return true;
     if (this.giveTurn(next) || this.release("unlocks") || this.release("commits")) return true;
-    return this.takeAsGiven() || this.giveAnyTurn() || this.endWait();
+    return this.steering.interrupt() || this.takeAsGiven() || this.giveAnyTurn() || this.endWait();
   }
 
   private isOvertaking(next: Taped): boolean {
@@ -178,11 +185,9 @@ export class Director implements Listener {
     );
   }
 
-  private isCancelDue(): boolean {
+  private isDue(cause: "cancel" | "new-input"): boolean {
     const { next } = this.tape;
-    return (
-      next?.type === "round.cut" && next.facts.cause === "cancel" && !this.signal.aborted && !this.isOvertaking(next)
-    );
+    return next?.type === "round.cut" && next.facts.cause === cause && !this.signal.aborted && !this.isOvertaking(next);
   }
 
   private dueCue(): Cue["event"] | undefined {
@@ -207,7 +212,8 @@ export class Director implements Listener {
     if (!event || !stream) return false;
     if (event === "pause" && this.release("commits")) return true;
     stream.at++;
-    if (event === "pause") return true;
+    if (event === "suspend") this.suspension.abort();
+    if (event !== "silence") return true;
     this.skippedMs = SILENCE_MS;
     stream.onSilence?.();
     this.skippedMs = 0;

@@ -1,6 +1,7 @@
 import type { RunContext } from "../../core/context.ts";
 import { isIndirect } from "../../core/gate/resubmit.ts";
 import type { ModelEvent } from "../../core/model.ts";
+import { SUSPENDED } from "../../core/run/round.ts";
 import { eventsOf, eventsOfCall, lastEventOf, unreadAfter } from "./speech.ts";
 import { strandOf, type Tape, type Taped } from "./tape.ts";
 
@@ -11,7 +12,7 @@ const CHARS_PER_TOKEN = 16;
 export interface Cue {
   due: number;
   /** `pause` lets the lane look at a call that is still arriving. */
-  event: ModelEvent | "pause" | "silence";
+  event: ModelEvent | "pause" | "silence" | "suspend";
 }
 
 type Surroundings = Pick<RunContext, "tools" | "limits" | "singleRound"> & { allowance?: number };
@@ -22,7 +23,7 @@ export function cuesOf(tape: Tape, surroundings: Surroundings): Cue[] {
   const round: Taped[] = [];
   for (const record of tape.ahead()) {
     if (record.seq >= barrier) break;
-    if (record.type !== "notice") round.push(record);
+    if (record.type !== "notice" && record.type !== "run.steered") round.push(record);
     if (record.type === "round.ended") break;
   }
   return withChunksJoined(new Script(tape, round, surroundings).cues());
@@ -102,7 +103,8 @@ class Script {
         before.facts.arrival === "malformed" &&
         before.facts.call === record.facts.call
       );
-    if (record.facts.cause !== "blind" || this.surroundings.singleRound) return record.facts.cause !== "cancel";
+    if (record.facts.cause === "cancel" || record.facts.cause === "new-input") return false;
+    if (record.facts.cause !== "blind" || this.surroundings.singleRound) return true;
     // After a result, it was either the result that showed what had been written blind, or the next chunk.
     const onlyByAChunk = (later: Taped) =>
       later.type === "round.cut" || (later.type === "call.received" && later.facts.arrival !== "partial");
@@ -155,7 +157,8 @@ class Script {
     // What the journal could not keep of the response counted against the allowance too.
     if (end.facts.stop === "over-budget")
       this.add(due, [{ type: "call.delta", text: " ".repeat((allowance + 1) * CHARS_PER_TOKEN) }]);
-    const event = end.facts.stop === "silent" ? "silence" : lastEventOf(end);
+    const isSuspended = end.content.error?.code === SUSPENDED.code;
+    const event = end.facts.stop === "silent" ? "silence" : isSuspended ? "suspend" : lastEventOf(end);
     if (event) this.add(due, [event]);
   }
 

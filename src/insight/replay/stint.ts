@@ -165,6 +165,8 @@ export class Stint {
       policy: recordedPolicy(calls, workspace),
       approver: asks === "approver" ? recordedApprover(calls) : undefined,
       parks: asks === "later",
+      steering: director.steering,
+      suspend: director.suspension.signal,
       beforeSettling: (call) => director.turnOf(call),
     };
   }

@@ -36,6 +36,8 @@ export function strandOf(record: JournalRecord): string {
       return record.facts.kind === "near-miss" ? "response" : "session";
     case "provider.called":
       return "provider";
+    case "run.steered":
+      return "steering";
     case "round.cut":
       return "cuts";
     case "call.decided":
@@ -67,6 +69,13 @@ export class Tape {
     for (const record of records) {
       if (record.type === "notice" && record.facts.kind === "near-miss") this.passive.add(record);
       if (record.type === "round.cut") lastCut = record.seq;
+      const cutsForWords = record.type === "round.cut" && record.facts.cause === "new-input";
+      for (
+        let words = this.at(record.seq - 1);
+        cutsForWords && words?.type === "run.steered";
+        words = this.at(words.seq - 1)
+      )
+        this.passive.add(words);
       if (record.type !== "call.settled" || record.facts.outcome !== "skipped") continue;
       // The gate looks for a cut right after it decides, so the verdict has to wait for that cut.
       const before = this.strands.get(record.facts.call)?.records.at(-2);
