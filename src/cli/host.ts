@@ -68,7 +68,7 @@ export class Screen {
   }
 }
 
-export function screensOf(host: Host) {
+export function screensOf(host: Pick<Host, "env" | "stdout" | "stderr">) {
   return { out: new Screen(host.stdout, host.env), err: new Screen(host.stderr, host.env) };
 }
 

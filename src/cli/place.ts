@@ -21,7 +21,11 @@ export interface PlaceFlags extends StoreFlags {
   continue?: boolean;
 }
 
-export async function withStore<Result>(host: Host, flags: StoreFlags, work: (store: Store) => Promise<Result>) {
+export async function withStore<Result>(
+  host: Pick<Host, "env" | "stdout" | "stderr">,
+  flags: StoreFlags,
+  work: (store: Store) => Promise<Result>,
+) {
   const opened = flags.databaseUrl ? postgresStore(flags.databaseUrl) : defaultStore(host.env);
   const store = withTelemetry(opened, host.env, { warn: (message) => screensOf(host).err.line(`legato: ${message}`) });
   try {

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { LegatoError } from "../../core/errors.ts";
@@ -12,8 +11,7 @@ import {
   planErasure,
 } from "../../insight/audit/erase.ts";
 import { stateFolder } from "../../store/state-folder.ts";
-import type { Setting } from "../../workspace/sandbox/backend.ts";
-import { Scratch } from "../../workspace/sandbox/scratch.ts";
+import { sweep } from "../../workspace/sandbox/scratch.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { localUser, type StoreFlags, tenantOf, withStore } from "../place.ts";
 import { removeTemporaryFiles } from "./gc.ts";
@@ -49,7 +47,9 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
         const info = await store.findSession({ tenant: tenantOf(flags), session });
         if (info) await removeTemporaryFiles(store, info);
       }
-      await removeAbandonedSandboxes(host);
+      // A killed run leaves what its command wrote in a sandbox folder.
+      for (const home of [stateFolder(host.env), join(stateFolder(host.env), "server")])
+        await sweep(join(home, "sandbox"));
       const request = { actor: localUser().user ?? "user", reason, time: Date.now(), rewrite: flags.rewrite };
       removed = await erase(store, tenantOf(flags), plan, request);
     }
@@ -98,13 +98,4 @@ async function confirmed({ stdin }: Host, screen: Screen): Promise<boolean> {
   screen.write("Erase? [y/N] ", "yellow");
   for await (const line of createInterface({ input: stdin, terminal: false })) return /^y(es)?$/i.test(line.trim());
   return false;
-}
-
-/** A killed run leaves what its command wrote in a sandbox folder. Opening a new one removes those of dead processes. */
-async function removeAbandonedSandboxes({ env }: Host): Promise<void> {
-  const home = stateFolder(env);
-  if (!existsSync(join(home, "sandbox"))) return;
-  const scratch = new Scratch({ stateFolder: home, workspace: { root: join(home, "no workspace") } } as Setting);
-  scratch.newFolder();
-  await scratch.close();
 }

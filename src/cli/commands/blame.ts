@@ -1,14 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { LegatoError, ToolError } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { Store } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 import { type BlameQuestion, blameOf } from "../../insight/blame/index.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
-import { type PlaceFlags, withStore } from "../place.ts";
+import { type PlaceFlags, tenantOf, withStore } from "../place.ts";
 import { printBlame, printCauses } from "../trace/blame.ts";
 import { chosenTrace, reportDamage } from "../trace/opening.ts";
 import { Sheet } from "../trace/sheet.ts";
@@ -26,8 +25,9 @@ export async function blame(host: Host, target: string | undefined, flags: Place
       return reportDamage(host, trace);
     }
     const { file, line } = located(resolve(host.cwd(), flags.dir ?? "", target));
-    const workspace = flags.dir === undefined ? await workspaceAround(store, file) : openWorkspace(flags.dir);
-    const question = { tenant: DEFAULT_TENANT, workspace: workspace.id, line, secrets: new Secrets(host.env) };
+    const workspace =
+      flags.dir === undefined ? await workspaceAround(store, tenantOf(flags), file) : openWorkspace(flags.dir);
+    const question = { tenant: tenantOf(flags), workspace: workspace.id, line, secrets: new Secrets(host.env) };
     const found = await blameOf(store, { ...question, ...standing(workspace, file) });
     if (flags.json) out.json(found);
     else printBlame(new Sheet(out), found);
@@ -44,11 +44,10 @@ function located(target: string): { file: string; line?: number } {
 }
 
 /** The nearest folder above a file in which a session has run. */
-async function workspaceAround(store: Store, file: string): Promise<FileWorkspace> {
+async function workspaceAround(store: Store, tenant: string, file: string): Promise<FileWorkspace> {
   for (let [folder, below] = [dirname(file), file]; folder !== below; [folder, below] = [dirname(folder), folder]) {
     const workspace = existsSync(`${folder}${sep}`) ? openWorkspace(folder) : undefined;
-    const found =
-      workspace && (await store.listSessions({ tenant: DEFAULT_TENANT, workspace: workspace.id, limit: 1 }));
+    const found = workspace && (await store.listSessions({ tenant, workspace: workspace.id, limit: 1 }));
     if (workspace && found?.length) return workspace;
   }
   throw new LegatoError("usage", `No session has run in a folder that holds ${file}. \`legato sessions\` lists them.`);

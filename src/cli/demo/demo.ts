@@ -31,11 +31,13 @@ export async function demo(host: Host, flags: PlaceFlags): Promise<number> {
     out.line("Everything else is real: the scanner, the gate, the journal and the files.\n");
     out.line(`Task:   ${TASK}\nFolder: ${folder}`, "bold");
   }
+  // A scripted run has no place in anyone's telemetry.
+  const env = { ...host.env, OTEL_SDK_DISABLED: "true" };
   const measured = await interruptible(host, async (signal) => {
     const script = { replies: inlineScript(), chunkSize: 8, delayMs: out.isTerminal ? 20 : 4 };
     const narrate = flags.json ? undefined : narrator(out);
-    const inline = await withStore(host, flags, (store) =>
-      measure("inline", script, { store, workspace: folder, env: host.env }, signal, narrate),
+    const inline = await withStore({ env, stdout: host.stdout, stderr: host.stderr }, flags, (store) =>
+      measure("inline", script, { store, workspace: folder, env }, signal, narrate),
     );
     if (inline.result.status !== "done") return [inline];
     return [

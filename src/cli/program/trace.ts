@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { reportOptions, wholeNumber } from "./options.ts";
+import { journalOptions, wholeNumber } from "./options.ts";
 
 const SHOW_EXAMPLES = `
 Examples:
@@ -22,7 +22,7 @@ export function defineTrace({ program, host, exit }: Definer): void {
     new Option("--html [file]", "write one page (default: legato-<session>.html; - for stdout)"),
     new Option("--limit <n>", "the most calls to draw (default: 200, or 1000 on a page)").argParser(wholeNumber),
     new Option("-C, --dir <folder>", "the workspace whose latest session to show (default: the current folder)"),
-    ...reportOptions(),
+    ...journalOptions(),
   ])
     .addHelpText("after", SHOW_EXAMPLES)
     .action(async (session, flags) =>
@@ -32,7 +32,7 @@ export function defineTrace({ program, host, exit }: Definer): void {
   addCommand(program, "blame [path]", "find who last changed a path or path:line, or why a run went wrong", [
     new Option("--session <id>", "give the first cause for each of this session's runs, instead"),
     new Option("-C, --dir <folder>", "the workspace (default: the nearest one above the path)"),
-    ...reportOptions(),
+    ...journalOptions(),
   ])
     .addHelpText("after", BLAME_EXAMPLES)
     .action(async (path, flags) => exit(await (await import("../commands/blame.ts")).blame(host, path, flags)));

@@ -1,24 +1,24 @@
 import { LegatoError } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { type OpenTrace, onlyRun, openTrace, type Trace } from "../../insight/trace/index.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
-import { type PlaceFlags, sessionNamed } from "../place.ts";
+import { type PlaceFlags, sessionNamed, tenantOf } from "../place.ts";
 import { damageText } from "./words.ts";
 
 /** The session that the flags name, or else the workspace's latest. */
 export async function chosenTrace(host: Host, store: Store, flags: PlaceFlags & { run?: number }): Promise<OpenTrace> {
   const { session, dir = host.cwd(), run } = flags;
-  const info = session === undefined ? await latestIn(store, dir) : await sessionNamed(store, session);
+  const info =
+    session === undefined ? await latestIn(store, tenantOf(flags), dir) : await sessionNamed(store, session, flags);
   const open = await openTrace(store, info, { secrets: new Secrets(host.env) });
   return run === undefined ? open : { ...open, trace: onlyRun(open.trace, run) };
 }
 
-async function latestIn(store: Store, folder: string): Promise<SessionInfo> {
+async function latestIn(store: Store, tenant: string, folder: string): Promise<SessionInfo> {
   const { id, root } = openWorkspace(folder);
-  const [info] = await store.listSessions({ tenant: DEFAULT_TENANT, workspace: id, limit: 1 });
+  const [info] = await store.listSessions({ tenant, workspace: id, limit: 1 });
   if (info) return info;
   throw new LegatoError("usage", `No session has run in ${root}. Name one: \`legato sessions\` lists them.`);
 }

@@ -179,6 +179,8 @@ export function eventText(event: TraceEvent): string {
       return `${event.actor} found that ${event.call} ${event.applied ? "took" : "did not take"} effect`;
     case "provider-call":
       return `The provider ran its own ${event.tool}, outside the gate`;
+    case "steer":
+      return `${event.actor} said: ${event.text ?? NO_TEXT}`;
     case "notice":
       return `The model was told: ${event.text ?? NO_TEXT}`;
     default:

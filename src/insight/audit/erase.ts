@@ -7,7 +7,7 @@ import { pagesOf, sessionsOf } from "./chains.ts";
 import type { TombstoneFacts } from "./report.ts";
 
 const LONGEST_REASON_CHARS = 500;
-const WRITTEN_BY_PEOPLE = ["run.started", "run.resumed", "approval.answered", "call.resolved"] as const;
+const WRITTEN_BY_PEOPLE = ["run.started", "run.resumed", "run.steered", "approval.answered", "call.resolved"] as const;
 
 /** `shared`: also the sessions in which other users ran too. */
 export type ErasureTarget = { session: string } | { user: string; shared?: boolean };
@@ -93,7 +93,8 @@ async function survey(store: Store, info: SessionInfo | undefined) {
 /** A plain yes or no holds nothing of the person who gave it but their name, which is a fact. */
 function holdsWords(stored: StoredRecord): boolean {
   const record = stored as JournalRecord;
-  if (record.type !== "approval.answered" && record.type !== "call.resolved") return false;
+  if (record.type !== "approval.answered" && record.type !== "call.resolved" && record.type !== "run.steered")
+    return false;
   return !stored.erased && Object.values(record.content).some(Boolean);
 }
 

@@ -43,21 +43,23 @@ export function scriptOf({ info, records: stored }: Recording): Script {
   const stretches: JournalRecord[][] = [];
   for (const record of records) {
     const followsAnEnding = record.type === "run.resumed" && OWN_ENDINGS.includes(statusOf(stretches.at(-1)) ?? "");
-    if (record.type === "run.started" || followsAnEnding) stretches.push([]);
+    // Words that steered a run are played as the prompt of another.
+    if (record.type === "run.started" || record.type === "run.steered" || followsAnEnding) stretches.push([]);
     stretches.at(-1)?.push(record);
   }
-  const runs = stretches.map((stretch) => runOf(stretch, rounds, relocation));
+  const runs = stretches.map((stretch) => runOf(stretch, modeAt(records, stretch), rounds, relocation));
   // Every flow but `classic` takes calls in either form.
   const flow = flows.find((used) => used !== "classic") ?? flows[0] ?? "inline";
   return { flow, startsInReasoning: rounds.some(beganInReasoning), runs };
 }
 
-function runOf(records: JournalRecord[], rounds: RoundState[], relocation: Relocation): RecordedRun {
+function runOf(records: JournalRecord[], mode: Mode, rounds: RoundState[], relocation: Relocation): RecordedRun {
   const own = records.flatMap((record) => (record.type === "round.started" && rounds[record.facts.round - 1]) || []);
   const responses = own.flatMap((round) => responseOf(round, relocation));
   const started = records.find((record) => record.type === "run.started");
+  const steered = records.find((record) => record.type === "run.steered");
   const attached = started?.facts.saw.map(({ path }) => path) ?? [];
-  const run = { prompt: started?.content.prompt, attached, mode: modeOf(records) };
+  const run = { prompt: started?.content.prompt ?? steered?.content.text, attached, mode };
   const status = statusOf(records);
   if (status && (OWN_ENDINGS.includes(status) || responses.at(-1)?.stop === "refusal"))
     return { ...run, responses, status };
@@ -71,13 +73,12 @@ function statusOf(records: JournalRecord[] = []): RunStatus | undefined {
   return last?.type === "run.ended" ? last.facts.status : undefined;
 }
 
-/** Decisions name the mode too, which for a dry run or a library session is in no setting. */
-function modeOf(records: JournalRecord[]): Mode {
-  const named = records.map((record) => {
-    if (record.type === "call.decided") return record.facts.rule;
-    return record.type === "run.started" || record.type === "run.resumed" ? `mode:${record.content.settings.mode}` : "";
-  });
-  return MODES.findLast((mode) => named.includes(`mode:${mode}`)) ?? "ask";
+/** The mode that policy was judging in by the end of a stretch. */
+function modeAt(records: JournalRecord[], stretch: JournalRecord[]): Mode {
+  const last = records
+    .slice(0, records.indexOf(stretch.at(-1) as JournalRecord) + 1)
+    .findLast((record) => record.type === "run.started" || record.type === "run.resumed");
+  return MODES.find((mode) => mode === last?.facts.setup.mode) ?? "ask";
 }
 
 function beganInReasoning({ said, calls, cuts }: RoundState): boolean {

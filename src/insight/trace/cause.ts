@@ -29,6 +29,8 @@ export function causeOf(run: TraceRun): Cause | undefined {
     case "done":
       return fromCall(failures.find(({ call }) => call.risk !== "read" && call.outcome !== "incomplete"));
     case "cancelled": {
+      if (run.cancelledBy)
+        return { whose: "user", round: last?.round, message: `${run.cancelledBy} cancelled the run.` };
       const crashed = run.events.findLast(({ kind }) => kind === "crash" || kind === "resume")?.kind === "crash";
       return ending("user", crashed ? "The run crashed, and was not resumed." : "The run was given up.");
     }

@@ -13,6 +13,7 @@ export class TraceFold {
   private readonly calls = new Map<string, TraceCall>();
   private epoch?: Facts<"epoch.started">;
   private lastRound = 0;
+  private steeredAt?: number;
   /** No process is running the last run: it has ended, is parked, or has been found to have crashed. */
   private idle = false;
 
@@ -45,7 +46,7 @@ export class TraceFold {
         return;
       case "round.cut": {
         const { round, cause, call } = record.facts;
-        if (ABANDONING_CUTS.includes(cause)) this.noteCrash(record);
+        if (ABANDONING_CUTS.includes(cause) && this.steeredAt !== record.seq - 1) this.noteCrash(record);
         this.round(record, round).cut ??= { at: this.active(record).lastAt, cause, call };
         return;
       }
@@ -71,6 +72,10 @@ export class TraceFold {
       case "summary.attempted":
         this.active(record);
         this.note(record, { kind: "summary", usage: record.facts.usage, cost: record.facts.cost ?? null });
+        return;
+      case "run.steered":
+        this.steeredAt = record.seq;
+        this.note(record, { kind: "steer", text: record.content?.text ?? null });
         return;
       case "context.compacted":
         this.note(record, { kind: "compaction", ...record.facts });
@@ -115,12 +120,18 @@ export class TraceFold {
 
   private resume(record: Remains<"run.resumed">): void {
     const run = this.run(record, record.facts.run);
-    this.noteCrash(record);
+    if (run.rounds.at(-1)?.error?.code !== "suspended") this.noteCrash(record);
     if (run.status !== "unfinished" && run.answer !== undefined)
       this.note({ ...record, time: run.lastAt }, { kind: "stop", status: run.status, error: run.error });
     this.note(record, { kind: "resume" });
     run.pauses.push({ from: run.lastAt, to: record.time });
-    Object.assign(run, { status: "unfinished", lastAt: record.time, answer: undefined, error: undefined });
+    Object.assign(run, {
+      status: "unfinished",
+      lastAt: record.time,
+      answer: undefined,
+      error: undefined,
+      cancelledBy: undefined,
+    });
     this.idle = false;
   }
 
@@ -131,6 +142,7 @@ export class TraceFold {
     if (facts.status === "cancelled" && content && !content.error) this.noteCrash(record);
     this.active(record);
     Object.assign(run, { status: facts.status, answer: content?.text ?? null, error: content?.error });
+    if (facts.status === "cancelled" && record.actor !== "legato") run.cancelledBy = record.actor;
     this.idle = true;
   }
 

@@ -49,6 +49,8 @@ export interface TraceRun {
   pauses: { from: number; to: number }[];
   answer?: string | null;
   error?: RunError;
+  /** Absent if the host did not say who. */
+  cancelledBy?: string;
   cause?: Cause;
   /** Absent in a damaged session. */
   saved?: Savings;
@@ -142,7 +144,7 @@ export type Happening =
   | { kind: "review"; accepted: string[]; rejected: string[]; applied: boolean }
   | { kind: "resolution"; call: string; applied: boolean }
   | { kind: "provider-call"; tool: string }
-  | { kind: "notice"; text: string | null };
+  | { kind: "notice" | "steer"; text: string | null };
 
 export interface Cause {
   whose: "model" | "tool" | "policy" | "provider" | "budget" | "user";

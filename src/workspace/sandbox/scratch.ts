@@ -104,7 +104,8 @@ function machineId(): string {
   return digest(`${hostname()} ${statOf("/proc/self/ns/pid")?.ino}`).slice(0, 8);
 }
 
-async function sweep(parent: string, machine: string): Promise<void> {
+/** Removes the folders of processes that have died. */
+export async function sweep(parent: string, machine = machineId()): Promise<void> {
   for (const { name } of entriesOf(parent)) {
     const [, madeOn, pid] = /^([0-9a-f]{8})-(\d+)-/.exec(name) ?? [];
     if (!pid) continue;
