@@ -12,7 +12,7 @@ export function exportSession(
   flags: StoreFlags & { output?: string; force?: boolean },
 ): Promise<number> {
   return withStore(host, flags, async (store) => {
-    const recording = await recordingOf(store, await sessionNamed(store, session));
+    const recording = await recordingOf(store, await sessionNamed(store, session, flags));
     const name = flags.output ?? `${session.replaceAll(":", "-")}.legato.jsonl`;
     const file = resolve(host.cwd(), name);
     if (existsSync(file) && !flags.force)

@@ -31,7 +31,7 @@ export async function replay(host: Host, source: string, flags: ReplayFlags): Pr
   const isFile = /[\\/]|\.jsonl$/.test(source) || statSync(file, { throwIfNoEntry: false })?.isFile();
   if (!isFile)
     return withStore(host, flags, async (store) =>
-      work(host, await recordingOf(store, await sessionNamed(store, source)), flags),
+      work(host, await recordingOf(store, await sessionNamed(store, source, flags)), flags),
     );
   return work(host, await readRecording(file), flags).catch((error: unknown) => {
     if (error instanceof LegatoError) throw error;

@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { MODES } from "../../policy/modes.ts";
 import { addCommand, type Definer } from "./definer.ts";
-import { collect, reportOptions } from "./options.ts";
+import { collect, journalOptions } from "./options.ts";
 
 const REPLAY_EXAMPLES = `
 Examples:
@@ -28,7 +28,7 @@ export function defineReplay({ program, host, exit }: Definer): void {
       new Option("--policy <file>", "instead, judge its calls by this policy (repeatable)").argParser(collect),
       new Option("--mode <mode>", "with --policy: the mode to judge in (default: as recorded)").choices(MODES),
       new Option("--into <folder>", "instead, apply its file changes there").conflicts("policy"),
-      ...reportOptions(),
+      ...journalOptions(),
     ],
   )
     .addHelpText("after", REPLAY_EXAMPLES)
@@ -37,7 +37,7 @@ export function defineReplay({ program, host, exit }: Definer): void {
   addCommand(program, "export <session>", "write a session to one file, which replays on any machine", [
     new Option("-o, --output <file>", "default: <session>.legato.jsonl"),
     new Option("--force", "overwrite the file if it exists"),
-    ...reportOptions(),
+    ...journalOptions(),
   ])
     .addHelpText("after", EXPORT_EXAMPLES)
     .action(async (session, flags) =>
