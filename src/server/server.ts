@@ -1,23 +1,18 @@
-import { once } from "node:events";
-import type { Server as HttpServer } from "node:http";
-import type { AddressInfo } from "node:net";
-import { createAdaptorServer } from "@hono/node-server";
 import { sleep, systemClock } from "../core/clock.ts";
-import { LegatoError, messageOf } from "../core/errors.ts";
+import { messageOf } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import type { NewKey } from "./control/keys.ts";
 import { createApp } from "./http/app.ts";
+import { type Address, listen, urlOf } from "./listen.ts";
 import { type Node, type NodeOptions, openNode } from "./node.ts";
 import { Desk } from "./runs/desk.ts";
 import { type Dispatcher, localDispatcher } from "./runs/dispatcher.ts";
 import { deliverWebhooks } from "./webhooks.ts";
 
-const CHORES_EVERY_MS = { urgent: 500, tidying: 3_600_000 };
+const CHORES_EVERY_MS = { urgent: 500, catchingUp: 3000, tidying: 3_600_000 };
 const LAST_RESPONSES_MS = 2000;
 
-export interface ServerOptions extends NodeOptions {
-  host: string;
-  port: number;
+export interface ServerOptions extends NodeOptions, Address {
   /** By default, runs are driven in this process. */
   dispatcher?(node: Node): Promise<Dispatcher>;
 }
@@ -43,14 +38,15 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     options,
     async (request) => app?.fetch(request) ?? Response.json(starting, { status: 503 }),
   );
-  let dispatcher: Dispatcher;
+  let dispatcher: Dispatcher | undefined;
   let firstKey: NewKey | undefined;
   try {
+    const hasKeys = (await control.keys.list()).length > 0;
     dispatcher = await (options.dispatcher ?? localDispatcher)(node);
-    if ((await control.keys.list()).length === 0)
-      firstKey = await control.keys.create({ tenant: DEFAULT_TENANT, user: "admin", roles: ["admin"] });
+    if (!hasKeys) firstKey = await control.keys.create({ tenant: DEFAULT_TENANT, user: "admin", roles: ["admin"] });
   } catch (error) {
     http.close().closeAllConnections();
+    await dispatcher?.close(0);
     throw error;
   }
   const desk = new Desk(node, dispatcher);
@@ -58,6 +54,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
 
   const chores = [
     repeat(() => desk.remind(), CHORES_EVERY_MS.urgent),
+    repeat(() => desk.catchUp(), CHORES_EVERY_MS.catchingUp),
     repeat(() => deliverWebhooks(node), CHORES_EVERY_MS.urgent),
     repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),
   ];
@@ -71,9 +68,8 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     }
   }
 
-  const { address, family, port } = http.address() as AddressInfo;
   return {
-    url: `http://${family === "IPv6" ? `[${address}]` : address}:${port}`,
+    url: urlOf(http),
     firstKey,
     async close(graceMs) {
       stopping.abort();
@@ -89,27 +85,4 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       await directory.close();
     },
   };
-}
-
-async function listen(
-  { host, port }: ServerOptions,
-  fetch: (request: Request) => Promise<Response>,
-): Promise<HttpServer> {
-  const serverOptions = {
-    headersTimeout: 10_000,
-    requestTimeout: 60_000,
-    connectionsCheckingInterval: 5000,
-    keepAliveTimeout: 65_000,
-  };
-  const http = createAdaptorServer({ fetch, serverOptions, overrideGlobalObjects: false }) as HttpServer;
-  try {
-    await once(http.listen({ host, port, backlog: 2048 }), "listening");
-    return http;
-  } catch (error) {
-    const isTaken = (error as NodeJS.ErrnoException).code === "EADDRINUSE";
-    const problem = isTaken
-      ? "it is in use. Give another --port, or 0 for any"
-      : `${messageOf(error)}. Check --host and --port`;
-    throw new LegatoError("usage", `Cannot listen on ${host}:${port}: ${problem}.`);
-  }
 }

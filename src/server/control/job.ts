@@ -22,8 +22,6 @@ export interface Input {
   attachments?: ({ name: string; text: string } | { name: string; data: string })[];
   output?: JsonObject;
   dryRun?: boolean;
-  /** The message in the inbox that the prompt was taken from. */
-  message?: string;
 }
 
 export function attachmentsOf({ attachments = [] }: Input): Attachment[] {
@@ -35,6 +33,8 @@ export interface Order {
   choices: Choices;
   /** Dropped once the journal has it. */
   input?: Input;
+  /** The journal's last record when the job was last parked. */
+  parkedSeq?: number;
 }
 
 /**

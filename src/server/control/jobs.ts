@@ -5,7 +5,7 @@ import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
 import type { Sql } from "../../store/driver.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
-import type { Job, Live, Message, Posted } from "./job.ts";
+import type { Job, Live, Message, Order, Posted } from "./job.ts";
 
 /** If the node that took a request dies before passing it on, another does so after this long. */
 const HAND_OVER_MS = 5000;
@@ -43,6 +43,13 @@ export class JobTable {
       if (repeat) return repeat;
       const [earlier] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
       if (earlier?.state === "active") return "busy";
+      // A run that came and went since the caller looked has taken this one's number.
+      const [head] = await sql.all<{ seq: number }>(
+        `SELECT seq FROM legato_sessions WHERE ${OF_SESSION}`,
+        tenant,
+        session,
+      );
+      if (head?.seq !== afterSeq) return "busy";
       const count = "SELECT count(*) AS active FROM legato_jobs WHERE tenant = ? AND state = 'active'";
       if (((await sql.all<{ active: number }>(count, tenant))[0]?.active ?? 0) >= most) return "too-many";
 
@@ -105,14 +112,28 @@ export class JobTable {
     return this.database.all("SELECT DISTINCT tenant, session FROM legato_inbox");
   }
 
-  async handled({ tenant, session }: SessionKey, messages: Posted[]): Promise<void> {
-    for (const { id } of messages)
-      await this.database.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, tenant, session, id);
+  async handled({ tenant, session }: SessionKey, { id }: Posted): Promise<void> {
+    await this.database.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, tenant, session, id);
   }
 
   /** Those that nobody may have heard of, and parked ones whose question has expired. */
-  due(): Promise<SessionKey[]> {
-    return this.database.all("SELECT tenant, session FROM legato_jobs WHERE wake_at <= ?", Date.now());
+  due(): Promise<Pick<Job, "tenant" | "session" | "state">[]> {
+    const query = "SELECT tenant, session, state FROM legato_jobs WHERE wake_at <= ? ORDER BY wake_at";
+    return this.database.all(query, Date.now());
+  }
+
+  /** Has every active job passed on again, in case whoever had heard of it has forgotten. */
+  async makeAllDue(): Promise<void> {
+    await this.database.run("UPDATE legato_jobs SET wake_at = ? WHERE state = 'active'", Date.now());
+  }
+
+  /** Parked jobs whose journal has moved on untold: answered from the command line, or by a node that then died. */
+  async overtaken(): Promise<SessionKey[]> {
+    const rows = await this.database.all<SessionKey & { seq: number; details: string }>(
+      `SELECT tenant, session, seq, details FROM legato_jobs JOIN legato_sessions USING (tenant, session)
+       JOIN legato_records USING (tenant, session, seq) WHERE state = 'parked' AND type <> 'run.parked'`,
+    );
+    return rows.flatMap(({ seq, details, ...key }) => (parsed<Order>(details)?.parkedSeq === seq ? [] : key));
   }
 
   /** Someone has heard of the job as it stood at this version. */
@@ -121,27 +142,34 @@ export class JobTable {
     await this.database.runLightly(update, tenant, session, version);
   }
 
-  /** Goes on with the job in another form. Like `park`, `fail` and `finish`, it does nothing if there has been news. */
-  change(job: Job, changes: Partial<Pick<Job, "run" | "afterSeq" | "order" | "state" | "error">>, wakeAt?: number) {
-    const { tenant, session, version, run, state, afterSeq, order, error } = { ...job, ...changes };
-    return this.changed(
-      `UPDATE legato_jobs SET run = ?, state = ?, after_seq = ?, details = ?, error = ?, wake_at = ?, live = NULL,
-       version = version + 1 WHERE ${OF_SESSION} AND version = ?`,
-      ...[run, state, afterSeq, JSON.stringify(order), error ? JSON.stringify(error) : null, wakeAt ?? null],
-      ...[tenant, session, version],
-    );
+  /** Like `unpark`, `fail`, `finish` and `carryOn`, it does nothing, and says so, if there has been news. */
+  park(job: Job, parkedSeq: number, until?: number): Promise<boolean> {
+    return change(this.database, job, { state: "parked", order: { ...job.order, input: undefined, parkedSeq } }, until);
   }
 
-  park(job: Job, until?: number): Promise<boolean> {
-    return this.change(job, { state: "parked", order: { ...job.order, input: undefined } }, until);
+  unpark(job: Job): Promise<boolean> {
+    return change(this.database, job, { state: "active" });
   }
 
   fail(job: Job, error: RunError): Promise<boolean> {
-    return this.change(job, { state: "failed", error, order: { ...job.order, input: undefined } });
+    const order = { ...job.order, input: undefined };
+    return this.clearingInbox(job, (sql) => change(sql, job, { state: "failed", error, order }));
   }
 
-  finish({ tenant, session, version }: Job): Promise<boolean> {
-    return this.changed(`DELETE FROM legato_jobs WHERE ${OF_SESSION} AND version = ?`, tenant, session, version);
+  finish(job: Job): Promise<boolean> {
+    const { tenant, session, version } = job;
+    const remove = `DELETE FROM legato_jobs WHERE ${OF_SESSION} AND version = ?`;
+    return this.clearingInbox(job, async (sql) => (await sql.run(remove, tenant, session, version)) > 0);
+  }
+
+  /** Turns the job into one for the next run, whose prompt is a message that leaves the inbox with the same commit. */
+  carryOn(job: Job, next: Pick<Job, "run" | "afterSeq">, { id, text }: { id: string; text: string }): Promise<boolean> {
+    return this.database.transaction(async (sql) => {
+      if (!(await change(sql, job, { ...next, state: "active", order: { ...job.order, input: { prompt: text } } })))
+        return false;
+      await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, job.tenant, job.session, id);
+      return true;
+    });
   }
 
   async share({ tenant, session }: SessionKey, live: Live): Promise<void> {
@@ -162,9 +190,25 @@ export class JobTable {
     await this.database.runLightly("DELETE FROM legato_requests WHERE expires_at <= ?", Date.now());
   }
 
-  private async changed(statement: string, ...values: (string | number | null)[]): Promise<boolean> {
-    return (await this.database.run(statement, ...values)) > 0;
+  /** In one transaction, so that a driver with an old view cannot throw away the mail of a later job. */
+  private clearingInbox({ tenant, session }: SessionKey, end: (sql: Sql) => Promise<boolean>): Promise<boolean> {
+    return this.database.transaction(async (sql) => {
+      if (!(await end(sql))) return false;
+      await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION}`, tenant, session);
+      return true;
+    });
   }
+}
+
+async function change(sql: Sql, job: Job, changes: Partial<Job>, wakeAt?: number): Promise<boolean> {
+  const { tenant, session, version, run, state, afterSeq, order, error } = { ...job, ...changes };
+  const changed = await sql.run(
+    `UPDATE legato_jobs SET run = ?, state = ?, after_seq = ?, details = ?, error = ?, wake_at = ?, live = NULL,
+     version = version + 1 WHERE ${OF_SESSION} AND version = ?`,
+    ...[run, state, afterSeq, JSON.stringify(order), error ? JSON.stringify(error) : null, wakeAt ?? null],
+    ...[tenant, session, version],
+  );
+  return changed > 0;
 }
 
 type Reader = Pick<Sql, "all">;

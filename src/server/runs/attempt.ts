@@ -1,6 +1,8 @@
+import { LegatoError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/journal/events.ts";
 import { findSession } from "../../core/journal/session.ts";
 import type { Run } from "../../core/run/run-handle.ts";
+import type { Store } from "../../core/store.ts";
 import { nameMatcher } from "../../policy/globs.ts";
 import type { Authorize } from "../../policy/index.ts";
 import type { Runtime } from "../../runtime/options.ts";
@@ -11,25 +13,30 @@ import { liveAfter } from "./live.ts";
 
 const SHARE_EVERY_MS = 150;
 
+/** The job or its journal changed between the decision to make an attempt and the taking of the session's lease. */
+export class Overtaken extends Error {}
+
 /** One stretch of a run in this process: from its start or a resume, until it ends, parks or is suspended. */
 export class Attempt {
   private readonly cancel = new AbortController();
-  private readonly passedOn = new Set<string | undefined>();
+  private readonly passedOn = new Set<string>();
+  private readonly steers: Promise<void>[] = [];
   private run?: Run;
   private live?: Live;
   private sharing?: Promise<void>;
 
   constructor(
     private readonly node: Node,
-    private readonly job: Job,
+    readonly job: Job,
+    /** The journal's last record when this attempt was decided on. */
+    private readonly seq: number,
     private readonly sharesLive: boolean,
-  ) {
-    this.passedOn.add(job.order.input?.message);
-  }
+  ) {}
 
   async make(isNew: boolean, mail: Posted[], suspend: AbortSignal): Promise<RunResult> {
     const { node, job } = this;
-    const { store, directory, bulletin, metrics, log } = node;
+    const store = { ...node.store, acquire: this.acquire };
+    const { directory, bulletin, metrics, log } = node;
     const info = await findSession(store, job);
     const tenant = await directory.get(job.tenant);
     const policy = { authorize: this.unlessStopped };
@@ -60,7 +67,7 @@ export class Attempt {
     } finally {
       this.live = undefined;
       bulletin.show(job, undefined);
-      await Promise.all([this.sharing, runtime.close()]);
+      await Promise.all([this.sharing, ...this.steers, runtime.close()]);
     }
   }
 
@@ -68,6 +75,20 @@ export class Attempt {
     // If the store is away, the next poll finds the mail.
     this.passOn(await this.node.control.jobs.inbox(this.job).catch(() => []));
   }
+
+  /** A process can freeze before it has a lease to lose. It must not wake and start a run that another has finished. */
+  private readonly acquire: Store["acquire"] = async (key) => {
+    const { store, control } = this.node;
+    const lease = await store.acquire(key);
+    try {
+      const [job, info] = [await control.jobs.find(key), await store.findSession(key)];
+      if (job?.version === this.job.version && info?.seq === this.seq) return lease;
+      throw new Overtaken();
+    } catch (error) {
+      await store.release(lease).catch(() => {});
+      throw error;
+    }
+  };
 
   private get options() {
     return { principal: this.job.order.principal, abortSignal: this.cancel.signal };
@@ -87,13 +108,21 @@ export class Attempt {
       if (!this.run || this.passedOn.has(message.id)) continue;
       this.passedOn.add(message.id);
       if (message.kind === "cancel") this.cancel.abort({ by: message.by });
-      if (message.kind !== "steer") continue;
-      this.run
-        .steer(message.text, { by: message.by, id: message.id })
-        .then((heard) => (heard ? this.node.control.jobs.handled(this.job, [message]) : undefined))
-        // It then stays in the inbox, and its id keeps it from being heard twice.
-        .catch(() => {});
+      // After any failure it stays in the inbox, and its id keeps it from being heard twice.
+      if (message.kind === "steer") this.steers.push(this.steer(this.run, message).catch(() => {}));
     }
+  }
+
+  private async steer(run: Run, message: Posted & { kind: "steer" }): Promise<void> {
+    const { tenant, session } = this.job;
+    try {
+      if (!(await run.steer(message.text, { by: message.by, id: message.id }))) return;
+    } catch (error) {
+      if (!(error instanceof LegatoError && error.code === "usage")) throw error;
+      // Words that do not fit the model's window never will.
+      this.node.log("warn", "A steer was dropped.", { tenant, session, by: message.by, cause: error.message });
+    }
+    await this.node.control.jobs.handled(this.job, message);
   }
 
   /** Asked of the store for every call, so that a stop holds at once on every node. */

@@ -8,6 +8,8 @@ import { Refusal } from "../refusal.ts";
 import type { Tenant } from "../tenants/tenant.ts";
 import type { Dispatcher, News } from "./dispatcher.ts";
 
+const REMINDERS_AT_ONCE = 20;
+
 /** Takes orders for runs. Each is stored before anyone is told of it, so none is lost with a node. */
 export class Desk {
   constructor(
@@ -31,21 +33,40 @@ export class Desk {
     return true;
   }
 
-  /** Passes on what a node that died had stored, and wakes runs whose question has expired. */
+  /** Passes on what could not be passed on when it was stored, and wakes runs whose question has expired. */
   async remind(): Promise<void> {
-    for (const key of await this.node.control.jobs.due()) await this.wake(key, "reminder");
+    const { jobs } = this.node.control;
+    const remindOf = async (job: Pick<Job, "tenant" | "session" | "state">) => {
+      if (job.state === "parked") await jobs.post(job);
+      await this.passOn(job, "reminder");
+    };
+    for (const due = await jobs.due(); due.length > 0; ) {
+      const results = await Promise.allSettled(due.splice(0, REMINDERS_AT_ONCE).map(remindOf));
+      // Then the dispatcher is away, and the rest would fare no better.
+      if (results.every((result) => result.status === "rejected")) throw results[0]?.reason;
+    }
+  }
+
+  /** Wakes parked runs whose journal has news that nobody posted. */
+  async catchUp(): Promise<void> {
+    for (const key of await this.node.control.jobs.overtaken()) await this.post(key);
+  }
+
+  private async passOn({ tenant, session }: SessionKey, news: News): Promise<void> {
+    const { control, bulletin } = this.node;
+    const key = { tenant, session };
+    const job = await control.jobs.find(key);
+    await this.dispatcher.wake(key, news);
+    bulletin.announce(key);
+    if (job) await control.jobs.heard(job);
   }
 
   /** A job that cannot be passed on now stays due, so a failure here is only a delay. */
   private async wake(key: SessionKey, news: News): Promise<void> {
-    const { control, bulletin, log } = this.node;
     try {
-      const job = await control.jobs.find(key);
-      await this.dispatcher.wake({ tenant: key.tenant, session: key.session }, news);
-      bulletin.announce(key);
-      if (job) await control.jobs.heard(job);
+      await this.passOn(key, news);
     } catch (error) {
-      log("warn", "A run will be passed on later.", {
+      this.node.log("warn", "A run will be passed on later.", {
         tenant: key.tenant,
         session: key.session,
         cause: messageOf(error),

@@ -19,7 +19,7 @@ export interface Dispatcher {
 
 /** Drives every job in this process, starting with those that its predecessor left. */
 export async function localDispatcher(node: Node): Promise<Dispatcher> {
-  const driver = new Driver(node, false);
+  const driver = new Driver(node, "alone");
   const suspension = new AbortController();
   const driving = new Map<string, { again: boolean; done?: Promise<void> }>();
 
@@ -46,7 +46,7 @@ export async function localDispatcher(node: Node): Promise<Dispatcher> {
     const turn = driving.get(idOf(key)) ?? { again: true };
     if (suspension.signal.aborted) return;
     turn.again = true;
-    driver.nudge(key);
+    driver.nudge([key]);
     driving.set(idOf(key), turn);
     turn.done ??= keepDriving(key, turn);
   }

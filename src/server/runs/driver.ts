@@ -1,34 +1,40 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { RunError } from "../../core/journal/records.ts";
-import type { SessionKey } from "../../core/store.ts";
+import { findSession } from "../../core/journal/session.ts";
+import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Job, Posted } from "../control/job.ts";
 import type { Node } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { announceQuestions } from "../webhooks.ts";
-import { Attempt } from "./attempt.ts";
+import { Attempt, Overtaken } from "./attempt.ts";
 import { idOf } from "./bulletin.ts";
 import { standingOf } from "./standing.ts";
 
 const INBOX_POLL_MS = 200;
 /** These say nothing about the run, which is taken up again once they pass. */
-const PASSING = ["store-unavailable", "session-busy", "lease-lost"];
+const PASSING = ["store-unavailable", "session-busy", "lease-lost", "store-too-new"];
 
 /** `suspended`: this process is stopping, and another must take the run up. */
-export type Driven = { state: "ended" | "suspended" } | { state: "parked"; until?: number };
+export type Driven = "ended" | "parked" | "suspended";
+
+/** This process does not see a session's workspace. Another may, so the run waits. */
+export class WorkspaceUnseen extends Error {
+  readonly code = "workspace-unseen";
+}
 
 /**
  * Takes jobs as far as they can go. Every decision is read from the store, so driving a job twice, at once or after a
  * crash, does no harm: the session's lease lets one writer through.
  */
 export class Driver {
-  private readonly attempts = new Map<string, Attempt>();
+  private readonly attempts = new Set<Attempt>();
   private polling?: NodeJS.Timeout;
 
-  /** With `sharesLive`, followers on other nodes see the model's text as it streams. */
+  /** A worker shares the model's text with followers on other nodes, and leaves a workspace it lacks to its peers. */
   constructor(
     private readonly node: Node,
-    private readonly sharesLive: boolean,
+    private readonly role: "alone" | "worker",
   ) {}
 
   /** Rejects if the store is away or another writer has the session; the caller then tries again. */
@@ -37,19 +43,20 @@ export class Driver {
     try {
       while (!suspend.aborted) {
         const job = await jobs.find(key);
-        if (!job || job.state === "failed") return { state: "ended" };
+        if (!job || job.state === "failed") return "ended";
         const driven = await this.advance(job, suspend).catch((error) => this.giveUp(job, error));
         if (driven) return driven;
       }
-      return { state: "suspended" };
+      return "suspended";
     } finally {
       this.node.bulletin.announce(key);
     }
   }
 
-  /** Has a running job look at its inbox now, rather than at the next poll. */
-  nudge(key: SessionKey): void {
-    void this.attempts.get(idOf(key))?.readInbox();
+  /** Has running jobs look at their inboxes now, rather than at the next poll. */
+  nudge(keys: SessionKey[]): void {
+    const ids = new Set(keys.map(idOf));
+    for (const attempt of this.attempts) if (ids.has(idOf(attempt.job))) void attempt.readInbox();
   }
 
   /** Nothing, if the job is to be looked at again. */
@@ -58,24 +65,40 @@ export class Driver {
     const mail = await control.jobs.inbox(job);
     await this.recordAnswers(job, mail);
     const orders = mail.filter(({ kind }) => kind !== "answer");
+    // Read first, so that whatever is written after the standing has been read shows as a later record.
+    const info = await findSession(store, job);
     const standing = await standingOf(store, job);
 
     if (standing.is === "ended") return this.finish(job, standing, orders);
     if (standing.is === "waiting" && orders.length === 0) {
       await announceQuestions(this.node, job, standing.questions);
-      return (await control.jobs.park(job, standing.until)) ? { state: "parked", until: standing.until } : undefined;
+      return (await control.jobs.park(job, info.seq, standing.until)) ? "parked" : undefined;
     }
+    if (job.state === "parked") return control.jobs.unpark(job).then(() => undefined);
+    if (this.role === "worker") await this.checkWorkspace(info, orders);
 
-    const before = (await store.findSession(job))?.seq;
-    const attempt = new Attempt(this.node, job, this.sharesLive);
-    const { error } = await this.whileWatched(job, attempt, () =>
+    const attempt = new Attempt(this.node, job, info.seq, this.role === "worker");
+    const { error } = await this.whileWatched(attempt, () =>
       attempt.make(standing.is === "unstarted", orders, suspend),
     );
     if (error && PASSING.includes(error.code)) throw new LegatoError(error.code as "lease-lost", error.message);
     if (suspend.aborted) return undefined;
-    const after = await standingOf(store, { ...job, afterSeq: before ?? job.afterSeq });
-    const isStuck = after.is === "unstarted" || (after.is === "open" && error?.code !== "parked");
-    return isStuck && error ? this.fail(job, error) : undefined;
+    const { seq } = await findSession(store, job);
+    // It was to resume a run that is done.
+    if (!error) return seq === info.seq ? this.finish(job, { seq, run: job.run }, orders) : undefined;
+    const after = await standingOf(store, { ...job, afterSeq: info.seq });
+    const isStuck = after.is === "unstarted" || (after.is === "open" && error.code !== "parked");
+    return isStuck ? this.fail(job, error, seq) : undefined;
+  }
+
+  private async checkWorkspace(info: SessionInfo, orders: Posted[]): Promise<void> {
+    if (!info.workspace || (await this.node.directory.get(info.tenant)).workspaceOf(info) !== undefined) return;
+    // The folder may be gone for good, so there has to be a way out.
+    if (orders.some(({ kind }) => kind === "cancel"))
+      throw new Refusal("conflict", "The run was given up: it was cancelled, and its workspace is out of reach.");
+    throw new WorkspaceUnseen(
+      `This worker does not see the workspace ${info.workspace.root}. Mount the shared volume at the same path as on the API nodes, and give the same --workspaces and -C.`,
+    );
   }
 
   private async recordAnswers(job: Job, mail: Posted[]): Promise<void> {
@@ -95,7 +118,7 @@ export class Driver {
           });
         },
       );
-      await control.jobs.handled(job, [message]);
+      await control.jobs.handled(job, message);
     }
   }
 
@@ -103,28 +126,24 @@ export class Driver {
   private async finish(job: Job, end: { seq: number; run: number }, orders: Posted[]): Promise<Driven | undefined> {
     const { jobs } = this.node.control;
     const [late] = orders.some(({ kind }) => kind === "cancel") ? [] : await this.unheard(job, orders);
-    if (!late) {
-      await jobs.handled(job, orders);
-      return (await jobs.finish(job)) ? { state: "ended" } : undefined;
-    }
-    // The message stays in the inbox until that run has recorded it, under its id.
-    const order = { ...job.order, input: { prompt: late.text, message: late.id } };
-    await jobs.change(job, { run: end.run + 1, afterSeq: end.seq, order });
+    if (!late) return (await jobs.finish(job)) ? "ended" : undefined;
+    await jobs.carryOn(job, { run: end.run + 1, afterSeq: end.seq }, late);
     return undefined;
   }
 
-  private async unheard({ tenant, session, order }: Job, orders: Posted[]) {
+  private async unheard({ tenant, session }: Job, orders: Posted[]) {
     const steers = orders.filter((message) => message.kind === "steer");
     if (steers.length === 0) return [];
     const heard = await this.node.store.scan({ tenant, sessions: [session], types: ["run.steered"] });
-    const ids = new Set([order.input?.message, ...heard.map(({ facts }) => (facts as { id?: string }).id)]);
+    const ids = new Set(heard.map(({ facts }) => (facts as { id?: string }).id));
     return steers.filter(({ id }) => !ids.has(id));
   }
 
-  private giveUp(job: Job, error: unknown): Promise<Driven | undefined> {
-    const isFinal = error instanceof Refusal || (error instanceof LegatoError && !PASSING.includes(error.code));
-    if (isFinal) return this.fail(job, { code: error.code, message: error.message });
-    if (error instanceof LegatoError) throw error;
+  private async giveUp(job: Job, error: unknown): Promise<Driven | undefined> {
+    if (error instanceof Overtaken) return undefined;
+    if (isPassing(error)) throw error;
+    if (error instanceof Refusal || error instanceof LegatoError)
+      return this.fail(job, { code: error.code, message: error.message });
     // A fault in Legato itself would come back on every try.
     this.node.log("error", "A run broke.", {
       ...keyOf(job),
@@ -133,36 +152,47 @@ export class Driver {
     return this.fail(job, { code: "internal", message: "The run broke. The server's log says why." });
   }
 
-  private async fail(job: Job, error: RunError): Promise<Driven | undefined> {
-    const { jobs } = this.node.control;
-    const latest = await jobs.find(job);
-    if (!latest || latest.afterSeq !== job.afterSeq || latest.run !== job.run) return undefined;
-    await jobs.handled(job, await jobs.inbox(job));
-    if (!(await jobs.fail(latest, error))) return undefined;
-    this.node.log("warn", "A run cannot go on.", { ...keyOf(job), code: error.code });
-    return { state: "ended" };
+  /** Under the session's lease, and with the journal still at `seq`, so never a run that another has taken over. */
+  private async fail(job: Job, error: RunError, seq?: number): Promise<Driven | undefined> {
+    const { store, control, log } = this.node;
+    const lease = await store.acquire(job).catch((refusal) => {
+      // Otherwise the session is gone, erased or damaged, and nobody can have it.
+      if (isPassing(refusal)) throw refusal;
+    });
+    try {
+      if (seq !== undefined && (await store.findSession(job))?.seq !== seq) return undefined;
+      if (!(await control.jobs.fail(job, error))) return undefined;
+    } finally {
+      if (lease) await store.release(lease).catch(() => {});
+    }
+    log("warn", "A run cannot go on.", { ...keyOf(job), code: error.code });
+    return "ended";
   }
 
   /** One query finds the mail of every run in this process. */
-  private async whileWatched<Result>(job: Job, attempt: Attempt, work: () => Promise<Result>): Promise<Result> {
+  private async whileWatched<Result>(attempt: Attempt, work: () => Promise<Result>): Promise<Result> {
     const poll = async () => {
-      for (const key of await this.node.control.jobs.withMail().catch(() => [])) this.nudge(key);
-      if (this.attempts.size > 0) this.polling?.refresh();
+      this.nudge(await this.node.control.jobs.withMail().catch(() => []));
+      this.polling?.refresh();
     };
-    this.attempts.set(idOf(job), attempt);
+    this.attempts.add(attempt);
     this.polling ??= setTimeout(poll, INBOX_POLL_MS);
     this.node.metrics.driving.inc();
     try {
       return await work();
     } finally {
       this.node.metrics.driving.dec();
-      if (this.attempts.get(idOf(job)) === attempt) this.attempts.delete(idOf(job));
+      this.attempts.delete(attempt);
       if (this.attempts.size === 0) {
         clearTimeout(this.polling);
         this.polling = undefined;
       }
     }
   }
+}
+
+function isPassing(error: unknown): boolean {
+  return error instanceof WorkspaceUnseen || (error instanceof LegatoError && PASSING.includes(error.code));
 }
 
 function keyOf({ tenant, session, run }: Job) {
