@@ -7,6 +7,8 @@ export default defineConfig({
     "ai-sdk": "src/ai-sdk.ts",
     client: "src/client/index.ts",
     cli: "src/cli/bin.ts",
+    // A worker hands this file to Temporal, which runs it in a sandbox of its own.
+    workflow: "src/server/temporal/workflow.ts",
   },
   target: "node20",
   fixedExtension: false,

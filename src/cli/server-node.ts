@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { join, resolve } from "node:path";
+import { LegatoError } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import { withTelemetry } from "../insight/telemetry/index.ts";
 import { listProviders } from "../providers/index.ts";
@@ -7,20 +8,44 @@ import { defaultStorePath } from "../runtime/sessions.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
 import { jsonLog } from "../server/log.ts";
 import type { NodeOptions } from "../server/node.ts";
+import { credentialsIn, type TemporalSettings } from "../server/temporal/settings.ts";
 import { DEFAULT_QUOTAS, type TenantSettings } from "../server/tenants/settings.ts";
 import { checkCaps, policyLayers } from "../settings/index.ts";
 import { openStorage, type PostgresOptions, stateFolder } from "../store/index.ts";
+import { DEFAULT_LEASE_MS } from "../store/leases.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
 import type { StoreFlags } from "./place.ts";
 import { modelOf, type Settings, settingsOf } from "./settings.ts";
 import { toolSourcesOf } from "./tool-sources.ts";
 
+const CLUSTER_LEASE_MS = 10_000;
+
 export interface NodeFlags extends StoreFlags, Settings {
   workspaces?: string;
   grace: number;
   maxConnections: number;
+  lease?: number;
+  temporal?: string;
+  temporalNamespace: string;
+  taskQueue: string;
   dir?: string;
+}
+
+/** A cluster's lease is shorter, since that is how long a lost worker's runs stand still. */
+export function leaseMsOf({ lease, temporal }: NodeFlags): number {
+  return lease === undefined ? (temporal ? CLUSTER_LEASE_MS : DEFAULT_LEASE_MS) : Math.round(lease * 1000);
+}
+
+/** Checks all that can be checked without a connection. */
+export function temporalOf({ env }: Host, flags: NodeFlags & { temporal: string }): TemporalSettings {
+  if (!flags.databaseUrl)
+    throw new LegatoError(
+      "usage",
+      "--temporal needs PostgreSQL, which every node shares. Give --database-url, or set LEGATO_DATABASE_URL.",
+    );
+  const { temporal: address, temporalNamespace: namespace, taskQueue } = flags;
+  return { address, namespace, taskQueue, leaseMs: leaseMsOf(flags), ...credentialsIn(env) };
 }
 
 /** Gives `work` what an API node or a worker stands on, and closes the store afterwards. */
@@ -28,7 +53,6 @@ export async function withNode<Result>(
   host: Host,
   flags: NodeFlags,
   work: (options: NodeOptions) => Promise<Result>,
-  storeOptions: PostgresOptions = {},
 ): Promise<Result> {
   const { err } = screensOf(host);
   const log = jsonLog((line) => err.json(line));
@@ -41,7 +65,7 @@ export async function withNode<Result>(
     organisation: defaults.layers.filter(({ origin }) => origin === "organisation"),
     defaults,
   };
-  const opened = storageOf(host, flags, { maxConnections: flags.maxConnections, ...storeOptions });
+  const opened = storageOf(host, flags, { maxConnections: flags.maxConnections, leaseMs: leaseMsOf(flags) });
   const store = withTelemetry(opened.store, host.env, { warn: (message) => log("warn", message) });
   try {
     return await work({ store, database: opened.database, premises, log });
@@ -80,7 +104,9 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
   checkCaps(loaded.layers, defaults);
   if (settings.model !== undefined) modelOf(host, settings);
   const withKeys = listProviders().filter(({ needsKey, keyVariable }) => needsKey && host.env[keyVariable]);
-  const { LEGATO_DATABASE_URL: _database, ...env } = host.env;
+  const env = Object.fromEntries(
+    Object.entries(host.env).filter(([name]) => !/^(LEGATO_DATABASE_URL$|TEMPORAL_)/.test(name)),
+  );
   return {
     layers: [...loaded.layers, ...policyLayers({}).map((layer) => ({ ...layer, defaults }))],
     models: settings.model === undefined ? withKeys.map(({ name }) => `${name}/*`) : [],

@@ -1,16 +1,18 @@
-import { type Server, startServer } from "../../server/server.ts";
+import { type Server, type ServerOptions, startServer } from "../../server/server.ts";
+import { requirePackages } from "../../server/temporal/settings.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
-import { type NodeFlags, untilAborted, withNode } from "../server-node.ts";
+import { type NodeFlags, temporalOf, untilAborted, withNode } from "../server-node.ts";
 
 interface ServeFlags extends NodeFlags {
   host: string;
   port: number;
 }
 
-export function serve(host: Host, flags: ServeFlags): Promise<number> {
+export async function serve(host: Host, flags: ServeFlags): Promise<number> {
+  const dispatcher = await dispatcherOf(host, flags);
   return withNode(host, flags, (options) =>
     interruptible(host, async (signal) => {
-      const server = await startServer({ ...options, host: flags.host, port: flags.port });
+      const server = await startServer({ ...options, host: flags.host, port: flags.port, dispatcher });
       greet(
         host,
         flags,
@@ -24,6 +26,14 @@ export function serve(host: Host, flags: ServeFlags): Promise<number> {
       return 0;
     }),
   );
+}
+
+async function dispatcherOf(host: Host, { temporal, ...flags }: ServeFlags): Promise<ServerOptions["dispatcher"]> {
+  if (!temporal) return undefined;
+  const settings = temporalOf(host, { ...flags, temporal });
+  requirePackages("serve --temporal", ["client"]);
+  const { temporalDispatcher } = await import("../../server/temporal/dispatcher.ts");
+  return (node) => temporalDispatcher(node, settings);
 }
 
 function greet(host: Host, flags: ServeFlags, { url, firstKey }: Server, hasModel: boolean): void {

@@ -1,0 +1,22 @@
+import { type Address, listen, urlOf } from "../listen.ts";
+import type { Node } from "../node.ts";
+import { REFUSALS } from "../refusal.ts";
+
+/** A worker's `/healthz` and `/metrics`. It is healthy while it takes runs and the database answers. */
+export async function serveHealth({ control, metrics }: Node, address: Address, isTakingRuns: () => boolean) {
+  const refuse = (code: keyof typeof REFUSALS, message: string) =>
+    Response.json({ error: { code, message } }, { status: REFUSALS[code] });
+  const http = await listen(address, async (request) => {
+    const { pathname } = new URL(request.url);
+    const { registry } = metrics;
+    if (pathname === "/metrics")
+      return new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } });
+    if (pathname !== "/healthz") return refuse("not-found", "A worker serves only /healthz and /metrics.");
+    if (!isTakingRuns()) return refuse("unavailable", "The worker is starting or stopping.");
+    return control.tenants.find("").then(
+      () => Response.json({ ok: true }),
+      () => refuse("unavailable", "The database is away."),
+    );
+  });
+  return { url: urlOf(http), close: () => http.close().closeAllConnections() };
+}

@@ -1,0 +1,103 @@
+import { fileURLToPath } from "node:url";
+import { ApplicationFailure, Context } from "@temporalio/activity";
+import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
+import { sleep, systemClock } from "../../core/clock.ts";
+import { LegatoError, messageOf } from "../../core/errors.ts";
+import type { SessionKey } from "../../core/store.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Node } from "../node.ts";
+import { type Driven, Driver, WorkspaceUnseen } from "../runs/driver.ts";
+import type { TemporalSettings } from "./settings.ts";
+import type { Activities } from "./workflow.ts";
+
+const RECONNECT_MS = 2000;
+const BEATS_PER_LEASE = 4;
+/** Few, since each open poll of a frozen worker swallows a task until that times out. */
+const POLLS = 2;
+
+export interface WorkerSettings extends TemporalSettings {
+  concurrency: number;
+  /** How long runs get to end at shutdown, before they are handed over. */
+  graceMs: number;
+}
+
+/** Drives the runs that Temporal hands out until `stop` aborts. Temporal's runtime allows one call in a process. */
+export async function runWorker(node: Node, settings: WorkerSettings, stop: AbortSignal, onReady: () => void) {
+  const { namespace, taskQueue, concurrency, graceMs, leaseMs } = settings;
+  Runtime.install({
+    logger: loggerOf(node),
+    shutdownSignals: [],
+    telemetryOptions: { logging: { filter: { core: "WARN", other: "ERROR" }, forward: {} } },
+  });
+  const connection = await connect(node, settings, stop);
+  if (!connection) return;
+  const driver = new Driver(node, "worker");
+  const activities: Activities = { drive: (key) => drive(node, driver, key) };
+  try {
+    const worker = await Worker.create({
+      ...{ connection, namespace, taskQueue, activities },
+      // The build puts it beside this code.
+      workflowsPath: fileURLToPath(new URL("./workflow.js", import.meta.url)),
+      // Histories are short. With none kept, a parked run takes no memory, and no signal waits for a lost worker.
+      maxCachedWorkflows: 0,
+      maxConcurrentActivityTaskExecutions: concurrency,
+      maxConcurrentActivityTaskPolls: Math.min(POLLS, concurrency),
+      maxConcurrentWorkflowTaskPolls: POLLS,
+      maxHeartbeatThrottleInterval: Math.ceil(leaseMs / BEATS_PER_LEASE),
+      shutdownGraceTime: Math.max(1, Math.round(graceMs)),
+    }).catch((error) => {
+      const remedy = "Check --temporal-namespace and the credentials";
+      throw new LegatoError("usage", `The worker cannot start: ${oneLine(messageOf(error), 300)}. ${remedy}.`);
+    });
+    const running = worker.run();
+    const shutDown = () => worker.getState() === "RUNNING" && worker.shutdown();
+    stop.addEventListener("abort", shutDown);
+    if (stop.aborted) shutDown();
+    else onReady();
+    await running;
+  } finally {
+    await connection.close().catch(() => {});
+  }
+}
+
+async function drive({ log, metrics }: Node, driver: Driver, { tenant, session }: SessionKey): Promise<Driven> {
+  const context = Context.current();
+  const everyMs = (context.info.heartbeatTimeoutMs ?? 0) / BEATS_PER_LEASE;
+  const beating = setInterval(() => context.heartbeat(), everyMs);
+  try {
+    // Temporal cancels an activity when its worker stops, and when it has given the run to another.
+    return await driver.drive({ tenant, session }, context.cancellationSignal);
+  } catch (error) {
+    const isUnseen = error instanceof WorkspaceUnseen;
+    metrics.retries.inc();
+    log(isUnseen ? "error" : "warn", "A run will be taken up again.", { tenant, session, cause: messageOf(error) });
+    // Temporal keeps what it is told, so it is told only the code.
+    const code = isUnseen || error instanceof LegatoError ? error.code : "internal";
+    throw Object.assign(ApplicationFailure.retryable(code, code), { stack: "" });
+  } finally {
+    clearInterval(beating);
+  }
+}
+
+/** Waits for Temporal, so that a cluster's parts can start in any order. */
+async function connect({ log }: Node, { address, tls, apiKey, namespace }: WorkerSettings, stop: AbortSignal) {
+  for (let said = ""; !stop.aborted; await sleep(systemClock, RECONNECT_MS, stop)) {
+    try {
+      return await NativeConnection.connect({ address, tls, apiKey, metadata: { "temporal-namespace": namespace } });
+    } catch (error) {
+      const cause = oneLine(messageOf(error), 400);
+      if (cause !== said) log("warn", "Temporal cannot be reached, and will be tried again.", { address, cause });
+      said = cause;
+    }
+  }
+  return undefined;
+}
+
+function loggerOf({ log }: Node): DefaultLogger {
+  return new DefaultLogger("WARN", ({ level, message, meta }) => {
+    // `drive` has said why.
+    if (message === "Activity failed") return;
+    const cause = meta?.error === undefined ? undefined : oneLine(messageOf(meta.error), 300);
+    log(level === "ERROR" ? "error" : "warn", oneLine(message, 300), { from: "temporal", cause });
+  });
+}

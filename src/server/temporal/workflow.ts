@@ -1,0 +1,46 @@
+// Temporal runs this file in a sandbox, so it can import only types from the rest of Legato. Open workflows are
+// replayed against it: a change to the order of its commands needs `patched()`.
+import {
+  condition,
+  continueAsNew,
+  defineSignal,
+  proxyActivities,
+  setHandler,
+  workflowInfo,
+} from "@temporalio/workflow";
+import type { SessionKey } from "../../core/store.ts";
+import type { News } from "../runs/dispatcher.ts";
+import type { Driven } from "../runs/driver.ts";
+
+const SIGNALS: News[] = ["start", "approval", "steer", "cancel", "reminder"];
+const MOST_EVENTS = 500;
+
+export interface Activities {
+  drive(key: SessionKey): Promise<Driven>;
+}
+
+/**
+ * Keeps one run driven until it ends. Signals carry nothing: the news is in the store, where a worker that is driving
+ * the run finds it too. They see to it that the run is looked at once more.
+ */
+export async function legatoRun(key: SessionKey, leaseMs: number): Promise<void> {
+  const { drive } = proxyActivities<Activities>({
+    heartbeatTimeout: leaseMs,
+    // Temporal demands a limit. The run's own are the ones that count.
+    startToCloseTimeout: "365 days",
+    retry: { initialInterval: 250, maximumInterval: 3000 },
+  });
+  const news = new Set<News>();
+  for (const name of SIGNALS) setHandler(defineSignal(name), () => void news.add(name));
+  const isLong = () => workflowInfo().historyLength > MOST_EVENTS;
+
+  for (;;) {
+    news.clear();
+    // An activity that is left behind hears of it at its next heartbeat, and suspends the run for the next one.
+    const driven = await Promise.race([drive(key), condition(isLong)]);
+    if (driven === "ended" && news.size === 0) return;
+    if (driven === "parked") await condition(() => news.size > 0);
+    // The session's next run gets a history of its own.
+    if (isLong() || news.has("start")) return continueAsNew<typeof legatoRun>(key, leaseMs);
+  }
+}
