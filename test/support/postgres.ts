@@ -1,12 +1,7 @@
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
-import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
-import pg from "pg";
 import { afterAll, beforeAll, describe, it } from "vitest";
+import { findPostgres, startPostgres } from "../../scripts/cluster/postgres.mjs";
+
+export { freePort, queryPostgres, startPostgres } from "../../scripts/cluster/postgres.mjs";
 
 export interface PostgresServer {
   port: number;
@@ -20,14 +15,19 @@ export interface PostgresServer {
   stop(): Promise<void>;
 }
 
-/** A suite with a server of its own. Without PostgreSQL it is skipped and says so, or fails if CI=true. */
+/** Stands for a suite whose program is missing: it is skipped and says so, or fails if CI=true. */
+export function describeMissing(name: string, need: string): void {
+  const message = `"${name}" needs ${need}`;
+  if (process.env.CI !== "true") process.stderr.write(`Skipped: ${message}\n`);
+  it.skipIf(process.env.CI !== "true")(name, () => {
+    throw new Error(message);
+  });
+}
+
+/** A suite with a server of its own. */
 export function describePostgres(name: string, suite: (server: () => PostgresServer) => void): void {
-  if (!findBinaries()) {
-    const message = `"${name}" needs PostgreSQL. Install it with: sudo apt-get install postgresql`;
-    if (process.env.CI !== "true") process.stderr.write(`Skipped: ${message}\n`);
-    it.skipIf(process.env.CI !== "true")(name, () => {
-      throw new Error(message);
-    });
+  if (!findPostgres()) {
+    describeMissing(name, "PostgreSQL. Install it with: sudo apt-get install postgresql");
     return;
   }
   describe(name, () => {
@@ -38,112 +38,4 @@ export function describePostgres(name: string, suite: (server: () => PostgresSer
     afterAll(() => server?.stop());
     suite(() => server);
   });
-}
-
-/** A throwaway server on a free loopback port, with its data in a temporary folder. */
-export async function startPostgres(): Promise<PostgresServer> {
-  const binaries = findBinaries();
-  if (!binaries) throw new Error("PostgreSQL is not installed.");
-  const folder = mkdtempSync(join(tmpdir(), "legato-postgres-"));
-  const account = unprivilegedAccount();
-  if (account) chownSync(folder, account.uid, account.gid);
-  const how = { ...account, cwd: folder, env: { PATH: process.env.PATH, LC_ALL: "C" } };
-  const port = await freePort();
-  const urlOf = (database: string) => `postgres://legato:dummy-password@127.0.0.1:${port}/${database}`;
-  let child: ChildProcess | undefined;
-  let databases = 0;
-
-  async function start(): Promise<void> {
-    const settings = ["listen_addresses=127.0.0.1", `port=${port}`, "unix_socket_directories=", "fsync=off"];
-    const args = ["-D", folder, ...settings.flatMap((setting) => ["-c", setting])];
-    const server = spawn(join(binaries ?? "", "postgres"), args, { ...how, stdio: ["ignore", "ignore", "pipe"] });
-    child = server;
-    let log = "";
-    server.stderr.on("data", (chunk: Buffer) => {
-      log = (log + chunk).slice(-4000);
-    });
-    while (!log.includes("ready to accept connections")) {
-      if (!isRunning(server)) throw new Error(`PostgreSQL did not start:\n${log}`);
-      await pause(20);
-    }
-  }
-
-  async function crash(): Promise<void> {
-    if (!child || !isRunning(child)) return;
-    child.kill("SIGQUIT");
-    await once(child, "exit");
-  }
-
-  async function stop(): Promise<void> {
-    await crash();
-    rmSync(folder, { recursive: true, force: true });
-  }
-
-  try {
-    const args = ["-D", folder, "--username=legato", "--auth=trust", "--encoding=UTF8", "--no-sync"];
-    execFileSync(join(binaries, "initdb"), args, { ...how, stdio: "pipe" });
-    await start();
-  } catch (error) {
-    await stop();
-    throw error;
-  }
-  return {
-    port,
-    async createDatabase() {
-      const name = `test_${++databases}`;
-      await queryPostgres(urlOf("postgres"), `CREATE DATABASE ${name}`);
-      return urlOf(name);
-    },
-    crash,
-    restart: () => crash().then(start),
-    stop,
-  };
-}
-
-/** Runs SQL on a connection of its own. */
-export async function queryPostgres(url: string, sql: string): Promise<void> {
-  const client = new pg.Client(url);
-  await client.connect();
-  try {
-    await client.query(sql);
-  } finally {
-    await client.end();
-  }
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
-}
-
-function isRunning(child: ChildProcess): boolean {
-  return child.exitCode === null && child.signalCode === null;
-}
-
-function findBinaries(): string | undefined {
-  const debian = "/usr/lib/postgresql";
-  const versions = existsSync(debian) ? readdirSync(debian).sort((a, b) => Number(b) - Number(a)) : [];
-  const hasServer = (folder: string) => ["initdb", "postgres"].every((name) => existsSync(join(folder, name)));
-  return (
-    versions.map((version) => join(debian, version, "bin")).find(hasServer) ??
-    [outputOf("pg_config", "--bindir"), ...(process.env.PATH ?? "").split(delimiter)].filter(Boolean).find(hasServer)
-  );
-}
-
-/** PostgreSQL refuses to run as root. */
-function unprivilegedAccount(): { uid: number; gid: number } | undefined {
-  if (process.getuid?.() !== 0) return undefined;
-  const user = outputOf("id", "-u", "postgres") ? "postgres" : "nobody";
-  return { uid: Number(outputOf("id", "-u", user)), gid: Number(outputOf("id", "-g", user)) };
-}
-
-function outputOf(program: string, ...args: string[]): string {
-  try {
-    return execFileSync(program, args, { encoding: "utf8", stdio: "pipe" }).trim();
-  } catch {
-    return "";
-  }
 }

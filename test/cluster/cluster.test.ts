@@ -1,0 +1,202 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
+import { Client, Connection } from "@temporalio/client";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { startCluster } from "../../scripts/cluster/index.mjs";
+import { findPostgres } from "../../scripts/cluster/postgres.mjs";
+import { findTemporal, TEMPORAL_REMEDY } from "../../scripts/cluster/temporal.mjs";
+import { createClient } from "../../src/client/index.ts";
+import { startScriptedProvider } from "../../src/testing/index.ts";
+import { collect, eventually, gate, untilItStops } from "../server/support.ts";
+import { CLI, launch } from "../support/cli.ts";
+import { append, untilHangUp } from "../support/harness.ts";
+import { describeMissing } from "../support/postgres.ts";
+import { counter, LINES, startCounting } from "./support.ts";
+
+if (!findPostgres()) describeMissing("a cluster", "PostgreSQL. Install it with: sudo apt-get install postgresql");
+else if (!findTemporal()) describeMissing("a cluster", `Temporal. ${TEMPORAL_REMEDY}`);
+else describe("a cluster", suite);
+
+/** The tests share one cluster, in order. A worker takes two runs, so four runs put two on each. */
+function suite() {
+  let [cluster, provider, temporal, one, two, hold, script, blind] = [];
+  let workers = [];
+  const addWorker = (...flags) => cluster.worker(["--concurrency", "2", "--grace", "0", ...flags]);
+  const count = (name, runs = 4) => startCounting(one, join(cluster.workspaces, "default"), name, runs);
+  const workflowOf = ({ session }) => temporal.workflow.getHandle(`legato/default/${session}`);
+  const healthOf = async ({ url }) => (await fetch(`${url}/healthz`)).status;
+  const driving = async ({ url }) =>
+    Number(/^legato_runs_active (\d+)/m.exec(await (await fetch(`${url}/metrics`)).text())[1]);
+
+  beforeAll(async () => {
+    provider = await startScriptedProvider({ replies: (request) => script(request), holdLimitMs: 60_000 });
+    const flags = ["-m", "compatible/scripted", "--base-url", provider.url, "--mode", "edit", "--lease", "2"];
+    cluster = await startCluster({ flags, cli: CLI, env: { PATH: process.env.PATH } });
+    const starting = Promise.all([addWorker(), addWorker()]);
+    const { url, key } = await cluster.serve();
+    [one, two] = [url, (await cluster.serve()).url].map((node) => ({ ...createClient({ url: node, key }), url: node }));
+    workers = await starting;
+    temporal = new Client({ connection: await Connection.connect({ address: cluster.temporal.address }) });
+  }, 120_000);
+  afterAll(async () => {
+    await temporal?.connection.close();
+    await Promise.all([cluster?.stop(), provider?.close()]);
+  });
+  beforeEach(() => {
+    hold = gate();
+    script = counter(hold.until);
+  });
+
+  /** Each line once, each run done once, and journals that verify. `replayed` of them go through `legato replay`. */
+  async function expectFinished({ runs, expectLines }, replayed = []) {
+    for (const { events } of await Promise.all(runs.map((run) => untilItStops(two, run)))) {
+      expect(events.filter(({ type }) => type === "run.ended" || type === "error")).toMatchObject([{ status: "done" }]);
+    }
+    expectLines(LINES);
+    expect(await two.verifyAudit()).toMatchObject({ ok: true });
+    const env = { LEGATO_DATABASE_URL: cluster.databaseUrl, LEGATO_HOME: cluster.folder };
+    const replays = replayed.map(({ session }) => launch(["replay", session], { cwd: cluster.folder, env }).exited);
+    for (const { code, stdout, stderr } of await Promise.all(replays)) expect(code, stdout + stderr).toBe(0);
+  }
+
+  async function takenOver(runs) {
+    const followed = await Promise.all(runs.map((run) => untilItStops(two, run)));
+    return runs.filter((_run, at) => followed[at].events.some(({ resumed }) => resumed));
+  }
+
+  test("a parked run holds no worker, and is approved through another API node", async () => {
+    script = () => [append("a.md", "confidential\n"), "Done."];
+    const run = await one.start({ prompt: "A confidential task.", workspace: "parked", mode: "ask" });
+    expect((await untilItStops(one, run)).status).toBe("parked");
+    await eventually(async () => {
+      const { status, raw } = await workflowOf(run).describe();
+      expect([status.name, raw.pendingActivities, await Promise.all(workers.map(driving))]).toEqual([
+        "RUNNING",
+        [],
+        [0, 0],
+      ]);
+    });
+    await two.decide(run.session, "c1", { decision: "allow", note: "A confidential note." });
+    expect((await collect(one.events(run))).at(-1)).toMatchObject({ status: "done", rounds: 1 });
+    expect(readFileSync(join(cluster.workspaces, "default/parked/a.md"), "utf8")).toBe("confidential\n");
+    await workflowOf(run).result();
+  });
+
+  test("text is live, and a steer and a cancel arrive, through a node that did not start the run", async () => {
+    script = ({ text }) => [
+      text.includes("Change course") ? "Confidential turn. " : "Confidential start. ",
+      untilHangUp,
+    ];
+    const run = await one.start({ prompt: "A confidential task." });
+    const seen = [];
+    for await (const event of two.events(run)) {
+      seen.push(event);
+      if (event.type !== "text") continue;
+      // Neither response ever ends by itself, so these words are not from the journal.
+      if (event.text.includes("start")) await two.steer(run.session, "Change course, in confidence.");
+      if (event.text.includes("turn")) await two.cancel(run.session);
+    }
+    expect(seen.filter(({ type }) => type === "run.steered")).toHaveLength(1);
+    expect(seen.at(-1)).toMatchObject({ type: "run.ended", status: "cancelled", rounds: 2 });
+  });
+
+  test("a history that grows long starts afresh, and its run carries on", async () => {
+    const counting = await count("long", 1);
+    await counting.untilHalfWay();
+    const workflow = workflowOf(counting.runs[0]);
+    const { runId } = await workflow.describe();
+    for (let batch = 0; batch < 26; batch++)
+      await Promise.all(Array.from({ length: 20 }, () => workflow.signal("reminder")));
+    await eventually(async () => expect((await workflow.describe()).runId).not.toBe(runId));
+    await expectFinished(counting);
+    expect((await workflow.describe()).historyLength).toBeLessThan(500);
+  });
+
+  test("a worker that is frozen loses its runs, and changes nothing when it thaws", async () => {
+    const counting = await count("frozen");
+    await counting.untilHalfWay();
+    workers[0].child.kill("SIGSTOP");
+    // The rest of its two responses now waits in its sockets.
+    hold.open();
+    await expectFinished(counting);
+    workers[0].child.kill("SIGCONT");
+    await eventually(async () => expect(await driving(workers[0])).toBe(0));
+    expect(workers[0].log.join("\n")).toContain("lease-lost");
+    const resumed = await takenOver(counting.runs);
+    expect(resumed.length).toBeGreaterThanOrEqual(2);
+    await expectFinished(counting, resumed);
+  });
+
+  test("while PostgreSQL is away requests get 503 and nothing is written, and then the runs finish", async () => {
+    const counting = await count("outage");
+    await counting.untilHalfWay();
+    await cluster.postgres.crash();
+    hold.open();
+    await eventually(async () => expect(await Promise.all(workers.map(driving))).toEqual([0, 0]));
+    expect(await Promise.all([one, two, ...workers].map(healthOf))).toEqual([503, 503, 503, 503]);
+    counting.expectLines(3);
+    await cluster.postgres.restart();
+    await expectFinished(counting, counting.runs.slice(0, 1));
+  });
+
+  test("a worker that is killed mid-stream loses no append, and repeats none", async () => {
+    const counting = await count("killed");
+    await counting.untilHalfWay();
+    expect(await driving(workers[0])).toBe(2);
+    workers.shift().child.kill("SIGKILL");
+    // For a later test, since a worker takes a while to start.
+    blind = addWorker("--workspaces", join(cluster.folder, "not-mounted"), "--task-queue", "legato");
+    hold.open();
+    const resumed = await takenOver(counting.runs);
+    expect(resumed.length).toBeGreaterThanOrEqual(2);
+    await expectFinished(counting, resumed);
+  });
+
+  test("SIGTERM hands runs over, and a worker that lacks their workspace says so and leaves them to another", async () => {
+    const lacking = await blind;
+    const counting = await count("handed", 2);
+    await counting.untilHalfWay();
+    const leaving = workers.shift();
+    leaving.child.kill("SIGTERM");
+    expect(await leaving.exited).toBe(0);
+    expect(leaving.log.filter((line) => line.includes('"code":"suspended"')).length).toBeGreaterThanOrEqual(2);
+    lacking.log.length = 0;
+    await eventually(() =>
+      expect(lacking.log.join("\n")).toContain(`does not see the workspace ${cluster.workspaces}`),
+    );
+
+    await two.cancel(counting.runs[1].session);
+    expect((await untilItStops(two, counting.runs[1])).last.error.message).toContain("out of reach");
+    lacking.child.kill("SIGTERM");
+    workers.push(await addWorker());
+    counting.runs[1] = await two.resume(counting.runs[1].session);
+    await expectFinished(counting, counting.runs.slice(0, 1));
+  });
+
+  test("a run that is posted while Temporal is down is only delayed", async () => {
+    await cluster.temporal.crash();
+    hold.open();
+    const counting = await count("delayed", 1);
+    await pause(300);
+    counting.expectLines(0);
+    await cluster.temporal.restart();
+    await expectFinished(counting);
+  });
+
+  test("Temporal has been told nothing but ids", async () => {
+    const payloads = new Set();
+    const gather = (value) => {
+      if (value?.data instanceof Uint8Array) payloads.add(Buffer.from(value.data).toString());
+      else if (typeof value === "string") expect(value).not.toMatch(/confiden|log\.txt|legato-cluster/i);
+      else if (value && typeof value === "object") Object.values(value).forEach(gather);
+    };
+    const { sessions } = await one.sessions();
+    await eventually(() => workflowOf(sessions[0]).describe());
+    for await (const { history } of temporal.workflow.list().intoHistories()) gather(history);
+    const keys = sessions.map(({ session }) => JSON.stringify({ tenant: "default", session }));
+    expect([...payloads].filter(Boolean).sort()).toEqual(
+      [...keys, "2000", '"ended"', '"parked"', '"suspended"'].sort(),
+    );
+  });
+}
