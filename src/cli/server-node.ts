@@ -108,7 +108,8 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
     Object.entries(host.env).filter(([name]) => !/^(LEGATO_DATABASE_URL$|TEMPORAL_)/.test(name)),
   );
   return {
-    layers: [...loaded.layers, ...policyLayers({}).map((layer) => ({ ...layer, defaults }))],
+    // As the first named file, the flags outrank every other file, but not what a caller chooses for one run.
+    layers: [...policyLayers({}).map((layer) => ({ ...layer, origin: "file" as const, defaults })), ...loaded.layers],
     models: settings.model === undefined ? withKeys.map(({ name }) => `${name}/*`) : [],
     env,
     guidance: true,
