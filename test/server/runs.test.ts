@@ -1,4 +1,8 @@
 import { describe, expect, test, vi } from "vitest";
+import { LegatoError } from "../../src/index.ts";
+import { wireSessions } from "../../src/runtime/sessions.ts";
+import { openNode } from "../../src/server/node.ts";
+import { Driver } from "../../src/server/runs/driver.ts";
 import { append, edit, untilHangUp, write } from "../support/harness.ts";
 import { collect, eventually, gate, serverHarness, untilItStops } from "./support.ts";
 
@@ -247,5 +251,101 @@ describe("approvals", () => {
       false,
       [],
     ]);
+  });
+});
+
+describe("a job", () => {
+  const key = { tenant: "acme", session: "one" };
+  const job = {
+    ...key,
+    run: 1,
+    afterSeq: 0,
+    order: { principal: { tenant: "acme", user: "root" }, choices: {}, input: { prompt: "Go." } },
+  };
+
+  /** A job that the server has not heard of, and another process that freezes at its first call of a store method. */
+  async function frozenAt(h, method: string, onWaking = () => {}) {
+    await h.store.createSession(key, null, Date.now());
+    await h.control.jobs.admit(job, 10);
+    const [frozen, thawed] = [gate(), gate()];
+    const freezing = async (...args) => {
+      if (!frozen.until()) {
+        frozen.open();
+        await eventually(() => expect(thawed.until()).toBe(true));
+        onWaking();
+      }
+      return h.store[method](...args);
+    };
+    const premises = {
+      env: {},
+      organisation: [],
+      stateFolder: h.home.path("other"),
+      workspaces: h.home.path("workspaces"),
+    };
+    const node = openNode({ store: { ...h.store, [method]: freezing }, database: h.database, premises, log() {} });
+    const driving = new Driver(node, "worker").drive(key, new AbortController().signal).catch(({ code }) => code);
+    await eventually(() => expect(frozen.until()).toBe(true));
+    await h.control.jobs.makeAllDue();
+    return () => {
+      thawed.open();
+      return driving;
+    };
+  }
+
+  test("is not started again by a driver that froze before it had the lease", async () => {
+    const h = await serverHarness(["Done.", "Done again."]);
+    const thaw = await frozenAt(h, "acquire");
+    await collect(h.admin.events(key));
+    expect([await thaw(), h.provider.requests.length]).toEqual(["ended", 1]);
+  });
+
+  test("is not failed by a driver that has lost it to another", async () => {
+    const hold = gate();
+    const h = await serverHarness([[hold, "Done."]]);
+    const thaw = await frozenAt(h, "lastRecord", () => {
+      throw new LegatoError("usage", "Something is wrong on this machine.");
+    });
+    await eventually(() => expect(h.provider.requests).toHaveLength(1));
+    expect(await thaw()).toBe("session-busy");
+    hold.open();
+    expect((await untilItStops(h.admin, key)).status).toBe("done");
+  });
+
+  test("is not admitted under the number of a run that has ended since the caller looked", async () => {
+    const h = await serverHarness(["Done."]);
+    const { session } = await h.admin.run();
+    expect(await h.control.jobs.admit({ ...job, session }, 10)).toBe("busy");
+  });
+
+  test("that is parked wakes for an answer that went straight into the journal", async () => {
+    const h = await serverHarness([[write("a.md", "one\n"), "Done."]], { settings: { mode: "ask" } });
+    const parked = await h.admin.run();
+    await eventually(async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]));
+    await wireSessions({ store: h.store }).approvals.approve(parked.session, "c1", { principal: { tenant: "acme" } });
+    expect((await untilItStops(h.admin, { ...parked, after: parked.last.id })).status).toBe("done");
+  });
+
+  test("parks again after a steer that is too long for the model", async () => {
+    const h = await serverHarness([[write("a.md", "one\n"), "Done."]], {
+      settings: { mode: "ask", contextWindow: 4000 },
+    });
+    const { session } = await h.admin.run();
+    await h.admin.steer(session, "word ".repeat(5000));
+    await eventually(async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]));
+    expect(h.logs).toContainEqual(expect.objectContaining({ message: "A steer was dropped." }));
+  });
+
+  test("takes words that came too late as the next run's prompt, and that run can park", async () => {
+    const h = await serverHarness(["Done.", [write("a.md", "one\n"), "Done."]], { settings: { mode: "ask" } });
+    const { session } = await h.admin.run();
+    // As if the server had not yet seen that the run has ended.
+    const { seq } = await h.store.findSession({ ...key, session });
+    await h.control.jobs.admit({ ...job, session, afterSeq: seq }, 10);
+    await h.database.run("UPDATE legato_jobs SET after_seq = 0");
+    await h.admin.steer(session, "Also write a.md.");
+    await eventually(async () =>
+      expect(await h.control.jobs.find({ ...key, session })).toMatchObject({ state: "parked", run: 2 }),
+    );
+    expect(h.provider.requests.map(({ text }) => text.includes("Also write"))).toEqual([false, true]);
   });
 });
