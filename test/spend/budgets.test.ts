@@ -231,6 +231,14 @@ describe("savings", () => {
     }
   });
 
+  test("count against Legato what its cut threw away, but not what the output limit did", async () => {
+    const open = `<act:write_file path="b">\n${prose(500)}`;
+    const cost = async (first: Parameters<typeof harness>[0][number]) =>
+      (await (await harness([first, "Gave up."], { prices })).run()).saved.oneCallARound.cost;
+    expect(await cost({ pieces: [edit("absent", "a", "b"), open], chunkSize: 100_000 })).toBeLessThan(0);
+    expect(await cost({ pieces: [open], stop: "length" })).toBe(0);
+  });
+
   test("are nothing for a run that waits for every result", async () => {
     const h = await harness([read("a"), read("a"), "Done."], { files: { a: "1" } });
     expect((await finished(h.runtime.run("Go."))).saved.oneCallARound.requests).toBe(0);

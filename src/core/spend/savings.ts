@@ -1,4 +1,4 @@
-import type { CallState, RoundState } from "../journal/entities.ts";
+import type { CutCause, Facts } from "../journal/records.ts";
 import { costOf, type Price, ratesFor, roundedCost } from "../price.ts";
 import { FINISH } from "../run/progress.ts";
 
@@ -17,6 +17,23 @@ export interface Savings {
   batched: Saving;
 }
 
+/** What the estimate reads of a round. All of it is in the records' facts, so it outlasts an erasure. */
+export interface SpentRound extends Pick<Facts<"round.started">, "estimate" | "price"> {
+  calls: SpentCall[];
+  cuts: Pick<Facts<"round.cut">, "cause">[];
+  blocked?: boolean;
+  end?: Pick<Facts<"round.ended">, "stop" | "usage">;
+}
+
+export interface SpentCall {
+  settlement?: Pick<Facts<"call.settled">, "tool" | "outcome" | "tokens">;
+  /** Present if it redid or continued another call, or another did so to it. */
+  family?: unknown[];
+}
+
+/** A conventional loop would have lost as much to these. */
+const CUTS_OF_ANY_LOOP: CutCause[] = ["cancel", "refusal", "new-input", "rollback", "review"];
+
 /** The wrapping of one result in a request. */
 const TOKENS_PER_RESULT = 10;
 
@@ -24,7 +41,7 @@ const TOKENS_PER_RESULT = 10;
  * Estimates the requests that each baseline would have added to these rounds of one run. A baseline is given a
  * perfect cache: it pays in full only for what is new since its request before.
  */
-export function savingsOf(rounds: RoundState[]): Savings {
+export function savingsOf(rounds: SpentRound[]): Savings {
   const isPriced = rounds.length > 0 && rounds.every(({ price }) => price);
   const [oneCallARound, batched] = [new Baseline(), new Baseline()];
   for (const round of rounds) {
@@ -37,22 +54,25 @@ export function savingsOf(rounds: RoundState[]): Savings {
     oneCallARound.add(inputTokens, sizes, round.price);
     if (endsTheRun && sizes.length > 0) batched.add(inputTokens, [sizes.reduce((a, b) => a + b)], round.price);
     // Going call by call, the model would have heard of a failure before it wrote what was then thrown away.
-    for (const call of round.calls.filter(wasWasted)) oneCallARound.spare(call, inputTokens, round.price);
+    for (const call of wastedIn(round)) oneCallARound.spare(call, inputTokens, round.price);
   }
   return { estimated: true, oneCallARound: oneCallARound.saving(isPriced), batched: batched.saving(isPriced) };
 }
 
-function wasMade({ settlement }: CallState): boolean {
+function wasMade({ settlement }: SpentCall): boolean {
   return (
     settlement !== undefined && settlement.tool !== FINISH && !["skipped", "incomplete"].includes(settlement.outcome)
   );
 }
 
-function wasWasted({ settlement, family }: CallState): boolean {
-  return (settlement?.outcome === "skipped" || settlement?.outcome === "incomplete") && !family;
+function wastedIn({ calls, cuts: [cut] }: SpentRound): SpentCall[] {
+  if (cut && CUTS_OF_ANY_LOOP.includes(cut.cause)) return [];
+  // With no cut, a body is left incomplete by the output limit or a lost connection, which any loop would meet.
+  const lost = cut ? ["skipped", "incomplete"] : ["skipped"];
+  return calls.filter(({ settlement, family }) => settlement && lost.includes(settlement.outcome) && !family);
 }
 
-function sizeOf({ settlement }: CallState): number {
+function sizeOf({ settlement }: SpentCall): number {
   return (settlement?.tokens?.written ?? 0) + (settlement?.tokens?.returned ?? 0) + TOKENS_PER_RESULT;
 }
 
@@ -73,7 +93,7 @@ class Baseline {
     }
   }
 
-  spare({ settlement }: CallState, inputTokens: number, price: Price | undefined): void {
+  spare({ settlement }: SpentCall, inputTokens: number, price: Price | undefined): void {
     if (price) this.cost -= ((settlement?.tokens?.written ?? 0) * ratesFor(price, inputTokens).output) / 1e6;
   }
 
