@@ -183,6 +183,17 @@ test("--max-cost holds over all trials, and over the prompts within one", async 
   expect(report.cost).toBeLessThanOrEqual(limit);
 });
 
+test("the user's own limit on cost is an error, and is not taken for --max-cost", async () => {
+  const { evaluate, home } = await bench(() => "Done.", simple());
+  for (const own of ["maxCost: 0.001", "budgets: { session: { cost: 0.001 } }"]) {
+    home.put("legato.yaml", `${PRICES}\n${own}\n`);
+    expect(await evaluate("--max-cost", "100")).toMatchObject({
+      code: 5,
+      problems: [expect.stringContaining("$0.001")],
+    });
+  }
+});
+
 test("Ctrl-C reports what finished, and leaves an earlier baseline alone", async () => {
   const { evaluate, signals, read } = await bench(
     (_request, index) => {

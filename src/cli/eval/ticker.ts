@@ -2,6 +2,7 @@ import { dollars } from "../../core/price.ts";
 import { oneLine } from "../../core/text.ts";
 import { labelOf, type Trial } from "../../insight/eval/results.ts";
 import type { Screen } from "../host.ts";
+import { durationText } from "../trace/words.ts";
 import type { PlannedTrial } from "./plan.ts";
 
 export const STATUS_STYLES = { passed: "green", failed: "red", error: "yellow", skipped: "dim" } as const;
@@ -32,7 +33,7 @@ export class Ticker {
     this.erase();
     this.screen.write(`${this.position()} `, "dim");
     this.screen.write(trial.status.padEnd(7), STATUS_STYLES[trial.status]);
-    this.screen.line(` ${oneLine(labelOf(trial), 200)} ${(trial.durationMs / 1000).toFixed(1)} s`);
+    this.screen.line(` ${oneLine(labelOf(trial), 200)} ${durationText(trial.durationMs)}`);
   }
 
   warn(message: string): void {

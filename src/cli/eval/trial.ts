@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { RunResult } from "../../core/journal/events.ts";
 import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { roundedCost } from "../../core/price.ts";
 import type { Store } from "../../core/store.ts";
 import { type Conduct, conductOf } from "../../insight/eval/conduct.ts";
 import { type Aftermath, countWords, judge, textOf } from "../../insight/eval/judge.ts";
@@ -27,8 +28,6 @@ import { toolsOf } from "./tools.ts";
 const DEFAULT_TIMEOUT_MS = 600_000;
 /** The ways for a run to fail that the model brings about. Any other says nothing about it. */
 const MODELS_OWN_FAILURES = ["refusal", "maxResponseChars", "maxCallsPerRound", "overflow"];
-/** How a refusal names the budget that stands for --max-cost, and not one of the user's. */
-const OWN_BUDGET = "(policy.budgets.session.cost)";
 
 /** What every trial of an evaluation shares. */
 export interface Bench {
@@ -79,6 +78,7 @@ class Attempt {
   readonly session = randomBytes(6).toString("hex");
   /** As of the last run that ended. */
   conduct?: Conduct;
+  private costOfEarlierRuns = 0;
   private readonly model: RuntimeOptions["model"];
   private readonly playback?: Playback;
 
@@ -125,6 +125,7 @@ class Attempt {
     const given = { abortSignal, principal: localUser() };
     for (const [index, { text, attach, mode }] of source.prompts.entries()) {
       playback?.beginRun(index);
+      if (text) this.costOfEarlierRuns = this.conduct?.cost ?? 0;
       const { sources, secrets } = toolsOf(host, suite, source, { folder, defaults });
       const runtime = wireRuntime({ ...this.options(mode), tools: sources, secrets }, internals);
       const attachments = attach.map(({ value }) => join(folder, value));
@@ -154,18 +155,25 @@ class Attempt {
     if (status === "cancelled") return unjudged("error", "It ran out of time. Raise timeout in the suite.");
     if (serverProblem) return unjudged("error", serverProblem);
     if (this.playback?.ranOut) return undefined;
-    if (code === "budget" && message.includes(OWN_BUDGET))
+    if (code === "maxCost" && this.dollarsForTheRun() <= (this.planned.settings.maxCost ?? Infinity))
       return unjudged("skipped", "--max-cost left no room for it.");
     const isOutside =
       ["budget", "maxCost"].includes(code) || (status === "failed" && !MODELS_OWN_FAILURES.includes(code));
     return isOutside ? unjudged("error", message) : undefined;
   }
 
+  /** What --max-cost leaves for the current run, across its resumes. */
+  private dollarsForTheRun(): number {
+    const { dollarsLeft, costOfEarlierRuns } = this;
+    return dollarsLeft === undefined ? Infinity : Math.max(0, roundedCost(dollarsLeft - costOfEarlierRuns));
+  }
+
   private options(mode = this.planned.settings.mode): RuntimeOptions {
     const { combination, source, settings } = this.planned;
-    const { sandbox, maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow } = settings;
+    const { sandbox, maxRounds, maxTokens, maxOutputTokens, contextWindow } = settings;
     const { instructions, guidance, approve } = source.setup;
-    const budgets = { session: { cost: this.dollarsLeft } };
+    const most = Math.min(settings.maxCost ?? Infinity, this.dollarsForTheRun());
+    const maxCost = most === Infinity ? undefined : most;
     return {
       model: this.model,
       store: this.bench.store,
@@ -176,7 +184,7 @@ class Attempt {
       guidance,
       reasoningCalls: settings.reasoningCalls,
       reasoningEffort: settings.reasoningEffort,
-      policy: { mode, sandbox, approvals: "ask", budgets, authorize: this.playback?.hasArrived },
+      policy: { mode, sandbox, approvals: "ask", authorize: this.playback?.hasArrived },
       onApproval: approve && approverOf(approve),
       limits: { maxRounds, ...(!this.playback && { maxTokens, maxCost, maxOutputTokens, contextWindow }) },
       prices: { [PLAYBACK_MODEL]: { input: 0, output: 0 } },
