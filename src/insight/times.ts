@@ -1,16 +1,40 @@
 import { LegatoError } from "../core/errors.ts";
 
-const MS_PER: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
-const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/i;
+export const MS_PER: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+/** Well within what a date can hold. */
+const LONGEST_AGE_MS = 1e15;
+const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[+-]\d\d:\d\d)?)?$/i;
+
+/** An amount such as `12h` or `500 MB`, in the measure of `units`. */
+export function quantityIn(text: string, units: Record<string, number>): number | undefined {
+  const [, amount, typed = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/i.exec(text.trim()) ?? [];
+  // Whoever types 6M means months, and must not be given minutes.
+  const unit = typed === "M" ? typed : typed.toLowerCase();
+  return amount !== undefined && Object.hasOwn(units, unit) ? Number(amount) * (units[unit] ?? 0) : undefined;
+}
 
 /** A day, a time (in UTC unless it says otherwise), or an age such as `7d`. */
 export function timeIn(text: string, name: string, now = Date.now()): number {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([mhdw])$/.exec(text.trim()) ?? [];
-  if (amount) return now - Number(amount) * (MS_PER[unit] ?? 0);
+  const ageMs = quantityIn(text, MS_PER);
+  if (ageMs !== undefined && ageMs < LONGEST_AGE_MS) return now - ageMs;
   const [, day, clock = "00:00", zone = "Z"] = ISO.exec(text.trim()) ?? [];
-  const time = Date.parse(`${day}T${clock}${zone.toUpperCase()}`);
+  const time = Date.parse(`${day}T${clock}${/^[+-]/.test(zone) ? zone : "Z"}`);
   // Date.parse takes 30 February for a day in March.
   if (!Number.isNaN(time) && new Date(`${day}`).toISOString().startsWith(`${day}`)) return time;
   const forms = "a day such as 2026-12-01, a time such as 2026-12-01T09:30, or an age such as 12h or 7d";
   throw new LegatoError("usage", `${name} must be ${forms}, not ${JSON.stringify(text)}.`);
+}
+
+export interface PeriodFlags {
+  since?: string;
+  until?: string;
+}
+
+/** From `--since`, up to but without `--until`. */
+export function periodIn(flags: PeriodFlags): { since?: number; until?: number } {
+  const now = Date.now();
+  const since = flags.since === undefined ? undefined : timeIn(flags.since, "--since", now);
+  const until = flags.until === undefined ? undefined : timeIn(flags.until, "--until", now);
+  if ((since ?? -Infinity) < (until ?? Infinity)) return { since, until };
+  throw new LegatoError("usage", "--since is not before --until. Swap them, or leave one out.");
 }

@@ -54,7 +54,7 @@ test("wrong usage is one line and exit 2", async () => {
     ["verify --against empty", "holds no heads"],
     ["verify --file empty", "does not start like"],
     ["export --session none --format csv", "no session none"],
-    ["export --since 2026-02-30", "Give a date"],
+    ["export --since 2026-02-30", "--since must be a day"],
     ["export --since 2026-02-02 --until 2026-02-01", "Swap them"],
     ["erase --reason r", "--session <id> or --user"],
     ["erase --user ada", "--reason"],

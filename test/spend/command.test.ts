@@ -117,7 +117,9 @@ test("usage groups and filters by session, day, model, tool and user", async () 
 
 test("a time is a day, a moment or an age, and nothing ambiguous", () => {
   expect(timeIn("2026-12-01 09:30+08:00", "t")).toBe(Date.UTC(2026, 11, 1, 1, 30));
+  // As `legato show` prints it.
+  expect(timeIn("2026-12-01 09:30:05 UTC", "t")).toBe(Date.UTC(2026, 11, 1, 9, 30, 5));
   expect(timeIn("36h", "t", 0)).toBe(-36 * 3_600_000);
-  for (const text of ["01/02/2026", "2026-02-30", "yesterday", ""])
+  for (const text of ["01/02/2026", "2026-02-30", "yesterday", "", "7", "6M", "99999999999w"])
     expect(() => timeIn(text, "t")).toThrow("t must be");
 });

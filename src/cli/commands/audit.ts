@@ -7,6 +7,7 @@ import { readHeads } from "../../insight/audit/heads.ts";
 import type { AuditProblem, Verification } from "../../insight/audit/report.ts";
 import { verifyStore } from "../../insight/audit/verify.ts";
 import { verifyExport } from "../../insight/audit/verify-export.ts";
+import { type PeriodFlags, periodIn } from "../../insight/times.ts";
 import { codeOf } from "../../workspace/disk.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { type StoreFlags, tenantOf, withStore } from "../place.ts";
@@ -59,12 +60,14 @@ function showProblems(screen: Screen, problems: AuditProblem[]): void {
   }
 }
 
-type ExportFlags = StoreFlags & AuditFilter & { format: ExportFormat; heads?: boolean };
+type ExportFlags = StoreFlags &
+  Pick<AuditFilter, "session" | "user"> &
+  PeriodFlags & { format: ExportFormat; heads?: boolean };
 
 export async function exportRecords(host: Host, flags: ExportFlags): Promise<number> {
-  const { format, heads: headsOnly, since = -Infinity, until = Infinity } = flags;
+  const { session, user, format, heads: headsOnly } = flags;
   if (flags.json && format === "csv") throw new LegatoError("usage", "--json and --format csv conflict. Give one.");
-  if (since >= until) throw new LegatoError("usage", "--since is not before --until. Swap them, or leave one out.");
+  const filter = { session, user, ...periodIn(flags) };
   const problems: AuditProblem[] = [];
   let isEmpty = false;
   async function* watched(lines: AsyncIterable<ExportLine>) {
@@ -75,7 +78,7 @@ export async function exportRecords(host: Host, flags: ExportFlags): Promise<num
     }
   }
   const failure = await withStore(host, flags, (store) =>
-    print(host, renderExport(watched(exportAudit(store, tenantOf(flags), flags)), { format, headsOnly })),
+    print(host, renderExport(watched(exportAudit(store, tenantOf(flags), filter)), { format, headsOnly })),
   );
   const { err } = screensOf(host);
   showProblems(err, problems);

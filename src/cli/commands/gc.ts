@@ -1,26 +1,22 @@
 import { LegatoError, ToolError } from "../../core/errors.ts";
 import { sweepLeftovers } from "../../core/recovery/landing.ts";
+import { DAY_MS } from "../../core/spend/daily.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf, plural } from "../../core/text.ts";
+import { MS_PER, quantityIn } from "../../insight/times.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, tenantOf, withStore } from "../place.ts";
 
-const MS_PER: Record<string, number> = {
-  s: 1000,
-  m: 60_000,
-  h: 3_600_000,
-  d: 86_400_000,
-  w: 604_800_000,
-  "": 86_400_000,
-};
+/** A bare number is of days. */
+const AGES = { ...MS_PER, "": DAY_MS };
 const BYTES_PER: Record<string, number> = { b: 1, kb: 2 ** 10, mb: 2 ** 20, gb: 2 ** 30 };
 
 type GcFlags = StoreFlags & { retention: string; maxSize?: string; dryRun?: boolean };
 
 export async function gc(host: Host, flags: GcFlags): Promise<number> {
-  const oldest = Date.now() - quantity(flags.retention, MS_PER, "an age, such as 12h or 30d");
+  const oldest = Date.now() - quantity(flags.retention, AGES, "an age, such as 12h or 30d");
   const cap = flags.maxSize === undefined ? Infinity : quantity(flags.maxSize, BYTES_PER, "a size, such as 500MB");
   const report = await withStore(host, flags, async (store) => {
     const oldestFirst = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
@@ -95,9 +91,7 @@ export async function removeTemporaryFiles(store: Store, info: SessionInfo): Pro
 }
 
 function quantity(text: string, units: Record<string, number>, wanted: string): number {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(text.trim().toLowerCase()) ?? [];
-  const scale = Object.hasOwn(units, unit) ? units[unit] : undefined;
-  if (amount === undefined || scale === undefined)
-    throw new LegatoError("usage", `${JSON.stringify(text)} is not ${wanted}.`);
-  return Number(amount) * scale;
+  const amount = quantityIn(text, units);
+  if (amount === undefined) throw new LegatoError("usage", `${JSON.stringify(text)} is not ${wanted}.`);
+  return amount;
 }

@@ -1,15 +1,13 @@
 import { dollars } from "../../core/price.ts";
 import { grouped, oneLine, plural } from "../../core/text.ts";
-import { timeIn } from "../../insight/times.ts";
+import { type PeriodFlags, periodIn } from "../../insight/times.ts";
 import { type CallTotals, groupingsIn, type RequestTotals, type UsageReport, usageOf } from "../../insight/usage.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf, withStore } from "../place.ts";
 
-interface UsageFlags extends PlaceFlags {
+interface UsageFlags extends PlaceFlags, PeriodFlags {
   by: string;
-  since?: string;
-  until?: string;
   user?: string;
 }
 
@@ -18,8 +16,7 @@ export async function usage(host: Host, flags: UsageFlags): Promise<number> {
   const { session, user } = flags;
   const query = {
     ...{ tenant: tenantOf(flags), session, user, by: groupingsIn(flags.by) },
-    since: flags.since === undefined ? undefined : timeIn(flags.since, "--since"),
-    until: flags.until === undefined ? undefined : timeIn(flags.until, "--until"),
+    ...periodIn(flags),
     workspace: flags.dir === undefined ? undefined : openWorkspace(flags.dir).id,
   };
   const report = await withStore(host, flags, async (store) => {

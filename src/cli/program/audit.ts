@@ -1,6 +1,6 @@
-import { InvalidArgumentError, Option } from "commander";
+import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { journalOptions } from "./options.ts";
+import { journalOptions, periodOptions } from "./options.ts";
 
 const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  legato audit ${line}`).join("\n")}`;
 
@@ -21,8 +21,7 @@ export function defineAudit({ program, host, exit }: Definer): void {
     new Option("--heads", "only the heads"),
     new Option("--session <id>", "only this session"),
     new Option("--user <name>", "only what was done by or for this user"),
-    new Option("--since <time>", "from this time on: 2026-03-01 or 2026-03-01T09:30, UTC by default").argParser(time),
-    new Option("--until <time>", "before this time").argParser(time),
+    ...periodOptions(),
     ...journalOptions(),
   ])
     .addHelpText(
@@ -43,13 +42,4 @@ export function defineAudit({ program, host, exit }: Definer): void {
   ])
     .addHelpText("after", examples("erase --user ada --dry-run", 'erase --session 3f9c01d2e4ab --reason "ticket 412"'))
     .action(async (flags) => exit(await (await import("../commands/audit-erase.ts")).eraseContent(host, flags)));
-}
-
-function time(text: string): number {
-  const [, day, clock = "00:00", zone = "Z"] =
-    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/.exec(text.trim()) ?? [];
-  const found = Date.parse(`${day}T${clock}${zone}`);
-  // Date takes 30 February for a day in March.
-  if (!Number.isNaN(found) && new Date(`${day}T00:00Z`).toISOString().slice(0, 10) === day) return found;
-  throw new InvalidArgumentError("Give a date or a time, such as 2026-03-01 or 2026-03-01T09:30+01:00.");
 }

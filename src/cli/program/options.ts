@@ -59,6 +59,13 @@ export function journalOptions(): Option[] {
   return [new Option("--tenant <name>", "one of a server's tenants"), ...reportOptions()];
 }
 
+export function periodOptions(): Option[] {
+  return [
+    new Option("--since <time>", "a day, a time such as 2026-03-01T09:30 (UTC by default), or an age such as 7d"),
+    new Option("--until <time>", "likewise; only what came before it counts"),
+  ];
+}
+
 export function databaseOption(): Option {
   return new Option("--database-url <url>", "keep the journal in PostgreSQL").env("LEGATO_DATABASE_URL");
 }

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { journalOptions } from "./options.ts";
+import { journalOptions, periodOptions } from "./options.ts";
 
 const EXAMPLES = `
 Examples:
@@ -11,8 +11,7 @@ Examples:
 export function defineUsage({ program, host, exit }: Definer): void {
   addCommand(program, "usage", "report tokens and cost", [
     new Option("--by <groups>", "session, day, model, tool or user, or several with commas").default("day"),
-    new Option("--since <time>", "a day or time in UTC, or an age such as 7d"),
-    new Option("--until <time>", "likewise; only what came before it counts"),
+    ...periodOptions(),
     new Option("--session <id>", "only this session"),
     new Option("--user <name>", "only this user's runs"),
     new Option("-C, --dir <folder>", "only this workspace"),
