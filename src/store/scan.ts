@@ -1,13 +1,18 @@
 import type { ScanFilter, ScannedRecord } from "../core/store.ts";
 import { type Driver, damagedStore } from "./driver.ts";
 
+/** Only hashes follow this in an envelope, and they take a third of the time to parse it. */
+const AFTER_THE_FACTS = ',"content":';
+
 export async function scan(
   driver: Driver,
   { tenant, sessions, types, mentions }: ScanFilter,
 ): Promise<ScannedRecord[]> {
   const { jsonStrings, packsPages } = driver.dialect;
   const listed = `(SELECT value FROM ${jsonStrings})`;
-  const search = mentions === undefined ? [] : [`%${JSON.stringify(mentions).replace(/[!%_]/g, "!$&")}%`];
+  const quoted = mentions === undefined ? undefined : JSON.stringify(mentions);
+  // LIKE stops at each match of its first character, and JSON is full of quotes.
+  const search = quoted === undefined ? [] : [`%${quoted.slice(1).replace(/[!%_]/g, "!$&")}%`];
   const from = `FROM legato_records WHERE tenant = ? AND session IN ${listed} AND type IN ${listed}
     ${search.length > 0 ? "AND envelope LIKE ? ESCAPE '!'" : ""}`;
   const values = [tenant, JSON.stringify(sessions), JSON.stringify(types), ...search];
@@ -23,8 +28,8 @@ export async function scan(
 
   const bySession = new Map(sessions.map((session): [string, ScannedRecord[]] => [session, []]));
   for (const text of texts) {
-    // SQLite's LIKE ignores case.
-    if (mentions !== undefined && !text.includes(JSON.stringify(mentions))) continue;
+    // LIKE finds more: the ends of longer strings, and in SQLite either case.
+    if (quoted !== undefined && !text.includes(quoted)) continue;
     const record = parsed(text);
     const list = record && bySession.get(record.session);
     if (!list) throw damagedStore(driver.place, "holds a garbled record, which `legato audit verify` will name");
@@ -35,7 +40,9 @@ export async function scan(
 
 function parsed(text: string): ScannedRecord | undefined {
   try {
-    const { session, seq, type, time, actor, facts } = JSON.parse(text);
+    const { session, seq, type, time, actor, facts } = JSON.parse(
+      `${text.slice(0, text.lastIndexOf(AFTER_THE_FACTS))}}`,
+    );
     return facts ? { session, seq, type, time, actor, facts } : undefined;
   } catch {
     return undefined;
