@@ -37,7 +37,14 @@ export async function traceHarness(...[replies, setup]: Parameters<typeof harnes
 
 export async function inProcess(args: string[], home: string, { columns, isTTY, env, cwd }: Terminal) {
   const output = { stdout: "", stderr: "" };
-  const stream = (name: keyof typeof output) => ({ columns, isTTY, write: (text: string) => (output[name] += text) });
+  const stream = (name: keyof typeof output) => ({
+    columns,
+    isTTY,
+    write(text: string, flushed?: () => void) {
+      output[name] += text;
+      flushed?.();
+    },
+  });
   const streams = { stdout: stream("stdout"), stderr: stream("stderr") };
   const host = { ...streams, env: { HOME: home, LEGATO_HOME: home, ...env }, cwd: () => cwd, on() {}, off() {} };
   return { code: await main(args, host as unknown as Host), ...output };

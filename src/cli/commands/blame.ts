@@ -1,7 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { LegatoError, ToolError } from "../../core/errors.ts";
-import { Secrets } from "../../core/secrets.ts";
 import type { Store } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 import { type BlameQuestion, blameOf } from "../../insight/blame/index.ts";
@@ -9,6 +8,7 @@ import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, tenantOf, withStore } from "../place.ts";
 import { printBlame, printCauses } from "../trace/blame.ts";
+import { discretionFor } from "../trace/discretion.ts";
 import { chosenTrace, reportDamage } from "../trace/opening.ts";
 import { Sheet } from "../trace/sheet.ts";
 
@@ -27,8 +27,10 @@ export async function blame(host: Host, target: string | undefined, flags: Place
     const { file, line } = located(resolve(host.cwd(), flags.dir ?? "", target));
     const workspace =
       flags.dir === undefined ? await workspaceAround(store, tenantOf(flags), file) : openWorkspace(flags.dir);
-    const question = { tenant: tenantOf(flags), workspace: workspace.id, line, secrets: new Secrets(host.env) };
-    const found = await blameOf(store, { ...question, ...standing(workspace, file) });
+    const place = { tenant: tenantOf(flags), workspace: workspace.id };
+    const [latest] = await store.listSessions({ ...place, limit: 1 });
+    const discretion = await discretionFor(host, store, workspace.root, latest);
+    const found = await blameOf(store, { ...place, ...discretion, ...standing(workspace, file), line });
     if (flags.json) out.json(found);
     else printBlame(new Sheet(out), found);
     return 0;
@@ -43,9 +45,9 @@ function located(target: string): { file: string; line?: number } {
   return { file, line: Number(digits) };
 }
 
-/** The nearest folder above a file in which a session has run. */
+/** The nearest folder, from a path upwards, in which a session has run. */
 async function workspaceAround(store: Store, tenant: string, file: string): Promise<FileWorkspace> {
-  for (let [folder, below] = [dirname(file), file]; folder !== below; [folder, below] = [dirname(folder), folder]) {
+  for (let [folder, below] = [file, ""]; folder !== below; [folder, below] = [dirname(folder), folder]) {
     const workspace = existsSync(`${folder}${sep}`) ? openWorkspace(folder) : undefined;
     const found = workspace && (await store.listSessions({ tenant, workspace: workspace.id, limit: 1 }));
     if (workspace && found?.length) return workspace;

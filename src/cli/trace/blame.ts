@@ -54,6 +54,7 @@ function printAuthor(sheet: Sheet, author: Author): void {
   sheet.field("Session", joined(session, `run ${author.run}`, `round ${author.round}`));
   sheet.field("User", author.user);
   sheet.field("Prompt", oneLine(author.prompt ?? NO_TEXT, 300));
+  for (const { by, text } of author.steered) sheet.field("Steered", oneLine(`${by}: ${text ?? NO_TEXT}`, 300));
   sheet.field("Model", author.model ?? NO_TEXT);
   sheet.field("Tool", joined(call.tool, call.version && `version ${call.version}`, call.target));
   sheet.field("Outcome", call.outcome !== "ok" && call.outcome);

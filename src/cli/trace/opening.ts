@@ -1,10 +1,10 @@
 import { LegatoError } from "../../core/errors.ts";
-import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { type OpenTrace, onlyRun, openTrace, type Trace } from "../../insight/trace/index.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf } from "../place.ts";
+import { discretionFor } from "./discretion.ts";
 import { damageText } from "./words.ts";
 
 /** The session that the flags name, or else the workspace's latest. */
@@ -12,7 +12,7 @@ export async function chosenTrace(host: Host, store: Store, flags: PlaceFlags & 
   const { session, dir = host.cwd(), run } = flags;
   const info =
     session === undefined ? await latestIn(store, tenantOf(flags), dir) : await sessionNamed(store, session, flags);
-  const open = await openTrace(store, info, { secrets: new Secrets(host.env) });
+  const open = await openTrace(store, info, await discretionFor(host, store, info.workspace?.root, info));
   return run === undefined ? open : { ...open, trace: onlyRun(open.trace, run) };
 }
 

@@ -70,7 +70,7 @@ function heading({ session, workspace, createdAt, totals, runs, erased, problems
     <dl class="figures">
       ${figure("Rounds", grouped(totals.rounds), `in ${plural(runs.length, "run")}`)}
       ${figure("Calls", grouped(totals.calls), `${grouped(totals.overlapped)} ran mid-stream`)}
-      ${figure("Tokens", `${estimated ? "~" : ""}${grouped(inputTokens + outputTokens)}`, `${grouped(cachedTokens)} cached, ${grouped(outputTokens)} written`)}
+      ${figure("Tokens", `${estimated ? "~" : ""}${grouped(inputTokens + outputTokens)}`, `${grouped(cachedTokens)} cached, ${grouped(outputTokens)} out`)}
       ${figure("Cost", costText(totals.cost, estimated), unpriced || "at the prices of the time")}
     </dl>
     <ul class="legend">${Object.entries(LEGEND).map(([kind, label]) => html`<li class="${kind}">${label}</li>`)}</ul>`;

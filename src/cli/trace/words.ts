@@ -38,7 +38,7 @@ const STOPS: Partial<Record<RoundStop, string>> = {
 };
 
 const WITHHELD = {
-  hidden: "Not shown: the file holds secrets.",
+  hidden: "Not shown: the file holds secrets, or policy hides it.",
   gone: "Not shown: its contents were erased or lost.",
   "too-large": `Not shown: past the limit of ${DIFF_LIMITS.bytes / 1e6} MB for one call.`,
 };

@@ -23,6 +23,10 @@ export class Steering {
 
   async add(text: string, { by, id }: SteerOptions = {}): Promise<boolean> {
     if (typeof text !== "string" || text.trim() === "") throw new LegatoError("usage", "There is nothing to say.");
+    for (const [name, value] of Object.entries({ by, id })) {
+      if (value !== undefined && (typeof value !== "string" || value.trim() === ""))
+        throw new LegatoError("usage", `${name} must be text, or be left out.`);
+    }
     if (this.closed) return false;
     return new Promise((answer) => {
       this.waiting.push({ text, by, id, answer });
@@ -44,10 +48,9 @@ export class Steering {
 /** Records the words that have arrived, for the next request to carry. True if there were any. */
 export function hearSteering(run: RunContext): boolean {
   const { journal, principal } = run;
+  if (!run.steering || run.signal.aborted) return false;
   let heard = false;
-  for (const { text, by = principal.user ?? "user", id, answer } of run.signal.aborted
-    ? []
-    : (run.steering?.take() ?? [])) {
+  for (const { text, by = principal.user ?? "user", id, answer } of run.steering.take()) {
     const isRepeat = id !== undefined && journal.state.steered.has(id);
     const error = isRepeat ? undefined : reasonItCannotFit(run, [{ type: "text", text }]);
     if (!isRepeat && !error) {

@@ -22,6 +22,8 @@ export type Author = { session: string; at: number; change: FileChange; movedFro
       round: number;
       user?: string;
       prompt: string | null;
+      /** What people had said to the run since its prompt. */
+      steered: { by: string; text: string | null }[];
       model: string | null;
       call: TraceCall;
       acceptedBy?: string;
@@ -66,7 +68,10 @@ export class Authors {
     const wasInterrupted = call.outcome === "unsettled" || call.outcome === "unknown";
     if (!revision.observed && call.outcome !== "ok" && !(wasInterrupted && isOnDisk)) return undefined;
     const { user, prompt } = run;
-    const facts = { run: run.run, round: round.round, user, prompt, model: round.model, call, acceptedBy };
+    const steered = run.events.flatMap((event) =>
+      event.kind === "steer" && event.afterRound < round.round ? { by: event.actor, text: event.text } : [],
+    );
+    const facts = { run: run.run, round: round.round, user, prompt, steered, model: round.model, call, acceptedBy };
     return { ...common, kind: "call", ...facts, ...readBefore(trace, placed, movedFrom ?? change.path) };
   }
 

@@ -110,6 +110,10 @@ function responseOf(round: RoundState, relocation: Relocation): RecordedResponse
   if (events.length === 0 && !ownStop) return [];
 
   const last = calls.at(-1);
+  // A closing tag counts only once its line has ended, and that end was dropped with what followed.
+  const ending = events.at(-1);
+  if (!isWhole && last?.arrival === "whole" && last.form !== "native" && ending && "text" in ending)
+    ending.text += "\n";
   const isDoomed = last?.arrival === "partial" && cuts.some(({ call }) => call === last.call);
   const commands = calls.flatMap(({ form, args }) =>
     form !== "native" && typeof args.command === "string" ? args.command : [],

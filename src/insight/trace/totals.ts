@@ -8,7 +8,10 @@ export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[]): Totals {
   const requests = [...rounds, ...summaries].flatMap(({ usage, cost = null }) => (usage ? { usage, cost } : []));
   const sum = (count: (request: (typeof requests)[number]) => number) =>
     requests.reduce((total, request) => total + count(request), 0);
-  const unpricedRequests = sum(({ cost }) => Number(cost === null));
+  // One that the provider turned away, like a pasted reply, used nothing.
+  const unpricedRequests = sum(({ usage, cost }) =>
+    Number(cost === null && usage.inputTokens + usage.outputTokens > 0),
+  );
   return {
     rounds: rounds.length,
     calls: calls.length,
@@ -20,7 +23,7 @@ export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[]): Totals {
       outputTokens: sum(({ usage }) => usage.outputTokens),
       estimated: requests.some(({ usage }) => usage.estimated),
     },
-    cost: unpricedRequests === requests.length ? null : roundedCost(sum(({ cost }) => cost ?? 0)),
+    cost: requests.every(({ cost }) => cost === null) ? null : roundedCost(sum(({ cost }) => cost ?? 0)),
     unpricedRequests,
   };
 }
