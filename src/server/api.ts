@@ -115,7 +115,9 @@ type Shared = Extract<
       | "provider.called"
       | "context.compacted"
       | "notice"
-      | `round.${string}`
+      | "round.started"
+      | "round.cut"
+      | "round.ended"
       | "run.steered"
       | "run.ended";
   }

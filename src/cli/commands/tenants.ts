@@ -88,7 +88,7 @@ export function stop(host: Host, name: string, flags: TenantFlags): Promise<numb
     await tenantNamed(control, name);
     const made = {
       tool,
-      reason: flags.reason,
+      reason: flags.reason && oneLine(flags.reason, 500),
       by: localUser().user ?? "the operator",
       at: Date.now(),
       byOperator: true,
@@ -102,6 +102,7 @@ export function stop(host: Host, name: string, flags: TenantFlags): Promise<numb
 }
 
 export function start(host: Host, name: string, flags: TenantFlags): Promise<number> {
+  if (flags.tool !== undefined) checkName(flags.tool, "tool");
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
     const what = flags.tool === undefined ? name : `${flags.tool} for ${name}`;

@@ -68,8 +68,11 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
       },
       openStream: () => rates.openStream(key.tenant),
     });
-    c.header("cache-control", "no-store");
-    return answer instanceof Response ? answer : c.json(answer, route.status ?? 200);
+    if (!(answer instanceof Response)) return c.json(answer, route.status ?? 200, { "cache-control": "no-store" });
+    if (c.req.method !== "HEAD") return answer;
+    // Hono would drop the body, and leave what feeds it open.
+    await answer.body?.cancel();
+    return new Response(null, answer);
   }
 
   app.use(secureHeaders({ contentSecurityPolicy: CONTENT_POLICY, strictTransportSecurity: false }));
@@ -82,7 +85,7 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
     const who = { tenant: key?.tenant, user: key?.user, key: key?.id };
     log(status >= 500 ? "error" : "info", "A request was answered.", {
       method,
-      path: c.req.path.slice(0, 300),
+      path: c.req.path.slice(0, 300).replace(/lgt_\w+/g, "lgt_…"),
       status,
       ms: Math.round(ms),
       ...who,

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { LegatoError } from "../../core/errors.ts";
+import type { RunError } from "../../core/journal/records.ts";
 import { oneLine } from "../../core/text.ts";
 import { Refusal } from "../refusal.ts";
 
@@ -91,6 +92,12 @@ const FOR_CALLERS: Partial<Record<Refusal["code"], string>> = {
   "store-damaged": "The journal is damaged. POST /v1/audit/verify says where.",
   internal: "Something broke. The server's log says what.",
 };
+
+/** Why a run could not go on. */
+export function errorForCallers({ code, message }: RunError): RunError {
+  const isOfTheStore = code.startsWith("store-");
+  return { code, message: (isOfTheStore && FOR_CALLERS[STATUSES[code as LegatoError["code"]]]) || message };
+}
 
 export function refusalOf(error: unknown): Refusal {
   if (error instanceof Refusal) return error;

@@ -12,6 +12,7 @@ function schemaOf(schema: v.GenericSchema) {
     errorMode: "ignore",
     typeMode: "input",
     target: "draft-2020-12",
+    overrideSchema: ({ valibotSchema }) => (valibotSchema.type === "custom" ? { type: "object" } : undefined),
   });
   return rest;
 }
@@ -37,7 +38,8 @@ function operationOf({ name, path, summary, roles, headers = {}, query, body, re
   const text = { type: "string" };
   const { properties = {}, required = [] } = query ? schemaOf(query) : {};
   const bodySchema = body && schemaOf(body);
-  const streamed = returns === "text/event-stream" ? referenceTo("StreamEvent") : text;
+  const isStream = returns === "text/event-stream";
+  const streamed = isStream ? referenceTo("StreamEvent") : text;
   return {
     operationId: name,
     summary,
@@ -58,6 +60,7 @@ function operationOf({ name, path, summary, roles, headers = {}, query, body, re
         description: "Success.",
         content: returns.includes("/") ? { [returns]: { schema: streamed } } : json(referenceTo(returns)),
       },
+      ...(isStream && { 204: { description: "There are no more events." } }),
       default: { description: "A refusal, with its reason.", content: json(referenceTo("Failure")) },
     },
   };

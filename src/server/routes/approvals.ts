@@ -2,7 +2,6 @@ import * as v from "valibot";
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, checkAnswer } from "../../core/journal/approvals.ts";
 import { foldRecords } from "../../core/journal/journal.ts";
-import type { JsonObject } from "../../core/json.ts";
 import type { ApprovalDecision } from "../../core/policy.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
@@ -56,7 +55,7 @@ export const approvalRoutes = [
     roles: ["approver"],
     body: decision,
     returns: "Decided",
-    handle: (call) => decide(call, { ...call.body, args: call.body.args as JsonObject | undefined, by: call.key.user }),
+    handle: (call) => decide(call, { ...call.body, by: call.key.user }),
   }),
   route({
     name: "listGrants",

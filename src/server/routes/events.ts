@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { refusalOf } from "../http/input.ts";
+import { errorForCallers, refusalOf } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { follow } from "../runs/follow.ts";
@@ -8,6 +8,10 @@ import { described } from "./fields.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 const RECHECK_KEY_MS = 2000;
+/** A reader that takes nothing for this long loses its stream, and can resume from its last event. */
+const LONGEST_STALL_MS = 60_000;
+/** The most that is left with a connection whose reader has stalled. */
+const PIECE_BYTES = 64 * 1024;
 
 export const eventsRoute = route({
   name: "followEvents",
@@ -52,9 +56,13 @@ function streamOf(call: Call<unknown, unknown>, open: (signal: AbortSignal) => A
   const { signal } = call;
   const batches = open(hangUp.signal);
   metrics.followers.inc();
+  let [pulledAt, unsent] = [Date.now(), new Uint8Array()];
+  const watch = setInterval(() => Date.now() - pulledAt > LONGEST_STALL_MS && close(), 1000).unref();
   const close = () => {
     if (hangUp.signal.aborted) return;
     hangUp.abort();
+    clearInterval(watch);
+    unsent = new Uint8Array();
     release();
     metrics.followers.dec();
     signal.removeEventListener("abort", close);
@@ -79,19 +87,25 @@ function streamOf(call: Call<unknown, unknown>, open: (signal: AbortSignal) => A
     return ":\n\n";
   }
 
+  function lastWords(error: unknown): string {
+    const { code, message } = refusalOf(error);
+    if (code === "internal") call.log("error", "An event stream broke.", { cause: (error as Error).stack });
+    close();
+    return framed({ event: { type: "error", error: { code, message } } });
+  }
+
   const encoder = new TextEncoder();
   return new ReadableStream<Uint8Array>({
     start: (controller) => controller.enqueue(encoder.encode("retry: 1000\n\n")),
     async pull(controller) {
-      const text = await nextText().catch((error) => {
-        const { code, message } = refusalOf(error);
-        if (code === "internal") call.log("error", "An event stream broke.", { cause: (error as Error).stack });
+      pulledAt = Date.now();
+      if (unsent.length === 0) unsent = encoder.encode(await nextText().catch(lastWords));
+      if (unsent.length === 0) {
         close();
-        return framed({ event: { type: "error", error: { code, message } } });
-      });
-      if (text !== undefined) return controller.enqueue(encoder.encode(text));
-      close();
-      controller.close();
+        return controller.close();
+      }
+      controller.enqueue(unsent.slice(0, PIECE_BYTES));
+      unsent = unsent.subarray(PIECE_BYTES);
     },
     cancel: close,
   });
@@ -99,5 +113,6 @@ function streamOf(call: Call<unknown, unknown>, open: (signal: AbortSignal) => A
 
 /** With no event name, so that `onmessage` gets them all. */
 function framed({ id, event }: Numbered): string {
-  return `${id === undefined ? "" : `id: ${id}\n`}data: ${JSON.stringify(event)}\n\n`;
+  const shown = event.type === "error" ? { ...event, error: errorForCallers(event.error) } : event;
+  return `${id === undefined ? "" : `id: ${id}\n`}data: ${JSON.stringify(shown)}\n\n`;
 }

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { isObject, type JsonObject } from "../../core/json.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import { FLOWS } from "../../inline/flows.ts";
 import { MODES } from "../../policy/modes.ts";
@@ -14,10 +15,8 @@ export const digits = v.pipe(
   v.transform(Number),
 );
 export const workspaceName = v.pipe(v.string(), v.regex(FOLDER_NAME, `A workspace is named by ${FOLDER_NAME_RULE}`));
-export const jsonObject = v.pipe(
-  v.record(v.string(), v.unknown()),
-  v.check((value) => !Array.isArray(value), "It must be an object"),
-);
+/** Not `v.record`, which would take a list and turn it into an object. */
+export const jsonObject = v.custom<JsonObject>(isObject, "It must be an object");
 
 export const described = <Schema extends v.GenericSchema>(schema: Schema, description: string) =>
   v.optional(v.pipe(schema, v.description<v.InferOutput<Schema>, string>(description)));
@@ -31,7 +30,7 @@ export const CHOICES = {
   flow: v.optional(v.picklist(FLOWS)),
   maxRounds: v.optional(count),
   maxTokens: v.optional(count),
-  maxCost: described(v.pipe(v.number(), v.minValue(0)), "In US dollars."),
+  maxCost: described(v.pipe(v.number(), v.finite(), v.minValue(0)), "In US dollars."),
 };
 
 export const PERIOD = {

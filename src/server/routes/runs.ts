@@ -1,21 +1,20 @@
 import { randomBytes } from "node:crypto";
 import * as v from "valibot";
 import { digest } from "../../core/digest.ts";
-import { messageOf } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { canonicalJson, type JsonObject } from "../../core/json.ts";
 import { lastSettings } from "../../insight/sessions.ts";
-import { compileSchema } from "../../tools/schema.ts";
 import { readAttachments } from "../../workspace/attachments.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { RunAccepted, RunRequest } from "../api.ts";
-import { attachmentsOf, type Choices, type Input, type Message } from "../control/job.ts";
+import { attachmentsOf, type Choices, type Message } from "../control/job.ts";
 import type { Once } from "../control/jobs.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { acceptedOf } from "../runs/desk.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
 import { CHOICES, described, jsonObject, text, words, workspaceName } from "./fields.ts";
+import { checkOutputSchema } from "./output-schema.ts";
 
 const MOST_ATTACHMENTS = 50;
 const LONGEST_STEER_CHARS = 100_000;
@@ -98,7 +97,8 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   const held = id === undefined ? undefined : await ownSession(call, id);
   await checkNotStopped(call);
   const input = { prompt, attachments, output, dryRun };
-  checkInput(input);
+  readAttachments(attachmentsOf(input), undefined);
+  if (output) checkOutputSchema(output);
   if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaceOf(held.info))
     throw new Refusal("conflict", "A session keeps its workspace. Leave workspace out, or start a new session.");
   const earlier: Choices = held ? await lastSettings(store, held.info) : {};
@@ -183,13 +183,4 @@ function usable({ tenant }: Call<unknown>, earlier: Choices): Choices {
 /** Whatever would keep the run from starting is better said now than in its events. */
 async function checkChoices({ tenant, store }: Call<unknown>, choices: Choices): Promise<void> {
   await tenant.runtime(undefined, choices, { store }).close();
-}
-
-function checkInput(input: Input): void {
-  readAttachments(attachmentsOf(input), undefined);
-  try {
-    if (input.output) compileSchema(input.output);
-  } catch (error) {
-    throw new Refusal("bad-request", `output is not a usable JSON Schema: ${messageOf(error)}.`);
-  }
 }

@@ -6,10 +6,11 @@ import { summarise } from "../../insight/sessions.ts";
 import type { Runtime } from "../../runtime/options.ts";
 import type { Session } from "../api.ts";
 import type { Job } from "../control/job.ts";
+import { errorForCallers } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { endOf } from "../runs/follower.ts";
-import { checkIdle, lastUserOf, ownSession } from "./access.ts";
+import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
 import { described, digits, text, workspaceName } from "./fields.ts";
 
 const PAGE = { usual: 50, most: 200 };
@@ -54,7 +55,8 @@ export const sessionRoutes = [
       const info = await sessionOf(call);
       const job = await call.control.jobs.find(info);
       const view = await viewOf(call, info, job);
-      if (job || view.status === "erased" || view.status === "damaged") return { ...view, error: job?.error };
+      if (job || view.status === "erased" || view.status === "damaged")
+        return { ...view, error: job?.error && errorForCallers(job.error) };
       return { ...view, result: await endOf(info.session, foldRecords(await call.store.read(info))) };
     },
   }),
@@ -90,7 +92,8 @@ export const sessionRoutes = [
     async handle(call) {
       const { key, tenant, body, principal } = call;
       const mayApprove = key.roles.includes("approver") || key.roles.includes("admin");
-      if (!mayApprove) await ownSession(call);
+      await (mayApprove ? sessionOf(call) : ownSession(call));
+      if (body.accept?.length !== 0) await checkNotStopped(call);
       // A dry run stages without asking what the mode would have asked about.
       if (!mayApprove && !tenant.modes.includes("edit") && body.accept?.length !== 0)
         throw new Refusal("forbidden", "This tenant's changes need an approver, and so does accepting them.");

@@ -5,7 +5,8 @@ import type { SettingsText, TenantTable } from "../control/tenants.ts";
 import type { Log } from "../log.ts";
 import { Refusal } from "../refusal.ts";
 import { readTenantSettings, type TenantSettings } from "./settings.ts";
-import { type Site, Tenant } from "./tenant.ts";
+import type { Site } from "./site.ts";
+import { Tenant } from "./tenant.ts";
 
 const NO_SETTINGS: SettingsText = { text: "", file: "settings" };
 
@@ -18,7 +19,7 @@ export interface Premises extends Site {
 
 /** Tenants as they are now. A change of settings takes effect at the next request or run, on every node. */
 export class Directory {
-  private readonly known = new Map<string, { version: string; tenant: Tenant }>();
+  private readonly known = new Map<string, { version: string; tenant?: Tenant }>();
 
   constructor(
     private readonly table: TenantTable,
@@ -31,19 +32,20 @@ export class Directory {
     if (!row) throw new Refusal("not-configured", `There is no tenant ${name}.`);
     const version = JSON.stringify(row.settings ?? null);
     const known = this.known.get(name);
-    if (known?.version === version) return known.tenant;
-    const tenant = this.build(name, row.settings);
+    const tenant = known?.version === version ? known.tenant : this.build(name, row.settings);
     this.known.set(name, { version, tenant });
-    void known?.tenant.release();
-    return tenant;
+    if (known?.tenant !== tenant) void known?.tenant?.release();
+    if (tenant) return tenant;
+    throw new Refusal("not-configured", "This tenant's settings cannot be used. The server's log says why.");
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.known.values()].map(({ tenant }) => tenant.release()));
+    await Promise.all([...this.known.values()].map(({ tenant }) => tenant?.release()));
     this.known.clear();
   }
 
-  private build(name: string, stored: SettingsText | undefined): Tenant {
+  /** Nothing, if the settings cannot be used. That is remembered too, so they are not parsed for every request. */
+  private build(name: string, stored: SettingsText | undefined): Tenant | undefined {
     const { premises } = this;
     try {
       if (!stored && name === DEFAULT_TENANT) return new Tenant(name, premises.defaults, premises);
@@ -52,7 +54,7 @@ export class Directory {
     } catch (error) {
       if (!(error instanceof LegatoError)) throw error;
       this.log("error", "A tenant's settings cannot be used.", { tenant: name, cause: error.message });
-      throw new Refusal("not-configured", "This tenant's settings cannot be used. The server's log says why.");
+      return undefined;
     }
   }
 }

@@ -91,7 +91,7 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
       concurrentRuns: quotas?.concurrentRuns?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.concurrentRuns,
       requestsPerMinute: quotas?.requestsPerMinute?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.requestsPerMinute,
     },
-    webhook: fields.webhook && readWebhook(fields.webhook, filled),
+    webhook: fields.webhook && readWebhook(fields.webhook, filled, server !== "unchecked"),
     toolsIn: (own) => ({
       sources: [
         ...packs.map((pack) => packSource(pack, base)),
@@ -104,11 +104,19 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
   };
 }
 
-function readWebhook(field: Field, filled: (value: string, field: Field) => string): TenantSettings["webhook"] {
+function readWebhook(
+  field: Field,
+  filled: (value: string, field: Field) => string,
+  knowsVariables: boolean,
+): TenantSettings["webhook"] {
   const given = field.keys(["url", "secret"]);
   if (!given.url || !given.secret) return field.fail("a webhook needs a url and a secret.");
   const [url, secret] = [filled(given.url.text(), given.url), filled(given.secret.text(), given.secret)];
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) given.url.fail("url must start with https:// or http://.");
+  const { username, password } = new URL(url);
+  if (username || password) given.url.fail("url cannot hold a user or a password. Check the signature instead.");
+  if (!knowsVariables && secret !== given.secret.text()) return { url, secret };
+  if (/^whsec_(?![A-Za-z0-9+/]+={0,2}$)/.test(secret)) given.secret.fail("what follows whsec_ must be base64.");
   if (secret.length < SHORTEST_SECRET) given.secret.fail(`secret must have at least ${SHORTEST_SECRET} characters.`);
   return { url, secret };
 }

@@ -20,6 +20,7 @@ import type { Choices } from "../control/job.ts";
 import { Refusal } from "../refusal.ts";
 import { FOLDER_NAME } from "./names.ts";
 import type { TenantSettings } from "./settings.ts";
+import { checkApart, type Site, withoutHostPaths } from "./site.ts";
 
 /** What a tenant sees of the server's environment: enough to find programs and reach its provider, and no key. */
 const SHARED_VARIABLES =
@@ -27,13 +28,6 @@ const SHARED_VARIABLES =
 const MOST_WORKSPACES = 10_000;
 const MOST_MODELS_KEPT = 100;
 const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
-
-export interface Site {
-  env: Environment;
-  /** Holds a folder for each tenant, and in it one for each workspace. */
-  workspaces: string;
-  stateFolder: string;
-}
 
 /** One version of a tenant's settings, with the models and tool servers that its runs share. */
 export class Tenant {
@@ -51,6 +45,7 @@ export class Tenant {
   ) {
     const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
     this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
+    checkApart(site, [...settings.workspaces.values(), ...(defaults.readable ?? [])]);
     const shared = Object.entries(site.env).filter(([variable]) => SHARED_VARIABLES.test(variable));
     this.env = { ...Object.fromEntries(shared), ...settings.env, LEGATO_HOME: site.stateFolder };
     this.tools = settings.toolsIn(this.env);
@@ -108,6 +103,8 @@ export class Tenant {
         `This tenant has ${MOST_WORKSPACES} workspaces, which is the limit. Use one of them.`,
       );
     mkdirSync(path, { recursive: true, mode: 0o700 });
+    // Instruction files may link to anywhere under the nearest .git, which must not be one above other tenants.
+    mkdirSync(join(this.folder, ".git"), { recursive: true });
     return path;
   }
 
@@ -174,7 +171,7 @@ export class Tenant {
       },
       {
         ...internals,
-        layers: settings.layers,
+        layers: settings.layers.map(withoutHostPaths),
         settings: { ...choices, model: model ?? null },
         mustConfine: true,
         singleRound: !choices,

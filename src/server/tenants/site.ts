@@ -1,0 +1,26 @@
+import { basename } from "node:path";
+import { LegatoError } from "../../core/errors.ts";
+import type { SettingsLayer } from "../../settings/index.ts";
+import type { Environment } from "../../settings/places.ts";
+import { isInside, realPath } from "../../workspace/sandbox/host-paths.ts";
+
+export interface Site {
+  env: Environment;
+  /** Holds a folder for each tenant, and in it one for each workspace. */
+  workspaces: string;
+  stateFolder: string;
+}
+
+/** Throws for a folder through which a tenant would reach the database, or every tenant's files. */
+export function checkApart({ workspaces, stateFolder }: Site, folders: string[]): void {
+  for (const folder of folders) {
+    const held = [stateFolder, workspaces].find((own) => isInside(realPath(own), realPath(folder)));
+    if (held) throw new LegatoError("usage", `${folder} holds the server's own ${held}. Name a folder that does not.`);
+  }
+}
+
+/** A budget that runs out tells the caller where it was set, for which the file's name is enough. */
+export function withoutHostPaths(layer: SettingsLayer): SettingsLayer {
+  const limits = layer.budgets.limits.map((limit) => ({ ...limit, source: basename(limit.source) }));
+  return { ...layer, budgets: { ...layer.budgets, limits } };
+}
