@@ -114,3 +114,47 @@ export async function untilItStops(client, from: { session: string; after?: stri
     status: last?.type === "run.parked" ? "parked" : (last?.status ?? last?.type),
   };
 }
+
+/** A request as it is written, for what the client would not send. */
+export async function ask(url: string, key: string | undefined, method: string, path: string, body?: unknown) {
+  const response = await fetch(`${url}/v1${path}`, {
+    method,
+    headers: key === undefined ? {} : { authorization: `Bearer ${key}` },
+    body: body === undefined || typeof body === "string" ? body : JSON.stringify(body),
+  });
+  const text = await response.text();
+  const isJson = response.headers.get("content-type")?.startsWith("application/json");
+  return {
+    status: response.status,
+    headers: response.headers,
+    text,
+    json: isJson && text ? JSON.parse(text) : undefined,
+  };
+}
+
+/** One line of `/metrics`, by its name and labels. */
+export async function metric(url: string, series: string): Promise<number | undefined> {
+  const lines = (await (await fetch(`${url}/metrics`)).text()).split("\n");
+  const line = lines.find((candidate) => candidate.startsWith(`${series} `));
+  return line === undefined ? undefined : Number(line.slice(series.length));
+}
+
+/** Every row of every table, as text. */
+export async function dumpOf(database): Promise<string> {
+  const tables = [
+    "tenants",
+    "keys",
+    "stops",
+    "jobs",
+    "inbox",
+    "requests",
+    "outbox",
+    "sessions",
+    "records",
+    "contents",
+    "ledger",
+  ];
+  const rows = await Promise.all(tables.map((table) => database.all(`SELECT * FROM legato_${table}`)));
+  const readable = (value) => (value instanceof Uint8Array ? Buffer.from(value).toString() : value);
+  return JSON.stringify(rows.flat().map((row) => Object.values(row).map(readable)));
+}

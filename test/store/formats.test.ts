@@ -1,16 +1,19 @@
 import { readFileSync } from "node:fs";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { digest } from "../../src/core/digest.ts";
+import { controlOf } from "../../src/server/control/index.ts";
 import { FORMAT } from "../../src/store/format.ts";
+import { openStorage } from "../../src/store/index.ts";
 import { begin, KEY, note, notes, OTHER, onBothStores, refusal, WORKSPACE } from "./harness.ts";
 
 const EVERY_FORMAT = Array.from({ length: FORMAT }, (_, index) => index + 1);
+const dumpOf = (format: number, kind: string) =>
+  readFileSync(new URL(`fixtures/format-${format}.${kind}.sql`, import.meta.url), "utf8");
 
 onBothStores("formats", (fresh) => {
   it.each(EVERY_FORMAT)("reads and continues a store written in format %i", async (format) => {
     const database = await fresh();
-    const dump = new URL(`fixtures/format-${format}.${database.kind}.sql`, import.meta.url);
-    await database.script(readFileSync(dump, "utf8"));
+    await database.script(dumpOf(format, database.kind));
     const store = database.open();
 
     expect(await store.listSessions({ tenant: "acme" })).toEqual([
@@ -31,6 +34,25 @@ onBothStores("formats", (fresh) => {
     await store.append(lease, 3, [note(4)]);
     expect(await store.inspect(KEY)).toMatchObject({ records: { length: 4 }, problems: [] });
     expect(await database.all("SELECT format FROM legato_store")).toEqual([{ format: FORMAT }]);
+  });
+
+  it.each(EVERY_FORMAT)("reads the server's tables as written in format %i", async (format) => {
+    const database = await fresh();
+    await database.script(dumpOf(format, database.kind));
+    const opened = openStorage(database.kind === "sqlite" ? { path: database.target } : { url: database.target });
+    onTestFinished(() => opened.store.close());
+    const { tenants, keys, jobs, outbox } = controlOf(opened.database);
+
+    expect((await tenants.find("acme")).settings).toEqual({ file: "/etc/acme.yaml", text: "mode: edit" });
+    expect(await tenants.stops("acme")).toEqual([{ tool: "fetch_*", by: "ada", at: 1001 }]);
+    const holder = await keys.holderOf(`lgt_${"0".repeat(12)}_${"1".repeat(64)}`);
+    expect(holder).toMatchObject({ tenant: "acme", user: "ada", roles: ["member", "approver"] });
+    const order = { principal: { user: "ada" }, input: { prompt: "Go on." }, choices: { mode: "ask" } };
+    expect(await jobs.find(KEY)).toMatchObject({ run: 2, state: "active", afterSeq: 3, order });
+    expect([await jobs.due(), await jobs.inbox(KEY)]).toEqual([[KEY], [{ id: "m1", kind: "cancel", by: "ada" }]]);
+    const repeat = await jobs.repeatOf("acme", { key: "order-7", request: "r1" });
+    expect(repeat).toEqual({ session: "one", run: 2, afterSeq: 3 });
+    expect(await outbox.claim(() => undefined)).toMatchObject([{ id: "msg_1", tenant: "acme", attempts: 1 }]);
   });
 
   it("refuses a newer format, also in a store that was open before the upgrade", async () => {
