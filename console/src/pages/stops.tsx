@@ -1,0 +1,86 @@
+import { useEffect, useState } from "preact/hooks";
+import { useAccount } from "../account.ts";
+import { useAction } from "../requests.ts";
+import { Confirm } from "../ui/dialog.tsx";
+import { submitted, TextField } from "../ui/fields.tsx";
+import { Page, When } from "../ui/page.tsx";
+import { Await, Badge, Empty, Refused } from "../ui/states.tsx";
+
+export function StopsPage() {
+  const { client, me, stops } = useAccount();
+  const [tool, setTool] = useState("");
+  const [reason, setReason] = useState("");
+  const [isConfirming, setConfirming] = useState(false);
+  const action = useAction();
+  useEffect(stops.reload, []);
+
+  async function stop(what: { tool: string } | { tenant: true }) {
+    await client.stop({ ...what, reason: reason.trim() || undefined });
+    setTool("");
+    setReason("");
+    stops.reload();
+  }
+  const lift = (name?: string) => action.run(() => client.liftStop(name).then(stops.reload));
+  const why = <TextField label="Reason (optional)" value={reason} onValue={setReason} maxLength={500} />;
+  const stopAll = !stops.data?.stops.some((one) => one.tool === undefined) && (
+    <button type="button" class="button danger" onClick={() => setConfirming(true)}>
+      Stop the tenant…
+    </button>
+  );
+
+  return (
+    <Page title="Stops" about="A stop holds for every run until it is lifted." actions={stopAll}>
+      <form
+        class="card padded row wrap bottom"
+        onSubmit={submitted(() => action.run(() => stop({ tool: tool.trim() })))}
+      >
+        <TextField label="Tool or pattern" placeholder="run_command" value={tool} onValue={setTool} required />
+        {why}
+        <button type="submit" class="button primary" disabled={action.isBusy}>
+          Stop the tool
+        </button>
+      </form>
+      <Refused error={action.error} />
+      <Await loaded={stops}>
+        {(all) =>
+          all.stops.length === 0 ? (
+            <Empty icon="stops" title="Nothing is stopped">
+              <p>Calls to a stopped tool are refused, even in runs that are already going.</p>
+            </Empty>
+          ) : (
+            <ul class="card list" aria-label="Stops">
+              {all.stops.map(({ tool, by, at, reason, byOperator }) => (
+                <li key={tool ?? ""} class="row">
+                  <div class="grow">
+                    <strong class={tool && "mono"}>{tool ?? "The whole tenant"}</strong>
+                    <p class="small muted">
+                      {by} · <When at={at} /> {reason && <bdi>· {reason}</bdi>}
+                    </p>
+                  </div>
+                  {byOperator ? (
+                    <Badge>Only the operator can lift it</Badge>
+                  ) : (
+                    <button type="button" class="button" onClick={() => lift(tool)}>
+                      Lift
+                    </button>
+                  )}
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Await>
+      {isConfirming && (
+        <Confirm
+          title={`Stop ${me.tenant}?`}
+          verb="Stop the tenant"
+          act={() => stop({ tenant: true })}
+          onClose={() => setConfirming(false)}
+        >
+          <p>Every run is cancelled, and none can start until the stop is lifted.</p>
+          {why}
+        </Confirm>
+      )}
+    </Page>
+  );
+}

@@ -1,0 +1,170 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { useAccount } from "../account.ts";
+import { ApprovalList } from "../approvals/inbox.tsx";
+import { costText, plural, some } from "../format.ts";
+import { useAction } from "../requests.ts";
+import { goTo } from "../routes.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Page, When } from "../ui/page.tsx";
+import { Await, Empty, Loading, Note, Refused } from "../ui/states.tsx";
+import { Status } from "../ui/status.tsx";
+import { CallPanel } from "./call.tsx";
+import { Composer } from "./composer.tsx";
+import { Latest } from "./latest.tsx";
+import { RollbackDialog, type RollbackWish } from "./rollback.tsx";
+import { RunView } from "./run.tsx";
+import { stands, type Trace } from "./shapes.ts";
+import { useWatcher } from "./watcher.ts";
+
+const RUNS_AT_ONCE = 3;
+const RESUMABLE = ["cancelled", "failed", "stuck", "over-budget", "unfinished"];
+
+export function SessionPage({ id, call }: { id: string; call?: string }) {
+  const { client, me, may, approvals } = useAccount();
+  const { snapshot, error, feed, refresh } = useWatcher(id);
+  const [wish, setWish] = useState<RollbackWish>();
+  const action = useAction();
+  const { state, trace } = snapshot ?? {};
+  const calls = useMemo(() => trace?.runs.flatMap((run) => run.rounds.flatMap((round) => round.calls)) ?? [], [trace]);
+  const asking = calls.flatMap(({ call, outcome }) => (outcome === "waiting" ? call : [])).join();
+  useEffect(approvals.reload, [asking]);
+
+  const status = state?.status;
+  const isOurs = may("admin") || (may("member") && state?.user === me.user);
+  const mayChange = isOurs && status !== "erased" && status !== "damaged";
+  const isGoing = status === "running" || status === "needs-approval";
+  const mayRollBack = mayChange && status !== "running";
+  const waiting = approvals.data?.approvals.filter(({ session }) => session === id) ?? [];
+  const at = calls.findIndex((candidate) => candidate.call === call);
+  const button = (label: string, act: () => Promise<unknown>) => (
+    <button
+      key={label}
+      type="button"
+      class="button"
+      disabled={action.isBusy}
+      onClick={() => action.run(() => act().finally(refresh))}
+    >
+      {label}
+    </button>
+  );
+
+  const about = state && trace && (
+    <div class="row wrap">
+      <span role="status">
+        <Status status={state.status} />
+      </span>
+      <span>
+        <code>{id}</code> · {state.workspace ?? "no workspace"} · {state.user && `${state.user} · `}
+        <When at={state.createdAt} />
+        {trace.runs.length > 1 &&
+          ` · ${plural(trace.runs.length, "run")}, ${costText(trace.totals.cost, trace.totals.unpricedRequests)}`}
+      </span>
+    </div>
+  );
+  const changes = mayChange && trace && (
+    <>
+      {isGoing && button("Cancel run", () => client.cancel(id))}
+      {RESUMABLE.includes(status ?? "") && trace.runs.length > 0 && button("Resume", () => client.resume(id))}
+      {mayRollBack && hasRollback(trace) && (
+        <button type="button" class="button" onClick={() => setWish({ undo: true })}>
+          Take the rollback back…
+        </button>
+      )}
+      {mayRollBack && calls.some(stands) && (
+        <button type="button" class="button" onClick={() => setWish({})}>
+          <Icon name="undo" />
+          Roll back…
+        </button>
+      )}
+    </>
+  );
+
+  const actions = (
+    <>
+      {waiting.length > 0 && (
+        <button type="button" class="button" onClick={() => document.querySelector<HTMLElement>(".approval")?.focus()}>
+          Go to {plural(waiting.length, "question")}
+        </button>
+      )}
+      {changes}
+    </>
+  );
+
+  return (
+    <Page title={titleOf(trace?.runs[0]?.prompt ?? state?.prompt)} about={about} actions={actions} isWide>
+      <Refused error={action.error} />
+      <Await loaded={{ data: snapshot, error, reload: refresh }}>
+        {({ state, trace, seenAt }) => (
+          <>
+            {trace.erased && <Note>Content of this session has been erased. What happened, and when, is kept.</Note>}
+            {trace.problems.length > 0 && (
+              <Note tone="bad">
+                This session is damaged:{" "}
+                {some(
+                  trace.problems.map(({ message }) => message),
+                  3,
+                )}
+                .
+              </Note>
+            )}
+            <Latest items={trace.runs} atOnce={RUNS_AT_ONCE} noun="run">
+              {(run) => {
+                const isLast = run === trace.runs.at(-1);
+                const isLive = isLast && run.status === "unfinished" && state.status === "running";
+                return (
+                  <RunView
+                    key={run.run}
+                    session={id}
+                    run={run}
+                    feed={feed}
+                    liveSince={isLive ? seenAt : undefined}
+                    isOnly={trace.runs.length === 1}
+                  />
+                );
+              }}
+            </Latest>
+            {trace.runs.length === 0 && state.status === "running" && <Loading />}
+            {trace.runs.length === 0 && state.status !== "running" && (
+              <Empty icon="sessions" title="No run is recorded" />
+            )}
+            {state.error && <Note tone="bad">The run could not start: {state.error.message}</Note>}
+            <ApprovalList approvals={waiting} onDecided={refresh} />
+            {mayChange && <Composer session={id} isGoing={isGoing} onSent={refresh} />}
+            {call && !wish && (
+              <CallPanel
+                session={id}
+                id={call}
+                around={at < 0 ? [] : [calls[at - 1], calls[at], calls[at + 1]]}
+                workspace={state.workspace}
+                onRollBack={mayRollBack ? (to) => setWish({ to }) : undefined}
+                onResolved={refresh}
+              />
+            )}
+            {wish && (
+              <RollbackDialog
+                session={id}
+                wish={wish}
+                isParked={state.status === "needs-approval"}
+                onDone={refresh}
+                onClose={() => {
+                  setWish(undefined);
+                  goTo(["sessions", id]);
+                }}
+              />
+            )}
+          </>
+        )}
+      </Await>
+    </Page>
+  );
+}
+
+function titleOf(prompt?: string): string {
+  const [line = ""] = (prompt ?? "").trim().split("\n", 1);
+  return line.length > 120 ? `${[...line.slice(0, 240)].slice(0, 120).join("")}…` : line || "Session";
+}
+
+function hasRollback({ runs }: Trace): boolean {
+  const undos = runs.flatMap(({ events }) => events.filter((event) => event.kind === "undo"));
+  return undos.reduce((open, { reverts, applied }) => (applied === false ? open : open + (reverts ? -1 : 1)), 0) > 0;
+}

@@ -1,0 +1,167 @@
+import { Fragment } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { compact, costText, count, dollars, duration, plural, some } from "../format.ts";
+import { linkTo } from "../routes.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Stat, When } from "../ui/page.tsx";
+import { Badge, Note } from "../ui/states.tsx";
+import { Status } from "../ui/status.tsx";
+import type { Feed } from "./feed.ts";
+import { Latest } from "./latest.tsx";
+import { RoundView } from "./round.tsx";
+import type { Happening, Run } from "./shapes.ts";
+
+const ROUNDS_AT_ONCE = 8;
+const TICK_MS = 200;
+
+interface RunProps {
+  session: string;
+  run: Run;
+  feed: Feed;
+  /** For a run that is going: when its last sign of life reached this browser. */
+  liveSince?: number;
+  /** The page's heading then speaks for it. */
+  isOnly: boolean;
+}
+
+export function RunView({ session, run, feed, liveSince, isOnly }: RunProps) {
+  const { prompt, cause, error } = run;
+  useTicking(liveSince !== undefined);
+  // Counted from the last record, since the browser's clock need not agree with the server's.
+  const now = liveSince === undefined ? undefined : run.lastAt + Date.now() - liveSince;
+  const told = feed.runs.get(run.run) ?? [];
+  const isInHeading = isOnly && prompt !== null && prompt.length <= 120 && !prompt.trim().includes("\n");
+  const after = (round: number) =>
+    run.events.map((event) => event.afterRound === round && <Event key={event.seq} event={event} />);
+  return (
+    <section class="stack run" aria-label={`Run ${run.run}`}>
+      {!isInHeading && (
+        <header class="prompt">
+          <div class="row small muted">
+            <h2>Run {run.run}</h2>
+            <span class="grow">
+              {run.user} · <When at={run.startedAt} />
+            </span>
+            {!isOnly && run.status !== "unfinished" && <Status status={run.status} />}
+          </div>
+          <bdi class="prose">{prompt ?? "The prompt has been erased."}</bdi>
+        </header>
+      )}
+      {run.dryRun && <Note>This is a dry run: its changes are staged until they are reviewed.</Note>}
+      <Figures run={run} now={now} />
+      {after(0)}
+      <Latest items={run.rounds} atOnce={ROUNDS_AT_ONCE} noun="round">
+        {(round) => {
+          const isLast = round === run.rounds.at(-1);
+          // A trace numbers rounds through the session, and events number them within the run.
+          const index = run.rounds.indexOf(round);
+          const own = told[index];
+          return (
+            <Fragment key={round.round}>
+              <RoundView
+                {...{ session, run, round }}
+                told={own}
+                live={feed.live?.run === run.run && feed.live.round === index + 1 ? feed.live : undefined}
+                now={isLast ? now : undefined}
+              />
+              {own?.steers.map(({ by, text }, at) => (
+                <div key={at} class="prompt">
+                  <span class="small muted">{by} steered</span>
+                  <bdi class="prose">{text}</bdi>
+                </div>
+              ))}
+              {after(round.round)}
+            </Fragment>
+          );
+        }}
+      </Latest>
+      {cause && run.status !== "needs-approval" && (
+        <Note tone={run.status === "done" || run.status === "cancelled" ? "warn" : "bad"}>
+          <strong>First cause</strong> <Badge>{cause.whose}</Badge> <bdi>{cause.message}</bdi>{" "}
+          {cause.call && <a href={linkTo(["sessions", session, cause.call])}>Open {cause.call}</a>}
+          {error && error.message !== cause.message && <p>{error.message}</p>}
+        </Note>
+      )}
+    </section>
+  );
+}
+
+function Figures({ run: { totals, saved, startedAt, lastAt, pauses }, now = lastAt }: { run: Run; now?: number }) {
+  const { usage, cost, unpricedRequests, calls, overlapped, rounds } = totals;
+  const pausedMs = pauses.reduce((sum, { from, to }) => sum + to - from, 0);
+  const isUnspent = usage.inputTokens + usage.outputTokens === 0;
+  const saving = saved?.oneCallARound;
+  const money = !saving?.cost ? "" : `${dollars(Math.abs(saving.cost))}${saving.cost < 0 ? " dearer" : ""} `;
+  return (
+    <dl class="card stats compact">
+      <Stat label="Cost" value={isUnspent ? "–" : costText(cost, unpricedRequests)}>
+        <span>
+          {usage.estimated && "about "}
+          {compact(usage.inputTokens)} tokens in, {compact(usage.outputTokens)} out
+        </span>
+      </Stat>
+      <Stat label="Calls" value={count(calls)}>
+        <span>{count(overlapped)} ran while the model wrote</span>
+      </Stat>
+      <Stat label="Time" value={duration(now - startedAt - pausedMs)}>
+        <span>
+          {plural(rounds, "round")}
+          {pausedMs > 0 && `, and ${duration(pausedMs)} paused`}
+        </span>
+      </Stat>
+      <Stat label="Saved (an estimate)" value={saving ? plural(saving.requests, "request") : "–"}>
+        {saving && <span>{money}against one call a round</span>}
+      </Stat>
+    </dl>
+  );
+}
+
+function Event({ event }: { event: Happening }) {
+  const text = wordsFor(event);
+  if (!text) return null;
+  return (
+    <p class="happening">
+      <Icon name={event.kind === "undo" ? "undo" : "info"} />
+      <span>
+        {text} · <When at={event.at} />
+      </span>
+    </p>
+  );
+}
+
+function wordsFor(event: Happening): string | undefined {
+  switch (event.kind) {
+    case "undo": {
+      const calls = some(event.calls) || "no call";
+      if (event.applied === false) return `A rollback by ${event.actor} was not applied`;
+      if (event.reverts) return `${event.actor} took a rollback back, restoring ${calls}`;
+      return `${event.actor} rolled back ${calls}${event.left.length > 0 ? `; ${some(event.left)} could not be undone` : ""}`;
+    }
+    case "crash":
+      return "The process that ran it ended unexpectedly";
+    case "stop":
+      return event.status === "needs-approval" ? undefined : `It stopped as ${event.status}, and was resumed`;
+    case "compaction":
+      return `The history was summarised, from ${compact(event.before)} tokens to ${compact(event.after)}`;
+    case "review":
+      return `${event.actor} accepted ${plural(event.accepted.length, "staged change")} and rejected ${event.rejected.length}`;
+    case "resolution":
+      return `${event.actor} found that ${event.call} ${event.applied ? "took" : "did not take"} effect`;
+    case "provider-call":
+      return `The provider ran its own tool ${event.tool}`;
+    case "park":
+    case "resume":
+    case "summary":
+    case "notice":
+      return undefined;
+  }
+}
+
+function useTicking(isOn: boolean): void {
+  const [, setTicks] = useState(0);
+  useEffect(() => {
+    if (!isOn) return undefined;
+    const timer = setInterval(() => setTicks((ticks) => ticks + 1), TICK_MS);
+    return () => clearInterval(timer);
+  }, [isOn]);
+}

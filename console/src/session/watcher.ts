@@ -1,0 +1,130 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Answers, Client } from "../../../src/client/index.ts";
+import { useAccount } from "../account.ts";
+import { mayPass } from "../requests.ts";
+import { Feed } from "./feed.ts";
+import type { Trace } from "./shapes.ts";
+
+const PAINT_MS = 60;
+/** How often a session with no run is asked for news. */
+const IDLE_MS = 3000;
+/** The rest after reading a trace: at least this long, and this many times what the reading took. */
+const REST = { leastMs: 700, times: 4, afterFailureMs: 2000 };
+
+export interface Snapshot {
+  state: Answers["SessionState"];
+  trace: Trace;
+  /** When this trace's last record was first seen, by the browser's clock. */
+  seenAt: number;
+}
+
+const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Follows one session. Events only mark the trace as stale, so any number of them costs one reading. */
+class Watcher {
+  readonly feed = new Feed();
+  snapshot?: Snapshot;
+  error?: unknown;
+  private after?: string;
+  private isStale = true;
+  private wake = { reader: () => {}, follower: () => {} };
+  private painting?: number;
+
+  constructor(
+    private readonly client: Client,
+    private readonly session: string,
+    private readonly paint: () => void,
+  ) {}
+
+  watch(signal: AbortSignal): void {
+    this.isStale = true;
+    void this.read(signal);
+    void this.follow(signal);
+  }
+
+  /** After the user has done something to the session. */
+  readonly refresh = () => {
+    this.markStale();
+    this.wake.follower();
+  };
+
+  private markStale(): void {
+    this.isStale = true;
+    this.wake.reader();
+  }
+
+  private changed(): void {
+    this.painting ??= window.setTimeout(() => {
+      this.painting = undefined;
+      this.paint();
+    }, PAINT_MS);
+  }
+
+  private async read(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      if (!this.isStale) {
+        await new Promise<void>((resolve) => (this.wake.reader = resolve));
+        continue;
+      }
+      this.isStale = false;
+      const startedAt = performance.now();
+      try {
+        // In this order, so that a run which is said to be over is over in the trace too.
+        const state = await this.client.session(this.session);
+        const trace = await this.client.trace(this.session);
+        if (signal.aborted) return;
+        const seenAt = trace.seq === this.snapshot?.trace.seq ? this.snapshot.seenAt : Date.now();
+        [this.snapshot, this.error] = [{ state, trace, seenAt }, undefined];
+        // The server lets go of a run just after its last event.
+        this.isStale ||= state.status === "running" && trace.runs.at(-1)?.status !== "unfinished";
+      } catch (error) {
+        this.error = error;
+        this.isStale ||= mayPass(error);
+      }
+      this.changed();
+      const tookMs = performance.now() - startedAt;
+      await pause(this.error ? REST.afterFailureMs : Math.max(REST.leastMs, Math.min(tookMs * REST.times, 10_000)));
+    }
+  }
+
+  private async follow(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const woken = new Promise<void>((resolve) => (this.wake.follower = resolve));
+      try {
+        for await (const event of this.client.events({ session: this.session, after: this.after }, { signal })) {
+          if (signal.aborted) return;
+          this.after = event.id ?? this.after;
+          this.feed.take(event);
+          if (event.id !== undefined && event.type !== "text") this.markStale();
+          this.changed();
+        }
+      } catch {
+        // A session that cannot be followed may still have a trace. If not, reading it says why.
+      }
+      if (this.snapshot?.state.status === "running") this.markStale();
+      await Promise.race([woken, pause(IDLE_MS)]);
+    }
+  }
+}
+
+export function useWatcher(session: string): Pick<Watcher, "feed" | "snapshot" | "error" | "refresh"> {
+  const { client } = useAccount();
+  const [, setPaints] = useState(0);
+  const watcher = useMemo(() => new Watcher(client, session, () => setPaints((count) => count + 1)), [client, session]);
+  useEffect(() => {
+    // A browser allows six connections to a server, so a tab that is out of view gives its stream up.
+    let watching: AbortController | undefined;
+    const update = () => {
+      watching?.abort();
+      watching = new AbortController();
+      if (!document.hidden) watcher.watch(watching.signal);
+    };
+    update();
+    document.addEventListener("visibilitychange", update);
+    return () => {
+      document.removeEventListener("visibilitychange", update);
+      watching?.abort();
+    };
+  }, [watcher]);
+  return watcher;
+}

@@ -1,0 +1,23 @@
+import type { Answers } from "../../../src/client/index.ts";
+import { Badge, type Tone } from "./states.tsx";
+
+export type SessionStatus = Answers["SessionState"]["status"];
+
+const STATUSES: Record<SessionStatus, [string, Tone]> = {
+  running: ["Running", "live"],
+  done: ["Done", "good"],
+  "needs-approval": ["Needs approval", "warn"],
+  failed: ["Failed", "bad"],
+  stuck: ["Stuck", "bad"],
+  "over-budget": ["Over budget", "bad"],
+  cancelled: ["Cancelled", "plain"],
+  unfinished: ["Unfinished", "warn"],
+  "rolled-back": ["Rolled back", "plain"],
+  erased: ["Erased", "plain"],
+  damaged: ["Damaged", "bad"],
+};
+
+export function Status({ status }: { status: SessionStatus }) {
+  const [label, tone] = STATUSES[status];
+  return <Badge tone={tone}>{label}</Badge>;
+}
