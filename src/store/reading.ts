@@ -88,7 +88,9 @@ async function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, last
 
 /** The rows as six lines each, since JSON text has no line breaks. Nothing, if one is too long or garbled for that. */
 async function fetchPacked(driver: Driver, select: string, values: (string | number)[]) {
-  const fields = "concat_ws(char(10), seq, type, hash, envelope, ifnull('#' || content_hash, ''), ifnull(content, ''))";
+  const fields = ["seq", "type", "hash", "envelope", "ifnull('#' || content_hash, '')", "ifnull(content, '')"].join(
+    " || char(10) || ",
+  );
   // Packing would turn a blob into the same text, though no query on that column finds it.
   const isText = "'blob' NOT IN (typeof(type), typeof(hash), typeof(envelope), typeof(content_hash))";
   const fits = `length(CAST(envelope AS BLOB)) + ifnull(length(CAST(content AS BLOB)), 0) < ${LONGEST_PACKED_BYTES}`;
