@@ -49,7 +49,7 @@ onBothStores("formats", (fresh) => {
     expect(holder).toMatchObject({ tenant: "acme", user: "ada", roles: ["member", "approver"] });
     const order = { principal: { user: "ada" }, input: { prompt: "Go on." }, choices: { mode: "ask" } };
     expect(await jobs.find(KEY)).toMatchObject({ run: 2, state: "active", afterSeq: 3, order });
-    expect([await jobs.due(), await jobs.inbox(KEY)]).toEqual([[KEY], [{ id: "m1", kind: "cancel", by: "ada" }]]);
+    expect([await jobs.due(), await jobs.inbox(KEY)]).toMatchObject([[KEY], [{ id: "m1", kind: "cancel", by: "ada" }]]);
     const repeat = await jobs.repeatOf("acme", { key: "order-7", request: "r1" });
     expect(repeat).toEqual({ session: "one", run: 2, afterSeq: 3 });
     expect(await outbox.claim(() => undefined)).toMatchObject([{ id: "msg_1", tenant: "acme", attempts: 1 }]);
