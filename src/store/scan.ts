@@ -1,9 +1,6 @@
 import type { ScanFilter, ScannedRecord } from "../core/store.ts";
 import { type Driver, damagedStore } from "./driver.ts";
 
-/** Only hashes follow this in an envelope, and they take a third of the time to parse it. */
-const AFTER_THE_FACTS = ',"content":';
-
 export async function scan(
   driver: Driver,
   { tenant, sessions, types, mentions }: ScanFilter,
@@ -40,9 +37,7 @@ export async function scan(
 
 function parsed(text: string): ScannedRecord | undefined {
   try {
-    const { session, seq, type, time, actor, facts } = JSON.parse(
-      `${text.slice(0, text.lastIndexOf(AFTER_THE_FACTS))}}`,
-    );
+    const { session, seq, type, time, actor, facts } = JSON.parse(text);
     return facts ? { session, seq, type, time, actor, facts } : undefined;
   } catch {
     return undefined;
