@@ -10,10 +10,11 @@ export function spendLine({ usage, cost }: Pick<RunResult, "usage" | "cost">): s
   return [...parts, cost !== undefined && dollars(cost), usage.estimated && "estimated"].filter(Boolean).join(", ");
 }
 
-/** Nothing, if neither baseline would have made another request. */
+/** Nothing, if neither baseline would have differed. */
 export function savingsLine({ oneCallARound, batched }: Savings): string | undefined {
-  if (oneCallARound.requests === 0) return undefined;
+  if (oneCallARound.requests === 0 && !oneCallARound.cost) return undefined;
   const told = ({ requests, inputTokens, cost }: Saving) => {
+    if (cost && cost < 0) return `${plural(requests, "request")} (but ${dollars(-cost)} dearer)`;
     const amount = cost ? dollars(cost) : `${grouped(inputTokens)} tokens in, mostly cached`;
     return requests === 0 ? "nothing" : `${plural(requests, "request")} (${amount})`;
   };

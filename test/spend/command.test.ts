@@ -4,7 +4,7 @@ import { timeIn } from "../../src/insight/times.ts";
 import { usageOf } from "../../src/insight/usage.ts";
 import { wireRuntime } from "../../src/runtime.ts";
 import { cliHarness } from "../support/cli.ts";
-import { temporaryFolder, untilHangUp, write } from "../support/harness.ts";
+import { edit, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
 import { answer, modelThat, prices, read } from "./support.ts";
 
 const PRICED = "prices:\n  compatible/scripted: { input: 1000, output: 2000 }\n";
@@ -45,6 +45,22 @@ test("an untrusted project can set a budget, but not a price", async () => {
   const { code, stderr } = await (await cliHarness(["Done."], { files })).run();
   expect(code).toBe(2);
   expect(stderr).toMatch(/ignored: prices.*has no price, so the cost limit \(.*legato\.yaml:5\)/s);
+});
+
+test("a run says so when streaming was the dearer way", async () => {
+  const wasted = write("b.md", "word ".repeat(2000));
+  const h = await cliHarness([[edit("absent", "a", "b") + wasted], "Gave up."], { chunkSize: 100_000 });
+  h.home.put("prices.yaml", PRICED);
+  const { stderr } = await h.legato([
+    "run",
+    ...h.model,
+    "--mode",
+    "edit",
+    "--policy",
+    h.home.path("prices.yaml"),
+    "Go.",
+  ]);
+  expect(stderr).toMatch(/0 requests \(but \$[\d.]+ dearer\) against one call a round/);
 });
 
 test("a request that a crash ended holds its room, and is charged on resume", async () => {
