@@ -70,6 +70,8 @@ export interface RunContext extends SessionContext, Offer {
   approver?: Approver;
   /** A question that nobody can answer now is stored for later, rather than refused. */
   parks: boolean;
+  /** For replay: how many calls shared this one's commit, once they have all arrived. */
+  chooseBatch?: (call: string) => number | Promise<number>;
   steering?: Steering;
   /** Once it aborts, the stream is closed and whole calls still run. The run is then left open, as by a crash. */
   suspend?: AbortSignal;

@@ -54,14 +54,13 @@ function walk(volume: Volume, path: string, followFinalLink: boolean): Trail {
 
   for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
     const stat = name === ".." ? undefined : lookUp(volume, syntax.join(here, name));
-    const inside = volume.relative(here) !== undefined;
     const next = syntax.join(here, stat ? spellingAt(volume, here, name, stat) : name);
     if (stat?.kind !== "symlink" || (pending.length === 0 && !followFinalLink)) {
       here = next;
       continue;
     }
     if (++followed > maxLinks) throw denied(pathProblems.linkLoop(path));
-    if (inside) links.push(volume.relative(next) ?? name);
+    if (volume.relative(here) !== undefined) links.push(volume.relative(next) ?? name);
     const target = startOf(volume, here, disk.readlink(next), path);
     here = target.folder;
     pending = [...target.names, ...pending];

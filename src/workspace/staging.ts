@@ -24,6 +24,8 @@ export class Staging implements StagedChanges {
   private readonly steps: Step[];
   private readonly outcomes: Map<string, Entry | null>;
   private readonly made: FileChange[] = [];
+  /** Temporary files that need no removing. A removal that fails costs more than one that works. */
+  private readonly gone = new Set<string>();
   /** Where the temporary files for each folder go. */
   private readonly homes = new Map([[".", "."]]);
 
@@ -68,7 +70,9 @@ export class Staging implements StagedChanges {
   }
 
   discard(): void {
-    for (const temp of this.temps) attempt(() => this.volume.disk.unlink(this.volume.absolute(temp)));
+    for (const temp of this.temps.filter((name) => !this.gone.has(name))) {
+      if (attempt(() => this.volume.disk.unlink(this.volume.absolute(temp)))) this.gone.add(temp);
+    }
   }
 
   private checkParents(): void {
@@ -175,6 +179,8 @@ export class Staging implements StagedChanges {
       if (!before && after?.kind === "file" && attempt(() => disk.link(from, to))) return;
       if (!before && disk.lstat(to)) throw new ToolError(fileProblems.disk(path, "EEXIST"));
       this.whenFree(() => disk.rename(from, to));
+      // A rename between two names of one file leaves both.
+      if (!this.set.movedFrom) this.gone.add(temp);
     } catch (error) {
       this.checkNotWithdrawn(temp);
       throw error;

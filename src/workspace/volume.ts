@@ -8,10 +8,14 @@ export function pathSyntax(disk: Disk): nodePath.PlatformPath {
   return disk.platform === "win32" ? nodePath.win32 : nodePath.posix;
 }
 
+const MOST_FOLDERS_REMEMBERED = 1000;
+
 /** A disk as seen from the workspace's root: it maps resolved paths to absolute ones, and back. */
 export class Volume {
   readonly syntax: nodePath.PlatformPath;
   private readonly protectedPaths: string[];
+  /** Folders that no other spelling reaches, each with its identity. Nearly every path leads through the same few. */
+  private readonly exactFolders = new Map<string, string>();
 
   constructor(
     readonly disk: Disk,
@@ -58,13 +62,19 @@ export class Volume {
 
   /** The name under which an absolute `folder` lists the entry that `name` reached. */
   spelling(folder: string, name: string, stat: DiskStat): string {
+    const key = `${folder}\0${name}`;
+    if (stat.kind === "folder" && this.exactFolders.get(key) === stat.identity) return name;
     const reachesIt = (other: string) => this.disk.lstat(this.syntax.join(folder, other))?.identity === stat.identity;
     // Listing a large folder is slow, so first find out whether this one confuses spellings at all.
     const variants = new Set([name.toUpperCase(), name.toLowerCase(), name.normalize("NFC"), name.normalize("NFD")]);
     const mayBeAlias =
       (this.disk.platform === "win32" && name.includes("~")) ||
       [...variants].some((other) => other !== name && Buffer.byteLength(other) <= 255 && reachesIt(other));
-    if (!mayBeAlias) return name;
+    if (!mayBeAlias) {
+      if (this.exactFolders.size >= MOST_FOLDERS_REMEMBERED) this.exactFolders.clear();
+      if (stat.kind === "folder") this.exactFolders.set(key, stat.identity);
+      return name;
+    }
 
     const listed = this.disk.list(folder);
     if (listed.includes(name)) return name;

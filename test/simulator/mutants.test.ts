@@ -59,8 +59,8 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     {
       flaw: "changes files before the intent is stored",
       file: "gate/perform.ts",
-      find: "await recordIntent(run, checked, verdict, intent,",
-      replace: "staged.commit();\n    await recordIntent(run, checked, verdict, intent,",
+      find: "recordIntent(run, checked, verdict, intent,",
+      replace: "staged.commit();\n    recordIntent(run, checked, verdict, intent,",
     },
     {
       flaw: "takes the user's no for a yes",

@@ -7,6 +7,7 @@ import { callWords } from "../wording/calls.ts";
 import type { ChangeSet } from "../workspace.ts";
 import { refuseUnless } from "./approval.ts";
 import { toolErrorOf } from "./attempts.ts";
+import type { Passed, Place } from "./batch.ts";
 import { sessionView } from "./call-context.ts";
 import { type Checked, checkVersion, reasonToLeaveOut, type Validated, validate, verdictOn } from "./checks.ts";
 import { decide, refuseIfAnswered } from "./decision.ts";
@@ -22,9 +23,9 @@ export interface LaneView {
   stopped(): Conclusion | undefined;
   /** Keeps the response flowing while a person decides. */
   hold<Result>(waiting: Promise<Result>): Promise<Result>;
+  /** Present if it shares a commit with the calls beside it. */
+  place?: Place;
 }
-
-type Passed = Conclusion | "parked";
 
 /**
  * Stages 1 to 11 for one whole call. The lane then settles it, which records its span and its observation (13, 14),
@@ -56,7 +57,7 @@ class Passage {
     private readonly call: CallState,
     private readonly lane: LaneView,
   ) {
-    this.workspaceLock = new WorkspaceLock(run);
+    this.workspaceLock = lane.place?.lock ?? new WorkspaceLock(run);
     this.totalsLock = new WorkspaceLock(run, `totals:${run.lease.tenant}`);
   }
 
@@ -64,9 +65,11 @@ class Passage {
     const { call } = this;
     try {
       const passed = await this.stages();
-      return passed === "parked" ? passed : { ...this.learned, ...passed };
+      if (this.mustGoAlone) return "alone";
+      return typeof passed === "string" ? passed : { ...this.learned, ...passed };
     } catch (error) {
       if (error instanceof LegatoError) throw error;
+      if (this.mustGoAlone) return "alone";
       const refused = (!call.intent && this.lane.stopped()) || refusedBy(toolErrorOf(error));
       if (!call.staged) return { ...this.learned, ...refused };
       const output = callWords.changesDiscarded(String(refused.result.output), String(call.staged.result.output));
@@ -76,8 +79,13 @@ class Passage {
         result: { ...call.staged.result, output, summary: String(refused.result.output) },
       };
     } finally {
-      await this.unlock();
+      if (!this.lane.place) await this.unlock();
     }
+  }
+
+  /** Whatever kept it from being allowed may be different once the calls ahead have landed. */
+  private get mustGoAlone(): boolean {
+    return Boolean(this.lane.place?.isBehind) && !this.call.decision;
   }
 
   private async stages(): Promise<Passed> {
@@ -104,7 +112,7 @@ class Passage {
     // 6, 7, 8. Policy; a person, if policy asks; and the record of the decision.
     const cleared = await this.clear(checked);
     if (cleared === "edited") return this.stages();
-    if (cleared === "parked" || "outcome" in cleared) return cleared;
+    if (typeof cleared === "string" || "outcome" in cleared) return cleared;
     learned.streams = cleared.streams;
 
     // 9, 10, 11. Recheck, snapshot and make the intent durable; execute; note what really happened.
@@ -113,7 +121,7 @@ class Passage {
     const done =
       "execute" in tool
         ? await executeTool(run, checked, tool, cleared, () => this.totalsLock.release())
-        : await applyPlan(run, checked, plan as NonNullable<typeof plan>, cleared);
+        : await applyPlan(run, checked, plan as NonNullable<typeof plan>, cleared, this.lane);
     learned.durationMs = run.clock.now() - startedAt;
     const { staged } = done.result;
     if (!staged) return done;
@@ -123,6 +131,7 @@ class Passage {
 
   /** Why a plan failed can tell what a file holds, so policy's refusal of the call comes first. */
   private async refuseUnplanned(validated: Validated, error: unknown): Promise<never> {
+    if (this.mustGoAlone) throw error;
     const effects = resolveEffects(validated.declared, this.run.workspace);
     const checked: Checked = { ...validated, phase: "call", effects, risk: riskOf(validated.tool, effects) };
     const verdict = error instanceof LegatoError ? undefined : await verdictOn(this.run, checked);
@@ -134,13 +143,16 @@ class Passage {
   private async commitStaged(validated: Validated, fresh?: ChangeSet): Promise<Passed> {
     const write = await stagedWrite(this.run, validated, fresh);
     const cleared = write.plan.changes.length > 0 ? await this.clear(write) : NOTHING_TO_JUDGE;
-    if (cleared === "edited" || cleared === "parked") return "parked";
-    return "outcome" in cleared ? cleared : applyPlan(this.run, write, write.plan, cleared);
+    if (typeof cleared === "string") return "parked";
+    return "outcome" in cleared ? cleared : applyPlan(this.run, write, write.plan, cleared, this.lane);
   }
 
   /** Gives the verdict if the call may go ahead, and throws if it is refused. */
   private async clear(checked: Checked): Promise<Verdict | Passed | "edited"> {
+    const { place } = this.lane;
+    if (place?.isBehind && !place.isApart(checked)) return "alone";
     const verdict = await verdictOn(this.run, checked);
+    if (place?.isBehind && (verdict.decision !== "allow" || this.lane.stopped())) return "alone";
     const decision = await decide(this.run, checked, verdict, async (answer) => {
       await this.unlock();
       return this.lane.hold(answer());

@@ -7,13 +7,20 @@ import type { ExecutingTool, Plan } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { type Blobs, folderOf, sameEntry } from "../workspace.ts";
 import { execute } from "./attempts.ts";
+import type { Place } from "./batch.ts";
 import { toolContext } from "./call-context.ts";
 import type { Checked } from "./checks.ts";
 import { changedPaths, changesSince, need, resolveEffects } from "./effects.ts";
 import { type Conclusion, refusedBy } from "./settle.ts";
 
 /** Stages 9 to 11 for a plan: recheck, snapshot, make the intent durable, and land it. */
-export async function applyPlan(run: RunContext, checked: Checked, plan: Plan, verdict: Verdict): Promise<Conclusion> {
+export async function applyPlan(
+  run: RunContext,
+  checked: Checked,
+  plan: Plan,
+  verdict: Verdict,
+  lane: { place?: Place; stopped(): Conclusion | undefined },
+): Promise<Conclusion> {
   const { saw = [], ...result } = plan.result;
   // A successor must know where to look before any temporary file exists. In a new folder, the decision tells it.
   const known = run.journal.state.round?.plannedIn;
@@ -30,7 +37,10 @@ export async function applyPlan(run: RunContext, checked: Checked, plan: Plan, v
         onLayer: run.dryRun || undefined,
       },
     };
-    await recordIntent(run, checked, verdict, intent, checked.phase === "changes" ? undefined : plan.blobs);
+    recordIntent(run, checked, verdict, intent, checked.phase === "changes" ? undefined : plan.blobs);
+    await (lane.place ? lane.place.join(plan.changes) : run.journal.commit());
+    const stopped = lane.place?.isBehind && lane.stopped();
+    if (stopped) return stopped;
     staged.commit();
   } finally {
     staged.discard();
@@ -55,7 +65,8 @@ export async function executeTool(
     call.intent?.snapshot ??
     (paths.length > 0 ? { paths, entries: [...need(run.workspace).capture(paths, before)] } : undefined);
   const contained = (await tool.isContained?.(input, toolContext(run, call.call, run.signal))) || undefined;
-  await recordIntent(run, checked, verdict, { snapshot, contained }, before);
+  recordIntent(run, checked, verdict, { snapshot, contained }, before);
+  await run.journal.commit();
   await onStarted();
 
   const conclusion = await execute(run, call.call, tool, input, risk === "read").then(
@@ -73,7 +84,7 @@ function recordIntent(
   { tallies = [] }: Verdict,
   intent: Intent,
   blobs?: Blobs,
-) {
+): void {
   const revocable = tallies.flatMap(({ name, stays }) => (stays ? [] : name));
   const counted = revocable.length > 0 ? revocable : call.intent?.tallies;
   run.journal.record({
@@ -82,7 +93,6 @@ function recordIntent(
     blobs,
     ledger: (run.dryRun ? [] : tallies).map((tally) => tallyRow(run, call.call, tally)),
   });
-  return run.journal.commit();
 }
 
 /** Throws if a path now leads elsewhere, or a file is not as the plan found it. */

@@ -10,7 +10,7 @@ import { endsTheRound, Lane, stoppedByCut } from "../run/lane.ts";
 import { drainUntilCancelled } from "../run/round.ts";
 import { charged, tokensIn } from "../spend/charge.ts";
 import { callWords } from "../wording/calls.ts";
-import type { FileChange } from "../workspace.ts";
+import { type FileChange, sameEntry } from "../workspace.ts";
 import { differInFolderMode, land, reversed, standing, sweepLeftovers } from "./landing.ts";
 import { undoShortBody } from "./short-body.ts";
 import { withWorkspaceLock } from "./undo.ts";
@@ -90,6 +90,9 @@ async function whatBecameOf(
   const plan = intent?.plan;
   // A dry run's layer died with its process, and is rebuilt from the calls that settled.
   if (plan?.onLayer) return undefined;
+  // A plan that changes nothing always seems to have landed, even if its batch never got that far.
+  const isBehind = round.calls.find(({ settlement }) => !settlement) !== call;
+  if (isBehind && plan?.changes.every(({ before, after }) => sameEntry(before, after))) return undefined;
   if (plan) return withWorkspaceLock(session, () => reconcileFiles(session, call, plan.changes));
   if (call.decision?.risk === "read" || intent?.contained || call.staged) return undefined;
 

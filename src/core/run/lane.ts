@@ -1,4 +1,5 @@
 import type { RunContext } from "../context.ts";
+import { Batch, type Passed } from "../gate/batch.ts";
 import { concludeDoomed } from "../gate/decision.ts";
 import { type Doom, earlyCheck } from "../gate/early-check.ts";
 import { type LaneView, passGate } from "../gate/gate.ts";
@@ -16,6 +17,7 @@ import { FINISH } from "./progress.ts";
 /** Past this many waiting items, the response is read no further until the lane catches up. */
 const DEEPEST_LANE = 64;
 const MOST_OVERLAPPING_READS = 8;
+const LARGEST_BATCH = 32;
 
 /** A call from the moment it opens. */
 export interface OpenCall {
@@ -46,6 +48,7 @@ export class Lane {
   /** The first inline call that blocks, and how far behind it everything has been found to be a read. */
   private blocker?: { index: number; acceptedTo: number; lastCall: number };
   private readonly reads = new Set<Promise<void>>();
+  private batch?: Batch;
   /** Calls made in reasoning that the answer may yet repeat. */
   private readonly reasoned: { call: string; request: string }[] = [];
   private allSucceeded = true;
@@ -146,6 +149,9 @@ export class Lane {
           this.run,
           this.round.calls.filter((call) => !call.settlement),
         );
+    } catch (error) {
+      await this.batch?.abandon(error);
+      throw error;
     } finally {
       await Promise.allSettled(this.reads);
     }
@@ -201,17 +207,19 @@ export class Lane {
   }
 
   private async conclude(call: CallState, index: number, doomed: Doom | undefined): Promise<void> {
-    const view: LaneView = { stopped: () => stoppedByCut(this.round, call), hold: (waiting) => this.hold(waiting) };
-    const interrupted = call.intent !== undefined;
-    const passed =
-      view.stopped() ??
-      (doomed && concludeDoomed(this.run, call, doomed)) ??
-      this.withoutRunning(call) ??
-      (await passGate(this.run, call, view));
+    const view = this.viewOf(call);
+    const isPrepared = this.batch?.has(call);
+    const interrupted = !isPrepared && call.intent !== undefined;
+    const passed = isPrepared
+      ? await this.finishPrepared(call)
+      : (view.stopped() ??
+        (doomed && concludeDoomed(this.run, call, doomed)) ??
+        this.withoutRunning(call) ??
+        (await this.pass(call, index)));
     // The rest of the response is still received, so that it can run after the answer with no new request.
     if (passed === "parked") await this.hold(this.responseEnded());
     const conclusion = passed === "parked" ? view.stopped() : passed;
-    if (!conclusion) {
+    if (!conclusion || conclusion === "alone") {
       this.parked = true;
       return;
     }
@@ -220,6 +228,49 @@ export class Lane {
     this.afterSettling(call, index);
     // A file tool's intent is enough to tell later what happened, so its outcome can share the next commit.
     if (call.intent && !call.intent.plan) await this.run.journal.commit();
+  }
+
+  private viewOf(call: CallState): LaneView {
+    return { stopped: () => stoppedByCut(this.round, call), hold: (waiting) => this.hold(waiting) };
+  }
+
+  /** Takes a call through the gate, and with it as many of the file calls behind it as can share its commit. */
+  private pass(call: CallState, index: number): Promise<Passed> {
+    const { chooseBatch = () => this.waitingFrom(index, LARGEST_BATCH).length } = this.run;
+    const size = this.canShare(call) ? chooseBatch(call.call) : 1;
+    return size === 1 ? passGate(this.run, call, this.viewOf(call)) : this.passTogether(call, index, size);
+  }
+
+  private async passTogether(call: CallState, index: number, size: number | Promise<number>): Promise<Passed> {
+    const calls = this.waitingFrom(index, typeof size === "number" ? size : await size);
+    this.batch = new Batch(this.run);
+    await this.batch.prepare(calls, (member, place) => passGate(this.run, member, { ...this.viewOf(member), place }));
+    return this.batch.finish(call);
+  }
+
+  private async finishPrepared(call: CallState): Promise<Passed> {
+    const stopped = stoppedByCut(this.round, call);
+    const passed = await (this.batch as Batch).finish(call);
+    // It may have failed while it was being prepared, before a call ahead of it did.
+    return !call.intent && stopped ? stopped : passed;
+  }
+
+  private waitingFrom(index: number, most: number): CallState[] {
+    const calls: CallState[] = [];
+    for (let at = index; at < this.items.length && calls.length < most; at++) {
+      const item = this.items[at];
+      if (item?.kind !== "call") continue;
+      if (!item.received || !this.canShare(item.received)) break;
+      calls.push(item.received);
+    }
+    return calls;
+  }
+
+  private canShare(call: CallState): boolean {
+    const tool = this.run.tools.get(call.tool);
+    const isFresh = call.arrival === "whole" && !call.decision && !call.approval && !call.settlement;
+    const mayRepeat = call.form === "reasoning" || this.reasoned.length > 0;
+    return isFresh && !mayRepeat && tool !== undefined && "plan" in tool && !isCounted(this.run, tool.name);
   }
 
   private withoutRunning(call: CallState): Conclusion | undefined {

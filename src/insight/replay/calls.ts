@@ -70,6 +70,16 @@ export class Calls {
     );
   }
 
+  /** The calls that were decided before this one had settled shared its commit. */
+  batchOf(call: string): 1 | Promise<number> {
+    const [first, end] = [Number(call.slice(1)), this.tape.coming(call, "call.settled")?.seq ?? Infinity];
+    const isMember = (record?: Taped) => record?.type === "call.decided" && record.seq < end;
+    let size = 1;
+    while (this.tape.coming(`c${first + size - 1}`, "call.started") && isMember(this.tape.nextOf(`c${first + size}`)))
+      size++;
+    return size === 1 ? 1 : this.director.turnOf(call).then(() => size);
+  }
+
   /** The call that the lane has reached, whether or not it has arrived. */
   get current(): string {
     const { round, calls } = this.director.state;

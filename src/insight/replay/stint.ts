@@ -167,6 +167,7 @@ export class Stint {
       parks: asks === "later",
       steering: director.steering,
       suspend: director.suspension.signal,
+      chooseBatch: (call) => calls.batchOf(call),
       beforeSettling: (call) => director.turnOf(call),
     };
   }

@@ -49,7 +49,7 @@ export class RecordedWorkspace implements Workspace {
   };
 
   entry(path: string): Entry | null {
-    return this.now().entry(path);
+    return this.now(path).entry(path);
   }
 
   list(folder: string): string[] {
@@ -98,16 +98,18 @@ export class RecordedWorkspace implements Workspace {
   async sync(): Promise<void> {}
 
   /** The call in the gate, or else the one that a crash interrupted. Nothing during an undo or a review. */
-  private activeCall(): string | undefined {
+  private activeCall(path?: string): string | undefined {
     const { state } = this.calls.director;
     const isUndoing = state.undos.at(-1) !== undefined && state.undos.at(-1)?.applied === undefined;
     if (isUndoing) return undefined;
     if (this.call && !this.calls.stateOf(this.call)?.settlement) return this.call;
-    return state.round?.calls.find(({ intent, settlement }) => !settlement && (intent?.plan || intent?.snapshot))?.call;
+    const open =
+      state.round?.calls.filter(({ intent, settlement }) => !settlement && (intent?.plan || intent?.snapshot)) ?? [];
+    return (open.find(({ intent }) => intent?.plan?.changes.some((change) => change.path === path)) ?? open[0])?.call;
   }
 
-  private now() {
-    const [at, call] = [this.calls.tape.earliest, this.activeCall()];
+  private now(path?: string) {
+    const [at, call] = [this.calls.tape.earliest, this.activeCall(path)];
     if (!this.view || this.view.at !== at || this.view.call !== call)
       this.view = { at, call, ...(call ? this.aroundCall(call) : this.aroundUndo(at)) };
     return this.view;

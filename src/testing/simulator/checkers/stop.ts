@@ -4,8 +4,9 @@ import { activities } from "./activity.ts";
 
 /** Nothing starts behind a call that failed, and nothing that was still undecided starts after a cancel. */
 export function* stopsAfterFailure(history: History): Generator<string> {
+  // A file call's intent may be stored along with those ahead of it, so for those only the disk tells.
   const started = new Set([
-    ...history.records("call.started").map((record) => record.facts.call),
+    ...history.records("call.started").flatMap(({ facts }) => (facts.plan ? [] : facts.call)),
     ...[...activities(history)].map(({ call }) => call),
   ]);
   let failed: KnownCall | undefined;
