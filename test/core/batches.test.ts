@@ -24,9 +24,10 @@ async function queued(reply: string, setup = {}, onIntents = (_h) => {}) {
   }
   const h = await harness([], { model, store: { ...real, append: watched }, ...setup });
   const result = await h.run();
-  expect(await replay(await recordingOf(real, { tenant: "default", session: result.session }))).toMatchObject({
-    divergence: null,
-  });
+  expect(await replay(await recordingOf(real, { tenant: "default", session: result.session }))).toHaveProperty(
+    "divergence",
+    undefined,
+  );
   return { ...h, ...result, commits };
 }
 

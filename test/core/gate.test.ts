@@ -153,9 +153,11 @@ describe("the journal", () => {
         throw new LegatoError("store-unavailable", "The disk is full.");
       return real.append(lease, seq, records);
     };
-    const h = await harness([`${write("a", "x\n")}${write("b", "x\n")}Done.`], { store: { ...real, append } });
+    const h = await harness([`${write("a", "x\n")}${write("a", "y\n")}${write("b", "x\n")}Done.`], {
+      store: { ...real, append },
+    });
     expect(await h.run()).toMatchObject({ status: "failed", error: { code: "store-unavailable" }, shown: "" });
-    expect(h.list()).toEqual(["a"]);
+    expect([h.list(), h.read("a")]).toEqual([["a"], "x\n"]);
     await real.close();
   });
 

@@ -14,7 +14,7 @@ describePostgres("the command line with --database-url", (server) => {
     const session = await cli.crash("after", "b.txt", database);
     expect((await cli.json("sessions", ...database)).value).toMatchObject([{ session, status: "unfinished" }]);
 
-    expect((await cli.json("resume", session, ...database)).outcomes()).toEqual(["ok", "ok"]);
+    expect((await cli.json("resume", session, ...database)).outcomes()).toEqual(["ok", "ok", "ok"]);
     expect(Object.keys(files).map(cli.read)).toEqual(["a\n1\n", "b\n2\n", "c\n3\n"]);
     expect((await cli.json("rollback", session, ...database)).value.calls).toEqual(["c1", "c2", "c3"]);
     expect(cli.tree()).toEqual(before);

@@ -15,11 +15,12 @@ describe("resume after SIGKILL", () => {
     const cli = await recoveryHarness([stillStreaming, "Done."], { files, format });
     const session = await cli.crash(when, "b.txt");
     expect(Object.keys(files).map(cli.read)).toEqual(["a\n1\n", when === "after" ? "b\n2\n" : "b\n", "c\n"]);
-    expect(cli.temporaryFiles()).toHaveLength(when === "before" ? 1 : 0);
+    expect(cli.temporaryFiles()).toHaveLength(when === "before" ? 2 : 1);
 
     const resumed = await cli.json("resume", session);
     expect(resumed.value).toMatchObject({ status: "done", text: "Done." });
-    expect(resumed.outcomes()).toEqual(["ok", "ok"]);
+    // The three shared a commit, so none had settled.
+    expect(resumed.outcomes()).toEqual(["ok", "ok", "ok"]);
     expect(Object.keys(files).map(cli.read)).toEqual(["a\n1\n", "b\n2\n", "c\n3\n"]);
     expect(cli.list()).toEqual(Object.keys(files));
 
@@ -33,7 +34,7 @@ describe("resume after SIGKILL", () => {
     const cli = await recoveryHarness([stillStreaming, "I could not tell."], { files });
     const session = await cli.crash("after", "b.txt");
     cli.put("b.txt", "mine\n");
-    expect((await cli.json("resume", session)).outcomes()).toEqual(["unknown", "skipped"]);
+    expect((await cli.json("resume", session)).outcomes()).toEqual(["ok", "unknown", "skipped"]);
     expect([cli.read("b.txt"), cli.read("c.txt")]).toEqual(["mine\n", "c\n"]);
     expect(cli.told(1)).toContain("b.txt has changed since");
   });

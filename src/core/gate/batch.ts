@@ -1,9 +1,12 @@
 import type { RunContext } from "../context.ts";
 import type { CallState } from "../journal/entities.ts";
-import type { FileChange } from "../workspace.ts";
+import type { ChangeSet, FileChange } from "../workspace.ts";
 import { allEffects, type Checked } from "./checks.ts";
 import { WorkspaceLock } from "./effects.ts";
 import type { Conclusion } from "./settle.ts";
+
+/** A larger call gains nothing from sharing a commit, and would hold the others up. */
+const MOST_BYTES_OF_A_MEMBER = 256 * 1024;
 
 /** `alone`: it cannot go with the calls ahead of it, and has left no trace. It must enter the gate again after them. */
 export type Passed = Conclusion | "parked" | "alone";
@@ -16,7 +19,7 @@ export interface Place {
   /** Nothing that those calls change could alter what this one does. */
   isApart(checked: Checked): boolean;
   /** Its intent is recorded. Resolves once that is durable and every call ahead has settled. */
-  join(changes: FileChange[]): Promise<void>;
+  join(plan: ChangeSet): Promise<void>;
 }
 
 interface Member {
@@ -42,12 +45,16 @@ export class Batch {
   async prepare(calls: CallState[], pass: (call: CallState, place: Place) => Promise<Passed>): Promise<void> {
     for (const call of calls) {
       const mayGoOn = await new Promise<boolean>((resolve) => {
-        const join = (changes: FileChange[]) =>
+        const join = ({ changes, blobs }: ChangeSet) =>
           new Promise<void>((go) => {
             member.go = go;
             this.claimed.push(...changes.map(({ path }) => folded(path)));
             // A folder or a link decides where other paths lead, and whoever was asked may be about to say no.
-            resolve(!call.approval && changes.every(({ before, after }) => isPlain(before) && isPlain(after)));
+            resolve(
+              !call.approval &&
+                isSmall(blobs) &&
+                changes.every(({ before, after }) => isPlain(before) && isPlain(after)),
+            );
           });
         const place = { lock: this.lock, isBehind: this.members.size > 0, isApart: this.isApart, join };
         const member: Member = { passing: pass(call, place) };
@@ -89,8 +96,12 @@ export class Batch {
   private readonly isApart = (checked: Checked): boolean => {
     const paths = allEffects(checked).flatMap((effect) => ("path" in effect ? folded(effect.path) : []));
     const touches = (path: string) => this.claimed.some((other) => path.startsWith(other) || other.startsWith(path));
-    return !paths.some(touches);
+    return isSmall(checked.plan?.blobs) && !paths.some(touches);
   };
+}
+
+function isSmall(blobs: ChangeSet["blobs"] = new Map()): boolean {
+  return [...blobs.values()].reduce((sum, { length }) => sum + length, 0) <= MOST_BYTES_OF_A_MEMBER;
 }
 
 function isPlain(entry: FileChange["before"]): boolean {

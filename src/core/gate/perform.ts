@@ -38,7 +38,7 @@ export async function applyPlan(
       },
     };
     recordIntent(run, checked, verdict, intent, checked.phase === "changes" ? undefined : plan.blobs);
-    await (lane.place ? lane.place.join(plan.changes) : run.journal.commit());
+    await (lane.place ? lane.place.join(plan) : run.journal.commit());
     const stopped = lane.place?.isBehind && lane.stopped();
     if (stopped) return stopped;
     staged.commit();
