@@ -156,7 +156,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
           const how = { dryRun: last.dryRun, answer: answerSchemaOf(given.output ?? last.answerSchema) };
           // The run goes on for whoever started it, whoever resumes it.
           return drive({ ...session, principal: last.principal }, how, (run) =>
-            resumeRun({ ...run, steering }, last, settings),
+            resumeRun({ ...run, steering }, last, settings, given.principal?.user),
           );
         }),
       ),

@@ -20,6 +20,19 @@ async function steered<Heard>(run: Run, when: (event: RunEvent) => boolean, spea
 }
 
 describe("steering", () => {
+  test("withdraws a question that is open", async () => {
+    let withdrawn: AbortSignal;
+    const onApproval = ({ signal }: ApprovalRequest) => {
+      withdrawn = signal;
+      void run.steer("Never mind.");
+      return new Promise<never>(() => {});
+    };
+    const h = await harness([[write("a.md", "A\n"), "Done."], "Left alone."], { policy: { mode: "ask" }, onApproval });
+    const run = h.runtime.run("Go.");
+    expect(await finished(run)).toMatchObject({ status: "done", text: "Left alone.", outcomes: ["skipped"] });
+    expect([withdrawn.aborted, h.list()]).toEqual([true, []]);
+  });
+
   test.each(["chat", "anthropic", "responses", "gemini"] as const)(
     "cuts a %s response, and is told once",
     async (format) => {

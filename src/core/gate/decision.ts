@@ -130,18 +130,19 @@ async function gather(run: RunContext, checked: Checked, approval: ApprovalState
   const { call, tool, revealed, effects } = checked;
   const { clock, journal, principal } = run;
   const expiry = new AbortController();
+  const signal = AbortSignal.any([run.signal, expiry.signal, ...(run.steering ? [run.steering.heard] : [])]);
   const remainingMs = (approval.expiresAt ?? Infinity) - clock.now();
   const callOff = remainingMs < 2 ** 31 ? clock.after(remainingMs + 1, () => expiry.abort()) : () => {};
   const preview = revealed === checked.args ? approval.preview : await previewOf(run, checked);
   try {
-    while (statusOf(approval, clock.now()) === "waiting") {
+    while (statusOf(approval, clock.now()) === "waiting" && !journal.state.round?.steered) {
       await journal.commit();
       const question: ApprovalRequest = {
         ...describeApproval(run.lease.session, approval),
         ...structuredClone({ args: revealed, effects }),
         preview,
         principal,
-        signal: AbortSignal.any([run.signal, expiry.signal]),
+        signal,
       };
       const answer = await ask(approver, question);
       const by = answer?.by ?? principal.user ?? "user";

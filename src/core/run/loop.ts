@@ -59,7 +59,12 @@ export async function closeUnfinishedWork(session: SessionContext): Promise<void
 }
 
 /** Picks the session's last run up where its journal ends. One that is done stays done. */
-export async function resumeRun(given: RunContext, last: RunState, settings: JsonObject): Promise<RunResult> {
+export async function resumeRun(
+  given: RunContext,
+  last: RunState,
+  settings: JsonObject,
+  actor = given.principal.user ?? "user",
+): Promise<RunResult> {
   const { journal, principal, lease } = given;
   const { end } = last;
   given.emit({ type: "run.started", session: lease.session, run: last.number, resumed: true });
@@ -74,7 +79,6 @@ export async function resumeRun(given: RunContext, last: RunState, settings: Jso
   const error = reasonItCannotResume(run);
   if (error) return resultOf(lease.session, last, { status: "failed", text: "", error });
 
-  const actor = principal.user ?? "user";
   journal.open(run.tools);
   journal.record({
     type: "run.resumed",

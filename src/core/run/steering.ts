@@ -20,6 +20,7 @@ export class Steering {
   listener?: () => void;
   private waiting: Steer[] = [];
   private closed = false;
+  private hearing = new AbortController();
 
   async add(text: string, { by, id }: SteerOptions = {}): Promise<boolean> {
     if (typeof text !== "string" || text.trim() === "") throw new LegatoError("usage", "There is nothing to say.");
@@ -33,6 +34,16 @@ export class Steering {
       // The run may be in the middle of recording something, as when an approver steers.
       queueMicrotask(() => this.listener?.());
     });
+  }
+
+  /** Aborts when words are next heard, which withdraws any question that is open. */
+  get heard(): AbortSignal {
+    return this.hearing.signal;
+  }
+
+  noteHeard(): void {
+    this.hearing.abort();
+    this.hearing = new AbortController();
   }
 
   take(): Steer[] {
@@ -60,5 +71,6 @@ export function hearSteering(run: RunContext): boolean {
     // The commit waits a moment, so that the cut which follows the words shares it.
     answer(error ? Promise.reject(new LegatoError("usage", error.message)) : journal.commit().then(() => true));
   }
+  if (heard) run.steering.noteHeard();
   return heard;
 }

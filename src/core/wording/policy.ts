@@ -1,3 +1,5 @@
+import { plural } from "../text.ts";
+
 export const policyWords = {
   notUndoable: "It writes straight to the workspace, so rollback will not cover it.",
   allowed: "The mode allows it.",
@@ -25,7 +27,7 @@ export const policyWords = {
   ruleFailed: (rule: string, cause: string) => `the rule ${rule} could not be evaluated: ${cause}.`,
   totalFailed: (total: string, cause: string) => `the total ${total} could not be counted: ${cause}.`,
   quota: (tools: string, most: number, scope: string) =>
-    `the quota of ${most} calls of ${tools} for this ${scope} is used up. Do without, or tell the user.`,
+    `the quota of ${plural(most, "call")} of ${tools} for this ${scope} is used up. Do without, or tell the user.`,
   byHost: { ask: "The application asks about it.", deny: "the application forbids it." },
   authorizeFailed: (cause: string) => `the application's check failed: ${cause}`,
 };

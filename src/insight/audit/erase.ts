@@ -7,7 +7,7 @@ import { pagesOf, sessionsOf } from "./chains.ts";
 import type { TombstoneFacts } from "./report.ts";
 
 const LONGEST_REASON_CHARS = 500;
-const WRITTEN_BY_PEOPLE = ["run.started", "run.resumed", "run.steered", "approval.answered", "call.resolved"] as const;
+const WRITTEN_BY_PEOPLE = ["run.started", "run.steered", "approval.answered", "call.resolved"] as const;
 
 /** `shared`: also the sessions in which other users ran too. */
 export type ErasureTarget = { session: string } | { user: string; shared?: boolean };
@@ -80,8 +80,8 @@ async function survey(store: Store, info: SessionInfo | undefined) {
     damage ??= problems[0]?.message;
     for (const record of records) {
       const startsRun = record.type === "run.started" || record.type === "run.resumed";
-      if (startsRun) users.add(record.actor);
-      if (startsRun || holdsWords(record)) authors.add(record.actor);
+      if (record.type === "run.started") users.add(record.actor);
+      if (record.type === "run.started" || holdsWords(record)) authors.add(record.actor);
       if (startsRun) state = "unfinished";
       else if (record.type === "run.ended") state = "ended";
       else if (record.type === TOMBSTONE) state = "erased";

@@ -101,7 +101,7 @@ export class Stint {
       case "run.resumed": {
         if (!state.run) break;
         const run = { ...this.runOf(first.facts.setup, state.run.answerSchema), dryRun: state.run.dryRun };
-        return resumeRun(run, state.run, first.content.settings);
+        return resumeRun(run, state.run, first.content.settings, first.actor);
       }
       case "approval.answered":
         return answerApproval(session, first.facts.call, answerIn(first));
