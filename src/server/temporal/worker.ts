@@ -11,6 +11,7 @@ import type { TemporalSettings } from "./settings.ts";
 import type { Activities } from "./workflow.ts";
 
 const RECONNECT_MS = 2000;
+const REPEAT_WARNING_MS = 60_000;
 const BEATS_PER_LEASE = 4;
 /** Few, since each open poll of a frozen worker swallows a task until that times out. */
 const POLLS = 2;
@@ -47,7 +48,7 @@ export async function runWorker(node: Node, settings: WorkerSettings, stop: Abor
       shutdownGraceTime: Math.max(1, Math.round(graceMs)),
     }).catch((error) => {
       const remedy = "Check --temporal-namespace and the credentials";
-      throw new LegatoError("usage", `The worker cannot start: ${oneLine(messageOf(error), 300)}. ${remedy}.`);
+      throw new LegatoError("usage", `The worker cannot start: ${reasonOf(error)}. ${remedy}.`);
     });
     const running = worker.run();
     const shutDown = () => worker.getState() === "RUNNING" && worker.shutdown();
@@ -65,7 +66,7 @@ async function drive({ log, metrics }: Node, driver: Driver, { tenant, session }
   const everyMs = (context.info.heartbeatTimeoutMs ?? 0) / BEATS_PER_LEASE;
   const beating = setInterval(() => context.heartbeat(), everyMs);
   try {
-    // Temporal cancels an activity when its worker stops, and when it has given the run to another.
+    // It is cancelled when the worker stops, and when its heartbeats are refused or cannot be delivered.
     return await driver.drive({ tenant, session }, context.cancellationSignal);
   } catch (error) {
     const isUnseen = error instanceof WorkspaceUnseen;
@@ -85,7 +86,7 @@ async function connect({ log }: Node, { address, tls, apiKey, namespace }: Worke
     try {
       return await NativeConnection.connect({ address, tls, apiKey, metadata: { "temporal-namespace": namespace } });
     } catch (error) {
-      const cause = oneLine(messageOf(error), 400);
+      const cause = reasonOf(error);
       if (cause !== said) log("warn", "Temporal cannot be reached, and will be tried again.", { address, cause });
       said = cause;
     }
@@ -93,11 +94,23 @@ async function connect({ log }: Node, { address, tls, apiKey, namespace }: Worke
   return undefined;
 }
 
+/** While Temporal is away, every poll and heartbeat warns of it, so each kind of warning is held back for a while. */
 function loggerOf({ log }: Node): DefaultLogger {
+  const said = new Set<string>();
   return new DefaultLogger("WARN", ({ level, message, meta }) => {
-    // `drive` has said why.
-    if (message === "Activity failed") return;
-    const cause = meta?.error === undefined ? undefined : oneLine(messageOf(meta.error), 300);
+    const kind = oneLine(message.replace(/\d+/g, ""), 60);
+    // `drive` says why an activity failed.
+    if (message === "Activity failed" || said.has(kind)) return;
+    said.add(kind);
+    setTimeout(() => said.delete(kind), REPEAT_WARNING_MS).unref();
+    const cause = meta?.error === undefined ? undefined : reasonOf(meta.error);
     log(level === "ERROR" ? "error" : "warn", oneLine(message, 300), { from: "temporal", cause });
   });
+}
+
+/** The native library's errors are dumps of its structures, with the readable part in `message` fields. */
+function reasonOf(error: unknown): string {
+  const dump = messageOf(error);
+  const readable = [...dump.matchAll(/message: "([^"]+)"/g)].at(-1)?.[1];
+  return oneLine(readable ?? dump, 300).replace(/\.$/, "");
 }
