@@ -1,6 +1,7 @@
 import { Webhook } from "standardwebhooks";
 import { describe, expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
+import { readTenantSettings } from "../../src/server/tenants/settings.ts";
 import { listen } from "../mcp/support.ts";
 import { cliHarness } from "../support/cli.ts";
 import { append, untilHangUp, write } from "../support/harness.ts";
@@ -37,6 +38,17 @@ test("a webhook is signed, is tried again after a failure and a restart, and com
   await untilItStops(h.admin, await h.admin.resume(session));
   await eventually(async () => expect(await control.jobs.states()).toMatchObject([{ state: "parked" }]));
   expect([await outbox(), received.length]).toEqual([[{ attempts: 2, next_at: null }], 2]);
+});
+
+test("a webhook that could never be delivered or verified is refused with its line", () => {
+  const read = (webhook) => () =>
+    readTenantSettings({ text: JSON.stringify({ webhook }), file: "a.yaml" }, "unchecked");
+  const [url, secret] = ["http://127.0.0.1:1/", "dummy-webhook-secret"];
+  expect(read({ url: "http://ada:dummy@127.0.0.1:1/", secret })).toThrow("a.yaml:1: url cannot hold a user");
+  expect(read({ url, secret: "short" })).toThrow("at least 16");
+  expect(read({ url, secret: `whsec_${secret}` })).toThrow("base64");
+  // biome-ignore lint/suspicious/noTemplateCurlyInString: the settings file's own syntax
+  expect(read({ url, secret: "whsec_${SECRET}" })).not.toThrow();
 });
 
 test("health and metrics need no key, count what happened, and name nobody", async () => {
@@ -99,7 +111,11 @@ describe("the command", () => {
   });
 
   test("manages tenants, keys and stops from another process, while the server runs", async () => {
-    const h = await cliHarness([["Wait. ", untilHangUp]]);
+    const hold = gate();
+    const h = await cliHarness([
+      ["Wait. ", hold, write("a.md", "one\n"), untilHangUp],
+      ["Wait. ", untilHangUp],
+    ]);
     const { url } = await serve(h);
     const legato = async (...args: string[]) => (await h.legato([...args, "--json"])).last();
     h.home.put(
@@ -111,6 +127,9 @@ describe("the command", () => {
     const ada = createClient({ url, key });
     const started = await ada.start({ prompt: "Go." });
     await eventually(() => expect(h.provider.requests).toHaveLength(1));
+    await legato("tenants", "stop", "acme", "--tool", "write_*");
+    hold.open();
+    await eventually(() => expect(h.provider.requests[1]?.text).toContain("has stopped write_*"));
 
     expect(await legato("tenants", "stop", "acme", "--reason", "unpaid")).toMatchObject({ cancelled: 1 });
     expect((await untilItStops(ada, started)).status).toBe("cancelled");
@@ -118,12 +137,15 @@ describe("the command", () => {
     await ada.stop({ tenant: true });
     await expect(ada.liftStop()).rejects.toMatchObject({ status: 403 });
     await legato("tenants", "start", "acme");
-    expect((await ada.stops()).stops).toEqual([]);
+    expect((await ada.stops()).stops).toMatchObject([{ tool: "write_*" }]);
 
     h.home.put("acme.yaml", "mode: edit\nquotas: { concurrentRun: 2 }\n");
     const broken = await h.legato(["tenants", "set", "acme", "--config", h.home.path("acme.yaml")]);
     expect([broken.code, broken.stderr]).toEqual([2, expect.stringMatching(/acme.yaml:2: .*concurrentRuns/)]);
-    expect((await ada.me()).mode).toBe("ask");
+    h.home.put("acme.yaml", "\n");
+    const empty = await h.legato(["tenants", "set", "acme", "--config", h.home.path("acme.yaml")]);
+    expect([empty.code, empty.stderr]).toEqual([2, expect.stringContaining("is empty")]);
+    expect(await ada.me()).toMatchObject({ mode: "ask", model: "compatible/scripted" });
     expect(await legato("keys", "revoke", key)).toMatchObject({ id, revokedAt: expect.any(Number) });
     await expect(ada.me()).rejects.toMatchObject({ status: 401 });
   });

@@ -123,6 +123,8 @@ function checkedFile(host: Host, given: string): SettingsText {
   const bytes = readSettingsBytes(file);
   if (!bytes) throw new LegatoError("usage", `${file} does not exist. Check the path.`);
   const settings = { file, text: plainText(bytes, file) };
+  // It would take the place of the tenant's rules and budgets.
+  if (settings.text.trim() === "") throw new LegatoError("usage", `${file} is empty. For no settings, write {} in it.`);
   readTenantSettings(settings, "unchecked");
   return settings;
 }
