@@ -130,7 +130,7 @@ function cases(createDatabase: () => Promise<string | undefined>) {
   });
 
   test("odd text in any field, path or query is taken or refused, and never breaks the server", async () => {
-    const h = await serverHarness(() => [write("a.md", "one\n", ' overwrite="true"'), "Done."], {
+    const h = await serverHarness(() => [write("a.md", "one\n", ' overwrite="true"'), "{}"], {
       databaseUrl: await createDatabase(),
     });
     const { session } = await h.admin.run();

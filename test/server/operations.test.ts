@@ -113,7 +113,7 @@ describe("the command", () => {
   test("manages tenants, keys and stops from another process, while the server runs", async () => {
     const hold = gate();
     const h = await cliHarness([
-      ["Wait. ", hold, write("a.md", "one\n"), untilHangUp],
+      ["Wait.\n", hold, write("a.md", "one\n"), untilHangUp],
       ["Wait. ", untilHangUp],
     ]);
     const { url } = await serve(h);
