@@ -37,7 +37,7 @@ export function App() {
   if (crash) return <Failure error={String(crash)} title="The console broke" retry={() => location.reload()} />;
   if (!key) return <SignIn notice={notice} onKey={setKey} />;
   const signOut = (why?: string) => {
-    forget("key", key);
+    forget("key", why ? key : undefined);
     setNotice(why);
     setKey((current) => (current === key ? undefined : current));
   };

@@ -21,10 +21,10 @@ export function remember(name: Name, value: string, where: "tab" | "browser"): v
   });
 }
 
-/** Only that value, since another tab may have stored another. */
-export function forget(name: Name, value: string): void {
+/** With `only`, a different value that another tab has stored is kept. */
+export function forget(name: Name, only?: string): void {
   ifAllowed(() => {
     for (const storage of [sessionStorage, localStorage])
-      if (storage.getItem(`legato.${name}`) === value) storage.removeItem(`legato.${name}`);
+      if (only === undefined || storage.getItem(`legato.${name}`) === only) storage.removeItem(`legato.${name}`);
   });
 }

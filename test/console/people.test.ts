@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import Database from "libsql";
 import { expect, test } from "vitest";
 import { eventually, serverHarness } from "../server/support.ts";
 import { describeChromium } from "../support/chromium.ts";
@@ -131,5 +132,20 @@ describeChromium("people in the console", (browser) => {
     await button("Revoke").click();
     await sees("Revoked");
     expect(await h.control.keys.holderOf(key)).toBeUndefined();
+  });
+
+  test("a missing record is shown in the audit and in its session, and a missing session says so", async () => {
+    const h = await serverHarness([[write("a.md", "one\n"), "Done."]]);
+    const { session } = await h.admin.run();
+    const database = new Database(h.home.path("legato.db"));
+    database.exec("delete from legato_records where seq = 5");
+    database.close();
+    const { page, visit, sees } = await openConsole(browser(), h.url, h.admin.key);
+    await visit("audit");
+    await sees(/problems? found/);
+    await page.getByRole("link", { name: session }).first().click();
+    await sees("This session is damaged");
+    await visit("sessions/none");
+    await sees("There is no such session.");
   });
 });

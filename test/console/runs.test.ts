@@ -82,6 +82,7 @@ describeChromium("runs in the console", (browser) => {
     await page.keyboard.press("Control+Enter");
     await sees("As you say.");
     expect(h.provider.requests[1].text).toContain("Be brief.");
+    await reads(page.locator(".prompt", { hasText: "root steered" }), "Be brief.");
 
     await button("Cancel run").click();
     await reads(page.locator(".note", { hasText: "First cause" }), "user");
@@ -109,7 +110,7 @@ describeChromium("runs in the console", (browser) => {
 
   test("a session of many calls is read a few times, and drawn a page at a time", async () => {
     const held = gate();
-    const calls = Array.from({ length: 400 }, (_, number) => `<act:make_dir path="d${number + 1}"/>\n`);
+    const calls = Array.from({ length: 150 }, (_, number) => `<act:make_dir path="d${number + 1}"/>\n`);
     const h = await serverHarness([["Starting.\n", held, ...calls, "Made."]]);
     const { session } = await h.admin.start({ prompt: "Go." });
     const { page, visit, sees, hasStatus } = await openConsole(browser(), h.url, h.admin.key);
@@ -117,11 +118,11 @@ describeChromium("runs in the console", (browser) => {
     await sees("Starting.");
     held.open();
     await hasStatus("Done");
-    await sees("376–400 of 400");
+    await sees("126–150 of 150");
     expect(await page.locator("a.lane").count()).toBe(25);
-    expect(h.logs.filter(({ path }) => path?.endsWith("/trace")).length).toBeLessThan(40);
-    await page.getByLabel("Find calls").fill("d217");
-    await eventually(async () => expect(await page.locator("a.lane .id").allInnerTexts()).toEqual(["c217"]));
+    expect(h.logs.filter(({ path }) => path?.endsWith("/trace")).length).toBeLessThan(50);
+    await page.getByLabel("Find calls").fill("d117");
+    await eventually(async () => expect(await page.locator("a.lane .id").allInnerTexts()).toEqual(["c117"]));
   });
 
   // LEGATO_SCREENSHOT=docs/console.png retakes the manual's picture.

@@ -15,10 +15,10 @@ interface ChartProps {
 
 const MOST_LABELS = 6;
 
-/** The least of 1, 2, 4, 6, 8 and 10 times a power of ten that holds the value, so that its half is round too. */
+/** A round number that holds the value, and whose half is round too. */
 function ceilingOf(value: number): number {
   const power = 10 ** Math.floor(Math.log10(value));
-  return ([1, 2, 4, 6, 8].find((step) => step * power >= value) ?? 10) * power;
+  return ([1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8].find((step) => step * power >= value) ?? 10) * power;
 }
 
 export function DailyChart({ columns, budget, format }: ChartProps) {

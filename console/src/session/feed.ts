@@ -8,7 +8,6 @@ export interface FeedRound {
   prose: string;
   /** As events tell of them, which is ahead of the trace. */
   calls: Map<string, Glimpse>;
-  steers: { by: string; text: string }[];
 }
 
 /** What a session's events add to its trace: the model's words, and what has happened since the trace was read. */
@@ -26,7 +25,7 @@ export class Feed {
         this.runs.set(event.run, this.rounds);
         break;
       case "round.started":
-        this.rounds.push({ prose: "", calls: new Map(), steers: [] });
+        this.rounds.push({ prose: "", calls: new Map() });
         this.live = undefined;
         break;
       case "text":
@@ -38,9 +37,7 @@ export class Feed {
       case "call.settled":
         round?.calls.set(event.call, event);
         break;
-      case "run.steered":
-        round?.steers.push(event);
-        break;
+
       case "live":
         this.live = event;
         break;

@@ -61,7 +61,7 @@ export function RoundView({ session, run, round, told, live, now }: RoundProps) 
           {prose || isWriting ? (
             <bdi class={isWriting ? "prose writing" : "prose"}>{prose}</bdi>
           ) : (
-            <p class="muted">{round.calls.length > 0 ? "Calls only." : "No words."}</p>
+            told && <p class="muted">No words to show.</p>
           )}
         </Stream>
         {isWriting && live?.arriving && (

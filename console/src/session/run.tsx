@@ -55,21 +55,14 @@ export function RunView({ session, run, feed, liveSince, isOnly }: RunProps) {
           const isLast = round === run.rounds.at(-1);
           // A trace numbers rounds through the session, and events number them within the run.
           const index = run.rounds.indexOf(round);
-          const own = told[index];
           return (
             <Fragment key={round.round}>
               <RoundView
                 {...{ session, run, round }}
-                told={own}
+                told={told[index]}
                 live={feed.live?.run === run.run && feed.live.round === index + 1 ? feed.live : undefined}
                 now={isLast ? now : undefined}
               />
-              {own?.steers.map(({ by, text }, at) => (
-                <div key={at} class="prompt">
-                  <span class="small muted">{by} steered</span>
-                  <bdi class="prose">{text}</bdi>
-                </div>
-              ))}
               {after(round.round)}
             </Fragment>
           );
@@ -117,6 +110,15 @@ function Figures({ run: { totals, saved, startedAt, lastAt, pauses }, now = last
 }
 
 function Event({ event }: { event: Happening }) {
+  if (event.kind === "steer")
+    return (
+      <div class="prompt">
+        <span class="small muted">
+          {event.actor} steered · <When at={event.at} />
+        </span>
+        <bdi class="prose">{event.text ?? "The words have been erased."}</bdi>
+      </div>
+    );
   const text = wordsFor(event);
   if (!text) return null;
   return (
@@ -153,6 +155,7 @@ function wordsFor(event: Happening): string | undefined {
     case "resume":
     case "summary":
     case "notice":
+    case "steer":
       return undefined;
   }
 }

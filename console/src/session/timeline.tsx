@@ -54,6 +54,30 @@ export function Timeline({ session, round, told, scale, isLive }: TimelineProps)
 
   return (
     <>
+      {all.length > PAGE && (
+        <div class="row wrap tight pager">
+          <input
+            type="search"
+            class="grow"
+            aria-label="Find calls"
+            placeholder="Find a path, tool or outcome"
+            value={wanted}
+            onInput={(event) => {
+              setWanted(event.currentTarget.value);
+              setPage(0);
+            }}
+          />
+          <span class="small muted">
+            {rows.length === 0
+              ? "No call matches"
+              : `${count(page * PAGE + 1)}–${count(Math.min(rows.length, (page + 1) * PAGE))} of ${count(rows.length)}`}
+          </span>
+          {turn("First calls", "«", 0)}
+          {turn("Earlier calls", "‹", page - 1)}
+          {turn("Later calls", "›", page + 1)}
+          {turn("Last calls", "»", lastPage)}
+        </div>
+      )}
       <div class="timeline">
         <div class="lane axis small muted" aria-hidden="true">
           <span class="legend">
@@ -90,30 +114,6 @@ export function Timeline({ session, round, told, scale, isLive }: TimelineProps)
           </span>
         </div>
       </div>
-      {all.length > PAGE && (
-        <div class="row wrap tight pager">
-          <input
-            type="search"
-            class="grow"
-            aria-label="Find calls"
-            placeholder="Find a path, tool or outcome"
-            value={wanted}
-            onInput={(event) => {
-              setWanted(event.currentTarget.value);
-              setPage(0);
-            }}
-          />
-          <span class="small muted">
-            {rows.length === 0
-              ? "No call matches"
-              : `${count(page * PAGE + 1)}–${count(Math.min(rows.length, (page + 1) * PAGE))} of ${count(rows.length)}`}
-          </span>
-          {turn("First calls", "«", 0)}
-          {turn("Earlier calls", "‹", page - 1)}
-          {turn("Later calls", "›", page + 1)}
-          {turn("Last calls", "»", lastPage)}
-        </div>
-      )}
     </>
   );
 }
@@ -124,7 +124,8 @@ function Lane({ session, row, scale, isLive }: { row: Row } & Pick<TimelineProps
   return (
     <a class={`lane ${toneOf(row)}`} href={linkTo(["sessions", session, call])} title={summary ?? undefined} data-item>
       <span class={row.undone ? "what clip undone" : "what clip"}>
-        <span class="id">{call}</span> <span class="tool">{tool}</span> <Literal text={target ?? ""} />
+        <span class="id">{call}</span> <span class="tool">{tool}</span>{" "}
+        <Literal text={target ?? row.paths?.[0] ?? ""} />
       </span>
       <span class="track">
         <Bar kind="held" scale={scale} from={receivedAt} to={startedAt ?? last} />

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Answers, Client } from "../../../src/client/index.ts";
+import { type Answers, ApiError, type Client } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
 import { mayPass } from "../requests.ts";
 import { Feed } from "./feed.ts";
@@ -8,8 +8,8 @@ import type { Trace } from "./shapes.ts";
 const PAINT_MS = 60;
 /** How often a session with no run is asked for news. */
 const IDLE_MS = 3000;
-/** The rest after reading a trace: at least this long, and this many times what the reading took. */
-const REST = { leastMs: 700, times: 4, afterFailureMs: 2000 };
+/** The rest after reading a trace: several times what that took. The user, or a run that stops, cuts it short. */
+const REST = { leastMs: 700, mostMs: 10_000, times: 4, afterFailureMs: 2000 };
 
 export interface Snapshot {
   state: Answers["SessionState"];
@@ -20,6 +20,17 @@ export interface Snapshot {
 
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
+function unlessDamaged(error: unknown): undefined {
+  if (error instanceof ApiError && error.code === "store-damaged") return undefined;
+  throw error;
+}
+
+/** A session that has lost a record has no state to give, but its trace shows what is left. */
+function damagedState({ session, workspace, createdAt, runs }: Trace): Snapshot["state"] {
+  const { user = null, lastAt = createdAt } = runs.at(-1) ?? {};
+  return { session, workspace, createdAt, updatedAt: lastAt, user, prompt: "", status: "damaged" };
+}
+
 /** Follows one session. Events only mark the trace as stale, so any number of them costs one reading. */
 class Watcher {
   readonly feed = new Feed();
@@ -27,7 +38,7 @@ class Watcher {
   error?: unknown;
   private after?: string;
   private isStale = true;
-  private wake = { reader: () => {}, follower: () => {} };
+  private wake = { reader: () => {}, follower: () => {}, rest: () => {} };
   private painting?: number;
 
   constructor(
@@ -46,6 +57,7 @@ class Watcher {
   readonly refresh = () => {
     this.markStale();
     this.wake.follower();
+    this.wake.rest();
   };
 
   private markStale(): void {
@@ -67,11 +79,13 @@ class Watcher {
         continue;
       }
       this.isStale = false;
+      const hurried = new Promise<void>((resolve) => (this.wake.rest = resolve));
       const startedAt = performance.now();
       try {
         // In this order, so that a run which is said to be over is over in the trace too.
-        const state = await this.client.session(this.session);
+        const found = await this.client.session(this.session).catch(unlessDamaged);
         const trace = await this.client.trace(this.session);
+        const state = found ?? damagedState(trace);
         if (signal.aborted) return;
         const seenAt = trace.seq === this.snapshot?.trace.seq ? this.snapshot.seenAt : Date.now();
         [this.snapshot, this.error] = [{ state, trace, seenAt }, undefined];
@@ -82,8 +96,8 @@ class Watcher {
         this.isStale ||= mayPass(error);
       }
       this.changed();
-      const tookMs = performance.now() - startedAt;
-      await pause(this.error ? REST.afterFailureMs : Math.max(REST.leastMs, Math.min(tookMs * REST.times, 10_000)));
+      const restMs = Math.max(REST.leastMs, Math.min((performance.now() - startedAt) * REST.times, REST.mostMs));
+      await Promise.race([hurried, pause(this.error ? REST.afterFailureMs : restMs)]);
     }
   }
 
@@ -96,6 +110,7 @@ class Watcher {
           this.after = event.id ?? this.after;
           this.feed.take(event);
           if (event.id !== undefined && event.type !== "text") this.markStale();
+          if (event.type === "run.ended" || event.type === "run.parked") this.wake.rest();
           this.changed();
         }
       } catch {

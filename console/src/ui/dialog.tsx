@@ -19,6 +19,7 @@ export function Dialog({ title, kind, footer, onClose, children }: DialogProps) 
   useLayoutEffect(() => {
     const [element, opener] = [dialog.current, document.activeElement];
     element?.showModal();
+    element?.querySelector<HTMLElement>("input[type=text]")?.focus();
     return () => {
       element?.close();
       if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });

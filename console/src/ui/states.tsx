@@ -29,7 +29,7 @@ export function Failure({ error, title, retry }: { error: unknown; title?: strin
   // Asking again would get the same answer.
   if (error instanceof ApiError && [400, 404, 410].includes(error.status))
     return (
-      <Empty icon="blame" title="Nothing was found">
+      <Empty icon="info" title={error.status === 400 ? "That has no answer" : "Nothing was found"}>
         <p role="alert">{error.message}</p>
       </Empty>
     );
