@@ -110,7 +110,7 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     const [{ spent, reserved }, { rows }] = [await h.admin.quota(), await h.admin.usage()];
     expect([reserved.cost, await restarted.control.jobs.states()]).toEqual([0, []]);
     expect(rows).toMatchObject([{ cost: spent.cost }]);
-    expect(rows[0].requests).toBeGreaterThanOrEqual(h.provider.requests.length);
+    expect(rows[0].requests).toBe(h.provider.requests.length);
     expect(ends.reduce((sum, { last }) => sum + (last.cost ?? 0), 0)).toBeCloseTo(spent.cost);
     // Less is left than the smallest request needs, and nothing was overspent.
     expect(spent.cost).toBeGreaterThan(2.8);

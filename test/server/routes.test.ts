@@ -186,9 +186,7 @@ test("the client reaches every route, and each real answer and event is as /open
       if (route.name === "followEvents") return response;
       const [text, type] = [await response.clone().text(), response.headers.get("content-type").split(";")[0]];
       const where = [...operation, "responses", response.ok ? response.status : "default", "content", type];
-      // A trace passes on a resolution's `opens`, which only the journal has a use for.
-      const declared = (name, value) => (name === "opens" ? undefined : value);
-      check(where, type === "application/json" ? JSON.parse(text, declared) : text);
+      check(where, type === "application/json" ? JSON.parse(text) : text);
       texts.push(text);
       return response;
     },

@@ -154,6 +154,7 @@ async function carryOn(given: RunContext): Promise<RunResult> {
     if (signal.aborted) return endRun(run, current, cancelled);
     const error = "code" in next ? next : await playRound(run, next);
     if (error && signal.aborted) return endRun(run, current, cancelled);
+    if (error?.code === "stopped") return suspendRun(run, current);
     if (error)
       return endRun(run, current, { status: isBudgetError(error) ? "over-budget" : "failed", text: "", error });
   }

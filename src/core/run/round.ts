@@ -80,6 +80,7 @@ class Response {
   readonly lane: Lane;
   private readonly reader: ResponseReader;
   private readonly connection = new AbortController();
+  private sent = false;
   private stopped = false;
   private reported: Partial<TokenUsage> = {};
   private output = { characters: 0, tokens: 0 };
@@ -102,10 +103,11 @@ class Response {
   }
 
   read(): void {
+    if (this.run.suspend?.aborted) this.suspend();
     if (this.stopped) return;
+    this.sent = true;
     this.watchForSilence();
     this.run.suspend?.addEventListener("abort", this.suspend);
-    if (this.run.suspend?.aborted) this.suspend();
     this.consume().then(
       () => this.stop({ stop: "interrupted", error: { code: "interrupted", message: "The response ended early." } }),
       (error) => this.stop({ stop: "failed", error: { code: "provider", message: messageOf(error) } }),
@@ -230,7 +232,7 @@ class Response {
   private usage(stop: RoundStop): TokenUsage {
     const { inputTokens, cachedTokens = 0, cacheWriteTokens, outputTokens } = this.reported;
     const neverBegan = stop === "failed" && inputTokens === undefined && this.output.characters === 0;
-    if (neverBegan) return { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
+    if (neverBegan || !this.sent) return { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
     return {
       inputTokens: inputTokens ?? this.round.estimate,
       cachedTokens,

@@ -23,7 +23,7 @@ const NO_DAY: DailySpend = { spent: NOTHING_SPENT, reserved: NOTHING_SPENT };
 /** `Budget.reserve`, under these limits. */
 export async function reserve(
   limits: SpendLimit[],
-  session: SessionContext,
+  session: SessionContext & { suspend?: AbortSignal },
   need: Need,
   start: (reservation: Reservation) => void,
 ): Promise<RunError | undefined> {
@@ -43,7 +43,7 @@ export async function reserve(
       const held = rooms.find(
         ({ alone, now }) => now < Math.min(alone, USEFUL_OUTPUT_TOKENS, need.outputTokens ?? Infinity),
       );
-      const mayWait = clock.now() < Math.min(giveUpAt, (day.reservedAt ?? 0) + LONGEST_WAIT_MS) && !signal.aborted;
+      const mayWait = clock.now() < Math.min(giveUpAt, (day.reservedAt ?? 0) + LONGEST_WAIT_MS);
       if (held && !mayWait && held.now < least) return refusal(held, need, day.reserved);
       if (!held || !mayWait) {
         const allowance = Math.min(...rooms.map(({ share }) => share));
@@ -69,6 +69,8 @@ export async function reserve(
       });
     }
     await sleep(clock, waitMs, signal);
+    if (signal.aborted || session.suspend?.aborted)
+      return { code: "stopped", message: "The run stopped while it waited for room." };
   }
 }
 

@@ -91,7 +91,7 @@ export class TraceFold {
       case "call.resolved": {
         const call = this.calls.get(record.facts.call);
         if (call) call.resolved = record.facts.applied ? "applied" : "not-applied";
-        this.note(record, { kind: "resolution", ...record.facts });
+        this.note(record, { kind: "resolution", call: record.facts.call, applied: record.facts.applied });
         return;
       }
       case "undo.started": {
