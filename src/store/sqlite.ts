@@ -1,4 +1,4 @@
-import { setTimeout as pause } from "node:timers/promises";
+import { setImmediate as breathe, setTimeout as pause } from "node:timers/promises";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 import {
@@ -18,6 +18,8 @@ export const IN_MEMORY = ":memory:";
 
 const CODE = { error: 1, busy: 5, corrupt: 11, full: 13, protocol: 15, constraint: 19, notADatabase: 26 };
 const LONGEST_PAUSE_MS = 20;
+/** SQLite answers without the event loop, so a run of quick calls would otherwise shut out requests and signals. */
+const LONGEST_STRETCH_MS = 20;
 const CACHE_KIB = 32 * 1024;
 /** Four times SQLite's default. Appends keep rewriting the same pages, so rarer checkpoints copy far less. */
 const CHECKPOINT_PAGES = 4000;
@@ -52,6 +54,7 @@ class SqliteDriver implements Driver {
   private queue: Promise<unknown> = Promise.resolve();
   /** Undefined until the first write, so that a file which is only read, or refused, stays as it was. */
   private durability: Durability | undefined;
+  private breathedAt = 0;
   private truncated = false;
   private closed = false;
 
@@ -158,7 +161,13 @@ class SqliteDriver implements Driver {
 
   /** There is one connection, so nothing may slip in between the statements of a transaction. */
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.queue.then(work);
+    const result = this.queue.then(async () => {
+      if (performance.now() - this.breathedAt > LONGEST_STRETCH_MS) {
+        await breathe();
+        this.breathedAt = performance.now();
+      }
+      return work();
+    });
     this.queue = result.catch(() => {});
     return result;
   }

@@ -101,11 +101,12 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   if (output) checkOutputSchema(output);
   if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaceOf(held.info))
     throw new Refusal("conflict", "A session keeps its workspace. Leave workspace out, or start a new session.");
+  // A mode that was chosen is never looser than the tenant's, so keeping it is the safe way.
   const earlier: Choices = held ? await lastSettings(store, held.info) : {};
   const order = {
     principal,
     input,
-    choices: { ...usable(call, { model: earlier.model, flow: earlier.flow }), ...choices },
+    choices: { ...usable(call, { model: earlier.model, flow: earlier.flow, mode: earlier.mode }), ...choices },
   };
   await checkChoices(call, order.choices);
   const root = held

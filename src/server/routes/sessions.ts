@@ -4,6 +4,7 @@ import type { SessionInfo } from "../../core/store.ts";
 import { oneLine } from "../../core/text.ts";
 import { summarise } from "../../insight/sessions.ts";
 import type { Runtime } from "../../runtime/options.ts";
+import { isDamage } from "../../store/driver.ts";
 import type { Session } from "../api.ts";
 import type { Job } from "../control/job.ts";
 import { errorForCallers } from "../http/input.ts";
@@ -57,7 +58,12 @@ export const sessionRoutes = [
       const view = await viewOf(call, info, job);
       if (job || view.status === "erased" || view.status === "damaged")
         return { ...view, error: job?.error && errorForCallers(job.error) };
-      return { ...view, result: await endOf(info.session, foldRecords(await call.store.read(info))) };
+      try {
+        return { ...view, result: await endOf(info.session, foldRecords(await call.store.read(info))) };
+      } catch (error) {
+        if (isDamage(error)) return { ...view, status: "damaged" };
+        throw error;
+      }
     },
   }),
   route({
