@@ -108,11 +108,11 @@ function suite() {
     await counting.untilHalfWay();
     const workflow = workflowOf(counting.runs[0]);
     const { runId } = await workflow.describe();
-    for (let batch = 0; batch < 26; batch++)
+    for (let batch = 0; batch < 11; batch++)
       await Promise.all(Array.from({ length: 20 }, () => workflow.signal("reminder")));
     await eventually(async () => expect((await workflow.describe()).runId).not.toBe(runId));
     await expectFinished(counting);
-    expect((await workflow.describe()).historyLength).toBeLessThan(500);
+    expect((await workflow.describe()).historyLength).toBeLessThan(200);
   });
 
   test("a worker that is frozen loses its runs, and changes nothing when it thaws", async () => {

@@ -13,7 +13,7 @@ import type { News } from "../runs/dispatcher.ts";
 import type { Driven } from "../runs/driver.ts";
 
 const SIGNALS: News[] = ["start", "approval", "steer", "cancel", "reminder"];
-const MOST_EVENTS = 500;
+const MOST_EVENTS = 200;
 
 export interface Activities {
   drive(key: SessionKey): Promise<Driven>;
