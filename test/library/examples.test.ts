@@ -1,0 +1,47 @@
+import { execFile, spawn } from "node:child_process";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import { temporaryFolder } from "../support/harness.ts";
+
+const pathOf = (name: string) => join(import.meta.dirname, "../../examples", name);
+const environment = () => ({ env: { PATH: process.env.PATH, HOME: temporaryFolder().root } });
+const outputOf = async (name: string, ...args: string[]) =>
+  (await promisify(execFile)(process.execPath, [pathOf(name), ...args], environment())).stdout;
+
+test("a predictable tool costs a request only when it fails", async () => {
+  const output = await outputOf("predictable-tool.mjs");
+  expect(output).toContain("c1 ok\nc2 failed\n");
+  expect(output).toContain("Requests: 2. Deck: cat, dog, bird, horse.");
+});
+
+test("a large refund is paid once, after two other people have approved it", async () => {
+  const output = await outputOf("refund.mjs");
+  expect(output).toMatch(
+    /needs-approval: Pay back \$2400.*\nsupport: .*own call.*\nteam-lead: waiting\nfinance: approved\n/,
+  );
+  expect(output).toContain("Payments made: 1.");
+});
+
+test("a long document takes one request", async () => {
+  const folder = temporaryFolder();
+  expect(await outputOf("long-document.mjs", folder.root)).toContain(
+    "Requests: 1. One call a round would have taken 7 more.",
+  );
+  expect(folder.read("guide/contents.md")).toContain("[Harvest](6.md)");
+});
+
+test("a web server answers each customer about their own orders", async () => {
+  const server = spawn(process.execPath, [pathOf("web-server.mjs"), "0"], environment());
+  onTestFinished(() => void server.kill());
+  let url: string;
+  for await (url of createInterface(server.stdout)) if (url.startsWith("http://")) break;
+  const ask = async (user: string, body = "Where is order 7?") =>
+    (await fetch(url, { method: "POST", headers: { "x-customer": user }, body })).text();
+  expect(await Promise.all([ask("c-17"), ask("c-18"), ask("c-17", " ")])).toEqual([
+    "Order 7: shipped.\n",
+    "Order 7: no such order.\n",
+    "The prompt is empty. Say what to do.\n",
+  ]);
+});
