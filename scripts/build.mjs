@@ -1,8 +1,63 @@
 // tsdown's own command warns about Node 20 on every run, which Legato supports.
+import { rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build as buildPackage } from "tsdown";
 import { build as buildConsole } from "vite";
+import { bundledNotices } from "./build/notices.mjs";
+import { requiredPackages } from "./build/required.mjs";
 
-// In this order, since tsdown empties dist.
-await buildPackage({ logLevel: "warn" });
-await buildConsole({ root: fileURLToPath(new URL("../console", import.meta.url)), logLevel: "warn" });
+const root = fileURLToPath(new URL("..", import.meta.url));
+const PUBLIC_ENTRIES = {
+  index: "src/index.ts",
+  testing: "src/testing/index.ts",
+  "ai-sdk": "src/ai-sdk.ts",
+  client: "src/client/index.ts",
+};
+const notices = bundledNotices();
+
+/** Bundles every package that is not among `dependencies` or `peerDependencies`. */
+const bundle = ({ plugins = [], ...options }) =>
+  buildPackage({
+    config: false,
+    cwd: root,
+    target: "node20",
+    fixedExtension: false,
+    clean: false,
+    dts: false,
+    // Optional native add-ons, which their packages do without.
+    deps: { onlyBundle: false, neverBundle: ["pg-native", "koffi"] },
+    // ES builds come first, since unused code can be dropped from them.
+    inputOptions: { resolve: { mainFields: ["module", "main"], conditionNames: ["module", "node", "default"] } },
+    checks: { pluginTimings: false },
+    report: false,
+    logLevel: "warn",
+    plugins: [...plugins, notices.plugin],
+    ...options,
+  });
+
+async function buildCode() {
+  const required = requiredPackages();
+  await bundle({
+    entry: {
+      ...PUBLIC_ENTRIES,
+      cli: "src/cli/bin.ts",
+      // A worker hands this file to Temporal, which runs it in a sandbox of its own.
+      workflow: "src/server/temporal/workflow.ts",
+    },
+    plugins: [required.plugin],
+  });
+  await bundle({ entry: required.entries, format: "cjs", outDir: "dist/vendor", minify: true });
+}
+
+rmSync(`${root}dist`, { recursive: true, force: true });
+await Promise.all([
+  buildCode(),
+  bundle({ entry: PUBLIC_ENTRIES, dts: { emitDtsOnly: true } }),
+  buildConsole({
+    root: `${root}console`,
+    logLevel: "warn",
+    plugins: [notices.plugin],
+    build: { license: false, rolldownOptions: { checks: { pluginTimings: false } } },
+  }),
+]);
+writeFileSync(`${root}dist/THIRD-PARTY-NOTICES.md`, notices.text());

@@ -28,9 +28,8 @@ type Expression = ReturnType<typeof parse>["expr"];
 export function compileCondition(text: string): Condition {
   if (text.length > LONGEST_CHARS) throw new Error(`it is over the limit of ${LONGEST_CHARS} characters`);
   if (bracketDepth(text) > DEEPEST_BRACKETS) throw new Error(`it nests brackets more than ${DEEPEST_BRACKETS} deep`);
-  const load = createRequire(import.meta.url);
-  const cel = load("@bufbuild/cel") as typeof import("@bufbuild/cel");
-  const { strings } = load("@bufbuild/cel/ext") as typeof import("@bufbuild/cel/ext");
+  const cel = createRequire(import.meta.url)("@bufbuild/cel") as typeof import("@bufbuild/cel");
+  const { strings } = createRequire(import.meta.url)("@bufbuild/cel/ext") as typeof import("@bufbuild/cel/ext");
   const environment = cel.celEnv({ funcs: strings });
 
   let parsed: ReturnType<typeof parse>;

@@ -16,9 +16,6 @@ export function compileSchema(given: StandardSchemaV1 | JsonSchema): Pick<Tool, 
   return { schema: { type: "object", ...schema }, validate: compiled.validate };
 }
 
-// These libraries take about 100 ms each to load, so only a schema that needs one pays for it.
-const load = (name: string) => createRequire(import.meta.url)(name);
-
 function fromStandard(given: StandardSchemaV1): Pick<Tool, "schema" | "validate"> {
   const standard = given["~standard"];
   return {
@@ -42,7 +39,9 @@ function jsonSchemaOf(given: StandardSchemaV1): JsonObject {
     return jsonSchema.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } }) as JsonObject;
   }
   if (vendor === "valibot") {
-    const { toJsonSchema }: typeof import("@valibot/to-json-schema") = load("@valibot/to-json-schema");
+    const { toJsonSchema }: typeof import("@valibot/to-json-schema") = createRequire(import.meta.url)(
+      "@valibot/to-json-schema",
+    );
     return toJsonSchema(given as never, { typeMode: "input", errorMode: "ignore" }) as JsonObject;
   }
   throw new Error(`this ${vendor} schema cannot describe itself; use zod 4.2 or later, valibot, or plain JSON Schema`);
@@ -52,7 +51,10 @@ function fromJsonSchema(given: JsonSchema): Pick<Tool, "schema" | "validate"> {
   const schema: JsonObject = JSON.parse(JSON.stringify(given));
   const { $schema: dialect, ...rules } = schema;
   const isOldDraft = typeof dialect === "string" && dialect.includes("draft-0");
-  const Ajv: typeof import("ajv").Ajv = load(isOldDraft ? "ajv" : "ajv/dist/2020.js");
+  // It is slow to load, so only a schema that needs it pays for that.
+  const Ajv: typeof import("ajv").Ajv = isOldDraft
+    ? createRequire(import.meta.url)("ajv")
+    : createRequire(import.meta.url)("ajv/dist/2020.js");
   const ajv = new Ajv({ strict: false, allErrors: true, useDefaults: true, validateFormats: false, logger: false });
   try {
     const check = ajv.compile(rules);

@@ -1,0 +1,16 @@
+// Synchronous code loads a heavy package on first use with `createRequire(import.meta.url)("name")`, which a bundler
+// does not follow. Each such package becomes a CommonJS file in dist/vendor, and the call is pointed at that.
+const CALL = /(?<=createRequire\(import\.meta\.url\)\(\s*)"(?!node:)([^"]+)"/g;
+
+/** `entries` is complete once a build with `plugin` has ended. */
+export function requiredPackages() {
+  const entries = {};
+  const handler = (code) =>
+    code.replace(CALL, (_, specifier) => {
+      const name = specifier.replace(/^@|\.js$/g, "").replaceAll("/", "-");
+      entries[name] = specifier;
+      return `"./vendor/${name}.cjs"`;
+    });
+  const filter = { id: { exclude: /node_modules/ }, code: "createRequire" };
+  return { entries, plugin: { name: "required-packages", transform: { filter, handler } } };
+}
