@@ -6,7 +6,7 @@ import type { LoadedSettings } from "../settings/index.ts";
 import { MCP_FILE, userFile } from "../settings/places.ts";
 import type { Privilege } from "../settings/trust.ts";
 import { type McpServer, readMcpConfig } from "../tools/mcp/index.ts";
-import { plainText } from "../workspace/attachments.ts";
+import { plainText } from "../workspace/input-files.ts";
 import type { Host } from "./host.ts";
 
 interface ConfigFile {

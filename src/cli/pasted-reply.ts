@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import type { Model, ModelEvent } from "../core/model.ts";
-import { LARGEST_INPUT_BYTES, plainText } from "../workspace/attachments.ts";
+import { LARGEST_INPUT_BYTES, plainText } from "../workspace/input-files.ts";
 
 const PIECE_CHARS = 16_384;
 

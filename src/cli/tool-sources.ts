@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { LoadedSettings } from "../settings/index.ts";
-import { stateFolder } from "../store/state-folder.ts";
+import { stateFolder } from "../system/state-folder.ts";
 import type { ToolSource } from "../tools/define-tool.ts";
 import { mcpTools } from "../tools/mcp/index.ts";
 import { holdingChanges } from "../tools/packs/hold.ts";

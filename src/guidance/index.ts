@@ -1,6 +1,6 @@
+import type { Environment } from "../core/environment.ts";
 import type { Tool } from "../core/tool.ts";
 import { guidanceWords } from "../core/wording/guidance.ts";
-import type { Environment } from "../settings/places.ts";
 import { readInstructionFiles } from "./instruction-files.ts";
 import { placesOf } from "./places.ts";
 import { skillTool } from "./skill-tool.ts";

@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { Environment } from "../core/environment.ts";
 import { guidanceProblems } from "../core/wording/guidance.ts";
-import { type Environment, userFile } from "../settings/places.ts";
+import { userFile } from "../settings/places.ts";
 import type { Fence } from "./reading.ts";
 
 export interface Project {

@@ -2,7 +2,7 @@ import { closeSync, constants, lstatSync, openSync, readFileSync, realpathSync, 
 import { isAbsolute, relative, sep } from "node:path";
 import { guidanceProblems } from "../core/wording/guidance.ts";
 import { isSensitive } from "../policy/sensitive.ts";
-import { codeOf } from "../workspace/disk.ts";
+import { codeOf } from "../system/errors.ts";
 import { decodeText } from "../workspace/encoding.ts";
 
 const MOST_BYTES_PER_CHARACTER = 4;

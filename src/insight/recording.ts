@@ -8,8 +8,8 @@ import { isObject } from "../core/json.ts";
 import type { SessionInfo, SessionKey, Store, StoredRecord } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
 import type { Blobs } from "../core/workspace.ts";
-import { plainText } from "../workspace/attachments.ts";
-import { codeOf } from "../workspace/disk.ts";
+import { codeOf } from "../system/errors.ts";
+import { plainText } from "../workspace/input-files.ts";
 
 const FORMAT = "legato-session";
 const VERSION = 1;

@@ -1,6 +1,6 @@
+import { fold } from "../core/paths.ts";
 import type { Boundaries } from "../core/policy.ts";
 import type { Principal } from "../core/tool.ts";
-import { fold } from "../workspace/names.ts";
 import { pathMatcher } from "./globs.ts";
 import { type Endpoint, endpointOf, hostMatcher } from "./hosts.ts";
 import type { PolicyLayer } from "./layer.ts";

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { fold } from "../workspace/names.ts";
+import { fold } from "../core/paths.ts";
 
 const LONGEST_GLOB = 500;
 /** Matching time grows with the name's length to the power of this. */

@@ -1,5 +1,5 @@
+import { ancestorsOf, isWithin, parentOf } from "../core/paths.ts";
 import type { Grant } from "../core/policy.ts";
-import { ancestorsOf, isWithin, parentOf } from "../workspace/names.ts";
 import { grantPattern, surelyMatches } from "./commands/index.ts";
 import { endpointOf, endpointText } from "./hosts.ts";
 import { lineageOf, type Subject } from "./subjects.ts";

@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { authorityOf, normaliseHost } from "../workspace/network/host.ts";
+import { authorityOf, normaliseHost } from "./host-names.ts";
 
 /** What a tool declares or a pattern names, which need not give a port. */
 export interface Endpoint {

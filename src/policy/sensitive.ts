@@ -1,4 +1,4 @@
-import { fold } from "../workspace/names.ts";
+import { fold } from "../core/paths.ts";
 
 const NAMES = [
   String.raw`\.env(\.[^/]*)?`,

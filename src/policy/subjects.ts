@@ -1,7 +1,7 @@
 import { posix } from "node:path";
+import { ancestorsOf } from "../core/paths.ts";
 import type { Confinement, PolicyQuestion } from "../core/policy.ts";
 import type { Risk } from "../core/tool.ts";
-import { ancestorsOf } from "../workspace/names.ts";
 import type { CommandAnalysis, CommandPart } from "./commands/index.ts";
 import { type Endpoint, endpointOf } from "./hosts.ts";
 

@@ -1,5 +1,5 @@
+import { proxyFor } from "../system/proxy.ts";
 import { Failures } from "./failures.ts";
-import { proxyFor } from "./http/proxy.ts";
 import { PRESETS } from "./presets.ts";
 import {
   checkBody,

@@ -1,8 +1,8 @@
 import type { Clock } from "../core/clock.ts";
+import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
 import { oneLine } from "../core/text.ts";
-import type { Environment } from "./http/proxy.ts";
 import { PRESETS, type Preset } from "./presets.ts";
 
 export interface ModelOptions {

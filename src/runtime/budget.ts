@@ -1,4 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
+import { Field } from "../core/field.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Model } from "../core/model.ts";
 import type { Price } from "../core/price.ts";
@@ -6,7 +7,6 @@ import type { Budget, SpendLimit } from "../core/spend/budget.ts";
 import { reserve } from "../core/spend/reserve.ts";
 import { knownPrice } from "../providers/prices.ts";
 import { readPrices } from "../settings/budgets.ts";
-import { Field } from "../settings/field.ts";
 import { defaultsOf, type SettingsLayer } from "../settings/index.ts";
 
 /** An organisation's prices come first, since its budgets rest on them. Legato's own table comes last. */

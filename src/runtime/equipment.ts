@@ -5,7 +5,7 @@ import type { Tool } from "../core/tool.ts";
 import { createPolicy, type Mode } from "../policy/index.ts";
 import { checkCaps, defaultsOf, policyLayers, type SettingsLayer } from "../settings/index.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
-import { stateFolder } from "../store/index.ts";
+import { stateFolder } from "../system/state-folder.ts";
 import { workspaceTools } from "../tools/builtin.ts";
 import { webTools } from "../tools/web/index.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";

@@ -12,7 +12,8 @@ import { Secrets } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Workspace } from "../core/workspace.ts";
-import { sqliteStore, stateFolder } from "../store/index.ts";
+import { sqliteStore } from "../store/index.ts";
+import { stateFolder } from "../system/state-folder.ts";
 import type { Pins } from "../tools/registry.ts";
 import type { Approvals, Internals, Runtime, SessionOptions } from "./options.ts";
 

@@ -1,7 +1,7 @@
+import type { Field } from "../core/field.ts";
 import type { Price, Rates } from "../core/price.ts";
 import { type Quota, SCOPES, type SpendLimit } from "../core/spend/budget.ts";
 import { nameMatcher } from "../policy/globs.ts";
-import type { Field } from "./field.ts";
 
 const RATES = ["input", "output", "cacheRead", "cacheWrite"] as const;
 

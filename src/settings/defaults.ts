@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import type { Field } from "../core/field.ts";
 import type { Flow } from "../core/journal/records.ts";
 import { LARGEST_LIMIT, resolveLimits } from "../core/limits.ts";
 import type { ReasoningEffort } from "../core/model.ts";
@@ -7,7 +8,6 @@ import { FLOWS } from "../inline/flows.ts";
 import { isLooser, MODES, type Mode } from "../policy/modes.ts";
 import { checkMcpToolSettings } from "../tools/mcp/tool-settings.ts";
 import { readPrices } from "./budgets.ts";
-import type { Field } from "./field.ts";
 import { type McpTools, mergeMcpTools, onlyDisables, type ProviderToolSetting, readProviderTools } from "./tools.ts";
 
 /** What a settings file may say besides policy. A new key is a line here and an entry in `SETTINGS`. */

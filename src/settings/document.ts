@@ -1,10 +1,10 @@
 import { readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { LegatoError, messageOf } from "../core/errors.ts";
+import { Field, type KeyPath } from "../core/field.ts";
 import { oneLine } from "../core/text.ts";
-import { plainText } from "../workspace/attachments.ts";
-import { codeOf } from "../workspace/disk.ts";
-import { Field, type KeyPath } from "./field.ts";
+import { codeOf } from "../system/errors.ts";
+import { plainText } from "../workspace/input-files.ts";
 
 const LARGEST_BYTES = 256 * 1024;
 const DEEPEST = 32;

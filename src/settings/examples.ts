@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { messageOf } from "../core/errors.ts";
+import type { Field } from "../core/field.ts";
 import type { JsonObject } from "../core/json.ts";
 import { createEngine, type Engine } from "../policy/engine.ts";
 import { DECISIONS, type PolicyLayer, RISKS, type Rule } from "../policy/layer.ts";
@@ -7,7 +8,6 @@ import { MODES, type Mode } from "../policy/modes.ts";
 import { sampleCall } from "../policy/sample.ts";
 import type { Call } from "../policy/subjects.ts";
 import { verdictOf } from "../policy/verdict.ts";
-import type { Field } from "./field.ts";
 
 const KEYS = [
   "tool",

@@ -1,14 +1,15 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
+import { Field, type KeyPath } from "../core/field.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
 import { withinCaps, withinProviderToolCaps } from "./caps.ts";
 import { DEFAULT_KEYS, type Defaults, mergeDefaults } from "./defaults.ts";
 import { parseSettings, readSettingsBytes } from "./document.ts";
-import { Field, type KeyPath } from "./field.ts";
 import { POLICY_KEYS, readLayer, type SettingsLayer } from "./layer.ts";
 import type { PolicyOptions } from "./options.ts";
-import { type Environment, homeOf, organisationFile, SETTINGS_FILE, userFile } from "./places.ts";
+import { homeOf, organisationFile, SETTINGS_FILE, userFile } from "./places.ts";
 import { type Privilege, type Project, readProject, withoutPrivileges } from "./trust.ts";
 
 export { checkCaps } from "./caps.ts";

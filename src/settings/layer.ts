@@ -1,10 +1,10 @@
+import type { Field } from "../core/field.ts";
 import { pathGlobProblem } from "../policy/globs.ts";
 import { hostPatternProblem } from "../policy/hosts.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
 import { type Budgets, readBudgets } from "./budgets.ts";
 import { type Defaults, type Folders, readDefaults } from "./defaults.ts";
 import { checkExamples } from "./examples.ts";
-import type { Field } from "./field.ts";
 import { readRules, readTotals } from "./rules.ts";
 import type { ProviderToolSetting } from "./tools.ts";
 

@@ -1,7 +1,6 @@
 import { homedir } from "node:os";
 import { posix, win32 } from "node:path";
-
-export type Environment = Record<string, string | undefined>;
+import type { Environment } from "../core/environment.ts";
 
 export const SETTINGS_FILE = "legato.yaml";
 export const MCP_FILE = ".mcp.json";

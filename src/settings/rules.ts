@@ -1,10 +1,10 @@
 import { messageOf } from "../core/errors.ts";
+import { type Field, suggestion } from "../core/field.ts";
 import { patternProblem } from "../policy/commands/index.ts";
 import { type Condition, compileCondition, VARIABLES } from "../policy/conditions.ts";
 import { globProblem, pathGlobProblem } from "../policy/globs.ts";
 import { hostPatternProblem } from "../policy/hosts.ts";
 import { DECISIONS, RISKS, type Rule, type Total } from "../policy/layer.ts";
-import { type Field, suggestion } from "./field.ts";
 
 const MOST_APPROVERS = 10;
 const OF_THE_CALL = ["risk", "path", "command", "host", "when"] as const;

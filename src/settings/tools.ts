@@ -1,6 +1,6 @@
+import type { Field } from "../core/field.ts";
 import type { ProviderTool } from "../core/model.ts";
 import type { McpToolSettings } from "../tools/mcp/tool-settings.ts";
-import type { Field } from "./field.ts";
 
 /** A ProviderTool that names the variable which holds its token, so that no file holds a secret. */
 export type ProviderToolSetting =

@@ -1,13 +1,14 @@
 import { mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { digest } from "../core/digest.ts";
+import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
-import { stateFolder } from "../store/state-folder.ts";
-import { codeOf } from "../workspace/disk.ts";
+import { codeOf } from "../system/errors.ts";
+import { stateFolder } from "../system/state-folder.ts";
 import { type Defaults, keysNeedingTrust } from "./defaults.ts";
 import { readSettingsBytes } from "./document.ts";
 import type { SettingsLayer } from "./layer.ts";
-import { type Environment, MCP_FILE, SETTINGS_FILE } from "./places.ts";
+import { MCP_FILE, SETTINGS_FILE } from "./places.ts";
 
 /** A project's files, read once, so that what is trusted is what is used. */
 export interface Project {

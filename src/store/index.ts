@@ -6,7 +6,6 @@ import { type Storage, sqlStore } from "./sql-store.ts";
 import { IN_MEMORY, openSqlite } from "./sqlite.ts";
 
 export type { Holder } from "./holder.ts";
-export { stateFolder } from "./state-folder.ts";
 
 export interface StoreOptions extends LeaseOptions {
   /** How long to wait for a locked file or a silent server before giving up with `store-unavailable`. */

@@ -1,9 +1,10 @@
+import type { Environment } from "../core/environment.ts";
 import { ToolError } from "../core/errors.ts";
 import { head } from "../core/text.ts";
 import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { artifactWords, toolSummaries } from "../core/wording/tools.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
-import { createSandbox, type Environment } from "../workspace/sandbox/index.ts";
+import { createSandbox } from "../workspace/sandbox/index.ts";
 import { jobs } from "./command/jobs.ts";
 import { type CommandOptions, runCommand } from "./command/run-command.ts";
 import { deleteFile, makeDir, touchFile } from "./files/entries.ts";

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { ToolError } from "../core/errors.ts";
 import { fileProblems } from "../core/wording/files.ts";
+import { attempt, codeOf } from "../system/errors.ts";
 
 export interface DiskStat {
   kind: "file" | "folder" | "symlink" | "special";
@@ -49,11 +50,6 @@ export interface Disk {
   pause(ms: number): void;
 }
 
-export function codeOf(error: unknown): string | undefined {
-  const code = (error as { code?: unknown } | null)?.code;
-  return typeof code === "string" && /^(E[A-Z0-9]+|UNKNOWN)$/.test(code) ? code : undefined;
-}
-
 /** Runs `action`, and restates a system error as one about `path` that a model can act on. */
 export function explainingErrors<Result>(path: string, action: () => Result): Result {
   try {
@@ -61,17 +57,6 @@ export function explainingErrors<Result>(path: string, action: () => Result): Re
   } catch (error) {
     const code = codeOf(error);
     throw code ? new ToolError(fileProblems.disk(path, code), { cause: error }) : error;
-  }
-}
-
-/** Whether `action` succeeded, for steps that the system may refuse without harm. */
-export function attempt(action: () => void): boolean {
-  try {
-    action();
-    return true;
-  } catch (error) {
-    if (codeOf(error)) return false;
-    throw error;
   }
 }
 

@@ -1,10 +1,11 @@
 import { digest } from "../core/digest.ts";
 import { LegatoError, ToolError } from "../core/errors.ts";
+import { childOf, parentOf } from "../core/paths.ts";
 import { fileProblems } from "../core/wording/files.ts";
 import type { Blobs, Entry, Workspace } from "../core/workspace.ts";
+import { codeOf } from "../system/errors.ts";
 import { describeChanges } from "./describe.ts";
-import { codeOf, type Disk, type DiskStat, explainingErrors, realDisk } from "./disk.ts";
-import { childOf, parentOf } from "./names.ts";
+import { type Disk, type DiskStat, explainingErrors, realDisk } from "./disk.ts";
 import { resolvePath } from "./resolve.ts";
 import { capture, entryAt, wholeTree } from "./snapshot.ts";
 import { Staging, sweep } from "./staging.ts";

@@ -1,18 +1,10 @@
+import { fold } from "../core/paths.ts";
 import { oneLine } from "../core/text.ts";
 import { pathProblems } from "../core/wording/files.ts";
 
 const maxNameLength = 255;
 const maxPathLength = 4000;
 const windowsDevice = /^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|$)/i;
-
-/** One spelling for all the names that some volume takes to be the same. HFS+ skips certain format characters. */
-export function fold(name: string): string {
-  return name
-    .normalize("NFC")
-    .replace(/\p{Cf}/gu, "")
-    .toUpperCase()
-    .toLowerCase();
-}
 
 export function isGitName(name: string): boolean {
   return fold(name) === ".git";
@@ -28,26 +20,6 @@ export function tempName(owner: string, label: string, index: number): string {
 
 export function isTempName(name: string): boolean {
   return /^\.legato-.+-\d+\.tmp$/i.test(name);
-}
-
-/** The folder of a resolved path. */
-export function parentOf(path: string): string {
-  const slash = path.lastIndexOf("/");
-  return slash < 0 ? "." : path.slice(0, slash);
-}
-
-export function childOf(folder: string, name: string): string {
-  return folder === "." ? name : `${folder}/${name}`;
-}
-
-/** The folders between the root and a resolved path, outermost first. */
-export function ancestorsOf(path: string): string[] {
-  const parent = parentOf(path);
-  return parent === "." ? [] : [...ancestorsOf(parent), parent];
-}
-
-export function isWithin(path: string, folder: string): boolean {
-  return folder === "." || path === folder || path.startsWith(`${folder}/`);
 }
 
 export function splitNames(path: string, platform: NodeJS.Platform): string[] {

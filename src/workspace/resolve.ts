@@ -1,7 +1,8 @@
 import { ToolError } from "../core/errors.ts";
 import { pathProblems } from "../core/wording/files.ts";
 import type { PathAccess } from "../core/workspace.ts";
-import { codeOf, type DiskStat, explainingErrors } from "./disk.ts";
+import { codeOf } from "../system/errors.ts";
+import { type DiskStat, explainingErrors } from "./disk.ts";
 import { isGitName, problemWithName, problemWithPath, splitNames } from "./names.ts";
 import type { Volume } from "./volume.ts";
 

@@ -1,10 +1,11 @@
 import { digest } from "../core/digest.ts";
 import { ToolError } from "../core/errors.ts";
+import { ancestorsOf, childOf } from "../core/paths.ts";
 import { fileProblems, pathProblems } from "../core/wording/files.ts";
 import type { Blobs, Entry } from "../core/workspace.ts";
 import { type DiskStat, explainingErrors } from "./disk.ts";
 import { limits } from "./limits.ts";
-import { ancestorsOf, childOf, isGitName } from "./names.ts";
+import { isGitName } from "./names.ts";
 import type { Volume } from "./volume.ts";
 
 export function entryAt(volume: Volume, path: string, blobs?: Blobs): Entry | null {

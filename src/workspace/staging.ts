@@ -1,8 +1,10 @@
 import { messageOf, ToolError } from "../core/errors.ts";
+import { ancestorsOf, childOf, parentOf } from "../core/paths.ts";
 import { fileProblems } from "../core/wording/files.ts";
 import { type ChangeSet, type Entry, type FileChange, type StagedChanges, sameEntry } from "../core/workspace.ts";
-import { attempt, codeOf, type DiskStat, explainingErrors } from "./disk.ts";
-import { ancestorsOf, childOf, isTempName, parentOf, tempName, tempPrefix } from "./names.ts";
+import { attempt, codeOf } from "../system/errors.ts";
+import { type DiskStat, explainingErrors } from "./disk.ts";
+import { isTempName, tempName, tempPrefix } from "./names.ts";
 import { entryAt } from "./snapshot.ts";
 import type { Volume } from "./volume.ts";
 

@@ -1,8 +1,9 @@
 import nodePath from "node:path";
 import { ToolError } from "../core/errors.ts";
+import { childOf, fold, isWithin } from "../core/paths.ts";
 import { pathProblems } from "../core/wording/files.ts";
 import { type Disk, type DiskStat, explainingErrors } from "./disk.ts";
-import { childOf, fold, isTempName, isWithin, splitNames } from "./names.ts";
+import { isTempName, splitNames } from "./names.ts";
 
 export function pathSyntax(disk: Disk): nodePath.PlatformPath {
   return disk.platform === "win32" ? nodePath.win32 : nodePath.posix;

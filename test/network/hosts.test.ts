@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { normaliseHost } from "../../src/policy/host-names.ts";
 import { addressKind } from "../../src/workspace/network/addresses.ts";
-import { normaliseHost, parseAuthority } from "../../src/workspace/network/host.ts";
+import { parseAuthority } from "../../src/workspace/network/host.ts";
 
 test.each([
   ["example.test", ["EXAMPLE.Test", "example.test.", "example。test", "ex%61mple.test", "ｅxample.test"]],

@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { stateFolder } from "../../src/store/index.ts";
 import { sqlStore } from "../../src/store/sql-store.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
 import { loadSqlite } from "../../src/store/sqlite-binding.ts";
+import { stateFolder } from "../../src/system/state-folder.ts";
 import {
   begin,
   blobsOf,

@@ -5,7 +5,7 @@ import { promptWords } from "../../core/wording/prompt.ts";
 import { offerTools } from "../../inline/flows.ts";
 import { equip } from "../../runtime/equipment.ts";
 import { Registry } from "../../tools/registry.ts";
-import { plainText, readInputFile } from "../../workspace/attachments.ts";
+import { plainText, readInputFile } from "../../workspace/input-files.ts";
 import { drive, EXIT_CODES } from "../drive.ts";
 import { type Host, screensOf } from "../host.ts";
 import { pastedModel, textOf } from "../pasted-reply.ts";

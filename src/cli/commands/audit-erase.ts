@@ -10,7 +10,7 @@ import {
   type PlannedSession,
   planErasure,
 } from "../../insight/audit/erase.ts";
-import { stateFolder } from "../../store/state-folder.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { sweep } from "../../workspace/sandbox/scratch.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { localUser, type StoreFlags, tenantOf, withStore } from "../place.ts";

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
-import { codeOf } from "../../workspace/disk.ts";
+import { codeOf } from "../../system/errors.ts";
 import { detectFormat } from "../../workspace/encoding.ts";
 import type { Host } from "../host.ts";
 

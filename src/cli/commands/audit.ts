@@ -8,7 +8,7 @@ import type { AuditProblem, Verification } from "../../insight/audit/report.ts";
 import { verifyStore } from "../../insight/audit/verify.ts";
 import { verifyExport } from "../../insight/audit/verify-export.ts";
 import { type PeriodFlags, periodIn } from "../../insight/times.ts";
-import { codeOf } from "../../workspace/disk.ts";
+import { codeOf } from "../../system/errors.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { type StoreFlags, tenantOf, withStore } from "../place.ts";
 import { linesOf } from "./audit-files.ts";

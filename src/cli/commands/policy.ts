@@ -10,7 +10,7 @@ import { BUILT_IN, sampleCall } from "../../policy/sample.ts";
 import type { Call } from "../../policy/subjects.ts";
 import { checkCaps, type LoadedSettings, loadSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
-import { stateFolder } from "../../store/state-folder.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { createSandbox } from "../../workspace/sandbox/index.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";

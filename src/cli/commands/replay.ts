@@ -9,7 +9,7 @@ import { replay as replayRecording } from "../../insight/replay/index.ts";
 import { compareWithPolicy } from "../../insight/replay/other-policy.ts";
 import type { Mode } from "../../policy/modes.ts";
 import { policyLayers } from "../../settings/index.ts";
-import { stateFolder } from "../../store/state-folder.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, sessionNamed, withStore } from "../place.ts";
 

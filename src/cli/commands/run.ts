@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
 import { lastSettings } from "../../insight/sessions.ts";
-import { plainText, readInputFile } from "../../workspace/attachments.ts";
+import { plainText, readInputFile } from "../../workspace/input-files.ts";
 import { drive, EXIT_CODES } from "../drive.ts";
 import type { Host } from "../host.ts";
 import { pastedModel, textOf } from "../pasted-reply.ts";

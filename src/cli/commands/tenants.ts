@@ -7,7 +7,7 @@ import { applyStop } from "../../server/stops.ts";
 import { checkName } from "../../server/tenants/names.ts";
 import { readTenantSettings } from "../../server/tenants/settings.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
-import { plainText } from "../../workspace/attachments.ts";
+import { plainText } from "../../workspace/input-files.ts";
 import { type Host, screensOf } from "../host.ts";
 import { localUser, type StoreFlags } from "../place.ts";
 import { withControl } from "../server-node.ts";

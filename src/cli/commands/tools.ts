@@ -1,8 +1,8 @@
 import { LegatoError } from "../../core/errors.ts";
+import { suggestion } from "../../core/field.ts";
 import { plural } from "../../core/text.ts";
 import type { Tool } from "../../core/tool.ts";
 import { equip } from "../../runtime/equipment.ts";
-import { suggestion } from "../../settings/field.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { artifactTool } from "../../tools/builtin.ts";
 import { controlTools } from "../../tools/control.ts";

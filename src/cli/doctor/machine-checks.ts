@@ -5,7 +5,7 @@ import { plural } from "../../core/text.ts";
 import { signalsAskedFor } from "../../insight/telemetry/signals.ts";
 import { equip } from "../../runtime/equipment.ts";
 import type { LoadedSettings } from "../../settings/index.ts";
-import { stateFolder } from "../../store/index.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { labelOf, standingsOf } from "../../tools/packs/hold.ts";
 import type { Host } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";

@@ -1,4 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
+import { suggestion } from "../../core/field.ts";
 import { dollars } from "../../core/price.ts";
 import { listOf } from "../../core/text.ts";
 import { PRESETS } from "../../providers/presets.ts";
@@ -6,7 +7,6 @@ import { knownPrice, PRICES_AS_OF } from "../../providers/prices.ts";
 import { probeEndpoint } from "../../providers/probe.ts";
 import { findKey, parseModelId } from "../../providers/settings.ts";
 import { priceList } from "../../runtime/budget.ts";
-import { suggestion } from "../../settings/field.ts";
 import type { SettingsLayer } from "../../settings/index.ts";
 import type { Host } from "../host.ts";
 import type { Settings } from "../settings.ts";

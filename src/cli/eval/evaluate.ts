@@ -8,7 +8,7 @@ import { junitOf } from "../../insight/eval/junit.ts";
 import { type Report, reportOf } from "../../insight/eval/report.ts";
 import { keyOf } from "../../insight/eval/results.ts";
 import { readSuite } from "../../insight/eval/suite.ts";
-import { codeOf } from "../../workspace/disk.ts";
+import { codeOf } from "../../system/errors.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";
 import { showReport } from "./display.ts";

@@ -4,9 +4,9 @@ import { digest } from "../../core/digest.ts";
 import { LegatoError, ToolError } from "../../core/errors.ts";
 import { grouped } from "../../core/text.ts";
 import type { Aftermath } from "../../insight/eval/judge.ts";
+import { isInside } from "../../system/paths.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { limits } from "../../workspace/limits.ts";
-import { isInside } from "../../workspace/sandbox/host-paths.ts";
 
 const MOST_ENTRIES = 50_000;
 const MOST_MEGABYTES = 512;

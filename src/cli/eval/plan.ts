@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
+import { type Field, suggestion } from "../../core/field.ts";
 import type { Flow } from "../../core/journal/records.ts";
 import type { Model } from "../../core/model.ts";
 import { plural } from "../../core/text.ts";
@@ -10,7 +11,6 @@ import type { Combination } from "../../insight/eval/results.ts";
 import type { Case, Located, Suite } from "../../insight/eval/suite.ts";
 import { readRecording } from "../../insight/recording.ts";
 import { priceList } from "../../runtime/budget.ts";
-import { type Field, suggestion } from "../../settings/field.ts";
 import { checkCaps } from "../../settings/index.ts";
 import type { Host } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";

@@ -4,7 +4,7 @@ import type { JournalRecord } from "../../core/journal/records.ts";
 import type { Recording } from "../../insight/recording.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { MCP_FILE, SETTINGS_FILE } from "../../settings/places.ts";
-import { stateFolder } from "../../store/state-folder.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { packName } from "../../tools/packs/load.ts";
 import { ToolLock } from "../../tools/packs/lock.ts";
 import type { Host } from "../host.ts";

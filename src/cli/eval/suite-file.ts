@@ -2,8 +2,8 @@ import fs from "node:fs";
 import { Document, isMap, isSeq, parseDocument } from "yaml";
 import { parseSuite } from "../../insight/eval/suite.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
-import { plainText } from "../../workspace/attachments.ts";
 import { decodeText, encodeText, plainUtf8 } from "../../workspace/encoding.ts";
+import { plainText } from "../../workspace/input-files.ts";
 import { usesCrlf, withLineEndings } from "../../workspace/lines.ts";
 
 const ON_ONE_LINE = { defaultStringType: "QUOTE_DOUBLE", defaultKeyType: "PLAIN", doubleQuotedAsJSON: true } as const;

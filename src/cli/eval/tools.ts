@@ -1,9 +1,9 @@
 import { tmpdir } from "node:os";
+import { suggestion } from "../../core/field.ts";
 import type { Case, Suite } from "../../insight/eval/suite.ts";
 import { nameMatcher } from "../../policy/globs.ts";
 import { equip } from "../../runtime/equipment.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
-import { suggestion } from "../../settings/field.ts";
 import type { Defaults } from "../../settings/index.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
 import { mcpTools, readMcpConfig } from "../../tools/mcp/index.ts";

@@ -1,6 +1,6 @@
 import { LegatoError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
-import { plainText, readInputFile } from "../../workspace/attachments.ts";
+import { plainText, readInputFile } from "../../workspace/input-files.ts";
 import { type Combination, keyOf, type Result } from "./results.ts";
 
 export const REPORT_FORMAT = "legato-eval";

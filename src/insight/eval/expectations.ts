@@ -1,11 +1,11 @@
 import { posix } from "node:path";
 import { messageOf } from "../../core/errors.ts";
+import type { Field } from "../../core/field.ts";
 import type { RunStatus } from "../../core/journal/records.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import type { Outcome } from "../../core/tool.ts";
 import { globProblem, pathGlobProblem } from "../../policy/globs.ts";
-import type { Field } from "../../settings/field.ts";
 
 const CHECK_TIMEOUT_MS = 120_000;
 const LONGEST_TIMEOUT_MS = 86_400_000;

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
+import type { Field } from "../../core/field.ts";
 import type { Flow } from "../../core/journal/records.ts";
 import { FLOWS } from "../../inline/flows.ts";
 import { MODES, type Mode } from "../../policy/modes.ts";
 import { type Defaults, readDefaults } from "../../settings/defaults.ts";
 import { parseSettings, readSettingsBytes } from "../../settings/document.ts";
-import type { Field } from "../../settings/field.ts";
 import {
   type CallPattern,
   type Expectations,

@@ -3,13 +3,14 @@ import { digest } from "../../core/digest.ts";
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
 import { SessionState } from "../../core/journal/state.ts";
 import { isObject } from "../../core/json.ts";
+import { ancestorsOf, fold } from "../../core/paths.ts";
 import { reversed } from "../../core/recovery/landing.ts";
 import { planRestoration } from "../../core/recovery/restore.ts";
 import { oneLine } from "../../core/text.ts";
 import { type Entry, type FileChange, sameEntry } from "../../core/workspace.ts";
-import { codeOf } from "../../workspace/disk.ts";
+import { codeOf } from "../../system/errors.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
-import { ancestorsOf, fold, isGitName, problemWithName, problemWithPath, splitNames } from "../../workspace/names.ts";
+import { isGitName, problemWithName, problemWithPath, splitNames } from "../../workspace/names.ts";
 import type { Recording } from "../recording.ts";
 import type { Taped } from "./tape.ts";
 

@@ -1,6 +1,6 @@
+import type { Environment } from "../../core/environment.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Store } from "../../core/store.ts";
-import type { Environment } from "../../providers/http/proxy.ts";
 import { signalsAskedFor } from "./signals.ts";
 import type { Telemetry } from "./telemetry.ts";
 

@@ -1,4 +1,4 @@
-import type { Environment } from "../../providers/http/proxy.ts";
+import type { Environment } from "../../core/environment.ts";
 
 const SIGNALS = ["TRACES", "METRICS"] as const;
 export type Signal = (typeof SIGNALS)[number];

@@ -1,5 +1,5 @@
 import type { Agent, ClientRequest, IncomingMessage, RequestOptions } from "node:http";
-import { bareHost, proxyHeaders } from "./proxy.ts";
+import { bareHost, proxyHeaders } from "../../system/proxy.ts";
 import { HttpResponse } from "./response.ts";
 import type { TunnelOptions } from "./tunnel.ts";
 

@@ -2,7 +2,7 @@ import http from "node:http";
 import https from "node:https";
 import type { Duplex } from "node:stream";
 import tls from "node:tls";
-import { bareHost, proxyHeaders } from "./proxy.ts";
+import { bareHost, proxyHeaders } from "../../system/proxy.ts";
 
 /** Node hands an agent every option of a request except its `signal`, so the signal travels under another name. */
 export type TunnelOptions = https.RequestOptions & { tunnelSignal?: AbortSignal };

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import type { Environment } from "../../core/environment.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import type { Environment } from "../../settings/places.ts";
 
 /** In the shape that both of Temporal's kinds of connection take. */
 export interface Credentials {

@@ -1,10 +1,11 @@
 import { dirname, resolve } from "node:path";
+import type { Environment } from "../../core/environment.ts";
+import type { Field } from "../../core/field.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import { DEFAULT_KEYS } from "../../settings/defaults.ts";
 import { parseSettings } from "../../settings/document.ts";
-import type { Field } from "../../settings/field.ts";
 import { POLICY_KEYS, readLayer, type SettingsLayer } from "../../settings/layer.ts";
-import { type Environment, homeOf } from "../../settings/places.ts";
+import { homeOf } from "../../settings/places.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
 import { expand } from "../../tools/mcp/config.ts";
 import { mcpTools } from "../../tools/mcp/index.ts";

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
+import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
 import type { SettingsLayer } from "../../settings/index.ts";
-import type { Environment } from "../../settings/places.ts";
-import { isInside, realPath } from "../../workspace/sandbox/host-paths.ts";
+import { isInside, realPath } from "../../system/paths.ts";
 
 export interface Site {
   env: Environment;

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
+import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { resolveLimits } from "../../core/limits.ts";
 import type { Model } from "../../core/model.ts";
@@ -13,7 +14,6 @@ import type { Internals, Runtime, RuntimeOptions } from "../../runtime/options.t
 import { wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
-import type { Environment } from "../../settings/places.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { Choices } from "../control/job.ts";

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { digest } from "../../core/digest.ts";
 import { ToolError } from "../../core/errors.ts";
+import { childOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import type { ExecutingTool, Execution, Sighting } from "../../core/tool.ts";
 import { byteSize, fileProblems } from "../../core/wording/files.ts";
@@ -11,7 +12,6 @@ import { decodeText, detectFormat } from "../../workspace/encoding.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { limits } from "../../workspace/limits.ts";
 import { countLines } from "../../workspace/lines.ts";
-import { childOf } from "../../workspace/names.ts";
 import { flatInput } from "../flat-input.ts";
 import { hiddenFrom, type IsHidden } from "../search/hidden.ts";
 import { integer, onlyReads, pageChars, string } from "../traits.ts";

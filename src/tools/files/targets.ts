@@ -1,9 +1,9 @@
 import { ToolError } from "../../core/errors.ts";
+import { ancestorsOf } from "../../core/paths.ts";
 import type { SessionView } from "../../core/tool.ts";
 import { conflicts, fileProblems } from "../../core/wording/files.ts";
 import type { Blobs, Entry, FileChange } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
-import { ancestorsOf } from "../../workspace/names.ts";
 
 export type FileEntry = Extract<Entry, { kind: "file" }>;
 

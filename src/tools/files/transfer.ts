@@ -1,10 +1,11 @@
 import { ToolError } from "../../core/errors.ts";
+import { childOf, fold, isWithin, parentOf } from "../../core/paths.ts";
 import type { Plan, PlanningTool, SessionView, Sighting } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
 import { type Blobs, type Entry, type FileChange, sameEntry } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
-import { childOf, fold, isWithin, parentOf, splitNames } from "../../workspace/names.ts";
+import { splitNames } from "../../workspace/names.ts";
 import { flatInput } from "../flat-input.ts";
 import { boolean, changesFiles, string } from "../traits.ts";
 import { filesIn, forgotten, removalOf } from "./entries.ts";

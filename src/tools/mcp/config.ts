@@ -1,10 +1,10 @@
 import { createRequire } from "node:module";
 import type { ParseError } from "jsonc-parser";
+import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
+import { Field, type KeyPath } from "../../core/field.ts";
 import { isObject } from "../../core/json.ts";
-import { Field, type KeyPath } from "../../settings/field.ts";
-import { plainText } from "../../workspace/attachments.ts";
-import type { Environment } from "../../workspace/sandbox/environment.ts";
+import { plainText } from "../../workspace/input-files.ts";
 import { MCP_LIMITS } from "./limits.ts";
 import { printable } from "./printable.ts";
 import { checkServer, type McpServer, secretsOf } from "./servers.ts";

@@ -11,12 +11,12 @@ import {
 } from "@modelcontextprotocol/client";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import manifest from "../../../package.json" with { type: "json" };
+import type { Environment } from "../../core/environment.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
-import type { Environment } from "../../workspace/sandbox/environment.ts";
 import type { ListedTool } from "./definitions.ts";
 import { NotSent } from "./failures.ts";
 import { ANSWER_LOST, connectionFailureOf, HttpTransport } from "./http.ts";

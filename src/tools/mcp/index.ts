@@ -1,5 +1,5 @@
+import { Field } from "../../core/field.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
-import { Field } from "../../settings/field.ts";
 import type { AnyToolDefinition, ToolSource } from "../define-tool.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
 import { Link, type LinkOptions } from "./link.ts";

@@ -1,9 +1,9 @@
+import type { Environment } from "../../core/environment.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
-import type { Environment } from "../../workspace/sandbox/environment.ts";
 import type { AnyToolDefinition } from "../define-tool.ts";
 import type { Connection } from "./connection.ts";
 import { definitionsOf, type ListedTool } from "./definitions.ts";

@@ -1,7 +1,7 @@
 import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import type { Socket } from "node:net";
-import { attempt } from "../../workspace/disk.ts";
-import type { Environment } from "../../workspace/sandbox/environment.ts";
+import type { Environment } from "../../core/environment.ts";
+import { attempt } from "../../system/errors.ts";
 import { within } from "./within.ts";
 
 const AFTER_INPUT_ENDS_MS = 500;

@@ -1,4 +1,4 @@
-import { type Field, suggestion } from "../../settings/field.ts";
+import { type Field, suggestion } from "../../core/field.ts";
 import { withoutSecrets } from "../../workspace/sandbox/environment.ts";
 import { printable } from "./printable.ts";
 

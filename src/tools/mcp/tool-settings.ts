@@ -1,7 +1,7 @@
+import type { Field } from "../../core/field.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import type { Feedback, OutputPolicy, Risk } from "../../core/tool.ts";
 import { globProblem, nameMatcher } from "../../policy/globs.ts";
-import type { Field } from "../../settings/field.ts";
 
 /** The user's own word on a tool. What a server says of its tools changes none of this. */
 export interface McpToolSettings {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { digest } from "../../core/digest.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
-import { codeOf } from "../../workspace/disk.ts";
+import { codeOf } from "../../system/errors.ts";
 import { type Definition, hashOf } from "./definition.ts";
 
 /** Where some tools come from: a pack by its specifier, or an MCP server by its name. */

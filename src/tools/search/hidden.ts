@@ -1,6 +1,6 @@
+import { parentOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import type { Principal } from "../../core/tool.ts";
-import { parentOf } from "../../workspace/names.ts";
 
 export type IsHidden = (path: string) => boolean;
 

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, parse } from "node:path";
-import { attempt } from "../../workspace/disk.ts";
-import { parentOf } from "../../workspace/names.ts";
+import { parentOf } from "../../core/paths.ts";
+import { attempt } from "../../system/errors.ts";
 
 export const ignoreFileNames = [".gitignore", ".ignore", ".rgignore"];
 

@@ -1,8 +1,8 @@
 import { join, posix } from "node:path";
+import { isWithin, parentOf } from "../../core/paths.ts";
 import type { Entry } from "../../core/workspace.ts";
 import { explainingErrors } from "../../workspace/disk.ts";
 import type { StagedWorkspace } from "../../workspace/layer/index.ts";
-import { isWithin, parentOf } from "../../workspace/names.ts";
 import { type Hit, listFiles, type Searcher } from "./hits.ts";
 import { ignoreFileNames, Mirror } from "./mirror.ts";
 import type { Scope } from "./ripgrep.ts";

@@ -1,8 +1,8 @@
+import type { Environment } from "../../core/environment.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import type { Tool, ToolContext } from "../../core/tool.ts";
 import { fetchWords, webDescriptions } from "../../core/wording/web.ts";
-import type { Environment } from "../../providers/http/proxy.ts";
 import type { Network } from "../../workspace/network/network.ts";
 import type { RequestOptions, WebRequest, WebResponse } from "./request.ts";
 

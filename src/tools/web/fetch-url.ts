@@ -2,7 +2,7 @@ import { messageOf, ToolError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ExecutingTool, Execution } from "../../core/tool.ts";
 import { fetchWords } from "../../core/wording/web.ts";
-import { authorityOf } from "../../workspace/network/host.ts";
+import { authorityOf } from "../../policy/host-names.ts";
 import { flatInput } from "../flat-input.ts";
 import { string } from "../traits.ts";
 import { limitsOf, statusFailure, usesNetwork, type WebAccess, withRequests } from "./access.ts";

@@ -4,7 +4,7 @@ import { oneLine } from "../../core/text.ts";
 import type { ExecutingTool } from "../../core/tool.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
 import { webSearchWords } from "../../core/wording/web.ts";
-import { authorityOf } from "../../workspace/network/host.ts";
+import { authorityOf } from "../../policy/host-names.ts";
 import { flatInput } from "../flat-input.ts";
 import { string } from "../traits.ts";
 import { limitsOf, statusFailure, usesNetwork, type WebAccess, withRequests } from "./access.ts";

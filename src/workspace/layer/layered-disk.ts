@@ -1,6 +1,6 @@
 import type nodePath from "node:path";
+import { fold } from "../../core/paths.ts";
 import type { Disk, DiskStat, FileOwner } from "../disk.ts";
-import { fold } from "../names.ts";
 import { pathSyntax } from "../volume.ts";
 
 /** A file, folder or symlink, shared by all its names. */

@@ -1,5 +1,5 @@
 import { BlockList, isIPv4, isIPv6 } from "node:net";
-import { embeddedIPv4 } from "./host.ts";
+import { embeddedIPv4 } from "../../policy/host-names.ts";
 
 export type AddressKind =
   "public" | "loopback" | "private" | "link-local" | "carrier-grade NAT" | "multicast" | "IPv4-mapped" | "reserved";

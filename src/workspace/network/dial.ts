@@ -1,11 +1,13 @@
 import { once } from "node:events";
 import { isIP, isIPv4, isIPv6, type Socket } from "node:net";
+import type { Environment } from "../../core/environment.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import { networkWords } from "../../core/wording/web.ts";
-import { type Environment, proxyFor } from "../../providers/http/proxy.ts";
+import { authorityOf } from "../../policy/host-names.ts";
+import { proxyFor } from "../../system/proxy.ts";
 import { addressKind } from "./addresses.ts";
-import { authorityOf, type Endpoint } from "./host.ts";
+import type { Endpoint } from "./host.ts";
 import { type Network, systemNetwork } from "./network.ts";
 import { tunnelThrough } from "./upstream.ts";
 

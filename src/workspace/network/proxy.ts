@@ -3,11 +3,12 @@ import { chmod } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
+import type { Environment } from "../../core/environment.ts";
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
 import { networkWords } from "../../core/wording/web.ts";
-import type { Environment } from "../../providers/http/proxy.ts";
+import { authorityOf } from "../../policy/host-names.ts";
 import { connectionFailure, dial, type HostAccess } from "./dial.ts";
-import { authorityOf, type Endpoint, endpointOf, hostHeader, parseAuthority } from "./host.ts";
+import { type Endpoint, endpointOf, hostHeader, parseAuthority } from "./host.ts";
 import type { Network } from "./network.ts";
 import { relayRequest, splice } from "./relay.ts";
 

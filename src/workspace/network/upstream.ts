@@ -1,7 +1,8 @@
 import { isIP, type Socket } from "node:net";
 import { networkWords } from "../../core/wording/web.ts";
-import { bareHost, proxyHeaders } from "../../providers/http/proxy.ts";
-import { authorityOf, type Endpoint } from "./host.ts";
+import { authorityOf } from "../../policy/host-names.ts";
+import { bareHost, proxyHeaders } from "../../system/proxy.ts";
+import type { Endpoint } from "./host.ts";
 
 /** Opens a tunnel through the user's own proxy. */
 export async function tunnelThrough(proxy: URL, target: Endpoint, signal: AbortSignal): Promise<Socket> {

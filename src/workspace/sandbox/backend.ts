@@ -1,8 +1,8 @@
+import type { Environment } from "../../core/environment.ts";
 import type { Boundaries, Confinement } from "../../core/policy.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../index.ts";
-import type { Environment } from "./environment.ts";
 import type { SandboxLimits } from "./limits.ts";
 import type { Medium } from "./scratch.ts";
 

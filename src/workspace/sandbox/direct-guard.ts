@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { attempt } from "../disk.ts";
-import { childOf } from "../names.ts";
+import { childOf } from "../../core/paths.ts";
+import { attempt } from "../../system/errors.ts";
 import { type GitSettings, isHarmless } from "./git.ts";
 import { entriesOf, smallText } from "./host-paths.ts";
 import { gitConfigNames } from "./protected-paths.ts";

@@ -1,4 +1,4 @@
-export type Environment = Record<string, string | undefined>;
+import type { Environment } from "../../core/environment.ts";
 
 const secretName =
   /SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(KEY|TOKEN)S?(_|\d|$)|(^|_)(PASS|PAT|JWT|DSN|COOKIE|AUTHORIZATION)(_|$)|_(AUTH|PWD)$|^OTEL_.*_HEADERS$/i;

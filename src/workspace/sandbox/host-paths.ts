@@ -1,22 +1,8 @@
 import fs from "node:fs";
-import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { attempt } from "../disk.ts";
+import { delimiter, isAbsolute, join, resolve } from "node:path";
+import { attempt } from "../../system/errors.ts";
+import { isInside, realPath } from "../../system/paths.ts";
 import type { Setting } from "./backend.ts";
-
-/** Both are absolute. */
-export function isInside(path: string, folder: string): boolean {
-  const between = relative(folder, path);
-  return between !== ".." && !between.startsWith(`..${sep}`) && !isAbsolute(between);
-}
-
-/** The path without symlinks, as far as it exists. */
-export function realPath(path: string): string {
-  try {
-    return fs.realpathSync.native(path);
-  } catch {
-    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
-  }
-}
 
 /** The folders of PATH, without those in the workspace, where a command could have planted a program. */
 export function trustedPath({ env, workspace }: Setting): string[] {

@@ -1,13 +1,13 @@
+import type { Environment } from "../../core/environment.ts";
 import type { Boundaries, Confinement } from "../../core/policy.ts";
 import type { FileWorkspace } from "../index.ts";
 import type { CommandRequest } from "./backend.ts";
-import type { Environment } from "./environment.ts";
 import type { JobReport, Owner } from "./jobs.ts";
 import { defaultLimits, type SandboxLimits } from "./limits.ts";
 import type { Runner } from "./runner.ts";
 import type { CommandReport } from "./supervise.ts";
 
-export type { CommandReport, CommandRequest, Environment, JobReport, Owner, SandboxLimits };
+export type { CommandReport, JobReport };
 
 export interface SandboxOptions {
   workspace: FileWorkspace;

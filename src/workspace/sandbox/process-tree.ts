@@ -2,10 +2,10 @@ import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import type { Environment } from "../../core/environment.ts";
 import { commandWords } from "../../core/wording/commands.ts";
-import { attempt } from "../disk.ts";
+import { attempt } from "../../system/errors.ts";
 import type { Exit, Running } from "./backend.ts";
-import type { Environment } from "./environment.ts";
 
 interface ProcessTree {
   shell: ChildProcess;

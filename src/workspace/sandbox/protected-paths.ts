@@ -1,9 +1,10 @@
 import { posix } from "node:path";
 import { ToolError } from "../../core/errors.ts";
+import { ancestorsOf, childOf, fold, parentOf } from "../../core/paths.ts";
 import { changeProblems } from "../../core/wording/commands.ts";
 import type { Blobs, ChangeSet, Entry, FileChange } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../index.ts";
-import { ancestorsOf, childOf, fold, isGitName, parentOf } from "../names.ts";
+import { isGitName } from "../names.ts";
 import { type GitEntry, type GitSettings, isHarmless } from "./git.ts";
 
 const settingsNames = ["legato.yaml", ".legato", ".mcp.json"];

@@ -3,9 +3,10 @@ import { hostname, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { digest } from "../../core/digest.ts";
-import { attempt, codeOf } from "../disk.ts";
+import { attempt, codeOf } from "../../system/errors.ts";
+import { isInside, realPath } from "../../system/paths.ts";
 import type { Setting } from "./backend.ts";
-import { entriesOf, isInside, realPath, statOf } from "./host-paths.ts";
+import { entriesOf, statOf } from "./host-paths.ts";
 
 /** For a folder of another machine or container, whose process cannot be looked up. */
 const abandonedAfterMs = 7 * 24 * 3_600_000;

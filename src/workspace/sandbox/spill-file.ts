@@ -3,7 +3,8 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import { commandWords } from "../../core/wording/commands.ts";
-import { attempt, explainingErrors } from "../disk.ts";
+import { attempt } from "../../system/errors.ts";
+import { explainingErrors } from "../disk.ts";
 
 const capBytes = 2 * 1024 * 1024;
 

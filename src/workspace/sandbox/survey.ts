@@ -1,11 +1,13 @@
 import fs from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
+import { ancestorsOf, childOf } from "../../core/paths.ts";
 import type { Principal } from "../../core/tool.ts";
-import { codeOf } from "../disk.ts";
-import { ancestorsOf, childOf, isGitName } from "../names.ts";
+import { codeOf } from "../../system/errors.ts";
+import { isInside, realPath } from "../../system/paths.ts";
+import { isGitName } from "../names.ts";
 import type { Setting } from "./backend.ts";
 import type { GitSettings } from "./git.ts";
-import { entriesOf, isInside, realPath, smallText, statOf } from "./host-paths.ts";
+import { entriesOf, smallText, statOf } from "./host-paths.ts";
 import { isSettingsPath } from "./protected-paths.ts";
 
 /** The places in the workspace that a command must be kept from. */

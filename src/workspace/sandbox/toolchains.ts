@@ -1,8 +1,9 @@
 import fs from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { attempt } from "../disk.ts";
+import { attempt } from "../../system/errors.ts";
+import { isInside, realPath } from "../../system/paths.ts";
 import type { Setting } from "./backend.ts";
-import { entriesOf, isInside, realPath, statOf, trustedPath } from "./host-paths.ts";
+import { entriesOf, statOf, trustedPath } from "./host-paths.ts";
 
 /** Folders that hold nothing but installed software. */
 export const systemFolders = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];

@@ -1,13 +1,14 @@
 import fs from "node:fs";
 import { join } from "node:path";
+import { ancestorsOf, isWithin } from "../../../core/paths.ts";
 import { commandWords, sandboxProblems } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
-import { ancestorsOf, isWithin } from "../../names.ts";
+import { isInside } from "../../../system/paths.ts";
 import type { Exit, Launch, Running, Setting } from "../backend.ts";
 import { type Frozen, frozenPaths, setAsideNew } from "../direct-guard.ts";
 import { confinedEnvironment } from "../environment.ts";
 import { GitSettings } from "../git.ts";
-import { findProgram, isInside, statOf, trustedPath } from "../host-paths.ts";
+import { findProgram, statOf, trustedPath } from "../host-paths.ts";
 import { ChangeGuard } from "../protected-paths.ts";
 import { type Survey, Surveyor } from "../survey.ts";
 import { LaunchFailure, startContainer } from "./container.ts";

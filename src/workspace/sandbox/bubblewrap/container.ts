@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import type { Duplex } from "node:stream";
 import { messageOf } from "../../../core/errors.ts";
-import { attempt } from "../../disk.ts";
+import { attempt } from "../../../system/errors.ts";
 
 const startWithinMs = 30_000;
 const isolation = [

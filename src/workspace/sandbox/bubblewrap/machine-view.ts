@@ -1,7 +1,8 @@
 import fs from "node:fs";
 import { isAbsolute, join, relative, resolve } from "node:path";
+import { isInside, realPath } from "../../../system/paths.ts";
 import type { Setting } from "../backend.ts";
-import { entriesOf, isInside, realPath, statOf } from "../host-paths.ts";
+import { entriesOf, statOf } from "../host-paths.ts";
 import { systemFolders, toolchainPaths } from "../toolchains.ts";
 
 /** The parts of /etc that programs need in order to start, find users and check certificates. */

@@ -1,7 +1,7 @@
 import fs from "node:fs";
+import type { Environment } from "../../../core/environment.ts";
 import type { Boundaries } from "../../../core/policy.ts";
 import type { Principal } from "../../../core/tool.ts";
-import type { Environment } from "../environment.ts";
 import { proxyPort } from "./init-script.ts";
 
 const address = `http://127.0.0.1:${proxyPort}`;

@@ -2,12 +2,13 @@ import fs from "node:fs";
 import { setImmediate as breathe } from "node:timers/promises";
 import { digest } from "../../../core/digest.ts";
 import { ToolError } from "../../../core/errors.ts";
+import { childOf } from "../../../core/paths.ts";
 import { changeProblems } from "../../../core/wording/commands.ts";
 import { type Blobs, type ChangeSet, type Entry, type FileChange, sameEntry } from "../../../core/workspace.ts";
-import { attempt, type DiskStat } from "../../disk.ts";
+import { attempt } from "../../../system/errors.ts";
+import type { DiskStat } from "../../disk.ts";
 import type { FileWorkspace } from "../../index.ts";
 import { limits as fileLimits } from "../../limits.ts";
-import { childOf } from "../../names.ts";
 import type { SandboxLimits } from "../limits.ts";
 import type { Overlay } from "./overlay.ts";
 

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { ToolError } from "../../../core/errors.ts";
+import { ancestorsOf } from "../../../core/paths.ts";
 import { fileProblems } from "../../../core/wording/files.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
-import { ancestorsOf } from "../../names.ts";
 
 /** Runs a script of ours in a sandbox with these mounts, and gives what it reported. Throws if it fails. */
 export type RunScript = (mounts: string[], script: string, input: string) => Promise<string>;

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { stopWords } from "../../../core/wording/commands.ts";
-import { attempt } from "../../disk.ts";
+import { attempt } from "../../../system/errors.ts";
 import { entriesOf } from "../host-paths.ts";
 import type { SandboxLimits } from "../limits.ts";
 

@@ -1,8 +1,9 @@
 import { homedir } from "node:os";
 import { posix, win32 } from "node:path";
+import type { Environment } from "../core/environment.ts";
 
 /** Where Legato keeps its state. The default database is `legato.db` in this folder. */
-export function stateFolder(env: NodeJS.ProcessEnv, platform: NodeJS.Platform = process.platform): string {
+export function stateFolder(env: Environment, platform: NodeJS.Platform = process.platform): string {
   const path = platform === "win32" ? win32 : posix;
   if (env.LEGATO_HOME) return path.resolve(env.LEGATO_HOME);
   if (platform === "win32") {

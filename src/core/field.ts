@@ -1,6 +1,6 @@
-import { LegatoError } from "../core/errors.ts";
-import { isObject } from "../core/json.ts";
-import { oneLine } from "../core/text.ts";
+import { LegatoError } from "./errors.ts";
+import { isObject } from "./json.ts";
+import { oneLine } from "./text.ts";
 
 const LONGEST_LIST = 1000;
 const MS_PER = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };

@@ -1,0 +1,30 @@
+// Resolved paths: from the workspace's root, with forward slashes, and "." for the root itself.
+
+/** One spelling for all the names that some volume takes to be the same. HFS+ skips certain format characters. */
+export function fold(name: string): string {
+  return name
+    .normalize("NFC")
+    .replace(/\p{Cf}/gu, "")
+    .toUpperCase()
+    .toLowerCase();
+}
+
+/** The folder of a resolved path. */
+export function parentOf(path: string): string {
+  const slash = path.lastIndexOf("/");
+  return slash < 0 ? "." : path.slice(0, slash);
+}
+
+export function childOf(folder: string, name: string): string {
+  return folder === "." ? name : `${folder}/${name}`;
+}
+
+/** The folders between the root and a resolved path, outermost first. */
+export function ancestorsOf(path: string): string[] {
+  const parent = parentOf(path);
+  return parent === "." ? [] : [...ancestorsOf(parent), parent];
+}
+
+export function isWithin(path: string, folder: string): boolean {
+  return folder === "." || path === folder || path.startsWith(`${folder}/`);
+}
