@@ -30,7 +30,7 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
   stop: [
     {
       flaw: "goes on after a failure",
-      file: "run/lane.ts",
+      file: "run/stops.ts",
       find: 'return outcome === "invalid" || risk !== "read";',
       replace: "return false;",
     },
@@ -64,7 +64,7 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     },
     {
       flaw: "takes the user's no for a yes",
-      file: "gate/decision.ts",
+      file: "gate/question.ts",
       find: "{ ...answer, by, args }",
       replace: '{ ...answer, by, args, decision: "allow" }',
     },
@@ -130,7 +130,7 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
   termination: [
     {
       flaw: "never closes the lane",
-      file: "run/round.ts",
+      file: "run/stream.ts",
       find: "this.lane.close();",
       replace: "",
     },

@@ -2,8 +2,8 @@ import type { RunContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
 import type { CallState } from "../journal/entities.ts";
 import { validate, verdictOn } from "./checks.ts";
-import { request } from "./decision.ts";
 import { assess } from "./gate.ts";
+import { request } from "./question.ts";
 import { submissionOf } from "./resubmit.ts";
 import { requestHash } from "./settle.ts";
 

@@ -1,7 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
 import { decisionOf, hasApproved, isBarred, recordAnswer, statusOf } from "../gate/approval.ts";
-import { describeApproval } from "../gate/decision.ts";
+import { describeApproval } from "../gate/question.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
 import type { Store } from "../store.ts";

@@ -1,23 +1,24 @@
 import type { RunContext } from "../context.ts";
-import { Batch, type Passed } from "../gate/batch.ts";
 import { concludeDoomed } from "../gate/decision.ts";
 import { type Doom, earlyCheck } from "../gate/early-check.ts";
-import { type LaneView, passGate } from "../gate/gate.ts";
+import type { LaneView } from "../gate/gate.ts";
 import { askAhead } from "../gate/held.ts";
 import { isIndirect } from "../gate/resubmit.ts";
 import { alwaysBlocks, type Conclusion, concluded, settle } from "../gate/settle.ts";
 import { type CallState, firstCut, type RoundState } from "../journal/entities.ts";
 import type { CallForm, CutCause } from "../journal/records.ts";
-import { canonicalJson, type JsonObject } from "../json.ts";
+import type { JsonObject } from "../json.ts";
 import { afterSecondAttempt } from "../recovery/second-attempt.ts";
 import { isCounted } from "../spend/quotas.ts";
 import { callWords } from "../wording/calls.ts";
+import { DraftedCalls } from "./drafted.ts";
+import { Entrance } from "./entrance.ts";
 import { FINISH } from "./progress.ts";
+import { endsTheRound, stoppedByCut, unfinished } from "./stops.ts";
 
 /** Past this many waiting items, the response is read no further until the lane catches up. */
 const DEEPEST_LANE = 64;
 const MOST_OVERLAPPING_READS = 8;
-const LARGEST_BATCH = 32;
 
 /** A call from the moment it opens. */
 export interface OpenCall {
@@ -48,9 +49,8 @@ export class Lane {
   /** The first inline call that blocks, and how far behind it everything has been found to be a read. */
   private blocker?: { index: number; acceptedTo: number; lastCall: number };
   private readonly reads = new Set<Promise<void>>();
-  private batch?: Batch;
-  /** Calls made in reasoning that the answer may yet repeat. */
-  private readonly reasoned: { call: string; request: string }[] = [];
+  private readonly entrance: Entrance;
+  private readonly drafted = new DraftedCalls();
   private allSucceeded = true;
   private closed = false;
   private holding = 0;
@@ -62,7 +62,9 @@ export class Lane {
     private readonly run: RunContext,
     private readonly round: RoundState,
     private readonly stopResponse: () => void,
-  ) {}
+  ) {
+    this.entrance = new Entrance(run, (call) => this.viewOf(call));
+  }
 
   addProse(text: string, after: number, hidden: boolean): void {
     this.items.push({ kind: "prose", text, after, hidden });
@@ -94,7 +96,7 @@ export class Lane {
       const item: OpenCall = { kind: "call", number, tool, form, received: call };
       this.add(item);
       if (settlement) {
-        this.repeatedCall(call);
+        this.drafted.repeatedBy(call);
         this.afterSettling(call, this.items.length - 1);
       } else this.update(item);
       // Prose up to the first waiting call has been shown already.
@@ -150,7 +152,7 @@ export class Lane {
           this.round.calls.filter((call) => !call.settlement),
         );
     } catch (error) {
-      await this.batch?.abandon(error);
+      await this.entrance.abandon(error);
       throw error;
     } finally {
       await Promise.allSettled(this.reads);
@@ -208,14 +210,14 @@ export class Lane {
 
   private async conclude(call: CallState, index: number, doomed: Doom | undefined): Promise<void> {
     const view = this.viewOf(call);
-    const isPrepared = this.batch?.has(call);
+    const isPrepared = this.entrance.hasPrepared(call);
     const interrupted = !isPrepared && call.intent !== undefined;
     const passed = isPrepared
-      ? await this.finishPrepared(call)
+      ? await this.entrance.finish(call)
       : (view.stopped() ??
         (doomed && concludeDoomed(this.run, call, doomed)) ??
         this.withoutRunning(call) ??
-        (await this.pass(call, index)));
+        (await this.entrance.pass(call, () => this.waitingFrom(index))));
     // The rest of the response is still received, so that it can run after the answer with no new request.
     if (passed === "parked") await this.hold(this.responseEnded());
     const conclusion = passed === "parked" ? view.stopped() : passed;
@@ -234,61 +236,20 @@ export class Lane {
     return { stopped: () => stoppedByCut(this.round, call), hold: (waiting) => this.hold(waiting) };
   }
 
-  /** Takes a call through the gate, and with it as many of the file calls behind it as can share its commit. */
-  private pass(call: CallState, index: number): Promise<Passed> {
-    const { chooseBatch = () => this.waitingFrom(index, LARGEST_BATCH).length } = this.run;
-    const size = this.canShare(call) ? chooseBatch(call.call) : 1;
-    return size === 1 ? passGate(this.run, call, this.viewOf(call)) : this.passTogether(call, index, size);
-  }
-
-  private async passTogether(call: CallState, index: number, size: number | Promise<number>): Promise<Passed> {
-    const calls = this.waitingFrom(index, typeof size === "number" ? size : await size);
-    this.batch = new Batch(this.run);
-    await this.batch.prepare(calls, (member, place) => passGate(this.run, member, { ...this.viewOf(member), place }));
-    return this.batch.finish(call);
-  }
-
-  private async finishPrepared(call: CallState): Promise<Passed> {
-    const stopped = stoppedByCut(this.round, call);
-    const passed = await (this.batch as Batch).finish(call);
-    // It may have failed while it was being prepared, before a call ahead of it did.
-    return !call.intent && stopped ? stopped : passed;
-  }
-
-  private waitingFrom(index: number, most: number): CallState[] {
-    const calls: CallState[] = [];
-    for (let at = index; at < this.items.length && calls.length < most; at++) {
+  /** The calls that have arrived, from this place on, up to the first that may only repeat one made in reasoning. */
+  private *waitingFrom(index: number): Generator<CallState> {
+    for (let at = index; at < this.items.length; at++) {
       const item = this.items[at];
       if (item?.kind !== "call") continue;
-      if (!item.received || !this.canShare(item.received)) break;
-      calls.push(item.received);
+      if (!item.received || this.drafted.concerns(item.received)) return;
+      yield item.received;
     }
-    return calls;
-  }
-
-  private canShare(call: CallState): boolean {
-    const tool = this.run.tools.get(call.tool);
-    const isFresh = call.arrival === "whole" && !call.decision && !call.approval && !call.settlement;
-    const mayRepeat = call.form === "reasoning" || this.reasoned.length > 0;
-    return isFresh && !mayRepeat && tool !== undefined && "plan" in tool && !isCounted(this.run, tool.name);
   }
 
   private withoutRunning(call: CallState): Conclusion | undefined {
     if (call.arrival !== "whole") return unfinished(this.round, call);
-    const earlier = this.repeatedCall(call);
+    const earlier = this.drafted.repeatedBy(call);
     return earlier ? { ...concluded("skipped", callWords.repeatsReasoning(earlier)), harmless: true } : undefined;
-  }
-
-  /** The call in reasoning that this one repeats, if any. Each can be repeated once. */
-  private repeatedCall(call: CallState): string | undefined {
-    if (call.form !== "reasoning" && this.reasoned.length === 0) return undefined;
-    const request = call.tool + canonicalJson(call.args);
-    if (call.form === "reasoning") {
-      this.reasoned.push({ call: call.call, request });
-      return undefined;
-    }
-    const index = this.reasoned.findIndex((earlier) => earlier.request === request);
-    return index < 0 ? undefined : this.reasoned.splice(index, 1)[0]?.call;
   }
 
   private afterSettling(call: CallState, index: number): void {
@@ -346,26 +307,4 @@ export class Lane {
     this.waiters = [];
     for (const resolve of waiters) resolve();
   }
-}
-
-/** The conclusion of a call that lies behind a cut. Half a call is left incomplete, so that it can be continued. */
-export function stoppedByCut(round: RoundState, call: CallState): Conclusion | undefined {
-  const cut = firstCut(round);
-  if (!cut || call.number < cut.from) return undefined;
-  const canContinue = call.arrival === "partial" && cut.cause !== "blind" && cut.cause !== "refusal";
-  return concluded(canContinue ? "incomplete" : "skipped", callWords.skipped(cut.cause));
-}
-
-function unfinished(round: RoundState, call: CallState): Conclusion {
-  if (call.arrival === "malformed") return concluded("invalid", call.problem ?? "");
-  return concluded("incomplete", callWords.incomplete(call === round.calls.at(-1) ? round.end?.stop : "end"));
-}
-
-/** A failed read is only a result, and so is a last call that the provider, not the model, broke off. */
-export function endsTheRound(round: RoundState, call: CallState): boolean {
-  const { outcome, risk, blocks } = call.settlement ?? {};
-  if (outcome === "ok" || !blocks) return false;
-  if (outcome === "incomplete") return call !== round.calls.at(-1) || round.end === undefined;
-  if (outcome === "skipped" && round.halted) return false;
-  return outcome === "invalid" || risk !== "read";
 }

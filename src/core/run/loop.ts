@@ -18,8 +18,9 @@ import type { Blobs } from "../workspace.ts";
 import { checkAnswer } from "./answer.ts";
 import { pinsGone, setupOf, startEpochIfChanged } from "./epoch.ts";
 import { type Ending, endingOf, endingOfReply, finishMessage } from "./progress.ts";
-import { playRound, SUSPENDED } from "./round.ts";
+import { playRound } from "./round.ts";
 import { hearSteering } from "./steering.ts";
+import { SUSPENDED } from "./stream.ts";
 
 const RECONNECT_WAIT_MS = 500;
 

@@ -1,5 +1,5 @@
 import type { ToolError } from "../../core/errors.ts";
-import { stoppedByCut } from "../../core/run/lane.ts";
+import { stoppedByCut } from "../../core/run/stops.ts";
 import type { Effect } from "../../core/tool.ts";
 import type { Director } from "./director.ts";
 import { errorOf, type History } from "./history.ts";

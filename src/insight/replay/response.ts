@@ -1,7 +1,7 @@
 import type { RunContext } from "../../core/context.ts";
 import { isIndirect } from "../../core/gate/resubmit.ts";
 import type { ModelEvent } from "../../core/model.ts";
-import { SUSPENDED } from "../../core/run/round.ts";
+import { SUSPENDED } from "../../core/run/stream.ts";
 import { eventsOf, eventsOfCall, lastEventOf, unreadAfter } from "./speech.ts";
 import { strandOf, type Tape, type Taped } from "./tape.ts";
 

@@ -1,0 +1,192 @@
+import type { RunContext } from "../context.ts";
+import { messageOf } from "../errors.ts";
+import type { RoundState } from "../journal/entities.ts";
+import type { RoundStop, RunError } from "../journal/records.ts";
+import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
+import { charged } from "../spend/charge.ts";
+import { weighTokens } from "../tokens.ts";
+import { Lane } from "./lane.ts";
+import { ResponseReader } from "./response.ts";
+
+const WAITING_NOTICE_MS = 15_000;
+const NOTICEABLE_WAIT_MS = 1000;
+
+export const SUSPENDED: RunError = { code: "suspended", message: "The process stopped, and left the run to another." };
+
+interface Stop {
+  stop: RoundStop;
+  raw?: string;
+  error?: RunError;
+}
+
+/** The stream of one round: reads it within its bounds, and records how it ended. */
+export class ResponseStream {
+  readonly lane: Lane;
+  private readonly reader: ResponseReader;
+  private readonly connection = new AbortController();
+  private sent = false;
+  private stopped = false;
+  private reported: Partial<TokenUsage> = {};
+  private output = { characters: 0, tokens: 0 };
+  /** When the provider last gave a sign of life, or may next be expected to. */
+  private heardAt: number;
+  private stopWatching = () => {};
+  private readonly suspend = () => this.stop({ stop: "interrupted", error: SUSPENDED });
+
+  constructor(
+    private readonly run: RunContext,
+    private readonly round: RoundState,
+    private readonly request: ModelRequest,
+  ) {
+    this.lane = new Lane(run, round, () => {
+      // A pasted reply costs nothing to read to its end, and each of its calls then gets an outcome.
+      if (!run.singleRound || run.signal.aborted) this.stop({ stop: "cut" });
+    });
+    this.reader = new ResponseReader(run, round, this.lane);
+    this.heardAt = run.clock.now();
+  }
+
+  read(): void {
+    if (this.run.suspend?.aborted) this.suspend();
+    if (this.stopped) return;
+    this.sent = true;
+    this.watchForSilence();
+    this.run.suspend?.addEventListener("abort", this.suspend);
+    this.consume().then(
+      () => this.stop({ stop: "interrupted", error: { code: "interrupted", message: "The response ended early." } }),
+      (error) => this.stop({ stop: "failed", error: { code: "provider", message: messageOf(error) } }),
+    );
+  }
+
+  /** Closes the connection now. The round is wound up a moment later, since the reader may be mid-event. */
+  stop(how: Stop): void {
+    if (this.stopped) return;
+    this.stopped = true;
+    this.stopWatching();
+    this.run.suspend?.removeEventListener("abort", this.suspend);
+    this.connection.abort();
+    queueMicrotask(() => this.windUp(how));
+  }
+
+  private async consume(): Promise<void> {
+    for await (const event of this.run.model.stream(this.request, this.connection.signal)) {
+      if (this.stopped) return;
+      this.heardAt = this.run.clock.now();
+      this.take(event);
+      while (this.lane.isDeep && !this.stopped) {
+        this.heardAt = Infinity;
+        await this.lane.nextChange();
+        this.heardAt = this.run.clock.now();
+      }
+    }
+  }
+
+  private take(event: ModelEvent): void {
+    switch (event.type) {
+      case "alive":
+        return;
+      case "provider.call": {
+        const { tool, input, output } = event;
+        this.run.journal.record({
+          type: "provider.called",
+          actor: "provider",
+          facts: { round: this.round.number, tool },
+          content: { input, output },
+        });
+        return;
+      }
+      case "usage":
+        this.reported = { ...this.reported, ...event.usage };
+        return;
+      case "retry":
+        this.heardAt += event.waitMs;
+        if (event.waitMs < NOTICEABLE_WAIT_MS) return;
+        this.run.emit({
+          type: "notice",
+          kind: "retry",
+          message: `${event.reason} Trying again in ${seconds(event.waitMs)}.`,
+        });
+        return;
+      case "failure": {
+        const { kind, message } = event.failure;
+        this.stop({ stop: kind === "interrupted" ? "interrupted" : "failed", error: { code: kind, message } });
+        return;
+      }
+      case "stop":
+        this.takeStop(event);
+        return;
+      default:
+        this.reader.take(event);
+        if ("text" in event) this.count(event.text);
+    }
+  }
+
+  private takeStop({ reason, raw, detail }: Extract<ModelEvent, { type: "stop" }>): void {
+    if (reason !== "refusal") {
+      this.stop({ stop: reason, raw });
+      return;
+    }
+    const message = `The provider refused to go on (${detail ?? raw}).`;
+    this.stop({ stop: reason, raw, error: { code: "refusal", message } });
+    this.lane.cut("refusal", this.round.calls[0]?.number ?? this.run.journal.state.calls.size + 1);
+  }
+
+  private count(text: string): void {
+    this.output.characters += text.length;
+    this.output.tokens += weighTokens(text);
+    // The request carries the limit too, but not every provider keeps to it.
+    if (this.output.tokens > (this.round.allowance ?? Infinity)) this.stop({ stop: "over-budget" });
+    const { maxResponseChars, maxCallsPerRound } = this.run.limits;
+    if (this.output.characters > maxResponseChars) this.exceeded("maxResponseChars", `${maxResponseChars} characters`);
+    if (this.round.calls.length > maxCallsPerRound) this.exceeded("maxCallsPerRound", `${maxCallsPerRound} calls`);
+  }
+
+  private exceeded(code: string, limit: string): void {
+    this.stop({ stop: "failed", error: { code, message: `The response went past ${limit} (${code}).` } });
+  }
+
+  private watchForSilence(): void {
+    const { clock, limits, emit } = this.run;
+    const silentMs = Math.max(0, clock.now() - this.heardAt);
+    if (silentMs >= limits.idleTimeoutMs) {
+      const message = `The provider sent nothing for ${seconds(limits.idleTimeoutMs)} (idleTimeoutMs).`;
+      this.stop({ stop: "silent", error: { code: "idleTimeoutMs", message } });
+      return;
+    }
+    const noticeMs = Math.min(WAITING_NOTICE_MS, limits.idleTimeoutMs / 2);
+    if (silentMs >= noticeMs)
+      emit({ type: "notice", kind: "waiting", message: `Waiting for the provider (${seconds(silentMs)}).` });
+    const nextMs = silentMs < noticeMs ? noticeMs - silentMs : Math.min(silentMs, limits.idleTimeoutMs - silentMs);
+    this.stopWatching = clock.after(Math.ceil(nextMs), () => this.watchForSilence());
+  }
+
+  private windUp({ stop, raw, error }: Stop): void {
+    const said = this.reader.finish(stop === "end");
+    const { charge, ledger } = charged(this.run, this.usage(stop), this.round.price);
+    this.run.journal.record({
+      type: "round.ended",
+      ledger,
+      actor: "model",
+      facts: { round: this.round.number, stop, raw, ...charge, endsOnCall: this.reader.endsOnCall },
+      content: { said, prose: this.run.redactor.mask(this.reader.prose), error },
+    });
+    this.lane.close();
+  }
+
+  private usage(stop: RoundStop): TokenUsage {
+    const { inputTokens, cachedTokens = 0, cacheWriteTokens, outputTokens } = this.reported;
+    const neverBegan = stop === "failed" && inputTokens === undefined && this.output.characters === 0;
+    if (neverBegan || !this.sent) return { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
+    return {
+      inputTokens: inputTokens ?? this.round.estimate,
+      cachedTokens,
+      ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
+      outputTokens: outputTokens ?? Math.ceil(this.output.tokens),
+      estimated: inputTokens === undefined || outputTokens === undefined,
+    };
+  }
+}
+
+function seconds(ms: number): string {
+  return `${Number((ms / 1000).toFixed(ms < 10_000 ? 1 : 0))} s`;
+}
