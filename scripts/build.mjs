@@ -1,12 +1,15 @@
 // tsdown's own command warns about Node 20 on every run, which Legato supports.
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build as buildPackage } from "tsdown";
 import { build as buildConsole } from "vite";
 import { bundledNotices } from "./build/notices.mjs";
 import { requiredPackages } from "./build/required.mjs";
+import { chunkByRoots, lazyBuiltIns } from "./build/start-up.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
+const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const PUBLIC_ENTRIES = {
   index: "src/index.ts",
   testing: "src/testing/index.ts",
@@ -27,8 +30,11 @@ const bundle = ({ plugins = [], ...options }) =>
     // Optional native add-ons, which their packages do without.
     deps: { onlyBundle: false, neverBundle: ["pg-native", "koffi"] },
     // ES builds come first, since unused code can be dropped from them.
-    inputOptions: { resolve: { mainFields: ["module", "main"], conditionNames: ["module", "node", "default"] } },
-    checks: { pluginTimings: false },
+    inputOptions: {
+      preserveEntrySignatures: "allow-extension",
+      resolve: { mainFields: ["module", "main"], conditionNames: ["module", "node", "default"] },
+    },
+    checks: { pluginTimings: false, ineffectiveDynamicImport: false },
     report: false,
     logLevel: "warn",
     plugins: [...plugins, notices.plugin],
@@ -36,15 +42,25 @@ const bundle = ({ plugins = [], ...options }) =>
   });
 
 async function buildCode() {
-  const required = requiredPackages();
+  const required = requiredPackages(Object.keys(manifest.dependencies));
+  const roots = {
+    client: join(root, PUBLIC_ENTRIES.client),
+    state: join(root, "src/store/state-folder.ts"),
+    main: join(root, "src/cli/main.ts"),
+    library: join(root, PUBLIC_ENTRIES.index),
+    run: join(root, "src/cli/commands/run.ts"),
+    tui: fileURLToPath(import.meta.resolve("@mariozechner/pi-tui")),
+  };
+  const groups = [{ name: chunkByRoots(roots) }];
   await bundle({
     entry: {
       ...PUBLIC_ENTRIES,
-      cli: "src/cli/bin.ts",
+      cli: "src/cli/start.ts",
       // A worker hands this file to Temporal, which runs it in a sandbox of its own.
       workflow: "src/server/temporal/workflow.ts",
     },
-    plugins: [required.plugin],
+    plugins: [required.plugin, lazyBuiltIns],
+    outputOptions: { codeSplitting: { includeDependenciesRecursively: false, groups } },
   });
   await bundle({ entry: required.entries, format: "cjs", outDir: "dist/vendor", minify: true });
 }

@@ -2,11 +2,12 @@
 // does not follow. Each such package becomes a CommonJS file in dist/vendor, and the call is pointed at that.
 const CALL = /(?<=createRequire\(import\.meta\.url\)\(\s*)"(?!node:)([^"]+)"/g;
 
-/** `entries` is complete once a build with `plugin` has ended. */
-export function requiredPackages() {
+/** The `installed` packages are left alone. `entries` is complete once a build with `plugin` has ended. */
+export function requiredPackages(installed) {
   const entries = {};
   const handler = (code) =>
-    code.replace(CALL, (_, specifier) => {
+    code.replace(CALL, (quoted, specifier) => {
+      if (installed.includes(specifier)) return quoted;
       const name = specifier.replace(/^@|\.js$/g, "").replaceAll("/", "-");
       entries[name] = specifier;
       return `"./vendor/${name}.cjs"`;

@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import type { Value } from "./driver.ts";
 
 export interface Statement {
@@ -23,9 +24,9 @@ interface NodeSqlite {
 }
 
 /** Node's own SQLite where it has one, and libsql elsewhere. */
-export async function loadSqlite(): Promise<Connect> {
+export function loadSqlite(): Connect {
   const builtIn = loadBuiltIn();
-  return builtIn ? withBuiltIn(builtIn) : await withLibsql();
+  return builtIn ? withBuiltIn(builtIn) : withLibsql();
 }
 
 /** SQLite's primary result code, if the error came from SQLite. */
@@ -68,8 +69,8 @@ function withBuiltIn({ DatabaseSync }: NodeSqlite): Connect {
   };
 }
 
-async function withLibsql(): Promise<Connect> {
-  const { default: Database } = await import("libsql");
+function withLibsql(): Connect {
+  const Database = createRequire(import.meta.url)("libsql") as typeof import("libsql");
   const open = (path: string) => {
     try {
       return new Database(path);

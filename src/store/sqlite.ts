@@ -29,7 +29,7 @@ export async function openSqlite(path: string, busyTimeoutMs: number): Promise<D
   const place = { name: path, alternative: "set LEGATO_HOME to another folder" };
   let driver: SqliteDriver | undefined;
   try {
-    const connect = await loadSqlite();
+    const connect = loadSqlite();
     if (path !== IN_MEMORY) ensureFile(path, connect, place);
     driver = new SqliteDriver(connect(path), place, busyTimeoutMs);
     await driver.start();

@@ -1,0 +1,37 @@
+// What makes the built command start quickly. Neither changes what the code does.
+
+const IMPORT = /^import (?:\* as (\S+)|([\w$]+)?(?:, )?(?:\{ (.*) \})?) from ("node:(?!module")[^"]+");$/gm;
+
+/**
+ * Importing one of Node's own modules reads every export, which loads all that Node had put off: for `node:http`,
+ * that is TLS, HTTP/2 and undici. `process.getBuiltinModule` does not.
+ */
+export const lazyBuiltIns = {
+  name: "lazy-built-ins",
+  renderChunk: (code) =>
+    code
+      .replace(IMPORT, (_, namespace, whole, names, specifier) => {
+        const targets = [namespace ?? whole, names && `{ ${names.replaceAll(" as ", ": ")} }`].filter(Boolean);
+        return targets.map((target) => `const ${target} = process.getBuiltinModule(${specifier});`).join(" ");
+      })
+      .replace(/\bawait import\(("node:[^"]+")\)/g, "process.getBuiltinModule($1)"),
+};
+
+/**
+ * Left alone, the bundler splits what `legato run` needs into some sixty files, and Node pays for each. This names a
+ * module's chunk after those of the `roots` that import it, so there are only a few, and no root loads another's code.
+ */
+export function chunkByRoots(roots) {
+  let closures;
+  return (id, graph) => {
+    closures ??= Object.entries(roots).map(([name, root]) => [name, closureOf(root, graph)]);
+    if (graph.getModuleInfo(id)?.isEntry) return null;
+    return closures.flatMap(([name, modules]) => (modules.has(id) ? name : [])).join("-") || null;
+  };
+}
+
+function closureOf(root, graph) {
+  const modules = new Set([root]);
+  for (const id of modules) for (const imported of graph.getModuleInfo(id)?.importedIds ?? []) modules.add(imported);
+  return modules;
+}

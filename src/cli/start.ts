@@ -1,0 +1,13 @@
+#!/usr/bin/env node
+import module from "node:module";
+
+// From Node 22 on, compiled code is kept for the next start. It goes into the state folder, which no tool may write
+// to, and not Node's default in the shared temporary folder. The store makes that folder, with its own permissions.
+const { enableCompileCache } = module as { enableCompileCache?(folder: string): unknown };
+if (enableCompileCache) {
+  const { stateFolder } = await import("../store/state-folder.ts");
+  const home = stateFolder(process.env);
+  if (process.getBuiltinModule("node:fs").existsSync(home)) enableCompileCache(`${home}/compile-cache`);
+}
+
+await import("./bin.ts");
