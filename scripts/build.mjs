@@ -45,7 +45,7 @@ async function buildCode() {
   const required = requiredPackages(Object.keys(manifest.dependencies));
   const roots = {
     client: join(root, PUBLIC_ENTRIES.client),
-    state: join(root, "src/store/state-folder.ts"),
+    state: join(root, "src/system/state-folder.ts"),
     main: join(root, "src/cli/main.ts"),
     library: join(root, PUBLIC_ENTRIES.index),
     run: join(root, "src/cli/commands/run.ts"),

@@ -1,4 +1,5 @@
 // What makes the built command start quickly. Neither changes what the code does.
+import { existsSync } from "node:fs";
 
 const IMPORT = /^import (?:\* as (\S+)|([\w$]+)?(?:, )?(?:\{ (.*) \})?) from ("node:(?!module")[^"]+");$/gm;
 
@@ -22,6 +23,8 @@ export const lazyBuiltIns = {
  * module's chunk after those of the `roots` that import it, so there are only a few, and no root loads another's code.
  */
 export function chunkByRoots(roots) {
+  const missing = Object.values(roots).find((root) => !existsSync(root));
+  if (missing) throw new Error(`${missing} is gone. Update the roots in scripts/build.mjs.`);
   let closures;
   return (id, graph) => {
     closures ??= Object.entries(roots).map(([name, root]) => [name, closureOf(root, graph)]);

@@ -5,7 +5,7 @@ import module from "node:module";
 // to, and not Node's default in the shared temporary folder. The store makes that folder, with its own permissions.
 const { enableCompileCache } = module as { enableCompileCache?(folder: string): unknown };
 if (enableCompileCache) {
-  const { stateFolder } = await import("../store/state-folder.ts");
+  const { stateFolder } = await import("../system/state-folder.ts");
   const home = stateFolder(process.env);
   if (process.getBuiltinModule("node:fs").existsSync(home)) enableCompileCache(`${home}/compile-cache`);
 }
