@@ -1,18 +1,6 @@
-import { useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { RunRequest } from "../../src/client/index.ts";
-import { type Me, useAccount } from "./account.ts";
-import { recall, remember } from "./storage.ts";
-
-/** The server gives each run the tenant's mode, so a stricter choice is kept here for the prompts that follow. */
-export function useMode() {
-  const { me } = useAccount();
-  const [mode, setMode] = useState(me.modes.find((name) => name === recall("mode")) ?? me.mode);
-  const choose = (chosen: Me["mode"]) => {
-    remember("mode", chosen, "tab");
-    setMode(chosen);
-  };
-  return [mode, choose] as const;
-}
+import { useAccount } from "./account.ts";
 
 /** Sending a request again, after its answer was lost, gives the same run. */
 export function useStart() {

@@ -1,4 +1,4 @@
-type Name = "key" | "theme" | "mode";
+type Name = "key" | "theme";
 
 /** A browser may refuse storage altogether. The console then works until the page is reloaded. */
 function ifAllowed<Result>(use: () => Result): Result | undefined {

@@ -4,18 +4,17 @@ import { LegatoError } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import { withTelemetry } from "../insight/telemetry/index.ts";
 import { listProviders } from "../providers/index.ts";
-import { defaultStorePath } from "../runtime/sessions.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
 import { jsonLog } from "../server/log.ts";
 import type { NodeOptions } from "../server/node.ts";
 import { credentialsIn, type TemporalSettings } from "../server/temporal/settings.ts";
 import { DEFAULT_QUOTAS, type TenantSettings } from "../server/tenants/settings.ts";
 import { checkCaps, policyLayers } from "../settings/index.ts";
-import { openStorage, type PostgresOptions } from "../store/index.ts";
 import { DEFAULT_LEASE_MS } from "../store/leases.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
+import { storageOf } from "./jobs.ts";
 import type { StoreFlags } from "./place.ts";
 import { modelOf, type Settings, settingsOf } from "./settings.ts";
 import { toolSourcesOf } from "./tool-sources.ts";
@@ -84,10 +83,6 @@ export async function withControl<Result>(host: Host, flags: StoreFlags, work: (
   } finally {
     await store.close().catch(() => {});
   }
-}
-
-function storageOf({ env }: Host, { databaseUrl }: StoreFlags, options?: PostgresOptions) {
-  return openStorage(databaseUrl ? { url: databaseUrl } : { path: defaultStorePath(env) }, options);
 }
 
 /** Set up as `legato run` would be: from flags, the environment and the user's files, with the user's own keys. */

@@ -30,11 +30,11 @@ export interface PeriodFlags {
   until?: string;
 }
 
-/** From `--since`, up to but without `--until`. */
-export function periodIn(flags: PeriodFlags): { since?: number; until?: number } {
+/** From `--since`, up to but without `--until`. `prefix` is how errors spell the two names. */
+export function periodIn(flags: PeriodFlags, prefix = "--"): { since?: number; until?: number } {
   const now = Date.now();
-  const since = flags.since === undefined ? undefined : timeIn(flags.since, "--since", now);
-  const until = flags.until === undefined ? undefined : timeIn(flags.until, "--until", now);
+  const since = flags.since === undefined ? undefined : timeIn(flags.since, `${prefix}since`, now);
+  const until = flags.until === undefined ? undefined : timeIn(flags.until, `${prefix}until`, now);
   if ((since ?? -Infinity) < (until ?? Infinity)) return { since, until };
-  throw new LegatoError("usage", "--since is not before --until. Swap them, or leave one out.");
+  throw new LegatoError("usage", `${prefix}since is not before ${prefix}until. Swap them, or leave one out.`);
 }

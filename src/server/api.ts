@@ -19,7 +19,7 @@ import type { Quotas } from "./tenants/settings.ts";
 
 // What travels over HTTP. Times are milliseconds since 1970, and a workspace is given by its name, never its path.
 
-export interface RunRequest extends Choices, Omit<Input, "message"> {
+export interface RunRequest extends Choices, Input {
   /** A session to continue. By default a new one is started. */
   session?: string;
   /** Default `default`. With `null` there are no file or shell tools. */
@@ -43,6 +43,8 @@ export interface Session extends Pick<SessionSummary, "session" | "workspace" | 
 }
 
 export interface SessionState extends Session {
+  /** What its next run gets, unless another is given. */
+  mode: Mode;
   /** Of its last run, once that has ended. */
   result?: RunResult;
   /** Why the server could not start or resume its last run. */

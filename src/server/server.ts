@@ -29,6 +29,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const node = openNode(options);
   const { control, directory, log } = node;
   await control.tenants.add(DEFAULT_TENANT, undefined);
+  await directory.checkDefault();
   const [stopping, stopped] = [new AbortController(), new AbortController()];
 
   // The port comes first: a second server that cannot have it must not take up the first one's runs, or print its key.

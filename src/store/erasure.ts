@@ -8,6 +8,7 @@ import { removeUnused } from "./garbage.ts";
 import { findHead } from "./head.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { removeTexts } from "./ledger.ts";
+import { jobsLock, removeJob, removeMentions } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 
 /** One transaction, so that a crash leaves neither a tombstone over live content nor lost content without one. */
@@ -15,6 +16,7 @@ export async function erase(driver: Driver, leases: Leases, erasure: Erasure) {
   const { tenant, time, actor } = erasure;
   const removed = await driver.transaction("durable", async (sql) => {
     await sql.lock(contentsLock(tenant), "exclusive");
+    await sql.lock(jobsLock(tenant), "exclusive");
     for (const { session, facts } of erasure.sessions) {
       const row = await leases.lockFree(sql, { tenant, session });
       if (!(await findHead(sql, row))?.isErased) await addTombstone(sql, row, { time, actor, facts });
@@ -25,6 +27,8 @@ export async function erase(driver: Driver, leases: Leases, erasure: Erasure) {
       );
       await sql.run(`DELETE FROM legato_blob_uses WHERE ${OF_SESSION}`, tenant, session);
       await removeTexts(sql, row);
+      await removeJob(sql, row);
+      await removeMentions(sql, row);
     }
     return removeUnused(sql, tenant);
   });

@@ -4,11 +4,15 @@ import { contentsLock, unusedPieces } from "./contents.ts";
 import type { Driver, Sql, Transaction } from "./driver.ts";
 import type { Leases } from "./leases.ts";
 import { removeExpired } from "./ledger.ts";
+import { checkNoJob, jobsLock, removeJob } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 
 export function deleteSession(driver: Driver, leases: Leases, key: SessionKey): Promise<{ records: number }> {
   return driver.transaction("durable", async (sql) => {
+    await sql.lock(jobsLock(key.tenant), "exclusive");
     const { fence } = await leases.lockFree(sql, key);
+    await checkNoJob(sql, key);
+    await removeJob(sql, key);
     const deleteFrom = (table: string) => sql.run(`DELETE FROM ${table} WHERE ${OF_SESSION}`, key.tenant, key.session);
     const records = await deleteFrom("legato_records");
     await deleteFrom("legato_blob_uses");

@@ -19,12 +19,14 @@ describePostgres("one server on PostgreSQL", (postgres) => {
     const headers = { authorization: `Bearer ${h.admin.key}` };
     const refused = await fetch(`${h.url}/v1/runs`, { method: "POST", headers, body: '{"prompt":"Go."}' });
     expect([refused.status, (await fetch(`${h.url}/healthz`)).status]).toEqual([503, 503]);
+    expect(await refused.text()).not.toMatch(new RegExp(`${postgres().port}|127.0.0.1|dummy-password`));
     counting.expectLines(3);
 
     await postgres().restart();
     for (const { status, outcomes } of await following)
       expect([status, outcomes]).toEqual(["done", Array(LINES).fill("ok")]);
     counting.expectLines(LINES);
+    expect(JSON.stringify([await following, h.logs])).not.toContain("dummy-password");
     expect(await h.admin.verifyAudit()).toMatchObject({ ok: true, sessions: 3 });
   });
 });

@@ -26,6 +26,7 @@ describeChromium("runs in the console", (browser) => {
     await reads(page.locator(".stat").first(), "unpriced");
     expect(await page.locator("main").innerText()).not.toContain("$");
     expect(await page.getByLabel("Mode").inputValue()).toBe("ask");
+    expect(await page.evaluate(() => Object.keys(sessionStorage))).toEqual(["legato.key"]);
 
     await page.getByRole("link", { name: /c1 edit_file a.md/ }).click();
     await reads(dialog.locator(".removed"), "old");

@@ -3,36 +3,13 @@ import { describe, expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
 import { httpServer } from "../mcp/support.ts";
-import { append, edit, untilHangUp, write } from "../support/harness.ts";
+import { edit, untilHangUp, write } from "../support/harness.ts";
 import { describePostgres } from "../support/postgres.ts";
 import { ask, collect, eventually, gate, serverHarness, untilItStops } from "./support.ts";
 
 describe("one node on SQLite", () => cases(async () => undefined));
 
-describePostgres("two nodes on PostgreSQL", (server) => {
-  cases(() => server().createDatabase());
-
-  test("while the database is away nothing happens and callers get 503, and then the run carries on", async () => {
-    const hold = gate();
-    const rest = [append("a.md", "two\n"), "Done."];
-    const h = await serverHarness([[append("a.md", "one\n"), hold, ...rest], rest], {
-      databaseUrl: await server().createDatabase(),
-    });
-    const started = await h.admin.start({ prompt: "Go." });
-    await eventually(async () => expect((await h.admin.call(started.session, "c1")).outcome).toBe("ok"));
-    await server().crash();
-    hold.open();
-    await h.provider.requests[0].done;
-    const { status, text } = await ask(h.url, h.admin.key, "GET", "/sessions");
-    expect([status, (await fetch(`${h.url}/healthz`)).status]).toEqual([503, 503]);
-    expect(text).not.toMatch(new RegExp(`${server().port}|127.0.0.1|dummy-password`));
-    expect(h.read("a.md")).toBe("one\n");
-    await server().restart();
-    const { last, events } = await untilItStops(h.admin, started);
-    expect([last.status, h.read("a.md")]).toEqual(["done", "one\ntwo\n"]);
-    expect(JSON.stringify([events, h.logs])).not.toContain("dummy-password");
-  });
-});
+describePostgres("two nodes on PostgreSQL", (server) => cases(() => server().createDatabase()));
 
 function cases(createDatabase: () => Promise<string | undefined>) {
   async function cluster(replies, setup = {}) {

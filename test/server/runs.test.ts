@@ -1,10 +1,13 @@
+import { once } from "node:events";
+import { get } from "node:http";
 import { describe, expect, test, vi } from "vitest";
 import { LegatoError } from "../../src/index.ts";
 import { wireSessions } from "../../src/runtime/sessions.ts";
 import { openNode } from "../../src/server/node.ts";
 import { Driver } from "../../src/server/runs/driver.ts";
+import { liveAfter } from "../../src/server/runs/live.ts";
 import { append, edit, untilHangUp, write } from "../support/harness.ts";
-import { collect, eventually, gate, serverHarness, untilItStops } from "./support.ts";
+import { collect, eventually, gate, metric, serverHarness, untilItStops } from "./support.ts";
 
 describe("a run", () => {
   test("is started, followed, read and rolled back", async () => {
@@ -24,6 +27,7 @@ describe("a run", () => {
     expect((await h.admin.call(session, "c1")).diff[0].lines).toContain("+one");
     expect((await h.admin.blame("default", "a.md", 1)).author).toMatchObject({ session, call: { call: "c1" } });
     expect((await h.admin.usage({ by: ["user"] })).rows).toMatchObject([{ user: "root", requests: 1 }]);
+    await expect(h.admin.usage({ since: "1d", until: "2d" })).rejects.toThrow(/^since is not before until/);
     expect(await h.admin.verifyAudit()).toMatchObject({ ok: true, sessions: 1 });
     expect(JSON.stringify([await h.admin.trace(session), await h.admin.sessions()])).not.toContain(h.home.root);
 
@@ -61,15 +65,33 @@ describe("a run", () => {
     await expect(h.admin.steer(started.session, "Late.")).rejects.toMatchObject({ status: 409 });
   });
 
-  test("is cancelled, in the canceller's name, and resumed", async () => {
-    const h = await serverHarness([[write("a.md", "one\n"), untilHangUp], "Done."]);
+  test("is cancelled and resumed in the name of whoever did so, and goes on for its starter", async () => {
+    const h = await serverHarness([[untilHangUp], [write("a.md", "one\n"), "Done."]], { settings: { mode: "ask" } });
     const started = await (await h.clientOf("ada", ["member"])).start({ prompt: "Go." });
-    await eventually(() => expect(h.has("a.md")).toBe(true));
+    await eventually(() => expect(h.provider.requests).toHaveLength(1));
     await h.admin.cancel(started.session);
     expect((await untilItStops(h.admin, started)).status).toBe("cancelled");
     expect(await h.store.lastRecord({ tenant: "acme", ...started }, ["run.ended"])).toMatchObject({ actor: "root" });
-    expect((await untilItStops(h.admin, await h.admin.resume(started.session))).status).toBe("done");
+    const parked = await untilItStops(h.admin, await h.admin.resume(started.session));
+    await h.admin.decide(started.session, "c1", { decision: "allow" });
+    expect((await untilItStops(h.admin, { ...started, after: parked.last.id })).status).toBe("done");
+    const facts = { principal: { user: "ada" } };
+    expect(await h.store.scan({ tenant: "acme", sessions: [started.session], types: ["run.resumed"] })).toMatchObject([
+      { actor: "root", facts },
+      { actor: "legato", facts },
+    ]);
     await expect(h.admin.resume(started.session)).rejects.toMatchObject({ status: 409 });
+  });
+
+  test("of quick calls does not shut out a request or a cancel", async () => {
+    const calls = Array.from({ length: 90 }, (_none, at) => append("a.md", `${at}\n`));
+    // With nothing to wait for, every call has arrived before the first has run.
+    const h = await serverHarness([[...calls, "Done."]], { provider: { chunkSize: 100_000 } });
+    const started = await h.admin.start({ prompt: "Go." });
+    while (!h.has("a.md")) await new Promise(setImmediate);
+    await h.admin.cancel(started.session);
+    const { status, outcomes } = await untilItStops(h.admin, started);
+    expect([status, outcomes.at(0), outcomes.at(-1)]).toEqual(["cancelled", "ok", "skipped"]);
   });
 
   test("that its budget stopped is resumed with a higher one, but none past the tenant's", async () => {
@@ -80,12 +102,13 @@ describe("a run", () => {
     expect((await untilItStops(h.admin, await h.admin.resume(session, { maxTokens: 50_000 }))).status).toBe("done");
   });
 
-  test("that cannot start says why, and leaves the session usable", async () => {
+  test("that cannot start says why, and leaves the session usable, in the mode that was chosen", async () => {
     const h = await serverHarness(["Done."], { settings: { contextWindow: 4000 } });
-    const { session, last } = await h.admin.run({ prompt: "word ".repeat(10_000) });
+    const { session, last } = await h.admin.run({ prompt: "word ".repeat(10_000), mode: "read-only" });
     expect(last).toMatchObject({ type: "error", error: { code: "contextWindow" } });
     expect(await h.admin.session(session)).toMatchObject({ status: "failed", error: { code: "contextWindow" } });
     expect((await h.admin.run({ session })).status).toBe("done");
+    expect(await h.admin.session(session)).toMatchObject({ status: "done", mode: "read-only" });
   });
 
   test("with no workspace and a schema gives a checked answer", async () => {
@@ -147,7 +170,7 @@ describe("events", () => {
     }
   });
 
-  test("a reader that reads nothing does not hold the run up", async () => {
+  test("a reader that reads nothing does not hold the run up, and in the end loses its connection", async () => {
     const h = await serverHarness(
       [
         Array(3)
@@ -163,6 +186,19 @@ describe("events", () => {
     await eventually(async () => expect((await h.admin.sessions()).sessions[0].status).toBe("done"));
     const texts = (await stalled.text()).split("\n").filter((line) => line.startsWith('data: {"type":"text"'));
     expect(texts.join("").match(/word/g).length).toBeGreaterThan(1_199_000);
+
+    const { url } = await h.startNode(0, 100);
+    const headers = { authorization: `Bearer ${h.admin.key}` };
+    const [response] = await once(get(`${url}/v1/sessions/${session}/events`, { headers }), "response");
+    response.on("error", () => {});
+    await eventually(async () => expect(await metric(url, "legato_event_streams_open")).toBe(0));
+    await expect(response.toArray()).rejects.toMatchObject({ code: "ECONNRESET" });
+  });
+
+  test("that are live show the runtime's notices, but not those about tools, which can name the host's paths", () => {
+    const live = liveAfter(undefined, { type: "round.started", round: 1 }, 1);
+    const statusAfter = (kind) => liveAfter(live, { type: "notice", kind, message: "Words." }, 1).status;
+    expect([statusAfter("near-miss"), statusAfter("tools")]).toEqual(["Words.", undefined]);
   });
 
   test("end when their key is revoked", async () => {
@@ -335,17 +371,29 @@ describe("a job", () => {
     expect(h.logs).toContainEqual(expect.objectContaining({ message: "A steer was dropped." }));
   });
 
-  test("takes words that came too late as the next run's prompt, and that run can park", async () => {
-    const h = await serverHarness(["Done.", [write("a.md", "one\n"), "Done."]], { settings: { mode: "ask" } });
-    const { session } = await h.admin.run();
+  async function steerTooLate(h, request = {}) {
+    const { session } = await (await h.clientOf("ada", ["member"])).run(request);
     // As if the server had not yet seen that the run has ended.
     const { seq } = await h.store.findSession({ ...key, session });
-    await h.control.jobs.admit({ ...job, session, afterSeq: seq }, 10);
+    const order = { principal: { tenant: "acme", user: "ada" }, choices: {} };
+    await h.control.jobs.admit({ ...job, session, afterSeq: seq, order }, 10);
     await h.database.run("UPDATE legato_jobs SET after_seq = 0");
     await h.admin.steer(session, "Also write a.md.");
-    await eventually(async () =>
-      expect(await h.control.jobs.find({ ...key, session })).toMatchObject({ state: "parked", run: 2 }),
-    );
+    return { session, ...(await untilItStops(h.admin, { session, after: String(seq) })) };
+  }
+
+  test("takes words that came too late as their author's next run, whose calls they cannot approve", async () => {
+    const rules = [{ id: "four-eyes", risk: "write", decision: "ask", selfApproval: false }];
+    const h = await serverHarness(["Done.", [write("a.md", "one\n"), "Done."]], { settings: { rules } });
+    const { session, events, status } = await steerTooLate(h);
+    expect([events[0], status]).toMatchObject([{ type: "run.started", run: 2, user: "root" }, "parked"]);
     expect(h.provider.requests.map(({ text }) => text.includes("Also write"))).toEqual([false, true]);
+    await expect(h.admin.decide(session, "c1", { decision: "allow" })).rejects.toMatchObject({ status: 403 });
+  });
+
+  test("changes nothing for words that came too late for a dry run", async () => {
+    const h = await serverHarness(["Done.", [write("a.md", "one\n"), "Done."]]);
+    const { outcomes } = await steerTooLate(h, { dryRun: true });
+    expect([outcomes, h.has("a.md")]).toEqual([["ok"], false]);
   });
 });

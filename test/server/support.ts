@@ -53,15 +53,25 @@ export async function serverHarness(replies: ScriptedProviderOptions["replies"] 
     workspaces: home.path("workspaces"),
   };
 
-  /** Another node on the same database. */
-  async function startNode(port = 0) {
+  function open() {
     const storage = openStorage(setup.databaseUrl ? { url: setup.databaseUrl } : { path: home.path("legato.db") });
+    return { ...storage, control: controlOf(storage.database) };
+  }
+  /** The database, with no server. */
+  function connect() {
+    const storage = open();
+    onTestFinished(() => storage.store.close());
+    return storage;
+  }
+  /** Another node on the same database. */
+  async function startNode(port = 0, stallMs?: number) {
+    const storage = open();
     const log = (level, message, fields) => void logs.push({ level, message, ...fields });
-    const server = await startServer({ ...storage, premises, log, host: "127.0.0.1", port });
+    const server = await startServer({ ...storage, premises, log, host: "127.0.0.1", port, stallMs });
     let stopping: Promise<void> | undefined;
     const stop = (graceMs = 0) => (stopping ??= server.close(graceMs).then(() => storage.store.close()));
     onTestFinished(() => stop());
-    return { ...storage, ...server, stop, control: controlOf(storage.database) };
+    return { ...storage, ...server, stop };
   }
   const node = await startNode();
 
@@ -89,7 +99,7 @@ export async function serverHarness(replies: ScriptedProviderOptions["replies"] 
     join("workspaces", tenant, workspace, name);
 
   return {
-    ...{ ...node, home, provider, logs, startNode, setTenant, clientOf },
+    ...{ ...node, home, provider, logs, connect, startNode, setTenant, clientOf },
     admin: await clientOf("root", ["admin"]),
     has: (...where: Parameters<typeof inWorkspace>) => home.has(inWorkspace(...where)),
     read: (...where: Parameters<typeof inWorkspace>) => home.read(inWorkspace(...where)),

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { type Me, useAccount } from "../account.ts";
 import { useAction } from "../requests.ts";
 import { goTo } from "../routes.ts";
-import { useMode, useStart } from "../starting.ts";
+import { useStart } from "../starting.ts";
 import { PromptField, Select, submitted, TextField } from "../ui/fields.tsx";
 import { Page } from "../ui/page.tsx";
 import { Note, Refused } from "../ui/states.tsx";
@@ -23,7 +23,7 @@ export function NewRunPage() {
   const [prompt, setPrompt] = useState("");
   const [workspace, setWorkspace] = useState("default");
   const [model, setModel] = useState(names[0] ?? "");
-  const [mode, setMode] = useMode();
+  const [mode, setMode] = useState(me.mode);
   const [start, action] = [useStart(), useAction()];
 
   async function send() {

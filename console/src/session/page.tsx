@@ -129,7 +129,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
             )}
             {state.error && <Note tone="bad">The run could not start: {state.error.message}</Note>}
             <ApprovalList approvals={waiting} onDecided={refresh} />
-            {mayChange && <Composer session={id} isGoing={isGoing} onSent={refresh} />}
+            {mayChange && <Composer session={id} mode={state.mode} isGoing={isGoing} onSent={refresh} />}
             {call && !wish && (
               <CallPanel
                 session={id}

@@ -142,7 +142,9 @@ function wordsFor(event: Happening): string | undefined {
     case "crash":
       return "The process that ran it ended unexpectedly";
     case "stop":
-      return event.status === "needs-approval" ? undefined : `It stopped as ${event.status}, and was resumed`;
+      return event.status === "needs-approval" ? undefined : `It stopped as ${event.status}`;
+    case "resume":
+      return event.actor === "legato" ? undefined : `${event.actor} resumed the run`;
     case "compaction":
       return `The history was summarised, from ${compact(event.before)} tokens to ${compact(event.after)}`;
     case "review":
@@ -152,7 +154,6 @@ function wordsFor(event: Happening): string | undefined {
     case "provider-call":
       return `The provider ran its own tool ${event.tool}`;
     case "park":
-    case "resume":
     case "summary":
     case "notice":
     case "steer":

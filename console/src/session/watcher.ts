@@ -28,7 +28,7 @@ function unlessDamaged(error: unknown): undefined {
 /** A session that has lost a record has no state to give, but its trace shows what is left. */
 function damagedState({ session, workspace, createdAt, runs }: Trace): Snapshot["state"] {
   const { user = null, lastAt = createdAt } = runs.at(-1) ?? {};
-  return { session, workspace, createdAt, updatedAt: lastAt, user, prompt: "", status: "damaged" };
+  return { session, workspace, createdAt, updatedAt: lastAt, user, prompt: "", status: "damaged", mode: "read-only" };
 }
 
 /** Follows one session. Events only mark the trace as stale, so any number of them costs one reading. */

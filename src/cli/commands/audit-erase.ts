@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { LegatoError } from "../../core/errors.ts";
+import type { Store } from "../../core/store.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import {
   checkReason,
@@ -13,6 +14,7 @@ import {
 import { stateFolder } from "../../system/state-folder.ts";
 import { sweep } from "../../workspace/sandbox/scratch.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
+import { withJobs } from "../jobs.ts";
 import { localUser, type StoreFlags, tenantOf, withStore } from "../place.ts";
 import { removeTemporaryFiles } from "./gc.ts";
 
@@ -34,6 +36,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
   const { out, err } = screensOf(host);
   return withStore(host, flags, async (store) => {
     const plan = await planErasure(store, tenantOf(flags), target);
+    await addQueued(host, flags, store, plan);
     const asks = !flags.yes && !flags.dryRun && plan.sessions.length > 0;
     if (!flags.json || asks) showPlan(asks ? err : out, plan);
     if (asks && !(await confirmed(host, err))) {
@@ -64,6 +67,20 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     // A script must not take a user for erased while some of their content is left, or their name is misspelt.
     return flags.dryRun || (removed && plan.shared.length === 0) ? 0 : 1;
   });
+}
+
+/** A server keeps a prompt, a steer or a note outside the journal until a run takes it up. */
+async function addQueued(host: Host, flags: EraseFlags, store: Store, plan: ErasurePlan): Promise<void> {
+  const [tenant, { user }] = [tenantOf(flags), plan];
+  if (user === undefined) return;
+  for (const job of await withJobs(host, flags, (jobs) => jobs.involving(tenant, user))) {
+    if ([...plan.sessions, ...plan.shared].some(({ session }) => session === job.session)) continue;
+    for (const found of (await planErasure(store, tenant, { session: job.session })).sessions) {
+      const users = [...new Set([...found.users, job.user ?? user])];
+      const isLeft = !flags.shared && users.some((other) => other !== user);
+      (isLeft ? plan.shared : plan.sessions).push({ ...found, users });
+    }
+  }
 }
 
 function targetOf({ session, user, shared }: EraseFlags): ErasureTarget {

@@ -7,6 +7,7 @@ import { MS_PER, quantityIn } from "../../insight/times.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
+import { withJobs } from "../jobs.ts";
 import { type StoreFlags, tenantOf, withStore } from "../place.ts";
 
 /** A bare number is of days. */
@@ -18,13 +19,17 @@ type GcFlags = StoreFlags & { retention: string; maxSize?: string; dryRun?: bool
 export async function gc(host: Host, flags: GcFlags): Promise<number> {
   const oldest = Date.now() - quantity(flags.retention, AGES, "an age, such as 12h or 30d");
   const cap = flags.maxSize === undefined ? Infinity : quantity(flags.maxSize, BYTES_PER, "a size, such as 500MB");
+  const jobs = flags.dryRun ? await withJobs(host, flags, (table) => table.states(tenantOf(flags))) : [];
+  const served = new Set(jobs.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
   const report = await withStore(host, flags, async (store) => {
     const oldestFirst = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
     const storedBytes = async () => (await store.size(tenantOf(flags))).storedBytes;
     const before = await storedBytes();
     const [deleted, inUse]: [string[], string[]] = [[], []];
     const remove = async (info: SessionInfo) =>
-      (flags.dryRun || (await deleteUnlessHeld(store, info)) ? deleted : inUse).push(info.session);
+      ((flags.dryRun ? !served.has(info.session) : await deleteUnlessHeld(store, info)) ? deleted : inUse).push(
+        info.session,
+      );
 
     if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(store, info);
     for (const info of oldestFirst) if (info.updatedAt <= oldest) await remove(info);
@@ -54,8 +59,8 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
     out.line(
       `Deleted ${plural(deleted.length, "session")} and freed ${megabytes(freedBytes)}. Kept ${kept}, in ${megabytes(storedBytes)}.`,
     );
-    if (inUse.length > 0) out.line(`In use, and so kept: ${listOf(inUse)}.`);
   }
+  if (!flags.json && inUse.length > 0) out.line(`In use, and so kept: ${listOf(inUse)}.`);
   return 0;
 }
 

@@ -22,8 +22,8 @@ export async function worker(host: Host, flags: WorkerFlags): Promise<number> {
   return withNode(host, flags, (options) =>
     interruptible(host, async (signal) => {
       const node = openNode(options);
-      // A wrong database is better found now than by the first run.
-      await node.control.tenants.find("");
+      // A wrong database or flag is better found now than by the first run.
+      await node.directory.checkDefault();
       let isReady = false;
       const isTakingRuns = () => isReady && !signal.aborted;
       const health = port === undefined ? undefined : await serveHealth(node, { host: flags.host, port }, isTakingRuns);

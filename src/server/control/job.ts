@@ -33,6 +33,8 @@ export interface Order {
   choices: Choices;
   /** Dropped once the journal has it. */
   input?: Input;
+  /** Who asked for the run to be resumed, if that is how the job began. */
+  resumedBy?: string;
   /** The journal's last record when the job was last parked. */
   parkedSeq?: number;
 }
@@ -56,7 +58,8 @@ export interface Job extends SessionKey {
 /** What reaches a run from outside while its writer holds the session. */
 export type Message = { by: string } & (
   | { kind: "cancel" }
-  | { kind: "steer"; text: string }
+  /** `roles` are for the run that the words start, if they come too late for this one. */
+  | { kind: "steer"; text: string; roles: Principal["roles"] }
   | ({ kind: "answer"; call: string } & ApprovalDecision)
 );
 

@@ -1,25 +1,17 @@
 import { randomBytes } from "node:crypto";
-import { digest } from "../../core/digest.ts";
 import type { RunError } from "../../core/journal/records.ts";
 import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
 import type { Sql } from "../../store/driver.ts";
+import { jobsLock } from "../../store/server-rows.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
 import type { Job, Live, Message, Order, Posted } from "./job.ts";
+import { type Accepted, earlierAnswer, type Once, remember } from "./once.ts";
 
 /** If the node that took a request dies before passing it on, another does so after this long. */
 const HAND_OVER_MS = 5000;
-export const IDEMPOTENCY_MS = 86_400_000;
 export const MOST_MESSAGES = 100;
 
-/** One caller's request that must not be acted on twice. */
-export interface Once {
-  key: string;
-  /** A hash of what was asked. */
-  request: string;
-}
-
-export type Accepted = Pick<Job, "session" | "run" | "afterSeq">;
 export type Admission = Accepted | "busy" | "too-many" | "key-reused";
 
 interface JobRow extends SessionKey {
@@ -38,7 +30,7 @@ export class JobTable {
   admit(job: Omit<Job, "state" | "version">, most: number, once?: Once): Promise<Admission> {
     const { tenant, session, run, afterSeq } = job;
     return this.database.transaction(async (sql) => {
-      await sql.lock(`jobs ${tenant}`, "exclusive");
+      await sql.lock(jobsLock(tenant), "exclusive");
       const repeat = once && (await earlierAnswer(sql, tenant, once));
       if (repeat) return repeat;
       const [earlier] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
@@ -108,6 +100,19 @@ export class JobTable {
     return inboxOf(this.database, key);
   }
 
+  /** Sessions with a job for the user, or with words of theirs that no journal has yet, and whom each job is for. */
+  async involving(tenant: string, user: string): Promise<{ session: string; user?: string }[]> {
+    const found = [];
+    for (const job of await select(this.database, "WHERE tenant = ?", tenant)) {
+      const hasWords = (message: Posted) =>
+        message.by === user &&
+        (message.kind === "steer" || (message.kind === "answer" && Boolean(message.note || message.args)));
+      if (job.order.principal.user === user || (await this.inbox(job)).some(hasWords))
+        found.push({ session: job.session, user: job.order.principal.user });
+    }
+    return found;
+  }
+
   withMail(): Promise<SessionKey[]> {
     return this.database.all("SELECT DISTINCT tenant, session FROM legato_inbox");
   }
@@ -163,10 +168,9 @@ export class JobTable {
   }
 
   /** Turns the job into one for the next run, whose prompt is a message that leaves the inbox with the same commit. */
-  carryOn(job: Job, next: Pick<Job, "run" | "afterSeq">, { id, text }: { id: string; text: string }): Promise<boolean> {
+  carryOn(job: Job, next: Pick<Job, "run" | "afterSeq" | "order">, { id }: Posted): Promise<boolean> {
     return this.database.transaction(async (sql) => {
-      if (!(await change(sql, job, { ...next, state: "active", order: { ...job.order, input: { prompt: text } } })))
-        return false;
+      if (!(await change(sql, job, { ...next, state: "active" }))) return false;
       await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, job.tenant, job.session, id);
       return true;
     });
@@ -230,21 +234,4 @@ async function inboxOf(sql: Reader, { tenant, session }: SessionKey): Promise<Po
   const query = `SELECT id, message FROM legato_inbox WHERE ${OF_SESSION} ORDER BY place`;
   const rows = await sql.all<{ id: string; message: string }>(query, tenant, session);
   return rows.map(({ id, message }) => ({ ...JSON.parse(message), id }));
-}
-
-async function earlierAnswer(sql: Reader, tenant: string, { key, request }: Once): Promise<Admission | undefined> {
-  const [row] = await sql.all<{ request: string; answer: string }>(
-    "SELECT request, answer FROM legato_requests WHERE tenant = ? AND key_hash = ? AND expires_at > ?",
-    ...[tenant, digest(key), Date.now()],
-  );
-  return row && (row.request === request ? JSON.parse(row.answer) : "key-reused");
-}
-
-async function remember(sql: Sql, tenant: string, { key, request }: Once, answer: Accepted): Promise<void> {
-  await sql.run(
-    `INSERT INTO legato_requests (tenant, key_hash, request, answer, expires_at) VALUES (?, ?, ?, ?, ?)
-     ON CONFLICT (tenant, key_hash) DO UPDATE
-     SET request = excluded.request, answer = excluded.answer, expires_at = excluded.expires_at`,
-    ...[tenant, digest(key), request, JSON.stringify(answer), Date.now() + IDEMPOTENCY_MS],
-  );
 }

@@ -28,7 +28,7 @@ export const adminRoutes = [
         models: tenant.modelNames,
         mode,
         modes: tenant.modes,
-        workspaces: tenant.workspaceNames(),
+        workspaces: tenant.workspaces.names(),
       };
       return { tenant: tenant.name, user, roles, key: id, ...choices };
     },

@@ -65,7 +65,8 @@ export const approvalRoutes = [
     returns: "Grants",
     async handle({ store, principal, tenant }) {
       const grants = await wireSessions({ store }).approvals.grants({ principal });
-      const nameOf = (root: string | null) => (root && tenant.workspaceOf({ workspace: { id: "", root } })) ?? null;
+      const nameOf = (root: string | null) =>
+        (root && tenant.workspaces.nameOf({ workspace: { id: "", root } })) ?? null;
       return { grants: grants.map((grant) => ({ ...grant, workspace: nameOf(grant.workspace) })) };
     },
   }),

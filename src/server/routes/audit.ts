@@ -4,9 +4,9 @@ import { exportAudit } from "../../insight/audit/export.ts";
 import { EXPORT_FORMATS, renderExport } from "../../insight/audit/formats.ts";
 import { readHeads } from "../../insight/audit/heads.ts";
 import { verifyStore } from "../../insight/audit/verify.ts";
+import { periodIn } from "../../insight/times.ts";
 import { route, sessionOf } from "../http/route.ts";
 import { described, PERIOD, text } from "./fields.ts";
-import { periodOf } from "./insight.ts";
 
 const MEDIA_TYPES = { jsonl: "application/x-ndjson", csv: "text/csv; charset=utf-8" };
 
@@ -47,7 +47,7 @@ export const auditRoutes = [
     async handle(call) {
       const { format = "jsonl", heads, session, user } = call.query;
       if (session !== undefined) await sessionOf(call, session);
-      const lines = exportAudit(call.store, call.tenant.name, { session, user, ...periodOf(call.query) });
+      const lines = exportAudit(call.store, call.tenant.name, { session, user, ...periodIn(call.query, "") });
       const pieces = Readable.from(renderExport(lines, { format, headsOnly: heads === "true" }), { objectMode: false });
       const headers = {
         "content-type": MEDIA_TYPES[format],

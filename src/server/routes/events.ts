@@ -8,8 +8,6 @@ import { described } from "./fields.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 const RECHECK_KEY_MS = 2000;
-/** A reader that takes nothing for this long loses its stream, and can resume from its last event. */
-const LONGEST_STALL_MS = 60_000;
 /** The most that is left with a connection whose reader has stalled. */
 const PIECE_BYTES = 64 * 1024;
 
@@ -56,12 +54,10 @@ function streamOf(call: Call<unknown, unknown>, open: (signal: AbortSignal) => A
   const { signal } = call;
   const batches = open(hangUp.signal);
   metrics.followers.inc();
-  let [pulledAt, unsent] = [Date.now(), new Uint8Array()];
-  const watch = setInterval(() => Date.now() - pulledAt > LONGEST_STALL_MS && close(), 1000).unref();
+  let unsent = new Uint8Array();
   const close = () => {
     if (hangUp.signal.aborted) return;
     hangUp.abort();
-    clearInterval(watch);
     unsent = new Uint8Array();
     release();
     metrics.followers.dec();
@@ -98,7 +94,6 @@ function streamOf(call: Call<unknown, unknown>, open: (signal: AbortSignal) => A
   return new ReadableStream<Uint8Array>({
     start: (controller) => controller.enqueue(encoder.encode("retry: 1000\n\n")),
     async pull(controller) {
-      pulledAt = Date.now();
       if (unsent.length === 0) unsent = encoder.encode(await nextText().catch(lastWords));
       if (unsent.length === 0) {
         close();

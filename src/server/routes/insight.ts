@@ -6,7 +6,7 @@ import { dayOf } from "../../core/spend/spending.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 import { blameOf } from "../../insight/blame/index.ts";
-import { timeIn } from "../../insight/times.ts";
+import { periodIn } from "../../insight/times.ts";
 import { findCall, openTrace, traceOf } from "../../insight/trace/index.ts";
 import { groupingsIn, usageOf } from "../../insight/usage.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
@@ -22,7 +22,7 @@ export const insightRoutes = [
     returns: "Trace",
     async handle(call) {
       const info = await sessionOf(call);
-      return { ...(await traceOf(call.store, info)), workspace: call.tenant.workspaceOf(info) ?? null };
+      return { ...(await traceOf(call.store, info)), workspace: call.tenant.workspaces.nameOf(info) ?? null };
     },
   }),
   route({
@@ -62,7 +62,8 @@ export const insightRoutes = [
     async handle(call) {
       const { store, tenant, query, params } = call;
       const name = params.workspace ?? "";
-      const workspace = tenant.workspaceNames().includes(name) && tenant.viewOf(tenant.openWorkspace(name)).workspace;
+      const workspace =
+        tenant.workspaces.names().includes(name) && tenant.viewOf(tenant.workspaces.open(name)).workspace;
       if (!workspace) throw new Refusal("not-found", "There is no such workspace.");
       try {
         const path = workspace.resolve(query.path, "read");
@@ -104,8 +105,8 @@ export const insightRoutes = [
       const filter = {
         session,
         user,
-        workspace: workspace && tenant.workspaceIdOf(workspace),
-        ...periodOf({ since, until }),
+        workspace: workspace && tenant.workspaces.idOf(workspace),
+        ...periodIn({ since, until }, ""),
       };
       return usageOf(store, { tenant: tenant.name, by: groupingsIn(by), ...filter });
     },
@@ -134,13 +135,6 @@ export const insightRoutes = [
     },
   }),
 ];
-
-export function periodOf({ since, until }: { since?: string; until?: string }) {
-  return {
-    since: since === undefined ? undefined : timeIn(since, "since"),
-    until: until === undefined ? undefined : timeIn(until, "until"),
-  };
-}
 
 /** Files that policy hides from the caller's own runs are not shown to them here either. */
 function discretionOf({ tenant, principal }: Call<unknown, unknown>) {

@@ -3,16 +3,16 @@ import * as v from "valibot";
 import { digest } from "../../core/digest.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { canonicalJson, type JsonObject } from "../../core/json.ts";
-import { lastSettings } from "../../insight/sessions.ts";
 import { readAttachments } from "../../workspace/attachments.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { RunAccepted, RunRequest } from "../api.ts";
 import { attachmentsOf, type Choices, type Message } from "../control/job.ts";
-import type { Once } from "../control/jobs.ts";
+import type { Once } from "../control/once.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { acceptedOf } from "../runs/desk.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
+import { checkChoices, earlierChoices } from "./choices.ts";
 import { CHOICES, described, jsonObject, text, words, workspaceName } from "./fields.ts";
 import { checkOutputSchema } from "./output-schema.ts";
 
@@ -73,7 +73,7 @@ export const runRoutes = [
     body: v.strictObject({ text: v.pipe(words, v.maxLength(LONGEST_STEER_CHARS)) }),
     returns: "Ok",
     status: 202,
-    handle: (call) => send(call, { kind: "steer", by: call.key.user, text: call.body.text }),
+    handle: (call) => send(call, { kind: "steer", by: call.key.user, roles: call.key.roles, text: call.body.text }),
   }),
   route({
     name: "cancel",
@@ -99,21 +99,18 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   const input = { prompt, attachments, output, dryRun };
   readAttachments(attachmentsOf(input), undefined);
   if (output) checkOutputSchema(output);
-  if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaceOf(held.info))
+  if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaces.nameOf(held.info))
     throw new Refusal("conflict", "A session keeps its workspace. Leave workspace out, or start a new session.");
   // A mode that was chosen is never looser than the tenant's, so keeping it is the safe way.
-  const earlier: Choices = held ? await lastSettings(store, held.info) : {};
-  const order = {
-    principal,
-    input,
-    choices: { ...usable(call, { model: earlier.model, flow: earlier.flow, mode: earlier.mode }), ...choices },
-  };
+  const { model, flow, mode } = held ? await earlierChoices(call, held) : choices;
+  const kept = { ...(model && { model }), ...(flow && { flow }), ...(mode && { mode }) };
+  const order = { principal, input, choices: { ...kept, ...choices } };
   await checkChoices(call, order.choices);
   const root = held
-    ? tenant.rootOf(held.info)
+    ? tenant.workspaces.rootOf(held.info)
     : workspace === null
       ? undefined
-      : tenant.openWorkspace(workspace ?? "default");
+      : tenant.workspaces.open(workspace ?? "default");
 
   const folder = root === undefined ? undefined : openWorkspace(root);
   const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
@@ -142,14 +139,14 @@ async function resume(call: Call<Choices>): Promise<RunAccepted> {
   const end = (await store.lastRecord(info, ["run.started", "run.resumed", "run.ended"])) as JournalRecord | undefined;
   if (!last || (end?.type === "run.ended" && end.facts.status === "done"))
     throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
-  tenant.rootOf(info);
-  const choices = { ...usable(call, await lastSettings(store, info)), ...body };
+  tenant.workspaces.rootOf(info);
+  const choices = { ...(await earlierChoices(call, held)), ...body };
   await checkChoices(call, choices);
   return desk.admit(tenant, {
     ...keyOf(held),
     run: last.facts.run,
     afterSeq: info.seq,
-    order: { principal: last.facts.principal, choices },
+    order: { principal: last.facts.principal, choices, resumedBy: call.key.user },
   });
 }
 
@@ -171,17 +168,4 @@ function onceOf({ header, key, body }: Call<RunRequest>): Once | undefined {
   if (!/^[ -~]{1,255}$/.test(given))
     throw new Refusal("bad-request", "Idempotency-Key must be 1 to 255 ASCII characters.");
   return { key: JSON.stringify([key.user, given]), request: digest(canonicalJson(body as unknown as JsonObject)) };
-}
-
-/** What a session was last given, less whatever the tenant no longer allows. */
-function usable({ tenant }: Call<unknown>, earlier: Choices): Choices {
-  const names = Object.keys(CHOICES) as (keyof Choices)[];
-  const isAllowed = (name: keyof Choices) =>
-    earlier[name] !== undefined && tenant.objectionTo({ [name]: earlier[name] }) === undefined;
-  return Object.fromEntries(names.filter(isAllowed).map((name) => [name, earlier[name]]));
-}
-
-/** Whatever would keep the run from starting is better said now than in its events. */
-async function checkChoices({ tenant, store }: Call<unknown>, choices: Choices): Promise<void> {
-  await tenant.runtime(undefined, choices, { store }).close();
 }

@@ -12,6 +12,7 @@ import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { endOf } from "../runs/follower.ts";
 import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
+import { earlierChoices } from "./choices.ts";
 import { described, digits, text, workspaceName } from "./fields.ts";
 
 const PAGE = { usual: 50, most: 200 };
@@ -36,7 +37,7 @@ export const sessionRoutes = [
       const { limit = PAGE.usual } = query;
       const [, updatedAt, createdAt, session] = /^(\d+)\.(\d+)\.(.+)$/.exec(query.after ?? "") ?? [];
       const after = session ? { session, updatedAt: Number(updatedAt), createdAt: Number(createdAt) } : undefined;
-      const workspace = query.workspace && tenant.workspaceIdOf(query.workspace);
+      const workspace = query.workspace && tenant.workspaces.idOf(query.workspace);
       const found = await store.listSessions({ tenant: tenant.name, workspace, limit: limit + 1, after });
       const withJobs = new Set((await control.jobs.states(tenant.name)).map((job) => job.session));
       const sessions: Session[] = [];
@@ -56,12 +57,14 @@ export const sessionRoutes = [
       const info = await sessionOf(call);
       const job = await call.control.jobs.find(info);
       const view = await viewOf(call, info, job);
-      if (job || view.status === "erased" || view.status === "damaged")
-        return { ...view, error: job?.error && errorForCallers(job.error) };
+      const state = { ...view, mode: call.tenant.defaults.mode, error: job?.error && errorForCallers(job.error) };
+      if (view.status === "erased" || view.status === "damaged") return state;
       try {
-        return { ...view, result: await endOf(info.session, foldRecords(await call.store.read(info))) };
+        const { mode = state.mode } = await earlierChoices(call, { info, job });
+        const result = job ? undefined : await endOf(info.session, foldRecords(await call.store.read(info)));
+        return { ...state, mode, result };
       } catch (error) {
-        if (isDamage(error)) return { ...view, status: "damaged" };
+        if (isDamage(error)) return { ...state, status: "damaged" };
         throw error;
       }
     },
@@ -130,15 +133,10 @@ async function viewOf(
 ): Promise<Session> {
   const { session, createdAt, updatedAt } = info;
   const summary = await summarise(store, info);
-  const status =
-    job?.state === "active"
-      ? "running"
-      : job?.state === "failed" && summary.status !== "erased"
-        ? "failed"
-        : summary.status;
+  const status = job?.state === "active" ? "running" : job?.state === "failed" ? "failed" : summary.status;
   const prompt = job?.order.input ? oneLine(job.order.input.prompt, 200) : summary.prompt;
   const user = job?.order.principal.user ?? (await lastUserOf(store, info));
-  return { session, status, workspace: tenant.workspaceOf(info) ?? null, user, prompt, createdAt, updatedAt };
+  return { session, status, workspace: tenant.workspaces.nameOf(info) ?? null, user, prompt, createdAt, updatedAt };
 }
 
 /** Does something to a session that no run is going in. */
@@ -151,7 +149,7 @@ async function change<Result>(
   const { info } = whose === "own" ? await ownSession(call) : { info: await sessionOf(call) };
   const job = await control.jobs.find(info);
   checkIdle({ info, job });
-  const runtime = tenant.runtime(tenant.rootOf(info), undefined, { store });
+  const runtime = tenant.runtime(tenant.workspaces.rootOf(info), undefined, { store });
   try {
     return await work(runtime, info.session);
   } finally {

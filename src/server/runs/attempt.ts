@@ -40,12 +40,12 @@ export class Attempt {
     const info = await findSession(store, job);
     const tenant = await directory.get(job.tenant);
     const policy = { authorize: this.unlessStopped };
-    const runtime = tenant.runtime(tenant.rootOf(info), job.order.choices, { store, policy }, { suspend });
+    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.order.choices, { store, policy }, { suspend });
     try {
       // A stop that was made while this job was being admitted has missed it.
       const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
       if (stop) this.cancel.abort({ by: stop.by });
-      this.run = isNew ? this.start(runtime) : runtime.resume(job.session, this.options);
+      this.run = isNew ? this.start(runtime) : await this.resume(runtime);
       this.passOn(mail);
       for await (const event of this.run) {
         metrics.count(event);
@@ -90,16 +90,21 @@ export class Attempt {
     }
   };
 
-  private get options() {
-    return { principal: this.job.order.principal, abortSignal: this.cancel.signal };
-  }
-
   private start(runtime: Runtime): Run {
-    const { input } = this.job.order;
+    const { input, principal } = this.job.order;
     if (!input) throw new Refusal("conflict", "The run's prompt was never stored. Start it again.");
     const attachments = attachmentsOf(input);
     const { prompt, output, dryRun } = input;
-    return runtime.run(prompt, { ...this.options, session: this.job.session, attachments, output, dryRun });
+    const { session } = this.job;
+    return runtime.run(prompt, { principal, abortSignal: this.cancel.signal, session, attachments, output, dryRun });
+  }
+
+  /** Only the job's first resume can be a person's. Those after an answer or a restart are the server's own. */
+  private async resume(runtime: Runtime): Promise<Run> {
+    const { tenant, session, afterSeq, order } = this.job;
+    const last = await this.node.store.lastRecord(this.job, ["run.resumed"]);
+    const user = ((last?.seq ?? 0) <= afterSeq && order.resumedBy) || "legato";
+    return runtime.resume(session, { principal: { tenant, user }, abortSignal: this.cancel.signal });
   }
 
   /** Answers wait in the inbox until the run has parked. */

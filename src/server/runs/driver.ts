@@ -1,5 +1,5 @@
 import { LegatoError } from "../../core/errors.ts";
-import type { RunError } from "../../core/journal/records.ts";
+import type { JournalRecord, RunError } from "../../core/journal/records.ts";
 import { findSession } from "../../core/journal/session.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
@@ -92,7 +92,7 @@ export class Driver {
   }
 
   private async checkWorkspace(info: SessionInfo, orders: Posted[]): Promise<void> {
-    if (!info.workspace || (await this.node.directory.get(info.tenant)).workspaceOf(info) !== undefined) return;
+    if (!info.workspace || (await this.node.directory.get(info.tenant)).workspaces.nameOf(info) !== undefined) return;
     // The folder may be gone for good, so there has to be a way out.
     if (orders.some(({ kind }) => kind === "cancel"))
       throw new Refusal("conflict", "The run was given up: it was cancelled, and its workspace is out of reach.");
@@ -122,12 +122,19 @@ export class Driver {
     }
   }
 
-  /** Words that came too late to steer the run start the next one, unless it was to be stopped. */
+  /** Words that came too late to steer the run start the next one, as their author's, unless it was to be stopped. */
   private async finish(job: Job, end: { seq: number; run: number }, orders: Posted[]): Promise<Driven | undefined> {
-    const { jobs } = this.node.control;
+    const { store, control } = this.node;
     const [late] = orders.some(({ kind }) => kind === "cancel") ? [] : await this.unheard(job, orders);
-    if (!late) return (await jobs.finish(job)) ? "ended" : undefined;
-    await jobs.carryOn(job, { run: end.run + 1, afterSeq: end.seq }, late);
+    if (!late) return (await control.jobs.finish(job)) ? "ended" : undefined;
+    // They were meant for that run, so after a dry run they too must change nothing.
+    const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
+    const order = {
+      principal: { tenant: job.tenant, user: late.by, roles: late.roles },
+      choices: job.order.choices,
+      input: { prompt: late.text, dryRun: last?.facts.dryRun, output: last?.content.answer?.schema },
+    };
+    await control.jobs.carryOn(job, { run: end.run + 1, afterSeq: end.seq, order }, late);
     return undefined;
   }
 

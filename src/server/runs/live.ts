@@ -48,7 +48,8 @@ export function liveAfter(live: Live | undefined, event: RunEvent, run: number):
     case "round.ended":
       return { ...live, arriving: undefined };
     case "notice":
-      return { ...live, status: oneLine(event.message, 300) };
+      // What is wrong with a tool's source can name the host's paths, so only the log has it.
+      return event.kind === "tools" ? live : { ...live, status: oneLine(event.message, 300) };
     default:
       return live;
   }

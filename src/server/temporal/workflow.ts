@@ -14,6 +14,8 @@ import type { Driven } from "../runs/driver.ts";
 
 const SIGNALS: News[] = ["start", "approval", "steer", "cancel", "reminder"];
 const MOST_EVENTS = 200;
+/** No signal ever comes for a session that was erased. One that comes later than this starts the workflow again. */
+const LONGEST_WAIT = "7 days";
 
 export interface Activities {
   drive(key: SessionKey): Promise<Driven>;
@@ -39,7 +41,7 @@ export async function legatoRun(key: SessionKey, leaseMs: number): Promise<void>
     // An activity that is left behind hears of it at its next heartbeat, and suspends the run for the next one.
     const driven = await Promise.race([drive(key), condition(isLong)]);
     if (driven === "ended" && news.size === 0) return;
-    if (driven === "parked") await condition(() => news.size > 0);
+    if (driven === "parked" && !(await condition(() => news.size > 0, LONGEST_WAIT)) && news.size === 0) return;
     // The session's next run gets a history of its own.
     if (isLong() || news.has("start")) return continueAsNew<typeof legatoRun>(key, leaseMs);
   }

@@ -32,11 +32,17 @@ export class Directory {
     if (!row) throw new Refusal("not-configured", `There is no tenant ${name}.`);
     const version = JSON.stringify(row.settings ?? null);
     const known = this.known.get(name);
-    const tenant = known?.version === version ? known.tenant : this.build(name, row.settings);
+    const tenant = known?.version === version ? known.tenant : this.buildOrLog(name, row.settings);
     this.known.set(name, { version, tenant });
     if (known?.tenant !== tenant) void known?.tenant?.release();
     if (tenant) return tenant;
     throw new Refusal("not-configured", "This tenant's settings cannot be used. The server's log says why.");
+  }
+
+  /** Throws if the default tenant's settings cannot be used, which whoever starts a node should hear at once. */
+  async checkDefault(): Promise<void> {
+    const row = await this.table.find(DEFAULT_TENANT);
+    await this.build(DEFAULT_TENANT, row?.settings).release();
   }
 
   async close(): Promise<void> {
@@ -45,16 +51,20 @@ export class Directory {
   }
 
   /** Nothing, if the settings cannot be used. That is remembered too, so they are not parsed for every request. */
-  private build(name: string, stored: SettingsText | undefined): Tenant | undefined {
-    const { premises } = this;
+  private buildOrLog(name: string, stored: SettingsText | undefined): Tenant | undefined {
     try {
-      if (!stored && name === DEFAULT_TENANT) return new Tenant(name, premises.defaults, premises);
-      const own = readTenantSettings(stored ?? NO_SETTINGS, premises.env);
-      return new Tenant(name, { ...own, layers: [...premises.organisation, ...own.layers] }, premises);
+      return this.build(name, stored);
     } catch (error) {
       if (!(error instanceof LegatoError)) throw error;
       this.log("error", "A tenant's settings cannot be used.", { tenant: name, cause: error.message });
       return undefined;
     }
+  }
+
+  private build(name: string, stored: SettingsText | undefined): Tenant {
+    const { premises } = this;
+    if (!stored && name === DEFAULT_TENANT) return new Tenant(name, premises.defaults, premises);
+    const own = readTenantSettings(stored ?? NO_SETTINGS, premises.env);
+    return new Tenant(name, { ...own, layers: [...premises.organisation, ...own.layers] }, premises);
   }
 }

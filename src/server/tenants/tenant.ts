@@ -1,11 +1,9 @@
-import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { resolveLimits } from "../../core/limits.ts";
 import type { Model } from "../../core/model.ts";
 import { Secrets } from "../../core/secrets.ts";
-import type { SessionInfo } from "../../core/store.ts";
 import { nameMatcher } from "../../policy/globs.ts";
 import { isLooser, MODES, type Mode } from "../../policy/modes.ts";
 import { createModel } from "../../providers/index.ts";
@@ -15,17 +13,15 @@ import { wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
-import { openWorkspace } from "../../workspace/index.ts";
 import type { Choices } from "../control/job.ts";
 import { Refusal } from "../refusal.ts";
-import { FOLDER_NAME } from "./names.ts";
 import type { TenantSettings } from "./settings.ts";
 import { checkApart, type Site, withoutHostPaths } from "./site.ts";
+import { Workspaces } from "./workspaces.ts";
 
 /** What a tenant sees of the server's environment: enough to find programs and reach its provider, and no key. */
 const SHARED_VARIABLES =
   /^(PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SYSTEMROOT)$/i;
-const MOST_WORKSPACES = 10_000;
 const MOST_MODELS_KEPT = 100;
 const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
 
@@ -33,6 +29,7 @@ const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
 export class Tenant {
   readonly defaults: Defaults & { mode: Mode };
   readonly secrets: Secrets;
+  readonly workspaces: Workspaces;
   private readonly env: Environment;
   private readonly tools: ReturnType<TenantSettings["toolsIn"]>;
   private readonly models = new Map<string, Model>();
@@ -41,11 +38,12 @@ export class Tenant {
   constructor(
     readonly name: string,
     readonly settings: TenantSettings,
-    private readonly site: Site,
+    site: Site,
   ) {
     const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
     this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
     checkApart(site, [...settings.workspaces.values(), ...(defaults.readable ?? [])]);
+    this.workspaces = new Workspaces(join(site.workspaces, name), settings.workspaces);
     const shared = Object.entries(site.env).filter(([variable]) => SHARED_VARIABLES.test(variable));
     this.env = { ...Object.fromEntries(shared), ...settings.env, LEGATO_HOME: site.stateFolder };
     this.tools = settings.toolsIn(this.env);
@@ -70,62 +68,6 @@ export class Tenant {
 
   get modelNames(): string[] {
     return [...new Set([this.defaults.model ?? [], this.settings.models].flat())];
-  }
-
-  workspaceNames(): string[] {
-    const made = existsSync(this.folder) ? readdirSync(this.folder).filter((name) => FOLDER_NAME.test(name)) : [];
-    return [...new Set([...this.settings.workspaces.keys(), ...made])].sort();
-  }
-
-  /** A workspace's folder, which need not exist. */
-  pathOf(workspace: string): string {
-    return this.settings.workspaces.get(workspace) ?? join(this.folder, workspace);
-  }
-
-  /** The id that its sessions are stored under. */
-  workspaceIdOf(workspace: string): string {
-    if (!this.workspaceNames().includes(workspace)) throw new Refusal("not-found", "There is no such workspace.");
-    return openWorkspace(this.openWorkspace(workspace)).id;
-  }
-
-  /** Makes the folder on first use. */
-  openWorkspace(workspace: string): string {
-    const path = this.pathOf(workspace);
-    if (existsSync(path)) return path;
-    if (this.settings.workspaces.has(workspace))
-      throw new Refusal(
-        "not-configured",
-        `The folder of the workspace ${workspace} is missing. Tell the server's operator.`,
-      );
-    if (this.workspaceNames().length >= MOST_WORKSPACES)
-      throw new Refusal(
-        "conflict",
-        `This tenant has ${MOST_WORKSPACES} workspaces, which is the limit. Use one of them.`,
-      );
-    mkdirSync(path, { recursive: true, mode: 0o700 });
-    // Instruction files may link to anywhere under the nearest .git, which must not be one above other tenants.
-    mkdirSync(join(this.folder, ".git"), { recursive: true });
-    return path;
-  }
-
-  /** The name of a session's workspace; nothing if it has none, or if that folder is not one of this tenant's. */
-  workspaceOf({ workspace }: Pick<SessionInfo, "workspace">): string | undefined {
-    if (!workspace) return undefined;
-    const names = [...this.settings.workspaces.keys(), basename(workspace.root)].filter((name) =>
-      FOLDER_NAME.test(name),
-    );
-    return names.find(
-      (name) => existsSync(this.pathOf(name)) && realpathSync.native(this.pathOf(name)) === workspace.root,
-    );
-  }
-
-  /** Throws for a session whose files are not this tenant's to change, as one from the command line may be. */
-  rootOf(info: SessionInfo): string | undefined {
-    if (!info.workspace || this.workspaceOf(info) !== undefined) return info.workspace?.root;
-    throw new Refusal(
-      "conflict",
-      `Session ${info.session} works in a folder that is not one of this tenant's workspaces.`,
-    );
   }
 
   /** The workspace as policy shows it, for reading. */
@@ -184,10 +126,6 @@ export class Tenant {
   /** Its tool servers stop once the last run that uses them has ended. */
   async release(): Promise<void> {
     if (--this.users === 0) await Promise.allSettled(this.tools.sources.map((source) => source.close()));
-  }
-
-  private get folder(): string {
-    return join(this.site.workspaces, this.name);
   }
 
   private allows(model: string): boolean {

@@ -1,0 +1,22 @@
+import type { SessionInfo } from "../../core/store.ts";
+import { lastSettings } from "../../insight/sessions.ts";
+import type { Choices, Job } from "../control/job.ts";
+import type { Call } from "../http/route.ts";
+import { CHOICES } from "./fields.ts";
+
+/** What a session's last run was given, even if it never started, less whatever the tenant no longer allows. */
+export async function earlierChoices(
+  { store, tenant }: Call<unknown, unknown>,
+  { info, job }: { info: SessionInfo; job?: Job },
+): Promise<Choices> {
+  const earlier: Choices = job?.order.choices ?? (await lastSettings(store, info));
+  const names = Object.keys(CHOICES) as (keyof Choices)[];
+  const isAllowed = (name: keyof Choices) =>
+    earlier[name] !== undefined && tenant.objectionTo({ [name]: earlier[name] }) === undefined;
+  return Object.fromEntries(names.filter(isAllowed).map((name) => [name, earlier[name]]));
+}
+
+/** Whatever would keep the run from starting is better said now than in its events. */
+export async function checkChoices({ tenant, store }: Call<unknown>, choices: Choices): Promise<void> {
+  await tenant.runtime(undefined, choices, { store }).close();
+}
