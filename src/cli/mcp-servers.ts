@@ -4,7 +4,7 @@ import { LegatoError } from "../core/errors.ts";
 import { readSettingsBytes } from "../settings/document.ts";
 import type { LoadedSettings } from "../settings/index.ts";
 import { MCP_FILE, userFile } from "../settings/places.ts";
-import type { Privilege } from "../settings/trust.ts";
+import type { Privilege } from "../settings/privileges.ts";
 import { type McpServer, readMcpConfig } from "../tools/mcp/index.ts";
 import { plainText } from "../workspace/input-files.ts";
 import type { Host } from "./host.ts";

@@ -15,6 +15,10 @@ export function parentOf(path: string): string {
   return slash < 0 ? "." : path.slice(0, slash);
 }
 
+export function lastNameOf(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
 export function childOf(folder: string, name: string): string {
   return folder === "." ? name : `${folder}/${name}`;
 }

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { guidanceWords } from "../core/wording/guidance.ts";
+import { pathFrom } from "../system/paths.ts";
 import type { Places } from "./places.ts";
-import { exists, locate, orWarn, pathFrom, readText, Unusable } from "./reading.ts";
+import { exists, locate, orWarn, readText, Unusable } from "./reading.ts";
 
 const NAMES = ["AGENTS.md", "CLAUDE.md"];
 const MOST_CHARACTERS = 64_000;

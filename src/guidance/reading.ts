@@ -1,8 +1,8 @@
 import { closeSync, constants, lstatSync, openSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, relative, sep } from "node:path";
 import { guidanceProblems } from "../core/wording/guidance.ts";
 import { isSensitive } from "../policy/sensitive.ts";
 import { codeOf } from "../system/errors.ts";
+import { isInside, pathFrom } from "../system/paths.ts";
 import { decodeText } from "../workspace/encoding.ts";
 
 const MOST_BYTES_PER_CHARACTER = 4;
@@ -23,21 +23,13 @@ export interface Fence {
   breach: string;
 }
 
-/** The path from `folder` to `path` with forward slashes, which may lead upwards. */
-export const pathFrom = (folder: string, path: string) => relative(folder, path).split(sep).join("/");
-
-export function isWithin(folder: string, path: string): boolean {
-  const route = pathFrom(folder, path);
-  return !isAbsolute(route) && route !== ".." && !route.startsWith("../");
-}
-
 /** Where `path` really is, or nothing if it does not exist. */
 export function locate(path: string, fence?: Fence): string | undefined {
   if (!exists(path)) return undefined;
   if (!statSync(path, { throwIfNoEntry: false })) throw new Unusable(guidanceProblems.brokenLink, "Mend or remove it");
   const real = realpathSync.native(path);
   if (!fence) return real;
-  if (!isWithin(fence.folder, real)) throw new Unusable(fence.breach, "Put a copy in its place");
+  if (!isInside(real, fence.folder)) throw new Unusable(fence.breach, "Put a copy in its place");
   const inside = pathFrom(fence.folder, real);
   // Git's configuration can hold a token in a remote's address.
   if (isSensitive(inside) || /(^|\/)\.git(\/|$)/i.test(inside)) {

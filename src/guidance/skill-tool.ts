@@ -1,11 +1,13 @@
 import { readdirSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { ToolError } from "../core/errors.ts";
+import { invalid } from "../core/refusals.ts";
 import type { ExecutingTool } from "../core/tool.ts";
 import { guidanceProblems, guidanceWords } from "../core/wording/guidance.ts";
+import { isInside, pathFrom } from "../system/paths.ts";
 import { flatInput } from "../tools/flat-input.ts";
 import { pageChars, string } from "../tools/traits.ts";
-import { asUnusable, isWithin, locate, pathFrom, readText } from "./reading.ts";
+import { asUnusable, locate, readText } from "./reading.ts";
 import { MOST_SKILL_CHARACTERS, SKILL_FILE, splitSkill } from "./skill-file.ts";
 import type { Skill } from "./skills.ts";
 
@@ -16,16 +18,16 @@ interface Input {
 
 export function skillTool(skills: Skill[], workspace: string | undefined): ExecutingTool<Input> {
   const inWorkspace = (path: string) =>
-    workspace !== undefined && isWithin(workspace, path) ? pathFrom(workspace, path) || "." : undefined;
+    workspace !== undefined && isInside(path, workspace) ? pathFrom(workspace, path) || "." : undefined;
 
   function withTarget<Value>({ name, file }: Input, use: (real: string, skill: Skill) => Value): Value {
     const skill = skills.find((candidate) => candidate.name === name);
     const names = skills.map((known) => known.name);
-    if (!skill) throw new ToolError(guidanceWords.unknownSkill(name, names), { outcome: "invalid" });
+    if (!skill) throw invalid(guidanceWords.unknownSkill(name, names));
     const unreadable = (cause: string) => new ToolError(guidanceWords.unreadable(file || SKILL_FILE, cause));
     const path = file ? resolve(skill.folder, file) : skill.file;
     // Before the disk is asked, so that the answer tells nothing of what exists elsewhere.
-    if (file && !isWithin(skill.folder, path)) throw unreadable(guidanceProblems.outsideSkill);
+    if (file && !isInside(path, skill.folder)) throw unreadable(guidanceProblems.outsideSkill);
     try {
       const fence = { folder: file ? skill.folder : skill.file, breach: guidanceProblems.outsideSkill };
       const real = path.includes("\0") ? undefined : locate(path, fence);

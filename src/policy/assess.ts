@@ -4,7 +4,8 @@ import type { Tally } from "../core/policy.ts";
 import { oneLine } from "../core/text.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { type Bindings, holds } from "./conditions.ts";
-import { guards, type Objection, type Situation } from "./defaults.ts";
+import { guards } from "./guards.ts";
+import type { Objection, Situation } from "./objection.ts";
 import { type ActiveRule, type Matcher, match } from "./rules.ts";
 import { commandSubjects, type Subject } from "./subjects.ts";
 import { type ActiveTotal, sumOf, tallyOf } from "./totals.ts";
@@ -105,7 +106,7 @@ function bindingsOf({ call, subjects }: Situation): Bindings {
     risk,
     principal: { ...principal, tenant: principal.tenant ?? DEFAULT_TENANT, roles: principal.roles ?? [] },
     paths: subjects.flatMap((subject) => (subject.kind === "path" && subject.path) || []),
-    hosts: subjects.flatMap((subject) => (subject.kind === "host" ? subject.endpoint.host : [])),
+    hosts: subjects.flatMap((subject) => (subject.kind === "host" ? subject.destination.host : [])),
     totals: {},
   };
 }

@@ -2,7 +2,7 @@ import { fold } from "../core/paths.ts";
 import type { Boundaries } from "../core/policy.ts";
 import type { Principal } from "../core/tool.ts";
 import { pathMatcher } from "./globs.ts";
-import { type Endpoint, endpointOf, hostMatcher } from "./hosts.ts";
+import { type Destination, hostMatcher, parseDestination } from "./hosts.ts";
 import type { PolicyLayer } from "./layer.ts";
 import type { Mode } from "./modes.ts";
 import { type ActiveRule, principalMiss } from "./rules.ts";
@@ -12,9 +12,9 @@ import { isSensitive, isSettingsPath } from "./sensitive.ts";
 export interface Lists {
   isHidden(path: string): boolean;
   isSettings(path: string): boolean;
-  isListed(endpoint: Endpoint): boolean;
+  isListed(destination: Destination): boolean;
   /** An organisation lists hosts, and not this one. */
-  isBeyondOrganisation(endpoint: Endpoint): boolean;
+  isBeyondOrganisation(destination: Destination): boolean;
   hasHosts: boolean;
 }
 
@@ -37,8 +37,8 @@ export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists 
     isHidden: (path) =>
       (isSensitive(path) && !isShown(path)) || hiding.some(({ hides, shows }) => hides(path) && !shows(path)),
     isSettings: (path) => isSettingsPath(path) || (settingsFiles.length > 0 && settingsFiles.includes(fold(path))),
-    isListed: (endpoint) => inList(endpoint) && underCeiling(endpoint),
-    isBeyondOrganisation: (endpoint) => !underCeiling(endpoint),
+    isListed: (destination) => inList(destination) && underCeiling(destination),
+    isBeyondOrganisation: (destination) => !underCeiling(destination),
     hasHosts: hosts.length > 0 && ceiling?.length !== 0,
   };
 }
@@ -65,12 +65,12 @@ export function boundariesOf(mode: Mode, rules: ActiveRule[], lists: Lists): Bou
     hides: (path, principal) =>
       lists.isHidden(path) || readBans.some((rule) => rule.paths?.covers(path) && isFor(rule, principal)),
     hostAccess(host, port, principal) {
-      const endpoint = { host: endpointOf(host).host, port };
-      const against = hostRules.filter((rule) => rule.hosts?.(endpoint) && isFor(rule, principal));
+      const destination = { host: parseDestination(host).host, port };
+      const against = hostRules.filter((rule) => rule.hosts?.(destination) && isFor(rule, principal));
       if (against.some((rule) => isUnconditionalDeny(rule) && !rule.path && (rule.risk?.includes("network") ?? true)))
         return "denied";
       // A proxy or a redirect can neither ask nor evaluate a condition, so such a rule takes the host off the list.
-      return mode !== "read-only" && against.length === 0 && lists.isListed(endpoint) ? "listed" : "unlisted";
+      return mode !== "read-only" && against.length === 0 && lists.isListed(destination) ? "listed" : "unlisted";
     },
   };
 }

@@ -20,7 +20,7 @@ export interface EngineOptions {
 }
 
 /** What a judgement needs from outside. */
-export interface Circumstances {
+interface Circumstances {
   mode: Mode;
   confinement?: Confinement;
   before: Map<ActiveTotal, number>;

@@ -1,7 +1,7 @@
 import { ancestorsOf, isWithin, parentOf } from "../core/paths.ts";
 import type { Grant } from "../core/policy.ts";
 import { grantPattern, surelyMatches } from "./commands/index.ts";
-import { endpointOf, endpointText } from "./hosts.ts";
+import { destinationText, parseDestination } from "./hosts.ts";
 import { lineageOf, type Subject } from "./subjects.ts";
 
 /** More than this is no longer a scope that a person can take in. */
@@ -22,8 +22,8 @@ export function grantCovers({ scope }: Pick<Grant, "scope">, subject: Subject): 
       // A yes to `git reset` was not a yes to `git reset --hard`.
       return !subject.part.destroys && commands.some((pattern) => surelyMatches(pattern, subject.part));
     case "host": {
-      const { host, port } = subject.endpoint;
-      return hosts.map(endpointOf).some((granted) => granted.host === host && granted.port === port);
+      const { host, port } = subject.destination;
+      return hosts.map(parseDestination).some((granted) => granted.host === host && granted.port === port);
     }
     case "path": {
       // The root stands only for the files directly in it, or one yes would grant the whole workspace.
@@ -54,7 +54,7 @@ export function offerFor(rule: string, tool: string, asked: Subject[], runsComma
   const scope: Scope = {};
   for (const subject of subjects) {
     if (subject.kind === "call") scope.call = true;
-    else if (subject.kind === "host") found.hosts.add(endpointText(subject.endpoint));
+    else if (subject.kind === "host") found.hosts.add(destinationText(subject.destination));
     else if (subject.kind === "command") {
       const pattern = grantPattern(subject.part);
       if (pattern) found.commands.add(pattern);

@@ -2,25 +2,25 @@ import { isIP } from "node:net";
 import { authorityOf, normaliseHost } from "./host-names.ts";
 
 /** What a tool declares or a pattern names, which need not give a port. */
-export interface Endpoint {
+export interface Destination {
   host: string;
   port?: number;
 }
 
 /** Reads `name`, `name:port`, `[v6]:port` or a bare IPv6 address. */
-export function endpointOf(text: string): Endpoint {
+export function parseDestination(text: string): Destination {
   const [, name = text, port] = /^(\[.*\]|[^:]*):(\d+)$/.exec(text) ?? [];
   const host = normaliseHost(name) ?? name.toLowerCase();
   return port === undefined ? { host } : { host, port: Number(port) };
 }
 
-export function endpointText({ host, port }: Endpoint): string {
+export function destinationText({ host, port }: Destination): string {
   return port === undefined ? host : authorityOf({ host, port });
 }
 
 function patternOf(pattern: string) {
   const subdomains = pattern.startsWith("*.");
-  return { subdomains, ...endpointOf(subdomains ? pattern.slice(2) : pattern) };
+  return { subdomains, ...parseDestination(subdomains ? pattern.slice(2) : pattern) };
 }
 
 /** No wildcard may cover an address: listing one is what lets a name lead to a private network. */
@@ -32,7 +32,7 @@ export function hostPatternProblem(pattern: string): string | undefined {
 }
 
 /** A call that names no port may use any, so a pattern with a port matches it only where `may` is enough. */
-export function hostMatcher(patterns: string[], certainty: "may" | "surely"): (endpoint: Endpoint) => boolean {
+export function hostMatcher(patterns: string[], certainty: "may" | "surely"): (destination: Destination) => boolean {
   const parsed = patterns.map(patternOf);
   return ({ host, port }) =>
     parsed.some(

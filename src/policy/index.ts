@@ -9,7 +9,7 @@ import { verdictOf } from "./verdict.ts";
 
 export type { Authorization, Authorize } from "./authorize.ts";
 export type { PolicyLayer } from "./layer.ts";
-export { MODES, type Mode } from "./modes.ts";
+export type { Mode } from "./modes.ts";
 
 export interface PolicySetup extends EngineOptions {
   mode: Mode;

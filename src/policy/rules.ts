@@ -2,7 +2,7 @@ import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import type { Principal, Risk } from "../core/tool.ts";
 import { mayMatch, surelyMatches } from "./commands/index.ts";
 import { nameMatcher, type PathMatcher, pathMatcher } from "./globs.ts";
-import { type Endpoint, hostMatcher } from "./hosts.ts";
+import { type Destination, hostMatcher } from "./hosts.ts";
 import type { PolicyLayer, Rule } from "./layer.ts";
 import type { Call, Subject } from "./subjects.ts";
 
@@ -15,7 +15,7 @@ export interface ActiveRule extends Rule {
   restricts: boolean;
   matchesTool(tool: string): boolean;
   paths?: PathMatcher;
-  hosts?: (endpoint: Endpoint) => boolean;
+  hosts?: (destination: Destination) => boolean;
 }
 
 export type Matcher = "tool" | "user" | "role" | "tenant" | "risk" | "path" | "command" | "host" | "when";
@@ -128,7 +128,7 @@ function names(rule: ActiveRule, subject: Subject): boolean {
         rule.command?.some((pattern) => (rule.restricts ? mayMatch : surelyMatches)(pattern, subject.part)) ?? false
       );
     case "host":
-      return rule.hosts?.(subject.endpoint) ?? false;
+      return rule.hosts?.(subject.destination) ?? false;
     case "call":
       return false;
   }

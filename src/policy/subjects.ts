@@ -3,7 +3,7 @@ import { ancestorsOf } from "../core/paths.ts";
 import type { Confinement, PolicyQuestion } from "../core/policy.ts";
 import type { Risk } from "../core/tool.ts";
 import type { CommandAnalysis, CommandPart } from "./commands/index.ts";
-import { type Endpoint, endpointOf } from "./hosts.ts";
+import { type Destination, parseDestination } from "./hosts.ts";
 
 /** A question, less what has to be fetched. */
 export type Call = Omit<PolicyQuestion, "grants" | "total">;
@@ -34,7 +34,7 @@ export interface CommandSubject {
 export type Subject =
   | PathSubject
   | CommandSubject
-  | { kind: "host"; risk: "network"; endpoint: Endpoint; parent?: undefined }
+  | { kind: "host"; risk: "network"; destination: Destination; parent?: undefined }
   | { kind: "call"; risk: Risk; parent?: undefined };
 
 /** Their plans list everything inside a folder that they touch. */
@@ -69,7 +69,7 @@ function effectSubjects({ phase, tool, effects }: Call): Subject[] {
   const onTheWay = new Set(written.flatMap(ancestorsOf));
   return effects.flatMap((effect): Subject | [] => {
     if (effect.kind === "command") return [];
-    if (effect.kind === "network") return { kind: "host", risk: "network", endpoint: endpointOf(effect.host) };
+    if (effect.kind === "network") return { kind: "host", risk: "network", destination: parseDestination(effect.host) };
     const { kind: access, path } = effect;
     if (access === "read") return { kind: "path", risk: "read", access, path };
     return access === "write" && onTheWay.has(path) ? [] : { kind: "path", risk: "write", access, path, deep: !lists };

@@ -1,8 +1,9 @@
 import type { Grant, Verdict } from "../core/policy.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import type { Assessment } from "./assess.ts";
-import { modeObjection, type Objection } from "./defaults.ts";
 import { grantCovers, isGrantFor, offerFor } from "./grants.ts";
+import { modeObjection } from "./mode-defaults.ts";
+import type { Objection } from "./objection.ts";
 import type { ActiveRule } from "./rules.ts";
 import { isDirect, lineageOf, type Subject } from "./subjects.ts";
 
@@ -80,7 +81,7 @@ function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRu
     if (reading.rule.decision !== "allow" || !("subjects" in reading)) continue;
     const isLower = reading.rule.layer.origin !== "organisation";
     for (const subject of reading.subjects) {
-      if (subject.kind === "host" && isLower && lists.isBeyondOrganisation(subject.endpoint)) continue;
+      if (subject.kind === "host" && isLower && lists.isBeyondOrganisation(subject.destination)) continue;
       if (!allowed.has(subject)) allowed.set(subject, reading.rule);
     }
   }

@@ -19,7 +19,7 @@ import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
 import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
-import type { Disk } from "../workspace/index.ts";
+import type { Disk } from "../workspace/disk.ts";
 
 export interface RuntimeOptions {
   /** `provider/model`, or a model from `createModel`. */

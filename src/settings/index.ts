@@ -1,22 +1,23 @@
-import { existsSync, realpathSync } from "node:fs";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import { Field, type KeyPath } from "../core/field.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
+import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import { withinCaps, withinProviderToolCaps } from "./caps.ts";
 import { DEFAULT_KEYS, type Defaults, mergeDefaults } from "./defaults.ts";
 import { parseSettings, readSettingsBytes } from "./document.ts";
 import { POLICY_KEYS, readLayer, type SettingsLayer } from "./layer.ts";
 import type { PolicyOptions } from "./options.ts";
 import { homeOf, organisationFile, SETTINGS_FILE, userFile } from "./places.ts";
-import { type Privilege, type Project, readProject, withoutPrivileges } from "./trust.ts";
+import { type Privilege, withoutPrivileges } from "./privileges.ts";
+import { type Project, readProject } from "./trust.ts";
 
 export { checkCaps } from "./caps.ts";
 export type { Defaults } from "./defaults.ts";
 export type { SettingsLayer } from "./layer.ts";
-export type { BudgetOptions, ExampleOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
-export type { ProviderToolSetting } from "./tools.ts";
+export type { BudgetOptions, PolicyOptions, RuleOptions, TotalOptions } from "./options.ts";
 
 const OPTION_KEYS = [
   "mode",
@@ -129,12 +130,7 @@ function fileLayer(
   { env, workspace }: Surroundings,
 ): SettingsLayer {
   const fields = parseSettings(bytes, file).keys([...POLICY_KEYS, ...DEFAULT_KEYS]);
-  const within = workspace === undefined ? ".." : relative(realPath(workspace), realPath(file));
-  const names = within.split(sep);
-  const workspacePath = names[0] === ".." || isAbsolute(within) ? undefined : names.join("/");
+  const [root, real] = [workspace === undefined ? undefined : realPath(workspace), realPath(file)];
+  const workspacePath = root !== undefined && isInside(real, root) ? pathFrom(root, real) : undefined;
   return readLayer(fields, { origin, source: file, workspacePath }, { base: dirname(file), home: homeOf(env) });
-}
-
-function realPath(path: string): string {
-  return existsSync(path) ? realpathSync.native(path) : resolve(path);
 }

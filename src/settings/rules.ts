@@ -1,5 +1,6 @@
 import { messageOf } from "../core/errors.ts";
-import { type Field, suggestion } from "../core/field.ts";
+import type { Field } from "../core/field.ts";
+import { suggestion } from "../core/suggestion.ts";
 import { patternProblem } from "../policy/commands/index.ts";
 import { type Condition, compileCondition, VARIABLES } from "../policy/conditions.ts";
 import { globProblem, pathGlobProblem } from "../policy/globs.ts";

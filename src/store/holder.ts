@@ -1,5 +1,6 @@
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, userInfo } from "node:os";
+import { processExists } from "../system/processes.ts";
 
 /** The process that holds a lease. The optional fields are known on Linux only. */
 export interface Holder {
@@ -36,18 +37,9 @@ export function isDead(holder: Holder, observer: Holder): boolean {
     return Boolean(holder.boot && observer.boot && holder.machine) && holder.machine === observer.machine;
   }
   if (holder.namespaces !== observer.namespaces) return false;
-  if (!exists(holder.pid)) return true;
+  if (!processExists(holder.pid)) return true;
   const status = holder.started && observer.started ? statusOf(holder.pid) : undefined;
   return status !== undefined && (status.zombie || status.started !== holder.started);
-}
-
-function exists(pid: number): boolean {
-  try {
-    process.kill(pid, 0);
-    return true;
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code !== "ESRCH";
-  }
 }
 
 function statusOf(pid: number): { zombie: boolean; started: string | undefined } | undefined {

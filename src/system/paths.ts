@@ -15,3 +15,6 @@ export function realPath(path: string): string {
     return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
   }
 }
+
+/** The path from `folder` to `path` with forward slashes, which may lead upwards. */
+export const pathFrom = (folder: string, path: string) => relative(folder, path).split(sep).join("/");

@@ -1,6 +1,8 @@
 import { homedir } from "node:os";
 import { posix, win32 } from "node:path";
 import type { Environment } from "../core/environment.ts";
+import { LegatoError } from "../core/errors.ts";
+import { codeOf } from "./errors.ts";
 
 /** Where Legato keeps its state. The default database is `legato.db` in this folder. */
 export function stateFolder(env: Environment, platform: NodeJS.Platform = process.platform): string {
@@ -14,4 +16,12 @@ export function stateFolder(env: Environment, platform: NodeJS.Platform = proces
   if (platform !== "darwin" && xdg && path.isAbsolute(xdg)) return path.join(xdg, "legato");
   const dataFolder = platform === "darwin" ? "Library/Application Support" : ".local/share";
   return path.join(env.HOME || homedir(), dataFolder, "legato");
+}
+
+/** For a file in the state folder. */
+export function unwritable(file: string, error: unknown): LegatoError {
+  return new LegatoError(
+    "usage",
+    `${file} cannot be written (${codeOf(error)}). Set LEGATO_HOME to a folder of yours.`,
+  );
 }

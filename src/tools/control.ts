@@ -4,30 +4,30 @@ import { FINISH } from "../core/run/progress.ts";
 import type { Tool } from "../core/tool.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { flatInput } from "./flat-input.ts";
+import { string } from "./traits.ts";
 
 /**
  * The calls that steer the lane. `finish` does nothing but pass the gate, and the gate sees through the other two to
  * the call that they name, so these definitions only say how each is written.
  */
 export function controlTools(): Tool[] {
-  const call = { type: "string" } as const;
   const withOverrides = ({ schema, validate }: Pick<Tool, "schema" | "validate">) => ({
     schema: { ...schema, additionalProperties: true },
     validate,
   });
   const tools = [
-    { name: REDO, description: promptWords.redo, body: [], ...withOverrides(flatInput({ call })) },
+    { name: REDO, description: promptWords.redo, body: [], ...withOverrides(flatInput({ call: string })) },
     {
       name: CONTINUE,
       description: promptWords.continueCall,
       body: ["content"],
-      ...withOverrides(flatInput({ call, content: { type: "string" } })),
+      ...withOverrides(flatInput({ call: string, content: string })),
     },
     {
       name: FINISH,
       description: promptWords.finish,
       body: ["message"],
-      ...flatInput({}, { message: { type: "string" } }),
+      ...flatInput({}, { message: string }),
     },
   ];
   return tools.map((tool) => ({

@@ -3,6 +3,7 @@ import { CALL_TOOL } from "../core/gate/resubmit.ts";
 import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { flatInput } from "./flat-input.ts";
+import { string } from "./traits.ts";
 
 const MOST_FOUND = 5;
 
@@ -24,7 +25,7 @@ export function deferralTools(deferred: Tool[]): Tool[] {
     description: promptWords.findTools(deferred.length, servers),
     parallelSafe: true,
     body: [],
-    ...flatInput({ query: { type: "string" } }),
+    ...flatInput({ query: string }),
     effects: () => [],
     async execute({ query }) {
       const found = rank(deferred, query).map(({ name, description, schema }) =>
@@ -34,7 +35,7 @@ export function deferralTools(deferred: Tool[]): Tool[] {
     },
   };
   // The gate sees through this one to the tool that it names, so it only says how such a call is written.
-  const properties = { name: { type: "string" }, arguments: { type: "object" } };
+  const properties = { name: string, arguments: { type: "object" } };
   const call: Tool = {
     ...common,
     name: CALL_TOOL,

@@ -13,6 +13,7 @@ import type {
   ToolContext,
   ToolResult,
 } from "../core/tool.ts";
+import { RISKS } from "../policy/layer.ts";
 import { checkedEffects } from "./declared-effects.ts";
 import { resultOf } from "./results.ts";
 import { compileSchema, type JsonSchema } from "./schema.ts";
@@ -120,8 +121,8 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
   if (typeof name !== "string" || !/^[A-Za-z_][\w-]{0,63}$/.test(name)) {
     throw unusable(JSON.stringify(name), "a name has up to 64 letters, digits, _ and -, and starts with a letter or _");
   }
-  const choices: [string, unknown, string[]][] = [
-    ["risk", definition.risk, ["read", "write", "network", "execute", "critical"]],
+  const choices: [string, unknown, readonly string[]][] = [
+    ["risk", definition.risk, RISKS],
     ["feedback", definition.feedback, ["predictable", "informative"]],
     ["recovery", definition.recovery, ["repeat", "reconcile", "never"]],
     ["outputPolicy.modelSummary", outputPolicy?.modelSummary, ["full", "head_tail", "summary_only"]],

@@ -1,5 +1,5 @@
-import { ToolError } from "../core/errors.ts";
 import type { Json, JsonObject } from "../core/json.ts";
+import { invalid } from "../core/refusals.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
 
 type Field = { type: "string" | "integer" | "boolean"; description?: string; minimum?: number };
@@ -26,7 +26,7 @@ export function flatInput<const Required extends Fields, const Optional extends 
       ...Object.keys(required).flatMap((name) => (name in given ? [] : argumentProblems.missing(name))),
       ...Object.entries(given).flatMap(([name, value]) => problemWith(name, value, fields) ?? []),
     ];
-    if (problems.length > 0) throw new ToolError(argumentProblems.list(problems), { outcome: "invalid" });
+    if (problems.length > 0) throw invalid(argumentProblems.list(problems));
     return given as Values<Required> & Partial<Values<Optional>>;
   }
 

@@ -1,7 +1,7 @@
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { weighTokens } from "../core/tokens.ts";
 import type { Tool } from "../core/tool.ts";
-import { artifactTool } from "./builtin.ts";
+import { artifactTool } from "./artifact.ts";
 import { controlTools } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "./define-tool.ts";

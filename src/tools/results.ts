@@ -1,6 +1,7 @@
 import { isObject } from "../core/json.ts";
 import type { ToolResult } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
+import { bufferOf } from "../workspace/codecs.ts";
 import { imageOf } from "../workspace/images.ts";
 import { OutputBuffer } from "../workspace/sandbox/output-buffer.ts";
 import { isEffect, plainEffect } from "./declared-effects.ts";
@@ -40,11 +41,7 @@ async function collect(stream: AsyncIterable<unknown>, signal: AbortSignal): Pro
   const buffer = new OutputBuffer(KEPT_BYTES_AT_EACH_END);
   let chunks = 0;
   for await (const chunk of stream) {
-    buffer.push(
-      chunk instanceof Uint8Array
-        ? Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length)
-        : Buffer.from(String(chunk)),
-    );
+    buffer.push(chunk instanceof Uint8Array ? bufferOf(chunk) : Buffer.from(String(chunk)));
     // A generator that never waits would otherwise keep its own timeout from firing.
     if (++chunks % 1000 === 0) await new Promise(setImmediate);
     signal.throwIfAborted();

@@ -1,8 +1,9 @@
 import { createRequire } from "node:module";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { ErrorObject } from "ajv";
-import { messageOf, ToolError } from "../core/errors.ts";
+import { messageOf, type ToolError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
+import { invalid } from "../core/refusals.ts";
 import type { Tool } from "../core/tool.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
 
@@ -23,7 +24,7 @@ function fromStandard(given: StandardSchemaV1): Pick<Tool, "schema" | "validate"
     async validate(args) {
       const result = await standard.validate(args);
       if (!result.issues) return result.value;
-      throw invalid(
+      throw mismatch(
         result.issues.map(({ path = [], message }) => {
           const where = path.map((step) => String(typeof step === "object" ? step.key : step)).join(".");
           return where ? `${where}: ${message}` : message;
@@ -62,7 +63,7 @@ function fromJsonSchema(given: JsonSchema): Pick<Tool, "schema" | "validate"> {
       schema,
       validate(args) {
         if (check(args)) return args;
-        throw invalid((check.errors ?? []).map((error) => describe(error, schema)));
+        throw mismatch((check.errors ?? []).map((error) => describe(error, schema)));
       },
     };
   } catch (error) {
@@ -82,6 +83,6 @@ function describe({ instancePath, keyword, params, message }: ErrorObject, schem
   return `${where} ${message}`.trim();
 }
 
-function invalid(problems: string[]): ToolError {
-  return new ToolError(argumentProblems.list(problems), { outcome: "invalid" });
+function mismatch(problems: string[]): ToolError {
+  return invalid(argumentProblems.list(problems));
 }

@@ -9,7 +9,7 @@ type Traits = Omit<Tool, "schema" | "validate" | "effects" | "precheck">;
 export const pageChars = 40_000;
 const noteChars = 500;
 
-export function builtIn(name: Name) {
+function builtIn(name: Name) {
   return { name, version: "1", description: toolDescriptions[name], source: "local" } as const;
 }
 

@@ -46,7 +46,7 @@ export function describeChanges(
         lines.push(diffWords.moreLines(all.length - count));
         break;
       }
-      const visible = printable(line, extent);
+      const visible = withControlsEscaped(line, extent);
       lines.push(visible);
       room -= visible.length + 1;
     }
@@ -137,7 +137,7 @@ function linesForward(text: string, from: number, count: number): number {
 }
 
 /** Someone approves a change by reading this on a terminal, where control characters could hide part of it. */
-function printable(line: string, { lineChars }: Extent): string {
+function withControlsEscaped(line: string, { lineChars }: Extent): string {
   const short = line.length > lineChars ? `${head(line, lineChars)}…` : line.replace(/\r$/, "");
   return short.replace(
     /(?!\t)[\p{Cc}\p{Bidi_Control}]/gu,

@@ -1,17 +1,15 @@
 import { digest } from "../core/digest.ts";
-import { LegatoError, ToolError } from "../core/errors.ts";
-import { childOf, parentOf } from "../core/paths.ts";
-import { fileProblems } from "../core/wording/files.ts";
+import { LegatoError } from "../core/errors.ts";
+import { childOf } from "../core/paths.ts";
 import type { Blobs, Entry, Workspace } from "../core/workspace.ts";
 import { codeOf } from "../system/errors.ts";
 import { describeChanges } from "./describe.ts";
 import { type Disk, type DiskStat, explainingErrors, realDisk } from "./disk.ts";
+import { flusherFor } from "./flushing.ts";
 import { resolvePath } from "./resolve.ts";
 import { capture, entryAt, wholeTree } from "./snapshot.ts";
 import { Staging, sweep } from "./staging.ts";
 import { pathSyntax, Volume } from "./volume.ts";
-
-export { type Disk, type DiskStat, type FileOwner, realDisk } from "./disk.ts";
 
 export interface WorkspaceOptions {
   disk?: Disk;
@@ -44,8 +42,7 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
   if (volume.isReserved(".")) {
     throw new LegatoError("usage", `The workspace ${root} is Legato's state folder. Choose another folder for either.`);
   }
-  const unsynced = new Set<string>();
-  const onChanged = (path: string) => void unsynced.add(path).add(parentOf(path));
+  const { onChanged, sync } = flusherFor(volume);
 
   return {
     id: digest(volume.root).slice(0, 16),
@@ -58,7 +55,7 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
     describe: (set, reader) => describeChanges(set, reader, options.isHidden),
     stage: (set, owner, label) => new Staging(volume, set, owner, label, onChanged),
     sweep: (paths, owner) => sweep(volume, paths, owner),
-    sync: oneAtATime(() => syncAll(volume, unsynced)),
+    sync,
     stat: (path) => volume.stat(path),
     writable: (path) => disk.writable(volume.absolute(path)),
     read: (path, offset, length) => explainingErrors(path, () => disk.read(volume.absolute(path), offset, length)),
@@ -92,38 +89,5 @@ function eventualPath(disk: Disk, folder: string): string {
   } catch {
     const parent = syntax.dirname(absolute);
     return parent === absolute ? absolute : syntax.join(eventualPath(disk, parent), syntax.basename(absolute));
-  }
-}
-
-/** Two runs may share a workspace, and neither may return while the other is still flushing its files. */
-function oneAtATime(task: () => Promise<void>): () => Promise<void> {
-  let latest = Promise.resolve();
-  return () => {
-    latest = latest.then(task, task);
-    return latest;
-  };
-}
-
-/** The path has gone since, or it is something that this user or platform cannot flush, such as a Windows folder. */
-const unflushableCodes = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "EINVAL", "ENOTSUP", "EPERM", "EACCES", "EBADF"];
-const flushesAtOnce = 8;
-
-async function syncAll(volume: Volume, unsynced: Set<string>): Promise<void> {
-  const flush = async (path: string) => {
-    unsynced.delete(path);
-    try {
-      const absolute = volume.absolute(path);
-      const kind = volume.disk.lstat(absolute)?.kind;
-      if (kind === "file" || kind === "folder") await volume.disk.fsync(absolute);
-    } catch (error) {
-      const code = codeOf(error);
-      if (code && unflushableCodes.includes(code)) return;
-      unsynced.add(path);
-      throw code ? new ToolError(fileProblems.disk(path, code), { cause: error }) : error;
-    }
-  };
-  const paths = [...unsynced];
-  for (let start = 0; start < paths.length; start += flushesAtOnce) {
-    await Promise.all(paths.slice(start, start + flushesAtOnce).map(flush));
   }
 }

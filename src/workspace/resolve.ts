@@ -1,4 +1,4 @@
-import { ToolError } from "../core/errors.ts";
+import { denied, invalid } from "../core/refusals.ts";
 import { pathProblems } from "../core/wording/files.ts";
 import type { PathAccess } from "../core/workspace.ts";
 import { codeOf } from "../system/errors.ts";
@@ -7,9 +7,6 @@ import { isGitName, problemWithName, problemWithPath, splitNames } from "./names
 import type { Volume } from "./volume.ts";
 
 const maxLinks = 40;
-
-const denied = (message: string) => new ToolError(message, { outcome: "denied" });
-const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
 
 /** Turns a path as a model wrote it into a resolved one, or refuses it. */
 export function resolvePath(volume: Volume, path: string, access: PathAccess): string {

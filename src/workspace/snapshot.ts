@@ -1,6 +1,7 @@
 import { digest } from "../core/digest.ts";
 import { ToolError } from "../core/errors.ts";
 import { ancestorsOf, childOf } from "../core/paths.ts";
+import { denied } from "../core/refusals.ts";
 import { fileProblems, pathProblems } from "../core/wording/files.ts";
 import type { Blobs, Entry } from "../core/workspace.ts";
 import { type DiskStat, explainingErrors } from "./disk.ts";
@@ -15,28 +16,28 @@ export function entryAt(volume: Volume, path: string, blobs?: Blobs): Entry | nu
 
 /** Everything at or under these paths and the folders above them, without what no tool may change. */
 export function capture(volume: Volume, paths: string[], blobs: Blobs): Map<string, Entry> {
-  const survey = new Survey(volume, () => {});
+  const reader = new TreeReader(volume, () => {});
   for (const path of paths) {
     for (const folder of ancestorsOf(path)) {
       const stat = volume.stat(folder);
-      if (stat?.kind === "folder") survey.found.set(folder, stat);
+      if (stat?.kind === "folder") reader.found.set(folder, stat);
     }
-    survey.add(path);
+    reader.add(path);
   }
-  return survey.read(blobs);
+  return reader.read(blobs);
 }
 
 /** Everything at or under one path. A copy, move or delete that left something out would be a lie, so it refuses. */
 export function wholeTree(volume: Volume, path: string, blobs: Blobs): Map<string, Entry> {
-  const survey = new Survey(volume, (reason) => {
-    throw new ToolError(reason, { outcome: "denied" });
+  const reader = new TreeReader(volume, (reason) => {
+    throw denied(reason);
   });
-  survey.add(path);
-  return survey.read(blobs);
+  reader.add(path);
+  return reader.read(blobs);
 }
 
 /** Sizes up whole trees before reading any file, so that one over the limits is refused quickly. */
-class Survey {
+class TreeReader {
   readonly found = new Map<string, DiskStat>();
   private bytes = 0;
 
@@ -90,7 +91,7 @@ function readEntry(volume: Volume, path: string, stat: DiskStat, blobs?: Blobs):
     case "symlink":
       return { kind: "symlink", target: explainingErrors(path, () => volume.disk.readlink(absolute)) };
     case "special":
-      throw new ToolError(pathProblems.special(path), { outcome: "denied" });
+      throw denied(pathProblems.special(path));
     case "file": {
       checkFileSize(path, stat.size);
       const bytes = explainingErrors(path, () => volume.disk.read(absolute, 0, stat.size));

@@ -1,6 +1,6 @@
 import nodePath from "node:path";
-import { ToolError } from "../core/errors.ts";
 import { childOf, fold, isWithin } from "../core/paths.ts";
+import { denied } from "../core/refusals.ts";
 import { pathProblems } from "../core/wording/files.ts";
 import { type Disk, type DiskStat, explainingErrors } from "./disk.ts";
 import { isTempName, splitNames } from "./names.ts";
@@ -30,7 +30,7 @@ export class Volume {
   absolute(path: string): string {
     const names = splitNames(path, this.disk.platform);
     // Paths also come back from the journal, without passing through `resolve` again.
-    if (names.includes("..")) throw new ToolError(pathProblems.outside(path), { outcome: "denied" });
+    if (names.includes("..")) throw denied(pathProblems.outside(path));
     return this.syntax.join(this.root, ...names);
   }
 

@@ -3,7 +3,8 @@ import { ToolError } from "../../src/core/errors.ts";
 import type { JsonObject } from "../../src/core/json.ts";
 import type { Execution, FileKnowledge, Plan, SessionView, Tool } from "../../src/core/tool.ts";
 import { sameEntry } from "../../src/core/workspace.ts";
-import { artifactTool, workspaceTools } from "../../src/tools/builtin.ts";
+import { artifactTool } from "../../src/tools/artifact.ts";
+import { workspaceTools } from "../../src/tools/builtin.ts";
 import { type FileWorkspace, openWorkspace } from "../../src/workspace/index.ts";
 import { type Files, tempFolder } from "../workspace/folders.ts";
 

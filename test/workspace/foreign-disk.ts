@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { type Disk, realDisk } from "../../src/workspace/index.ts";
+import { type Disk, realDisk } from "../../src/workspace/disk.ts";
 
 /**
  * A real folder presented as a whole Windows or macOS volume: `C:\` or `/` is `backing`, names match in any case and

@@ -1,10 +1,10 @@
 import { LegatoError } from "../../core/errors.ts";
-import { suggestion } from "../../core/field.ts";
+import { suggestion } from "../../core/suggestion.ts";
 import { plural } from "../../core/text.ts";
 import type { Tool } from "../../core/tool.ts";
 import { equip } from "../../runtime/equipment.ts";
 import { loadSettings } from "../../settings/index.ts";
-import { artifactTool } from "../../tools/builtin.ts";
+import { artifactTool } from "../../tools/artifact.ts";
 import { controlTools } from "../../tools/control.ts";
 import { type Definition, definitionText, differenceOf, hashOf } from "../../tools/packs/definition.ts";
 import { labelOf, recordFor, type Standing, standingsOf } from "../../tools/packs/hold.ts";

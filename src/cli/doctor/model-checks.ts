@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
-import { suggestion } from "../../core/field.ts";
 import { dollars } from "../../core/price.ts";
+import { suggestion } from "../../core/suggestion.ts";
 import { listOf } from "../../core/text.ts";
 import { PRESETS } from "../../providers/presets.ts";
 import { knownPrice, PRICES_AS_OF } from "../../providers/prices.ts";

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import { type Field, suggestion } from "../../core/field.ts";
+import type { Field } from "../../core/field.ts";
 import type { Flow } from "../../core/journal/records.ts";
 import type { Model } from "../../core/model.ts";
+import { suggestion } from "../../core/suggestion.ts";
 import { plural } from "../../core/text.ts";
 import { PLAYBACK_MODEL } from "../../insight/eval/playback.ts";
 import { type Script, scriptOf } from "../../insight/eval/responses.ts";

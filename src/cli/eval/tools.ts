@@ -1,5 +1,5 @@
 import { tmpdir } from "node:os";
-import { suggestion } from "../../core/field.ts";
+import { suggestion } from "../../core/suggestion.ts";
 import type { Case, Suite } from "../../insight/eval/suite.ts";
 import { nameMatcher } from "../../policy/globs.ts";
 import { equip } from "../../runtime/equipment.ts";

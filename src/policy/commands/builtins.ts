@@ -2,7 +2,7 @@ import { wordSet } from "./arguments.ts";
 import { eitherOf, locate } from "./folders.ts";
 import { given, operandsOf, parseOptions } from "./options.ts";
 import type { ShellState } from "./report.ts";
-import type { Argument, Verdict } from "./types.ts";
+import type { Argument, Conduct } from "./types.ts";
 import { altersPrograms } from "./variables.ts";
 
 const DECLARING = wordSet("export declare typeset local readonly unset");
@@ -19,8 +19,8 @@ export function runBuiltin(
   args: Argument[],
   shell: ShellState,
   holdsText: (variable: string) => void,
-): Verdict | undefined {
-  const alter = (): Verdict => {
+): Conduct | undefined {
+  const alter = (): Conduct => {
     shell.altered = true;
     return { note: "changes what later commands run or load" };
   };

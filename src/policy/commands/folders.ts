@@ -17,13 +17,13 @@ export function locate(path: string | undefined, folders: Folders): Folders {
   return eitherOf(folders.map((folder) => (folder === undefined ? undefined : tidy(`${folder}/${path}`))));
 }
 
-export const isInside = (path: string | undefined): path is string =>
+export const staysInWorkspace = (path: string | undefined): path is string =>
   path !== undefined && !/^(\/|\.\.(\/|$))/.test(path);
 
 /** Whether removing this tree could take the whole workspace, its history, or anything outside it. */
 export function isSweeping(target: Argument, folders: Folders): boolean {
   return locate(target.glob ? target.text : target.value, folders).some((path) => {
-    if (!isInside(path)) return true;
+    if (!staysInWorkspace(path)) return true;
     const [top = ""] = path.split("/");
     const everything = target.glob && (/^[*?]+$/.test(path) || /^(\.[*?[]|\[)|^\.g.*[*?[]|^[*/]+$/.test(path));
     return path === "." || top === ".git" || everything;

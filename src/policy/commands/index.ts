@@ -3,7 +3,7 @@ import { Walker } from "./walker.ts";
 
 export { grantPattern } from "./grants.ts";
 export { mayMatch, patternProblem, surelyMatches } from "./patterns.ts";
-export type { AnalysisOptions, CommandAnalysis, CommandPart, Traits } from "./types.ts";
+export type { AnalysisOptions, CommandAnalysis, CommandPart } from "./types.ts";
 
 /** Says what a shell command would do, without running it. Never throws. */
 export function analyseCommand(command: string, options: AnalysisOptions = {}): CommandAnalysis {

@@ -7,14 +7,14 @@ import { readFind } from "./programs/find.ts";
 import { INTERPRETERS, judge } from "./programs/judge.ts";
 import { type Unwrapped, unwrap } from "./programs/wrappers.ts";
 import { type Report, type Scope, subshell } from "./report.ts";
-import type { AnalysisOptions, Argument, Verdict } from "./types.ts";
+import type { AnalysisOptions, Argument, Conduct } from "./types.ts";
 import { altersPrograms } from "./variables.ts";
 
 export const MAX_DEPTH = 16;
 export const SHELLS = wordSet("sh bash dash ash zsh ksh mksh fish csh tcsh nu pwsh powershell cmd cmd.exe");
 const POSIX_SHELLS = wordSet("sh bash dash ash");
 const PLAIN_SHELL_OPTION = /^([-+][celsuxvf]*o?|--(login|noprofile|norc)|pipefail|errexit|nounset|xtrace)$/;
-const RUNS_DOWNLOAD: Verdict = { destroys: true, note: "runs code straight from the network" };
+const RUNS_DOWNLOAD: Conduct = { destroys: true, note: "runs code straight from the network" };
 
 /** What following a command needs from the walker. */
 export interface Walk {
@@ -46,7 +46,7 @@ export function invoke(call: Invocation, outer: Scope, walk: Walk): void {
   let scope = movedAway || outer.shell.defined.has(path) ? subshell(outer, { altered: true }) : outer;
   if (!isSystemProgram(path))
     scope = { ...scope, added: [...scope.added, { note: "an unknown program, which may write" }] };
-  const add = (verdict: Verdict) => report.add(call.text, call.argv, verdict, scope);
+  const add = (conduct: Conduct) => report.add(call.text, call.argv, conduct, scope);
 
   const before = { ...scope, shell: { ...scope.shell } };
   const builtin = path === name ? runBuiltin(name, args, scope.shell, walk.holdsText) : undefined;
@@ -68,8 +68,8 @@ export function invoke(call: Invocation, outer: Scope, walk: Walk): void {
     if (action?.value?.startsWith("-") || (!signal && !action?.many)) add({ readOnly: true });
     else followScript(call, action ? [action] : [], deferred(behind(call, scope)), walk);
   } else if (name === "find") {
-    const { verdict, runs } = readFind(args, scope.shell.folders);
-    add(verdict);
+    const { conduct, runs } = readFind(args, scope.shell.folders);
+    add(conduct);
     for (const { argv, elsewhere } of runs) {
       const inner = subshell(behind(call, scope), elsewhere ? { folders: [undefined] } : {});
       invoke({ ...call, argv }, inner, walk);
@@ -89,7 +89,7 @@ function runsDownload({ argv, downloads }: Invocation, scope: Scope): boolean {
 export const deferred = (scope: Scope): Scope =>
   subshell({ ...scope, depth: scope.depth + 1 }, { folders: [undefined] });
 
-function behind({ argv }: Invocation, scope: Scope, adds?: Verdict): Scope {
+function behind({ argv }: Invocation, scope: Scope, adds?: Conduct): Scope {
   const harmless = !adds && isSystemProgram(argv[0]?.value ?? "");
   return {
     ...scope,
@@ -147,7 +147,7 @@ function followShell(call: Invocation, name: string, scope: Scope, walk: Walk): 
   const plain = options.every(({ value }) => PLAIN_SHELL_OPTION.test(value ?? ""));
   const adds = plain ? undefined : { note: "starts a shell with options that may load other code" };
   const inner = subshell({ ...behind(call, scope, adds), plainSh: name !== "bash" });
-  const add = (verdict: Verdict) => report.add(call.text, call.argv, verdict, scope);
+  const add = (conduct: Conduct) => report.add(call.text, call.argv, conduct, scope);
 
   if (args.length === 1 && args[0]?.value === "--version") return void add(judge(name, args, scope.shell.folders));
   if (!POSIX_SHELLS.has(name)) report.giveUp(`${name} is not a POSIX shell`);
@@ -167,11 +167,11 @@ function followShell(call: Invocation, name: string, scope: Scope, walk: Walk): 
 function followPackageScripts(call: Invocation, name: string, scope: Scope, walk: Walk): void {
   const args = call.argv.slice(1);
   const { scripts, gap, computed } = findScripts(name, args, scope.shell.folders, walk.readFile);
-  const verdict = judge(name, args, scope.shell.folders);
+  const conduct = judge(name, args, scope.shell.folders);
   if (computed) walk.report.giveUp("a package script's name is computed or unclear");
   // Never read-only, whatever the script says: node_modules/.bin comes first on its PATH, and .npmrc picks its shell.
-  const note = verdict.destroys ? verdict.note : (gap ?? (scripts.length > 0 ? "runs package scripts" : verdict.note));
-  const from = walk.report.add(call.text, call.argv, { ...verdict, note }, scope);
+  const note = conduct.destroys ? conduct.note : (gap ?? (scripts.length > 0 ? "runs package scripts" : conduct.note));
+  const from = walk.report.add(call.text, call.argv, { ...conduct, note }, scope);
   for (const { source, folder } of scripts) {
     const key = `${folder}\0${source}`;
     if (scope.scripts.includes(key)) continue;

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { quoteWord, wordSet } from "./arguments.ts";
-import { isInside, locate } from "./folders.ts";
+import { locate, staysInWorkspace } from "./folders.ts";
 import { subcommandPositions } from "./options.ts";
 import type { AnalysisOptions, Argument, Folders } from "./types.ts";
 
@@ -91,7 +91,7 @@ function quoted({ value, many }: Argument): string {
 }
 
 function nearestManifest(start: string | undefined, readFile: AnalysisOptions["readFile"]) {
-  if (!isInside(start)) return undefined;
+  if (!staysInWorkspace(start)) return undefined;
   try {
     for (let folder = start; ; folder = posix.dirname(folder)) {
       const text = readFile?.(posix.join(folder, "package.json"));

@@ -1,4 +1,4 @@
-import type { Argument, CommandAnalysis, CommandPart, Folders, Traits, Verdict, Wrapping } from "./types.ts";
+import type { Argument, CommandAnalysis, CommandPart, Conduct, Folders, Traits, Wrapping } from "./types.ts";
 
 const MAX_FINDINGS = 12;
 const MAX_QUOTED = 80;
@@ -24,7 +24,7 @@ export interface Scope {
   plainSh: boolean;
   wrappers: Wrapping[];
   /** What those wrappers add to each command. */
-  added: Verdict[];
+  added: Conduct[];
   /** The package scripts being read, to stop at a cycle. */
   scripts: string[];
   from?: CommandPart;
@@ -44,13 +44,13 @@ export class Report {
   #unanalysable: string | undefined;
 
   giveUp(reason: string): void {
-    this.#unanalysable ??= printable(reason, 200);
+    this.#unanalysable ??= excerpt(reason, 200);
   }
 
-  add(text: string, argv: Argument[], verdict: Verdict, scope: Scope): CommandPart {
-    const verdicts = [...scope.added, verdict];
+  add(text: string, argv: Argument[], conduct: Conduct, scope: Scope): CommandPart {
+    const conducts = [...scope.added, conduct];
     const { altered } = scope.shell;
-    const readOnly = !altered && verdicts.every((each) => each.readOnly);
+    const readOnly = !altered && conducts.every((each) => each.readOnly);
     const part: CommandPart = {
       text,
       words: argv.map(({ value }) => value),
@@ -60,14 +60,14 @@ export class Report {
       reads: [],
       altered,
       ...(scope.from && { from: scope.from }),
-      ...sum(verdicts),
+      ...sum(conducts),
       readOnly,
       programReadOnly: readOnly,
-      safeToRetry: !altered && verdicts.every((each) => each.readOnly || each.safeToRetry),
+      safeToRetry: !altered && conducts.every((each) => each.readOnly || each.safeToRetry),
     };
     this.parts.push(part);
     this.#notes.set(part, []);
-    for (const { note } of verdicts) if (note) this.note(part, note);
+    for (const { note } of conducts) if (note) this.note(part, note);
     if (altered && argv.length > 0) this.note(part, "may not be the usual program, or may load other code");
     return part;
   }
@@ -99,14 +99,14 @@ export class Report {
     if (part.installs) notes.add("installs or removes packages");
     if (part.changesLockfile) notes.add("may change the lockfile");
     if (part.usesNetwork) notes.add("uses the network");
-    for (const path of part.writes) notes.add(`writes ${path === undefined ? "to a computed path" : printable(path)}`);
+    for (const path of part.writes) notes.add(`writes ${path === undefined ? "to a computed path" : excerpt(path)}`);
     const trail: string[] = [];
-    for (let step: CommandPart | undefined = part; step; step = step.from) trail.unshift(printable(step.text));
+    for (let step: CommandPart | undefined = part; step; step = step.from) trail.unshift(excerpt(step.text));
     return notes.size > 0 ? [`${trail.join(" → ")}: ${[...notes].join("; ")}`] : [];
   }
 }
 
-function sum(all: Verdict[]): Traits {
+function sum(all: Conduct[]): Traits {
   return {
     readOnly: all.every((each) => each.readOnly),
     installs: all.some((each) => each.installs),
@@ -117,7 +117,7 @@ function sum(all: Verdict[]): Traits {
   };
 }
 
-function printable(text: string, limit = MAX_QUOTED): string {
+function excerpt(text: string, limit = MAX_QUOTED): string {
   const line = text
     .slice(0, limit)
     .replace(/\s+/g, " ")

@@ -64,7 +64,7 @@ export interface Wrapping {
 }
 
 /** What a program does. An absent trait is false. */
-export interface Verdict extends Partial<Traits> {
+export interface Conduct extends Partial<Traits> {
   /** For the approver. */
   note?: string;
 }

@@ -1,4 +1,4 @@
-import { ToolError } from "../../core/errors.ts";
+import { invalid } from "../../core/refusals.ts";
 import type { Effect, ExecutingTool } from "../../core/tool.ts";
 import { commandDescriptions, jobWords } from "../../core/wording/commands.ts";
 import type { JobReport, Sandbox } from "../../workspace/sandbox/index.ts";
@@ -24,7 +24,7 @@ export function jobs(sandbox: Sandbox): ExecutingTool<{ id?: string; stop?: bool
     effects: () => [],
     async execute({ id, stop = false }, context) {
       if (id === undefined) {
-        if (stop) throw new ToolError(jobWords.needsId, { outcome: "invalid" });
+        if (stop) throw invalid(jobWords.needsId);
         const lines = (await sandbox.listJobs(context)).map((job) => jobWords.line(job.id, job.command, stateOf(job)));
         return { output: lines.join("\n") || jobWords.none };
       }

@@ -1,5 +1,6 @@
 import { ToolError } from "../../core/errors.ts";
 import type { Boundaries } from "../../core/policy.ts";
+import { invalid } from "../../core/refusals.ts";
 import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
 import { commandDescriptions, commandWords, jobWords } from "../../core/wording/commands.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
@@ -13,8 +14,6 @@ const defaultTimeoutMs = 120_000;
 const maxTimeoutMs = 1_800_000;
 const largestScriptBytes = 1024 * 1024;
 const offlineSigns = /EAI_AGAIN|ENETUNREACH|Could not resolve host|failure in name resolution|Network is unreachable/i;
-
-const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
 
 interface Input {
   command: string;

@@ -1,4 +1,4 @@
-import { ToolError } from "../../core/errors.ts";
+import { invalid } from "../../core/refusals.ts";
 import { bodyProblems } from "../../core/wording/files.ts";
 import { countLines } from "../../workspace/lines.ts";
 
@@ -6,8 +6,6 @@ import { countLines } from "../../workspace/lines.ts";
 
 const sourceFile =
   /(\.([cm]?[jt]sx?|py|pyi|rb|go|rs|java|kts?|scala|swift|c|h|cc|cpp|hpp|cs|php|lua|pl|r|dart|exs?|hs|zig|sh|bash|zsh|ps1|bat|sql|jsonc?|ya?ml|toml|ini|xml|svg|html?|css|scss|less|vue|svelte|tf|proto|csv)|(^|\/)(Dockerfile|Makefile))$/i;
-
-const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
 
 export function checkNotFenced(path: string, content: string, old = ""): void {
   const opening = /^\s*(`{3,}|~{3,})[\w+#. -]*\r?\n/;

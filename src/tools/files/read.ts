@@ -3,6 +3,7 @@ import { digest } from "../../core/digest.ts";
 import { ToolError } from "../../core/errors.ts";
 import { childOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
+import { denied } from "../../core/refusals.ts";
 import type { ExecutingTool, Execution, Sighting } from "../../core/tool.ts";
 import { byteSize, fileProblems } from "../../core/wording/files.ts";
 import { listWords, readWords, toolSummaries } from "../../core/wording/tools.ts";
@@ -111,7 +112,7 @@ export function listDir(workspace: FileWorkspace, boundaries?: Boundaries): Exec
     async execute(input, { principal }) {
       const path = workspace.resolve(input.path || ".", "read");
       const isHidden = hiddenFrom(principal, boundaries);
-      if (isHidden(path)) throw new ToolError(hiddenWords.folder(path), { outcome: "denied" });
+      if (isHidden(path)) throw denied(hiddenWords.folder(path));
       const stat = workspace.stat(path);
       if (stat?.kind !== "folder")
         throw new ToolError(stat ? fileProblems.notFolder(path) : fileProblems.missing(path));

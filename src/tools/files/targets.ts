@@ -5,7 +5,7 @@ import { conflicts, fileProblems } from "../../core/wording/files.ts";
 import type { Blobs, Entry, FileChange } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 
-export type FileEntry = Extract<Entry, { kind: "file" }>;
+type FileEntry = Extract<Entry, { kind: "file" }>;
 
 /** A place where a file is about to be written. */
 export interface Target {

@@ -1,5 +1,6 @@
 import { digest } from "../../core/digest.ts";
 import { ToolError } from "../../core/errors.ts";
+import { invalid } from "../../core/refusals.ts";
 import type { Plan, PlanningTool, SessionView, Sighting } from "../../core/tool.ts";
 import { editProblems, fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
@@ -82,8 +83,8 @@ export function editFile(
       if (settled("path")) openForEditing(path);
     },
     plan({ path, old_text, new_text, replace_all = false }, session) {
-      if (old_text === "") throw new ToolError(editProblems.emptyOld, { outcome: "invalid" });
-      if (old_text === new_text) throw new ToolError(editProblems.noChange, { outcome: "invalid" });
+      if (old_text === "") throw invalid(editProblems.emptyOld);
+      if (old_text === new_text) throw invalid(editProblems.noChange);
       const { target, old } = openForEditing(path);
       checkNoHunkMarkers(target.path, new_text, old.text);
       checkNoPlaceholder(target.path, new_text, old_text, old.text);
@@ -110,7 +111,7 @@ function encode(path: string, text: string, format: TextFormat): Uint8Array {
   if (bytes) return bytes;
   const lacking = [...new Set(text)].find((character) => !encodeText(character, format));
   if (lacking === undefined || /\p{Cs}/u.test(lacking)) {
-    throw new ToolError(fileProblems.brokenCharacter, { outcome: "invalid" });
+    throw invalid(fileProblems.brokenCharacter);
   }
   throw new ToolError(fileProblems.unencodable(path, format.encoding, lacking));
 }

@@ -9,7 +9,7 @@ import { MCP_LIMITS } from "./limits.ts";
 import { printable } from "./printable.ts";
 import { checkServer, type McpServer, secretsOf } from "./servers.ts";
 
-export interface McpConfig {
+interface McpConfig {
   servers: Record<string, McpServer>;
   warnings: string[];
   /** Header and environment values to mask, by the name that stands in for each. */

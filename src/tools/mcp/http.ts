@@ -6,10 +6,11 @@ import {
 } from "@modelcontextprotocol/client";
 import { isObject } from "../../core/json.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
+import { settlesWithin } from "../../system/waiting.ts";
+import { bufferOf } from "../../workspace/codecs.ts";
 import { NotSent, SessionExpired } from "./failures.ts";
 import { MCP_LIMITS } from "./limits.ts";
 import type { HttpServer } from "./servers.ts";
-import { within } from "./within.ts";
 
 /** The code of an error that we put in place of an answer that can no longer come. */
 export const ANSWER_LOST = -1_000_001;
@@ -50,7 +51,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
 
   override close(): Promise<void> {
     this.isOpen = false;
-    this.closing ??= within(this.terminateSession(), FAREWELL_MS).then(() => super.close());
+    this.closing ??= settlesWithin(this.terminateSession(), FAREWELL_MS).then(() => super.close());
     return this.closing;
   }
 
@@ -90,7 +91,7 @@ function bounded(response: Response, onExcess: () => void): Response {
         onExcess();
         throw new Error(mcpCauses.tooLarge(MCP_LIMITS.messageBytes));
       }
-      const view = Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
+      const view = bufferOf(chunk);
       if (isStream && (view.includes("\n\n") || view.includes("\n\r\n"))) bytes = 0;
       output.enqueue(chunk);
     },

@@ -6,8 +6,8 @@ import { Link, type LinkOptions } from "./link.ts";
 import { checkServer, type McpServer } from "./servers.ts";
 import { checkMcpToolSettings, type McpToolSettings } from "./tool-settings.ts";
 
-export { type McpConfig, readMcpConfig } from "./config.ts";
-export { checkMcpToolSettings, type McpServer, type McpToolSettings };
+export { readMcpConfig } from "./config.ts";
+export type { McpServer, McpToolSettings };
 
 export interface McpOptions {
   /** As under "mcpServers" in `.mcp.json`. */

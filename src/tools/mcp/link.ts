@@ -4,6 +4,7 @@ import type { JsonObject } from "../../core/json.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
+import { settlesWithin } from "../../system/waiting.ts";
 import type { AnyToolDefinition } from "../define-tool.ts";
 import type { Connection } from "./connection.ts";
 import { definitionsOf, type ListedTool } from "./definitions.ts";
@@ -13,7 +14,6 @@ import { printable } from "./printable.ts";
 import { toolResultOf } from "./results.ts";
 import { type McpServer, secretsOf } from "./servers.ts";
 import type { McpToolSettings } from "./tool-settings.ts";
-import { within } from "./within.ts";
 
 const RETRY_WAITS_MS = [1000, 2000, 4000, 8000, 16_000];
 /** Once the retries are spent, so that a host that runs for weeks gets a mended server back. */
@@ -59,7 +59,7 @@ export class Link {
   async refresh(signal: AbortSignal): Promise<void> {
     if (this.isStale && Date.now() >= this.retryAt) this.begin();
     if (!this.work || this.failures > 0 || Date.now() >= this.patientUntil) return;
-    const isDone = await within(this.work, this.patientUntil - Date.now(), signal);
+    const isDone = await settlesWithin(this.work, this.patientUntil - Date.now(), signal);
     if (isDone || signal.aborted || this.wasUp) return;
     this.patientUntil = 0;
     const waited = `${this.options.startTimeoutMs / 1000} s`;
@@ -154,7 +154,7 @@ export class Link {
     const mayTry = this.failures <= RETRY_WAITS_MS.length || Date.now() >= this.retryAt;
     if (!this.connection?.isOpen && mayTry) this.begin();
     const { idleTimeoutMs } = this.options;
-    if (this.work && !(await within(this.work, Math.min(idleTimeoutMs * 3, REST_MS), signal))) {
+    if (this.work && !(await settlesWithin(this.work, Math.min(idleTimeoutMs * 3, REST_MS), signal))) {
       throw new NotSent(signal.aborted ? mcpCauses.cancelled : mcpCauses.silent(idleTimeoutMs));
     }
     if (this.connection?.isOpen) return this.connection;

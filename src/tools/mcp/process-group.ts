@@ -2,7 +2,7 @@ import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn, spawnSyn
 import type { Socket } from "node:net";
 import type { Environment } from "../../core/environment.ts";
 import { attempt } from "../../system/errors.ts";
-import { within } from "./within.ts";
+import { settlesWithin } from "../../system/waiting.ts";
 
 const AFTER_INPUT_ENDS_MS = 500;
 const AFTER_SIGNAL_MS = 1000;
@@ -35,11 +35,11 @@ export function startGroup(command: string, args: string[], cwd: string, env: En
 
   async function stop(): Promise<void> {
     leader.stdin.end();
-    await within(closed, AFTER_INPUT_ENDS_MS);
+    await settlesWithin(closed, AFTER_INPUT_ENDS_MS);
     kill("SIGTERM");
-    await within(closed, AFTER_SIGNAL_MS);
+    await settlesWithin(closed, AFTER_SIGNAL_MS);
     kill("SIGKILL");
-    await within(closed, AFTER_SIGNAL_MS);
+    await settlesWithin(closed, AFTER_SIGNAL_MS);
     keeper?.kill("SIGKILL");
     for (const pipe of pipes) pipe.destroy();
   }

@@ -1,4 +1,5 @@
-import { type Field, suggestion } from "../../core/field.ts";
+import type { Field } from "../../core/field.ts";
+import { suggestion } from "../../core/suggestion.ts";
 import { withoutSecrets } from "../../workspace/sandbox/environment.ts";
 import { printable } from "./printable.ts";
 

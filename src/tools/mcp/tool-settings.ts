@@ -2,6 +2,7 @@ import type { Field } from "../../core/field.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import type { Feedback, OutputPolicy, Risk } from "../../core/tool.ts";
 import { globProblem, nameMatcher } from "../../policy/globs.ts";
+import { RISKS } from "../../policy/layer.ts";
 
 /** The user's own word on a tool. What a server says of its tools changes none of this. */
 export interface McpToolSettings {
@@ -25,7 +26,7 @@ export function checkMcpToolSettings(tools: Field): Record<string, McpToolSettin
     const given = field.keys(KEYS);
     const output = given.outputPolicy?.keys(["maxChars", "modelSummary"]);
     const settings: McpToolSettings = {
-      risk: given.risk?.choice(["read", "write", "network", "execute", "critical"]),
+      risk: given.risk?.choice(RISKS),
       feedback: given.feedback?.choice(["predictable", "informative"]),
       body: given.body?.texts(),
       parallelSafe: given.parallelSafe?.flag(),

@@ -1,9 +1,11 @@
 import { statSync } from "node:fs";
-import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
 import { oneLine } from "../../core/text.ts";
+import { isInside, pathFrom } from "../../system/paths.ts";
+import { unlessAborted } from "../../system/waiting.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "../define-tool.ts";
 
 const LOAD_LIMIT_MS = 30_000;
@@ -17,8 +19,7 @@ export function packName(given: string, workspace: string): string {
   const path = resolve(workspace, given);
   const isPath = /^\.\.?([\\/]|$)/.test(given) || isAbsolute(given) || (/\.[cm]?[jt]s$/.test(given) && isFile(path));
   if (!isPath) return given;
-  const steps = relative(workspace, path).split(sep);
-  return steps[0] === ".." || isAbsolute(steps.join(sep)) ? path : `./${steps.join("/")}`;
+  return isInside(path, workspace) ? `./${pathFrom(workspace, path)}` : path;
 }
 
 /** The pack that `packName` named. Its code runs at the first `list`. */
@@ -104,16 +105,6 @@ function usable(pack: string, exported: unknown[]): Listing {
     }
   }
   return { tools: [...tools.values()], problems };
-}
-
-/** Nothing if the signal comes first. */
-function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value | undefined> {
-  return new Promise((settle, fail) => {
-    const giveUp = () => settle(undefined);
-    if (signal.aborted) giveUp();
-    signal.addEventListener("abort", giveUp);
-    work.then(settle, fail).finally(() => signal.removeEventListener("abort", giveUp));
-  });
 }
 
 function hasCode(error: unknown, code: string): boolean {

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../core/digest.ts";
-import { LegatoError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
 import { codeOf } from "../../system/errors.ts";
+import { unwritable } from "../../system/state-folder.ts";
 import { type Definition, hashOf } from "./definition.ts";
 
 /** Where some tools come from: a pack by its specifier, or an MCP server by its name. */
@@ -125,11 +125,4 @@ function readRecord(file: string): { name: string; tools: LockedTool[] } | "dama
 
 function isLockedTool(tool: unknown): tool is LockedTool {
   return isObject(tool) && typeof tool.name === "string" && tool.hash === hashOf(tool.definition as Definition);
-}
-
-function unwritable(file: string, error: unknown): LegatoError {
-  return new LegatoError(
-    "usage",
-    `${file} cannot be written (${codeOf(error)}). Set LEGATO_HOME to a folder of yours.`,
-  );
 }

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf, ToolError } from "../../core/errors.ts";
+import { invalid } from "../../core/refusals.ts";
 import { head } from "../../core/text.ts";
 import { searchWords } from "../../core/wording/tools.ts";
 
@@ -55,7 +56,7 @@ export async function* ripgrep({ root, under, everything, flags, separator, sign
     if (end instanceof Error) throw new ToolError(searchWords.unavailable(end.message), { cause: end });
     // Code 2 with nothing said means that some file could not be read, which spoils no other result.
     if (end === 2 && complaint) {
-      throw new ToolError(searchWords.badPattern(complaint.replace(/^rg: /, "").trim()), { outcome: "invalid" });
+      throw invalid(searchWords.badPattern(complaint.replace(/^rg: /, "").trim()));
     }
   } finally {
     child.kill();

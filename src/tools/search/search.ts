@@ -1,5 +1,6 @@
 import { ToolError } from "../../core/errors.ts";
 import type { Boundaries } from "../../core/policy.ts";
+import { invalid } from "../../core/refusals.ts";
 import type { ExecutingTool, Execution } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { searchWords, toolSummaries } from "../../core/wording/tools.ts";
@@ -17,8 +18,6 @@ const maxMatches = 200;
 const maxPatternChars = 4000;
 /** A glob becomes a backtracking regex, whose cost is exponential in the number of wildcards. */
 const maxWildcards = 8;
-
-const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });
 
 export function grep(
   workspace: FileWorkspace,

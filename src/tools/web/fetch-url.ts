@@ -1,4 +1,5 @@
 import { messageOf, ToolError } from "../../core/errors.ts";
+import { denied } from "../../core/refusals.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ExecutingTool, Execution } from "../../core/tool.ts";
 import { fetchWords } from "../../core/wording/web.ts";
@@ -38,7 +39,7 @@ export function fetchUrl(web: WebAccess): ExecutingTool<{ url: string }> {
           at = redirectTarget(response.location, at.url);
           const access = web.boundaries.hostAccess(at.endpoint.host, at.endpoint.port, context.principal);
           if (access === "denied") {
-            throw new ToolError(fetchWords.redirectDenied(authorityOf(at.endpoint)), { outcome: "denied" });
+            throw denied(fetchWords.redirectDenied(authorityOf(at.endpoint)));
           }
           if (access === "unlisted" && !isSameHost(first, at)) return { at, response: undefined };
         }

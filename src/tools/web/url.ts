@@ -1,4 +1,4 @@
-import { ToolError } from "../../core/errors.ts";
+import { invalid } from "../../core/refusals.ts";
 import { fetchWords } from "../../core/wording/web.ts";
 import { type Endpoint, endpointOf } from "../../workspace/network/host.ts";
 
@@ -21,5 +21,3 @@ export function addressOf(written: string, base?: URL): Address {
   if (!endpoint) throw invalid(fetchWords.badUrl);
   return { url, endpoint };
 }
-
-const invalid = (message: string) => new ToolError(message, { outcome: "invalid" });

@@ -1,5 +1,6 @@
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
+import { invalid } from "../../core/refusals.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ExecutingTool } from "../../core/tool.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
@@ -60,7 +61,7 @@ export function webSearch(web: WebAccess, settings: SearchSettings): ExecutingTo
     validate(args) {
       const query = validate(args).query.trim();
       if (query && query.length <= LONGEST_QUERY) return { query };
-      throw new ToolError(webSearchWords.badQuery(LONGEST_QUERY), { outcome: "invalid" });
+      throw invalid(webSearchWords.badQuery(LONGEST_QUERY));
     },
     effects: () => [{ kind: "network", host: authorityOf(address.endpoint) }],
     async execute({ query }, context) {

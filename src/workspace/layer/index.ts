@@ -1,7 +1,8 @@
 import { ToolError } from "../../core/errors.ts";
 import { layerProblems } from "../../core/wording/layer.ts";
 import type { ChangeSet, Entry } from "../../core/workspace.ts";
-import { type FileWorkspace, openWorkspace, realDisk, type WorkspaceOptions } from "../index.ts";
+import { realDisk } from "../disk.ts";
+import { type FileWorkspace, openWorkspace, type WorkspaceOptions } from "../index.ts";
 import { Volume } from "../volume.ts";
 import { LayeredDisk } from "./layered-disk.ts";
 import { netChanges } from "./pending.ts";

@@ -2,10 +2,12 @@ import { once } from "node:events";
 import { isIP, isIPv4, isIPv6, type Socket } from "node:net";
 import type { Environment } from "../../core/environment.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
+import { denied } from "../../core/refusals.ts";
 import { oneLine } from "../../core/text.ts";
 import { networkWords } from "../../core/wording/web.ts";
 import { authorityOf } from "../../policy/host-names.ts";
 import { proxyFor } from "../../system/proxy.ts";
+import { unlessAborted } from "../../system/waiting.ts";
 import { addressKind } from "./addresses.ts";
 import type { Endpoint } from "./host.ts";
 import { type Network, systemNetwork } from "./network.ts";
@@ -39,17 +41,18 @@ const QUICK_CONNECT_MS = 3000;
 export async function dial(target: Endpoint, options: DialOptions): Promise<Socket> {
   const { access, standing, signal, network = systemNetwork } = options;
   const verdict = access(target.host, target.port);
-  if (verdict === "denied") throw refusal(networkWords.denied(authorityOf(target)));
-  if (verdict === "unlisted" && !standing) throw refusal(networkWords.unlisted(authorityOf(target)));
+  if (verdict === "denied") throw denied(networkWords.denied(authorityOf(target)));
+  if (verdict === "unlisted" && !standing) throw denied(networkWords.unlisted(authorityOf(target)));
 
   try {
     signal.throwIfAborted();
     const found = await unlessAborted(addressesOf(target.host, network), signal);
+    if (!found) throw signal.reason;
     const permitted = found.filter((address) => mayReach(address, target, options));
     const [first] = found;
     if (first === undefined) throw Object.assign(new Error(), { code: "ENOTFOUND" });
     if (permitted.length > 0) return await firstToAnswer(permitted, target, options);
-    throw refusal(
+    throw denied(
       access(first, target.port) === "denied"
         ? networkWords.deniedAddress(target.host, first)
         : networkWords.notPublic(target.host, first, addressKind(first)),
@@ -65,8 +68,6 @@ export function connectionFailure(target: Endpoint, error: unknown): ToolError {
   const transient = code === "EAI_AGAIN" || code === "ECONNRESET";
   return new ToolError(networkWords.unreachable(authorityOf(target), cause), { transient });
 }
-
-const refusal = (message: string) => new ToolError(message, { outcome: "denied" });
 
 async function addressesOf(host: string, network: Network): Promise<string[]> {
   if (isIP(host)) return [host];
@@ -118,13 +119,4 @@ async function connectTo(address: string, target: Endpoint, limitMs: number, opt
     clearTimeout(timer);
     signal.removeEventListener("abort", abort);
   }
-}
-
-/** A look-up cannot be stopped, only left behind. */
-function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

@@ -7,7 +7,7 @@ import type { SandboxLimits } from "./limits.ts";
 import type { Medium } from "./scratch.ts";
 
 /** What stays the same for every command. */
-export interface Setting {
+export interface SandboxSetup {
   workspace: FileWorkspace;
   env: Environment;
   stateFolder?: string;

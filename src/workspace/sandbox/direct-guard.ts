@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { childOf } from "../../core/paths.ts";
+import { childOf, lastNameOf } from "../../core/paths.ts";
 import { attempt } from "../../system/errors.ts";
 import { type GitSettings, isHarmless } from "./git.ts";
 import { entriesOf, smallText } from "./host-paths.ts";
@@ -33,7 +33,7 @@ export function setAsideNew(root: string, frozen: Frozen, now: Survey, git: GitS
   const isInert = (path: string) => {
     const absolute = join(root, path);
     if (fs.lstatSync(absolute).isSymbolicLink()) return false;
-    const name = path.slice(path.lastIndexOf("/") + 1);
+    const name = lastNameOf(path);
     if (name === "hooks") return entriesOf(absolute).every((entry) => entry.name.endsWith(".sample"));
     if (name === "commondir") return path.includes("/worktrees/") && smallText(absolute) === "../..\n";
     if (name === ".git") return /^gitdir: .*\.git\/(modules|worktrees)\//.test(smallText(absolute));

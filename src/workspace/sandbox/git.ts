@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import type { Setting } from "./backend.ts";
+import type { SandboxSetup } from "./backend.ts";
 import { findProgram, smallText, trustedPath } from "./host-paths.ts";
 
 export type GitEntry = [key: string, value: string];
@@ -12,8 +12,8 @@ export class GitSettings {
   private readonly program: string | undefined;
   private own: Map<string, string> | undefined;
 
-  constructor(private readonly setting: Setting) {
-    this.program = findProgram("git", trustedPath(setting));
+  constructor(private readonly setup: SandboxSetup) {
+    this.program = findProgram("git", trustedPath(setup));
   }
 
   /** Nothing, if git is missing or cannot read it. */
@@ -37,7 +37,7 @@ export class GitSettings {
 
   /** What the user's git ignores everywhere, and the hidden paths, at which `git add .` would otherwise fail. */
   excludes(hidden: string[]): string {
-    const { HOME = "/", XDG_CONFIG_HOME = join(HOME, ".config") } = this.setting.env;
+    const { HOME = "/", XDG_CONFIG_HOME = join(HOME, ".config") } = this.setup.env;
     const own = this.usersOwn()
       .get("core.excludesfile")
       ?.replace(/^~(?=\/)/, () => HOME);
@@ -47,13 +47,13 @@ export class GitSettings {
 
   private usersOwn(): Map<string, string> {
     // In the workspace, because a name may be set for the repositories under one folder.
-    this.own ??= new Map(this.list(["--global", "--includes"], this.setting.workspace.root));
+    this.own ??= new Map(this.list(["--global", "--includes"], this.setup.workspace.root));
     return this.own;
   }
 
   private list(source: string[], cwd: string, input?: Uint8Array | string): GitEntry[] | undefined {
     if (!this.program) return undefined;
-    const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.setting.env;
+    const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.setup.env;
     const { status, stdout } = spawnSync(this.program, ["config", ...source, "--list", "--null"], {
       cwd,
       input,

@@ -2,10 +2,10 @@ import fs from "node:fs";
 import { delimiter, isAbsolute, join, resolve } from "node:path";
 import { attempt } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
-import type { Setting } from "./backend.ts";
+import type { SandboxSetup } from "./backend.ts";
 
 /** The folders of PATH, without those in the workspace, where a command could have planted a program. */
-export function trustedPath({ env, workspace }: Setting): string[] {
+export function trustedPath({ env, workspace }: SandboxSetup): string[] {
   const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder));
   return [...new Set(folders.map((folder) => resolve(folder)))].filter(
     (folder) => !isInside(folder, workspace.root) && !isInside(realPath(folder), workspace.root),

@@ -39,10 +39,10 @@ export interface Sandbox {
 
 /** Loads and starts nothing until it is first used. */
 export function createSandbox({ kind, readable = [], limits, ...rest }: SandboxOptions): Sandbox {
-  const setting = { ...rest, readable, limits: { ...defaultLimits, ...limits } };
+  const setup = { ...rest, readable, limits: { ...defaultLimits, ...limits } };
   let loaded: Promise<Runner> | undefined;
   const runner = () => {
-    loaded ??= import("./runner.ts").then(({ openRunner }) => openRunner(setting, kind));
+    loaded ??= import("./runner.ts").then(({ openRunner }) => openRunner(setup, kind));
     return loaded;
   };
   return {

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import { ToolError } from "../../core/errors.ts";
-import { ancestorsOf, childOf, fold, parentOf } from "../../core/paths.ts";
+import { ancestorsOf, childOf, fold, lastNameOf, parentOf } from "../../core/paths.ts";
+import { denied } from "../../core/refusals.ts";
 import { changeProblems } from "../../core/wording/commands.ts";
 import type { Blobs, ChangeSet, Entry, FileChange } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../index.ts";
@@ -13,7 +13,7 @@ export const gitConfigNames = ["config", "config.worktree"];
 const repositoryMarks = ["head", "refs", "commondir"];
 
 /** Legato may be started in any folder of a project, though not in an installed package. */
-export function isSettingsPath(path: string): boolean {
+export function isSettingsEntry(path: string): boolean {
   if (!/legato|mcp|[^ -~]/i.test(path)) return false;
   const names = path.split("/");
   return settingsNames.includes(fold(names.at(-1) ?? "")) && !names.includes("node_modules");
@@ -39,17 +39,17 @@ export class ChangeGuard {
       const { path, before } = change;
       const trail = [...ancestorsOf(path), path];
       if (before && hides(path)) refuse(changeProblems.hidden(path));
-      if (trail.some(isSettingsPath) || this.workspace.isReserved(path)) refuse(changeProblems.settings(path));
+      if (trail.some(isSettingsEntry) || this.workspace.isReserved(path)) refuse(changeProblems.settings(path));
       if (trail.some((step) => guardedPaths.has(step) || this.isHooksFolder(step))) this.checkHook(change);
       this.checkGit(change, this.set.blobs);
     }
     for (const { path, before } of this.set.changes) {
-      if (!before && repositoryMarks.includes(nameOf(path))) this.checkAdopted(parentOf(path));
+      if (!before && repositoryMarks.includes(foldedName(path))) this.checkAdopted(parentOf(path));
     }
   }
 
   private isHooksFolder(path: string): boolean {
-    return nameOf(path) === "hooks" && this.isRepository(parentOf(path));
+    return foldedName(path) === "hooks" && this.isRepository(parentOf(path));
   }
 
   /** `git init` makes the folder and fills it with samples, which git never runs. */
@@ -61,7 +61,7 @@ export class ChangeGuard {
   private checkGit(change: FileChange, blobs: Blobs): void {
     const { path, after } = change;
     if (!after || after.kind === "folder") return;
-    const [name, folder] = [nameOf(path), parentOf(path)];
+    const [name, folder] = [foldedName(path), parentOf(path)];
     const text = () => Buffer.from(contentOf(after, blobs)).toString();
     let isSafe = true;
     if (name === ".git") isSafe = after.kind === "file" && this.pointsToRepository(folder, text());
@@ -130,11 +130,11 @@ export class ChangeGuard {
 
 function looksLikeRepository(folder: string, exists: (path: string) => boolean): boolean {
   const has = (name: string) => exists(childOf(folder, name));
-  return nameOf(folder) === ".git" || (has("HEAD") && (has("refs") || has("commondir")));
+  return foldedName(folder) === ".git" || (has("HEAD") && (has("refs") || has("commondir")));
 }
 
-function nameOf(path: string): string {
-  return fold(path.slice(path.lastIndexOf("/") + 1));
+function foldedName(path: string): string {
+  return fold(lastNameOf(path));
 }
 
 function contentOf(entry: Entry | null, blobs: Blobs): Uint8Array {
@@ -142,5 +142,5 @@ function contentOf(entry: Entry | null, blobs: Blobs): Uint8Array {
 }
 
 function refuse(message: string): never {
-  throw new ToolError(message, { outcome: "denied" });
+  throw denied(message);
 }

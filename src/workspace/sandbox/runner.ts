@@ -1,7 +1,7 @@
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Confinement } from "../../core/policy.ts";
 import { commandWords, jobWords, stopWords } from "../../core/wording/commands.ts";
-import type { Backend, CommandRequest, Setting } from "./backend.ts";
+import type { Backend, CommandRequest, SandboxSetup } from "./backend.ts";
 import { chooseBackend } from "./choose-backend.ts";
 import { Jobs, keyOf, type Owner } from "./jobs.ts";
 import { OutputBuffer } from "./output-buffer.ts";
@@ -11,9 +11,9 @@ import { type CommandReport, Supervised } from "./supervise.ts";
 
 const keptBytesAtEachEnd = 1024 * 1024;
 
-export async function openRunner(setting: Setting, kind: "auto" | "none"): Promise<Runner> {
-  const scratch = new Scratch(setting);
-  return new Runner(setting, scratch, await chooseBackend(setting, kind, scratch));
+export async function openRunner(setup: SandboxSetup, kind: "auto" | "none"): Promise<Runner> {
+  const scratch = new Scratch(setup);
+  return new Runner(setup, scratch, await chooseBackend(setup, kind, scratch));
 }
 
 /** Keeps track of every command and folder, so that none outlasts its session. */
@@ -26,7 +26,7 @@ export class Runner {
   private closed = false;
 
   constructor(
-    private readonly setting: Setting,
+    private readonly setup: SandboxSetup,
     private readonly scratch: Scratch,
     private readonly backend: Backend,
   ) {
@@ -47,7 +47,7 @@ export class Runner {
   }
 
   async startJob(request: CommandRequest, id: string, timeoutMs?: number): Promise<void> {
-    const { jobs: most } = this.setting.limits;
+    const { jobs: most } = this.setup.limits;
     if (this.jobs.list(request).filter((job) => !job.ending).length >= most)
       throw new ToolError(jobWords.tooMany(most));
     this.refuseIfClosed();
@@ -88,7 +88,7 @@ export class Runner {
       },
       sessionFolder: () => this.sessionFolder(key),
     };
-    const command = new Supervised(this.backend, { ...request, ...places, onOutput }, timeoutMs, this.setting.limits);
+    const command = new Supervised(this.backend, { ...request, ...places, onOutput }, timeoutMs, this.setup.limits);
     const release = this.scratch.beforeExit(() => command.kill());
     const over = command.ending.finally(() => {
       release();

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { commandWords, sandboxProblems } from "../../core/wording/commands.ts";
 import { realPath } from "../../system/paths.ts";
-import type { Backend, Launch, Running, Setting } from "./backend.ts";
+import type { Backend, Launch, Running, SandboxSetup } from "./backend.ts";
 import { frozenPaths, setAsideNew } from "./direct-guard.ts";
 import { confinedEnvironment } from "./environment.ts";
 import { GitSettings } from "./git.ts";
@@ -34,10 +34,10 @@ export function findSandboxRuntime(): string | undefined {
 }
 
 /** Confinement with no overlay and no network, for macOS. Throws the diagnosis if it cannot run a command. */
-export async function openSandboxRuntime(setting: Setting, program: string, scratch: Scratch): Promise<Backend> {
+export async function openSandboxRuntime(setup: SandboxSetup, program: string, scratch: Scratch): Promise<Backend> {
   const folder = scratch.newFolder();
   const { rgPath } = await import("@vscode/ripgrep");
-  const backend = new SandboxRuntime(setting, program, rgPath, dirname(dirname(folder)));
+  const backend = new SandboxRuntime(setup, program, rgPath, dirname(dirname(folder)));
   try {
     const places = { folder: () => folder, sessionFolder: () => join(folder, "session") };
     const trial = await backend.start({
@@ -63,18 +63,18 @@ class SandboxRuntime implements Backend {
   private readonly toolchains: string[];
 
   constructor(
-    private readonly setting: Setting,
+    private readonly setup: SandboxSetup,
     private readonly program: string,
     private readonly ripgrep: string,
     private readonly scratchFolder: string,
   ) {
-    this.git = new GitSettings(setting);
-    this.surveyor = new Surveyor(setting, this.git);
-    this.toolchains = toolchainPaths(setting).map(realPath);
+    this.git = new GitSettings(setup);
+    this.surveyor = new Surveyor(setup, this.git);
+    this.toolchains = toolchainPaths(setup).map(realPath);
   }
 
   async start(launch: Launch): Promise<Running> {
-    const { root } = this.setting.workspace;
+    const { root } = this.setup.workspace;
     const survey = this.surveyor.survey(launch.principal);
     const frozen = frozenPaths(root, survey);
     const own = join(launch.sessionFolder(), "own");
@@ -104,7 +104,7 @@ class SandboxRuntime implements Backend {
 
   /** The command's variables are set inside, since NODE_OPTIONS or PATH could make the launcher run the workspace's code. */
   private script({ command }: Launch, greeting: string, places: Record<string, string>): string {
-    const { env, limits } = this.setting;
+    const { env, limits } = this.setup;
     const variables = Object.entries({ ...confinedEnvironment(env), ...places }).map(
       ([name, value]) => `${name}=${value}`,
     );
@@ -113,7 +113,7 @@ class SandboxRuntime implements Backend {
   }
 
   private rules(support: string, own: string, hidden: string[], frozen: string[]) {
-    const { workspace, env, stateFolder } = this.setting;
+    const { workspace, env, stateFolder } = this.setup;
     // On macOS these are patterns, with no way to escape a bracket.
     const literally = (path: string) =>
       join(workspace.root, process.platform === "darwin" ? path.replace(/[[\]*]/g, "?") : path);
@@ -149,8 +149,8 @@ class SandboxRuntime implements Backend {
       onGreeting();
     };
     const line = `exec ${[process.execPath, this.program, ...args].map(quoted).join(" ")}`;
-    const env = { PATH: trustedPath(this.setting).join(delimiter), HOME: folder() };
-    const running = await startShell(line, this.setting.workspace.root, env, listen);
+    const env = { PATH: trustedPath(this.setup).join(delimiter), HOME: folder() };
+    const running = await startShell(line, this.setup.workspace.root, env, listen);
     const timer = setTimeout(() => running.kill("SIGKILL"), startWithinMs);
     await Promise.race([greeted, running.exit]).finally(() => clearTimeout(timer));
     if (said) throw new Error(sandboxProblems.launcher("sandbox-runtime", said.toString().trim() || "it said nothing"));

@@ -3,9 +3,10 @@ import { hostname, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { digest } from "../../core/digest.ts";
-import { attempt, codeOf } from "../../system/errors.ts";
+import { attempt } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
-import type { Setting } from "./backend.ts";
+import { processExists } from "../../system/processes.ts";
+import type { SandboxSetup } from "./backend.ts";
 import { entriesOf, statOf } from "./host-paths.ts";
 
 /** For a folder of another machine or container, whose process cannot be looked up. */
@@ -23,7 +24,7 @@ export class Scratch {
   private readonly lastActs = new Set<() => void>();
   private hooked = false;
 
-  constructor(private readonly setting: Setting) {}
+  constructor(private readonly setup: SandboxSetup) {}
 
   /** Throws if this machine has no place for it. */
   newFolder(medium: Medium = "disk"): string {
@@ -76,7 +77,7 @@ export class Scratch {
   }
 
   private open(medium: Medium): string {
-    const { stateFolder, workspace } = this.setting;
+    const { stateFolder, workspace } = this.setup;
     const ownIn = (shared: string) => join(shared, `legato-sandbox-${process.getuid?.() ?? "user"}`);
     const onDisk = [...(stateFolder ? [resolve(stateFolder, "sandbox")] : []), ownIn(tmpdir()), ownIn("/var/tmp")];
     // The layers of an overlay may not lie inside one another.
@@ -111,15 +112,7 @@ export async function sweep(parent: string, machine = machineId()): Promise<void
     const [, madeOn, pid] = /^([0-9a-f]{8})-(\d+)-/.exec(name) ?? [];
     if (!pid) continue;
     const age = Date.now() - (statOf(join(parent, name))?.mtimeMs ?? Date.now());
-    if (madeOn === machine ? !isAlive(Number(pid)) : age > abandonedAfterMs) await removeTree(join(parent, name));
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) !== "ESRCH";
+    if (madeOn === machine ? !processExists(Number(pid)) : age > abandonedAfterMs) await removeTree(join(parent, name));
   }
 }
 

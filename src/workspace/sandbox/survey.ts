@@ -1,14 +1,14 @@
 import fs from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { ancestorsOf, childOf } from "../../core/paths.ts";
+import { ancestorsOf, childOf, lastNameOf } from "../../core/paths.ts";
 import type { Principal } from "../../core/tool.ts";
 import { codeOf } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
 import { isGitName } from "../names.ts";
-import type { Setting } from "./backend.ts";
+import type { SandboxSetup } from "./backend.ts";
 import type { GitSettings } from "./git.ts";
 import { entriesOf, smallText, statOf } from "./host-paths.ts";
-import { isSettingsPath } from "./protected-paths.ts";
+import { isSettingsEntry } from "./protected-paths.ts";
 
 /** The places in the workspace that a command must be kept from. */
 export interface Survey {
@@ -39,7 +39,7 @@ export class Surveyor {
   private readonly listings = new Map<string, Map<string, Listing>>();
 
   constructor(
-    private readonly setting: Setting,
+    private readonly setup: SandboxSetup,
     private readonly git: GitSettings,
   ) {}
 
@@ -64,15 +64,15 @@ export class Surveyor {
     if (!known && this.listings.size >= principalsRemembered) this.listings.clear();
     this.listings.set(key, listings);
 
-    const { root } = this.setting.workspace;
-    const state = this.setting.stateFolder ? [resolve(this.setting.stateFolder)] : [];
+    const { root } = this.setup.workspace;
+    const state = this.setup.stateFolder ? [resolve(this.setup.stateFolder)] : [];
     const hidden = this.targets([...survey.hidden, ...state]).filter((path) => statOf(join(root, path)));
     const guarded = [...survey.guarded, ...survey.repositories.flatMap((folder) => this.hooksOf(folder))];
     return { ...survey, hidden: outermost(hidden), guarded: outermost([...survey.guarded, ...this.targets(guarded)]) };
   }
 
   private list(folder: string, principal: Principal, known: Listing | undefined): Listing {
-    const { workspace, boundaries } = this.setting;
+    const { workspace, boundaries } = this.setup;
     const absolute = `${workspace.root}/${folder}`;
     const { ino, ctimeMs } = fs.lstatSync(absolute);
     const stamp = `${ino} ${ctimeMs}`;
@@ -81,7 +81,7 @@ export class Surveyor {
     const listing: Listing = { stamp: isSettled(ctimeMs) ? stamp : "", folders: [], found: [] };
     const entries = fs.readdirSync(absolute, { withFileTypes: true });
     const has = (name: string) => entries.some((entry) => entry.name === name);
-    if (isGitName(folder.slice(folder.lastIndexOf("/") + 1)) || (has("HEAD") && (has("refs") || has("commondir")))) {
+    if (isGitName(lastNameOf(folder)) || (has("HEAD") && (has("refs") || has("commondir")))) {
       listing.found.push(["repositories", folder]);
     }
     for (const entry of entries) {
@@ -92,14 +92,14 @@ export class Surveyor {
       else if (isFolder) listing.folders.push(path);
       else if (entry.isSocket()) listing.found.push(["sockets", path]);
       else if (entry.name === ".git") listing.found.push(["pointers", path]);
-      if (isSettingsPath(path)) listing.found.push(["guarded", path]);
+      if (isSettingsEntry(path)) listing.found.push(["guarded", path]);
     }
     return listing;
   }
 
   /** Where a repository's hooks really are, and the files that its settings include. */
   private hooksOf(repository: string): string[] {
-    const folder = join(this.setting.workspace.root, repository);
+    const folder = join(this.setup.workspace.root, repository);
     const text = smallText(join(folder, "config"));
     const entries = /hookspath|include/i.test(text) ? (this.git.parse(text) ?? []) : [];
     const named = entries.flatMap(([key, value]) => {
@@ -115,7 +115,7 @@ export class Surveyor {
 
   /** Where these paths lead, for those that stay in the workspace. */
   private targets(paths: string[]): string[] {
-    const { root } = this.setting.workspace;
+    const { root } = this.setup.workspace;
     return paths
       .map((path) => realPath(resolve(root, path)))
       .filter((path) => path !== root && isInside(path, root))

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { attempt } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
-import type { Setting } from "./backend.ts";
+import type { SandboxSetup } from "./backend.ts";
 import { entriesOf, statOf, trustedPath } from "./host-paths.ts";
 
 /** Folders that hold nothing but installed software. */
@@ -23,8 +23,8 @@ const markedParts = {
 const certificateVariables = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
 /** The paths outside the system's folders that the programs on PATH need, and those that settings add. */
-export function toolchainPaths(setting: Setting): string[] {
-  const { env, workspace, stateFolder, readable } = setting;
+export function toolchainPaths(setup: SandboxSetup): string[] {
+  const { env, workspace, stateFolder, readable } = setup;
   const home = env.HOME && isAbsolute(env.HOME) ? realPath(env.HOME) : undefined;
   const state = stateFolder && realPath(resolve(stateFolder));
   const isSystem = (path: string) => systemFolders.some((folder) => isInside(path, folder));
@@ -32,7 +32,7 @@ export function toolchainPaths(setting: Setting): string[] {
     [home, workspace.root, "/tmp"].some((folder) => folder && isInside(folder, realPath(path)));
 
   const found = new Set<string>();
-  const programFolders = new Set(trustedPath(setting));
+  const programFolders = new Set(trustedPath(setup));
   for (const folder of programFolders) {
     if (isSystem(folder) || holdsPrivate(folder)) continue;
     found.add(folder);

@@ -1,6 +1,6 @@
 import { computed, literal, mayBe, mayStartWith, wordSet } from "../arguments.ts";
-import { isInside, isSweeping, locate } from "../folders.ts";
-import type { Argument, Folders, Verdict } from "../types.ts";
+import { isSweeping, locate, staysInWorkspace } from "../folders.ts";
+import type { Argument, Conduct, Folders } from "../types.ts";
 
 const FLAGS = wordSet(`-H -L -P -E -a -and -o -or -not -print -print0 -ls -prune -quit -true -false -empty -depth
   -xdev -mount -follow -daystart -readable -writable -executable -nouser -nogroup -noleaf`);
@@ -9,7 +9,7 @@ const WITH_VALUE =
 const NARROWING = /^-(i?(name|path|wholename|regex)|empty|size|[acm](time|min)|newer)$/;
 
 export interface FindCommand {
-  verdict: Verdict;
+  conduct: Conduct;
   /** What `-exec` and its relatives run. `elsewhere` means in the folder of each match. */
   runs: { argv: Argument[]; elsewhere: boolean }[];
 }
@@ -45,8 +45,8 @@ export function readFind(args: Argument[], folders: Folders): FindCommand {
       if (!word.startsWith("-")) roots.push(arg);
     }
   }
-  if (actions.length === 0) return { verdict: { readOnly: true }, runs };
-  if (!actions.includes("-delete")) return { verdict: { note: "has an action that may write" }, runs };
+  if (actions.length === 0) return { conduct: { readOnly: true }, runs };
+  if (!actions.includes("-delete")) return { conduct: { note: "has an action that may write" }, runs };
 
   const beforeDelete = args.slice(
     0,
@@ -54,8 +54,8 @@ export function readFind(args: Argument[], folders: Folders): FindCommand {
   );
   const narrowed = beforeDelete.some(({ text }) => NARROWING.test(text));
   const destroys = (roots.length > 0 ? roots : [literal(".")]).some((root) =>
-    narrowed ? !locate(root.value, folders).every(isInside) : isSweeping(root, folders),
+    narrowed ? !locate(root.value, folders).every(staysInWorkspace) : isSweeping(root, folders),
   );
   const note = destroys ? "may remove the whole workspace or files outside it" : "removes files";
-  return { verdict: { destroys, note }, runs };
+  return { conduct: { destroys, note }, runs };
 }

@@ -1,6 +1,6 @@
 import { mayStartWith, wordSet } from "../arguments.ts";
 import { given, hasOption, operandsOf, type ParsedOptions, parseOptions, subcommandPositions } from "../options.ts";
-import type { Argument, Verdict } from "../types.ts";
+import type { Argument, Conduct } from "../types.ts";
 
 const HARMLESS_GLOBALS = "-C= -P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects";
 const GLOBALS_WITH_VALUE = wordSet("-C -c --git-dir --work-tree --namespace --config-env --attr-source");
@@ -33,7 +33,7 @@ const FORMS = new Map<string, [options: string, reads: (parsed: ParsedOptions) =
 const NETWORK = wordSet("clone fetch pull push ls-remote send-email");
 const REPEATABLE = wordSet("add fetch ls-remote init");
 
-export function judgeGit(args: Argument[]): Verdict {
+export function judgeGit(args: Argument[]): Conduct {
   const [verb, ...tail] = parseOptions(args, HARMLESS_GLOBALS, true)?.operands ?? [];
   if (verb?.value !== undefined && reads(verb.value, tail)) return { readOnly: true };
 

@@ -1,5 +1,5 @@
 import { mayStartWith, wordSet } from "../arguments.ts";
-import { isInside, isSweeping, locate } from "../folders.ts";
+import { isSweeping, locate, staysInWorkspace } from "../folders.ts";
 import { hasOption, operandsOf } from "../options.ts";
 import type { Argument, Folders } from "../types.ts";
 
@@ -55,7 +55,7 @@ export function hazardOf(name: string, args: Argument[], folders: Folders, input
       return "may remove the whole workspace, its history or files outside it";
     }
   }
-  const leaves = ({ value }: Argument) => !locate(value, folders).every(isInside);
+  const leaves = ({ value }: Argument) => !locate(value, folders).every(staysInWorkspace);
   if (/^ch(mod|own|grp)$/.test(name) && hasOption(args, "-R --recursive") && targets.slice(1).some(leaves)) {
     return "may change permissions across a tree outside the workspace";
   }

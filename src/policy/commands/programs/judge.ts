@@ -1,6 +1,6 @@
 import { wordSet } from "../arguments.ts";
 import { hasOption } from "../options.ts";
-import type { Argument, Folders, Verdict } from "../types.ts";
+import type { Argument, Conduct, Folders } from "../types.ts";
 import { judgeGit } from "./git.ts";
 import { hazardOf } from "./hazards.ts";
 import { judgePackageManager } from "./packages.ts";
@@ -14,19 +14,19 @@ const ONLINE = wordSet(`ssh scp sftp ftp telnet ping dig nslookup host whois tra
   helm terraform tofu pulumi twine`);
 
 /** What a program does with these arguments. */
-export function judge(name: string, args: Argument[], folders: Folders, input?: string): Verdict {
+export function judge(name: string, args: Argument[], folders: Folders, input?: string): Conduct {
   const reads = onlyReads(name, args);
   if (reads) return { readOnly: true };
   if (name === "git") return judgeGit(args);
   if (/^python[\d.]*$/.test(name) && args[0]?.value === "-m" && args[1]?.value === "pip") {
     return judge("pip", args.slice(2), folders);
   }
-  const verdict = judgePackageManager(name, args) ?? judgeOther(name, args, reads === false);
+  const conduct = judgePackageManager(name, args) ?? judgeOther(name, args, reads === false);
   const hazard = hazardOf(name, args, folders, input);
-  return hazard ? { ...verdict, destroys: true, safeToRetry: false, note: hazard } : verdict;
+  return hazard ? { ...conduct, destroys: true, safeToRetry: false, note: hazard } : conduct;
 }
 
-function judgeOther(name: string, args: Argument[], readsInOtherForms: boolean): Verdict {
+function judgeOther(name: string, args: Argument[], readsInOtherForms: boolean): Conduct {
   const remote =
     (name === "rsync" && args.some(({ text }) => text.includes(":"))) ||
     (/^(docker|podman)$/.test(name) && args.some(({ text }) => /^(pull|push|login|build)$/.test(text)));

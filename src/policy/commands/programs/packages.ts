@@ -1,6 +1,6 @@
 import { wordSet } from "../arguments.ts";
 import { subcommandPositions } from "../options.ts";
-import type { Argument, Verdict } from "../types.ts";
+import type { Argument, Conduct } from "../types.ts";
 
 interface Manager {
   /** Subcommands that install, and may rewrite the lockfile. */
@@ -35,7 +35,7 @@ const MANAGERS = new Map<string, Manager>([
 
 const FROZEN = wordSet("--frozen-lockfile --immutable --locked --frozen --no-package-lock --no-save -g --global");
 
-export function judgePackageManager(name: string, args: Argument[]): Verdict | undefined {
+export function judgePackageManager(name: string, args: Argument[]): Conduct | undefined {
   const manager = MANAGERS.get(name);
   if (!manager) return undefined;
   const verbs = subcommandPositions(args).map((at) => args[at]?.text ?? "");

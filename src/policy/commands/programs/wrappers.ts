@@ -1,6 +1,6 @@
 import { computed, literal } from "../arguments.ts";
 import { given, type ParsedOptions, parseOptions } from "../options.ts";
-import type { Argument, Verdict } from "../types.ts";
+import type { Argument, Conduct } from "../types.ts";
 
 interface Wrapper {
   /** In the notation of `parseOptions`. */
@@ -16,12 +16,12 @@ interface Wrapper {
   /** Options whose value is a shell script. */
   script?: string;
   /** What it adds to the command's own effects. Without this it is harmless. */
-  adds?: Verdict;
+  adds?: Conduct;
 }
 
-const privileged: Verdict = { destroys: true, note: "runs as another user" };
-const fetches: Verdict = { installs: true, usesNetwork: true, note: "downloads a package and runs it" };
-const local: Verdict = { note: "runs a package's program, which may write" };
+const privileged: Conduct = { destroys: true, note: "runs as another user" };
+const fetches: Conduct = { installs: true, usesNetwork: true, note: "downloads a package and runs it" };
+const local: Conduct = { note: "runs a package's program, which may write" };
 const npx: Wrapper = {
   options: "-y -q -p= -c= -w= --yes --no --no-install --quiet --silent --offline --package= --call= --workspace= --bun",
   script: "-c --call",
@@ -94,7 +94,7 @@ export interface Unwrapped {
   /** The variables that it sets. */
   assigns: string[];
   folder?: Argument;
-  adds?: Verdict;
+  adds?: Conduct;
 }
 
 /** Takes one wrapper off; undefined if the program is not one. */

@@ -4,7 +4,7 @@ import { ancestorsOf, isWithin } from "../../../core/paths.ts";
 import { commandWords, sandboxProblems } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
 import { isInside } from "../../../system/paths.ts";
-import type { Exit, Launch, Running, Setting } from "../backend.ts";
+import type { Exit, Launch, Running, SandboxSetup } from "../backend.ts";
 import { type Frozen, frozenPaths, setAsideNew } from "../direct-guard.ts";
 import { confinedEnvironment } from "../environment.ts";
 import { GitSettings } from "../git.ts";
@@ -30,13 +30,13 @@ export class Bubblewrap {
   private readonly socat: string | undefined;
 
   constructor(
-    private readonly setting: Setting,
+    private readonly setup: SandboxSetup,
     private readonly programs: { bwrap: string; bash: string },
     private readonly view: MachineView,
   ) {
-    this.git = new GitSettings(setting);
-    this.surveyor = new Surveyor(setting, this.git);
-    this.socat = findProgram("socat", trustedPath(setting));
+    this.git = new GitSettings(setup);
+    this.surveyor = new Surveyor(setup, this.git);
+    this.socat = findProgram("socat", trustedPath(setup));
   }
 
   readonly runScript: RunScript = async (mounts, script, input) => {
@@ -47,7 +47,7 @@ export class Bubblewrap {
   };
 
   async start(launch: Launch, overlaid: boolean): Promise<Running> {
-    const { workspace, boundaries, limits } = this.setting;
+    const { workspace, boundaries, limits } = this.setup;
     const { root } = workspace;
     const survey = this.surveyor.survey(launch.principal);
     const overlay = overlaid ? new Overlay(root, launch.folder(), this.runScript) : undefined;
@@ -69,7 +69,7 @@ export class Bubblewrap {
     ];
 
     const closeProxy =
-      boundaries && socat ? await openProxy(support, boundaries, launch.principal, this.setting.env) : undefined;
+      boundaries && socat ? await openProxy(support, boundaries, launch.principal, this.setup.env) : undefined;
     const plan = { ...this.programs, options, script: initScript, args, onOutput: launch.onOutput };
     const container = await startContainer(plan).catch(async (error: unknown) => {
       await closeProxy?.();
@@ -93,7 +93,7 @@ export class Bubblewrap {
   }
 
   private async changes({ readOnly, principal }: Launch, overlay: Overlay, survey: Survey): Promise<ChangeSet> {
-    const { workspace, boundaries, limits } = this.setting;
+    const { workspace, boundaries, limits } = this.setup;
     const ignores = (path: string) => readOnly === true && gitIndex.test(path);
     const set = await new OverlayChanges(workspace, overlay, limits, ignores).read();
     new ChangeGuard(workspace, this.git, set).check(
@@ -115,7 +115,7 @@ export class Bubblewrap {
   }
 
   private mounts(launch: Launch, support: string, workspaceMount: string[]): string[] {
-    const { view, setting } = this;
+    const { view, setup } = this;
     const own = (name: string, place: string) => {
       const folder = join(launch.sessionFolder(), name);
       fs.mkdirSync(folder, { recursive: true });
@@ -123,7 +123,7 @@ export class Bubblewrap {
     };
     const emptied = (path: string) =>
       statOf(path)?.isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
-    const masked = view.masked.filter((path) => !isInside(path, setting.workspace.root));
+    const masked = view.masked.filter((path) => !isInside(path, setup.workspace.root));
     return [
       ...view.system,
       ...view.etc,
@@ -141,7 +141,7 @@ export class Bubblewrap {
 
   /** A mount point can be neither renamed nor removed, and without capabilities not even root can open mode 000. */
   private protections(launch: Launch, survey: Survey, frozen: string[], overlaid: boolean): string[] {
-    const { workspace } = this.setting;
+    const { workspace } = this.setup;
     const absolute = (path: string) => join(workspace.root, path);
     const sealed = [...survey.hidden, ...(overlaid ? [] : survey.sockets)].filter(
       (path) => !launch.pending || workspace.stat(path),
@@ -164,7 +164,7 @@ export class Bubblewrap {
 
   private variables({ readOnly }: Launch, proxied: boolean): string[] {
     const variables = {
-      ...confinedEnvironment(this.setting.env),
+      ...confinedEnvironment(this.setup.env),
       HOME: this.view.home,
       TMPDIR: "/tmp",
       GIT_CONFIG_SYSTEM: `${supportFolder}/gitconfig`,

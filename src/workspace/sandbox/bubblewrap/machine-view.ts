@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { isAbsolute, join, relative, resolve } from "node:path";
 import { isInside, realPath } from "../../../system/paths.ts";
-import type { Setting } from "../backend.ts";
+import type { SandboxSetup } from "../backend.ts";
 import { entriesOf, statOf } from "../host-paths.ts";
 import { systemFolders, toolchainPaths } from "../toolchains.ts";
 
@@ -31,8 +31,8 @@ export interface MachineView {
   masked: string[];
 }
 
-export function viewOfMachine(setting: Setting, scratchFolder: string): MachineView {
-  const { env, workspace, stateFolder } = setting;
+export function viewOfMachine(setup: SandboxSetup, scratchFolder: string): MachineView {
+  const { env, workspace, stateFolder } = setup;
   const etc = [
     ...entriesOf("/etc").flatMap(({ name }) => (publicSettings.test(name) ? name : [])),
     ...publicCertificates,
@@ -40,7 +40,7 @@ export function viewOfMachine(setting: Setting, scratchFolder: string): MachineV
     .map((name) => join("/etc", name))
     .filter((path) => isPublic(path));
   const system = systemFolders.filter((folder) => statOf(folder));
-  const toolchains = toolchainPaths(setting);
+  const toolchains = toolchainPaths(setup);
 
   // At its usual path, since toolchains look for their own files under it.
   const usual = env.HOME && isAbsolute(env.HOME) ? resolve(env.HOME) : "/";

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { messageOf } from "../../../core/errors.ts";
 import { sandboxProblems } from "../../../core/wording/commands.ts";
 import { realPath } from "../../../system/paths.ts";
-import type { Backend, Setting } from "../backend.ts";
+import type { Backend, SandboxSetup } from "../backend.ts";
 import { findProgram, trustedPath } from "../host-paths.ts";
 import { type Medium, memoryVolume, type Scratch } from "../scratch.ts";
 import { Bubblewrap } from "./backend.ts";
@@ -15,10 +15,10 @@ import { Overlay } from "./overlay.ts";
 const namespaceTrouble = /namespace|uid.map|RTM_NEW|mount proc|make \/ slave/i;
 
 /** Tries bubblewrap on this very workspace. Throws the diagnosis if it cannot confine commands. */
-export async function openBubblewrap(setting: Setting, bwrap: string, scratch: Scratch): Promise<Backend> {
-  const { root } = setting.workspace;
+export async function openBubblewrap(setup: SandboxSetup, bwrap: string, scratch: Scratch): Promise<Backend> {
+  const { root } = setup.workspace;
   await checkVersion(bwrap);
-  const bash = findProgram("bash", ["/bin", "/usr/bin", ...trustedPath(setting)]);
+  const bash = findProgram("bash", ["/bin", "/usr/bin", ...trustedPath(setup)]);
   if (!bash) throw new Error(sandboxProblems.noBash);
   const owner = fs.statSync(root);
   if (process.getuid?.() === 0 && owner.uid !== 0 && (owner.mode & 0o007) !== 0o007)
@@ -26,11 +26,11 @@ export async function openBubblewrap(setting: Setting, bwrap: string, scratch: S
 
   const folder = newFolder(scratch);
   scratch.discard(folder);
-  const view = viewOfMachine(setting, dirname(dirname(folder)));
-  const bubblewrap = new Bubblewrap(setting, { bwrap, bash: realPath(bash) }, view);
+  const view = viewOfMachine(setup, dirname(dirname(folder)));
+  const bubblewrap = new Bubblewrap(setup, { bwrap, bash: realPath(bash) }, view);
   // Only our own user and group exist in the namespace, and overlayfs cannot copy a file of anyone else's.
   const isOurs = owner.uid === process.getuid?.() && owner.gid === process.getgid?.();
-  const medium = isOurs ? await mediumForOverlays(bubblewrap, setting, scratch) : undefined;
+  const medium = isOurs ? await mediumForOverlays(bubblewrap, setup, scratch) : undefined;
   if (!medium) await checkLaunch(bubblewrap, bwrap);
   const overlay = medium !== undefined;
   return {
@@ -41,7 +41,7 @@ export async function openBubblewrap(setting: Setting, bwrap: string, scratch: S
 }
 
 /** Memory is tried first, because taking an overlay down flushes the whole volume that holds its top layer. */
-async function mediumForOverlays(bubblewrap: Bubblewrap, { workspace, limits }: Setting, scratch: Scratch) {
+async function mediumForOverlays(bubblewrap: Bubblewrap, { workspace, limits }: SandboxSetup, scratch: Scratch) {
   const media: Medium[] = freeBytes(memoryVolume) >= 2 * limits.changedBytes ? ["memory", "disk"] : ["disk"];
   for (const medium of media) {
     try {

@@ -1,0 +1,29 @@
+import type { Confinement } from "../core/policy.ts";
+import type { Lists } from "./boundaries.ts";
+import type { CommandAnalysis } from "./commands/index.ts";
+import type { Mode } from "./modes.ts";
+import type { Call, Subject } from "./subjects.ts";
+
+/** A reason not to run a call unasked. */
+export interface Objection {
+  decision: "ask" | "deny";
+  rule: string;
+  reason: string;
+  subjects: Subject[];
+  /** No grant lifts it. */
+  everyTime?: boolean;
+  approvers?: number;
+  barsOwn?: boolean;
+  expiresInMs?: number;
+}
+
+/** Everything about a call that is known before its rules are read. */
+export interface Situation {
+  mode: Mode;
+  call: Call;
+  subjects: Subject[];
+  analyses: CommandAnalysis[];
+  /** Present if the call runs a command. */
+  confinement?: Confinement;
+  lists: Lists;
+}

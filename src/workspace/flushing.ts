@@ -1,0 +1,48 @@
+import { ToolError } from "../core/errors.ts";
+import { parentOf } from "../core/paths.ts";
+import { fileProblems } from "../core/wording/files.ts";
+import { codeOf } from "../system/errors.ts";
+import type { Volume } from "./volume.ts";
+
+/** Remembers which paths have changed, and makes them durable on `sync`. */
+export function flusherFor(volume: Volume) {
+  const unsynced = new Set<string>();
+  return {
+    onChanged: (path: string) => void unsynced.add(path).add(parentOf(path)),
+    sync: oneAtATime(() => syncAll(volume, unsynced)),
+  };
+}
+
+/** Two runs may share a workspace, and neither may return while the other is still flushing its files. */
+function oneAtATime(task: () => Promise<void>): () => Promise<void> {
+  let latest = Promise.resolve();
+  return () => {
+    latest = latest.then(task, task);
+    return latest;
+  };
+}
+
+/** The path has gone since, or it is something that this user or platform cannot flush, such as a Windows folder. */
+const unflushableCodes = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "EINVAL", "ENOTSUP", "EPERM", "EACCES", "EBADF"];
+
+const flushesAtOnce = 8;
+
+async function syncAll(volume: Volume, unsynced: Set<string>): Promise<void> {
+  const flush = async (path: string) => {
+    unsynced.delete(path);
+    try {
+      const absolute = volume.absolute(path);
+      const kind = volume.disk.lstat(absolute)?.kind;
+      if (kind === "file" || kind === "folder") await volume.disk.fsync(absolute);
+    } catch (error) {
+      const code = codeOf(error);
+      if (code && unflushableCodes.includes(code)) return;
+      unsynced.add(path);
+      throw code ? new ToolError(fileProblems.disk(path, code), { cause: error }) : error;
+    }
+  };
+  const paths = [...unsynced];
+  for (let start = 0; start < paths.length; start += flushesAtOnce) {
+    await Promise.all(paths.slice(start, start + flushesAtOnce).map(flush));
+  }
+}
