@@ -17,7 +17,7 @@ export interface Sample {
 
 type Touches = Record<string, "read" | "write" | "delete" | "command" | "url">;
 
-/** What each built-in tool touches, by argument. A test holds this to the tools themselves. */
+/** What each built-in tool touches, by argument. A test holds the file tools to this. */
 export const BUILT_IN: Readonly<Record<string, [Risk, Touches]>> = {
   write_file: ["write", { path: "write" }],
   append_file: ["write", { path: "write" }],
@@ -33,6 +33,7 @@ export const BUILT_IN: Readonly<Record<string, [Risk, Touches]>> = {
   glob: ["read", {}],
   read_artifact: ["read", {}],
   run_command: ["execute", { command: "command" }],
+  jobs: ["read", {}],
   fetch_url: ["network", { url: "url" }],
   web_search: ["network", {}],
 };
@@ -41,10 +42,11 @@ export const BUILT_IN: Readonly<Record<string, [Risk, Touches]>> = {
 export function sampleCall(sample: Sample): Call {
   const { tool, args = {}, principal = {}, context, paths = [], hosts = [] } = sample;
   const [own, touches] = (Object.hasOwn(BUILT_IN, tool) && BUILT_IN[tool]) || [sample.risk ?? "critical", {}];
+  const isDirect = args.direct === true || args.background === true;
   const effects = Object.entries(touches).map(([name, kind]): Effect => {
     const value = args[name] ?? (tool === "list_dir" || tool === "grep" ? "." : undefined);
     if (typeof value !== "string") throw new Error(`${tool} needs the argument ${name}, as text.`);
-    if (kind === "command") return { kind, command: value, ...(args.background === true && { direct: true }) };
+    if (kind === "command") return { kind, command: value, ...(isDirect && { direct: true }) };
     if (kind !== "url") return { kind, path: value };
     if (!URL.canParse(value)) throw new Error(`${tool} needs a whole URL, such as https://example.com/.`);
     const { hostname, port, protocol } = new URL(value);

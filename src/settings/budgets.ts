@@ -1,7 +1,8 @@
 import type { Field } from "../core/field.ts";
 import type { Price, Rates } from "../core/price.ts";
 import { type Quota, SCOPES, type SpendLimit } from "../core/spend/budget.ts";
-import { nameMatcher } from "../policy/globs.ts";
+import { oneLine } from "../core/text.ts";
+import { globProblem, nameMatcher } from "../policy/globs.ts";
 
 const RATES = ["input", "output", "cacheRead", "cacheWrite"] as const;
 
@@ -20,6 +21,8 @@ export function readBudgets(field: Field | undefined): Budgets {
     if (tokens) budgets.limits.push({ scope, code, measure: "tokens", most: tokens.whole(), source: tokens.place });
     if (cost) budgets.limits.push({ scope, code, measure: "cost", most: cost.dollars(), source: cost.place });
     for (const [tools, most] of calls?.entries() ?? []) {
+      const problem = globProblem(tools);
+      if (problem) most.fail(`${JSON.stringify(oneLine(tools, 80))} ${problem}.`);
       budgets.quotas.push({ scope, tools, covers: nameMatcher([tools]), most: most.whole() });
     }
   }

@@ -326,3 +326,21 @@ test("examples describe the built-in file tools as the tools do", () => {
     expect(sampleCall({ tool: tool.name, args })).toMatchObject({ risk: tool.risk, effects: tool.effects(args) });
   }
 });
+
+test("examples judge `jobs` and a direct command as a run does", () => {
+  const rules = [{ id: "no-db", path: "db/**", decision: "deny" }];
+  const examples = [
+    { tool: "jobs", mode: "read-only", expect: "allow" },
+    { command: "make", expect: "allow" },
+    { command: "make", args: { direct: true }, expect: "ask", rule: "builtin:direct" },
+  ];
+  for (const example of examples)
+    expect.soft(() => policyOf({ mode: "auto", rules, examples: [example] })).not.toThrow();
+});
+
+test("a quota's pattern is checked like a rule's", () => {
+  const quota = (pattern: string) => () => policyOf({ budgets: { run: { calls: { [pattern]: 1 } } } });
+  expect.soft(quota("read_[")).toThrow(/^policy\.budgets\.run\.calls.*does not pair up/);
+  expect.soft(quota("*a*a*a*a*b")).toThrow("too many wildcards");
+  expect(quota("read_*")).not.toThrow();
+});
