@@ -117,7 +117,7 @@ claim(
 /** OpenTelemetry has names of its own that end in some of these, as in `gen_ai.usage.input_tokens`. */
 const WIRE_NAME = new RegExp(
   `(?<![\\w.])(${[
-    "tool_calls?(_id)?|tool_use(_id)?|tool_result|tool_choice|function_call(_output)?|(finish|stop)_reason",
+    "tool_calls|tool_call_id|tool_use(_id)?|tool_result|tool_choice|function_call(_output)?|(finish|stop)_reason",
     "(max|max_output|max_completion|input|output|prompt|completion|cached|budget)_tokens",
     "cache_control|input_schema|content_block\\w*|reasoning_(content|details|effort)|encrypted_content",
     "function(Call|Response|Declarations)|thoughtSignature|usageMetadata|generationConfig|systemInstruction",
