@@ -8,8 +8,13 @@ export async function repeat(measure) {
 }
 
 export const median = (sorted) => sorted[Math.floor(sorted.length / 2)];
-export const whole = (figure) => Math.round(figure).toLocaleString("en-US");
-export const withRange = (sorted) => `${whole(median(sorted))} (${whole(sorted[0])} to ${whole(sorted.at(-1))})`;
+export const whole = (figure) => (figure === Infinity ? "timed out" : Math.round(figure).toLocaleString("en-US"));
+export const tenths = (figure) => (figure < 100 ? figure.toFixed(1) : whole(figure));
+
+export function withRange(sorted, show = whole) {
+  if (sorted.length === 1) return show(sorted[0]);
+  return `${show(median(sorted))} (${show(sorted[0])} to ${show(sorted.at(-1))})`;
+}
 
 /** Rows, keyed by their column headings, as an aligned Markdown table. */
 export function table(rows) {

@@ -2,16 +2,15 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 export const CLI = process.env.LEGATO_TEST_CLI ?? fileURLToPath(new URL("../dist/cli.js", import.meta.url));
 
 /** LEGATO_BENCH_PROFILE names a folder for a processor profile of each process that is measured. */
-export const NODE_FLAGS = process.env.LEGATO_BENCH_PROFILE
-  ? ["--cpu-prof", `--cpu-prof-dir=${process.env.LEGATO_BENCH_PROFILE}`]
-  : [];
+export const PROFILE = process.env.LEGATO_BENCH_PROFILE && resolve(process.env.LEGATO_BENCH_PROFILE);
+export const NODE_FLAGS = PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${PROFILE}`] : [];
 
 export const library = await import(new URL("index.js", pathToFileURL(CLI)).href);
 export const { startScriptedProvider } = await import(new URL("testing.js", pathToFileURL(CLI)).href);
@@ -52,7 +51,7 @@ async function launch(args, how, input = "") {
 }
 
 /** A figure counts only if the workspace holds exactly these files. */
-function checkFiles(workspace, files) {
+export function checkFiles(workspace, files) {
   const found = readdirSync(workspace, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   if (found.length !== files.length) throw new Error(`Expected ${files.length} files, and found ${found.length}.`);
   for (const { path, content } of files) {

@@ -32,11 +32,20 @@ export const smallFiles = (count) =>
   }));
 
 export const asTag = ({ path, content }) => `<act:write_file path="${path}">\n${content}</act:write_file>\n`;
-export const asCall = (args) => ({ call: "write_file", args });
+export const FINISH = { call: "finish", args: { message: "Done." } };
 
-/** The replies of a model that uses each flow as it is meant, given that all its writes succeed. */
-export function repliesFor(flow, files) {
-  if (flow === "classic") return [files.map(asCall), "Done."];
-  if (flow === "native") return [[...files.map(asCall), { call: "finish", args: { message: "Done." } }]];
-  return [[...files.map(asTag), "Done."]];
+/** One write, in the form that this contestant's prompt teaches. */
+export function writeFor({ flow, dialect }, file) {
+  return flow === "inline" ? asTag(file) : { call: dialect === "pi" ? "write" : "write_file", args: file };
+}
+
+/** The replies of a model that makes all its calls at once. A contestant that ends early never asks for the last. */
+export function repliesWith({ flow }, pieces) {
+  if (flow === "classic") return [pieces, "Done."];
+  return [[...pieces, flow === "native" ? FINISH : "Done."]];
+}
+
+export function repliesFor(contestant, files) {
+  const writes = files.map((file) => writeFor(contestant, file));
+  return repliesWith(contestant, writes);
 }

@@ -1,8 +1,7 @@
-import { execFile, execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { median, withRange } from "../figures.mjs";
 import { library, startScriptedProvider } from "../legato.mjs";
@@ -11,7 +10,6 @@ const [PACKAGES, FOLDERS, FILES] = [100, 20, 10];
 const SAMPLES = 21;
 const PATH = "/usr/local/bin:/usr/bin:/bin";
 const COMMANDS = { "echo hello": "hello", "echo x >> p1/f1/0.js; echo done": "done" };
-const here = fileURLToPath(new URL("..", import.meta.url));
 const run = promisify(execFile);
 
 export const title = "One command on a tree of 20,000 files in 2,100 folders, with `.env` files hidden";
@@ -93,18 +91,11 @@ async function legato(workspace, root) {
 
 /** As a library, started once, which is its fastest form. It works on the current folder. */
 async function sandboxRuntime(workspace) {
-  const entry = join(here, "node_modules/@anthropic-ai/sandbox-runtime/dist/index.js");
-  if (!existsSync(entry)) {
-    execFileSync("npm", ["install", "--ignore-scripts", "--no-package-lock", "--silent"], {
-      cwd: here,
-      stdio: "inherit",
-    });
-  }
   const { rgPath } = await import("@vscode/ripgrep");
   const [cwd, env] = [process.cwd(), process.env];
   process.chdir(workspace);
   process.env = { PATH };
-  const { SandboxManager } = await import(pathToFileURL(entry).href);
+  const { SandboxManager } = await import("@anthropic-ai/sandbox-runtime");
   await SandboxManager.initialize({
     network: { allowedDomains: [], deniedDomains: [] },
     // Literal paths spare it the search for hidden files that Legato makes before each command.

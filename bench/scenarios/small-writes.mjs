@@ -1,26 +1,15 @@
-import { median, repeat, withRange } from "../figures.mjs";
-import { checkStatus, withLegato } from "../legato.mjs";
-import { repliesFor, smallFiles } from "../script.mjs";
+import { LEGATO } from "../contestants.mjs";
+import { whole } from "../figures.mjs";
+import { race } from "../race.mjs";
+import { smallFiles } from "../script.mjs";
 
-export const title = "1,000 writes of 100 bytes in one response";
+export const title = "1,000 writes of 100 bytes";
 
-export async function measure() {
-  const files = smallFiles(1000);
-  let stored;
-  const times = await repeat(() =>
-    withLegato({ replies: repliesFor("inline", files) }, async ({ run, checkFiles, storedBytes }) => {
-      const result = await run("Write the files.");
-      checkStatus(result);
-      checkFiles(files);
-      stored = await storedBytes();
-      return result.ms;
-    }),
-  );
-  return [
-    {
-      "Wall time, ms": withRange(times),
-      "Per write, ms": (median(times) / files.length).toFixed(1),
-      "Stored per write, bytes": stored / files.length,
-    },
-  ];
+export async function measure({ repeats }) {
+  const { time, rows, faster, nearFloor } = await race(smallFiles(1000), { chunkSize: 64, repeats });
+  const rival = time.rival(LEGATO, ({ family }) => family === "AI SDK");
+  return {
+    tables: { "small-writes": [rows, [faster(LEGATO, "the AI SDK", rival), nearFloor(LEGATO, 4)]] },
+    panels: { small: { title: `${title}, ms`, bars: time.bars(), show: whole } },
+  };
 }

@@ -1,0 +1,20 @@
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import { isStepCount, jsonSchema, streamText, tool } from "ai";
+import { endsEarly, fileTool, INSTRUCTIONS, job, KEY, MAX_STEPS } from "./job.mjs";
+import { load, save } from "./saved.mjs";
+
+const { name, description, parameters, execute } = fileTool;
+const messages = job.resume ? load() : [{ role: "user", content: job.prompt }];
+const allSucceeded = ({ steps }) => steps.at(-1).content.every(({ type }) => type !== "tool-error");
+
+const result = streamText({
+  model: createOpenAICompatible({ name: "scripted", baseURL: job.url, apiKey: KEY, includeUsage: true })("scripted"),
+  instructions: INSTRUCTIONS,
+  messages,
+  tools: { [name]: tool({ description, inputSchema: jsonSchema(parameters), execute }) },
+  stopWhen: endsEarly ? allSucceeded : isStepCount(MAX_STEPS),
+  ...(job.tuned && { toolCallConcurrency: 1 }),
+  ...(job.state && { prepareStep: (step) => save(step.messages) }),
+});
+for await (const part of result.fullStream) if (part.type === "error") throw part.error;
+process.exit();
