@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { compactOnRequest } from "./core/context/on-request.ts";
 import type { RunContext, SessionContext } from "./core/context.ts";
 import { LegatoError, messageOf, ToolError } from "./core/errors.ts";
 import { type RunResult, resultOf } from "./core/journal/events.ts";
@@ -160,6 +161,11 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
           );
         }),
       ),
+    compact: (id, given = {}) =>
+      hold(id, given, async (session) => {
+        const run = contextOf(withNothingStaged(session), real, undefined);
+        return compactOnRequest({ ...run, ...(await run.currentOffer()) });
+      }),
     endSession: async (session, { principal = {} } = {}) => real.sandbox?.endSession({ session, principal }),
     async close() {
       await Promise.all([real.sandbox?.close(), registry.close()]);

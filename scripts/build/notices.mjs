@@ -28,7 +28,9 @@ function noticeOf([folder, modules]) {
   if (!terms.every((term) => PERMITTED.includes(term)))
     throw new Error(`${name} is under "${license}", which scripts/build/notices.mjs does not permit in the bundle.`);
 
-  const texts = licenceTexts(folder, modules);
+  // For a package that is published without its licence file.
+  const kept = new URL(`licences/${name}.txt`, import.meta.url);
+  const texts = existsSync(kept) ? [readFileSync(kept, "utf8").trim()] : licenceTexts(folder, modules);
   if (texts.length === 0) throw new Error(`${name} holds no licence text to ship with its code.`);
   return `## ${name} ${version}\n\n${license}\n\n${texts.map((text) => `\`\`\`\`text\n${text}\n\`\`\`\`\n`).join("\n")}`;
 }

@@ -5,7 +5,7 @@ import { messageOf } from "../core/errors.ts";
 import { Unattended } from "../core/gate/approval.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import type { Host, Screen } from "./host.ts";
-import { parseEdits, showQuestion } from "./question.ts";
+import { hasHadTheirSay, parseEdits, showQuestion } from "./question.ts";
 
 interface Input {
   stream: NodeJS.ReadStream;
@@ -41,9 +41,8 @@ export class TerminalApprover {
 
   private async put(request: ApprovalRequest): Promise<ApprovalAnswer> {
     const { screen } = this;
-    const { scope, approvedBy, principal } = request;
-    // This person has had their say, and the next approver will use `legato approve`.
-    if (approvedBy.includes(principal.user ?? "user")) return { decision: "park" };
+    const { scope } = request;
+    if (hasHadTheirSay(request)) return { decision: "park" };
     const input = this.open(request.reason);
     if (input.stream.isTTY) {
       // What was typed before the question was shown is no answer to it.

@@ -1,13 +1,11 @@
 #!/usr/bin/env node
-import { main } from "./main.ts";
+// An old Node reads all of this file, and all that it imports by name, before it runs any: so no new syntax, and no import.
+const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
 
-// A reader that goes away, such as `head`, must not kill the process in the middle of an effect.
-for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-
-// Stdout is for the answer and for JSON, so what a tool pack logs goes to stderr.
-globalThis.console = new console.Console(process.stderr);
-
-const exitCode = await main(process.argv.slice(2), process);
-// A tool pack may leave a timer or a pool of connections open, so the process is ended once its output is out.
-await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
-process.exit(exitCode);
+if (major > 22 || (major === 22 && minor >= 13) || (major === 20 && minor >= 20)) import("./launch.ts");
+else {
+  process.stderr.write(
+    `legato: Node ${process.versions.node} is not supported. Install Node 22.13 or later (or 20.20) from https://nodejs.org, or run \`nvm install 24\`.\n`,
+  );
+  process.exitCode = 2;
+}

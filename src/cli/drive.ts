@@ -1,6 +1,7 @@
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
 import type { RunStatus } from "../core/journal/records.ts";
 import type { Model } from "../core/model.ts";
+import type { Approver } from "../core/policy.ts";
 import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
 import { plural } from "../core/text.ts";
@@ -8,7 +9,7 @@ import { policyWords } from "../core/wording/policy.ts";
 import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
 import type { LoadedSettings } from "../settings/index.ts";
 import { TerminalApprover } from "./approver.ts";
-import { type Host, interruptible, screensOf } from "./host.ts";
+import { type Host, interruptible, type Screen, screensOf } from "./host.ts";
 import { localUser } from "./place.ts";
 import { Progress } from "./progress.ts";
 import { fallbacksOf, type Settings } from "./settings.ts";
@@ -36,22 +37,46 @@ export interface Job {
 
 /** Runs a job to its end, showing it as it goes, and says what to do next if it did not finish. */
 export async function drive(host: Host, job: Job): Promise<RunResult> {
-  const { store, workspace, model, settings, loaded, stdinIsTaken = false } = job;
-  const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
-  const { maxTokens, maxCost } = settings;
+  const { settings, stdinIsTaken = false } = job;
   const { out, err } = screensOf(host);
   const progress = new Progress(out, err);
   const approver = new TerminalApprover(host, err, stdinIsTaken, (question) => progress.whileAsking(question));
   const onTerminal = host.stderr.isTTY && (host.stdin.isTTY || stdinIsTaken);
   const asks = settings.approvals === undefined ? onTerminal : settings.approvals === "ask";
 
+  const runtime = runtimeOf(host, job, asks ? approver.ask : undefined);
+
+  const landmarks: RunEvent[] = [];
+  const result = await interruptible(host, async (abortSignal) => {
+    const run = job.start(runtime, { abortSignal, principal: localUser() });
+    for await (const event of run) {
+      if (isLandmark(event)) landmarks.push(event);
+      if (job.json && event.type === "notice" && event.kind === "tools") err.line(`legato: ${event.message}`);
+      if (job.json) out.json(event);
+      else progress.show(event);
+    }
+    return run.result;
+  }).finally(() => {
+    approver.close();
+    return runtime.close();
+  });
+
+  showLeftovers({ out, err }, job.json ? { session: result.session } : result, landmarks);
+  if (result.error) err.line(`legato: ${result.error.message} ${remedyFor(result, settings, landmarks)}`.trimEnd());
+  return result;
+}
+
+export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Approver): Runtime {
+  const { store, workspace, model, settings, loaded } = job;
+  const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
+  const { maxTokens, maxCost } = settings;
   // A chat that was taught by `legato prompt` knows only the built-in tools.
   const more = settings.pasted
     ? undefined
     : toolSourcesOf(host, { workspace, loaded, mcpConfigs: settings.mcpConfig ?? [], packs: settings.tools ?? [] });
-  for (const warning of more?.warnings ?? []) err.line(`legato: ${warning}`);
+  for (const warning of more?.warnings ?? []) screensOf(host).err.line(`legato: ${warning}`);
 
-  const runtime = wireRuntime(
+  return wireRuntime(
     {
       model,
       store,
@@ -66,27 +91,24 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
       secrets: more?.secrets,
       policy: { mode, sandbox, approvals: settings.approvals },
       limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
-      onApproval: asks ? approver.ask : undefined,
+      onApproval,
     },
     { settings, layers: loaded.layers, singleRound: settings.pasted },
   );
+}
 
-  const landmarks: RunEvent[] = [];
-  const result = await interruptible(host, async (abortSignal) => {
-    const run = job.start(runtime, { abortSignal, principal: localUser() });
-    for await (const event of run) {
-      if (event.type === "call.settled" || event.type === "round.started") landmarks.push(event);
-      if (job.json && event.type === "notice" && event.kind === "tools") err.line(`legato: ${event.message}`);
-      if (job.json) out.json(event);
-      else progress.show(event);
-    }
-    return run.result;
-  }).finally(() => {
-    approver.close();
-    return runtime.close();
-  });
+/** The events that what is said after a run depends on. */
+export function isLandmark({ type }: RunEvent): boolean {
+  return type === "call.settled" || type === "round.started";
+}
 
-  if (result.staged && !job.json) {
+/** What a run has left for a person to decide: staged changes, and calls of unknown outcome. */
+export function showLeftovers(
+  { out, err }: Record<"out" | "err", Screen>,
+  result: Pick<RunResult, "session" | "staged">,
+  landmarks: RunEvent[],
+): void {
+  if (result.staged) {
     const { files, diff } = result.staged;
     if (diff !== "") out.diff(diff);
     const next = `\`legato accept ${result.session} [path…]\` applies all or some, and \`legato reject ${result.session}\` none.`;
@@ -104,11 +126,9 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
       `legato: the outcome of ${event.call} ${event.tool} is unknown. Check, then run \`${command} --applied\` or \`--not-applied\`.`,
     );
   }
-  if (result.error) err.line(`legato: ${result.error.message} ${remedyFor(result, settings, landmarks)}`.trimEnd());
-  return result;
 }
 
-function remedyFor({ session, status, error }: RunResult, settings: Settings, landmarks: RunEvent[]): string {
+export function remedyFor({ session, status, error }: RunResult, settings: Settings, landmarks: RunEvent[]): string {
   const resume = (flags = "") => `\`legato resume ${session}${flags}\``;
   if (error?.code === "parked") return `See it with \`legato approvals\`, answer it, then ${resume()}.`;
   if (status === "needs-approval") {

@@ -1,6 +1,7 @@
 import { CommanderError } from "commander";
 import { LegatoError, messageOf } from "../core/errors.ts";
-import { type Host, screensOf } from "./host.ts";
+import { withSavedKeys } from "../settings/saved-keys.ts";
+import { type Host, hostWith, screensOf } from "./host.ts";
 import { createProgram } from "./program.ts";
 
 // A store that fails during a run is a status; one that cannot be opened at all was wrongly set.
@@ -9,11 +10,11 @@ const WRONG_SETTINGS = ["usage", "missing-key", "unknown-session", "store-unavai
 /** Runs one command line, and gives its exit code. Whatever goes wrong is one line on stderr. */
 export async function main(args: string[], host: Host): Promise<number> {
   let exitCode = 0;
-  const program = createProgram(host, (code) => {
+  const program = createProgram(await withKeys(host), (code) => {
     exitCode = code;
   });
   try {
-    await program.parseAsync(args.length > 0 ? args : ["--help"], { from: "user" });
+    await program.parseAsync(args, { from: "user" });
     return exitCode;
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return 0;
@@ -33,4 +34,12 @@ export async function main(args: string[], host: Host): Promise<number> {
     err.line(trace ?? `legato: ${message} (Set LEGATO_DEBUG=1 to see where.)`);
     return 1;
   }
+}
+
+/** A damaged file of keys stops only the commands that need one. */
+async function withKeys(host: Host): Promise<Host> {
+  const env = await withSavedKeys(host.env).catch((error: unknown) =>
+    screensOf(host).err.line(`legato: ${messageOf(error)}`),
+  );
+  return env ? hostWith(host, { env }) : host;
 }

@@ -24,9 +24,14 @@ const GROUPS = [
 ];
 
 const EXAMPLES = `
+With no command, legato is an interactive agent. It takes the flags of \`legato run\`.
+
 Examples:
-  legato demo
-  legato run -m deepseek/deepseek-chat --mode edit "Write three short chapters into novel/"
+  legato                                 talk to the agent in this folder
+  legato --mode edit "Fix the tests"     the same, with a first message
+  legato -c                              go back to the last session here
+  legato demo                            see it work, with no key
+  legato run -m deepseek/deepseek-flash --mode edit "Write three short chapters into novel/"
   legato run -c "Make the ending happier"
   legato prompt                          then paste it into any chat, and:
   legato apply --mode edit reply.txt
@@ -38,6 +43,7 @@ Exit codes: 0 done, 1 failed or stuck, 2 wrong usage, 3 needs approval, 4 over b
 export function createProgram(host: Host, exit: (code: number) => void): Command {
   const program = new Command("legato")
     .description("Runs a model's tool calls while it is still writing, and records, resumes and undoes them.")
+    .usage("[flags] [prompt]\n       legato <command> [flags]")
     .version(manifest.version)
     .exitOverride()
     .configureOutput({ writeOut: (text) => host.stdout.write(text), writeErr: () => {} })

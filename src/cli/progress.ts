@@ -4,12 +4,16 @@ import { grouped, oneLine, plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 import { savingsLine, spendLine } from "./spend-lines.ts";
 
-const CUTS: Partial<Record<CutCause, string>> = {
+export const CUTS: Partial<Record<CutCause, string>> = {
   failure: "the response was cut here",
   blind: "the response was cut: the model went on without waiting for a result",
   "stray-closer": "the response was cut: a body had closed too early",
   "orphan-think": "the response was cut: its calls were part of the model's reasoning",
 };
+
+export function compactionLine({ before, after }: { before: number; after: number }): string {
+  return `Compacted the history from about ${grouped(before)} to ${plural(after, "token")}.`;
+}
 
 /** Shows a run to a person: the answer on one screen, and everything else on the other. */
 export class Progress {
@@ -64,10 +68,7 @@ export class Progress {
         this.note(`✓ ${event.tool} ${event.target} · run by the provider`, "green");
         return;
       case "context.compacted":
-        this.note(
-          `Compacted the history from about ${grouped(event.before)} to ${plural(event.after, "token")}.`,
-          "dim",
-        );
+        this.note(compactionLine(event), "dim");
         return;
       case "round.cut":
         this.cut = CUTS[event.cause];

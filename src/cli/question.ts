@@ -1,7 +1,7 @@
 import { targetOf } from "../core/arguments.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import type { Approval } from "../core/policy.ts";
+import type { Approval, ApprovalRequest } from "../core/policy.ts";
 import { plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 
@@ -19,6 +19,15 @@ export function showQuestion(screen: Screen, question: Omit<Approval, "status">,
   if (approvers > 1)
     screen.line(`It needs ${approvers} different approvers, and has ${approvedBy.join(", ") || "none"}.`, "dim");
   if (expiresAt !== undefined) screen.line(`The request expires at ${new Date(expiresAt).toISOString()}.`, "dim");
+}
+
+/** If so the question is parked, and the next approver will use `legato approve`. */
+export function hasHadTheirSay({ approvedBy, principal }: ApprovalRequest): boolean {
+  return approvedBy.includes(principal.user ?? "user");
+}
+
+export function isShortened(preview: string): boolean {
+  return preview.split("\n").length > SHOWN_LINES;
 }
 
 function shortened(preview: string, howToSeeAll: string): string {

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Clock } from "../core/clock.ts";
+import type { Compaction } from "../core/context/on-request.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { Flow } from "../core/journal/records.ts";
 import type { Resolution } from "../core/journal/session.ts";
@@ -78,6 +79,8 @@ export interface Runtime {
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
   resume(session: string, options?: ResumeOptions): Run;
   rollback(session: string, options?: RollbackOptions & SessionOptions): Promise<RollbackResult>;
+  /** Has the model summarise the session's history now, between runs. Gives nothing if there is too little. */
+  compact(session: string, options?: SessionOptions): Promise<Compaction | undefined>;
   /** Applies what dry runs staged, or only some of it. */
   review(session: string, options?: ReviewOptions & SessionOptions): Promise<ReviewResult>;
   /** Records what became of a call whose outcome was `unknown`. */

@@ -2,22 +2,34 @@ import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
 import { collect, gateOptions, modelOptions, placeOptions, reportOptions } from "./options.ts";
 
+const RUN_EXAMPLES = `
+Examples:
+  legato run -m deepseek/deepseek-flash --mode edit "Write three short chapters into novel/"
+  legato run -c "Make the ending happier"
+  git diff | legato run --mode read-only -`;
+
+function runOptions(): Option[] {
+  return [
+    ...modelOptions(),
+    ...gateOptions(),
+    ...placeOptions(),
+    new Option("--attach <file>", "send a whole text file or an image with the prompt (repeatable)").argParser(collect),
+    new Option("--output-schema <file>", "a JSON Schema that the final answer must match"),
+    ...reportOptions(),
+  ];
+}
+
 export function defineRunning({ program, host, exit }: Definer): void {
-  addCommand(
-    program,
-    "run <prompt...>",
-    "do one task; - reads the prompt from stdin",
-    modelOptions(),
-    gateOptions(),
-    placeOptions(),
-    [
-      new Option("--attach <file>", "send a whole text file or an image with the prompt (repeatable)").argParser(
-        collect,
-      ),
-      new Option("--output-schema <file>", "a JSON Schema that the final answer must match"),
-      ...reportOptions(),
-    ],
-  ).action(async (words, flags) => exit(await (await import("../commands/run.ts")).run(host, words, flags)));
+  // A command of its own, since flags on the program itself would be taken from every other command.
+  const bare = program.command("interactive [prompt...]", { isDefault: true, hidden: true });
+  for (const option of runOptions()) bare.addOption(option);
+  bare.action(async (words, flags) =>
+    exit(await (await import("../interactive/entry.ts")).enter(host, program, words, flags)),
+  );
+
+  addCommand(program, "run <prompt...>", "do one task; - reads the prompt from stdin", runOptions())
+    .addHelpText("after", RUN_EXAMPLES)
+    .action(async (words, flags) => exit(await (await import("../commands/run.ts")).run(host, words, flags)));
 
   addCommand(program, "demo", "see it work, with no key and no network", [
     new Option("-C, --dir <folder>", "an empty folder to build in (default: a new temporary one)"),

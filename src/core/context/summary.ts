@@ -1,6 +1,6 @@
 import type { RunContext } from "../context.ts";
 import { messageOf } from "../errors.ts";
-import type { RunError } from "../journal/records.ts";
+import type { RunError, RunSetup } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, ModelRequest, TokenUsage, UserPart } from "../model.ts";
 import { estimateInputTokens } from "../run/transcript.ts";
@@ -16,14 +16,20 @@ const LONGEST_SUMMARY_TOKENS = 4000;
 const OUTPUT_CHARS_SHOWN = 600;
 const NO_USAGE: Partial<TokenUsage> = { inputTokens: 0, outputTokens: 0 };
 
+/** More facts of `summary.started` when a user asked for it. No run is going on then, to say how things were set up. */
+export interface Requested {
+  setup: RunSetup;
+}
+
 /**
  * Has the model summarise the rounds up to `through`, in a request that declares no tools and whose reply is never
- * scanned. If it cannot, those rounds are dropped all the same: the journal still has them.
+ * scanned. If it cannot and room is needed, those rounds are dropped all the same: the journal still has them.
  */
 export async function summarise(
   run: RunContext,
   through: number,
   room: { input: number; spare: number; output?: number },
+  requested?: Requested,
 ): Promise<RunError | undefined> {
   const { state } = run.journal;
   const mostTokens = Math.min(LONGEST_SUMMARY_TOKENS, Math.floor(room.spare / 5));
@@ -41,7 +47,7 @@ export async function summarise(
     const refusal = await run.budget.reserve(run, need, ({ allowance, ledger }) => {
       run.journal.record({
         type: "summary.started",
-        facts: { through, estimate, price: need.price, allowance },
+        facts: { through, estimate, price: need.price, allowance, ...requested },
         ledger,
       });
     });
@@ -51,7 +57,7 @@ export async function summarise(
     const { reply, usage, outage, ranOut } = await ask(run, { ...request, maxOutputTokens }, allowance);
     const isUsable = reply !== "" && estimateTokens(reply) <= Math.min(mostTokens, estimateTokens(text));
     // Dropping history would be a poor answer to a provider that will be back, or a budget that can be raised.
-    const givesUp = attempt === ATTEMPTS && !run.signal.aborted && !outage && !ranOut;
+    const givesUp = attempt === ATTEMPTS && !run.signal.aborted && !outage && !ranOut && !requested;
     const earlier = state.summary?.text.replace(compactionWords.noSummary, "") ?? "";
     const summary = isUsable ? reply : givesUp ? `${earlier}\n${compactionWords.noSummary}`.trim() : undefined;
     const { charge, ledger } = charged(run, usage, need.price);

@@ -1,3 +1,5 @@
+import { compactOnRequest } from "../../core/context/on-request.ts";
+import type { Requested } from "../../core/context/summary.ts";
 import type { Offer, RunContext, SessionContext } from "../../core/context.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, revokeGrant } from "../../core/journal/approvals.ts";
@@ -103,6 +105,8 @@ export class Stint {
         const run = { ...this.runOf(first.facts.setup, state.run.answerSchema), dryRun: state.run.dryRun };
         return resumeRun(run, state.run, first.content.settings, first.actor);
       }
+      case "summary.started":
+        return compactOnRequest(this.runOf((first.facts as Partial<Requested>).setup, undefined));
       case "approval.answered":
         return answerApproval(session, first.facts.call, answerIn(first));
       case "call.resolved":

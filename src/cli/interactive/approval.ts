@@ -1,0 +1,74 @@
+import { targetOf } from "../../core/arguments.ts";
+import type { ApprovalAnswer, ApprovalRequest } from "../../core/policy.ts";
+import { policyWords } from "../../core/wording/policy.ts";
+import { hasHadTheirSay, isShortened, showQuestion } from "../question.ts";
+import { type Choice, Field, Menu } from "./dialogs.ts";
+import type { Ui } from "./ui.ts";
+
+type Reply = "once" | "writes" | "session" | "always" | "no" | "note" | "view";
+
+/** Asks about calls on the interactive screen, one at a time. */
+export class ScreenApprover {
+  /** The user has said yes to all that only `ask` mode asks about and `edit` mode would not. */
+  allowsWrites = false;
+  private turn: Promise<unknown> = Promise.resolve();
+
+  /** `mayAllowWrites`: no settings file caps the mode below `edit`. */
+  constructor(
+    private readonly ui: Ui,
+    private readonly mayAllowWrites: () => boolean,
+  ) {}
+
+  ask = (request: ApprovalRequest): Promise<ApprovalAnswer> => {
+    const answer = this.turn.then(() => this.put(request));
+    this.turn = answer.catch(() => {});
+    return answer;
+  };
+
+  private async put(request: ApprovalRequest): Promise<ApprovalAnswer> {
+    const { ui } = this;
+    const { call, args, signal } = request;
+    if (hasHadTheirSay(request)) return { decision: "park" };
+    if (this.allowsWrites && isPlainWrite(request)) return true;
+    // Events from before the question are still on their way to the screen.
+    await new Promise(setImmediate);
+    if (signal.aborted) return false;
+    ui.view.block();
+    showQuestion(ui.screen, request, "choose Show all");
+    const hint = "y or n, a number, or ↑↓ and Enter · Esc interrupts";
+    for (;;) {
+      const reply = await ui.ask(new Menu("Allow this?", this.choicesFor(request), { hint }), signal, true);
+      if (reply === "view") {
+        ui.view.block();
+        showQuestion(ui.screen, request);
+      } else if (reply === "note") {
+        const note = await ui.ask(new Field("What should it do instead?"), signal);
+        if (note !== undefined) return { decision: "deny", note };
+      } else if (reply === undefined || reply === "no") return false;
+      else {
+        this.allowsWrites ||= reply === "writes";
+        ui.view.update(call, { target: targetOf(args), detail: "running" });
+        return { decision: "allow", scope: reply === "writes" ? "once" : reply };
+      }
+    }
+  }
+
+  private choicesFor(request: ApprovalRequest): Choice<Reply>[] {
+    const { scope, preview } = request;
+    const offersWrites = isPlainWrite(request) && this.mayAllowWrites();
+    const choices: (Choice<Reply> | false)[] = [
+      { value: "once", label: "Yes", key: "y" },
+      offersWrites && { value: "writes", label: "Yes, and allow writes for this session" },
+      !offersWrites && scope !== undefined && { value: "session", label: `Yes, and for this session allow ${scope}` },
+      scope !== undefined && { value: "always", label: `Yes, and always allow ${scope}` },
+      { value: "no", label: "No", key: "n" },
+      { value: "note", label: "No, and say what to do instead" },
+      isShortened(preview) && { value: "view", label: "Show all" },
+    ];
+    return choices.filter((choice) => choice !== false);
+  }
+}
+
+function isPlainWrite({ rule, risk, reason, approvers }: ApprovalRequest): boolean {
+  return rule === "mode:ask" && risk === "write" && reason === policyWords.write && approvers === 1;
+}

@@ -1,0 +1,71 @@
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { listOf, oneLine, plural } from "../../core/text.ts";
+import { type FileChange, sameEntry } from "../../core/workspace.ts";
+import { DIFF_LIMITS, diffOf, worthShowing } from "../../insight/trace/diffs.ts";
+import type { TraceCall, TraceRun } from "../../insight/trace/index.ts";
+import { blobIfAny } from "../../insight/trace/reading.ts";
+import { localUser } from "../place.ts";
+import { withheldText } from "../trace/words.ts";
+import type { App } from "./app.ts";
+import { Menu } from "./dialogs.ts";
+
+/** `/diff`: each file as the session found it, against how the session left it. */
+export async function showDiff({ ui, conversation, discretion }: App): Promise<void> {
+  const net = new Map<string, FileChange>();
+  for (const call of (await conversation.trace())?.runs.flatMap(standingCalls) ?? []) {
+    for (const change of call.changes)
+      net.set(change.path, { ...(net.get(change.path) ?? change), after: change.after });
+  }
+  const changes = [...net.values()].filter(({ before, after }) => !sameEntry(before, after));
+  if (changes.length === 0) return ui.view.note("This session has changed no file.", "dim");
+  for (const file of await diffOf((hash) => blobIfAny(conversation.store, DEFAULT_TENANT, hash), changes, discretion)) {
+    ui.view.note(file.title, "bold");
+    const shown = withheldText(file) ?? file.lines.join("\n");
+    if (shown !== "") ui.screen.diff(shown);
+  }
+  const more = worthShowing(changes).length - DIFF_LIMITS.files;
+  if (more > 0) ui.view.note(`And ${plural(more, "more file")}.`, "dim");
+}
+
+/** `/undo`: takes back the last run whose changes still stand. */
+export async function undo({ ui, conversation, discretion }: App, signal: AbortSignal): Promise<void> {
+  const trace = await conversation.trace();
+  const run = trace?.runs.findLast((candidate) => standingCalls(candidate).length > 0);
+  const first = run?.rounds.flatMap(({ calls }) => calls)[0];
+  if (!trace || !first) return ui.view.note("There is nothing to undo.", "dim");
+  const kept = Number(first.call.slice(1)) - 1;
+  const options = { to: kept > 0 ? `c${kept}` : undefined, abortSignal: signal, principal: localUser() };
+  const { runtime } = conversation.wired;
+
+  const { diff, files, conflicts, notUndone } = await runtime.rollback(trace.session, { ...options, dryRun: true });
+  ui.view.note(`To undo “${oneLine(run.prompt ?? "", 60)}”:`, "bold");
+  if (diff !== "") ui.screen.diff(discretion.secrets?.mask(diff) ?? diff);
+  for (const { tool, target, reason } of notUndone)
+    ui.view.note(`${tool} ${target} cannot be undone: ${reason}.`, "yellow");
+  const force = conflicts.length > 0;
+  if (force) ui.view.note(`Changed by someone else since: ${listOf(conflicts)}.`, "yellow");
+  const choices = [
+    {
+      value: true,
+      label: force ? "Yes, and overwrite those changes (they are saved first)" : "Yes",
+      key: "y" as const,
+    },
+    { value: false, label: "No", key: "n" as const },
+  ];
+  const question = new Menu(`Put ${plural(files.length, "path")} back?`, choices, { selected: Number(force) });
+  if (!(await ui.ask(question, signal, true))) return ui.view.note("Nothing was changed.", "dim");
+
+  const done = await runtime.rollback(trace.session, { ...options, force });
+  if (done.status === "conflict")
+    return ui.view.note(`${listOf(done.conflicts)} changed meanwhile, so nothing was undone.`, "red");
+  const extent = `${plural(done.calls.length, "call")}, ${plural(done.files.length, "path")}`;
+  ui.view.note(`Undid ${extent}. \`legato rollback ${trace.session} --undo\` takes this back.`, "green");
+}
+
+function standingCalls({ rounds }: TraceRun): TraceCall[] {
+  return rounds
+    .flatMap(({ calls }) => calls)
+    .filter(
+      ({ changes, undone, outcome, observed }) => changes.length > 0 && !undone && (outcome === "ok" || observed),
+    );
+}

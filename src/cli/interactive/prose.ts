@@ -1,0 +1,66 @@
+import { Markdown, setCapabilities } from "@mariozechner/pi-tui";
+import { MARGIN, type Theme } from "./theme.ts";
+
+/** Markdown is parsed again for each frame, and some of it slowly, so a longer block is shown as plain text. */
+const LONGEST_PARSED_CHARS = 20_000;
+const FENCE = /^\s*(`{3,}|~{3,})(.*)$/;
+
+/** Markdown as it streams in. Each block is given up once nothing that follows could change it. */
+export class Prose {
+  private text = "";
+  private scanned = 0;
+  private fence?: string;
+  private afterBlank = false;
+
+  /** Gives the blocks that this piece has finished. */
+  add(piece: string): string[] {
+    this.text += piece;
+    const blocks: string[] = [];
+    for (;;) {
+      // An indented line still belongs to the list item before it.
+      if (this.afterBlank && /\S/.test(this.text.charAt(this.scanned))) {
+        blocks.push(this.text.slice(0, this.scanned));
+        this.text = this.text.slice(this.scanned);
+        this.scanned = 0;
+        this.afterBlank = false;
+      }
+      const end = this.text.indexOf("\n", this.scanned);
+      if (end < 0) return blocks.filter((block) => block.trim() !== "");
+      this.read(this.text.slice(this.scanned, end).trimEnd());
+      this.scanned = end + 1;
+    }
+  }
+
+  get unfinished(): string {
+    return this.text;
+  }
+
+  private read(line: string): void {
+    const [, mark, rest] = FENCE.exec(line) ?? [];
+    if (mark && !this.fence && !rest?.includes("`")) this.fence = mark;
+    else if (this.fence && mark?.startsWith(this.fence) && rest === "") this.fence = undefined;
+    this.afterBlank = !this.fence && line === "";
+  }
+}
+
+export function markdownLines(text: string, width: number, theme: Theme): string[] {
+  const block = text.replace(/^\s*\n/, "").trimEnd();
+  if (block === "") return [];
+  if (block.length > LONGEST_PARSED_CHARS) return theme.paragraph(block, width);
+  // A link shows its address, so that its words cannot pass for another place.
+  setCapabilities({ images: null, trueColor: false, hyperlinks: false });
+  try {
+    const lines = new Markdown(theme.text(block), 0, 0, theme.markdown).render(width - MARGIN.length);
+    return lines.map((line) => (MARGIN + line).trimEnd());
+  } catch {
+    // Thousands of nested quotes overflow the parser's stack.
+    return theme.paragraph(block, width);
+  }
+}
+
+/** A block that is still arriving. Of a long one, only the end can be seen anyway. */
+export function unfinishedLines(text: string, width: number, theme: Theme): string[] {
+  return text.length > LONGEST_PARSED_CHARS
+    ? theme.paragraph(text.slice(-LONGEST_PARSED_CHARS / 4).toWellFormed(), width)
+    : markdownLines(text, width, theme);
+}

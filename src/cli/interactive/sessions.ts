@@ -1,0 +1,77 @@
+import { LegatoError } from "../../core/errors.ts";
+import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import type { SessionInfo } from "../../core/store.ts";
+import { plural } from "../../core/text.ts";
+import { summarise } from "../../insight/sessions.ts";
+import { openWorkspace } from "../../workspace/index.ts";
+import { localUser, sessionNamed } from "../place.ts";
+import { NO_TEXT } from "../trace/words.ts";
+import type { App } from "./app.ts";
+import { Menu } from "./dialogs.ts";
+
+const MOST_LISTED = 50;
+const RUNS_RECALLED = 3;
+const CALLS_RECALLED = 12;
+
+/** `/resume`: turns to one of this workspace's sessions, and offers to carry on a run that did not finish. */
+export async function resume(app: App, signal: AbortSignal, id: string): Promise<void> {
+  const { ui, conversation } = app;
+  const info = id ? await sessionNamed(conversation.store, id) : await pickSession(app, signal);
+  if (!info) return;
+  if (info.workspace?.root !== conversation.root)
+    throw new LegatoError("usage", `Session ${id} is of another folder. Open it with \`legato --session ${id}\`.`);
+  if (info.session !== conversation.session) {
+    await conversation.turnTo(info);
+    app.approver.allowsWrites = false;
+    await recall(app);
+  }
+  const last = (await conversation.trace())?.runs.at(-1);
+  if (!last || last.status === "done") return ui.view.note(`This is session ${info.session}.`, "dim");
+  const choices = [
+    { value: true, label: "Yes", key: "y" as const },
+    { value: false, label: "No, I will say what to do", key: "n" as const },
+  ];
+  if (!(await ui.ask(new Menu(`The last run did not finish (${last.status}). Carry it on?`, choices), signal))) return;
+  await app.follow(conversation.wired.runtime.resume(info.session, { abortSignal: signal, principal: localUser() }));
+}
+
+/** Shows how the session's last few runs went. */
+export async function recall({ ui: { view }, conversation, discretion }: App): Promise<void> {
+  const { runs = [], session } = (await conversation.trace()) ?? {};
+  if (runs.length > RUNS_RECALLED)
+    view.note(`${plural(runs.length - RUNS_RECALLED, "earlier run")}: \`legato show ${session}\` has them.`, "dim");
+  for (const { prompt, rounds, answer, status } of runs.slice(-RUNS_RECALLED)) {
+    view.prompt(prompt === null ? NO_TEXT : (discretion.secrets?.mask(prompt) ?? prompt));
+    const calls = rounds.flatMap((round) => round.calls);
+    if (calls.length > CALLS_RECALLED) view.note(plural(calls.length - CALLS_RECALLED, "earlier call"), "dim");
+    for (const { tool, target, outcome, summary, undone } of calls.slice(-CALLS_RECALLED))
+      view.settled({ tool, target: target ?? "", outcome: undone ? "undone" : outcome, summary: summary ?? "" });
+    view.answer(answer ?? "");
+    if (status !== "done") view.note(`This run did not finish (${status}).`, "yellow");
+  }
+}
+
+async function pickSession({ ui, conversation }: App, signal: AbortSignal): Promise<SessionInfo | undefined> {
+  const { store, root, session } = conversation;
+  const query = {
+    tenant: DEFAULT_TENANT,
+    workspace: openWorkspace(root).id,
+    erased: false as const,
+    limit: MOST_LISTED,
+  };
+  const choices = [];
+  for (const info of await store.listSessions(query)) {
+    const { prompt, status } = await summarise(store, info);
+    const detail = `${info.session === session ? "this one" : ageOf(info.updatedAt)} · ${status} · ${info.session}`;
+    if (prompt !== "") choices.push({ value: info, label: prompt, detail });
+  }
+  if (choices.length > 0) return ui.ask(new Menu("Resume a session", choices), signal);
+  ui.view.note("This folder has no session yet.", "dim");
+  return undefined;
+}
+
+function ageOf(time: number): string {
+  const minutes = Math.max(0, Math.floor((Date.now() - time) / 60_000));
+  if (minutes < 60) return `${minutes} min ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / 1440)} days ago`;
+}

@@ -1,0 +1,73 @@
+import { visibleWidth } from "@mariozechner/pi-tui";
+import type { RunEvent } from "../../core/journal/events.ts";
+import { dollars } from "../../core/price.ts";
+import { plural } from "../../core/text.ts";
+import type { Trace } from "../../insight/trace/index.ts";
+import { MARGIN, type Theme } from "./theme.ts";
+
+const CROWDED_SHARE = 0.8;
+
+/** Where a session stands. It follows a run's events, and is read from the journal again after each. */
+export class Meter {
+  /** The tokens that the next request starts from. */
+  context = 0;
+  /** Absent while no request has had a price. */
+  cost?: number;
+  roundsSaved = 0;
+
+  static of({ runs, totals }: Trace): Meter {
+    const meter = new Meter();
+    for (const { rounds, events, saved } of runs) {
+      const last = rounds.findLast(({ usage }) => usage?.inputTokens);
+      if (last?.usage) meter.context = last.usage.inputTokens + last.usage.outputTokens;
+      for (const event of events)
+        if (event.kind === "compaction" && event.afterRound >= (last?.round ?? 0)) meter.context = event.after;
+      meter.roundsSaved += saved?.oneCallARound.requests ?? 0;
+    }
+    meter.cost = totals.cost ?? undefined;
+    return meter;
+  }
+
+  count(event: RunEvent): void {
+    if (event.type === "context.compacted") this.context = event.after;
+    if (event.type !== "round.ended") return;
+    if (event.usage.inputTokens > 0) this.context = event.usage.inputTokens + event.usage.outputTokens;
+    if (event.cost !== undefined) this.cost = (this.cost ?? 0) + event.cost;
+  }
+}
+
+export interface Status {
+  model: string;
+  mode: string;
+  window?: number;
+  meter: Meter;
+}
+
+/** On one line where that fits, and otherwise on as many as it takes. */
+export function statusLines({ model, mode, window, meter }: Status, width: number, theme: Theme): string[] {
+  const { context, cost, roundsSaved } = meter;
+  const share = window ? context / window : 0;
+  const size = window ? `${compact(context)}/${compact(window)} (${Math.round(share * 100)}%)` : compact(context);
+  const setup = [theme.text(model, "dim"), theme.text(mode, mode === "ask" || mode === "read-only" ? "dim" : "yellow")];
+  const spend = [
+    theme.text(`context ${size}`, share >= CROWDED_SHARE ? "yellow" : "dim"),
+    ...(cost !== undefined || context > 0 ? [theme.text(cost === undefined ? "no price" : dollars(cost), "dim")] : []),
+    theme.text(`${plural(roundsSaved, "round")} saved`, roundsSaved > 0 ? "green" : "dim"),
+  ];
+  const dot = theme.text(" · ", "dim");
+  const [left, right] = [MARGIN + setup.join(dot), spend.join(dot)];
+  const between = width - visibleWidth(left + right);
+  if (between >= 2) return [left + " ".repeat(between) + right];
+  return [setup, spend].flatMap(([first, ...rest]) => {
+    const lines = [MARGIN + first];
+    for (const part of rest)
+      lines.push(visibleWidth(lines.at(-1) + dot + part) <= width ? lines.pop() + dot + part : MARGIN + part);
+    return lines;
+  });
+}
+
+function compact(tokens: number): string {
+  if (tokens < 1000) return String(tokens);
+  const [size, unit] = tokens < 999_500 ? [tokens / 1e3, "k"] : [tokens / 1e6, "M"];
+  return `${Number(size.toFixed(size < 10 ? 1 : 0))}${unit}`;
+}

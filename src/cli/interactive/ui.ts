@@ -1,0 +1,191 @@
+import { Writable } from "node:stream";
+import { matchesKey, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { type Host, hostWith, inert, Screen } from "../host.ts";
+import { Composer } from "./composer.ts";
+import type { Dialog } from "./dialogs.ts";
+import { Display } from "./display.ts";
+import { RunView } from "./run-view.ts";
+import { Terminal } from "./terminal.ts";
+import { ACCENT, MARGIN, Theme } from "./theme.ts";
+
+/** A guarded question takes keys only once it has been on the screen, with the keyboard still, for this long. */
+export const STILL_MS = 500;
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const SPIN_MS = 100;
+
+export interface Controls {
+  /** Esc or Ctrl-C while something is going on. */
+  interrupt(): void;
+  quit(exitCode: number): void;
+  status(width: number): string[];
+}
+
+interface Asking {
+  dialog: Dialog<unknown>;
+  guarded: boolean;
+  focused: boolean;
+  end(answer?: unknown): void;
+}
+
+/** Lays the screen out, and decides where each key goes. */
+export class Ui {
+  readonly theme: Theme;
+  readonly display: Display;
+  readonly view: RunView;
+  readonly composer: Composer;
+  /** The host for code that prints as a command would. Its lines join the conversation. */
+  readonly host: Host;
+  readonly screen: Screen;
+  private readonly terminal: Terminal;
+  private asking?: Asking;
+  private stillness?: NodeJS.Timeout;
+  private busy?: { since: number; spinning: NodeJS.Timeout };
+  private leavesOnCtrlC = false;
+
+  constructor(
+    host: Host,
+    private readonly controls: Controls,
+  ) {
+    this.theme = new Theme(!host.env.NO_COLOR);
+    this.display = new Display(host.stdout, (width) => (this.terminal.isTaken ? this.layout(width) : undefined));
+    this.view = new RunView(this.display, this.theme);
+    this.composer = new Composer(this.display, this.theme);
+    this.terminal = new Terminal(host, {
+      key: (key) => this.press(key),
+      paste: (text) => this.press(`\x1b[200~${inert(text.replace(/\r\n?/g, "\n"))}\x1b[201~`),
+      resize: () => this.display.refresh(),
+      leaving: () => this.display.draw([]),
+      hangUp: () => controls.quit(129),
+    });
+    const output = this.output();
+    this.host = hostWith(host, { env: { ...host.env }, stdout: output, stderr: output });
+    this.screen = new Screen(output, host.env);
+  }
+
+  open(): void {
+    this.terminal.take();
+  }
+
+  close(): void {
+    this.setBusy(false);
+    this.asking?.end();
+    this.terminal.release();
+  }
+
+  setBusy(isBusy: boolean): void {
+    clearInterval(this.busy?.spinning);
+    const spin = () => setInterval(() => this.display.refresh(), SPIN_MS);
+    this.busy = isBusy ? { since: Date.now(), spinning: spin() } : undefined;
+    this.display.refresh();
+  }
+
+  /**
+   * Gives nothing if the user cancels, or `signal` aborts. A `guarded` question is one that nobody asked for, so
+   * whatever is being typed when it appears goes on into the message box.
+   */
+  ask<Answer>(dialog: Dialog<Answer>, signal: AbortSignal, guarded = false): Promise<Answer | undefined> {
+    return new Promise((resolve) => {
+      if (signal.aborted) return resolve(undefined);
+      const withdraw = () => end();
+      const end = (answer?: unknown) => {
+        signal.removeEventListener("abort", withdraw);
+        clearTimeout(this.stillness);
+        this.asking = undefined;
+        this.display.refresh();
+        resolve(answer as Answer | undefined);
+      };
+      signal.addEventListener("abort", withdraw);
+      this.asking = { dialog, guarded, focused: !guarded, end };
+      this.display.draw();
+      this.awaitStillness();
+    });
+  }
+
+  private awaitStillness(): void {
+    clearTimeout(this.stillness);
+    const { asking } = this;
+    if (!asking || asking.focused) return;
+    const timer = setTimeout(() => {
+      // Keys that came while the process was held up are read before this.
+      setImmediate(() => {
+        asking.focused ||= this.stillness === timer && this.composer.isEmpty;
+        this.display.refresh();
+      });
+    }, STILL_MS);
+    this.stillness = timer;
+  }
+
+  private press(key: string): void {
+    const { asking, composer, controls } = this;
+    const leaves = this.leavesOnCtrlC;
+    this.leavesOnCtrlC = false;
+    const isCtrlC = matchesKey(key, "ctrl+c");
+    const cancels = isCtrlC || (matchesKey(key, "escape") && !composer.isShowingAutocomplete());
+
+    if (matchesKey(key, "ctrl+z")) this.terminal.suspend();
+    else if (matchesKey(key, "ctrl+d") && composer.isEmpty) controls.quit(0);
+    else if (asking && !asking.guarded) {
+      if (cancels) asking.end();
+      else asking.dialog.press(key, asking.end);
+    } else if (isCtrlC && !composer.isEmpty) {
+      composer.addToHistory(composer.getExpandedText());
+      composer.handleInput("\x1b");
+      composer.setText("");
+    } else if (isCtrlC && leaves) controls.quit(this.busy ? 130 : 0);
+    else if (cancels) {
+      this.leavesOnCtrlC = isCtrlC;
+      controls.interrupt();
+    } else if (!asking?.focused || !asking.dialog.press(key, asking.end)) {
+      if (asking) asking.focused = false;
+      // A key such as U+009B would be a command to the terminal when it is drawn.
+      composer.handleInput(key.charCodeAt(0) > 0x7f ? inert(key) : key);
+    }
+    this.awaitStillness();
+    this.display.refresh();
+  }
+
+  private layout(width: number): string[] {
+    const { theme, asking, busy, view, composer } = this;
+    const elapsed = Date.now() - (busy?.since ?? 0);
+    const spinner = asking ? "·" : SPINNER.charAt(Math.floor(elapsed / SPIN_MS) % SPINNER.length);
+    const lines = asking ? [""] : [...view.live(width, spinner), ""];
+    if (asking) {
+      const { focused, dialog } = asking;
+      lines.push(...dialog.render(theme, { width, rows: this.display.rows - 4, focused }));
+      if (focused || composer.isEmpty) return [...lines, ...(focused ? [] : [""]), "", ...this.controls.status(width)];
+      lines.push(
+        ...theme.paragraph("Enter sends your message instead · Ctrl-C puts it aside, to answer", width, "yellow"),
+      );
+    } else if (busy) {
+      const timing = theme.text(` ${Math.floor(elapsed / 1000)}s · Esc interrupts`, "dim");
+      lines.push(`${theme.text(spinner, ACCENT)} ${view.activity}${timing}`);
+    }
+    const placeholder = busy ? "Type to steer" : "Say what to do · @ attaches a file · / for commands";
+    const below = this.leavesOnCtrlC
+      ? [theme.text(`${MARGIN}Ctrl-C again leaves`, "yellow")]
+      : this.controls.status(width);
+    return [...lines, ...composer.lines(width, placeholder), ...(composer.isShowingAutocomplete() ? [] : below)];
+  }
+
+  /** Takes what a `Screen` has already made inert. */
+  private output(): NodeJS.WriteStream {
+    const { display } = this;
+    let unfinished = "";
+    const indented = (line: string) =>
+      visibleWidth(MARGIN + line) <= display.width
+        ? [line && MARGIN + line]
+        : wrapTextWithAnsi(line, display.width - 2 * MARGIN.length).map(
+            (part, row) => MARGIN.repeat(row ? 2 : 1) + part,
+          );
+    const stream = new Writable({
+      decodeStrings: false,
+      write(text: string, _encoding, done) {
+        const lines = (unfinished + text).replaceAll("\t", "    ").split("\n");
+        unfinished = lines.pop() ?? "";
+        display.print(lines.flatMap(indented));
+        done();
+      },
+    });
+    return Object.assign(stream, { isTTY: true }) as NodeJS.WriteStream;
+  }
+}

@@ -1,0 +1,64 @@
+import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Environment } from "../core/environment.ts";
+import { LegatoError } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
+import { codeOf } from "../system/errors.ts";
+import { stateFolder } from "../system/state-folder.ts";
+
+/** In the state folder, which no tool and no sandboxed command can read. */
+export function keysFile(env: Environment): string {
+  return join(stateFolder(env), "credentials.json");
+}
+
+/**
+ * The environment with the saved keys added, so that they are found, masked and kept from commands as any other key is.
+ * Nothing if there are none.
+ */
+export async function withSavedKeys(env: Environment): Promise<Environment | undefined> {
+  if (!existsSync(keysFile(env))) return undefined;
+  const [saved, { PRESETS }] = await Promise.all([readKeys(env), import("../providers/presets.ts")]);
+  const added = PRESETS.flatMap(({ keyVariables }) => {
+    const isSet = keyVariables.some((name) => env[name]?.trim());
+    // One that the environment overrides is still a secret, and this name has it masked.
+    return keyVariables.flatMap((name) => (saved[name] ? [[isSet ? `LEGATO_SAVED_${name}` : name, saved[name]]] : []));
+  });
+  return { ...env, ...Object.fromEntries(added) };
+}
+
+export async function saveKey(env: Environment, variable: string, key: string): Promise<void> {
+  const keys = existsSync(keysFile(env)) ? await readKeys(env) : {};
+  writePrivately(keysFile(env), `${JSON.stringify({ ...keys, [variable]: key }, null, 2)}\n`);
+}
+
+/** Replaces a file whole, and at no moment can another user read it. */
+export function writePrivately(file: string, text: string): void {
+  const target = existsSync(file) ? realpathSync(file) : file;
+  const temporary = `${target}.${process.pid}.tmp`;
+  try {
+    mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
+    rmSync(temporary, { force: true });
+    writeFileSync(temporary, text, { mode: 0o600, flag: "wx" });
+    renameSync(temporary, target);
+  } catch (error) {
+    throw new LegatoError(
+      "usage",
+      `${file} cannot be written (${codeOf(error)}). Set LEGATO_HOME to a folder of yours.`,
+    );
+  }
+}
+
+async function readKeys(env: Environment): Promise<Record<string, string>> {
+  const file = keysFile(env);
+  const { decodeText } = await import("../workspace/encoding.ts");
+  let problem = "is not a JSON object of keys";
+  try {
+    const keys: unknown = JSON.parse(decodeText(readFileSync(file))?.text ?? "");
+    if (isObject(keys) && Object.values(keys).every((key) => typeof key === "string"))
+      return keys as Record<string, string>;
+  } catch (error) {
+    // The parser's own message would quote the file.
+    if (codeOf(error)) problem = `cannot be read (${codeOf(error)})`;
+  }
+  throw new LegatoError("usage", `${file} ${problem}. Mend it, or delete it and start \`legato\` to save a key again.`);
+}
