@@ -74,6 +74,13 @@ export interface ScanFilter {
   mentions?: string;
 }
 
+export interface ExcerptFilter {
+  types: string[];
+  /** Default: from the first record, through the last. */
+  afterSeq?: number;
+  throughSeq?: number;
+}
+
 /** Something that a session has lost. */
 export interface Damage {
   /** The record concerned; the first of them, if several in a row are missing. */
@@ -117,7 +124,7 @@ export interface StoreSize {
 
 /**
  * Every method rejects with a LegatoError, and with `unknown-session` if it needs a session that is not there.
- * `acquire`, `read` and `lastRecord` reject with `session-erased` if its content was erased.
+ * `acquire`, `read`, `lastRecord` and `excerpt` reject with `session-erased` if its content was erased.
  */
 export interface Store {
   /** Does nothing if the session exists. Returns it as stored. */
@@ -148,6 +155,8 @@ export interface Store {
   readBlob(tenant: string, hash: string): Promise<Uint8Array | undefined>;
   /** The last record that has any of these types. It is checked on its own, without the chain around it. */
   lastRecord(key: SessionKey, types: string[]): Promise<StoredRecord | undefined>;
+  /** The records of some types, in order. Each is checked on its own, like `lastRecord`'s. */
+  excerpt(key: SessionKey, filter: ExcerptFilter): Promise<StoredRecord[]>;
   /** For reports across sessions: quick, and not checked against the chain. By session as given, then in order. */
   scan(filter: ScanFilter): Promise<ScannedRecord[]>;
   /** Like `read`, but it goes on past damage, checks the blobs too, and gives an erased session's facts. */

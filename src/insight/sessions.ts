@@ -1,9 +1,9 @@
-import { LegatoError } from "../core/errors.ts";
 import type { JournalRecord, RecordType, RunStatus } from "../core/journal/records.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Damage, SessionInfo, Store } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
 import type { Outcome } from "../core/tool.ts";
+import { isDamageOrErasure } from "./trace/reading.ts";
 
 export interface SessionSummary {
   session: string;
@@ -34,9 +34,8 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
     const status = await statusAfter(store, info, last);
     return { ...summary, status, prompt: oneLine(started?.content.prompt ?? "", 200) };
   } catch (error) {
-    const code = error instanceof LegatoError ? error.code : undefined;
-    if (code !== "store-damaged" && code !== "session-erased") throw error;
-    return { ...summary, status: code === "session-erased" ? "erased" : "damaged", prompt: "" };
+    if (!isDamageOrErasure(error)) throw error;
+    return { ...summary, status: error.code === "session-erased" ? "erased" : "damaged", prompt: "" };
   }
 }
 

@@ -1,5 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
-import type { SessionKey, StoredRecord } from "../core/store.ts";
+import type { ExcerptFilter, SessionKey, StoredRecord } from "../core/store.ts";
 import { ChainCheck, damage, type Findings, type RecordRow } from "./chain.ts";
 import { type Driver, damagedStore, orUnreadable } from "./driver.ts";
 import { erasedSession, fetchHead, type Head, refuseErased } from "./head.ts";
@@ -8,6 +8,8 @@ import { OF_SESSION } from "./sessions.ts";
 /** Records are fetched this many at a time, so that a long read does not hold up other sessions' writes. */
 const PAGE_RECORDS = 1000;
 const LONGEST_PACKED_BYTES = 65_536;
+/** An excerpt takes few of the records that it passes, so its pages span more. */
+const EXCERPT_PAGE_SPAN = 4 * PAGE_RECORDS;
 
 export async function read(driver: Driver, key: SessionKey, afterSeq: number): Promise<StoredRecord[]> {
   const head = await fetchHead(driver, key);
@@ -29,10 +31,29 @@ export async function lastRecord(driver: Driver, key: SessionKey, types: string[
     seq = Math.max(seq, last?.seq ?? 0);
   }
   if (seq === 0) return undefined;
-  const check = new ChainCheck(driver.place, key, seq - 1);
-  for (const row of await fetchRows(driver, key, seq - 1, seq)) check.add(row);
+  return (await fetchRows(driver, key, seq - 1, seq)).flatMap((row) => checkedAlone(driver, key, row))[0];
+}
+
+export async function excerpt(driver: Driver, key: SessionKey, filter: ExcerptFilter): Promise<StoredRecord[]> {
+  const head = await fetchHead(driver, key);
+  if (head.isErased) throw erasedSession(key);
+  const { types, afterSeq = 0, throughSeq = Infinity } = filter;
+  const lastSeq = Math.min(throughSeq, head.seq);
+  // With ORDER BY, SQLite would go through every record instead of using the index of types.
+  const select = `${selectStretch(driver)} AND type IN (SELECT value FROM ${driver.dialect.jsonStrings})`;
+  const records: StoredRecord[] = [];
+  for (let from = afterSeq; from < lastSeq; from += EXCERPT_PAGE_SPAN) {
+    const values = [key.tenant, key.session, from, Math.min(from + EXCERPT_PAGE_SPAN, lastSeq), JSON.stringify(types)];
+    for (const row of await fetchPage(driver, select, values)) records.push(...checkedAlone(driver, key, row));
+  }
+  return records.sort((a, b) => a.seq - b.seq);
+}
+
+function checkedAlone(driver: Driver, key: SessionKey, row: RecordRow): StoredRecord[] {
+  const check = new ChainCheck(driver.place, key, row.seq - 1);
+  check.add(row);
   check.settle(undefined);
-  return intact(driver, key, check.take())[0];
+  return intact(driver, key, check.take());
 }
 
 function intact(driver: Driver, key: SessionKey, { links, problems: [problem] }: Findings): StoredRecord[] {
@@ -77,12 +98,21 @@ export async function checkUnchanged(driver: Driver, key: SessionKey, before: He
     throw new LegatoError("session-erased", `Session ${key.session} was erased while it was being read. Try again.`);
 }
 
-async function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {
-  const select = `SELECT seq, type, r.hash AS hash, envelope, r.content AS content_hash, ${driver.dialect.jsonBytes} AS content
+/** Takes the tenant, the session, the number before the stretch and its last. */
+function selectStretch({ dialect }: Driver): string {
+  return `SELECT seq, type, r.hash AS hash, envelope, r.content AS content_hash, ${dialect.jsonBytes} AS content
      FROM legato_records AS r LEFT JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
-     WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`;
+     WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ?`;
+}
+
+function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {
+  const select = `${selectStretch(driver)} ORDER BY seq LIMIT ?`;
   const values = [key.tenant, key.session, afterSeq, lastSeq, limit];
-  const packed = driver.dialect.packsPages && limit > 1 ? await fetchPacked(driver, select, values) : undefined;
+  return limit > 1 ? fetchPage(driver, select, values) : driver.all<RecordRow>(select, ...values);
+}
+
+async function fetchPage(driver: Driver, select: string, values: (string | number)[]): Promise<RecordRow[]> {
+  const packed = driver.dialect.packsPages ? await fetchPacked(driver, select, values) : undefined;
   return packed ?? driver.all<RecordRow>(select, ...values);
 }
 

@@ -11,7 +11,7 @@ import { deleteSession, reclaim, size } from "./garbage.ts";
 import { inspect, inspectPages } from "./inspection.ts";
 import { type LeaseOptions, Leases } from "./leases.ts";
 import { readLedger } from "./ledger.ts";
-import { lastRecord, read } from "./reading.ts";
+import { excerpt, lastRecord, read } from "./reading.ts";
 import { scan } from "./scan.ts";
 import { createSession, findSession, listSessions } from "./sessions.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
@@ -86,6 +86,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
     readBlob: (tenant, hash) => use([tenant, hash], ({ driver }) => readBlob(driver, tenant, hash)),
     lastRecord: (key, types) => use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types)),
+    excerpt: (key, filter) => use([...namesOf(key), ...filter.types], ({ driver }) => excerpt(driver, key, filter)),
     scan: (filter) => use([filter.tenant], ({ driver }) => scan(driver, filter)),
     inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
     async *chain(key) {

@@ -143,6 +143,7 @@ onBothStores("damage", (fresh) => {
     await begin(store, KEY, notes(2));
     await database.run("UPDATE legato_records SET envelope = 'junk' WHERE seq = 2");
     expect(await refusal(store.lastRecord(KEY, ["note"]), "store-damaged")).toContain("record 2 was altered");
+    expect(await refusal(store.excerpt(KEY, { types: ["note"] }), "store-damaged")).toContain("record 2 was altered");
   });
 
   it("does not take a newer record for a damaged one", async () => {

@@ -159,6 +159,21 @@ onBothStores("records", (fresh) => {
     expect(await store.lastRecord(KEY, ["absent"])).toBeUndefined();
   });
 
+  it("gives an excerpt by type and number, in order across its pages", async () => {
+    const store = (await fresh()).open();
+    const typeOf = (index: number) => ["rare", "also"][index % 1000] ?? "note";
+    await begin(
+      store,
+      KEY,
+      Array.from({ length: 4002 }, (_, index) => ({ type: typeOf(index), time: 1, actor: "ada", facts: {} })),
+    );
+    const numbers = async (filter = {}) =>
+      (await store.excerpt(KEY, { types: ["also", "rare"], ...filter })).map(({ seq }) => seq);
+    expect(await numbers()).toEqual([1, 2, 1001, 1002, 2001, 2002, 3001, 3002, 4001, 4002]);
+    expect(await numbers({ afterSeq: 1, throughSeq: 1001 })).toEqual([2, 1001]);
+    expect(await store.excerpt(KEY, { types: ["also"], afterSeq: 4001 })).toEqual(await store.read(KEY, 4001));
+  });
+
   it("serves many sessions at once, through two stores opened together", async () => {
     const database = await fresh();
     const [even, odd] = [database.open(), database.open()];

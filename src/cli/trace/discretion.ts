@@ -4,6 +4,7 @@ import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { lastSettings } from "../../insight/sessions.ts";
 import type { Discretion } from "../../insight/trace/index.ts";
+import { isDamageOrErasure } from "../../insight/trace/reading.ts";
 import { boundariesOf } from "../../policy/boundaries.ts";
 import { createEngine } from "../../policy/engine.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
@@ -33,7 +34,7 @@ async function policyFilesOf(store: Store, info: SessionInfo): Promise<string[]>
     const { policy = [] }: Settings = await lastSettings(store, info);
     return policy.filter((file) => existsSync(file));
   } catch (error) {
-    if (error instanceof LegatoError && ["store-damaged", "session-erased"].includes(error.code)) return [];
+    if (isDamageOrErasure(error)) return [];
     throw error;
   }
 }

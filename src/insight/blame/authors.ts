@@ -1,7 +1,8 @@
 import type { SessionInfo, Store } from "../../core/store.ts";
 import type { FileChange } from "../../core/workspace.ts";
-import { findCall, type PlacedCall, type Trace, type TraceCall, traceOf } from "../trace/index.ts";
+import { findCall, type PlacedCall, type Trace, type TraceCall } from "../trace/index.ts";
 import type { Revision } from "./history.ts";
+import { Outline } from "./outline.ts";
 
 const MOST_READINGS = 50;
 
@@ -37,9 +38,9 @@ export type Author = { session: string; at: number; change: FileChange; movedFro
   | { kind: "accepted"; by: string }
 );
 
-/** Finds who made a revision, reading each session at most once. */
+/** Finds who made a revision. */
 export class Authors {
-  private readonly traces = new Map<string, Trace>();
+  private readonly outlines = new Map<string, Outline>();
 
   constructor(
     private readonly store: Store,
@@ -49,7 +50,10 @@ export class Authors {
   /** Nothing if the change was never made. `isOnDisk` decides for a call that was interrupted. */
   async of(revision: Revision, isOnDisk: boolean): Promise<Author | undefined> {
     const { session, seq, at, change, movedFrom, acceptedBy } = revision;
-    const trace = await this.trace(session);
+    const outline = this.outlineOf(session);
+    // Only the revisions that a call's own record holds say in which round to look.
+    const isCallsOwn = revision.call !== undefined && acceptedBy === undefined;
+    const trace = await (isCallsOwn ? outline.around(seq) : outline.whole());
     const common = { session, at, change, movedFrom };
     if (revision.call === undefined) {
       if (acceptedBy !== undefined) return { ...common, kind: "accepted", by: acceptedBy };
@@ -75,16 +79,16 @@ export class Authors {
     return { ...common, kind: "call", ...facts, ...readBefore(trace, placed, movedFrom ?? change.path) };
   }
 
-  private async trace(session: string): Promise<Trace> {
+  private outlineOf(session: string): Outline {
     const info = this.sessions.find((candidate) => candidate.session === session) as SessionInfo;
-    const trace = this.traces.get(session) ?? (await traceOf(this.store, info));
-    this.traces.set(session, trace);
-    return trace;
+    const outline = this.outlines.get(session) ?? new Outline(this.store, info);
+    this.outlines.set(session, outline);
+    return outline;
   }
 }
 
 /** A result reaches the model with the next request, so nothing from the call's own round counts. */
-function readBefore({ runs }: Trace, placed: PlacedCall, path: string) {
+function readBefore({ runs }: Pick<Trace, "runs">, placed: PlacedCall, path: string) {
   const now = placed.round.round;
   const earlier = runs.filter(({ run }) => run <= placed.run.run);
   const compactions = earlier.flatMap(({ events }) => events.filter((event) => event.kind === "compaction"));

@@ -166,9 +166,9 @@ export class TraceFold {
     const call = this.calls.get(record.facts.call) ?? newCall(record);
     if (!isKnown) {
       this.calls.set(call.call, call);
-      round.calls.push(call);
-      if (record.type !== "call.received")
-        round.calls.sort((a, b) => Number(a.call.slice(1)) - Number(b.call.slice(1)));
+      // One whose arrival is lost may first be heard of after those behind it.
+      const before = round.calls.findLastIndex((other) => Number(other.call.slice(1)) < Number(call.call.slice(1)));
+      round.calls.splice(before + 1, 0, call);
     }
     foldCall(call, record, round);
   }

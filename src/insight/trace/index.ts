@@ -67,7 +67,7 @@ export interface PlacedCall {
   call: TraceCall;
 }
 
-export function findCall({ runs }: Trace, id: string): PlacedCall | undefined {
+export function findCall({ runs }: Pick<Trace, "runs">, id: string): PlacedCall | undefined {
   for (const run of runs) {
     for (const round of run.rounds) {
       const call = round.calls.find((candidate) => candidate.call === id);

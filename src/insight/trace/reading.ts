@@ -22,10 +22,14 @@ export async function remainsOf(store: Store, key: SessionKey): Promise<{ record
   try {
     return { records: (await store.read(key)) as Remains[], problems: [] };
   } catch (error) {
-    if (!(error instanceof LegatoError) || !["store-damaged", "session-erased"].includes(error.code)) throw error;
+    if (!isDamageOrErasure(error)) throw error;
     const { records, problems } = await store.inspect(key);
     return { records: records as Remains[], problems };
   }
+}
+
+export function isDamageOrErasure(error: unknown): error is LegatoError {
+  return error instanceof LegatoError && (error.code === "store-damaged" || error.code === "session-erased");
 }
 
 /** Nothing if it was erased, lost or altered. */

@@ -8,6 +8,7 @@ export type SessionStore = Omit<
   Store,
   | "listSessions"
   | "lastRecord"
+  | "excerpt"
   | "scan"
   | "inspect"
   | "chain"
