@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { type Model, sqliteStore } from "../../src/index.ts";
 import { recordingOf } from "../../src/insight/recording.ts";
 import { replay } from "../../src/insight/replay/index.ts";
+import { traceOf } from "../../src/insight/trace/index.ts";
 import { append, edit, harness, write } from "../support/harness.ts";
 
 /** The whole reply arrives at once, so its calls queue up in the lane. */
@@ -28,7 +29,8 @@ async function queued(reply: string, setup = {}, onIntents = (_h) => {}) {
     "divergence",
     undefined,
   );
-  return { ...h, ...result, commits };
+  const trace = await traceOf(real, await real.findSession({ tenant: "default", session: result.session }));
+  return { ...h, ...result, commits, trace };
 }
 
 test("writes to different files share a commit, and one that depends on an earlier one waits for it", async () => {
@@ -44,6 +46,7 @@ test("a call that fails as it lands keeps those that were stored with it from la
   const h = await queued(reply, {}, ({ put }) => put("b", "the user's\n"));
   expect([h.commits, h.outcomes]).toEqual([[["c1", "c2", "c3"]], ["ok", "failed", "skipped"]]);
   expect([h.list(), h.read("b")]).toEqual([["a", "b"], "the user's\n"]);
+  expect(h.trace.runs[0].rounds[0].calls.map(({ startedAt }) => startedAt !== undefined)).toEqual([true, true, false]);
   expect(h.shown).toContain("First.");
   expect(h.shown).not.toContain("Second.");
 });

@@ -106,6 +106,9 @@ function settle(call: TraceCall, { facts, content, time }: Remains<"call.settled
   call.durationMs = facts.durationMs;
   call.tokens = facts.tokens;
   call.cost = facts.cost ?? null;
+  // A file call's intent is stored along with those ahead of it, so it may have one and never run.
+  if (facts.outcome === "skipped" && call.changes.length > 0)
+    Object.assign(call, { startedAt: undefined, overlapped: false });
   if (facts.changes) Object.assign(call, { changes: facts.changes, observed: true });
   if (facts.saw) call.saw = facts.saw.flatMap(({ path, hash }) => (hash === null ? [] : path));
   const last = call.verdicts.at(-1);
