@@ -9,7 +9,7 @@ import { scanSessions } from "./scanning.ts";
 export const GROUPINGS = ["session", "day", "model", "tool", "user"] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
-export interface UsageQuery {
+interface UsageQuery {
   tenant: string;
   by: Grouping[];
   /** From this time on, and before `until`. */

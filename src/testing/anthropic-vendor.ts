@@ -1,23 +1,20 @@
 import { createHash } from "node:crypto";
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import { type AnsweredRequest, AnthropicFrames, anthropicErrorBody } from "./anthropic-frames.ts";
 import { checkProviderTools, waitingCode } from "./anthropic-provider-tools.ts";
-import type { ProviderCallPiece, RecordedImage } from "./script.ts";
+import type { RecordedImage } from "./script.ts";
 import {
-  type BlockStart,
   demand,
   demandFewMarkers,
   demandImage,
   demandLimit,
   demandStreaming,
   demandToolName,
-  digest,
-  namedEvent as event,
-  type Frames,
-  type InputUsage,
+  demandUniqueNames,
   listAt,
-  mcpNameIn,
   type PromptBlock,
   promptBlock,
+  shortHash,
   type Vendor,
 } from "./vendor.ts";
 
@@ -42,7 +39,7 @@ export const anthropicVendor: Vendor = {
         );
         return name;
       });
-    demand(new Set(names).size === names.length, "tools: names must be unique");
+    demandUniqueNames(names);
     demand(turns[0]?.role === "user", "messages: must begin with a user message");
     demand(turns.at(-1)?.role === "user", "messages: must end with a user message, as this model has no prefill");
     checkPairing(turns, tools.length > 0);
@@ -62,24 +59,24 @@ export const anthropicVendor: Vendor = {
     demandFewMarkers(blocks);
     return { model, blocks, cachesByMarker: true, unanswered, tools: names, maxTokens: body.max_tokens };
   },
-  errorBody,
+  errorBody: anthropicErrorBody,
   overflow: (input, output, window) =>
     input > window
       ? `prompt is too long: ${input} tokens > ${window} maximum`
       : `input length and \`max_tokens\` exceed context limit: ${input} + ${output} > ${window}`,
-  frames: (body, serial, usage) => new AnthropicFrames(body, serial, usage),
+  frames: (body, serial, usage) => new AnthropicFrames(answered(body), serial, usage),
 };
 
-function errorBody(status: number, message: string): JsonObject {
-  const named: Record<number, string> = {
-    401: "authentication",
-    403: "permission",
-    404: "not_found",
-    429: "rate_limit",
-    529: "overloaded",
+function answered(body: JsonObject): AnsweredRequest {
+  const { preamble, turns } = partsOf(body);
+  return {
+    model: body.model,
+    waitingCode: waitingCode(turns.at(-2)),
+    sign(thinking) {
+      const prefix = new PrefixHash([...preamble, ...turns.flatMap((turn) => blocksOf(turn, "messages"))]);
+      return `${shortHash(thinking)}.${prefix.digest()}`;
+    },
   };
-  const type = `${named[status] ?? (status >= 500 ? "api" : "invalid_request")}_error`;
-  return { type: "error", error: { type, message }, request_id: "req_scripted" };
 }
 
 function partsOf(body: JsonObject): { tools: JsonObject[]; preamble: PromptBlock[]; turns: Turn[] } {
@@ -169,7 +166,7 @@ function checkThinking({ content }: Turn, prefix: PrefixHash, where: string): vo
   for (const block of content.filter(({ type }) => type === "thinking")) {
     demand(typeof block.signature === "string" && block.signature, `${where}: a thinking block needs its signature`);
     const [ofText, ofPrefix] = block.signature.split(".");
-    demand(ofText === digest(textOf(block)), `${where}: invalid signature; a thinking block cannot be modified`);
+    demand(ofText === shortHash(textOf(block)), `${where}: invalid signature; a thinking block cannot be modified`);
     demand(
       ofPrefix === prefix.digest(),
       `${where}: the system prompt, tools or messages before a thinking block have changed`,
@@ -192,138 +189,5 @@ class PrefixHash {
 
   digest(): string {
     return this.hash.copy().digest("base64url").slice(0, 22);
-  }
-}
-
-class AnthropicFrames implements Frames {
-  private kind: BlockStart["kind"] = "text";
-  private index = -1;
-  private thinking = "";
-  private hasCalls = false;
-  private ranCode = false;
-  /** The code that is waiting for our results, and whether it has made a call in this response. */
-  private code: { id: string; called: boolean } | undefined;
-
-  constructor(
-    private readonly body: JsonObject,
-    private readonly serial: number,
-    private readonly usage: InputUsage | undefined,
-  ) {
-    const id = waitingCode(partsOf(body).turns.at(-2));
-    this.code = id === undefined ? undefined : { id, called: false };
-  }
-
-  begin(): string {
-    const usage = this.usage && {
-      input_tokens: this.usage.total - this.usage.cacheRead - this.usage.cacheWritten,
-      cache_read_input_tokens: this.usage.cacheRead,
-      cache_creation_input_tokens: this.usage.cacheWritten,
-      output_tokens: 1,
-    };
-    const message = {
-      id: `msg_${this.serial}`,
-      type: "message",
-      role: "assistant",
-      model: this.body.model,
-      content: [],
-      stop_reason: null,
-      usage,
-    };
-    return event("message_start", { message }) + event("ping", {});
-  }
-
-  open(block: BlockStart): string {
-    const fromCode = block.kind === "call" && block.fromCode;
-    const before = fromCode ? this.runCode() : this.endCode();
-    const caller = fromCode ? { type: "code_execution_20260120", tool_id: this.code?.id } : undefined;
-    const index = ++this.index;
-    this.kind = block.kind;
-    this.thinking = "";
-    this.hasCalls ||= block.kind === "call";
-    const content_block =
-      block.kind === "call"
-        ? { type: "tool_use", id: block.id ?? `toolu_${this.serial}_${index}`, name: block.name, input: {}, caller }
-        : { text: { type: "text", text: "" }, reasoning: { type: "thinking", thinking: "", signature: "" } }[
-            block.kind
-          ];
-    return before + event("content_block_start", { index, content_block });
-  }
-
-  delta(text: string): string {
-    if (this.kind === "text") return this.blockDelta("text_delta", "text", text);
-    if (this.kind === "call") return this.blockDelta("input_json_delta", "partial_json", text);
-    this.thinking += text;
-    return this.blockDelta("thinking_delta", "thinking", text);
-  }
-
-  close(): string {
-    const signature = this.kind === "reasoning" ? this.blockDelta("signature_delta", "signature", this.sign()) : "";
-    return signature + event("content_block_stop", { index: this.index });
-  }
-
-  providerCall({ providerCall: tool, input = {}, output = [] }: ProviderCallPiece): string {
-    const before = this.endCode();
-    const id = `srvtoolu_${this.serial}_${this.index + 1}`;
-    const mcp = mcpNameIn(tool);
-    const use: JsonObject = mcp
-      ? { type: "mcp_tool_use", server_name: mcp.server, name: mcp.name }
-      : { type: "server_tool_use", name: tool };
-    const result = { type: `${mcp ? "mcp" : tool}_tool_result`, tool_use_id: id, content: output };
-    this.ranCode ||= tool === "code_execution";
-    return before + this.whole({ ...use, id, input: {} }, input) + this.whole(result);
-  }
-
-  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
-    const stop_reason = { end: this.hasCalls ? "tool_use" : "end_turn", length: "max_tokens", refusal: "refusal" }[
-      stop
-    ];
-    const usage = this.usage && { output_tokens: outputTokens };
-    const before = this.endCode();
-    const container = this.ranCode ? { id: "container_scripted" } : null;
-    return (
-      before +
-      event("message_delta", { delta: { stop_reason, stop_sequence: null, container }, usage }) +
-      event("message_stop", {})
-    );
-  }
-
-  error(message: string): string {
-    return event("error", errorBody(529, message));
-  }
-
-  private runCode(): string {
-    const running = this.code;
-    const id = running?.id ?? `srvtoolu_${this.serial}_${this.index + 1}`;
-    this.code = { id, called: true };
-    this.ranCode = true;
-    if (running) return "";
-    return this.whole({ type: "server_tool_use", id, name: "code_execution", input: {} }, { code: "await main()" });
-  }
-
-  /** Code that has had its results, and makes no further call, comes to its end. */
-  private endCode(): string {
-    if (!this.code || this.code.called) return "";
-    const content = { type: "code_execution_result", stdout: "", stderr: "", return_code: 0, content: [] };
-    const result = { type: "code_execution_tool_result", tool_use_id: this.code.id, content };
-    this.code = undefined;
-    this.ranCode = true;
-    return this.whole(result);
-  }
-
-  private whole(content_block: JsonObject, input?: JsonObject): string {
-    const index = ++this.index;
-    const delta = input ? this.blockDelta("input_json_delta", "partial_json", JSON.stringify(input)) : "";
-    return event("content_block_start", { index, content_block }) + delta + event("content_block_stop", { index });
-  }
-
-  private sign(): string {
-    const { preamble, turns } = partsOf(this.body);
-    const prefix = new PrefixHash([...preamble, ...turns.flatMap((turn) => blocksOf(turn, "messages"))]);
-    return `${digest(this.thinking)}.${prefix.digest()}`;
-  }
-
-  private blockDelta(type: string, field: string, text: string): string {
-    const delta = `{"type":"${type}","${field}":${JSON.stringify(text)}}`;
-    return `event: content_block_delta\ndata: {"type":"content_block_delta","index":${this.index},"delta":${delta}}\n\n`;
   }
 }

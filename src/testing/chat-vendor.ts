@@ -1,15 +1,14 @@
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import { ChatFrames } from "./chat-frames.ts";
 import {
-  type BlockStart,
   demand,
   demandFewMarkers,
   demandLimit,
   demandStreaming,
   demandToolName,
-  type Frames,
-  type InputUsage,
+  demandUniqueNames,
   imageAt,
-  isJsonObject,
+  isObjectAsText,
   listAt,
   openAiErrorBody,
   type PromptBlock,
@@ -23,7 +22,7 @@ export const chatVendor: Vendor = {
     const tools = body.tools === undefined ? [] : listAt(body.tools, "tools");
     demand(body.tools === undefined || tools.length > 0, "tools: must not be an empty list");
     const names = tools.map((tool, at) => functionOf(tool, `tools[${at}]`).name);
-    demand(new Set(names).size === names.length, "tools: names must be unique");
+    demandUniqueNames(names);
     const messages = listAt(body.messages, "messages");
     checkOrder(messages);
     if (options.requireReasoningContent && tools.length > 0) checkReasoning(messages);
@@ -109,75 +108,8 @@ function blocksOf(message: JsonObject, where: string): PromptBlock[] {
     blocks.unshift(promptBlock(role, { reasoning_content }, reasoning_content));
   for (const call of calls) {
     const { name, arguments: text } = functionOf(call, `${where}.tool_calls`);
-    demand(isJsonObject(text), `${where}.tool_calls: arguments must be a JSON object, as text`);
+    demand(isObjectAsText(text), `${where}.tool_calls: arguments must be a JSON object, as text`);
     blocks.push(promptBlock(role, call, name + text));
   }
   return blocks;
-}
-
-class ChatFrames implements Frames {
-  private readonly envelope: string;
-  private kind: BlockStart["kind"] = "text";
-  private calls = 0;
-
-  constructor(
-    body: JsonObject,
-    private readonly serial: number,
-    private readonly usage: InputUsage | undefined,
-  ) {
-    const model = JSON.stringify(body.model);
-    this.envelope = `data: {"id":"chatcmpl-${serial}","object":"chat.completion.chunk","created":0,"model":${model}`;
-    // Like OpenAI, it reports usage only when asked to.
-    if (!isObject(body.stream_options) || !body.stream_options.include_usage) this.usage = undefined;
-  }
-
-  begin(): string {
-    return this.chunk('{"role":"assistant","content":""}');
-  }
-
-  open(block: BlockStart): string {
-    this.kind = block.kind;
-    if (block.kind !== "call") return "";
-    if (block.fromCode) throw new Error("fromCode needs the Messages format");
-    const index = this.calls++;
-    const id = block.id ?? `call_${this.serial}_${index}`;
-    return this.chunk(
-      JSON.stringify({ tool_calls: [{ index, id, type: "function", function: { name: block.name, arguments: "" } }] }),
-    );
-  }
-
-  delta(text: string): string {
-    const json = JSON.stringify(text);
-    if (this.kind === "call")
-      return this.chunk(`{"tool_calls":[{"index":${this.calls - 1},"function":{"arguments":${json}}}]}`);
-    return this.chunk(this.kind === "text" ? `{"content":${json}}` : `{"reasoning_content":${json}}`);
-  }
-
-  close(): string {
-    return "";
-  }
-
-  providerCall(): string {
-    throw new Error("Chat Completions has no provider-side tools");
-  }
-
-  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
-    const reason = { end: this.calls > 0 ? "tool_calls" : "stop", length: "length", refusal: "content_filter" }[stop];
-    const usage = this.usage && {
-      prompt_tokens: this.usage.total,
-      completion_tokens: outputTokens,
-      total_tokens: this.usage.total + outputTokens,
-      prompt_tokens_details: { cached_tokens: this.usage.cacheRead },
-    };
-    const usageChunk = usage ? `${this.envelope},"choices":[],"usage":${JSON.stringify(usage)}}\n\n` : "";
-    return `${this.chunk("{}", `"${reason}"`)}${usageChunk}data: [DONE]\n\n`;
-  }
-
-  error(message: string): string {
-    return `data: ${JSON.stringify(openAiErrorBody(500, message))}\n\n`;
-  }
-
-  private chunk(delta: string, finishReason = "null"): string {
-    return `${this.envelope},"choices":[{"index":0,"delta":${delta},"finish_reason":${finishReason}}]}\n\n`;
-  }
 }

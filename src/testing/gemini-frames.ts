@@ -1,9 +1,9 @@
 import type { JsonObject } from "../core/json.ts";
 import type { ProviderCallPiece } from "./script.ts";
-import { type BlockStart, digest, type Frames, type InputUsage, isJsonObject, mcpNameIn } from "./vendor.ts";
+import { type BlockStart, type Frames, type InputUsage, isObjectAsText, mcpNameIn, shortHash } from "./vendor.ts";
 
 /** For a call of that name, or for text if the name is empty. Computed, so that another scripted provider accepts it. */
-export const signatureOf = (name: string) => digest(`signed ${name}`);
+export const signatureOf = (name: string) => shortHash(`signed ${name}`);
 
 export function geminiErrorBody(code: number, message: string): JsonObject {
   const named: Record<number, string> = {
@@ -53,7 +53,7 @@ export class GeminiFrames implements Frames {
     const { block } = this;
     if (block.kind !== "call") return "";
     const args = this.args || "{}";
-    this.malformed ||= !isJsonObject(args);
+    this.malformed ||= !isObjectAsText(args);
     if (this.malformed) return "";
     const functionCall = { id: block.id, name: block.name, args: JSON.parse(args) };
     return this.chunk([{ functionCall, thoughtSignature: this.calls++ === 0 ? signatureOf(block.name) : undefined }]);

@@ -6,7 +6,7 @@ import type { BlockStart, Frames } from "./vendor.ts";
 const DEFAULT_CHUNK_SIZE = 64;
 const POLL_MS = 2;
 
-export interface PlaybackLimits {
+interface PlaybackLimits {
   maxTokens: number | undefined;
   countTokens: (text: string) => number;
   holdLimitMs: number;

@@ -1,9 +1,9 @@
 import type { JsonObject } from "../core/json.ts";
 import type { ProviderCallPiece } from "./script.ts";
-import { type BlockStart, digest, type Frames, type InputUsage, mcpNameIn, namedEvent } from "./vendor.ts";
+import { type BlockStart, type Frames, type InputUsage, mcpNameIn, namedEvent, shortHash } from "./vendor.ts";
 
 /** The encrypted content of a reasoning item. It is computed, so that another scripted provider accepts it too. */
-export const seal = (id: string) => `sealed-${digest(id)}`;
+export const seal = (id: string) => `sealed-${shortHash(id)}`;
 
 const DELTAS = { text: "output_text", reasoning: "reasoning_summary_text", call: "function_call_arguments" };
 

@@ -5,8 +5,9 @@ import {
   demandLimit,
   demandStreaming,
   demandToolName,
+  demandUniqueNames,
   imageAt,
-  isJsonObject,
+  isObjectAsText,
   listAt,
   openAiErrorBody,
   type PromptBlock,
@@ -19,7 +20,7 @@ export const responsesVendor: Vendor = {
     const model = demandStreaming(body);
     const tools = listAt(body.tools ?? [], "tools");
     const names = tools.flatMap((tool, at) => nameOf(tool, `tools[${at}]`));
-    demand(new Set(names).size === names.length, "tools: names must be unique");
+    demandUniqueNames(names);
     const maxTokens = body.max_output_tokens;
     if (maxTokens !== undefined) demandLimit(maxTokens, "max_output_tokens");
     demand(maxTokens === undefined || maxTokens >= 16, "max_output_tokens: must be at least 16");
@@ -100,7 +101,7 @@ function blocksOf(item: JsonObject, where: string): PromptBlock[] {
   const { type = "message", role, output } = item;
   if (type === "function_call") {
     demandToolName(item.name, `${where}.name`);
-    demand(isJsonObject(item.arguments), `${where}.arguments: must be a JSON object, as text`);
+    demand(isObjectAsText(item.arguments), `${where}.arguments: must be a JSON object, as text`);
     return [promptBlock("assistant", item, item.name + item.arguments)];
   }
   if (type === "function_call_output") {

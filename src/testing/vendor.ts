@@ -77,6 +77,10 @@ export function demandToolName(name: unknown, where: string): asserts name is st
   demand(typeof name === "string" && /^[a-zA-Z0-9_-]{1,64}$/.test(name), `${where}: must match ^[a-zA-Z0-9_-]{1,64}$`);
 }
 
+export function demandUniqueNames(tools: string[]): void {
+  demand(new Set(tools).size === tools.length, "tools: names must be unique");
+}
+
 export function demandLimit(limit: unknown, where: string): asserts limit is number {
   demand(typeof limit === "number" && Number.isInteger(limit) && limit > 0, `${where}: must be a positive integer`);
 }
@@ -112,7 +116,7 @@ export function imageAt(dataUrl: unknown, where: string): RecordedImage {
   return demandImage(mediaType, String(dataUrl).slice(start.length), where);
 }
 
-export function isJsonObject(text: unknown): text is string {
+export function isObjectAsText(text: unknown): text is string {
   try {
     return typeof text === "string" && isObject(JSON.parse(text));
   } catch {
@@ -130,7 +134,8 @@ export function openAiErrorBody(status: number, message: string): JsonObject {
   return { error: { message, type, param: null, code: null } };
 }
 
-export const digest = (text: string) => createHash("sha256").update(text).digest("base64url").slice(0, 22);
+/** Stands in for a vendor's signature or encryption. */
+export const shortHash = (text: string) => createHash("sha256").update(text).digest("base64url").slice(0, 22);
 
 export const namedEvent = (type: string, fields: object) =>
   `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;

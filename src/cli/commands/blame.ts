@@ -30,7 +30,7 @@ export async function blame(host: Host, target: string | undefined, flags: Place
     const place = { tenant: tenantOf(flags), workspace: workspace.id };
     const [latest] = await store.listSessions({ ...place, limit: 1 });
     const discretion = await discretionFor(host, store, workspace.root, latest);
-    const found = await blameOf(store, { ...place, ...discretion, ...standing(workspace, file), line });
+    const found = await blameOf(store, { ...place, ...discretion, ...currentVersion(workspace, file), line });
     if (flags.json) out.json(found);
     else printBlame(new Sheet(out), found);
     return 0;
@@ -55,7 +55,7 @@ async function workspaceAround(store: Store, tenant: string, file: string): Prom
   throw new LegatoError("usage", `No session has run in a folder that holds ${file}. \`legato sessions\` lists them.`);
 }
 
-function standing(workspace: FileWorkspace, file: string): Pick<BlameQuestion, "path" | "current"> {
+function currentVersion(workspace: FileWorkspace, file: string): Pick<BlameQuestion, "path" | "current"> {
   try {
     const path = workspace.resolve(relative(workspace.root, withRealFolders(file)) || ".", "read");
     const blobs: Blobs = new Map();

@@ -37,6 +37,7 @@ export interface PlannedTrial {
   repeat: number;
   source: Case;
   settings: Settings;
+  /** A live model, or a recording's responses to play back. */
   speaker: Model | Script;
 }
 

@@ -2,7 +2,7 @@ import { grouped, listOf, oneLine } from "../../core/text.ts";
 import type { Author, Blame } from "../../insight/blame/index.ts";
 import type { TraceRun } from "../../insight/trace/index.ts";
 import { type Sheet, STYLES } from "./sheet.ts";
-import { joined, NO_TEXT, timeText, toneOf, verdictsText } from "./words.ts";
+import { joined, NO_TEXT, timeText, toneOf, UNFINISHED, verdictsText } from "./words.ts";
 
 const READINGS_SHOWN = 10;
 
@@ -75,7 +75,7 @@ export function printCauses(sheet: Sheet, runs: TraceRun[]): void {
   for (const { run, status, prompt, cause } of runs) {
     sheet.clip(0, joined(`Run ${run}`, status, oneLine(prompt ?? NO_TEXT, 200)), STYLES[toneOf(status)]);
     if (cause) sheet.cause(cause);
-    else if (status === "unfinished") sheet.wrap("  ", "It is still running, or it crashed and can be resumed.");
+    else if (status === "unfinished") sheet.wrap("  ", UNFINISHED);
     else sheet.wrap("  ", "No failure was left unrepaired.", "dim");
   }
 }

@@ -65,7 +65,7 @@ function heading({ session, workspace, createdAt, totals, runs, erased, problems
       <h1>Session <code>${session}</code></h1>
       <p class="note">${joined(workspace, words.timeText(createdAt))}</p>
     </header>
-    ${erased && html`<p class="banner warn">Its content was erased. Only the facts are left.</p>`}
+    ${erased && html`<p class="banner warn">${words.ERASED}</p>`}
     ${problems.length > 0 && html`<p class="banner bad">${words.damageText(problems)}</p>`}
     <dl class="figures">
       ${figure("Rounds", grouped(totals.rounds), `in ${plural(runs.length, "run")}`)}
@@ -90,7 +90,7 @@ function runMarkup({ run, rows, durationMs }: Layout["runs"][number], details: M
     <dl class="facts">
       ${run.answer && fact("Answer", shortened(run.answer))}
       ${error && error.message !== cause?.message && fact("Error", shortened(error.message))}
-      ${run.status === "unfinished" && fact("Unfinished", "It is still running, or it crashed and can be resumed.")}
+      ${run.status === "unfinished" && fact("Unfinished", words.UNFINISHED)}
       ${fact("Spent", joined(words.usageText(totals.usage), words.totalCostText(totals)))}
       ${saved && totals.calls > 0 && fact("Saved (estimate)", ...words.savingTexts(saved))}
     </dl>

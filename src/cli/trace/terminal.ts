@@ -17,7 +17,7 @@ const GLYPHS: Record<Bar["kind"], string> = { streaming: "━", writing: "·", w
 const MARKS: Record<words.Tone, string> = { good: "✓", bad: "✗", warn: "?", quiet: "-" };
 const LEGEND = "━ streaming  · being written  ░ awaiting approval  █ running  ╳ cut  ~ estimate";
 
-export interface TimelineOptions {
+interface TimelineOptions {
   limit: number;
   /** Whole diffs, rather than their first lines. */
   diff?: boolean;
@@ -51,7 +51,7 @@ function printHeading(sheet: Sheet, { session, workspace, createdAt, totals, run
   const counts = [plural(runs.length, "run"), plural(totals.rounds, "round"), plural(totals.calls, "call")];
   if (workspace) sheet.wrap("", workspace, "dim");
   sheet.wrap("", joined(words.timeText(createdAt), counts.join(", "), words.totalCostText(totals)), "dim");
-  if (erased) sheet.wrap("", "Its content was erased. Only the facts are left.", "yellow");
+  if (erased) sheet.wrap("", words.ERASED, "yellow");
 }
 
 function printRunStart(sheet: Sheet, { run, durationMs }: Layout["runs"][number]): void {
@@ -66,7 +66,7 @@ function printRunEnd(sheet: Sheet, { run }: Layout["runs"][number]): void {
   const { totals, answer, error, cause, saved } = run;
   if (answer) sheet.wrap("< ", excerpt(sheet, answer));
   if (error && error.message !== cause?.message) sheet.wrap("! ", oneLine(error.message, 500), "red");
-  if (run.status === "unfinished") sheet.wrap("! ", "It is still running, or it crashed and can be resumed.", "yellow");
+  if (run.status === "unfinished") sheet.wrap("! ", words.UNFINISHED, "yellow");
   if (totals.rounds === 0) return;
   sheet.field("Spent", joined(words.usageText(totals.usage), words.totalCostText(totals)));
   if (totals.calls > 0)

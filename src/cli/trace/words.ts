@@ -11,6 +11,8 @@ import type { FileDiff, Totals, TraceCall, TraceEvent, TraceRound, TraceVerdict 
 // What the terminal and the page both say.
 
 export const NO_TEXT = "(erased or lost)";
+export const UNFINISHED = "It is still running, or it crashed and can be resumed.";
+export const ERASED = "Its content was erased. Only the facts are left.";
 
 export type Tone = "good" | "bad" | "warn" | "quiet";
 

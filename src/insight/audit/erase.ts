@@ -98,7 +98,7 @@ function holdsWords(stored: StoredRecord): boolean {
   return !stored.erased && Object.values(record.content).some(Boolean);
 }
 
-export interface ErasureRequest {
+interface ErasureRequest {
   /** Both stay in the chain for good. */
   actor: string;
   reason: string;

@@ -15,7 +15,7 @@ import type { AuditProblem } from "./report.ts";
 
 export const EXPORT_VERSION = 1;
 
-export interface RecordLine extends AuditEntry {
+interface RecordLine extends AuditEntry {
   kind: "record";
   arguments: JsonObject | null;
   erased: boolean;

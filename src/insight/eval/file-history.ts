@@ -64,6 +64,7 @@ export function fileHistoryOf(stored: StoredRecord[]): FileHistory {
   return { start, end, disturbed: [...disturbed], unsure };
 }
 
+/** Equal for equal contents, whatever their modes. */
 export function identityOf(known: Known): string {
   if (known?.kind === "file") return known.hash;
   return known?.kind === "symlink" ? `link to ${known.target}` : (known?.kind ?? "nothing");

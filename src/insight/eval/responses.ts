@@ -17,7 +17,7 @@ export interface RecordedResponse {
   doomedAfter?: number;
 }
 
-export interface RecordedRun {
+interface RecordedRun {
   /** Absent if it resumes the run before, which had ended short of an approval or stuck. */
   prompt?: string;
   /** The attachments that were files of the workspace. */

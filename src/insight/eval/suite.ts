@@ -130,10 +130,10 @@ function readCase(field: Field, shared: Setup, base: string): Case {
   return {
     name,
     field,
-    folder: fields.folder && existing(fields.folder, base, "folder"),
+    folder: fields.folder && existingPath(fields.folder, base, "folder"),
     files,
     prompts,
-    recording: fields.recording && existing(fields.recording, base, "file"),
+    recording: fields.recording && existingPath(fields.recording, base, "file"),
     setup: { ...shared, ...readSetup(fields, base) },
     expect: readExpectations(needed("expect")),
   };
@@ -152,7 +152,7 @@ function readPrompt(field: Field): Prompt {
 
 function readSetup(fields: Partial<Record<(typeof SETUP_KEYS)[number], Field>>, base: string): Setup {
   const located = (list?: Field) => list?.items().map((field) => ({ value: field.text(), field }));
-  const paths = (list?: Field) => list?.items().map((field) => existing(field, base, "file").value);
+  const paths = (list?: Field) => list?.items().map((field) => existingPath(field, base, "file").value);
   for (const list of [fields.models, fields.flows]) {
     if (list?.texts().length === 0) list.fail(`${list.name} is empty. Name one, or remove the key.`);
   }
@@ -171,7 +171,7 @@ function readSetup(fields: Partial<Record<(typeof SETUP_KEYS)[number], Field>>, 
   return Object.fromEntries(Object.entries(setup).filter(([, value]) => value !== undefined));
 }
 
-function existing(field: Field, base: string, kind: "file" | "folder"): Located {
+function existingPath(field: Field, base: string, kind: "file" | "folder"): Located {
   const value = resolve(base, field.text());
   if (!existsSync(value)) field.fail(`${value} does not exist. Paths start from the suite's folder.`);
   if (statSync(value).isDirectory() !== (kind === "folder")) field.fail(`${value} is not a ${kind}. Name a ${kind}.`);

@@ -20,7 +20,7 @@ const TAG_FAULTS: Record<Exclude<TagUse, "followed">, string> = {
 type Direction = "same" | "less" | "more";
 
 /** A flow against `classic`, trial by trial: the same case and the same repeat. */
-export interface Comparison {
+interface Comparison {
   flow: Flow;
   pairs: number;
   passes: { direction: Direction; beyondChance: boolean; own: number; classic: number };

@@ -19,7 +19,9 @@ export async function diffOf(
   { isHidden = isSensitive, secrets = new Secrets({}) }: Discretion = {},
 ): Promise<FileDiff[]> {
   // By hash, so that moving a secret to a harmless name does not show it.
-  const hidden = new Set(changes.flatMap((change) => (isHidden(change.path) ? filesOf(change).map(hashOf) : [])));
+  const hidden = new Set(
+    changes.flatMap((change) => (isHidden(change.path) ? filesOf(change).map(({ hash }) => hash) : [])),
+  );
   const diffs: FileDiff[] = [];
   let room = DIFF_LIMITS.bytes;
   for (const change of worthShowing(changes).slice(0, DIFF_LIMITS.files)) {
@@ -66,8 +68,4 @@ export function sourceOf({ path, after }: FileChange, changes: FileChange[]): st
 
 function filesOf({ before, after }: FileChange) {
   return [before, after].flatMap((entry) => (entry?.kind === "file" ? entry : []));
-}
-
-function hashOf({ hash }: { hash: string }): string {
-  return hash;
 }

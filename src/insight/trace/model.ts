@@ -122,7 +122,7 @@ export interface TraceVerdict {
   question?: { at: number; approvers: number; reason: string | null; answers: TraceAnswer[] };
 }
 
-export interface TraceAnswer {
+interface TraceAnswer {
   by: string;
   at: number;
   decision: "allow" | "deny";

@@ -15,7 +15,7 @@ import { hostTools } from "./services.ts";
 /** A run reports these as its status, but they are not in its journal. */
 const MACHINERY_FAILURES = ["store-unavailable", "store-damaged", "lease-lost", "rollback-failed", "workspace"];
 
-export interface Launch {
+interface Launch {
   operation: Operation;
   key: SessionKey;
   flow: Flow;

@@ -2,7 +2,7 @@ import type { History, WorldEvent } from "../history.ts";
 import { LOOKUP } from "../services.ts";
 
 /** Something done in the world for a call. */
-export interface Activity {
+interface Activity {
   event: WorldEvent;
   /** Absent for a change on disk that no stored intent accounts for. */
   call: string | undefined;

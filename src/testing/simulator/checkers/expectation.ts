@@ -7,7 +7,7 @@ import { differingPaths, sameNode, type Tree } from "../tree.ts";
 /** The tree after each call whose file changes stand, oldest first. */
 type Layers = { call: number; tree: Tree }[];
 
-export interface Expectation {
+interface Expectation {
   event: WorldEvent;
   /** What the workspace should hold after the event, were nothing half done. */
   tree: Tree;
