@@ -8,9 +8,8 @@ import { text } from "node:stream/consumers";
 import { here } from "./contestants.mjs";
 import { checkFiles, PROFILE, startScriptedProvider } from "./legato.mjs";
 
-export const TIME_LIMIT_MS = 20_000;
-/** A contestant this slow is not run again: repeats would not change its place. */
-const REPEAT_LIMIT_MS = 4000;
+/** Only there to end a contestant that hangs. */
+const TIME_LIMIT_MS = 60_000;
 
 const GUARD = ["--require", here("agents/loopback-only.cjs")];
 const QUIET = {
@@ -43,12 +42,12 @@ export async function inArena(contestant, script, work) {
     TMPDIR: tmpdir(),
   };
 
-  function start(job, nodeFlags = []) {
+  function start(job, nodeFlags = [], timeout = TIME_LIMIT_MS) {
     const { args, input } = contestant.launch({ url: provider.url, tool: "write_file", ...job }, home);
     const folder = PROFILE && join(PROFILE, contestant.name.replace(/\W+/g, "-"));
     const profile = folder ? ["--cpu-prof", `--cpu-prof-dir=${folder}`] : [];
     const [startedAt, first] = [performance.now(), askedAt.length];
-    const how = { cwd: workspace, env, timeout: TIME_LIMIT_MS, killSignal: "SIGKILL" };
+    const how = { cwd: workspace, env, timeout, killSignal: "SIGKILL" };
     const child = spawn(process.execPath, [...profile, ...GUARD, ...nodeFlags, ...args], how);
     child.stdin.on("error", () => {}).end(input);
     const exited = once(child, "exit").then(([code]) => ({ code, at: performance.now() }));
@@ -61,9 +60,9 @@ export async function inArena(contestant, script, work) {
   }
 
   /** Runs to the end and checks the files. `ms` is from the first request to the exit, and infinite past the limit. */
-  async function run(job, files, { weigh = false, mayTimeOut = false } = {}) {
-    const result = await start(job, weigh ? ["--require", here("agents/peak-memory.cjs")] : []).ended;
-    if (result.killed && !mayTimeOut) throw new Error(`It took over ${TIME_LIMIT_MS} ms.`);
+  async function run(job, files, { weigh = false, giveUpAfterMs } = {}) {
+    const result = await start(job, weigh ? ["--require", here("agents/peak-memory.cjs")] : [], giveUpAfterMs).ended;
+    if (result.killed && !giveUpAfterMs) throw new Error(`It took over ${TIME_LIMIT_MS} ms.`);
     if (!result.killed && files) checkFiles(workspace, files);
     const refused = provider.requests.find((request) => request.rejected);
     if (refused) throw new Error(`The provider refused a request: ${refused.rejected}`);
@@ -81,14 +80,16 @@ export async function inArena(contestant, script, work) {
   }
 }
 
-/** Each contestant's samples. They take turns, in an order that reverses, so that a busy spell slows them alike. */
-export async function inTurns(contestants, repeats, sample) {
+/**
+ * Each contestant's samples. They take turns, in an order that reverses, so that a busy spell slows them alike. A peer
+ * sits out once `isSettled(peer, samples)` says that more of its samples would change no verdict.
+ */
+export async function inTurns(contestants, repeats, sample, isSettled = () => false) {
   const samples = new Map(contestants.map((contestant) => [contestant, []]));
   for (let round = 0; round < repeats; round++) {
     for (const contestant of round % 2 ? contestants.toReversed() : contestants) {
-      const own = samples.get(contestant);
-      if (contestant.side === "peer" && own.some(({ ms }) => ms > REPEAT_LIMIT_MS)) continue;
-      own.push(await sample(contestant, round));
+      if (round > 0 && contestant.side === "peer" && isSettled(contestant, samples)) continue;
+      samples.get(contestant).push(await sample(contestant, round));
     }
   }
   return samples;

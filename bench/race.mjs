@@ -2,16 +2,23 @@ import { inArena, inTurns } from "./arena.mjs";
 import { CONTESTANTS, FLOOR } from "./contestants.mjs";
 import { withRange } from "./figures.mjs";
 import { repliesFor } from "./script.mjs";
-import { standings, target, times } from "./standings.mjs";
+import { isFarBehind, standings, target, times } from "./standings.mjs";
 
-/** Times everyone on one response that writes these files, sent as fast as it is read. */
-export async function race(files, { chunkSize, repeats }) {
-  const samples = await inTurns(CONTESTANTS, repeats, (contestant) =>
-    inArena(contestant, { replies: repliesFor(contestant, files), chunkSize }, ({ run }) =>
-      run({ prompt: "Write the files." }, files, { mayTimeOut: contestant.side === "peer" }),
-    ),
-  );
-  const time = standings(samples, ({ ms }) => ms);
+/** A peer is given up on after this many times the bare loop's whole process, so that the limit suits the machine. */
+const PATIENCE = 20;
+
+/** Times everyone on one response that writes these files, sent as fast as it is read. A target names `rivals`. */
+export async function race(files, { chunkSize, repeats, rivals }) {
+  let limitMs;
+  const sample = (contestant) =>
+    inArena(contestant, { replies: repliesFor(contestant, files), chunkSize }, async ({ run }) => {
+      const giveUpAfterMs = contestant.side === "peer" ? limitMs : undefined;
+      const { ms, startMs } = await run({ prompt: "Write the files." }, files, { giveUpAfterMs });
+      if (contestant === FLOOR) limitMs ??= Math.ceil(PATIENCE * (startMs + ms));
+      return ms;
+    });
+  const isSettled = (peer, samples) => peer.family !== rivals && isFarBehind(peer, samples, (ms) => ms);
+  const time = standings(await inTurns(CONTESTANTS, repeats, sample, isSettled), (ms) => ms);
   const ratio = (one, other) => time.of(one) / time.of(other);
   return {
     time,

@@ -29,4 +29,10 @@ export const target = (wanted, measured, holds) => ({
   Measured: measured,
   Holds: holds ? "yes" : "no",
 });
-export const times = (ratio) => (ratio === 0 ? "far less than" : `${ratio.toFixed(2)} times`);
+export const times = (ratio) => (ratio === 0 ? "a timeout for" : `${ratio.toFixed(2)} times`);
+
+/** Whether a peer is half as much again behind the best of its kind, so that no target is about it. */
+export function isFarBehind(peer, samples, figureOf) {
+  const { of, rival } = standings(samples, figureOf);
+  return of(peer) === Infinity || of(peer) > 1.5 * of(rival(peer));
+}

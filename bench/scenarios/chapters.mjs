@@ -5,7 +5,7 @@ import { inArena, inTurns } from "../arena.mjs";
 import { CONTESTANTS, FLOOR, LEGATO, LEGATO_CLI } from "../contestants.mjs";
 import { whole, withRange } from "../figures.mjs";
 import { chapters, prose, repliesFor, writeFor } from "../script.mjs";
-import { standings, target, times } from "../standings.mjs";
+import { isFarBehind, standings, target, times } from "../standings.mjs";
 
 const CONTEXT_TOKENS = 100_000;
 const DOLLARS_A_MILLION = { fresh: 3, cached: 0.3, output: 15 };
@@ -24,7 +24,9 @@ export async function measure({ repeats }) {
     name: `${peer.name}, a call a request`,
     isStepwise: true,
   }));
-  const samples = await inTurns(CONTESTANTS, repeats, (contestant) => write(contestant, prompt));
+  // The counts are the same every time, so the repeats are for memory.
+  const isSettled = (peer, samples) => isFarBehind(peer, samples, (one) => one.megabytes);
+  const samples = await inTurns(CONTESTANTS, repeats, (contestant) => write(contestant, prompt), isSettled);
   const all = new Map([...samples, ...(await inTurns(stepwise, 1, (contestant) => write(contestant, prompt)))]);
 
   const figure = (name) => standings(all, (one) => one[name]);

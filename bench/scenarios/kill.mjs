@@ -17,7 +17,8 @@ export async function measure({ repeats }) {
   const entered = CONTESTANTS.filter(({ side, tuned }) => side === "legato" || tuned).map((one) =>
     one.family === "pi core" ? PI_DURABLE : one,
   );
-  const samples = await inTurns(entered, repeats, async (contestant, round) => {
+  const rounds = Math.ceil(repeats / 2);
+  const samples = await inTurns(entered, rounds, async (contestant, round) => {
     const after = KILL_AFTER[round % KILL_AFTER.length];
     return {
       together: await killOnce(contestant, after, ENTRIES.length),
@@ -41,7 +42,7 @@ export async function measure({ repeats }) {
   const totals = standings(new Map(entered.map((one) => [one, [both(one, "repeated")]])), (count) => count);
   return {
     tables: { kill: [rows, targets] },
-    panels: { kill: { title: `Appends repeated after ${repeats * 2} kills`, bars: totals.bars(), show: whole } },
+    panels: { kill: { title: `Appends repeated after ${rounds * 2} kills`, bars: totals.bars(), show: whole } },
   };
 }
 

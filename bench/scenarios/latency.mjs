@@ -11,8 +11,8 @@ const PACING = { chunkSize: 128, delayMs: 2 };
 export const title = "From a call's last byte to its file on disk";
 
 export async function measure({ repeats }) {
-  // Each run gives ten samples.
-  const samples = await inTurns(CONTESTANTS, Math.ceil(repeats / 2), write);
+  // The target is about the bare loop, and one run gives ten samples of a peer.
+  const samples = await inTurns(CONTESTANTS, repeats, write, () => true);
   const delay = standings(samples, (one) => one.delays);
   const rows = CONTESTANTS.map((one) => ({ Contestant: one.name, "Delay, ms": withRange(delay.sorted(one), tenths) }));
   const targets = [LEGATO, LEGATO_CLI].map((ours) => {

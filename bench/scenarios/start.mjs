@@ -9,7 +9,7 @@ export async function measure({ repeats }) {
   const commands = CONTESTANTS.filter(({ kind }) => kind === "cli");
   // Unmeasured, to fill the page cache and any cache of compiled code.
   await inTurns(commands, 1, startTwice);
-  const samples = await inTurns(commands, repeats * 2 + 1, startTwice);
+  const samples = await inTurns(commands, repeats + 2, startTwice);
   const [first, later] = [standings(samples, (one) => one.first), standings(samples, (one) => one.later)];
   const rows = commands.map((one) => ({
     Contestant: one.name,
