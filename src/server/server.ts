@@ -3,7 +3,7 @@ import { messageOf } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import type { NewKey } from "./control/keys.ts";
 import { createApp } from "./http/app.ts";
-import { type Address, listen, urlOf } from "./listen.ts";
+import { type Address, listen } from "./listen.ts";
 import { type Node, type NodeOptions, openNode } from "./node.ts";
 import { Desk } from "./runs/desk.ts";
 import { type Dispatcher, localDispatcher } from "./runs/dispatcher.ts";
@@ -46,7 +46,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     dispatcher = await (options.dispatcher ?? localDispatcher)(node);
     if (!hasKeys) firstKey = await control.keys.create({ tenant: DEFAULT_TENANT, user: "admin", roles: ["admin"] });
   } catch (error) {
-    http.close().closeAllConnections();
+    await http.close();
     await dispatcher?.close(0);
     throw error;
   }
@@ -70,7 +70,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
 
   return {
-    url: urlOf(http),
+    url: http.url,
     firstKey,
     async close(graceMs) {
       stopping.abort();
@@ -78,11 +78,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       // Followers get the last events of the runs that have just ended.
       await sleep(systemClock, 100);
       stopped.abort();
-      const timer = setTimeout(() => http.closeAllConnections(), LAST_RESPONSES_MS);
-      const sweeper = setInterval(() => http.closeIdleConnections(), 20);
-      await new Promise((resolve) => http.close(resolve));
-      clearTimeout(timer);
-      clearInterval(sweeper);
+      await http.close(LAST_RESPONSES_MS);
       await directory.close();
     },
   };

@@ -89,9 +89,22 @@ describeChromium("runs in the console", (browser) => {
     await reads(page.locator(".note", { hasText: "First cause" }), "user");
     await button("Resume").click();
     await sees("Carried on.");
+    await sees("root resumed the run");
     await page.getByLabel("Follow-up").fill("And then?");
     await button("Send").click();
     await reads(page.getByRole("region", { name: "Run 2" }).locator(".stream"), "<b>Followed</b> up.");
+  });
+
+  test("a page that is open loses what is erased", async () => {
+    const h = await serverHarness([["Private words.\n", write("a.md", "one\n")]], { settings: { mode: "ask" } });
+    const { session } = await h.admin.run({ prompt: "Private prompt." });
+    const { page, visit, sees, hasStatus } = await openConsole(browser(), h.url, h.admin.key);
+    await visit(`sessions/${session}`);
+    await hasStatus("Needs approval");
+    await sees("Private words.");
+    await h.store.erase({ tenant: "acme", time: Date.now(), actor: "dpo", sessions: [{ session, facts: {} }] });
+    await sees("Content of this session has been erased");
+    expect(await page.locator("main").innerText()).not.toContain("Private");
   });
 
   test("the page outlives its server, and shows each word once", async () => {

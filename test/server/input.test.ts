@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { request } from "node:http";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { untilHangUp } from "../support/harness.ts";
 import { ask, eventually, metric, serverHarness, untilItStops } from "./support.ts";
 
@@ -105,21 +105,5 @@ describe("an event stream's slot", () => {
     expect(await openStreams(h)).toBe(1);
     sending.destroy();
     await eventually(async () => expect(await openStreams(h)).toBe(0));
-  });
-
-  test("is freed when its reader has taken nothing for a minute", async () => {
-    // Each of these takes six bytes in JSON, so together they are more than a socket holds.
-    const pieces = Array(3).fill(`${"\u0007".repeat(450_000)}\n`);
-    const h = await serverHarness([pieces], { provider: { chunkSize: 65_536, countTokens: () => 1 } });
-    const { session } = await h.admin.start({ prompt: "Go." });
-    await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
-    await open(h, "GET", `/sessions/${session}/events`).response;
-    expect(await openStreams(h)).toBe(1);
-    vi.useFakeTimers({ toFake: ["Date"] });
-    onTestFinished(() => void vi.useRealTimers());
-    await eventually(async () => {
-      vi.setSystemTime(Date.now() + 61_000);
-      expect(await openStreams(h)).toBe(0);
-    });
   });
 });

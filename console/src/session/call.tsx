@@ -125,7 +125,8 @@ function Facts({ call }: { call: Detail }) {
         </Fact>
       )}
       <Fact label="Outcome">
-        <Outcome call={call} /> <bdi class="muted">{summary}</bdi> {resolved && `(found to be ${resolved})`}
+        <Outcome call={call} /> <bdi class="muted">{summary}</bdi>{" "}
+        {resolved && (resolved === "applied" ? "It took effect." : "It did not take effect.")}
       </Fact>
       {of && <Fact label="Takes up">{of}</Fact>}
       {risk && <Fact label="Risk">{risk}</Fact>}

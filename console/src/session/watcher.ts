@@ -33,7 +33,7 @@ function damagedState({ session, workspace, createdAt, runs }: Trace): Snapshot[
 
 /** Follows one session. Events only mark the trace as stale, so any number of them costs one reading. */
 class Watcher {
-  readonly feed = new Feed();
+  feed = new Feed();
   snapshot?: Snapshot;
   error?: unknown;
   private after?: string;
@@ -63,6 +63,13 @@ class Watcher {
   private markStale(): void {
     this.isStale = true;
     this.wake.reader();
+  }
+
+  /** What has been erased must not stay on a page that was already open. */
+  private heardOf(refusal: string): void {
+    if (refusal !== "erased" || this.snapshot?.state.status === "erased") return;
+    this.feed = new Feed();
+    this.markStale();
   }
 
   private changed(): void {
@@ -109,12 +116,14 @@ class Watcher {
           if (signal.aborted) return;
           this.after = event.id ?? this.after;
           this.feed.take(event);
+          if (event.type === "error") this.heardOf(event.error.code);
           if (event.id !== undefined && event.type !== "text") this.markStale();
           if (event.type === "run.ended" || event.type === "run.parked") this.wake.rest();
           this.changed();
         }
-      } catch {
+      } catch (error) {
         // A session that cannot be followed may still have a trace. If not, reading it says why.
+        if (error instanceof ApiError) this.heardOf(error.code);
       }
       if (this.snapshot?.state.status === "running") this.markStale();
       await Promise.race([woken, pause(IDLE_MS)]);

@@ -39,7 +39,7 @@ export async function worker(host: Host, flags: WorkerFlags): Promise<number> {
         });
         return 0;
       } finally {
-        health?.close();
+        await health?.close();
         await node.directory.close();
       }
     }),

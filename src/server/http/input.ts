@@ -88,6 +88,7 @@ const STATUSES: Record<LegatoError["code"], Refusal["code"]> = {
 const FOR_CALLERS: Partial<Record<Refusal["code"], string>> = {
   "not-found": "There is no such session.",
   "session-busy": "The session is in use. Wait for its run to end, or cancel it.",
+  erased: "The session has been erased. Its trace still says what happened, and when.",
   unavailable: "The database is unavailable. Try again shortly.",
   "store-damaged": "The journal is damaged. POST /v1/audit/verify says where.",
   internal: "Something broke. The server's log says what.",

@@ -1,4 +1,4 @@
-import { type Address, listen, urlOf } from "../listen.ts";
+import { type Address, listen } from "../listen.ts";
 import type { Node } from "../node.ts";
 import { REFUSALS } from "../refusal.ts";
 
@@ -6,7 +6,7 @@ import { REFUSALS } from "../refusal.ts";
 export async function serveHealth({ control, metrics }: Node, address: Address, isTakingRuns: () => boolean) {
   const refuse = (code: keyof typeof REFUSALS, message: string) =>
     Response.json({ error: { code, message } }, { status: REFUSALS[code] });
-  const http = await listen(address, async (request) => {
+  return listen(address, async (request) => {
     const { pathname } = new URL(request.url);
     const { registry } = metrics;
     if (pathname === "/metrics")
@@ -18,5 +18,4 @@ export async function serveHealth({ control, metrics }: Node, address: Address, 
       () => refuse("unavailable", "The database is away."),
     );
   });
-  return { url: urlOf(http), close: () => http.close().closeAllConnections() };
 }
