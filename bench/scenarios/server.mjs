@@ -55,6 +55,12 @@ export function measure() {
           ({ path, content }) => readFileSync(join(workspace, "default", `w${run}`, path), "utf8") !== content,
         ),
       );
+      const errors = [
+        ...statuses.filter((status) => status !== "done").map((status) => `A run ended as ${status}.`),
+        ...wrongFiles.map(({ path }) => `A run's ${path} differs.`),
+        ...server.complaints,
+      ];
+      for (const error of errors) console.error(error);
       const delays = [...sentAt].map(([path, at]) => landedAt.get(path) - at).sort((a, b) => a - b);
       const percentile = (share) => delays[Math.ceil(delays.length * share) - 1].toFixed(0);
       const peakKb = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, "utf8"))[1];
@@ -62,7 +68,7 @@ export function measure() {
         {
           "Streams at once": mostAtOnce,
           Calls: delays.length,
-          Errors: statuses.filter((status) => status !== "done").length + wrongFiles.length + server.complaints.length,
+          Errors: errors.length,
           "Peak memory, MB": Math.round(peakKb / 1024),
           "Last byte to file, p50, ms": percentile(0.5),
           "p99, ms": percentile(0.99),
