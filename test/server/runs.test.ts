@@ -171,21 +171,18 @@ describe("events", () => {
   });
 
   test("a reader that reads nothing does not hold the run up, and in the end loses its connection", async () => {
-    const h = await serverHarness(
-      [
-        Array(3)
-          .fill(`${"word ".repeat(400_000)}\n`)
-          .concat(write("a.md", "end\n"), "Done."),
-      ],
-      { provider: { chunkSize: 16_384, countTokens: () => 1 } },
-    );
+    // Each of these takes six bytes in JSON, so together they are more than a socket holds.
+    const pieces = Array(3).fill(`${"\u0007".repeat(450_000)}\n`);
+    const h = await serverHarness([[...pieces, write("a.md", "end\n"), "Done."]], {
+      provider: { chunkSize: 65_536, countTokens: () => 1 },
+    });
     const { session } = await h.admin.start({ prompt: "Go." });
     const stalled = await fetch(`${h.url}/v1/sessions/${session}/events`, {
       headers: { authorization: `Bearer ${h.admin.key}` },
     });
     await eventually(async () => expect((await h.admin.sessions()).sessions[0].status).toBe("done"));
     const texts = (await stalled.text()).split("\n").filter((line) => line.startsWith('data: {"type":"text"'));
-    expect(texts.join("").match(/word/g).length).toBeGreaterThan(1_199_000);
+    expect(texts.join("").match(/u0007/g).length).toBeGreaterThan(1_349_000);
 
     const { url } = await h.startNode(0, 100);
     const headers = { authorization: `Bearer ${h.admin.key}` };
