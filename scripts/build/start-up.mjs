@@ -13,9 +13,11 @@ export const lazyBuiltIns = {
     code
       .replace(IMPORT, (_, namespace, whole, names, specifier) => {
         const targets = [namespace ?? whole, names && `{ ${names.replaceAll(" as ", ": ")} }`].filter(Boolean);
-        return targets.map((target) => `const ${target} = process.getBuiltinModule(${specifier});`).join(" ");
+        return targets
+          .map((target) => `const ${target} = globalThis.process.getBuiltinModule(${specifier});`)
+          .join(" ");
       })
-      .replace(/\bawait import\(("node:[^"]+")\)/g, "process.getBuiltinModule($1)"),
+      .replace(/\bawait import\(("node:[^"]+")\)/g, "globalThis.process.getBuiltinModule($1)"),
 };
 
 /**
