@@ -8,11 +8,23 @@ import type { Role } from "../server/control/keys.ts";
 import { type ClientOptions, Connection } from "./connection.ts";
 import { type FollowOptions, followEvents } from "./events.ts";
 
-export type { Answers, RunRequest, StreamEvent } from "../server/api.ts";
+export type { Grouping } from "../insight/usage.ts";
+export type {
+  Answers,
+  RunAccepted,
+  RunRequest,
+  Session,
+  SessionState,
+  StreamEvent,
+  WaitingApproval,
+} from "../server/api.ts";
+export type { Choices } from "../server/control/job.ts";
+export type { Role } from "../server/control/keys.ts";
+export type { RefusalCode } from "../server/refusal.ts";
 export { ApiError, type ClientOptions } from "./connection.ts";
 export type { FollowOptions } from "./events.ts";
 
-interface Period {
+export interface Period {
   /** A day or a time in UTC, or an age such as `7d`. */
   since?: string;
   until?: string;

@@ -22,7 +22,12 @@ import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/disk.ts";
 
-export interface RuntimeOptions {
+export interface RuntimeOptions extends RuntimeSetup {
+  store?: Store;
+}
+
+/** The options but the store, which users see only as a handle. */
+export interface RuntimeSetup {
   /** `provider/model`, or a model from `createModel`. */
   model: string | Model;
   /** These take over in turn, for the rest of a run, when the model is down. */
@@ -37,8 +42,6 @@ export interface RuntimeOptions {
   /** Reads the user's and the project's `AGENTS.md` and skills. */
   guidance?: boolean;
   policy?: PolicyOptions;
-  /** Default: `legato.db` in `LEGATO_HOME`, or in the platform's data folder. */
-  store?: Store;
   /** Answers whatever policy asks about. Without it, such calls are refused. */
   onApproval?: Approver;
   /** Masked in tool output, like the variables of `env` that are named as keys, tokens or passwords. */

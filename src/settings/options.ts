@@ -8,7 +8,7 @@ import type { ProviderToolSetting } from "./tools.ts";
 
 type OneOrMore<Value> = Value | Value[];
 
-interface ExampleOptions {
+export interface ExampleOptions {
   tool?: string;
   args?: JsonObject;
   command?: string;

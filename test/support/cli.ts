@@ -14,11 +14,13 @@ interface Launch {
   env: Record<string, string | undefined>;
   /** `null` leaves stdin open. */
   input?: string | Uint8Array | null;
+  /** What to start instead of the built command. */
+  command?: string[];
 }
 
 /** Starts the command with nothing of this process's environment but its PATH. */
-export function launch(args: string[], { cwd, env, input = "" }: Launch) {
-  const child = spawn(process.execPath, [CLI, ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
+export function launch(args: string[], { cwd, env, input = "", command = [process.execPath, CLI] }: Launch) {
+  const child = spawn(command[0], [...command.slice(1), ...args], { cwd, env: { PATH: process.env.PATH, ...env } });
   onTestFinished(() => void child.kill("SIGKILL"));
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"] as const) {

@@ -1,0 +1,44 @@
+// The library's view of a store. Its methods are Legato's own business, and change with the journal.
+import { createRuntime as createOnStore } from "../runtime.ts";
+import * as stores from "../store/index.ts";
+import type { Runtime, RuntimeSetup } from "./options.ts";
+
+declare const opaque: unique symbol;
+
+/** Where sessions are kept. Make one with `sqliteStore` or `postgresStore`, and give it to any number of runtimes. */
+export interface Store {
+  readonly [opaque]: true;
+  /** Releases its files or connections. Close the runtimes that use it first. */
+  close(): Promise<void>;
+}
+
+export interface StoreOptions {
+  /** How long to wait for a locked file or a silent server before giving up with `store-unavailable`. */
+  timeoutMs?: number;
+  /** How long a session stays held by a process that has stopped answering. */
+  leaseMs?: number;
+}
+
+export interface PostgresOptions extends StoreOptions {
+  maxConnections?: number;
+}
+
+export interface RuntimeOptions extends RuntimeSetup {
+  /** Default: `legato.db` in `LEGATO_HOME`, or in the platform's data folder. */
+  store?: Store;
+}
+
+/** Gives a runtime that any number of runs may share. Wrong options throw a `LegatoError`. */
+export function createRuntime(options: RuntimeOptions): Runtime {
+  return createOnStore(options as RuntimeSetup);
+}
+
+/** A store in one file, which many processes on one machine may share, or in memory if the path is ":memory:". */
+export function sqliteStore(path: string, options?: StoreOptions): Store {
+  return stores.sqliteStore(path, options) as unknown as Store;
+}
+
+/** A store in a PostgreSQL database, which many machines may share. Its tables' names start with `legato_`. */
+export function postgresStore(url: string, options?: PostgresOptions): Store {
+  return stores.postgresStore(url, options) as unknown as Store;
+}
