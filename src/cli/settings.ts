@@ -65,6 +65,7 @@ export function settingsOf(
   host: Host,
   flags: Settings,
   from: { workspace?: string; earlier?: Settings; resumes?: boolean },
+  warn = (warning: string) => screensOf(host).err.line(`legato: ${warning}`),
 ) {
   const all = [...OF_THE_MODEL, ...OF_THE_RUN];
   const inherited = pick(from.earlier ?? {}, from.resumes ? all : OF_THE_MODEL);
@@ -73,7 +74,7 @@ export function settingsOf(
   const mcpConfig = flags.mcpConfig?.map((file) => resolve(file)) ?? inherited.mcpConfig;
   const loaded = loadSettings({ env: host.env, workspace, policyFiles: policy });
   const { defaults, warnings } = loaded;
-  for (const warning of warnings) screensOf(host).err.line(`legato: ${warning}`);
+  for (const warning of warnings) warn(warning);
 
   const fromEnvironment = { model: host.env.LEGATO_MODEL || undefined, baseUrl: host.env.LEGATO_BASE_URL || undefined };
   const sources: Settings[] = [flags, inherited, fromEnvironment, defaults].map((source) => pick(source, all));

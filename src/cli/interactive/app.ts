@@ -4,6 +4,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { messageOf } from "../../core/errors.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
 import type { Run } from "../../core/run/run-handle.ts";
+import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf } from "../../core/text.ts";
 import type { Discretion } from "../../insight/trace/index.ts";
@@ -18,6 +19,7 @@ import { ScreenApprover } from "./approval.ts";
 import { COMMANDS, commandIn } from "./commands.ts";
 import { Completion } from "./completion.ts";
 import { Conversation } from "./conversation.ts";
+import { fitted } from "./display.ts";
 import { History } from "./history.ts";
 import { mentionsIn } from "./mentions.ts";
 import { recall } from "./sessions.ts";
@@ -34,7 +36,7 @@ export class App {
   readonly ui: Ui;
   readonly conversation: Conversation;
   readonly approver: ScreenApprover;
-  discretion: Discretion = {};
+  discretion: Discretion;
   private readonly history: History;
   private readonly waiting: { task: Task; text?: string }[] = [];
   private current?: AbortController;
@@ -57,6 +59,7 @@ export class App {
     });
     this.approver = new ScreenApprover(this.ui, () => this.conversation.mayEdit());
     this.conversation = new Conversation(this.ui.host, store, root, flags, this.approver.ask);
+    this.discretion = { secrets: new Secrets(host.env) };
     this.attachments = flags.attach ?? [];
     this.history = new History(host.env, root);
     const { composer } = this.ui;
@@ -178,12 +181,12 @@ export class App {
   }
 
   private greet(): void {
-    const { theme, view, host } = this.ui;
+    const { theme, view, host, display } = this.ui;
     const { root } = this.conversation;
     const home = homeOf(host.env);
     const folder = (root + sep).startsWith(home + sep) ? `~${root.slice(home.length)}` : root;
     const title = `${theme.text("legato", [ACCENT, "bold"])} ${theme.text(`${manifest.version} · ${folder}`, "dim")}`;
-    view.block([MARGIN + title]);
+    view.block([fitted(MARGIN + title, display.width)]);
   }
 
   private status(width: number): string[] {

@@ -8,7 +8,7 @@ import { type Trace, traceOf } from "../../insight/trace/index.ts";
 import type { Runtime } from "../../runtime.ts";
 import { checkCaps, type LoadedSettings } from "../../settings/index.ts";
 import { runtimeOf } from "../drive.ts";
-import type { Host } from "../host.ts";
+import { type Host, screensOf } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
 import { Meter } from "./status-line.ts";
 
@@ -25,6 +25,7 @@ export class Conversation {
   meter = new Meter();
   wiring?: Wiring;
   private earlier: Settings = {};
+  private readonly warned = new Set<string>();
 
   constructor(
     private readonly host: Host,
@@ -45,7 +46,7 @@ export class Conversation {
     // An endpoint belongs to its provider: another provider's key must not be sent there.
     const baseUrl = before && after && before !== after ? undefined : this.chosen.baseUrl;
     const chosen = { ...this.chosen, baseUrl, ...changes };
-    return { chosen, ...settingsOf(this.host, chosen, { workspace: this.root, earlier: this.earlier }) };
+    return { chosen, ...settingsOf(this.host, chosen, { workspace: this.root, earlier: this.earlier }, this.warnOnce) };
   }
 
   /** If the new settings are refused, the old ones stand. */
@@ -92,4 +93,9 @@ export class Conversation {
     const trace = await this.trace();
     this.meter = trace ? Meter.of(trace) : new Meter();
   }
+
+  private warnOnce = (warning: string): void => {
+    if (!this.warned.has(warning)) screensOf(this.host).err.line(warning, "yellow");
+    this.warned.add(warning);
+  };
 }

@@ -31,19 +31,14 @@ export class Setup {
   ) {}
 
   async start(): Promise<boolean> {
-    try {
-      await this.conversation.configure();
-      return true;
-    } catch (error) {
-      const { model } = this.conversation.settingsWith().settings;
-      if (model !== undefined && isMissingKey(error)) return this.use(model);
-      if (model !== undefined) throw error;
-    }
+    const { model: chosen, baseUrl } = this.conversation.settingsWith().settings;
+    if (chosen !== undefined) return this.use(chosen);
     const found = PRESETS.find((preset) => OFFERS[preset.name]?.model && this.keyVariableOf(preset));
-    if (!found) return this.choose();
+    // Only the user can say whose key an endpoint of their own should be sent.
+    if (!found || baseUrl) return this.choose();
     const model = `${found.name}/${OFFERS[found.name]?.model}`;
     await this.conversation.configure({ model });
-    this.ui.view.note(`Found ${this.keyVariableOf(found)}, so this is ${model}. /model changes it.`, "dim");
+    this.ui.view.note(`Found ${this.keyVariableOf(found)}. /model picks another model.`, "dim");
     return true;
   }
 

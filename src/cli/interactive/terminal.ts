@@ -20,6 +20,7 @@ export interface TerminalListener {
 export class Terminal {
   private readonly keys = new StdinBuffer({ timeout: ESCAPE_WAIT_MS });
   private taken = false;
+  private returning?: NodeJS.Timeout;
 
   constructor(
     private readonly host: Host,
@@ -44,6 +45,7 @@ export class Terminal {
   }
 
   release = (): void => {
+    clearTimeout(this.returning);
     if (!this.taken) return;
     const { stdin, stdout } = this.host;
     try {
@@ -62,7 +64,7 @@ export class Terminal {
     this.release();
     process.kill(0, "SIGTSTP");
     // Not on SIGCONT: with no shell to return to, the stop is ignored and none would come.
-    setTimeout(() => {
+    this.returning = setTimeout(() => {
       this.take();
       // The window may have changed meanwhile, and a stopped process is not told.
       process.kill(process.pid, "SIGWINCH");

@@ -9,7 +9,8 @@ import { Terminal } from "./terminal.ts";
 import { ACCENT, MARGIN, Theme } from "./theme.ts";
 
 /** A guarded question takes keys only once it has been on the screen, with the keyboard still, for this long. */
-export const STILL_MS = 500;
+const STILL_MS = 500;
+const INVITATION = "Say what to do · @ attaches a file · / for commands";
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SPIN_MS = 100;
 
@@ -160,7 +161,7 @@ export class Ui {
       const timing = theme.text(` ${Math.floor(elapsed / 1000)}s · Esc interrupts`, "dim");
       lines.push(`${theme.text(spinner, ACCENT)} ${view.activity}${timing}`);
     }
-    const placeholder = busy ? "Type to steer" : "Say what to do · @ attaches a file · / for commands";
+    const placeholder = busy ? "Type to steer" : width > INVITATION.length + 2 ? INVITATION : "Say what to do";
     const below = this.leavesOnCtrlC
       ? [theme.text(`${MARGIN}Ctrl-C again leaves`, "yellow")]
       : this.controls.status(width);

@@ -1,0 +1,70 @@
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { launch } from "../support/cli.ts";
+import { noTmux, terminal } from "./tmux.ts";
+
+const KEY = "dummy-key-0123456789";
+
+/** Lists two models, for the right key or for none. */
+async function modelList() {
+  const server = createServer(({ headers }, response) => {
+    const isRight = [undefined, `Bearer ${KEY}`].includes(headers.authorization);
+    response.writeHead(isRight ? 200 : 401, { "content-type": "application/json" });
+    response.end(JSON.stringify(isRight ? { data: [{ id: "small" }, { id: "large" }] } : { error: { message: "no" } }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+describe.skipIf(noTmux)("the first start", () => {
+  test("picks the provider whose key it finds, and /mode and /model change the choice", async () => {
+    const t = await terminal([], { env: { DEEPSEEK_API_KEY: KEY } });
+    await t.send("legato");
+    await t.see(/Found DEEPSEEK_API_KEY.*deepseek\/deepseek-flash · ask +context 0\/1M/s);
+    await t.send("/mode edti");
+    await t.idle("Did you mean edit");
+    await t.send("/mode auto");
+    await t.send("/model deepseek/other");
+    await t.see("deepseek/other · auto");
+  });
+
+  test("offers the providers, saves only a key that works, and keeps it private", async () => {
+    const t = await terminal(["Hello."]);
+    await t.send(`legato --base-url ${await modelList()}`);
+    await t.see(/4\. DeepSeek +needs a key[\s\S]*9\. A local model/);
+    await t.keys("4");
+    await t.see("Paste your DeepSeek key");
+    await t.send("a-wrong-key");
+    await t.see("That did not work");
+    expect(t.home.has("credentials.json")).toBe(false);
+    await t.keys("Enter");
+    await t.see("Paste your DeepSeek key");
+    await t.paste(`${KEY}\n`);
+    await t.see("•".repeat(KEY.length));
+    await t.keys("Enter");
+    await t.answer("2");
+    expect(await t.idle("deepseek/large is now your default")).not.toContain(KEY);
+    expect(statSync(t.home.path("credentials.json")).mode & 0o777).toBe(0o600);
+
+    const env = { HOME: t.home.root, LEGATO_HOME: t.home.root };
+    const { stdout } = await launch(["run", "--base-url", t.provider.url, "Hi"], { cwd: t.root, env }).exited;
+    const [{ model, headers }] = t.provider.requests;
+    expect([stdout, model, headers.authorization]).toEqual(["Hello.\n", "large", `Bearer ${KEY}`]);
+  });
+
+  test("sets a local model up, and leaves the rest of the user's settings alone", async () => {
+    const [t, address] = [await terminal([]), await modelList()];
+    t.home.put("legato.yaml", "# mine\nmode: edit\n");
+    await t.send("legato");
+    await t.answer("9");
+    await t.see("The server's address");
+    await t.send(address);
+    await t.answer("Enter");
+    await t.see("ollama/small · edit");
+    expect(t.home.read("legato.yaml")).toBe(`# mine\nmode: edit\nmodel: ollama/small\nbaseUrl: ${address}\n`);
+  });
+});

@@ -1,0 +1,116 @@
+import { stripVTControlCharacters } from "node:util";
+import { visibleWidth } from "@mariozechner/pi-tui";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { commandIn } from "../../src/cli/interactive/commands.ts";
+import { Completion } from "../../src/cli/interactive/completion.ts";
+import { mentionsIn } from "../../src/cli/interactive/mentions.ts";
+import { markdownLines, Prose } from "../../src/cli/interactive/prose.ts";
+import { RunView } from "../../src/cli/interactive/run-view.ts";
+import { Meter, statusLines } from "../../src/cli/interactive/status-line.ts";
+import { Theme } from "../../src/cli/interactive/theme.ts";
+import { isSensitive } from "../../src/policy/sensitive.ts";
+import { temporaryFolder } from "../support/harness.ts";
+
+const theme = new Theme(true);
+
+test("streamed Markdown falls into the same blocks however it arrives, and never inside a fence or a list item", () => {
+  const blocks = ["# Title\n\n", "````md\n```\n\ncode\n````\n\n", "1. one\n\n   more\n\n", "The end"];
+  const text = blocks.join("");
+  for (const size of [1, 2, 7, text.length]) {
+    const prose = new Prose();
+    const pieces = text.match(new RegExp(`.{1,${size}}`, "gs")) ?? [];
+    expect([...pieces.flatMap((piece) => prose.add(piece)), prose.unfinished]).toEqual(blocks);
+  }
+});
+
+test("whatever a model or a tool writes fits the window, and holds no command but our own styles", () => {
+  const pieces = [
+    "汉字",
+    "🎉",
+    "👩‍👩‍👧",
+    "word ",
+    "\n",
+    "\t",
+    "\r",
+    "\x1b]0;x\x07",
+    "\x1b[2J",
+    "\x9b",
+    "\u202e",
+    "&#27;",
+    "**",
+    "`",
+    "> ",
+    "- ",
+    "[a](http://b)",
+  ];
+  const text = fc.array(fc.constantFrom(...pieces), { maxLength: 30 }).map((parts) => parts.join(""));
+  const property = fc.property(text, fc.integer({ min: 20, max: 100 }), (words, width) => {
+    const lines: string[] = [];
+    const view = new RunView({ width, print: (more) => lines.push(...more), gap() {} }, theme);
+    view.prompt(words);
+    view.show({ type: "text", text: words });
+    view.show({ type: "call.opened", call: "c1", tool: words });
+    view.show({ type: "call.running", call: "c1", message: words });
+    lines.push(...view.live(width, "·"));
+    view.show({ type: "call.settled", call: "c1", tool: words, target: words, outcome: "failed", summary: words });
+    view.show({ type: "notice", kind: "tools", message: words });
+    for (const line of lines) {
+      expect(visibleWidth(line)).toBeLessThanOrEqual(width);
+      expect(line.replaceAll("\x1b", "ESC").replace(/ESC\[[\d;]*m/g, "")).not.toMatch(/ESC|[\p{Cc}\u202e]/u);
+    }
+  });
+  fc.assert(property, { seed: 8, numRuns: 150 });
+});
+
+test("a link shows where it leads, and Markdown too deep to parse is shown as it is", () => {
+  expect(markdownLines("[docs](http://example.com)", 80, new Theme(false))).toEqual(["  docs (http://example.com)"]);
+  expect(markdownLines(`${">".repeat(15_000)} end`, 80, theme).at(-1)).toContain("end");
+});
+
+test("a call is one line, from receiving to its outcome", () => {
+  const printed: string[] = [];
+  const view = new RunView({ width: 80, print: (more) => printed.push(...more), gap() {} }, new Theme(false));
+  const call = { tool: "write_file", target: "a.md" };
+  for (const id of ["c1", "c2"]) {
+    view.show({ type: "call.opened", call: id, ...call });
+    view.show({ type: "call.progress", call: id, ...call, characters: 1200 });
+  }
+  expect(view.live(80, "·")).toEqual([
+    "",
+    "  · write_file a.md · waiting",
+    "  · write_file a.md · receiving 1,200 characters",
+  ]);
+  view.show({ type: "call.settled", call: "c1", ...call, outcome: "failed", summary: "It exists." });
+  view.show({ type: "call.settled", call: "c2", ...call, outcome: "skipped", summary: "Behind c1." });
+  expect([view.live(80, "·"), printed]).toEqual([
+    [],
+    ["  ✗ write_file a.md · failed: It exists.", "  - write_file a.md · skipped"],
+  ]);
+});
+
+test("the status line keeps every figure in a narrow window", () => {
+  const meter = Object.assign(new Meter(), { context: 50_400, cost: 0.25, roundsSaved: 9 });
+  const lines = (width: number) =>
+    statusLines({ model: "a/b", mode: "ask", window: 200_000, meter }, width, theme).map(stripVTControlCharacters);
+  expect(lines(62)).toEqual(["  a/b · ask    context 50k/200k (25%) · $0.25 · 9 rounds saved"]);
+  expect(lines(26)).toEqual(["  a/b · ask", "  context 50k/200k (25%)", "  $0.25 · 9 rounds saved"]);
+});
+
+test("@ attaches only files that a tool could read, and completes only those", async () => {
+  const files = { "a.md": "", "b c.md": "", "笔记.md": "", ".env": "", "state/legato.db": "", ".gitignore": "state\n" };
+  const [folder, outside] = [temporaryFolder(files), temporaryFolder({ x: "" }).path("x")];
+  const text = `See @a.md, @"b c.md" 和@笔记.md。 me@a.md @types/node @.env @state/legato.db @${outside}`;
+  expect(mentionsIn(text, folder.root, { LEGATO_HOME: folder.path("state") }, isSensitive)).toEqual({
+    attached: ["a.md", "b c.md", "笔记.md"],
+    refused: [".env", "state/legato.db", outside],
+  });
+  const offered = await new Completion([], folder.root, isSensitive).getSuggestions(["@"], 0, 1);
+  expect(offered?.items.map(({ value }) => value)).toEqual(["@.gitignore", "@a.md", '@"b c.md"', "@笔记.md"]);
+});
+
+test("a mistyped slash command is not sent, and a path is", () => {
+  expect(() => commandIn("/udno")).toThrow("Did you mean /undo?");
+  expect(() => commandIn("/undo all")).toThrow("/undo takes nothing");
+  expect(commandIn("/etc/hosts looks wrong")).toBeUndefined();
+});
