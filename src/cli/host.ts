@@ -4,19 +4,6 @@ import { padded, widthOf } from "./width.ts";
 /** What a command may use of the process. */
 export type Host = Pick<NodeJS.Process, "env" | "stdin" | "stdout" | "stderr" | "cwd" | "on" | "off" | "exit">;
 
-/** A process cannot be spread: its methods need it as `this`, and to touch `stdin` is to open it. */
-export function hostWith(
-  host: Host,
-  changes: { env: Host["env"]; stdout?: NodeJS.WriteStream; stderr?: NodeJS.WriteStream },
-): Host {
-  return new Proxy(host, {
-    get(_host, name) {
-      const value: unknown = Reflect.get(Object.hasOwn(changes, name) ? changes : host, name);
-      return typeof value === "function" ? value.bind(host) : value;
-    },
-  });
-}
-
 export type Style = Parameters<typeof styleText>[0];
 
 /** One output stream. Whatever a model, tool or file wrote reaches the terminal as text, never as a command. */

@@ -1,7 +1,8 @@
 import { CommanderError } from "commander";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { withSavedKeys } from "../settings/saved-keys.ts";
-import { type Host, hostWith, screensOf } from "./host.ts";
+import { type Host, screensOf } from "./host.ts";
+import { overridden } from "./overridden.ts";
 import { createProgram } from "./program.ts";
 
 // A store that fails during a run is a status; one that cannot be opened at all was wrongly set.
@@ -41,5 +42,5 @@ async function withKeys(host: Host): Promise<Host> {
   const env = await withSavedKeys(host.env).catch((error: unknown) =>
     screensOf(host).err.line(`legato: ${messageOf(error)}`),
   );
-  return env ? hostWith(host, { env }) : host;
+  return env ? overridden(host, { env }) : host;
 }

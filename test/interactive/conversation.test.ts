@@ -110,6 +110,28 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.idle("Finished");
   });
 
+  test("a command shows while it runs, a block taller than the window is printed once, and /compact frees context", async () => {
+    const lines = Array.from({ length: 80 }, (_, index) => `line ${index} of a long listing`);
+    const command = "sleep 1; echo slept";
+    const replies = [
+      [{ call: "run_command", args: { command } }],
+      `\`\`\`\n${lines.join("\n")}\n\`\`\`\nListed.`,
+      "Ok.",
+      "A summary.",
+    ];
+    const t = await terminal(replies, { rows: 12, delayMs: 10 });
+    await t.send(`legato ${t.model} --mode auto "List it"`);
+    await t.see(`run_command ${command} · running`);
+    const shown = await t.idle("Listed");
+    expect(shown.match(/line \d+ of a long listing/g)).toEqual(lines);
+    expect(shown.match(/^─/gm)).toHaveLength(2);
+    await t.send("Thanks");
+    const contextAfter = async (words: string) => /context ([\d.]+)k/.exec(await t.idle(words))?.[1];
+    const before = Number(await contextAfter("Ok"));
+    await t.send("/compact");
+    expect(Number(await contextAfter("Compacted the history"))).toBeLessThan(before);
+  });
+
   test("a narrow window with no colour takes several lines and a paste, and keeps history without secrets", async () => {
     const long = "一二三四五六七八九十".repeat(5);
     const t = await terminal([`**${long}** and \`code\``], { columns: 36, env: { NO_COLOR: "1", MY_TOKEN: KEY } });

@@ -76,9 +76,10 @@ test("a call is one line, from receiving to its outcome", () => {
     view.show({ type: "call.opened", call: id, ...call });
     view.show({ type: "call.progress", call: id, ...call, characters: 1200 });
   }
+  view.received("c1", "a.md");
   expect(view.live(80, "·")).toEqual([
     "",
-    "  · write_file a.md · waiting",
+    "  · write_file a.md · running",
     "  · write_file a.md · receiving 1,200 characters",
   ]);
   view.show({ type: "call.settled", call: "c1", ...call, outcome: "failed", summary: "It exists." });

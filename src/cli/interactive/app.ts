@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
+import { targetOf } from "../../core/arguments.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
+import type { JournalRecord } from "../../core/journal/records.ts";
 import type { Run } from "../../core/run/run-handle.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
@@ -12,6 +14,7 @@ import { isSensitive } from "../../policy/sensitive.ts";
 import { homeOf } from "../../settings/places.ts";
 import { isLandmark, remedyFor, showLeftovers } from "../drive.ts";
 import type { Host } from "../host.ts";
+import { overridden } from "../overridden.ts";
 import { localUser } from "../place.ts";
 import type { Settings } from "../settings.ts";
 import { discretionFor } from "../trace/discretion.ts";
@@ -58,7 +61,7 @@ export class App {
       status: (width) => this.status(width),
     });
     this.approver = new ScreenApprover(this.ui, () => this.conversation.mayEdit());
-    this.conversation = new Conversation(this.ui.host, store, root, flags, this.approver.ask);
+    this.conversation = new Conversation(this.ui.host, this.watched(store), root, flags, this.approver.ask);
     this.discretion = { secrets: new Secrets(host.env) };
     this.attachments = flags.attach ?? [];
     this.history = new History(host.env, root);
@@ -178,6 +181,17 @@ export class App {
     if (refused.length > 0) ui.view.note(`Not attached, since no tool may read it: ${listOf(refused)}.`, "yellow");
     const { dryRun } = this.flags;
     await this.follow(wired.runtime.run(prompt, { session, attachments, dryRun, abortSignal, principal: localUser() }));
+  }
+
+  /** No event says that a call is whole, or what a short one is aimed at. Its record does. */
+  private watched(store: Store): Store {
+    return overridden(store, {
+      append: (lease, expectedSeq, records) => {
+        for (const record of records as JournalRecord[])
+          if (record.type === "call.received") this.ui.view.received(record.facts.call, targetOf(record.content.args));
+        return store.append(lease, expectedSeq, records);
+      },
+    });
   }
 
   private greet(): void {

@@ -1,4 +1,3 @@
-import { targetOf } from "../../core/arguments.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../../core/policy.ts";
 import { policyWords } from "../../core/wording/policy.ts";
 import { hasHadTheirSay, isShortened, showQuestion } from "../question.ts";
@@ -27,7 +26,7 @@ export class ScreenApprover {
 
   private async put(request: ApprovalRequest): Promise<ApprovalAnswer> {
     const { ui } = this;
-    const { call, args, signal } = request;
+    const { signal } = request;
     if (hasHadTheirSay(request)) return { decision: "park" };
     if (this.allowsWrites && isPlainWrite(request)) return true;
     // Events from before the question are still on their way to the screen.
@@ -47,7 +46,6 @@ export class ScreenApprover {
       } else if (reply === undefined || reply === "no") return false;
       else {
         this.allowsWrites ||= reply === "writes";
-        ui.view.update(call, { target: targetOf(args), detail: "running" });
         return { decision: "allow", scope: reply === "writes" ? "once" : reply };
       }
     }

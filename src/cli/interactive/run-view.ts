@@ -16,12 +16,21 @@ interface ShownCall {
   detail: string;
 }
 
+interface OpenCall extends Omit<ShownCall, "detail"> {
+  /** How much has arrived. */
+  arrival: string;
+  /** What its tool last said. */
+  progress?: string;
+}
+
 /** Shows a conversation: each call is one live line until it has an outcome, and prose streams as Markdown. */
 export class RunView {
   /** What the model is doing, in a word. */
   activity = "Working";
   private prose = new Prose();
-  private readonly open = new Map<string, ShownCall>();
+  private readonly open = new Map<string, OpenCall>();
+  /** Targets by call. A record may be ahead of the events, so these are kept apart. */
+  private readonly whole = new Map<string, string>();
   private afterCall = false;
   private cut?: string;
 
@@ -34,7 +43,9 @@ export class RunView {
     switch (event.type) {
       case "round.started":
         if (this.cut) this.note(this.cut, "dim");
-        this.end();
+        this.endProse();
+        this.open.clear();
+        this.cut = undefined;
         this.activity = "Waiting for the model";
         return;
       case "reasoning":
@@ -46,17 +57,20 @@ export class RunView {
         return;
       case "call.opened":
         this.activity = "Working";
-        for (const call of this.open.values()) if (call.detail.startsWith("receiving")) call.detail = "waiting";
-        if (event.tool !== FINISH) this.open.set(event.call, { tool: event.tool, target: "", detail: "receiving" });
+        if (event.tool !== FINISH) this.open.set(event.call, { tool: event.tool, target: "", arrival: "receiving" });
         return;
       case "call.progress":
-        this.update(event.call, { target: event.target, detail: `receiving ${plural(event.characters, "character")}` });
+        this.update(event.call, {
+          target: event.target,
+          arrival: `receiving ${plural(event.characters, "character")}`,
+        });
         return;
       case "call.running":
-        this.update(event.call, { detail: event.message });
+        this.update(event.call, { progress: event.message });
         return;
       case "call.settled":
         this.open.delete(event.call);
+        this.whole.delete(event.call);
         this.settled(event);
         return;
       case "provider.called":
@@ -67,8 +81,6 @@ export class RunView {
         return;
       case "round.ended":
         if (event.stop !== "cut") this.cut = undefined;
-        for (const [index, call] of [...this.open.values()].entries())
-          if (/^(receiving|waiting$)/.test(call.detail)) call.detail = index === 0 ? "running" : "waiting";
         return;
       case "context.compacted":
         this.note(compactionLine(event), "dim");
@@ -81,13 +93,18 @@ export class RunView {
     }
   }
 
-  update(call: string, news: Partial<ShownCall>): void {
-    Object.assign(this.open.get(call) ?? {}, news);
+  /** The call has arrived whole. */
+  received(call: string, target: string): void {
+    this.whole.set(call, target);
   }
 
   live(width: number, spinner: string): string[] {
     const prose = unfinishedLines(this.prose.unfinished, width, this.theme);
-    const calls = [...this.open.values()];
+    // The lane takes calls in order, so of those that are whole, the first is the one in hand.
+    const calls = [...this.open].map(([id, { tool, target, arrival, progress }], index) => {
+      const state = this.whole.has(id) ? (index === 0 ? "running" : "waiting") : arrival;
+      return { tool, target: this.whole.get(id) ?? target, detail: progress ?? state };
+    });
     const hidden = calls.splice(MOST_LIVE_CALLS - 1, Math.max(0, calls.length - MOST_LIVE_CALLS)).length;
     const lines = calls.map((call) => this.callLine(spinner, ACCENT, call, width));
     if (hidden > 0) lines.splice(-1, 0, this.theme.text(`${MARGIN}  and ${hidden} more`, "dim"));
@@ -145,8 +162,13 @@ export class RunView {
   end(): void {
     this.endProse();
     this.open.clear();
+    this.whole.clear();
     this.cut = undefined;
     this.activity = "Working";
+  }
+
+  private update(call: string, changes: Partial<OpenCall>): void {
+    Object.assign(this.open.get(call) ?? {}, changes);
   }
 
   private endProse(): void {

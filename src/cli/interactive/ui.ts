@@ -1,6 +1,7 @@
 import { Writable } from "node:stream";
 import { matchesKey, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { type Host, hostWith, inert, Screen } from "../host.ts";
+import { type Host, inert, Screen } from "../host.ts";
+import { overridden } from "../overridden.ts";
 import { Composer } from "./composer.ts";
 import type { Dialog } from "./dialogs.ts";
 import { Display } from "./display.ts";
@@ -59,7 +60,11 @@ export class Ui {
       hangUp: () => controls.quit(129),
     });
     const output = this.output();
-    this.host = hostWith(host, { env: { ...host.env }, stdout: output, stderr: output });
+    this.host = overridden(host, {
+      env: { ...host.env },
+      stdout: output as Host["stdout"],
+      stderr: output as Host["stderr"],
+    });
     this.screen = new Screen(output, host.env);
   }
 
