@@ -4,7 +4,7 @@ import { suggestion } from "./suggestion.ts";
 import { oneLine } from "./text.ts";
 
 const LONGEST_LIST = 1000;
-const MS_PER = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+export const MS_PER = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 const LONGEST_DURATION_MS = 366 * MS_PER.d;
 
 export type KeyPath = (string | number)[];

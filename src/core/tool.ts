@@ -2,7 +2,9 @@ import type { JsonObject } from "./json.ts";
 import type { ImagePart } from "./model.ts";
 import type { Blobs, ChangeSet } from "./workspace.ts";
 
-export type Risk = "read" | "write" | "network" | "execute" | "critical";
+/** From the least to the most. */
+export const RISKS = ["read", "write", "network", "execute", "critical"] as const;
+export type Risk = (typeof RISKS)[number];
 export type Feedback = "predictable" | "informative";
 export type Recovery = "repeat" | "reconcile" | "never";
 export type Outcome = "ok" | "invalid" | "denied" | "failed" | "skipped" | "incomplete" | "unknown";

@@ -1,6 +1,6 @@
 import { LegatoError } from "../core/errors.ts";
+import { MS_PER } from "../core/field.ts";
 
-export const MS_PER: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 /** Well within what a date can hold. */
 const LONGEST_AGE_MS = 1e15;
 const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|UTC|[+-]\d\d:\d\d)?)?$/i;

@@ -6,7 +6,6 @@ import type { Mode } from "./modes.ts";
 export type Decision = Verdict["decision"];
 
 export const DECISIONS = ["allow", "ask", "deny"] as const satisfies Decision[];
-export const RISKS = ["read", "write", "network", "execute", "critical"] as const satisfies Risk[];
 
 /** Every matcher that is present must match, by any one of its values. */
 export interface Rule {

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../core/json.ts";
 import type { Effect, Principal, Risk } from "../core/tool.ts";
-import { RISKS } from "./layer.ts";
+import { RISKS } from "../core/tool.ts";
 import type { Call } from "./subjects.ts";
 
 /** A call described by hand, in an example or to `legato policy check`. */

@@ -1,11 +1,12 @@
 import { messageOf } from "../core/errors.ts";
 import type { Field } from "../core/field.ts";
 import { suggestion } from "../core/suggestion.ts";
+import { RISKS } from "../core/tool.ts";
 import { patternProblem } from "../policy/commands/index.ts";
 import { type Condition, compileCondition, VARIABLES } from "../policy/conditions.ts";
 import { globProblem, pathGlobProblem } from "../policy/globs.ts";
 import { hostPatternProblem } from "../policy/hosts.ts";
-import { DECISIONS, RISKS, type Rule, type Total } from "../policy/layer.ts";
+import { DECISIONS, type Rule, type Total } from "../policy/layer.ts";
 
 const MOST_APPROVERS = 10;
 const OF_THE_CALL = ["risk", "path", "command", "host", "when"] as const;

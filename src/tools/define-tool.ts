@@ -13,7 +13,7 @@ import type {
   ToolContext,
   ToolResult,
 } from "../core/tool.ts";
-import { RISKS } from "../policy/layer.ts";
+import { RISKS } from "../core/tool.ts";
 import { checkedEffects } from "./declared-effects.ts";
 import { resultOf } from "./results.ts";
 import { compileSchema, type JsonSchema } from "./schema.ts";

@@ -1,9 +1,10 @@
 import { LegatoError, ToolError } from "../../core/errors.ts";
+import { MS_PER } from "../../core/field.ts";
 import { sweepLeftovers } from "../../core/recovery/landing.ts";
 import { DAY_MS } from "../../core/spend/daily.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf, plural } from "../../core/text.ts";
-import { MS_PER, quantityIn } from "../../insight/times.ts";
+import { quantityIn } from "../../insight/times.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";

@@ -1,11 +1,10 @@
 import { sleep } from "../clock.ts";
 import type { SessionContext } from "../context.ts";
 import { ToolError } from "../errors.ts";
-import type { Effect, Risk, Tool } from "../tool.ts";
+import { type Effect, RISKS, type Risk, type Tool } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
 
-const RISKS: Risk[] = ["read", "write", "network", "execute", "critical"];
 const RISK_OF_EFFECT = {
   read: "read",
   write: "write",

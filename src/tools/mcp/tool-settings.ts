@@ -1,8 +1,8 @@
 import type { Field } from "../../core/field.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import type { Feedback, OutputPolicy, Risk } from "../../core/tool.ts";
+import { RISKS } from "../../core/tool.ts";
 import { globProblem, nameMatcher } from "../../policy/globs.ts";
-import { RISKS } from "../../policy/layer.ts";
 
 /** The user's own word on a tool. What a server says of its tools changes none of this. */
 export interface McpToolSettings {
