@@ -61,6 +61,8 @@ const MIGRATIONS: readonly Migration[] = [
           "ALTER TABLE legato_contents ALTER bytes SET STATISTICS 0",
           "ALTER TABLE legato_pieces ALTER bytes SET STATISTICS 0",
           "ALTER TABLE legato_ledger ALTER entry SET STATISTICS 0",
+          "ALTER TABLE legato_jobs ALTER details SET STATISTICS 0, ALTER live SET STATISTICS 0, ALTER error SET STATISTICS 0",
+          "ALTER TABLE legato_inbox ALTER message SET STATISTICS 0",
         ]
       : []),
   ],

@@ -102,7 +102,7 @@ class PostgresDriver implements Driver {
   async shrink(): Promise<void> {}
 
   async rewrite(): Promise<void> {
-    for (const table of ["legato_contents", "legato_pieces", "legato_ledger"]) {
+    for (const table of ["legato_contents", "legato_pieces", "legato_ledger", "legato_jobs", "legato_inbox"]) {
       const fileOf = async () =>
         (await this.all<{ file: string }>(`SELECT pg_relation_filepath('${table}') AS file`))[0]?.file;
       const before = await fileOf();

@@ -30,6 +30,7 @@ export function sessions(
     }
     if (flags.json) out.json(summaries);
     else if (summaries.length > 0) out.table(summaryRows(summaries));
+    else if (flags.tenant) out.line(`${flags.tenant} has no sessions. \`legato tenants\` lists the tenants.`);
     else out.line("There are no sessions yet. `legato demo` makes one.");
     return 0;
   });

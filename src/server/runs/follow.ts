@@ -53,7 +53,7 @@ export async function* follow(
       await pause(LEAST_GAP_MS);
       if (hasNews || signal.aborted) continue;
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, lookAt - Date.now());
+        const timer = setTimeout(resolve, Math.max(0, lookAt - Date.now()));
         wake = () => {
           clearTimeout(timer);
           resolve();
