@@ -68,7 +68,7 @@ function describeUse(project: Project, { major, node }: (typeof nodes)[number]) 
       const { flags, files } = everyFeature(node);
       const reads = [
         { call: "read_file", args: { path: "gbk.txt" } },
-        { call: "grep", args: { pattern: "needle", glob: "*.md" } },
+        { call: "grep", args: { pattern: "needle" } },
         { call: "fetch_url", args: { url: page } },
         { call: "mcp__plain__echo", args: { n: 1 } },
         { call: "ping", args: {} },
