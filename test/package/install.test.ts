@@ -139,7 +139,7 @@ function everyFeature(node: string) {
     "policy.yaml": `
 network: { allow: [127.0.0.1] }
 rules:
-  - { id: echo, tool: mcp__plain__echo, decision: allow }
+  - { id: outside, tool: [mcp__plain__echo, fetch_url], decision: allow }
   - { id: veto, tool: write_file, path: "*.txt", when: 'args.content.trim() == "veto"', decision: deny, reason: It says veto. }
 `,
   };
