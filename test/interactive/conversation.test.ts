@@ -132,6 +132,17 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     expect(Number(await contextAfter("Compacted the history"))).toBeLessThan(before);
   });
 
+  test("once writes are allowed a rule still asks, and Esc withdraws its question", async () => {
+    const files = { "rules.yaml": 'rules: [{ id: careful, path: "db/**", risk: write, decision: ask }]' };
+    const t = await terminal([[write("a.md", "a"), write("b.md", "b"), write("db/c.sql", "c"), "Done."]], { files });
+    await t.send(`legato ${t.model} --policy rules.yaml Write`);
+    await t.answer("2");
+    expect(await t.see(/rule careful asks[\s\S]*Allow this/)).not.toContain("allow writes for this session");
+    await t.keys("Escape");
+    await t.idle("db/c.sql · skipped.*Interrupted");
+    expect(["a.md", "b.md", "db/c.sql"].map(t.has)).toEqual([true, true, false]);
+  });
+
   test("a narrow window with no colour takes several lines and a paste, and keeps history without secrets", async () => {
     const long = "一二三四五六七八九十".repeat(5);
     const t = await terminal([`**${long}** and \`code\``], { columns: 36, env: { NO_COLOR: "1", MY_TOKEN: KEY } });

@@ -158,7 +158,9 @@ export class Ui {
     if (asking) {
       const { focused, dialog } = asking;
       lines.push(...dialog.render(theme, { width, rows: this.display.rows - 4, focused }));
-      if (focused || composer.isEmpty) return [...lines, ...(focused ? [] : [""]), "", ...this.controls.status(width)];
+      // In a short window the status gives way to the question.
+      const whole = [...lines, ...(focused ? [] : [""]), "", ...this.controls.status(width)];
+      if (focused || composer.isEmpty) return whole.length < this.display.rows ? whole : lines;
       lines.push(
         ...theme.paragraph("Enter sends your message instead · Ctrl-C puts it aside, to answer", width, "yellow"),
       );

@@ -1,6 +1,5 @@
 import type { RunContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
-import type { Facts } from "../journal/records.ts";
 import { setupOf, startEpoch } from "../run/epoch.ts";
 import { estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { budgetOf } from "./budget.ts";
@@ -10,7 +9,10 @@ import { summarise } from "./summary.ts";
 const MOST_TOKENS_FOR_FILES = 2000;
 
 /** Estimated tokens. */
-export type Compaction = Pick<Facts<"context.compacted">, "before" | "after">;
+export interface Compaction {
+  before: number;
+  after: number;
+}
 
 /**
  * Compacts between runs, because a user asks. The last round stays, since results may be owed for its calls. Gives
