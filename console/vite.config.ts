@@ -8,7 +8,6 @@ export default defineConfig({
     emptyOutDir: true,
     // The first with light-dark(), which the themes rest on.
     target: ["chrome123", "firefox120", "safari17.5"],
-    license: { fileName: "licenses.md" },
   },
   // For `npx vite console`, beside a running `legato serve`.
   server: { proxy: { "/v1": process.env.LEGATO_URL ?? "http://127.0.0.1:7420" } },
