@@ -263,7 +263,10 @@ export interface RecordShapes {
   };
   /** The provider ran a tool of its own, which never passed the gate. */
   "provider.called": { facts: { round: number; tool: string }; content: { input: Json; output?: Json } };
-  "summary.started": { facts: { through: number } & Pick<Facts<"round.started">, "estimate" | "price" | "allowance"> };
+  /** `setup` is present if a person asked for the summary, outside any run. */
+  "summary.started": {
+    facts: { through: number; setup?: RunSetup } & Pick<Facts<"round.started">, "estimate" | "price" | "allowance">;
+  };
   /** `summary` is absent if the attempt failed and another may follow. */
   "summary.attempted": {
     facts: { through: number; usage: TokenUsage; cost?: number };
