@@ -95,9 +95,13 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.see("› mayy12");
     expect(t.has("a.md")).toBe(false);
     await t.keys("C-c");
+    await t.see("❯");
+    await t.type("you should not");
+    await t.see("› you should not");
+    await t.keys("C-c");
     await t.answer("5");
     await t.see("What should it do instead?");
-    await t.send("Call it b.md");
+    await t.send("Call it\x04 b.md");
     await t.see("Going on ␛]0;title␇␛[2J");
     expect([t.has("a.md"), t.provider.requests[2].text]).toEqual([false, expect.stringContaining("Call it b.md")]);
 
@@ -163,7 +167,8 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.tmux("resize-window", "-x", "28");
     await t.see(/^─{27}$/m);
     expect((await t.text()).match(/^─/gm)).toHaveLength(2);
-    await t.keys("C-d");
+    await t.type("unsent");
+    await t.keys("C-c", "C-c");
     await t.see("exit 0");
     await t.send(`clear; legato ${t.model} -c`);
     await t.see(/^(?![\s\S]*exit 0\s*$)[\s\S]*Say what to do/);

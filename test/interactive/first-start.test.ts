@@ -32,6 +32,19 @@ describe.skipIf(noTmux)("the first start", () => {
     await t.see("deepseek/other · auto");
   });
 
+  test("going back to a provider goes back to the endpoint that was given for it", async () => {
+    const t = await terminal(["Hello."]);
+    await t.send(`legato ${t.model}`);
+    await t.idle();
+    await t.send("/model ollama/other");
+    await t.idle("now ollama/other");
+    await t.send("/model compatible/again");
+    await t.idle("now compatible/again");
+    await t.send("Hi");
+    await t.idle("Hello");
+    expect(t.provider.requests[0].model).toBe("again");
+  });
+
   test("offers the providers, saves only a key that works, and keeps it private", async () => {
     const t = await terminal(["Hello."]);
     await t.send(`legato --base-url ${await modelList()}`);

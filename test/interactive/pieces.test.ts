@@ -68,6 +68,13 @@ test("a link shows where it leads, and Markdown too deep to parse is shown as it
   expect(markdownLines(`${">".repeat(15_000)} end`, 80, theme).at(-1)).toContain("end");
 });
 
+test("marks that carry meaning are not taken for Markdown's own", () => {
+  const shown = (text: string) => markdownLines(text, 80, new Theme(false)).map((line) => line.trim());
+  for (const text of ["- [ ] open\n- [x] done", "2*3*4 in __init__.py", "`a*b*c` and `__all__`", "~~not~~ this"])
+    expect(shown(text)).toEqual(text.split("\n"));
+  expect(shown("**bold**, *slanted* ![plan](http://a/b.png)")).toEqual(["bold, slanted !plan (http://a/b.png)"]);
+});
+
 test("a call is one line, from receiving to its outcome", () => {
   const printed: string[] = [];
   const view = new RunView({ width: 80, print: (more) => printed.push(...more), gap() {} }, new Theme(false));
@@ -113,5 +120,7 @@ test("@ attaches only files that a tool could read, and completes only those", a
 test("a mistyped slash command is not sent, and a path is", () => {
   expect(() => commandIn("/udno")).toThrow("Did you mean /undo?");
   expect(() => commandIn("/undo all")).toThrow("/undo takes nothing");
+  expect(() => commandIn("/tmp")).toThrow("There is no command");
+  expect(commandIn("/tmp is full")).toBeUndefined();
   expect(commandIn("/etc/hosts looks wrong")).toBeUndefined();
 });

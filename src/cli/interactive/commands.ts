@@ -56,7 +56,7 @@ const MODE_DETAILS: Record<Mode, string> = {
   auto: "writes files and runs sandboxed commands",
 };
 
-/** Nothing for a message, even one that starts with a path such as /etc/hosts. */
+/** Nothing for a message, even one that starts with a path such as /etc/hosts or /tmp. */
 export function commandIn(text: string): { command: SlashCommand; argument: string } | undefined {
   const [, name, argument = ""] = /^\/([a-z]+)(?:\s+(.*))?$/s.exec(text) ?? [];
   if (name === undefined) return undefined;
@@ -64,7 +64,9 @@ export function commandIn(text: string): { command: SlashCommand; argument: stri
   if (command && argument !== "" && !command.takes) throw new LegatoError("usage", `/${name} takes nothing after it.`);
   if (command) return { command, argument };
   const names = COMMANDS.map((known) => `/${known.name}`);
-  throw new LegatoError("usage", `There is no command /${name}. ${suggestion(`/${name}`, names)}`);
+  const near = suggestion(`/${name}`, names);
+  if (argument !== "" && !near.startsWith("Did you mean")) return undefined;
+  throw new LegatoError("usage", `There is no command /${name}. ${near}`);
 }
 
 function help({ ui: { view, theme, display } }: App): void {

@@ -25,6 +25,8 @@ export class Conversation {
   meter = new Meter();
   wiring?: Wiring;
   private earlier: Settings = {};
+  /** By provider, so that going back to one goes back to its endpoint. */
+  private readonly endpoints = new Map<string | undefined, string | undefined>();
   private readonly warned = new Set<string>();
 
   constructor(
@@ -42,9 +44,9 @@ export class Conversation {
   }
 
   settingsWith(changes: Settings = {}) {
-    const [before, after] = [this.wiring?.settings ?? this.chosen, changes].map(({ model }) => model?.split("/")[0]);
+    const [before, after] = [this.wiring?.settings ?? this.chosen, changes].map(providerOf);
     // An endpoint belongs to its provider: another provider's key must not be sent there.
-    const baseUrl = before && after && before !== after ? undefined : this.chosen.baseUrl;
+    const baseUrl = before && after && before !== after ? this.endpoints.get(after) : this.chosen.baseUrl;
     const chosen = { ...this.chosen, baseUrl, ...changes };
     return { chosen, ...settingsOf(this.host, chosen, { workspace: this.root, earlier: this.earlier }, this.warnOnce) };
   }
@@ -57,6 +59,7 @@ export class Conversation {
     const asks = (settings.approvals ?? "ask") === "ask";
     const runtime = runtimeOf(host, { store, workspace, model, settings, loaded }, asks ? onApproval : undefined);
     this.chosen = chosen;
+    this.endpoints.set(providerOf(settings), chosen.baseUrl);
     this.wiring = { settings, loaded, model, runtime };
     await old?.runtime.close();
   }
@@ -98,4 +101,8 @@ export class Conversation {
     if (!this.warned.has(warning)) screensOf(this.host).err.line(warning, "yellow");
     this.warned.add(warning);
   };
+}
+
+function providerOf({ model }: Settings): string | undefined {
+  return model?.split("/")[0];
 }

@@ -6,6 +6,8 @@ const MOST_SHOWN = 10;
 
 /** A question that takes the place of the message box until it is answered. */
 export interface Dialog<Answer> {
+  /** Something is typed in it, which leaving would lose. */
+  readonly holdsText?: boolean;
   render(theme: Theme, room: { width: number; rows: number; focused: boolean }): string[];
   /** False if the key means nothing here. */
   press(key: string, answer: (answer: Answer) => void): boolean;
@@ -93,6 +95,10 @@ export class Field implements Dialog<string> {
     private readonly options: { hint?: string; placeholder?: string; secret?: boolean } = {},
   ) {
     this.input.focused = true;
+  }
+
+  get holdsText(): boolean {
+    return this.input.getValue() !== "";
   }
 
   render(theme: Theme, { width }: { width: number }): string[] {

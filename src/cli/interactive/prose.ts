@@ -4,6 +4,10 @@ import { MARGIN, type Theme } from "./theme.ts";
 /** Markdown is parsed again for each frame, and some of it slowly, so a longer block is shown as plain text. */
 const LONGEST_PARSED_CHARS = 20_000;
 const FENCE = /^\s*(`{3,}|~{3,})(.*)$/;
+/** Marks that the renderer would drop though they carry meaning: a task's box, an image's address, 2*3*4, __init__. */
+const LITERAL = /\[(?=[ xX]\] )|!(?=\[)|(?<=[\w)])\*(?=[A-Za-z\d(])|\b__[a-z_]{1,40}__\b/g;
+/** They pass through it as noncharacters, which unlike a backslash also come out right inside code. */
+const [MARKS, STAND_INS] = ["[!*_", "\ufdd0\ufdd1\ufdd2\ufdd3"];
 
 /** Markdown as it streams in. Each block is given up once nothing that follows could change it. */
 export class Prose {
@@ -50,12 +54,17 @@ export function markdownLines(text: string, width: number, theme: Theme): string
   // A link shows its address, so that its words cannot pass for another place.
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   try {
-    const lines = new Markdown(theme.text(block), 0, 0, theme.markdown).render(width - MARGIN.length);
-    return lines.map((line) => (MARGIN + line).trimEnd());
+    const source = theme.text(block).replace(LITERAL, (marks) => swapped(marks, MARKS, STAND_INS));
+    const lines = new Markdown(source, 0, 0, theme.markdown).render(width - MARGIN.length);
+    return lines.map((line) => (MARGIN + swapped(line, STAND_INS, MARKS)).trimEnd());
   } catch {
     // Thousands of nested quotes overflow the parser's stack.
     return theme.paragraph(block, width);
   }
+}
+
+function swapped(text: string, from: string, to: string): string {
+  return [...from].reduce((result, character, index) => result.replaceAll(character, to.charAt(index)), text);
 }
 
 /** A block that is still arriving. Of a long one, only the end can be seen anyway. */

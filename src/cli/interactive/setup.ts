@@ -96,7 +96,11 @@ export class Setup {
         baseUrl = await ui.ask(new Field("The server's address", { placeholder }), signal);
         if (baseUrl === undefined) return undefined;
       }
-      const title = preset.keyOptional ? "Its key, or Enter for none" : `Paste your ${OFFERS[preset.name]?.label} key`;
+      const known = this.keyVariableOf(preset);
+      const otherwise = known ? `to send it the key that Legato already has (${known})` : "for none";
+      const title = preset.keyOptional
+        ? `Its key, or Enter ${otherwise}`
+        : `Paste your ${OFFERS[preset.name]?.label} key`;
       const hint = `It is saved for you alone, in ${keysFile(env)}. Or press Esc, and set ${variable}.`;
       const key = asksForKey ? await ui.ask(new Field(title, { secret: true, hint }), signal) : "";
       if (key === undefined) return undefined;

@@ -42,7 +42,7 @@ export class Theme {
       listBullet: accent,
       bold: this.styled("bold"),
       italic: this.styled("italic"),
-      strikethrough: this.styled("strikethrough"),
+      strikethrough: this.coloured ? this.styled("strikethrough") : (text) => `~~${text}~~`,
       underline: this.styled("underline"),
     };
   }

@@ -11,6 +11,8 @@ import { ACCENT, MARGIN, Theme } from "./theme.ts";
 
 /** A guarded question takes keys only once it has been on the screen, with the keyboard still, for this long. */
 const STILL_MS = 500;
+/** A letter or digit answers it only if no other key follows within this long: "you should not" is no yes. */
+const LONE_KEY_MS = 400;
 const INVITATION = "Say what to do · @ attaches a file · / for commands";
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SPIN_MS = 100;
@@ -26,6 +28,8 @@ interface Asking {
   dialog: Dialog<unknown>;
   guarded: boolean;
   focused: boolean;
+  /** An answer by a key that may yet prove to be the start of a message. */
+  pending?: { key: string; answer: unknown; timer: NodeJS.Timeout };
   end(answer?: unknown): void;
 }
 
@@ -96,6 +100,7 @@ export class Ui {
       const end = (answer?: unknown) => {
         signal.removeEventListener("abort", withdraw);
         clearTimeout(this.stillness);
+        clearTimeout(this.asking?.pending?.timer);
         this.asking = undefined;
         this.display.refresh();
         resolve(answer as Answer | undefined);
@@ -128,8 +133,16 @@ export class Ui {
     const isCtrlC = matchesKey(key, "ctrl+c");
     const cancels = isCtrlC || (matchesKey(key, "escape") && !composer.isShowingAutocomplete());
 
+    if (asking?.pending) {
+      if (matchesKey(key, "enter")) return asking.end(asking.pending.answer);
+      clearTimeout(asking.pending.timer);
+      if (!cancels) composer.handleInput(asking.pending.key);
+      asking.pending = undefined;
+      asking.focused = false;
+    }
+
     if (matchesKey(key, "ctrl+z")) this.terminal.suspend();
-    else if (matchesKey(key, "ctrl+d") && composer.isEmpty) controls.quit(0);
+    else if (matchesKey(key, "ctrl+d") && composer.isEmpty && !asking?.dialog.holdsText) controls.quit(0);
     else if (asking && !asking.guarded) {
       if (cancels) asking.end();
       else asking.dialog.press(key, asking.end);
@@ -137,17 +150,27 @@ export class Ui {
       composer.addToHistory(composer.getExpandedText());
       composer.handleInput("\x1b");
       composer.setText("");
+      // During a run, the next one interrupts instead.
+      this.leavesOnCtrlC = !this.busy;
     } else if (isCtrlC && leaves) controls.quit(this.busy ? 130 : 0);
     else if (cancels) {
       this.leavesOnCtrlC = isCtrlC;
       controls.interrupt();
-    } else if (!asking?.focused || !asking.dialog.press(key, asking.end)) {
+    } else if (!asking?.focused || !asking.dialog.press(key, (answer) => this.answerBy(key, asking, answer))) {
       if (asking) asking.focused = false;
       // A key such as U+009B would be a command to the terminal when it is drawn.
       composer.handleInput(key.charCodeAt(0) > 0x7f ? inert(key) : key);
     }
     this.awaitStillness();
     this.display.refresh();
+  }
+
+  private answerBy(key: string, asking: Asking, answer: unknown): void {
+    if (matchesKey(key, "enter")) return asking.end(answer);
+    // Keys that came while the process was held up are read before this.
+    const confirm = () => setImmediate(() => this.asking?.pending?.timer === timer && asking.end(answer));
+    const timer: NodeJS.Timeout = setTimeout(confirm, LONE_KEY_MS);
+    asking.pending = { key, answer, timer };
   }
 
   private layout(width: number): string[] {
