@@ -134,7 +134,10 @@ export class Ui {
     const cancels = isCtrlC || (matchesKey(key, "escape") && !composer.isShowingAutocomplete());
 
     if (asking?.pending) {
-      if (matchesKey(key, "enter")) return asking.end(asking.pending.answer);
+      if (matchesKey(key, "enter")) {
+        asking.end(asking.pending.answer);
+        return;
+      }
       clearTimeout(asking.pending.timer);
       if (!cancels) composer.handleInput(asking.pending.key);
       asking.pending = undefined;
@@ -166,7 +169,10 @@ export class Ui {
   }
 
   private answerBy(key: string, asking: Asking, answer: unknown): void {
-    if (matchesKey(key, "enter")) return asking.end(answer);
+    if (matchesKey(key, "enter")) {
+      asking.end(answer);
+      return;
+    }
     // Keys that came while the process was held up are read before this.
     const confirm = () => setImmediate(() => this.asking?.pending?.timer === timer && asking.end(answer));
     const timer: NodeJS.Timeout = setTimeout(confirm, LONE_KEY_MS);
