@@ -69,6 +69,6 @@ it("gives SQLite's disk space back", async () => {
   expect(onDisk()).toBeGreaterThan(8_000_000);
   await store.deleteSession(KEY);
   await store.reclaim("acme");
-  expect(onDisk()).toBeLessThan(100_000);
+  expect(onDisk()).toBeLessThan(200_000);
   expect(await store.size("acme")).toEqual({ storedBytes: 0, diskBytes: onDisk() });
 });

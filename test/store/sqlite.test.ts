@@ -53,7 +53,7 @@ describe("the database file", () => {
 
   it("is synced in full by an append that follows housekeeping", async () => {
     const driver = await openSqlite(sqliteDatabase().target, 1000);
-    const store = closedAfterTest(sqlStore(async () => driver, {}));
+    const store = closedAfterTest(sqlStore(async () => driver, {}).store);
     const lease = await begin(store);
     await store.lockWorkspace(lease, "w1");
     await store.append(lease, 0, notes(1));
@@ -74,7 +74,7 @@ describe("the database file", () => {
 
   it("refuses an append when the disk is full, and takes it once there is room", async () => {
     const driver = await openSqlite(sqliteDatabase().target, 1000);
-    const store = closedAfterTest(sqlStore(async () => driver, {}));
+    const store = closedAfterTest(sqlStore(async () => driver, {}).store);
     const lease = await begin(store, KEY, notes(1));
     const large = [note(2, { blobs: blobsOf(randomBytes(1_000_000)) })];
     await driver.all("PRAGMA max_page_count = 50");
@@ -110,7 +110,9 @@ describe("a damaged database file", () => {
 
   const garbledFile = async () => {
     const bytes = await soundFile();
-    bytes[bytes.indexOf("BIGINT NOT NULL, fence_floor")] = 0xc2;
+    // Free space in the file may hold an earlier copy.
+    const next = () => bytes.indexOf("BIGINT NOT NULL, fence_floor");
+    for (let at = next(); at >= 0; at = next()) bytes[at] = 0xc2;
     return bytes;
   };
 
