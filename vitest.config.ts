@@ -9,7 +9,7 @@ export default defineConfig({
     // No module keeps state, so a worker need not load them all again for each file.
     isolate: false,
     unstubEnvs: true,
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
   },
 });

@@ -124,7 +124,8 @@ function suite() {
     await expectFinished(counting);
     workers[0].child.kill("SIGCONT");
     await eventually(async () => expect(await driving(workers[0])).toBe(0));
-    expect(workers[0].log.join("\n")).toContain("lease-lost");
+    // If it froze inside a transaction, PostgreSQL has closed that connection, and it hears of that first.
+    expect(workers[0].log.join("\n")).toMatch(/lease-lost|store-unavailable/);
     const resumed = await takenOver(counting.runs);
     expect(resumed.length).toBeGreaterThanOrEqual(2);
     await expectFinished(counting, resumed);
