@@ -2,7 +2,7 @@ import type { Facts, RecordType } from "../core/journal/records.ts";
 import type { ScannedRecord, SessionInfo, Store } from "../core/store.ts";
 
 /** Sessions are scanned in groups of about this many records, which bounds the memory that a report takes. */
-const RECORDS_AT_ONCE = 20_000;
+const RECORDS_AT_ONCE = 4000;
 
 type Scanned<Type extends RecordType> = {
   [T in Type]: Omit<ScannedRecord, "type" | "facts"> & { type: T; facts: Facts<T> };

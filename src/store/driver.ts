@@ -26,6 +26,8 @@ export interface Dialect {
   compactTable: string;
   /** A table of the strings in one parameter, a JSON array, in a column named `value`. */
   jsonStrings: string;
+  /** The function that finds one text in another. LIKE is several times slower where SQLite is built with ICU. */
+  positionIn: string;
   /** Ends a SELECT, to lock its rows. */
   forUpdate: string;
   /** Selects the `name` of every table that has to be Legato's. */

@@ -55,6 +55,7 @@ class PostgresDriver implements Driver {
     jsonBytes: "bytes",
     compactTable: "",
     jsonStrings: "json_array_elements_text(CAST(? AS JSON))",
+    positionIn: "strpos",
     forUpdate: "FOR UPDATE",
     listTables:
       "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema() AND starts_with(tablename, 'legato_')",

@@ -5,41 +5,40 @@ export async function scan(
   driver: Driver,
   { tenant, sessions, types, mentions }: ScanFilter,
 ): Promise<ScannedRecord[]> {
-  const { jsonStrings, packsPages } = driver.dialect;
+  const { jsonStrings, positionIn, packsPages } = driver.dialect;
   const listed = `(SELECT value FROM ${jsonStrings})`;
   const quoted = mentions === undefined ? undefined : JSON.stringify(mentions);
-  // LIKE stops at each match of its first character, and JSON is full of quotes.
-  const search = quoted === undefined ? [] : [`%${quoted.slice(1).replace(/[!%_]/g, "!$&")}%`];
+  // A search stops at each match of its first character, and JSON is full of quotes. So the whole is tried second.
+  const search = quoted === undefined ? [] : [quoted.slice(1), quoted];
   const from = `FROM legato_records WHERE tenant = ? AND session IN ${listed} AND type IN ${listed}
-    ${search.length > 0 ? "AND envelope LIKE ? ESCAPE '!'" : ""}`;
+    ${search.map(() => `AND ${positionIn}(envelope, ?) > 0`).join(" ")}`;
   const values = [tenant, JSON.stringify(sessions), JSON.stringify(types), ...search];
 
-  let texts: string[];
+  let envelopes: string;
   if (packsPages) {
-    const select = `SELECT CAST(group_concat(envelope, char(10)) AS BLOB) AS bytes ${from}`;
+    const select = `SELECT CAST(group_concat(envelope, ',') AS BLOB) AS bytes ${from}`;
     const [page] = await driver.all<{ bytes: Uint8Array | null }>(select, ...values);
-    texts = page?.bytes ? new TextDecoder().decode(page.bytes).split("\n") : [];
+    envelopes = page?.bytes ? new TextDecoder().decode(page.bytes) : "";
   } else {
-    texts = (await driver.all<{ envelope: string }>(`SELECT envelope ${from}`, ...values)).map((row) => row.envelope);
+    const rows = await driver.all<{ envelope: string }>(`SELECT envelope ${from}`, ...values);
+    envelopes = rows.map((row) => row.envelope).join();
   }
 
   const bySession = new Map(sessions.map((session): [string, ScannedRecord[]] => [session, []]));
-  for (const text of texts) {
-    // LIKE finds more: the ends of longer strings, and in SQLite either case.
-    if (quoted !== undefined && !text.includes(quoted)) continue;
-    const record = parsed(text);
-    const list = record && bySession.get(record.session);
+  for (const envelope of parsed(envelopes)) {
+    const list = envelope?.facts && bySession.get(envelope.session);
     if (!list) throw damagedStore(driver.place, "holds a garbled record, which `legato audit verify` will name");
-    list.push(record);
+    const { session, seq, type, time, actor, facts } = envelope;
+    list.push({ session, seq, type, time, actor, facts });
   }
   return [...bySession.values()].flatMap((records) => records.sort((a, b) => a.seq - b.seq));
 }
 
-function parsed(text: string): ScannedRecord | undefined {
+/** One list parses much sooner than its items do one by one. If it is garbled, it gives one item that is not a record. */
+function parsed(envelopes: string): (ScannedRecord | null)[] {
   try {
-    const { session, seq, type, time, actor, facts } = JSON.parse(text);
-    return facts ? { session, seq, type, time, actor, facts } : undefined;
+    return JSON.parse(`[${envelopes}]`);
   } catch {
-    return undefined;
+    return [null];
   }
 }

@@ -47,6 +47,7 @@ class SqliteDriver implements Driver {
     packsPages: true,
     compactTable: "WITHOUT ROWID",
     jsonStrings: "json_each(?)",
+    positionIn: "instr",
     forUpdate: "",
     listTables: "SELECT name FROM sqlite_master WHERE type = 'table'",
   };
