@@ -104,7 +104,8 @@ describeChromium("runs in the console", (browser) => {
     await sees("Private words.");
     await h.store.erase({ tenant: "acme", time: Date.now(), actor: "dpo", sessions: [{ session, facts: {} }] });
     await sees("Content of this session has been erased");
-    expect(await page.locator("main").innerText()).not.toContain("Private");
+    // The note comes with the next trace, which may be read before the stream hears of the erasure.
+    await eventually(async () => expect(await page.locator("main").innerText()).not.toContain("Private"));
   });
 
   test("the page outlives its server, and shows each word once", async () => {
