@@ -21,7 +21,8 @@ describePostgres("the command line with --database-url", (server) => {
 
     const collected = await cli.json("gc", "--retention", "0s", ...database);
     expect(collected.value).toMatchObject({ deleted: [session], storedBytes: 0 });
-    expect(cli.home.list()).toEqual([]);
+    // Node 22 and later keep compiled code there.
+    expect(cli.home.list().filter((name) => !name.startsWith("compile-cache"))).toEqual([]);
   });
 
   it("stops writing when the server crashes mid-run, and resumes once it is back", async () => {

@@ -186,8 +186,10 @@ describe("events", () => {
 
     const { url } = await h.startNode(0, 100);
     const headers = { authorization: `Bearer ${h.admin.key}` };
-    const [response] = await once(get(`${url}/v1/sessions/${session}/events`, { headers }), "response");
-    response.on("error", () => {});
+    const request = get(`${url}/v1/sessions/${session}/events`, { headers });
+    const [response] = await once(request, "response");
+    // The reset is reported on both.
+    for (const end of [request, response]) end.on("error", () => {});
     await eventually(async () => expect(await metric(url, "legato_event_streams_open")).toBe(0));
     await expect(response.toArray()).rejects.toMatchObject({ code: "ECONNRESET" });
   });
