@@ -8,6 +8,7 @@ import { judge, refuseUnless } from "./approval.ts";
 import { sessionView } from "./call-context.ts";
 import type { Checked } from "./checks.ts";
 import { resolveEffects, riskOf } from "./effects.ts";
+import { withQuotationJudged } from "./quotations.ts";
 import { submissionOf } from "./resubmit.ts";
 import { type Conclusion, refusedBy } from "./settle.ts";
 
@@ -39,8 +40,9 @@ export async function earlyCheck(
     refusal = undefined;
     await tool.precheck?.(known.input, settled, sessionView(run));
     return undefined;
-  } catch (error) {
-    if (error instanceof LegatoError) throw error;
+  } catch (thrown) {
+    if (thrown instanceof LegatoError) throw thrown;
+    const error = await withQuotationJudged(run, `c${call.number}`, thrown);
     return error instanceof ToolError ? { conclusion: { ...refusedBy(error), early: true }, refusal } : undefined;
   }
 }

@@ -13,6 +13,7 @@ import { type Checked, checkVersion, reasonToLeaveOut, type Validated, validate,
 import { decide, refuseIfAnswered } from "./decision.ts";
 import { resolveEffects, riskOf, touchesWorkspace, WorkspaceLock } from "./effects.ts";
 import { applyPlan, executeTool } from "./perform.ts";
+import { withQuotationJudged } from "./quotations.ts";
 import { submissionOf } from "./resubmit.ts";
 import { type Conclusion, refusedBy, requestHash } from "./settle.ts";
 import { recordStaged, stagedWrite } from "./staged.ts";
@@ -136,7 +137,7 @@ class Passage {
     const checked: Checked = { ...validated, phase: "call", effects, risk: riskOf(validated.tool, effects) };
     const verdict = error instanceof LegatoError ? undefined : await verdictOn(this.run, checked);
     if (verdict?.decision === "deny") await decide(this.run, checked, verdict, (answer) => answer());
-    throw error;
+    throw await withQuotationJudged(this.run, this.call.call, error);
   }
 
   /** What a command did on its overlay goes through stages 6 to 11 in its turn, as a write. */

@@ -98,6 +98,8 @@ export const editProblems = {
   noMatch: (path: string) => `old_text does not occur in ${path}. Read the file and copy the text exactly.`,
   nearMatch: (path: string, line: number, actual: string) =>
     `old_text does not occur in ${path}. Line ${line} starts a passage that differs only in spacing or punctuation. As a JSON string, it is:\n${JSON.stringify(actual)}`,
+  nearest: (path: string, numberedLines: string[]) =>
+    `old_text does not occur in ${path}. The nearest text, as number|line, is:\n${numberedLines.join("\n")}`,
   ambiguous: (path: string, lines: number[], more: boolean) =>
     `old_text occurs more than once in ${path}, at lines ${lines.join(", ")}${more ? " and later" : ""}. Add surrounding text to single one out, or set replace_all to true.`,
 };

@@ -1,12 +1,10 @@
 import { ToolError } from "../../core/errors.ts";
-import { head } from "../../core/text.ts";
 import { editProblems, fileProblems } from "../../core/wording/files.ts";
 import { limits } from "../../workspace/limits.ts";
 import { countNewlines, sharedEnds, usesCrlf, withLineEndings } from "../../workspace/lines.ts";
+import { missedEdit } from "./edit-miss.ts";
 
 const maxLocations = 8;
-const maxQuotedChars = 2000;
-const maxCharsSearchedLoosely = 4_000_000;
 
 const toLf = (text: string) => text.replaceAll("\r\n", "\n");
 
@@ -22,7 +20,7 @@ export function replaceText(
   const literal = oldText.includes("\r") && text.includes(oldText);
   const [haystack, needle] = literal ? [text, oldText] : [toLf(text), toLf(oldText)];
   const starts = all ? findAll(haystack, needle, needle.length) : findOnlyOne(path, haystack, needle);
-  if (starts.length === 0) throw new ToolError(explainMiss(path, haystack, needle));
+  if (starts.length === 0) throw missedEdit(path, haystack, needle);
   const size = text.length + starts.length * (newText.length - needle.length);
   if (size > limits.fileBytes) throw new ToolError(fileProblems.tooLarge(path, size, limits.fileBytes));
 
@@ -80,26 +78,4 @@ function lineEndingFinder(text: string): (offset: number) => boolean {
     if (lineEnd >= 0 && lineEnd < offset) lineEnd = text.indexOf("\n", offset);
     return lineEnd < 0 ? usual : text[lineEnd - 1] === "\r";
   };
-}
-
-/** Guessing at a near match could edit the wrong thing. Quoting it lets the model repair the call without a read. */
-function explainMiss(path: string, haystack: string, needle: string): string {
-  const sought = loosely(needle).trim();
-  if (sought === "" || haystack.length > maxCharsSearchedLoosely) return editProblems.noMatch(path);
-  const loose = loosely(haystack);
-  const at = loose.indexOf(sought);
-  if (at < 0) return editProblems.noMatch(path);
-  const first = countNewlines(loose, 0, at);
-  const passage = haystack.split("\n", first + countNewlines(sought) + 1).slice(first);
-  return editProblems.nearMatch(path, first + 1, head(passage.join("\n"), maxQuotedChars));
-}
-
-/** Keeps every line where it is. */
-function loosely(text: string): string {
-  return text
-    .normalize("NFKC")
-    .replace(/[^\S\n]|\p{Cf}/gu, "")
-    .replace(/[‘’‚]/g, "'")
-    .replace(/[“”„]/g, '"')
-    .replace(/[\p{Pd}−]/gu, "-");
 }

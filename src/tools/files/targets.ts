@@ -1,4 +1,5 @@
 import { ToolError } from "../../core/errors.ts";
+import { QuotingError } from "../../core/gate/quotations.ts";
 import { ancestorsOf } from "../../core/paths.ts";
 import type { SessionView } from "../../core/tool.ts";
 import { conflicts, fileProblems } from "../../core/wording/files.ts";
@@ -70,7 +71,7 @@ export async function checkReplaceable(
           [entry.hash, bytes],
         ]),
       });
-    throw new ToolError(conflicts.stale(path, diff));
+    throw new QuotingError(conflicts.stale(path, diff), path, conflicts.stale(path, undefined));
   }
   if (entry.size > 0 && !known?.whole && !overwrite) {
     throw new ToolError(conflicts.unseen(path, entry.size, known !== undefined));
