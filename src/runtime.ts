@@ -13,8 +13,10 @@ import { Secrets } from "./core/secrets.ts";
 import { loadGuidance } from "./guidance/index.ts";
 import { withTelemetry } from "./insight/telemetry/index.ts";
 import { createModel } from "./providers/index.ts";
+import { smallWindowNotices } from "./providers/windows.ts";
 import { budgetOf, priceList } from "./runtime/budget.ts";
 import { type Equipment, equip } from "./runtime/equipment.ts";
+import { chooseFlow } from "./runtime/flow.ts";
 import { offerOf } from "./runtime/offer.ts";
 import {
   checkOptions,
@@ -38,24 +40,27 @@ const MOST_TOOL_TOKENS = 10_000;
 
 export function wireRuntime(options: RuntimeOptions, internals: Internals): Runtime {
   checkOptions(options);
-  const { flow = "inline", reasoningEffort, env = process.env } = options;
+  const { reasoningEffort, env = process.env } = options;
   const { settings = {}, singleRound = false, clock, suspend } = internals;
   const [model, fallbacks] = [
     modelOf(options.model, options),
     (options.fallback ?? []).map((other) => modelOf(other, options)),
   ];
   const limits = resolveLimits(options.limits);
-  const toolTokens =
+  const toolTokens = () =>
     limits.maxToolTokens ?? Math.min(MOST_TOOL_TOKENS, (limits.contextWindow ?? model.contextWindow ?? Infinity) / 10);
   const real = equip(options, internals);
   const { workspace, approvals } = real;
+  const flowChoice = chooseFlow(options.flow, [model, ...fallbacks], real.providerTools);
+  const { flow } = flowChoice;
+  const offering = { ...options, ...flowChoice };
   // A pasted reply spends nothing.
   const paidFor = singleRound ? [] : [model, ...fallbacks];
   const budget = budgetOf(real.layers, limits, priceList(real.layers, options.prices), paidFor);
   const guidance = options.guidance ? loadGuidance({ env, workspace: workspace?.root }) : undefined;
   const registry = new Registry(options.tools ?? []);
   const toolset = ({ builtIn }: Equipment, pins?: Pins) =>
-    registry.select([...builtIn, ...(guidance?.tools ?? [])], pins, toolTokens);
+    registry.select([...builtIn, ...(guidance?.tools ?? [])], pins, toolTokens());
   const [clash] = toolset(real).clashes;
   if (clash) throw new LegatoError("usage", `Two tools are named ${clash}. Rename yours, or give it another version.`);
 
@@ -81,6 +86,8 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     const absent = providerTools.filter(({ kind }) => !model.providerTools?.includes(kind));
     const standing = [
       ...(guidance?.warnings ?? []),
+      ...flowChoice.notices,
+      ...smallWindowNotices(model),
       ...absent.map(({ kind }) => `The provider of ${model.id} has no ${kind} tool.`),
     ];
     const told = new Set<string>();
@@ -95,9 +102,9 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
         if (!told.has(message)) session.emit({ type: "notice", kind: "tools", message: secrets.mask(message) });
         told.add(message);
       }
-      return offerOf(tools, options, limits, policy, guidance?.instructions);
+      return offerOf(tools, offering, limits, policy, guidance?.instructions);
     }
-    const offer = offerOf(pinned(), options, limits, policy, guidance?.instructions);
+    const offer = offerOf(pinned(), offering, limits, policy, guidance?.instructions);
     return {
       ...session,
       ...shared,
@@ -117,6 +124,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     how: { dryRun?: boolean; answer?: AnswerSchema },
     work: (run: RunContext) => Promise<RunResult>,
   ) {
+    await model.refreshContextWindow?.(session.signal);
     if (!how.dryRun) return endingInAStatus(contextOf(withNothingStaged(session), real, how.answer), work);
     const staged = equip(options, internals, true);
     const run = contextOf(session, staged, how.answer);
@@ -163,6 +171,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       ),
     compact: (id, given = {}) =>
       hold(id, given, async (session) => {
+        await model.refreshContextWindow?.(session.signal);
         const run = contextOf(withNothingStaged(session), real, undefined);
         return compactOnRequest({ ...run, ...(await run.currentOffer()) });
       }),

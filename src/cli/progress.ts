@@ -46,6 +46,9 @@ export class Progress {
       case "reasoning":
         if (!this.statusShown) this.status("thinking");
         return;
+      case "note":
+        this.note(event.text);
+        return;
       case "call.progress":
         this.status(`${event.call} ${event.tool} ${event.target} (${plural(event.characters, "character")})`);
         return;

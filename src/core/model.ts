@@ -97,6 +97,15 @@ export interface ModelRequest {
 /** `paused`: the provider stopped early for its own reasons and expects to be asked to go on. */
 export type StopReason = "end" | "length" | "refusal" | "paused";
 
+/** What in the conversation a provider objected to, as far as its words tell. */
+export interface RefusedContent {
+  /** `text` is a content filter's verdict. `unknown`: the request was invalid, perhaps for its content. */
+  content: "image" | "reasoning" | "text" | "unknown";
+  /** Limits on images that it stated. Meeting either is enough. */
+  maxPixels?: number;
+  maxImages?: number;
+}
+
 export interface ModelFailure {
   /**
    * `interrupted`: the response had begun and broke off, so asking again may work. `unavailable`: it never began,
@@ -105,6 +114,8 @@ export interface ModelFailure {
   kind: "interrupted" | "unavailable" | "overflow" | "rejected";
   /** One line for the user: the cause, then the remedy. It never holds a key. */
   message: string;
+  /** The same request without that content may be taken. */
+  refused?: RefusedContent;
 }
 
 /**
@@ -130,7 +141,7 @@ export type ModelEvent =
   | { type: "alive" }
   /** The response has not begun, and the adapter will ask again after the wait. */
   | { type: "retry"; waitMs: number; reason: string }
-  | { type: "stop"; reason: StopReason; raw: string; detail?: string }
+  | { type: "stop"; reason: StopReason; raw: string; detail?: string; refused?: RefusedContent }
   | { type: "failure"; failure: ModelFailure };
 
 export interface Model {
@@ -146,6 +157,10 @@ export interface Model {
   readonly startsInReasoning?: boolean;
   /** What streams as reasoning is a summary by another model, so tags in it must never run. */
   readonly summarisesReasoning?: boolean;
+  /** What it writes before a native call comes back as reasoning, summarised or empty, so a tag there would be lost. */
+  readonly hidesInterimText?: boolean;
+  /** For a model whose window only its server knows: asks, and updates `contextWindow`. Never throws. */
+  refreshContextWindow?(signal: AbortSignal): Promise<void>;
   /** Never throws: the last event is `stop` or `failure`. Aborting closes the connection at once and ends the stream. */
   stream(request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
 }

@@ -1,3 +1,6 @@
+import type { Model } from "../core/model.ts";
+import { grouped } from "../core/text.ts";
+
 /** As of December 2026. The first match counts. */
 const WINDOWS: readonly (readonly [RegExp, number])[] = [
   [/^claude-(fable-5|(opus|sonnet|haiku)-5|(opus|sonnet)-4[-.][6-8]\b)/, 1_000_000],
@@ -20,4 +23,14 @@ const WINDOWS: readonly (readonly [RegExp, number])[] = [
 export function knownContextWindow(model: string): number | undefined {
   const name = model.slice(model.lastIndexOf("/") + 1).toLowerCase();
   return WINDOWS.find(([pattern]) => pattern.test(name))?.[1] || undefined;
+}
+
+/** Below this, a coding task spends most of its requests on summaries. */
+const LEAST_ROOMY_WINDOW = 16_000;
+
+/** For a window that the user's own server has reported, and that the user can raise. */
+export function smallWindowNotices({ id, contextWindow = Infinity, refreshContextWindow }: Model): string[] {
+  if (!refreshContextWindow || contextWindow >= LEAST_ROOMY_WINDOW) return [];
+  const remedy = "With Ollama, start it with OLLAMA_CONTEXT_LENGTH=32768 or more.";
+  return [`The server gives ${id} a window of only ${grouped(contextWindow)} tokens. ${remedy}`];
 }

@@ -46,7 +46,7 @@ export interface RuntimeSetup {
   onApproval?: Approver;
   /** Masked in tool output, like the variables of `env` that are named as keys, tokens or passwords. */
   secrets?: Record<string, string>;
-  /** Default `inline`. */
+  /** Default `inline`, or `native` for a model that would lose tags, which then replaces `inline` too. */
   flow?: Flow;
   /** Lets tags in the model's reasoning run. */
   reasoningCalls?: boolean;

@@ -51,6 +51,9 @@ export class RunView {
       case "reasoning":
         this.activity = "Thinking";
         return;
+      case "note":
+        this.note(event.text);
+        return;
       case "text":
         this.activity = "Writing";
         for (const block of this.prose.add(event.text)) this.answer(block);

@@ -39,6 +39,8 @@ export type RunEvent =
   /** Prose, without tags, released once the calls before it have succeeded. */
   | { type: "text"; text: string }
   | { type: "reasoning"; text: string }
+  /** A progress note for the user, from a model that does not write those as text. It has streamed as `reasoning`. */
+  | { type: "note"; text: string }
   | { type: "call.opened"; call: string; tool: string }
   | { type: "call.progress"; call: string; tool: string; target: string; characters: number }
   | { type: "call.running"; call: string; message: string }
@@ -63,7 +65,8 @@ export type NoticeKind =
   | "tools"
   | "fallback"
   | "compaction"
-  | "answer";
+  | "answer"
+  | "withheld";
 
 /** The event that a record stands for, given the state just after it. */
 export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {

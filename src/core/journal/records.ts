@@ -7,6 +7,7 @@ import type {
   Model,
   OpaquePart,
   ReasoningEffort,
+  RefusedContent,
   StopReason,
   TextPart,
   TokenUsage,
@@ -75,6 +76,14 @@ export type ToolTraits = Pick<
  */
 export interface Opening {
   opens?: { tools?: Record<string, string | null> };
+}
+
+/** Content that is no longer sent to the epoch's model, because its provider refused a request. */
+export interface Withholding {
+  /** By their hashes. */
+  pieces: string[];
+  /** Signed reasoning is left out too. */
+  newEpoch: boolean;
 }
 
 /** Each record's facts, which stay for ever, and its content, which can be erased. */
@@ -280,12 +289,23 @@ export interface RecordShapes {
   };
   "round.ended": {
     /** `cost` is in dollars, and absent if the model had no price. */
-    facts: { round: number; stop: RoundStop; raw?: string; usage: TokenUsage; cost?: number; endsOnCall: boolean };
+    facts: {
+      round: number;
+      stop: RoundStop;
+      raw?: string;
+      usage: TokenUsage;
+      cost?: number;
+      endsOnCall: boolean;
+      refused?: RefusedContent;
+    };
     content: { said: Said[]; prose: string; error?: RunError };
   };
   /** Something that the model is told with the next request. */
   notice: {
-    facts: { kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" | "answer" };
+    facts: {
+      kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" | "answer" | "withheld";
+      withheld?: Withholding;
+    };
     content: { text: string };
   };
   "undo.started": {

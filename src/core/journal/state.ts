@@ -5,6 +5,7 @@ import { folderOf } from "../workspace.ts";
 import type { Both, CallState, RoundState, RunState, UndoState } from "./entities.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import type { Facts, JournalRecord, RecordShapes, RunStatus, Settlement } from "./records.ts";
+import { Refusals } from "./refusals.ts";
 
 /** Everything that the journal says about a session. Only `fold` changes it. */
 export class SessionState {
@@ -22,6 +23,7 @@ export class SessionState {
   readonly undos: UndoState[] = [];
   readonly spending = new Spending();
   readonly files = new FileKnowledgeBase();
+  readonly refusals = new Refusals();
   /** The user's words and Legato's notices that have yet to reach the model. */
   inputs: UserPart[] = [];
   notices: string[] = [];
@@ -50,6 +52,7 @@ export class SessionState {
           Object.assign(this, { startsInReasoning: false, tokenScale: 1, refusedTokens: undefined });
         }
         this.files.startEpoch();
+        this.refusals.needsEpoch = false;
         this.epoch = { ...record.facts, ...record.content };
         return;
       case "run.started":
@@ -127,6 +130,7 @@ export class SessionState {
         return;
       case "notice":
         this.notices.push(record.content.text);
+        if (record.facts.withheld) this.refusals.withhold(present(this.epoch).model, record.facts.withheld);
         if (record.facts.kind === "answer") present(this.run).wrongAnswers++;
         if (record.facts.kind === "near-miss") present(this.round).nearMisses.push(record.content.text);
         return;
@@ -144,6 +148,7 @@ export class SessionState {
         this.endUndo(record.facts);
         return;
       case "run.ended":
+        this.refusals.endRun(this.round);
         this.runStatuses.set(record.facts.run, record.facts.status);
         present(this.run).end = { ...record.facts, ...record.content };
         return;
@@ -207,6 +212,7 @@ export class SessionState {
     present(this.run).rounds.push(round);
     this.inputs = [];
     this.notices = [];
+    this.refusals.isAnswered = false;
     this.files.deliver(facts.trimmed === true);
   }
 
@@ -241,6 +247,7 @@ export class SessionState {
     const round = present(this.round);
     for (const piece of said) round.said.push(piece);
     round.end = { ...facts, ...rest };
+    this.refusals.endRound(round);
     const text = () => round.said.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
     if (facts.stop === "end") this.startsInReasoning &&= text().includes("</think>");
     if (rest.error?.code === "overflow") this.refusedTokens = Math.min(round.estimate, this.refusedTokens ?? Infinity);

@@ -45,7 +45,8 @@ export function startEpochIfChanged(run: RunContext): void {
   const { facts, content } = settingOf(run);
   const { epoch: _number, ...current } = run.journal.state.epoch ?? {};
   // Order counts too, since it changes the request.
-  if (JSON.stringify({ ...facts, ...content }) !== JSON.stringify(current)) startEpoch(run);
+  const hasChanged = JSON.stringify({ ...facts, ...content }) !== JSON.stringify(current);
+  if (hasChanged || run.journal.state.refusals.needsEpoch) startEpoch(run);
 }
 
 /** The tools that the session has been using and that are no longer there in that version, as `name@version`. */

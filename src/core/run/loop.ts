@@ -21,6 +21,7 @@ import { type Ending, endingOf, endingOfReply, finishMessage } from "./progress.
 import { playRound } from "./round.ts";
 import { hearSteering } from "./steering.ts";
 import { SUSPENDED } from "./stream.ts";
+import { canWithhold, withholdRefused } from "./withholding.ts";
 
 const RECONNECT_WAIT_MS = 500;
 
@@ -132,7 +133,7 @@ async function carryOn(given: RunContext): Promise<RunResult> {
     const broke = current.rounds.length > current.attemptStart ? journal.state.round?.end?.error : undefined;
     if (ending?.error && OUTAGES.includes(ending.error.code) && run.fallbacks.length > 0)
       run = takenOver(run, ending.error);
-    else if (ending) return endRun(run, current, ending);
+    else if (ending && !canWithhold(run)) return endRun(run, current, ending);
     else if (broke && OUTAGES.includes(broke.code)) {
       emit({ type: "notice", kind: "retry", message: `${broke.message} Carrying on from what had arrived.` });
       await sleep(run.clock, RECONNECT_WAIT_MS, signal);
@@ -164,6 +165,7 @@ async function carryOn(given: RunContext): Promise<RunResult> {
 function prepareRound(run: RunContext): Promise<NextRound | RunError> {
   const gone = pinsGone(run);
   if (gone.length > 0) run.emit({ type: "notice", kind: "tools", message: `No longer registered: ${listOf(gone)}.` });
+  withholdRefused(run);
   startEpochIfChanged(run);
   return makeRoom(run);
 }

@@ -2,10 +2,11 @@ import type { RunContext } from "../context.ts";
 import { messageOf } from "../errors.ts";
 import type { RoundState } from "../journal/entities.ts";
 import type { RoundStop, RunError } from "../journal/records.ts";
-import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
+import type { ModelEvent, ModelRequest, RefusedContent, TokenUsage } from "../model.ts";
 import { charged } from "../spend/charge.ts";
 import { weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";
+import { ProgressNotes } from "./notes.ts";
 import { ResponseReader } from "./response.ts";
 
 const WAITING_NOTICE_MS = 15_000;
@@ -13,10 +14,14 @@ const NOTICEABLE_WAIT_MS = 1000;
 
 export const SUSPENDED: RunError = { code: "suspended", message: "The process stopped, and left the run to another." };
 
+/** Nothing of it can go back, so the next request is this one again. As a break, that is bounded by `maxReconnects`. */
+const EMPTY_PAUSE: RunError = { code: "interrupted", message: "The provider paused before it had sent anything." };
+
 interface Stop {
   stop: RoundStop;
   raw?: string;
   error?: RunError;
+  refused?: RefusedContent;
 }
 
 /** The stream of one round: reads it within its bounds, and records how it ended. */
@@ -24,7 +29,10 @@ export class ResponseStream {
   readonly lane: Lane;
   private readonly reader: ResponseReader;
   private readonly connection = new AbortController();
+  private readonly notes?: ProgressNotes;
   private sent = false;
+  /** Something has come that history will keep. */
+  private advanced = false;
   private stopped = false;
   private reported: Partial<TokenUsage> = {};
   private output = { characters: 0, tokens: 0 };
@@ -43,6 +51,7 @@ export class ResponseStream {
       if (!run.singleRound || run.signal.aborted) this.stop({ stop: "cut" });
     });
     this.reader = new ResponseReader(run, round, this.lane);
+    if (run.model.hidesInterimText) this.notes = new ProgressNotes(run.emit);
     this.heardAt = run.clock.now();
   }
 
@@ -108,26 +117,29 @@ export class ResponseStream {
         });
         return;
       case "failure": {
-        const { kind, message } = event.failure;
-        this.stop({ stop: kind === "interrupted" ? "interrupted" : "failed", error: { code: kind, message } });
+        const { kind, message, refused } = event.failure;
+        this.stop({ stop: kind === "interrupted" ? "interrupted" : "failed", error: { code: kind, message }, refused });
         return;
       }
       case "stop":
         this.takeStop(event);
         return;
       default:
+        this.advanced ||= event.type === "text" ? event.text.trim() !== "" : event.type !== "reasoning";
+        this.notes?.take(event);
         this.reader.take(event);
         if ("text" in event) this.count(event.text);
     }
   }
 
-  private takeStop({ reason, raw, detail }: Extract<ModelEvent, { type: "stop" }>): void {
+  private takeStop({ reason, raw, detail, refused }: Extract<ModelEvent, { type: "stop" }>): void {
     if (reason !== "refusal") {
-      this.stop({ stop: reason, raw });
+      const isEmptyPause = reason === "paused" && !this.advanced;
+      this.stop(isEmptyPause ? { stop: "interrupted", error: EMPTY_PAUSE } : { stop: reason, raw });
       return;
     }
     const message = `The provider refused to go on (${detail ?? raw}).`;
-    this.stop({ stop: reason, raw, error: { code: "refusal", message } });
+    this.stop({ stop: reason, raw, error: { code: "refusal", message }, refused });
     this.lane.cut("refusal", this.round.calls[0]?.number ?? this.run.journal.state.calls.size + 1);
   }
 
@@ -160,14 +172,14 @@ export class ResponseStream {
     this.stopWatching = clock.after(Math.ceil(nextMs), () => this.watchForSilence());
   }
 
-  private windUp({ stop, raw, error }: Stop): void {
+  private windUp({ stop, raw, error, refused }: Stop): void {
     const said = this.reader.finish(stop === "end");
     const { charge, ledger } = charged(this.run, this.usage(stop), this.round.price);
     this.run.journal.record({
       type: "round.ended",
       ledger,
       actor: "model",
-      facts: { round: this.round.number, stop, raw, ...charge, endsOnCall: this.reader.endsOnCall },
+      facts: { round: this.round.number, stop, raw, ...charge, endsOnCall: this.reader.endsOnCall, refused },
       content: { said, prose: this.run.redactor.mask(this.reader.prose), error },
     });
     this.lane.close();

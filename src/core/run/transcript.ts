@@ -5,15 +5,23 @@ import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, Message, ModelRequest, UserPart } from "../model.ts";
 import { weighTokens } from "../tokens.ts";
 import { historyWords } from "../wording/receipts.ts";
+import { without } from "./withheld.ts";
 
-/** The request for the round that has just started. It depends on the journal alone, and only ever grows. */
+/** The request for the round that has just started. It depends on the journal alone. */
 export function requestFor(state: SessionState): ModelRequest {
-  const { system = "", tools = [], epoch } = state.epoch ?? {};
+  const { system = "", tools = [], model = "" } = state.epoch ?? {};
+  const withheld = state.refusals.withheldFrom(model);
+  const history = historyOf(state);
+  return { system, tools, messages: withheld.size > 0 ? without(history, ({ id }) => withheld.has(id)) : history };
+}
+
+/** The conversation, with whatever a provider has refused still in it. Within an epoch it only ever grows. */
+export function historyOf(state: SessionState): Message[] {
   const messages = [...(state.compacted?.history ?? [])];
   for (const round of state.rounds.slice(state.compacted?.through)) {
-    addRound(messages, [...round.receipts, ...round.inputs], assistantParts(round, round.epoch === epoch));
+    addRound(messages, [...round.receipts, ...round.inputs], assistantParts(round, round.epoch === state.epoch?.epoch));
   }
-  return { system, tools, messages };
+  return messages;
 }
 
 /**

@@ -59,12 +59,13 @@ export function unreadAfter(
 
 /** How the provider ended the response. Nothing if Legato did. */
 export function lastEventOf({
-  facts: { stop, raw = "" },
+  facts: { stop, raw = "", refused },
   content: { error },
 }: Taped<"round.ended">): ModelEvent | undefined {
   if (stop === "end" || stop === "length" || stop === "paused") return { type: "stop", reason: stop, raw };
   const { code, message = "" } = error ?? {};
-  if (stop === "refusal") return { type: "stop", reason: stop, raw, detail: /\((.*)\)\.$/s.exec(message)?.[1] };
+  if (stop === "refusal")
+    return { type: "stop", reason: stop, raw, refused, detail: /\((.*)\)\.$/s.exec(message)?.[1] };
   if (stop !== "failed" && stop !== "interrupted") return undefined;
-  return { type: "failure", failure: { kind: code as "rejected", message } };
+  return { type: "failure", failure: { kind: code as "rejected", message, refused } };
 }

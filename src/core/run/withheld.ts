@@ -1,0 +1,58 @@
+import { digest } from "../digest.ts";
+import type { AssistantPart, ImagePart, Message, UserPart } from "../model.ts";
+import { withheldWords } from "../wording/providers.ts";
+
+/** A part of a conversation that can be left out by itself. */
+export interface Piece {
+  /** The hash, and which of the pieces with that hash this is. */
+  id: string;
+  hash: string;
+  /** `prose` is the user's or the model's own, and `output` a tool's. */
+  content: ImagePart | "prose" | "output";
+}
+
+const DATA_BLOCK = /^<data (\w{8})>\n[\s\S]*?\n<\/data \1>$/gm;
+
+export function piecesOf(messages: Message[]): Piece[] {
+  const pieces: Piece[] = [];
+  without(messages, (piece) => {
+    pieces.push(piece);
+    return false;
+  });
+  return pieces;
+}
+
+/** The conversation with a placeholder for each piece that is to be left out. Calls keep their results. */
+export function without(messages: Message[], isLeftOut: (piece: Piece) => boolean): Message[] {
+  const seen = new Map<string, number>();
+  const leavesOut = (content: Piece["content"], data: string) => {
+    const hash = digest(data).slice(0, 16);
+    seen.set(hash, (seen.get(hash) ?? 0) + 1);
+    return isLeftOut({ id: `${hash}.${seen.get(hash)}`, hash, content });
+  };
+  const shown = (content: "prose" | "output", text: string) => (leavesOut(content, text) ? withheldWords.text : text);
+
+  function userPart(part: UserPart): UserPart {
+    if (part.type === "image") return leavesOut(part, part.data) ? { type: "text", text: withheldWords.image } : part;
+    if (part.type === "text") {
+      // Receipts lose only the outputs in them, so the model still learns what became of each call.
+      if (part.text.search(DATA_BLOCK) < 0) return { ...part, text: shown("prose", part.text) };
+      return { ...part, text: part.text.replace(DATA_BLOCK, (block) => shown("output", block)) };
+    }
+    const text = shown("output", part.text);
+    const images = part.images?.filter((image) => !leavesOut(image, image.data));
+    const lostImages = images?.length !== part.images?.length;
+    return { ...part, images, text: lostImages ? `${text}\n${withheldWords.image}` : text };
+  }
+
+  function assistantPart(part: AssistantPart): AssistantPart {
+    if (part.type === "text") return { ...part, text: shown("prose", part.text) };
+    return part.type === "call" && leavesOut("prose", part.arguments) ? { ...part, arguments: "{}" } : part;
+  }
+
+  return messages.map((message) =>
+    message.role === "user"
+      ? { role: "user", parts: message.parts.map(userPart) }
+      : { role: "assistant", parts: message.parts.map(assistantPart) },
+  );
+}

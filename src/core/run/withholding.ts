@@ -1,0 +1,116 @@
+import type { RunContext } from "../context.ts";
+import { longestSide } from "../image-size.ts";
+import type { RoundState } from "../journal/entities.ts";
+import type { Withholding } from "../journal/records.ts";
+import { isAccepted } from "../journal/refusals.ts";
+import type { SessionState } from "../journal/state.ts";
+import type { ImagePart, Message, RefusedContent } from "../model.ts";
+import { plural } from "../text.ts";
+import { withheldWords } from "../wording/providers.ts";
+import { addRound, assistantParts, historyOf, requestFor } from "./transcript.ts";
+import { type Piece, piecesOf } from "./withheld.ts";
+
+// A request that a provider refused for its content would be refused for ever, since history only grows. Providers
+// seldom say which part is at fault, so the likeliest is left out first, and more after each further refusal.
+
+interface Step extends Withholding {
+  notice: string;
+}
+
+/** The last request was refused, and there is a smaller one to try. */
+export function canWithhold(run: RunContext): boolean {
+  const { refusals, run: current } = run.journal.state;
+  return (current?.rounds.length ?? 0) < run.limits.maxRounds && (refusals.isAnswered || nextStep(run) !== undefined);
+}
+
+/** Leaves out of the coming requests what the provider has most likely refused, and says so. */
+export function withholdRefused(run: RunContext): void {
+  const step = run.signal.aborted ? undefined : nextStep(run);
+  if (!step) return;
+  const { notice: text, ...withheld } = step;
+  run.journal.record({ type: "notice", facts: { kind: "withheld", withheld }, content: { text } });
+}
+
+function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
+  const { refused, error } = state.round?.end ?? {};
+  // Another model may well take what this one refused.
+  if (!refused || state.refusals.isAnswered || state.epoch?.model !== model.id) return undefined;
+  const cause = error?.message ?? "";
+  const withheld = state.refusals.withheldFrom(model.id);
+  const pieces = piecesOf(historyOf(state)).filter(({ id }) => !withheld.has(id));
+  const unaccepted = state.rounds.slice(state.rounds.findLastIndex(isAccepted) + 1);
+  const fresh = hashesOf(newMessages(state, unaccepted));
+  const isNew = ({ hash }: Piece) => fresh.has(hash);
+  const images = pieces.filter(({ content }) => typeof content === "object");
+
+  const dropImages = (some: Piece[]) =>
+    stepFor(some, withheldWords.images(plural(some.length, "image"), cause), !some.every(isNew));
+  const dropReasoning = () =>
+    hasSignedParts(requestFor(state).messages)
+      ? { pieces: [], newEpoch: true, notice: withheldWords.reasoning(cause) }
+      : undefined;
+  const dropText = () => {
+    const some = suspectText(state, pieces, isNew, unaccepted);
+    return stepFor(some, withheldWords.texts(plural(some.length, "part"), cause), true);
+  };
+
+  switch (refused.content) {
+    case "image":
+      return dropImages(overLimit(images, refused)) ?? dropImages(images.filter(isNew)) ?? dropImages(images);
+    case "reasoning":
+      return dropReasoning();
+    case "text":
+      // A content filter's verdict ends the run. A person decides whether to go on.
+      return isInThisAttempt(state) ? undefined : dropText();
+    case "unknown": {
+      const failedBefore = unaccepted.some((round) => round.end?.refused && !isInThisAttempt(state, round));
+      const step = dropImages(images.filter(isNew)) ?? dropReasoning() ?? dropImages(images);
+      // The fault may have lain in a setting that has been mended since, so text goes only once that has been tried.
+      return step ?? (failedBefore && isInThisAttempt(state) ? dropText() : undefined);
+    }
+  }
+}
+
+/** Signed reasoning vouches for all that came before it, so a change that reaches back needs a new epoch. */
+function stepFor(pieces: Piece[], notice: string, newEpoch: boolean): Step | undefined {
+  return pieces.length > 0 ? { pieces: pieces.map(({ id }) => id), newEpoch, notice } : undefined;
+}
+
+/** The fewest images whose absence meets a stated limit: those that are too large, or the oldest. */
+function overLimit(images: Piece[], { maxPixels = Infinity, maxImages = Infinity }: RefusedContent): Piece[] {
+  const tooLarge = images.filter(({ content }) => longestSide(content as ImagePart) > maxPixels);
+  const oldest = images.slice(0, Math.max(0, images.length - maxImages));
+  return [tooLarge, oldest].filter((some) => some.length > 0).sort((a, b) => a.length - b.length)[0] ?? [];
+}
+
+/** What was new in the refused requests, and after a second refusal every tool output. Never this run's own prompt. */
+function suspectText(state: SessionState, pieces: Piece[], isNew: (piece: Piece) => boolean, unaccepted: RoundState[]) {
+  const inputs = state.run?.rounds.flatMap((round) => round.inputs) ?? [];
+  const prompt = hashesOf([{ role: "user", parts: inputs }]);
+  const isRepeated = unaccepted.filter((round) => round.end?.refused?.content === "text").length > 1;
+  return pieces.filter(
+    (piece) => !prompt.has(piece.hash) && (isNew(piece) || (isRepeated && piece.content === "output")),
+  );
+}
+
+/** All that no accepted request has held, which begins with the reply to the last such request. */
+function newMessages({ rounds }: SessionState, unaccepted: RoundState[]): Message[] {
+  const messages: Message[] = [];
+  const answered = rounds.at(-unaccepted.length - 1);
+  if (answered) addRound(messages, [], assistantParts(answered, false));
+  for (const round of unaccepted)
+    addRound(messages, [...round.receipts, ...round.inputs], assistantParts(round, false));
+  return messages;
+}
+
+function hashesOf(messages: Message[]): Set<string> {
+  return new Set(piecesOf(messages).map(({ hash }) => hash));
+}
+
+function hasSignedParts(messages: Message[]): boolean {
+  return messages.some(({ role, parts }) => role === "assistant" && parts.some((part) => "data" in part && part.data));
+}
+
+function isInThisAttempt({ run, round: last }: SessionState, round = last): boolean {
+  return run?.rounds.slice(run.attemptStart).some((other) => other === round) ?? false;
+}
