@@ -95,7 +95,7 @@ export interface Execution extends ToolResult {
   blobs?: Blobs;
   /** The call ran, but went badly enough that effects written behind it must not. */
   halts?: boolean;
-  /** A command's exit code, if it was not 0; 128 + n for signal n. The command failed if it also `halts`. */
+  /** A command's exit code, if it was not 0; 128 + n for signal n. */
   exitCode?: number;
   /** What a command changed on its overlay. The gate judges, snapshots and commits it. */
   staged?: ChangeSet;
