@@ -32,3 +32,13 @@ export function ancestorsOf(path: string): string[] {
 export function isWithin(path: string, folder: string): boolean {
   return folder === "." || path === folder || path.startsWith(`${folder}/`);
 }
+
+/** Only a command's changes have such paths: those in the monorepo or git repository around the workspace. */
+export function isOutside(path: string): boolean {
+  return path === ".." || path.startsWith("../");
+}
+
+/** Git's own files. Outside the workspace they may be those of a bare repository that it is a worktree of. */
+export function isGitRecord(path: string): boolean {
+  return /(^|\/)\.git(\/|$)|^\.\.\/.*\.(git|bare)\//i.test(path);
+}

@@ -9,7 +9,13 @@ export interface FileChange {
   path: string;
   before: Entry | null;
   after: Entry | null;
+  /** When a command left the file, which build tools go by. If the two sides are equal, it only touched the file. */
+  modifiedMs?: number;
+  protection?: Protection;
 }
+
+/** Why a command's change needs a person's yes in every mode. */
+export type Protection = "settings" | "git-hook" | "git-settings" | "hidden" | "outside";
 
 /** File contents by hash. */
 export type Blobs = Map<string, Uint8Array>;
@@ -39,7 +45,8 @@ export type PathAccess = "read" | "write" | "delete";
 
 /**
  * The folder that a run may touch. Except for the argument of `resolve`, every path is a resolved one: relative to
- * the root, with `/` between names, through no symlink, and spelled as on disk. The root itself is `.`.
+ * the root, with `/` between names, through no symlink, and spelled as on disk. The root itself is `.`. `resolve`
+ * never gives a path outside it, but a command's changes may lie in the project around it, and then begin with `../`.
  * What the model should hear about (a refused path, a full disk, a file over the limit) is thrown as a ToolError.
  */
 export interface Workspace {

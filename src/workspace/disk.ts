@@ -45,6 +45,8 @@ export interface Disk {
   unlink(path: string): void;
   rmdir(path: string): void;
   chmod(path: string, mode: number): void;
+  /** Absent where times are not kept. */
+  touch?(path: string, modifiedMs: number): void;
   fsync(path: string): Promise<void>;
   /** Blocks, between attempts at a file that another program holds. */
   pause(ms: number): void;
@@ -78,6 +80,7 @@ export function realDisk(): Disk {
     unlink: (path) => fs.unlinkSync(path),
     rmdir: (path) => fs.rmdirSync(path),
     chmod: (path, mode) => fs.chmodSync(path, mode),
+    touch: (path, modifiedMs) => fs.lutimesSync(path, Date.now() / 1000, modifiedMs / 1000),
     fsync,
     pause: (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
   };

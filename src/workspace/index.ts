@@ -6,10 +6,11 @@ import { codeOf } from "../system/errors.ts";
 import { describeChanges } from "./describe.ts";
 import { type Disk, type DiskStat, explainingErrors, realDisk } from "./disk.ts";
 import { flusherFor } from "./flushing.ts";
+import { ProjectVolume } from "./project-volume.ts";
 import { resolvePath } from "./resolve.ts";
 import { capture, entryAt, wholeTree } from "./snapshot.ts";
 import { Staging, sweep } from "./staging.ts";
-import { pathSyntax, Volume } from "./volume.ts";
+import { pathSyntax } from "./volume.ts";
 
 export interface WorkspaceOptions {
   disk?: Disk;
@@ -38,7 +39,7 @@ export interface FileWorkspace extends Workspace {
 export function openWorkspace(root: string, options: WorkspaceOptions = {}): FileWorkspace {
   const disk = options.disk ?? realDisk();
   const protectedFolders = (options.protectedFolders ?? []).map((folder) => eventualPath(disk, folder));
-  const volume = new Volume(disk, realRoot(disk, root), protectedFolders);
+  const volume = new ProjectVolume(disk, realRoot(disk, root), protectedFolders);
   if (volume.isReserved(".")) {
     throw new LegatoError("usage", `The workspace ${root} is Legato's state folder. Choose another folder for either.`);
   }

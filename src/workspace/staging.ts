@@ -104,6 +104,11 @@ export class Staging implements StagedChanges {
     const bytes = this.set.blobs.get(after.hash);
     if (!bytes) throw new ToolError(fileProblems.contentLost(path));
     volume.disk.create(temp, bytes, after.mode, step.seen?.owner);
+    this.keepTime(step, temp);
+  }
+
+  private keepTime({ modifiedMs }: Step, absolute: string): void {
+    if (modifiedMs !== undefined) attempt(() => this.volume.disk.touch?.(absolute, modifiedMs));
   }
 
   private nameTemp(path: string): string {
@@ -164,8 +169,10 @@ export class Staging implements StagedChanges {
     const { before, after, temp } = step;
     const target = this.volume.absolute(step.path);
     if (temp) this.land(step, temp);
-    else if (after?.kind === "file") disk.chmod(target, after.mode);
-    else if (after?.kind === "folder") {
+    else if (after?.kind === "file") {
+      disk.chmod(target, after.mode);
+      this.keepTime(step, target);
+    } else if (after?.kind === "folder") {
       if (before) return;
       disk.mkdir(target, after.mode | ownerAccess);
     } else this.whenFree(() => (before?.kind === "folder" ? disk.rmdir(target) : disk.unlink(target)));
@@ -236,18 +243,18 @@ export class Staging implements StagedChanges {
 class Withdrawn extends Error {}
 
 /** No system call swaps a folder for anything else, so that takes two steps. */
-function stepsOf({ path, before, after }: FileChange): Step[] {
+function stepsOf({ path, before, after, modifiedMs }: FileChange): Step[] {
   if (before?.kind === "folder" && after?.kind === "folder") {
     return before.mode === after.mode ? [] : [{ path, before, after }];
   }
-  if (sameEntry(before, after)) return [];
+  if (sameEntry(before, after) && modifiedMs === undefined) return [];
   if (before && after && (before.kind === "folder" || after.kind === "folder")) {
     return [
       { path, before, after: null },
-      { path, before: null, after },
+      { path, before: null, after, modifiedMs },
     ];
   }
-  return [{ path, before, after }];
+  return [{ path, before, after, modifiedMs }];
 }
 
 function onlyModeDiffers({ before, after }: FileChange): boolean {

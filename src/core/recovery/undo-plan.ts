@@ -2,6 +2,7 @@ import type { SessionContext } from "../context.ts";
 import { need } from "../gate/effects.ts";
 import { type CallState, mayHaveApplied, type UndoState } from "../journal/entities.ts";
 import type { SessionState } from "../journal/state.ts";
+import { isGitRecord } from "../paths.ts";
 import type { FileChange } from "../workspace.ts";
 import { planRestoration, type Restoration } from "./restore.ts";
 
@@ -82,7 +83,7 @@ function changesMadeBy({ intent, settlement, resolvedApplied }: CallState): File
 
 /** A commit may have been built on or pushed since, so it is for git to undo. */
 function isGitMetadata({ path }: FileChange): boolean {
-  return /(^|\/)\.git(\/|$)/i.test(path);
+  return isGitRecord(path);
 }
 
 function restorationOf({ workspace }: SessionContext, history: FileChange[]): Restoration {

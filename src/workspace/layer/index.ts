@@ -3,7 +3,7 @@ import { layerProblems } from "../../core/wording/layer.ts";
 import type { ChangeSet, Entry } from "../../core/workspace.ts";
 import { realDisk } from "../disk.ts";
 import { type FileWorkspace, openWorkspace, type WorkspaceOptions } from "../index.ts";
-import { Volume } from "../volume.ts";
+import { ProjectVolume } from "../project-volume.ts";
 import { LayeredDisk } from "./layered-disk.ts";
 import { netChanges } from "./pending.ts";
 
@@ -26,9 +26,9 @@ export function openStagedWorkspace(
   { capacity = defaultCapacity, ...options }: WorkspaceOptions & { capacity?: Capacity } = {},
 ): StagedWorkspace {
   const disk = options.disk ?? realDisk();
-  const real = new Volume(disk, openWorkspace(root, options).root);
+  const real = new ProjectVolume(disk, openWorkspace(root, options).root);
   const layer = new LayeredDisk(disk, real.root);
-  const staged = new Volume(layer, real.root);
+  const staged = new ProjectVolume(layer, real.root);
   const workspace = openWorkspace(root, { ...options, disk: layer });
 
   /** Checked for the whole set beforehand, because undoing half of one would take room too. */

@@ -1,11 +1,11 @@
 import { type Blobs, type ChangeSet, type Entry, type FileChange, sameEntry } from "../../core/workspace.ts";
+import type { ProjectVolume } from "../project-volume.ts";
 import { entryAt } from "../snapshot.ts";
-import type { Volume } from "../volume.ts";
 import type { LayeredDisk } from "./layered-disk.ts";
 
 /** What turns the real folder, as it is now, into the staged view. */
-export function netChanges(real: Volume, staged: Volume, layer: LayeredDisk): ChangeSet {
-  const paths = [...layer.touched()].flatMap((absolute) => real.relative(absolute) ?? []);
+export function netChanges(real: ProjectVolume, staged: ProjectVolume, layer: LayeredDisk): ChangeSet {
+  const paths = [...layer.touched()].map((absolute) => real.pathOf(absolute));
   const blobs: Blobs = new Map();
   const removals: FileChange[] = [];
   const others: FileChange[] = [];

@@ -1,11 +1,11 @@
 import fs from "node:fs";
 import { delimiter, isAbsolute, join, resolve } from "node:path";
+import type { Environment } from "../../core/environment.ts";
 import { attempt } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
-import type { SandboxSetup } from "./backend.ts";
 
 /** The folders of PATH, without those in the workspace, where a command could have planted a program. */
-export function trustedPath({ env, workspace }: SandboxSetup): string[] {
+export function trustedPath({ env, workspace }: { env: Environment; workspace: { root: string } }): string[] {
   const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder));
   return [...new Set(folders.map((folder) => resolve(folder)))].filter(
     (folder) => !isInside(folder, workspace.root) && !isInside(realPath(folder), workspace.root),
