@@ -1,3 +1,4 @@
+import { shownOutcome } from "../core/ending.ts";
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
 import type { CutCause } from "../core/journal/records.ts";
 import { grouped, oneLine, plural } from "../core/text.ts";
@@ -53,10 +54,12 @@ export class Progress {
         this.status(`${event.call} ${event.tool} ${event.target} (${plural(event.characters, "character")})`);
         return;
       case "call.settled": {
-        const { call, tool, target, outcome, summary } = event;
+        const { call, tool, target, summary } = event;
+        const outcome = shownOutcome(event);
         const label = [call, tool, target].filter(Boolean).join(" ");
         this.calls++;
         if (outcome === "ok") this.note(`✓ ${label}${summary && ` · ${summary}`}`, "green");
+        else if (outcome === "exited") this.note(`- ${label} · ${summary}`, "dim");
         else
           this.note(
             `${outcome === "skipped" ? "-" : "✗"} ${label} · ${outcome}: ${summary}`,

@@ -1,8 +1,18 @@
-/** How a call ended. The outcome `ok` says that a command ran and its changes landed, whatever its exit code. */
-export interface Ending<Outcome extends string = string> {
-  outcome: Outcome;
+/** Both are absent unless the call is a command that exited with a code other than 0. */
+export interface Exit {
+  /** 128 + n for signal n. */
   exitCode?: number;
+  /** The command does more than read, so its failure stops the effects written behind it. */
   halts?: boolean;
+}
+
+/** How a call ended. The outcome `ok` says that a command ran and its changes landed, whatever its exit code. */
+export interface Ending<Outcome extends string = string> extends Exit {
+  outcome: Outcome;
+}
+
+export function exitOf({ exitCode, halts }: Exit): Exit {
+  return { ...(exitCode && { exitCode }), ...(halts && { halts }) };
 }
 
 /**

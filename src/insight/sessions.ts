@@ -1,3 +1,4 @@
+import { type Ending, exitOf } from "../core/ending.ts";
 import type { JournalRecord, RecordType, RunStatus } from "../core/journal/records.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Damage, SessionInfo, Store } from "../core/store.ts";
@@ -17,7 +18,7 @@ export interface SessionSummary {
 }
 
 export interface SessionDetail extends SessionSummary {
-  calls: { call: string; tool: string; target: string; outcome: Outcome | "unsettled"; undone: boolean }[];
+  calls: ({ call: string; tool: string; target: string; undone: boolean } & Ending<Outcome | "unsettled">)[];
   problems: Damage[];
 }
 
@@ -64,7 +65,8 @@ export async function detail(store: Store, info: SessionInfo): Promise<SessionDe
       calls.set(call, { call, tool, target: "", outcome: "unsettled", undone: false });
     } else if (record.type === "call.settled") {
       const { call, tool, outcome } = record.facts;
-      calls.set(call, { call, tool, target: stored.erased ? "" : record.content.target, outcome, undone: false });
+      const target = stored.erased ? "" : record.content.target;
+      calls.set(call, { call, tool, target, outcome, ...exitOf(record.facts), undone: false });
     } else if (record.type === "undo.started") reverting = record.facts.reverts !== undefined;
     else if (record.type === "undo.ended") {
       for (const call of record.facts.calls.flatMap((id) => calls.get(id) ?? [])) call.undone = !reverting;

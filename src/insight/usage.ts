@@ -1,3 +1,4 @@
+import { shownOutcome } from "../core/ending.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { Facts } from "../core/journal/records.ts";
 import { roundedCost } from "../core/price.ts";
@@ -37,7 +38,7 @@ export interface RequestTotals {
 /** What calls came to. Their tokens and cost are estimated shares of the requests'. */
 export interface CallTotals {
   calls: number;
-  /** Those that ended other than `ok`. */
+  /** Those that ended other than `ok`, and commands that failed. */
   notOk: number;
   unpriced: number;
   durationMs: number;
@@ -161,9 +162,10 @@ function noCalls(): CallTotals {
   return { calls: 0, notOk: 0, unpriced: 0, durationMs: 0, writtenTokens: 0, returnedTokens: 0, cost: 0 };
 }
 
-function addCall(totals: CallTotals, { outcome, durationMs = 0, tokens, cost }: Facts<"call.settled">): void {
+function addCall(totals: CallTotals, facts: Facts<"call.settled">): void {
+  const { durationMs = 0, tokens, cost } = facts;
   totals.calls++;
-  totals.notOk += Number(outcome !== "ok");
+  totals.notOk += Number(!["ok", "exited"].includes(shownOutcome(facts)));
   totals.unpriced += Number(cost === undefined);
   totals.durationMs += durationMs;
   totals.writtenTokens += tokens?.written ?? 0;

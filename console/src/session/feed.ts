@@ -1,7 +1,7 @@
 import type { StreamEvent } from "../../../src/client/index.ts";
 import type { Call } from "./shapes.ts";
 
-export type Glimpse = Pick<Call, "call" | "tool" | "target" | "outcome" | "summary">;
+export type Glimpse = Pick<Call, "call" | "tool" | "target" | "outcome" | "exitCode" | "halts" | "summary">;
 export type Live = Extract<StreamEvent, { type: "live" }>;
 
 export interface FeedRound {

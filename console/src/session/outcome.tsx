@@ -2,9 +2,9 @@ import { Icon, type IconName } from "../ui/icon.tsx";
 import type { Tone } from "../ui/states.tsx";
 import type { Call } from "./shapes.ts";
 
-type Ending = Pick<Call, "outcome" | "undone" | "staged">;
+type Ending = Pick<Call, "outcome" | "exitCode" | "halts" | "undone" | "staged">;
 
-const LOOKS: Record<Call["outcome"] | "undone", [Tone, IconName]> = {
+const LOOKS: Record<Call["outcome"] | "undone" | "exited", [Tone, IconName]> = {
   ok: ["good", "check"],
   failed: ["bad", "close"],
   invalid: ["bad", "close"],
@@ -12,22 +12,31 @@ const LOOKS: Record<Call["outcome"] | "undone", [Tone, IconName]> = {
   unknown: ["warn", "alert"],
   waiting: ["warn", "clock"],
   unsettled: ["live", "clock"],
+  exited: ["plain", "skip"],
   skipped: ["plain", "skip"],
   incomplete: ["plain", "cut"],
   undone: ["plain", "undo"],
 };
 
-export function toneOf({ outcome, undone }: Ending): Tone {
-  return LOOKS[undone ? "undone" : outcome][0];
+/** A command's outcome is `ok` if it ran. Code 1 from one that only reads, such as `grep`, is no failure. */
+export function shownOutcome({ outcome, exitCode = 0, halts, undone }: Ending): keyof typeof LOOKS {
+  if (undone) return "undone";
+  if (outcome !== "ok" || (exitCode === 0 && !halts)) return outcome;
+  return halts || exitCode > 1 ? "failed" : "exited";
 }
 
-export function Outcome({ call: { outcome, undone, staged } }: { call: Ending }) {
-  const name = undone ? "undone" : outcome;
+export function toneOf(call: Ending): Tone {
+  return LOOKS[shownOutcome(call)][0];
+}
+
+export function Outcome({ call }: { call: Ending }) {
+  const name = shownOutcome(call);
+  const labels: Record<string, string> = { unsettled: "pending", exited: "exit 1", ok: call.staged ? "staged" : "ok" };
   const [tone, icon] = LOOKS[name];
   return (
     <span class={`outcome ${tone}`}>
       <Icon name={icon} />
-      {name === "unsettled" ? "pending" : name === "ok" && staged ? "staged" : name}
+      {labels[name] ?? name}
     </span>
   );
 }

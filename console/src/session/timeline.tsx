@@ -3,7 +3,7 @@ import { count, duration } from "../format.ts";
 import { linkTo } from "../routes.ts";
 import { Literal } from "../ui/literal.tsx";
 import type { Glimpse } from "./feed.ts";
-import { Outcome, toneOf } from "./outcome.tsx";
+import { Outcome, shownOutcome, toneOf } from "./outcome.tsx";
 import type { Scale } from "./scale.ts";
 import type { Call, Round } from "./shapes.ts";
 
@@ -33,8 +33,8 @@ export function Timeline({ session, round, told, scale, isLive }: TimelineProps)
   const [chosenPage, setPage] = useState<number>();
   const all = rowsOf(round, told);
   const words = wanted.trim().toLowerCase();
-  const matches = ({ call, tool, target, outcome }: Row) =>
-    `${call} ${tool} ${target ?? ""} ${outcome}`.toLowerCase().includes(words);
+  const matches = (row: Row) =>
+    `${row.call} ${row.tool} ${row.target ?? ""} ${shownOutcome(row)}`.toLowerCase().includes(words);
   const rows = words ? all.filter(matches) : all;
   const lastPage = Math.max(0, Math.ceil(rows.length / PAGE) - 1);
   // Left to itself it shows where the round was cut, or else its latest calls.

@@ -1,3 +1,4 @@
+import { outcomeText } from "../../core/ending.ts";
 import { oneLine } from "../../core/text.ts";
 import { detail, type SessionDetail, type SessionSummary, summarise } from "../../insight/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
@@ -45,10 +46,10 @@ function summaryRows(summaries: SessionSummary[]): string[][] {
 }
 
 function callRows({ calls }: SessionDetail): string[][] {
-  const rows = calls.map(({ call, tool, outcome, undone, target }) => [
+  const rows = calls.map(({ call, tool, undone, target, ...ending }) => [
     call,
     oneLine(tool, 64),
-    undone ? "undone" : outcome,
+    undone ? "undone" : outcomeText(ending),
     target,
   ]);
   return [["CALL", "TOOL", "OUTCOME", "TARGET"], ...rows];

@@ -1,4 +1,5 @@
 import { visibleWidth } from "@mariozechner/pi-tui";
+import { type Ending, shownOutcome } from "../../core/ending.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
 import { FINISH } from "../../core/run/progress.ts";
 import { oneLine, plural } from "../../core/text.ts";
@@ -140,15 +141,16 @@ export class RunView {
     this.afterCall = false;
   }
 
-  settled({ tool, target, outcome, summary }: { tool: string; target: string; outcome: string; summary: string }) {
+  settled({ tool, target, summary, ...ending }: { tool: string; target: string; summary: string } & Ending) {
+    const outcome = shownOutcome(ending);
     if (tool === FINISH && outcome === "ok") return;
     const { display, theme } = this;
     this.endProse();
     if (!this.afterCall) display.gap();
     this.afterCall = true;
-    if (outcome === "ok" || outcome === "skipped" || outcome === "undone") {
-      const [mark, style, detail] =
-        outcome === "ok" ? (["✓", "green", summary] as const) : (["-", "dim", outcome] as const);
+    if (["ok", "exited", "skipped", "undone"].includes(outcome)) {
+      const [mark, style] = outcome === "ok" ? (["✓", "green"] as const) : (["-", "dim"] as const);
+      const detail = ending.outcome === "ok" ? summary : outcome;
       display.print([this.callLine(mark, style, { tool, target, detail }, display.width)]);
       return;
     }

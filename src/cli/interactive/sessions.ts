@@ -44,8 +44,8 @@ export async function recall({ ui: { view }, conversation, discretion }: App): P
     view.prompt(prompt === null ? NO_TEXT : (discretion.secrets?.mask(prompt) ?? prompt));
     const calls = rounds.flatMap((round) => round.calls);
     if (calls.length > CALLS_RECALLED) view.note(plural(calls.length - CALLS_RECALLED, "earlier call"), "dim");
-    for (const { tool, target, outcome, summary, undone } of calls.slice(-CALLS_RECALLED))
-      view.settled({ tool, target: target ?? "", outcome: undone ? "undone" : outcome, summary: summary ?? "" });
+    for (const { target, outcome, summary, undone, ...call } of calls.slice(-CALLS_RECALLED))
+      view.settled({ ...call, target: target ?? "", outcome: undone ? "undone" : outcome, summary: summary ?? "" });
     view.answer(answer ?? "");
     if (status !== "done") view.note(`This run did not finish (${status}).`, "yellow");
   }

@@ -1,3 +1,4 @@
+import { outcomeText, shownOutcome } from "../../core/ending.ts";
 import { grouped, listOf, oneLine } from "../../core/text.ts";
 import type { Author, Blame } from "../../insight/blame/index.ts";
 import type { TraceRun } from "../../insight/trace/index.ts";
@@ -57,7 +58,7 @@ function printAuthor(sheet: Sheet, author: Author): void {
   for (const { by, text } of author.steered) sheet.field("Steered", oneLine(`${by}: ${text ?? NO_TEXT}`, 300));
   sheet.field("Model", author.model ?? NO_TEXT);
   sheet.field("Tool", joined(call.tool, call.version && `version ${call.version}`, call.target));
-  sheet.field("Outcome", call.outcome !== "ok" && call.outcome);
+  sheet.field("Outcome", shownOutcome(call) !== "ok" && outcomeText(call));
   sheet.field("Verdict", verdictsText(call));
   sheet.field("Dry run", author.acceptedBy !== undefined && `accepted by ${author.acceptedBy}`);
 

@@ -1,3 +1,4 @@
+import { shownOutcome } from "../../core/ending.ts";
 import { grouped, oneLine } from "../../core/text.ts";
 import type { CallDetail, PlacedCall } from "../../insight/trace/index.ts";
 import { type Sheet, STYLES } from "./sheet.ts";
@@ -10,8 +11,8 @@ export function printCall(sheet: Sheet, session: string, { run, round, call }: P
   sheet.wrap("", `${call.call} ${call.tool} ${call.target ?? call.paths.join(" ")}`, "bold");
   sheet.field(
     "Outcome",
-    joined(call.outcome === "ok" && "ok", words.callNotes({ ...call, verdicts: [] })),
-    STYLES[words.toneOf(call.outcome)],
+    joined(shownOutcome(call) === "ok" && "ok", words.callNotes({ ...call, verdicts: [] })),
+    STYLES[words.callTone(call)],
   );
   sheet.field("Session", joined(session, `run ${run.run}`, `round ${round.round}`, run.user));
   sheet.field("Prompt", oneLine(run.prompt ?? NO_TEXT, 300));

@@ -117,7 +117,7 @@ function rowMarkup(row: Row, details: Map<TraceCall, Markup>, causeCall?: string
     case "call": {
       const { call, tool, target, paths, outcome, summary, durationMs, cost } = row.call;
       const absent = html`<p class="note">The page is full. See legato show --call ${call}.</p>`;
-      return html`<details id="${call}" class="${toneOf(outcome)}"${call === causeCall && html` open`}>
+      return html`<details id="${call}" class="${words.callTone(row.call)}"${call === causeCall && html` open`}>
         <summary class="row">
           <div class="call"><p class="label"><span class="id">${call}</span> ${oneLine(tool, 100)} <code>${target ?? paths.join(" ")}</code></p><p class="note">${words.callNotes(row.call)}</p>${outcome !== "ok" && html`<p class="ending">${summary}</p>`}</div>
           ${track(row.bars, row.cut, row.stream)}

@@ -100,12 +100,12 @@ function printRow(sheet: Sheet, row: Row): void {
     case "call": {
       const { call } = row;
       const figures = [durationText(call.durationMs), costText(call.cost, true)];
-      const style = STYLES[words.toneOf(call.outcome)];
+      const style = STYLES[words.callTone(call)];
       printBar(sheet, callLabel(call, sheet.width).trimEnd(), drawn(row.bars, barWidth), figures, style);
       const notes = words.callNotes(call);
       if (notes) sheet.wrap("      ", oneLine(notes, 500), "dim");
       if (call.summary && call.outcome !== "ok") sheet.wrap("      ", call.summary, style);
-      else if (call.summary && call.risk !== "write") sheet.clip(6, call.summary, "dim");
+      else if (call.summary && call.risk !== "write" && !call.exitCode) sheet.clip(6, call.summary, "dim");
       return;
     }
     case "event":
@@ -119,8 +119,9 @@ function printRow(sheet: Sheet, row: Row): void {
   }
 }
 
-function callLabel({ call, tool, target, paths, outcome, risk }: TraceCall, width: number): string {
-  const start = clipped(flat(`  ${MARKS[words.toneOf(outcome)]} ${call} ${tool}`), width);
+function callLabel(shown: TraceCall, width: number): string {
+  const { call, tool, target, paths, risk } = shown;
+  const start = clipped(flat(`  ${MARKS[words.callTone(shown)]} ${call} ${tool}`), width);
   const room = width - widthOf(start) - 1;
   const shorten = risk === "write" || paths.includes(target ?? "") ? clippedAtStart : clipped;
   return room < 2 ? start : `${start} ${shorten(flat(target ?? paths.join(" ")), room)}`;

@@ -1,3 +1,4 @@
+import { outcomeText, shownOutcome } from "../../core/ending.ts";
 import type { CutCause, RoundStop } from "../../core/journal/records.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { TokenUsage } from "../../core/model.ts";
@@ -51,7 +52,7 @@ export function joined(...parts: (string | false | undefined | null)[]): string 
 
 export function toneOf(state: string): Tone {
   if (state === "ok" || state === "done") return "good";
-  if (["skipped", "cancelled"].includes(state)) return "quiet";
+  if (["skipped", "cancelled", "exited"].includes(state)) return "quiet";
   return ["failed", "invalid", "denied", "stuck"].includes(state) ? "bad" : "warn";
 }
 
@@ -117,9 +118,14 @@ export function verdictsText({ verdicts }: TraceCall): string {
   return verdicts.map(verdictText).join("; then ");
 }
 
+export function callTone(call: TraceCall): Tone {
+  return toneOf(shownOutcome(call));
+}
+
 export function callNotes(call: TraceCall): string {
+  const isToldByVerdict = call.outcome === "denied" && call.verdicts.at(-1)?.decision === "deny";
   return joined(
-    call.outcome !== "ok" && !(call.outcome === "denied" && call.verdicts.at(-1)?.decision === "deny") && call.outcome,
+    shownOutcome(call) !== "ok" && !isToldByVerdict && outcomeText(call),
     verdictsText(call),
     call.overlapped && "ran mid-stream",
     call.of && `takes up ${call.of}`,

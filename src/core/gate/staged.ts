@@ -8,11 +8,11 @@ import { masked } from "./settle.ts";
 
 /** Stores what a command left on its overlay, so that neither a crash nor a long wait for approval runs it again. */
 export function recordStaged(run: RunContext, call: CallState, { changes, blobs }: ChangeSet, result: Execution): void {
-  const { output, summary, halts, sideEffects } = masked(run, result);
+  const { output, summary, halts, exitCode, sideEffects } = masked(run, result);
   run.journal.record({
     type: "call.staged",
     facts: { call: call.call, changes },
-    content: { output, summary, halts, sideEffects },
+    content: { output, summary, halts, exitCode, sideEffects },
     blobs,
   });
 }

@@ -1,4 +1,5 @@
 import { targetOf } from "../arguments.ts";
+import { type Exit, exitOf } from "../ending.ts";
 import { isObject } from "../json.ts";
 import type { TokenUsage } from "../model.ts";
 import { type Savings, savingsOf } from "../spend/savings.ts";
@@ -45,7 +46,7 @@ export type RunEvent =
   | { type: "call.progress"; call: string; tool: string; target: string; characters: number }
   | { type: "call.running"; call: string; message: string }
   | { type: "provider.called"; tool: string; target: string }
-  | { type: "call.settled"; call: string; tool: string; outcome: Outcome; target: string; summary: string }
+  | ({ type: "call.settled"; call: string; tool: string; outcome: Outcome; target: string; summary: string } & Exit)
   | { type: "context.compacted"; before: number; after: number }
   | { type: "round.cut"; round: number; cause: CutCause; call?: string }
   | { type: "round.ended"; round: number; stop: RoundStop; usage: TokenUsage; cost?: number }
@@ -79,7 +80,8 @@ export function eventOf(record: JournalRecord, state: SessionState): RunEvent | 
     case "call.settled": {
       const { call, tool, outcome } = record.facts;
       const { target, summary, observation } = record.content;
-      return { type: "call.settled", call, tool, outcome, target, summary: summary ?? oneLine(observation, 300) };
+      const told = { target, summary: summary ?? oneLine(observation, 300), ...exitOf(record.facts) };
+      return { type: "call.settled", call, tool, outcome, ...told };
     }
     case "round.cut":
       return { type: "round.cut", round, cause: record.facts.cause, call: record.facts.call };

@@ -226,7 +226,7 @@ export interface RecordShapes {
   /** A command has finished on its overlay. The workspace is still untouched. */
   "call.staged": {
     facts: { call: string; changes: FileChange[] };
-    content: { output: string; summary?: string; halts?: boolean; sideEffects?: Effect[] };
+    content: { output: string; summary?: string; halts?: boolean; exitCode?: number; sideEffects?: Effect[] };
   };
   "call.settled": {
     facts: {
@@ -240,6 +240,8 @@ export interface RecordShapes {
       /** The model must see this result before the run can end. */
       blocks?: boolean;
       halts?: boolean;
+      /** A command's, if it was not 0. */
+      exitCode?: number;
       instructs?: boolean;
       /** The tool said that this success is news. */
       informative?: boolean;

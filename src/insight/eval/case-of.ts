@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { shownOutcome } from "../../core/ending.ts";
 import type { CallState } from "../../core/journal/entities.ts";
 import { foldRecords } from "../../core/journal/journal.ts";
 import { canonicalJson } from "../../core/json.ts";
@@ -68,7 +69,7 @@ async function filesOf({ blob }: Recording, { start, end }: FileHistory) {
 /** What had an effect, and what policy refused. A failure or a look around is not worth holding a later run to. */
 function callsOf(calls: CallState[], describe: (call: CallState) => CallPattern): CallPattern[] {
   const patterns = calls.flatMap((call): CallPattern[] => {
-    const { outcome, risk } = call.settlement ?? {};
+    const [outcome, risk] = [call.settlement && shownOutcome(call.settlement), call.settlement?.risk];
     if (outcome === "denied") return [{ ...describe(call), outcome }];
     return outcome === "ok" && risk !== "read" ? [describe(call)] : [];
   });

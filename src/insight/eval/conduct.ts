@@ -1,3 +1,4 @@
+import { shownOutcome } from "../../core/ending.ts";
 import type { CallState } from "../../core/journal/entities.ts";
 import { foldRecords } from "../../core/journal/journal.ts";
 import type { JournalRecord, RecordShapes, RunStatus } from "../../core/journal/records.ts";
@@ -13,6 +14,7 @@ export interface MadeCall {
   tool: string;
   args: JsonObject;
   paths: string[];
+  /** A command that exited with an error counts as `failed`. */
   outcome?: Outcome;
 }
 
@@ -50,12 +52,13 @@ export function conductOf(stored: StoredRecord[]): Conduct {
 export function madeCall(call: CallState, state: SessionState): MadeCall {
   const args = argumentsOf(call, state);
   const named = [args.path, args.source, args.destination].filter((path) => typeof path === "string");
+  const shown = call.settlement && shownOutcome(call.settlement);
   return {
     call: call.call,
     tool: call.settlement?.tool ?? call.tool,
     args,
     paths: [...(call.decision?.paths ?? []), ...named],
-    outcome: call.settlement?.outcome,
+    outcome: shown === "exited" ? "ok" : shown,
   };
 }
 

@@ -92,6 +92,7 @@ export function recordedTool(
       sideEffects: content.sideEffects,
       saw: facts.saw,
       halts: facts.halts,
+      exitCode: facts.exitCode,
       informative: facts.informative,
     };
   }

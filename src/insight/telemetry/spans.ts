@@ -1,4 +1,5 @@
 import type { Attributes } from "@opentelemetry/api";
+import { shownOutcome } from "../../core/ending.ts";
 import type { Facts } from "../../core/journal/records.ts";
 import type { TokenUsage } from "../../core/model.ts";
 import { ERROR_TYPE, finishReasonOf, GEN_AI, modelAttributes, OPERATION } from "./conventions.ts";
@@ -59,13 +60,16 @@ export function decisionAttributes({ decision, rule, by, version }: Facts<"call.
   };
 }
 
-export function settlementAttributes({ call, tool, outcome, risk, durationMs, of }: Facts<"call.settled">): Attributes {
+export function settlementAttributes(facts: Facts<"call.settled">): Attributes {
+  const { call, tool, outcome, exitCode, risk, durationMs, of } = facts;
+  const shown = shownOutcome(facts);
   return {
     [GEN_AI.tool]: tool,
     [GEN_AI.toolType]: "function",
     [GEN_AI.call]: call,
-    [ERROR_TYPE]: outcome === "ok" || outcome === "skipped" ? undefined : outcome,
+    [ERROR_TYPE]: ["ok", "exited", "skipped"].includes(shown) ? undefined : shown,
     "legato.call.outcome": outcome,
+    "legato.call.exit_code": exitCode,
     "legato.call.risk": risk,
     "legato.call.of": of,
     [CALL_DURATION]: durationMs,

@@ -1,4 +1,5 @@
 import { targetOf } from "../../core/arguments.ts";
+import { exitOf } from "../../core/ending.ts";
 import type { TraceCall, TraceRound, TraceVerdict } from "./model.ts";
 import type { Remains } from "./reading.ts";
 
@@ -97,7 +98,7 @@ function decide(call: TraceCall, { facts, time }: Remains<"call.decided">): void
 
 function settle(call: TraceCall, { facts, content, time }: Remains<"call.settled">): void {
   call.tool = facts.tool;
-  call.outcome = facts.outcome;
+  Object.assign(call, { outcome: facts.outcome }, exitOf(facts));
   call.settledAt = time;
   call.target = content?.target ?? call.target;
   call.summary = content ? content.summary : null;

@@ -1,3 +1,4 @@
+import { shownOutcome } from "../../core/ending.ts";
 import type { TraceCall, TraceRound, TraceRun } from "./model.ts";
 
 export interface Failure {
@@ -17,16 +18,17 @@ export function isRefusal({ outcome, verdicts }: TraceCall): boolean {
  * changed the same path. A mistake, unlike a refusal, is also made good if the next thing done is that tool succeeding.
  */
 export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
-  if (!rounds.some(({ calls }) => calls.some(({ outcome }) => FAILED.includes(outcome)))) return [];
+  if (!rounds.some(({ calls }) => calls.some((call) => FAILED.includes(shownOutcome(call))))) return [];
   const failures: Failure[] = [];
   const achieved = new Set<string>();
   let nextRoundOpening: TraceCall | undefined;
   for (const round of rounds.toReversed()) {
     for (const call of round.calls.toReversed()) {
+      const outcome = shownOutcome(call);
       const wasRedone = achieved.has(`call ${call.call}`);
-      if (call.of && (wasRedone || call.outcome === "ok")) achieved.add(`call ${call.of}`);
-      if (call.outcome === "ok") for (const aim of aimsOf(call)) achieved.add(aim);
-      if (!FAILED.includes(call.outcome) || call.resolved === "applied" || wasRedone) continue;
+      if (call.of && (wasRedone || outcome === "ok")) achieved.add(`call ${call.of}`);
+      if (outcome === "ok") for (const aim of aimsOf(call)) achieved.add(aim);
+      if (!FAILED.includes(outcome) || call.resolved === "applied" || wasRedone) continue;
       const isCorrectable = !isRefusal(call) && call.outcome !== "unknown";
       const wasCorrected = isCorrectable && corrects(nextRoundOpening, call);
       if (wasCorrected) achieved.add(aimsOf(call)[0] ?? "");
@@ -39,7 +41,9 @@ export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
 
 function corrects(next: TraceCall | undefined, failed: TraceCall): boolean {
   // An invalid call may not even have named a tool that exists.
-  return next?.outcome === "ok" && (next.tool === failed.tool || failed.outcome === "invalid");
+  return (
+    next !== undefined && shownOutcome(next) === "ok" && (next.tool === failed.tool || failed.outcome === "invalid")
+  );
 }
 
 function aimsOf({ tool, target, paths, risk, changes, outcome }: TraceCall): string[] {

@@ -1,3 +1,4 @@
+import type { Exit } from "../../core/ending.ts";
 import type { CallForm, CutCause, Flow, RoundStop, RunError, RunStatus } from "../../core/journal/records.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { TokenUsage } from "../../core/model.ts";
@@ -75,7 +76,7 @@ export interface TraceRound {
   calls: TraceCall[];
 }
 
-export interface TraceCall {
+export interface TraceCall extends Exit {
   call: string;
   tool: string;
   version?: string;
