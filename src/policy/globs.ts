@@ -7,11 +7,27 @@ const MOST_STARS_IN_A_NAME = 3;
 
 const picomatch = () => createRequire(import.meta.url)("picomatch") as typeof import("picomatch");
 
-function globExpression(glob: string): RegExp {
+/**
+ * A glob, then the same with its brackets and with its braces too taken as plain text. Web frameworks put them in names,
+ * as in `[...slug].tsx`, so a name matches if any of these does.
+ */
+export function readingsOf(glob: string): string[] {
+  const escaped = (text: string, marks = /(?<!\\)[[\]]/g) => text.replace(marks, "\\$&");
+  // Nobody writes a class with three dots in it.
+  const pattern = glob.replace(/(?<!\\)\[{1,2}\.\.\.[^[\]/]*\]{1,2}/g, (name) => escaped(name));
+  return [...new Set([pattern, escaped(glob), escaped(glob, /(?<!\\)[[\]{}]/g)])];
+}
+
+function globExpressions(glob: string): RegExp[] {
   // Folders such as `app/(shop)` are common, and picomatch would read them as regular expressions.
   const literal = glob.replace(/[()|+"]/g, "\\$&");
-  const options = { dot: true, noextglob: true, nonegate: true, strictBrackets: true, windows: false, debug: true };
-  return picomatch().makeRe(literal, { ...options, posix: true, flags: "s" });
+  const options = { dot: true, noextglob: true, nonegate: true, windows: false, posix: true, flags: "s" };
+  return readingsOf(literal).map((reading) => picomatch().makeRe(reading, options));
+}
+
+function pairsUp(name: string): boolean {
+  const rest = name.replace(/\[[^[\]]*\]|\{[^{}[\]]*\}/g, "");
+  return rest === name ? !/[[\]{}]/.test(name) : pairsUp(rest);
 }
 
 export function globProblem(glob: string): string | undefined {
@@ -24,12 +40,7 @@ export function globProblem(glob: string): string | undefined {
   }
   if (/\{[^}]*\/[^}]*\}/.test(glob)) return "has a slash inside braces. Write a list of patterns instead";
   if (names.some((name) => name.split("{").length > 3)) return "has more than two pairs of braces in a name";
-  try {
-    for (const name of names) if (/[[\]{}]/.test(name)) globExpression(name);
-    return undefined;
-  } catch {
-    return "has a bracket or brace that does not pair up";
-  }
+  return names.every(pairsUp) ? undefined : "has a bracket or brace that does not pair up";
 }
 
 export function pathGlobProblem(glob: string): string | undefined {
@@ -41,7 +52,7 @@ export function pathGlobProblem(glob: string): string | undefined {
 }
 
 export function nameMatcher(globs: string[]): (name: string) => boolean {
-  const expressions = globs.filter((glob) => /[*?[{]/.test(glob)).map(globExpression);
+  const expressions = globs.filter((glob) => /[*?[{]/.test(glob)).flatMap(globExpressions);
   return (name) => globs.includes(name) || expressions.some((expression) => expression.test(name));
 }
 

@@ -26,6 +26,17 @@ export function splitNames(path: string, platform: NodeJS.Platform): string[] {
   return path.split(platform === "win32" ? /[\\/]/ : "/").filter((name) => name !== "" && name !== ".");
 }
 
+/**
+ * The entry that is `name` in another Unicode form, such as an é that macOS stored as an e and an accent. Nobody can see
+ * the difference, so it is the one that is meant. `list` is called only for a name that has other forms.
+ */
+export function otherFormOf(name: string, list: () => string[]): string | undefined {
+  const composed = name.normalize("NFC");
+  if (name === composed && name === name.normalize("NFD")) return undefined;
+  const forms = list().filter((other) => other.normalize("NFC") === composed);
+  return forms.sort()[0];
+}
+
 /** What is wrong with a path as written, whatever is on disk. */
 export function problemWithPath(path: string, platform: NodeJS.Platform): string | undefined {
   if (path.trim() === "") return pathProblems.empty;

@@ -3,7 +3,7 @@ import { pathProblems } from "../core/wording/files.ts";
 import type { PathAccess } from "../core/workspace.ts";
 import { codeOf } from "../system/errors.ts";
 import { type DiskStat, explainingErrors } from "./disk.ts";
-import { isGitName, problemWithName, problemWithPath, splitNames } from "./names.ts";
+import { isGitName, otherFormOf, problemWithName, problemWithPath, splitNames } from "./names.ts";
 import type { Volume } from "./volume.ts";
 
 const maxLinks = 40;
@@ -51,8 +51,8 @@ function walk(volume: Volume, path: string, followFinalLink: boolean): Trail {
   let followed = 0;
 
   for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
-    const stat = name === ".." ? undefined : lookUp(volume, syntax.join(here, name));
-    const next = syntax.join(here, stat ? spellingAt(volume, here, name, stat) : name);
+    const { spelling, stat } = entryIn(volume, here, name);
+    const next = syntax.join(here, spelling);
     if (stat?.kind !== "symlink" || (pending.length === 0 && !followFinalLink)) {
       here = next;
       continue;
@@ -86,8 +86,15 @@ function lookUp(volume: Volume, absolute: string): DiskStat | undefined {
   return unlessOutside(volume, absolute, () => volume.disk.lstat(absolute));
 }
 
-function spellingAt(volume: Volume, folder: string, name: string, stat: DiskStat): string {
-  return unlessOutside(volume, folder, () => volume.spelling(folder, name, stat)) ?? name;
+/** What `name` means in an absolute folder, and how the disk spells it. */
+function entryIn(volume: Volume, folder: string, name: string): { spelling: string; stat?: DiskStat } {
+  const { disk, syntax } = volume;
+  if (name === "..") return { spelling: name };
+  const stat = lookUp(volume, syntax.join(folder, name));
+  if (stat) return { spelling: unlessOutside(volume, folder, () => volume.spelling(folder, name, stat)) ?? name, stat };
+  const list = () => (disk.lstat(folder)?.kind === "folder" ? disk.list(folder) : []);
+  const other = unlessOutside(volume, folder, () => otherFormOf(name, list));
+  return other ? { spelling: other, stat: lookUp(volume, syntax.join(folder, other)) } : { spelling: name };
 }
 
 /** An error met outside the workspace is not passed on: it would tell the model about what is there. */

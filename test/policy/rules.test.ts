@@ -47,6 +47,12 @@ describe("rules", () => {
     ["*.sql", ["a.sql", "x/.a.sql"], ["a.sqlite"]],
     ["src/*.{ts,js}", ["src/a.ts", "src/.b.js"], ["src/x/a.ts", "src"]],
     ["app/(shop)/[id]/c++", ["app/(shop)/[id]/c++/a"], ["app/shop/[id]/c++", "app/(shop)/[id]/cc"]],
+    ["pages/[...slug].*", ["pages/[...slug].tsx"], ["pages/slug.tsx", "pages/s.tsx"]],
+    ["[[...slug]].{ts,js}", ["app/[[...slug]].js"], ["app/[...slug].js"]],
+    ["app/[user-id]/**", ["app/[user-id]/page.tsx"], ["app/u/page.tsx"]],
+    ["*{a,b}", ["xa", "x{a,b}"], ["xc"]],
+    ["v[0-9].*", ["v1.md"], ["vx.md"]],
+    ["@modal/+page*", ["@modal/+page.ts"], ["@modal/page.ts"]],
     ["caf\u00e9/**", ["cafe\u0301/menu"], ["cafe/menu"]],
   ])("the path %s covers what it should", async (path, inside, outside) => {
     const { decide } = policyOf({ mode: "edit", rules: [{ id: "no", risk: "write", path, decision: "deny" }] });

@@ -59,7 +59,7 @@ export class Completion implements AutocompleteProvider {
     const signal = AbortSignal.timeout(LIST_WITHIN_MS);
     try {
       for await (const found of ripgrep({ root: this.root, under: ".", flags: ["--files"], separator: "\0", signal })) {
-        const path = found.replace(/^(\.\/)+/, "");
+        const path = String(found).replace(/^(\.\/)+/, "");
         if (inert(path) === path && !/["\n\t]/.test(path) && !this.isHidden(path)) files.push(path);
         if (files.length >= MOST_FILES) break;
       }

@@ -14,7 +14,7 @@ export const toolDescriptions = {
   read_file: "Read a file as number|line. offset (from 1), limit: lines.",
   list_dir: "List a folder.",
   glob: "Find files, like src/**/*.ts.",
-  grep: "Search files by regex.",
+  grep: "Search files by regex. glob: like *.ts. context: lines around.",
   read_artifact: "Read shortened output by call id (c7). offset, limit: characters.",
 };
 
@@ -49,8 +49,10 @@ export const listWords = {
 };
 
 export const searchWords = {
-  noFiles: "No files match. Files that git ignores are left out.",
-  noMatches: "No matches. Files that git ignores are left out.",
+  noFiles: "No files match. Files that git ignores are left out, unless you name their folder.",
+  noMatches: "No matches. Files that git ignores are left out, unless you name their folder.",
+  gap: "--",
+  farMatch: (byte: number) => `[The match is at byte ${byte} of a line too long to show.]`,
   more: "[There are more. Narrow the search.]",
   emptyPattern: "The pattern is empty.",
   badPattern: (cause: string) => `The pattern cannot be used: ${cause}`,

@@ -1,15 +1,23 @@
+import { head, tail } from "../../core/text.ts";
+import { searchWords } from "../../core/wording/tools.ts";
 import { ripgrep, type Scope } from "./ripgrep.ts";
 
 /** One line of a search's result, and the file that it is about. */
 export interface Hit {
   path: string;
   line: string;
+  /** For a line of a file's text. */
+  number?: number;
+  isContext?: boolean;
 }
 
 /** Gives hits in path order. */
 export type Searcher = (scope: Scope) => AsyncGenerator<Hit>;
 
-const maxColumns = 300;
+const shownChars = 300;
+const charsBeforeMatch = 100;
+const maxLineBytes = 32 * 1024 * 1024;
+const maxBytesPerChar = 4;
 const binaryRemark =
   /: (binary file matches|WARNING: stopped searching binary file[^(]*) \(found .* byte around offset \d+\)\r?$/;
 
@@ -17,28 +25,49 @@ const withoutDot = (path: string) => path.replace(/^(\.\/)+/, "");
 
 export async function* listFiles(scope: Scope, flags: string[] = []): AsyncGenerator<Hit> {
   for await (const record of ripgrep({ ...scope, flags: ["--files", ...flags], separator: "\0" })) {
-    const path = withoutDot(record);
+    const path = withoutDot(String(record));
     yield { path, line: path };
   }
 }
 
-export async function* matchLines(scope: Scope, pattern: string): AsyncGenerator<Hit> {
-  const format = ["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns-preview"];
-  const flags = [...format, `--max-columns=${maxColumns}`, `--regexp=${pattern}`];
+export async function* matchLines(scope: Scope, pattern: string, context: number): AsyncGenerator<Hit> {
+  const format = ["--line-number", "--column", "--with-filename", "--no-heading", "--no-context-separator", "--crlf"];
+  const width = [`--max-columns=${maxLineBytes}`, "--max-columns-preview"];
+  const flags = [...format, ...width, `--context=${context}`, `--regexp=${pattern}`];
   let nameSoFar = "";
   for await (const record of ripgrep({ ...scope, flags, separator: "\n" })) {
-    const nameEnd = record.indexOf("\0");
+    const nameEnd = record.indexOf(0);
     // Either a file name holds a newline, or this is a remark on a binary file.
     if (nameEnd < 0) {
-      const isRemark = binaryRemark.test(record);
-      if (isRemark && record.startsWith(`./${scope.under}: `)) {
-        yield { path: scope.under, line: withoutDot(record.trimEnd()) };
+      const text = String(record);
+      const isRemark = binaryRemark.test(text);
+      if (isRemark && text.startsWith(`./${scope.under}: `)) {
+        yield { path: scope.under, line: withoutDot(text.trimEnd()) };
       }
-      nameSoFar = isRemark ? "" : `${nameSoFar}${record}\n`;
+      nameSoFar = isRemark ? "" : `${nameSoFar}${text}\n`;
       continue;
     }
-    const path = withoutDot(nameSoFar + record.slice(0, nameEnd));
+    yield hitOf(withoutDot(nameSoFar + record.toString("utf8", 0, nameEnd)), record.subarray(nameEnd + 1));
     nameSoFar = "";
-    yield { path, line: `${path}:${record.slice(nameEnd + 1).replace(/\r$/, "")}` };
   }
+}
+
+/** Ripgrep writes `12:5:text` for a match at the fifth byte of line 12, and `12-text` for context. */
+function hitOf(path: string, record: Buffer): Hit {
+  const [prefix = "", number, column] = /^(\d+)(?::(\d+):|[:-])/.exec(record.toString("latin1", 0, 40)) ?? [];
+  const isContext = prefix.endsWith("-");
+  const text = record.subarray(prefix.length, record.at(-1) === 0x0d ? -1 : undefined);
+  const line = [path, number, excerpt(text, Number(column ?? 1) - 1)].join(isContext ? "-" : ":");
+  return { path, line, number: Number(number), isContext };
+}
+
+/** A whole line, or of a long one the part around the byte at which its first match starts. */
+function excerpt(line: Buffer, offset: number): string {
+  if (offset > line.length) return searchWords.farMatch(offset + 1);
+  const reach = (shownChars + 1) * maxBytesPerChar;
+  const before = line.toString("utf8", Math.max(0, offset - reach), offset);
+  const after = line.toString("utf8", offset, offset + reach);
+  const lead = tail(before, Math.max(charsBeforeMatch, shownChars - after.length));
+  const rest = head(after, shownChars - lead.length);
+  return `${lead === before ? "" : "…"}${lead}${rest}${rest === after ? "" : "…"}`;
 }

@@ -20,11 +20,11 @@ export interface Scope {
 interface Search extends Scope {
   flags: string[];
   /** Ends each record of the output. */
-  separator: string;
+  separator: "\0" | "\n";
 }
 
 /** Ripgrep's output, record by record, in path order. Leaving the loop ends the search. */
-export async function* ripgrep({ root, under, everything, flags, separator, signal }: Search): AsyncGenerator<string> {
+export async function* ripgrep({ root, under, everything, flags, separator, signal }: Search): AsyncGenerator<Buffer> {
   const { rgPath } = await import("@vscode/ripgrep").catch((error: unknown) => {
     throw new ToolError(searchWords.unavailable(messageOf(error)), { cause: error });
   });
@@ -45,11 +45,14 @@ export async function* ripgrep({ root, under, everything, flags, separator, sign
   });
 
   try {
-    let pending = "";
-    for await (const text of child.stdout.setEncoding("utf8")) {
-      const records = (pending + text).split(separator);
-      pending = records.pop() ?? "";
-      yield* records;
+    let pieces: Buffer[] = [];
+    for await (const chunk of child.stdout as AsyncIterable<Buffer>) {
+      let from = 0;
+      for (let to = chunk.indexOf(separator); to >= 0; to = chunk.indexOf(separator, from)) {
+        yield Buffer.concat([...pieces, chunk.subarray(from, to)]);
+        [pieces, from] = [[], to + 1];
+      }
+      pieces.push(chunk.subarray(from));
     }
     const end = await ended;
     if (signal.aborted || end === null) throw new ToolError(searchWords.stopped);

@@ -1,64 +1,60 @@
 import { ToolError } from "../../core/errors.ts";
+import { childOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { invalid } from "../../core/refusals.ts";
 import type { ExecutingTool, Execution } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { searchWords, toolSummaries } from "../../core/wording/tools.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
-import { isStaged } from "../../workspace/layer/index.ts";
 import { flatInput } from "../flat-input.ts";
-import { onlyReads, pageChars, string } from "../traits.ts";
-import { hiddenFrom, type IsHidden } from "./hidden.ts";
-import { listFiles, matchLines, type Searcher } from "./hits.ts";
-import type { Scope } from "./ripgrep.ts";
-import { searchStaged } from "./staged.ts";
+import { integer, onlyReads, pageChars, string } from "../traits.ts";
+import { resolveGlob, splitGlob } from "./glob-pattern.ts";
+import { hiddenFrom } from "./hidden.ts";
+import { type Hit, listFiles, matchLines } from "./hits.ts";
+import { type Selection, selectedHits } from "./selection.ts";
 
 const maxFiles = 500;
 const maxMatches = 200;
+const maxContextLines = 50;
 const maxPatternChars = 4000;
-/** A glob becomes a backtracking regex, whose cost is exponential in the number of wildcards. */
 const maxWildcards = 8;
 
 export function grep(
   workspace: FileWorkspace,
   boundaries?: Boundaries,
-): ExecutingTool<{ pattern: string; path?: string }> {
-  async function* matches(pattern: string, under: string, isHidden: IsHidden, signal: AbortSignal) {
-    if (isHidden(under)) return;
-    yield* visibleLines(workspace, { under, signal }, isHidden, (scope) => matchLines(scope, pattern));
-  }
-
+): ExecutingTool<{ pattern: string; path?: string; glob?: string; context?: number }> {
   return {
     ...onlyReads("grep"),
-    ...flatInput({ pattern: string }, { path: string }),
+    ...flatInput({ pattern: string }, { path: string, glob: string, context: integer(0) }),
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
-    async execute({ pattern, path }, { signal, principal }) {
+    async execute({ pattern, path, glob, context = 0 }, { signal, principal }) {
       checkPattern(pattern);
       const under = workspace.resolve(path || ".", "read");
       if (!workspace.stat(under)) throw new ToolError(fileProblems.missing(under));
-      return firstOf(
-        matches(pattern, under, hiddenFrom(principal, boundaries), signal),
-        maxMatches,
-        searchWords.noMatches,
+      const hits = selectedHits(
+        workspace,
+        glob ? filtered(workspace, under, glob) : { under },
+        { isHidden: hiddenFrom(principal, boundaries), signal },
+        (scope) => matchLines(scope, pattern, Math.min(context, maxContextLines)),
       );
+      return firstOf(hits, maxMatches, searchWords.noMatches, context > 0);
     },
   };
 }
 
-export function glob(workspace: FileWorkspace, boundaries?: Boundaries): ExecutingTool<{ pattern: string }> {
-  // Ripgrep's own --glob would override .gitignore, so it only lists.
-  async function* files(under: string, pattern: string, isHidden: IsHidden, signal: AbortSignal) {
-    if (workspace.stat(under)?.kind !== "folder") return;
-    const { default: picomatch } = await import("picomatch");
-    const matches = picomatch(pattern, { dot: true, windows: false });
-    const depth = pattern.includes("**") ? [] : [`--max-depth=${pattern.split("/").length}`];
-    yield* visibleLines(workspace, { under, signal }, isHidden, async function* (scope) {
-      for await (const hit of listFiles(scope, depth)) {
-        if (matches(under === "." ? hit.path : hit.path.slice(under.length + 1))) yield hit;
-      }
-    });
-  }
+/** As in ripgrep, a filter with no slash matches a name at any depth, and one that starts with `!` excludes. */
+function filtered(workspace: FileWorkspace, under: string, filter: string): Selection {
+  checkPattern(filter);
+  // Models write a filter from the root as often as from the folder that they search.
+  const starts = ["!", `${workspace.root}/`, "./", `${under}/`];
+  const bare = starts.reduce((text, start) => (text.startsWith(start) ? text.slice(start.length) : text), filter);
+  const glob = checkedGlob(filter.replace(/\/$/, "").includes("/") ? bare : `**/${bare}`).replace(/\/$/, "/**");
+  if (filter.startsWith("!")) return { under, glob, excludes: true };
+  const { folder, rest } = splitGlob(glob, workspace.platform);
+  return resolveGlob(workspace, { folder: childOf(under, folder), rest });
+}
 
+export function glob(workspace: FileWorkspace, boundaries?: Boundaries): ExecutingTool<{ pattern: string }> {
   return {
     ...onlyReads("glob"),
     ...flatInput({ pattern: string }),
@@ -66,24 +62,16 @@ export function glob(workspace: FileWorkspace, boundaries?: Boundaries): Executi
     async execute({ pattern }, { signal, principal }) {
       checkPattern(pattern);
       const { folder, rest } = splitGlob(pattern, workspace.platform);
-      if (rest.split(/\*+/).length - 1 > maxWildcards) throw invalid(searchWords.badPattern(searchWords.tooIntricate));
-      if (rest.split("/").includes("..")) throw invalid(searchWords.badPattern(searchWords.upwards));
-      const under = workspace.resolve(folder, "read");
-      return firstOf(files(under, rest, hiddenFrom(principal, boundaries), signal), maxFiles, searchWords.noFiles);
+      const selection = resolveGlob(workspace, { folder, rest: checkedGlob(rest) });
+      if (selection.glob && workspace.stat(selection.under)?.kind !== "folder")
+        return firstOf([], 0, searchWords.noFiles);
+      // Ripgrep's own --glob would override .gitignore, so it only lists.
+      const depth = rest.includes("**") ? [] : [`--max-depth=${selection.glob.split("/").length}`];
+      const isHidden = hiddenFrom(principal, boundaries);
+      const hits = selectedHits(workspace, selection, { isHidden, signal }, (scope) => listFiles(scope, depth));
+      return firstOf(hits, maxFiles, searchWords.noFiles);
     },
   };
-}
-
-async function* visibleLines(
-  workspace: FileWorkspace,
-  where: Pick<Scope, "under" | "signal">,
-  isHidden: IsHidden,
-  search: Searcher,
-): AsyncGenerator<string> {
-  const scope = { ...where, root: workspace.root };
-  for await (const { path, line } of isStaged(workspace) ? searchStaged(workspace, scope, search) : search(scope)) {
-    if (!workspace.isReserved(path) && !isHidden(path)) yield line;
-  }
 }
 
 function checkPattern(pattern: string): void {
@@ -92,23 +80,32 @@ function checkPattern(pattern: string): void {
   if (pattern.length > maxPatternChars) throw invalid(searchWords.badPattern(searchWords.tooIntricate));
 }
 
-/** The folder that a pattern names outright, which is resolved like any path, and the part to match under it. */
-function splitGlob(pattern: string, platform: NodeJS.Platform): { folder: string; rest: string } {
-  const slashed = platform === "win32" ? pattern.replaceAll("\\", "/") : pattern;
-  const firstSpecial = slashed.search(/[*?[{(!\\]|$/);
-  const cut = slashed.lastIndexOf("/", firstSpecial) + 1;
-  return { folder: slashed.slice(0, cut) || ".", rest: slashed.slice(cut) || "*" };
+/** A glob becomes a backtracking regex, whose cost is exponential in the number of wildcards. */
+function checkedGlob(glob: string): string {
+  if (glob.split(/\*+/).length - 1 > maxWildcards) throw invalid(searchWords.badPattern(searchWords.tooIntricate));
+  if (glob.split("/").includes("..")) throw invalid(searchWords.badPattern(searchWords.upwards));
+  return glob;
 }
 
-async function firstOf(results: AsyncIterable<string>, most: number, whenNone: string): Promise<Execution> {
+async function firstOf(
+  hits: AsyncIterable<Hit> | Hit[],
+  most: number,
+  whenNone: string,
+  marksGaps = false,
+): Promise<Execution> {
   const lines: string[] = [];
-  let chars = 0;
-  for await (const line of results) {
+  let [chars, found] = [0, 0];
+  let last: Hit | undefined;
+  for await (const hit of hits) {
+    const isAfterGap = marksGaps && last && (last.path !== hit.path || last.number !== Number(hit.number) - 1);
+    const line = isAfterGap ? `${searchWords.gap}\n${hit.line}` : hit.line;
     chars += line.length + 1;
-    if (lines.length === most || chars > pageChars) {
-      return { output: [...lines, searchWords.more].join("\n"), summary: toolSummaries.found(lines.length, true) };
+    if ((found === most && !hit.isContext) || chars > pageChars) {
+      return { output: [...lines, searchWords.more].join("\n"), summary: toolSummaries.found(found, true) };
     }
     lines.push(line);
+    if (!hit.isContext) found++;
+    last = hit;
   }
-  return { output: lines.join("\n") || whenNone, summary: toolSummaries.found(lines.length, false) };
+  return { output: lines.join("\n") || whenNone, summary: toolSummaries.found(found, false) };
 }

@@ -27,9 +27,10 @@ export async function* searchStaged(workspace: StagedWorkspace, scope: Scope, se
 
   async function* unchanged(): AsyncGenerator<Hit> {
     if (changes.some(({ path }) => isWithin(under, path))) return;
-    const everything = rules.some(({ before, after }) => mayUncover(bytesOf(before), bytesOf(after)));
+    const everything =
+      scope.everything || rules.some(({ before, after }) => mayUncover(bytesOf(before), bytesOf(after)));
     const hits = only(search({ ...scope, everything }), (path) => !changed.has(path));
-    yield* rules.length > 0 ? notIgnored(hits, mirror, mirrored) : hits;
+    yield* rules.length > 0 && !scope.everything ? notIgnored(hits, mirror, mirrored) : hits;
   }
 
   try {
@@ -46,7 +47,7 @@ export async function* searchStaged(workspace: StagedWorkspace, scope: Scope, se
   }
 }
 
-const isIgnoreFile = (path: string) => ignoreFileNames.includes(posix.basename(path));
+export const isIgnoreFile = (path: string) => ignoreFileNames.includes(posix.basename(path));
 
 function bearsOn(ignoreFile: string, under: string): boolean {
   return isWithin(ignoreFile, under) || isWithin(under, parentOf(ignoreFile));
