@@ -26,6 +26,7 @@ import {
   type RuntimeOptions,
 } from "./runtime/options.ts";
 import { defaultStore, wireSessions, withNothingStaged } from "./runtime/sessions.ts";
+import { surroundingsFor } from "./runtime/surroundings.ts";
 import { type Pins, Registry } from "./tools/registry.ts";
 import { compileSchema } from "./tools/schema.ts";
 import { readAttachments } from "./workspace/attachments.ts";
@@ -122,17 +123,22 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   async function drive(
     session: SessionContext,
     how: { dryRun?: boolean; answer?: AnswerSchema },
-    work: (run: RunContext) => Promise<RunResult>,
+    work: (run: RunContext, surroundings: string | undefined) => Promise<RunResult>,
   ) {
     await model.refreshContextWindow?.(session.signal);
-    if (!how.dryRun) return endingInAStatus(contextOf(withNothingStaged(session), real, how.answer), work);
+    const workOn = (equipment: Equipment) => async (run: RunContext) =>
+      work(run, await surroundingsFor(run, equipment, internals.disk ? undefined : env));
+    if (!how.dryRun) return endingInAStatus(contextOf(withNothingStaged(session), real, how.answer), workOn(real));
     const staged = equip(options, internals, true);
     const run = contextOf(session, staged, how.answer);
     try {
       // What a crash left unfinished in the real workspace has to be settled there.
       if (!session.journal.state.run?.dryRun) await closeUnfinishedWork({ ...session, emit: () => {} });
       await restoreLayer(run);
-      return await endingInAStatus(run, async () => ({ ...(await work(run)), staged: await stagedWork(run) }));
+      return await endingInAStatus(run, async () => ({
+        ...(await workOn(staged)(run)),
+        staged: await stagedWork(run),
+      }));
     } finally {
       await staged.sandbox?.close();
     }
@@ -153,7 +159,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
         const how = { dryRun: given.dryRun, answer: answerSchemaOf(given.output) };
         const id = given.session ?? randomBytes(6).toString("hex");
         return hold(id, { ...given, emit, create: true }, (session) =>
-          drive(session, how, (run) => startRun({ ...run, steering }, input)),
+          drive(session, how, (run, surroundings) => startRun({ ...run, steering }, { ...input, surroundings })),
         );
       }),
     resume: (id, given = {}) =>
@@ -164,8 +170,8 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
             throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
           const how = { dryRun: last.dryRun, answer: answerSchemaOf(given.output ?? last.answerSchema) };
           // The run goes on for whoever started it, whoever resumes it.
-          return drive({ ...session, principal: last.principal }, how, (run) =>
-            resumeRun({ ...run, steering }, last, settings, given.principal?.user),
+          return drive({ ...session, principal: last.principal }, how, (run, surroundings) =>
+            resumeRun({ ...run, steering }, last, settings, given.principal?.user, surroundings),
           );
         }),
       ),

@@ -6,7 +6,7 @@ export function transcriptOf(records) {
 function entryOf({ type, facts, content }) {
   switch (type) {
     case "run.started":
-      return `--- user\n${[...(content.surroundings ?? []), content.prompt].join("\n")}\n`;
+      return `--- user\n${[content.surroundings, content.prompt].filter(Boolean).join("\n")}\n`;
     case "round.started":
       return `${content.receipts.map(({ text }) => `--- Legato\n${text}\n`).join("")}--- model\n`;
     case "call.received":

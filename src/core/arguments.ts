@@ -38,11 +38,16 @@ export function fromText(text: string, name: string, schema: JsonObject): Json |
   const takesText = types.length === 0 || types.includes("string");
   // Where text is allowed, "42" stays text: only an array or an object is plainly something else.
   if (takesText && !/^\s*[[{]/.test(text)) return text;
+  const value = valueOfType(text, types);
+  return value === undefined && takesText ? text : value;
+}
+
+/** What the text is as JSON, if that is one of these types and not a string. */
+export function valueOfType(text: string, types: string[]): Json | undefined {
   const value = parseJson(text);
   const type = typeOfValue(value);
-  if (types.includes(type) && type !== "string") return value;
-  if (types.includes("integer") && Number.isSafeInteger(value)) return value;
-  return takesText ? text : undefined;
+  if (type === "string" || (type === "number" && !Number.isFinite(value))) return undefined;
+  return types.includes(type) || (types.includes("integer") && Number.isSafeInteger(value)) ? value : undefined;
 }
 
 function parseJson(text: string): Json | undefined {

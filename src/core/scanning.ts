@@ -12,7 +12,7 @@ export type ScanEvent =
   /** The opening tag is complete and a body follows. */
   | { type: "target"; args: JsonObject }
   | { type: "close"; arrival: Arrival; args: JsonObject; awaits: boolean; problem?: string }
-  | { type: "near-miss"; tag: string; place: NearMissPlace }
+  | { type: "near-miss"; tool: string; tag: string; place: NearMissPlace }
   | { type: "stray-closer"; tool: string }
   | { type: "orphan-think" };
 

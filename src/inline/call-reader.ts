@@ -43,6 +43,14 @@ export class CallReader {
     return this.text ? this.readText(this.text, this.tag) : this.readBetweenChildren(this.tag);
   }
 
+  /** Whether the text that is still held back, now that no more will come, is the beginning of a closing tag. */
+  endsInCloser(normally: boolean): boolean {
+    const held = this.cursor.peek("</act".length);
+    // A whole `</act` at a normal end is a closing tag, sound or botched, and has to be read.
+    if (held === "</act") return !normally;
+    return this.text !== undefined && "</act".startsWith(held);
+  }
+
   /** The call as far as it got. */
   abandon(normally: boolean): ScanEvent {
     const { text } = this;

@@ -20,7 +20,7 @@ export function offerTools(flow: Flow, tools: Tool[], controls: Tool[], teaching
   if (flow === "native")
     return offer(promptWords.native(predictable.map((tool) => tool.name)), [...tools, ...controls]);
   // Declaring a predictable tool natively as well would lose the saving, since models then prefer that form.
-  return offer(tagInstructions([...predictable, ...repairs], teaching), informative);
+  return offer(tagInstructions([...predictable, ...repairs], teaching, informative.length > 0), informative);
 }
 
 function specOf({ name, description, schema }: Tool): ToolSpec {

@@ -1,6 +1,7 @@
 import { dereference, propertiesOf, requiredOf, typesOf } from "../core/arguments.ts";
 import { isUnforeseeable } from "../core/gate/effects.ts";
 import type { Json, JsonObject } from "../core/json.ts";
+import { tagExample } from "../core/tag-example.ts";
 import type { Tool } from "../core/tool.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 
@@ -11,23 +12,26 @@ export interface Teaching {
   mayStream?(tool: string): boolean;
 }
 
-/** Teaches the tags for these tools, from their schemas alone. The example is made from the first that has a body. */
-export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Teaching): string {
+/** Teaches the tags for these tools, from their schemas alone. `mixes`: other tools are declared as functions. */
+export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Teaching, mixes = false): string {
   const isMarked = ({ name, feedback, risk }: Tool) =>
     feedback === "informative" || (isUnforeseeable(risk) && !(risk === "network" && mayStream?.(name)));
   const [first] = tools;
   if (!first) return "";
   const shown = tools.find((tool) => tool.body.length > 0 && !isMarked(tool) && tool.risk !== "read") ?? first;
+  const withChildren = tools.find((tool) => tool.body.length > 1);
+  const examples = [...new Set([shown, withChildren ?? shown])].map(tagExample);
   const rules = [
     promptWords.arguments,
     tools.some((tool) => tool.body.length > 0) && promptWords.bodies,
     tools.some((tool) => tool.body.length > 1) && promptWords.children,
     promptWords.awaiting,
+    mixes && promptWords.mixing,
     tools.some(isMarked) && promptWords.marked,
     reasoningCalls && promptWords.inReasoning,
   ];
   const list = [promptWords.toolsHeading, ...tools.map((tool) => signature(tool, isMarked(tool)))].join("\n");
-  return [promptWords.tags(example(shown)), rules.filter(Boolean).join(" "), list].join("\n\n");
+  return [list, rules.filter(Boolean).join(" "), promptWords.tags(examples.join("\n"))].join("\n\n");
 }
 
 function signature(tool: Tool, isMarked: boolean): string {
@@ -56,27 +60,4 @@ function describeType(given: Json | undefined, root: JsonObject, depth: number):
   const fields = Object.keys(propertiesOf(schema)).map((name) => describeField(name, schema, root, depth + 1));
   if (fields.length > 0) return `{${fields.join(", ")}}`;
   return typeof schema.format === "string" ? `${schema.format} string` : typesOf(schema, root).join("|") || "any";
-}
-
-function example({ name, schema, body }: Tool): string {
-  const attributes = requiredOf(schema)
-    .filter((field) => !body.includes(field))
-    .map((field) => ` ${field}=${exampleValue(field, schema)}`);
-  const opening = `<act:${name}${attributes.join("")}`;
-  if (body.length === 0) return `${opening}/>`;
-  const text = promptWords.exampleText;
-  const inside = body.length === 1 ? [text] : body.map((child) => `<${child}>\n${text}\n</${child}>`);
-  return [`${opening}>`, ...inside, `</act:${name}>`].join("\n");
-}
-
-function exampleValue(field: string, schema: JsonObject): string {
-  if (field === "path") return '"docs/intro.md"';
-  const samples: Record<string, string> = {
-    number: '"1"',
-    integer: '"1"',
-    boolean: '"true"',
-    array: "'[…]'",
-    object: "'{…}'",
-  };
-  return samples[typesOf(propertiesOf(schema)[field], schema)[0] ?? ""] ?? `"${promptWords.exampleText}"`;
 }

@@ -8,6 +8,11 @@ export interface QuotedTag {
   selfClosing: boolean;
 }
 
+/** Such as `<ACT:name`, `<act>name`, `<act name="name"`, `&lt;act:name` and `[act:name`. */
+const MISSPELT = /^\s{0,40}(?!<act:\w)(?:<|&lt;|\[)?[Aa][Cc][Tt](?: ?[:>_.] ?| name="|(?<=<act) )([\w-]+)[^>]{0,100}>?/;
+/** In a fence this is more likely some other XML. */
+const WITHOUT_PREFIX = /^<([\w-]+)(?:[\s/][^>]{0,100})?(?:>|$)/;
+
 /** Follows just enough Markdown to tell where a tag stands: fences, quotes, indentation and inline code. */
 export class Markdown {
   private line = "";
@@ -44,10 +49,8 @@ export class Markdown {
     this.blank = true;
     this.ticks = false;
     const tags = line.includes("<act:") ? this.tagsIn(line) : [];
-    const [tag, tool = ""] =
-      /^(?:<(?!act:)(?:[Aa][Cc][Tt] ?: ?)?|&lt;act:)([\w-]+)(?:[\s/][^>]{0,100})?(?:>|&gt;|$)/.exec(line) ?? [];
-    if (tag && tools?.has(tool) && !this.inFence)
-      tags.unshift({ tool, tag: oneLine(tag, 120), place: "misspelt", selfClosing: false });
+    const [tag, tool = ""] = MISSPELT.exec(line) ?? (this.inFence ? null : WITHOUT_PREFIX.exec(line)) ?? [];
+    if (tag && tools?.has(tool)) tags.unshift({ tool, tag: oneLine(tag, 120), place: "misspelt", selfClosing: false });
     const [, marks, rest = ""] = /^\s*(?:(?:[-*+]|\d{1,9}[.)]) +)?(`{3,}|~{3,})(.*)/s.exec(line) ?? [];
     if (marks === undefined) return tags;
     if (this.fence === undefined) this.fence = marks.startsWith("`") && rest.includes("`") ? undefined : marks;

@@ -59,8 +59,7 @@ export class TagScanner implements Scanner {
     if (this.halted) return [];
     cursor.ending = normally ? "normal" : "cut";
     // What may be the start of a closing tag is not part of the draft.
-    const inCloser = this.call && !normally && cursor.peek(5) === "</act";
-    if (inCloser) cursor.take(Infinity);
+    if (this.call?.endsInCloser(normally)) cursor.take(Infinity);
     this.scan();
     if (this.call) this.emit(this.call.abandon(normally));
     this.endLine();
@@ -201,7 +200,7 @@ export class TagScanner implements Scanner {
     for (const { tool, tag, place, selfClosing } of this.markdown.endLine(this.options.tools)) {
       if (!this.options.tools) return;
       if (!selfClosing) this.quoted.set(tool, (this.quoted.get(tool) ?? 0) + 1);
-      this.emit({ type: "near-miss", tag, place: this.thinking ? "reasoning" : place });
+      this.emit({ type: "near-miss", tool, tag, place: this.thinking ? "reasoning" : place });
     }
   }
 

@@ -92,6 +92,7 @@ test("X1: the user's words, attachments and changed files survive a poor summary
   const summaries = h.provider.requests.filter(isSummary);
   expect(summaries.map(({ tools }) => tools)).toEqual(summaries.map(() => []));
   const opening = h.provider.requests.at(-1).body.messages[0].content.map(({ text }) => text);
+  expect(opening.shift()).toContain("[Legato surroundings]");
   expect(opening.slice(0, 4)).toEqual([
     expect.stringContaining("THE SPEC"),
     rule,

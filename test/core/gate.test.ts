@@ -162,7 +162,7 @@ describe("the journal", () => {
   });
 
   test("sessions that share a workspace take turns, and lose no append", async () => {
-    const h = await harness(({ text }) => `${append("log", `${text}\n`).repeat(20)}Done.`);
+    const h = await harness(({ text }) => `${append("log", `${text.at(-1)}\n`).repeat(20)}Done.`);
     const results = await Promise.all(["a", "b", "c"].map((name) => h.run(name)));
     expect(results.map(({ rounds }) => rounds)).toEqual([1, 1, 1]);
     expect(h.read("log").trim().split("\n").sort().join("")).toBe(

@@ -21,6 +21,7 @@ describe.each(["chat", "anthropic"] as const)("over %s", (format) => {
           { call: "read_file", args: { path: "none" } },
         ],
         "",
+        "Touched.",
         [{ call: "touch_file", args: { path: "c" }, id: "same" }],
         "Done.",
       ];

@@ -108,21 +108,23 @@ describe("P3: quoted calls", () => {
   });
 
   test("a different near miss is told too", async () => {
-    const h = await harness([quotings["a backtick fence"], `  ${write("b.txt", "x\n")}I wrote b!`, "Oh."]);
+    const h = await harness([
+      quotings["a backtick fence"],
+      `  ${write("b.txt", "x\n")}I wrote b!`,
+      "Those were examples.",
+    ]);
     expect((await h.run()).rounds).toBe(3);
-  });
-
-  test("the model is told once", async () => {
-    const h = await harness(() => quotings["a backtick fence"]);
-    expect(await h.run()).toMatchObject({ status: "done", rounds: 2 });
   });
 
   test.each(['<act:delete_file path="a.txt"/>', '<act:move_file source="a.txt" destination="b.txt"/>'])(
     "%s behind a near miss is skipped",
     async (removal) => {
-      const h = await harness([`  <act:copy_file source="a.txt" destination="c.txt"/>\n${removal}\nDone.`, "Oh."], {
-        files: { "a.txt": "a" },
-      });
+      const h = await harness(
+        [`  <act:copy_file source="a.txt" destination="c.txt"/>\n${removal}\nDone.`, "It was an example."],
+        {
+          files: { "a.txt": "a" },
+        },
+      );
       expect((await h.run()).outcomes).toEqual(["skipped"]);
       expect(h.list()).toEqual(["a.txt"]);
     },
@@ -143,8 +145,11 @@ describe("P4: calls in reasoning", () => {
       expect(h.read("log.txt")).toBe("one\n");
     });
 
-    test("one only there does not run, and the model is corrected once", async () => {
-      const h = await harness(() => [thought, "Done."]);
+    test("one only there does not run, and the model is corrected", async () => {
+      const h = await harness([
+        [thought, "Done."],
+        [thought, "That was an example."],
+      ]);
       expect(await h.run()).toMatchObject({ rounds: 2, calls: [] });
       expect(h.told(1)).toContain("it was in your reasoning");
       expect(h.list()).toEqual([]);

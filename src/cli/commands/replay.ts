@@ -54,7 +54,10 @@ async function driveAgain(host: Host, recording: Recording, flags: ReplayFlags):
       `Session ${session} replays with no divergence: ${extent}, ${plural(replayed.records, "record")}.`,
       "green",
     );
-    if (given > 0) out.line(`${plural(given, "more record")} taken as given: a crash lost the words behind them.`);
+    if (given > 0)
+      out.line(
+        `${plural(given, "more record")} taken as given: a crash lost the words behind them, or an earlier Legato ended a run that would now go on.`,
+      );
   } else {
     out.line(`Session ${session} diverges at record ${divergence.seq} of ${result.records}, after ${extent}.`, "red");
     out.line(`  recorded: ${divergence.recorded}`);

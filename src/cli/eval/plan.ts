@@ -12,6 +12,7 @@ import type { Combination } from "../../insight/eval/results.ts";
 import type { Case, Located, Suite } from "../../insight/eval/suite.ts";
 import { readRecording } from "../../insight/recording.ts";
 import { priceList } from "../../runtime/budget.ts";
+import { chooseFlow } from "../../runtime/flow.ts";
 import { checkCaps } from "../../settings/index.ts";
 import type { Host } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
@@ -109,7 +110,8 @@ function live(host: Host, suite: Suite, source: Case, choices: Choices): Variant
       source.expect.maxCost?.field.fail(`maxCost cannot be judged: ${problem}.`);
       if (choices.maxCost !== undefined) throw new LegatoError("usage", `--max-cost cannot be kept: ${problem}.`);
     }
-    return [...new Set(choices.flow ?? flows ?? [settings.flow ?? "inline"])].map((flow) => ({
+    const asked = choices.flow ?? flows ?? [settings.flow];
+    return [...new Set(asked.map((flow) => chooseFlow(flow, [speaker], []).flow))].map((flow) => ({
       combination: { case: source.name, model: speaker.id, flow },
       source,
       settings,

@@ -8,8 +8,8 @@ const MOST_JOBS = 32;
 
 const EXAMPLES = `
 Examples:
-  legato eval builtin -m deepseek/deepseek-chat --max-cost 1
-  legato eval suite.yaml -m openai/gpt-5 --flow inline,classic --repeats 5
+  legato eval builtin -m deepseek/deepseek-flash --max-cost 1
+  legato eval suite.yaml -m openai/gpt-6.1-sol --flow inline,classic --repeats 5
   legato eval suite.yaml --save baseline.json
   legato eval suite.yaml --baseline baseline.json --junit results.xml
   legato eval add <session> suite.yaml --name refund

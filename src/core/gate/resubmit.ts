@@ -5,6 +5,7 @@ import type { SessionState } from "../journal/state.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { oneLine } from "../text.ts";
 import type { Tool } from "../tool.ts";
+import { unquoted } from "../unquoting.ts";
 import { argumentProblems } from "../wording/arguments.ts";
 import { callWords } from "../wording/calls.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
@@ -94,7 +95,7 @@ function build(request: Request, source: CallState | undefined, known: Known): S
   const overrides = Object.entries(request.args)
     .filter(([name]) => name !== restKey && (name !== "call" || !isResubmission(request)))
     .map(([name, value]) => [name, typeof value === "string" ? (fromText(value, name, tool.schema) ?? value) : value]);
-  const args: JsonObject = { ...earlier.args, ...Object.fromEntries(overrides) };
+  const args: JsonObject = { ...earlier.args, ...unquoted(Object.fromEntries(overrides), tool.schema) };
   if (restKey === undefined) return { tool, args, of: source.call };
 
   const [draft, rest] = [draftOf(earlier), request.args[restKey] ?? ""];

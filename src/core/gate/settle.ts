@@ -19,6 +19,8 @@ import { draftOf, type Submission, submissionOf } from "./resubmit.ts";
 
 const FAILURES_BEFORE_DEMOTION = 3;
 const QUOTED_TAIL_CHARS = 200;
+/** A refused call is simpler to write again than to mend and continue, unless this much of it had come. */
+const DRAFT_WORTH_SAVING_CHARS = 2000;
 
 /** How a call ended, with whatever had been learned about it by then. */
 export interface Conclusion {
@@ -72,7 +74,7 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
     seen.text,
     submission?.remark,
     outcome === "unknown" && callWords.outcomeUnknown,
-    draft !== "" && callWords.draftKept(call.call, draft.length, tail(draft, QUOTED_TAIL_CHARS)),
+    draft !== "" && adviceOnDraft(call.call, outcome, draft),
   ];
   const observation = remarks.filter(Boolean).join("\n");
 
@@ -100,6 +102,7 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
       risk,
       blocks: blocks || undefined,
       halts: result.halts || undefined,
+      exitCode: result.exitCode,
       instructs: tool?.instructs,
       informative: result.informative || undefined,
       unattended: conclusion.unattended || undefined,
@@ -136,6 +139,14 @@ export function settle(session: SessionContext, call: CallState, conclusion: Con
     const message = `Nobody can tell whether ${call.call} ${tool?.name ?? call.tool} took effect, so it was not run again.`;
     session.emit({ type: "notice", kind: "unknown", message });
   }
+}
+
+function adviceOnDraft(call: string, outcome: Outcome, draft: string): string {
+  const ending = tail(draft, QUOTED_TAIL_CHARS);
+  if (outcome === "incomplete") return callWords.draftKept(call, draft.length, ending);
+  return draft.length < DRAFT_WORTH_SAVING_CHARS
+    ? callWords.refusedMidBody
+    : callWords.refusedDraftKept(call, draft.length, ending);
 }
 
 /** A result as text, without the secrets and redacted values that it held. */

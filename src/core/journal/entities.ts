@@ -81,6 +81,8 @@ export interface RunState {
   /** Who else has told it what to do. */
   steeredBy: Set<string>;
   dryRun: boolean;
+  /** Of the core that started it, or last resumed it. */
+  revision?: number;
   settings: JsonObject;
   rounds: RoundState[];
   /** Rounds before this index belong to an attempt that has already ended, and no longer count against it. */

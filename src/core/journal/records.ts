@@ -99,17 +99,19 @@ export interface RecordShapes {
     content: { system: string; tools: ToolSpec[]; traits: ToolTraits[]; tags: "none" | "answer" | "anywhere" };
   };
   "run.started": {
-    facts: { run: number; principal: Principal; saw: Sighting[]; dryRun?: boolean; setup: RunSetup };
+    facts: { run: number; principal: Principal; saw: Sighting[]; dryRun?: boolean; setup: RunSetup; revision?: number };
     content: {
       prompt: string;
+      /** What the model is told of where it is, as it was sent. Absent if it knew all of that already. */
+      surroundings?: string;
       attachments: (string | ImagePart)[];
       answer?: { schema: JsonObject; request: string };
       settings: JsonObject;
     };
   };
   "run.resumed": {
-    facts: { run: number; principal: Principal; setup: RunSetup };
-    content: { settings: JsonObject };
+    facts: { run: number; principal: Principal; setup: RunSetup; revision?: number };
+    content: { settings: JsonObject; surroundings?: string };
   };
   /** What someone said during the run. The record's actor is who. */
   "run.steered": { facts: { id?: string }; content: { text: string } };

@@ -27,6 +27,8 @@ export class SessionState {
   /** The user's words and Legato's notices that have yet to reach the model. */
   inputs: UserPart[] = [];
   notices: string[] = [];
+  /** Each text that has told the model where it is. */
+  readonly surroundings: string[] = [];
   /** The ids that came with words said during a run. */
   readonly steered = new Set<string>();
   /** What people have said with their answers to approvals. */
@@ -58,13 +60,9 @@ export class SessionState {
       case "run.started":
         this.startRun(record);
         return;
-      case "run.resumed": {
-        const run = present(this.run);
-        if (run.end) Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
-        if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
-        Object.assign(run, { end: undefined, principal: record.facts.principal, settings: record.content.settings });
+      case "run.resumed":
+        this.resumeRun(record);
         return;
-      }
       case "run.steered":
         this.steer(record);
         return;
@@ -163,12 +161,14 @@ export class SessionState {
 
   private startRun({ facts, content }: JournalRecord<"run.started">): void {
     this.inputs.push(...inputsOf(content));
+    if (content.surroundings) this.surroundings.push(content.surroundings);
     this.files.expect(facts.saw);
     Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
     this.run = {
       number: facts.run,
       principal: facts.principal,
       dryRun: facts.dryRun === true,
+      revision: facts.revision,
       settings: content.settings,
       steeredBy: new Set(),
       rounds: [],
@@ -181,6 +181,16 @@ export class SessionState {
       fingerprints: new Set(),
       longestDrafts: new Map(),
     };
+  }
+
+  private resumeRun({ facts: { principal, revision }, content }: JournalRecord<"run.resumed">): void {
+    const run = present(this.run);
+    if (run.end) Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
+    if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
+    Object.assign(run, { end: undefined, principal, revision, settings: content.settings });
+    if (!content.surroundings) return;
+    this.surroundings.push(content.surroundings);
+    this.inputs.push({ type: "text", text: content.surroundings });
   }
 
   private steer({ facts, content, actor = "" }: JournalRecord<"run.steered">): void {
@@ -335,11 +345,12 @@ function merged<A extends object, B extends object>(a: A, b: B): A & B {
 }
 
 export function inputsOf({
+  surroundings,
   attachments,
   prompt,
   answer,
 }: Omit<RecordShapes["run.started"]["content"], "settings">): UserPart[] {
-  const given = [...attachments, prompt, ...(answer ? [answer.request] : [])];
+  const given = [...(surroundings ? [surroundings] : []), ...attachments, prompt, ...(answer ? [answer.request] : [])];
   return given.map((part) => (typeof part === "string" ? { type: "text", text: part } : part));
 }
 

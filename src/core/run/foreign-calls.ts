@@ -18,9 +18,10 @@ const OPENERS = [
 const OPENER = new RegExp(OPENERS.map(({ source }) => source).join("|"), "gi");
 
 /** After an opener that is only being talked about, a sentence goes on. After a real one, a call does. */
-const CALL_FOLLOWS = /^(?:\s*(?:[[{<"]|```)|\s*[\w.:-]{1,128}(?:[ \t]*[({<>]|\[|[ \t]*(?:\n|$))|(?:functions|browser)\.|\w+\.\w)/;
+const CALL_FOLLOWS = /^\s*(?:[[{<"]|```|\w+(?:[.:-]\w+)*(?:[ \t]*(?:[({<>\r\n]|$)|\[)|\w+\.\w)/;
 
-const JSON_NAME = /["'](?:name|tool|tool_name|function|action|recipient_name)["']\s*:\s*["'](?:functions\.)?([\w.-]{1,128})["']/g;
+const JSON_NAME =
+  /["'](?:name|tool|tool_name|function|action|recipient_name)["']\s*:\s*["'](?:functions\.)?([\w.-]{1,128})["']/g;
 const JSON_ARGUMENTS = ["arguments", "parameters", "args", "input", "action_input"];
 
 /** `name(path=…)`, `name {"path": …}` or `call:name{path:…}` at the start of a line, also as history and ReAct spell it. */
@@ -30,44 +31,54 @@ const NAME_WITH_TEXT = /^[ \t]{0,40}(?:act:)?([a-z]+_[\w.-]{1,128})\(["']/gm;
 
 const NEARBY_CHARS = 300;
 
-/** Whether the prose holds what was meant as a call, in any form but Legato's own. */
-export function holdsForeignCall(prose: string, tools: Tools): boolean {
-  return stretchesOf(prose).some(
-    ({ text, isFenced }) => holdsMarkup(text, tools, isFenced) || holdsJson(text, tools) || holdsSignature(text, tools),
-  );
+/** `tool` is absent if the call names none that exists. */
+interface ForeignCall {
+  tool?: string;
+}
+
+/** The first thing in the prose that was meant as a call, in any form but Legato's own. */
+export function foreignCallIn(prose: string, tools: Tools): ForeignCall | undefined {
+  for (const { text, isFenced } of stretchesOf(prose)) {
+    const found = asMarkup(text, tools, isFenced) ?? asJson(text, tools) ?? asSignature(text, tools);
+    if (found) return found;
+  }
+  return undefined;
 }
 
 /** In a fence, markup is most likely an example, unless it names a tool that is really there. */
-function holdsMarkup(text: string, tools: Tools, isFenced: boolean): boolean {
+function asMarkup(text: string, tools: Tools, isFenced: boolean): ForeignCall | undefined {
   for (const { index, 0: opener } of text.matchAll(OPENER)) {
     const rest = text.slice(index + opener.length, index + opener.length + NEARBY_CHARS);
-    if (isFenced) {
-      if (rest.match(/[\w-]+/g)?.some((word) => tools.has(word))) return true;
-    } else if (CALL_FOLLOWS.test(rest) || (rest.trim() === "" && /(?:^|\n)$/.test(text.slice(index - 1, index))))
-      return true;
+    const tool = rest.match(/[\w-]+/g)?.find((word) => tools.has(word));
+    // A server may have stripped the call, and left its opener alone on the last line.
+    const standsAlone = rest.trim() === "" && (index === 0 || text[index - 1] === "\n");
+    if (isFenced ? tool : CALL_FOLLOWS.test(rest) || standsAlone) return { tool };
   }
-  return false;
+  return undefined;
 }
 
-function holdsJson(text: string, tools: Tools): boolean {
-  for (const { index, 1: name = "" } of text.matchAll(JSON_NAME)) {
-    const tool = tools.get(name);
-    if (!tool) continue;
+function asJson(text: string, tools: Tools): ForeignCall | undefined {
+  for (const { index, 1: tool = "" } of text.matchAll(JSON_NAME)) {
+    if (!tools.has(tool)) continue;
     const nearby = text.slice(Math.max(0, index - NEARBY_CHARS), index + NEARBY_CHARS);
     const keys = Array.from(nearby.matchAll(/["'](\w+)["']\s*:/g), ([, key = ""]) => key);
-    const known = [...JSON_ARGUMENTS, ...Object.keys(propertiesOf(tool.schema))].filter((key) => key !== "name");
+    const isArgument = (key: string) => JSON_ARGUMENTS.includes(key) || (key !== "name" && takes(tools, tool, key));
     // A tool's definition has a name and parameters too, and those have properties.
-    if (!keys.includes("properties") && (keys.length === 1 || keys.some((key) => known.includes(key)))) return true;
+    if (keys.some(isArgument) && !keys.includes("properties")) return { tool };
   }
-  return false;
+  return undefined;
 }
 
 /** Programs call functions named `glob` or `grep` too, so one of the tool's own arguments must follow such a name. */
-function holdsSignature(text: string, tools: Tools): boolean {
-  for (const [, name = "", argument = ""] of text.matchAll(NAME_WITH_ARGUMENT)) {
-    if (Object.hasOwn(propertiesOf(tools.get(name)?.schema ?? {}), argument)) return true;
-  }
-  return Array.from(text.matchAll(NAME_WITH_TEXT)).some(([, name = ""]) => tools.has(name));
+function asSignature(text: string, tools: Tools): ForeignCall | undefined {
+  for (const [, tool = "", name = ""] of text.matchAll(NAME_WITH_ARGUMENT))
+    if (takes(tools, tool, name)) return { tool };
+  for (const [, tool = ""] of text.matchAll(NAME_WITH_TEXT)) if (tools.has(tool)) return { tool };
+  return undefined;
+}
+
+function takes(tools: Tools, tool: string, argument: string): boolean {
+  return Object.hasOwn(propertiesOf(tools.get(tool)?.schema ?? {}), argument);
 }
 
 /** The text inside and outside code fences. Inline code is left out, since it only ever mentions things. */

@@ -9,6 +9,7 @@ import type { JsonObject } from "../json.ts";
 import { abandonRun, finishInterruptedRound } from "../recovery/recovery.ts";
 import { undoShortBody } from "../recovery/short-body.ts";
 import { finishInterruptedUndo } from "../recovery/undo.ts";
+import { REVISION } from "../revision.ts";
 import { isBudgetError } from "../spend/budget.ts";
 import { listOf } from "../text.ts";
 import type { Sighting } from "../tool.ts";
@@ -50,7 +51,14 @@ export async function startRun(given: RunContext, { saw, blobs, ...input }: RunI
 
   journal.open(run.tools);
   await closeUnfinishedWork(run);
-  const facts = { run: number, principal, saw, dryRun: run.dryRun || undefined, setup: setupOf(run) };
+  const facts = {
+    run: number,
+    principal,
+    saw,
+    dryRun: run.dryRun || undefined,
+    setup: setupOf(run),
+    revision: REVISION,
+  };
   journal.record({ type: "run.started", actor: principal.user ?? "user", facts, content, blobs });
   return carryOn(run);
 }
@@ -66,6 +74,7 @@ export async function resumeRun(
   last: RunState,
   settings: JsonObject,
   actor = given.principal.user ?? "user",
+  surroundings?: string,
 ): Promise<RunResult> {
   const { journal, principal, lease } = given;
   const { end } = last;
@@ -85,8 +94,8 @@ export async function resumeRun(
   journal.record({
     type: "run.resumed",
     actor,
-    facts: { run: last.number, principal, setup: setupOf(run) },
-    content: { settings },
+    facts: { run: last.number, principal, setup: setupOf(run), revision: REVISION },
+    content: { settings, surroundings },
   });
   await finishInterruptedUndo(run);
   if (end && last.rounds.length > 0) {

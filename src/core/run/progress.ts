@@ -4,8 +4,9 @@ import type { RunError, RunStatus } from "../journal/records.ts";
 import type { Limits } from "../limits.ts";
 import { listOf, plural } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
+import { FINISH, hasUnmadeCall } from "./unmade-calls.ts";
 
-export const FINISH = "finish";
+export { FINISH };
 
 const MOST_OVERFLOWS = 4;
 
@@ -28,7 +29,7 @@ export function endingOf(run: RunState, limits: Limits): Ending | undefined {
   if (last && isFinal(last, run)) return orNeedsApproval({ status: "done", text: answerOf(run) });
   if (last?.end?.error && inARow(run, brokeOffIdle) > limits.maxReconnects) return stopped("failed", last.end.error);
   if (inARow(run, failed) >= limits.maxFailedRounds) {
-    const message = `The model failed ${plural(limits.maxFailedRounds, "round")} in a row (maxFailedRounds).`;
+    const message = `The model failed ${plural(limits.maxFailedRounds, "round")} in a row (maxFailedRounds).${lastFailure(run)}`;
     return orNeedsApproval(stopped("stuck", { code: "maxFailedRounds", message }));
   }
   if (repeatsInARow(run) >= limits.maxRepeats) {
@@ -93,14 +94,27 @@ export function repeatsInARow(run: RunState): number {
 
 function isFinal(round: RoundState, run: RunState): boolean {
   if (round.cuts.length > 0 || round.blocked || round.steered) return false;
-  if (hasUntoldNearMiss(round, run)) return false;
+  if (hasUnmadeCall(run) || endedEmpty(run)) return false;
   return finishMessage(round) !== undefined || (round.end?.stop === "end" && !round.end.endsOnCall);
 }
 
-/** A model that was told, and answers with the same tag in the same place, meant it as an example. */
-function hasUntoldNearMiss(round: RoundState, run: RunState): boolean {
-  const earlier = run.rounds.slice(0, -1);
-  return round.nearMisses.some((miss) => !earlier.some((other) => other.nearMisses.includes(miss)));
+/**
+ * The last response had neither a call nor an answer. Even after work that succeeded, that is no sign that the task is
+ * over: it is also what arrives when a server drops a call that it cannot parse.
+ */
+export function endedEmpty(run: RunState): boolean {
+  const last = run.rounds.at(-1);
+  return last !== undefined && endedWithoutCalls(last) && answerOf(run) === "";
+}
+
+function endedWithoutCalls({ end, calls }: RoundState): boolean {
+  return end?.stop === "end" && calls.length === 0;
+}
+
+function lastFailure(run: RunState): string {
+  if (hasUnmadeCall(run))
+    return " It wrote a call in a form that does not run. Try another flow, or check that the server parses this model's tool calls.";
+  return endedEmpty(run) ? " Its last reply was empty, or held only reasoning." : "";
 }
 
 /** An answer that the output limit split across rounds is still one answer. */
@@ -132,7 +146,8 @@ function failed(round: RoundState): boolean {
   if (advanced(round) || round.steered) return false;
   if (round.cuts.some((cut) => cut.cause !== "blind")) return true;
   if (round.calls.length > 0) return round.calls.every((call) => call.arrival !== "whole");
-  if (round.nearMisses.length > 0) return true;
+  // A reply with no calls that does not end the run was empty, or left a call unmade.
+  if (round.nearMisses.length > 0 || endedWithoutCalls(round)) return true;
   return round.end?.stop === "length" && round.end.prose.trim() === "";
 }
 

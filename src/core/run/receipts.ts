@@ -1,13 +1,15 @@
 import { digest } from "../digest.ts";
+import { outcomeText, shownOutcome } from "../ending.ts";
 import { type CallState, firstCut, type RoundState } from "../journal/entities.ts";
 import type { Settlement } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { ResultPart, UserPart } from "../model.ts";
 import { listOf } from "../text.ts";
 import { receiptWords } from "../wording/receipts.ts";
-import { mayBeShortToo, strayCloser } from "../wording/syntax.ts";
-import { repeatsInARow } from "./progress.ts";
+import { IF_AN_EXAMPLE, mayBeShortToo, strayCloser } from "../wording/syntax.ts";
+import { endedEmpty, repeatsInARow } from "./progress.ts";
 import { assistantParts } from "./transcript.ts";
+import { hasUnmadeCall } from "./unmade-calls.ts";
 
 const REPEATS_BEFORE_WARNING = 2;
 /** A longer stretch of calls with one outcome and nothing to say is given as a range. */
@@ -33,6 +35,7 @@ export function receiptsFor(state: SessionState): UserPart[] {
     ...(said.length > 0 || calls.length > 0 ? causeOf(round) : []),
     ...listed(inline.filter((call) => call !== culprit)),
     ...state.notices,
+    ...whyItGoesOn(state),
     ...(calls.some(isWorthRedoing) ? [receiptWords.canRedo] : []),
     ...(state.run && repeatsInARow(state.run) >= REPEATS_BEFORE_WARNING ? [receiptWords.repeating] : []),
   ];
@@ -44,6 +47,13 @@ export function receiptsFor(state: SessionState): UserPart[] {
     { type: "text", text: [receiptWords.heading, ...lines].join("\n") },
     ...inline.flatMap(({ settlement }) => settlement.images ?? []),
   ];
+}
+
+/** For a reply that would have ended the run, if it had not been empty or left a call unmade. */
+function whyItGoesOn({ run, round }: SessionState): string[] {
+  if (!run || !round || run.rounds.at(-1) !== round || round.steered) return [];
+  if (hasUnmadeCall(run) && round.nearMisses.length === 0) return [receiptWords.stillUnmade, IF_AN_EXAMPLE];
+  return endedEmpty(run) && round.nearMisses.length === 0 ? [receiptWords.empty] : [];
 }
 
 function causeOf(round: RoundState): string[] {
@@ -80,8 +90,8 @@ function isWorthRedoing({ arrival, settlement }: Settled): boolean {
 }
 
 function nativeResult(call: Settled): ResultPart {
-  const { outcome, observation } = call.settlement;
-  const isError = outcome !== "ok";
+  const { observation } = call.settlement;
+  const isError = !["ok", "exited"].includes(shownOutcome(call.settlement));
   const plain = !isError && observation.trim() !== "" && call.undo !== "done";
   return {
     type: "result",
@@ -107,7 +117,7 @@ function outputOf({ settlement: { observation: output, instructs } }: Settled): 
 }
 
 function statusOf(call: Settled): string {
-  return call.undo === "done" ? "undone" : call.settlement.outcome;
+  return call.undo === "done" ? "undone" : outcomeText(call.settlement);
 }
 
 function listed(calls: Settled[]): string[] {

@@ -1,12 +1,16 @@
 import { targetOf } from "../arguments.ts";
 import type { RunContext } from "../context.ts";
+import { CALL_TOOL } from "../gate/resubmit.ts";
 import type { CallState, RoundState } from "../journal/entities.ts";
 import type { Arrival, CallForm, Said } from "../journal/records.ts";
-import type { JsonObject } from "../json.ts";
+import { isObject, type JsonObject } from "../json.ts";
 import type { ModelEvent } from "../model.ts";
-import type { Channel, NearMissPlace, ScanEvent, Scanner } from "../scanning.ts";
-import { nearMiss, syntaxProblems } from "../wording/syntax.ts";
+import type { Channel, ScanEvent, Scanner } from "../scanning.ts";
+import { tagExample } from "../tag-example.ts";
+import { unquoted } from "../unquoting.ts";
+import { foreignCall, nearMiss, syntaxProblems } from "../wording/syntax.ts";
 import { concealCall, concealSaid, redactedFields } from "./concealment.ts";
+import { foreignCallIn } from "./foreign-calls.ts";
 import type { Lane, OpenCall } from "./lane.ts";
 import { NativeArguments } from "./native-arguments.ts";
 
@@ -34,6 +38,8 @@ export class ResponseReader {
   private scanning?: { kind: "text" | "reasoning"; scanner: Scanner };
   private arriving?: Arriving;
   private firstChannel: Channel;
+  /** How much of the prose has been searched for calls in other markup. */
+  private proseSearched = 0;
   private readonly missesInReasoning: string[] = [];
 
   constructor(
@@ -74,8 +80,10 @@ export class ResponseReader {
   /** Ends whatever is open, and gives the words that no call's record holds. */
   finish(normally: boolean): Said[] {
     this.endStretch(normally);
+    this.searchProse();
     // Models draft in their reasoning, so a tag there is a near miss only if nothing else was called.
-    if (this.round.calls.length === 0) for (const tag of this.missesInReasoning) this.tellNearMiss(tag, "reasoning");
+    if (this.round.calls.length === 0)
+      for (const tag of this.missesInReasoning) this.tellNearMiss(nearMiss(tag, "reasoning"));
     return concealSaid(this.run.redactor, this.said);
   }
 
@@ -127,7 +135,8 @@ export class ResponseReader {
         this.receive(event.arrival, event.args, event);
         return;
       case "near-miss":
-        if (event.place !== "reasoning") this.tellNearMiss(event.tag, event.place);
+        if (event.place === "misspelt") this.tellNearMiss(nearMiss(event.tag, event.place, this.formOf(event.tool)));
+        else if (event.place !== "reasoning") this.tellNearMiss(nearMiss(event.tag, event.place));
         else if (this.missesInReasoning.length < MOST_NEAR_MISSES_TOLD) this.missesInReasoning.push(event.tag);
         return;
       case "stray-closer": {
@@ -137,6 +146,7 @@ export class ResponseReader {
       }
       case "orphan-think":
         this.prose = "";
+        this.proseSearched = 0;
         if (this.round.calls[0]) this.lane.cut("orphan-think", this.round.calls[0].number);
         return;
       default:
@@ -158,14 +168,33 @@ export class ResponseReader {
     return candidates.slice(0, -1).findLast(quotesSyntax) ?? (leftNothing ? candidates.at(-2) : undefined) ?? last;
   }
 
-  private tellNearMiss(tag: string, place: NearMissPlace): void {
-    const text = nearMiss(tag, place);
+  private searchProse(): void {
+    const { tools, toolSpecs, tags } = this.run;
+    const prose = this.prose.slice(this.proseSearched);
+    this.proseSearched = this.prose.length;
+    const offersTools = toolSpecs.length > 0 || tags !== "none";
+    const found = offersTools ? foreignCallIn(prose, tools) : undefined;
+    if (found) this.tellNearMiss(foreignCall(found.tool, this.teachesTags, this.formOf(found.tool)));
+  }
+
+  private get teachesTags(): boolean {
+    return this.run.flow === "inline" || this.run.flow === "text";
+  }
+
+  /** A small model follows an example where it cannot follow a rule. */
+  private formOf(name = ""): string | undefined {
+    const tool = this.run.tools.get(name);
+    return tool && this.teachesTags ? tagExample(tool) : undefined;
+  }
+
+  private tellNearMiss(text: string): void {
     const { nearMisses } = this.round;
     if (nearMisses.length >= MOST_NEAR_MISSES_TOLD || nearMisses.includes(text)) return;
     this.run.journal.record({ type: "notice", facts: { kind: "near-miss" }, content: { text } });
   }
 
   private open(tool: string, form: CallForm, native?: Arriving["native"]): void {
+    this.searchProse();
     const item: OpenCall = { kind: "call", number: this.run.journal.state.calls.size + 1, tool, form };
     const now = this.run.clock.now();
     this.arriving = { item, openedAt: now, saidFrom: this.said.length, characters: 0, reportedAt: now, native };
@@ -209,7 +238,7 @@ export class ResponseReader {
     const { item, openedAt, saidFrom } = this.arriving;
     const call = `c${item.number}`;
     const behindNearMiss = this.round.nearMisses.length > 0 || undefined;
-    const written = { said: this.said, args, problem };
+    const written = { said: this.said, args: this.typed(item.tool, args), problem };
     const content = concealCall(this.run, call, item.tool, written, saidFrom);
     const concealed = (content !== written && JSON.stringify(content) !== JSON.stringify(written)) || undefined;
     this.run.journal.record({
@@ -232,6 +261,14 @@ export class ResponseReader {
     this.arriving = undefined;
     item.received = this.run.journal.state.call(call);
     this.lane.update(item);
+  }
+
+  /** Done before the call is stored, so that redaction, policy and the tool all see the same values. */
+  private typed(tool: string, written: JsonObject): JsonObject {
+    const args = unquoted(written, this.run.tools.get(tool)?.schema ?? {});
+    if (tool !== CALL_TOOL || !isObject(args.arguments)) return args;
+    const named = this.run.tools.get(String(args.name));
+    return named ? { ...args, arguments: unquoted(args.arguments as JsonObject, named.schema) } : args;
   }
 
   private reportProgress(characters: number): void {

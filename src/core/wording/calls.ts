@@ -22,6 +22,9 @@ const endings: Partial<Record<RoundStop, string>> = {
   crashed: "the run was interrupted",
 };
 
+const draft = (characters: number, ending: string) =>
+  `Its body is kept as a draft of ${plural(characters, "character")}, which ends with:\n${ending}\n[end of draft]`;
+
 export const callWords = {
   skipped: (cause: CutCause) => `Not run: ${skips[cause]}.`,
   behindNearMiss: "Not run: it removes something, and a tag before it did not run.",
@@ -31,8 +34,11 @@ export const callWords = {
   notFinished: "Not finished yet: see the results before it.",
   incomplete: (stop: RoundStop | undefined) => `Not run: ${endings[stop ?? "end"] ?? "the connection dropped"}.`,
   draftKept: (call: string, characters: number, ending: string) =>
-    `Its body is kept as a draft of ${plural(characters, "character")}, which ends with:\n${ending}\n` +
-    `[end of draft] Send only the rest, from the very next character, with continue_call call="${call}".`,
+    `${draft(characters, ending)} Send only the rest, from the very next character, with continue_call call="${call}".`,
+  refusedMidBody: "It was stopped before its body was complete. Deal with the cause, then write the whole call again.",
+  refusedDraftKept: (call: string, characters: number, ending: string) =>
+    `${draft(characters, ending)} As it stands it would be refused again. Once you have dealt with the cause, send ` +
+    `only the rest with continue_call call="${call}", plus any argument to change.`,
 
   denied: (reason: string) => `Not allowed: ${reason}`,
   unattended: (reason: string) => `Not run: it needs approval, and nobody can be asked. ${reason}`,

@@ -22,6 +22,8 @@ export const receiptWords = {
   canRedo:
     'A call that arrived whole and did not apply can be sent again with redo call="…", plus any argument to change.',
   repeating: "You are repeating calls that give the same results. Do something different, or say what is in the way.",
+  empty: "Your reply held no answer and no call. Make your next call, or give your answer.",
+  stillUnmade: "The call that did not run has still not been made, so its work is not done.",
   goOn: "Carry on.",
   many: (first: string, last: string, count: number) => `${first} to ${last} (${count} calls)`,
   data: (text: string, mark: string) => `<data ${mark}>\n${text}\n</data ${mark}>`,

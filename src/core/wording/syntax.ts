@@ -37,9 +37,17 @@ const places: Record<NearMissPlace, string> = {
   misspelt: "not spelled <act:name",
 };
 
-export const nearMiss = (tag: string, place: NearMissPlace) =>
-  `${tag} did not run: it was ${places[place]}. If you meant it, write it again in your answer, at the start of a ` +
-  "line and outside any fence. If it was only an example, carry on.";
+/** Only these words, or a call, let a run end after a near miss. */
+export const IF_AN_EXAMPLE = 'If it was not meant to run, begin your reply with "That was an example."';
+
+export const nearMiss = (tag: string, place: NearMissPlace, form?: string) =>
+  `${tag} did not run: it was ${places[place]}. ${IF_AN_EXAMPLE} Otherwise write it again in your answer, at the ` +
+  `start of a line and outside any fence${form ? `, in this form:\n${form}` : "."}`;
+
+/** `form` is the tool's tag, in a flow that teaches tags. */
+export const foreignCall = (tool: string | undefined, teachesTags: boolean, form?: string) =>
+  `Your call${tool ? ` of ${tool}` : ""} did not run: it arrived as plain text. ${IF_AN_EXAMPLE} Otherwise make it ` +
+  `again as ${teachesTags ? "an <act:…> tag" : "a function call"}${form ? `, in this form:\n${form}` : "."}`;
 
 export const strayCloser = (tool: string, call: string | undefined) =>
   call

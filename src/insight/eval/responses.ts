@@ -64,7 +64,9 @@ function runOf(records: JournalRecord[], mode: Mode, rounds: RoundState[], reloc
   if (status && (OWN_ENDINGS.includes(status) || responses.at(-1)?.stop === "refusal"))
     return { ...run, responses, status };
   const wasRefused = own.some(({ calls }) => calls.some(({ settlement }) => settlement?.unattended));
-  const closing: RecordedResponse = { events: [], stop: "end" };
+  // These words end a run whatever came before them, even a near miss.
+  const text = "The recording ends here. Any call that did not run was an example.";
+  const closing: RecordedResponse = { events: [{ type: "text", text }], stop: "end" };
   return { ...run, responses: [...responses, closing], status: wasRefused ? "needs-approval" : "done" };
 }
 

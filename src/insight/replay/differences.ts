@@ -1,6 +1,7 @@
 import type { JournalRecord, RecordType } from "../../core/journal/records.ts";
 import { isObject } from "../../core/json.ts";
 import { REDACTED } from "../../core/redaction.ts";
+import { REWORDED } from "./earlier-revision.ts";
 
 export interface Difference {
   /** Such as `outcome` or `receipts.0.text`. */
@@ -42,9 +43,10 @@ export function differencesBetween(
   recorded: JournalRecord,
   replayed: JournalRecord,
   isRedacting: boolean,
+  isEarlierRevision: boolean,
 ): Difference[] {
   if (recorded.type !== replayed.type) return [{ field: "type", recorded: recorded.type, replayed: replayed.type }];
-  const given = givenIn(recorded, isRedacting);
+  const given = [...givenIn(recorded, isRedacting), ...((isEarlierRevision && REWORDED[recorded.type]) || [])];
   const [was, is] = [fieldsOf(recorded), fieldsOf(replayed)];
   return Object.keys({ ...was, ...is }).flatMap((field) =>
     given.includes(field) ? [] : (firstDifference(field, was[field], is[field]) ?? []),

@@ -3,7 +3,9 @@ import type { Clock } from "../../core/clock.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import type { SessionState } from "../../core/journal/state.ts";
 import type { ModelEvent } from "../../core/model.ts";
+import { REVISION } from "../../core/revision.ts";
 import { type Difference, differencesBetween, holdsPlaceholder } from "./differences.ts";
+import { endedSooner, isNewNearMiss, revisionOf } from "./earlier-revision.ts";
 import type { CheckingJournal, Listener } from "./journal.ts";
 import { type Cue, wasInTheGateAt } from "./response.ts";
 import { RecordedSteering } from "./steering.ts";
@@ -35,7 +37,7 @@ export class Director implements Listener {
   readonly steering: RecordedSteering;
   readonly suspension = new AbortController();
   mismatch?: Mismatch;
-  /** Records that had to be taken as they are, since the words behind them died with their process. */
+  /** Records that had to be taken as they are, since a crash lost their words or an earlier revision decided them. */
   given = 0;
   /** The core holds redacted values at this point, as it did before. */
   isRedacting = false;
@@ -84,12 +86,18 @@ export class Director implements Listener {
     }
   }
 
-  check(replayed: JournalRecord): Taped | undefined {
+  check(replayed: JournalRecord): Taped | "overlooked" | undefined {
     const recorded = this.mismatch ? undefined : this.tape.counterpartOf(replayed);
     if (!recorded) return undefined;
+    const isEarlier = revisionOf(recorded, this.state) < REVISION;
+    if (isEarlier && isNewNearMiss(recorded, replayed)) return "overlooked";
+    if (isEarlier && endedSooner(recorded, replayed)) {
+      this.takeAsItIs(recorded);
+      return undefined;
+    }
     if (recorded.type === "call.received") this.isRedacting ||= recorded.facts.concealed === true;
     if (recorded.type === "approval.answered") this.isRedacting ||= holdsPlaceholder(recorded);
-    const differences = differencesBetween(recorded, replayed, this.isRedacting);
+    const differences = differencesBetween(recorded, replayed, this.isRedacting, isEarlier);
     if (differences.length === 0) return recorded;
     this.mismatch = { recorded, replayed, differences };
     return undefined;
@@ -257,9 +265,13 @@ export class Director implements Listener {
     const isOfTheWords =
       earliest?.type === "round.cut" || (earliest?.type === "notice" && earliest.facts.kind === "near-miss");
     if (!earliest || !isLost || !isOfTheWords) return false;
-    this.journal.take(earliest);
-    this.tape.markMade(earliest);
-    this.given++;
+    this.takeAsItIs(earliest);
     return true;
+  }
+
+  private takeAsItIs(record: Taped): void {
+    this.journal.take(record);
+    this.tape.markMade(record);
+    this.given++;
   }
 }

@@ -4,8 +4,8 @@ import type { Lease, Store } from "../../core/store.ts";
 import type { Taped } from "./tape.ts";
 
 export interface Listener {
-  /** Gives the record that the journal holds in its place, if the two agree. */
-  check(record: JournalRecord): Taped | undefined;
+  /** Gives the record that the journal holds in its place, if the two agree. `overlooked`: it is to be left out. */
+  check(record: JournalRecord): Taped | "overlooked" | undefined;
   /** The record is part of the state now. */
   made(record: Taped): void;
   commit(): Promise<void>;
@@ -28,6 +28,7 @@ export class CheckingJournal extends Journal {
 
   override record(record: JournalRecord): void {
     const recorded = this.listener?.check(record);
+    if (recorded === "overlooked") return;
     if (!recorded) {
       this.hasStrayed = true;
       this.state.fold(record);

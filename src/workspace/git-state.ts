@@ -1,0 +1,69 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { delimiter, dirname, join, parse } from "node:path";
+import type { Environment } from "../core/environment.ts";
+import type { FileWorkspace } from "./index.ts";
+import { trustedPath } from "./sandbox/host-paths.ts";
+
+/** The run waits for this, so in a very large repository it goes without the counts. */
+const TIMEOUT_MS = 1000;
+
+export interface GitState {
+  /** Absent if HEAD is detached. */
+  branch?: string;
+  /** Within the workspace. */
+  counts?: { changed: number; untracked: number };
+}
+
+/**
+ * Nothing, if git cannot say. This git runs unconfined in a repository that nobody has vouched for, so all that could
+ * make it start a program is turned off: the monitor, filters, submodules, lazy fetches, and the index's hook.
+ */
+export async function gitStateOf(workspace: FileWorkspace, env: Environment): Promise<GitState | "none" | undefined> {
+  const { root } = workspace;
+  if (!isInRepository(root)) return "none";
+  const { HOME, USERPROFILE, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = env;
+  const PATH = trustedPath({ env, workspace }).join(delimiter);
+  const options = {
+    // Windows looks for a program in the current folder first.
+    cwd: parse(root).root,
+    env: {
+      PATH,
+      HOME,
+      USERPROFILE,
+      XDG_CONFIG_HOME,
+      GIT_CONFIG_GLOBAL,
+      GIT_ALLOW_PROTOCOL: "",
+      GIT_NO_LAZY_FETCH: "1",
+    },
+    timeout: TIMEOUT_MS,
+    killSignal: "SIGKILL",
+  } as const;
+  const git = (...args: string[]) =>
+    new Promise<string | undefined>((resolve) => {
+      const safe = ["-C", root, "--no-optional-locks", "-c", "core.fsmonitor=", ...args];
+      execFile("git", safe, options, (error, stdout) => resolve(error ? undefined : stdout));
+    });
+
+  const [head, keys] = await Promise.all([
+    git("branch", "--show-current"),
+    git("config", "--list", "--name-only", "-z"),
+  ]);
+  if (head === undefined) return undefined;
+  const branch = head.trim() || undefined;
+  const filters = keys?.split("\0").filter((key) => key.startsWith("filter."));
+  // `-c` cannot name every key, and a filter that stayed on would run.
+  if (!filters?.every((key) => /^[\w.-]+$/.test(key))) return { branch };
+  const status = await git(
+    ...filters.flatMap((key) => ["-c", `${key}=`]),
+    ...["status", "--porcelain", "--no-renames", "--ignore-submodules=all", "--untracked-files=normal", "--", "."],
+  );
+  if (status === undefined) return { branch };
+  const entries = status.split("\n").filter(Boolean);
+  const untracked = entries.filter((entry) => entry.startsWith("??")).length;
+  return { branch, counts: { changed: entries.length - untracked, untracked } };
+}
+
+function isInRepository(folder: string): boolean {
+  return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && isInRepository(dirname(folder)));
+}

@@ -1,0 +1,172 @@
+import { describe, expect, test } from "vitest";
+import { recorder } from "../replay/support.ts";
+import { harness, untilHangUp, write } from "../support/harness.ts";
+
+const files = { "a.txt": "alpha\n" };
+const args = '{"path": "a.txt"}';
+const json = `{"name": "read_file", "arguments": ${args}}`;
+const invoke = '<invoke name="read_file">\n<parameter name="path">a.txt</parameter>\n</invoke>';
+const read = [{ call: "read_file", args: { path: "a.txt" } }];
+
+const markups = {
+  Hermes: `<tool_call>${json}</tool_call>`,
+  "Qwen, after a sentence": `I will read it. <tool_call>\n${json}\n</tool_call>`,
+  "Qwen, left open": '<tool_call>\n{"name": "read_file", "argu',
+  "Qwen, with a tool that does not exist": '<tool_call>{"name": "bash", "arguments": {"cmd": "ls"}}</tool_call>',
+  "an opener alone": "Let me look.\n<tool_call>",
+  SmolLM2: `<tool_call>[${json}]</tool_call>`,
+  "Qwen-Coder": "<function=read_file>\n<parameter=path>\na.txt\n</parameter>\n</function>",
+  Llama: `<|python_tag|>{"name": "read_file", "parameters": ${args}}`,
+  "Llama, bare": `{"type": "function", "name": "read_file", "parameters": ${args}}`,
+  "Llama 4": '[read_file(path="a.txt")]',
+  Mistral: `[TOOL_CALLS]read_file[ARGS]${args}`,
+  "Mistral, as a list": `[TOOL_CALLS] [${json}]`,
+  DeepSeek: `<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read_file\n\`\`\`json\n${args}\n\`\`\`<｜tool▁call▁end｜>`,
+  "DeepSeek's DSML": '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="read_file">\n</｜DSML｜invoke>',
+  GLM: "<tool_call>read_file\n<arg_key>path</arg_key>\n<arg_value>a.txt</arg_value>\n</tool_call>",
+  Kimi: `<|tool_calls_section_begin|><|tool_call_begin|>functions.read_file:0<|tool_call_argument_begin|>${args}`,
+  MiniMax: `<minimax:tool_call>\n${invoke}\n</minimax:tool_call>`,
+  "gpt-oss": `<|channel|>commentary to=functions.read_file <|constrain|>json<|message|>${args}<|call|>`,
+  Gemma: '<|tool_call>call:read_file{path:<|"|>a.txt<|"|>}<tool_call|>',
+  "Gemma, in a fence": '```tool_code\nprint(read_file(path="a.txt"))\n```',
+  Claude: `<function_calls>\n${invoke}\n</function_calls>`,
+  Command: `<|START_ACTION|>[{"tool_name": "read_file", "parameters": ${args}}]<|END_ACTION|>`,
+  Nemotron: `<TOOLCALL>[${json}]</TOOLCALL>`,
+  ReAct: `Action: read_file\nAction Input: ${args}`,
+  "fenced JSON": `Reading it:\n\`\`\`json\n${json}\n\`\`\``,
+  "Legato's own account of an earlier call": `[Called read_file with ${args}]`,
+  "a signature": 'read_file("a.txt")',
+  "a mangled tag": '<act>read_file path="a.txt"</act>',
+};
+
+describe("a call in the model's own markup", () => {
+  test.each(Object.entries(markups))("%s is corrected", async (_family, markup) => {
+    const h = await harness([markup, read, "It says alpha."], { files });
+    expect(await h.run()).toMatchObject({ status: "done", rounds: 3, outcomes: ["ok"], text: "It says alpha." });
+    expect(h.told(1)).toContain("did not run");
+  });
+
+  test.each(["inline", "native", "text", "classic"] as const)("fails the run in %s if it persists", async (flow) => {
+    const h = await recorder(() => markups.Hermes, { flow });
+    const { status, rounds, error, session } = await h.run();
+    expect([status, rounds]).toEqual(["stuck", 5]);
+    expect(error?.message).toContain("a form that does not run");
+    expect(h.told(1)).toContain(["inline", "text"].includes(flow) ? '<act:read_file path="…"/>' : "a function call");
+    await h.expectToReplay(session);
+  });
+
+  test("keeps a delete behind it from running", async () => {
+    const copy = '<tool_call>{"name": "copy_file", "arguments": {"source": "a.txt", "destination": "b"}}</tool_call>';
+    const h = await harness([`${copy}\n<act:delete_file path="a.txt"/>\nMoved.`, "That was an example."], { files });
+    expect((await h.run()).outcomes).toEqual(["skipped"]);
+    expect(h.list()).toEqual(["a.txt"]);
+  });
+
+  test("is only text in a file's body", async () => {
+    const h = await harness([`${write("calls.md", `${markups.Hermes}\n`)}Written.`]);
+    expect(await h.run()).toMatchObject({ status: "done", rounds: 1 });
+    expect(h.read("calls.md")).toBe(`${markups.Hermes}\n`);
+  });
+
+  test.each([
+    "Qwen wraps each call in <tool_call> tags, and Mistral starts with [TOOL_CALLS] instead.",
+    "The parser looks for <tool_call>.",
+    `It writes \`<tool_call>${json}</tool_call>\` when it wants a file.`,
+    'Like this:\n```\n<tool_call>{"name": "get_weather", "arguments": {"city": "Oslo"}}</tool_call>\n```',
+    '```json\n{"name": "glob", "version": "11.0.0"}\n```',
+    '{"name": "read_file", "parameters": {"type": "object", "properties": {"path": {"type": "string"}}}}',
+    '```python\nglob("*.py")\n```',
+    "I used read_file (twice) and grep: nothing matched.",
+  ])("is not seen in the answer %j", async (answer) => {
+    expect(await (await harness([answer])).run()).toMatchObject({ status: "done", rounds: 1, text: answer });
+  });
+
+  test("means nothing where no tool is offered", async () => {
+    const h = await harness([markups.Hermes], { workspace: undefined });
+    expect(await h.run()).toMatchObject({ status: "done", rounds: 1 });
+  });
+});
+
+describe("after a call that did not run", () => {
+  const fenced = `\`\`\`\n${write("b.txt", "x\n")}\`\`\`\n`;
+
+  test.each([
+    ["a claim that it is done", "I have written b.txt."],
+    ["the same mistake", fenced],
+    ["the same mistake, offered as an example to follow", `Here is an example of how to do it:\n${fenced}`],
+    ["finish", [{ call: "finish", args: { message: "Written." } }]],
+  ])("%s does not end the run as done", async (_name, reply) => {
+    const h = await harness([fenced, ...Array(8).fill(reply)], { flow: "native" });
+    expect((await h.run()).status).toBe("stuck");
+    expect(h.told(2)).toMatch(/did not run/);
+  });
+
+  test("a model that only repeats its receipt has not disowned the call", async () => {
+    const h = await harness(({ text }) => (text.includes("receipts") ? text.replace(/<.*?>/, "") : fenced));
+    expect((await h.run()).status).toBe("stuck");
+  });
+
+  test("the call can still be made after a claim", async () => {
+    const h = await harness([fenced, "Done.", `${write("b.txt", "x\n")}Now it is.`]);
+    expect(await h.run()).toMatchObject({ status: "done", rounds: 3, outcomes: ["ok"] });
+    expect(h.told(2)).toContain("has still not been made");
+  });
+
+  test("a model that says it was an example may show it again", async () => {
+    const h = await harness([fenced, `That was an example. A tag looks like this:\n${fenced}`]);
+    expect(await h.run()).toMatchObject({ status: "done", rounds: 2, calls: [] });
+  });
+});
+
+describe.each([
+  ["an empty reply", ""],
+  ["a blank reply", " \n"],
+  ["a reply that is only reasoning", [{ reasoning: "I should write the file." }]],
+  ["a reply that is only a think block", "<think>\nI should write the file.\n</think>\n"],
+])("%s", (_name, empty) => {
+  test("is corrected, before any work and after it", async () => {
+    const h = await recorder([empty, write("b.txt", "x\n"), empty, "Written."]);
+    const result = await h.run();
+    expect(result).toMatchObject({ status: "done", rounds: 4, text: "Written." });
+    for (const request of [1, 3]) expect(h.told(request)).toContain("no answer and no call");
+    await h.expectToReplay(result.session);
+  });
+
+  test("fails the run if it persists", async () => {
+    const { status, rounds, error } = await (await harness(() => empty)).run();
+    expect([status, rounds]).toEqual(["stuck", 5]);
+    expect(error?.message).toContain("empty, or held only reasoning");
+  });
+});
+
+describe("a body that was stopped", () => {
+  test("by a conflict is to be written again, since continuing it would meet the same conflict", async () => {
+    const again = `${write("a.txt", "new\n", ' overwrite="true"')}Done.`;
+    const h = await harness([['<act:write_file path="a.txt">\nne', untilHangUp], again], { files });
+    expect((await h.run()).outcomes).toEqual(["failed", "ok"]);
+    expect(h.told(1)).toMatch(/Conflict.*\n.*write the whole call again/);
+    expect(h.told(1)).not.toContain("continue_call");
+  });
+
+  test("by a conflict after much had come can be continued with other arguments", async () => {
+    const long = "line\n".repeat(500);
+    const rest = '<act:continue_call call="c1" overwrite="true">\nend\n</act:continue_call>\nDone.';
+    const first = { pieces: [`<act:write_file path="a.txt">\n${long}`, untilHangUp], chunkSize: 10_000 };
+    const h = await harness([first, rest], { files });
+    await h.run();
+    expect(h.told(1)).toContain("As it stands it would be refused again");
+    expect(h.read("a.txt")).toBe(`${long}end\n`);
+  });
+
+  const closer = "</act:write_file>";
+  const stops = [
+    ...Array.from(closer, (_, index) => [closer.slice(0, index + 1), "length"] as const),
+    ["</", "end"] as const,
+  ];
+  test.each(stops)("at %j (%s) keeps none of its closing tag", async (part, stop) => {
+    const first = { pieces: [`<act:write_file path="b.txt">\nx\n${part}`], stop };
+    const h = await harness([first, '<act:continue_call call="c1">\n</act:continue_call>\nDone.']);
+    await h.run();
+    expect(h.read("b.txt")).toBe("x\n");
+  });
+});
