@@ -7,7 +7,7 @@ export interface Complaint {
   /** The provider's type and code for it. */
   codes: string;
   message: string;
-  /** Google asks for a wait in the body, and not in a header. */
+  /** Google asks for a wait in a field of the body, and OpenAI in the words of an error inside a stream. */
   waitMs?: number;
 }
 
@@ -28,8 +28,9 @@ export function complaintIn(body: JsonObject): Complaint {
     (one) => `${one.loc}: ${one.msg}`,
   );
   const delay = objectsOf(error.details).find((detail) => /^\d+(\.\d+)?s$/.test(stringOf(detail.retryDelay)));
+  const wait = stringOf(delay?.retryDelay) || STATED_WAIT.exec(said)?.[1];
   return {
-    ...(delay && { waitMs: Math.ceil(Number.parseFloat(stringOf(delay.retryDelay)) * 1000) }),
+    ...(wait && { waitMs: millisecondsIn(wait) }),
     status: [error.status_code, error.code]
       .map(numberOf)
       .find((code) => code !== undefined && code >= 400 && code < 600),
@@ -38,11 +39,45 @@ export function complaintIn(body: JsonObject): Complaint {
   };
 }
 
+const STATED_WAIT = /(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|[hms]))+)/i;
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+
+/** Such as `20ms`, `1.5s` or `1m30s`. */
+function millisecondsIn(duration: string): number {
+  const parts = [...duration.toLowerCase().matchAll(/([\d.]+) ?(ms|[hms])/g)];
+  return Math.ceil(parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0));
+}
+
+/** Alibaba words its limit on tokens a minute as OpenAI words an empty account. `source` names the model or its host. */
+export function isMinuteQuota({ codes, message }: Complaint, source: string): boolean {
+  const isAlibaba = /qwen|dashscope|aliyun|alibaba|allocated quota/i.test(`${source} ${message}`);
+  return isAlibaba && /insufficient_quota|AllocationQuota/.test(codes) && !/\bfree\b|arrearage/i.test(message);
+}
+
+/** For an error inside a successful response, which has no status of its own. */
+export function isRateLimit(complaint: Complaint, source: string): boolean {
+  if (isOutOfCredit(complaint, source)) return false;
+  return complaint.status === 429 || /rate_limit/.test(complaint.codes) || isMinuteQuota(complaint, source);
+}
+
+const INVALID = /invalid_(request|prompt)|authentication|permission|_policy|data_?inspection|data_residency|image/i;
+
+/** The status that an error inside a response would have had, if it is one that asking again cannot mend. */
+export function withFutileStatus(complaint: Complaint, hadOutput: boolean): Complaint | undefined {
+  const { status, codes } = complaint;
+  // Once the model has written something, the request cannot have been malformed. A filter can still object to it.
+  if (codes.includes("tool_use_failed") || (hadOutput && !/invalid_prompt|_policy/.test(codes))) return undefined;
+  if (status !== undefined && [400, 401, 403, 404, 422].includes(status)) return complaint;
+  if (!INVALID.test(codes)) return undefined;
+  return { ...complaint, status: /authentication/.test(codes) ? 401 : /permission/.test(codes) ? 403 : 400 };
+}
+
 const OUT_OF_CREDIT =
   /insufficient[_ ](quota|balance|credits)|exceeded_current_quota|credit balance is too low|billing_error|arrearage|余额不足/i;
 
-export function isOutOfCredit({ status, codes, message }: Complaint): boolean {
-  return status === 402 || OUT_OF_CREDIT.test(`${codes} ${message}`);
+export function isOutOfCredit(complaint: Complaint, source: string): boolean {
+  const { status, codes, message } = complaint;
+  return status === 402 || (OUT_OF_CREDIT.test(`${codes} ${message}`) && !isMinuteQuota(complaint, source));
 }
 
 // Providers share no code for this, so their wording is all there is to go on.

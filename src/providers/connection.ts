@@ -18,7 +18,7 @@ export function connectionOf(id: string, options: ModelOptions) {
   const baseUrl = parseBaseUrl(preset, options.baseUrl);
   const { key, source } = findKey(preset, options.apiKey, env);
   // A known vendor has the same habits when it is reached through `compatible/`.
-  const vendor = (!preset.baseUrl && PRESETS.find(({ hosts }) => hosts?.test(baseUrl.hostname))) || preset;
+  const vendor = (!preset.baseUrl && PRESETS.find(({ hosts }) => hosts?.test(baseUrl.host))) || preset;
   const format = vendor.format(model, checkBody(options.body ?? {}));
   const url = joinPath(baseUrl, format.path);
   for (const [name, value] of Object.entries(format.query ?? {})) url.searchParams.set(name, value);
@@ -33,7 +33,15 @@ export function connectionOf(id: string, options: ModelOptions) {
     ...ownHeaders,
   };
   const secrets = secretsAmong(key, ownHeaders, url);
-  const failures = new Failures({ url, proxy, model, keySource: source, hasKey: key !== undefined, secrets });
+  const failures = new Failures({
+    provider: vendor.name,
+    url,
+    proxy,
+    model,
+    keySource: source,
+    hasKey: key !== undefined,
+    secrets,
+  });
   return { model, vendor, format, baseUrl, url, proxy, headers, failures };
 }
 

@@ -1,13 +1,22 @@
-import { type Clock, sleep } from "../core/clock.ts";
+import type { Clock } from "../core/clock.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { ModelEvent, ModelFailure, ModelRequest, ProviderTool } from "../core/model.ts";
-import { type Complaint, complaintInText, outputCeilingIn, outputRoomIn } from "./complaint.ts";
+import {
+  type Complaint,
+  complaintIn,
+  complaintInText,
+  isRateLimit,
+  outputCeilingIn,
+  outputRoomIn,
+} from "./complaint.ts";
 import type { Failures } from "./failures.ts";
 import type { WireFormat } from "./format.ts";
 import type { HttpResponse } from "./http/response.ts";
 import type { Transport } from "./http/transport.ts";
+import { OutputWatch, withImagesAtFault } from "./refused.ts";
 import { ResponseReader } from "./response-reader.ts";
-import { backoffMs, isRetryable, MAX_WAIT_MS, requestedWaitMs } from "./retry.ts";
+import { isRetryable, MAX_WAIT_MS, Retries, requestedWaitMs, type Setback } from "./retry.ts";
+import { portableTool } from "./tool-schema.ts";
 
 export interface EndpointParts {
   format: WireFormat;
@@ -20,16 +29,10 @@ export interface EndpointParts {
   providerTools: readonly ProviderTool["kind"][];
 }
 
-/** Why a request got no response, and what might be done about it. */
-interface Setback {
-  failure: ModelFailure;
-  complaint?: Complaint;
-  waitMs?: number;
-  maxRetries?: number;
-}
-
 const MAX_ERROR_BYTES = 64 * 1024;
 const MAX_AMENDMENTS = 4;
+/** Each is billed for the whole input again. */
+const MAX_CONTINUATIONS = 16;
 
 /** One model at one address: the stream loop that every wire format shares. */
 export class Endpoint {
@@ -41,51 +44,70 @@ export class Endpoint {
     this.format = parts.format;
   }
 
-  async *stream(request: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent, void> {
-    const lacking = request.providerTools?.find(({ kind }) => !this.parts.providerTools.includes(kind));
+  async *stream(given: ModelRequest, signal: AbortSignal): AsyncGenerator<ModelEvent, void> {
+    const { failures, clock } = this.parts;
+    const lacking = given.providerTools?.find(({ kind }) => !this.parts.providerTools.includes(kind));
     if (lacking) {
-      yield { type: "failure", failure: this.parts.failures.ofProviderTool(lacking.kind) };
+      yield { type: "failure", failure: failures.ofProviderTool(lacking.kind) };
       return;
     }
-    const response = yield* this.begin(request, signal);
-    if (!response) return;
-    const contentType = response.headers["content-type"];
-    const reader = new ResponseReader(this.format, contentType?.includes("text/event-stream") ?? false);
-    let hadOutput = false;
-    try {
-      for (let more = true; more; ) {
-        const bytes = await response.read();
-        if (signal.aborted) return;
-        const events = bytes ? reader.feed(bytes) : reader.end(response.complete);
-        more = bytes !== undefined && !reader.isOver;
-        if (reader.stopped) response.release();
-        else if (!more) response.close();
-        for (const event of events) {
-          hadOutput ||= event.type !== "alive" && event.type !== "usage";
-          yield event;
-          if (signal.aborted) return;
-        }
-      }
-    } finally {
-      response.close();
+    const request = { ...given, tools: given.tools.map(portableTool) };
+    const retries = new Retries(clock, this.parts.maxRetries, failures.source, signal);
+    const watch = new OutputWatch();
+    for (;;) {
+      const setback = yield* this.exchange(request, retries, watch, signal);
+      if (!setback || signal.aborted) return;
+      if (!(yield* retries.afterStream(setback, watch.hadOutput))) return;
     }
-    if (reader.stopped) return;
-    const { failures } = this.parts;
-    const failure = reader.foreign ? failures.ofForeignBody(contentType) : failures.ofStream(reader.fault, hadOutput);
-    yield { type: "failure", failure };
   }
 
-  /** Asks until a response begins. Only here is a request ever sent again, since none of its calls can have run. */
+  /** One response, over as many requests as the provider needs for it. Gives the setback if it failed once begun. */
+  private async *exchange(
+    request: ModelRequest,
+    retries: Retries,
+    watch: OutputWatch,
+    signal: AbortSignal,
+  ): AsyncGenerator<ModelEvent, Setback | undefined> {
+    const { failures } = this.parts;
+    const sent = new Set<string>();
+    let reader: ResponseReader | undefined;
+    for (let continuation: JsonObject | undefined = {}; continuation; continuation = reader.takeContinuation()) {
+      const key = JSON.stringify(continuation);
+      if (sent.has(key) || sent.size > MAX_CONTINUATIONS) return { failure: failures.ofEndlessContinuation() };
+      sent.add(key);
+      const response: HttpResponse | Setback | undefined = yield* this.begin(request, continuation, retries, signal);
+      if (!response) return undefined;
+      if ("failure" in response) {
+        // A continuation that cannot be had is a break, since the run can carry on from what has arrived.
+        const { failure } = response;
+        yield { type: "failure", failure: reader ? { kind: "interrupted", message: failure.message } : failure };
+        return undefined;
+      }
+      const contentType: string | undefined = response.headers["content-type"];
+      reader ??= new ResponseReader(this.format, contentType?.includes("text/event-stream") ?? false);
+      yield* read(response, reader, watch, signal);
+      if (reader.stopped || signal.aborted) return undefined;
+      if (reader.foreign) return { failure: failures.ofForeignBody(contentType) };
+      if (reader.fault) break;
+    }
+    const failure = failures.ofStream(reader?.fault, watch.hadOutput);
+    const complaint = reader?.errorBody && complaintIn(reader.errorBody);
+    if (!complaint || !isRateLimit(complaint, failures.source)) return { failure };
+    return this.withWait(failure, complaint, complaint.waitMs);
+  }
+
+  /** Asks until a response begins, or gives the last setback. */
   private async *begin(
     request: ModelRequest,
+    continuation: JsonObject,
+    retries: Retries,
     signal: AbortSignal,
-  ): AsyncGenerator<ModelEvent, HttpResponse | undefined> {
-    const { clock, maxRetries, defaultOutputTokens } = this.parts;
-    let limit = request.maxOutputTokens ?? defaultOutputTokens;
-    for (let retries = 0, amendments = 0; !signal.aborted; ) {
+  ): AsyncGenerator<ModelEvent, HttpResponse | Setback | undefined> {
+    let limit = request.maxOutputTokens ?? this.parts.defaultOutputTokens;
+    for (let amendments = 0; !signal.aborted; ) {
       if (limit !== undefined) limit = Math.min(limit, this.outputCeiling);
       const { format } = this;
-      const outcome = await this.send(format, { ...request, maxOutputTokens: limit }, signal);
+      const outcome = await this.send(format, { ...request, maxOutputTokens: limit }, continuation, signal);
       if (!("failure" in outcome)) return outcome;
       if (signal.aborted) break;
 
@@ -101,27 +123,22 @@ export class Endpoint {
         this.format = format.amend(complaint.message, request) ?? this.format;
         if (this.format !== format) continue;
       }
-      if (failure.kind !== "unavailable" || retries >= Math.min(maxRetries, outcome.maxRetries ?? maxRetries)) {
-        yield { type: "failure", failure };
-        break;
-      }
-      const waitMs = outcome.waitMs ?? backoffMs(retries);
-      retries++;
-      yield {
-        type: "retry",
-        waitMs,
-        reason: complaint ? `The provider answered ${complaint.status}.` : "The connection failed.",
-      };
-      await sleep(clock, waitMs, signal);
+      if (failure.kind !== "unavailable" || !(yield* retries.wait(outcome))) return outcome;
     }
     return undefined;
   }
 
-  private async send(format: WireFormat, request: ModelRequest, signal: AbortSignal): Promise<HttpResponse | Setback> {
+  private async send(
+    format: WireFormat,
+    request: ModelRequest,
+    continuation: JsonObject,
+    signal: AbortSignal,
+  ): Promise<HttpResponse | Setback> {
     const { transport, failures, clock } = this.parts;
     let response: HttpResponse;
     try {
-      response = await transport.post(serialise(format.encode(request)), signal, format.featureHeaders?.(request));
+      const body = serialise({ ...format.encode(request), ...continuation });
+      response = await transport.post(body, signal, format.featureHeaders?.(request));
     } catch (error) {
       const { brief, ...failure } = failures.ofConnection(error);
       return { failure, ...(brief && { maxRetries: 1 }) };
@@ -131,12 +148,33 @@ export class Endpoint {
 
     const complaint = complaintInText(withoutTokens(await response.text(MAX_ERROR_BYTES), request), status);
     if (status < 400) return { failure: failures.ofRedirect(status, headers.location ?? "") };
-    const failure = failures.ofStatus(complaint, isRetryable(status, headers));
-    const waitMs = requestedWaitMs(headers, clock.now()) ?? complaint.waitMs;
-    if (failure.kind === "unavailable" && waitMs !== undefined && waitMs > MAX_WAIT_MS) {
-      return { failure: failures.ofLongWait(complaint, waitMs), maxRetries: 0 };
+    const failure = withImagesAtFault(failures.ofStatus(complaint, isRetryable(status, headers)), status, request);
+    if (failure.kind !== "unavailable") return { failure, complaint };
+    return this.withWait(failure, complaint, requestedWaitMs(headers, clock.now()) ?? complaint.waitMs);
+  }
+
+  private withWait(failure: ModelFailure, complaint: Complaint, waitMs: number | undefined): Setback {
+    if (waitMs === undefined || waitMs <= MAX_WAIT_MS) return { failure, complaint, waitMs };
+    return { failure: this.parts.failures.ofLongWait(complaint, waitMs), maxRetries: 0 };
+  }
+}
+
+async function* read(response: HttpResponse, reader: ResponseReader, watch: OutputWatch, signal: AbortSignal) {
+  try {
+    for (let more = true; more; ) {
+      const bytes = await response.read();
+      if (signal.aborted) return;
+      const events = bytes ? reader.feed(bytes) : reader.end(response.complete);
+      more = bytes !== undefined && !reader.isOver;
+      if (reader.stopped) response.release();
+      else if (!more) response.close();
+      for (const event of events) {
+        yield watch.pass(event);
+        if (signal.aborted) return;
+      }
     }
-    return { failure, complaint, waitMs };
+  } finally {
+    response.close();
   }
 }
 

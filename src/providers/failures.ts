@@ -1,11 +1,14 @@
 import { messageOf } from "../core/errors.ts";
 import type { ModelFailure } from "../core/model.ts";
 import { oneLine } from "../core/text.ts";
-import { type Complaint, complaintIn, isOutOfCredit, isOverflow } from "./complaint.ts";
-import type { StreamFault } from "./format.ts";
+import { type Complaint, complaintIn, isOutOfCredit, isOverflow, withFutileStatus } from "./complaint.ts";
+import { StreamFault } from "./format.ts";
+import { perhapsRefused, refusalOf } from "./refused.ts";
 import { MAX_WAIT_MS } from "./retry.ts";
+import { AbnormalStop } from "./stop-reasons.ts";
 
 export interface FailureContext {
+  provider: string;
   url: URL;
   proxy: URL | undefined;
   model: string;
@@ -26,12 +29,15 @@ const UNREACHABLE: Readonly<Record<string, string>> = {
 
 /** Words each failure for the user: one line, the cause and then the remedy. */
 export class Failures {
+  /** Whose habits a complaint follows. */
+  readonly source: string;
   private readonly host: string;
   /** Without the query, which may hold a key. */
   private readonly address: string;
 
   constructor(private readonly context: FailureContext) {
     this.host = context.url.host;
+    this.source = `${context.provider} ${this.host} ${context.model}`;
     this.address = `${context.url.origin}${context.url.pathname}`;
   }
 
@@ -59,11 +65,7 @@ export class Failures {
   }
 
   ofStatus(complaint: Complaint, retryable: boolean): ModelFailure {
-    return this.diagnose(
-      complaint,
-      `${this.host} answered ${complaint.status}`,
-      retryable ? "unavailable" : "rejected",
-    );
+    return this.diagnose(complaint, this.leadOf(complaint), retryable ? "unavailable" : "rejected");
   }
 
   ofProviderTool(kind: string): ModelFailure {
@@ -85,7 +87,7 @@ export class Failures {
         : seconds < 7200
           ? `${Math.ceil(seconds / 60)} min`
           : `${Math.ceil(seconds / 3600)} h`;
-    const cause = this.quote(`${this.host} answered ${complaint.status}`, complaint);
+    const cause = this.quote(this.leadOf(complaint), complaint);
     const message = `${cause} It asks for a wait of ${wait}, over the limit of ${MAX_WAIT_MS / 1000} s. Try again then, or use another model.`;
     return { kind: "unavailable", message };
   }
@@ -97,30 +99,42 @@ export class Failures {
   }
 
   /** The response had begun. Without a fault, it simply ended too soon. */
-  ofStream(fault: StreamFault | undefined, hadOutput: boolean): ModelFailure {
-    if (!fault?.body) {
+  ofStream(fault: StreamFault | AbnormalStop | undefined, hadOutput: boolean): ModelFailure {
+    if (fault instanceof AbnormalStop && !fault.mayPass) {
+      const message = `The response from ${this.host} did not end normally: ${this.clean(fault.message)}. Try again, or use another model.`;
+      return { kind: "rejected", message };
+    }
+    if (!(fault instanceof StreamFault && fault.body)) {
       const why = fault ? this.clean(fault.message) : "the connection ended before it had finished";
-      return { kind: "interrupted", message: `The response from ${this.host} broke off: ${why}. Try again.` };
+      const message = `The response from ${this.host} broke off: ${why}. Try again.`;
+      // Gemini can disown reasoning by its finish reason, too.
+      const isDisowned = fault instanceof AbnormalStop && /signature/i.test(fault.raw);
+      return { kind: "interrupted", message, ...(isDisowned && { refused: { content: "reasoning" } }) };
     }
     const complaint = complaintIn(fault.body);
-    const { status = 500, codes } = complaint;
-    // Once the model has written something, the request itself cannot have been at fault.
-    const futile =
-      !hadOutput &&
-      ([400, 401, 403, 404, 422].includes(status) || /invalid_request|authentication|permission/.test(codes));
-    const retryable = !futile || codes.includes("tool_use_failed");
-    return this.diagnose(complaint, `${this.host} reported an error`, retryable ? "interrupted" : "rejected");
+    const futile = withFutileStatus(complaint, hadOutput);
+    return this.diagnose(futile ?? complaint, `${this.host} reported an error`, futile ? "rejected" : "interrupted");
+  }
+
+  ofEndlessContinuation(): ModelFailure {
+    const message = `${this.host} keeps asking to continue one response, and never ends it. Try again, or use another model.`;
+    return { kind: "rejected", message };
   }
 
   private diagnose(complaint: Complaint, lead: string, kind: ModelFailure["kind"]): ModelFailure {
     const cause = this.quote(lead, complaint);
-    if (isOutOfCredit(complaint)) {
+    if (isOutOfCredit(complaint, this.source)) {
       return { kind: "rejected", message: `${cause} Add credit to the account, or use another key.` };
     }
     if (isOverflow(complaint)) {
       return { kind: "overflow", message: `${cause} Shorten the input, or use a model with a larger context window.` };
     }
-    return { kind, message: `${cause} ${this.remedy(complaint, kind)}` };
+    const failure = { kind, message: `${cause} ${this.remedy(complaint, kind)}` };
+    return (kind !== "interrupted" && refusalOf(complaint, cause)) || perhapsRefused(failure, complaint);
+  }
+
+  private leadOf({ status }: Complaint): string {
+    return `${this.host} ${status ? `answered ${status}` : "reported an error"}`;
   }
 
   private remedy({ status, message }: Complaint, kind: ModelFailure["kind"]): string {

@@ -19,7 +19,7 @@ export interface WireFormat {
 
 export type Emit = (event: ModelEvent) => void;
 
-/** Turns one response into events, synchronously. It ends by emitting `stop`, or throws a `StreamFault`. */
+/** Turns one response into events, synchronously. It ends by emitting `stop`, or throws a `StreamFault` or an `AbnormalStop`. */
 export interface Decoder {
   /** One server-sent event. */
   event(data: string, name: string | undefined): void;
@@ -27,6 +27,8 @@ export interface Decoder {
   document(value: JsonObject): void;
   /** No more will come. Emits `stop` only if the provider said that it had finished. `complete`: HTTP says so too. */
   end(complete: boolean): void;
+  /** Set by `end` if the response goes on in the answer to the same request with these fields, which it reads next. */
+  continuation?: JsonObject;
 }
 
 /** The provider reported an error inside its response (`body`), or broke its own protocol. */

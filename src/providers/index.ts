@@ -1,8 +1,10 @@
 import { systemClock } from "../core/clock.ts";
 import type { Model } from "../core/model.ts";
+import { hidesInterimText } from "./claude-models.ts";
 import { connectionOf } from "./connection.ts";
 import { Endpoint } from "./endpoint.ts";
 import { Transport } from "./http/transport.ts";
+import { guardedOllama } from "./ollama.ts";
 import { PRESETS, summarisesReasoning, templateOpensReasoning } from "./presets.ts";
 import { DEFAULT_MAX_RETRIES } from "./retry.ts";
 import { checkCount, type ModelOptions } from "./settings.ts";
@@ -12,7 +14,7 @@ export type { ModelOptions };
 
 /** The model named `provider/model`. Wrong settings throw a `LegatoError` here, before anything is sent. */
 export function createModel(id: string, options: ModelOptions = {}): Model {
-  const { model, vendor, format, url, proxy, headers, failures } = connectionOf(id, options);
+  const { model, vendor, format, baseUrl, url, proxy, headers, failures } = connectionOf(id, options);
   const defaultOutputTokens = checkCount("maxOutputTokens", options.maxOutputTokens, 1) ?? vendor.outputTokens?.(model);
   // On a server of one's own, the window is whatever that server was started with.
   const knownWindow = vendor.keyOptional ? undefined : knownContextWindow(model);
@@ -27,7 +29,7 @@ export function createModel(id: string, options: ModelOptions = {}): Model {
     defaultOutputTokens,
     providerTools,
   });
-  return {
+  const plain: Model = {
     id,
     contextWindow: checkCount("contextWindow", options.contextWindow, 1) ?? knownWindow,
     defaultOutputTokens,
@@ -35,8 +37,10 @@ export function createModel(id: string, options: ModelOptions = {}): Model {
     // Hosted presets and Ollama move reasoning to a field of its own, so only a bare server leaves it in the text.
     startsInReasoning: options.startsInReasoning ?? (!vendor.baseUrl && templateOpensReasoning(model)),
     summarisesReasoning: summarisesReasoning(model),
+    hidesInterimText: options.hidesInterimText ?? hidesInterimText(model),
     stream: (request, signal) => endpoint.stream(request, signal),
   };
+  return vendor.name === "ollama" ? guardedOllama(plain, { model, baseUrl, headers, proxy }) : plain;
 }
 
 export interface ProviderSummary {

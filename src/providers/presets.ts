@@ -101,6 +101,7 @@ export const PRESETS: readonly Preset[] = [
   {
     name: "ollama",
     baseUrl: "http://127.0.0.1:11434/v1",
+    hosts: /:11434$/,
     keyVariables: ["OLLAMA_API_KEY"],
     keyOptional: true,
     format: chat(),

@@ -1,7 +1,9 @@
 import { createParser, type EventSourceParser } from "eventsource-parser";
+import type { JsonObject } from "../core/json.ts";
 import type { ModelEvent } from "../core/model.ts";
 import { parseObject } from "./fields.ts";
 import { type Decoder, StreamFault, type WireFormat } from "./format.ts";
+import { AbnormalStop } from "./stop-reasons.ts";
 
 /** Room for the largest call body, escaped twice, from a server that sends a call in one piece. */
 export const MAX_EVENT_CHARS = 80 * 1024 * 1024;
@@ -10,7 +12,7 @@ export const MAX_EVENT_CHARS = 80 * 1024 * 1024;
 export class ResponseReader {
   /** The response said that it was finished. */
   stopped = false;
-  fault: StreamFault | undefined;
+  fault: StreamFault | AbnormalStop | undefined;
   /** The body holds neither events nor a completion: a web page, for instance. */
   foreign = false;
   private events: ModelEvent[] = [];
@@ -43,6 +45,20 @@ export class ResponseReader {
     return this.stopped || this.foreign || this.fault !== undefined;
   }
 
+  /** The provider's own error, if it reported one. */
+  get errorBody(): JsonObject | undefined {
+    return this.fault instanceof StreamFault ? this.fault.body : undefined;
+  }
+
+  /** If the body ended with more to come: the fields that ask for it. The reader is then ready for that body. */
+  takeContinuation(): JsonObject | undefined {
+    const { continuation } = this.decoder;
+    this.decoder.continuation = undefined;
+    this.shape = "unknown";
+    this.document = "";
+    return continuation;
+  }
+
   feed(bytes: Uint8Array): ModelEvent[] {
     const events = this.attempt(() => this.read(this.utf8.decode(bytes, { stream: true })));
     return events.length > 0 ? events : [{ type: "alive" }];
@@ -56,10 +72,10 @@ export class ResponseReader {
       else this.parser.feed("\n\n");
     });
     // An event that was cut in two is only a symptom of the broken connection.
-    if (!this.fault?.body && this.shape !== "document") this.fault = undefined;
+    if (this.fault instanceof StreamFault && !this.errorBody && this.shape !== "document") this.fault = undefined;
     if (complete && this.shape === "events" && !this.sawEvent && !this.labelledAsEvents) this.foreign = true;
     if (!this.isOver) last.push(...this.attempt(() => this.decoder.end(complete)));
-    if (complete && this.shape === "document" && !this.isOver) this.foreign = true;
+    if (complete && this.shape === "document" && !this.isOver && !this.decoder.continuation) this.foreign = true;
     return last;
   }
 
@@ -85,7 +101,8 @@ export class ResponseReader {
     try {
       step();
     } catch (error) {
-      this.fault = error instanceof StreamFault ? error : new StreamFault(`its response could not be read (${error})`);
+      const isKnown = error instanceof StreamFault || error instanceof AbnormalStop;
+      this.fault = isKnown ? error : new StreamFault(`its response could not be read (${error})`);
     }
     const { events } = this;
     this.events = [];

@@ -1,8 +1,55 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { type Clock, sleep } from "../core/clock.ts";
+import type { ModelEvent, ModelFailure } from "../core/model.ts";
+import { type Complaint, isMinuteQuota } from "./complaint.ts";
 
 export const DEFAULT_MAX_RETRIES = 4;
 /** A provider that asks for a longer wait than this is reported instead: the user may have better things to do. */
 export const MAX_WAIT_MS = 60_000;
+
+/** Why a request got no response, and what might be done about it. */
+export interface Setback {
+  failure: ModelFailure;
+  /** Of a response that had begun, only a rate limit has this. */
+  complaint?: Complaint;
+  waitMs?: number;
+  maxRetries?: number;
+}
+
+/** The retries of one request. It is sent again only while the model has written nothing, so no call can have run. */
+export class Retries {
+  private made = 0;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly most: number,
+    private readonly source: string,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Waits for the next try. Gives false at once if none is left. */
+  async *wait({ complaint, waitMs: stated, maxRetries = this.most }: Setback): AsyncGenerator<ModelEvent, boolean> {
+    if (this.made >= Math.min(this.most, maxRetries)) return false;
+    const backoff = complaint && isMinuteQuota(complaint, this.source) ? minuteBackoffMs : backoffMs;
+    const waitMs = stated ?? backoff(this.made);
+    this.made++;
+    const answer = complaint?.status ? `answered ${complaint.status}` : "reported a rate limit";
+    yield { type: "retry", waitMs, reason: complaint ? `The provider ${answer}.` : "The connection failed." };
+    await sleep(this.clock, waitMs, this.signal);
+    return true;
+  }
+
+  /** After a response that began and failed: gives true to ask again, or else ends the stream with the failure. */
+  async *afterStream(setback: Setback, hadOutput: boolean): AsyncGenerator<ModelEvent, boolean> {
+    const { complaint, failure } = setback;
+    // After output it is the run that asks again, from the journal. It must not do so before the wait is over either.
+    const waited = complaint !== undefined && (yield* this.wait(setback));
+    if (this.signal.aborted) return false;
+    if (waited && !hadOutput) return true;
+    yield { type: "failure", failure: complaint && !hadOutput ? { ...failure, kind: "unavailable" } : failure };
+    return false;
+  }
+}
 
 export function isRetryable(status: number, headers: IncomingHttpHeaders): boolean {
   const advice = headers["x-should-retry"];
@@ -24,6 +71,11 @@ export function requestedWaitMs(headers: IncomingHttpHeaders, nowMs: number): nu
 /** Doubles from half a second, less up to a quarter at random, so that clients refused together come back apart. */
 export function backoffMs(retriesSoFar: number): number {
   return Math.round(Math.min(500 * 2 ** retriesSoFar, 8000) * (1 - Math.random() / 4));
+}
+
+/** 1, 4, 16 and 60 s: the usual number of retries outlasts a quota that is counted by the minute. */
+function minuteBackoffMs(retriesSoFar: number): number {
+  return Math.min(1000 * 4 ** retriesSoFar, MAX_WAIT_MS);
 }
 
 function amount(header: string | string[] | undefined): number | undefined {

@@ -24,6 +24,8 @@ export interface ModelOptions {
   contextWindow?: number;
   /** The model's text begins inside `<think>` without writing that tag. */
   startsInReasoning?: boolean;
+  /** It returns what it writes before a native call as reasoning. Default: by its name, which an alias may hide. */
+  hidesInterimText?: boolean;
   clock?: Clock;
 }
 

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../core/json.ts";
-import type { ProviderCallPiece } from "./script.ts";
+import type { ProviderCallPiece, StreamedReply } from "./script.ts";
 import { type BlockStart, namedEvent as event, type Frames, type InputUsage, mcpNameIn } from "./vendor.ts";
 
 export function anthropicErrorBody(status: number, message: string): JsonObject {
@@ -104,10 +104,9 @@ export class AnthropicFrames implements Frames {
     return before + this.whole({ ...use, id, input: {} }, input) + this.whole(result);
   }
 
-  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
-    const stop_reason = { end: this.hasCalls ? "tool_use" : "end_turn", length: "max_tokens", refusal: "refusal" }[
-      stop
-    ];
+  finish(stop: "end" | "length" | "refusal", outputTokens: number, { rawStop }: StreamedReply): string {
+    const stop_reason =
+      rawStop ?? { end: this.hasCalls ? "tool_use" : "end_turn", length: "max_tokens", refusal: "refusal" }[stop];
     const usage = this.usage && { output_tokens: outputTokens };
     const before = this.endCode();
     const container = this.ranCode ? { id: "container_scripted" } : null;

@@ -2,12 +2,14 @@ import { createHash } from "node:crypto";
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
 import { type AnsweredRequest, AnthropicFrames, anthropicErrorBody } from "./anthropic-frames.ts";
 import { checkProviderTools, waitingCode } from "./anthropic-provider-tools.ts";
+import { demandImageSizes, withProgressUpdates } from "./claude-habits.ts";
 import type { RecordedImage } from "./script.ts";
 import {
   demand,
   demandFewMarkers,
   demandImage,
   demandLimit,
+  demandPlainObject,
   demandStreaming,
   demandToolName,
   demandUniqueNames,
@@ -37,6 +39,10 @@ export const anthropicVendor: Vendor = {
           isObject(input_schema) && input_schema.type === "object",
           `tools.${at}.input_schema.type: must be "object"`,
         );
+        demandPlainObject(
+          input_schema,
+          `tools.${at}.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level`,
+        );
         return name;
       });
     demandUniqueNames(names);
@@ -45,6 +51,11 @@ export const anthropicVendor: Vendor = {
     checkPairing(turns, tools.length > 0);
     checkProviderTools(body, turns, String(headers["anthropic-beta"]));
     checkBudget(body.thinking, body.max_tokens);
+    demand(
+      displayOf(body) !== "updates" ||
+        String(headers["anthropic-beta"]).includes("thinking-display-updates-2026-08-18"),
+      "thinking.adaptive.display: Input should be 'summarized' or 'omitted'",
+    );
 
     const blocks = [...preamble];
     const prefix = new PrefixHash(preamble);
@@ -57,8 +68,10 @@ export const anthropicVendor: Vendor = {
       unanswered = turn.role === "user" ? [...unanswered, ...own] : [];
     });
     demandFewMarkers(blocks);
+    demandImageSizes(blocks.flatMap(({ images }) => images));
     return { model, blocks, cachesByMarker: true, unanswered, tools: names, maxTokens: body.max_tokens };
   },
+  returned: (pieces, body) => withProgressUpdates(pieces, String(body.model), displayOf(body)),
   errorBody: anthropicErrorBody,
   overflow: (input, output, window) =>
     input > window
@@ -66,6 +79,8 @@ export const anthropicVendor: Vendor = {
       : `input length and \`max_tokens\` exceed context limit: ${input} + ${output} > ${window}`,
   frames: (body, serial, usage) => new AnthropicFrames(answered(body), serial, usage),
 };
+
+const displayOf = ({ thinking }: JsonObject) => (isObject(thinking) ? thinking.display : undefined);
 
 function answered(body: JsonObject): AnsweredRequest {
   const { preamble, turns } = partsOf(body);

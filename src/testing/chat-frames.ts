@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from "../core/json.ts";
+import type { StreamedReply } from "./script.ts";
 import { type BlockStart, type Frames, type InputUsage, openAiErrorBody } from "./vendor.ts";
 
 export class ChatFrames implements Frames {
@@ -47,8 +48,9 @@ export class ChatFrames implements Frames {
     throw new Error("Chat Completions has no provider-side tools");
   }
 
-  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
-    const reason = { end: this.calls > 0 ? "tool_calls" : "stop", length: "length", refusal: "content_filter" }[stop];
+  finish(stop: "end" | "length" | "refusal", outputTokens: number, { rawStop }: StreamedReply): string {
+    const reason =
+      rawStop ?? { end: this.calls > 0 ? "tool_calls" : "stop", length: "length", refusal: "content_filter" }[stop];
     const usage = this.usage && {
       prompt_tokens: this.usage.total,
       completion_tokens: outputTokens,

@@ -1,9 +1,11 @@
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
 import { ChatFrames } from "./chat-frames.ts";
+import { withProgressUpdates } from "./claude-habits.ts";
 import {
   demand,
   demandFewMarkers,
   demandLimit,
+  demandPlainObject,
   demandStreaming,
   demandToolName,
   demandUniqueNames,
@@ -11,6 +13,7 @@ import {
   isObjectAsText,
   listAt,
   openAiErrorBody,
+  openAiSchemaRefusal,
   type PromptBlock,
   promptBlock,
   type Vendor,
@@ -36,6 +39,8 @@ export const chatVendor: Vendor = {
     const unanswered = perMessage.slice(lastSpoken + 1).flat();
     return { model, blocks, cachesByMarker: false, unanswered, tools: names, maxTokens };
   },
+  // A gateway passes Claude's thinking on as reasoning.
+  returned: (pieces, body) => withProgressUpdates(pieces, String(body.model), "summarized"),
   errorBody: openAiErrorBody,
   overflow: (input, output, window) =>
     `This model's maximum context length is ${window} tokens. However, you requested ${input + output} tokens (${input} in the messages, ${output} in the completion).`,
@@ -45,6 +50,7 @@ export const chatVendor: Vendor = {
 function functionOf(holder: JsonObject, where: string): { name: string; arguments: Json | undefined } {
   demand(holder.type === "function" && isObject(holder.function), `${where}: must be a function`);
   demandToolName(holder.function.name, `${where}.function.name`);
+  demandPlainObject(holder.function.parameters, openAiSchemaRefusal(holder.function.name));
   return { name: holder.function.name, arguments: holder.function.arguments };
 }
 

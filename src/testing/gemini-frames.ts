@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json.ts";
-import type { ProviderCallPiece } from "./script.ts";
+import type { ProviderCallPiece, StreamedReply } from "./script.ts";
 import { type BlockStart, type Frames, type InputUsage, isObjectAsText, mcpNameIn, shortHash } from "./vendor.ts";
 
 /** For a call of that name, or for text if the name is empty. Computed, so that another scripted provider accepts it. */
@@ -71,7 +71,12 @@ export class GeminiFrames implements Frames {
     );
   }
 
-  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
+  finish(
+    stop: "end" | "length" | "refusal",
+    outputTokens: number,
+    { rawStop, continuationToken }: StreamedReply,
+  ): string {
+    if (continuationToken) return this.chunk([], "CONTINUATION", outputTokens, continuationToken);
     const reason = {
       end: this.malformed ? "MALFORMED_FUNCTION_CALL" : "STOP",
       length: "MAX_TOKENS",
@@ -81,7 +86,7 @@ export class GeminiFrames implements Frames {
     const signs = stop === "end" && this.reasoned && this.calls === 0;
     return this.chunk(
       [{ text: "", thoughtSignature: signs ? signatureOf("") : undefined }],
-      reason[stop],
+      rawStop ?? reason[stop],
       outputTokens,
     );
   }
@@ -90,13 +95,18 @@ export class GeminiFrames implements Frames {
     return `data: ${JSON.stringify(geminiErrorBody(503, message))}\r\n\r\n`;
   }
 
-  private chunk(parts: object[], finishReason?: string, candidatesTokenCount?: number): string {
+  private chunk(
+    parts: object[],
+    finishReason?: string,
+    candidatesTokenCount?: number,
+    continuationToken?: string,
+  ): string {
     const usageMetadata = this.usage && {
       promptTokenCount: this.usage.total,
       cachedContentTokenCount: this.usage.cacheRead || undefined,
       candidatesTokenCount,
     };
-    const candidates = [{ content: { role: "model", parts }, finishReason, index: 0 }];
+    const candidates = [{ content: { role: "model", parts }, finishReason, continuationToken, index: 0 }];
     return `data: ${JSON.stringify({ candidates, usageMetadata })}\r\n\r\n`;
   }
 }

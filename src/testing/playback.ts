@@ -39,7 +39,7 @@ export class Playback {
     const stop = this.cut ? "length" : (reply.stop ?? (this.open === "call" ? "length" : "end"));
     // Reasoning that the limit cut is never signed, and a cut call never stops.
     if (this.open === "text" || (this.open === "reasoning" && stop === "end")) outlet.queue(frames.close());
-    await this.end(frames.finish(stop, this.limits.countTokens(outlet.output)));
+    await this.end(frames.finish(stop, this.limits.countTokens(outlet.output), reply));
   }
 
   /** Gives false if the piece ended the response. */
@@ -47,7 +47,7 @@ export class Playback {
     const { frames, outlet } = this;
     const text = outputOf(piece);
     if (typeof piece === "string") await this.write({ kind: "text" }, text);
-    else if ("reasoning" in piece) await this.write({ kind: "reasoning" }, text);
+    else if ("reasoning" in piece) await this.write({ kind: "reasoning" }, text, piece.newBlock);
     else if ("providerCall" in piece) {
       if (this.open && this.open !== "call") outlet.queue(frames.close());
       this.open = undefined;
@@ -61,7 +61,7 @@ export class Playback {
         outlet.queue(frames.close());
         this.open = undefined;
       }
-    } else if ("error" in piece) return this.end(frames.error(piece.error));
+    } else if ("error" in piece) return this.end(frames.error(piece.error, piece.code));
     else if ("hangUp" in piece && piece.hangUp === "close") return this.end("");
     else {
       await this.flush();
@@ -72,12 +72,12 @@ export class Playback {
     return true;
   }
 
-  private async write(block: BlockStart, text: string): Promise<void> {
+  private async write(block: BlockStart, text: string, isNew = false): Promise<void> {
     if (this.room === 0 && text) {
       this.cut = true;
       return;
     }
-    if (block.kind === "call" || block.kind !== this.open) {
+    if (isNew || block.kind === "call" || block.kind !== this.open) {
       if (this.open && this.open !== "call") this.outlet.queue(this.frames.close());
       this.outlet.queue(this.frames.open(block));
       this.open = block.kind;

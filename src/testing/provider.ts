@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Model } from "../core/model.ts";
 import { createModel, type ModelOptions } from "../providers/index.ts";
+import { OllamaRoutes } from "./ollama.ts";
 import { Responder } from "./responder.ts";
 import type { RecordedRequest, ScriptedFormat, ScriptedProviderOptions } from "./script.ts";
 
@@ -29,18 +30,20 @@ const ROUTES: Readonly<Record<ScriptedFormat, { provider: string; path: RegExp }
 /** Starts a model provider on 127.0.0.1 that answers from a script, over real HTTP. */
 export async function startScriptedProvider(options: ScriptedProviderOptions): Promise<ScriptedProvider> {
   const responder = new Responder(options);
+  const ollama = options.ollamaWindow === undefined ? undefined : new OllamaRoutes(options.ollamaWindow);
   const server = createServer({ noDelay: true }, (request, response) => {
-    const path = request.url?.split("?")[0] ?? "";
-    const format = (Object.keys(ROUTES) as ScriptedFormat[]).find((name) => ROUTES[name].path.test(path));
-    if (!format || request.method !== "POST") {
-      const message = `No such route: ${request.method} ${path}`;
-      response.writeHead(404, { "content-type": "application/json" }).end(JSON.stringify({ error: { message } }));
-      return;
-    }
-    const envelope = { url: new URL(request.url ?? "", "http://127.0.0.1"), headers: request.headers };
+    const { method, headers } = request;
+    const url = new URL(request.url ?? "", "http://127.0.0.1");
+    const format = (Object.keys(ROUTES) as ScriptedFormat[]).find((name) => ROUTES[name].path.test(url.pathname));
     const chunks: Buffer[] = [];
     request.on("data", (chunk: Buffer) => chunks.push(chunk));
-    request.on("end", () => responder.respond(format, envelope, Buffer.concat(chunks).toString(), response));
+    request.on("end", () => {
+      const body = Buffer.concat(chunks).toString();
+      if (format && method === "POST") return responder.respond(format, { url, headers }, body, response);
+      const answer = ollama?.answer(method, url.pathname, body);
+      response.writeHead(answer ? 200 : 404, { "content-type": "application/json" });
+      response.end(JSON.stringify(answer ?? { error: { message: `No such route: ${method} ${url.pathname}` } }));
+    });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -80,7 +80,8 @@ export class Responder {
       inputTokens: usage.total,
       cachedTokens: usage.cacheRead,
     });
-    const { contextWindow = Number.POSITIVE_INFINITY } = options;
+    const { contextWindow = Number.POSITIVE_INFINITY, ollamaWindow = Number.POSITIVE_INFINITY } = options;
+    demand(!options.textOnly || record.images.length === 0, "unknown variant `image_url`, expected `text`");
     const output = prompt.maxTokens ?? 0;
     demand(usage.total + output <= contextWindow, vendor.overflow(usage.total, output, contextWindow));
     const index = this.repliesUsed++;
@@ -95,8 +96,10 @@ export class Responder {
       delayMs: options.delayMs,
       splitBytes: options.splitBytes,
       ...given,
+      pieces: vendor.returned?.(given.pieces, record.body) ?? given.pieces,
     };
-    const frames = vendor.frames(record.body, index + 1, "usage" in given && given.usage === false ? undefined : usage);
+    const read = usage.total > ollamaWindow ? { total: ollamaWindow / 2 + 2, cacheRead: 0, cacheWritten: 0 } : usage;
+    const frames = vendor.frames(record.body, index + 1, "usage" in given && given.usage === false ? undefined : read);
     const limits = {
       maxTokens: prompt.maxTokens,
       countTokens,

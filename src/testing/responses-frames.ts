@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json.ts";
-import type { ProviderCallPiece } from "./script.ts";
+import type { ProviderCallPiece, StreamedReply } from "./script.ts";
 import { type BlockStart, type Frames, type InputUsage, mcpNameIn, namedEvent, shortHash } from "./vendor.ts";
 
 /** The encrypted content of a reasoning item. It is computed, so that another scripted provider accepts it too. */
@@ -77,7 +77,7 @@ export class ResponsesFrames implements Frames {
     return this.add("tool", { type: fields.type ?? null }) + this.done({ ...fields, status: "completed" });
   }
 
-  finish(stop: "end" | "length" | "refusal", outputTokens: number): string {
+  finish(stop: "end" | "length" | "refusal", outputTokens: number, { rawStop }: StreamedReply): string {
     // As at OpenAI, an item that was cut is still reported done.
     const cutItem = this.kind ? this.close("incomplete") : "";
     const usage = this.usage && {
@@ -86,14 +86,16 @@ export class ResponsesFrames implements Frames {
       output_tokens: outputTokens,
       total_tokens: this.usage.total + outputTokens,
     };
-    const status = stop === "end" ? "completed" : "incomplete";
+    const status = stop === "end" && !rawStop ? "completed" : "incomplete";
     const incomplete_details =
-      stop === "end" ? null : { reason: stop === "length" ? "max_output_tokens" : "content_filter" };
+      status === "completed"
+        ? null
+        : { reason: rawStop ?? (stop === "length" ? "max_output_tokens" : "content_filter") };
     return cutItem + this.response(status, { status, incomplete_details, usage });
   }
 
-  error(message: string): string {
-    const error = { type: "server_error", code: "server_error", message, param: null };
+  error(message: string, code = "server_error"): string {
+    const error = { type: code, code, message, param: null };
     return namedEvent("error", { error }) + this.response("failed", { status: "failed", error });
   }
 

@@ -3,6 +3,7 @@ import { ResponsesFrames, seal } from "./responses-frames.ts";
 import {
   demand,
   demandLimit,
+  demandPlainObject,
   demandStreaming,
   demandToolName,
   demandUniqueNames,
@@ -10,6 +11,7 @@ import {
   isObjectAsText,
   listAt,
   openAiErrorBody,
+  openAiSchemaRefusal,
   type PromptBlock,
   promptBlock,
   type Vendor,
@@ -52,6 +54,7 @@ function nameOf(tool: JsonObject, where: string): string[] {
   if (tool.type !== "function") return [];
   demandToolName(tool.name, `${where}.name`);
   demand(isObject(tool.parameters), `${where}.parameters: must be a schema`);
+  demandPlainObject(tool.parameters, openAiSchemaRefusal(tool.name));
   return [tool.name];
 }
 

@@ -20,7 +20,7 @@ export interface RecordedImage {
 /** Adjacent text forms one block, and so does adjacent reasoning, even across a pause. */
 export type Piece =
   | string
-  | { reasoning: string }
+  | { reasoning: string; newBlock?: true }
   | ProviderCallPiece
   /**
    * A string in `args` is sent as it is. An `unfinished` call is left open: an object loses its last brace.
@@ -34,8 +34,8 @@ export type Piece =
   | { until: () => boolean | Promise<boolean> }
   /** `close` ends the response properly as far as HTTP goes, but with no finish event. */
   | { hangUp: "reset" | "close" }
-  /** An error event inside the successful response, which then ends. */
-  | { error: string };
+  /** An error event inside the successful response, which then ends. Only Responses sends the `code`. */
+  | { error: string; code?: string };
 
 export interface Pacing {
   /** Characters in a delta. Default 64. */
@@ -50,6 +50,10 @@ export interface StreamedReply extends Pacing {
   pieces: Piece[];
   /** Default `end`, or `length` after an unfinished call. */
   stop?: "end" | "length" | "refusal";
+  /** Sent in place of the format's own word for `stop`, such as `ESCALATION`. */
+  rawStop?: string;
+  /** In Gemini only: ends with `CONTINUATION` and this token. */
+  continuationToken?: string;
   /** Reports no usage. */
   usage?: false;
 }
@@ -71,6 +75,10 @@ export interface ScriptedProviderOptions extends Pacing {
   countTokens?: (text: string) => number;
   /** Refuses a request whose input and output limit together exceed this many tokens. */
   contextWindow?: number;
+  /** As a model that reads only text does: refuses a request with an image. */
+  textOnly?: boolean;
+  /** As Ollama does: tells this window on `/api/ps`, and reads just over half of it from an input that does not fit. */
+  ollamaWindow?: number;
   /** As DeepSeek does: with tools, refuses a Chat request whose assistant messages lack their reasoning field. */
   requireReasoningContent?: boolean;
   /** How long an `until` may hold before the response ends in an error. Default 20,000. */

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { isObject, type JsonObject } from "../core/json.ts";
-import type { ProviderCallPiece, RecordedImage, ScriptedProviderOptions } from "./script.ts";
+import type { Piece, ProviderCallPiece, RecordedImage, ScriptedProviderOptions, StreamedReply } from "./script.ts";
 
 /** One vendor's side of the wire. It shares no code with the adapters, so that each is a check on the other. */
 export interface Vendor {
@@ -10,6 +10,8 @@ export interface Vendor {
   errorBody(status: number, message: string): JsonObject;
   /** Its words for a request that does not fit. `output` is 0 if the request sets no limit. */
   overflow(input: number, output: number, window: number): string;
+  /** What the real API would return of a reply that the model wrote so. */
+  returned?(pieces: Piece[], body: JsonObject): Piece[];
   /** `serial` counts the requests to this provider, to keep ids apart. */
   frames(body: JsonObject, serial: number, usage: InputUsage | undefined): Frames;
 }
@@ -60,8 +62,8 @@ export interface Frames {
   delta(text: string): string;
   close(): string;
   providerCall(piece: ProviderCallPiece): string;
-  finish(stop: "end" | "length" | "refusal", outputTokens: number): string;
-  error(message: string): string;
+  finish(stop: "end" | "length" | "refusal", outputTokens: number, reply: StreamedReply): string;
+  error(message: string, code?: string): string;
 }
 
 export function demand(condition: unknown, message: string): asserts condition {
@@ -76,6 +78,13 @@ export function listAt(value: unknown, where: string): JsonObject[] {
 export function demandToolName(name: unknown, where: string): asserts name is string {
   demand(typeof name === "string" && /^[a-zA-Z0-9_-]{1,64}$/.test(name), `${where}: must match ^[a-zA-Z0-9_-]{1,64}$`);
 }
+
+export function demandPlainObject(schema: unknown, message: string): void {
+  demand(!isObject(schema) || !["oneOf", "anyOf", "allOf"].some((keyword) => keyword in schema), message);
+}
+
+export const openAiSchemaRefusal = (name: string) =>
+  `Invalid schema for function '${name}': schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf' at the top level.`;
 
 export function demandUniqueNames(tools: string[]): void {
   demand(new Set(tools).size === tools.length, "tools: names must be unique");

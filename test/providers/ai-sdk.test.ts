@@ -224,7 +224,7 @@ test("each specification gets images and effort in its own form", async () => {
 
 test.each([
   [[finish("content-filter")], { reason: "refusal" }],
-  [[finish("other", "something_new")], { reason: "end", raw: "something_new" }],
+  [[finish("other", "something_new")], { failure: { kind: "rejected" } }],
   [[finish("interrupted")], { failure: { kind: "interrupted" } }],
   [[finish("other")], { failure: { kind: "interrupted" } }],
   [[finish("error", "MALFORMED_FUNCTION_CALL")], { failure: { kind: "interrupted" } }],

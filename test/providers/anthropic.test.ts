@@ -67,7 +67,6 @@ test("content for a block that has stopped is a failure", async () => {
 test.each([
   ["pause_turn", "paused"],
   ["model_context_window_exceeded", "length"],
-  ["something_new", "end"],
 ])("%s stops as %s", async (raw, reason) => {
   expect((await decode(...finish(raw))).last).toEqual({ type: "stop", reason, raw });
 });

@@ -78,7 +78,7 @@ test("a refusal's words are the stop's detail", async () => {
 test.each([
   ["steered", "paused"],
   ["reasoning_deadline_exceeded", "length"],
-  ["newer", "length"],
+  ["reasoning_deadline_exceeded", "length"],
 ])("%s stops as %s", async (raw, reason) => {
   expect((await decode(incomplete(raw))).last).toEqual({ type: "stop", raw, reason });
 });

@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../../core/json.ts";
 import type { ModelEvent, StopReason } from "../../core/model.ts";
 import { numberOf, parseObject } from "../fields.ts";
 import type { Emit } from "../format.ts";
+import { knownFinish, stopEvent } from "../stop-reasons.ts";
 import { Calls } from "./calls.ts";
 import { TEXT_METADATA } from "./prompt.ts";
 import type { ByProvider, FinishPart, StreamPart, ToolCallPart, ToolResultPart } from "./specification.ts";
@@ -145,11 +146,12 @@ export class PartDecoder {
     // With no word of the provider's own, `other` is what the SDK says of a stream that merely stopped.
     const brokeOff = unified === "error" || unified === "interrupted" || !(raw || STOP_REASONS[unified]);
     if (brokeOff) throw new Error(raw ? `it ended with ${raw}` : "");
-    const reason = raw === "pause_turn" ? "paused" : (STOP_REASONS[unified] ?? "end");
-    const isClean = STOP_REASONS[unified] === "end";
-    if (isClean) this.say();
-    this.end(isClean ? "clean" : "cut");
-    this.emit({ type: "stop", reason, raw: raw ?? unified });
+    // The SDK's provider knows its vendor's normal ends best, but has no word for a pause or a new kind of failure.
+    const own = knownFinish(raw ?? "");
+    const reason = own && own !== "end" ? own : (STOP_REASONS[unified] ?? own ?? "failed");
+    if (reason === "end") this.say();
+    this.end(reason === "end" ? "clean" : "cut");
+    this.emit(stopEvent(reason, raw ?? unified));
   }
 }
 

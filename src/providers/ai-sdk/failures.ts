@@ -1,27 +1,30 @@
 import { isObject } from "../../core/json.ts";
 import type { ModelFailure } from "../../core/model.ts";
 import { oneLine } from "../../core/text.ts";
-import { type Complaint, complaintIn, complaintInText, isOutOfCredit, isOverflow } from "../complaint.ts";
+import {
+  type Complaint,
+  complaintIn,
+  complaintInText,
+  isOutOfCredit,
+  isOverflow,
+  isRateLimit,
+  withFutileStatus,
+} from "../complaint.ts";
 import { numberOf, objectOf, stringOf } from "../fields.ts";
-import { isRetryable, MAX_WAIT_MS, requestedWaitMs } from "../retry.ts";
-
-/** Why `doStream` gave no stream, and whether to ask again. */
-export interface Setback {
-  failure: ModelFailure;
-  status?: number;
-  waitMs?: number;
-  maxRetries?: number;
-}
+import { perhapsRefused, refusalOf } from "../refused.ts";
+import { isRetryable, MAX_WAIT_MS, requestedWaitMs, type Setback } from "../retry.ts";
+import { AbnormalStop } from "../stop-reasons.ts";
 
 const NETWORK_FAULT = /fetch failed|cannot connect|ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|terminated|other side closed/i;
 
+/** Why `doStream` gave no stream. */
 export function setbackOf(error: unknown, model: string, nowMs: number): Setback {
   const complaint = complaintOf(error);
   const { status } = complaint;
   const { isRetryable: advice, responseHeaders } = objectOf(error);
   if (status === undefined || status < 400) {
     const isOutage = advice === true || NETWORK_FAULT.test(`${complaint.message} ${causeOf(error)}`);
-    if (!isOutage) return { failure: diagnose(complaint, `${model} could not be asked`, "rejected") };
+    if (!isOutage) return { failure: diagnose(complaint, model, `${model} could not be asked`, "rejected") };
     const message = `${quote(`Cannot reach ${model}`, complaint)} Check the base URL and the network.`;
     return { failure: { kind: "unavailable", message }, maxRetries: 1 };
   }
@@ -29,24 +32,30 @@ export function setbackOf(error: unknown, model: string, nowMs: number): Setback
     Object.entries(objectOf(responseHeaders)).map(([name, value]) => [name.toLowerCase(), stringOf(value)]),
   );
   const lead = `${model} answered ${status}`;
-  const failure = diagnose(complaint, lead, isRetryable(status, headers) ? "unavailable" : "rejected");
-  const waitMs = requestedWaitMs(headers, nowMs);
-  if (failure.kind !== "unavailable" || (waitMs ?? 0) <= MAX_WAIT_MS) return { failure, status, waitMs };
-  const wait = `It asks for a wait of ${Math.ceil((waitMs ?? 0) / 1000)} s, over the limit of ${MAX_WAIT_MS / 1000} s.`;
-  const message = `${quote(lead, complaint)} ${wait} Try again then, or use another model.`;
-  return { failure: { kind: "unavailable", message }, maxRetries: 0 };
+  const failure = diagnose(complaint, model, lead, isRetryable(status, headers) ? "unavailable" : "rejected");
+  if (failure.kind !== "unavailable") return { failure, complaint };
+  return withWait(failure, complaint, lead, requestedWaitMs(headers, nowMs) ?? complaint.waitMs);
 }
 
 /** The response had begun. */
-export function streamFailureOf(error: unknown, model: string, hadOutput: boolean): ModelFailure {
-  const complaint = complaintOf(error);
-  const { status = 500, codes, message } = complaint;
-  // Once the model has written something, the request itself cannot have been at fault.
-  const futile =
-    !hadOutput &&
-    ([400, 401, 403, 404, 422].includes(status) || /invalid_request|authentication|permission/.test(codes));
-  const said = { ...complaint, message: message || codes || "it ended before it had finished" };
-  return diagnose(said, `The response from ${model} broke off`, futile ? "rejected" : "interrupted");
+export function streamSetbackOf(error: unknown, model: string, hadOutput: boolean): Setback {
+  const given = complaintOf(error);
+  const complaint = { ...given, message: given.message || given.codes || "it ended before it had finished" };
+  if (error instanceof AbnormalStop && !error.mayPass) {
+    const cause = quote(`The response from ${model} did not end normally`, complaint);
+    return { failure: { kind: "rejected", message: `${cause} Try again, or use another model.` } };
+  }
+  const lead = `The response from ${model} broke off`;
+  const futile = withFutileStatus(complaint, hadOutput);
+  const failure = diagnose(futile ?? complaint, model, lead, futile ? "rejected" : "interrupted");
+  return isRateLimit(complaint, model) ? withWait(failure, complaint, lead, complaint.waitMs) : { failure };
+}
+
+function withWait(failure: ModelFailure, complaint: Complaint, lead: string, waitMs: number | undefined): Setback {
+  if (waitMs === undefined || waitMs <= MAX_WAIT_MS) return { failure, complaint, waitMs };
+  const wait = `It asks for a wait of ${Math.ceil(waitMs / 1000)} s, over the limit of ${MAX_WAIT_MS / 1000} s.`;
+  const message = `${quote(lead, complaint)} ${wait} Try again then, or use another model.`;
+  return { failure: { kind: "unavailable", message }, maxRetries: 0 };
 }
 
 /** The SDK throws errors of its own, and passes on a provider's error as it came: an object, or only a string. */
@@ -56,7 +65,12 @@ function complaintOf(error: unknown): Complaint {
   const own = complaintIn({ ...fields, message: stringOf(fields.message) });
   const status = numberOf(fields.statusCode) ?? own.status;
   const sent = complaintInText(stringOf(fields.responseBody), status ?? 0);
-  return { status, codes: sent.codes || own.codes, message: sent.message || own.message };
+  return {
+    status,
+    codes: sent.codes || own.codes,
+    message: sent.message || own.message,
+    waitMs: sent.waitMs ?? own.waitMs,
+  };
 }
 
 function causeOf(error: unknown): string {
@@ -64,15 +78,16 @@ function causeOf(error: unknown): string {
   return `${stringOf(code)} ${stringOf(message)}`;
 }
 
-function diagnose(complaint: Complaint, lead: string, kind: ModelFailure["kind"]): ModelFailure {
+function diagnose(complaint: Complaint, model: string, lead: string, kind: ModelFailure["kind"]): ModelFailure {
   const cause = quote(lead, complaint);
-  if (isOutOfCredit(complaint)) return { kind: "rejected", message: `${cause} Add credit to the account.` };
+  if (isOutOfCredit(complaint, model)) return { kind: "rejected", message: `${cause} Add credit to the account.` };
   if (isOverflow(complaint)) {
     return { kind: "overflow", message: `${cause} Shorten the input, or use a model with a larger context window.` };
   }
   // The server's words are left out, since they may repeat a key that the bridge cannot recognise.
   if (complaint.status === 401) return { kind, message: `${lead}. Check the provider's key or credentials.` };
-  return { kind, message: `${cause} ${kind === "rejected" ? "Check the model's name and settings." : "Try again."}` };
+  const message = `${cause} ${kind === "rejected" ? "Check the model's name and settings." : "Try again."}`;
+  return (kind !== "interrupted" && refusalOf(complaint, cause)) || perhapsRefused({ kind, message }, complaint);
 }
 
 /** A server's words reach a terminal. The bridge never sees the key, so it masks whatever looks like one. */

@@ -2,8 +2,10 @@ import { type Clock, systemClock } from "../../core/clock.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
 import type { Model, ModelRequest, ReasoningEffort } from "../../core/model.ts";
+import { hidesInterimText } from "../claude-models.ts";
 import { objectOf } from "../fields.ts";
 import { DEFAULT_MAX_RETRIES } from "../retry.ts";
+import { portableTool } from "../tool-schema.ts";
 import { promptOf } from "./prompt.ts";
 import type { AiSdkModel, AiSdkTool, ByProvider } from "./specification.ts";
 import { streamResponse } from "./stream.ts";
@@ -11,8 +13,11 @@ import { streamResponse } from "./stream.ts";
 const PROVIDER_TOOL_KINDS = ["web_search", "code_execution"] as const;
 /** Claude caches only what is marked. Other providers ignore options that are not theirs. */
 const CLAUDE_CACHE_MARK = { anthropic: { cacheControl: { type: "ephemeral" } } };
+/** Progress notes come empty unless asked for. `updates` would do too, but earlier releases of the SDK refuse it. */
+const CLAUDE_NOTES = { thinking: { type: "adaptive", display: "summarized" } };
 
-export interface AiSdkModelOptions extends Pick<Model, "contextWindow" | "startsInReasoning" | "summarisesReasoning"> {
+export interface AiSdkModelOptions
+  extends Pick<Model, "contextWindow" | "startsInReasoning" | "summarisesReasoning" | "hidesInterimText"> {
   /** Default: the SDK's provider name and model id, as in `anthropic.messages/claude-sonnet-4-6`. */
   id?: string;
   /** The limit for a request that names none. Default: the SDK provider's own. */
@@ -46,32 +51,36 @@ export function fromAiSdkModel(model: AiSdkModel, options: AiSdkModelOptions = {
     startsInReasoning: options.startsInReasoning,
     // The bridge cannot tell, and tags in a summary must never run.
     summarisesReasoning: options.summarisesReasoning ?? true,
+    hidesInterimText: options.hidesInterimText ?? hidesInterimText(model.modelId),
     providerTools: PROVIDER_TOOL_KINDS.filter((kind) => options.providerTools?.[kind]),
     stream(request, signal) {
       const open = (abortSignal: AbortSignal) =>
         model.doStream({ ...callOptions(request, model, options), abortSignal } as never);
       const warn = (warning: Record<string, unknown>) => options.onWarning?.(warning);
-      return streamResponse({ name: id, clock, maxRetries, open, warn }, signal);
+      return streamResponse({ name: id, request, clock, maxRetries, open, warn }, signal);
     },
   };
 }
 
-function callOptions(request: ModelRequest, { specificationVersion }: AiSdkModel, options: AiSdkModelOptions) {
+function callOptions(request: ModelRequest, { specificationVersion, modelId }: AiSdkModel, options: AiSdkModelOptions) {
   const { temperature, topP, topK, seed, headers, providerOptions, cacheMark = CLAUDE_CACHE_MARK } = options;
   const { reasoningEffort, maxOutputTokens = options.maxOutputTokens } = request;
   const tools = [
-    ...request.tools.map((tool) => ({ type: "function", ...tool })),
+    ...request.tools.map((tool) => ({ type: "function", ...portableTool(tool) })),
     ...(request.providerTools ?? []).flatMap(({ kind }) => {
       const tool = kind === "mcp" ? undefined : options.providerTools?.[kind];
       return tool ? [{ type: "provider", id: tool.id, name: kind, args: tool.args ?? {} }] : [];
     }),
   ];
+  const given = typeof providerOptions === "function" ? providerOptions({ reasoningEffort }) : providerOptions;
   return {
     prompt: promptOf(request, specificationVersion, cacheMark ? objectOf(cacheMark) : undefined),
     ...{ maxOutputTokens, temperature, topP, topK, seed, headers },
     ...(tools.length > 0 && { tools }),
     ...(reasoningEffort && specificationVersion === "v4" && { reasoning: reasoningEffort }),
-    providerOptions: typeof providerOptions === "function" ? providerOptions({ reasoningEffort }) : providerOptions,
+    providerOptions: hidesInterimText(modelId)
+      ? { ...given, anthropic: { ...CLAUDE_NOTES, ...given?.anthropic } }
+      : given,
     // Keep-alives reach us only as raw chunks, and without them a long silence looks like a stall.
     includeRawChunks: true,
   };
@@ -80,7 +89,7 @@ function callOptions(request: ModelRequest, { specificationVersion }: AiSdkModel
 function check(model: AiSdkModel, options: AiSdkModelOptions): void {
   const refuse = (problem: string) => new LegatoError("usage", `fromAiSdkModel: ${problem}.`);
   if (!isObject(model) || typeof model.doStream !== "function") {
-    throw refuse('this is not a language model. Pass what a provider returns, such as gateway("openai/gpt-5")');
+    throw refuse('this is not a language model. Pass what a provider returns, such as gateway("openai/gpt-6.1-sol")');
   }
   const version = model.specificationVersion;
   if (version !== "v3" && version !== "v4") {

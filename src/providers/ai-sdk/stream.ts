@@ -1,8 +1,9 @@
-import { type Clock, sleep } from "../../core/clock.ts";
-import type { ModelEvent } from "../../core/model.ts";
-import { backoffMs } from "../retry.ts";
+import type { Clock } from "../../core/clock.ts";
+import type { ModelEvent, ModelRequest } from "../../core/model.ts";
+import { OutputWatch, withImagesAtFault } from "../refused.ts";
+import { Retries } from "../retry.ts";
 import { PartDecoder } from "./decode.ts";
-import { setbackOf, streamFailureOf } from "./failures.ts";
+import { setbackOf, streamSetbackOf } from "./failures.ts";
 import type { StreamPart } from "./specification.ts";
 
 /** How long a finished response may take to close by itself, which lets its connection be used again. */
@@ -13,6 +14,7 @@ type Reader = ReadableStreamDefaultReader<StreamPart>;
 export interface Exchange {
   /** The model's id, for messages. */
   name: string;
+  request: ModelRequest;
   clock: Clock;
   maxRetries: number;
   open(signal: AbortSignal): PromiseLike<{ stream: unknown }>;
@@ -24,18 +26,31 @@ export async function* streamResponse(exchange: Exchange, signal: AbortSignal): 
   const hangUp = () => connection.abort();
   signal.addEventListener("abort", hangUp);
   let finished: Reader | undefined;
+  const retries = new Retries(exchange.clock, exchange.maxRetries, exchange.name, signal);
+  const watch = new OutputWatch();
   try {
-    const reader = signal.aborted ? undefined : yield* begin(exchange, connection.signal);
-    if (!reader) return;
-    // Cancelling wakes a read even if the model ignores its signal.
-    const cancel = () => void reader.cancel().catch(() => {});
-    if (signal.aborted) return cancel();
-    connection.signal.addEventListener("abort", cancel);
-    for await (const event of decode(exchange, reader)) {
-      if (signal.aborted) return;
-      if (event.type === "stop") finished = reader;
-      yield event;
-      if (signal.aborted) return;
+    for (let asks = !signal.aborted; asks; ) {
+      const reader = yield* begin(exchange, retries, connection.signal);
+      if (!reader) return;
+      // Cancelling wakes a read even if the model ignores its signal.
+      const cancel = () => void reader.cancel().catch(() => {});
+      if (signal.aborted) return cancel();
+      connection.signal.addEventListener("abort", cancel);
+      asks = false;
+      for await (const event of decode(exchange, reader)) {
+        if (signal.aborted) return;
+        if (event.type === "thrown") {
+          cancel();
+          asks = yield* retries.afterStream(
+            streamSetbackOf(event.error, exchange.name, watch.hadOutput),
+            watch.hadOutput,
+          );
+          break;
+        }
+        if (event.type === "stop") finished = reader;
+        yield watch.pass(event);
+        if (signal.aborted) return;
+      }
     }
   } finally {
     signal.removeEventListener("abort", hangUp);
@@ -44,35 +59,34 @@ export async function* streamResponse(exchange: Exchange, signal: AbortSignal): 
   }
 }
 
-/** Asks until a response begins. Only here is a request ever sent again, since none of its calls can have run. */
-async function* begin(exchange: Exchange, signal: AbortSignal): AsyncGenerator<ModelEvent, Reader | undefined> {
-  const { name, clock, maxRetries } = exchange;
+/** Asks until a response begins. */
+async function* begin(
+  exchange: Exchange,
+  retries: Retries,
+  signal: AbortSignal,
+): AsyncGenerator<ModelEvent, Reader | undefined> {
+  const { name, clock, request } = exchange;
   const aborted = new Promise<undefined>((resolve) => signal.addEventListener("abort", () => resolve(undefined)));
-  for (let retries = 0; !signal.aborted; retries++) {
+  while (!signal.aborted) {
     try {
       const response = await Promise.race([exchange.open(signal), aborted]);
       return response && (response.stream as ReadableStream<StreamPart>).getReader();
     } catch (error) {
       if (signal.aborted) break;
-      const { failure, status, waitMs = backoffMs(retries), ...setback } = setbackOf(error, name, clock.now());
-      if (failure.kind !== "unavailable" || retries >= Math.min(maxRetries, setback.maxRetries ?? maxRetries)) {
-        yield { type: "failure", failure };
-        break;
-      }
-      yield { type: "retry", waitMs, reason: status ? `The provider answered ${status}.` : "The connection failed." };
-      await sleep(clock, waitMs, signal);
+      const setback = setbackOf(error, name, clock.now());
+      if (setback.failure.kind === "unavailable" && (yield* retries.wait(setback))) continue;
+      yield { type: "failure", failure: withImagesAtFault(setback.failure, setback.complaint?.status, request) };
+      break;
     }
   }
   return undefined;
 }
 
-async function* decode({ name, warn }: Exchange, reader: Reader): AsyncGenerator<ModelEvent, void> {
-  const events: ModelEvent[] = [];
-  let hadOutput = false;
-  const decoder = new PartDecoder((event) => {
-    hadOutput ||= event.type !== "usage";
-    events.push(event);
-  });
+type Decoded = ModelEvent | { type: "thrown"; error: unknown };
+
+async function* decode({ warn }: Exchange, reader: Reader): AsyncGenerator<Decoded, void> {
+  const events: Decoded[] = [];
+  const decoder = new PartDecoder((event) => events.push(event));
   for (let isOver = false; !isOver; ) {
     try {
       const { value: part } = await reader.read();
@@ -82,7 +96,7 @@ async function* decode({ name, warn }: Exchange, reader: Reader): AsyncGenerator
       isOver = part.type === "finish";
     } catch (error) {
       decoder.end("cut");
-      events.push({ type: "failure", failure: streamFailureOf(error, name, hadOutput) });
+      events.push({ type: "thrown", error });
       isOver = true;
     }
     yield* events.length > 0 ? events.splice(0) : [{ type: "alive" } as const];

@@ -1,9 +1,9 @@
 import type { Json, JsonObject } from "../../core/json.ts";
-import type { StopReason } from "../../core/model.ts";
 import { CallQueue, IncomingCall, type Verdict } from "../call-queue.ts";
 import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "../fields.ts";
 import { type Decoder, type Emit, parseEvent, StreamFault } from "../format.ts";
 import { ProviderCalls } from "../provider-calls.ts";
+import { type Finish, finishOf, stopEvent } from "../stop-reasons.ts";
 import { isServerUse } from "./server-blocks.ts";
 
 class ToolUse extends IncomingCall {
@@ -22,7 +22,7 @@ export class AnthropicDecoder implements Decoder {
   private container = "";
   private readonly open = new Map<Json | undefined, Block>();
   private readonly counts = { uncached: 0, read: 0, written: 0 };
-  private finish: { reason: StopReason; raw: string; detail?: string } | undefined;
+  private finish: { reason: Finish; raw: string; detail?: string } | undefined;
 
   constructor(private readonly emit: Emit) {
     this.queue = new CallQueue(emit, (call, followed) => this.judge(call, followed));
@@ -65,7 +65,7 @@ export class AnthropicDecoder implements Decoder {
     if (value.error) throw new StreamFault("it reported an error", value);
     const content = objectsOf(value.content);
     // In a whole message, a call that the limit cut looks like any other.
-    const cut = stopReasonOf(stringOf(value.stop_reason)) !== "end" && content.at(-1)?.type === "tool_use";
+    const cut = finishOf(stringOf(value.stop_reason)) !== "end" && content.at(-1)?.type === "tool_use";
     this.readMessage({ ...value, content: cut ? content.slice(0, -1) : content });
     if (cut) this.startBlock(objectOf(content.at(-1)));
   }
@@ -75,7 +75,7 @@ export class AnthropicDecoder implements Decoder {
     if (!this.finish) return;
     this.queue.advance();
     if (this.container) this.emit({ type: "opaque", data: { type: "container", id: this.container } });
-    this.emit({ type: "stop", ...this.finish });
+    this.emit(stopEvent(this.finish.reason, this.finish.raw, this.finish.detail));
   }
 
   /** A block can stop because the limit cut it, so arguments that did not close need more proof than that. */
@@ -174,7 +174,7 @@ export class AnthropicDecoder implements Decoder {
     const raw = stringOf(delta.stop_reason);
     if (!raw) return;
     const detail = stringOf(objectOf(delta.stop_details).explanation);
-    this.finish = { reason: stopReasonOf(raw), raw, ...(detail && { detail }) };
+    this.finish = { reason: finishOf(raw), raw, ...(detail && { detail }) };
     this.readInputCounts(usage);
     const outputTokens = numberOf(usage.output_tokens);
     if (outputTokens !== undefined) this.emit({ type: "usage", usage: { outputTokens } });
@@ -198,20 +198,4 @@ function toolOf({ type, name, server_name }: JsonObject): string {
   if (server_name) return `mcp__${server_name}__${name}`;
   const tool = stringOf(name) || stringOf(type).replace(/_tool_result$/, "");
   return tool.endsWith("code_execution") ? "code_execution" : tool;
-}
-
-function stopReasonOf(raw: string): StopReason {
-  switch (raw) {
-    case "max_tokens":
-    case "model_context_window_exceeded":
-      return "length";
-    case "refusal":
-      return "refusal";
-    case "pause_turn":
-    case "server_timeout":
-    case "compaction":
-      return "paused";
-    default:
-      return "end";
-  }
 }

@@ -14,6 +14,8 @@ const FALLBACK_OUTPUT_TOKENS = 32_000;
 /** What the server's complaints have taught. */
 export interface AnthropicDialect {
   buffersInput?: boolean;
+  /** Progress notes are asked for. Left alone, the models that write them return them empty. */
+  showsNotes?: boolean;
   /** It has expired, so the next code gets a new one. */
   lostContainer?: string;
 }
@@ -42,6 +44,7 @@ export function encodeAnthropic(
     max_tokens: maxTokens,
     ...(request.reasoningEffort && claudeEffort(model, request.reasoningEffort, maxTokens)),
     ...extra,
+    ...(dialect.showsNotes && { thinking: { type: "adaptive", ...objectOf(extra.thinking), display: "updates" } }),
     ...(servers.length > 0 && { mcp_servers: servers }),
     ...(container && { container }),
     // Tools are cached ahead of the system prompt, so one breakpoint covers both.

@@ -35,6 +35,10 @@ export function mcpServers({ providerTools = [] }: ModelRequest): JsonObject[] {
 }
 
 /** Search and code execution are out of beta. */
-export function betaHeaders(request: ModelRequest): Record<string, string> {
-  return mcpServers(request).length > 0 ? { "anthropic-beta": "mcp-client-2025-11-20" } : {};
+export function betaHeaders(request: ModelRequest, showsNotes = false): Record<string, string> {
+  const betas = [
+    ...(mcpServers(request).length > 0 ? ["mcp-client-2025-11-20"] : []),
+    ...(showsNotes ? ["thinking-display-updates-2026-08-18"] : []),
+  ];
+  return betas.length > 0 ? { "anthropic-beta": betas.join(",") } : {};
 }

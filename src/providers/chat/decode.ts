@@ -1,18 +1,17 @@
 import type { Json, JsonObject } from "../../core/json.ts";
-import type { StopReason } from "../../core/model.ts";
 import { numberOf, objectOf, objectsOf, stringOf } from "../fields.ts";
 import { type Decoder, type Emit, parseEvent, StreamFault } from "../format.ts";
+import { type Finish, finishOf, stopEvent } from "../stop-reasons.ts";
 import { ChatCalls } from "./calls.ts";
 import { ReasoningReader } from "./reasoning.ts";
 
-const CUT_SHORT = /^(length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded)$/i;
-const REFUSED = /^(content_filter|sensitive|refusal|safety)$/i;
-const BROKEN = /^(error|network_error|insufficient_system_resource|abort|aborted)$/i;
+/** Where a gateway and the provider behind it give different reasons, the earlier of these counts. */
+const WORST_FIRST: Finish[] = ["refusal", "length", "broken", "failed", "paused", "end"];
 
 export class ChatDecoder implements Decoder {
   private readonly calls: ChatCalls;
   private readonly reasoning: ReasoningReader;
-  private finish: { reason: StopReason; raw: string } | undefined;
+  private finish: { reason: Finish; raw: string } | undefined;
   private outputTokens: number | undefined;
   private refusal = "";
   private hasText = false;
@@ -46,7 +45,7 @@ export class ChatDecoder implements Decoder {
     if (reason === "end" || !this.reasoning.isStreaming) this.reasoning.endBlock();
     this.calls.end(reason === "end" ? "clean" : reason === "refusal" ? "disowned" : "cut");
     if (this.outputTokens !== undefined) this.emit({ type: "usage", usage: { outputTokens: this.outputTokens } });
-    this.emit({ type: "stop", reason, raw: this.finish.raw, ...(this.refusal && { detail: this.refusal }) });
+    this.emit(stopEvent(reason, this.finish.raw, this.refusal));
   }
 
   /** Gateways send the closing marker even when their upstream has died, so alone it proves nothing. */
@@ -94,14 +93,11 @@ export class ChatDecoder implements Decoder {
   }
 
   private readFinish(given: string, native: string): void {
-    if (BROKEN.test(given)) throw new StreamFault(`it stopped with the reason "${given}"`);
+    if (finishOf(given) === "broken") throw new StreamFault(`it stopped with the reason "${given}"`);
     // A gateway may say "tool_calls" of a call that the limit cut, and tell the truth only in the native reason.
-    const cut = [given, native].find((raw) => CUT_SHORT.test(raw));
-    const refused = [given, native].find((raw) => REFUSED.test(raw));
-    if (refused) this.finish = { reason: "refusal", raw: refused };
-    else if (cut) this.finish = { reason: "length", raw: cut };
-    else this.finish ??= { reason: "end", raw: given };
-    if (!refused && !this.refusal) this.calls.noteFinish();
+    const finishes = [this.finish?.raw, given, native].flatMap((raw) => (raw ? { reason: finishOf(raw), raw } : []));
+    [this.finish] = finishes.sort((a, b) => WORST_FIRST.indexOf(a.reason) - WORST_FIRST.indexOf(b.reason));
+    if (this.finish?.reason !== "refusal" && !this.refusal) this.calls.noteFinish();
   }
 
   private readUsage(usage: JsonObject): void {

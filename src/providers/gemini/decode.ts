@@ -1,14 +1,12 @@
 import type { JsonObject } from "../../core/json.ts";
-import type { StopReason } from "../../core/model.ts";
 import { numberOf, objectOf, objectsOf, stringOf } from "../fields.ts";
 import { type Decoder, type Emit, parseEvent, StreamFault } from "../format.ts";
 import { ProviderCalls } from "../provider-calls.ts";
+import { finishOf, stopEvent } from "../stop-reasons.ts";
 import { addPartialArgument } from "./partial-arguments.ts";
 
-const REFUSED = /SAFETY|RECITATION|BLOCKLIST|PROHIBITED|SPII|LANGUAGE|ARMOR/;
-const BROKEN = /MALFORMED|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS|MISSING_THOUGHT_SIGNATURE|OTHER/;
-
 export class GeminiDecoder implements Decoder {
+  continuation?: JsonObject;
   private readonly providerCalls: ProviderCalls;
   /** A call whose arguments are still coming. */
   private call: { args: JsonObject; data: JsonObject } | undefined;
@@ -18,7 +16,10 @@ export class GeminiDecoder implements Decoder {
   private grounding: JsonObject = {};
   private sawSearch = false;
   private finish: { raw: string; detail: string; blocked?: true } | undefined;
-  private outputTokens: number | undefined;
+  private token: string | undefined;
+  /** What the requests before a continuation used. Each is billed by itself. */
+  private earlier = { inputTokens: 0, cachedTokens: 0, outputTokens: 0 };
+  private counts: typeof this.earlier | undefined;
 
   constructor(private readonly emit: Emit) {
     this.providerCalls = new ProviderCalls(emit);
@@ -37,6 +38,7 @@ export class GeminiDecoder implements Decoder {
     this.readUsage(objectOf(chunk.usageMetadata));
     for (const part of objectsOf(objectOf(candidate.content).parts)) this.readPart(part);
     if (objectOf(candidate.groundingMetadata).webSearchQueries) this.grounding = objectOf(candidate.groundingMetadata);
+    this.token = stringOf(candidate.continuationToken) || this.token;
     if (candidate.finishReason) {
       this.finish = { raw: stringOf(candidate.finishReason), detail: stringOf(candidate.finishMessage) };
     }
@@ -49,12 +51,18 @@ export class GeminiDecoder implements Decoder {
     this.reportUnreported();
     if (!this.finish || !complete) return;
     const { raw, detail, blocked } = this.finish;
-    const reason = blocked ? "refusal" : stopReasonOf(raw);
-    if (reason === "end" && BROKEN.test(raw)) throw new StreamFault(`it stopped with the reason "${raw}"`);
+    const reason = blocked ? "refusal" : finishOf(raw);
+    if (reason === "paused" && this.token) {
+      // What is open stays open, since the next body may begin in the middle of a tag or a thought.
+      this.continuation = { continuationToken: this.token };
+      this.earlier = this.counts ?? this.earlier;
+      this.finish = this.token = undefined;
+      return;
+    }
     if (reason === "end") this.endReasoning();
     this.endText();
-    if (this.outputTokens !== undefined) this.emit({ type: "usage", usage: { outputTokens: this.outputTokens } });
-    this.emit({ type: "stop", reason, raw, ...(reason === "refusal" && detail && { detail }) });
+    if (this.counts) this.emit({ type: "usage", usage: { outputTokens: this.counts.outputTokens } });
+    this.emit(stopEvent(reason, raw, reason === "refusal" ? detail : undefined));
   }
 
   private readPart(part: JsonObject): void {
@@ -122,6 +130,7 @@ export class GeminiDecoder implements Decoder {
     const { webSearchQueries: queries, groundingChunks: output = [] } = this.grounding;
     if (this.sawSearch || !Array.isArray(queries) || queries.length === 0) return;
     this.emit({ type: "provider.call", tool: "web_search", input: { queries }, output });
+    this.grounding = {};
   }
 
   private endReasoning(): void {
@@ -138,14 +147,11 @@ export class GeminiDecoder implements Decoder {
     const count = (field: string) => numberOf(usage[field]) ?? 0;
     if (count("promptTokenCount") === 0) return;
     // Thoughts are billed as output, and what Google's own tools return as input. Each is counted apart.
-    this.outputTokens = count("candidatesTokenCount") + count("thoughtsTokenCount");
-    const inputTokens = count("promptTokenCount") + count("toolUsePromptTokenCount");
-    this.emit({ type: "usage", usage: { inputTokens, cachedTokens: count("cachedContentTokenCount") } });
+    const { earlier } = this;
+    const outputTokens = earlier.outputTokens + count("candidatesTokenCount") + count("thoughtsTokenCount");
+    const inputTokens = earlier.inputTokens + count("promptTokenCount") + count("toolUsePromptTokenCount");
+    const cachedTokens = earlier.cachedTokens + count("cachedContentTokenCount");
+    this.counts = { inputTokens, cachedTokens, outputTokens };
+    this.emit({ type: "usage", usage: { inputTokens, cachedTokens } });
   }
-}
-
-function stopReasonOf(raw: string): StopReason {
-  if (raw === "MAX_TOKENS") return "length";
-  if (raw === "CONTINUATION") return "paused";
-  return REFUSED.test(raw) ? "refusal" : "end";
 }

@@ -1,8 +1,9 @@
 import type { Json, JsonObject } from "../../core/json.ts";
-import type { ModelEvent, StopReason } from "../../core/model.ts";
+import type { ModelEvent } from "../../core/model.ts";
 import { CallQueue, IncomingCall, type Verdict } from "../call-queue.ts";
 import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "../fields.ts";
 import { type Decoder, type Emit, parseEvent, StreamFault } from "../format.ts";
+import { type Finish, finishOf, stopEvent } from "../stop-reasons.ts";
 
 class FunctionCall extends IncomingCall {
   status: "open" | "completed" | "incomplete" = "open";
@@ -23,7 +24,7 @@ export class ResponsesDecoder implements Decoder {
   private readonly closed = new Set<Json | undefined>();
   private afterReasoning = false;
   private refusal = "";
-  private finish: StopReason | undefined;
+  private finish: Finish | undefined;
 
   constructor(private readonly emit: Emit) {
     this.queue = new CallQueue(emit, (call, followed) => this.judge(call, followed));
@@ -178,11 +179,13 @@ export class ResponsesDecoder implements Decoder {
     // A server that does not stream gives its items only here.
     if (this.open.size + this.closed.size === 0)
       for (const [index, item] of output.entries()) this.closeItem(index, item);
-    const raw = cut ? stringOf(objectOf(response.incomplete_details).reason) || "incomplete" : "completed";
-    this.finish = this.refusal ? "refusal" : stopReasonOf(raw);
+    const raw = cut ? stringOf(objectOf(response.incomplete_details).reason) : stringOf(response.status);
+    // An incomplete response that gives no reason was cut short, and no reason can make one a success.
+    const given = finishOf(raw || (cut ? "length" : "completed"));
+    this.finish = this.refusal ? "refusal" : cut && given === "end" ? "failed" : given;
     this.queue.advance();
     this.readUsage(objectOf(response.usage));
-    this.emit({ type: "stop", reason: this.finish, raw, ...(this.refusal && { detail: this.refusal }) });
+    this.emit(stopEvent(this.finish, raw || (cut ? "incomplete" : "completed"), this.refusal));
   }
 
   private readUsage(usage: JsonObject): void {
@@ -234,20 +237,5 @@ function providerCall({ type, id: _id, status: _status, ...fields }: JsonObject)
     }
     default:
       return report(stringOf(type).replace(/_call$/, ""), fields);
-  }
-}
-
-function stopReasonOf(raw: string): StopReason {
-  switch (raw) {
-    case "completed":
-      return "end";
-    case "content_filter":
-      return "refusal";
-    case "steered":
-    case "max_messages":
-      return "paused";
-    default:
-      // Whatever else left the response incomplete, what it holds was cut short.
-      return "length";
   }
 }
