@@ -68,9 +68,9 @@ export const anthropicVendor: Vendor = {
       unanswered = turn.role === "user" ? [...unanswered, ...own] : [];
     });
     demandFewMarkers(blocks);
-    demandImageSizes(blocks.flatMap(({ images }) => images));
     return { model, blocks, cachesByMarker: true, unanswered, tools: names, maxTokens: body.max_tokens };
   },
+  checkImages: demandImageSizes,
   returned: (pieces, body) => withProgressUpdates(pieces, String(body.model), displayOf(body)),
   errorBody: anthropicErrorBody,
   overflow: (input, output, window) =>

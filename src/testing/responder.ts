@@ -81,6 +81,7 @@ export class Responder {
       cachedTokens: usage.cacheRead,
     });
     const { contextWindow = Number.POSITIVE_INFINITY, ollamaWindow = Number.POSITIVE_INFINITY } = options;
+    vendor.checkImages?.(record.images);
     demand(!options.textOnly || record.images.length === 0, "unknown variant `image_url`, expected `text`");
     const output = prompt.maxTokens ?? 0;
     demand(usage.total + output <= contextWindow, vendor.overflow(usage.total, output, contextWindow));

@@ -10,6 +10,8 @@ export interface Vendor {
   errorBody(status: number, message: string): JsonObject;
   /** Its words for a request that does not fit. `output` is 0 if the request sets no limit. */
   overflow(input: number, output: number, window: number): string;
+  /** Throws a `Refusal` for images that are past its limits. */
+  checkImages?(images: RecordedImage[]): void;
   /** What the real API would return of a reply that the model wrote so. */
   returned?(pieces: Piece[], body: JsonObject): Piece[];
   /** `serial` counts the requests to this provider, to keep ids apart. */

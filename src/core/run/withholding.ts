@@ -35,6 +35,9 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
   const { refused, error } = state.round?.end ?? {};
   // Another model may well take what this one refused.
   if (!refused || state.refusals.isAnswered || state.epoch?.model !== model.id) return undefined;
+  // A content filter's verdict ends the run, so that a person decides whether to go on. Any other refusal is met at
+  // once, and a later attempt first tries the whole request again, since a setting may have been mended.
+  if (isInThisAttempt(state) === (refused.content === "text")) return undefined;
   const cause = error?.message ?? "";
   const withheld = state.refusals.withheldFrom(model.id);
   const pieces = piecesOf(historyOf(state)).filter(({ id }) => !withheld.has(id));
@@ -46,7 +49,7 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
   const dropImages = (some: Piece[]) =>
     stepFor(some, withheldWords.images(plural(some.length, "image"), cause), !some.every(isNew));
   const dropReasoning = () =>
-    hasSignedParts(requestFor(state).messages)
+    holdsReasoning(requestFor(state).messages)
       ? { pieces: [], newEpoch: true, notice: withheldWords.reasoning(cause) }
       : undefined;
   const dropText = () => {
@@ -60,13 +63,11 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
     case "reasoning":
       return dropReasoning();
     case "text":
-      // A content filter's verdict ends the run. A person decides whether to go on.
-      return isInThisAttempt(state) ? undefined : dropText();
+      return dropText();
     case "unknown": {
       const failedBefore = unaccepted.some((round) => round.end?.refused && !isInThisAttempt(state, round));
       const step = dropImages(images.filter(isNew)) ?? dropReasoning() ?? dropImages(images);
-      // The fault may have lain in a setting that has been mended since, so text goes only once that has been tried.
-      return step ?? (failedBefore && isInThisAttempt(state) ? dropText() : undefined);
+      return step ?? (failedBefore ? dropText() : undefined);
     }
   }
 }
@@ -107,8 +108,10 @@ function hashesOf(messages: Message[]): Set<string> {
   return new Set(piecesOf(messages).map(({ hash }) => hash));
 }
 
-function hasSignedParts(messages: Message[]): boolean {
-  return messages.some(({ role, parts }) => role === "assistant" && parts.some((part) => "data" in part && part.data));
+/** Signatures also ride on calls and on opaque blocks. */
+function holdsReasoning(messages: Message[]): boolean {
+  const isBound = (part: AssistantPart) => part.type !== "text" && (part.type !== "call" || part.data !== undefined);
+  return messages.some(({ role, parts }) => role === "assistant" && parts.some(isBound));
 }
 
 function isInThisAttempt({ run, round: last }: SessionState, round = last): boolean {
