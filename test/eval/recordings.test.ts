@@ -264,5 +264,5 @@ test("--live gives a recorded case's prompt to the model", async () => {
   const { add, evaluate, provider } = await recorded([`${write("a", "x\n")}Done.`, "No."]);
   await add();
   expect(await evaluate("--live")).toMatchObject({ code: 1, trials: [{ model: "compatible/scripted" }] });
-  expect(provider.requests[1].text).toBe("Do it.");
+  expect(provider.requests[1].text).toMatch(/\nDo it\.$/);
 });

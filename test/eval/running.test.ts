@@ -17,7 +17,8 @@ const statusesOf = (trials: { status: string }[]) => trials.map(({ status }) => 
 test("each trial gets a fresh copy, with the suite's instructions, policy and tools", async () => {
   const reply = [append("log.txt", "more\n"), { call: "ping", args: { times: 2 } }];
   const { evaluate, read, provider } = await bench(
-    (request) => (request.text === "Go." ? reply : request.text.includes("pong") ? write("db/x", "x\n") : "Done."),
+    (request) =>
+      request.text.endsWith("Go.") ? reply : request.text.includes("pong") ? write("db/x", "x\n") : "Done.",
     {
       "start/log.txt": "first\n",
       "policy.yaml": 'rules: [{ id: no-db, path: "db/**", decision: deny }]',
