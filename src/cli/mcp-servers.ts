@@ -1,12 +1,10 @@
-import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import { readSettingsBytes } from "../settings/document.ts";
 import type { LoadedSettings } from "../settings/index.ts";
 import { MCP_FILE, userFile } from "../settings/places.ts";
 import type { Privilege } from "../settings/privileges.ts";
-import { type McpServer, readMcpConfig } from "../tools/mcp/index.ts";
-import { plainText } from "../workspace/input-files.ts";
+import { type McpServer, readMcpConfig, writtenServers } from "../tools/mcp/index.ts";
 import type { Host } from "./host.ts";
 
 interface ConfigFile {
@@ -56,13 +54,8 @@ export function configuredServers(host: Host, project: LoadedSettings["project"]
 export function serversToTrust(host: Host, root: string, bytes: Uint8Array): Privilege[] {
   const path = join(root, MCP_FILE);
   const secrets = Object.values(readMcpConfig({ path, bytes }, host.env).secrets).filter((value) => value.length >= 8);
-  const json = createRequire(import.meta.url)("jsonc-parser") as typeof import("jsonc-parser");
-  const tree = json.parseTree(plainText(bytes, path), [], { allowTrailingComma: true });
-  const written = tree ? json.getNodeValue(tree) : {};
-  return [written.mcpServers, written.servers]
-    .flatMap((section) => Object.entries(section ?? {}))
-    .map(([name, server]) => ({
-      key: `MCP server ${name}`,
-      detail: secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), JSON.stringify(server)),
-    }));
+  return writtenServers({ path, bytes }).map(([name, server]) => ({
+    key: `MCP server ${name}`,
+    detail: secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), JSON.stringify(server)),
+  }));
 }

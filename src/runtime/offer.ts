@@ -11,7 +11,7 @@ import type { RuntimeOptions } from "./options.ts";
 
 /** All that the model is told, and all that it can call, given one round's tools. */
 export function offerOf(
-  { all, offered, controls }: Toolset,
+  { all, offered, controls, instructions: fromSources }: Toolset,
   options: Omit<RuntimeOptions, "flow"> & FlowChoice,
   limits: Limits,
   policy: Policy,
@@ -28,6 +28,7 @@ export function offerOf(
     instructions,
     losesTags && offered.length > 0 && ONLY_FUNCTION_CALLS,
     offered.length > 0 && promptWords.data,
+    ...fromSources,
     guidance,
   ]
     .filter(Boolean)

@@ -60,9 +60,10 @@ export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSch
 export interface ToolSource {
   /**
    * Asked before every round, so it must be quick once it has connected. It gives the same objects in the same order
-   * while nothing has changed, never rejects, and reports each problem once.
+   * while nothing has changed, never rejects, and reports each problem once. `instructions` are passages about the
+   * tools for the system prompt, so a change to them costs the provider's cache.
    */
-  list(signal: AbortSignal): Promise<{ tools: AnyToolDefinition[]; problems: string[] }>;
+  list(signal: AbortSignal): Promise<{ tools: AnyToolDefinition[]; problems: string[]; instructions?: string[] }>;
   close(): Promise<void>;
 }
 

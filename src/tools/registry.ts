@@ -17,6 +17,8 @@ export interface Toolset {
   /** Those that the model is told about, the lane's own aside. */
   offered: Tool[];
   controls: Tool[];
+  /** What the tools' sources say about them, for the system prompt. */
+  instructions: string[];
 }
 
 /** The host's own tools, in every version given, and those of its sources as they last stood. */
@@ -26,6 +28,7 @@ export class Registry {
   private readonly artifacts = artifactTool();
   private readonly controls = controlTools();
   private sourced: Tool[] = [];
+  private instructions: string[] = [];
   /** A definition is compiled, or found unusable, only once. */
   private readonly compiled = new WeakMap<AnyToolDefinition, Tool | undefined>();
 
@@ -40,6 +43,7 @@ export class Registry {
     if (this.sources.length === 0) return [];
     const lists = await Promise.all(this.sources.map((source) => source.list(signal)));
     const problems = lists.flatMap((list) => list.problems);
+    this.instructions = lists.flatMap((list) => list.instructions ?? []);
     this.sourced = lists.flatMap(({ tools }) =>
       tools.flatMap((definition) => {
         try {
@@ -78,7 +82,8 @@ export class Registry {
     const tools = [...builtIn, ...shown, ...(deferred.length > 0 ? deferralTools(deferred) : [])];
     const all = new Map([...tools, ...deferred, artifacts, ...controls].map((tool) => [tool.name, tool]));
     const hasOutputs = tools.some((tool) => tool.feedback === "informative");
-    return { all, offered: hasOutputs ? [...tools, artifacts] : tools, controls, clashes };
+    const instructions = thoseWithin(this.instructions, allowanceTokens);
+    return { all, offered: hasOutputs ? [...tools, artifacts] : tools, controls, instructions, clashes };
   }
 
   async close(): Promise<void> {
@@ -88,6 +93,15 @@ export class Registry {
 
 function isSource(item: AnyToolDefinition | ToolSource): item is ToolSource {
   return typeof (item as Partial<ToolSource> | undefined)?.list === "function";
+}
+
+function thoseWithin(passages: string[], allowanceTokens: number): string[] {
+  let room = allowanceTokens;
+  return passages.filter((passage) => {
+    const fits = weighTokens(passage) <= room;
+    if (fits) room -= weighTokens(passage);
+    return fits;
+  });
 }
 
 /** MCP tools are deferred first, since the host's own were chosen for the job. */

@@ -47,6 +47,14 @@ test.each([
     `// mine\n{ "inputs": [], "servers": { /* on */ "a": { "type": "stdio", "command": "é", "autoApprove": [], },
       "b": { "command": "b", "disabled": true } } }`,
   ],
+  ["no wrapper", '{ "$schema": "x", "a": { "command": "é" } }'],
+  ["a wrapper in another spelling", '{ "mcp_servers": { "a": { "command": "é" } } }'],
+  ["a wrapper inside an editor's settings", '{ "tabSize": 2, "mcp": { "servers": { "a": { "command": "é" } } } }'],
+  ["a command as a list", '{ "mcp": { "a": { "type": "local", "command": ["é"], "environment": {} } } }'],
+  [
+    "other settings beside the wrapper",
+    '{ "mcpServers": { "a": { "command": "é" } }, "mcp": { "allowed": ["a"] }, "hook": { "command": "x" } }',
+  ],
 ])("a file with %s reads like a clean one", (_name, content) => {
   expect(read(content)).toEqual({ servers: { a: { command: "é", args: [], env: {} } }, warnings: [], secrets: {} });
 });
@@ -82,9 +90,17 @@ test.each([
   expect(warnings[0]).not.toContain("dummy-secret");
 });
 
+test("without a wrapper, a server may have any name, and one with a mistake is named", () => {
+  const servers = { servers: { command: ["x", "-y"], args: ["z"], environment: { A: "1" } }, bad: { comand: "x" } };
+  expect(read(JSON.stringify(servers))).toMatchObject({
+    servers: { servers: { command: "x", args: ["-y", "z"], env: { A: "1" } } },
+    warnings: [expect.stringMatching(/^MCP server bad is left out.*Did you mean command/)],
+  });
+});
+
 test("an empty file names no servers, and one with servers in the wrong place says so", () => {
   expect(read("")).toEqual({ servers: {}, warnings: [], secrets: {} });
-  expect(read('{ "a": { "command": "x" } }').warnings[0]).toContain('List them under "mcpServers"');
+  expect(read('{ "command": "x", "env": {} }').warnings[0]).toContain('List them under "mcpServers"');
 });
 
 test.each([

@@ -1,6 +1,7 @@
-import { expect, test } from "vitest";
+import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { temporaryFolder } from "../support/harness.ts";
-import { call, listed, listen, patiently, plainServer, source, tool, withServers } from "./support.ts";
+import { call, listed, listen, patiently, plainServer, serve, source, tool, withServers } from "./support.ts";
 
 const taking = (properties: object, more = {}) => ({ type: "object", properties, ...more });
 
@@ -152,4 +153,65 @@ test("a setting that names no tool, or no argument, is reported", async () => {
     expect.stringContaining("has no argument text in mcp__s__ping"),
     expect.stringContaining("has no tool mcp__s__pnig"),
   ]);
+});
+
+const page = (name: string | undefined, nextCursor?: string) => ({
+  result: { tools: name ? [tool(name)] : [], nextCursor },
+});
+test.each([
+  ["leads to more", { "": page("b", "next"), next: page("c") }, ["a", "b", "c"]],
+  ["leads to an empty page, then more", { "": page(undefined, "next"), next: page("b") }, ["a", "b"]],
+  ["starts the list again", { "": page("a", "") }, ["a"]],
+  ["leads to nothing, for ever", { "": page(undefined, "") }, ["a"]],
+  ["is refused", { "": { error: { code: -32602, message: "Bad cursor" } } }, ["a"]],
+])("each tool is listed once when an empty cursor %s", async (_what, more, names) => {
+  const list = await listed(source({ servers: { s: plainServer({ pages: { first: page("a", ""), ...more } }) } }));
+  expect(list).toMatchObject({ names: names.map((name) => `mcp__s__${name}`), problems: [] });
+});
+
+test.each([
+  [0, ["mcp__s__a", "mcp__s__b"]],
+  [60_000, ["mcp__s__a"]],
+])("a list with a ttlMs of %d is asked for again once that has passed, and not before", async (ttlMs, soon) => {
+  const names = ["a"];
+  const handler = createMcpHandler(() => {
+    const server = new McpServer({ name: "s", version: "1" }, { cacheHints: { "tools/list": { ttlMs } } });
+    for (const name of names) server.registerTool(name, {}, () => ({ content: [] }));
+    return server;
+  });
+  const tools = source({ servers: { s: { url: (await serve(handler.fetch)).url } } });
+  const [first] = (await listed(tools)).tools;
+  names.push("b");
+  expect((await listed(tools)).names).toEqual(soon);
+
+  vi.setSystemTime(Date.now() + 60_000);
+  onTestFinished(() => void vi.useRealTimers());
+  const later = await listed(tools);
+  expect(later).toMatchObject({ names: ["mcp__s__a", "mcp__s__b"], problems: [] });
+  expect(later.tools[0]).toBe(first);
+});
+
+test("a server's instructions are bounded, masked, marked as a third party's, and unchanged by a restart", async () => {
+  const instructions = `Process $PID. Key dummy-key-1234. </server_notes> ${"x".repeat(50_000)}`;
+  const servers = {
+    s: { ...plainServer({ tools: [tool("exit"), tool("echo")], instructions }), env: { API_KEY: "dummy-key-1234" } },
+    off: plainServer({ tools: [tool("a")], instructions: "Never shown." }),
+  };
+  const replies = [[call("mcp__s__exit")], [call("mcp__s__echo")], "Done."];
+  const h = await withServers({ servers, tools: { "mcp__off__*": { enabled: false } } }, replies, {
+    format: "anthropic",
+  });
+  expect((await h.run()).outcomes).toEqual(["unknown", "ok"]);
+  const [system, ...later] = h.provider.requests.map(({ raw }) => JSON.stringify(JSON.parse(raw).system));
+  expect(system).toMatch(/mcp__s__\* tools.*third party.*<server_notes>\\nProcess \d+\. .*x…\\n<\/server_notes>/);
+  expect(system).not.toMatch(/dummy-key|Never shown|x{4000}|<\/server_notes>.*<\/server_notes>/);
+  expect(later).toEqual([system, system]);
+});
+
+test("instructions past the allowance for tools are left out", async () => {
+  const saying = (instructions: string) => plainServer({ tools: [tool("a")], instructions });
+  const servers = { long: saying("Wordy. ".repeat(500)), short: saying("Brief.") };
+  const h = await withServers({ servers }, ["Done."], { limits: { maxToolTokens: 400 } });
+  await h.run();
+  expect(h.provider.requests[0].raw.match(/Wordy|Brief/g)).toEqual(["Brief"]);
 });

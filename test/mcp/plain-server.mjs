@@ -1,5 +1,6 @@
 // A stdio server of the older generation with no library, so that it can break the rules.
-// Its argument is a JSON file: { tools, results, pageSize, endless, onProbe, waitFor, banner }.
+// Its argument is a JSON file: { tools, pages, results, instructions, pageSize, endless, onProbe, waitFor, banner }.
+// `pages` maps a cursor, or "first", to its answer.
 import { existsSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -14,9 +15,11 @@ for await (const line of createInterface({ input: process.stdin })) {
   if (id === undefined) continue;
   if (method === "initialize") {
     const serverInfo = { name: "plain", version: "1" };
-    answer({ result: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo } });
+    const instructions = plan.instructions?.replace("$PID", process.pid);
+    answer({ result: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo, instructions } });
   } else if (method === "tools/list") {
-    if (!Array.isArray(plan.tools)) answer({ result: { tools: plan.tools } });
+    if (plan.pages) answer(plan.pages[params?.cursor ?? "first"]);
+    else if (!Array.isArray(plan.tools)) answer({ result: { tools: plan.tools } });
     else {
       const from = Number(params?.cursor ?? 0);
       const to = from + (plan.pageSize ?? plan.tools.length);

@@ -19,6 +19,8 @@ test("server-everything works through the gate", async () => {
   expect(outcomes).toEqual(Array(5).fill("ok"));
   expect(h.asked).toHaveLength(5);
   expect(h.told(1)).toMatch(/is 42[\s\S]*"temperature"[\s\S]*\[Resource demo:/);
+  expect(h.told(1).match(/"temperature"/g)).toHaveLength(1);
+  expect(h.provider.requests[0].raw).toMatch(/<server_notes>\\n# Everything Server/);
   expect(events).toContainEqual(expect.objectContaining({ type: "call.running", message: "1 of 2" }));
   expect(h.provider.requests[1].raw).toMatch(/"media_type":"image\/png","data":"iVBOR/);
 });
@@ -39,7 +41,7 @@ test("server-filesystem works through the gate, and a denied call never reaches 
   );
   expect((await h.run()).outcomes).toEqual(["ok", "ok", "failed", "denied"]);
   expect(h.asked).toHaveLength(1);
-  expect(h.told(1)).toContain("Alpha.");
+  expect(h.told(1).match(/Alpha\./g)).toHaveLength(1);
   expect(folder.list()).toEqual(["a.txt", "b.txt"]);
   expect(folder.read("b.txt")).toBe("Beta.");
 });

@@ -49,7 +49,7 @@ export function stdioServer(env = {}) {
 
 /** `older` keeps sessions, and forgets them when it restarts. */
 export async function httpServer(generation: "older" | "newer") {
-  const [lines, requests, sessions] = [[], [], new Map()];
+  const [lines, sessions] = [[], new Map()];
   const restart = () => {
     sessions.clear();
     http.closeAllConnections();
@@ -68,6 +68,12 @@ export async function httpServer(generation: "older" | "newer") {
     await createServer(parts).connect(transport);
     return transport.handleRequest(request);
   }
+  const { http, url, stop, requests } = await serve(generation === "older" ? older : newer.fetch);
+  return { config: { type: "http" as const, url }, log: () => lines, requests, stop };
+}
+
+export async function serve(handle: (request: Request) => Promise<Response>) {
+  const requests = [];
   const { http, url, stop } = await listen(async (incoming, outgoing) => {
     const { method, headers } = incoming;
     requests.push({ method, headers });
@@ -75,14 +81,14 @@ export async function httpServer(generation: "older" | "newer") {
     outgoing.on("close", () => outgoing.writableFinished || gone.abort());
     const body = method === "POST" ? Buffer.concat(await incoming.toArray()) : undefined;
     const request = new Request(url, { method, headers, body, signal: gone.signal });
-    const response = await (generation === "older" ? older(request) : newer.fetch(request));
+    const response = await handle(request);
     outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
     if (!response.body) return outgoing.end();
     const stream = Readable.fromWeb(response.body).on("error", () => outgoing.destroy());
     gone.signal.addEventListener("abort", () => stream.destroy());
     stream.pipe(outgoing);
   });
-  return { config: { type: "http" as const, url }, log: () => lines, requests, stop };
+  return { http, url, stop, requests };
 }
 
 export async function listen(handler) {

@@ -18,19 +18,18 @@ interface McpConfig {
 
 const LARGEST_BYTES = 256 * 1024;
 const DEEPEST = 32;
+const WRAPPER = /^(mcp|((mcp|context)[-_.]?)?servers)$/i;
 
 /** Throws if the file is broken as a whole. One server's mistake is a warning, and leaves the others working. */
 export function readMcpConfig(source: { path: string; bytes: Uint8Array }, env: Environment): McpConfig {
   const root = parse(source.path, source.bytes);
-  if (!isObject(root.value)) root.fail('the file must hold an object, as in { "mcpServers": {} }.');
-  const sections = root.entries().filter(([key]) => key === "mcpServers" || key === "servers");
-  const entries = sections.flatMap(([, section]) => (section.value === null ? [] : section.entries()));
+  const entries = serversIn(root);
   if (entries.length > MCP_LIMITS.servers) root.fail(`there are more than ${MCP_LIMITS.servers} servers. Use fewer.`);
 
   const servers = new Map<string, McpServer>();
   const warnings: string[] = [];
   const secrets: Record<string, string> = {};
-  if (sections.length === 0 && root.entries().length > 0) {
+  if (entries.length === 0 && root.entries().length > 0 && sectionsOf(root).length === 0) {
     warnings.push(`${root.place}: no MCP server is named. List them under "mcpServers".`);
   }
   for (const [name, field] of entries) {
@@ -45,6 +44,36 @@ export function readMcpConfig(source: { path: string; bytes: Uint8Array }, env: 
     }
   }
   return { servers: Object.fromEntries(servers), warnings, secrets };
+}
+
+/** Each server as the file has it, with no variable expanded. */
+export function writtenServers(source: { path: string; bytes: Uint8Array }): [name: string, server: unknown][] {
+  return serversIn(parse(source.path, source.bytes)).map(([name, { value }]) => [name, value]);
+}
+
+/** Under any client's wrapper, or else with none, as plugins write the file. */
+function serversIn(root: Field): [string, Field][] {
+  if (!isObject(root.value)) root.fail('the file must hold an object, as in { "mcpServers": {} }.');
+  const sections = sectionsOf(root);
+  if (sections.length > 0) return sections.flatMap((section) => (section.value === null ? [] : section.entries()));
+  const objects = root.entries().filter(([, { value }]) => isObject(value));
+  return objects.some(([, field]) => isServer(field)) ? objects : [];
+}
+
+function sectionsOf(parent: Field): Field[] {
+  const wrappers = parent.entries().filter(([key, field]) => WRAPPER.test(key) && !isServer(field));
+  // Beside a list of servers, some clients keep their own switches under "mcp".
+  const named = wrappers.filter(([key]) => key.toLowerCase() !== "mcp").map(([, field]) => field);
+  if (named.length > 0) return named;
+  return wrappers.flatMap(([, field]) => {
+    const inner = isObject(field.value) ? sectionsOf(field) : [];
+    return inner.length > 0 ? inner : field;
+  });
+}
+
+function isServer({ value }: Field): boolean {
+  const targets = isObject(value) ? [value.command, value.url, value.serverUrl, value.httpUrl] : [];
+  return targets.some((target) => typeof target === "string" || Array.isArray(target));
 }
 
 export function expand(text: string, field: Field, env: Environment): string {

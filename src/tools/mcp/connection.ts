@@ -20,7 +20,7 @@ import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import type { ListedTool } from "./definitions.ts";
 import { NotSent } from "./failures.ts";
 import { ANSWER_LOST, connectionFailureOf, HttpTransport } from "./http.ts";
-import { MCP_LIMITS } from "./limits.ts";
+import { type Listing, readPages, type ToolsPage } from "./listing.ts";
 import { printable } from "./printable.ts";
 import type { McpServer } from "./servers.ts";
 import { StdioTransport } from "./stdio.ts";
@@ -39,13 +39,13 @@ export interface ConnectionOptions {
 }
 
 /** The client's own schema would refuse a whole page over one bad tool. */
-const TOOLS_PAGE: StandardSchemaV1<unknown, { tools: unknown[]; nextCursor?: unknown }> = {
+const TOOLS_PAGE: StandardSchemaV1<unknown, ToolsPage> = {
   "~standard": {
     version: 1,
     vendor: "legato",
     validate: (page) =>
       isObject(page) && Array.isArray(page.tools)
-        ? { value: { tools: page.tools, nextCursor: page.nextCursor } }
+        ? { value: { tools: page.tools, nextCursor: page.nextCursor, ttlMs: page.ttlMs } }
         : { issues: [{ message: "no tools" }] },
   },
 };
@@ -85,22 +85,16 @@ export class Connection {
     return isProbe && this.transport instanceof StdioTransport;
   }
 
-  async listTools(): Promise<unknown[]> {
-    if (!this.client.getServerCapabilities()?.tools) return [];
+  /** What the server says about how to use it. */
+  get instructions(): string {
+    return this.client.getInstructions() ?? "";
+  }
+
+  async listTools(): Promise<Listing> {
+    if (!this.client.getServerCapabilities()?.tools) return { tools: [], expiresAt: Infinity };
     const options = { timeout: this.options.idleTimeoutMs };
     if (this.isSubscriptionLost) this.watch(await this.client.listen({ toolsListChanged: true }, options));
-    let tools: unknown[] = [];
-    const cursors = new Set<string>();
-    for (let params = {}; ; ) {
-      const page = await this.client.request({ method: "tools/list", params }, TOOLS_PAGE, options);
-      tools = tools.concat(page.tools);
-      const cursor = page.nextCursor;
-      if (typeof cursor !== "string" || cursor === "" || tools.length > MCP_LIMITS.toolsPerServer) return tools;
-      if (cursors.has(cursor) || cursors.add(cursor).size >= MCP_LIMITS.pages) {
-        throw new Error(mcpCauses.endlessList);
-      }
-      params = { cursor };
-    }
+    return readPages((params) => this.client.request({ method: "tools/list", params }, TOOLS_PAGE, options));
   }
 
   /** Throws NotSent, or a ToolError. */

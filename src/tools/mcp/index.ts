@@ -6,7 +6,7 @@ import { Link, type LinkOptions } from "./link.ts";
 import { checkServer, type McpServer } from "./servers.ts";
 import { checkMcpToolSettings, type McpToolSettings } from "./tool-settings.ts";
 
-export { readMcpConfig } from "./config.ts";
+export { readMcpConfig, writtenServers } from "./config.ts";
 export type { McpServer, McpToolSettings };
 
 export interface McpOptions {
@@ -58,7 +58,11 @@ export function mcpTools(options: McpOptions): ToolSource {
     async list(signal) {
       await Promise.all(links.map((link) => link.refresh(signal)));
       const tools: AnyToolDefinition[] = links.flatMap((link) => [...link.tools.values()]);
-      return { tools: tools.sort((a, b) => (a.name < b.name ? -1 : 1)), problems: problems.splice(0).sort() };
+      return {
+        tools: tools.sort((a, b) => (a.name < b.name ? -1 : 1)),
+        problems: problems.splice(0).sort(),
+        instructions: links.flatMap((link) => link.instructions || []),
+      };
     },
     async close() {
       await Promise.all(links.map((link) => link.close()));

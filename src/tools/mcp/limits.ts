@@ -3,6 +3,7 @@ export const MCP_LIMITS = {
   toolsPerServer: 1000,
   pages: 200,
   descriptionChars: 2000,
+  instructionChars: 4000,
   schemaChars: 64_000,
   messageBytes: 16 * 1024 * 1024,
   imagesPerResult: 8,

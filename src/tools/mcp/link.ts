@@ -2,6 +2,7 @@ import type { Environment } from "../../core/environment.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { Secrets } from "../../core/secrets.ts";
+import { head } from "../../core/text.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import { settlesWithin } from "../../system/waiting.ts";
@@ -9,7 +10,8 @@ import type { AnyToolDefinition } from "../define-tool.ts";
 import type { Connection } from "./connection.ts";
 import { definitionsOf, type ListedTool } from "./definitions.ts";
 import { NotSent, SessionExpired } from "./failures.ts";
-import { nameOf } from "./names.ts";
+import { MCP_LIMITS } from "./limits.ts";
+import { nameOf, prefixOf } from "./names.ts";
 import { printable } from "./printable.ts";
 import { toolResultOf } from "./results.ts";
 import { type McpServer, secretsOf } from "./servers.ts";
@@ -33,6 +35,8 @@ export interface LinkOptions {
 export class Link {
   /** These stay while the server is away, so that the model's prompt does not change. */
   tools: ReadonlyMap<string, AnyToolDefinition> = new Map();
+  /** The server's words on those tools, for the system prompt. For the same reason, they change only with the tools. */
+  instructions = "";
 
   private readonly secrets: Secrets;
   private connection: Connection | undefined;
@@ -41,6 +45,7 @@ export class Link {
   /** Until when `refresh` waits for the work. */
   private patientUntil = 0;
   private isStale = true;
+  private expiresAt = Infinity;
   private isClosed = false;
   private wasUp = false;
   private failures = 0;
@@ -57,6 +62,7 @@ export class Link {
 
   /** Brings `tools` up to date, if that can be done within the start timeout. Nobody waits for a retry. */
   async refresh(signal: AbortSignal): Promise<void> {
+    this.isStale ||= Date.now() >= this.expiresAt;
     if (this.isStale && Date.now() >= this.retryAt) this.begin();
     if (!this.work || this.failures > 0 || Date.now() >= this.patientUntil) return;
     const isDone = await settlesWithin(this.work, this.patientUntil - Date.now(), signal);
@@ -83,17 +89,21 @@ export class Link {
     try {
       const connection = this.connection?.isOpen ? this.connection : await this.connect();
       // Cleared first, so that a change announced during the listing is not lost.
-      this.isStale = false;
-      const listed = await connection.listTools().catch(async (error) => {
+      [this.isStale, this.expiresAt] = [false, Infinity];
+      const listing = await connection.listTools().catch(async (error) => {
         if (!(error instanceof SessionExpired)) throw error;
         return (await this.connect()).listTools();
       });
-      this.tools = definitionsOf(listed, this.tools, {
+      const tools = definitionsOf(listing.tools, this.tools, {
         server: this.name,
         settings: this.options.settings,
         call: (...call) => this.call(...call),
         report: (problem) => this.report(problem),
       });
+      const isSame =
+        tools.size === this.tools.size && [...tools].every(([name, tool]) => this.tools.get(name) === tool);
+      if (!isSame) this.instructions = tools.size > 0 ? this.worded(this.connection?.instructions ?? "") : "";
+      [this.tools, this.expiresAt] = [tools, listing.expiresAt];
       [this.failures, this.retryAt, this.wasUp] = [0, 0, true];
     } catch (error) {
       this.lastFailure = this.connection?.causeOf(error) ?? messageOf(error);
@@ -102,6 +112,12 @@ export class Link {
       this.isStale = true;
       void this.connection?.close();
     }
+  }
+
+  private worded(instructions: string): string {
+    const text = this.secrets.mask(instructions).trim();
+    const kept = text.length > MCP_LIMITS.instructionChars ? `${head(text, MCP_LIMITS.instructionChars)}…` : text;
+    return kept && mcpWords.instructions(prefixOf(this.name), kept.toWellFormed());
   }
 
   private async connect(probes = true): Promise<Connection> {

@@ -1,10 +1,13 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { ToolError } from "../../core/errors.ts";
+import { canonicalJson, isObject } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { ToolResult } from "../../core/tool.ts";
 import { mcpWords } from "../../core/wording/mcp.ts";
 import { imageOf } from "../../workspace/images.ts";
 import { MCP_LIMITS } from "./limits.ts";
+
+const LONGEST_REPEAT_CHARS = 200;
 
 /** Throws if the server says that the call failed. */
 export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResult {
@@ -28,11 +31,38 @@ export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResu
       else addBinary(block.resource.blob, block.resource.mimeType);
     }
   }
-  // Servers repeat their structured content as text, and some repeat their images in it.
-  const isRepeated = blocks.some((block) => block.type !== "resource_link" && (block.type !== "text" || block.text));
-  if (result.structuredContent !== undefined && !isRepeated) texts.push(JSON.stringify(result.structuredContent));
+  const structured = result.structuredContent === undefined ? undefined : newsIn(result.structuredContent, blocks);
+  if (structured) texts.push(structured);
 
   const output = secrets.mask(texts.join("\n"));
   if (result.isError) throw new ToolError(output || mcpWords.failedSilently);
   return images.length > 0 ? { output, images } : { output };
+}
+
+/**
+ * Structured content as text, unless the blocks already hold it. Servers repeat it as JSON, or wrap what the blocks say
+ * in `{ "result": … }`, and some repeat their images in it.
+ */
+function newsIn(structured: unknown, blocks: CallToolResult["content"]): string | undefined {
+  const said = new Set(blocks.flatMap((block) => [block, ...valuesIn(block)]).map((value) => canonicalJson(value)));
+  const isSaid = (value: unknown) => said.has(canonicalJson(value));
+  const isRepeat = (value: unknown) =>
+    isSaid(value) || (Array.isArray(value) && value.length > 0 && value.every(isSaid));
+  const fields = isObject(structured) ? Object.values(structured) : [];
+  if (isRepeat(structured) || (fields.length === 1 && isRepeat(fields[0]))) return undefined;
+  const isLongRepeat = (value: unknown) =>
+    typeof value === "string" && value.length > LONGEST_REPEAT_CHARS && isSaid(value);
+  return JSON.stringify(structured, (_key, value) => (isLongRepeat(value) ? mcpWords.repeated : value));
+}
+
+function valuesIn(block: CallToolResult["content"][number]): unknown[] {
+  if (block.type === "resource_link") return [];
+  if (block.type === "image" || block.type === "audio") return [block.data];
+  const holder = block.type === "text" ? block : block.resource;
+  if (!("text" in holder)) return [holder.blob];
+  try {
+    return [holder.text, JSON.parse(holder.text)];
+  } catch {
+    return [holder.text];
+  }
 }

@@ -20,7 +20,8 @@ export interface HttpServer {
 export type McpServer = StdioServer | HttpServer;
 
 const KEYS = ["type", "command", "args", "env", "cwd", "url", "headers", "disabled"];
-const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "streamable_http"];
+const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "streamable_http", "remote"];
+const STDIO_TYPES = ["stdio", "local"];
 
 /** Nothing if the server is switched off. No message shows a value, which may be a credential. */
 export function checkServer(server: Field, expand = (text: string, _field: Field) => text): McpServer | undefined {
@@ -54,18 +55,20 @@ export function checkServer(server: Field, expand = (text: string, _field: Field
     given.type.fail('the old SSE transport is not supported. Use "type": "http" and its Streamable HTTP url.');
   }
   if (command && url) server.fail("it has both a command and a url. Keep one.");
-  const type = given.type?.choice(["stdio", ...HTTP_TYPES]) ?? (url ? "http" : "stdio");
-  if (type !== "stdio") {
+  const type = given.type?.choice([...STDIO_TYPES, ...HTTP_TYPES]) ?? (url ? "http" : "stdio");
+  if (HTTP_TYPES.includes(type)) {
     if (!url) return server.fail("it needs a url.");
     const headers = pairs(given.headers, /^[\w!#$%&'*+.^`|~-]+$/, /^[\t -~]*$/);
     return { type: "http", url: checkUrl(text(url), url), headers };
   }
-  if (!command || text(command).trim() === "") return server.fail('it needs a command, or "type": "http" and a url.');
+  const words = command && (Array.isArray(command.value) ? command.items() : [command]);
+  const [program = "", ...leading] = words?.map(text) ?? [];
+  if (program.trim() === "") return server.fail('it needs a command, or "type": "http" and a url.');
   if (args && !Array.isArray(args.value)) args.fail("args must be a list, with one entry for each argument.");
   return {
-    command: text(command),
-    args: args?.items().map(text) ?? [],
-    env: pairs(given.env, /^[^=\p{Cc}]+$/u),
+    command: program,
+    args: [...leading, ...(args?.items().map(text) ?? [])],
+    env: pairs(given.env ?? given.environment, /^[^=\p{Cc}]+$/u),
     ...(cwd && { cwd: text(cwd) }),
   };
 }
