@@ -114,6 +114,10 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       mode,
       providerTools,
       currentOffer,
+      folderInstructions: guidance?.inFolders({
+        hides: (path) => policy.hides(path, session.principal),
+        warn: (message) => session.emit({ type: "notice", kind: "tools", message: secrets.mask(message) }),
+      }),
       answerSchema,
       workspace: equipment.workspace,
       dryRun: equipment !== real,

@@ -46,6 +46,13 @@ export interface Offer {
   createScanner(channel: Channel): Scanner;
 }
 
+/** The instruction files of the folders at and above some resolved paths, each worded for the model. */
+export type FolderInstructions = (wanted: {
+  paths: string[];
+  roomTokens: number;
+  isKnown(file: string): boolean;
+}) => { file: string; text: string }[];
+
 export interface RunContext extends SessionContext, Offer {
   model: Model;
   /** These take over in turn when the model is down. */
@@ -56,6 +63,7 @@ export interface RunContext extends SessionContext, Offer {
   providerTools: ProviderTool[];
   /** The offer as it stands now, in the versions that the session has pinned. */
   currentOffer(): Promise<Offer>;
+  folderInstructions?: FolderInstructions;
   answerSchema?: AnswerSchema;
   limits: Limits;
   budget: Budget;

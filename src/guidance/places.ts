@@ -5,7 +5,7 @@ import { guidanceProblems } from "../core/wording/guidance.ts";
 import { userFile } from "../settings/places.ts";
 import type { Fence } from "./reading.ts";
 
-interface Project {
+export interface Project {
   /** A real path, as are the others. */
   workspace: string;
   /** From the project's root down to the workspace. */

@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { ToolError } from "../core/errors.ts";
 import { invalid } from "../core/refusals.ts";
 import type { ExecutingTool } from "../core/tool.ts";
@@ -7,8 +7,10 @@ import { guidanceProblems, guidanceWords } from "../core/wording/guidance.ts";
 import { isInside, pathFrom } from "../system/paths.ts";
 import { flatInput } from "../tools/flat-input.ts";
 import { pageChars, string } from "../tools/traits.ts";
-import { asUnusable, locate, readText } from "./reading.ts";
-import { MOST_SKILL_CHARACTERS, SKILL_FILE, splitSkill } from "./skill-file.ts";
+import { otherFormOf } from "../workspace/names.ts";
+import { splitFrontMatter } from "./front-matter.ts";
+import { asUnusable, exists, locate, readText } from "./reading.ts";
+import { MOST_SKILL_CHARACTERS, SKILL_FILE } from "./skill-file.ts";
 import type { Skill } from "./skills.ts";
 
 interface Input {
@@ -21,7 +23,7 @@ export function skillTool(skills: Skill[], workspace: string | undefined): Execu
     workspace !== undefined && isInside(path, workspace) ? pathFrom(workspace, path) || "." : undefined;
 
   function withTarget<Value>({ name, file }: Input, use: (real: string, skill: Skill) => Value): Value {
-    const skill = skills.find((candidate) => candidate.name === name);
+    const skill = skills.find((candidate) => candidate.name.normalize() === name.normalize());
     const names = skills.map((known) => known.name);
     if (!skill) throw invalid(guidanceWords.unknownSkill(name, names));
     const unreadable = (cause: string) => new ToolError(guidanceWords.unreadable(file || SKILL_FILE, cause));
@@ -30,7 +32,7 @@ export function skillTool(skills: Skill[], workspace: string | undefined): Execu
     if (file && !isInside(path, skill.folder)) throw unreadable(guidanceProblems.outsideSkill);
     try {
       const fence = { folder: file ? skill.folder : skill.file, breach: guidanceProblems.outsideSkill };
-      const real = path.includes("\0") ? undefined : locate(path, fence);
+      const real = path.includes("\0") ? undefined : locate(asStored(path), fence);
       if (!real) throw unreadable(guidanceProblems.missing);
       return use(real, skill);
     } catch (error) {
@@ -44,7 +46,7 @@ export function skillTool(skills: Skill[], workspace: string | undefined): Execu
     if (real !== skill.file) return text;
     const [folder, others] = [inWorkspace(skill.folder), namesIn(skill.folder).filter((name) => name !== SKILL_FILE)];
     const notes = others.length > 0 ? [folder && guidanceWords.folder(folder), guidanceWords.entries(others)] : [];
-    return [splitSkill(text).body, ...notes].filter(Boolean).join("\n\n");
+    return [splitFrontMatter(text).body, ...notes].filter(Boolean).join("\n\n");
   }
 
   return {
@@ -68,6 +70,14 @@ export function skillTool(skills: Skill[], workspace: string | undefined): Execu
     },
     execute: async (input) => ({ output: withTarget(input, contents), summary: guidanceWords.loaded(input.name) }),
   };
+}
+
+/** An absolute path, with each name in the Unicode form that the disk has. */
+function asStored(path: string): string {
+  if (exists(path) || dirname(path) === path) return path;
+  const [folder, name] = [asStored(dirname(path)), basename(path)];
+  if (exists(join(folder, name)) || !exists(folder)) return join(folder, name);
+  return join(folder, otherFormOf(name, () => readdirSync(folder)) ?? name);
 }
 
 function namesIn(folder: string): string[] {

@@ -26,7 +26,7 @@ function machine(files: Record<string, string | Uint8Array> = {}) {
 
 describe("instruction files", () => {
   test("with nothing to find there is no text, tool or warning", () => {
-    expect(machine().load()).toEqual({ instructions: "", tools: [], warnings: [] });
+    expect(machine().load()).toMatchObject({ instructions: "", tools: [], warnings: [] });
   });
 
   test("the user's file comes first, then the project's from its root down, and none from above", () => {
@@ -44,6 +44,21 @@ describe("instruction files", () => {
       ["CLAUDE.md", "App."],
     ]);
     expect(machine(files).load().instructions).toBe(instructions);
+  });
+
+  test("a folder's .claude/CLAUDE.md counts too, unless it is a copy, and an empty file hides no other", () => {
+    const { instructions } = machine({
+      "repo/AGENTS.md": "Root.",
+      "repo/.claude/CLAUDE.md": "More.",
+      "repo/app/AGENTS.md": "\n",
+      "repo/app/CLAUDE.md": "App.",
+      "repo/app/.claude/CLAUDE.md": "App.\r\n",
+    }).load();
+    expect([...instructions.matchAll(/from="(.*)">\n(.*)/g)].map((match) => match.slice(1))).toEqual([
+      ["../AGENTS.md", "Root."],
+      ["../.claude/CLAUDE.md", "More."],
+      ["CLAUDE.md", "App."],
+    ]);
   });
 
   test("outside a repository only the workspace's own file counts", () => {
@@ -125,13 +140,56 @@ describe("skills", () => {
   });
 
   test.each([
+    ["description: Ship it. Use when:\n  asked: twice, see #4", "Ship it. Use when: asked: twice, see #4"],
+    ["description:\n  Use when: asked\n  to ship.", "Use when: asked to ship."],
+    ["description: Wrapped with\nno indent, see\nhttps://a.example", "Wrapped with no indent, see https://a.example"],
+    ["description: Wrapped\n\twith: a tab", "Wrapped with: a tab"],
+    ["description: |-\n  Use when: asked.\n\n  # Not a comment", "Use when: asked. # Not a comment"],
+    ["description: > Folded: on\n  its first line", "Folded: on its first line"],
+    ['description: "Quoted: with \\"escapes\\"\nand wrapped" # why', 'Quoted: with "escapes" and wrapped'],
+    ['description: "Use for "ship it" in C:\\work"', 'Use for "ship it" in C:\\work'],
+    ["description: 'The user's notes'", "The user's notes"],
+    ['description: "Ship" means: release', '"Ship" means: release'],
+    ["description: [Beta] **Ship** `it`", "[Beta] **Ship** `it`"],
+    ["description: @mentions & *stars*", "@mentions & *stars*"],
+    ["Description:Ship it.", "Ship it."],
+    ["description：发布：版本", "发布：版本"],
+    ["description: Old.\ndescription: New.", "New."],
+    ["description: Ship it.\n# a comment\nglobs: *.ts\nargument-hint: [a] [b]\ntools: Bash(git: *)", "Ship it."],
+    ["metadata:\n  name: other\n  description: Other.\ndescription: Ship it.", "Ship it."],
+    [`description: ${"x".repeat(1100)} Use when: asked.`, `${"x".repeat(1100)} Use when: asked.`],
+    [`description: ${"x".repeat(5000)}`, `${"x".repeat(2047)}…`],
+  ])("a description is read as its author meant it (%#)", (fields, description) => {
+    const { instructions, warnings } = machine({ "home/skills/a/SKILL.md": `---\n${fields}\nname: b\n---\n` }).load();
+    expect([instructions.split("\n").slice(1), warnings]).toEqual([[`- b: ${description}`], []]);
+  });
+
+  test.each([
+    "<!-- Licence -->\n\n--- \nname: C++ (tips) # why\ndescription: Help.\n...\nSteps.",
+    "---\n  name: C++ (tips)\n  description: Help.\n---\nSteps.",
+    '---\n{ "name": "C++ (tips)",\n"description": "Help." }\n---\nSteps.',
+  ])("front matter may be laid out in other ways (%#)", async (text) => {
+    const { load, call } = machine({ "home/skills/a/SKILL.md": text });
+    expect(load().instructions).toMatch(/\n- C\+\+ \(tips\): Help\.$/);
+    expect(await call({ name: "C++ (tips)" })).toBe("Steps.");
+  });
+
+  test("a skill and its files are found under another Unicode form", async () => {
+    const at = "home/skills/café".normalize("NFD");
+    const files = {
+      [`${at}/SKILL.md`]: "---\ndescription: Brew.\n---\n",
+      [`${at}/${"é/ü.md".normalize("NFD")}`]: "Grind.",
+    };
+    expect(await machine(files).call({ name: "café".normalize(), file: "é/ü.md".normalize() })).toBe("Grind.");
+  });
+
+  test.each([
     ["# No header", "no front matter"],
     ["---\nname: bad\ndescription: Unclosed", "no front matter"],
     ["---\nname: bad\n---\n", "no description"],
     ['---\nname: bad\ndescription: "open\n---\n', "not valid YAML"],
     [`---\nname: ${"[".repeat(7000)}\n---\n`, "not valid YAML"],
     [skill("../bad"), "name cannot be used"],
-    [skill("bad", "x".repeat(1025)), "1,024"],
   ])("a malformed skill is one line of warning, and the rest work (%#)", (text, cause) => {
     const { path, load } = machine({ "home/skills/bad/SKILL.md": text, "home/skills/good/SKILL.md": skill("good") });
     const { instructions, warnings } = load();

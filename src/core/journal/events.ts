@@ -67,7 +67,8 @@ export type NoticeKind =
   | "fallback"
   | "compaction"
   | "answer"
-  | "withheld";
+  | "withheld"
+  | "instructions";
 
 /** The event that a record stands for, given the state just after it. */
 export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {
@@ -95,8 +96,10 @@ export function eventOf(record: JournalRecord, state: SessionState): RunEvent | 
     }
     case "context.compacted":
       return { type: "context.compacted", before: record.facts.before, after: record.facts.after };
-    case "notice":
-      return { type: "notice", kind: record.facts.kind, message: record.content.text };
+    case "notice": {
+      const { kind, file } = record.facts;
+      return { type: "notice", kind, message: file ? `Added the instructions in ${file}.` : record.content.text };
+    }
     default:
       return undefined;
   }

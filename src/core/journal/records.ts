@@ -307,8 +307,10 @@ export interface RecordShapes {
   /** Something that the model is told with the next request. */
   notice: {
     facts: {
-      kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" | "answer" | "withheld";
+      kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" | "answer" | "withheld" | "instructions";
       withheld?: Withholding;
+      /** The instruction file that it carries. */
+      file?: string;
     };
     content: { text: string };
   };

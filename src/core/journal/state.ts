@@ -27,6 +27,8 @@ export class SessionState {
   /** The user's words and Legato's notices that have yet to reach the model. */
   inputs: UserPart[] = [];
   notices: string[] = [];
+  /** What the model has been told of folders' instruction files, by file. */
+  readonly instructions = new Map<string, string>();
   /** Each text that has told the model where it is. */
   readonly surroundings: string[] = [];
   /** The ids that came with words said during a run. */
@@ -127,7 +129,8 @@ export class SessionState {
         this.charge(record.facts, time);
         return;
       case "notice":
-        this.notices.push(record.content.text);
+        if (record.facts.file) this.instruct(record.facts.file, record.content.text);
+        else this.notices.push(record.content.text);
         if (record.facts.withheld) this.refusals.withhold(present(this.epoch).model, record.facts.withheld);
         if (record.facts.kind === "answer") present(this.run).wrongAnswers++;
         if (record.facts.kind === "near-miss") present(this.round).nearMisses.push(record.content.text);
@@ -200,6 +203,13 @@ export class SessionState {
     steeredBy.add(actor);
     if (facts.id !== undefined) this.steered.add(facts.id);
     if (round) round.steered = true;
+  }
+
+  private instruct(file: string, text: string): void {
+    const round = present(this.run).rounds.at(-1);
+    this.instructions.set(file, text);
+    this.inputs.push({ type: "text", text });
+    if (round) round.blocked = true;
   }
 
   private startRound({ facts, content }: JournalRecord<"round.started">): void {

@@ -18,6 +18,7 @@ import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
 import { checkAnswer } from "./answer.ts";
 import { pinsGone, setupOf, startEpochIfChanged } from "./epoch.ts";
+import { giveFolderInstructions } from "./folder-instructions.ts";
 import { type Ending, endingOf, endingOfReply, finishMessage } from "./progress.ts";
 import { playRound } from "./round.ts";
 import { hearSteering } from "./steering.ts";
@@ -60,6 +61,10 @@ export async function startRun(given: RunContext, { saw, blobs, ...input }: RunI
     revision: REVISION,
   };
   journal.record({ type: "run.started", actor: principal.user ?? "user", facts, content, blobs });
+  giveFolderInstructions(
+    run,
+    saw.map(({ path }) => path),
+  );
   return carryOn(run);
 }
 
@@ -134,6 +139,7 @@ async function carryOn(given: RunContext): Promise<RunResult> {
     if (parked) return parkRun(run, current, parked);
     await undoShortBody(run);
     hearSteering(run);
+    giveFolderInstructions(run);
     const ending = run.singleRound
       ? endingOfReply(current)
       : await withAnswerChecked(run, current, endingOf(current, run.limits));

@@ -6,6 +6,11 @@ export const guidanceWords = {
   /** A file cannot close its own element, and so cannot pose as another. */
   file: (from: string, text: string) =>
     `<instructions from=${JSON.stringify(from)}>\n${text.replace(/<(?=\/instructions)/gi, "&lt;")}\n</instructions>`,
+  forFolder: (folder: string, file: string) =>
+    `[Legato] The project has instructions for work under ${folder}/, where they win over the standing ones. The user's ` +
+    `request wins over all. If you have changed something there against them, correct it. Then carry on.\n${file}`,
+  tooLongForFolder: (folder: string, file: string) =>
+    `[Legato] The project's instructions for work under ${folder}/ are in ${file}, which is too long to give here. Read it and follow it.`,
 
   skills: (skills: { name: string; description: string }[]) =>
     [

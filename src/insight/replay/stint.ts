@@ -1,6 +1,6 @@
 import { compactOnRequest } from "../../core/context/on-request.ts";
 import type { Requested } from "../../core/context/summary.ts";
-import type { Offer, RunContext, SessionContext } from "../../core/context.ts";
+import type { FolderInstructions, Offer, RunContext, SessionContext } from "../../core/context.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, revokeGrant } from "../../core/journal/approvals.ts";
 import type { Both } from "../../core/journal/entities.ts";
@@ -103,7 +103,7 @@ export class Stint {
       case "run.resumed": {
         if (!state.run) break;
         const run = { ...this.runOf(first.facts.setup, state.run.answerSchema), dryRun: state.run.dryRun };
-        return resumeRun(run, state.run, first.content.settings, first.actor);
+        return resumeRun(run, state.run, first.content.settings, first.actor, first.content.surroundings);
       }
       case "summary.started":
         return compactOnRequest(this.runOf((first.facts as Partial<Requested>).setup, undefined));
@@ -163,6 +163,7 @@ export class Stint {
         return offer;
       },
       answerSchema: setup.checksAnswer ? recordedAnswerSchema(tape, schema ?? {}) : undefined,
+      folderInstructions: () => this.comingInstructions(),
       budget: recordedBudget(director),
       singleRound: setup.singleRound === true,
       dryRun: false,
@@ -183,6 +184,15 @@ export class Stint {
       if (record.type === "round.started") break;
     }
     return this.calls.director.state.epoch;
+  }
+
+  private comingInstructions(): ReturnType<FolderInstructions> {
+    const coming = [];
+    for (const record of this.calls.tape.ahead()) {
+      if (record.type !== "notice" || !record.facts.file) break;
+      coming.push({ file: record.facts.file, text: record.content.text });
+    }
+    return coming;
   }
 
   private toolsOf(epoch: Epoch | undefined, changes: ToolChanges = {}): Offer["tools"] {
