@@ -89,7 +89,7 @@ export function settingsOf(
 export function modelOf(host: Host, { model, baseUrl }: Settings): Model {
   if (model !== undefined) return createModel(model, { baseUrl, env: host.env });
   const remedy =
-    "Give -m provider/model, such as -m deepseek/deepseek-chat, or set LEGATO_MODEL. `legato demo` needs none.";
+    "Give -m provider/model, such as -m deepseek/deepseek-flash, or set LEGATO_MODEL. `legato demo` needs none.";
   throw new LegatoError("usage", `No model is chosen. ${remedy}`);
 }
 

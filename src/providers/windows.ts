@@ -15,6 +15,7 @@ const WINDOWS: readonly (readonly [RegExp, number])[] = [
   [/^deepseek-(flash|v4)/, 1_000_000],
   [/^glm-5\.[2-4](?!v)/, 1_000_000],
   [/^glm-(4\.[67]|5(\.1)?)(-|$)/, 200_000],
+  [/^qwen3\.8-(max|flash)/, 1_000_000],
   [/^kimi-k3/, 1_048_576],
   [/^kimi-k2\.[5-7]/, 262_144],
 ];

@@ -18,7 +18,7 @@ export async function resultOf(returned: unknown, signal: AbortSignal): Promise<
     ? returned
     : { output: returned };
   const given = Array.isArray(images) ? images : [];
-  // One image that a provider refuses would fail every later request of the session.
+  // An image that no provider takes would only cost a refused request.
   const usable = given
     .slice(0, MOST_IMAGES)
     .flatMap((image) => imageOf(Buffer.from(String(image?.data), "base64")) ?? []);

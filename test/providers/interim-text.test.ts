@@ -2,19 +2,10 @@ import { expect, test } from "vitest";
 import { createModel, createRuntime } from "../../src/index.ts";
 import { recorder } from "../replay/support.ts";
 import { cliHarness } from "../support/cli.ts";
-import { finished, harness, scripted, write } from "../support/harness.ts";
+import { finished, harness, scripted } from "../support/harness.ts";
+import { NOTE, obedient } from "../support/obedient.ts";
 import { bridged } from "./ai-sdk-models.ts";
 import { hear } from "./harness.ts";
-
-const NOTE = "Writing a.md, then checking it.";
-const read = { call: "read_file", args: { path: "seed.md" } };
-
-/** Writes a file in whichever way it was taught, reads another, and then reports. */
-function obedient({ tools, raw }) {
-  if (raw.includes("the seed")) return "I wrote a.md";
-  if (!tools.includes("write_file")) return [`${NOTE}\n${write("a.md", "A\n")}`, read];
-  return [NOTE, { call: "write_file", args: { path: "a.md", content: "A\n" } }, read];
-}
 
 const at = (url: string, id: string, options = {}) =>
   createModel(id, { baseUrl: url, apiKey: "dummy", env: {}, ...options });

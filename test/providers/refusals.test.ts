@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { longestSide } from "../../src/core/image-size.ts";
-import { createRuntime } from "../../src/index.ts";
+import { createRuntime, defineTool } from "../../src/index.ts";
 import { recorder } from "../replay/support.ts";
 import { finished, scripted } from "../support/harness.ts";
 import { ROUTES } from "./ai-sdk-models.ts";
@@ -14,6 +14,17 @@ function png(width: number, height: number): Buffer {
 }
 
 const read = (path: string) => ({ call: "read_file", args: { path } });
+const screenshot = defineTool({
+  name: "screenshot",
+  description: "Takes a screenshot.",
+  inputSchema: { type: "object" },
+  risk: "read",
+  execute: async ({ height }) => ({
+    output: "Taken.",
+    images: [{ mediaType: "image/png", data: png(1280, height).toString("base64") }],
+  }),
+});
+const shoot = (height: number) => ({ call: "screenshot", args: { height } });
 const refusal = (message: string, status = 400) => ({ status, body: { error: { message } } });
 const heights = ({ images }) => images.map(({ data }) => Buffer.from(data, "base64").readUInt32BE(20));
 const noticesOf = ({ events }) => events.flatMap((event) => (event.kind === "withheld" ? event.message : []));
@@ -30,8 +41,8 @@ async function session(replies, setup = {}) {
 
 describe.each(ROUTES)("through %s", (_, modelOf) => {
   test("a text-only model goes on without an image, in this run and the next", async () => {
-    const provider = await scripted({ replies: [[read("a.png")], "I cannot see it.", "Fine."], textOnly: true });
-    const h = await session([], { model: modelOf(provider), files: { "a.png": png(10, 10) } });
+    const provider = await scripted({ replies: [[shoot(900)], "I cannot see it.", "Fine."], textOnly: true });
+    const h = await session([], { model: modelOf(provider), tools: [screenshot] });
     const first = await h.run("Look.");
     expect(first.status).toBe("done");
     expect(noticesOf(first)).toEqual([expect.stringMatching(/without 1 image.*image_url/)]);
@@ -70,9 +81,8 @@ describe.each(ROUTES)("through %s", (_, modelOf) => {
 
 describe("images", () => {
   test("only the one that is too tall is left out, and signed reasoning stays", async () => {
-    const files = { "tall.png": png(1280, 9000), "fine.png": png(1280, 900) };
-    const replies = [[{ reasoning: "Hmm, well." }, read("tall.png"), read("fine.png")], "Done."];
-    const h = await session(replies, { format: "anthropic", files });
+    const replies = [[{ reasoning: "Hmm, well." }, shoot(9000), shoot(900)], "Done."];
+    const h = await session(replies, { format: "anthropic", tools: [screenshot] });
     expect((await h.run("Look.")).status).toBe("done");
     expect(h.requests.map(heights)).toEqual([[], [9000, 900], [900]]);
     expect(h.requests[2].raw).toContain("Hmm, well.");
@@ -161,6 +171,20 @@ describe("text", () => {
     expect((await h.run("Read my notes.")).status).toBe("failed");
     expect((await h.run("Never mind.")).status).toBe("done");
     expect(h.requests.at(-1).raw).toMatch(/Read my notes.*Never mind/);
+    await h.expectToReplay("s");
+  });
+
+  test("a filtered prompt takes nothing else with it", async () => {
+    const h = await session(filtering("Content Exists Risk", "An earlier answer."));
+    for (const prompt of ["Hello.", "FORBIDDEN", "Sorry."]) await h.run(prompt);
+    expect(h.requests[2].raw).toMatch(/Hello.*An earlier answer.*Left out.*Sorry/);
+  });
+
+  test("the model's own words are left out if the filter objects a second time", async () => {
+    const h = await session(filtering("Content Exists Risk", "FORBIDDEN"));
+    const statuses = [];
+    for (const prompt of ["Hello.", "Two.", "Three.", "Four."]) statuses.push((await h.run(prompt)).status);
+    expect(statuses).toEqual(["done", "failed", "failed", "done"]);
     await h.expectToReplay("s");
   });
 

@@ -159,7 +159,7 @@ function report(out: Screen, measured: Measured[], session: string, legato: stri
   out.line("\nEach request sends the whole conversation again, so the saving grows with its length.\n");
   out.table([
     ["Try next", ""],
-    ["a real model", `DEEPSEEK_API_KEY=… ${legato} run -m deepseek/deepseek-chat -C <folder> "<task>"`],
+    ["a real model", `DEEPSEEK_API_KEY=… ${legato} run -m deepseek/deepseek-flash -C <folder> "<task>"`],
     ["any chat, no key", `${legato} prompt    then    ${legato} apply -C <folder> reply.txt`],
     ["this run's timeline", `${legato} show ${session}    (--html writes it as a page)`],
     ["undo it", `${legato} rollback ${session}`],

@@ -8,7 +8,7 @@ import { Field, Menu } from "./dialogs.ts";
 import type { Ui } from "./ui.ts";
 
 /** How each provider is offered, and the model to start with. */
-const OFFERS: Record<string, { label: string; model?: string }> = {
+export const OFFERS: Record<string, { label: string; model?: string }> = {
   anthropic: { label: "Anthropic", model: "claude-sonnet-5-5" },
   openai: { label: "OpenAI", model: "gpt-6.1-sol" },
   google: { label: "Google", model: "gemini-3.8-flash" },

@@ -16,7 +16,10 @@ export function modelOptions(): Option[] {
     new Option("--context-window <n>", "in tokens (default: the model's, where known)").argParser(wholeNumber),
     mcpConfigOption(),
     new Option("--tools <module>", "a tool pack, trusted as it is (repeatable)").argParser(collect),
-    new Option("--flow <flow>", "how calls arrive (default: inline)").choices(FLOWS),
+    new Option(
+      "--flow <flow>",
+      "how calls arrive (default: inline, or native for a model that would lose tags)",
+    ).choices(FLOWS),
     new Option("--max-output-tokens <n>", "per response (default: the model's most)").argParser(wholeNumber),
     new Option("--max-rounds <n>", "model requests in the run (default: 200)").argParser(wholeNumber),
     new Option("--max-tokens <n>", "input and output, for the whole run").argParser(wholeNumber),

@@ -7,10 +7,12 @@ export interface Piece {
   /** The hash, and which of the pieces with that hash this is. */
   id: string;
   hash: string;
-  /** `prose` is the user's or the model's own, and `output` a tool's. */
-  content: ImagePart | "prose" | "output";
+  /** A `prompt` is the user's, and an `output` a tool's. The model's words and Legato's own are `other`. */
+  content: ImagePart | "prompt" | "output" | "other";
 }
 
+/** How each text that Legato adds to a user's message begins. */
+const OWN_HEADING = "[Legato ";
 const DATA_BLOCK = /^<data (\w{8})>\n[\s\S]*?\n<\/data \1>$/gm;
 
 export function piecesOf(messages: Message[]): Piece[] {
@@ -30,13 +32,15 @@ export function without(messages: Message[], isLeftOut: (piece: Piece) => boolea
     seen.set(hash, (seen.get(hash) ?? 0) + 1);
     return isLeftOut({ id: `${hash}.${seen.get(hash)}`, hash, content });
   };
-  const shown = (content: "prose" | "output", text: string) => (leavesOut(content, text) ? withheldWords.text : text);
+  const shown = (content: Exclude<Piece["content"], ImagePart>, text: string) =>
+    leavesOut(content, text) ? withheldWords.text : text;
 
   function userPart(part: UserPart): UserPart {
     if (part.type === "image") return leavesOut(part, part.data) ? { type: "text", text: withheldWords.image } : part;
     if (part.type === "text") {
+      if (!part.text.startsWith(OWN_HEADING)) return { ...part, text: shown("prompt", part.text) };
       // Receipts lose only the outputs in them, so the model still learns what became of each call.
-      if (part.text.search(DATA_BLOCK) < 0) return { ...part, text: shown("prose", part.text) };
+      if (part.text.search(DATA_BLOCK) < 0) return { ...part, text: shown("other", part.text) };
       return { ...part, text: part.text.replace(DATA_BLOCK, (block) => shown("output", block)) };
     }
     const text = shown("output", part.text);
@@ -46,8 +50,8 @@ export function without(messages: Message[], isLeftOut: (piece: Piece) => boolea
   }
 
   function assistantPart(part: AssistantPart): AssistantPart {
-    if (part.type === "text") return { ...part, text: shown("prose", part.text) };
-    return part.type === "call" && leavesOut("prose", part.arguments) ? { ...part, arguments: "{}" } : part;
+    if (part.type === "text") return { ...part, text: shown("other", part.text) };
+    return part.type === "call" && leavesOut("other", part.arguments) ? { ...part, arguments: "{}" } : part;
   }
 
   return messages.map((message) =>

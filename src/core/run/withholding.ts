@@ -4,7 +4,7 @@ import type { RoundState } from "../journal/entities.ts";
 import type { Withholding } from "../journal/records.ts";
 import { isAccepted } from "../journal/refusals.ts";
 import type { SessionState } from "../journal/state.ts";
-import type { ImagePart, Message, RefusedContent } from "../model.ts";
+import type { AssistantPart, ImagePart, Message, RefusedContent } from "../model.ts";
 import { plural } from "../text.ts";
 import { withheldWords } from "../wording/providers.ts";
 import { addRound, assistantParts, historyOf, requestFor } from "./transcript.ts";
@@ -42,6 +42,7 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
   const withheld = state.refusals.withheldFrom(model.id);
   const pieces = piecesOf(historyOf(state)).filter(({ id }) => !withheld.has(id));
   const unaccepted = state.rounds.slice(state.rounds.findLastIndex(isAccepted) + 1);
+  const refusals = unaccepted.filter((round) => round.end?.refused);
   const fresh = hashesOf(newMessages(state, unaccepted));
   const isNew = ({ hash }: Piece) => fresh.has(hash);
   const images = pieces.filter(({ content }) => typeof content === "object");
@@ -53,7 +54,7 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
       ? { pieces: [], newEpoch: true, notice: withheldWords.reasoning(cause) }
       : undefined;
   const dropText = () => {
-    const some = suspectText(state, pieces, isNew, unaccepted);
+    const some = suspectText(state, pieces, isNew, refusals);
     return stepFor(some, withheldWords.texts(plural(some.length, "part"), cause), true);
   };
 
@@ -65,7 +66,7 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
     case "text":
       return dropText();
     case "unknown": {
-      const failedBefore = unaccepted.some((round) => round.end?.refused && !isInThisAttempt(state, round));
+      const failedBefore = refusals.some((round) => !isInThisAttempt(state, round));
       const step = dropImages(images.filter(isNew)) ?? dropReasoning() ?? dropImages(images);
       return step ?? (failedBefore ? dropText() : undefined);
     }
@@ -84,14 +85,18 @@ function overLimit(images: Piece[], { maxPixels = Infinity, maxImages = Infinity
   return [tooLarge, oldest].filter((some) => some.length > 0).sort((a, b) => a.length - b.length)[0] ?? [];
 }
 
-/** What was new in the refused requests, and after a second refusal every tool output. Never this run's own prompt. */
-function suspectText(state: SessionState, pieces: Piece[], isNew: (piece: Piece) => boolean, unaccepted: RoundState[]) {
+/**
+ * The prompts and outputs that were new in the refused requests. Once leaving those out has had its chance, all else
+ * that was new too, and every earlier output. Never this run's own prompt.
+ */
+function suspectText(state: SessionState, pieces: Piece[], isNew: (piece: Piece) => boolean, refusals: RoundState[]) {
   const inputs = state.run?.rounds.flatMap((round) => round.inputs) ?? [];
   const prompt = hashesOf([{ role: "user", parts: inputs }]);
-  const isRepeated = unaccepted.filter((round) => round.end?.refused?.content === "text").length > 1;
-  return pieces.filter(
-    (piece) => !prompt.has(piece.hash) && (isNew(piece) || (isRepeated && piece.content === "output")),
-  );
+  const suspects = pieces.filter(({ hash }) => !prompt.has(hash));
+  const likeliest = suspects.filter((piece) => isNew(piece) && piece.content !== "other");
+  const isFiltered = refusals.at(-1)?.end?.refused?.content === "text";
+  const widens = isFiltered ? refusals.length > 1 : likeliest.length === 0;
+  return widens ? suspects.filter((piece) => isNew(piece) || piece.content === "output") : likeliest;
 }
 
 /** All that no accepted request has held, which begins with the reply to the last such request. */
