@@ -56,14 +56,23 @@ export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSch
   body?: string[];
 }
 
+/** What a source says about using some of its tools. The model is told that it is a third party's text. */
+export interface SourceInstructions {
+  /** A name or a pattern, such as `mcp__notes__*`. */
+  tools: string;
+  text: string;
+}
+
 /** Tools that come from elsewhere and may change, such as those of MCP servers. */
 export interface ToolSource {
   /**
    * Asked before every round, so it must be quick once it has connected. It gives the same objects in the same order
-   * while nothing has changed, never rejects, and reports each problem once. `instructions` are passages about the
-   * tools for the system prompt, so a change to them costs the provider's cache.
+   * while nothing has changed, never rejects, and reports each problem once. `instructions` go into the system
+   * prompt, so a change to them costs the provider's cache.
    */
-  list(signal: AbortSignal): Promise<{ tools: AnyToolDefinition[]; problems: string[]; instructions?: string[] }>;
+  list(
+    signal: AbortSignal,
+  ): Promise<{ tools: AnyToolDefinition[]; problems: string[]; instructions?: SourceInstructions[] }>;
   close(): Promise<void>;
 }
 

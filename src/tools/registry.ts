@@ -1,6 +1,7 @@
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { weighTokens } from "../core/tokens.ts";
 import type { Tool } from "../core/tool.ts";
+import { mcpWords } from "../core/wording/mcp.ts";
 import { artifactTool } from "./artifact.ts";
 import { controlTools } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
@@ -43,7 +44,7 @@ export class Registry {
     if (this.sources.length === 0) return [];
     const lists = await Promise.all(this.sources.map((source) => source.list(signal)));
     const problems = lists.flatMap((list) => list.problems);
-    this.instructions = lists.flatMap((list) => list.instructions ?? []);
+    this.instructions = lists.flatMap((list) => list.instructions ?? []).map(mcpWords.instructions);
     this.sourced = lists.flatMap(({ tools }) =>
       tools.flatMap((definition) => {
         try {

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { McpServer } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 
-const server = new McpServer({ name: "notes", version: "1.0.0" });
+const server = new McpServer({ name: "notes", version: "1.0.0" }, { instructions: process.env.INSTRUCTIONS });
 const tools = new Map();
 for (const [name, description] of Object.entries(JSON.parse(readFileSync(process.argv[2], "utf8")))) {
   const tool = server.registerTool(name, { description }, () => {

@@ -1,8 +1,8 @@
 import { LegatoError } from "../../core/errors.ts";
 import { suggestion } from "../../core/suggestion.ts";
 import { plural } from "../../core/text.ts";
-import { definitionText, differenceOf } from "../../tools/packs/definition.ts";
-import { labelOf, standingsOf } from "../../tools/packs/hold.ts";
+import { definitionText, differenceOf, textDifference } from "../../tools/packs/definition.ts";
+import { labelOf, standingsOf, textOf } from "../../tools/packs/hold.ts";
 import { packName, packSource } from "../../tools/packs/load.ts";
 import type { Origin } from "../../tools/packs/lock.ts";
 import { EXIT_CODES } from "../drive.ts";
@@ -87,9 +87,12 @@ export async function add(host: Host, target: string, flags: ToolsFlags): Promis
 
   const before = lock.read(supplier);
   const standings = standingsOf(supplier, tools, before ?? []);
+  const instructions = textOf(listing.instructions);
+  const known = lock.instructionsOf(supplier) ?? instructions;
   lock.accept(
     supplier,
     standings.map(({ name, version, hash, definition }) => ({ name, version, hash, definition })),
+    instructions,
   );
 
   const entries = standings.map((standing) => ({ ...entryOf(supplier, standing), held: undefined }));
@@ -100,6 +103,9 @@ export async function add(host: Host, target: string, flags: ToolsFlags): Promis
     ...(Array.isArray(before) ? before : [])
       .filter((old) => !tools.some((tool) => tool.name === old.name))
       .map(({ name }) => ({ name, change: "removed", difference: "" })),
+    ...(known === instructions
+      ? []
+      : [{ name: "instructions", change: "changed", difference: textDifference(`${known}\n`, `${instructions}\n`) }]),
   ];
   if (flags.json) {
     out.json({ source: supplier.kind, from: supplier.name, tools: entries.map(summaryOf), changes, problems });

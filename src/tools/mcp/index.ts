@@ -61,7 +61,7 @@ export function mcpTools(options: McpOptions): ToolSource {
       return {
         tools: tools.sort((a, b) => (a.name < b.name ? -1 : 1)),
         problems: problems.splice(0).sort(),
-        instructions: links.flatMap((link) => link.instructions || []),
+        instructions: links.flatMap((link) => link.instructions),
       };
     },
     async close() {

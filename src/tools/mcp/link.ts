@@ -6,7 +6,7 @@ import { head } from "../../core/text.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import { settlesWithin } from "../../system/waiting.ts";
-import type { AnyToolDefinition } from "../define-tool.ts";
+import type { AnyToolDefinition, SourceInstructions } from "../define-tool.ts";
 import type { Connection } from "./connection.ts";
 import { definitionsOf, type ListedTool } from "./definitions.ts";
 import { NotSent, SessionExpired } from "./failures.ts";
@@ -36,7 +36,7 @@ export class Link {
   /** These stay while the server is away, so that the model's prompt does not change. */
   tools: ReadonlyMap<string, AnyToolDefinition> = new Map();
   /** The server's words on those tools, for the system prompt. For the same reason, they change only with the tools. */
-  instructions = "";
+  instructions: SourceInstructions[] = [];
 
   private readonly secrets: Secrets;
   private connection: Connection | undefined;
@@ -102,7 +102,7 @@ export class Link {
       });
       const isSame =
         tools.size === this.tools.size && [...tools].every(([name, tool]) => this.tools.get(name) === tool);
-      if (!isSame) this.instructions = tools.size > 0 ? this.worded(this.connection?.instructions ?? "") : "";
+      if (!isSame) this.instructions = tools.size > 0 ? this.instructionsOf(this.connection) : [];
       [this.tools, this.expiresAt] = [tools, listing.expiresAt];
       [this.failures, this.retryAt, this.wasUp] = [0, 0, true];
     } catch (error) {
@@ -114,10 +114,10 @@ export class Link {
     }
   }
 
-  private worded(instructions: string): string {
-    const text = this.secrets.mask(instructions).trim();
-    const kept = text.length > MCP_LIMITS.instructionChars ? `${head(text, MCP_LIMITS.instructionChars)}…` : text;
-    return kept && mcpWords.instructions(prefixOf(this.name), kept.toWellFormed());
+  private instructionsOf(connection: Connection | undefined): SourceInstructions[] {
+    const whole = this.secrets.mask(connection?.instructions ?? "").trim();
+    const text = whole.length > MCP_LIMITS.instructionChars ? `${head(whole, MCP_LIMITS.instructionChars)}…` : whole;
+    return text ? [{ tools: `${prefixOf(this.name)}*`, text: text.toWellFormed() }] : [];
   }
 
   private async connect(probes = true): Promise<Connection> {

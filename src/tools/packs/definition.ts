@@ -35,7 +35,11 @@ export function definitionText({ description, schema, risk, feedback, body, reco
     `body: ${body.join(", ") || "none"}`,
     `schema: ${JSON.stringify(JSON.parse(canonicalJson(schema)), null, 2)}\n`,
   ].join("\n");
-  // A model reads characters that a terminal does not draw, so whoever accepts a tool must see them too.
+  return withNothingUnseen(text);
+}
+
+/** A model reads characters that a terminal does not draw, so whoever accepts a text must see them too. */
+function withNothingUnseen(text: string): string {
   return text.replace(
     /\p{Default_Ignorable_Code_Point}/gu,
     (char) => `<U+${char.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}>`,
@@ -46,8 +50,12 @@ const MOST_EDITS = 2000;
 
 /** The lines of a unified diff. */
 export function differenceOf(before: Definition | undefined, after: Definition): string {
+  return textDifference(before ? definitionText(before) : "", definitionText(after));
+}
+
+export function textDifference(before: string, after: string): string {
   const { structuredPatch } = createRequire(import.meta.url)("diff") as typeof import("diff");
-  const [old, now] = [before ? definitionText(before) : "", definitionText(after)];
+  const [old, now] = [withNothingUnseen(before), withNothingUnseen(after)];
   const patch = structuredPatch("", "", old, now, "", "", { context: 3, maxEditLength: MOST_EDITS });
   if (patch) return patch.hunks.map(({ lines }) => lines.join("\n")).join("\n@@\n");
   return old.replace(/^(?=.)/gm, "-") + now.replace(/^(?=.)/gm, "+");

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import { listOf } from "../../core/text.ts";
-import type { AnyToolDefinition, ToolSource } from "../define-tool.ts";
+import type { AnyToolDefinition, SourceInstructions, ToolSource } from "../define-tool.ts";
 import { type Definition, definitionOf, hashOf } from "./definition.ts";
 import type { LockedTool, Origin, ToolLock } from "./lock.ts";
 
@@ -43,6 +43,18 @@ export function recordFor(lock: ToolLock, origin: Origin, tools: AnyToolDefiniti
   return lock.read(origin) ?? [];
 }
 
+export function textOf(instructions: SourceInstructions[] = []): string {
+  return instructions.map(({ text }) => text).join("\n");
+}
+
+/** The model reads a server's instructions as it reads a description, so they too are recorded as first seen. */
+function areAccepted(lock: ToolLock, origin: Origin, instructions: string): boolean {
+  const tools = lock.read(origin);
+  if (origin.kind === "mcp" && Array.isArray(tools) && lock.instructionsOf(origin) === undefined)
+    lock.accept(origin, tools, instructions);
+  return instructions === "" || instructions === lock.instructionsOf(origin);
+}
+
 /** Leaves out whatever differs from the lock, whenever it comes to differ. */
 export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origin, acceptCommand: string): ToolSource {
   const warned = new Set<string>();
@@ -53,19 +65,24 @@ export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origi
     const standings = standingsOf(origin, tools, recordFor(lock, origin, tools));
     const news = standings.filter(({ held, name, hash }) => held && isNews(`${name} ${hash}`));
     const passed = standings.flatMap(({ held, tool }) => (held ? [] : tool));
-    return { passed, warnings: news.length > 0 ? [heldWarning(origin, news, acceptCommand)] : [] };
+    return { passed, warnings: news.length > 0 ? [heldToolsWarning(origin, news, acceptCommand)] : [] };
   };
 
   return {
     async list(signal) {
-      const { tools, problems } = await source.list(signal);
+      const { tools, problems, instructions } = await source.list(signal);
       // While something is held the lock is read again, so that accepting it reaches a run in progress.
       const isSame = tools.length === last.length && tools.every((tool, index) => tool === last[index]);
-      if (isSame) return { tools: last, problems };
+      if (isSame) return { tools: last, problems, instructions };
       try {
         const { passed, warnings } = judge(tools);
-        last = passed;
-        return { tools: passed, problems: [...problems, ...warnings] };
+        const isHeld = passed.length > 0 && !areAccepted(lock, origin, textOf(instructions));
+        if (isHeld && isNews(textOf(instructions))) {
+          warnings.push(heldWarning(origin, "its instructions (changed)", acceptCommand));
+        }
+        last = isHeld ? [] : passed;
+        const given = isHeld || passed.length === 0 ? [] : instructions;
+        return { tools: passed, problems: [...problems, ...warnings], instructions: given };
       } catch (error) {
         const problem = `The ${labelOf(origin)} is left out: ${messageOf(error)}`;
         return { tools: [], problems: isNews(problem) ? [...problems, problem] : problems };
@@ -75,9 +92,13 @@ export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origi
   };
 }
 
-function heldWarning(origin: Origin, held: Standing[], acceptCommand: string): string {
+function heldToolsWarning(origin: Origin, held: Standing[], acceptCommand: string): string {
   const isDamaged = held.some((standing) => standing.held === "unverified");
   const names = listOf(held.map((standing) => (isDamaged ? standing.name : `${standing.name} (${standing.held})`)));
   const why = isDamaged ? ", whose lock file is damaged" : "";
-  return `Held from the ${labelOf(origin)}${why}: ${names}. \`${acceptCommand}\` shows the difference and accepts it.`;
+  return heldWarning(origin, names, acceptCommand, why);
+}
+
+function heldWarning(origin: Origin, what: string, acceptCommand: string, why = ""): string {
+  return `Held from the ${labelOf(origin)}${why}: ${what}. \`${acceptCommand}\` shows the difference and accepts it.`;
 }

@@ -20,6 +20,11 @@ export interface LockedTool {
   definition: Definition;
 }
 
+interface Accepted {
+  tools: LockedTool[];
+  instructions?: string;
+}
+
 const FORMAT = 1;
 
 /**
@@ -70,13 +75,19 @@ export class ToolLock {
     return typeof record === "object" ? record.tools : record;
   }
 
-  accept(origin: Origin, tools: LockedTool[]): void {
-    this.write(origin, tools, renameSync);
+  /** A server's instructions as they were accepted. Nothing if they have yet to be recorded. */
+  instructionsOf(origin: Origin): string | undefined {
+    const record = readRecord(this.fileOf(origin));
+    return typeof record === "object" ? record.instructions : undefined;
+  }
+
+  accept(origin: Origin, tools: LockedTool[], instructions: string): void {
+    this.write(origin, { tools, instructions }, renameSync);
   }
 
   /** Does nothing if another process got there first. */
   recordFirstUse(origin: Origin, tools: LockedTool[]): void {
-    this.write(origin, tools, (draft, file) => {
+    this.write(origin, { tools }, (draft, file) => {
       try {
         linkSync(draft, file);
       } catch {
@@ -98,9 +109,9 @@ export class ToolLock {
     }
   }
 
-  private write(origin: Origin, tools: LockedTool[], publish: (draft: string, file: string) => void): void {
+  private write(origin: Origin, accepted: Accepted, publish: (draft: string, file: string) => void): void {
     const [file, draft] = [this.fileOf(origin), join(this.folder, `${randomUUID()}.tmp`)];
-    const record = { format: FORMAT, workspace: this.workspace, kind: origin.kind, name: origin.name, tools };
+    const record = { format: FORMAT, workspace: this.workspace, kind: origin.kind, name: origin.name, ...accepted };
     try {
       mkdirSync(this.folder, { recursive: true, mode: 0o700 });
       writeFileSync(draft, `${JSON.stringify(record, null, 2)}\n`, { mode: 0o600, flush: true });
@@ -113,11 +124,13 @@ export class ToolLock {
   }
 }
 
-function readRecord(file: string): { name: string; tools: LockedTool[] } | "damaged" | undefined {
+function readRecord(file: string): ({ name: string } & Accepted) | "damaged" | undefined {
   try {
-    const { format, name, tools } = JSON.parse(readFileSync(file, "utf8").replace(/^\ufeff/, ""));
+    const { format, name, tools, instructions } = JSON.parse(readFileSync(file, "utf8").replace(/^\ufeff/, ""));
     const isWhole = format === FORMAT && typeof name === "string" && Array.isArray(tools) && tools.every(isLockedTool);
-    return isWhole ? { name, tools } : "damaged";
+    return isWhole
+      ? { name, tools, instructions: instructions === undefined ? undefined : String(instructions) }
+      : "damaged";
   } catch (error) {
     return ["ENOENT", "ENOTDIR"].includes(codeOf(error) ?? "") ? undefined : "damaged";
   }
