@@ -64,6 +64,8 @@ export interface Workspace {
    * read, and of a hidden file only the lines that would be added.
    */
   describe(set: ChangeSet, reader?: "model" | "person"): string;
+  /** Those of these paths that git ignores and does not track. A folder's path ends in `/`. */
+  ignored?(paths: string[]): Set<string>;
   /** Writes temporary files, named after `owner` and `label`, and changes nothing else. */
   stage(set: ChangeSet, owner: string, label: string): StagedChanges;
   /** Removes every temporary file of `owner` that staging a change to these paths could have left. */
@@ -78,6 +80,11 @@ export function sameEntry(a: Entry | null, b: Entry | null): boolean {
   if (a.kind === "symlink") return b.kind === "symlink" && a.target === b.target;
   // A new folder's mode depends on its parent and the platform, so it cannot be foretold.
   return b.kind === "folder";
+}
+
+/** A command gave the file a new time and nothing else, so there is nothing to show or to undo. */
+export function isTouch({ before, after }: FileChange): boolean {
+  return before?.kind !== "folder" && sameEntry(before, after);
 }
 
 /** Empty for a path in the root. */

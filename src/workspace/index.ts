@@ -1,4 +1,5 @@
 import { digest } from "../core/digest.ts";
+import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import { childOf } from "../core/paths.ts";
 import type { Blobs, Entry, Workspace } from "../core/workspace.ts";
@@ -6,6 +7,7 @@ import { codeOf } from "../system/errors.ts";
 import { describeChanges } from "./describe.ts";
 import { type Disk, type DiskStat, explainingErrors, realDisk } from "./disk.ts";
 import { flusherFor } from "./flushing.ts";
+import { ignoredByGit } from "./git-ignored.ts";
 import { ProjectVolume } from "./project-volume.ts";
 import { resolvePath } from "./resolve.ts";
 import { capture, entryAt, wholeTree } from "./snapshot.ts";
@@ -14,6 +16,8 @@ import { pathSyntax } from "./volume.ts";
 
 export interface WorkspaceOptions {
   disk?: Disk;
+  /** Where to find git, and the user's own list of what it ignores. */
+  env?: Environment;
   /** Folders that no tool may read, list or change, should they lie inside the workspace. */
   protectedFolders?: string[];
   /** Files whose contents no diff may give away. */
@@ -54,6 +58,7 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
     entry: (path, blobs) => entryAt(volume, path, blobs),
     capture: (paths, blobs) => capture(volume, paths, blobs),
     describe: (set, reader) => describeChanges(set, reader, options.isHidden),
+    ignored: (paths) => ignoredByGit({ env: options.env ?? {}, workspace: volume }, paths),
     stage: (set, owner, label) => new Staging(volume, set, owner, label, onChanged),
     sweep: (paths, owner) => sweep(volume, paths, owner),
     sync,

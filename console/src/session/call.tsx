@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Answers } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
-import { costText, count, duration } from "../format.ts";
+import { costText, count, duration, plural } from "../format.ts";
 import { useAction, useLoad } from "../requests.ts";
 import { goTo, linkTo } from "../routes.ts";
 import { Dialog } from "../ui/dialog.tsx";
@@ -94,10 +94,16 @@ export function CallPanel({ session, id, around, workspace, onRollBack, onResolv
                 <Refused error={action.error} />
               </Note>
             )}
-            {found.diff.length > 0 && (
+            {found.changes.length > 0 && (
               <h3>{found.outcome === "ok" || found.observed ? "Changes" : "What it would have changed"}</h3>
             )}
             <CallDiffs diffs={found.diff} />
+            {found.morePaths && <p class="muted">{plural(found.morePaths, "more path")} changed.</p>}
+            {found.generated && (
+              <p class="muted">
+                <Literal text={found.generated} />
+              </p>
+            )}
             {workspace && found.diff.length === 1 && found.diff[0] && (
               <a href={linkTo(["blame"], { workspace, path: found.diff[0].path })}>Who last changed this file?</a>
             )}

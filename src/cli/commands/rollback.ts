@@ -10,7 +10,8 @@ export async function rollback(host: Host, session: string, flags: RollbackOptio
   const { to, undo, dryRun, force } = flags;
   const result = await withStore(host, flags, async (store) => {
     const { workspace } = await placeOf(host, store, { ...flags, session });
-    const sessions = wireSessions({ store, workspace: workspace === undefined ? undefined : openWorkspace(workspace) });
+    const opened = workspace === undefined ? undefined : openWorkspace(workspace, { env: host.env });
+    const sessions = wireSessions({ store, workspace: opened });
     return interruptible(host, (abortSignal) =>
       sessions.rollback(session, { to, undo, dryRun, force, abortSignal, principal: localUser() }),
     );
@@ -25,11 +26,13 @@ export async function rollback(host: Host, session: string, flags: RollbackOptio
 }
 
 function show(result: RollbackResult, { undo }: RollbackOptions, out: Screen): void {
-  const { session, status, calls, files, conflicts, notUndone, diff } = result;
+  const { session, status, calls, files, generated, notUndone, diff } = result;
+  const conflicts = new Set(result.conflicts);
   if (status !== "done" && diff !== "") out.diff(diff);
-  for (const { path, action } of files) {
-    out.line(`${action.padEnd(7)} ${path}${conflicts.includes(path) ? " (changed by someone else since)" : ""}`);
+  for (const { path, action } of files.filter((file) => !file.generated)) {
+    out.line(`${action.padEnd(7)} ${path}${conflicts.has(path) ? " (changed by someone else since)" : ""}`);
   }
+  if (status === "done" && generated) out.line(generated, "dim");
   for (const { call, tool, target, reason } of notUndone) {
     out.line(
       `${[call, tool, target].filter(Boolean).join(" ")} cannot be ${undo ? "made again" : "undone"}: ${reason}.`,

@@ -1,7 +1,9 @@
+import { alwaysShown } from "../../core/generated.ts";
 import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { isGitRecord } from "../../core/paths.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import { type FileChange, sameEntry } from "../../core/workspace.ts";
-import { DIFF_LIMITS, diffOf, worthShowing } from "../../insight/trace/diffs.ts";
+import { diffOf } from "../../insight/trace/diffs.ts";
 import type { TraceCall, TraceRun } from "../../insight/trace/index.ts";
 import { blobIfAny } from "../../insight/trace/reading.ts";
 import { localUser } from "../place.ts";
@@ -12,25 +14,30 @@ import { Menu } from "./dialogs.ts";
 /** `/diff`: each file as the session found it, against how the session left it. */
 export async function showDiff({ ui, conversation, discretion }: App): Promise<void> {
   const net = new Map<string, FileChange>();
-  for (const call of (await conversation.trace())?.runs.flatMap(standingCalls) ?? []) {
+  const calls = (await conversation.trace())?.runs.flatMap(standingCalls) ?? [];
+  for (const call of calls) {
     for (const change of call.changes)
       net.set(change.path, { ...(net.get(change.path) ?? change), after: change.after });
   }
   const changes = [...net.values()].filter(({ before, after }) => !sameEntry(before, after));
   if (changes.length === 0) return ui.view.note("This session has changed no file.", "dim");
-  for (const file of await diffOf((hash) => blobIfAny(conversation.store, DEFAULT_TENANT, hash), changes, discretion)) {
+  const blobOf = (hash: string) => blobIfAny(conversation.store, DEFAULT_TENANT, hash);
+  const { diff, morePaths, generated } = await diffOf(blobOf, changes, alwaysShown(calls), discretion);
+  for (const file of diff) {
     ui.view.note(file.title, "bold");
     const shown = withheldText(file) ?? file.lines.join("\n");
     if (shown !== "") ui.screen.diff(shown);
   }
-  const more = worthShowing(changes).length - DIFF_LIMITS.files;
-  if (more > 0) ui.view.note(`And ${plural(more, "more file")}.`, "dim");
+  if (morePaths) ui.view.note(`And ${plural(morePaths, "more file")}.`, "dim");
+  if (generated) ui.view.note(generated, "dim");
 }
 
 /** `/undo`: takes back the last run whose changes still stand. */
 export async function undo({ ui, conversation, discretion }: App, signal: AbortSignal): Promise<void> {
   const trace = await conversation.trace();
-  const run = trace?.runs.findLast((candidate) => standingCalls(candidate).length > 0);
+  // A rollback leaves git's records alone, so a run that changed nothing else has nothing to undo.
+  const isUndoable = ({ changes }: TraceCall) => changes.some(({ path }) => !isGitRecord(path));
+  const run = trace?.runs.findLast((candidate) => standingCalls(candidate).some(isUndoable));
   const first = run?.rounds.flatMap(({ calls }) => calls)[0];
   if (!trace || !first) return ui.view.note("There is nothing to undo.", "dim");
   const kept = Number(first.call.slice(1)) - 1;
@@ -66,6 +73,7 @@ function standingCalls({ rounds }: TraceRun): TraceCall[] {
   return rounds
     .flatMap(({ calls }) => calls)
     .filter(
-      ({ changes, undone, outcome, observed }) => changes.length > 0 && !undone && (outcome === "ok" || observed),
+      ({ changes, undone, restored, outcome, observed }) =>
+        changes.length > 0 && !undone && !restored && (outcome === "ok" || observed),
     );
 }

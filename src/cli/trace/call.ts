@@ -46,7 +46,7 @@ export function printCall(sheet: Sheet, session: string, { run, round, call }: P
   }
   if (detail.sideEffects?.length) section("Side effects");
   for (const effect of detail.sideEffects ?? []) sheet.wrap("  ", Object.values(effect).join(" "));
-  if (detail.diff.length > 0) section("Changes");
+  if (call.changes.length > 0) section("Changes");
   sheet.diff(2, detail.diff);
-  for (const remark of words.diffRemarks(call, detail.diff)) sheet.wrap("  ", remark, "dim");
+  for (const remark of words.diffRemarks(call, detail)) sheet.wrap("  ", remark, "dim");
 }

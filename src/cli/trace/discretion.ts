@@ -10,6 +10,7 @@ import { createEngine } from "../../policy/engine.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
+import { ignoredByGit } from "../../workspace/git-ignored.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { localUser } from "../place.ts";
@@ -21,6 +22,7 @@ export async function discretionFor(host: Host, store: Store, root?: string, inf
   let hides: ((path: string) => boolean) | undefined;
   return {
     secrets: new Secrets(host.env),
+    ignored: root === undefined ? undefined : (paths) => ignoredByGit({ env: host.env, workspace: { root } }, paths),
     isHidden(path) {
       hides ??= hiddenByPolicy(host, root, policyFiles);
       // A page is made to be sent on, so letting the model see a secret does not put it there.

@@ -146,7 +146,8 @@ function track(bars: Bar[], cut?: number, stream?: Bar): Markup {
   </svg>`;
 }
 
-function detailMarkup(call: TraceCall, { args, output, diff }: CallDetail): Markup {
+function detailMarkup(call: TraceCall, detail: CallDetail): Markup {
+  const { args, output, diff } = detail;
   const about = joined(
     call.version && `version ${call.version}`,
     call.risk && `risk ${call.risk}`,
@@ -158,7 +159,7 @@ function detailMarkup(call: TraceCall, { args, output, diff }: CallDetail): Mark
   const room = ROOM_CHARS.diff / Math.max(1, diff.length);
   return html`<p class="note">${joined(about, ...reasons)}</p>
     ${diff.map((file) => diffMarkup(file, room))}
-    ${words.diffRemarks(call, diff).map((remark) => html`<p class="note">${remark}</p>`)}
+    ${words.diffRemarks(call, detail).map((remark) => html`<p class="note">${remark}</p>`)}
     ${output !== undefined && output !== "" && html`<h3>Result</h3><pre>${shortened(output)}</pre>`}
     <details${diff.length === 0 && html` open`}><summary>Arguments</summary><pre>${shortened(given ? given.join("\n") : null)}</pre></details>`;
 }

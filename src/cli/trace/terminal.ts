@@ -31,10 +31,10 @@ export async function printTimeline(sheet: Sheet, { trace, detailOf }: OpenTrace
     for (const row of laidOut.rows) {
       printRow(sheet, row);
       if (row.kind !== "call" || row.call.changes.length === 0) continue;
-      const { diff } = await detailOf(row.call);
-      if (options.diff) sheet.diff(6, diff);
-      else sheet.shortDiff(6, diff, SHORT_DIFF_LINES, row.call.target);
-      for (const remark of words.diffRemarks(row.call, diff)) sheet.wrap("      ", remark, "dim");
+      const detail = await detailOf(row.call);
+      if (options.diff) sheet.diff(6, detail.diff);
+      else sheet.shortDiff(6, detail.diff, SHORT_DIFF_LINES, row.call.target);
+      for (const remark of words.diffRemarks(row.call, detail)) sheet.wrap("      ", remark, "dim");
     }
     printRunEnd(sheet, laidOut);
   }

@@ -6,8 +6,16 @@ import { dollars } from "../../core/price.ts";
 import type { Saving, Savings } from "../../core/spend/savings.ts";
 import type { Damage } from "../../core/store.ts";
 import { grouped, listOf, plural } from "../../core/text.ts";
-import { DIFF_LIMITS, worthShowing } from "../../insight/trace/diffs.ts";
-import type { FileDiff, Totals, TraceCall, TraceEvent, TraceRound, TraceVerdict } from "../../insight/trace/index.ts";
+import { DIFF_LIMITS } from "../../insight/trace/diffs.ts";
+import type {
+  Diffs,
+  FileDiff,
+  Totals,
+  TraceCall,
+  TraceEvent,
+  TraceRound,
+  TraceVerdict,
+} from "../../insight/trace/index.ts";
 
 // What the terminal and the page both say.
 
@@ -141,11 +149,11 @@ export function roundEnding({ cut, stop, error }: TraceRound): string | undefine
   return joined(why, stop ? STOPS[stop] : "no end recorded", error?.message) || undefined;
 }
 
-export function diffRemarks(call: TraceCall, diff: FileDiff[]): string[] {
-  const more = worthShowing(call.changes).length - diff.length;
-  const wasRefused = diff.length > 0 && ["denied", "failed", "skipped", "waiting"].includes(call.outcome);
+export function diffRemarks(call: TraceCall, { morePaths, generated }: Diffs): string[] {
+  const wasRefused = call.changes.length > 0 && ["denied", "failed", "skipped", "waiting"].includes(call.outcome);
   return [
-    ...(more > 0 ? [`${plural(more, "more path")} changed.`] : []),
+    ...(morePaths ? [`${plural(morePaths, "more path")} changed.`] : []),
+    ...(generated ? [generated] : []),
     ...(wasRefused && !call.observed ? ["These changes were not applied."] : []),
   ];
 }

@@ -1,9 +1,12 @@
 import type { RunContext } from "../context.ts";
 import { digest } from "../digest.ts";
+import { sumUp } from "../generated.ts";
 import type { ApprovalState } from "../journal/entities.ts";
 import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
 import { head } from "../text.ts";
+import type { Plan } from "../tool.ts";
+import type { FileChange } from "../workspace.ts";
 import { approversOf, ask, hasApproved, isBarred, recordAnswer, statusOf } from "./approval.ts";
 import { timed } from "./attempts.ts";
 import { allEffects, type Checked } from "./checks.ts";
@@ -147,7 +150,17 @@ export function subjectOf({ phase, request, effects, plan, args, revealed }: Che
   );
 }
 
-async function previewOf(run: RunContext, { call, tool, input, revealed, plan }: Checked): Promise<string> {
+/** Protected changes come first, since a long diff is cut short. Ignored files stay, as the question may be about one. */
+function previewOfChanges(run: RunContext, plan: Plan): string {
+  const { shown, generated } = sumUp(plan.changes, new Set());
+  const isAsked = ({ protection }: FileChange) => protection !== undefined;
+  // A protected file that was only touched has no diff, but is still named.
+  const changes = [...plan.changes.filter(isAsked), ...shown.filter((change) => !isAsked(change))];
+  return [need(run.workspace).describe({ ...plan, changes }, "person"), generated].filter(Boolean).join("\n");
+}
+
+async function previewOf(run: RunContext, { call, phase, tool, input, revealed, plan }: Checked): Promise<string> {
+  if (plan && phase === "changes") return run.secrets.mask(previewOfChanges(run, plan));
   if (plan) return run.secrets.mask(need(run.workspace).describe(plan, "person"));
   const own = "execute" in tool && (await timed(run, call.call, tool, (context) => tool.preview?.(input, context)));
   const preview = run.secrets.mask(own || JSON.stringify(revealed, null, 2));

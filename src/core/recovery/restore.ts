@@ -1,6 +1,6 @@
 import { ToolError } from "../errors.ts";
 import { changesBetween } from "../gate/effects.ts";
-import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
+import { type Blobs, type Entry, type FileChange, isTouch, sameEntry, type Workspace } from "../workspace.ts";
 import { differInFolderMode } from "./landing.ts";
 
 /** What it takes to put some changes back, given how the workspace stands now. */
@@ -20,7 +20,7 @@ export function planRestoration(workspace: Workspace, history: FileChange[]): Re
   const wanted = new Map<string, Entry | null>();
   const left = new Map<string, Entry | null>();
   const touchedBetween = new Set<string>();
-  for (const { path, before, after } of history) {
+  for (const { path, before, after } of history.filter((change) => !isTouch(change))) {
     if (!wanted.has(path)) wanted.set(path, before);
     else if (!sameEntry(left.get(path) ?? null, before)) touchedBetween.add(path);
     left.set(path, after);

@@ -1,6 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError, ToolError } from "../errors.ts";
 import { changesBetween, need } from "../gate/effects.ts";
+import { alwaysShownIn, sumUp } from "../generated.ts";
 import type { StagedWork } from "../journal/events.ts";
 import type { SessionState } from "../journal/state.ts";
 import { listOf } from "../text.ts";
@@ -35,11 +36,11 @@ export function stagedChanges({ unreviewed }: SessionState): FileChange[] {
 /** The one diff that stands for all of those. */
 export async function stagedWork(session: SessionContext): Promise<StagedWork> {
   const all = netOf(stagedChanges(session.journal.state));
-  const changes = all.filter(({ path }) => itemOf(path) === path);
+  const { shown: changes, generated } = sumUp(all, alwaysShownIn(session.journal.state), session.workspace?.ignored);
   await session.journal.commit();
   const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
   const diff = changes.length > 0 ? need(session.workspace).describe({ changes, blobs }, "person") : "";
-  return { files: leavesOf(all), diff: session.secrets.mask(diff) };
+  return { files: leavesOf(all), diff: session.secrets.mask([diff, generated].filter(Boolean).join("\n")) };
 }
 
 /** A layer lives in memory, so a run that carries a dry run on starts by filling a new one from the journal. */
@@ -74,7 +75,8 @@ export async function review(session: SessionContext, { accept, force }: ReviewO
     );
     const files = leavesOf(netOf(history));
     const accepted = files.filter((path) => isChosen({ path }) && !unreachable.includes(path));
-    const rejected = files.filter((path) => !accepted.includes(path));
+    const taken = new Set(accepted);
+    const rejected = files.filter((path) => !taken.has(path));
     if (conflicts.length > 0 && !force)
       return { session: lease.session, status: "conflict", accepted: [], rejected: [], conflicts };
 

@@ -1,5 +1,6 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
+import { alwaysShownIn, type SummedUp, sumUp } from "../generated.ts";
 import type { UndoState } from "../journal/entities.ts";
 import type { SessionState } from "../journal/state.ts";
 import { loadBlobs, reversed } from "./landing.ts";
@@ -23,7 +24,10 @@ export interface RollbackResult {
   status: "done" | "conflict" | "preview";
   /** The calls undone; with `undo`, the calls that stand again. */
   calls: string[];
-  files: { path: string; action: "restore" | "create" | "remove" }[];
+  /** `generated`: a command made it and git ignores it, so the diff leaves it out. */
+  files: { path: string; action: "restore" | "create" | "remove"; generated?: boolean }[];
+  /** One line for those, with which the diff ends. */
+  generated?: string;
   conflicts: string[];
   notUndone: { call: string; tool: string; target: string; reason: string }[];
   diff: string;
@@ -50,8 +54,10 @@ export async function rollback(session: SessionContext, options: RollbackOptions
     const blobs = new Map([...plan.blobs, ...(await loadBlobs(session, plan.changes))]);
     const status = plan.conflicts.length > 0 && !options.force ? "conflict" : options.dryRun ? "preview" : "done";
     const goesAhead = status === "done" && (earlier || isNews(plan, state));
+    // Asked first, since the rollback may remove a `.gitignore`.
+    const summedUp = summedUpFor(session, plan);
     const problems = goesAhead ? await startUndo(session, plan, { reverts: earlier?.undo }) : new Map();
-    return report(session, { ...plan, blobs }, problems, status);
+    return report(session, { ...plan, ...summedUp, blobs }, problems, status);
   });
   return finished && result.status === "done" ? merged(finished, result, state) : result;
 }
@@ -61,7 +67,13 @@ async function finishSameCommand(session: SessionContext, options: RollbackOptio
   const { undo, problems } = (await finishInterruptedUndo(session)) ?? {};
   if (!undo || !problems || undo.round || Boolean(undo.reverts) !== Boolean(options.undo)) return undefined;
   const blobs = await loadBlobs(session, [...undo.changes, ...reversed(undo.changes)]);
-  return report(session, { ...undo, blobs, conflicts: [] }, problems, "done");
+  const plan = { ...undo, blobs, conflicts: [] };
+  return report(session, { ...plan, ...summedUpFor(session, plan) }, problems, "done");
+}
+
+/** Someone else's change is always shown, since going ahead would overwrite it. */
+function summedUpFor({ journal, workspace }: SessionContext, plan: Pick<UndoPlan, "changes" | "conflicts">): SummedUp {
+  return sumUp(plan.changes, new Set([...alwaysShownIn(journal.state), ...plan.conflicts]), workspace?.ignored);
 }
 
 function lastRollback({ journal, lease }: SessionContext): UndoState {
@@ -78,12 +90,14 @@ function isNews({ calls, restores, left }: UndoPlan, state: SessionState): boole
 
 function report(
   session: SessionContext,
-  { calls, left, changes, blobs, conflicts }: Omit<UndoPlan, "restores" | "unreachable">,
+  { calls, left, changes, blobs, conflicts, shown, generated }: Omit<UndoPlan, "restores" | "unreachable"> & SummedUp,
   problems: Problems,
   status: RollbackResult["status"],
 ): RollbackResult {
   const { journal, lease, workspace } = session;
   const staying = [...left, ...problems.keys()].map((id) => journal.state.call(id));
+  const shownPaths = new Set(shown.map(({ path }) => path));
+  const diff = workspace && shown.length > 0 && workspace.describe({ changes: shown, blobs }, "person");
   return {
     session: lease.session,
     status,
@@ -91,7 +105,9 @@ function report(
     files: changes.map(({ path, before, after }) => ({
       path,
       action: !after ? "remove" : before ? "restore" : "create",
+      ...(!shownPaths.has(path) && { generated: true }),
     })),
+    ...(generated && { generated }),
     conflicts,
     notUndone: staying
       .sort((a, b) => a.number - b.number)
@@ -101,7 +117,7 @@ function report(
         target: call.settlement?.target ?? "",
         reason: problems.get(call.call) ?? whyNotUndoable(session, call) ?? "one of its files cannot be read or saved",
       })),
-    diff: workspace && changes.length > 0 ? workspace.describe({ changes, blobs }, "person") : "",
+    diff: [diff, generated].filter(Boolean).join("\n"),
   };
 }
 
@@ -109,6 +125,7 @@ function merged(first: RollbackResult, second: RollbackResult, state: SessionSta
   const byNumber = (a: string, b: string) => state.call(a).number - state.call(b).number;
   const retried = new Set([...second.calls, ...second.notUndone.map(({ call }) => call)]);
   return {
+    ...first,
     ...second,
     calls: [...new Set([...first.calls, ...second.calls])].sort(byNumber),
     files: [...new Map([...first.files, ...second.files].map((file) => [file.path, file])).values()],

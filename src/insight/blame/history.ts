@@ -1,5 +1,5 @@
 import type { SessionInfo, Store } from "../../core/store.ts";
-import { type FileChange, sameEntry } from "../../core/workspace.ts";
+import { type FileChange, isTouch, sameEntry } from "../../core/workspace.ts";
 import { scanSessions } from "../scanning.ts";
 import { sourceOf } from "../trace/diffs.ts";
 
@@ -62,7 +62,7 @@ async function revisionsIn(store: Store, sessions: SessionInfo[], path: string):
     for (const record of batch) {
       const { session, seq, time: at } = record;
       const changes = (record.type === "call.started" ? record.facts.plan : record.facts)?.changes ?? [];
-      const change = changes.find((candidate) => candidate.path === path);
+      const change = changes.find((candidate) => candidate.path === path && !isTouch(candidate));
       const call = "call" in record.facts ? record.facts.call : undefined;
       const observed = record.type === "call.settled";
       const revision = change && { session, seq, at, change, call, observed, movedFrom: sourceOf(change, changes) };

@@ -1,5 +1,6 @@
 import { foldRecords } from "../../core/journal/journal.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
+import { isGitRecord, isOutside } from "../../core/paths.ts";
 import type { StoredRecord } from "../../core/store.ts";
 import type { Sighting } from "../../core/tool.ts";
 import type { Entry, FileChange } from "../../core/workspace.ts";
@@ -35,6 +36,8 @@ export function fileHistoryOf(stored: StoredRecord[]): FileHistory {
   }
   function apply(changes: FileChange[], byCommand = false): void {
     for (const { path, before, after } of changes) {
+      // A case has only the workspace's own files.
+      if (isOutside(path) || isGitRecord(path)) continue;
       note(path, before);
       end.set(path, { entry: after, byCommand });
       unsure.delete(path);

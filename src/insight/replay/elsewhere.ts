@@ -3,7 +3,7 @@ import { digest } from "../../core/digest.ts";
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
 import { SessionState } from "../../core/journal/state.ts";
 import { isObject } from "../../core/json.ts";
-import { ancestorsOf, fold } from "../../core/paths.ts";
+import { ancestorsOf, fold, isOutside } from "../../core/paths.ts";
 import { reversed } from "../../core/recovery/landing.ts";
 import { planRestoration } from "../../core/recovery/restore.ts";
 import { oneLine } from "../../core/text.ts";
@@ -84,18 +84,26 @@ function fileHistoryOf(records: Taped[]) {
   }
 
   const isInGit = ({ path }: FileChange) => String(path).split("/").some(isGitName);
+  // Only a command can have changed the project around its workspace. In any other record such a path is refused.
+  const around = new Set(
+    [...state.calls.values()]
+      .flatMap(({ staged }) => staged?.changes.map(({ path }) => String(path)) ?? [])
+      .filter(isOutside),
+  );
+  const isAround = ({ path }: FileChange) => around.has(path);
   const leftOut = [...state.calls.values()].flatMap(({ call, intent, settlement, decision, resolvedApplied, undo }) => {
     if (!intent || undo === "done" || intent.plan?.onLayer) return [];
     const because = (reason: string) => ({ call, tool: intent.tool, reason });
     const isInDoubt = !settlement || (settlement.outcome === "unknown" && resolvedApplied === undefined);
     if (intent.plan && isInDoubt) return because("nobody knows whether it took effect");
     if (intent.plan?.changes.some(isInGit)) return because("its changes to git's own records are not applied");
+    if (intent.plan?.changes.some(isAround)) return because("its changes outside the workspace are not applied");
     const isUnseen = intent.snapshot
       ? !settlement?.changes
       : decision?.risk === "execute" && !intent.plan && !intent.contained;
     return isUnseen ? because("what it did to files was not recorded") : [];
   });
-  return { history: history.flat().filter((change) => !isInGit(change)), leftOut };
+  return { history: history.flat().filter((change) => !isInGit(change) && !isAround(change)), leftOut };
 }
 
 function netOf(history: FileChange[]): FileChange[] {

@@ -1,5 +1,6 @@
 import { targetOf } from "../../core/arguments.ts";
 import { exitOf } from "../../core/ending.ts";
+import { isTouch } from "../../core/workspace.ts";
 import type { TraceCall, TraceRound, TraceVerdict } from "./model.ts";
 import type { Remains } from "./reading.ts";
 
@@ -55,12 +56,12 @@ export function foldCall(call: TraceCall, record: CallRecord, round: TraceRound)
       call.version = version;
       call.overlapped ||= round.endedAt === undefined;
       call.startedAt ??= record.time;
-      if (plan) call.changes = plan.changes;
+      if (plan) call.changes = plan.changes.filter((change) => !isTouch(change));
       if (plan?.onLayer) call.staged = true;
       return;
     }
     case "call.staged":
-      call.changes = record.facts.changes;
+      call.changes = record.facts.changes.filter((change) => !isTouch(change));
       return;
     case "call.settled":
       settle(call, record);

@@ -1,8 +1,9 @@
+import { type Ignored, sumUp } from "../../core/generated.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { Blobs, FileChange } from "../../core/workspace.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
 import { describeChanges } from "../../workspace/describe.ts";
-import type { FileDiff } from "./model.ts";
+import type { Diffs, FileDiff } from "./model.ts";
 
 export const DIFF_LIMITS = { files: 100, bytes: 8_000_000 };
 
@@ -10,23 +11,28 @@ export const DIFF_LIMITS = { files: 100, bytes: 8_000_000 };
 export interface Discretion {
   isHidden?(path: string): boolean;
   secrets?: Secrets;
+  /** What a command changed at these paths is summed up. */
+  ignored?: Ignored;
 }
 
-/** A diff for each of the first changes. Folders are left out, unless they are all that changed. */
+/** A diff for each of the first changes that are not summed up. Folders are left out, unless they are all that changed. */
 export async function diffOf(
   blobOf: (hash: string) => Promise<Uint8Array | undefined>,
   changes: FileChange[],
-  { isHidden = isSensitive, secrets = new Secrets({}) }: Discretion = {},
-): Promise<FileDiff[]> {
+  always: ReadonlySet<string>,
+  { isHidden = isSensitive, secrets = new Secrets({}), ignored }: Discretion = {},
+): Promise<Diffs> {
   // By hash, so that moving a secret to a harmless name does not show it.
   const hidden = new Set(
     changes.flatMap((change) => (isHidden(change.path) ? filesOf(change).map(({ hash }) => hash) : [])),
   );
+  const { shown, generated } = sumUp(changes, always, ignored);
+  const worth = worthShowing(shown);
   const diffs: FileDiff[] = [];
   let room = DIFF_LIMITS.bytes;
-  for (const change of worthShowing(changes).slice(0, DIFF_LIMITS.files)) {
+  for (const change of worth.slice(0, DIFF_LIMITS.files)) {
     const files = filesOf(change);
-    const source = sourceOf(change, changes);
+    const source = sourceOf(change, shown);
     const size = files.reduce((sum, file) => sum + file.size, 0);
     const blobs: Blobs = new Map();
     let withheld: FileDiff["withheld"];
@@ -45,11 +51,11 @@ export async function diffOf(
     const [title = "", ...lines] = secrets.mask(described).split("\n");
     diffs.push({ path: change.path, title, lines, withheld });
   }
-  return diffs;
+  return { diff: diffs, morePaths: worth.length - diffs.length || undefined, generated };
 }
 
 /** Without the folders that came or went with files, and without the old names of moved files. */
-export function worthShowing(changes: FileChange[]): FileChange[] {
+function worthShowing(changes: FileChange[]): FileChange[] {
   const files = changes.filter(({ before, after }) => (after ?? before)?.kind !== "folder");
   const arrived = new Set(files.flatMap(({ after }) => (after?.kind === "file" && after.size > 0 ? after.hash : [])));
   const shown = files.filter(({ before, after }) => after || before?.kind !== "file" || !arrived.has(before.hash));

@@ -10,6 +10,8 @@ const ABANDONING_CUTS = ["new-input", "rollback", "review"];
 /** Sorts records into runs. Unlike the loop's own fold, it takes for granted neither a record nor its content. */
 export class TraceFold {
   readonly runs: TraceRun[] = [];
+  /** The calls whose files the latest undo puts back. */
+  private restoring: string[] = [];
   private readonly calls = new Map<string, TraceCall>();
   private epoch?: Facts<"epoch.started">;
   private lastRound = 0;
@@ -97,6 +99,7 @@ export class TraceFold {
       case "undo.started": {
         const { calls, left, changes, reverts } = record.facts;
         const paths = changes.map(({ path }) => path);
+        this.restoring = record.facts.restores;
         this.note(record, { kind: "undo", calls, left, paths, reverts: reverts !== undefined });
         return;
       }
@@ -105,6 +108,8 @@ export class TraceFold {
         const undo = this.lastEvent("undo");
         if (undo) Object.assign(undo, { applied, calls });
         for (const call of calls.flatMap((id) => this.calls.get(id) ?? [])) call.undone = !undo?.reverts;
+        for (const call of applied ? this.restoring.flatMap((id) => this.calls.get(id) ?? []) : [])
+          call.restored = !undo?.reverts;
         return;
       }
       case "review.started": {

@@ -1,4 +1,5 @@
 import { LegatoError } from "../../core/errors.ts";
+import { alwaysShown } from "../../core/generated.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { causeOf } from "./cause.ts";
 import { type Discretion, diffOf } from "./diffs.ts";
@@ -49,13 +50,13 @@ export async function openTrace(store: Store, info: SessionInfo, discretion?: Di
   };
   // What an erased session wrote may live on for another session's sake, but is no longer this one's to show.
   const blobOf = async (hash: string) => (trace.erased ? undefined : blobIfAny(store, info.tenant, hash));
-  async function detailOf({ call, changes }: TraceCall): Promise<CallDetail> {
+  async function detailOf({ call, tool, changes }: TraceCall): Promise<CallDetail> {
     const settlement = settled.get(call);
     return {
       args: received.get(call)?.content?.args ?? null,
       output: settlement && (settlement.content?.observation ?? null),
       sideEffects: settlement?.content?.sideEffects,
-      diff: await diffOf(blobOf, changes, discretion),
+      ...(await diffOf(blobOf, changes, alwaysShown([{ tool, changes }]), discretion)),
     };
   }
   return { trace, detailOf };

@@ -111,6 +111,8 @@ export interface TraceCall extends Exit {
   /** Its changes went to a dry run's layer. */
   staged?: boolean;
   undone?: boolean;
+  /** A rollback put its files back, even if it could not undo the rest, such as a commit. */
+  restored?: boolean;
   /** For an unknown outcome, what a person found. */
   resolved?: "applied" | "not-applied";
 }
@@ -155,12 +157,19 @@ export interface Cause {
 }
 
 /** The bulky parts of a call, which a trace leaves out. */
-export interface CallDetail {
+export interface CallDetail extends Diffs {
   args: JsonObject | null;
   /** What the model was told. */
   output?: string | null;
   sideEffects?: Effect[];
+}
+
+export interface Diffs {
   diff: FileDiff[];
+  /** How many more paths changed than `diff` has room for. */
+  morePaths?: number;
+  /** One line for what commands changed in git's own folder and in paths that git ignores. */
+  generated?: string;
 }
 
 export interface FileDiff {

@@ -7,8 +7,9 @@ import type { SessionInfo } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 import { blameOf } from "../../insight/blame/index.ts";
 import { periodIn } from "../../insight/times.ts";
-import { findCall, openTrace, traceOf } from "../../insight/trace/index.ts";
+import { type Discretion, findCall, openTrace, traceOf } from "../../insight/trace/index.ts";
 import { groupingsIn, usageOf } from "../../insight/usage.ts";
+import { ignoredByGit } from "../../workspace/git-ignored.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { described, digits, PERIOD, text, workspaceName } from "./fields.ts";
@@ -32,7 +33,8 @@ export const insightRoutes = [
     summary: "One call in full, with its arguments, output and diff",
     returns: "Call",
     async handle(call) {
-      const { trace, detailOf } = await openTrace(call.store, await sessionOf(call), discretionOf(call));
+      const info = await sessionOf(call);
+      const { trace, detailOf } = await openTrace(call.store, info, discretionOf(call, info.workspace));
       const found = findCall(trace, call.params.call ?? "");
       if (!found) throw new Refusal("not-found", "There is no such call.");
       return { ...found.call, ...(await detailOf(found.call)) };
@@ -137,9 +139,13 @@ export const insightRoutes = [
 ];
 
 /** Files that policy hides from the caller's own runs are not shown to them here either. */
-function discretionOf({ tenant, principal }: Call<unknown, unknown>) {
+function discretionOf({ tenant, principal }: Call<unknown, unknown>, workspace?: { root: string } | null): Discretion {
   const { policy } = tenant.viewOf(undefined);
-  return { isHidden: (path: string) => policy.hides(path, principal), secrets: tenant.secrets };
+  return {
+    isHidden: (path: string) => policy.hides(path, principal),
+    secrets: tenant.secrets,
+    ignored: workspace ? (paths) => ignoredByGit({ env: {}, workspace }, paths) : undefined,
+  };
 }
 
 async function outputOf({ store, params }: Call, info: SessionInfo): Promise<string | Uint8Array | undefined> {
