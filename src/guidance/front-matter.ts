@@ -8,12 +8,11 @@ const MOST_CHARACTERS = 16_000;
 /** A line that starts with a key, and the lines up to the next. */
 const FIELD = /^["']?([\w-]+)["']? *[:：](.*(?:\n(?!["']?[\w-]+["']? *[:：](?!\/\/)).*)*)/gm;
 
-export function splitFrontMatter(text: string): { header: string; body: string } {
+export function splitFrontMatter(text: string): { header?: string; body: string } {
   const opening = /^\s*(<!--([^-]|-(?!->))*-->\s*)*-{3,}[^\S\n]*(?=\n)/.exec(text);
   const rest = text.slice(opening?.[0].length);
   const closing = opening && /\n(-{3,}|\.{3})[^\S\n]*(\n|$)/.exec(rest);
-  if (!closing)
-    throw new Unusable("it has no front matter", "Start it with a name and a description between --- lines");
+  if (!closing) return { body: text.trim() };
   return { header: rest.slice(0, closing.index), body: rest.slice(closing.index + closing[0].length).trim() };
 }
 

@@ -174,6 +174,16 @@ describe("skills", () => {
     expect(await call({ name: "C++ (tips)" })).toBe("Steps.");
   });
 
+  test.each(["", "---\nname: a\n---\n"])(
+    "without a description, the title and first paragraph serve (%#)",
+    async (header) => {
+      const body = "# Release\n\n## Overview\n\nCut a\nrelease.\n\nTag it.";
+      const { load, call } = machine({ "home/skills/a/SKILL.md": header + body });
+      expect(load().instructions).toMatch(/\n- a: Release: Cut a release\.$/);
+      expect(await call({ name: "a" })).toBe(body);
+    },
+  );
+
   test("a skill and its files are found under another Unicode form", async () => {
     const at = "home/skills/café".normalize("NFD");
     const files = {

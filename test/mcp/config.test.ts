@@ -47,6 +47,7 @@ test.each([
     `// mine\n{ "inputs": [], "servers": { /* on */ "a": { "type": "stdio", "command": "é", "autoApprove": [], },
       "b": { "command": "b", "disabled": true } } }`,
   ],
+  ["spaces around a command", file({ a: { command: " é " } })],
   ["no wrapper", '{ "$schema": "x", "a": { "command": "é" } }'],
   ["a wrapper in another spelling", '{ "mcp_servers": { "a": { "command": "é" } } }'],
   ["a wrapper inside an editor's settings", '{ "tabSize": 2, "mcp": { "servers": { "a": { "command": "é" } } } }'],
@@ -62,6 +63,7 @@ test.each([
 test.each([
   ['{\n"mcpServers": {\n"a": {} "b": {}}}', ".mcp.json:3: this is not valid JSON (comma expected)"],
   ["{\n“mcpServers”: {}}", /:2: .* Use straight double quotes/],
+  ["```json\n{}\n```", ".mcp.json:1: this is a Markdown fence"],
   ["[]", ".mcp.json:1: the file must hold an object"],
   ['{\n"mcpServers": []}', ".mcp.json:2: mcpServers must be a mapping"],
   ["[".repeat(100_000), "nested more than 32 deep"],

@@ -137,6 +137,7 @@ describe("grep", () => {
   test.each([
     [{ glob: "*.ts" }, ["a.ts", "src/b.ts", "src/deep/c.test.ts"]],
     [{ glob: "*.{js,md}" }, ["src/d.js"]],
+    [{ glob: "*.js, *.test.ts" }, ["src/d.js", "src/deep/c.test.ts"]],
     [{ glob: "b.ts" }, ["src/b.ts"]],
     [{ glob: "./*.ts" }, ["a.ts"]],
     [{ glob: "src/*.ts" }, ["src/b.ts"]],

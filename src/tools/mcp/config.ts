@@ -96,6 +96,9 @@ function parse(file: string, bytes: Uint8Array): Field {
     throw new LegatoError("usage", `${placeAt(offset)}: ${cause}`);
   };
 
+  const fence = text.search(/^```/m);
+  if (fence >= 0) fail(fence, "this is a Markdown fence. Remove it, and the one at the end.");
+
   let depth = 0;
   const enter = (offset: number) => {
     if (++depth > DEEPEST) fail(offset, `it is nested more than ${DEEPEST} deep. Flatten it.`);

@@ -66,7 +66,7 @@ export function checkServer(server: Field, expand = (text: string, _field: Field
   if (program.trim() === "") return server.fail('it needs a command, or "type": "http" and a url.');
   if (args && !Array.isArray(args.value)) args.fail("args must be a list, with one entry for each argument.");
   return {
-    command: program,
+    command: program.trim(),
     args: [...leading, ...(args?.items().map(text) ?? [])],
     env: pairs(given.env ?? given.environment, /^[^=\p{Cc}]+$/u),
     ...(cwd && { cwd: text(cwd) }),

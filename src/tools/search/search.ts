@@ -43,8 +43,10 @@ export function grep(
 }
 
 /** As in ripgrep, a filter with no slash matches a name at any depth, and one that starts with `!` excludes. */
-function filtered(workspace: FileWorkspace, under: string, filter: string): Selection {
-  checkPattern(filter);
+function filtered(workspace: FileWorkspace, under: string, written: string): Selection {
+  checkPattern(written);
+  const isList = /^\*\.[\w.]+([, ]+\*\.[\w.]+)+$/.test(written);
+  const filter = isList ? `{${written.split(/[, ]+/).join(",")}}` : written;
   // Models write a filter from the root as often as from the folder that they search.
   const starts = ["!", `${workspace.root}/`, "./", `${under}/`];
   const bare = starts.reduce((text, start) => (text.startsWith(start) ? text.slice(start.length) : text), filter);
