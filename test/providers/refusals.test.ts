@@ -188,6 +188,23 @@ describe("text", () => {
     await h.expectToReplay("s");
   });
 
+  test("what twice draws a refusal in the middle of a response is left out", async () => {
+    const h = await session(({ raw }) => (raw.includes("FORBIDDEN") ? { pieces: ["Well, "], stop: "refusal" } : "Hi."));
+    const statuses = [];
+    for (const prompt of ["FORBIDDEN", "Two.", "Three."]) statuses.push((await h.run(prompt)).status);
+    expect(statuses).toEqual(["failed", "failed", "done"]);
+    await h.expectToReplay("s");
+  });
+
+  test("a prompt too long for a window that Legato was not told does not fail the runs after it", async () => {
+    const h = await session(["Hi.", "Hi again."], { provider: { contextWindow: 8000 } });
+    expect((await h.run("word ".repeat(20_000))).error?.code).toBe("contextWindow");
+    const second = await h.run("Something short.");
+    expect([second.status, noticesOf(second).length]).toEqual(["done", 1]);
+    expect((await h.run("And more.")).status).toBe("done");
+    await h.expectToReplay("s");
+  });
+
   test("a resume sends a filtered prompt as it was, since without it there is no task", async () => {
     const h = await session([refusal("Content Exists Risk"), "Done."]);
     await h.run("My own words.");

@@ -4,7 +4,7 @@ import type { RunError } from "../journal/records.ts";
 import type { Message, UserPart } from "../model.ts";
 import { startEpoch } from "../run/epoch.ts";
 import { receiptsFor } from "../run/receipts.ts";
-import { estimateInputTokens, requestFor } from "../run/transcript.ts";
+import { asSent, estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { grouped } from "../text.ts";
 import { budgetOf, windowOf } from "./budget.ts";
 import { changedFiles, notesOf, rebuild } from "./rebuild.ts";
@@ -39,7 +39,7 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
   const sizeOf = (history: Message[], receipts: UserPart[]) =>
     estimateInputTokens({
       ...current,
-      messages: [...history, { role: "user", parts: [...receipts, ...state.inputs] }],
+      messages: asSent(state, [...history, { role: "user", parts: [...receipts, ...state.inputs] }]),
     });
   // The user's own words stay whatever is done, so only what lies above them is there to be saved.
   const own = sizeOf([], [...rounds.flatMap((round) => round.inputs), ...notesOf(state)]);
@@ -107,7 +107,8 @@ export function reasonItCannotFit(run: RunContext, inputs: UserPart[]): RunError
   if (windowOf(run) === undefined) return undefined;
   const { rounds, inputs: unsent } = run.journal.state;
   const parts = [...rounds.flatMap((round) => round.inputs), ...unsent, ...inputs];
-  const size = estimateInputTokens({ system: run.system, tools: run.toolSpecs, messages: [{ role: "user", parts }] });
+  const messages = asSent(run.journal.state, [{ role: "user", parts }]);
+  const size = estimateInputTokens({ system: run.system, tools: run.toolSpecs, messages });
   // Unscaled, since a refusal here leaves no request by which a wrong scale could be corrected.
   const { input: room } = budgetOf(run, size, 1);
   return size >= room ? tooLong(size, room) : undefined;

@@ -9,10 +9,14 @@ import { without } from "./withheld.ts";
 
 /** The request for the round that has just started. It depends on the journal alone. */
 export function requestFor(state: SessionState): ModelRequest {
-  const { system = "", tools = [], model = "" } = state.epoch ?? {};
-  const withheld = state.refusals.withheldFrom(model);
-  const history = historyOf(state);
-  return { system, tools, messages: withheld.size > 0 ? without(history, ({ id }) => withheld.has(id)) : history };
+  const { system = "", tools = [] } = state.epoch ?? {};
+  return { system, tools, messages: asSent(state, historyOf(state)) };
+}
+
+/** Without what the provider of the epoch's model has refused. */
+export function asSent({ refusals, epoch }: SessionState, messages: Message[]): Message[] {
+  const withheld = refusals.withheldFrom(epoch?.model ?? "");
+  return withheld.size > 0 ? without(messages, ({ id }) => withheld.has(id)) : messages;
 }
 
 /** The conversation, with whatever a provider has refused still in it. Within an epoch it only ever grows. */

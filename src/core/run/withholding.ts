@@ -32,17 +32,19 @@ export function withholdRefused(run: RunContext): void {
 }
 
 function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
-  const { refused, error } = state.round?.end ?? {};
+  const unaccepted = state.rounds.slice(state.rounds.findLastIndex(isAccepted) + 1);
+  const refusals = unaccepted.filter((round) => objectionTo(round));
+  const refused = state.round && refusals.at(-1) === state.round ? objectionTo(state.round) : undefined;
   // Another model may well take what this one refused.
   if (!refused || state.refusals.isAnswered || state.epoch?.model !== model.id) return undefined;
+  // One withdrawn response says little about its request. The first revision of the core never left anything out.
+  if (!state.round?.end?.refused && (refusals.length < 2 || !state.run?.revision)) return undefined;
   // A content filter's verdict ends the run, so that a person decides whether to go on. Any other refusal is met at
   // once, and a later attempt first tries the whole request again, since a setting may have been mended.
   if (isInThisAttempt(state) === (refused.content === "text")) return undefined;
-  const cause = error?.message ?? "";
+  const cause = state.round?.end?.error?.message ?? "";
   const withheld = state.refusals.withheldFrom(model.id);
   const pieces = piecesOf(historyOf(state)).filter(({ id }) => !withheld.has(id));
-  const unaccepted = state.rounds.slice(state.rounds.findLastIndex(isAccepted) + 1);
-  const refusals = unaccepted.filter((round) => round.end?.refused);
   const fresh = hashesOf(newMessages(state, unaccepted));
   const isNew = ({ hash }: Piece) => fresh.has(hash);
   const images = pieces.filter(({ content }) => typeof content === "object");
@@ -58,7 +60,14 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
     return stepFor(some, withheldWords.texts(plural(some.length, "part"), cause), true);
   };
 
+  const failedBefore = refusals.some((round) => !isInThisAttempt(state, round));
   switch (refused.content) {
+    case "length": {
+      // Compaction comes first, but it never cuts a prompt, so it cannot help with one that is too long by itself.
+      const isEarlierPrompt = (piece: Piece) => isNew(piece) && piece.content !== "other" && piece.content !== "output";
+      const some = failedBefore ? notOfThisPrompt(state, pieces).filter(isEarlierPrompt) : [];
+      return stepFor(some, withheldWords.texts(plural(some.length, "part"), cause), true);
+    }
     case "image":
       return dropImages(overLimit(images, refused)) ?? dropImages(images.filter(isNew)) ?? dropImages(images);
     case "reasoning":
@@ -66,11 +75,16 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
     case "text":
       return dropText();
     case "unknown": {
-      const failedBefore = refusals.some((round) => !isInThisAttempt(state, round));
       const step = dropImages(images.filter(isNew)) ?? dropReasoning() ?? dropImages(images);
       return step ?? (failedBefore ? dropText() : undefined);
     }
   }
+}
+
+function objectionTo({ end }: RoundState): RefusedContent | { content: "length" } | undefined {
+  if (end?.refused) return end.refused;
+  if (end?.stop === "refusal") return { content: "text" };
+  return end?.error?.code === "overflow" ? { content: "length" } : undefined;
 }
 
 /** Signed reasoning vouches for all that came before it, so a change that reaches back needs a new epoch. */
@@ -90,13 +104,16 @@ function overLimit(images: Piece[], { maxPixels = Infinity, maxImages = Infinity
  * that was new too, and every earlier output. Never this run's own prompt.
  */
 function suspectText(state: SessionState, pieces: Piece[], isNew: (piece: Piece) => boolean, refusals: RoundState[]) {
-  const inputs = state.run?.rounds.flatMap((round) => round.inputs) ?? [];
-  const prompt = hashesOf([{ role: "user", parts: inputs }]);
-  const suspects = pieces.filter(({ hash }) => !prompt.has(hash));
+  const suspects = notOfThisPrompt(state, pieces);
   const likeliest = suspects.filter((piece) => isNew(piece) && piece.content !== "other");
-  const isFiltered = refusals.at(-1)?.end?.refused?.content === "text";
+  const isFiltered = state.round && objectionTo(state.round)?.content === "text";
   const widens = isFiltered ? refusals.length > 1 : likeliest.length === 0;
   return widens ? suspects.filter((piece) => isNew(piece) || piece.content === "output") : likeliest;
+}
+
+function notOfThisPrompt({ run }: SessionState, pieces: Piece[]): Piece[] {
+  const prompt = hashesOf([{ role: "user", parts: run?.rounds.flatMap((round) => round.inputs) ?? [] }]);
+  return pieces.filter(({ hash }) => !prompt.has(hash));
 }
 
 /** All that no accepted request has held, which begins with the reply to the last such request. */
