@@ -20,7 +20,8 @@ export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Te
   if (!first) return "";
   const shown = tools.find((tool) => tool.body.length > 0 && !isMarked(tool) && tool.risk !== "read") ?? first;
   const withChildren = tools.find((tool) => tool.body.length > 1);
-  const examples = [...new Set([shown, withChildren ?? shown])].map(tagExample);
+  const withoutBody = tools.find((tool) => tool.body.length === 0 && tool.feedback === "informative");
+  const examples = [...new Set([shown, withChildren ?? shown, withoutBody ?? shown])].map(tagExample);
   const rules = [
     promptWords.arguments,
     tools.some((tool) => tool.body.length > 0) && promptWords.bodies,

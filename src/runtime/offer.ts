@@ -25,9 +25,9 @@ export function offerOf(
   const opening = options.instructions ?? (options.workspace !== undefined && promptWords.coding);
   const system = [
     opening,
+    offered.length > 0 && promptWords.data,
     instructions,
     losesTags && offered.length > 0 && ONLY_FUNCTION_CALLS,
-    offered.length > 0 && promptWords.data,
     ...fromSources,
     guidance,
   ]

@@ -33,7 +33,7 @@ export async function surroundingsFor(
   const name = (text: string) => quoted(run.secrets.mask(text), LONGEST_NAME);
   const repository = git === "none" ? words.noRepository : git && words.git(git.branch && name(git.branch), git.counts);
   const listing = listingOf(workspace, (path) => policy.hides(path, run.principal), name);
-  return newsOf({ facts, untrusted: repository ? [repository] : [], listing }, run.journal.state);
+  return newsOf({ facts: repository ? [...facts, repository] : facts, listing }, run.journal.state);
 }
 
 function listingOf(workspace: FileWorkspace, hides: (path: string) => boolean, name: (text: string) => string) {

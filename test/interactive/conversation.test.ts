@@ -159,7 +159,7 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     expect(t.provider.requests).toEqual([]);
     await t.keys("Enter");
     const shown = await t.see(/`code`[\s\S]*Say what to do/);
-    expect(t.provider.requests[0].text).toContain(`>\none ${KEY}\ntwo\nthree<U+202E>`);
+    expect(t.provider.requests[0].text).toContain(`\none ${KEY}\ntwo\nthree<U+202E>`);
     expect(shown.replace(/\s/g, "")).toContain(long);
     expect(await t.text("-e")).not.toContain("\x1b[");
     expect(await t.text("-J")).not.toMatch(/^.{37}/m);
