@@ -9,10 +9,10 @@ const apply = ["apply", "--mode", "edit"];
 test("the example in `legato prompt` runs under `legato apply`", async () => {
   const h = await cliHarness();
   const { stdout } = await h.legato(["prompt"]);
-  expect(stdout).toMatch(/Silence means success[\s\S]*edit_file\(path[\s\S]*read_file\(path/);
+  expect(stdout).toMatch(/edit_file\(path[\s\S]*read_file\(path[\s\S]*Silence means success/);
   const [example] = /^<act:write_file[\s\S]*?^<\/act:write_file>/m.exec(stdout);
   expect((await h.legato([...apply, "-"], { input: example })).code).toBe(0);
-  expect(h.has("docs/intro.md")).toBe(true);
+  expect(h.has("…")).toBe(true);
 });
 
 describe("apply", () => {

@@ -27,7 +27,7 @@ test("the first message says where the model is, and the system prompt is the sa
   h.put("new.txt", "n");
   await h.run("Hello.");
   for (const fact of [
-    `Workspace: ${h.root}\n`,
+    `Workspace: ${h.root} `,
     "System: ",
     "Date: 2031-05-06",
     "Mode: edit",

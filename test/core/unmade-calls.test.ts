@@ -139,6 +139,20 @@ describe.each([
   });
 });
 
+test("a result that the model made up is no answer", async () => {
+  const madeUp = "<tool_response>c1 read_file a.txt</tool_response>";
+  const h = await harness([madeUp, read, "It says alpha."], { files });
+  expect(await h.run()).toMatchObject({ status: "done", rounds: 3, text: "It says alpha." });
+  expect(h.told(1)).toContain("Results come only from Legato");
+  expect((await (await harness(() => madeUp)).run()).error?.message).toContain("wrote a tool's result itself");
+});
+
+test("a model that stops after a tag is told that it may end", async () => {
+  const h = await harness([write("b.txt", "x\n"), "Written."]);
+  await h.run();
+  expect(h.told(1)).toMatch(/b\.txt: ok\n.*if the task is complete/);
+});
+
 describe("a body that was stopped", () => {
   test("by a conflict is to be written again, since continuing it would meet the same conflict", async () => {
     const again = `${write("a.txt", "new\n", ' overwrite="true"')}Done.`;

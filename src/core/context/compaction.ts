@@ -15,6 +15,8 @@ import { summarise } from "./summary.ts";
 const TARGET_SHARE = 0.6;
 /** After the provider has refused a request as too long, later ones stay this far below it. */
 const SHARE_OF_REFUSED = 0.8;
+/** Trimmed output fills whatever room it gets, and numbered lines take more tokens than the estimate gives them. */
+const SHARE_IF_TRIMMED = 0.9;
 const SHARE_FOR_FILES = 0.2;
 const ROUNDS_KEPT = 2;
 
@@ -70,7 +72,9 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
     history = smallest();
   }
 
-  let receipts = trimmedToFit(whole, state.round, room, (candidate) => sizeOf(history, candidate) <= room);
+  const roomIfTrimmed = own + (room - own) * SHARE_IF_TRIMMED;
+  const fits = (candidate: UserPart[]) => sizeOf(history, candidate) <= (candidate === whole ? room : roomIfTrimmed);
+  let receipts = trimmedToFit(whole, state.round, room, fits);
   // A summary that covers the last round has taken its calls with it, so their results cannot be sent.
   if (state.round && (!receipts || state.summary?.through === rounds.length)) {
     const outage = state.summary?.through === rounds.length ? undefined : await summariseThrough(rounds.length);

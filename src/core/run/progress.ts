@@ -9,6 +9,8 @@ import { FINISH, hasUnmadeCall } from "./unmade-calls.ts";
 export { FINISH };
 
 const MOST_OVERFLOWS = 4;
+/** How Legato and chat templates introduce what a tool returned. */
+const STARTS_AS_A_RESULT = /^(?:<(?:tool|function)_(?:response|result|output)s?>|<data \w+>|\[Legato receipts\])/;
 
 export type Ending = Pick<RunResult, "status" | "text" | "error" | "output">;
 
@@ -94,17 +96,20 @@ export function repeatsInARow(run: RunState): number {
 
 function isFinal(round: RoundState, run: RunState): boolean {
   if (round.cuts.length > 0 || round.blocked || round.steered) return false;
-  if (hasUnmadeCall(run) || endedEmpty(run)) return false;
+  if (hasUnmadeCall(run) || lackOfAnswer(run)) return false;
   return finishMessage(round) !== undefined || (round.end?.stop === "end" && !round.end.endsOnCall);
 }
 
 /**
- * The last response had neither a call nor an answer. Even after work that succeeded, that is no sign that the task is
- * over: it is also what arrives when a server drops a call that it cannot parse.
+ * Why the last response, which made no call, is no answer either. Even after work that succeeded, an empty one is no
+ * sign that the task is over: it is also what arrives when a server drops a call that it cannot parse.
  */
-export function endedEmpty(run: RunState): boolean {
+export function lackOfAnswer(run: RunState): "empty" | "madeUp" | undefined {
   const last = run.rounds.at(-1);
-  return last !== undefined && endedWithoutCalls(last) && answerOf(run) === "";
+  if (!last || !endedWithoutCalls(last)) return undefined;
+  const answer = answerOf(run);
+  if (answer === "") return "empty";
+  return STARTS_AS_A_RESULT.test(answer) ? "madeUp" : undefined;
 }
 
 function endedWithoutCalls({ end, calls }: RoundState): boolean {
@@ -114,7 +119,9 @@ function endedWithoutCalls({ end, calls }: RoundState): boolean {
 function lastFailure(run: RunState): string {
   if (hasUnmadeCall(run))
     return " It wrote a call in a form that does not run. Try another flow, or check that the server parses this model's tool calls.";
-  return endedEmpty(run) ? " Its last reply was empty, or held only reasoning." : "";
+  const lack = lackOfAnswer(run);
+  if (lack === "madeUp") return " It wrote a tool's result itself, in place of a call or an answer.";
+  return lack ? " Its last reply was empty, or held only reasoning." : "";
 }
 
 /** An answer that the output limit split across rounds is still one answer. */
@@ -146,7 +153,7 @@ function failed(round: RoundState): boolean {
   if (advanced(round) || round.steered) return false;
   if (round.cuts.some((cut) => cut.cause !== "blind")) return true;
   if (round.calls.length > 0) return round.calls.every((call) => call.arrival !== "whole");
-  // A reply with no calls that does not end the run was empty, or left a call unmade.
+  // A reply with no calls that does not end the run was no answer, or left a call unmade.
   if (round.nearMisses.length > 0 || endedWithoutCalls(round)) return true;
   return round.end?.stop === "length" && round.end.prose.trim() === "";
 }

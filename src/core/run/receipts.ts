@@ -7,7 +7,7 @@ import type { ResultPart, UserPart } from "../model.ts";
 import { listOf } from "../text.ts";
 import { receiptWords } from "../wording/receipts.ts";
 import { IF_AN_EXAMPLE, mayBeShortToo, strayCloser } from "../wording/syntax.ts";
-import { endedEmpty, repeatsInARow } from "./progress.ts";
+import { lackOfAnswer, repeatsInARow } from "./progress.ts";
 import { assistantParts } from "./transcript.ts";
 import { hasUnmadeCall } from "./unmade-calls.ts";
 
@@ -49,11 +49,15 @@ export function receiptsFor(state: SessionState): UserPart[] {
   ];
 }
 
-/** For a reply that would have ended the run, if it had not been empty or left a call unmade. */
+/** What to do next, where the results alone would not tell the model why it is being asked again. */
 function whyItGoesOn({ run, round }: SessionState): string[] {
-  if (!run || !round || run.rounds.at(-1) !== round || round.steered) return [];
-  if (hasUnmadeCall(run) && round.nearMisses.length === 0) return [receiptWords.stillUnmade, IF_AN_EXAMPLE];
-  return endedEmpty(run) && round.nearMisses.length === 0 ? [receiptWords.empty] : [];
+  if (!run || !round || run.rounds.at(-1) !== round || round.steered || round.nearMisses.length > 0) return [];
+  if (hasUnmadeCall(run)) return [receiptWords.stillUnmade, IF_AN_EXAMPLE];
+  const lack = lackOfAnswer(run);
+  if (lack) return [receiptWords[lack]];
+  // A small model that gets bare receipts for its tags looks for something more to do.
+  const stoppedAfterTag = round.end?.stop === "end" && round.end.endsOnCall && round.calls.at(-1)?.form === "inline";
+  return stoppedAfterTag && !round.blocked ? [receiptWords.allApplied] : [];
 }
 
 function causeOf(round: RoundState): string[] {

@@ -23,6 +23,9 @@ export const receiptWords = {
     'A call that arrived whole and did not apply can be sent again with redo call="…", plus any argument to change.',
   repeating: "You are repeating calls that give the same results. Do something different, or say what is in the way.",
   empty: "Your reply held no answer and no call. Make your next call, or give your answer.",
+  madeUp:
+    "Results come only from Legato, so what you wrote did nothing. Make a call, or answer the user in plain words.",
+  allApplied: "Make your next call, or if the task is complete, tell the user so in a sentence.",
   stillUnmade: "The call that did not run has still not been made, so its work is not done.",
   goOn: "Carry on.",
   many: (first: string, last: string, count: number) => `${first} to ${last} (${count} calls)`,
