@@ -153,6 +153,8 @@ export interface Store {
   read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
   /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */
   readBlob(tenant: string, hash: string): Promise<Uint8Array | undefined>;
+  /** The same for many at once. One that is not there is left out. */
+  readBlobs?(tenant: string, hashes: string[]): Promise<Map<string, Uint8Array>>;
   /** The last record that has any of these types. It is checked on its own, without the chain around it. */
   lastRecord(key: SessionKey, types: string[]): Promise<StoredRecord | undefined>;
   /** The records of some types, in order. Each is checked on its own, like `lastRecord`'s. */

@@ -55,6 +55,8 @@ export interface Workspace {
   resolve(path: string, access: PathAccess): string;
   /** What stands at exactly this path now. A file's bytes are added to `blobs`, if given. */
   entry(path: string, blobs?: Blobs): Entry | null;
+  /** Runs `work`, which looks at many paths and changes nothing, with each folder above them checked only once. */
+  examine?<Result>(work: () => Result): Result;
   /** The names in a folder. */
   list(folder: string): string[];
   /** Everything at or under these paths, and the folders above them, parents first. */
@@ -72,6 +74,10 @@ export interface Workspace {
   sweep(paths: string[], owner: string): void;
   /** Makes every change committed so far survive a power cut. */
   sync(): Promise<void>;
+}
+
+export function examining<Result>(workspace: Workspace, work: () => Result): Result {
+  return workspace.examine ? workspace.examine(work) : work();
 }
 
 export function sameEntry(a: Entry | null, b: Entry | null): boolean {

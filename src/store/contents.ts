@@ -44,6 +44,18 @@ export async function readBlob(driver: Driver, tenant: string, hash: string): Pr
   return blob === "missing" ? undefined : new Uint8Array(blob.buffer, blob.byteOffset, blob.length);
 }
 
+/** Most files are small enough to be stored whole, and those are fetched many to a statement. */
+export async function readBlobs(driver: Driver, tenant: string, hashes: string[]): Promise<Blobs> {
+  const stored = await fetchByHash(driver, "legato_contents", tenant, hashes);
+  const blobs: Blobs = new Map();
+  for (const hash of hashes) {
+    const whole = stored.get(hash);
+    const bytes = whole && digest(whole) === hash ? whole : await readBlob(driver, tenant, hash);
+    if (bytes) blobs.set(hash, bytes);
+  }
+  return blobs;
+}
+
 async function assemble(driver: Driver, tenant: string, outline: Uint8Array): Promise<Fetched> {
   let { depth, hashes } = parseOutline(outline);
   for (; ; depth--) {

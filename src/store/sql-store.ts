@@ -2,7 +2,7 @@ import { LegatoError } from "../core/errors.ts";
 import type { SessionKey, Store } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
 import { append } from "./append.ts";
-import { readBlob } from "./contents.ts";
+import { readBlob, readBlobs } from "./contents.ts";
 import { type Database, databaseOver } from "./database.ts";
 import type { Driver } from "./driver.ts";
 import { erase } from "./erasure.ts";
@@ -85,6 +85,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
 
     read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
     readBlob: (tenant, hash) => use([tenant, hash], ({ driver }) => readBlob(driver, tenant, hash)),
+    readBlobs: (tenant, hashes) => use([tenant], ({ driver }) => readBlobs(driver, tenant, hashes)),
     lastRecord: (key, types) => use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types)),
     excerpt: (key, filter) => use([...namesOf(key), ...filter.types], ({ driver }) => excerpt(driver, key, filter)),
     scan: (filter) => use([filter.tenant], ({ driver }) => scan(driver, filter)),

@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { ToolError } from "../core/errors.ts";
 import { fileProblems } from "../core/wording/files.ts";
 import { attempt, codeOf } from "../system/errors.ts";
+import { syncfs } from "./syncfs.ts";
 
 export interface DiskStat {
   kind: "file" | "folder" | "symlink" | "special";
@@ -47,7 +48,11 @@ export interface Disk {
   chmod(path: string, mode: number): void;
   /** Absent where times are not kept. */
   touch?(path: string, modifiedMs: number): void;
+  /** Removes a folder with all that it holds. A disk that has this can rename folders too. */
+  removeTree?(path: string): void;
   fsync(path: string): Promise<void>;
+  /** Flushes everything on the volumes that hold these folders. False if it could not. */
+  syncfs?(folders: string[]): Promise<boolean>;
   /** Blocks, between attempts at a file that another program holds. */
   pause(ms: number): void;
 }
@@ -81,7 +86,9 @@ export function realDisk(): Disk {
     rmdir: (path) => fs.rmdirSync(path),
     chmod: (path, mode) => fs.chmodSync(path, mode),
     touch: (path, modifiedMs) => fs.lutimesSync(path, Date.now() / 1000, modifiedMs / 1000),
+    removeTree: (path) => fs.rmSync(path, { recursive: true, force: true }),
     fsync,
+    syncfs: process.platform === "linux" ? syncfs : undefined,
     pause: (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
   };
 }

@@ -26,6 +26,8 @@ function oneAtATime(task: () => Promise<void>): () => Promise<void> {
 const unflushableCodes = ["ENOENT", "ENOTDIR", "ELOOP", "EISDIR", "EINVAL", "ENOTSUP", "EPERM", "EACCES", "EBADF"];
 
 const flushesAtOnce = 8;
+/** Past this, flushing the whole volume is quicker, even with whatever others have written to it. */
+const mostFlushedSingly = 1000;
 
 async function syncAll(volume: Volume, unsynced: Set<string>): Promise<void> {
   const flush = async (path: string) => {
@@ -42,6 +44,13 @@ async function syncAll(volume: Volume, unsynced: Set<string>): Promise<void> {
     }
   };
   const paths = [...unsynced];
+  if (paths.length > mostFlushedSingly && volume.disk.syncfs) {
+    // A path that changes again meanwhile must stay on the list.
+    unsynced.clear();
+    const folders = [...new Set(paths.map(parentOf))].map((folder) => volume.absolute(folder));
+    if (await volume.disk.syncfs(folders).catch(() => false)) return;
+    for (const path of paths) unsynced.add(path);
+  }
   for (let start = 0; start < paths.length; start += flushesAtOnce) {
     await Promise.all(paths.slice(start, start + flushesAtOnce).map(flush));
   }

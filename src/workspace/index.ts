@@ -11,7 +11,8 @@ import { ignoredByGit } from "./git-ignored.ts";
 import { ProjectVolume } from "./project-volume.ts";
 import { resolvePath } from "./resolve.ts";
 import { capture, entryAt, wholeTree } from "./snapshot.ts";
-import { Staging, sweep } from "./staging.ts";
+import { Staging } from "./staging.ts";
+import { sweep } from "./sweeping.ts";
 import { pathSyntax } from "./volume.ts";
 
 export interface WorkspaceOptions {
@@ -56,11 +57,12 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
     umask: disk.umask,
     resolve: (path, access) => resolvePath(volume, path, access),
     entry: (path, blobs) => entryAt(volume, path, blobs),
+    examine: (work) => volume.examine(work),
     capture: (paths, blobs) => capture(volume, paths, blobs),
     describe: (set, reader) => describeChanges(set, reader, options.isHidden),
     ignored: (paths) => ignoredByGit({ env: options.env ?? {}, workspace: volume }, paths),
     stage: (set, owner, label) => new Staging(volume, set, owner, label, onChanged),
-    sweep: (paths, owner) => sweep(volume, paths, owner),
+    sweep: (paths, owner) => volume.examine(() => sweep(volume, paths, owner)),
     sync,
     stat: (path) => volume.stat(path),
     writable: (path) => disk.writable(volume.absolute(path)),

@@ -1,10 +1,11 @@
 import { messageOf, ToolError } from "../core/errors.ts";
-import { ancestorsOf, childOf, parentOf } from "../core/paths.ts";
+import { childOf, parentOf } from "../core/paths.ts";
 import { fileProblems } from "../core/wording/files.ts";
 import { type ChangeSet, type Entry, type FileChange, type StagedChanges, sameEntry } from "../core/workspace.ts";
 import { attempt, codeOf } from "../system/errors.ts";
 import { type DiskStat, explainingErrors } from "./disk.ts";
-import { isTempName, tempName, tempPrefix } from "./names.ts";
+import { tempName } from "./names.ts";
+import { newTreesIn } from "./new-trees.ts";
 import { entryAt } from "./snapshot.ts";
 import type { Volume } from "./volume.ts";
 
@@ -18,6 +19,8 @@ interface Step extends FileChange {
   temp?: string;
   /** What stood at the path when the step was prepared. */
   seen?: DiskStat;
+  /** For a large new folder, the steps that are built inside its `temp` and land with it. */
+  inside?: Step[];
 }
 
 /** A change set whose new contents wait in temporary files. Removing those withdraws it. */
@@ -30,6 +33,10 @@ export class Staging implements StagedChanges {
   private readonly gone = new Set<string>();
   /** Where the temporary files for each folder go. */
   private readonly homes = new Map([[".", "."]]);
+  /** For each path in a large new folder, that folder. */
+  private readonly trees: Map<string, string>;
+  /** The step that makes each of those. */
+  private readonly treeSteps = new Map<string, Step>();
 
   constructor(
     private readonly volume: Volume,
@@ -40,9 +47,12 @@ export class Staging implements StagedChanges {
   ) {
     this.steps = set.changes.flatMap(stepsOf);
     this.outcomes = new Map(set.changes.map(({ path, after }) => [path, after]));
+    this.trees = volume.disk.removeTree ? newTreesIn(this.steps) : new Map();
     try {
-      this.checkParents();
-      for (const step of this.steps) explainingErrors(step.path, () => this.prepare(step));
+      volume.examine(() => {
+        this.checkParents();
+        for (const step of this.steps) explainingErrors(step.path, () => this.prepare(step));
+      });
       // Deletions and new folders have no content, but a successor must be able to withdraw them too.
       const [first] = this.steps;
       if (first && this.temps.length === 0) {
@@ -72,8 +82,11 @@ export class Staging implements StagedChanges {
   }
 
   discard(): void {
+    const { disk } = this.volume;
+    const folders = new Set([...this.treeSteps.values()].map(({ temp }) => temp));
     for (const temp of this.temps.filter((name) => !this.gone.has(name))) {
-      if (attempt(() => this.volume.disk.unlink(this.volume.absolute(temp)))) this.gone.add(temp);
+      const absolute = this.volume.absolute(temp);
+      if (attempt(() => (folders.has(temp) ? disk.removeTree?.(absolute) : disk.unlink(absolute)))) this.gone.add(temp);
     }
   }
 
@@ -90,10 +103,14 @@ export class Staging implements StagedChanges {
     const { volume } = this;
     const { path, before, after } = step;
     if (before) step.seen = volume.stat(path);
-    if (!after || after.kind === "folder" || onlyModeDiffers(step)) return;
+    const top = before ? undefined : this.trees.get(path);
+    if (!after || (after.kind === "folder" && top === undefined) || onlyModeDiffers(step)) return;
 
-    step.temp = this.nameTemp(path);
-    const temp = volume.absolute(step.temp);
+    const temp = volume.absolute(this.placeFor(step, top));
+    if (after.kind === "folder") {
+      volume.disk.mkdir(temp, after.mode | ownerAccess);
+      return;
+    }
     if (after.kind === "symlink") {
       volume.disk.symlink(after.target, temp);
       return;
@@ -105,6 +122,18 @@ export class Staging implements StagedChanges {
     if (!bytes) throw new ToolError(fileProblems.contentLost(path));
     volume.disk.create(temp, bytes, after.mode, step.seen?.owner);
     this.keepTime(step, temp);
+  }
+
+  /** Where a step's new entry waits: under a temporary name of its own, or inside that of the new folder `top`. */
+  private placeFor(step: Step, top: string | undefined): string {
+    const tree = top === undefined ? undefined : this.treeSteps.get(top);
+    if (tree) {
+      tree.inside?.push(step);
+      return tree.temp + step.path.slice(tree.path.length);
+    }
+    if (top !== undefined) this.treeSteps.set(top, Object.assign(step, { inside: [] }));
+    step.temp = this.nameTemp(step.path);
+    return step.temp;
   }
 
   private keepTime({ modifiedMs }: Step, absolute: string): void {
@@ -130,8 +159,10 @@ export class Staging implements StagedChanges {
 
   private apply(): void {
     for (const temp of this.temps) this.checkNotWithdrawn(temp);
-    this.checkParents();
-    for (const step of this.steps) this.checkUnchanged(step);
+    this.volume.examine(() => {
+      this.checkParents();
+      for (const step of this.steps) this.checkUnchanged(step);
+    });
 
     // A folder that its owner cannot write is opened up first and closed last, since its contents change in between.
     for (const { path, before } of this.steps) {
@@ -167,6 +198,8 @@ export class Staging implements StagedChanges {
   private make(step: Step): void {
     const { disk } = this.volume;
     const { before, after, temp } = step;
+    // What lies inside a large new folder has landed with it.
+    if (!temp && !before && this.trees.has(step.path)) return;
     const target = this.volume.absolute(step.path);
     if (temp) this.land(step, temp);
     else if (after?.kind === "file") {
@@ -178,6 +211,7 @@ export class Staging implements StagedChanges {
     } else this.whenFree(() => (before?.kind === "folder" ? disk.rmdir(target) : disk.unlink(target)));
     // A folder is open to its owner at this point, and must come back that way for its contents to be restored.
     this.record(before?.kind === "folder" ? { ...step, before: { ...before, mode: before.mode | ownerAccess } } : step);
+    for (const inner of step.inside ?? []) this.record(inner);
   }
 
   private land({ path, before, after }: Step, temp: string): void {
@@ -259,21 +293,4 @@ function stepsOf({ path, before, after, modifiedMs }: FileChange): Step[] {
 
 function onlyModeDiffers({ before, after }: FileChange): boolean {
   return before?.kind === "file" && after?.kind === "file" && before.hash === after.hash;
-}
-
-export function sweep(volume: Volume, paths: string[], owner: string): void {
-  for (const folder of new Set([".", ...paths.flatMap(ancestorsOf)])) {
-    if (volume.stat(folder)?.kind !== "folder") continue;
-    for (const name of explainingErrors(folder, () => volume.disk.list(volume.absolute(folder)))) {
-      if (!isTempName(name) || !name.startsWith(tempPrefix(owner))) continue;
-      const temp = volume.absolute(childOf(folder, name));
-      explainingErrors(folder, () => {
-        try {
-          volume.disk.unlink(temp);
-        } catch (error) {
-          if (codeOf(error) !== "ENOENT") throw error;
-        }
-      });
-    }
-  }
 }

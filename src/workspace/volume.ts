@@ -1,5 +1,5 @@
 import nodePath from "node:path";
-import { childOf, fold, isWithin } from "../core/paths.ts";
+import { fold, isWithin, lastNameOf, parentOf } from "../core/paths.ts";
 import { denied } from "../core/refusals.ts";
 import { pathProblems } from "../core/wording/files.ts";
 import { type Disk, type DiskStat, explainingErrors } from "./disk.ts";
@@ -10,6 +10,8 @@ export function pathSyntax(disk: Disk): nodePath.PlatformPath {
 }
 
 const MOST_FOLDERS_REMEMBERED = 1000;
+/** An empty name, `.` or `..`. */
+const ODD_NAME = /(^|\/)\.{0,2}(\/|$)/;
 
 /** A disk as seen from the workspace's root: it maps resolved paths to absolute ones, and back. */
 export class Volume {
@@ -17,6 +19,8 @@ export class Volume {
   private readonly protectedPaths: string[];
   /** Folders that no other spelling reaches, each with its identity. Nearly every path leads through the same few. */
   private readonly exactFolders = new Map<string, string>();
+  /** During `examine`: whether each path that others lead through is a folder. */
+  private examined?: Map<string, boolean>;
 
   constructor(
     readonly disk: Disk,
@@ -28,6 +32,7 @@ export class Volume {
   }
 
   absolute(path: string): string {
+    if (this.syntax.sep === "/" && !ODD_NAME.test(path)) return `${this.root === "/" ? "" : this.root}/${path}`;
     const names = splitNames(path, this.disk.platform);
     // Paths also come back from the journal, without passing through `resolve` again.
     if (names.includes("..")) throw denied(pathProblems.outside(path));
@@ -48,17 +53,32 @@ export class Volume {
 
   /** What stands at exactly this path: under this spelling, and with only real folders above it. */
   stat(path: string): DiskStat | undefined {
-    return explainingErrors(path, () => {
-      let folder = ".";
-      let stat = path === "." ? this.disk.lstat(this.root) : undefined;
-      for (const name of splitNames(path, this.disk.platform)) {
-        if (stat && stat.kind !== "folder") return undefined;
-        stat = this.disk.lstat(this.absolute(childOf(folder, name)));
-        if (!stat || this.spelling(this.absolute(folder), name, stat) !== name) return undefined;
-        folder = childOf(folder, name);
-      }
-      return stat;
-    });
+    return explainingErrors(path, () => this.lookUp(splitNames(path, this.disk.platform).join("/") || "."));
+  }
+
+  /** Runs `work`, which looks at many paths and changes none of their folders, checking each folder only once. */
+  examine<Result>(work: () => Result): Result {
+    const outer = this.examined;
+    this.examined ??= new Map();
+    try {
+      return work();
+    } finally {
+      this.examined = outer;
+    }
+  }
+
+  private lookUp(path: string): DiskStat | undefined {
+    if (path === ".") return this.disk.lstat(this.root);
+    const [folder, name] = [parentOf(path), lastNameOf(path)];
+    if (folder !== "." && !this.isFolder(folder)) return undefined;
+    const stat = this.disk.lstat(this.absolute(path));
+    return stat && this.spelling(this.absolute(folder), name, stat) === name ? stat : undefined;
+  }
+
+  private isFolder(path: string): boolean {
+    const isFolder = this.examined?.get(path) ?? this.lookUp(path)?.kind === "folder";
+    this.examined?.set(path, isFolder);
+    return isFolder;
   }
 
   /** The name under which an absolute `folder` lists the entry that `name` reached. */

@@ -5,7 +5,7 @@ import { tallyRow } from "../ledger.ts";
 import type { Verdict } from "../policy.ts";
 import type { ExecutingTool, Plan } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
-import { type Blobs, folderOf, sameEntry } from "../workspace.ts";
+import { type Blobs, examining, folderOf, sameEntry } from "../workspace.ts";
 import { execute } from "./attempts.ts";
 import type { Place } from "./batch.ts";
 import { toolContext } from "./call-context.ts";
@@ -25,7 +25,7 @@ export async function applyPlan(
   // A successor must know where to look before any temporary file exists. In a new folder, the decision tells it.
   const known = run.journal.state.round?.plannedIn;
   if (!plan.changes.every(({ path }) => known?.has(folderOf(path)))) await run.journal.commit();
-  recheckFiles(run, checked);
+  examining(need(run.workspace), () => recheckFiles(run, checked));
   const staged = need(run.workspace).stage(plan, run.identity, `${checked.call.call}-${run.lease.fence}`);
   try {
     // The model has not seen what an approver wrote in its place.
@@ -99,7 +99,8 @@ function recordIntent(
 function recheckFiles({ workspace }: RunContext, { phase, declared, effects, plan }: Checked): void {
   const now = phase === "call" ? resolveEffects(declared, workspace) : effects;
   const moved = effects.find(
-    (effect, index) => "path" in effect && JSON.stringify(effect) !== JSON.stringify(now[index]),
+    (effect, index) =>
+      "path" in effect && effect !== now[index] && JSON.stringify(effect) !== JSON.stringify(now[index]),
   );
   if (moved && "path" in moved) throw new ToolError(callWords.changedMeanwhile(moved.path, ""));
   for (const { path, before } of plan?.changes ?? []) {

@@ -1,7 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
 import { need } from "../gate/effects.ts";
-import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
+import { type Blobs, type Entry, examining, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
 
 const MOST_STAGINGS = 5;
 
@@ -21,9 +21,10 @@ export function differInFolderMode(a: Entry | null, b: Entry | null): boolean {
 export function standing(workspace: Workspace, changes: FileChange[]) {
   const sorted = { made: [] as FileChange[], pending: [] as FileChange[], foreign: [] as FileChange[] };
   const differ = (a: Entry | null, b: Entry | null) => !sameEntry(a, b) || differInFolderMode(a, b);
-  for (const change of changes) {
+  const found = examining(workspace, () => changes.map(({ path }) => workspace.entry(path)));
+  for (const [index, change] of changes.entries()) {
     const { path, before, after } = change;
-    const now = workspace.entry(path);
+    const now = found[index] ?? null;
     // Changing between a folder and anything else takes two steps, with nothing at the path in between.
     const midway = now === null && before && after && (before.kind === "folder") !== (after.kind === "folder");
     if (!sameEntry(now, before) && !sameEntry(now, after) && !midway) {
@@ -37,27 +38,39 @@ export function standing(workspace: Workspace, changes: FileChange[]) {
   return sorted;
 }
 
-/** The stored contents that these changes lead to. */
-export async function loadBlobs({ store, lease }: Pick<SessionContext, "store" | "lease">, changes: FileChange[]) {
+/** The stored contents that these changes lead to. Those `atHand` are not fetched again. */
+export async function loadBlobs(
+  { store, lease }: Pick<SessionContext, "store" | "lease">,
+  changes: FileChange[],
+  atHand?: Blobs,
+): Promise<Blobs> {
+  const files = changes.flatMap(({ path, after }) => (after?.kind === "file" ? { path, hash: after.hash } : []));
+  const wanted = new Set(files.flatMap(({ hash }) => (atHand?.has(hash) ? [] : hash)));
+  const fetched = wanted.size > 1 ? await store.readBlobs?.(lease.tenant, [...wanted]) : undefined;
   const blobs: Blobs = new Map();
-  for (const { path, after } of changes) {
-    if (after?.kind !== "file" || blobs.has(after.hash)) continue;
-    const bytes = await store.readBlob(lease.tenant, after.hash);
+  for (const { path, hash } of files) {
+    const bytes =
+      blobs.get(hash) ?? atHand?.get(hash) ?? fetched?.get(hash) ?? (await store.readBlob(lease.tenant, hash));
     if (!bytes) {
       const message = `The snapshot of ${path} is missing from the store, so nothing was changed. Restore the store from a backup.`;
       throw new LegatoError("store-damaged", message);
     }
-    blobs.set(after.hash, bytes);
+    blobs.set(hash, bytes);
   }
   return blobs;
 }
 
 /** Makes changes that a stored intent already covers. The caller holds the workspace lock. */
-export async function land(session: SessionContext, changes: FileChange[], label: string): Promise<void> {
+export async function land(
+  session: SessionContext,
+  changes: FileChange[],
+  label: string,
+  atHand?: Blobs,
+): Promise<void> {
   if (changes.length === 0) return;
   const { store, lease, identity } = session;
   const workspace = need(session.workspace);
-  const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
+  const blobs = await loadBlobs(session, [...changes, ...reversed(changes)], atHand);
   for (let attempt = 1; ; attempt++) {
     const staged = workspace.stage({ changes, blobs }, identity, `${label}-${lease.fence}`);
     try {

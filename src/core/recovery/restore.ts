@@ -1,6 +1,15 @@
 import { ToolError } from "../errors.ts";
 import { changesBetween } from "../gate/effects.ts";
-import { type Blobs, type Entry, type FileChange, isTouch, sameEntry, type Workspace } from "../workspace.ts";
+import {
+  type Blobs,
+  type Entry,
+  examining,
+  type FileChange,
+  folderOf,
+  isTouch,
+  sameEntry,
+  type Workspace,
+} from "../workspace.ts";
 import { differInFolderMode } from "./landing.ts";
 
 /** What it takes to put some changes back, given how the workspace stands now. */
@@ -17,6 +26,10 @@ export interface Restoration {
 
 /** Plans the way back from `history`, a list of changes in the order they were made. Changes nothing. */
 export function planRestoration(workspace: Workspace, history: FileChange[]): Restoration {
+  return examining(workspace, () => wayBack(workspace, history));
+}
+
+function wayBack(workspace: Workspace, history: FileChange[]): Restoration {
   const wanted = new Map<string, Entry | null>();
   const left = new Map<string, Entry | null>();
   const touchedBetween = new Set<string>();
@@ -29,11 +42,11 @@ export function planRestoration(workspace: Workspace, history: FileChange[]): Re
   const blobs: Blobs = new Map();
   const now = new Map<string, Entry | null>();
   const [conflicts, unreachable]: [string[], string[]] = [[], []];
-  const look = (path: string) => {
+  const look = (path: string): Entry | null => {
     if (!now.has(path)) now.set(path, belowNonFolder(path) ? null : workspace.entry(path, blobs));
     return now.get(path) ?? null;
   };
-  const belowNonFolder = (path: string) => parentsOf(path).some((parent) => look(parent)?.kind !== "folder");
+  const belowNonFolder = (path: string) => path.includes("/") && look(folderOf(path))?.kind !== "folder";
 
   for (const [path, goal] of [...wanted]) {
     try {

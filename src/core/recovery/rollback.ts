@@ -56,7 +56,7 @@ export async function rollback(session: SessionContext, options: RollbackOptions
     const goesAhead = status === "done" && (earlier || isNews(plan, state));
     // Asked first, since the rollback may remove a `.gitignore`.
     const summedUp = summedUpFor(session, plan);
-    const problems = goesAhead ? await startUndo(session, plan, { reverts: earlier?.undo }) : new Map();
+    const problems = goesAhead ? await startUndo(session, plan, { reverts: earlier?.undo }, blobs) : new Map();
     return report(session, { ...plan, ...summedUp, blobs }, problems, status);
   });
   return finished && result.status === "done" ? merged(finished, result, state) : result;

@@ -38,8 +38,9 @@ export function planUndo(session: SessionContext, from: number): UndoPlan {
   const restoration = restorationOf(session, effects.flatMap(changesOf));
 
   const plan: UndoPlan = { ...restoration, calls: [], left: [], restores: [] };
+  const unreachable = new Set(restoration.unreachable);
   for (const call of effects) {
-    const reachable = !changesOf(call).some(({ path }) => restoration.unreachable.includes(path));
+    const reachable = !changesOf(call).some(({ path }) => unreachable.has(path));
     if (reachable && changesOf(call).length > 0) plan.restores.push(call.call);
     (reachable && !whyNotUndoable(session, call) ? plan.calls : plan.left).push(call.call);
   }

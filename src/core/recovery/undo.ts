@@ -7,6 +7,7 @@ import { type CallState, mayHaveApplied, type UndoState } from "../journal/entit
 import type { Facts } from "../journal/records.ts";
 import { listOf } from "../text.ts";
 import { noticeWords } from "../wording/receipts.ts";
+import type { Blobs } from "../workspace.ts";
 import { land, standing, sweepLeftovers } from "./landing.ts";
 import { type UndoPlan, whyNotUndoable } from "./undo-plan.ts";
 
@@ -29,6 +30,7 @@ export function startUndo(
   session: SessionContext,
   { calls, left, restores, changes, blobs, unreachable }: UndoPlan,
   reason: Pick<Facts<"undo.started">, "round" | "reverts">,
+  atHand = blobs,
 ): Promise<Problems> {
   const { journal, principal } = session;
   const facts = {
@@ -41,7 +43,7 @@ export function startUndo(
     ...reason,
   };
   journal.record({ type: "undo.started", actor: reason.round ? "legato" : (principal.user ?? "user"), facts, blobs });
-  return carryOut(session, facts);
+  return carryOut(session, facts, atHand);
 }
 
 /** Completes an undo that a crash interrupted. A path that someone has changed since is left as they have it. */
@@ -59,11 +61,11 @@ export function tellNotUndone({ journal }: SessionContext, { calls, left }: Pick
 }
 
 /** Does whatever remains of a recorded undo, and is safe to repeat. */
-async function carryOut(session: SessionContext, undo: UndoState): Promise<Problems> {
+async function carryOut(session: SessionContext, undo: UndoState, atHand?: Blobs): Promise<Problems> {
   const { journal } = session;
   await journal.commit();
   try {
-    await restoreFiles(session, undo);
+    await restoreFiles(session, undo, atHand);
   } catch (error) {
     if (error instanceof LegatoError) throw error;
     return giveUp(session, undo, messageOf(error));
@@ -82,11 +84,11 @@ async function carryOut(session: SessionContext, undo: UndoState): Promise<Probl
   return problems;
 }
 
-async function restoreFiles(session: SessionContext, { undo, changes }: UndoState): Promise<void> {
+async function restoreFiles(session: SessionContext, { undo, changes }: UndoState, atHand?: Blobs): Promise<void> {
   if (changes.length === 0) return;
   const workspace = need(session.workspace);
   sweepLeftovers(session);
-  await land(session, standing(workspace, changes).pending, `u${undo}`);
+  await land(session, standing(workspace, changes).pending, `u${undo}`, atHand);
   await workspace.sync();
 }
 
