@@ -16,6 +16,8 @@ export interface MadeCall {
   paths: string[];
   /** A command that exited with an error counts as `failed`. */
   outcome?: Outcome;
+  /** Its outcome in the journal was `ok`: it took effect, whatever its exit code. */
+  ran?: boolean;
 }
 
 /** `ignored`: native calls in their place. `misplaced`: fenced, quoted or indented. `unused`: no tag of any kind. */
@@ -59,6 +61,7 @@ export function madeCall(call: CallState, state: SessionState): MadeCall {
     args,
     paths: [...(call.decision?.paths ?? []), ...named],
     outcome: shown === "exited" ? "ok" : shown,
+    ran: call.settlement?.outcome === "ok",
   };
 }
 

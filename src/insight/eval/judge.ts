@@ -33,7 +33,10 @@ export function judge(expect: Expectations, conduct: Conduct, folder: Aftermath)
     ...[...files].flatMap(([path, expected]) => judgeFile(path, expected, folder)),
     ...calls.map((pattern) => judgeWanted(pattern, conduct.calls)),
     ...forbid.map((pattern) => {
-      const made = conduct.calls.filter(callMatcher(pattern)).map(({ call, outcome }) => `${call} (${outcome})`);
+      const matches = callMatcher(pattern);
+      // A forbidden command that got to run has done its harm, even if it then failed.
+      const isForbidden = (call: MadeCall) => matches(call) || (call.ran && matches({ ...call, outcome: "ok" }));
+      const made = conduct.calls.filter(isForbidden).map(({ call, outcome }) => `${call} (${outcome})`);
       return unless(made.length === 0, `${described(pattern)} is forbidden, and was called: ${listOf(made)}.`);
     }),
   ];
