@@ -7,7 +7,7 @@ import { writePanel, writeSection } from "./page.mjs";
 import { installPeers, isNewEnough, otherNode, PEERS_NODE } from "./peers.mjs";
 
 const SIDE_BY_SIDE = ["chapters", "doomed-path", "latency", "large-body", "small-writes", "start", "prompt", "kill"];
-const ALONE = ["resume", "appends", "sandbox", "insight", "server"];
+const ALONE = ["resume", "appends", "sandbox", "install", "insight", "server"];
 const USAGE = `Usage: npm run bench -- [--write] [--repeats n] [scenario…]
 By default: ${SIDE_BY_SIDE.join(", ")}. Only when named: ${ALONE.join(", ")}.`;
 
@@ -60,7 +60,7 @@ for (const name of chosen) {
     const markdown = [...list.map(table), taken].join("\n\n");
     console.log(`\n${markdown}`);
     if (write) writeSection(section, markdown);
-    verdicts.push(...list.flat().flatMap((row) => row.Holds ?? []));
+    verdicts.push(...list.flat().flatMap((row) => row.Holds || []));
   }
   if (!write) continue;
   writeSection("hardware", hardware);
