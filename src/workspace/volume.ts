@@ -2,6 +2,7 @@ import nodePath from "node:path";
 import { fold, isWithin, lastNameOf, parentOf } from "../core/paths.ts";
 import { denied } from "../core/refusals.ts";
 import { pathProblems } from "../core/wording/files.ts";
+import { attempt } from "../system/errors.ts";
 import { type Disk, type DiskStat, explainingErrors } from "./disk.ts";
 import { isTempName, splitNames } from "./names.ts";
 
@@ -10,8 +11,17 @@ export function pathSyntax(disk: Disk): nodePath.PlatformPath {
 }
 
 const MOST_FOLDERS_REMEMBERED = 1000;
+/** After this many names in one folder, listing it is cheaper than trying other spellings of each. */
+const LOOKS_BEFORE_LISTING = 3;
 /** An empty name, `.` or `..`. */
 const ODD_NAME = /(^|\/)\.{0,2}(\/|$)/;
+
+interface Parent {
+  isFolder: boolean;
+  /** How many of its entries have been looked at. */
+  looks: number;
+  names?: Set<string>;
+}
 
 /** A disk as seen from the workspace's root: it maps resolved paths to absolute ones, and back. */
 export class Volume {
@@ -19,8 +29,8 @@ export class Volume {
   private readonly protectedPaths: string[];
   /** Folders that no other spelling reaches, each with its identity. Nearly every path leads through the same few. */
   private readonly exactFolders = new Map<string, string>();
-  /** During `examine`: whether each path that others lead through is a folder. */
-  private examined?: Map<string, boolean>;
+  /** During `examine`: what is known of each path that others lead through. */
+  private examined?: Map<string, Parent>;
 
   constructor(
     readonly disk: Disk,
@@ -70,15 +80,20 @@ export class Volume {
   private lookUp(path: string): DiskStat | undefined {
     if (path === ".") return this.disk.lstat(this.root);
     const [folder, name] = [parentOf(path), lastNameOf(path)];
-    if (folder !== "." && !this.isFolder(folder)) return undefined;
-    const stat = this.disk.lstat(this.absolute(path));
-    return stat && this.spelling(this.absolute(folder), name, stat) === name ? stat : undefined;
-  }
-
-  private isFolder(path: string): boolean {
-    const isFolder = this.examined?.get(path) ?? this.lookUp(path)?.kind === "folder";
-    this.examined?.set(path, isFolder);
-    return isFolder;
+    const parent = this.examined?.get(folder) ?? {
+      isFolder: folder === "." || this.lookUp(folder)?.kind === "folder",
+      looks: 0,
+    };
+    this.examined?.set(folder, parent);
+    const stat = parent.isFolder ? this.disk.lstat(this.absolute(path)) : undefined;
+    if (!stat) return undefined;
+    const absolute = this.absolute(folder);
+    if (parent.looks++ === LOOKS_BEFORE_LISTING) {
+      attempt(() => {
+        parent.names = new Set(this.disk.list(absolute));
+      });
+    }
+    return parent.names?.has(name) || this.spelling(absolute, name, stat) === name ? stat : undefined;
   }
 
   /** The name under which an absolute `folder` lists the entry that `name` reached. */

@@ -1,4 +1,5 @@
 import { ToolError } from "../../core/errors.ts";
+import { lastNameOf } from "../../core/paths.ts";
 import { reversed } from "../../core/recovery/landing.ts";
 import { stagedChanges } from "../../core/recovery/review.ts";
 import { effectsFrom } from "../../core/recovery/undo-plan.ts";
@@ -29,6 +30,7 @@ export class RecordedWorkspace implements Workspace {
     call: string | undefined;
     entry(path: string): Entry | null;
     changes: FileChange[];
+    folders?: Folders;
   };
 
   constructor(private readonly calls: Calls) {}
@@ -53,12 +55,11 @@ export class RecordedWorkspace implements Workspace {
   }
 
   list(folder: string): string[] {
-    const { changes } = this.now();
-    const names = changes.flatMap(({ path, before }) =>
-      before && folderOf(path) === folder ? path.slice(folder.length + 1) : [],
-    );
+    const view = this.now();
+    view.folders ??= foldersOf(view.changes);
+    const names = view.folders.names.get(folder) ?? [];
     // A folder that an undo left standing held something of someone else's.
-    return changes.some(({ path }) => path === folder) ? names : [...names, "\0"];
+    return view.folders.changed.has(folder) ? names : [...names, "\0"];
   }
 
   capture(paths: string[]): Map<string, Entry> {
@@ -105,6 +106,7 @@ export class RecordedWorkspace implements Workspace {
     if (this.call && !this.calls.stateOf(this.call)?.settlement) return this.call;
     const open =
       state.round?.calls.filter(({ intent, settlement }) => !settlement && (intent?.plan || intent?.snapshot)) ?? [];
+    if (open.length < 2) return open[0]?.call;
     return (open.find(({ intent }) => intent?.plan?.changes.some((change) => change.path === path)) ?? open[0])?.call;
   }
 
@@ -181,4 +183,20 @@ export class RecordedWorkspace implements Workspace {
     const { effects, changesOf } = effectsFrom(state, firstUndone(next));
     return effects.flatMap(changesOf);
   }
+}
+
+/** An index, since a large undo lists thousands of folders. */
+interface Folders {
+  names: Map<string, string[]>;
+  changed: Set<string>;
+}
+
+function foldersOf(changes: FileChange[]): Folders {
+  const names = new Map<string, string[]>();
+  for (const { path } of changes.filter(({ before }) => before)) {
+    const siblings = names.get(folderOf(path)) ?? [];
+    siblings.push(lastNameOf(path));
+    names.set(folderOf(path), siblings);
+  }
+  return { names, changed: new Set(changes.map(({ path }) => path)) };
 }
