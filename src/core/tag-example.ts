@@ -4,10 +4,10 @@ import type { Tool } from "./tool.ts";
 import { promptWords } from "./wording/prompt.ts";
 
 /** How a call of this tool is written as a tag, with its required arguments. */
-export function tagExample({ name, schema, body }: Tool): string {
+export function tagExample({ name, schema, body }: Tool, path: string = promptWords.exampleText): string {
   const attributes = requiredOf(schema)
     .filter((field) => !body.includes(field))
-    .map((field) => ` ${field}=${exampleValue(field, schema)}`);
+    .map((field) => ` ${field}=${field === "path" ? `"${path}"` : exampleValue(field, schema)}`);
   const opening = `<act:${name}${attributes.join("")}`;
   if (body.length === 0) return `${opening}/>`;
   const text = promptWords.exampleText;

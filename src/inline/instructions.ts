@@ -21,7 +21,9 @@ export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Te
   const shown = tools.find((tool) => tool.body.length > 0 && !isMarked(tool) && tool.risk !== "read") ?? first;
   const withChildren = tools.find((tool) => tool.body.length > 1);
   const withoutBody = tools.find((tool) => tool.body.length === 0 && tool.feedback === "informative");
-  const examples = [...new Set([shown, withChildren ?? shown, withoutBody ?? shown])].map(tagExample);
+  const examples = [...new Set([shown, withChildren ?? shown, withoutBody ?? shown])].map((tool) =>
+    tagExample(tool, promptWords.examplePath),
+  );
   const rules = [
     promptWords.arguments,
     tools.some((tool) => tool.body.length > 0) && promptWords.bodies,

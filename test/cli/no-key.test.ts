@@ -12,7 +12,7 @@ test("the example in `legato prompt` runs under `legato apply`", async () => {
   expect(stdout).toMatch(/edit_file\(path[\s\S]*read_file\(path[\s\S]*Silence means success/);
   const [example] = /^<act:write_file[\s\S]*?^<\/act:write_file>/m.exec(stdout);
   expect((await h.legato([...apply, "-"], { input: example })).code).toBe(0);
-  expect(h.has("…")).toBe(true);
+  expect(h.has("example.md")).toBe(true);
 });
 
 describe("apply", () => {

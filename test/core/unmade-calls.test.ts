@@ -153,6 +153,22 @@ test("a model that stops after a tag is told that it may end", async () => {
   expect(h.told(1)).toMatch(/b\.txt: ok\n.*if the task is complete/);
 });
 
+test("a body in a tag of its own name is not saved with that tag, unless a mark says so", async () => {
+  const wrapped = "<content>x</content>\n";
+  const marked = `<act:write_file path="c.xml" act:end="X7">\n${wrapped}</act:write_file X7>\nDone.`;
+  const h = await recorder([write("b.txt", wrapped), marked]);
+  const { outcomes, session } = await h.run();
+  expect([outcomes, h.list(), h.read("c.xml")]).toEqual([["invalid", "ok"], ["c.xml"], wrapped]);
+  expect(h.told(1)).toContain("wrapped in <content>");
+  await h.expectToReplay(session);
+});
+
+test("a model that copies the form in its receipt does not make a file of it", async () => {
+  const copy = ({ text }) => /<act:write_file path="…">.*/s.exec(text)?.[0] ?? '<act>write_file path="b.txt"';
+  const h = await harness(copy, { limits: { maxRounds: 2 } });
+  expect([(await h.run()).outcomes, h.list()]).toEqual([["invalid"], []]);
+});
+
 describe("a body that was stopped", () => {
   test("by a conflict is to be written again, since continuing it would meet the same conflict", async () => {
     const again = `${write("a.txt", "new\n", ' overwrite="true"')}Done.`;

@@ -16,7 +16,7 @@ export const promptWords = {
   bodies:
     "A body is raw text: no escapes, no fence. If it holds act: tags, add " +
     'act:end="X7" and put the mark in its closing tags: </act:name X7>.',
-  children: "Where a tool has several bodies, write each as <name>…</name> inside the call.",
+  children: "Only a tool with several bodies wraps each in a tag of its name.",
   awaiting: 'Add act:await="true" to see a result before you go on.',
   marked: "After a tool marked * stop and wait for its result; several reads may go together.",
   inReasoning: "Tags in your reasoning run too, so write there only the calls that you mean.",
@@ -33,6 +33,7 @@ export const promptWords = {
     `Search ${count} more tools by keyword${servers.length > 0 ? `, from ${servers.slice(0, 40).join(", ")}` : ""}.`,
   noToolFound: "No tool matches. Try other words.",
   callTool: "Call a tool that find_tools gave.",
+  examplePath: "example.md",
   exampleText: "…",
   pasted: (source: string) => `Apply the reply from ${source}.`,
 };
