@@ -9,7 +9,6 @@ import { restoreLayer, stagedWork } from "./core/recovery/review.ts";
 import type { AnswerSchema } from "./core/run/answer.ts";
 import { closeUnfinishedWork, resumeRun, startRun } from "./core/run/loop.ts";
 import { runHandle } from "./core/run/run-handle.ts";
-import { Secrets } from "./core/secrets.ts";
 import { loadGuidance } from "./guidance/index.ts";
 import { withTelemetry } from "./insight/telemetry/index.ts";
 import { createModel } from "./providers/index.ts";
@@ -66,7 +65,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   if (clash) throw new LegatoError("usage", `Two tools are named ${clash}. Rename yours, or give it another version.`);
 
   const store = withTelemetry(options.store ?? defaultStore(env), env, { borrowed: Boolean(options.store) });
-  const secrets = new Secrets(env, options.secrets);
+  const { secrets } = real;
   const { hold, ...sessions } = wireSessions({
     store,
     workspace,
@@ -133,7 +132,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     const workOn = (equipment: Equipment) => async (run: RunContext) =>
       work(run, await surroundingsFor(run, equipment, internals.disk ? undefined : env));
     if (!how.dryRun) return endingInAStatus(contextOf(withNothingStaged(session), real, how.answer), workOn(real));
-    const staged = equip(options, internals, true);
+    const staged = equip(options, { ...internals, secrets }, true);
     const run = contextOf(session, staged, how.answer);
     try {
       // What a crash left unfinished in the real workspace has to be settled there.

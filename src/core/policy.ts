@@ -87,10 +87,14 @@ export interface Policy {
 export interface Boundaries {
   /** No tool may read this resolved path, or anything under it. */
   hides(path: string, principal: Principal): boolean;
+  /** It is hidden only because files of that name tend to hold secrets, so a person may let a command read it. */
+  hidesByName?(path: string, principal: Principal): boolean;
   /** `host` is a lower-case name or a bare IP address. */
   hostAccess(host: string, port: number, principal: Principal): "listed" | "unlisted" | "denied";
   /** False if no host is listed, so that commands need no proxy. */
   readonly listsHosts: boolean;
+  /** A loopback address is listed, so to a command `127.0.0.1` means the user's machine and not the sandbox. */
+  readonly listsLoopback?: boolean;
 }
 
 /** Whether commands are confined. If they are not, either the user `chose` that, or `why` gives cause and remedy. */

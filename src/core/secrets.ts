@@ -12,8 +12,8 @@ const FORMATS: Record<string, RegExp> = {
 
 /** Keeps credentials out of what the model reads and the journal stores. */
 export class Secrets {
-  private readonly known: [placeholder: string, value: string][];
-  private readonly placeholders: string[];
+  private known: [placeholder: string, value: string][] = [];
+  private placeholders: string[] = [];
 
   /** `named` are secrets whatever they are called; of `env`, only the variables that are named like one. */
   constructor(env: Record<string, string | undefined>, named: Record<string, string> = {}) {
@@ -24,11 +24,16 @@ export class Secrets {
         /(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|^OTEL_.*_HEADER)S?$/i.test(name) && !value.startsWith("/");
       return looksSecret ? [[name, value]] : [];
     });
-    this.known = [...variables, ...Object.entries(named)]
-      .filter(([, value]) => value.length >= SHORTEST_SECRET)
-      // One secret may contain another.
-      .sort(([, a], [, b]) => b.length - a.length)
-      .map(([name, value]) => [placeholderOf(name), value]);
+    this.add([...variables, ...Object.entries(named)]);
+  }
+
+  add(secrets: [name: string, value: string][]): void {
+    const known = new Set(this.known.map(([, value]) => value));
+    const added = secrets
+      .filter(([, value]) => value.length >= SHORTEST_SECRET && !known.has(value))
+      .map(([name, value]): [string, string] => [placeholderOf(name), value]);
+    // One secret may contain another.
+    this.known = [...this.known, ...added].sort(([, a], [, b]) => b.length - a.length);
     this.placeholders = [...this.known.map(([placeholder]) => placeholder), ...Object.keys(FORMATS).map(placeholderOf)];
   }
 
@@ -49,6 +54,6 @@ export class Secrets {
   }
 }
 
-function placeholderOf(name: string): string {
+export function placeholderOf(name: string): string {
   return `[secret:${name}]`;
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from "./json.ts";
 import type { ImagePart } from "./model.ts";
-import type { Blobs, ChangeSet } from "./workspace.ts";
+import type { Blobs, ChangeSet, Protection } from "./workspace.ts";
 
 /** From the least to the most. */
 export const RISKS = ["read", "write", "network", "execute", "critical"] as const;
@@ -16,11 +16,15 @@ export interface OutputPolicy {
 
 /** What a call will touch. Policy judges these, and paths that change are snapshotted. */
 export type Effect =
-  | { kind: "read" | "write" | "delete"; path: string }
+  | { kind: "read" | "write" | "delete"; path: string; protection?: Protection }
   /** `host` may end in `:port`. */
   | { kind: "network"; host: string }
-  /** A `direct` command writes straight to the workspace, so its changes can be neither judged nor undone. */
-  | { kind: "command"; command: string; direct?: boolean };
+  /**
+   * A `direct` command writes straight to the workspace, so its changes can be neither judged nor undone. An
+   * `unconfined` one runs outside the sandbox. `reads` are paths that the sandbox would otherwise keep from it: hidden
+   * files of the workspace, or absolute paths outside it.
+   */
+  | { kind: "command"; command: string; direct?: boolean; unconfined?: boolean; reads?: string[] };
 
 /** Whom a run acts for. */
 export interface Principal {

@@ -11,11 +11,16 @@ import { isSensitive, isSettingsPath } from "./sensitive.ts";
 /** What the layers list, apart from their rules. */
 export interface Lists {
   isHidden(path: string): boolean;
+  /** Some layer's `hide` covers it, whatever its name. */
+  isHiddenOnPurpose(path: string): boolean;
   isSettings(path: string): boolean;
   isListed(destination: Destination): boolean;
   /** An organisation lists hosts, and not this one. */
   isBeyondOrganisation(destination: Destination): boolean;
   hasHosts: boolean;
+  hasLoopback: boolean;
+  /** An organisation lets no command leave the sandbox. */
+  forbidsUnconfined: boolean;
 }
 
 export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists {
@@ -32,14 +37,18 @@ export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists 
   const inList = hostMatcher(hosts, "surely");
   const underCeiling = ceiling ? hostMatcher(ceiling, "surely") : () => true;
 
+  // A layer's `show` makes exceptions to the built-in list and to its own `hide`, never to another layer's.
+  const isHiddenOnPurpose = (path: string) => hiding.some(({ hides, shows }) => hides(path) && !shows(path));
+
   return {
-    // A layer's `show` makes exceptions to the built-in list and to its own `hide`, never to another layer's.
-    isHidden: (path) =>
-      (isSensitive(path) && !isShown(path)) || hiding.some(({ hides, shows }) => hides(path) && !shows(path)),
+    isHidden: (path) => (isSensitive(path) && !isShown(path)) || isHiddenOnPurpose(path),
+    isHiddenOnPurpose,
     isSettings: (path) => isSettingsPath(path) || (settingsFiles.length > 0 && settingsFiles.includes(fold(path))),
     isListed: (destination) => inList(destination) && underCeiling(destination),
     isBeyondOrganisation: (destination) => !underCeiling(destination),
     hasHosts: hosts.length > 0 && ceiling?.length !== 0,
+    hasLoopback: ["localhost", "127.0.0.1", "::1"].some((host) => hostMatcher(hosts, "may")({ host })),
+    forbidsUnconfined: layers.some(({ caps }) => caps?.sandbox === "auto"),
   };
 }
 
@@ -59,11 +68,15 @@ export function boundariesOf(mode: Mode, rules: ActiveRule[], lists: Lists): Bou
   );
   const hostRules = rules.filter((rule) => rule.restricts && rule.hosts);
   const isFor = (rule: ActiveRule, principal: Principal) => !principalMiss(rule, principal);
+  const isBanned = (path: string, principal: Principal) =>
+    readBans.some((rule) => rule.paths?.covers(path) && isFor(rule, principal));
 
   return {
     listsHosts: mode !== "read-only" && lists.hasHosts,
-    hides: (path, principal) =>
-      lists.isHidden(path) || readBans.some((rule) => rule.paths?.covers(path) && isFor(rule, principal)),
+    listsLoopback: lists.hasLoopback,
+    hides: (path, principal) => lists.isHidden(path) || isBanned(path, principal),
+    hidesByName: (path, principal) =>
+      lists.isHidden(path) && !lists.isHiddenOnPurpose(path) && !isBanned(path, principal),
     hostAccess(host, port, principal) {
       const destination = { host: parseDestination(host).host, port };
       const against = hostRules.filter((rule) => rule.hosts?.(destination) && isFor(rule, principal));

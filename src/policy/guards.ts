@@ -1,21 +1,57 @@
+import { isWithin } from "../core/paths.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import type { Objection, Situation } from "./objection.ts";
 import { type ActiveRule, callerMiss, isAboutWrites } from "./rules.ts";
-import { type CommandSubject, isOnOverlay, type PathSubject } from "./subjects.ts";
+import { type CommandSubject, isOnOverlay, isUnconfined, type PathSubject, requestedReads } from "./subjects.ts";
 
 /** What holds in every mode, whatever the allow rules say. */
 export function guards(situation: Situation, rules: ActiveRule[]): Objection[] {
   const paths = situation.subjects.filter((subject) => subject.kind === "path");
-  // The sandbox keeps a command from hidden files and the usual settings, but cannot know which files hold policy.
-  const settings = paths.filter(({ path }) => situation.lists.isSettings(path));
-  if (situation.call.phase === "changes") return settings.flatMap((subject) => pathGuard(situation, subject) ?? []);
-  return [...commandGuards(situation, rules), ...paths.flatMap((subject) => pathGuard(situation, subject) ?? [])];
+  if (situation.call.phase === "changes") return changeGuards(situation, paths);
+  return [
+    ...escalationGuards(situation),
+    ...commandGuards(situation, rules),
+    ...paths.flatMap((subject) => pathGuard(situation, subject) ?? []),
+  ];
+}
+
+/** The sandbox marks the changes that it knows to be protected, but cannot know which other files hold policy. */
+function changeGuards(situation: Situation, paths: PathSubject[]): Objection[] {
+  const marked = paths.filter(({ protection }) => protection);
+  const settings = paths.filter(({ path, protection }) => !protection && situation.lists.isSettings(path));
+  return [
+    ...[...new Set(marked.flatMap(({ protection }) => protection ?? []))].map((protection): Objection => {
+      const subjects = marked.filter((subject) => subject.protection === protection);
+      const reason = policyWords.protectedChange[protection](subjects.map(({ path }) => path));
+      return { decision: "ask", rule: "builtin:protected", reason, subjects, everyTime: true };
+    }),
+    ...settings.flatMap((subject) => pathGuard(situation, subject) ?? []),
+  ];
+}
+
+/** A command that asks for more than the sandbox gives needs a person's yes, each time. */
+function escalationGuards({ mode, call, subjects, lists }: Situation): Objection[] {
+  const ask = { decision: "ask", subjects, everyTime: true } as const;
+  if (isUnconfined(call)) {
+    const refusal = lists.forbidsUnconfined
+      ? policyWords.mustStayConfined
+      : mode === "read-only" && policyWords.readOnly;
+    const rule = "builtin:unconfined";
+    return [
+      refusal
+        ? { ...ask, decision: "deny", rule, reason: refusal }
+        : { ...ask, rule, reason: policyWords.leavesSandbox },
+    ];
+  }
+  const reads = requestedReads(call);
+  return reads.length > 0 ? [{ ...ask, rule: "builtin:read", reason: policyWords.readsMore(reads) }] : [];
 }
 
 function pathGuard({ call, lists }: Situation, subject: PathSubject): Objection | undefined {
   const { path, access } = subject;
   const guard = { subjects: [subject], everyTime: true };
-  if (lists.isHidden(path)) {
+  const isRequested = access === "read" && requestedReads(call).some((read) => isWithin(path, read));
+  if (isRequested ? lists.isHiddenOnPurpose(path) : lists.isHidden(path)) {
     // Whether an edit finds its text would tell what the file holds.
     const decision = access === "write" && call.tool !== "edit_file" ? "ask" : "deny";
     return { ...guard, decision, rule: "builtin:hidden", reason: policyWords.hidden(path) };

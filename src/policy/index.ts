@@ -1,9 +1,11 @@
+import { isAbsolute } from "node:path";
 import type { Boundaries, Confinement, Policy, PolicyQuestion } from "../core/policy.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { type Authorize, authorized } from "./authorize.ts";
 import { boundariesOf } from "./boundaries.ts";
 import { createEngine, type EngineOptions } from "./engine.ts";
 import type { Mode } from "./modes.ts";
+import { isUnconfined, requestedReads } from "./subjects.ts";
 import { type ActiveTotal, reads } from "./totals.ts";
 import { verdictOf } from "./verdict.ts";
 
@@ -29,8 +31,8 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries {
     const isEarly = question.phase === "early";
     const runsCommand = question.effects.some(({ kind }) => kind === "command");
     const confinement = runsCommand ? await setup.confinement() : undefined;
-    if (setup.mustConfine && confinement && !confinement.confined && !confinement.chose)
-      return { decision: "deny", rule: "builtin:unconfined", reason: policyWords.cannotConfine } as const;
+    const refusal = setup.mustConfine && confinement && reasonToConfine(question, confinement);
+    if (refusal) return { decision: "deny", rule: "builtin:unconfined", reason: refusal } as const;
     const before = new Map<ActiveTotal, number>();
     for (const total of isEarly ? [] : totalsReadFor(question.tool)) {
       before.set(total, await question.total(total.key(question), total.windowMs));
@@ -49,4 +51,11 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries {
     mayStream: (tool) => rules.some((rule) => rule.streams && rule.matchesTool(tool)),
     usesTotals: (tool) => totals.some((total) => total.counts(tool)) || totalsReadFor(tool).length > 0,
   };
+}
+
+/** On a server the machine holds other tenants' files, so no tenant's approver can open it up. */
+function reasonToConfine(question: PolicyQuestion, confinement: Confinement): string | undefined {
+  if (!confinement.confined) return confinement.chose ? undefined : policyWords.cannotConfine;
+  const leaves = isUnconfined(question) || requestedReads(question).some((path) => isAbsolute(path));
+  return leaves ? policyWords.serverConfines : undefined;
 }

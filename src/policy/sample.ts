@@ -42,11 +42,15 @@ export const BUILT_IN: Readonly<Record<string, [Risk, Touches]>> = {
 export function sampleCall(sample: Sample): Call {
   const { tool, args = {}, principal = {}, context, paths = [], hosts = [] } = sample;
   const [own, touches] = (Object.hasOwn(BUILT_IN, tool) && BUILT_IN[tool]) || [sample.risk ?? "critical", {}];
-  const isDirect = args.direct === true || args.background === true;
+  const how = {
+    ...((args.direct === true || args.background === true || args.unconfined === true) && { direct: true }),
+    ...(args.unconfined === true && { unconfined: true }),
+    ...(typeof args.read === "string" && { reads: args.read.split(",").map((path) => path.trim()) }),
+  };
   const effects = Object.entries(touches).map(([name, kind]): Effect => {
     const value = args[name] ?? (tool === "list_dir" || tool === "grep" ? "." : undefined);
     if (typeof value !== "string") throw new Error(`${tool} needs the argument ${name}, as text.`);
-    if (kind === "command") return { kind, command: value, ...(isDirect && { direct: true }) };
+    if (kind === "command") return { kind, command: value, ...how };
     if (kind !== "url") return { kind, path: value };
     if (!URL.canParse(value)) throw new Error(`${tool} needs a whole URL, such as https://example.com/.`);
     const { hostname, port, protocol } = new URL(value);

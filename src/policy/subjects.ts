@@ -1,7 +1,8 @@
 import { posix } from "node:path";
-import { ancestorsOf } from "../core/paths.ts";
+import { ancestorsOf, isOutside } from "../core/paths.ts";
 import type { Confinement, PolicyQuestion } from "../core/policy.ts";
 import type { Risk } from "../core/tool.ts";
+import type { Protection } from "../core/workspace.ts";
 import type { CommandAnalysis, CommandPart } from "./commands/index.ts";
 import { type Destination, parseDestination } from "./hosts.ts";
 
@@ -19,6 +20,7 @@ export interface PathSubject {
   outside?: boolean;
   /** The shell computes it, and no overlay will show what it was. */
   anywhere?: boolean;
+  protection?: Protection;
   parent?: CommandSubject;
 }
 
@@ -54,6 +56,15 @@ export function isDirect({ effects }: Call): boolean {
   return effects.some((effect) => effect.kind === "command" && effect.direct);
 }
 
+export function isUnconfined({ effects }: Pick<Call, "effects">): boolean {
+  return effects.some((effect) => effect.kind === "command" && effect.unconfined);
+}
+
+/** The paths that a command asks to read although the sandbox keeps them from it. */
+export function requestedReads({ effects }: Pick<Call, "effects">): string[] {
+  return effects.flatMap((effect) => (effect.kind === "command" && effect.reads) || []);
+}
+
 export function subjectsOf(call: Call, analyses: CommandAnalysis[], onOverlay: boolean): Subject[] {
   const subjects = effectSubjects(call);
   if (call.phase === "changes") return subjects;
@@ -67,12 +78,17 @@ function effectSubjects({ phase, tool, effects }: Call): Subject[] {
   // A folder that is made on the way to a file is judged with that file.
   const written = effects.flatMap((effect) => (lists && effect.kind === "write" ? effect.path : []));
   const onTheWay = new Set(written.flatMap(ancestorsOf));
-  return effects.flatMap((effect): Subject | [] => {
-    if (effect.kind === "command") return [];
+  return effects.flatMap((effect): Subject | Subject[] => {
+    if (effect.kind === "command") {
+      return (effect.reads ?? []).map((path) => {
+        return { kind: "path", risk: "read", access: "read", path, outside: posix.isAbsolute(path) };
+      });
+    }
     if (effect.kind === "network") return { kind: "host", risk: "network", destination: parseDestination(effect.host) };
-    const { kind: access, path } = effect;
+    const { kind: access, path, protection } = effect;
     if (access === "read") return { kind: "path", risk: "read", access, path };
-    return access === "write" && onTheWay.has(path) ? [] : { kind: "path", risk: "write", access, path, deep: !lists };
+    if (access === "write" && onTheWay.has(path) && !protection) return [];
+    return { kind: "path", risk: "write", access, path, deep: !lists, protection, outside: isOutside(path) };
   });
 }
 

@@ -5,7 +5,7 @@ import { grantCovers, isGrantFor, offerFor } from "./grants.ts";
 import { modeObjection } from "./mode-defaults.ts";
 import type { Objection } from "./objection.ts";
 import type { ActiveRule } from "./rules.ts";
-import { isDirect, lineageOf, type Subject } from "./subjects.ts";
+import { isDirect, lineageOf, requestedReads, type Subject } from "./subjects.ts";
 
 type Ruling = Pick<Verdict, "decision" | "rule" | "reason" | "approvers" | "barsOwn" | "expiresInMs" | "offer">;
 
@@ -15,7 +15,8 @@ export function verdictOf(assessment: Assessment, grants: Grant[]): Verdict {
     ...(isDirect(assessment.call) ? [policyWords.notUndoable] : []),
     ...analyses.flatMap((analysis) => analysis.findings),
   ];
-  const basis = analyses.flatMap(({ parts }) => parts.map((part) => part.text)).join("\n");
+  const scripts = analyses.flatMap(({ parts }) => parts.map((part) => part.text));
+  const basis = [...scripts, ...requestedReads(assessment.call)].join("\n");
   const ruling = rulingOf(assessment, grants);
   return {
     ...ruling,

@@ -1,9 +1,13 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { ProviderTool } from "../core/model.ts";
 import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
+import { Secrets } from "../core/secrets.ts";
 import type { Tool } from "../core/tool.ts";
 import { createPolicy, type Mode } from "../policy/index.ts";
 import { checkCaps, defaultsOf, policyLayers, type SettingsLayer } from "../settings/index.ts";
+import { SETTINGS_FILE } from "../settings/places.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { workspaceTools } from "../tools/builtin.ts";
@@ -21,6 +25,7 @@ export interface Equipment {
   workspace?: FileWorkspace;
   sandbox?: Sandbox;
   policy: Policy & Boundaries;
+  secrets: Secrets;
   mode: Mode;
   layers: SettingsLayer[];
   builtIn: Tool[];
@@ -34,6 +39,7 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
   const home = stateFolder(env);
   const opening = {
     disk: internals.disk,
+    env,
     protectedFolders: [home],
     isHidden: (path: string): boolean => policy.hides(path, {}),
   };
@@ -65,10 +71,27 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
     ...policyViewOf(workspace),
   });
   const boundaries: Boundaries = dryRun ? { ...policy, listsHosts: false } : policy;
+  const boundariesAt = (folder: string) => {
+    const from = join(folder, SETTINGS_FILE);
+    if (!existsSync(from)) return undefined;
+    const theirs = policyLayers({ from }, { env, workspace: folder });
+    return createPolicy({ mode, layers: theirs, confinement, ...policyViewOf(undefined) });
+  };
   const sandbox: Sandbox | undefined =
-    workspace && createSandbox({ workspace, env, kind, stateFolder: home, boundaries, readable });
+    workspace &&
+    createSandbox({
+      workspace,
+      env,
+      kind,
+      stateFolder: home,
+      boundaries,
+      boundariesAt,
+      readable,
+      multiTenant: internals.mustConfine,
+    });
+  const secrets = internals.secrets ?? new Secrets(env, options.secrets);
   const builtIn = [
-    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, pending: layer?.pending }) : []),
+    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, secrets, pending: layer?.pending }) : []),
     ...(workspace || search ? webTools({ boundaries, env, search }) : []),
   ];
   // A remote server's tools may change things, and nothing here could stop or stage that.
@@ -83,6 +106,7 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
     workspace,
     sandbox,
     policy: withCircumstances(policy, confinement),
+    secrets,
     mode: judgedIn,
     layers,
     approvals,

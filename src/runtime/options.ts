@@ -13,6 +13,7 @@ import type { Price } from "../core/price.ts";
 import type { ReviewOptions, ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
 import type { Run } from "../core/run/run-handle.ts";
+import type { Secrets } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
@@ -126,6 +127,8 @@ export interface Internals {
   suspend?: AbortSignal;
   /** A command that cannot be confined is denied, unless settings chose that. No approver can allow it. */
   mustConfine?: boolean;
+  /** Shared by a runtime and its dry runs. */
+  secrets?: Secrets;
   /** Settings files that the host has found, above the options' own. */
   layers?: SettingsLayer[];
   /** Stored with each run, for a later resume to read. */

@@ -1,4 +1,3 @@
-import type { Environment } from "../core/environment.ts";
 import type { Tool } from "../core/tool.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
 import { createSandbox } from "../workspace/sandbox/index.ts";
@@ -13,7 +12,7 @@ import { glob, grep } from "./search/search.ts";
 /** The file, search and shell tools. Without a sandbox, commands run unconfined in `env`, less its credentials. */
 export function workspaceTools(
   workspace: FileWorkspace,
-  options: { env: Environment } & Partial<CommandOptions>,
+  options: Pick<CommandOptions, "env"> & Partial<CommandOptions>,
 ): Tool[] {
   const { env, boundaries, sandbox = createSandbox({ workspace, env, kind: "none" }) } = options;
   return [

@@ -64,7 +64,7 @@ describeBubblewrap("confinement", () => {
        node -e 'try { fs.renameSync("sub", "moved") } catch {}'`,
       { direct },
     );
-    expect(output).toMatch(/^fine.*\.env: Permission denied/);
+    expect(output).toMatch(/fine# Hidden by[\s\S]*Legato hides \.env/);
     expect(output).not.toContain(MARKER);
     expect(shell.contents()).toEqual(before);
   });
@@ -75,10 +75,10 @@ describeBubblewrap("confinement", () => {
     // Only a folder that has stood still for a while is remembered.
     await eventually(() => Date.now() - fs.statSync(join(shell.root, "old")).ctimeMs).toBeGreaterThan(100);
     expect((await shell.run("cat old/*", {}, { principal: { user: "admin" } })).output).toBe(MARKER);
-    expect(await shell.output("cat old/*")).toBe("cat: old/a.key: Permission denied\n[Exit code 1.]");
+    expect(await shell.output("cat old/*")).toMatch(/^# Hidden by.*\n\[Legato hides old\/a.key: [^"]*$/);
     fs.writeFileSync(join(shell.root, "old/b.key"), MARKER);
     expect(await shell.output("cat old/*")).toMatch(
-      /^cat: old\/a.key: Permission denied\ncat: old\/b.key: Permission denied/,
+      /^# Hidden by.*\n# Hidden by.*\n\[Legato hides old\/a.key, old\/b.key:/,
     );
   });
 

@@ -15,6 +15,8 @@ function repository(files = {}) {
   return { ...shell, git };
 }
 
+const markedIn = ({ changes }) => changes.flatMap(({ path, protection }) => (protection ? path : []));
+
 describeBubblewrap("git and Legato's settings", () => {
   test("git init, commit, config and checkout work, with the user's name and without hidden files", async () => {
     const gitconfig = `[user]\nname = "A \\"B\\" C"\nemail = user@example.com\n[http]\nextraHeader = ${MARKER}\n`;
@@ -25,10 +27,11 @@ describeBubblewrap("git and Legato's settings", () => {
     for (const command of [
       "git init -qb main && git add -A && git commit -qm one",
       "git config user.name Local && git checkout -qb hooks/config && git commit -q --allow-empty -m two",
-      "git remote add origin https://127.0.0.1/r.git && git clone -q --no-hardlinks . copy && git worktree add -q tree",
+      "git remote add origin https://127.0.0.1/r.git && git clone -q . copy && git worktree add -q tree",
       "git -c protocol.file.allow=always submodule add -q file://$PWD/copy module",
     ]) {
-      expect(await shell.output(command)).toBe("[No output.]");
+      const { output, staged } = await shell.run(command);
+      expect([output, markedIn(staged)]).toEqual(["[No output.]", []]);
     }
     expect(await shell.output("git log --format='%an %ae %s'; git ls-tree --name-only HEAD; git fsck")).toBe(
       'Local user@example.com two\nA "B" C user@example.com one\na.txt\n',
@@ -43,7 +46,7 @@ describeBubblewrap("git and Legato's settings", () => {
     expect((await shell.run("git status --short; touch b")).changed).toContain(".git/index");
   });
 
-  test("a change that could run a program later is refused whole, with the path and the output", async () => {
+  test("a change that could run a program later is marked, for a person to approve", async () => {
     const shell = repository({
       ".husky/pre-commit": "true",
       "scripts/hook": "true",
@@ -58,22 +61,22 @@ describeBubblewrap("git and Legato's settings", () => {
       ["rm .git/hooks/pre-push", ".git/hooks/pre-push"],
       ["echo x >> scripts/hook", "scripts/hook"],
       ["echo x >> .husky/pre-commit", ".husky/pre-commit"],
-      ["git config core.fsmonitor x", "core.fsmonitor in .git/config"],
-      ["git config --unset core.hooksPath", "core.hookspath in .git/config"],
-      ["git remote add o 'ext::sh -c x'", "remote.o.url"],
-      ["printf '[include]path=x' > .git/config.worktree", "include.path in .git/config.worktree"],
+      ["git config core.fsmonitor x", ".git/config"],
+      ["git config --unset core.hooksPath", ".git/config"],
+      ["git remote add o 'ext::sh -c x'", ".git/config"],
+      ["printf '[include]path=x' > .git/config.worktree", ".git/config.worktree"],
       ["mv .git/config c; ln -s ../c .git/config", ".git/config"],
       ["echo ../old > .git/commondir", ".git/commondir"],
       ["mkdir sub; echo 'gitdir: /elsewhere' > sub/.git", "sub/.git"],
-      ["git init -q --bare b; git -C b config alias.x '!x'", "alias.x in b/config"],
-      ["mkdir old/refs old/objects; cp .git/HEAD old", "core.pager in old/config"],
+      ["git init -q --bare b; git -C b config alias.x '!x'", "b/config"],
+      ["mkdir old/refs old/objects; cp .git/HEAD old", "old/HEAD"],
       ["echo 'mode: auto' > legato.yaml", "legato.yaml"],
       ["mkdir .legato", ".legato"],
       ["echo {} > old/.mcp.json", "old/.mcp.json"],
     ]) {
-      const { outcome, output } = await shell.run(`echo kept > other; ${command}; echo printed`);
-      expect({ command, outcome, output }).toMatchObject({ outcome: "denied", output: expect.stringContaining(named) });
-      expect(output).toMatch(/printed\n$/);
+      const { staged } = await shell.execute("run_command", { command: `echo kept > other; ${command}` });
+      expect(markedIn(staged), command).toContain(named);
+      expect(markedIn(staged), command).not.toContain("other");
     }
     expect(shell.contents()).toEqual(before);
   });
@@ -81,7 +84,8 @@ describeBubblewrap("git and Legato's settings", () => {
   test("a settings file that is a symlink is held too, also against a direct command", async () => {
     const shell = shellOn({ "shared.json": "mine" });
     fs.symlinkSync("shared.json", join(shell.root, ".mcp.json"));
-    expect((await shell.run("echo x > .mcp.json")).outcome).toBe("denied");
+    const { staged } = await shell.execute("run_command", { command: "echo x > .mcp.json" });
+    expect(markedIn(staged)).toEqual(["shared.json"]);
     await shell.run("echo x > .mcp.json; rm .mcp.json; echo x > .mcp.json", { direct: true });
     expect(shell.contents()).toEqual({ "shared.json": "mine", ".mcp.json.refused": "x\n" });
   });

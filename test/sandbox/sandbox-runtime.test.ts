@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openWorkspace } from "../../src/workspace/index.ts";
 import { defaultLimits } from "../../src/workspace/sandbox/limits.ts";
+import { Reach } from "../../src/workspace/sandbox/reach.ts";
 import { Runner } from "../../src/workspace/sandbox/runner.ts";
 import { findSandboxRuntime, openSandboxRuntime } from "../../src/workspace/sandbox/sandbox-runtime.ts";
 import { Scratch } from "../../src/workspace/sandbox/scratch.ts";
@@ -22,9 +23,10 @@ async function open(program = findSandboxRuntime()) {
     readable: [],
     limits: defaultLimits,
   };
-  const scratch = new Scratch(setting);
+  const reach = new Reach(setting);
+  const scratch = new Scratch(setting, reach);
   onTestFinished(() => scratch.close());
-  const runner = new Runner(setting, scratch, await openSandboxRuntime(setting, program, scratch));
+  const runner = new Runner(setting, scratch, await openSandboxRuntime(setting, reach, program, scratch));
   const run = (command: string, signal = new AbortController().signal) =>
     runner.run({ command, session: "s", principal: {} }, 60_000, signal);
   return { root, home, runner, run };

@@ -30,7 +30,8 @@ export function shellOn(files: Files = {}, options: Options = {}) {
   const PATH = [...(options.path ?? []).map((folder) => join(home, folder)), systemPath].join(":");
   const env = { PATH, HOME: home, ...options.env };
   const boundaries: Boundaries = {
-    hides: (path) => /(^|\/)(\.env|secrets)(\/|$)/.test(path),
+    hides: (path) => /(^|\/)(\.env|\.npmrc|secrets)(\/|$)/.test(path),
+    hidesByName: (path) => /(^|\/)\.(env|npmrc)$/.test(path),
     hostAccess: () => "unlisted",
     listsHosts: false,
     ...options.boundaries,

@@ -62,10 +62,38 @@ describeBubblewrap("commands as transactions", () => {
   });
 
   test("files that end up as they were are left out, and so are sockets and FIFOs", async () => {
-    const { changed } = await shellOn(project).run(
-      ": >> a.txt; touch b.txt; printf 1 > src/one; mkfifo pipe; touch t; rm t",
-    );
+    const { changed } = await shellOn(project).run(": >> a.txt; cp -p b.txt t; mv t b.txt; mkfifo pipe; touch t; rm t");
     expect(changed).toEqual([]);
+  });
+
+  test("files keep the times that the command gave them, and touching one is a change", async () => {
+    const shell = shellOn(project);
+    const { changed } = await shell.run("touch -d 2001-01-01Z a.txt; echo new > b.txt; touch -d 2002-01-01Z b.txt");
+    expect(changed).toEqual(["a.txt", "b.txt"]);
+    const years = changed.map((path) => fs.statSync(join(shell.root, path)).mtime.getUTCFullYear());
+    expect([years, shell.read("a.txt")]).toEqual([[2001, 2002], "a\n"]);
+  });
+
+  test.each([
+    ["named in the command, whose error would be lost", `node -e 'try { fs.renameSync("src", "lib") } catch {}'`],
+    ["named only in the error", `node -e 'fs["ren" + "ameSync"]("s" + "rc", "lib")'`],
+    ["named nowhere", `node -e 'try { fs["ren" + "ameSync"]("s" + "rc", "lib") } catch (e) { console.log(e.code) }'`],
+  ])("a folder can be renamed, once, when it is %s", async (_, command) => {
+    const shell = shellOn({ ...project, "keep/.env": "secret" });
+    const before = shell.contents();
+    const { output, staged } = await shell.run(`mkdir /tmp/once && echo ran >> log && ${command}`);
+    expect([output, shell.read("log"), shell.read("lib/deep/three")]).toEqual(["[No output.]", "ran\n", "3"]);
+    expect(staged.changes.filter(({ path }) => !/^(src|lib|log)/.test(path))).toEqual([]);
+    shell.workspace.stage(undoOf(staged), "ab12", "undo").commit();
+    expect(shell.contents()).toEqual(before);
+  });
+
+  test("a rename that the sandbox cannot make says so, and a job's server never hears a command twice", async () => {
+    const shell = shellOn(project);
+    await shell.run(markedSleep().command, { background: true });
+    const output = await shell.output(`echo ran >> /tmp/log; node -e 'fs["ren" + "ameSync"]("s" + "rc", "lib")'`);
+    expect(output).toMatch(/EXDEV[\s\S]*Legato's sandbox refused a rename/);
+    expect(await shell.output("cat /tmp/log")).toBe("ran\n");
   });
 
   test("a change of mode is a change, and files keep the order of their ages", async () => {
@@ -115,10 +143,9 @@ describeBubblewrap("commands as transactions", () => {
     expect(output).toMatch(/Set direct.*\nprinted/);
   });
 
-  test("K4: a direct command says what it is, writes at once, and can rename a folder", async () => {
+  test("K4: a direct command says what it is, and writes at once", async () => {
     const shell = shellOn(project);
     const command = `node -e 'fs.renameSync("src", "lib")'`;
-    expect(await shell.output(command)).toMatch(/EXDEV[\s\S]*Set direct/);
     const result = await shell.execute("run_command", { command, direct: true });
     expect([result.staged, shell.read("lib/one")]).toEqual([undefined, "1"]);
     expect(result.output).toContain("rollback will not cover");
@@ -126,7 +153,7 @@ describeBubblewrap("commands as transactions", () => {
     const tool = shell.tool("run_command");
     const judged = async (args) => {
       const input = await tool.validate({ command, ...args });
-      return [tool.effects(input)[0].direct, await tool.isContained(input)];
+      return [tool.effects(input)[0].direct, await tool.isContained(input, { session: "s", principal: {} })];
     };
     expect(await judged({})).toEqual([undefined, true]);
     expect(await judged({ direct: true })).toEqual([true, false]);

@@ -83,7 +83,10 @@ export async function reasonToLeaveOut(
 export function allEffects({ effects, plan }: Pick<Checked, "effects" | "plan">): Effect[] {
   const named = new Set(effects.map((effect) => ("path" in effect ? `${effect.kind} ${effect.path}` : "")));
   const planned = [
-    ...(plan?.changes ?? []).map(({ path, after }) => ({ kind: after ? "write" : "delete", path }) as const),
+    ...(plan?.changes ?? []).map(
+      ({ path, after, protection }) =>
+        ({ kind: after ? "write" : "delete", path, ...(protection && { protection }) }) as const,
+    ),
     ...(plan?.reads ?? []).map((path) => ({ kind: "read", path }) as const),
   ];
   return [...effects, ...planned.filter(({ kind, path }) => !named.has(`${kind} ${path}`))];

@@ -2,11 +2,24 @@ import { listOf, oneLine, plural } from "../text.ts";
 import { byteSize } from "./files.ts";
 
 export const commandDescriptions = {
-  run_command: "Run a shell command. No stdin. background: keep it running. direct: only if told to.",
+  run_command:
+    "Run a shell command. No stdin. background: keep it running. direct, read, unconfined: only if a result says so.",
   jobs: "List background jobs, or read or stop one.",
 };
 
 const useDirect = "Set direct to true to run it without rollback.";
+const useUnconfined = "To ask the user to run it outside the sandbox, set unconfined to true.";
+const useRead = (paths: string[]) =>
+  `To ask the user for access, run it again with read="${paths.slice(0, 8).join(",")}".`;
+/** A person can open only what is hidden by its name, and not what policy names. */
+const wayToRead = (paths: string[], askable: string[]) => {
+  const some = paths.filter((path) => askable.includes(path));
+  return some.length > 0 ? ` ${useRead(some)}` : "";
+};
+
+/** What a command reads in place of a hidden file. It must parse, whatever the file's format. */
+export const standInText = (name: string) => (/\.json$/i.test(name) ? "{}" : "# Hidden by Legato");
+export const gitFilterRefusal = "hidden by Legato, so it cannot be added";
 
 export const commandWords = {
   empty: "The command is empty.",
@@ -21,17 +34,28 @@ export const commandWords = {
   summary: (code: number) => `exit code ${code}`,
   stopped: (why: string, output: string) => `${why} Its output so far:\n${output}`,
   notKept: (why: string, output: string) =>
-    `None of the command's file changes were kept. ${why} Its output:\n${output}`,
+    `Legato kept none of the command's file changes. ${why} Its output:\n${output}`,
   untouched: "No file was changed.",
   childrenEnded: "[Processes that it left running were ended. Set background to true for one that must last.]",
   notUndoable: "[It writes straight to the workspace, so rollback will not cover its changes.]",
-  crossDevice: `[Here, existing files cannot be hard-linked, and only mv can rename existing folders. ${useDirect}]`,
-  noNetwork: "[Commands have no network here. Only the user can allow a host.]",
+  crossDevice: `[Legato's sandbox refused a rename or hard link. In the workspace mv works, and so does setting direct to true. /tmp is another volume. ${useUnconfined}]`,
+  noNetwork: `[Legato's sandbox has no network until the user allows a host. ${useUnconfined}]`,
+  ownLoopback: `[In Legato's sandbox, localhost has only this session's jobs, and not the user's own servers. ${useUnconfined}]`,
+  readOnly: `[Legato's sandbox keeps commands from changing the system, hidden files and, if direct or in the background, git's and Legato's settings and the rest of a monorepo. ${useUnconfined}]`,
+  needsTheMachine: `[Legato's sandbox has no sudo, Docker, display or keys. ${useUnconfined}]`,
+  unsigned: `[The user signs commits, and Legato's sandbox has no key, so any new commit is unsigned. ${useUnconfined}]`,
+  standIns: (paths: string[], askable: string[]) =>
+    `[Legato hides ${listOf(paths)}: the command saw a stand-in with no secrets, and no copy of that is kept.${wayToRead(paths, askable)}]`,
+  unseen: (paths: string[]) => `[Legato's sandbox does not show ${listOf(paths)}. ${useRead(paths)}]`,
+  diverted: (paths: string[]) =>
+    `[In Legato's sandbox ${listOf(paths)} is private to this session, so the user will not find a change there. ${useUnconfined}]`,
+  tooManyReads: (most: number) => `read takes at most ${most} paths, with commas between them.`,
+  unreadable: (path: string) => `read takes files and folders of the user's, and ${oneLine(path, 80)} is not one.`,
   refusedHosts: (hosts: string[]) =>
-    `[Policy refused connections to ${listOf(hosts)}. Only the user can allow a host.]`,
+    `[Legato's policy refused connections to ${listOf(hosts)}. Only the user can allow a host.]`,
   reachedHosts: (hosts: string[]) => `[It had connected to ${listOf(hosts)}.]`,
   setAside: (paths: string[]) =>
-    `[Commands may not create git hooks or Legato's settings. Renamed to end in .refused: ${listOf(paths)}.]`,
+    `[Legato lets no direct or background command create git hooks or settings. Renamed to end in .refused: ${listOf(paths)}. Run it as a plain command, and the user is asked.]`,
 };
 
 /** Why a command was killed. */
@@ -51,16 +75,20 @@ export const changeProblems = {
     `${path} is over the limit of ${byteSize(limit)} for a file that can be restored. ${useDirect}`,
   unrecordable: (path: string) => `${path} is a special file, or its name is not UTF-8. ${useDirect}`,
   changedMeanwhile: (path: string) => `Someone else changed ${path} while it ran, and their version stays.`,
-  hidden: (path: string) => `${path} is hidden by policy.`,
-  settings: (path: string) => `${path} belongs to Legato, and only the user may change it.`,
-  hook: (path: string) => `${path} could make git or Legato run a program, so only the user may change it.`,
-  gitKey: (path: string, key: string) =>
-    `${oneLine(key, 80)} in ${path} is not among the git settings that a command may change.`,
+  hidden: (paths: string[], askable: string[]) =>
+    `Legato hides ${listOf(paths)}, which a command cannot change, move or delete.${wayToRead(paths, askable)}`,
+  reserved: (path: string) => `${path} is the workspace itself, a folder above it, or Legato's own.`,
 };
 
 export const jobWords = {
   started: (id: string) => `Started job ${id}. Use jobs to read or stop it.`,
-  ownNetwork: "[Other commands cannot reach its ports: to test a server, start it and its client in one command.]",
+  ownNetwork:
+    "[Legato's sandbox cannot share its ports on this machine: to test a server, start it and its client in one command.]",
+  notPublished: "[The user's browser cannot reach its ports, because socat is not installed.]",
+  listening: (port: number, published: number) =>
+    published === port
+      ? `[Commands and the user reach it at localhost:${port}.]`
+      : `[Commands reach it at localhost:${port}. That port is taken on the user's machine, so they reach it at localhost:${published}.]`,
   summary: (id: string) => `started job ${id}`,
   none: "[No jobs.]",
   unknown: (id: string) => `There is no job ${oneLine(id, 40)} in this session. Call jobs with no id for the list.`,

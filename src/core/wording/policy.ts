@@ -1,4 +1,5 @@
-import { plural } from "../text.ts";
+import { listOf, plural } from "../text.ts";
+import type { Protection } from "../workspace.ts";
 
 export const policyWords = {
   notUndoable: "It writes straight to the workspace, so rollback will not cover it.",
@@ -9,6 +10,17 @@ export const policyWords = {
   command: "The command may change something.",
   unconfined: "Commands run without a sandbox.",
   cannotConfine: "this server has no sandbox, so it runs no commands.",
+  serverConfines: "this server lets no command reach outside its workspace.",
+  mustStayConfined: "the organisation lets no command run outside the sandbox.",
+  leavesSandbox: "It runs outside the sandbox, where it can read and change whatever you can, and use the network.",
+  readsMore: (paths: string[]) => `It may read ${paths.join(", ")}, which the sandbox otherwise keeps from commands.`,
+  protectedChange: {
+    settings: (paths) => `It changes ${listOf(paths)}, from which Legato takes settings or servers to start.`,
+    "git-hook": (paths) => `It changes ${listOf(paths)}, which could make git run a program later.`,
+    "git-settings": (paths) => `It changes a setting in ${listOf(paths)} that could make git run a program later.`,
+    hidden: (paths) => `It changes ${listOf(paths)}, which may hold secrets.`,
+    outside: (paths) => `It changes ${listOf(paths)}, outside the workspace.`,
+  } satisfies Record<Protection, (paths: string[]) => string>,
   dangerous: "The command may destroy something.",
   unanalysable: (why: string) => `The command cannot be analysed: ${why}`,
   direct: (rule: string) => `The command writes straight to the workspace, where the rule ${rule} cannot check it.`,

@@ -25,13 +25,15 @@ export function jobs(sandbox: Sandbox): ExecutingTool<{ id?: string; stop?: bool
     async execute({ id, stop = false }, context) {
       if (id === undefined) {
         if (stop) throw invalid(jobWords.needsId);
-        const lines = (await sandbox.listJobs(context)).map((job) => jobWords.line(job.id, job.command, stateOf(job)));
+        const lines = (await sandbox.listJobs(context)).map((job) =>
+          jobWords.line(job.id, job.command, [stateOf(job), ...(job.ending ? [] : job.notes)].join(" ")),
+        );
         return { output: lines.join("\n") || jobWords.none };
       }
       const job = await sandbox.readJob(context, id, { stop });
-      const { notes = [], connected = [] } = job.ending ?? {};
+      const { connected = [] } = job.ending ?? {};
       return {
-        output: withNotes(job.output || jobWords.noNewOutput, [...notes, stateOf(job)]),
+        output: withNotes(job.output || jobWords.noNewOutput, [...job.notes, stateOf(job)]),
         ...(connected.length > 0 && { sideEffects: connected.map((host): Effect => ({ kind: "network", host })) }),
       };
     },

@@ -1,39 +1,57 @@
+import { constants } from "node:os";
+import { resolve } from "node:path";
+import type { Environment } from "../../core/environment.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { invalid } from "../../core/refusals.ts";
+import type { Secrets } from "../../core/secrets.ts";
 import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
 import { commandDescriptions, commandWords, jobWords } from "../../core/wording/commands.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
+import { isSecretEverywhere } from "../../workspace/sandbox/credentials.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
 import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, integer, string } from "../traits.ts";
-import { commandOutput, statusOf, withNotes } from "./report.ts";
+import { hiddenValuesAt, requestedReads } from "./access.ts";
+import { hintsFor } from "./hints.ts";
+import { commandOutput, statusOf, withNotes, withoutValues } from "./report.ts";
 
 const defaultTimeoutMs = 120_000;
 const maxTimeoutMs = 1_800_000;
 const largestScriptBytes = 1024 * 1024;
-const offlineSigns = /EAI_AGAIN|ENETUNREACH|Could not resolve host|failure in name resolution|Network is unreachable/i;
 
 interface Input {
   command: string;
   timeout_ms?: number;
   background?: boolean;
   direct?: boolean;
+  unconfined?: boolean;
+  reads?: string[];
 }
 
 export interface CommandOptions {
   sandbox: Sandbox;
+  env: Environment;
   boundaries?: Boundaries;
+  /** Learns the secrets of a hidden file that a command is let read, since it may leave them in other files. */
+  secrets?: Secrets;
   /** Changes that the workspace reports but that are not on disk, for commands to see. */
   pending?(): ChangeSet;
 }
 
 export function runCommand(
   workspace: FileWorkspace,
-  { sandbox, boundaries, pending }: CommandOptions,
+  { sandbox, env, boundaries, secrets, pending }: CommandOptions,
 ): ExecutingTool<Input> {
-  const fields = flatInput({ command: string }, { timeout_ms: integer(1), background: boolean, direct: boolean });
+  const fields = flatInput(
+    { command: string },
+    { timeout_ms: integer(1), background: boolean, direct: boolean, read: string, unconfined: boolean },
+  );
+  const place = { root: workspace.root, env, boundaries };
+  /** A job's server may act on what a command sends it. */
+  const hasJobs = async (context: ToolContext) => (await sandbox.listJobs(context)).some(({ ending }) => !ending);
+
   return {
     name: "run_command",
     version: "1",
@@ -50,56 +68,61 @@ export function runCommand(
     body: ["command"],
     // `effects` cannot wait for the probe, so the input carries what it found.
     async validate(args) {
-      const input = fields.validate(args);
+      const { read, unconfined, ...input } = fields.validate(args);
       const confinement = await sandbox.confinement();
-      return input.background || (confinement.confined && !confinement.overlay) ? { ...input, direct: true } : input;
+      if (!confinement.confined) return input.background ? { ...input, direct: true } : input;
+      if (unconfined) return { ...input, unconfined, direct: true };
+      const parts = (await analyse(workspace, input.command)).parts.map(({ words }) => words);
+      const reads = requestedReads(read, parts, place);
+      const isDirect = input.background || !confinement.overlay;
+      return { ...input, ...(isDirect && { direct: true }), ...(reads.length > 0 && { reads }) };
     },
-    effects: ({ command, direct }) => [{ kind: "command", command, ...(direct && { direct }) }],
+    effects: ({ command, direct, unconfined, reads }) => [
+      {
+        kind: "command",
+        command,
+        ...(direct && { direct }),
+        ...(unconfined && { unconfined }),
+        ...(reads && { reads }),
+      },
+    ],
     preview: ({ command }) => command,
 
-    async isContained({ command, direct }) {
+    async isContained({ command, direct }, context) {
       if (direct || !(await sandbox.confinement()).confined) return false;
-      return !boundaries?.listsHosts || (await analyse(workspace, command)).safeToRetry;
+      const reachesOut = boundaries?.listsHosts || (await hasJobs(context));
+      return !reachesOut || (await analyse(workspace, command)).safeToRetry;
     },
 
-    async execute({ command, timeout_ms, background, direct }, context) {
+    async execute({ command, timeout_ms, background, direct, unconfined, reads = [] }, context) {
       if (command.trim() === "") throw invalid(commandWords.empty);
       if (command.includes("\0")) throw invalid(commandWords.nul);
       if (timeout_ms && timeout_ms > maxTimeoutMs) throw invalid(commandWords.timeoutTooLong(maxTimeoutMs));
-      const { session, principal, signal } = context;
-      if (background) return startJob(sandbox, command, timeout_ms, context);
+      const { session, principal, signal, call } = context;
+      const values = hiddenValuesAt(reads, place);
+      secrets?.add(values.filter(isSecretEverywhere));
+      const mask = (output: string) => withoutValues(output, values);
+      const granted = { unconfined, reads: reads.map((path) => resolve(workspace.root, path)) };
+      if (background) {
+        await sandbox.startJob({ command, session, principal, ...granted }, { id: call, timeoutMs: timeout_ms, mask });
+        const notes = [commandWords.notUndoable, ...((await sandbox.listJobs(context)).at(-1)?.notes ?? [])];
+        return { output: withNotes(jobWords.started(call), notes), summary: jobWords.summary(call) };
+      }
 
       const analysis = await analyse(workspace, command);
-      const request = { command, session, principal, direct, readOnly: analysis.readOnly, pending: pending?.() };
+      const { readOnly } = analysis;
+      const request = { command, session, principal, direct, readOnly, pending: pending?.(), ...granted };
+      const reachesJobs = await hasJobs(context);
       const report = await sandbox.run(request, timeout_ms ?? defaultTimeoutMs, signal);
-      const isOffline = (await sandbox.confinement()).confined && !boundaries?.listsHosts;
-      const failed = report.code !== 0;
-      const hints = [
-        failed && isOffline && offlineSigns.test(report.output) && commandWords.noNetwork,
-        failed &&
-          report.overlaid &&
-          /EXDEV|cross-device|hardlink different/i.test(report.output) &&
-          commandWords.crossDevice,
-        direct && commandWords.notUndoable,
+      const isConfined = !unconfined && (await sandbox.confinement()).confined;
+      const notes = [
+        ...report.notes,
+        ...(isConfined && report.code !== 0 ? hintsFor(report.output, { listsHosts: !!boundaries?.listsHosts }) : []),
+        ...(direct ? [commandWords.notUndoable] : []),
       ];
-      return resultOf(
-        { ...report, notes: [...report.notes, ...hints.filter((hint) => typeof hint === "string")] },
-        analysis,
-      );
+      return resultOf({ ...report, output: mask(report.output), notes }, analysis, reachesJobs);
     },
   };
-}
-
-async function startJob(
-  sandbox: Sandbox,
-  command: string,
-  timeoutMs: number | undefined,
-  { session, principal, call }: ToolContext,
-): Promise<Execution> {
-  await sandbox.startJob({ command, session, principal }, call, timeoutMs);
-  const { confined } = await sandbox.confinement();
-  const notes = [commandWords.notUndoable, ...(confined ? [jobWords.ownNetwork] : [])];
-  return { output: withNotes(jobWords.started(call), notes), summary: jobWords.summary(call) };
 }
 
 interface Analysis {
@@ -121,14 +144,14 @@ async function analyse(workspace: FileWorkspace, command: string): Promise<Analy
   return analyseCommand(command, { readFile });
 }
 
-function resultOf(report: CommandReport, { parts, readOnly, safeToRetry }: Analysis): Execution {
+function resultOf(report: CommandReport, { parts, readOnly, safeToRetry }: Analysis, reachesJobs: boolean): Execution {
   // `test -f a || exit 1` writes nothing, but it is there to stop what follows.
   const isGuard = parts.some(({ words }) => words[0] === "exit" || words[0] === "false");
-  const { code, connected, overlaid, stopped, refusal, staged, notes } = report;
+  const { code, signal, connected, overlaid, stopped, refusal, staged, notes } = report;
   const output = report.output || commandWords.noOutput;
   const reached = connected.length > 0 ? [commandWords.reachedHosts(connected)] : [];
   if (stopped) {
-    const isHarmless = overlaid ? connected.length === 0 || safeToRetry : readOnly;
+    const isHarmless = overlaid ? (connected.length === 0 && !reachesJobs) || safeToRetry : readOnly;
     const why = overlaid ? `${stopped} ${commandWords.untouched}` : stopped;
     throw new ToolError(commandWords.stopped(why, withNotes(output, [...notes, ...reached])), {
       outcome: isHarmless ? "failed" : "unknown",
@@ -144,7 +167,10 @@ function resultOf(report: CommandReport, { parts, readOnly, safeToRetry }: Analy
   return {
     output: shown,
     summary: code === null ? statusOf(report) : commandWords.summary(code),
-    ...(code !== 0 && { halts: isGuard || !readOnly }),
+    ...(code !== 0 && {
+      halts: isGuard || !readOnly,
+      exitCode: code ?? 128 + (signal ? constants.signals[signal] : 0),
+    }),
     ...(staged && { staged }),
     ...(connected.length > 0 && { sideEffects: connected.map((host): Effect => ({ kind: "network", host })) }),
   };

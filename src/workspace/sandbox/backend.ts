@@ -12,8 +12,12 @@ export interface SandboxSetup {
   env: Environment;
   stateFolder?: string;
   boundaries?: Boundaries;
+  /** What the settings of another folder of the project hide there, if it has any. */
+  boundariesAt?(folder: string): Boundaries | undefined;
   readable: string[];
   limits: SandboxLimits;
+  /** The machine is not the user's, so commands get nothing of it: no folder around the workspace, cache or port. */
+  multiTenant?: boolean;
 }
 
 export interface CommandRequest {
@@ -22,6 +26,10 @@ export interface CommandRequest {
   principal: Principal;
   /** Write straight to the workspace, even if there are overlays. */
   direct?: boolean;
+  /** A person has let it run outside the sandbox. */
+  unconfined?: boolean;
+  /** Absolute paths that a person has let it read: files that are hidden by name, or anything outside. */
+  reads?: string[];
   /** Analysis found that it only reads, so git's refresh of its index is not worth keeping. */
   readOnly?: boolean;
   /** Changes that the workspace reports but that are not on disk. An overlay shows them to the command. */
@@ -29,6 +37,10 @@ export interface CommandRequest {
 }
 
 export interface Launch extends CommandRequest {
+  /** It is a job. */
+  background?: boolean;
+  /** On a second attempt: the folders that it must be able to rename. */
+  movable?: string[];
   /** An empty private folder, removed after the command. */
   folder(): string;
   /** A private folder that lasts as long as the session. */
@@ -54,6 +66,12 @@ export interface Running {
   kill(signal: "SIGTERM" | "SIGKILL"): void;
   /** On an overlay, what it changed. Throws a ToolError if that cannot be kept. */
   changes?(): Promise<ChangeSet>;
+  /** If its output shows that the overlay got in its way: forgets this attempt, and gives what the next one needs. */
+  prepareRetry?(output: string): Promise<Pick<Launch, "movable"> | undefined>;
+  /** Notes on where the sandbox was the cause of what it saw. `errors` is its output, if it failed. */
+  explain?(errors: string): string[];
+  /** Notes on a job that is still running. */
+  notesSoFar?(): Promise<string[]>;
 }
 
 /** One way to run commands. */

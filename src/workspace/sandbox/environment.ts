@@ -7,12 +7,15 @@ const secretValue =
 /** These come as a set that often holds a token, and git will not start if only the `KEY` members are missing. */
 const gitSettings = /^GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)$/;
 
+export function looksSecret(name: string, value: string): boolean {
+  return secretName.test(name) || secretValue.test(value);
+}
+
 /** Whatever a command prints goes to the model's provider, so it gets no variable that looks like a credential. */
 export function withoutSecrets(env: Environment): Environment {
   return Object.fromEntries(
     Object.entries(env).filter(
-      ([name, value]) =>
-        value !== undefined && !secretName.test(name) && !gitSettings.test(name) && !secretValue.test(value),
+      ([name, value]) => value !== undefined && !looksSecret(name, value) && !gitSettings.test(name),
     ),
   );
 }

@@ -1,75 +1,134 @@
-import { spawnSync } from "node:child_process";
-import { join } from "node:path";
+import fs from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { gitFilterRefusal } from "../../core/wording/commands.ts";
+import { runGit } from "../git.ts";
 import type { SandboxSetup } from "./backend.ts";
-import { findProgram, smallText, trustedPath } from "./host-paths.ts";
+import { looksSecret } from "./environment.ts";
+import { smallText, statOf } from "./host-paths.ts";
+import type { Reach } from "./reach.ts";
 
 export type GitEntry = [key: string, value: string];
 
-const passedKeys = ["user.name", "user.email", "init.defaultbranch", "core.autocrlf"];
+/** With the harmless ones, these are the user's settings that a confined git gets. None holds a credential. */
+const preferences =
+  /^(alias|status|log|diff|merge|rebase|stash|grep|blame|pretty|format|apply|clean|filter\.lfs)\.|^(branch|tag)\.sort$|^safe\.directory$|^protocol\.file\.allow$/;
 
 /** Reads git's settings with git itself, since any other parser could be made to disagree with it. */
 export class GitSettings {
-  private readonly program: string | undefined;
-  private own: Map<string, string> | undefined;
+  private own: GitEntry[] | undefined;
 
-  constructor(private readonly setup: SandboxSetup) {
-    this.program = findProgram("git", trustedPath(setup));
-  }
+  constructor(
+    private readonly setup: SandboxSetup,
+    private readonly reach: Reach,
+  ) {}
 
   /** Nothing, if git is missing or cannot read it. */
   parse(content: Uint8Array | string): GitEntry[] | undefined {
     return content.length === 0 ? [] : this.list(["--file", "-", "--no-includes"], "/", content);
   }
 
-  /** A settings file for a confined git, with the user's name and none of the user's credentials. */
-  confinedConfig(excludesFile: string): string {
+  /** The files at or under these paths that git tracks, and whether their repository runs them through a filter. */
+  tracked(paths: string[]): Map<string, { hasFilter: boolean }> {
+    const found = new Map<string, { hasFilter: boolean }>();
+    for (const [cwd, inner] of this.byCheckout(paths)) {
+      if (!statOf(join(cwd, ".git"))) continue;
+      const input = runGit(this.setup, ["--literal-pathspecs", "ls-files", "-z", "--", ...inner], { cwd });
+      const fields = input ? runGit(this.setup, ["check-attr", "-z", "--stdin", "filter"], { cwd, input }) : undefined;
+      for (const [, path = "", filter] of fields?.matchAll(/([^\0]+)\0filter\0([^\0]*)\0/g) ?? [])
+        found.set(this.reach.pathOf(join(cwd, path)), { hasFilter: filter !== "unspecified" });
+    }
+    return found;
+  }
+
+  /** Writes `gitconfig` for a confined git into `folder`, which that git sees at `shownAt`. */
+  writeConfined(folder: string, shownAt: string, hidden: string[], someAreTracked: boolean): void {
+    const literal = (path: string) => path.replace(/[\\*?[ ]/g, "\\$&").replace(/\n/g, "?");
+    const ignored = [...this.byCheckout(hidden).values()].flat().map((path) => `/${literal(path)}`);
+    const names = [...new Set(hidden.map((path) => basename(path).replace(/[\\*?[\s"!#]/g, "?")))];
+    const filtered = names.flatMap((name) => [`${name} filter=legato`, `**/${name}/** filter=legato`]);
     const entries: GitEntry[] = [
-      ["include.path", "/etc/gitconfig"],
-      ...[...this.usersOwn()].filter(([key]) => passedKeys.includes(key)),
-      ["core.excludesFile", excludesFile],
+      ...this.usersOwn().filter(
+        (entry) => (isHarmless(entry) || preferences.test(entry[0])) && !looksSecret("", entry[1]),
+      ),
+      ["core.excludesFile", `${shownAt}/gitignore`],
+      ["core.attributesFile", `${shownAt}/gitattributes`],
+      ...standInFilter(`${shownAt}/hidden`),
+      // A stand-in has only the size and time of the real file, and by those git must take it for unchanged.
+      ...(someAreTracked ? statByTimeAndSize : []),
       // Housekeeping would go on in the background, where it is killed.
       ["gc.auto", "0"],
       ["maintenance.auto", "false"],
     ];
-    const quoted = (value: string) => `"${value.replace(/["\\]/g, "\\$&").replace(/\n/g, "\\n")}"`;
-    return entries.map(([key, value]) => `[${key.replace(".", "]\n")} = ${quoted(value)}\n`).join("");
+    const write = (name: string, lines: string[]) => fs.writeFileSync(join(folder, name), `${lines.join("\n")}\n`);
+    write("gitconfig", entries.map(asSetting));
+    write("gitignore", [this.usersFile("core.excludesfile", "ignore"), ...ignored]);
+    write("gitattributes", [this.usersFile("core.attributesfile", "attributes"), ...filtered]);
   }
 
-  /** What the user's git ignores everywhere, and the hidden paths, at which `git add .` would otherwise fail. */
-  excludes(hidden: string[]): string {
+  /** The user signs commits, with a key that no confined command has. */
+  leavesUnsigned(command: string): boolean {
+    const signs = this.usersOwn().findLast(([key]) => key === "commit.gpgsign")?.[1] === "true";
+    return signs && /\bgit\b.*\b(commit|merge|rebase|cherry-pick|revert)\b/.test(command);
+  }
+
+  /** Each path as its own repository names it. Where there is none, one may yet be made in the workspace. */
+  private byCheckout(paths: string[]): Map<string, string[]> {
+    const { reach } = this;
+    const checkoutOf = (folder: string): string => {
+      if (!reach.holds(folder)) return reach.root;
+      return statOf(join(folder, ".git")) ? folder : checkoutOf(dirname(folder));
+    };
+    const groups = new Map<string, string[]>();
+    for (const path of paths.map((one) => reach.absolute(one))) {
+      const top = checkoutOf(dirname(path));
+      groups.set(top, [...(groups.get(top) ?? []), relative(top, path)]);
+    }
+    return groups;
+  }
+
+  private usersFile(key: string, usualName: string): string {
     const { HOME = "/", XDG_CONFIG_HOME = join(HOME, ".config") } = this.setup.env;
-    const own = this.usersOwn()
-      .get("core.excludesfile")
-      ?.replace(/^~(?=\/)/, () => HOME);
-    const patterns = hidden.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replace(/\n/g, "?")}`);
-    return [smallText(own ?? join(XDG_CONFIG_HOME, "git/ignore")), ...patterns, ""].join("\n");
+    const named = this.usersOwn().findLast(([name]) => name === key)?.[1];
+    return smallText(named?.replace(/^~(?=\/)/, () => HOME) ?? join(XDG_CONFIG_HOME, "git", usualName));
   }
 
-  private usersOwn(): Map<string, string> {
+  private usersOwn(): GitEntry[] {
     // In the workspace, because a name may be set for the repositories under one folder.
-    this.own ??= new Map(this.list(["--global", "--includes"], this.setup.workspace.root));
+    this.own ??= this.list(["--global", "--includes"], this.reach.root) ?? [];
     return this.own;
   }
 
   private list(source: string[], cwd: string, input?: Uint8Array | string): GitEntry[] | undefined {
-    if (!this.program) return undefined;
-    const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = this.setup.env;
-    const { status, stdout } = spawnSync(this.program, ["config", ...source, "--list", "--null"], {
-      cwd,
-      input,
-      env: { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL },
-      encoding: "utf8",
-      timeout: 10_000,
-    });
-    if (status !== 0) return undefined;
-    return stdout
-      .split("\0")
+    return runGit(this.setup, ["config", ...source, "--list", "--null"], { cwd, input })
+      ?.split("\0")
       .slice(0, -1)
       .map((record) => {
+        // A key with no value at all is true.
         const [key = "", ...lines] = record.split("\n");
-        return [key, lines.join("\n")];
+        return [key, lines.length > 0 ? lines.join("\n") : "true"];
       });
   }
+}
+
+const statByTimeAndSize: GitEntry[] = [
+  ["core.checkStat", "minimal"],
+  ["core.trustctime", "false"],
+];
+
+/** Whenever git reads a stand-in it gets what its index already has, so that it can never commit one. */
+function standInFilter(standIns: string): GitEntry[] {
+  const fromIndex = `git cat-file blob :%f 2>/dev/null || { echo %f: "${gitFilterRefusal}" >&2; exit 1; }`;
+  return [
+    ["filter.legato.clean", `if [ %f -ef "${standIns}$PWD/"%f ]; then cat >/dev/null; ${fromIndex}; else cat; fi`],
+    ["filter.legato.smudge", "cat"],
+    ["filter.legato.required", "true"],
+  ];
+}
+
+function asSetting([key, value]: GitEntry): string {
+  const quoted = (text: string) => `"${text.replace(/["\\]/g, "\\$&").replace(/\n/g, "\\n")}"`;
+  const [, section, subsection, name] = /^([^.]*)(?:\.(.*))?\.([^.]*)$/s.exec(key) ?? [];
+  return `[${section}${subsection === undefined ? "" : ` ${quoted(subsection)}`}]\n${name} = ${quoted(value)}`;
 }
 
 /** Git has too many settings that name a program to list them, so these are the ones known not to. */

@@ -1,11 +1,21 @@
 import fs from "node:fs";
-import { delimiter, isAbsolute, join, resolve } from "node:path";
+import { delimiter, isAbsolute, join, resolve, sep } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { attempt } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
 
-/** The folders of PATH, without those in the workspace, where a command could have planted a program. */
-export function trustedPath({ env, workspace }: { env: Environment; workspace: { root: string } }): string[] {
+/** What package managers keep at the top of a monorepo on behalf of all its packages. Commands may change these. */
+export const sharedFolders = ["node_modules", "target", ".venv", ".yarn", ".pnpm-store", ".turbo", ".nx"];
+
+type Place = { env: Environment; workspace: { root: string } };
+
+/** Where Legato looks for the programs that it runs outside the sandbox: nowhere that a command could plant one. */
+export function trustedPath(place: Place): string[] {
+  const isShared = (folder: string) => folder.split(sep).some((name) => sharedFolders.includes(name));
+  return pathOutsideWorkspace(place).filter((folder) => !isShared(folder) && !isShared(realPath(folder)));
+}
+
+export function pathOutsideWorkspace({ env, workspace }: Place): string[] {
   const folders = (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(delimiter).filter((folder) => isAbsolute(folder));
   return [...new Set(folders.map((folder) => resolve(folder)))].filter(
     (folder) => !isInside(folder, workspace.root) && !isInside(realPath(folder), workspace.root),

@@ -2,7 +2,7 @@ import type { Environment } from "../../core/environment.ts";
 import type { Boundaries, Confinement } from "../../core/policy.ts";
 import type { FileWorkspace } from "../index.ts";
 import type { CommandRequest } from "./backend.ts";
-import type { JobReport, Owner } from "./jobs.ts";
+import type { JobOptions, JobReport, Owner } from "./jobs.ts";
 import { defaultLimits, type SandboxLimits } from "./limits.ts";
 import type { Runner } from "./runner.ts";
 import type { CommandReport } from "./supervise.ts";
@@ -16,9 +16,11 @@ export interface SandboxOptions {
   /** Commands cannot read it. It holds their temporary folders, unless it lies inside the workspace. */
   stateFolder?: string;
   boundaries?: Boundaries;
+  boundariesAt?(folder: string): Boundaries | undefined;
   /** More folders that commands may read. */
   readable?: string[];
   limits?: Partial<SandboxLimits>;
+  multiTenant?: boolean;
 }
 
 /** Runs commands, as tightly confined as this machine allows. Failures are ToolErrors. */
@@ -27,7 +29,7 @@ export interface Sandbox {
   confinement(): Promise<Confinement>;
   run(request: CommandRequest, timeoutMs: number, cancel: AbortSignal): Promise<CommandReport>;
   /** Starts a direct command that outlives its call. */
-  startJob(request: CommandRequest, id: string, timeoutMs?: number): Promise<void>;
+  startJob(request: CommandRequest, options: JobOptions): Promise<void>;
   listJobs(owner: Owner): Promise<JobReport[]>;
   /** A job's state, and its output since it was last read. */
   readJob(owner: Owner, id: string, options: { stop: boolean }): Promise<JobReport & { output: string }>;
@@ -48,7 +50,7 @@ export function createSandbox({ kind, readable = [], limits, ...rest }: SandboxO
   return {
     confinement: async () => (await runner()).confinement,
     run: async (request, timeoutMs, cancel) => (await runner()).run(request, timeoutMs, cancel),
-    startJob: async (request, id, timeoutMs) => (await runner()).startJob(request, id, timeoutMs),
+    startJob: async (request, options) => (await runner()).startJob(request, options),
     listJobs: async (owner) => (await loaded)?.jobs.list(owner) ?? [],
     readJob: async (owner, id, options) => (await runner()).jobs.read(owner, id, options),
     endSession: async (owner) => (await loaded)?.endSession(owner),

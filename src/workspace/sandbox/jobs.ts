@@ -12,16 +12,31 @@ export interface Owner {
 export interface JobReport {
   id: string;
   command: string;
+  /** What the model should know about how the sandbox treats it, such as where its ports are. */
+  notes: string[];
   /** Absent while it runs. */
   ending?: Ending;
 }
 
-interface Job {
+export interface JobOptions {
   id: string;
+  timeoutMs?: number;
+  /** Takes out of its output what the model may not read. */
+  mask(output: string): string;
+}
+
+interface Job extends JobOptions {
   command: string;
   spill: SpillFile;
   ending: Promise<Ending>;
+  notesSoFar?(): Promise<string[]>;
   stop(): void;
+}
+
+interface Entry {
+  job: Job;
+  report: Omit<JobReport, "notes">;
+  over: Promise<void>;
 }
 
 export function keyOf({ session, principal }: Owner): string {
@@ -30,10 +45,10 @@ export function keyOf({ session, principal }: Owner): string {
 
 /** Background jobs, each known only to the session that started it. */
 export class Jobs {
-  private readonly sessions = new Map<string, Map<string, { job: Job; report: JobReport; over: Promise<void> }>>();
+  private readonly sessions = new Map<string, Map<string, Entry>>();
 
   add(owner: Owner, job: Job): void {
-    const report: JobReport = { id: job.id, command: job.command };
+    const report: Entry["report"] = { id: job.id, command: job.command };
     const over = job.ending.then(
       (ending) => {
         report.ending = ending;
@@ -53,8 +68,12 @@ export class Jobs {
     this.sessions.set(keyOf(owner), jobs.set(job.id, { job, report, over }));
   }
 
-  list(owner: Owner): JobReport[] {
-    return [...(this.sessions.get(keyOf(owner))?.values() ?? [])].map(({ report }) => ({ ...report }));
+  list(owner: Owner): Promise<JobReport[]> {
+    return Promise.all(this.of(owner).map(reportOn));
+  }
+
+  running(owner: Owner): number {
+    return this.of(owner).filter(({ report }) => !report.ending).length;
   }
 
   async read(owner: Owner, id: string, { stop }: { stop: boolean }): Promise<JobReport & { output: string }> {
@@ -64,10 +83,19 @@ export class Jobs {
       found.job.stop();
       await found.over;
     }
-    return { ...found.report, output: found.job.spill.takeNew() };
+    return { ...(await reportOn(found)), output: found.job.mask(found.job.spill.takeNew()) };
   }
 
   forget(owner: Owner): void {
     this.sessions.delete(keyOf(owner));
   }
+
+  private of(owner: Owner): Entry[] {
+    return [...(this.sessions.get(keyOf(owner))?.values() ?? [])];
+  }
+}
+
+async function reportOn({ job, report }: Entry): Promise<JobReport> {
+  const notes = report.ending?.notes ?? (await job.notesSoFar?.()) ?? [];
+  return { ...report, notes };
 }

@@ -1,11 +1,19 @@
 import { posix } from "node:path";
-import { ancestorsOf, childOf, fold, lastNameOf, parentOf } from "../../core/paths.ts";
+import { ancestorsOf, childOf, fold, isWithin, lastNameOf, parentOf } from "../../core/paths.ts";
 import { denied } from "../../core/refusals.ts";
 import { changeProblems } from "../../core/wording/commands.ts";
-import type { Blobs, ChangeSet, Entry, FileChange } from "../../core/workspace.ts";
+import {
+  type Blobs,
+  type ChangeSet,
+  type Entry,
+  type FileChange,
+  type Protection,
+  sameEntry,
+} from "../../core/workspace.ts";
 import type { FileWorkspace } from "../index.ts";
 import { isGitName } from "../names.ts";
 import { type GitEntry, type GitSettings, isHarmless } from "./git.ts";
+import { isAtOrAboveRoot, type Reach } from "./reach.ts";
 
 const settingsNames = ["legato.yaml", ".legato", ".mcp.json"];
 export const gitConfigNames = ["config", "config.worktree"];
@@ -19,43 +27,62 @@ export function isSettingsEntry(path: string): boolean {
   return settingsNames.includes(fold(names.at(-1) ?? "")) && !names.includes("node_modules");
 }
 
-/** Refuses a change set that would let a command act later, outside the sandbox, through git or Legato itself. */
+/** Finds the changes that would let a command act later, outside the sandbox, through git or Legato itself. */
 export class ChangeGuard {
   private readonly outcomes: Map<string, Entry | null>;
   private readonly repositories = new Map<string, boolean>();
+  private readonly marks = new Map<string, Protection>();
 
   constructor(
     private readonly workspace: FileWorkspace,
+    private readonly reach: Reach,
     private readonly git: GitSettings,
     private readonly set: ChangeSet,
   ) {
     this.outcomes = new Map(set.changes.map(({ path, after }) => [path, after]));
   }
 
-  /** `guarded` holds the places that hooks and settings lead to. */
-  check(guarded: string[], hides: (path: string) => boolean): void {
+  /** The set, with a mark on each change that a person must approve. Throws for one that nobody may. */
+  marked(
+    { guarded, opened, withSettings }: Record<"guarded" | "opened" | "withSettings", string[]>,
+    hides: (path: string) => unknown,
+  ): ChangeSet {
     const guardedPaths = new Set(guarded);
+    const known = new Map<string, Protection | undefined>([[".", undefined]]);
+    /** What holds for a folder holds for all that is in it. */
+    const protectionOf = (path: string): Protection | undefined => {
+      if (known.has(path)) return known.get(path);
+      const isHook = guardedPaths.has(path) || this.isHooksFolder(path);
+      const own = isSettingsEntry(path) ? "settings" : isHook ? "git-hook" : undefined;
+      known.set(path, protectionOf(parentOf(path)) ?? own);
+      return known.get(path);
+    };
+
     for (const change of this.set.changes) {
-      const { path, before } = change;
-      const trail = [...ancestorsOf(path), path];
-      if (before && hides(path)) refuse(changeProblems.hidden(path));
-      if (trail.some(isSettingsEntry) || this.workspace.isReserved(path)) refuse(changeProblems.settings(path));
-      if (trail.some((step) => guardedPaths.has(step) || this.isHooksFolder(step))) this.checkHook(change);
+      const { path, before, after } = change;
+      if (isAtOrAboveRoot(path) || this.workspace.isReserved(path)) throw denied(changeProblems.reserved(path));
+      if (before?.kind === "file" && sameEntry(before, after)) continue;
+      if (before && hides(path) && !withSettings.includes(path)) {
+        if (!opened.some((folder) => isWithin(path, folder))) throw denied(changeProblems.hidden([path], []));
+      }
+      if (this.reach.isForeign(path)) this.marks.set(path, "outside");
+      if (opened.some((folder) => isWithin(path, folder))) this.marks.set(path, "hidden");
+      const protection = protectionOf(path);
+      if (protection === "settings" || (protection && !isInertHook(change))) this.marks.set(path, protection);
       this.checkGit(change, this.set.blobs);
     }
     for (const { path, before } of this.set.changes) {
-      if (!before && repositoryMarks.includes(foldedName(path))) this.checkAdopted(parentOf(path));
+      if (!before && repositoryMarks.includes(foldedName(path))) this.checkAdopted(path);
     }
+    const changes = this.set.changes.map((change) => {
+      const protection = this.marks.get(change.path);
+      return protection ? { ...change, protection } : change;
+    });
+    return { ...this.set, changes };
   }
 
   private isHooksFolder(path: string): boolean {
     return foldedName(path) === "hooks" && this.isRepository(parentOf(path));
-  }
-
-  /** `git init` makes the folder and fills it with samples, which git never runs. */
-  private checkHook({ path, before, after }: FileChange): void {
-    const isInert = (entry: Entry | null) => !entry || entry.kind === "folder" || path.endsWith(".sample");
-    if (!isInert(before) || !isInert(after)) refuse(changeProblems.hook(path));
   }
 
   private checkGit(change: FileChange, blobs: Blobs): void {
@@ -69,18 +96,18 @@ export class ChangeGuard {
     else if (after.kind === "symlink") isSafe = !this.isRepository(folder);
     else if (name === "commondir" && this.isRepository(folder)) {
       isSafe = text() === "../..\n" && ancestorsOf(path).length > 2 && this.isRepository(parentOf(parentOf(folder)));
-    } else if (gitConfigNames.includes(name) && this.isRepository(folder)) this.checkConfig(change, blobs);
-    if (!isSafe) refuse(changeProblems.hook(path));
+    } else if (gitConfigNames.includes(name) && this.isRepository(folder) && !this.keepsRiskySettings(change, blobs)) {
+      this.marks.set(path, "git-settings");
+    }
+    if (!isSafe) this.marks.set(path, "git-hook");
   }
 
-  private checkConfig({ path, before, after }: FileChange, blobs: Blobs): void {
+  private keepsRiskySettings({ path, before, after }: FileChange, blobs: Blobs): boolean {
     const risky = (entries: GitEntry[]) =>
       entries.filter((entry) => !isHarmless(entry) && !this.isOwnWorktree(path, entry));
     const was = risky(this.git.parse(contentOf(before, blobs)) ?? []);
-    const now = risky(this.git.parse(contentOf(after, blobs)) ?? refuse(changeProblems.hook(path)));
-    const [longer, shorter] = now.length >= was.length ? [now, was] : [was, now];
-    const differing = longer.find((entry, index) => entry.join("\n") !== shorter[index]?.join("\n"));
-    if (differing) refuse(changeProblems.gitKey(path, differing[0]));
+    const now = this.git.parse(contentOf(after, blobs));
+    return now !== undefined && JSON.stringify(risky(now)) === JSON.stringify(was);
   }
 
   /** A submodule's settings say where its files are. Elsewhere than beside its pointer, a checkout could write anywhere. */
@@ -94,24 +121,28 @@ export class ChangeGuard {
   }
 
   private pointsToRepository(folder: string, text: string): boolean {
-    const { root } = this.workspace;
     // A `..` after a name could climb out of a symlink.
     const target = /^gitdir: ((?:\.\.\/)*(?:(?!\.\.).)+)\n?$/.exec(text)?.[1];
-    const path = target && posix.relative(root, posix.resolve(root, folder, target));
-    return !!path && !path.startsWith("..") && this.kindAfter(path) === "folder" && this.isRepository(path);
+    const absolute = target && posix.resolve(this.reach.root, folder, target);
+    if (!absolute || !this.reach.holds(absolute)) return false;
+    const path = this.reach.pathOf(absolute);
+    return this.kindAfter(path) === "folder" && this.isRepository(path);
   }
 
   /** Files that were harmless in an ordinary folder count as new once it has become a repository. */
-  private checkAdopted(folder: string): void {
+  private checkAdopted(mark: string): void {
     const { workspace } = this;
+    const folder = parentOf(mark);
     if (!this.isRepository(folder) || workspace.stat(folder)?.kind !== "folder") return;
     if (looksLikeRepository(folder, (path) => workspace.stat(path) !== undefined)) return;
     const hooks = childOf(folder, "hooks");
-    if (workspace.stat(hooks) && this.kindAfter(hooks)) refuse(changeProblems.hook(hooks));
+    if (workspace.stat(hooks) && this.kindAfter(hooks)) this.marks.set(mark, "git-hook");
     for (const path of [...gitConfigNames, "commondir"].map((name) => childOf(folder, name))) {
       const blobs = new Map(this.set.blobs);
       const after = this.outcomes.has(path) ? this.outcomes.get(path) : workspace.entry(path, blobs);
       if (after) this.checkGit({ path, before: null, after }, blobs);
+      // That file may not be among the changes itself.
+      if (this.marks.has(path)) this.marks.set(mark, "git-hook");
     }
   }
 
@@ -134,13 +165,16 @@ function looksLikeRepository(folder: string, exists: (path: string) => boolean):
 }
 
 function foldedName(path: string): string {
-  return fold(lastNameOf(path));
+  const name = lastNameOf(path);
+  // Folding is slow, and a plain name needs none.
+  return /[^ -~]/.test(name) ? fold(name) : name.toLowerCase();
 }
 
 function contentOf(entry: Entry | null, blobs: Blobs): Uint8Array {
   return (entry?.kind === "file" && blobs.get(entry.hash)) || new Uint8Array();
 }
 
-function refuse(message: string): never {
-  throw denied(message);
+/** `git init` makes the hooks' folder and fills it with samples, which git never runs. */
+function isInertHook({ path, before, after }: FileChange): boolean {
+  return [before, after].every((entry) => !entry || entry.kind === "folder" || path.endsWith(".sample"));
 }

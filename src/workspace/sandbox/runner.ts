@@ -1,19 +1,24 @@
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Confinement } from "../../core/policy.ts";
 import { commandWords, jobWords, stopWords } from "../../core/wording/commands.ts";
-import type { Backend, CommandRequest, SandboxSetup } from "./backend.ts";
-import { chooseBackend } from "./choose-backend.ts";
-import { Jobs, keyOf, type Owner } from "./jobs.ts";
+import type { Backend, CommandRequest, Launch, Running, SandboxSetup } from "./backend.ts";
+import { chooseBackend, unconfined } from "./choose-backend.ts";
+import { type JobOptions, Jobs, keyOf, type Owner } from "./jobs.ts";
 import { OutputBuffer } from "./output-buffer.ts";
+import { Reach } from "./reach.ts";
 import { removeTree, Scratch } from "./scratch.ts";
 import { SpillFile } from "./spill-file.ts";
-import { type CommandReport, Supervised } from "./supervise.ts";
+import { type CommandReport, changesOf, type Ending, Supervised } from "./supervise.ts";
 
 const keptBytesAtEachEnd = 1024 * 1024;
+const manyChanges = 1000;
+
+type Request = CommandRequest & Pick<Launch, "background" | "movable">;
 
 export async function openRunner(setup: SandboxSetup, kind: "auto" | "none"): Promise<Runner> {
-  const scratch = new Scratch(setup);
-  return new Runner(setup, scratch, await chooseBackend(setup, kind, scratch));
+  const reach = new Reach(setup);
+  const scratch = new Scratch(setup, reach);
+  return new Runner(setup, scratch, await chooseBackend(setup, kind, reach, scratch));
 }
 
 /** Keeps track of every command and folder, so that none outlasts its session. */
@@ -34,28 +39,30 @@ export class Runner {
   }
 
   async run(request: CommandRequest, timeoutMs: number, cancel: AbortSignal): Promise<CommandReport> {
-    if (cancel.aborted) throw new ToolError(commandWords.notStarted(messageOf(cancel.reason)));
-    const output = new OutputBuffer(keptBytesAtEachEnd);
-    const { command, over } = this.launch(request, timeoutMs, (chunk) => output.push(chunk));
-    const onCancel = () => command.stop(stopWords.cancelled);
-    cancel.addEventListener("abort", onCancel);
-    try {
-      return { ...(await over), output: output.text() };
-    } finally {
-      cancel.removeEventListener("abort", onCancel);
-    }
+    const startedAt = performance.now();
+    const first = await this.attempt(request, timeoutMs, cancel);
+    if (!first.retry) return first;
+    const timeLeftMs = Math.max(1, Math.round(timeoutMs - (performance.now() - startedAt)));
+    return this.attempt({ ...request, ...first.retry }, timeLeftMs, cancel);
   }
 
-  async startJob(request: CommandRequest, id: string, timeoutMs?: number): Promise<void> {
+  async startJob(request: CommandRequest, { id, timeoutMs, mask }: JobOptions): Promise<void> {
     const { jobs: most } = this.setup.limits;
-    if (this.jobs.list(request).filter((job) => !job.ending).length >= most)
-      throw new ToolError(jobWords.tooMany(most));
+    if (this.jobs.running(request) >= most) throw new ToolError(jobWords.tooMany(most));
     this.refuseIfClosed();
     const spill = new SpillFile(this.sessionFolder(keyOf(request)));
-    const { command, over } = this.launch({ ...request, direct: true }, timeoutMs, (chunk) => spill.push(chunk));
+    const job = { ...request, direct: true, background: true };
+    const { command, over } = this.launch(
+      job,
+      timeoutMs,
+      (chunk) => spill.push(chunk),
+      async (ending) => ending,
+    );
     const ending = over.finally(() => spill.close());
     await Promise.race([command.started, ending]);
-    this.jobs.add(request, { id, command: request.command, spill, ending, stop: () => command.stop(jobWords.stopped) });
+    const { notesSoFar } = await command.started;
+    const stop = () => command.stop(jobWords.stopped);
+    this.jobs.add(request, { id, command: request.command, spill, ending, notesSoFar, mask, stop });
   }
 
   async endSession(owner: Owner): Promise<void> {
@@ -77,24 +84,56 @@ export class Runner {
     if (this.closed) throw new ToolError(commandWords.notStarted(commandWords.closed));
   }
 
-  private launch(request: CommandRequest, timeoutMs: number | undefined, onOutput: (chunk: Buffer) => void) {
+  /** An attempt that touched nothing but its overlay can be thrown away, and made again as `retry` says. */
+  private async attempt(request: Request, timeoutMs: number, cancel: AbortSignal) {
+    if (cancel.aborted) throw new ToolError(commandWords.notStarted(messageOf(cancel.reason)));
+    const buffer = new OutputBuffer(keptBytesAtEachEnd);
+    const report = async (ending: Ending, running: Running): Promise<CommandReport & { retry?: Partial<Request> }> => {
+      const output = buffer.text();
+      if (ending.stopped) return { ...ending, output };
+      const retry = ending.connected.length === 0 ? await running.prepareRetry?.(output) : undefined;
+      if (retry) return { ...ending, output, retry };
+      const notes = [...ending.notes, ...(running.explain?.(ending.code === 0 ? "" : output) ?? [])];
+      return { ...ending, ...(await changesOf(running)), notes, output };
+    };
+    const { command, over } = this.launch(request, timeoutMs, (chunk) => buffer.push(chunk), report);
+    const onCancel = () => command.stop(stopWords.cancelled);
+    cancel.addEventListener("abort", onCancel);
+    return over.finally(() => cancel.removeEventListener("abort", onCancel));
+  }
+
+  /** `conclude` runs once the command has ended, and before its folder is removed. */
+  private launch<Result extends Ending>(
+    request: Request,
+    timeoutMs: number | undefined,
+    onOutput: (chunk: Buffer) => void,
+    conclude: (ending: Ending, running: Running) => Promise<Result>,
+  ) {
     this.refuseIfClosed();
     const key = keyOf(request);
+    const backend = request.unconfined ? unconfined(this.setup, true, "") : this.backend;
     let folder: string | undefined;
     const places = {
       folder: () => {
-        folder ??= this.scratch.newFolder(this.backend.medium);
+        folder ??= this.scratch.newFolder(backend.medium);
         return folder;
       },
       sessionFolder: () => this.sessionFolder(key),
     };
-    const command = new Supervised(this.backend, { ...request, ...places, onOutput }, timeoutMs, this.setup.limits);
+    const command = new Supervised(backend, { ...request, ...places, onOutput }, timeoutMs, this.setup.limits);
     const release = this.scratch.beforeExit(() => command.kill());
-    const over = command.ending.finally(() => {
-      release();
-      if (folder) this.scratch.discard(folder);
-      this.live.delete(command);
-    });
+    let changes = 0;
+    const over = command.ending
+      .then(async (ending) => {
+        const result = await conclude(ending, await command.started);
+        changes = result.staged?.changes.length ?? 0;
+        return result;
+      })
+      .finally(() => {
+        release();
+        if (folder) this.scratch.discard(folder, changes > manyChanges);
+        this.live.delete(command);
+      });
     this.live.set(command, { key, over });
     return { command, over };
   }

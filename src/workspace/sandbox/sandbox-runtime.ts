@@ -11,6 +11,7 @@ import { confinedEnvironment } from "./environment.ts";
 import { GitSettings } from "./git.ts";
 import { statOf, trustedPath } from "./host-paths.ts";
 import { startShell } from "./process-tree.ts";
+import type { Reach } from "./reach.ts";
 import { removeTree, type Scratch } from "./scratch.ts";
 import { Surveyor } from "./survey.ts";
 import { toolchainPaths } from "./toolchains.ts";
@@ -34,10 +35,15 @@ export function findSandboxRuntime(): string | undefined {
 }
 
 /** Confinement with no overlay and no network, for macOS. Throws the diagnosis if it cannot run a command. */
-export async function openSandboxRuntime(setup: SandboxSetup, program: string, scratch: Scratch): Promise<Backend> {
+export async function openSandboxRuntime(
+  setup: SandboxSetup,
+  reach: Reach,
+  program: string,
+  scratch: Scratch,
+): Promise<Backend> {
   const folder = scratch.newFolder();
   const { rgPath } = await import("@vscode/ripgrep");
-  const backend = new SandboxRuntime(setup, program, rgPath, dirname(dirname(folder)));
+  const backend = new SandboxRuntime(setup, reach, program, rgPath, dirname(dirname(folder)));
   try {
     const places = { folder: () => folder, sessionFolder: () => join(folder, "session") };
     const trial = await backend.start({
@@ -64,18 +70,19 @@ class SandboxRuntime implements Backend {
 
   constructor(
     private readonly setup: SandboxSetup,
+    private readonly reach: Reach,
     private readonly program: string,
     private readonly ripgrep: string,
     private readonly scratchFolder: string,
   ) {
-    this.git = new GitSettings(setup);
-    this.surveyor = new Surveyor(setup, this.git);
+    this.git = new GitSettings(setup, reach);
+    this.surveyor = new Surveyor(setup, reach, this.git);
     this.toolchains = toolchainPaths(setup).map(realPath);
   }
 
   async start(launch: Launch): Promise<Running> {
     const { root } = this.setup.workspace;
-    const survey = this.surveyor.survey(launch.principal);
+    const survey = this.surveyor.survey(launch);
     const frozen = frozenPaths(root, survey);
     const own = join(launch.sessionFolder(), "own");
     fs.mkdirSync(own, { recursive: true });
@@ -84,19 +91,17 @@ class SandboxRuntime implements Backend {
       return join(launch.folder(), name);
     };
     const greeting = randomUUID();
-    const gitconfig = write("gitconfig", this.git.confinedConfig(write("gitignore", this.git.excludes(survey.hidden))));
+    this.git.writeConfined(launch.folder(), launch.folder(), survey.hidden, false);
+    const gitconfig = join(launch.folder(), "gitconfig");
     const script = write(
       "command.sh",
       this.script(launch, greeting, { HOME: own, TMPDIR: own, GIT_CONFIG_SYSTEM: gitconfig }),
     );
-    const settings = write(
-      "settings.json",
-      JSON.stringify(this.rules(launch.folder(), own, survey.hidden, [...frozen.keys()])),
-    );
+    const settings = write("settings.json", JSON.stringify(this.rules(launch, own, survey.hidden, [...frozen.keys()])));
 
     const running = await this.launch(["--settings", settings, "-c", `/bin/bash ${quoted(script)}`], greeting, launch);
     const exit = running.exit.then((ended) => {
-      const aside = setAsideNew(root, frozen, this.surveyor.survey(launch.principal), this.git);
+      const aside = setAsideNew(root, frozen, this.surveyor.survey(launch), this.git);
       return aside.length > 0 ? { ...ended, notes: [...ended.notes, commandWords.setAside(aside)] } : ended;
     });
     return { exit, kill: running.kill };
@@ -112,7 +117,7 @@ class SandboxRuntime implements Backend {
     return `ulimit -f ${Math.ceil(limits.fileBytes / 1024)}\nprintf ${greeting}\nexec ${words.join(" ")}\n`;
   }
 
-  private rules(support: string, own: string, hidden: string[], frozen: string[]) {
+  private rules({ folder, reads = [] }: Launch, own: string, hidden: string[], frozen: string[]) {
     const { workspace, env, stateFolder } = this.setup;
     // On macOS these are patterns, with no way to escape a bracket.
     const literally = (path: string) =>
@@ -124,8 +129,8 @@ class SandboxRuntime implements Backend {
       network: { allowedDomains: [], deniedDomains: [] },
       filesystem: {
         denyRead: [...new Set(denied), ...hidden.map(literally)],
-        allowRead: [workspace.root, support, own, dirname(dirname(this.program)), ...this.toolchains],
-        allowWrite: [workspace.root, own],
+        allowRead: [...this.reach.trees, ...reads, folder(), own, dirname(dirname(this.program)), ...this.toolchains],
+        allowWrite: [...this.reach.writable(), own],
         denyWrite: [...hidden, ...frozen].map(literally),
       },
       ripgrep: { command: this.ripgrep },

@@ -1,13 +1,16 @@
+import { execFile } from "node:child_process";
 import fs from "node:fs";
 import { hostname, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
+import { promisify } from "node:util";
 import { digest } from "../../core/digest.ts";
 import { attempt } from "../../system/errors.ts";
-import { isInside, realPath } from "../../system/paths.ts";
+import { realPath } from "../../system/paths.ts";
 import { processExists } from "../../system/processes.ts";
 import type { SandboxSetup } from "./backend.ts";
 import { entriesOf, statOf } from "./host-paths.ts";
+import type { Reach } from "./reach.ts";
 
 /** For a folder of another machine or container, whose process cannot be looked up. */
 const abandonedAfterMs = 7 * 24 * 3_600_000;
@@ -24,7 +27,10 @@ export class Scratch {
   private readonly lastActs = new Set<() => void>();
   private hooked = false;
 
-  constructor(private readonly setup: SandboxSetup) {}
+  constructor(
+    private readonly setup: Pick<SandboxSetup, "stateFolder">,
+    private readonly reach: Pick<Reach, "holds">,
+  ) {}
 
   /** Throws if this machine has no place for it. */
   newFolder(medium: Medium = "disk"): string {
@@ -34,9 +40,10 @@ export class Scratch {
     return folder;
   }
 
-  /** Removes a folder while other work goes on. */
-  discard(folder: string): void {
-    this.track(removeTree(folder));
+  /** Removes a folder while other work goes on. A large one is worth a process, which spares this thread. */
+  discard(folder: string, isLarge = false): void {
+    const bulk = isLarge ? promisify(execFile)("/bin/rm", ["-rf", folder], { env: {} }).catch(() => {}) : undefined;
+    this.track(bulk ? bulk.then(() => removeTree(folder)) : removeTree(folder));
   }
 
   /** Runs `act` should the process exit, before the folders are removed. Returns the way to call that off. */
@@ -77,12 +84,12 @@ export class Scratch {
   }
 
   private open(medium: Medium): string {
-    const { stateFolder, workspace } = this.setup;
+    const { stateFolder } = this.setup;
     const ownIn = (shared: string) => join(shared, `legato-sandbox-${process.getuid?.() ?? "user"}`);
     const onDisk = [...(stateFolder ? [resolve(stateFolder, "sandbox")] : []), ownIn(tmpdir()), ownIn("/var/tmp")];
     // The layers of an overlay may not lie inside one another.
     const parent = (medium === "disk" ? onDisk : [ownIn(memoryVolume)])
-      .filter((folder) => !isInside(realPath(folder), workspace.root))
+      .filter((folder) => !this.reach.holds(realPath(folder)))
       .find(makePrivate);
     if (!parent) throw new Error("no temporary folder can be made outside the workspace");
     const machine = machineId();

@@ -25,6 +25,7 @@ export interface CommandReport extends Ending {
 /** One command from start to end, held to its limits on time and output. */
 export class Supervised {
   readonly started: Promise<Running>;
+  /** Without its changes, which are read only if this attempt is the one that counts. */
   readonly ending: Promise<Ending>;
   private running: Running | undefined;
   private stopped: string | undefined;
@@ -76,15 +77,14 @@ export class Supervised {
       for (const timer of this.timers) clearTimeout(timer);
     });
 
-    const ending = { ...exit, overlaid: running.changes !== undefined, stopped: this.stopped };
-    if (this.stopped || !running.changes) return ending;
-    try {
-      return { ...ending, staged: await running.changes() };
-    } catch (error) {
-      return {
-        ...ending,
-        refusal: error instanceof ToolError ? error : new ToolError(messageOf(error), { cause: error }),
-      };
-    }
+    return { ...exit, overlaid: running.changes !== undefined, stopped: this.stopped };
+  }
+}
+
+export async function changesOf(running: Running): Promise<Pick<Ending, "staged" | "refusal">> {
+  try {
+    return { staged: await running.changes?.() };
+  } catch (error) {
+    return { refusal: error instanceof ToolError ? error : new ToolError(messageOf(error), { cause: error }) };
   }
 }

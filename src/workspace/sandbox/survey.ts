@@ -1,19 +1,28 @@
 import fs from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { ancestorsOf, childOf, lastNameOf } from "../../core/paths.ts";
+import { ancestorsOf, isOutside, lastNameOf } from "../../core/paths.ts";
+import type { Boundaries } from "../../core/policy.ts";
 import type { Principal } from "../../core/tool.ts";
 import { codeOf } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
 import { isGitName } from "../names.ts";
-import type { SandboxSetup } from "./backend.ts";
+import type { CommandRequest, SandboxSetup } from "./backend.ts";
+import { withoutCredentials } from "./credentials.ts";
 import type { GitSettings } from "./git.ts";
 import { entriesOf, smallText, statOf } from "./host-paths.ts";
 import { isSettingsEntry } from "./protected-paths.ts";
+import { isAtOrAboveRoot, type Reach } from "./reach.ts";
 
-/** The places in the workspace that a command must be kept from. */
+/** The places within its reach that a command must be kept from. */
 export interface Survey {
   /** Files and folders that it may not read. None is a symlink or lies inside another. */
   hidden: string[];
+  /** Those of them that are a package manager's settings, of which it may read all but the credentials. */
+  withSettings: string[];
+  /** Those of them that a person could let it read. */
+  askable: string[];
+  /** Hidden paths that a person has let it read. */
+  opened: string[];
   /** Legato's settings, and git's hooks wherever they are kept. These need not exist. */
   guarded: string[];
   /** Git's own folders. */
@@ -23,32 +32,49 @@ export interface Survey {
   sockets: string[];
 }
 
+interface FolderSettings {
+  folder: string;
+  boundaries: Boundaries;
+}
+
 /** What one folder holds that matters. */
 interface Listing {
   stamp: string;
   folders: string[];
-  found: [keyof Survey, string][];
+  found: [Exclude<keyof Survey, "withSettings" | "askable" | "opened">, string][];
 }
 
 /** Volumes count time in steps, of whole seconds on some, so a young folder could change again and keep its stamp. */
 const isSettled = (ctimeMs: number) => Date.now() - ctimeMs > (ctimeMs % 1000 === 0 ? 2000 : 50);
 const principalsRemembered = 16;
+/** Published packages are full of test keys. Hiding those would protect nothing, and break `rm -rf node_modules`. */
+const installed = /(^|\/)(node_modules|site-packages)\//;
 
 /** Walks the workspace before each command. A folder that has not changed costs one `lstat`. */
 export class Surveyor {
+  /** Like the workspace's own, these are read once. */
+  private readonly settings = new Map<string, FolderSettings[]>();
   private readonly listings = new Map<string, Map<string, Listing>>();
 
   constructor(
     private readonly setup: SandboxSetup,
+    private readonly reach: Reach,
     private readonly git: GitSettings,
   ) {}
 
-  survey(principal: Principal): Survey {
+  survey({ principal, reads = [] }: Pick<CommandRequest, "principal" | "reads">): Survey {
+    const { reach } = this;
     const key = JSON.stringify(principal);
     const known = this.listings.get(key);
     const listings = new Map<string, Listing>();
-    const survey: Survey = { hidden: [], guarded: [], repositories: [], pointers: [], sockets: [] };
-    const pending = ["."];
+    const survey: Record<Listing["found"][0][0], string[]> = {
+      hidden: [],
+      guarded: [],
+      repositories: [],
+      pointers: [],
+      sockets: [],
+    };
+    const pending = reach.trees.map((tree) => reach.pathOf(tree));
     for (let folder = pending.pop(); folder !== undefined; folder = pending.pop()) {
       try {
         const listing = this.list(folder, principal, known?.get(folder));
@@ -64,15 +90,57 @@ export class Surveyor {
     if (!known && this.listings.size >= principalsRemembered) this.listings.clear();
     this.listings.set(key, listings);
 
-    const { root } = this.setup.workspace;
+    const byName = survey.hidden.filter((path) => this.hides(path, principal) === "by name");
+    const opened = byName.filter((path) => reads.some((read) => isInside(realPath(reach.absolute(path)), read)));
+    const settings = byName.filter((path) => lastNameOf(path) === ".npmrc");
+    const unneeded = new Set([...opened, ...settings.filter((path) => holdsNoCredential(reach.absolute(path)))]);
     const state = this.setup.stateFolder ? [resolve(this.setup.stateFolder)] : [];
-    const hidden = this.targets([...survey.hidden, ...state]).filter((path) => statOf(join(root, path)));
+    const hidden = this.targets([...survey.hidden.filter((path) => !unneeded.has(path)), ...state]);
     const guarded = [...survey.guarded, ...survey.repositories.flatMap((folder) => this.hooksOf(folder))];
-    return { ...survey, hidden: outermost(hidden), guarded: outermost([...survey.guarded, ...this.targets(guarded)]) };
+    return {
+      ...survey,
+      hidden: outermost(hidden.filter((path) => statOf(reach.absolute(path)))),
+      withSettings: settings,
+      askable: this.targets(byName),
+      opened: this.targets(opened),
+      guarded: outermost([...survey.guarded, ...this.targets(guarded)]),
+    };
+  }
+
+  /** Policy's patterns are written for one folder, so outside the workspace they are tried from the project's top too. */
+  hides(path: string, principal: Principal): "by name" | "on purpose" | undefined {
+    const { boundaries } = this.setup;
+    if (isOutside(path) && this.isHiddenAround(this.reach.absolute(path), principal)) return "on purpose";
+    const spellings = isOutside(path) ? [path, relative(this.reach.top, this.reach.absolute(path))] : [path];
+    const hidden = spellings.filter((one) => one !== "" && boundaries?.hides(one, principal));
+    if (hidden.length === 0) return undefined;
+    if (!hidden.every((one) => boundaries?.hidesByName?.(one, principal))) return "on purpose";
+    return installed.test(path) ? undefined : "by name";
+  }
+
+  /** The top of a monorepo, or another package, may have settings of its own. They hold for what lies under them. */
+  private isHiddenAround(absolute: string, principal: Principal): boolean {
+    return this.settingsAbove(dirname(absolute)).some(({ folder, boundaries }) => {
+      const path = relative(folder, absolute);
+      return boundaries.hides(path, principal) && !boundaries.hidesByName?.(path, principal);
+    });
+  }
+
+  private settingsAbove(folder: string): FolderSettings[] {
+    let found = this.settings.get(folder);
+    if (found) return found;
+    const isReached = this.reach.holds(folder);
+    const boundaries = isReached ? this.setup.boundariesAt?.(folder) : undefined;
+    found = [
+      ...(isReached ? this.settingsAbove(dirname(folder)) : []),
+      ...(boundaries ? [{ folder, boundaries }] : []),
+    ];
+    this.settings.set(folder, found);
+    return found;
   }
 
   private list(folder: string, principal: Principal, known: Listing | undefined): Listing {
-    const { workspace, boundaries } = this.setup;
+    const { workspace } = this.setup;
     const absolute = `${workspace.root}/${folder}`;
     const { ino, ctimeMs } = fs.lstatSync(absolute);
     const stamp = `${ino} ${ctimeMs}`;
@@ -85,9 +153,11 @@ export class Surveyor {
       listing.found.push(["repositories", folder]);
     }
     for (const entry of entries) {
-      const path = childOf(folder, entry.name);
+      const path = this.reach.child(folder, entry.name);
       const isFolder = entry.isDirectory();
-      if (boundaries?.hides(path, principal) || (isFolder && workspace.isReserved(path)))
+      // The folders that lead to the workspace cannot be hidden, whatever they are called.
+      const leadsIn = isAtOrAboveRoot(path);
+      if (!leadsIn && (this.hides(path, principal) || (isFolder && workspace.isReserved(path))))
         listing.found.push(["hidden", path]);
       else if (isFolder) listing.folders.push(path);
       else if (entry.isSocket()) listing.found.push(["sockets", path]);
@@ -102,9 +172,10 @@ export class Surveyor {
     const folder = join(this.setup.workspace.root, repository);
     const text = smallText(join(folder, "config"));
     const entries = /hookspath|include/i.test(text) ? (this.git.parse(text) ?? []) : [];
+    const checkouts = [dirname(folder), ...(folder === this.reach.gitFolder ? [this.reach.checkout ?? folder] : [])];
     const named = entries.flatMap(([key, value]) => {
       // Husky's hooks in `.husky/_` only run their namesakes one folder up.
-      if (key === "core.hookspath") return resolve(dirname(folder), value).replace(/\/_$/, "");
+      if (key === "core.hookspath") return checkouts.map((top) => resolve(top, value).replace(/\/_$/, ""));
       return /^include(if\..+)?\.path$/.test(key) ? resolve(folder, value) : [];
     });
     const links = [join(folder, "hooks"), ...named].flatMap((hooks) =>
@@ -113,14 +184,19 @@ export class Surveyor {
     return [join(folder, "hooks"), ...named, ...links];
   }
 
-  /** Where these paths lead, for those that stay in the workspace. */
+  /** Where these paths lead, for those that stay within reach. */
   private targets(paths: string[]): string[] {
-    const { root } = this.setup.workspace;
+    const { reach } = this;
     return paths
-      .map((path) => realPath(resolve(root, path)))
-      .filter((path) => path !== root && isInside(path, root))
-      .map((path) => relative(root, path));
+      .map((path) => realPath(reach.absolute(path)))
+      .filter((path) => reach.holds(path) && !isInside(reach.root, path))
+      .map((path) => reach.pathOf(path));
   }
+}
+
+function holdsNoCredential(file: string): boolean {
+  const text = smallText(file);
+  return Buffer.byteLength(text) === statOf(file)?.size && withoutCredentials(text) === text;
 }
 
 function outermost(paths: string[]): string[] {

@@ -3,7 +3,7 @@ import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { attempt } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
 import type { SandboxSetup } from "./backend.ts";
-import { entriesOf, statOf, trustedPath } from "./host-paths.ts";
+import { entriesOf, pathOutsideWorkspace, statOf } from "./host-paths.ts";
 
 /** Folders that hold nothing but installed software. */
 export const systemFolders = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
@@ -32,7 +32,7 @@ export function toolchainPaths(setup: SandboxSetup): string[] {
     [home, workspace.root, "/tmp"].some((folder) => folder && isInside(folder, realPath(path)));
 
   const found = new Set<string>();
-  const programFolders = new Set(trustedPath(setup));
+  const programFolders = new Set(pathOutsideWorkspace(setup));
   for (const folder of programFolders) {
     if (isSystem(folder) || holdsPrivate(folder)) continue;
     found.add(folder);
@@ -46,7 +46,7 @@ export function toolchainPaths(setup: SandboxSetup): string[] {
     for (const part of partsOf(prefix)) found.add(join(prefix, part));
     const rustup = env.RUSTUP_HOME ?? (home && join(home, ".rustup"));
     if (rustup && statOf(join(folder, "rustup")))
-      found.add(join(rustup, "toolchains")).add(join(rustup, "settings.toml"));
+      for (const part of ["toolchains", "update-hashes", "settings.toml"]) found.add(join(rustup, part));
   }
 
   const certificates = certificateVariables.flatMap((name) => env[name] ?? []).filter((path) => isAbsolute(path));

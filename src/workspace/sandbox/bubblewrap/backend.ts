@@ -1,42 +1,52 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { ancestorsOf, isWithin } from "../../../core/paths.ts";
-import { commandWords, sandboxProblems } from "../../../core/wording/commands.ts";
+import { denied } from "../../../core/refusals.ts";
+import { changeProblems, commandWords, jobWords, sandboxProblems } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
-import { isInside } from "../../../system/paths.ts";
 import type { Exit, Launch, Running, SandboxSetup } from "../backend.ts";
+import type { Caches } from "../caches.ts";
 import { type Frozen, frozenPaths, setAsideNew } from "../direct-guard.ts";
 import { confinedEnvironment } from "../environment.ts";
 import { GitSettings } from "../git.ts";
-import { findProgram, statOf, trustedPath } from "../host-paths.ts";
+import { findProgram, trustedPath } from "../host-paths.ts";
 import { ChangeGuard } from "../protected-paths.ts";
+import type { Reach } from "../reach.ts";
+import { StandIns } from "../stand-ins.ts";
 import { type Survey, Surveyor } from "../survey.ts";
 import { LaunchFailure, startContainer } from "./container.ts";
-import { initScript, supportFolder } from "./init-script.ts";
+import { initScript, ownProxyPort, supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
+import { type Layout, mountsFor } from "./mounts.ts";
+import { crossDeviceSigns, foldersAfterRefusal, foldersLikelyRenamed } from "./movable-folders.ts";
 import { openProxy, proxyVariables } from "./network.ts";
 import { Overlay, type RunScript } from "./overlay.ts";
 import { OverlayChanges } from "./overlay-changes.ts";
+import { PrivateFolders } from "./private-folders.ts";
+import { PublishedPorts } from "./published-ports.ts";
+import { type Membership, SharedNetworks } from "./shared-network.ts";
+import { notesOnUnseenPaths } from "./unseen-paths.ts";
 import { watch } from "./watchdog.ts";
 
-/** bwrap takes 9,000 arguments at most, and each mount is slower than the last. */
-const maxMounts = 2000;
 const threadsPerProcess = 8;
-const gitIndex = /(^|\/)\.git\/(.+\/)?index$/;
 
 export class Bubblewrap {
   private readonly git: GitSettings;
   private readonly surveyor: Surveyor;
+  private readonly networks: SharedNetworks;
   private readonly socat: string | undefined;
 
   constructor(
     private readonly setup: SandboxSetup,
     private readonly programs: { bwrap: string; bash: string },
+    private readonly reach: Reach,
     private readonly view: MachineView,
+    private readonly caches: Caches,
   ) {
-    this.git = new GitSettings(setup);
-    this.surveyor = new Surveyor(setup, this.git);
+    this.git = new GitSettings(setup, reach);
+    this.surveyor = new Surveyor(setup, reach, this.git);
     this.socat = findProgram("socat", trustedPath(setup));
+    const nsenter = findProgram("nsenter", [...trustedPath(setup), "/usr/bin"]);
+    this.networks = new SharedNetworks({ ...programs, options: view.system }, nsenter);
   }
 
   readonly runScript: RunScript = async (mounts, script, input) => {
@@ -47,133 +57,173 @@ export class Bubblewrap {
   };
 
   async start(launch: Launch, overlaid: boolean): Promise<Running> {
-    const { workspace, boundaries, limits } = this.setup;
-    const { root } = workspace;
-    const survey = this.surveyor.survey(launch.principal);
-    const overlay = overlaid ? new Overlay(root, launch.folder(), this.runScript) : undefined;
-    if (launch.pending?.changes.length) await overlay?.lay(launch.pending);
-    const frozen: Frozen = overlay ? new Map() : frozenPaths(root, survey);
-    const support = this.writeSupport(launch, survey);
-    const socat = boundaries?.listsHosts ? this.socat : undefined;
-    const options = [
-      ...this.mounts(launch, support, overlay?.mountAt(root) ?? ["--bind", root, root]),
-      ...this.protections(launch, survey, [...frozen.keys()], overlaid),
-      ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", root],
-      ...this.variables(launch, socat !== undefined),
-    ];
-    const args = [
-      launch.command,
-      `${Math.ceil(limits.fileBytes / 1024)}`,
-      `${limits.processes * threadsPerProcess}`,
-      socat ?? "",
-    ];
-
-    const closeProxy =
-      boundaries && socat ? await openProxy(support, boundaries, launch.principal, this.setup.env) : undefined;
-    const plan = { ...this.programs, options, script: initScript, args, onOutput: launch.onOutput };
-    const container = await startContainer(plan).catch(async (error: unknown) => {
-      await closeProxy?.();
-      throw error instanceof LaunchFailure ? new Error(sandboxProblems.launcher(plan.bwrap, error.message)) : error;
+    const { setup, reach, view } = this;
+    const survey = this.surveyor.survey(launch);
+    const frozen: Frozen = overlaid ? new Map() : frozenPaths(reach.root, survey);
+    const layout = await this.layOut(launch, survey, overlaid, frozen);
+    const { standIns, overlays, own } = layout;
+    const network = await this.networks.join(launch.sessionFolder(), launch.background === true);
+    const { container, closeProxy } = await this.launch(layout, network).catch((error: unknown) => {
+      network?.leave();
+      throw error instanceof LaunchFailure
+        ? new Error(sandboxProblems.launcher(this.programs.bwrap, error.message))
+        : error;
     });
-    const stopWatching = watch(container.pid, overlay?.upper, limits, launch.onExcess);
+    const stopWatching = watch(container.pid, overlaid ? launch.folder() : undefined, setup.limits, launch.onExcess);
+    const publishes = launch.background && !setup.multiTenant;
+    const ports =
+      publishes && network && this.socat ? new PublishedPorts(container.pid, network, this.socat) : undefined;
 
+    const notesOnHidden = () => {
+      const read = standIns.read();
+      return read.length > 0 ? [commandWords.standIns(read, survey.askable)] : [];
+    };
     const exit = container.ended.then(async ({ code, signal, report }): Promise<Exit> => {
       stopWatching();
+      await ports?.close();
+      network?.leave();
       const { connected = [], refused = [] } = (await closeProxy?.()) ?? {};
-      const aside = overlay ? [] : setAsideNew(root, frozen, this.surveyor.survey(launch.principal), this.git);
+      const aside = overlaid ? [] : setAsideNew(reach.root, frozen, this.surveyor.survey(launch), this.git);
+      const onHidden = notesOnHidden();
+      const unwritten = overlaid ? [] : standIns.written();
       const notes = [
+        ...onHidden,
+        unwritten.length > 0 && `[${changeProblems.hidden(unwritten, survey.askable)}]`,
         report === "left" && commandWords.childrenEnded,
         refused.length > 0 && commandWords.refusedHosts(refused),
         aside.length > 0 && commandWords.setAside(aside),
-        code !== 0 && boundaries?.listsHosts && !socat && sandboxProblems.noSocat,
+        code !== 0 && setup.boundaries?.listsHosts && !this.socat && sandboxProblems.noSocat,
+        code === 0 && this.git.leavesUnsigned(launch.command) && commandWords.unsigned,
       ];
       return { code, signal, connected, notes: notes.filter((note) => typeof note === "string") };
     });
-    return { exit, kill: container.kill, changes: overlay && (() => this.changes(launch, overlay, survey)) };
+
+    return {
+      exit,
+      kill: container.kill,
+      explain: (errors) => {
+        const named = survey.hidden.filter((path) => errors.includes(path.replace(/.*\//, "")));
+        const isUntold = named.length > 0 && standIns.read().length === 0;
+        return [
+          ...(isUntold ? [`[${changeProblems.hidden(named, survey.askable)}]`] : []),
+          ...notesOnUnseenPaths({ launch, own, errors }, setup, reach, view),
+        ];
+      },
+      notesSoFar: async () => [
+        ...notesOnHidden(),
+        ...(!network ? [jobWords.ownNetwork] : publishes && !ports ? [jobWords.notPublished] : []),
+        ...((await ports?.list()) ?? []).map(({ port, published }) => jobWords.listening(port, published)),
+      ],
+      ...(overlays[0] && {
+        changes: () => this.changes(layout),
+        // A job's server may have acted on what the first attempt sent it.
+        prepareRetry: async (output) => {
+          if (network || launch.readOnly || launch.movable || !crossDeviceSigns.test(output)) return undefined;
+          const movable = foldersAfterRefusal(launch.command, output, { reach, ...setup, ...survey });
+          if (movable.length === 0) return undefined;
+          await own.removeNewerThan(overlays[0]?.madeAtMs ?? Infinity);
+          return { movable };
+        },
+      }),
+    };
   }
 
-  private async changes({ readOnly, principal }: Launch, overlay: Overlay, survey: Survey): Promise<ChangeSet> {
-    const { workspace, boundaries, limits } = this.setup;
-    const ignores = (path: string) => readOnly === true && gitIndex.test(path);
-    const set = await new OverlayChanges(workspace, overlay, limits, ignores).read();
-    new ChangeGuard(workspace, this.git, set).check(
-      survey.guarded,
-      (path) => boundaries?.hides(path, principal) ?? false,
-    );
-    return set;
-  }
-
-  /** Made anew for each command and shown read-only, so that no command can lay a symlink in their way. */
-  private writeSupport(launch: Launch, { hidden }: Survey): string {
+  private async layOut(launch: Launch, survey: Survey, overlaid: boolean, frozen: Frozen): Promise<Layout> {
+    const own = new PrivateFolders(launch.sessionFolder(), this.view.home, this.caches);
+    // Made anew for each command and shown read-only, so that no command can lay a symlink in their way.
     const support = join(launch.folder(), "support");
     fs.mkdirSync(support);
-    fs.writeFileSync(join(support, "gitconfig"), this.git.confinedConfig(`${supportFolder}/gitignore`));
-    fs.writeFileSync(join(support, "gitignore"), this.git.excludes(hidden));
-    fs.writeFileSync(join(support, "sealed-file"), "", { mode: 0 });
-    fs.mkdirSync(join(support, "sealed-folder"), { mode: 0 });
-    return support;
+    const standIns = new StandIns(join(support, "hidden"), this.reach, survey, this.git);
+    this.git.writeConfined(support, supportFolder, survey.hidden, standIns.areTracked);
+
+    const choice = { reach: this.reach, ...this.setup, ...survey };
+    const movable =
+      overlaid && !launch.readOnly ? (launch.movable ?? foldersLikelyRenamed(launch.command, choice)) : [];
+    // A copy that fails, as of another user's files, leaves its layer half made.
+    const overlays = overlaid
+      ? await this.overlays(launch, movable, "a").catch((error) =>
+          error instanceof LaunchFailure && movable.length > 0 ? this.overlays(launch, [], "b") : Promise.reject(error),
+        )
+      : [];
+    return { launch, survey, standIns, own, support, overlays, frozen: [...frozen.keys()] };
   }
 
-  private mounts(launch: Launch, support: string, workspaceMount: string[]): string[] {
-    const { view, setup } = this;
-    const own = (name: string, place: string) => {
-      const folder = join(launch.sessionFolder(), name);
-      fs.mkdirSync(folder, { recursive: true });
-      return ["--bind", folder, place];
-    };
-    const emptied = (path: string) =>
-      statOf(path)?.isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
-    const masked = view.masked.filter((path) => !isInside(path, setup.workspace.root));
-    return [
-      ...view.system,
-      ...view.etc,
-      ...["--proc", "/proc", "--dev", "/dev", ...own("shm", "/dev/shm")],
-      ...own("tmp", "/tmp"),
-      ...own("tmp", "/var/tmp"),
-      ...own("home", view.home),
-      ...view.toolchains,
-      ...masked.flatMap(emptied),
-      ...["--ro-bind", support, supportFolder],
-      ...workspaceMount,
-      ...masked.flatMap((path) => ["--remount-ro", path]),
-    ];
-  }
-
-  /** A mount point can be neither renamed nor removed, and without capabilities not even root can open mode 000. */
-  private protections(launch: Launch, survey: Survey, frozen: string[], overlaid: boolean): string[] {
-    const { workspace } = this.setup;
-    const absolute = (path: string) => join(workspace.root, path);
-    const sealed = [...survey.hidden, ...(overlaid ? [] : survey.sockets)].filter(
-      (path) => !launch.pending || workspace.stat(path),
+  private async overlays({ folder, pending }: Launch, movable: string[], attempt: string): Promise<Overlay[]> {
+    const overlays = this.reach.trees.map(
+      (tree, index) => new Overlay(tree, join(folder(), attempt + index), this.runScript),
     );
-    const readOnly = frozen.filter(
-      (path) => workspace.stat(path)?.kind !== "symlink" && !sealed.some((folder) => isWithin(path, folder)),
-    );
-    // Renaming a folder would carry what is in it out from under the rules. An overlay refuses that by itself.
-    const pinned = overlaid ? [] : [...new Set([...sealed, ...readOnly].flatMap(ancestorsOf))];
-    if (sealed.length + readOnly.length + pinned.length > maxMounts)
-      throw new Error(sandboxProblems.tooManyHidden(maxMounts));
-    const seal = (path: string) =>
-      join(launch.folder(), "support", statOf(absolute(path))?.isDirectory() ? "sealed-folder" : "sealed-file");
-    return [
-      ...pinned.flatMap((path) => ["--bind", absolute(path), absolute(path)]),
-      ...readOnly.flatMap((path) => ["--ro-bind", absolute(path), absolute(path)]),
-      ...sealed.flatMap((path) => ["--ro-bind", seal(path), absolute(path)]),
-    ];
+    for (const overlay of overlays) {
+      if (pending) await overlay.lay(pending, this.reach.root);
+      await overlay.copyUp(movable.map((path) => this.reach.absolute(path)));
+    }
+    return overlays;
   }
 
-  private variables({ readOnly }: Launch, proxied: boolean): string[] {
+  private async launch(layout: Layout, network: Membership | undefined) {
+    const { setup, reach } = this;
+    const { boundaries, limits } = setup;
+    const { launch, support } = layout;
+    const socat = boundaries?.listsHosts ? this.socat : undefined;
+    const proxyPort = network?.proxyPort ?? ownProxyPort;
+    const options = [
+      ...mountsFor(layout, setup, reach, this.view),
+      ...["--chdir", reach.root],
+      ...this.variables(launch, socat ? proxyVariables(proxyPort, boundaries?.listsLoopback) : {}),
+    ];
+    const sizes = [Math.ceil(limits.fileBytes / 1024), limits.processes * threadsPerProcess];
+    const args = [
+      launch.command,
+      ...sizes.map(String),
+      socat ?? "",
+      String(proxyPort),
+      needsFreshIndex(layout) ? "yes" : "",
+    ];
+    const closeProxy =
+      boundaries && socat ? await openProxy(support, boundaries, launch.principal, setup.env) : undefined;
+    try {
+      const plan = { ...this.programs, options, script: initScript, args, onOutput: launch.onOutput };
+      return { container: await startContainer({ ...plan, enter: network?.enter }), closeProxy };
+    } catch (error) {
+      await closeProxy?.();
+      throw error;
+    }
+  }
+
+  private async changes({ launch, overlays, survey, standIns }: Layout): Promise<ChangeSet> {
+    const { workspace, boundaries, limits } = this.setup;
+    const written = standIns.written();
+    if (written.length > 0) throw denied(changeProblems.hidden(written, survey.askable));
+    const set = await new OverlayChanges(workspace, this.reach, limits, launch.readOnly === true).read(overlays);
+    // A copy of a stand-in would pass for the real file from then on.
+    const changes = set.changes.filter(({ path, after }) => {
+      const bytes = after?.kind === "file" && set.blobs.get(after.hash);
+      return !(bytes && standIns.isCopy(bytes) && boundaries?.hides(path, launch.principal));
+    });
+    const guard = new ChangeGuard(workspace, this.reach, this.git, { ...set, changes });
+    return guard.marked(survey, (path) => this.surveyor.hides(path, launch.principal));
+  }
+
+  private variables({ readOnly }: Launch, proxy: Record<string, string>): string[] {
     const variables = {
       ...confinedEnvironment(this.setup.env),
+      ...this.caches.variables,
       HOME: this.view.home,
       TMPDIR: "/tmp",
       GIT_CONFIG_SYSTEM: `${supportFolder}/gitconfig`,
       ...(readOnly && { GIT_OPTIONAL_LOCKS: "0" }),
-      ...(proxied && proxyVariables),
+      ...proxy,
     };
     // A NUL would end the argument, and begin another.
     return Object.entries(variables).flatMap(([name, value]) =>
       /^[^=\0]+$/.test(name) && !value.includes("\0") ? ["--setenv", name, value] : [],
     );
   }
+}
+
+/**
+ * Files get new inodes when they leave an overlay, so git's index takes them for changed until it is refreshed. Most
+ * of git's commands do that by themselves, but not `merge --abort`, `apply --index` or `diff-index`.
+ */
+function needsFreshIndex({ launch: { command, readOnly }, overlays }: Layout): boolean {
+  return overlays.length > 0 && (readOnly ? /\bdiff-(index|files)\b/ : /\bgit\b/).test(command);
 }

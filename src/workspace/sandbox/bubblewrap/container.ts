@@ -5,7 +5,7 @@ import { attempt } from "../../../system/errors.ts";
 
 const startWithinMs = 30_000;
 const isolation = [
-  ...["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"],
+  ...["--unshare-all", "--unshare-user", "--cap-drop", "ALL"],
   ...["--die-with-parent", "--new-session", "--as-pid-1"],
 ];
 
@@ -22,6 +22,10 @@ export interface ContainerPlan {
   args?: string[];
   input?: string;
   onOutput?(chunk: Buffer): void;
+  /** A command line that starts bwrap in another container's network, which this one then shares. */
+  enter?: string[];
+  /** It only holds a network for other containers, each of which needs a user namespace inside its own. */
+  hostsOthers?: boolean;
 }
 
 export interface Container {
@@ -40,12 +44,30 @@ export async function startContainer({
   args = [],
   input,
   onOutput,
+  enter = [],
+  hostsOthers,
 }: ContainerPlan): Promise<Container> {
   // If this process died before bwrap tied itself to it, nobody hears the greeting and the script goes no further.
   const greeted = `printf + >&3 || exit\n${script}`;
+  const [program = bwrap, ...launcher] = [...enter, bwrap];
+  const sharing = [...(enter.length > 0 ? ["--share-net"] : []), ...(hostsOthers ? [] : ["--disable-userns"])];
   const child = spawn(
-    bwrap,
-    [...isolation, "--info-fd", "4", "--args", "5", "--", bash, "-pc", greeted, "sandbox", ...args],
+    program,
+    [
+      ...launcher,
+      ...isolation,
+      ...sharing,
+      "--info-fd",
+      "4",
+      "--args",
+      "5",
+      "--",
+      bash,
+      "-pc",
+      greeted,
+      "sandbox",
+      ...args,
+    ],
     {
       cwd: "/",
       env: {},

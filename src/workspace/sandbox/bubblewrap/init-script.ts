@@ -1,25 +1,27 @@
-export const proxyPort = 3128;
+/** The proxy's port in a network that a command has to itself. */
+export const ownProxyPort = 3128;
 /** Where a command finds the files that are made for it. */
 export const supportFolder = "/run/legato";
 
-const listening = `0100007F:${proxyPort.toString(16).toUpperCase().padStart(4, "0")} 00000000:0000 0A`;
-
 /**
  * Process 1 of a command's sandbox. Its arguments are the command, the limits on file size (in KB) and threads, and
- * socat's path if there is a proxy. It reports `left` if it had to end processes that the command left running.
+ * socat's path and port if there is a proxy. With a sixth, it first refreshes
+ * git's index. It reports `left` if it had to end processes that the command left running.
  *
  * It first closes any descriptor that this process inherited from its own parent, which would lead out of the sandbox.
  * Output passes through `cat` because Node hands over a socket, which `> /dev/stderr` cannot open.
  */
 export const initScript = `
-unset bridge left
+unset bridge left listening
 for file in /proc/1/fd/*; do (( \${file##*/} > 3 )) && eval "exec \${file##*/}>&-"; done
 ulimit -c 0; ulimit -f "$2"; ulimit -u "$3"
 if [[ $4 ]]; then
-  "$4" TCP4-LISTEN:${proxyPort},bind=127.0.0.1,fork,backlog=128 UNIX-CONNECT:${supportFolder}/proxy.sock >&2 3>&- &
+  "$4" TCP4-LISTEN:$5,bind=127.0.0.1,reuseaddr,fork,backlog=128 UNIX-CONNECT:${supportFolder}/proxy.sock >&2 3>&- &
   bridge=$!
-  until [[ $(</proc/net/tcp) == *"${listening}"* ]]; do kill -0 $bridge || break; done
+  printf -v listening '0100007F:%04X 00000000:0000 0A' "$5"
+  until [[ $(</proc/net/tcp) == *"$listening"* ]]; do kill -0 $bridge || break; done
 fi
+[[ $6 ]] && git update-index -q --unmerged --refresh >&2 3>&-
 exec 4> >(trap '' TERM; exec /bin/cat 3>&-)
 relay=$!
 "$BASH" -c "$1" bash >&4 2>&4 3>&- 4>&-

@@ -3,6 +3,7 @@ import { isAbsolute, join, relative, resolve } from "node:path";
 import { isInside, realPath } from "../../../system/paths.ts";
 import type { SandboxSetup } from "../backend.ts";
 import { entriesOf, statOf } from "../host-paths.ts";
+import type { Reach } from "../reach.ts";
 import { systemFolders, toolchainPaths } from "../toolchains.ts";
 
 /** The parts of /etc that programs need in order to start, find users and check certificates. */
@@ -29,10 +30,14 @@ export interface MachineView {
   toolchains: string[];
   /** What the two would show but must not. */
   masked: string[];
+  /** The paths that all of those show. */
+  shown: string[];
+  /** Legato's own folders, which nobody can let a command read. */
+  secret: string[];
 }
 
-export function viewOfMachine(setup: SandboxSetup, scratchFolder: string): MachineView {
-  const { env, workspace, stateFolder } = setup;
+export function viewOfMachine(setup: SandboxSetup, reach: Reach, scratchFolder: string): MachineView {
+  const { env, stateFolder } = setup;
   const etc = [
     ...entriesOf("/etc").flatMap(({ name }) => (publicSettings.test(name) ? name : [])),
     ...publicCertificates,
@@ -40,23 +45,27 @@ export function viewOfMachine(setup: SandboxSetup, scratchFolder: string): Machi
     .map((name) => join("/etc", name))
     .filter((path) => isPublic(path));
   const system = systemFolders.filter((folder) => statOf(folder));
-  const toolchains = toolchainPaths(setup);
+  const toolchains = toolchainPaths(setup).filter((path) => !reach.holds(realPath(path)));
 
   // At its usual path, since toolchains look for their own files under it.
   const usual = env.HOME && isAbsolute(env.HOME) ? resolve(env.HOME) : "/";
-  const isTaken = [workspace.root, "/etc", "/proc", "/dev", ...system, ...toolchains].some((folder) =>
+  const isTaken = [...reach.trees, "/etc", "/proc", "/dev", ...system, ...toolchains].some((folder) =>
     isInside(usual, folder),
   );
   const home = usual === "/" || isTaken ? "/run/home" : usual;
 
-  const secret = [...notSoftware, scratchFolder, ...(stateFolder ? [resolve(stateFolder)] : [])].map(realPath);
+  const secret = [scratchFolder, ...(stateFolder ? [resolve(stateFolder)] : [])].map(realPath);
   const shownAt = (path: string) =>
     [...system, ...toolchains].flatMap((shown) =>
       isInside(path, realPath(shown)) ? join(shown, relative(realPath(shown), path)) : [],
     );
-  const masked = [...secret.flatMap(shownAt), ...etc.flatMap(privateUnder)].filter((path) => statOf(path));
+  const masked = [...[...notSoftware.map(realPath), ...secret].flatMap(shownAt), ...etc.flatMap(privateUnder)].filter(
+    (path) => statOf(path),
+  );
   return {
     home,
+    shown: [...system, ...etc, ...toolchains],
+    secret: secret.filter((path) => !secret.some((other) => other !== path && isInside(path, other))),
     system: system.flatMap(linkOrBind),
     etc: etc.flatMap(bind),
     toolchains: toolchains.flatMap(bind),

@@ -2,17 +2,18 @@ import fs from "node:fs";
 import type { Environment } from "../../../core/environment.ts";
 import type { Boundaries } from "../../../core/policy.ts";
 import type { Principal } from "../../../core/tool.ts";
-import { proxyPort } from "./init-script.ts";
 
-const address = `http://127.0.0.1:${proxyPort}`;
-
-export const proxyVariables = {
-  ...Object.fromEntries(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map((name) => [name, address])),
-  // `localhost` is the sandbox itself, for the servers that a test suite starts.
-  NO_PROXY: "localhost",
-  no_proxy: "localhost",
-  NODE_USE_ENV_PROXY: "1",
-};
+export function proxyVariables(port: number, listsLoopback = false): Record<string, string> {
+  const address = `http://127.0.0.1:${port}`;
+  // These are the sandbox itself, for the servers that a job or a test suite starts.
+  const own = listsLoopback ? "localhost" : "localhost,127.0.0.1,::1";
+  return {
+    ...Object.fromEntries(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].map((name) => [name, address])),
+    NO_PROXY: own,
+    no_proxy: own,
+    NODE_USE_ENV_PROXY: "1",
+  };
+}
 
 /** Starts one command's proxy, on `proxy.sock` in this folder. */
 export async function openProxy(folder: string, boundaries: Boundaries, principal: Principal, env: Environment) {

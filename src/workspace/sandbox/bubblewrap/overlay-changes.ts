@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { setImmediate as breathe } from "node:timers/promises";
 import { digest } from "../../../core/digest.ts";
 import { ToolError } from "../../../core/errors.ts";
-import { childOf } from "../../../core/paths.ts";
+import { isGitRecord } from "../../../core/paths.ts";
 import { changeProblems } from "../../../core/wording/commands.ts";
 import { type Blobs, type ChangeSet, type Entry, type FileChange, sameEntry } from "../../../core/workspace.ts";
 import { attempt } from "../../../system/errors.ts";
@@ -10,39 +10,51 @@ import type { DiskStat } from "../../disk.ts";
 import type { FileWorkspace } from "../../index.ts";
 import { limits as fileLimits } from "../../limits.ts";
 import type { SandboxLimits } from "../limits.ts";
+import type { Reach } from "../reach.ts";
 import type { Overlay } from "./overlay.ts";
 
-/** A path that may have changed: what the workspace has there, and what the command left. */
+const gitIndex = /(^|\/)index$/;
+const gitObject = /\/objects\/([0-9a-f]{2}\/[0-9a-f]+|pack\/[^/]+\.pack)$/;
+/** Times are copied to the microsecond. */
+const timeGrainMs = 0.002;
+
+/** A path that may have changed: what the workspace has there, and what the command left at `upper`. */
 interface Candidate {
   path: string;
   was?: DiskStat;
-  now?: fs.Stats;
+  now?: fs.Stats & { upper: string };
 }
 
-/** Reads an overlay's top layer as a change set. It sizes everything up before it reads any file. */
+/** Reads overlays' top layers as one change set. It sizes everything up before it reads any file. */
 export class OverlayChanges {
   /** Parents first. */
   private readonly candidates: Candidate[] = [];
   /** For each folder on both sides, the entries that only the workspace has. */
-  private readonly untouched: [string, ...string[]][] = [];
+  private untouched: { witness: string; paths: string[] }[] = [];
+  private startedAtMs = 0;
   private bytes = 0;
   private steps = 0;
 
+  /** Of a `readOnly` command, git's refresh of its index is not worth keeping. */
   constructor(
     private readonly workspace: FileWorkspace,
-    private readonly overlay: Overlay,
+    private readonly reach: Reach,
     private readonly limits: SandboxLimits,
-    private readonly ignores: (path: string) => boolean,
+    private readonly readOnly: boolean,
   ) {}
 
-  async read(): Promise<ChangeSet> {
-    fs.chmodSync(this.overlay.upper, 0o700);
-    await this.visit(".", true);
-    // A folder that was deleted and made again is marked by an attribute that Node cannot read. But it has lost all
-    // its old entries, so looking for one of them tells.
-    const missing = await this.overlay.missing(this.untouched.map(([witness]) => witness));
-    for (const paths of this.untouched.filter(([witness]) => missing.has(witness))) {
-      for (const path of paths) await this.add({ path, was: this.workspace.stat(path) });
+  async read(overlays: Overlay[]): Promise<ChangeSet> {
+    this.startedAtMs = Math.min(...overlays.map(({ madeAtMs }) => madeAtMs));
+    for (const overlay of overlays) {
+      fs.chmodSync(overlay.upper, 0o700);
+      this.untouched = [];
+      await this.visit(overlay.upper, "", this.reach.pathOf(overlay.tree), true);
+      // A folder that was deleted and made again is marked by an attribute that Node cannot read. But it has lost all
+      // its old entries, so looking for one of them tells.
+      const missing = await overlay.missing(this.untouched.map(({ witness }) => witness));
+      for (const { paths } of this.untouched.filter(({ witness }) => missing.has(witness))) {
+        for (const path of paths) await this.add({ path, was: this.workspace.stat(path) });
+      }
     }
 
     const changes: FileChange[] = [];
@@ -55,25 +67,33 @@ export class OverlayChanges {
     return { changes, blobs };
   }
 
-  private async visit(folder: string, existed: boolean): Promise<void> {
-    const names = fs.readdirSync(`${this.overlay.upper}/${folder}`).sort();
+  /** `inner` is the folder's path in the layer, with a final slash, and `folder` its path from the workspace. */
+  private async visit(layer: string, inner: string, folder: string, existed: boolean): Promise<void> {
     const old = new Set(existed ? this.workspace.list(folder) : []);
-    for (const name of names) {
-      const path = childOf(folder, name);
+    for (const name of fs.readdirSync(`${layer}/${inner}`).sort()) {
+      const path = this.reach.child(folder, name);
       const was = old.delete(name) ? this.workspace.stat(path) : undefined;
-      if (this.ignores(path)) continue;
-      const absolute = `${this.overlay.upper}/${path}`;
-      const stat = fs.lstatSync(absolute, { throwIfNoEntry: false });
+      const upper = `${layer}/${inner}${name}`;
+      const stat = fs.lstatSync(upper, { throwIfNoEntry: false });
       if (!stat) throw new ToolError(changeProblems.unrecordable(path));
+      if (this.isGitChore(path, was, stat)) continue;
       // A device marks a deletion. A socket or a FIFO means nothing once its process has gone.
-      const now = stat.isFile() || stat.isDirectory() || stat.isSymbolicLink() ? stat : undefined;
+      const now =
+        stat.isFile() || stat.isDirectory() || stat.isSymbolicLink() ? Object.assign(stat, { upper }) : undefined;
       const needed = stat.isDirectory() ? 0o700 : stat.isFile() ? 0o400 : 0;
-      if ((stat.mode & needed) !== needed) fs.chmodSync(absolute, stat.mode | needed);
+      if ((stat.mode & needed) !== needed) fs.chmodSync(upper, stat.mode | needed);
       await this.add({ path, was, now });
-      if (stat.isDirectory()) await this.visit(path, was?.kind === "folder");
+      if (stat.isDirectory()) await this.visit(layer, `${inner}${name}/`, path, was?.kind === "folder");
     }
-    const [first, ...rest] = [...old].map((name) => childOf(folder, name));
-    if (first && folder !== ".") this.untouched.push([first, ...rest]);
+    const [first] = old;
+    const paths = [...old].map((name) => this.reach.child(folder, name));
+    if (first && inner !== "") this.untouched.push({ witness: inner + first, paths });
+  }
+
+  /** Git touches an object that it was about to write again, which may be a pack too large to keep. */
+  private isGitChore(path: string, was: DiskStat | undefined, now: fs.Stats): boolean {
+    if (!now.isFile() || !isGitRecord(path)) return false;
+    return (this.readOnly && gitIndex.test(path)) || (was?.size === now.size && gitObject.test(path));
   }
 
   private async add(candidate: Candidate): Promise<void> {
@@ -90,14 +110,14 @@ export class OverlayChanges {
     }
     await this.pace();
     if (was?.kind !== "folder" || now?.isDirectory()) return;
-    for (const child of this.workspace.list(path).map((name) => childOf(path, name))) {
+    for (const child of this.workspace.list(path).map((name) => this.reach.child(path, name))) {
       const stat = this.workspace.stat(child);
       if (!stat) throw new ToolError(changeProblems.unrecordable(child));
       await this.add({ path: child, was: stat });
     }
   }
 
-  /** Deletions from the inside out, folders from the outside in, then files by age, which `make` and git rely on. */
+  /** Deletions from the inside out, folders from the outside in, then files by age. */
   private ordered(): Candidate[] {
     const { candidates } = this;
     const age = ({ now }: Candidate) => now?.mtimeMs ?? 0;
@@ -111,22 +131,26 @@ export class OverlayChanges {
   private compare({ path, was, now }: Candidate, blobs: Blobs): FileChange | undefined {
     const found: Blobs = new Map();
     const before = was ? this.workspace.entry(path, found) : null;
-    const after = now ? this.entryOf(path, now, found) : null;
+    const after = now ? this.entryOf(now, found) : null;
     const bothFolders = before?.kind === "folder" && after?.kind === "folder";
-    if (bothFolders ? before.mode === after.mode : sameEntry(before, after)) return undefined;
+    const isSame = bothFolders ? before.mode === after.mode : sameEntry(before, after);
+    const modifiedMs = now?.isFile() ? now.mtimeMs : undefined;
+    const isTouched =
+      was && modifiedMs !== undefined && Math.abs(Number(was.modifiedNs) / 1e6 - modifiedMs) > timeGrainMs;
+    if (isSame && (!isTouched || isGitRecord(path))) return undefined;
     if (before && before.kind !== "folder" && this.changedMeanwhile(path)) {
+      if (isSame) return undefined;
       throw new ToolError(changeProblems.changedMeanwhile(path));
     }
     for (const [hash, bytes] of found) blobs.set(hash, bytes);
-    return { path, before, after };
+    return { path, before, after, ...(modifiedMs !== undefined && { modifiedMs }) };
   }
 
-  private entryOf(path: string, stat: fs.Stats, blobs: Blobs): Entry {
-    const absolute = `${this.overlay.upper}/${path}`;
+  private entryOf(stat: NonNullable<Candidate["now"]>, blobs: Blobs): Entry {
     const mode = stat.mode & 0o777;
     if (stat.isDirectory()) return { kind: "folder", mode };
-    if (stat.isSymbolicLink()) return { kind: "symlink", target: fs.readlinkSync(absolute) };
-    const bytes = fs.readFileSync(absolute);
+    if (stat.isSymbolicLink()) return { kind: "symlink", target: fs.readlinkSync(stat.upper) };
+    const bytes = fs.readFileSync(stat.upper);
     const hash = digest(bytes);
     blobs.set(hash, bytes);
     return { kind: "file", hash, size: bytes.length, mode };
@@ -136,7 +160,7 @@ export class OverlayChanges {
   private changedMeanwhile(path: string): boolean {
     let changed = false;
     attempt(() => {
-      changed = fs.lstatSync(`${this.workspace.root}/${path}`).ctimeMs > this.overlay.madeAtMs;
+      changed = fs.lstatSync(`${this.workspace.root}/${path}`).ctimeMs > this.startedAtMs;
     });
     return changed;
   }

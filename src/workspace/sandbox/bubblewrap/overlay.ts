@@ -1,16 +1,17 @@
 import fs from "node:fs";
-import { join } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { ToolError } from "../../../core/errors.ts";
 import { ancestorsOf } from "../../../core/paths.ts";
 import { fileProblems } from "../../../core/wording/files.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
+import { isInside } from "../../../system/paths.ts";
 
 /** Runs a script of ours in a sandbox with these mounts, and gives what it reported. Throws if it fails. */
 export type RunScript = (mounts: string[], script: string, input: string) => Promise<string>;
 
 const lines = (paths: string[]) => paths.map((path) => `/merged/${path}\0`).join("");
 
-/** The layers that one command sees in place of the workspace. Its changes collect in `upper`. */
+/** The layers that one command sees in place of one tree of files. Its changes collect in `upper`. */
 export class Overlay {
   readonly upper: string;
   /** By the clock that stamps files. */
@@ -18,11 +19,11 @@ export class Overlay {
   private readonly lowers: string[];
 
   constructor(
-    private readonly root: string,
+    readonly tree: string,
     private readonly folder: string,
     private readonly runScript: RunScript,
   ) {
-    this.lowers = [root];
+    this.lowers = [tree];
     this.upper = this.newLayer("upper");
     this.madeAtMs = fs.statSync(this.upper).ctimeMs;
   }
@@ -32,7 +33,11 @@ export class Overlay {
   }
 
   /** Puts changes that are not on disk in a layer of their own, under the command's. */
-  async lay({ changes, blobs }: ChangeSet): Promise<void> {
+  async lay({ changes: all, blobs }: ChangeSet, workspace: string): Promise<void> {
+    const changes = all.flatMap((change) =>
+      this.within([resolve(workspace, change.path)]).map((path) => ({ ...change, path })),
+    );
+    if (changes.length === 0) return;
     const layer = this.newLayer("pending");
     // Only overlayfs itself can mark a path as deleted.
     const gone = changes.filter(({ before, after }) => before && before.kind !== after?.kind).map(({ path }) => path);
@@ -43,7 +48,7 @@ export class Overlay {
       if (!after) continue;
       for (const parent of ancestorsOf(path).filter((one) => !folders.has(one))) {
         fs.mkdirSync(join(layer, parent), { recursive: true });
-        folders.set(parent, fs.statSync(join(this.root, parent)).mode);
+        folders.set(parent, fs.statSync(join(this.tree, parent)).mode);
       }
       const target = join(layer, path);
       if (!fs.lstatSync(target, { throwIfNoEntry: false })?.isDirectory()) fs.rmSync(target, { force: true });
@@ -62,6 +67,17 @@ export class Overlay {
     this.lowers.push(layer);
   }
 
+  /** Replaces folders with copies in the top layer, where they can be renamed. */
+  async copyUp(folders: string[]): Promise<void> {
+    const own = this.within(folders);
+    if (own.length === 0) return;
+    const script = `while IFS= read -rd '' path; do
+      copy=\${path%/*}/.legato-copy-0.tmp
+      cp -aT "$path" "$copy" && rm -rf "$path" && mv -T "$copy" "$path" || exit
+    done`;
+    await this.runScript(this.mountAt("/merged"), script, lines(own));
+  }
+
   /** Which of these paths the command could no longer see when it ended. */
   async missing(paths: string[]): Promise<Set<string>> {
     if (paths.length === 0) return new Set();
@@ -74,12 +90,17 @@ export class Overlay {
     return new Set(paths.filter((_, index) => answers[index] === "1"));
   }
 
+  /** Those of these absolute paths that lie in the tree, from its top. */
+  private within(paths: string[]): string[] {
+    return paths.filter((path) => isInside(path, this.tree)).map((path) => relative(this.tree, path));
+  }
+
   private newLayer(name: string): string {
     const layer = join(this.folder, name);
-    fs.mkdirSync(layer);
+    fs.mkdirSync(layer, { recursive: true });
     fs.mkdirSync(`${layer}-work`);
-    // The top layer's folder stands for the workspace's own.
-    fs.chmodSync(layer, fs.statSync(this.root).mode);
+    // The top layer's folder stands for the tree's own.
+    fs.chmodSync(layer, fs.statSync(this.tree).mode);
     return layer;
   }
 }

@@ -6,7 +6,9 @@ import { messageOf } from "../../../core/errors.ts";
 import { sandboxProblems } from "../../../core/wording/commands.ts";
 import { realPath } from "../../../system/paths.ts";
 import type { Backend, SandboxSetup } from "../backend.ts";
+import { Caches } from "../caches.ts";
 import { findProgram, trustedPath } from "../host-paths.ts";
+import type { Reach } from "../reach.ts";
 import { type Medium, memoryVolume, type Scratch } from "../scratch.ts";
 import { Bubblewrap } from "./backend.ts";
 import { viewOfMachine } from "./machine-view.ts";
@@ -15,7 +17,12 @@ import { Overlay } from "./overlay.ts";
 const namespaceTrouble = /namespace|uid.map|RTM_NEW|mount proc|make \/ slave/i;
 
 /** Tries bubblewrap on this very workspace. Throws the diagnosis if it cannot confine commands. */
-export async function openBubblewrap(setup: SandboxSetup, bwrap: string, scratch: Scratch): Promise<Backend> {
+export async function openBubblewrap(
+  setup: SandboxSetup,
+  reach: Reach,
+  bwrap: string,
+  scratch: Scratch,
+): Promise<Backend> {
   const { root } = setup.workspace;
   await checkVersion(bwrap);
   const bash = findProgram("bash", ["/bin", "/usr/bin", ...trustedPath(setup)]);
@@ -26,12 +33,15 @@ export async function openBubblewrap(setup: SandboxSetup, bwrap: string, scratch
 
   const folder = newFolder(scratch);
   scratch.discard(folder);
-  const view = viewOfMachine(setup, dirname(dirname(folder)));
-  const bubblewrap = new Bubblewrap(setup, { bwrap, bash: realPath(bash) }, view);
+  const view = viewOfMachine(setup, reach, dirname(dirname(folder)));
+  const caches = new Caches(setup, reach, view.home);
+  const bubblewrap = new Bubblewrap(setup, { bwrap, bash: realPath(bash) }, reach, view, caches);
   // Only our own user and group exist in the namespace, and overlayfs cannot copy a file of anyone else's.
   const isOurs = owner.uid === process.getuid?.() && owner.gid === process.getgid?.();
-  const medium = isOurs ? await mediumForOverlays(bubblewrap, setup, scratch) : undefined;
+  const medium = isOurs ? await mediumForOverlays(bubblewrap, setup, reach, scratch) : undefined;
   if (!medium) await checkLaunch(bubblewrap, bwrap);
+  await dropUnusable(caches, bubblewrap, scratch);
+  view.shown.push(...caches.folders.map(({ shown }) => shown));
   const overlay = medium !== undefined;
   return {
     confinement: { confined: true, overlay },
@@ -41,18 +51,35 @@ export async function openBubblewrap(setup: SandboxSetup, bwrap: string, scratch
 }
 
 /** Memory is tried first, because taking an overlay down flushes the whole volume that holds its top layer. */
-async function mediumForOverlays(bubblewrap: Bubblewrap, { workspace, limits }: SandboxSetup, scratch: Scratch) {
+async function mediumForOverlays(bubblewrap: Bubblewrap, { limits }: SandboxSetup, reach: Reach, scratch: Scratch) {
   const media: Medium[] = freeBytes(memoryVolume) >= 2 * limits.changedBytes ? ["memory", "disk"] : ["disk"];
   for (const medium of media) {
     try {
       const folder = scratch.newFolder(medium);
-      await tryOverlays(bubblewrap, workspace.root, folder).finally(() => scratch.discard(folder));
+      await tryOverlays(bubblewrap, reach.trees, folder).finally(() => scratch.discard(folder));
       return medium;
     } catch {
       // If bubblewrap itself is at fault, `checkLaunch` says how.
     }
   }
   return undefined;
+}
+
+/** A cache that cannot be overlaid, such as one with a volume mounted in it, would keep every command from starting. */
+async function dropUnusable({ folders }: Caches, bubblewrap: Bubblewrap, scratch: Scratch): Promise<void> {
+  const works = (some: typeof folders) => {
+    const layers = scratch.newFolder();
+    const mounts = some.flatMap(({ real }, index) =>
+      new Overlay(real, join(layers, `${index}`), bubblewrap.runScript).mountAt(`/${index}`),
+    );
+    const tried = bubblewrap.runScript(mounts, "", "").finally(() => scratch.discard(layers));
+    return tried.then(
+      () => true,
+      () => false,
+    );
+  };
+  if (folders.length === 0 || (await works(folders))) return;
+  for (const cache of [...folders]) if (!(await works([cache]))) folders.splice(folders.indexOf(cache), 1);
 }
 
 function freeBytes(volume: string): number {
@@ -95,12 +122,14 @@ async function checkLaunch(bubblewrap: Bubblewrap, bwrap: string): Promise<void>
 }
 
 /** Some volumes take an overlay but cannot mark a folder as made anew, so that is tried too, on a folder of ours. */
-async function tryOverlays(bubblewrap: Bubblewrap, root: string, folder: string): Promise<void> {
+async function tryOverlays(bubblewrap: Bubblewrap, trees: string[], folder: string): Promise<void> {
   const sample = join(folder, "sample");
   fs.mkdirSync(join(sample, "lower/folder/old"), { recursive: true });
   const mounts = [
     ...["--proc", "/proc"],
-    ...new Overlay(root, folder, bubblewrap.runScript).mountAt("/merged"),
+    ...trees.flatMap((tree, index) =>
+      new Overlay(tree, join(folder, `${index}`), bubblewrap.runScript).mountAt(`/${index}`),
+    ),
     ...new Overlay(join(sample, "lower"), sample, bubblewrap.runScript).mountAt("/sample"),
   ];
   const script = "cd /sample && rm -r folder && mkdir folder && [[ ! -e folder/old ]]";

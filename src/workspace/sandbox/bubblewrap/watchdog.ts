@@ -10,7 +10,7 @@ const tmpfsType = 0x01021994;
 /**
  * Holds a whole sandbox to its limits on memory and processes, until the function returned is called. The kernel's own
  * limits would not do: that on memory is per process, that on processes spares root, and cgroups need privileges.
- * An overlay's top `layer` counts too, if it is in memory.
+ * The folder of its overlays' `layer`s counts too, if it is in memory.
  */
 export function watch(
   pid: number,

@@ -1,0 +1,82 @@
+import fs from "node:fs";
+import { basename, isAbsolute, join, resolve } from "node:path";
+import type { Environment } from "../../core/environment.ts";
+import type { Boundaries } from "../../core/policy.ts";
+import { invalid } from "../../core/refusals.ts";
+import { commandWords } from "../../core/wording/commands.ts";
+import { isInside, pathFrom, realPath } from "../../system/paths.ts";
+import { type Value, valuesIn } from "../../workspace/sandbox/credentials.ts";
+import { entriesOf, smallText, statOf } from "../../workspace/sandbox/host-paths.ts";
+
+const mostReads = 8;
+const mostFilesMasked = 200;
+/** Reading under these would hand over the machine's processes, devices and services. */
+const machinery = ["/proc", "/sys", "/dev", "/run"];
+
+interface Surroundings {
+  root: string;
+  env: Environment;
+  boundaries?: Boundaries;
+}
+
+type Words = (string | undefined)[];
+
+/**
+ * What a command needs to read that the sandbox keeps from it: the paths that the model `named`, and hidden files that
+ * the command plainly loads. Links are followed, so that the approver sees what is really opened. A path in the
+ * workspace is given from its root, and any other is absolute.
+ */
+export function requestedReads(named: string | undefined, parts: Words[], place: Surroundings): string[] {
+  const { root, env, boundaries } = place;
+  const absolute = (path: string) =>
+    resolve(
+      root,
+      path.replace(/^(~|\$HOME)(?=\/|$)/, () => env.HOME ?? "~"),
+    );
+  const paths = named && statOf(absolute(named)) ? [named] : (named?.split(",").map((path) => path.trim()) ?? []);
+  if (paths.length > mostReads) throw invalid(commandWords.tooManyReads(mostReads));
+  const given = paths.filter(Boolean).map((path) => {
+    const real = realPath(absolute(path));
+    if (machinery.some((folder) => isInside(real, folder) || isInside(folder, real)) || statOf(real)?.isSocket())
+      throw invalid(commandWords.unreadable(path));
+    return absolute(path);
+  });
+  const loaded = parts
+    .flatMap(environmentFilesOf)
+    .map(absolute)
+    .filter((path) => statOf(path) && boundaries?.hidesByName?.(pathFrom(root, path), {}));
+
+  const isKeptAway = (path: string) =>
+    !isInside(realPath(path), root) || boundaries?.hides(pathFrom(root, path), {}) === true;
+  const reads = [...given, ...loaded].filter(isKeptAway).map(realPath);
+  return [...new Set(reads)].map((path) => (isInside(path, root) ? pathFrom(root, path) : path));
+}
+
+/** As in `node --env-file=.env`, `docker compose --env-file .env`, `dotenv -e .env` and `source .env`. */
+function environmentFilesOf(words: Words): string[] {
+  return words.flatMap((word = "", index) => {
+    const before = words[index - 1] ?? "";
+    const isOperand =
+      /^--env-file(-if-exists)?$/.test(before) ||
+      (index === 1 && (before === "source" || before === ".")) ||
+      (words[0] === "dotenv" && before === "-e");
+    return isOperand ? word : (/^--env-file(?:-if-exists)?=(.+)/.exec(word)?.[1] ?? []);
+  });
+}
+
+/** What the hidden files among these paths hold, which the model must not learn from the command that reads them. */
+export function hiddenValuesAt(reads: string[], { root, boundaries }: Surroundings): Value[] {
+  const values: Value[] = [];
+  const paths = reads.map((path) => (isAbsolute(path) ? path : join(root, path)));
+  for (const path of paths) {
+    if (paths.length < mostFilesMasked && fs.lstatSync(path, { throwIfNoEntry: false })?.isDirectory())
+      paths.push(
+        ...entriesOf(path)
+          .slice(0, mostFilesMasked)
+          .map(({ name }) => join(path, name)),
+      );
+    else if (!isInside(path, root) ? boundaries?.hides(pathFrom(root, path), {}) : true)
+      values.push(...valuesIn(basename(path), smallText(path)));
+  }
+  return values;
+}

@@ -1,0 +1,21 @@
+import { commandWords } from "../../core/wording/commands.ts";
+import { crossDeviceSigns } from "../../workspace/sandbox/bubblewrap/movable-folders.ts";
+
+const offline =
+  /EAI_AGAIN|ENETUNREACH|ENOTFOUND|Could(n't| not) resolve host|failure in name resolution|Network is unreachable/i;
+const ownLoopback =
+  /(localhost|127\.0\.0\.1|::1)\b.*(refused|Couldn't connect|Could not connect)|ECONNREFUSED|Connection refused/i;
+const readOnly = /EROFS|Read-only file system|Device or resource busy|EBUSY/;
+const needsTheMachine =
+  /no new privileges|^sudo: |docker\.sock|Docker daemon|gpg failed to sign|Could not resolve hostname|cannot open display|connect to bus/im;
+
+/** For a confined command that failed: where its errors suggest that the sandbox was the cause, and the way on. */
+export function hintsFor(errors: string, { listsHosts }: { listsHosts: boolean }): string[] {
+  return [
+    !listsHosts && offline.test(errors) && commandWords.noNetwork,
+    ownLoopback.test(errors) && commandWords.ownLoopback,
+    readOnly.test(errors) && commandWords.readOnly,
+    crossDeviceSigns.test(errors) && commandWords.crossDevice,
+    needsTheMachine.test(errors) && commandWords.needsTheMachine,
+  ].filter((hint) => typeof hint === "string");
+}

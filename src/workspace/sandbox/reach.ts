@@ -1,0 +1,97 @@
+import { isAbsolute, join, posix, resolve } from "node:path";
+import { childOf, isOutside } from "../../core/paths.ts";
+import { isInside, pathFrom, realPath } from "../../system/paths.ts";
+import { runGit } from "../git.ts";
+import { findProject } from "../project.ts";
+import type { SandboxSetup } from "./backend.ts";
+import { entriesOf, sharedFolders, smallText, statOf } from "./host-paths.ts";
+
+const lockFiles = ["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.lock", "uv.lock"];
+
+/** The user's files that a command works on: the workspace, and as much around it as its tools need. */
+export class Reach {
+  readonly root: string;
+  /** The top of the checkout or monorepo that the workspace belongs to, or else the workspace. */
+  readonly top: string;
+  readonly checkout: string | undefined;
+  readonly gitFolder: string | undefined;
+  /** Absolute, and none inside another. */
+  readonly trees: string[];
+
+  constructor(setup: SandboxSetup) {
+    const { workspace, env, multiTenant } = setup;
+    const { root } = workspace;
+    const { checkout, gitFolder, monorepo } = multiTenant ? {} : findProject(root);
+    // Some people keep their whole home folder in git.
+    const home = env.HOME && isAbsolute(env.HOME) ? realPath(env.HOME) : undefined;
+    const isProject = (folder: string | undefined): folder is string => !!folder && !(home && isInside(home, folder));
+    // A scratch folder that merely lies in a checkout is no part of it.
+    const belongs = checkout === root || (isProject(checkout) && (isProject(monorepo) || hasTrackedFiles(setup)));
+
+    this.root = root;
+    this.top = [belongs ? checkout : undefined, monorepo].filter(isProject).reduce(outerOf, root);
+    this.checkout = belongs ? checkout : undefined;
+    this.gitFolder = belongs && isProject(gitFolder) ? gitFolder : undefined;
+    const { top, gitFolder: records = top } = this;
+    this.trees = isInside(records, top) || isInside(top, records) ? [outerOf(top, records)] : [top, records];
+  }
+
+  holds(absolute: string): boolean {
+    return this.trees.some((tree) => isInside(absolute, tree));
+  }
+
+  /** As a change set names it. */
+  pathOf(absolute: string): string {
+    return pathFrom(this.root, absolute) || ".";
+  }
+
+  absolute(path: string): string {
+    return resolve(this.root, path);
+  }
+
+  /** Going down from a folder above the workspace can lead back towards it, which has a shorter spelling. */
+  child(folder: string, name: string): string {
+    return folder.endsWith("..") ? this.pathOf(posix.join(this.root, folder, name)) : childOf(folder, name);
+  }
+
+  /** It lies outside the workspace, and is neither git's nor something that building the workspace has to change. */
+  isForeign(path: string): boolean {
+    if (!isOutside(path)) return false;
+    if (this.gitFolder && isInside(this.absolute(path), this.gitFolder)) return false;
+    const names = path.split("/").filter((name) => name !== "..");
+    const [first = ""] = names;
+    return !(names.includes("node_modules") || sharedFolders.includes(first) || lockFiles.includes(first));
+  }
+
+  /** What a command that writes at once may write to, outermost first. The rest of the trees is read-only to it. */
+  writable(): string[] {
+    const shared = this.top === this.root ? [] : sharedFolders.map((name) => join(this.top, name));
+    return [this.gitFolder ?? [], shared, this.root]
+      .flat()
+      .filter((folder) => folder === this.root || !isInside(folder, this.root))
+      .filter((folder) => realPath(folder) === folder && statOf(folder)?.isDirectory());
+  }
+
+  /** The `.git` files of the repository's other worktrees. Git prunes the records of any that it cannot see. */
+  otherWorktrees(): string[] {
+    const folder = this.gitFolder && join(this.gitFolder, "worktrees");
+    return (folder ? entriesOf(folder) : []).flatMap(({ name }) => {
+      const records = join(folder ?? "", name);
+      const mark = realPath(resolve(records, smallText(join(records, "gitdir")).trim()));
+      const pointsBack = resolve(mark, "..", /^gitdir: (.+)\n?$/.exec(smallText(mark))?.[1] ?? "") === records;
+      return pointsBack && !this.holds(mark) ? mark : [];
+    });
+  }
+}
+
+export function isAtOrAboveRoot(path: string): boolean {
+  return /^(\.|\.\.(\/\.\.)*)$/.test(path);
+}
+
+function outerOf(a: string, b: string): string {
+  return isInside(a, b) ? b : a;
+}
+
+function hasTrackedFiles(setup: SandboxSetup): boolean {
+  return Boolean(runGit(setup, ["ls-files", "--", "."]));
+}

@@ -1,0 +1,116 @@
+import fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { standInText } from "../../core/wording/commands.ts";
+import { attempt } from "../../system/errors.ts";
+import { withoutCredentials } from "./credentials.ts";
+import type { GitSettings } from "./git.ts";
+import { entriesOf, smallText, statOf } from "./host-paths.ts";
+import type { Reach } from "./reach.ts";
+import type { Survey } from "./survey.ts";
+
+/** The rest of a larger file is a hole, which takes no room. */
+const mostPaddingBytes = 64 * 1024;
+
+interface StandIn {
+  /** The hidden file or folder that it is, or lies in. */
+  path: string;
+  file: string;
+  /** For a file: its first bytes, and its size. For a folder: how many entries it has. */
+  content?: Buffer;
+  size: number;
+}
+
+/**
+ * What a command finds in place of hidden files. An unreadable file would break `git add -A`, `grep -r` and `tar`, so
+ * each is a readable file with the real one's size, mode and time, and none of its secrets. A hidden folder holds
+ * stand-ins for the files that git tracks, which would otherwise look deleted.
+ */
+export class StandIns {
+  /** Some stand for files that git tracks. */
+  readonly areTracked: boolean;
+  private readonly made: StandIn[] = [];
+
+  constructor(
+    private readonly folder: string,
+    private readonly reach: Reach,
+    { hidden, withSettings }: Survey,
+    git: GitSettings,
+  ) {
+    const tracked = git.tracked(hidden);
+    this.areTracked = tracked.size > 0;
+    for (const path of hidden) {
+      const isFolder = statOf(reach.absolute(path))?.isDirectory();
+      const files = isFolder ? [...tracked.keys()].filter((file) => file.startsWith(`${path}/`)) : [path];
+      fs.mkdirSync(isFolder ? this.placeOf(path) : dirname(this.placeOf(path)), { recursive: true });
+      for (const file of files) this.write(path, file, withSettings.includes(file), tracked.get(file)?.hasFilter);
+      if (!isFolder) continue;
+      const file = this.placeOf(path);
+      this.made.push({ path, file, size: entriesOf(file).length });
+      fs.utimesSync(file, 0, Date.now() / 1000);
+    }
+  }
+
+  /** Under the same absolute path as the real one, so that git's filter can find it. */
+  placeOf(path: string): string {
+    return join(this.folder, this.reach.absolute(path));
+  }
+
+  /** The hidden paths that the command has looked into. */
+  read(): string[] {
+    return this.pathsWhere(({ file }) => (statOf(file)?.atimeMs ?? 0) > 0);
+  }
+
+  /** Those that it wrote to, believing them real. */
+  written(): string[] {
+    return this.pathsWhere(({ file, content, size }) => {
+      if (!content) return entriesOf(file).length !== size;
+      let isIntact = false;
+      attempt(() => {
+        // In a hidden folder it may have put anything there, such as a FIFO that reading would wait on.
+        const stat = fs.lstatSync(file);
+        const isComparable = size === content.length && (stat.mode & 0o400) !== 0;
+        isIntact = stat.isFile() && stat.size === size && (!isComparable || content.equals(fs.readFileSync(file)));
+      });
+      return !isIntact;
+    });
+  }
+
+  isCopy(bytes: Uint8Array): boolean {
+    return this.made.some(
+      ({ content, size }) => size > 0 && size === bytes.length && content?.equals(bytes.subarray(0, content.length)),
+    );
+  }
+
+  private pathsWhere(holds: (standIn: StandIn) => boolean): string[] {
+    return [...new Set(this.made.filter(holds).map(({ path }) => path))];
+  }
+
+  private write(path: string, real: string, keepsSettings: boolean, hasFilter = false): void {
+    const absolute = this.reach.absolute(real);
+    const file = this.placeOf(real);
+    let stat: fs.Stats | undefined;
+    attempt(() => {
+      stat = fs.lstatSync(absolute);
+    });
+    if (!stat || (stat.isDirectory() && real !== path)) return;
+    fs.mkdirSync(dirname(file), { recursive: true });
+    if (stat.isSymbolicLink()) {
+      fs.symlinkSync(fs.readlinkSync(absolute), file);
+      return;
+    }
+    const { size, mode, mtimeMs } = stat;
+    const content = keepsSettings
+      ? Buffer.from(withoutCredentials(smallText(absolute))).subarray(0, size)
+      : padded(standInText(basename(real)), Math.min(size, mostPaddingBytes));
+    fs.writeFileSync(file, content);
+    fs.truncateSync(file, size);
+    // With a filter of the repository's own, such as git-crypt's, git would commit the stand-in. It is better to fail.
+    fs.chmodSync(file, hasFilter ? mode & 0o111 : mode & 0o777);
+    fs.utimesSync(file, 0, mtimeMs / 1000);
+    this.made.push({ path, file, content, size });
+  }
+}
+
+function padded(text: string, size: number): Buffer {
+  return Buffer.from(size === 0 ? "" : `${text.slice(0, size - 1).padEnd(size - 1)}\n`);
+}
