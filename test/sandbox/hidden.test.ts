@@ -104,6 +104,12 @@ describeBubblewrap("hidden files", () => {
     expect((await run("base64 .e*")).told).toContain(btoa("# Hidden by Leg"));
   });
 
+  test("a yes opens what was shown: no hidden file under a folder, and a hidden folder by its own name", async () => {
+    const { run } = await sessionOn({ home: { ...project, "app/.aws/config": "a", "app/.aws/credentials": "b" } });
+    expect((await run("base64 .e*", 'read=".."')).told).toContain(btoa("# Hidden by Leg"));
+    expect((await run("ls .aws", 'read=".aws/config"')).asked[0].reason).toContain("may read .aws,");
+  });
+
   test("a job's output is masked too", async () => {
     const { run, reply } = await sessionOn({ home: project });
     await run("node --env-file=.env main.js", 'background="true"');

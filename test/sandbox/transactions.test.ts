@@ -88,6 +88,13 @@ describeBubblewrap("commands as transactions", () => {
     expect(shell.contents()).toEqual(before);
   });
 
+  test("a command that has used up a file in /tmp is not run again without it", async () => {
+    const shell = shellOn(project);
+    await shell.run("echo only > /tmp/copy");
+    const output = await shell.output(`mv /tmp/copy .; node -e 'fs["ren" + "ameSync"]("s" + "rc", "lib")'`);
+    expect([output, shell.read("copy")]).toEqual([expect.stringContaining("refused a rename"), "only\n"]);
+  });
+
   test("a rename that the sandbox cannot make says so, and a job's server never hears a command twice", async () => {
     const shell = shellOn(project);
     await shell.run(markedSleep().command, { background: true });

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { basename, isAbsolute, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
+import { ancestorsOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { invalid } from "../../core/refusals.ts";
 import { commandWords } from "../../core/wording/commands.ts";
@@ -49,7 +50,9 @@ export function requestedReads(named: string | undefined, parts: Words[], place:
   const isKeptAway = (path: string) =>
     !isInside(realPath(path), root) || boundaries?.hides(pathFrom(root, path), {}) === true;
   const reads = [...given, ...loaded].filter(isKeptAway).map(realPath);
-  return [...new Set(reads)].map((path) => (isInside(path, root) ? pathFrom(root, path) : path));
+  // A hidden folder is opened whole or not at all.
+  const widened = (path: string) => ancestorsOf(path).find((folder) => boundaries?.hides(folder, {})) ?? path;
+  return [...new Set(reads.map((path) => (isInside(path, root) ? widened(pathFrom(root, path)) : path)))];
 }
 
 /** As in `node --env-file=.env`, `docker compose --env-file .env`, `dotenv -e .env` and `source .env`. */
@@ -75,7 +78,7 @@ export function hiddenValuesAt(reads: string[], { root, boundaries }: Surroundin
           .slice(0, mostFilesMasked)
           .map(({ name }) => join(path, name)),
       );
-    else if (!isInside(path, root) ? boundaries?.hides(pathFrom(root, path), {}) : true)
+    else if (isInside(path, root) || boundaries?.hides(pathFrom(root, path), {}))
       values.push(...valuesIn(basename(path), smallText(path)));
   }
   return values;

@@ -15,7 +15,7 @@ interface StandIn {
   /** The hidden file or folder that it is, or lies in. */
   path: string;
   file: string;
-  /** For a file: its first bytes, and its size. For a folder: how many entries it has. */
+  /** For a file: its first bytes, and its size. For a folder: how many entries lie under it. */
   content?: Buffer;
   size: number;
 }
@@ -45,7 +45,7 @@ export class StandIns {
       for (const file of files) this.write(path, file, withSettings.includes(file), tracked.get(file)?.hasFilter);
       if (!isFolder) continue;
       const file = this.placeOf(path);
-      this.made.push({ path, file, size: entriesOf(file).length });
+      this.made.push({ path, file, size: countUnder(file) });
       fs.utimesSync(file, 0, Date.now() / 1000);
     }
   }
@@ -63,7 +63,7 @@ export class StandIns {
   /** Those that it wrote to, believing them real. */
   written(): string[] {
     return this.pathsWhere(({ file, content, size }) => {
-      if (!content) return entriesOf(file).length !== size;
+      if (!content) return countUnder(file) !== size;
       let isIntact = false;
       attempt(() => {
         // In a hidden folder it may have put anything there, such as a FIFO that reading would wait on.
@@ -109,6 +109,13 @@ export class StandIns {
     fs.utimesSync(file, 0, mtimeMs / 1000);
     this.made.push({ path, file, content, size });
   }
+}
+
+function countUnder(folder: string): number {
+  return entriesOf(folder).reduce(
+    (sum, entry) => sum + 1 + (entry.isDirectory() ? countUnder(join(folder, entry.name)) : 0),
+    0,
+  );
 }
 
 function padded(text: string, size: number): Buffer {

@@ -91,7 +91,7 @@ export class Surveyor {
     this.listings.set(key, listings);
 
     const byName = survey.hidden.filter((path) => this.hides(path, principal) === "by name");
-    const opened = byName.filter((path) => reads.some((read) => isInside(realPath(reach.absolute(path)), read)));
+    const opened = byName.filter((path) => reads.includes(realPath(reach.absolute(path))));
     const settings = byName.filter((path) => lastNameOf(path) === ".npmrc");
     const unneeded = new Set([...opened, ...settings.filter((path) => holdsNoCredential(reach.absolute(path)))]);
     const state = this.setup.stateFolder ? [resolve(this.setup.stateFolder)] : [];

@@ -62,6 +62,7 @@ export class Bubblewrap {
     const frozen: Frozen = overlaid ? new Map() : frozenPaths(reach.root, survey);
     const layout = await this.layOut(launch, survey, overlaid, frozen);
     const { standIns, overlays, own } = layout;
+    const restoreScratch = overlaid && !launch.readOnly && !launch.movable ? own.checkpoint() : undefined;
     const network = await this.networks.join(launch.sessionFolder(), launch.background === true);
     const { container, closeProxy } = await this.launch(layout, network).catch((error: unknown) => {
       network?.leave();
@@ -69,7 +70,7 @@ export class Bubblewrap {
         ? new Error(sandboxProblems.launcher(this.programs.bwrap, error.message))
         : error;
     });
-    const stopWatching = watch(container.pid, overlaid ? launch.folder() : undefined, setup.limits, launch.onExcess);
+    const stopWatching = watch(container.pid, launch.folder(), setup.limits, launch.onExcess);
     const publishes = launch.background && !setup.multiTenant;
     const ports =
       publishes && network && this.socat ? new PublishedPorts(container.pid, network, this.socat) : undefined;
@@ -118,11 +119,9 @@ export class Bubblewrap {
         changes: () => this.changes(layout),
         // A job's server may have acted on what the first attempt sent it.
         prepareRetry: async (output) => {
-          if (network || launch.readOnly || launch.movable || !crossDeviceSigns.test(output)) return undefined;
+          if (network || !restoreScratch || !crossDeviceSigns.test(output)) return undefined;
           const movable = foldersAfterRefusal(launch.command, output, { reach, ...setup, ...survey });
-          if (movable.length === 0) return undefined;
-          await own.removeNewerThan(overlays[0]?.madeAtMs ?? Infinity);
-          return { movable };
+          return movable.length > 0 && (await restoreScratch()) ? { movable } : undefined;
         },
       }),
     };
@@ -225,5 +224,5 @@ export class Bubblewrap {
  * of git's commands do that by themselves, but not `merge --abort`, `apply --index` or `diff-index`.
  */
 function needsFreshIndex({ launch: { command, readOnly }, overlays }: Layout): boolean {
-  return overlays.length > 0 && (readOnly ? /\bdiff-(index|files)\b/ : /\bgit\b/).test(command);
+  return overlays.length > 0 && (readOnly ? /\bdiff-(index|files)\b/ : /(^|[\s;&|(])git\s/).test(command);
 }

@@ -1,10 +1,13 @@
 import fs from "node:fs";
 import { join, relative } from "node:path";
+import { attempt } from "../../../system/errors.ts";
 import { isInside } from "../../../system/paths.ts";
 import type { Launch } from "../backend.ts";
 import type { Caches } from "../caches.ts";
-import { entriesOf } from "../host-paths.ts";
+import { entriesOf, statOf } from "../host-paths.ts";
 import { removeTree } from "../scratch.ts";
+
+const mostStamps = 2000;
 
 /** The folders that a session's commands have to themselves: `/tmp`, a home, and a layer over each package cache. */
 export class PrivateFolders {
@@ -25,7 +28,7 @@ export class PrivateFolders {
       ...caches.moved.map((shown, index): [string, string] => [shown, own(`moved-${index}`)]),
     ];
     if (fs.existsSync(own("home"))) return;
-    const layers = caches.folders.flatMap((_, index) => [own(`cache-${index}`), own(`cache-${index}-work`)]);
+    const layers = caches.folders.map((_, index) => own(`cache-${index}`));
     for (const path of [...this.places.map(([, real]) => real), ...layers]) fs.mkdirSync(path, { recursive: true });
     caches.furnish((shown) => this.realPathOf(shown) ?? own("unused"));
   }
@@ -38,8 +41,11 @@ export class PrivateFolders {
   cacheMounts({ readOnly, background }: Pick<Launch, "readOnly" | "background">): string[] {
     return this.caches.folders.flatMap(({ real, shown }, index) => {
       const layer = join(this.folder, `cache-${index}`);
-      if (!readOnly && !background) return ["--overlay-src", real, "--overlay", layer, `${layer}-work`, shown];
-      return ["--overlay-src", real, "--overlay-src", layer, background ? "--tmp-overlay" : "--ro-overlay", shown];
+      if (readOnly) return ["--overlay-src", real, "--overlay-src", layer, "--ro-overlay", shown];
+      const upper = background ? fs.mkdtempSync(`${layer}-job-`) : layer;
+      fs.mkdirSync(`${upper}-work`, { recursive: true });
+      const lowers = background ? [real, layer] : [real];
+      return [...lowers.flatMap((lower) => ["--overlay-src", lower]), "--overlay", upper, `${upper}-work`, shown];
     });
   }
 
@@ -48,16 +54,39 @@ export class PrivateFolders {
     return place && join(place[1], relative(place[0], shown));
   }
 
-  /** Removes what has been made since then, so that a command which is run again does not trip over its own files. */
-  async removeNewerThan(timeMs: number): Promise<void> {
-    const folders = [...new Set(this.places.map(([, real]) => real))];
+  /**
+   * Notes what is in `/tmp` and the home folder. The function returned removes what has been made there since, so that
+   * a command can be run again. It does nothing and gives false if something older was changed or removed.
+   */
+  checkpoint(): () => Promise<boolean> {
+    const before = this.stamps();
+    return async () => {
+      const now = this.stamps();
+      if (!before || !now || [...before].some(([path, stamp]) => now.get(path) !== stamp)) return false;
+      for (const [path, stamp] of now) {
+        if (before.has(path)) continue;
+        if (stamp === "folder") await removeTree(path);
+        else attempt(() => fs.unlinkSync(path));
+      }
+      return true;
+    };
+  }
+
+  /** Programs' own caches and logs are left out, since it does no harm to write those twice. */
+  private stamps(): Map<string, string> | undefined {
+    const stamps = new Map<string, string>();
+    const tops = ["tmp", "home"].map((name) => join(this.folder, name));
+    const folders = [...tops];
     for (const folder of folders) {
       for (const entry of entriesOf(folder)) {
+        if (tops.includes(folder) && /^\.|-cache/.test(entry.name)) continue;
+        if (stamps.size > mostStamps) return undefined;
         const path = join(folder, entry.name);
-        const isNew = (fs.lstatSync(path, { throwIfNoEntry: false })?.birthtimeMs ?? 0) > timeMs;
-        if (entry.isDirectory()) isNew ? await removeTree(path) : folders.push(path);
-        else if (isNew) fs.rmSync(path, { force: true });
+        const stat = entry.isFile() ? statOf(path) : undefined;
+        stamps.set(path, entry.isDirectory() ? "folder" : `${stat?.ino} ${stat?.size} ${stat?.mtimeMs}`);
+        if (entry.isDirectory()) folders.push(path);
       }
     }
+    return stamps;
   }
 }

@@ -10,14 +10,9 @@ const tmpfsType = 0x01021994;
 /**
  * Holds a whole sandbox to its limits on memory and processes, until the function returned is called. The kernel's own
  * limits would not do: that on memory is per process, that on processes spares root, and cgroups need privileges.
- * The folder of its overlays' `layer`s counts too, if it is in memory.
+ * The command's own folder, with each overlay's top `layer`, counts too, if it is in memory.
  */
-export function watch(
-  pid: number,
-  layer: string | undefined,
-  limits: SandboxLimits,
-  onExcess: (why: string) => void,
-): () => void {
+export function watch(pid: number, layer: string, limits: SandboxLimits, onExcess: (why: string) => void): () => void {
   const proc = `/proc/${pid}/root/proc`;
   const check = () => {
     const processes = fs.readdirSync(proc).filter((name) => /^\d+$/.test(name));
@@ -25,10 +20,10 @@ export function watch(
     const held = (file: string, fields: RegExp) =>
       processes.reduce((sum, one) => sum + bytesIn(`${proc}/${one}/${file}`, fields), 0);
     // The quick count is too high: forked workers share pages, and other commands share the layer's volume.
-    const volume = layer ? fs.statfsSync(layer) : undefined;
-    const onVolume = volume?.type === tmpfsType ? (volume.blocks - volume.bfree) * volume.bsize : 0;
+    const volume = fs.statfsSync(layer);
+    const onVolume = volume.type === tmpfsType ? (volume.blocks - volume.bfree) * volume.bsize : 0;
     if (held("status", /^Rss(?:Anon|Shmem):\s*(\d+)/gm) + onVolume <= limits.memoryBytes) return;
-    if (held("smaps_rollup", /^Pss:\s*(\d+)/gm) + (layer && onVolume ? bytesUnder(layer) : 0) > limits.memoryBytes) {
+    if (held("smaps_rollup", /^Pss:\s*(\d+)/gm) + (onVolume ? bytesUnder(layer) : 0) > limits.memoryBytes) {
       onExcess(stopWords.memory(limits.memoryBytes));
     }
   };
