@@ -15,7 +15,7 @@ import { transcriptOf } from "./live/transcript.mjs";
 const command = new Command("npm run live --")
   .argument("<model>", "a GGUF file; with --base-url, the model's name on that server")
   .addOption(new Option("--half <half>", "only these tasks (default: all)").choices(Object.keys(HALVES)))
-  .option("--case <names...>", "only these tasks")
+  .addOption(new Option("--case <names...>", "only these tasks").choices(Object.values(HALVES).flat()))
   .option("--flow <flows>", "which flows", "inline,native,text,classic")
   .option("--template <file>", "a chat template, for a model whose own ignores tools")
   .option("--threads <n>", "for llama-server")
@@ -23,6 +23,7 @@ const command = new Command("npm run live --")
   .option("--base-url <url>", "use this server, which is already running, instead")
   .option("--cli <file>", "another build of the command", fileURLToPath(new URL("../dist/cli.js", import.meta.url)))
   .option("--out <folder>", "for the transcripts and the store (default: a new temporary folder)")
+  .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse();
 const [model] = command.args;
 const flags = command.opts();
@@ -61,7 +62,7 @@ const baseUrl =
     fail(error.message),
   ));
 const name = flags.baseUrl ? model : basename(model, ".gguf");
-writeFileSync(join(out, "suite.yaml"), stringify(suiteOf(flags.case ?? HALVES[flags.half] ?? Object.values(HALVES).flat())));
+writeFileSync(join(out, "suite.yaml"), stringify(suiteOf(flags.case ?? HALVES[flags.half])));
 
 const rows = {};
 // One flow at a time, so that the server keeps that flow's system prompt cached.
