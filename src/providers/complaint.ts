@@ -39,12 +39,12 @@ export function complaintIn(body: JsonObject): Complaint {
   };
 }
 
-const STATED_WAIT = /(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|[hms]))+)/i;
-const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const STATED_WAIT = /(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|milli|m(?!o)|[hs]))+)/i;
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, milli: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
-/** Such as `20ms`, `1.5s` or `1m30s`. */
+/** Such as `20ms`, `1.5s` or `1m30s`. Of a unit that is spelt out, only its start is given. */
 function millisecondsIn(duration: string): number {
-  const parts = [...duration.toLowerCase().matchAll(/([\d.]+) ?(ms|[hms])/g)];
+  const parts = [...duration.toLowerCase().matchAll(/([\d.]+) ?(ms|milli|[hms])/g)];
   return Math.ceil(parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0));
 }
 

@@ -94,15 +94,18 @@ test("the command writes the file and prints the note, apart from the answer", a
   expect(h.read("a.md")).toBe("A\n");
 });
 
-test("a gateway that knows nothing of progress notes is asked without them", async () => {
-  const refusal = { status: 400, body: { error: { message: "thinking.adaptive.display: Input should be 'omitted'" } } };
-  const provider = await scripted({ replies: [refusal, "Hi"] });
-  expect((await hear(at(provider.url, "anthropic/claude-sonnet-5-5"))).failure).toBeUndefined();
-  expect(provider.requests.map(({ body }) => body.thinking)).toEqual([
-    { type: "adaptive", display: "updates" },
-    undefined,
-  ]);
-});
+test.each(["thinking.adaptive.display: Input should be 'omitted'", "invalid beta flag"])(
+  "a gateway that refuses progress notes with %j is asked without them",
+  async (message) => {
+    const refusal = { status: 400, body: { error: { message } } };
+    const provider = await scripted({ replies: [refusal, "Hi"] });
+    expect((await hear(at(provider.url, "anthropic/claude-sonnet-5-5"))).failure).toBeUndefined();
+    expect(provider.requests.map(({ body }) => body.thinking)).toEqual([
+      { type: "adaptive", display: "updates" },
+      undefined,
+    ]);
+  },
+);
 
 test("the user's own setting for thinking stands", async () => {
   const provider = await scripted({ replies: ["Hi"] });

@@ -42,6 +42,9 @@ describe("an error inside a 200", () => {
     ["11.054s", 11_054],
     ["20ms", 20],
     ["1m0s", 60_000],
+    ["500 milliseconds", 500],
+    ["2 seconds", 2000],
+    ["1 minute", 60_000],
   ])("that asks for %s is retried after that", async (wait, waitMs) => {
     const [provider, clock] = [await scripted([[limited(wait)], "Hi"]), instantClock()];
     expect((await hear(provider.model("responses", { clock }))).last).toMatchObject({ reason: "end" });

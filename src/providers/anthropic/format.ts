@@ -23,7 +23,7 @@ export function anthropicFormat(
     amend(complaint, request) {
       // Some gateways predate the field.
       if (!dialect.buffersInput && complaint.includes("eager_input_streaming")) return amended({ buffersInput: true });
-      if (dialect.showsNotes && /display|adaptive/.test(complaint)) return amended({ showsNotes: false });
+      if (dialect.showsNotes && /display|adaptive|beta/.test(complaint)) return amended({ showsNotes: false });
       const container = /container/i.test(complaint) ? lastContainer(request.messages) : undefined;
       return container && container !== dialect.lostContainer ? amended({ lostContainer: container }) : undefined;
     },
