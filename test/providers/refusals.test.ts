@@ -174,6 +174,24 @@ describe("text", () => {
     await h.expectToReplay("s");
   });
 
+  test("a wrong setting costs each run a few requests, and nothing is lost once it is mended", async () => {
+    let isMended = false;
+    const h = await session(() => (isMended ? "Done." : refusal("Unsupported parameter: temperature")));
+    const rounds = [];
+    for (const prompt of ["One.", "Two.", "Three."]) rounds.push((await h.run(prompt)).rounds);
+    expect(rounds).toEqual([1, 3, 3]);
+    isMended = true;
+    expect((await h.run("Four.")).status).toBe("done");
+    expect(h.requests.at(-1).raw).toMatch(/One.*Two.*Three.*Four/);
+    await h.expectToReplay("s");
+  });
+
+  test("a filter that quotes what it objects to is not sent its own words", async () => {
+    const h = await session(filtering('The input was flagged for "FORBIDDEN".', "Hi."));
+    expect((await h.run("Say FORBIDDEN.")).status).toBe("failed");
+    expect((await h.run("Sorry.")).status).toBe("done");
+  });
+
   test("a filtered prompt takes nothing else with it", async () => {
     const h = await session(filtering("Content Exists Risk", "An earlier answer."));
     for (const prompt of ["Hello.", "FORBIDDEN", "Sorry."]) await h.run(prompt);

@@ -1,6 +1,7 @@
 import { digest } from "../digest.ts";
 import type { AssistantPart, ImagePart, Message, UserPart } from "../model.ts";
 import { withheldWords } from "../wording/providers.ts";
+import { historyWords } from "../wording/receipts.ts";
 
 /** A part of a conversation that can be left out by itself. */
 export interface Piece {
@@ -50,6 +51,8 @@ export function without(messages: Message[], isLeftOut: (piece: Piece) => boolea
   }
 
   function assistantPart(part: AssistantPart): AssistantPart {
+    // Legato puts this in place of each refused response, so it is never the cause of a refusal.
+    if (part.type === "text" && part.text === historyWords.nothingSaid) return part;
     if (part.type === "text") return { ...part, text: shown("other", part.text) };
     return part.type === "call" && leavesOut("other", part.arguments) ? { ...part, arguments: "{}" } : part;
   }

@@ -37,7 +37,8 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
   const refused = state.round && refusals.at(-1) === state.round ? objectionTo(state.round) : undefined;
   // Another model may well take what this one refused.
   if (!refused || state.refusals.isAnswered || state.epoch?.model !== model.id) return undefined;
-  // One withdrawn response says little about its request. The first revision of the core never left anything out.
+  // A response that was refused halfway may have been refused for its own words, so the request is blamed only the
+  // second time. Runs with no revision were recorded before anything was left out, and must replay as they ran.
   if (!state.round?.end?.refused && (refusals.length < 2 || !state.run?.revision)) return undefined;
   // A content filter's verdict ends the run, so that a person decides whether to go on. Any other refusal is met at
   // once, and a later attempt first tries the whole request again, since a setting may have been mended.
@@ -55,28 +56,25 @@ function nextStep({ journal: { state }, model }: RunContext): Step | undefined {
     holdsReasoning(requestFor(state).messages)
       ? { pieces: [], newEpoch: true, notice: withheldWords.reasoning(cause) }
       : undefined;
-  const dropText = () => {
-    const some = suspectText(state, pieces, isNew, refusals);
-    return stepFor(some, withheldWords.texts(plural(some.length, "part"), cause), true);
-  };
+  const dropTexts = (some: Piece[]) => stepFor(some, withheldWords.texts(plural(some.length, "part")), true);
+  const dropSuspectText = () => dropTexts(suspectText(state, pieces, isNew, refusals));
 
   const failedBefore = refusals.some((round) => !isInThisAttempt(state, round));
   switch (refused.content) {
     case "length": {
       // Compaction comes first, but it never cuts a prompt, so it cannot help with one that is too long by itself.
       const isEarlierPrompt = (piece: Piece) => isNew(piece) && piece.content !== "other" && piece.content !== "output";
-      const some = failedBefore ? notOfThisPrompt(state, pieces).filter(isEarlierPrompt) : [];
-      return stepFor(some, withheldWords.texts(plural(some.length, "part"), cause), true);
+      return failedBefore ? dropTexts(notOfThisPrompt(state, pieces).filter(isEarlierPrompt)) : undefined;
     }
     case "image":
       return dropImages(overLimit(images, refused)) ?? dropImages(images.filter(isNew)) ?? dropImages(images);
     case "reasoning":
       return dropReasoning();
     case "text":
-      return dropText();
+      return dropSuspectText();
     case "unknown": {
       const step = dropImages(images.filter(isNew)) ?? dropReasoning() ?? dropImages(images);
-      return step ?? (failedBefore ? dropText() : undefined);
+      return step ?? (failedBefore ? dropSuspectText() : undefined);
     }
   }
 }
@@ -121,8 +119,11 @@ function newMessages({ rounds }: SessionState, unaccepted: RoundState[]): Messag
   const messages: Message[] = [];
   const answered = rounds.at(-unaccepted.length - 1);
   if (answered) addRound(messages, [], assistantParts(answered, false));
-  for (const round of unaccepted)
-    addRound(messages, [...round.receipts, ...round.inputs], assistantParts(round, false));
+  for (const [index, round] of unaccepted.entries()) {
+    // These receipts hold only notices. Each step adds one, so as suspects they would never run out.
+    const followsNoReply = unaccepted[index - 1]?.said.length === 0;
+    addRound(messages, [...(followsNoReply ? [] : round.receipts), ...round.inputs], assistantParts(round, false));
+  }
   return messages;
 }
 

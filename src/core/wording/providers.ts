@@ -4,7 +4,8 @@ export const withheldWords = {
   text: "[Left out: the provider refused a request that held this.]",
   images: (count: string, cause: string) => `The request goes again without ${count}. ${cause}`,
   reasoning: (cause: string) => `The request goes again without the model's earlier reasoning. ${cause}`,
-  texts: (count: string, cause: string) => `The conversation goes on without ${count} of a refused request. ${cause}`,
+  /** The provider's words are not repeated, since they may quote the very text that it refuses. */
+  texts: (count: string) => `The conversation goes on without ${count} of a request that the provider refused.`,
 };
 
 export const schemaWords = {
