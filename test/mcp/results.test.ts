@@ -11,6 +11,7 @@ test("structured content reaches the model beside any text, and only once", asyn
     [['{"a":1}'], { a: 1, b: 2 }, ['{"a":1,"b":2}']],
     [[LONG], { body: LONG, page: 1 }, ['{"body":"[given above]","page":1}']],
     [["Here:", '{\n  "b": "\\u00e9",\n  "a": 1.0\n}'], { a: 1, b: "é" }, []],
+    [[`${"[".repeat(9000)}${"]".repeat(9000)}`], { a: 1 }, ['{"a":1}']],
     [["Plain text."], { result: "Plain text." }, []],
     [['{"id": 1}', '{"id": 2}'], { result: [{ id: 1 }, { id: 2 }] }, []],
   ];

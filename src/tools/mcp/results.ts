@@ -1,4 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
+import { nestsTooDeep } from "../../core/arguments.ts";
 import { ToolError } from "../../core/errors.ts";
 import { canonicalJson, isObject } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
@@ -61,7 +62,8 @@ function valuesIn(block: CallToolResult["content"][number]): unknown[] {
   const holder = block.type === "text" ? block : block.resource;
   if (!("text" in holder)) return [holder.blob];
   try {
-    return [holder.text, JSON.parse(holder.text)];
+    const value = JSON.parse(holder.text);
+    return nestsTooDeep(value) ? [holder.text] : [holder.text, value];
   } catch {
     return [holder.text];
   }
