@@ -36,6 +36,11 @@ const markups = {
   "fenced JSON": `Reading it:\n\`\`\`json\n${json}\n\`\`\``,
   "Legato's own account of an earlier call": `[Called read_file with ${args}]`,
   "a signature": 'read_file("a.txt")',
+  "a signature as inline code, and nothing else": '`read_file(path="a.txt")`',
+  "a signature in a fence": '```python\nread_file("a.txt")\n```',
+  "JSON with the tool as its key": `{"read_file": ${args}}`,
+  "GLM, with no arguments": "<tool_call>list_dir</tool_call>",
+  "an empty pair of tags": "<tool_call></tool_call>",
   "a mangled tag": '<act>read_file path="a.txt"</act>',
 };
 
@@ -76,10 +81,50 @@ describe("a call in the model's own markup", () => {
     '```json\n{"name": "glob", "version": "11.0.0"}\n```',
     '{"name": "read_file", "parameters": {"type": "object", "properties": {"path": {"type": "string"}}}}',
     '```python\nglob("*.py")\n```',
+    "Qwen wraps calls in <tool_call> and </tool_call> tags.",
+    'The parser splits on "<tool_call>" and reads JSON.',
+    "It strips <tool_call></tool_call> from the text.",
+    "I added it:\n\n    <ToolCallCard call={call} />\n    <Footer />",
+    '```xml title="reply.xml"\n<tool_call>{"name": "get_weather", "arguments": {}}</tool_call>\n```',
+    "```c#\nvar open = tags.Find(<tool_call>[0]);\n```",
+    '```python\nfrom store import write_file\n\nwrite_file("out.txt", "hi")\n```',
+    '```python\ndef test_listing():\n    run_command("ls")\n```',
+    "<tool_response> is the tag that Qwen uses for results.",
     "I used read_file (twice) and grep: nothing matched.",
   ])("is not seen in the answer %j", async (answer) => {
     expect(await (await harness([answer])).run()).toMatchObject({ status: "done", rounds: 1, text: answer });
   });
+
+  test("is corrected in the reasoning behind a claim, where merely weighing a call is not", async () => {
+    const h = await recorder(
+      [[{ reasoning: markups.Hermes }, "I have read it."], read, [{ reasoning: json }, "Alpha."]],
+      { files },
+    );
+    const result = await h.run();
+    expect(result).toMatchObject({ status: "done", rounds: 3, text: "Alpha." });
+    expect(h.told(1)).toContain("Your call of read_file did not run");
+    await h.expectToReplay(result.session);
+  });
+
+  test.each([
+    [{ action: "read_file", path: "a.txt" }, {}],
+    [{ steps: [{ tool: "read_file", arguments: { path: "a.txt" } }] }, {}],
+    [{ tool: "read_file", args: { path: "a.txt" } }, { args: { type: "object" } }],
+    [{ bug: "It splits on <tool_call>{" }, {}],
+  ])("is not seen in the structured answer %j", async (output, properties) => {
+    const h = await recorder([`\`\`\`json\n${JSON.stringify(output)}\n\`\`\``]);
+    const result = await h.run("Plan.", { output: { type: "object", properties } });
+    expect(result).toMatchObject({ status: "done", rounds: 1, output });
+    await h.expectToReplay(result.session);
+  });
+
+  test.each([json, `read_file ${args}`, `<tool_call>{"name": "list_dir"}</tool_call>`])(
+    "%s is not taken for a structured answer",
+    async (call) => {
+      const h = await harness([call, read, '{"says": "alpha"}'], { files });
+      expect((await h.run("Read.", { output: { type: "object" } })).output).toEqual({ says: "alpha" });
+    },
+  );
 
   test("means nothing where no tool is offered", async () => {
     const h = await harness([markups.Hermes], { workspace: undefined });
@@ -110,6 +155,20 @@ describe("after a call that did not run", () => {
     const h = await harness([fenced, "Done.", `${write("b.txt", "x\n")}Now it is.`]);
     expect(await h.run()).toMatchObject({ status: "done", rounds: 3, outcomes: ["ok"] });
     expect(h.told(2)).toContain("has still not been made");
+  });
+
+  test.each([
+    ["prose", "That was an example."],
+    ["finish", [{ call: "finish", args: { message: "That was an example." } }]],
+  ])("an answer that %s calls an example is still the run's answer", async (_name, reply) => {
+    const answer = `A request looks like this:\n\`\`\`json\n${json}\n\`\`\``;
+    const h = await recorder([answer, reply], { flow: "native" });
+    const { text, events, session } = await h.run();
+    expect(text).toBe(`${answer}\n\nThat was an example.`);
+    expect(events.flatMap((event) => (event.type === "text" ? event.text : [])).join("")).toMatch(
+      /looks like.*example/s,
+    );
+    await h.expectToReplay(session);
   });
 
   test("a model that says it was an example may show it again", async () => {

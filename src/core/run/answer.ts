@@ -12,7 +12,7 @@ export async function checkAnswer(
   { validate }: AnswerSchema,
   text: string,
 ): Promise<{ output: unknown } | { problem: string }> {
-  const value = lastObjectIn(text);
+  const value = lastObjectIn(text)?.value;
   if (!value) return { problem: answerWords.notJson };
   try {
     return { output: await validate(value) };
@@ -23,7 +23,7 @@ export async function checkAnswer(
 }
 
 /** Prose may come before the object, and a code fence around it. */
-function lastObjectIn(text: string): JsonObject | undefined {
+export function lastObjectIn(text: string): { value: JsonObject; start: number; end: number } | undefined {
   const body = text.slice(0, text.lastIndexOf("}") + 1);
   const starts = [...body.matchAll(/\{(?=\s*["}])/g)].map(({ index }) => index).slice(-MOST_STARTS_TRIED);
   for (const start of starts) {
@@ -32,7 +32,7 @@ function lastObjectIn(text: string): JsonObject | undefined {
     // After a colon or a comma inside an unclosed brace, it is only the end of a larger object that does not parse.
     const before = body.slice(0, start);
     const isInside = before.split("{").length > before.split("}").length && /[:,[]$/.test(before.trimEnd());
-    return isInside ? undefined : (value as JsonObject);
+    return isInside ? undefined : { value: value as JsonObject, start, end: body.length };
   }
   return undefined;
 }

@@ -240,7 +240,8 @@ async function endRun(run: RunContext, current: RunState, ending: Ending): Promi
   const { status, text, error } = ending;
   const last = current.rounds.at(-1);
   const message = last && finishMessage(last);
-  if (message && message === text && last.end?.prose.trim() !== message) run.emit({ type: "text", text: message });
+  if (message && text.endsWith(message) && last.end?.prose.trim() !== message)
+    run.emit({ type: "text", text: message });
   if (status === "done" && text === "" && current.rounds.every((round) => round.calls.length === 0)) {
     run.emit({ type: "notice", kind: "empty", message: "The model's reply was empty." });
   }

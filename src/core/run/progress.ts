@@ -4,13 +4,14 @@ import type { RunError, RunStatus } from "../journal/records.ts";
 import type { Limits } from "../limits.ts";
 import { listOf, plural } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
-import { FINISH, hasUnmadeCall } from "./unmade-calls.ts";
+import { FINISH, hasUnmadeCall, proseOfExample } from "./unmade-calls.ts";
 
 export { FINISH };
 
 const MOST_OVERFLOWS = 4;
-/** How Legato and chat templates introduce what a tool returned. */
-const STARTS_AS_A_RESULT = /^(?:<(?:tool|function)_(?:response|result|output)s?>|<data \w+>|\[Legato receipts\])/;
+/** How Legato and chat templates introduce what a tool returned, unless a sentence about that tag follows. */
+const STARTS_AS_A_RESULT =
+  /^(?:<(?:tool|function)_(?:response|result|output)s?>(?! (?:is|and|tags?) )|<data \w+>|\[Legato receipts\])/;
 
 export type Ending = Pick<RunResult, "status" | "text" | "error" | "output">;
 
@@ -28,7 +29,7 @@ export function endingOf(run: RunState, limits: Limits): Ending | undefined {
   const mayCompact = overflows > 0 && overflows <= MOST_OVERFLOWS;
   if (last?.end?.error && last.end.stop === "failed" && !mayCompact) return stopped("failed", last.end.error);
   if (last?.end?.error && last.end.stop === "refusal") return stopped("failed", withWhatLanded(last.end.error, last));
-  if (last && isFinal(last, run)) return orNeedsApproval({ status: "done", text: answerOf(run) });
+  if (last && isFinal(last, run)) return orNeedsApproval({ status: "done", text: finalTextOf(run) });
   if (last?.end?.error && inARow(run, brokeOffIdle) > limits.maxReconnects) return stopped("failed", last.end.error);
   if (inARow(run, failed) >= limits.maxFailedRounds) {
     const message = `The model failed ${plural(limits.maxFailedRounds, "round")} in a row (maxFailedRounds).${lastFailure(run)}`;
@@ -122,6 +123,11 @@ function lastFailure(run: RunState): string {
   const lack = lackOfAnswer(run);
   if (lack === "madeUp") return " It wrote a tool's result itself, in place of a call or an answer.";
   return lack ? " Its last reply was empty, or held only reasoning." : "";
+}
+
+function finalTextOf(run: RunState): string {
+  const [example, answer] = [proseOfExample(run), answerOf(run)];
+  return example && !answer.includes(example) ? `${example}\n\n${answer}` : answer;
 }
 
 /** An answer that the output limit split across rounds is still one answer. */

@@ -9,8 +9,9 @@ import type { Channel, ScanEvent, Scanner } from "../scanning.ts";
 import { tagExample } from "../tag-example.ts";
 import { unquoted } from "../unquoting.ts";
 import { foreignCall, nearMiss, syntaxProblems } from "../wording/syntax.ts";
+import type { AnswerSchema } from "./answer.ts";
 import { concealCall, concealSaid, redactedFields } from "./concealment.ts";
-import { foreignCallIn } from "./foreign-calls.ts";
+import { type ForeignCall, foreignCallIn, foreignCallInReasoning, withoutAnswer } from "./foreign-calls.ts";
 import type { Lane, OpenCall } from "./lane.ts";
 import { NativeArguments } from "./native-arguments.ts";
 
@@ -40,6 +41,7 @@ export class ResponseReader {
   private firstChannel: Channel;
   /** How much of the prose has been searched for calls in other markup. */
   private proseSearched = 0;
+  private reasoning = "";
   private readonly missesInReasoning: string[] = [];
 
   constructor(
@@ -80,10 +82,13 @@ export class ResponseReader {
   /** Ends whatever is open, and gives the words that no call's record holds. */
   finish(normally: boolean): Said[] {
     this.endStretch(normally);
-    this.searchProse();
+    this.searchProse(this.run.answerSchema);
     // Models draft in their reasoning, so a tag there is a near miss only if nothing else was called.
-    if (this.round.calls.length === 0)
+    if (this.round.calls.length === 0) {
       for (const tag of this.missesInReasoning) this.tellNearMiss(nearMiss(tag, "reasoning"));
+      // A reply with no prose is corrected anyway, as an empty one.
+      if (this.prose.trim() !== "") this.tellForeignCall(foreignCallInReasoning(this.reasoning, this.run.tools));
+    }
     return concealSaid(this.run.redactor, this.said);
   }
 
@@ -122,6 +127,7 @@ export class ResponseReader {
         this.lane.addProse(event.text, lastCall, false);
         return;
       case "thought":
+        if (this.round.calls.length === 0) this.reasoning += event.text;
         this.run.emit({ type: "reasoning", text: event.text });
         if (this.round.calls.length > 0) this.lane.addProse(event.text, lastCall, true);
         return;
@@ -168,13 +174,15 @@ export class ResponseReader {
     return candidates.slice(0, -1).findLast(quotesSyntax) ?? (leftNothing ? candidates.at(-2) : undefined) ?? last;
   }
 
-  private searchProse(): void {
-    const { tools, toolSpecs, tags } = this.run;
+  private searchProse(answer?: AnswerSchema): void {
     const prose = this.prose.slice(this.proseSearched);
     this.proseSearched = this.prose.length;
-    const offersTools = toolSpecs.length > 0 || tags !== "none";
-    const found = offersTools ? foreignCallIn(prose, tools) : undefined;
-    if (found) this.tellNearMiss(foreignCall(found.tool, this.teachesTags, this.formOf(found.tool)));
+    this.tellForeignCall(foreignCallIn(answer ? withoutAnswer(prose, answer.schema) : prose, this.run.tools));
+  }
+
+  private tellForeignCall(found: ForeignCall | undefined): void {
+    const offersTools = this.run.toolSpecs.length > 0 || this.run.tags !== "none";
+    if (found && offersTools) this.tellNearMiss(foreignCall(found.tool, this.teachesTags, this.formOf(found.tool)));
   }
 
   private get teachesTags(): boolean {

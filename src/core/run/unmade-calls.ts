@@ -9,7 +9,7 @@ const SAYS_IT_WAS_AN_EXAMPLE = /^\s*"?[^<{`"]{0,200}\b(?:was|were)(?: (?!not )\w
  * Whether the model has written a call that did not run, and has since neither made a call nor said that it was an
  * example. A weak model will answer its receipt with "Done", or with the same mistake, and neither may end the run.
  */
-export function hasUnmadeCall({ rounds }: RunState): boolean {
+export function hasUnmadeCall({ rounds }: Pick<RunState, "rounds">): boolean {
   const told = new Set<string>();
   let isUnmade = false;
   for (const round of rounds) {
@@ -21,6 +21,14 @@ export function hasUnmadeCall({ rounds }: RunState): boolean {
     for (const miss of round.nearMisses) told.add(miss);
   }
   return isUnmade;
+}
+
+/** The prose that the last round has called an example. It was the model's answer, and the last round seldom repeats it. */
+export function proseOfExample({ rounds, revision }: RunState): string | undefined {
+  const [last, earlier] = [rounds.at(-1), rounds.slice(0, -1)];
+  // A run with no revision was recorded with its last reply alone as the answer, and must replay so.
+  if (!revision || !last || !saysItWasAnExample(last) || !hasUnmadeCall({ rounds: earlier })) return undefined;
+  return earlier.findLast(({ nearMisses }) => nearMisses.length > 0)?.end?.prose.trim();
 }
 
 function saysItWasAnExample({ end, calls }: RoundState): boolean {
