@@ -145,6 +145,7 @@ describe("grep", () => {
     [{ glob: "deep/*", path: "src" }, ["src/deep/c.test.ts"]],
     [{ glob: "src/*.ts", path: "src" }, ["src/b.ts"]],
     [{ glob: "*.ts", path: "src/b.ts" }, ["src/b.ts"]],
+    [{ glob: "src/*.ts", path: "src/b.ts" }, ["src/b.ts"]],
     [{ glob: "!*.test.ts", path: "src" }, ["src/b.ts", "src/d.js"]],
     [{ glob: "!src" }, ["a.ts"]],
   ])("filters files by %j", async (args, found) => {

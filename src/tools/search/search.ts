@@ -30,10 +30,12 @@ export function grep(
     async execute({ pattern, path, glob, context = 0 }, { signal, principal }) {
       checkPattern(pattern);
       const under = workspace.resolve(path || ".", "read");
-      if (!workspace.stat(under)) throw new ToolError(fileProblems.missing(under));
+      const kind = workspace.stat(under)?.kind;
+      if (!kind) throw new ToolError(fileProblems.missing(under));
       const hits = selectedHits(
         workspace,
-        glob ? filtered(workspace, under, glob) : { under },
+        // As in ripgrep, a file that is named is searched whatever the filter.
+        glob && kind === "folder" ? filtered(workspace, under, glob) : { under },
         { isHidden: hiddenFrom(principal, boundaries), signal },
         (scope) => matchLines(scope, pattern, Math.min(context, maxContextLines)),
       );
