@@ -4,8 +4,9 @@ import { type Charge, Spending } from "../spend/spending.ts";
 import { folderOf } from "../workspace.ts";
 import type { Both, CallState, RoundState, RunState, UndoState } from "./entities.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
-import type { Facts, JournalRecord, RecordShapes, RunStatus, Settlement } from "./records.ts";
+import type { Facts, JournalRecord, RunStatus, Settlement } from "./records.ts";
 import { Refusals } from "./refusals.ts";
+import { inputsOf, newRun, trackProgress } from "./run-state.ts";
 
 /** Everything that the journal says about a session. Only `fold` changes it. */
 export class SessionState {
@@ -162,28 +163,13 @@ export class SessionState {
     return present(this.calls.get(id));
   }
 
-  private startRun({ facts, content }: JournalRecord<"run.started">): void {
+  private startRun(record: JournalRecord<"run.started">): void {
+    const { facts, content } = record;
     this.inputs.push(...inputsOf(content));
     if (content.surroundings) this.surroundings.push(content.surroundings);
     this.files.expect(facts.saw);
     Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
-    this.run = {
-      number: facts.run,
-      principal: facts.principal,
-      dryRun: facts.dryRun === true,
-      revision: facts.revision,
-      settings: content.settings,
-      steeredBy: new Set(),
-      rounds: [],
-      attemptStart: 0,
-      answerSchema: content.answer?.schema,
-      wrongAnswers: 0,
-      summaries: [],
-      spending: new Spending(),
-      failuresInARow: new Map(),
-      fingerprints: new Set(),
-      longestDrafts: new Map(),
-    };
+    this.run = newRun(record);
   }
 
   private resumeRun({ facts: { principal, revision }, content }: JournalRecord<"run.resumed">): void {
@@ -288,27 +274,16 @@ export class SessionState {
   }
 
   private settle(settlement: Settlement): void {
-    const { outcome, tool, fingerprint, kept, request } = settlement;
-    const run = present(this.run);
+    const { outcome, request } = settlement;
     const call = this.call(settlement.call);
     const round = present(this.round);
     call.settlement = settlement;
     round.blocked ||= settlement.blocks;
     round.halted ||= settlement.halts;
 
-    if (outcome === "ok") run.failuresInARow.delete(tool);
-    else if (outcome !== "skipped" && outcome !== "incomplete") {
-      run.failuresInARow.set(tool, (run.failuresInARow.get(tool) ?? 0) + 1);
-    }
+    trackProgress(present(this.run), call, settlement);
     if (settlement.of) this.relate(call, this.call(settlement.of));
     if (outcome === "unknown" && request) this.unknown.set(request, call);
-    if (fingerprint) {
-      call.novel = !run.fingerprints.has(fingerprint);
-      run.fingerprints.add(fingerprint);
-    }
-    const draft = `${tool} ${settlement.target}`;
-    call.grew = (kept ?? 0) > (run.longestDrafts.get(draft) ?? 0);
-    if (call.grew) run.longestDrafts.set(draft, kept ?? 0);
 
     if (outcome === "ok" && call.intent?.plan?.onLayer) this.unreviewed.push(call);
     // A model knows what it wrote at once, but what it read only when the result reaches it.
@@ -352,16 +327,6 @@ export class SessionState {
 /** V8 gives each object that is spread and then extended a shape of its own, which makes a long fold several times slower. */
 function merged<A extends object, B extends object>(a: A, b: B): A & B {
   return Object.assign({}, a, b);
-}
-
-export function inputsOf({
-  surroundings,
-  attachments,
-  prompt,
-  answer,
-}: Omit<RecordShapes["run.started"]["content"], "settings">): UserPart[] {
-  const given = [...(surroundings ? [surroundings] : []), ...attachments, prompt, ...(answer ? [answer.request] : [])];
-  return given.map((part) => (typeof part === "string" ? { type: "text", text: part } : part));
 }
 
 function present<Value>(value: Value | undefined): Value {

@@ -4,7 +4,7 @@ import type { RunContext, SessionContext } from "../context.ts";
 import type { CallState, RunState } from "../journal/entities.ts";
 import { type RunResult, resultOf } from "../journal/events.ts";
 import type { RecordShapes, RunError } from "../journal/records.ts";
-import { inputsOf } from "../journal/state.ts";
+import { inputsOf } from "../journal/run-state.ts";
 import type { JsonObject } from "../json.ts";
 import { abandonRun, finishInterruptedRound } from "../recovery/recovery.ts";
 import { undoShortBody } from "../recovery/short-body.ts";

@@ -1,0 +1,51 @@
+import type { UserPart } from "../model.ts";
+import { Spending } from "../spend/spending.ts";
+import type { CallState, RunState } from "./entities.ts";
+import type { JournalRecord, RecordShapes, Settlement } from "./records.ts";
+
+export function newRun({ facts, content }: JournalRecord<"run.started">): RunState {
+  return {
+    number: facts.run,
+    principal: facts.principal,
+    dryRun: facts.dryRun === true,
+    revision: facts.revision,
+    settings: content.settings,
+    steeredBy: new Set(),
+    rounds: [],
+    attemptStart: 0,
+    answerSchema: content.answer?.schema,
+    wrongAnswers: 0,
+    summaries: [],
+    spending: new Spending(),
+    failuresInARow: new Map(),
+    fingerprints: new Set(),
+    longestDrafts: new Map(),
+  };
+}
+
+/** What a run's first request adds to the conversation. */
+export function inputsOf({
+  surroundings,
+  attachments,
+  prompt,
+  answer,
+}: Omit<RecordShapes["run.started"]["content"], "settings">): UserPart[] {
+  const given = [...(surroundings ? [surroundings] : []), ...attachments, prompt, ...(answer ? [answer.request] : [])];
+  return given.map((part) => (typeof part === "string" ? { type: "text", text: part } : part));
+}
+
+/** Keeps the counts by which the loop tells a model that is getting somewhere from one that is stuck. */
+export function trackProgress(run: RunState, call: CallState, settlement: Settlement): void {
+  const { outcome, tool, fingerprint, kept } = settlement;
+  if (outcome === "ok") run.failuresInARow.delete(tool);
+  else if (outcome !== "skipped" && outcome !== "incomplete") {
+    run.failuresInARow.set(tool, (run.failuresInARow.get(tool) ?? 0) + 1);
+  }
+  if (fingerprint) {
+    call.novel = !run.fingerprints.has(fingerprint);
+    run.fingerprints.add(fingerprint);
+  }
+  const draft = `${tool} ${settlement.target}`;
+  call.grew = (kept ?? 0) > (run.longestDrafts.get(draft) ?? 0);
+  if (call.grew) run.longestDrafts.set(draft, kept ?? 0);
+}
