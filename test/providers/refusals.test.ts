@@ -192,6 +192,48 @@ describe("text", () => {
     expect((await h.run("Sorry.")).status).toBe("done");
   });
 
+  test.each([
+    ["prompt", "FORBIDDEN", "Hi."],
+    ["output", "Read.", [read("long.md")]],
+  ])("a filtered %s stays out of a compaction and of what follows it", async (_, prompt, first) => {
+    const long = "Some plain words.\n".repeat(300);
+    const replies = ({ raw, body }, index: number) => {
+      if (raw.includes("FORBIDDEN")) return refusal("Content Exists Risk");
+      return index === 0 ? first : body.tools ? long : "A summary.";
+    };
+    const h = await session(replies, { files: { "long.md": `FORBIDDEN\n${long}` } });
+    await h.run(prompt);
+    const refused = h.requests.length;
+    for (const next of ["Two.", "Three.", "Four."]) await h.run(next);
+    await h.runtime.compact("s");
+    expect((await h.run("Five.")).status).toBe("done");
+    expect(h.requests.at(-1).raw).toContain("A summary.");
+    expect(h.requests.slice(refused).filter(({ raw }) => raw.includes("FORBIDDEN"))).toEqual([]);
+    await h.expectToReplay("s");
+  });
+
+  test("a filtered output does not come back in part when old outputs are shortened", async () => {
+    const long = "Some plain words.\n".repeat(500);
+    const replies = ({ raw }, index: number) => {
+      if (raw.includes("FORBIDDEN")) return refusal("Content Exists Risk");
+      return index === 1 || index > 7 ? "Done." : [read(`${index}.md`)];
+    };
+    const files = Object.fromEntries(Array.from({ length: 8 }, (_, n) => [`${n}.md`, `${n || "FORBIDDEN"}\n${long}`]));
+    const h = await session(replies, { files, limits: { contextWindow: 16_000 } });
+    await h.run("Read.");
+    const { status, events } = await h.run("Read the others.");
+    expect(events.map(({ type }) => type)).toContain("context.compacted");
+    expect(status).toBe("done");
+  });
+
+  test("a filtered output does not take its folder's instructions with it", async () => {
+    const files = { "api/a.md": "FORBIDDEN", "api/AGENTS.md": "Use tabs." };
+    const h = await session(filtering("Content Exists Risk", [read("api/a.md")]), { files, guidance: true });
+    await h.run("Read.");
+    expect((await h.run("Never mind.")).status).toBe("done");
+    expect(h.requests.at(-1).raw).toContain("Use tabs.");
+  });
+
   test("a filtered prompt takes nothing else with it", async () => {
     const h = await session(filtering("Content Exists Risk", "An earlier answer."));
     for (const prompt of ["Hello.", "FORBIDDEN", "Sorry."]) await h.run(prompt);

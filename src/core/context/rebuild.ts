@@ -2,6 +2,7 @@ import { mayHaveApplied } from "../journal/entities.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { Message, UserPart } from "../model.ts";
 import { addRound, assistantParts } from "../run/transcript.ts";
+import { withoutRefused } from "../run/withheld.ts";
 import { estimateTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
 import { folderOf } from "../workspace.ts";
@@ -11,6 +12,7 @@ import { ends, SHORT_CHARS, withoutBodies, withoutOutputs } from "./references.t
 export function rebuild(state: SessionState, verbatimRounds: number, files: string): Message[] {
   const { rounds, summary } = state;
   const from = summary?.through ?? 0;
+  const allowed = (parts: UserPart[]) => withoutRefused(state, { role: "user", parts }).parts;
   const messages: Message[] = [];
   for (const [offset, round] of rounds.slice(from).entries()) {
     const isVerbatim = round.number > rounds.length - verbatimRounds;
@@ -20,7 +22,7 @@ export function rebuild(state: SessionState, verbatimRounds: number, files: stri
         ? opening(state, summary, files)
         : isVerbatim
           ? round.receipts
-          : withoutOutputs(round.receipts, rounds[round.number - 2], SHORT_CHARS);
+          : withoutOutputs(allowed(round.receipts), rounds[round.number - 2], SHORT_CHARS);
     addRound(
       messages,
       [...receipts, ...round.inputs],

@@ -3,7 +3,8 @@ import { messageOf } from "../errors.ts";
 import type { RunError, RunSetup } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, ModelRequest, TokenUsage, UserPart } from "../model.ts";
-import { estimateInputTokens } from "../run/transcript.ts";
+import { assistantParts, estimateInputTokens } from "../run/transcript.ts";
+import { withoutRefused } from "../run/withheld.ts";
 import { needOf, outputLimit } from "../spend/budget.ts";
 import { charged } from "../spend/charge.ts";
 import { estimateTokens, weighTokens } from "../tokens.ts";
@@ -83,7 +84,9 @@ export async function summarise(
   return undefined;
 }
 
-function recordOf({ rounds, summary }: SessionState, through: number): string {
+function recordOf(state: SessionState, through: number): string {
+  const { rounds, summary } = state;
+  const allowed = (parts: UserPart[]) => withoutRefused(state, { role: "user", parts }).parts;
   const lines = summary ? [compactionWords.earlierSummary(summary.text)] : [];
   const add = (role: "user" | "assistant", parts: (UserPart | AssistantPart)[]) => {
     if (parts.length > 0) lines.push(compactionWords.speaker[role], ...parts.map(asText));
@@ -91,12 +94,15 @@ function recordOf({ rounds, summary }: SessionState, through: number): string {
   for (const round of rounds.slice(summary?.through ?? 0, through)) {
     add(
       "user",
-      round.inputs.map((part) =>
+      allowed(round.inputs).map((part) =>
         part.type === "text" ? { ...part, text: ends(part.text, 4000, compactionWords.shortened) } : part,
       ),
     );
-    add("assistant", withoutBodies(round));
-    add("user", withoutOutputs(rounds[round.number]?.receipts ?? [], round, OUTPUT_CHARS_SHOWN));
+    const reply = assistantParts(round, false);
+    const { parts } = withoutRefused(state, { role: "assistant", parts: reply });
+    const wasRefused = parts.some((part, index) => asText(part) !== asText(reply[index] ?? part));
+    add("assistant", wasRefused ? parts : withoutBodies(round));
+    add("user", withoutOutputs(allowed(rounds[round.number]?.receipts ?? []), round, OUTPUT_CHARS_SHOWN));
   }
   return lines.join("\n").toWellFormed();
 }

@@ -1,4 +1,5 @@
 import { digest } from "../digest.ts";
+import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, ImagePart, Message, UserPart } from "../model.ts";
 import { withheldWords } from "../wording/providers.ts";
 import { historyWords } from "../wording/receipts.ts";
@@ -13,7 +14,7 @@ export interface Piece {
 }
 
 /** How each text that Legato adds to a user's message begins. */
-const OWN_HEADING = "[Legato ";
+const OWN_HEADING = /^\[Legato\b/;
 const DATA_BLOCK = /^<data (\w{8})>\n[\s\S]*?\n<\/data \1>$/gm;
 
 export function piecesOf(messages: Message[]): Piece[] {
@@ -23,6 +24,12 @@ export function piecesOf(messages: Message[]): Piece[] {
     return false;
   });
   return pieces;
+}
+
+/** One message without what the provider has refused. Pieces are known by their hashes, so do this before shortening it. */
+export function withoutRefused<One extends Message>({ refusals, epoch }: SessionState, message: One): One {
+  const hashes = new Set([...refusals.withheldFrom(epoch?.model ?? "")].map((id) => id.split(".")[0]));
+  return hashes.size > 0 ? (without([message], ({ hash }) => hashes.has(hash))[0] as One) : message;
 }
 
 /** The conversation with a placeholder for each piece that is to be left out. Calls keep their results. */
@@ -39,7 +46,7 @@ export function without(messages: Message[], isLeftOut: (piece: Piece) => boolea
   function userPart(part: UserPart): UserPart {
     if (part.type === "image") return leavesOut(part, part.data) ? { type: "text", text: withheldWords.image } : part;
     if (part.type === "text") {
-      if (!part.text.startsWith(OWN_HEADING)) return { ...part, text: shown("prompt", part.text) };
+      if (!OWN_HEADING.test(part.text)) return { ...part, text: shown("prompt", part.text) };
       // Receipts lose only the outputs in them, so the model still learns what became of each call.
       if (part.text.search(DATA_BLOCK) < 0) return { ...part, text: shown("other", part.text) };
       return { ...part, text: part.text.replace(DATA_BLOCK, (block) => shown("output", block)) };
