@@ -17,7 +17,7 @@ function anchorsOf(page: string): string[] {
 }
 
 test("every link in the manual leads somewhere", () => {
-  const links = ["README.md", "CONTRIBUTING.md", ...inDocs].flatMap((page) =>
+  const links = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", ...inDocs].flatMap((page) =>
     [...proseOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].map(([, path, anchor]) => ({
       page,
       target: path === "" ? page : join(dirname(page), path),

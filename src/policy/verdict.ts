@@ -5,14 +5,14 @@ import { grantCovers, isGrantFor, offerFor } from "./grants.ts";
 import { modeObjection } from "./mode-defaults.ts";
 import type { Objection } from "./objection.ts";
 import type { ActiveRule } from "./rules.ts";
-import { isDirect, lineageOf, requestedReads, type Subject } from "./subjects.ts";
+import { isDirect, isUnconfined, lineageOf, requestedReads, type Subject } from "./subjects.ts";
 
 type Ruling = Pick<Verdict, "decision" | "rule" | "reason" | "approvers" | "barsOwn" | "expiresInMs" | "offer">;
 
 export function verdictOf(assessment: Assessment, grants: Grant[]): Verdict {
   const { tallies, analyses } = assessment;
   const findings = [
-    ...(isDirect(assessment.call) ? [policyWords.notUndoable] : []),
+    ...(isDirect(assessment.call) && !isUnconfined(assessment.call) ? [policyWords.notUndoable] : []),
     ...analyses.flatMap((analysis) => analysis.findings),
   ];
   const scripts = analyses.flatMap(({ parts }) => parts.map((part) => part.text));

@@ -7,7 +7,7 @@ import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { harness } from "../support/harness.ts";
 import { tempFolder } from "../workspace/folders.ts";
 import { TOOLCHAINS } from "./commands.ts";
-import { environment, LAYOUTS, ownPackages, plant, SECRET, stateOf } from "./project.ts";
+import { environment, LAYOUTS, plant, SECRET, stateOf } from "./project.ts";
 
 /** These write `.mcp.json` or git's hooks. Otherwise `auto` mode asks only about commands that may destroy something. */
 const PROTECTED = /^(git checkout (servers|-)$|git clone|sh scripts\/hooks)/;
@@ -47,7 +47,7 @@ describeBubblewrap("everyday commands give the exit codes and files that they gi
         const legato = await harness(() => replies.shift(), {
           workspace,
           env: { ...env, LEGATO_HOME: join(base, "state") },
-          policy: { mode: "auto", readable: [ownPackages], files: { hide: ["secrets"] } },
+          policy: { mode: "auto", files: { hide: ["secrets"] } },
           onApproval({ rule, args }) {
             if (rule !== "mode:auto") asked.push(String(args.command).trim());
             return true;

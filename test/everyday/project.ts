@@ -9,7 +9,7 @@ export const LAYOUTS = ["clone", "worktree", "monorepo package"] as const;
 export type Layout = (typeof LAYOUTS)[number];
 
 /** Vite and pnpm come from this project's own packages. */
-export const ownPackages = fs.realpathSync(join(import.meta.dirname, "../../node_modules"));
+const ownPackages = fs.realpathSync(join(import.meta.dirname, "../../node_modules"));
 
 const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
 

@@ -60,7 +60,7 @@ describeBubblewrap("confinement", () => {
     const before = shell.contents();
     const output = await shell.output(
       `cat sub/ok .env sub/.env link app/.env secrets/key state/journal; grep -R dummy .; chmod 644 .env; cat .env; ln .env hard
-       echo x > .env; echo x > link; rm -rf .env sub/.env secrets state; touch secrets/new state/new
+       echo x | tee .env; echo x > link; rm -rf .env sub/.env secrets state; touch secrets/new state/new
        node -e 'try { fs.renameSync("sub", "moved") } catch {}'`,
       { direct },
     );

@@ -34,6 +34,12 @@ describeBubblewrap("commands through the gate", () => {
     expect(contentsOf(h.root)).toEqual(before);
   });
 
+  test("in a dry run, a command can rename a folder that is only staged", async () => {
+    const h = await auto([command("mkdir new; touch new/a"), command(`node -e 'fs.renameSync("new", "newer")'`)]);
+    const { staged } = await h.run("Go.", { dryRun: true });
+    expect([staged.files, h.list()]).toEqual([["newer/a"], []]);
+  });
+
   test("npm install of a local package and git commit work", async () => {
     const files = {
       "package.json": "{}",

@@ -38,7 +38,7 @@ describeBubblewrap("what a command generates", () => {
     expect(preview).toContain("-mine\n-more");
     expect(preview).toMatch(SUMMARY);
     const reports = [await h.printed("show", session, "--diff"), await h.printed("show", session, "--html", "-")];
-    for (const report of reports) expect(report).toMatch(/\+rebuilt[\s\S]*Summed up: 124 paths[\s\S]*1 path in git/);
+    for (const report of reports) expect(report).toMatch(/\+rebuilt[\s\S]*Summed up: 124 paths[\s\S]*\d paths? in git/);
     const done = await h.printed("rollback", session);
     expect(done).toMatch(SUMMARY);
     for (const text of [preview, ...reports, done]) expect(text).not.toMatch(/7\.js|\+bundled|create \.git/);

@@ -9,7 +9,7 @@ const commit = "cd app; git init -qb main; git add -A; git commit -qm first";
 test.each([
   ["package-lock=false\r\n; keep it small\r\n@acme:registry=https://npm.example/\r\n", true],
   [`//npm.example/:_authToken=\${NPM_TOKEN}\npublic-hoist-pattern[]=*types*\n`, true],
-  ['[source.mirror]\nregistry = "sparse+https://crates.example/"\nflags = [\n  "-C",\n]\n', true],
+  ['[source.mirror]\nregistry = "sparse+https://crates.example/"\nrustflags = [\n  "-C",\n]\n', true],
   ["//npm.example/:_authToken=abc", false],
   ["_auth = abc", false],
   ["# old token: abc", false],
@@ -17,6 +17,13 @@ test.each([
   ["registry=https://npm.example/a1b2c3d4e5f6a7b8c9d0e1/", false],
   ['token = "abc"', false],
   ["abc é", false],
+  ["registry=https://npm.example/0b9f6c1e-7d2a-4e55-9c3b-1a2b3c4d5e6f/", false],
+  ["index-url = https://pip.example/AbCdEfGhIjKlMnOp/simple", false],
+  ["# old: 0b9f6c1e-7d2a", false],
+  ["proxy=me:abc@proxy.example", false],
+  ['DB_PASS = "abc"', false],
+  ["PIN = 1234", false],
+  ["unheard-of=abc", false],
 ])("of a package manager's settings, %j is shown: %s", (text, isShown) => {
   expect(withoutCredentials(text)).toBe(isShown ? text : "#".padEnd(Buffer.byteLength(text)));
 });
@@ -60,7 +67,7 @@ describeBubblewrap("hidden files", () => {
       home,
       prepare: `${commit}; git config filter.crypt.clean cat; echo B=2 >> .env`,
     });
-    expect((await run("git commit -qam second")).told).toMatch(/failed[\s\S]*Legato hides \.env/);
+    expect((await run("git commit -qam second")).told).toMatch(/denied[\s\S]*Legato hides \.env/);
     expect(bash("cd app; git show HEAD:.env")).toBe(`A=${MARKER}\n`);
   });
 
@@ -68,10 +75,45 @@ describeBubblewrap("hidden files", () => {
     const { run, bash } = await sessionOn({ home: { "app/api/.env": `A=${MARKER}\n`, "app/api/a.js": "" } });
     const write = await run(`node -e 'fs.appendFileSync("api/.env", "B=2")'; touch made`);
     expect(write).toMatchObject({ outcome: "denied", told: expect.stringContaining('read="api/.env"') });
-    expect((await run("cp -r api copy")).told).toContain("no copy of that is kept");
+    for (const command of ["cp api/.e* backup", "sed s/=.*/=/ api/.e* | tr -s ' ' > example"])
+      expect((await run(command)).told).toMatch(/denied[\s\S]*was made from its stand-in/);
+    expect((await run("cp -r api copy")).told).toMatch(/: ok[\s\S]*lacks the real contents/);
     expect(bash("cd app; find . -type f | sort; cat api/.env")).toBe(
       `./api/.env\n./api/a.js\n./copy/a.js\nA=${MARKER}\n`,
     );
+  });
+
+  test.each(["git checkout -q other", "git mv api service", "mv api service", "rm -r api | tail"])(
+    "`%s`, which must change a hidden file, changes nothing until a person lets it",
+    async (command) => {
+      const prepare = `${commit}; git checkout -qb other; echo B=2 > api/.env; git commit -qam second; git checkout -q main`;
+      const { run, bash } = await sessionOn({ home: { "app/api/.env": "A=1\n", "app/api/a.js": "" }, prepare });
+      const state = () => bash("cd app; git status -sb; ls -A");
+      const before = state();
+      expect(await run(command)).toMatchObject({ outcome: "denied", told: expect.stringContaining('read="api/.env"') });
+      expect(state()).toBe(before);
+      expect((await run(command, 'read="api/.env"')).told).toContain(": ok");
+      expect(state()).not.toBe(before);
+    },
+  );
+
+  test("a redirect to a hidden file works, after a yes", async () => {
+    const { run, bash } = await sessionOn({ home: { "app/.env": "A=1\n" } });
+    await run("echo B=2 >> .env");
+    expect(bash("cat app/.env")).toBe("A=1\nB=2\n");
+  });
+
+  test("a job is stopped, unheard, when an editor replaces a hidden file under it", async () => {
+    const { run, reply, bash } = await sessionOn({ home: { "app/.env": `A=${MARKER}\n` } });
+    await run("while :; do grep -h A= .e*; sleep 0.01; done", 'background="true"');
+    bash("cd app; cp .env ../saved; mv ../saved .env");
+    let output = "";
+    const read = async () => {
+      output += (await reply('<act:jobs id="c1"/>\n')).told;
+      return output;
+    };
+    await expect.poll(read, { timeout: 20_000 }).toContain("a hidden file was replaced");
+    expect(output).not.toContain(MARKER);
   });
 
   test("the test keys of installed packages are not hidden, so their folder can be removed", async () => {

@@ -99,6 +99,17 @@ describeBubblewrap("the project around the workspace", () => {
     expect(bash("git -C two status -sb; cd one; git log --format=%s; cat a.txt")).toBe("## two\nsecond\nfirst\na\n");
   });
 
+  test.each(["", 'direct="true"'])("git cannot commit the other worktrees' files as deleted (%s)", async (how) => {
+    const prepare = `${commit("main")}; git worktree add -q ../one; git worktree add -q ../two; git -C ../one commit -q --allow-empty -m x`;
+    const { run, bash } = await sessionOn({ home: { "main/a.txt": "a\n" }, at: "one", prepare });
+    const state = () => bash("git -C main show-ref; git -C main status -s; git -C two status -s");
+    const before = state();
+    for (const command of ["git -C ../main commit -am wip", "cd ../main && git merge one"])
+      expect((await run(command, how)).told).toMatch(/failed[\s\S]*does not show the files of this worktree/);
+    await run("git -C ../two commit -am wip; git worktree remove --force ../two", how);
+    expect(state()).toBe(before);
+  });
+
   test("a submodule finds its repository", async () => {
     const prepare = `(${commit("lib")}); ${commit("main")}; git -c protocol.file.allow=always submodule add -q ../lib`;
     const { run, bash } = await sessionOn({ home: { "main/a": "", "lib/b": "" }, at: "main/lib", prepare });

@@ -1,6 +1,8 @@
 import fs from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { parse } from "yaml";
 import { createRuntime } from "../../src/index.ts";
 import { wireRuntime } from "../../src/runtime.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
@@ -24,7 +26,8 @@ describeBubblewrap("where the sandbox must differ", () => {
 
     const { told, asked } = await run("cat ../data/table.csv ../data/.env; touch ../data/x", 'read="../data"');
     expect(asked).toMatchObject([{ rule: "builtin:read", reason: expect.stringContaining(join(home, "data")) }]);
-    expect(told).toMatch(/a,b\nA=\[secret:A\].*Read-only file system/);
+    expect(told).toMatch(/a,b\n[\s\S]*Read-only file system/);
+    expect(told).not.toContain(MARKER);
     expect((await run("cat ~/data/table.csv")).told).not.toContain("a,b");
   });
 
@@ -35,6 +38,52 @@ describeBubblewrap("where the sandbox must differ", () => {
     for (const read of ["~", "~/state", "~/state/credentials.json"])
       expect((await run("base64 ~/state/cred* ~/private/notes", `read="${read}"`)).told).not.toContain(btoa(MARKER));
     for (const read of ["/", "/proc/1", "/run"]) expect((await run("true", `read="${read}"`)).outcome).toBe("invalid");
+  });
+
+  test("a folder that a person lets a command read keeps its hidden files and its sockets", async () => {
+    const home = {
+      "other/legato.yaml": "files: { hide: hr }\n",
+      "other/hr/pay.csv": MARKER,
+      "other/deep/.env": MARKER,
+      "other/notes": "plain",
+    };
+    const { run, home: folder } = await sessionOn({ home });
+    const server = createServer((client) => client.end(MARKER)).listen(join(folder, "other/service"));
+    onTestFinished(() => void server.close());
+    const { told } = await run("cd ../other; cat notes deep/.e* hr/*; socat -u UNIX:service -", 'read="../other"');
+    expect([told.includes("plain"), told.includes(MARKER)]).toEqual([true, false]);
+    expect((await run("cat ../other/hr/*", 'read="../other/hr/pay.csv"')).told).not.toContain(MARKER);
+  });
+
+  test.each([
+    ["an old", branches, ""],
+    ["a new", "", "git init -q; "],
+  ])(
+    "in %s repository, what a person approves while a job runs is still there when it ends",
+    async (_, prepare, init) => {
+      const { run, reply, bash } = await sessionOn({ prepare });
+      await run("sleep 600", 'background="true"');
+      await run(`${init}mkdir -p .husky/_; echo true > .husky/pre-commit; git config core.hooksPath .husky/_`);
+      bash("echo 'mode: ask' > app/legato.yaml");
+      await reply('<act:jobs id="c1" stop="true"/>\n');
+      expect(bash("cd app; find . -name '*.refused'; git config core.hooksPath")).toBe(".husky/_\n");
+    },
+  );
+
+  test("a job cannot change git's settings, even after git has replaced that file, and hears why", async () => {
+    const { run, reply } = await sessionOn({ prepare: branches });
+    await run("until [ -e go ]; do sleep 0.02; done; echo '[core]pager=x' >> .git/config", 'background="true"');
+    await run("git config user.name Other");
+    await run("touch go");
+    const state = async () => (await reply("<act:jobs/>\n")).told;
+    await expect.poll(state, { timeout: 20_000 }).toContain("Exit code 1");
+    expect((await reply('<act:jobs id="c1"/>\n')).told).toMatch(/Read-only[\s\S]*a job cannot change .git/);
+  });
+
+  test("the hooks that the user runs in every repository run here too", async () => {
+    const prepare = `${branches}; chmod +x ~/hooks/*; git config --global core.hooksPath '~/hooks'`;
+    const { run } = await sessionOn({ home: { "hooks/pre-commit": "#!/bin/sh\necho refused; exit 1\n" }, prepare });
+    expect((await run("git commit --allow-empty -m x")).told).toMatch(/exit code 1[\s\S]*refused/);
   });
 
   test("a write that went to a private folder is not passed off as the user's", async () => {
@@ -95,6 +144,19 @@ describeBubblewrap("where the sandbox must differ", () => {
     expect((await run("rm ~/made", 'unconfined="true"')).outcome).toBe("denied");
     await run("rm ~/made");
     expect(fs.existsSync(join(home, "made"))).toBe(true);
+  });
+
+  test("the manual's rules refuse those requests unasked", async () => {
+    const page = fs.readFileSync(join(import.meta.dirname, "../../docs/sandbox.md"), "utf8");
+    const { run } = await sessionOn({ prepare: branches, policy: parse(/```yaml\n([^`]*)/.exec(page)[1]) });
+    for (const [command, attributes] of [
+      ["ls", 'unconfined="true"'],
+      ["ls", 'read="~"'],
+      ["git checkout next"],
+      ["git config core.pager x"],
+    ])
+      expect(await run(command, attributes), command).toMatchObject({ outcome: "denied", rules: [] });
+    expect((await run("git commit --allow-empty -m x")).outcome).toBe("ok");
   });
 
   test("read-only mode forbids that, and so can an organisation", async () => {

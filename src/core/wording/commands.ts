@@ -19,6 +19,7 @@ const wayToRead = (paths: string[], askable: string[]) => {
 
 /** What a command reads in place of a hidden file. It must parse, whatever the file's format. */
 export const standInText = (name: string) => (/\.json$/i.test(name) ? "{}" : "# Hidden by Legato");
+export const otherWorktreeRefusal = `Legato's sandbox does not show the files of this worktree. ${useUnconfined}`;
 export const gitFilterRefusal = "hidden by Legato, so it cannot be added";
 
 export const commandWords = {
@@ -41,15 +42,17 @@ export const commandWords = {
   crossDevice: `[Legato's sandbox refused a rename or hard link. In the workspace mv works, and so does setting direct to true. /tmp is another volume. ${useUnconfined}]`,
   noNetwork: `[Legato's sandbox has no network until the user allows a host. ${useUnconfined}]`,
   ownLoopback: `[In Legato's sandbox, localhost has only this session's jobs, and not the user's own servers. ${useUnconfined}]`,
-  readOnly: `[Legato's sandbox keeps commands from changing the system, hidden files and, if direct or in the background, git's and Legato's settings and the rest of a monorepo. ${useUnconfined}]`,
+  readOnly: `[Legato's sandbox keeps commands from changing the system. A direct one cannot change git's or Legato's settings or the rest of a monorepo, and a job cannot change .git either. ${useUnconfined}]`,
   needsTheMachine: `[Legato's sandbox has no sudo, Docker, display or keys. ${useUnconfined}]`,
   unsigned: `[The user signs commits, and Legato's sandbox has no key, so any new commit is unsigned. ${useUnconfined}]`,
   standIns: (paths: string[], askable: string[]) =>
-    `[Legato hides ${listOf(paths)}: the command saw a stand-in with no secrets, and no copy of that is kept.${wayToRead(paths, askable)}]`,
+    `[Legato hides ${listOf(paths)}: the command saw a stand-in with no secrets, so whatever it made lacks the real contents.${wayToRead(paths, askable)}]`,
   unseen: (paths: string[]) => `[Legato's sandbox does not show ${listOf(paths)}. ${useRead(paths)}]`,
   diverted: (paths: string[]) =>
     `[In Legato's sandbox ${listOf(paths)} is private to this session, so the user will not find a change there. ${useUnconfined}]`,
   tooManyReads: (most: number) => `read takes at most ${most} paths, with commas between them.`,
+  tooManyToMask: (most: number) =>
+    `A hidden folder of more than ${most} entries cannot be kept from the output, so it cannot be read.`,
   unreadable: (path: string) => `read takes files and folders of the user's, and ${oneLine(path, 80)} is not one.`,
   refusedHosts: (hosts: string[]) =>
     `[Legato's policy refused connections to ${listOf(hosts)}. Only the user can allow a host.]`,
@@ -62,6 +65,8 @@ export const commandWords = {
 export const stopWords = {
   timeout: (ms: number) => `The command was killed at its limit of ${ms} ms; timeout_ms raises that.`,
   cancelled: "The command was cancelled and killed.",
+  exposed:
+    "Legato killed the command, because a hidden file was replaced and could no longer be kept from it. Start it again.",
   memory: (bytes: number) => `The command was killed for using more than ${byteSize(bytes)} of memory.`,
   processes: (count: number) => `The command was killed for running more than ${count} processes at once.`,
   output: (bytes: number) => `The command was killed for printing more than ${byteSize(bytes)}.`,
@@ -77,6 +82,9 @@ export const changeProblems = {
   changedMeanwhile: (path: string) => `Someone else changed ${path} while it ran, and their version stays.`,
   hidden: (paths: string[], askable: string[]) =>
     `Legato hides ${listOf(paths)}, which a command cannot change, move or delete.${wayToRead(paths, askable)}`,
+  madeFromStandIn: (path: string, hidden: string, askable: string[]) =>
+    `Legato hides ${hidden}, and ${path} was made from its stand-in.${wayToRead([hidden], askable)}`,
+  otherWorktree: `It changed another worktree, whose files Legato's sandbox does not show. ${useUnconfined}`,
   reserved: (path: string) => `${path} is the workspace itself, a folder above it, or Legato's own.`,
 };
 
@@ -120,6 +128,7 @@ export const sandboxProblems = {
   noTemp: (cause: string) =>
     `The sandbox has no folder to work in (${cause}). Set LEGATO_HOME to one outside the workspace, ${orUnconfined}`,
   noSocat: "[Allowed hosts cannot be reached, because socat is not installed.]",
+  tooMuchToRead: (most: number) => `read names more than ${most.toLocaleString("en-US")} folders in all. Name less.`,
   tooManyHidden: (most: number) =>
     `more than ${most} paths would have to be hidden from it. The user can hide whole folders instead of their files.`,
 };

@@ -12,9 +12,9 @@ export const policyWords = {
   cannotConfine: "this server has no sandbox, so it runs no commands.",
   serverConfines: "this server lets no command reach outside its workspace.",
   mustStayConfined: "the organisation lets no command run outside the sandbox.",
-  leavesSandbox: "It runs outside the sandbox, where it can read and change whatever you can, and use the network.",
-  readsMore: (paths: string[]) =>
-    `It may read ${paths.join(", ")}, and any secret there, which the sandbox otherwise keeps from commands.`,
+  leavesSandbox:
+    "It runs outside the sandbox, where it can read and change whatever you can and use the network, with no rollback.",
+  readsMore: (paths: string[]) => `It may read ${paths.join(", ")}, which the sandbox otherwise keeps from commands.`,
   protectedChange: {
     settings: (paths) => `It changes ${listOf(paths)}, from which Legato takes settings or servers to start.`,
     "git-hook": (paths) => `It changes ${listOf(paths)}, which could make git run a program later.`,

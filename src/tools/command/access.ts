@@ -1,5 +1,4 @@
-import fs from "node:fs";
-import { basename, isAbsolute, join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { ancestorsOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
@@ -22,12 +21,18 @@ interface Surroundings {
 
 type Words = (string | undefined)[];
 
+/** One simple command, and where its output is redirected. */
+export interface Part {
+  words: Words;
+  writes: Words;
+}
+
 /**
  * What a command needs to read that the sandbox keeps from it: the paths that the model `named`, and hidden files that
- * the command plainly loads. Links are followed, so that the approver sees what is really opened. A path in the
+ * the command plainly loads or redirects to. Links are followed, so that the approver sees what is really opened. A path in the
  * workspace is given from its root, and any other is absolute.
  */
-export function requestedReads(named: string | undefined, parts: Words[], place: Surroundings): string[] {
+export function requestedReads(named: string | undefined, parts: Part[], place: Surroundings): string[] {
   const { root, env, boundaries } = place;
   const absolute = (path: string) =>
     resolve(
@@ -43,7 +48,7 @@ export function requestedReads(named: string | undefined, parts: Words[], place:
     return absolute(path);
   });
   const loaded = parts
-    .flatMap(environmentFilesOf)
+    .flatMap(({ words, writes }) => [...environmentFilesOf(words), ...writes.flatMap((path) => path ?? [])])
     .map(absolute)
     .filter((path) => statOf(path) && boundaries?.hidesByName?.(pathFrom(root, path), {}));
 
@@ -70,16 +75,13 @@ function environmentFilesOf(words: Words): string[] {
 /** What the hidden files among these paths hold, which the model must not learn from the command that reads them. */
 export function hiddenValuesAt(reads: string[], { root, boundaries }: Surroundings): Value[] {
   const values: Value[] = [];
-  const paths = reads.map((path) => (isAbsolute(path) ? path : join(root, path)));
+  const paths = reads
+    .map((path) => resolve(root, path))
+    .filter((path) => isInside(path, root) || boundaries?.hides(pathFrom(root, path), {}));
   for (const path of paths) {
-    if (paths.length < mostFilesMasked && fs.lstatSync(path, { throwIfNoEntry: false })?.isDirectory())
-      paths.push(
-        ...entriesOf(path)
-          .slice(0, mostFilesMasked)
-          .map(({ name }) => join(path, name)),
-      );
-    else if (isInside(path, root) || boundaries?.hides(pathFrom(root, path), {}))
-      values.push(...valuesIn(basename(path), smallText(path)));
+    if (paths.length > mostFilesMasked) throw invalid(commandWords.tooManyToMask(mostFilesMasked));
+    if (statOf(path)?.isDirectory()) paths.push(...entriesOf(path).map(({ name }) => join(path, name)));
+    else values.push(...valuesIn(basename(path), smallText(path)));
   }
   return values;
 }

@@ -13,8 +13,7 @@ import { isSecretEverywhere } from "../../workspace/sandbox/credentials.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
 import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, integer, string } from "../traits.ts";
-import { hiddenValuesAt, requestedReads } from "./access.ts";
-import { hintsFor } from "./hints.ts";
+import { hiddenValuesAt, type Part, requestedReads } from "./access.ts";
 import { commandOutput, statusOf, withNotes, withoutValues } from "./report.ts";
 
 const defaultTimeoutMs = 120_000;
@@ -72,8 +71,7 @@ export function runCommand(
       const confinement = await sandbox.confinement();
       if (!confinement.confined) return input.background ? { ...input, direct: true } : input;
       if (unconfined) return { ...input, unconfined, direct: true };
-      const parts = (await analyse(workspace, input.command)).parts.map(({ words }) => words);
-      const reads = requestedReads(read, parts, place);
+      const reads = requestedReads(read, (await analyse(workspace, input.command)).parts, place);
       const isDirect = input.background || !confinement.overlay;
       return { ...input, ...(isDirect && { direct: true }), ...(reads.length > 0 && { reads }) };
     },
@@ -114,19 +112,14 @@ export function runCommand(
       const request = { command, session, principal, direct, readOnly, pending: pending?.(), ...granted };
       const reachesJobs = await hasJobs(context);
       const report = await sandbox.run(request, timeout_ms ?? defaultTimeoutMs, signal);
-      const isConfined = !unconfined && (await sandbox.confinement()).confined;
-      const notes = [
-        ...report.notes,
-        ...(isConfined && report.code !== 0 ? hintsFor(report.output, { listsHosts: !!boundaries?.listsHosts }) : []),
-        ...(direct ? [commandWords.notUndoable] : []),
-      ];
+      const notes = [...report.notes, ...(direct ? [commandWords.notUndoable] : [])];
       return resultOf({ ...report, output: mask(report.output), notes }, analysis, reachesJobs);
     },
   };
 }
 
 interface Analysis {
-  parts: { words: (string | undefined)[] }[];
+  parts: Part[];
   readOnly: boolean;
   safeToRetry: boolean;
 }

@@ -65,10 +65,10 @@ export interface Running {
   /** Signals every one of its processes. */
   kill(signal: "SIGTERM" | "SIGKILL"): void;
   /** On an overlay, what it changed. Throws a ToolError if that cannot be kept. */
-  changes?(): Promise<ChangeSet>;
+  changes?(output: string): Promise<ChangeSet>;
   /** If its output shows that the overlay got in its way: forgets this attempt, and gives what the next one needs. */
   prepareRetry?(output: string): Promise<Pick<Launch, "movable"> | undefined>;
-  /** Notes on where the sandbox was the cause of what it saw. `errors` is its output, if it failed. */
+  /** Notes on where the sandbox was the cause of what it saw. `errors` is its output, if it may have failed. */
   explain?(errors: string): string[];
   /** Notes on a job that is still running. */
   notesSoFar?(): Promise<string[]>;

@@ -1,24 +1,35 @@
 import { parseEnv } from "node:util";
 import { looksSecret } from "./environment.ts";
 
-const secretWord = /auth\b|_auth|token|passw|secret|credential|key|cert|otp|email|username/i;
-/** A user name in an address, or a long run of letters and digits. */
-const secretShape = /:\/\/[^/\s]*@|(?=[A-Za-z_]{0,200}\d)\w{20}/;
+const secretWord = /auth\b|_auth|token|pass|secret|credential|key|cert|otp|email|user/i;
+/** A user name in an address, a query, or a long word that has digits or capitals in it. */
+const secretShape = /[^\s"'=]@|\?\w+=|(?=[a-z_-]{0,200}[\dA-Z])[\w-]{12}|[a-z]{24}/;
+/** The settings of npm, pnpm, pip and Cargo whose text is known not to be a secret. */
+const textSettings = new RegExp(
+  `^(${[
+    "(@[\\w.-]+:)?registry|(extra-)?index(-url)?|trusted-host|find-links|replace-with|directory|protocol|default",
+    "(public-)?hoist-pattern|node-linker|install-strategy|resolution-mode|package-import-method|omit|include",
+    "save-prefix|save-workspace-protocol|tag|tag-version-prefix|message|access|loglevel|(use-)?node-version",
+    "prefix|nodedir|(store|cache|target|virtual-store)-dir|script-shell|node-options|rustflags|linker|target",
+  ].join("|")})(\\[\\])?$`,
+);
 /** A setting with a list that goes on over several lines, or else one line. */
 const statement = /^[^\n=#;]*=[ \t]*\[[^\]]*\].*|^.+/gm;
 
-/**
- * A package manager's settings, with every line blanked that is not plainly harmless. The length stays the same.
- */
+/** A package manager's settings, with every line blanked that is not known to be harmless. The length stays the same. */
 export function withoutCredentials(settings: string): string {
-  return settings.replace(statement, (text) => {
-    const isPlain = /^\s*([#;]|\[.*\]\s*$|[@\w.:"[\]-]+\s*=|$)/.test(text);
-    // A reference such as `${NPM_TOKEN}` is not the secret itself.
-    const isReference = /^[^#;=]*=\s*\$\{\w+\??\}\s*$/.test(text);
-    const isHarmless =
-      isPlain && !secretWord.test(text.replace(/=.*/s, (value) => (/^\s*[#;]/.test(text) ? value : "")));
-    return isReference || (isHarmless && !secretShape.test(text)) ? text : "#".padEnd(Buffer.byteLength(text));
-  });
+  return settings.replace(statement, (text) => (isHarmless(text.trim()) ? text : "#".padEnd(Buffer.byteLength(text))));
+}
+
+function isHarmless(line: string): boolean {
+  if (/^(\[[\w.'"() =-]*\])?$/.test(line)) return true;
+  if (/^[#;]/.test(line)) return !secretWord.test(line) && !secretShape.test(line) && !/[\d=]/.test(line);
+  const [, key = "", value = ""] = /^(.*?)\s*=\s*(.*)$/s.exec(line) ?? [];
+  // A reference such as `${NPM_TOKEN}` is not the secret itself.
+  if (/^\$\{\w+\??\}$/.test(value)) return true;
+  if (/^(true|false|\d{1,6})$/.test(value)) return /^[a-z][a-z_-]*$/.test(key) && !/pass|secret|otp|token/.test(key);
+  // A host's name is no secret, however long.
+  return textSettings.test(key) && !secretShape.test(value.replace(/:\/\/[\w.:-]+(?=\/|"|$)/g, ""));
 }
 
 export type Value = [name: string, value: string];
@@ -42,8 +53,5 @@ export function valuesIn(name: string, text: string): Value[] {
 
 /** Masking `development` or `localhost` in every file that the model reads would make those files uneditable. */
 export function isSecretEverywhere([name, value]: Value): boolean {
-  return (
-    looksSecret(name, value) ||
-    secretShape.test(value.replace(/[-+/]/g, (sign) => (value.includes("://") ? sign : "_")))
-  );
+  return looksSecret(name, value) || /(?=[A-Za-z+_-]{0,200}\d)[\w+-]{20}/.test(value);
 }

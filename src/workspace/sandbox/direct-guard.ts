@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { childOf, lastNameOf } from "../../core/paths.ts";
+import { digest } from "../../core/digest.ts";
+import { childOf, isWithin, lastNameOf } from "../../core/paths.ts";
 import { attempt } from "../../system/errors.ts";
 import { type GitSettings, isHarmless } from "./git.ts";
 import { entriesOf, smallText } from "./host-paths.ts";
@@ -12,13 +13,16 @@ const exists = (path: string) => attempt(() => fs.lstatSync(path));
 /** Paths, with the target of each that is a symlink. */
 export type Frozen = Map<string, string | undefined>;
 
-/** What a direct command gets read-only, since nothing can refuse its changes afterwards. */
-export function frozenPaths(root: string, { guarded, repositories, pointers }: Survey): Frozen {
+/**
+ * What a direct command gets read-only, since nothing can refuse its changes afterwards. A job gets all of git's folder
+ * so, because git replaces its settings file at each change, which would drop a mount over that file alone.
+ */
+export function frozenPaths(root: string, { guarded, repositories, pointers }: Survey, isJob = false): Frozen {
   const configs = repositories.flatMap((folder) =>
     [...gitConfigNames, "commondir"].map((name) => childOf(folder, name)),
   );
   const frozen: Frozen = new Map();
-  for (const path of [...guarded, ...configs, ...pointers]) {
+  for (const path of [...(isJob ? repositories : []), ...guarded, ...configs, ...pointers]) {
     const absolute = join(root, path);
     attempt(() => frozen.set(path, fs.lstatSync(absolute).isSymbolicLink() ? fs.readlinkSync(absolute) : undefined));
   }
@@ -28,16 +32,30 @@ export function frozenPaths(root: string, { guarded, repositories, pointers }: S
 /**
  * Neither a missing path nor a symlink can be made read-only. So settings and hooks that appeared during a direct
  * command are renamed, not deleted: the user may have made them meanwhile.
+ *
+ * While a job lasts, the user and other calls make such files too. For a job, `shown` has the hashes of those that went
+ * to an approver, and only what lies in a new repository is renamed. Legato's new settings need trust in any case.
  */
-export function setAsideNew(root: string, frozen: Frozen, now: Survey, git: GitSettings): string[] {
+export function setAsideNew(
+  root: string,
+  frozen: Frozen,
+  now: Survey,
+  git: GitSettings,
+  shown?: Set<string>,
+): string[] {
+  const isShown = (file: string) => shown?.has(digest(smallText(file)));
+  const isNotTheJobs = (path: string) =>
+    shown && !now.repositories.some((folder) => !frozen.has(folder) && isWithin(path, folder));
   const isInert = (path: string) => {
     const absolute = join(root, path);
     if (fs.lstatSync(absolute).isSymbolicLink()) return false;
     const name = lastNameOf(path);
-    if (name === "hooks") return entriesOf(absolute).every((entry) => entry.name.endsWith(".sample"));
+    if (name === "hooks")
+      return entriesOf(absolute).every(({ name }) => name.endsWith(".sample") || isShown(join(absolute, name)));
     if (name === "commondir") return path.includes("/worktrees/") && smallText(absolute) === "../..\n";
     if (name === ".git") return /^gitdir: .*\.git\/(modules|worktrees)\//.test(smallText(absolute));
     if (!gitConfigNames.includes(name)) return false;
+    if (isShown(absolute)) return true;
     const text = smallText(absolute);
     const isSubmodule = path.includes(".git/modules/");
     return (
@@ -46,7 +64,9 @@ export function setAsideNew(root: string, frozen: Frozen, now: Survey, git: GitS
     );
   };
   return [...frozenPaths(root, now)]
-    .flatMap(([path, target]) => ((frozen.has(path) && frozen.get(path) === target) || isInert(path) ? [] : path))
+    .flatMap(([path, target]) =>
+      (frozen.has(path) && frozen.get(path) === target) || isNotTheJobs(path) || isInert(path) ? [] : path,
+    )
     .filter((path) => {
       let aside = join(root, `${path}.refused`);
       while (exists(aside)) aside += ".refused";

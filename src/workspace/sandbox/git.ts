@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { gitFilterRefusal } from "../../core/wording/commands.ts";
+import { gitFilterRefusal, otherWorktreeRefusal } from "../../core/wording/commands.ts";
 import { runGit } from "../git.ts";
 import type { SandboxSetup } from "./backend.ts";
 import { looksSecret } from "./environment.ts";
@@ -50,6 +50,10 @@ export class GitSettings {
       ...this.usersOwn().filter(
         (entry) => (isHarmless(entry) || preferences.test(entry[0])) && !looksSecret("", entry[1]),
       ),
+      ...this.usersHooks(),
+      ...this.reach
+        .otherWorktrees()
+        .map(({ records }): GitEntry => [`includeIf.gitdir:${literal(records)}.path`, "elsewhere"]),
       ["core.excludesFile", `${shownAt}/gitignore`],
       ["core.attributesFile", `${shownAt}/gitattributes`],
       ...standInFilter(`${shownAt}/hidden`),
@@ -61,8 +65,16 @@ export class GitSettings {
     ];
     const write = (name: string, lines: string[]) => fs.writeFileSync(join(folder, name), `${lines.join("\n")}\n`);
     write("gitconfig", entries.map(asSetting));
+    // To git, the files of a worktree that it cannot see are all deleted. This makes it refuse to read that index.
+    write("elsewhere", [asSetting(["index.threads", otherWorktreeRefusal])]);
     write("gitignore", [this.usersFile("core.excludesfile", "ignore"), ...ignored]);
     write("gitattributes", [this.usersFile("core.attributesfile", "attributes"), ...filtered]);
+  }
+
+  /** The setting for the hooks that the user runs in every repository, if there is one. */
+  usersHooks(): GitEntry[] {
+    const path = this.usersOwn().findLast(([key]) => key === "core.hookspath")?.[1];
+    return path ? [["core.hookspath", path.replace(/^~(?=\/)/, () => this.setup.env.HOME ?? "~")]] : [];
   }
 
   /** The user signs commits, with a key that no confined command has. */

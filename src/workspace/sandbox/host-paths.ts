@@ -5,13 +5,23 @@ import { attempt } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
 
 /** What package managers keep at the top of a monorepo on behalf of all its packages. Commands may change these. */
-export const sharedFolders = ["node_modules", "target", ".venv", ".yarn", ".pnpm-store", ".turbo", ".nx"];
+export const sharedFolders = [
+  "node_modules",
+  "target",
+  ".venv",
+  ".yarn/cache",
+  ".yarn/unplugged",
+  ".pnpm-store",
+  ".turbo",
+  ".nx",
+];
 
 type Place = { env: Environment; workspace: { root: string } };
 
 /** Where Legato looks for the programs that it runs outside the sandbox: nowhere that a command could plant one. */
 export function trustedPath(place: Place): string[] {
-  const isShared = (folder: string) => folder.split(sep).some((name) => sharedFolders.includes(name));
+  const isShared = (folder: string) =>
+    sharedFolders.some((name) => `${folder.replaceAll(sep, "/")}/`.includes(`/${name}/`));
   return pathOutsideWorkspace(place).filter((folder) => !isShared(folder) && !isShared(realPath(folder)));
 }
 

@@ -30,6 +30,7 @@ interface Job extends JobOptions {
   spill: SpillFile;
   ending: Promise<Ending>;
   notesSoFar?(): Promise<string[]>;
+  explain(errors: string): string[];
   stop(): void;
 }
 
@@ -83,7 +84,10 @@ export class Jobs {
       found.job.stop();
       await found.over;
     }
-    return { ...(await reportOn(found)), output: found.job.mask(found.job.spill.takeNew()) };
+    const report = await reportOn(found);
+    const output = found.job.spill.takeNew();
+    const causes = report.ending?.code && output ? found.job.explain(output) : [];
+    return { ...report, notes: [...report.notes, ...causes], output: found.job.mask(output) };
   }
 
   forget(owner: Owner): void {

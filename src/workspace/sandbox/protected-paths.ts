@@ -48,6 +48,12 @@ export class ChangeGuard {
     hides: (path: string) => unknown,
   ): ChangeSet {
     const guardedPaths = new Set(guarded);
+    // These move only with a worktree's files, which the command cannot see.
+    const elsewhere = new Set(
+      this.reach
+        .otherWorktrees()
+        .flatMap(({ records }) => ["HEAD", "index", "gitdir"].map((name) => this.reach.pathOf(`${records}/${name}`))),
+    );
     const known = new Map<string, Protection | undefined>([[".", undefined]]);
     /** What holds for a folder holds for all that is in it. */
     const protectionOf = (path: string): Protection | undefined => {
@@ -61,6 +67,7 @@ export class ChangeGuard {
     for (const change of this.set.changes) {
       const { path, before, after } = change;
       if (isAtOrAboveRoot(path) || this.workspace.isReserved(path)) throw denied(changeProblems.reserved(path));
+      if (elsewhere.has(path)) throw denied(changeProblems.otherWorktree);
       if (before?.kind === "file" && sameEntry(before, after)) continue;
       if (before && hides(path) && !withSettings.includes(path)) {
         if (!opened.some((folder) => isWithin(path, folder))) throw denied(changeProblems.hidden([path], []));

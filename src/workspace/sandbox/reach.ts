@@ -1,12 +1,20 @@
-import { isAbsolute, join, posix, resolve } from "node:path";
-import { childOf, isOutside } from "../../core/paths.ts";
+import { basename, dirname, isAbsolute, join, posix, resolve } from "node:path";
+import { childOf, isOutside, isWithin } from "../../core/paths.ts";
 import { isInside, pathFrom, realPath } from "../../system/paths.ts";
 import { runGit } from "../git.ts";
 import { findProject } from "../project.ts";
 import type { SandboxSetup } from "./backend.ts";
 import { entriesOf, sharedFolders, smallText, statOf } from "./host-paths.ts";
 
-const lockFiles = ["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.lock", "uv.lock"];
+const lockFiles = [
+  "package-lock.json",
+  "pnpm-lock.yaml",
+  "yarn.lock",
+  "bun.lock",
+  "Cargo.lock",
+  "uv.lock",
+  ".yarn/install-state.gz",
+];
 
 /** The user's files that a command works on: the workspace, and as much around it as its tools need. */
 export class Reach {
@@ -59,8 +67,8 @@ export class Reach {
     if (!isOutside(path)) return false;
     if (this.gitFolder && isInside(this.absolute(path), this.gitFolder)) return false;
     const names = path.split("/").filter((name) => name !== "..");
-    const [first = ""] = names;
-    return !(names.includes("node_modules") || sharedFolders.includes(first) || lockFiles.includes(first));
+    const isShared = [...sharedFolders, ...lockFiles].some((shared) => isWithin(names.join("/"), shared));
+    return !(isShared || names.includes("node_modules"));
   }
 
   /** What a command that writes at once may write to, outermost first. The rest of the trees is read-only to it. */
@@ -72,15 +80,18 @@ export class Reach {
       .filter((folder) => realPath(folder) === folder && statOf(folder)?.isDirectory());
   }
 
-  /** The `.git` files of the repository's other worktrees. Git prunes the records of any that it cannot see. */
-  otherWorktrees(): string[] {
-    const folder = this.gitFolder && join(this.gitFolder, "worktrees");
-    return (folder ? entriesOf(folder) : []).flatMap(({ name }) => {
-      const records = join(folder ?? "", name);
+  /** The repository's worktrees that are out of reach: the folder of each one's records, and a linked one's `.git` file. */
+  otherWorktrees(): { records: string; mark?: string }[] {
+    const { gitFolder } = this;
+    if (!gitFolder) return [];
+    const linked = entriesOf(join(gitFolder, "worktrees")).flatMap(({ name }) => {
+      const records = join(gitFolder, "worktrees", name);
       const mark = realPath(resolve(records, smallText(join(records, "gitdir")).trim()));
       const pointsBack = resolve(mark, "..", /^gitdir: (.+)\n?$/.exec(smallText(mark))?.[1] ?? "") === records;
-      return pointsBack && !this.holds(mark) ? mark : [];
+      return pointsBack && !this.holds(mark) ? { records, mark } : [];
     });
+    const isMainElsewhere = basename(gitFolder) === ".git" && !this.holds(dirname(gitFolder));
+    return isMainElsewhere ? [{ records: gitFolder }, ...linked] : linked;
   }
 }
 

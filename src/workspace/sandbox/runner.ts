@@ -3,6 +3,7 @@ import type { Confinement } from "../../core/policy.ts";
 import { commandWords, jobWords, stopWords } from "../../core/wording/commands.ts";
 import type { Backend, CommandRequest, Launch, Running, SandboxSetup } from "./backend.ts";
 import { chooseBackend, unconfined } from "./choose-backend.ts";
+import { hintsFor } from "./hints.ts";
 import { type JobOptions, Jobs, keyOf, type Owner } from "./jobs.ts";
 import { OutputBuffer } from "./output-buffer.ts";
 import { Reach } from "./reach.ts";
@@ -60,9 +61,11 @@ export class Runner {
     );
     const ending = over.finally(() => spill.close());
     await Promise.race([command.started, ending]);
-    const { notesSoFar } = await command.started;
+    const running = await command.started;
+    const { notesSoFar } = running;
+    const explain = (errors: string) => this.explain(job, running, errors);
     const stop = () => command.stop(jobWords.stopped);
-    this.jobs.add(request, { id, command: request.command, spill, ending, notesSoFar, mask, stop });
+    this.jobs.add(request, { id, command: request.command, spill, ending, notesSoFar, explain, mask, stop });
   }
 
   async endSession(owner: Owner): Promise<void> {
@@ -93,13 +96,23 @@ export class Runner {
       if (ending.stopped) return { ...ending, output };
       const retry = ending.connected.length === 0 ? await running.prepareRetry?.(output) : undefined;
       if (retry) return { ...ending, output, retry };
-      const notes = [...ending.notes, ...(running.explain?.(ending.code === 0 ? "" : output) ?? [])];
-      return { ...ending, ...(await changesOf(running)), notes, output };
+      // A pipe or a later command can hide a failure from the exit code.
+      const mayHaveFailed = ending.code !== 0 || (!request.readOnly && /[|;\n]/.test(request.command.trim()));
+      const notes = [...ending.notes, ...this.explain(request, running, mayHaveFailed ? output : "")];
+      return { ...ending, ...(await changesOf(running, output)), notes, output };
     };
     const { command, over } = this.launch(request, timeoutMs, (chunk) => buffer.push(chunk), report);
     const onCancel = () => command.stop(stopWords.cancelled);
     cancel.addEventListener("abort", onCancel);
     return over.finally(() => cancel.removeEventListener("abort", onCancel));
+  }
+
+  private explain({ unconfined }: Request, running: Running, errors: string): string[] {
+    if (unconfined || !this.confinement.confined) return [];
+    return [
+      ...(running.explain?.(errors) ?? []),
+      ...hintsFor(errors, { listsHosts: !!this.setup.boundaries?.listsHosts }),
+    ];
   }
 
   /** `conclude` runs once the command has ended, and before its folder is removed. */

@@ -1,15 +1,22 @@
 import fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { standInText } from "../../core/wording/commands.ts";
+import { denied } from "../../core/refusals.ts";
+import { changeProblems, standInText } from "../../core/wording/commands.ts";
+import type { ChangeSet } from "../../core/workspace.ts";
 import { attempt } from "../../system/errors.ts";
 import { withoutCredentials } from "./credentials.ts";
 import type { GitSettings } from "./git.ts";
+import { crossDeviceSigns } from "./hints.ts";
 import { entriesOf, smallText, statOf } from "./host-paths.ts";
 import type { Reach } from "./reach.ts";
 import type { Survey } from "./survey.ts";
 
 /** The rest of a larger file is a hole, which takes no room. */
 const mostPaddingBytes = 64 * 1024;
+
+/** As many as say `# Hidden by`. */
+const telltaleBytes = 11;
+const busy = /Device or resource busy|EBUSY/;
 
 interface StandIn {
   /** The hidden file or folder that it is, or lies in. */
@@ -75,10 +82,45 @@ export class StandIns {
     });
   }
 
-  isCopy(bytes: Uint8Array): boolean {
-    return this.made.some(
-      ({ content, size }) => size > 0 && size === bytes.length && content?.equals(bytes.subarray(0, content.length)),
-    );
+  /** Those that its output says it could not open, unlink or rename, alone or with their folder. */
+  blocking(output: string): string[] {
+    const lines = output.split("\n");
+    const wordsNear = (sign: RegExp) =>
+      new Set(lines.filter((line) => sign.test(line)).flatMap((line) => line.split(/[\s"'`‘’:,/]+/)));
+    const [held, renamed, unopened] = [wordsNear(busy), wordsNear(crossDeviceSigns), wordsNear(/Permission denied/)];
+    return this.pathsWhere(({ path, file }) => {
+      const [name = "", ...folders] = path.split("/").reverse();
+      if (unopened.has(name) && ((statOf(file)?.mode ?? 0) & 0o400) === 0) return true;
+      return held.has(name) || folders.some((folder) => folder !== ".." && renamed.has(folder));
+    });
+  }
+
+  /**
+   * A copy of a stand-in would pass for the real file from then on. One under a hidden name is left out, since copying
+   * a folder makes those in passing. Any other was the point of the command, whose changes are then refused.
+   */
+  withoutCopies(set: ChangeSet, hides: (path: string) => unknown, askable: string[]): ChangeSet {
+    const read = this.read();
+    if (read.length === 0) return set;
+    const changes = set.changes.filter(({ path, after }) => {
+      const bytes = after?.kind === "file" ? set.blobs.get(after.hash) : undefined;
+      const source = bytes && this.sourceOf(bytes, read);
+      if (source && hides(path)) return false;
+      if (source && bytes.length >= telltaleBytes) throw denied(changeProblems.madeFromStandIn(path, source, askable));
+      return true;
+    });
+    return { ...set, changes };
+  }
+
+  /** The hidden path whose stand-in these bytes were made from, if they begin as it does. */
+  private sourceOf(bytes: Uint8Array, among: string[]): string | undefined {
+    const start = Buffer.from(bytes.subarray(0, telltaleBytes));
+    return this.made.find(({ path, content, size }) => {
+      if (!content || size === 0 || !among.includes(path)) return false;
+      const isSame = size === bytes.length && content.equals(bytes.subarray(0, content.length));
+      const opening = content.subarray(0, telltaleBytes);
+      return isSame || (start.equals(opening) && start.toString() === standInText("").slice(0, telltaleBytes));
+    })?.path;
   }
 
   private pathsWhere(holds: (standIn: StandIn) => boolean): string[] {

@@ -81,9 +81,9 @@ export class Supervised {
   }
 }
 
-export async function changesOf(running: Running): Promise<Pick<Ending, "staged" | "refusal">> {
+export async function changesOf(running: Running, output: string): Promise<Pick<Ending, "staged" | "refusal">> {
   try {
-    return { staged: await running.changes?.() };
+    return { staged: await running.changes?.(output) };
   } catch (error) {
     return { refusal: error instanceof ToolError ? error : new ToolError(messageOf(error), { cause: error }) };
   }

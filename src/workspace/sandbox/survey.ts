@@ -3,6 +3,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { ancestorsOf, isOutside, lastNameOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import type { Principal } from "../../core/tool.ts";
+import { sandboxProblems } from "../../core/wording/commands.ts";
 import { codeOf } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
 import { isGitName } from "../names.ts";
@@ -47,6 +48,7 @@ interface Listing {
 /** Volumes count time in steps, of whole seconds on some, so a young folder could change again and keep its stamp. */
 const isSettled = (ctimeMs: number) => Date.now() - ctimeMs > (ctimeMs % 1000 === 0 ? 2000 : 50);
 const principalsRemembered = 16;
+const mostGrantedFolders = 20_000;
 /** Published packages are full of test keys. Hiding those would protect nothing, and break `rm -rf node_modules`. */
 const installed = /(^|\/)(node_modules|site-packages)\//;
 
@@ -107,6 +109,29 @@ export class Surveyor {
     };
   }
 
+  /**
+   * The paths outside its reach that a person has let a command read, and what must stay `sealed` in them: hidden files
+   * that were not themselves asked for, and sockets, which lead to running services.
+   */
+  granted({ principal, reads = [] }: Pick<CommandRequest, "principal" | "reads">, secret: string[]) {
+    const { reach, setup } = this;
+    const paths = reads.filter((path) => !reach.holds(path) && statOf(path));
+    const hides = (path: string) => setup.boundaries?.hides(reach.pathOf(path), principal);
+    const sealed: string[] = [];
+    const folders = paths.map((folder) => ({ folder, isOpen: hides(folder) }));
+    for (const { folder, isOpen } of folders) {
+      if (folders.length > mostGrantedFolders) throw new Error(sandboxProblems.tooMuchToRead(mostGrantedFolders));
+      for (const entry of entriesOf(folder)) {
+        const path = join(folder, entry.name);
+        if (reach.holds(path) || secret.includes(path) || paths.includes(path) || entry.isSymbolicLink()) continue;
+        if (entry.isSocket() || (!isOpen && hides(path)) || this.isHiddenAround(path, principal)) sealed.push(path);
+        else if (entry.isDirectory() && !installed.test(`${entry.name}/`)) folders.push({ folder: path, isOpen });
+      }
+    }
+    const named = paths.filter((path) => this.isHiddenAround(path, principal));
+    return { paths: paths.filter((path) => !named.includes(path)), sealed };
+  }
+
   /** Policy's patterns are written for one folder, so outside the workspace they are tried from the project's top too. */
   hides(path: string, principal: Principal): "by name" | "on purpose" | undefined {
     const { boundaries } = this.setup;
@@ -118,7 +143,7 @@ export class Surveyor {
     return installed.test(path) ? undefined : "by name";
   }
 
-  /** The top of a monorepo, or another package, may have settings of its own. They hold for what lies under them. */
+  /** The top of a monorepo, another package or another project may have settings of its own. They hold for what lies under them. */
   private isHiddenAround(absolute: string, principal: Principal): boolean {
     return this.settingsAbove(dirname(absolute)).some(({ folder, boundaries }) => {
       const path = relative(folder, absolute);
@@ -129,12 +154,12 @@ export class Surveyor {
   private settingsAbove(folder: string): FolderSettings[] {
     let found = this.settings.get(folder);
     if (found) return found;
-    const isReached = this.reach.holds(folder);
-    const boundaries = isReached ? this.setup.boundariesAt?.(folder) : undefined;
-    found = [
-      ...(isReached ? this.settingsAbove(dirname(folder)) : []),
-      ...(boundaries ? [{ folder, boundaries }] : []),
-    ];
+    const boundaries = this.setup.boundariesAt?.(folder);
+    // As git does, this stops at another user's folder.
+    const parent = dirname(folder);
+    const goesOn =
+      parent !== dirname(parent) && folder !== this.reach.top && statOf(parent)?.uid === statOf(folder)?.uid;
+    found = [...(goesOn ? this.settingsAbove(parent) : []), ...(boundaries ? [{ folder, boundaries }] : [])];
     this.settings.set(folder, found);
     return found;
   }
@@ -171,7 +196,8 @@ export class Surveyor {
   private hooksOf(repository: string): string[] {
     const folder = join(this.setup.workspace.root, repository);
     const text = smallText(join(folder, "config"));
-    const entries = /hookspath|include/i.test(text) ? (this.git.parse(text) ?? []) : [];
+    const own = /hookspath|include/i.test(text) ? (this.git.parse(text) ?? []) : [];
+    const entries = [...own, ...this.git.usersHooks()];
     const checkouts = [dirname(folder), ...(folder === this.reach.gitFolder ? [this.reach.checkout ?? folder] : [])];
     const named = entries.flatMap(([key, value]) => {
       // Husky's hooks in `.husky/_` only run their namesakes one folder up.

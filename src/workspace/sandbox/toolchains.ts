@@ -35,7 +35,8 @@ export function toolchainPaths(setup: SandboxSetup): string[] {
   const programFolders = new Set(pathOutsideWorkspace(setup));
   for (const folder of programFolders) {
     if (isSystem(folder) || holdsPrivate(folder)) continue;
-    found.add(folder);
+    // The programs in `node_modules/.bin` need the packages beside them.
+    found.add(folder.endsWith("/node_modules/.bin") && statOf(folder) ? dirname(folder) : folder);
     // pipx, uv and npm link put only a link on PATH.
     for (const target of linkedPrograms(folder)) {
       if (basename(dirname(target)) === "bin") programFolders.add(dirname(target));

@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { denied } from "../../../core/refusals.ts";
 import { changeProblems, commandWords, jobWords, sandboxProblems } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
@@ -8,7 +8,8 @@ import type { Caches } from "../caches.ts";
 import { type Frozen, frozenPaths, setAsideNew } from "../direct-guard.ts";
 import { confinedEnvironment } from "../environment.ts";
 import { GitSettings } from "../git.ts";
-import { findProgram, trustedPath } from "../host-paths.ts";
+import { crossDeviceSigns } from "../hints.ts";
+import { findProgram, statOf, trustedPath } from "../host-paths.ts";
 import { ChangeGuard } from "../protected-paths.ts";
 import type { Reach } from "../reach.ts";
 import { StandIns } from "../stand-ins.ts";
@@ -17,7 +18,7 @@ import { LaunchFailure, startContainer } from "./container.ts";
 import { initScript, ownProxyPort, supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
 import { type Layout, mountsFor } from "./mounts.ts";
-import { crossDeviceSigns, foldersAfterRefusal, foldersLikelyRenamed } from "./movable-folders.ts";
+import { foldersAfterRefusal, foldersLikelyRenamed } from "./movable-folders.ts";
 import { openProxy, proxyVariables } from "./network.ts";
 import { Overlay, type RunScript } from "./overlay.ts";
 import { OverlayChanges } from "./overlay-changes.ts";
@@ -25,7 +26,7 @@ import { PrivateFolders } from "./private-folders.ts";
 import { PublishedPorts } from "./published-ports.ts";
 import { type Membership, SharedNetworks } from "./shared-network.ts";
 import { notesOnUnseenPaths } from "./unseen-paths.ts";
-import { watch } from "./watchdog.ts";
+import { ExposureCheck, watch } from "./watchdog.ts";
 
 const threadsPerProcess = 8;
 
@@ -34,6 +35,8 @@ export class Bubblewrap {
   private readonly surveyor: Surveyor;
   private readonly networks: SharedNetworks;
   private readonly socat: string | undefined;
+  /** The contents of protected changes that have gone to a person, by hash. */
+  private readonly shown = new Set<string>();
 
   constructor(
     private readonly setup: SandboxSetup,
@@ -59,18 +62,21 @@ export class Bubblewrap {
   async start(launch: Launch, overlaid: boolean): Promise<Running> {
     const { setup, reach, view } = this;
     const survey = this.surveyor.survey(launch);
-    const frozen: Frozen = overlaid ? new Map() : frozenPaths(reach.root, survey);
+    const frozen: Frozen = overlaid ? new Map() : frozenPaths(reach.root, survey, launch.background);
     const layout = await this.layOut(launch, survey, overlaid, frozen);
     const { standIns, overlays, own } = layout;
     const restoreScratch = overlaid && !launch.readOnly && !launch.movable ? own.checkpoint() : undefined;
+    const exposure = new ExposureCheck(overlaid ? 0 : survey.hidden.length, launch.onExcess);
+    const onOutput = (chunk: Buffer) => exposure.isSafe() && launch.onOutput(chunk);
     const network = await this.networks.join(launch.sessionFolder(), launch.background === true);
-    const { container, closeProxy } = await this.launch(layout, network).catch((error: unknown) => {
+    const { container, closeProxy } = await this.launch(layout, network, onOutput).catch((error: unknown) => {
       network?.leave();
       throw error instanceof LaunchFailure
         ? new Error(sandboxProblems.launcher(this.programs.bwrap, error.message))
         : error;
     });
     const stopWatching = watch(container.pid, launch.folder(), setup.limits, launch.onExcess);
+    exposure.watch(container.pid);
     const publishes = launch.background && !setup.multiTenant;
     const ports =
       publishes && network && this.socat ? new PublishedPorts(container.pid, network, this.socat) : undefined;
@@ -81,10 +87,19 @@ export class Bubblewrap {
     };
     const exit = container.ended.then(async ({ code, signal, report }): Promise<Exit> => {
       stopWatching();
+      exposure.stop();
       await ports?.close();
       network?.leave();
       const { connected = [], refused = [] } = (await closeProxy?.()) ?? {};
-      const aside = overlaid ? [] : setAsideNew(reach.root, frozen, this.surveyor.survey(launch), this.git);
+      const aside = overlaid
+        ? []
+        : setAsideNew(
+            reach.root,
+            frozen,
+            this.surveyor.survey(launch),
+            this.git,
+            launch.background ? this.shown : undefined,
+          );
       const onHidden = notesOnHidden();
       const unwritten = overlaid ? [] : standIns.written();
       const notes = [
@@ -103,10 +118,9 @@ export class Bubblewrap {
       exit,
       kill: container.kill,
       explain: (errors) => {
-        const named = survey.hidden.filter((path) => errors.includes(path.replace(/.*\//, "")));
-        const isUntold = named.length > 0 && standIns.read().length === 0;
+        const blocking = overlaid || standIns.written().length > 0 ? [] : standIns.blocking(errors);
         return [
-          ...(isUntold ? [`[${changeProblems.hidden(named, survey.askable)}]`] : []),
+          ...(blocking.length > 0 ? [`[${changeProblems.hidden(blocking, survey.askable)}]`] : []),
           ...notesOnUnseenPaths({ launch, own, errors }, setup, reach, view),
         ];
       },
@@ -116,7 +130,7 @@ export class Bubblewrap {
         ...((await ports?.list()) ?? []).map(({ port, published }) => jobWords.listening(port, published)),
       ],
       ...(overlays[0] && {
-        changes: () => this.changes(layout),
+        changes: (output) => this.changes(layout, output),
         // A job's server may have acted on what the first attempt sent it.
         prepareRetry: async (output) => {
           if (network || !restoreScratch || !crossDeviceSigns.test(output)) return undefined;
@@ -144,7 +158,11 @@ export class Bubblewrap {
           error instanceof LaunchFailure && movable.length > 0 ? this.overlays(launch, [], "b") : Promise.reject(error),
         )
       : [];
-    return { launch, survey, standIns, own, support, overlays, frozen: [...frozen.keys()] };
+    const granted = this.surveyor.granted(launch, this.view.secret);
+    const hooks = this.git
+      .usersHooks()
+      .flatMap(([, path]) => (isAbsolute(path) && !this.reach.holds(path) && statOf(path) ? path : []));
+    return { launch, survey, standIns, own, support, overlays, granted, hooks, frozen: [...frozen.keys()] };
   }
 
   private async overlays({ folder, pending }: Launch, movable: string[], attempt: string): Promise<Overlay[]> {
@@ -158,7 +176,7 @@ export class Bubblewrap {
     return overlays;
   }
 
-  private async launch(layout: Layout, network: Membership | undefined) {
+  private async launch(layout: Layout, network: Membership | undefined, onOutput: (chunk: Buffer) => void) {
     const { setup, reach } = this;
     const { boundaries, limits } = setup;
     const { launch, support } = layout;
@@ -180,7 +198,7 @@ export class Bubblewrap {
     const closeProxy =
       boundaries && socat ? await openProxy(support, boundaries, launch.principal, setup.env) : undefined;
     try {
-      const plan = { ...this.programs, options, script: initScript, args, onOutput: launch.onOutput };
+      const plan = { ...this.programs, options, script: initScript, args, onOutput };
       return { container: await startContainer({ ...plan, enter: network?.enter }), closeProxy };
     } catch (error) {
       await closeProxy?.();
@@ -188,18 +206,19 @@ export class Bubblewrap {
     }
   }
 
-  private async changes({ launch, overlays, survey, standIns }: Layout): Promise<ChangeSet> {
-    const { workspace, boundaries, limits } = this.setup;
-    const written = standIns.written();
-    if (written.length > 0) throw denied(changeProblems.hidden(written, survey.askable));
+  private async changes({ launch, overlays, survey, standIns }: Layout, output: string): Promise<ChangeSet> {
+    const { workspace, limits } = this.setup;
+    const hides = (path: string) => this.surveyor.hides(path, launch.principal);
+    // What it did around a hidden file that it could not change is half a job, such as half a move.
+    const unchanged = [...new Set([...standIns.written(), ...(launch.readOnly ? [] : standIns.blocking(output))])];
+    if (unchanged.length > 0) throw denied(changeProblems.hidden(unchanged, survey.askable));
+
     const set = await new OverlayChanges(workspace, this.reach, limits, launch.readOnly === true).read(overlays);
-    // A copy of a stand-in would pass for the real file from then on.
-    const changes = set.changes.filter(({ path, after }) => {
-      const bytes = after?.kind === "file" && set.blobs.get(after.hash);
-      return !(bytes && standIns.isCopy(bytes) && boundaries?.hides(path, launch.principal));
-    });
-    const guard = new ChangeGuard(workspace, this.reach, this.git, { ...set, changes });
-    return guard.marked(survey, (path) => this.surveyor.hides(path, launch.principal));
+    const kept = standIns.withoutCopies(set, hides, survey.askable);
+    const marked = new ChangeGuard(workspace, this.reach, this.git, kept).marked(survey, hides);
+    for (const { protection, after } of marked.changes)
+      if (protection && after?.kind === "file") this.shown.add(after.hash);
+    return marked;
   }
 
   private variables({ readOnly }: Launch, proxy: Record<string, string>): string[] {

@@ -5,7 +5,7 @@ import type { Launch, SandboxSetup } from "../backend.ts";
 import { statOf } from "../host-paths.ts";
 import type { Reach } from "../reach.ts";
 import type { StandIns } from "../stand-ins.ts";
-import type { Survey } from "../survey.ts";
+import type { Survey, Surveyor } from "../survey.ts";
 import { supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
 import type { Overlay } from "./overlay.ts";
@@ -24,6 +24,9 @@ export interface Layout {
   support: string;
   /** One for each tree, or none if it writes at once. */
   overlays: Overlay[];
+  granted: ReturnType<Surveyor["granted"]>;
+  /** The folder of the hooks that the user runs in every repository, if there is one. */
+  hooks: string[];
   /** What it may not change, if it writes at once. */
   frozen: string[];
 }
@@ -33,11 +36,11 @@ const readOnly = (path: string) => ["--ro-bind", path, path];
 
 /** Arguments for bwrap. A later mount covers an earlier one. */
 export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, view: MachineView): string[] {
-  const { launch, own, support, overlays } = layout;
-  const granted = (launch.reads ?? []).filter((path) => !reach.holds(path) && statOf(path));
+  const { launch, own, support, overlays, granted, hooks } = layout;
   const masked = [
     ...view.masked,
-    ...view.secret.filter((path) => statOf(path) && granted.some((folder) => isInside(path, folder))),
+    ...granted.sealed,
+    ...view.secret.filter((path) => statOf(path) && granted.paths.some((folder) => isInside(path, folder))),
   ].filter((path) => !reach.holds(path));
   const emptied = (path: string) =>
     statOf(path)?.isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
@@ -51,11 +54,12 @@ export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, vie
     ...["--proc", "/proc", "--dev", "/dev"],
     ...own.mounts(),
     ...view.toolchains,
-    ...granted.flatMap(readOnly),
+    ...[...hooks, ...granted.paths].flatMap(readOnly),
     ...own.cacheMounts(launch),
     ...masked.flatMap(emptied),
     ...["--ro-bind", support, supportFolder],
-    ...reach.otherWorktrees().flatMap(readOnly),
+    // Git prunes the records of a worktree whose `.git` file is missing, and cannot use one that is empty.
+    ...reach.otherWorktrees().flatMap(({ mark }) => (mark ? ["--ro-bind", "/dev/null", mark] : [])),
     ...(overlays.length > 0 ? overlays.flatMap((overlay) => overlay.mountAt(overlay.tree)) : inPlace()),
     ...protections(layout, setup, reach),
     ...[...masked, "/dev", "/"].flatMap((path) => ["--remount-ro", path]),

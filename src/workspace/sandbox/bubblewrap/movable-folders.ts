@@ -2,22 +2,23 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { ancestorsOf, isWithin } from "../../../core/paths.ts";
 import { attempt } from "../../../system/errors.ts";
+import type { FileWorkspace } from "../../index.ts";
 import { limits as fileLimits } from "../../limits.ts";
-import { entriesOf, smallText, statOf } from "../host-paths.ts";
+import { crossDeviceSigns } from "../hints.ts";
+import { entriesOf, smallText } from "../host-paths.ts";
 import type { SandboxLimits } from "../limits.ts";
 import type { Reach } from "../reach.ts";
 
 // An overlay that needs no privileges cannot rename a folder of its lower layer, nor hard-link a file of it and keep
 // its identity. Both work on a copy in the top layer. Copying everything would be slow, so these choose what to copy.
 
-/** How programs report that refusal. */
-export const crossDeviceSigns = /\bEXDEV\b|cross-device link|hardlink different from source/i;
 /** Plain `mv` is left out, since it falls back on copying by itself. */
 const renameSigns = /rename|\bgit\b.*\bmv\b|os\.replace|Files\.move/i;
 const mostWords = 2000;
 
 export interface Choice {
   reach: Reach;
+  workspace: FileWorkspace;
   limits: SandboxLimits;
   /** No folder that holds one of these can be copied. */
   hidden: string[];
@@ -49,7 +50,7 @@ function pathsIn(text: string): string[] {
 }
 
 /** Those of the candidates that fit in this share of the limits on changes. `.` stands for whatever else fits. */
-function thatFit(candidates: string[], { reach, limits, hidden }: Choice, share: number): string[] {
+function thatFit(candidates: string[], { reach, workspace, limits, hidden }: Choice, share: number): string[] {
   const room = { entries: limits.changedEntries * share, bytes: limits.changedBytes * share };
   const blocked = new Set([".", ...hidden.flatMap(ancestorsOf)]);
   const chosen: string[] = [];
@@ -57,7 +58,8 @@ function thatFit(candidates: string[], { reach, limits, hidden }: Choice, share:
   const queue = [...candidates];
   for (const path of queue) {
     const absolute = reach.absolute(path);
-    const isFolder = statOf(absolute)?.isDirectory() && fs.realpathSync(absolute) === absolute;
+    // The workspace is asked, and not the disk, so that a dry run's new folders count.
+    const isFolder = Buffer.byteLength(path) < 256 && workspace.stat(path)?.kind === "folder";
     if (!isFolder || [...chosen, ...hidden].some((other) => isWithin(path, other))) continue;
     const size = blocked.has(path) ? undefined : sizeWithin(absolute, room);
     if (size) {
@@ -65,7 +67,7 @@ function thatFit(candidates: string[], { reach, limits, hidden }: Choice, share:
       room.entries -= size.entries;
       room.bytes -= size.bytes;
     } else if (opensUp && blocked.has(path)) {
-      queue.push(...entriesOf(absolute).flatMap((entry) => (entry.isDirectory() ? reach.child(path, entry.name) : [])));
+      queue.push(...workspace.list(path).map((name) => reach.child(path, name)));
     }
   }
   return chosen.filter((path) => !chosen.some((other) => other !== path && isWithin(path, other)));

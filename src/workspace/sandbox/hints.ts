@@ -1,15 +1,16 @@
 import { commandWords } from "../../core/wording/commands.ts";
-import { crossDeviceSigns } from "../../workspace/sandbox/bubblewrap/movable-folders.ts";
 
+/** How programs report that they could not rename or link across mounts. */
+export const crossDeviceSigns = /\bEXDEV\b|cross-device link|hardlink different from source/i;
 const offline =
   /EAI_AGAIN|ENETUNREACH|ENOTFOUND|Could(n't| not) resolve host|failure in name resolution|Network is unreachable/i;
 const ownLoopback =
   /(localhost|127\.0\.0\.1|::1)\b.*(refused|Couldn't connect|Could not connect)|ECONNREFUSED|Connection refused/i;
-const readOnly = /EROFS|Read-only file system|Device or resource busy|EBUSY/;
+const readOnly = /EROFS|Read-only file system/;
 const needsTheMachine =
   /no new privileges|^sudo: |docker\.sock|Docker daemon|gpg failed to sign|Could not resolve hostname|cannot open display|connect to bus/im;
 
-/** For a confined command that failed: where its errors suggest that the sandbox was the cause, and the way on. */
+/** Where a confined command's errors suggest that the sandbox was the cause, and the way on. */
 export function hintsFor(errors: string, { listsHosts }: { listsHosts: boolean }): string[] {
   return [
     !listsHosts && offline.test(errors) && commandWords.noNetwork,
