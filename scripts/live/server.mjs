@@ -11,6 +11,8 @@ export async function startServer({ program, model, template, threads, log, env 
   const args = [
     ...["--model", model, "--host", "127.0.0.1", "--port", port, "--offline"],
     ...["--ctx-size", WINDOW_TOKENS, "--parallel", 1, "--temp", 0, "--jinja"],
+    // On a processor, flash attention makes each token several times slower once the prompt is long.
+    ...["--flash-attn", "off"],
     ...(template ? ["--chat-template-file", template] : []),
     ...(threads ? ["--threads", threads] : []),
   ];

@@ -2,7 +2,6 @@ import { fromText, nestsTooDeep, propertiesOf, requiredOf, typesOf } from "../co
 import type { Json, JsonObject } from "../core/json.ts";
 import { head } from "../core/text.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
-import { promptWords } from "../core/wording/prompt.ts";
 import { syntaxProblems } from "../core/wording/syntax.ts";
 
 /** All that the scanner needs to know of a tool. */
@@ -37,8 +36,6 @@ export function parseOpeningTag(source: string, tool: TagForm): OpeningTag {
     if (given.has(name)) return refuse(syntaxProblems.repeated(name));
     given.set(name, decodeEntities(double ?? single ?? ""));
   }
-
-  if (given.get("path") === promptWords.exampleText) return refuse(syntaxProblems.copiedExample);
 
   const [mark, awaits = "false"] = [given.get("act:end"), given.get("act:await")];
   if (mark !== undefined && !/^[^\s<>]{1,64}$/.test(mark)) return refuse(syntaxProblems.badMark);

@@ -170,10 +170,6 @@ export class CallReader {
     this.text = undefined;
     const value = text.pieces.join("");
     if (this.tool.body.length === 1) {
-      // A model that has seen child elements may give a single body one too.
-      const trimmed = value.trim();
-      if (!tag.mark && trimmed.startsWith(`<${text.name}>`) && trimmed.endsWith(`</${text.name}>`))
-        return this.malformed(syntaxProblems.wrappedBody(this.tool.name, text.name));
       const givenAsAttribute = Object.hasOwn(tag.args, text.name) && value.trim() === "";
       if (!givenAsAttribute) this.texts.set(text.name, value);
       return this.whole(tag);

@@ -212,14 +212,11 @@ test("a model that stops after a tag is told that it may end", async () => {
   expect(h.told(1)).toMatch(/b\.txt: ok\n.*if the task is complete/);
 });
 
-test("a body in a tag of its own name is not saved with that tag, unless a mark says so", async () => {
-  const wrapped = "<content>x</content>\n";
-  const marked = `<act:write_file path="c.xml" act:end="X7">\n${wrapped}</act:write_file X7>\nDone.`;
-  const h = await recorder([write("b.txt", wrapped), marked]);
-  const { outcomes, session } = await h.run();
-  expect([outcomes, h.list(), h.read("c.xml")]).toEqual([["invalid", "ok"], ["c.xml"], wrapped]);
+test("a body that is wrapped in a tag of its own name is not saved", async () => {
+  const holdsOne = "<feed><content>x</content></feed>\n";
+  const h = await harness([write("b.txt", "<content>x</content>\n"), `${write("c.xml", holdsOne)}Done.`]);
+  expect([(await h.run()).outcomes, h.list()]).toEqual([["invalid", "ok"], ["c.xml"]]);
   expect(h.told(1)).toContain("wrapped in <content>");
-  await h.expectToReplay(session);
 });
 
 test("a model that copies the form in its receipt does not make a file of it", async () => {

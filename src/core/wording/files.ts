@@ -86,6 +86,9 @@ export const conflicts = {
 export const bodyProblems = {
   fenced: (path: string) =>
     `The content of ${path} is wrapped in a Markdown code fence, which would be saved as part of the file. Send it without the fence. If the fence belongs there, create the file with append_file.`,
+  wrapped: (path: string) =>
+    `The content of ${path} is wrapped in <content>, which would be saved as part of the file. Send it without that tag. If the tag belongs there, write the text in two calls, the second with append_file.`,
+  copiedExample: "The dots in the example stand for your own values. Give the real path and content.",
   placeholder: (path: string, line: string) =>
     `The line "${line}" seems to stand for text that was left out, which ${path} would lose. Use edit_file on only the parts that change, or send the text in full. If the removal is meant, drop or reword that line.`,
   hunkMarker: (line: string) =>

@@ -17,10 +17,6 @@ export const syntaxProblems = {
     `If you are quoting the syntax, ${useAMark(tool)}.`,
   wrongCloser: (closer: string) => `The body was not closed by ${closer} at the end of a line. Write the call again.`,
   unclosedChild: (child: string) => `The call closed before </${child}>.`,
-  wrappedBody: (tool: string, body: string) =>
-    `The body is wrapped in <${body}>, which would be kept as part of the text. Write the call again without it. ` +
-    `If it belongs there, ${useAMark(tool)}.`,
-  copiedExample: "The dots in the example stand for your own values. Give the real path.",
   takesNoBody: (tool: string) => `${tool} takes no body. End its tag with />.`,
   betweenChildren: (children: string[]) =>
     `Only ${children.map((child) => `<${child}>`).join(" and ")} may stand inside this call, followed by its ` +

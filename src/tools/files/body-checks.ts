@@ -1,5 +1,6 @@
 import { invalid } from "../../core/refusals.ts";
 import { bodyProblems } from "../../core/wording/files.ts";
+import { promptWords } from "../../core/wording/prompt.ts";
 import { countLines } from "../../workspace/lines.ts";
 
 // Habits from chat that ruin a file. These are guesses, and a wrong refusal costs a round, so each needs several signs.
@@ -12,6 +13,13 @@ export function checkNotFenced(path: string, content: string, old = ""): void {
   const fence = opening.exec(content.slice(0, 200))?.[1];
   if (!fence || !sourceFile.test(path) || opening.test(old.slice(0, 200))) return;
   if (content.trimEnd().endsWith(`\n${fence}`)) throw invalid(bodyProblems.fenced(path));
+}
+
+/** A small model may wrap a body as it has seen edit_file's wrapped, or copy an example with its dots. */
+export function checkNotFromExample(path: string, content: string): void {
+  if (path === promptWords.exampleText) throw invalid(bodyProblems.copiedExample);
+  const text = content.trim();
+  if (text.startsWith("<content>") && text.endsWith("</content>")) throw invalid(bodyProblems.wrapped(path));
 }
 
 export function checkNoHunkMarkers(path: string, newText: string, file: string): void {

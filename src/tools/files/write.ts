@@ -10,7 +10,7 @@ import { usesCrlf, withLineEndings } from "../../workspace/lines.ts";
 import { checkFileSize } from "../../workspace/snapshot.ts";
 import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, changesFiles, string } from "../traits.ts";
-import { checkNoHunkMarkers, checkNoPlaceholder, checkNotFenced } from "./body-checks.ts";
+import { checkNoHunkMarkers, checkNoPlaceholder, checkNotFenced, checkNotFromExample } from "./body-checks.ts";
 import { replaceText } from "./replace.ts";
 import { checkReplaceable, hardLinkNews, openTarget, type Target } from "./targets.ts";
 
@@ -29,6 +29,7 @@ export function writeFile(
       const target = openTarget(workspace, path);
       await checkReplaceable(workspace, target, overwrite, session);
       const old = target.existing && decodeText(target.existing.bytes);
+      checkNotFromExample(target.path, content);
       checkNotFenced(target.path, content, old?.text);
       if (old) checkNoPlaceholder(target.path, content, old.text);
 
@@ -50,6 +51,7 @@ export function appendFile(workspace: FileWorkspace): PlanningTool<{ path: strin
     plan({ path, content }, session) {
       const target = openTarget(workspace, path);
       const old = textOf(target);
+      checkNotFromExample(target.path, content);
       const oldBytes = target.existing?.bytes ?? new Uint8Array();
       const text = withLineEndings(oldBytes.length > 0 ? withoutBom(content) : content, usesCrlf(old.text));
       const added = encode(target.path, text, { encoding: old.encoding, bom: false });
