@@ -17,6 +17,7 @@ const command = new Command("npm run live --")
   .addOption(new Option("--half <half>", "only these tasks (default: all)").choices(Object.keys(HALVES)))
   .addOption(new Option("--case <names...>", "only these tasks").choices(Object.values(HALVES).flat()))
   .option("--flow <flows>", "which flows", "inline,native,text,classic")
+  .option("--max-output-tokens <n>", "for each response (default: 768)", (text) => Number(text))
   .option("--template <file>", "a chat template, for a model whose own ignores tools")
   .option("--threads <n>", "for llama-server")
   .option("--llama-server <program>", "its path", "llama-server")
@@ -62,7 +63,7 @@ const baseUrl =
     fail(error.message),
   ));
 const name = flags.baseUrl ? model : basename(model, ".gguf");
-writeFileSync(join(out, "suite.yaml"), stringify(suiteOf(flags.case ?? HALVES[flags.half])));
+writeFileSync(join(out, "suite.yaml"), stringify(suiteOf(flags.case ?? HALVES[flags.half], flags.maxOutputTokens)));
 
 const rows = {};
 // One flow at a time, so that the server keeps that flow's system prompt cached.

@@ -12,9 +12,9 @@ export const HALVES = {
 const read = (path) => parse(readFileSync(new URL(path, import.meta.url), "utf8"));
 
 /** The built-in suite and the everyday cases, bounded so that a small model that loops does not take all day. */
-export function suiteOf(names) {
+export function suiteOf(names, maxOutputTokens = 768) {
   const builtin = read("../../suites/builtin.yaml");
   const cases = [...builtin.cases, ...read("everyday.yaml").cases].filter(({ name }) => names?.includes(name) ?? true);
-  const bounds = { maxRounds: 4, maxOutputTokens: 768, contextWindow: WINDOW_TOKENS, timeout: "30m" };
+  const bounds = { maxRounds: 4, maxOutputTokens, contextWindow: WINDOW_TOKENS, timeout: "30m" };
   return { ...builtin, ...bounds, name: "live", repeats: 1, cases };
 }
