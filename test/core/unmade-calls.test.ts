@@ -180,6 +180,7 @@ describe("after a call that did not run", () => {
 describe.each([
   ["an empty reply", ""],
   ["a blank reply", " \n"],
+  ["a reply that only repeats history's stand-in for a cut response", "[interrupted]"],
   ["a reply that is only reasoning", [{ reasoning: "I should write the file." }]],
   ["a reply that is only a think block", "<think>\nI should write the file.\n</think>\n"],
 ])("%s", (_name, empty) => {

@@ -4,6 +4,7 @@ import type { RunError, RunStatus } from "../journal/records.ts";
 import type { Limits } from "../limits.ts";
 import { listOf, plural } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
+import { historyWords } from "../wording/receipts.ts";
 import { FINISH, hasUnmadeCall, proseOfExample } from "./unmade-calls.ts";
 
 export { FINISH };
@@ -109,7 +110,8 @@ export function lackOfAnswer(run: RunState): "empty" | "madeUp" | undefined {
   const last = run.rounds.at(-1);
   if (!last || !endedWithoutCalls(last)) return undefined;
   const answer = answerOf(run);
-  if (answer === "") return "empty";
+  // A small model repeats the stand-in that its history has for a response that was cut.
+  if (answer === "" || answer === historyWords.nothingSaid) return "empty";
   return STARTS_AS_A_RESULT.test(answer) ? "madeUp" : undefined;
 }
 
