@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { delimiter, dirname, join, parse } from "node:path";
+import { dirname, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
+import { gitCommand } from "./git.ts";
 import type { FileWorkspace } from "./index.ts";
-import { trustedPath } from "./sandbox/host-paths.ts";
 
 /** The run waits for this, so in a very large repository it goes without the counts. */
 const TIMEOUT_MS = 1000;
@@ -15,34 +15,16 @@ export interface GitState {
   counts?: { changed: number; untracked: number };
 }
 
-/**
- * Nothing, if git cannot say. This git runs unconfined in a repository that nobody has vouched for, so all that could
- * make it start a program is turned off: the monitor, filters, submodules, lazy fetches, and the index's hook.
- */
+/** Nothing, if git cannot say. Nobody has vouched for the repository, so its filters and submodules are left out. */
 export async function gitStateOf(workspace: FileWorkspace, env: Environment): Promise<GitState | "none" | undefined> {
   const { root } = workspace;
   if (!isInRepository(root)) return "none";
-  const { HOME, USERPROFILE, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = env;
-  const PATH = trustedPath({ env, workspace }).join(delimiter);
-  const options = {
-    // Windows looks for a program in the current folder first.
-    cwd: parse(root).root,
-    env: {
-      PATH,
-      HOME,
-      USERPROFILE,
-      XDG_CONFIG_HOME,
-      GIT_CONFIG_GLOBAL,
-      GIT_ALLOW_PROTOCOL: "",
-      GIT_NO_LAZY_FETCH: "1",
-    },
-    timeout: TIMEOUT_MS,
-    killSignal: "SIGKILL",
-  } as const;
   const git = (...args: string[]) =>
     new Promise<string | undefined>((resolve) => {
-      const safe = ["-C", root, "--no-optional-locks", "-c", "core.fsmonitor=", ...args];
-      execFile("git", safe, options, (error, stdout) => resolve(error ? undefined : stdout));
+      const command = gitCommand({ env, workspace }, args);
+      if (!command) return resolve(undefined);
+      const options = { cwd: root, env: command.env, timeout: TIMEOUT_MS, killSignal: "SIGKILL" } as const;
+      execFile(command.program, command.args, options, (error, stdout) => resolve(error ? undefined : stdout));
     });
 
   const [head, keys] = await Promise.all([

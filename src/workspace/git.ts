@@ -10,22 +10,33 @@ export interface GitPlace {
 const LARGEST_OUTPUT_BYTES = 256 * 1024 * 1024;
 
 /**
- * Asks git a question outside the sandbox, and gives nothing if git is missing or fails. A repository's monitor and
- * hooks are turned off. Its filters are not, so use only commands that read no file's contents.
+ * How to start git outside the sandbox, or nothing if it is missing. A repository's monitor, hooks and lazy fetches are
+ * turned off. Its filters are not, so turn them off too for a command that reads a file's contents.
  */
+export function gitCommand(place: GitPlace, args: string[]) {
+  const program = findProgram(process.platform === "win32" ? "git.exe" : "git", trustedPath(place));
+  if (!program) return undefined;
+  const { HOME, USERPROFILE, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = place.env;
+  const inert = { GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "" };
+  return {
+    program,
+    args: ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", ...args],
+    env: { HOME, USERPROFILE, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, ...inert },
+  };
+}
+
+/** Asks git a question, and gives nothing if git is missing or fails. */
 export function runGit(
   place: GitPlace,
   args: string[],
   { cwd = place.workspace.root, input }: { cwd?: string; input?: Uint8Array | string } = {},
 ): string | undefined {
-  const program = findProgram(process.platform === "win32" ? "git.exe" : "git", trustedPath(place));
-  if (!program) return undefined;
-  const { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = place.env;
-  const inert = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
-  const { status, stdout } = spawnSync(program, [...inert, ...args], {
+  const command = gitCommand(place, args);
+  if (!command) return undefined;
+  const { status, stdout } = spawnSync(command.program, command.args, {
     cwd,
     input,
-    env: { HOME, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_OPTIONAL_LOCKS: "0" },
+    env: command.env,
     encoding: "utf8",
     maxBuffer: LARGEST_OUTPUT_BYTES,
     timeout: 10_000,
