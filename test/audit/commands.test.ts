@@ -66,10 +66,10 @@ test("wrong usage is one line and exit 2", async () => {
 });
 
 test("erase asks first, leaves nothing in the state folder, and the other commands carry on", async () => {
-  const { folder, home, command, json, run } = await used([`${write("a.txt", "PRIVATE\n")}Done.`, "Hello.", "Again."]);
+  const { home, command, json, run } = await used([`${write("a.txt", "PRIVATE\n")}Done.`, "Hello.", "Again."]);
   const session = await run("--approvals", "park", "PRIVATE prompt");
   const other = await run("Say hello.");
-  const scratch = new Scratch({ stateFolder: home.root, workspace: folder });
+  const scratch = new Scratch({ stateFolder: home.root }, { holds: () => false });
   const machine = /sandbox.(\w+)-/.exec(scratch.newFolder())?.[1];
   await scratch.close();
   home.put(`sandbox/${machine}-${spawnSync("true").pid}-killed/0/upper/a.txt`, "PRIVATE");

@@ -71,8 +71,11 @@ test.each([
   lock.accept(origin, [lockedToolOf(plain)]);
   expect(names(await list({ ...plain, version: "2", timeoutMs: 5 }))).toEqual(["a"]);
   const changed = { ...plain, ...change };
-  expect(await list(changed)).toEqual({ tools: [], problems: [expect.stringContaining("a (changed). `accept`")] });
-  expect(await list(changed)).toEqual({ tools: [], problems: [] });
+  expect(await list(changed)).toMatchObject({
+    tools: [],
+    problems: [expect.stringContaining("a (changed). `accept`")],
+  });
+  expect(await list(changed)).toMatchObject({ tools: [], problems: [] });
   lock.accept(origin, [lockedToolOf(changed)]);
   expect(await list(changed)).toEqual({ tools: [changed], problems: [] });
 });

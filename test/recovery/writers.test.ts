@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import Database from "libsql";
 import { describe, expect, it } from "vitest";
 import { append, untilHangUp } from "../support/harness.ts";
 import { atOnce, eventually, recoveryHarness, shopHarness, tripwire } from "./support.ts";
@@ -41,10 +42,13 @@ describe("one writer to a session", () => {
     const first = atOnce(`${append("a.txt", "1\n")}${append("b.txt", "2\n")}`);
     const replies = [first, `${append("a.txt", "3\n")}Done.`];
     const app = await shopHarness(replies, {}, { files: { "a.txt": "a\n" } });
-    const leaseMs = 200;
+    // A short lease would be renewed often, and a writer that freezes in a renewal keeps the whole database locked.
+    const leaseMs = 600_000;
     const frozen = app.startShop("run", { leaseMs }, tripwire("SIGSTOP", "before", "a.txt"));
     await eventually(() => frozen.output.stderr.includes("tripped"));
-    await new Promise((resolve) => setTimeout(resolve, leaseMs));
+    const database = new Database(app.database);
+    database.exec("UPDATE legato_sessions SET expires_at = 1");
+    database.close();
 
     expect((await app.shop("resume")).last).toMatchObject({ status: "done" });
     const journal = (await app.json("sessions", "shop")).value;

@@ -115,7 +115,7 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     {
       flaw: "drops old reasoning within an epoch",
       file: "run/transcript.ts",
-      find: "round.epoch === epoch",
+      find: "round.epoch === state.epoch?.epoch",
       replace: "round.number === state.rounds.length - 1",
     },
   ],
@@ -123,8 +123,9 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     {
       flaw: "decides something that its journal does not show",
       file: "run/progress.ts",
-      find: "if (hasUntoldNearMiss(round, run))",
-      replace: "if (hasUntoldNearMiss(round, run) || (globalThis.isOdd = !globalThis.isOdd))",
+      find: "if (round.cuts.length > 0 || round.blocked || round.steered) return false;",
+      replace:
+        "if (round.cuts.length > 0 || round.blocked || round.steered || (globalThis.isOdd = !globalThis.isOdd)) return false;",
     },
   ],
   termination: [

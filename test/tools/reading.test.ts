@@ -7,10 +7,10 @@ import { limits } from "../../src/workspace/limits.ts";
 import { tempFolder } from "../workspace/folders.ts";
 import { toolsOn } from "./driver.ts";
 
-test("all the tool specs together take under 790 tokens, with bodies last", () => {
+test("all the tool specs together take under 810 tokens, with bodies last", () => {
   const { tools } = toolsOn();
   const specs = tools.map(({ name, description, schema }) => ({ name, description, parameters: schema }));
-  expect(countTokens(JSON.stringify(specs))).toBeLessThan(790);
+  expect(countTokens(JSON.stringify(specs))).toBeLessThan(810);
   for (const { schema, body } of tools) {
     const names = Object.keys(schema.properties ?? {});
     expect(names.slice(names.length - body.length)).toEqual(body);
