@@ -1,8 +1,6 @@
 import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { gitCommand } from "./git.ts";
+import { gitCommand, isInRepository } from "./git.ts";
 import type { FileWorkspace } from "./index.ts";
 
 /** The run waits for this, so in a very large repository it goes without the counts. */
@@ -44,8 +42,4 @@ export async function gitStateOf(workspace: FileWorkspace, env: Environment): Pr
   const entries = status.split("\n").filter(Boolean);
   const untracked = entries.filter((entry) => entry.startsWith("??")).length;
   return { branch, counts: { changed: entries.length - untracked, untracked } };
-}
-
-function isInRepository(folder: string): boolean {
-  return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && isInRepository(dirname(folder)));
 }

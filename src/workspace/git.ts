@@ -1,4 +1,6 @@
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { findProgram, trustedPath } from "./sandbox/host-paths.ts";
 
@@ -42,4 +44,8 @@ export function runGit(
     timeout: 10_000,
   });
   return status === 0 ? stdout : undefined;
+}
+
+export function isInRepository(folder: string): boolean {
+  return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && isInRepository(dirname(folder)));
 }

@@ -1,10 +1,9 @@
 import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import { invalid } from "../../core/refusals.ts";
 import { head } from "../../core/text.ts";
 import { searchWords } from "../../core/wording/tools.ts";
+import { isInRepository } from "../../workspace/git.ts";
 
 const maxErrorChars = 1000;
 
@@ -68,10 +67,6 @@ export async function* ripgrep({ root, under, everything, flags, separator, sign
 
 /** Outside a repository, ripgrep would skip the workspace's .gitignore, or else obey every one above it too. */
 function ignoreFlags(root: string, under: string): string[] {
-  if (inRepository(root)) return ["--no-ignore-global"];
+  if (isInRepository(root)) return ["--no-ignore-global"];
   return ["--no-ignore-global", "--no-require-git", ...(under === "." ? ["--no-ignore-parent"] : [])];
-}
-
-function inRepository(folder: string): boolean {
-  return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && inRepository(dirname(folder)));
 }
