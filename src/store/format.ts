@@ -1,6 +1,8 @@
-import { type Dialect, type Driver, damagedStore, newerStore, type Sql } from "./driver.ts";
+import { type Dialect, type Driver, damagedStore, newerStore, type Sql, type Transaction } from "./driver.ts";
 
-type Migration = (dialect: Dialect) => string[];
+/** A statement, or code for what a statement cannot do. It runs inside the migration's transaction. */
+type Step = string | ((sql: Transaction) => Promise<void>);
+type Migration = (dialect: Dialect) => Step[];
 
 /** Entry n turns format n into format n + 1. A released entry never changes, and none rewrites an envelope. */
 const MIGRATIONS: readonly Migration[] = [
@@ -66,6 +68,13 @@ const MIGRATIONS: readonly Migration[] = [
         ]
       : []),
   ],
+  ({ bytesType, samplesValues }) => [
+    `CREATE TABLE legato_checkpoints (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
+      version TEXT NOT NULL, digest TEXT NOT NULL, bytes ${bytesType} NOT NULL,
+      PRIMARY KEY (tenant, session))`,
+    ...(samplesValues ? ["ALTER TABLE legato_checkpoints ALTER bytes SET STATISTICS 0"] : []),
+  ],
 ];
 
 export const FORMAT = MIGRATIONS.length;
@@ -77,7 +86,7 @@ export async function migrate(driver: Driver): Promise<void> {
     await sql.lock("format", "exclusive");
     // Asked again, because another process may have got here first.
     for (const migration of MIGRATIONS.slice(await formatOf(driver, sql))) {
-      for (const statement of migration(driver.dialect)) await sql.run(statement);
+      for (const step of migration(driver.dialect)) await (typeof step === "string" ? sql.run(step) : step(sql));
     }
     await sql.run("UPDATE legato_store SET format = ?", FORMAT);
   });

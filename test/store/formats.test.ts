@@ -6,12 +6,13 @@ import { FORMAT } from "../../src/store/format.ts";
 import { openStorage } from "../../src/store/index.ts";
 import { begin, KEY, note, notes, OTHER, onBothStores, refusal, WORKSPACE } from "./harness.ts";
 
-const EVERY_FORMAT = Array.from({ length: FORMAT }, (_, index) => index + 1);
+/** The current format is what every other test of the store writes. */
+const OLDER_FORMATS = Array.from({ length: FORMAT - 1 }, (_, index) => index + 1);
 const dumpOf = (format: number, kind: string) =>
   readFileSync(new URL(`fixtures/format-${format}.${kind}.sql`, import.meta.url), "utf8");
 
 onBothStores("formats", (fresh) => {
-  it.each(EVERY_FORMAT)("reads and continues a store written in format %i", async (format) => {
+  it.each(OLDER_FORMATS)("reads and continues a store written in format %i", async (format) => {
     const database = await fresh();
     await database.script(dumpOf(format, database.kind));
     const store = database.open();
@@ -36,7 +37,7 @@ onBothStores("formats", (fresh) => {
     expect(await database.all("SELECT format FROM legato_store")).toEqual([{ format: FORMAT }]);
   });
 
-  it.each(EVERY_FORMAT)("reads the server's tables as written in format %i", async (format) => {
+  it.each(OLDER_FORMATS)("reads the server's tables as written in format %i", async (format) => {
     const database = await fresh();
     await database.script(dumpOf(format, database.kind));
     const opened = openStorage(database.kind === "sqlite" ? { path: database.target } : { url: database.target });
@@ -53,6 +54,22 @@ onBothStores("formats", (fresh) => {
     const repeat = await jobs.repeatOf("acme", { key: "order-7", request: "r1" });
     expect(repeat).toEqual({ session: "one", run: 2, afterSeq: 3 });
     expect(await outbox.claim(() => undefined)).toMatchObject([{ id: "msg_1", tenant: "acme", attempts: 1 }]);
+  });
+
+  it("migrates once when several open an older store together", async () => {
+    const database = await fresh();
+    await database.script(dumpOf(1, database.kind));
+    const read = await Promise.all([1, 2, 3].map(() => database.open().read(KEY)));
+    expect(read.map((records) => records.length)).toEqual([3, 3, 3]);
+    expect(await database.all("SELECT format FROM legato_store")).toEqual([{ format: FORMAT }]);
+  });
+
+  it("leaves an older store as it was if its migration fails", async () => {
+    const database = await fresh();
+    await database.script(dumpOf(1, database.kind));
+    await database.script("CREATE TABLE legato_checkpoints (other TEXT)");
+    await expect(database.open().read(KEY)).rejects.toThrow("legato_checkpoints");
+    expect(await database.all("SELECT format FROM legato_store")).toEqual([{ format: 1 }]);
   });
 
   it("refuses a newer format, also in a store that was open before the upgrade", async () => {

@@ -135,7 +135,7 @@ describe("a damaged database file", () => {
   });
 
   it("is told apart from one of a newer format, which is also left as it is", async () => {
-    const database = databaseOf(await soundFile("UPDATE legato_store SET format = 2"));
+    const database = databaseOf(await soundFile("UPDATE legato_store SET format = 99"));
     const store = database.open();
     await refusal(store.acquire(KEY), "store-too-new");
     await store.close();
