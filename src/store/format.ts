@@ -70,9 +70,9 @@ const MIGRATIONS: readonly Migration[] = [
   ],
   ({ bytesType, samplesValues }) => [
     `CREATE TABLE legato_checkpoints (
-      tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
+      tenant TEXT NOT NULL, session TEXT NOT NULL, part BIGINT NOT NULL, seq BIGINT NOT NULL, hash TEXT NOT NULL,
       version TEXT NOT NULL, digest TEXT NOT NULL, bytes ${bytesType} NOT NULL,
-      PRIMARY KEY (tenant, session))`,
+      PRIMARY KEY (tenant, session, part))`,
     ...(samplesValues ? ["ALTER TABLE legato_checkpoints ALTER bytes SET STATISTICS 0"] : []),
   ],
 ];
