@@ -5,7 +5,7 @@ import { messageOf } from "../core/errors.ts";
 import { Unattended } from "../core/gate/approval.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import type { Host, Screen } from "./host.ts";
-import { hasHadTheirSay, parseEdits, showQuestion } from "./question.ts";
+import { hasHadTheirSay, parseEdits, showQuestion, signed } from "./question.ts";
 
 interface Input {
   stream: NodeJS.ReadStream;
@@ -31,7 +31,7 @@ export class TerminalApprover {
   ask = (request: ApprovalRequest): Promise<ApprovalAnswer> => {
     const answer = this.turn.then(() => this.whileAsking(() => this.put(request)));
     this.turn = answer.catch(() => {});
-    return answer;
+    return answer.then((given) => signed(given, request));
   };
 
   close(): void {

@@ -1,7 +1,8 @@
 import { targetOf } from "../core/arguments.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
+import { UNNAMED } from "../core/gate/approval.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
-import type { Approval, ApprovalRequest } from "../core/policy.ts";
+import type { Approval, ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import { plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 
@@ -23,7 +24,13 @@ export function showQuestion(screen: Screen, question: Omit<Approval, "status">,
 
 /** If so the question is parked, and the next approver will use `legato approve`. */
 export function hasHadTheirSay({ approvedBy, principal }: ApprovalRequest): boolean {
-  return approvedBy.includes(principal.user ?? "user");
+  return approvedBy.includes(principal.user ?? UNNAMED);
+}
+
+/** Whoever sits at the terminal is the run's user. */
+export function signed(answer: ApprovalAnswer, { principal }: ApprovalRequest): ApprovalAnswer {
+  const decided = answer === true ? { decision: "allow" as const } : answer;
+  return decided && decided.decision === "allow" ? { ...decided, by: principal.user } : decided;
 }
 
 export function isShortened(preview: string): boolean {

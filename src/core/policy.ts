@@ -140,7 +140,7 @@ export interface Approval extends Question {
 
 export interface ApprovalDecision {
   decision: "allow" | "deny";
-  /** Names the person in the journal. Default: the principal's user. */
+  /** Names the person. Default: the principal's user, except where a rule must know who said yes. */
   by?: string;
   /** Goes to the model with a refusal. */
   note?: string;

@@ -6,7 +6,7 @@ import { policyWords } from "../core/wording/policy.ts";
 import { type Bindings, holds } from "./conditions.ts";
 import { guards } from "./guards.ts";
 import type { Objection, Situation } from "./objection.ts";
-import { type ActiveRule, type Matcher, match } from "./rules.ts";
+import { type ActiveRule, type Matcher, match, redactionsOf } from "./rules.ts";
 import { commandSubjects, type Subject } from "./subjects.ts";
 import { type ActiveTotal, sumOf, tallyOf } from "./totals.ts";
 
@@ -22,6 +22,9 @@ export interface Assessment extends Situation {
   readings: Reading[];
   objections: Objection[];
   tallies: Tally[];
+  /** What conditions saw, and the arguments that must never be stored. */
+  bindings: Bindings;
+  redacts: string[];
 }
 
 /** `before` holds each running total as it stood before this call. */
@@ -72,7 +75,14 @@ export function assess(
   );
   const ofRules = readings.flatMap((reading) => objectionOf(reading, redirected) ?? []);
   const objections = [...ofRules, ...failures, ...guards(situation, rules)];
-  return { ...situation, readings, objections, tallies: [...added.values()] };
+  return {
+    ...situation,
+    readings,
+    objections,
+    tallies: [...added.values()],
+    bindings,
+    redacts: redactionsOf(rules, call),
+  };
 }
 
 /** `redirected` are the paths that a command was seen to write before it ran, and so was asked about then. */

@@ -18,6 +18,9 @@ export interface Condition {
   /** The free names in it, and the names that it reads from `totals`, for the loader to check. */
   variables: string[];
   totals: string[];
+  /** The arguments that it reads by name. It may also read `args` as a whole, as `"cc" in args` does. */
+  argumentNames: string[];
+  readsAllArguments: boolean;
   /** Throws if it cannot be evaluated. */
   evaluate(bindings: Bindings): unknown;
 }
@@ -38,18 +41,18 @@ export function compileCondition(text: string): Condition {
   } catch (error) {
     throw new Error(messageOf(error).replace(/^<input>:\d+:(\d+): /, "at column $1, "));
   }
-  const { variables, totals, functions } = namesIn(parsed.expr);
+  const { functions, ...names } = namesIn(parsed.expr);
   const unknown = functions.find((name) => !environment.funcs.find(name));
   if (unknown) throw new Error(`there is no function ${unknown}()`);
   const run = cel.plan(environment, parsed);
 
   const evaluate = (bindings: Bindings) => {
-    const used = VARIABLES.filter((name) => variables.includes(name));
+    const used = VARIABLES.filter((name) => names.variables.includes(name));
     const result = run(Object.fromEntries(used.map((name) => [name, celValue(bindings[name] ?? {}, new Map(), 0)])));
     if (cel.isCelError(result)) throw new Error(result.message);
     return result;
   };
-  return { text, variables, totals, evaluate };
+  return { text, ...names, evaluate };
 }
 
 export function holds(condition: Condition, bindings: Bindings): boolean {
@@ -69,6 +72,8 @@ function bracketDepth(text: string): number {
 
 function namesIn(root: Expression) {
   const [variables, totals, functions] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  const argumentNames = new Set<string>();
+  let readsAllArguments = false;
   const nameOf = (node?: Expression) => (node?.exprKind.case === "identExpr" ? node.exprKind.value.name : undefined);
 
   const visit = (node: Expression | undefined, bound: string[], loops: number): void => {
@@ -76,9 +81,16 @@ function namesIn(root: Expression) {
       for (const inner of nodes) visit(inner, bound, loops);
     };
     const kind = node?.exprKind;
+    const member = memberOf(node);
+    if (nameOf(member?.of) === "args" && member && !bound.includes("args")) {
+      variables.add("args");
+      argumentNames.add(member.name);
+      return;
+    }
     switch (kind?.case) {
       case "identExpr":
         if (![...bound, ...TYPE_NAMES].includes(kind.value.name)) variables.add(kind.value.name);
+        readsAllArguments ||= kind.value.name === "args" && !bound.includes("args");
         break;
       case "selectExpr":
         if (nameOf(kind.value.operand) === "totals") totals.add(kind.value.field);
@@ -108,7 +120,23 @@ function namesIn(root: Expression) {
     }
   };
   visit(root, [], 0);
-  return { variables: [...variables], totals: [...totals], functions: [...functions] };
+  return {
+    variables: [...variables],
+    totals: [...totals],
+    functions: [...functions],
+    argumentNames: [...argumentNames],
+    readsAllArguments,
+  };
+}
+
+/** The two sides of `of.name` or `of["name"]`. */
+function memberOf(node: Expression | undefined): { of?: Expression; name: string } | undefined {
+  const kind = node?.exprKind;
+  if (kind?.case === "selectExpr") return { of: kind.value.operand, name: kind.value.field };
+  if (kind?.case !== "callExpr" || kind.value.function !== "_[_]") return undefined;
+  const [of, index] = kind.value.args;
+  const key = index?.exprKind.case === "constExpr" ? index.exprKind.value.constantKind : undefined;
+  return key?.case === "stringValue" ? { of, name: key.value } : undefined;
 }
 
 /** Objects become maps, since CEL refuses class instances and takes a `$typeName` key for a protobuf message. */

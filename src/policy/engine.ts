@@ -4,7 +4,7 @@ import { type Lists, listsOf } from "./boundaries.ts";
 import { analyseCommand } from "./commands/index.ts";
 import type { PolicyLayer } from "./layer.ts";
 import type { Mode } from "./modes.ts";
-import { type ActiveRule, activate, callerMiss } from "./rules.ts";
+import { type ActiveRule, activate, redactionsOf } from "./rules.ts";
 import { type Call, commandsOf, isOnOverlay, subjectsOf } from "./subjects.ts";
 import { type ActiveTotal, activateTotals } from "./totals.ts";
 
@@ -50,9 +50,7 @@ export function createEngine(options: EngineOptions): Engine {
     rules,
     totals,
     lists,
-    redactions: (tool, principal) => [
-      ...new Set(rules.flatMap((rule) => (rule.redact && !callerMiss(rule, { tool, principal }) ? rule.redact : []))),
-    ],
+    redactions: (tool, principal) => redactionsOf(rules, { tool, principal }),
     assess(call, { mode, confinement, before }) {
       const analyses = commandsOf(call).map((command) => analyseCommand(command, { shell, readFile }));
       const subjects = subjectsOf(call, analyses, isOnOverlay(call, confinement));

@@ -1,14 +1,16 @@
 import { ancestorsOf, isWithin, parentOf } from "../core/paths.ts";
 import type { Grant } from "../core/policy.ts";
 import { grantPattern, surelyMatches } from "./commands/index.ts";
+import { describeValues, type GrantValues } from "./grant-values.ts";
 import { destinationText, parseDestination } from "./hosts.ts";
 import { lineageOf, type Subject } from "./subjects.ts";
 
 /** More than this is no longer a scope that a person can take in. */
 const MOST_ENTRIES = 8;
+const LONGEST_VALUES_CHARS = 300;
 const LISTS = ["commands", "hosts", "folders", "paths"] as const;
 
-type Scope = Partial<Record<(typeof LISTS)[number], string[]>> & { call?: boolean };
+export type Scope = Partial<Record<(typeof LISTS)[number], string[]>> & { call?: boolean; values?: GrantValues };
 
 /** A grant that one mode's default was given holds for the others' too. */
 export function isGrantFor(grant: Grant, rule: string, tool: string): boolean {
@@ -37,7 +39,13 @@ export function grantCovers({ scope }: Pick<Grant, "scope">, subject: Subject): 
 }
 
 /** The narrowest grant that would answer what `rule` asks about these subjects, if there is one. */
-export function offerFor(rule: string, tool: string, asked: Subject[], runsCommand: boolean): Grant | undefined {
+export function offerFor(
+  rule: string,
+  tool: string,
+  asked: Subject[],
+  runsCommand: boolean,
+  values: GrantValues,
+): Grant | undefined {
   const all = new Set(asked);
   const subjects = asked.filter(
     (subject) =>
@@ -51,7 +59,7 @@ export function offerFor(rule: string, tool: string, asked: Subject[], runsComma
     folders: new Set<string>(),
     paths: new Set<string>(),
   };
-  const scope: Scope = {};
+  const scope: Scope = Object.keys(values).length > 0 ? { values } : {};
   for (const subject of subjects) {
     if (subject.kind === "call") scope.call = true;
     else if (subject.kind === "host") found.hosts.add(destinationText(subject.destination));
@@ -66,18 +74,21 @@ export function offerFor(rule: string, tool: string, asked: Subject[], runsComma
   }
   for (const list of LISTS) if (found[list].size > 0) scope[list] = [...found[list]];
 
-  const isSmall = LISTS.reduce((sum, list) => sum + found[list].size, 0) <= MOST_ENTRIES;
+  const isSmall =
+    LISTS.reduce((sum, list) => sum + found[list].size, 0) <= MOST_ENTRIES &&
+    describeValues(values).length <= LONGEST_VALUES_CHARS;
   const isEnough = isSmall && subjects.length > 0 && subjects.every((subject) => grantCovers({ scope }, subject));
   return isEnough ? { rule, tool, scope, label: labelOf(rule, tool, scope) } : undefined;
 }
 
-function labelOf(rule: string, tool: string, { commands, hosts, folders, paths }: Scope): string {
+function labelOf(rule: string, tool: string, { commands, hosts, folders, paths, values }: Scope): string {
   const places = folders?.map((folder) => (folder === "." ? "the top folder" : `${folder}/`));
   const words = [
     commands ? `commands that start with ${commands.map((command) => `\`${command}\``).join(" or ")}` : tool,
     hosts && `to ${hosts.join(", ")}`,
     places && `in ${places.join(", ")}`,
     paths && `with ${paths.join(", ")}`,
+    values && `only with ${describeValues(values)}`,
   ].filter(Boolean);
   if (words.length === 1 && !commands) words.unshift("every call of");
   if (!rule.startsWith("mode:")) words.push(`(rule ${rule})`);

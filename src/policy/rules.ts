@@ -67,6 +67,10 @@ export function callerMiss(
   return rule.matchesTool(tool) ? principalMiss(rule, principal) : "tool";
 }
 
+export function redactionsOf(rules: ActiveRule[], call: Pick<Call, "tool" | "principal">): string[] {
+  return [...new Set(rules.flatMap((rule) => (rule.redact && !callerMiss(rule, call) ? rule.redact : [])))];
+}
+
 /** The rules that judge a command's file changes. */
 export function isAboutWrites({ path, risk, host }: Rule): boolean {
   if (host) return false;

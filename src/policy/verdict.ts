@@ -1,7 +1,8 @@
 import type { Grant, Verdict } from "../core/policy.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import type { Assessment } from "./assess.ts";
-import { grantCovers, isGrantFor, offerFor } from "./grants.ts";
+import { valuesMatch, valuesToGrant } from "./grant-values.ts";
+import { grantCovers, isGrantFor, offerFor, type Scope } from "./grants.ts";
 import { modeObjection } from "./mode-defaults.ts";
 import type { Objection } from "./objection.ts";
 import type { ActiveRule } from "./rules.ts";
@@ -49,6 +50,7 @@ function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
       (grant) =>
         isGrantFor(grant, rule, call.tool) &&
         (grant.scope.direct || !isDirect(call)) &&
+        (call.phase === "early" || valuesMatch(assessment, rule, (grant.scope as Scope).values)) &&
         lineageOf(subject).some((one) => grantCovers(grant, one)),
     );
 
@@ -90,7 +92,8 @@ function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRu
 }
 
 /** One question stands for all that are open, on the strictest terms of any. */
-function askOf(open: Objection[], mayOffer: boolean, { call, analyses }: Assessment): Ruling {
+function askOf(open: Objection[], mayOffer: boolean, assessment: Assessment): Ruling {
+  const { call, analyses } = assessment;
   const weight = ({ approvers = 1, barsOwn, rule }: Objection) =>
     approvers + (barsOwn ? 0.25 : 0) + (rule === "builtin:unconfined" ? 0.5 : 0);
   const first = open.reduce((a, b) => (weight(b) > weight(a) ? b : a));
@@ -100,8 +103,8 @@ function askOf(open: Objection[], mayOffer: boolean, { call, analyses }: Assessm
   const reason = [...new Set([first, ...others].map((ask) => ask.reason))].slice(0, 4).join(" ");
   const expiresInMs = open.reduce((least, ask) => Math.min(least, ask.expiresInMs ?? Infinity), Infinity);
   const subjects = open.flatMap((ask) => (ask.rule === rule ? ask.subjects : []));
-  const offer =
-    mayOffer && call.phase !== "early" ? offerFor(rule, call.tool, subjects, analyses.length > 0) : undefined;
+  const values = mayOffer && call.phase !== "early" ? valuesToGrant(assessment, rule) : undefined;
+  const offer = values && offerFor(rule, call.tool, subjects, analyses.length > 0, values);
   return {
     decision: "ask",
     rule,

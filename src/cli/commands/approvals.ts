@@ -1,3 +1,4 @@
+import { LegatoError } from "../../core/errors.ts";
 import type { Approval } from "../../core/policy.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { type Host, screensOf } from "../host.ts";
@@ -43,6 +44,7 @@ type AnswerFlags = StoreFlags & {
 };
 
 export async function answer(host: Host, verb: "approve" | "deny", session: string, call: string, flags: AnswerFlags) {
+  if (flags.as?.trim() === "") throw new LegatoError("usage", "--as names nobody. Give a name, or leave it out.");
   const args = flags.args === undefined ? undefined : parseEdits(flags.args);
   const given = {
     by: flags.as,

@@ -1,6 +1,6 @@
 import type { ApprovalAnswer, ApprovalRequest } from "../../core/policy.ts";
 import { policyWords } from "../../core/wording/policy.ts";
-import { hasHadTheirSay, isShortened, showQuestion } from "../question.ts";
+import { hasHadTheirSay, isShortened, showQuestion, signed } from "../question.ts";
 import { type Choice, Field, Menu } from "./dialogs.ts";
 import type { Ui } from "./ui.ts";
 
@@ -21,7 +21,7 @@ export class ScreenApprover {
   ask = (request: ApprovalRequest): Promise<ApprovalAnswer> => {
     const answer = this.turn.then(() => this.put(request));
     this.turn = answer.catch(() => {});
-    return answer;
+    return answer.then((given) => signed(given, request));
   };
 
   private async put(request: ApprovalRequest): Promise<ApprovalAnswer> {

@@ -45,8 +45,18 @@ export function refuseUnless(verdict: Verdict, canAsk: boolean): void {
   if (verdict.decision === "ask" && !canAsk) throw new Unattended(verdict.reason);
 }
 
-export function approversOf({ answers }: ApprovalState): string[] {
-  const names = answers.flatMap(({ decision, by }) => (decision === "allow" ? by : []));
+/** The journal's name for a person who was not named. */
+export const UNNAMED = "user";
+
+/** It matters who says yes, so a yes that names nobody could be the wrong person's, or the same person's twice. */
+export function needsNames({ approvers, barred }: Pick<ApprovalState, "approvers" | "barred">): boolean {
+  return approvers > 1 || barred !== undefined;
+}
+
+export function approversOf(approval: ApprovalState): string[] {
+  const names = approval.answers.flatMap(({ decision, by }) =>
+    decision === "allow" && !isBarred(approval, by) ? by : [],
+  );
   return [...new Map(names.map((name) => [name.toLowerCase(), name])).values()];
 }
 
@@ -54,7 +64,9 @@ export function hasApproved(approval: ApprovalState, by: string): boolean {
   return approversOf(approval).some((name) => name.toLowerCase() === by.toLowerCase());
 }
 
-export function isBarred({ barred = [] }: ApprovalState, by: string): boolean {
+/** This person's yes does not count. */
+export function isBarred(approval: ApprovalState, by: string): boolean {
+  const barred = [...(approval.barred ?? []), ...(needsNames(approval) ? [UNNAMED] : [])];
   return barred.some((name) => name.toLowerCase() === by.toLowerCase());
 }
 

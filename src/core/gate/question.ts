@@ -7,7 +7,7 @@ import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
 import { head } from "../text.ts";
 import type { Plan } from "../tool.ts";
 import type { FileChange } from "../workspace.ts";
-import { approversOf, ask, hasApproved, isBarred, recordAnswer, statusOf } from "./approval.ts";
+import { approversOf, ask, hasApproved, isBarred, needsNames, recordAnswer, statusOf, UNNAMED } from "./approval.ts";
 import { timed } from "./attempts.ts";
 import { allEffects, type Checked } from "./checks.ts";
 import { need } from "./effects.ts";
@@ -41,7 +41,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
       subject,
       approvers,
       barred: verdict.barsOwn
-        ? [...new Set([run.principal.user ?? "user", ...(run.journal.state.run?.steeredBy ?? [])])]
+        ? [...new Set([run.principal.user ?? UNNAMED, ...(run.journal.state.run?.steeredBy ?? [])])]
         : undefined,
       redacts,
       requestedAt: run.clock.now(),
@@ -62,7 +62,9 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
   const approval = call.approval as ApprovalState;
   // Whoever wrote the new arguments has agreed to them, unless they raise a different question.
   const agreed = earlier?.edited ? earlier.answers.slice(-1) : (earlier?.answers ?? []);
-  for (const { by } of earlier?.rule === rule ? agreed : [])
+  // A yes that needed no name may stand under the name of the run's user, whoever gave it.
+  const carriesOver = earlier?.rule === rule && (needsNames(earlier) || !needsNames(approval));
+  for (const { by } of carriesOver ? agreed : [])
     if (!isBarred(approval, by)) recordAnswer(run, call, approval, { decision: "allow", by });
   return approval;
 }
@@ -92,7 +94,8 @@ export async function gather(
         signal,
       };
       const answer = await ask(approver, question);
-      const by = answer?.by ?? principal.user ?? "user";
+      const mustBeNamed = answer?.decision === "allow" && needsNames(approval);
+      const by = answer?.by ?? (mustBeNamed ? undefined : principal.user) ?? UNNAMED;
       if (!answer || (answer.decision === "allow" && !answer.args && hasApproved(approval, by))) return;
       if (answer.decision === "allow" && isBarred(approval, by)) return;
       const args =

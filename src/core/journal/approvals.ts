@@ -1,6 +1,6 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
-import { decisionOf, hasApproved, isBarred, recordAnswer, statusOf } from "../gate/approval.ts";
+import { decisionOf, hasApproved, isBarred, needsNames, recordAnswer, statusOf, UNNAMED } from "../gate/approval.ts";
 import { describeApproval } from "../gate/question.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
@@ -49,7 +49,7 @@ export function checkAnswer(state: SessionState, session: string, id: string, gi
   );
   if (redacted)
     throw new LegatoError("usage", `Policy keeps ${redacted} out of the store, so a stored answer cannot change it.`);
-  const { by = "user" } = answer;
+  const { by = UNNAMED } = answer;
   const status = statusOf(approval, now);
   const isRepeat = answer.decision === "deny" ? status === "denied" : hasApproved(approval, by) && !answer.args;
   const widens =
@@ -70,6 +70,11 @@ export function checkAnswer(state: SessionState, session: string, id: string, gi
   if (status === "denied") throw refuse("has been denied");
   if (approval.edited && answer.decision === "allow")
     throw refuse("has new arguments that must be checked first. Resume the session");
+  if (answer.decision === "allow" && needsNames(approval) && by.toLowerCase() === UNNAMED)
+    throw new LegatoError(
+      "usage",
+      `The rule ${approval.rule} must know who approves ${id}, and "${UNNAMED}" names nobody. Give a name with \`by\` or --as.`,
+    );
   if (answer.decision === "allow" && isBarred(approval, by))
     throw new LegatoError(
       "own-call",
