@@ -8,6 +8,7 @@ export type ErrorCode =
   | "own-call"
   | "lease-lost"
   | "rollback-failed"
+  | "stale-preview"
   | "store-unavailable"
   | "store-damaged"
   | "store-too-new";

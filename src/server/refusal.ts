@@ -8,6 +8,7 @@ export const REFUSALS = {
   conflict: 409,
   "session-busy": 409,
   "not-waiting": 409,
+  "stale-preview": 409,
   "not-configured": 409,
   erased: 410,
   "too-large": 413,

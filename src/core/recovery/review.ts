@@ -8,6 +8,7 @@ import { listOf } from "../text.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import { type Entry, type FileChange, folderOf } from "../workspace.ts";
 import { land, loadBlobs, reversed, standing } from "./landing.ts";
+import { previewIdOf, stalePreview } from "./preview.ts";
 import { abandonRun } from "./recovery.ts";
 import { planRestoration } from "./restore.ts";
 import { withWorkspaceLock } from "./undo.ts";
@@ -17,6 +18,8 @@ export interface ReviewOptions {
   accept?: string[];
   /** Overwrite files that have changed since the dry run. Their contents are saved first. */
   force?: boolean;
+  /** From the dry run's `staged`, or from a `conflict`. The review is refused if it would apply or overwrite more. */
+  previewId?: string;
 }
 
 export interface ReviewResult {
@@ -26,6 +29,8 @@ export interface ReviewResult {
   accepted: string[];
   rejected: string[];
   conflicts: string[];
+  /** With a `conflict`: give it with `force`, to overwrite these contents and no others. */
+  previewId?: string;
 }
 
 /** What dry runs have changed on their layer, in order, that nobody has accepted or rejected. */
@@ -34,13 +39,18 @@ export function stagedChanges({ unreviewed }: SessionState): FileChange[] {
 }
 
 /** The one diff that stands for all of those. */
-export async function stagedWork(session: SessionContext): Promise<StagedWork> {
-  const all = netOf(stagedChanges(session.journal.state));
+export async function stagedWork(session: SessionContext): Promise<StagedWork & { previewId: string }> {
+  const history = stagedChanges(session.journal.state);
+  const all = netOf(history);
   const { shown: changes, generated } = sumUp(all, alwaysShownIn(session.journal.state), session.workspace?.ignored);
   await session.journal.commit();
   const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
   const diff = changes.length > 0 ? need(session.workspace).describe({ changes, blobs }, "person") : "";
-  return { files: leavesOf(all), diff: session.secrets.mask([diff, generated].filter(Boolean).join("\n")) };
+  return {
+    files: leavesOf(all),
+    diff: session.secrets.mask([diff, generated].filter(Boolean).join("\n")),
+    previewId: await previewIdOf(session, [], history),
+  };
 }
 
 /** A layer lives in memory, so a run that carries a dry run on starts by filling a new one from the journal. */
@@ -59,9 +69,15 @@ export async function restoreLayer(session: SessionContext): Promise<void> {
 }
 
 /** Applies some or all of what dry runs staged to the real workspace, and tells the model what was left out. */
-export async function review(session: SessionContext, { accept, force }: ReviewOptions): Promise<ReviewResult> {
+export async function review(session: SessionContext, options: ReviewOptions): Promise<ReviewResult> {
   const { journal, lease, principal } = session;
-  if (!journal.state.reviewing) await abandonRun(session, "review");
+  const { accept, force, previewId } = options;
+  // An id is that of what is staged, followed after a conflict by that of the contents in the way.
+  const staged = await previewIdOf(session, [], stagedChanges(journal.state));
+  if (!journal.state.reviewing) {
+    if (previewId !== undefined && previewId.split(".")[0] !== staged) throw stalePreview(session);
+    await abandonRun(session, "review");
+  }
   return withWorkspaceLock(session, async () => {
     if (journal.state.reviewing) return finishReview(session);
     const history = stagedChanges(journal.state);
@@ -77,8 +93,12 @@ export async function review(session: SessionContext, { accept, force }: ReviewO
     const accepted = files.filter((path) => isChosen({ path }) && !unreachable.includes(path));
     const taken = new Set(accepted);
     const rejected = files.filter((path) => !taken.has(path));
-    if (conflicts.length > 0 && !force)
-      return { session: lease.session, status: "conflict", accepted: [], rejected: [], conflicts };
+    if (conflicts.length > 0) {
+      const shown = `${staged}.${await previewIdOf(session, conflicts, changes)}`;
+      if (!force)
+        return { session: lease.session, status: "conflict", accepted: [], rejected: [], conflicts, previewId: shown };
+      if (previewId !== undefined && previewId !== shown) throw stalePreview(session);
+    }
 
     await loadBlobs(session, changes);
     journal.record({

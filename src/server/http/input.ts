@@ -79,6 +79,7 @@ const STATUSES: Record<LegatoError["code"], Refusal["code"]> = {
   "own-call": "forbidden",
   "lease-lost": "session-busy",
   "rollback-failed": "conflict",
+  "stale-preview": "stale-preview",
   "store-unavailable": "unavailable",
   "store-damaged": "store-damaged",
   "store-too-new": "unavailable",

@@ -16,6 +16,11 @@ import { earlierChoices } from "./choices.ts";
 import { described, digits, text, workspaceName } from "./fields.ts";
 
 const PAGE = { usual: 50, most: 200 };
+const FORCE = described(v.boolean(), "Overwrite files that have changed since. They are saved first. Needs previewId.");
+const PREVIEW_ID = described(
+  text(100),
+  "From the answer that was shown. If anything has changed since, nothing is done.",
+);
 
 export const sessionRoutes = [
   route({
@@ -79,10 +84,15 @@ export const sessionRoutes = [
       to: described(text(20), "Keep this call and those before it, as in c3."),
       undo: described(v.boolean(), "Take the last rollback back, instead."),
       dryRun: described(v.boolean(), "Only show what would change."),
-      force: described(v.boolean(), "Overwrite files that have changed since. They are saved first."),
+      force: FORCE,
+      previewId: PREVIEW_ID,
     }),
     returns: "RollbackResult",
-    handle: (call) => change(call, (runtime, id) => runtime.rollback(id, { ...call.body, principal: call.principal })),
+    async handle(call) {
+      const { body, principal } = call;
+      if (!body.dryRun) checkForceIsBound(body);
+      return change(call, (runtime, id) => runtime.rollback(id, { ...body, principal }));
+    },
   }),
   route({
     name: "review",
@@ -95,11 +105,13 @@ export const sessionRoutes = [
         v.pipe(v.array(text(4096)), v.maxLength(10_000)),
         "Paths. By default all; an empty list rejects all.",
       ),
-      force: v.optional(v.boolean()),
+      force: FORCE,
+      previewId: PREVIEW_ID,
     }),
     returns: "ReviewResult",
     async handle(call) {
       const { key, tenant, body, principal } = call;
+      checkForceIsBound(body);
       const mayApprove = key.roles.includes("approver") || key.roles.includes("admin");
       await (mayApprove ? sessionOf(call) : ownSession(call));
       if (body.accept?.length !== 0) await checkNotStopped(call);
@@ -125,6 +137,12 @@ export const sessionRoutes = [
     },
   }),
 ];
+
+/** Others share a server's workspaces, so nobody may overwrite edits without having been shown them. */
+function checkForceIsBound({ force, previewId }: { force?: boolean; previewId?: string }): void {
+  if (force && previewId === undefined)
+    throw new Refusal("bad-request", "force needs previewId. Send the request without force: its answer has one.");
+}
 
 async function viewOf(
   { store, tenant }: Call<unknown, unknown>,
