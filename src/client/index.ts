@@ -95,6 +95,10 @@ export function createClient(options: ClientOptions) {
     stops: () => send("Stops", "GET", "/stops"),
     stop: (body: ({ tool: string } | { tenant: true }) & { reason?: string }) =>
       send("Stops", "POST", "/stops", { body }),
-    liftStop: (tool?: string) => send("Stops", "DELETE", "/stops", { query: { tool } }),
+    /** Takes a stop as `stops` gave it. With a tool's name, or nothing for the tenant, it lifts only the caller's own. */
+    liftStop: (stop?: string | { id: string; tool?: string }) => {
+      const query = typeof stop === "object" ? { tool: stop.tool, id: stop.id } : { tool: stop };
+      return send("Stops", "DELETE", "/stops", { query });
+    },
   };
 }

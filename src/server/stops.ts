@@ -1,13 +1,13 @@
 import type { SessionKey } from "../core/store.ts";
 import type { Control } from "./control/index.ts";
 import type { Message } from "./control/job.ts";
-import type { Stop } from "./control/tenants.ts";
+import type { NewStop } from "./control/tenants.ts";
 
 /** From here on the gate denies the stopped tools. Stopping a whole tenant also cancels its runs, which it counts. */
 export async function applyStop(
   { tenants, jobs }: Control,
   tenant: string,
-  stop: Stop,
+  stop: NewStop,
   post: (key: SessionKey, message: Message) => Promise<unknown>,
 ): Promise<number> {
   await tenants.stop(tenant, stop);

@@ -74,6 +74,10 @@ const MIGRATIONS: readonly Migration[] = [
       version TEXT NOT NULL, digest TEXT NOT NULL, bytes ${bytesType} NOT NULL,
       PRIMARY KEY (tenant, session, part))`,
     ...(samplesValues ? ["ALTER TABLE legato_checkpoints ALTER bytes SET STATISTICS 0"] : []),
+    `CREATE TABLE legato_undelivered (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, place BIGINT NOT NULL, id TEXT NOT NULL, author TEXT NOT NULL,
+      message TEXT NOT NULL, PRIMARY KEY (tenant, session, id))`,
+    ...(samplesValues ? ["ALTER TABLE legato_undelivered ALTER message SET STATISTICS 0"] : []),
   ],
 ];
 

@@ -14,7 +14,7 @@ export async function checkNoJob(sql: Sql, { tenant, session }: SessionKey): Pro
 }
 
 export async function removeJob(sql: Sql, { tenant, session }: SessionKey): Promise<void> {
-  for (const table of ["legato_jobs", "legato_inbox"])
+  for (const table of ["legato_jobs", "legato_inbox", "legato_undelivered"])
     await sql.run(`DELETE FROM ${table} WHERE ${OF_SESSION}`, tenant, session);
 }
 

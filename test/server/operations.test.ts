@@ -135,6 +135,7 @@ describe("the command", () => {
     expect((await untilItStops(ada, started)).status).toBe("cancelled");
     await expect(ada.start({ prompt: "Go." })).rejects.toThrow("unpaid");
     await ada.stop({ tenant: true });
+    expect((await ada.liftStop()).stops).toHaveLength(2);
     await expect(ada.liftStop()).rejects.toMatchObject({ status: 403 });
     await legato("tenants", "start", "acme");
     expect((await ada.stops()).stops).toMatchObject([{ tool: "write_*" }]);

@@ -45,7 +45,7 @@ onBothStores("formats", (fresh) => {
     const { tenants, keys, jobs, outbox } = controlOf(opened.database);
 
     expect((await tenants.find("acme")).settings).toEqual({ file: "/etc/acme.yaml", text: "mode: edit" });
-    expect(await tenants.stops("acme")).toEqual([{ tool: "fetch_*", by: "ada", at: 1001 }]);
+    expect(await tenants.stops("acme")).toEqual([{ id: expect.any(String), tool: "fetch_*", by: "ada", at: 1001 }]);
     const holder = await keys.holderOf(`lgt_${"0".repeat(12)}_${"1".repeat(64)}`);
     expect(holder).toMatchObject({ tenant: "acme", user: "ada", roles: ["member", "approver"] });
     const order = { principal: { user: "ada" }, input: { prompt: "Go on." }, choices: { mode: "ask" } };

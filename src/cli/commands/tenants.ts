@@ -106,7 +106,7 @@ export function start(host: Host, name: string, flags: TenantFlags): Promise<num
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
     const what = flags.tool === undefined ? name : `${flags.tool} for ${name}`;
-    if (!(await control.tenants.lift(name, flags.tool)))
+    if (!(await control.tenants.lift(name, ({ tool }) => tool === flags.tool)))
       throw new LegatoError("usage", `There is no stop on ${what}. \`legato tenants\` lists the stops.`);
     return report(host, flags, { tenant: name, tool: flags.tool }, `Lifted the stop on ${what}.`);
   });

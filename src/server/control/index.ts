@@ -3,6 +3,7 @@ import { JobTable } from "./jobs.ts";
 import { KeyTable } from "./keys.ts";
 import { Outbox } from "./outbox.ts";
 import { TenantTable } from "./tenants.ts";
+import { UndeliveredTable } from "./undelivered.ts";
 
 /** All that the server keeps besides journals. It is in the same database, so nodes hold no state of their own. */
 export interface Control {
@@ -10,6 +11,7 @@ export interface Control {
   keys: KeyTable;
   jobs: JobTable;
   outbox: Outbox;
+  undelivered: UndeliveredTable;
 }
 
 export function controlOf(database: Database): Control {
@@ -18,5 +20,6 @@ export function controlOf(database: Database): Control {
     keys: new KeyTable(database),
     jobs: new JobTable(database),
     outbox: new Outbox(database),
+    undelivered: new UndeliveredTable(database),
   };
 }

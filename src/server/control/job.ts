@@ -37,6 +37,10 @@ export interface Order {
   resumedBy?: string;
   /** The journal's last record when the job was last parked. */
   parkedSeq?: number;
+  /** The parked job that this one replaced. It comes back if this one's run cannot start. */
+  replaced?: Pick<Job, "run" | "afterSeq" | "order">;
+  /** It is a follow-up that could not start, so the session stands as it did before. */
+  neverStarted?: true;
 }
 
 /**
@@ -52,6 +56,7 @@ export interface Job extends SessionKey {
   /** What the journal holds up to here came before this job. */
   afterSeq: number;
   order: Order;
+  /** Why it failed. On any other job: why the follow-up that had replaced it could not start. */
   error?: RunError;
 }
 

@@ -7,6 +7,7 @@ import { jobsLock } from "../../store/server-rows.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
 import type { Job, Live, Message, Order, Posted } from "./job.ts";
 import { type Accepted, earlierAnswer, type Once, remember } from "./once.ts";
+import { keepUndelivered, type Undelivered } from "./undelivered.ts";
 
 /** If the node that took a request dies before passing it on, another does so after this long. */
 const HAND_OVER_MS = 5000;
@@ -48,10 +49,15 @@ export class JobTable {
       await sql.run(`DELETE FROM legato_jobs WHERE ${OF_SESSION}`, tenant, session);
       // Starting from the time, a version is never one that a deposed driver knew of an earlier job.
       const version = Math.max(Date.now() * 1000, (earlier?.version ?? 0) + 1);
+      const replaced =
+        earlier?.state === "parked"
+          ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.order }
+          : undefined;
+      const details = JSON.stringify({ ...job.order, replaced });
       await sql.run(
         `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at)
          VALUES (?, ?, ?, 'active', ?, ?, ?, ?)`,
-        ...[tenant, session, run, version, afterSeq, JSON.stringify(job.order), Date.now() + HAND_OVER_MS],
+        ...[tenant, session, run, version, afterSeq, details, Date.now() + HAND_OVER_MS],
       );
       const accepted = { session, run, afterSeq };
       if (once) await remember(sql, tenant, once, accepted);
@@ -89,7 +95,7 @@ export class JobTable {
         );
       }
       await sql.run(
-        `UPDATE legato_jobs SET state = 'active', version = version + 1, wake_at = ? WHERE ${OF_SESSION}`,
+        `UPDATE legato_jobs SET state = 'active', error = NULL, version = version + 1, wake_at = ? WHERE ${OF_SESSION}`,
         ...[Date.now() + HAND_OVER_MS, tenant, session],
       );
       return "posted";
@@ -110,7 +116,8 @@ export class JobTable {
       if (job.order.principal.user === user || (await this.inbox(job)).some(hasWords))
         found.push({ session: job.session, user: job.order.principal.user });
     }
-    return found;
+    const authored = "SELECT DISTINCT session FROM legato_undelivered WHERE tenant = ? AND author = ?";
+    return [...found, ...(await this.database.all<{ session: string }>(authored, tenant, user))];
   }
 
   withMail(): Promise<SessionKey[]> {
@@ -119,6 +126,15 @@ export class JobTable {
 
   async handled({ tenant, session }: SessionKey, { id }: Posted): Promise<void> {
     await this.database.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, tenant, session, id);
+  }
+
+  /** Takes a steer from the inbox, and keeps it for its author. */
+  giveBack({ tenant, session }: SessionKey, steer: Undelivered): Promise<void> {
+    return this.database.transaction(async (sql) => {
+      const remove = `DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`;
+      if ((await sql.run(remove, tenant, session, steer.id)) > 0)
+        await keepUndelivered(sql, { tenant, session }, [steer]);
+    });
   }
 
   /** Those that nobody may have heard of, and parked ones whose question has expired. */
@@ -147,24 +163,34 @@ export class JobTable {
     await this.database.runLightly(update, tenant, session, version);
   }
 
-  /** Like `unpark`, `fail`, `finish` and `carryOn`, it does nothing, and says so, if there has been news. */
+  /** Like `unpark`, `fail`, `reinstate`, `finish` and `carryOn`, it does nothing, and says so, if there has been news. */
   park(job: Job, parkedSeq: number, until?: number): Promise<boolean> {
-    return change(this.database, job, { state: "parked", order: { ...job.order, input: undefined, parkedSeq } }, until);
+    const order = { ...job.order, input: undefined, replaced: undefined, parkedSeq };
+    return change(this.database, job, { state: "parked", order }, until);
   }
 
   unpark(job: Job): Promise<boolean> {
     return change(this.database, job, { state: "active" });
   }
 
-  fail(job: Job, error: RunError): Promise<boolean> {
-    const order = { ...job.order, input: undefined };
-    return this.clearingInbox(job, (sql) => change(sql, job, { state: "failed", error, order }));
+  fail(job: Job, error: RunError, undelivered: Undelivered[] = []): Promise<boolean> {
+    const order = { ...job.order, input: undefined, replaced: undefined };
+    return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, order }));
   }
 
-  finish(job: Job): Promise<boolean> {
+  /** Puts back the parked job that a follow-up replaced, now that the follow-up cannot start. Its mail stays. */
+  reinstate(job: Job, error: RunError, prompt: Undelivered[]): Promise<boolean> {
+    return this.database.transaction(async (sql) => {
+      if (!(await change(sql, job, { ...job.order.replaced, state: "active", error }))) return false;
+      await keepUndelivered(sql, job, prompt);
+      return true;
+    });
+  }
+
+  finish(job: Job, undelivered: Undelivered[] = []): Promise<boolean> {
     const { tenant, session, version } = job;
     const remove = `DELETE FROM legato_jobs WHERE ${OF_SESSION} AND version = ?`;
-    return this.clearingInbox(job, async (sql) => (await sql.run(remove, tenant, session, version)) > 0);
+    return this.clearingInbox(job, undelivered, async (sql) => (await sql.run(remove, tenant, session, version)) > 0);
   }
 
   /** Turns the job into one for the next run, whose prompt is a message that leaves the inbox with the same commit. */
@@ -195,10 +221,15 @@ export class JobTable {
   }
 
   /** In one transaction, so that a driver with an old view cannot throw away the mail of a later job. */
-  private clearingInbox({ tenant, session }: SessionKey, end: (sql: Sql) => Promise<boolean>): Promise<boolean> {
+  private clearingInbox(
+    { tenant, session }: SessionKey,
+    undelivered: Undelivered[],
+    end: (sql: Sql) => Promise<boolean>,
+  ): Promise<boolean> {
     return this.database.transaction(async (sql) => {
       if (!(await end(sql))) return false;
       await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION}`, tenant, session);
+      await keepUndelivered(sql, { tenant, session }, undelivered);
       return true;
     });
   }

@@ -1,3 +1,4 @@
+import { digest } from "../../core/digest.ts";
 import type { Database } from "../../store/database.ts";
 
 /** A tenant's settings file, as it was when an operator gave it. */
@@ -15,6 +16,8 @@ export interface TenantRow {
 
 /** A tool, a pattern of tools, or with no `tool` the whole tenant, that an admin has stopped. */
 export interface Stop {
+  /** Names this very stop. One that is made again has another. */
+  id: string;
   tool?: string;
   by: string;
   reason?: string;
@@ -22,6 +25,8 @@ export interface Stop {
   /** It was made with `legato tenants stop`, and the tenant's own admins cannot lift it. */
   byOperator?: boolean;
 }
+
+export type NewStop = Omit<Stop, "id">;
 
 export class TenantTable {
   constructor(private readonly database: Database) {}
@@ -49,24 +54,31 @@ export class TenantTable {
   }
 
   async stops(tenant: string): Promise<Stop[]> {
-    const select = "SELECT stop FROM legato_stops WHERE tenant = ? ORDER BY tool";
-    return (await this.database.all<{ stop: string }>(select, tenant)).map(({ stop }) => JSON.parse(stop));
+    return (await this.stopRows(tenant)).map(({ stop }) => stop);
   }
 
-  async stop(tenant: string, stop: Stop): Promise<void> {
-    // Otherwise an admin could lift the operator's stop by replacing it first.
-    if (!stop.byOperator && (await this.stops(tenant)).some(({ tool, byOperator }) => byOperator && tool === stop.tool))
-      return;
+  /** Each person's stop stands beside the others' on that tool, so that nobody can end one by replacing it. */
+  async stop(tenant: string, stop: NewStop): Promise<void> {
     await this.database.run(
       `INSERT INTO legato_stops (tenant, tool, stop) VALUES (?, ?, ?)
        ON CONFLICT (tenant, tool) DO UPDATE SET stop = excluded.stop`,
-      ...[tenant, stop.tool ?? "", JSON.stringify(stop)],
+      ...[tenant, JSON.stringify([stop.tool ?? "", stop.by, stop.byOperator === true]), JSON.stringify(stop)],
     );
   }
 
-  /** False if there was no such stop. */
-  async lift(tenant: string, tool = ""): Promise<boolean> {
-    return (await this.database.run("DELETE FROM legato_stops WHERE tenant = ? AND tool = ?", tenant, tool)) > 0;
+  /** Lifts the stops that are picked, unless they have changed since. False if it lifted none. */
+  async lift(tenant: string, isPicked: (stop: Stop) => boolean): Promise<boolean> {
+    let lifted = 0;
+    for (const { text, stop } of await this.stopRows(tenant))
+      if (isPicked(stop))
+        lifted += await this.database.run("DELETE FROM legato_stops WHERE tenant = ? AND stop = ?", tenant, text);
+    return lifted > 0;
+  }
+
+  private async stopRows(tenant: string): Promise<{ text: string; stop: Stop }[]> {
+    const select = "SELECT stop FROM legato_stops WHERE tenant = ? ORDER BY tool";
+    const rows = await this.database.all<{ stop: string }>(select, tenant);
+    return rows.map(({ stop: text }) => ({ text, stop: { id: digest(text).slice(0, 12), ...JSON.parse(text) } }));
   }
 
   private async select(clause: string, ...values: string[]): Promise<TenantRow[]> {

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { ROLES } from "../control/keys.ts";
+import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { applyStop } from "../stops.ts";
@@ -125,14 +126,26 @@ export const adminRoutes = [
     path: "/stops",
     summary: "Lift a stop",
     roles: [],
-    query: v.strictObject({ tool }),
+    query: v.strictObject({
+      tool,
+      id: described(text(64), "The id of the stop that was seen. Without it, only the caller's own stop is lifted."),
+    }),
     returns: "Stops",
     async handle({ control, tenant, key, query, log }) {
-      const stop = (await control.tenants.stops(tenant.name)).find((candidate) => candidate.tool === query.tool);
-      if (!stop) throw new Refusal("not-found", "There is no such stop.");
+      const onTool = (await control.tenants.stops(tenant.name)).filter((stop) => stop.tool === query.tool);
+      const isMeant = ({ id, by, byOperator }: Stop) =>
+        query.id === undefined ? by === key.user && !byOperator : id === query.id;
+      const stop = onTool.find(isMeant) ?? onTool[0];
+      if (!stop) throw new Refusal("not-found", "There is no such stop. It may have been lifted already.");
       if (stop.byOperator)
         throw new Refusal("forbidden", "The server's operator made this stop, and only they can lift it.");
-      await control.tenants.lift(tenant.name, query.tool);
+      if (!isMeant(stop))
+        throw new Refusal(
+          "conflict",
+          `Nothing was lifted. The stop that stands is ${stop.by}'s, with the id ${stop.id}.`,
+        );
+      if (!(await control.tenants.lift(tenant.name, ({ id }) => id === stop.id)))
+        throw new Refusal("conflict", "Nothing was lifted, since that stop has just been lifted or made again.");
       log("warn", "A stop was lifted.", { tenant: tenant.name, tool: query.tool, by: key.user });
       return { stops: await control.tenants.stops(tenant.name) };
     },

@@ -7,6 +7,7 @@ import { nameMatcher } from "../../policy/globs.ts";
 import type { Authorize } from "../../policy/index.ts";
 import type { Runtime } from "../../runtime/options.ts";
 import { attachmentsOf, type Job, type Live, type Posted } from "../control/job.ts";
+import { undeliveredSteer } from "../control/undelivered.ts";
 import type { Node } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { liveAfter } from "./live.ts";
@@ -119,15 +120,19 @@ export class Attempt {
   }
 
   private async steer(run: Run, message: Posted & { kind: "steer" }): Promise<void> {
-    const { tenant, session } = this.job;
+    const { control, bulletin } = this.node;
     try {
-      if (!(await run.steer(message.text, { by: message.by, id: message.id }))) return;
+      if (await run.steer(message.text, { by: message.by, id: message.id }))
+        await control.jobs.handled(this.job, message);
     } catch (error) {
       if (!(error instanceof LegatoError && error.code === "usage")) throw error;
       // Words that do not fit the model's window never will.
-      this.node.log("warn", "A steer was dropped.", { tenant, session, by: message.by, cause: error.message });
+      await control.jobs.giveBack(
+        this.job,
+        undeliveredSteer(message, { code: "contextWindow", message: error.message }),
+      );
+      bulletin.announce(this.job);
     }
-    await this.node.control.jobs.handled(this.job, message);
   }
 
   /** Asked of the store for every call, so that a stop holds at once on every node. */

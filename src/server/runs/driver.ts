@@ -4,6 +4,7 @@ import { findSession } from "../../core/journal/session.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Job, Posted } from "../control/job.ts";
+import { undeliveredPrompt, undeliveredSteer } from "../control/undelivered.ts";
 import type { Node } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { announceQuestions } from "../webhooks.ts";
@@ -14,6 +15,7 @@ import { standingOf } from "./standing.ts";
 const INBOX_POLL_MS = 200;
 /** These say nothing about the run, which is taken up again once they pass. */
 const PASSING = ["store-unavailable", "session-busy", "lease-lost", "store-too-new"];
+const CANCELLED_FIRST = { code: "cancelled", message: "The run was cancelled before the model was given these words." };
 
 /** `suspended`: this process is stopping, and another must take the run up. */
 export type Driven = "ended" | "parked" | "suspended";
@@ -125,8 +127,12 @@ export class Driver {
   /** Words that came too late to steer the run start the next one, as their author's, unless it was to be stopped. */
   private async finish(job: Job, end: { seq: number; run: number }, orders: Posted[]): Promise<Driven | undefined> {
     const { store, control } = this.node;
-    const [late] = orders.some(({ kind }) => kind === "cancel") ? [] : await this.unheard(job, orders);
-    if (!late) return (await control.jobs.finish(job)) ? "ended" : undefined;
+    const unheard = await this.unheard(job, orders);
+    const [late] = unheard;
+    if (!late || orders.some(({ kind }) => kind === "cancel")) {
+      const undelivered = unheard.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
+      return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
+    }
     // They were meant for that run, so after a dry run they too must change nothing.
     const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
     const order = {
@@ -161,19 +167,34 @@ export class Driver {
 
   /** Under the session's lease, and with the journal still at `seq`, so never a run that another has taken over. */
   private async fail(job: Job, error: RunError, seq?: number): Promise<Driven | undefined> {
-    const { store, control, log } = this.node;
+    const { store, log } = this.node;
     const lease = await store.acquire(job).catch((refusal) => {
       // Otherwise the session is gone, erased or damaged, and nobody can have it.
       if (isPassing(refusal)) throw refusal;
     });
     try {
       if (seq !== undefined && (await store.findSession(job))?.seq !== seq) return undefined;
-      if (!(await control.jobs.fail(job, error))) return undefined;
+      if (!(await this.recordFailure(job, error))) return undefined;
     } finally {
       if (lease) await store.release(lease).catch(() => {});
     }
     log("warn", "A run cannot go on.", { ...keyOf(job), code: error.code });
-    return "ended";
+    // A parked job may have come back in its place.
+    return undefined;
+  }
+
+  /** Whatever people had written for the run, and its journal does not have, is kept for them. */
+  private async recordFailure(job: Job, error: RunError): Promise<boolean> {
+    const { store, control } = this.node;
+    const starts = await store.scan({ tenant: job.tenant, sessions: [job.session], types: ["run.started"] });
+    const neverStarted = job.order.input !== undefined && starts.every(({ seq }) => seq <= job.afterSeq);
+    const prompt = neverStarted ? undeliveredPrompt(job, error) : [];
+    if (neverStarted && job.order.replaced) return control.jobs.reinstate(job, error, prompt);
+    const steers = (await this.unheard(job, await control.jobs.inbox(job))).map((steer) =>
+      undeliveredSteer(steer, error),
+    );
+    const order = { ...job.order, neverStarted: (neverStarted && starts.length > 0) || undefined };
+    return control.jobs.fail({ ...job, order }, error, [...prompt, ...steers]);
   }
 
   /** One query finds the mail of every run in this process. */
