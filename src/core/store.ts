@@ -1,4 +1,5 @@
 import type { Json } from "./json.ts";
+import type { SessionCache } from "./session-cache.ts";
 import type { Blobs } from "./workspace.ts";
 
 export interface SessionKey {
@@ -116,10 +117,27 @@ export interface Erasure {
 }
 
 export interface StoreSize {
-  /** One tenant's records, content and blobs. It falls as soon as they are deleted or reclaimed. */
+  /** One tenant's records, content, blobs and checkpoints. It falls as soon as they are deleted or reclaimed. */
   storedBytes: number;
   /** What the whole store occupies, with every tenant, its indexes and its free space. */
   diskBytes: number;
+}
+
+/** Names a session's state as of one record, as one version of the fold's code made it. */
+export interface Checkpoint {
+  seq: number;
+  hash: string;
+  version: string;
+}
+
+/** Caches of sessions' states. They hold content, so they go when their session is erased or deleted. */
+export interface Checkpoints {
+  /** The session's one checkpoint, and its size in bytes. `parts` rejects on reaching one that was altered. */
+  read(key: SessionKey): Promise<(Checkpoint & { size: number; parts: AsyncIterable<string> }) | undefined>;
+  /** Replaces it. A failure may leave only the first parts. */
+  write(lease: Lease, checkpoint: Checkpoint, parts: Iterable<string>): Promise<void>;
+  /** The states that this process has used last. */
+  memory: SessionCache<{ size: number }>;
 }
 
 /**
@@ -149,14 +167,19 @@ export interface Store {
    */
   append(lease: Lease, expectedSeq: number, records: NewRecord[]): Promise<void>;
 
-  /** Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. */
-  read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
+  /**
+   * Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. It may stop
+   * once it has `enough` records.
+   */
+  read(key: SessionKey, afterSeq?: number, enough?: number): Promise<StoredRecord[]>;
+  /** Without these, a session is folded from its first record each time. */
+  checkpoints?: Checkpoints;
   /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */
   readBlob(tenant: string, hash: string): Promise<Uint8Array | undefined>;
   /** The same for many at once. One that is not there is left out. */
   readBlobs?(tenant: string, hashes: string[]): Promise<Map<string, Uint8Array>>;
-  /** The last record that has any of these types. It is checked on its own, without the chain around it. */
-  lastRecord(key: SessionKey, types: string[]): Promise<StoredRecord | undefined>;
+  /** The last record of these types, up to `throughSeq`. It is checked on its own, without the chain around it. */
+  lastRecord(key: SessionKey, types: string[], throughSeq?: number): Promise<StoredRecord | undefined>;
   /** The records of some types, in order. Each is checked on its own, like `lastRecord`'s. */
   excerpt(key: SessionKey, filter: ExcerptFilter): Promise<StoredRecord[]>;
   /** For reports across sessions: quick, and not checked against the chain. By session as given, then in order. */

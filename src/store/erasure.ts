@@ -1,6 +1,7 @@
 import { LegatoError } from "../core/errors.ts";
 import { type Erasure, TOMBSTONE } from "../core/store.ts";
 import { insertRecords } from "./append.ts";
+import { removeCheckpoint } from "./checkpoints.ts";
 import { contentsLock } from "./contents.ts";
 import type { Driver, Sql } from "./driver.ts";
 import { detach, seal } from "./envelope.ts";
@@ -26,6 +27,7 @@ export async function erase(driver: Driver, leases: Leases, erasure: Erasure) {
         session,
       );
       await sql.run(`DELETE FROM legato_blob_uses WHERE ${OF_SESSION}`, tenant, session);
+      await removeCheckpoint(sql, row);
       await removeTexts(sql, row);
       await removeJob(sql, row);
       await removeMentions(sql, row);

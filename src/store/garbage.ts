@@ -16,6 +16,7 @@ export function deleteSession(driver: Driver, leases: Leases, key: SessionKey): 
     const deleteFrom = (table: string) => sql.run(`DELETE FROM ${table} WHERE ${OF_SESSION}`, key.tenant, key.session);
     const records = await deleteFrom("legato_records");
     await deleteFrom("legato_blob_uses");
+    await deleteFrom("legato_checkpoints");
     await deleteFrom("legato_sessions");
     // If the name is used again, its fences start above those that old writers may still carry.
     await sql.run("UPDATE legato_store SET fence_floor = ? WHERE fence_floor < ?", fence, fence);
@@ -69,7 +70,7 @@ async function unreferenced(sql: Sql, table: ByteTable, tenant: string): Promise
 export async function size(driver: Driver, tenant: string): Promise<StoreSize> {
   const sums = [
     "sum(octet_length(envelope)) AS size FROM legato_records",
-    ...BYTE_TABLES.map((table) => `sum(length(bytes)) AS size FROM ${table}`),
+    ...[...BYTE_TABLES, "legato_checkpoints"].map((table) => `sum(length(bytes)) AS size FROM ${table}`),
   ];
   const rows = await driver.all<{ size: number | null }>(
     sums.map((sum) => `SELECT ${sum} WHERE tenant = ?`).join(" UNION ALL "),

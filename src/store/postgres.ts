@@ -103,7 +103,9 @@ class PostgresDriver implements Driver {
   async shrink(): Promise<void> {}
 
   async rewrite(): Promise<void> {
-    for (const table of ["legato_contents", "legato_pieces", "legato_ledger", "legato_jobs", "legato_inbox"]) {
+    for (const table of ["contents", "pieces", "checkpoints", "ledger", "jobs", "inbox"].map(
+      (name) => `legato_${name}`,
+    )) {
       const fileOf = async () =>
         (await this.all<{ file: string }>(`SELECT pg_relation_filepath('${table}') AS file`))[0]?.file;
       const before = await fileOf();

@@ -11,23 +11,29 @@ const LONGEST_PACKED_BYTES = 65_536;
 /** An excerpt takes few of the records that it passes, so its pages span more. */
 const EXCERPT_PAGE_SPAN = 4 * PAGE_RECORDS;
 
-export async function read(driver: Driver, key: SessionKey, afterSeq: number): Promise<StoredRecord[]> {
+export async function read(driver: Driver, key: SessionKey, afterSeq: number, enough: number): Promise<StoredRecord[]> {
   const head = await fetchHead(driver, key);
   if (head.isErased) throw erasedSession(key);
   const records: StoredRecord[] = [];
   for await (const page of walk(driver, key, head, afterSeq)) {
     if (page.problems.length > 0) await checkUnchanged(driver, key, head);
     records.push(...intact(driver, key, page));
+    if (records.length >= enough) break;
   }
   return records;
 }
 
-export async function lastRecord(driver: Driver, key: SessionKey, types: string[]): Promise<StoredRecord | undefined> {
+export async function lastRecord(
+  driver: Driver,
+  key: SessionKey,
+  types: string[],
+  throughSeq: number,
+): Promise<StoredRecord | undefined> {
   await refuseErased(driver, key);
   let seq = 0;
   for (const type of types) {
-    const select = `SELECT max(seq) AS seq FROM legato_records WHERE ${OF_SESSION} AND type = ?`;
-    const [last] = await driver.all<{ seq: number | null }>(select, key.tenant, key.session, type);
+    const select = `SELECT max(seq) AS seq FROM legato_records WHERE ${OF_SESSION} AND type = ? AND seq <= ?`;
+    const [last] = await driver.all<{ seq: number | null }>(select, key.tenant, key.session, type, throughSeq);
     seq = Math.max(seq, last?.seq ?? 0);
   }
   if (seq === 0) return undefined;

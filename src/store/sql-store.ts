@@ -1,7 +1,9 @@
 import { LegatoError } from "../core/errors.ts";
+import { SessionCache } from "../core/session-cache.ts";
 import type { SessionKey, Store } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
 import { append } from "./append.ts";
+import { MOST_MEMORY, readCheckpoint, writeCheckpoint } from "./checkpoints.ts";
 import { readBlob, readBlobs } from "./contents.ts";
 import { type Database, databaseOver } from "./database.ts";
 import type { Driver } from "./driver.ts";
@@ -69,6 +71,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     await opened?.driver.close();
   }
 
+  const memory = new SessionCache(MOST_MEMORY);
   const store: Store = {
     createSession: (key, workspace, time) =>
       use([...namesOf(key), workspace?.id], ({ driver }) => createSession(driver, key, workspace, time)),
@@ -83,10 +86,18 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
         ({ driver, leases }) => append(driver, leases, lease, expectedSeq, records),
       ),
 
-    read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
+    read: (key, afterSeq = 0, enough = Infinity) =>
+      use(namesOf(key), ({ driver }) => read(driver, key, afterSeq, enough)),
+    checkpoints: {
+      read: (key) => use(namesOf(key), ({ driver }) => readCheckpoint(driver, key)),
+      write: (lease, checkpoint, parts) =>
+        use([], ({ driver, leases }) => writeCheckpoint(driver, leases, lease, checkpoint, parts)),
+      memory,
+    },
     readBlob: (tenant, hash) => use([tenant, hash], ({ driver }) => readBlob(driver, tenant, hash)),
     readBlobs: (tenant, hashes) => use([tenant], ({ driver }) => readBlobs(driver, tenant, hashes)),
-    lastRecord: (key, types) => use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types)),
+    lastRecord: (key, types, throughSeq = Number.MAX_SAFE_INTEGER) =>
+      use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types, throughSeq)),
     excerpt: (key, filter) => use([...namesOf(key), ...filter.types], ({ driver }) => excerpt(driver, key, filter)),
     scan: (filter) => use([filter.tenant], ({ driver }) => scan(driver, filter)),
     inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
@@ -104,12 +115,15 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     lockWorkspace: (lease, id) => use([id], ({ driver, leases }) => lockWorkspace(driver, leases, lease, id)),
     unlockWorkspace: (lease, id) => use([id], ({ driver }) => unlockWorkspace(driver, lease, id)),
 
-    deleteSession: (key) => use(namesOf(key), ({ driver, leases }) => deleteSession(driver, leases, key)),
+    deleteSession: (key) =>
+      use(namesOf(key), ({ driver, leases }) => deleteSession(driver, leases, key)).finally(() => memory.take(key)),
     reclaim: (tenant) => use([tenant], ({ driver, leases }) => reclaim(driver, tenant, leases.clock.now())),
     erase: (erasure) =>
       use([erasure.tenant, ...erasure.sessions.map(({ session }) => session)], ({ driver, leases }) =>
         erase(driver, leases, erasure),
-      ),
+      ).finally(() => {
+        for (const { session } of erasure.sessions) memory.take({ tenant: erasure.tenant, session });
+      }),
     size: (tenant) => use([tenant], ({ driver }) => size(driver, tenant)),
 
     close: () => (closing ??= close()),

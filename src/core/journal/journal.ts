@@ -1,6 +1,8 @@
 import type { Clock } from "../clock.ts";
+import { copyOfJson, sizeOfJson } from "../json.ts";
 import type { Lease, NewRecord, Store, StoredRecord } from "../store.ts";
 import type { Tool } from "../tool.ts";
+import { type Folded, keepState } from "./checkpoint.ts";
 import type { JournalRecord, Opening } from "./records.ts";
 import { SessionState } from "./state.ts";
 
@@ -17,6 +19,10 @@ export function foldRecords(records: StoredRecord[]): SessionState {
 export class Journal {
   readonly state: SessionState;
   private seq: number;
+  private foldedSeq: number;
+  private size: number;
+  /** The state belongs to the session's next holder. */
+  private isClosed = false;
   private waiting: NewRecord[] = [];
   private opening: Opening["opens"];
   /** Once a write fails this stays rejected: the state is then ahead of the store, and nothing may be built on it. */
@@ -26,11 +32,11 @@ export class Journal {
     private readonly store: Store,
     private readonly lease: Lease,
     private readonly clock: Clock,
-    history: StoredRecord[],
+    private readonly loaded: Folded,
     private readonly onRecord: (record: JournalRecord, state: SessionState) => void,
   ) {
-    this.state = foldRecords(history);
-    this.seq = history.at(-1)?.seq ?? 0;
+    ({ state: this.state, seq: this.seq, size: this.size } = loaded);
+    this.foldedSeq = this.seq;
   }
 
   /** Marks the next record as the first of new work, so that a replay can tell where the work before it broke off. */
@@ -43,13 +49,19 @@ export class Journal {
   }
 
   record(record: JournalRecord): void {
-    const time = this.clock.now();
-    this.state.fold(record, time);
     const opens = this.opening;
     this.opening = undefined;
     const isMarked = opens && (opens.tools || (record.type !== "run.started" && record.type !== "run.resumed"));
-    this.waiting.push({ actor: "legato", ...record, ...(isMarked && { facts: { ...record.facts, opens } }), time });
-    this.onRecord(record, this.state);
+    const time = this.clock.now();
+    const stored: NewRecord = {
+      actor: "legato",
+      ...record,
+      ...(isMarked && { facts: { ...record.facts, opens } }),
+      time,
+    };
+    if (!this.isClosed) this.fold(stored);
+    this.waiting.push(stored);
+    if (!this.isClosed) this.onRecord(record, this.state);
   }
 
   commit(): Promise<void> {
@@ -61,5 +73,20 @@ export class Journal {
       this.seq += records.length;
     });
     return this.written;
+  }
+
+  /** Leaves the state for the session's next holder, unless it is ahead of the store. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    const { state, seq, size } = this;
+    if (seq === this.foldedSeq)
+      await keepState(this.store, this.lease, { state, seq, size, savedSeq: this.loaded.savedSeq });
+  }
+
+  /** The state outlives this holder, so it gets a copy that the record's maker cannot change later. */
+  private fold({ type, actor, time, facts, content }: NewRecord): void {
+    this.foldedSeq++;
+    this.size += sizeOfJson(facts) + sizeOfJson(content);
+    this.state.fold(copyOfJson({ type, actor, facts, content }) as JournalRecord, time);
   }
 }

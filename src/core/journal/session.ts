@@ -4,6 +4,7 @@ import { LegatoError } from "../errors.ts";
 import { Redactor } from "../redaction.ts";
 import type { SessionInfo, SessionKey, Store } from "../store.ts";
 import { noticeWords } from "../wording/receipts.ts";
+import { loadState } from "./checkpoint.ts";
 import { eventOf } from "./events.ts";
 import { Journal } from "./journal.ts";
 import { unresolvedCalls } from "./state.ts";
@@ -35,8 +36,9 @@ export async function withSession<Result>(
   const { store, clock, emit } = parts;
   const key = { tenant: info.tenant, session: info.session };
   const lease = await store.acquire(key);
+  let journal: Journal | undefined;
   try {
-    const journal = new Journal(store, lease, clock, await store.read(key), (record, state) => {
+    journal = new Journal(store, lease, clock, await loadState(store, key), (record, state) => {
       const event = eventOf(record, state);
       if (event) emit(event);
     });
@@ -50,6 +52,8 @@ export async function withSession<Result>(
       workspaceRoot: info.workspace?.root ?? null,
     });
   } finally {
+    // The state is only a cache, so failing to keep it costs nothing but time.
+    await journal?.close().catch(() => {});
     // A lease that cannot be given back runs out by itself, and must not hide the cause.
     await store.release(lease).catch(() => {});
   }

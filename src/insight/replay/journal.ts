@@ -1,3 +1,4 @@
+import { unfolded } from "../../core/journal/checkpoint.ts";
 import { Journal } from "../../core/journal/journal.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import type { Lease, Store } from "../../core/store.ts";
@@ -22,7 +23,7 @@ export class CheckingJournal extends Journal {
     history: Taped[],
     private readonly subjects: Map<number, string>,
   ) {
-    super({} as Store, {} as Lease, { now: () => 0, after: () => () => {} }, [], () => {});
+    super({} as Store, {} as Lease, { now: () => 0, after: () => () => {} }, unfolded(), () => {});
     for (const record of history) this.take(record);
   }
 

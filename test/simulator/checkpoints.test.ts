@@ -1,0 +1,59 @@
+import { expect, it, onTestFinished, vi } from "vitest";
+import { CLASSES } from "../../src/core/journal/checkpoint.ts";
+import { foldRecords, Journal } from "../../src/core/journal/journal.ts";
+import { decodeGraph, encodeGraph } from "../../src/core/journal/object-graph.ts";
+import type { JournalRecord } from "../../src/core/journal/records.ts";
+import type { SessionState } from "../../src/core/journal/state.ts";
+import type { Store } from "../../src/core/store.ts";
+import { memoryStore } from "../../src/testing/simulator/memory-store.ts";
+import { simulate } from "../../src/testing/simulator/simulate.ts";
+
+const SEEDS = Number(process.env.LEGATO_TEST_CHECKPOINT_SEEDS ?? 40);
+const copyOf = (state: object) => decodeGraph(encodeGraph(state, CLASSES), CLASSES) as Promise<SessionState>;
+
+it("gives the state of the whole fold from a checkpoint and the records after it, and from a writer's own state", async () => {
+  const writers: { seq: number; state: Promise<SessionState> }[] = [];
+  const closing = vi.spyOn(Journal.prototype, "close").mockImplementation(async function (this: Journal) {
+    const { seq, foldedSeq } = this as unknown as Record<"seq" | "foldedSeq", number>;
+    if (seq === foldedSeq)
+      writers.push({ seq, state: decodeGraph([...encodeGraph(this.state, CLASSES)], CLASSES) as never });
+  });
+  onTestFinished(() => closing.mockRestore());
+
+  let compared = 0;
+  for (let seed = 0; seed < SEEDS; seed++) {
+    const store = memoryStore() as Store;
+    const { key } = await simulate(seed, { store, replay: false });
+    const records = await store.read(key);
+    const whole = foldRecords(await store.read(key));
+    for (const share of [0.2, 0.5, 0.8]) {
+      const cut = Math.floor(records.length * share);
+      const state = await copyOf(foldRecords(records.slice(0, cut)));
+      for (const record of await store.read(key, cut)) state.fold(record as JournalRecord, record.time);
+      expect(state, `seed ${seed}, from record ${cut}`).toEqual(whole);
+    }
+    for (const { seq, state } of writers.splice(0)) {
+      expect(await state, `seed ${seed}, the writer at ${seq}`).toEqual(foldRecords(records.slice(0, seq)));
+      compared++;
+    }
+  }
+  expect(compared).toBeGreaterThan(SEEDS);
+}, 600_000);
+
+it("copies shared objects, cycles, odd values and users' keys, and refuses what it cannot copy", async () => {
+  const args = JSON.parse('{"__proto__":{"a":1},"text":"\\ud800\\n"}');
+  const graph = {
+    one: args,
+    lists: { deep: { in: [args, undefined, Infinity] } },
+    map: new Map(),
+    set: new Set([args]),
+  };
+  graph.map.set("self", graph).set(["key"], undefined);
+  const copy = (await copyOf(graph)) as unknown as typeof graph;
+  expect(copy).toStrictEqual(graph);
+  expect(Object.keys(copy.one)).toEqual(["__proto__", "text"]);
+  expect([copy.lists.deep.in[0] === copy.one, copy.set.has(copy.one), copy.map.get("self") === copy]).not.toContain(
+    false,
+  );
+  await expect(copyOf({ when: new Date() })).rejects.toThrow("A Date cannot be stored");
+});
