@@ -8,6 +8,7 @@ import type { Model } from "./core/model.ts";
 import { restoreLayer, stagedWork } from "./core/recovery/review.ts";
 import type { AnswerSchema } from "./core/run/answer.ts";
 import { closeUnfinishedWork, resumeRun, startRun } from "./core/run/loop.ts";
+import { callToFollowUp, followUpOf } from "./core/run/pending.ts";
 import { runHandle } from "./core/run/run-handle.ts";
 import { loadGuidance } from "./guidance/index.ts";
 import { withTelemetry } from "./insight/telemetry/index.ts";
@@ -59,8 +60,8 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   const budget = budgetOf(real.layers, limits, priceList(real.layers, options.prices), paidFor);
   const guidance = options.guidance ? loadGuidance({ env, workspace: workspace?.root }) : undefined;
   const registry = new Registry(options.tools ?? []);
-  const toolset = ({ builtIn }: Equipment, pins?: Pins) =>
-    registry.select([...builtIn, ...(guidance?.tools ?? [])], pins, toolTokens());
+  const toolset = ({ builtIn }: Equipment, pins?: Pins, hasPending = false) =>
+    registry.select([...builtIn, ...(guidance?.tools ?? [])], pins, toolTokens(), hasPending);
   const [clash] = toolset(real).clashes;
   if (clash) throw new LegatoError("usage", `Two tools are named ${clash}. Rename yours, or give it another version.`);
 
@@ -82,7 +83,8 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     answerSchema: AnswerSchema | undefined,
   ): RunContext {
     const { policy, mode, providerTools } = equipment;
-    const pinned = () => toolset(equipment, session.journal.state.epoch?.versions);
+    const { state } = session.journal;
+    const pinned = () => toolset(equipment, state.epoch?.versions, state.pending.size > 0);
     const absent = providerTools.filter(({ kind }) => !model.providerTools?.includes(kind));
     const standing = [
       ...(guidance?.warnings ?? []),
@@ -171,7 +173,16 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
           const last = session.journal.state.run;
           if (!last)
             throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
-          const how = { dryRun: last.dryRun, answer: answerSchemaOf(given.output ?? last.answerSchema) };
+          const { state } = session.journal;
+          const answer = answerSchemaOf(given.output ?? last.answerSchema);
+          const waited = callToFollowUp(state, session.clock.now(), asking.approver !== undefined);
+          if (waited?.pending) {
+            const owner = { ...session, principal: waited.pending.principal };
+            return drive(owner, { answer }, (run) =>
+              startRun({ ...run, steering }, { ...followUpOf(state, waited), settings }),
+            );
+          }
+          const how = { dryRun: last.dryRun, answer };
           // The run goes on for whoever started it, whoever resumes it.
           return drive({ ...session, principal: last.principal }, how, (run, surroundings) =>
             resumeRun({ ...run, steering }, last, settings, given.principal?.user, surroundings),

@@ -1,5 +1,6 @@
 import type { SessionContext } from "./context.ts";
 import { digest } from "./digest.ts";
+import type { CallState } from "./journal/entities.ts";
 import { canonicalJson } from "./json.ts";
 import type { Grant, Tally } from "./policy.ts";
 import type { LedgerRow, Store } from "./store.ts";
@@ -25,8 +26,17 @@ export async function sessionsWaiting(store: Store, tenant: string): Promise<str
   return [...new Set((await store.readLedger(tenant, WAITING)).map((row) => row.session))];
 }
 
-export function grantRow({ journal, workspaceRoot }: SessionContext, grant: Grant, by: string): LedgerRow {
-  const scope = { ...grant, user: journal.state.run?.principal.user ?? null, workspace: workspaceRoot };
+export function grantRow(
+  { journal, workspaceRoot }: SessionContext,
+  call: CallState,
+  grant: Grant,
+  by: string,
+): LedgerRow {
+  const scope = {
+    ...grant,
+    user: (call.pending ?? journal.state.run)?.principal.user ?? null,
+    workspace: workspaceRoot,
+  };
   const id = digest(canonicalJson(scope)).slice(0, 8);
   return { name: GRANTS, key: id, value: { ...scope, id, by } };
 }

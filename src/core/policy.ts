@@ -135,7 +135,7 @@ export interface ApprovalRequest extends Question {
 
 /** A stored question. Whatever its status, it takes a resume for the call to run or be refused. */
 export interface Approval extends Question {
-  status: "waiting" | "approved" | "denied" | "expired";
+  status: "waiting" | "approved" | "denied" | "withdrawn" | "expired";
 }
 
 export interface ApprovalDecision {
@@ -149,6 +149,8 @@ export interface ApprovalDecision {
   args?: JsonObject;
   /** The `id` of the question that was seen. The answer is refused if another has taken its place. */
   question?: string;
+  /** With `deny`: the no is the requester's, who no longer wants the call. */
+  withdrawn?: boolean;
 }
 
 /** `park` stores the question, and ends the run until someone answers it. */

@@ -96,13 +96,20 @@ export interface Runtime {
   close(): Promise<void>;
 }
 
-type AnswerOptions = Omit<ApprovalDecision, "decision"> & Pick<SessionOptions, "principal">;
+type AnswerOptions = Omit<ApprovalDecision, "decision" | "withdrawn"> & Pick<SessionOptions, "principal">;
+
+interface ListOptions extends Pick<SessionOptions, "principal"> {
+  /** Told of each waiting session that is too damaged to read. The list goes on without it. */
+  onUnreadable?(session: string, error: LegatoError): void;
+}
 
 /** Stored questions and standing grants. An answer takes effect when the session is resumed. */
 export interface Approvals {
-  list(options?: Pick<SessionOptions, "principal">): Promise<Approval[]>;
+  list(options?: ListOptions): Promise<Approval[]>;
   approve(session: string, call: string, options?: AnswerOptions): Promise<Approval>;
   deny(session: string, call: string, options?: Omit<AnswerOptions, "scope" | "args">): Promise<Approval>;
+  /** Takes back a call that its requester no longer wants. */
+  withdraw(session: string, call: string, options?: Omit<AnswerOptions, "scope" | "args">): Promise<Approval>;
   grants(options?: Pick<SessionOptions, "principal">): Promise<GrantSummary[]>;
   revoke(id: string, options?: Pick<SessionOptions, "principal">): Promise<void>;
 }

@@ -100,12 +100,16 @@ export function wireSessions({
   }
 
   const approvals: Approvals = {
-    list: (given) => listApprovals(store, tenantOf(given), clock.now()),
+    list: (given) => listApprovals(store, tenantOf(given), clock.now(), given?.onUnreadable),
     approve: (id, call, given = {}) =>
       holdBriefly(id, given, (session) => answerApproval(session, call, { ...given, decision: "allow" })),
     deny: (id, call, given = {}) =>
       holdBriefly(id, given, (session) =>
         answerApproval(session, call, { by: given.by, note: given.note, question: given.question, decision: "deny" }),
+      ),
+    withdraw: (id, call, { by, note, question, ...given } = {}) =>
+      holdBriefly(id, given, (session) =>
+        answerApproval(session, call, { by, note, question, decision: "deny", withdrawn: true }),
       ),
     grants: async (given) =>
       (await standingGrants(store, tenantOf(given))).map(({ id, tool, rule, label, user, workspace, by, time }) => ({

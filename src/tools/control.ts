@@ -1,7 +1,9 @@
 import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
 import { CONTINUE, REDO } from "../core/gate/resubmit.ts";
+import { WITHDRAW } from "../core/journal/pending.ts";
 import { FINISH } from "../core/run/progress.ts";
 import type { Tool } from "../core/tool.ts";
+import { pendingWords } from "../core/wording/pending.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { flatInput } from "./flat-input.ts";
 import { string } from "./traits.ts";
@@ -30,7 +32,16 @@ export function controlTools(): Tool[] {
       ...flatInput({}, { message: string }),
     },
   ];
-  return tools.map((tool) => ({
+  return tools.map(controlTool);
+}
+
+/** Offered only in a session that has had a pending call. Once it has passed the gate, the journal's fold acts on it. */
+export function withdrawTool(): Tool {
+  return controlTool({ name: WITHDRAW, description: pendingWords.withdraw, body: [], ...flatInput({ call: string }) });
+}
+
+function controlTool(tool: Pick<Tool, "name" | "description" | "body" | "schema" | "validate">): Tool {
+  return {
     ...tool,
     version: "1",
     source: "local",
@@ -42,5 +53,5 @@ export function controlTools(): Tool[] {
     timeoutMs: 60_000,
     effects: () => [],
     execute: async () => ({ output: "" }),
-  }));
+  };
 }

@@ -1,13 +1,14 @@
 import { LegatoError, messageOf } from "../core/errors.ts";
+import { WITHDRAW } from "../core/journal/pending.ts";
 import { weighTokens } from "../core/tokens.ts";
 import type { Tool } from "../core/tool.ts";
 import { mcpWords } from "../core/wording/mcp.ts";
 import { artifactTool } from "./artifact.ts";
-import { controlTools } from "./control.ts";
+import { controlTools, withdrawTool } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "./define-tool.ts";
 
-const RESERVED = ["find_tools", "call_tool"];
+const RESERVED = ["find_tools", "call_tool", WITHDRAW];
 
 export type Pins = readonly { name: string; version: string }[];
 
@@ -28,6 +29,7 @@ export class Registry {
   private readonly sources: ToolSource[];
   private readonly artifacts = artifactTool();
   private readonly controls = controlTools();
+  private readonly withdraw = withdrawTool();
   private sourced: Tool[] = [];
   private instructions: string[] = [];
   /** A definition is compiled, or found unusable, only once. */
@@ -60,8 +62,16 @@ export class Registry {
   }
 
   /** One version of each tool: the pinned one if it is there, else the highest. Past the allowance they are deferred. */
-  select(builtIn: Tool[], pins: Pins = [], allowanceTokens = Infinity): Toolset & { clashes: string[] } {
-    const { artifacts, controls } = this;
+  select(
+    builtIn: Tool[],
+    pins: Pins = [],
+    allowanceTokens = Infinity,
+    hasPending = false,
+  ): Toolset & { clashes: string[] } {
+    const { artifacts } = this;
+    // Once offered it stays, since each change of tools costs the cached prefix.
+    const withdraws = hasPending || pins.some(({ name }) => name === WITHDRAW);
+    const controls = withdraws ? [...this.controls, this.withdraw] : this.controls;
     const taken = new Set([...builtIn, artifacts, ...controls].map(({ name }) => name).concat(RESERVED));
     const pinned = new Map(pins.map(({ name, version }) => [name, version]));
     const [chosen, seen, clashes] = [new Map<string, Tool>(), new Set<string>(), [] as string[]];

@@ -164,15 +164,6 @@ describe("T2: edges", () => {
     expect(await h.run()).toMatchObject({ status: "done", outcomes: ["invalid"] });
   });
 
-  test("a new message settles the waiting call as not run", async () => {
-    const h = await shop([refund(20), "Understood."]);
-    const { session } = await h.run();
-    expect((await h.run("Never mind.", { session })).outcomes).toEqual(["skipped"]);
-    expect(h.told(1)).toMatch(/c1 refund A1: skipped[\s\S]*Never mind/);
-    await expect(h.runtime.approvals.approve(session, "c1")).rejects.toThrow("no longer waiting");
-    expect([h.refunds, await h.runtime.approvals.list()]).toEqual([[], []]);
-  });
-
   test.each([
     [15, "ok", [15]],
     [-5, "invalid", []],

@@ -164,7 +164,7 @@ export class App {
     if (run && current && command?.anyTime) return void (await task(current.signal));
     if (run && command) return ui.view.note(`/${command.name} has to wait for the run. Esc interrupts it.`, "yellow");
     // Words that come too late to steer a run start the next.
-    if (run && (await run.steer(text))) return;
+    if (run && (await run.steer(text, { withdraws: true }))) return;
     this.waiting.push({ task, text });
     this.wake();
   }

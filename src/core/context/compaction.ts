@@ -3,7 +3,7 @@ import type { RoundState } from "../journal/entities.ts";
 import type { RunError } from "../journal/records.ts";
 import type { Message, UserPart } from "../model.ts";
 import { startEpoch } from "../run/epoch.ts";
-import { receiptsFor } from "../run/receipts.ts";
+import { pendingInBrief, receiptsFor } from "../run/receipts.ts";
 import { asSent, estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { grouped } from "../text.ts";
 import { budgetOf, windowOf } from "./budget.ts";
@@ -79,7 +79,7 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
   if (state.round && (!receipts || state.summary?.through === rounds.length)) {
     const outage = state.summary?.through === rounds.length ? undefined : await summariseThrough(rounds.length);
     if (outage || run.signal.aborted) return outage ?? asItIs;
-    [history, receipts] = [smallest(), outcomesOnly(state.round, state.notices)];
+    [history, receipts] = [smallest(), outcomesOnly(state.round, [...pendingInBrief(state), ...state.notices])];
   }
   const after = sizeOf(history, receipts ?? whole);
   if (!receipts || after > room) return tooLong(after, room);

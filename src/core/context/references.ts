@@ -56,7 +56,7 @@ export function withoutOutputs(
 /** For a round with more calls than there is room to answer: only what did not succeed, by name. */
 export function outcomesOnly({ calls }: RoundState, notices: string[]): UserPart[] {
   const unsuccessful = calls.flatMap(({ call, settlement }) =>
-    settlement?.outcome === "ok" ? [] : `${call} ${settlement?.outcome}`,
+    settlement?.outcome === "ok" ? [] : `${call} ${settlement?.outcome ?? "waiting"}`,
   );
   const text = compactionWords.outcomesOnly(calls[0]?.call, calls.at(-1)?.call, listOf(unsuccessful));
   return [{ type: "text", text: [text, ...notices].join("\n") }];

@@ -3,7 +3,7 @@ import { isStoreFailure, messageOf, ToolError } from "../errors.ts";
 import type { ApprovalState, CallState } from "../journal/entities.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { grantRow, grantsOf, totalOf } from "../ledger.ts";
-import type { ApprovalDecision, ApprovalRequest, Approver, PolicyQuestion, Verdict } from "../policy.ts";
+import type { Approval, ApprovalDecision, ApprovalRequest, Approver, PolicyQuestion, Verdict } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
 
 /** A refusal for want of an approver, which decides the run's status. */
@@ -70,8 +70,9 @@ export function isBarred(approval: ApprovalState, by: string): boolean {
   return barred.some((name) => name.toLowerCase() === by.toLowerCase());
 }
 
-export function statusOf(approval: ApprovalState, now: number): "waiting" | "approved" | "denied" | "expired" {
-  if (approval.answers.some(({ decision }) => decision === "deny")) return "denied";
+export function statusOf(approval: ApprovalState, now: number): Approval["status"] {
+  const refusal = approval.answers.find(({ decision }) => decision === "deny");
+  if (refusal) return refusal.withdrawn ? "withdrawn" : "denied";
   if (approval.expiresAt !== undefined && now >= approval.expiresAt) return "expired";
   return approval.edited || approversOf(approval).length >= approval.approvers ? "approved" : "waiting";
 }
@@ -83,16 +84,16 @@ export function recordAnswer(
   approval: ApprovalState,
   answer: ApprovalDecision & { by: string },
 ) {
-  const { decision, by, note } = answer;
+  const { decision, by, note, withdrawn } = answer;
   const args = decision === "allow" && approval.phase === "call" ? answer.args : undefined;
   // A yes to other arguments than the ones shown says nothing about calls like the one shown.
   const scope = decision === "allow" && approval.offer && !args ? (answer.scope ?? "once") : "once";
   session.journal.record({
     type: "approval.answered",
     actor: by,
-    facts: { call: call.call, subject: approval.subject, decision, scope },
+    facts: { call: call.call, subject: approval.subject, decision, scope, withdrawn },
     content: { note, args },
-    ledger: scope === "always" && approval.offer ? [grantRow(session, approval.offer, by)] : undefined,
+    ledger: scope === "always" && approval.offer ? [grantRow(session, call, approval.offer, by)] : undefined,
   });
 }
 
@@ -118,12 +119,13 @@ export async function ask(approver: Approver, request: ApprovalRequest): Promise
 }
 
 /** Only what is well formed counts, since the answer comes from the host's code. */
-export function decisionOf({ decision, by, note, scope, args }: Record<string, unknown>): ApprovalDecision {
+export function decisionOf({ decision, by, note, scope, args, withdrawn }: Record<string, unknown>): ApprovalDecision {
   const text = (value: unknown) => (typeof value === "string" && value.trim() !== "" ? value.trim() : undefined);
   return {
     decision: decision === "allow" ? "allow" : "deny",
     by: text(by),
     note: text(note),
+    withdrawn: (decision !== "allow" && withdrawn === true) || undefined,
     scope: scope === "session" || scope === "always" ? scope : "once",
     args: isObject(args) && Object.keys(args).length > 0 ? (JSON.parse(JSON.stringify(args)) as JsonObject) : undefined,
   };

@@ -1,4 +1,5 @@
 import type { SessionContext } from "../context.ts";
+import type { CallState } from "../journal/entities.ts";
 import { oneLine } from "../text.ts";
 import type { SessionView, ToolContext } from "../tool.ts";
 import { asText } from "./observation.ts";
@@ -17,13 +18,17 @@ export function toolContext(session: SessionContext, call: string, signal: Abort
   };
 }
 
-export function sessionView({ journal, store, lease }: SessionContext): SessionView {
+export function sessionView({ journal, store, lease }: SessionContext, asker?: CallState): SessionView {
   const blob = async (hash: string) => {
     await journal.commit();
     return store.readBlob(lease.tenant, hash);
   };
   return {
-    knowledge: (path) => journal.state.files.get(path),
+    knowledge(path) {
+      const known = journal.state.files.get(path);
+      // A pending call was written with the file in view, however many epochs have passed since.
+      return known && asker?.pending ? { ...known, whole: true } : known;
+    },
     blob,
     async artifact(call) {
       const { settlement, args = {} } = journal.state.calls.get(call) ?? {};

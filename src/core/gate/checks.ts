@@ -1,6 +1,8 @@
 import type { RunContext } from "../context.ts";
 import { ToolError } from "../errors.ts";
 import { type CallState, mayHaveApplied } from "../journal/entities.ts";
+import { WITHDRAW } from "../journal/pending.ts";
+import type { SessionState } from "../journal/state.ts";
 import type { JsonObject } from "../json.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
 import { leavesOf, REDACTED } from "../redaction.ts";
@@ -9,11 +11,12 @@ import { withinQuotas } from "../spend/quotas.ts";
 import type { Effect, Plan, Risk } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { OMITTED } from "../wording/compaction.ts";
+import { pendingWords } from "../wording/pending.ts";
 import { judge } from "./approval.ts";
 import { toolContext } from "./call-context.ts";
 import { riskOf } from "./effects.ts";
 import type { Submission } from "./resubmit.ts";
-import { type Conclusion, concluded } from "./settle.ts";
+import { type Conclusion, concluded, requestHash, submissionIfAny } from "./settle.ts";
 
 /** A call that has passed the first two stages. `args` are as the journal has them, and `revealed` as written. */
 export interface Validated extends Submission {
@@ -32,8 +35,8 @@ export interface Checked extends Validated {
   risk: Risk;
 }
 
-export function checkVersion({ journal }: RunContext, { tool }: Submission): void {
-  const shown = journal.state.epoch?.versions.find(({ name }) => name === tool.name)?.version;
+export function checkVersion({ journal }: RunContext, { pending }: CallState, { tool }: Submission): void {
+  const shown = pending?.version ?? journal.state.epoch?.versions.find(({ name }) => name === tool.name)?.version;
   if (shown !== tool.version) throw new ToolError(callWords.otherVersion(tool.name), { outcome: "invalid" });
 }
 
@@ -62,13 +65,16 @@ export async function reasonToLeaveOut(
   if (call.behindNearMiss && declared.some((effect) => effect.kind === "delete")) {
     return concluded("skipped", callWords.behindNearMiss);
   }
-  if (state.round?.halted && riskOf(tool, declared) !== "read")
+  if (state.roundOf(call).halted && riskOf(tool, declared) !== "read")
     return concluded("skipped", callWords.behindFailedCommand);
   if (tool.name === FINISH && state.round?.blocked) return concluded("skipped", callWords.notFinished);
   if (run.dryRun && "execute" in tool && riskOf(tool, declared) !== "read") {
     const isContained = await tool.isContained?.(input, toolContext(run, call.call, run.signal));
     if (!isContained) return concluded("skipped", callWords.cannotBeStaged);
   }
+  if (tool.name === WITHDRAW) return reasonNotToWithdraw(state, String(call.args.call));
+  const twin = call.pending ? undefined : [...state.pending.values()].find((other) => asksFor(run, other, request));
+  if (twin) return concluded("denied", pendingWords.stillWaits(twin.call));
   const doubtful = state.unknown.get(request);
   // A user who asks again after an interrupted `npm test` means it; one who asks about an order may not.
   const askedAnew = doubtful?.settlement?.risk === "execute" && doubtful.round < (state.run?.rounds[0]?.number ?? 0);
@@ -77,6 +83,17 @@ export async function reasonToLeaveOut(
     return concluded("denied", callWords.repeatsUnknown(doubtful.call));
   }
   return undefined;
+}
+
+function reasonNotToWithdraw({ pending }: SessionState, id: string): Conclusion | undefined {
+  const call = pending.get(id);
+  return call?.approval ? undefined : concluded("invalid", pendingWords.notWaiting(id));
+}
+
+/** As the model wrote it, or as an approver has changed it. */
+function asksFor(run: RunContext, call: CallState, request: string): boolean {
+  const forms = [call, { ...call, edits: undefined }].flatMap((form) => submissionIfAny(run, form) ?? []);
+  return forms.some((submission) => requestHash(submission) === request);
 }
 
 /** The declared effects, and those that only the plan shows: what lies inside a folder, and the folders above. */

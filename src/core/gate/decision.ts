@@ -6,6 +6,7 @@ import type { Facts } from "../journal/records.ts";
 import { canonicalJson } from "../json.ts";
 import type { Verdict } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
+import { pendingWords } from "../wording/pending.ts";
 import { approversOf, denied, refuseUnless, statusOf, Unattended } from "./approval.ts";
 import type { Checked } from "./checks.ts";
 import type { Doom } from "./early-check.ts";
@@ -54,7 +55,7 @@ export function refuseIfAnswered(run: RunContext, call: CallState): void {
   const status = approval && statusOf(approval, run.clock.now());
   if (status === "expired") throw denied(callWords.approvalExpired);
   const refusal = approval?.answers.find(({ decision }) => decision === "deny");
-  if (refusal) throw denied(callWords.declined(refusal.note));
+  if (refusal) throw denied((refusal.withdrawn ? pendingWords.withdrawn : callWords.declined)(refusal.note));
 }
 
 function recordDecision(

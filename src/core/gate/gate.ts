@@ -38,11 +38,11 @@ export function passGate(run: RunContext, call: CallState, lane: LaneView): Prom
 
 /** Stages 3 to 5. They change nothing, so a call that is held behind another can be shown to an approver early. */
 export async function assess(run: RunContext, validated: Validated): Promise<Checked> {
-  const { tool, input, declared } = validated;
+  const { call, tool, input, declared } = validated;
   // 3. Its paths resolve inside the workspace.
   const effects = resolveEffects(declared, run.workspace);
   // 4. The preview. A file tool's is its plan, which becomes a diff only if someone is to read it.
-  const plan = "plan" in tool ? await tool.plan(input, sessionView(run)) : undefined;
+  const plan = "plan" in tool ? await tool.plan(input, sessionView(run, call)) : undefined;
   // 5. The risk of this call.
   return { ...validated, phase: "call", effects, plan, risk: riskOf(tool, effects, plan?.risk) };
 }
@@ -96,7 +96,7 @@ class Passage {
     const submission = submissionOf(call, { state: run.journal.state, tools: run.tools });
     const request = requestHash(submission);
     Object.assign(learned, { submission, request });
-    checkVersion(run, submission);
+    checkVersion(run, call, submission);
     refuseIfAnswered(run, call);
 
     // 2. The arguments match its schema.

@@ -8,6 +8,7 @@ import type { Tool } from "../tool.ts";
 import { unquoted } from "../unquoting.ts";
 import { argumentProblems } from "../wording/arguments.ts";
 import { callWords } from "../wording/calls.ts";
+import { pendingWords } from "../wording/pending.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 import { overlapOf } from "./overlap.ts";
 
@@ -41,6 +42,7 @@ export function submissionOf(request: Request, known: Known): Submission {
   if (!isResubmission(request)) return withEdits(request, withDraft(build(request, undefined, known), known));
   if (typeof request.args.call !== "string") throw invalid(argumentProblems.list([argumentProblems.missing("call")]));
   const named = known.state.calls.get(request.args.call);
+  if (named?.pending && !named.settlement) throw invalid(pendingWords.stillWaits(named.call));
   if (!named?.settlement) throw invalid(callWords.noSuchCall(request.args.call));
 
   const applied = (named.family ?? [named]).find(mayHaveApplied);

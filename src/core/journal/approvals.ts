@@ -1,5 +1,5 @@
 import type { SessionContext } from "../context.ts";
-import { LegatoError } from "../errors.ts";
+import { LegatoError, messageOf } from "../errors.ts";
 import { decisionOf, hasApproved, isBarred, needsNames, recordAnswer, statusOf, UNNAMED } from "../gate/approval.ts";
 import { describeApproval } from "../gate/question.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
@@ -7,20 +7,36 @@ import type { Approval, ApprovalDecision } from "../policy.ts";
 import type { Store } from "../store.ts";
 import type { ApprovalState } from "./entities.ts";
 import { foldRecords } from "./journal.ts";
+import { unsettledCalls } from "./pending.ts";
 import type { SessionState } from "./state.ts";
 
-/** The questions of every call that has yet to run or be refused, oldest first. */
-export async function listApprovals(store: Store, tenant: string, now: number): Promise<Approval[]> {
+/**
+ * The questions of every call that has yet to run or be refused, oldest first. A session that cannot be read is passed
+ * over, so that it keeps nobody from answering the others.
+ */
+export async function listApprovals(
+  store: Store,
+  tenant: string,
+  now: number,
+  onUnreadable: (session: string, error: LegatoError) => void = () => {},
+): Promise<Approval[]> {
   const approvals: Approval[] = [];
   for (const session of await sessionsWaiting(store, tenant)) {
-    if (!(await store.findSession({ tenant, session }))) continue;
-    const { round } = foldRecords(await store.read({ tenant, session }));
-    for (const { approval, settlement, decision } of round?.calls ?? []) {
-      const isUsed = decision?.subject === approval?.subject;
-      if (approval && !settlement && !isUsed) approvals.push(viewOf(session, approval, now));
+    try {
+      if (!(await store.findSession({ tenant, session }))) continue;
+      approvals.push(...questionsIn(foldRecords(await store.read({ tenant, session })), session, now));
+    } catch (error) {
+      if (error instanceof LegatoError && error.code === "store-unavailable") throw error;
+      onUnreadable(session, error instanceof LegatoError ? error : new LegatoError("store-damaged", messageOf(error)));
     }
   }
   return approvals;
+}
+
+function questionsIn(state: SessionState, session: string, now: number): Approval[] {
+  return unsettledCalls(state).flatMap(({ approval, decision }) =>
+    approval && decision?.subject !== approval.subject ? viewOf(session, approval, now) : [],
+  );
 }
 
 /** Records an answer from outside the run. Giving the same answer again changes nothing. */
@@ -51,15 +67,11 @@ export function checkAnswer(state: SessionState, session: string, id: string, gi
     throw new LegatoError("usage", `Policy keeps ${redacted} out of the store, so a stored answer cannot change it.`);
   const { by = UNNAMED } = answer;
   const status = statusOf(approval, now);
-  const isRepeat = answer.decision === "deny" ? status === "denied" : hasApproved(approval, by) && !answer.args;
+  const isRefused = status === "denied" || status === "withdrawn";
+  const isRepeat = answer.decision === "deny" ? isRefused : hasApproved(approval, by) && !answer.args;
   const widens =
     answer.scope !== "once" && !call.settlement && !approval.answers.some(({ scope }) => scope === answer.scope);
-  if (
-    isRepeat &&
-    !widens &&
-    (status !== "expired" || call.settlement) &&
-    (status !== "denied" || answer.decision === "deny")
-  ) {
+  if (isRepeat && !widens && (status !== "expired" || call.settlement) && (!isRefused || answer.decision === "deny")) {
     return { approval: viewOf(session, approval, now) };
   }
   if (call.settlement) throw refuse(`is no longer waiting: it ended as ${call.settlement.outcome}`);
@@ -67,7 +79,7 @@ export function checkAnswer(state: SessionState, session: string, id: string, gi
     throw refuse(
       `expired at ${new Date(approval.expiresAt ?? 0).toISOString()}. Resume the session, and the model is told`,
     );
-  if (status === "denied") throw refuse("has been denied");
+  if (isRefused) throw refuse(`has been ${status}`);
   if (approval.edited && answer.decision === "allow")
     throw refuse("has new arguments that must be checked first. Resume the session");
   if (answer.decision === "allow" && needsNames(approval) && by.toLowerCase() === UNNAMED)

@@ -27,11 +27,15 @@ export interface CallState extends Facts<"call.received"> {
   saidLength: number;
   /** The latest question about it. */
   approval?: ApprovalState;
+  /** Set once it has outlasted its round by waiting for approval: whose call it is, and for which version of its tool. */
+  pending?: { run: number; principal: Principal; version?: string; withdrawnByModel?: boolean };
   /** Arguments that approvers have changed. */
   edits?: JsonObject;
   staged?: { changes: FileChange[]; result: RecordShapes["call.staged"]["content"] };
   decision?: Facts<"call.decided">;
   intent?: Facts<"call.started">;
+  /** Its place among the calls that have started. A pending call may start after calls with higher numbers. */
+  startOrder?: number;
   settlement?: Settlement;
   /** This request with this result had not been seen in the run. */
   novel?: boolean;
@@ -81,6 +85,7 @@ export interface RunState {
   /** Who else has told it what to do. */
   steeredBy: Set<string>;
   dryRun: boolean;
+  followsUp?: string[];
   /** Of the core that started it, or last resumed it. */
   revision?: number;
   settings: JsonObject;

@@ -24,6 +24,8 @@ export interface RunResult {
   saved: Savings;
   /** Why the status is not `done`. */
   error?: RunError;
+  /** The session's calls that wait for approval, this run's or an earlier one's. */
+  waiting?: string[];
   /** After a dry run: what is waiting to be accepted. */
   staged?: StagedWork;
 }
@@ -108,9 +110,10 @@ export function eventOf(record: JournalRecord, state: SessionState): RunEvent | 
 export function resultOf(
   session: string,
   run: RunState | undefined,
-  { status, text, error }: Pick<RunResult, "status" | "text" | "error">,
+  { status, text, error, waiting }: Pick<RunResult, "status" | "text" | "error" | "waiting">,
 ): RunResult {
   const { rounds = [], summaries = [] } = run ?? {};
   const spent = totalCharge([...rounds.flatMap(({ end }) => end ?? []), ...summaries]);
-  return { session, status, text, rounds: rounds.length, ...spent, saved: savingsOf(rounds), ...(error && { error }) };
+  const result = { session, status, text, rounds: rounds.length, ...spent, saved: savingsOf(rounds) };
+  return { ...result, ...(error && { error }), ...(waiting && { waiting }) };
 }

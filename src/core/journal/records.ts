@@ -99,7 +99,16 @@ export interface RecordShapes {
     content: { system: string; tools: ToolSpec[]; traits: ToolTraits[]; tags: "none" | "answer" | "anywhere" };
   };
   "run.started": {
-    facts: { run: number; principal: Principal; saw: Sighting[]; dryRun?: boolean; setup: RunSetup; revision?: number };
+    facts: {
+      run: number;
+      principal: Principal;
+      saw: Sighting[];
+      dryRun?: boolean;
+      setup: RunSetup;
+      revision?: number;
+      /** The pending calls that a resume started it for. Its prompt is then Legato's, and the model is not sent it. */
+      followsUp?: string[];
+    };
     content: {
       prompt: string;
       /** What the model is told of where it is, as it was sent. Absent if it knew all of that already. */
@@ -114,7 +123,7 @@ export interface RecordShapes {
     content: { settings: JsonObject; surroundings?: string };
   };
   /** What someone said during the run. The record's actor is who. */
-  "run.steered": { facts: { id?: string }; content: { text: string } };
+  "run.steered": { facts: { id?: string; withdraws?: boolean }; content: { text: string } };
   "round.started": {
     /** `estimate` is Legato's count of the input. `trimmed`: outputs in the receipts were cut to fit the window. */
     facts: {
@@ -206,7 +215,14 @@ export interface RecordShapes {
   };
   /** The record's actor is who answered. */
   "approval.answered": {
-    facts: { call: string; subject: string; decision: "allow" | "deny"; scope: "once" | "session" | "always" };
+    facts: {
+      call: string;
+      subject: string;
+      decision: "allow" | "deny";
+      scope: "once" | "session" | "always";
+      /** The no is the requester's, who no longer wants the call. */
+      withdrawn?: boolean;
+    };
     content: { note?: string; args?: JsonObject };
   };
   "grant.revoked": { facts: { grant: string } };
@@ -288,8 +304,8 @@ export interface RecordShapes {
   /** `history` stands for every round up to `through` from here on. The sizes are estimated tokens. */
   "context.compacted": { facts: { through: number; before: number; after: number }; content: { history: Message[] } };
   "round.cut": {
-    /** Calls numbered `from` and up do not start. */
-    facts: { round: number; cause: CutCause; from: number; call?: string; tool?: string };
+    /** Calls numbered `from` and up do not start. Those in `pending` go on waiting, outside the round. */
+    facts: { round: number; cause: CutCause; from: number; call?: string; tool?: string; pending?: string[] };
   };
   "round.ended": {
     /** `cost` is in dollars, and absent if the model had no price. */
@@ -343,7 +359,8 @@ export interface RecordShapes {
   /** The run waits for an approval, with its calls unsettled. */
   "run.parked": { facts: { run: number } };
   "run.ended": {
-    facts: { run: number; status: RunStatus };
+    /** `waiting`: the session's calls that still waited for approval. */
+    facts: { run: number; status: RunStatus; waiting?: string[] };
     content: { text: string; error?: RunError };
   };
 }

@@ -8,6 +8,7 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
     number: facts.run,
     principal: facts.principal,
     dryRun: facts.dryRun === true,
+    followsUp: facts.followsUp,
     revision: facts.revision,
     settings: content.settings,
     steeredBy: new Set(),
@@ -30,8 +31,9 @@ export function inputsOf({
   prompt,
   answer,
 }: Omit<RecordShapes["run.started"]["content"], "settings">): UserPart[] {
-  const given = [...(surroundings ? [surroundings] : []), ...attachments, prompt, ...(answer ? [answer.request] : [])];
-  return given.map((part) => (typeof part === "string" ? { type: "text", text: part } : part));
+  return [surroundings, ...attachments, prompt, answer?.request].flatMap((part) =>
+    typeof part === "object" ? part : part ? { type: "text" as const, text: part } : [],
+  );
 }
 
 /** Keeps the counts by which the loop tells a model that is getting somewhere from one that is stuck. */

@@ -4,6 +4,7 @@ import { type Charge, Spending } from "../spend/spending.ts";
 import { folderOf } from "../workspace.ts";
 import type { Both, CallState, RoundState, RunState, UndoState } from "./entities.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
+import { WITHDRAW } from "./pending.ts";
 import type { Facts, JournalRecord, RunStatus, Settlement } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import { inputsOf, newRun, trackProgress } from "./run-state.ts";
@@ -16,6 +17,10 @@ export class SessionState {
   readonly calls = new Map<string, CallState>();
   /** Calls of unknown outcome, by the hash of their request. */
   readonly unknown = new Map<string, CallState>();
+  /** Calls that have outlasted their round by waiting for approval, and have no outcome yet. */
+  readonly pending = new Map<string, CallState>();
+  /** Calls of earlier rounds whose outcome has yet to reach the model. */
+  settledLate: CallState[] = [];
   /** What has been allowed for the whole session. */
   readonly grants: Grant[] = [];
   /** Calls whose changes stand only on a dry run's layer. */
@@ -45,6 +50,8 @@ export class SessionState {
   tokenScale = 1;
   /** The smallest estimated request refused as too long. A server's limit can change, so each run learns it anew. */
   refusedTokens?: number;
+
+  private starts = 0;
 
   get round(): RoundState | undefined {
     return this.rounds.at(-1);
@@ -123,6 +130,7 @@ export class SessionState {
         return;
       case "round.cut":
         present(this.round).cuts.push(record.facts);
+        for (const id of record.facts.pending ?? []) this.keepPending(this.call(id));
         if (record.facts.cause === "orphan-think") this.startsInReasoning = true;
         return;
       case "round.ended":
@@ -163,9 +171,20 @@ export class SessionState {
     return present(this.calls.get(id));
   }
 
+  roundOf(call: CallState): RoundState {
+    return present(this.rounds[call.round - 1]);
+  }
+
+  private keepPending(call: CallState): void {
+    const { number, principal } = present(this.run);
+    const version = this.epoch?.versions.find(({ name }) => name === call.approval?.tool)?.version;
+    call.pending ??= { run: number, principal, version };
+    this.pending.set(call.call, call);
+  }
+
   private startRun(record: JournalRecord<"run.started">): void {
     const { facts, content } = record;
-    this.inputs.push(...inputsOf(content));
+    this.inputs.push(...inputsOf(facts.followsUp ? { ...content, prompt: "" } : content));
     if (content.surroundings) this.surroundings.push(content.surroundings);
     this.files.expect(facts.saw);
     Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
@@ -218,6 +237,7 @@ export class SessionState {
     present(this.run).rounds.push(round);
     this.inputs = [];
     this.notices = [];
+    this.settledLate = [];
     this.refusals.isAnswered = false;
     this.files.deliver(facts.trimmed === true);
   }
@@ -242,6 +262,7 @@ export class SessionState {
     const call = this.call(intent.call);
     if (!call.intent) for (const { spending } of [this, present(this.run)]) spending.count(intent.tool);
     call.intent = intent;
+    call.startOrder = ++this.starts;
     for (const { path } of intent.plan?.changes ?? []) present(this.round).plannedIn.set(folderOf(path), path);
   }
 
@@ -276,8 +297,10 @@ export class SessionState {
   private settle(settlement: Settlement): void {
     const { outcome, request } = settlement;
     const call = this.call(settlement.call);
-    const round = present(this.round);
+    const round = this.roundOf(call);
     call.settlement = settlement;
+    if (this.pending.delete(call.call)) this.settleLate(call, settlement);
+    if (outcome === "ok" && settlement.tool === WITHDRAW) this.withdraw(this.pending.get(String(call.args.call)));
     round.blocked ||= settlement.blocks;
     round.halted ||= settlement.halts;
 
@@ -289,6 +312,20 @@ export class SessionState {
     // A model knows what it wrote at once, but what it read only when the result reaches it.
     if (outcome === "ok") this.files.learn(call.intent?.plan?.saw ?? []);
     this.files.expect(settlement.saw ?? []);
+  }
+
+  /** The model was told that the call waits, so even a plain success is news. */
+  private settleLate(call: CallState, { outcome, blocks }: Settlement): void {
+    const latest = this.run?.rounds.at(-1);
+    if (latest) latest.blocked ||= blocks || outcome === "ok";
+    if (call.round !== this.round?.number) this.settledLate.push(call);
+  }
+
+  private withdraw({ pending, approval }: Partial<CallState> = {}): void {
+    if (!pending || !approval) return;
+    const { call, subject } = approval;
+    pending.withdrawnByModel = true;
+    approval.answers.push({ call, subject, decision: "deny", scope: "once", withdrawn: true, by: "model" });
   }
 
   /** From here on, a staged call counts as having made just those of its changes that really landed. */

@@ -1,6 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
 import { need } from "../gate/effects.ts";
+import { unsettledCalls } from "../journal/pending.ts";
 import { type Blobs, type Entry, examining, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
 
 const MOST_STAGINGS = 5;
@@ -87,7 +88,7 @@ export async function land(
 
 /** Removes the temporary files of an earlier writer. If it was only deposed and wakes up, it has nothing left to land. */
 export function sweepLeftovers({ journal: { state }, workspace, identity }: SessionContext): void {
-  const unsettled = state.round?.calls.filter((call) => !call.settlement) ?? [];
+  const unsettled = unsettledCalls(state);
   const undoing = state.undos.filter((undo) => undo.applied === undefined);
   const changes = [
     ...unsettled.flatMap((call) => call.intent?.plan?.changes ?? []),

@@ -5,8 +5,10 @@ import { need } from "../gate/effects.ts";
 import { withChanges } from "../gate/perform.ts";
 import { type Conclusion, concluded, settle, submissionIfAny } from "../gate/settle.ts";
 import type { CallState, RoundState } from "../journal/entities.ts";
+import { unsettledCalls } from "../journal/pending.ts";
 import type { CutCause, Facts } from "../journal/records.ts";
 import { Lane } from "../run/lane.ts";
+import { cutBehind, pendingOf, runAnswered, settlePending, waitingCalls, waitingError } from "../run/pending.ts";
 import { drainUntilCancelled } from "../run/round.ts";
 import { endsTheRound, stoppedByCut } from "../run/stops.ts";
 import { charged, tokensIn } from "../spend/charge.ts";
@@ -20,18 +22,19 @@ import { withWorkspaceLock } from "./undo.ts";
 export async function finishInterruptedRound(run: RunContext): Promise<void> {
   const round = await takeStock(run);
   if (!round) return;
+  // Calls of earlier rounds come first. Without a round, the loop sees to them.
+  await runAnswered(run, (call) => call.round < round.number);
   const lane = new Lane(run, round, () => {});
   await drainUntilCancelled(run, lane, () => lane.restore(round.calls));
 }
 
-/** Ends a run that a crash left open, without starting anything that it had not. */
-export async function abandonRun(session: SessionContext, cause: CutCause): Promise<void> {
+/** Ends a run that was left open, without starting anything that it had not. The calls in `kept` go on waiting. */
+export async function abandonRun(session: SessionContext, cause: CutCause, kept: CallState[] = []): Promise<void> {
   const { journal } = session;
   const { run, round: last } = journal.state;
   if (!run || run.end) return;
-  const waiting = last?.calls.find((call) => !call.settlement);
-  if (last && waiting)
-    journal.record({ type: "round.cut", facts: { round: last.number, cause, from: waiting.number } });
+  if (last?.calls.some((call) => !call.settlement && !call.pending))
+    journal.record({ type: "round.cut", facts: { round: last.number, cause, ...cutBehind(journal.state, kept) } });
   const round = await takeStock(session);
   for (const call of round?.calls ?? []) {
     const skipped = round && !call.settlement && stoppedByCut(round, call);
@@ -39,7 +42,12 @@ export async function abandonRun(session: SessionContext, cause: CutCause): Prom
   }
   await undoShortBody(session);
   await session.workspace?.sync();
-  journal.record({ type: "run.ended", facts: { run: run.number, status: "cancelled" }, content: { text: "" } });
+  const [waiting] = pendingOf(journal.state, run);
+  journal.record({
+    type: "run.ended",
+    facts: { run: run.number, status: waiting ? "needs-approval" : "cancelled", ...waitingCalls(journal.state) },
+    content: { text: "", error: waiting && waitingError(waiting) },
+  });
   await journal.commit();
 }
 
@@ -48,16 +56,15 @@ async function takeStock(session: SessionContext): Promise<RoundState | undefine
   const { journal } = session;
   if (journal.state.run?.summarising) recordLostSummary(session, journal.state.run.summarising);
   const round = journal.state.run?.rounds.at(-1);
-  if (!round) return undefined;
-  if (!round.end) recordCrash(session, round);
-  const unsettled = round.calls.filter((call) => !call.settlement);
+  if (!round && journal.state.pending.size === 0) return undefined;
+  if (round && !round.end) recordCrash(session, round);
   sweepLeftovers(session);
 
-  for (const call of unsettled) {
-    const found = call.intent && (await whatBecameOf(session, round, call));
+  for (const call of unsettledCalls(journal.state)) {
+    const found = call.intent && !call.settlement && (await whatBecameOf(session, journal.state.roundOf(call), call));
     if (!found) continue;
-    settle(session, call, found);
-    if (endsTheRound(round, call)) {
+    (call.pending ? settlePending : settle)(session, call, found);
+    if (round && !call.pending && endsTheRound(round, call)) {
       journal.record({
         type: "round.cut",
         facts: { round: round.number, cause: "failure", from: call.number + 1, call: call.call },

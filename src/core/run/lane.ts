@@ -6,7 +6,7 @@ import { askAhead } from "../gate/held.ts";
 import { isIndirect } from "../gate/resubmit.ts";
 import { alwaysBlocks, type Conclusion, concluded, settle } from "../gate/settle.ts";
 import { type CallState, firstCut, type RoundState } from "../journal/entities.ts";
-import type { CallForm, CutCause } from "../journal/records.ts";
+import type { CallForm, CutCause, Facts } from "../journal/records.ts";
 import type { JsonObject } from "../json.ts";
 import { afterSecondAttempt } from "../recovery/second-attempt.ts";
 import { isCounted } from "../spend/quotas.ts";
@@ -113,10 +113,10 @@ export class Lane {
   }
 
   /** Stops the response, and keeps calls numbered `from` and up from starting. */
-  cut(cause: CutCause, from: number, about: { call?: string; tool?: string } = {}): void {
+  cut(cause: CutCause, from: number, about: Pick<Facts<"round.cut">, "call" | "tool" | "pending"> = {}): void {
     // A cancel or a refusal is worth recording even where an earlier cut has already stopped the same calls.
     const isNews = cause === "cancel" || cause === "refusal" || from < (firstCut(this.round)?.from ?? Infinity);
-    if (isNews)
+    if (isNews || about.pending)
       this.run.journal.record({ type: "round.cut", facts: { round: this.round.number, cause, from, ...about } });
     this.stopResponse();
     this.wake();
@@ -149,7 +149,7 @@ export class Lane {
       if (this.parked)
         await askAhead(
           this.run,
-          this.round.calls.filter((call) => !call.settlement),
+          this.round.calls.filter((call) => !call.settlement && !call.pending),
         );
     } catch (error) {
       await this.entrance.abandon(error);
@@ -217,12 +217,15 @@ export class Lane {
       : (view.stopped() ??
         (doomed && concludeDoomed(this.run, call, doomed)) ??
         this.withoutRunning(call) ??
+        (call.pending && "parked") ??
         (await this.entrance.pass(call, () => this.waitingFrom(index))));
     // The rest of the response is still received, so that it can run after the answer with no new request.
     if (passed === "parked") await this.hold(this.responseEnded());
     const conclusion = passed === "parked" ? view.stopped() : passed;
     if (!conclusion || conclusion === "alone") {
-      this.parked = true;
+      // A pending call has left the lane, and the calls behind it are pending too, or cut.
+      if (call.pending) this.allSucceeded = false;
+      else this.parked = true;
       return;
     }
     if (this.run.beforeSettling) await this.run.beforeSettling(call.call);

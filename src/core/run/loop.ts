@@ -5,6 +5,7 @@ import type { CallState, RunState } from "../journal/entities.ts";
 import { type RunResult, resultOf } from "../journal/events.ts";
 import type { RecordShapes, RunError } from "../journal/records.ts";
 import { inputsOf } from "../journal/run-state.ts";
+import type { SessionState } from "../journal/state.ts";
 import type { JsonObject } from "../json.ts";
 import { abandonRun, finishInterruptedRound } from "../recovery/recovery.ts";
 import { undoShortBody } from "../recovery/short-body.ts";
@@ -19,6 +20,16 @@ import type { Blobs } from "../workspace.ts";
 import { checkAnswer } from "./answer.ts";
 import { pinsGone, setupOf, startEpochIfChanged } from "./epoch.ts";
 import { giveFolderInstructions } from "./folder-instructions.ts";
+import {
+  askAgain,
+  callsToKeep,
+  isAtRest,
+  pendingOf,
+  runAnswered,
+  skipPending,
+  waitingCalls,
+  waitingError,
+} from "./pending.ts";
 import { type Ending, endingOf, endingOfReply, finishMessage } from "./progress.ts";
 import { playRound } from "./round.ts";
 import { hearSteering } from "./steering.ts";
@@ -35,9 +46,10 @@ export type RunInput = Omit<RecordShapes["run.started"]["content"], "answer"> & 
   /** Attachments that are files of the workspace, and their contents. */
   saw: Sighting[];
   blobs?: Blobs;
+  followsUp?: string[];
 };
 
-export async function startRun(given: RunContext, { saw, blobs, ...input }: RunInput): Promise<RunResult> {
+export async function startRun(given: RunContext, { saw, blobs, followsUp, ...input }: RunInput): Promise<RunResult> {
   const { journal, principal, lease, answerSchema } = given;
   const number = (journal.state.run?.number ?? 0) + 1;
   given.emit({ type: "run.started", session: lease.session, run: number });
@@ -59,6 +71,7 @@ export async function startRun(given: RunContext, { saw, blobs, ...input }: RunI
     dryRun: run.dryRun || undefined,
     setup: setupOf(run),
     revision: REVISION,
+    followsUp,
   };
   journal.record({ type: "run.started", actor: principal.user ?? "user", facts, content, blobs });
   giveFolderInstructions(
@@ -70,10 +83,10 @@ export async function startRun(given: RunContext, { saw, blobs, ...input }: RunI
 
 export async function closeUnfinishedWork(session: SessionContext): Promise<void> {
   await finishInterruptedUndo(session);
-  await abandonRun(session, "new-input");
+  await abandonRun(session, "new-input", callsToKeep(session.journal.state));
 }
 
-/** Picks the session's last run up where its journal ends. One that is done stays done. */
+/** Picks the session's last run up where its journal ends. One that has had its say stays as it ended. */
 export async function resumeRun(
   given: RunContext,
   last: RunState,
@@ -84,11 +97,11 @@ export async function resumeRun(
   const { journal, principal, lease } = given;
   const { end } = last;
   given.emit({ type: "run.started", session: lease.session, run: last.number, resumed: true });
-  if (end?.status === "done") {
+  if (end && isAtRest(last)) {
     await finishInterruptedUndo(given);
     return {
-      ...resultOf(lease.session, last, end),
-      ...(given.answerSchema && (await checkAnswer(given.answerSchema, end.text))),
+      ...resultOf(lease.session, last, { ...end, waiting: undefined, ...waitingCalls(journal.state) }),
+      ...(given.answerSchema && end.text && (await checkAnswer(given.answerSchema, end.text))),
     };
   }
   const run = await withCurrentOffer(given);
@@ -112,14 +125,14 @@ export async function resumeRun(
 
 /** A waiting call is left waiting, rather than spoiled, if the version of the tool that it was written for is gone. */
 function reasonItCannotResume(run: RunContext): RunError | undefined {
-  const waiting = run.journal.state.round?.calls.filter((call) => !call.settlement) ?? [];
+  const waiting = run.journal.state.round?.calls.filter((call) => !call.settlement && !call.pending) ?? [];
   // What became of a call that had started is worth finding out first, with or without its tool.
   if (waiting.some((call) => call.intent)) return undefined;
   const needed = pinsGone(run).filter((pin) =>
     waiting.some((call) => pin.startsWith(`${call.approval?.tool ?? call.tool}@`)),
   );
   if (needed.length === 0) return undefined;
-  const remedy = "Register that version and resume again, or send a new prompt, which skips them.";
+  const remedy = "Register that version and resume again, or withdraw them.";
   return {
     code: "tool-gone",
     message: `Calls are waiting for ${listOf(needed)}, which is no longer registered. ${remedy}`,
@@ -135,14 +148,20 @@ async function carryOn(given: RunContext): Promise<RunResult> {
   const { journal, signal, emit } = given;
   const current = journal.state.run as RunState;
   for (let run = given; ; ) {
-    const parked = journal.state.round?.calls.find((call) => !call.settlement);
+    const parked = journal.state.round?.calls.find((call) => !call.settlement && !call.pending);
     if (parked) return parkRun(run, current, parked);
     await undoShortBody(run);
+    if (journal.state.pending.size > 0) await runAnswered(run);
     hearSteering(run);
     giveFolderInstructions(run);
-    const ending = run.singleRound
+    let ending = run.singleRound
       ? endingOfReply(current)
       : await withAnswerChecked(run, current, endingOf(current, run.limits));
+    const owed = pendingOf(journal.state, current);
+    if (owed[0] && (ending?.status === "done" || hasNothingToTell(journal.state, current))) {
+      if (run.approver && (await askAgain(run, owed))) continue;
+      ending = { text: "", ...ending, status: "needs-approval", error: waitingError(owed[0]) };
+    }
     if (signal.aborted && ending?.status !== "done") return endRun(run, current, cancelled);
 
     const broke = current.rounds.length > current.attemptStart ? journal.state.round?.end?.error : undefined;
@@ -175,6 +194,12 @@ async function carryOn(given: RunContext): Promise<RunResult> {
     if (error)
       return endRun(run, current, { status: isBudgetError(error) ? "over-budget" : "failed", text: "", error });
   }
+}
+
+/** A run that follows up on pending calls asks the model only once one of them has an outcome. */
+function hasNothingToTell(state: SessionState, { followsUp, rounds }: RunState): boolean {
+  if (!followsUp || rounds.length > 0) return false;
+  return followsUp.every((call) => state.pending.has(call)) && state.inputs.length === 0;
 }
 
 function prepareRound(run: RunContext): Promise<NextRound | RunError> {
@@ -222,12 +247,12 @@ const cancelled: Ending = {
 };
 
 /** The run stays open, as after a crash, so that resuming it and abandoning it need nothing new. */
-async function parkRun(run: RunContext, current: RunState, { call, approval }: CallState): Promise<RunResult> {
+async function parkRun(run: RunContext, current: RunState, call: CallState): Promise<RunResult> {
   await run.workspace?.sync();
   run.journal.record({ type: "run.parked", facts: { run: current.number } });
   await run.journal.commit();
-  const error = { code: "parked", message: `${call} ${approval?.tool} is waiting for approval. ${approval?.reason}` };
-  return resultOf(run.lease.session, current, { status: "needs-approval", text: "", error });
+  const ending = { status: "needs-approval", text: "", error: waitingError(call) } as const;
+  return resultOf(run.lease.session, current, { ...ending, ...waitingCalls(run.journal.state) });
 }
 
 async function suspendRun(run: RunContext, current: RunState): Promise<RunResult> {
@@ -245,11 +270,16 @@ async function endRun(run: RunContext, current: RunState, ending: Ending): Promi
   if (status === "done" && text === "" && current.rounds.every((round) => round.calls.length === 0)) {
     run.emit({ type: "notice", kind: "empty", message: "The model's reply was empty." });
   }
+  if (status === "cancelled") skipPending(run, "cancel", ({ pending }) => pending?.run === current.number);
   await run.workspace?.sync();
   // A host names who cancelled by aborting with { by }.
   const by: unknown = status === "cancelled" && run.signal.reason?.by;
   const actor = typeof by === "string" ? { actor: by } : {};
-  run.journal.record({ type: "run.ended", ...actor, facts: { run: current.number, status }, content: { text, error } });
+  const facts = { run: current.number, status, ...waitingCalls(run.journal.state) };
+  run.journal.record({ type: "run.ended", ...actor, facts, content: { text, error } });
   await run.journal.commit();
-  return { ...resultOf(run.lease.session, current, ending), ...("output" in ending && { output: ending.output }) };
+  return {
+    ...resultOf(run.lease.session, current, { ...ending, ...facts }),
+    ...("output" in ending && { output: ending.output }),
+  };
 }

@@ -5,6 +5,7 @@ import type { Settlement } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { ResultPart, UserPart } from "../model.ts";
 import { listOf } from "../text.ts";
+import { pendingWords } from "../wording/pending.ts";
 import { receiptWords } from "../wording/receipts.ts";
 import { IF_AN_EXAMPLE, mayBeShortToo, strayCloser } from "../wording/syntax.ts";
 import { lackOfAnswer, repeatsInARow } from "./progress.ts";
@@ -23,10 +24,11 @@ export function receiptsFor(state: SessionState): UserPart[] {
   if (!round) return [];
   const said = assistantParts(round, true);
   const inHistory = new Set(said.flatMap((part) => (part.type === "call" ? part.id : [])));
-  const calls = round.calls.filter((call): call is Settled => call.settlement !== undefined);
+  const calls = round.calls.filter(isSettled);
   const isNative = (call: CallState) => call.nativeId !== undefined && inHistory.has(call.nativeId);
 
-  const results = calls.filter(isNative).map(nativeResult);
+  const results = round.calls.filter(isNative).flatMap((call) => (isSettled(call) ? nativeResult(call) : waits(call)));
+  const late = state.settledLate.filter(isSettled);
   const inline = calls.filter((call) => !isNative(call));
   const cut = firstCut(round);
   const culprit = cut?.cause === "failure" ? inline.find((call) => call.call === cut.call) : undefined;
@@ -34,6 +36,8 @@ export function receiptsFor(state: SessionState): UserPart[] {
     ...(culprit ? [line(culprit), receiptWords.failure] : []),
     ...(said.length > 0 || calls.length > 0 ? causeOf(round) : []),
     ...listed(inline.filter((call) => call !== culprit)),
+    ...late.map(line),
+    ...stillPending(state),
     ...state.notices,
     ...whyItGoesOn(state),
     ...(calls.some(isWorthRedoing) ? [receiptWords.canRedo] : []),
@@ -45,8 +49,40 @@ export function receiptsFor(state: SessionState): UserPart[] {
   return [
     ...results,
     { type: "text", text: [receiptWords.heading, ...lines].join("\n") },
-    ...inline.flatMap(({ settlement }) => settlement.images ?? []),
+    ...[...inline, ...late].flatMap(({ settlement }) => settlement.images ?? []),
   ];
+}
+
+/** What became of calls that waited for approval, and which still do, with no outputs. */
+export function pendingInBrief(state: SessionState): string[] {
+  const late = state.settledLate.filter(isSettled).map((call) => `${call.call} ${call.tool}: ${statusOf(call)}`);
+  return [...late, ...stillPending(state)];
+}
+
+/** Told with each new message of the user's, who may be asking after them. */
+function stillPending({ pending, inputs }: SessionState): string[] {
+  if (pending.size === 0 || inputs.length === 0) return [];
+  const lines = [...pending.values()].map(
+    (call) => `${call.call} ${call.approval?.tool ?? call.tool}: ${waitOf(call)}`,
+  );
+  return [...lines, pendingWords.explained];
+}
+
+const waitOf = ({ approval }: CallState) => (approval ? pendingWords.waiting : pendingWords.queued);
+
+/** A provider wants a result for each call, even one that has none yet. */
+function waits(call: CallState): ResultPart {
+  return {
+    type: "result",
+    id: call.nativeId ?? "",
+    name: call.tool,
+    text: `${call.call}: ${waitOf(call)}`,
+    isError: false,
+  };
+}
+
+function isSettled(call: CallState): call is Settled {
+  return call.settlement !== undefined;
 }
 
 /** What to do next, where the results alone would not tell the model why it is being asked again. */

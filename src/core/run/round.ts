@@ -1,9 +1,10 @@
 import type { NextRound } from "../context/compaction.ts";
 import type { RunContext } from "../context.ts";
 import type { RoundState } from "../journal/entities.ts";
-import type { CutCause, RunError } from "../journal/records.ts";
+import type { RunError } from "../journal/records.ts";
 import { needOf, outputLimit } from "../spend/budget.ts";
 import type { Lane } from "./lane.ts";
+import { callsToKeep, cutBehind } from "./pending.ts";
 import { hearSteering } from "./steering.ts";
 import { ResponseStream } from "./stream.ts";
 import { addRound, estimateInputTokens, hashOfRequest, requestFor } from "./transcript.ts";
@@ -38,15 +39,19 @@ export async function playRound(run: RunContext, next: NextRound): Promise<RunEr
   return undefined;
 }
 
-/** Drains a lane while `fill` feeds it. A cancel or new words cut it: the running call finishes, and no other starts. */
+/**
+ * Drains a lane while `fill` feeds it. A cancel or new words cut it: the running call finishes, and no other starts.
+ * After new words, those that wait for approval go on waiting.
+ */
 export async function drainUntilCancelled(run: RunContext, lane: Lane, fill: () => void): Promise<void> {
   const { state } = run.journal;
-  const cut = (cause: CutCause) => {
-    const waiting = state.round?.calls.find((call) => !call.settlement);
-    lane.cut(cause, waiting?.number ?? state.calls.size + 1);
+  const cancel = () => lane.cut("cancel", cutBehind(state, []).from);
+  const steer = () => {
+    const heard = hearSteering(run);
+    if (!heard) return;
+    const { from, pending } = cutBehind(state, heard.withdraws ? [] : callsToKeep(state));
+    lane.cut("new-input", from, { pending });
   };
-  const cancel = () => cut("cancel");
-  const steer = () => void (hearSteering(run) && cut("new-input"));
   run.signal.addEventListener("abort", cancel);
   if (run.steering) run.steering.listener = steer;
   try {

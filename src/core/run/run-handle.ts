@@ -6,8 +6,8 @@ export interface Run extends AsyncIterable<RunEvent> {
   /** Rejects only if the run could not start; once it has, any failure is a status. */
   readonly result: Promise<RunResult>;
   /**
-   * Cuts the response, skips the calls that have not started, and gives the model these words. Resolves to true once
-   * they are stored, and to false if the run ended or parked first.
+   * Cuts the response, skips the calls that have not started, and gives the model these words. Calls that wait for
+   * approval go on waiting. Resolves to true once the words are stored, and to false if the run ended or parked first.
    */
   steer(text: string, options?: SteerOptions): Promise<boolean>;
 }

@@ -7,6 +7,8 @@ export interface SteerOptions {
   by?: string;
   /** Words with an id that the session has heard already are not heard again. */
   id?: string;
+  /** The words take the place of an answer: calls that wait for approval are skipped too. */
+  withdraws?: boolean;
 }
 
 interface Steer extends SteerOptions {
@@ -22,7 +24,7 @@ export class Steering {
   private closed = false;
   private hearing = new AbortController();
 
-  async add(text: string, { by, id }: SteerOptions = {}): Promise<boolean> {
+  async add(text: string, { by, id, withdraws }: SteerOptions = {}): Promise<boolean> {
     if (typeof text !== "string" || text.trim() === "") throw new LegatoError("usage", "There is nothing to say.");
     for (const [name, value] of Object.entries({ by, id })) {
       if (value !== undefined && (typeof value !== "string" || value.trim() === ""))
@@ -30,13 +32,13 @@ export class Steering {
     }
     if (this.closed) return false;
     return new Promise((answer) => {
-      this.waiting.push({ text, by, id, answer });
+      this.waiting.push({ text, by, id, withdraws, answer });
       // The run may be in the middle of recording something, as when an approver steers.
       queueMicrotask(() => this.listener?.());
     });
   }
 
-  /** Aborts when words are next heard, which withdraws any question that is open. */
+  /** Aborts when words are next heard, so that the run does not stay to wait for an approver. */
   get heard(): AbortSignal {
     return this.hearing.signal;
   }
@@ -56,17 +58,17 @@ export class Steering {
   }
 }
 
-/** Records the words that have arrived, for the next request to carry. True if there were any. */
-export function hearSteering(run: RunContext): boolean {
+/** Records the words that have arrived, for the next request to carry. Gives nothing if there were none. */
+export function hearSteering(run: RunContext): { withdraws: boolean } | undefined {
   const { journal, principal } = run;
-  if (!run.steering || run.signal.aborted) return false;
-  let heard = false;
-  for (const { text, by = principal.user ?? "user", id, answer } of run.steering.take()) {
+  if (!run.steering || run.signal.aborted) return undefined;
+  let heard: { withdraws: boolean } | undefined;
+  for (const { text, by = principal.user ?? "user", id, withdraws, answer } of run.steering.take()) {
     const isRepeat = id !== undefined && journal.state.steered.has(id);
     const error = isRepeat ? undefined : reasonItCannotFit(run, [{ type: "text", text }]);
     if (!isRepeat && !error) {
-      journal.record({ type: "run.steered", actor: by, facts: { id }, content: { text } });
-      heard = true;
+      journal.record({ type: "run.steered", actor: by, facts: { id, withdraws }, content: { text } });
+      heard = { withdraws: heard?.withdraws === true || withdraws === true };
     }
     // The commit waits a moment, so that the cut which follows the words shares it.
     answer(error ? Promise.reject(new LegatoError("usage", error.message)) : journal.commit().then(() => true));

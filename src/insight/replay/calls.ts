@@ -1,4 +1,5 @@
 import type { ToolError } from "../../core/errors.ts";
+import { unsettledCalls } from "../../core/journal/pending.ts";
 import { stoppedByCut } from "../../core/run/stops.ts";
 import type { Effect } from "../../core/tool.ts";
 import type { Director } from "./director.ts";
@@ -24,7 +25,7 @@ export class Calls {
     readonly history: History,
   ) {
     this.tape = director.tape;
-    const started = director.state.round?.calls.filter(({ intent, settlement }) => intent && !settlement) ?? [];
+    const started = unsettledCalls(director.state).filter(({ intent }) => intent);
     this.interrupted = new Set(started.map(({ call }) => call));
   }
 
@@ -83,7 +84,7 @@ export class Calls {
   /** The call that the lane has reached, whether or not it has arrived. */
   get current(): string {
     const { round, calls } = this.director.state;
-    return round?.calls.find(({ settlement }) => !settlement)?.call ?? `c${calls.size + 1}`;
+    return round?.calls.find(({ settlement, pending }) => !settlement && !pending)?.call ?? `c${calls.size + 1}`;
   }
 
   intentOf(call: string) {

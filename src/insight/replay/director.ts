@@ -60,7 +60,11 @@ export class Director implements Listener {
     this.state = journal.state;
     this.finishesAnUndo = this.state.undos.some(({ applied }) => applied === undefined);
     journal.listener = this;
-    this.steering = new RecordedSteering(tape, () => this.state.round?.end !== undefined && this.isDue("new-input"));
+    this.steering = new RecordedSteering(
+      tape,
+      () => this.state.round?.end !== undefined && this.isDue("new-input"),
+      () => !this.state.run?.revision,
+    );
     this.clock = {
       now: () => (tape.earliest?.time ?? 0) + this.skippedMs,
       after: (_delayMs, action) => {

@@ -8,6 +8,7 @@ import type { SessionState } from "../../core/journal/state.ts";
 export const REWORDED: Partial<Record<RecordType, string[]>> = {
   "run.started": ["revision"],
   "run.resumed": ["revision"],
+  "run.steered": ["withdraws"],
   "round.started": ["receipts", "request", "estimate"],
   "call.received": ["args", "problem"],
   "call.settled": ["observation", "outputChars", "kept", "fingerprint", "tokens", "cost"],

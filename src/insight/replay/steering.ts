@@ -9,6 +9,8 @@ export class RecordedSteering extends Steering {
   constructor(
     private readonly tape: Tape,
     private readonly mayCutNow: () => boolean,
+    /** Under the first release, new words skipped the calls that waited for approval. */
+    private readonly alwaysWithdraws: () => boolean,
   ) {
     super();
   }
@@ -28,8 +30,10 @@ export class RecordedSteering extends Steering {
     const first = tape.nextOf("steering");
     const isDue = first && tape.next && first.seq <= tape.next.seq;
     if (!isDue || (first !== tape.next && !this.isInterrupting && !this.mayCutNow())) return words;
-    for (let record = tape.at(first.seq); record?.type === "run.steered"; record = tape.at(record.seq + 1))
-      words.push({ text: record.content.text, by: record.actor, id: record.facts.id, answer() {} });
+    for (let record = tape.at(first.seq); record?.type === "run.steered"; record = tape.at(record.seq + 1)) {
+      const withdraws = record.facts.withdraws ?? (this.alwaysWithdraws() || undefined);
+      words.push({ text: record.content.text, by: record.actor, id: record.facts.id, withdraws, answer() {} });
+    }
     return words;
   }
 }

@@ -15,6 +15,7 @@ import { finishInterruptedUndo } from "../../core/recovery/undo.ts";
 import { whyNotUndoable } from "../../core/recovery/undo-plan.ts";
 import { REDACTED, Redactor } from "../../core/redaction.ts";
 import { resumeRun, startRun } from "../../core/run/loop.ts";
+import { skipPending } from "../../core/run/pending.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { scannersFor } from "../../inline/scanner.ts";
@@ -93,11 +94,11 @@ export class Stint {
     const first = calls.tape.earliest;
     switch (first?.type) {
       case "run.started": {
-        const { principal, saw, dryRun, setup } = first.facts;
+        const { principal, saw, dryRun, setup, followsUp } = first.facts;
         const { answer, ...input } = first.content;
         return startRun(
           { ...this.runOf(setup, answer?.schema), principal, dryRun: dryRun === true },
-          { ...input, saw },
+          { ...input, saw, followsUp },
         );
       }
       case "run.resumed": {
@@ -127,7 +128,13 @@ export class Stint {
     if (state.reviewing) return review(session, {});
     await finishInterruptedUndo(session);
     const cut = calls.tape.nextOf("cuts");
-    return abandonRun(session, cut?.type === "round.cut" ? cut.facts.cause : "new-input");
+    const { cause = "new-input", pending = [] } = cut?.type === "round.cut" ? cut.facts : {};
+    await abandonRun(
+      session,
+      cause,
+      pending.map((call) => state.call(call)),
+    );
+    return skipPending(session, "rollback", ({ call }) => calls.endOf(call) !== undefined);
   }
 
   private runOf(setup: RunSetup | undefined, schema: JsonObject | undefined): RunContext {

@@ -85,8 +85,8 @@ function asking(question: Omit<ApprovalState, "answers">): Verdict {
   };
 }
 
-export function answerIn({ facts: { decision, scope }, content, actor }: Taped<"approval.answered">) {
-  return { decision, scope, by: actor, ...content };
+export function answerIn({ facts: { decision, scope, withdrawn }, content, actor }: Taped<"approval.answered">) {
+  return { decision, scope, withdrawn, by: actor, ...content };
 }
 
 export function recordedApprover(calls: Calls): Approver {

@@ -1,4 +1,5 @@
 import { ToolError } from "../../core/errors.ts";
+import { unsettledCalls } from "../../core/journal/pending.ts";
 import { lastNameOf } from "../../core/paths.ts";
 import { reversed } from "../../core/recovery/landing.ts";
 import { stagedChanges } from "../../core/recovery/review.ts";
@@ -104,8 +105,7 @@ export class RecordedWorkspace implements Workspace {
     const isUndoing = state.undos.at(-1) !== undefined && state.undos.at(-1)?.applied === undefined;
     if (isUndoing) return undefined;
     if (this.call && !this.calls.stateOf(this.call)?.settlement) return this.call;
-    const open =
-      state.round?.calls.filter(({ intent, settlement }) => !settlement && (intent?.plan || intent?.snapshot)) ?? [];
+    const open = unsettledCalls(state).filter(({ intent }) => intent?.plan || intent?.snapshot);
     if (open.length < 2) return open[0]?.call;
     return (open.find(({ intent }) => intent?.plan?.changes.some((change) => change.path === path)) ?? open[0])?.call;
   }

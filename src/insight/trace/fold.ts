@@ -13,6 +13,8 @@ export class TraceFold {
   /** The calls whose files the latest undo puts back. */
   private restoring: string[] = [];
   private readonly calls = new Map<string, TraceCall>();
+  /** Calls that outlasted their round, and stay under it whichever run settles them. */
+  private readonly pending = new Map<string, { call: TraceCall; round: TraceRound }>();
   private epoch?: Facts<"epoch.started">;
   private lastRound = 0;
   private steeredAt?: number;
@@ -49,7 +51,10 @@ export class TraceFold {
       case "round.cut": {
         const { round, cause, call } = record.facts;
         if (ABANDONING_CUTS.includes(cause) && this.steeredAt !== record.seq - 1) this.noteCrash(record);
-        this.round(record, round).cut ??= { at: this.active(record).lastAt, cause, call };
+        const cut = this.round(record, round);
+        cut.cut ??= { at: this.active(record).lastAt, cause, call };
+        for (const kept of cut.calls.filter((one) => record.facts.pending?.includes(one.call)))
+          this.pending.set(kept.call, { call: kept, round: cut });
         return;
       }
       case "round.ended":
@@ -163,6 +168,12 @@ export class TraceFold {
   }
 
   private addToCall(record: CallRecord): void {
+    const waited = this.pending.get(record.facts.call);
+    if (waited) {
+      this.active(record);
+      foldCall(waited.call, record, waited.round);
+      return;
+    }
     const last = this.runs.at(-1)?.rounds.at(-1);
     const isKnown = this.calls.has(record.facts.call);
     // A call that arrives after its round has ended belongs to one whose start is lost.
