@@ -109,9 +109,9 @@ export function showLeftovers(
   landmarks: RunEvent[],
 ): void {
   if (result.staged) {
-    const { files, diff } = result.staged;
+    const { files, diff, previewId } = result.staged;
     if (diff !== "") out.diff(diff);
-    const next = `\`legato accept ${result.session} [path…]\` applies all or some, and \`legato reject ${result.session}\` none.`;
+    const next = `\`legato accept ${result.session} --preview ${previewId} [path…]\` applies all or some, and \`legato reject ${result.session}\` none.`;
     err.line(
       files.length > 0
         ? `Dry run: ${plural(files.length, "change")} staged. ${next}`

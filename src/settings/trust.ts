@@ -49,6 +49,11 @@ export function setTrust(project: Project, env: Environment, trusted: boolean): 
   }
 }
 
+/** Names the contents that would be trusted. */
+export function previewIdOf(project: Project): string {
+  return digest(recordOf(project)).slice(0, 20);
+}
+
 function recordFile(root: string, env: Environment): string {
   return join(stateFolder(env), "trust", `${digest(root)}.json`);
 }

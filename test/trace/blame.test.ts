@@ -75,6 +75,19 @@ test("follows a line through a move and a rollback", async () => {
   expect(await h.text("blame", "new/a")).toMatch(/Undid +c3/);
 });
 
+test("a rollback that is taken back leaves each line with the author that it had", async () => {
+  const h = await traceHarness([`${write("a", "one\n")}${append("a", "two\n")}${write("b", "x\n")}Done.`]);
+  const { session } = await h.run();
+  writeFileSync(h.path("a"), "one\ntwo\nmine\n");
+  for (const _twice of [1, 2]) {
+    await h.runtime.rollback(session, { force: true });
+    await h.runtime.rollback(session, { undo: true });
+    expect(await authors(h, "a:1", "a:2", "a:3", "b", "b:1")).toEqual(["c1", "c2", "outside", "c3", "c3"]);
+  }
+  expect(await h.text("show", session)).not.toMatch(/write_file.*undone/);
+  expect((await h.json("sessions", session)).calls.map(({ undone }) => undone)).toEqual([false, false, false]);
+});
+
 test("a dry run's calls count once they are accepted, and never if they are rejected", async () => {
   const h = await traceHarness([`${write("a", "one\n")}${append("a", "two\n")}${append("b", "x\n")}Done.`], {
     files: { b: "mine\n" },

@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { LegatoError } from "../../core/errors.ts";
 import type { Store } from "../../core/store.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
@@ -10,13 +9,17 @@ import {
   erase,
   type PlannedSession,
   planErasure,
+  previewIdOf,
 } from "../../insight/audit/erase.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { sweep } from "../../workspace/sandbox/scratch.ts";
+import { checkPreview, confirmed } from "../confirm.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { withJobs } from "../jobs.ts";
 import { localUser, type StoreFlags, tenantOf, withStore } from "../place.ts";
 import { removeTemporaryFiles } from "./gc.ts";
+
+const STALE = "The sessions have changed since that preview. Nothing was erased.";
 
 interface EraseFlags extends StoreFlags {
   session?: string;
@@ -25,6 +28,7 @@ interface EraseFlags extends StoreFlags {
   reason?: string;
   dryRun?: boolean;
   yes?: boolean;
+  preview?: string;
   rewrite: boolean;
 }
 
@@ -35,14 +39,25 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
   const reason = flags.dryRun ? "" : checkReason(flags.reason ?? "");
   const { out, err } = screensOf(host);
   return withStore(host, flags, async (store) => {
-    const plan = await planErasure(store, tenantOf(flags), target);
-    await addQueued(host, flags, store, plan);
+    const planNow = async () => {
+      const found = await planErasure(store, tenantOf(flags), target);
+      await addQueued(host, flags, store, found);
+      return found;
+    };
+    const plan = await planNow();
+    const previewId = previewIdOf(plan);
+    checkPreview(flags.preview, previewId, STALE);
     const asks = !flags.yes && !flags.dryRun && plan.sessions.length > 0;
     if (!flags.json || asks) showPlan(asks ? err : out, plan);
-    if (asks && !(await confirmed(host, err))) {
+    if (flags.dryRun && !flags.json && plan.sessions.length > 0)
+      out.line(`To erase this and nothing newer, add --preview ${previewId}.`);
+    if (asks && !host.stdin.isTTY)
+      throw new LegatoError("usage", "There is no terminal to ask on. Add --yes to erase.");
+    if (asks && !(await confirmed(host, "Erase?"))) {
       err.line("Nothing was erased.");
       return 1;
     }
+    if (asks) checkPreview(previewId, previewIdOf(await planNow()), STALE);
 
     let removed: Awaited<ReturnType<typeof erase>> | null = null;
     if (!flags.dryRun && plan.sessions.length > 0) {
@@ -56,7 +71,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
       const request = { actor: localUser().user ?? "user", reason, time: Date.now(), rewrite: flags.rewrite };
       removed = await erase(store, tenantOf(flags), plan, request);
     }
-    if (flags.json) out.json({ ...plan, removed });
+    if (flags.json) out.json({ ...plan, previewId, removed });
     else if (removed) {
       const fresh = plan.sessions.filter(({ state }) => state !== "erased").length;
       const files = removed.rewritten
@@ -108,11 +123,4 @@ function showPlan(screen: Screen, { user, sessions, shared }: ErasurePlan): void
   if (shared.length === 0) return;
   const names = listOf(shared.map(({ session }) => session));
   screen.line(`Left, since others ran in them too: ${names}. --shared erases those as well.`, "yellow");
-}
-
-async function confirmed({ stdin }: Host, screen: Screen): Promise<boolean> {
-  if (!stdin.isTTY) throw new LegatoError("usage", "There is no terminal to ask on. Add --yes to erase.");
-  screen.write("Erase? [y/N] ", "yellow");
-  for await (const line of createInterface({ input: stdin, terminal: false })) return /^y(es)?$/i.test(line.trim());
-  return false;
 }

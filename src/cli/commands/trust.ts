@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import { loadSettings } from "../../settings/index.ts";
-import { readProject, setTrust } from "../../settings/trust.ts";
+import { previewIdOf, readProject, setTrust } from "../../settings/trust.ts";
+import { checkPreview } from "../confirm.ts";
 import { type Host, screensOf } from "../host.ts";
 import { serversToTrust } from "../mcp-servers.ts";
 
@@ -8,6 +9,7 @@ interface TrustFlags {
   dir?: string;
   revoke?: boolean;
   dryRun?: boolean;
+  preview?: string;
   json?: boolean;
 }
 
@@ -30,13 +32,20 @@ export async function trust(host: Host, flags: TrustFlags): Promise<number> {
   }
   const servers = project.mcp ? serversToTrust(host, project.root, project.mcp) : [];
   const enables = [...project.privileges, ...servers];
+  const previewId = previewIdOf(project);
+  checkPreview(
+    flags.preview,
+    previewId,
+    "The project's settings have changed since that preview. Nothing was trusted.",
+  );
   if (!flags.dryRun) setTrust(project, env, true);
   if (flags.json) {
-    out.json({ project: project.root, trusted: !flags.dryRun || project.trust === "trusted", enables });
+    out.json({ project: project.root, trusted: !flags.dryRun || project.trust === "trusted", enables, previewId });
     return 0;
   }
   out.line(`${flags.dryRun ? "Would trust" : "Trusted"} ${project.root}, until its legato.yaml or .mcp.json changes.`);
   if (enables.length === 0) out.line("Its settings only tighten policy, so they hold either way.");
   else out.table([["Enables", ""], ...enables.map(({ key, detail }) => [key, detail])]);
+  if (flags.dryRun) out.line(`To trust this and no later version, run \`legato trust --preview ${previewId}\`.`);
   return 0;
 }

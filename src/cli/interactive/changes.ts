@@ -1,6 +1,8 @@
+import { LegatoError } from "../../core/errors.ts";
 import { alwaysShown } from "../../core/generated.ts";
 import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { isGitRecord } from "../../core/paths.ts";
+import type { RollbackResult } from "../../core/recovery/rollback.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import { type FileChange, sameEntry } from "../../core/workspace.ts";
 import { diffOf } from "../../insight/trace/diffs.ts";
@@ -44,11 +46,13 @@ export async function undo({ ui, conversation, discretion }: App, signal: AbortS
   const options = { to: kept > 0 ? `c${kept}` : undefined, abortSignal: signal, principal: localUser() };
   const { runtime } = conversation.wired;
 
-  const { diff, files, conflicts, notUndone } = await runtime.rollback(trace.session, { ...options, dryRun: true });
+  const preview = await runtime.rollback(trace.session, { ...options, dryRun: true });
+  const { diff, files, conflicts, notUndone, previewId } = preview;
   ui.view.note(`To undo “${oneLine(run.prompt ?? "", 60)}”:`, "bold");
   if (diff !== "") ui.screen.diff(discretion.secrets?.mask(diff) ?? diff);
   for (const { tool, target, reason } of notUndone)
     ui.view.note(`${tool} ${target} cannot be undone: ${reason}.`, "yellow");
+  if (preview.status === "refused") return showOutcome(ui, preview);
   const force = conflicts.length > 0;
   if (force) ui.view.note(`Changed by someone else since: ${listOf(conflicts)}.`, "yellow");
   const choices = [
@@ -62,11 +66,21 @@ export async function undo({ ui, conversation, discretion }: App, signal: AbortS
   const question = new Menu(`Put ${plural(files.length, "path")} back?`, choices, { selected: Number(force) });
   if (!(await ui.ask(question, signal, true))) return ui.view.note("Nothing was changed.", "dim");
 
-  const done = await runtime.rollback(trace.session, { ...options, force });
-  if (done.status === "conflict")
-    return ui.view.note(`${listOf(done.conflicts)} changed meanwhile, so nothing was undone.`, "red");
-  const extent = `${plural(done.calls.length, "call")}, ${plural(done.files.length, "path")}`;
-  ui.view.note(`Undid ${extent}. \`legato rollback ${trace.session} --undo\` takes this back.`, "green");
+  try {
+    showOutcome(ui, await runtime.rollback(trace.session, { ...options, force, previewId }));
+  } catch (error) {
+    if (!(error instanceof LegatoError && error.code === "stale-preview")) throw error;
+    ui.view.note("Something changed meanwhile, so nothing was undone. /undo shows how things stand now.", "red");
+  }
+}
+
+function showOutcome({ view }: App["ui"], { session, status, calls, files, refused, notUndone }: RollbackResult): void {
+  for (const { tool, target, reason } of refused) view.note(`${tool} ${target} may not be undone: ${reason}`, "red");
+  for (const { tool, target, reason } of status === "incomplete" ? notUndone : [])
+    view.note(`${tool} ${target} was not undone: ${reason}`, "red");
+  const extent = `${plural(calls.length, "call")}, ${plural(files.length, "path")}`;
+  if (status === "done") view.note(`Undid ${extent}. \`legato rollback ${session} --undo\` takes this back.`, "green");
+  else view.note(status === "incomplete" ? `Undid only ${extent}.` : "Nothing was changed.", "red");
 }
 
 function standingCalls({ rounds }: TraceRun): TraceCall[] {

@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { journalOptions, periodOptions } from "./options.ts";
+import { journalOptions, periodOptions, previewOption } from "./options.ts";
 
 const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  legato audit ${line}`).join("\n")}`;
 
@@ -36,6 +36,7 @@ export function defineAudit({ program, host, exit }: Definer): void {
     new Option("--shared", "with --user: also sessions in which others ran, whose content goes too"),
     new Option("--reason <text>", "why; it stays in the chain, so put nothing private in it"),
     new Option("--dry-run", "only show what would be erased"),
+    previewOption(),
     new Option("-y, --yes", "do not ask"),
     new Option("--no-rewrite", "leave rewriting the database, for which other runs must wait, to a later erasure"),
     ...journalOptions(),

@@ -92,3 +92,7 @@ export function amount(text: string): number {
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
+
+export function previewOption(): Option {
+  return new Option("--preview <id>", "refuse if anything has changed since the preview that gave this id");
+}

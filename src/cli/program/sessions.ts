@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { journalOptions, reportOptions, wholeNumber } from "./options.ts";
+import { journalOptions, previewOption, reportOptions, wholeNumber } from "./options.ts";
 
 export function defineSessions({ program, host, exit }: Definer): void {
   addCommand(program, "rollback <session>", "undo a session's changes", [
@@ -8,6 +8,7 @@ export function defineSessions({ program, host, exit }: Definer): void {
     new Option("--undo", "take the last rollback back").conflicts("to"),
     new Option("--dry-run", "show what would change"),
     new Option("--force", "overwrite files that you have edited since; they are saved first"),
+    previewOption(),
     new Option("-C, --dir <folder>", "the session's workspace (default: where it ran)"),
     ...reportOptions(),
   ]).action(async (session, flags) =>
@@ -25,6 +26,7 @@ export function defineSessions({ program, host, exit }: Definer): void {
 
   addCommand(program, "accept <session> [paths...]", "apply what a dry run staged: all of it, or only these paths", [
     new Option("--force", "overwrite files that have changed since; they are saved first"),
+    previewOption(),
     ...reportOptions(),
   ]).action(async (session, paths, flags) =>
     exit(

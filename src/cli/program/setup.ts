@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { MODES } from "../../policy/modes.ts";
 import { addCommand, type Definer } from "./definer.ts";
-import { collect, mcpConfigOption, modelOptions, reportOptions } from "./options.ts";
+import { collect, mcpConfigOption, modelOptions, previewOption, reportOptions } from "./options.ts";
 
 const DOCTOR_HELP = `
 Only the chosen model's endpoint is asked, and no tokens are spent. Exits 1 if a check fails.
@@ -53,6 +53,7 @@ export function defineSetup({ program, host, exit }: Definer): void {
   addCommand(program, "trust", "let this project's settings loosen policy and choose the model", [
     new Option("-C, --dir <folder>", "the project (default: the current folder)"),
     new Option("--dry-run", "only show what trust would enable"),
+    previewOption(),
     new Option("--revoke", "take the trust back").conflicts("dryRun"),
     new Option("--json", "print JSON"),
   ]).action(async (flags) => exit(await (await import("../commands/trust.ts")).trust(host, flags)));

@@ -1,5 +1,7 @@
+import { digest } from "../../core/digest.ts";
 import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
+import { canonicalJson } from "../../core/json.ts";
 import { sessionsWaiting, standingGrants } from "../../core/ledger.ts";
 import { type SessionInfo, type Store, type StoredRecord, TOMBSTONE } from "../../core/store.ts";
 import { scanSessions } from "../scanning.ts";
@@ -62,6 +64,12 @@ export async function planErasure(store: Store, tenant: string, target: ErasureT
     (isLeft ? plan.shared : plan.sessions).push(planned);
   }
   return plan;
+}
+
+/** Names what a plan showed. A session's chain only grows, so its number of records stands for its content. */
+export function previewIdOf(plan: ErasurePlan): string {
+  const shown = (sessions: PlannedSession[]) => sessions.map((planned) => canonicalJson(planned)).sort();
+  return digest(JSON.stringify([shown(plan.sessions), shown(plan.shared)])).slice(0, 20);
 }
 
 async function sessionsNaming(store: Store, tenant: string, user: string): Promise<string[]> {

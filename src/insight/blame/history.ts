@@ -17,6 +17,8 @@ export interface Revision {
   observed: boolean;
   /** A dry run staged it, and this person accepted it. */
   acceptedBy?: string;
+  /** It takes back the rollback that this record of its session holds, and leaves the path as it was before that. */
+  takesBack?: number;
 }
 
 const TYPES = ["call.started", "call.settled", "undo.started", "review.started"] as const;
@@ -58,6 +60,7 @@ export class History {
 async function revisionsIn(store: Store, sessions: SessionInfo[], path: string): Promise<Revision[]> {
   const history: Revision[] = [];
   const staged = new Map<string, Revision[]>();
+  const rollbacks = new Map<string, Revision>();
   for await (const batch of scanSessions(store, sessions.toReversed(), [...TYPES], path)) {
     for (const record of batch) {
       const { session, seq, time: at } = record;
@@ -68,7 +71,13 @@ async function revisionsIn(store: Store, sessions: SessionInfo[], path: string):
       const revision = change && { session, seq, at, change, call, observed, movedFrom: sourceOf(change, changes) };
       const waiting = staged.get(session) ?? [];
 
-      if (record.type === "review.started") {
+      if (revision && record.type === "undo.started") {
+        const { undo, reverts } = record.facts;
+        const earlier = rollbacks.get(`${session} ${reverts}`);
+        const isAsBefore = earlier && sameEntry(earlier.change.before, revision.change.after);
+        rollbacks.set(`${session} ${undo}`, revision);
+        history.push({ ...revision, takesBack: isAsBefore ? earlier.seq : undefined });
+      } else if (record.type === "review.started") {
         staged.delete(session);
         if (revision) history.push(...accepted({ ...revision, acceptedBy: record.actor }, waiting));
       } else if (revision && record.type === "call.started" && record.facts.plan?.onLayer) {

@@ -85,7 +85,7 @@ export async function blameOf(store: Store, question: BlameQuestion): Promise<Bl
 }
 
 async function lastAuthor({ authors }: Sources, history: History, entry: Entry | null | undefined) {
-  for await (const revision of history) {
+  for await (const revision of withoutTakenBack(authors, history)) {
     const author = await authors.of(revision, entry === undefined || sameEntry(entry, revision.change.after));
     if (author) return author;
   }
@@ -102,7 +102,7 @@ interface Position {
 /** Goes back through the versions to the one in which the line first stands. */
 async function follow(sources: Sources, history: AsyncIterable<Revision>, from: Position): Promise<Finding> {
   let [position, versions] = [from, 0];
-  for await (const revision of history) {
+  for await (const revision of withoutTakenBack(sources.authors, history)) {
     const { change, movedFrom } = revision;
     const isOnDisk = sameContent(position.entry, change.after);
     const after = ++versions > MOST_VERSIONS ? "too-many-versions" : await stepBack(sources, position, change.after);
@@ -121,6 +121,16 @@ async function follow(sources: Sources, history: AsyncIterable<Revision>, from: 
     return follow(sources, olderThan(revision, sources.historyOf(movedFrom ?? change.path)), before);
   }
   return { origin: "outside" };
+}
+
+/** Taking a rollback back gives a path the authors that it had before the rollback, so all in between is passed over. */
+async function* withoutTakenBack(authors: Authors, history: AsyncIterable<Revision>): AsyncGenerator<Revision> {
+  let since: Revision | undefined;
+  for await (const revision of history) {
+    if (since) since = revision.session === since.session && revision.seq === since.takesBack ? undefined : since;
+    else if (revision.takesBack !== undefined && (await authors.of(revision, false))) since = revision;
+    else yield revision;
+  }
 }
 
 async function* olderThan({ session, seq, call }: Revision, history: History): AsyncGenerator<Revision> {
