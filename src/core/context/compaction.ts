@@ -5,11 +5,12 @@ import type { Message, UserPart } from "../model.ts";
 import { startEpoch } from "../run/epoch.ts";
 import { pendingInBrief, receiptsFor } from "../run/receipts.ts";
 import { asSent, estimateInputTokens, requestFor } from "../run/transcript.ts";
-import { grouped } from "../text.ts";
+import { grouped, plural } from "../text.ts";
 import { budgetOf, windowOf } from "./budget.ts";
-import { changedFiles, notesOf, rebuild } from "./rebuild.ts";
+import { changedFiles, rebuild } from "./rebuild.ts";
 import { outcomesOnly, SHORT_CHARS, withoutOutputs } from "./references.ts";
 import { summarise } from "./summary.ts";
+import { standingTexts, type UserWords, userWords } from "./user-words.ts";
 
 /** Compacting costs the cache, so it goes well past what is needed now. */
 const TARGET_SHARE = 0.6;
@@ -18,6 +19,8 @@ const SHARE_OF_REFUSED = 0.8;
 /** Trimmed output fills whatever room it gets, and numbered lines take more tokens than the estimate gives them. */
 const SHARE_IF_TRIMMED = 0.9;
 const SHARE_FOR_FILES = 0.2;
+/** Earlier messages give way before they leave less of the window than this for work and a reply. */
+const LEAST_SHARE_FOR_WORK = 0.1;
 const ROUNDS_KEPT = 2;
 
 /** What the next round sends, besides the history. */
@@ -43,11 +46,18 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
       ...current,
       messages: asSent(state, [...history, { role: "user", parts: [...receipts, ...state.inputs] }]),
     });
-  // The user's own words stay whatever is done, so only what lies above them is there to be saved.
-  const own = sizeOf([], [...rounds.flatMap((round) => round.inputs), ...notesOf(state)]);
-  const budget = budgetOf(run, own);
   const before = sizeOf(current.messages, whole);
-  const asItIs = { receipts: whole, maxOutputTokens: budget.outputFor(before) };
+  const usual = budgetOf(run, 0);
+  const asItIs = { receipts: whole, maxOutputTokens: usual.outputFor(before) };
+  if (before <= usual.input && refusedTokens === Infinity) return asItIs;
+
+  // These words of the user's stay whatever is done, so only what lies above them is there to be saved.
+  const words = wordsToKeep(run);
+  const inputs = [...words.inputs].flatMap(([round, parts]) =>
+    state.run?.revision ? parts : (rounds[round - 1]?.inputs ?? []),
+  );
+  const own = sizeOf([], [...inputs, ...words.notes]);
+  const budget = budgetOf(run, own);
   const room = Math.floor(Math.min(budget.input, own + (refusedTokens - own) * SHARE_OF_REFUSED));
   if (own >= room) return tooLong(own, Math.min(budget.input, refusedTokens - 1));
   if (before <= room) return asItIs;
@@ -55,8 +65,8 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
   const files = changedFiles(state, (room - own) * SHARE_FOR_FILES);
   const target = own + (room - own) * TARGET_SHARE;
   const smallest = () => {
-    const withRecent = rebuild(state, ROUNDS_KEPT, files);
-    return sizeOf(withRecent, whole) <= target ? withRecent : rebuild(state, 0, files);
+    const withRecent = rebuild(state, ROUNDS_KEPT, words, files);
+    return sizeOf(withRecent, whole) <= target ? withRecent : rebuild(state, 0, words, files);
   };
   const summariseThrough = (through: number) => {
     run.emit({ type: "notice", kind: "compaction", message: "Summarising earlier work to make room." });
@@ -84,9 +94,22 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
   const after = sizeOf(history, receipts ?? whole);
   if (!receipts || after > room) return tooLong(after, room);
 
+  if (words.leftOut > 0) {
+    const message = `The model now knows ${plural(words.leftOut, "earlier message")} only from a summary. Repeat whatever must be exact.`;
+    run.emit({ type: "notice", kind: "compaction", message });
+  }
   journal.record({ type: "context.compacted", facts: { through: rounds.length, before, after }, content: { history } });
   startEpoch(run);
   return { receipts, trimmed: receipts !== whole || undefined, maxOutputTokens: budget.outputFor(after) };
+}
+
+export function wordsToKeep(run: RunContext): UserWords {
+  const { state } = run.journal;
+  const fixed = estimateInputTokens({ system: run.system, tools: run.toolSpecs, messages: [] });
+  const refused = (state.refusedTokens ?? Infinity) * SHARE_OF_REFUSED;
+  const most = ((windowOf(run) ?? Infinity) / state.tokenScale) * (1 - LEAST_SHARE_FOR_WORK);
+  const usual = budgetOf(run, 0).input;
+  return userWords(state, { usual: Math.min(usual, refused) - fixed, most: Math.min(most, refused) - fixed });
 }
 
 /** The most of the receipts that fits: text gives way first, and images only if that is not enough. */
@@ -106,11 +129,15 @@ function trimmedToFit(
   return undefined;
 }
 
-/** Why a new prompt can never be sent, so that it is refused before it becomes part of the session. */
+/** Why a run's words can never be sent, so that the newest are refused before they become part of the session. */
 export function reasonItCannotFit(run: RunContext, inputs: UserPart[]): RunError | undefined {
   if (windowOf(run) === undefined) return undefined;
-  const { rounds, inputs: unsent } = run.journal.state;
-  const parts = [...rounds.flatMap((round) => round.inputs), ...unsent, ...inputs];
+  const { state } = run.journal;
+  const said = [...state.inputs, ...inputs];
+  const standing = standingTexts(state).filter(
+    (text) => !said.some((part) => part.type === "text" && part.text === text),
+  );
+  const parts = [...standing.map((text): UserPart => ({ type: "text", text })), ...said];
   const messages = asSent(run.journal.state, [{ role: "user", parts }]);
   const size = estimateInputTokens({ system: run.system, tools: run.toolSpecs, messages });
   // Unscaled, since a refusal here leaves no request by which a wrong scale could be corrected.
@@ -122,6 +149,6 @@ function tooLong(tokens: number, room: number): RunError {
   const [needed, available] = [tokens, room].map(grouped);
   return {
     code: "contextWindow",
-    message: `Your prompts and attachments, with the instructions, need about ${needed} tokens, and the window leaves ${available}. Nothing was cut. Send less, start a new session, or use a model with a larger window.`,
+    message: `Your prompt and attachments, with the instructions, need about ${needed} tokens, and the window leaves ${available}. Nothing was cut. Send less, or use a model with a larger window.`,
   };
 }

@@ -3,6 +3,7 @@ import { LegatoError } from "../errors.ts";
 import { setupOf, startEpoch } from "../run/epoch.ts";
 import { estimateInputTokens, requestFor } from "../run/transcript.ts";
 import { budgetOf } from "./budget.ts";
+import { wordsToKeep } from "./compaction.ts";
 import { changedFiles, rebuild } from "./rebuild.ts";
 import { summarise } from "./summary.ts";
 
@@ -39,7 +40,7 @@ export async function compactOnRequest(run: RunContext): Promise<Compaction | un
     );
   }
 
-  const history = rebuild(state, 0, changedFiles(state, MOST_TOKENS_FOR_FILES));
+  const history = rebuild(state, 0, wordsToKeep(run), changedFiles(state, MOST_TOKENS_FOR_FILES));
   const after = estimateInputTokens({ ...current, messages: history });
   if (after >= before) return undefined;
   journal.record({ type: "context.compacted", facts: { through: through + 1, before, after }, content: { history } });

@@ -7,9 +7,12 @@ import { estimateTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
 import { folderOf } from "../workspace.ts";
 import { ends, SHORT_CHARS, withoutBodies, withoutOutputs } from "./references.ts";
+import type { UserWords } from "./user-words.ts";
+
+type Summary = NonNullable<SessionState["summary"]>;
 
 /** The whole history in less room: the summary, if there is one, then references, then the last rounds as they were. */
-export function rebuild(state: SessionState, verbatimRounds: number, files: string): Message[] {
+export function rebuild(state: SessionState, verbatimRounds: number, words: UserWords, files: string): Message[] {
   const { rounds, summary } = state;
   const from = summary?.through ?? 0;
   const allowed = (parts: UserPart[]) => withoutRefused(state, { role: "user", parts }).parts;
@@ -19,7 +22,7 @@ export function rebuild(state: SessionState, verbatimRounds: number, files: stri
     // The first round's receipts answer calls that the summary has replaced.
     const receipts =
       summary && offset === 0
-        ? opening(state, summary, files)
+        ? opening(state, summary, words, files)
         : isVerbatim
           ? round.receipts
           : withoutOutputs(allowed(round.receipts), rounds[round.number - 2], SHORT_CHARS);
@@ -29,26 +32,21 @@ export function rebuild(state: SessionState, verbatimRounds: number, files: stri
       isVerbatim ? assistantParts(round, false) : withoutBodies(round),
     );
   }
-  if (summary && from === rounds.length) addRound(messages, opening(state, summary, files), []);
+  if (summary && from === rounds.length) addRound(messages, opening(state, summary, words, files), []);
   return messages;
 }
 
 /** What no summary is trusted with: the user's own words and attachments, which tasks are over, and what has changed. */
-function opening(
-  state: SessionState,
-  { through, text }: NonNullable<SessionState["summary"]>,
-  files: string,
-): UserPart[] {
-  const goingOn = state.rounds[through]?.run ?? state.run?.number;
-  const said = state.rounds.slice(0, through).flatMap(({ inputs, run }): UserPart[] => {
-    const isOver = inputs.length > 0 && run !== goingOn;
-    return isOver ? [...inputs, { type: "text", text: compactionWords.taskEnded(state.runStatuses.get(run)) }] : inputs;
+function opening(state: SessionState, { through, text }: Summary, words: UserWords, files: string): UserPart[] {
+  const goingOn = state.rounds[through]?.run;
+  const said = [...words.inputs].flatMap(([number, parts]) => {
+    const round = state.rounds[number - 1];
+    if (!round || number > through) return [];
+    // The rounds that follow show how this task ended.
+    return round.run === goingOn ? parts.filter((part) => round.inputs.includes(part)) : parts;
   });
-  return [...said, ...notesOf(state), { type: "text", text: compactionWords.summary(text, files) }];
-}
-
-export function notesOf({ notes }: SessionState): UserPart[] {
-  return notes.map((note) => ({ type: "text", text: compactionWords.userNote(note) }));
+  const closing = [words.leftOut > 0 && compactionWords.messagesLeftOut, compactionWords.summary(text, files)];
+  return [...said, ...words.notes, { type: "text", text: closing.filter(Boolean).join("\n") }];
 }
 
 /** Every changed file by name, as long as that fits. Past that, the fullest folders are given by their count. */

@@ -1,6 +1,8 @@
 import { reasonItCannotFit } from "../context/compaction.ts";
 import type { RunContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
+import type { SessionState } from "../journal/state.ts";
+import type { UserPart } from "../model.ts";
 
 export interface SteerOptions {
   /** Names the person in the journal. Default: the principal's user. */
@@ -58,6 +60,10 @@ export class Steering {
   }
 }
 
+function saidInRun({ run }: SessionState): UserPart[] {
+  return run?.rounds.flatMap((round) => round.inputs) ?? [];
+}
+
 /** Records the words that have arrived, for the next request to carry. Gives nothing if there were none. */
 export function hearSteering(run: RunContext): { withdraws: boolean } | undefined {
   const { journal, principal } = run;
@@ -65,7 +71,7 @@ export function hearSteering(run: RunContext): { withdraws: boolean } | undefine
   let heard: { withdraws: boolean } | undefined;
   for (const { text, by = principal.user ?? "user", id, withdraws, answer } of run.steering.take()) {
     const isRepeat = id !== undefined && journal.state.steered.has(id);
-    const error = isRepeat ? undefined : reasonItCannotFit(run, [{ type: "text", text }]);
+    const error = isRepeat ? undefined : reasonItCannotFit(run, [...saidInRun(journal.state), { type: "text", text }]);
     if (!isRepeat && !error) {
       journal.record({ type: "run.steered", actor: by, facts: { id, withdraws }, content: { text } });
       heard = { withdraws: heard?.withdraws === true || withdraws === true };

@@ -19,4 +19,10 @@ export function newsOf({ facts, listing }: Surroundings, { surroundings }: Sessi
   return lines.length > 0 ? surroundingsWords.block(lines) : undefined;
 }
 
+/** The texts in which some line has not been replaced by a later one. */
+export function latestOf(texts: string[]): string[] {
+  const lastWith = new Map(texts.flatMap((text) => text.split("\n").map((line) => [labelOf(line), text] as const)));
+  return [...new Set(lastWith.values())];
+}
+
 const labelOf = (line: string) => line.split(":", 1)[0];

@@ -12,6 +12,7 @@ export const REWORDED: Partial<Record<RecordType, string[]>> = {
   "round.started": ["receipts", "request", "estimate"],
   "call.received": ["args", "problem"],
   "call.settled": ["observation", "outputChars", "kept", "fingerprint", "tokens", "cost"],
+  "summary.started": ["estimate"],
   "context.compacted": ["before", "after"],
   notice: ["text"],
   "run.ended": ["error"],
