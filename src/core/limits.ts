@@ -17,7 +17,7 @@ export interface Limits {
   idleTimeoutMs: number;
   /** One call's body, or a native call's arguments. */
   maxBodyBytes: number;
-  /** One response. */
+  /** One response. The default is some two million tokens, which is several times what any model may write. */
   maxResponseChars: number;
   maxCallsPerRound: number;
   /** Per response. When absent, the most that the model allows. */
@@ -35,7 +35,7 @@ const defaults: Limits = {
   maxReconnects: 2,
   idleTimeoutMs: 300_000,
   maxBodyBytes: 32 * 1024 * 1024,
-  maxResponseChars: 128 * 1024 * 1024,
+  maxResponseChars: 8 * 1024 * 1024,
   maxCallsPerRound: 20_000,
 };
 
@@ -57,5 +57,15 @@ export function resolveLimits(given: Partial<Limits> = {}): Limits {
     }
     limits[name as keyof Limits] = value;
   }
-  return limits;
+  return { ...limits, maxResponseChars: given.maxResponseChars ?? defaultResponseChars(given) };
+}
+
+/** Far more than a token is ever long, on average. */
+const MOST_CHARS_PER_TOKEN = 32;
+const LEAST_RESPONSE_CHARS = 1024 * 1024;
+
+/** It follows a stated output limit, since not every provider keeps to that, and leaves room for a stated body. */
+function defaultResponseChars({ maxOutputTokens = Infinity, maxBodyBytes = 0 }: Partial<Limits>): number {
+  const forOutput = Math.min(maxOutputTokens * MOST_CHARS_PER_TOKEN, defaults.maxResponseChars);
+  return Math.min(LARGEST_LIMIT, Math.max(LEAST_RESPONSE_CHARS, forOutput, 4 * maxBodyBytes));
 }

@@ -4,9 +4,7 @@ import type { ModelEvent } from "../core/model.ts";
 import { parseObject } from "./fields.ts";
 import { type Decoder, StreamFault, type WireFormat } from "./format.ts";
 import { AbnormalStop } from "./stop-reasons.ts";
-
-/** Room for the largest call body, escaped twice, from a server that sends a call in one piece. */
-export const MAX_EVENT_CHARS = 80 * 1024 * 1024;
+import { StreamSize } from "./stream-size.ts";
 
 /** Turns the bytes of a successful response into events. It does no I/O, and never throws. */
 export class ResponseReader {
@@ -20,6 +18,7 @@ export class ResponseReader {
   private document = "";
   private sawEvent = false;
   private readonly utf8 = new TextDecoder();
+  private readonly size = new StreamSize();
   private readonly decoder: Decoder;
   private readonly parser: EventSourceParser;
 
@@ -29,15 +28,11 @@ export class ResponseReader {
   ) {
     this.decoder = format.createDecoder((event) => this.collect(event));
     this.parser = createParser({
-      maxBufferSize: MAX_EVENT_CHARS,
       onEvent: ({ data, event }) => {
         this.sawEvent = true;
         if (data && !this.stopped) this.decoder.event(data, event);
       },
       onComment: () => this.collect({ type: "alive" }),
-      onError: (error) => {
-        if (error.type === "max-buffer-size-exceeded") throw tooLarge();
-      },
     });
   }
 
@@ -60,7 +55,10 @@ export class ResponseReader {
   }
 
   feed(bytes: Uint8Array): ModelEvent[] {
-    const events = this.attempt(() => this.read(this.utf8.decode(bytes, { stream: true })));
+    const events = this.attempt(() => {
+      this.size.add(bytes.length);
+      this.read(this.utf8.decode(bytes, { stream: true }));
+    });
     return events.length > 0 ? events : [{ type: "alive" }];
   }
 
@@ -89,7 +87,6 @@ export class ResponseReader {
     }
     if (this.shape === "events") this.parser.feed(text);
     else this.document += text;
-    if (this.document.length > MAX_EVENT_CHARS) throw tooLarge();
   }
 
   private readDocument(complete: boolean): void {
@@ -112,11 +109,10 @@ export class ResponseReader {
   /** Deltas that arrived together are joined: it delays nothing, and spares every later stage a step for each. */
   private collect(event: ModelEvent): void {
     if (this.stopped) return;
+    this.size.note(event);
     const last = this.events.at(-1);
     if (last?.type === event.type && "text" in last && "text" in event) last.text += event.text;
     else this.events.push(event);
     this.stopped = event.type === "stop";
   }
 }
-
-const tooLarge = () => new StreamFault(`it sent an event of more than ${MAX_EVENT_CHARS / 1024 / 1024} MB`);

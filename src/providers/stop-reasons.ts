@@ -31,8 +31,9 @@ export class AbnormalStop extends Error {
   constructor(
     readonly raw: string,
     readonly mayPass: boolean,
+    message = `it stopped with the reason "${raw}"`,
   ) {
-    super(`it stopped with the reason "${raw}"`);
+    super(message);
   }
 }
 

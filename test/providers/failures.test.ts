@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { createModel } from "../../src/providers/index.ts";
-import { MAX_EVENT_CHARS } from "../../src/providers/response-reader.ts";
 import type { Reply } from "../../src/testing/index.ts";
 import { ask, call, FORMATS, hear, instantClock, scripted, serve, sse } from "./harness.ts";
 
@@ -141,11 +140,6 @@ test("https to a plain server says so", async () => {
   const { url } = await serve(() => {});
   const { failure } = await hear(createModel("compatible/m", { baseUrl: url.replace("http", "https"), env: {} }));
   expect(failure).toMatch(/another protocol\. Check the base URL's scheme/);
-});
-
-test("an event without end is cut off", async () => {
-  const provider = await scripted([{ status: 200, body: `data: ${"x".repeat(MAX_EVENT_CHARS)}` }]);
-  expect((await hear(provider.model())).failure).toMatch(/more than 80 MB/);
 });
 
 describe("a server that answers without streaming", () => {

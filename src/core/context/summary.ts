@@ -3,6 +3,7 @@ import { messageOf } from "../errors.ts";
 import type { RunError, RunSetup } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { AssistantPart, ModelRequest, TokenUsage, UserPart } from "../model.ts";
+import { ResponseBounds } from "../run/response-bounds.ts";
 import { assistantParts, estimateInputTokens } from "../run/transcript.ts";
 import { withoutRefused } from "../run/withheld.ts";
 import { needOf, outputLimit } from "../spend/budget.ts";
@@ -131,17 +132,20 @@ async function ask(
   const deadline = new AbortController();
   const callOff = run.clock.after(run.limits.idleTimeoutMs, () => deadline.abort());
   let [text, finished, tokens] = ["", false, 0];
+  const bounds = new ResponseBounds(run.limits);
   let outage: RunError | undefined;
   let reported: Partial<TokenUsage> = {};
   try {
     for await (const event of run.model.stream(request, AbortSignal.any([run.signal, deadline.signal]))) {
+      bounds.admit(event);
+      if (bounds.error) break;
       if ("text" in event) tokens += weighTokens(event.text);
       if (event.type === "text") text += event.text;
       else if (event.type === "usage") reported = { ...reported, ...event.usage };
       else if (event.type === "stop") finished = event.reason === "end";
       else if (event.type === "failure" && event.failure.kind === "unavailable")
         outage = { code: "unavailable", message: event.failure.message };
-      if (text.length > run.limits.maxResponseChars || tokens > allowance) break;
+      if (tokens > allowance) break;
     }
   } catch (error) {
     outage = { code: "provider", message: messageOf(error) };

@@ -8,9 +8,12 @@ import { weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";
 import { ProgressNotes } from "./notes.ts";
 import { ResponseReader } from "./response.ts";
+import { isOutput, ResponseBounds } from "./response-bounds.ts";
 
 const WAITING_NOTICE_MS = 15_000;
 const NOTICEABLE_WAIT_MS = 1000;
+/** Signs of life with no output are believed for this many times `idleTimeoutMs`, which by default makes two hours. */
+const MOST_IDLE_SPANS = 24;
 
 export const SUSPENDED: RunError = { code: "suspended", message: "The process stopped, and left the run to another." };
 
@@ -35,7 +38,9 @@ export class ResponseStream {
   private advanced = false;
   private stopped = false;
   private reported: Partial<TokenUsage> = {};
-  private output = { characters: 0, tokens: 0 };
+  private readonly bounds: ResponseBounds;
+  private outputTokens = 0;
+  private outputAt: number;
   /** When the provider last gave a sign of life, or may next be expected to. */
   private heardAt: number;
   private stopWatching = () => {};
@@ -52,7 +57,10 @@ export class ResponseStream {
     });
     this.reader = new ResponseReader(run, round, this.lane);
     if (run.model.hidesInterimText) this.notes = new ProgressNotes(run.emit);
+    // A pasted reply has an end.
+    this.bounds = new ResponseBounds(run.singleRound ? { ...run.limits, maxResponseChars: Infinity } : run.limits);
     this.heardAt = run.clock.now();
+    this.outputAt = this.heardAt;
   }
 
   read(): void {
@@ -81,11 +89,14 @@ export class ResponseStream {
     for await (const event of this.run.model.stream(this.request, this.connection.signal)) {
       if (this.stopped) return;
       this.heardAt = this.run.clock.now();
-      this.take(event);
+      const admitted = this.bounds.admit(event);
+      if (admitted) this.take(admitted);
+      this.checkBounds(event);
       while (this.lane.isDeep && !this.stopped) {
         this.heardAt = Infinity;
         await this.lane.nextChange();
         this.heardAt = this.run.clock.now();
+        this.outputAt = this.heardAt;
       }
     }
   }
@@ -144,17 +155,19 @@ export class ResponseStream {
   }
 
   private count(text: string): void {
-    this.output.characters += text.length;
-    this.output.tokens += weighTokens(text);
+    this.outputTokens += weighTokens(text);
     // The request carries the limit too, but not every provider keeps to it.
-    if (this.output.tokens > (this.round.allowance ?? Infinity)) this.stop({ stop: "over-budget" });
-    const { maxResponseChars, maxCallsPerRound } = this.run.limits;
-    if (this.output.characters > maxResponseChars) this.exceeded("maxResponseChars", `${maxResponseChars} characters`);
-    if (this.round.calls.length > maxCallsPerRound) this.exceeded("maxCallsPerRound", `${maxCallsPerRound} calls`);
+    if (this.outputTokens > (this.round.allowance ?? Infinity)) this.stop({ stop: "over-budget" });
   }
 
-  private exceeded(code: string, limit: string): void {
-    this.stop({ stop: "failed", error: { code, message: `The response went past ${limit} (${code}).` } });
+  private checkBounds(event: ModelEvent): void {
+    this.bounds.countCalls(this.round.calls.length);
+    if (this.bounds.error) this.stop({ stop: "failed", error: this.bounds.error });
+    if (isOutput(event) || event.type === "retry") this.outputAt = this.heardAt;
+    const mostMs = MOST_IDLE_SPANS * this.run.limits.idleTimeoutMs;
+    if (this.heardAt - this.outputAt <= mostMs) return;
+    const message = `The provider sent only signs of life for ${seconds(mostMs)} (${MOST_IDLE_SPANS} times idleTimeoutMs).`;
+    this.stop({ stop: "failed", error: { code: "idleTimeoutMs", message } });
   }
 
   private watchForSilence(): void {
@@ -187,13 +200,13 @@ export class ResponseStream {
 
   private usage(stop: RoundStop): TokenUsage {
     const { inputTokens, cachedTokens = 0, cacheWriteTokens, outputTokens } = this.reported;
-    const neverBegan = stop === "failed" && inputTokens === undefined && this.output.characters === 0;
+    const neverBegan = stop === "failed" && inputTokens === undefined && this.bounds.characters === 0;
     if (neverBegan || !this.sent) return { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
     return {
       inputTokens: inputTokens ?? this.round.estimate,
       cachedTokens,
       ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
-      outputTokens: outputTokens ?? Math.ceil(this.output.tokens),
+      outputTokens: outputTokens ?? Math.ceil(this.outputTokens),
       estimated: inputTokens === undefined || outputTokens === undefined,
     };
   }

@@ -2,6 +2,7 @@ import type { Clock } from "../../core/clock.ts";
 import type { ModelEvent, ModelRequest } from "../../core/model.ts";
 import { OutputWatch, withImagesAtFault } from "../refused.ts";
 import { Retries } from "../retry.ts";
+import { StreamSize } from "../stream-size.ts";
 import { PartDecoder } from "./decode.ts";
 import { setbackOf, streamSetbackOf } from "./failures.ts";
 import type { StreamPart } from "./specification.ts";
@@ -86,12 +87,17 @@ type Decoded = ModelEvent | { type: "thrown"; error: unknown };
 
 async function* decode({ warn }: Exchange, reader: Reader): AsyncGenerator<Decoded, void> {
   const events: Decoded[] = [];
-  const decoder = new PartDecoder((event) => events.push(event));
+  const size = new StreamSize();
+  const decoder = new PartDecoder((event) => {
+    size.note(event);
+    events.push(event);
+  });
   for (let isOver = false; !isOver; ) {
     try {
       const { value: part } = await reader.read();
       if (!part) throw new Error();
       if (part.type === "stream-start") for (const warning of part.warnings ?? []) warn(warning);
+      for (const value of Object.values(part)) if (typeof value === "string") size.add(value.length);
       decoder.read(part);
       isOver = part.type === "finish";
     } catch (error) {
