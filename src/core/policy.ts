@@ -26,6 +26,11 @@ export interface PolicyQuestion {
   args: JsonObject;
   principal: Principal;
   context: unknown;
+  /**
+   * Present if the call is being undone: by its tool's `undo`, or in the phase `changes` by putting its files back.
+   * `lost` names the arguments whose real values are gone, since they were redacted.
+   */
+  undo?: { lost: string[] };
   /** Those of this session and this user. */
   grants(): Promise<Grant[]>;
   /** The sum of the tallies of this name within the last `windowMs`, across the tenant's sessions. */
@@ -81,6 +86,15 @@ export interface Policy {
   usesTotals(tool: string): boolean;
   /** Some rule waives the wait for this network tool's results, so the model is not taught to stop after it. */
   mayStream(tool: string): boolean;
+}
+
+/** What effects answer to where no gate is passed: undos, reconciling, and accepting a dry run. */
+export interface Oversight {
+  policy?: Pick<Policy, "judge">;
+  /** Why an operator has stopped this tool, if one has. */
+  stopOn?(tool: string): Promise<string | undefined>;
+  /** False if the host does not let this session's principal answer what a rule asks. */
+  mayApprove?: boolean;
 }
 
 /** What policy hides from tools that reach further than the paths and hosts which they declare. */

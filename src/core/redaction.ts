@@ -5,8 +5,8 @@ export const REDACTED = /\[redacted:c\d+\.\d+\]/g;
 const SHORTEST_MASKED_VALUE = 4;
 
 /**
- * Swaps the arguments that policy keeps out of the journal for placeholders. The values live only here, for as long as
- * the run is in this process, and go back in just before the gate checks the call.
+ * Swaps the arguments that policy keeps out of the journal for placeholders. The values live only here, in the memory of
+ * the process that ran the call, and go back in just before the gate checks it.
  */
 export class Redactor {
   private readonly values = new Map<string, Json>();
@@ -15,6 +15,12 @@ export class Redactor {
 
   get isEmpty(): boolean {
     return this.values.size === 0;
+  }
+
+  /** Takes over the values of an earlier run of the same session. */
+  adopt(earlier: Redactor): void {
+    for (const [placeholder, value] of earlier.values) this.values.set(placeholder, value);
+    for (const [text, placeholder] of earlier.texts) this.texts.set(text, placeholder);
   }
 
   /** `fields` are dotted paths in which `*` is any key or index. */

@@ -2,6 +2,7 @@ import { messageOf } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import type { Tally } from "../core/policy.ts";
 import { oneLine } from "../core/text.ts";
+import { callWords } from "../core/wording/calls.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { type Bindings, holds } from "./conditions.ts";
 import { guards } from "./guards.ts";
@@ -40,7 +41,7 @@ export function assess(
   const fail = (rule: string, reason: string) => failures.push({ decision: "deny", rule, reason, subjects });
 
   const added = new Map<ActiveTotal, Tally>();
-  for (const total of totals) {
+  for (const total of call.undo ? [] : totals) {
     try {
       const tally = tallyOf(total, call, bindings);
       if (tally) added.set(total, tally);
@@ -59,7 +60,13 @@ export function assess(
     const found = match(rule, call, subjects, parts);
     if (typeof found === "string") return { rule, outcome: "missed", matcher: found };
     if (rule.when && call.phase === "early") return { rule, outcome: "open", subjects: found };
+    // An undo adds to no total, so a limit on one has nothing to say about it.
+    if (call.undo && rule.when?.variables.includes("totals")) return { rule, outcome: "missed", matcher: "when" };
     try {
+      const gone = call.undo?.lost.find(
+        (name) => rule.when?.readsAllArguments || rule.when?.argumentNames.includes(name),
+      );
+      if (gone !== undefined) throw new Error(callWords.valueGone(gone));
       const matches = !rule.when || holds(rule.when, { ...bindings, totals: totalsFor(rule) });
       return matches ? { rule, outcome: "matched", subjects: found } : { rule, outcome: "missed", matcher: "when" };
     } catch (error) {
@@ -118,6 +125,7 @@ function bindingsOf({ call, subjects }: Situation): Bindings {
     paths: subjects.flatMap((subject) => (subject.kind === "path" && subject.path) || []),
     hosts: subjects.flatMap((subject) => (subject.kind === "host" ? subject.destination.host : [])),
     totals: {},
+    undo: call.undo !== undefined,
   };
 }
 

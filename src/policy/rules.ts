@@ -82,7 +82,9 @@ export function isAboutWrites({ path, risk, host }: Rule): boolean {
  * of a command that has run, which a rule may name although only its changes are judged.
  */
 export function match(rule: ActiveRule, call: Call, subjects: Subject[], behind: Subject[]): Subject[] | Matcher {
-  if (call.phase === "changes" && !isAboutWrites(rule)) return "risk";
+  // Whoever may not use a tool at all may not change files in its name either.
+  const forbidsUndo = call.undo && rule.decision === "deny" && !rule.risk;
+  if (call.phase === "changes" && !isAboutWrites(rule) && !forbidsUndo) return "risk";
   const miss = callerMiss(rule, call);
   if (miss) return miss;
 
@@ -111,8 +113,8 @@ export function match(rule: ActiveRule, call: Call, subjects: Subject[], behind:
 }
 
 /** The risks of the call as a whole that its subjects do not carry themselves. */
-function risksOf(rule: ActiveRule, { phase, risk }: Call, subjects: Subject[]): Risk[] {
-  if (phase === "changes") return ["execute"];
+function risksOf(rule: ActiveRule, { phase, risk, undo }: Call, subjects: Subject[]): Risk[] {
+  if (phase === "changes" && !undo) return ["execute"];
   const risks = risk === "read" || risk === "write" ? [] : [risk];
   // Only the plan shows that a folder is not empty.
   const mayRise =

@@ -48,8 +48,10 @@ export async function validate(
 ): Promise<Validated> {
   const { tool } = submission;
   const revealed = run.redactor.reveal(submission.args);
-  for (const text of tool.risk === "read" ? [] : leavesOf(revealed)) {
-    const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0] ?? OMITTED.exec(text)?.[0];
+  // A read would answer about the placeholder, as if about the value. Only the model's last words may quote one.
+  for (const text of tool.name === FINISH ? [] : leavesOf(revealed)) {
+    const omitted = tool.risk === "read" ? undefined : OMITTED.exec(text)?.[0];
+    const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0] ?? omitted;
     if (placeholder) throw new ToolError(callWords.holdsPlaceholder(placeholder), { outcome: "invalid" });
   }
   const input = await tool.validate(structuredClone(revealed), call.call);

@@ -33,6 +33,8 @@ export interface RunResult {
 export interface StagedWork {
   files: string[];
   diff: string;
+  /** Give it to `review`, which then applies nothing that was staged later. */
+  previewId: string;
 }
 
 export type RunEvent =

@@ -49,6 +49,8 @@ export const callWords = {
   edited: (edits: string) => `The user changed these arguments first: ${edits}`,
   holdsPlaceholder: (placeholder: string) =>
     `Not run: ${placeholder} only stands for a value that is withheld. Leave that part alone, or give the real value.`,
+  valueGone: (argument: string) => `it needs ${argument}, which redaction kept from being stored`,
+  interruptedRedacted: "The run was interrupted while it was running, and its redacted arguments are gone.",
   changesDiscarded: (why: string, output: string) =>
     `${why}\nThe command ran, but none of its file changes were kept. Its output:\n${output}`,
   approvalFailed: (cause: string) => `Not run: asking for approval failed: ${cause}`,

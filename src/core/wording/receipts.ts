@@ -46,10 +46,13 @@ export const noticeWords = {
   resumed: "The run had stopped and is now resumed.",
   undone: (calls: string, paths: string) => `These calls were undone: ${calls}.${paths && ` Restored: ${paths}.`}`,
   notUndone: (calls: string) => `These could not be undone, and their effects stand: ${calls}.`,
+  perhapsUndone: (calls: string) => `Nobody can tell whether these were undone, so check before you act: ${calls}.`,
   reviewed: (accepted: string, rejected: string) =>
     `The user reviewed your staged changes.${accepted && ` Applied: ${accepted}.`}${rejected && ` Rejected, and so as they were before: ${rejected}.`}`,
   rolledBack: "The user rolled this session back.",
   rollbackReverted: (calls: string) => `The user took a rollback back, so the file changes of ${calls} stand again.`,
+  undoResolved: (call: string, applied: boolean, note: string) =>
+    `The user checked ${call}: ${applied ? "its effect stands" : "it was undone"}.${note && ` ${note}`}`,
   resolved: (call: string, applied: boolean, note: string) =>
     `The user checked ${call}: it ${applied ? "took" : "did not take"} effect.${note && ` ${note}`}`,
 };
