@@ -68,7 +68,11 @@ export async function detail(store: Store, info: SessionInfo): Promise<SessionDe
       const target = stored.erased ? "" : record.content.target;
       calls.set(call, { call, tool, target, outcome, ...exitOf(record.facts), undone: false });
     } else if (record.type === "undo.started") reverting = record.facts.reverts !== undefined;
-    else if (record.type === "undo.ended") {
+    else if (record.type === "call.undone" || record.type === "call.resolved") {
+      const call = calls.get(record.facts.call);
+      if (call?.outcome === "ok")
+        call.undone = record.type === "call.undone" ? record.facts.undone : !record.facts.applied;
+    } else if (record.type === "undo.ended") {
       for (const call of record.facts.calls.flatMap((id) => calls.get(id) ?? [])) call.undone = !reverting;
     }
   }

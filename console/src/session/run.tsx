@@ -139,6 +139,8 @@ function wordsFor(event: Happening): string | undefined {
       if (event.reverts) return `${event.actor} took a rollback back, restoring ${calls}`;
       return `${event.actor} rolled back ${calls}${event.left.length > 0 ? `; ${some(event.left)} could not be undone` : ""}`;
     }
+    case "undo-refused":
+      return `Undoing ${some(event.calls)} was refused: ${event.reason ?? some(event.rules)}`;
     case "crash":
       return "The process that ran it ended unexpectedly";
     case "stop":

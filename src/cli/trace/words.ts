@@ -182,8 +182,10 @@ export function eventText(event: TraceEvent): string {
         `Rollback ${event.reverts ? "taken back " : ""}by ${event.actor} at ${timeText(event.at)}`,
         event.applied !== true && (event.applied === false ? "failed" : "not finished"),
         some(event.reverts ? "restored" : "undid", event.calls),
-        some("could not undo", event.left),
+        some(event.reverts ? "could not restore" : "could not undo", event.left),
       );
+    case "undo-refused":
+      return joined(`Undoing ${listOf(event.calls)} was refused by ${listOf(event.rules)}`, event.reason ?? "");
     case "review":
       return joined(
         `Dry run reviewed by ${event.actor}`,

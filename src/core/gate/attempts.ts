@@ -68,7 +68,8 @@ export async function reconcile(
   input: unknown,
 ): Promise<Execution | "not-applied" | "unknown"> {
   const ask = tool.reconcile?.bind(tool);
-  if (!ask) return "unknown";
+  // A stopped tool is not trusted to run at all, not even to answer.
+  if (!ask || (await session.oversight?.stopOn?.(tool.name)) !== undefined) return "unknown";
   try {
     return (await timed(session, call, tool, (context) => ask(input, context))) ?? "not-applied";
   } catch {

@@ -69,7 +69,10 @@ export interface Resolution {
 export async function resolveCall(session: SessionContext, id: string, { applied, note = "" }: Resolution) {
   const { journal, principal, lease } = session;
   const call = journal.state.calls.get(id);
-  if (call?.settlement?.outcome !== "unknown" || call.resolvedApplied !== undefined) {
+  const isInDoubt = call?.settlement?.outcome === "unknown" && call.resolvedApplied === undefined;
+  // After an undo of unknown outcome, the question is whether the call's effect still stands.
+  const isUndoInDoubt = call?.undo === "started";
+  if (!isInDoubt && !isUndoInDoubt) {
     const open = unresolvedCalls(journal.state).map((other) => other.call);
     const hint = open.length > 0 ? `These are: ${open.join(", ")}.` : "None is.";
     const why = call?.intent && !call.settlement ? "Resume the session first." : hint;
@@ -84,7 +87,7 @@ export async function resolveCall(session: SessionContext, id: string, { applied
   journal.record({
     type: "notice",
     facts: { kind: "resolved" },
-    content: { text: noticeWords.resolved(id, applied, note) },
+    content: { text: (isUndoInDoubt ? noticeWords.undoResolved : noticeWords.resolved)(id, applied, note) },
   });
   await journal.commit();
 }

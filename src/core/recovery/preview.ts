@@ -16,10 +16,10 @@ export async function previewIdOf(session: SessionContext, facts: unknown[], cha
 }
 
 /** Lets other work run between the slices of a long list. */
-export async function* inSlices({ clock }: SessionContext, changes: FileChange[]): AsyncGenerator<FileChange[]> {
-  for (let from = 0; from < changes.length; from += CHANGES_AT_ONCE) {
+export async function* inSlices<Item>({ clock }: SessionContext, items: Item[], size = CHANGES_AT_ONCE) {
+  for (let from = 0; from < items.length; from += size) {
     if (from > 0) await sleep(clock, 0);
-    yield changes.slice(from, from + CHANGES_AT_ONCE);
+    yield items.slice(from, from + size);
   }
 }
 

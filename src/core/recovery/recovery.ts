@@ -16,6 +16,7 @@ import { callWords } from "../wording/calls.ts";
 import { type FileChange, sameEntry } from "../workspace.ts";
 import { differInFolderMode, land, reversed, standing, sweepLeftovers } from "./landing.ts";
 import { undoShortBody } from "./short-body.ts";
+import { holdsRedacted, storedInput } from "./stored-input.ts";
 import { withWorkspaceLock } from "./undo.ts";
 
 /** After a crash: settles the call that was running, then lets those that were waiting through the usual lane. */
@@ -111,12 +112,19 @@ async function whatBecameOf(
   if (!submission || !tool || !("execute" in tool) || tool.version !== intent?.version) {
     return unknown(callWords.toolGone(intent?.tool ?? call.tool));
   }
-  if (tool.recovery === "repeat" && !stoppedByCut(round, call)) return undefined;
-  if (tool.recovery === "never" || !tool.reconcile) return unknown(callWords.interrupted);
+  const isWhole = !holdsRedacted(session.redactor.reveal(submission.args));
+  const interrupted = isWhole ? callWords.interrupted : callWords.interruptedRedacted;
+  if (tool.recovery === "repeat" && isWhole && !stoppedByCut(round, call)) return undefined;
+  if (tool.recovery === "never" || !tool.reconcile) return unknown(interrupted);
 
-  const ask = async () => reconcile(session, call.call, tool, await tool.validate(submission.args));
+  const ask = async () => {
+    const { input, checkUnread } = await storedInput(session, call, tool, submission.args);
+    const answer = await reconcile(session, call.call, tool, input);
+    checkUnread();
+    return answer;
+  };
   const found = await ask().catch(() => "unknown" as const);
-  if (found === "unknown") return unknown(callWords.interrupted);
+  if (found === "unknown") return unknown(interrupted);
   return found === "not-applied" ? undefined : withChanges(session, call, { outcome: "ok", result: found, risk });
 }
 

@@ -39,7 +39,7 @@ export function stagedChanges({ unreviewed }: SessionState): FileChange[] {
 }
 
 /** The one diff that stands for all of those. */
-export async function stagedWork(session: SessionContext): Promise<StagedWork & { previewId: string }> {
+export async function stagedWork(session: SessionContext): Promise<StagedWork> {
   const history = stagedChanges(session.journal.state);
   const all = netOf(history);
   const { shown: changes, generated } = sumUp(all, alwaysShownIn(session.journal.state), session.workspace?.ignored);
@@ -100,6 +100,7 @@ export async function review(session: SessionContext, options: ReviewOptions): P
       if (previewId !== undefined && previewId !== shown) throw stalePreview(session);
     }
 
+    await checkNotStopped(session, changes);
     await loadBlobs(session, changes);
     journal.record({
       type: "review.started",
@@ -110,6 +111,18 @@ export async function review(session: SessionContext, options: ReviewOptions): P
     await journal.commit();
     return { ...(await finishReview(session)), conflicts };
   });
+}
+
+/** Accepting makes a call's changes for real, perhaps long after its tool was allowed to stage them. */
+async function checkNotStopped({ journal, oversight }: SessionContext, changes: FileChange[]): Promise<void> {
+  const paths = new Set(changes.map(({ path }) => path));
+  const tools = journal.state.unreviewed.flatMap(({ intent }) =>
+    intent?.plan?.changes.some(({ path }) => paths.has(path)) ? intent.tool : [],
+  );
+  for (const tool of new Set(tools)) {
+    const stop = await oversight?.stopOn?.(tool);
+    if (stop !== undefined) throw new LegatoError("stopped", `Nothing was applied. ${stop}`);
+  }
 }
 
 /** Safe to repeat, so the same command completes a review that a crash interrupted. */

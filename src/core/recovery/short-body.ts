@@ -1,5 +1,6 @@
 import type { SessionContext } from "../context.ts";
-import { startUndo, tellNotUndone, withWorkspaceLock } from "./undo.ts";
+import { refusalsOf, startUndo, tellNotUndone, withWorkspaceLock } from "./undo.ts";
+import { recordRefusal } from "./undo-permission.ts";
 import { planUndo } from "./undo-plan.ts";
 
 /** A stray closing tag showed that a body was cut short, so that call and those after it should never have run. */
@@ -11,7 +12,9 @@ export async function undoShortBody(session: SessionContext): Promise<void> {
   if (!round.calls.some((call) => call.number >= cut.from && call.intent)) return;
   await withWorkspaceLock(session, async () => {
     const plan = planUndo(session, cut.from);
-    if (plan.conflicts.length > 0) tellNotUndone(session, plan);
+    const refusals = await refusalsOf(session, { principal: session.principal, consents: [] }, plan);
+    if (refusals.length > 0) recordRefusal(session, "policy", refusals);
+    if (refusals.length + plan.conflicts.length > 0) tellNotUndone(session, plan);
     else if (plan.calls.length + plan.left.length > 0) await startUndo(session, plan, { round: round.number });
   });
 }

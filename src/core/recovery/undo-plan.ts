@@ -15,6 +15,14 @@ export interface UndoPlan extends Restoration {
   restores: string[];
 }
 
+/** Why a call is not undone. Only `irreversible` is final. An `unknown` one is not tried until a person resolves it. */
+export interface Problem {
+  outcome: "irreversible" | "failed" | "refused" | "unknown";
+  reason: string;
+}
+
+export const UNREACHABLE: Problem = { outcome: "failed", reason: "one of its files cannot be read or saved" };
+
 /** The undos that went through and have not been taken back. */
 export function undosInForce({ undos }: SessionState): UndoState[] {
   const applied = undos.filter((undo) => undo.applied);
@@ -29,6 +37,7 @@ export function effectsFrom(state: SessionState, from: number) {
     (call) => call.number >= from && call.intent && call.decision?.risk !== "read",
   );
   const effects = inRange.filter((call) => !call.settlement || mayHaveApplied(call) || changesOf(call).length > 0);
+  effects.sort((a, b) => (a.startOrder ?? 0) - (b.startOrder ?? 0));
   return { effects, changesOf };
 }
 
@@ -51,15 +60,33 @@ export function planTakingBack(session: SessionContext, { changes, calls, restor
   return { ...restorationOf(session, changes), calls, left: [], restores };
 }
 
-export function whyNotUndoable(session: SessionContext, call: CallState): string | undefined {
+export function whyNotUndoable(session: SessionContext, call: CallState): Problem | undefined {
+  const { tools, journal } = session;
   if (call.undo === "done") return undefined;
-  if (call.undo === "started") return "its undo was interrupted, and may or may not have happened";
-  const tool = session.tools.get(call.intent?.tool ?? "");
-  if (tool && "execute" in tool && tool.undo && mayHaveApplied(call)) {
-    if (tool.version !== call.intent?.version) return "its tool has changed since";
-    const isKnown = call.settlement?.outcome === "ok" || call.resolvedApplied;
-    return isKnown ? undefined : "nobody knows whether it took effect";
+  if (call.undo === "started")
+    return { outcome: "unknown", reason: "its undo was interrupted, and may or may not have happened" };
+  const name = call.intent?.tool ?? "";
+  const tool = tools.get(name);
+  if (mayHaveApplied(call) || !call.settlement) {
+    if (tool && "execute" in tool && tool.undo) {
+      if (tool.version !== call.intent?.version) return { outcome: "failed", reason: "its tool has changed since" };
+      // A rollback first asks the tool what became of a call that a crash interrupted.
+      const canAsk = !call.settlement && tool.reconcile && tool.recovery !== "never";
+      const isKnown = call.settlement?.outcome === "ok" || call.resolvedApplied || canAsk;
+      return isKnown ? undefined : { outcome: "unknown", reason: "nobody knows whether it took effect" };
+    }
+    if (!tool && journal.state.epoch?.traits.some((traits) => traits.name === name && traits.has.includes("undo")))
+      return { outcome: "failed", reason: "its tool has an undo, but is not loaded here" };
   }
+  const reason = whyIrreversible(call);
+  return reason === undefined ? undefined : { outcome: "irreversible", reason };
+}
+
+export function cannotBeTakenBack({ ownUndoRan }: CallState): Problem | undefined {
+  return ownUndoRan ? { outcome: "irreversible", reason: "its tool's undo cannot be taken back" } : undefined;
+}
+
+function whyIrreversible(call: CallState): string | undefined {
   const snapshotted = call.settlement?.changes !== undefined;
   if (call.settlement?.sideEffects?.some(({ kind }) => kind === "network") && call.staged) {
     return "its files were restored, but it also used the network";
@@ -73,7 +100,7 @@ export function whyNotUndoable(session: SessionContext, call: CallState): string
 }
 
 /** A file tool that failed has put its changes back by itself. Any other tool's were observed, whatever its outcome. */
-function changesMadeBy({ intent, settlement, resolvedApplied }: CallState): FileChange[] {
+export function changesMadeBy({ intent, settlement, resolvedApplied }: CallState): FileChange[] {
   if (!intent?.plan) return settlement?.changes ?? [];
   if (intent.plan.onLayer && settlement?.outcome !== "ok") return [];
   const mayHaveLanded = !settlement || (settlement.outcome === "unknown" && resolvedApplied !== false);

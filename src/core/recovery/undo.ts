@@ -1,18 +1,19 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError, messageOf } from "../errors.ts";
-import { timed, toolErrorOf } from "../gate/attempts.ts";
 import { need, WorkspaceLock } from "../gate/effects.ts";
-import { submittedBy } from "../gate/resubmit.ts";
-import { type CallState, mayHaveApplied, type UndoState } from "../journal/entities.ts";
+import type { UndoState } from "../journal/entities.ts";
 import type { Facts } from "../journal/records.ts";
+import type { SessionState } from "../journal/state.ts";
 import { listOf } from "../text.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
 import { land, standing, sweepLeftovers } from "./landing.ts";
-import { type UndoPlan, whyNotUndoable } from "./undo-plan.ts";
+import { refusedUndos, runOwnUndo } from "./own-undo.ts";
+import { type Ruling, recordRefusal, refusedRestores, type UndoRequest } from "./undo-permission.ts";
+import { cannotBeTakenBack, type Problem, type UndoPlan } from "./undo-plan.ts";
 
 /** Why some of the calls that an undo set out to change are still as they were. */
-export type Problems = ReadonlyMap<string, string>;
+export type Problems = ReadonlyMap<string, Problem>;
 
 /** Runs `work` with other sessions' effects kept out of the workspace. */
 export async function withWorkspaceLock<Result>(session: SessionContext, work: () => Promise<Result>): Promise<Result> {
@@ -25,11 +26,20 @@ export async function withWorkspaceLock<Result>(session: SessionContext, work: (
   }
 }
 
+/** What stops and policy forbid of a plan. Each effect is judged again just before it is made. */
+export async function refusalsOf(session: SessionContext, request: UndoRequest, plan: UndoPlan): Promise<Ruling[]> {
+  const all = [
+    ...(await refusedRestores(session, request, plan)),
+    ...(await refusedUndos(session, request, plan.calls)),
+  ];
+  return [...new Map(all.map((refusal) => [refusal.call, refusal])).values()];
+}
+
 /** Records the plan, then carries it out. The caller has held the workspace lock since it was made. */
 export function startUndo(
   session: SessionContext,
   { calls, left, restores, changes, blobs, unreachable }: UndoPlan,
-  reason: Pick<Facts<"undo.started">, "round" | "reverts">,
+  reason: Pick<Facts<"undo.started">, "round" | "reverts" | "request">,
   atHand = blobs,
 ): Promise<Problems> {
   const { journal, principal } = session;
@@ -63,7 +73,15 @@ export function tellNotUndone({ journal }: SessionContext, { calls, left }: Pick
 /** Does whatever remains of a recorded undo, and is safe to repeat. */
 async function carryOut(session: SessionContext, undo: UndoState, atHand?: Blobs): Promise<Problems> {
   const { journal } = session;
+  // Whoever finishes an interrupted undo does so for those who asked for it.
+  const { request = { principal: session.principal, consents: [] } } = undo;
   await journal.commit();
+  const refusals = await refusedRestores(session, request, undo);
+  // Files that are half restored are worse than either state, so a restore that has begun is finished.
+  if (refusals[0] && !hasBegun(session, undo)) {
+    recordRefusal(session, "policy", refusals);
+    return giveUp(session, undo, refusals[0].reason);
+  }
   try {
     await restoreFiles(session, undo, atHand);
   } catch (error) {
@@ -71,13 +89,14 @@ async function carryOut(session: SessionContext, undo: UndoState, atHand?: Blobs
     return giveUp(session, undo, messageOf(error));
   }
 
-  const problems = new Map<string, string>();
+  const problems = new Map<string, Problem>();
   for (const id of undo.calls.toReversed()) {
-    const problem = await runOwnUndo(session, journal.state.call(id), undo.reverts !== undefined);
+    const call = journal.state.call(id);
+    const problem = undo.reverts ? cannotBeTakenBack(call) : await runOwnUndo(session, request, call);
     if (problem) problems.set(id, problem);
   }
   const calls = undo.calls.filter((id) => !problems.has(id));
-  const text = told(undo, calls, [...undo.left, ...problems.keys()]);
+  const text = told(undo, calls, journal.state, [...undo.left, ...problems.keys()]);
   journal.record({ type: "undo.ended", facts: { undo: undo.undo, applied: true, calls } });
   journal.record({ type: "notice", facts: { kind: "undo" }, content: { text } });
   await journal.commit();
@@ -104,7 +123,7 @@ async function giveUp(session: SessionContext, undo: UndoState, cause: string): 
   if (undo.round) tellNotUndone(session, undo);
   await journal.commit();
   // No user asked for this one, so the run goes on, and the model deals with what stands.
-  if (undo.round) return new Map(undo.calls.map((call) => [call, cause]));
+  if (undo.round) return new Map(undo.calls.map((call) => [call, { outcome: "failed", reason: cause }]));
   throw failure;
 }
 
@@ -119,34 +138,15 @@ function hasBegun({ workspace }: SessionContext, { changes }: UndoState): boolea
   });
 }
 
-/** Runs a custom tool's `undo`, at most once. Gives the reason if the call is not as the undo wants it. */
-async function runOwnUndo(session: SessionContext, call: CallState, reverting: boolean): Promise<string | undefined> {
-  const { journal, tools, signal } = session;
-  if (reverting) return call.ownUndoRan ? "its tool's undo cannot be taken back" : undefined;
-  const problem = whyNotUndoable(session, call);
-  const tool = tools.get(call.intent?.tool ?? "");
-  if (problem || !tool || !("execute" in tool) || !tool.undo || !mayHaveApplied(call)) return problem;
-  if (signal.aborted) return "the rollback was cancelled before its turn";
-
-  const { args } = submittedBy(call, { state: journal.state, tools });
-  journal.record({ type: "call.undoing", facts: { call: call.call } });
-  await journal.commit();
-  const undo = timed(session, call.call, tool, async (context) => tool.undo?.(await tool.validate(args), context));
-  const error = await undo.then(() => undefined, toolErrorOf);
-  // With no record of its end it counts as interrupted, and is never tried again.
-  if (error?.outcome === "unknown") return `its undo may or may not have happened: ${error.message}`;
-  const failure = error && { problem: `its undo failed: ${error.message}` };
-  journal.record({ type: "call.undone", facts: { call: call.call, undone: !failure }, content: failure });
-  await journal.commit();
-  return failure?.problem;
-}
-
-function told({ reverts, round, changes, restores }: UndoState, calls: string[], left: string[]): string {
+function told({ reverts, round, changes, restores }: UndoState, calls: string[], state: SessionState, left: string[]) {
   if (reverts) return noticeWords.rollbackReverted(listOf(restores.length > 0 ? restores : calls));
+  const inDoubt = left.filter((call) => state.call(call).undo === "started");
+  const standing = left.filter((call) => !inDoubt.includes(call));
   return [
     round === undefined && noticeWords.rolledBack,
     calls.length > 0 && noticeWords.undone(listOf(calls), listOf(changes.map((change) => change.path))),
-    left.length > 0 && noticeWords.notUndone(listOf(left)),
+    standing.length > 0 && noticeWords.notUndone(listOf(standing)),
+    inDoubt.length > 0 && noticeWords.perhapsUndone(listOf(inDoubt)),
   ]
     .filter(Boolean)
     .join(" ");

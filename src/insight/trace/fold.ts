@@ -97,7 +97,9 @@ export class TraceFold {
         return;
       case "call.resolved": {
         const call = this.calls.get(record.facts.call);
-        if (call) call.resolved = record.facts.applied ? "applied" : "not-applied";
+        // Only an undo can leave a call that succeeded in doubt.
+        if (call?.outcome === "ok") call.undone = !record.facts.applied;
+        else if (call) call.resolved = record.facts.applied ? "applied" : "not-applied";
         this.note(record, { kind: "resolution", call: record.facts.call, applied: record.facts.applied });
         return;
       }
@@ -108,10 +110,20 @@ export class TraceFold {
         this.note(record, { kind: "undo", calls, left, paths, reverts: reverts !== undefined });
         return;
       }
+      case "undo.refused": {
+        const { calls, rules } = record.facts;
+        this.note(record, { kind: "undo-refused", calls, rules, reason: record.content?.reason ?? null });
+        return;
+      }
+      case "call.undone":
+        Object.assign(this.calls.get(record.facts.call) ?? {}, record.facts.undone && { undone: true });
+        return;
       case "undo.ended": {
         const { applied, calls } = record.facts;
         const undo = this.lastEvent("undo");
-        if (undo) Object.assign(undo, { applied, calls });
+        const made = new Set(calls);
+        const left = applied && undo ? [...undo.left, ...undo.calls.filter((id) => !made.has(id))] : undo?.left;
+        if (undo) Object.assign(undo, { applied, calls, left });
         for (const call of calls.flatMap((id) => this.calls.get(id) ?? [])) call.undone = !undo?.reverts;
         for (const call of applied ? this.restoring.flatMap((id) => this.calls.get(id) ?? []) : [])
           call.restored = !undo?.reverts;

@@ -144,6 +144,7 @@ export type Happening =
   | { kind: "summary"; usage: TokenUsage; cost: number | null }
   | { kind: "compaction"; through: number; before: number; after: number }
   | { kind: "undo"; calls: string[]; left: string[]; paths: string[]; reverts: boolean; applied?: boolean }
+  | { kind: "undo-refused"; calls: string[]; rules: string[]; reason: string | null }
   | { kind: "review"; accepted: string[]; rejected: string[]; applied: boolean }
   | { kind: "resolution"; call: string; applied: boolean }
   | { kind: "provider-call"; tool: string }

@@ -1,0 +1,107 @@
+import type { SessionContext } from "../context.ts";
+import { alwaysShownIn, type SummedUp, sumUp } from "../generated.ts";
+import type { SessionState } from "../journal/state.ts";
+import type { Problems } from "./undo.ts";
+import type { Ruling } from "./undo-permission.ts";
+import { cannotBeTakenBack, type Problem, UNREACHABLE, type UndoPlan, whyNotUndoable } from "./undo-plan.ts";
+
+export interface RollbackResult {
+  session: string;
+  /**
+   * After a `preview`, a `conflict` or `refused`, nothing has changed. `incomplete`: it ran, but some call in
+   * `notUndone` is there for another reason than being `irreversible`.
+   */
+  status: "done" | "incomplete" | "refused" | "conflict" | "preview";
+  /** Names exactly this rollback: its calls, its paths and their present contents. Give it back to confirm. */
+  previewId: string;
+  /** The calls undone; with `undo`, the calls that stand again. */
+  calls: string[];
+  /** Calls that wait for approval, and are dropped. */
+  dropped: string[];
+  /** `generated`: a command made it and git ignores it, so the diff leaves it out. */
+  files: { path: string; action: "restore" | "create" | "remove"; generated?: boolean }[];
+  /** One line for those, with which the diff ends. */
+  generated?: string;
+  conflicts: string[];
+  /** What a stop or a rule forbids. One entry is enough to refuse the whole rollback. */
+  refused: { call: string; tool: string; target: string; rule: string; reason: string }[];
+  notUndone: { call: string; tool: string; target: string; outcome: Problem["outcome"]; reason: string }[];
+  diff: string;
+}
+
+export interface Findings extends Pick<RollbackResult, "status" | "previewId" | "dropped"> {
+  takesBack: boolean;
+  problems?: Problems;
+  refusals?: Ruling[];
+}
+
+/** Someone else's change is always shown, since going ahead would overwrite it. */
+export function summedUpFor(
+  { journal, workspace }: SessionContext,
+  plan: Pick<UndoPlan, "changes" | "conflicts">,
+): SummedUp {
+  return sumUp(plan.changes, new Set([...alwaysShownIn(journal.state), ...plan.conflicts]), workspace?.ignored);
+}
+
+export function report(
+  session: SessionContext,
+  { calls, left, changes, blobs, conflicts, shown, generated }: Omit<UndoPlan, "restores" | "unreachable"> & SummedUp,
+  { status, previewId, dropped, takesBack, problems, refusals = [] }: Findings,
+): RollbackResult {
+  const { journal, lease, workspace, secrets } = session;
+  const { state } = journal;
+  const staying = new Map(problems);
+  for (const id of left) staying.set(id, whyNotUndoable(session, state.call(id)) ?? UNREACHABLE);
+  for (const id of takesBack ? calls : []) {
+    const problem = cannotBeTakenBack(state.call(id));
+    if (problem) staying.set(id, problem);
+  }
+  const named = (id: string) => {
+    const { intent, tool, settlement } = state.call(id);
+    return { call: id, tool: intent?.tool ?? tool, target: settlement?.target ?? "" };
+  };
+  const notUndone = [...staying]
+    .sort(([a], [b]) => state.call(a).number - state.call(b).number)
+    .map(([id, problem]) => ({ ...named(id), ...problem }));
+  const shownPaths = new Set(shown.map(({ path }) => path));
+  const diff = workspace && shown.length > 0 && workspace.describe({ changes: shown, blobs }, "person");
+  return {
+    session: lease.session,
+    status: status === "done" ? statusAfter(notUndone) : status,
+    previewId,
+    calls: calls.filter((call) => !staying.has(call)),
+    dropped,
+    files: changes.map(({ path, before, after }) => ({
+      path,
+      action: !after ? "remove" : before ? "restore" : "create",
+      ...(!shownPaths.has(path) && { generated: true }),
+    })),
+    ...(generated && { generated }),
+    conflicts,
+    refused: refusals.map(({ call, rule, reason }) => ({ ...named(call), rule, reason })),
+    notUndone,
+    diff: secrets.mask([diff, generated].filter(Boolean).join("\n")),
+  };
+}
+
+/** The rest of an interrupted rollback, and the one that followed it, as one. */
+export function merged(first: RollbackResult, second: RollbackResult, state: SessionState): RollbackResult {
+  const byNumber = (a: string, b: string) => state.call(a).number - state.call(b).number;
+  const wasRun = second.status === "done" || second.status === "incomplete";
+  if (!wasRun) return second;
+  const retried = new Set([...second.calls, ...second.notUndone.map(({ call }) => call)]);
+  const notUndone = [...second.notUndone, ...first.notUndone.filter(({ call }) => !retried.has(call))];
+  return {
+    ...first,
+    ...second,
+    status: statusAfter(notUndone),
+    calls: [...new Set([...first.calls, ...second.calls])].sort(byNumber),
+    files: [...new Map([...first.files, ...second.files].map((file) => [file.path, file])).values()],
+    notUndone,
+    diff: [first.diff, second.diff].filter(Boolean).join("\n"),
+  };
+}
+
+function statusAfter(notUndone: Problem[]): "done" | "incomplete" {
+  return notUndone.every(({ outcome }) => outcome === "irreversible") ? "done" : "incomplete";
+}
