@@ -33,6 +33,7 @@ export type { RollbackOptions, RollbackResult } from "./core/recovery/rollback.t
 export type { Run } from "./core/run/run-handle.ts";
 export type { SteerOptions } from "./core/run/steering.ts";
 export type { Savings } from "./core/spend/savings.ts";
+export type { Share } from "./core/store.ts";
 export type {
   Effect,
   Feedback,

@@ -8,12 +8,15 @@ import type { Model } from "./core/model.ts";
 import { restoreLayer, stagedWork } from "./core/recovery/review.ts";
 import type { AnswerSchema } from "./core/run/answer.ts";
 import { closeUnfinishedWork, resumeRun, startRun } from "./core/run/loop.ts";
-import { callToFollowUp, followUpOf } from "./core/run/pending.ts";
+import { callToFollowUp, followUpOf, isAtRest } from "./core/run/pending.ts";
 import { runHandle } from "./core/run/run-handle.ts";
+import type { Steering } from "./core/run/steering.ts";
+import { checkSecretsGiven, Secrets } from "./core/secrets.ts";
 import { loadGuidance } from "./guidance/index.ts";
 import { withTelemetry } from "./insight/telemetry/index.ts";
 import { createModel } from "./providers/index.ts";
 import { smallWindowNotices } from "./providers/windows.ts";
+import { withoutWords } from "./runtime/access.ts";
 import { budgetOf, priceList } from "./runtime/budget.ts";
 import { type Equipment, equip } from "./runtime/equipment.ts";
 import { chooseFlow } from "./runtime/flow.ts";
@@ -34,7 +37,8 @@ import { readAttachments } from "./workspace/attachments.ts";
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/options.ts";
 
 export function createRuntime(options: RuntimeOptions): Runtime {
-  return wireRuntime(options, {});
+  // A tool can read the process's environment, whichever one the runtime is given.
+  return wireRuntime(options, { checksAccess: true, outerSecrets: options?.env && new Secrets(process.env) });
 }
 
 const MOST_TOOL_TOKENS = 10_000;
@@ -58,7 +62,9 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
   // A pasted reply spends nothing.
   const paidFor = singleRound ? [] : [model, ...fallbacks];
   const budget = budgetOf(real.layers, limits, priceList(real.layers, options.prices), paidFor);
-  const guidance = options.guidance ? loadGuidance({ env, workspace: workspace?.root }) : undefined;
+  const guidance = options.guidance
+    ? loadGuidance({ env, workspace: workspace?.root, alone: internals.standsAlone })
+    : undefined;
   const registry = new Registry(options.tools ?? []);
   const toolset = ({ builtIn }: Equipment, pins?: Pins, hasPending = false) =>
     registry.select([...builtIn, ...(guidance?.tools ?? [])], pins, toolTokens(), hasPending);
@@ -67,11 +73,13 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
 
   const store = withTelemetry(options.store ?? defaultStore(env), env, { borrowed: Boolean(options.store) });
   const { secrets } = real;
-  const { hold, ...sessions } = wireSessions({
+  const { hold, checkMayEnd, ...sessions } = wireSessions({
     store,
     workspace,
     clock,
     secrets,
+    forTools: { env, secrets: options.secrets ?? {} },
+    checksAccess: internals.checksAccess,
     toolsFor: (pins) => toolset(real, pins).all,
   });
   const asking = { approver: approvals === "ask" ? options.onApproval : undefined, parks: approvals === "park" };
@@ -96,6 +104,11 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     async function currentOffer() {
       const problems = await registry.refresh(session.signal);
       const { clashes, ...tools } = pinned();
+      if (clashes[0] && internals.refusesClashes)
+        throw new LegatoError(
+          "tools-missing",
+          `Two tools are named ${clashes[0]}. Rename one, or give it another version.`,
+        );
       for (const message of [
         ...standing,
         ...problems,
@@ -149,6 +162,28 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     }
   }
 
+  function resume(session: SessionContext, given: ResumeOptions, steering: Steering): Promise<RunResult> {
+    const id = session.lease.session;
+    const last = session.journal.state.run;
+    if (!last) throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
+    const { state } = session.journal;
+    const answer = answerSchemaOf(given.output ?? last.answerSchema);
+    const waited = callToFollowUp(state, session.clock.now(), asking.approver !== undefined);
+    if (waited?.pending) {
+      checkSecretsGiven(id, waited.pending.secrets, session.runSecrets);
+      const owner = { ...session, principal: waited.pending.principal };
+      return drive(owner, { answer }, (run) =>
+        startRun({ ...run, steering }, { ...followUpOf(state, waited), settings }),
+      );
+    }
+    if (!isAtRest(last)) checkSecretsGiven(id, last.secrets, session.runSecrets);
+    const how = { dryRun: last.dryRun, answer };
+    // The run goes on for whoever started it, whoever resumes it.
+    return drive({ ...session, principal: last.principal }, how, (run, surroundings) =>
+      resumeRun({ ...run, steering }, last, settings, given.principal?.user, surroundings),
+    );
+  }
+
   return {
     ...sessions,
     async rollback(id, given = {}) {
@@ -169,24 +204,10 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       }),
     resume: (id, given = {}) =>
       runHandle((emit, steering) =>
-        hold(id, { ...given, emit }, (session) => {
-          const last = session.journal.state.run;
-          if (!last)
-            throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
-          const { state } = session.journal;
-          const answer = answerSchemaOf(given.output ?? last.answerSchema);
-          const waited = callToFollowUp(state, session.clock.now(), asking.approver !== undefined);
-          if (waited?.pending) {
-            const owner = { ...session, principal: waited.pending.principal };
-            return drive(owner, { answer }, (run) =>
-              startRun({ ...run, steering }, { ...followUpOf(state, waited), settings }),
-            );
-          }
-          const how = { dryRun: last.dryRun, answer };
-          // The run goes on for whoever started it, whoever resumes it.
-          return drive({ ...session, principal: last.principal }, how, (run, surroundings) =>
-            resumeRun({ ...run, steering }, last, settings, given.principal?.user, surroundings),
-          );
+        hold(id, { ...given, emit, purpose: "resume" }, async (session, mayOnly) => {
+          if (mayOnly) steering.close();
+          const result = await resume(session, given, steering);
+          return mayOnly === "resume" ? withoutWords(result) : result;
         }),
       ),
     compact: (id, given = {}) =>
@@ -195,7 +216,10 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
         const run = contextOf(withNothingStaged(session), real, undefined);
         return compactOnRequest({ ...run, ...(await run.currentOffer()) });
       }),
-    endSession: async (session, { principal = {} } = {}) => real.sandbox?.endSession({ session, principal }),
+    async endSession(session, { principal = {} } = {}) {
+      await checkMayEnd(session, { principal });
+      await real.sandbox?.endSession({ session, principal });
+    },
     async close() {
       await Promise.all([real.sandbox?.close(), registry.close()]);
       if (store !== options.store) await store.close();
@@ -224,7 +248,10 @@ async function endingInAStatus(run: RunContext, work: (run: RunContext) => Promi
     return await work(run);
   } catch (error) {
     if (!(error instanceof LegatoError || error instanceof ToolError)) throw error;
-    const cause = { code: error instanceof LegatoError ? error.code : "workspace", message: error.message };
+    const cause = {
+      code: error instanceof LegatoError ? error.code : "workspace",
+      message: run.secrets.mask(error.message),
+    };
     return resultOf(run.lease.session, run.journal.state.run, { status: "failed", text: "", error: cause });
   }
 }

@@ -40,14 +40,15 @@ export function configuredServers(host: Host, project: LoadedSettings["project"]
 
   const servers = new Map<string, { server: McpServer; namedFile?: string }>();
   const secrets: Record<string, string> = {};
+  const mistakes: string[] = [];
   for (const file of [...user, ...own, ...named]) {
     const config = readMcpConfig(file, host.env);
-    warnings.push(...config.warnings);
+    mistakes.push(...config.warnings);
     Object.assign(secrets, config.secrets);
     const namedFile = file.isNamed ? file.path : undefined;
     for (const [name, server] of Object.entries(config.servers)) servers.set(name, { server, namedFile });
   }
-  return { servers, secrets, warnings: [...new Set(warnings)] };
+  return { servers, secrets, mistakes, warnings: [...new Set([...warnings, ...mistakes])] };
 }
 
 /** Each server as it is written, so that the user sees which of their variables it would be given. */

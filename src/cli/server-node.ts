@@ -1,17 +1,20 @@
 import { once } from "node:events";
 import { join, resolve } from "node:path";
-import { LegatoError } from "../core/errors.ts";
+import { LegatoError, messageOf } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import { Secrets } from "../core/secrets.ts";
 import { withTelemetry } from "../insight/telemetry/index.ts";
 import { listProviders } from "../providers/index.ts";
+import { PRESETS } from "../providers/presets.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
-import { jsonLog } from "../server/log.ts";
+import { jsonLog, maskedLog } from "../server/log.ts";
 import type { NodeOptions } from "../server/node.ts";
 import { credentialsIn, type TemporalSettings } from "../server/temporal/settings.ts";
 import { DEFAULT_QUOTAS, type TenantSettings } from "../server/tenants/settings.ts";
-import { checkCaps, policyLayers } from "../settings/index.ts";
+import { checkCaps, type Defaults, policyLayers } from "../settings/index.ts";
 import { DEFAULT_LEASE_MS } from "../store/leases.ts";
 import { stateFolder } from "../system/state-folder.ts";
+import { type SearchBackend, searchBackends } from "../tools/web/search-backends.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
 import { storageOf } from "./jobs.ts";
@@ -55,21 +58,30 @@ export async function withNode<Result>(
   work: (options: NodeOptions) => Promise<Result>,
 ): Promise<Result> {
   const { err } = screensOf(host);
-  const log = jsonLog((line) => err.json(line));
+  const log = maskedLog(
+    jsonLog((line) => err.json(line)),
+    new Secrets(host.env),
+  );
   const home = stateFolder(host.env);
   const defaults = defaultTenant(host, flags);
   const premises = {
     env: host.env,
     stateFolder: join(home, "server"),
     workspaces: resolve(host.cwd(), flags.workspaces ?? join(home, "workspaces")),
+    isCluster: flags.temporal !== undefined,
     organisation: defaults.layers.filter(({ origin }) => origin === "organisation"),
     defaults,
   };
   const opened = storageOf(host, flags, { maxConnections: flags.maxConnections, leaseMs: leaseMsOf(flags) });
   const store = withTelemetry(opened.store, host.env, { warn: (message) => log("warn", message) });
+  // Node would end the process, and with it every tenant's runs, for a promise that one tenant's pack has dropped.
+  const onRejection = (error: unknown) =>
+    log("error", "A promise was rejected, and nothing handled that.", { cause: messageOf(error) });
+  host.on("unhandledRejection", onRejection);
   try {
     return await work({ store, database: opened.database, premises, log });
   } finally {
+    host.off("unhandledRejection", onRejection);
     await store.close().catch(() => {});
   }
 }
@@ -85,7 +97,7 @@ export async function withControl<Result>(host: Host, flags: StoreFlags, work: (
   }
 }
 
-/** Set up as `legato run` would be: from flags, the environment and the user's files, with the user's own keys. */
+/** Set up as `legato run` would be: from flags and the user's files, with the user's own keys for models and search. */
 function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
   const workspace = flags.dir === undefined ? undefined : openWorkspace(flags.dir).root;
   const { loaded, settings } = settingsOf(host, flags, { workspace });
@@ -101,18 +113,41 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
   if (settings.model !== undefined) modelOf(host, settings);
   const withKeys = listProviders().filter(({ needsKey, keyVariable }) => needsKey && host.env[keyVariable]);
   const env = Object.fromEntries(
-    Object.entries(host.env).filter(([name]) => !/^(LEGATO_DATABASE_URL$|TEMPORAL_)/.test(name)),
+    keyVariablesFor(loaded.defaults).flatMap((name) => (host.env[name] ? [[name, host.env[name]]] : [])),
   );
+  const hasOnlyBusinessTools = workspace === undefined && tools.length + mcpConfig.length > 0;
   return {
     // As the first named file, the flags outrank every other file, but not what a caller chooses for one run.
     layers: [...policyLayers({}).map((layer) => ({ ...layer, origin: "file" as const, defaults })), ...loaded.layers],
     models: settings.model === undefined ? withKeys.map(({ name }) => `${name}/*`) : [],
     env,
+    secrets: {},
     guidance: true,
-    workspaces: new Map(workspace === undefined ? [] : [["default", workspace]]),
+    workspaces: hasOnlyBusinessTools ? undefined : new Map(workspace === undefined ? [] : [["default", workspace]]),
     quotas: DEFAULT_QUOTAS,
-    toolsIn: () => toolSourcesOf(host, { workspace, loaded, mcpConfigs: mcpConfig, packs: tools }),
+    folder: workspace ?? host.cwd(),
+    toolsIn(pack, which = "all") {
+      const { mistakes, ...found } = toolSourcesOf(host, {
+        workspace,
+        loaded,
+        mcpConfigs: mcpConfig,
+        packs: tools,
+        pack,
+      });
+      if (mistakes.length > 0) throw new LegatoError("usage", mistakes.join(" "));
+      // Only the packs that flags name: a server that is away must not keep this one from serving the other tenants.
+      return which === "all" ? found : { ...found, sources: found.namedPacks };
+    },
   };
+}
+
+function keyVariablesFor({ search, providerTools = [] }: Defaults): string[] {
+  const backends: Record<string, SearchBackend> = searchBackends;
+  return [
+    ...PRESETS.flatMap(({ keyVariables }) => keyVariables),
+    search?.keyVariable ?? backends[search?.backend ?? ""]?.keyVariable ?? [],
+    ...providerTools.map((tool) => (tool.kind === "mcp" && tool.tokenVariable) || []),
+  ].flat();
 }
 
 /** Resolves when the process is told to stop. Telling it again ends it at once. */

@@ -2,9 +2,9 @@ import { resolve } from "node:path";
 import type { LoadedSettings } from "../settings/index.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import type { ToolSource } from "../tools/define-tool.ts";
-import { mcpTools } from "../tools/mcp/index.ts";
+import { mcpSource } from "../tools/mcp/index.ts";
 import { holdingChanges } from "../tools/packs/hold.ts";
-import { packName, packSource } from "../tools/packs/load.ts";
+import { type PackOptions, packName, packSource } from "../tools/packs/load.ts";
 import { type Origin, ToolLock } from "../tools/packs/lock.ts";
 import type { Host } from "./host.ts";
 import { configuredServers } from "./mcp-servers.ts";
@@ -14,6 +14,8 @@ interface Configuration {
   loaded: LoadedSettings;
   /** Files named by `--mcp-config`. */
   mcpConfigs: string[];
+  /** By default, packs are given the host's environment. */
+  pack?: PackOptions;
 }
 
 /** A pack or a server that the lock watches. Nothing runs until its source is listed. */
@@ -23,21 +25,23 @@ export interface Supplier extends Origin {
 }
 
 /** Where a run's tools come from. `packs`, named by `--tools`, are trusted as they are and not locked. */
-export function toolSourcesOf(
-  host: Host,
-  given: Configuration & { packs: string[] },
-): { sources: ToolSource[]; secrets: Record<string, string>; warnings: string[] } {
-  const { root, lock, suppliers, secrets, warnings } = suppliersOf(host, given);
+export function toolSourcesOf(host: Host, given: Configuration & { packs: string[] }) {
+  const { root, lock, suppliers, secrets, warnings, mistakes } = suppliersOf(host, given);
   const named = new Set(given.packs.map((pack) => packName(pack, root)));
   const locked = suppliers.filter(({ kind, name }) => kind !== "pack" || !named.has(name));
+  const namedPacks = [...named].map((name) => packSource(name, root, { env: host.env, ...given.pack }));
   const sources = [
-    ...[...named].map((name) => packSource(name, root)),
+    ...namedPacks,
     ...locked.map((supplier) => holdingChanges(supplier.source, lock, supplier, supplier.acceptCommand)),
   ];
-  return { sources, secrets, warnings };
+  return { sources, namedPacks, secrets, warnings, mistakes };
 }
 
-export function suppliersOf(host: Host, { workspace, loaded, mcpConfigs }: Configuration, startTimeoutMs?: number) {
+export function suppliersOf(
+  host: Host,
+  { workspace, loaded, mcpConfigs, pack = {} }: Configuration,
+  startTimeoutMs?: number,
+) {
   const root = loaded.project?.root ?? resolve(host.cwd(), workspace ?? ".");
   const lock = new ToolLock(stateFolder(host.env), root);
   const packs = lock.packs();
@@ -52,27 +56,37 @@ export function suppliersOf(host: Host, { workspace, loaded, mcpConfigs }: Confi
     ...packs.names.map((name) => ({
       kind: "pack" as const,
       name,
-      source: packSource(name, root),
+      source: packSource(name, root, { env: host.env, ...pack }),
       acceptCommand: acceptCommand(name),
     })),
     // One source for each server, so that every tool's origin is known without reading it from its name.
     ...[...mcp.servers].map(([name, { server, namedFile }]) => ({
       kind: "mcp" as const,
       name,
-      source: mcpTools({
-        servers: { [name]: server },
-        tools: loaded.defaults.mcpTools,
-        env: host.env,
-        cwd: root,
-        startTimeoutMs,
-      }),
+      source: mcpSource(
+        {
+          servers: { [name]: server },
+          tools: loaded.defaults.mcpTools,
+          env: host.env,
+          cwd: root,
+          startTimeoutMs,
+        },
+        pack.required === true,
+      ),
       acceptCommand: acceptCommand(
         packs.names.includes(name) || name.startsWith("-") ? `mcp:${name}` : name,
         ...(namedFile ? ["--mcp-config", namedFile] : []),
       ),
     })),
   ];
-  return { root, lock, suppliers, secrets: mcp.secrets, warnings: [...warnings, ...mcp.warnings] };
+  return {
+    root,
+    lock,
+    suppliers,
+    secrets: mcp.secrets,
+    warnings: [...warnings, ...mcp.warnings],
+    mistakes: [...warnings, ...mcp.mistakes],
+  };
 }
 
 function shellWord(word: string): string {

@@ -1,6 +1,7 @@
 import type { ApprovalDecision } from "../core/policy.ts";
 import type { ReviewOptions } from "../core/recovery/review.ts";
 import type { RollbackOptions } from "../core/recovery/rollback.ts";
+import type { Share } from "../core/store.ts";
 import type { Grouping } from "../insight/usage.ts";
 import type { Answers, RunRequest } from "../server/api.ts";
 import type { Choices } from "../server/control/job.ts";
@@ -55,13 +56,16 @@ export function createClient(options: ClientOptions) {
     },
     steer: (session: string, text: string) => send("Ok", "POST", `${of(session)}/steer`, { body: { text } }),
     cancel: (session: string) => send("Ok", "POST", `${of(session)}/cancel`),
-    resume: (session: string, choices: Choices = {}) =>
+    resume: (session: string, choices: Choices & Pick<RunRequest, "secrets"> = {}) =>
       send("RunAccepted", "POST", `${of(session)}/resume`, { body: choices }),
 
     sessions: (query: { workspace?: string; limit?: number; after?: string } = {}) =>
       send("Sessions", "GET", "/sessions", { query }),
     session: (session: string) => send("SessionState", "GET", of(session)),
-    rollback: (session: string, body: RollbackOptions = {}) =>
+    share: (session: string, user: string, access: Share["access"] = "read") =>
+      send("Shares", "POST", `${of(session)}/shares`, { body: { user, access } }),
+    unshare: (session: string, user: string) => send("Shares", "DELETE", `${of(session)}/shares`, { query: { user } }),
+    rollback: (session: string, body: RollbackOptions & Pick<RunRequest, "secrets"> = {}) =>
       send("RollbackResult", "POST", `${of(session)}/rollback`, { body }),
     review: (session: string, body: ReviewOptions = {}) =>
       send("ReviewResult", "POST", `${of(session)}/review`, { body }),

@@ -12,7 +12,7 @@ import type { Channel, Scanner } from "./scanning.ts";
 import type { Secrets } from "./secrets.ts";
 import type { Budget } from "./spend/budget.ts";
 import type { Lease, Store } from "./store.ts";
-import type { Principal, Tool } from "./tool.ts";
+import type { Principal, Tool, ToolContext } from "./tool.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** A session that this process holds: all that it takes to change, reconcile or undo its effects. */
@@ -31,6 +31,9 @@ export interface SessionContext {
   redactor: Redactor;
   principal: Principal;
   hostContext: unknown;
+  forTools?: Pick<ToolContext, "env" | "secrets">;
+  /** The names of those secrets that came with the run. */
+  runSecrets?: string[];
   signal: AbortSignal;
   emit(event: RunEvent): void;
 }

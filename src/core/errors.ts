@@ -2,6 +2,8 @@ export type ErrorCode =
   | "usage"
   | "missing-key"
   | "unknown-session"
+  | "forbidden"
+  | "tools-missing"
   | "session-busy"
   | "session-erased"
   | "not-waiting"

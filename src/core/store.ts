@@ -14,6 +14,33 @@ export interface SessionInfo extends SessionKey {
   updatedAt: number;
   /** The last record's number; 0 while there is none. */
   seq: number;
+  /** The user who started it. Absent if the host did so for nobody. */
+  owner?: string;
+  /** Absent until it is first shared. */
+  sharing?: Sharing;
+}
+
+export interface Share {
+  user: string;
+  access: "read" | "write";
+}
+
+export interface ShareChange {
+  /** From 1, within its session. */
+  number: number;
+  user: string;
+  /** `null` takes it away. */
+  access: Share["access"] | null;
+  by: string;
+  time: number;
+}
+
+export interface Sharing {
+  shares: Share[];
+  /** How many changes there have been. */
+  changes: number;
+  /** Those that wait for the session's writer to let go, so that the journal can have them. */
+  unrecorded: ShareChange[];
 }
 
 /** The right to write to one session. The store keeps it alive until it is released. */
@@ -146,13 +173,22 @@ export interface Checkpoints {
  */
 export interface Store {
   /** Does nothing if the session exists. Returns it as stored. */
-  createSession(key: SessionKey, workspace: SessionInfo["workspace"], time: number): Promise<SessionInfo>;
+  createSession(
+    key: SessionKey,
+    workspace: SessionInfo["workspace"],
+    time: number,
+    owner?: string,
+  ): Promise<SessionInfo>;
+  /** Reads and writes in one step, and needs no lease. Returns it as stored. */
+  updateSharing(key: SessionKey, change: (before: Sharing) => Sharing): Promise<Sharing>;
   findSession(key: SessionKey): Promise<SessionInfo | undefined>;
   /** The most recently written first. `erased: false` leaves out those that were erased. */
   listSessions(filter: {
     tenant: string;
     workspace?: string;
     erased?: false;
+    /** Only those that this user owns, or that are shared with them. */
+    user?: string;
     after?: Pick<SessionInfo, "session" | "createdAt" | "updatedAt">;
     limit?: number;
   }): Promise<SessionInfo[]>;

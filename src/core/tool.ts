@@ -1,3 +1,4 @@
+import type { Environment } from "./environment.ts";
 import type { JsonObject } from "./json.ts";
 import type { ImagePart } from "./model.ts";
 import type { Blobs, ChangeSet, Protection } from "./workspace.ts";
@@ -43,6 +44,10 @@ export interface ToolContext {
   principal: Principal;
   /** Whatever the host passed to `run`. */
   context: unknown;
+  /** The runtime's environment. On a server it is the tenant's, and `process.env` is not. */
+  env: Readonly<Environment>;
+  /** The runtime's or the tenant's, with the run's own on top. They are masked in whatever the tool gives back. */
+  secrets: Readonly<Record<string, string>>;
   /** The workspace's absolute path, if there is one. */
   workspace?: string;
   /** Shows the user how a long call is getting on. */

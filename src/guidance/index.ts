@@ -20,8 +20,16 @@ export interface Guidance {
 }
 
 /** Reads the user's and the project's `AGENTS.md` files and skills. A file that cannot be used is only a warning. */
-export function loadGuidance({ env, workspace }: { env: Environment; workspace?: string }): Guidance {
-  const places = placesOf(env, workspace);
+export function loadGuidance({
+  env,
+  workspace,
+  alone,
+}: {
+  env: Environment;
+  workspace?: string;
+  alone?: boolean;
+}): Guidance {
+  const places = placesOf(env, workspace, alone);
   const warnings: string[] = [];
   const files = readInstructionFiles(places, warnings);
   const skills = findSkills(places, warnings);

@@ -19,12 +19,13 @@ export interface Places {
   project?: Project;
 }
 
-export function placesOf(env: Environment, workspace: string | undefined): Places {
+/** A workspace that is `alone` is no part of any project above it. */
+export function placesOf(env: Environment, workspace: string | undefined, alone = false): Places {
   const userFolder = dirname(userFile(env));
   // Whoever opens the workspace reports that it is missing.
   if (workspace === undefined || !existsSync(workspace)) return { userFolder };
   const real = realpathSync.native(workspace);
-  const folders = foldersFromRoot(real);
+  const folders = alone ? [real] : foldersFromRoot(real);
   const fence = { folder: folders[0] ?? real, breach: guidanceProblems.outsideProject };
   return { userFolder, project: { workspace: real, folders, fence } };
 }

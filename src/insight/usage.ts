@@ -18,6 +18,8 @@ interface UsageQuery {
   until?: number;
   session?: string;
   user?: string;
+  /** Only in sessions that this user owns, or that are shared with them. */
+  reader?: string;
   /** A workspace's id. */
   workspace?: string;
 }
@@ -85,11 +87,11 @@ export async function usageOf(store: Store, query: UsageQuery): Promise<UsageRep
 
 async function visit(
   store: Store,
-  { tenant, workspace, since = -Infinity, until = Infinity, session, user }: UsageQuery,
+  { tenant, workspace, since = -Infinity, until = Infinity, session, user, reader }: UsageQuery,
   types: ("call.settled" | "round.ended" | "summary.attempted")[],
   take: (keys: Keys, facts: object) => void,
 ): Promise<void> {
-  const sessions = (await store.listSessions({ tenant, workspace })).filter(
+  const sessions = (await store.listSessions({ tenant, workspace, user: reader })).filter(
     (info) => info.updatedAt >= since && (session === undefined || info.session === session),
   );
   const keys: Keys = {};

@@ -89,7 +89,7 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
       readable,
       multiTenant: internals.mustConfine,
     });
-  const secrets = internals.secrets ?? new Secrets(env, options.secrets);
+  const secrets = internals.secrets ?? new Secrets(env, options.secrets, internals.outerSecrets);
   const builtIn = [
     ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, secrets, pending: layer?.pending }) : []),
     ...(workspace || search ? webTools({ boundaries, env, search }) : []),

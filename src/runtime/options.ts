@@ -14,7 +14,7 @@ import type { ReviewOptions, ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
 import type { Run } from "../core/run/run-handle.ts";
 import type { Secrets } from "../core/secrets.ts";
-import type { Store } from "../core/store.ts";
+import type { Share, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
 import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
@@ -45,7 +45,7 @@ export interface RuntimeSetup {
   policy?: PolicyOptions;
   /** Answers whatever policy asks about. Without it, such calls are refused. */
   onApproval?: Approver;
-  /** Masked in tool output, like the variables of `env` that are named as keys, tokens or passwords. */
+  /** Given to every tool as `secrets`. They are masked, like the variables of `env` that are named as keys, tokens or passwords. */
   secrets?: Record<string, string>;
   /** Default `inline`, or `native` for a model that would lose tags, which then replaces `inline` too. */
   flow?: Flow;
@@ -62,6 +62,8 @@ export interface SessionOptions {
   principal?: Principal;
   /** Passed to tools as it is, and never stored. */
   context?: unknown;
+  /** Passed to tools for this run alone, masked, and never stored. A resume needs them again. */
+  secrets?: Record<string, string>;
   abortSignal?: AbortSignal;
 }
 
@@ -90,6 +92,13 @@ export interface Runtime {
   /** Records what became of a call whose outcome was `unknown`. */
   resolve(session: string, call: string, resolution: Resolution & SessionOptions): Promise<void>;
   approvals: Approvals;
+  /** Lets another user read the session or, with `write`, work in it. Gives all of its shares. */
+  share(
+    session: string,
+    user: string,
+    options?: Partial<Pick<Share, "access">> & Pick<SessionOptions, "principal">,
+  ): Promise<Share[]>;
+  unshare(session: string, user: string, options?: Pick<SessionOptions, "principal">): Promise<Share[]>;
   /** Stops the session's background jobs, and removes its temporary folder. The session can still be continued. */
   endSession(session: string, options?: Pick<SessionOptions, "principal">): Promise<void>;
   /** Stops background jobs and tool sources, and closes the store unless it was given. */
@@ -134,8 +143,16 @@ export interface Internals {
   suspend?: AbortSignal;
   /** A command that cannot be confined is denied, unless settings chose that. No approver can allow it. */
   mustConfine?: boolean;
+  /** Principals are held to their own sessions. The server checks for itself, and the command line owns the store. */
+  checksAccess?: boolean;
+  /** Two tools of one name stop a run, where otherwise the later is left out. */
+  refusesClashes?: boolean;
+  /** The workspace lies beside other people's, so no guidance is read from outside it. */
+  standsAlone?: boolean;
   /** Shared by a runtime and its dry runs. */
   secrets?: Secrets;
+  /** Other people's, which are masked too. */
+  outerSecrets?: Secrets;
   /** Settings files that the host has found, above the options' own. */
   layers?: SettingsLayer[];
   /** Stored with each run, for a later resume to read. */

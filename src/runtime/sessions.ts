@@ -1,31 +1,35 @@
 import { join } from "node:path";
+import { checkAccess, isHost, may, userOf } from "../core/access.ts";
 import { sleep, systemClock } from "../core/clock.ts";
 import type { SessionContext } from "../core/context.ts";
 import { LegatoError } from "../core/errors.ts";
 import { answerApproval, listApprovals, revokeGrant } from "../core/journal/approvals.ts";
 import type { RunEvent } from "../core/journal/events.ts";
 import { checkSessionId, DEFAULT_TENANT, findSession, resolveCall, withSession } from "../core/journal/session.ts";
+import { changeShare, recordShareChanges } from "../core/journal/sharing.ts";
 import { standingGrants } from "../core/ledger.ts";
 import { review, stagedChanges } from "../core/recovery/review.ts";
 import { rollback } from "../core/recovery/rollback.ts";
-import { Secrets } from "../core/secrets.ts";
-import type { Store } from "../core/store.ts";
-import type { Tool } from "../core/tool.ts";
+import { checkRunSecrets, Secrets } from "../core/secrets.ts";
+import type { Share, Store } from "../core/store.ts";
+import type { Tool, ToolContext } from "../core/tool.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { sqliteStore } from "../store/index.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import type { Pins } from "../tools/registry.ts";
+import { checkMayHold, grantsFor, type Purpose, questionsFor } from "./access.ts";
 import type { Approvals, Internals, Runtime, SessionOptions } from "./options.ts";
 
 /** Another answer holds the session only for a moment, so this one waits its turn. */
 const ANSWER_RETRY_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000];
 
-export interface SessionParts extends Pick<Internals, "clock"> {
+export interface SessionParts extends Pick<Internals, "clock" | "checksAccess"> {
   store: Store;
   workspace?: Workspace;
   /** The tools in the versions that a session has pinned. */
   toolsFor?(pins: Pins | undefined): ReadonlyMap<string, Tool>;
   secrets?: Secrets;
+  forTools?: Pick<ToolContext, "env" | "secrets">;
 }
 
 interface Holding extends SessionOptions {
@@ -33,6 +37,7 @@ interface Holding extends SessionOptions {
   create?: boolean;
   /** The work touches no file, so the session may belong to any workspace. */
   anywhere?: boolean;
+  purpose?: Purpose;
 }
 
 export function defaultStorePath(env: Record<string, string | undefined>): string {
@@ -61,31 +66,60 @@ export function wireSessions({
   toolsFor = () => new Map(),
   secrets = new Secrets({}),
   clock = systemClock,
+  forTools,
+  checksAccess,
 }: SessionParts) {
   const tenantOf = ({ principal }: SessionOptions = {}) => principal?.tenant ?? DEFAULT_TENANT;
 
   async function hold<Result>(
     id: string,
     given: Holding,
-    work: (session: SessionContext) => Promise<Result>,
+    work: (session: SessionContext, mayOnly?: "read" | "resume") => Promise<Result>,
   ): Promise<Result> {
-    const { principal = {}, emit = () => {}, anywhere } = given;
+    const { principal = {}, anywhere } = given;
+    const own = checkRunSecrets(given.secrets);
     const key = { tenant: tenantOf(given), session: checkSessionId(id) };
     const place = workspace ? { id: workspace.id, root: workspace.root } : null;
-    const info = await (given.create ? store.createSession(key, place, clock.now()) : findSession(store, key));
+    const info = await (given.create
+      ? store.createSession(key, place, clock.now(), userOf(principal))
+      : findSession(store, key));
+    if (checksAccess) await checkMayHold(store, info, principal, given);
+    const mayOnly =
+      !checksAccess || may(principal, "write", info) ? undefined : may(principal, "read", info) ? "read" : "resume";
+    const emit = (mayOnly !== "resume" && given.emit) || (() => {});
     if (!anywhere && info.workspace?.id !== workspace?.id) {
       const home = info.workspace ? `belongs to ${info.workspace.root}` : "has no workspace";
       throw new LegatoError("usage", `Session ${id} ${home}. Continue it there, or start a new one.`);
     }
     // A signal for this run alone, so that many runs under one of the host's do not pile listeners onto it.
     const signal = AbortSignal.any(given.abortSignal ? [given.abortSignal] : []);
-    const parts = { store, clock, tools: new Map(), secrets, principal, hostContext: given.context, signal, emit };
+    const parts = {
+      ...{ store, clock, tools: new Map(), principal, hostContext: given.context, signal, emit },
+      secrets: secrets.forRun(own, given.context),
+      forTools: { env: forTools?.env ?? {}, secrets: Object.freeze({ ...forTools?.secrets, ...own }) },
+      runSecrets: Object.keys(own),
+    };
     return withSession({ ...parts, workspace: anywhere ? undefined : workspace }, info, (session) => {
       const tools = toolsFor(session.journal.state.epoch?.versions);
       session.journal.open(anywhere ? undefined : tools);
-      return work({ ...session, tools });
-    });
+      return work({ ...session, tools }, mayOnly);
+    }).finally(() => recordShareChanges(store, key));
   }
+
+  /** Throws unless the principal has this much access. */
+  async function reach(id: string, given: SessionOptions, need: "write" | "own") {
+    const info = await findSession(store, { tenant: tenantOf(given), session: checkSessionId(id) });
+    if (checksAccess) checkAccess(given.principal ?? {}, need, info);
+    return info;
+  }
+
+  async function setAccess(id: string, user: string, access: Share["access"] | null, given: SessionOptions) {
+    const by = userOf(given.principal ?? {}) || "user";
+    return changeShare(store, await reach(id, given, "own"), { user, access, by, time: clock.now() });
+  }
+
+  /** Who is asking, as far as lists are concerned. */
+  const viewerOf = (given?: SessionOptions) => (checksAccess && given?.principal) || {};
 
   async function holdBriefly<Result>(id: string, given: Holding, work: (session: SessionContext) => Promise<Result>) {
     for (const waitMs of ANSWER_RETRY_WAITS_MS) {
@@ -100,11 +134,17 @@ export function wireSessions({
   }
 
   const approvals: Approvals = {
-    list: (given) => listApprovals(store, tenantOf(given), clock.now(), given?.onUnreadable),
+    async list(given) {
+      const [tenant, viewer] = [tenantOf(given), viewerOf(given)];
+      const all = await listApprovals(store, tenant, clock.now(), given?.onUnreadable);
+      return questionsFor(store, tenant, viewer, all);
+    },
     approve: (id, call, given = {}) =>
-      holdBriefly(id, given, (session) => answerApproval(session, call, { ...given, decision: "allow" })),
+      holdBriefly(id, { ...given, purpose: { answer: call } }, (session) =>
+        answerApproval(session, call, { ...given, decision: "allow" }),
+      ),
     deny: (id, call, given = {}) =>
-      holdBriefly(id, given, (session) =>
+      holdBriefly(id, { ...given, purpose: { answer: call } }, (session) =>
         answerApproval(session, call, { by: given.by, note: given.note, question: given.question, decision: "deny" }),
       ),
     withdraw: (id, call, { by, note, question, ...given } = {}) =>
@@ -112,29 +152,39 @@ export function wireSessions({
         answerApproval(session, call, { by, note, question, decision: "deny", withdrawn: true }),
       ),
     grants: async (given) =>
-      (await standingGrants(store, tenantOf(given))).map(({ id, tool, rule, label, user, workspace, by, time }) => ({
-        id,
-        tool,
-        rule,
-        scope: label,
-        user,
-        workspace,
-        by,
-        grantedAt: time,
-      })),
+      grantsFor(viewerOf(given), await standingGrants(store, tenantOf(given))).map(
+        ({ id, tool, rule, label, user, workspace, by, time }) => ({
+          id,
+          tool,
+          rule,
+          scope: label,
+          user,
+          workspace,
+          by,
+          grantedAt: time,
+        }),
+      ),
     async revoke(id, given = {}) {
-      const grant = (await standingGrants(store, tenantOf(given))).find((candidate) => candidate.id === id);
+      const grant = grantsFor(viewerOf(given), await standingGrants(store, tenantOf(given))).find(
+        (candidate) => candidate.id === id,
+      );
       if (!grant) throw new LegatoError("usage", `There is no grant ${id}. \`legato approvals --grants\` lists them.`);
       // A grant outlives the session that made it, which is then started afresh to hold this one record.
-      await holdBriefly(grant.session, { ...given, create: true }, (session) => revokeGrant(session, id));
+      await holdBriefly(grant.session, { ...given, create: true, purpose: "revoke" }, (session) =>
+        revokeGrant(session, id),
+      );
     },
   };
 
-  const methods: Pick<Runtime, "rollback" | "review" | "resolve" | "approvals"> = {
+  const methods: Pick<Runtime, "rollback" | "review" | "resolve" | "approvals" | "share" | "unshare"> = {
     approvals,
+    share: (id, user, given = {}) => setAccess(id, user, given.access ?? "read", given),
+    unshare: (id, user, given = {}) => setAccess(id, user, null, given),
     rollback: (id, given = {}) => hold(id, given, (session) => rollback(withNothingStaged(session), given)),
     review: (id, given = {}) => hold(id, given, (session) => review(session, given)),
     resolve: (id, call, given) => holdBriefly(id, given, (session) => resolveCall(session, call, given)),
   };
-  return { ...methods, hold };
+  /** A host may end a session that it has already deleted. */
+  const checkMayEnd = async (id: string, given: SessionOptions) => isHost(viewerOf(given)) || reach(id, given, "write");
+  return { ...methods, hold, checkMayEnd };
 }

@@ -1,9 +1,11 @@
+import type { Access } from "../core/access.ts";
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
 import type { Arrival, RunError } from "../core/journal/records.ts";
 import type { Approval } from "../core/policy.ts";
 import type { ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackResult } from "../core/recovery/rollback.ts";
 import type { Spend } from "../core/spend/spending.ts";
+import type { Share } from "../core/store.ts";
 import type { Verification } from "../insight/audit/report.ts";
 import type { Blame } from "../insight/blame/index.ts";
 import type { SessionSummary } from "../insight/sessions.ts";
@@ -22,8 +24,10 @@ import type { Quotas } from "./tenants/settings.ts";
 export interface RunRequest extends Choices, Input {
   /** A session to continue. By default a new one is started. */
   session?: string;
-  /** Default `default`. With `null` there are no file or shell tools. */
+  /** Default `default`, if the tenant has workspaces. With `null` there are no file or shell tools. */
   workspace?: string | null;
+  /** For this run's tools. They are masked, and never stored in the clear. */
+  secrets?: Record<string, string>;
 }
 
 export interface RunAccepted {
@@ -36,6 +40,10 @@ export interface RunAccepted {
 export interface Session extends Pick<SessionSummary, "session" | "workspace" | "prompt"> {
   /** `running` includes waiting for a worker. `unfinished` is a run that no server is carrying on. */
   status: SessionSummary["status"] | "running";
+  /** Who started it. */
+  owner: string | null;
+  /** What the caller may do with it. `own` adds sharing to `write`. */
+  access: Access;
   /** Who started its last run. */
   user: string | null;
   createdAt: number;
@@ -43,6 +51,7 @@ export interface Session extends Pick<SessionSummary, "session" | "workspace" | 
 }
 
 export interface SessionState extends Session {
+  shares: Share[];
   /** What its next run gets, unless another is given. */
   mode: Mode;
   /** Of its last run, once that has ended. */
@@ -67,6 +76,9 @@ export interface Me {
   models: string[];
   mode: Mode;
   modes: Mode[];
+  /** Whether the tenant's runs can have file and shell tools. */
+  hasWorkspaces: boolean;
+  /** Those whose files the caller may read. */
   workspaces: string[];
 }
 
@@ -89,6 +101,7 @@ export interface Answers {
   RunAccepted: RunAccepted;
   Sessions: { sessions: Session[]; next: string | null };
   SessionState: SessionState;
+  Shares: { shares: Share[] };
   StreamEvent: StreamEvent;
   RollbackResult: RollbackResult;
   ReviewResult: ReviewResult;
@@ -98,7 +111,8 @@ export interface Answers {
   Grants: { grants: GrantSummary[] };
   Trace: Trace;
   Call: TraceCall & CallDetail;
-  Blame: Blame;
+  /** `authorHidden`: the change was made in a session that the caller may not read. */
+  Blame: Blame & { authorHidden?: true };
   Usage: UsageReport;
   Quota: Quota;
   Verification: Verification;

@@ -1,7 +1,9 @@
+import { Secrets } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
 import type { Database } from "../store/database.ts";
 import { type Control, controlOf } from "./control/index.ts";
-import type { Log } from "./log.ts";
+import { Vault } from "./control/vault.ts";
+import { type Log, maskedLog } from "./log.ts";
 import { Metrics } from "./metrics.ts";
 import { Bulletin } from "./runs/bulletin.ts";
 import { Directory, type Premises } from "./tenants/directory.ts";
@@ -19,18 +21,22 @@ export interface Node {
   store: Store;
   control: Control;
   directory: Directory;
+  vault: Vault;
   bulletin: Bulletin;
   metrics: Metrics;
   log: Log;
 }
 
-export function openNode({ store, database, premises, log }: NodeOptions): Node {
+export function openNode({ store, database, premises, log: plainLog }: NodeOptions): Node {
+  const secrets = new Secrets({});
+  const log = maskedLog(plainLog, secrets);
   const control = controlOf(database);
   const bulletin = new Bulletin();
   const append: Store["append"] = async (lease, seq, records) => {
     await store.append(lease, seq, records);
     bulletin.announce(lease);
   };
-  const directory = new Directory(control.tenants, premises, log);
-  return { store: { ...store, append }, control, directory, bulletin, metrics: new Metrics(), log };
+  const directory = new Directory(control, premises, secrets, log);
+  const vault = new Vault(premises);
+  return { store: { ...store, append }, control, directory, vault, bulletin, metrics: new Metrics(), log };
 }

@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto";
 import { digest } from "../core/digest.ts";
 import { messageOf } from "../core/errors.ts";
 import type { ApprovalState } from "../core/journal/entities.ts";
+import { proxiedFetch } from "../system/proxied-fetch.ts";
 import type { Job } from "./control/job.ts";
 import type { Delivery } from "./control/outbox.ts";
 import type { Node } from "./node.ts";
@@ -42,7 +43,8 @@ export async function deliverWebhooks(node: Node): Promise<void> {
 async function deliver({ control, directory, metrics, log }: Node, delivery: Delivery): Promise<void> {
   const { id, tenant, body, attempts } = delivery;
   try {
-    const { webhook } = (await directory.get(tenant)).settings;
+    const { settings, env } = await directory.get(tenant);
+    const { webhook } = settings;
     if (webhook) {
       const headers = {
         "content-type": "application/json",
@@ -50,9 +52,14 @@ async function deliver({ control, directory, metrics, log }: Node, delivery: Del
         ...signed(id, body, webhook.secret),
       };
       const signal = AbortSignal.timeout(TIMEOUT_MS);
-      const response = await fetch(webhook.url, { method: "POST", headers, body, redirect: "manual", signal });
-      await response.body?.cancel();
-      if (!response.ok) throw new Error(`It answered ${response.status}.`);
+      const route = proxiedFetch(new URL(webhook.url), env);
+      try {
+        const response = await route.fetch(webhook.url, { method: "POST", headers, body, redirect: "manual", signal });
+        await response.body?.cancel();
+        if (!response.ok) throw new Error(`It answered ${response.status}.`);
+      } finally {
+        await route.close();
+      }
       metrics.webhooks.inc({ outcome: "delivered" });
     }
     await control.outbox.delivered(delivery);

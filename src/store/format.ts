@@ -1,4 +1,5 @@
 import { type Dialect, type Driver, damagedStore, newerStore, type Sql, type Transaction } from "./driver.ts";
+import { assignOwners, assignWorkspaces } from "./owners.ts";
 
 /** A statement, or code for what a statement cannot do. It runs inside the migration's transaction. */
 type Step = string | ((sql: Transaction) => Promise<void>);
@@ -78,6 +79,11 @@ const MIGRATIONS: readonly Migration[] = [
       tenant TEXT NOT NULL, session TEXT NOT NULL, place BIGINT NOT NULL, id TEXT NOT NULL, author TEXT NOT NULL,
       message TEXT NOT NULL, PRIMARY KEY (tenant, session, id))`,
     ...(samplesValues ? ["ALTER TABLE legato_undelivered ALTER message SET STATISTICS 0"] : []),
+    "ALTER TABLE legato_sessions ADD COLUMN owner TEXT",
+    "ALTER TABLE legato_sessions ADD COLUMN sharing TEXT",
+    "CREATE TABLE legato_workspaces (tenant TEXT NOT NULL, name TEXT NOT NULL, users TEXT NOT NULL, PRIMARY KEY (tenant, name))",
+    assignOwners,
+    assignWorkspaces,
   ],
 ];
 

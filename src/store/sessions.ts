@@ -1,5 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
-import { type SessionInfo, type SessionKey, type Store, TOMBSTONE } from "../core/store.ts";
+import { type SessionInfo, type SessionKey, type Sharing, type Store, TOMBSTONE } from "../core/store.ts";
 import type { Driver } from "./driver.ts";
 
 /** The condition that picks one session's rows, in any table. */
@@ -15,27 +15,34 @@ interface SessionRow extends SessionKey {
   created_at: number;
   updated_at: number;
   seq: number;
+  owner: string | null;
+  sharing: string | null;
 }
 
 const SELECT_INFO =
-  "SELECT tenant, session, workspace_id, workspace_root, created_at, updated_at, seq FROM legato_sessions";
+  "SELECT tenant, session, workspace_id, workspace_root, created_at, updated_at, seq, owner, sharing FROM legato_sessions";
+
+/** As JSON, because drivers cut text at a NUL and replace a lone surrogate, either of which would make two users one. */
+export const storedOwner = (user: string | undefined) => (user === undefined ? null : JSON.stringify(user));
 
 export async function createSession(
   driver: Driver,
   key: SessionKey,
   workspace: SessionInfo["workspace"],
   time: number,
+  owner?: string,
 ): Promise<SessionInfo> {
   return driver.transaction("durable", async (sql) => {
     await sql.run(
-      `INSERT INTO legato_sessions (tenant, session, workspace_id, workspace_root, created_at, updated_at, seq, fence, expires_at)
-       VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0) ON CONFLICT DO NOTHING`,
+      `INSERT INTO legato_sessions (tenant, session, workspace_id, workspace_root, created_at, updated_at, seq, fence, expires_at, owner)
+       VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0, ?) ON CONFLICT DO NOTHING`,
       key.tenant,
       key.session,
       workspace?.id ?? null,
       workspace?.root ?? null,
       Math.floor(time),
       Math.floor(time),
+      storedOwner(owner),
     );
     const stored = await findSession(sql, key);
     if (!stored) throw unknownSession(key);
@@ -48,17 +55,34 @@ export async function findSession(sql: Pick<Driver, "all">, key: SessionKey): Pr
   return row && toInfo(row);
 }
 
+export function updateSharing(driver: Driver, key: SessionKey, change: (before: Sharing) => Sharing): Promise<Sharing> {
+  return driver.transaction("durable", async (sql) => {
+    const select = `SELECT sharing FROM legato_sessions WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`;
+    const [row] = await sql.all<Pick<SessionRow, "sharing">>(select, key.tenant, key.session);
+    if (!row) throw unknownSession(key);
+    const sharing = change(row.sharing === null ? { shares: [], changes: 0, unrecorded: [] } : JSON.parse(row.sharing));
+    // `listSessions` searches this text for `{"user":…,`, so the order of a share's keys matters.
+    const shares = sharing.shares.map(({ user, access }) => ({ user, access }));
+    const unrecorded = sharing.unrecorded.map(({ number, ...rest }) => ({ number, ...rest }));
+    const text = JSON.stringify({ ...sharing, shares, unrecorded });
+    await sql.run(`UPDATE legato_sessions SET sharing = ? WHERE ${OF_SESSION}`, text, key.tenant, key.session);
+    return sharing;
+  });
+}
+
 export async function listSessions(
   driver: Driver,
-  { tenant, workspace, erased, after, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
+  { tenant, workspace, erased, user, after, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
 ): Promise<SessionInfo[]> {
   const rows = await driver.all<SessionRow>(
     `${SELECT_INFO} WHERE tenant = ? ${workspace === undefined ? "" : "AND workspace_id = ?"}
      ${erased === false ? `AND NOT EXISTS (SELECT 1 FROM legato_records AS r WHERE ${IS_TOMBSTONE})` : ""}
+     ${user === undefined ? "" : `AND (owner = ? OR ${driver.dialect.positionIn}(sharing, ?) > 0)`}
      ${after ? "AND (updated_at, created_at, session) < (?, ?, ?)" : ""}
      ORDER BY updated_at DESC, created_at DESC, session DESC LIMIT ?`,
     tenant,
     ...(workspace === undefined ? [] : [workspace]),
+    ...(user === undefined ? [] : [storedOwner(user), `{"user":${JSON.stringify(user)},`]),
     ...(after ? [after.updatedAt, after.createdAt, after.session] : []),
     Math.min(Math.max(Math.floor(limit) || 0, 0), Number.MAX_SAFE_INTEGER),
   );
@@ -77,5 +101,7 @@ function toInfo(row: SessionRow): SessionInfo {
     createdAt: row.created_at,
     updatedAt: row.updated_at,
     seq: row.seq,
+    ...(row.owner !== null && { owner: JSON.parse(row.owner) }),
+    ...(row.sharing !== null && { sharing: JSON.parse(row.sharing) }),
   };
 }

@@ -15,7 +15,7 @@ import { type LeaseOptions, Leases } from "./leases.ts";
 import { readLedger } from "./ledger.ts";
 import { excerpt, lastRecord, read } from "./reading.ts";
 import { scan } from "./scan.ts";
-import { createSession, findSession, listSessions } from "./sessions.ts";
+import { createSession, findSession, listSessions, updateSharing } from "./sessions.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
 
 /** Short enough for PostgreSQL to index several together. */
@@ -73,8 +73,9 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
 
   const memory = new SessionCache(MOST_MEMORY);
   const store: Store = {
-    createSession: (key, workspace, time) =>
-      use([...namesOf(key), workspace?.id], ({ driver }) => createSession(driver, key, workspace, time)),
+    createSession: (key, workspace, time, owner) =>
+      use([...namesOf(key), workspace?.id], ({ driver }) => createSession(driver, key, workspace, time, owner)),
+    updateSharing: (key, change) => use(namesOf(key), ({ driver }) => updateSharing(driver, key, change)),
     findSession: (key) => use(namesOf(key), ({ driver }) => findSession(driver, key)),
     listSessions: (filter) => use([filter.tenant, filter.workspace], ({ driver }) => listSessions(driver, filter)),
 

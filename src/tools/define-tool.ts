@@ -68,11 +68,17 @@ export interface ToolSource {
   /**
    * Asked before every round, so it must be quick once it has connected. It gives the same objects in the same order
    * while nothing has changed, never rejects, and reports each problem once. `instructions` go into the system
-   * prompt, so a change to them costs the provider's cache.
+   * prompt, so a change to them costs the provider's cache. `missing` says, for as long as it is so, why tools that
+   * should be there are not.
    */
   list(
     signal: AbortSignal,
-  ): Promise<{ tools: AnyToolDefinition[]; problems: string[]; instructions?: SourceInstructions[] }>;
+  ): Promise<{
+    tools: AnyToolDefinition[];
+    problems: string[];
+    missing?: string[];
+    instructions?: SourceInstructions[];
+  }>;
   close(): Promise<void>;
 }
 

@@ -8,7 +8,7 @@ import { pack, tool } from "./support.ts";
 
 const signal = new AbortController().signal;
 const sourceOf = (code: string, limitMs?: number) =>
-  packSource("./p.mjs", temporaryFolder({ "p.mjs": code }).root, limitMs);
+  packSource("./p.mjs", temporaryFolder({ "p.mjs": code }).root, { limitMs });
 const names = ({ tools }) => tools.map(({ name }) => name);
 
 test.each([

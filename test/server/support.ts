@@ -44,7 +44,7 @@ export async function serverHarness(replies: ScriptedProviderOptions["replies"] 
   const provider = await scripted({ replies, ...setup.provider });
   const logs = [];
   const env = { PATH: process.env.PATH, ...setup.env };
-  const defaults = readTenantSettings({ text: "", file: home.path("default.yaml") }, env);
+  const defaults = readTenantSettings({ text: "workspaces: true", file: home.path("default.yaml") }, env);
   const premises = {
     env,
     defaults,
@@ -76,7 +76,7 @@ export async function serverHarness(replies: ScriptedProviderOptions["replies"] 
   const node = await startNode();
 
   async function setTenant(tenant: string, settings: object = {}) {
-    const all = { model: "compatible/scripted", baseUrl: provider.url, mode: "edit", ...settings };
+    const all = { model: "compatible/scripted", baseUrl: provider.url, mode: "edit", workspaces: true, ...settings };
     const text = { text: JSON.stringify(all), file: home.path(`${tenant}.yaml`) };
     if (!(await node.control.tenants.add(tenant, text))) await node.control.tenants.configure(tenant, text);
   }

@@ -1,8 +1,10 @@
 import { LegatoError } from "../../core/errors.ts";
+import { plural } from "../../core/text.ts";
 import { ROLES, type Role } from "../../server/control/keys.ts";
+import { revokeKey } from "../../server/revocation.ts";
 import { checkName } from "../../server/tenants/names.ts";
 import { type Host, screensOf } from "../host.ts";
-import type { StoreFlags } from "../place.ts";
+import { localUser, type StoreFlags } from "../place.ts";
 import { withControl } from "../server-node.ts";
 import { tenantNamed } from "./tenants.ts";
 
@@ -52,12 +54,14 @@ export function create(
 /** Someone who has found a leaked key has the key, and not its id. */
 export function revoke(host: Host, idOrKey: string, flags: StoreFlags): Promise<number> {
   const { out } = screensOf(host);
-  return withControl(host, flags, async ({ keys }) => {
-    const key = await keys.find(/^lgt_(\w{12})_/.exec(idOrKey)?.[1] ?? idOrKey);
+  return withControl(host, flags, async (control) => {
+    const key = await control.keys.find(/^lgt_(\w{12})_/.exec(idOrKey)?.[1] ?? idOrKey);
     if (!key) throw new LegatoError("usage", "There is no such key. `legato keys` lists their ids.");
-    const revoked = await keys.revoke(key);
+    const by = localUser().user ?? "the operator";
+    const { revoked, cancelled } = await revokeKey(control, key, by, (job, message) => control.jobs.post(job, message));
+    const more = cancelled > 0 ? `, and cancelled its ${plural(cancelled, "run")}` : "";
     if (flags.json) out.json(revoked);
-    else out.line(`Revoked key ${key.id}, of ${key.user} in ${key.tenant}.`);
+    else out.line(`Revoked key ${key.id}, of ${key.user} in ${key.tenant}${more}.`);
     return 0;
   });
 }

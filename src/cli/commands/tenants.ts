@@ -4,8 +4,8 @@ import { oneLine, plural } from "../../core/text.ts";
 import type { Control } from "../../server/control/index.ts";
 import type { SettingsText, TenantRow } from "../../server/control/tenants.ts";
 import { applyStop } from "../../server/stops.ts";
+import { checkTenantFile } from "../../server/tenants/check.ts";
 import { checkName } from "../../server/tenants/names.ts";
-import { readTenantSettings } from "../../server/tenants/settings.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
 import { plainText } from "../../workspace/input-files.ts";
 import { type Host, screensOf } from "../host.ts";
@@ -42,8 +42,8 @@ export function list(host: Host, flags: StoreFlags): Promise<number> {
   });
 }
 
-export function add(host: Host, name: string, flags: TenantFlags): Promise<number> {
-  const settings = flags.config === undefined ? undefined : checkedFile(host, flags.config);
+export async function add(host: Host, name: string, flags: TenantFlags): Promise<number> {
+  const settings = flags.config === undefined ? undefined : await checkedFile(host, flags.config);
   return withControl(host, flags, async ({ tenants }) => {
     if (!(await tenants.add(checkName(name, "tenant"), settings)))
       throw new LegatoError("usage", `There is a tenant ${name} already. \`legato tenants set\` changes its settings.`);
@@ -56,8 +56,8 @@ export function add(host: Host, name: string, flags: TenantFlags): Promise<numbe
   });
 }
 
-export function set(host: Host, name: string, flags: TenantFlags): Promise<number> {
-  const settings = checkedFile(host, flags.config ?? "");
+export async function set(host: Host, name: string, flags: TenantFlags): Promise<number> {
+  const settings = await checkedFile(host, flags.config ?? "");
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
     await control.tenants.configure(name, settings);
@@ -118,14 +118,14 @@ export async function tenantNamed({ tenants }: Control, name: string): Promise<T
   throw new LegatoError("usage", `There is no tenant ${name}. Add it with \`legato tenants add ${name}\`.`);
 }
 
-function checkedFile(host: Host, given: string): SettingsText {
+async function checkedFile(host: Host, given: string): Promise<SettingsText> {
   const file = resolve(host.cwd(), given);
   const bytes = readSettingsBytes(file);
   if (!bytes) throw new LegatoError("usage", `${file} does not exist. Check the path.`);
   const settings = { file, text: plainText(bytes, file) };
   // It would take the place of the tenant's rules and budgets.
   if (settings.text.trim() === "") throw new LegatoError("usage", `${file} is empty. For no settings, write {} in it.`);
-  readTenantSettings(settings, "unchecked");
+  await checkTenantFile(settings, host.env);
   return settings;
 }
 

@@ -12,9 +12,11 @@ export function toolContext(session: SessionContext, call: string, signal: Abort
     call,
     principal: session.principal,
     context: session.hostContext,
+    env: session.forTools?.env ?? {},
+    secrets: session.forTools?.secrets ?? {},
     workspace: session.workspace?.root,
     progress: (message) =>
-      session.emit({ type: "call.running", call, message: session.secrets.mask(oneLine(String(message), 200)) }),
+      session.emit({ type: "call.running", call, message: oneLine(session.secrets.mask(String(message)), 200) }),
   };
 }
 

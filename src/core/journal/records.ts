@@ -16,7 +16,7 @@ import type {
 } from "../model.ts";
 import type { Circumstances, Grant } from "../policy.ts";
 import type { Price } from "../price.ts";
-import type { LedgerRow } from "../store.ts";
+import type { LedgerRow, ShareChange } from "../store.ts";
 import type { Effect, Outcome, Principal, Risk, Sighting, Tool } from "../tool.ts";
 import type { Blobs, Entry, FileChange, PathAccess } from "../workspace.ts";
 
@@ -62,6 +62,8 @@ export interface RunSetup {
   asks: "approver" | "later" | "nobody";
   singleRound?: boolean;
   checksAnswer?: boolean;
+  /** The names of the run's own secrets, which a resume must be given again. */
+  secrets?: string[];
 }
 
 /** What the core reads of a tool, and which of its functions the tool has. */
@@ -225,6 +227,8 @@ export interface RecordShapes {
     };
     content: { note?: string; args?: JsonObject };
   };
+  /** The record's actor is who changed the sharing. It may have held for some time before the journal could be told. */
+  "session.shared": { facts: Pick<ShareChange, "number" | "user" | "access"> };
   "grant.revoked": { facts: { grant: string } };
   "call.started": {
     facts: {

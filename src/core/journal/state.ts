@@ -116,6 +116,7 @@ export class SessionState {
         present(this.round).usedProviderTools = true;
         return;
       case "grant.revoked":
+      case "session.shared":
       case "run.parked":
         return;
       case "call.started":
@@ -176,9 +177,9 @@ export class SessionState {
   }
 
   private keepPending(call: CallState): void {
-    const { number, principal } = present(this.run);
+    const { number, principal, secrets } = present(this.run);
     const version = this.epoch?.versions.find(({ name }) => name === call.approval?.tool)?.version;
-    call.pending ??= { run: number, principal, version };
+    call.pending ??= { run: number, principal, version, secrets };
     this.pending.set(call.call, call);
   }
 

@@ -16,6 +16,7 @@ export function setupOf(run: RunContext): RunSetup {
     mode,
     asks: run.approver ? "approver" : run.parks ? "later" : "nobody",
     singleRound: run.singleRound || undefined,
+    secrets: run.runSecrets?.length ? run.runSecrets : undefined,
     checksAnswer: run.answerSchema && true,
   };
 }

@@ -85,6 +85,10 @@ export class Entries {
       case "undo.ended":
         if (record.facts.calls.length === 0) return null;
         return this.reverting ? "restored" : "undone";
+      case "session.shared": {
+        const { user, access } = record.facts;
+        return access ? `shared with ${user} to ${access}` : `unshared with ${user}`;
+      }
       case "run.ended":
         return record.facts.status;
       default:

@@ -112,6 +112,11 @@ export class Stint {
         return answerApproval(session, first.facts.call, answerIn(first));
       case "call.resolved":
         return resolveCall(session, first.facts.call, { applied: first.facts.applied, note: first.content.note });
+      case "session.shared": {
+        const { number, user, access } = first.facts;
+        session.journal.record({ type: first.type, actor: first.actor, facts: { number, user, access } });
+        return session.journal.commit();
+      }
       case "grant.revoked":
         return revokeGrant(session, first.facts.grant);
       case "review.started":
@@ -155,6 +160,7 @@ export class Stint {
     const { flow = "inline", providerTools = [] } = this.comingEpoch() ?? {};
     return {
       ...this.session,
+      runSecrets: setup.secrets,
       ...offer,
       ...{ model: model as Model, fallbacks, flow, limits, reasoningEffort, mode },
       providerTools: providerTools.map(

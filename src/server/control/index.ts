@@ -4,6 +4,7 @@ import { KeyTable } from "./keys.ts";
 import { Outbox } from "./outbox.ts";
 import { TenantTable } from "./tenants.ts";
 import { UndeliveredTable } from "./undelivered.ts";
+import { WorkspaceTable } from "./workspaces.ts";
 
 /** All that the server keeps besides journals. It is in the same database, so nodes hold no state of their own. */
 export interface Control {
@@ -12,6 +13,7 @@ export interface Control {
   jobs: JobTable;
   outbox: Outbox;
   undelivered: UndeliveredTable;
+  workspaces: WorkspaceTable;
 }
 
 export function controlOf(database: Database): Control {
@@ -21,5 +23,6 @@ export function controlOf(database: Database): Control {
     jobs: new JobTable(database),
     outbox: new Outbox(database),
     undelivered: new UndeliveredTable(database),
+    workspaces: new WorkspaceTable(database),
   };
 }

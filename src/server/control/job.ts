@@ -31,6 +31,10 @@ export function attachmentsOf({ attachments = [] }: Input): Attachment[] {
 export interface Order {
   principal: Principal;
   choices: Choices;
+  /** The id of the key that asked for it. Revoking that key cancels the run. */
+  key?: string;
+  /** The run's own secrets, encrypted. They go when the job does. */
+  sealedSecrets?: string;
   /** Dropped once the journal has it. */
   input?: Input;
   /** Who asked for the run to be resumed, if that is how the job began. */
@@ -63,8 +67,8 @@ export interface Job extends SessionKey {
 /** What reaches a run from outside while its writer holds the session. */
 export type Message = { by: string } & (
   | { kind: "cancel" }
-  /** `roles` are for the run that the words start, if they come too late for this one. */
-  | { kind: "steer"; text: string; roles: Principal["roles"] }
+  /** `roles` and `key` are for the run that the words start, if they come too late for this one. */
+  | { kind: "steer"; text: string; roles: Principal["roles"]; key?: string }
   | ({ kind: "answer"; call: string } & ApprovalDecision)
 );
 

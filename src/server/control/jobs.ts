@@ -174,7 +174,7 @@ export class JobTable {
   }
 
   fail(job: Job, error: RunError, undelivered: Undelivered[] = []): Promise<boolean> {
-    const order = { ...job.order, input: undefined, replaced: undefined };
+    const order = { ...job.order, input: undefined, replaced: undefined, sealedSecrets: undefined };
     return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, order }));
   }
 

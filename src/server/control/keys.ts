@@ -32,6 +32,8 @@ interface KeyRow {
 }
 
 export class KeyTable {
+  private readonly finding = new Map<string, Promise<KeyInfo | undefined>>();
+
   constructor(private readonly database: Database) {}
 
   async create({ tenant, user, roles }: Pick<KeyInfo, "tenant" | "user" | "roles">): Promise<NewKey> {
@@ -52,8 +54,16 @@ export class KeyTable {
     return (await this.select("WHERE hash = ? AND revoked_at IS NULL", digest(key)))[0];
   }
 
+  /** Every event stream asks before it sends, so those that ask together share one query. */
   async find(id: string): Promise<KeyInfo | undefined> {
-    return /^[0-9a-f]{12}$/.test(id) ? (await this.select("WHERE id = ?", id))[0] : undefined;
+    if (!/^[0-9a-f]{12}$/.test(id)) return undefined;
+    const finding =
+      this.finding.get(id) ??
+      this.select("WHERE id = ?", id)
+        .then(([key]) => key)
+        .finally(() => this.finding.delete(id));
+    this.finding.set(id, finding);
+    return finding;
   }
 
   list(tenant?: string): Promise<KeyInfo[]> {

@@ -73,6 +73,8 @@ const STATUSES: Record<LegatoError["code"], Refusal["code"]> = {
   usage: "bad-request",
   "missing-key": "not-configured",
   "unknown-session": "not-found",
+  forbidden: "forbidden",
+  "tools-missing": "not-configured",
   "session-busy": "session-busy",
   "session-erased": "erased",
   "not-waiting": "not-waiting",

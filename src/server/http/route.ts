@@ -1,4 +1,5 @@
 import type * as v from "valibot";
+import { type Access, checkAccess } from "../../core/access.ts";
 import { findSession } from "../../core/journal/session.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
@@ -51,8 +52,19 @@ export function route<Returns extends Returned, Body = undefined, Query = undefi
   return definition as Route;
 }
 
-/** Another tenant's session is no different from one that does not exist. */
+/** The one way in which routes reach a session. One that the caller may not read is like one that does not exist. */
 export async function sessionOf(
+  call: Call<unknown, unknown>,
+  id?: string,
+  need: Access = "read",
+): Promise<SessionInfo> {
+  const info = await anySessionOf(call, id);
+  checkAccess(call.principal, need, info);
+  return info;
+}
+
+/** Whoever's it is, within the caller's tenant. */
+export async function anySessionOf(
   { store, key, params }: Call<unknown, unknown>,
   id = params.session ?? "",
 ): Promise<SessionInfo> {

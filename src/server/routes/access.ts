@@ -1,8 +1,10 @@
+import { checkAccess, hasRole, may } from "../../core/access.ts";
 import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
+import { hasAsked } from "../../runtime/access.ts";
 import type { Job } from "../control/job.ts";
-import { type Call, sessionOf } from "../http/route.ts";
+import { anySessionOf, type Call, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 
 export interface Held {
@@ -11,19 +13,35 @@ export interface Held {
   last?: JournalRecord<"run.started">;
 }
 
-/** A session that the caller may change: their own, or any of the tenant's for an admin. */
+/** A session that the caller may change: their own, one that is shared with them to write, or any for an admin. */
 export async function ownSession(call: Call<unknown, unknown>, id?: string): Promise<Held> {
-  const { store, control, key } = call;
-  const info = await sessionOf(call, id);
+  const { store, control } = call;
+  const info = await sessionOf(call, id, "write");
   const job = await control.jobs.find(info);
   const last = (await store.lastRecord(info, ["run.started"])) as Held["last"];
-  const owner = (job?.order.principal ?? last?.facts.principal)?.user;
-  if (owner !== key.user && !key.roles.includes("admin"))
-    throw new Refusal(
-      "forbidden",
-      `This session is ${owner ?? "someone else"}'s. Only they or an admin can change it.`,
-    );
   return { info, job, last };
+}
+
+/** An approver reaches another's session only by way of a call that has asked for approval. */
+export async function sessionToDecide(call: Call<unknown, unknown>): Promise<SessionInfo> {
+  const { store, principal, params } = call;
+  const info = await anySessionOf(call);
+  if (!hasRole(principal, "approver") || !(await hasAsked(store, info, params.call ?? "")))
+    checkAccess(principal, "read", info);
+  return info;
+}
+
+/** For a stream that is open: throws once its key is revoked, or the session is no longer shared with its reader. */
+export async function checkStillReads(call: Call<unknown, unknown>, info: SessionInfo): Promise<void> {
+  const { control, key, principal } = call;
+  try {
+    const now = await control.keys.find(key.id);
+    if (!now || now.revokedAt !== undefined) throw new Refusal("unauthorized", "The key has been revoked.");
+    if (!may(principal, "read", { owner: info.owner })) await sessionOf(call, info.session);
+  } catch (error) {
+    // While the database is away there is nothing from it to give away either.
+    if (!(error instanceof LegatoError && error.code === "store-unavailable")) throw error;
+  }
 }
 
 export function checkIdle({ job }: Held): void {

@@ -3,9 +3,10 @@ import { ROLES } from "../control/keys.ts";
 import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
+import { revokeKey } from "../revocation.ts";
 import { applyStop } from "../stops.ts";
-import { TOOL_PATTERN, TOOL_PATTERN_RULE, USER_NAME, USER_NAME_RULE } from "../tenants/names.ts";
-import { described, text } from "./fields.ts";
+import { TOOL_PATTERN, TOOL_PATTERN_RULE } from "../tenants/names.ts";
+import { described, text, userName } from "./fields.ts";
 
 const MOST_KEYS = 10_000;
 const MOST_STOPS = 1000;
@@ -22,14 +23,15 @@ export const adminRoutes = [
     path: "/me",
     summary: "Who the key belongs to, and what they may choose for a run",
     returns: "Me",
-    async handle({ key: { id, user, roles }, tenant }) {
+    async handle({ key: { id, user, roles }, tenant, principal }) {
       const { model = null, mode } = tenant.defaults;
       const choices = {
         model,
         models: tenant.modelNames,
         mode,
         modes: tenant.modes,
-        workspaces: tenant.workspaces.names(),
+        hasWorkspaces: tenant.workspaces.areOffered,
+        workspaces: await tenant.workspaces.namesFor(principal),
       };
       return { tenant: tenant.name, user, roles, key: id, ...choices };
     },
@@ -50,10 +52,7 @@ export const adminRoutes = [
     summary: "Make a key. Its secret is given only here",
     roles: [],
     body: v.strictObject({
-      user: v.pipe(
-        v.string(),
-        v.check((name) => USER_NAME.test(name), `A user is named by ${USER_NAME_RULE}`),
-      ),
+      user: userName,
       roles: v.pipe(v.array(v.picklist(ROLES)), v.minLength(1, "Give at least one role")),
     }),
     returns: "NewKey",
@@ -76,13 +75,17 @@ export const adminRoutes = [
     name: "revokeKey",
     method: "DELETE",
     path: "/keys/{key}",
-    summary: "Revoke a key",
+    summary: "Revoke a key, and cancel the runs that it started",
     roles: [],
     returns: "Key",
-    async handle({ control, tenant, params }) {
+    async handle({ control, desk, tenant, params, key: admin, log }) {
       const key = await control.keys.find(params.key ?? "");
       if (key?.tenant !== tenant.name) throw new Refusal("not-found", "There is no such key.");
-      return control.keys.revoke(key);
+      const { revoked, cancelled } = await revokeKey(control, key, admin.user, (job, message) =>
+        desk.post(job, message),
+      );
+      log("info", "A key was revoked.", { tenant: tenant.name, by: admin.user, key: key.id, cancelled });
+      return revoked;
     },
   }),
   route({

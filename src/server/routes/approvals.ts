@@ -5,9 +5,9 @@ import { foldRecords } from "../../core/journal/journal.ts";
 import type { ApprovalDecision } from "../../core/policy.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
-import { type Call, route, sessionOf } from "../http/route.ts";
+import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import { lastUserOf } from "./access.ts";
+import { lastUserOf, sessionToDecide } from "./access.ts";
 import { described, jsonObject, text } from "./fields.ts";
 
 const decision = v.strictObject({
@@ -29,7 +29,7 @@ export const approvalRoutes = [
     summary: "List the questions that wait for an answer, oldest first",
     returns: "Approvals",
     async handle({ store, control, principal, tenant }) {
-      const all = await wireSessions({ store }).approvals.list({ principal });
+      const all = await wireSessions({ store, checksAccess: true }).approvals.list({ principal });
       const approvals: WaitingApproval[] = [];
       for (const session of new Set(all.map((approval) => approval.session))) {
         const key = { tenant: tenant.name, session };
@@ -64,7 +64,7 @@ export const approvalRoutes = [
     summary: "List what has been allowed for always",
     returns: "Grants",
     async handle({ store, principal, tenant }) {
-      const grants = await wireSessions({ store }).approvals.grants({ principal });
+      const grants = await wireSessions({ store, checksAccess: true }).approvals.grants({ principal });
       const nameOf = (root: string | null) =>
         (root && tenant.workspaces.nameOf({ workspace: { id: "", root } })) ?? null;
       return { grants: grants.map((grant) => ({ ...grant, workspace: nameOf(grant.workspace) })) };
@@ -90,7 +90,7 @@ export const approvalRoutes = [
 /** Straight into the journal if nobody holds the session, and otherwise by way of its inbox. */
 async function decide(call: Call<unknown>, given: ApprovalDecision & { by: string }): Promise<Answers["Decided"]> {
   const { store, control, desk, principal, params } = call;
-  const info = await sessionOf(call);
+  const info = await sessionToDecide(call);
   const id = params.call ?? "";
   try {
     const { hold } = wireSessions({ store });

@@ -17,6 +17,12 @@ export async function earlierChoices(
 }
 
 /** Whatever would keep the run from starting is better said now than in its events. */
-export async function checkChoices({ tenant, store }: Call<unknown>, choices: Choices): Promise<void> {
+export async function checkChoices(
+  { tenant, store, signal }: Call<unknown>,
+  choices: Choices,
+  root?: string,
+): Promise<void> {
   await tenant.runtime(undefined, choices, { store }).close();
+  if (root !== undefined) tenant.workspaces.checkOffered();
+  await tenant.checkTools(signal);
 }

@@ -6,10 +6,12 @@ import { eventsRoute } from "./events.ts";
 import { insightRoutes } from "./insight.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
+import { shareRoutes } from "./shares.ts";
 
 export const ROUTES: Route[] = [
   ...runRoutes,
   ...sessionRoutes,
+  ...shareRoutes,
   eventsRoute,
   ...approvalRoutes,
   ...insightRoutes,

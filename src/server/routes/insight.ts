@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { may, readsEverySession } from "../../core/access.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { dailySpend } from "../../core/spend/daily.ts";
@@ -59,20 +60,20 @@ export const insightRoutes = [
     method: "GET",
     path: "/workspaces/{workspace}/blame",
     summary: "The call that last changed a file, or one line of it",
+    roles: ["member", "auditor"],
     query: v.strictObject({ path: v.pipe(text(4096), v.nonEmpty("It must not be empty")), line: v.optional(digits) }),
     returns: "Blame",
     async handle(call) {
-      const { store, tenant, query, params } = call;
+      const { store, tenant, query, params, principal } = call;
       const name = params.workspace ?? "";
-      const workspace =
-        tenant.workspaces.names().includes(name) && tenant.viewOf(tenant.workspaces.open(name)).workspace;
+      const { workspace } = tenant.viewOf(await tenant.workspaces.find(name, principal));
       if (!workspace) throw new Refusal("not-found", "There is no such workspace.");
       try {
         const path = workspace.resolve(query.path, "read");
         const blobs: Blobs = new Map();
         const entry = workspace.entry(path, blobs);
         const current = { entry, bytes: entry?.kind === "file" ? blobs.get(entry.hash) : undefined };
-        return await blameOf(store, {
+        const { author, ...blame } = await blameOf(store, {
           ...discretionOf(call),
           tenant: tenant.name,
           workspace: workspace.id,
@@ -80,6 +81,9 @@ export const insightRoutes = [
           line: query.line,
           current,
         });
+        const made = author && (await store.findSession({ tenant: tenant.name, session: author.session }));
+        if (!author || (made && may(principal, "read", made))) return { ...blame, author };
+        return { ...blame, authorHidden: true as const };
       } catch (error) {
         throw error instanceof ToolError
           ? new Refusal("bad-request", error.message.replaceAll(workspace.root, name))
@@ -91,7 +95,7 @@ export const insightRoutes = [
     name: "getUsage",
     method: "GET",
     path: "/usage",
-    summary: "Tokens and cost",
+    summary: "Tokens and cost, in the sessions that the caller may read",
     query: v.strictObject({
       by: described(text(100), "session, day, model, tool or user, or several with commas. Default day."),
       ...PERIOD,
@@ -101,13 +105,14 @@ export const insightRoutes = [
     }),
     returns: "Usage",
     async handle(call) {
-      const { store, tenant } = call;
+      const { store, tenant, principal } = call;
       const { by = "day", since, until, session, user, workspace } = call.query;
       if (session !== undefined) await sessionOf(call, session);
       const filter = {
         session,
         user,
-        workspace: workspace && tenant.workspaces.idOf(workspace),
+        reader: readsEverySession(principal) ? undefined : principal.user,
+        workspace: workspace && (await tenant.workspaces.idOf(workspace, principal)),
         ...periodIn({ since, until }, ""),
       };
       return usageOf(store, { tenant: tenant.name, by: groupingsIn(by), ...filter });

@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { digest } from "../../core/digest.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { canonicalJson, type JsonObject } from "../../core/json.ts";
+import { checkRunSecrets, checkSecretsGiven } from "../../core/secrets.ts";
 import { readAttachments } from "../../workspace/attachments.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { RunAccepted, RunRequest } from "../api.ts";
@@ -13,7 +14,7 @@ import { Refusal } from "../refusal.ts";
 import { acceptedOf } from "../runs/desk.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
 import { checkChoices, earlierChoices } from "./choices.ts";
-import { CHOICES, described, jsonObject, text, words, workspaceName } from "./fields.ts";
+import { CHOICES, described, jsonObject, SECRETS, text, words, workspaceName } from "./fields.ts";
 import { checkOutputSchema } from "./output-schema.ts";
 
 const MOST_ATTACHMENTS = 50;
@@ -33,11 +34,15 @@ const attachment = v.union(
 const runRequest = v.strictObject({
   prompt: words,
   session: described(text(128), "A session to continue."),
-  workspace: described(v.nullable(workspaceName), 'Default "default". With null there are no file or shell tools.'),
+  workspace: described(
+    v.nullable(workspaceName),
+    'Default "default", if the tenant has workspaces. With null there are no file or shell tools.',
+  ),
   ...CHOICES,
   attachments: v.optional(v.pipe(v.array(attachment), v.maxLength(MOST_ATTACHMENTS))),
   output: described(jsonObject, "A JSON Schema for the final answer."),
   dryRun: described(v.boolean(), "Stage every change, to be reviewed."),
+  secrets: SECRETS,
 }) as v.GenericSchema<unknown, RunRequest>;
 
 export const runRoutes = [
@@ -59,7 +64,7 @@ export const runRoutes = [
     path: "/sessions/{session}/resume",
     summary: "Carry a stopped run on, with its earlier choices unless others are given",
     roles: ["member"],
-    body: v.strictObject(CHOICES),
+    body: v.strictObject({ ...CHOICES, secrets: SECRETS }),
     returns: "RunAccepted",
     status: 202,
     handle: resume,
@@ -73,7 +78,8 @@ export const runRoutes = [
     body: v.strictObject({ text: v.pipe(words, v.maxLength(LONGEST_STEER_CHARS)) }),
     returns: "Ok",
     status: 202,
-    handle: (call) => send(call, { kind: "steer", by: call.key.user, roles: call.key.roles, text: call.body.text }),
+    handle: (call) =>
+      send(call, { kind: "steer", by: call.key.user, roles: call.key.roles, key: call.key.id, text: call.body.text }),
   }),
   route({
     name: "cancel",
@@ -89,7 +95,8 @@ export const runRoutes = [
 
 async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   const { store, control, desk, tenant, principal, body } = call;
-  const { session: id, workspace, prompt, attachments, output, dryRun, ...choices } = body;
+  const { session: id, workspace, prompt, attachments, output, dryRun, secrets, ...choices } = body;
+  checkRunSecrets(secrets);
   const once = onceOf(call);
   const repeat = once && (await control.jobs.repeatOf(tenant.name, once));
   if (repeat) return acceptedOf(repeat, 0);
@@ -104,17 +111,20 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   // A mode that was chosen is never looser than the tenant's, so keeping it is the safe way.
   const { model, flow, mode } = held ? await earlierChoices(call, held) : choices;
   const kept = { ...(model && { model }), ...(flow && { flow }), ...(mode && { mode }) };
-  const order = { principal, input, choices: { ...kept, ...choices } };
-  await checkChoices(call, order.choices);
-  const root = held
-    ? tenant.workspaces.rootOf(held.info)
-    : workspace === null
-      ? undefined
-      : tenant.workspaces.open(workspace ?? "default");
+  const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
+  const sealedSecrets = call.vault.seal(key, secrets);
+  const order = { principal, key: call.key.id, sealedSecrets, input, choices: { ...kept, ...choices } };
+  const earlierRoot = held && tenant.workspaces.rootOf(held.info);
+  await checkChoices(call, order.choices, earlierRoot);
+  const root = held ? earlierRoot : await tenant.workspaces.open(workspace, principal);
 
   const folder = root === undefined ? undefined : openWorkspace(root);
-  const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
-  const info = await store.createSession(key, folder ? { id: folder.id, root: folder.root } : null, Date.now());
+  const info = await store.createSession(
+    key,
+    folder ? { id: folder.id, root: folder.root } : null,
+    Date.now(),
+    call.key.user,
+  );
   const job = { ...key, order, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
   let accepted: RunAccepted | undefined;
   let mayStand = false;
@@ -130,8 +140,9 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   }
 }
 
-async function resume(call: Call<Choices>): Promise<RunAccepted> {
-  const { store, desk, tenant, body } = call;
+async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promise<RunAccepted> {
+  const { store, desk, vault, tenant } = call;
+  const { secrets, ...body } = call.body;
   const held = await ownSession(call);
   const { info, last } = held;
   checkIdle(held);
@@ -139,14 +150,22 @@ async function resume(call: Call<Choices>): Promise<RunAccepted> {
   const end = (await store.lastRecord(info, ["run.started", "run.resumed", "run.ended"])) as JournalRecord | undefined;
   if (!last || (end?.type === "run.ended" && end.facts.status === "done"))
     throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
-  tenant.workspaces.rootOf(info);
+  // A parked run's job still has them.
+  const given = checkRunSecrets(secrets ?? vault.open(info, held.job?.order.sealedSecrets));
+  checkSecretsGiven(info.session, last.facts.setup?.secrets, Object.keys(given));
   const choices = { ...(await earlierChoices(call, held)), ...body };
-  await checkChoices(call, choices);
+  await checkChoices(call, choices, tenant.workspaces.rootOf(info));
   return desk.admit(tenant, {
     ...keyOf(held),
     run: last.facts.run,
     afterSeq: info.seq,
-    order: { principal: last.facts.principal, choices, resumedBy: call.key.user },
+    order: {
+      principal: last.facts.principal,
+      key: call.key.id,
+      sealedSecrets: vault.seal(info, given),
+      choices,
+      resumedBy: call.key.user,
+    },
   });
 }
 
@@ -167,5 +186,7 @@ function onceOf({ header, key, body }: Call<RunRequest>): Once | undefined {
   if (given === undefined) return undefined;
   if (!/^[ -~]{1,255}$/.test(given))
     throw new Refusal("bad-request", "Idempotency-Key must be 1 to 255 ASCII characters.");
-  return { key: JSON.stringify([key.user, given]), request: digest(canonicalJson(body as unknown as JsonObject)) };
+  // A hash of a secret could be guessed at, and a retry may well carry a fresher token.
+  const asked = { ...body, ...(body.secrets && { secrets: Object.keys(body.secrets).sort() }) };
+  return { key: JSON.stringify([key.user, given]), request: digest(canonicalJson(asked as unknown as JsonObject)) };
 }

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { accessTo, readsEverySession, sharesOf } from "../../core/access.ts";
 import { foldRecords } from "../../core/journal/journal.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { oneLine } from "../../core/text.ts";
@@ -13,7 +14,7 @@ import { Refusal } from "../refusal.ts";
 import { endOf } from "../runs/follower.ts";
 import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
 import { earlierChoices } from "./choices.ts";
-import { described, digits, text, workspaceName } from "./fields.ts";
+import { described, digits, SECRETS, text, workspaceName } from "./fields.ts";
 
 const PAGE = { usual: 50, most: 200 };
 const FORCE = described(v.boolean(), "Overwrite files that have changed since. They are saved first. Needs previewId.");
@@ -27,7 +28,7 @@ export const sessionRoutes = [
     name: "listSessions",
     method: "GET",
     path: "/sessions",
-    summary: "List sessions, the most recently written first",
+    summary: "List the sessions that the caller may read, the most recently written first",
     query: v.strictObject({
       workspace: v.optional(workspaceName),
       limit: described(v.pipe(digits, v.maxValue(PAGE.most)), `Default ${PAGE.usual}, and at most ${PAGE.most}.`),
@@ -38,12 +39,13 @@ export const sessionRoutes = [
     }),
     returns: "Sessions",
     async handle(call) {
-      const { store, control, tenant, query } = call;
+      const { store, control, tenant, query, principal } = call;
       const { limit = PAGE.usual } = query;
       const [, updatedAt, createdAt, session] = /^(\d+)\.(\d+)\.(.+)$/.exec(query.after ?? "") ?? [];
       const after = session ? { session, updatedAt: Number(updatedAt), createdAt: Number(createdAt) } : undefined;
-      const workspace = query.workspace && tenant.workspaces.idOf(query.workspace);
-      const found = await store.listSessions({ tenant: tenant.name, workspace, limit: limit + 1, after });
+      const workspace = query.workspace && (await tenant.workspaces.idOf(query.workspace, principal));
+      const user = readsEverySession(principal) ? undefined : principal.user;
+      const found = await store.listSessions({ tenant: tenant.name, workspace, user, limit: limit + 1, after });
       const withJobs = new Set((await control.jobs.states(tenant.name)).map((job) => job.session));
       const sessions: Session[] = [];
       for (const info of found.slice(0, limit))
@@ -62,7 +64,12 @@ export const sessionRoutes = [
       const info = await sessionOf(call);
       const job = await call.control.jobs.find(info);
       const view = await viewOf(call, info, job);
-      const state = { ...view, mode: call.tenant.defaults.mode, error: job?.error && errorForCallers(job.error) };
+      const state = {
+        ...view,
+        shares: sharesOf(info),
+        mode: call.tenant.defaults.mode,
+        error: job?.error && errorForCallers(job.error),
+      };
       if (view.status === "erased" || view.status === "damaged") return state;
       try {
         const { mode = state.mode } = await earlierChoices(call, { info, job });
@@ -86,6 +93,7 @@ export const sessionRoutes = [
       dryRun: described(v.boolean(), "Only show what would change."),
       force: FORCE,
       previewId: PREVIEW_ID,
+      secrets: SECRETS,
     }),
     returns: "RollbackResult",
     async handle(call) {
@@ -145,7 +153,7 @@ function checkForceIsBound({ force, previewId }: { force?: boolean; previewId?: 
 }
 
 async function viewOf(
-  { store, tenant }: Call<unknown, unknown>,
+  { store, tenant, principal }: Call<unknown, unknown>,
   info: SessionInfo,
   job: Job | undefined,
 ): Promise<Session> {
@@ -154,7 +162,18 @@ async function viewOf(
   const status = job?.state === "active" ? "running" : job?.state === "failed" ? "failed" : summary.status;
   const prompt = job?.order.input ? oneLine(job.order.input.prompt, 200) : summary.prompt;
   const user = job?.order.principal.user ?? (await lastUserOf(store, info));
-  return { session, status, workspace: tenant.workspaces.nameOf(info) ?? null, user, prompt, createdAt, updatedAt };
+  const [owner, access] = [info.owner ?? null, accessTo(info, principal) ?? "read"];
+  return {
+    session,
+    status,
+    workspace: tenant.workspaces.nameOf(info) ?? null,
+    owner,
+    access,
+    user,
+    prompt,
+    createdAt,
+    updatedAt,
+  };
 }
 
 /** Does something to a session that no run is going in. */

@@ -40,12 +40,16 @@ export class Attempt {
     const { directory, bulletin, metrics, log } = node;
     const info = await findSession(store, job);
     const tenant = await directory.get(job.tenant);
+    await directory.learnSecrets();
     const policy = { authorize: this.unlessStopped };
     const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.order.choices, { store, policy }, { suspend });
     try {
       // A stop that was made while this job was being admitted has missed it.
       const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
       if (stop) this.cancel.abort({ by: stop.by });
+      // So has the revoking of its key.
+      const key = job.order.key === undefined ? undefined : await node.control.keys.find(job.order.key);
+      if (key?.revokedAt !== undefined && !mail.some(({ kind }) => kind === "cancel")) this.cancel.abort();
       this.run = isNew ? this.start(runtime) : await this.resume(runtime);
       this.passOn(mail);
       for await (const event of this.run) {
@@ -97,7 +101,7 @@ export class Attempt {
     const attachments = attachmentsOf(input);
     const { prompt, output, dryRun } = input;
     const { session } = this.job;
-    return runtime.run(prompt, { principal, abortSignal: this.cancel.signal, session, attachments, output, dryRun });
+    return runtime.run(prompt, { ...this.options(), principal, session, attachments, output, dryRun });
   }
 
   /** Only the job's first resume can be a person's. Those after an answer or a restart are the server's own. */
@@ -105,7 +109,11 @@ export class Attempt {
     const { tenant, session, afterSeq, order } = this.job;
     const last = await this.node.store.lastRecord(this.job, ["run.resumed"]);
     const user = ((last?.seq ?? 0) <= afterSeq && order.resumedBy) || "legato";
-    return runtime.resume(session, { principal: { tenant, user }, abortSignal: this.cancel.signal });
+    return runtime.resume(session, { ...this.options(), principal: { tenant, user } });
+  }
+
+  private options() {
+    return { abortSignal: this.cancel.signal, secrets: this.node.vault.open(this.job, this.job.order.sealedSecrets) };
   }
 
   /** Answers wait in the inbox until the run has parked. */

@@ -137,6 +137,8 @@ export class Driver {
     const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
     const order = {
       principal: { tenant: job.tenant, user: late.by, roles: late.roles },
+      key: late.key,
+      sealedSecrets: late.by === job.order.principal.user ? job.order.sealedSecrets : undefined,
       choices: job.order.choices,
       input: { prompt: late.text, dryRun: last?.facts.dryRun, output: last?.content.answer?.schema },
     };

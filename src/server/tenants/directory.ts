@@ -1,14 +1,20 @@
+import { dirname } from "node:path";
+import { credentialsInEnvironment } from "../../core/credentials.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import type { Secrets } from "../../core/secrets.ts";
 import type { SettingsLayer } from "../../settings/index.ts";
-import type { SettingsText, TenantTable } from "../control/tenants.ts";
+import type { Control } from "../control/index.ts";
+import type { SettingsText } from "../control/tenants.ts";
 import type { Log } from "../log.ts";
 import { Refusal } from "../refusal.ts";
+import { checkLocalTools } from "./check.ts";
 import { readTenantSettings, type TenantSettings } from "./settings.ts";
-import type { Site } from "./site.ts";
+import { type Site, withoutFolder } from "./site.ts";
 import { Tenant } from "./tenant.ts";
 
 const NO_SETTINGS: SettingsText = { text: "", file: "settings" };
+const UNUSABLE = "This tenant's settings cannot be used";
 
 export interface Premises extends Site {
   /** The organisation's policy, which holds for every tenant. */
@@ -19,52 +25,105 @@ export interface Premises extends Site {
 
 /** Tenants as they are now. A change of settings takes effect at the next request or run, on every node. */
 export class Directory {
-  private readonly known = new Map<string, { version: string; tenant?: Tenant }>();
+  /** A refusal is remembered too, so that unusable settings are not parsed for every request. */
+  private readonly known = new Map<string, { version: string; tenant: Tenant | Refusal }>();
+  /** The text of each tenant's settings, as it was when its secrets were last learned. */
+  private readonly learned = new Map<string, string>();
+  private learning?: Promise<void>;
 
   constructor(
-    private readonly table: TenantTable,
+    private readonly control: Pick<Control, "tenants" | "workspaces">,
     private readonly premises: Premises,
+    /** Gains the secrets of the server and of every tenant. It is masked for all, since packs share the process. */
+    private readonly secrets: Secrets,
     private readonly log: Log,
-  ) {}
+  ) {
+    this.hide(credentialsInEnvironment(premises.env).map(([, value]) => value));
+  }
 
   async get(name: string): Promise<Tenant> {
-    const row = await this.table.find(name);
+    const row = await this.control.tenants.find(name);
     if (!row) throw new Refusal("not-configured", `There is no tenant ${name}.`);
     const version = JSON.stringify(row.settings ?? null);
     const known = this.known.get(name);
     const tenant = known?.version === version ? known.tenant : this.buildOrLog(name, row.settings);
     this.known.set(name, { version, tenant });
-    if (known?.tenant !== tenant) void known?.tenant?.release();
-    if (tenant) return tenant;
-    throw new Refusal("not-configured", "This tenant's settings cannot be used. The server's log says why.");
+    if (known?.tenant !== tenant && known?.tenant instanceof Tenant) void known.tenant.release();
+    if (tenant instanceof Tenant) return tenant;
+    throw tenant;
+  }
+
+  /** Learns the secrets of tenants that this process has not served yet, too. Runs that start together share one look. */
+  learnSecrets(): Promise<void> {
+    this.learning ??= this.learnFromTable().finally(() => {
+      this.learning = undefined;
+    });
+    return this.learning;
   }
 
   /** Throws if the default tenant's settings cannot be used, which whoever starts a node should hear at once. */
   async checkDefault(): Promise<void> {
-    const row = await this.table.find(DEFAULT_TENANT);
-    await this.build(DEFAULT_TENANT, row?.settings).release();
+    const row = await this.control.tenants.find(DEFAULT_TENANT);
+    const { settings, env, secrets } = this.tenantOf(DEFAULT_TENANT, this.settingsOf(DEFAULT_TENANT, row?.settings));
+    // Flags set this tenant, so now is when it is set. A stored file has been checked, and must not hold up the others.
+    if (!row?.settings) await checkLocalTools(settings, { env, masking: secrets });
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.known.values()].map(({ tenant }) => tenant?.release()));
+    await Promise.all([...this.known.values()].map(({ tenant }) => tenant instanceof Tenant && tenant.release()));
     this.known.clear();
   }
 
-  /** Nothing, if the settings cannot be used. That is remembered too, so they are not parsed for every request. */
-  private buildOrLog(name: string, stored: SettingsText | undefined): Tenant | undefined {
-    try {
-      return this.build(name, stored);
-    } catch (error) {
-      if (!(error instanceof LegatoError)) throw error;
-      this.log("error", "A tenant's settings cannot be used.", { tenant: name, cause: error.message });
-      return undefined;
+  private async learnFromTable(): Promise<void> {
+    for (const { tenant, settings } of await this.control.tenants.list()) {
+      if (!settings || this.learned.get(tenant) === settings.text) continue;
+      this.learned.set(tenant, settings.text);
+      try {
+        this.learn(readTenantSettings(settings, this.premises.env));
+      } catch (error) {
+        // That tenant is told when it asks, and none of its tools are loaded.
+        if (!(error instanceof LegatoError)) throw error;
+      }
     }
   }
 
-  private build(name: string, stored: SettingsText | undefined): Tenant {
+  private learn({ env, secrets, webhook, toolsIn }: TenantSettings): void {
+    this.hide(credentialsInEnvironment(env).map(([, value]) => value));
+    this.hide([...Object.values(secrets), ...Object.values(toolsIn({ env }).secrets), webhook?.secret ?? ""]);
+  }
+
+  /** Under one name, since a variable's own could say who the other tenants are. */
+  private hide(values: string[]): void {
+    this.secrets.add(values.map((value) => ["server", value]));
+  }
+
+  private buildOrLog(name: string, stored: SettingsText | undefined): Tenant | Refusal {
+    let isRead = false;
+    try {
+      const settings = this.settingsOf(name, stored);
+      isRead = true;
+      return this.tenantOf(name, settings);
+    } catch (error) {
+      if (!(error instanceof LegatoError)) throw error;
+      this.log("error", "A tenant's settings cannot be used.", { tenant: name, cause: error.message });
+      // What is wrong with a file that could be read names the server's own folders.
+      const cause = withoutFolder(this.secrets.mask(error.message), stored && dirname(stored.file));
+      return new Refusal(
+        "not-configured",
+        isRead ? `${UNUSABLE}. The server's log says why.` : `${UNUSABLE}: ${cause}`,
+      );
+    }
+  }
+
+  private settingsOf(name: string, stored: SettingsText | undefined): TenantSettings {
     const { premises } = this;
-    if (!stored && name === DEFAULT_TENANT) return new Tenant(name, premises.defaults, premises);
+    if (!stored && name === DEFAULT_TENANT) return premises.defaults;
     const own = readTenantSettings(stored ?? NO_SETTINGS, premises.env);
-    return new Tenant(name, { ...own, layers: [...premises.organisation, ...own.layers] }, premises);
+    return { ...own, layers: [...premises.organisation, ...own.layers] };
+  }
+
+  private tenantOf(name: string, settings: TenantSettings): Tenant {
+    this.learn(settings);
+    return new Tenant(name, settings, this.premises, { secrets: this.secrets, workspaces: this.control.workspaces });
   }
 }

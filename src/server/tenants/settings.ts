@@ -2,15 +2,16 @@ import { dirname, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import type { Field } from "../../core/field.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
+import { canBeMasked, SECRET_NAME, SECRET_RULE } from "../../core/secrets.ts";
 import { DEFAULT_KEYS } from "../../settings/defaults.ts";
 import { parseSettings } from "../../settings/document.ts";
 import { POLICY_KEYS, readLayer, type SettingsLayer } from "../../settings/layer.ts";
 import { homeOf } from "../../settings/places.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
 import { expand } from "../../tools/mcp/config.ts";
-import { mcpTools } from "../../tools/mcp/index.ts";
+import { mcpSource } from "../../tools/mcp/index.ts";
 import { checkServer, type McpServer, secretsOf } from "../../tools/mcp/servers.ts";
-import { packName, packSource } from "../../tools/packs/load.ts";
+import { type PackOptions, packName, packSource } from "../../tools/packs/load.ts";
 import type { SettingsText } from "../control/tenants.ts";
 import { FOLDER_NAME, FOLDER_NAME_RULE } from "./names.ts";
 
@@ -29,19 +30,24 @@ export interface TenantSettings {
   models: string[];
   /** Its provider keys, and whatever else its commands and tools are to see. */
   env: Environment;
+  /** For its tools alone. */
+  secrets: Record<string, string>;
   instructions?: string;
   guidance: boolean;
-  /** Workspaces that lie elsewhere than in the server's own folder, by name. */
-  workspaces: Map<string, string>;
+  /** The folders that all its members share, by name. Absent if it has no workspaces, and so no file or shell tools. */
+  workspaces?: Map<string, string>;
   quotas: Quotas;
   webhook?: { url: string; secret: string };
-  /** Starts nothing until a source is listed. */
-  toolsIn(env: Environment): { sources: ToolSource[]; secrets: Record<string, string> };
+  /** Where its relative paths start, which callers are not told. */
+  folder?: string;
+  /** Starts nothing until a source is listed. `local` leaves out HTTP servers. `secrets` are those in the settings of its MCP servers. */
+  toolsIn(options: PackOptions, which?: "all" | "local"): { sources: ToolSource[]; secrets: Record<string, string> };
 }
 
 const OWN_KEYS = [
   "models",
   "env",
+  "secrets",
   "instructions",
   "guidance",
   "workspaces",
@@ -52,7 +58,7 @@ const OWN_KEYS = [
 ] as const;
 const SHORTEST_SECRET = 16;
 
-/** `${NAME}` in `env`, `mcpServers` and `webhook` is read from `server`, so that no secret need be stored. */
+/** `${NAME}` in `env`, `secrets`, `mcpServers` and `webhook` is read from `server`, so that no secret need be stored. */
 export function readTenantSettings({ text, file }: SettingsText, server: Environment | "unchecked"): TenantSettings {
   const fields = parseSettings(Buffer.from(text), file).keys([...POLICY_KEYS, ...DEFAULT_KEYS, ...OWN_KEYS]);
   fields.approvals?.fail("a server always parks a call that needs approval. Remove approvals.");
@@ -70,10 +76,20 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     if (!/^[A-Za-z_]\w*$/.test(name) || name === "LEGATO_HOME") field.fail(`${name} cannot be set here.`);
     return [name, filled(field.text(), field)];
   });
-  const workspaces = entriesOf(fields.workspaces).map(([name, field]): [string, string] => {
-    if (!FOLDER_NAME.test(name)) field.fail(`a workspace's name must be ${FOLDER_NAME_RULE}.`);
-    return [name, resolve(base, field.text())];
+  const secrets = entriesOf(fields.secrets).map(([name, field]) => {
+    if (!SECRET_NAME.test(name)) field.fail("a secret's name has up to 100 letters, digits and _ . -.");
+    const value = filled(field.text(), field);
+    if (!canBeMasked(value) && (server !== "unchecked" || value === field.text()))
+      field.fail(`${name} ${SECRET_RULE}.`);
+    return [name, value];
   });
+  const asksForWorkspaces = typeof fields.workspaces?.value === "boolean" ? fields.workspaces.flag() : undefined;
+  const workspaces = entriesOf(asksForWorkspaces === undefined ? fields.workspaces : undefined).map(
+    ([name, field]): [string, string] => {
+      if (!FOLDER_NAME.test(name)) field.fail(`a workspace's name must be ${FOLDER_NAME_RULE}.`);
+      return [name, resolve(base, field.text())];
+    },
+  );
   const servers = entriesOf(fields.mcpServers).flatMap(([name, field]): [string, McpServer][] => {
     const checked = checkServer(field, filled);
     return checked ? [[name, checked]] : [];
@@ -85,23 +101,33 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     layers: [layer],
     models: fields.models?.texts((name) => (/^[\w-]+\/\S+$/.test(name) ? undefined : "is not provider/model")) ?? [],
     env: Object.fromEntries(env),
+    secrets: Object.freeze(Object.fromEntries(secrets)),
+    folder: base,
     instructions: fields.instructions?.text(),
     guidance: fields.guidance?.flag() ?? false,
-    workspaces: new Map(workspaces),
+    workspaces: asksForWorkspaces || workspaces.length > 0 ? new Map(workspaces) : undefined,
     quotas: {
       concurrentRuns: quotas?.concurrentRuns?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.concurrentRuns,
       requestsPerMinute: quotas?.requestsPerMinute?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.requestsPerMinute,
     },
     webhook: fields.webhook && readWebhook(fields.webhook, filled, server !== "unchecked"),
-    toolsIn: (own) => ({
-      sources: [
-        ...packs.map((pack) => packSource(pack, base)),
-        ...(servers.length > 0
-          ? [mcpTools({ servers: Object.fromEntries(servers), tools: layer.defaults.mcpTools, env: own, cwd: base })]
-          : []),
-      ],
-      secrets: Object.assign({}, ...servers.map(([name, checked]) => secretsOf(name, checked))),
-    }),
+    toolsIn(options, which = "all") {
+      const chosen = servers.filter(([, one]) => which === "all" || !("url" in one));
+      return {
+        sources: [
+          ...packs.map((pack) => packSource(pack, base, options)),
+          ...(chosen.length > 0 && server !== "unchecked"
+            ? [
+                mcpSource(
+                  { servers: Object.fromEntries(chosen), tools: layer.defaults.mcpTools, env: options.env, cwd: base },
+                  true,
+                ),
+              ]
+            : []),
+        ],
+        secrets: Object.assign({}, ...servers.map(([name, checked]) => secretsOf(name, checked))),
+      };
+    },
   };
 }
 

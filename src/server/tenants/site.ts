@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, dirname, sep } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
 import type { SettingsLayer } from "../../settings/index.ts";
@@ -9,6 +9,8 @@ export interface Site {
   /** Holds a folder for each tenant, and in it one for each workspace. */
   workspaces: string;
   stateFolder: string;
+  /** Other nodes, with state folders of their own, drive this one's runs. */
+  isCluster?: boolean;
 }
 
 /** Throws for a folder through which a tenant would reach the database, or every tenant's files. */
@@ -17,6 +19,15 @@ export function checkApart({ workspaces, stateFolder }: Site, folders: string[])
     const held = [stateFolder, workspaces].find((own) => isInside(realPath(own), realPath(folder)));
     if (held) throw new LegatoError("usage", `${folder} holds the server's own ${held}. Name a folder that does not.`);
   }
+}
+
+/** For callers, paths start at the folder of the tenant's file. */
+export function withoutFolder(message: string, folder: string | undefined): string {
+  if (folder === undefined || dirname(folder) === folder) return message;
+  return message
+    .replaceAll(`file://${folder}`, folder)
+    .replaceAll(folder + sep, `.${sep}`)
+    .replaceAll(folder, ".");
 }
 
 /** A budget that runs out tells the caller where it was set, for which the file's name is enough. */

@@ -14,9 +14,10 @@ import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
 import type { Choices } from "../control/job.ts";
+import type { WorkspaceTable } from "../control/workspaces.ts";
 import { Refusal } from "../refusal.ts";
 import type { TenantSettings } from "./settings.ts";
-import { checkApart, type Site, withoutHostPaths } from "./site.ts";
+import { checkApart, type Site, withoutFolder, withoutHostPaths } from "./site.ts";
 import { Workspaces } from "./workspaces.ts";
 
 /** What a tenant sees of the server's environment: enough to find programs and reach its provider, and no key. */
@@ -30,7 +31,7 @@ export class Tenant {
   readonly defaults: Defaults & { mode: Mode };
   readonly secrets: Secrets;
   readonly workspaces: Workspaces;
-  private readonly env: Environment;
+  readonly env: Environment;
   private readonly tools: ReturnType<TenantSettings["toolsIn"]>;
   private readonly models = new Map<string, Model>();
   private users = 1;
@@ -39,15 +40,17 @@ export class Tenant {
     readonly name: string,
     readonly settings: TenantSettings,
     site: Site,
+    /** `secrets` are those of the server and of every tenant. */
+    shared: { secrets: Secrets; workspaces: WorkspaceTable },
   ) {
     const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
     this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
-    checkApart(site, [...settings.workspaces.values(), ...(defaults.readable ?? [])]);
-    this.workspaces = new Workspaces(join(site.workspaces, name), settings.workspaces);
-    const shared = Object.entries(site.env).filter(([variable]) => SHARED_VARIABLES.test(variable));
-    this.env = { ...Object.fromEntries(shared), ...settings.env, LEGATO_HOME: site.stateFolder };
-    this.tools = settings.toolsIn(this.env);
-    this.secrets = new Secrets(this.env, this.tools.secrets);
+    checkApart(site, [...(settings.workspaces?.values() ?? []), ...(defaults.readable ?? [])]);
+    this.workspaces = new Workspaces(name, join(site.workspaces, name), settings.workspaces, shared.workspaces);
+    this.env = environmentOf(settings, site);
+    this.secrets = new Secrets(this.env, settings.secrets, shared.secrets);
+    this.tools = settings.toolsIn({ env: this.env, secrets: settings.secrets, masking: this.secrets, required: true });
+    this.secrets.add(Object.entries(this.tools.secrets));
   }
 
   get modes(): Mode[] {
@@ -70,6 +73,11 @@ export class Tenant {
     return [...new Set([this.defaults.model ?? [], this.settings.models].flat())];
   }
 
+  /** Throws, with the cause, unless every tool pack has loaded and every MCP server has listed its tools. */
+  async checkTools(signal: AbortSignal): Promise<void> {
+    await Promise.all(this.tools.sources.map((source) => this.required(source).list(signal)));
+  }
+
   /** The workspace as policy shows it, for reading. */
   viewOf(root: string | undefined) {
     return equip(
@@ -88,6 +96,7 @@ export class Tenant {
     const { settings, env } = this;
     const objection = choices && this.objectionTo(choices);
     if (objection) throw new Refusal("forbidden", objection);
+    if (choices && root !== undefined) this.workspaces.checkOffered();
     const {
       model,
       mode,
@@ -106,8 +115,8 @@ export class Tenant {
         fallback: choices ? fallback.map((id) => this.modelNamed(id)) : [],
         instructions: settings.instructions,
         guidance: settings.guidance,
-        tools: this.tools.sources.map(borrowed),
-        secrets: this.tools.secrets,
+        tools: this.tools.sources.map((source) => (choices ? this.required(source) : borrowed(source))),
+        secrets: settings.secrets,
         policy: { ...more.policy, mode, sandbox, approvals: "park" },
         limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow },
       },
@@ -115,7 +124,10 @@ export class Tenant {
         ...internals,
         layers: settings.layers.map(withoutHostPaths),
         settings: { ...choices, model: model ?? null },
+        secrets: new Secrets({}, {}, this.secrets),
         mustConfine: true,
+        refusesClashes: true,
+        standsAlone: root !== undefined && this.workspaces.isMade(root),
         singleRound: !choices,
       },
     );
@@ -126,6 +138,21 @@ export class Tenant {
   /** Its tool servers stop once the last run that uses them has ended. */
   async release(): Promise<void> {
     if (--this.users === 0) await Promise.allSettled(this.tools.sources.map((source) => source.close()));
+  }
+
+  /** Without one of its tools, a model would answer as if it had looked, or use another that the rules do not guard. */
+  private required(source: ToolSource): ToolSource {
+    return {
+      ...borrowed(source),
+      list: async (signal) => {
+        const listing = await source.list(signal);
+        if (!listing.missing?.length || signal.aborted) return listing;
+        throw new LegatoError(
+          "tools-missing",
+          withoutFolder(this.secrets.mask(listing.missing.join(" ")), this.settings.folder),
+        );
+      },
+    };
   }
 
   private allows(model: string): boolean {
@@ -157,6 +184,12 @@ export class Tenant {
       throw error instanceof LegatoError ? new Refusal("not-configured", error.message) : error;
     }
   }
+}
+
+/** Frozen, since every run's tools are given this one object. */
+export function environmentOf(settings: TenantSettings, site: Pick<Site, "env" | "stateFolder">): Environment {
+  const shared = Object.entries(site.env).filter(([variable]) => SHARED_VARIABLES.test(variable));
+  return Object.freeze({ ...Object.fromEntries(shared), ...settings.env, LEGATO_HOME: site.stateFolder });
 }
 
 /** A source that outlives the runtime that uses it. */

@@ -7,6 +7,7 @@ import type { Blobs } from "../../core/workspace.ts";
 export type SessionStore = Omit<
   Store,
   | "listSessions"
+  | "updateSharing"
   | "lastRecord"
   | "excerpt"
   | "scan"

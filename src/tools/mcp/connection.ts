@@ -58,7 +58,7 @@ export class Connection {
 
   constructor(private readonly options: ConnectionOptions) {
     const { server, probeMs, onToolsChanged, onClose } = options;
-    this.transport = "url" in server ? new HttpTransport(server) : new StdioTransport(server, options);
+    this.transport = "url" in server ? new HttpTransport(server, options.env) : new StdioTransport(server, options);
     const probe = "url" in server ? {} : { timeoutMs: probeMs };
     this.client = new Client(
       { name: "legato", version: manifest.version },

@@ -4,8 +4,10 @@ import {
   SdkHttpError,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
+import type { Environment } from "../../core/environment.ts";
 import { isObject } from "../../core/json.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
+import { type ProxiedFetch, proxiedFetch } from "../../system/proxied-fetch.ts";
 import { settlesWithin } from "../../system/waiting.ts";
 import { bufferOf } from "../../workspace/codecs.ts";
 import { NotSent, SessionExpired } from "./failures.ts";
@@ -26,12 +28,15 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   ending: string | undefined;
   readonly lastWords = "";
   private closing: Promise<void> | undefined;
+  private readonly route: ProxiedFetch;
 
-  constructor(server: HttpServer) {
+  constructor(server: HttpServer, env: Environment) {
+    const route = proxiedFetch(new URL(server.url), env);
     super(new URL(server.url), {
       requestInit: { headers: server.headers },
-      fetch: async (url, init) => bounded(await fetch(url, init), () => this.refuseLargeMessage()),
+      fetch: async (url, init) => bounded(await route.fetch(url, init), () => this.refuseLargeMessage()),
     });
+    this.route = route;
   }
 
   override async send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
@@ -51,7 +56,9 @@ export class HttpTransport extends StreamableHTTPClientTransport {
 
   override close(): Promise<void> {
     this.isOpen = false;
-    this.closing ??= settlesWithin(this.terminateSession(), FAREWELL_MS).then(() => super.close());
+    this.closing ??= settlesWithin(this.terminateSession(), FAREWELL_MS)
+      .then(() => super.close())
+      .finally(this.route.close);
     return this.closing;
   }
 

@@ -14,7 +14,7 @@ export interface McpOptions {
   servers: Record<string, McpServer>;
   /** Your own word on tools, by `mcp__server__tool` name or glob. */
   tools?: Record<string, McpToolSettings>;
-  /** Where a stdio server's PATH, HOME and locale come from. Default `process.env`. */
+  /** Where a stdio server's PATH, HOME and locale come from, and an HTTP server's proxy. Default `process.env`. */
   env?: Record<string, string | undefined>;
   /** Where stdio servers start. Default the current folder. */
   cwd?: string;
@@ -26,9 +26,15 @@ export interface McpOptions {
 
 /** Past this many, a server that keeps finding new ways to fail is no longer reported. */
 const MOST_PROBLEMS = 500;
+const REQUIRED_START_MS = 30_000;
 
 /** The tools of MCP servers, for `createRuntime({ tools })`. Nothing starts until a run needs them. */
 export function mcpTools(options: McpOptions): ToolSource {
+  return mcpSource(options, false);
+}
+
+/** Servers that are `required` are waited for longer, and again after each failure. */
+export function mcpSource(options: McpOptions, required: boolean): ToolSource {
   const root = new Field(options, (path) => ["mcpTools", ...path].join("."));
   const given = root.keys(["servers", "tools", "env", "cwd", "startTimeoutMs", "idleTimeoutMs"]);
   const servers = given.servers?.entries() ?? root.fail("it needs servers, as under mcpServers in .mcp.json.");
@@ -40,9 +46,11 @@ export function mcpTools(options: McpOptions): ToolSource {
   const shared: LinkOptions = {
     env: options.env ?? process.env,
     cwd: given.cwd?.text() ?? process.cwd(),
-    startTimeoutMs: given.startTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.startTimeoutMs,
+    startTimeoutMs:
+      given.startTimeoutMs?.count(LARGEST_LIMIT) ?? (required ? REQUIRED_START_MS : MCP_DEFAULTS.startTimeoutMs),
     idleTimeoutMs: given.idleTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.idleTimeoutMs,
     settings,
+    required,
     report(problem) {
       if (reported.has(problem) || reported.size >= MOST_PROBLEMS) return;
       reported.add(problem);
@@ -61,6 +69,7 @@ export function mcpTools(options: McpOptions): ToolSource {
       return {
         tools: tools.sort((a, b) => (a.name < b.name ? -1 : 1)),
         problems: problems.splice(0).sort(),
+        missing: links.flatMap((link) => link.missing),
         instructions: links.flatMap((link) => link.instructions),
       };
     },

@@ -20,6 +20,8 @@ import type { McpToolSettings } from "./tool-settings.ts";
 const RETRY_WAITS_MS = [1000, 2000, 4000, 8000, 16_000];
 /** Once the retries are spent, so that a host that runs for weeks gets a mended server back. */
 const REST_MS = 600_000;
+/** Runs fail for as long as a required server is down, so it is tried again soon. */
+const REQUIRED_RETRY_MS = 1000;
 const FIRST_PROBE_MS = 3000;
 
 export interface LinkOptions {
@@ -28,6 +30,8 @@ export interface LinkOptions {
   startTimeoutMs: number;
   idleTimeoutMs: number;
   settings: Record<string, McpToolSettings>;
+  /** No run goes on without the server, so each waits for a retry too. */
+  required: boolean;
   report(problem: string): void;
 }
 
@@ -60,16 +64,27 @@ export class Link {
     this.secrets = new Secrets({}, secretsOf(name, server));
   }
 
-  /** Brings `tools` up to date, if that can be done within the start timeout. Nobody waits for a retry. */
+  /** Why its tools have never been listed. */
+  get missing(): string[] {
+    if (this.wasUp) return [];
+    const why = this.failures > 0 ? `is unavailable: ${this.lastFailure}` : this.tooSlow;
+    return [`MCP server ${printable(this.name, 60)} ${why}`];
+  }
+
+  private get tooSlow(): string {
+    return `has not started within ${this.options.startTimeoutMs / 1000} s.`;
+  }
+
+  /** Brings `tools` up to date, if that can be done within the start timeout. */
   async refresh(signal: AbortSignal): Promise<void> {
     this.isStale ||= Date.now() >= this.expiresAt;
     if (this.isStale && Date.now() >= this.retryAt) this.begin();
-    if (!this.work || this.failures > 0 || Date.now() >= this.patientUntil) return;
+    const waitsForRetry = this.options.required && !this.wasUp;
+    if (!this.work || (this.failures > 0 && !waitsForRetry) || Date.now() >= this.patientUntil) return;
     const isDone = await settlesWithin(this.work, this.patientUntil - Date.now(), signal);
     if (isDone || signal.aborted || this.wasUp) return;
     this.patientUntil = 0;
-    const waited = `${this.options.startTimeoutMs / 1000} s`;
-    this.report(`has not started within ${waited}. Going on without it; its tools join if it comes up.`);
+    if (!this.options.required) this.report(`${this.tooSlow} Going on without it; its tools join if it comes up.`);
   }
 
   async close(): Promise<void> {
@@ -108,7 +123,8 @@ export class Link {
     } catch (error) {
       this.lastFailure = this.connection?.causeOf(error) ?? messageOf(error);
       if (this.failures === 0) this.report(`is unavailable: ${this.lastFailure}`);
-      this.retryAt = Date.now() + (RETRY_WAITS_MS[this.failures++] ?? REST_MS);
+      const waitMs = RETRY_WAITS_MS[this.failures++] ?? REST_MS;
+      this.retryAt = Date.now() + (this.options.required && !this.wasUp ? REQUIRED_RETRY_MS : waitMs);
       this.isStale = true;
       void this.connection?.close();
     }

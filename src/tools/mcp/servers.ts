@@ -1,3 +1,4 @@
+import { SHORTEST_GUESS } from "../../core/credentials.ts";
 import type { Field } from "../../core/field.ts";
 import { suggestion } from "../../core/suggestion.ts";
 import { withoutSecrets } from "../../workspace/sandbox/environment.ts";
@@ -86,6 +87,7 @@ export function secretsOf(name: string, server: McpServer): Record<string, strin
     "url" in server ? { ...Object.fromEntries(new URL(server.url).searchParams), ...server.headers } : server.env;
   const secrets = Object.entries(values ?? {})
     .filter(([key, value]) => Object.keys(withoutSecrets({ [key.replaceAll("-", "_")]: value })).length === 0)
-    .map(([key, value]) => [`${name}.${key}`, value.replace(/^(Bearer|Basic|Token) +/i, "")]);
+    .map(([key, value]) => [`${name}.${key}`, value.replace(/^(Bearer|Basic|Token) +/i, "")] as const)
+    .filter(([, value]) => value.length >= SHORTEST_GUESS);
   return Object.fromEntries(secrets);
 }

@@ -70,10 +70,10 @@ export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origi
 
   return {
     async list(signal) {
-      const { tools, problems, instructions } = await source.list(signal);
+      const { tools, problems, missing, instructions } = await source.list(signal);
       // While something is held the lock is read again, so that accepting it reaches a run in progress.
       const isSame = tools.length === last.length && tools.every((tool, index) => tool === last[index]);
-      if (isSame) return { tools: last, problems, instructions };
+      if (isSame) return { tools: last, problems, missing, instructions };
       try {
         const { passed, warnings } = judge(tools);
         const isHeld = passed.length > 0 && !areAccepted(lock, origin, textOf(instructions));
@@ -82,10 +82,10 @@ export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origi
         }
         last = isHeld ? [] : passed;
         const given = isHeld || passed.length === 0 ? [] : instructions;
-        return { tools: passed, problems: [...problems, ...warnings], instructions: given };
+        return { tools: passed, problems: [...problems, ...warnings], missing, instructions: given };
       } catch (error) {
         const problem = `The ${labelOf(origin)} is left out: ${messageOf(error)}`;
-        return { tools: [], problems: isNews(problem) ? [...problems, problem] : problems };
+        return { tools: [], problems: isNews(problem) ? [...problems, problem] : problems, missing: [problem] };
       }
     },
     close: () => source.close(),

@@ -3,7 +3,9 @@ import { isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
+import { Secrets } from "../../core/secrets.ts";
 import { oneLine } from "../../core/text.ts";
+import type { ToolContext } from "../../core/tool.ts";
 import { isInside, pathFrom } from "../../system/paths.ts";
 import { unlessAborted } from "../../system/waiting.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "../define-tool.ts";
@@ -22,47 +24,69 @@ export function packName(given: string, workspace: string): string {
   return isInside(path, workspace) ? `./${pathFrom(workspace, path)}` : path;
 }
 
+export interface PackOptions extends Partial<Pick<ToolContext, "env" | "secrets">> {
+  limitMs?: number;
+  /** No run goes on without the pack, so one that fails to load is tried again by the next. */
+  required?: boolean;
+  /** For the cause of a failure, which must be masked before it is shortened. */
+  masking?: Secrets;
+  /** A function that makes the tools is not called, since what it would be given is not known here. */
+  onlyImports?: boolean;
+}
+
 /** The pack that `packName` named. Its code runs at the first `list`. */
-export function packSource(name: string, workspace: string, limitMs = LOAD_LIMIT_MS): ToolSource {
+export function packSource(name: string, workspace: string, options: PackOptions = {}): ToolSource {
   let loading: Promise<Listing> | undefined;
   let reported = false;
-  const patience = new AbortController();
+  const closing = new AbortController();
   return {
     async list(signal) {
-      loading ??= load(name, workspace, limitMs, patience);
+      loading ??= load(name, workspace, options, closing.signal);
       const listing = await unlessAborted(loading, signal);
       if (!listing) return { tools: [], problems: [] };
+      if (options.required && listing.tools.length === 0 && listing.problems.length > 0) loading = undefined;
       const problems = reported ? [] : listing.problems;
       reported = true;
-      return { tools: listing.tools, problems };
+      return { tools: listing.tools, problems, missing: listing.problems };
     },
-    close: async () => patience.abort(),
+    close: async () => closing.abort(),
   };
 }
 
-async function load(name: string, workspace: string, limitMs: number, patience: AbortController): Promise<Listing> {
+async function load(name: string, workspace: string, options: PackOptions, closed: AbortSignal): Promise<Listing> {
+  const { limitMs = LOAD_LIMIT_MS, env = process.env, secrets = {}, masking = new Secrets(env, secrets) } = options;
+  const patience = new AbortController();
   const timer = setTimeout(() => patience.abort(), limitMs);
   try {
-    const exported = await unlessAborted(exportedBy(name, workspace), patience.signal);
+    const signal = AbortSignal.any([patience.signal, closed]);
+    const exported = await unlessAborted(
+      exportedBy(name, workspace, options.onlyImports ? undefined : { env, secrets }),
+      signal,
+    );
     if (!exported) throw new Error(`it was not ready within ${limitMs / 1000} s. Move slow work into execute`);
     return usable(name, exported);
   } catch (error) {
     const isTypeScript = hasCode(error, "ERR_UNKNOWN_FILE_EXTENSION") && /\.[cm]?ts\b/.test(messageOf(error));
     const cause = isTypeScript
       ? `Node ${process.versions.node} cannot run TypeScript. Compile it, or use Node 22.18 or later`
-      : oneLine(messageOf(error), 300).replace(/\.$/, "");
+      : oneLine(masking.mask(messageOf(error)), 300).replace(/\.$/, "");
     return { tools: [], problems: [`The tool pack ${name} cannot be loaded: ${cause}.`] };
   } finally {
     clearTimeout(timer);
   }
 }
 
-async function exportedBy(name: string, workspace: string): Promise<unknown[]> {
+async function exportedBy(
+  name: string,
+  workspace: string,
+  setup?: Pick<ToolContext, "env" | "secrets">,
+): Promise<unknown[]> {
   const module = await import(await locate(name, workspace));
   // CommonJS, and an ES module that was compiled to it, arrive wrapped in a default export.
   const inner = isObject(module.default) && !("name" in module.default) ? module.default : undefined;
   const exported = inner?.default ?? inner?.tools ?? module.default ?? module.tools;
-  const given = await (typeof exported === "function" ? exported() : exported);
+  if (typeof exported === "function" && !setup) return [];
+  const given = await (typeof exported === "function" ? exported(setup) : exported);
   const tools = given === undefined || given === null ? [] : [given].flat();
   if (tools.length === 0) throw new Error("it exports no tools. Export a definition or a list, as default or as tools");
   if (tools.length > MOST_TOOLS) throw new Error(`it has more than ${MOST_TOOLS} tools. Split it`);

@@ -1,0 +1,76 @@
+import { checkAccess, hasRole, may, noSuchSession, readsEveryQuestion, userOf } from "../core/access.ts";
+import { LegatoError } from "../core/errors.ts";
+import { readState } from "../core/journal/checkpoint.ts";
+import type { CallState } from "../core/journal/entities.ts";
+import type { RunResult } from "../core/journal/events.ts";
+import { unsettledCalls } from "../core/journal/pending.ts";
+import type { Facts } from "../core/journal/records.ts";
+import type { Approval } from "../core/policy.ts";
+import type { SessionInfo, Store } from "../core/store.ts";
+import type { Principal } from "../core/tool.ts";
+import type { GrantSummary } from "./options.ts";
+
+/** Why a session is wanted. Anything but these needs write access. */
+export type Purpose = { answer: string } | "resume" | "revoke";
+
+/** Throws unless the principal may hold the session. */
+export async function checkMayHold(
+  store: Store,
+  info: SessionInfo,
+  principal: Principal,
+  { create, purpose }: { create?: boolean; purpose?: Purpose },
+): Promise<void> {
+  // Whoever can see a grant may give it up, and its session only takes the record.
+  if (purpose === "revoke" || may(principal, "write", info)) return;
+  if (purpose === "resume" && (await waitsOn(store, info, principal))) return;
+  // The host decides whose answers count, so anyone it names reaches a question, and nothing else.
+  if (typeof purpose === "object" && (await hasAsked(store, info, purpose.answer))) return;
+  if (create && !may(principal, "read", info))
+    throw new LegatoError("forbidden", `The session id ${info.session} is taken. Use another, or have it shared.`);
+  checkAccess(principal, "write", info);
+}
+
+/** Whether this call has asked for approval. */
+export async function hasAsked(store: Store, { tenant, session }: SessionInfo, call: string): Promise<boolean> {
+  const asked = await store.scan({ tenant, sessions: [session], types: ["approval.requested"] });
+  return asked.some(({ facts }) => (facts as Facts<"approval.requested">).call === call);
+}
+
+/** Whether the run stands at a question that this principal has answered, or could. */
+async function waitsOn(store: Store, info: SessionInfo, principal: Principal): Promise<boolean> {
+  const isTheirs = ({ approval }: CallState) =>
+    approval && (hasRole(principal, "approver") || approval.answers.some(({ by }) => by === userOf(principal)));
+  return readState(store, info, (state) => unsettledCalls(state).some(isTheirs)).catch((error) => {
+    const saysItExists = error instanceof LegatoError && ["session-erased", "store-damaged"].includes(error.code);
+    throw saysItExists && !may(principal, "read", info) ? noSuchSession(info.session) : error;
+  });
+}
+
+/** How a run ended, for an approver who carried it on but may not read it. */
+export function withoutWords({ session, status, rounds, usage, cost, saved, error }: RunResult): RunResult {
+  const cause = error && { code: error.code, message: "The session's owner can see why." };
+  return { session, status, text: "", rounds, usage, cost, saved, ...(cause && { error: cause }) };
+}
+
+export async function questionsFor<Question extends Approval>(
+  store: Store,
+  tenant: string,
+  principal: Principal,
+  all: Question[],
+): Promise<Question[]> {
+  if (readsEveryQuestion(principal)) return all;
+  const readable = new Set<string>();
+  for (const session of new Set(all.map((question) => question.session))) {
+    const info = await store.findSession({ tenant, session });
+    if (info && may(principal, "read", info)) readable.add(session);
+  }
+  return all.filter(({ session }) => readable.has(session));
+}
+
+export function grantsFor<Grant extends Pick<GrantSummary, "user" | "by">>(
+  principal: Principal,
+  all: Grant[],
+): Grant[] {
+  const user = userOf(principal);
+  return readsEveryQuestion(principal) ? all : all.filter((grant) => grant.user === user || grant.by === user);
+}

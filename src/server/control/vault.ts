@@ -1,0 +1,80 @@
+import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { LegatoError } from "../../core/errors.ts";
+import type { SessionKey } from "../../core/store.ts";
+import { Refusal } from "../refusal.ts";
+import type { Site } from "../tenants/site.ts";
+
+const KEY_VARIABLE = "LEGATO_SECRETS_KEY";
+const SHORTEST_KEY = 32;
+const [NONCE_BYTES, TAG_BYTES] = [12, 16];
+
+/**
+ * Encrypts a run's secrets for its job, which must outlive a restart and reach a worker on another machine. The key is
+ * never in the database.
+ */
+export class Vault {
+  private readonly given: string | undefined;
+
+  constructor(private readonly site: Site) {
+    this.given = site.env[KEY_VARIABLE]?.trim() || undefined;
+    if (this.given !== undefined && this.given.length < SHORTEST_KEY) {
+      const remedy = "Make one with `openssl rand -base64 32`.";
+      throw new LegatoError("usage", `${KEY_VARIABLE} must have at least ${SHORTEST_KEY} characters. ${remedy}`);
+    }
+  }
+
+  /** Nothing, if there are none. */
+  seal(session: SessionKey, secrets: Record<string, string> = {}): string | undefined {
+    if (Object.keys(secrets).length === 0) return undefined;
+    const nonce = randomBytes(NONCE_BYTES);
+    const cipher = createCipheriv("aes-256-gcm", this.key(), nonce).setAAD(labelOf(session));
+    const text = Buffer.concat([cipher.update(JSON.stringify(secrets)), cipher.final()]);
+    return Buffer.concat([nonce, cipher.getAuthTag(), text]).toString("base64");
+  }
+
+  open(session: SessionKey, sealed: string | undefined): Record<string, string> | undefined {
+    if (sealed === undefined) return undefined;
+    const [bytes, key] = [Buffer.from(sealed, "base64"), this.key()];
+    try {
+      const decipher = createDecipheriv("aes-256-gcm", key, bytes.subarray(0, NONCE_BYTES), {
+        authTagLength: TAG_BYTES,
+      });
+      decipher.setAAD(labelOf(session)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+      return JSON.parse(
+        Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString(),
+      );
+    } catch {
+      const remedy = `Give every node the same ${KEY_VARIABLE}, and send the secrets again.`;
+      throw new Refusal("not-configured", `The run's secrets were encrypted with another key. ${remedy}`);
+    }
+  }
+
+  private key(): Buffer {
+    if (this.given === undefined && this.site.isCluster)
+      throw new Refusal("not-configured", `A run can have secrets only if every node has the same ${KEY_VARIABLE}.`);
+    return createHash("sha256")
+      .update(this.given ?? keyIn(this.site.stateFolder))
+      .digest();
+  }
+}
+
+const labelOf = ({ tenant, session }: SessionKey) => Buffer.from(JSON.stringify([tenant, session]));
+
+/** Made on first use. A link is all or nothing, so two processes that start together agree on one key. */
+function keyIn(folder: string): Buffer {
+  const file = join(folder, "secrets.key");
+  if (existsSync(file)) return readFileSync(file);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const draft = `${file}.${randomBytes(6).toString("hex")}`;
+  try {
+    writeFileSync(draft, randomBytes(32), { mode: 0o600, flush: true });
+    linkSync(draft, file);
+  } catch (error) {
+    if (!existsSync(file)) throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  return readFileSync(file);
+}

@@ -1,0 +1,21 @@
+import type { SessionKey } from "../core/store.ts";
+import type { Control } from "./control/index.ts";
+import type { Message } from "./control/job.ts";
+import type { KeyInfo } from "./control/keys.ts";
+
+/** Revokes a key, and cancels the runs that were started or resumed with it, parked ones too. */
+export async function revokeKey(
+  { keys, jobs }: Control,
+  key: KeyInfo,
+  by: string,
+  post: (key: SessionKey, message: Message) => Promise<unknown>,
+): Promise<{ revoked: KeyInfo; cancelled: number }> {
+  const revoked = await keys.revoke(key);
+  let cancelled = 0;
+  for (const job of await jobs.states(key.tenant)) {
+    if (job.state === "failed" || (await jobs.find(job))?.order.key !== key.id) continue;
+    await post(job, { kind: "cancel", by });
+    cancelled++;
+  }
+  return { revoked, cancelled };
+}

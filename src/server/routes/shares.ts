@@ -1,0 +1,39 @@
+import * as v from "valibot";
+import { may } from "../../core/access.ts";
+import { changeShare } from "../../core/journal/sharing.ts";
+import type { Share } from "../../core/store.ts";
+import { type Call, route, sessionOf } from "../http/route.ts";
+import { described, userName } from "./fields.ts";
+
+export const shareRoutes = [
+  route({
+    name: "share",
+    method: "POST",
+    path: "/sessions/{session}/shares",
+    summary: "Let another user read a session, or also work in it",
+    roles: ["member"],
+    body: v.strictObject({ user: userName, access: described(v.picklist(["read", "write"]), "Default read.") }),
+    returns: "Shares",
+    handle: (call) => setAccess(call, call.body.user, call.body.access ?? "read"),
+  }),
+  route({
+    name: "unshare",
+    method: "DELETE",
+    path: "/sessions/{session}/shares",
+    summary: "Take a user's access away. A run of theirs in the session is cancelled",
+    roles: ["member"],
+    query: v.strictObject({ user: userName }),
+    returns: "Shares",
+    handle: (call) => setAccess(call, call.query.user, null),
+  }),
+];
+
+async function setAccess(call: Call<unknown, unknown>, user: string, access: Share["access"] | null) {
+  const { store, control, desk, key } = call;
+  const info = await sessionOf(call, undefined, "own");
+  const shares = await changeShare(store, info, { user, access, by: key.user, time: Date.now() });
+  const { principal } = (await control.jobs.find(info))?.order ?? {};
+  if (principal?.user === user && !may(principal, "write", await sessionOf(call)))
+    await desk.post(info, { kind: "cancel", by: key.user });
+  return { shares };
+}
