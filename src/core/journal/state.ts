@@ -177,9 +177,9 @@ export class SessionState {
   }
 
   private keepPending(call: CallState): void {
-    const { number, principal, secrets } = present(this.run);
+    const { number, principal } = present(this.run);
     const version = this.epoch?.versions.find(({ name }) => name === call.approval?.tool)?.version;
-    call.pending ??= { run: number, principal, version, secrets };
+    call.pending ??= { run: number, principal, version };
     this.pending.set(call.call, call);
   }
 

@@ -8,7 +8,6 @@ import type { CutCause, RunError } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import { afterSecondAttempt } from "../recovery/second-attempt.ts";
 import { REDACTED } from "../redaction.ts";
-import { lackingSecrets } from "../secrets.ts";
 import { listOf } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
 import { pendingWords } from "../wording/pending.ts";
@@ -76,11 +75,10 @@ async function runPending(run: RunContext, chosen: (call: CallState) => boolean)
   }
 }
 
-/** A call runs only for the user who made it, with its tool and its secrets at hand. Any run can record that it was refused. */
-function mayTakeUp({ principal, dryRun, tools, clock, runSecrets }: RunContext, call: CallState): boolean {
+/** A call runs only for the user who made it, with its tool at hand. Any run can record that it was refused. */
+function mayTakeUp({ principal, dryRun, tools, clock }: RunContext, call: CallState): boolean {
   const status = call.approval && statusOf(call.approval, clock.now());
   if (status && status !== "waiting" && status !== "approved") return true;
-  if (lackingSecrets(call.pending?.secrets, runSecrets).length > 0) return false;
   return !dryRun && principal.user === call.pending?.principal.user && tools.has(call.approval?.tool ?? call.tool);
 }
 
