@@ -16,6 +16,8 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "POST /sessions/{session}/resume": ["admin member"],
   "POST /sessions/{session}/steer": ["admin member", { text: "Stop." }],
   "POST /sessions/{session}/cancel": ["admin member"],
+  "POST /sessions/{session}/shares": ["admin member", { user: "cy" }],
+  "DELETE /sessions/{session}/shares": ["admin member", "?user=cy"],
   "GET /sessions": [ANYONE],
   "GET /sessions/{session}": [ANYONE],
   "POST /sessions/{session}/rollback": ["admin member"],
@@ -29,7 +31,7 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "GET /sessions/{session}/trace": [ANYONE],
   "GET /sessions/{session}/calls/{call}": [ANYONE],
   "GET /sessions/{session}/calls/{call}/artifact": [ANYONE],
-  "GET /workspaces/{workspace}/blame": [ANYONE, "?path=a.md"],
+  "GET /workspaces/{workspace}/blame": ["admin member auditor", "?path=a.md"],
   "GET /usage": [ANYONE, "?session={session}"],
   "GET /quota": [ANYONE],
   "POST /audit/verify": ["admin auditor", { session: "{session}" }],
@@ -126,9 +128,29 @@ test("every role that a route lists gets through to it", async () => {
   }
 });
 
-test("a member reads another's session, but cannot change it", async () => {
+test("to another member or an approver, every route says of a private session what it says of none", async () => {
   const { h, ids } = await busyTenant();
+  const nothing = { session: "0000", call: "c2", workspace: "none", grant: "0", key: "0" };
+  for (const role of ["member", "approver"] as const) {
+    const bo = await h.clientOf("bo", [role]);
+    const before = await dumpOf(h.database);
+    const isForApprovers = ({ path }) => role === "approver" && /decision|approvals|grants/.test(path);
+    for (const route of ROUTES.filter((one) => EXPECTED[titleOf(one)][0].includes(role) && !isForApprovers(one))) {
+      const { args, namesAnId } = requestOf(route, ids);
+      if (!namesAnId && route.method !== "GET") continue;
+      const { status, text } = await ask(h.url, bo.key, ...args);
+      expect(status, titleOf(route)).toBe(namesAnId ? 404 : 200);
+      for (const theirs of [ids.session, ids.grant, "books"]) expect(text, titleOf(route)).not.toContain(theirs);
+      expect((await ask(h.url, bo.key, ...requestOf(route, nothing).args)).text, titleOf(route)).toBe(text);
+    }
+    expect(await dumpOf(h.database)).toBe(before);
+  }
+});
+
+test("a member reads a session that is shared with them, but cannot change it or pass it on", async () => {
+  const { h, ada, ids } = await busyTenant();
   const bo = await h.clientOf("bo", ["member"]);
+  await ada.share(ids.session, "bo");
   const changes = ROUTES.filter((one) => one.method === "POST" && EXPECTED[titleOf(one)][0].includes("member"));
   for (const route of changes) {
     const { status, json } = await ask(h.url, bo.key, ...requestOf(route, ids).args);
@@ -211,6 +233,8 @@ test("the client reaches every route, and each real answer and event is as /open
     client.usage({ by: ["tool"] }),
     client.usage({ by: ["user", "day"] }),
   ]);
+  await client.share(session, "bo", "write");
+  await client.unshare(session, "bo");
   await client.rollback(session, { dryRun: true });
   await client.rollback(session);
   await client.trace(session);

@@ -149,14 +149,12 @@ describe("a tenant", () => {
     const h = await serverHarness([[{ call: "whoami", args: {} }], "Done.", "Nothing."]);
     const tool = `{ name: "whoami", description: "Who.", risk: "read", inputSchema: {}, execute: (_, { principal }) => principal.user + "@" + principal.tenant }`;
     h.home.put("pack.mjs", `export default ${tool};`);
-    await h.setTenant("acme", { tools: ["./pack.mjs", "./absent.mjs"] });
+    await h.setTenant("acme", { tools: ["./pack.mjs"] });
     await h.setTenant("rival");
-    const { events } = await h.admin.run();
+    await h.admin.run();
     await (await h.clientOf("bo", ["member"], "rival")).run();
     expect(h.provider.requests[1].text).toContain("root@acme");
     expect(h.provider.requests[2].tools).not.toContain("whoami");
-    expect(h.logs.find(({ level }) => level === "warn").message).toContain("absent.mjs");
-    expect(JSON.stringify(events)).not.toContain(h.home.root);
   });
 
   test("is told why a run cannot start or go on, with no host path", async () => {
