@@ -6,6 +6,7 @@ import { Unattended } from "../core/gate/approval.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import type { Host, Screen } from "./host.ts";
 import { hasHadTheirSay, parseEdits, showQuestion, signed } from "./question.ts";
+import { dropTypeAhead } from "./type-ahead.ts";
 
 interface Input {
   stream: NodeJS.ReadStream;
@@ -44,14 +45,15 @@ export class TerminalApprover {
     const { scope } = request;
     if (hasHadTheirSay(request)) return { decision: "park" };
     const input = this.open(request.reason);
-    if (input.stream.isTTY) {
-      // What was typed before the question was shown is no answer to it.
-      await new Promise((resolve) => setTimeout(resolve, 20));
-      input.lines.length = 0;
-    }
     showQuestion(screen, request, "v shows them");
     const wider = scope === undefined ? "" : `, s for this session or a always (${scope})`;
     screen.line(`y yes, n [note] no, e {json} edit the arguments${wider}`, "dim");
+    if (input.stream.isTTY) {
+      await dropTypeAhead(input.stream);
+      // The reader has seen those keys too, and may hold the start of a line.
+      if (!input.ended) input.reader.write("\n");
+      input.lines.length = 0;
+    }
     for (;;) {
       screen.write("Allow? [y/N] ", "yellow");
       const [, word = "", rest = ""] = /^\s*([a-z]*)[\s,:]*(.*)$/is.exec(await this.readLine(input, request)) ?? [];

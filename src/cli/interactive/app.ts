@@ -46,6 +46,7 @@ export class App {
   private run?: Run;
   /** From `--attach`, for the first prompt. */
   private attachments: string[];
+  private isPromptStored = false;
   private exitCode?: number;
   private wake = () => {};
 
@@ -163,15 +164,20 @@ export class App {
     };
     if (run && current && command?.anyTime) return void (await task(current.signal));
     if (run && command) return ui.view.note(`/${command.name} has to wait for the run. Esc interrupts it.`, "yellow");
-    // Words that come too late to steer a run start the next.
-    if (run && (await run.steer(text, { withdraws: true }))) return;
+    try {
+      // Words that come too late to steer a run start the next.
+      if (run && (await run.steer(text, { withdraws: true }))) return;
+    } catch (error) {
+      ui.composer.restore(text);
+      throw error;
+    }
     this.waiting.push({ task, text });
     this.wake();
   }
 
   private async send(prompt: string, abortSignal: AbortSignal): Promise<void> {
     const { ui, conversation } = this;
-    const { root, session, wired } = conversation;
+    const { root, session } = conversation;
     ui.view.prompt(this.masked(prompt));
     const { attached, refused } = mentionsIn(prompt, root, ui.host.env, this.isHidden);
     const given = this.attachments.splice(0).map((file) => (existsSync(file) ? file : resolve(root, file)));
@@ -180,16 +186,24 @@ export class App {
       ui.display.print(ui.theme.paragraph(`Attached ${listOf([...given, ...attached])}`, ui.display.width, "dim"));
     if (refused.length > 0) ui.view.note(`Not attached, since no tool may read it: ${listOf(refused)}.`, "yellow");
     const { dryRun } = this.flags;
-    await this.follow(wired.runtime.run(prompt, { session, attachments, dryRun, abortSignal, principal: localUser() }));
+    const options = { session, attachments, dryRun, abortSignal, principal: localUser() };
+    this.isPromptStored = false;
+    try {
+      await this.follow(conversation.wired.runtime.run(prompt, options));
+    } finally {
+      // The run was refused, for a reason that is shown, so the message goes back to be edited.
+      if (!this.isPromptStored) ui.composer.restore(prompt);
+    }
   }
 
-  /** No event says that a call is whole, or what a short one is aimed at. Its record does. */
+  /** No event says that a prompt is stored, that a call is whole, or what a short one is aimed at. Their records do. */
   private watched(store: Store): Store {
     return overridden(store, {
-      append: (lease, expectedSeq, records) => {
+      append: async (lease, expectedSeq, records) => {
         for (const record of records as JournalRecord[])
           if (record.type === "call.received") this.ui.view.received(record.facts.call, targetOf(record.content.args));
-        return store.append(lease, expectedSeq, records);
+        await store.append(lease, expectedSeq, records);
+        if (records.some(({ type }) => type === "run.started")) this.isPromptStored = true;
       },
     });
   }

@@ -2,6 +2,9 @@ import { CURSOR_MARKER, Editor, type TUI } from "@mariozechner/pi-tui";
 import type { Display } from "./display.ts";
 import { ACCENT, MARGIN, type Theme, withoutDrawnCursor } from "./theme.ts";
 
+/** The editor wraps all its text for every frame, so more than this comes back folded, as a paste does. */
+const LONGEST_UNFOLDED_CHARS = 5000;
+
 /** The message box: the toolkit's editor, with a prompt mark and a hint while it is empty. */
 export class Composer extends Editor {
   constructor(
@@ -20,7 +23,10 @@ export class Composer extends Editor {
 
   /** Gives words back to be edited, ahead of whatever has been typed since. */
   restore(text: string): void {
-    this.setText([text, this.getExpandedText()].filter(Boolean).join("\n"));
+    const whole = [text, this.getExpandedText()].filter(Boolean).join("\n");
+    const isLong = whole.length > LONGEST_UNFOLDED_CHARS;
+    this.setText(isLong ? "" : whole);
+    if (isLong) this.handleInput(`\x1b[200~${whole}\x1b[201~`);
   }
 
   lines(width: number, placeholder: string): string[] {

@@ -2,6 +2,7 @@ import { Writable } from "node:stream";
 import { matchesKey, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
 import { type Host, inert, Screen } from "../host.ts";
 import { overridden } from "../overridden.ts";
+import { STILL_MS } from "../type-ahead.ts";
 import { Composer } from "./composer.ts";
 import type { Dialog } from "./dialogs.ts";
 import { Display } from "./display.ts";
@@ -9,8 +10,6 @@ import { RunView } from "./run-view.ts";
 import { Terminal } from "./terminal.ts";
 import { ACCENT, MARGIN, Theme } from "./theme.ts";
 
-/** A guarded question takes keys only once it has been on the screen, with the keyboard still, for this long. */
-const STILL_MS = 500;
 /** A letter or digit answers it only if no other key follows within this long: "you should not" is no yes. */
 const LONE_KEY_MS = 400;
 const INVITATION = "Say what to do · @ attaches a file · / for commands";
