@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { compactOnRequest } from "./core/context/on-request.ts";
 import type { RunContext, SessionContext } from "./core/context.ts";
-import { LegatoError, messageOf, ToolError } from "./core/errors.ts";
+import { LegatoError, ToolError } from "./core/errors.ts";
 import { type RunResult, resultOf } from "./core/journal/events.ts";
 import { resolveLimits } from "./core/limits.ts";
 import type { Model } from "./core/model.ts";
@@ -20,6 +20,7 @@ import { withoutWords } from "./runtime/access.ts";
 import { budgetOf, priceList } from "./runtime/budget.ts";
 import { type Equipment, equip } from "./runtime/equipment.ts";
 import { chooseFlow } from "./runtime/flow.ts";
+import { checkNames } from "./runtime/name-checks.ts";
 import { offerOf } from "./runtime/offer.ts";
 import {
   checkOptions,
@@ -28,10 +29,10 @@ import {
   type Runtime,
   type RuntimeOptions,
 } from "./runtime/options.ts";
+import { answerSchemaOf, answerSchemaToResume, checkContext } from "./runtime/resume-needs.ts";
 import { defaultStore, wireSessions, withNothingStaged } from "./runtime/sessions.ts";
 import { surroundingsFor } from "./runtime/surroundings.ts";
-import { type Pins, Registry } from "./tools/registry.ts";
-import { compileSchema } from "./tools/schema.ts";
+import { type Pins, Registry, type Toolset } from "./tools/registry.ts";
 import { readAttachments } from "./workspace/attachments.ts";
 
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/options.ts";
@@ -70,6 +71,9 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     registry.select([...builtIn, ...(guidance?.tools ?? [])], pins, toolTokens(), hasPending);
   const [clash] = toolset(real).clashes;
   if (clash) throw new LegatoError("usage", `Two tools are named ${clash}. Rename yours, or give it another version.`);
+  // A name may belong to a tool that a source has yet to list.
+  const checkNamesOf = (tools: Toolset) => checkNames(real.layers, [...tools.all.values()]);
+  if (!registry.hasSources) checkNamesOf(toolset(real));
 
   const store = withTelemetry(options.store ?? defaultStore(env), env, { borrowed: Boolean(options.store) });
   const { secrets } = real;
@@ -104,6 +108,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     async function currentOffer() {
       const problems = await registry.refresh(session.signal);
       const { clashes, ...tools } = pinned();
+      if (registry.hasSources) checkNamesOf(tools);
       if (clashes[0] && internals.refusesClashes)
         throw new LegatoError(
           "tools-missing",
@@ -167,8 +172,9 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     const last = session.journal.state.run;
     if (!last) throw new LegatoError("usage", `Session ${id} stopped before its prompt was stored. Run it again.`);
     const { state } = session.journal;
-    const answer = answerSchemaOf(given.output ?? last.answerSchema);
+    const answer = answerSchemaToResume(id, given, last);
     const waited = callToFollowUp(state, session.clock.now(), asking.approver !== undefined);
+    checkContext(id, given, waited ? waited.pending?.hasContext : last.hasContext && last.end?.status !== "done");
     if (waited?.pending) {
       const owner = { ...session, principal: waited.pending.principal };
       return drive(owner, { answer }, (run) =>
@@ -230,14 +236,6 @@ function modelOf(given: string | Model, { env = process.env, reasoningCalls }: R
   if (!reasoningCalls || !model.summarisesReasoning) return model;
   const message = `${model.id} streams only a summary of its reasoning, so calls cannot run there. Turn reasoning calls off.`;
   throw new LegatoError("usage", message);
-}
-
-function answerSchemaOf(given: ResumeOptions["output"]): AnswerSchema | undefined {
-  try {
-    return given && compileSchema(given);
-  } catch (error) {
-    throw new LegatoError("usage", `The schema for the answer cannot be used: ${messageOf(error)}.`);
-  }
 }
 
 /** If the journal cannot be written, this ending is not in it: the session resumes as after a crash. */

@@ -8,7 +8,7 @@ import type { Approver, Policy } from "./policy.ts";
 import type { Redactor } from "./redaction.ts";
 import type { AnswerSchema } from "./run/answer.ts";
 import type { Steering } from "./run/steering.ts";
-import type { Channel, Scanner } from "./scanning.ts";
+import type { Channel, Scanner, TagCheck } from "./scanning.ts";
 import type { Secrets } from "./secrets.ts";
 import type { Budget } from "./spend/budget.ts";
 import type { Lease, Store } from "./store.ts";
@@ -46,7 +46,9 @@ export interface Offer {
   toolSpecs: ToolSpec[];
   /** Where the scanner lets tags run. */
   tags: RecordShapes["epoch.started"]["content"]["tags"];
-  createScanner(channel: Channel): Scanner;
+  /** The tools that are taught as tags. Absent only in the replay of a session that did not record them. */
+  taught?: string[];
+  createScanner(channel: Channel, check?: TagCheck): Scanner;
 }
 
 /** The instruction files of the folders at and above some resolved paths, each worded for the model. */

@@ -23,7 +23,10 @@ export interface PolicyQuestion {
   risk: Risk;
   /** With resolved paths. */
   effects: Effect[];
+  /** As the tool's schema parsed them. A date is ISO text, and a bigint is a number, or text if it is too large for one. */
   args: JsonObject;
+  /** Which values are not JSON in the tool's input, by their JSON Pointers. */
+  kinds?: Record<string, string>;
   principal: Principal;
   context: unknown;
   /**

@@ -43,8 +43,7 @@ export class Redactor {
 
   /** Conceals, in any other argument, the values that are concealed already. */
   concealWithin(args: JsonObject): JsonObject {
-    const walk = (value: Json): Json => (typeof value === "string" ? this.mask(value) : mapChildren(value, walk));
-    return walk(args) as JsonObject;
+    return mapTexts(args, (text) => this.mask(text));
   }
 
   /** The same object if it held no placeholder. */
@@ -93,6 +92,11 @@ export class Redactor {
     this.values.set(placeholder, value);
     return placeholder;
   }
+}
+
+export function mapTexts(args: JsonObject, change: (text: string) => string): JsonObject {
+  const walk = (value: Json): Json => (typeof value === "string" ? change(value) : mapChildren(value, walk));
+  return walk(args) as JsonObject;
 }
 
 function mapChildren(value: Json, change: (inner: Json, key: string) => Json): Json {

@@ -13,6 +13,8 @@ export type ScanEvent =
   | { type: "target"; args: JsonObject }
   | { type: "close"; arrival: Arrival; args: JsonObject; awaits: boolean; problem?: string }
   | { type: "near-miss"; tool: string; tag: string; place: NearMissPlace }
+  /** A tag that was written as a call, and that its check turned into prose. */
+  | { type: "refused"; notice: string }
   | { type: "stray-closer"; tool: string }
   | { type: "orphan-think" };
 
@@ -21,6 +23,14 @@ export interface Scanner {
   push(text: string): ScanEvent[];
   /** `normally`: the model chose to stop here, rather than being cut off. */
   end(normally: boolean): ScanEvent[];
+}
+
+/** Decides which well-placed tags are not calls after all. */
+export interface TagCheck {
+  /** Asked when a tag opens, and again with its `start` once that holds the whole opening tag. */
+  mayRefuse(tool: string, start?: string): boolean;
+  /** The text that stands in the tag's place, and what the model is told. */
+  refusal(tool: string, text: string, args: JsonObject): { text: string; notice: string } | undefined;
 }
 
 /** `presumed-reasoning` is text that is expected to begin inside `<think>`, and is an answer if it never closes one. */

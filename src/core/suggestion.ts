@@ -9,7 +9,7 @@ export function suggestion(given: string, known: readonly string[]): string {
 }
 
 /** Swapping two neighbours counts as one edit. */
-function editDistance(a: string, b: string): number {
+export function editDistance(a: string, b: string): number {
   const rows = [Array.from({ length: b.length + 1 }, (_cell, column) => column)];
   const at = (row: number, column: number) => rows[row]?.[column] ?? Infinity;
   for (let i = 1; i <= a.length; i++) {

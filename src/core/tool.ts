@@ -125,6 +125,8 @@ interface ToolBase<Input> {
   description: string;
   source: "local" | "mcp";
   schema: JsonObject;
+  /** Describes what `validate` gives, where that differs from what it takes. */
+  parsedSchema?: JsonObject;
   risk: Risk;
   feedback: Feedback;
   parallelSafe: boolean;
@@ -136,6 +138,8 @@ interface ToolBase<Input> {
   instructs?: boolean;
   /** Throws an `invalid` ToolError that names each wrong argument. `call` is given as a call passes the gate. */
   validate(args: JsonObject, call?: string): Input | Promise<Input>;
+  /** What policy and approvers are shown, if the input holds more than the arguments. By default, the input. */
+  judgedArguments?(args: JsonObject, call: string): JsonObject;
   effects(input: Input): Effect[];
   /**
    * Throws if the call is doomed whatever its remaining arguments turn out to be. In `input`, only the arguments

@@ -1,4 +1,5 @@
 import { fromText, nestsTooDeep, propertiesOf, requiredOf, typesOf } from "../core/arguments.ts";
+import { CONFIRM } from "../core/journal/heard-tags.ts";
 import type { Json, JsonObject } from "../core/json.ts";
 import { head } from "../core/text.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
@@ -42,6 +43,7 @@ export function parseOpeningTag(source: string, tool: TagForm): OpeningTag {
   if (awaits !== "true" && awaits !== "false") return refuse(syntaxProblems.badAwait);
   given.delete("act:end");
   given.delete("act:await");
+  given.delete(CONFIRM);
 
   const { args, problems } = toArguments(given, tool);
   // Whatever else is missing can no longer come, so there is no point in reading the body.

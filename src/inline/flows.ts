@@ -7,20 +7,26 @@ import { type Teaching, tagInstructions } from "./instructions.ts";
 
 export const FLOWS: Flow[] = ["inline", "native", "text", "classic"];
 
-/** How a flow offers tools: what the system prompt says of them, and which are declared to the provider. */
+/** How a flow offers tools: what the system prompt says of them, which are declared, and which are taught as tags. */
 export function offerTools(flow: Flow, tools: Tool[], controls: Tool[], teaching: Teaching = {}) {
   const predictable = tools.filter((tool) => tool.feedback === "predictable");
   const informative = tools.filter((tool) => tool.feedback === "informative");
   // Only `native` needs `finish`: after tags, plain prose ends the run.
   const repairs = tools.length > 0 ? controls.filter((tool) => tool.name !== FINISH) : [];
-  const offer = (instructions: string, declared: Tool[]) => ({ instructions, toolSpecs: declared.map(specOf) });
+  const offer = (instructions: string, declared: Tool[], taught: Tool[] = []) => ({
+    instructions,
+    toolSpecs: declared.map(specOf),
+    taught: taught.map(({ name }) => name),
+  });
+  const teach = (taught: Tool[], declared: Tool[]) =>
+    offer(tagInstructions(taught, teaching, declared.length > 0), declared, taught);
 
-  if (flow === "text") return offer(tagInstructions([...tools, ...repairs], teaching), []);
+  if (flow === "text") return teach([...tools, ...repairs], []);
   if (flow === "classic" || predictable.length === 0) return offer("", [...tools, ...repairs]);
   if (flow === "native")
     return offer(promptWords.native(predictable.map((tool) => tool.name)), [...tools, ...controls]);
   // Declaring a predictable tool natively as well would lose the saving, since models then prefer that form.
-  return offer(tagInstructions([...predictable, ...repairs], teaching, informative.length > 0), informative);
+  return teach([...predictable, ...repairs], informative);
 }
 
 function specOf({ name, description, schema }: Tool): ToolSpec {

@@ -1,10 +1,11 @@
 import type { Offer } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
-import type { Channel, ScanEvent, Scanner } from "../core/scanning.ts";
+import type { Channel, ScanEvent, Scanner, TagCheck } from "../core/scanning.ts";
 import { syntaxProblems } from "../core/wording/syntax.ts";
 import type { TagForm } from "./attributes.ts";
 import { AFTER_A_CALL, CallReader } from "./call-reader.ts";
 import { Cursor, type Pending } from "./cursor.ts";
+import { HeldTags } from "./held-tags.ts";
 import { Markdown } from "./markdown.ts";
 
 export interface ScannerOptions {
@@ -12,6 +13,7 @@ export interface ScannerOptions {
   tools?: ReadonlyMap<string, TagForm>;
   reasoningCalls: boolean;
   maxBodyBytes: number;
+  check?: TagCheck;
 }
 
 export function scannersFor(
@@ -20,7 +22,7 @@ export function scannersFor(
   { maxBodyBytes }: Limits,
 ): Offer["createScanner"] {
   const options = { tools: tags === "none" ? undefined : tools, reasoningCalls: tags === "anywhere", maxBodyBytes };
-  return (channel) => new TagScanner(channel, options);
+  return (channel, check) => new TagScanner(channel, { ...options, check });
 }
 
 /** Finds `<act:…>` calls in streaming text. It never throws, and how the text is chunked changes nothing. */
@@ -28,6 +30,7 @@ export class TagScanner implements Scanner {
   private readonly cursor = new Cursor();
   private markdown = new Markdown();
   private events: ScanEvent[] = [];
+  private readonly held?: HeldTags;
   private call?: CallReader;
   private thinking: boolean;
   private justAfterTag = false;
@@ -43,6 +46,7 @@ export class TagScanner implements Scanner {
     private readonly options: ScannerOptions,
   ) {
     this.thinking = channel !== "answer";
+    this.held = options.check && new HeldTags(options.check);
     if (channel === "presumed-reasoning") this.presumed = [];
   }
 
@@ -96,9 +100,9 @@ export class TagScanner implements Scanner {
 
   private drain(): ScanEvent[] {
     this.reportConsumed();
-    const { events } = this;
+    const { events, held } = this;
     this.events = [];
-    return events;
+    return held ? events.flatMap((event) => held.pass(event)) : events;
   }
 
   private readProse(): Pending<undefined> {
@@ -139,7 +143,10 @@ export class TagScanner implements Scanner {
     this.called.add(name.text);
 
     const tool = options.tools?.get(name.text);
-    if (tool) this.call = new CallReader(cursor, tool, options.maxBodyBytes);
+    // Where no tag runs, one that names no tool is prose like any other, and must be read to its end.
+    const isProse = !tool && options.check?.mayRefuse(name.text, "");
+    const form = tool ?? (isProse ? { name: name.text, schema: {}, body: ["text"] } : undefined);
+    if (form) this.call = new CallReader(cursor, form, options.maxBodyBytes);
     else if (cursor.isEmpty) this.emit({ type: "close", arrival: "partial", args: {}, awaits: false });
     else {
       const problem = syntaxProblems.unknownTool(name.text, [...(options.tools?.keys() ?? [])]);

@@ -1,5 +1,7 @@
 import { messageOf } from "../core/errors.ts";
+import { pointerTo } from "../core/gate/json-view.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import type { Json } from "../core/json.ts";
 import type { Tally } from "../core/policy.ts";
 import { oneLine } from "../core/text.ts";
 import { callWords } from "../core/wording/calls.ts";
@@ -8,7 +10,7 @@ import { type Bindings, holds } from "./conditions.ts";
 import { guards } from "./guards.ts";
 import type { Objection, Situation } from "./objection.ts";
 import { type ActiveRule, type Matcher, match, redactionsOf } from "./rules.ts";
-import { commandSubjects, type Subject } from "./subjects.ts";
+import { type Call, commandSubjects, type Subject } from "./subjects.ts";
 import { type ActiveTotal, sumOf, tallyOf } from "./totals.ts";
 
 /** How one rule met one call. `open` is a match but for a `when` that cannot be evaluated yet. */
@@ -115,9 +117,9 @@ function objectionOf(reading: Reading, redirected: Set<string>): Objection | und
 }
 
 function bindingsOf({ call, subjects }: Situation): Bindings {
-  const { args, context, tool, risk, principal } = call;
+  const { context, tool, risk, principal } = call;
   return {
-    args,
+    args: withLargeNumbers(call),
     context,
     tool,
     risk,
@@ -127,6 +129,17 @@ function bindingsOf({ call, subjects }: Situation): Bindings {
     totals: {},
     undo: call.undo !== undefined,
   };
+}
+
+/** A bigint that is too large for JSON comes as text, but is a number to a condition like any other. */
+function withLargeNumbers({ args, kinds }: Call): unknown {
+  const convert = (value: Json, at: string): unknown => {
+    if (typeof value === "string") return kinds?.[at] === "bigint" ? BigInt(value) : value;
+    if (Array.isArray(value)) return value.map((item, index) => convert(item, pointerTo(at, index)));
+    if (value === null || typeof value !== "object") return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, convert(item, pointerTo(at, key))]));
+  };
+  return kinds ? convert(args, "") : args;
 }
 
 function causeOf(error: unknown): string {

@@ -20,6 +20,8 @@ export interface Condition {
   totals: string[];
   /** The arguments that it reads by name. It may also read `args` as a whole, as `"cc" in args` does. */
   argumentNames: string[];
+  /** Those of them that it asks `has()` about. */
+  testedArguments: string[];
   readsAllArguments: boolean;
   /** Throws if it cannot be evaluated. */
   evaluate(bindings: Bindings): unknown;
@@ -72,7 +74,7 @@ function bracketDepth(text: string): number {
 
 function namesIn(root: Expression) {
   const [variables, totals, functions] = [new Set<string>(), new Set<string>(), new Set<string>()];
-  const argumentNames = new Set<string>();
+  const [argumentNames, testedArguments] = [new Set<string>(), new Set<string>()];
   let readsAllArguments = false;
   const nameOf = (node?: Expression) => (node?.exprKind.case === "identExpr" ? node.exprKind.value.name : undefined);
 
@@ -85,6 +87,7 @@ function namesIn(root: Expression) {
     if (nameOf(member?.of) === "args" && member && !bound.includes("args")) {
       variables.add("args");
       argumentNames.add(member.name);
+      if (kind?.case === "selectExpr" && kind.value.testOnly) testedArguments.add(member.name);
       return;
     }
     switch (kind?.case) {
@@ -125,6 +128,7 @@ function namesIn(root: Expression) {
     totals: [...totals],
     functions: [...functions],
     argumentNames: [...argumentNames],
+    testedArguments: [...testedArguments],
     readsAllArguments,
   };
 }

@@ -54,7 +54,9 @@ function namesBehind({ readings }: Assessment, rule: string): string[] {
 }
 
 function textOf({ bindings, call }: Assessment, name: string): string {
-  const [source, key]: [object, string] = name.startsWith("args.") ? [call.args, name.slice(5)] : [bindings, name];
+  const [source, key]: [object, string] = name.startsWith("args.")
+    ? [call.args, name.slice(5)]
+    : [{ ...bindings, args: call.args }, name];
   const value = Object.getOwnPropertyDescriptor(source, key)?.value;
   return value === undefined ? ABSENT : canonicalJson(value);
 }

@@ -36,6 +36,7 @@ export interface Rule {
 /** A running total, which the conditions of its own layer read as `totals.<name>`. */
 export interface Total {
   name: string;
+  place: string;
   tool: string[];
   when?: Condition;
   /** Without it, each call counts as 1. */

@@ -18,7 +18,7 @@ export function offerOf(
   guidance = "",
 ): Offer {
   const { flow, losesTags, reasoningCalls = false } = options;
-  const { instructions, toolSpecs } = offerTools(flow, offered, controls, {
+  const { instructions, toolSpecs, taught } = offerTools(flow, offered, controls, {
     reasoningCalls,
     mayStream: policy.mayStream,
   });
@@ -34,5 +34,5 @@ export function offerOf(
     .filter(Boolean)
     .join("\n\n");
   const tags = flow === "classic" || offered.length === 0 ? "none" : reasoningCalls ? "anywhere" : "answer";
-  return { tools: all, system, toolSpecs, tags, createScanner: scannersFor(tags, all, limits) };
+  return { tools: all, system, toolSpecs, tags, taught, createScanner: scannersFor(tags, all, limits) };
 }

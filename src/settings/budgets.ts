@@ -23,7 +23,7 @@ export function readBudgets(field: Field | undefined): Budgets {
     for (const [tools, most] of calls?.entries() ?? []) {
       const problem = globProblem(tools);
       if (problem) most.fail(`${JSON.stringify(oneLine(tools, 80))} ${problem}.`);
-      budgets.quotas.push({ scope, tools, covers: nameMatcher([tools]), most: most.whole() });
+      budgets.quotas.push({ scope, tools, place: most.place, covers: nameMatcher([tools]), most: most.whole() });
     }
   }
   return budgets;

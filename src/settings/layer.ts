@@ -1,5 +1,5 @@
 import type { Field } from "../core/field.ts";
-import { pathGlobProblem } from "../policy/globs.ts";
+import { globProblem, pathGlobProblem } from "../policy/globs.ts";
 import { hostPatternProblem } from "../policy/hosts.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
 import { type Budgets, readBudgets } from "./budgets.ts";
@@ -8,11 +8,13 @@ import { checkExamples } from "./examples.ts";
 import { readRules, readTotals } from "./rules.ts";
 import type { ProviderToolSetting } from "./tools.ts";
 
-export const POLICY_KEYS = ["rules", "totals", "network", "files", "budgets", "examples"] as const;
+export const POLICY_KEYS = ["rules", "totals", "network", "files", "budgets", "otherTools", "examples"] as const;
 
 export interface SettingsLayer extends PolicyLayer {
   defaults: Defaults;
   budgets: Budgets;
+  /** Tools of other runtimes that share these settings, whose names are therefore not misspellings. */
+  otherTools: string[];
   /** The only provider tools that other layers may enable. */
   providerToolCap?: ProviderToolSetting[];
   /** How many examples passed. */
@@ -45,8 +47,14 @@ export function readLayer(
   ];
   checkExamples(examples, layer, defaults.mode ?? "ask");
   const budgets = readBudgets(section(fields.budgets));
-  if (identity.origin !== "organisation") return { ...layer, budgets, defaults, examples: examples.length };
+  const read = {
+    ...layer,
+    budgets,
+    otherTools: fields.otherTools?.texts(globProblem) ?? [],
+    examples: examples.length,
+  };
+  if (identity.origin !== "organisation") return { ...read, defaults };
 
   const { mode, sandbox, providerTools: providerToolCap, ...rest } = defaults;
-  return { ...layer, budgets, caps: { mode, sandbox }, providerToolCap, defaults: rest, examples: examples.length };
+  return { ...read, caps: { mode, sandbox }, providerToolCap, defaults: rest };
 }

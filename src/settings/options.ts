@@ -77,6 +77,8 @@ export interface PolicyOptions extends Pick<Defaults, "mode" | "sandbox" | "appr
   totals?: Record<string, TotalOptions>;
   /** A day is one of UTC, and its budget is shared by all of a tenant's sessions. */
   budgets?: Partial<Record<"run" | "session" | "day", BudgetOptions>>;
+  /** Tools that these settings name and that this runtime rightly lacks, although it has one with a similar name. */
+  otherTools?: OneOrMore<string>;
   network?: { allow?: OneOrMore<string> };
   examples?: ExampleOptions[];
   authorize?: Authorize;

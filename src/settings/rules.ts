@@ -93,6 +93,7 @@ export function readTotals(mapping: Field | undefined): Total[] {
     const keys = field.keys(["tool", "when", "amount", "window", "per"]);
     return {
       name,
+      place: field.place,
       tool:
         some(keys.tool)?.texts(toolProblem) ?? field.fail(`the total ${name} needs tool, to say which calls count.`),
       when: keys.when && readCondition(keys.when),

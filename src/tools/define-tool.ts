@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
+import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { LARGEST_LIMIT } from "../core/limits.ts";
 import type {
   Effect,
@@ -56,6 +57,12 @@ export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSch
   body?: string[];
 }
 
+const FIELDS: KeysOf<ToolDefinition> = {
+  ...{ name: true, version: true, description: true, inputSchema: true, risk: true, feedback: true, source: true },
+  ...{ parallelSafe: true, outputPolicy: true, recovery: true, timeoutMs: true, body: true, effects: true },
+  ...{ execute: true, preview: true, reconcile: true, undo: true },
+};
+
 /** What a source says about using some of its tools. The model is told that it is a third party's text. */
 export interface SourceInstructions {
   /** A name or a pattern, such as `mcp__notes__*`. */
@@ -71,9 +78,7 @@ export interface ToolSource {
    * prompt, so a change to them costs the provider's cache. `missing` says, for as long as it is so, why tools that
    * should be there are not.
    */
-  list(
-    signal: AbortSignal,
-  ): Promise<{
+  list(signal: AbortSignal): Promise<{
     tools: AnyToolDefinition[];
     problems: string[];
     missing?: string[];
@@ -106,6 +111,7 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     description,
     body,
     schema: compiled.schema,
+    parsedSchema: compiled.parsedSchema,
     validate: compiled.validate as () => never,
     version: definition.version ?? "1",
     source: definition.source ?? "local",
@@ -137,6 +143,9 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
   if (typeof name !== "string" || !/^[A-Za-z_][\w-]{0,63}$/.test(name)) {
     throw unusable(JSON.stringify(name), "a name has up to 64 letters, digits, _ and -, and starts with a letter or _");
   }
+  // A class may keep what it needs in fields of its own.
+  if (Object.getPrototypeOf(definition) === Object.prototype) refuseUnknownKeys(`Tool ${name}`, definition, FIELDS);
+  refuseUnknownKeys(`The outputPolicy of ${name}`, outputPolicy, { maxChars: true, modelSummary: true });
   const choices: [string, unknown, readonly string[]][] = [
     ["risk", definition.risk, RISKS],
     ["feedback", definition.feedback, ["predictable", "informative"]],

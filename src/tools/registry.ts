@@ -7,6 +7,7 @@ import { artifactTool } from "./artifact.ts";
 import { controlTools, withdrawTool } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "./define-tool.ts";
+import { compareVersions } from "./versions.ts";
 
 const RESERVED = ["find_tools", "call_tool", WITHDRAW];
 
@@ -39,6 +40,10 @@ export class Registry {
     if (!Array.isArray(given)) throw new LegatoError("usage", "tools must be a list of tool definitions.");
     this.sources = given.filter(isSource);
     this.own = given.flatMap((item) => (isSource(item) ? [] : (toTool(item) as Tool)));
+  }
+
+  get hasSources(): boolean {
+    return this.sources.length > 0;
   }
 
   /** Asks each source for its tools, and gives what went wrong. One unusable tool is left out, and the others stay. */
@@ -83,9 +88,7 @@ export class Registry {
       }
       seen.add(`${name}@${version}`);
       const rival = chosen.get(name)?.version;
-      const isHigher =
-        rival === undefined ||
-        (rival !== pinned.get(name) && version.localeCompare(rival, "en", { numeric: true }) > 0);
+      const isHigher = rival === undefined || (rival !== pinned.get(name) && compareVersions(version, rival) > 0);
       if (isHigher || version === pinned.get(name)) chosen.set(name, tool);
     }
 

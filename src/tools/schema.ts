@@ -4,23 +4,37 @@ import type { ErrorObject } from "ajv";
 import { messageOf, type ToolError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { invalid } from "../core/refusals.ts";
+import type { AnswerSchema } from "../core/run/answer.ts";
 import type { Tool } from "../core/tool.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
+import { checkReferences, checkSize, TOO_DEEP } from "./schema-limits.ts";
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
+type Compiled = Pick<Tool, "schema" | "parsedSchema"> & AnswerSchema;
 
 /** A tool's JSON Schema and its validator, from either kind of schema. Throws if the schema cannot be used. */
-export function compileSchema(given: StandardSchemaV1 | JsonSchema): Pick<Tool, "schema" | "validate"> {
-  const compiled = "~standard" in given ? fromStandard(given as StandardSchemaV1) : fromJsonSchema(given);
+export function compileSchema(given: StandardSchemaV1 | JsonSchema): Compiled {
+  let compiled: Compiled;
+  try {
+    compiled = "~standard" in given ? fromStandard(given as StandardSchemaV1) : fromJsonSchema(given);
+  } catch (error) {
+    // A schema library's own objects, and a long chain of references, can be measured only by the code that reads them.
+    const overflowed = error instanceof RangeError && error.message.includes("call stack");
+    throw overflowed ? new Error(TOO_DEEP) : error;
+  }
   const { $schema: _dialect, ...schema } = compiled.schema;
   if ((schema.type ?? "object") !== "object") throw new Error("it must describe an object");
-  return { schema: { type: "object", ...schema }, validate: compiled.validate };
+  return { ...compiled, schema: { type: "object", ...schema } };
 }
 
-function fromStandard(given: StandardSchemaV1): Pick<Tool, "schema" | "validate"> {
+function fromStandard(given: StandardSchemaV1): Compiled {
   const standard = given["~standard"];
+  const schema = jsonSchemaOf(given);
+  checkSize(schema);
   return {
-    schema: jsonSchemaOf(given),
+    schema,
+    form: "code",
+    parsedSchema: parsedSchemaOf(given, schema),
     async validate(args) {
       const result = await standard.validate(args);
       if (!result.issues) return result.value;
@@ -32,6 +46,17 @@ function fromStandard(given: StandardSchemaV1): Pick<Tool, "schema" | "validate"
       );
     },
   };
+}
+
+/** It is empty where a transform hides what the parsed arguments are. */
+function parsedSchemaOf(given: StandardSchemaV1, written: JsonObject): JsonObject {
+  const { jsonSchema } = given["~standard"] as Partial<StandardJSONSchemaV1.Props>;
+  if (!jsonSchema) return "pipe" in given ? {} : written;
+  try {
+    return jsonSchema.output({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } }) as JsonObject;
+  } catch {
+    return {};
+  }
 }
 
 function jsonSchemaOf(given: StandardSchemaV1): JsonObject {
@@ -48,8 +73,10 @@ function jsonSchemaOf(given: StandardSchemaV1): JsonObject {
   throw new Error(`this ${vendor} schema cannot describe itself; use zod 4.2 or later, valibot, or plain JSON Schema`);
 }
 
-function fromJsonSchema(given: JsonSchema): Pick<Tool, "schema" | "validate"> {
+function fromJsonSchema(given: JsonSchema): Compiled {
+  checkSize(given);
   const schema: JsonObject = JSON.parse(JSON.stringify(given));
+  checkReferences(schema);
   const { $schema: dialect, ...rules } = schema;
   const isOldDraft = typeof dialect === "string" && dialect.includes("draft-0");
   // It is slow to load, so only a schema that needs it pays for that.
@@ -61,13 +88,14 @@ function fromJsonSchema(given: JsonSchema): Pick<Tool, "schema" | "validate"> {
     const check = ajv.compile(rules);
     return {
       schema,
+      form: isOldDraft ? "draft-07" : undefined,
       validate(args) {
         if (check(args)) return args;
         throw mismatch((check.errors ?? []).map((error) => describe(error, schema)));
       },
     };
   } catch (error) {
-    throw new Error(messageOf(error).replace(/^schema is invalid: /, ""));
+    throw error instanceof RangeError ? error : new Error(messageOf(error).replace(/^schema is invalid: /, ""));
   }
 }
 

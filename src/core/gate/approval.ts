@@ -21,7 +21,7 @@ export function denied(message: string): ToolError {
 export async function judge(
   run: RunContext,
   call: string,
-  question: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args">,
+  question: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args" | "kinds">,
 ): Promise<Verdict> {
   try {
     return await run.policy.judge({

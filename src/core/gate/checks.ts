@@ -15,15 +15,18 @@ import { pendingWords } from "../wording/pending.ts";
 import { judge } from "./approval.ts";
 import { toolContext } from "./call-context.ts";
 import { riskOf } from "./effects.ts";
+import { type Parse, parse } from "./parsing.ts";
 import type { Submission } from "./resubmit.ts";
 import { type Conclusion, concluded, requestHash, submissionIfAny } from "./settle.ts";
 
-/** A call that has passed the first two stages. `args` are as the journal has them, and `revealed` as written. */
-export interface Validated extends Submission {
+/**
+ * A call that has passed the first two stages. `args` are its parsed arguments as the journal may hold them, and
+ * `revealed` the same with redacted values put back: the very same object, if there are none.
+ */
+export interface Validated extends Submission, Parse {
   call: CallState;
   request: string;
   revealed: JsonObject;
-  input: unknown;
   declared: Effect[];
 }
 
@@ -47,15 +50,17 @@ export async function validate(
   request: string,
 ): Promise<Validated> {
   const { tool } = submission;
-  const revealed = run.redactor.reveal(submission.args);
+  const written = run.redactor.reveal(submission.args);
   // A read would answer about the placeholder, as if about the value. Only the model's last words may quote one.
-  for (const text of tool.name === FINISH ? [] : leavesOf(revealed)) {
+  for (const text of tool.name === FINISH ? [] : leavesOf(written)) {
     const omitted = tool.risk === "read" ? undefined : OMITTED.exec(text)?.[0];
     const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0] ?? omitted;
     if (placeholder) throw new ToolError(callWords.holdsPlaceholder(placeholder), { outcome: "invalid" });
   }
-  const input = await tool.validate(structuredClone(revealed), call.call);
-  return { ...submission, call, request, revealed, input, declared: tool.effects(input) };
+  const result = await parse(run, call, submission, run.policy.redactions(tool.name, run.principal));
+  const args = result.parsed?.args ?? submission.args;
+  const revealed = run.redactor.reveal(args);
+  return { ...submission, ...result, call, request, args, revealed, declared: tool.effects(result.input) };
 }
 
 /** The lane's rules that depend on what a call really is. */
@@ -112,13 +117,13 @@ export function allEffects({ effects, plan }: Pick<Checked, "effects" | "plan">)
 }
 
 export async function verdictOn(run: RunContext, checked: Checked): Promise<Verdict> {
-  const { call, phase, tool, risk, revealed } = checked;
+  const { call, phase, tool, risk, view } = checked;
   const verdict = await judge(run, call.call, {
     phase,
     tool: tool.name,
     risk,
     effects: allEffects(checked),
-    args: revealed,
+    ...view,
   });
   return withinQuotas(run, call, tool.name, verdict);
 }

@@ -85,7 +85,7 @@ export function concludeDoomed(run: RunContext, call: CallState, { conclusion, r
 function recordVerdict(
   run: RunContext,
   { call }: CallState,
-  { tool, risk, effects }: Pick<Checked, "tool" | "risk" | "effects">,
+  { tool, risk, effects, parsed }: Pick<Checked, "tool" | "risk" | "effects" | "parsed">,
   { decision, rule, streams, circumstances }: Verdict,
   ruling: Pick<Facts<"call.decided">, "decision" | "subject" | "by" | "planned" | "phase">,
 ): void {
@@ -111,6 +111,6 @@ function recordVerdict(
       streams,
       ...ruling,
     },
-    content: (reaches ?? circumstances) && { reaches, ...circumstances },
+    content: (reaches ?? circumstances ?? parsed) && { reaches, ...circumstances, parsed },
   });
 }

@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import type { RunContext } from "../context.ts";
 import { digest } from "../digest.ts";
 import { sumUp } from "../generated.ts";
 import type { ApprovalState } from "../journal/entities.ts";
+import type { JsonObject } from "../json.ts";
 import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
 import { head } from "../text.ts";
@@ -19,7 +21,8 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
   const { call, phase, tool, risk, args, effects } = checked;
   const earlier = call.approval?.phase === phase ? call.approval : undefined;
   const subject = subjectOf(checked, verdict);
-  const isSame = earlier?.subject === subject && earlier.rule === verdict.rule && !earlier.edited;
+  const wasShown = earlier !== undefined && isAsShown(args, earlier, call.edits);
+  const isSame = earlier?.subject === subject && earlier.rule === verdict.rule && !earlier.edited && wasShown;
   if (isSame && earlier.approvers >= (verdict.approvers ?? 1) && (earlier.barred || !verdict.barsOwn)) return earlier;
   const isRedacted = checked.revealed !== args;
   const preview = isRedacted ? JSON.stringify(args, null, 2) : await previewOf(run, checked);
@@ -49,6 +52,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
     },
     content: {
       args,
+      parsed: checked.parsed,
       effects: isRedacted ? [] : effects,
       preview,
       reason,
@@ -63,10 +67,16 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
   // Whoever wrote the new arguments has agreed to them, unless they raise a different question.
   const agreed = earlier?.edited ? earlier.answers.slice(-1) : (earlier?.answers ?? []);
   // A yes that needed no name may stand under the name of the run's user, whoever gave it.
-  const carriesOver = earlier?.rule === rule && (needsNames(earlier) || !needsNames(approval));
+  const carriesOver = wasShown && earlier.rule === rule && (needsNames(earlier) || !needsNames(approval));
   for (const { by } of carriesOver ? agreed : [])
     if (!isBarred(approval, by)) recordAnswer(run, call, approval, { decision: "allow", by });
   return approval;
+}
+
+/** An edit is parsed like any argument, and may so become a value that its author has not seen. */
+function isAsShown(args: JsonObject, earlier: ApprovalState, edits: JsonObject = {}): boolean {
+  const edited = Object.entries({ ...earlier.args, ...edits }).filter(([name]) => edits[name] !== null);
+  return [earlier.args, Object.fromEntries(edited)].some((shown) => isDeepStrictEqual(shown, args));
 }
 
 /** Asks until the question is settled, or an answer adds nothing. */

@@ -1,10 +1,11 @@
+import type { StoredParse } from "../gate/parsing.ts";
 import type { JsonObject } from "../json.ts";
 import type { UserPart } from "../model.ts";
 import type { Price } from "../price.ts";
 import type { Charge, Spending } from "../spend/spending.ts";
 import type { Principal } from "../tool.ts";
 import type { FileChange } from "../workspace.ts";
-import type { Facts, RecordShapes, Said, Settlement } from "./records.ts";
+import type { Facts, RecordShapes, RunSetup, Said, Settlement } from "./records.ts";
 
 /** A record's facts and content as one object. */
 export type Both<Type extends "epoch.started" | "round.ended" | "run.ended" | "approval.requested"> = Facts<Type> &
@@ -28,9 +29,11 @@ export interface CallState extends Facts<"call.received"> {
   /** The latest question about it. */
   approval?: ApprovalState;
   /** Set once it has outlasted its round by waiting for approval: whose call it is, and for which version of its tool. */
-  pending?: { run: number; principal: Principal; version?: string; withdrawnByModel?: boolean };
+  pending?: { run: number; principal: Principal; version?: string; hasContext?: boolean; withdrawnByModel?: boolean };
   /** Arguments that approvers have changed. */
   edits?: JsonObject;
+  /** The arguments as they were judged, if its schema changed them. */
+  parsed?: StoredParse;
   staged?: { changes: FileChange[]; result: RecordShapes["call.staged"]["content"] };
   decision?: Facts<"call.decided">;
   intent?: Facts<"call.started">;
@@ -58,6 +61,8 @@ export interface RoundState {
   epoch: number;
   run: number;
   estimate: number;
+  /** A hash of what was new in its request. */
+  request: string;
   price?: Price;
   allowance?: number;
   /** Its user message: what Legato reported, then what the user wrote. */
@@ -93,6 +98,8 @@ export interface RunState {
   /** Rounds before this index belong to an attempt that has already ended, and no longer count against it. */
   attemptStart: number;
   answerSchema?: JsonObject;
+  answerForm?: RunSetup["answerForm"];
+  hasContext?: boolean;
   wrongAnswers: number;
   summaries: Charge[];
   /** A request for a summary that has yet to be charged. */

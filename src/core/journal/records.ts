@@ -1,3 +1,4 @@
+import type { StoredParse } from "../gate/parsing.ts";
 import type { Json, JsonObject } from "../json.ts";
 import type { Limits } from "../limits.ts";
 import type {
@@ -62,6 +63,9 @@ export interface RunSetup {
   asks: "approver" | "later" | "nobody";
   singleRound?: boolean;
   checksAnswer?: boolean;
+  /** What the stored schema of the answer does not show: that it is of an older draft, or only describes code. */
+  answerForm?: "draft-07" | "code";
+  hasContext?: boolean;
   /** The names of the run's own secrets, which a resume must be given again. */
   secrets?: string[];
 }
@@ -98,7 +102,14 @@ export interface RecordShapes {
       versions: { name: string; version: string }[];
       providerTools: string[];
     };
-    content: { system: string; tools: ToolSpec[]; traits: ToolTraits[]; tags: "none" | "answer" | "anywhere" };
+    content: {
+      system: string;
+      tools: ToolSpec[];
+      traits: ToolTraits[];
+      tags: "none" | "answer" | "anywhere";
+      /** The tools whose tags run. */
+      taught?: string[];
+    };
   };
   "run.started": {
     facts: {
@@ -185,7 +196,7 @@ export interface RecordShapes {
       subject: string;
     };
     /** The rest of what policy judged by, if there was more: the commands and hosts that it `reaches`, and so on. */
-    content?: Circumstances & { reaches?: Effect[] };
+    content?: Circumstances & { reaches?: Effect[]; parsed?: StoredParse };
   };
   "approval.requested": {
     facts: {
@@ -206,6 +217,7 @@ export interface RecordShapes {
     };
     content: {
       args: JsonObject;
+      parsed?: StoredParse;
       effects: Effect[];
       planned?: Effect[];
       circumstances?: Circumstances;

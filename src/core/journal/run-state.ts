@@ -15,6 +15,8 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
     rounds: [],
     attemptStart: 0,
     answerSchema: content.answer?.schema,
+    answerForm: facts.setup?.answerForm,
+    hasContext: facts.setup?.hasContext,
     wrongAnswers: 0,
     summaries: [],
     spending: new Spending(),

@@ -3,6 +3,7 @@ import type { Grant } from "../policy.ts";
 import { type Charge, Spending } from "../spend/spending.ts";
 import { folderOf } from "../workspace.ts";
 import type { Both, CallState, RoundState, RunState, UndoState } from "./entities.ts";
+import { type HeardTags, hear } from "./heard-tags.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import { WITHDRAW } from "./pending.ts";
 import type { Facts, JournalRecord, RunStatus, Settlement } from "./records.ts";
@@ -41,6 +42,7 @@ export class SessionState {
   readonly steered = new Set<string>();
   /** What people have said with their answers to approvals. */
   readonly notes: string[] = [];
+  readonly heardTags: HeardTags = new Map();
   /** The model has been seen to close a `<think>` that it never opened. */
   startsInReasoning = false;
   readonly runStatuses = new Map<number, RunStatus>();
@@ -84,9 +86,11 @@ export class SessionState {
         return;
       case "call.decided":
         this.call(record.facts.call).decision = record.facts;
+        if (record.content?.parsed) this.call(record.facts.call).parsed = record.content.parsed;
         return;
       case "approval.requested":
         this.call(record.facts.call).approval = { ...record.facts, ...record.content, answers: [] };
+        if (record.content.parsed) this.call(record.facts.call).parsed = record.content.parsed;
         return;
       case "approval.answered":
         this.answer(record);
@@ -114,6 +118,7 @@ export class SessionState {
         return;
       case "provider.called":
         present(this.round).usedProviderTools = true;
+        hear(this.heardTags, JSON.stringify(record.content.output ?? null));
         return;
       case "grant.revoked":
       case "session.shared":
@@ -177,9 +182,9 @@ export class SessionState {
   }
 
   private keepPending(call: CallState): void {
-    const { number, principal } = present(this.run);
+    const { number, principal, hasContext } = present(this.run);
     const version = this.epoch?.versions.find(({ name }) => name === call.approval?.tool)?.version;
-    call.pending ??= { run: number, principal, version };
+    call.pending ??= { run: number, principal, version, hasContext };
     this.pending.set(call.call, call);
   }
 
@@ -187,16 +192,20 @@ export class SessionState {
     const { facts, content } = record;
     this.inputs.push(...inputsOf(facts.followsUp ? { ...content, prompt: "" } : content));
     if (content.surroundings) this.surroundings.push(content.surroundings);
+    for (const text of [content.prompt, ...content.attachments])
+      if (typeof text === "string") hear(this.heardTags, text);
     this.files.expect(facts.saw);
     Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
     this.run = newRun(record);
   }
 
-  private resumeRun({ facts: { principal, revision }, content }: JournalRecord<"run.resumed">): void {
+  private resumeRun({ facts: { principal, revision, setup }, content }: JournalRecord<"run.resumed">): void {
     const run = present(this.run);
     if (run.end) Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
     if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
     Object.assign(run, { end: undefined, principal, revision, settings: content.settings });
+    run.hasContext ||= setup?.hasContext;
+    if (setup?.answerForm === "code") run.answerForm = "code";
     if (!content.surroundings) return;
     this.surroundings.push(content.surroundings);
     this.inputs.push({ type: "text", text: content.surroundings });
@@ -206,6 +215,7 @@ export class SessionState {
     const { rounds, steeredBy } = present(this.run);
     const round = rounds.at(-1);
     this.inputs.push({ type: "text", text: content.text });
+    hear(this.heardTags, content.text);
     steeredBy.add(actor);
     if (facts.id !== undefined) this.steered.add(facts.id);
     if (round) round.steered = true;
@@ -224,6 +234,7 @@ export class SessionState {
       epoch: present(this.epoch).epoch,
       run: present(this.run).number,
       estimate: facts.estimate,
+      request: facts.request,
       price: facts.price,
       allowance: facts.allowance,
       receipts: content.receipts,
@@ -300,6 +311,7 @@ export class SessionState {
     const call = this.call(settlement.call);
     const round = this.roundOf(call);
     call.settlement = settlement;
+    if (!settlement.instructs) hear(this.heardTags, settlement.observation);
     if (this.pending.delete(call.call)) this.settleLate(call, settlement);
     if (outcome === "ok" && settlement.tool === WITHDRAW) this.withdraw(this.pending.get(String(call.args.call)));
     round.blocked ||= settlement.blocks;

@@ -1,12 +1,15 @@
+import { nestsTooDeep } from "../arguments.ts";
 import { ToolError } from "../errors.ts";
+import type { RunSetup } from "../journal/records.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import type { Tool } from "../tool.ts";
 import { answerWords } from "../wording/compaction.ts";
+import { syntaxProblems } from "../wording/syntax.ts";
 
 const MOST_STARTS_TRIED = 20_000;
 
 /** A schema that the final answer must match. */
-export type AnswerSchema = Pick<Tool, "schema" | "validate">;
+export type AnswerSchema = Pick<Tool, "schema" | "validate"> & { form?: RunSetup["answerForm"] };
 
 export async function checkAnswer(
   { validate }: AnswerSchema,
@@ -14,6 +17,7 @@ export async function checkAnswer(
 ): Promise<{ output: unknown } | { problem: string }> {
   const value = lastObjectIn(text)?.value;
   if (!value) return { problem: answerWords.notJson };
+  if (nestsTooDeep(value)) return { problem: syntaxProblems.tooDeep };
   try {
     return { output: await validate(value) };
   } catch (error) {

@@ -70,7 +70,7 @@ export function concealSaid(redactor: Redactor, said: Said[]): Said[] {
   });
 }
 
-function asTag(tool: string, args: JsonObject): string {
+export function asTag(tool: string, args: JsonObject): string {
   const escaped = (text: string) => text.replaceAll("&", "&amp;").replaceAll('"', "&quot;").replaceAll("<", "&lt;");
   const attributes = Object.entries(args).map(
     ([name, value]) => ` ${name}="${escaped(typeof value === "string" ? value : JSON.stringify(value))}"`,

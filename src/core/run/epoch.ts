@@ -18,6 +18,8 @@ export function setupOf(run: RunContext): RunSetup {
     singleRound: run.singleRound || undefined,
     secrets: run.runSecrets?.length ? run.runSecrets : undefined,
     checksAnswer: run.answerSchema && true,
+    answerForm: run.answerSchema?.form,
+    hasContext: run.hostContext !== undefined || undefined,
   };
 }
 
@@ -27,12 +29,12 @@ function traitsOf(tool: Tool): ToolTraits {
   return { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs, has };
 }
 
-function settingOf({ model, flow, system, toolSpecs, tools, tags, providerTools }: RunContext) {
+function settingOf({ model, flow, system, toolSpecs, tools, tags, taught, providerTools }: RunContext) {
   const versions = [...tools.values()].map(({ name, version }) => ({ name, version }));
   const enabled = providerTools.map((tool) => (tool.kind === "mcp" ? `mcp:${tool.name}` : tool.kind));
   return {
     facts: { model: model.id, flow, versions, providerTools: enabled },
-    content: { system, tools: toolSpecs, traits: [...tools.values()].map(traitsOf), tags },
+    content: { system, tools: toolSpecs, traits: [...tools.values()].map(traitsOf), tags, taught },
   };
 }
 

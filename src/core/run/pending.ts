@@ -75,10 +75,11 @@ async function runPending(run: RunContext, chosen: (call: CallState) => boolean)
   }
 }
 
-/** A call runs only for the user who made it, with its tool at hand. Any run can record that it was refused. */
-function mayTakeUp({ principal, dryRun, tools, clock }: RunContext, call: CallState): boolean {
+/** A call runs only for the user who made it, with its tool and a context at hand. Any run can record that it was refused. */
+function mayTakeUp({ principal, dryRun, tools, clock, hostContext }: RunContext, call: CallState): boolean {
   const status = call.approval && statusOf(call.approval, clock.now());
   if (status && status !== "waiting" && status !== "approved") return true;
+  if (call.pending?.hasContext && hostContext === undefined) return false;
   return !dryRun && principal.user === call.pending?.principal.user && tools.has(call.approval?.tool ?? call.tool);
 }
 

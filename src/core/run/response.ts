@@ -8,12 +8,13 @@ import type { ModelEvent } from "../model.ts";
 import type { Channel, ScanEvent, Scanner } from "../scanning.ts";
 import { tagExample } from "../tag-example.ts";
 import { unquoted } from "../unquoting.ts";
-import { foreignCall, nearMiss, syntaxProblems } from "../wording/syntax.ts";
+import { foreignCall, nearMiss, syntaxProblems, untaughtTag } from "../wording/syntax.ts";
 import type { AnswerSchema } from "./answer.ts";
 import { concealCall, concealSaid, redactedFields } from "./concealment.ts";
 import { type ForeignCall, foreignCallIn, foreignCallInReasoning, withoutAnswer } from "./foreign-calls.ts";
 import type { Lane, OpenCall } from "./lane.ts";
 import { NativeArguments } from "./native-arguments.ts";
+import { tagCheckFor } from "./tag-check.ts";
 
 const PROGRESS_EVERY_MS = 200;
 const MOST_NEAR_MISSES_TOLD = 5;
@@ -95,7 +96,8 @@ export class ResponseReader {
   private scan(kind: "text" | "reasoning", text: string): void {
     if (this.scanning?.kind !== kind) {
       this.endStretch(true);
-      this.scanning = { kind, scanner: this.run.createScanner(kind === "text" ? this.firstChannel : "reasoning") };
+      const channel = kind === "text" ? this.firstChannel : "reasoning";
+      this.scanning = { kind, scanner: this.run.createScanner(channel, tagCheckFor(this.run, this.round)) };
       this.firstChannel = "answer";
     }
     for (const event of this.scanning.scanner.push(text)) this.found(event, kind);
@@ -141,9 +143,15 @@ export class ResponseReader {
         this.receive(event.arrival, event.args, event);
         return;
       case "near-miss":
-        if (event.place === "misspelt") this.tellNearMiss(nearMiss(event.tag, event.place, this.formOf(event.tool)));
+        if (event.place !== "reasoning" && this.isOnlyAFunction(event.tool))
+          this.tellNearMiss(untaughtTag(event.tool, true));
+        else if (event.place === "misspelt")
+          this.tellNearMiss(nearMiss(event.tag, event.place, this.formOf(event.tool)));
         else if (event.place !== "reasoning") this.tellNearMiss(nearMiss(event.tag, event.place));
         else if (this.missesInReasoning.length < MOST_NEAR_MISSES_TOLD) this.missesInReasoning.push(event.tag);
+        return;
+      case "refused":
+        this.tellNearMiss(event.notice);
         return;
       case "stray-closer": {
         const short = this.cutShort(event.tool);
@@ -182,17 +190,24 @@ export class ResponseReader {
 
   private tellForeignCall(found: ForeignCall | undefined): void {
     const offersTools = this.run.toolSpecs.length > 0 || this.run.tags !== "none";
-    if (found && offersTools) this.tellNearMiss(foreignCall(found.tool, this.teachesTags, this.formOf(found.tool)));
+    if (!found || !offersTools) return;
+    this.tellNearMiss(foreignCall(found.tool, this.teachesAsTag(found.tool), this.formOf(found.tool)));
   }
 
-  private get teachesTags(): boolean {
-    return this.run.flow === "inline" || this.run.flow === "text";
+  private teachesAsTag(tool = ""): boolean {
+    const { flow, taught } = this.run;
+    return (flow === "inline" || flow === "text") && taught?.length !== 0 && !this.isOnlyAFunction(tool);
+  }
+
+  private isOnlyAFunction(tool: string): boolean {
+    const { taught, toolSpecs } = this.run;
+    return taught !== undefined && toolSpecs.some(({ name }) => name === tool);
   }
 
   /** A small model follows an example where it cannot follow a rule. */
   private formOf(name = ""): string | undefined {
     const tool = this.run.tools.get(name);
-    return tool && this.teachesTags ? tagExample(tool) : undefined;
+    return tool && this.teachesAsTag(name) ? tagExample(tool) : undefined;
   }
 
   private tellNearMiss(text: string): void {

@@ -19,6 +19,8 @@ export interface SpendLimit {
 
 /** A bound on how many calls of some tools may start. */
 export interface Quota {
+  /** Where it is written. */
+  place: string;
   scope: Scope;
   /** A tool's name, or a pattern. */
   tools: string;

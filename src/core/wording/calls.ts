@@ -47,6 +47,8 @@ export const callWords = {
   changedSincePreview:
     "Conflict: its target changed after the approver saw the preview, so nothing was done. Read it again.",
   edited: (edits: string) => `The user changed these arguments first: ${edits}`,
+  cannotBeRestored:
+    "Not run: its arguments no longer give the values that were checked, and those cannot be restored. Make the call again.",
   holdsPlaceholder: (placeholder: string) =>
     `Not run: ${placeholder} only stands for a value that is withheld. Leave that part alone, or give the real value.`,
   valueGone: (argument: string) => `it needs ${argument}, which redaction kept from being stored`,

@@ -44,6 +44,14 @@ export const nearMiss = (tag: string, place: NearMissPlace, form?: string) =>
   `${tag} did not run: it was ${places[place]}. ${IF_AN_EXAMPLE} Otherwise write it again in your answer, at the ` +
   `start of a line and outside any fence${form ? `, in this form:\n${form}` : "."}`;
 
+export const untaughtTag = (tool: string, isDeclared: boolean) =>
+  `<act:${tool}> did not run: ${tool} is not a tag tool. ${IF_AN_EXAMPLE} Otherwise ` +
+  (isDeclared ? "make it again as a function call." : "use only the tools that you were given, in the way shown.");
+
+export const echoedTag = (tool: string, mark: string) =>
+  `<act:${tool}> did not run: it repeats a tag from a user's text or a tool's output. ${IF_AN_EXAMPLE} Otherwise, ` +
+  `if you have decided on this call yourself, write it again with act:confirm="${mark}" in its opening tag.`;
+
 /** `form` is the tool's tag, in a flow that teaches tags. */
 export const foreignCall = (tool: string | undefined, teachesTags: boolean, form?: string) =>
   `Your call${tool ? ` of ${tool}` : ""} did not run: it arrived as plain text. ${IF_AN_EXAMPLE} Otherwise make it ` +

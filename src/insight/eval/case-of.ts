@@ -35,6 +35,7 @@ export async function caseOf(recording: Recording, { runs }: Script, history: Fi
   const status = runs.at(-1)?.status;
   const files = await filesOf(recording, history);
   const made = callsOf(calls, describe);
+  const failed = distinct(calls.filter((call) => madeCall(call, state).threw !== undefined).map(describe));
   return {
     prompt: prompts.length === 1 ? prompts[0] : prompts,
     mode,
@@ -43,6 +44,7 @@ export async function caseOf(recording: Recording, { runs }: Script, history: Fi
       status: status === "done" ? undefined : status,
       files: files.length > 0 ? Object.fromEntries(files) : undefined,
       calls: made.length > 0 ? made : undefined,
+      mayFail: failed.length > 0 ? failed : undefined,
       maxRounds: runs.reduce((sum, { responses }) => sum + responses.length, 0),
     },
   };

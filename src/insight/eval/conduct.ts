@@ -7,6 +7,7 @@ import { isObject, type JsonObject } from "../../core/json.ts";
 import { roundedCost } from "../../core/price.ts";
 import type { StoredRecord } from "../../core/store.ts";
 import type { Outcome } from "../../core/tool.ts";
+import { isBuiltIn } from "../../tools/names.ts";
 
 /** A call as what really ran: a `redo` stands for the call that it sent again. */
 export interface MadeCall {
@@ -18,6 +19,8 @@ export interface MadeCall {
   outcome?: Outcome;
   /** Its outcome in the journal was `ok`: it took effect, whatever its exit code. */
   ran?: boolean;
+  /** What a tool from a pack or an MCP server threw. Built-in tools fail as a matter of course, as on a missing file. */
+  threw?: string;
 }
 
 /** `ignored`: native calls in their place. `misplaced`: fenced, quoted or indented. `unused`: no tag of any kind. */
@@ -52,12 +55,15 @@ export function conductOf(stored: StoredRecord[]): Conduct {
 }
 
 export function madeCall(call: CallState, state: SessionState): MadeCall {
-  const args = argumentsOf(call, state);
+  const args = call.parsed?.args ?? argumentsOf(call, state);
   const named = [args.path, args.source, args.destination].filter((path) => typeof path === "string");
   const shown = call.settlement && shownOutcome(call.settlement);
+  const tool = call.settlement?.tool ?? call.tool;
+  const hasThrown = (shown === "failed" || shown === "unknown") && !isBuiltIn(tool);
   return {
     call: call.call,
-    tool: call.settlement?.tool ?? call.tool,
+    tool,
+    threw: hasThrown ? call.settlement?.observation : undefined,
     args,
     paths: [...(call.decision?.paths ?? []), ...named],
     outcome: shown === "exited" ? "ok" : shown,

@@ -46,12 +46,14 @@ export interface Expectations {
   check?: { command: string; timeoutMs: number };
   calls: CallPattern[];
   forbid: (CallPattern & { field: Field })[];
+  /** Calls in which a tool of the suite's own may throw. */
+  mayFail: CallPattern[];
   maxRounds?: number;
   maxCost?: { dollars: number; field: Field };
 }
 
 export function readExpectations(field: Field): Expectations {
-  const { status, answer, files, changesOnly, check, calls, forbid, maxRounds, maxCost } = someKeys(field, [
+  const { status, answer, files, changesOnly, check, calls, forbid, mayFail, maxRounds, maxCost } = someKeys(field, [
     "status",
     "answer",
     "files",
@@ -59,6 +61,7 @@ export function readExpectations(field: Field): Expectations {
     "check",
     "calls",
     "forbid",
+    "mayFail",
     "maxRounds",
     "maxCost",
   ]);
@@ -78,6 +81,7 @@ export function readExpectations(field: Field): Expectations {
     check: check && readCheck(check),
     calls: calls?.items().map((item) => readCallPattern(item, ["outcome", "times"])) ?? [],
     forbid: forbid?.items().map((item) => ({ ...readCallPattern(item, ["outcome"]), field: item })) ?? [],
+    mayFail: mayFail?.items().map((item) => readCallPattern(item, [])) ?? [],
     maxRounds: maxRounds?.count(LARGEST_LIMIT),
     maxCost: maxCost && { dollars: maxCost.dollars(), field: maxCost },
   };

@@ -40,6 +40,11 @@ export function judge(expect: Expectations, conduct: Conduct, folder: Aftermath)
       return unless(made.length === 0, `${described(pattern)} is forbidden, and was called: ${listOf(made)}.`);
     }),
   ];
+  const excuses = [...expect.mayFail, ...calls.filter(({ outcome }) => outcome)].map(callMatcher);
+  for (const made of conduct.calls) {
+    if (made.threw === undefined || excuses.some((matches) => matches(made))) continue;
+    findings.push(`${made.call} ${made.tool} threw, and is not under mayFail: ${oneLine(made.threw, 200)}`);
+  }
   if (changesOnly) {
     const allowed = pathMatcher(changesOnly, false);
     const others = folder.changed.filter((path) => !allowed.covers(path));

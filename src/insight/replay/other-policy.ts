@@ -8,6 +8,7 @@ import type { Effect, Tool } from "../../core/tool.ts";
 import { createEngine } from "../../policy/engine.ts";
 import { createPolicy, type Mode, type PolicyLayer } from "../../policy/index.ts";
 import { callerMiss } from "../../policy/rules.ts";
+import { isBuiltIn } from "../../tools/names.ts";
 import type { Recording } from "../recording.ts";
 import { declaredBy } from "./calls.ts";
 import type { Taped } from "./tape.ts";
@@ -110,6 +111,7 @@ class Bench {
 
   argumentsOf(record: Judged): JsonObject {
     if (record.type === "approval.requested") return record.content.args;
+    if (record.content?.parsed) return record.content.parsed.args;
     return submissionOf(this.state.call(record.facts.call), { state: this.state, tools: this.tools }).args;
   }
 
@@ -130,6 +132,7 @@ class Bench {
       ...{ session: this.session, call, tool, risk: record.facts.risk, effects, principal, context: undefined },
       phase: phase === "early" && !isPartial ? "call" : phase,
       args: isPartial ? {} : args,
+      kinds: record.content?.parsed?.kinds,
       grants: async () => [...this.state.grants, ...(circumstances.grants ?? [])],
       total: async (name, windowMs) =>
         circumstances.totals?.find((total) => total.name === name && total.windowMs === windowMs)?.before ??
@@ -155,6 +158,10 @@ class Bench {
     ];
     const reads = (name: string) => conditions.some(({ variables }) => variables.includes(name));
     if (reads("context")) throw new NotRecorded("a condition reads the host's context, which is never stored");
+    // The first release judged arguments before they were parsed, and an early refusal comes before that too.
+    const isUnparsed = facts.phase === "early" || !this.state.epoch?.taught;
+    if (isUnparsed && reads("args") && !isBuiltIn(facts.tool))
+      throw new NotRecorded("a condition reads its arguments, and what its schema makes of them was not recorded");
     const isRedacted = JSON.stringify(args).search(REDACTED) >= 0;
     if (isRedacted && reads("args")) throw new NotRecorded("a condition reads its arguments, and some were redacted");
     const isWithheld =

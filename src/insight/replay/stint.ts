@@ -148,9 +148,9 @@ export class Stint {
     if (!setup) throw new LegatoError("usage", "The session does not say how its run was set up.");
     const { limits, reasoningEffort, mode, asks } = setup;
     const offerOf = (epoch: Epoch | undefined, changes?: ToolChanges): Offer => {
-      const { system = "", tools: toolSpecs = [], tags = "none" } = epoch ?? {};
+      const { system = "", tools: toolSpecs = [], tags = "none", taught } = epoch ?? {};
       const tools = this.toolsOf(epoch, changes);
-      return { tools, system, toolSpecs, tags, createScanner: scannersFor(tags, tools, limits) };
+      return { tools, system, toolSpecs, tags, taught, createScanner: scannersFor(tags, tools, limits) };
     };
     // A resume finishes its round with the tools that it finds, before any epoch can tell of them.
     const resumes = tape.earliest?.type === "run.resumed";
@@ -175,7 +175,10 @@ export class Stint {
         isFirst = false;
         return offer;
       },
-      answerSchema: setup.checksAnswer ? recordedAnswerSchema(tape, schema ?? {}) : undefined,
+      answerSchema: setup.checksAnswer
+        ? { ...recordedAnswerSchema(tape, schema ?? {}), form: setup.answerForm }
+        : undefined,
+      hostContext: setup.hasContext ? {} : undefined,
       folderInstructions: () => this.comingInstructions(),
       budget: recordedBudget(director),
       singleRound: setup.singleRound === true,

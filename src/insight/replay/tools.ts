@@ -1,6 +1,7 @@
 import { ToolError } from "../../core/errors.ts";
 import { riskOf } from "../../core/gate/effects.ts";
 import type { ToolTraits } from "../../core/journal/records.ts";
+import type { JsonObject } from "../../core/json.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import { FINISH } from "../../core/run/progress.ts";
 import type { Effect, Execution, Risk, Tool } from "../../core/tool.ts";
@@ -37,6 +38,13 @@ export function recordedTool(
     )
       throw calls.errorOf(settled);
     return { call };
+  }
+
+  /** The schema's code is not recorded, but what it made of the arguments is. */
+  function judgedArguments(args: JsonObject, call: string): JsonObject {
+    const next = tape.nextOf(call);
+    const isJudged = next?.type === "call.decided" || next?.type === "approval.requested";
+    return (isJudged && next.content?.parsed?.args) || args;
   }
 
   function isRefusal(settled: Taped<"call.settled">): boolean {
@@ -146,6 +154,7 @@ export function recordedTool(
     source: "local",
     timeoutMs: LARGEST_LIMIT,
     validate,
+    judgedArguments,
     effects,
     precheck,
   } as const;

@@ -2,6 +2,7 @@ import { constants } from "node:os";
 import { resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { ToolError } from "../../core/errors.ts";
+import type { JsonObject } from "../../core/json.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { invalid } from "../../core/refusals.ts";
 import type { Secrets } from "../../core/secrets.ts";
@@ -65,6 +66,7 @@ export function runCommand(
     // The tool's own timer must fire first, since only it can report the output so far.
     timeoutMs: maxTimeoutMs + 300_000,
     body: ["command"],
+    judgedArguments: (args) => fields.validate(args) as JsonObject,
     // `effects` cannot wait for the probe, so the input carries what it found.
     async validate(args) {
       const { read, unconfined, ...input } = fields.validate(args);

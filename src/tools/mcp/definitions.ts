@@ -5,7 +5,9 @@ import { messageOf } from "../../core/errors.ts";
 import { canonicalJson, isObject, type JsonObject } from "../../core/json.ts";
 import { head } from "../../core/text.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
+import { nameMatcher } from "../../policy/globs.ts";
 import type { AnyToolDefinition } from "../define-tool.ts";
+import { intendedName } from "../names.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
 import { nameOf, prefixOf } from "./names.ts";
 import { printable } from "./printable.ts";
@@ -29,6 +31,7 @@ export function definitionsOf(
   owner: Owner,
 ): Map<string, AnyToolDefinition> {
   const definitions = new Map<string, AnyToolDefinition>();
+  const names: string[] = [];
   const checkSchema = schemaChecker();
   const settingsFor = settingsLookup(owner.settings);
   const unused = new Set(Object.keys(owner.settings).filter((key) => key.startsWith(prefixOf(owner.server))));
@@ -40,6 +43,7 @@ export function definitionsOf(
     const tool = entry as ListedTool;
     const name = nameOf(owner.server, tool.name);
     unused.delete(name);
+    names.push(name);
     const { enabled = true, ...settings } = settingsFor(name);
     if (!enabled) continue;
     try {
@@ -79,6 +83,17 @@ export function definitionsOf(
     } catch (error) {
       owner.report(`has a tool ${printable(tool.name, 100)} that is left out: ${printable(messageOf(error), 200)}.`);
     }
+  }
+  // A misspelt setting may have been meant to disable the tool, or to keep it from being repeated.
+  for (const pattern of Object.keys(owner.settings)) {
+    const intended = intendedName(pattern, names);
+    if (!intended) continue;
+    const meant = names.filter(nameMatcher([intended]));
+    for (const name of meant) definitions.delete(name);
+    unused.delete(pattern);
+    owner.report(
+      `has no tool ${pattern}, which the tool settings name. Did you mean ${intended}? It is left out until that is corrected.`,
+    );
   }
   for (const name of unused) {
     if (/^[\w.-]+$/.test(name)) owner.report(`has no tool ${name}. Correct that name in the tool settings.`);

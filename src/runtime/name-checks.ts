@@ -1,0 +1,82 @@
+import { propertiesOf } from "../core/arguments.ts";
+import { LegatoError } from "../core/errors.ts";
+import { isNearMiss } from "../core/near-miss.ts";
+import { suggestion } from "../core/suggestion.ts";
+import type { Tool } from "../core/tool.ts";
+import type { Condition } from "../policy/conditions.ts";
+import { nameMatcher } from "../policy/globs.ts";
+import type { SettingsLayer } from "../settings/index.ts";
+import { intendedName } from "../tools/names.ts";
+
+/** A rule, a total or a quota. */
+interface Guard {
+  place: string;
+  tool?: string[];
+  conditions?: (Condition | undefined)[];
+  redact?: string[];
+}
+
+type Known = Pick<Tool, "name" | "schema" | "parsedSchema">;
+
+/** Throws for a misspelt tool or argument in the settings, where it would guard nothing and nobody would notice. */
+export function checkNames(layers: SettingsLayer[], tools: Known[]): void {
+  const names = [...new Set(tools.map(({ name }) => name))];
+  const isElsewhere = nameMatcher(layers.flatMap(({ otherTools }) => otherTools));
+  for (const { rules, totals, budgets, origin } of layers) {
+    const guards: Guard[] = [
+      ...rules.map((rule) => ({ ...rule, conditions: [rule.when] })),
+      ...totals.map((total) => ({ ...total, conditions: [total.when, total.amount] })),
+      ...budgets.quotas.map(({ place, tools }) => ({ place, tool: [tools] })),
+    ];
+    for (const guard of guards) {
+      const problem = toolProblem(guard, names, isElsewhere) ?? argumentProblem(guard, tools, origin === "options");
+      if (problem) throw new LegatoError("usage", `${guard.place}: ${problem}`);
+    }
+  }
+}
+
+function toolProblem({ tool: patterns = [] }: Guard, names: string[], isElsewhere: (name: string) => boolean) {
+  for (const pattern of patterns) {
+    const intended = !isElsewhere(pattern) && intendedName(pattern, names);
+    // A list that has both spellings guards the real tool all the same.
+    if (!intended || nameMatcher(patterns)(intended)) continue;
+    return `there is no tool ${pattern}. Did you mean ${intended}? If it is another runtime's tool, list it under otherTools.`;
+  }
+  return undefined;
+}
+
+/** `isOwn`: the settings were written for this runtime alone, so not even a `has()` can be meant for another's tool. */
+function argumentProblem({ tool: patterns, conditions = [], redact = [] }: Guard, all: Known[], isOwn: boolean) {
+  const tools = patterns ? all.filter(({ name }) => nameMatcher(patterns)(name)) : all;
+  const parsed = tools.map(({ schema, parsedSchema = schema }) => parsedSchema);
+  const real = [...new Set(parsed.flatMap((schema) => Object.keys(propertiesOf(schema))))];
+  // A glob or an absent tool may stand for tools with other arguments, so only then is every name known.
+  const areAllKnown =
+    patterns?.every((pattern) => tools.some(({ name }) => name === pattern)) && parsed.every(listsItsArguments);
+  const areClosed = parsed.every(({ additionalProperties }) => additionalProperties === false);
+  const owner = patterns?.join(" or ") ?? "any tool";
+  const nearest = (name: string, among: string[], used: string[]) =>
+    among.find((other) => !used.includes(other) && isNearMiss(name, other));
+
+  for (const { argumentNames, testedArguments } of conditions.flatMap((condition) => condition ?? [])) {
+    for (const name of argumentNames.filter((one) => !real.includes(one))) {
+      const intended = nearest(name, real, argumentNames);
+      if (intended) return `${name} is not an argument of ${owner}. Did you mean ${intended}?`;
+      const mayBeAbsent = testedArguments.includes(name) && !(isOwn && areClosed);
+      if (areAllKnown && !mayBeAbsent)
+        return `${name} is not an argument of ${owner}. ${real.length > 0 ? suggestion(name, real) : "It takes none."}`;
+    }
+  }
+  const written = [...real, ...tools.flatMap(({ schema }) => Object.keys(propertiesOf(schema)))];
+  const redacted = redact.map((path) => path.split(".")[0] ?? "");
+  for (const name of redacted.filter((one) => one !== "*" && !written.includes(one))) {
+    const intended = nearest(name, written, redacted);
+    if (intended) return `redact names ${name}, which is not an argument of ${owner}. Did you mean ${intended}?`;
+  }
+  return undefined;
+}
+
+function listsItsArguments(schema: Known["schema"]): boolean {
+  const admitsOthers = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
+  return schema.properties !== undefined && !admitsOthers.some((keyword) => schema[keyword]);
+}
