@@ -8,10 +8,10 @@ import type { Model } from "./core/model.ts";
 import { restoreLayer, stagedWork } from "./core/recovery/review.ts";
 import type { AnswerSchema } from "./core/run/answer.ts";
 import { closeUnfinishedWork, resumeRun, startRun } from "./core/run/loop.ts";
-import { callToFollowUp, followUpOf } from "./core/run/pending.ts";
+import { callToFollowUp, followUpOf, isAtRest } from "./core/run/pending.ts";
 import { runHandle } from "./core/run/run-handle.ts";
 import type { Steering } from "./core/run/steering.ts";
-import { Secrets } from "./core/secrets.ts";
+import { checkSecretsGiven, Secrets } from "./core/secrets.ts";
 import { loadGuidance } from "./guidance/index.ts";
 import { withTelemetry } from "./insight/telemetry/index.ts";
 import { createModel } from "./providers/index.ts";
@@ -176,11 +176,13 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     const waited = callToFollowUp(state, session.clock.now(), asking.approver !== undefined);
     checkContext(id, given, waited ? waited.pending?.hasContext : last.hasContext && last.end?.status !== "done");
     if (waited?.pending) {
+      checkSecretsGiven(id, waited.pending.secrets, session.runSecrets);
       const owner = { ...session, principal: waited.pending.principal };
       return drive(owner, { answer }, (run) =>
         startRun({ ...run, steering }, { ...followUpOf(state, waited), settings }),
       );
     }
+    if (!isAtRest(last)) checkSecretsGiven(id, last.secrets, session.runSecrets);
     const how = { dryRun: last.dryRun, answer };
     // The run goes on for whoever started it, whoever resumes it.
     return drive({ ...session, principal: last.principal }, how, (run, surroundings) =>

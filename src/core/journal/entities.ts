@@ -29,7 +29,14 @@ export interface CallState extends Facts<"call.received"> {
   /** The latest question about it. */
   approval?: ApprovalState;
   /** Set once it has outlasted its round by waiting for approval: whose call it is, and for which version of its tool. */
-  pending?: { run: number; principal: Principal; version?: string; hasContext?: boolean; withdrawnByModel?: boolean };
+  pending?: {
+    run: number;
+    principal: Principal;
+    version?: string;
+    hasContext?: boolean;
+    secrets?: string[];
+    withdrawnByModel?: boolean;
+  };
   /** Arguments that approvers have changed. */
   edits?: JsonObject;
   /** The arguments as they were judged, if its schema changed them. */
@@ -87,6 +94,8 @@ export interface RoundState {
 export interface RunState {
   number: number;
   principal: Principal;
+  /** The names of its own secrets. */
+  secrets?: string[];
   /** Who else has told it what to do. */
   steeredBy: Set<string>;
   dryRun: boolean;

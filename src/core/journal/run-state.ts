@@ -7,6 +7,7 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
   return {
     number: facts.run,
     principal: facts.principal,
+    secrets: facts.setup?.secrets,
     dryRun: facts.dryRun === true,
     followsUp: facts.followsUp,
     revision: facts.revision,

@@ -182,9 +182,9 @@ export class SessionState {
   }
 
   private keepPending(call: CallState): void {
-    const { number, principal, hasContext } = present(this.run);
+    const { number, principal, hasContext, secrets } = present(this.run);
     const version = this.epoch?.versions.find(({ name }) => name === call.approval?.tool)?.version;
-    call.pending ??= { run: number, principal, version, hasContext };
+    call.pending ??= { run: number, principal, version, hasContext, secrets };
     this.pending.set(call.call, call);
   }
 

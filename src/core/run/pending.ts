@@ -8,6 +8,7 @@ import type { CutCause, RunError } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
 import { afterSecondAttempt } from "../recovery/second-attempt.ts";
 import { REDACTED } from "../redaction.ts";
+import { lackingSecrets } from "../secrets.ts";
 import { listOf } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
 import { pendingWords } from "../wording/pending.ts";
@@ -75,11 +76,15 @@ async function runPending(run: RunContext, chosen: (call: CallState) => boolean)
   }
 }
 
-/** A call runs only for the user who made it, with its tool and a context at hand. Any run can record that it was refused. */
-function mayTakeUp({ principal, dryRun, tools, clock, hostContext }: RunContext, call: CallState): boolean {
+/**
+ * A call runs only for the user who made it, with its tool, context and secrets at hand. Any run can record that it was
+ * refused.
+ */
+function mayTakeUp({ principal, dryRun, tools, clock, hostContext, runSecrets }: RunContext, call: CallState): boolean {
   const status = call.approval && statusOf(call.approval, clock.now());
   if (status && status !== "waiting" && status !== "approved") return true;
   if (call.pending?.hasContext && hostContext === undefined) return false;
+  if (lackingSecrets(call.pending?.secrets, runSecrets).length > 0) return false;
   return !dryRun && principal.user === call.pending?.principal.user && tools.has(call.approval?.tool ?? call.tool);
 }
 
