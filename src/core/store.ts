@@ -203,11 +203,10 @@ export interface Store {
    */
   append(lease: Lease, expectedSeq: number, records: NewRecord[]): Promise<void>;
 
-  /**
-   * Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. It may stop
-   * once it has `enough` records.
-   */
-  read(key: SessionKey, afterSeq?: number, enough?: number): Promise<StoredRecord[]>;
+  /** Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. */
+  read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
+  /** `read`, a page of bounded size at a time. */
+  readPages?(key: SessionKey, afterSeq: number): AsyncIterable<StoredRecord[]>;
   /** Without these, a session is folded from its first record each time. */
   checkpoints?: Checkpoints;
   /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */

@@ -6,6 +6,7 @@ import { Vault } from "./control/vault.ts";
 import { type Log, maskedLog } from "./log.ts";
 import { Metrics } from "./metrics.ts";
 import { Bulletin } from "./runs/bulletin.ts";
+import { Feeds } from "./runs/feed.ts";
 import { Directory, type Premises } from "./tenants/directory.ts";
 
 export interface NodeOptions {
@@ -23,6 +24,7 @@ export interface Node {
   directory: Directory;
   vault: Vault;
   bulletin: Bulletin;
+  feeds: Feeds;
   metrics: Metrics;
   log: Log;
 }
@@ -38,5 +40,14 @@ export function openNode({ store, database, premises, log: plainLog }: NodeOptio
   };
   const directory = new Directory(control, premises, secrets, log);
   const vault = new Vault(premises);
-  return { store: { ...store, append }, control, directory, vault, bulletin, metrics: new Metrics(), log };
+  return {
+    store: { ...store, append },
+    control,
+    directory,
+    vault,
+    bulletin,
+    feeds: new Feeds(),
+    metrics: new Metrics(),
+    log,
+  };
 }

@@ -7,20 +7,25 @@ import { OF_SESSION } from "./sessions.ts";
 
 /** Records are fetched this many at a time, so that a long read does not hold up other sessions' writes. */
 const PAGE_RECORDS = 1000;
+/** Fewer, if their contents come to more than this. */
+const PAGE_BYTES = 4 * 1024 * 1024;
 const LONGEST_PACKED_BYTES = 65_536;
 /** An excerpt takes few of the records that it passes, so its pages span more. */
 const EXCERPT_PAGE_SPAN = 4 * PAGE_RECORDS;
 
-export async function read(driver: Driver, key: SessionKey, afterSeq: number, enough: number): Promise<StoredRecord[]> {
+export async function read(driver: Driver, key: SessionKey, afterSeq: number): Promise<StoredRecord[]> {
+  const records: StoredRecord[] = [];
+  for await (const page of readPages(driver, key, afterSeq)) records.push(...page);
+  return records;
+}
+
+export async function* readPages(driver: Driver, key: SessionKey, afterSeq: number): AsyncGenerator<StoredRecord[]> {
   const head = await fetchHead(driver, key);
   if (head.isErased) throw erasedSession(key);
-  const records: StoredRecord[] = [];
   for await (const page of walk(driver, key, head, afterSeq)) {
     if (page.problems.length > 0) await checkUnchanged(driver, key, head);
-    records.push(...intact(driver, key, page));
-    if (records.length >= enough) break;
+    yield intact(driver, key, page);
   }
-  return records;
 }
 
 export async function lastRecord(
@@ -74,7 +79,7 @@ export async function* walk(driver: Driver, key: SessionKey, head: Head, afterSe
   let pageRecords = PAGE_RECORDS;
   while (check.seq < headSeq) {
     const from = check.seq;
-    const rows = await orUnreadable(fetchRows(driver, key, from, headSeq, pageRecords));
+    const rows = await orUnreadable(fetchFitting(driver, key, from, headSeq, pageRecords));
     if (rows === "unreadable") {
       // One bad page of the file fails the whole query, so go record by record until past it.
       if (pageRecords === 1) check.lose(from + 1, "unreadable");
@@ -109,6 +114,21 @@ function selectStretch({ dialect }: Driver): string {
   return `SELECT seq, type, r.hash AS hash, envelope, r.content AS content_hash, ${dialect.jsonBytes} AS content
      FROM legato_records AS r LEFT JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
      WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ?`;
+}
+
+/** Up to `limit` rows, and at least one however large it is. */
+async function fetchFitting(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit: number) {
+  let count = Math.min(limit, lastSeq - afterSeq);
+  for (; count > 2; count = Math.ceil(count / 4)) {
+    const [page] = await driver.all<{ size: number | null }>(
+      `SELECT sum(length(bytes)) AS size FROM legato_records AS r
+       JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
+       WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ?`,
+      ...[key.tenant, key.session, afterSeq, afterSeq + count],
+    );
+    if ((page?.size ?? 0) <= PAGE_BYTES) break;
+  }
+  return fetchRows(driver, key, afterSeq, lastSeq, count);
 }
 
 function fetchRows(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit = 1) {

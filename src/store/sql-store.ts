@@ -13,7 +13,7 @@ import { deleteSession, reclaim, size } from "./garbage.ts";
 import { inspect, inspectPages } from "./inspection.ts";
 import { type LeaseOptions, Leases } from "./leases.ts";
 import { readLedger } from "./ledger.ts";
-import { excerpt, lastRecord, read } from "./reading.ts";
+import { excerpt, lastRecord, read, readPages } from "./reading.ts";
 import { scan } from "./scan.ts";
 import { createSession, findSession, listSessions, updateSharing } from "./sessions.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
@@ -64,6 +64,15 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     }
   }
 
+  async function* paged<Page>(key: SessionKey, start: (driver: Driver) => AsyncGenerator<Page>): AsyncGenerator<Page> {
+    const pages = await use(namesOf(key), async ({ driver }) => start(driver));
+    for (;;) {
+      const page = await use([], () => pages.next());
+      if (page.done) return;
+      yield page.value;
+    }
+  }
+
   async function close(): Promise<void> {
     await Promise.allSettled(running);
     const opened = await opening;
@@ -87,8 +96,8 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
         ({ driver, leases }) => append(driver, leases, lease, expectedSeq, records),
       ),
 
-    read: (key, afterSeq = 0, enough = Infinity) =>
-      use(namesOf(key), ({ driver }) => read(driver, key, afterSeq, enough)),
+    read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
+    readPages: (key, afterSeq) => paged(key, (driver) => readPages(driver, key, afterSeq)),
     checkpoints: {
       read: (key) => use(namesOf(key), ({ driver }) => readCheckpoint(driver, key)),
       write: (lease, checkpoint, parts) =>
@@ -102,14 +111,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     excerpt: (key, filter) => use([...namesOf(key), ...filter.types], ({ driver }) => excerpt(driver, key, filter)),
     scan: (filter) => use([filter.tenant], ({ driver }) => scan(driver, filter)),
     inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
-    async *chain(key) {
-      const pages = await use(namesOf(key), async ({ driver }) => inspectPages(driver, key));
-      for (;;) {
-        const page = await use([], () => pages.next());
-        if (page.done) return;
-        yield page.value;
-      }
-    },
+    chain: (key) => paged(key, (driver) => inspectPages(driver, key)),
     readLedger: (tenant, name, since = Number.NEGATIVE_INFINITY) =>
       use([tenant], ({ driver }) => readLedger(driver, tenant, name, since)),
 

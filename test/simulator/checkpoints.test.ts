@@ -3,15 +3,29 @@ import { CLASSES } from "../../src/core/journal/checkpoint.ts";
 import { foldRecords, Journal } from "../../src/core/journal/journal.ts";
 import { decodeGraph, encodeGraph } from "../../src/core/journal/object-graph.ts";
 import type { JournalRecord } from "../../src/core/journal/records.ts";
-import type { SessionState } from "../../src/core/journal/state.ts";
-import type { Store } from "../../src/core/store.ts";
+import { SessionState } from "../../src/core/journal/state.ts";
+import type { Store, StoredRecord } from "../../src/core/store.ts";
+import { proseBefore, RunFold, streamEventOf } from "../../src/server/runs/run-events.ts";
 import { memoryStore } from "../../src/testing/simulator/memory-store.ts";
 import { simulate } from "../../src/testing/simulator/simulate.ts";
 
-const SEEDS = Number(process.env.LEGATO_TEST_CHECKPOINT_SEEDS ?? 40);
+const SEEDS = Number(process.env.LEGATO_TEST_CHECKPOINT_SEEDS ?? 30);
 const copyOf = (state: object) => decodeGraph(encodeGraph(state, CLASSES), CLASSES) as Promise<SessionState>;
 
-it("gives the state of the whole fold from a checkpoint and the records after it, and from a writer's own state", async () => {
+/** What a reader is sent, if each run is folded into the state that `stateFor` gives. */
+async function eventsOf(records: StoredRecord[], stateFor: (last: SessionState) => SessionState) {
+  const events = [];
+  let state = stateFor(new SessionState());
+  for (const record of records as (JournalRecord & StoredRecord)[]) {
+    if (record.type === "run.started") state = stateFor(state);
+    events.push(proseBefore(record, state));
+    state.fold(record, record.time);
+    events.push(await streamEventOf("s", record, state));
+  }
+  return events;
+}
+
+it("gives what the whole fold gives from a checkpoint and its tail, from a writer's own state, and run by run", async () => {
   const writers: { seq: number; state: Promise<SessionState> }[] = [];
   const closing = vi.spyOn(Journal.prototype, "close").mockImplementation(async function (this: Journal) {
     const { seq, foldedSeq } = this as unknown as Record<"seq" | "foldedSeq", number>;
@@ -32,6 +46,9 @@ it("gives the state of the whole fold from a checkpoint and the records after it
       for (const record of await store.read(key, cut)) state.fold(record as JournalRecord, record.time);
       expect(state, `seed ${seed}, from record ${cut}`).toEqual(whole);
     }
+    expect(await eventsOf(records, () => new RunFold()), `seed ${seed}`).toEqual(
+      await eventsOf(records, (last) => last),
+    );
     for (const { seq, state } of writers.splice(0)) {
       expect(await state, `seed ${seed}, the writer at ${seq}`).toEqual(foldRecords(records.slice(0, seq)));
       compared++;

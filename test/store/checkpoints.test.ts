@@ -22,10 +22,11 @@ async function longSession(database: Database) {
     const read = new Set<number>();
     const counting: Store = {
       ...store,
-      async read(...given) {
-        const records = await store.read(...given);
-        for (const record of records) if (record.seq <= seq) read.add(record.seq);
-        return records;
+      async *readPages(...given) {
+        for await (const records of store.readPages?.(...given) ?? []) {
+          for (const record of records) if (record.seq <= seq) read.add(record.seq);
+          yield records;
+        }
       },
     };
     replies.push(...said);

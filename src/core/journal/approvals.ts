@@ -5,8 +5,8 @@ import { describeApproval } from "../gate/question.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
 import type { Store } from "../store.ts";
+import { readState } from "./checkpoint.ts";
 import type { ApprovalState } from "./entities.ts";
-import { foldRecords } from "./journal.ts";
 import { unsettledCalls } from "./pending.ts";
 import type { SessionState } from "./state.ts";
 
@@ -24,7 +24,7 @@ export async function listApprovals(
   for (const session of await sessionsWaiting(store, tenant)) {
     try {
       if (!(await store.findSession({ tenant, session }))) continue;
-      approvals.push(...questionsIn(foldRecords(await store.read({ tenant, session })), session, now));
+      approvals.push(...(await readState(store, { tenant, session }, (state) => questionsIn(state, session, now))));
     } catch (error) {
       if (error instanceof LegatoError && error.code === "store-unavailable") throw error;
       onUnreadable(session, error instanceof LegatoError ? error : new LegatoError("store-damaged", messageOf(error)));

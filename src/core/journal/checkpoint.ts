@@ -23,7 +23,6 @@ const LEAST_RECORDS_SAVED = 256;
 const GROWTH_BETWEEN_SAVES = 1 / 8;
 /** Few, large records are read about as fast as a copy of them, which would only take up room. */
 const MOST_SIZE_PER_RECORD = 16_384;
-const RECORDS_AT_ONCE = 500;
 
 /** A session's state as of one record. */
 export interface Folded {
@@ -90,15 +89,17 @@ export async function* pagesAfter(
   key: SessionKey,
   from: { seq: number; hash?: string },
 ): AsyncGenerator<StoredRecord[]> {
-  for (let { seq, hash } = from; ; ) {
-    // Each page begins with the last record of the one before, which links the two.
-    const page = await store.read(key, hash ? seq - 1 : seq, RECORDS_AT_ONCE);
-    if (hash && page[0]?.hash !== hash)
-      throw new LegatoError("store-damaged", `Record ${seq} of session ${key.session} has changed since it was read.`);
-    yield hash ? page.slice(1) : page;
-    if (page.length < RECORDS_AT_ONCE) return;
-    ({ seq, hash } = page.at(-1) as StoredRecord);
+  // That record is read again, which links the rest to it.
+  let link = from.hash;
+  const afterSeq = link ? from.seq - 1 : from.seq;
+  for await (const page of store.readPages?.(key, afterSeq) ?? [await store.read(key, afterSeq)]) {
+    if (link && page.length > 0) {
+      if (page.shift()?.hash !== link) break;
+      link = undefined;
+    }
+    yield page;
   }
+  if (link) throw new LegatoError("store-damaged", `Record ${from.seq} of session ${key.session} has changed.`);
 }
 
 async function load(store: Store, key: SessionKey): Promise<Folded> {

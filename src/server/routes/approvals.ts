@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, checkAnswer } from "../../core/journal/approvals.ts";
-import { foldRecords } from "../../core/journal/journal.ts";
+import { readState } from "../../core/journal/checkpoint.ts";
 import type { ApprovalDecision } from "../../core/policy.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
@@ -101,7 +101,9 @@ async function decide(call: Call<unknown>, given: ApprovalDecision & { by: strin
     return { queued: false, approval };
   } catch (error) {
     if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
-    const { approval } = checkAnswer(foldRecords(await store.read(info)), info.session, id, given, Date.now());
+    const { approval } = await readState(store, info, (state) =>
+      checkAnswer(state, info.session, id, given, Date.now()),
+    );
     const rival = (await control.jobs.inbox(info)).find(
       (message) => message.kind === "answer" && message.call === id && message.decision === "deny",
     );

@@ -1,15 +1,19 @@
 import * as v from "valibot";
+import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { errorForCallers, refusalOf } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { follow } from "../runs/follow.ts";
-import { CURSOR, cursorOf, type Numbered } from "../runs/follower.ts";
+import { CURSOR, type Cursor, cursorOf, type Numbered } from "../runs/follower.ts";
+import { encoded } from "../runs/track.ts";
+import { checkStillReads } from "./access.ts";
 import { described } from "./fields.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 const RECHECK_KEY_MS = 2000;
 /** The most that is left with a connection whose reader has stalled. */
-const PIECE_BYTES = 64 * 1024;
+const PIECE_BYTES = 16 * 1024;
+const EVENT_END = Buffer.from("\n\n");
 
 export const eventsRoute = route({
   name: "followEvents",
@@ -26,39 +30,39 @@ export const eventsRoute = route({
     if (!CURSOR.test(id) || from.seq > info.seq)
       throw new Refusal("bad-request", "That is not the id of an event of this session.");
     // This is how a browser's EventSource is told to stop reconnecting.
-    const isOver = !(await call.control.jobs.glance(info)) && (await hasNothingAfter(call, info, from.seq));
+    const isOver = (await hasNoRun(call, info)) && (await hasNothingAfter(call, info, from.seq));
     if (isOver) return new Response(null, { status: 204 });
 
     const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
-    return new Response(
-      streamOf(call, (signal) => follow(call, info, from, signal)),
-      { headers },
-    );
+    return new Response(streamOf(call, info, from), { headers });
   },
 });
 
-async function hasNothingAfter(
-  { store }: Call<unknown, unknown>,
-  info: { tenant: string; session: string },
-  seq: number,
-) {
+/** A job stays parked after its run has ended if a call of an earlier run still waits. */
+async function hasNoRun({ store, control }: Call<unknown, unknown>, key: SessionKey) {
+  const job = await control.jobs.glance(key);
+  if (job?.state !== "parked") return !job;
+  return (await store.lastRecord(key, ["run.started", "run.resumed", "run.ended"]))?.type === "run.ended";
+}
+
+async function hasNothingAfter({ store }: Call<unknown, unknown>, info: SessionKey, seq: number) {
   const last = await store.lastRecord(info, ["run.started", "run.resumed", "run.ended", "run.parked", "notice"]);
   return (last?.seq ?? 0) <= seq;
 }
 
 /** Pulls a batch only when the connection has taken the one before. */
-function streamOf(call: Call<unknown, unknown>, open: (signal: AbortSignal) => AsyncGenerator<Numbered[]>) {
-  const { control, metrics, key } = call;
+function streamOf(call: Call<unknown, unknown>, info: SessionInfo, from: Cursor) {
+  const { metrics } = call;
   const release = call.openStream();
   const hangUp = new AbortController();
   const { signal } = call;
-  const batches = open(hangUp.signal);
+  const batches = follow(call, info, from, hangUp.signal);
   metrics.followers.inc();
-  let unsent = new Uint8Array();
+  let unsent: Iterator<Uint8Array, undefined> = piecesOf([]);
   const close = () => {
     if (hangUp.signal.aborted) return;
     hangUp.abort();
-    unsent = new Uint8Array();
+    unsent = piecesOf([]);
     release();
     metrics.followers.dec();
     signal.removeEventListener("abort", close);
@@ -68,46 +72,66 @@ function streamOf(call: Call<unknown, unknown>, open: (signal: AbortSignal) => A
   if (signal.aborted) close();
 
   let checkedAt = Date.now();
-  async function nextText(): Promise<string | undefined> {
+  async function nextBatch(): Promise<Numbered[] | undefined> {
     for (const giveUpAt = Date.now() + KEEP_ALIVE_MS; Date.now() < giveUpAt; ) {
       const { done, value } = await batches.next();
       if (done) return undefined;
-      if (Date.now() - checkedAt > RECHECK_KEY_MS) {
+      if (value.length > 0 || Date.now() - checkedAt > RECHECK_KEY_MS) {
         checkedAt = Date.now();
-        // While the database is away there is nothing from it to give away either.
-        const now = await control.keys.find(key.id).catch(() => key);
-        if (!now || now.revokedAt !== undefined) throw new Refusal("unauthorized", "The key has been revoked.");
+        await checkStillReads(call, info);
       }
-      if (value.length > 0) return value.map(framed).join("");
+      if (value.length > 0) return value;
     }
-    return ":\n\n";
+    return [];
   }
 
-  function lastWords(error: unknown): string {
+  function lastWords(error: unknown): Numbered[] {
     const { code, message } = refusalOf(error);
     if (code === "internal") call.log("error", "An event stream broke.", { cause: (error as Error).stack });
     close();
-    return framed({ event: { type: "error", error: { code, message } } });
+    return [{ event: { type: "error", error: { code, message } } }];
   }
 
-  const encoder = new TextEncoder();
   return new ReadableStream<Uint8Array>({
-    start: (controller) => controller.enqueue(encoder.encode("retry: 1000\n\n")),
+    start: (controller) => controller.enqueue(Buffer.from("retry: 1000\n\n")),
     async pull(controller) {
-      if (unsent.length === 0) unsent = encoder.encode(await nextText().catch(lastWords));
-      if (unsent.length === 0) {
+      const { value } = unsent.next();
+      if (value) return controller.enqueue(value);
+      const batch = await nextBatch().catch(lastWords);
+      if (!batch) {
         close();
         return controller.close();
       }
-      controller.enqueue(unsent.slice(0, PIECE_BYTES));
-      unsent = unsent.subarray(PIECE_BYTES);
+      unsent = piecesOf(batch);
+      controller.enqueue(unsent.next().value ?? Buffer.from(":\n\n"));
     },
     cancel: close,
   });
 }
 
+/** Small events are joined. A large one goes out as views of its shared bytes, so that no reader has a copy of it. */
+function* piecesOf(batch: Numbered[]): Generator<Uint8Array, undefined> {
+  let [joined, size] = [[] as Uint8Array[], 0];
+  for (const numbered of batch) {
+    for (const bytes of framed(numbered)) {
+      if (size > 0 && size + bytes.length > PIECE_BYTES) {
+        yield Buffer.concat(joined);
+        [joined, size] = [[], 0];
+      }
+      if (bytes.length <= PIECE_BYTES) {
+        joined.push(bytes);
+        size += bytes.length;
+      } else for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+    }
+  }
+  if (size > 0) yield Buffer.concat(joined);
+}
+
 /** With no event name, so that `onmessage` gets them all. */
-function framed({ id, event }: Numbered): string {
-  const shown = event.type === "error" ? { ...event, error: errorForCallers(event.error) } : event;
-  return `${id === undefined ? "" : `id: ${id}\n`}data: ${JSON.stringify(shown)}\n\n`;
+function framed({ id, event }: Numbered): Uint8Array[] {
+  const json =
+    event instanceof Uint8Array
+      ? event
+      : encoded(event.type === "error" ? { ...event, error: errorForCallers(event.error) } : event);
+  return [Buffer.from(id === undefined ? "data: " : `id: ${id}\ndata: `), json, EVENT_END];
 }

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { accessTo, readsEverySession, sharesOf } from "../../core/access.ts";
-import { foldRecords } from "../../core/journal/journal.ts";
+import { readState } from "../../core/journal/checkpoint.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { oneLine } from "../../core/text.ts";
 import { summarise } from "../../insight/sessions.ts";
@@ -11,7 +11,7 @@ import type { Job } from "../control/job.ts";
 import { errorForCallers } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import { endOf } from "../runs/follower.ts";
+import { endOf } from "../runs/run-events.ts";
 import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
 import { earlierChoices } from "./choices.ts";
 import { described, digits, SECRETS, text, workspaceName } from "./fields.ts";
@@ -73,7 +73,7 @@ export const sessionRoutes = [
       if (view.status === "erased" || view.status === "damaged") return state;
       try {
         const { mode = state.mode } = await earlierChoices(call, { info, job });
-        const result = job ? undefined : await endOf(info.session, foldRecords(await call.store.read(info)));
+        const result = job ? undefined : await readState(call.store, info, (folded) => endOf(info.session, folded));
         return { ...state, mode, result };
       } catch (error) {
         if (isDamage(error)) return { ...state, status: "damaged" };

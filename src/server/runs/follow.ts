@@ -1,7 +1,8 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { LegatoError } from "../../core/errors.ts";
-import type { SessionKey } from "../../core/store.ts";
+import type { SessionInfo } from "../../core/store.ts";
 import type { Node } from "../node.ts";
+import type { Glance } from "./feed.ts";
 import { type Cursor, Follower, type Numbered } from "./follower.ts";
 
 /** How often the store is asked about a run that is driven elsewhere, and about one that is parked or driven here. */
@@ -10,20 +11,20 @@ const POLL_MS = { elsewhere: 200, otherwise: 1000 };
 const LEAST_GAP_MS = 40;
 
 /**
- * A session's events after a cursor, in batches, until it has no job left. An empty batch is a sign of life.
- * Nothing is queued: each batch is made when it is asked for, so a slow reader holds up nobody and costs no memory.
+ * A session's events after a cursor, in batches, until it has no run going or parked. An empty batch is a sign of life.
+ * Nothing is queued: each batch is made when it is asked for, so a slow reader holds up nobody.
  */
 export async function* follow(
   node: Node,
-  key: SessionKey,
+  info: SessionInfo,
   from: Cursor,
   signal: AbortSignal,
 ): AsyncGenerator<Numbered[]> {
-  const { store, control, bulletin } = node;
-  const follower = new Follower(key.session, from);
-  let [lookAt, wake, hasNews] = [0, () => {}, false];
-  const stopListening = bulletin.listen(key, (what) => {
-    if (what === "journal") lookAt = 0;
+  const { bulletin, feeds } = node;
+  const { feed, leave } = feeds.join(node, info);
+  const follower = new Follower(feed, from);
+  let [pollMs, wake, hasNews] = [POLL_MS.otherwise, () => {}, false];
+  const stopListening = bulletin.listen(info, () => {
     hasNews = true;
     wake();
   });
@@ -31,29 +32,25 @@ export async function* follow(
   try {
     while (!signal.aborted) {
       hasNews = false;
-      let shared = bulletin.liveOf(key);
-      if (Date.now() >= lookAt) {
-        lookAt = Date.now() + POLL_MS.otherwise;
-        // The job first: once it is gone, the journal has all that it did.
-        const found = await unlessAway(async () => ({
-          job: await control.jobs.glance(key),
-          records: await store.read(key, follower.seq),
-        }));
-        if (found) {
-          yield* batches(follower.take(found.records));
-          const { state, error, live } = found.job ?? {};
-          if (error) yield [{ event: { type: "error", error } }];
-          if (!state || error) return;
-          if (state === "active" && !shared) lookAt = Math.min(lookAt, Date.now() + POLL_MS.elsewhere);
-          shared = bulletin.liveOf(key) ?? live;
-        }
+      let job: Glance["job"];
+      try {
+        const glance = await feed.glance(pollMs);
+        yield* follower.readThrough(glance.seq);
+        job = glance.job;
+        if (job?.error) yield [{ event: { type: "error", error: job.error } }];
+        // A job stays parked after its run has ended if a call of an earlier run still waits.
+        if (!job || job.error || (job.state === "parked" && follower.hasRunEnded)) return;
+      } catch (error) {
+        if (!(error instanceof LegatoError && error.code === "store-unavailable")) throw error;
       }
-      yield [...follower.look(shared)];
+      const live = bulletin.liveOf(info);
+      pollMs = job?.state === "active" && !live ? POLL_MS.elsewhere : POLL_MS.otherwise;
+      yield follower.look(live ?? job?.live);
 
       await pause(LEAST_GAP_MS);
       if (hasNews || signal.aborted) continue;
       await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, Math.max(0, lookAt - Date.now()));
+        const timer = setTimeout(resolve, pollMs - LEAST_GAP_MS / 2);
         wake = () => {
           clearTimeout(timer);
           resolve();
@@ -62,26 +59,7 @@ export async function* follow(
     }
   } finally {
     stopListening();
-  }
-}
-
-const EVENTS_AT_ONCE = 100;
-
-async function* batches(events: AsyncIterable<Numbered>): AsyncGenerator<Numbered[]> {
-  let batch: Numbered[] = [];
-  for await (const event of events) {
-    if (batch.push(event) < EVENTS_AT_ONCE) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
-}
-
-async function unlessAway<Result>(read: () => Promise<Result>): Promise<Result | undefined> {
-  try {
-    return await read();
-  } catch (error) {
-    if (error instanceof LegatoError && error.code === "store-unavailable") return undefined;
-    throw error;
+    follower.close();
+    leave();
   }
 }

@@ -1,13 +1,10 @@
-import type { RoundState } from "../../core/journal/entities.ts";
-import { eventOf, resultOf } from "../../core/journal/events.ts";
-import type { JournalRecord } from "../../core/journal/records.ts";
-import { SessionState } from "../../core/journal/state.ts";
-import { checkAnswer } from "../../core/run/answer.ts";
-import { finishMessage } from "../../core/run/progress.ts";
-import type { StoredRecord } from "../../core/store.ts";
 import type { StreamEvent } from "../api.ts";
 import type { Live } from "../control/job.ts";
-import { afterInk, inkIn } from "./live.ts";
+import type { Feed } from "./feed.ts";
+import { lastInk } from "./live.ts";
+import type { ProsePiece, Track } from "./track.ts";
+
+const EVENTS_AT_ONCE = 100;
 
 /** A place in a session's events: a record, and how much of the round's prose had been sent by then. */
 export interface Cursor {
@@ -24,110 +21,86 @@ export function cursorOf(id = "0"): Cursor {
 
 export interface Numbered {
   id?: string;
-  event: StreamEvent;
+  /** Bytes are an event's JSON, which other readers share. */
+  event: StreamEvent | Uint8Array;
 }
 
-/** Turns a session's records, and the live view between them, into the events that follow a cursor. */
+/** One reader's place in a feed. It holds nothing of the session but that. */
 export class Follower {
-  /** The last record that it has been given. */
-  seq = 0;
-  private readonly state = new SessionState();
+  private seq: number;
   private ink: number;
-  private glimpse = "";
+  private track?: Track;
+  /** The track's next entry. */
+  private index = 0;
+  private glimpse?: Buffer;
 
   constructor(
-    private readonly session: string,
-    private readonly from: Cursor,
+    private readonly feed: Feed,
+    from: Cursor,
   ) {
-    this.ink = from.ink;
+    ({ seq: this.seq, ink: this.ink } = from);
   }
 
-  async *take(records: StoredRecord[]): AsyncGenerator<Numbered> {
-    for (const stored of records) {
-      const record = stored as JournalRecord;
-      const isNew = stored.seq > this.from.seq;
-      const { run } = this.state;
-      const round = run && !run.end ? run.rounds.at(-1) : undefined;
-      if (isNew && round && CLOSING.includes(record.type)) yield* this.prose(0, releasedProse(round));
-      this.state.fold(record, stored.time);
-      this.seq = stored.seq;
-      if (!isNew) continue;
-      if (record.type === "round.started" || record.type === "run.started") this.ink = 0;
-      const event =
-        record.type === "run.ended"
-          ? { type: record.type, ...(await endOf(this.session, this.state)) }
-          : this.eventOf(record);
-      if (event) yield { id: this.id, event: event as StreamEvent };
+  get hasRunEnded(): boolean {
+    return this.track?.hasRunEnded ?? false;
+  }
+
+  /** The events of the journal, at least through record `seq`, in batches. */
+  async *readThrough(seq: number): AsyncGenerator<Numbered[]> {
+    for (;;) {
+      const track = this.track ?? (await this.moveTo(this.seq + 1));
+      const batch = this.nextBatch(track);
+      if (batch.length > 0) yield batch;
+      else if (track.isClosed) await this.moveTo(track.seq + 1);
+      else if (track.seq < seq) await track.extend();
+      else return;
     }
   }
 
-  *look(live: Live | undefined): Generator<Numbered> {
-    const { run } = this.state;
-    if (!live || !run || run.end || live.run !== run.number || live.round !== run.rounds.length) return;
-    const { prose, ...rest } = live;
-    yield* this.prose(prose.from, prose.text);
-    const glimpse = JSON.stringify(rest);
-    if (glimpse !== this.glimpse) yield { event: { type: "live", ...rest } };
-    this.glimpse = glimpse;
+  /** What is new in the live view. Nothing while the reader is behind the journal. */
+  look(live: Live | undefined): Numbered[] {
+    const { track } = this;
+    const shown = track && this.index === track.entries.length ? track.show(live) : undefined;
+    if (!track || !shown) return [];
+    const events = this.unsent(shown.prose, track.seq);
+    if (!this.glimpse?.equals(shown.json)) events.push({ event: shown.json });
+    this.glimpse = shown.json;
+    return events;
   }
 
-  private get id(): string {
-    return this.ink === 0 ? `${this.seq}` : `${this.seq}.${this.ink}`;
+  close(): void {
+    if (this.track) this.feed.leave(this.track);
   }
 
-  /** White space waits for the words after it, so that a cursor never falls inside it. */
-  private *prose(from: number, known: string): Generator<Numbered> {
-    const text = this.ink < from ? "" : afterInk(known, this.ink - from).trimEnd();
-    if (text === "") return;
-    this.ink += inkIn(text);
-    yield { id: this.id, event: { type: "text", text } };
+  private async moveTo(seq: number): Promise<Track> {
+    const track = await this.feed.enter(seq);
+    this.close();
+    [this.track, this.index] = [track, 0];
+    return track;
   }
 
-  private eventOf(record: JournalRecord): StreamEvent | ReturnType<typeof eventOf> {
-    switch (record.type) {
-      case "run.started":
-      case "run.resumed": {
-        const { run, principal } = record.facts;
-        const resumed = record.type === "run.resumed" || undefined;
-        return { type: "run.started", session: this.session, run, user: principal.user ?? null, resumed };
-      }
-      case "run.parked":
-        return { type: record.type, run: record.facts.run };
-      case "call.received": {
-        const { call, tool, arrival } = record.facts;
-        return { type: record.type, call, tool, arrival };
-      }
-      case "approval.requested": {
-        const { call, tool, rule, subject } = record.facts;
-        return { type: record.type, call, tool, question: subject.slice(0, 8), rule, reason: record.content.reason };
-      }
-      case "approval.answered":
-        return { type: record.type, call: record.facts.call, decision: record.facts.decision, by: record.actor ?? "" };
-      default:
-        return eventOf(record, this.state);
+  private nextBatch({ entries }: Track): Numbered[] {
+    const batch: Numbered[] = [];
+    for (let entry = entries[this.index]; entry && batch.length < EVENTS_AT_ONCE; entry = entries[++this.index]) {
+      if (entry.seq <= this.seq) continue;
+      for (const event of this.unsent(entry.prose, entry.seq - 1)) batch.push(event);
+      if (entry.startsProse) this.ink = 0;
+      this.seq = entry.seq;
+      batch.push({ id: this.idAt(entry.seq), event: entry.json });
     }
+    return batch;
   }
-}
 
-/** Before each of these, all of the round's prose that will be shown for now is known. */
-const CLOSING: JournalRecord["type"][] = ["round.started", "run.parked", "run.ended"];
+  private unsent(pieces: ProsePiece[], seq: number): Numbered[] {
+    return pieces.flatMap(({ text, json, from, to }) => {
+      if (this.ink < from || this.ink >= to) return [];
+      const event = this.ink === from ? json : ({ type: "text", text: lastInk(text, to - this.ink) } as const);
+      this.ink = to;
+      return { id: this.idAt(seq), event };
+    });
+  }
 
-/** The result of a session's last run, if it has ended. */
-export async function endOf(session: string, { run }: SessionState) {
-  if (!run?.end) return undefined;
-  const result = resultOf(session, run, run.end);
-  if (!run.answerSchema || result.status !== "done") return result;
-  // It was checked against the schema when the run ended.
-  return { ...result, ...(await checkAnswer({ schema: run.answerSchema, validate: (value) => value }, result.text)) };
-}
-
-/** What the lane let through: nothing behind a call that has not succeeded, or behind a cut that the model caused. */
-function releasedProse(round: RoundState): string {
-  const prose = round.end?.prose ?? "";
-  const held = round.calls.find(({ number, settlement }) => {
-    const isCutOff = round.cuts.some(({ cause, from }) => number >= (cause === "blind" ? from - 1 : from));
-    return isCutOff || !settlement || (settlement.blocks && (settlement.outcome !== "ok" || settlement.halts));
-  });
-  const message = finishMessage(round);
-  return held ? prose.slice(0, held.proseBefore) : message && message !== prose.trim() ? prose + message : prose;
+  private idAt(seq: number): string {
+    return this.ink === 0 ? `${seq}` : `${seq}.${this.ink}`;
+  }
 }

@@ -11,10 +11,10 @@ export function inkIn(text: string): number {
   return text.replace(/\s+/g, "").length;
 }
 
-/** What follows the first `ink` such characters. */
-export function afterInk(text: string, ink: number): string {
-  let at = 0;
-  for (let seen = 0; seen < ink && at < text.length; at++) if (!/\s/.test(text.charAt(at))) seen++;
+/** The last `ink` such characters, with the white space before and among them. */
+export function lastInk(text: string, ink: number): string {
+  let at = text.length;
+  for (let seen = 0; at > 0; at--) if (!/\s/.test(text.charAt(at - 1)) && ++seen > ink) break;
   return text.slice(at);
 }
 

@@ -1,6 +1,6 @@
 import { statusOf } from "../../core/gate/approval.ts";
+import { readState } from "../../core/journal/checkpoint.ts";
 import type { ApprovalState } from "../../core/journal/entities.ts";
-import { foldRecords } from "../../core/journal/journal.ts";
 import type { Store } from "../../core/store.ts";
 import type { Job } from "../control/job.ts";
 
@@ -19,7 +19,7 @@ export async function standingOf(store: Store, job: Job): Promise<Standing> {
     return { is: "ended", seq: last.seq, run };
   if (last.type !== "run.parked" || last.seq <= job.afterSeq) return { is: "open" };
 
-  const held = foldRecords(await store.read(job)).round?.calls.filter((call) => !call.settlement) ?? [];
+  const held = await readState(store, job, ({ round }) => round?.calls.filter((call) => !call.settlement) ?? []);
   const questions = held.flatMap(({ approval }) =>
     approval && statusOf(approval, Date.now()) === "waiting" ? approval : [],
   );
