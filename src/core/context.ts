@@ -4,7 +4,7 @@ import type { Journal } from "./journal/journal.ts";
 import type { Flow, RecordShapes } from "./journal/records.ts";
 import type { Limits } from "./limits.ts";
 import type { Model, ProviderTool, ReasoningEffort, ToolSpec } from "./model.ts";
-import type { Approver, Policy } from "./policy.ts";
+import type { Approver, Oversight, Policy } from "./policy.ts";
 import type { Redactor } from "./redaction.ts";
 import type { AnswerSchema } from "./run/answer.ts";
 import type { Steering } from "./run/steering.ts";
@@ -31,6 +31,7 @@ export interface SessionContext {
   redactor: Redactor;
   principal: Principal;
   hostContext: unknown;
+  oversight?: Oversight;
   forTools?: Pick<ToolContext, "env" | "secrets">;
   /** The names of those secrets that came with the run. */
   runSecrets?: string[];

@@ -11,6 +11,7 @@ export type ErrorCode =
   | "lease-lost"
   | "rollback-failed"
   | "stale-preview"
+  | "stopped"
   | "store-unavailable"
   | "store-damaged"
   | "store-too-new";

@@ -8,7 +8,7 @@ import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Model, ReasoningEffort } from "../core/model.ts";
 import { EFFORTS } from "../core/model.ts";
-import type { Approval, ApprovalDecision, Approver } from "../core/policy.ts";
+import type { Approval, ApprovalDecision, Approver, Oversight } from "../core/policy.ts";
 import type { Price } from "../core/price.ts";
 import type { ReviewOptions, ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
@@ -139,6 +139,8 @@ export interface GrantSummary {
 export interface Internals {
   clock?: Clock;
   disk?: Disk;
+  /** A server's stops, and its say on who approves. */
+  oversight?: Omit<Oversight, "policy">;
   singleRound?: boolean;
   suspend?: AbortSignal;
   /** A command that cannot be confined is denied, unless settings chose that. No approver can allow it. */

@@ -19,6 +19,7 @@ import { stateFolder } from "../system/state-folder.ts";
 import type { Pins } from "../tools/registry.ts";
 import { checkMayHold, grantsFor, type Purpose, questionsFor } from "./access.ts";
 import type { Approvals, Internals, Runtime, SessionOptions } from "./options.ts";
+import { UndoValues } from "./undo-values.ts";
 
 /** Another answer holds the session only for a moment, so this one waits its turn. */
 const ANSWER_RETRY_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000];
@@ -29,6 +30,7 @@ export interface SessionParts extends Pick<Internals, "clock" | "checksAccess"> 
   /** The tools in the versions that a session has pinned. */
   toolsFor?(pins: Pins | undefined): ReadonlyMap<string, Tool>;
   secrets?: Secrets;
+  oversight?: SessionContext["oversight"];
   forTools?: Pick<ToolContext, "env" | "secrets">;
 }
 
@@ -68,8 +70,11 @@ export function wireSessions({
   clock = systemClock,
   forTools,
   checksAccess,
+  oversight,
 }: SessionParts) {
   const tenantOf = ({ principal }: SessionOptions = {}) => principal?.tenant ?? DEFAULT_TENANT;
+
+  const undoValues = new UndoValues();
 
   async function hold<Result>(
     id: string,
@@ -94,7 +99,7 @@ export function wireSessions({
     // A signal for this run alone, so that many runs under one of the host's do not pile listeners onto it.
     const signal = AbortSignal.any(given.abortSignal ? [given.abortSignal] : []);
     const parts = {
-      ...{ store, clock, tools: new Map(), principal, hostContext: given.context, signal, emit },
+      ...{ store, clock, tools: new Map(), principal, hostContext: given.context, signal, emit, oversight },
       secrets: secrets.forRun(own, given.context),
       forTools: { env: forTools?.env ?? {}, secrets: Object.freeze({ ...forTools?.secrets, ...own }) },
       runSecrets: Object.keys(own),
@@ -102,7 +107,7 @@ export function wireSessions({
     return withSession({ ...parts, workspace: anywhere ? undefined : workspace }, info, (session) => {
       const tools = toolsFor(session.journal.state.epoch?.versions);
       session.journal.open(anywhere ? undefined : tools);
-      return work({ ...session, tools }, mayOnly);
+      return work({ ...session, tools }, mayOnly).finally(() => undoValues.keep({ ...session, tools }));
     }).finally(() => recordShareChanges(store, key));
   }
 
@@ -180,11 +185,12 @@ export function wireSessions({
     approvals,
     share: (id, user, given = {}) => setAccess(id, user, given.access ?? "read", given),
     unshare: (id, user, given = {}) => setAccess(id, user, null, given),
-    rollback: (id, given = {}) => hold(id, given, (session) => rollback(withNothingStaged(session), given)),
+    rollback: (id, given = {}) =>
+      hold(id, given, (session) => rollback(undoValues.lend(withNothingStaged(session)), given)),
     review: (id, given = {}) => hold(id, given, (session) => review(session, given)),
     resolve: (id, call, given) => holdBriefly(id, given, (session) => resolveCall(session, call, given)),
   };
   /** A host may end a session that it has already deleted. */
   const checkMayEnd = async (id: string, given: SessionOptions) => isHost(viewerOf(given)) || reach(id, given, "write");
-  return { ...methods, hold, checkMayEnd };
+  return { ...methods, hold, checkMayEnd, undoValues };
 }

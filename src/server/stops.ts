@@ -1,7 +1,16 @@
 import type { SessionKey } from "../core/store.ts";
+import { nameMatcher } from "../policy/globs.ts";
 import type { Control } from "./control/index.ts";
 import type { Message } from "./control/job.ts";
 import type { NewStop } from "./control/tenants.ts";
+
+/** Why a tool may not run. It asks the store each time, so that a stop holds at once on every node. */
+export function stopsOf({ tenants }: Control, tenant: string) {
+  return async (tool: string): Promise<string | undefined> => {
+    const stop = (await tenants.stops(tenant)).find((one) => one.tool === undefined || nameMatcher([one.tool])(tool));
+    return stop && `${stop.by} has stopped ${stop.tool ?? "every tool"}${stop.reason ? `: ${stop.reason}` : "."}`;
+  };
+}
 
 /** From here on the gate denies the stopped tools. Stopping a whole tenant also cancels its runs, which it counts. */
 export async function applyStop(

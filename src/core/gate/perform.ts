@@ -3,7 +3,6 @@ import { ToolError } from "../errors.ts";
 import type { CallState } from "../journal/entities.ts";
 import { tallyRow } from "../ledger.ts";
 import type { Verdict } from "../policy.ts";
-import { reshapedIn } from "../recovery/stored-input.ts";
 import type { ExecutingTool, Plan } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { type Blobs, examining, folderOf, sameEntry } from "../workspace.ts";
@@ -66,8 +65,7 @@ export async function executeTool(
     call.intent?.snapshot ??
     (paths.length > 0 ? { paths, entries: [...need(run.workspace).capture(paths, before)] } : undefined);
   const contained = (await tool.isContained?.(input, toolContext(run, call.call, run.signal))) || undefined;
-  const reshaped = checked.revealed === checked.args ? undefined : reshapedIn(tool, checked.revealed, input);
-  recordIntent(run, checked, verdict, { snapshot, contained, reshaped }, before);
+  recordIntent(run, checked, verdict, { snapshot, contained }, before);
   await run.journal.commit();
   await onStarted();
 
@@ -78,7 +76,7 @@ export async function executeTool(
   return withChanges(run, call, conclusion);
 }
 
-type Intent = Pick<NonNullable<CallState["intent"]>, "plan" | "snapshot" | "contained" | "reshaped">;
+type Intent = Pick<NonNullable<CallState["intent"]>, "plan" | "snapshot" | "contained">;
 
 function recordIntent(
   run: RunContext,

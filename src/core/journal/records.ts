@@ -92,6 +92,14 @@ export interface Withholding {
   newEpoch: boolean;
 }
 
+/** One person's request for one exact rollback, which is their yes to whatever a rule asks about it. */
+export interface Consent {
+  previewId: string;
+  by: string;
+  mayApprove: boolean;
+  at: number;
+}
+
 /** Each record's facts, which stay for ever, and its content, which can be erased. */
 export interface RecordShapes {
   "epoch.started": {
@@ -361,10 +369,14 @@ export interface RecordShapes {
       round?: number;
       /** The earlier undo that this one takes back. */
       reverts?: number;
+      /** Whom it is judged for, and who has said yes to it. Absent if the loop started it. */
+      request?: { principal: Principal; consents: Consent[] };
     };
   };
+  /** A stop or a rule kept these calls from being undone. */
+  "undo.refused": { facts: { calls: string[]; rules: string[]; consent?: Consent }; content: { reason: string } };
   /** A custom tool's own `undo`, before and after it runs. */
-  "call.undoing": { facts: { call: string } };
+  "call.undoing": { facts: { call: string; rule?: string } };
   "call.undone": { facts: { call: string; undone: boolean }; content?: { problem: string } };
   "undo.ended": { facts: { undo: number; applied: boolean; calls: string[] } };
   /** The user applies some or all of what dry runs staged. */

@@ -6,7 +6,7 @@ import type { Both, CallState, RoundState, RunState, UndoState } from "./entitie
 import { type HeardTags, hear } from "./heard-tags.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import { WITHDRAW } from "./pending.ts";
-import type { Facts, JournalRecord, RunStatus, Settlement } from "./records.ts";
+import type { Consent, Facts, JournalRecord, RunStatus, Settlement } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import { inputsOf, newRun, trackProgress } from "./run-state.ts";
 
@@ -28,6 +28,8 @@ export class SessionState {
   unreviewed: CallState[] = [];
   reviewing?: Facts<"review.started">;
   readonly undos: UndoState[] = [];
+  /** Requests for rollbacks that were refused, since the last one that went ahead. */
+  consents: Consent[] = [];
   readonly spending = new Spending();
   readonly files = new FileKnowledgeBase();
   readonly refusals = new Refusals();
@@ -131,8 +133,7 @@ export class SessionState {
         this.settle(merged(record.facts, record.content));
         return;
       case "call.resolved":
-        this.call(record.facts.call).resolvedApplied = record.facts.applied;
-        this.call(record.facts.call).resolvedAfterRound = this.rounds.length;
+        this.resolve(this.call(record.facts.call), record.facts.applied);
         return;
       case "round.cut":
         present(this.round).cuts.push(record.facts);
@@ -152,6 +153,10 @@ export class SessionState {
         return;
       case "undo.started":
         this.undos.push({ ...record.facts });
+        this.consents = [];
+        return;
+      case "undo.refused":
+        if (record.facts.consent) this.consents.push(record.facts.consent);
         return;
       case "call.undoing":
         this.call(record.facts.call).undo = "started";
@@ -355,6 +360,11 @@ export class SessionState {
     this.files.forget(rejected);
     this.unreviewed = [];
     this.reviewing = undefined;
+  }
+
+  private resolve(call: CallState, applied: boolean): void {
+    if (call.undo === "started") Object.assign(call, { undo: applied ? undefined : "done", ownUndoRan: !applied });
+    else Object.assign(call, { resolvedApplied: applied, resolvedAfterRound: this.rounds.length });
   }
 
   private relate(call: CallState, source: CallState): void {

@@ -4,7 +4,6 @@ import { timed, toolErrorOf } from "../gate/attempts.ts";
 import { submittedBy } from "../gate/resubmit.ts";
 import { masked } from "../gate/settle.ts";
 import { type CallState, mayHaveApplied } from "../journal/entities.ts";
-import type { JsonObject } from "../json.ts";
 import type { Effect, ExecutingTool } from "../tool.ts";
 import { type StoredInput, storedInput } from "./stored-input.ts";
 import { judgeUndo, type Ruling, recordRefusal, type UndoRequest } from "./undo-permission.ts";
@@ -12,13 +11,12 @@ import { type Problem, whyNotUndoable } from "./undo-plan.ts";
 
 /** What a custom tool's `undo` would be given, and whether it may run. */
 async function prepare(session: SessionContext, request: UndoRequest, call: CallState, tool: ExecutingTool) {
-  const { journal, tools, redactor, oversight } = session;
-  const { args } = submittedBy(call, { state: journal.state, tools });
-  const stored = await timed(session, call.call, tool, () => storedInput(session, call, tool, args));
+  const { journal, tools, oversight } = session;
+  const submission = submittedBy(call, { state: journal.state, tools });
+  const stored = await timed(session, call.call, tool, () => storedInput(session, call, submission));
+  const { args, lost } = stored;
   const effects = oversight?.policy ? effectsOf(call, tool, stored) : [];
-  const judged =
-    stored.lost.length > 0 ? redactor.reveal(args) : (JSON.parse(JSON.stringify(stored.input)) as JsonObject);
-  const ruling = await judgeUndo(session, request, call, { phase: "call", effects, args: judged, lost: stored.lost });
+  const ruling = await judgeUndo(session, request, call, { phase: "call", effects, args, lost });
   return { ...stored, ruling };
 }
 

@@ -118,7 +118,7 @@ async function whatBecameOf(
   if (tool.recovery === "never" || !tool.reconcile) return unknown(interrupted);
 
   const ask = async () => {
-    const { input, checkUnread } = await storedInput(session, call, tool, submission.args);
+    const { input, checkUnread } = await storedInput(session, call, submission);
     const answer = await reconcile(session, call.call, tool, input);
     checkUnread();
     return answer;

@@ -126,7 +126,7 @@ export async function refusedRestores(
 }
 
 async function refusalOf(session: SessionContext, request: UndoRequest, call: CallState, changes: FileChange[]) {
-  const args = session.redactor.reveal(argumentsOf(session, call));
+  const args = session.redactor.reveal(call.parsed?.args ?? argumentsOf(session, call));
   const lost = Object.keys(args).filter((name) => holdsRedacted(args[name] ?? null));
   for await (const slice of inSlices(session, changes)) {
     const effects = slice.map(({ path, after }) => ({ kind: after ? "write" : "delete", path }) as const);

@@ -63,7 +63,7 @@ export class Entries {
     Object.assign(known, decisionIn(record, actor, known));
     // A record about several calls names each tool; it has one decision only if it is about one.
     const about = calls?.map((id) => this.calls.get(id) ?? unknownCall()) ?? [known];
-    const { decision, rule, by } = (about.length === 1 && about[0]) || unknownCall();
+    const { decision, rule, by } = rulingOnUndo(record) ?? ((about.length === 1 && about[0]) || unknownCall());
     const entry = {
       ...{ time: new Date(envelope.time).toISOString(), tenant, session, seq, type, actor },
       user: type === TOMBSTONE ? null : this.user,
@@ -98,6 +98,15 @@ export class Entries {
 }
 
 const unknownCall = (): Known => ({ tool: null, decision: null, rule: null, by: [], sources: [] });
+
+/** An undo is judged by itself, so its entries do not carry the decision that let the call run. */
+function rulingOnUndo(record: JournalRecord): Pick<AuditEntry, "decision" | "rule" | "by"> | undefined {
+  if (record.type === "undo.refused") return { decision: "deny", rule: record.facts.rules.join(" "), by: [] };
+  if (record.type === "call.undoing" && record.facts.rule)
+    return { decision: "allow", rule: record.facts.rule, by: [] };
+  const consents = record.type === "undo.started" ? record.facts.request?.consents : undefined;
+  return consents && { decision: "allow", rule: null, by: [...new Set(consents.map(({ by }) => by))] };
+}
 
 function decisionIn(record: JournalRecord, actor: string, known: Known): Partial<Known> {
   switch (record.type) {

@@ -17,7 +17,6 @@ const GIVEN: Partial<Record<RecordType, string[]>> = {
   "approval.requested": ["subject", "requestedAt", "expiresAt", "preview", "planned", "circumstances"],
   "approval.answered": ["subject"],
   "call.settled": ["durationMs", "summary", "early"],
-  "call.started": ["reshaped"],
   "undo.started": ["request"],
   "undo.refused": ["calls", "rules", "reason"],
   "call.undoing": ["rule"],

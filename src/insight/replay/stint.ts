@@ -82,6 +82,8 @@ export class Stint {
       redactor: new RecordedRedactor(calls),
       principal: director.state.run?.principal ?? {},
       hostContext: undefined,
+      // Whatever refused an undo, a stop has the same effect.
+      oversight: { stopOn: async () => (calls.tape.earliest?.type === "undo.refused" ? "It was refused." : undefined) },
       signal: director.signal,
       emit() {},
     };
@@ -121,6 +123,10 @@ export class Stint {
         return revokeGrant(session, first.facts.grant);
       case "review.started":
         return review(session, { accept: this.acceptedBy(first), force: true });
+      case "undo.refused":
+        if (first.actor === "policy") break;
+        // A rollback that was refused at the outset did nothing, so there is nothing to do again.
+        return session.journal.record(first);
       case "undo.started": {
         if (first.facts.round !== undefined) break;
         const kept = firstUndone(first) - 1;
@@ -238,7 +244,13 @@ export class Stint {
     const undone = new Set(next.facts.calls);
     const tried = new Set(
       calls.tape.records.flatMap((record) =>
-        record.type === "call.undoing" && record.seq < next.seq ? record.facts.call : [],
+        record.seq > next.seq
+          ? []
+          : record.type === "undo.refused"
+            ? record.facts.calls
+            : record.type === "call.undoing"
+              ? record.facts.call
+              : [],
       ),
     );
     const isLeftOut = (call: string) =>

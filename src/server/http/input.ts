@@ -82,6 +82,7 @@ const STATUSES: Record<LegatoError["code"], Refusal["code"]> = {
   "lease-lost": "session-busy",
   "rollback-failed": "conflict",
   "stale-preview": "stale-preview",
+  stopped: "forbidden",
   "store-unavailable": "unavailable",
   "store-damaged": "store-damaged",
   "store-too-new": "unavailable",

@@ -12,6 +12,7 @@ import { errorForCallers } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { endOf } from "../runs/run-events.ts";
+import { stopsOf } from "../stops.ts";
 import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
 import { earlierChoices } from "./choices.ts";
 import { described, digits, SECRETS, text, workspaceName } from "./fields.ts";
@@ -118,13 +119,12 @@ export const sessionRoutes = [
     }),
     returns: "ReviewResult",
     async handle(call) {
-      const { key, tenant, body, principal } = call;
+      const { tenant, body, principal } = call;
       checkForceIsBound(body);
-      const mayApprove = key.roles.includes("approver") || key.roles.includes("admin");
-      await (mayApprove ? sessionOf(call) : ownSession(call));
+      await (mayApprove(call) ? sessionOf(call) : ownSession(call));
       if (body.accept?.length !== 0) await checkNotStopped(call);
       // A dry run stages without asking what the mode would have asked about.
-      if (!mayApprove && !tenant.modes.includes("edit") && body.accept?.length !== 0)
+      if (!mayApprove(call) && !tenant.modes.includes("edit") && body.accept?.length !== 0)
         throw new Refusal("forbidden", "This tenant's changes need an approver, and so does accepting them.");
       return change(call, (runtime, id) => runtime.review(id, { ...body, principal }), "anyone's");
     },
@@ -145,6 +145,10 @@ export const sessionRoutes = [
     },
   }),
 ];
+
+function mayApprove({ key }: Call<unknown>): boolean {
+  return key.roles.includes("approver") || key.roles.includes("admin");
+}
 
 /** Others share a server's workspaces, so nobody may overwrite edits without having been shown them. */
 function checkForceIsBound({ force, previewId }: { force?: boolean; previewId?: string }): void {
@@ -186,7 +190,8 @@ async function change<Result>(
   const { info } = whose === "own" ? await ownSession(call) : { info: await sessionOf(call) };
   const job = await control.jobs.find(info);
   checkIdle({ info, job });
-  const runtime = tenant.runtime(tenant.workspaces.rootOf(info), undefined, { store });
+  const oversight = { stopOn: stopsOf(control, tenant.name), mayApprove: mayApprove(call) };
+  const runtime = tenant.runtime(tenant.workspaces.rootOf(info), undefined, { store }, { oversight });
   try {
     return await work(runtime, info.session);
   } finally {

@@ -3,13 +3,13 @@ import type { RunResult } from "../../core/journal/events.ts";
 import { findSession } from "../../core/journal/session.ts";
 import type { Run } from "../../core/run/run-handle.ts";
 import type { Store } from "../../core/store.ts";
-import { nameMatcher } from "../../policy/globs.ts";
 import type { Authorize } from "../../policy/index.ts";
 import type { Runtime } from "../../runtime/options.ts";
 import { attachmentsOf, type Job, type Live, type Posted } from "../control/job.ts";
 import { undeliveredSteer } from "../control/undelivered.ts";
 import type { Node } from "../node.ts";
 import { Refusal } from "../refusal.ts";
+import { stopsOf } from "../stops.ts";
 import { liveAfter } from "./live.ts";
 
 const SHARE_EVERY_MS = 150;
@@ -41,8 +41,16 @@ export class Attempt {
     const info = await findSession(store, job);
     const tenant = await directory.get(job.tenant);
     await directory.learnSecrets();
-    const policy = { authorize: this.unlessStopped };
-    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.order.choices, { store, policy }, { suspend });
+    const stopOn = stopsOf(node.control, job.tenant);
+    const authorize: Authorize = async ({ tool }) => {
+      const reason = await stopOn(tool);
+      return reason === undefined ? undefined : { decision: "deny", reason };
+    };
+    const [more, internals] = [
+      { store, policy: { authorize } },
+      { suspend, oversight: { stopOn } },
+    ];
+    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.order.choices, more, internals);
     try {
       // A stop that was made while this job was being admitted has missed it.
       const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
@@ -142,15 +150,6 @@ export class Attempt {
       bulletin.announce(this.job);
     }
   }
-
-  /** Asked of the store for every call, so that a stop holds at once on every node. */
-  private readonly unlessStopped: Authorize = async ({ tool }) => {
-    const stops = await this.node.control.tenants.stops(this.job.tenant);
-    const stop = stops.find((candidate) => candidate.tool === undefined || nameMatcher([candidate.tool])(tool));
-    if (!stop) return undefined;
-    const reason = `${stop.by} has stopped ${stop.tool ?? "every tool"}${stop.reason ? `: ${stop.reason}` : "."}`;
-    return { decision: "deny", reason };
-  };
 
   private show(live: Live | undefined): void {
     if (live === this.live) return;
