@@ -55,8 +55,10 @@ export interface Driver extends Pick<Sql, "all"> {
   /** A transaction of one statement. */
   run(durability: Durability, statement: string, ...values: Value[]): Promise<number>;
   transaction<T>(durability: Durability, work: (sql: Transaction) => Promise<T>): Promise<T>;
-  /** Gives free space back to the file system, where that is the store's job. */
-  shrink(): Promise<void>;
+  /** Gives free space back to the file system, where that is the store's job. True once there is no more. */
+  releasePages?(mostPages: number): Promise<boolean>;
+  /** If the error was a full disk, gives back the room that the log took, and resolves to true. */
+  recoverRoom?(error: unknown): Promise<boolean>;
   /** Writes the files afresh, since a deleted row stays readable in them until its space is used again. */
   rewrite(): Promise<void>;
   diskBytes(): Promise<number>;

@@ -3,45 +3,91 @@ import { type Erasure, TOMBSTONE } from "../core/store.ts";
 import { insertRecords } from "./append.ts";
 import { removeCheckpoint } from "./checkpoints.ts";
 import { contentsLock } from "./contents.ts";
-import type { Driver, Sql } from "./driver.ts";
+import type { Driver, Sql, Transaction } from "./driver.ts";
 import { detach, seal } from "./envelope.ts";
-import { removeUnused } from "./garbage.ts";
+import { freeUnused, type Removed, removeUnused } from "./garbage.ts";
 import { findHead } from "./head.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { removeTexts } from "./ledger.ts";
+import { inAvailableRoom, shrink } from "./little-room.ts";
 import { jobsLock, removeJob, removeMentions } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 
-/** One transaction, so that a crash leaves neither a tombstone over live content nor lost content without one. */
+/**
+ * One transaction, so that a crash leaves neither a tombstone over live content nor lost content without one. On a disk
+ * too full for that, the tombstones come first, and repeating the erasure finishes it.
+ */
 export async function erase(driver: Driver, leases: Leases, erasure: Erasure) {
-  const { tenant, time, actor } = erasure;
-  const removed = await driver.transaction("durable", async (sql) => {
-    await sql.lock(contentsLock(tenant), "exclusive");
-    await sql.lock(jobsLock(tenant), "exclusive");
-    for (const { session, facts } of erasure.sessions) {
-      const row = await leases.lockFree(sql, { tenant, session });
-      if (!(await findHead(sql, row))?.isErased) await addTombstone(sql, row, { time, actor, facts });
-      await sql.run(
-        `UPDATE legato_records SET content = NULL WHERE ${OF_SESSION} AND content IS NOT NULL`,
-        tenant,
-        session,
-      );
-      await sql.run(`DELETE FROM legato_blob_uses WHERE ${OF_SESSION}`, tenant, session);
-      await removeCheckpoint(sql, row);
-      await removeTexts(sql, row);
-      await removeJob(sql, row);
-      await removeMentions(sql, row);
-    }
-    return removeUnused(sql, tenant);
-  });
+  const { tenant } = erasure;
+  const afterTombstones = <Result>(work: (sql: Transaction) => Promise<Result>) =>
+    driver.transaction("durable", async (sql) => {
+      await addTombstones(sql, leases, erasure);
+      return work(sql);
+    });
+  let removed: Removed | undefined;
   try {
-    if (erasure.rewrite) await driver.rewrite();
+    const { contents, bytes } = await afterTombstones(async (sql) => {
+      await detachContents(sql, erasure, Infinity);
+      return removeUnused(sql, tenant);
+    });
+    removed = { contents, bytes };
+  } catch (error) {
+    if (!(await driver.recoverRoom?.(error))) throw error;
+    await afterTombstones(async () => {});
+  }
+  try {
+    if (!removed) {
+      await inAvailableRoom(driver, (most) => afterTombstones((sql) => detachContents(sql, erasure, most)));
+      removed = await freeUnused(driver, tenant);
+    }
+    if (erasure.rewrite) {
+      // The rewrite needs room for a second copy of what is left.
+      await shrink(driver);
+      await driver.rewrite();
+    }
   } catch (error) {
     if (!(error instanceof LegatoError)) throw error;
-    const finding = "The erasure is recorded, but its bytes stay in the database's files until you repeat it.";
+    await driver.recoverRoom?.(error);
+    const rest = removed ? "and its content is deleted, but traces may stay" : "but its bytes stay";
+    const finding = `The erasure is recorded, ${rest} in the database's files until you repeat it.`;
     throw new LegatoError(error.code, `${finding} ${error.message}`, { cause: error });
   }
   return removed;
+}
+
+async function addTombstones(sql: Transaction, leases: Leases, { tenant, time, actor, sessions }: Erasure) {
+  await sql.lock(contentsLock(tenant), "exclusive");
+  await sql.lock(jobsLock(tenant), "exclusive");
+  for (const { session, facts } of sessions) {
+    const row = await leases.lockFree(sql, { tenant, session });
+    if (!(await findHead(sql, row))?.isErased) await addTombstone(sql, row, { time, actor, facts });
+    await removeCheckpoint(sql, row);
+    await removeTexts(sql, row);
+    await removeJob(sql, row);
+    await removeMentions(sql, row);
+  }
+}
+
+/** Parts at most so many records from their contents and blobs. True once none is left. */
+async function detachContents(sql: Sql, { tenant, sessions }: Erasure, most: number): Promise<boolean> {
+  const limit = Math.min(most, Number.MAX_SAFE_INTEGER);
+  let changed = 0;
+  for (const { session } of sessions) {
+    const values = [tenant, session, tenant, session];
+    changed += await sql.run(
+      `UPDATE legato_records SET content = NULL WHERE ${OF_SESSION} AND seq IN
+       (SELECT seq FROM legato_records WHERE ${OF_SESSION} AND content IS NOT NULL ORDER BY seq LIMIT ?)`,
+      ...values,
+      limit - changed,
+    );
+    changed += await sql.run(
+      `DELETE FROM legato_blob_uses WHERE ${OF_SESSION} AND (seq, hash) IN
+       (SELECT seq, hash FROM legato_blob_uses WHERE ${OF_SESSION} LIMIT ?)`,
+      ...values,
+      limit - changed,
+    );
+  }
+  return changed < limit;
 }
 
 /** `updated_at` stays, so that an erasure neither makes a session the latest nor prolongs its retention. */

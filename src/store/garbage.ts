@@ -1,58 +1,98 @@
+import { LegatoError } from "../core/errors.ts";
 import type { SessionKey, StoreSize } from "../core/store.ts";
 import { BYTE_TABLES, type ByteTable } from "./by-hash.ts";
 import { contentsLock, unusedPieces } from "./contents.ts";
 import type { Driver, Sql, Transaction } from "./driver.ts";
 import type { Leases } from "./leases.ts";
 import { removeExpired } from "./ledger.ts";
+import { inAvailableRoom, shrink } from "./little-room.ts";
 import { checkNoJob, jobsLock, removeJob } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 
-export function deleteSession(driver: Driver, leases: Leases, key: SessionKey): Promise<{ records: number }> {
-  return driver.transaction("durable", async (sql) => {
-    await sql.lock(jobsLock(key.tenant), "exclusive");
-    const { fence } = await leases.lockFree(sql, key);
-    await checkNoJob(sql, key);
-    await removeJob(sql, key);
-    const deleteFrom = (table: string) => sql.run(`DELETE FROM ${table} WHERE ${OF_SESSION}`, key.tenant, key.session);
-    const records = await deleteFrom("legato_records");
-    await deleteFrom("legato_blob_uses");
-    await deleteFrom("legato_checkpoints");
-    await deleteFrom("legato_sessions");
-    // If the name is used again, its fences start above those that old writers may still carry.
-    await sql.run("UPDATE legato_store SET fence_floor = ? WHERE fence_floor < ?", fence, fence);
-    return { records };
-  });
+/** In the order in which they are emptied. Once its first record is gone, no session can pass for a whole one. */
+const SESSION_TABLES = { legato_checkpoints: "part", legato_records: "seq", legato_blob_uses: "seq, hash" };
+
+export interface Removed {
+  contents: number;
+  bytes: number;
 }
 
-export async function reclaim(
-  driver: Driver,
-  tenant: string,
-  now: number,
-): Promise<{ contents: number; bytes: number }> {
-  await driver.transaction("durable", (sql) => removeExpired(sql, tenant, now));
-  const removed = await driver.transaction("durable", async (sql) => {
-    await sql.lock(contentsLock(tenant), "exclusive");
-    return removeUnused(sql, tenant);
+/** One transaction, unless the disk is too full for that. */
+export async function deleteSession(driver: Driver, leases: Leases, key: SessionKey): Promise<{ records: number }> {
+  let records = 0;
+  await inAvailableRoom(driver, async (most) => {
+    const step = await driver.transaction("durable", (sql) => deleteRows(sql, leases, key, most));
+    records += step.records;
+    return step.isDone;
+  }).catch((error) => {
+    if (records === 0 || !(error instanceof LegatoError)) throw error;
+    const finding = `Session ${key.session} is partly deleted, and unusable until you delete it again.`;
+    throw new LegatoError(error.code, `${finding} ${error.message}`, { cause: error });
   });
-  await driver.shrink();
+  return { records };
+}
+
+async function deleteRows(sql: Transaction, leases: Leases, key: SessionKey, most: number) {
+  await sql.lock(jobsLock(key.tenant), "exclusive");
+  const { fence } = await leases.lockFree(sql, key);
+  await checkNoJob(sql, key);
+  const ofSession = [key.tenant, key.session];
+  let records = 0;
+  for (const [table, order] of Object.entries(SESSION_TABLES)) {
+    const all = `FROM ${table} WHERE ${OF_SESSION}`;
+    const first = `DELETE ${all} AND (${order}) IN (SELECT ${order} ${all} ORDER BY ${order} LIMIT ?)`;
+    const deleted = await (most === Infinity
+      ? sql.run(`DELETE ${all}`, ...ofSession)
+      : sql.run(first, ...ofSession, ...ofSession, most));
+    if (table === "legato_records") records = deleted;
+    if (deleted === most) return { records, isDone: false };
+  }
+  await removeJob(sql, key);
+  await sql.run(`DELETE FROM legato_sessions WHERE ${OF_SESSION}`, ...ofSession);
+  // If the name is used again, its fences start above those that old writers may still carry.
+  await sql.run("UPDATE legato_store SET fence_floor = ? WHERE fence_floor < ?", fence, fence);
+  return { records, isDone: true };
+}
+
+export async function reclaim(driver: Driver, tenant: string, now: number): Promise<Removed> {
+  const removed = await freeUnused(driver, tenant);
+  await driver.transaction("durable", (sql) => removeExpired(sql, tenant, now));
+  await shrink(driver);
   return removed;
 }
 
+/** Removes the contents that no record uses, and gives their space back. */
+export async function freeUnused(driver: Driver, tenant: string): Promise<Removed> {
+  const total = { contents: 0, bytes: 0 };
+  await inAvailableRoom(driver, async (most) => {
+    const { contents, bytes, rows } = await driver.transaction("durable", async (sql) => {
+      await sql.lock(contentsLock(tenant), "exclusive");
+      return removeUnused(sql, tenant, most);
+    });
+    total.contents += contents;
+    total.bytes += bytes;
+    return rows < most;
+  });
+  await shrink(driver);
+  return total;
+}
+
 /** The caller must hold the tenant's contents lock alone. */
-export async function removeUnused(sql: Transaction, tenant: string): Promise<{ contents: number; bytes: number }> {
+export async function removeUnused(sql: Transaction, tenant: string, most = Infinity) {
   const remove = (table: ByteTable, hashes: string[]) =>
     sql.all<{ size: number }>(
       // IS TRUE makes PostgreSQL go through the list once, however few rows it believes the table to have.
       `DELETE FROM ${table} WHERE tenant = ? AND (hash IN (SELECT value FROM ${sql.dialect.jsonStrings})) IS TRUE
        RETURNING length(bytes) AS size`,
       tenant,
-      JSON.stringify(hashes),
+      JSON.stringify(hashes.slice(0, most)),
     );
   const whole = await remove("legato_contents", await unreferenced(sql, "legato_contents", tenant));
   const outlines = await remove("legato_outlines", await unreferenced(sql, "legato_outlines", tenant));
   const pieces = await remove("legato_pieces", await unusedPieces(sql, tenant));
-  const bytes = [...whole, ...outlines, ...pieces].reduce((sum, { size }) => sum + size, 0);
-  return { contents: whole.length + outlines.length, bytes };
+  const rows = [...whole, ...outlines, ...pieces];
+  const bytes = rows.reduce((sum, { size }) => sum + size, 0);
+  return { contents: whole.length + outlines.length, bytes, rows: rows.length };
 }
 
 async function unreferenced(sql: Sql, table: ByteTable, tenant: string): Promise<string[]> {

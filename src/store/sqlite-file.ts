@@ -1,6 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { constants, copyFileSync, linkSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import {
+  closeSync,
+  constants,
+  copyFileSync,
+  fsyncSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, resolve } from "node:path";
+import { attempt } from "../system/errors.ts";
 import { damagedStore, type Place, unavailableStore } from "./driver.ts";
 import type { Connect } from "./sqlite-binding.ts";
 
@@ -8,7 +20,10 @@ const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size
 
 /** Creates the database if it is missing, and refuses the cases in which SQLite would silently start afresh. */
 export function ensureFile(path: string, connect: Connect, place: Place): void {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const made = mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  // SQLite flushes the folder that holds its files, but not the names that lead there.
+  if (made)
+    for (let at = resolve(dirname(path)); at.startsWith(resolve(made)); at = dirname(at)) flushFolder(dirname(at));
   // The log is looked at first: another process may be creating the database, and then the log, right now.
   const logBytes = sizeOf(`${path}-wal`);
   const file = statSync(path, { throwIfNoEntry: false });
@@ -20,6 +35,15 @@ export function ensureFile(path: string, connect: Connect, place: Place): void {
   } else if (file.size < 100) {
     throw damagedStore(place, "is damaged (it is too short to be a database)");
   }
+}
+
+/** Windows cannot, and has no need to. */
+function flushFolder(folder: string): void {
+  attempt(() => {
+    const handle = openSync(folder, "r");
+    attempt(() => fsyncSync(handle));
+    closeSync(handle);
+  });
 }
 
 /** SQLite notices whole pages that are gone, but reads the lost part of a last page as zeros. */

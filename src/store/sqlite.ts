@@ -119,9 +119,17 @@ class SqliteDriver implements Driver {
     });
   }
 
-  async shrink(): Promise<void> {
-    await this.transaction("durable", (sql) => sql.all("PRAGMA incremental_vacuum"));
+  async releasePages(mostPages: number): Promise<boolean> {
+    const pages = Number.isFinite(mostPages) ? mostPages : 0;
+    await this.transaction("durable", () => this.exec(`PRAGMA incremental_vacuum(${pages})`));
     await this.inTurn(() => this.exec("PRAGMA wal_checkpoint(TRUNCATE)"));
+    return (await this.inTurn(() => this.pragma("freelist_count"))) === 0;
+  }
+
+  async recoverRoom(error: unknown): Promise<boolean> {
+    if (resultCode((error as LegatoError).cause ?? {}) !== CODE.full) return false;
+    await this.inTurn(() => this.exec("PRAGMA wal_checkpoint(TRUNCATE)")).catch(() => {});
+    return true;
   }
 
   async rewrite(): Promise<void> {
@@ -153,6 +161,8 @@ class SqliteDriver implements Driver {
     if (this.truncated) throw damagedStore(this.place, "is damaged (part of the file is lost), so it can only be read");
     if (!this.durability) {
       await this.exec("PRAGMA journal_mode = WAL");
+      // On macOS, a plain fsync leaves the data in the drive's own cache.
+      await this.exec("PRAGMA fullfsync = ON");
       await this.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
       await this.exec(`PRAGMA journal_size_limit = ${LOG_LIMIT_BYTES}`);
     }

@@ -24,34 +24,47 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
   const served = new Set(jobs.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
   const report = await withStore(host, flags, async (store) => {
     const oldestFirst = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
-    const storedBytes = async () => (await store.size(tenantOf(flags))).storedBytes;
-    const before = await storedBytes();
+    const size = () => store.size(tenantOf(flags));
+    const before = await size();
     const [deleted, inUse]: [string[], string[]] = [[], []];
     const remove = async (info: SessionInfo) =>
       ((flags.dryRun ? !served.has(info.session) : await deleteUnlessHeld(store, info)) ? deleted : inUse).push(
         info.session,
       );
 
-    if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(store, info);
-    for (const info of oldestFirst) if (info.updatedAt <= oldest) await remove(info);
-    if (!flags.dryRun) await store.reclaim(tenantOf(flags));
-    for (const info of flags.dryRun ? [] : oldestFirst.filter(({ updatedAt }) => updatedAt > oldest)) {
-      if (cap === Infinity || (await storedBytes()) <= cap) break;
-      await remove(info);
-      await store.reclaim(tenantOf(flags));
+    let failure: LegatoError | undefined;
+    try {
+      if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(store, info);
+      for (const info of oldestFirst) if (info.updatedAt <= oldest) await remove(info);
+      if (!flags.dryRun) await store.reclaim(tenantOf(flags));
+      for (const info of flags.dryRun ? [] : oldestFirst.filter(({ updatedAt }) => updatedAt > oldest)) {
+        if (cap === Infinity || (await size()).storedBytes <= cap) break;
+        await remove(info);
+        await store.reclaim(tenantOf(flags));
+      }
+    } catch (error) {
+      if (!(error instanceof LegatoError) || deleted.length === 0) throw error;
+      failure = error;
+      // What has been deleted so far may still be freed.
+      await store.reclaim(tenantOf(flags)).catch(() => {});
     }
-    const after = await storedBytes();
+    const after = await size().catch(() => before);
+    const unstored = before.storedBytes - after.storedBytes;
+    // After a failure, rows may be gone while the file still holds their space.
+    const freedBytes = Math.max(0, failure ? Math.min(unstored, before.diskBytes - after.diskBytes) : unstored);
+    const error = failure && { code: failure.code, message: failure.message };
     return {
       deleted,
       inUse,
       kept: oldestFirst.length - deleted.length,
-      freedBytes: Math.max(0, before - after),
-      storedBytes: after,
+      freedBytes,
+      storedBytes: after.storedBytes,
+      error,
     };
   });
 
-  const { out } = screensOf(host);
-  const { deleted, inUse, kept, freedBytes, storedBytes } = report;
+  const { out, err } = screensOf(host);
+  const { deleted, inUse, kept, freedBytes, storedBytes, error } = report;
   const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(2)} MB`;
   if (flags.json) out.json(report);
   else if (flags.dryRun)
@@ -62,7 +75,8 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
     );
   }
   if (!flags.json && inUse.length > 0) out.line(`In use, and so kept: ${listOf(inUse)}.`);
-  return 0;
+  if (error) err.line(`gc stopped after deleting ${listOf(deleted)}. ${error.message} Then run it again.`);
+  return error ? 1 : 0;
 }
 
 async function deleteUnlessHeld(store: Store, info: SessionInfo): Promise<boolean> {
