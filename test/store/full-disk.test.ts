@@ -7,12 +7,23 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { digest } from "../../src/core/digest.ts";
 import { sqliteStore } from "../../src/index.ts";
+import { recoveryHarness } from "../recovery/support.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { CLI } from "../support/cli.ts";
 import { temporaryFolder } from "../support/harness.ts";
 
 const DAY_MS = 86_400_000;
 const MB = 2 ** 20;
+
+it("gc reports what it has deleted when a later step fails", async () => {
+  const cli = await recoveryHarness(["Done."]);
+  const session = await cli.complete();
+  await cli.sql("CREATE TRIGGER broken BEFORE DELETE ON legato_contents BEGIN SELECT RAISE(ABORT, 'broken'); END");
+  const { code, value, stderr } = await cli.json("gc", "--retention", "0");
+  expect([code, value]).toMatchObject([2, { deleted: [session], kept: 0, error: { code: "store-damaged" } }]);
+  expect(value.freedBytes).toBe(0);
+  expect(stderr).toContain(`gc stopped after deleting ${session}`);
+});
 
 describeBubblewrap("on a full disk", () => {
   let seed: string;
@@ -55,7 +66,7 @@ describeBubblewrap("on a full disk", () => {
   /** Runs the command on a copy of the store, in a file system with only so much room left. */
   async function withRoom(roomKb: number, args: string) {
     const out = temporaryFolder();
-    const script = `cp ${seed}/legato.db* /mnt; free() { df -k --output=avail /mnt | tail -1; }
+    const script = `cp ${seed}/legato.db /mnt; free() { df -k --output=avail /mnt | tail -1; }
       head -c $(( ($(free) - ${roomKb}) * 1024 )) /dev/zero > /mnt/filler
       "$0" "$1" ${args} --json > stdout 2> stderr; echo $? $(free); cp /mnt/legato.db* .`;
     const mounts = ["--dev-bind", "/", "/", "--size", String(32 * MB), "--tmpfs", "/mnt"];
@@ -84,15 +95,15 @@ describeBubblewrap("on a full disk", () => {
   });
 
   it("gc deletes nothing if it has no room at all, and names the cause", async () => {
-    const { code, sessions, stdout, stderr } = await withRoom(36, "gc");
-    expect([code, sessions]).toEqual([1, ["old", "recent"]]);
+    const { code, sessions, stdout, stderr } = await withRoom(40, "gc");
+    expect([code, sessions]).toEqual([2, ["old", "recent"]]);
     expect(stdout + stderr).toMatch(/Free some space/);
   });
 
   it("an erasure frees its content, and says what it had no room for", async () => {
-    const { code, freeMb, stdout, stderr } = await withRoom(160, "audit erase old --reason test --yes");
+    const { code, freeMb, stdout, stderr } = await withRoom(160, "audit erase --session old --reason test --yes");
     expect(stdout + stderr).toMatch(/erasure is recorded, and its content is deleted, but traces may stay/);
-    expect(code).toBe(1);
+    expect(code).toBe(2);
     expect(freeMb).toBeGreaterThan(2.5);
   });
 });

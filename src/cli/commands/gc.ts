@@ -76,7 +76,7 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
   }
   if (!flags.json && inUse.length > 0) out.line(`In use, and so kept: ${listOf(inUse)}.`);
   if (error) err.line(`gc stopped after deleting ${listOf(deleted)}. ${error.message} Then run it again.`);
-  return error ? 1 : 0;
+  return error ? 2 : 0;
 }
 
 async function deleteUnlessHeld(store: Store, info: SessionInfo): Promise<boolean> {
