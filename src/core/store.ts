@@ -100,6 +100,9 @@ export interface ScanFilter {
   types: string[];
   /** Only records that hold this string, as a whole JSON value, somewhere in their envelope. */
   mentions?: string;
+  /** Default: from the first record of each session, through its last. */
+  afterSeq?: number;
+  throughSeq?: number;
 }
 
 export interface ExcerptFilter {

@@ -3,7 +3,7 @@ import { type Driver, damagedStore } from "./driver.ts";
 
 export async function scan(
   driver: Driver,
-  { tenant, sessions, types, mentions }: ScanFilter,
+  { tenant, sessions, types, mentions, afterSeq = 0, throughSeq = Number.MAX_SAFE_INTEGER }: ScanFilter,
 ): Promise<ScannedRecord[]> {
   const { jsonStrings, positionIn, packsPages } = driver.dialect;
   const listed = `(SELECT value FROM ${jsonStrings})`;
@@ -11,8 +11,8 @@ export async function scan(
   // A search stops at each match of its first character, and JSON is full of quotes. So the whole is tried second.
   const search = quoted === undefined ? [] : [quoted.slice(1), quoted];
   const from = `FROM legato_records WHERE tenant = ? AND session IN ${listed} AND type IN ${listed}
-    ${search.map(() => `AND ${positionIn}(envelope, ?) > 0`).join(" ")}`;
-  const values = [tenant, JSON.stringify(sessions), JSON.stringify(types), ...search];
+    AND seq > ? AND seq <= ? ${search.map(() => `AND ${positionIn}(envelope, ?) > 0`).join(" ")}`;
+  const values = [tenant, JSON.stringify(sessions), JSON.stringify(types), afterSeq, throughSeq, ...search];
 
   let envelopes: string;
   if (packsPages) {
