@@ -55,6 +55,8 @@ export function createClient(options: ClientOptions) {
       return followEvents(connection, `${of(session)}/events`, after, following);
     },
     steer: (session: string, text: string) => send("Ok", "POST", `${of(session)}/steer`, { body: { text } }),
+    discardUndelivered: (session: string, id: string) =>
+      send("Ok", "DELETE", `${of(session)}/undelivered/${encodeURIComponent(id)}`),
     cancel: (session: string) => send("Ok", "POST", `${of(session)}/cancel`),
     resume: (session: string, choices: Choices & Pick<RunRequest, "secrets"> = {}) =>
       send("RunAccepted", "POST", `${of(session)}/resume`, { body: choices }),
@@ -75,6 +77,8 @@ export function createClient(options: ClientOptions) {
     approvals: () => send("Approvals", "GET", "/approvals"),
     decide: (session: string, call: string, body: Omit<ApprovalDecision, "by">) =>
       send("Decided", "POST", `${of(session, call)}/decision`, { body }),
+    question: (session: string, call: string, id: string) =>
+      send("Question", "GET", `${of(session, call)}/questions/${encodeURIComponent(id)}`),
     grants: () => send("Grants", "GET", "/grants"),
     revokeGrant: (id: string) => send("Ok", "DELETE", `/grants/${encodeURIComponent(id)}`),
 

@@ -6,6 +6,7 @@ import type { ReviewResult } from "../core/recovery/review.ts";
 import type { RollbackResult } from "../core/recovery/rollback.ts";
 import type { Spend } from "../core/spend/spending.ts";
 import type { Share } from "../core/store.ts";
+import type { Outcome } from "../core/tool.ts";
 import type { Verification } from "../insight/audit/report.ts";
 import type { Blame } from "../insight/blame/index.ts";
 import type { SessionSummary } from "../insight/sessions.ts";
@@ -16,6 +17,7 @@ import type { GrantSummary } from "../runtime/options.ts";
 import type { Choices, Input, Live } from "./control/job.ts";
 import type { KeyInfo, NewKey, Role } from "./control/keys.ts";
 import type { Stop } from "./control/tenants.ts";
+import type { Undelivered } from "./control/undelivered.ts";
 import type { RefusalCode } from "./refusal.ts";
 import type { Quotas } from "./tenants/settings.ts";
 
@@ -56,13 +58,28 @@ export interface SessionState extends Session {
   mode: Mode;
   /** Of its last run, once that has ended. */
   result?: RunResult;
-  /** Why the server could not start or resume its last run. */
+  /** Why the server could not start or resume the last run that was asked for. */
   error?: RunError;
+  /** The latest prompts and steers that were accepted and never reached the model, oldest first. */
+  undelivered: (Undelivered & { run: number })[];
 }
 
 export interface WaitingApproval extends Approval {
   /** Whom the run acts for. */
   user: string | null;
+  workspace: string | null;
+}
+
+/** What became of one question. */
+export interface Question {
+  /** `closed`: it ended with no answer that settled it, as when its run was cancelled or a grant covered its call. */
+  status: Approval["status"] | "closed";
+  /** `queued`: the run has yet to record it. */
+  answers: { by: string; decision: "allow" | "deny"; withdrawn?: boolean; queued?: true }[];
+  /** The call has since asked another. */
+  isReplaced: boolean;
+  /** Of the call, once it has ended. */
+  outcome?: Outcome;
 }
 
 export interface Me {
@@ -108,6 +125,7 @@ export interface Answers {
   Approvals: { approvals: WaitingApproval[] };
   /** `queued`: the run was still streaming, and will record the answer when it pauses. */
   Decided: { queued: boolean; approval: Approval };
+  Question: Question;
   Grants: { grants: GrantSummary[] };
   Trace: Trace;
   Call: TraceCall & CallDetail;
@@ -139,7 +157,7 @@ type Shared = Extract<
   }
 >;
 
-/** All but `live` and `error` come from the journal, have an id, and are sent exactly once across reconnections. */
+/** All but `live`, `undelivered` and `error` come from the journal, have an id, and are sent exactly once across reconnections. */
 export type StreamEvent =
   | Shared
   | { type: "run.started"; session: string; run: number; user: string | null; resumed?: true }
@@ -150,5 +168,7 @@ export type StreamEvent =
   | { type: "approval.answered"; call: string; decision: "allow" | "deny"; by: string }
   /** How things stand at this moment. Each replaces the last. */
   | ({ type: "live" } & Omit<Live, "prose">)
+  /** A steer of this run did not reach the model. The session keeps its text, under the id `message`. */
+  | ({ type: "undelivered"; message: string } & Pick<Undelivered, "kind" | "by" | "error">)
   /** The run could not start, or the stream cannot go on. It is the last event. */
   | { type: "error"; error: RunError };

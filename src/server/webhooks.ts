@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto";
 import { digest } from "../core/digest.ts";
 import { messageOf } from "../core/errors.ts";
 import type { ApprovalState } from "../core/journal/entities.ts";
+import { questionId } from "../core/journal/questions.ts";
 import { proxiedFetch } from "../system/proxied-fetch.ts";
 import type { Job } from "./control/job.ts";
 import type { Delivery } from "./control/outbox.ts";
@@ -15,8 +16,9 @@ const RETRY_WAITS_MS = [5, 30, 120, 600, 3600, 10_800, 36_000].map((seconds) => 
 export async function announceQuestions({ control, directory }: Node, job: Job, questions: ApprovalState[]) {
   const { tenant, session, run, order } = job;
   if (!(await directory.get(tenant)).settings.webhook) return;
-  for (const { call, tool, risk, rule, subject, approvers, requestedAt, expiresAt } of questions) {
-    const question = subject.slice(0, 8);
+  for (const asked of questions) {
+    const { call, tool, risk, rule, approvers, requestedAt, expiresAt } = asked;
+    const question = questionId(asked);
     const data = {
       tenant,
       session,

@@ -26,6 +26,8 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "GET /sessions/{session}/events": [ANYONE],
   "GET /approvals": [ANYONE],
   "POST /sessions/{session}/calls/{call}/decision": ["admin approver", { decision: "allow" }],
+  "GET /sessions/{session}/calls/{call}/questions/{question}": [ANYONE],
+  "DELETE /sessions/{session}/undelivered/{message}": ["admin member"],
   "GET /grants": [ANYONE],
   "DELETE /grants/{grant}": ["admin approver"],
   "GET /sessions/{session}/trace": [ANYONE],
@@ -121,7 +123,9 @@ test("every role that a route lists gets through to it", async () => {
       const { status, json } = await ask(h.url, key, ...requestOf(route, ids).args);
       // A finished session has nothing to cancel or approve, and says so.
       const reached =
-        status < 300 || status === 409 || /no such grant|not an unresolved call|staged/.test(json.error.message);
+        status < 300 ||
+        status === 409 ||
+        /no such (grant|question|undelivered)|not an unresolved call|staged/.test(json.error.message);
       expect(reached, `${role}: ${titleOf(route)} ${json?.error?.message}`).toBe(true);
       if (route.name === "startRun") await collect(h.admin.events(json));
     }
@@ -134,7 +138,7 @@ test("to another member or an approver, every route says of a private session wh
   for (const role of ["member", "approver"] as const) {
     const bo = await h.clientOf("bo", [role]);
     const before = await dumpOf(h.database);
-    const isForApprovers = ({ path }) => role === "approver" && /decision|approvals|grants/.test(path);
+    const isForApprovers = ({ path }) => role === "approver" && /decision|questions|approvals|grants/.test(path);
     for (const route of ROUTES.filter((one) => EXPECTED[titleOf(one)][0].includes(role) && !isForApprovers(one))) {
       const { args, namesAnId } = requestOf(route, ids);
       if (!namesAnId && route.method !== "GET") continue;
@@ -254,6 +258,10 @@ test("the client reaches every route, and each real answer and event is as /open
   const asking = await h.admin.run();
   await client.decide(asking.session, "c1", { decision: "allow", scope: "always" });
   await collect(client.events(asking));
+  await client.question(asking.session, "c1", asking.events.find(({ question }) => question).question);
+  await h.setTenant("acme", { contextWindow: 6000 });
+  await h.admin.run({ session: asking.session, prompt: "word ".repeat(9000) });
+  await client.discardUndelivered(asking.session, (await client.session(asking.session)).undelivered[0].id);
   await client.revokeGrant((await client.grants()).grants[0].id);
 
   const stream = ["paths", "/v1/sessions/{session}/events", "get", "responses", 200, "content", "text/event-stream"];

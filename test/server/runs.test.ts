@@ -367,7 +367,7 @@ describe("a job", () => {
     const { session } = await h.admin.run();
     await h.admin.steer(session, "word ".repeat(5000));
     await eventually(async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]));
-    expect(await h.control.undelivered.latest({ tenant: "acme", session }, 9)).toMatchObject([{ kind: "steer" }]);
+    expect(await h.control.undelivered.latest({ tenant: "acme", session })).toMatchObject([{ kind: "steer" }]);
   });
 
   async function steerTooLate(h, request = {}) {

@@ -3,6 +3,7 @@ import type { RunContext } from "../context.ts";
 import { digest } from "../digest.ts";
 import { sumUp } from "../generated.ts";
 import type { ApprovalState } from "../journal/entities.ts";
+import { questionId } from "../journal/questions.ts";
 import type { JsonObject } from "../json.ts";
 import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
@@ -42,6 +43,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
       risk,
       rule,
       subject,
+      earlier: call.approval && (call.approval.earlier ?? 0) + 1,
       approvers,
       barred: verdict.barsOwn
         ? [...new Set([run.principal.user ?? UNNAMED, ...(run.journal.state.run?.steeredBy ?? [])])]
@@ -121,7 +123,7 @@ export function describeApproval(session: string, approval: ApprovalState) {
   const { call, tool, risk, rule, args, effects, preview, reason, findings, approvers, requestedAt, expiresAt } =
     approval;
   const asked = {
-    id: approval.subject.slice(0, 8),
+    id: questionId(approval),
     session,
     call,
     tool,

@@ -1,6 +1,15 @@
 import type { SessionContext } from "../context.ts";
 import { LegatoError, messageOf } from "../errors.ts";
-import { decisionOf, hasApproved, isBarred, needsNames, recordAnswer, statusOf, UNNAMED } from "../gate/approval.ts";
+import {
+  approversOf,
+  decisionOf,
+  hasApproved,
+  isBarred,
+  needsNames,
+  recordAnswer,
+  statusOf,
+  UNNAMED,
+} from "../gate/approval.ts";
 import { describeApproval } from "../gate/question.ts";
 import { revokedRow, sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
@@ -8,6 +17,7 @@ import type { Store } from "../store.ts";
 import { readState } from "./checkpoint.ts";
 import type { ApprovalState } from "./entities.ts";
 import { unsettledCalls } from "./pending.ts";
+import { questionId } from "./questions.ts";
 import type { SessionState } from "./state.ts";
 
 /**
@@ -57,7 +67,7 @@ export function checkAnswer(state: SessionState, session: string, id: string, gi
   const approval = call?.approval;
   if (!call || !approval) throw refuse("has not asked for approval. `legato approvals` lists those that have");
 
-  if (given.question && !approval.subject.startsWith(given.question))
+  if (given.question && given.question !== questionId(approval))
     throw refuse("now has another question. Look at it first");
   const answer = decisionOf({ ...given });
   const redacted = Object.keys(answer.args ?? {}).find((name) =>
@@ -74,14 +84,23 @@ export function checkAnswer(state: SessionState, session: string, id: string, gi
   if (isRepeat && !widens && (status !== "expired" || call.settlement) && (!isRefused || answer.decision === "deny")) {
     return { approval: viewOf(session, approval, now) };
   }
-  if (call.settlement) throw refuse(`is no longer waiting: it ended as ${call.settlement.outcome}`);
+  const refusal = approval.answers.find(({ decision }) => decision === "deny");
+  const agreed = approversOf(approval).join(" and ");
+  const answered = refusal ? ` was ${status} by ${refusal.by}, and` : agreed && ` was approved by ${agreed}, and`;
+  if (call.settlement) throw refuse(`is no longer waiting: it${answered} ended as ${call.settlement.outcome}`);
+  // A crash may have kept its result from the journal, but a no would come too late all the same.
+  if (answer.decision === "deny" && call.intent && approval.phase === "call")
+    throw refuse(`is no longer waiting: it${answered} has started`);
   if (status === "expired")
     throw refuse(
       `expired at ${new Date(approval.expiresAt ?? 0).toISOString()}. Resume the session, and the model is told`,
     );
-  if (isRefused) throw refuse(`has been ${status}`);
+  if (isRefused) throw refuse(`has been ${status} by ${refusal?.by}`);
   if (approval.edited && answer.decision === "allow")
     throw refuse("has new arguments that must be checked first. Resume the session");
+  // Nobody can tell which of its questions such a yes was meant for. A no lets nothing run unread.
+  if (answer.decision === "allow" && approval.earlier && !given.question)
+    throw refuse("now has another question than its first. Look at it, and give its id as `question` or --question");
   if (answer.decision === "allow" && needsNames(approval) && by.toLowerCase() === UNNAMED)
     throw new LegatoError(
       "usage",

@@ -215,6 +215,8 @@ export interface RecordShapes {
       risk: Risk;
       rule: string;
       subject: string;
+      /** How many questions the call asked before this one. Absent for its first. */
+      earlier?: number;
       approvers: number;
       /** Those whose call it is, if a rule keeps them from approving it. */
       barred?: string[];
@@ -249,7 +251,8 @@ export interface RecordShapes {
   };
   /** The record's actor is who changed the sharing. It may have held for some time before the journal could be told. */
   "session.shared": { facts: Pick<ShareChange, "number" | "user" | "access"> };
-  "grant.revoked": { facts: { grant: string } };
+  /** `session` made the grant. The record stands elsewhere if that one could not take it. */
+  "grant.revoked": { facts: { grant: string; session?: string } };
   "call.started": {
     facts: {
       call: string;

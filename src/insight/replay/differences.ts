@@ -14,7 +14,7 @@ export interface Difference {
 const GIVEN: Partial<Record<RecordType, string[]>> = {
   "call.received": ["openedAt", "concealed"],
   "call.decided": ["subject", "planned", "withheld", "reaches", "totals", "grants", "confinement"],
-  "approval.requested": ["subject", "requestedAt", "expiresAt", "preview", "planned", "circumstances"],
+  "approval.requested": ["subject", "earlier", "requestedAt", "expiresAt", "preview", "planned", "circumstances"],
   "approval.answered": ["subject"],
   "call.settled": ["durationMs", "summary", "early"],
   "undo.started": ["request"],

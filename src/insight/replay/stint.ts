@@ -4,6 +4,7 @@ import type { FolderInstructions, Offer, RunContext, SessionContext } from "../.
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, revokeGrant } from "../../core/journal/approvals.ts";
 import type { Both } from "../../core/journal/entities.ts";
+import { questionId } from "../../core/journal/questions.ts";
 import type { Opening, RunSetup } from "../../core/journal/records.ts";
 import { resolveCall } from "../../core/journal/session.ts";
 import type { JsonObject } from "../../core/json.ts";
@@ -110,8 +111,10 @@ export class Stint {
       }
       case "summary.started":
         return compactOnRequest(this.runOf((first.facts as Partial<Requested>).setup, undefined));
-      case "approval.answered":
-        return answerApproval(session, first.facts.call, answerIn(first));
+      case "approval.answered": {
+        const asked = state.calls.get(first.facts.call)?.approval;
+        return answerApproval(session, first.facts.call, { ...answerIn(first), question: asked && questionId(asked) });
+      }
       case "call.resolved":
         return resolveCall(session, first.facts.call, { applied: first.facts.applied, note: first.content.note });
       case "session.shared": {

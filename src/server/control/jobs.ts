@@ -129,11 +129,11 @@ export class JobTable {
   }
 
   /** Takes a steer from the inbox, and keeps it for its author. */
-  giveBack({ tenant, session }: SessionKey, steer: Undelivered): Promise<void> {
+  giveBack({ tenant, session, run }: Job, steer: Undelivered): Promise<void> {
     return this.database.transaction(async (sql) => {
       const remove = `DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`;
       if ((await sql.run(remove, tenant, session, steer.id)) > 0)
-        await keepUndelivered(sql, { tenant, session }, [steer]);
+        await keepUndelivered(sql, { tenant, session, run }, [steer]);
     });
   }
 
@@ -209,11 +209,15 @@ export class JobTable {
 
   /** All that a follower asks about, again and again. */
   async glance({ tenant, session }: SessionKey) {
-    const [row] = await this.database.all<Pick<JobRow, "state" | "error"> & { live: string | null }>(
-      `SELECT state, error, live FROM legato_jobs WHERE ${OF_SESSION}`,
-      ...[tenant, session],
+    const [row] = await this.database.all<
+      Pick<JobRow, "state" | "error" | "run"> & { live: string | null; undelivered: string | null }
+    >(
+      `SELECT state, error, run, live,
+       (SELECT id FROM legato_undelivered WHERE ${OF_SESSION} ORDER BY place DESC LIMIT 1) AS undelivered
+       FROM legato_jobs WHERE ${OF_SESSION}`,
+      ...[tenant, session, tenant, session],
     );
-    return row && { state: row.state, error: parsed<RunError>(row.error), live: parsed<Live>(row.live) };
+    return row && { ...row, error: parsed<RunError>(row.error), live: parsed<Live>(row.live) };
   }
 
   async forgetExpired(): Promise<void> {
@@ -222,14 +226,14 @@ export class JobTable {
 
   /** In one transaction, so that a driver with an old view cannot throw away the mail of a later job. */
   private clearingInbox(
-    { tenant, session }: SessionKey,
+    { tenant, session, run }: Job,
     undelivered: Undelivered[],
     end: (sql: Sql) => Promise<boolean>,
   ): Promise<boolean> {
     return this.database.transaction(async (sql) => {
       if (!(await end(sql))) return false;
       await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION}`, tenant, session);
-      await keepUndelivered(sql, { tenant, session }, undelivered);
+      await keepUndelivered(sql, { tenant, session, run }, undelivered);
       return true;
     });
   }

@@ -5,6 +5,9 @@ import type { Sql } from "../../store/driver.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
 import type { Job } from "./job.ts";
 
+/** Earlier ones come into view as these are discarded. */
+const MOST_LISTED = 20;
+
 /** A prompt or a steer that the server accepted, and that never reached the model. */
 export interface Undelivered {
   id: string;
@@ -32,12 +35,16 @@ export function undeliveredPrompt({ version, order }: Job, error: RunError): Und
 }
 
 /** Call it in the transaction that takes the messages from their job or inbox, so that they are always somewhere. */
-export async function keepUndelivered(sql: Sql, { tenant, session }: SessionKey, messages: Undelivered[]) {
+export async function keepUndelivered(
+  sql: Sql,
+  { tenant, session, run }: Pick<Job, "tenant" | "session" | "run">,
+  messages: Undelivered[],
+) {
   for (const message of messages)
     await sql.run(
       `INSERT INTO legato_undelivered (tenant, session, place, id, author, message)
        SELECT ?, ?, coalesce(max(place), 0) + 1, ?, ?, ? FROM legato_undelivered WHERE ${OF_SESSION}`,
-      ...[tenant, session, message.id, message.by, JSON.stringify(message), tenant, session],
+      ...[tenant, session, message.id, message.by, JSON.stringify({ ...message, run }), tenant, session],
     );
 }
 
@@ -45,10 +52,10 @@ export async function keepUndelivered(sql: Sql, { tenant, session }: SessionKey,
 export class UndeliveredTable {
   constructor(private readonly database: Database) {}
 
-  /** The latest, oldest first. */
-  async latest({ tenant, session }: SessionKey, most: number): Promise<Undelivered[]> {
+  /** The latest, oldest first, each with the run that it was meant for. */
+  async latest({ tenant, session }: SessionKey): Promise<(Undelivered & { run: number })[]> {
     const query = `SELECT message FROM legato_undelivered WHERE ${OF_SESSION} ORDER BY place DESC LIMIT ?`;
-    const rows = await this.database.all<{ message: string }>(query, tenant, session, most);
+    const rows = await this.database.all<{ message: string }>(query, tenant, session, MOST_LISTED);
     return rows.reverse().map(({ message }) => JSON.parse(message));
   }
 

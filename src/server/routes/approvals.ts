@@ -2,9 +2,10 @@ import * as v from "valibot";
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, checkAnswer } from "../../core/journal/approvals.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
-import type { ApprovalDecision } from "../../core/policy.ts";
+import type { Approval, ApprovalDecision } from "../../core/policy.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
+import type { Posted } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { lastUserOf, sessionToDecide } from "./access.ts";
@@ -14,7 +15,7 @@ const decision = v.strictObject({
   decision: v.picklist(["allow", "deny"]),
   question: described(
     text(64),
-    "The id of the question that was seen. The answer is refused if another has taken its place.",
+    "The id of the question that was seen. The answer is refused if another has taken its place. A yes needs it if the call has asked more than once.",
   ),
   note: described(text(10_000), "Goes to the model with a refusal."),
   scope: v.optional(v.picklist(["once", "session", "always"])),
@@ -34,14 +35,14 @@ export const approvalRoutes = [
       for (const session of new Set(all.map((approval) => approval.session))) {
         const key = { tenant: tenant.name, session };
         const [user, mail] = [await lastUserOf(store, key), await control.jobs.inbox(key)];
+        const info = await store.findSession(key);
+        const workspace = (info && tenant.workspaces.nameOf(info)) ?? null;
         for (const approval of all.filter((one) => one.session === session && one.status === "waiting")) {
-          const queued = mail.flatMap((message) =>
-            message.kind === "answer" && message.call === approval.call ? message : [],
-          );
+          const queued = answersTo(approval, mail);
           const approvedBy = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
           const isSettled =
             approvedBy.length >= approval.approvers || queued.some((answer) => answer.decision === "deny");
-          if (!isSettled) approvals.push({ ...approval, approvedBy, user });
+          if (!isSettled) approvals.push({ ...approval, approvedBy, user, workspace });
         }
       }
       return { approvals };
@@ -61,7 +62,7 @@ export const approvalRoutes = [
     name: "listGrants",
     method: "GET",
     path: "/grants",
-    summary: "List what has been allowed for always",
+    summary: "List what has been allowed for a session or for always",
     returns: "Grants",
     async handle({ store, principal, tenant }) {
       const grants = await wireSessions({ store, checksAccess: true }).approvals.grants({ principal });
@@ -74,7 +75,7 @@ export const approvalRoutes = [
     name: "revokeGrant",
     method: "DELETE",
     path: "/grants/{grant}",
-    summary: "Take a grant back",
+    summary: "Take a grant back, at once, even while its session runs",
     roles: ["approver"],
     returns: "Ok",
     async handle({ store, principal, params }) {
@@ -101,14 +102,33 @@ async function decide(call: Call<unknown>, given: ApprovalDecision & { by: strin
     return { queued: false, approval };
   } catch (error) {
     if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
+    // The inbox first, since an answer leaves it only once the journal has it.
+    const mail = await control.jobs.inbox(info);
     const { approval } = await readState(store, info, (state) =>
       checkAnswer(state, info.session, id, given, Date.now()),
     );
-    const rival = (await control.jobs.inbox(info)).find(
-      (message) => message.kind === "answer" && message.call === id && message.decision === "deny",
-    );
-    if (rival && given.decision === "allow") throw new Refusal("not-waiting", `${id} has been denied.`);
+    checkInTime(approval, answersTo(approval, mail), given);
     if (!(await desk.post(info, { ...given, question: approval.id, kind: "answer", call: id }))) throw error;
     return { queued: true, approval };
   }
+}
+
+function answersTo({ call, id }: Approval, mail: Posted[]) {
+  return mail.flatMap((message) =>
+    message.kind === "answer" && message.call === call && message.question === id ? message : [],
+  );
+}
+
+/** A run that has all the yeses it needs reads no more answers, so a no that was taken now would only seem to count. */
+function checkInTime(approval: Approval, queued: ReturnType<typeof answersTo>, { decision }: ApprovalDecision): void {
+  const refusal = queued.find((answer) => answer.decision === "deny");
+  if (refusal && decision === "allow")
+    throw new Refusal("not-waiting", `${approval.call} has been denied by ${refusal.by}.`);
+  if (refusal || decision === "allow" || !["waiting", "approved"].includes(approval.status)) return;
+  const agreed = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
+  if (approval.status === "approved" || agreed.length >= approval.approvers)
+    throw new Refusal(
+      "not-waiting",
+      `${approval.call} has been approved by ${agreed.join(" and ")}, and its run is going on. Only cancelling the run can still stop it.`,
+    );
 }

@@ -4,9 +4,11 @@ import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { eventsRoute } from "./events.ts";
 import { insightRoutes } from "./insight.ts";
+import { questionRoute } from "./questions.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 import { shareRoutes } from "./shares.ts";
+import { discardUndeliveredRoute } from "./undelivered.ts";
 
 export const ROUTES: Route[] = [
   ...runRoutes,
@@ -14,6 +16,8 @@ export const ROUTES: Route[] = [
   ...shareRoutes,
   eventsRoute,
   ...approvalRoutes,
+  questionRoute,
+  discardUndeliveredRoute,
   ...insightRoutes,
   ...auditRoutes,
   ...adminRoutes,

@@ -65,16 +65,21 @@ export const sessionRoutes = [
       const info = await sessionOf(call);
       const job = await call.control.jobs.find(info);
       const view = await viewOf(call, info, job);
+      const undelivered = await call.control.undelivered.latest(info);
       const state = {
         ...view,
         shares: sharesOf(info),
         mode: call.tenant.defaults.mode,
         error: job?.error && errorForCallers(job.error),
+        undelivered: undelivered.map((message) => ({ ...message, error: errorForCallers(message.error) })),
       };
       if (view.status === "erased" || view.status === "damaged") return state;
       try {
         const { mode = state.mode } = await earlierChoices(call, { info, job });
-        const result = job ? undefined : await readState(call.store, info, (folded) => endOf(info.session, folded));
+        const result =
+          job && !job.order.neverStarted
+            ? undefined
+            : await readState(call.store, info, (folded) => endOf(info.session, folded));
         return { ...state, mode, result };
       } catch (error) {
         if (isDamage(error)) return { ...state, status: "damaged" };
@@ -159,8 +164,9 @@ function checkForceIsBound({ force, previewId }: { force?: boolean; previewId?: 
 async function viewOf(
   { store, tenant, principal }: Call<unknown, unknown>,
   info: SessionInfo,
-  job: Job | undefined,
+  latest: Job | undefined,
 ): Promise<Session> {
+  const job = latest?.order.neverStarted ? undefined : latest;
   const { session, createdAt, updatedAt } = info;
   const summary = await summarise(store, info);
   const status = job?.state === "active" ? "running" : job?.state === "failed" ? "failed" : summary.status;

@@ -3,6 +3,7 @@ import type { JournalRecord, RunError } from "../../core/journal/records.ts";
 import { findSession } from "../../core/journal/session.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
+import { isDamage } from "../../store/driver.ts";
 import type { Job, Posted } from "../control/job.ts";
 import { undeliveredPrompt, undeliveredSteer } from "../control/undelivered.ts";
 import type { Node } from "../node.ts";
@@ -146,12 +147,20 @@ export class Driver {
     return undefined;
   }
 
-  private async unheard({ tenant, session }: Job, orders: Posted[]) {
+  private async unheard(job: Job, orders: Posted[]) {
     const steers = orders.filter((message) => message.kind === "steer");
     if (steers.length === 0) return [];
-    const heard = await this.node.store.scan({ tenant, sessions: [session], types: ["run.steered"] });
+    const heard = await this.recordsOf(job, "run.steered");
     const ids = new Set(heard.map(({ facts }) => (facts as { id?: string }).id));
     return steers.filter(({ id }) => !ids.has(id));
+  }
+
+  /** None from a journal that is garbled, whose job must still be able to fail. */
+  private recordsOf({ tenant, session }: Job, type: JournalRecord["type"]) {
+    return this.node.store.scan({ tenant, sessions: [session], types: [type] }).catch((error) => {
+      if (isDamage(error)) return [];
+      throw error;
+    });
   }
 
   private async giveUp(job: Job, error: unknown): Promise<Driven | undefined> {
@@ -187,8 +196,8 @@ export class Driver {
 
   /** Whatever people had written for the run, and its journal does not have, is kept for them. */
   private async recordFailure(job: Job, error: RunError): Promise<boolean> {
-    const { store, control } = this.node;
-    const starts = await store.scan({ tenant: job.tenant, sessions: [job.session], types: ["run.started"] });
+    const { control } = this.node;
+    const starts = await this.recordsOf(job, "run.started");
     const neverStarted = job.order.input !== undefined && starts.every(({ seq }) => seq <= job.afterSeq);
     const prompt = neverStarted ? undeliveredPrompt(job, error) : [];
     if (neverStarted && job.order.replaced) return control.jobs.reinstate(job, error, prompt);

@@ -20,10 +20,11 @@ export async function* follow(
   from: Cursor,
   signal: AbortSignal,
 ): AsyncGenerator<Numbered[]> {
-  const { bulletin, feeds } = node;
+  const { bulletin, feeds, control } = node;
   const { feed, leave } = feeds.join(node, info);
   const follower = new Follower(feed, from);
   let [pollMs, wake, hasNews] = [POLL_MS.otherwise, () => {}, false];
+  const toldOf = new Set<string>();
   const stopListening = bulletin.listen(info, () => {
     hasNews = true;
     wake();
@@ -40,6 +41,13 @@ export async function* follow(
         if (job?.error) yield [{ event: { type: "error", error: job.error } }];
         // A job stays parked after its run has ended if a call of an earlier run still waits.
         if (!job || job.error || (job.state === "parked" && follower.hasRunEnded)) return;
+        if (job.undelivered && !toldOf.has(job.undelivered)) {
+          for (const { id, run, kind, by, error } of await control.undelivered.latest(info)) {
+            if (run === job.run && kind === "steer" && !toldOf.has(id))
+              yield [{ event: { type: "undelivered", message: id, kind, by, error } }];
+            toldOf.add(id);
+          }
+        }
       } catch (error) {
         if (!(error instanceof LegatoError && error.code === "store-unavailable")) throw error;
       }

@@ -1,5 +1,6 @@
 import type { CallState, RoundState } from "../../core/journal/entities.ts";
 import { eventOf, resultOf } from "../../core/journal/events.ts";
+import { questionId } from "../../core/journal/questions.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { SessionState } from "../../core/journal/state.ts";
 import { checkAnswer } from "../../core/run/answer.ts";
@@ -65,8 +66,8 @@ export async function streamEventOf(
       return { type: record.type, call, tool, arrival };
     }
     case "approval.requested": {
-      const { call, tool, rule, subject } = record.facts;
-      return { type: record.type, call, tool, question: subject.slice(0, 8), rule, reason: record.content.reason };
+      const { call, tool, rule } = record.facts;
+      return { type: record.type, call, tool, question: questionId(record.facts), rule, reason: record.content.reason };
     }
     case "approval.answered":
       return { type: record.type, call: record.facts.call, decision: record.facts.decision, by: record.actor ?? "" };
