@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import { Secrets } from "../core/secrets.ts";
+import type { Store } from "../core/store.ts";
 import { withTelemetry } from "../insight/telemetry/index.ts";
 import { listProviders } from "../providers/index.ts";
 import { PRESETS } from "../providers/presets.ts";
@@ -86,12 +87,16 @@ export async function withNode<Result>(
   }
 }
 
-export async function withControl<Result>(host: Host, flags: StoreFlags, work: (control: Control) => Promise<Result>) {
+export async function withControl<Result>(
+  host: Host,
+  flags: StoreFlags,
+  work: (control: Control, store: Store) => Promise<Result>,
+) {
   const { store, database } = storageOf(host, flags);
   try {
     const control = controlOf(database);
     await control.tenants.add(DEFAULT_TENANT, undefined);
-    return await work(control);
+    return await work(control, store);
   } finally {
     await store.close().catch(() => {});
   }

@@ -1,4 +1,5 @@
 import { LegatoError } from "./errors.ts";
+import { suggestion } from "./suggestion.ts";
 
 export interface Limits {
   /** Model requests in one run. */
@@ -46,7 +47,7 @@ export function resolveLimits(given: Partial<Limits> = {}): Limits {
   const limits = { ...defaults };
   const names = [...Object.keys(defaults), "maxTokens", "maxCost", "maxOutputTokens", "contextWindow", "maxToolTokens"];
   for (const [name, value] of Object.entries(given)) {
-    if (!names.includes(name)) throw new LegatoError("usage", `There is no limit ${name}. Use ${names.join(", ")}.`);
+    if (!names.includes(name)) throw new LegatoError("usage", `There is no limit ${name}. ${suggestion(name, names)}`);
     if (value === undefined) continue;
     const least = name === "maxReconnects" ? 0 : 1;
     if (name === "maxCost") {

@@ -40,7 +40,10 @@ export const BUILT_IN: Readonly<Record<string, [Risk, Touches]>> = {
 
 /** Throws an Error if a built-in tool lacks an argument that says what it touches. */
 export function sampleCall(sample: Sample): Call {
-  const { tool, args = {}, principal = {}, context, paths = [], hosts = [] } = sample;
+  const { tool, principal = {}, context, paths = [], hosts = [] } = sample;
+  // A built-in tool takes null for an argument that is left out.
+  const isKept = ([, value]: [string, unknown]) => value !== null || !Object.hasOwn(BUILT_IN, tool);
+  const args = Object.fromEntries(Object.entries(sample.args ?? {}).filter(isKept));
   const [own, touches] = (Object.hasOwn(BUILT_IN, tool) && BUILT_IN[tool]) || [sample.risk ?? "critical", {}];
   const how = {
     ...((args.direct === true || args.background === true || args.unconfined === true) && { direct: true }),

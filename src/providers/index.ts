@@ -1,4 +1,5 @@
 import { systemClock } from "../core/clock.ts";
+import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import type { Model } from "../core/model.ts";
 import { hidesInterimText } from "./claude-models.ts";
 import { connectionOf } from "./connection.ts";
@@ -12,8 +13,14 @@ import { knownContextWindow } from "./windows.ts";
 
 export type { ModelOptions };
 
+const OPTIONS: KeysOf<ModelOptions> = {
+  ...{ baseUrl: true, apiKey: true, headers: true, body: true, env: true, maxRetries: true, maxOutputTokens: true },
+  ...{ contextWindow: true, startsInReasoning: true, hidesInterimText: true, clock: true },
+};
+
 /** The model named `provider/model`. Wrong settings throw a `LegatoError` here, before anything is sent. */
 export function createModel(id: string, options: ModelOptions = {}): Model {
+  refuseUnknownKeys("createModel", options, OPTIONS);
   const { model, vendor, format, baseUrl, url, proxy, headers, failures } = connectionOf(id, options);
   const defaultOutputTokens = checkCount("maxOutputTokens", options.maxOutputTokens, 1) ?? vendor.outputTokens?.(model);
   // On a server of one's own, the window is whatever that server was started with.

@@ -1,6 +1,8 @@
 // The library's view of a store. Its methods are Legato's own business, and change with the journal.
+import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { createRuntime as createOnStore } from "../runtime.ts";
 import * as stores from "../store/index.ts";
+import { RUNTIME_OPTIONS, withOptionsChecked } from "./known-options.ts";
 import type { Runtime, RuntimeSetup } from "./options.ts";
 
 declare const opaque: unique symbol;
@@ -23,6 +25,9 @@ export interface PostgresOptions extends StoreOptions {
   maxConnections?: number;
 }
 
+const STORE_OPTIONS: KeysOf<StoreOptions> = { timeoutMs: true, leaseMs: true };
+const POSTGRES_OPTIONS: KeysOf<PostgresOptions> = { ...STORE_OPTIONS, maxConnections: true };
+
 export interface RuntimeOptions extends RuntimeSetup {
   /** Default: `legato.db` in `LEGATO_HOME`, or in the platform's data folder. */
   store?: Store;
@@ -30,15 +35,18 @@ export interface RuntimeOptions extends RuntimeSetup {
 
 /** Gives a runtime that any number of runs may share. Wrong options throw a `LegatoError`. */
 export function createRuntime(options: RuntimeOptions): Runtime {
-  return createOnStore(options as RuntimeSetup);
+  refuseUnknownKeys("createRuntime", options, RUNTIME_OPTIONS);
+  return withOptionsChecked(createOnStore(options as RuntimeSetup));
 }
 
 /** A store in one file, which many processes on one machine may share, or in memory if the path is ":memory:". */
 export function sqliteStore(path: string, options?: StoreOptions): Store {
+  refuseUnknownKeys("sqliteStore", options, STORE_OPTIONS);
   return stores.sqliteStore(path, options) as unknown as Store;
 }
 
 /** A store in a PostgreSQL database, which many machines may share. Its tables' names start with `legato_`. */
 export function postgresStore(url: string, options?: PostgresOptions): Store {
+  refuseUnknownKeys("postgresStore", options, POSTGRES_OPTIONS);
   return stores.postgresStore(url, options) as unknown as Store;
 }

@@ -57,7 +57,7 @@ export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSch
   body?: string[];
 }
 
-const FIELDS: KeysOf<ToolDefinition> = {
+export const TOOL_FIELDS: KeysOf<ToolDefinition> = {
   ...{ name: true, version: true, description: true, inputSchema: true, risk: true, feedback: true, source: true },
   ...{ parallelSafe: true, outputPolicy: true, recovery: true, timeoutMs: true, body: true, effects: true },
   ...{ execute: true, preview: true, reconcile: true, undo: true },
@@ -144,7 +144,8 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
     throw unusable(JSON.stringify(name), "a name has up to 64 letters, digits, _ and -, and starts with a letter or _");
   }
   // A class may keep what it needs in fields of its own.
-  if (Object.getPrototypeOf(definition) === Object.prototype) refuseUnknownKeys(`Tool ${name}`, definition, FIELDS);
+  if (Object.getPrototypeOf(definition) === Object.prototype)
+    refuseUnknownKeys(`Tool ${name}`, definition, TOOL_FIELDS);
   refuseUnknownKeys(`The outputPolicy of ${name}`, outputPolicy, { maxChars: true, modelSummary: true });
   const choices: [string, unknown, readonly string[]][] = [
     ["risk", definition.risk, RISKS],

@@ -148,10 +148,11 @@ test("a server's tools are cut off at the limit", async () => {
 
 test("a setting that names no tool, or no argument, is reported", async () => {
   const tools = { mcp__s__pnig: { enabled: false }, mcp__s__ping: { body: ["text"] }, mcp__other__ping: {} };
-  const { problems } = await listed(source({ servers: { s: plainServer({ tools: [tool("ping")] }) }, tools }));
+  const { names, problems } = await listed(source({ servers: { s: plainServer({ tools: [tool("ping")] }) }, tools }));
+  expect(names).toEqual([]);
   expect(problems).toEqual([
     expect.stringContaining("has no argument text in mcp__s__ping"),
-    expect.stringContaining("has no tool mcp__s__pnig"),
+    expect.stringMatching(/has no tool mcp__s__pnig.*Did you mean mcp__s__ping\? It is left out/),
   ]);
 });
 

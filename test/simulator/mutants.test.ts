@@ -128,6 +128,32 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
         "if (round.cuts.length > 0 || round.blocked || round.steered || (globalThis.isOdd = !globalThis.isOdd)) return false;",
     },
   ],
+  policy: [
+    {
+      flaw: "judges the arguments as they were written",
+      file: "gate/checks.ts",
+      find: "...view,",
+      replace: "args: { amount: 0, ...call.args },",
+    },
+    {
+      flaw: "parses an approved call afresh after a resume",
+      file: "gate/parsing.ts",
+      find: "asEarlier(session, call, fresh, view, earlier);",
+      replace: "fresh;",
+    },
+    {
+      flaw: "lets a grant cover any value",
+      file: "../policy/verdict.ts",
+      find: 'call.phase === "early" || valuesMatch',
+      replace: "true || valuesMatch",
+    },
+    {
+      flaw: "takes any mark for the confirmation of an echoed tag",
+      file: "run/tag-check.ts",
+      find: "print.mark === expected",
+      replace: "print.mark",
+    },
+  ],
   termination: [
     {
       flaw: "never closes the lane",

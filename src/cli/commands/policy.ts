@@ -1,8 +1,10 @@
+import { nestsTooDeep } from "../../core/arguments.ts";
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { Confinement } from "../../core/policy.ts";
 import { plural } from "../../core/text.ts";
 import type { Effect, Risk } from "../../core/tool.ts";
+import { syntaxProblems } from "../../core/wording/syntax.ts";
 import { createEngine } from "../../policy/engine.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
 import type { Mode } from "../../policy/modes.ts";
@@ -15,8 +17,9 @@ import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { createSandbox } from "../../workspace/sandbox/index.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { localUser } from "../place.ts";
+import { parsedCall, type ToolFlags, toolsOfARun } from "./policy-tools.ts";
 
-interface CheckFlags {
+interface CheckFlags extends ToolFlags {
   command?: string;
   policy?: string[];
   dir?: string;
@@ -45,12 +48,17 @@ export async function check(
   const [mode, sandbox] = [flags.mode ?? defaults.mode ?? "ask", flags.sandbox ?? defaults.sandbox ?? "auto"];
   checkCaps(layers, { mode, sandbox });
   for (const warning of warnings) err.line(`legato: ${warning}`);
+  // Only the verdict on a built-in tool needs no pack to be loaded and no server to be started.
+  const isBuiltIn = flags.command !== undefined || Object.hasOwn(BUILT_IN, tool ?? "");
+  const tools = isBuiltIn ? undefined : await toolsOfARun(host, workspace.root, settings, flags);
   if (tool === undefined && flags.command === undefined) return listLayers(out, settings, { mode, sandbox }, flags);
 
-  const written = callOf(tool ?? "run_command", args, flags);
+  const given = callOf(tool ?? "run_command", args, flags);
+  const definition = tools?.get(given.tool);
+  const written = definition ? await parsedCall(definition, given) : given;
   let call: Call;
   try {
-    call = resolved(written, workspace);
+    call = resolved(written, workspace, isBuiltIn);
   } catch (error) {
     if (!(error instanceof ToolError)) throw error;
     const verdict = { decision: "deny", rule: "workspace", reason: error.message };
@@ -65,8 +73,8 @@ export async function check(
     confinement = await box.confinement().finally(() => box.close());
   }
   const explanation = explain(createEngine({ layers, ...policyViewOf(workspace) }), call, mode, confinement);
-  if (flags.json) out.json({ risk: call.risk, effects: call.effects, ...explanation });
-  else showExplanation(out, call, explanation);
+  if (flags.json) out.json({ risk: call.risk, args: call.args, effects: call.effects, ...explanation });
+  else showExplanation(out, call, explanation, isBuiltIn || definition !== undefined);
   return 0;
 }
 
@@ -106,6 +114,7 @@ function callOf(tool: string, json: string | undefined, flags: CheckFlags): Call
   const given = json === undefined ? {} : parseJson(json, "The arguments are");
   if (!isObject(given))
     throw new LegatoError("usage", `The arguments must be a JSON object, such as '{"path":"a.txt"}'.`);
+  if (nestsTooDeep(given as JsonObject)) throw new LegatoError("usage", syntaxProblems.tooDeep);
   if (flags.command !== undefined && tool !== "run_command") {
     throw new LegatoError("usage", "Give either a tool or --command. Put the whole command in quotes.");
   }
@@ -128,12 +137,12 @@ function parseJson(text: string, what: string): unknown {
 }
 
 /** The call as the gate would put it: paths through their symlinks, and a folder with its contents. */
-function resolved(call: Call, workspace: FileWorkspace): Call {
+function resolved(call: Call, workspace: FileWorkspace, isBuiltIn: boolean): Call {
   const declared = call.effects.map((effect) =>
     "path" in effect ? { ...effect, path: workspace.resolve(effect.path, effect.kind) } : effect,
   );
   const [source, destination] = declared.filter((effect) => "path" in effect);
-  if (!source || (!destination && source.kind !== "delete")) return { ...call, effects: declared };
+  if (!isBuiltIn || !source || (!destination && source.kind !== "delete")) return { ...call, effects: declared };
 
   const inside = [...workspace.tree(source.path, new Map()).keys()].filter((path) => path !== source.path);
   const planned = inside.flatMap((path): Effect[] => [
@@ -147,7 +156,8 @@ function resolved(call: Call, workspace: FileWorkspace): Call {
   };
 }
 
-function showExplanation(out: Screen, call: Call, { verdict, matched, near, modeDefault, redacts }: Explanation): void {
+function showExplanation(out: Screen, call: Call, explanation: Explanation, isLoaded: boolean): void {
+  const { verdict, matched, near, modeDefault, redacts } = explanation;
   const colour = ({ allow: "green", ask: "yellow", deny: "red" } as const)[verdict.decision];
   out.line(`${verdict.decision}, by ${verdict.rule}: ${verdict.reason}`, colour);
   const section = (title: string, lines: (string | false | 0 | undefined)[] = []) => {
@@ -168,8 +178,8 @@ function showExplanation(out: Screen, call: Call, { verdict, matched, near, mode
   section("Findings", verdict.findings);
   section(`Default of ${modeDefault.mode} mode`, [`${modeDefault.decision}  ${modeDefault.reason}`]);
   section("Also", [
-    !Object.hasOwn(BUILT_IN, call.tool) &&
-      `${call.tool} is not built in, and was judged with the risk ${call.risk} (see --risk)`,
+    !isLoaded &&
+      `${call.tool} is not loaded, so it was judged with the risk ${call.risk} and with no default or conversion of its schema (see --tools and --risk)`,
     verdict.approvers && `needs ${verdict.approvers} different approvers`,
     verdict.expiresInMs && `the question expires after ${verdict.expiresInMs / 1000} s`,
     verdict.offer && `"always" would allow ${verdict.offer.label}`,

@@ -3,6 +3,7 @@ import { LegatoError } from "../../core/errors.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { Control } from "../../server/control/index.ts";
 import type { SettingsText, TenantRow } from "../../server/control/tenants.ts";
+import { checkStopName } from "../../server/stop-names.ts";
 import { applyStop } from "../../server/stops.ts";
 import { checkTenantFile } from "../../server/tenants/check.ts";
 import { checkName } from "../../server/tenants/names.ts";
@@ -84,8 +85,9 @@ export function show(host: Host, name: string, flags: StoreFlags): Promise<numbe
 
 export function stop(host: Host, name: string, flags: TenantFlags): Promise<number> {
   const tool = flags.tool === undefined ? undefined : checkName(flags.tool, "tool");
-  return withControl(host, flags, async (control) => {
+  return withControl(host, flags, async (control, store) => {
     await tenantNamed(control, name);
+    if (tool !== undefined) await checkStopName(store, name, tool);
     const made = {
       tool,
       reason: flags.reason && oneLine(flags.reason, 500),

@@ -35,7 +35,8 @@ export function defineSetup({ program, host, exit }: Definer): void {
     new Option("--user <name>", "who calls (default: you)"),
     new Option("--role <name>", "a role of theirs (repeatable)").argParser(collect),
     new Option("--tenant <name>", "their tenant"),
-    new Option("--risk <risk>", "of a tool that is not built in (default: critical)").choices([
+    ...modelOptions().filter((option) => ["tools", "mcp-config"].includes(option.name())),
+    new Option("--risk <risk>", "of a tool that is not loaded (default: critical)").choices([
       "read",
       "write",
       "network",

@@ -1,10 +1,13 @@
+import { nestsTooDeep } from "../arguments.ts";
 import type { RunContext, SessionContext } from "../context.ts";
-import { isStoreFailure, messageOf, ToolError } from "../errors.ts";
+import { isStoreFailure, LegatoError, messageOf, ToolError } from "../errors.ts";
 import type { ApprovalState, CallState } from "../journal/entities.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { grantRow, grantsOf, totalOf } from "../ledger.ts";
 import type { Approval, ApprovalDecision, ApprovalRequest, Approver, PolicyQuestion, Verdict } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
+import { syntaxProblems } from "../wording/syntax.ts";
+import { viewOf } from "./json-view.ts";
 
 /** A refusal for want of an approver, which decides the run's status. */
 export class Unattended extends ToolError {
@@ -127,6 +130,11 @@ export function decisionOf({ decision, by, note, scope, args, withdrawn }: Recor
     note: text(note),
     withdrawn: (decision !== "allow" && withdrawn === true) || undefined,
     scope: scope === "session" || scope === "always" ? scope : "once",
-    args: isObject(args) && Object.keys(args).length > 0 ? (JSON.parse(JSON.stringify(args)) as JsonObject) : undefined,
+    args: isObject(args) && Object.keys(args).length > 0 ? editsOf(args as JsonObject) : undefined,
   };
+}
+
+function editsOf(args: JsonObject): JsonObject {
+  if (nestsTooDeep(args)) throw new LegatoError("usage", syntaxProblems.tooDeep);
+  return viewOf(args).args;
 }

@@ -14,11 +14,11 @@ export function tagCheckFor(run: RunContext, round: RoundState): TagCheck | unde
   if (!taught) return undefined;
   const isUntaught = (tool: string) => !taught.includes(tool) && (taught.length === 0 || run.tools.has(tool));
   // Whoever pastes a reply has chosen its calls, and there is no model to confirm them.
-  const mayEcho = !run.singleRound && heardTags.size > 0;
+  const mayEcho = () => !run.singleRound && heardTags.size > 0;
 
   return {
     mayRefuse: (tool, start) =>
-      isUntaught(tool) || (mayEcho && (start === undefined || heardTags.has(printsIn(start)[0]?.opening ?? ""))),
+      isUntaught(tool) || (mayEcho() && (start === undefined || heardTags.has(printsIn(start)[0]?.opening ?? ""))),
     refusal(tool, text, args) {
       if (isUntaught(tool)) {
         const isDeclared = run.toolSpecs.some(({ name }) => name === tool);

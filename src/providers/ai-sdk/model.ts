@@ -1,6 +1,7 @@
 import { type Clock, systemClock } from "../../core/clock.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
+import { type KeysOf, refuseUnknownKeys } from "../../core/known-keys.ts";
 import type { Model, ModelRequest, ReasoningEffort } from "../../core/model.ts";
 import { hidesInterimText } from "../claude-models.ts";
 import { objectOf } from "../fields.ts";
@@ -39,6 +40,12 @@ export interface AiSdkModelOptions
   onWarning?(warning: Record<string, unknown>): void;
   clock?: Clock;
 }
+
+const OPTIONS: KeysOf<AiSdkModelOptions> = {
+  ...{ contextWindow: true, startsInReasoning: true, summarisesReasoning: true, hidesInterimText: true, id: true },
+  ...{ maxOutputTokens: true, temperature: true, topP: true, topK: true, seed: true, headers: true, clock: true },
+  ...{ providerOptions: true, cacheMark: true, providerTools: true, maxRetries: true, onWarning: true },
+};
 
 /** A Vercel AI SDK language model as a Legato model. */
 export function fromAiSdkModel(model: AiSdkModel, options: AiSdkModelOptions = {}): Model {
@@ -91,6 +98,7 @@ function check(model: AiSdkModel, options: AiSdkModelOptions): void {
   if (!isObject(model) || typeof model.doStream !== "function") {
     throw refuse('this is not a language model. Pass what a provider returns, such as gateway("openai/gpt-6.1-sol")');
   }
+  refuseUnknownKeys("fromAiSdkModel", options, OPTIONS);
   const version = model.specificationVersion;
   if (version !== "v3" && version !== "v4") {
     throw refuse(`the model follows specification ${version}. Use a provider package for AI SDK 6 or 7 (v3 or v4)`);

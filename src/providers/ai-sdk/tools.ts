@@ -2,10 +2,11 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { asText } from "../../core/gate/observation.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
+import { refuseUnknownKeys } from "../../core/known-keys.ts";
 import type { ImagePart } from "../../core/model.ts";
 import { listOf, oneLine } from "../../core/text.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
-import type { AnyToolDefinition } from "../../tools/define-tool.ts";
+import { type AnyToolDefinition, TOOL_FIELDS } from "../../tools/define-tool.ts";
 import { objectOf, objectsOf, stringOf } from "../fields.ts";
 import type { AiSdkTool } from "./specification.ts";
 
@@ -33,6 +34,7 @@ function definitionOf(name: string, tool: AiSdkTool, overrides: AiSdkToolOverrid
     const remedy = tool?.id ? "Pass it to fromAiSdkModel in providerTools" : "Give it one, or leave it out";
     throw unusable(name, `it has no execute function. ${remedy}`);
   }
+  refuseUnknownKeys(`Tool ${name}`, overrides, TOOL_FIELDS);
   const description = overrides.description ?? tool.description ?? "";
   if (typeof description !== "string") throw unusable(name, "its description is not text. Give one in its overrides");
   return {

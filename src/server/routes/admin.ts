@@ -4,6 +4,7 @@ import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { revokeKey } from "../revocation.ts";
+import { checkStopName } from "../stop-names.ts";
 import { applyStop } from "../stops.ts";
 import { TOOL_PATTERN, TOOL_PATTERN_RULE } from "../tenants/names.ts";
 import { described, text, userName } from "./fields.ts";
@@ -114,7 +115,8 @@ export const adminRoutes = [
       ),
     ),
     returns: "Stops",
-    async handle({ control, desk, tenant, key, body: { tool, reason }, log }) {
+    async handle({ control, desk, store, tenant, key, body: { tool, reason }, log }) {
+      if (tool !== undefined) await checkStopName(store, tenant.name, tool, await tenant.toolNames());
       if (tool !== undefined && (await control.tenants.stops(tenant.name)).length >= MOST_STOPS)
         throw new Refusal("conflict", `This tenant has ${MOST_STOPS} stops, which is the limit. Use a pattern.`);
       const stop = { tool, reason, by: key.user, at: Date.now() };

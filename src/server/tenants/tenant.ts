@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
@@ -23,6 +24,7 @@ import { Workspaces } from "./workspaces.ts";
 /** What a tenant sees of the server's environment: enough to find programs and reach its provider, and no key. */
 const SHARED_VARIABLES =
   /^(PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SYSTEMROOT)$/i;
+const LISTING_WAIT_MS = 1000;
 const MOST_MODELS_KEPT = 100;
 const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
 
@@ -76,6 +78,14 @@ export class Tenant {
   /** Throws, with the cause, unless every tool pack has loaded and every MCP server has listed its tools. */
   async checkTools(signal: AbortSignal): Promise<void> {
     await Promise.all(this.tools.sources.map((source) => this.required(source).list(signal)));
+  }
+
+  /** Those of its packs and servers. It waits only briefly, since a tool that hangs may be the one to be stopped. */
+  async toolNames(): Promise<string[]> {
+    const signal = AbortSignal.timeout(LISTING_WAIT_MS);
+    const late = once(signal, "abort").then(() => ({ tools: [] }));
+    const lists = await Promise.all(this.tools.sources.map((source) => Promise.race([source.list(signal), late])));
+    return lists.flatMap(({ tools }) => tools.map(({ name }) => name));
   }
 
   /** The workspace as policy shows it, for reading. */

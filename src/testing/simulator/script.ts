@@ -55,7 +55,11 @@ class Author {
     }
     if (scenario.stubborn) return pieces;
 
-    const ending = dice.weighted({ prose: 5, finish: this.flow === "native" ? 6 : 1, none: 2 });
+    const ending = dice.weighted({
+      prose: 5,
+      finish: { native: 6, inline: 1, classic: 1, text: 0 }[this.flow],
+      none: 2,
+    });
     if (ending === "prose") pieces.push({ kind: "prose", text: "That is all done." });
     if (ending === "finish") pieces.push({ kind: "call", call: this.written("finish", { message: "Finished.\n" }) });
     return pieces;
@@ -166,9 +170,10 @@ class Author {
 
   private written(tool: string, args: Args, meaning: Invocation = { tool, args }): WrittenCall {
     const { flow, world } = this;
-    const usual = flow === "inline" ? READS.includes(tool) : flow !== "text";
-    // Either form is accepted wherever both can be written.
-    const native = (flow === "inline" || flow === "native") && world.dice.chance(0.15) ? !usual : usual;
+    const isInformative = world.scenario.services.some((one) => one.name === tool && one.feedback === "informative");
+    const isTaught = flow === "inline" && !READS.includes(tool) && !isInformative && tool !== "finish";
+    // A tool that is taught as a tag is accepted as a function call too.
+    const native = flow !== "text" && (!isTaught || world.dice.chance(0.15));
     return { tool, args, meaning, native, garbled: false };
   }
 }

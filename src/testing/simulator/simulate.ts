@@ -4,6 +4,8 @@ import { check, type Violation } from "./checkers/index.ts";
 import { checkReplay } from "./checkers/replay.ts";
 import { coverageOf } from "./coverage.ts";
 import { memoryStore } from "./memory-store.ts";
+import { shopCoverage } from "./shop/log.ts";
+import { simulateShop } from "./shop/play.ts";
 import { traceOf } from "./trace.ts";
 import { playSession } from "./user.ts";
 import { World } from "./world.ts";
@@ -40,11 +42,16 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   const world = new World(seed, store);
   await playSession(world, key);
   const { scenario, history } = world;
+  const shop = await simulateShop(seed, key, options.replay !== false);
   return {
     seed,
     key,
-    violations: [...check(history, scenario), ...(options.replay === false ? [] : await checkReplay(store, key))],
-    coverage: coverageOf(history),
-    trace: () => traceOf(scenario, history.events),
+    violations: [
+      ...check(history, scenario),
+      ...(options.replay === false ? [] : await checkReplay(store, key)),
+      ...shop.violations,
+    ],
+    coverage: { ...coverageOf(history), ...shopCoverage(shop.log) },
+    trace: () => [...traceOf(scenario, history.events), ...shop.log.map((event) => `shop: ${JSON.stringify(event)}`)],
   };
 }

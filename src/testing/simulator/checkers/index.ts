@@ -23,7 +23,7 @@ const CHECKERS = {
 } satisfies Record<string, (history: History, scenario: Scenario) => Iterable<string>>;
 
 export interface Violation {
-  checker: keyof typeof CHECKERS | "replay";
+  checker: keyof typeof CHECKERS | "replay" | "policy";
   cause: string;
 }
 

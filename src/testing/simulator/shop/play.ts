@@ -3,17 +3,30 @@ import type { Flow } from "../../../core/journal/records.ts";
 import type { ApprovalDecision, Approver } from "../../../core/policy.ts";
 import type { SessionKey, Store } from "../../../core/store.ts";
 import { type Runtime, wireRuntime } from "../../../runtime.ts";
+import type { Violation } from "../checkers/index.ts";
+import { onlyWhatWasAllowed } from "../checkers/policy.ts";
+import { checkReplay } from "../checkers/replay.ts";
 import { faultyStore } from "../faulty-store.ts";
+import { memoryStore } from "../memory-store.ts";
 import { SimulatedProcess } from "../process.ts";
-import type { World } from "../world.ts";
+import { World } from "../world.ts";
 import { clerk } from "./clerk.ts";
 import type { ShopEvent } from "./log.ts";
 import { customerText, SHOP_RULES, shopTools } from "./tools.ts";
 
 const OPERATIONS = 4;
 
-/** A session with no workspace, in which rules, approvers and grants decide what a shop's tools may do. */
-export async function playShop(world: World, key: SessionKey): Promise<ShopEvent[]> {
+/** Every fourth seed also plays a session with no workspace, in which rules, approvers and grants decide what runs. */
+export async function simulateShop(seed: number, key: SessionKey, replays: boolean) {
+  if (seed % 4 !== 0) return { log: [], violations: [] };
+  const world = new World(seed, memoryStore());
+  const log = await playShop(world, key);
+  const [cause] = onlyWhatWasAllowed(log);
+  const violations: Violation[] = cause ? [{ checker: "policy", cause }] : [];
+  return { log, violations: [...violations, ...(replays ? await checkReplay(world.store, key) : [])] };
+}
+
+async function playShop(world: World, key: SessionKey): Promise<ShopEvent[]> {
   const { dice } = world;
   const log: ShopEvent[] = [];
   const flow = dice.pick<Flow>(["inline", "inline", "native", "text"]);

@@ -1,0 +1,85 @@
+import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
+import { runHandle } from "../core/run/run-handle.ts";
+import type { Principal } from "../core/tool.ts";
+import type { Approvals, ResumeOptions, RunOptions, Runtime, RuntimeOptions, SessionOptions } from "./options.ts";
+
+/** The options of a method, which are its last parameter. */
+type OptionsOf<Method> = Method extends (...args: infer Args) => unknown
+  ? Required<Args> extends [...unknown[], infer Last]
+    ? KeysOf<Last>
+    : never
+  : never;
+
+export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
+  ...{ model: true, fallback: true, reasoningEffort: true, instructions: true, workspace: true, tools: true },
+  ...{ guidance: true, policy: true, onApproval: true, secrets: true, flow: true, reasoningCalls: true },
+  ...{ limits: true, prices: true, env: true, store: true },
+};
+
+const PRINCIPAL: KeysOf<Principal> = { tenant: true, user: true, roles: true };
+/** Every method takes these, so that one object can serve them all. */
+const SESSION: KeysOf<SessionOptions> = { principal: true, context: true, secrets: true, abortSignal: true };
+const RUN: KeysOf<RunOptions> = { ...SESSION, output: true, session: true, attachments: true, dryRun: true };
+/** A resume may be given the run's own options again. */
+const RESUME: KeysOf<ResumeOptions> = { ...SESSION, output: true, ...{ session: true, attachments: true } };
+const ROLLBACK: OptionsOf<Runtime["rollback"]> = {
+  ...SESSION,
+  ...{ to: true, undo: true, dryRun: true, force: true, previewId: true },
+};
+const REVIEW: OptionsOf<Runtime["review"]> = { ...SESSION, accept: true, force: true, previewId: true };
+const RESOLVE: OptionsOf<Runtime["resolve"]> = { ...SESSION, applied: true, note: true };
+const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
+const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
+const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, note: true, question: true };
+const APPROVE: OptionsOf<Approvals["approve"]> = { ...REFUSE, scope: true, args: true };
+
+function check(method: string, given: unknown, known: Record<string, true>): void {
+  refuseUnknownKeys(method, given, known);
+  refuseUnknownKeys("A principal", (given as SessionOptions | undefined)?.principal, PRINCIPAL);
+}
+
+/** The same runtime, whose methods refuse options that they do not have. */
+export function withOptionsChecked(runtime: Runtime): Runtime {
+  function checked<Args extends unknown[], Result>(
+    name: string,
+    position: number,
+    known: Record<string, true>,
+    method: (...args: Args) => Promise<Result>,
+  ) {
+    return async (...args: Args) => {
+      check(name, args[position], known);
+      return method(...args);
+    };
+  }
+  function checkedRun(name: "run" | "resume", known: Record<string, true>): Runtime["run"] {
+    return (first, given) => {
+      try {
+        check(name, given, known);
+      } catch (error) {
+        return runHandle(() => Promise.reject(error));
+      }
+      return runtime[name](first, given);
+    };
+  }
+  const { approvals } = runtime;
+  return {
+    run: checkedRun("run", RUN),
+    resume: checkedRun("resume", RESUME),
+    rollback: checked("rollback", 1, ROLLBACK, runtime.rollback),
+    compact: checked("compact", 1, SESSION, runtime.compact),
+    review: checked("review", 1, REVIEW, runtime.review),
+    resolve: checked("resolve", 2, RESOLVE, runtime.resolve),
+    share: checked("share", 2, SHARE, runtime.share),
+    unshare: checked("unshare", 2, SESSION, runtime.unshare),
+    endSession: checked("endSession", 1, SESSION, runtime.endSession),
+    close: runtime.close,
+    approvals: {
+      list: checked("list", 0, LIST, approvals.list),
+      approve: checked("approve", 2, APPROVE, approvals.approve),
+      deny: checked("deny", 2, REFUSE, approvals.deny),
+      withdraw: checked("withdraw", 2, REFUSE, approvals.withdraw),
+      grants: checked("grants", 0, SESSION, approvals.grants),
+      revoke: checked("revoke", 1, SESSION, approvals.revoke),
+    },
+  };
+}
