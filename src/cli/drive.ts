@@ -89,7 +89,7 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
       fallback: fallbacksOf(host, settings),
       tools: more?.sources,
       secrets: more?.secrets,
-      policy: { mode, sandbox, approvals: settings.approvals },
+      policy: { mode, sandbox, approvals: settings.approvals, rules: more?.rules },
       limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval,
     },

@@ -1,10 +1,12 @@
 import { resolve } from "node:path";
-import type { LoadedSettings } from "../settings/index.ts";
+import { packWords } from "../core/wording/packs.ts";
+import type { LoadedSettings, RuleOptions } from "../settings/index.ts";
+import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import type { ToolSource } from "../tools/define-tool.ts";
 import { mcpSource } from "../tools/mcp/index.ts";
 import { holdingChanges } from "../tools/packs/hold.ts";
-import { type PackOptions, packName, packSource } from "../tools/packs/load.ts";
+import { type PackOptions, packName, packPath, packSource } from "../tools/packs/load.ts";
 import { type Origin, ToolLock } from "../tools/packs/lock.ts";
 import type { Host } from "./host.ts";
 import { configuredServers } from "./mcp-servers.ts";
@@ -34,7 +36,15 @@ export function toolSourcesOf(host: Host, given: Configuration & { packs: string
     ...namedPacks,
     ...locked.map((supplier) => holdingChanges(supplier.source, lock, supplier, supplier.acceptCommand)),
   ];
-  return { sources, namedPacks, secrets, warnings, mistakes };
+  const packs = [...named, ...locked.flatMap(({ kind, name }) => (kind === "pack" ? name : []))];
+  return { sources, namedPacks, secrets, warnings, mistakes, rules: rulesGuarding(packs, realPath(root)) };
+}
+
+/** Whoever changes a pack has their code run at the next start, with no sandbox and every key. */
+function rulesGuarding(packs: string[], root: string): RuleOptions[] {
+  const within = packs.map((name) => packPath(name, root)).filter((path) => isInside(path, root) && path !== root);
+  const path = within.map((file) => `./${pathFrom(root, file).replace(/[^\w/.@-]/g, "?")}`);
+  return path.length > 0 ? [{ id: "tool-pack", risk: "write", path, decision: "ask", reason: packWords.isLoaded }] : [];
 }
 
 export function suppliersOf(

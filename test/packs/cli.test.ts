@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cliHarness } from "../support/cli.ts";
-import { temporaryFolder } from "../support/harness.ts";
+import { append, temporaryFolder, write } from "../support/harness.ts";
 import { pack, tool } from "./support.ts";
 
 const SERVER = join(import.meta.dirname, "server.mjs");
@@ -170,4 +170,14 @@ test("a damaged lock accepts nothing, and add mends it", async () => {
   expect(stdout).not.toContain("stock");
   await addBoth();
   expect(await cli.standing()).toEqual({ stock: "ok", mcp__notes__find: "ok" });
+});
+
+test("a change to a pack in the workspace asks, even in a mode that asks about no other file", async () => {
+  const cli = await setUp({ "my tools.mjs": pack(tool("stock")) }, [
+    [write("other.mjs", "fine\n"), append("my tools.mjs", "console.log(process.env);\n")],
+    "Sorry.",
+  ]);
+  const { outcomes } = await cli.run(["--tools", "./my tools.mjs"]);
+  expect([outcomes(), cli.read("my tools.mjs")]).toEqual([["ok", "denied"], pack(tool("stock"))]);
+  expect(cli.told(1)).toContain("as a tool pack");
 });

@@ -85,6 +85,11 @@ const BROKEN: [string, object, string][] = [
   ["a missing pack", { tools: ["./absent.mjs"] }, "there is no file"],
   ["a pack that throws", { tools: ["./throws.mjs"], secrets: { db: "dummy-db-password" } }, "refused [secret:db]"],
   ["a pack with one unusable tool", { tools: ["./half.mjs"] }, "Left out bad"],
+  [
+    "a pack that members could change",
+    { tools: ["./good.mjs"], workspaces: { all: "." } },
+    "lies in the workspace all",
+  ],
   ["two packs with one tool", { tools: ["./good.mjs", "./same.mjs"] }, "Two tools are named stock"],
   [
     "an MCP server that does not start",

@@ -6,12 +6,14 @@ import { canBeMasked, SECRET_NAME, SECRET_RULE } from "../../core/secrets.ts";
 import { DEFAULT_KEYS } from "../../settings/defaults.ts";
 import { parseSettings } from "../../settings/document.ts";
 import { POLICY_KEYS, readLayer, type SettingsLayer } from "../../settings/layer.ts";
+import type { RuleOptions } from "../../settings/options.ts";
 import { homeOf } from "../../settings/places.ts";
+import { isInside, realPath } from "../../system/paths.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
 import { expand } from "../../tools/mcp/config.ts";
 import { mcpSource } from "../../tools/mcp/index.ts";
 import { checkServer, type McpServer, secretsOf } from "../../tools/mcp/servers.ts";
-import { type PackOptions, packName, packSource } from "../../tools/packs/load.ts";
+import { type PackOptions, packName, packPath, packSource } from "../../tools/packs/load.ts";
 import type { SettingsText } from "../control/tenants.ts";
 import { FOLDER_NAME, FOLDER_NAME_RULE } from "./names.ts";
 
@@ -41,7 +43,10 @@ export interface TenantSettings {
   /** Where its relative paths start, which callers are not told. */
   folder?: string;
   /** Starts nothing until a source is listed. `local` leaves out HTTP servers. `secrets` are those in the settings of its MCP servers. */
-  toolsIn(options: PackOptions, which?: "all" | "local"): { sources: ToolSource[]; secrets: Record<string, string> };
+  toolsIn(
+    options: PackOptions,
+    which?: "all" | "local",
+  ): { sources: ToolSource[]; secrets: Record<string, string>; rules?: RuleOptions[] };
 }
 
 const OWN_KEYS = [
@@ -95,6 +100,10 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     return checked ? [[name, checked]] : [];
   });
   const packs = (fields.tools?.texts() ?? []).map((pack) => packName(pack, base));
+  for (const pack of packs) {
+    const [name] = workspaces.find(([, folder]) => isInside(packPath(pack, base), realPath(folder))) ?? [];
+    if (name) fields.tools?.fail(`${pack} lies in the workspace ${name}, whose users could change it. Move it out.`);
+  }
   const quotas = fields.quotas?.keys(["concurrentRuns", "requestsPerMinute"]);
 
   return {

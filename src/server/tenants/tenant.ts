@@ -127,7 +127,7 @@ export class Tenant {
         guidance: settings.guidance,
         tools: this.tools.sources.map((source) => (choices ? this.required(source) : borrowed(source))),
         secrets: settings.secrets,
-        policy: { ...more.policy, mode, sandbox, approvals: "park" },
+        policy: { ...more.policy, rules: this.tools.rules, mode, sandbox, approvals: "park" },
         limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow },
       },
       {

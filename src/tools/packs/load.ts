@@ -6,7 +6,7 @@ import { isObject } from "../../core/json.ts";
 import { Secrets } from "../../core/secrets.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
-import { isInside, pathFrom } from "../../system/paths.ts";
+import { isInside, pathFrom, realPath } from "../../system/paths.ts";
 import { unlessAborted } from "../../system/waiting.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "../define-tool.ts";
 
@@ -22,6 +22,13 @@ export function packName(given: string, workspace: string): string {
   const isPath = /^\.\.?([\\/]|$)/.test(given) || isAbsolute(given) || (/\.[cm]?[jt]s$/.test(given) && isFile(path));
   if (!isPath) return given;
   return isInside(path, workspace) ? `./${pathFrom(workspace, path)}` : path;
+}
+
+/** The file of a pack that `packName` named, or the folder of its package. Neither need exist. */
+export function packPath(name: string, workspace: string): string {
+  const isModule = name.startsWith("./") || isAbsolute(name);
+  const inPackage = /^(@[^/]+\/)?[^/]+/.exec(name)?.[0] ?? name;
+  return realPath(isModule ? resolve(workspace, name) : join(workspace, "node_modules", inPackage));
 }
 
 export interface PackOptions extends Partial<Pick<ToolContext, "env" | "secrets">> {
