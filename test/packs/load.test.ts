@@ -28,7 +28,7 @@ test("unusable tools are reported once, by name, and the rest stay", async () =>
   expect(first.problems).toEqual(
     [/b of the tool pack .\/p.mjs.*mild/, /Entry 3/, /a@1/].map((cause) => expect.stringMatching(cause)),
   );
-  expect(await source.list(signal)).toEqual({ tools: first.tools, problems: [] });
+  expect(await source.list(signal)).toEqual({ tools: first.tools, problems: [], missing: first.problems });
 });
 
 test.each([
@@ -92,8 +92,9 @@ test("a server is recorded when it first has tools, and a later first use overwr
 test("a server that cannot be recorded is left out, with one report", async () => {
   const { home, list } = watched("mcp");
   home.put("tools", "a file in the folder's place");
-  expect(await list(plain)).toEqual({ tools: [], problems: [expect.stringContaining("cannot be written")] });
-  expect(await list(plain)).toEqual({ tools: [], problems: [] });
+  const missing = [expect.stringContaining("cannot be written")];
+  expect(await list(plain)).toEqual({ tools: [], problems: missing, missing });
+  expect(await list(plain)).toEqual({ tools: [], problems: [], missing });
 });
 
 test("invisible characters in a description are shown", () => {

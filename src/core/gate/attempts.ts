@@ -106,9 +106,21 @@ export async function timed<Result>(
         reject(stop.signal.aborted && !(error instanceof ToolError) ? new Abandoned(callWords.cancelled) : error),
       );
     });
+  } catch (error) {
+    session.secrets.searchContext();
+    throw withoutSecrets(session, error);
   } finally {
+    session.secrets.searchContext();
     for (const cleanUp of cleanUps) cleanUp();
   }
+}
+
+/** Whatever a tool throws leaves it through here. Its cause is dropped with the secret, since it may hold that too. */
+function withoutSecrets({ secrets }: SessionContext, thrown: unknown): unknown {
+  const masked = secrets.mask(messageOf(thrown));
+  if (masked === messageOf(thrown)) return thrown;
+  const { outcome, transient } = toolErrorOf(thrown);
+  return new ToolError(masked, { outcome, transient });
 }
 
 /** Reads the usual network failures for what they say about whether the request got through. */
