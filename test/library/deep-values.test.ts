@@ -51,7 +51,7 @@ test("the server refuses a deep output schema as a bad request", async () => {
   const h = await serverHarness();
   const { key } = await h.clientOf("ada", ["member"]);
   const output = `${'{"properties":{"a":'.repeat(20_000)}{}${"}}".repeat(20_000)}`;
-  const response = await fetch(`${h.url}/runs`, {
+  const response = await fetch(`${h.url}/v1/runs`, {
     method: "POST",
     headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
     body: `{"prompt":"Go.","output":${output}}`,

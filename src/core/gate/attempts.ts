@@ -18,7 +18,10 @@ const PERHAPS_SENT = new Set<unknown>([
 
 /** The tool was given up on, and may be running still. */
 class Abandoned extends ToolError {
-  constructor(message: string) {
+  constructor(
+    message: string,
+    readonly work: Promise<unknown> = Promise.resolve(),
+  ) {
     super(message, { outcome: "unknown", transient: true });
   }
 }
@@ -40,7 +43,7 @@ export async function execute(
     } catch (thrown) {
       error = toolErrorOf(thrown);
     }
-    const abandoned = error instanceof Abandoned;
+    const abandoned = error instanceof Abandoned ? error : undefined;
     if (error.outcome === "unknown" && tool.recovery === "reconcile") {
       const found = await reconcile(session, call, tool, input);
       if (typeof found === "object") return found;
@@ -50,7 +53,13 @@ export async function execute(
     if (error.outcome === "unknown") doubt = error;
 
     const waitMs = RETRY_WAITS_MS[attempt];
-    const isSafe = tool.recovery === "repeat" ? !(abandoned && isRead) : tool.recovery === "reconcile" && !doubt;
+    let isSafe = tool.recovery === "repeat" ? !(abandoned && isRead) : tool.recovery === "reconcile" && !doubt;
+    if (isSafe && abandoned && !session.signal.aborted) {
+      // A tool that is safe to run again is not thereby safe to run twice at once.
+      const end = await endOf(session, abandoned);
+      if (typeof end === "object") return end;
+      isSafe = end === "stopped";
+    }
     if (waitMs !== undefined && error.transient && isSafe && !session.signal.aborted) {
       session.emit({ type: "notice", kind: "retry", message: `${call} ${tool.name}: ${error.message} Trying again.` });
       await sleep(session.clock, waitMs, session.signal);
@@ -58,6 +67,14 @@ export async function execute(
     }
     throw isRead && doubt ? new ToolError(error.message) : (doubt ?? error);
   }
+}
+
+/** Gives an attempt that has timed out a short grace. Its result counts if it comes after all. */
+async function endOf({ clock, signal }: SessionContext, { work }: Abandoned) {
+  const waited = new AbortController();
+  const ended = (work as Promise<Execution>).catch(() => "stopped" as const);
+  const graceOver = sleep(clock, CANCEL_GRACE_MS, AbortSignal.any([signal, waited.signal]));
+  return Promise.race([ended, graceOver.then(() => "running" as const)]).finally(() => waited.abort());
 }
 
 /** Asks the tool whether a call took effect. */
@@ -90,7 +107,7 @@ export async function timed<Result>(
   try {
     return await new Promise<Result>((resolve, reject) => {
       const giveUp = (message: string) => {
-        reject(new Abandoned(message));
+        reject(new Abandoned(message, working));
         stop.abort(new DOMException(message, "TimeoutError"));
       };
       const cancel = () => {
@@ -101,7 +118,8 @@ export async function timed<Result>(
       cleanUps.push(() => signal.removeEventListener("abort", cancel));
       if (signal.aborted) cancel();
       else signal.addEventListener("abort", cancel);
-      Promise.resolve(work(toolContext(session, call, stop.signal))).then(resolve, (error: unknown) =>
+      const working = Promise.resolve(work(toolContext(session, call, stop.signal)));
+      working.then(resolve, (error: unknown) =>
         // A tool that merely breaks off when told to has not said how far it got.
         reject(stop.signal.aborted && !(error instanceof ToolError) ? new Abandoned(callWords.cancelled) : error),
       );

@@ -13,8 +13,17 @@ export interface Difference {
 /** Fields that a clock, a provider or a file's contents decided, and that the core only passes on. */
 const GIVEN: Partial<Record<RecordType, string[]>> = {
   "call.received": ["openedAt", "concealed"],
-  "call.decided": ["subject", "planned", "withheld", "reaches", "totals", "grants", "confinement"],
-  "approval.requested": ["subject", "earlier", "requestedAt", "expiresAt", "preview", "planned", "circumstances"],
+  "call.decided": ["subject", "planned", "withheld", "reaches", "totals", "grants", "confinement", "parsed"],
+  "approval.requested": [
+    "subject",
+    "earlier",
+    "requestedAt",
+    "expiresAt",
+    "preview",
+    "planned",
+    "circumstances",
+    "parsed",
+  ],
   "approval.answered": ["subject"],
   "call.settled": ["durationMs", "summary", "early"],
   "undo.started": ["request"],
