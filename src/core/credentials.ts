@@ -30,13 +30,13 @@ export function credentialsInContext(context: unknown): NamedSecret[] {
   const seen = new Set<unknown>();
   const queue = [{ path: "context", name: "", value: context }];
   for (const { path, name, value } of queue) {
-    if (typeof value === "string" || value instanceof URL) {
-      for (const secret of credentialsIn(name, String(value), SECRET_KEY.test(name))) found.push([path, secret]);
+    if (typeof value === "string") {
+      for (const secret of credentialsIn(name, value, SECRET_KEY.test(name))) found.push([path, secret]);
     } else if (typeof value === "object" && value !== null && !seen.has(value)) {
       seen.add(value);
       for (const [key, inner] of entriesOf(value)) {
         if (queue.length >= MOST_CONTEXT_VALUES) break;
-        const step = String(key).slice(0, 40);
+        const step = typeof key === "object" ? "key" : String(key).slice(0, 40);
         queue.push({ path: `${path}.${step}`.slice(0, 100), name: nameWithin(name, step), value: inner });
       }
     }
@@ -45,12 +45,20 @@ export function credentialsInContext(context: unknown): NamedSecret[] {
 }
 
 function* entriesOf(value: object): Generator<[unknown, unknown]> {
-  if (ArrayBuffer.isView(value)) return;
-  if (value instanceof Map || value instanceof Headers || value instanceof URLSearchParams) yield* value.entries();
-  else if (value instanceof Request) yield ["headers", value.headers];
-  else if (Array.isArray(value)) yield* value.entries();
-  else for (const key of Object.keys(value)) yield [key, Object.getOwnPropertyDescriptor(value, key)?.value];
+  try {
+    if (ArrayBuffer.isView(value)) return;
+    if (Array.isArray(value) || value instanceof Map || value instanceof URLSearchParams) yield* value.entries();
+    else if (value instanceof URL) yield* Object.entries({ href: value.href, query: value.searchParams });
+    // By their tags, since naming these classes would load all of `fetch`.
+    else if (tagOf(value) === "Headers") yield* (value as Headers).entries();
+    else if (tagOf(value) === "Request") yield ["headers", (value as Request).headers];
+    else for (const key of Object.keys(value)) yield [key, Object.getOwnPropertyDescriptor(value, key)?.value];
+  } catch {
+    // A proxy may refuse to be looked into, which must not fail the run.
+  }
 }
+
+const tagOf = (value: object) => Reflect.get(value, Symbol.toStringTag);
 
 /** In `tokens: { github: … }` the outer name says what the value is. In `auth: { userId: … }` it does not. */
 function nameWithin(outer: string, key: string): string {

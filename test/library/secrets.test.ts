@@ -59,6 +59,7 @@ test("credentials in context are masked with no option, and its other values are
     get dangerous() {
       throw new Error("A getter ran.");
     },
+    closed: new Proxy({}, { ownKeys: () => expect.unreachable() }),
     auth: { userId: "customer-0017" },
     projectKey: "BILLING-2026",
   };

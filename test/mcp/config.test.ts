@@ -22,16 +22,16 @@ test("variables are expanded once, and only credentials are masked", () => {
   const { servers, secrets, warnings } = read(text, {
     ODD: variable("T"),
     PASS: "dummy-pass",
-    T: "dummy-t",
+    T: "dummy-token",
     EMPTY: "",
   });
   expect(servers).toMatchObject({
     db: { command: "npx", args: [variable("T"), "8080", "$PLAIN"], env: { DB_PASSWORD: "dummy-pass" } },
-    crm: { url: "https://crm.example/mcp", headers: { Authorization: "Bearer dummy-t" } },
+    crm: { url: "https://crm.example/mcp", headers: { Authorization: "Bearer dummy-token" } },
   });
   expect(secrets).toEqual({
     "db.DB_PASSWORD": "dummy-pass",
-    "crm.Authorization": "dummy-t",
+    "crm.Authorization": "dummy-token",
     "crm.X-Api-Key": "dummy-key",
   });
   expect(warnings).toEqual([]);

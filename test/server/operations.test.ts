@@ -120,7 +120,7 @@ describe("the command", () => {
     const legato = async (...args: string[]) => (await h.legato([...args, "--json"])).last();
     h.home.put(
       "acme.yaml",
-      Buffer.from(`\ufeffmodel: compatible/scripted\r\nbaseUrl: ${h.provider.url}\r\n`, "utf16le"),
+      Buffer.from(`\ufeffmodel: compatible/scripted\r\nworkspaces: true\r\nbaseUrl: ${h.provider.url}\r\n`, "utf16le"),
     );
     await legato("tenants", "add", "acme", "--config", h.home.path("acme.yaml"));
     const { key, id } = await legato("keys", "create", "--tenant", "acme", "--user", "ada", "--role", "admin");
