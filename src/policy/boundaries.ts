@@ -5,11 +5,23 @@ import { pathMatcher } from "./globs.ts";
 import { type Destination, hostMatcher, parseDestination } from "./hosts.ts";
 import type { PolicyLayer } from "./layer.ts";
 import type { Mode } from "./modes.ts";
+import { type ReadBans, readBansOf } from "./read-bans.ts";
 import { type ActiveRule, principalMiss } from "./rules.ts";
-import { isSensitive, isSettingsPath } from "./sensitive.ts";
+import { type IsFolder, isSensitive, isSettingsPath } from "./sensitive.ts";
 
-/** What the layers list, apart from their rules. */
+/** What policy needs to know of the files themselves, where a name does not tell. */
+export interface FileFacts {
+  isFolder: IsFolder;
+  /** Git would run it as a hook, or read it as settings. */
+  isGitHook(path: string): boolean;
+  /** For one call: tells whether a file holds, under another name, what one that `hides` covers does. */
+  hiddenCopies(hides: (path: string) => boolean): (path: string) => boolean;
+}
+
+/** What the layers say of places, whichever call reaches for them. */
 export interface Lists {
+  files?: FileFacts;
+  readBans: ReadBans;
   isHidden(path: string): boolean;
   /** Some layer's `hide` covers it, whatever its name. */
   isHiddenOnPurpose(path: string): boolean;
@@ -23,7 +35,8 @@ export interface Lists {
   forbidsUnconfined: boolean;
 }
 
-export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists {
+export function listsOf(layers: PolicyLayer[], rules: ActiveRule[], caseInsensitive: boolean, files?: FileFacts): Lists {
+  const isFolder = files?.isFolder ?? (() => false);
   const matcher = (globs: string[]) => pathMatcher(globs, caseInsensitive).covers;
   const hiding = layers
     .filter(({ hide }) => hide.length > 0)
@@ -41,7 +54,9 @@ export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists 
   const isHiddenOnPurpose = (path: string) => hiding.some(({ hides, shows }) => hides(path) && !shows(path));
 
   return {
-    isHidden: (path) => (isSensitive(path) && !isShown(path)) || isHiddenOnPurpose(path),
+    files,
+    readBans: readBansOf(rules, isFolder),
+    isHidden: (path) => (isSensitive(path, isFolder) && !isShown(path)) || isHiddenOnPurpose(path),
     isHiddenOnPurpose,
     isSettings: (path) => isSettingsPath(path) || (settingsFiles.length > 0 && settingsFiles.includes(fold(path))),
     isListed: (destination) => inList(destination) && underCeiling(destination),
@@ -55,28 +70,19 @@ export function listsOf(layers: PolicyLayer[], caseInsensitive: boolean): Lists 
 export function boundariesOf(mode: Mode, rules: ActiveRule[], lists: Lists): Boundaries {
   const isUnconditionalDeny = (rule: ActiveRule) =>
     rule.decision === "deny" && !rule.tool && !rule.when && !rule.command;
-  // A search or a command cannot stop to ask about one file, so a rule that asks about reading it hides it from them.
-  const barsReading = (rule: ActiveRule) => rule.restricts && (rule.risk?.includes("read") ?? rule.decision === "deny");
-  const readBans = rules.filter(
-    (rule) =>
-      barsReading(rule) &&
-      rule.paths &&
-      !rule.host &&
-      !rule.when &&
-      !rule.command &&
-      (rule.matchesTool("read_file") || rule.matchesTool("grep")),
-  );
   const hostRules = rules.filter((rule) => rule.restricts && rule.hosts);
   const isFor = (rule: ActiveRule, principal: Principal) => !principalMiss(rule, principal);
-  const isBanned = (path: string, principal: Principal) =>
-    readBans.some((rule) => rule.paths?.covers(path) && isFor(rule, principal));
+  // A search or a command cannot stop to ask about one file, so a rule that asks about reading it hides it from them.
+  const isBanned = (path: string, principal: Principal, context: unknown) =>
+    lists.readBans.on(path, principal, context).length > 0;
 
   return {
     listsHosts: mode !== "read-only" && lists.hasHosts,
     listsLoopback: lists.hasLoopback,
-    hides: (path, principal) => lists.isHidden(path) || isBanned(path, principal),
-    hidesByName: (path, principal) =>
-      lists.isHidden(path) && !lists.isHiddenOnPurpose(path) && !isBanned(path, principal),
+    hides: (path, principal, context) => lists.isHidden(path) || isBanned(path, principal, context),
+    readerKey: lists.readBans.keyOf,
+    hidesByName: (path, principal, context) =>
+      lists.isHidden(path) && !lists.isHiddenOnPurpose(path) && !isBanned(path, principal, context),
     hostAccess(host, port, principal) {
       const destination = { host: parseDestination(host).host, port };
       const against = hostRules.filter((rule) => rule.hosts?.(destination) && isFor(rule, principal));

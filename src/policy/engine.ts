@@ -1,6 +1,6 @@
 import type { Confinement, Policy } from "../core/policy.ts";
 import { type Assessment, assess } from "./assess.ts";
-import { type Lists, listsOf } from "./boundaries.ts";
+import { type FileFacts, type Lists, listsOf } from "./boundaries.ts";
 import { analyseCommand } from "./commands/index.ts";
 import type { PolicyLayer } from "./layer.ts";
 import type { Mode } from "./modes.ts";
@@ -13,6 +13,8 @@ export interface EngineOptions {
   layers: PolicyLayer[];
   /** Reads a file of the workspace, so that analysis can look behind `npm run`. */
   readFile(path: string): string | undefined;
+  /** Absent where there is no workspace to look at. */
+  files?: FileFacts;
   /** The workspace's volume takes `DB` and `db` for one name. */
   caseInsensitive?: boolean;
   /** Default `posix`, except on Windows. */
@@ -41,11 +43,8 @@ export function createEngine(options: EngineOptions): Engine {
     caseInsensitive = false,
     shell = process.platform === "win32" ? "other" : "posix",
   } = options;
-  const [rules, totals, lists] = [
-    activate(layers, caseInsensitive),
-    activateTotals(layers),
-    listsOf(layers, caseInsensitive),
-  ];
+  const [rules, totals] = [activate(layers, caseInsensitive), activateTotals(layers)];
+  const lists = listsOf(layers, rules, caseInsensitive, options.files);
   return {
     rules,
     totals,

@@ -12,6 +12,42 @@ export function guards(situation: Situation, rules: ActiveRule[]): Objection[] {
     ...escalationGuards(situation),
     ...commandGuards(situation, rules),
     ...paths.flatMap((subject) => pathGuard(situation, subject) ?? []),
+    ...paths.flatMap((subject) => readGuards(situation, subject)),
+    ...fileGuards(situation, paths),
+  ];
+}
+
+/** These leave out what they may not read, or are what the rules were written for. */
+const READING_TOOLS = ["read_file", "grep", "glob", "list_dir"];
+
+/** A rule against `read_file` would be worth nothing if the file could be copied, moved or opened to a command. */
+function readGuards({ call, lists }: Situation, subject: PathSubject): Objection[] {
+  if (subject.access !== "read" || subject.outside || call.phase === "early" || READING_TOOLS.includes(call.tool))
+    return [];
+  // Any other rule has met this call by itself.
+  const bans = lists.readBans.on(subject.path, call.principal, call.context).filter(({ tool, when }) => tool || when);
+  return bans.map(({ name, decision: given, reason, approvers, expiresInMs, grants, selfApproval }) => {
+    const decision = given === "ask" ? "ask" : "deny";
+    const terms = { approvers, expiresInMs, barsOwn: selfApproval === false, everyTime: grants === false };
+    return { decision, rule: name, reason: reason ?? policyWords.byRule[decision](name), subjects: [subject], ...terms };
+  });
+}
+
+/** What a path's name does not tell. For a command, the sandbox finds these out. */
+function fileGuards({ call, lists, analyses }: Situation, paths: PathSubject[]): Objection[] {
+  const { files } = lists;
+  if (!files || analyses.length > 0) return [];
+  const hides = (path: string) =>
+    lists.isHidden(path) || lists.readBans.on(path, call.principal, call.context).length > 0;
+  const isCopy = files.hiddenCopies(hides);
+  const copies = paths.filter(({ path }) => !hides(path) && isCopy(path));
+  const hooks = paths.filter(({ path, access }) => access !== "read" && files.isGitHook(path));
+  const objection = (decision: "ask" | "deny", rule: string, reason: string, subjects: PathSubject[]): Objection[] =>
+    subjects.length > 0 ? [{ decision, rule, reason, subjects, everyTime: true }] : [];
+  const pathsOf = (subjects: PathSubject[]) => subjects.map(({ path }) => path);
+  return [
+    ...objection("deny", "builtin:hidden", policyWords.hiddenCopies(pathsOf(copies)), copies),
+    ...objection("ask", "builtin:protected", policyWords.protectedChange["git-hook"](pathsOf(hooks)), hooks),
   ];
 }
 

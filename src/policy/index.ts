@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import type { Boundaries, Confinement, Policy, PolicyQuestion } from "../core/policy.ts";
+import type { ToolContext } from "../core/tool.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { type Authorize, authorized } from "./authorize.ts";
 import { boundariesOf } from "./boundaries.ts";
@@ -47,10 +48,22 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries {
   return {
     ...boundariesOf(mode, rules, lists),
     judge,
+    ...(authorize && { hostRefuses: (path, call) => hostRefuses(authorize, mode, path, call) }),
     redactions,
     mayStream: (tool) => rules.some((rule) => rule.streams && rule.matchesTool(tool)),
     usesTotals: (tool) => totals.some((total) => total.counts(tool)) || totalsReadFor(tool).length > 0,
   };
+}
+
+/** Puts a file that a search has found to the host, as the `read_file` call that the rules would allow. */
+async function hostRefuses(authorize: Authorize, mode: Mode, path: string, reader: ToolContext): Promise<boolean> {
+  const { session, call, principal, context } = reader;
+  const question: PolicyQuestion = {
+    ...{ phase: "call", tool: "read_file", risk: "read", effects: [{ kind: "read", path }], args: { path } },
+    ...{ session, call, principal, context, grants: async () => [], total: async () => 0 },
+  };
+  const allowed = { decision: "allow", rule: `mode:${mode}`, reason: policyWords.allowed } as const;
+  return (await authorized(authorize, question, allowed)).decision !== "allow";
 }
 
 /** On a server the machine holds other tenants' files, so no tenant's approver can open it up. */

@@ -1,3 +1,8 @@
+import { join } from "node:path";
+import type { Environment } from "../core/environment.ts";
+import { gitHookFinder } from "../workspace/git-hooks.ts";
+import { hiddenCopies } from "../workspace/hidden-copies.ts";
+import { statOf } from "../workspace/sandbox/host-paths.ts";
 import { ToolError } from "../core/errors.ts";
 import type { EngineOptions } from "../policy/engine.ts";
 import { decodeText } from "../workspace/encoding.ts";
@@ -8,8 +13,14 @@ const LARGEST_BYTES = 1024 * 1024;
 /** What policy may know of a workspace. */
 export function policyViewOf(
   workspace: FileWorkspace | undefined,
-): Pick<EngineOptions, "readFile" | "caseInsensitive"> {
+  env: Environment = {},
+): Pick<EngineOptions, "readFile" | "caseInsensitive" | "files"> {
   return {
+    files: workspace && {
+      isFolder: (path) => statOf(join(workspace.root, path))?.isDirectory() === true,
+      isGitHook: gitHookFinder({ env, workspace }),
+      hiddenCopies: (hides) => hiddenCopies(workspace, hides),
+    },
     caseInsensitive: workspace?.platform === "darwin" || workspace?.platform === "win32",
     readFile(written) {
       try {

@@ -14,7 +14,7 @@ export const policyWords = {
   mustStayConfined: "the organisation lets no command run outside the sandbox.",
   leavesSandbox:
     "It runs outside the sandbox, where it can read and change whatever you can and use the network, with no rollback.",
-  readsMore: (paths: string[]) => `It may read ${paths.join(", ")}, which the sandbox otherwise keeps from commands.`,
+  readsMore: (paths: string[]) => `It may read ${paths.map((path) => (path === ".git" ? "the hidden files in git's history" : path)).join(", ")}, which the sandbox otherwise keeps from commands.`,
   protectedChange: {
     settings: (paths) => `It changes ${listOf(paths)}, from which Legato takes settings or servers to start.`,
     "git-hook": (paths) => `It changes ${listOf(paths)}, which could make git run a program later.`,
@@ -30,6 +30,8 @@ export const policyWords = {
   unlistedHost: (host: string) => `${host} is not a listed host.`,
   critical: "It is critical.",
   hidden: (path: string) => `${path} is hidden, because it may hold secrets.`,
+  hiddenCopies: (paths: string[]) =>
+    `Legato hides ${listOf(paths)}: a hard link to a hidden file, or one of git's objects, may hold secrets.`,
   settings: (path: string) => `${path} holds Legato's own settings.`,
   byRule: {
     allow: (rule: string) => `The rule ${rule} allows it.`,

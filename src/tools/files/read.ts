@@ -109,9 +109,9 @@ export function listDir(workspace: FileWorkspace, boundaries?: Boundaries): Exec
     ...onlyReads("list_dir"),
     ...flatInput({}, { path: string }),
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
-    async execute(input, { principal }) {
+    async execute(input, call) {
       const path = workspace.resolve(input.path || ".", "read");
-      const isHidden = hiddenFrom(principal, boundaries);
+      const isHidden = hiddenFrom(call, boundaries);
       if (isHidden(path)) throw denied(hiddenWords.folder(path));
       const stat = workspace.stat(path);
       if (stat?.kind !== "folder")

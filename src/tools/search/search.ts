@@ -9,7 +9,7 @@ import type { FileWorkspace } from "../../workspace/index.ts";
 import { flatInput } from "../flat-input.ts";
 import { integer, onlyReads, pageChars, string } from "../traits.ts";
 import { resolveGlob, splitGlob } from "./glob-pattern.ts";
-import { hiddenFrom } from "./hidden.ts";
+import { hiddenFrom, readableHits } from "./hidden.ts";
 import { type Hit, listFiles, matchLines } from "./hits.ts";
 import { type Selection, selectedHits } from "./selection.ts";
 
@@ -27,7 +27,7 @@ export function grep(
     ...onlyReads("grep"),
     ...flatInput({ pattern: string }, { path: string, glob: string, context: integer(0) }),
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
-    async execute({ pattern, path, glob, context = 0 }, { signal, principal }) {
+    async execute({ pattern, path, glob, context = 0 }, call) {
       checkPattern(pattern);
       const under = workspace.resolve(path || ".", "read");
       const kind = workspace.stat(under)?.kind;
@@ -36,10 +36,10 @@ export function grep(
         workspace,
         // As in ripgrep, a file that is named is searched whatever the filter.
         glob && kind === "folder" ? filtered(workspace, under, glob) : { under },
-        { isHidden: hiddenFrom(principal, boundaries), signal },
+        { isHidden: hiddenFrom(call, boundaries), signal: call.signal },
         (scope) => matchLines(scope, pattern, Math.min(context, maxContextLines)),
       );
-      return firstOf(hits, maxMatches, searchWords.noMatches, context > 0);
+      return firstOf(readableHits(hits, workspace, call, boundaries), maxMatches, searchWords.noMatches, context > 0);
     },
   };
 }
@@ -63,7 +63,7 @@ export function glob(workspace: FileWorkspace, boundaries?: Boundaries): Executi
     ...onlyReads("glob"),
     ...flatInput({ pattern: string }),
     effects: ({ pattern }) => [{ kind: "read", path: splitGlob(pattern, workspace.platform).folder }],
-    async execute({ pattern }, { signal, principal }) {
+    async execute({ pattern }, call) {
       checkPattern(pattern);
       const { folder, rest } = splitGlob(pattern, workspace.platform);
       const selection = resolveGlob(workspace, { folder, rest: checkedGlob(rest) });
@@ -71,8 +71,8 @@ export function glob(workspace: FileWorkspace, boundaries?: Boundaries): Executi
         return firstOf([], 0, searchWords.noFiles);
       // Ripgrep's own --glob would override .gitignore, so it only lists.
       const depth = rest.includes("**") ? [] : [`--max-depth=${selection.glob.split("/").length}`];
-      const isHidden = hiddenFrom(principal, boundaries);
-      const hits = selectedHits(workspace, selection, { isHidden, signal }, (scope) => listFiles(scope, depth));
+      const reader = { isHidden: hiddenFrom(call, boundaries), signal: call.signal };
+      const hits = selectedHits(workspace, selection, reader, (scope) => listFiles(scope, depth));
       return firstOf(hits, maxFiles, searchWords.noFiles);
     },
   };
