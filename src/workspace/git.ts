@@ -31,14 +31,14 @@ export function gitCommand(place: GitPlace, args: string[]) {
 export function runGit(
   place: GitPlace,
   args: string[],
-  { cwd = place.workspace.root, input }: { cwd?: string; input?: Uint8Array | string } = {},
+  { cwd = place.workspace.root, input, env }: { cwd?: string; input?: Uint8Array | string; env?: Environment } = {},
 ): string | undefined {
   const command = gitCommand(place, args);
   if (!command) return undefined;
   const { status, stdout } = spawnSync(command.program, command.args, {
     cwd,
     input,
-    env: command.env,
+    env: { ...command.env, ...env },
     encoding: "utf8",
     maxBuffer: LARGEST_OUTPUT_BYTES,
     timeout: 10_000,

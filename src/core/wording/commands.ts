@@ -61,12 +61,32 @@ export const commandWords = {
     `[Legato lets no direct or background command create git hooks or settings. Renamed to end in .refused: ${listOf(paths)}. Run it as a plain command, and the user is asked.]`,
 };
 
+const wayToHistory = (isAskable: boolean) => (isAskable ? useRead([".git"]) : useUnconfined);
+
+/** About the hidden files in git's objects. */
+export const historyWords = {
+  /** Each differs, so that git cannot merge two of them into one. */
+  standIn: (id: string) => `# Hidden by Legato in git's history: ${id}\n`,
+  met: (paths: string[], isAskable: boolean) =>
+    `[Legato hides ${listOf(paths)} in git's history too. The command found a stand-in, which git may call corrupt; the repository is sound. ${wayToHistory(isAskable)}]`,
+  frozen: (isAskable: boolean) =>
+    `Git's history holds hidden files, so Legato lets no command repack, move or delete it. ${wayToHistory(isAskable)}`,
+  copied: (path: string, isAskable: boolean) =>
+    `${path} would hold the stand-in for a hidden file in git's history. ${wayToHistory(isAskable)}`,
+  closed: (why: string) =>
+    `[Legato showed the command none of git's history, because it could not be searched for hidden files: ${oneLine(why, 200)}. ${useUnconfined}]`,
+  stillSearching: "it is large, and the search is still going on",
+  notCheckedOut: "hidden by Legato, so it cannot be checked out",
+};
+
 /** Why a command was killed. */
 export const stopWords = {
   timeout: (ms: number) => `The command was killed at its limit of ${ms} ms; timeout_ms raises that.`,
   cancelled: "The command was cancelled and killed.",
   exposed:
     "Legato killed the command, because a hidden file was replaced and could no longer be kept from it. Start it again.",
+  appeared:
+    "Legato stopped the command and withholds its output, because a hidden file appeared that could not be kept from it. Start it again.",
   memory: (bytes: number) => `The command was killed for using more than ${byteSize(bytes)} of memory.`,
   processes: (count: number) => `The command was killed for running more than ${count} processes at once.`,
   output: (bytes: number) => `The command was killed for printing more than ${byteSize(bytes)}.`,
@@ -84,6 +104,7 @@ export const changeProblems = {
     `Legato hides ${listOf(paths)}, which a command cannot change, move or delete.${wayToRead(paths, askable)}`,
   madeFromStandIn: (path: string, hidden: string, askable: string[]) =>
     `Legato hides ${hidden}, and ${path} was made from its stand-in.${wayToRead([hidden], askable)}`,
+  indexLocked: "It left git's index locked or damaged.",
   otherWorktree: `It changed another worktree, whose files Legato's sandbox does not show. ${useUnconfined}`,
   reserved: (path: string) => `${path} is the workspace itself, a folder above it, or Legato's own.`,
 };

@@ -8,6 +8,8 @@ import { isInside, pathFrom, realPath } from "../../system/paths.ts";
 import { type Value, valuesIn } from "../../workspace/sandbox/credentials.ts";
 import { entriesOf, smallText, statOf } from "../../workspace/sandbox/host-paths.ts";
 
+/** Reading this stands for reading the hidden files in git's history, wherever the repository is. */
+const HISTORY = ".git";
 const mostReads = 8;
 const mostFilesMasked = 200;
 /** Reading under these would hand over the machine's processes, devices and services. */
@@ -53,7 +55,7 @@ export function requestedReads(named: string | undefined, parts: Part[], place: 
     .filter((path) => statOf(path) && boundaries?.hidesByName?.(pathFrom(root, path), {}));
 
   const isKeptAway = (path: string) =>
-    !isInside(realPath(path), root) || boundaries?.hides(pathFrom(root, path), {}) === true;
+    !isInside(realPath(path), root) || path === join(root, HISTORY) || boundaries?.hides(pathFrom(root, path), {}) === true;
   const reads = [...given, ...loaded].filter(isKeptAway).map(realPath);
   // A hidden folder is opened whole or not at all.
   const widened = (path: string) => ancestorsOf(path).find((folder) => boundaries?.hides(folder, {})) ?? path;
@@ -77,6 +79,7 @@ export function hiddenValuesAt(reads: string[], { root, boundaries }: Surroundin
   const values: Value[] = [];
   const paths = reads
     .map((path) => resolve(root, path))
+    .filter((path) => path !== join(root, HISTORY))
     .filter((path) => isInside(path, root) || boundaries?.hides(pathFrom(root, path), {}));
   for (const path of paths) {
     if (paths.length > mostFilesMasked) throw invalid(commandWords.tooManyToMask(mostFilesMasked));

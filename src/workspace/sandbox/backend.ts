@@ -3,6 +3,7 @@ import type { Boundaries, Confinement } from "../../core/policy.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../index.ts";
+import type { Value } from "./credentials.ts";
 import type { SandboxLimits } from "./limits.ts";
 import type { Medium } from "./scratch.ts";
 
@@ -24,16 +25,20 @@ export interface CommandRequest {
   command: string;
   session: string;
   principal: Principal;
+  /** The run's, on which a rule against reading may depend. */
+  context?: unknown;
   /** Write straight to the workspace, even if there are overlays. */
   direct?: boolean;
   /** A person has let it run outside the sandbox. */
   unconfined?: boolean;
   /** Absolute paths that a person has let it read: files that are hidden by name, or anything outside. */
   reads?: string[];
-  /** Analysis found that it only reads, so git's refresh of its index is not worth keeping. */
+  /** Analysis found that it only reads, and so it may have run unasked. It is held to that. */
   readOnly?: boolean;
   /** Changes that the workspace reports but that are not on disk. An overlay shows them to the command. */
   pending?: ChangeSet;
+  /** Gets what the command could read of hidden files, besides those in `reads`, to mask in its output. */
+  onRevealed?(values: Value[]): void;
 }
 
 export interface Launch extends CommandRequest {
@@ -68,6 +73,10 @@ export interface Running {
   changes?(output: string): Promise<ChangeSet>;
   /** If its output shows that the overlay got in its way: forgets this attempt, and gives what the next one needs. */
   prepareRetry?(output: string): Promise<Pick<Launch, "movable"> | undefined>;
+  /** Whether a hidden file has come within its reach since it started. If so it is stopped, and its output must be dropped. */
+  isExposed?(): Promise<boolean>;
+  /** Notes on the stand-ins that it met in git's history. */
+  notesOn?(output: string): string[];
   /** Notes on where the sandbox was the cause of what it saw. `errors` is its output, if it may have failed. */
   explain?(errors: string): string[];
   /** Notes on a job that is still running. */
@@ -81,4 +90,5 @@ export interface Backend {
   medium?: Medium;
   /** Rejects if, and only if, the command did not begin. */
   start(launch: Launch): Promise<Running>;
+  close?(): Promise<void>;
 }

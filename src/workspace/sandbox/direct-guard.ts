@@ -42,6 +42,7 @@ export function setAsideNew(
   now: Survey,
   git: GitSettings,
   shown?: Set<string>,
+  isRunning = false,
 ): string[] {
   const isShown = (file: string) => shown?.has(digest(smallText(file)));
   const isNotTheJobs = (path: string) =>
@@ -49,6 +50,8 @@ export function setAsideNew(
   const isInert = (path: string) => {
     const absolute = join(root, path);
     if (fs.lstatSync(absolute).isSymbolicLink()) return false;
+    // It is about to be filled, and may turn out harmless.
+    if (isRunning && fs.lstatSync(absolute).size === 0) return true;
     const name = lastNameOf(path);
     if (name === "hooks")
       return entriesOf(absolute).every(({ name }) => name.endsWith(".sample") || isShown(join(absolute, name)));

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { gitFilterRefusal, otherWorktreeRefusal } from "../../core/wording/commands.ts";
+import { gitFilterRefusal, historyWords, otherWorktreeRefusal } from "../../core/wording/commands.ts";
 import { runGit } from "../git.ts";
 import type { SandboxSetup } from "./backend.ts";
 import { looksSecret } from "./environment.ts";
@@ -12,6 +12,17 @@ export type GitEntry = [key: string, value: string];
 /** With the harmless ones, these are the user's settings that a confined git gets. None holds a credential. */
 const preferences =
   /^(alias|status|log|diff|merge|rebase|stash|grep|blame|pretty|format|apply|clean|filter\.lfs)\.|^(branch|tag)\.sort$|^safe\.directory$|^protocol\.file\.allow$/;
+
+/** How a confined git is to treat stand-ins. */
+export interface Treatment {
+  /** It tracks some, and is to compare files by no more than a stand-in has in common with the real one. */
+  byTimeAndSize: boolean;
+  hasHiddenHistory: boolean;
+  /** Flags in the index keep it from them instead. */
+  isMarked: boolean;
+  /** Paths that must not get a stand-in from the history, where nothing could refuse that afterwards. */
+  notCheckedOut?: string[];
+}
 
 /** Reads git's settings with git itself, since any other parser could be made to disagree with it. */
 export class GitSettings {
@@ -41,11 +52,13 @@ export class GitSettings {
   }
 
   /** Writes `gitconfig` for a confined git into `folder`, which that git sees at `shownAt`. */
-  writeConfined(folder: string, shownAt: string, hidden: string[], someAreTracked: boolean): void {
+  writeConfined(folder: string, shownAt: string, hidden: string[], treatment: Treatment): void {
+    const { byTimeAndSize, hasHiddenHistory, isMarked, notCheckedOut = [] } = treatment;
     const literal = (path: string) => path.replace(/[\\*?[ ]/g, "\\$&").replace(/\n/g, "?");
     const ignored = [...this.byCheckout(hidden).values()].flat().map((path) => `/${literal(path)}`);
     const names = [...new Set(hidden.map((path) => basename(path).replace(/[\\*?[\s"!#]/g, "?")))];
     const filtered = names.flatMap((name) => [`${name} filter=legato`, `**/${name}/** filter=legato`]);
+    for (const path of notCheckedOut) filtered.push(`/${path.replace(/[\\*?[\s"]/g, "?")} filter=legato`);
     const entries: GitEntry[] = [
       ...this.usersOwn().filter(
         (entry) => (isHarmless(entry) || preferences.test(entry[0])) && !looksSecret("", entry[1]),
@@ -56,9 +69,11 @@ export class GitSettings {
         .map(({ records }): GitEntry => [`includeIf.gitdir:${literal(records)}.path`, "elsewhere"]),
       ["core.excludesFile", `${shownAt}/gitignore`],
       ["core.attributesFile", `${shownAt}/gitattributes`],
-      ...standInFilter(`${shownAt}/hidden`),
+      ...standInFilter(`${shownAt}/hidden`, isMarked, notCheckedOut.length > 0),
       // A stand-in has only the size and time of the real file, and by those git must take it for unchanged.
-      ...(someAreTracked ? statByTimeAndSize : []),
+      ...(byTimeAndSize ? statByTimeAndSize : []),
+      // No pack can be added there, so what is fetched has to be stored object by object.
+      ...(hasHiddenHistory ? [["transfer.unpackLimit", "1000000000"] satisfies GitEntry] : []),
       // Housekeeping would go on in the background, where it is killed.
       ["gc.auto", "0"],
       ["maintenance.auto", "false"],
@@ -84,7 +99,7 @@ export class GitSettings {
   }
 
   /** Each path as its own repository names it. Where there is none, one may yet be made in the workspace. */
-  private byCheckout(paths: string[]): Map<string, string[]> {
+  byCheckout(paths: string[]): Map<string, string[]> {
     const { reach } = this;
     const checkoutOf = (folder: string): string => {
       if (!reach.holds(folder)) return reach.root;
@@ -127,12 +142,16 @@ const statByTimeAndSize: GitEntry[] = [
   ["core.trustctime", "false"],
 ];
 
-/** Whenever git reads a stand-in it gets what its index already has, so that it can never commit one. */
-function standInFilter(standIns: string): GitEntry[] {
-  const fromIndex = `git cat-file blob :%f 2>/dev/null || { echo %f: "${gitFilterRefusal}" >&2; exit 1; }`;
+/** Whenever git reads a stand-in it gets what its index already has, or else fails, so that it can never commit one. */
+function standInFilter(standIns: string, isMarked: boolean, guardsCheckout: boolean): GitEntry[] {
+  const refuse = (why: string) => `{ echo %f: "${why}" >&2; exit 1; }`;
+  // Where the index is marked, what it has is a stand-in too.
+  const fromIndex = `${isMarked ? "" : "git cat-file blob :%f 2>/dev/null || "}${refuse(gitFilterRefusal)}`;
+  const isStandIn = `head -c 100 "$f" | grep -qF "${historyWords.standIn("").trim()}"`;
+  const guarded = `f=$(mktemp); trap 'rm "$f"' EXIT; cat >"$f"; ${isStandIn} && ${refuse(historyWords.notCheckedOut)}; cat "$f"`;
   return [
     ["filter.legato.clean", `if [ %f -ef "${standIns}$PWD/"%f ]; then cat >/dev/null; ${fromIndex}; else cat; fi`],
-    ["filter.legato.smudge", "cat"],
+    ["filter.legato.smudge", guardsCheckout ? guarded : "cat"],
     ["filter.legato.required", "true"],
   ];
 }

@@ -1,6 +1,6 @@
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Principal } from "../../core/tool.ts";
-import { jobWords } from "../../core/wording/commands.ts";
+import { jobWords, stopWords } from "../../core/wording/commands.ts";
 import type { SpillFile } from "./spill-file.ts";
 import type { Ending } from "./supervise.ts";
 
@@ -30,6 +30,7 @@ interface Job extends JobOptions {
   spill: SpillFile;
   ending: Promise<Ending>;
   notesSoFar?(): Promise<string[]>;
+  isExposed?(): Promise<boolean>;
   explain(errors: string): string[];
   stop(): void;
 }
@@ -84,10 +85,20 @@ export class Jobs {
       found.job.stop();
       await found.over;
     }
-    const report = await reportOn(found);
-    const output = found.job.spill.takeNew();
+    let report = await reportOn(found);
+    let output = found.job.spill.takeNew();
+    // Checked after the output is taken, so that the check covers all of it.
+    if (await found.job.isExposed?.()) {
+      await found.over;
+      [report, output] = [await reportOn(found), ""];
+      if (report.ending) report.ending = { ...report.ending, stopped: stopWords.appeared };
+    }
     const causes = report.ending?.code && output ? found.job.explain(output) : [];
     return { ...report, notes: [...report.notes, ...causes], output: found.job.mask(output) };
+  }
+
+  async stopExposed(owner: Owner): Promise<void> {
+    for (const { job, report, over } of this.of(owner)) if (!report.ending && (await job.isExposed?.())) await over;
   }
 
   forget(owner: Owner): void {

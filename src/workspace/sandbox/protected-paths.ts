@@ -48,6 +48,7 @@ export class ChangeGuard {
     hides: (path: string) => unknown,
   ): ChangeSet {
     const guardedPaths = new Set(guarded);
+    const worktrees = this.reach.worktreesInGitFolder();
     // These move only with a worktree's files, which the command cannot see.
     const elsewhere = new Set(
       this.reach
@@ -72,7 +73,7 @@ export class ChangeGuard {
       if (before && hides(path) && !withSettings.includes(path)) {
         if (!opened.some((folder) => isWithin(path, folder))) throw denied(changeProblems.hidden([path], []));
       }
-      if (this.reach.isForeign(path)) this.marks.set(path, "outside");
+      if (this.reach.isForeign(path, worktrees)) this.marks.set(path, "outside");
       if (opened.some((folder) => isWithin(path, folder))) this.marks.set(path, "hidden");
       const protection = protectionOf(path);
       if (protection === "settings" || (protection && !isInertHook(change))) this.marks.set(path, protection);

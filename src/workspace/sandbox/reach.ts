@@ -63,12 +63,24 @@ export class Reach {
   }
 
   /** It lies outside the workspace, and is neither git's nor something that building the workspace has to change. */
-  isForeign(path: string): boolean {
+  isForeign(path: string, worktrees = this.worktreesInGitFolder()): boolean {
     if (!isOutside(path)) return false;
-    if (this.gitFolder && isInside(this.absolute(path), this.gitFolder)) return false;
+    const absolute = this.absolute(path);
+    const isInGitFolder = this.gitFolder && isInside(absolute, this.gitFolder);
+    if (isInGitFolder && !worktrees.some((worktree) => isInside(absolute, worktree))) return false;
     const names = path.split("/").filter((name) => name !== "..");
     const isShared = [...sharedFolders, ...lockFiles].some((shared) => isWithin(names.join("/"), shared));
     return !(isShared || names.includes("node_modules"));
+  }
+
+  /** People who work from a bare repository often keep its worktrees in its own folder. Their files are not git's. */
+  worktreesInGitFolder(): string[] {
+    const { gitFolder } = this;
+    if (!gitFolder) return [];
+    return entriesOf(join(gitFolder, "worktrees"))
+      .map(({ name }) => join(gitFolder, "worktrees", name))
+      .map((records) => dirname(realPath(resolve(records, smallText(join(records, "gitdir")).trim()))))
+      .filter((top) => top !== gitFolder && isInside(top, gitFolder) && statOf(join(top, ".git"))?.isFile());
   }
 
   /** What a command that writes at once may write to, outermost first. The rest of the trees is read-only to it. */

@@ -41,6 +41,8 @@ export class Runner {
 
   async run(request: CommandRequest, timeoutMs: number, cancel: AbortSignal): Promise<CommandReport> {
     const startedAt = performance.now();
+    // A job's server could hand a new hidden file to this command.
+    await this.jobs.stopExposed(request);
     const first = await this.attempt(request, timeoutMs, cancel);
     if (!first.retry) return first;
     const timeLeftMs = Math.max(1, Math.round(timeoutMs - (performance.now() - startedAt)));
@@ -62,10 +64,10 @@ export class Runner {
     const ending = over.finally(() => spill.close());
     await Promise.race([command.started, ending]);
     const running = await command.started;
-    const { notesSoFar } = running;
+    const { notesSoFar, isExposed } = running;
     const explain = (errors: string) => this.explain(job, running, errors);
     const stop = () => command.stop(jobWords.stopped);
-    this.jobs.add(request, { id, command: request.command, spill, ending, notesSoFar, explain, mask, stop });
+    this.jobs.add(request, { id, command: request.command, spill, ending, notesSoFar, isExposed, explain, mask, stop });
   }
 
   async endSession(owner: Owner): Promise<void> {
@@ -79,7 +81,7 @@ export class Runner {
 
   async close(): Promise<void> {
     this.closed = true;
-    await this.stopAll(() => true);
+    await Promise.all([this.stopAll(() => true), this.backend.close?.()]);
     await this.scratch.close();
   }
 
@@ -92,6 +94,7 @@ export class Runner {
     if (cancel.aborted) throw new ToolError(commandWords.notStarted(messageOf(cancel.reason)));
     const buffer = new OutputBuffer(keptBytesAtEachEnd);
     const report = async (ending: Ending, running: Running): Promise<CommandReport & { retry?: Partial<Request> }> => {
+      if (await running.isExposed?.()) return { ...ending, stopped: stopWords.appeared, output: "" };
       const output = buffer.text();
       if (ending.stopped) return { ...ending, output };
       const retry = ending.connected.length === 0 ? await running.prepareRetry?.(output) : undefined;
@@ -99,7 +102,9 @@ export class Runner {
       // A pipe or a later command can hide a failure from the exit code.
       const mayHaveFailed = ending.code !== 0 || (!request.readOnly && /[|;\n]/.test(request.command.trim()));
       const notes = [...ending.notes, ...this.explain(request, running, mayHaveFailed ? output : "")];
-      return { ...ending, ...(await changesOf(running, output)), notes, output };
+      const changes = await changesOf(running, output);
+      if (!changes.refusal) notes.push(...(running.notesOn?.(output) ?? []));
+      return { ...ending, ...changes, notes, output };
     };
     const { command, over } = this.launch(request, timeoutMs, (chunk) => buffer.push(chunk), report);
     const onCancel = () => command.stop(stopWords.cancelled);

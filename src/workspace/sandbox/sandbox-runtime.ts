@@ -6,14 +6,13 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { commandWords, sandboxProblems } from "../../core/wording/commands.ts";
 import { realPath } from "../../system/paths.ts";
 import type { Backend, Launch, Running, SandboxSetup } from "./backend.ts";
-import { frozenPaths, setAsideNew } from "./direct-guard.ts";
+import { frozenPaths } from "./direct-guard.ts";
 import { confinedEnvironment } from "./environment.ts";
-import { GitSettings } from "./git.ts";
+import { type Hidden, HiddenFinder } from "./hidden-finder.ts";
 import { statOf, trustedPath } from "./host-paths.ts";
 import { startShell } from "./process-tree.ts";
 import type { Reach } from "./reach.ts";
 import { removeTree, type Scratch } from "./scratch.ts";
-import { Surveyor } from "./survey.ts";
 import { toolchainPaths } from "./toolchains.ts";
 
 const startWithinMs = 30_000;
@@ -43,7 +42,8 @@ export async function openSandboxRuntime(
 ): Promise<Backend> {
   const folder = scratch.newFolder();
   const { rgPath } = await import("@vscode/ripgrep");
-  const backend = new SandboxRuntime(setup, reach, program, rgPath, dirname(dirname(folder)));
+  const finder = new HiddenFinder(setup, reach, () => scratch.newFolder());
+  const backend = new SandboxRuntime(setup, reach, program, rgPath, dirname(dirname(folder)), finder);
   try {
     const places = { folder: () => folder, sessionFolder: () => join(folder, "session") };
     const trial = await backend.start({
@@ -64,8 +64,6 @@ export async function openSandboxRuntime(
 /** The library is a singleton, and tenants share this process, so each command gets a process of its own for it. */
 class SandboxRuntime implements Backend {
   readonly confinement = { confined: true, overlay: false } as const;
-  private readonly git: GitSettings;
-  private readonly surveyor: Surveyor;
   private readonly toolchains: string[];
 
   constructor(
@@ -74,15 +72,16 @@ class SandboxRuntime implements Backend {
     private readonly program: string,
     private readonly ripgrep: string,
     private readonly scratchFolder: string,
+    private readonly finder: HiddenFinder,
   ) {
-    this.git = new GitSettings(setup, reach);
-    this.surveyor = new Surveyor(setup, reach, this.git);
     this.toolchains = toolchainPaths(setup).map(realPath);
   }
 
   async start(launch: Launch): Promise<Running> {
     const { root } = this.setup.workspace;
-    const survey = this.surveyor.survey(launch);
+    const { git, indexMarks } = this.finder;
+    const hidden = await this.finder.find(launch, []);
+    const { survey, history, marks } = hidden;
     const frozen = frozenPaths(root, survey);
     const own = join(launch.sessionFolder(), "own");
     fs.mkdirSync(own, { recursive: true });
@@ -91,20 +90,34 @@ class SandboxRuntime implements Backend {
       return join(launch.folder(), name);
     };
     const greeting = randomUUID();
-    this.git.writeConfined(launch.folder(), launch.folder(), survey.hidden, false);
+    const hasHiddenHistory = history.stores.length > 0;
+    const treatment = { byTimeAndSize: false, hasHiddenHistory, isMarked: hasHiddenHistory };
+    git.writeConfined(launch.folder(), launch.folder(), survey.hidden, { ...treatment, notCheckedOut: history.innerPaths });
+    const packs = hasHiddenHistory && { GIT_ALTERNATE_OBJECT_DIRECTORIES: history.copyPacks(launch.folder()) };
     const gitconfig = join(launch.folder(), "gitconfig");
     const script = write(
       "command.sh",
-      this.script(launch, greeting, { HOME: own, TMPDIR: own, GIT_CONFIG_SYSTEM: gitconfig }),
+      this.script(launch, greeting, { HOME: own, TMPDIR: own, GIT_CONFIG_SYSTEM: gitconfig, ...packs }),
     );
-    const settings = write("settings.json", JSON.stringify(this.rules(launch, own, survey.hidden, [...frozen.keys()])));
+    const settings = write("settings.json", JSON.stringify(this.rules(launch, own, hidden, [...frozen.keys()])));
 
-    const running = await this.launch(["--settings", settings, "-c", `/bin/bash ${quoted(script)}`], greeting, launch);
-    const exit = running.exit.then((ended) => {
-      const aside = setAsideNew(root, frozen, this.surveyor.survey(launch), this.git);
+    const unmark = indexMarks.setInPlace(marks);
+    const args = ["--settings", settings, "-c", `/bin/bash ${quoted(script)}`];
+    const running = await this.launch(args, greeting, launch).catch((error: unknown) => {
+      unmark();
+      throw error;
+    });
+    const guard = this.finder.guard(launch, hidden, { frozen });
+    const exit = running.exit.then(async (ended) => {
+      unmark();
+      const aside = await guard.finish();
       return aside.length > 0 ? { ...ended, notes: [...ended.notes, commandWords.setAside(aside)] } : ended;
     });
-    return { exit, kill: running.kill };
+    return { exit, kill: running.kill, isExposed: guard.isExposed, notesOn: (output) => history.notesOn(output) };
+  }
+
+  close(): Promise<void> {
+    return this.finder.history.close();
   }
 
   /** The command's variables are set inside, since NODE_OPTIONS or PATH could make the launcher run the workspace's code. */
@@ -117,7 +130,8 @@ class SandboxRuntime implements Backend {
     return `ulimit -f ${Math.ceil(limits.fileBytes / 1024)}\nprintf ${greeting}\nexec ${words.join(" ")}\n`;
   }
 
-  private rules({ folder, reads = [] }: Launch, own: string, hidden: string[], frozen: string[]) {
+  private rules({ folder, reads = [], readOnly }: Launch, own: string, found: Hidden, frozen: string[]) {
+    const hidden = [...found.survey.hidden, ...found.history.covered.map((path) => this.reach.pathOf(path))];
     const { workspace, env, stateFolder } = this.setup;
     // On macOS these are patterns, with no way to escape a bracket.
     const literally = (path: string) =>
@@ -130,7 +144,7 @@ class SandboxRuntime implements Backend {
       filesystem: {
         denyRead: [...new Set(denied), ...hidden.map(literally)],
         allowRead: [...this.reach.trees, ...reads, folder(), own, dirname(dirname(this.program)), ...this.toolchains],
-        allowWrite: [...this.reach.writable(), own],
+        allowWrite: [...(readOnly ? [] : this.reach.writable()), own],
         denyWrite: [...hidden, ...frozen].map(literally),
       },
       ripgrep: { command: this.ripgrep },

@@ -88,7 +88,10 @@ export class StandIns {
     const wordsNear = (sign: RegExp) =>
       new Set(lines.filter((line) => sign.test(line)).flatMap((line) => line.split(/[\s"'`‘’:,/]+/)));
     const [held, renamed, unopened] = [wordsNear(busy), wordsNear(crossDeviceSigns), wordsNear(/Permission denied/)];
+    // Git takes a stand-in for an edit of the user's when it has to replace the file.
+    const inTheWay = /would be overwritten/.test(output) ? wordsNear(/^\t|would be overwritten/) : new Set();
     return this.pathsWhere(({ path, file }) => {
+      if (inTheWay.has(basename(file))) return true;
       const [name = "", ...folders] = path.split("/").reverse();
       if (unopened.has(name) && ((statOf(file)?.mode ?? 0) & 0o400) === 0) return true;
       return held.has(name) || folders.some((folder) => folder !== ".." && renamed.has(folder));

@@ -1,11 +1,12 @@
 import fs from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { ancestorsOf, isOutside, lastNameOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
-import type { Principal } from "../../core/tool.ts";
 import { sandboxProblems } from "../../core/wording/commands.ts";
 import { codeOf } from "../../system/errors.ts";
 import { isInside, realPath } from "../../system/paths.ts";
+import { hookPaths } from "../git-hooks.ts";
+import { identityIfLinked } from "../hidden-copies.ts";
 import { isGitName } from "../names.ts";
 import type { CommandRequest, SandboxSetup } from "./backend.ts";
 import { withoutCredentials } from "./credentials.ts";
@@ -28,10 +29,15 @@ export interface Survey {
   guarded: string[];
   /** Git's own folders. */
   repositories: string[];
+  /** The folders in which git keeps objects. */
+  objectStores: string[];
   /** The files named `.git` that point to one. */
   pointers: string[];
   sockets: string[];
 }
+
+/** Whoever a command runs for. What is hidden may depend on both. */
+type Reader = Pick<CommandRequest, "principal" | "context">;
 
 interface FolderSettings {
   folder: string;
@@ -43,6 +49,8 @@ interface Listing {
   stamp: string;
   folders: string[];
   found: [Exclude<keyof Survey, "withSettings" | "askable" | "opened">, string][];
+  /** The inode of each file, which is looked up only if some hidden file has several links. */
+  inodes?: Map<string, number>;
 }
 
 /** Volumes count time in steps, of whole seconds on some, so a young folder could change again and keep its stamp. */
@@ -51,11 +59,14 @@ const principalsRemembered = 16;
 const mostGrantedFolders = 20_000;
 /** Published packages are full of test keys. Hiding those would protect nothing, and break `rm -rf node_modules`. */
 const installed = /(^|\/)(node_modules|site-packages)\//;
+/** A branch may be called `prod.env`. */
+const gitRefs = /(^|\/)\.git\/(logs\/)?refs\//;
 
 /** Walks the workspace before each command. A folder that has not changed costs one `lstat`. */
 export class Surveyor {
   /** Like the workspace's own, these are read once. */
   private readonly settings = new Map<string, FolderSettings[]>();
+  private readonly otherBoundaries: Boundaries[] = [];
   private readonly listings = new Map<string, Map<string, Listing>>();
 
   constructor(
@@ -64,22 +75,24 @@ export class Surveyor {
     private readonly git: GitSettings,
   ) {}
 
-  survey({ principal, reads = [] }: Pick<CommandRequest, "principal" | "reads">): Survey {
+  survey(reader: Reader & Pick<CommandRequest, "reads">): Survey {
     const { reach } = this;
-    const key = JSON.stringify(principal);
-    const known = this.listings.get(key);
+    const { reads = [] } = reader;
+    const key = this.keyOf(reader);
+    const known = key === undefined ? undefined : this.listings.get(key);
     const listings = new Map<string, Listing>();
     const survey: Record<Listing["found"][0][0], string[]> = {
       hidden: [],
       guarded: [],
       repositories: [],
+      objectStores: [],
       pointers: [],
       sockets: [],
     };
     const pending = reach.trees.map((tree) => reach.pathOf(tree));
     for (let folder = pending.pop(); folder !== undefined; folder = pending.pop()) {
       try {
-        const listing = this.list(folder, principal, known?.get(folder));
+        const listing = this.list(folder, reader, known?.get(folder));
         listings.set(folder, listing);
         for (const child of listing.folders) pending.push(child);
         for (const [kind, path] of listing.found) survey[kind].push(path);
@@ -90,14 +103,16 @@ export class Surveyor {
       }
     }
     if (!known && this.listings.size >= principalsRemembered) this.listings.clear();
-    this.listings.set(key, listings);
+    if (key !== undefined) this.listings.set(key, listings);
 
-    const byName = survey.hidden.filter((path) => this.hides(path, principal) === "by name");
+    const byName = survey.hidden.filter((path) => this.hides(path, reader) === "by name");
     const opened = byName.filter((path) => reads.includes(realPath(reach.absolute(path))));
     const settings = byName.filter((path) => lastNameOf(path) === ".npmrc");
     const unneeded = new Set([...opened, ...settings.filter((path) => holdsNoCredential(reach.absolute(path)))]);
     const state = this.setup.stateFolder ? [resolve(this.setup.stateFolder)] : [];
-    const hidden = this.targets([...survey.hidden.filter((path) => !unneeded.has(path)), ...state]);
+    const named = this.targets(survey.hidden.filter((path) => !unneeded.has(path)));
+    const links = this.otherLinksTo(named, listings).filter((path) => !opened.includes(path));
+    const hidden = [...named, ...links, ...this.targets(state)];
     const guarded = [...survey.guarded, ...survey.repositories.flatMap((folder) => this.hooksOf(folder))];
     return {
       ...survey,
@@ -113,10 +128,11 @@ export class Surveyor {
    * The paths outside its reach that a person has let a command read, and what must stay `sealed` in them: hidden files
    * that were not themselves asked for, and sockets, which lead to running services.
    */
-  granted({ principal, reads = [] }: Pick<CommandRequest, "principal" | "reads">, secret: string[]) {
+  granted(reader: Reader & Pick<CommandRequest, "reads">, secret: string[]) {
     const { reach, setup } = this;
+    const { principal, context, reads = [] } = reader;
     const paths = reads.filter((path) => !reach.holds(path) && statOf(path));
-    const hides = (path: string) => setup.boundaries?.hides(reach.pathOf(path), principal);
+    const hides = (path: string) => setup.boundaries?.hides(reach.pathOf(path), principal, context);
     const sealed: string[] = [];
     const folders = paths.map((folder) => ({ folder, isOpen: hides(folder) }));
     for (const { folder, isOpen } of folders) {
@@ -124,30 +140,41 @@ export class Surveyor {
       for (const entry of entriesOf(folder)) {
         const path = join(folder, entry.name);
         if (reach.holds(path) || secret.includes(path) || paths.includes(path) || entry.isSymbolicLink()) continue;
-        if (entry.isSocket() || (!isOpen && hides(path)) || this.isHiddenAround(path, principal)) sealed.push(path);
+        if (entry.isSocket() || (!isOpen && hides(path)) || this.isHiddenAround(path, reader)) sealed.push(path);
         else if (entry.isDirectory() && !installed.test(`${entry.name}/`)) folders.push({ folder: path, isOpen });
       }
     }
-    const named = paths.filter((path) => this.isHiddenAround(path, principal));
-    return { paths: paths.filter((path) => !named.includes(path)), sealed };
+    const named = paths.filter((path) => this.isHiddenAround(path, reader));
+    const objectStores = folders
+      .map(({ folder }) => folder)
+      .filter((folder) => basename(folder) === "objects" && statOf(join(folder, "pack")));
+    return { paths: paths.filter((path) => !named.includes(path)), sealed, objectStores };
+  }
+
+  /** Equal for two readers only if the same paths are hidden from both. Nothing, if that cannot be told. */
+  keyOf({ principal, context }: Reader): string | undefined {
+    const all = [this.setup.boundaries, ...this.otherBoundaries];
+    const keys = all.map((one) => (one?.readerKey ? one.readerKey(principal, context) : JSON.stringify(principal)));
+    return keys.includes(undefined) ? undefined : keys.join("\n");
   }
 
   /** Policy's patterns are written for one folder, so outside the workspace they are tried from the project's top too. */
-  hides(path: string, principal: Principal): "by name" | "on purpose" | undefined {
+  hides(path: string, reader: Reader): "by name" | "on purpose" | undefined {
     const { boundaries } = this.setup;
-    if (isOutside(path) && this.isHiddenAround(this.reach.absolute(path), principal)) return "on purpose";
+    const { principal, context } = reader;
+    if (isOutside(path) && this.isHiddenAround(this.reach.absolute(path), reader)) return "on purpose";
     const spellings = isOutside(path) ? [path, relative(this.reach.top, this.reach.absolute(path))] : [path];
-    const hidden = spellings.filter((one) => one !== "" && boundaries?.hides(one, principal));
+    const hidden = spellings.filter((one) => one !== "" && boundaries?.hides(one, principal, context));
     if (hidden.length === 0) return undefined;
-    if (!hidden.every((one) => boundaries?.hidesByName?.(one, principal))) return "on purpose";
-    return installed.test(path) ? undefined : "by name";
+    if (!hidden.every((one) => boundaries?.hidesByName?.(one, principal, context))) return "on purpose";
+    return installed.test(path) || gitRefs.test(path) ? undefined : "by name";
   }
 
   /** The top of a monorepo, another package or another project may have settings of its own. They hold for what lies under them. */
-  private isHiddenAround(absolute: string, principal: Principal): boolean {
+  private isHiddenAround(absolute: string, { principal, context }: Reader): boolean {
     return this.settingsAbove(dirname(absolute)).some(({ folder, boundaries }) => {
       const path = relative(folder, absolute);
-      return boundaries.hides(path, principal) && !boundaries.hidesByName?.(path, principal);
+      return boundaries.hides(path, principal, context) && !boundaries.hidesByName?.(path, principal, context);
     });
   }
 
@@ -155,16 +182,17 @@ export class Surveyor {
     let found = this.settings.get(folder);
     if (found) return found;
     const boundaries = this.setup.boundariesAt?.(folder);
-    // As git does, this stops at another user's folder.
+    if (boundaries) this.otherBoundaries.push(boundaries);
+    // As git does, this stops at another user's folder. One that is only in git's history has no owner.
     const parent = dirname(folder);
     const goesOn =
-      parent !== dirname(parent) && folder !== this.reach.top && statOf(parent)?.uid === statOf(folder)?.uid;
+      parent !== dirname(parent) && folder !== this.reach.top && [undefined, statOf(parent)?.uid].includes(statOf(folder)?.uid);
     found = [...(goesOn ? this.settingsAbove(parent) : []), ...(boundaries ? [{ folder, boundaries }] : [])];
     this.settings.set(folder, found);
     return found;
   }
 
-  private list(folder: string, principal: Principal, known: Listing | undefined): Listing {
+  private list(folder: string, reader: Reader, known: Listing | undefined): Listing {
     const { workspace } = this.setup;
     const absolute = `${workspace.root}/${folder}`;
     const { ino, ctimeMs } = fs.lstatSync(absolute);
@@ -174,15 +202,17 @@ export class Surveyor {
     const listing: Listing = { stamp: isSettled(ctimeMs) ? stamp : "", folders: [], found: [] };
     const entries = fs.readdirSync(absolute, { withFileTypes: true });
     const has = (name: string) => entries.some((entry) => entry.name === name);
-    if (isGitName(lastNameOf(folder)) || (has("HEAD") && (has("refs") || has("commondir")))) {
-      listing.found.push(["repositories", folder]);
-    }
+    const isRepository = isGitName(lastNameOf(folder)) || (has("HEAD") && (has("refs") || has("commondir")));
+    if (isRepository) listing.found.push(["repositories", folder]);
+    // Known by its own entries too, since a command can delete what marks a bare repository.
+    if (lastNameOf(folder) === "objects" && (has("pack") || statOf(`${absolute}/../HEAD`)))
+      listing.found.push(["objectStores", folder]);
     for (const entry of entries) {
       const path = this.reach.child(folder, entry.name);
       const isFolder = entry.isDirectory();
       // The folders that lead to the workspace cannot be hidden, whatever they are called.
       const leadsIn = isAtOrAboveRoot(path);
-      if (!leadsIn && (this.hides(path, principal) || (isFolder && workspace.isReserved(path))))
+      if (!leadsIn && (this.hides(path, reader) || (isFolder && workspace.isReserved(path))))
         listing.found.push(["hidden", path]);
       else if (isFolder) listing.folders.push(path);
       else if (entry.isSocket()) listing.found.push(["sockets", path]);
@@ -199,15 +229,28 @@ export class Surveyor {
     const own = /hookspath|include/i.test(text) ? (this.git.parse(text) ?? []) : [];
     const entries = [...own, ...this.git.usersHooks()];
     const checkouts = [dirname(folder), ...(folder === this.reach.gitFolder ? [this.reach.checkout ?? folder] : [])];
-    const named = entries.flatMap(([key, value]) => {
-      // Husky's hooks in `.husky/_` only run their namesakes one folder up.
-      if (key === "core.hookspath") return checkouts.map((top) => resolve(top, value).replace(/\/_$/, ""));
-      return /^include(if\..+)?\.path$/.test(key) ? resolve(folder, value) : [];
+    return hookPaths(folder, checkouts, entries);
+  }
+
+  /** The second hard links to these files, and to the files in these folders. It is rare for one to have any. */
+  private otherLinksTo(hidden: string[], listings: Map<string, Listing>): string[] {
+    const { reach } = this;
+    const identities = new Set<string>();
+    const paths = hidden.map((path) => reach.absolute(path));
+    for (const path of paths) {
+      const identity = identityIfLinked(path);
+      if (identity) identities.add(identity);
+      const inside = statOf(path)?.isDirectory() ? entriesOf(path) : [];
+      for (const entry of inside) if (!entry.isSymbolicLink()) paths.push(join(path, entry.name));
+    }
+    if (identities.size === 0) return [];
+    const inodes = new Set([...identities].map((identity) => Number(identity.split(":")[1])));
+    return [...listings].flatMap(([folder, listing]) => {
+      listing.inodes ??= inodesIn(reach.absolute(folder));
+      return [...listing.inodes]
+        .flatMap(([name, inode]) => (inodes.has(inode) ? reach.child(folder, name) : []))
+        .filter((path) => identities.has(identityIfLinked(reach.absolute(path)) ?? ""));
     });
-    const links = [join(folder, "hooks"), ...named].flatMap((hooks) =>
-      entriesOf(hooks).flatMap((entry) => (entry.isSymbolicLink() ? join(hooks, entry.name) : [])),
-    );
-    return [join(folder, "hooks"), ...named, ...links];
   }
 
   /** Where these paths lead, for those that stay within reach. */
@@ -218,6 +261,11 @@ export class Surveyor {
       .filter((path) => reach.holds(path) && !isInside(reach.root, path))
       .map((path) => reach.pathOf(path));
   }
+}
+
+function inodesIn(folder: string): Map<string, number> {
+  const files = entriesOf(folder).filter((entry) => entry.isFile());
+  return new Map(files.map(({ name }) => [name, statOf(join(folder, name))?.ino ?? 0]));
 }
 
 function holdsNoCredential(file: string): boolean {

@@ -1,19 +1,21 @@
 import fs from "node:fs";
 import { isAbsolute, join } from "node:path";
+import { ToolError } from "../../../core/errors.ts";
 import { denied } from "../../../core/refusals.ts";
 import { changeProblems, commandWords, jobWords, sandboxProblems } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
 import type { Exit, Launch, Running, SandboxSetup } from "../backend.ts";
 import type { Caches } from "../caches.ts";
-import { type Frozen, frozenPaths, setAsideNew } from "../direct-guard.ts";
+import { type Frozen, frozenPaths } from "../direct-guard.ts";
 import { confinedEnvironment } from "../environment.ts";
-import { GitSettings } from "../git.ts";
+import type { GitSettings } from "../git.ts";
+import type { Hidden, HiddenFinder } from "../hidden-finder.ts";
 import { crossDeviceSigns } from "../hints.ts";
 import { findProgram, statOf, trustedPath } from "../host-paths.ts";
 import { ChangeGuard } from "../protected-paths.ts";
 import type { Reach } from "../reach.ts";
 import { StandIns } from "../stand-ins.ts";
-import { type Survey, Surveyor } from "../survey.ts";
+import type { Surveyor } from "../survey.ts";
 import { LaunchFailure, startContainer } from "./container.ts";
 import { initScript, ownProxyPort, supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
@@ -29,6 +31,13 @@ import { notesOnUnseenPaths } from "./unseen-paths.ts";
 import { ExposureCheck, watch } from "./watchdog.ts";
 
 const threadsPerProcess = 8;
+/** A repository's monitor is any program that it names, and changes no result. */
+const readOnlyGit = {
+  GIT_OPTIONAL_LOCKS: "0",
+  GIT_CONFIG_COUNT: "1",
+  GIT_CONFIG_KEY_0: "core.fsmonitor",
+  GIT_CONFIG_VALUE_0: "",
+};
 
 export class Bubblewrap {
   private readonly git: GitSettings;
@@ -44,9 +53,10 @@ export class Bubblewrap {
     private readonly reach: Reach,
     private readonly view: MachineView,
     private readonly caches: Caches,
+    private readonly finder: HiddenFinder,
   ) {
-    this.git = new GitSettings(setup, reach);
-    this.surveyor = new Surveyor(setup, reach, this.git);
+    this.git = finder.git;
+    this.surveyor = finder.surveyor;
     this.socat = findProgram("socat", trustedPath(setup));
     const nsenter = findProgram("nsenter", [...trustedPath(setup), "/usr/bin"]);
     this.networks = new SharedNetworks({ ...programs, options: view.system }, nsenter);
@@ -61,15 +71,18 @@ export class Bubblewrap {
 
   async start(launch: Launch, overlaid: boolean): Promise<Running> {
     const { setup, reach, view } = this;
-    const survey = this.surveyor.survey(launch);
+    const hidden = await this.finder.find(launch, view.secret);
+    const { survey, history, marks } = hidden;
     const frozen: Frozen = overlaid ? new Map() : frozenPaths(reach.root, survey, launch.background);
-    const layout = await this.layOut(launch, survey, overlaid, frozen);
+    const layout = await this.layOut(launch, hidden, overlaid, frozen);
     const { standIns, overlays, own } = layout;
     const restoreScratch = overlaid && !launch.readOnly && !launch.movable ? own.checkpoint() : undefined;
     const exposure = new ExposureCheck(overlaid ? 0 : survey.hidden.length, launch.onExcess);
     const onOutput = (chunk: Buffer) => exposure.isSafe() && launch.onOutput(chunk);
     const network = await this.networks.join(launch.sessionFolder(), launch.background === true);
+    const unmark = this.finder.indexMarks.setInPlace(overlaid ? [] : marks);
     const { container, closeProxy } = await this.launch(layout, network, onOutput).catch((error: unknown) => {
+      unmark();
       network?.leave();
       throw error instanceof LaunchFailure
         ? new Error(sandboxProblems.launcher(this.programs.bwrap, error.message))
@@ -77,6 +90,7 @@ export class Bubblewrap {
     });
     const stopWatching = watch(container.pid, launch.folder(), setup.limits, launch.onExcess);
     exposure.watch(container.pid);
+    const guard = this.finder.guard(launch, hidden, overlaid ? undefined : { frozen, shown: this.shown });
     const publishes = launch.background && !setup.multiTenant;
     const ports =
       publishes && network && this.socat ? new PublishedPorts(container.pid, network, this.socat) : undefined;
@@ -88,18 +102,11 @@ export class Bubblewrap {
     const exit = container.ended.then(async ({ code, signal, report }): Promise<Exit> => {
       stopWatching();
       exposure.stop();
+      unmark();
       await ports?.close();
       network?.leave();
       const { connected = [], refused = [] } = (await closeProxy?.()) ?? {};
-      const aside = overlaid
-        ? []
-        : setAsideNew(
-            reach.root,
-            frozen,
-            this.surveyor.survey(launch),
-            this.git,
-            launch.background ? this.shown : undefined,
-          );
+      const aside = await guard.finish();
       const onHidden = notesOnHidden();
       const unwritten = overlaid ? [] : standIns.written();
       const notes = [
@@ -117,6 +124,8 @@ export class Bubblewrap {
     return {
       exit,
       kill: container.kill,
+      isExposed: guard.isExposed,
+      notesOn: (output) => history.notesOn(output),
       explain: (errors) => {
         const blocking = overlaid || standIns.written().length > 0 ? [] : standIns.blocking(errors);
         return [
@@ -134,22 +143,35 @@ export class Bubblewrap {
         // A job's server may have acted on what the first attempt sent it.
         prepareRetry: async (output) => {
           if (network || !restoreScratch || !crossDeviceSigns.test(output)) return undefined;
-          const movable = foldersAfterRefusal(launch.command, output, { reach, ...setup, ...survey });
+          const movable = foldersAfterRefusal(launch.command, output, this.choice(hidden));
           return movable.length > 0 && (await restoreScratch()) ? { movable } : undefined;
         },
       }),
     };
   }
 
-  private async layOut(launch: Launch, survey: Survey, overlaid: boolean, frozen: Frozen): Promise<Layout> {
+  private choice({ survey, history }: Hidden) {
+    const covered = history.covered.map((path) => this.reach.pathOf(path));
+    return { reach: this.reach, ...this.setup, hidden: [...survey.hidden, ...covered] };
+  }
+
+  private async layOut(launch: Launch, hidden: Hidden, overlaid: boolean, frozen: Frozen): Promise<Layout> {
+    const { survey, history, marks } = hidden;
     const own = new PrivateFolders(launch.sessionFolder(), this.view.home, this.caches);
     // Made anew for each command and shown read-only, so that no command can lay a symlink in their way.
     const support = join(launch.folder(), "support");
     fs.mkdirSync(support);
     const standIns = new StandIns(join(support, "hidden"), this.reach, survey, this.git);
-    this.git.writeConfined(support, supportFolder, survey.hidden, standIns.areTracked);
+    const hasHiddenHistory = history.stores.length > 0;
+    const isMarked = hasHiddenHistory && !launch.background;
+    this.git.writeConfined(support, supportFolder, survey.hidden, {
+      byTimeAndSize: standIns.areTracked && !isMarked,
+      hasHiddenHistory,
+      isMarked,
+      notCheckedOut: overlaid ? [] : history.innerPaths,
+    });
 
-    const choice = { reach: this.reach, ...this.setup, ...survey };
+    const choice = this.choice(hidden);
     const movable =
       overlaid && !launch.readOnly ? (launch.movable ?? foldersLikelyRenamed(launch.command, choice)) : [];
     // A copy that fails, as of another user's files, leaves its layer half made.
@@ -158,11 +180,14 @@ export class Bubblewrap {
           error instanceof LaunchFailure && movable.length > 0 ? this.overlays(launch, [], "b") : Promise.reject(error),
         )
       : [];
-    const granted = this.surveyor.granted(launch, this.view.secret);
+    for (const one of marks) {
+      for (const copy of overlays.flatMap((overlay) => overlay.shadow(join(one.gitFolder, "index")) ?? []))
+        this.finder.indexMarks.set(one, copy, true);
+    }
     const hooks = this.git
       .usersHooks()
       .flatMap(([, path]) => (isAbsolute(path) && !this.reach.holds(path) && statOf(path) ? path : []));
-    return { launch, survey, standIns, own, support, overlays, granted, hooks, frozen: [...frozen.keys()] };
+    return { ...hidden, launch, standIns, own, support, overlays, hooks, frozen: [...frozen.keys()] };
   }
 
   private async overlays({ folder, pending }: Launch, movable: string[], attempt: string): Promise<Overlay[]> {
@@ -180,7 +205,7 @@ export class Bubblewrap {
     const { setup, reach } = this;
     const { boundaries, limits } = setup;
     const { launch, support } = layout;
-    const socat = boundaries?.listsHosts ? this.socat : undefined;
+    const socat = boundaries?.listsHosts && !launch.readOnly ? this.socat : undefined;
     const proxyPort = network?.proxyPort ?? ownProxyPort;
     const options = [
       ...mountsFor(layout, setup, reach, this.view),
@@ -206,14 +231,20 @@ export class Bubblewrap {
     }
   }
 
-  private async changes({ launch, overlays, survey, standIns }: Layout, output: string): Promise<ChangeSet> {
+  private async changes(layout: Layout, output: string): Promise<ChangeSet> {
+    const { launch, overlays, survey, standIns, history, marks } = layout;
     const { workspace, limits } = this.setup;
-    const hides = (path: string) => this.surveyor.hides(path, launch.principal);
+    const hides = (path: string) => this.surveyor.hides(path, launch);
     // What it did around a hidden file that it could not change is half a job, such as half a move.
     const unchanged = [...new Set([...standIns.written(), ...(launch.readOnly ? [] : standIns.blocking(output))])];
     if (unchanged.length > 0) throw denied(changeProblems.hidden(unchanged, survey.askable));
 
+    for (const one of launch.readOnly ? [] : marks) {
+      for (const index of overlays.flatMap((overlay) => overlay.changed(join(one.gitFolder, "index"))))
+        if (!this.finder.indexMarks.set(one, index, false)) throw new ToolError(changeProblems.indexLocked);
+    }
     const set = await new OverlayChanges(workspace, this.reach, limits, launch.readOnly === true).read(overlays);
+    history.check(set, output);
     const kept = standIns.withoutCopies(set, hides, survey.askable);
     const marked = new ChangeGuard(workspace, this.reach, this.git, kept).marked(survey, hides);
     for (const { protection, after } of marked.changes)
@@ -228,7 +259,7 @@ export class Bubblewrap {
       HOME: this.view.home,
       TMPDIR: "/tmp",
       GIT_CONFIG_SYSTEM: `${supportFolder}/gitconfig`,
-      ...(readOnly && { GIT_OPTIONAL_LOCKS: "0" }),
+      ...(readOnly && readOnlyGit),
       ...proxy,
     };
     // A NUL would end the argument, and begin another.

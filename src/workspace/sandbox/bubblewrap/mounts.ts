@@ -2,10 +2,10 @@ import { isWithin } from "../../../core/paths.ts";
 import { sandboxProblems } from "../../../core/wording/commands.ts";
 import { isInside } from "../../../system/paths.ts";
 import type { Launch, SandboxSetup } from "../backend.ts";
+import type { Hidden } from "../hidden-finder.ts";
 import { statOf } from "../host-paths.ts";
 import type { Reach } from "../reach.ts";
 import type { StandIns } from "../stand-ins.ts";
-import type { Survey, Surveyor } from "../survey.ts";
 import { supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
 import type { Overlay } from "./overlay.ts";
@@ -15,16 +15,14 @@ import type { PrivateFolders } from "./private-folders.ts";
 const maxMounts = 2000;
 
 /** What one command's file system is made of. */
-export interface Layout {
+export interface Layout extends Hidden {
   launch: Launch;
-  survey: Survey;
   standIns: StandIns;
   own: PrivateFolders;
   /** Files that are made for it, such as git's settings. */
   support: string;
   /** One for each tree, or none if it writes at once. */
   overlays: Overlay[];
-  granted: ReturnType<Surveyor["granted"]>;
   /** The folder of the hooks that the user runs in every repository, if there is one. */
   hooks: string[];
   /** What it may not change, if it writes at once. */
@@ -44,10 +42,14 @@ export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, vie
   ].filter((path) => !reach.holds(path));
   const emptied = (path: string) =>
     statOf(path)?.isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
-  const inPlace = () => [
-    ...reach.trees.filter((tree) => !reach.writable().includes(tree)).flatMap(readOnly),
-    ...reach.writable().flatMap(bind),
-  ];
+  const inPlace = () => {
+    const writable = writableBy(layout, reach);
+    const worktrees = otherTreesIn(reach);
+    return [
+      ...reach.trees.filter((tree) => !writable.includes(tree)).flatMap(readOnly),
+      ...writable.flatMap((folder) => [...bind(folder), ...(folder === reach.gitFolder ? worktrees.flatMap(readOnly) : [])]),
+    ];
+  };
   return [
     ...view.system,
     ...view.etc,
@@ -66,8 +68,14 @@ export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, vie
   ];
 }
 
+/** A repository's settings can make a command that only reads run any program, which must then find nothing to write to. */
+function writableBy({ launch, overlays }: Layout, reach: Reach): string[] {
+  return overlays.length > 0 || launch.readOnly ? [] : reach.writable();
+}
+
 /** A mount point can be neither renamed nor removed. */
-function protections({ launch, survey, standIns, overlays, frozen }: Layout, setup: SandboxSetup, reach: Reach) {
+function protections(layout: Layout, setup: SandboxSetup, reach: Reach) {
+  const { launch, survey, history, standIns, overlays, frozen } = layout;
   const { workspace } = setup;
   const hidden = survey.hidden.filter((path) => !launch.pending || workspace.stat(path));
   const sockets = overlays.length > 0 ? [] : survey.sockets;
@@ -76,17 +84,29 @@ function protections({ launch, survey, standIns, overlays, frozen }: Layout, set
   );
   const absolute = (path: string) => reach.absolute(path);
   // Renaming a folder would carry what is in it out from under the rules. An overlay refuses that by itself.
-  const writable = overlays.length > 0 ? [] : reach.writable();
-  const pinned = new Set([...hidden, ...sockets, ...held].flatMap((path) => foldersAbove(absolute(path), writable)));
-  if (hidden.length + sockets.length + held.length + pinned.size > maxMounts)
+  const writable = writableBy(layout, reach);
+  const others = otherTreesIn(reach);
+  const isWritable = (path: string) =>
+    writable.some((folder) => folder !== reach.gitFolder && isInside(path, folder)) ||
+    !others.some((top) => isInside(path, top));
+  const mounted = [...hidden, ...sockets, ...held, ...history.covered].map(absolute);
+  const pinned = new Set(mounted.flatMap((path) => foldersAbove(path, writable)).filter(isWritable));
+  const packs = history.stores.flatMap(({ packs }) => packs);
+  if (mounted.length + pinned.size + 2 * packs.length > maxMounts)
     throw new Error(sandboxProblems.tooManyHidden(maxMounts));
   return [
     ...[...pinned].sort().flatMap(bind),
     ...held.map(absolute).flatMap(readOnly),
+    ...history.mounts(),
     ...sockets.flatMap((path) => ["--ro-bind", "/dev/null", absolute(path)]),
     // Writable, since only then does the kernel record that a stand-in was read.
     ...hidden.flatMap((path) => ["--bind", standIns.placeOf(path), absolute(path)]),
   ];
+}
+
+/** The checkouts that lie in git's folder, but for the workspace itself. */
+function otherTreesIn(reach: Reach): string[] {
+  return reach.worktreesInGitFolder().filter((top) => !isInside(top, reach.root));
 }
 
 /** Those between a path and the writable folder that holds it. */

@@ -7,6 +7,7 @@ import { sandboxProblems } from "../../../core/wording/commands.ts";
 import { realPath } from "../../../system/paths.ts";
 import type { Backend, SandboxSetup } from "../backend.ts";
 import { Caches } from "../caches.ts";
+import { HiddenFinder } from "../hidden-finder.ts";
 import { findProgram, trustedPath } from "../host-paths.ts";
 import type { Reach } from "../reach.ts";
 import { type Medium, memoryVolume, type Scratch } from "../scratch.ts";
@@ -35,7 +36,8 @@ export async function openBubblewrap(
   scratch.discard(folder);
   const view = viewOfMachine(setup, reach, dirname(dirname(folder)));
   const caches = new Caches(setup, reach, view.home);
-  const bubblewrap = new Bubblewrap(setup, { bwrap, bash: realPath(bash) }, reach, view, caches);
+  const finder = new HiddenFinder(setup, reach, () => scratch.newFolder());
+  const bubblewrap = new Bubblewrap(setup, { bwrap, bash: realPath(bash) }, reach, view, caches, finder);
   // Only our own user and group exist in the namespace, and overlayfs cannot copy a file of anyone else's.
   const isOurs = owner.uid === process.getuid?.() && owner.gid === process.getgid?.();
   const medium = isOurs ? await mediumForOverlays(bubblewrap, setup, reach, scratch) : undefined;
@@ -47,6 +49,7 @@ export async function openBubblewrap(
     confinement: { confined: true, overlay },
     medium,
     start: (launch) => bubblewrap.start(launch, overlay && !launch.direct),
+    close: () => finder.history.close(),
   };
 }
 
