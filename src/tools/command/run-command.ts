@@ -5,12 +5,12 @@ import { ToolError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { invalid } from "../../core/refusals.ts";
-import type { Secrets } from "../../core/secrets.ts";
 import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
 import { commandDescriptions, commandWords, jobWords } from "../../core/wording/commands.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
-import { isSecretEverywhere } from "../../workspace/sandbox/credentials.ts";
+import type { Value } from "../../workspace/sandbox/credentials.ts";
+import type { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
 import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, integer, string } from "../traits.ts";
@@ -35,14 +35,14 @@ export interface CommandOptions {
   env: Environment;
   boundaries?: Boundaries;
   /** Learns the secrets of a hidden file that a command is let read, since it may leave them in other files. */
-  secrets?: Secrets;
+  learned?: LearnedSecrets;
   /** Changes that the workspace reports but that are not on disk, for commands to see. */
   pending?(): ChangeSet;
 }
 
 export function runCommand(
   workspace: FileWorkspace,
-  { sandbox, env, boundaries, secrets, pending }: CommandOptions,
+  { sandbox, env, boundaries, learned, pending }: CommandOptions,
 ): ExecutingTool<Input> {
   const fields = flatInput(
     { command: string },
@@ -99,19 +99,23 @@ export function runCommand(
       if (command.includes("\0")) throw invalid(commandWords.nul);
       if (timeout_ms && timeout_ms > maxTimeoutMs) throw invalid(commandWords.timeoutTooLong(maxTimeoutMs));
       const { session, principal, signal, call } = context;
-      const values = hiddenValuesAt(reads, place);
-      secrets?.add(values.filter(isSecretEverywhere));
+      const values: Value[] = [];
+      const onRevealed = (more: Value[]) => {
+        for (const value of more) values.push(value);
+        learned?.add(more);
+      };
+      onRevealed(hiddenValuesAt(reads, place));
       const mask = (output: string) => withoutValues(output, values);
-      const granted = { unconfined, reads: reads.map((path) => resolve(workspace.root, path)) };
+      const analysis = await analyse(workspace, command);
+      const granted = { unconfined, reads: reads.map((path) => resolve(workspace.root, path)), onRevealed };
+      const common = { command, session, principal, context: context.context, readOnly: analysis.readOnly, ...granted };
       if (background) {
-        await sandbox.startJob({ command, session, principal, ...granted }, { id: call, timeoutMs: timeout_ms, mask });
+        await sandbox.startJob(common, { id: call, timeoutMs: timeout_ms, mask });
         const notes = [commandWords.notUndoable, ...((await sandbox.listJobs(context)).at(-1)?.notes ?? [])];
         return { output: withNotes(jobWords.started(call), notes), summary: jobWords.summary(call) };
       }
 
-      const analysis = await analyse(workspace, command);
-      const { readOnly } = analysis;
-      const request = { command, session, principal, direct, readOnly, pending: pending?.(), ...granted };
+      const request = { ...common, direct, pending: pending?.() };
       const reachesJobs = await hasJobs(context);
       const report = await sandbox.run(request, timeout_ms ?? defaultTimeoutMs, signal);
       const notes = [...report.notes, ...(direct ? [commandWords.notUndoable] : [])];

@@ -67,6 +67,28 @@ export class Overlay {
     this.lowers.push(layer);
   }
 
+  /** Puts a copy of a file in a layer of its own, under the command's, and gives its path. Changes to it never land. */
+  shadow(file: string): string | undefined {
+    const [path] = this.within([file]);
+    const source = path && this.lowers.findLast((layer) => fs.existsSync(join(layer, path)));
+    if (!source) return undefined;
+    const layer = this.newLayer(`shadow${this.lowers.length}`);
+    for (const folder of ancestorsOf(path)) {
+      fs.mkdirSync(join(layer, folder));
+      fs.chmodSync(join(layer, folder), fs.statSync(join(source, folder)).mode);
+    }
+    const { atime, mtimeMs } = fs.statSync(join(source, path));
+    fs.copyFileSync(join(source, path), join(layer, path));
+    fs.utimesSync(join(layer, path), atime, mtimeMs / 1000);
+    this.lowers.push(layer);
+    return join(layer, path);
+  }
+
+  /** Where the command's version of a file is, if it has changed it. */
+  changed(file: string): string[] {
+    return this.within([file]).map((path) => join(this.upper, path));
+  }
+
   /** Replaces folders with copies in the top layer, where they can be renamed. */
   async copyUp(folders: string[]): Promise<void> {
     const own = this.within(folders);
