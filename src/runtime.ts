@@ -134,7 +134,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       providerTools,
       currentOffer,
       folderInstructions: guidance?.inFolders({
-        hides: (path) => policy.hides(path, session.principal),
+        hides: (path) => policy.hides(path, session.principal, session.hostContext),
         warn: (message) => session.emit({ type: "notice", kind: "tools", message: secrets.mask(message) }),
       }),
       answerSchema,
@@ -149,6 +149,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     work: (run: RunContext, surroundings: string | undefined) => Promise<RunResult>,
   ) {
     await model.refreshContextWindow?.(session.signal);
+    real.learned?.reload();
     const workOn = (equipment: Equipment) => async (run: RunContext) =>
       work(run, await surroundingsFor(run, equipment, internals.disk ? undefined : env));
     if (!how.dryRun) return endingInAStatus(contextOf(withNothingStaged(session), real, how.answer), workOn(real));
@@ -201,7 +202,8 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       runHandle(async (emit, steering) => {
         if (typeof prompt !== "string" || prompt.trim() === "")
           throw new LegatoError("usage", "The prompt is empty. Say what to do.");
-        const input = { prompt, settings, ...readAttachments(given.attachments ?? [], workspace) };
+        const hides = (path: string) => real.policy.hides(path, given.principal ?? {}, given.context);
+        const input = { prompt, settings, ...readAttachments(given.attachments ?? [], workspace, hides) };
         const how = { dryRun: given.dryRun, answer: answerSchemaOf(given.output) };
         const id = given.session ?? randomBytes(6).toString("hex");
         return hold(id, { ...given, emit, create: true }, (session) =>

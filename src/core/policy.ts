@@ -1,5 +1,5 @@
 import type { JsonObject } from "./json.ts";
-import type { Effect, Principal, Risk } from "./tool.ts";
+import type { Effect, Principal, Risk, ToolContext } from "./tool.ts";
 
 /** A standing yes to what one rule asks about one tool, within a scope. Only policy reads the scope. */
 export interface Grant {
@@ -102,10 +102,14 @@ export interface Oversight {
 
 /** What policy hides from tools that reach further than the paths and hosts which they declare. */
 export interface Boundaries {
-  /** No tool may read this resolved path, or anything under it. */
-  hides(path: string, principal: Principal): boolean;
+  /** No tool may read this resolved path, or anything under it. `context` is the run's, for rules with a condition. */
+  hides(path: string, principal: Principal, context?: unknown): boolean;
+  /** Equal for two runs only if the same paths are hidden from both. Nothing, if that cannot be told. */
+  readerKey?(principal: Principal, context: unknown): string | undefined;
+  /** The host's `authorize` would not let `read_file` have this path unasked. */
+  hostRefuses?(path: string, call: ToolContext): Promise<boolean>;
   /** It is hidden only because files of that name tend to hold secrets, so a person may let a command read it. */
-  hidesByName?(path: string, principal: Principal): boolean;
+  hidesByName?(path: string, principal: Principal, context?: unknown): boolean;
   /** `host` is a lower-case name or a bare IP address. */
   hostAccess(host: string, port: number, principal: Principal): "listed" | "unlisted" | "denied";
   /** False if no host is listed, so that commands need no proxy. */

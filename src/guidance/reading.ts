@@ -1,9 +1,11 @@
 import { closeSync, constants, lstatSync, openSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { guidanceProblems } from "../core/wording/guidance.ts";
 import { isSensitive } from "../policy/sensitive.ts";
 import { codeOf } from "../system/errors.ts";
 import { isInside, pathFrom } from "../system/paths.ts";
 import { decodeText } from "../workspace/encoding.ts";
+import { statOf } from "../workspace/sandbox/host-paths.ts";
 
 const MOST_BYTES_PER_CHARACTER = 4;
 
@@ -32,7 +34,10 @@ export function locate(path: string, fence?: Fence): string | undefined {
   if (!isInside(real, fence.folder)) throw new Unusable(fence.breach, "Put a copy in its place");
   const inside = pathFrom(fence.folder, real);
   // Git's configuration can hold a token in a remote's address.
-  if (isSensitive(inside) || /(^|\/)\.git(\/|$)/i.test(inside)) {
+  if (
+    isSensitive(inside, (name) => statOf(join(fence.folder, name))?.isDirectory() === true) ||
+    /(^|\/)\.git(\/|$)/i.test(inside)
+  ) {
     throw new Unusable(guidanceProblems.sensitive, "Remove the link");
   }
   return real;

@@ -35,7 +35,12 @@ export interface Lists {
   forbidsUnconfined: boolean;
 }
 
-export function listsOf(layers: PolicyLayer[], rules: ActiveRule[], caseInsensitive: boolean, files?: FileFacts): Lists {
+export function listsOf(
+  layers: PolicyLayer[],
+  rules: ActiveRule[],
+  caseInsensitive: boolean,
+  files?: FileFacts,
+): Lists {
   const isFolder = files?.isFolder ?? (() => false);
   const matcher = (globs: string[]) => pathMatcher(globs, caseInsensitive).covers;
   const hiding = layers

@@ -29,7 +29,13 @@ function readGuards({ call, lists }: Situation, subject: PathSubject): Objection
   return bans.map(({ name, decision: given, reason, approvers, expiresInMs, grants, selfApproval }) => {
     const decision = given === "ask" ? "ask" : "deny";
     const terms = { approvers, expiresInMs, barsOwn: selfApproval === false, everyTime: grants === false };
-    return { decision, rule: name, reason: reason ?? policyWords.byRule[decision](name), subjects: [subject], ...terms };
+    return {
+      decision,
+      rule: name,
+      reason: reason ?? policyWords.byRule[decision](name),
+      subjects: [subject],
+      ...terms,
+    };
   });
 }
 

@@ -57,6 +57,7 @@ function applies({ when, matchesTool }: ActiveRule, path: string, principal: Pri
       paths: [path],
       hosts: [],
       totals: {},
+      undo: false,
     });
   } catch {
     // A condition that cannot be evaluated denies the call.

@@ -15,6 +15,7 @@ import { webTools } from "../tools/web/index.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { openStagedWorkspace } from "../workspace/layer/index.ts";
 import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
+import { LearnedSecrets } from "../workspace/sandbox/learned-secrets.ts";
 import { withCircumstances } from "./circumstances.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 
@@ -26,6 +27,7 @@ export interface Equipment {
   sandbox?: Sandbox;
   policy: Policy & Boundaries;
   secrets: Secrets;
+  learned?: LearnedSecrets;
   mode: Mode;
   layers: SettingsLayer[];
   builtIn: Tool[];
@@ -68,7 +70,7 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
     authorize: options.policy?.authorize,
     mustConfine: internals.mustConfine,
     confinement,
-    ...policyViewOf(workspace),
+    ...policyViewOf(workspace, env),
   });
   const boundaries: Boundaries = dryRun ? { ...policy, listsHosts: false } : policy;
   const boundariesAt = (folder: string) => {
@@ -90,8 +92,9 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
       multiTenant: internals.mustConfine,
     });
   const secrets = internals.secrets ?? new Secrets(env, options.secrets, internals.outerSecrets);
+  const learned = workspace && new LearnedSecrets(home, workspace.id, secrets);
   const builtIn = [
-    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, secrets, pending: layer?.pending }) : []),
+    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, learned, pending: layer?.pending }) : []),
     ...(workspace || search ? webTools({ boundaries, env, search }) : []),
   ];
   // A remote server's tools may change things, and nothing here could stop or stage that.
@@ -107,6 +110,7 @@ export function equip(options: Omit<RuntimeOptions, "model">, internals: Interna
     sandbox,
     policy: withCircumstances(policy, confinement),
     secrets,
+    learned,
     mode: judgedIn,
     layers,
     approvals,

@@ -32,7 +32,7 @@ export async function surroundingsFor(
   const git = gitEnv && (await gitStateOf(workspace, gitEnv));
   const name = (text: string) => quoted(run.secrets.mask(text), LONGEST_NAME);
   const repository = git === "none" ? words.noRepository : git && words.git(git.branch && name(git.branch), git.counts);
-  const listing = listingOf(workspace, (path) => policy.hides(path, run.principal), name);
+  const listing = listingOf(workspace, (path) => policy.hides(path, run.principal, run.hostContext), name);
   return newsOf({ facts: repository ? [...facts, repository] : facts, listing }, run.journal.state);
 }
 

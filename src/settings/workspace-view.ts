@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import type { Environment } from "../core/environment.ts";
-import { gitHookFinder } from "../workspace/git-hooks.ts";
-import { hiddenCopies } from "../workspace/hidden-copies.ts";
-import { statOf } from "../workspace/sandbox/host-paths.ts";
 import { ToolError } from "../core/errors.ts";
 import type { EngineOptions } from "../policy/engine.ts";
 import { decodeText } from "../workspace/encoding.ts";
+import { gitHookFinder } from "../workspace/git-hooks.ts";
+import { hiddenCopies } from "../workspace/hidden-copies.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
+import { statOf } from "../workspace/sandbox/host-paths.ts";
 
 const LARGEST_BYTES = 1024 * 1024;
 

@@ -3,7 +3,6 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { attempt } from "../system/errors.ts";
 import { isInside, pathFrom } from "../system/paths.ts";
-import type { FileWorkspace } from "./index.ts";
 import { findProject } from "./project.ts";
 import { entriesOf } from "./sandbox/host-paths.ts";
 
@@ -16,7 +15,7 @@ const passedOver = ["node_modules", "site-packages", ".git"];
  * Tells whether a path that is not hidden itself may give away a hidden file: it is a second hard link to one, or one
  * of git's objects. The project is searched once at most, and only when a file has several links, so make one for each call.
  */
-export function hiddenCopies(workspace: FileWorkspace, hides: (path: string) => boolean): (path: string) => boolean {
+export function hiddenCopies(workspace: { root: string }, hides: (path: string) => boolean): (path: string) => boolean {
   let linked: Set<string> | undefined;
   return (path) => {
     if (gitObject.test(path)) return true;

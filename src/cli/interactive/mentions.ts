@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { ToolError } from "../../core/errors.ts";
 import { stateFolder } from "../../system/state-folder.ts";
+import { hiddenCopies } from "../../workspace/hidden-copies.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { Host } from "../host.ts";
 
@@ -13,6 +14,7 @@ const MENTION = /(?<![\w@/.])@(?:"([^"\n]+)"|([^\s"，。、；：！？）]+))/
  */
 export function mentionsIn(text: string, root: string, env: Host["env"], isHidden: (path: string) => boolean) {
   const workspace = openWorkspace(root, { protectedFolders: [stateFolder(env)] });
+  const isCopy = hiddenCopies(workspace, isHidden);
   const [attached, refused] = [new Set<string>(), new Set<string>()];
   for (const [, quoted, bare = ""] of text.matchAll(MENTION)) {
     const names = quoted ? [quoted] : [bare, bare.replace(/[.,;:!?)\]']+$/, "")];
@@ -20,7 +22,7 @@ export function mentionsIn(text: string, root: string, env: Host["env"], isHidde
     if (name === undefined) continue;
     try {
       const path = workspace.resolve(name, "read");
-      if (isHidden(path) || isHidden(name)) refused.add(name);
+      if (isHidden(path) || isHidden(name) || isCopy(path)) refused.add(name);
       else attached.add(path);
     } catch (error) {
       if (!(error instanceof ToolError)) throw error;

@@ -55,7 +55,9 @@ export function requestedReads(named: string | undefined, parts: Part[], place: 
     .filter((path) => statOf(path) && boundaries?.hidesByName?.(pathFrom(root, path), {}));
 
   const isKeptAway = (path: string) =>
-    !isInside(realPath(path), root) || path === join(root, HISTORY) || boundaries?.hides(pathFrom(root, path), {}) === true;
+    !isInside(realPath(path), root) ||
+    path === join(root, HISTORY) ||
+    boundaries?.hides(pathFrom(root, path), {}) === true;
   const reads = [...given, ...loaded].filter(isKeptAway).map(realPath);
   // A hidden folder is opened whole or not at all.
   const widened = (path: string) => ancestorsOf(path).find((folder) => boundaries?.hides(folder, {})) ?? path;

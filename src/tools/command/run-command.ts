@@ -10,8 +10,8 @@ import { commandDescriptions, commandWords, jobWords } from "../../core/wording/
 import type { ChangeSet } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import type { Value } from "../../workspace/sandbox/credentials.ts";
-import type { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
+import type { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, integer, string } from "../traits.ts";
 import { hiddenValuesAt, type Part, requestedReads } from "./access.ts";

@@ -31,7 +31,8 @@ export async function* readableHits(
   let last: { path: string; isReadable: boolean } | undefined;
   for await (const hit of hits) {
     const { path } = hit;
-    if (last?.path !== path) last = { path, isReadable: !isCopy(path) && !(await boundaries.hostRefuses?.(path, call)) };
+    if (last?.path !== path)
+      last = { path, isReadable: !isCopy(path) && !(await boundaries.hostRefuses?.(path, call)) };
     if (last.isReadable) yield hit;
   }
 }

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import { isWithin } from "../../core/paths.ts";
+import { stopWords } from "../../core/wording/commands.ts";
 import type { Launch, SandboxSetup } from "./backend.ts";
 import { isSecretEverywhere, valuesIn } from "./credentials.ts";
 import { type Frozen, setAsideNew } from "./direct-guard.ts";
-import { stopWords } from "../../core/wording/commands.ts";
 import { GitSettings } from "./git.ts";
 import { History } from "./history/index.ts";
 import { IndexMarks, type Marks } from "./history/index-marks.ts";
@@ -74,7 +74,9 @@ export class HiddenFinder {
       const shown = launch.background ? inPlace?.shown : undefined;
       if (writes) aside.push(...setAsideNew(this.reach.root, inPlace.frozen, now, this.git, shown, !isLast));
       const files = onlyMasks && isLast ? newIn(now, hidden.survey).map((path) => this.reach.absolute(path)) : [];
-      launch.onRevealed?.(files.flatMap((file) => valuesIn(basename(file), smallText(file))).filter(isSecretEverywhere));
+      launch.onRevealed?.(
+        files.flatMap((file) => valuesIn(basename(file), smallText(file))).filter(isSecretEverywhere),
+      );
       await isExposed(now);
     };
     // On an overlay, neither output nor changes are passed on before the end.

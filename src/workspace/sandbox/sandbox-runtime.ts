@@ -92,7 +92,10 @@ class SandboxRuntime implements Backend {
     const greeting = randomUUID();
     const hasHiddenHistory = history.stores.length > 0;
     const treatment = { byTimeAndSize: false, hasHiddenHistory, isMarked: hasHiddenHistory };
-    git.writeConfined(launch.folder(), launch.folder(), survey.hidden, { ...treatment, notCheckedOut: history.innerPaths });
+    git.writeConfined(launch.folder(), launch.folder(), survey.hidden, {
+      ...treatment,
+      notCheckedOut: history.innerPaths,
+    });
     const packs = hasHiddenHistory && { GIT_ALTERNATE_OBJECT_DIRECTORIES: history.copyPacks(launch.folder()) };
     const gitconfig = join(launch.folder(), "gitconfig");
     const script = write(

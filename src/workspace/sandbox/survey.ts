@@ -186,7 +186,9 @@ export class Surveyor {
     // As git does, this stops at another user's folder. One that is only in git's history has no owner.
     const parent = dirname(folder);
     const goesOn =
-      parent !== dirname(parent) && folder !== this.reach.top && [undefined, statOf(parent)?.uid].includes(statOf(folder)?.uid);
+      parent !== dirname(parent) &&
+      folder !== this.reach.top &&
+      [undefined, statOf(parent)?.uid].includes(statOf(folder)?.uid);
     found = [...(goesOn ? this.settingsAbove(parent) : []), ...(boundaries ? [{ folder, boundaries }] : [])];
     this.settings.set(folder, found);
     return found;

@@ -47,7 +47,10 @@ export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, vie
     const worktrees = otherTreesIn(reach);
     return [
       ...reach.trees.filter((tree) => !writable.includes(tree)).flatMap(readOnly),
-      ...writable.flatMap((folder) => [...bind(folder), ...(folder === reach.gitFolder ? worktrees.flatMap(readOnly) : [])]),
+      ...writable.flatMap((folder) => [
+        ...bind(folder),
+        ...(folder === reach.gitFolder ? worktrees.flatMap(readOnly) : []),
+      ]),
     ];
   };
   return [

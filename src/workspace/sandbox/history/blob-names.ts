@@ -100,7 +100,9 @@ export class BlobNames {
     const lines = pairs.map((pair) => pair.join(" "));
     try {
       const output = await this.store.git(["diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames"], lines);
-      for (const [, mode, id = "", path = ""] of output.toString().matchAll(/:\d+ (\d+) \w+ (\w+) [A-Z]\0([^\0]*)\0/g)) {
+      for (const [, mode, id = "", path = ""] of output
+        .toString()
+        .matchAll(/:\d+ (\d+) \w+ (\w+) [A-Z]\0([^\0]*)\0/g)) {
         if (mode === "040000") strayTrees.delete(id);
         else if (mode?.startsWith("100")) this.add(path, id);
       }
@@ -108,7 +110,8 @@ export class BlobNames {
       // One tree that has lost a folder must not keep the others from being searched.
       if ((error as { code?: unknown }).code !== GIT_DIED) throw error;
       const [, tree] = pairs[0] ?? [];
-      if (pairs.length > 1) for (const half of batches(pairs, Math.ceil(pairs.length / 2))) await this.compare(half, strayTrees);
+      if (pairs.length > 1)
+        for (const half of batches(pairs, Math.ceil(pairs.length / 2))) await this.compare(half, strayTrees);
       else if (tree) this.addListed((await this.store.git(["ls-tree", "-z", tree], [tree])).toString());
     }
   }

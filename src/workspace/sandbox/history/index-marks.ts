@@ -44,7 +44,9 @@ export class IndexMarks {
   set(marks: Marks, index: string, isOn: boolean): boolean {
     if (!isPlainFile(index)) return true;
     const wanted = new Set(marks.paths);
-    const paths = isOn ? marks.paths : this.entries({ ...marks, paths: [] }, index, true).filter((one) => wanted.has(one));
+    const paths = isOn
+      ? marks.paths
+      : this.entries({ ...marks, paths: [] }, index, true).filter((one) => wanted.has(one));
     if (paths.length === 0) return true;
     const { atime, mtimeMs } = fs.statSync(index);
     const args = ["update-index", `--${isOn ? "" : "no-"}${marks.flag}`, "-z", "--stdin"];

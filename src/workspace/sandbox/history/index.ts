@@ -104,7 +104,10 @@ export class History {
     const values: Value[] = [];
     for (const { store } of repositories) {
       const own = opened.filter(([id]) => store.has(id)).slice(-mostBlobsMasked);
-      const texts = await store.texts(own.map(([id]) => id), largestTextBytes);
+      const texts = await store.texts(
+        own.map(([id]) => id),
+        largestTextBytes,
+      );
       for (const [id, [name]] of own) values.push(...valuesIn(basename(name?.path ?? ""), texts.get(id) ?? ""));
       const ids = [...hidden.keys()].filter((id) => store.has(id)).sort();
       if (ids.some((id) => withheld.has(id))) views.push(await viewOf(store, ids, withheld));
@@ -140,8 +143,13 @@ export class History {
 
     const isSettings = ({ path, hiding }: Name) => hiding === "by name" && lastNameOf(path) === ".npmrc";
     for (const { store } of repositories) {
-      const unread = [...hidden].filter(([id, names]) => !this.harmless.has(id) && names.every(isSettings) && store.has(id));
-      const texts = await store.texts(unread.map(([id]) => id), largestTextBytes);
+      const unread = [...hidden].filter(
+        ([id, names]) => !this.harmless.has(id) && names.every(isSettings) && store.has(id),
+      );
+      const texts = await store.texts(
+        unread.map(([id]) => id),
+        largestTextBytes,
+      );
       for (const [id, text] of texts) this.harmless.set(id, withoutCredentials(text) === text);
     }
     const matters = (id: string, names: Name[]) =>
@@ -175,7 +183,11 @@ export class History {
     const ofSubmodule = /^\s*worktree\s*=(.+)/m.exec(smallText(join(gitFolder, "config")))?.[1];
     const isOwn = gitFolder === reach.gitFolder;
     const beside = basename(gitFolder) === ".git" && (!isOwn || reach.holds(dirname(gitFolder)));
-    const found = [isOwn && reach.checkout, beside && dirname(gitFolder), ofSubmodule && resolve(gitFolder, ofSubmodule.trim())];
+    const found = [
+      isOwn && reach.checkout,
+      beside && dirname(gitFolder),
+      ofSubmodule && resolve(gitFolder, ofSubmodule.trim()),
+    ];
     const checkouts = [...new Set(found.filter((folder) => typeof folder === "string"))];
     return checkouts.length > 0 ? checkouts : [reach.root];
   }

@@ -67,7 +67,8 @@ export class ObjectStore {
   /** Symlinks are left out: one could lead to a repository that no command may read. */
   refresh(): void {
     const folders = entriesOf(this.folder).flatMap((entry) => (entry.isDirectory() ? entry.name : []));
-    const filesIn = (name: string) => entriesOf(join(this.folder, name)).flatMap((one) => (one.isFile() ? one.name : []));
+    const filesIn = (name: string) =>
+      entriesOf(join(this.folder, name)).flatMap((one) => (one.isFile() ? one.name : []));
     const ids = folders.flatMap((name) => (name.length === 2 ? filesIn(name).map((rest) => name + rest) : []));
     this.loose = new Set(ids.filter((id) => /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(id)));
 
@@ -90,12 +91,26 @@ export class ObjectStore {
   async git(args: string[], lines: string[], objects = this.folder): Promise<Buffer> {
     const [first] = lines;
     if (first === undefined) return Buffer.alloc(0);
-    const command = gitCommand(this.place, ["-c", "core.commitGraph=false", "-c", "core.multiPackIndex=false", ...args]);
+    const command = gitCommand(this.place, [
+      "-c",
+      "core.commitGraph=false",
+      "-c",
+      "core.multiPackIndex=false",
+      ...args,
+    ]);
     if (!command) throw new Error("git is not installed");
     const env = { GIT_DIR: this.emptyRepository(first), GIT_OBJECT_DIRECTORY: objects, GIT_CONFIG_NOSYSTEM: "1" };
-    const options = { cwd: "/", env, encoding: "buffer", maxBuffer: LARGEST_OUTPUT_BYTES, signal: this.signal } as const;
+    const options = {
+      cwd: "/",
+      env,
+      encoding: "buffer",
+      maxBuffer: LARGEST_OUTPUT_BYTES,
+      signal: this.signal,
+    } as const;
     return new Promise((resolve, reject) => {
-      const child = execFile(command.program, command.args, options, (error, out) => (error ? reject(error) : resolve(out)));
+      const child = execFile(command.program, command.args, options, (error, out) =>
+        error ? reject(error) : resolve(out),
+      );
       child.stdin?.on("error", () => {}).end(`${lines.join("\n")}\n`);
     });
   }
@@ -103,8 +118,13 @@ export class ObjectStore {
   /** The text of those of these blobs that are no larger than `mostBytes`. */
   async texts(ids: string[], mostBytes: number): Promise<Map<string, string>> {
     const sizes = (await this.git(["cat-file", "--batch-check"], ids)).toString().matchAll(/^(\w+) blob (\d+)$/gm);
-    const small = [...sizes].flatMap(([, id = "", size]) => (Number(size) <= mostBytes ? { id, size: Number(size) } : []));
-    const output = await this.git(["cat-file", "--batch"], small.map(({ id }) => id));
+    const small = [...sizes].flatMap(([, id = "", size]) =>
+      Number(size) <= mostBytes ? { id, size: Number(size) } : [],
+    );
+    const output = await this.git(
+      ["cat-file", "--batch"],
+      small.map(({ id }) => id),
+    );
     let at = 0;
     return new Map(
       small.map(({ id, size }) => {
@@ -118,7 +138,8 @@ export class ObjectStore {
   /** A pack with only these objects of `pack`. Git stores anew any that was a difference from one that is left out. */
   partOf(pack: Pack, which: "only" | "without", ids: string[]): Promise<string[]> {
     return this.packed([pack.stamp, which, ...ids], (objects) => {
-      for (const ending of [".pack", ".idx"]) fs.symlinkSync(pack.base + ending, join(objects, "pack", `from${ending}`));
+      for (const ending of [".pack", ".idx"])
+        fs.symlinkSync(pack.base + ending, join(objects, "pack", `from${ending}`));
       const left = new Set(ids);
       return which === "only" ? ids : pack.all().filter((id) => !left.has(id));
     });
@@ -145,7 +166,11 @@ export class ObjectStore {
       try {
         const [objects, made] = [join(work, "objects"), join(work, "made")];
         for (const one of [join(objects, "pack"), made]) fs.mkdirSync(one, { recursive: true });
-        await this.git(["pack-objects", "-q", "--window=0", "--delta-base-offset", join(made, "pack")], fill(objects), objects);
+        await this.git(
+          ["pack-objects", "-q", "--window=0", "--delta-base-offset", join(made, "pack")],
+          fill(objects),
+          objects,
+        );
         // Another process may have been quicker.
         await fs.promises.rename(made, folder).catch((error) => statOf(folder) ?? Promise.reject(error));
       } finally {
@@ -153,7 +178,9 @@ export class ObjectStore {
       }
     }
     fs.utimesSync(folder, new Date(), new Date());
-    return entriesOf(folder).flatMap(({ name }) => (name.endsWith(".idx") ? realPath(join(folder, name)).slice(0, -4) : []));
+    return entriesOf(folder).flatMap(({ name }) =>
+      name.endsWith(".idx") ? realPath(join(folder, name)).slice(0, -4) : [],
+    );
   }
 
   private emptyRepository(line: string): string {

@@ -1,9 +1,9 @@
 import fs from "node:fs";
-import { attempt } from "../../../system/errors.ts";
 import { basename, dirname, join } from "node:path";
 import { denied } from "../../../core/refusals.ts";
 import { historyWords } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
+import { attempt } from "../../../system/errors.ts";
 import type { Value } from "../credentials.ts";
 import type { Name } from "./index.ts";
 
@@ -95,7 +95,8 @@ export class HistoryView {
       const content = after?.kind === "file" ? blobs.get(after.hash) : undefined;
       const bytes = content && Buffer.from(content.buffer, content.byteOffset, content.length);
       const at = bytes?.indexOf(mark) ?? -1;
-      const id = at >= 0 && /^ (\w+)/.exec(bytes?.toString("latin1", at + mark.length, at + mark.length + 65) ?? "")?.[1];
+      const id =
+        at >= 0 && /^ (\w+)/.exec(bytes?.toString("latin1", at + mark.length, at + mark.length + 65) ?? "")?.[1];
       const names = id ? this.namesOf([id]) : [];
       if (names.length > 0) throw denied(historyWords.copied(path, isAskable(names)));
     }
