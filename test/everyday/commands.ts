@@ -1,6 +1,9 @@
 /** A command, and the exit code that it gives in bash if that is not 0. */
 export type Step = string | [command: string, code: number];
 
+/** These need the real bytes of every object. Where the history holds a file that policy hides, no sandbox has those. */
+export const NEEDS_ALL_OBJECTS = /git (gc|clone)/;
+
 /** Each list runs in order on a fresh project. `needs` are the programs without which it is skipped. */
 export const TOOLCHAINS: Record<string, { needs: string[]; steps: Step[] }> = {
   git: {

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { harness } from "../support/harness.ts";
 import { tempFolder } from "../workspace/folders.ts";
-import { TOOLCHAINS } from "./commands.ts";
+import { NEEDS_ALL_OBJECTS, TOOLCHAINS } from "./commands.ts";
 import { environment, LAYOUTS, plant, SECRET, stateOf } from "./project.ts";
 
 /** These write `.mcp.json` or git's hooks. Otherwise `auto` mode asks only about commands that may destroy something. */
@@ -46,6 +46,7 @@ describeBubblewrap("everyday commands give the exit codes and files that they gi
         const asked: string[] = [];
         const legato = await harness(() => replies.shift(), {
           workspace,
+          flow: "text",
           env: { ...env, LEGATO_HOME: join(base, "state") },
           policy: { mode: "auto", files: { hide: ["secrets"] } },
           onApproval({ rule, args }) {
@@ -53,8 +54,10 @@ describeBubblewrap("everyday commands give the exit codes and files that they gi
             return true;
           },
         });
+        const leaves = (command: string) => layout !== "worktree" && NEEDS_ALL_OBJECTS.test(command);
         for (const expected of inBash) {
-          replies.push(`<act:run_command>\n${expected.command}\n</act:run_command>\n`, "Done.");
+          const how = leaves(expected.command) ? ' unconfined="true"' : "";
+          replies.push(`<act:run_command${how}>\n${expected.command}\n</act:run_command>\n`, "Done.");
           const [call] = (await legato.run()).calls;
           const told = legato.provider.requests.at(-1).text.replace(/[\s\S]*\[Legato receipts\]/, "");
           expect(call.outcome, told).toBe("ok");
@@ -63,7 +66,8 @@ describeBubblewrap("everyday commands give the exit codes and files that they gi
           );
           expect(told).not.toContain(SECRET);
         }
-        expect(asked).toEqual(commands.map(({ command }) => command).filter((command) => PROTECTED.test(command)));
+        const asks = (command: string) => PROTECTED.test(command) || leaves(command);
+        expect(asked).toEqual(commands.map(({ command }) => command).filter(asks));
       },
     );
   }

@@ -61,13 +61,15 @@ describeBubblewrap("hidden files", () => {
     expect(bash("cd app; cat .env .env.local hr/*")).toBe(`A=${MARKER}\nB=changed\nC=1\nx\n${MARKER}`);
   });
 
-  test("with a filter of the repository's own, git fails rather than commit a stand-in", async () => {
+  test("with a filter of the repository's own, git commits no stand-in either", async () => {
     const home = { "app/.env": `A=${MARKER}\n`, "app/.gitattributes": ".env filter=crypt\n" };
     const { run, bash } = await sessionOn({
       home,
       prepare: `${commit}; git config filter.crypt.clean cat; echo B=2 >> .env`,
     });
-    expect((await run("git commit -qam second")).told).toMatch(/denied[\s\S]*Legato hides \.env/);
+    expect((await run("git commit -qam second")).told).toContain("nothing to commit");
+    const forced = await run("git update-index --no-skip-worktree .env; git commit -qam second");
+    expect(forced.told).toMatch(/denied[\s\S]*Legato hides \.env/);
     expect(bash("cd app; git show HEAD:.env")).toBe(`A=${MARKER}\n`);
   });
 

@@ -33,7 +33,7 @@ describeBubblewrap("hidden files in git's history", () => {
   test.each([
     ["a clone", "app", past("."), ""],
     ["a clone, to a direct command", "app", past("."), 'direct="true"'],
-    ["a worktree", "linked", `${past(".")}; git worktree add -q ../linked`, ""],
+    ["a worktree", "linked", `${past(".")}; git worktree add -q ../linked; mv .env.local ../linked`, ""],
     ["another package of a monorepo", "app/web", `mkdir app/web; touch app/web/a; ${past("api")}`, ""],
     ["a repository of SHA-256 ids", "app", `export GIT_DEFAULT_HASH=sha256; ${past(".")}`, ""],
   ])("no way of reading the objects of %s gives one away", async (_, at, prepare, how) => {
@@ -66,9 +66,10 @@ describeBubblewrap("hidden files in git's history", () => {
   });
 
   test("a blob stays hidden when a command gives it another name, and rewrites the history", async () => {
-    const { run } = await sessionOn({ home: small, prepare: `${tracked}; git rm -q .env; ${commit("second")}` });
+    const { run, bash } = await sessionOn({ home: small, prepare: `${tracked}; git rm -q .env; ${commit("second")}` });
     await run(`id=$(git rev-parse HEAD~:.env); git update-index --add --cacheinfo 100644,$id,public.txt
-      git checkout -q --orphan fresh; git commit -qm only; git branch -D main; git reflog expire --expire=now --all; git prune`);
+      git checkout -q --orphan fresh; git commit -qm only; git branch -D main`);
+    bash("cd app; git reflog expire --expire=now --all; git gc -q --prune=now");
     expect((await run("git log -p")).told).toMatch(/public\.txt[\s\S]*\+# Hidden by Legato/);
   });
 
@@ -94,7 +95,10 @@ describeBubblewrap("hidden files in git's history", () => {
   });
 
   test("a reset that would have to change a hidden file changes nothing", async () => {
-    const { run, bash } = await sessionOn({ home: small, prepare: `${tracked}; echo B=2 >> .env; ${commit("second")}` });
+    const { run, bash } = await sessionOn({
+      home: small,
+      prepare: `${tracked}; echo B=2 >> .env; ${commit("second")}`,
+    });
     expect((await run("git reset --hard HEAD~")).outcome).toBe("denied");
     expect(bash("cd app; git status --short; git log --format=%s")).toBe("second\nfirst\n");
   });
@@ -102,14 +106,19 @@ describeBubblewrap("hidden files in git's history", () => {
   test("a history with only a template, a harmless .npmrc and a copy of the template is left as it is", async () => {
     const home = { "app/.env.example": "A=\n", "app/.env": "A=\n", "app/.npmrc": "fund=false\n", "app/empty.key": "" };
     const { run } = await sessionOn({ home, prepare: tracked });
-    const { told } = await run("git gc -q && git fsck && git branch prod.env && git show HEAD:.npmrc HEAD:.env.example");
+    const { told } = await run(
+      "git gc -q && git fsck && git branch prod.env && git show HEAD:.npmrc HEAD:.env.example",
+    );
     expect(told).toMatch(/: ok[\s\S]*\nfund=false\nA=\n/);
     expect((await run("git rev-parse --verify -q prod.env")).told).toMatch(/\n[0-9a-f]{40}\n/);
   });
 
   test("the file tools do not carry git's objects out, and a repository opened with read keeps its own", async () => {
     const home = { ...small, "other/.env": `B=${MARKER}\n` };
-    const { run, reply, bash } = await sessionOn({ home, prepare: `(${tracked}); cd other; git init -q; ${commit("a")}` });
+    const { run, reply, bash } = await sessionOn({
+      home,
+      prepare: `(${tracked}); cd other; git init -q; ${commit("a")}`,
+    });
     const id = bash("cd app; git rev-parse HEAD:.env").trim();
     const source = `.git/objects/${id.slice(0, 2)}/${id.slice(2)}`;
     expect((await reply(`<act:copy_file source="${source}" destination="blob"/>\n`)).outcome).toBe("denied");

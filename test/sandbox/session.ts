@@ -27,6 +27,7 @@ export async function sessionOn({ home: files, at = "app", prepare, policy, env:
   const person = { approves: true };
   const legato = await harness(() => replies.shift(), {
     workspace: resolve(home, at),
+    flow: "text",
     env,
     policy: { mode: "auto", ...policy },
     onApproval(request) {

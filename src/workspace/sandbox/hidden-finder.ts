@@ -50,7 +50,7 @@ export class HiddenFinder {
     // A job cannot commit, so it does no harm if its git takes a stand-in for an edit.
     const needsMarks = history.stores.length > 0 && !launch.background;
     const marks = needsMarks ? this.indexMarks.needed(this.git.byCheckout(survey.hidden), launch.command) : [];
-    return { survey, granted, history, marks: marks.filter(({ paths }) => paths.length > 0) };
+    return { survey, granted, history, marks };
   }
 
   /**

@@ -89,7 +89,7 @@ export class StandIns {
       new Set(lines.filter((line) => sign.test(line)).flatMap((line) => line.split(/[\s"'`‘’:,/]+/)));
     const [held, renamed, unopened] = [wordsNear(busy), wordsNear(crossDeviceSigns), wordsNear(/Permission denied/)];
     // Git takes a stand-in for an edit of the user's when it has to replace the file.
-    const inTheWay = /would be overwritten/.test(output) ? wordsNear(/^\t|would be overwritten/) : new Set();
+    const inTheWay = wordsNear(/would be overwritten/.test(output) ? /^\t|would be overwritten/ : /not uptodate/);
     return this.pathsWhere(({ path, file }) => {
       if (inTheWay.has(basename(file))) return true;
       const [name = "", ...folders] = path.split("/").reverse();

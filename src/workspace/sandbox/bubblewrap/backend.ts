@@ -240,8 +240,9 @@ export class Bubblewrap {
     if (unchanged.length > 0) throw denied(changeProblems.hidden(unchanged, survey.askable));
 
     for (const one of launch.readOnly ? [] : marks) {
-      for (const index of overlays.flatMap((overlay) => overlay.changed(join(one.gitFolder, "index"))))
+      for (const index of overlays.flatMap((overlay) => overlay.changed(join(one.gitFolder, "index")))) {
         if (!this.finder.indexMarks.set(one, index, false)) throw new ToolError(changeProblems.indexLocked);
+      }
     }
     const set = await new OverlayChanges(workspace, this.reach, limits, launch.readOnly === true).read(overlays);
     history.check(set, output);

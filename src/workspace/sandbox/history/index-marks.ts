@@ -35,18 +35,16 @@ export class IndexMarks {
       const gitFolder = realPath(resolve(checkout, pointer ?? ".git"));
       const index = join(gitFolder, "index");
       if (!this.reach.holds(gitFolder) || !isPlainFile(index)) return [];
-      const marks: Marks = { gitFolder, flag, paths };
-      return { ...marks, paths: this.entries(marks, index, false) };
+      const unflagged = this.list({ gitFolder, flag, paths }, index, false);
+      return unflagged.length > 0 ? { gitFolder, flag, paths: unflagged } : [];
     });
   }
 
   /** Sets or clears the flags in an index file, which may be a copy. Gives false if git could not. */
   set(marks: Marks, index: string, isOn: boolean): boolean {
     if (!isPlainFile(index)) return true;
-    const wanted = new Set(marks.paths);
-    const paths = isOn
-      ? marks.paths
-      : this.entries({ ...marks, paths: [] }, index, true).filter((one) => wanted.has(one));
+    const flagged = new Set(isOn ? [] : this.list({ ...marks, paths: [] }, index, true));
+    const paths = marks.paths.filter((path) => isOn || flagged.has(path));
     if (paths.length === 0) return true;
     const { atime, mtimeMs } = fs.statSync(index);
     const args = ["update-index", `--${isOn ? "" : "no-"}${marks.flag}`, "-z", "--stdin"];
@@ -58,11 +56,10 @@ export class IndexMarks {
 
   /** For a command that works in place. Gives the way to clear the flags, which `recover` does if this process dies. */
   setInPlace(all: Marks[]): () => void {
-    const some = all.filter(({ paths }) => paths.length > 0);
-    if (some.length === 0) return () => {};
+    if (all.length === 0) return () => {};
     const note = join(this.folder("marks"), `${process.pid}-${randomUUID()}`);
-    fs.writeFileSync(note, JSON.stringify(some));
-    for (const marks of some) this.set(marks, join(marks.gitFolder, "index"), true);
+    fs.writeFileSync(note, JSON.stringify(all));
+    for (const marks of all) this.set(marks, join(marks.gitFolder, "index"), true);
     return () => {
       if (!this.clear(note)) attempt(() => fs.renameSync(note, join(this.folder("marks"), `left-${randomUUID()}`)));
     };
@@ -86,8 +83,8 @@ export class IndexMarks {
     return isDone;
   }
 
-  /** The merged entries at or under the marks' paths, or all if there are none, that have its flag or that lack it. */
-  private entries(marks: Marks, index: string, haveFlag: boolean): string[] {
+  /** The entries with no conflict that have the flag, or that lack it: at or under `paths`, if any are given. */
+  private list(marks: Marks, index: string, haveFlag: boolean): string[] {
     const listed = this.git(marks, index, ["--literal-pathspecs", "ls-files", "-v", "-z", "--", ...marks.paths]);
     const [flagged, plain] = marks.flag === "skip-worktree" ? ["Ss", "Hh"] : ["hs", "HS"];
     const entries = listed?.split("\0").filter(Boolean) ?? [];

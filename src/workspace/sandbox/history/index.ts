@@ -237,7 +237,9 @@ async function viewOf(store: ObjectStore, hidden: string[], withheld: Map<string
       : [...(await store.partOf(pack, "without", inside)), ...(await store.partOf(pack, "only", shown))];
     packs.push(...bases.map((base) => ({ base, isPromised: statOf(`${pack.base}.promisor`) !== undefined })));
   }
-  return { folder: store.folder, packs, standIns, masked };
+  const blank = join(store.cache, "blank");
+  fs.appendFileSync(blank, "");
+  return { folder: store.folder, packs, standIns, masked, blank };
 }
 
 /** With git-lfs a blob only points to the file that holds the contents. */

@@ -16,6 +16,8 @@ export interface StoreView {
   standIns: string[];
   /** Files that hold one hidden blob each. */
   masked: string[];
+  /** An empty file to show in their place, since one that cannot be read would break `grep -r` and `tar`. */
+  blank: string;
 }
 
 const unchangeable =
@@ -50,13 +52,13 @@ export class HistoryView {
   /** Arguments for bwrap. */
   mounts(): string[] {
     const emptied = (folder: string, inside: string[] = []) => ["--tmpfs", folder, ...inside, "--remount-ro", folder];
-    const stores = this.stores.flatMap(({ folder, packs, masked }) => {
+    const stores = this.stores.flatMap(({ folder, packs, masked, blank }) => {
       const files = packs.flatMap(({ base, isPromised }) => {
         const shown = join(folder, "pack", basename(base));
         const own = [".pack", ".idx"].flatMap((ending) => ["--ro-bind", base + ending, shown + ending]);
-        return isPromised ? [...own, "--ro-bind", "/dev/null", `${shown}.promisor`] : own;
+        return isPromised ? [...own, "--ro-bind", blank, `${shown}.promisor`] : own;
       });
-      return [...emptied(join(folder, "pack"), files), ...masked.flatMap((file) => ["--ro-bind", "/dev/null", file])];
+      return [...emptied(join(folder, "pack"), files), ...masked.flatMap((file) => ["--ro-bind", blank, file])];
     });
     return [...stores, ...(this.closed?.folders.flatMap((folder) => emptied(folder)) ?? [])];
   }
