@@ -3,6 +3,7 @@ import { compactOnRequest } from "./core/context/on-request.ts";
 import type { RunContext, SessionContext } from "./core/context.ts";
 import { LegatoError, ToolError } from "./core/errors.ts";
 import { type RunResult, resultOf } from "./core/journal/events.ts";
+import { DEFAULT_TENANT } from "./core/journal/session.ts";
 import { resolveLimits } from "./core/limits.ts";
 import type { Model } from "./core/model.ts";
 import { restoreLayer, stagedWork } from "./core/recovery/review.ts";
@@ -77,13 +78,14 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
 
   const store = withTelemetry(options.store ?? defaultStore(env), env, { borrowed: Boolean(options.store) });
   const { secrets } = real;
-  const { hold, checkMayEnd, ...sessions } = wireSessions({
+  const { hold, checkMayEnd, undoValues, ...sessions } = wireSessions({
     store,
     workspace,
     clock,
     secrets,
     forTools: { env, secrets: options.secrets ?? {} },
     checksAccess: internals.checksAccess,
+    oversight: { ...internals.oversight, policy: real.policy },
     toolsFor: (pins) => toolset(real, pins).all,
   });
   const asking = { approver: approvals === "ask" ? options.onApproval : undefined, parks: approvals === "park" };
@@ -226,9 +228,11 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       }),
     async endSession(session, { principal = {} } = {}) {
       await checkMayEnd(session, { principal });
+      undoValues.forget({ tenant: principal.tenant ?? DEFAULT_TENANT, session });
       await real.sandbox?.endSession({ session, principal });
     },
     async close() {
+      undoValues.forget();
       await Promise.all([real.sandbox?.close(), registry.close()]);
       if (store !== options.store) await store.close();
     },
