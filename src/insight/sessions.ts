@@ -31,6 +31,8 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
   };
   try {
     const last = await lastOf(store, info, ["run.started", "run.resumed", "run.parked", "run.ended", "undo.started"]);
+    const revoked = last ? undefined : await lastOf(store, info, ["grant.revoked"]);
+    if (revoked) return { ...summary, status: "done", prompt: `Revoke the grant ${revoked.facts.grant}` };
     const started = last?.type === "run.started" ? last : await lastOf(store, info, ["run.started"]);
     const status = await statusAfter(store, info, last);
     return { ...summary, status, prompt: oneLine(started?.content.prompt ?? "", 200) };

@@ -120,15 +120,18 @@ export interface Approvals {
   /** Takes back a call that its requester no longer wants. */
   withdraw(session: string, call: string, options?: Omit<AnswerOptions, "scope" | "args">): Promise<Approval>;
   grants(options?: Pick<SessionOptions, "principal">): Promise<GrantSummary[]>;
+  /** It holds at once, also for the next call of a run that is going. */
   revoke(id: string, options?: Pick<SessionOptions, "principal">): Promise<void>;
 }
 
-/** A yes for always: it holds for one user in one workspace. */
+/** A yes for one session, or for always: that holds for one user in one workspace. */
 export interface GrantSummary {
   id: string;
   tool: string;
   rule: string;
   scope: string;
+  /** The only session in which it holds. `null` if it is for always. */
+  session: string | null;
   user: string | null;
   workspace: string | null;
   by: string;

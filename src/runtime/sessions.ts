@@ -3,11 +3,11 @@ import { checkAccess, isHost, may, userOf } from "../core/access.ts";
 import { sleep, systemClock } from "../core/clock.ts";
 import type { SessionContext } from "../core/context.ts";
 import { LegatoError } from "../core/errors.ts";
-import { answerApproval, listApprovals, revokeGrant } from "../core/journal/approvals.ts";
+import { allGrants } from "../core/grants.ts";
+import { answerApproval, listApprovals } from "../core/journal/approvals.ts";
 import type { RunEvent } from "../core/journal/events.ts";
 import { checkSessionId, DEFAULT_TENANT, findSession, resolveCall, withSession } from "../core/journal/session.ts";
 import { changeShare, recordShareChanges } from "../core/journal/sharing.ts";
-import { standingGrants } from "../core/ledger.ts";
 import { review, stagedChanges } from "../core/recovery/review.ts";
 import { rollback } from "../core/recovery/rollback.ts";
 import { checkRunSecrets, Secrets } from "../core/secrets.ts";
@@ -18,6 +18,7 @@ import { sqliteStore } from "../store/index.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import type { Pins } from "../tools/registry.ts";
 import { checkMayHold, grantsFor, type Purpose, questionsFor } from "./access.ts";
+import { revoke, summaryOf } from "./grants.ts";
 import type { Approvals, Internals, Runtime, SessionOptions } from "./options.ts";
 import { UndoValues } from "./undo-values.ts";
 
@@ -138,6 +139,9 @@ export function wireSessions({
     return hold(id, { ...given, anywhere: true }, work);
   }
 
+  const visibleGrants = async (given?: SessionOptions) =>
+    grantsFor(viewerOf(given), await allGrants(store, tenantOf(given)));
+
   const approvals: Approvals = {
     async list(given) {
       const [tenant, viewer] = [tenantOf(given), viewerOf(given)];
@@ -156,28 +160,13 @@ export function wireSessions({
       holdBriefly(id, given, (session) =>
         answerApproval(session, call, { by, note, question, decision: "deny", withdrawn: true }),
       ),
-    grants: async (given) =>
-      grantsFor(viewerOf(given), await standingGrants(store, tenantOf(given))).map(
-        ({ id, tool, rule, label, user, workspace, by, time }) => ({
-          id,
-          tool,
-          rule,
-          scope: label,
-          user,
-          workspace,
-          by,
-          grantedAt: time,
-        }),
-      ),
+    grants: async (given) => (await visibleGrants(given)).map(summaryOf),
     async revoke(id, given = {}) {
-      const grant = grantsFor(viewerOf(given), await standingGrants(store, tenantOf(given))).find(
-        (candidate) => candidate.id === id,
-      );
+      const grant = (await visibleGrants(given)).find((candidate) => candidate.id === id);
       if (!grant) throw new LegatoError("usage", `There is no grant ${id}. \`legato approvals --grants\` lists them.`);
-      // A grant outlives the session that made it, which is then started afresh to hold this one record.
-      await holdBriefly(grant.session, { ...given, create: true, purpose: "revoke" }, (session) =>
-        revokeGrant(session, id),
-      );
+      const holding = { ...given, anywhere: true, purpose: "revoke" } as const;
+      const parts = { store, tenant: tenantOf(given), now: clock.now() };
+      await revoke({ ...parts, hold: (session, work) => hold(session, holding, work) }, grant);
     },
   };
 

@@ -4,7 +4,7 @@ import { BYTE_TABLES, type ByteTable } from "./by-hash.ts";
 import { contentsLock, unusedPieces } from "./contents.ts";
 import type { Driver, Sql, Transaction } from "./driver.ts";
 import type { Leases } from "./leases.ts";
-import { removeExpired } from "./ledger.ts";
+import { removeExpired, removeSessionGrants } from "./ledger.ts";
 import { inAvailableRoom, shrink } from "./little-room.ts";
 import { checkNoJob, jobsLock, removeJob } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
@@ -48,6 +48,7 @@ async function deleteRows(sql: Transaction, leases: Leases, key: SessionKey, mos
     if (deleted === most) return { records, isDone: false };
   }
   await removeJob(sql, key);
+  await removeSessionGrants(sql, key);
   await sql.run(`DELETE FROM legato_sessions WHERE ${OF_SESSION}`, ...ofSession);
   // If the name is used again, its fences start above those that old writers may still carry.
   await sql.run("UPDATE legato_store SET fence_floor = ? WHERE fence_floor < ?", fence, fence);

@@ -1,5 +1,6 @@
 import { digest } from "../core/digest.ts";
 import { LegatoError } from "../core/errors.ts";
+import { SESSION_GRANTS } from "../core/grants.ts";
 import { isObject, type Json } from "../core/json.ts";
 import type { Lease, LedgerEntry, NewRecord, SessionKey } from "../core/store.ts";
 import { type Driver, damagedStore, insertRows, type Sql } from "./driver.ts";
@@ -87,6 +88,16 @@ export async function readLedger(driver: Driver, tenant: string, name: string, s
 
 export async function removeExpired(sql: Sql, tenant: string, now: number): Promise<void> {
   await sql.run("DELETE FROM legato_ledger WHERE tenant = ? AND expires_at <= ?", tenant, wholeTime(now));
+}
+
+/** Other rows outlive their session. */
+export async function removeSessionGrants(sql: Sql, { tenant, session }: SessionKey): Promise<void> {
+  await sql.run(
+    `DELETE FROM legato_ledger WHERE ${OF_SESSION} AND name_hash = ?`,
+    tenant,
+    session,
+    idOf(SESSION_GRANTS),
+  );
 }
 
 /** Amounts stay, since erasing a session must not buy room under a limit. */

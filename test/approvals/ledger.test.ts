@@ -202,7 +202,8 @@ describe("several approvers", () => {
     await approvals.approve(session, "c1", { by: "second", args: { amount: 10 } });
     await finished(resume(session));
     expect(await approvals.list()).toMatchObject([{ args: { amount: 10 }, approvedBy: ["second"], status: "waiting" }]);
-    await approvals.approve(session, "c1", { by: "first" });
+    await expect(approvals.approve(session, "c1", { by: "first" })).rejects.toThrow("another question");
+    await approvals.approve(session, "c1", { by: "first", question: (await approvals.list())[0].id });
     await finished(resume(session));
     expect(h.refunds).toEqual([10]);
   });

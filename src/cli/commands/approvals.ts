@@ -15,10 +15,17 @@ export function approvals(
     if (flags.revoke !== undefined) await ledger.revoke(flags.revoke, { principal: localUser() });
     if (flags.grants || flags.revoke !== undefined) {
       const grants = await ledger.grants();
-      const rows = grants.map(({ id, tool, by, workspace, scope }) => [id, tool, by, workspace ?? "-", scope]);
+      const rows = grants.map(({ id, tool, by, workspace, session, scope }) => [
+        id,
+        tool,
+        by,
+        workspace ?? "-",
+        session ?? "all",
+        scope,
+      ]);
       if (flags.json) out.json(grants);
-      else if (rows.length > 0) out.table([["GRANT", "TOOL", "BY", "WORKSPACE", "COVERS"], ...rows]);
-      else out.line("Nothing is allowed for always.");
+      else if (rows.length > 0) out.table([["GRANT", "TOOL", "BY", "WORKSPACE", "SESSION", "COVERS"], ...rows]);
+      else out.line("Nothing is allowed for a session or for always.");
       return 0;
     }
 

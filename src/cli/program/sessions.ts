@@ -44,7 +44,7 @@ export function defineSessions({ program, host, exit }: Definer): void {
 
   addCommand(program, "approvals", "list the calls that wait for approval", [
     new Option("--full", "show long previews whole"),
-    new Option("--grants", "list what is allowed for always, instead"),
+    new Option("--grants", "list what is allowed for a session or for always, instead"),
     new Option("--revoke <grant>", "take one of those back"),
     ...reportOptions(),
   ]).action(async (flags) => exit(await (await import("../commands/approvals.ts")).approvals(host, flags)));

@@ -1,9 +1,10 @@
 import { nestsTooDeep } from "../arguments.ts";
 import type { RunContext, SessionContext } from "../context.ts";
 import { isStoreFailure, LegatoError, messageOf, ToolError } from "../errors.ts";
+import { grantRow, grantsOf } from "../grants.ts";
 import type { ApprovalState, CallState } from "../journal/entities.ts";
 import { isObject, type JsonObject } from "../json.ts";
-import { grantRow, grantsOf, totalOf } from "../ledger.ts";
+import { totalOf } from "../ledger.ts";
 import type { Approval, ApprovalDecision, ApprovalRequest, Approver, PolicyQuestion, Verdict } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
@@ -96,7 +97,8 @@ export function recordAnswer(
     actor: by,
     facts: { call: call.call, subject: approval.subject, decision, scope, withdrawn },
     content: { note, args },
-    ledger: scope === "always" && approval.offer ? [grantRow(session, call, approval.offer, by)] : undefined,
+    ledger:
+      scope !== "once" && approval.offer ? [grantRow(session, call, approval.offer, { lasts: scope, by })] : undefined,
   });
 }
 

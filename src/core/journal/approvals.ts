@@ -11,7 +11,7 @@ import {
   UNNAMED,
 } from "../gate/approval.ts";
 import { describeApproval } from "../gate/question.ts";
-import { revokedRow, sessionsWaiting } from "../ledger.ts";
+import { sessionsWaiting } from "../ledger.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
 import type { Store } from "../store.ts";
 import { readState } from "./checkpoint.ts";
@@ -116,16 +116,6 @@ export function checkAnswer(state: SessionState, session: string, id: string, gi
   if (answer.args && approval.phase !== "call")
     throw new LegatoError("usage", `${id} has run already, so its arguments cannot be changed.`);
   return { approval: viewOf(session, approval, now), news: { call, approval, answer: { ...answer, by } } };
-}
-
-export async function revokeGrant({ journal, principal }: SessionContext, id: string): Promise<void> {
-  journal.record({
-    type: "grant.revoked",
-    actor: principal.user ?? "user",
-    facts: { grant: id },
-    ledger: [revokedRow(id)],
-  });
-  await journal.commit();
 }
 
 function viewOf(session: string, approval: ApprovalState, now: number): Approval {

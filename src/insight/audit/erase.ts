@@ -1,8 +1,9 @@
 import { digest } from "../../core/digest.ts";
 import { LegatoError } from "../../core/errors.ts";
+import { standingGrants } from "../../core/grants.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { canonicalJson } from "../../core/json.ts";
-import { sessionsWaiting, standingGrants } from "../../core/ledger.ts";
+import { sessionsWaiting } from "../../core/ledger.ts";
 import { type SessionInfo, type Store, type StoredRecord, TOMBSTONE } from "../../core/store.ts";
 import { scanSessions } from "../scanning.ts";
 import { pagesOf, sessionsOf } from "./chains.ts";

@@ -2,7 +2,8 @@ import { compactOnRequest } from "../../core/context/on-request.ts";
 import type { Requested } from "../../core/context/summary.ts";
 import type { FolderInstructions, Offer, RunContext, SessionContext } from "../../core/context.ts";
 import { LegatoError } from "../../core/errors.ts";
-import { answerApproval, revokeGrant } from "../../core/journal/approvals.ts";
+import { revokeGrant } from "../../core/grants.ts";
+import { answerApproval } from "../../core/journal/approvals.ts";
 import type { Both } from "../../core/journal/entities.ts";
 import { questionId } from "../../core/journal/questions.ts";
 import type { Opening, RunSetup } from "../../core/journal/records.ts";
@@ -123,7 +124,7 @@ export class Stint {
         return session.journal.commit();
       }
       case "grant.revoked":
-        return revokeGrant(session, first.facts.grant);
+        return revokeGrant(session, first.facts);
       case "review.started":
         return review(session, { accept: this.acceptedBy(first), force: true });
       case "undo.refused":

@@ -13,7 +13,9 @@ export const discardUndeliveredRoute = route({
     const { control, key, params } = call;
     const { info } = await ownSession(call);
     const author = key.roles.includes("admin") ? undefined : key.user;
-    if (await control.undelivered.discard(info, params.message ?? "", author)) return { ok: true } as const;
+    const { message = "" } = params;
+    if (/^\w+$/.test(message) && (await control.undelivered.discard(info, message, author)))
+      return { ok: true } as const;
     throw new Refusal("not-found", "You have no such undelivered message.");
   },
 });

@@ -49,6 +49,7 @@ async function playShop(world: World, key: SessionKey): Promise<ShopEvent[]> {
       await runtime.approvals[decision === "allow" ? "approve" : "deny"](key.session, question.call, {
         ...given,
         ...answer,
+        question: question.id,
       });
     }
     await runtime.resume(key.session, given).result;
