@@ -10,6 +10,9 @@ import { scanSessions } from "./scanning.ts";
 export const GROUPINGS = ["session", "day", "model", "tool", "user"] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
+/** The last that a `Date` can hold. */
+const LATEST_TIME = 8.64e15;
+
 interface UsageQuery {
   tenant: string;
   by: Grouping[];
@@ -57,6 +60,8 @@ interface Report<Of extends string, Totals> {
   by: Grouping[];
   rows: (Keys & Totals)[];
   total: Totals;
+  /** Sessions with records that could not be counted. Absent if there are none. */
+  damaged?: string[];
 }
 
 export type UsageReport = Report<"requests", RequestTotals> | Report<"calls", CallTotals>;
@@ -73,16 +78,18 @@ export async function usageOf(store: Store, query: UsageQuery): Promise<UsageRep
   const { by } = query;
   if (by.includes("tool")) {
     const table = new Table(by, noCalls, addCall);
-    await visit(store, query, ["call.settled"], (keys, facts) => {
+    const lost = await visit(store, query, ["call.settled"], (keys, facts) => {
       const call = facts as Facts<"call.settled">;
       keys.tool = call.tool;
       table.add(keys, call);
     });
-    return { of: "calls", by, ...table.finish(({ calls }) => calls) };
+    return { of: "calls", by, ...table.finish(({ calls }) => calls), ...lost };
   }
   const table = new Table(by, noRequests, addRequest);
-  await visit(store, query, ["round.ended", "summary.attempted"], (keys, facts) => table.add(keys, facts as Charge));
-  return { of: "requests", by, ...table.finish(({ inputTokens }) => inputTokens) };
+  const lost = await visit(store, query, ["round.ended", "summary.attempted"], (keys, facts) =>
+    table.add(keys, facts as Charge),
+  );
+  return { of: "requests", by, ...table.finish(({ inputTokens }) => inputTokens), ...lost };
 }
 
 async function visit(
@@ -90,15 +97,25 @@ async function visit(
   { tenant, workspace, since = -Infinity, until = Infinity, session, user, reader }: UsageQuery,
   types: ("call.settled" | "round.ended" | "summary.attempted")[],
   take: (keys: Keys, facts: object) => void,
-): Promise<void> {
+): Promise<{ damaged?: string[] }> {
   const sessions = (await store.listSessions({ tenant, workspace, user: reader })).filter(
     (info) => info.updatedAt >= since && (session === undefined || info.session === session),
   );
   const keys: Keys = {};
   let dayNumber = Number.NaN;
-  for await (const records of scanSessions(store, sessions, ["epoch.started", "run.started", ...types])) {
+  const damaged = new Set<string>();
+  const onDamaged = (session: string) => void damaged.add(session);
+  for await (const records of scanSessions(
+    store,
+    sessions,
+    ["epoch.started", "run.started", ...types],
+    undefined,
+    onDamaged,
+  )) {
     for (const record of records) {
-      if (record.type === "epoch.started") keys.model = record.facts.model;
+      // A scan checks no hashes, so the facts of an altered record may be anything.
+      if (!isCountable(record)) onDamaged(record.session);
+      else if (record.type === "epoch.started") keys.model = record.facts.model;
       else if (record.type === "run.started") keys.user = record.facts.principal.user ?? "";
       else if (record.time >= since && record.time < until && (user === undefined || keys.user === user)) {
         // Formatting a date costs more than all the rest, so it is done once a day.
@@ -109,6 +126,15 @@ async function visit(
       }
     }
   }
+  return damaged.size > 0 ? { damaged: [...damaged] } : {};
+}
+
+function isCountable({ type, time, facts }: { type: string; time: number; facts: object }): boolean {
+  const { principal, usage } = facts as Partial<Facts<"run.started"> & Charge>;
+  if (!(Math.abs(time) <= LATEST_TIME)) return false;
+  if (type === "run.started") return Boolean(principal);
+  if (type === "epoch.started" || type === "call.settled") return true;
+  return Number.isFinite(usage && usage.inputTokens + usage.cachedTokens + usage.outputTokens);
 }
 
 class Table<Totals extends { cost: number }, Item> {

@@ -107,3 +107,12 @@ export async function orUnreadable<T>(query: Promise<T>): Promise<T | "unreadabl
     throw error;
   }
 }
+
+/** A column that holds JSON. Nothing if it is garbled, so that one session's row cannot break a list of many. */
+export function parsedColumn<Parsed>(text: string | null): Parsed | undefined {
+  try {
+    return JSON.parse(text ?? "null") ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

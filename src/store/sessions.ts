@@ -1,6 +1,6 @@
 import { LegatoError } from "../core/errors.ts";
 import { type SessionInfo, type SessionKey, type Sharing, type Store, TOMBSTONE } from "../core/store.ts";
-import type { Driver } from "./driver.ts";
+import { type Driver, parsedColumn } from "./driver.ts";
 
 /** The condition that picks one session's rows, in any table. */
 export const OF_SESSION = "tenant = ? AND session = ?";
@@ -60,7 +60,7 @@ export function updateSharing(driver: Driver, key: SessionKey, change: (before: 
     const select = `SELECT sharing FROM legato_sessions WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`;
     const [row] = await sql.all<Pick<SessionRow, "sharing">>(select, key.tenant, key.session);
     if (!row) throw unknownSession(key);
-    const sharing = change(row.sharing === null ? { shares: [], changes: 0, unrecorded: [] } : JSON.parse(row.sharing));
+    const sharing = change(parsedColumn<Sharing>(row.sharing) ?? { shares: [], changes: 0, unrecorded: [] });
     // `listSessions` searches this text for `{"user":…,`, so the order of a share's keys matters.
     const shares = sharing.shares.map(({ user, access }) => ({ user, access }));
     const unrecorded = sharing.unrecorded.map(({ number, ...rest }) => ({ number, ...rest }));
@@ -101,7 +101,7 @@ function toInfo(row: SessionRow): SessionInfo {
     createdAt: row.created_at,
     updatedAt: row.updated_at,
     seq: row.seq,
-    ...(row.owner !== null && { owner: JSON.parse(row.owner) }),
-    ...(row.sharing !== null && { sharing: JSON.parse(row.sharing) }),
+    ...(row.owner !== null && { owner: parsedColumn<string>(row.owner) }),
+    ...(row.sharing !== null && { sharing: parsedColumn<Sharing>(row.sharing) }),
   };
 }

@@ -1,5 +1,5 @@
 import { dollars } from "../../core/price.ts";
-import { grouped, oneLine, plural } from "../../core/text.ts";
+import { grouped, listOf, oneLine, plural } from "../../core/text.ts";
 import { type PeriodFlags, periodIn } from "../../insight/times.ts";
 import { type CallTotals, groupingsIn, type RequestTotals, type UsageReport, usageOf } from "../../insight/usage.ts";
 import { openWorkspace } from "../../workspace/index.ts";
@@ -29,6 +29,8 @@ export async function usage(host: Host, flags: UsageFlags): Promise<number> {
     out.table(tableOf(report), true);
     for (const note of notesOn(report)) out.line(note, "dim");
   }
+  if (report.damaged && !flags.json)
+    err.line(`Damaged records were left out, in ${listOf(report.damaged)}. \`legato audit verify\` names them.`);
   return 0;
 }
 

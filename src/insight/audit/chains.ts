@@ -1,6 +1,6 @@
 import { LegatoError } from "../../core/errors.ts";
 import { findSession } from "../../core/journal/session.ts";
-import type { ChainPage, SessionInfo, Store } from "../../core/store.ts";
+import type { ChainPage, SessionInfo, SessionKey, Store } from "../../core/store.ts";
 import type { AuditProblem } from "./report.ts";
 
 /** One session, or all of a tenant's, oldest first. */
@@ -13,7 +13,7 @@ export async function sessionsOf(store: Store, tenant: string, session?: string)
 /** A session's pages. One that cannot be read at all, or is deleted meanwhile, is a problem like any other. */
 export async function* pagesOf(
   store: Store,
-  { tenant, session }: SessionInfo,
+  { tenant, session }: SessionKey,
 ): AsyncGenerator<{ records: ChainPage["records"]; problems: AuditProblem[] }> {
   try {
     for await (const { records, problems } of store.chain({ tenant, session })) {

@@ -1,11 +1,11 @@
 import { LegatoError } from "../../core/errors.ts";
 import { alwaysShown } from "../../core/generated.ts";
-import type { SessionInfo, Store } from "../../core/store.ts";
+import type { Damage, SessionInfo, Store } from "../../core/store.ts";
 import { causeOf } from "./cause.ts";
 import { type Discretion, diffOf } from "./diffs.ts";
 import { TraceFold } from "./fold.ts";
 import type { CallDetail, Trace, TraceCall, TraceRound, TraceRun } from "./model.ts";
-import { blobIfAny, type Remains, remainsOf } from "./reading.ts";
+import { blobIfAny, type RemainingPages, type Remains, readRemains } from "./reading.ts";
 import { savingsByRun } from "./saved.ts";
 import { totalsOf } from "./totals.ts";
 
@@ -20,19 +20,19 @@ export interface OpenTrace {
 
 /** What a session has done so far. It takes no lease, and gives what is left of one that is damaged or erased. */
 export async function traceOf(store: Store, info: SessionInfo): Promise<Trace> {
-  return (await openTrace(store, info)).trace;
+  return (await openTrace(store, info, undefined, () => false)).trace;
 }
 
-export async function openTrace(store: Store, info: SessionInfo, discretion?: Discretion): Promise<OpenTrace> {
-  const { records, problems } = await remainsOf(store, info);
-  const fold = new TraceFold();
-  const received = new Map<string, Remains<"call.received">>();
-  const settled = new Map<string, Remains<"call.settled">>();
-  for (const record of records) {
-    fold.add(record);
-    if (record.type === "call.received") received.set(record.facts.call, record);
-    if (record.type === "call.settled") settled.set(record.facts.call, record);
-  }
+/** Only the calls that `isWanted` picks can be looked at, and only their arguments and output are kept in memory. */
+export async function openTrace(
+  store: Store,
+  info: SessionInfo,
+  discretion?: Discretion,
+  isWanted: (call: string) => boolean = () => true,
+): Promise<OpenTrace> {
+  const { fold, records, problems, received, settled } = await readRemains(store, info, (pages) =>
+    gather(pages, isWanted),
+  );
   const { runs } = fold;
   const savings = problems.some(({ part }) => part !== "blob") ? undefined : savingsByRun(records);
   for (const run of runs)
@@ -60,6 +60,24 @@ export async function openTrace(store: Store, info: SessionInfo, discretion?: Di
     };
   }
   return { trace, detailOf };
+}
+
+async function gather(pages: RemainingPages, isWanted: (call: string) => boolean) {
+  const fold = new TraceFold();
+  const [records, problems] = [[] as Remains[], [] as Damage[]];
+  const received = new Map<string, Remains<"call.received">>();
+  const settled = new Map<string, Remains<"call.settled">>();
+  for await (const page of pages) {
+    for (const problem of page.problems) problems.push(problem);
+    for (const record of page.records) {
+      fold.add(record);
+      if (record.type === "call.received" && isWanted(record.facts.call)) received.set(record.facts.call, record);
+      if (record.type === "call.settled" && isWanted(record.facts.call)) settled.set(record.facts.call, record);
+      const { type, seq, time, actor, facts, erased } = record;
+      records.push({ type, seq, time, actor, facts, erased } as Remains);
+    }
+  }
+  return { fold, records, problems, received, settled };
 }
 
 export interface PlacedCall {

@@ -1,4 +1,5 @@
 import { LegatoError } from "../../core/errors.ts";
+import { pagesAfter } from "../../core/journal/checkpoint.ts";
 import type { Facts, RecordShapes, RecordType } from "../../core/journal/records.ts";
 import type { Damage, SessionKey, Store } from "../../core/store.ts";
 
@@ -17,14 +18,27 @@ export type Remains<Type extends RecordType = RecordType> = {
   };
 }[Type];
 
-/** All that is left of a session. Only one that fails to read is inspected, since that checks every snapshot too. */
-export async function remainsOf(store: Store, key: SessionKey): Promise<{ records: Remains[]; problems: Damage[] }> {
+export type RemainingPages = AsyncIterable<{ records: Remains[]; problems: Damage[] }>;
+
+/**
+ * Gives `read` all that is left of a session, a page at a time. Only one that fails to read is inspected, since that
+ * checks every snapshot too, and `read` is then called again from the start.
+ */
+export async function readRemains<Result>(
+  store: Store,
+  key: SessionKey,
+  read: (pages: RemainingPages) => Promise<Result>,
+): Promise<Result> {
+  async function* sound(): RemainingPages {
+    for await (const page of pagesAfter(store, key, { seq: 0 })) yield { records: page as Remains[], problems: [] };
+  }
+  const inspected = () => read(store.chain(key) as RemainingPages);
   try {
-    return { records: (await store.read(key)) as Remains[], problems: [] };
+    return await read(sound());
   } catch (error) {
     if (!isDamageOrErasure(error)) throw error;
-    const { records, problems } = await store.inspect(key);
-    return { records: records as Remains[], problems };
+    // It may be erased between two pages, which happens only once.
+    return inspected().catch((later) => (isDamageOrErasure(later) ? inspected() : Promise.reject(later)));
   }
 }
 

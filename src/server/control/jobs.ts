@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { RunError } from "../../core/journal/records.ts";
 import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
-import type { Sql } from "../../store/driver.ts";
+import { parsedColumn, type Sql } from "../../store/driver.ts";
 import { jobsLock } from "../../store/server-rows.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
 import type { Job, Live, Message, Order, Posted } from "./job.ts";
@@ -71,7 +71,10 @@ export class JobTable {
   }
 
   async find({ tenant, session }: SessionKey): Promise<Job | undefined> {
-    return (await select(this.database, `WHERE ${OF_SESSION}`, tenant, session))[0];
+    const [job] = await select(this.database, `WHERE ${OF_SESSION}`, tenant, session);
+    // Stored, so that it no longer counts as one of the tenant's runs.
+    if (job?.error === GARBLED) await this.fail(job, GARBLED, []);
+    return job;
   }
 
   /** Every tenant's, unless one is named. */
@@ -154,7 +157,7 @@ export class JobTable {
       `SELECT tenant, session, seq, details FROM legato_jobs JOIN legato_sessions USING (tenant, session)
        JOIN legato_records USING (tenant, session, seq) WHERE state = 'parked' AND type <> 'run.parked'`,
     );
-    return rows.flatMap(({ seq, details, ...key }) => (parsed<Order>(details)?.parkedSeq === seq ? [] : key));
+    return rows.flatMap(({ seq, details, ...key }) => (parsedColumn<Order>(details)?.parkedSeq === seq ? [] : key));
   }
 
   /** Someone has heard of the job as it stood at this version. */
@@ -217,7 +220,7 @@ export class JobTable {
        FROM legato_jobs WHERE ${OF_SESSION}`,
       ...[tenant, session, tenant, session],
     );
-    return row && { ...row, error: parsed<RunError>(row.error), live: parsed<Live>(row.live) };
+    return row && { ...row, error: parsedColumn<RunError>(row.error), live: parsedColumn<Live>(row.live) };
   }
 
   async forgetExpired(): Promise<void> {
@@ -252,7 +255,10 @@ async function change(sql: Sql, job: Job, changes: Partial<Job>, wakeAt?: number
 
 type Reader = Pick<Sql, "all">;
 
-const parsed = <Value>(text: string | null) => (text === null ? undefined : (JSON.parse(text) as Value));
+const GARBLED: RunError = {
+  code: "store-damaged",
+  message: "The server's note of this run is garbled. Resume the session.",
+};
 
 async function select(sql: Reader, clause: string, ...values: string[]): Promise<Job[]> {
   const columns = "tenant, session, run, state, version, after_seq, details, error";
@@ -260,13 +266,22 @@ async function select(sql: Reader, clause: string, ...values: string[]): Promise
   return rows.map(({ after_seq, details, error, ...row }) => ({
     ...row,
     afterSeq: after_seq,
-    order: JSON.parse(details),
-    error: parsed<RunError>(error),
+    error: parsedColumn<RunError>(error),
+    ...orderIn(details),
   }));
+}
+
+function orderIn(details: string): Pick<Job, "order"> & Partial<Job> {
+  const order = parsedColumn<Order>(details);
+  if (order?.principal && order.choices) return { order };
+  return { order: { principal: {}, choices: {} }, state: "failed", error: GARBLED };
 }
 
 async function inboxOf(sql: Reader, { tenant, session }: SessionKey): Promise<Posted[]> {
   const query = `SELECT id, message FROM legato_inbox WHERE ${OF_SESSION} ORDER BY place`;
   const rows = await sql.all<{ id: string; message: string }>(query, tenant, session);
-  return rows.map(({ id, message }) => ({ ...JSON.parse(message), id }));
+  return rows.flatMap(({ id, message }) => {
+    const posted = parsedColumn<Message>(message);
+    return posted ? { ...posted, id } : [];
+  });
 }

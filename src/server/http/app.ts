@@ -10,7 +10,8 @@ import { consoleFiles } from "./console.ts";
 import { bodyOf, checked, refusalOf } from "./input.ts";
 import { openApiDocument } from "./openapi.ts";
 import { Rates } from "./rates.ts";
-import type { Route } from "./route.ts";
+import type { Call, Route } from "./route.ts";
+import { ReportTurns } from "./turns.ts";
 
 interface Env {
   Variables: { key?: KeyInfo; route?: string };
@@ -28,6 +29,7 @@ const CONTENT_POLICY = {
 export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal; stopped: AbortSignal }): Hono<Env> {
   const { control, directory, metrics, log } = node;
   const rates = new Rates();
+  const reports = new ReportTurns();
   const app = new Hono<Env>();
 
   async function authenticate(c: Context<Env>): Promise<KeyInfo> {
@@ -56,7 +58,7 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
     if (life.stopping.aborted && route.method !== "GET")
       throw new Refusal("unavailable", "The server is stopping. Try again shortly.", 2);
 
-    const answer = await route.handle({
+    const call: Call<unknown, unknown> = {
       ...node,
       ...{ desk, key, tenant, params: c.req.param() },
       principal: { tenant: key.tenant, user: key.user, roles: key.roles },
@@ -67,8 +69,12 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
         return AbortSignal.any([c.req.raw.signal, life.stopped]);
       },
       openStream: () => rates.openStream(key.tenant),
-    });
-    if (!(answer instanceof Response)) return c.json(answer, route.status ?? 200, { "cache-control": "no-store" });
+    };
+    async function respond(): Promise<Response> {
+      const result = await route.handle(call);
+      return result instanceof Response ? result : c.json(result, route.status ?? 200, { "cache-control": "no-store" });
+    }
+    const answer = await (route.isReport ? reports.answer(key, c.req.raw.signal, respond) : respond());
     if (c.req.method !== "HEAD") return answer;
     // Hono would drop the body, and leave what feeds it open.
     await answer.body?.cancel();

@@ -42,6 +42,8 @@ export interface Route<Body = unknown, Query = unknown, Returns extends Returned
   body?: v.GenericSchema<unknown, Body>;
   /** One of `Answers`, or a media type if the route makes its own response. */
   returns: Returns;
+  /** It reads whole journals, so it waits its turn among the tenant's other reports. */
+  isReport?: true;
   status?: 200 | 201 | 202;
   handle(call: Call<Body, Query>): Promise<Returns extends keyof Answers ? Answers[Returns] : Response>;
 }

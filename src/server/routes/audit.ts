@@ -22,6 +22,7 @@ export const auditRoutes = [
       against: described(v.string(), "Heads that were kept elsewhere: any text of an export that holds them."),
     }),
     returns: "Verification",
+    isReport: true,
     async handle(call) {
       const { session, against } = call.body;
       // Against a kept head, a session that is gone is a finding.
@@ -44,6 +45,7 @@ export const auditRoutes = [
       ...PERIOD,
     }),
     returns: "application/x-ndjson",
+    isReport: true,
     async handle(call) {
       const { format = "jsonl", heads, session, user } = call.query;
       if (session !== undefined) await sessionOf(call, session);

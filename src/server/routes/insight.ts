@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { may, readsEverySession } from "../../core/access.ts";
 import { ToolError } from "../../core/errors.ts";
+import { pagesAfter } from "../../core/journal/checkpoint.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { dailySpend } from "../../core/spend/daily.ts";
 import { dayOf } from "../../core/spend/spending.ts";
@@ -22,6 +23,7 @@ export const insightRoutes = [
     path: "/sessions/{session}/trace",
     summary: "A session's runs, rounds and calls, with their times, verdicts and cost",
     returns: "Trace",
+    isReport: true,
     async handle(call) {
       const info = await sessionOf(call);
       return { ...(await traceOf(call.store, info)), workspace: call.tenant.workspaces.nameOf(info) ?? null };
@@ -33,9 +35,15 @@ export const insightRoutes = [
     path: "/sessions/{session}/calls/{call}",
     summary: "One call in full, with its arguments, output and diff",
     returns: "Call",
+    isReport: true,
     async handle(call) {
       const info = await sessionOf(call);
-      const { trace, detailOf } = await openTrace(call.store, info, discretionOf(call, info.workspace));
+      const { trace, detailOf } = await openTrace(
+        call.store,
+        info,
+        discretionOf(call, info.workspace),
+        (id) => id === call.params.call,
+      );
       const found = findCall(trace, call.params.call ?? "");
       if (!found) throw new Refusal("not-found", "There is no such call.");
       return { ...found.call, ...(await detailOf(found.call)) };
@@ -47,6 +55,7 @@ export const insightRoutes = [
     path: "/sessions/{session}/calls/{call}/artifact",
     summary: "A call's whole output, of which the model may have been shown only part",
     returns: "text/plain",
+    isReport: true,
     async handle(call) {
       const output = await outputOf(call, await sessionOf(call));
       if (output === undefined) throw new Refusal("not-found", "There is no such call, or it has no output yet.");
@@ -63,6 +72,7 @@ export const insightRoutes = [
     roles: ["member", "auditor"],
     query: v.strictObject({ path: v.pipe(text(4096), v.nonEmpty("It must not be empty")), line: v.optional(digits) }),
     returns: "Blame",
+    isReport: true,
     async handle(call) {
       const { store, tenant, query, params, principal } = call;
       const name = params.workspace ?? "";
@@ -104,6 +114,7 @@ export const insightRoutes = [
       workspace: v.optional(workspaceName),
     }),
     returns: "Usage",
+    isReport: true,
     async handle(call) {
       const { store, tenant, principal } = call;
       const { by = "day", since, until, session, user, workspace } = call.query;
@@ -154,9 +165,11 @@ function discretionOf({ tenant, principal }: Call<unknown, unknown>, workspace?:
 }
 
 async function outputOf({ store, params }: Call, info: SessionInfo): Promise<string | Uint8Array | undefined> {
-  const records = (await store.read(info)) as JournalRecord[];
-  const settled = records.find((record) => record.type === "call.settled" && record.facts.call === params.call);
-  if (settled?.type !== "call.settled") return undefined;
-  const { artifact } = settled.facts;
-  return artifact ? store.readBlob(info.tenant, artifact) : settled.content.observation;
+  for await (const page of pagesAfter(store, info, { seq: 0 })) {
+    for (const { type, facts, content } of page as JournalRecord<"call.settled">[]) {
+      if (type !== "call.settled" || facts.call !== params.call) continue;
+      return facts.artifact ? store.readBlob(info.tenant, facts.artifact) : content.observation;
+    }
+  }
+  return undefined;
 }

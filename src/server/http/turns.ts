@@ -1,0 +1,82 @@
+import type { KeyInfo } from "../control/keys.ts";
+import { Refusal } from "../refusal.ts";
+
+const REPORTS_MADE_AT_ONCE = 2;
+const REPORTS_SENT_AT_ONCE = 4;
+const PIECE_BYTES = 64 * 1024;
+
+/** Lets so many have each name at once. The others wait in order. */
+class Queues {
+  private readonly queues = new Map<string, { holders: number; waiting: (() => void)[] }>();
+
+  constructor(private readonly most: number) {}
+
+  /** Resolves to the function that ends the turn, which may be called again. */
+  async enter(name: string): Promise<() => void> {
+    const queue = this.queues.get(name) ?? { holders: 0, waiting: [] };
+    this.queues.set(name, queue);
+    if (queue.holders < this.most) queue.holders++;
+    else await new Promise<void>((resolve) => queue.waiting.push(resolve));
+    let isOver = false;
+    return () => {
+      if (isOver) return;
+      isOver = true;
+      const next = queue.waiting.shift();
+      if (next) next();
+      else if (--queue.holders === 0) this.queues.delete(name);
+    };
+  }
+}
+
+/**
+ * A report takes memory in proportion to the journals that it reads, until its last byte is sent. So a tenant's reports
+ * are made a few at a time, and a key that is slow to take its own delays only itself.
+ */
+export class ReportTurns {
+  private readonly making = new Queues(REPORTS_MADE_AT_ONCE);
+  private readonly sending = new Queues(REPORTS_SENT_AT_ONCE);
+
+  async answer(key: KeyInfo, signal: AbortSignal, make: () => Promise<Response>): Promise<Response> {
+    const sent = await this.sending.enter(key.id);
+    const made = await this.making.enter(key.tenant);
+    try {
+      if (signal.aborted) throw new Refusal("bad-request", "The caller hung up.");
+      signal.addEventListener("abort", sent);
+      const response = await make();
+      if (!response.body) sent();
+      return new Response(response.body && inPieces(response.body, sent), response);
+    } catch (error) {
+      sent();
+      throw error;
+    } finally {
+      made();
+    }
+  }
+}
+
+/** In small pieces, since a connection takes a piece of any size at once, and would seem to be done with it. */
+function inPieces(body: ReadableStream<Uint8Array>, onEnd: () => void): ReadableStream<Uint8Array> {
+  const reader = body.getReader();
+  let unsent: Uint8Array = new Uint8Array();
+  return new ReadableStream({
+    async pull(controller) {
+      while (unsent.length === 0) {
+        const { value } = await reader.read().catch((error) => {
+          onEnd();
+          throw error;
+        });
+        if (!value) {
+          onEnd();
+          return controller.close();
+        }
+        unsent = value;
+      }
+      controller.enqueue(unsent.subarray(0, PIECE_BYTES));
+      unsent = unsent.subarray(PIECE_BYTES);
+    },
+    cancel(reason) {
+      onEnd();
+      return reader.cancel(reason);
+    },
+  });
+}
