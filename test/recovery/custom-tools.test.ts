@@ -106,10 +106,15 @@ describe("a tool's own undo", () => {
     const { last } = await app.shop("rollback");
     expect(app.happened().slice(3)).toEqual(["cancel oil", "cancel tea", "cancel jam"]);
     expect(app.keys().slice(3)).toEqual(app.keys().slice(0, 3).reverse());
+    expect(last.status).toBe("incomplete");
     expect(last.notUndone).toMatchObject([{ call: "c2", tool: "order", reason: expect.stringMatching(/interrupted/) }]);
 
     await app.shop("run", { prompt: "And now?" });
-    expect(app.told(2)).toMatch(/undone: c1(,| and) c3.*could not be undone.*c2/s);
+    expect(app.told(2)).toMatch(/undone: c1(,| and) c3.*Nobody can tell whether these were undone.*c2/s);
+
+    const { code, stdout, stderr } = await app.legato(["rollback", SHOP_SESSION]);
+    expect([code, stdout]).toEqual([1, expect.stringContaining("c2 order tea is not known to be undone")]);
+    expect(stderr).toContain(`legato resolve ${SHOP_SESSION} c2`);
   });
 
   it("is not run for a call whose outcome is unknown", async () => {

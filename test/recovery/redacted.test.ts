@@ -13,7 +13,10 @@ const inputSchema = z.object({
   email: z.string().toLowerCase(),
 });
 type Input = z.infer<typeof inputSchema>;
-const charge = { call: "charge", args: { card: { number: CARD, name: "Ada" }, order: "o-1", email: "Ada@Example.org" } };
+const charge = {
+  call: "charge",
+  args: { card: { number: CARD, name: "Ada" }, order: "o-1", email: "Ada@Example.org" },
+};
 
 /** With `crashes`, the journal takes nothing more once the card is charged, as if the process had died there. */
 async function shop(own: Partial<ToolDefinition<Input>>, crashes = false, rules = []) {
@@ -26,7 +29,11 @@ async function shop(own: Partial<ToolDefinition<Input>>, crashes = false, rules 
     ...own,
   });
   const policy = { mode: "edit" as const, rules: [{ id: "card", tool: "charge", redact: ["card.number"] }, ...rules] };
-  const h = await harness([[charge], crashes ? [charge] : "Done.", "Done."], { tools: [tool], policy, onApproval: () => true });
+  const h = await harness([[charge], crashes ? [charge] : "Done.", "Done."], {
+    tools: [tool],
+    policy,
+    onApproval: () => true,
+  });
   const append: typeof h.store.append = (...args) =>
     crashes && charged.length > 0 ? Promise.reject(new Error("Killed.")) : h.store.append(...args);
   const first = createRuntime({ ...h.options, store: { ...h.store, append } });
@@ -53,7 +60,6 @@ it.each<[string, Partial<ToolDefinition<Input>>]>([
   ["reconciles by the card", { reconcile: ({ card }) => card.number === CARD }],
   ["reconciles by the card, and takes any error for a no", { reconcile: swallowing }],
   ["sends its whole input to reconcile", { reconcile: (input) => JSON.stringify(input).includes(CARD) }],
-  ["reconciles by an argument that the schema changes", { reconcile: ({ email }) => email === "ada@example.org" }],
   ["would be repeated", { recovery: "repeat" }],
 ])("after a crash, a redacted call is unknown and is not charged again if its tool %s", async (_how, own) => {
   const h = await shop(own, true);
@@ -64,11 +70,11 @@ it.each<[string, Partial<ToolDefinition<Input>>]>([
 });
 
 it("after a crash, a tool can reconcile by its key and by the arguments that were stored", async () => {
-  const reconcile = ({ order, currency, card }: Input, { idempotencyKey }) =>
-    idempotencyKey.endsWith("c1") && `Found ${order} of ${card.name} in ${currency}.`;
+  const reconcile = ({ order, currency, card, email }: Input, { idempotencyKey }) =>
+    idempotencyKey.endsWith("c1") && `Found ${order} of ${card.name} (${email}) in ${currency}.`;
   const h = await shop({ reconcile }, true);
   expect((await finished(h.runtime.resume("s"))).outcomes[0]).toBe("ok");
-  expect(h.told(1)).toContain("Found o-1 of Ada in eur.");
+  expect(h.told(1)).toContain("Found o-1 of Ada (ada@example.org) in eur.");
   await h.checkJournal();
 });
 

@@ -62,6 +62,32 @@ describe("legato rollback", () => {
     expect(Object.keys(files).map(cli.read)).toEqual(Object.values(files));
   });
 
+  it("goes ahead with --preview only while things stand as that preview showed them", async () => {
+    const cli = await recoveryHarness([appendToEach], { files });
+    const session = await cli.complete();
+    cli.put("b.txt", "mine\n");
+    const shown = async () =>
+      /--force --preview \w+/.exec((await cli.legato(["rollback", session])).stderr)[0].split(" ");
+    const flags = await shown();
+    cli.put("c.txt", "mine too\n");
+    const edited = cli.tree();
+    expect(await cli.legato(["rollback", session, ...flags])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("changed since that preview"),
+    });
+    expect(cli.tree()).toEqual(edited);
+    expect((await cli.legato(["rollback", session, ...(await shown())])).code).toBe(0);
+  });
+
+  it("exits 1 if a rule of the project forbids it", async () => {
+    const cli = await recoveryHarness([appendToEach], { files });
+    const session = await cli.complete();
+    cli.put("legato.yaml", "rules: [{ id: frozen, path: b.txt, decision: deny }]");
+    const { code, stdout } = await cli.legato(["rollback", session]);
+    expect([code, cli.read("a.txt")]).toEqual([1, "a\n1\n"]);
+    expect(stdout).toContain("c2 append_file b.txt may not be undone (frozen)");
+  });
+
   it("K1 changes only what the agent changed", async () => {
     const reply = `${append("a.txt", "1\n")}${write("made/agent.txt", "2\n")}Done.`;
     const cli = await recoveryHarness([reply], { files: { ...files, ".gitignore": "", "data/rows": "rows" } });

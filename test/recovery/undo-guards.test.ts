@@ -28,6 +28,7 @@ async function paid(undo: (amount: number) => unknown = () => {}, more: Partial<
   const h = await harness(replies, { tools: [tool], onApproval: () => true, ...more });
   const { session, outcomes } = await h.run("Pay.", as("ada"));
   expect(outcomes).toEqual(["ok", "ok", "ok"]);
+  for (const user of ["ADA", "bob", "eve"]) await h.runtime.share(session, user, { access: "write" });
   const key = { tenant: "default", session };
   return {
     ...h,

@@ -1,47 +1,96 @@
+import { resolve as resolvePath } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
 import type { RollbackOptions, RollbackResult } from "../../core/recovery/rollback.ts";
 import { listOf, plural } from "../../core/text.ts";
+import { lastSettings } from "../../insight/sessions.ts";
+import { createPolicy } from "../../policy/index.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
-import { openWorkspace } from "../../workspace/index.ts";
+import { withinCaps } from "../../settings/caps.ts";
+import { loadSettings } from "../../settings/index.ts";
+import { policyViewOf } from "../../settings/workspace-view.ts";
+import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
+import { confirmed } from "../confirm.ts";
 import { type Host, interruptible, type Screen, screensOf } from "../host.ts";
 import { localUser, type PlaceFlags, placeOf, withStore } from "../place.ts";
+import type { Settings } from "../settings.ts";
 
-export async function rollback(host: Host, session: string, flags: RollbackOptions & PlaceFlags): Promise<number> {
-  const { to, undo, dryRun, force } = flags;
-  const result = await withStore(host, flags, async (store) => {
-    const { workspace } = await placeOf(host, store, { ...flags, session });
-    const opened = workspace === undefined ? undefined : openWorkspace(workspace, { env: host.env });
-    const sessions = wireSessions({ store, workspace: opened });
-    return interruptible(host, (abortSignal) =>
-      sessions.rollback(session, { to, undo, dryRun, force, abortSignal, principal: localUser() }),
-    );
-  });
+type RollbackFlags = Omit<RollbackOptions, "previewId"> & PlaceFlags & { preview?: string; policy?: string[] };
+
+export async function rollback(host: Host, session: string, flags: RollbackFlags): Promise<number> {
+  const { to, undo, dryRun, force, preview } = flags;
   const { out, err } = screensOf(host);
-  if (flags.json) out.json(result);
-  else show(result, flags, out);
-  if (result.status !== "conflict") return 0;
-  const remedy = "Nothing was changed. --force overwrites, and saves what it overwrites.";
-  err.line(`legato: changed by someone else since: ${listOf(result.conflicts)}. ${remedy}`);
-  return 1;
+  const result = await withStore(host, flags, async (store) => {
+    const { workspace, info } = await placeOf(host, store, { ...flags, session });
+    const opened = workspace === undefined ? undefined : openWorkspace(workspace, { env: host.env });
+    const { policy: earlier }: Settings = info ? await lastSettings(store, info) : {};
+    const policy = policyFor(host, opened, flags.policy?.map((file) => resolvePath(file)) ?? earlier);
+    const sessions = wireSessions({ store, workspace: opened, oversight: { policy } });
+    const attempt = (more: RollbackOptions) =>
+      interruptible(host, (abortSignal) =>
+        sessions.rollback(session, { to, undo, dryRun, ...more, abortSignal, principal: localUser() }),
+      );
+    if (!force || dryRun || preview !== undefined || !host.stdin.isTTY) return attempt({ force, previewId: preview });
+
+    // A person who forces is shown the edits that would go, and says yes to just those.
+    const tried = await attempt({});
+    if (tried.status !== "conflict") return tried;
+    show(tried, flags, err);
+    return (await confirmed(host, "Overwrite them?")) ? attempt({ force, previewId: tried.previewId }) : undefined;
+  });
+  if (result && flags.json) out.json(result);
+  else if (result) show(result, flags, out);
+  const problem = result ? problemOf(result) : "Nothing was changed.";
+  if (problem) err.line(`legato: ${problem}`);
+  return problem ? 1 : 0;
+}
+
+/** Typing the command is leave to change files, so of the modes only an organisation's cap can forbid it. */
+function policyFor({ env }: Host, workspace: FileWorkspace | undefined, policyFiles: string[] | undefined) {
+  const { layers } = loadSettings({ env, workspace: workspace?.root, policyFiles });
+  const { mode = "edit" } = withinCaps(layers, { mode: "edit" }).defaults;
+  const confinement = async () => ({ confined: false, chose: false, why: "A rollback runs no command." }) as const;
+  return createPolicy({ mode, layers, confinement, ...policyViewOf(workspace) });
+}
+
+function problemOf({ session, status, conflicts, previewId, notUndone }: RollbackResult): string | undefined {
+  if (status === "refused") return "The rollback is refused. Nothing was changed.";
+  if (status === "conflict") {
+    const remedy = `--force --preview ${previewId} overwrites, and saves what it overwrites.`;
+    return `changed by someone else since: ${listOf(conflicts)}. Nothing was changed. ${remedy}`;
+  }
+  if (status !== "incomplete") return undefined;
+  const inDoubt = notUndone.find(({ outcome }) => outcome === "unknown")?.call;
+  const remedy = inDoubt
+    ? `Check ${inDoubt}, then run \`legato resolve ${session} ${inDoubt}\` with --applied if its effect stands, or --not-applied.`
+    : "Remove the cause and roll back again.";
+  return `The rollback is incomplete. ${remedy}`;
 }
 
 function show(result: RollbackResult, { undo }: RollbackOptions, out: Screen): void {
-  const { session, status, calls, files, generated, notUndone, diff } = result;
+  const { session, status, calls, dropped, files, generated, refused, notUndone, diff, previewId } = result;
   const conflicts = new Set(result.conflicts);
-  if (status !== "done" && diff !== "") out.diff(diff);
+  const hasRun = status === "done" || status === "incomplete";
+  if (!hasRun && diff !== "") out.diff(diff);
   for (const { path, action } of files.filter((file) => !file.generated)) {
     out.line(`${action.padEnd(7)} ${path}${conflicts.has(path) ? " (changed by someone else since)" : ""}`);
   }
-  if (status === "done" && generated) out.line(generated, "dim");
-  for (const { call, tool, target, reason } of notUndone) {
-    out.line(
-      `${[call, tool, target].filter(Boolean).join(" ")} cannot be ${undo ? "made again" : "undone"}: ${reason}.`,
-      "yellow",
-    );
+  if (hasRun && generated) out.line(generated, "dim");
+  const verb = undo ? "made again" : "undone";
+  const nameOf = ({ call, tool, target }: (typeof refused | typeof notUndone)[number]) =>
+    `${call} ${tool} ${target}`.trim();
+  for (const one of notUndone) {
+    const state = { irreversible: "cannot be", unknown: "is not known to be", failed: "is not", refused: "is not" };
+    out.line(`${nameOf(one)} ${state[one.outcome]} ${verb}: ${one.reason.replace(/\.$/, "")}.`, "yellow");
   }
+  for (const one of refused) out.line(`${nameOf(one)} may not be ${verb} (${one.rule}): ${one.reason}`, "red");
+  if (dropped.length > 0)
+    out.line(`${hasRun ? "Dropped" : "It would drop"} what waits for approval: ${listOf(dropped)}.`);
+
   const extent = `${plural(calls.length, "call")}, ${plural(files.length, "path")}`;
-  if (calls.length + files.length === 0) out.line("There is nothing to roll back.");
-  else if (status === "preview") out.line(`This would change ${extent}. Nothing was changed.`);
+  if (status === "incomplete") out.line(`Rolled back only ${extent}.`);
+  else if (calls.length + files.length + dropped.length === 0) out.line("There is nothing to roll back.");
+  else if (status === "preview")
+    out.line(`This would change ${extent}. Nothing was changed. --preview ${previewId} does this and no more.`);
   else if (status === "done" && undo) out.line(`Took the rollback back: ${extent}.`);
   else if (status === "done") out.line(`Rolled back ${extent}. \`legato rollback ${session} --undo\` takes this back.`);
 }
