@@ -15,6 +15,11 @@ test("sensitive files are hidden by default, and their templates are not", () =>
     "privkey.pem",
     ".npmrc",
     "credentials.json",
+    ...["prod.env", "api/PROD.ENV", ".env-prod", ".env_local", ".envrc", ".envrc.local", "env.production", ".env2"],
+    ...["app.env.local", ".envs/.production/.django", ".env/prod", ".flaskenv", "example.com.env"],
+    ...[".env.bak", ".env~", "prod.env.old", "#.env#", ".prod.env.swp", ".env copy", ".npmrc.bak", "tls.key.orig"],
+    ...["terraform.tfstate", "terraform.tfstate.backup", ".streamlit/secrets.toml", "kubeconfig", "id_rsa_work"],
+    ...["serviceAccountKey.json", "AuthKey_AB12.p8", ".my.cnf", ".cargo/credentials"],
   ];
   const visible = [
     ".",
@@ -22,6 +27,9 @@ test("sensitive files are hidden by default, and their templates are not", () =>
     "a/.env.local.sample",
     ".env.template",
     "env.ts",
+    ...["example.env", "app.sample.env", ".env-example", ".env_template", ".envrc.example", ".env.example.bak"],
+    ...["env.production.ts", "vite.env.d.ts", ".env.d.ts", "env.test.js", "bin/env", "env/lib/a.py", "notes.txt~"],
+    ...["com.acme.env/Main.java", "id_rsa_work.pub", "chart/secrets.yaml"],
     ".environment",
     "id_rsa.pub",
     "cacert.pem",

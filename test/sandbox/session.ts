@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { join, resolve } from "node:path";
-import type { ApprovalRequest, RuntimeOptions } from "../../src/index.ts";
+import type { ApprovalRequest, RunOptions, RuntimeOptions } from "../../src/index.ts";
 import { harness } from "../support/harness.ts";
 import { type Files, tempFolder } from "../workspace/folders.ts";
 import { systemPath } from "./shell.ts";
@@ -12,10 +12,11 @@ interface Setup {
   prepare?: string;
   policy?: RuntimeOptions["policy"];
   env?: object;
+  guidance?: boolean;
 }
 
 /** The real runtime in `auto` mode, where a scripted model runs one command after another in one session. */
-export async function sessionOn({ home: files, at = "app", prepare, policy, env: more }: Setup = {}) {
+export async function sessionOn({ home: files, at = "app", prepare, policy, env: more, guidance }: Setup = {}) {
   const identity = "[user]\nname = Test User\nemail = user@example.com\n";
   const home = tempFolder({ ".gitconfig": identity, "app/": "", ...files });
   const env = { PATH: systemPath, HOME: home, LEGATO_HOME: join(home, "state"), ...more };
@@ -28,6 +29,7 @@ export async function sessionOn({ home: files, at = "app", prepare, policy, env:
   const legato = await harness(() => replies.shift(), {
     workspace: resolve(home, at),
     flow: "text",
+    guidance,
     env,
     policy: { mode: "auto", ...policy },
     onApproval(request) {
@@ -37,10 +39,10 @@ export async function sessionOn({ home: files, at = "app", prepare, policy, env:
   });
   let session: string | undefined;
 
-  async function reply(text: string) {
+  async function reply(text: string, options: RunOptions = {}) {
     replies.splice(0, replies.length, text, "Done.");
     asked.length = 0;
-    const result = await legato.run("Go on.", { session });
+    const result = await legato.run("Go on.", { ...options, session });
     session = result.session;
     const told = legato.provider.requests.at(-1).text.replace(/[\s\S]*\[Legato receipts\]/, "");
     return { ...result, outcome: result.outcomes[0], told, rules: asked.map(({ rule }) => rule), asked: [...asked] };

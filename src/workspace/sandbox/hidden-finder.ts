@@ -30,7 +30,7 @@ export class HiddenFinder {
   readonly indexMarks: IndexMarks;
 
   constructor(
-    setup: SandboxSetup,
+    private readonly setup: SandboxSetup,
     private readonly reach: Reach,
     temporaryFolder: () => string,
   ) {
@@ -73,7 +73,7 @@ export class HiddenFinder {
       const now = this.surveyor.survey(launch);
       const shown = launch.background ? inPlace?.shown : undefined;
       if (writes) aside.push(...setAsideNew(this.reach.root, inPlace.frozen, now, this.git, shown, !isLast));
-      const files = onlyMasks && isLast ? newIn(now, hidden.survey).map((path) => this.reach.absolute(path)) : [];
+      const files = onlyMasks && isLast ? this.newIn(now, hidden.survey).map((path) => this.reach.absolute(path)) : [];
       launch.onRevealed?.(
         files.flatMap((file) => valuesIn(basename(file), smallText(file))).filter(isSecretEverywhere),
       );
@@ -91,8 +91,15 @@ export class HiddenFinder {
     return { isExposed: () => isExposed(), finish };
   }
 
+  /** Legato's own temporary folders come and go with each change, and hold nothing that is hidden. */
+  private newIn(now: Survey, before: Survey): string[] {
+    const known = new Set(before.hidden);
+    const wasOpened = (path: string) => before.opened.some((folder) => isWithin(path, folder));
+    return now.hidden.filter((path) => !known.has(path) && !wasOpened(path) && !this.setup.workspace.isReserved(path));
+  }
+
   private async exposes(launch: Launch, { survey, granted, history }: Hidden, now: Survey): Promise<boolean> {
-    if (newIn(now, survey).length > 0) return true;
+    if (this.newIn(now, survey).length > 0) return true;
     return !history.closed && history.exposes(await this.history.viewFor(launch, now, granted.objectStores));
   }
 }
@@ -112,9 +119,4 @@ export function repeat(work: () => Promise<unknown>): () => void {
     clearTimeout(timer);
     timer = undefined;
   };
-}
-
-function newIn(now: Survey, before: Survey): string[] {
-  const known = new Set(before.hidden);
-  return now.hidden.filter((path) => !known.has(path) && !before.opened.some((folder) => isWithin(path, folder)));
 }

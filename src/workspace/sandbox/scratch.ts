@@ -102,7 +102,7 @@ export class Scratch {
 }
 
 /** In a shared temporary folder, someone else may have taken the name first. */
-function makePrivate(folder: string): boolean {
+export function makePrivate(folder: string): boolean {
   if (!attempt(() => fs.mkdirSync(folder, { recursive: true, mode: 0o700 }))) return false;
   const stat = fs.lstatSync(folder);
   return stat.isDirectory() && stat.uid === (process.getuid?.() ?? stat.uid);

@@ -4,6 +4,7 @@ import { ToolError } from "../../../core/errors.ts";
 import { denied } from "../../../core/refusals.ts";
 import { changeProblems, commandWords, jobWords, sandboxProblems } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
+import { isInside } from "../../../system/paths.ts";
 import type { Exit, Launch, Running, SandboxSetup } from "../backend.ts";
 import type { Caches } from "../caches.ts";
 import { type Frozen, frozenPaths } from "../direct-guard.ts";
@@ -26,6 +27,7 @@ import { Overlay, type RunScript } from "./overlay.ts";
 import { OverlayChanges } from "./overlay-changes.ts";
 import { PrivateFolders } from "./private-folders.ts";
 import { PublishedPorts } from "./published-ports.ts";
+import { rootOnlyPaths } from "./root-only.ts";
 import { type Membership, SharedNetworks } from "./shared-network.ts";
 import { notesOnUnseenPaths } from "./unseen-paths.ts";
 import { ExposureCheck, watch } from "./watchdog.ts";
@@ -187,7 +189,13 @@ export class Bubblewrap {
     const hooks = this.git
       .usersHooks()
       .flatMap(([, path]) => (isAbsolute(path) && !this.reach.holds(path) && statOf(path) ? path : []));
-    return { ...hidden, launch, standIns, own, support, overlays, hooks, frozen: [...frozen.keys()] };
+    // The user may have opened one on purpose, or may work in it.
+    const opened = [...this.setup.readable, ...hidden.granted.paths, ...this.reach.trees];
+    const rootOnly = (await rootOnlyPaths(["/usr"])).filter(
+      (path) =>
+        statOf(path) && ![...opened, ...this.view.masked].some((one) => isInside(path, one) || isInside(one, path)),
+    );
+    return { ...hidden, launch, rootOnly, standIns, own, support, overlays, hooks, frozen: [...frozen.keys()] };
   }
 
   private async overlays({ folder, pending }: Launch, movable: string[], attempt: string): Promise<Overlay[]> {

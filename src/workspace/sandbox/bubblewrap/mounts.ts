@@ -25,6 +25,8 @@ export interface Layout extends Hidden {
   overlays: Overlay[];
   /** The folder of the hooks that the user runs in every repository, if there is one. */
   hooks: string[];
+  /** What only root may read of the system's folders. */
+  rootOnly: string[];
   /** What it may not change, if it writes at once. */
   frozen: string[];
 }
@@ -37,6 +39,7 @@ export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, vie
   const { launch, own, support, overlays, granted, hooks } = layout;
   const masked = [
     ...view.masked,
+    ...layout.rootOnly,
     ...granted.sealed,
     ...view.secret.filter((path) => statOf(path) && granted.paths.some((folder) => isInside(path, folder))),
   ].filter((path) => !reach.holds(path));
