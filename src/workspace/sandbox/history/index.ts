@@ -76,7 +76,7 @@ export class History {
   cache(): string {
     if (this.cacheFolder) return this.cacheFolder;
     const { stateFolder } = this.setup;
-    const folder = stateFolder && realPath(resolve(stateFolder, "history"));
+    const folder = stateFolder && realPath(resolve(stateFolder, "git"));
     const isUsable =
       folder && !this.reach.holds(folder) && attempt(() => fs.mkdirSync(folder, { recursive: true, mode: 0o700 }));
     this.cacheFolder = isUsable ? folder : this.temporaryFolder();
