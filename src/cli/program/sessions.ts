@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { journalOptions, previewOption, reportOptions, wholeNumber } from "./options.ts";
+import { collect, journalOptions, previewOption, reportOptions, wholeNumber } from "./options.ts";
 
 export function defineSessions({ program, host, exit }: Definer): void {
   addCommand(program, "rollback <session>", "undo a session's changes", [
@@ -9,6 +9,7 @@ export function defineSessions({ program, host, exit }: Definer): void {
     new Option("--dry-run", "show what would change"),
     new Option("--force", "overwrite files that you have edited since; they are saved first"),
     previewOption(),
+    new Option("--policy <file>", "a policy file, in place of those of the last run (repeatable)").argParser(collect),
     new Option("-C, --dir <folder>", "the session's workspace (default: where it ran)"),
     ...reportOptions(),
   ]).action(async (session, flags) =>
