@@ -5,7 +5,6 @@ import type { CallState } from "../core/journal/entities.ts";
 import type { RunResult } from "../core/journal/events.ts";
 import { unsettledCalls } from "../core/journal/pending.ts";
 import type { Facts } from "../core/journal/records.ts";
-import type { Approval } from "../core/policy.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import type { GrantSummary } from "./options.ts";
@@ -52,7 +51,7 @@ export function withoutWords({ session, status, rounds, usage, cost, saved, erro
   return { session, status, text: "", rounds, usage, cost, saved, ...(cause && { error: cause }) };
 }
 
-export async function questionsFor<Question extends Approval>(
+export async function questionsFor<Question extends { session: string }>(
   store: Store,
   tenant: string,
   principal: Principal,

@@ -145,7 +145,12 @@ export function wireSessions({
   const approvals: Approvals = {
     async list(given) {
       const [tenant, viewer] = [tenantOf(given), viewerOf(given)];
-      const all = await listApprovals(store, tenant, clock.now(), given?.onUnreadable);
+      const unreadable: { session: string; error: LegatoError }[] = [];
+      const all = await listApprovals(store, tenant, clock.now(), (session, error) =>
+        unreadable.push({ session, error }),
+      );
+      for (const { session, error } of await questionsFor(store, tenant, viewer, unreadable))
+        given?.onUnreadable?.(session, error);
       return questionsFor(store, tenant, viewer, all);
     },
     approve: (id, call, given = {}) =>

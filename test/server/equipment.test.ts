@@ -2,7 +2,9 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
+import { Vault } from "../../src/server/control/vault.ts";
 import { checkTenantFile } from "../../src/server/tenants/check.ts";
+import { listen } from "../mcp/support.ts";
 import { cliHarness } from "../support/cli.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { collect, dumpOf, eventually, serverHarness, untilItStops } from "./support.ts";
@@ -81,6 +83,23 @@ test("a run's secrets reach its tool after a wait and a restart, and are never s
   await expect(admin.start({ prompt: "Go.", secrets: { pin: "123" } })).rejects.toMatchObject({ status: 400 });
 });
 
+test("a run's secrets open only with the same key and for the same session, and a cluster needs one key", () => {
+  const vaultOf = (key?: string) =>
+    new Vault({
+      env: { LEGATO_SECRETS_KEY: key },
+      isCluster: true,
+      workspaces: "",
+      stateFolder: temporaryFolder().root,
+    });
+  const [session, secrets] = [{ tenant: "acme", session: "s" }, { crm: "dummy-crm" }];
+  const sealed = vaultOf("a".repeat(32)).seal(session, secrets);
+  expect(vaultOf("a".repeat(32)).open(session, sealed)).toEqual(secrets);
+  expect(() => vaultOf("b".repeat(32)).open(session, sealed)).toThrow("another key");
+  expect(() => vaultOf("a".repeat(32)).open({ ...session, tenant: "rival" }, sealed)).toThrow();
+  expect(() => vaultOf().seal(session, secrets)).toThrow("LEGATO_SECRETS_KEY");
+  expect(() => vaultOf("short")).toThrow("at least 32");
+});
+
 const BROKEN: [string, object, string][] = [
   ["a missing pack", { tools: ["./absent.mjs"] }, "there is no file"],
   ["a pack that throws", { tools: ["./throws.mjs"], secrets: { db: "dummy-db-password" } }, "refused [secret:db]"],
@@ -154,4 +173,23 @@ test("the default tenant gets no more of the server's environment than its keys,
   expect((await untilItStops(admin, await admin.start({ prompt: "Go." }))).status).toBe("done");
   expect([h.told(1).includes("false,true"), (await admin.me()).hasWorkspaces]).toEqual([true, false]);
   expect(server.output.stderr).toContain("dropped");
+});
+
+test("the built server sends a webhook through the proxy, and loads a pack when the tenant is set", async () => {
+  const h = await cliHarness([[call("pay")]], { files: { "pay.mjs": pack("pay", "() => 1", "critical") } });
+  const asked = [];
+  // The webhook's host exists only for this proxy.
+  const proxy = await listen((incoming, outgoing) => outgoing.end(String(asked.push(incoming.url))));
+  const webhook = { url: "http://hooks.invalid/legato", secret: "dummy-webhook-secret" };
+  const settings = { model: "compatible/scripted", baseUrl: h.provider.url, webhook };
+  const setWith = (tools: string[]) => {
+    h.put("default.yaml", JSON.stringify({ ...settings, tools }));
+    return h.legato(["tenants", "set", "default", "--config", "default.yaml"]);
+  };
+  expect(await setWith(["./absent.mjs"])).toMatchObject({ code: 2, stderr: expect.stringContaining("absent.mjs") });
+  await setWith(["./pay.mjs"]);
+  const server = h.start(["serve", "--port", "0", "--json"], { env: { HTTP_PROXY: new URL(proxy.url).origin } });
+  await eventually(() => expect(server.events()).toHaveLength(1));
+  await createClient(server.events()[0]).start({ prompt: "Pay." });
+  await eventually(() => expect(asked).toEqual([webhook.url]));
 });
