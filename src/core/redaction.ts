@@ -76,6 +76,16 @@ export class Redactor {
     return pieces.map((piece, index) => (index % 2 === 1 ? piece : masked(piece))).join("");
   }
 
+  /** Where the text ends in what may be the start of a concealed value. Its length, if it does not. */
+  startOfUnfinished(text: string): number {
+    let start = text.length;
+    for (const value of this.texts.keys()) {
+      for (let at = Math.max(0, text.length - value.length + 1); at < start; at++)
+        if (value.startsWith(text.slice(at))) start = at;
+    }
+    return start;
+  }
+
   private placeholderFor(call: string, value: Json): string {
     if (typeof value === "string" && value.match(REDACTED)?.[0] === value) return value;
     // Each part gets a placeholder of its own, which stands for exactly the text that it replaces.

@@ -160,6 +160,12 @@ export interface Checkpoint {
   version: string;
 }
 
+/** Some of a response's prose, and the number of the call before it. */
+export interface ShownPiece {
+  after: number;
+  text: string;
+}
+
 /** Caches of sessions' states. They hold content, so they go when their session is erased or deleted. */
 export interface Checkpoints {
   /** The session's one checkpoint, and its size in bytes. `parts` rejects on reaching one that was altered. */
@@ -210,6 +216,9 @@ export interface Store {
   read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
   /** `read`, a page of bounded size at a time. */
   readPages?(key: SessionKey, afterSeq: number): AsyncIterable<StoredRecord[]>;
+  /** Keeps prose that is about to be shown, until an appended `round.ended` holds it. Fenced like `append`. */
+  addShown(lease: Lease, round: number, pieces: ShownPiece[]): Promise<void>;
+  readShown(key: SessionKey, round: number): Promise<ShownPiece[]>;
   /** Without these, a session is folded from its first record each time. */
   checkpoints?: Checkpoints;
   /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */

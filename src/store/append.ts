@@ -6,6 +6,7 @@ import { type Draft, detach, type Sealed, seal, unfit } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { ledgerChanges, writeLedger } from "./ledger.ts";
 import { OF_SESSION } from "./sessions.ts";
+import { removeShown } from "./shown-text.ts";
 
 export function append(
   driver: Driver,
@@ -33,6 +34,7 @@ export function append(
     if (!last) return;
     await saveContents(sql, lease.tenant, bodies);
     await insertRecords(sql, lease, sealed);
+    if (records.some(({ type }) => type === "round.ended")) await removeShown(sql, lease);
     await writeLedger(sql, lease, row.seq + 1, ledger);
     // Appending renews the lease too, since a busy writer can starve the timer.
     await sql.run(

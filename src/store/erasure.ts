@@ -12,6 +12,7 @@ import { removeTexts } from "./ledger.ts";
 import { inAvailableRoom, shrink } from "./little-room.ts";
 import { jobsLock, removeJob, removeMentions } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
+import { removeShown } from "./shown-text.ts";
 
 /**
  * One transaction, so that a crash leaves neither a tombstone over live content nor lost content without one. On a disk
@@ -62,6 +63,7 @@ async function addTombstones(sql: Transaction, leases: Leases, { tenant, time, a
     const row = await leases.lockFree(sql, { tenant, session });
     if (!(await findHead(sql, row))?.isErased) await addTombstone(sql, row, { time, actor, facts });
     await removeCheckpoint(sql, row);
+    await removeShown(sql, row);
     await removeTexts(sql, row);
     await removeJob(sql, row);
     await removeMentions(sql, row);

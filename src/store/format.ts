@@ -75,6 +75,10 @@ const MIGRATIONS: readonly Migration[] = [
       version TEXT NOT NULL, digest TEXT NOT NULL, bytes ${bytesType} NOT NULL,
       PRIMARY KEY (tenant, session, part))`,
     ...(samplesValues ? ["ALTER TABLE legato_checkpoints ALTER bytes SET STATISTICS 0"] : []),
+    `CREATE TABLE legato_shown (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, place BIGINT NOT NULL, round BIGINT NOT NULL, pieces TEXT NOT NULL,
+      PRIMARY KEY (tenant, session, place))`,
+    ...(samplesValues ? ["ALTER TABLE legato_shown ALTER pieces SET STATISTICS 0"] : []),
     `CREATE TABLE legato_undelivered (
       tenant TEXT NOT NULL, session TEXT NOT NULL, place BIGINT NOT NULL, id TEXT NOT NULL, author TEXT NOT NULL,
       message TEXT NOT NULL, PRIMARY KEY (tenant, session, id))`,

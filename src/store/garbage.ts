@@ -10,7 +10,12 @@ import { checkNoJob, jobsLock, removeJob } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 
 /** In the order in which they are emptied. Once its first record is gone, no session can pass for a whole one. */
-const SESSION_TABLES = { legato_checkpoints: "part", legato_records: "seq", legato_blob_uses: "seq, hash" };
+const SESSION_TABLES = {
+  legato_checkpoints: "part",
+  legato_shown: "place",
+  legato_records: "seq",
+  legato_blob_uses: "seq, hash",
+};
 
 export interface Removed {
   contents: number;

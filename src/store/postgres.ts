@@ -103,7 +103,7 @@ class PostgresDriver implements Driver {
   async shrink(): Promise<void> {}
 
   async rewrite(): Promise<void> {
-    for (const table of ["contents", "pieces", "checkpoints", "ledger", "jobs", "inbox", "undelivered"].map(
+    for (const table of ["contents", "pieces", "checkpoints", "shown", "ledger", "jobs", "inbox", "undelivered"].map(
       (name) => `legato_${name}`,
     )) {
       const fileOf = async () =>

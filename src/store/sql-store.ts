@@ -16,6 +16,7 @@ import { readLedger } from "./ledger.ts";
 import { excerpt, lastRecord, read, readPages } from "./reading.ts";
 import { scan } from "./scan.ts";
 import { createSession, findSession, listSessions, updateSharing } from "./sessions.ts";
+import { addShown, readShown } from "./shown-text.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
 
 /** Short enough for PostgreSQL to index several together. */
@@ -98,6 +99,8 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
 
     read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
     readPages: (key, afterSeq) => paged(key, (driver) => readPages(driver, key, afterSeq)),
+    addShown: (lease, round, pieces) => use([], ({ driver, leases }) => addShown(driver, leases, lease, round, pieces)),
+    readShown: (key, round) => use(namesOf(key), ({ driver }) => readShown(driver, key, round)),
     checkpoints: {
       read: (key) => use(namesOf(key), ({ driver }) => readCheckpoint(driver, key)),
       write: (lease, checkpoint, parts) =>

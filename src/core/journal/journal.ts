@@ -4,6 +4,7 @@ import type { Lease, NewRecord, Store, StoredRecord } from "../store.ts";
 import type { Tool } from "../tool.ts";
 import { type Folded, keepState } from "./checkpoint.ts";
 import type { JournalRecord, Opening } from "./records.ts";
+import type { ShownText } from "./shown-text.ts";
 import { SessionState } from "./state.ts";
 
 export function foldRecords(records: StoredRecord[]): SessionState {
@@ -18,6 +19,8 @@ export function foldRecords(records: StoredRecord[]): SessionState {
  */
 export class Journal {
   readonly state: SessionState;
+  /** Words on their way to a reader, which go out with commits. Absent where there is no reader. */
+  shown?: ShownText;
   private seq: number;
   private foldedSeq: number;
   private size: number;
@@ -67,10 +70,13 @@ export class Journal {
   commit(): Promise<void> {
     this.written = this.written.then(async () => {
       const records = this.waiting;
-      if (records.length === 0) return;
-      this.waiting = [];
-      await this.store.append(this.lease, this.seq, records);
-      this.seq += records.length;
+      const showWords = this.shown?.take(records.length > 0);
+      if (records.length > 0) {
+        this.waiting = [];
+        await this.store.append(this.lease, this.seq, records);
+        this.seq += records.length;
+      }
+      if (showWords) await showWords();
     });
     return this.written;
   }
@@ -78,6 +84,7 @@ export class Journal {
   /** Leaves the state for the session's next holder, unless it is ahead of the store. */
   async close(): Promise<void> {
     this.isClosed = true;
+    this.shown?.close();
     const { state, seq, size } = this;
     if (seq === this.foldedSeq)
       await keepState(this.store, this.lease, { state, seq, size, savedSeq: this.loaded.savedSeq });

@@ -5,8 +5,9 @@ import { Redactor } from "../redaction.ts";
 import type { SessionInfo, SessionKey, Store } from "../store.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import { loadState } from "./checkpoint.ts";
-import { eventOf } from "./events.ts";
+import { eventOf, type RunEvent } from "./events.ts";
 import { Journal } from "./journal.ts";
+import { ShownText } from "./shown-text.ts";
 import { unresolvedCalls } from "./state.ts";
 
 export const DEFAULT_TENANT = "default";
@@ -33,22 +34,35 @@ export async function withSession<Result>(
   info: SessionInfo,
   work: (session: SessionContext) => Promise<Result>,
 ): Promise<Result> {
-  const { store, clock, emit } = parts;
+  const { store, clock } = parts;
   const key = { tenant: info.tenant, session: info.session };
   const lease = await store.acquire(key);
   let journal: Journal | undefined;
+  const redactor = new Redactor();
+  const shown = new ShownText({
+    clock,
+    redactor,
+    deliver: parts.emit,
+    openRound: () => (journal?.state.round?.end ? undefined : journal?.state.round?.number),
+    save: (round, pieces) => store.addShown(lease, round, pieces),
+    // The run meets a failure at its own next commit.
+    commit: () => void journal?.commit().catch(() => {}),
+  });
+  const emit = (event: RunEvent) => shown.emit(event);
   try {
     journal = new Journal(store, lease, clock, await loadState(store, key), (record, state) => {
       const event = eventOf(record, state);
       if (event) emit(event);
     });
+    journal.shown = shown;
     const identity = digest(JSON.stringify([info.tenant, info.session, info.createdAt])).slice(0, 20);
     return await work({
       ...parts,
       lease,
       journal,
       identity,
-      redactor: new Redactor(),
+      emit,
+      redactor,
       workspaceRoot: info.workspace?.root ?? null,
     });
   } finally {

@@ -6,12 +6,13 @@ import { withChanges } from "../gate/perform.ts";
 import { type Conclusion, concluded, settle, submissionIfAny } from "../gate/settle.ts";
 import type { CallState, RoundState } from "../journal/entities.ts";
 import { unsettledCalls } from "../journal/pending.ts";
-import type { CutCause, Facts } from "../journal/records.ts";
+import type { CutCause, Facts, Said } from "../journal/records.ts";
 import { Lane } from "../run/lane.ts";
 import { cutBehind, pendingOf, runAnswered, settlePending, waitingCalls, waitingError } from "../run/pending.ts";
 import { drainUntilCancelled } from "../run/round.ts";
 import { endsTheRound, stoppedByCut } from "../run/stops.ts";
 import { charged, tokensIn } from "../spend/charge.ts";
+import type { ShownPiece } from "../store.ts";
 import { callWords } from "../wording/calls.ts";
 import { type FileChange, sameEntry } from "../workspace.ts";
 import { differInFolderMode, land, reversed, standing, sweepLeftovers } from "./landing.ts";
@@ -58,7 +59,7 @@ async function takeStock(session: SessionContext): Promise<RoundState | undefine
   if (journal.state.run?.summarising) recordLostSummary(session, journal.state.run.summarising);
   const round = journal.state.run?.rounds.at(-1);
   if (!round && journal.state.pending.size === 0) return undefined;
-  if (round && !round.end) recordCrash(session, round);
+  if (round && !round.end) await recordCrash(session, round);
   sweepLeftovers(session);
 
   for (const call of unsettledCalls(journal.state)) {
@@ -76,11 +77,26 @@ async function takeStock(session: SessionContext): Promise<RoundState | undefine
   return round;
 }
 
-function recordCrash(session: SessionContext, round: RoundState): void {
-  const usage = { inputTokens: round.estimate, cachedTokens: 0, outputTokens: tokensIn(round.said), estimated: true };
+/** The round ends with the prose that had been shown. What followed its last call joins the history too. */
+async function recordCrash(session: SessionContext, round: RoundState): Promise<void> {
+  const shown = await session.store.readShown(session.lease, round.number);
+  const textOf = (pieces: ShownPiece[]) => pieces.map(({ text }) => text).join("");
+  const rest = textOf(shown.filter(({ after }) => after >= session.journal.state.calls.size));
+  const said: Said[] = rest === "" ? [] : [{ type: "text", text: rest }];
+  const usage = {
+    inputTokens: round.estimate,
+    cachedTokens: 0,
+    outputTokens: tokensIn([...round.said, ...said]),
+    estimated: true,
+  };
   const { charge, ledger } = charged(session, usage, round.price);
-  const facts = { round: round.number, stop: "crashed", ...charge, endsOnCall: round.calls.length > 0 } as const;
-  session.journal.record({ type: "round.ended", facts, content: { said: [], prose: "" }, ledger });
+  const facts = {
+    round: round.number,
+    stop: "crashed",
+    ...charge,
+    endsOnCall: round.calls.length > 0 && rest.trim() === "",
+  } as const;
+  session.journal.record({ type: "round.ended", facts, content: { said, prose: textOf(shown) }, ledger });
 }
 
 function recordLostSummary(session: SessionContext, { through, estimate, price }: Facts<"summary.started">): void {

@@ -173,7 +173,7 @@ export class Lane {
     if (hidden || (this.reads.size > 0 && text.trim() === "")) return;
     if (this.reads.size > 0) await this.readsDone();
     const cutOff = this.round.cuts.some((cut) => after + 1 >= cut.from);
-    if (this.allSucceeded && !cutOff && !this.parked && text !== "") this.run.emit({ type: "text", text });
+    if (this.allSucceeded && !cutOff && !this.parked && text !== "") this.run.journal.shown?.show(text, after);
   }
 
   private async advance(item: OpenCall, index: number): Promise<void> {

@@ -64,11 +64,13 @@ async function runPending(run: RunContext, chosen: (call: CallState) => boolean)
     const interrupted = call.intent !== undefined;
     let isWithdrawn = false;
     if (steering) steering.listener = () => (isWithdrawn ||= hearSteering(run)?.withdraws === true);
-    const stopped = () => (isWithdrawn ? concluded("skipped", callWords.skipped("new-input")) : undefined);
+    const stopped = () =>
+      isWithdrawn || signal.aborted ? concluded("skipped", callWords.skipped("new-input")) : undefined;
     const passed = await passGate(run, call, { stopped, hold: (waiting) => waiting }).finally(() => {
       if (steering) steering.listener = undefined;
     });
-    if (typeof passed === "string") continue;
+    // A cancel ends this run, and is no answer to the call's question.
+    if (typeof passed === "string" || (signal.aborted && passed.outcome === "skipped")) continue;
     if (run.beforeSettling) await run.beforeSettling(call.call);
     const conclusion = interrupted ? afterSecondAttempt(run, call, passed) : passed;
     settlePending(run, call, call.pending?.withdrawnByModel ? { ...conclusion, harmless: true } : conclusion);

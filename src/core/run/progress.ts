@@ -132,14 +132,16 @@ function finalTextOf(run: RunState): string {
   return example && !answer.includes(example) ? `${example}\n\n${answer}` : answer;
 }
 
-/** An answer that the output limit split across rounds is still one answer. */
+/** An answer that the output limit or a break split across rounds is still one answer. */
 function answerOf(run: RunState): string {
   const rounds = run.rounds;
   const last = rounds.at(-1);
   const message = last && finishMessage(last);
   if (message) return message;
-  const isSplit = ({ end, calls }: RoundState) =>
-    calls.length === 0 && ["length", "paused", "over-budget"].includes(end?.stop ?? "");
+  // A run with no revision lost the words before a break, and must replay so.
+  const stops = ["length", "paused", "over-budget", ...(run.revision ? ["interrupted", "silent", "crashed"] : [])];
+  const isSplit = ({ end, calls, steered }: RoundState) =>
+    calls.length === 0 && stops.includes(end?.stop ?? "") && !(steered && run.revision);
   const start = rounds.findLastIndex((round) => round !== last && !isSplit(round)) + 1;
   const pieces = rounds.slice(start).map((round) => round.end?.prose ?? "");
   return pieces.join("").trim();

@@ -19,7 +19,7 @@ import { REDACTED, Redactor } from "../../core/redaction.ts";
 import { resumeRun, startRun } from "../../core/run/loop.ts";
 import { skipPending } from "../../core/run/pending.ts";
 import { Secrets } from "../../core/secrets.ts";
-import type { SessionInfo, Store } from "../../core/store.ts";
+import type { SessionInfo, ShownPiece, Store } from "../../core/store.ts";
 import { scannersFor } from "../../inline/scanner.ts";
 import type { Calls } from "./calls.ts";
 import type { CheckingJournal } from "./journal.ts";
@@ -50,6 +50,17 @@ class RecordedRedactor extends Redactor {
   }
 }
 
+/** The pieces from which a crashed round's end was made. */
+function shownIn(record: Taped | undefined): ShownPiece[] {
+  if (record?.type !== "round.ended") return [];
+  const { said, prose } = record.content;
+  const rest = said[0]?.type === "text" ? said[0].text : "";
+  return [
+    { after: -1, text: prose.slice(0, prose.length - rest.length) },
+    { after: Infinity, text: rest },
+  ];
+}
+
 /** The real core, with a stand-in at every port, set to do what one stint of the session did. */
 export class Stint {
   private readonly workspace: RecordedWorkspace;
@@ -65,6 +76,7 @@ export class Stint {
     this.workspace = new RecordedWorkspace(calls);
     const store: Partial<Store> = {
       readBlob: async () => new Uint8Array(),
+      readShown: async () => shownIn(calls.tape.nextOf("response")),
       lockWorkspace: async () => {
         director.cancelIfItEndsHere();
         return true;

@@ -18,9 +18,9 @@ const KINDS = {
   tool: ["fails", "busy", "lost-request", "lost-answer", "stalls", "lands-and-stalls", "lands-late", "undo"],
   reconcile: ["applied", "not applied", "unsure", "files"],
   "started again": ["file tool", "host's tool"],
-  approval: ["yes", "no"],
+  approval: ["yes", "no", "parked", "approve", "deny", "withdraw", "pending", "followed up"],
   rollback: ["whole", "to a call", "taken back", "preview", "failed"],
-  other: ["near-miss", "resolved", "new epoch", "short body undone"],
+  other: ["near-miss", "resolved", "new epoch", "short body undone", "words kept"],
 } as const;
 
 /** How often each kind of thing happened. Every kind is listed, so one that never happened shows as 0. */
@@ -58,6 +58,7 @@ function countEvent(event: WorldEvent, count: Count): void {
   switch (event.type) {
     case "began":
       count("flow", event.flow);
+      count("approval", event.operation.kind === "answer" && event.operation.verb);
       return;
     case "fault":
       count("crash at", event.fault === "crash" && event.at.split(",")[0]);
@@ -80,6 +81,15 @@ function countEvent(event: WorldEvent, count: Count): void {
       return;
     }
     case "stored":
+      count("approval", recordOf(event, "run.parked") && "parked");
+      count("approval", recordOf(event, "round.cut")?.facts.pending && "pending");
+      count("approval", recordOf(event, "run.started")?.facts.followsUp && "followed up");
+      count(
+        "other",
+        recordOf(event, "round.ended")?.facts.stop === "crashed" &&
+          recordOf(event, "round.ended")?.content.prose.trim() &&
+          "words kept",
+      );
       count("form", recordOf(event, "call.received")?.facts.form);
       count("arrival", recordOf(event, "call.received")?.facts.arrival);
       count("outcome", recordOf(event, "call.settled")?.facts.outcome);

@@ -62,6 +62,12 @@ export function faultyStore(process: SimulatedProcess, onAcquired: () => void): 
         checkSpace("append, which went through");
       }),
     read: (...given) => ask("read", () => store.read(...given)),
+    addShown: (...given) =>
+      ask("addShown", async () => {
+        checkSpace("addShown");
+        return store.addShown(...given);
+      }),
+    readShown: (...given) => ask("readShown", () => store.readShown(...given)),
     readBlob: (...given) => ask("readBlob", () => store.readBlob(...given)),
     readLedger: (...given) => ask("readLedger", () => store.readLedger(...given)),
     lockWorkspace: (...given) =>

@@ -27,12 +27,13 @@ export type Operation =
   | { kind: "run" }
   | { kind: "resume" }
   | { kind: "rollback"; options: RollbackOptions }
+  | { kind: "answer"; call: string; verb: "approve" | "deny" | "withdraw" }
   | { kind: "resolve"; call: string; applied: boolean };
 
 export type Ending =
   | { kind: "run"; result: RunResult }
   | { kind: "rollback"; result: RollbackResult }
-  | { kind: "resolved" }
+  | { kind: "resolved" | "answered" }
   /** It returned or threw because the machinery under it failed. `code` is absent unless that was a LegatoError. */
   | { kind: "broke"; code?: string; message: string }
   /** It crashed or froze. */
@@ -55,6 +56,8 @@ export type Happening =
   | { type: "disk"; action: string; path: string; temporary: boolean }
   | { type: "tool"; action: ToolAction; call: string; tool: string; id: string; path?: string; note?: string }
   | { type: "request"; request: ModelRequest; calls: WrittenCall[]; reply: string }
+  /** Prose that a reader got, and the number of its round within the run. */
+  | { type: "shown"; round: number; text: string }
   | { type: "answer"; call: string; allowed: boolean };
 
 export type WorldEvent = Happening & {

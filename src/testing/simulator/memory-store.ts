@@ -1,6 +1,6 @@
 import { digest } from "../../core/digest.ts";
 import { LegatoError } from "../../core/errors.ts";
-import type { Lease, LedgerEntry, SessionInfo, SessionKey, Store, StoredRecord } from "../../core/store.ts";
+import type { Lease, LedgerEntry, SessionInfo, SessionKey, ShownPiece, Store, StoredRecord } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 
 /** What running, resuming and rolling back use. It is named by what it lacks, so a new method has to be considered. */
@@ -28,6 +28,7 @@ export function memoryStore(): SessionStore {
   const records: string[] = [];
   const blobs: Blobs = new Map();
   const ledger = new Map<string, { name: string; entry: LedgerEntry }>();
+  const shown = new Map<number, ShownPiece[]>();
   let info: SessionInfo | undefined;
   let fence = 0;
   let held = false;
@@ -73,6 +74,11 @@ export function memoryStore(): SessionStore {
         const seq = afterSeq + index + 1;
         return Object.assign(JSON.parse(text), { seq, hash: `record-${seq}` });
       }),
+    async addShown(lease, round, pieces) {
+      checkHeld(lease);
+      shown.set(round, [...(shown.get(round) ?? []), ...pieces]);
+    },
+    readShown: async (_key, round) => shown.get(round) ?? [],
     async readBlob(_tenant, hash) {
       const bytes = blobs.get(hash);
       if (bytes && digest(bytes) !== hash) throw new LegatoError("store-damaged", `Content ${hash} has been altered.`);

@@ -20,6 +20,8 @@ interface Launch {
   key: SessionKey;
   flow: Flow;
   cancelAfterMs: number | undefined;
+  /** Whether the approver may leave a question for later. */
+  mayPark: boolean;
   onAcquired(): void;
 }
 
@@ -37,7 +39,7 @@ export async function perform(process: SimulatedProcess, launch: Launch): Promis
       policy: { mode: world.scenario.mode },
       // The rest of a store is for those who list, audit and delete sessions.
       store: faultyStore(process, launch.onAcquired) as Store,
-      onApproval: world.scenario.attended ? approver(process) : undefined,
+      onApproval: world.scenario.attended ? approver(process, launch.mayPark) : undefined,
       limits: { maxRounds: MAX_ROUNDS, maxFailedRounds: 4, idleTimeoutMs: 20_000 },
       env: { LEGATO_HOME: "/state" },
     },
@@ -51,7 +53,10 @@ export async function perform(process: SimulatedProcess, launch: Launch): Promis
   };
   const callOffCancel = cancelAfterMs === undefined ? undefined : process.schedule(cancelAfterMs, cancel);
   let ending: Ending = { kind: "hung", why: "it waits for something that will never come" };
-  void invoke(runtime, operation, key.session, { principal: { tenant: key.tenant }, abortSignal: interrupt.signal })
+  void invoke(process, runtime, operation, key.session, {
+    principal: { tenant: key.tenant },
+    abortSignal: interrupt.signal,
+  })
     .catch(brokenBy)
     .then((reached) => {
       ending = reached;
@@ -66,15 +71,30 @@ export async function perform(process: SimulatedProcess, launch: Launch): Promis
   return ending;
 }
 
-async function invoke(runtime: Runtime, operation: Operation, session: string, given: SessionOptions): Promise<Ending> {
+async function invoke(
+  process: SimulatedProcess,
+  runtime: Runtime,
+  operation: Operation,
+  session: string,
+  given: SessionOptions,
+): Promise<Ending> {
   if (operation.kind === "rollback") {
     return { kind: "rollback", result: await runtime.rollback(session, { ...given, ...operation.options }) };
+  }
+  if (operation.kind === "answer") {
+    await runtime.approvals[operation.verb](session, operation.call, given);
+    return { kind: "answered" };
   }
   if (operation.kind === "resolve") {
     await runtime.resolve(session, operation.call, { ...given, applied: operation.applied });
     return { kind: "resolved" };
   }
   const run = operation.kind === "run" ? runtime.run("Do it.", { ...given, session }) : runtime.resume(session, given);
+  let round = 0;
+  for await (const event of run) {
+    if (event.type === "round.started") round = event.round;
+    if (event.type === "text" && round > 0) process.log({ type: "shown", round, text: event.text });
+  }
   const result = await run.result;
   const { error } = result;
   return error && MACHINERY_FAILURES.includes(error.code) ? { kind: "broke", ...error } : { kind: "run", result };
@@ -85,9 +105,10 @@ function brokenBy(error: unknown): Ending {
   return { kind: "broke", message: (error instanceof Error && error.stack) || String(error) };
 }
 
-function approver(process: SimulatedProcess): Approver {
+function approver(process: SimulatedProcess, mayPark: boolean): Approver {
   return async ({ call }) => {
     await process.wait(process.world.latency("approvalMs"), "approval");
+    if (mayPark && process.world.dice.chance(process.world.scenario.parkRate)) return { decision: "park" };
     const allowed = !process.world.mishap(0.5);
     process.log({ type: "answer", call, allowed });
     return allowed;

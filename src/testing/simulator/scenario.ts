@@ -26,6 +26,8 @@ export interface Scenario {
   services: Service[];
   mode: "ask" | "edit";
   attended: boolean;
+  /** The chance that the approver leaves a question for later. */
+  parkRate: number;
   /** The chance of each mistake by the model, and of each failure of a stream or a tool. */
   mishapRate: number;
   /** The weight of the host's tools among the model's calls. */
@@ -47,6 +49,7 @@ export function drawScenario(dice: Dice): Scenario {
     ],
     mode: dice.weighted({ edit: 3, ask: 1 }),
     attended: dice.chance(0.95),
+    parkRate: dice.pick([0, 0.3, 0.8]),
     mishapRate: dice.pick([0, 0.05, 0.15, 0.3]),
     serviceWeight: dice.pick([0, 3, 12]),
     stubborn: dice.chance(0.02),

@@ -33,6 +33,8 @@ export function describeEvent(event: WorldEvent): string {
       return `${event.action} ${event.call} ${event.tool} ${event.id}${event.note ? ` (${event.note})` : ""}`;
     case "request":
       return `sends ${event.request.messages.length} messages; the reply is ${JSON.stringify(event.reply)}`;
+    case "shown":
+      return `shows ${JSON.stringify(event.text)}`;
     case "answer":
       return `is told ${event.allowed ? "yes" : "no"} for ${event.call}`;
   }

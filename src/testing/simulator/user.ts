@@ -4,11 +4,12 @@ import { FLOWS } from "../../inline/flows.ts";
 import type { Ending, Operation } from "./history.ts";
 import { perform } from "./operation.ts";
 import { type Hazards, SimulatedProcess } from "./process.ts";
+import { drawAnswer, placesToGoBackTo, waitingCalls } from "./questions.ts";
 import type { World } from "./world.ts";
 
 /** After these, nothing more goes wrong with a process or a disk, so that the session can be brought to rest. */
 const OPERATIONS_AT_RISK = 7;
-const MOST_OPERATIONS = 12;
+const MOST_OPERATIONS = 16;
 
 /** Plays the person at the keyboard: runs, and after each ending or crash resumes, says more, rolls back or leaves. */
 export async function playSession(world: World, key: SessionKey): Promise<void> {
@@ -28,12 +29,20 @@ export async function playSession(world: World, key: SessionKey): Promise<void> 
     const atRisk = count <= OPERATIONS_AT_RISK;
     const process = new SimulatedProcess(world, count, drawHazards(world, atRisk, operation));
     const cancelAfterMs = atRisk && dice.chance(0.12) ? dice.between(0, dice.pick([20, 300, 3000])) : undefined;
-    const ending = await perform(process, { operation, key, flow, cancelAfterMs, onAcquired: wakeSome });
+    const ending = await perform(process, {
+      operation,
+      key,
+      flow,
+      cancelAfterMs,
+      mayPark: atRisk,
+      onAcquired: wakeSome,
+    });
     if (ending.kind === "hung") return;
     if (process.state === "frozen") frozen.add(process);
     if (dice.chance(0.08)) flow = dice.pick(FLOWS);
 
-    const leaves: boolean = isAtRest(ending) && (!atRisk || dice.chance(0.4));
+    const leaves: boolean =
+      isAtRest(ending) && waitingCalls(world.history).length === 0 && (!atRisk || dice.chance(0.4));
     operation = leaves ? undefined : nextOperation(world, operation, ending, { atRisk, anyFrozen: frozen.size > 0 });
   }
   for (const process of frozen) process.wake();
@@ -71,17 +80,20 @@ function nextOperation(
   const isDone = ending.kind === "run" && ending.result.status === "done";
   // While a frozen writer may still send its request, nobody can find out what became of it.
   const resolution = anyFrozen ? undefined : resolutionOf(world);
+  const answer = drawAnswer(world);
   const choice = dice.weighted({
+    answer: answer ? 3 : 0,
     resume: isDone ? 0.3 : isAtRest(ending) ? 2 : 6,
-    run: 2,
+    run: waitingCalls(history).length > 0 ? 5 : 2,
     rollback: history.calls.size > 0 ? 3 : 0,
     takeBack: mayTakeBack ? 6 : 0,
     resolve: resolution ? 3 : 0,
   });
+  if (choice === "answer" && answer) return answer;
   if (choice === "resolve" && resolution) return resolution;
   if (choice === "takeBack") return { kind: "rollback", options: { undo: true } };
   if (choice !== "rollback") return { kind: choice === "run" ? "run" : "resume" };
-  const to = dice.chance(0.5) ? dice.pick([...history.calls.keys()]) : undefined;
+  const to = dice.chance(0.5) ? dice.pick(placesToGoBackTo(history)) : undefined;
   return { kind: "rollback", options: { to, dryRun: dice.chance(0.1) } };
 }
 

@@ -1,5 +1,6 @@
 import type { History } from "../history.ts";
 import type { Scenario } from "../scenario.ts";
+import { approvalsHold } from "./approvals.ts";
 import { fileEffectsExactlyOnce } from "./files.ts";
 import { decidedAndIntended } from "./intent.ts";
 import { neverTwice } from "./never-twice.ts";
@@ -9,6 +10,7 @@ import { validRequests } from "./requests.ts";
 import { rollbackRestores } from "./rollback.ts";
 import { stopsAfterFailure } from "./stop.ts";
 import { terminates } from "./termination.ts";
+import { shownWordsKept } from "./words.ts";
 
 const CHECKERS = {
   order: writtenOrder,
@@ -19,6 +21,8 @@ const CHECKERS = {
   files: fileEffectsExactlyOnce,
   rollback: rollbackRestores,
   requests: validRequests,
+  approvals: approvalsHold,
+  words: shownWordsKept,
   termination: terminates,
 } satisfies Record<string, (history: History, scenario: Scenario) => Iterable<string>>;
 

@@ -15,6 +15,8 @@ export function* decidedAndIntended(history: History, { mode }: Scenario): Gener
   const intents = new Set<string>();
   for (const event of history.events) {
     if (event.type === "answer" && !event.deposed) answers.set(event.call, event.allowed);
+    if (event.type === "began" && event.operation.kind === "answer")
+      answers.set(event.operation.call, event.operation.verb === "approve");
     if (event.type === "tool" && (event.action === "start" || event.action === "undo-start")) {
       const needed = event.action === "start" ? "call.started" : "call.undoing";
       if (!intents.has(`${event.process} ${needed} ${event.call}`)) {

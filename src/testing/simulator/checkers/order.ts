@@ -1,18 +1,25 @@
 import { type History, numberOf } from "../history.ts";
+import { pendingCalls } from "../questions.ts";
 import { describeEvent } from "../trace.ts";
 import { activities } from "./activity.ts";
 
-/** Effects happen in written order. Reads may overlap each other, but nothing else. */
+/**
+ * Effects happen in written order. Reads may overlap each other, but nothing else. A call that waited for approval
+ * through later messages keeps its order only among those of its own response.
+ */
 export function* writtenOrder(history: History): Generator<string> {
-  let latest = 0;
-  let latestEffect = 0;
+  const pending = pendingCalls(history);
+  const lines = new Map<number | undefined, { latest: number; latestEffect: number }>();
   for (const { event, call, isRead } of activities(history)) {
     // A request that was cleared before its writer froze leaves whenever that writer wakes.
     if (call === undefined || (event.deposed && event.type === "tool")) continue;
     const number = numberOf(call);
-    const ahead = isRead ? latestEffect : latest;
+    const name = pending.has(call) ? history.calls.get(call)?.round : undefined;
+    const line = lines.get(name) ?? { latest: 0, latestEffect: 0 };
+    lines.set(name, line);
+    const ahead = isRead ? line.latestEffect : line.latest;
     if (number < ahead) yield `"${describeEvent(event)}" was done for ${call} after c${ahead} had begun`;
-    latest = Math.max(latest, number);
-    if (!isRead) latestEffect = Math.max(latestEffect, number);
+    line.latest = Math.max(line.latest, number);
+    if (!isRead) line.latestEffect = Math.max(line.latestEffect, number);
   }
 }

@@ -1,3 +1,4 @@
+import { WITHDRAW } from "../../../core/journal/pending.ts";
 import type { Message, ModelRequest } from "../../../core/model.ts";
 import { type History, recordOf } from "../history.ts";
 
@@ -7,10 +8,16 @@ export function* validRequests({ events }: History): Generator<string> {
   let flow: string | undefined;
   let epochFlow: string | undefined;
   let count = 0;
+  /** The first pending call brings the tool that withdraws one. */
+  let withdrawTool: "due" | "offered" | undefined;
   for (const event of events) {
     if (event.type === "began") flow = event.flow;
-    if (recordOf(event, "epoch.started")) {
-      if (epochFlow === flow) yield "an epoch started although nothing had changed";
+    if (recordOf(event, "round.cut")?.facts.pending) withdrawTool ??= "due";
+    const epoch = recordOf(event, "epoch.started")?.facts;
+    if (epoch) {
+      const gainsTool = withdrawTool === "due" && epoch.versions.some(({ name }) => name === WITHDRAW);
+      if (gainsTool) withdrawTool = "offered";
+      if (epochFlow === flow && !gainsTool) yield "an epoch started although nothing had changed";
       [previous, epochFlow] = [undefined, flow];
     }
     if (event.type !== "request") continue;

@@ -9,20 +9,21 @@ export function* terminates({ events }: History): Generator<string> {
   let faults = new Set<Fault>();
   let requests = 0;
   let runIsOpen = false;
+  let isParked = false;
   for (const event of events) {
     if (event.type === "began") faults = new Set();
     if (event.type === "fault") faults.add(event.fault);
     if (recordOf(event, "run.started")) requests = 0;
     if (event.type === "request" && !event.deposed && ++requests > MAX_ROUNDS) yield "a run went past maxRounds";
-    const boundary = recordOf(event, "run.started", "run.resumed", "run.ended");
-    if (boundary) runIsOpen = boundary.type !== "run.ended";
+    const boundary = recordOf(event, "run.started", "run.resumed", "run.parked", "run.ended");
+    if (boundary) [runIsOpen, isParked] = [boundary.type !== "run.ended", boundary.type === "run.parked"];
     if (event.type === "closed" && runIsOpen) yield "the last run never ended";
     if (event.type !== "ended") continue;
 
     const { ending, operation } = event;
     const who = `process ${event.process}'s ${operation.kind}`;
     if (ending.kind === "hung") yield `${who} hangs: ${ending.why}`;
-    if (ending.kind === "run" && runIsOpen) yield `${who} returned before its end was stored`;
+    if (ending.kind === "run" && runIsOpen && !isParked) yield `${who} returned before its end was stored`;
     if (ending.kind !== "broke") continue;
     const excuse = EXCUSES[ending.code ?? ""];
     if (!excuse || !faults.has(excuse)) yield `${who} broke: ${ending.message}`;
