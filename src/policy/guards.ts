@@ -46,8 +46,9 @@ function fileGuards({ call, lists, analyses }: Situation, paths: PathSubject[]):
   const hides = (path: string) =>
     lists.isHidden(path) || lists.readBans.on(path, call.principal, call.context).length > 0;
   const isCopy = files.hiddenCopies(hides);
-  const copies = paths.filter(({ path }) => !hides(path) && isCopy(path));
-  const hooks = paths.filter(({ path, access }) => access !== "read" && files.isGitHook(path));
+  const copies = paths.filter(({ path, access }) => access !== "delete" && isCopy(path) && !hides(path));
+  const isHook = files.gitHooks();
+  const hooks = paths.filter(({ path, access }) => access !== "read" && isHook(path));
   const objection = (decision: "ask" | "deny", rule: string, reason: string, subjects: PathSubject[]): Objection[] =>
     subjects.length > 0 ? [{ decision, rule, reason, subjects, everyTime: true }] : [];
   const pathsOf = (subjects: PathSubject[]) => subjects.map(({ path }) => path);

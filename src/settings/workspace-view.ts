@@ -18,7 +18,7 @@ export function policyViewOf(
   return {
     files: workspace && {
       isFolder: (path) => statOf(join(workspace.root, path))?.isDirectory() === true,
-      isGitHook: gitHookFinder({ env, workspace }),
+      gitHooks: gitHookFinder({ env, workspace }),
       hiddenCopies: (hides) => hiddenCopies(workspace, hides),
     },
     caseInsensitive: workspace?.platform === "darwin" || workspace?.platform === "win32",

@@ -1,6 +1,6 @@
-import { dirname, join, resolve } from "node:path";
-import { ancestorsOf } from "../core/paths.ts";
-import { isInside, realPath } from "../system/paths.ts";
+import { join, resolve } from "node:path";
+import { isWithin, parentOf } from "../core/paths.ts";
+import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import { type GitPlace, runGit } from "./git.ts";
 import { findProject } from "./project.ts";
 import { entriesOf, smallText, statOf } from "./sandbox/host-paths.ts";
@@ -20,8 +20,8 @@ export function hookPaths(gitFolder: string, checkouts: string[], settings: Sett
   return [join(gitFolder, "hooks"), ...named, ...links];
 }
 
-/** Tells whether git would run a file of the workspace as a hook, or read it as settings. */
-export function gitHookFinder(place: GitPlace): (path: string) => boolean {
+/** Gives, for one call, the test of whether git would run a file of the workspace as a hook, or read it as settings. */
+export function gitHookFinder(place: GitPlace): () => (path: string) => boolean {
   const { root } = place.workspace;
   const parsed = new Map<string, { text: string; settings: Setting[] }>();
   const settingsOf = (gitFolder: string): Setting[] => {
@@ -35,17 +35,32 @@ export function gitHookFinder(place: GitPlace): (path: string) => boolean {
     return settings;
   };
   let project: ReturnType<typeof findProject> | undefined;
-
-  return (path) => {
-    // The next `npm install` turns these on, if they are not on yet.
-    if (/(^|\/)\.husky\/./i.test(path)) return true;
-    project ??= findProject(root);
-    const nested = [".", ...ancestorsOf(path)].map((folder) => join(root, folder, ".git"));
-    const repositories = new Map(nested.filter((one) => statOf(one)?.isDirectory()).map((one) => [one, dirname(one)]));
-    if (project.gitFolder && project.checkout) repositories.set(project.gitFolder, project.checkout);
-    return [...repositories]
-      .flatMap(([gitFolder, checkout]) => hookPaths(gitFolder, [checkout], settingsOf(gitFolder)))
+  const hooksOf = (gitFolder: string, checkout: string) =>
+    hookPaths(gitFolder, [checkout], settingsOf(gitFolder))
       .map(realPath)
-      .some((hook) => !isInside(root, hook) && isInside(join(root, path), hook));
+      .flatMap((hook) => (isInside(root, hook) ? [] : pathFrom(root, hook)));
+
+  return () => {
+    const known = new Map<string, string[]>();
+    /** The hooks of the repositories that a folder lies in. */
+    const hooksAround = (folder: string): string[] => {
+      const hooks =
+        known.get(folder) ?? (folder === "." ? ofProject() : [...hooksAround(parentOf(folder)), ...ofNested(folder)]);
+      known.set(folder, hooks);
+      return hooks;
+    };
+    // The next `npm install` turns Husky's on, if they are not on yet.
+    return (path) => /(^|\/)\.husky\/./i.test(path) || hooksAround(parentOf(path)).some((hook) => isWithin(path, hook));
   };
+
+  function ofNested(folder: string): string[] {
+    const gitFolder = join(root, folder, ".git");
+    return statOf(gitFolder)?.isDirectory() ? hooksOf(gitFolder, join(root, folder)) : [];
+  }
+
+  function ofProject(): string[] {
+    project ??= findProject(root);
+    const { gitFolder, checkout } = project;
+    return gitFolder && checkout ? hooksOf(gitFolder, checkout) : ofNested(".");
+  }
 }

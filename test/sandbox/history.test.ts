@@ -79,6 +79,8 @@ describeBubblewrap("hidden files in git's history", () => {
     for (const command of ["git checkout HEAD~ -- .env", "git gc -q", "git clone -q . copy"])
       expect(await run(command)).toMatchObject({ outcome: "denied", told: expect.stringContaining('read=".git"') });
     expect((await run("git checkout HEAD~ -- .env", 'direct="true"')).told).toContain("cannot be checked out");
+    expect((await run("git clone -q . copy", 'direct="true"')).told).toContain("got the stand-in");
+    bash("rm -rf app/copy");
     expect(bash("ls -A app")).toBe(".git\na.txt\n");
 
     const { told, asked } = await run("git gc -q && git checkout HEAD~ -- .env && cat .e*", 'read=".git"');

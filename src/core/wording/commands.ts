@@ -72,10 +72,11 @@ export const historyWords = {
   frozen: (isAskable: boolean) =>
     `Git's history holds hidden files, so Legato lets no command repack, move or delete it. ${wayToHistory(isAskable)}`,
   copied: (path: string, isAskable: boolean) =>
-    `${path} would hold the stand-in for a hidden file in git's history. ${wayToHistory(isAskable)}`,
+    `${path} got the stand-in for a hidden file in git's history. ${wayToHistory(isAskable)}`,
   closed: (why: string) =>
-    `[Legato showed the command none of git's history, because it could not be searched for hidden files: ${oneLine(why, 200)}. ${useUnconfined}]`,
+    `[Legato showed the command none of git's history, because it could not keep hidden files out of it: ${oneLine(why, 200)}. ${useUnconfined}]`,
   stillSearching: "it is large, and the search is still going on",
+  tooScattered: "they lie in too many of git's files, which git gc would gather",
   notCheckedOut: "hidden by Legato, so it cannot be checked out",
 };
 

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { isWithin } from "../../core/paths.ts";
-import { stopWords } from "../../core/wording/commands.ts";
+import { commandWords, stopWords } from "../../core/wording/commands.ts";
 import type { Launch, SandboxSetup } from "./backend.ts";
 import { isSecretEverywhere, valuesIn } from "./credentials.ts";
 import { type Frozen, setAsideNew } from "./direct-guard.ts";
@@ -78,15 +78,17 @@ export class HiddenFinder {
         files.flatMap((file) => valuesIn(basename(file), smallText(file))).filter(isSecretEverywhere),
       );
       await isExposed(now);
+      return now;
     };
     // On an overlay, neither output nor changes are passed on before the end.
     const stop = inPlace && repeat(look);
-    /** Once the command has ended. Gives the hooks and settings that were renamed. */
+    /** Once the command has ended. Gives notes for the model. */
     const finish = async () => {
       stop?.();
-      await look(true);
+      const { objectStores } = await look(true);
       isOver = true;
-      return aside;
+      const copies = writes ? hidden.history.notesOnCopies(objectStores.map((path) => this.reach.absolute(path))) : [];
+      return [...(aside.length > 0 ? [commandWords.setAside(aside)] : []), ...copies];
     };
     return { isExposed: () => isExposed(), finish };
   }

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { commandWords, sandboxProblems } from "../../core/wording/commands.ts";
+import { sandboxProblems } from "../../core/wording/commands.ts";
 import { realPath } from "../../system/paths.ts";
 import type { Backend, Launch, Running, SandboxSetup } from "./backend.ts";
 import { frozenPaths } from "./direct-guard.ts";
@@ -113,8 +113,7 @@ class SandboxRuntime implements Backend {
     const guard = this.finder.guard(launch, hidden, { frozen });
     const exit = running.exit.then(async (ended) => {
       unmark();
-      const aside = await guard.finish();
-      return aside.length > 0 ? { ...ended, notes: [...ended.notes, commandWords.setAside(aside)] } : ended;
+      return { ...ended, notes: [...ended.notes, ...(await guard.finish())] };
     });
     return { exit, kill: running.kill, isExposed: guard.isExposed, notesOn: (output) => history.notesOn(output) };
   }

@@ -108,7 +108,7 @@ export class Bubblewrap {
       await ports?.close();
       network?.leave();
       const { connected = [], refused = [] } = (await closeProxy?.()) ?? {};
-      const aside = await guard.finish();
+      const onGuarded = await guard.finish();
       const onHidden = notesOnHidden();
       const unwritten = overlaid ? [] : standIns.written();
       const notes = [
@@ -116,7 +116,7 @@ export class Bubblewrap {
         unwritten.length > 0 && `[${changeProblems.hidden(unwritten, survey.askable)}]`,
         report === "left" && commandWords.childrenEnded,
         refused.length > 0 && commandWords.refusedHosts(refused),
-        aside.length > 0 && commandWords.setAside(aside),
+        ...onGuarded,
         code !== 0 && setup.boundaries?.listsHosts && !this.socat && sandboxProblems.noSocat,
         code === 0 && this.git.leavesUnsigned(launch.command) && commandWords.unsigned,
       ];

@@ -23,6 +23,7 @@ const keptUnusedMs = 7 * 24 * 3_600_000;
 const largestTextBytes = 64 * 1024;
 const largestHashedBytes = 1024 * 1024;
 const mostBlobsMasked = 200;
+const mostMounts = 1500;
 const emptyBlobs = [40, 64].map((length) => objectId("blob", Buffer.alloc(0), length));
 
 type Reader = Pick<CommandRequest, "principal" | "context" | "reads">;
@@ -112,6 +113,8 @@ export class History {
       const ids = [...hidden.keys()].filter((id) => store.has(id)).sort();
       if (ids.some((id) => withheld.has(id))) views.push(await viewOf(store, ids, withheld));
     }
+    const mounts = views.reduce((sum, { packs, masked }) => sum + 3 * packs.length + masked.length, 0);
+    if (mounts > mostMounts) throw new Error(historyWords.tooScattered);
     return new HistoryView(views, withheld, values);
   }
 
@@ -130,7 +133,7 @@ export class History {
   /** The blobs that have had a hidden name in any of the repositories, or that hold what a hidden file does now. */
   private async hiddenBlobs(reader: Reader, survey: Survey, repositories: Repository[]): Promise<Map<string, Name[]>> {
     const hidden = new Map<string, Name[]>();
-    const add = (id: string, name: Name) => hidden.set(id, [...(hidden.get(id) ?? []), name]);
+    const add = (id: string, name: Name) => hidden.get(id)?.push(name) ?? hidden.set(id, [name]);
     for (const repository of repositories) {
       for (const name of this.hiddenPaths(repository, reader))
         for (const id of repository.names.byPath.get(name.inner) ?? []) add(id, name);

@@ -90,7 +90,7 @@ export class HistoryView {
   check({ changes, blobs }: ChangeSet, output: string): void {
     if (this.stores.length === 0) return;
     if (changes.length > 0 && unchangeable.test(output)) throw denied(historyWords.frozen(this.isAskable));
-    const packs = this.stores.flatMap(({ standIns }) => standIns.map((base) => `${basename(base)}.pack`));
+    const packs = this.standInPacks;
     const mark = historyWords.standIn("").trimEnd();
     for (const { path, after } of changes) {
       if (after && packs.includes(basename(path))) throw denied(historyWords.copied(path, this.isAskable));
@@ -102,6 +102,16 @@ export class HistoryView {
       const names = id ? this.namesOf([id]) : [];
       if (names.length > 0) throw denied(historyWords.copied(path, isAskable(names)));
     }
+  }
+
+  /** The same for a command that worked in place, where only a note is left: `folders` are the object stores now. */
+  notesOnCopies(folders: string[]): string[] {
+    const files = folders.flatMap((folder) => this.standInPacks.map((name) => join(folder, "pack", name)));
+    return files.filter(fs.existsSync).map((file) => `[${historyWords.copied(dirname(file), this.isAskable)}]`);
+  }
+
+  private get standInPacks(): string[] {
+    return this.stores.flatMap(({ standIns }) => standIns.map((base) => `${basename(base)}.pack`));
   }
 
   private get isAskable(): boolean {
