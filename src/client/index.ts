@@ -75,8 +75,10 @@ export function createClient(options: ClientOptions) {
       send("Ok", "POST", `${of(session, call)}/resolve`, { body }),
 
     approvals: () => send("Approvals", "GET", "/approvals"),
-    decide: (session: string, call: string, body: Omit<ApprovalDecision, "by">) =>
+    decide: (session: string, call: string, body: Omit<ApprovalDecision, "by" | "withdrawn">) =>
       send("Decided", "POST", `${of(session, call)}/decision`, { body }),
+    withdraw: (session: string, call: string, body: Pick<ApprovalDecision, "question" | "note"> = {}) =>
+      send("Decided", "POST", `${of(session, call)}/withdraw`, { body }),
     question: (session: string, call: string, id: string) =>
       send("Question", "GET", `${of(session, call)}/questions/${encodeURIComponent(id)}`),
     grants: () => send("Grants", "GET", "/grants"),

@@ -122,7 +122,8 @@ export interface Answers {
   StreamEvent: StreamEvent;
   RollbackResult: RollbackResult;
   ReviewResult: ReviewResult;
-  Approvals: { approvals: WaitingApproval[] };
+  /** `unreadable`: sessions that wait, and are too damaged to say what for. */
+  Approvals: { approvals: WaitingApproval[]; unreadable: { session: string; message: string }[] };
   /** `queued`: the run was still streaming, and will record the answer when it pauses. */
   Decided: { queued: boolean; approval: Approval };
   Question: Question;

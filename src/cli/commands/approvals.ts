@@ -9,7 +9,7 @@ export function approvals(
   host: Host,
   flags: StoreFlags & { full?: boolean; grants?: boolean; revoke?: string },
 ): Promise<number> {
-  const { out } = screensOf(host);
+  const { out, err } = screensOf(host);
   return withStore(host, flags, async (store) => {
     const ledger = wireSessions({ store }).approvals;
     if (flags.revoke !== undefined) await ledger.revoke(flags.revoke, { principal: localUser() });
@@ -29,7 +29,9 @@ export function approvals(
       return 0;
     }
 
-    const waiting = await ledger.list();
+    const waiting = await ledger.list({
+      onUnreadable: (session, { message }) => err.line(`Session ${session} waits, but cannot be read. ${message}`, "yellow"),
+    });
     if (flags.json) out.json(waiting);
     else if (waiting.length === 0) out.line("Nothing is waiting for approval.");
     for (const approval of flags.json ? [] : waiting) {
@@ -50,7 +52,7 @@ type AnswerFlags = StoreFlags & {
   args?: string;
 };
 
-export async function answer(host: Host, verb: "approve" | "deny", session: string, call: string, flags: AnswerFlags) {
+export async function answer(host: Host, verb: "approve" | "deny" | "withdraw", session: string, call: string, flags: AnswerFlags) {
   if (flags.as?.trim() === "") throw new LegatoError("usage", "--as names nobody. Give a name, or leave it out.");
   const args = flags.args === undefined ? undefined : parseEdits(flags.args);
   const given = {

@@ -120,6 +120,7 @@ export async function resumeRun(
     journal.record({ type: "notice", facts: { kind: "resumed" }, content: { text: noticeWords.resumed } });
   }
   await finishInterruptedRound(run);
+  if (end && run.approver) await askAgain(run, [...journal.state.pending.values()]);
   return carryOn(run);
 }
 

@@ -61,6 +61,8 @@ async function runPending(run: RunContext, chosen: (call: CallState) => boolean)
   const next = () => firstPending(journal.state).find((one) => !tried.has(one) && chosen(one) && mayTakeUp(run, one));
   for (let call = next(); call && !signal.aborted; call = next()) {
     tried.add(call);
+    // A successor looks for what this call leaves behind only if it finds a run open.
+    await journal.commit();
     const interrupted = call.intent !== undefined;
     let isWithdrawn = false;
     if (steering) steering.listener = () => (isWithdrawn ||= hearSteering(run)?.withdraws === true);

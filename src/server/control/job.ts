@@ -39,6 +39,10 @@ export interface Order {
   input?: Input;
   /** Who asked for the run to be resumed, if that is how the job began. */
   resumedBy?: string;
+  /** The run is to follow up on a pending call, which this names with its question and answer. */
+  followsUp?: string;
+  /** By user, what earlier jobs of the session held, for following up on the calls that they left waiting. */
+  earlier?: Record<string, Pick<Order, "key" | "sealedSecrets">>;
   /** The journal's last record when the job was last parked. */
   parkedSeq?: number;
   /** The parked job that this one replaced. It comes back if this one's run cannot start. */
@@ -47,9 +51,15 @@ export interface Order {
   neverStarted?: true;
 }
 
+/** What a job leaves for the one that takes its place. */
+export function leftBy({ principal, key, sealedSecrets, earlier }: Order): Order["earlier"] {
+  const user = principal.user ?? "";
+  return { ...earlier, [user]: { key, sealedSecrets: sealedSecrets ?? earlier?.[user]?.sealedSecrets } };
+}
+
 /**
  * The server's undertaking to take one run to its end. How far the run has got is read from the journal, never from
- * here. A session has at most one job, and none once its run has ended.
+ * here. A session has at most one job, and none once its run has ended, unless a call still waits for approval.
  */
 export interface Job extends SessionKey {
   run: number;

@@ -5,7 +5,7 @@ import type { Database } from "../../store/database.ts";
 import { parsedColumn, type Sql } from "../../store/driver.ts";
 import { jobsLock } from "../../store/server-rows.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
-import type { Job, Live, Message, Order, Posted } from "./job.ts";
+import { type Job, type Live, leftBy, type Message, type Order, type Posted } from "./job.ts";
 import { type Accepted, earlierAnswer, type Once, remember } from "./once.ts";
 import { keepUndelivered, type Undelivered } from "./undelivered.ts";
 
@@ -53,7 +53,7 @@ export class JobTable {
         earlier?.state === "parked"
           ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.order }
           : undefined;
-      const details = JSON.stringify({ ...job.order, replaced });
+      const details = JSON.stringify({ ...job.order, replaced, earlier: replaced && leftBy(replaced.order) });
       await sql.run(
         `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at)
          VALUES (?, ?, ?, 'active', ?, ?, ?, ?)`,
@@ -177,7 +177,7 @@ export class JobTable {
   }
 
   fail(job: Job, error: RunError, undelivered: Undelivered[] = []): Promise<boolean> {
-    const order = { ...job.order, input: undefined, replaced: undefined, sealedSecrets: undefined };
+    const order = { ...job.order, input: undefined, replaced: undefined, sealedSecrets: undefined, earlier: undefined };
     return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, order }));
   }
 
@@ -196,11 +196,12 @@ export class JobTable {
     return this.clearingInbox(job, undelivered, async (sql) => (await sql.run(remove, tenant, session, version)) > 0);
   }
 
-  /** Turns the job into one for the next run, whose prompt is a message that leaves the inbox with the same commit. */
-  carryOn(job: Job, next: Pick<Job, "run" | "afterSeq" | "order">, { id }: Posted): Promise<boolean> {
+  /** Turns the job into one for the next run, whose prompt may be a message that leaves the inbox with the same commit. */
+  carryOn(job: Job, next: Pick<Job, "run" | "afterSeq" | "order">, prompt?: Posted): Promise<boolean> {
     return this.database.transaction(async (sql) => {
       if (!(await change(sql, job, { ...next, state: "active" }))) return false;
-      await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, job.tenant, job.session, id);
+      if (prompt)
+        await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, job.tenant, job.session, prompt.id);
       return true;
     });
   }

@@ -3,12 +3,14 @@ import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, checkAnswer } from "../../core/journal/approvals.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { Approval, ApprovalDecision } from "../../core/policy.ts";
+import type { SessionInfo } from "../../core/store.ts";
+import { questionsFor } from "../../runtime/access.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
 import type { Posted } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import { lastUserOf, sessionToDecide } from "./access.ts";
+import { lastUserOf, ownSession, sessionToDecide } from "./access.ts";
 import { described, jsonObject, text } from "./fields.ts";
 
 const decision = v.strictObject({
@@ -30,7 +32,10 @@ export const approvalRoutes = [
     summary: "List the questions that wait for an answer, oldest first",
     returns: "Approvals",
     async handle({ store, control, principal, tenant }) {
-      const all = await wireSessions({ store, checksAccess: true }).approvals.list({ principal });
+      const damaged: Answers["Approvals"]["unreadable"] = [];
+      const onUnreadable = (session: string, { code }: LegatoError) =>
+        damaged.push({ session, message: `Its journal cannot be read (${code}), so its questions are not listed.` });
+      const all = await wireSessions({ store, checksAccess: true }).approvals.list({ principal, onUnreadable });
       const approvals: WaitingApproval[] = [];
       for (const session of new Set(all.map((approval) => approval.session))) {
         const key = { tenant: tenant.name, session };
@@ -45,7 +50,7 @@ export const approvalRoutes = [
           if (!isSettled) approvals.push({ ...approval, approvedBy, user, workspace });
         }
       }
-      return { approvals };
+      return { approvals, unreadable: await questionsFor(store, tenant.name, principal, damaged) };
     },
   }),
   route({
@@ -56,7 +61,20 @@ export const approvalRoutes = [
     roles: ["approver"],
     body: decision,
     returns: "Decided",
-    handle: (call) => decide(call, { ...call.body, by: call.key.user }),
+    handle: async (call) => decide(call, await sessionToDecide(call), { ...call.body, by: call.key.user }),
+  }),
+  route({
+    name: "withdraw",
+    method: "POST",
+    path: "/sessions/{session}/calls/{call}/withdraw",
+    summary: "Take back a call that waits for approval",
+    roles: ["member"],
+    body: v.pick(decision, ["question", "note"]),
+    returns: "Decided",
+    async handle(call) {
+      const { info } = await ownSession(call);
+      return decide(call, info, { ...call.body, decision: "deny", withdrawn: true, by: call.key.user });
+    },
   }),
   route({
     name: "listGrants",
@@ -89,9 +107,8 @@ export const approvalRoutes = [
 ];
 
 /** Straight into the journal if nobody holds the session, and otherwise by way of its inbox. */
-async function decide(call: Call<unknown>, given: ApprovalDecision & { by: string }): Promise<Answers["Decided"]> {
+async function decide(call: Call<unknown>, info: SessionInfo, given: ApprovalDecision & { by: string }): Promise<Answers["Decided"]> {
   const { store, control, desk, principal, params } = call;
-  const info = await sessionToDecide(call);
   const id = params.call ?? "";
   try {
     const { hold } = wireSessions({ store });

@@ -12,6 +12,7 @@ import type { Once } from "../control/once.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { acceptedOf } from "../runs/desk.ts";
+import { standingOf, waitsOf } from "../runs/standing.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
 import { checkChoices, earlierChoices } from "./choices.ts";
 import { CHOICES, described, jsonObject, SECRETS, text, words, workspaceName } from "./fields.ts";
@@ -73,7 +74,7 @@ export const runRoutes = [
     name: "steer",
     method: "POST",
     path: "/sessions/{session}/steer",
-    summary: "Say something to a run that is going or parked. Calls that have not started are skipped",
+    summary: "Say something to a run that is going or parked. Calls that have not started are skipped, unless they wait for approval",
     roles: ["member"],
     body: v.strictObject({ text: v.pipe(words, v.maxLength(LONGEST_STEER_CHARS)) }),
     returns: "Ok",
@@ -148,7 +149,9 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
   checkIdle(held);
   await checkNotStopped(call);
   const end = (await store.lastRecord(info, ["run.started", "run.resumed", "run.ended"])) as JournalRecord | undefined;
-  if (!last || (end?.type === "run.ended" && end.facts.status === "done"))
+  const due = end?.type === "run.ended" ? (await waitsOf(store, info)).due : undefined;
+  const isOver = end?.type === "run.ended" && (end.facts.status === "done" || end.content.error?.code === "parked");
+  if (!last || (isOver && !due))
     throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
   // A parked run's job still has them.
   const given = checkRunSecrets(secrets ?? vault.open(info, held.job?.order.sealedSecrets));
@@ -157,10 +160,11 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
   await checkChoices(call, choices, tenant.workspaces.rootOf(info));
   return desk.admit(tenant, {
     ...keyOf(held),
-    run: last.facts.run,
+    run: last.facts.run + (due ? 1 : 0),
     afterSeq: info.seq,
     order: {
-      principal: last.facts.principal,
+      principal: due?.principal ?? last.facts.principal,
+      followsUp: due?.id,
       key: call.key.id,
       sealedSecrets: vault.seal(info, given),
       choices,
@@ -172,6 +176,8 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
 async function send(call: Call<unknown>, message: Message) {
   const held = await ownSession(call);
   if (message.kind === "steer") await checkNotStopped(call);
+  if (message.kind === "cancel" && held.job?.state === "parked" && (await standingOf(call.store, held.job)).is === "ended")
+    throw new Refusal("conflict", "The session has no run going. To stop a call that waits for approval, withdraw it.");
   if (await call.desk.post(keyOf(held), message)) return { ok: true } as const;
   throw new Refusal("conflict", "The session has no run going.");
 }

@@ -58,7 +58,7 @@ export class Attempt {
       // So has the revoking of its key.
       const key = job.order.key === undefined ? undefined : await node.control.keys.find(job.order.key);
       if (key?.revokedAt !== undefined && !mail.some(({ kind }) => kind === "cancel")) this.cancel.abort();
-      this.run = isNew ? this.start(runtime) : await this.resume(runtime);
+      this.run = isNew && !job.order.followsUp ? this.start(runtime) : await this.resume(runtime);
       this.passOn(mail);
       for await (const event of this.run) {
         metrics.count(event);

@@ -2,16 +2,17 @@ import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord, RunError } from "../../core/journal/records.ts";
 import { findSession } from "../../core/journal/session.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
+import type { Principal } from "../../core/tool.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { isDamage } from "../../store/driver.ts";
-import type { Job, Posted } from "../control/job.ts";
+import { type Job, leftBy, type Posted } from "../control/job.ts";
 import { undeliveredPrompt, undeliveredSteer } from "../control/undelivered.ts";
 import type { Node } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { announceQuestions } from "../webhooks.ts";
 import { Attempt, Overtaken } from "./attempt.ts";
 import { idOf } from "./bulletin.ts";
-import { standingOf } from "./standing.ts";
+import { standingOf, waitsOf } from "./standing.ts";
 
 const INBOX_POLL_MS = 200;
 /** These say nothing about the run, which is taken up again once they pass. */
@@ -88,7 +89,8 @@ export class Driver {
     if (suspend.aborted) return undefined;
     const { seq } = await findSession(store, job);
     // It was to resume a run that is done.
-    if (!error) return seq === info.seq ? this.finish(job, { seq, run: job.run }, orders) : undefined;
+    const run = standing.is === "unstarted" ? job.run - 1 : job.run;
+    if (!error) return seq === info.seq ? this.finish(job, { seq, run }, orders) : undefined;
     const after = await standingOf(store, { ...job, afterSeq: info.seq });
     const isStuck = after.is === "unstarted" || (after.is === "open" && error.code !== "parked");
     return isStuck ? this.fail(job, error, seq) : undefined;
@@ -110,7 +112,8 @@ export class Driver {
       if (message.kind !== "answer") continue;
       const { approvals } = wireSessions({ store });
       const answer = { ...message, principal: { tenant: job.tenant, user: message.by } };
-      await approvals[message.decision === "allow" ? "approve" : "deny"](job.session, message.call, answer).catch(
+      const verb = message.decision === "allow" ? "approve" : message.withdrawn ? "withdraw" : "deny";
+      await approvals[verb](job.session, message.call, answer).catch(
         (error) => {
           if (!(error instanceof LegatoError) || PASSING.includes(error.code)) throw error;
           log("warn", "An answer came too late.", {
@@ -132,7 +135,18 @@ export class Driver {
     const [late] = unheard;
     if (!late || orders.some(({ kind }) => kind === "cancel")) {
       const undelivered = unheard.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
-      return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
+      const { seq } = await findSession(store, job);
+      const { due, questions, until } = await waitsOf(store, job);
+      // A call that the last run was to follow up on, and could not, waits for its user's next prompt or resume.
+      const followsUp = due?.id === job.order.followsUp ? undefined : due;
+      if (!followsUp && questions.length === 0)
+        return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
+
+      for (const steer of undelivered) await control.jobs.giveBack(job, steer);
+      for (const message of orders) await control.jobs.handled(job, message);
+      if (followsUp) return this.followUp(job, { run: end.run + 1, afterSeq: seq }, followsUp);
+      await announceQuestions(this.node, job, questions);
+      return (await control.jobs.park(job, seq, until)) ? "parked" : undefined;
     }
     // They were meant for that run, so after a dry run they too must change nothing.
     const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
@@ -141,9 +155,19 @@ export class Driver {
       key: late.key,
       sealedSecrets: late.by === job.order.principal.user ? job.order.sealedSecrets : undefined,
       choices: job.order.choices,
+      earlier: leftBy(job.order),
       input: { prompt: late.text, dryRun: last?.facts.dryRun, output: last?.content.answer?.schema },
     };
     await control.jobs.carryOn(job, { run: end.run + 1, afterSeq: end.seq, order }, late);
+    return undefined;
+  }
+
+  /** Turns the job into one for a run that takes up an answered call, as the user who made it. */
+  private async followUp(job: Job, next: Pick<Job, "run" | "afterSeq">, due: { id: string; principal: Principal }) {
+    const earlier = leftBy(job.order);
+    const { id: followsUp, principal } = due;
+    const order = { ...earlier?.[principal.user ?? ""], principal, choices: job.order.choices, earlier, followsUp };
+    await this.node.control.jobs.carryOn(job, { ...next, order });
     return undefined;
   }
 
