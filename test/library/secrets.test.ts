@@ -103,6 +103,7 @@ test("a run's secret is masked wherever a tool can put it", async () => {
     }),
     tool("pay", {
       risk: "critical",
+      effects: () => [{ kind: "command", command: "pay --token dummy-run-secret" }],
       preview: (_input, context) => says(context),
       undo(_input, context) {
         throw new Error(says(context));

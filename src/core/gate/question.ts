@@ -8,7 +8,7 @@ import type { JsonObject } from "../json.ts";
 import { waitingRow } from "../ledger.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
 import { head } from "../text.ts";
-import type { Plan } from "../tool.ts";
+import type { Effect, Plan } from "../tool.ts";
 import type { FileChange } from "../workspace.ts";
 import { approversOf, ask, hasApproved, isBarred, needsNames, recordAnswer, statusOf, UNNAMED } from "./approval.ts";
 import { timed } from "./attempts.ts";
@@ -55,7 +55,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
     content: {
       args,
       parsed: checked.parsed,
-      effects: isRedacted ? [] : effects,
+      effects: isRedacted ? [] : withoutSecrets(run, effects),
       preview,
       reason,
       findings,
@@ -100,7 +100,7 @@ export async function gather(
       await journal.commit();
       const question: ApprovalRequest = {
         ...describeApproval(run.lease.session, approval),
-        ...structuredClone({ args: revealed, effects }),
+        ...structuredClone({ args: revealed, effects: withoutSecrets(run, effects) }),
         preview,
         principal,
         signal,
@@ -144,6 +144,14 @@ export function describeApproval(session: string, approval: ApprovalState) {
     expiresAt,
     scope: approval.offer?.label,
   };
+}
+
+/** A tool may build the command or the host that it declares from a secret of its own. */
+function withoutSecrets({ secrets }: RunContext, effects: Effect[]): Effect[] {
+  return effects.map((effect) => {
+    if (effect.kind === "command") return { ...effect, command: secrets.mask(effect.command) };
+    return effect.kind === "network" ? { ...effect, host: secrets.mask(effect.host) } : effect;
+  });
 }
 
 export function plannedBy(checked: Checked) {
