@@ -83,7 +83,7 @@ async function inBash(place, command) {
 /** The whole command is timed: its start, two scripted requests, the journal, and flushing every file to disk. */
 async function throughLegato(place, command) {
   const provider = await startScriptedProvider({
-    replies: [`<act:run_command>\n${command}\n</act:run_command>\n`, "Finished."],
+    replies: [[{ call: "run_command", args: { command } }], "Finished."],
   });
   const legato = (...args) => timed(place, process.execPath, ...NODE_FLAGS, CLI, ...args, "--json");
   try {

@@ -79,7 +79,7 @@ async function legato(workspace, root) {
     name: "Legato, a whole run",
     confined: true,
     async execute(command) {
-      next = [`<act:run_command>\n${command}\n</act:run_command>\n`, "Finished."];
+      next = [[{ call: "run_command", args: { command } }], "Finished."];
       const outcomes = [];
       for await (const event of runtime.run("Run it.")) if (event.type === "call.settled") outcomes.push(event.outcome);
       if (outcomes.join() !== "ok") throw new Error(`The call ended as ${outcomes}.`);

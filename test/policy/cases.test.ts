@@ -4,7 +4,7 @@ import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { cliHarness } from "../support/cli.ts";
 import { harness, temporaryFolder } from "../support/harness.ts";
 
-const command = (line: string) => `<act:run_command>\n${line}\n</act:run_command>\n`;
+const command = (line: string) => [{ call: "run_command", args: { command: line } }];
 
 /** Programs that only add their name and arguments to calls.log in the workspace. */
 function stubs() {

@@ -15,6 +15,8 @@ export interface ApprovalState extends Both<"approval.requested"> {
   answers: (Facts<"approval.answered"> & { by: string; note?: string })[];
   /** Its last answer changed the arguments, so it no longer describes the call. */
   edited?: boolean;
+  /** Those that had been made when it was asked. */
+  edits?: JsonObject;
 }
 
 export interface CallState extends Facts<"call.received"> {

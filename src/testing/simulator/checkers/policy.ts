@@ -23,7 +23,11 @@ function problemWith(input: JsonObject, before: ShopEvent[]): string | undefined
   const answers = before.filter((event) => event.type === "answered");
   const own = answers.filter(({ shown }) => shown.order === order);
   if (own.some(({ answer }) => answer === "no")) return "after a no";
-  const isApproved = own.some(({ shown, edits }) => isDeepStrictEqual({ ...shown, ...edits }, input));
+  // Making the same edit again, on seeing what came of it, is a yes to that.
+  const isApproved = own.some(({ shown, edits }, index) => {
+    const isRepeat = own.slice(0, index).some((earlier) => isDeepStrictEqual(earlier.edits, edits));
+    return isDeepStrictEqual({ ...shown, ...edits }, input) || (isRepeat && isDeepStrictEqual(shown, input));
+  });
   const isGranted = answers.some(
     ({ answer, shown }) => (answer === "session" || answer === "always") && shown.amount === amount,
   );
