@@ -9,7 +9,7 @@ describeBubblewrap("a command's exit code", () => {
   test("the model, the progress lines and every report tell success, a plain no and failure apart", async () => {
     const tags = COMMANDS.map((command) => `<act:run_command>\n${command}\n</act:run_command>\n`);
     const h = await cliHarness([...tags, "Done."], { files });
-    const { stderr } = await h.legato(["run", ...h.model, "--mode", "auto", "Go."]);
+    const { stderr } = await h.legato(["run", ...h.model, "--flow", "text", "--mode", "auto", "Go."]);
     expect(stderr.match(/^. c\d/gm)).toEqual(["✓ c1", "- c2", "✗ c3", "✗ c4"]);
     expect([1, 2, 3, 4].map((request) => /^c\d run_command .*: (.*)$/m.exec(h.told(request))?.[1])).toEqual([
       "ok",

@@ -14,7 +14,7 @@ const command = (text: string, attributes = "") => `<act:run_command${attributes
 async function auto(replies: string[], files = {}, PATH = systemPath) {
   const home = tempFolder({ ".gitconfig": "[user]\nname = Test User\nemail = user@example.com\n" });
   const env = { PATH, HOME: home, LEGATO_HOME: join(home, "state") };
-  const h = await harness([...replies, "Done."], { files, env, policy: { mode: "auto" } });
+  const h = await harness([...replies, "Done."], { files, env, flow: "text", policy: { mode: "auto" } });
   onTestFinished(() => h.runtime.close());
   return h;
 }
@@ -121,7 +121,7 @@ describeBubblewrap("commands through the gate", () => {
     const cli = await cliHarness([command(`rm a.txt; touch made; ${sleep.command}`), command("true"), "Done."], {
       files: { "a.txt": "a" },
     });
-    const args = ["run", ...cli.model, "--json", "--mode", "auto", "Do the task."];
+    const args = ["run", ...cli.model, "--json", "--flow", "text", "--mode", "auto", "Do the task."];
     const { child, exited } = cli.start(args);
     await eventually(sleep.count).toBe(1);
     child.kill("SIGKILL");

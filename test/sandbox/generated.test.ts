@@ -20,7 +20,7 @@ async function repository(replies: string[]) {
   git(h.root, "init", "-q");
   git(h.root, "add", "-f", ".");
   git(h.root, "config", "core.fsmonitor", `touch ${h.home.path("ran")} #`);
-  const run = async (...flags: string[]) => (await h.run(["--mode", "auto", ...flags])).last();
+  const run = async (...flags: string[]) => (await h.run(["--flow", "text", "--mode", "auto", ...flags])).last();
   return { ...h, run, printed: async (...args: string[]) => (await h.legato(args)).stdout };
 }
 
@@ -67,7 +67,7 @@ describeBubblewrap("what a command generates", () => {
 
   test("outside a repository, only installed packages are summed up", async () => {
     const h = await cliHarness([command("mkdir node_modules dist; echo a > node_modules/a; echo b > dist/b"), "Done."]);
-    const { session } = (await h.run(["--mode", "auto"])).last();
+    const { session } = (await h.run(["--flow", "text", "--mode", "auto"])).last();
     const { diff } = JSON.parse((await h.legato(["show", session, "--call", "c1", "--json"])).stdout);
     expect(diff.map(({ path }: { path: string }) => path)).toEqual(["dist/b"]);
   });

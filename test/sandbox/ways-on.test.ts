@@ -165,7 +165,7 @@ describeBubblewrap("where the sandbox must differ", () => {
 
     const file = join(tempFolder({ "org.yaml": "sandbox: auto\nmode: auto\n" }), "org.yaml");
     const cli = await cliHarness(['<act:run_command unconfined="true">\nls\n</act:run_command>\n', "Done."]);
-    await cli.legato(["run", ...cli.model, "--mode", "auto", "Go."], { env: { LEGATO_ORG_POLICY: file } });
+    await cli.legato(["run", ...cli.model, "--flow", "text", "--mode", "auto", "Go."], { env: { LEGATO_ORG_POLICY: file } });
     expect(cli.provider.requests[1].text).toContain("the organisation lets no command run outside the sandbox");
   });
 
@@ -184,7 +184,7 @@ describeBubblewrap("where the sandbox must differ", () => {
     const provider = await scripted({ replies: [...commands, "Done."] });
     const env = { PATH: systemPath, HOME: home, LEGATO_HOME: join(home, "state") };
     const options = { model: provider.model(), workspace: join(home, "all/app"), env, onApproval: () => true };
-    const runtime = wireRuntime({ ...options, policy: { mode: "auto" } }, { mustConfine: true });
+    const runtime = wireRuntime({ ...options, flow: "text", policy: { mode: "auto" } }, { mustConfine: true });
     onTestFinished(() => runtime.close());
     expect((await finished(runtime.run("Go."))).outcomes).toEqual(["denied", "denied", "ok"]);
     expect(provider.requests.at(-1).text).not.toMatch(/dummy-secret|does not show/);
