@@ -1,13 +1,8 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdirSync, readFileSync, watch, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, watch } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { pathToFileURL } from "node:url";
-import { CLI, NODE_FLAGS, withLegato } from "../legato.mjs";
+import { withLegato } from "../legato.mjs";
 import { asTag } from "../script.mjs";
-
-const { createClient } = await import(new URL("client.js", pathToFileURL(CLI)).href);
+import { megabytes, serve } from "../serve.mjs";
 
 const RUNS = 200;
 const CALLS_IN_A_RUN = 10;
@@ -48,8 +43,8 @@ export function measure() {
     });
     const server = await serve(home, workspace, provider.url);
     try {
-      const client = createClient(server);
-      const statuses = await Promise.all(Array.from({ length: RUNS }, (_, run) => followed(client, run)));
+      const followed = async (run) => (await server.run({ prompt: `Run ${run}`, workspace: `w${run}` })).status;
+      const statuses = await Promise.all(Array.from({ length: RUNS }, (_, run) => followed(run)));
       const wrongFiles = statuses.flatMap((_, run) =>
         filesOf(run).filter(
           ({ path, content }) => readFileSync(join(workspace, "default", `w${run}`, path), "utf8") !== content,
@@ -63,42 +58,19 @@ export function measure() {
       for (const error of errors) console.error(error);
       const delays = [...sentAt].map(([path, at]) => landedAt.get(path) - at).sort((a, b) => a - b);
       const percentile = (share) => delays[Math.ceil(delays.length * share) - 1].toFixed(0);
-      const peakKb = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, "utf8"))[1];
       return [
         {
           "Streams at once": mostAtOnce,
           Calls: delays.length,
           Errors: errors.length,
-          "Peak memory, MB": Math.round(peakKb / 1024),
+          "Peak memory, MB": megabytes(server.pid, "VmHWM"),
           "Last byte to file, p50, ms": percentile(0.5),
           "p99, ms": percentile(0.99),
         },
       ];
     } finally {
       for (const watcher of watchers) watcher.close();
-      server.child.kill();
-      await once(server.child, "close");
+      await server.stop();
     }
   });
-}
-
-/** With a day's budget, so that every request is reserved against the others. */
-async function serve(home, workspaces, baseUrl) {
-  mkdirSync(home);
-  writeFileSync(join(home, "legato.yaml"), "budgets: { day: { tokens: 1000000000 } }\n");
-  const flags = ["--port", "0", "--json", "--mode", "edit", "--workspaces", workspaces];
-  const model = ["-m", "compatible/scripted", "--base-url", baseUrl];
-  const child = spawn(process.execPath, [...NODE_FLAGS, CLI, "serve", ...flags, ...model], {
-    env: { HOME: home, LEGATO_HOME: home },
-  });
-  const complaints = [];
-  createInterface(child.stderr).on("line", (line) => line.includes('"level":"info"') || complaints.push(line));
-  const [greeting] = await once(createInterface(child.stdout), "line");
-  return { ...JSON.parse(greeting), child, complaints };
-}
-
-async function followed(client, run) {
-  let last;
-  for await (last of client.events(await client.start({ prompt: `Run ${run}`, workspace: `w${run}` })));
-  return last.status;
 }
