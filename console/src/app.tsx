@@ -1,60 +1,81 @@
-import { useEffect, useErrorBoundary, useMemo, useState } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Client } from "../../src/client/index.ts";
 import { AccountContext, connect, hasRole, type Me } from "./account.ts";
 import { SignIn } from "./pages/sign-in.tsx";
 import { useLoad } from "./requests.ts";
 import { Shell } from "./shell.tsx";
-import { forget, recall, remember } from "./storage.ts";
+import { isSignedOut, type Login, signIn, signOutEverywhere, storedLogin, watchForSignOut } from "./signing-out.ts";
+import { forget } from "./storage.ts";
 import { useTheme } from "./theme.tsx";
 import { Await, Failure } from "./ui/states.tsx";
 
 const POLL_MS = { approvals: 3000, stops: 10_000, me: 60_000 };
 
 /** `legato serve` prints an address with a key in it, which must not stay in the address bar. */
-function takeKeyFromAddress(): string | undefined {
+function takeKeyFromAddress(): Login | undefined {
   if (!location.hash.startsWith("#key=")) return undefined;
   const key = location.hash.slice("#key=".length).replace(/[^!-~]/g, "");
   history.replaceState(null, "", "#/");
-  if (key) remember("key", key, "tab");
-  return key || undefined;
+  return key ? signIn(key, "tab") : undefined;
 }
 
 export function App() {
-  const [key, setKey] = useState(() => takeKeyFromAddress() ?? recall("key"));
+  const [login, setLogin] = useState(() => takeKeyFromAddress() ?? storedLogin());
   const [notice, setNotice] = useState<string>();
   const [crash] = useErrorBoundary();
   useTheme();
   useEffect(() => {
     const look = () => {
       const given = takeKeyFromAddress();
-      if (given) setKey(given);
+      if (given) setLogin(given);
     };
     look();
     addEventListener("hashchange", look, { capture: true });
     return () => removeEventListener("hashchange", look, { capture: true });
   }, []);
+  /** Of this tab alone. All that was shown, and every stream, goes with the components that held it. */
+  const leave = (why?: string) => {
+    setNotice(why);
+    setLogin((current) => (current === login ? undefined : current));
+  };
+  const checkSignedOut = () => {
+    if (!login || !isSignedOut(login)) return false;
+    forget("key", { where: "tab", only: login.key });
+    leave();
+    return true;
+  };
+  useLayoutEffect(() => watchForSignOut(checkSignedOut), [login]);
 
   if (crash) return <Failure error={String(crash)} title="The console broke" retry={() => location.reload()} />;
-  if (!key) return <SignIn notice={notice} onKey={setKey} />;
-  const signOut = (why?: string) => {
-    forget("key", why ? key : undefined);
-    setNotice(why);
-    setKey((current) => (current === key ? undefined : current));
+  if (!login) return <SignIn notice={notice} onKey={(key, where) => setLogin(signIn(key, where))} />;
+  const signOut = () => {
+    signOutEverywhere();
+    leave();
   };
-  return <Connected key={key} secret={key} signOut={signOut} />;
+  const onRevoked = () => {
+    forget("key", { only: login.key });
+    leave("That key is unknown or has been revoked. Sign in with another.");
+  };
+  return <Connected key={`${login.key} ${login.mark}`} {...{ login, signOut, onRevoked, checkSignedOut }} />;
 }
 
-function Connected({ secret, signOut }: { secret: string; signOut(why?: string): void }) {
+interface ConnectedProps {
+  login: Login;
+  signOut(): void;
+  onRevoked(): void;
+  checkSignedOut(): boolean;
+}
+
+function Connected({ login, signOut, onRevoked, checkSignedOut }: ConnectedProps) {
   const [isReached, onReach] = useState(true);
-  const onRevoked = () => signOut("That key is unknown or has been revoked. Sign in with another.");
-  const client = useMemo(() => connect(secret, { onReach, onRevoked }), [secret]);
+  const client = useMemo(() => connect(login.key, { onReach, onRevoked, isSignedOut: checkSignedOut }), [login]);
   const me = useLoad(client.me, "", POLL_MS.me);
-  if (me.data) return <SignedIn client={client} me={me.data} isReached={isReached} signOut={() => signOut()} />;
+  if (me.data) return <SignedIn client={client} me={me.data} isReached={isReached} signOut={signOut} />;
   return (
     <main class="gate">
       <Await loaded={me}>{() => null}</Await>
       {me.error !== undefined && (
-        <button type="button" class="button" onClick={() => signOut()}>
+        <button type="button" class="button" onClick={signOut}>
           Use another key
         </button>
       )}
@@ -65,8 +86,9 @@ function Connected({ secret, signOut }: { secret: string; signOut(why?: string):
 function SignedIn({ client, me, ...shell }: { client: Client; me: Me; isReached: boolean; signOut(): void }) {
   const approvals = useLoad(client.approvals, "", POLL_MS.approvals);
   const stops = useLoad(client.stops, "", POLL_MS.stops);
+  const [kept] = useState(() => new Map<string, unknown>());
   return (
-    <AccountContext.Provider value={{ client, me, approvals, stops, may: (role) => hasRole(me, role) }}>
+    <AccountContext.Provider value={{ client, me, approvals, stops, kept, may: (role) => hasRole(me, role) }}>
       <Shell {...shell} />
     </AccountContext.Provider>
   );

@@ -17,8 +17,8 @@ export function Shortcuts({ destinations }: { destinations: Destination[] }) {
   useEffect(() => {
     let previous = "";
     function onKey(event: KeyboardEvent) {
-      const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
-      if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+      const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select");
+      if (isTyping || document.querySelector("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
       const destination = previous === "g" && destinations.find(({ letter }) => letter === event.key);
       previous = event.key;
       if (destination) goTo([destination.path]);

@@ -1,4 +1,4 @@
-type Name = "key" | "theme";
+type Name = "key" | "theme" | "signed-out" | "signed-in-after";
 
 /** A browser may refuse storage altogether. The console then works until the page is reloaded. */
 function ifAllowed<Result>(use: () => Result): Result | undefined {
@@ -22,9 +22,9 @@ export function remember(name: Name, value: string, where: "tab" | "browser"): v
 }
 
 /** With `only`, a different value that another tab has stored is kept. */
-export function forget(name: Name, only?: string): void {
+export function forget(name: Name, { only, where }: { only?: string; where?: "tab" } = {}): void {
   ifAllowed(() => {
-    for (const storage of [sessionStorage, localStorage])
+    for (const storage of where === "tab" ? [sessionStorage] : [sessionStorage, localStorage])
       if (only === undefined || storage.getItem(`legato.${name}`) === only) storage.removeItem(`legato.${name}`);
   });
 }

@@ -21,7 +21,7 @@ export function ThemeButton() {
     setTheme(next);
   }
   return (
-    <button type="button" class="button plain square" aria-label={label} title={label} onClick={change}>
+    <button type="button" data-repeats class="button plain square" aria-label={label} title={label} onClick={change}>
       <Icon name={theme} />
     </button>
   );

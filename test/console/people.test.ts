@@ -70,6 +70,7 @@ describeChromium("people in the console", (browser) => {
   test("a member only watches another's run, and an approver's grant can be revoked", async () => {
     const h = await serverHarness([[write("a.md", "one\n"), "Done."]]);
     const { session } = await h.admin.run({ mode: "ask" });
+    await h.admin.share(session, "member");
     const { page, visit, button, sees } = await openConsole(
       browser(),
       h.url,
@@ -82,7 +83,7 @@ describeChromium("people in the console", (browser) => {
     await page.goto(`${h.url}/#key=${(await h.clientOf("reviewer", ["approver"])).key}`);
     await sees("acme · approver");
     await visit("approvals");
-    await page.getByLabel("Allow").selectOption("always");
+    await page.getByRole("combobox", { name: "Allow" }).selectOption("always");
     await button("Approve").click();
     await button("Revoke").click();
     await eventually(async () => expect([h.has("a.md"), await h.admin.grants()]).toEqual([true, { grants: [] }]));

@@ -1,19 +1,23 @@
-import type { Browser, BrowserContextOptions, Locator } from "playwright-core";
+import type { Browser, BrowserContext, BrowserContextOptions, Locator } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { eventually } from "../server/support.ts";
 
-/** A browser of its own, signed in by the address. The test fails if the page throws or breaks its content policy. */
+/** A browser of its own, signed in by the address. The test fails if a page throws or breaks its content policy. */
 export async function openConsole(browser: Browser, url: string, key?: string, options: BrowserContextOptions = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-GB", ...options });
   context.setDefaultTimeout(20_000);
-  const page = await context.newPage();
   const faults: string[] = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+  context.on("weberror", (error) => faults.push(error.error().message));
+  context.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
   onTestFinished(async () => {
     await context.close();
     expect(faults).toEqual([]);
   });
+  return openTab(context, url, key);
+}
+
+export async function openTab(context: BrowserContext, url: string, key?: string) {
+  const page = await context.newPage();
   await page.goto(key ? `${url}/#key=${key}` : url);
   if (key) await page.getByRole("navigation", { name: "Pages" }).waitFor();
   return {
@@ -23,6 +27,30 @@ export async function openConsole(browser: Browser, url: string, key?: string, o
     sees: (text: string | RegExp) => page.getByText(text).first().waitFor(),
     hasStatus: (text: string) => reads(page.locator(".about [role=status]"), text),
     dialog: page.getByRole("dialog"),
+    /** The page learns nothing new from this route until the returned function is called. */
+    async stall(route: RegExp) {
+      let release = () => {};
+      const released = new Promise<void>((resolve) => (release = resolve));
+      await page.route(route, async (request) => {
+        if (request.request().method() === "GET") await released;
+        await request.continue().catch(() => {});
+      });
+      return release;
+    },
+    /** Rests the pointer on a button. The returned function clicks whatever is under it by then, as the nth of a series. */
+    async pointAt(button: Locator) {
+      await button.click({ trial: true });
+      await button.hover();
+      return async (clickCount = 1) => {
+        await page.mouse.down({ clickCount });
+        await page.mouse.up({ clickCount });
+      };
+    },
+    /** LEGATO_SHOTS names a folder for pictures to look at. */
+    async shot(name: string) {
+      const folder = process.env.LEGATO_SHOTS;
+      if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
+    },
   };
 }
 

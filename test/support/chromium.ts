@@ -22,7 +22,14 @@ export function describeChromium(name: string, suite: (browser: () => Browser) =
     beforeAll(async () => {
       // No name resolves, so neither a page nor the browser itself reaches past loopback.
       const args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
-      browser = await chromium.launch({ executablePath, args, env: { PATH: process.env.PATH ?? "" } });
+      // People's browsers keep pages for the Back button.
+      const ignoreDefaultArgs = ["--disable-back-forward-cache"];
+      browser = await chromium.launch({
+        executablePath,
+        args,
+        ignoreDefaultArgs,
+        env: { PATH: process.env.PATH ?? "" },
+      });
     }, 60_000);
     afterAll(() => browser?.close());
     suite(() => browser);

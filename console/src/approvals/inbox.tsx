@@ -1,88 +1,77 @@
+import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import type { WaitingApproval } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
 import { count } from "../format.ts";
-import { useAction, useLoad } from "../requests.ts";
-import { Literal } from "../ui/literal.tsx";
-import { Page, When } from "../ui/page.tsx";
-import { Await, Empty, Note, Refused } from "../ui/states.tsx";
-import { ApprovalCard, keyOf } from "./card.tsx";
+import { Page } from "../ui/page.tsx";
+import { useStableRows } from "../ui/stable-rows.ts";
+import { Await, Empty, Note } from "../ui/states.tsx";
+import { ApprovalCard } from "./card.tsx";
+import { Grants } from "./grants.tsx";
 
 const AT_ONCE = 20;
-const POLL_MS = 10_000;
 
 export function InboxPage() {
   const { approvals } = useAccount();
-  const [decided, setDecided] = useState("");
+  const [answers, setAnswers] = useState(0);
   useEffect(approvals.reload, []);
   return (
     <Page title="Approvals" about="Calls that wait for a person, the oldest first.">
-      <div role="status">{decided && <Note tone="good">{decided}</Note>}</div>
       <Await loaded={approvals}>
-        {(all) =>
-          all.approvals.length === 0 ? (
+        {(all) => (
+          <ApprovalList approvals={all.approvals} onDecided={() => setAnswers((sum) => sum + 1)}>
             <Empty icon="approvals" title="Nothing is waiting">
               <p>When policy asks about a call, its run pauses and the question appears here.</p>
             </Empty>
-          ) : (
-            <ApprovalList approvals={all.approvals} onDecided={setDecided} />
-          )
-        }
+          </ApprovalList>
+        )}
       </Await>
-      <Grants key={decided} />
+      {approvals.data?.unreadable?.map(({ session, message }) => (
+        <Note key={session} tone="bad">
+          Session <code>{session}</code> waits for an answer, but cannot be read. {message}
+        </Note>
+      ))}
+      <Grants answers={answers} />
     </Page>
   );
 }
 
-type CardProps = Parameters<typeof ApprovalCard>[0];
+/** A new question gets a new card, so that a note or a scope never carries over to it. */
+const keyOf = ({ session, call, id }: WaitingApproval) => `${session} ${call} ${id}`;
 
-export function ApprovalList(props: { approvals: CardProps["approval"][] } & Pick<CardProps, "onDecided">) {
-  const { approvals, onDecided } = props;
-  const [most, setMost] = useState(AT_ONCE);
-  return (
-    <>
-      {approvals.slice(0, most).map((approval) => (
-        <ApprovalCard key={keyOf(approval)} approval={approval} onDecided={onDecided} />
-      ))}
-      {approvals.length > most && (
-        <button type="button" class="button" onClick={() => setMost(most + AT_ONCE)}>
-          Show more: {count(approvals.length - most)} are behind these
-        </button>
-      )}
-    </>
-  );
+interface ListProps {
+  approvals: WaitingApproval[];
+  /** The person may change these approvals' session, whoever the calls are for. */
+  mayChange?: boolean;
+  onDecided(): void;
+  /** Shown below the cards while none of them waits. */
+  children?: ComponentChildren;
 }
 
-function Grants() {
-  const { client, may } = useAccount();
-  const { data, reload } = useLoad(client.grants, "", POLL_MS);
-  const action = useAction();
-  if (!data?.grants.length) return null;
+/** An answered card stays where it is and says what became of it, so that the next never takes its place. */
+export function ApprovalList({ approvals, mayChange, onDecided, children }: ListProps) {
+  const [most, setMost] = useState(AT_ONCE);
+  const { rows, gone, unshown, clear } = useStableRows(approvals, keyOf, most);
   return (
-    <section class="stack">
-      <h2>Always allowed</h2>
-      <Refused error={action.error} />
-      <ul class="card list">
-        {data.grants.map(({ id, tool, scope, by, user, workspace, grantedAt }) => (
-          <li key={id} class="row">
-            <div class="grow">
-              <Literal text={scope} />
-              <p class="small muted">
-                {[tool, user && `for ${user}`, workspace && `in ${workspace}`, `by ${by}`].filter(Boolean).join(" · ")}{" "}
-                · <When at={grantedAt} />
-              </p>
-            </div>
-            {may("approver") && (
-              <button
-                type="button"
-                class="button"
-                onClick={() => action.run(() => client.revokeGrant(id).then(reload))}
-              >
-                Revoke
-              </button>
-            )}
-          </li>
-        ))}
-      </ul>
-    </section>
+    <>
+      {rows.map(({ key, item, isGone }) => (
+        <ApprovalCard key={key} approval={item} isGone={isGone} mayChange={mayChange} onDecided={onDecided} />
+      ))}
+      {gone + unshown > 0 && (
+        <div class="row wrap">
+          {unshown > 0 && (
+            <button type="button" class="button" onClick={() => setMost(most + AT_ONCE)}>
+              Show more: {count(unshown)} are behind these
+            </button>
+          )}
+          {gone > 0 && (
+            <button type="button" class="button" onClick={clear}>
+              Clear {count(gone)} answered
+            </button>
+          )}
+        </div>
+      )}
+      {approvals.length === 0 && children}
+    </>
   );
 }

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Answers } from "../../../src/client/index.ts";
-import { useAccount } from "../account.ts";
+import { useAccount, useKept } from "../account.ts";
 import { count, plural } from "../format.ts";
 import { useAction, useLoad } from "../requests.ts";
 import { linkTo } from "../routes.ts";
@@ -17,10 +17,22 @@ const EXPORTS = [
 
 export function AuditPage() {
   const { client } = useAccount();
-  const [check, setCheck] = useState<{ number: number; against?: string }>({ number: 0 });
-  const verification = useLoad(() => client.verifyAudit({ against: check.against }), String(check.number));
+  const [heads, setHeads] = useKept<{ name: string; text: string } | undefined>("heads", undefined);
+  const [checks, setChecks] = useState(0);
+  const verification = useLoad(() => client.verifyAudit({ against: heads?.text }), String(checks));
   const action = useAction();
-  const verify = (against?: string) => setCheck({ number: check.number + 1, against });
+  const verify = () => setChecks((sum) => sum + 1);
+
+  function compareWith(kept: typeof heads) {
+    setHeads(() => kept);
+    verify();
+  }
+  async function choose(input: HTMLInputElement) {
+    const [file] = input.files ?? [];
+    if (file) compareWith({ name: file.name, text: await file.text() });
+    // Otherwise choosing a newer file of the same name would do nothing.
+    input.value = "";
+  }
 
   async function download({ name, query }: (typeof EXPORTS)[number]) {
     const href = URL.createObjectURL(await (await client.exportAudit(query)).blob());
@@ -28,13 +40,13 @@ export function AuditPage() {
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
   const again = (
-    <button type="button" class="button" onClick={() => verify()}>
+    <button type="button" class="button" onClick={verify}>
       Verify again
     </button>
   );
   return (
     <Page title="Audit" about="Each session's records form a hash chain." actions={again}>
-      <Await loaded={verification}>{(found) => <Findings {...found} />}</Await>
+      <Await loaded={verification}>{(found) => <Findings {...found} heads={heads?.name} />}</Await>
       <section class="card padded stack">
         <h2>Export and compare</h2>
         <p class="muted">
@@ -56,19 +68,28 @@ export function AuditPage() {
         </div>
         <label class="field">
           <span>Compare with kept heads</span>
-          <input
-            type="file"
-            onChange={({ currentTarget }) => action.run(async () => verify(await currentTarget.files?.[0]?.text()))}
-          />
+          <input type="file" onChange={({ currentTarget }) => action.run(() => choose(currentTarget))} />
         </label>
+        {heads && (
+          <div class="row">
+            <p class="grow">
+              Every check compares with <bdi class="mono">{heads.name}</bdi>.
+            </p>
+            <button type="button" class="button" onClick={() => compareWith(undefined)}>
+              Stop comparing
+            </button>
+          </div>
+        )}
         <Refused error={action.error} />
       </section>
     </Page>
   );
 }
 
-function Findings({ ok, sessions, records, anchored, erased, problems }: Answers["Verification"]) {
-  const good = sessions === 0 ? "There is nothing to verify yet" : "Every chain is intact";
+function Findings(found: Answers["Verification"] & { heads?: string }) {
+  const { ok, sessions, records, anchored, erased, problems, heads } = found;
+  const compared = heads === undefined ? "but none was compared with a kept head" : `and agrees with ${heads}`;
+  const good = sessions === 0 ? "There is nothing to verify yet" : `Every chain is intact, ${compared}`;
   return (
     <>
       <section class="card">

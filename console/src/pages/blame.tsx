@@ -67,7 +67,8 @@ function Form({ asked, onAsk }: { asked: Question; onAsk(): void }) {
   );
 }
 
-function Finding({ blame: { path, line, text, origin, obstacle, author, changedOutside } }: { blame: Blame }) {
+function Finding({ blame }: { blame: Blame }) {
+  const { path, line, text, origin, obstacle, author, authorHidden, changedOutside } = blame;
   return (
     <section class="card padded stack" aria-label="Finding">
       <h2 class="mono">
@@ -76,11 +77,14 @@ function Finding({ blame: { path, line, text, origin, obstacle, author, changedO
       {text !== undefined && <Code text={text} />}
       {origin === "outside" && (
         <Note tone="warn">
-          {author ? "Something other than Legato changed it, after the change below." : "No recorded change made it."}
+          {author || authorHidden
+            ? "Something other than Legato changed it, after the change below."
+            : "No recorded change made it."}
         </Note>
       )}
       {obstacle && <Note tone="warn">It cannot be followed past the change below: {OBSTACLES[obstacle]}.</Note>}
       {origin === "legato" && changedOutside && <Note>Other lines have since been changed outside Legato.</Note>}
+      {authorHidden && <Note>The change was made in a session that has not been shared with you.</Note>}
       {author && <AuthorFacts author={author} />}
       {author?.kind === "call" && <Change session={author.session} call={author.call.call} path={author.change.path} />}
     </section>

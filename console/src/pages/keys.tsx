@@ -25,7 +25,7 @@ export function KeysPage() {
     </button>
   );
   return (
-    <Page title="Keys" about="Any key can read the tenant's sessions. Roles add to that." actions={make}>
+    <Page title="Keys" about="A key stands for one user, and its roles say what it can do." actions={make}>
       <Await loaded={keys}>
         {(all) => (
           <ul class="card list" aria-label="Keys">
@@ -58,7 +58,7 @@ export function KeysPage() {
           act={() => client.revokeKey(doomed.id).then(keys.reload)}
           onClose={() => setDoomed(undefined)}
         >
-          <p>It stops working at once, and cannot be brought back.</p>
+          <p>It stops working at once, and cannot be brought back. Runs that it started are cancelled.</p>
           {doomed.id === me.key && <Note tone="warn">You are signed in with this key, and will be signed out.</Note>}
         </Confirm>
       )}
@@ -78,9 +78,10 @@ function NewKey({ onMade, onClose }: { onMade(): void; onClose(): void }) {
   }
   if (made)
     return (
-      <Dialog title={`${made.user}'s key`} onClose={onClose}>
+      <Dialog title={`${made.user}'s key`} closes="on purpose" onClose={onClose}>
         <Note tone="warn">Copy it now. Only its hash is stored, so it cannot be shown again.</Note>
         <input
+          ref={focusOnce}
           class="mono"
           aria-label="The new key"
           readOnly
@@ -90,7 +91,7 @@ function NewKey({ onMade, onClose }: { onMade(): void; onClose(): void }) {
       </Dialog>
     );
   return (
-    <Dialog title="Make a key" onClose={onClose}>
+    <Dialog title="Make a key" closes={action.isBusy ? "never" : "on purpose"} onClose={onClose}>
       <form class="stack" onSubmit={submitted(() => action.run(make))}>
         <TextField label="User" value={user} onValue={setUser} required />
         {ROLES.map(([role, what]) => (
@@ -108,4 +109,8 @@ function NewKey({ onMade, onClose }: { onMade(): void; onClose(): void }) {
       </form>
     </Dialog>
   );
+}
+
+function focusOnce(input: HTMLInputElement | null): void {
+  queueMicrotask(() => input?.focus());
 }

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { type Me, useAccount } from "../account.ts";
+import { type Me, useAccount, useKept } from "../account.ts";
 import { useAction } from "../requests.ts";
 import { goTo } from "../routes.ts";
 import { useStart } from "../starting.ts";
@@ -20,8 +20,8 @@ export function NewRunPage() {
   const { me } = useAccount();
   const models = [...new Set([...(me.model ? [me.model] : []), ...me.models])];
   const [names, patterns] = [models.filter((name) => !isPattern(name)), models.filter(isPattern)];
-  const [prompt, setPrompt] = useState("");
-  const [workspace, setWorkspace] = useState("default");
+  const [prompt, setPrompt] = useKept("new prompt", "");
+  const [workspace, setWorkspace] = useState(me.hasWorkspaces ? "default" : "");
   const [model, setModel] = useState(names[0] ?? "");
   const [mode, setMode] = useState(me.mode);
   const [start, action] = [useStart(), useAction()];
@@ -29,6 +29,7 @@ export function NewRunPage() {
   async function send() {
     if (prompt.trim() === "") return;
     const { session } = await start({ prompt, workspace: workspace || null, mode, model: model || undefined });
+    setPrompt(() => "");
     goTo(["sessions", session]);
   }
   return (
@@ -39,13 +40,19 @@ export function NewRunPage() {
         </Note>
       )}
       <form class="card padded stack" onSubmit={submitted(() => action.run(send))}>
-        <PromptField label="Prompt" placeholder="What should be done?" rows={7} value={prompt} onValue={setPrompt} />
+        <PromptField
+          label="Prompt"
+          placeholder="What should be done?"
+          rows={7}
+          value={prompt}
+          onValue={(typed) => setPrompt(() => typed)}
+        />
         <div class="fields">
           <Select
             label="Workspace"
             value={workspace}
             onValue={setWorkspace}
-            options={[...new Set(["default", ...me.workspaces]), ["", "None: no file tools"]]}
+            options={[...new Set(me.hasWorkspaces ? ["default", ...me.workspaces] : []), ["", "None: no file tools"]]}
           />
           <Select label="Mode" value={mode} onValue={setMode} options={me.modes} />
           {patterns.length === 0 ? (

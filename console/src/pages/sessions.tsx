@@ -36,7 +36,11 @@ export function SessionsPage({ query }: { query: URLSearchParams }) {
   );
 
   return (
-    <Page title="Sessions" about={`Every conversation in ${me.tenant}, the latest first.`} actions={actions}>
+    <Page
+      title="Sessions"
+      about={`${may("auditor") ? `Every conversation in ${me.tenant}` : "Your own and those shared with you"}, the latest first.`}
+      actions={actions}
+    >
       <Await loaded={page}>
         {({ sessions, next }) =>
           sessions.length === 0 ? (
@@ -47,14 +51,14 @@ export function SessionsPage({ query }: { query: URLSearchParams }) {
           ) : (
             <>
               <ul class="card list">
-                {sessions.map(({ session, status, prompt, user, workspace, updatedAt }) => (
+                {sessions.map(({ session, status, prompt, owner, workspace, updatedAt }) => (
                   <li key={session} class="flush">
                     <a class="session-row" href={linkTo(["sessions", session])} data-item>
                       <span>
                         <bdi class="clip strong">{prompt || "No prompt is stored"}</bdi>
                         <span class="clip small muted">
                           <code>{session}</code> · {workspace ?? "no workspace"}
-                          {user && ` · ${user}`}
+                          {owner && ` · ${owner}`}
                         </span>
                       </span>
                       <Status status={status} />

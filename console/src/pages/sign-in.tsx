@@ -1,12 +1,11 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { connect } from "../account.ts";
 import { useAction } from "../requests.ts";
-import { remember } from "../storage.ts";
 import { Checkbox, submitted, TextField } from "../ui/fields.tsx";
 import { Brand } from "../ui/icon.tsx";
 import { Refused } from "../ui/states.tsx";
 
-export function SignIn({ notice, onKey }: { notice?: string; onKey(key: string): void }) {
+export function SignIn({ notice, onKey }: { notice?: string; onKey(key: string, where: "tab" | "browser"): void }) {
   const [typed, setTyped] = useState("");
   const [stays, setStays] = useState(false);
   const action = useAction();
@@ -20,8 +19,7 @@ export function SignIn({ notice, onKey }: { notice?: string; onKey(key: string):
     const key = typed.trim().replace(/^.*#key=/, "");
     if (!/^[!-~]+$/.test(key)) throw new Error("That is not a key. A key is one word of ASCII characters.");
     await connect(key).me();
-    remember("key", key, stays ? "browser" : "tab");
-    onKey(key);
+    onKey(key, stays ? "browser" : "tab");
   }
   return (
     <main class="gate">

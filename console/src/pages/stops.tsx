@@ -1,10 +1,13 @@
 import { useEffect, useState } from "preact/hooks";
+import type { Answers } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
 import { useAction } from "../requests.ts";
 import { Confirm } from "../ui/dialog.tsx";
 import { submitted, TextField } from "../ui/fields.tsx";
 import { Page, When } from "../ui/page.tsx";
+import { useStableRows } from "../ui/stable-rows.ts";
 import { Await, Badge, Empty, Refused } from "../ui/states.tsx";
+import { SteadyButton } from "../ui/steady-button.tsx";
 
 export function StopsPage() {
   const { client, me, stops } = useAccount();
@@ -20,7 +23,7 @@ export function StopsPage() {
     setReason("");
     stops.reload();
   }
-  const lift = (name?: string) => action.run(() => client.liftStop(name).then(stops.reload));
+  const { rows } = useStableRows(stops.data?.stops ?? [], ({ id }) => id);
   const why = <TextField label="Reason (optional)" value={reason} onValue={setReason} maxLength={500} />;
   const stopAll = !stops.data?.stops.some((one) => one.tool === undefined) && (
     <button type="button" class="button danger" onClick={() => setConfirming(true)}>
@@ -42,33 +45,22 @@ export function StopsPage() {
       </form>
       <Refused error={action.error} />
       <Await loaded={stops}>
-        {(all) =>
-          all.stops.length === 0 ? (
-            <Empty icon="stops" title="Nothing is stopped">
-              <p>Calls to a stopped tool are refused, even in runs that are already going.</p>
-            </Empty>
-          ) : (
-            <ul class="card list" aria-label="Stops">
-              {all.stops.map(({ tool, by, at, reason, byOperator }) => (
-                <li key={tool ?? ""} class="row">
-                  <div class="grow">
-                    <strong class={tool && "mono"}>{tool ?? "The whole tenant"}</strong>
-                    <p class="small muted">
-                      {by} · <When at={at} /> {reason && <bdi>· {reason}</bdi>}
-                    </p>
-                  </div>
-                  {byOperator ? (
-                    <Badge>Only the operator can lift it</Badge>
-                  ) : (
-                    <button type="button" class="button" onClick={() => lift(tool)}>
-                      Lift
-                    </button>
-                  )}
-                </li>
-              ))}
-            </ul>
-          )
-        }
+        {(all) => (
+          <>
+            {rows.length > 0 && (
+              <ul class="card list" aria-label="Stops">
+                {rows.map(({ key, item, isGone }) => (
+                  <StopRow key={key} stop={item} isGone={isGone} />
+                ))}
+              </ul>
+            )}
+            {all.stops.length === 0 && (
+              <Empty icon="stops" title="Nothing is stopped">
+                <p>Calls to a stopped tool are refused, even in runs that are already going.</p>
+              </Empty>
+            )}
+          </>
+        )}
       </Await>
       {isConfirming && (
         <Confirm
@@ -82,5 +74,35 @@ export function StopsPage() {
         </Confirm>
       )}
     </Page>
+  );
+}
+
+function StopRow({ stop, isGone }: { stop: Answers["Stops"]["stops"][number]; isGone: boolean }) {
+  const { client, stops } = useAccount();
+  const { tool, by, at, reason, byOperator } = stop;
+  const action = useAction();
+  const standing = isGone && stops.data?.stops.find((other) => other.tool === tool);
+  const lift = () => action.run(() => client.liftStop(stop).finally(stops.reload));
+  return (
+    <li class="row">
+      <div class="grow">
+        <strong class={tool && "mono"}>{tool ?? "The whole tenant"}</strong>
+        <p class="small muted">
+          {by} · <When at={at} /> {reason && <bdi>· {reason}</bdi>}
+        </p>
+        <Refused error={action.error} />
+      </div>
+      {isGone ? (
+        <Badge tone={standing ? "warn" : "plain"}>
+          {standing ? `Ended, but ${standing.by}'s stop stands` : "Lifted"}
+        </Badge>
+      ) : byOperator ? (
+        <Badge>Only the operator can lift it</Badge>
+      ) : (
+        <SteadyButton disabled={action.isBusy} onPress={lift}>
+          Lift
+        </SteadyButton>
+      )}
+    </li>
   );
 }

@@ -9,6 +9,7 @@ import { Diff, HiddenWarning } from "../ui/diff.tsx";
 import { Code, Literal } from "../ui/literal.tsx";
 import { Fact } from "../ui/page.tsx";
 import { Await, Note, Refused } from "../ui/states.tsx";
+import { SteadyButton } from "../ui/steady-button.tsx";
 import { Outcome } from "./outcome.tsx";
 import type { Call } from "./shapes.ts";
 
@@ -33,10 +34,12 @@ export function CallPanel({ session, id, around, workspace, onRollBack, onResolv
   const [before, call, after] = around;
   const detail = useLoad(() => client.call(session, id), [id, call?.outcome, call?.undone, call?.resolved].join());
   const action = useAction();
+  const [resolving, setResolving] = useState<string>();
   const step = (label: string, to?: Call) => (
     <button
       type="button"
       class="button plain"
+      data-repeats
       disabled={!to}
       onClick={() => to && goTo(["sessions", session, to.call])}
     >
@@ -44,13 +47,15 @@ export function CallPanel({ session, id, around, workspace, onRollBack, onResolv
     </button>
   );
   const resolve = (label: string, applied: boolean) => (
-    <button
-      type="button"
-      class="button"
-      onClick={() => action.run(() => client.resolve(session, id, { applied }).then(onResolved))}
+    <SteadyButton
+      key={`${id} ${label}`}
+      onPress={() => {
+        setResolving(id);
+        action.run(() => client.resolve(session, id, { applied }).finally(onResolved));
+      }}
     >
       {label}
-    </button>
+    </SteadyButton>
   );
   const footer = call && (
     <>
@@ -91,9 +96,9 @@ export function CallPanel({ session, id, around, workspace, onRollBack, onResolv
                     {resolve("It did not", false)}
                   </div>
                 )}
-                <Refused error={action.error} />
               </Note>
             )}
+            {resolving === id && <Refused error={action.error} />}
             {found.changes.length > 0 && (
               <h3>{found.outcome === "ok" || found.observed ? "Changes" : "What it would have changed"}</h3>
             )}

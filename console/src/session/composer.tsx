@@ -1,31 +1,62 @@
-import { useState } from "preact/hooks";
-import { type Me, useAccount } from "../account.ts";
+import { useEffect, useState } from "preact/hooks";
+import type { Answers } from "../../../src/client/index.ts";
+import { type Me, useAccount, useKept } from "../account.ts";
 import { useAction } from "../requests.ts";
 import { useStart } from "../starting.ts";
 import { PromptField, Select, submitted } from "../ui/fields.tsx";
-import { Refused } from "../ui/states.tsx";
+import { Note, Refused } from "../ui/states.tsx";
+import { SteadyButton } from "../ui/steady-button.tsx";
+
+type Undelivered = Answers["SessionState"]["undelivered"][number];
 
 interface ComposerProps {
   session: string;
   /** The session's own. */
   mode: Me["mode"];
   isGoing: boolean;
+  undelivered: Undelivered[];
   onSent(): void;
 }
 
 /** Steers a run that is going, and otherwise starts the session's next. */
-export function Composer({ session, mode, isGoing, onSent }: ComposerProps) {
-  const { client, me } = useAccount();
-  const [text, setText] = useState("");
+export function Composer({ session, mode, isGoing, undelivered, onSent }: ComposerProps) {
+  const { client, me, may } = useAccount();
+  // `restored`: the undelivered messages whose words are in the box. Their copies go once the box has been sent.
+  const [{ text, restored }, setDraft] = useKept(`draft ${session}`, { text: "", restored: [] as string[] });
+  const [handled, setHandled] = useKept<string[]>(`undelivered ${session}`, []);
   const [chosen, choose] = useState<Me["mode"]>();
   const [start, action] = [useStart(), useAction()];
+
+  function restore({ id, text: words }: Undelivered) {
+    setHandled((ids) => [...ids, id]);
+    setDraft((now) => ({ text: [words, now.text].filter(Boolean).join("\n"), restored: [...now.restored, id] }));
+  }
+  const latest = undelivered.findLast(({ by }) => by === me.user);
+  useEffect(() => {
+    if (latest && text === "" && !handled.includes(latest.id)) restore(latest);
+  }, [latest?.id, text === ""]);
+
   async function send() {
     if (text.trim() === "") return;
-    await (isGoing ? client.steer(session, text) : start({ session, prompt: text, mode: chosen })).finally(onSent);
-    setText((now) => (now === text ? "" : now));
+    await (isGoing ? client.steer(session, text) : start({ session, prompt: text, mode: chosen }));
+    setDraft((now) => ({ text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text, restored: [] }));
+    // A copy that cannot be discarded now stays listed, which loses nothing.
+    await Promise.allSettled(restored.map((id) => client.discardUndelivered(session, id)));
   }
   return (
-    <form class="stack" onSubmit={submitted(() => action.run(send))}>
+    <form class="stack" onSubmit={submitted(() => action.run(() => send().finally(onSent)))}>
+      {undelivered.map((message) => (
+        <UndeliveredNote
+          key={message.id}
+          message={message}
+          onRestore={restored.includes(message.id) && text !== "" ? undefined : () => restore(message)}
+          onDiscard={
+            message.by === me.user || may("admin")
+              ? () => action.run(() => client.discardUndelivered(session, message.id).finally(onSent))
+              : undefined
+          }
+        />
+      ))}
       <Refused error={action.error} />
       <div class="card composer">
         <PromptField
@@ -33,7 +64,7 @@ export function Composer({ session, mode, isGoing, onSent }: ComposerProps) {
           placeholder={isGoing ? "Steer the run. Calls that have not started are skipped." : "Follow up…"}
           rows={1}
           value={text}
-          onValue={setText}
+          onValue={(typed) => setDraft((now) => ({ text: typed, restored: typed === "" ? [] : now.restored }))}
         />
         {!isGoing && <Select label="Mode" isInline value={chosen ?? mode} onValue={choose} options={me.modes} />}
         <button type="submit" class="button primary" disabled={action.isBusy || text.trim() === ""}>
@@ -41,5 +72,32 @@ export function Composer({ session, mode, isGoing, onSent }: ComposerProps) {
         </button>
       </div>
     </form>
+  );
+}
+
+function UndeliveredNote(props: { message: Undelivered; onRestore?(): void; onDiscard?(): void }) {
+  const { message, onRestore, onDiscard } = props;
+  return (
+    <div role="alert">
+      <Note tone="warn">
+        <p>
+          <strong>
+            {message.by}'s {message.kind} did not reach the model.
+          </strong>{" "}
+          {message.error.message}
+        </p>
+        <div class="row">
+          <bdi class="grow clip small muted">{message.text.slice(0, 300)}</bdi>
+          {onRestore ? (
+            <button type="button" class="button" onClick={onRestore}>
+              Put in the box
+            </button>
+          ) : (
+            <span class="small">It is back in the box.</span>
+          )}
+          {onDiscard && <SteadyButton onPress={onDiscard}>Discard</SteadyButton>}
+        </div>
+      </Note>
+    </div>
   );
 }

@@ -8,21 +8,24 @@ import { Icon } from "../ui/icon.tsx";
 import { Page, When } from "../ui/page.tsx";
 import { Await, Empty, Loading, Note, Refused } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
+import { SteadyButton } from "../ui/steady-button.tsx";
 import { CallPanel } from "./call.tsx";
 import { Composer } from "./composer.tsx";
 import { Latest } from "./latest.tsx";
 import { RollbackDialog, type RollbackWish } from "./rollback.tsx";
 import { RunView } from "./run.tsx";
 import { stands, type Trace } from "./shapes.ts";
+import { ShareDialog } from "./share.tsx";
 import { useWatcher } from "./watcher.ts";
 
 const RUNS_AT_ONCE = 3;
 const RESUMABLE = ["cancelled", "failed", "stuck", "over-budget", "unfinished"];
 
 export function SessionPage({ id, call }: { id: string; call?: string }) {
-  const { client, me, may, approvals } = useAccount();
+  const { client, may, approvals } = useAccount();
   const { snapshot, error, feed, refresh } = useWatcher(id);
   const [wish, setWish] = useState<RollbackWish>();
+  const [isSharing, setSharing] = useState(false);
   const action = useAction();
   const { state, trace } = snapshot ?? {};
   const calls = useMemo(() => trace?.runs.flatMap((run) => run.rounds.flatMap((round) => round.calls)) ?? [], [trace]);
@@ -30,23 +33,13 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   useEffect(approvals.reload, [asking]);
 
   const status = state?.status;
-  const isOurs = may("admin") || (may("member") && state?.user === me.user);
+  const isOurs = may("member") && state !== undefined && state.access !== "read";
   const mayChange = isOurs && status !== "erased" && status !== "damaged";
   const isGoing = status === "running" || status === "needs-approval";
   const mayRollBack = mayChange && status !== "running";
   const waiting = approvals.data?.approvals.filter(({ session }) => session === id) ?? [];
   const at = calls.findIndex((candidate) => candidate.call === call);
-  const button = (label: string, act: () => Promise<unknown>) => (
-    <button
-      key={label}
-      type="button"
-      class="button"
-      disabled={action.isBusy}
-      onClick={() => action.run(() => act().finally(refresh))}
-    >
-      {label}
-    </button>
-  );
+  const act = (request: () => Promise<unknown>) => () => action.run(() => request().finally(refresh));
 
   const about = state && trace && (
     <div class="row wrap">
@@ -54,7 +47,12 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
         <Status status={state.status} />
       </span>
       <span>
-        <code>{id}</code> · {state.workspace ?? "no workspace"} · {state.user && `${state.user} · `}
+        <code>{id}</code> · {state.workspace ?? "no workspace"} · {state.owner && `${state.owner} · `}
+        {state.shares.length > 0 &&
+          `shared with ${some(
+            state.shares.map(({ user }) => user),
+            3,
+          )} · `}
         <When at={state.createdAt} />
         {trace.runs.length > 1 &&
           ` · ${plural(trace.runs.length, "run")}, ${costText(trace.totals.cost, trace.totals.unpricedRequests)}`}
@@ -63,8 +61,16 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   );
   const changes = mayChange && trace && (
     <>
-      {isGoing && button("Cancel run", () => client.cancel(id))}
-      {RESUMABLE.includes(status ?? "") && trace.runs.length > 0 && button("Resume", () => client.resume(id))}
+      {isGoing && (
+        <button type="button" class="button" disabled={action.isBusy} onClick={act(() => client.cancel(id))}>
+          Cancel run
+        </button>
+      )}
+      {RESUMABLE.includes(status ?? "") && trace.runs.length > 0 && (
+        <SteadyButton disabled={action.isBusy} onPress={act(() => client.resume(id))}>
+          Resume
+        </SteadyButton>
+      )}
       {mayRollBack && hasRollback(trace) && (
         <button type="button" class="button" onClick={() => setWish({ undo: true })}>
           Take the rollback back…
@@ -82,8 +88,17 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   const actions = (
     <>
       {waiting.length > 0 && (
-        <button type="button" class="button" onClick={() => document.querySelector<HTMLElement>(".approval")?.focus()}>
+        <button
+          type="button"
+          class="button"
+          onClick={() => document.querySelector<HTMLElement>(".approval:not(.closed)")?.focus()}
+        >
           Go to {plural(waiting.length, "question")}
+        </button>
+      )}
+      {isOurs && state.access === "own" && (
+        <button type="button" class="button" onClick={() => setSharing(true)}>
+          Share…
         </button>
       )}
       {changes}
@@ -127,9 +142,21 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
             {trace.runs.length === 0 && state.status !== "running" && (
               <Empty icon="sessions" title="No run is recorded" />
             )}
-            {state.error && <Note tone="bad">The run could not start: {state.error.message}</Note>}
-            <ApprovalList approvals={waiting} onDecided={refresh} />
-            {mayChange && <Composer session={id} mode={state.mode} isGoing={isGoing} onSent={refresh} />}
+            {state.error && state.status === "failed" && state.undelivered.length === 0 && (
+              <Note tone="bad">The run could not start: {state.error.message}</Note>
+            )}
+            {state.status !== "erased" && (
+              <ApprovalList approvals={waiting} mayChange={mayChange} onDecided={refresh} />
+            )}
+            {mayChange && (
+              <Composer
+                session={id}
+                mode={state.mode}
+                isGoing={isGoing}
+                undelivered={state.undelivered}
+                onSent={refresh}
+              />
+            )}
             {call && !wish && (
               <CallPanel
                 session={id}
@@ -140,6 +167,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 onResolved={refresh}
               />
             )}
+            {isSharing && <ShareDialog state={state} onChange={refresh} onClose={() => setSharing(false)} />}
             {wish && (
               <RollbackDialog
                 session={id}

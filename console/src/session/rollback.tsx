@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Answers } from "../../../src/client/index.ts";
+import { type Answers, ApiError } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
 import { plural, some } from "../format.ts";
 import { useAction, useLoad } from "../requests.ts";
@@ -7,11 +7,19 @@ import { Dialog } from "../ui/dialog.tsx";
 import { Diff } from "../ui/diff.tsx";
 import { Checkbox } from "../ui/fields.tsx";
 import { Literal } from "../ui/literal.tsx";
-import { Await, Note, Refused } from "../ui/states.tsx";
+import { Await, Note, Refused, type Tone } from "../ui/states.tsx";
+import { SteadyButton } from "../ui/steady-button.tsx";
 
 type Result = Answers["RollbackResult"];
 
 const MOST_LISTED = 50;
+const TONES: Record<Result["status"], Tone> = {
+  done: "good",
+  incomplete: "bad",
+  refused: "bad",
+  conflict: "plain",
+  preview: "plain",
+};
 
 export interface RollbackWish {
   to?: string;
@@ -28,51 +36,80 @@ interface RollbackProps {
 
 export function RollbackDialog({ session, wish, isParked, onDone, onClose }: RollbackProps) {
   const { client } = useAccount();
-  const preview = useLoad(() => client.rollback(session, { ...wish, dryRun: true }));
+  const [previews, setPreviews] = useState(0);
+  const preview = useLoad(() => client.rollback(session, { ...wish, dryRun: true }), String(previews));
   const [tried, setTried] = useState<Result>();
+  const [wasStale, setStale] = useState(false);
   const [force, setForce] = useState(false);
   const action = useAction();
   const shown = tried ?? preview.data;
-  const isDone = shown?.status === "done";
-  const isBlocked = !shown || (shown.conflicts.length > 0 && !force) || shown.calls.length + shown.files.length === 0;
+  const hasRun = shown?.status === "done" || shown?.status === "incomplete";
+  const isBlocked = !shown || (shown.conflicts.length > 0 && !force) || isEmpty(shown);
 
+  function previewAgain(isStale: boolean) {
+    setStale(isStale);
+    setTried(undefined);
+    setPreviews((sum) => sum + 1);
+  }
   async function goAhead() {
-    // Consent to overwrite covers the files that were listed, and no others.
-    const now = force ? await client.rollback(session, { ...wish, dryRun: true }) : undefined;
-    const hasGrown = now?.conflicts.some((path) => !shown?.conflicts.includes(path));
-    setTried(hasGrown ? now : await client.rollback(session, { ...wish, force }));
-    setForce(false);
-    onDone();
+    try {
+      setTried(await client.rollback(session, { ...wish, force, previewId: shown?.previewId }));
+      setStale(false);
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "stale-preview")) throw error;
+      previewAgain(true);
+    } finally {
+      setForce(false);
+      onDone();
+    }
   }
   const footer = (
     <>
-      <button type="button" class={isDone ? "button primary" : "button"} onClick={onClose}>
-        {isDone ? "Done" : "Not now"}
+      {shown?.status === "incomplete" && !wish.undo && (
+        <button type="button" class="button" onClick={() => previewAgain(false)}>
+          Preview what is left
+        </button>
+      )}
+      <button type="button" class={hasRun ? "button primary" : "button"} disabled={action.isBusy} onClick={onClose}>
+        {shown?.status === "done" ? "Done" : hasRun ? "Close" : "Not now"}
       </button>
-      {!isDone && (
-        <button
-          type="button"
-          class="button danger"
+      {!hasRun && (
+        <SteadyButton
+          key={shown?.previewId}
+          tone="danger"
           disabled={isBlocked || action.isBusy}
-          onClick={() => action.run(goAhead)}
+          onPress={() => action.run(goAhead)}
         >
           {wish.undo ? "Take it back" : "Roll back"}
-        </button>
+        </SteadyButton>
       )}
     </>
   );
   const title = wish.undo ? "Take the rollback back" : wish.to ? `Roll back to ${wish.to}` : "Roll back the session";
 
   return (
-    <Dialog title={title} kind="large" footer={footer} onClose={onClose}>
+    <Dialog title={title} kind="large" footer={footer} closes={action.isBusy ? "never" : undefined} onClose={onClose}>
+      {wasStale && (
+        <div role="alert">
+          <Note tone="warn">
+            The session or its files changed after the preview, so nothing was rolled back. This is a new preview: read
+            it before you go on.
+          </Note>
+        </div>
+      )}
       <Await loaded={{ ...preview, data: shown }}>
         {(result) => (
           <>
             <div role="status">
-              <Note tone={isDone ? "good" : "plain"}>{summaryOf(result, wish)}</Note>
+              <Note tone={TONES[result.status]}>{summaryOf(result, wish)}</Note>
             </div>
-            {isParked && !isDone && <Note tone="warn">The run that waits for an approval will be ended.</Note>}
-            {!isDone && result.conflicts.length > 0 && (
+            {isParked && !hasRun && <Note tone="warn">The run that waits for an approval will be ended.</Note>}
+            {result.refused.length > 0 && (
+              <Note tone="bad">
+                <Lines lines={result.refused.map(lineOf)} />
+              </Note>
+            )}
+            {!hasRun && result.conflicts.length > 0 && (
               <Note tone="bad">
                 <p>Something else has changed {plural(result.conflicts.length, "file")} since:</p>
                 <Lines lines={result.conflicts} />
@@ -80,13 +117,11 @@ export function RollbackDialog({ session, wish, isParked, onDone, onClose }: Rol
               </Note>
             )}
             {result.notUndone.length > 0 && (
-              <Note tone="warn">
-                <p>{plural(result.notUndone.length, "call")} cannot be undone:</p>
-                <Lines
-                  lines={result.notUndone.map(
-                    ({ call, tool, target, reason }) => `${call} ${tool} ${target}: ${reason}`,
-                  )}
-                />
+              <Note tone={result.status === "incomplete" ? "bad" : "warn"}>
+                <p>
+                  {plural(result.notUndone.length, "call")} {hasRun ? "could not" : "cannot"} be undone:
+                </p>
+                <Lines lines={result.notUndone.map(lineOf)} />
               </Note>
             )}
             <Refused error={action.error} />
@@ -98,10 +133,20 @@ export function RollbackDialog({ session, wish, isParked, onDone, onClose }: Rol
   );
 }
 
-function summaryOf({ status, calls, files }: Result, { undo }: RollbackWish): string {
-  if (calls.length + files.length === 0) return "There is nothing to undo.";
+const isEmpty = ({ calls, files, refused }: Result) => calls.length + files.length + refused.length === 0;
+
+function lineOf({ call, tool, target, reason }: Result["refused" | "notUndone"][number]): string {
+  return `${[call, tool, target].filter(Boolean).join(" ")}: ${reason}`;
+}
+
+function summaryOf(result: Result, { undo }: RollbackWish): string {
+  const { status, calls, files } = result;
   const [what, paths] = [some(calls) || "no whole call", plural(files.length, "path")];
-  if (status === "done") return `${undo ? "Restored" : "Undid"} ${what}, which changed ${paths}.`;
+  const did = `${undo ? "Restored" : "Undid"} ${what}, which changed ${paths}.`;
+  if (status === "refused") return "This is not allowed, for the reasons below. Nothing has changed.";
+  if (status === "incomplete") return `The rollback is incomplete. ${did}`;
+  if (isEmpty(result)) return "There is nothing to undo.";
+  if (status === "done") return did;
   return `This would ${undo ? "restore" : "undo"} ${what}, and change ${paths}. Nothing has changed yet.`;
 }
 

@@ -43,6 +43,7 @@ export function Timeline({ session, round, told, scale, isLive }: TimelineProps)
   const turn = (label: string, sign: string, to: number) => (
     <button
       type="button"
+      data-repeats
       class="button plain square"
       aria-label={label}
       disabled={to === page || to < 0 || to > lastPage}

@@ -28,7 +28,20 @@ function unlessDamaged(error: unknown): undefined {
 /** A session that has lost a record has no state to give, but its trace shows what is left. */
 function damagedState({ session, workspace, createdAt, runs }: Trace): Snapshot["state"] {
   const { user = null, lastAt = createdAt } = runs.at(-1) ?? {};
-  return { session, workspace, createdAt, updatedAt: lastAt, user, prompt: "", status: "damaged", mode: "read-only" };
+  return {
+    session,
+    workspace,
+    createdAt,
+    updatedAt: lastAt,
+    owner: user,
+    access: "read",
+    shares: [],
+    user,
+    prompt: "",
+    status: "damaged",
+    mode: "read-only",
+    undelivered: [],
+  };
 }
 
 /** Follows one session. Events only mark the trace as stale, so any number of them costs one reading. */
@@ -65,9 +78,10 @@ class Watcher {
     this.wake.reader();
   }
 
-  /** What has been erased must not stay on a page that was already open. */
+  /** What has been erased, or is no longer shared, must not stay on a page that was already open. */
   private heardOf(refusal: string): void {
-    if (refusal !== "erased" || this.snapshot?.state.status === "erased") return;
+    if (refusal === "not-found" && this.snapshot) [this.snapshot, this.after] = [undefined, undefined];
+    else if (refusal !== "erased" || this.snapshot?.state.status === "erased") return;
     this.feed = new Feed();
     this.markStale();
   }
@@ -100,6 +114,7 @@ class Watcher {
         this.isStale ||= state.status === "running" && trace.runs.at(-1)?.status !== "unfinished";
       } catch (error) {
         this.error = error;
+        if (error instanceof ApiError && error.code === "not-found") this.heardOf(error.code);
         this.isStale ||= mayPass(error);
       }
       this.changed();
@@ -117,6 +132,7 @@ class Watcher {
           this.after = event.id ?? this.after;
           this.feed.take(event);
           if (event.type === "error") this.heardOf(event.error.code);
+          if (event.type === "undelivered") this.markStale();
           if (event.id !== undefined && event.type !== "text") this.markStale();
           if (event.type === "run.ended" || event.type === "run.parked") this.wake.rest();
           this.changed();

@@ -8,12 +8,14 @@ interface DialogProps {
   title: string;
   kind?: "drawer" | "large";
   footer?: ComponentChildren;
+  /** `never`: something is under way whose result must be seen. `on purpose`: not by a click beside the dialog. */
+  closes?: "never" | "on purpose";
   onClose(): void;
   children: ComponentChildren;
 }
 
 /** Open for as long as it is rendered. The browser keeps focus inside it. */
-export function Dialog({ title, kind, footer, onClose, children }: DialogProps) {
+export function Dialog({ title, kind, footer, closes, onClose, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -30,14 +32,23 @@ export function Dialog({ title, kind, footer, onClose, children }: DialogProps) 
       ref={dialog}
       class={kind}
       aria-labelledby={id}
-      onCancel={onClose}
-      onPointerDown={(event) => event.target === dialog.current && onClose()}
+      onCancel={(event) => (closes === "never" ? event.preventDefault() : onClose())}
+      // A browser obeys a second Esc whatever the page says.
+      onClose={() => closes === "never" && dialog.current?.showModal()}
+      // The rest of the double click that opened the dialog lands beside it.
+      onMouseDown={(event) => event.target === dialog.current && event.detail < 2 && !closes && onClose()}
     >
       <header>
         <h2 id={id} class="grow">
           {title}
         </h2>
-        <button type="button" class="button plain square" aria-label="Close" onClick={onClose}>
+        <button
+          type="button"
+          class="button plain square"
+          aria-label="Close"
+          disabled={closes === "never"}
+          onClick={onClose}
+        >
           <Icon name="close" />
         </button>
       </header>
@@ -57,7 +68,7 @@ export function Confirm({ title, verb, act, onClose, children }: ConfirmProps) {
   const confirm = () => action.run(() => act().then(onClose));
   const footer = (
     <>
-      <button type="button" class="button" onClick={onClose}>
+      <button type="button" class="button" disabled={action.isBusy} onClick={onClose}>
         Not now
       </button>
       <button type="button" class="button danger" disabled={action.isBusy} onClick={confirm}>
@@ -66,7 +77,7 @@ export function Confirm({ title, verb, act, onClose, children }: ConfirmProps) {
     </>
   );
   return (
-    <Dialog title={title} onClose={onClose} footer={footer}>
+    <Dialog title={title} closes={action.isBusy ? "never" : undefined} onClose={onClose} footer={footer}>
       {children}
       <Refused error={action.error} />
     </Dialog>

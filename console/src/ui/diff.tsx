@@ -42,7 +42,7 @@ export function Diff({ text }: { text: string }) {
     <div class="code diff">
       {rows}
       {lines.length > most && (
-        <button type="button" class="more" onClick={() => setMost(most * 4)}>
+        <button type="button" class="more" data-repeats onClick={() => setMost(most * 4)}>
           Show more: {plural(lines.length - most, "line")} not shown
         </button>
       )}

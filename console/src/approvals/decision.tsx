@@ -1,0 +1,173 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { type Answers, ApiError, type WaitingApproval } from "../../../src/client/index.ts";
+import { useAccount } from "../account.ts";
+import { type Loaded, messageOf, useAction } from "../requests.ts";
+import { Select, submitted, TextField } from "../ui/fields.tsx";
+import { Literal } from "../ui/literal.tsx";
+import { Note, Refused } from "../ui/states.tsx";
+import { SteadyButton } from "../ui/steady-button.tsx";
+
+type Question = Answers["Question"];
+type Given = "approval" | "denial" | "withdrawal";
+
+const SCOPES = [
+  ["once", "This once"],
+  ["session", "For this session"],
+  ["always", "Always"],
+] as const;
+
+interface DecisionProps {
+  approval: WaitingApproval;
+  /** What became of the question, once it has left the list of those that wait. */
+  closed?: Loaded<Question | undefined>;
+  mayWithdraw: boolean;
+  onDecided(): void;
+}
+
+/** The foot of a card: the ways to answer, and afterwards what the server says that the answer was. */
+export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionProps) {
+  const { client, me, may, approvals } = useAccount();
+  const { session, call, id: question, barred = [], approvedBy } = approval;
+  const [scope, setScope] = useState<(typeof SCOPES)[number][0]>("once");
+  const [note, setNote] = useState<string>();
+  const [given, setGiven] = useState<Given>();
+  const action = useAction();
+  const footer = useFocusKeptOnCard(closed !== undefined);
+
+  const give = (what: Given, send: () => Promise<unknown>) =>
+    action.run(async () => {
+      setGiven(what);
+      await send().finally(approvals.reload);
+      onDecided();
+    });
+  const approve = () => give("approval", () => client.decide(session, call, { decision: "allow", scope, question }));
+  const deny = () =>
+    give("denial", () => client.decide(session, call, { decision: "deny", note: note?.trim() || undefined, question }));
+  const withdraw = mayWithdraw && (
+    <SteadyButton
+      disabled={action.isBusy}
+      onPress={() => give("withdrawal", () => client.withdraw(session, call, { question }))}
+    >
+      Withdraw
+    </SteadyButton>
+  );
+  const obstacle = barred.includes(me.user)
+    ? "This call is your own, and its rule wants someone else to approve it. You can still deny it."
+    : approvedBy.includes(me.user) && "You have approved it. It waits for someone else.";
+  const isOpen = !closed && may("approver");
+
+  return (
+    <footer class="stack" ref={footer}>
+      {!closed && !isOpen && (
+        <div class="row">
+          <p class="grow muted">It waits for an approver. Your key does not have that role.</p>
+          {withdraw}
+        </div>
+      )}
+      {isOpen && note === undefined && (
+        <div class="row wrap end">
+          <p class="grow small muted">
+            {obstacle || (scope !== "once" && <Literal text={`This also allows ${approval.scope}.`} />)}
+            {!obstacle &&
+              scope === "once" &&
+              barred.length > 0 &&
+              `${barred.join(", ")} cannot approve their own call.`}
+          </p>
+          {!obstacle && approval.scope && (
+            <Select label="Allow" isInline value={scope} onValue={setScope} options={SCOPES} />
+          )}
+          {withdraw}
+          <button type="button" class="button" onClick={() => setNote("")}>
+            Deny…
+          </button>
+          <SteadyButton tone="primary" disabled={action.isBusy || Boolean(obstacle)} onPress={approve}>
+            Approve
+          </SteadyButton>
+        </div>
+      )}
+      {/* A note that is being typed outlasts the question, or the rest of its letters would be taken as shortcuts. */}
+      {note !== undefined && (isOpen || given === undefined) && (
+        <form class="row wrap end bottom" ref={focusField} onSubmit={submitted(deny)}>
+          <TextField label="Tell the model why (optional)" value={note} onValue={setNote} maxLength={10_000} />
+          {isOpen && (
+            <button type="button" class="button" onClick={() => setNote(undefined)}>
+              Back
+            </button>
+          )}
+          {isOpen && (
+            <button type="submit" class="button danger" disabled={action.isBusy}>
+              Deny
+            </button>
+          )}
+        </form>
+      )}
+      {closed ? (
+        <Ending closed={closed} given={action.isBusy ? undefined : given} error={action.error} />
+      ) : (
+        <Refused error={action.error} />
+      )}
+    </footer>
+  );
+}
+
+function Ending(props: { closed: Loaded<Question | undefined>; given?: Given; error: unknown }) {
+  const { me } = useAccount();
+  const { closed, given, error } = props;
+  const question = closed.data;
+  const counted = question?.answers.some(
+    ({ by, decision }) =>
+      by.toLowerCase() === me.user.toLowerCase() && decision === (given === "approval" ? "allow" : "deny"),
+  );
+  const isLate = error instanceof ApiError && error.code === "not-waiting";
+  const didNotCount = given !== undefined && (question ? !counted : error !== undefined);
+  const unknown =
+    closed.error === undefined
+      ? "Finding out what became of it…"
+      : `Its answer cannot be read. ${messageOf(closed.error)}`;
+  return (
+    <div class="ending" role={didNotCount ? "alert" : "status"}>
+      {didNotCount ? (
+        <Note tone="bad">
+          <strong>Your {given} did not count.</strong> {error !== undefined && !isLate && `${messageOf(error)} `}
+          {question ? endingOf(question) : unknown}
+        </Note>
+      ) : (
+        <p>{question ? endingOf(question) : unknown}</p>
+      )}
+    </div>
+  );
+}
+
+function endingOf({ status, answers, outcome, isReplaced }: Question): string {
+  const who = (given: "allow" | "deny") =>
+    [...new Set(answers.flatMap(({ by, decision }) => (decision === given ? by : [])))].join(" and ");
+  const answer = {
+    waiting: "It still waits for an answer.",
+    approved: `${who("allow")} approved it.`,
+    denied: `${who("deny")} denied it.`,
+    withdrawn: `${who("deny")} withdrew it.`,
+    expired: "The question expired.",
+    closed: "The question was closed without an answer that settled it.",
+  }[status];
+  if (isReplaced) return `${answer} The call then asked another question.`;
+  if (outcome === undefined) return status === "approved" ? `${answer} The call has not finished yet.` : answer;
+  if (outcome === "ok") return `${answer} The call ran.`;
+  if (outcome === "failed") return `${answer} The call failed.`;
+  if (outcome === "unknown") return `${answer} Nobody knows yet whether the call took effect.`;
+  return `${answer} The call was ${outcome === "denied" ? "refused" : outcome}.`;
+}
+
+/** When the buttons go, the focus that one of them had stays on their card, and so never reaches another's. */
+function useFocusKeptOnCard(isClosed: boolean) {
+  const footer = useRef<HTMLElement>(null);
+  const hadFocus = footer.current?.contains(document.activeElement);
+  useLayoutEffect(() => {
+    if (isClosed && hadFocus && !footer.current?.contains(document.activeElement))
+      footer.current?.closest("article")?.focus({ preventScroll: true });
+  });
+  return footer;
+}
+
+function focusField(form: HTMLFormElement | null): void {
+  queueMicrotask(() => form?.querySelector("input")?.focus());
+}
