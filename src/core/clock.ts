@@ -3,6 +3,8 @@ export interface Clock {
   now(): number;
   /** Calls `action` after the delay; the returned function calls it off. */
   after(delayMs: number, action: () => void): () => void;
+  /** Resolves once the process's other work has had a turn. A clock that has no other work leaves it out. */
+  nextTurn?(): Promise<void>;
 }
 
 export const systemClock: Clock = {
@@ -11,6 +13,7 @@ export const systemClock: Clock = {
     const timer = setTimeout(action, delayMs);
     return () => clearTimeout(timer);
   },
+  nextTurn: () => new Promise((resolve) => setImmediate(resolve)),
 };
 
 /** Resolves after the delay, or as soon as the signal aborts. */

@@ -1,12 +1,14 @@
+import type { Clock } from "./clock.ts";
 import type { SessionState } from "./journal/state.ts";
-import { ancestorsOf, isGitRecord, lastNameOf } from "./paths.ts";
+import { inTurns } from "./pacing.ts";
+import { ancestorsOf, isGitRecord, lastNameOf, parentOf } from "./paths.ts";
 import { grouped, oneLine, plural } from "./text.ts";
 import { type FileChange, isTouch } from "./workspace.ts";
 
 const MOST_PLACES_NAMED = 4;
 
 /** Those of these paths that git ignores and does not track. A folder's path ends in `/`. */
-export type Ignored = (paths: string[]) => Set<string>;
+export type Ignored = (paths: string[]) => Promise<Set<string>>;
 
 export interface SummedUp {
   shown: FileChange[];
@@ -18,19 +20,26 @@ export interface SummedUp {
  * Sets aside what a person does not read line by line: git's own records, and ignored paths such as build output. A
  * protected change is always shown, and so is each path in `always`.
  */
-export function sumUp(all: FileChange[], always: ReadonlySet<string>, ignored?: Ignored): SummedUp {
-  const changes = all.filter((change) => !isTouch(change));
-  const candidates = changes.filter(({ path, protection }) => !protection && !always.has(path));
-  const records = candidates.filter(({ path }) => isGitRecord(path));
-  const others = candidates.filter(({ path }) => !isGitRecord(path));
-  const places = ignored && others.length > 0 ? ignoredPlaces(others, ignored) : new Map<FileChange, string>();
-  const aside = new Set([...records, ...places.keys()]);
+export async function sumUp(
+  clock: Clock,
+  all: FileChange[],
+  always: ReadonlySet<string>,
+  ignored?: Ignored,
+): Promise<SummedUp> {
+  const records = new Set<FileChange>();
+  const others: FileChange[] = [];
+  await inTurns(clock, all, (change) => {
+    if (isTouch(change) || change.protection || always.has(change.path)) return;
+    if (isGitRecord(change.path)) records.add(change);
+    else others.push(change);
+  });
+  const places = ignored && others.length > 0 ? await ignoredPlaces(clock, others, ignored) : undefined;
   const parts = [
-    places.size > 0 && `${plural(places.size, "path")} that git ignores (${largestOf([...places.values()])})`,
-    records.length > 0 && `${plural(records.length, "path")} in git's own folder`,
+    places?.size && `${plural(places.size, "path")} that git ignores (${largestOf([...places.values()])})`,
+    records.size > 0 && `${plural(records.size, "path")} in git's own folder`,
   ].filter(Boolean);
   return {
-    shown: changes.filter((change) => !aside.has(change)),
+    shown: all.filter((change) => !isTouch(change) && !records.has(change) && !places?.has(change)),
     ...(parts.length > 0 && { generated: `Summed up: ${parts.join(", and ")}.` }),
   };
 }
@@ -54,19 +63,27 @@ export function alwaysShownIn({ calls }: SessionState): Set<string> {
 }
 
 /** For each ignored change, the outermost ignored folder that holds it, or else its own name. */
-function ignoredPlaces(changes: FileChange[], ignored: Ignored): Map<FileChange, string> {
-  const routes = new Map(changes.map((change) => [change, routeTo(change)]));
-  const found = ignored([...new Set([...routes.values()].flat())]);
+async function ignoredPlaces(clock: Clock, changes: FileChange[], ignored: Ignored): Promise<Map<FileChange, string>> {
+  const above = new Map<string, string[]>();
+  const asked = new Set<string>();
+  await inTurns(clock, changes, (change) => {
+    asked.add(nameOf(change));
+    if (above.has(parentOf(change.path))) return;
+    const folders = ancestorsOf(change.path).flatMap((folder) => (lastNameOf(folder) === ".." ? [] : `${folder}/`));
+    above.set(parentOf(change.path), folders);
+    for (const folder of folders) asked.add(folder);
+  });
+  const found = await ignored([...asked]);
   const places = new Map<FileChange, string>();
-  for (const [change, route] of routes) {
-    if (found.has(route.at(-1) ?? "")) places.set(change, route.find((path) => found.has(path)) ?? change.path);
-  }
+  await inTurns(clock, changes, (change) => {
+    if (!found.has(nameOf(change))) return;
+    places.set(change, above.get(parentOf(change.path))?.find((folder) => found.has(folder)) ?? nameOf(change));
+  });
   return places;
 }
 
-function routeTo({ path, before, after }: FileChange): string[] {
-  const above = ancestorsOf(path).flatMap((folder) => (lastNameOf(folder) === ".." ? [] : `${folder}/`));
-  return [...above, (after ?? before)?.kind === "folder" ? `${path}/` : path];
+function nameOf({ path, before, after }: FileChange): string {
+  return (after ?? before)?.kind === "folder" ? `${path}/` : path;
 }
 
 function largestOf(places: string[]): string {

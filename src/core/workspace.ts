@@ -1,7 +1,10 @@
-/** What stands at a path. `mode` holds the permission bits only. */
+/**
+ * What stands at a path. `mode` holds the permission bits only. `attributes` is the hash of a blob with its owner, its
+ * other mode bits and its extended attributes, such as an ACL. It is absent if a new entry there would have the same.
+ */
 export type Entry =
-  | { kind: "file"; hash: string; size: number; mode: number }
-  | { kind: "folder"; mode: number }
+  | { kind: "file"; hash: string; size: number; mode: number; attributes?: string }
+  | { kind: "folder"; mode: number; attributes?: string }
   | { kind: "symlink"; target: string };
 
 /** One path going from one state to another; `null` is absence. Swapping the two undoes it. */
@@ -22,7 +25,7 @@ export type Blobs = Map<string, Uint8Array>;
 
 /**
  * Changes in the order they are made: a folder is created before its contents and removed after them. Each path
- * appears once, and `blobs` holds every file on either side.
+ * appears once, and `blobs` holds the contents and attributes of either side.
  */
 export interface ChangeSet {
   changes: FileChange[];
@@ -35,9 +38,9 @@ export interface StagedChanges {
   /** The temporary files that now hold the new contents. */
   temps: string[];
   /** Makes the changes. If one fails, it restores those already made and throws a ToolError. */
-  commit(): void;
+  commit(): Promise<void>;
   /** Removes whatever temporary files are left. */
-  discard(): void;
+  discard(): Promise<void>;
 }
 
 /** `delete` means the entry itself; the other two follow a final symlink. */
@@ -53,10 +56,10 @@ export interface Workspace {
   readonly id: string;
   readonly root: string;
   resolve(path: string, access: PathAccess): string;
-  /** What stands at exactly this path now. A file's bytes are added to `blobs`, if given. */
+  /** What stands at exactly this path now. Only with `blobs`, which gets its contents, are its attributes read. */
   entry(path: string, blobs?: Blobs): Entry | null;
-  /** Runs `work`, which looks at many paths and changes nothing, with each folder above them checked only once. */
-  examine?<Result>(work: () => Result): Result;
+  /** For looking at many paths: it checks each folder above them only once, and lets other work run now and then. */
+  examineEach<Item>(items: Iterable<Item>, look: (item: Item) => void): Promise<void>;
   /** The names in a folder. */
   list(folder: string): string[];
   /** Everything at or under these paths, and the folders above them, parents first. */
@@ -67,17 +70,34 @@ export interface Workspace {
    */
   describe(set: ChangeSet, reader?: "model" | "person"): string;
   /** Those of these paths that git ignores and does not track. A folder's path ends in `/`. */
-  ignored?(paths: string[]): Set<string>;
+  ignored?(paths: string[]): Promise<Set<string>>;
   /** Writes temporary files, named after `owner` and `label`, and changes nothing else. */
-  stage(set: ChangeSet, owner: string, label: string): StagedChanges;
+  stage(set: ChangeSet, owner: string, label: string): Promise<StagedChanges>;
   /** Removes every temporary file of `owner` that staging a change to these paths could have left. */
-  sweep(paths: string[], owner: string): void;
-  /** Makes every change committed so far survive a power cut. */
-  sync(): Promise<void>;
+  sweep(paths: string[], owner: string): Promise<void>;
+  /** Makes every change committed so far survive a power cut, and these paths too, whoever changed them. */
+  sync(paths?: Iterable<string>): Promise<void>;
+  /** True if the machine has started since `time`, and no file has been written at the path since it started. */
+  predatesRestart?(path: string, time: number): boolean;
 }
 
-export function examining<Result>(workspace: Workspace, work: () => Result): Result {
-  return workspace.examine ? workspace.examine(work) : work();
+export function attributesOf(entry: Entry | null | undefined): string | undefined {
+  return entry && entry.kind !== "symlink" ? entry.attributes : undefined;
+}
+
+/** The blobs that it takes to make an entry. */
+export function hashesIn(entry: Entry | null): string[] {
+  const hashes = entry?.kind === "file" ? [entry.hash] : [];
+  const attributes = attributesOf(entry);
+  return attributes ? [...hashes, attributes] : hashes;
+}
+
+/** The entry with the attributes of `other`, in place of its own. */
+export function withAttributesOf(other: Entry | null | undefined, entry: Entry): Entry {
+  if (entry.kind === "symlink" || entry.attributes === attributesOf(other)) return entry;
+  const { attributes: _own, ...plain } = entry;
+  const attributes = attributesOf(other);
+  return attributes ? { ...plain, attributes } : plain;
 }
 
 export function sameEntry(a: Entry | null, b: Entry | null): boolean {

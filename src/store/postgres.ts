@@ -100,8 +100,6 @@ class PostgresDriver implements Driver {
   }
 
   /** Autovacuum makes the space reusable. */
-  async shrink(): Promise<void> {}
-
   async rewrite(): Promise<void> {
     for (const table of ["contents", "pieces", "checkpoints", "shown", "ledger", "jobs", "inbox", "undelivered"].map(
       (name) => `legato_${name}`,

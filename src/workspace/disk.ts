@@ -1,7 +1,9 @@
 import fs from "node:fs";
+import { uptime } from "node:os";
 import { ToolError } from "../core/errors.ts";
 import { fileProblems } from "../core/wording/files.ts";
 import { attempt, codeOf } from "../system/errors.ts";
+import { type Attributes, type ExtendedAttributes, extendedAttributeReader, setAttributes } from "./attributes.ts";
 import { syncfs } from "./syncfs.ts";
 
 export interface DiskStat {
@@ -9,6 +11,8 @@ export interface DiskStat {
   size: number;
   /** The nine permission bits. */
   mode: number;
+  /** Setuid, setgid and sticky. */
+  specialBits?: number;
   links: number;
   /** Equal for two names of one file. */
   identity: string;
@@ -28,6 +32,8 @@ export interface FileOwner {
 export interface Disk {
   readonly platform: NodeJS.Platform;
   readonly umask: number;
+  /** Who owns what this process creates. Absent where files have no owners. */
+  readonly user?: FileOwner;
   /** Does not follow a final symlink. `undefined` if nothing is there. */
   lstat(path: string): DiskStat | undefined;
   realpath(path: string): string;
@@ -36,8 +42,13 @@ export interface Disk {
   /** Fewer than `length` bytes only at the end of the file. */
   read(path: string, offset: number, length: number): Uint8Array;
   writable(path: string): boolean;
-  /** Fails if the name is taken. The umask does not apply; the owner is set where that is permitted. */
-  create(path: string, bytes: Uint8Array, mode: number, owner?: FileOwner): void;
+  /** Fails if the name is taken. The umask does not apply. */
+  create(path: string, bytes: Uint8Array, mode: number): void;
+  /** Replaces the contents of a file in place, which is not atomic. */
+  overwrite?(path: string, bytes: Uint8Array): void;
+  extendedAttributes?(path: string): ExtendedAttributes;
+  /** False if some could not be set. Nobody gains access by that. */
+  setAttributes?(path: string, attributes: Attributes, mode: number): boolean;
   /** The umask applies. */
   mkdir(path: string, mode: number): void;
   symlink(target: string, path: string): void;
@@ -45,14 +56,17 @@ export interface Disk {
   rename(from: string, to: string): void;
   unlink(path: string): void;
   rmdir(path: string): void;
+  /** Setuid, setgid and sticky stay as they are. */
   chmod(path: string, mode: number): void;
   /** Absent where times are not kept. */
   touch?(path: string, modifiedMs: number): void;
   /** Removes a folder with all that it holds. A disk that has this can rename folders too. */
-  removeTree?(path: string): void;
+  removeTree?(path: string): Promise<void>;
   fsync(path: string): Promise<void>;
   /** Flushes everything on the volumes that hold these folders. False if it could not. */
   syncfs?(folders: string[]): Promise<boolean>;
+  /** When the machine last started, in milliseconds since 1970. */
+  bootedAt?(): number;
   /** Blocks, between attempts at a file that another program holds. */
   pause(ms: number): void;
 }
@@ -62,14 +76,20 @@ export function explainingErrors<Result>(path: string, action: () => Result): Re
   try {
     return action();
   } catch (error) {
-    const code = codeOf(error);
-    throw code ? new ToolError(fileProblems.disk(path, code), { cause: error }) : error;
+    throw explained(path, error);
   }
 }
 
+export function explained(path: string, error: unknown): unknown {
+  const code = codeOf(error);
+  return code ? new ToolError(fileProblems.disk(path, code), { cause: error }) : error;
+}
+
 export function realDisk(): Disk {
+  const extendedAttributes = extendedAttributeReader();
   return {
     platform: process.platform,
+    user: process.geteuid && process.getegid && { uid: process.geteuid(), gid: process.getegid() },
     umask: process.platform === "win32" ? 0 : process.umask(),
     lstat,
     realpath: (path) => fs.realpathSync.native(path),
@@ -78,17 +98,21 @@ export function realDisk(): Disk {
     read,
     writable: (path) => attempt(() => fs.accessSync(path, fs.constants.W_OK)),
     create,
+    overwrite,
+    extendedAttributes,
+    setAttributes: (path, attributes, mode) => setAttributes(path, attributes, mode, extendedAttributes(path)),
     mkdir: (path, mode) => fs.mkdirSync(path, mode),
     symlink: (target, path) => fs.symlinkSync(target, path),
     link: (existing, path) => fs.linkSync(existing, path),
     rename: (from, to) => fs.renameSync(from, to),
     unlink: (path) => fs.unlinkSync(path),
     rmdir: (path) => fs.rmdirSync(path),
-    chmod: (path, mode) => fs.chmodSync(path, mode),
+    chmod: (path, mode) => fs.chmodSync(path, mode | (lstat(path)?.specialBits ?? 0)),
     touch: (path, modifiedMs) => fs.lutimesSync(path, Date.now() / 1000, modifiedMs / 1000),
-    removeTree: (path) => fs.rmSync(path, { recursive: true, force: true }),
+    removeTree: (path) => fs.promises.rm(path, { recursive: true, force: true }),
     fsync,
     syncfs: process.platform === "linux" ? syncfs : undefined,
+    bootedAt: () => Date.now() - uptime() * 1000,
     pause: (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
   };
 }
@@ -108,6 +132,7 @@ function lstat(path: string): DiskStat | undefined {
     kind: stat.isFile() ? "file" : stat.isDirectory() ? "folder" : stat.isSymbolicLink() ? "symlink" : "special",
     size: Number(stat.size),
     mode: Number(stat.mode) & 0o777,
+    specialBits: Number(stat.mode) & 0o7000,
     links: Number(stat.nlink),
     identity: `${stat.dev}:${stat.ino}`,
     modifiedNs: stat.mtimeNs,
@@ -131,16 +156,21 @@ function read(path: string, offset: number, length: number): Uint8Array {
   }
 }
 
-function create(path: string, bytes: Uint8Array, mode: number, owner?: FileOwner): void {
+function create(path: string, bytes: Uint8Array, mode: number): void {
   const file = fs.openSync(path, "wx", mode);
   try {
     fs.writeFileSync(file, bytes);
-    // Only root may give a file away, but its group can often be kept all the same.
-    if (owner && !attempt(() => fs.fchownSync(file, owner.uid, owner.gid))) {
-      attempt(() => fs.fchownSync(file, -1, owner.gid));
-    }
     // Volumes without modes refuse this.
     attempt(() => fs.fchmodSync(file, mode));
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+function overwrite(path: string, bytes: Uint8Array): void {
+  const file = fs.openSync(path, fs.constants.O_WRONLY | fs.constants.O_TRUNC | fs.constants.O_NOFOLLOW);
+  try {
+    fs.writeFileSync(file, bytes);
   } finally {
     fs.closeSync(file);
   }

@@ -1,15 +1,21 @@
-import { ToolError } from "../core/errors.ts";
+import { systemClock } from "../core/clock.ts";
+import { inTurns } from "../core/pacing.ts";
 import { parentOf } from "../core/paths.ts";
-import { fileProblems } from "../core/wording/files.ts";
 import { codeOf } from "../system/errors.ts";
+import { explained } from "./disk.ts";
 import type { Volume } from "./volume.ts";
 
 /** Remembers which paths have changed, and makes them durable on `sync`. */
 export function flusherFor(volume: Volume) {
   const unsynced = new Set<string>();
+  const onChanged = (path: string) => void unsynced.add(path).add(parentOf(path));
+  const flush = oneAtATime(() => syncAll(volume, unsynced));
   return {
-    onChanged: (path: string) => void unsynced.add(path).add(parentOf(path)),
-    sync: oneAtATime(() => syncAll(volume, unsynced)),
+    onChanged,
+    async sync(paths: Iterable<string> = []) {
+      await inTurns(systemClock, paths, onChanged);
+      await flush();
+    },
   };
 }
 
@@ -40,15 +46,16 @@ async function syncAll(volume: Volume, unsynced: Set<string>): Promise<void> {
       const code = codeOf(error);
       if (code && unflushableCodes.includes(code)) return;
       unsynced.add(path);
-      throw code ? new ToolError(fileProblems.disk(path, code), { cause: error }) : error;
+      throw explained(path, error);
     }
   };
   const paths = [...unsynced];
   if (paths.length > mostFlushedSingly && volume.disk.syncfs) {
     // A path that changes again meanwhile must stay on the list.
     unsynced.clear();
-    const folders = [...new Set(paths.map(parentOf))].map((folder) => volume.absolute(folder));
-    if (await volume.disk.syncfs(folders).catch(() => false)) return;
+    const folders = new Set<string>();
+    await inTurns(systemClock, paths, (path) => folders.add(volume.absolute(parentOf(path))));
+    if (await volume.disk.syncfs([...folders]).catch(() => false)) return;
     for (const path of paths) unsynced.add(path);
   }
   for (let start = 0; start < paths.length; start += flushesAtOnce) {

@@ -1,18 +1,38 @@
-import { type GitPlace, runGit } from "./git.ts";
+import { execFile } from "node:child_process";
+import { systemClock } from "../core/clock.ts";
+import { inTurns } from "../core/pacing.ts";
+import { GIT_LIMITS, type GitPlace, gitCommand } from "./git.ts";
 
 /** Outside a repository nothing says what is generated, but nobody writes these by hand. */
 const INSTALLED = /(^|\/)(node_modules|\.venv|__pycache__)\//;
 
 /** Those of these paths that git ignores and does not track, by today's rules. A folder's path ends in `/`. */
-export function ignoredByGit(place: GitPlace, paths: string[]): Set<string> {
-  const tracked = runGit(place, ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ":/"]);
+export async function ignoredByGit(place: GitPlace, paths: string[]): Promise<Set<string>> {
+  const tracked = await askGit(place, ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", ":/"]);
   // With its index, git would go through all of that for each path. `./` keeps a leading colon from meaning anything.
-  const input = [".", ...paths.map((path) => `./${path}`)].join("\0");
-  const answer = tracked === undefined ? "" : runGit(place, ["check-ignore", "-z", "--no-index", "--stdin"], { input });
-  const ignored = new Set(answer?.split("\0"));
+  const input = [".", ...paths].join("\0./");
+  const answer =
+    tracked === undefined ? "" : await askGit(place, ["check-ignore", "-z", "--no-index", "--stdin"], input);
+  const ignored = new Set<string>();
+  await inTurns(systemClock, answer?.split("\0") ?? [], (path) => ignored.add(path));
   // A repository that ignores the whole workspace, as one of dotfiles does, is not the workspace's own.
-  const isRepository = tracked !== undefined && (!ignored.has(".") || runGit(place, ["ls-files", "-z"]));
-  if (!isRepository) return new Set(paths.filter((path) => INSTALLED.test(path)));
-  const kept = new Set(tracked.split("\0"));
-  return new Set(paths.filter((path) => ignored.has(`./${path}`) && !kept.has(path)));
+  const isRepository = tracked !== undefined && (!ignored.has(".") || (await askGit(place, ["ls-files", "-z"])));
+  const kept = new Set(tracked?.split("\0"));
+  const found = new Set<string>();
+  await inTurns(systemClock, paths, (path) => {
+    if (isRepository ? ignored.has(`./${path}`) && !kept.has(path) : INSTALLED.test(path)) found.add(path);
+  });
+  return found;
+}
+
+/** Gives nothing if git is missing or fails. */
+function askGit(place: GitPlace, args: string[], input = ""): Promise<string | undefined> {
+  const command = gitCommand(place, args);
+  if (!command) return Promise.resolve(undefined);
+  const options = { cwd: place.workspace.root, env: command.env, ...GIT_LIMITS };
+  return new Promise((resolve) => {
+    const git = execFile(command.program, command.args, options, (error, out) => resolve(error ? undefined : out));
+    // Git may exit without reading it all.
+    git.stdin?.on("error", () => {}).end(input);
+  });
 }

@@ -9,7 +9,7 @@ export interface GitPlace {
   workspace: { root: string };
 }
 
-const LARGEST_OUTPUT_BYTES = 256 * 1024 * 1024;
+export const GIT_LIMITS = { maxBuffer: 256 * 1024 * 1024, timeout: 10_000 };
 
 /**
  * How to start git outside the sandbox, or nothing if it is missing. A repository's monitor, hooks and lazy fetches are
@@ -40,8 +40,7 @@ export function runGit(
     input,
     env: { ...command.env, ...env },
     encoding: "utf8",
-    maxBuffer: LARGEST_OUTPUT_BYTES,
-    timeout: 10_000,
+    ...GIT_LIMITS,
   });
   return status === 0 ? stdout : undefined;
 }

@@ -1,9 +1,10 @@
 import { digest } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
-import { childOf } from "../core/paths.ts";
+import { ancestorsOf, childOf } from "../core/paths.ts";
 import type { Blobs, Entry, Workspace } from "../core/workspace.ts";
 import { codeOf } from "../system/errors.ts";
+import { modeOfAcl } from "./attributes.ts";
 import { describeChanges } from "./describe.ts";
 import { type Disk, type DiskStat, explainingErrors, realDisk } from "./disk.ts";
 import { flusherFor } from "./flushing.ts";
@@ -29,6 +30,8 @@ export interface WorkspaceOptions {
 export interface FileWorkspace extends Workspace {
   readonly platform: NodeJS.Platform;
   readonly umask: number;
+  /** The permission bits that a default ACL leaves to a new entry at this path. It takes the place of the umask. */
+  inheritedMode(path: string): number | undefined;
   stat(path: string): DiskStat | undefined;
   writable(path: string): boolean;
   /** Part of a file of any size. */
@@ -55,15 +58,24 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
     root: volume.root,
     platform: disk.platform,
     umask: disk.umask,
+    inheritedMode(path) {
+      const folder = ancestorsOf(path).findLast((above) => volume.stat(above)) ?? ".";
+      const acl = volume.defaultAcl(folder);
+      return acl === undefined ? undefined : modeOfAcl(acl);
+    },
     resolve: (path, access) => resolvePath(volume, path, access),
     entry: (path, blobs) => entryAt(volume, path, blobs),
-    examine: (work) => volume.examine(work),
+    examineEach: (items, look) => volume.examineEach(items, look),
     capture: (paths, blobs) => capture(volume, paths, blobs),
     describe: (set, reader) => describeChanges(set, reader, options.isHidden),
     ignored: (paths) => ignoredByGit({ env: options.env ?? {}, workspace: volume }, paths),
-    stage: (set, owner, label) => new Staging(volume, set, owner, label, onChanged),
-    sweep: (paths, owner) => volume.examine(() => sweep(volume, paths, owner)),
+    stage: (set, owner, label) => Staging.of(volume, set, owner, label, onChanged),
+    sweep: (paths, owner) => sweep(volume, paths, owner, onChanged),
     sync,
+    predatesRestart(path, time) {
+      const [bootedAt = 0, stat] = [disk.bootedAt?.(), volume.stat(path)];
+      return bootedAt > time && (stat?.kind !== "file" || Number(stat.modifiedNs) / 1e6 < bootedAt);
+    },
     stat: (path) => volume.stat(path),
     writable: (path) => disk.writable(volume.absolute(path)),
     read: (path, offset, length) => explainingErrors(path, () => disk.read(volume.absolute(path), offset, length)),

@@ -1,3 +1,5 @@
+import { systemClock } from "../core/clock.ts";
+import { inTurns } from "../core/pacing.ts";
 import { parentOf } from "../core/paths.ts";
 import type { FileChange } from "../core/workspace.ts";
 
@@ -8,15 +10,15 @@ const FEWEST_ENTRIES = 100;
  * The large folders that these changes create, such as `node_modules`. Each can be built under one temporary name and
  * land in one rename. It gives the outermost new folder for every path in one, that folder included.
  */
-export function newTreesIn(changes: FileChange[]): Map<string, string> {
+export async function newTreesIn(changes: FileChange[]): Promise<Map<string, string>> {
   const tops = new Map<string, string>();
   const sizes = new Map<string, number>();
-  for (const { path, before, after } of changes) {
+  await inTurns(systemClock, changes, ({ path, before, after }) => {
     const top = tops.get(parentOf(path)) ?? (after?.kind === "folder" ? path : undefined);
-    if (before || !after || top === undefined) continue;
+    if (before || !after || top === undefined) return;
     tops.set(path, top);
     sizes.set(top, (sizes.get(top) ?? 0) + 1);
-  }
+  });
   for (const [path, top] of tops) if ((sizes.get(top) ?? 0) < FEWEST_ENTRIES) tops.delete(path);
   return tops;
 }

@@ -4,6 +4,7 @@ import { ancestorsOf, childOf } from "../core/paths.ts";
 import { denied } from "../core/refusals.ts";
 import { fileProblems, pathProblems } from "../core/wording/files.ts";
 import type { Blobs, Entry } from "../core/workspace.ts";
+import { type Attributes, encodeAttributes } from "./attributes.ts";
 import { type DiskStat, explainingErrors } from "./disk.ts";
 import { limits } from "./limits.ts";
 import { isGitName } from "./names.ts";
@@ -83,11 +84,20 @@ export function checkFileSize(path: string, size: number): void {
   if (size > limits.fileBytes) throw new ToolError(fileProblems.tooLarge(path, size, limits.fileBytes));
 }
 
+/** Attributes may hold people's text, so they are stored like contents, and can be erased like them. */
+export function saved(attributes: Attributes | undefined, blobs: Blobs): { attributes: string } | undefined {
+  if (!attributes) return undefined;
+  const bytes = encodeAttributes(attributes);
+  const hash = digest(bytes);
+  blobs.set(hash, bytes);
+  return { attributes: hash };
+}
+
 function readEntry(volume: Volume, path: string, stat: DiskStat, blobs?: Blobs): Entry {
   const absolute = volume.absolute(path);
   switch (stat.kind) {
     case "folder":
-      return { kind: "folder", mode: stat.mode };
+      return { kind: "folder", mode: stat.mode, ...(blobs && saved(volume.attributes(path, stat), blobs)) };
     case "symlink":
       return { kind: "symlink", target: explainingErrors(path, () => volume.disk.readlink(absolute)) };
     case "special":
@@ -97,7 +107,13 @@ function readEntry(volume: Volume, path: string, stat: DiskStat, blobs?: Blobs):
       const bytes = explainingErrors(path, () => volume.disk.read(absolute, 0, stat.size));
       const hash = digest(bytes);
       blobs?.set(hash, bytes);
-      return { kind: "file", hash, size: bytes.length, mode: stat.mode };
+      return {
+        kind: "file",
+        hash,
+        size: bytes.length,
+        mode: stat.mode,
+        ...(blobs && saved(volume.attributes(path, stat), blobs)),
+      };
     }
   }
 }

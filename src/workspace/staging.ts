@@ -1,12 +1,15 @@
+import { systemClock } from "../core/clock.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
+import { betweenPasses, inTurns } from "../core/pacing.ts";
 import { childOf, parentOf } from "../core/paths.ts";
 import { fileProblems } from "../core/wording/files.ts";
 import { type ChangeSet, type Entry, type FileChange, type StagedChanges, sameEntry } from "../core/workspace.ts";
 import { attempt, codeOf } from "../system/errors.ts";
-import { type DiskStat, explainingErrors } from "./disk.ts";
+import { explainingErrors } from "./disk.ts";
 import { tempName } from "./names.ts";
 import { newTreesIn } from "./new-trees.ts";
 import { entryAt } from "./snapshot.ts";
+import { attributesAfter, blobOf, changesAttributes, onlyModeDiffers, type Step, stepsOf } from "./steps.ts";
 import type { Volume } from "./volume.ts";
 
 /** Virus scanners and indexers on Windows hold a file open for a moment after it is written. */
@@ -14,89 +17,96 @@ const busyCodes = ["EPERM", "EBUSY", "EACCES"];
 const busyPausesMs = [10, 20, 40, 80, 160, 320, 640];
 const ownerAccess = 0o700;
 
-interface Step extends FileChange {
-  /** Holds the new file or symlink. */
-  temp?: string;
-  /** What stood at the path when the step was prepared. */
-  seen?: DiskStat;
-  /** For a large new folder, the steps that are built inside its `temp` and land with it. */
-  inside?: Step[];
-}
-
 /** A change set whose new contents wait in temporary files. Removing those withdraws it. */
 export class Staging implements StagedChanges {
   readonly temps: string[] = [];
-  private readonly steps: Step[];
-  private readonly outcomes: Map<string, Entry | null>;
+  private readonly steps: Step[] = [];
+  private readonly outcomes = new Map<string, Entry | null>();
   private readonly made: FileChange[] = [];
   /** Temporary files that need no removing. A removal that fails costs more than one that works. */
   private readonly gone = new Set<string>();
   /** Where the temporary files for each folder go. */
   private readonly homes = new Map([[".", "."]]);
   /** For each path in a large new folder, that folder. */
-  private readonly trees: Map<string, string>;
+  private trees = new Map<string, string>();
   /** The step that makes each of those. */
   private readonly treeSteps = new Map<string, Step>();
 
-  constructor(
+  static async of(...parts: [Volume, ChangeSet, owner: string, label: string, onChanged: (path: string) => void]) {
+    const staging = new Staging(...parts);
+    try {
+      await staging.prepareAll();
+    } catch (error) {
+      await staging.discard();
+      throw error;
+    }
+    return staging;
+  }
+
+  private constructor(
     private readonly volume: Volume,
     private readonly set: ChangeSet,
     private readonly owner: string,
     private readonly label: string,
     private readonly onChanged: (path: string) => void,
-  ) {
-    this.steps = set.changes.flatMap(stepsOf);
-    this.outcomes = new Map(set.changes.map(({ path, after }) => [path, after]));
-    this.trees = volume.disk.removeTree ? newTreesIn(this.steps) : new Map();
-    try {
-      volume.examine(() => {
-        this.checkParents();
-        for (const step of this.steps) explainingErrors(step.path, () => this.prepare(step));
-      });
-      // Deletions and new folders have no content, but a successor must be able to withdraw them too.
-      const [first] = this.steps;
-      if (first && this.temps.length === 0) {
-        const token = volume.absolute(this.nameTemp(first.path));
-        explainingErrors(first.path, () => volume.disk.create(token, new Uint8Array(), 0o600));
-      }
-    } catch (error) {
-      this.discard();
-      throw error;
-    }
-  }
+  ) {}
 
-  commit(): void {
+  async commit(): Promise<void> {
     try {
-      this.apply();
+      await this.apply();
     } catch (error) {
       // Once withdrawn, the paths belong to the successor, and even restoring them would be a stray write.
       if (error instanceof Withdrawn) {
         throw new ToolError(fileProblems.withdrawn, { outcome: this.made.length > 0 ? "unknown" : "failed" });
       }
-      this.discard();
-      this.restore(error);
+      await this.discard();
+      await this.restore(error);
       throw error;
     } finally {
-      this.discard();
+      await this.discard();
     }
   }
 
-  discard(): void {
+  async discard(): Promise<void> {
     const { disk } = this.volume;
     const folders = new Set([...this.treeSteps.values()].map(({ temp }) => temp));
-    for (const temp of this.temps.filter((name) => !this.gone.has(name))) {
-      const absolute = this.volume.absolute(temp);
-      if (attempt(() => (folders.has(temp) ? disk.removeTree?.(absolute) : disk.unlink(absolute)))) this.gone.add(temp);
+    await inTurns(systemClock, this.temps, (temp) => {
+      if (this.gone.has(temp) || folders.has(temp)) return;
+      if (attempt(() => disk.unlink(this.volume.absolute(temp)))) this.gone.add(temp);
+    });
+    for (const temp of folders) {
+      if (temp && !this.gone.has(temp)) await disk.removeTree?.(this.volume.absolute(temp)).catch(() => {});
     }
   }
 
-  private checkParents(): void {
-    const parents = new Map(this.steps.map(({ path }) => [parentOf(path), path]));
-    for (const [parent, path] of parents) {
-      if (this.outcomes.get(parent)?.kind !== "folder" && this.volume.stat(parent)?.kind !== "folder") {
-        throw new ToolError(fileProblems.parentNotFolder(path, parent));
-      }
+  private async prepareAll(): Promise<void> {
+    const { volume } = this;
+    await inTurns(systemClock, this.set.changes, (change) => {
+      this.steps.push(...stepsOf(change));
+      this.outcomes.set(change.path, change.after);
+    });
+    if (volume.disk.removeTree) this.trees = await newTreesIn(this.steps);
+    await this.examineSteps((step) => explainingErrors(step.path, () => this.prepare(step)));
+    // Deletions and new folders have no content, but a successor must be able to withdraw them too.
+    const [first] = this.steps;
+    if (first && this.temps.length === 0) {
+      const token = volume.absolute(this.nameTemp(first.path));
+      explainingErrors(first.path, () => volume.disk.create(token, new Uint8Array(), 0o600));
     }
+  }
+
+  /** Checks the parent of each step, and then looks at the step. */
+  private examineSteps(look: (step: Step) => void): Promise<void> {
+    const checked = new Set<string>();
+    return this.volume.examineEach(this.steps, (step) => {
+      const parent = parentOf(step.path);
+      const willBeFolder = checked.has(parent) || this.outcomes.get(parent)?.kind === "folder";
+      if (!willBeFolder && this.volume.stat(parent)?.kind !== "folder") {
+        throw new ToolError(fileProblems.parentNotFolder(step.path, parent));
+      }
+      checked.add(parent);
+      look(step);
+    });
   }
 
   private prepare(step: Step): void {
@@ -108,7 +118,7 @@ export class Staging implements StagedChanges {
 
     const temp = volume.absolute(this.placeFor(step, top));
     if (after.kind === "folder") {
-      volume.disk.mkdir(temp, after.mode | ownerAccess);
+      this.makeFolder(step, temp, after.mode);
       return;
     }
     if (after.kind === "symlink") {
@@ -118,10 +128,27 @@ export class Staging implements StagedChanges {
     // A second name for a moved file keeps its identity and times. Across volumes, it is copied.
     const source = this.set.movedFrom?.get(path);
     if (source && attempt(() => volume.disk.link(volume.absolute(source), temp))) return;
-    const bytes = this.set.blobs.get(after.hash);
-    if (!bytes) throw new ToolError(fileProblems.contentLost(path));
-    volume.disk.create(temp, bytes, after.mode, step.seen?.owner);
+    const attributes = attributesAfter(volume, step, this.set.blobs);
+    // Nobody else may open it until its ACL is set.
+    volume.disk.create(temp, blobOf(this.set.blobs, after.hash, path), attributes ? 0o600 : after.mode);
+    if (attributes && !volume.disk.setAttributes?.(temp, attributes, after.mode)) {
+      const isSameFile = !changesAttributes(step) && step.seen?.mode === after.mode;
+      // Another name of the file may lie outside the workspace.
+      step.inPlace = isSameFile && step.seen?.links === 1 && volume.disk.writable(volume.absolute(path));
+    }
     this.keepTime(step, temp);
+  }
+
+  private makeFolder(step: Step, absolute: string, mode: number): void {
+    this.volume.disk.mkdir(absolute, mode | ownerAccess);
+    this.setAttributes(step, absolute, mode | ownerAccess);
+  }
+
+  /** False if the step has none to set. */
+  private setAttributes(step: Step, absolute: string, mode: number): boolean {
+    const attributes = changesAttributes(step) ? attributesAfter(this.volume, step, this.set.blobs) : undefined;
+    if (attributes) this.volume.disk.setAttributes?.(absolute, attributes, mode);
+    return attributes !== undefined;
   }
 
   /** Where a step's new entry waits: under a temporary name of its own, or inside that of the new folder `top`. */
@@ -143,6 +170,8 @@ export class Staging implements StagedChanges {
   private nameTemp(path: string): string {
     const temp = childOf(this.homeFor(parentOf(path)), tempName(this.owner, this.label, this.temps.length));
     this.temps.push(temp);
+    // Or a power cut could bring it back.
+    this.onChanged(parentOf(temp));
     return temp;
   }
 
@@ -157,23 +186,20 @@ export class Staging implements StagedChanges {
     return home;
   }
 
-  private apply(): void {
-    for (const temp of this.temps) this.checkNotWithdrawn(temp);
-    this.volume.examine(() => {
-      this.checkParents();
-      for (const step of this.steps) this.checkUnchanged(step);
-    });
+  private async apply(): Promise<void> {
+    await this.examineSteps((step) => this.checkUnchanged(step));
+    await inTurns(systemClock, this.temps, (temp) => this.checkNotWithdrawn(temp));
 
     // A folder that its owner cannot write is opened up first and closed last, since its contents change in between.
-    for (const { path, before } of this.steps) {
+    await inTurns(systemClock, this.steps, ({ path, before }) => {
       if (before?.kind === "folder") this.setFolderMode(path, before.mode, before.mode | ownerAccess);
-    }
-    for (const step of this.steps) explainingErrors(step.path, () => this.make(step));
-    for (const { path, before, after } of this.steps.toReversed()) {
-      if (after?.kind !== "folder") continue;
+    });
+    await inTurns(systemClock, this.steps, (step) => explainingErrors(step.path, () => this.make(step)));
+    await inTurns(systemClock, this.steps.toReversed(), ({ path, before, after }) => {
+      if (after?.kind !== "folder") return;
       const current = before?.kind === "folder" ? before.mode : after.mode & ~this.volume.disk.umask;
       this.setFolderMode(path, current | ownerAccess, after.mode);
-    }
+    });
   }
 
   private checkNotWithdrawn(temp: string): void {
@@ -198,20 +224,40 @@ export class Staging implements StagedChanges {
   private make(step: Step): void {
     const { disk } = this.volume;
     const { before, after, temp } = step;
-    // What lies inside a large new folder has landed with it.
-    if (!temp && !before && this.trees.has(step.path)) return;
     const target = this.volume.absolute(step.path);
-    if (temp) this.land(step, temp);
-    else if (after?.kind === "file") {
-      disk.chmod(target, after.mode);
+    if (step.inPlace) this.overwrite(step, target);
+    else if (temp) this.land(step, temp);
+    // What lies inside a large new folder has landed with it.
+    else if (!before && this.trees.has(step.path)) {
+      this.onChanged(step.path);
+      return;
+    } else if (after?.kind === "file") {
+      if (!this.setAttributes(step, target, after.mode)) disk.chmod(target, after.mode);
       this.keepTime(step, target);
     } else if (after?.kind === "folder") {
-      if (before) return;
-      disk.mkdir(target, after.mode | ownerAccess);
+      if (before) {
+        this.setAttributes(step, target, after.mode | ownerAccess);
+        return;
+      }
+      this.makeFolder(step, target, after.mode);
     } else this.whenFree(() => (before?.kind === "folder" ? disk.rmdir(target) : disk.unlink(target)));
     // A folder is open to its owner at this point, and must come back that way for its contents to be restored.
     this.record(before?.kind === "folder" ? { ...step, before: { ...before, mode: before.mode | ownerAccess } } : step);
-    for (const inner of step.inside ?? []) this.record(inner);
+    for (const inner of step.inside ?? []) this.made.push(inner);
+  }
+
+  /** A crash leaves the file cut short, which recovery repairs as it would after a power cut. */
+  private overwrite(step: Step, target: string): void {
+    const write = (entry: Entry | null) => {
+      if (entry?.kind === "file") this.volume.disk.overwrite?.(target, blobOf(this.set.blobs, entry.hash, step.path));
+    };
+    try {
+      write(step.after);
+    } catch (error) {
+      attempt(() => write(step.before));
+      throw error;
+    }
+    this.keepTime(step, target);
   }
 
   private land({ path, before, after }: Step, temp: string): void {
@@ -250,8 +296,9 @@ export class Staging implements StagedChanges {
   }
 
   /** One change at a time, latest first, because a path may have been changed twice. */
-  private restore(cause: unknown): void {
-    for (const { path, before, after } of this.made.toReversed()) {
+  private async restore(cause: unknown): Promise<void> {
+    for (const [index, { path, before, after }] of this.made.toReversed().entries()) {
+      await betweenPasses(systemClock, index);
       let undo: Staging | undefined;
       try {
         // Staging this would need a temporary file in a parent that may be read-only again by now.
@@ -260,37 +307,18 @@ export class Staging implements StagedChanges {
           continue;
         }
         const set = { changes: [{ path, before: after, after: before }], blobs: this.set.blobs };
-        undo = new Staging(this.volume, set, this.owner, `${this.label}u`, this.onChanged);
-        undo.apply();
+        undo = await Staging.of(this.volume, set, this.owner, `${this.label}u`, this.onChanged);
+        await undo.apply();
       } catch (error) {
         throw new ToolError(fileProblems.notRestored(messageOf(cause), messageOf(error)), {
           outcome: "unknown",
           cause,
         });
       } finally {
-        undo?.discard();
+        await undo?.discard();
       }
     }
   }
 }
 
 class Withdrawn extends Error {}
-
-/** No system call swaps a folder for anything else, so that takes two steps. */
-function stepsOf({ path, before, after, modifiedMs }: FileChange): Step[] {
-  if (before?.kind === "folder" && after?.kind === "folder") {
-    return before.mode === after.mode ? [] : [{ path, before, after }];
-  }
-  if (sameEntry(before, after) && modifiedMs === undefined) return [];
-  if (before && after && (before.kind === "folder" || after.kind === "folder")) {
-    return [
-      { path, before, after: null },
-      { path, before: null, after, modifiedMs },
-    ];
-  }
-  return [{ path, before, after, modifiedMs }];
-}
-
-function onlyModeDiffers({ before, after }: FileChange): boolean {
-  return before?.kind === "file" && after?.kind === "file" && before.hash === after.hash;
-}

@@ -1,28 +1,48 @@
-import { ancestorsOf, childOf } from "../core/paths.ts";
+import { systemClock } from "../core/clock.ts";
+import { inTurns } from "../core/pacing.ts";
+import { ancestorsOf, childOf, parentOf } from "../core/paths.ts";
 import { codeOf } from "../system/errors.ts";
-import { type Disk, explainingErrors } from "./disk.ts";
+import { type Disk, explained, explainingErrors } from "./disk.ts";
 import { isTempName, tempPrefix } from "./names.ts";
 import type { Volume } from "./volume.ts";
 
-export function sweep(volume: Volume, paths: string[], owner: string): void {
-  for (const folder of new Set([".", ...paths.flatMap(ancestorsOf)])) {
-    if (volume.stat(folder)?.kind !== "folder") continue;
+export async function sweep(volume: Volume, paths: string[], owner: string, onChanged: (path: string) => void) {
+  const folders = new Set(["."]);
+  await volume.examineEach(paths, (path) => {
+    if (!folders.has(parentOf(path))) for (const folder of ancestorsOf(path)) folders.add(folder);
+  });
+  const temps: string[] = [];
+  await volume.examineEach(folders, (folder) => {
+    if (volume.stat(folder)?.kind !== "folder") return;
     for (const name of explainingErrors(folder, () => volume.disk.list(volume.absolute(folder)))) {
-      if (!isTempName(name) || !name.startsWith(tempPrefix(owner))) continue;
-      explainingErrors(folder, () => withdraw(volume.disk, volume.absolute(childOf(folder, name))));
+      if (name.startsWith(tempPrefix(owner)) && isTempName(name)) temps.push(childOf(folder, name));
     }
+  });
+  const trees: string[] = [];
+  await inTurns(systemClock, temps, (temp) => {
+    const tree = explainingErrors(parentOf(temp), () => withdraw(volume.disk, volume.absolute(temp)));
+    if (tree) trees.push(tree);
+    onChanged(parentOf(temp));
+  });
+  for (const tree of trees) {
+    await volume.disk.removeTree?.(tree).catch((error) => {
+      throw explained(volume.relative(tree) ?? tree, error);
+    });
   }
 }
 
-function withdraw(disk: Disk, temp: string): void {
+/** Gives the new name of a folder that has yet to be removed. */
+function withdraw(disk: Disk, temp: string): string | undefined {
   try {
     if (disk.removeTree && disk.lstat(temp)?.kind === "folder") {
       // It loses its name first, or a deposed writer could land it half emptied. The new name is temporary too.
       const doomed = temp.replace(/\.tmp$/i, "-0.tmp");
       disk.rename(temp, doomed);
-      disk.removeTree(doomed);
-    } else disk.unlink(temp);
+      return doomed;
+    }
+    disk.unlink(temp);
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw error;
   }
+  return undefined;
 }

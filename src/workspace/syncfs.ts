@@ -1,5 +1,7 @@
 import { execFile } from "node:child_process";
 import fs from "node:fs";
+import { systemClock } from "../core/clock.ts";
+import { inTurns } from "../core/pacing.ts";
 import { attempt } from "../system/errors.ts";
 
 /** ext4, XFS, Btrfs, F2FS, ZFS, overlayfs and tmpfs. On FUSE or a network, `syncfs` may promise less than `fsync`. */
@@ -9,12 +11,12 @@ const LOCAL_TYPES = [0xef53, 0x58465342, 0x9123683e, 0xf2f52010, 0x2fc12fc1, 0x7
 export async function syncfs(folders: string[]): Promise<boolean> {
   const byDevice = new Map<number, string>();
   const areLocal = () => [...byDevice.values()].every((folder) => LOCAL_TYPES.includes(fs.statfsSync(folder).type));
+  await inTurns(systemClock, folders, (folder) => {
+    const stat = fs.lstatSync(folder, { throwIfNoEntry: false });
+    if (stat?.isDirectory()) byDevice.set(stat.dev, folder);
+  });
   let isEnough = false;
   attempt(() => {
-    for (const folder of folders) {
-      const stat = fs.lstatSync(folder, { throwIfNoEntry: false });
-      if (stat?.isDirectory()) byDevice.set(stat.dev, folder);
-    }
     isEnough = byDevice.size > 0 && areLocal();
   });
   if (!isEnough) return false;

@@ -1,8 +1,11 @@
 import nodePath from "node:path";
+import { systemClock } from "../core/clock.ts";
+import { inTurns } from "../core/pacing.ts";
 import { fold, isWithin, lastNameOf, parentOf } from "../core/paths.ts";
 import { denied } from "../core/refusals.ts";
 import { pathProblems } from "../core/wording/files.ts";
 import { attempt } from "../system/errors.ts";
+import { type Attributes, DEFAULT_ACL, SETGID } from "./attributes.ts";
 import { type Disk, type DiskStat, explainingErrors } from "./disk.ts";
 import { isTempName, splitNames } from "./names.ts";
 
@@ -21,6 +24,8 @@ interface Parent {
   /** How many of its entries have been looked at. */
   looks: number;
   names?: Set<string>;
+  /** It hands a group or an ACL down to what is made in it. */
+  handsDown?: boolean;
 }
 
 /** A disk as seen from the workspace's root: it maps resolved paths to absolute ones, and back. */
@@ -29,7 +34,7 @@ export class Volume {
   private readonly protectedPaths: string[];
   /** Folders that no other spelling reaches, each with its identity. Nearly every path leads through the same few. */
   private readonly exactFolders = new Map<string, string>();
-  /** During `examine`: what is known of each path that others lead through. */
+  /** During `examineEach`: what is known of each path that others lead through. */
   private examined?: Map<string, Parent>;
 
   constructor(
@@ -66,21 +71,46 @@ export class Volume {
     return explainingErrors(path, () => this.lookUp(splitNames(path, this.disk.platform).join("/") || "."));
   }
 
-  /** Runs `work`, which looks at many paths and changes none of their folders, checking each folder only once. */
-  examine<Result>(work: () => Result): Result {
-    const outer = this.examined;
-    this.examined ??= new Map();
-    try {
-      return work();
-    } finally {
-      this.examined = outer;
-    }
+  /** Looks at many paths, and changes none of their folders. Each folder is checked only once. */
+  examineEach<Item>(items: Iterable<Item>, look: (item: Item) => void): Promise<void> {
+    const examined = new Map<string, Parent>();
+    return inTurns(systemClock, items, (item) => {
+      // Whatever runs between two items must see the disk as it is.
+      this.examined = examined;
+      try {
+        look(item);
+      } finally {
+        this.examined = undefined;
+      }
+    });
+  }
+
+  /** Nothing, if an entry made at this path would have the same. */
+  attributes(path: string, { owner, specialBits = 0 }: DiskStat): Attributes | undefined {
+    const { user } = this.disk;
+    if (!user) return undefined;
+    const extended = this.disk.extendedAttributes?.(this.absolute(path)) ?? {};
+    const isPlain =
+      owner.uid === user.uid && owner.gid === user.gid && specialBits === 0 && Object.keys(extended).length === 0;
+    return isPlain && !this.handsDown(parentOf(path)) ? undefined : { ...owner, specialBits, extended };
+  }
+
+  defaultAcl(folder: string): string | undefined {
+    return this.disk.extendedAttributes?.(this.absolute(folder))[DEFAULT_ACL];
+  }
+
+  private handsDown(folder: string): boolean {
+    const known: Partial<Parent> = this.examined?.get(folder) ?? {};
+    known.handsDown ??= Boolean(
+      (this.disk.lstat(this.absolute(folder))?.specialBits ?? 0) & SETGID || this.defaultAcl(folder),
+    );
+    return known.handsDown;
   }
 
   private lookUp(path: string): DiskStat | undefined {
     if (path === ".") return this.disk.lstat(this.root);
     const [folder, name] = [parentOf(path), lastNameOf(path)];
-    const parent = this.examined?.get(folder) ?? {
+    const parent: Parent = this.examined?.get(folder) ?? {
       isFolder: folder === "." || this.lookUp(folder)?.kind === "folder",
       looks: 0,
     };

@@ -57,7 +57,7 @@ export function shellOn(files: Files = {}, options: Options = {}) {
       expect(entries.filter((entry) => entry?.kind === "file" && !blobs.has(entry.hash))).toEqual([]);
       expect(new Set(changes.map(({ path }) => path)).size).toBe(changes.length);
       expect(differing("before")).toEqual([]);
-      if (result.staged) workspace.stage(result.staged, "ab12", `c${calls}`).commit();
+      if (result.staged) await (await workspace.stage(result.staged, "ab12", `c${calls}`)).commit();
       expect(differing("after")).toEqual([]);
       return { ...result, outcome: "ok", changed: changes.map(({ path }) => path) };
     } catch (error) {

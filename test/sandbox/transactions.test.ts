@@ -54,7 +54,7 @@ describeBubblewrap("commands as transactions", () => {
       const result = await staged.run(command);
       await direct.run(command);
       expect(staged.contents()).toEqual(direct.contents());
-      staged.workspace.stage(undoOf(result.staged), "ab12", "undo").commit();
+      await (await staged.workspace.stage(undoOf(result.staged), "ab12", "undo")).commit();
       expect(staged.contents()).toEqual(before);
     });
     const alone = scripts.map((script) => [[script]]);
@@ -84,7 +84,7 @@ describeBubblewrap("commands as transactions", () => {
     const { output, staged } = await shell.run(`mkdir /tmp/once && echo ran >> log && ${command}`);
     expect([output, shell.read("log"), shell.read("lib/deep/three")]).toEqual(["[No output.]", "ran\n", "3"]);
     expect(staged.changes.filter(({ path }) => !/^(src|lib|log)/.test(path))).toEqual([]);
-    shell.workspace.stage(undoOf(staged), "ab12", "undo").commit();
+    await (await shell.workspace.stage(undoOf(staged), "ab12", "undo")).commit();
     expect(shell.contents()).toEqual(before);
   });
 

@@ -60,7 +60,7 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
       flaw: "changes files before the intent is stored",
       file: "gate/perform.ts",
       find: "recordIntent(run, checked, verdict, intent,",
-      replace: "staged.commit();\n    recordIntent(run, checked, verdict, intent,",
+      replace: "await staged.commit();\n    recordIntent(run, checked, verdict, intent,",
     },
     {
       flaw: "takes the user's no for a yes",
@@ -78,6 +78,18 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     },
   ],
   files: [
+    {
+      flaw: "takes a file that a power cut has torn for someone's edit",
+      file: "recovery/damage.ts",
+      find: "if (sign) suspects.push([path, now, sign]);",
+      replace: "",
+    },
+    {
+      flaw: "ends a run without flushing what a crashed process wrote",
+      file: "recovery/power-cut.ts",
+      find: "sync(unflushedPaths(session))",
+      replace: "sync()",
+    },
     {
       flaw: "applies an interrupted file call again without looking",
       file: "recovery/recovery.ts",

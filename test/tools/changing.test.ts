@@ -189,7 +189,7 @@ describe("copying, moving and deleting", () => {
 
       const { changes = [], blobs = new Map() } = tools.lastPlan ?? {};
       const undo = changes.toReversed().map(({ path, before, after }) => ({ path, before: after, after: before }));
-      workspace.stage({ changes: undo, blobs }, "ab12", "c2-1").commit();
+      await (await workspace.stage({ changes: undo, blobs }, "ab12", "c2-1")).commit();
       expect(contentsOf(join(backing, "ws"))).toEqual({ "docs/": "", "docs/README.md": "x" });
     },
   );

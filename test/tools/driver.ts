@@ -68,14 +68,14 @@ export class ToolDriver {
     return tool;
   }
 
-  private apply(plan: Plan): Execution {
+  private async apply(plan: Plan): Promise<Execution> {
     const { workspace } = this;
     const differing = (side: "before" | "after") =>
       plan.changes.filter((change) => !sameEntry(workspace.entry(change.path), change[side]));
     const entries = plan.changes.flatMap(({ before, after }) => [before, after]);
     expect(entries.filter((entry) => entry?.kind === "file" && !plan.blobs.has(entry.hash))).toEqual([]);
     expect(differing("before")).toEqual([]);
-    workspace.stage(plan, "ab12", "c1-1").commit();
+    await (await workspace.stage(plan, "ab12", "c1-1")).commit();
     expect(differing("after")).toEqual([]);
     this.lastPlan = plan;
     return plan.result;

@@ -52,6 +52,16 @@ export function refusal(action: () => unknown): string {
   throw new Error("It was not refused.");
 }
 
+export async function laterRefusal(action: () => Promise<unknown>): Promise<string> {
+  const error = await action().then(
+    () => undefined,
+    (thrown) => thrown,
+  );
+  return refusal(() => {
+    if (error) throw error;
+  });
+}
+
 export function systemError(code: string): Error {
   return Object.assign(new Error(code), { code });
 }

@@ -5,7 +5,7 @@ import { digest } from "../../src/core/digest.ts";
 import type { Entry, FileChange } from "../../src/core/workspace.ts";
 import { type Disk, realDisk } from "../../src/workspace/disk.ts";
 import { openWorkspace } from "../../src/workspace/index.ts";
-import { contentsOf, type Files, modeOf, refusal, systemError, tempFolder } from "./folders.ts";
+import { contentsOf, type Files, laterRefusal, modeOf, systemError, tempFolder } from "./folders.ts";
 
 const blobs = new Map(["old", "new"].map((text) => [digest(text), Buffer.from(text)]));
 const file = (text: string): Entry => ({ kind: "file", hash: digest(text), size: 3, mode: 0o644 });
@@ -31,48 +31,50 @@ function setUp(files: Files = {}, overrides: Partial<Disk> = {}) {
   return { root, workspace, stage: (changes = install()) => workspace.stage({ changes, blobs }, "ab12", "c1-1") };
 }
 
-test("a large new folder waits under one temporary name, and lands with its modes, links and times", () => {
+test("a large new folder waits under one temporary name, and lands with its modes, links and times", async () => {
   const { root, workspace, stage } = setUp();
-  const staged = stage();
+  const staged = await stage();
   expect(fs.readdirSync(root)).toHaveLength(2);
   expect(workspace.list(".")).toEqual([]);
-  staged.commit();
+  await staged.commit();
   expect(fs.readdirSync(root).sort()).toEqual(["deps", "lock"]);
   expect(install().map(({ path }) => workspace.entry(path))).toEqual(install().map(({ after }) => after));
   expect([modeOf(join(root, "deps/locked")), fs.statSync(join(root, "deps/link")).mtimeMs]).toEqual([0o555, 5000]);
 });
 
-test("it can take the place of a file", () => {
+test("it can take the place of a file", async () => {
   const { workspace, stage } = setUp({ deps: "old" });
-  stage(install().map((change) => (change.path === "deps" ? { ...change, before: file("old") } : change))).commit();
+  await (
+    await stage(install().map((change) => (change.path === "deps" ? { ...change, before: file("old") } : change)))
+  ).commit();
   expect(workspace.list("deps/locked")).toHaveLength(150);
 });
 
-test("discarding it leaves nothing", () => {
+test("discarding it leaves nothing", async () => {
   const { root, stage } = setUp();
-  stage().discard();
+  await (await stage()).discard();
   expect(contentsOf(root)).toEqual({});
 });
 
-test.each(["deps", "lock"])("if someone has made %s meanwhile, theirs stays and nothing else does", (taken) => {
+test.each(["deps", "lock"])("if someone has made %s meanwhile, theirs stays and nothing else does", async (taken) => {
   const { root, stage } = setUp();
-  const staged = stage();
+  const staged = await stage();
   fs.mkdirSync(join(root, taken));
-  expect(refusal(() => staged.commit())).toContain(taken);
+  expect(await laterRefusal(() => staged.commit())).toContain(taken);
   expect(contentsOf(root)).toEqual({ [`${taken}/`]: "" });
 });
 
-test("a deposed writer cannot land a folder that its successor has begun to remove, and the next sweep finishes", () => {
+test("a deposed writer cannot land a folder that its successor has begun to remove, and the next sweep finishes", async () => {
   const { root, workspace, stage } = setUp();
-  const staged = stage(install().slice(0, -1));
-  const removeTree = () => {
+  const staged = await stage(install().slice(0, -1));
+  const removeTree = async () => {
     throw systemError("EIO");
   };
   const successor = openWorkspace(root, { disk: { ...realDisk(), removeTree } });
-  refusal(() => successor.sweep(["deps"], "ab12"));
-  refusal(() => staged.commit());
+  await laterRefusal(() => successor.sweep(["deps"], "ab12"));
+  await laterRefusal(() => staged.commit());
   expect(workspace.list(".")).toEqual([]);
-  workspace.sweep(["deps"], "ab12");
+  await workspace.sweep(["deps"], "ab12");
   expect(contentsOf(root)).toEqual({});
 });
 
@@ -84,7 +86,7 @@ test.each([true, false])(
       {},
       { fsync: async (path) => void flushed.add(path), syncfs: async (folders) => works && folders.includes(root) },
     );
-    stage(install(1000)).commit();
+    await (await stage(install(1000))).commit();
     await workspace.sync();
     expect(flushed.size).toBe(works ? 0 : 1004);
   },
@@ -95,11 +97,15 @@ test.runIf(process.platform === "linux")("only a local file system is flushed as
   expect([await syncfs?.(["/dev/shm"]), await syncfs?.(["/dev/shm", "/proc"])]).toEqual([true, false]);
 });
 
-test("a folder that was swapped for a link after one examination is not trusted in the next", () => {
+test("a folder that was swapped for a link after one examination is not trusted in the next", async () => {
   const { root, workspace } = setUp({ "a/x": "old" });
-  const look = () => workspace.examine?.(() => workspace.entry("a/x"));
-  expect(look()).toEqual(file("old"));
+  const look = async () => {
+    const found: unknown[] = [];
+    await workspace.examineEach(["a/x"], (path) => found.push(workspace.entry(path)));
+    return found[0];
+  };
+  expect(await look()).toEqual(file("old"));
   fs.renameSync(join(root, "a"), join(root, "b"));
   fs.symlinkSync("b", join(root, "a"));
-  expect(look()).toBeNull();
+  expect(await look()).toBeNull();
 });

@@ -79,7 +79,7 @@ async function expectSameAsReal(calls: Call[], make: () => string, open = (root:
   const pending = staged.pending();
   expect(new Set(pending.changes.map(({ path }) => path)).size).toBe(pending.changes.length);
   for (const { path, before } of pending.changes) expect(real.entry(path)).toEqual(before);
-  real.stage(pending, "ab12", "all").commit();
+  await (await real.stage(pending, "ab12", "all")).commit();
   expect(viewOf(real)).toEqual(viewOf(copy));
   expect(contentsOf(folder)).toEqual(contentsOf(copyFolder));
 }

@@ -7,7 +7,7 @@ import type { Blobs, ChangeSet, Entry, FileChange } from "../../src/core/workspa
 import { type Disk, realDisk } from "../../src/workspace/disk.ts";
 import { type FileWorkspace, openWorkspace } from "../../src/workspace/index.ts";
 import { limits } from "../../src/workspace/limits.ts";
-import { contentsOf, type Files, modeOf, refusal, systemError, tempFolder } from "./folders.ts";
+import { contentsOf, type Files, laterRefusal, modeOf, refusal, systemError, tempFolder } from "./folders.ts";
 import { foreignDisk } from "./foreign-disk.ts";
 
 const blobs: Blobs = new Map(["old", "new"].map((text) => [digest(text), Buffer.from(text)]));
@@ -32,15 +32,18 @@ const reversed = (changes: FileChange[]) =>
 describe("staging and committing", () => {
   const states = [null, file("old"), file("new"), file("old", 0o777), folder(), folder(0o500), link("a"), link("b")];
 
-  test.each(states.flatMap((before) => states.map((after) => [before, after])))("%j becomes %j", (before, after) => {
-    const { root, workspace } = setUp();
-    stage(workspace, setTo(workspace, { x: before })).commit();
-    stage(workspace, setTo(workspace, { x: after })).commit();
-    expect(workspace.entry("x")).toEqual(after);
-    expect(fs.readdirSync(root)).toEqual(after ? ["x"] : []);
-  });
+  test.each(states.flatMap((before) => states.map((after) => [before, after])))(
+    "%j becomes %j",
+    async (before, after) => {
+      const { root, workspace } = setUp();
+      await (await stage(workspace, setTo(workspace, { x: before }))).commit();
+      await (await stage(workspace, setTo(workspace, { x: after }))).commit();
+      expect(workspace.entry("x")).toEqual(after);
+      expect(fs.readdirSync(root)).toEqual(after ? ["x"] : []);
+    },
+  );
 
-  test("any tree becomes any other, and back; a failure at any step leaves the first", () => {
+  test("any tree becomes any other, and back; a failure at any step leaves the first", async () => {
     const entry = fc.constantFrom(null, file("old"), file("new", 0o600), folder(), folder(), folder(0o555), link("a"));
     const paths = ["a", "a/b", "a/b/c", "a/d", "e"];
     const tree = fc.array(entry, { minLength: 5, maxLength: 5 }).map((entries) => {
@@ -64,7 +67,7 @@ describe("staging and committing", () => {
           [from, to].some((side) => JSON.stringify(side.get(path)) === JSON.stringify(folder(0o555))),
       );
 
-    const property = fc.property(tree, tree, fc.nat(4), (first, second, failAt) => {
+    const property = fc.asyncProperty(tree, tree, fc.nat(4), async (first, second, failAt) => {
       fc.pre(!stagesInReadOnly(first, second));
       const disk = realDisk();
       let countdown = -1;
@@ -79,33 +82,33 @@ describe("staging and committing", () => {
         { mkdir: failing(disk.mkdir), rename: failing(disk.rename), rmdir: failing(disk.rmdir) },
       );
       const now = () => workspace.tree(".", new Map());
-      const apply = (changes: FileChange[]) => stage(workspace, { changes, blobs }).commit();
-      apply(between(new Map(), first));
+      const apply = async (changes: FileChange[]) => (await stage(workspace, { changes, blobs })).commit();
+      await apply(between(new Map(), first));
       const changes = between(first, second);
 
       countdown = failAt;
       try {
-        apply(changes);
+        await apply(changes);
       } catch (error) {
         expect(error).toMatchObject({ outcome: "failed", message: expect.stringContaining("EIO") });
         expect(now()).toEqual(first);
-        apply(changes);
+        await apply(changes);
       }
       countdown = -1;
       expect(now()).toEqual(second);
-      apply(reversed(changes));
+      await apply(reversed(changes));
       expect(now()).toEqual(first);
     });
-    fc.assert(property, { seed: 7, numRuns: 200 });
+    await fc.assert(property, { seed: 7, numRuns: 200 });
   });
 
-  test("staging makes only temporary files, in the nearest folder that exists", () => {
+  test("staging makes only temporary files, in the nearest folder that exists", async () => {
     const { root, workspace } = setUp({ "a/": "" });
-    const staged = stage(workspace, setTo(workspace, { "a/b": folder(), "a/b/c": file("new") }));
+    const staged = await stage(workspace, setTo(workspace, { "a/b": folder(), "a/b/c": file("new") }));
     expect(staged.temps).toEqual(["a/.legato-ab12-c1-1-0.tmp"]);
     expect(contentsOf(root)).toEqual({ "a/": "", "a/.legato-ab12-c1-1-0.tmp": "new" });
     expect(workspace.list("a")).toEqual([]);
-    staged.discard();
+    await staged.discard();
     expect(contentsOf(root)).toEqual({ "a/": "" });
   });
 
@@ -113,19 +116,19 @@ describe("staging and committing", () => {
     ["write", { "a/x": file("new") }],
     ["creation", { "a/b": folder(), "a/b/c": file("new") }],
     ["delete", { "a/x": null, a: null }],
-  ])("a sweep withdraws a staged %s", (_, entries) => {
+  ])("a sweep withdraws a staged %s", async (_, entries) => {
     const { root, workspace } = setUp({ "a/x": "old" });
-    const staged = stage(workspace, setTo(workspace, entries));
-    workspace.sweep(Object.keys(entries), "ab12");
-    expect(refusal(() => staged.commit())).toMatch(/^failed.*withdrawn/);
+    const staged = await stage(workspace, setTo(workspace, entries));
+    await workspace.sweep(Object.keys(entries), "ab12");
+    expect(await laterRefusal(() => staged.commit())).toMatch(/^failed.*withdrawn/);
     expect(contentsOf(root)).toEqual({ "a/": "", "a/x": "old" });
   });
 
-  test("a sweep spares another owner's files", () => {
+  test("a sweep spares another owner's files", async () => {
     const { root, workspace } = setUp();
-    const staged = stage(workspace, setTo(workspace, { x: file("new") }));
-    workspace.sweep(["x"], "ab1");
-    staged.commit();
+    const staged = await stage(workspace, setTo(workspace, { x: file("new") }));
+    await workspace.sweep(["x"], "ab1");
+    await staged.commit();
     expect(contentsOf(root)).toEqual({ x: "new" });
   });
 
@@ -139,62 +142,64 @@ describe("staging and committing", () => {
         },
       },
     ],
-  ])("E7: a name taken after staging is not clobbered, on a volume %s hard links", (_, overrides) => {
+  ])("E7: a name taken after staging is not clobbered, on a volume %s hard links", async (_, overrides) => {
     const { root, workspace } = setUp({}, overrides);
-    const staged = stage(workspace, setTo(workspace, { first: file("new"), x: file("new") }));
+    const staged = await stage(workspace, setTo(workspace, { first: file("new"), x: file("new") }));
     fs.writeFileSync(join(root, "x"), "the user's");
-    expect(refusal(() => staged.commit())).toMatch(/^failed.*just been created/);
+    expect(await laterRefusal(() => staged.commit())).toMatch(/^failed.*just been created/);
     expect(contentsOf(root)).toEqual({ x: "the user's" });
   });
 
-  test("E7: a save after staging is kept, while a new timestamp alone is no conflict", () => {
+  test("E7: a save after staging is kept, while a new timestamp alone is no conflict", async () => {
     const { root, workspace } = setUp({ x: "old", y: "old" });
-    const first = stage(workspace, setTo(workspace, { x: file("new") }));
+    const first = await stage(workspace, setTo(workspace, { x: file("new") }));
     fs.writeFileSync(join(root, "x"), "the user's");
-    expect(refusal(() => first.commit())).toMatch(/^failed: Conflict/);
-    const second = stage(workspace, setTo(workspace, { y: file("new") }));
+    expect(await laterRefusal(() => first.commit())).toMatch(/^failed: Conflict/);
+    const second = await stage(workspace, setTo(workspace, { y: file("new") }));
     fs.utimesSync(join(root, "y"), 1, 1);
-    second.commit();
+    await second.commit();
     expect(contentsOf(root)).toEqual({ x: "the user's", y: "new" });
   });
 
-  test("nothing is written through a folder that has become a link", () => {
+  test("nothing is written through a folder that has become a link", async () => {
     const { root, workspace } = setUp({ "a/": "" });
     const outside = tempFolder();
     const set = setTo(workspace, { "a/x": file("new") });
     fs.rmdirSync(join(root, "a"));
     fs.symlinkSync(outside, join(root, "a"));
-    expect(refusal(() => stage(workspace, set))).toMatch(/not a folder/);
+    expect(await laterRefusal(() => stage(workspace, set))).toMatch(/not a folder/);
     expect(contentsOf(outside)).toEqual({});
   });
 
-  test("K1: removing a folder spares what was not listed", () => {
+  test("K1: removing a folder spares what was not listed", async () => {
     const { root, workspace } = setUp({ "a/listed": "old", "a/other": "kept" });
-    const staged = stage(workspace, setTo(workspace, { "a/listed": null, a: null }));
-    expect(refusal(() => staged.commit())).toMatch(/^failed.*did not cover/);
+    const staged = await stage(workspace, setTo(workspace, { "a/listed": null, a: null }));
+    expect(await laterRefusal(() => staged.commit())).toMatch(/^failed.*did not cover/);
     expect(contentsOf(root)).toEqual({ "a/": "", "a/listed": "old", "a/other": "kept" });
   });
 
-  test("K4: a full disk changes nothing and leaves nothing", () => {
+  test("K4: a full disk changes nothing and leaves nothing", async () => {
     const create: Disk["create"] = (path) => {
       fs.writeFileSync(path, "ne");
       throw systemError("ENOSPC");
     };
     const { root, workspace } = setUp({ x: "old" }, { create });
-    expect(refusal(() => stage(workspace, setTo(workspace, { x: file("new") })))).toBe("failed: x: the disk is full.");
+    expect(await laterRefusal(() => stage(workspace, setTo(workspace, { x: file("new") })))).toBe(
+      "failed: x: the disk is full.",
+    );
     expect(contentsOf(root)).toEqual({ x: "old" });
   });
 
-  test("the outcome is unknown if a failure cannot be undone", () => {
+  test("the outcome is unknown if a failure cannot be undone", async () => {
     const broken = () => {
       throw systemError("EIO");
     };
     const { workspace } = setUp({ y: "old" }, { rename: broken, rmdir: broken });
-    const staged = stage(workspace, setTo(workspace, { x: folder(), y: file("new") }));
-    expect(refusal(() => staged.commit())).toMatch(/^unknown/);
+    const staged = await stage(workspace, setTo(workspace, { x: folder(), y: file("new") }));
+    expect(await laterRefusal(() => staged.commit())).toMatch(/^unknown/);
   });
 
-  test("on Windows, a rename is retried while another program holds the file", () => {
+  test("on Windows, a rename is retried while another program holds the file", async () => {
     const backing = tempFolder({ "ws/x": "old" });
     const disk = foreignDisk("win32", backing);
     const errors = ["EPERM", "EBUSY"];
@@ -204,9 +209,11 @@ describe("staging and committing", () => {
       disk.rename(from, to);
     };
     const workspace = openWorkspace("C:\\ws", { disk: { ...disk, rename } });
-    stage(workspace, setTo(workspace, { x: file("new") })).commit();
+    await (await stage(workspace, setTo(workspace, { x: file("new") }))).commit();
     errors.push(...Array(100).fill("EBUSY"));
-    expect(refusal(() => stage(workspace, setTo(workspace, { x: file("old") })).commit())).toMatch(/another program/);
+    expect(
+      await laterRefusal(async () => (await stage(workspace, setTo(workspace, { x: file("old") }))).commit()),
+    ).toMatch(/another program/);
     expect(contentsOf(backing)).toEqual({ "ws/": "", "ws/x": "new" });
   });
 
@@ -217,18 +224,18 @@ describe("staging and committing", () => {
         .fsync(path)
         .then(() => void flushed.push(path));
     const { root, workspace } = setUp({ gone: "old" }, { fsync });
-    stage(workspace, setTo(workspace, { a: folder(), "a/x": file("new"), gone: null })).commit();
+    await (await stage(workspace, setTo(workspace, { a: folder(), "a/x": file("new"), gone: null }))).commit();
     expect(flushed).toEqual([]);
     await Promise.all([workspace.sync(), workspace.sync()]);
     expect(flushed.sort()).toEqual([root, join(root, "a"), join(root, "a/x")]);
   });
 
-  test("E6: a replaced file keeps its mode and owner", () => {
+  test("E6: a replaced file keeps its mode and owner", async () => {
     const { root, workspace } = setUp({ x: "old" });
     const path = join(root, "x");
     if (process.getuid?.() === 0) fs.chownSync(path, 1234, 1234);
     const { uid, gid } = fs.statSync(path);
-    stage(workspace, setTo(workspace, { x: file("new", 0o666) })).commit();
+    await (await stage(workspace, setTo(workspace, { x: file("new", 0o666) }))).commit();
     expect(fs.statSync(path)).toMatchObject({ uid, gid });
     expect(modeOf(path)).toBe(0o666);
   });

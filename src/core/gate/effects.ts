@@ -48,8 +48,13 @@ export function touchesWorkspace(effects: Effect[]): boolean {
 export function changesBetween(before: Map<string, Entry | null>, after: Map<string, Entry | null>): FileChange[] {
   const changes = [...new Set([...before.keys(), ...after.keys()])]
     .map((path) => ({ path, before: before.get(path) ?? null, after: after.get(path) ?? null }))
-    .filter((change) => !sameEntry(change.before, change.after))
-    .sort((a, b) => a.path.length - b.path.length);
+    .filter((change) => !sameEntry(change.before, change.after));
+  return inWorkableOrder(changes);
+}
+
+/** Removals from the inside out, then the rest from the outside in. */
+export function inWorkableOrder(unordered: FileChange[]): FileChange[] {
+  const changes = unordered.toSorted((a, b) => a.path.length - b.path.length);
   return [...changes.filter(({ after }) => !after).reverse(), ...changes.filter(({ after }) => after)];
 }
 

@@ -5,12 +5,13 @@ import { tallyRow } from "../ledger.ts";
 import type { Verdict } from "../policy.ts";
 import type { ExecutingTool, Plan } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
-import { type Blobs, examining, folderOf, sameEntry } from "../workspace.ts";
+import { type Blobs, folderOf, sameEntry } from "../workspace.ts";
 import { execute } from "./attempts.ts";
 import type { Place } from "./batch.ts";
 import { toolContext } from "./call-context.ts";
 import type { Checked } from "./checks.ts";
 import { changedPaths, changesSince, need, resolveEffects } from "./effects.ts";
+import { QuotingError, withQuotationJudged } from "./quotations.ts";
 import { type Conclusion, refusedBy } from "./settle.ts";
 
 /** Stages 9 to 11 for a plan: recheck, snapshot, make the intent durable, and land it. */
@@ -25,8 +26,10 @@ export async function applyPlan(
   // A successor must know where to look before any temporary file exists. In a new folder, the decision tells it.
   const known = run.journal.state.round?.plannedIn;
   if (!plan.changes.every(({ path }) => known?.has(folderOf(path)))) await run.journal.commit();
-  examining(need(run.workspace), () => recheckFiles(run, checked));
-  const staged = need(run.workspace).stage(plan, run.identity, `${checked.call.call}-${run.lease.fence}`);
+  await recheckFiles(run, checked).catch(async (error) => {
+    throw await withQuotationJudged(run, checked.call.call, error);
+  });
+  const staged = await need(run.workspace).stage(plan, run.identity, `${checked.call.call}-${run.lease.fence}`);
   try {
     // The model has not seen what an approver wrote in its place.
     const intent = {
@@ -41,9 +44,9 @@ export async function applyPlan(
     await (lane.place ? lane.place.join(plan) : run.journal.commit());
     const stopped = lane.place?.isBehind && lane.stopped();
     if (stopped) return stopped;
-    staged.commit();
+    await staged.commit();
   } finally {
-    staged.discard();
+    await staged.discard();
   }
   return { outcome: "ok", result };
 }
@@ -57,7 +60,7 @@ export async function executeTool(
   onStarted: () => Promise<void>,
 ): Promise<Conclusion> {
   const { call, input, risk } = checked;
-  recheckFiles(run, checked);
+  await recheckFiles(run, checked);
   const paths = changedPaths(checked.effects);
   const before: Blobs = new Map();
   // An attempt that a crash interrupted may have changed the paths already, so its snapshot is the one to keep.
@@ -96,23 +99,23 @@ function recordIntent(
 }
 
 /** Throws if a path now leads elsewhere, or a file is not as the plan found it. */
-function recheckFiles({ workspace }: RunContext, { phase, declared, effects, plan }: Checked): void {
+async function recheckFiles({ workspace }: RunContext, { phase, declared, effects, plan }: Checked): Promise<void> {
   const now = phase === "call" ? resolveEffects(declared, workspace) : effects;
   const moved = effects.find(
     (effect, index) =>
       "path" in effect && effect !== now[index] && JSON.stringify(effect) !== JSON.stringify(now[index]),
   );
   if (moved && "path" in moved) throw new ToolError(callWords.changedMeanwhile(moved.path, ""));
-  for (const { path, before } of plan?.changes ?? []) {
+  await workspace?.examineEach(plan?.changes ?? [], ({ path, before }) => {
+    if (sameEntry(before, workspace.entry(path))) return;
     const found: Blobs = new Map();
-    const after = need(workspace).entry(path, found);
-    if (sameEntry(before, after)) continue;
-    const diff = need(workspace).describe({
+    const after = workspace.entry(path, found);
+    const diff = workspace.describe({
       changes: [{ path, before, after }],
       blobs: new Map([...found, ...(plan?.blobs ?? [])]),
     });
-    throw new ToolError(callWords.changedMeanwhile(path, diff));
-  }
+    throw new QuotingError(callWords.changedMeanwhile(path, diff), path, callWords.changedMeanwhile(path, ""));
+  });
 }
 
 /** Adds what a tool did to the paths that it declared, whatever it says of itself. */

@@ -174,8 +174,8 @@ export function subjectOf({ phase, request, effects, plan, args, revealed }: Che
 }
 
 /** Protected changes come first, since a long diff is cut short. Ignored files stay, as the question may be about one. */
-function previewOfChanges(run: RunContext, plan: Plan): string {
-  const { shown, generated } = sumUp(plan.changes, new Set());
+async function previewOfChanges(run: RunContext, plan: Plan): Promise<string> {
+  const { shown, generated } = await sumUp(run.clock, plan.changes, new Set());
   const isAsked = ({ protection }: FileChange) => protection !== undefined;
   // A protected file that was only touched has no diff, but is still named.
   const changes = [...plan.changes.filter(isAsked), ...shown.filter((change) => !isAsked(change))];
@@ -183,7 +183,7 @@ function previewOfChanges(run: RunContext, plan: Plan): string {
 }
 
 async function previewOf(run: RunContext, { call, phase, tool, input, revealed, plan }: Checked): Promise<string> {
-  if (plan && phase === "changes") return run.secrets.mask(previewOfChanges(run, plan));
+  if (plan && phase === "changes") return run.secrets.mask(await previewOfChanges(run, plan));
   if (plan) return run.secrets.mask(need(run.workspace).describe(plan, "person"));
   const own = "execute" in tool && (await timed(run, call.call, tool, (context) => tool.preview?.(input, context)));
   const preview = run.secrets.mask(own || JSON.stringify(revealed, null, 2));

@@ -72,7 +72,8 @@ export type NoticeKind =
   | "compaction"
   | "answer"
   | "withheld"
-  | "instructions";
+  | "instructions"
+  | "repair";
 
 /** The event that a record stands for, given the state just after it. */
 export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {

@@ -350,8 +350,19 @@ export interface RecordShapes {
   /** Something that the model is told with the next request. */
   notice: {
     facts: {
-      kind: "near-miss" | "undo" | "resolved" | "resumed" | "review" | "answer" | "withheld" | "instructions";
+      kind:
+        | "near-miss"
+        | "undo"
+        | "resolved"
+        | "resumed"
+        | "review"
+        | "answer"
+        | "withheld"
+        | "instructions"
+        | "repair";
       withheld?: Withholding;
+      /** What a repair does to files that a power cut has damaged. */
+      changes?: FileChange[];
       /** The instruction file that it carries. */
       file?: string;
     };

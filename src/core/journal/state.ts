@@ -9,6 +9,7 @@ import { WITHDRAW } from "./pending.ts";
 import type { Consent, Facts, JournalRecord, RunStatus, Settlement } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import { inputsOf, newRun, trackProgress } from "./run-state.ts";
+import { trackUnflushed, type Unflushed } from "./unflushed.ts";
 
 /** Everything that the journal says about a session. Only `fold` changes it. */
 export class SessionState {
@@ -28,6 +29,7 @@ export class SessionState {
   unreviewed: CallState[] = [];
   reviewing?: Facts<"review.started">;
   readonly undos: UndoState[] = [];
+  readonly unflushed: Unflushed = { calls: new Set(), startedAt: 0 };
   /** Requests for rollbacks that were refused, since the last one that went ahead. */
   consents: Consent[] = [];
   readonly spending = new Spending();
@@ -62,6 +64,7 @@ export class SessionState {
   }
 
   fold(record: JournalRecord, time = 0): void {
+    trackUnflushed(this.unflushed, record, time, this.undos.at(-1));
     switch (record.type) {
       case "epoch.started":
         if (this.epoch?.model !== record.facts.model) {

@@ -2,7 +2,8 @@ import type { SessionContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
 import { need } from "../gate/effects.ts";
 import { unsettledCalls } from "../journal/pending.ts";
-import { type Blobs, type Entry, examining, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
+import { inTurns } from "../pacing.ts";
+import { type Blobs, type Entry, type FileChange, hashesIn, sameEntry, type Workspace } from "../workspace.ts";
 
 const MOST_STAGINGS = 5;
 
@@ -19,39 +20,45 @@ export function differInFolderMode(a: Entry | null, b: Entry | null): boolean {
  * Sorts interrupted changes into those made, those not yet made, and those whose path matches neither side. One that
  * stopped halfway is split between the first two.
  */
-export function standing(workspace: Workspace, changes: FileChange[]) {
+export async function standing(workspace: Workspace, changes: FileChange[]) {
   const sorted = { made: [] as FileChange[], pending: [] as FileChange[], foreign: [] as FileChange[] };
   const differ = (a: Entry | null, b: Entry | null) => !sameEntry(a, b) || differInFolderMode(a, b);
-  const found = examining(workspace, () => changes.map(({ path }) => workspace.entry(path)));
-  for (const [index, change] of changes.entries()) {
+  await workspace.examineEach(changes, (change) => {
     const { path, before, after } = change;
-    const now = found[index] ?? null;
+    const found = workspace.entry(path);
+    // The recorded entry also has its attributes.
+    const now = [before, after].find((entry) => !differ(entry, found)) ?? found;
     // Changing between a folder and anything else takes two steps, with nothing at the path in between.
     const midway = now === null && before && after && (before.kind === "folder") !== (after.kind === "folder");
     if (!sameEntry(now, before) && !sameEntry(now, after) && !midway) {
       sorted.foreign.push(change);
-      continue;
+      return;
     }
     // A folder is open to its owner while its contents change, and gets its own mode last.
     if (differ(before, now)) sorted.made.push({ path, before, after: now });
     if (differ(now, after)) sorted.pending.push({ path, before: now, after });
-  }
+  });
   return sorted;
 }
 
-/** The stored contents that these changes lead to. Those `atHand` are not fetched again. */
+/** The stored contents and attributes that these changes lead to. Those `atHand` are not fetched again. */
 export async function loadBlobs(
-  { store, lease }: Pick<SessionContext, "store" | "lease">,
+  { store, lease, clock }: Pick<SessionContext, "store" | "lease" | "clock">,
   changes: FileChange[],
   atHand?: Blobs,
 ): Promise<Blobs> {
-  const files = changes.flatMap(({ path, after }) => (after?.kind === "file" ? { path, hash: after.hash } : []));
-  const wanted = new Set(files.flatMap(({ hash }) => (atHand?.has(hash) ? [] : hash)));
-  const fetched = wanted.size > 1 ? await store.readBlobs?.(lease.tenant, [...wanted]) : undefined;
   const blobs: Blobs = new Map();
-  for (const { path, hash } of files) {
-    const bytes =
-      blobs.get(hash) ?? atHand?.get(hash) ?? fetched?.get(hash) ?? (await store.readBlob(lease.tenant, hash));
+  const wanted = new Map<string, string>();
+  await inTurns(clock, changes, ({ path, after }) => {
+    for (const hash of hashesIn(after)) {
+      const bytes = atHand?.get(hash);
+      if (bytes) blobs.set(hash, bytes);
+      else if (!wanted.has(hash)) wanted.set(hash, path);
+    }
+  });
+  const fetched = wanted.size > 1 ? await store.readBlobs?.(lease.tenant, [...wanted.keys()]) : undefined;
+  for (const [hash, path] of wanted) {
+    const bytes = fetched?.get(hash) ?? (await store.readBlob(lease.tenant, hash));
     if (!bytes) {
       const message = `The snapshot of ${path} is missing from the store, so nothing was changed. Restore the store from a backup.`;
       throw new LegatoError("store-damaged", message);
@@ -73,21 +80,29 @@ export async function land(
   const workspace = need(session.workspace);
   const blobs = await loadBlobs(session, [...changes, ...reversed(changes)], atHand);
   for (let attempt = 1; ; attempt++) {
-    const staged = workspace.stage({ changes, blobs }, identity, `${label}-${lease.fence}`);
+    const staged = await workspace.stage({ changes, blobs }, identity, `${label}-${lease.fence}`);
     try {
       // The store refuses this to a deposed writer. Any later successor finds the temporary files, and withdraws them.
       await store.lockWorkspace(lease, workspace.id);
       // A deposed writer that was itself recovering sweeps as it wakes, and takes this one's files for leftovers.
-      if (attempt < MOST_STAGINGS && staged.temps.some((temp) => !workspace.entry(temp))) continue;
-      return staged.commit();
+      if (attempt < MOST_STAGINGS && (await isAnyGone(workspace, staged.temps))) continue;
+      return await staged.commit();
     } finally {
-      staged.discard();
+      await staged.discard();
     }
   }
 }
 
+async function isAnyGone(workspace: Workspace, temps: string[]): Promise<boolean> {
+  let isGone = false;
+  await workspace.examineEach(temps, (temp) => {
+    isGone ||= !workspace.entry(temp);
+  });
+  return isGone;
+}
+
 /** Removes the temporary files of an earlier writer. If it was only deposed and wakes up, it has nothing left to land. */
-export function sweepLeftovers({ journal: { state }, workspace, identity }: SessionContext): void {
+export async function sweepLeftovers({ journal: { state }, workspace, identity }: SessionContext): Promise<void> {
   const unsettled = unsettledCalls(state);
   const undoing = state.undos.filter((undo) => undo.applied === undefined);
   const changes = [
@@ -99,5 +114,5 @@ export function sweepLeftovers({ journal: { state }, workspace, identity }: Sess
     ...unsettled.flatMap((call) => call.decision?.paths ?? []),
     ...changes.map((change) => change.path),
   ];
-  if (paths.length > 0) workspace?.sweep(paths, identity);
+  if (paths.length > 0) await workspace?.sweep(paths, identity);
 }

@@ -16,6 +16,7 @@ import type { ShownPiece } from "../store.ts";
 import { callWords } from "../wording/calls.ts";
 import { type FileChange, sameEntry } from "../workspace.ts";
 import { differInFolderMode, land, reversed, standing, sweepLeftovers } from "./landing.ts";
+import { flushFiles } from "./power-cut.ts";
 import { undoShortBody } from "./short-body.ts";
 import { holdsRedacted, storedInput } from "./stored-input.ts";
 import { withWorkspaceLock } from "./undo.ts";
@@ -43,7 +44,7 @@ export async function abandonRun(session: SessionContext, cause: CutCause, kept:
     if (skipped) settle(session, call, skipped);
   }
   await undoShortBody(session);
-  await session.workspace?.sync();
+  await flushFiles(session);
   const [waiting] = pendingOf(journal.state, run);
   journal.record({
     type: "run.ended",
@@ -60,7 +61,7 @@ async function takeStock(session: SessionContext): Promise<RoundState | undefine
   const round = journal.state.run?.rounds.at(-1);
   if (!round && journal.state.pending.size === 0) return undefined;
   if (round && !round.end) await recordCrash(session, round);
-  sweepLeftovers(session);
+  await sweepLeftovers(session);
 
   for (const call of unsettledCalls(journal.state)) {
     const found = call.intent && !call.settlement && (await whatBecameOf(session, journal.state.roundOf(call), call));
@@ -148,7 +149,7 @@ async function whatBecameOf(
 async function reconcileFiles(session: SessionContext, call: CallState, changes: FileChange[]) {
   const risk = call.decision?.risk;
   try {
-    const { made, pending, foreign } = standing(need(session.workspace), changes);
+    const { made, pending, foreign } = await standing(need(session.workspace), changes);
     if (foreign[0]) return { ...concluded("unknown", callWords.changedSinceInterruption(foreign[0].path)), risk };
     const landed = pending.every(({ before, after }) => differInFolderMode(before, after));
     await land(session, landed ? pending : reversed(made), `${call.call}-recovery`);

@@ -1,14 +1,15 @@
 import { ToolError } from "../errors.ts";
-import { changesBetween } from "../gate/effects.ts";
+import { inWorkableOrder } from "../gate/effects.ts";
 import {
+  attributesOf,
   type Blobs,
   type Entry,
-  examining,
   type FileChange,
   folderOf,
   isTouch,
   sameEntry,
   type Workspace,
+  withAttributesOf,
 } from "../workspace.ts";
 import { differInFolderMode } from "./landing.ts";
 
@@ -25,19 +26,17 @@ export interface Restoration {
 }
 
 /** Plans the way back from `history`, a list of changes in the order they were made. Changes nothing. */
-export function planRestoration(workspace: Workspace, history: FileChange[]): Restoration {
-  return examining(workspace, () => wayBack(workspace, history));
-}
-
-function wayBack(workspace: Workspace, history: FileChange[]): Restoration {
+export async function planRestoration(workspace: Workspace, history: FileChange[]): Promise<Restoration> {
   const wanted = new Map<string, Entry | null>();
   const left = new Map<string, Entry | null>();
   const touchedBetween = new Set<string>();
-  for (const { path, before, after } of history.filter((change) => !isTouch(change))) {
+  await workspace.examineEach(history, (change) => {
+    if (isTouch(change)) return;
+    const { path, before, after } = change;
     if (!wanted.has(path)) wanted.set(path, before);
     else if (!sameEntry(left.get(path) ?? null, before)) touchedBetween.add(path);
     left.set(path, after);
-  }
+  });
 
   const blobs: Blobs = new Map();
   const now = new Map<string, Entry | null>();
@@ -48,10 +47,15 @@ function wayBack(workspace: Workspace, history: FileChange[]): Restoration {
   };
   const belowNonFolder = (path: string) => path.includes("/") && look(folderOf(path))?.kind !== "folder";
 
-  for (const [path, goal] of [...wanted]) {
+  await workspace.examineEach([...wanted], ([path, goal]) => {
     try {
       const found = look(path);
-      if (sameEntry(found, goal)) continue;
+      if (sameEntry(found, goal)) return;
+      // Attributes that these changes left alone are the user's, who may have narrowed an ACL since.
+      const last = left.get(path);
+      if (goal && found?.kind === goal.kind && last?.kind === goal.kind && attributesOf(last) === attributesOf(goal)) {
+        wanted.set(path, withAttributesOf(found, goal));
+      }
       if (touchedBetween.has(path) || !sameEntry(found, left.get(path) ?? null)) conflicts.push(path);
       for (const parent of goal ? parentsOf(path) : []) {
         if (wanted.has(parent) || look(parent)?.kind === "folder") continue;
@@ -64,13 +68,14 @@ function wayBack(workspace: Workspace, history: FileChange[]): Restoration {
       unreachable.push(path);
       wanted.delete(path);
     }
-  }
+  });
 
   // A folder that holds someone else's files stays, unless a file has to take its place.
   const folders = [...wanted].filter(([path, goal]) => goal?.kind !== "folder" && now.get(path)?.kind === "folder");
-  for (const [path, goal] of folders.sort(([a], [b]) => b.length - a.length)) {
+  folders.sort(([a], [b]) => b.length - a.length);
+  await workspace.examineEach(folders, ([path, goal]) => {
     const others = workspace.list(path).filter((name) => wanted.get(`${path}/${name}`) !== null);
-    if (others.length === 0) continue;
+    if (others.length === 0) return;
     if (!goal) wanted.delete(path);
     else {
       conflicts.push(path);
@@ -80,13 +85,15 @@ function wayBack(workspace: Workspace, history: FileChange[]): Restoration {
         wanted.set(inner, null);
       }
     }
-  }
-  const present = new Map([...wanted.keys()].map((path) => [path, now.get(path) ?? null]));
-  // A folder that was removed and made again is still there, but perhaps not with its old mode.
-  const modes = [...wanted]
-    .map(([path, after]) => ({ path, before: present.get(path) ?? null, after }))
-    .filter(({ before, after }) => differInFolderMode(before, after));
-  const changes = [...modes, ...changesBetween(present, wanted)];
+  });
+  const [modes, others]: [FileChange[], FileChange[]] = [[], []];
+  await workspace.examineEach(wanted, ([path, after]) => {
+    const before = now.get(path) ?? null;
+    // A folder that was removed and made again is still there, but perhaps not with its old mode.
+    if (differInFolderMode(before, after)) modes.push({ path, before, after });
+    else if (!sameEntry(before, after)) others.push({ path, before, after });
+  });
+  const changes = [...modes, ...inWorkableOrder(others)];
   return { changes, blobs, conflicts: [...new Set(conflicts)].sort(), unreachable };
 }
 

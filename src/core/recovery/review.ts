@@ -8,6 +8,7 @@ import { listOf } from "../text.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import { type Entry, type FileChange, folderOf } from "../workspace.ts";
 import { land, loadBlobs, reversed, standing } from "./landing.ts";
+import { flushFiles, repairFiles } from "./power-cut.ts";
 import { previewIdOf, stalePreview } from "./preview.ts";
 import { abandonRun } from "./recovery.ts";
 import { planRestoration } from "./restore.ts";
@@ -42,7 +43,12 @@ export function stagedChanges({ unreviewed }: SessionState): FileChange[] {
 export async function stagedWork(session: SessionContext): Promise<StagedWork> {
   const history = stagedChanges(session.journal.state);
   const all = netOf(history);
-  const { shown: changes, generated } = sumUp(all, alwaysShownIn(session.journal.state), session.workspace?.ignored);
+  const { shown: changes, generated } = await sumUp(
+    session.clock,
+    all,
+    alwaysShownIn(session.journal.state),
+    session.workspace?.ignored,
+  );
   await session.journal.commit();
   const blobs = await loadBlobs(session, [...changes, ...reversed(changes)]);
   const diff = changes.length > 0 ? need(session.workspace).describe({ changes, blobs }, "person") : "";
@@ -57,7 +63,7 @@ export async function stagedWork(session: SessionContext): Promise<StagedWork> {
 export async function restoreLayer(session: SessionContext): Promise<void> {
   const history = stagedChanges(session.journal.state);
   if (history.length === 0) return;
-  const { changes, conflicts } = planRestoration(need(session.workspace), reversed(history));
+  const { changes, blobs, conflicts } = await planRestoration(need(session.workspace), reversed(history));
   if (conflicts.length > 0) {
     const remedy = "Accept or reject what it staged first.";
     throw new LegatoError(
@@ -65,7 +71,7 @@ export async function restoreLayer(session: SessionContext): Promise<void> {
       `${listOf(conflicts)} changed since the dry run of session ${session.lease.session}. ${remedy}`,
     );
   }
-  await withWorkspaceLock(session, () => land(session, changes, "layer"));
+  await withWorkspaceLock(session, () => land(session, changes, "layer", blobs));
 }
 
 /** Applies some or all of what dry runs staged to the real workspace, and tells the model what was left out. */
@@ -74,8 +80,10 @@ export async function review(session: SessionContext, options: ReviewOptions): P
   const { accept, force, previewId } = options;
   // An id is that of what is staged, followed after a conflict by that of the contents in the way.
   const staged = await previewIdOf(session, [], stagedChanges(journal.state));
-  if (!journal.state.reviewing) {
+  if (journal.state.reviewing) await repairFiles(session, true);
+  else {
     if (previewId !== undefined && previewId.split(".")[0] !== staged) throw stalePreview(session);
+    await repairFiles(session, false);
     await abandonRun(session, "review");
   }
   return withWorkspaceLock(session, async () => {
@@ -85,7 +93,7 @@ export async function review(session: SessionContext, options: ReviewOptions): P
       throw new LegatoError("usage", `Session ${lease.session} has no staged changes.`);
 
     const isChosen = chosenBy(session, accept, history);
-    const { changes, blobs, conflicts, unreachable } = planRestoration(
+    const { changes, blobs, conflicts, unreachable } = await planRestoration(
       need(session.workspace),
       reversed(history.filter(isChosen)),
     );
@@ -101,7 +109,7 @@ export async function review(session: SessionContext, options: ReviewOptions): P
     }
 
     await checkNotStopped(session, changes);
-    await loadBlobs(session, changes);
+    await loadBlobs(session, changes, blobs);
     journal.record({
       type: "review.started",
       actor: principal.user ?? "user",
@@ -130,12 +138,12 @@ async function finishReview(session: SessionContext): Promise<ReviewResult> {
   const { journal, lease, identity } = session;
   const workspace = need(session.workspace);
   const { changes = [], accepted = [], rejected = [] } = journal.state.reviewing ?? {};
-  workspace.sweep(
+  await workspace.sweep(
     changes.map(({ path }) => path),
     identity,
   );
-  await land(session, standing(workspace, changes).pending, "review");
-  await workspace.sync();
+  await land(session, (await standing(workspace, changes)).pending, "review");
+  await flushFiles(session);
   journal.record({ type: "review.ended", facts: {} });
   journal.record({
     type: "notice",

@@ -37,10 +37,10 @@ export interface Findings extends Pick<RollbackResult, "status" | "previewId" | 
 
 /** Someone else's change is always shown, since going ahead would overwrite it. */
 export function summedUpFor(
-  { journal, workspace }: SessionContext,
+  { journal, workspace, clock }: SessionContext,
   plan: Pick<UndoPlan, "changes" | "conflicts">,
-): SummedUp {
-  return sumUp(plan.changes, new Set([...alwaysShownIn(journal.state), ...plan.conflicts]), workspace?.ignored);
+): Promise<SummedUp> {
+  return sumUp(clock, plan.changes, new Set([...alwaysShownIn(journal.state), ...plan.conflicts]), workspace?.ignored);
 }
 
 export function report(

@@ -8,6 +8,7 @@ import type { SessionState } from "../journal/state.ts";
 import { skipPending } from "../run/pending.ts";
 import { type FileChange, sameEntry } from "../workspace.ts";
 import { loadBlobs, reversed } from "./landing.ts";
+import { asRepaired, repairFiles } from "./power-cut.ts";
 import { previewIdOf, stalePreview } from "./preview.ts";
 import { abandonRun } from "./recovery.ts";
 import { merged, type RollbackResult, report, summedUpFor } from "./rollback-report.ts";
@@ -48,7 +49,7 @@ export async function rollback(session: SessionContext, options: RollbackOptions
   if (options.undo && options.to) throw new LegatoError("usage", "Give either a call to go back to or undo, not both.");
 
   const proposeChecked = async () => {
-    const proposal = await propose(session, kept, options.undo);
+    const proposal = await propose(await asRepaired(session), kept, options.undo);
     if (options.previewId !== undefined && options.previewId !== proposal.previewId) throw stalePreview(session);
     return proposal;
   };
@@ -66,6 +67,7 @@ export async function rollback(session: SessionContext, options: RollbackOptions
     const tried = await attempt(session, seen, { force }, false);
     if (tried.status !== "preview") return tried;
   }
+  await repairFiles(session, true);
   const finished = await finishSameCommand(session, options);
   await abandonRun(session, "rollback");
   if (!options.undo) skipPending(session, "rollback", (call) => call.number > kept);
@@ -85,7 +87,7 @@ export async function rollback(session: SessionContext, options: RollbackOptions
 async function propose(session: SessionContext, kept: number, takesBack = false): Promise<Proposal> {
   const { state } = session.journal;
   const earlier = takesBack ? lastRollback(session) : undefined;
-  const plan = earlier ? planTakingBack(session, earlier) : planUndo(session, kept + 1);
+  const plan = await (earlier ? planTakingBack(session, earlier) : planUndo(session, kept + 1));
   const waiting = unsettledCalls(state).filter(({ approval, pending, number }) =>
     pending ? !takesBack && number > kept : approval,
   );
@@ -106,9 +108,9 @@ async function attempt(
   const { journal, principal, oversight, clock } = session;
   const { state } = journal;
   // Loading these first shows that no snapshot is missing while nothing has changed yet.
-  const blobs = new Map([...plan.blobs, ...(await loadBlobs(session, plan.changes))]);
+  const blobs = await loadBlobs(session, [...plan.changes, ...reversed(plan.changes)], plan.blobs);
   // Asked first, since the rollback may remove a `.gitignore`.
-  const shown = { ...plan, ...summedUpFor(session, plan), blobs };
+  const shown = { ...plan, ...(await summedUpFor(session, plan)), blobs };
   const findings = { previewId, dropped, takesBack: earlier !== undefined };
   const isInConflict = plan.conflicts.length > 0 && !force;
 
@@ -148,7 +150,7 @@ async function finishSameCommand(
   const blobs = await loadBlobs(session, [...undo.changes, ...reversed(undo.changes)]);
   const plan = { ...undo, blobs, conflicts: [] };
   const findings = { status: "done", previewId, takesBack, problems } as const;
-  return report(session, { ...plan, ...summedUpFor(session, plan) }, { ...findings, dropped: [] });
+  return report(session, { ...plan, ...(await summedUpFor(session, plan)) }, { ...findings, dropped: [] });
 }
 
 function lastRollback({ journal, lease }: SessionContext): UndoState {

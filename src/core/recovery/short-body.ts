@@ -11,7 +11,7 @@ export async function undoShortBody(session: SessionContext): Promise<void> {
   if (!round || !cut || undos.some((earlier) => earlier.round === round.number)) return;
   if (!round.calls.some((call) => call.number >= cut.from && call.intent)) return;
   await withWorkspaceLock(session, async () => {
-    const plan = planUndo(session, cut.from);
+    const plan = await planUndo(session, cut.from);
     const refusals = await refusalsOf(session, { principal: session.principal, consents: [] }, plan);
     if (refusals.length > 0) recordRefusal(session, "policy", refusals);
     if (refusals.length + plan.conflicts.length > 0) tellNotUndone(session, plan);

@@ -42,9 +42,9 @@ export function effectsFrom(state: SessionState, from: number) {
 }
 
 /** Plans to undo every call numbered `from` and up. */
-export function planUndo(session: SessionContext, from: number): UndoPlan {
+export async function planUndo(session: SessionContext, from: number): Promise<UndoPlan> {
   const { effects, changesOf } = effectsFrom(session.journal.state, from);
-  const restoration = restorationOf(session, effects.flatMap(changesOf));
+  const restoration = await restorationOf(session, effects.flatMap(changesOf));
 
   const plan: UndoPlan = { ...restoration, calls: [], left: [], restores: [] };
   const unreachable = new Set(restoration.unreachable);
@@ -56,8 +56,11 @@ export function planUndo(session: SessionContext, from: number): UndoPlan {
   return plan;
 }
 
-export function planTakingBack(session: SessionContext, { changes, calls, restores }: UndoState): UndoPlan {
-  return { ...restorationOf(session, changes), calls, left: [], restores };
+export async function planTakingBack(
+  session: SessionContext,
+  { changes, calls, restores }: UndoState,
+): Promise<UndoPlan> {
+  return { ...(await restorationOf(session, changes)), calls, left: [], restores };
 }
 
 export function whyNotUndoable(session: SessionContext, call: CallState): Problem | undefined {
@@ -114,7 +117,7 @@ function isGitMetadata({ path }: FileChange): boolean {
   return isGitRecord(path);
 }
 
-function restorationOf({ workspace }: SessionContext, history: FileChange[]): Restoration {
+async function restorationOf({ workspace }: SessionContext, history: FileChange[]): Promise<Restoration> {
   if (history.length === 0) return { changes: [], blobs: new Map(), conflicts: [], unreachable: [] };
   return planRestoration(need(workspace), history);
 }

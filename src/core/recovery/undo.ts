@@ -4,11 +4,13 @@ import { need, WorkspaceLock } from "../gate/effects.ts";
 import type { UndoState } from "../journal/entities.ts";
 import type { Facts } from "../journal/records.ts";
 import type { SessionState } from "../journal/state.ts";
+import { betweenPasses } from "../pacing.ts";
 import { listOf } from "../text.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
 import { land, standing, sweepLeftovers } from "./landing.ts";
 import { refusedUndos, runOwnUndo } from "./own-undo.ts";
+import { flushFiles } from "./power-cut.ts";
 import { type Ruling, recordRefusal, refusedRestores, type UndoRequest } from "./undo-permission.ts";
 import { cannotBeTakenBack, type Problem, type UndoPlan } from "./undo-plan.ts";
 
@@ -78,7 +80,7 @@ async function carryOut(session: SessionContext, undo: UndoState, atHand?: Blobs
   await journal.commit();
   const refusals = await refusedRestores(session, request, undo);
   // Files that are half restored are worse than either state, so a restore that has begun is finished.
-  if (refusals[0] && !hasBegun(session, undo)) {
+  if (refusals[0] && !(await hasBegun(session, undo))) {
     recordRefusal(session, "policy", refusals);
     return giveUp(session, undo, refusals[0].reason);
   }
@@ -106,9 +108,9 @@ async function carryOut(session: SessionContext, undo: UndoState, atHand?: Blobs
 async function restoreFiles(session: SessionContext, { undo, changes }: UndoState, atHand?: Blobs): Promise<void> {
   if (changes.length === 0) return;
   const workspace = need(session.workspace);
-  sweepLeftovers(session);
-  await land(session, standing(workspace, changes).pending, `u${undo}`, atHand);
-  await workspace.sync();
+  await sweepLeftovers(session);
+  await land(session, (await standing(workspace, changes)).pending, `u${undo}`, atHand);
+  await flushFiles(session);
 }
 
 /** An undo that has changed nothing is closed. One that is half done stays open, so that nothing is built on it. */
@@ -118,7 +120,8 @@ async function giveUp(session: SessionContext, undo: UndoState, cause: string): 
     "rollback-failed",
     `The rollback stopped: ${cause} Remove the cause and run it again.`,
   );
-  if (hasBegun(session, undo)) throw failure;
+  if (await hasBegun(session, undo)) throw failure;
+  if (undo.changes.length > 0) await flushFiles(session);
   journal.record({ type: "undo.ended", facts: { undo: undo.undo, applied: false, calls: [] } });
   if (undo.round) tellNotUndone(session, undo);
   await journal.commit();
@@ -127,15 +130,14 @@ async function giveUp(session: SessionContext, undo: UndoState, cause: string): 
   throw failure;
 }
 
-function hasBegun({ workspace }: SessionContext, { changes }: UndoState): boolean {
-  return changes.some((change) => {
-    try {
-      return standing(need(workspace), [change]).made.length > 0;
-    } catch {
-      // What cannot even be read is someone else's doing.
-      return false;
-    }
-  });
+async function hasBegun({ workspace, clock }: SessionContext, { changes }: UndoState): Promise<boolean> {
+  for (const [index, change] of changes.entries()) {
+    await betweenPasses(clock, index);
+    // What cannot even be read is someone else's doing.
+    const found = await standing(need(workspace), [change]).catch(() => undefined);
+    if (found?.made.length) return true;
+  }
+  return false;
 }
 
 function told({ reverts, round, changes, restores }: UndoState, calls: string[], state: SessionState, left: string[]) {

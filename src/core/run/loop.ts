@@ -7,6 +7,7 @@ import type { RecordShapes, RunError } from "../journal/records.ts";
 import { inputsOf } from "../journal/run-state.ts";
 import type { SessionState } from "../journal/state.ts";
 import type { JsonObject } from "../json.ts";
+import { flushFiles, repairFiles } from "../recovery/power-cut.ts";
 import { abandonRun, finishInterruptedRound } from "../recovery/recovery.ts";
 import { undoShortBody } from "../recovery/short-body.ts";
 import { finishInterruptedUndo } from "../recovery/undo.ts";
@@ -82,6 +83,7 @@ export async function startRun(given: RunContext, { saw, blobs, followsUp, ...in
 }
 
 export async function closeUnfinishedWork(session: SessionContext): Promise<void> {
+  await repairFiles(session, false);
   await finishInterruptedUndo(session);
   await abandonRun(session, "new-input", callsToKeep(session.journal.state));
 }
@@ -97,6 +99,7 @@ export async function resumeRun(
   const { journal, principal, lease } = given;
   const { end } = last;
   given.emit({ type: "run.started", session: lease.session, run: last.number, resumed: true });
+  await repairFiles(given, true);
   if (end && isAtRest(last)) {
     await finishInterruptedUndo(given);
     return {
@@ -249,7 +252,7 @@ const cancelled: Ending = {
 
 /** The run stays open, as after a crash, so that resuming it and abandoning it need nothing new. */
 async function parkRun(run: RunContext, current: RunState, call: CallState): Promise<RunResult> {
-  await run.workspace?.sync();
+  await flushFiles(run);
   run.journal.record({ type: "run.parked", facts: { run: current.number } });
   await run.journal.commit();
   const ending = { status: "needs-approval", text: "", error: waitingError(call) } as const;
@@ -257,7 +260,7 @@ async function parkRun(run: RunContext, current: RunState, call: CallState): Pro
 }
 
 async function suspendRun(run: RunContext, current: RunState): Promise<RunResult> {
-  await run.workspace?.sync();
+  await flushFiles(run);
   await run.journal.commit();
   return resultOf(run.lease.session, current, { status: "cancelled", text: "", error: SUSPENDED });
 }
@@ -272,7 +275,7 @@ async function endRun(run: RunContext, current: RunState, ending: Ending): Promi
     run.emit({ type: "notice", kind: "empty", message: "The model's reply was empty." });
   }
   if (status === "cancelled") skipPending(run, "cancel", ({ pending }) => pending?.run === current.number);
-  await run.workspace?.sync();
+  await flushFiles(run);
   // A host names who cancelled by aborting with { by }.
   const by: unknown = status === "cancelled" && run.signal.reason?.by;
   const actor = typeof by === "string" ? { actor: by } : {};

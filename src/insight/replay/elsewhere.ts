@@ -7,7 +7,7 @@ import { ancestorsOf, fold, isOutside } from "../../core/paths.ts";
 import { reversed } from "../../core/recovery/landing.ts";
 import { planRestoration } from "../../core/recovery/restore.ts";
 import { oneLine } from "../../core/text.ts";
-import { type Entry, type FileChange, sameEntry } from "../../core/workspace.ts";
+import { type Entry, type FileChange, sameEntry, withAttributesOf } from "../../core/workspace.ts";
 import { codeOf } from "../../system/errors.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { isGitName, problemWithName, problemWithPath, splitNames } from "../../workspace/names.ts";
@@ -39,7 +39,7 @@ export async function applyElsewhere(
   try {
     const reserved = net.find(({ path }) => workspace.isReserved(path));
     if (reserved) throw unsafe(session, reserved.path, "is Legato's own");
-    const plan = planRestoration(workspace, reversed(net.map((change) => withLocalMode(workspace, change))));
+    const plan = await planRestoration(workspace, reversed(net.map((change) => withLocalMode(workspace, change))));
     const conflicts = [...plan.conflicts, ...plan.unreachable];
     if (conflicts.length > 0) return { session, status: "conflict", files: [], conflicts, leftOut };
 
@@ -53,7 +53,7 @@ export async function applyElsewhere(
         );
       plan.blobs.set(after.hash, bytes);
     }
-    if (plan.changes.length > 0) workspace.stage(plan, "replay", String(process.pid)).commit();
+    if (plan.changes.length > 0) await (await workspace.stage(plan, "replay", String(process.pid))).commit();
     await workspace.sync();
     const files = plan.changes.map(
       ({ path, before, after }) => ({ path, action: !after ? "remove" : before ? "change" : "create" }) as const,
@@ -148,8 +148,9 @@ function isEntry(entry: unknown): boolean {
 function withLocalMode(workspace: FileWorkspace, { path, before, after }: FileChange): FileChange {
   const isReachable = ancestorsOf(path).every((above) => workspace.stat(above)?.kind === "folder");
   const found = isReachable && before?.kind === "file" ? workspace.stat(path) : undefined;
+  // Owners and ACLs mean nothing on another machine.
   const withMode = (entry: Entry | null, mode?: number) =>
-    entry && entry.kind !== "symlink" ? { ...entry, mode: mode ?? entry.mode & 0o777 } : entry;
+    entry && entry.kind !== "symlink" ? withAttributesOf(null, { ...entry, mode: mode ?? entry.mode & 0o777 }) : entry;
   if (found?.kind !== "file" || before?.kind !== "file") return { path, before, after: withMode(after) };
   const keepsMode = after?.kind === "file" && after.mode === before.mode;
   return { path, before: withMode(before, found.mode), after: withMode(after, keepsMode ? found.mode : undefined) };

@@ -31,7 +31,7 @@ export interface ReplayResult {
   records: number;
   /** The records that were made again, with the rounds and settled calls among them. */
   replayed: { records: number; rounds: number; calls: number };
-  /** Records that could only be taken as they are, because a crash lost the words that caused them. */
+  /** Records that could only be taken as they are, because a crash lost the words or files that caused them. */
   given: number;
   divergence?: Divergence;
 }
@@ -57,6 +57,12 @@ export async function replay(recording: Recording): Promise<ReplayResult> {
     // The core went on past the point where its process had died.
     if (journal.hasStrayed) journal = new CheckingJournal(records.slice(0, (first?.seq ?? 1) - 1), subjects);
     if (first?.facts.opens || first?.type.startsWith("run.")) toolChanges = first.facts.opens?.tools;
+    // A repair follows from what was found on the disk, and comes before all else.
+    while (stint[0]?.type === "notice" && stint[0].facts.kind === "repair") {
+      journal.take(stint.shift() as Taped);
+      given++;
+    }
+    if (stint.length === 0) continue;
     await history.loadOutputs(stint);
     const director = new Director(new Tape(stint), journal);
     let error: string | undefined;

@@ -55,6 +55,10 @@ export class RecordedWorkspace implements Workspace {
     return this.now(path).entry(path);
   }
 
+  async examineEach<Item>(items: Iterable<Item>, look: (item: Item) => void): Promise<void> {
+    for (const item of items) look(item);
+  }
+
   list(folder: string): string[] {
     const view = this.now();
     view.folders ??= foldersOf(view.changes);
@@ -77,7 +81,7 @@ export class RecordedWorkspace implements Workspace {
     return entries;
   }
 
-  stage(): StagedChanges {
+  async stage(): Promise<StagedChanges> {
     const { calls } = this;
     const call = this.activeCall();
     const isInTheGate = call !== undefined && calls.tape.lastOf(call) !== undefined;
@@ -88,14 +92,14 @@ export class RecordedWorkspace implements Workspace {
     };
     failIfItDid();
     const temps = isInTheGate ? (calls.intentOf(call)?.plan?.temps ?? []) : [];
-    return { temps, commit: failIfItDid, discard() {} };
+    return { temps, commit: async () => failIfItDid(), async discard() {} };
   }
 
   describe(): string {
     return "";
   }
 
-  sweep(): void {}
+  async sweep(): Promise<void> {}
 
   async sync(): Promise<void> {}
 

@@ -1,3 +1,4 @@
+import { systemClock } from "../../core/clock.ts";
 import { type Ignored, sumUp } from "../../core/generated.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { Blobs, FileChange } from "../../core/workspace.ts";
@@ -26,7 +27,7 @@ export async function diffOf(
   const hidden = new Set(
     changes.flatMap((change) => (isHidden(change.path) ? filesOf(change).map(({ hash }) => hash) : [])),
   );
-  const { shown, generated } = sumUp(changes, always, ignored);
+  const { shown, generated } = await sumUp(systemClock, changes, always, ignored);
   const worth = worthShowing(shown);
   const diffs: FileDiff[] = [];
   let room = DIFF_LIMITS.bytes;

@@ -12,7 +12,8 @@ const KINDS = {
   cut: ["failure", "blind", "stray-closer", "cancel", "refusal", "new-input", "rollback"],
   stop: ["end", "length", "refusal", "cut", "failed", "interrupted", "silent", "crashed"],
   status: ["done", "failed", "stuck", "needs-approval", "over-budget", "cancelled"],
-  fault: ["crash", "freeze", "wake", "journal-full", "disk-full", "cancel"],
+  fault: ["crash", "freeze", "wake", "journal-full", "disk-full", "cancel", "power-cut"],
+  "power cut": ["emptied", "truncated", "zero-filled", "reverted", "missing", "back again"],
   "crash at": ["store", "disk", "tool", "approval"],
   "crash in": ["run", "resume", "rollback"],
   tool: ["fails", "busy", "lost-request", "lost-answer", "stalls", "lands-and-stalls", "lands-late", "undo"],
@@ -20,7 +21,7 @@ const KINDS = {
   "started again": ["file tool", "host's tool"],
   approval: ["yes", "no", "parked", "approve", "deny", "withdraw", "pending", "followed up"],
   rollback: ["whole", "to a call", "taken back", "preview", "failed"],
-  other: ["near-miss", "resolved", "new epoch", "short body undone", "words kept"],
+  other: ["near-miss", "resolved", "repair", "new epoch", "short body undone", "words kept"],
 } as const;
 
 /** How often each kind of thing happened. Every kind is listed, so one that never happened shows as 0. */
@@ -63,6 +64,7 @@ function countEvent(event: WorldEvent, count: Count): void {
     case "fault":
       count("crash at", event.fault === "crash" && event.at.split(",")[0]);
       count("fault", event.fault);
+      for (const kind of event.fault === "power-cut" ? event.at.split(", ") : []) count("power cut", kind);
       return;
     case "tool":
       count("reconcile", event.action === "reconcile" && event.note);

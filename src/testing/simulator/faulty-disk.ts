@@ -4,13 +4,13 @@ import type { SimulatedProcess } from "./process.ts";
 
 /** The disk as one process has it: every change is logged, and may meet a crash or a lack of space. */
 export function faultyDisk(process: SimulatedProcess): Disk {
-  const { disk, dice } = process.world;
+  const { disk, dice, cache } = process.world;
   let refusalsLeft = 0;
 
   function change(action: string, absolute: string, make: () => void): void {
     const path = absolute.slice(ROOT.length + 1);
     if (process.crashesAt(`disk, before ${action} ${path}`)) throw gone();
-    make();
+    cache.change(action, path, make);
     process.log({ type: "disk", action, path, temporary: path.endsWith(".tmp") });
     if (process.crashesAt(`disk, after ${action} ${path}`)) throw gone();
   }
@@ -56,7 +56,12 @@ export function faultyDisk(process: SimulatedProcess): Disk {
     unlink: (path) => change("unlink", path, () => disk.unlink(path)),
     rmdir: (path) => change("rmdir", path, () => disk.rmdir(path)),
     chmod: (path, mode) => change("chmod", path, () => disk.chmod(path, mode)),
-    fsync: (path) => process.wait(process.world.latency("storeMs"), "disk, fsync").then(() => disk.fsync(path)),
+    async fsync(path) {
+      await process.wait(process.world.latency("storeMs"), "disk, fsync");
+      await disk.fsync(path);
+      cache.flush(path);
+    },
+    bootedAt: () => cache.bootedAt,
     pause: () => disk.pause(),
   };
 }

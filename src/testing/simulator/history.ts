@@ -40,7 +40,7 @@ export type Ending =
   | { kind: "lost" }
   | { kind: "hung"; why: string };
 
-export type Fault = "crash" | "freeze" | "wake" | "journal-full" | "disk-full" | "cancel";
+export type Fault = "crash" | "freeze" | "wake" | "journal-full" | "disk-full" | "cancel" | "power-cut";
 
 /** `start` and `undo-start` are the runtime's doing. `land` and `undo` are the instants at which the world changes. */
 export type ToolAction = "start" | "land" | "return" | "reconcile" | "undo-start" | "undo";

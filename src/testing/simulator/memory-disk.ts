@@ -22,6 +22,11 @@ export class MemoryDisk implements Disk {
   private inodes = 0;
 
   constructor(tree: Tree) {
+    this.replaceWith(tree);
+  }
+
+  replaceWith(tree: Tree): void {
+    this.names.clear();
     this.names.set("/", { number: 0, links: 1, node: { kind: "folder", mode: 0o755 } });
     this.mkdir(ROOT, 0o777);
     for (const [path, node] of tree) this.add(`${ROOT}/${path}`, node);
@@ -34,6 +39,10 @@ export class MemoryDisk implements Disk {
       if (path.startsWith(`${ROOT}/`)) tree.set(path.slice(ROOT.length + 1), node);
     }
     return tree;
+  }
+
+  nodeAt(path: string): TreeNode | undefined {
+    return this.names.get(path)?.node;
   }
 
   lstat(path: string): DiskStat | undefined {

@@ -119,13 +119,14 @@ async function stall({ world, clock }: SimulatedProcess, { signal }: ToolContext
   throw new Error("The request was abandoned.");
 }
 
-/** Goes round the runtime, as any tool with its own code does. */
-function stamp({ world: { disk } }: SimulatedProcess, id: string, path: string): void {
+/** Goes round the runtime, as any tool with its own code does, and flushes as a careful one would. */
+function stamp({ world: { disk, cache } }: SimulatedProcess, id: string, path: string): void {
   const stat = disk.lstat(path);
   if (stat && (stat.kind !== "file" || (stat.mode & 0o200) === 0)) throw new Error("That is not a file to write to.");
   const old = stat ? disk.read(path, 0, stat.size) : new Uint8Array();
   if (stat) disk.unlink(path);
   disk.create(path, Buffer.concat([old, Buffer.from(stampOf(id))]), stat?.mode ?? 0o644);
+  cache.flushAll();
 }
 
 /** Written out, since compiling a JSON Schema for each process would cost more than the rest of a seed. */

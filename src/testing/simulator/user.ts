@@ -39,6 +39,7 @@ export async function playSession(world: World, key: SessionKey): Promise<void> 
     });
     if (ending.kind === "hung") return;
     if (process.state === "frozen") frozen.add(process);
+    if (atRisk && frozen.size === 0 && dice.chance(ending.kind === "lost" ? 0.5 : 0.1)) cutPower(process);
     if (dice.chance(0.08)) flow = dice.pick(FLOWS);
 
     const leaves: boolean =
@@ -48,6 +49,15 @@ export async function playSession(world: World, key: SessionKey): Promise<void> 
   for (const process of frozen) process.wake();
   await timeline.drain();
   world.history.add({ type: "closed", tree: world.disk.tree(), when: timeline.now, process: 0, deposed: false });
+}
+
+/** It takes what the process left unflushed, whether it had crashed or finished. */
+function cutPower(process: SimulatedProcess): void {
+  const { cache, history } = process.world;
+  // The reference model follows a half-done change by looking at the disk, so that must stay as it is.
+  const planned = new Set(history.records("call.started").flatMap(({ facts }) => (facts.plan ? facts.call : [])));
+  if (history.records("call.settled").some(({ facts }) => facts.outcome === "unknown" && planned.has(facts.call))) return;
+  process.logFault("power-cut", cache.cutPower(process.clock.now() + 1).join(", "));
 }
 
 /** The operation went through, so nothing in the session is left half done. */

@@ -2,6 +2,7 @@ import { Dice } from "./dice.ts";
 import { History } from "./history.ts";
 import { MemoryDisk } from "./memory-disk.ts";
 import type { SessionStore } from "./memory-store.ts";
+import { PageCache } from "./page-cache.ts";
 import { drawScenario, type Scenario } from "./scenario.ts";
 import { Timeline } from "./timeline.ts";
 
@@ -10,6 +11,7 @@ export class World {
   readonly dice: Dice;
   readonly scenario: Scenario;
   readonly disk: MemoryDisk;
+  readonly cache: PageCache;
   readonly timeline = new Timeline();
   readonly history = new History();
   /** The idempotency keys of the requests that the host's tools have carried out. */
@@ -23,6 +25,7 @@ export class World {
     this.dice = new Dice(seed);
     this.scenario = drawScenario(this.dice);
     this.disk = new MemoryDisk(this.scenario.files);
+    this.cache = new PageCache(this.disk, this.dice);
   }
 
   /** A name that nothing else in this world has. */

@@ -13,11 +13,16 @@ export interface Target {
   path: string;
   /** The folders that must be made first. */
   parents: FileChange[];
-  existing: { entry: FileEntry; bytes: Uint8Array } | undefined;
+  existing: { entry: FileEntry; bytes: Uint8Array; blobs: Blobs } | undefined;
+}
+
+/** What the umask, or a default ACL, leaves of `mode` to a new entry. */
+export function newMode(workspace: FileWorkspace, path: string, mode: number): number {
+  return mode & (workspace.inheritedMode(path) ?? ~workspace.umask);
 }
 
 export function newFolder(workspace: FileWorkspace, path: string): FileChange {
-  return { path, before: null, after: { kind: "folder", mode: 0o777 & ~workspace.umask } };
+  return { path, before: null, after: { kind: "folder", mode: newMode(workspace, path, 0o777) } };
 }
 
 export function missingParents(workspace: FileWorkspace, path: string): FileChange[] {
@@ -43,11 +48,11 @@ export function openTarget(workspace: FileWorkspace, written: string): Target {
   const parents = missingParents(workspace, path);
   const blobs: Blobs = new Map();
   const entry = workspace.entry(path, blobs);
-  const [bytes] = blobs.values();
+  const bytes = entry?.kind === "file" && blobs.get(entry.hash);
   if (entry?.kind !== "file" || !bytes) return { path, parents, existing: undefined };
   // A rename would replace it regardless, and root may write anything, so the mode is honoured here.
   if ((entry.mode & 0o222) === 0 || !workspace.writable(path)) throw new ToolError(fileProblems.readOnly(path));
-  return { path, parents, existing: { entry, bytes } };
+  return { path, parents, existing: { entry, bytes, blobs } };
 }
 
 /** Throws if replacing the target would destroy text that the model has not seen. */

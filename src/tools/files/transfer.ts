@@ -3,7 +3,7 @@ import { childOf, fold, isWithin, parentOf } from "../../core/paths.ts";
 import type { Plan, PlanningTool, SessionView, Sighting } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
-import { type Blobs, type Entry, type FileChange, sameEntry } from "../../core/workspace.ts";
+import { type Blobs, type Entry, type FileChange, sameEntry, withAttributesOf } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { splitNames } from "../../workspace/names.ts";
 import { flatInput } from "../flat-input.ts";
@@ -59,11 +59,15 @@ async function planTransfer(
   const blobs: Blobs = new Map();
   const tree = workspace.tree(source, blobs);
   const { existing } = target;
-  if (existing) blobs.set(existing.entry.hash, existing.bytes);
+  for (const [hash, bytes] of existing?.blobs ?? []) blobs.set(hash, bytes);
   const newPath = (path: string) => target.path + path.slice(source.length);
-  // Like cp, a copy over a file keeps that file's mode.
-  const arriving = (entry: Entry): Entry =>
-    kind === "copy" && existing && entry.kind === "file" ? { ...entry, mode: existing.entry.mode } : entry;
+  const inherited = workspace.inheritedMode(target.path) ?? 0o777;
+  const arriving = (entry: Entry): Entry => {
+    if (kind === "move" || entry.kind === "symlink") return entry;
+    // Like cp, a copy over a file keeps that file's mode and ACL, and a default ACL limits a new one.
+    if (existing) return withAttributesOf(existing.entry, { ...entry, mode: existing.entry.mode });
+    return entry.attributes ? entry : { ...entry, mode: entry.mode & inherited };
+  };
   const arrivals: FileChange[] = [...tree]
     .map(([path, entry]) => ({ path: newPath(path), before: existing?.entry ?? null, after: arriving(entry) }))
     .filter(({ before, after }) => !sameEntry(before, after));

@@ -4,6 +4,7 @@ import { invalid } from "../../core/refusals.ts";
 import type { Plan, PlanningTool, SessionView, Sighting } from "../../core/tool.ts";
 import { editProblems, fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
+import { withAttributesOf } from "../../core/workspace.ts";
 import { type DecodedText, decodeText, encodeText, plainUtf8, type TextFormat } from "../../workspace/encoding.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { usesCrlf, withLineEndings } from "../../workspace/lines.ts";
@@ -12,7 +13,7 @@ import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, changesFiles, string } from "../traits.ts";
 import { checkNoHunkMarkers, checkNoPlaceholder, checkNotFenced, checkNotFromExample } from "./body-checks.ts";
 import { replaceText } from "./replace.ts";
-import { checkReplaceable, hardLinkNews, openTarget, type Target } from "./targets.ts";
+import { checkReplaceable, hardLinkNews, newMode, openTarget, type Target } from "./targets.ts";
 
 export function writeFile(
   workspace: FileWorkspace,
@@ -141,13 +142,11 @@ export function planContent(
   const blobs = new Map([[hash, bytes]]);
   if (existing?.entry.hash === hash) return { changes: [], blobs, result: { output: "", summary, saw } };
 
-  if (existing) blobs.set(existing.entry.hash, existing.bytes);
-  const mode = existing?.entry.mode ?? 0o666 & ~workspace.umask;
+  for (const [oldHash, old] of existing?.blobs ?? []) blobs.set(oldHash, old);
+  const mode = existing?.entry.mode ?? newMode(workspace, path, 0o666);
+  const after = withAttributesOf(existing?.entry, { kind: "file", hash, size: bytes.length, mode });
   return {
-    changes: [
-      ...parents,
-      { path, before: existing?.entry ?? null, after: { kind: "file", hash, size: bytes.length, mode } },
-    ],
+    changes: [...parents, { path, before: existing?.entry ?? null, after }],
     blobs,
     result: { ...hardLinkNews(workspace, target), summary, saw },
   };

@@ -48,7 +48,7 @@ export function openStagedWorkspace(
 
   return {
     ...workspace,
-    stage(set, owner, label) {
+    async stage(set, owner, label) {
       checkRoom(set);
       return workspace.stage(set, owner, label);
     },

@@ -1,5 +1,6 @@
 import type nodePath from "node:path";
 import { fold } from "../../core/paths.ts";
+import type { Attributes, ExtendedAttributes } from "../attributes.ts";
 import type { Disk, DiskStat, FileOwner } from "../disk.ts";
 import { pathSyntax } from "../volume.ts";
 
@@ -10,6 +11,7 @@ interface Inode {
   origin?: string;
   bytes?: Uint8Array;
   target?: string;
+  extended?: ExtendedAttributes;
 }
 
 /** A name that the layer has taken over. It has no inode if it was deleted. */
@@ -31,7 +33,7 @@ export class LayeredDisk implements Disk {
   readonly umask: number;
   private readonly syntax: nodePath.PlatformPath;
   private readonly keyOf: (path: string) => string;
-  private readonly user: FileOwner = { uid: process.geteuid?.() ?? -1, gid: process.getegid?.() ?? -1 };
+  readonly user: FileOwner = { uid: process.geteuid?.() ?? -1, gid: process.getegid?.() ?? -1 };
   /** By folder, then by path. */
   private readonly slots = new Map<string, Map<string, Slot>>();
   /** The paths below that were deleted, replaced or given another mode. */
@@ -108,10 +110,22 @@ export class LayeredDisk implements Disk {
     return inode.origin && mode === inode.stat.mode ? this.below.writable(inode.origin) : this.permits(mode, writeBit);
   }
 
-  create(path: string, bytes: Uint8Array, mode: number, owner?: FileOwner): void {
-    const stat = this.newStat("file", bytes.length, mode);
-    if (owner && this.user.uid === 0) stat.owner = owner;
-    this.add(path, { stat, bytes: new Uint8Array(bytes) });
+  create(path: string, bytes: Uint8Array, mode: number): void {
+    this.add(path, { stat: this.newStat("file", bytes.length, mode), bytes: new Uint8Array(bytes) });
+  }
+
+  extendedAttributes(path: string): ExtendedAttributes {
+    const { origin, extended = {} } = this.find(path) ?? {};
+    return (origin && this.below.extendedAttributes?.(origin)) || extended;
+  }
+
+  setAttributes(path: string, { uid, gid, specialBits, extended }: Attributes, mode: number): boolean {
+    this.chmod(path, mode);
+    const inode = this.existing(path);
+    if (inode.origin) return true;
+    Object.assign(inode.stat, { owner: { uid, gid }, specialBits });
+    inode.extended = extended;
+    return true;
   }
 
   mkdir(path: string, mode: number): void {

@@ -11,11 +11,11 @@ interface Activity {
 
 /**
  * The host's tools are told which call they serve. The disk is not, so a change there belongs to the unsettled call whose
- * stored intent names its path. Changes that an unfinished undo names belong to no call, and are left out.
+ * stored intent names its path. Changes that an unfinished undo or a repair names belong to no call, and are left out.
  */
 export function* activities({ events }: History): Generator<Activity> {
   const intended = new Map<string, string[]>();
-  let undoing: string[] = [];
+  let [undoing, repairing]: [string[], string[]] = [[], []];
   for (const event of events) {
     if (event.type === "stored") {
       const { type, facts } = event.record;
@@ -23,9 +23,10 @@ export function* activities({ events }: History): Generator<Activity> {
       if (type === "call.settled") intended.delete(facts.call);
       if (type === "undo.started") undoing = facts.changes.map(({ path }) => path);
       if (type === "undo.ended") undoing = [];
+      repairing = (type === "notice" && facts.changes?.map(({ path }) => path)) || [];
     } else if (event.type === "tool" && (event.action === "start" || event.action === "return")) {
       yield { event, call: event.call, isRead: event.tool === LOOKUP };
-    } else if (event.type === "disk" && !event.temporary && !undoing.includes(event.path)) {
+    } else if (event.type === "disk" && !event.temporary && ![...undoing, ...repairing].includes(event.path)) {
       yield { event, call: [...intended].findLast(([, paths]) => paths.includes(event.path))?.[0], isRead: false };
     }
   }

@@ -10,9 +10,15 @@ import { activities } from "./activity.ts";
 export function* writtenOrder(history: History): Generator<string> {
   const pending = pendingCalls(history);
   const lines = new Map<number | undefined, { latest: number; latestEffect: number }>();
+  const cuts = history.events.filter((event) => event.type === "fault" && event.fault === "power-cut");
+  const begunIn = new Map<string, number>();
   for (const { event, call, isRead } of activities(history)) {
     // A request that was cleared before its writer froze leaves whenever that writer wakes.
     if (call === undefined || (event.deposed && event.type === "tool")) continue;
+    // A change that a power cut took before it was acknowledged is made again, as are those behind it.
+    const first = begunIn.get(call) ?? event.process;
+    begunIn.set(call, first);
+    if (event.type === "disk" && cuts.some(({ process }) => first <= process && process < event.process)) continue;
     const number = numberOf(call);
     const name = pending.has(call) ? history.calls.get(call)?.round : undefined;
     const line = lines.get(name) ?? { latest: 0, latestEffect: 0 };

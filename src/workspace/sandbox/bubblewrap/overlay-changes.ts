@@ -4,11 +4,20 @@ import { digest } from "../../../core/digest.ts";
 import { ToolError } from "../../../core/errors.ts";
 import { isGitRecord } from "../../../core/paths.ts";
 import { changeProblems } from "../../../core/wording/commands.ts";
-import { type Blobs, type ChangeSet, type Entry, type FileChange, sameEntry } from "../../../core/workspace.ts";
+import {
+  attributesOf,
+  type Blobs,
+  type ChangeSet,
+  type Entry,
+  type FileChange,
+  sameEntry,
+} from "../../../core/workspace.ts";
 import { attempt } from "../../../system/errors.ts";
+import { type Attributes, decodeAttributes, extendedAttributeReader, SETGID, STICKY } from "../../attributes.ts";
 import type { DiskStat } from "../../disk.ts";
 import type { FileWorkspace } from "../../index.ts";
 import { limits as fileLimits } from "../../limits.ts";
+import { saved } from "../../snapshot.ts";
 import type { SandboxLimits } from "../limits.ts";
 import type { Reach } from "../reach.ts";
 import type { Overlay } from "./overlay.ts";
@@ -34,6 +43,7 @@ export class OverlayChanges {
   private startedAtMs = 0;
   private bytes = 0;
   private steps = 0;
+  private readonly extendedAttributes = extendedAttributeReader();
 
   /** Of a `readOnly` command, git's refresh of its index is not worth keeping. */
   constructor(
@@ -131,7 +141,7 @@ export class OverlayChanges {
   private compare({ path, was, now }: Candidate, blobs: Blobs): FileChange | undefined {
     const found: Blobs = new Map();
     const before = was ? this.workspace.entry(path, found) : null;
-    const after = now ? this.entryOf(now, found) : null;
+    const after = now ? this.entryOf(now, before, found) : null;
     const bothFolders = before?.kind === "folder" && after?.kind === "folder";
     const isSame = bothFolders ? before.mode === after.mode : sameEntry(before, after);
     const modifiedMs = now?.isFile() ? now.mtimeMs : undefined;
@@ -146,14 +156,29 @@ export class OverlayChanges {
     return { path, before, after, ...(modifiedMs !== undefined && { modifiedMs }) };
   }
 
-  private entryOf(stat: NonNullable<Candidate["now"]>, blobs: Blobs): Entry {
-    const mode = stat.mode & 0o777;
-    if (stat.isDirectory()) return { kind: "folder", mode };
+  private entryOf(stat: NonNullable<Candidate["now"]>, before: Entry | null, blobs: Blobs): Entry {
     if (stat.isSymbolicLink()) return { kind: "symlink", target: fs.readlinkSync(stat.upper) };
+    const mode = stat.mode & 0o777;
+    const kind = stat.isDirectory() ? "folder" : "file";
+    const old = before?.kind === kind ? blobs.get(attributesOf(before) ?? "") : undefined;
+    const attributes = saved(this.attributesOf(stat, old && decodeAttributes(old)), blobs);
+    if (kind === "folder") return { kind, mode, ...attributes };
     const bytes = fs.readFileSync(stat.upper);
     const hash = digest(bytes);
     blobs.set(hash, bytes);
-    return { kind: "file", hash, size: bytes.length, mode };
+    return { kind, hash, size: bytes.length, mode, ...attributes };
+  }
+
+  /**
+   * A program that replaces a file, as `sed -i` does, cannot copy an owner or an ACL that names users whom the sandbox
+   * hides. So what was there stays, with what the command added. No command gets to make a program setuid or setgid.
+   */
+  private attributesOf(stat: NonNullable<Candidate["now"]>, old: Attributes | undefined): Attributes | undefined {
+    const extended = this.extendedAttributes(stat.upper);
+    const specialBits = stat.mode & (stat.isDirectory() ? SETGID | STICKY : (old?.specialBits ?? 0));
+    if (old) return { ...old, specialBits, extended: { ...old.extended, ...extended } };
+    const isPlain = specialBits === 0 && Object.keys(extended).length === 0;
+    return isPlain ? undefined : { uid: stat.uid, gid: stat.gid, specialBits, extended };
   }
 
   /** The command worked on an older version, and keeping its result would undo someone's edit. */
@@ -167,6 +192,6 @@ export class OverlayChanges {
 
   /** Leases are renewed on this thread. */
   private async pace(): Promise<void> {
-    if (++this.steps % 500 === 0) await breathe();
+    if (++this.steps % 100 === 0) await breathe();
   }
 }

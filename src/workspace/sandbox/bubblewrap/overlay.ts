@@ -4,6 +4,7 @@ import { ToolError } from "../../../core/errors.ts";
 import { ancestorsOf } from "../../../core/paths.ts";
 import { fileProblems } from "../../../core/wording/files.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
+import { extendedAttributeReader, SETGID, setAttributes } from "../../attributes.ts";
 import { isInside } from "../../../system/paths.ts";
 
 /** Runs a script of ours in a sandbox with these mounts, and gives what it reported. Throws if it fails. */
@@ -121,8 +122,11 @@ export class Overlay {
     const layer = join(this.folder, name);
     fs.mkdirSync(layer, { recursive: true });
     fs.mkdirSync(`${layer}-work`);
-    // The top layer's folder stands for the tree's own.
-    fs.chmodSync(layer, fs.statSync(this.tree).mode);
+    // The top layer's folder stands for the tree's own, and hands the same group and ACL down to new files.
+    const { gid, mode } = fs.statSync(this.tree);
+    const read = extendedAttributeReader();
+    const attributes = { uid: -1, gid: mode & SETGID ? gid : -1, specialBits: mode & 0o7000, extended: read(this.tree) };
+    setAttributes(layer, attributes, mode & 0o777, read(layer));
     return layer;
   }
 }
