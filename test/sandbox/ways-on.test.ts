@@ -165,7 +165,9 @@ describeBubblewrap("where the sandbox must differ", () => {
 
     const file = join(tempFolder({ "org.yaml": "sandbox: auto\nmode: auto\n" }), "org.yaml");
     const cli = await cliHarness(['<act:run_command unconfined="true">\nls\n</act:run_command>\n', "Done."]);
-    await cli.legato(["run", ...cli.model, "--flow", "text", "--mode", "auto", "Go."], { env: { LEGATO_ORG_POLICY: file } });
+    await cli.legato(["run", ...cli.model, "--flow", "text", "--mode", "auto", "Go."], {
+      env: { LEGATO_ORG_POLICY: file },
+    });
     expect(cli.provider.requests[1].text).toContain("the organisation lets no command run outside the sandbox");
   });
 

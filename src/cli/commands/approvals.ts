@@ -30,7 +30,8 @@ export function approvals(
     }
 
     const waiting = await ledger.list({
-      onUnreadable: (session, { message }) => err.line(`Session ${session} waits, but cannot be read. ${message}`, "yellow"),
+      onUnreadable: (session, { message }) =>
+        err.line(`Session ${session} waits, but cannot be read. ${message}`, "yellow"),
     });
     if (flags.json) out.json(waiting);
     else if (waiting.length === 0) out.line("Nothing is waiting for approval.");
@@ -52,7 +53,13 @@ type AnswerFlags = StoreFlags & {
   args?: string;
 };
 
-export async function answer(host: Host, verb: "approve" | "deny" | "withdraw", session: string, call: string, flags: AnswerFlags) {
+export async function answer(
+  host: Host,
+  verb: "approve" | "deny" | "withdraw",
+  session: string,
+  call: string,
+  flags: AnswerFlags,
+) {
   if (flags.as?.trim() === "") throw new LegatoError("usage", "--as names nobody. Give a name, or leave it out.");
   const args = flags.args === undefined ? undefined : parseEdits(flags.args);
   const given = {

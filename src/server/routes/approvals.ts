@@ -107,7 +107,11 @@ export const approvalRoutes = [
 ];
 
 /** Straight into the journal if nobody holds the session, and otherwise by way of its inbox. */
-async function decide(call: Call<unknown>, info: SessionInfo, given: ApprovalDecision & { by: string }): Promise<Answers["Decided"]> {
+async function decide(
+  call: Call<unknown>,
+  info: SessionInfo,
+  given: ApprovalDecision & { by: string },
+): Promise<Answers["Decided"]> {
   const { store, control, desk, principal, params } = call;
   const id = params.call ?? "";
   try {

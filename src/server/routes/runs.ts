@@ -74,7 +74,8 @@ export const runRoutes = [
     name: "steer",
     method: "POST",
     path: "/sessions/{session}/steer",
-    summary: "Say something to a run that is going or parked. Calls that have not started are skipped, unless they wait for approval",
+    summary:
+      "Say something to a run that is going or parked. Calls that have not started are skipped, unless they wait for approval",
     roles: ["member"],
     body: v.strictObject({ text: v.pipe(words, v.maxLength(LONGEST_STEER_CHARS)) }),
     returns: "Ok",
@@ -151,8 +152,7 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
   const end = (await store.lastRecord(info, ["run.started", "run.resumed", "run.ended"])) as JournalRecord | undefined;
   const due = end?.type === "run.ended" ? (await waitsOf(store, info)).due : undefined;
   const isOver = end?.type === "run.ended" && (end.facts.status === "done" || end.content.error?.code === "parked");
-  if (!last || (isOver && !due))
-    throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
+  if (!last || (isOver && !due)) throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
   // A parked run's job still has them.
   const given = checkRunSecrets(secrets ?? vault.open(info, held.job?.order.sealedSecrets));
   checkSecretsGiven(info.session, last.facts.setup?.secrets, Object.keys(given));
@@ -176,7 +176,11 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
 async function send(call: Call<unknown>, message: Message) {
   const held = await ownSession(call);
   if (message.kind === "steer") await checkNotStopped(call);
-  if (message.kind === "cancel" && held.job?.state === "parked" && (await standingOf(call.store, held.job)).is === "ended")
+  if (
+    message.kind === "cancel" &&
+    held.job?.state === "parked" &&
+    (await standingOf(call.store, held.job)).is === "ended"
+  )
     throw new Refusal("conflict", "The session has no run going. To stop a call that waits for approval, withdraw it.");
   if (await call.desk.post(keyOf(held), message)) return { ok: true } as const;
   throw new Refusal("conflict", "The session has no run going.");

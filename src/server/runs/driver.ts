@@ -113,17 +113,15 @@ export class Driver {
       const { approvals } = wireSessions({ store });
       const answer = { ...message, principal: { tenant: job.tenant, user: message.by } };
       const verb = message.decision === "allow" ? "approve" : message.withdrawn ? "withdraw" : "deny";
-      await approvals[verb](job.session, message.call, answer).catch(
-        (error) => {
-          if (!(error instanceof LegatoError) || PASSING.includes(error.code)) throw error;
-          log("warn", "An answer came too late.", {
-            ...keyOf(job),
-            call: message.call,
-            by: message.by,
-            code: error.code,
-          });
-        },
-      );
+      await approvals[verb](job.session, message.call, answer).catch((error) => {
+        if (!(error instanceof LegatoError) || PASSING.includes(error.code)) throw error;
+        log("warn", "An answer came too late.", {
+          ...keyOf(job),
+          call: message.call,
+          by: message.by,
+          code: error.code,
+        });
+      });
       await control.jobs.handled(job, message);
     }
   }

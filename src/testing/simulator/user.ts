@@ -56,7 +56,8 @@ function cutPower(process: SimulatedProcess): void {
   const { cache, history } = process.world;
   // The reference model follows a half-done change by looking at the disk, so that must stay as it is.
   const planned = new Set(history.records("call.started").flatMap(({ facts }) => (facts.plan ? facts.call : [])));
-  if (history.records("call.settled").some(({ facts }) => facts.outcome === "unknown" && planned.has(facts.call))) return;
+  if (history.records("call.settled").some(({ facts }) => facts.outcome === "unknown" && planned.has(facts.call)))
+    return;
   process.logFault("power-cut", cache.cutPower(process.clock.now() + 1).join(", "));
 }
 

@@ -27,7 +27,7 @@ const CHECKERS = {
 } satisfies Record<string, (history: History, scenario: Scenario) => Iterable<string>>;
 
 export interface Violation {
-  checker: keyof typeof CHECKERS | "replay" | "policy";
+  checker: keyof typeof CHECKERS | "replay" | "policy" | "redaction" | "preview" | "undo";
   cause: string;
 }
 

@@ -4,8 +4,8 @@ import { ToolError } from "../../../core/errors.ts";
 import { ancestorsOf } from "../../../core/paths.ts";
 import { fileProblems } from "../../../core/wording/files.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
-import { extendedAttributeReader, SETGID, setAttributes } from "../../attributes.ts";
 import { isInside } from "../../../system/paths.ts";
+import { extendedAttributeReader, SETGID, setAttributes } from "../../attributes.ts";
 
 /** Runs a script of ours in a sandbox with these mounts, and gives what it reported. Throws if it fails. */
 export type RunScript = (mounts: string[], script: string, input: string) => Promise<string>;
@@ -125,7 +125,12 @@ export class Overlay {
     // The top layer's folder stands for the tree's own, and hands the same group and ACL down to new files.
     const { gid, mode } = fs.statSync(this.tree);
     const read = extendedAttributeReader();
-    const attributes = { uid: -1, gid: mode & SETGID ? gid : -1, specialBits: mode & 0o7000, extended: read(this.tree) };
+    const attributes = {
+      uid: -1,
+      gid: mode & SETGID ? gid : -1,
+      specialBits: mode & 0o7000,
+      extended: read(this.tree),
+    };
     setAttributes(layer, attributes, mode & 0o777, read(layer));
     return layer;
   }
