@@ -186,3 +186,13 @@ test("the journal holds no parsed form of a redacted argument, nor a secret that
   expect(await h.journal(session)).not.toMatch(/1234 ?5678|87654321|pin-8642|token-of-the-host/);
   await h.expectToReplay(session);
 });
+
+test("an edit that comes out as typed runs at once, whatever became of an earlier one", async () => {
+  const edits = [{ amount: 150 }, { note: "Agreed." }];
+  const onApproval = () => edits.length > 0 && { decision: "allow", args: edits.shift() };
+  const schema = z.object({ amount: z.number().transform((dollars) => dollars * 100), note: z.string().optional() });
+  const h = await shop(schema, [{ amount: 2 }], { rules: [BIG] }, { onApproval });
+  const { session } = await h.run();
+  expect(h.ran).toEqual([{ amount: 15_000, note: "Agreed." }]);
+  await h.expectToReplay(session);
+});

@@ -112,9 +112,9 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     },
     {
       flaw: "does not run a tool's own undo",
-      file: "recovery/undo.ts",
-      find: "tool.undo?.(await tool.validate(args), context)",
-      replace: "undefined",
+      file: "recovery/own-undo.ts",
+      find: "await tool.undo?.(prepared.input, context);",
+      replace: "",
     },
   ],
   requests: [
@@ -164,6 +164,64 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
       file: "run/tag-check.ts",
       find: "print.mark === expected",
       replace: "print.mark",
+    },
+  ],
+  approvals: [
+    {
+      flaw: "drops a waiting call when the user says more",
+      file: "run/pending.ts",
+      find: "able.findLastIndex((call) => call.approval) + 1",
+      replace: "0",
+    },
+  ],
+  words: [
+    {
+      flaw: "forgets what was shown of a response that a crash ended",
+      file: "recovery/recovery.ts",
+      find: "prose: textOf(shown)",
+      replace: 'prose: ""',
+    },
+  ],
+  redaction: [
+    {
+      flaw: "gives a tool the placeholder of a value that is gone",
+      file: "recovery/stored-input.ts",
+      find: "if (!holdsRedacted(redactor.reveal(args))) {",
+      replace: "if (true) {",
+    },
+    {
+      flaw: "believes a reconcile that answered without a value that it needed",
+      file: "recovery/recovery.ts",
+      find: "    checkUnread();\n",
+      replace: "",
+    },
+  ],
+  preview: [
+    {
+      flaw: "confirms a rollback from any preview",
+      file: "recovery/rollback.ts",
+      find: "options.previewId !== proposal.previewId",
+      replace: "false",
+    },
+    {
+      flaw: "does not notice an edit that came after a preview",
+      file: "recovery/preview.ts",
+      find: "textOf(before), ",
+      replace: "",
+    },
+  ],
+  undo: [
+    {
+      flaw: "says done after an undo threw",
+      file: "recovery/rollback-report.ts",
+      find: 'status === "done" ? statusAfter(notUndone) : status',
+      replace: "status",
+    },
+    {
+      flaw: "runs the undo of a stopped tool",
+      file: "recovery/undo-permission.ts",
+      find: 'if (stop !== undefined) return ruling(false, "stop", stop);',
+      replace: "",
     },
   ],
   termination: [

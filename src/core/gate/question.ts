@@ -22,7 +22,7 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
   const { call, phase, tool, risk, args, effects } = checked;
   const earlier = call.approval?.phase === phase ? call.approval : undefined;
   const subject = subjectOf(checked, verdict);
-  const wasShown = earlier !== undefined && isAsShown(args, earlier, call.edits);
+  const wasShown = earlier !== undefined && isAsShown(args, earlier);
   const isSame = earlier?.subject === subject && earlier.rule === verdict.rule && !earlier.edited && wasShown;
   if (isSame && earlier.approvers >= (verdict.approvers ?? 1) && (earlier.barred || !verdict.barsOwn)) return earlier;
   const isRedacted = checked.revealed !== args;
@@ -76,9 +76,9 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
 }
 
 /** An edit is parsed like any argument, and may so become a value that its author has not seen. */
-function isAsShown(args: JsonObject, earlier: ApprovalState, edits: JsonObject = {}): boolean {
-  const edited = Object.entries({ ...earlier.args, ...edits }).filter(([name]) => edits[name] !== null);
-  return [earlier.args, Object.fromEntries(edited)].some((shown) => isDeepStrictEqual(shown, args));
+function isAsShown(args: JsonObject, { args: shown, edited = {} }: ApprovalState): boolean {
+  const typed = Object.entries({ ...shown, ...edited }).filter(([name]) => edited[name] !== null);
+  return [shown, Object.fromEntries(typed)].some((seen) => isDeepStrictEqual(seen, args));
 }
 
 /** Asks until the question is settled, or an answer adds nothing. */

@@ -13,10 +13,8 @@ export type Both<Type extends "epoch.started" | "round.ended" | "run.ended" | "a
 
 export interface ApprovalState extends Both<"approval.requested"> {
   answers: (Facts<"approval.answered"> & { by: string; note?: string })[];
-  /** Its last answer changed the arguments, so it no longer describes the call. */
-  edited?: boolean;
-  /** Those that had been made when it was asked. */
-  edits?: JsonObject;
+  /** The arguments that its last answer changed. With any, it no longer describes the call. */
+  edited?: JsonObject;
 }
 
 export interface CallState extends Facts<"call.received"> {

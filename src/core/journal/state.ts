@@ -310,7 +310,7 @@ export class SessionState {
     approval.answers.push({ ...facts, by: actor, note: content.note });
     if (facts.scope === "session" && approval.offer) this.grants.push(approval.offer);
     if (!content.args) return;
-    approval.edited = true;
+    approval.edited = content.args;
     call.edits = { ...call.edits, ...content.args };
   }
 

@@ -1,5 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
+import { billingCoverage } from "./billing/log.ts";
+import { simulateBilling } from "./billing/play.ts";
 import { check, type Violation } from "./checkers/index.ts";
 import { checkReplay } from "./checkers/replay.ts";
 import { coverageOf } from "./coverage.ts";
@@ -42,16 +44,23 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   const world = new World(seed, store);
   await playSession(world, key);
   const { scenario, history } = world;
-  const shop = await simulateShop(seed, key, options.replay !== false);
+  const replays = options.replay !== false;
+  const shop = await simulateShop(seed, key, replays);
+  const billing = await simulateBilling(seed, key, replays);
   return {
     seed,
     key,
     violations: [
       ...check(history, scenario),
-      ...(options.replay === false ? [] : await checkReplay(store, key)),
+      ...(replays ? await checkReplay(store, key) : []),
       ...shop.violations,
+      ...billing.violations,
     ],
-    coverage: { ...coverageOf(history), ...shopCoverage(shop.log) },
-    trace: () => [...traceOf(scenario, history.events), ...shop.log.map((event) => `shop: ${JSON.stringify(event)}`)],
+    coverage: { ...coverageOf(history), ...shopCoverage(shop.log), ...billingCoverage(billing.log) },
+    trace: () => [
+      ...traceOf(scenario, history.events),
+      ...shop.log.map((event) => `shop: ${JSON.stringify(event)}`),
+      ...billing.log.map((event) => `billing: ${JSON.stringify(event)}`),
+    ],
   };
 }
