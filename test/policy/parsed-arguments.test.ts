@@ -187,6 +187,21 @@ test("the journal holds no parsed form of a redacted argument, nor a secret that
   await h.expectToReplay(session);
 });
 
+test.each([
+  ["converts back", z.number().transform((dollars) => dollars * 100), { amount: 5 }, 5],
+  ["fills in again", z.number().default(500), {}, null],
+])(
+  "an edit that the schema %s is no yes to the value that it was meant to change",
+  async (_how, amount, args, edit) => {
+    const shown = [];
+    const onApproval = ({ args }) => shown.push(args.amount) === 1 && { decision: "allow", args: { amount: edit } };
+    const h = await shop(z.object({ amount }), [args], { rules: [BIG] }, { onApproval });
+    const { session } = await h.run();
+    expect([shown, h.ran]).toEqual([[500, 500], []]);
+    await h.expectToReplay(session);
+  },
+);
+
 test("an edit that comes out as typed runs at once, whatever became of an earlier one", async () => {
   const edits = [{ amount: 150 }, { note: "Agreed." }];
   const onApproval = () => edits.length > 0 && { decision: "allow", args: edits.shift() };

@@ -153,7 +153,7 @@ describe("an undo meets policy", () => {
   ])("that wants %s, and runs once they have all asked for it", async (_who, rule, users) => {
     const h = await paid();
     const statuses = [];
-    for (const user of users) statuses.push((await h.under(ask(rule), { principal: { user } })).status);
+    for (const user of users) statuses.push((await h.under(ask(rule), user ? as(user) : {})).status);
     expect(statuses).toEqual([...users.slice(1).map(() => "refused"), "done"]);
     expect(h.undone).toEqual([500, 10]);
     expect(await h.divergence()).toBeUndefined();

@@ -57,7 +57,7 @@ export async function validate(
     const placeholder = run.secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0] ?? omitted;
     if (placeholder) throw new ToolError(callWords.holdsPlaceholder(placeholder), { outcome: "invalid" });
   }
-  const result = await parse(run, call, submission, run.policy.redactions(tool.name, run.principal));
+  const result = await parse(run, call, submission, { redacts: run.policy.redactions(tool.name, run.principal) });
   const args = result.parsed?.args ?? submission.args;
   const revealed = run.redactor.reveal(args);
   return { ...submission, ...result, call, request, args, revealed, declared: tool.effects(result.input) };

@@ -30,17 +30,17 @@ export interface Parse {
 
 /**
  * Parses a call's arguments. Once a call has been judged it keeps its values, although a default such as the time of
- * day would be another by now. `redacts` are needed only the first time.
+ * day would be another by now. `gate` is absent when the input is wanted for the tool's `reconcile` or `undo`.
  */
 export async function parse(
   session: SessionContext,
   call: CallState,
   submission: Submission,
-  redacts: string[] = [],
+  gate?: { redacts: string[] },
 ): Promise<Parse> {
   const { tool, args } = submission;
   const written = session.redactor.reveal(args);
-  const fresh = await tool.validate(structuredClone(written), call.call);
+  const fresh = await tool.validate(structuredClone(written), gate && call.call);
   const own = tool.judgedArguments?.(written, call.call);
   const view = own ? { args: own } : viewOf(fresh);
   const of = () => digest(canonicalJson(args)).slice(0, 16);
@@ -54,7 +54,7 @@ export async function parse(
 
   // A transform may have moved a redacted value, in any form, to a key of its own making.
   const isMadeUp = (key: string) => !Object.hasOwn(written, key) && !Object.hasOwn(propertiesOf(tool.schema), key);
-  const fields = [...redacts, ...(written === args ? [] : Object.keys(view.args).filter(isMadeUp))];
+  const fields = [...(gate?.redacts ?? []), ...(written === args ? [] : Object.keys(view.args).filter(isMadeUp))];
   const parsed = {
     ...storable(session, call, view, fields),
     of: of(),

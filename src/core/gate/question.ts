@@ -75,10 +75,13 @@ export async function request(run: RunContext, checked: Checked, verdict: Verdic
   return approval;
 }
 
-/** An edit is parsed like any argument, and may so become a value that its author has not seen. */
+/**
+ * An edit is parsed like any argument, and may so become another value than its author typed. They are then asked again,
+ * and making the same edit once more is a yes to what came of it.
+ */
 function isAsShown(args: JsonObject, { args: shown, edited = {} }: ApprovalState): boolean {
   const typed = Object.entries({ ...shown, ...edited }).filter(([name]) => edited[name] !== null);
-  return [shown, Object.fromEntries(typed)].some((seen) => isDeepStrictEqual(seen, args));
+  return isDeepStrictEqual(Object.fromEntries(typed), args);
 }
 
 /** Asks until the question is settled, or an answer adds nothing. */

@@ -13,7 +13,7 @@ export type Both<Type extends "epoch.started" | "round.ended" | "run.ended" | "a
 
 export interface ApprovalState extends Both<"approval.requested"> {
   answers: (Facts<"approval.answered"> & { by: string; note?: string })[];
-  /** The arguments that its last answer changed. With any, it no longer describes the call. */
+  /** Set if its last answer edited the arguments, so that it no longer describes the call: the edits that were new. */
   edited?: JsonObject;
 }
 

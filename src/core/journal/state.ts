@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Message, UserPart } from "../model.ts";
 import type { Grant } from "../policy.ts";
 import { type Charge, Spending } from "../spend/spending.ts";
@@ -310,7 +311,8 @@ export class SessionState {
     approval.answers.push({ ...facts, by: actor, note: content.note });
     if (facts.scope === "session" && approval.offer) this.grants.push(approval.offer);
     if (!content.args) return;
-    approval.edited = content.args;
+    const isNew = ([name, value]: [string, unknown]) => !isDeepStrictEqual(call.edits?.[name], value);
+    approval.edited = Object.fromEntries(Object.entries(content.args).filter(isNew));
     call.edits = { ...call.edits, ...content.args };
   }
 

@@ -115,6 +115,8 @@ export class Director implements Listener {
       record.type === "run.started" || (record.type === "run.resumed" && this.state.run?.rounds.length === 0);
     if (hasNoRound || kind === "answer" || (kind === "undo" && !this.finishesAnUndo)) this.cancelIfItEndsHere();
     if (kind === "undo") this.finishesAnUndo = false;
+    // A pending call passes the gate between rounds, where a cancel leaves no cut.
+    if (record.type === "call.decided" && this.state.pending.has(record.facts.call)) this.cancelIfItEndsHere();
     // From here the lane may go on to its next call, or to its end, without passing any port.
     if (record.type !== "call.settled" && record.type !== "round.ended") return;
     if (this.feed()) return;

@@ -1,4 +1,4 @@
-import { type History, type KnownCall, recordOf } from "../history.ts";
+import { type History, type KnownCall, recordOf, type WorldEvent } from "../history.ts";
 import { READS } from "../script.ts";
 import { activities } from "./activity.ts";
 
@@ -7,7 +7,7 @@ export function* stopsAfterFailure(history: History): Generator<string> {
   // A file call's intent may be stored along with those ahead of it, so for those only the disk tells.
   const started = new Set([
     ...history.records("call.started").flatMap(({ facts }) => (facts.plan ? [] : facts.call)),
-    ...[...activities(history)].map(({ call }) => call),
+    ...[...activities(history)].flatMap(({ event, call }) => (wasLostWithPower(history, event, call) ? [] : call)),
   ]);
   let failed: KnownCall | undefined;
   for (const call of history.calls.values()) {
@@ -29,6 +29,15 @@ export function* stopsAfterFailure(history: History): Generator<string> {
       yield `${call} was decided and started after the run had been cancelled`;
     }
   }
+}
+
+/** A power cut took this change before it was acknowledged. The `files` checker holds that nothing of it is left. */
+function wasLostWithPower({ events, calls }: History, change: WorldEvent, call = ""): boolean {
+  if (change.type !== "disk" || calls.get(call)?.settlements[0]?.outcome !== "skipped") return false;
+  const settled = events.findIndex((event) => recordOf(event, "call.settled")?.facts.call === call);
+  return events
+    .slice(events.indexOf(change), settled)
+    .some((event) => event.type === "fault" && event.fault === "power-cut");
 }
 
 /** A read that fails is only a result. */
