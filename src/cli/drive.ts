@@ -4,7 +4,7 @@ import type { Model } from "../core/model.ts";
 import type { Approver } from "../core/policy.ts";
 import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
-import { plural } from "../core/text.ts";
+import { listOf, plural } from "../core/text.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
 import type { LoadedSettings } from "../settings/index.ts";
@@ -102,10 +102,10 @@ export function isLandmark({ type }: RunEvent): boolean {
   return type === "call.settled" || type === "round.started";
 }
 
-/** What a run has left for a person to decide: staged changes, and calls of unknown outcome. */
+/** What a run has left for a person to decide: staged changes, waiting calls, and calls of unknown outcome. */
 export function showLeftovers(
   { out, err }: Record<"out" | "err", Screen>,
-  result: Pick<RunResult, "session" | "staged">,
+  result: Pick<RunResult, "session" | "staged" | "waiting" | "error">,
   landmarks: RunEvent[],
 ): void {
   if (result.staged) {
@@ -118,6 +118,11 @@ export function showLeftovers(
         : "Dry run: nothing would change.",
       "bold",
     );
+  }
+  // The error of a run that stopped to wait says this already.
+  if (result.waiting && result.error?.code !== "parked") {
+    const next = `See \`legato approvals\`, then \`legato resume ${result.session}\`.`;
+    err.line(`legato: still waiting to run: ${listOf(result.waiting)}. ${next}`, "yellow");
   }
   for (const event of landmarks) {
     if (event.type !== "call.settled" || event.outcome !== "unknown") continue;

@@ -48,7 +48,8 @@ async function statusAfter(
   last: JournalRecord | undefined,
 ): Promise<SessionSummary["status"]> {
   if (last?.type === "run.parked") return "needs-approval";
-  if (last?.type === "run.ended") return last.facts.status;
+  if (last?.type === "run.ended")
+    return last.facts.status === "done" && last.facts.waiting ? "needs-approval" : last.facts.status;
   if (last?.type !== "undo.started" || last.facts.round !== undefined) return "unfinished";
   return last.facts.reverts === undefined
     ? "rolled-back"

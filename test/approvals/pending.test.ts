@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import Database from "libsql";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { systemClock } from "../../src/core/clock.ts";
@@ -5,6 +7,7 @@ import { defineTool } from "../../src/index.ts";
 import { recordingOf } from "../../src/insight/recording.ts";
 import { replay } from "../../src/insight/replay/index.ts";
 import { wireRuntime } from "../../src/runtime.ts";
+import { cliHarness } from "../support/cli.ts";
 import { finished, harness, write } from "../support/harness.ts";
 
 const refund = (amount: number) => `<act:refund amount="${amount}"/>\n`;
@@ -204,4 +207,62 @@ test("a dry run leaves an approved call for a real one", async () => {
   expect([h.paid, await h.listed()]).toEqual([[], ["c1 approved"]]);
   expect(await h.resume()).toMatchObject({ status: "done", outcomes: ["ok"] });
   expect(h.paid).toEqual([20]);
+});
+
+test("another user's run in a shared session leaves an approved call to the user who made it", async () => {
+  const h = await shop([refund(20), "Nothing yet.", "It has been paid."]);
+  const [maker, colleague] = [{ user: "maker" }, { user: "colleague" }];
+  await h.say("Refund me.", { principal: maker });
+  await h.runtime.share("chat", "colleague", { access: "write", principal: maker });
+  await h.approve("c1");
+  expect(await h.say("Any news?", { principal: colleague })).toMatchObject({ status: "done", waiting: ["c1"] });
+  expect(h.paid).toEqual([]);
+  expect(await h.say("And now?", { principal: maker })).toMatchObject({ status: "done", outcomes: ["ok"] });
+  expect(h.paid).toEqual([20]);
+  await h.replays();
+});
+
+describe("on the command line", () => {
+  async function afterSmallTalk() {
+    const h = await cliHarness([`${write("a", "one\n")}Done.`, "Not yet.", "That is settled."]);
+    const { session } = (await h.legato(["run", ...h.model, "--json", "--approvals", "park", "Go."])).last();
+    const chat = await h.legato(["run", ...h.model, "-c", "--approvals", "park", "Any news?"]);
+    expect([chat.code, chat.stdout.trim()]).toEqual([0, "Not yet."]);
+    expect(chat.stderr).toContain("still waiting to run: c1");
+    return { ...h, session };
+  }
+
+  test("a call that waited through a chat runs once it is approved, and the reports show it", async () => {
+    const h = await afterSmallTalk();
+    expect((await h.legato(["sessions"])).stdout).toContain("needs-approval");
+    await h.legato(["approve", h.session, "c1"]);
+    const resumed = await h.legato(["resume", h.session, "--json"]);
+    expect([resumed.code, resumed.outcomes(), h.list()]).toEqual([0, ["ok"], ["a"]]);
+    expect((await h.legato(["show", h.session])).stdout).toContain("✓ c1 write_file a");
+    expect((await h.legato(["blame", "a"])).stdout).toContain("c1");
+    expect((await h.legato(["rollback", h.session])).code).toBe(0);
+    expect(h.list()).toEqual([]);
+  });
+
+  test("a damaged waiting session is named, and hides no other session's question", async () => {
+    const h = await cliHarness([write("a", "one\n"), write("b", "two\n")]);
+    const park = async () => (await h.run(["--mode", "ask", "--approvals", "park"])).last().session;
+    const [damaged, sound] = [await park(), await park()];
+    const database = new Database(join(h.home.root, "legato.db"));
+    database.exec(`UPDATE legato_records SET envelope = '{' WHERE session = '${damaged}' AND type = 'approval.requested'`);
+    database.close();
+    const { code, last, stderr } = await h.legato(["approvals", "--json"]);
+    expect([code, last().map(({ session }) => session)]).toEqual([0, [sound]]);
+    expect(stderr).toContain(`Session ${damaged} waits, but cannot be read.`);
+  });
+
+  test("a withdrawn call never runs, and the model hears why", async () => {
+    const h = await afterSmallTalk();
+    expect((await h.legato(["withdraw", h.session, "c1", "--note", "Not needed."])).stdout).toContain(
+      "c1 is withdrawn",
+    );
+    expect((await h.legato(["approve", h.session, "c1"])).code).not.toBe(0);
+    expect((await h.legato(["resume", h.session])).code).toBe(0);
+    expect([h.list(), h.told(2)]).toEqual([[], expect.stringContaining("withdrawn: Not needed.")]);
+  });
 });

@@ -26,12 +26,16 @@ export async function resume(app: App, signal: AbortSignal, id: string): Promise
     await recall(app);
   }
   const last = (await conversation.trace())?.runs.at(-1);
-  if (!last || last.status === "done") return ui.view.note(`This is session ${info.session}.`, "dim");
+  const hasWaitingCall = (await summarise(conversation.store, info)).status === "needs-approval";
+  if (!last || (last.status === "done" && !hasWaitingCall))
+    return ui.view.note(`This is session ${info.session}.`, "dim");
   const choices = [
     { value: true, label: "Yes", key: "y" as const },
     { value: false, label: "No, I will say what to do", key: "n" as const },
   ];
-  if (!(await ui.ask(new Menu(`The last run did not finish (${last.status}). Carry it on?`, choices), signal))) return;
+  const unfinished =
+    last.status === "done" ? "A call is still waiting" : `The last run did not finish (${last.status})`;
+  if (!(await ui.ask(new Menu(`${unfinished}. Carry it on?`, choices), signal))) return;
   await app.follow(conversation.wired.runtime.resume(info.session, { abortSignal: signal, principal: localUser() }));
 }
 

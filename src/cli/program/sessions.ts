@@ -56,8 +56,9 @@ export function defineSessions({ program, host, exit }: Definer): void {
       new Option("--args <json>", "arguments to change first; the call is checked again"),
     ],
     deny: [new Option("--note <text>", "why, for the model to read")],
+    withdraw: [new Option("--note <text>", "why, for the model to read")],
   };
-  for (const verb of ["approve", "deny"] as const) {
+  for (const verb of ["approve", "deny", "withdraw"] as const) {
     addCommand(program, `${verb} <session> <call>`, `${verb} a parked call; resume then carries on`, answers[verb], [
       new Option("--question <id>", "refuse if the call is now asking something else"),
       new Option("--as <name>", "who decides (default: your user name)"),
