@@ -81,7 +81,7 @@ claim(
 
 /** These only compute. Of `node:net`, policy takes just the functions that recognise an address. */
 const PURE: Record<string, string[]> = {
-  core: ["node:crypto"],
+  core: ["node:crypto", "node:util"],
   inline: [],
   policy: ["node:path", "node:net", "node:module", "picomatch", "unbash", "@bufbuild/cel", "@bufbuild/cel/ext"],
 };

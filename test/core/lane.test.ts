@@ -268,7 +268,7 @@ describe("blocking", () => {
     ["prose", "The file says gamma."],
     ["a write", write("gamma", "x\n")],
   ])("after an inline read, further reads run but %s is cut and dropped", async (_name, blind) => {
-    const h = await harness([[read("a"), read("b"), blind, untilHangUp], "Done."], { files });
+    const h = await harness([[read("a"), read("b"), blind, untilHangUp], "Done."], { files, flow: "text" });
     expect((await h.run()).shown).toBe("Done.");
     expect(h.provider.requests[1].body.messages.at(-2).content).toBe(read("a") + read("b").trimEnd());
     expect(h.told(1)).toMatch(/alpha[\s\S]*beta/);
@@ -380,16 +380,17 @@ describe("bounds", () => {
     ["maxCallsPerRound", "failed", 1, { maxCallsPerRound: 2 }, () => [read("a").repeat(5), untilHangUp]],
     ["maxResponseChars", "failed", 1, { maxResponseChars: 100 }, () => ["x".repeat(500), untilHangUp]],
   ])("%s ends the run as %s", async (code, status, rounds, limits, reply) => {
-    const h = await harness((_request, index) => reply(index), { limits, files: { a: "1", b: "2" } });
+    const h = await harness((_request, index) => reply(index), { limits, flow: "text", files: { a: "1", b: "2" } });
     expect(await h.run()).toMatchObject({ status, rounds, error: { code } });
   });
 
   test("a model that repeats itself is warned first, and one that checks after each edit is not", async () => {
-    const looping = await harness(() => read("a"), { files: { a: "1" } });
+    const looping = await harness(() => read("a"), { flow: "text", files: { a: "1" } });
     await looping.run();
     expect([1, 3].map((index) => looping.told(index).includes("You are repeating"))).toEqual([false, true]);
 
     const working = await harness((_request, n) => (n === 12 ? "Done." : n % 2 ? read("a") : append("b", `${n}\n`)), {
+      flow: "text",
       files: { a: "1" },
     });
     expect((await working.run()).status).toBe("done");

@@ -56,7 +56,7 @@ describe("a call in the model's own markup", () => {
     const { status, rounds, error, session } = await h.run();
     expect([status, rounds]).toEqual(["stuck", 5]);
     expect(error?.message).toContain("a form that does not run");
-    expect(h.told(1)).toContain(["inline", "text"].includes(flow) ? '<act:read_file path="…"/>' : "a function call");
+    expect(h.told(1)).toContain(flow === "text" ? '<act:read_file path="…"/>' : "a function call");
     await h.expectToReplay(session);
   });
 

@@ -121,7 +121,7 @@ describe("longer budgets", () => {
 
   test("a session's spans its runs, and leaves other sessions alone", async () => {
     const policy = { budgets: { session: { tokens: 2000 } } };
-    const h = await harness([], { ...spending(), workspace: undefined, policy });
+    const h = await harness([], { model: spending().model, workspace: undefined, policy });
     const statuses = [];
     for (const session of ["one", "one", "one", "two"]) statuses.push((await h.run("Go.", { session })).status);
     expect(statuses).toEqual(["done", "done", "over-budget", "done"]);
@@ -176,7 +176,7 @@ describe("quotas", () => {
   test("overlapping reads cannot slip past one, the model is told, and the next run has its own", async () => {
     const policy = { budgets: { run: { calls: { "read_*": 2 } } } };
     const replies = [read("a").repeat(5), "Done.", read("a"), "Done."];
-    const h = await harness(replies, { policy, files: { a: "1" } });
+    const h = await harness(replies, { policy, flow: "text", files: { a: "1" } });
     const first = await h.run();
     expect(first.outcomes).toEqual(["ok", "ok", "denied", "denied", "denied"]);
     expect(h.told(1)).toContain("the quota of 2 calls of read_* for this run is used up");

@@ -94,7 +94,7 @@ test("a dry run's calls count once they are accepted, and never if they are reje
   });
   const { session } = await h.run("Go.", { dryRun: true });
   expect((await h.legato(["blame", "a"])).code).toBe(2);
-  await h.runtime.review(session, { accept: ["a"], principal: { user: "reviewer" } });
+  await h.runtime.review(session, { accept: ["a"], principal: { user: "reviewer", roles: ["admin"] } });
   h.put("b", "mine\nx\n");
   expect(await authors(h, "a", "a:1", "a:2", "b", "b:2")).toEqual(["c2", "c1", "c2", "outside", "outside"]);
   expect(await h.text("blame", "a:1")).toContain("accepted by reviewer");
