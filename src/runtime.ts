@@ -35,6 +35,7 @@ import { defaultStore, wireSessions, withNothingStaged } from "./runtime/session
 import { surroundingsFor } from "./runtime/surroundings.ts";
 import { type Pins, Registry, type Toolset } from "./tools/registry.ts";
 import { readAttachments } from "./workspace/attachments.ts";
+import { withHiddenCopies } from "./workspace/hidden-copies.ts";
 
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/options.ts";
 
@@ -100,8 +101,11 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
     const { state } = session.journal;
     const pinned = () => toolset(equipment, state.epoch?.versions, state.pending.size > 0);
     const absent = providerTools.filter(({ kind }) => !model.providerTools?.includes(kind));
+    const hides = withHiddenCopies(workspace, (path) => policy.hides(path, session.principal, session.hostContext));
+    const { instructions, withheld = [] } = guidance?.forPrompt(hides) ?? {};
     const standing = [
       ...(guidance?.warnings ?? []),
+      ...withheld,
       ...flowChoice.notices,
       ...smallWindowNotices(model),
       ...absent.map(({ kind }) => `The provider of ${model.id} has no ${kind} tool.`),
@@ -124,9 +128,9 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
         if (!told.has(message)) session.emit({ type: "notice", kind: "tools", message: secrets.mask(message) });
         told.add(message);
       }
-      return offerOf(tools, offering, limits, policy, guidance?.instructions);
+      return offerOf(tools, offering, limits, policy, instructions);
     }
-    const offer = offerOf(pinned(), offering, limits, policy, guidance?.instructions);
+    const offer = offerOf(pinned(), offering, limits, policy, instructions);
     return {
       ...session,
       ...shared,
@@ -136,7 +140,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Runt
       providerTools,
       currentOffer,
       folderInstructions: guidance?.inFolders({
-        hides: (path) => policy.hides(path, session.principal, session.hostContext),
+        hides,
         warn: (message) => session.emit({ type: "notice", kind: "tools", message: secrets.mask(message) }),
       }),
       answerSchema,

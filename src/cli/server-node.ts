@@ -7,6 +7,7 @@ import type { Store } from "../core/store.ts";
 import { withTelemetry } from "../insight/telemetry/index.ts";
 import { listProviders } from "../providers/index.ts";
 import { PRESETS } from "../providers/presets.ts";
+import { isServerKeyVariable } from "../providers/settings.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
 import { jsonLog, maskedLog } from "../server/log.ts";
 import type { NodeOptions } from "../server/node.ts";
@@ -117,9 +118,8 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
   checkCaps(loaded.layers, defaults);
   if (settings.model !== undefined) modelOf(host, settings);
   const withKeys = listProviders().filter(({ needsKey, keyVariable }) => needsKey && host.env[keyVariable]);
-  const env = Object.fromEntries(
-    keyVariablesFor(loaded.defaults).flatMap((name) => (host.env[name] ? [[name, host.env[name]]] : [])),
-  );
+  const keyVariables = [...keyVariablesFor(loaded.defaults), ...Object.keys(host.env).filter(isServerKeyVariable)];
+  const env = Object.fromEntries(keyVariables.flatMap((name) => (host.env[name] ? [[name, host.env[name]]] : [])));
   const hasOnlyBusinessTools = workspace === undefined && tools.length + mcpConfig.length > 0;
   return {
     // As the first named file, the flags outrank every other file, but not what a caller chooses for one run.

@@ -110,6 +110,8 @@ export interface Boundaries {
   hostRefuses?(path: string, call: ToolContext): Promise<boolean>;
   /** It is hidden only because files of that name tend to hold secrets, so a person may let a command read it. */
   hidesByName?(path: string, principal: Principal, context?: unknown): boolean;
+  /** The files in the workspace that policy was read from. */
+  readonly policyFiles?: string[];
   /** `host` is a lower-case name or a bare IP address. */
   hostAccess(host: string, port: number, principal: Principal): "listed" | "unlisted" | "denied";
   /** False if no host is listed, so that commands need no proxy. */

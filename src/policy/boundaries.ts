@@ -26,6 +26,7 @@ export interface Lists {
   /** Some layer's `hide` covers it, whatever its name. */
   isHiddenOnPurpose(path: string): boolean;
   isSettings(path: string): boolean;
+  policyFiles: string[];
   isListed(destination: Destination): boolean;
   /** An organisation lists hosts, and not this one. */
   isBeyondOrganisation(destination: Destination): boolean;
@@ -47,7 +48,8 @@ export function listsOf(
     .filter(({ hide }) => hide.length > 0)
     .map(({ hide, show }) => ({ hides: matcher(hide), shows: matcher(show) }));
   const isShown = matcher(layers.flatMap(({ show }) => show));
-  const settingsFiles = layers.flatMap(({ workspacePath }) => (workspacePath ? fold(workspacePath) : []));
+  const policyFiles = layers.flatMap(({ workspacePath }) => workspacePath || []);
+  const settingsFiles = policyFiles.map(fold);
 
   const ceiling = layers.find(({ origin }) => origin === "organisation")?.hosts;
   const lower = layers.filter(({ origin, hosts }) => origin !== "organisation" && hosts);
@@ -64,6 +66,7 @@ export function listsOf(
     isHidden: (path) => (isSensitive(path, isFolder) && !isShown(path)) || isHiddenOnPurpose(path),
     isHiddenOnPurpose,
     isSettings: (path) => isSettingsPath(path) || (settingsFiles.length > 0 && settingsFiles.includes(fold(path))),
+    policyFiles,
     isListed: (destination) => inList(destination) && underCeiling(destination),
     isBeyondOrganisation: (destination) => !underCeiling(destination),
     hasHosts: hosts.length > 0 && ceiling?.length !== 0,
@@ -84,6 +87,7 @@ export function boundariesOf(mode: Mode, rules: ActiveRule[], lists: Lists): Bou
   return {
     listsHosts: mode !== "read-only" && lists.hasHosts,
     listsLoopback: lists.hasLoopback,
+    policyFiles: lists.policyFiles,
     hides: (path, principal, context) => lists.isHidden(path) || isBanned(path, principal, context),
     readerKey: lists.readBans.keyOf,
     hidesByName: (path, principal, context) =>

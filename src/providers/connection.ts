@@ -16,7 +16,7 @@ export function connectionOf(id: string, options: ModelOptions) {
   const env = options.env ?? process.env;
   const { preset, model } = parseModelId(id);
   const baseUrl = parseBaseUrl(preset, options.baseUrl);
-  const { key, source } = findKey(preset, options.apiKey, env);
+  const { key, source } = findKey(preset, options.apiKey, env, baseUrl);
   // A known vendor has the same habits when it is reached through `compatible/`.
   const vendor = (!preset.baseUrl && PRESETS.find(({ hosts }) => hosts?.test(baseUrl.host))) || preset;
   const format = vendor.format(model, checkBody(options.body ?? {}));

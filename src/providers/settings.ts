@@ -1,4 +1,5 @@
 import type { Clock } from "../core/clock.ts";
+import { digest } from "../core/digest.ts";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -72,8 +73,23 @@ export function joinPath(base: URL, path: string): URL {
   return url;
 }
 
-export function findKey(preset: Preset, given: string | undefined, env: Environment): { key?: string; source: string } {
-  const variable = preset.keyVariables.find((name) => env[name]?.trim()) ?? preset.keyVariables[0];
+/** `compatible/` reaches many servers, so a key that is saved for one has a variable of its own. */
+export function serverKeyVariable(server: URL): string {
+  return `LEGATO_${digest(server.origin).slice(0, 16).toUpperCase()}_API_KEY`;
+}
+
+export function isServerKeyVariable(name: string): boolean {
+  return /^LEGATO_[\dA-F]{16}_API_KEY$/.test(name);
+}
+
+export function findKey(
+  preset: Preset,
+  given: string | undefined,
+  env: Environment,
+  server?: URL,
+): { key?: string; source: string } {
+  const variables = [...(server && !preset.baseUrl ? [serverKeyVariable(server)] : []), ...preset.keyVariables];
+  const variable = variables.find((name) => env[name]?.trim()) ?? preset.keyVariables[0];
   const source = given?.trim() ? "the apiKey option" : variable;
   const key = given?.trim() || env[variable]?.trim();
   if (!key) {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import { Field, type KeyPath } from "../core/field.ts";
@@ -100,12 +100,18 @@ export function loadSettings(given: Surroundings & { policyFiles?: string[] }): 
         `This project ${state}, so these parts of ${file} are ignored: ${ignored}. Read it, then run \`legato trust\`.`,
       );
     }
-  } else if (project && !project.settings && existsSync(join(project.root, "legato.yml"))) {
-    warnings.push(`${join(project.root, "legato.yml")} is not read. Rename it to ${SETTINGS_FILE}.`);
   }
+  for (const usual of [organisationFile(env), userFile(env), file]) if (usual) refuseMisnamed(usual, layers);
 
   const capped = withinCaps(layers, mergedDefaults(layers));
   return { layers, defaults: capped.defaults, warnings: [...warnings, ...capped.warnings], project };
+}
+
+/** Its rules would guard nothing. */
+function refuseMisnamed(file: string, read: SettingsLayer[]): void {
+  const misnamed = file.replace(/\.yaml$/, ".yml");
+  if (!existsSync(file) && existsSync(misnamed) && !read.some(({ source }) => realPath(source) === realPath(misnamed)))
+    throw new LegatoError("usage", `${misnamed} is not read under that name. Rename it to ${basename(file)}.`);
 }
 
 /** A file that is named twice counts once, at its highest. */

@@ -17,11 +17,16 @@ export function keysFile(env: Environment): string {
  */
 export async function withSavedKeys(env: Environment): Promise<Environment | undefined> {
   if (!existsSync(keysFile(env))) return undefined;
-  const [saved, { PRESETS }] = await Promise.all([readKeys(env), import("../providers/presets.ts")]);
-  const added = PRESETS.flatMap(({ keyVariables }) => {
+  const [saved, { PRESETS }, { isServerKeyVariable }] = await Promise.all([
+    readKeys(env),
+    import("../providers/presets.ts"),
+    import("../providers/settings.ts"),
+  ]);
+  const added = PRESETS.flatMap(({ keyVariables, baseUrl }) => {
     const isSet = keyVariables.some((name) => env[name]?.trim());
+    const names = [...keyVariables, ...(baseUrl ? [] : Object.keys(saved).filter(isServerKeyVariable))];
     // One that the environment overrides is still a secret, and this name has it masked.
-    return keyVariables.flatMap((name) => (saved[name] ? [[isSet ? `LEGATO_SAVED_${name}` : name, saved[name]]] : []));
+    return names.flatMap((name) => (saved[name] ? [[isSet ? `LEGATO_SAVED_${name}` : name, saved[name]]] : []));
   });
   return { ...env, ...Object.fromEntries(added) };
 }

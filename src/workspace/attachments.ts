@@ -6,7 +6,7 @@ import type { Sighting } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import type { Blobs, Workspace } from "../core/workspace.ts";
 import { codeOf } from "../system/errors.ts";
-import { hiddenCopies } from "./hidden-copies.ts";
+import { withHiddenCopies } from "./hidden-copies.ts";
 import { imageOf, imageTypeOf, LARGEST_IMAGE_BYTES } from "./images.ts";
 import { plainText, readInputFile } from "./input-files.ts";
 
@@ -27,7 +27,7 @@ export function readAttachments(
     const { name, bytes } =
       typeof attachment === "string" ? { name: attachment, bytes: readInputFile(attachment) } : attachment;
     const path = workspace && typeof attachment === "string" ? pathWithin(workspace, attachment) : undefined;
-    if (path && workspace && hides && (hides(path) || hiddenCopies(workspace, hides)(path))) {
+    if (path && hides && withHiddenCopies(workspace, hides)(path)) {
       const remedy = "Attach a copy without its secrets, or change the policy that hides it.";
       throw new LegatoError("usage", `${name} is hidden from the model, so it cannot be attached. ${remedy}`);
     }

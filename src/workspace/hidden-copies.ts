@@ -26,6 +26,12 @@ export function hiddenCopies(workspace: { root: string }, hides: (path: string) 
   };
 }
 
+/** `hides`, widened to the paths that give a hidden file away. */
+export function withHiddenCopies(workspace: { root: string } | undefined, hides: (path: string) => boolean) {
+  const isCopy = workspace && hiddenCopies(workspace, hides);
+  return (path: string) => hides(path) || isCopy?.(path) === true;
+}
+
 /** The same for all the names of a file. Nothing, if it has only one. */
 export function identityIfLinked(file: string): string | undefined {
   let identity: string | undefined;

@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
+import { History } from "../../src/cli/interactive/history.ts";
 import { Scratch } from "../../src/workspace/sandbox/scratch.ts";
 import { sqliteDatabase } from "../store/harness.ts";
 import { scripted, temporaryFolder, write } from "../support/harness.ts";
@@ -97,4 +98,14 @@ test("erase asks first, leaves nothing in the state folder, and the other comman
   expect(await json("audit", "verify")).toMatchObject({ ok: true, erased: [{ session, reason: "ticket 412" }] });
   expect((await command(["audit", "erase", "--user", "nobody-at-all", "--reason", "r", "--yes"])).code).toBe(1);
   expect((await json("gc", "--retention", "0s")).deleted).toHaveLength(2);
+});
+
+test("erase takes the prompts out of the terminal's history of that workspace too", async () => {
+  const { folder, home, command, run } = await used(["Done."]);
+  const session = await run("My card is 4111.");
+  const [own, other] = [folder.root, "/elsewhere"].map((root) => new History({ LEGATO_HOME: home.root }, root));
+  own.add("My card is 4111.");
+  other.add("Hello.");
+  expect((await command(["audit", "erase", "--session", session, "--reason", "asked", "--yes"])).code).toBe(0);
+  expect([own.read(), other.read()]).toEqual([[], ["Hello."]]);
 });

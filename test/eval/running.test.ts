@@ -114,6 +114,15 @@ cases:
   expect(read("start/data.txt")).toBe("original");
 });
 
+test("where no sandbox works, a check does not run unasked, and no model is paid", async () => {
+  const { evaluate, put, path, has, env, provider } = await bench([good], { "bin/none": "" });
+  put("suite.yaml", suiteOf(`{ check: ": > ${path("escaped")}" }`)["suite.yaml"]);
+  env.PATH = path("bin");
+  const { code, problems } = await evaluate();
+  expect([code, has("escaped"), provider.requests.length]).toEqual([5, false, 0]);
+  expect(problems[0]).toContain("put `sandbox: none` in the suite");
+});
+
 describeBubblewrap("with a sandbox", () => {
   test("a check cannot write outside the trial's folder", async () => {
     const { evaluate, put, path, has } = await bench([good], {});

@@ -11,8 +11,10 @@ const skill = (name: string, description = `About ${name}.`, body = `Steps of ${
 /** A machine with a settings folder, and a repository whose workspace is `repo/app`. */
 function machine(files: Record<string, string | Uint8Array> = {}) {
   const folder = temporaryFolder({ "repo/.git/config": "token", "repo/app/index.js": "", ...files });
-  const load = (workspace = "repo/app") =>
-    loadGuidance({ env: { LEGATO_HOME: folder.path("home") }, workspace: folder.path(workspace) });
+  const load = (workspace = "repo/app") => {
+    const guidance = loadGuidance({ env: { LEGATO_HOME: folder.path("home") }, workspace: folder.path(workspace) });
+    return { ...guidance, ...guidance.forPrompt(() => false) };
+  };
   return {
     ...folder,
     load,

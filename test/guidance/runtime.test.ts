@@ -27,6 +27,16 @@ test("a rule about a path holds for a skill's file", async () => {
   expect(told(1)).not.toContain("Private notes.");
 });
 
+test("the instructions and skills that policy hides from a run stay out of its prompt, and the user is told", async () => {
+  const rule = { id: "staff", path: ["AGENTS.md", "release"], decision: "deny", when: "!context.isStaff" };
+  const { run, provider } = await harness(["Done.", "Done."], { files, guidance: true, policy: { rules: [rule] } });
+  const { events } = await run("Go.", { context: { isStaff: false } });
+  expect(provider.requests[0].raw).not.toMatch(/French|Cut a release/);
+  expect(JSON.stringify(events)).toContain("AGENTS.md is left out: policy hides it");
+  await run("Go.", { context: { isStaff: true } });
+  expect(provider.requests[1].raw).toMatch(/French.*Cut a release/);
+});
+
 test("the library reads nothing unless asked", async () => {
   const { run, provider } = await harness(["Done."], { files });
   await run();

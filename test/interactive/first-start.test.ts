@@ -4,14 +4,15 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { launch } from "../support/cli.ts";
+import { scripted } from "../support/harness.ts";
 import { noTmux, terminal } from "./tmux.ts";
 
 const KEY = "dummy-key-0123456789";
 
-/** Lists two models, for the right key or for none. */
-async function modelList() {
+/** Lists two models, for the right key, or for none unless it `needsKey`. */
+async function modelList(needsKey = false) {
   const server = createServer(({ headers }, response) => {
-    const isRight = [undefined, `Bearer ${KEY}`].includes(headers.authorization);
+    const isRight = headers.authorization ? headers.authorization === `Bearer ${KEY}` : !needsKey;
     response.writeHead(isRight ? 200 : 401, { "content-type": "application/json" });
     response.end(JSON.stringify(isRight ? { data: [{ id: "small" }, { id: "large" }] } : { error: { message: "no" } }));
   });
@@ -67,6 +68,25 @@ describe.skipIf(noTmux)("the first start", () => {
     const { stdout } = await launch(["run", "--base-url", t.provider.url, "Hi"], { cwd: t.root, env }).exited;
     const [{ model, headers }] = t.provider.requests;
     expect([stdout, model, headers.authorization]).toEqual(["Hello.\n", "large", `Bearer ${KEY}`]);
+  });
+
+  test("a key that is saved for one server of the user's is sent to no other", async () => {
+    const t = await terminal([]);
+    const other = await scripted({ replies: ["Hello."] });
+    await t.send("legato");
+    await t.answer("0");
+    await t.see("The server's address");
+    await t.send(await modelList(true));
+    await t.see("Its key, or Enter for none");
+    await t.send(KEY);
+    await t.answer("2");
+    await t.idle("compatible/large is now your default");
+
+    const env = { HOME: t.home.root, LEGATO_HOME: t.home.root };
+    await launch(["run", "--base-url", other.url, "Hi"], { cwd: t.root, env }).exited;
+    expect(other.requests[0].headers.authorization).toBeUndefined();
+    const { stdout } = await launch(["doctor"], { cwd: t.root, env }).exited;
+    expect(stdout).toContain("answers, and lists large");
   });
 
   test("sets a local model up, and leaves the rest of the user's settings alone", async () => {

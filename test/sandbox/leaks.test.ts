@@ -1,8 +1,10 @@
 import fs from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { sqliteStore } from "../../src/index.ts";
 import { rootOnlyPaths } from "../../src/workspace/sandbox/bubblewrap/root-only.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
+import { launch } from "../support/cli.ts";
 import { edit, harness, write } from "../support/harness.ts";
 import { tempFolder } from "../workspace/folders.ts";
 import { sessionOn } from "./session.ts";
@@ -83,6 +85,13 @@ describeBubblewrap("what read_file may not read comes out no other way", () => {
       await expect(runtime.run("Look.", { attachments: [join(folder, "app", name)] }).result).rejects.toThrow("hidden");
   });
 
+  test("nor is one given to the model as an instruction file", async () => {
+    const prepare = "cd app; ln .env AGENTS.md";
+    const { reply, provider } = await sessionOn({ home: { "app/.env": `A=${MARKER}\n` }, prepare, guidance: true });
+    await reply("Done.");
+    expect(provider.requests[0].raw).not.toContain(MARKER);
+  });
+
   test("a Python environment in .env is not hidden, nor a folder whose name ends in .env", async () => {
     const files = { "app/.env/bin/tool": "dummy tool\n", "app/.env/lib/a.py": "", "app/acme.env/a.java": "dummy a\n" };
     const { reply, run } = await sessionOn({ home: files });
@@ -146,6 +155,18 @@ describeBubblewrap("programs that git runs", () => {
   });
 });
 
+describeBubblewrap("a policy file in the workspace", () => {
+  test("cannot be changed or moved away by a direct command", async () => {
+    const text = "rules: [{ id: push, command: git push, decision: deny }]\n";
+    const workspace = tempFolder({ "conf/team.yaml": text });
+    const file = join(workspace, "conf/team.yaml");
+    const { run } = await sessionOn({ at: workspace, policy: { from: [file] } });
+    const { told } = await run("echo > conf/team.yaml; mv conf old; echo ran > out.txt", 'direct="true"');
+    expect(told).toContain("Read-only file system");
+    expect([file, join(workspace, "out.txt")].map((one) => fs.readFileSync(one, "utf8"))).toEqual([text, "ran\n"]);
+  });
+});
+
 describeBubblewrap("the secrets of a file that a command was let read", () => {
   test("stay masked for another runtime, after the file has gone", async () => {
     const { run, bash, options } = await sessionOn({ home: { "app/.env": `TOKEN=${MARKER}\n` } });
@@ -155,6 +176,21 @@ describeBubblewrap("the secrets of a file that a command was let read", () => {
     const later = await harness(['<act:read_file path="out.txt"/>\n', "Done."], { workspace, env, flow });
     await later.run();
     expect(later.told(1)).toContain("1|[secret:TOKEN]");
+  });
+
+  test("are masked in what show and blame quote", async () => {
+    const env = { LEGATO_HOME: tempFolder() };
+    const store = sqliteStore(join(env.LEGATO_HOME, "legato.db"));
+    onTestFinished(() => store.close());
+    const { run, options } = await sessionOn({ home: { "app/.env": `TOKEN=${MARKER}\n` }, env, store });
+    const { session } = await run("source .env; echo $TOKEN > out.txt");
+    for (const args of [
+      ["show", session, "--diff"],
+      ["blame", "out.txt:1"],
+    ]) {
+      const { stdout } = await launch(args, { cwd: options.workspace, env: options.env }).exited;
+      expect([stdout.includes("[secret:TOKEN]"), stdout.includes(MARKER)]).toEqual([true, false]);
+    }
   });
 });
 

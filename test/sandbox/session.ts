@@ -13,10 +13,11 @@ interface Setup {
   policy?: RuntimeOptions["policy"];
   env?: object;
   guidance?: boolean;
+  store?: RuntimeOptions["store"];
 }
 
 /** The real runtime in `auto` mode, where a scripted model runs one command after another in one session. */
-export async function sessionOn({ home: files, at = "app", prepare, policy, env: more, guidance }: Setup = {}) {
+export async function sessionOn({ home: files, at = "app", prepare, policy, env: more, guidance, store }: Setup = {}) {
   const identity = "[user]\nname = Test User\nemail = user@example.com\n";
   const home = tempFolder({ ".gitconfig": identity, "app/": "", ...files });
   const env = { PATH: systemPath, HOME: home, LEGATO_HOME: join(home, "state"), ...more };
@@ -30,6 +31,7 @@ export async function sessionOn({ home: files, at = "app", prepare, policy, env:
     workspace: resolve(home, at),
     flow: "text",
     guidance,
+    store,
     env,
     policy: { mode: "auto", ...policy },
     onApproval(request) {

@@ -151,3 +151,13 @@ test("each platform has its usual places", () => {
     ["C:\\ProgramData\\legato\\policy.yaml", "C:\\A\\legato\\legato.yaml"],
   ]);
 });
+
+test.each(["home", "project"])(
+  "a legato.yml in the %s folder is an error, unless it is named as a policy file",
+  (at) => {
+    const folder = temporaryFolder({ "project/a.txt": "", [`${at}/legato.yml`]: "files: { hide: notes }" });
+    const given = { env: { LEGATO_HOME: folder.path("home") }, workspace: folder.path("project") };
+    expect(() => loadSettings(given)).toThrow("legato.yml is not read under that name. Rename it to legato.yaml.");
+    expect(loadSettings({ ...given, policyFiles: [folder.path(`${at}/legato.yml`)] }).layers).toHaveLength(1);
+  },
+);

@@ -1,3 +1,4 @@
+import iconv from "iconv-lite";
 import { describe, expect, test } from "vitest";
 import type { JsonObject } from "../../src/core/json.ts";
 import { openStagedWorkspace } from "../../src/workspace/layer/index.ts";
@@ -157,4 +158,21 @@ describe("grep", () => {
     for (const glob of ["../*", "*a".repeat(20), `!${"*a".repeat(20)}`])
       expect(await toolsOn().outcome("grep", { pattern: "a", glob })).toMatch(/^invalid/);
   });
+});
+
+test("grep finds text in the encodings that read_file reads, in path order", async () => {
+  const tools = toolsOn({
+    "a.txt": iconv.encode("第一行\r\n你好，世界\r\n", "gbk"),
+    "b.txt": "世界\n",
+    "c/d.txt": iconv.encode("こんにちは、世界\n", "shift_jis"),
+    "e.txt": iconv.encode("你好，世界\n", "gbk"),
+    "f.txt": iconv.encode("un café crème\n", "windows-1252"),
+  });
+  expect((await tools.output("grep", { pattern: "世界" })).split("\n")).toEqual([
+    "a.txt:2:你好，世界",
+    "b.txt:1:世界",
+    "c/d.txt:1:こんにちは、世界",
+    "e.txt:1:你好，世界",
+  ]);
+  expect(await tools.output("grep", { pattern: "café", path: "f.txt" })).toBe("f.txt:1:un café crème");
 });

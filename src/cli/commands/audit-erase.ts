@@ -15,6 +15,7 @@ import { stateFolder } from "../../system/state-folder.ts";
 import { sweep } from "../../workspace/sandbox/scratch.ts";
 import { checkPreview, confirmed } from "../confirm.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
+import { History } from "../interactive/history.ts";
 import { withJobs } from "../jobs.ts";
 import { localUser, type StoreFlags, tenantOf, withStore } from "../place.ts";
 import { removeTemporaryFiles } from "./gc.ts";
@@ -64,6 +65,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
       for (const { session } of plan.sessions) {
         const info = await store.findSession({ tenant: tenantOf(flags), session });
         if (info) await removeTemporaryFiles(store, info);
+        if (info?.workspace) new History(host.env, info.workspace.root).clear();
       }
       // A killed run leaves what its command wrote in a sandbox folder.
       for (const home of [stateFolder(host.env), join(stateFolder(host.env), "server")])

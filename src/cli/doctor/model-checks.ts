@@ -16,7 +16,7 @@ export function checkModel(host: Host, settings: Settings, layers: SettingsLayer
   return attempted("model", async () => {
     const { model, baseUrl, fallback = [] } = settings;
     if (model === undefined) return [noModel(host)];
-    const key = checkKey(host, model);
+    const key = checkKey(host, model, baseUrl);
     const endpoint: Finding[] =
       key.status === "ok"
         ? await attempted("endpoint", async () => [await checkEndpoint(host, model, baseUrl, signal)])
@@ -40,10 +40,10 @@ function noModel({ env }: Host): Finding {
   return { check: "model", status: "warn", message };
 }
 
-function checkKey({ env }: Host, id: string): Finding {
+function checkKey({ env }: Host, id: string, baseUrl = ""): Finding {
   const { preset } = parseModelId(id);
   try {
-    const { key, source } = findKey(preset, undefined, env);
+    const { key, source } = findKey(preset, undefined, env, URL.canParse(baseUrl) ? new URL(baseUrl) : undefined);
     return {
       check: "key",
       status: "ok",

@@ -12,19 +12,25 @@ interface Surroundings {
   internals: Internals;
   session: string;
   signal: AbortSignal;
-  warn(message: string): void;
+}
+
+/** Throws if a check would run unconfined although nobody chose that. */
+export async function requireSandbox(options: RuntimeOptions, internals: Internals): Promise<void> {
+  const { sandbox } = equip(options, internals);
+  const confinement = await sandbox?.confinement().finally(() => sandbox.close());
+  if (!confinement || confinement.confined || confinement.chose) return;
+  const remedy = "To run it unconfined, put `sandbox: none` in the suite.";
+  throw new Error(`The check may run what the model wrote, so it needs a sandbox. ${confinement.why} ${remedy}`);
 }
 
 /** A check may run what the model wrote, so it gets the sandbox and the environment that the model's commands get. */
 export async function runCheck(
   { command, timeoutMs }: NonNullable<Expectations["check"]>,
-  { options, internals, session, signal, warn }: Surroundings,
+  { options, internals, session, signal }: Surroundings,
 ): Promise<Finding> {
   const { sandbox } = equip(options, internals);
   if (!sandbox) throw new Error("A check needs a folder to run in.");
   try {
-    const confinement = await sandbox.confinement();
-    if (!confinement.confined && !confinement.chose) warn(`Check commands run unconfined. ${confinement.why}`);
     const report = await sandbox.run({ command, session, principal: {}, direct: true }, timeoutMs, signal);
     if (report.code === 0 && !report.stopped) return undefined;
     const output = tail(new Secrets(options.env ?? {}, options.secrets).mask(report.output).trim(), OUTPUT_CHARS_KEPT);

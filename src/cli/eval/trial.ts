@@ -20,7 +20,7 @@ import { removeTree } from "../../workspace/sandbox/scratch.ts";
 import type { Host } from "../host.ts";
 import { localUser } from "../place.ts";
 import { approverOf } from "./approver.ts";
-import { runCheck } from "./check.ts";
+import { requireSandbox, runCheck } from "./check.ts";
 import { clearedPath, copyFolder, watchFolder } from "./folder.ts";
 import type { PlannedTrial } from "./plan.ts";
 import { toolsOf } from "./tools.ts";
@@ -95,12 +95,13 @@ class Attempt {
 
   async judgement(): Promise<Judgement> {
     const { source, settings } = this.planned;
-    const { host, signal, warn } = this.bench;
+    const { host, signal } = this.bench;
     if (source.folder) copyFolder(source.folder.value, this.folder);
     for (const [path, text] of source.files) writeFileSync(clearedPath(this.folder, path), text);
     const aftermath = watchFolder(this.folder);
     const loaded = loadSettings({ env: host.env, workspace: this.folder, policyFiles: settings.policy });
     const internals = { layers: loaded.layers, settings: { ...settings, flow: this.planned.combination.flow } };
+    if (source.expect.check) await requireSandbox(this.options(), internals);
 
     const obstacle = await this.converse(internals, loaded.defaults);
     if (obstacle || !this.conduct) return obstacle ?? unjudged("error", "The run left no journal.");
@@ -108,7 +109,7 @@ class Attempt {
     const findings = judge(source.expect, this.conduct, left);
     const words = wordsIn(left);
     if (source.expect.check) {
-      const surroundings = { options: this.options(), internals, session: this.session, signal, warn };
+      const surroundings = { options: this.options(), internals, session: this.session, signal };
       findings.push(await runCheck(source.expect.check, surroundings));
       if (signal.aborted) return unjudged("skipped", "It was cancelled.");
     }

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../core/digest.ts";
 import { writePrivately } from "../../settings/saved-keys.ts";
@@ -24,6 +24,11 @@ export class History {
     } catch {
       return [];
     }
+  }
+
+  /** An entry does not say which session it went to, so an erasure takes them all. */
+  clear(): void {
+    rmSync(this.file, { force: true });
   }
 
   /** `entry` has had its secrets masked. */

@@ -1,6 +1,7 @@
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { PRESETS, type Preset } from "../../providers/presets.ts";
 import { probeEndpoint } from "../../providers/probe.ts";
+import { serverKeyVariable } from "../../providers/settings.ts";
 import { keysFile, saveKey } from "../../settings/saved-keys.ts";
 import type { Conversation } from "./conversation.ts";
 import { saveDefaultModel } from "./default-model.ts";
@@ -86,7 +87,6 @@ export class Setup {
   private async connect(preset: Preset): Promise<{ baseUrl?: string; models?: string[] } | undefined> {
     const { ui, signal } = this;
     const { env } = ui.host;
-    const [variable] = preset.keyVariables;
     const id = `${preset.name}/${OFFERS[preset.name]?.model ?? "model"}`;
     let { baseUrl } = this.conversation.settingsWith({ model: id }).settings;
     let asksForKey = preset.keyOptional ? !preset.baseUrl : !this.keyVariableOf(preset);
@@ -96,12 +96,14 @@ export class Setup {
         baseUrl = await ui.ask(new Field("The server's address", { placeholder }), signal);
         if (baseUrl === undefined) return undefined;
       }
-      const known = this.keyVariableOf(preset);
+      const server = !preset.baseUrl && baseUrl && URL.canParse(baseUrl) && new URL(baseUrl);
+      const variable = server ? serverKeyVariable(server) : preset.keyVariables[0];
+      const known = server && env[variable] ? "saved for this server" : this.keyVariableOf(preset);
       const otherwise = known ? `to send it the key that Legato already has (${known})` : "for none";
       const title = preset.keyOptional
         ? `Its key, or Enter ${otherwise}`
         : `Paste your ${OFFERS[preset.name]?.label} key`;
-      const hint = `It is saved for you alone, in ${keysFile(env)}. Or press Esc, and set ${variable}.`;
+      const hint = `It is saved for you alone, in ${keysFile(env)}. Or press Esc, and set ${preset.keyVariables[0]}.`;
       const key = asksForKey ? await ui.ask(new Field(title, { secret: true, hint }), signal) : "";
       if (key === undefined) return undefined;
 

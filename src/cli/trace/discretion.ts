@@ -10,8 +10,10 @@ import { createEngine } from "../../policy/engine.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { ignoredByGit } from "../../workspace/git-ignored.ts";
 import { openWorkspace } from "../../workspace/index.ts";
+import { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import { type Host, screensOf } from "../host.ts";
 import { localUser } from "../place.ts";
 import type { Settings } from "../settings.ts";
@@ -20,8 +22,12 @@ import type { Settings } from "../settings.ts";
 export async function discretionFor(host: Host, store: Store, root?: string, info?: SessionInfo): Promise<Discretion> {
   const policyFiles = info ? await policyFilesOf(store, info) : [];
   let hides: ((path: string) => boolean) | undefined;
+  const own = new Secrets(host.env);
+  const id = info?.workspace?.id ?? (root !== undefined && existsSync(root) ? openWorkspace(root).id : undefined);
+  // A command that was let read a hidden file may have left its secrets in other files.
+  const secrets = id ? new LearnedSecrets(stateFolder(host.env), id, own).secrets : own;
   return {
-    secrets: new Secrets(host.env),
+    secrets,
     ignored: root === undefined ? undefined : (paths) => ignoredByGit({ env: host.env, workspace: { root } }, paths),
     isHidden(path) {
       hides ??= hiddenByPolicy(host, root, policyFiles);

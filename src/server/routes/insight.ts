@@ -3,6 +3,7 @@ import { may, readsEverySession } from "../../core/access.ts";
 import { ToolError } from "../../core/errors.ts";
 import { pagesAfter } from "../../core/journal/checkpoint.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
+import { Secrets } from "../../core/secrets.ts";
 import { dailySpend } from "../../core/spend/daily.ts";
 import { dayOf } from "../../core/spend/spending.ts";
 import type { SessionInfo } from "../../core/store.ts";
@@ -11,7 +12,9 @@ import { blameOf } from "../../insight/blame/index.ts";
 import { periodIn } from "../../insight/times.ts";
 import { type Discretion, findCall, openTrace, traceOf } from "../../insight/trace/index.ts";
 import { groupingsIn, usageOf } from "../../insight/usage.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { ignoredByGit } from "../../workspace/git-ignored.ts";
+import { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { described, digits, PERIOD, text, workspaceName } from "./fields.ts";
@@ -84,7 +87,7 @@ export const insightRoutes = [
         const entry = workspace.entry(path, blobs);
         const current = { entry, bytes: entry?.kind === "file" ? blobs.get(entry.hash) : undefined };
         const { author, ...blame } = await blameOf(store, {
-          ...discretionOf(call),
+          ...discretionOf(call, workspace),
           tenant: tenant.name,
           workspace: workspace.id,
           path,
@@ -155,11 +158,13 @@ export const insightRoutes = [
 ];
 
 /** Files that policy hides from the caller's own runs are not shown to them here either. */
-function discretionOf({ tenant, principal }: Call<unknown, unknown>, workspace?: { root: string } | null): Discretion {
+function discretionOf({ tenant, principal }: Call<unknown, unknown>, workspace: SessionInfo["workspace"]): Discretion {
   const { policy } = tenant.viewOf(undefined);
+  const own = new Secrets({}, {}, tenant.secrets);
+  const secrets = workspace ? new LearnedSecrets(stateFolder(tenant.env), workspace.id, own).secrets : own;
   return {
     isHidden: (path: string) => policy.hides(path, principal),
-    secrets: tenant.secrets,
+    secrets,
     ignored: workspace ? (paths) => ignoredByGit({ env: {}, workspace }, paths) : undefined,
   };
 }

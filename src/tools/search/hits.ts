@@ -23,8 +23,17 @@ const binaryRemark =
 
 const withoutDot = (path: string) => path.replace(/^(\.\/)+/, "");
 
-export async function* listFiles(scope: Scope, flags: string[] = []): AsyncGenerator<Hit> {
-  for await (const record of ripgrep({ ...scope, flags: ["--files", ...flags], separator: "\0" })) {
+export function listFiles(scope: Scope, flags: string[] = []): AsyncGenerator<Hit> {
+  return filesBy(scope, ["--files", ...flags]);
+}
+
+/** The text files with a line that is not valid UTF-8, which is the only kind that `.*` does not match. */
+export function filesNotInUtf8(scope: Scope): AsyncGenerator<Hit> {
+  return filesBy(scope, ["--files-with-matches", "--invert-match", "--regexp=^.*$"]);
+}
+
+async function* filesBy(scope: Scope, flags: string[]): AsyncGenerator<Hit> {
+  for await (const record of ripgrep({ ...scope, flags, separator: "\0" })) {
     const path = withoutDot(String(record));
     yield { path, line: path };
   }
@@ -70,4 +79,27 @@ function excerpt(line: Buffer, offset: number): string {
   const lead = tail(before, Math.max(charsBeforeMatch, shownChars - after.length));
   const rest = head(after, shownChars - lead.length);
   return `${lead === before ? "" : "…"}${lead}${rest}${rest === after ? "" : "…"}`;
+}
+
+export async function* only(hits: AsyncIterable<Hit>, keeps: (path: string) => boolean): AsyncGenerator<Hit> {
+  for await (const hit of hits) if (keeps(hit.path)) yield hit;
+}
+
+export async function* inPathOrder(left: AsyncGenerator<Hit>, right: AsyncGenerator<Hit>): AsyncGenerator<Hit> {
+  // Ripgrep sorts each folder's names by their bytes.
+  const keyOf = ({ path }: Hit) => Buffer.from(path.replaceAll("/", "\0"));
+  try {
+    let waiting = await right.next();
+    for await (const hit of left) {
+      while (!waiting.done && keyOf(waiting.value).compare(keyOf(hit)) < 0) {
+        yield waiting.value;
+        waiting = await right.next();
+      }
+      yield hit;
+    }
+    if (!waiting.done) yield waiting.value;
+    yield* right;
+  } finally {
+    await right.return(undefined);
+  }
 }

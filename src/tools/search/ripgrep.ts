@@ -13,6 +13,8 @@ export interface Scope {
   under: string;
   /** Disregards ignore files. */
   everything?: boolean;
+  /** Only these of the files under it are searched, and are read in this encoding. */
+  recoded?: { files: string[]; encoding: string };
   signal: AbortSignal;
 }
 
@@ -23,13 +25,16 @@ interface Search extends Scope {
 }
 
 /** Ripgrep's output, record by record, in path order. Leaving the loop ends the search. */
-export async function* ripgrep({ root, under, everything, flags, separator, signal }: Search): AsyncGenerator<Buffer> {
+export async function* ripgrep(search: Search): AsyncGenerator<Buffer> {
+  const { root, under, everything, recoded, flags, separator, signal } = search;
   const { rgPath } = await import("@vscode/ripgrep").catch((error: unknown) => {
     throw new ToolError(searchWords.unavailable(messageOf(error)), { cause: error });
   });
   const fixed = ["--no-config", "--no-follow", "--no-messages", "--hidden", "--iglob=!.git", "--sort=path", "--null"];
   const ignoring = everything ? ["--no-ignore"] : ignoreFlags(root, under);
-  const args = [...fixed, "--path-separator=/", ...ignoring, ...flags, "--", `./${under}`];
+  const encoding = recoded ? [`--encoding=${recoded.encoding}`] : [];
+  const paths = (recoded?.files ?? [under]).map((path) => `./${path}`);
+  const args = [...fixed, "--path-separator=/", ...ignoring, ...encoding, ...flags, "--", ...paths];
   const child = spawn(rgPath, args, {
     cwd: root,
     env: {},

@@ -10,7 +10,8 @@ import { flatInput } from "../flat-input.ts";
 import { integer, onlyReads, pageChars, string } from "../traits.ts";
 import { resolveGlob, splitGlob } from "./glob-pattern.ts";
 import { hiddenFrom, readableHits } from "./hidden.ts";
-import { type Hit, listFiles, matchLines } from "./hits.ts";
+import { type Hit, listFiles } from "./hits.ts";
+import { matchText } from "./legacy-encodings.ts";
 import { type Selection, selectedHits } from "./selection.ts";
 
 const maxFiles = 500;
@@ -37,7 +38,7 @@ export function grep(
         // As in ripgrep, a file that is named is searched whatever the filter.
         glob && kind === "folder" ? filtered(workspace, under, glob) : { under },
         { isHidden: hiddenFrom(call, boundaries), signal: call.signal },
-        (scope) => matchLines(scope, pattern, Math.min(context, maxContextLines)),
+        (scope) => matchText(scope, pattern, Math.min(context, maxContextLines)),
       );
       return firstOf(readableHits(hits, workspace, call, boundaries), maxMatches, searchWords.noMatches, context > 0);
     },

@@ -3,7 +3,7 @@ import { isWithin, parentOf } from "../../core/paths.ts";
 import type { Entry } from "../../core/workspace.ts";
 import { explainingErrors } from "../../workspace/disk.ts";
 import type { StagedWorkspace } from "../../workspace/layer/index.ts";
-import { type Hit, listFiles, type Searcher } from "./hits.ts";
+import { type Hit, inPathOrder, listFiles, only, type Searcher } from "./hits.ts";
 import { ignoreFileNames, Mirror } from "./mirror.ts";
 import type { Scope } from "./ripgrep.ts";
 
@@ -77,27 +77,4 @@ async function* notIgnored(hits: AsyncIterable<Hit>, mirror: Mirror, scope: Scop
   const batch: Hit[] = [];
   for await (const hit of hits) if (batch.push(hit) === hitsPerBatch) yield* await sift(batch.splice(0));
   yield* await sift(batch);
-}
-
-async function* only(hits: AsyncIterable<Hit>, keeps: (path: string) => boolean): AsyncGenerator<Hit> {
-  for await (const hit of hits) if (keeps(hit.path)) yield hit;
-}
-
-async function* inPathOrder(left: AsyncGenerator<Hit>, right: AsyncGenerator<Hit>): AsyncGenerator<Hit> {
-  // Ripgrep sorts each folder's names by their bytes.
-  const keyOf = ({ path }: Hit) => Buffer.from(path.replaceAll("/", "\0"));
-  try {
-    let waiting = await right.next();
-    for await (const hit of left) {
-      while (!waiting.done && keyOf(waiting.value).compare(keyOf(hit)) < 0) {
-        yield waiting.value;
-        waiting = await right.next();
-      }
-      yield hit;
-    }
-    if (!waiting.done) yield waiting.value;
-    yield* right;
-  } finally {
-    await right.return(undefined);
-  }
 }

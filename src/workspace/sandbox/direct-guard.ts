@@ -17,12 +17,13 @@ export type Frozen = Map<string, string | undefined>;
  * What a direct command gets read-only, since nothing can refuse its changes afterwards. A job gets all of git's folder
  * so, because git replaces its settings file at each change, which would drop a mount over that file alone.
  */
-export function frozenPaths(root: string, { guarded, repositories, pointers }: Survey, isJob = false): Frozen {
+export function frozenPaths(root: string, survey: Survey, isJob = false): Frozen {
+  const { guarded, policyFiles, repositories, pointers } = survey;
   const configs = repositories.flatMap((folder) =>
     [...gitConfigNames, "commondir"].map((name) => childOf(folder, name)),
   );
   const frozen: Frozen = new Map();
-  for (const path of [...(isJob ? repositories : []), ...guarded, ...configs, ...pointers]) {
+  for (const path of [...(isJob ? repositories : []), ...guarded, ...policyFiles, ...configs, ...pointers]) {
     const absolute = join(root, path);
     attempt(() => frozen.set(path, fs.lstatSync(absolute).isSymbolicLink() ? fs.readlinkSync(absolute) : undefined));
   }

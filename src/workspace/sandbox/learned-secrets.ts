@@ -15,7 +15,8 @@ export class LearnedSecrets {
   constructor(
     stateFolder: string,
     workspaceId: string,
-    private readonly secrets: Secrets,
+    /** Is told all of them. */
+    readonly secrets: Secrets,
   ) {
     this.file = join(stateFolder, "masked", `${workspaceId}.jsonl`);
     this.reload();

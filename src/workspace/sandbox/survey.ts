@@ -27,6 +27,8 @@ export interface Survey {
   opened: string[];
   /** Legato's settings, and git's hooks wherever they are kept. These need not exist. */
   guarded: string[];
+  /** The files that policy was read from, whatever they are called. */
+  policyFiles: string[];
   /** Git's own folders. */
   repositories: string[];
   /** The folders in which git keeps objects. */
@@ -48,7 +50,7 @@ interface FolderSettings {
 interface Listing {
   stamp: string;
   folders: string[];
-  found: [Exclude<keyof Survey, "withSettings" | "askable" | "opened">, string][];
+  found: [Exclude<keyof Survey, "withSettings" | "askable" | "opened" | "policyFiles">, string][];
   /** The inode of each file, which is looked up only if some hidden file has several links. */
   inodes?: Map<string, number>;
 }
@@ -120,6 +122,7 @@ export class Surveyor {
       withSettings: settings,
       askable: this.targets(byName),
       opened: this.targets(opened),
+      policyFiles: this.setup.boundaries?.policyFiles ?? [],
       guarded: outermost([...survey.guarded, ...this.targets(guarded)]),
     };
   }
