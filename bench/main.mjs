@@ -7,7 +7,18 @@ import { writePanel, writeSection } from "./page.mjs";
 import { installPeers, isNewEnough, otherNode, PEERS_NODE } from "./peers.mjs";
 
 const SIDE_BY_SIDE = ["chapters", "doomed-path", "latency", "large-body", "small-writes", "start", "prompt", "kill"];
-const ALONE = ["resume", "appends", "sandbox", "install", "insight", "server"];
+const ALONE = [
+  "resume",
+  "long-session",
+  "appends",
+  "sandbox",
+  "install",
+  "large-jobs",
+  "insight",
+  "server",
+  "readers",
+  "endless",
+];
 const USAGE = `Usage: npm run bench -- [--write] [--repeats n] [scenario…]
 By default: ${SIDE_BY_SIDE.join(", ")}. Only when named: ${ALONE.join(", ")}.`;
 

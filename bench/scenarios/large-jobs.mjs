@@ -56,7 +56,14 @@ async function trial(openStore) {
   const provider = await startScriptedProvider({ replies });
   const store = await openStore(root);
   const env = { PATH, HOME: join(root, "home"), LEGATO_HOME: join(root, "state") };
-  const runtime = library.createRuntime({ model: provider.model(), workspace, store, policy: { mode: "auto" }, env });
+  const runtime = library.createRuntime({
+    model: provider.model(),
+    workspace,
+    store,
+    flow: "text",
+    policy: { mode: "auto" },
+    env,
+  });
   const session = "large";
 
   /** A figure counts only if the job ends as it should, and leaves exactly so many files. */
@@ -67,7 +74,9 @@ async function trial(openStore) {
       ? readdirSync(vendor, { recursive: true }).filter((name) => name.endsWith(".js"))
       : [];
     if (result.status !== status || found.length !== files)
-      throw new Error(`Expected ${status} and ${files} files, and got ${result.status} and ${found.length}.`);
+      throw new Error(
+        `Expected ${status} and ${files} files, and got ${result.status} and ${found.length}. ${result.error?.message ?? ""}`,
+      );
     return figures;
   }
 

@@ -79,6 +79,8 @@ export interface Workspace {
   sync(paths?: Iterable<string>): Promise<void>;
   /** True if the machine has started since `time`, and no file has been written at the path since it started. */
   predatesRestart?(path: string, time: number): boolean;
+  /** True if a file stands at the path, and was last written after `time`. */
+  writtenAfter?(path: string, time: number): boolean;
 }
 
 export function attributesOf(entry: Entry | null | undefined): string | undefined {

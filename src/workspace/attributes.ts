@@ -36,21 +36,27 @@ function succeeds(action: () => void): boolean {
   }
 }
 
-/** Gives a reader that does not follow symlinks, and finds nothing on a volume without extended attributes. */
-export function extendedAttributeReader(): (path: string) => ExtendedAttributes {
+/** Extended attributes come from a native library, which is loaded on first use and has no binary for some machines. */
+export function extendedAttributeReader() {
+  let hasLibrary: boolean | undefined;
+  const isAvailable = () => (hasLibrary ??= process.platform !== "win32" && succeeds(xattr));
   let library: ReturnType<typeof xattr> | undefined;
-  return (path) => {
-    if (process.platform === "win32") return {};
-    library ??= xattr();
-    const { listAttributesSync, getAttributeSync } = library;
-    const found: ExtendedAttributes = {};
-    succeeds(() => {
-      for (const name of listAttributesSync(path).sort()) {
-        const value = !NOT_CARRIED.test(name) && getAttributeSync(path, name);
-        if (value) found[name] = value.toString("base64");
-      }
-    });
-    return found;
+  return {
+    isAvailable,
+    /** Does not follow symlinks, and finds nothing on a volume without extended attributes. */
+    read(path: string): ExtendedAttributes {
+      if (!isAvailable()) return {};
+      library ??= xattr();
+      const { listAttributesSync, getAttributeSync } = library;
+      const found: ExtendedAttributes = {};
+      succeeds(() => {
+        for (const name of listAttributesSync(path).sort()) {
+          const value = !NOT_CARRIED.test(name) && getAttributeSync(path, name);
+          if (value) found[name] = value.toString("base64");
+        }
+      });
+      return found;
+    },
   };
 }
 

@@ -47,6 +47,8 @@ export interface Disk {
   /** Replaces the contents of a file in place, which is not atomic. */
   overwrite?(path: string, bytes: Uint8Array): void;
   extendedAttributes?(path: string): ExtendedAttributes;
+  /** True if files here may have attributes that this process has no way to read. */
+  hidesAttributes?(): boolean;
   /** False if some could not be set. Nobody gains access by that. */
   setAttributes?(path: string, attributes: Attributes, mode: number): boolean;
   /** The umask applies. */
@@ -86,7 +88,7 @@ export function explained(path: string, error: unknown): unknown {
 }
 
 export function realDisk(): Disk {
-  const extendedAttributes = extendedAttributeReader();
+  const reader = extendedAttributeReader();
   return {
     platform: process.platform,
     user: process.geteuid && process.getegid && { uid: process.geteuid(), gid: process.getegid() },
@@ -99,8 +101,9 @@ export function realDisk(): Disk {
     writable: (path) => attempt(() => fs.accessSync(path, fs.constants.W_OK)),
     create,
     overwrite,
-    extendedAttributes,
-    setAttributes: (path, attributes, mode) => setAttributes(path, attributes, mode, extendedAttributes(path)),
+    extendedAttributes: reader.read,
+    hidesAttributes: () => process.platform !== "win32" && !reader.isAvailable(),
+    setAttributes: (path, attributes, mode) => setAttributes(path, attributes, mode, reader.read(path)),
     mkdir: (path, mode) => fs.mkdirSync(path, mode),
     symlink: (target, path) => fs.symlinkSync(target, path),
     link: (existing, path) => fs.linkSync(existing, path),

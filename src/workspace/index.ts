@@ -53,6 +53,10 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
   }
   const { onChanged, sync } = flusherFor(volume);
 
+  const writtenAfter = (path: string, time: number) => {
+    const stat = volume.stat(path);
+    return stat?.kind === "file" && Number(stat.modifiedNs) / 1e6 > time;
+  };
   return {
     id: digest(volume.root).slice(0, 16),
     root: volume.root,
@@ -73,9 +77,10 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
     sweep: (paths, owner) => sweep(volume, paths, owner, onChanged),
     sync,
     predatesRestart(path, time) {
-      const [bootedAt = 0, stat] = [disk.bootedAt?.(), volume.stat(path)];
-      return bootedAt > time && (stat?.kind !== "file" || Number(stat.modifiedNs) / 1e6 < bootedAt);
+      const bootedAt = disk.bootedAt?.() ?? 0;
+      return bootedAt > time && !writtenAfter(path, bootedAt);
     },
+    writtenAfter,
     stat: (path) => volume.stat(path),
     writable: (path) => disk.writable(volume.absolute(path)),
     read: (path, offset, length) => explainingErrors(path, () => disk.read(volume.absolute(path), offset, length)),

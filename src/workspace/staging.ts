@@ -131,7 +131,8 @@ export class Staging implements StagedChanges {
     const attributes = attributesAfter(volume, step, this.set.blobs);
     // Nobody else may open it until its ACL is set.
     volume.disk.create(temp, blobOf(this.set.blobs, after.hash, path), attributes ? 0o600 : after.mode);
-    if (attributes && !volume.disk.setAttributes?.(temp, attributes, after.mode)) {
+    const areSet = !attributes || volume.disk.setAttributes?.(temp, attributes, after.mode);
+    if (before && (!areSet || volume.disk.hidesAttributes?.())) {
       const isSameFile = !changesAttributes(step) && step.seen?.mode === after.mode;
       // Another name of the file may lie outside the workspace.
       step.inPlace = isSameFile && step.seen?.links === 1 && volume.disk.writable(volume.absolute(path));

@@ -1,4 +1,4 @@
-import { renameSync, rmSync } from "node:fs";
+import { renameSync, rmSync, utimesSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { recordingOf } from "../../src/insight/recording.ts";
 import { replay } from "../../src/insight/replay/index.ts";
@@ -105,6 +105,20 @@ describe("a user's later edit", () => {
     await m.runtime().run("Go on.", { session }).result;
     expect((await m.runtime().rollback(session)).status).toBe("conflict");
     expect(m.read("a.txt")).toBe("");
+  });
+
+  it.each([
+    ["a resume", (m: Machine) => m.runtime().resume(session)],
+    ["a new prompt", (m: Machine) => m.runtime().run("Go on.", { session })],
+  ])("may put the old version back, restart the machine, and go on with %s", async (_name, goOn) => {
+    const m = await machine();
+    m.put("a.txt", OLD);
+    const inAMinute = new Date(Date.now() + 60_000);
+    utimesSync(m.path("a.txt"), inAMinute, inAMinute);
+    m.state.bootedAt = Date.now() + 120_000;
+    const { events } = await finished(goOn(m));
+    expect(m.read("a.txt")).toBe(OLD);
+    expect(events).toContainEqual({ type: "notice", kind: "repair", message: expect.stringMatching(/left.*a\.txt/) });
   });
 
   it("may put the old version back before a new prompt, and the model is told", async () => {

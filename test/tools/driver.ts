@@ -35,7 +35,7 @@ export class ToolDriver {
     const context = { signal, idempotencyKey: "k", session: "s", call: "c1", principal: {}, context: undefined };
     const result =
       "plan" in tool
-        ? this.apply(await tool.plan(input, this.session))
+        ? await this.apply(await tool.plan(input, this.session))
         : await tool.execute(input, context, this.session);
     if (tool.risk === "read") expect(String(result.output).length).toBeLessThanOrEqual(tool.outputPolicy.maxChars);
     for (const { path, hash, extent } of result.saw ?? []) {

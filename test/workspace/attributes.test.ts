@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
 import { wireRuntime } from "../../src/runtime.ts";
 import { realDisk } from "../../src/workspace/disk.ts";
+import { recoveryHarness } from "../recovery/support.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { append, edit, harness, write } from "../support/harness.ts";
 import { describeMissing } from "../support/postgres.ts";
@@ -20,7 +21,8 @@ const TEAM = "chmod 2750 team; setfacl -d -m u:1234:rwx,g::rx,o::- team";
 
 async function project(reply: string, prepare = SHARE) {
   const files = { "a.txt": "old\n", "plain.txt": "plain\n", "team/early.txt": "early\n" };
-  const h = await harness([reply, "Done.", "Done.", "Done."], { files, flow: "text", policy: { mode: "auto" } });
+  const setup = { files, flow: "text", policy: { mode: "auto" }, onApproval: () => true } as const;
+  const h = await harness([reply, "Done.", "Done.", "Done."], setup);
   const sh = (script: string) => execFileSync("sh", ["-ec", script], { cwd: h.root, env, encoding: "utf8" });
   sh(prepare);
   const access = (path: string) =>
@@ -106,6 +108,20 @@ async function project(reply: string, prepare = SHARE) {
       const before = look();
       await wireRuntime(p.options, { disk: { ...realDisk(), setAttributes: () => false } }).run("Do it.").result;
       expect([p.read("a.txt"), look(), p.list().length]).toEqual(["new\n", before, 4]);
+    });
+
+    it("are kept by an edit and its rollback on a machine where the native library does not load", async () => {
+      const reply = `${edit("a.txt", "old", "new")}${write("b.txt", "b\n")}Done.`;
+      const cli = await recoveryHarness([reply], { files: { "a.txt": "old\n" } });
+      const sh = (script: string) => execFileSync("sh", ["-ec", script], { cwd: cli.root, env, encoding: "utf8" });
+      const look = () => sh("stat -c %i a.txt; getfacl -cn a.txt; getfattr -d a.txt");
+      sh(SHARE);
+      const before = look();
+      const without = { NAPI_RS_NATIVE_LIBRARY_PATH: cli.path("missing.node") };
+      const { session } = (await cli.startRun([], without).exited).last();
+      expect([cli.read("a.txt"), cli.read("b.txt"), look()]).toEqual(["new\n", "b\n", before]);
+      await cli.legato(["rollback", session], { env: without });
+      expect([cli.read("a.txt"), cli.list(), look()]).toEqual(["old\n", ["a.txt"], before]);
     });
 
     describeBubblewrap("with commands", () => {

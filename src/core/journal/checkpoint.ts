@@ -9,6 +9,7 @@ import type { JournalRecord } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import { inputsOf, newRun, trackProgress } from "./run-state.ts";
 import { SessionState } from "./state.ts";
+import { trackUnflushed } from "./unflushed.ts";
 
 // A fold starts from the best of three places: the state that this process kept when it last used the session, the
 // checkpoint in the store, or the first record. The first two are caches, and are dropped at any doubt.
@@ -137,5 +138,5 @@ async function foldRest(store: Store, key: SessionKey, folded: Folded): Promise<
 
 /** Changes with the fold's source text, so that nobody has to remember to raise it. The store adds the release's number. */
 function foldVersion(): string {
-  return digest([...Object.values(CLASSES), inputsOf, newRun, trackProgress].join()).slice(0, 16);
+  return digest([...Object.values(CLASSES), inputsOf, newRun, trackProgress, trackUnflushed].join()).slice(0, 16);
 }

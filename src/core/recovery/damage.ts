@@ -9,6 +9,8 @@ import { differInFolderMode } from "./landing.ts";
 /** Disks write whole sectors. */
 const SECTOR_BYTES = 512;
 const NEWLINE = 0x0a;
+/** A file's time may be rounded, or come from a file server's clock. */
+const CLOCK_SKEW_MS = 5000;
 
 /** Changes that may not have reached the disk. `open`: nobody knows whether they were made. */
 interface Write {
@@ -55,7 +57,8 @@ export function unflushedWrites(state: SessionState): Write[] {
 
 /**
  * Finds what a power cut has done to unflushed writes. Anything that it could not have left is someone's edit. An
- * earlier version could be either: it counts as lost if the machine has restarted, or if the user `wantsWrites`.
+ * earlier version or a missing file could be either: it counts as lost if the machine has restarted, or if the user
+ * `wantsWrites`, unless its time shows that it was written after the session's last change.
  */
 export async function findDamage(session: SessionContext, writes: Write[], wantsWrites: boolean): Promise<Damage> {
   const workspace = need(session.workspace);
@@ -77,8 +80,10 @@ export async function findDamage(session: SessionContext, writes: Write[], wants
     // A power cut does not take away a folder that was there all along.
     const isOrphan = !now && folder !== "" && !histories.has(folder) && workspace.entry(folder)?.kind !== "folder";
     if (isOrphan) return;
-    if (!now || versions.some((version) => wasOnce(now, version))) suspects.push([path, now, "ambiguous"]);
-    else if (now.kind === "file") edited.push([path, now]);
+    if (now && !versions.some((version) => wasOnce(now, version))) {
+      if (now.kind === "file") edited.push([path, now]);
+    } else if (workspace.writtenAfter?.(path, startedAt + CLOCK_SKEW_MS)) damage.doubtful.push(path);
+    else suspects.push([path, now, "ambiguous"]);
   });
   for (const [path, now] of edited) {
     const sign = await signOfTearing(session, path, histories.get(path) as PathHistory);

@@ -43,7 +43,7 @@ export class OverlayChanges {
   private startedAtMs = 0;
   private bytes = 0;
   private steps = 0;
-  private readonly extendedAttributes = extendedAttributeReader();
+  private readonly extendedAttributes = extendedAttributeReader().read;
 
   /** Of a `readOnly` command, git's refresh of its index is not worth keeping. */
   constructor(

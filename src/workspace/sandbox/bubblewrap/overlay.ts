@@ -124,7 +124,7 @@ export class Overlay {
     fs.mkdirSync(`${layer}-work`);
     // The top layer's folder stands for the tree's own, and hands the same group and ACL down to new files.
     const { gid, mode } = fs.statSync(this.tree);
-    const read = extendedAttributeReader();
+    const { read } = extendedAttributeReader();
     const attributes = {
       uid: -1,
       gid: mode & SETGID ? gid : -1,
