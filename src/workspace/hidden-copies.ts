@@ -4,22 +4,27 @@ import { join } from "node:path";
 import { attempt } from "../system/errors.ts";
 import { isInside, pathFrom } from "../system/paths.ts";
 import { findProject } from "./project.ts";
-import { entriesOf } from "./sandbox/host-paths.ts";
+import { credentialsInGitSettings } from "./sandbox/credentials.ts";
+import { entriesOf, smallText } from "./sandbox/host-paths.ts";
 
 /** Where git and git-lfs keep the contents of every file that was ever added, hidden ones included. */
 const gitObject = /(^|\/)objects\/([0-9a-f]{2}\/[0-9a-f]{38,}|pack\/[^/]+\.pack)$|(^|\/)lfs\/objects\/[0-9a-f]{2}\//i;
+const gitSettings = /\.git\/(.+\/)?config(\.worktree)?$/i;
 /** Most of a project's files lie in these, and none of its secrets. */
 const passedOver = ["node_modules", "site-packages", ".git"];
 
 /**
- * Tells whether a path that is not hidden itself may give away a hidden file: it is a second hard link to one, or one
- * of git's objects. The project is searched once at most, and only when a file has several links, so make one for each call.
+ * Tells whether a path that is not hidden itself may give away a secret: it is a second hard link to a hidden file, one of
+ * git's objects, or git's settings with a credential in them. The project is searched once at most, and only when a file
+ * has several links, so make one for each call.
  */
 export function hiddenCopies(workspace: { root: string }, hides: (path: string) => boolean): (path: string) => boolean {
   let linked: Set<string> | undefined;
   return (path) => {
     if (gitObject.test(path)) return true;
-    const identity = identityIfLinked(join(workspace.root, path));
+    const file = join(workspace.root, path);
+    if (gitSettings.test(path) && credentialsInGitSettings(smallText(file)).length > 0) return true;
+    const identity = identityIfLinked(file);
     if (!identity) return false;
     linked ??= linkedHiddenFiles(workspace.root, hides);
     return linked.has(identity);

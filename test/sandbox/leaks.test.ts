@@ -155,6 +155,30 @@ describeBubblewrap("programs that git runs", () => {
   });
 });
 
+describeBubblewrap("a credential in a repository's settings", () => {
+  test.each([
+    `remote add origin https://ada:${MARKER}@git.example.com/a.git`,
+    `remote add origin https://${MARKER}-12345:x@git.example.com/a.git`,
+    `config http.https://git.example.com/.extraheader "AUTHORIZATION: basic ${MARKER}"`,
+    `config credential.https://git.example.com.helper '!f() { echo password=${MARKER}; }; f'`,
+  ])("reaches no model in the default mode: git %s", async (setting) => {
+    const prepare = `${repository}; git ${setting}`;
+    const { run, reply, provider } = await sessionOn({ prepare, policy: { mode: "ask" } });
+    expect((await reply('<act:read_file path=".git/config"/>\n')).outcome).toBe("denied");
+    await reply('<act:grep pattern="dummy" path=".git"/>\n');
+    const { told, rules } = await run("git remote -v; git config --list; cat .git/config");
+    expect([rules, told]).toEqual([[], expect.stringMatching(/git\.example\.com/)]);
+    expect(told).toContain("[secret:GIT_TOKEN]");
+    expect(JSON.stringify(provider.requests)).not.toContain(MARKER);
+  });
+
+  test("is not suspected in an ordinary address", async () => {
+    const prepare = `${repository}; git remote add a https://ada@git.example.com:8443/a.git; git remote add b git@example.com:b.git`;
+    const { reply } = await sessionOn({ prepare });
+    expect((await reply('<act:read_file path=".git/config"/>\n')).told).toContain("https://ada@git.example.com:8443");
+  });
+});
+
 describeBubblewrap("a policy file in the workspace", () => {
   test("cannot be changed or moved away by a direct command", async () => {
     const text = "rules: [{ id: push, command: git push, decision: deny }]\n";

@@ -32,7 +32,7 @@ export const policyWords = {
   critical: "It is critical.",
   hidden: (path: string) => `${path} is hidden, because it may hold secrets.`,
   hiddenCopies: (paths: string[]) =>
-    `Legato hides ${listOf(paths)}: a hard link to a hidden file, or one of git's objects, may hold secrets.`,
+    `Legato hides ${listOf(paths)}: a hard link to a hidden file, or one of git's own files, may hold secrets.`,
   settings: (path: string) => `${path} holds Legato's own settings.`,
   byRule: {
     allow: (rule: string) => `The rule ${rule} allows it.`,

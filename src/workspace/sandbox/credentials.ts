@@ -51,6 +51,22 @@ export function valuesIn(name: string, text: string): Value[] {
   ].filter(([, value]) => value.length >= SHORTEST_VALUE && !/^(true|false|null)$/i.test(value));
 }
 
+const IN_GIT_SETTINGS = [
+  // The password in a remote's address, or a token in the place of its user.
+  /https?:\/\/[^/\s:@]*:([^/\s@]{8,})@/gi,
+  /https?:\/\/((?=[\w.-]{0,200}\d)[\w.-]{20,})(?::[^/\s@]*)?@/gi,
+  // As CI jobs sign in.
+  /^[ \t]*extraheader[ \t]*=.*[ :]([^\s":]{8,})"?[ \t\r]*$/gim,
+  /(?:token|(?<!ask)pass(?:word)?|secret)[ \t]*=[ \t]*"?([^\s"';$]{8,})/gi,
+];
+
+/** A repository's settings cannot be hidden, since git needs them, so the credentials in them are masked. */
+export function credentialsInGitSettings(text: string): Value[] {
+  return IN_GIT_SETTINGS.flatMap((form) =>
+    [...text.matchAll(form)].map(([, value = ""]): Value => ["GIT_TOKEN", value]),
+  );
+}
+
 /** Masking `development` or `localhost` in every file that the model reads would make those files uneditable. */
 export function isSecretEverywhere([name, value]: Value): boolean {
   return looksSecret(name, value) || /(?=[A-Za-z+_-]{0,200}\d)[\w+-]{20}/.test(value);

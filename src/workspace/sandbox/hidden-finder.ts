@@ -1,14 +1,15 @@
-import { basename } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { isWithin } from "../../core/paths.ts";
 import { commandWords, stopWords } from "../../core/wording/commands.ts";
 import type { Launch, SandboxSetup } from "./backend.ts";
-import { isSecretEverywhere, valuesIn } from "./credentials.ts";
+import { credentialsInGitSettings, isSecretEverywhere, valuesIn } from "./credentials.ts";
 import { type Frozen, setAsideNew } from "./direct-guard.ts";
 import { GitSettings } from "./git.ts";
 import { History } from "./history/index.ts";
 import { IndexMarks, type Marks } from "./history/index-marks.ts";
 import type { HistoryView } from "./history/view.ts";
 import { smallText } from "./host-paths.ts";
+import { gitConfigNames } from "./protected-paths.ts";
 import type { Reach } from "./reach.ts";
 import { type Survey, Surveyor } from "./survey.ts";
 
@@ -45,7 +46,12 @@ export class HiddenFinder {
     const survey = this.surveyor.survey(launch);
     const granted = this.surveyor.granted(launch, secret);
     const history = await this.history.viewFor(launch, survey, granted.objectStores);
-    launch.onRevealed?.(history.values);
+    const repositories = [
+      ...survey.repositories.map((path) => this.reach.absolute(path)),
+      ...granted.objectStores.map((path) => dirname(path)),
+    ];
+    const settings = repositories.flatMap((folder) => gitConfigNames.map((name) => smallText(join(folder, name))));
+    launch.onRevealed?.([...history.values, ...settings.flatMap(credentialsInGitSettings)]);
     if (survey.objectStores.length > 0) this.indexMarks.recover();
     // A job cannot commit, so it does no harm if its git takes a stand-in for an edit.
     const needsMarks = history.stores.length > 0 && !launch.background;
