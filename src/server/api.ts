@@ -40,7 +40,10 @@ export interface RunAccepted {
 }
 
 export interface Session extends Pick<SessionSummary, "session" | "workspace" | "prompt"> {
-  /** `running` includes waiting for a worker. `unfinished` is a run that no server is carrying on. */
+  /**
+   * `running` includes waiting for a worker. `unfinished` is a run that no server is carrying on. A session is not `done`
+   * while a call waits for approval, even if its last run is.
+   */
   status: SessionSummary["status"] | "running";
   /** Who started it. */
   owner: string | null;
@@ -65,9 +68,11 @@ export interface SessionState extends Session {
 }
 
 export interface WaitingApproval extends Approval {
-  /** Whom the run acts for. */
+  /** Whom the call acts for. */
   user: string | null;
   workspace: string | null;
+  /** What the caller may do with its session. An approver may have no access. */
+  access: Access | null;
 }
 
 /** What became of one question. */

@@ -3,19 +3,21 @@ import type { Control } from "./control/index.ts";
 import type { Message } from "./control/job.ts";
 import type { KeyInfo } from "./control/keys.ts";
 
-/** Revokes a key, and cancels the runs that were started or resumed with it, parked ones too. */
+/** Revokes a key, and cancels the runs that were started or resumed with it, parked ones too, and their waiting calls. */
 export async function revokeKey(
   { keys, jobs }: Control,
   key: KeyInfo,
   by: string,
-  post: (key: SessionKey, message: Message) => Promise<unknown>,
+  post: (key: SessionKey, message?: Message) => Promise<unknown>,
 ): Promise<{ revoked: KeyInfo; cancelled: number }> {
   const revoked = await keys.revoke(key);
   let cancelled = 0;
   for (const job of await jobs.states(key.tenant)) {
-    if (job.state === "failed" || (await jobs.find(job))?.order.key !== key.id) continue;
-    await post(job, { kind: "cancel", by });
-    cancelled++;
+    const order = job.state === "failed" ? undefined : (await jobs.find(job))?.order;
+    if (order?.key === key.id) {
+      await post(job, { kind: "cancel", by });
+      cancelled++;
+    } else if (Object.values(order?.earlier ?? {}).some((run) => run.key === key.id)) await post(job);
   }
   return { revoked, cancelled };
 }

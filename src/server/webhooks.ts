@@ -1,28 +1,34 @@
 import { createHmac } from "node:crypto";
 import { digest } from "../core/digest.ts";
 import { messageOf } from "../core/errors.ts";
-import type { ApprovalState } from "../core/journal/entities.ts";
 import { questionId } from "../core/journal/questions.ts";
+import type { SessionKey } from "../core/store.ts";
 import { proxiedFetch } from "../system/proxied-fetch.ts";
-import type { Job } from "./control/job.ts";
 import type { Delivery } from "./control/outbox.ts";
 import type { Node } from "./node.ts";
+import type { Waits } from "./runs/standing.ts";
 
 const TIMEOUT_MS = 4000;
 /** After each attempt. The first is longer than an attempt may take, so that two are never under way at once. */
 const RETRY_WAITS_MS = [5, 30, 120, 600, 3600, 10_800, 36_000].map((seconds) => seconds * 1000);
 
-/** Says only that there is a question, and where. Whoever is told needs a key to read it. */
-export async function announceQuestions({ control, directory }: Node, job: Job, questions: ApprovalState[]) {
-  const { tenant, session, run, order } = job;
+/**
+ * Says only that there is a question, and where. Whoever is told needs a key to read it. A question's body never
+ * changes, so the outbox sends it once, however many runs it outlasts.
+ */
+export async function announceQuestions(
+  { control, directory }: Node,
+  { tenant, session }: SessionKey,
+  { questions }: Waits,
+) {
   if (!(await directory.get(tenant)).settings.webhook) return;
   for (const asked of questions) {
-    const { call, tool, risk, rule, approvers, requestedAt, expiresAt } = asked;
+    const { call, tool, risk, rule, approvers, requestedAt, expiresAt, maker } = asked;
     const question = questionId(asked);
     const data = {
       tenant,
       session,
-      run,
+      run: maker.run,
       call,
       question,
       tool,
@@ -30,7 +36,7 @@ export async function announceQuestions({ control, directory }: Node, job: Job, 
       rule,
       approvers,
       expiresAt,
-      user: order.principal.user,
+      user: maker.principal.user,
     };
     const body = JSON.stringify({ type: "approval.requested", timestamp: new Date(requestedAt).toISOString(), data });
     await control.outbox.add({ id: `msg_${digest(body).slice(0, 32)}`, tenant, body });

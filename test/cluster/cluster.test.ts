@@ -85,6 +85,22 @@ function suite() {
     await workflowOf(run).result();
   });
 
+  test("a question outlasts a later run, and its answer starts a run on a worker", async () => {
+    const replies = [[append("a.md", "confidential\n"), "Done."], "Not yet.", "It is written."];
+    script = () => replies.shift();
+    const run = await one.start({ prompt: "A confidential task.", workspace: "pending", mode: "ask" });
+    await untilItStops(one, run);
+    const { session } = run;
+    await eventually(async () => expect((await two.session(session)).status).toBe("needs-approval"));
+    const chat = await untilItStops(two, await two.start({ session, prompt: "Any confidential news?" }));
+    expect(chat.last).toMatchObject({ status: "done", waiting: ["c1"] });
+    await two.decide(session, "c1", { decision: "allow" });
+    const followUp = await untilItStops(one, { session, after: chat.last.id });
+    expect(followUp).toMatchObject({ status: "done", outcomes: ["ok"], text: "It is written." });
+    expect(readFileSync(join(cluster.workspaces, "default/pending/a.md"), "utf8")).toBe("confidential\n");
+    await workflowOf(run).result();
+  });
+
   test("text is live, and a steer and a cancel arrive, through a node that did not start the run", async () => {
     script = ({ text }) => [
       text.includes("Change course") ? "Confidential turn. " : "Confidential start. ",

@@ -129,6 +129,60 @@ describeChromium("two people at once in the console", (browser) => {
     expect([h.read("a.md"), h.read("b.md")]).toEqual(["a\n", "mine\n"]);
   });
 
+  test("a question outlasts the conversation, until a colleague approves it or its owner withdraws it", async () => {
+    const h = await serverHarness(
+      [[write("a.md", "a\n")], [write("b.md", "b\n")], "Not yet.", "a.md is written.", "b.md is off."],
+      { settings: { mode: "ask" } },
+    );
+    const member = await h.clientOf("ada", ["member"]);
+    const { session } = await member.run();
+    await eventually(async () => expect((await member.session(session)).status).toBe("needs-approval"));
+    await member.run({ session, prompt: "And b.md." });
+    await eventually(() => member.run({ session, prompt: "Any news?" }));
+    const ada = await openConsole(browser(), h.url, member.key);
+    const bo = await openConsole(browser(), h.url, (await h.clientOf("bo", ["approver"])).key);
+    const card = ({ page }, call: string) => page.getByRole("article", { name: `Approval of ${call}` });
+    await ada.visit(`sessions/${session}`);
+    await bo.visit("approvals");
+    await ada.hasStatus("Needs approval");
+    await ada.page.getByLabel("Follow-up").waitFor();
+    await card(bo, "c2").waitFor();
+    expect([await ada.button("Cancel run").count(), await bo.button("Withdraw").count()]).toEqual([0, 0]);
+    await ada.shot("pending");
+
+    await card(bo, "c1").getByRole("button", { name: "Approve" }).click();
+    await ada.sees("a.md is written.");
+    await reads(ada.page.getByRole("region", { name: "Run 4" }), "c1 write_file a.md had waited since an earlier run");
+    await ada.page.getByRole("button", { name: /earlier run/ }).click();
+    const first = ada.page.getByRole("region", { name: "Run 1" });
+    await first.locator(".gap").last().waitFor({ state: "attached" });
+    expect(await first.innerText()).not.toContain("Needs approval");
+    await ada.shot("taken-up");
+    await reads(card(ada, "c1"), "bo approved it. The call ran.");
+    await card(ada, "c2").getByRole("button", { name: "Withdraw" }).click();
+    await reads(card(bo, "c2"), "ada withdrew it.");
+    await ada.sees("b.md is off.");
+    await ada.hasStatus("Done");
+    await ada.shot("withdrawn");
+    expect([h.read("a.md"), h.has("b.md")]).toEqual(["a\n", false]);
+  });
+
+  test("a damaged waiting session is named to each approver, and keeps nobody from answering the others", async () => {
+    const h = await serverHarness(() => [write("a.md", "one\n"), "Done."], { settings: { mode: "ask" } });
+    const [damaged] = [await h.admin.run(), await h.admin.run()];
+    const garble = "UPDATE legato_records SET envelope = '{' WHERE type = 'round.ended' AND session = ?";
+    await h.database.run(garble, damaged.session);
+    const [ada, bo] = await consolesOf(h, "approvals", ["approver"]);
+    for (const person of [ada, bo]) {
+      await person.sees(`Session ${damaged.session} waits for an answer. Its journal cannot be read`);
+      await person.button("Approve").waitFor();
+    }
+    await ada.button("Approve").click();
+    await bo.sees("ada approved it. The call ran.");
+    await bo.shot("damaged");
+    expect(await bo.page.getByText("Nothing is waiting").count()).toBe(0);
+  });
+
   test("an owner shares a session, and takes that back", async () => {
     const h = await serverHarness(["Private words."]);
     const [ada, bo] = await consolesOf(h, "new", ["member"]);

@@ -24,6 +24,7 @@ it("serves every other session, in lists, reports and a restart, beside damage o
     },
   );
   const { admin, database } = h;
+  const bo = await h.clientOf("bo", ["member"]);
   const damaged: Record<string, string> = {};
   for (const harm of Object.keys(HARMS)) damaged[harm] = (await admin.run()).session;
   const sound = await admin.run();
@@ -40,7 +41,13 @@ it("serves every other session, in lists, reports and a restart, beside damage o
 
   const { sessions } = await admin.sessions();
   expect(sessions).toHaveLength(Object.keys(HARMS).length + 1);
-  expect((await admin.approvals()).approvals.map(({ session }) => session)).toContain(sound.session);
+  const { approvals, unreadable } = await admin.approvals();
+  expect(approvals.map(({ session }) => session)).toContain(sound.session);
+  expect(unreadable).toContainEqual({
+    session: damaged["a garbled record"],
+    message: expect.stringContaining("store-damaged"),
+  });
+  expect(await bo.approvals()).toEqual({ approvals: [], unreadable: [] });
   await admin.decide(sound.session, "c1", { decision: "allow" });
   expect((await untilItStops(admin, { ...sound, after: sound.last.id })).status).toBe("done");
   expect((await admin.blame("default", "a.md")).author?.session).toBe(sound.session);

@@ -26,6 +26,7 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "GET /sessions/{session}/events": [ANYONE],
   "GET /approvals": [ANYONE],
   "POST /sessions/{session}/calls/{call}/decision": ["admin approver", { decision: "allow" }],
+  "POST /sessions/{session}/calls/{call}/withdraw": ["admin member"],
   "GET /sessions/{session}/calls/{call}/questions/{question}": [ANYONE],
   "DELETE /sessions/{session}/undelivered/{message}": ["admin member"],
   "GET /grants": [ANYONE],
@@ -262,6 +263,10 @@ test("the client reaches every route, and each real answer and event is as /open
   await h.setTenant("acme", { contextWindow: 6000 });
   await h.admin.run({ session: asking.session, prompt: "word ".repeat(9000) });
   await client.discardUndelivered(asking.session, (await client.session(asking.session)).undelivered[0].id);
+  replies.push([write("d.md", "four\n")], "Withdrawn.");
+  await h.setTenant("acme", { rules: [{ id: "look", path: "d.md", decision: "ask" }] });
+  const unwanted = await h.admin.run();
+  await client.withdraw(unwanted.session, "c1");
   await client.revokeGrant((await client.grants()).grants[0].id);
 
   const stream = ["paths", "/v1/sessions/{session}/events", "get", "responses", 200, "content", "text/event-stream"];

@@ -254,9 +254,9 @@ describe("approvals", () => {
     );
     const [ada, bo] = [await h.clientOf("Ada", ["member", "approver"]), await h.clientOf("bo", ["approver"])];
     const parked = await ada.run();
-    await h.admin.steer(parked.session, "Write b.md instead.");
+    await h.admin.steer(parked.session, "Write b.md too.");
     const again = await untilItStops(ada, { ...parked, after: parked.last.id });
-    expect([again.outcomes, again.status]).toEqual([["skipped"], "parked"]);
+    expect([again.outcomes, again.status]).toEqual([[], "parked"]);
     for (const own of [ada, h.admin, await h.clientOf("ada", ["approver"])])
       await expect(own.decide(parked.session, "c2", { decision: "allow" })).rejects.toMatchObject({ status: 403 });
     await bo.decide(parked.session, "c2", { decision: "allow" });

@@ -17,13 +17,12 @@ interface CardProps {
   approval: WaitingApproval;
   /** It is no longer among the questions that wait. */
   isGone: boolean;
-  mayChange?: boolean;
   onDecided(): void;
 }
 
-export function ApprovalCard({ approval, isGone, mayChange, onDecided }: CardProps) {
-  const { client, me, may } = useAccount();
-  const { session, call, tool, id, risk, preview, args, findings, approvers, approvedBy, expiresAt } = approval;
+export function ApprovalCard({ approval, isGone, onDecided }: CardProps) {
+  const { client, may } = useAccount();
+  const { session, call, tool, id, risk, preview, args, findings, approvers, approvedBy, expiresAt, access } = approval;
   const [hasEnded, setEnded] = useState(false);
   async function loadEnding() {
     const question = isGone ? await client.question(session, call, id) : undefined;
@@ -34,8 +33,6 @@ export function ApprovalCard({ approval, isGone, mayChange, onDecided }: CardPro
   const isErased = closed.error instanceof ApiError && closed.error.code === "erased";
   if (isErased) return <Note>Session {session} has been erased, and its question with it.</Note>;
 
-  // An approver sees the question, but not the session, of someone else.
-  const mayOpen = may("auditor") || approval.user === me.user;
   const reach = approval.effects.map((effect) =>
     "path" in effect ? effect.path : "host" in effect ? effect.host : effect.command,
   );
@@ -63,7 +60,7 @@ export function ApprovalCard({ approval, isGone, mayChange, onDecided }: CardPro
             </>
           )}
           {" · "}
-          {mayOpen ? (
+          {access ? (
             <a href={linkTo(["sessions", session, call])}>
               {call} of {session}
             </a>
@@ -105,7 +102,7 @@ export function ApprovalCard({ approval, isGone, mayChange, onDecided }: CardPro
       </div>
       <Decision
         approval={approval}
-        mayWithdraw={mayChange ?? (may("member") && approval.user === me.user)}
+        mayWithdraw={may("member") && (access === "write" || access === "own")}
         closed={isGone ? closed : undefined}
         onDecided={onDecided}
       />

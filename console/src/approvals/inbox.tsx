@@ -20,15 +20,17 @@ export function InboxPage() {
       <Await loaded={approvals}>
         {(all) => (
           <ApprovalList approvals={all.approvals} onDecided={() => setAnswers((sum) => sum + 1)}>
-            <Empty icon="approvals" title="Nothing is waiting">
-              <p>When policy asks about a call, its run pauses and the question appears here.</p>
-            </Empty>
+            {all.unreadable.length === 0 && (
+              <Empty icon="approvals" title="Nothing is waiting">
+                <p>When policy asks about a call, its run pauses and the question appears here.</p>
+              </Empty>
+            )}
           </ApprovalList>
         )}
       </Await>
-      {approvals.data?.unreadable?.map(({ session, message }) => (
+      {approvals.data?.unreadable.map(({ session, message }) => (
         <Note key={session} tone="bad">
-          Session <code>{session}</code> waits for an answer, but cannot be read. {message}
+          Session <code>{session}</code> waits for an answer. {message}
         </Note>
       ))}
       <Grants answers={answers} />
@@ -41,21 +43,19 @@ const keyOf = ({ session, call, id }: WaitingApproval) => `${session} ${call} ${
 
 interface ListProps {
   approvals: WaitingApproval[];
-  /** The person may change these approvals' session, whoever the calls are for. */
-  mayChange?: boolean;
   onDecided(): void;
   /** Shown below the cards while none of them waits. */
   children?: ComponentChildren;
 }
 
 /** An answered card stays where it is and says what became of it, so that the next never takes its place. */
-export function ApprovalList({ approvals, mayChange, onDecided, children }: ListProps) {
+export function ApprovalList({ approvals, onDecided, children }: ListProps) {
   const [most, setMost] = useState(AT_ONCE);
   const { rows, gone, unshown, clear } = useStableRows(approvals, keyOf, most);
   return (
     <>
       {rows.map(({ key, item, isGone }) => (
-        <ApprovalCard key={key} approval={item} isGone={isGone} mayChange={mayChange} onDecided={onDecided} />
+        <ApprovalCard key={key} approval={item} isGone={isGone} onDecided={onDecided} />
       ))}
       {gone + unshown > 0 && (
         <div class="row wrap">

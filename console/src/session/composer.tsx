@@ -61,7 +61,9 @@ export function Composer({ session, mode, isGoing, undelivered, onSent }: Compos
       <div class="card composer">
         <PromptField
           label={isGoing ? "Steer" : "Follow-up"}
-          placeholder={isGoing ? "Steer the run. Calls that have not started are skipped." : "Follow up…"}
+          placeholder={
+            isGoing ? "Steer the run. Calls that have not started or asked for approval are skipped." : "Follow up…"
+          }
           rows={1}
           value={text}
           onValue={(typed) => setDraft((now) => ({ text: typed, restored: typed === "" ? [] : now.restored }))}

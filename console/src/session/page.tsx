@@ -35,7 +35,9 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   const status = state?.status;
   const isOurs = may("member") && state !== undefined && state.access !== "read";
   const mayChange = isOurs && status !== "erased" && status !== "damaged";
-  const isGoing = status === "running" || status === "needs-approval";
+  // With a result, the last run has ended, and what waits is a call that outlived it.
+  const isParked = status === "needs-approval" && !state?.result;
+  const isGoing = status === "running" || isParked;
   const mayRollBack = mayChange && status !== "running";
   const waiting = approvals.data?.approvals.filter(({ session }) => session === id) ?? [];
   const at = calls.findIndex((candidate) => candidate.call === call);
@@ -131,6 +133,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                     key={run.run}
                     session={id}
                     run={run}
+                    calls={calls}
                     feed={feed}
                     liveSince={isLive ? seenAt : undefined}
                     isOnly={trace.runs.length === 1}
@@ -145,9 +148,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
             {state.error && state.status === "failed" && state.undelivered.length === 0 && (
               <Note tone="bad">The run could not start: {state.error.message}</Note>
             )}
-            {state.status !== "erased" && (
-              <ApprovalList approvals={waiting} mayChange={mayChange} onDecided={refresh} />
-            )}
+            {state.status !== "erased" && <ApprovalList approvals={waiting} onDecided={refresh} />}
             {mayChange && (
               <Composer
                 session={id}
@@ -172,7 +173,8 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
               <RollbackDialog
                 session={id}
                 wish={wish}
-                isParked={state.status === "needs-approval"}
+                isParked={isParked}
+                waiting={waiting.map((approval) => approval.call)}
                 onDone={refresh}
                 onClose={() => {
                   setWish(undefined);

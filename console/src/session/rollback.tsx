@@ -30,11 +30,13 @@ interface RollbackProps {
   session: string;
   wish: RollbackWish;
   isParked: boolean;
+  /** The calls that wait for approval. */
+  waiting: string[];
   onDone(): void;
   onClose(): void;
 }
 
-export function RollbackDialog({ session, wish, isParked, onDone, onClose }: RollbackProps) {
+export function RollbackDialog({ session, wish, isParked, waiting, onDone, onClose }: RollbackProps) {
   const { client } = useAccount();
   const [previews, setPreviews] = useState(0);
   const preview = useLoad(() => client.rollback(session, { ...wish, dryRun: true }), String(previews));
@@ -45,6 +47,7 @@ export function RollbackDialog({ session, wish, isParked, onDone, onClose }: Rol
   const shown = tried ?? preview.data;
   const hasRun = shown?.status === "done" || shown?.status === "incomplete";
   const isBlocked = !shown || (shown.conflicts.length > 0 && !force) || isEmpty(shown);
+  const skipped = wish.undo ? [] : waiting.filter((call) => numberOf(call) > numberOf(wish.to));
 
   function previewAgain(isStale: boolean) {
     setStale(isStale);
@@ -104,6 +107,9 @@ export function RollbackDialog({ session, wish, isParked, onDone, onClose }: Rol
               <Note tone={TONES[result.status]}>{summaryOf(result, wish)}</Note>
             </div>
             {isParked && !hasRun && <Note tone="warn">The run that waits for an approval will be ended.</Note>}
+            {skipped.length > 0 && !hasRun && (
+              <Note tone="warn">What waits for approval will be skipped: {some(skipped)}.</Note>
+            )}
             {result.refused.length > 0 && (
               <Note tone="bad">
                 <Lines lines={result.refused.map(lineOf)} />
@@ -133,6 +139,7 @@ export function RollbackDialog({ session, wish, isParked, onDone, onClose }: Rol
   );
 }
 
+const numberOf = (call = "c0") => Number(call.slice(1));
 const isEmpty = ({ calls, files, refused }: Result) => calls.length + files.length + refused.length === 0;
 
 function lineOf({ call, tool, target, reason }: Result["refused" | "notUndone"][number]): string {

@@ -3,13 +3,15 @@ import { useEffect, useState } from "preact/hooks";
 import { compact, costText, count, dollars, duration, plural, some } from "../format.ts";
 import { linkTo } from "../routes.ts";
 import { Icon } from "../ui/icon.tsx";
+import { Literal } from "../ui/literal.tsx";
 import { Stat, When } from "../ui/page.tsx";
 import { Badge, Note } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import type { Feed } from "./feed.ts";
 import { Latest } from "./latest.tsx";
+import { Outcome } from "./outcome.tsx";
 import { RoundView } from "./round.tsx";
-import type { Happening, Run } from "./shapes.ts";
+import type { Call, Happening, Run } from "./shapes.ts";
 
 const ROUNDS_AT_ONCE = 8;
 const TICK_MS = 200;
@@ -17,6 +19,8 @@ const TICK_MS = 200;
 interface RunProps {
   session: string;
   run: Run;
+  /** All the session's. */
+  calls: Call[];
   feed: Feed;
   /** For a run that is going: when its last sign of life reached this browser. */
   liveSince?: number;
@@ -24,13 +28,18 @@ interface RunProps {
   isOnly: boolean;
 }
 
-export function RunView({ session, run, feed, liveSince, isOnly }: RunProps) {
+export function RunView({ session, run, calls, feed, liveSince, isOnly }: RunProps) {
   const { prompt, cause, error } = run;
   useTicking(liveSince !== undefined);
   // Counted from the last record, since the browser's clock need not agree with the server's.
   const now = liveSince === undefined ? undefined : run.lastAt + Date.now() - liveSince;
   const told = feed.runs.get(run.run) ?? [];
   const isInHeading = isOnly && prompt !== null && prompt.length <= 120 && !prompt.trim().includes("\n");
+  const own = new Set(run.rounds.flatMap((round) => round.calls));
+  const takenUp = calls.filter(
+    (call) => !own.has(call) && call.verdicts.some(({ question }) => question) && hasEndedIn(call, run),
+  );
+  const waitsNoMore = run.status === "needs-approval" && [...own].every(({ settledAt }) => settledAt !== undefined);
   const after = (round: number) =>
     run.events.map((event) => event.afterRound === round && <Event key={event.seq} event={event} />);
   return (
@@ -42,13 +51,23 @@ export function RunView({ session, run, feed, liveSince, isOnly }: RunProps) {
             <span class="grow">
               {run.user} · <When at={run.startedAt} />
             </span>
-            {!isOnly && run.status !== "unfinished" && <Status status={run.status} />}
+            {!isOnly && run.status !== "unfinished" && !waitsNoMore && <Status status={run.status} />}
           </div>
           <bdi class="prose">{prompt ?? "The prompt has been erased."}</bdi>
         </header>
       )}
       {run.dryRun && <Note>This is a dry run: its changes are staged until they are reviewed.</Note>}
       <Figures run={run} now={now} />
+      {takenUp.map((call) => (
+        <p key={call.call} class="happening">
+          <Icon name="clock" />
+          <span>
+            <a href={linkTo(["sessions", session, call.call])}>{call.call}</a> {call.tool}{" "}
+            <Literal text={call.target ?? ""} /> had waited since an earlier run
+          </span>
+          <Outcome call={call} />
+        </p>
+      ))}
       {after(0)}
       <Latest items={run.rounds} atOnce={ROUNDS_AT_ONCE} noun="round">
         {(round) => {
@@ -77,6 +96,10 @@ export function RunView({ session, run, feed, liveSince, isOnly }: RunProps) {
       )}
     </section>
   );
+}
+
+function hasEndedIn({ settledAt = 0 }: Call, { startedAt, lastAt }: Run): boolean {
+  return settledAt >= startedAt && settledAt <= lastAt;
 }
 
 function Figures({ run: { totals, saved, startedAt, lastAt, pauses }, now = lastAt }: { run: Run; now?: number }) {

@@ -12,12 +12,19 @@ export interface Scale {
 }
 
 /** A pause takes no room, or a night's wait for an approval would squeeze all the work into a line. */
-export function scaleOf({ startedAt, endedAt, cut, calls }: Round, { pauses }: Run, now = 0): Scale {
+export function scaleOf({ startedAt, endedAt, cut, calls }: Round, { pauses, lastAt }: Run, now = 0): Scale {
   const end = calls.reduce(
     (latest, call) => Math.max(latest, call.settledAt ?? call.startedAt ?? call.receivedAt),
     Math.max(startedAt, endedAt ?? 0, cut?.at ?? 0, now),
   );
   const within = pauses.filter(({ from }) => from >= startedAt && from < end);
+  // A call that outlasted its run waited from the run's end until a later one took it up.
+  let busyUntil = lastAt;
+  for (const { startedAt: began, settledAt = 0 } of calls) {
+    if (settledAt <= busyUntil) continue;
+    within.push({ from: busyUntil, to: Math.max(busyUntil, began ?? settledAt) });
+    busyUntil = settledAt;
+  }
   const worked = (time: number) =>
     within.reduce((ms, { from, to }) => ms - Math.max(0, Math.min(time, to) - from), time - startedAt);
   // A little room at the end, for the last mark.

@@ -20,6 +20,9 @@ import { unsettledCalls } from "./pending.ts";
 import { questionId } from "./questions.ts";
 import type { SessionState } from "./state.ts";
 
+/** `user`: whom the call acts for. In a shared session that need not be the last run's user. */
+type Listed = Approval & { user?: string };
+
 /**
  * The questions of every call that has yet to run or be refused, oldest first. A session that cannot be read is passed
  * over, so that it keeps nobody from answering the others.
@@ -29,8 +32,8 @@ export async function listApprovals(
   tenant: string,
   now: number,
   onUnreadable: (session: string, error: LegatoError) => void = () => {},
-): Promise<Approval[]> {
-  const approvals: Approval[] = [];
+): Promise<Listed[]> {
+  const approvals: Listed[] = [];
   for (const session of await sessionsWaiting(store, tenant)) {
     try {
       if (!(await store.findSession({ tenant, session }))) continue;
@@ -43,9 +46,11 @@ export async function listApprovals(
   return approvals;
 }
 
-function questionsIn(state: SessionState, session: string, now: number): Approval[] {
-  return unsettledCalls(state).flatMap(({ approval, decision }) =>
-    approval && decision?.subject !== approval.subject ? viewOf(session, approval, now) : [],
+function questionsIn(state: SessionState, session: string, now: number): Listed[] {
+  return unsettledCalls(state).flatMap(({ approval, decision, pending }) =>
+    approval && decision?.subject !== approval.subject
+      ? { ...viewOf(session, approval, now), user: (pending ?? state.run)?.principal.user }
+      : [],
   );
 }
 

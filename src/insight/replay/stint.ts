@@ -20,6 +20,7 @@ import { resumeRun, startRun } from "../../core/run/loop.ts";
 import { skipPending } from "../../core/run/pending.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, ShownPiece, Store } from "../../core/store.ts";
+import { callWords } from "../../core/wording/calls.ts";
 import { scannersFor } from "../../inline/scanner.ts";
 import type { Calls } from "./calls.ts";
 import type { CheckingJournal } from "./journal.ts";
@@ -161,7 +162,9 @@ export class Stint {
       cause,
       pending.map((call) => state.call(call)),
     );
-    return skipPending(session, "rollback", ({ call }) => calls.endOf(call) !== undefined);
+    // Outside a run, only a rollback or the server gives a pending call up.
+    const isCancelled = first?.type === "call.settled" && first.content.observation === callWords.skipped("cancel");
+    return skipPending(session, isCancelled ? "cancel" : "rollback", ({ call }) => calls.endOf(call) !== undefined);
   }
 
   private runOf(setup: RunSetup | undefined, schema: JsonObject | undefined): RunContext {

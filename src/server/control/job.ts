@@ -33,7 +33,7 @@ export interface Order {
   choices: Choices;
   /** The id of the key that asked for it. Revoking that key cancels the run. */
   key?: string;
-  /** The run's own secrets, encrypted. They go when the job does. */
+  /** The run's own secrets, encrypted. They go once the run has ended, and none of its calls waits. */
   sealedSecrets?: string;
   /** Dropped once the journal has it. */
   input?: Input;
@@ -41,8 +41,8 @@ export interface Order {
   resumedBy?: string;
   /** The run is to follow up on a pending call, which this names with its question and answer. */
   followsUp?: string;
-  /** By user, what earlier jobs of the session held, for following up on the calls that they left waiting. */
-  earlier?: Record<string, Pick<Order, "key" | "sealedSecrets">>;
+  /** By run, what earlier jobs of the session held, for following up on the calls that they left waiting. */
+  earlier?: Record<number, Pick<Order, "key" | "sealedSecrets">>;
   /** The journal's last record when the job was last parked. */
   parkedSeq?: number;
   /** The parked job that this one replaced. It comes back if this one's run cannot start. */
@@ -52,9 +52,20 @@ export interface Order {
 }
 
 /** What a job leaves for the one that takes its place. */
-export function leftBy({ principal, key, sealedSecrets, earlier }: Order): Order["earlier"] {
-  const user = principal.user ?? "";
-  return { ...earlier, [user]: { key, sealedSecrets: sealedSecrets ?? earlier?.[user]?.sealedSecrets } };
+export function leftBy({ run, order }: Pick<Job, "run" | "order">): NonNullable<Order["earlier"]> {
+  return { ...order.earlier, [run]: { key: order.key, sealedSecrets: order.sealedSecrets } };
+}
+
+/** The order of a job that is parked. It keeps secrets only for the runs that still have a call waiting. */
+export function parkedOrder({ run, order }: Job, runsWaiting: number[]): Order {
+  const earlier = Object.entries(order.earlier ?? {}).filter(([number]) => runsWaiting.includes(Number(number)));
+  return {
+    ...order,
+    input: undefined,
+    replaced: undefined,
+    sealedSecrets: runsWaiting.includes(run) ? order.sealedSecrets : undefined,
+    earlier: earlier.length > 0 ? Object.fromEntries(earlier) : undefined,
+  };
 }
 
 /**

@@ -5,7 +5,7 @@ import type { Database } from "../../store/database.ts";
 import { parsedColumn, type Sql } from "../../store/driver.ts";
 import { jobsLock } from "../../store/server-rows.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
-import { type Job, type Live, leftBy, type Message, type Order, type Posted } from "./job.ts";
+import { type Job, type Live, leftBy, type Message, type Order, type Posted, parkedOrder } from "./job.ts";
 import { type Accepted, earlierAnswer, type Once, remember } from "./once.ts";
 import { keepUndelivered, type Undelivered } from "./undelivered.ts";
 
@@ -53,7 +53,7 @@ export class JobTable {
         earlier?.state === "parked"
           ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.order }
           : undefined;
-      const details = JSON.stringify({ ...job.order, replaced, earlier: replaced && leftBy(replaced.order) });
+      const details = JSON.stringify({ ...job.order, replaced, earlier: replaced && leftBy(replaced) });
       await sql.run(
         `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at)
          VALUES (?, ?, ?, 'active', ?, ?, ?, ?)`,
@@ -167,8 +167,8 @@ export class JobTable {
   }
 
   /** Like `unpark`, `fail`, `reinstate`, `finish` and `carryOn`, it does nothing, and says so, if there has been news. */
-  park(job: Job, parkedSeq: number, until?: number): Promise<boolean> {
-    const order = { ...job.order, input: undefined, replaced: undefined, parkedSeq };
+  park(job: Job, parkedSeq: number, runsWaiting: number[], until?: number): Promise<boolean> {
+    const order = { ...parkedOrder(job, runsWaiting), parkedSeq };
     return change(this.database, job, { state: "parked", order }, until);
   }
 

@@ -1,6 +1,7 @@
 import * as v from "valibot";
+import { accessTo } from "../../core/access.ts";
 import { LegatoError } from "../../core/errors.ts";
-import { answerApproval, checkAnswer } from "../../core/journal/approvals.ts";
+import { answerApproval, checkAnswer, listApprovals } from "../../core/journal/approvals.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { Approval, ApprovalDecision } from "../../core/policy.ts";
 import type { SessionInfo } from "../../core/store.ts";
@@ -10,7 +11,7 @@ import type { Answers, WaitingApproval } from "../api.ts";
 import type { Posted } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import { lastUserOf, ownSession, sessionToDecide } from "./access.ts";
+import { ownSession, sessionToDecide } from "./access.ts";
 import { described, jsonObject, text } from "./fields.ts";
 
 const decision = v.strictObject({
@@ -35,19 +36,20 @@ export const approvalRoutes = [
       const damaged: Answers["Approvals"]["unreadable"] = [];
       const onUnreadable = (session: string, { code }: LegatoError) =>
         damaged.push({ session, message: `Its journal cannot be read (${code}), so its questions are not listed.` });
-      const all = await wireSessions({ store, checksAccess: true }).approvals.list({ principal, onUnreadable });
+      const everyones = await listApprovals(store, tenant.name, Date.now(), onUnreadable);
+      const all = await questionsFor(store, tenant.name, principal, everyones);
       const approvals: WaitingApproval[] = [];
       for (const session of new Set(all.map((approval) => approval.session))) {
         const key = { tenant: tenant.name, session };
-        const [user, mail] = [await lastUserOf(store, key), await control.jobs.inbox(key)];
-        const info = await store.findSession(key);
+        const [info, mail] = [await store.findSession(key), await control.jobs.inbox(key)];
+        const access = (info && accessTo(info, principal)) ?? null;
         const workspace = (info && tenant.workspaces.nameOf(info)) ?? null;
         for (const approval of all.filter((one) => one.session === session && one.status === "waiting")) {
           const queued = answersTo(approval, mail);
           const approvedBy = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
           const isSettled =
             approvedBy.length >= approval.approvers || queued.some((answer) => answer.decision === "deny");
-          if (!isSettled) approvals.push({ ...approval, approvedBy, user, workspace });
+          if (!isSettled) approvals.push({ ...approval, approvedBy, user: approval.user ?? null, workspace, access });
         }
       }
       return { approvals, unreadable: await questionsFor(store, tenant.name, principal, damaged) };

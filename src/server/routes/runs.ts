@@ -7,7 +7,7 @@ import { checkRunSecrets, checkSecretsGiven } from "../../core/secrets.ts";
 import { readAttachments } from "../../workspace/attachments.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { RunAccepted, RunRequest } from "../api.ts";
-import { attachmentsOf, type Choices, type Message } from "../control/job.ts";
+import { attachmentsOf, type Choices, leftBy, type Message } from "../control/job.ts";
 import type { Once } from "../control/once.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
@@ -153,9 +153,10 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
   const due = end?.type === "run.ended" ? (await waitsOf(store, info)).due : undefined;
   const isOver = end?.type === "run.ended" && (end.facts.status === "done" || end.content.error?.code === "parked");
   if (!last || (isOver && !due)) throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
-  // A parked run's job still has them.
-  const given = checkRunSecrets(secrets ?? vault.open(info, held.job?.order.sealedSecrets));
-  checkSecretsGiven(info.session, last.facts.setup?.secrets, Object.keys(given));
+  // A parked job still has them.
+  const sealed = held.job && leftBy(held.job)[due?.run ?? held.job.run]?.sealedSecrets;
+  const given = checkRunSecrets(secrets ?? vault.open(info, sealed));
+  checkSecretsGiven(info.session, due ? due.secrets : last.facts.setup?.secrets, Object.keys(given));
   const choices = { ...(await earlierChoices(call, held)), ...body };
   await checkChoices(call, choices, tenant.workspaces.rootOf(info));
   return desk.admit(tenant, {

@@ -20,7 +20,8 @@ export const shareRoutes = [
     name: "unshare",
     method: "DELETE",
     path: "/sessions/{session}/shares",
-    summary: "Take a user's access away. A run of theirs in the session is cancelled",
+    summary:
+      "Take a user's access away. A run of theirs in the session is cancelled, and their waiting calls are skipped",
     roles: ["member"],
     query: v.strictObject({ user: userName }),
     returns: "Shares",
@@ -32,8 +33,10 @@ async function setAccess(call: Call<unknown, unknown>, user: string, access: Sha
   const { store, control, desk, key } = call;
   const info = await sessionOf(call, undefined, "own");
   const shares = await changeShare(store, info, { user, access, by: key.user, time: Date.now() });
-  const { principal } = (await control.jobs.find(info))?.order ?? {};
+  const { principal, earlier } = (await control.jobs.find(info))?.order ?? {};
   if (principal?.user === user && !may(principal, "write", await sessionOf(call)))
     await desk.post(info, { kind: "cancel", by: key.user });
+  // An earlier run of theirs may have left a call waiting.
+  else if (earlier && access !== "write") await desk.post(info);
   return { shares };
 }

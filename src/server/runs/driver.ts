@@ -2,17 +2,17 @@ import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord, RunError } from "../../core/journal/records.ts";
 import { findSession } from "../../core/journal/session.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
-import type { Principal } from "../../core/tool.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { isDamage } from "../../store/driver.ts";
-import { type Job, leftBy, type Posted } from "../control/job.ts";
+import { type Job, leftBy, type Posted, parkedOrder } from "../control/job.ts";
 import { undeliveredPrompt, undeliveredSteer } from "../control/undelivered.ts";
 import type { Node } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { announceQuestions } from "../webhooks.ts";
 import { Attempt, Overtaken } from "./attempt.ts";
 import { idOf } from "./bulletin.ts";
-import { standingOf, waitsOf } from "./standing.ts";
+import { skipLapsedCalls } from "./lapsed.ts";
+import { standingOf, type Waits, waitsOf } from "./standing.ts";
 
 const INBOX_POLL_MS = 200;
 /** These say nothing about the run, which is taken up again once they pass. */
@@ -74,10 +74,11 @@ export class Driver {
     const standing = await standingOf(store, job);
 
     if (standing.is === "ended") return this.finish(job, standing, orders);
-    if (standing.is === "waiting" && orders.length === 0) {
-      await announceQuestions(this.node, job, standing.questions);
-      return (await control.jobs.park(job, info.seq, standing.until)) ? "parked" : undefined;
-    }
+    if (standing.is === "waiting" && (await skipLapsedCalls(this.node, job, standing.waits))) return undefined;
+    if (standing.is === "waiting" && orders.length === 0) return this.park(job, info.seq, standing.waits);
+    // The call was settled from the command line. A resume would now carry on the run before, which nobody asked for.
+    if (standing.is === "unstarted" && job.order.followsUp && !(await waitsOf(store, job)).due)
+      return this.finish(job, { seq: info.seq, run: job.run - 1 }, orders);
     if (job.state === "parked") return control.jobs.unpark(job).then(() => undefined);
     if (this.role === "worker") await this.checkWorkspace(info, orders);
 
@@ -126,46 +127,53 @@ export class Driver {
     }
   }
 
-  /** Words that came too late to steer the run start the next one, as their author's, unless it was to be stopped. */
+  private async park(job: Job, seq: number, waits: Waits): Promise<Driven | undefined> {
+    await announceQuestions(this.node, job, waits);
+    return (await this.node.control.jobs.park(job, seq, runsOf(waits), waits.until)) ? "parked" : undefined;
+  }
+
+  /** The job's run has ended. The job ends too, unless it has late words or a waiting call to see to. */
   private async finish(job: Job, end: { seq: number; run: number }, orders: Posted[]): Promise<Driven | undefined> {
     const { store, control } = this.node;
+    const { seq } = await findSession(store, job);
+    const waits = await waitsOf(store, job);
+    if (await skipLapsedCalls(this.node, job, waits)) return undefined;
     const unheard = await this.unheard(job, orders);
     const [late] = unheard;
-    if (!late || orders.some(({ kind }) => kind === "cancel")) {
-      const undelivered = unheard.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
-      const { seq } = await findSession(store, job);
-      const { due, questions, until } = await waitsOf(store, job);
-      // A call that the last run was to follow up on, and could not, waits for its user's next prompt or resume.
-      const followsUp = due?.id === job.order.followsUp ? undefined : due;
-      if (!followsUp && questions.length === 0)
-        return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
+    if (late && !orders.some(({ kind }) => kind === "cancel")) return this.startWith(late, job, end, waits);
 
-      for (const steer of undelivered) await control.jobs.giveBack(job, steer);
-      for (const message of orders) await control.jobs.handled(job, message);
-      if (followsUp) return this.followUp(job, { run: end.run + 1, afterSeq: seq }, followsUp);
-      await announceQuestions(this.node, job, questions);
-      return (await control.jobs.park(job, seq, until)) ? "parked" : undefined;
-    }
+    const undelivered = unheard.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
+    // A call that this run was to follow up on, and could not, waits for its user's next prompt or resume.
+    const due = waits.due?.id === job.order.followsUp ? undefined : waits.due;
+    if (!due && waits.questions.length === 0)
+      return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
+
+    for (const steer of undelivered) await control.jobs.giveBack(job, steer);
+    for (const message of orders) await control.jobs.handled(job, message);
+    if (!due) return this.park(job, seq, waits);
+    // The next run takes the answered call up as the user who made it, with the key and secrets that its run had.
+    const earlier = leftBy(job);
+    const { choices } = job.order;
+    const order = { ...earlier[due.run], principal: due.principal, choices, earlier, followsUp: due.id };
+    await control.jobs.carryOn(job, { run: end.run + 1, afterSeq: seq, order });
+    return undefined;
+  }
+
+  /** Words that came too late to steer the run start the next one, as their author's. */
+  private async startWith(late: Posted & { kind: "steer" }, job: Job, end: { seq: number; run: number }, waits: Waits) {
+    const { store, control } = this.node;
     // They were meant for that run, so after a dry run they too must change nothing.
     const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
+    const replaced = { run: job.run, afterSeq: job.afterSeq, order: parkedOrder(job, runsOf(waits)) };
     const order = {
       principal: { tenant: job.tenant, user: late.by, roles: late.roles },
       key: late.key,
       sealedSecrets: late.by === job.order.principal.user ? job.order.sealedSecrets : undefined,
       choices: job.order.choices,
-      earlier: leftBy(job.order),
       input: { prompt: late.text, dryRun: last?.facts.dryRun, output: last?.content.answer?.schema },
+      ...(waits.makers.length > 0 && { replaced, earlier: leftBy(replaced) }),
     };
     await control.jobs.carryOn(job, { run: end.run + 1, afterSeq: end.seq, order }, late);
-    return undefined;
-  }
-
-  /** Turns the job into one for a run that takes up an answered call, as the user who made it. */
-  private async followUp(job: Job, next: Pick<Job, "run" | "afterSeq">, due: { id: string; principal: Principal }) {
-    const earlier = leftBy(job.order);
-    const { id: followsUp, principal } = due;
-    const order = { ...earlier?.[principal.user ?? ""], principal, choices: job.order.choices, earlier, followsUp };
-    await this.node.control.jobs.carryOn(job, { ...next, order });
     return undefined;
   }
 
@@ -250,6 +258,10 @@ export class Driver {
       }
     }
   }
+}
+
+function runsOf({ makers }: Waits): number[] {
+  return makers.map(({ run }) => run);
 }
 
 function isPassing(error: unknown): boolean {
