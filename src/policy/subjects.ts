@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { ancestorsOf, isOutside } from "../core/paths.ts";
+import { ancestorsOf, isOutside, parentOf } from "../core/paths.ts";
 import type { Confinement, PolicyQuestion } from "../core/policy.ts";
 import type { Risk } from "../core/tool.ts";
 import type { Protection } from "../core/workspace.ts";
@@ -77,7 +77,9 @@ function effectSubjects({ phase, tool, effects }: Call): Subject[] {
   const lists = phase === "changes" || LISTING_TOOLS.test(tool);
   // A folder that is made on the way to a file is judged with that file.
   const written = effects.flatMap((effect) => (lists && effect.kind === "write" ? effect.path : []));
-  const onTheWay = new Set(written.flatMap(ancestorsOf));
+  // Files in one folder have the same folders above them, and there may be tens of thousands.
+  const onePerFolder = new Map(written.map((path) => [parentOf(path), path]));
+  const onTheWay = new Set([...onePerFolder.values()].flatMap(ancestorsOf));
   return effects.flatMap((effect): Subject | Subject[] => {
     if (effect.kind === "command") {
       return (effect.reads ?? []).map((path) => {

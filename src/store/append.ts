@@ -5,10 +5,11 @@ import { type Driver, insertRows, type Sql } from "./driver.ts";
 import { type Draft, detach, type Sealed, seal, unfit } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { ledgerChanges, writeLedger } from "./ledger.ts";
+import { hasManyBlobs, saveAgainIfReclaimed, saveAhead } from "./many-blobs.ts";
 import { OF_SESSION } from "./sessions.ts";
 import { removeShown } from "./shown-text.ts";
 
-export function append(
+export async function append(
   driver: Driver,
   leases: Leases,
   lease: Lease,
@@ -17,11 +18,12 @@ export function append(
 ): Promise<void> {
   if (records.some(({ type }) => type === TOMBSTONE)) throw unfit(TOMBSTONE, "only an erasure writes one");
   // Bodies are hashed and cut before the transaction, so that other writers do not wait for it.
-  const { drafts, contents, blobs } = detach(records);
+  const ahead = hasManyBlobs(records) ? await saveAhead(driver, leases, lease, records) : undefined;
+  const { drafts, contents, blobs } = detach(records, ahead);
   const bodies = arrange(contents, blobs);
   const ledger = ledgerChanges(records);
   return driver.transaction("durable", async (sql) => {
-    if (contents.size + blobs.size > 0) await sql.lock(contentsLock(lease.tenant), "shared");
+    if (ahead || contents.size + blobs.size > 0) await sql.lock(contentsLock(lease.tenant), "shared");
     const row = await leases.lockHeld(sql, lease);
     if (row.seq !== expectedSeq) {
       if (await isRepeat(sql, row, expectedSeq, drafts)) return;
@@ -33,6 +35,7 @@ export function append(
     const last = sealed.at(-1);
     if (!last) return;
     await saveContents(sql, lease.tenant, bodies);
+    if (ahead) await saveAgainIfReclaimed(sql, lease.tenant, ahead);
     await insertRecords(sql, lease, sealed);
     if (records.some(({ type }) => type === "round.ended")) await removeShown(sql, lease);
     await writeLedger(sql, lease, row.seq + 1, ledger);

@@ -25,6 +25,19 @@ export async function fetchByHash(
   return found;
 }
 
+/** Those of these hashes that name neither whole content nor an outline. It reads no bytes. */
+export async function absentHashes(sql: Transaction, tenant: string, hashes: string[]): Promise<string[]> {
+  const rowIn = (table: ByteTable) => `(SELECT 1 FROM ${table} WHERE tenant = ? AND hash = value)`;
+  const select = `SELECT value AS hash FROM ${sql.dialect.jsonStrings}
+     WHERE ${rowIn("legato_contents")} IS NULL AND ${rowIn("legato_outlines")} IS NULL`;
+  const absent: string[] = [];
+  for (const batch of batchesOf(hashes)) {
+    const rows = await sql.all<{ hash: string }>(select, JSON.stringify(batch), tenant, tenant);
+    absent.push(...rows.map(({ hash }) => hash));
+  }
+  return absent;
+}
+
 /** Writes only what is missing or differs, since a new snapshot must not rest on a copy that has gone bad. */
 export async function saveByHash(sql: Transaction, table: ByteTable, tenant: string, wanted: Blobs): Promise<void> {
   const replace = `ON CONFLICT (tenant, hash) DO UPDATE SET bytes = excluded.bytes WHERE ${table}.bytes <> excluded.bytes`;

@@ -1,4 +1,6 @@
+import { systemClock } from "../core/clock.ts";
 import { digest } from "../core/digest.ts";
+import { inTurns } from "../core/pacing.ts";
 import type { Blobs } from "../core/workspace.ts";
 import { BYTE_TABLES, type ByteTable, fetchByHash, saveByHash } from "./by-hash.ts";
 import { cut, hashesIn, LONGEST_PIECE, parseOutline } from "./cutting.ts";
@@ -48,9 +50,14 @@ export async function readBlob(driver: Driver, tenant: string, hash: string): Pr
 export async function readBlobs(driver: Driver, tenant: string, hashes: string[]): Promise<Blobs> {
   const stored = await fetchByHash(driver, "legato_contents", tenant, hashes);
   const blobs: Blobs = new Map();
-  for (const hash of hashes) {
+  const others: string[] = [];
+  await inTurns(systemClock, hashes, (hash) => {
     const whole = stored.get(hash);
-    const bytes = whole && digest(whole) === hash ? whole : await readBlob(driver, tenant, hash);
+    if (whole && digest(whole) === hash) blobs.set(hash, whole);
+    else others.push(hash);
+  });
+  for (const hash of others) {
+    const bytes = await readBlob(driver, tenant, hash);
     if (bytes) blobs.set(hash, bytes);
   }
   return blobs;

@@ -29,14 +29,22 @@ export interface Sealed {
   hash: string;
 }
 
-/** Takes the content and blobs out of the records, leaving their hashes. */
-export function detach(records: NewRecord[]): { drafts: Draft[]; contents: Blobs; blobs: Blobs } {
+export function checkBlob(type: string, hash: string, bytes: Uint8Array): void {
+  if (digest(bytes) !== hash) throw unfit(type, `blob ${hash} is not named by its SHA-256`);
+}
+
+/** Takes the content and blobs out of the records, leaving their hashes. It does not give back blobs already `checked`. */
+export function detach(
+  records: NewRecord[],
+  checked: Blobs = new Map(),
+): { drafts: Draft[]; contents: Blobs; blobs: Blobs } {
   const allBlobs: Blobs = new Map();
   const contents: Blobs = new Map();
   const drafts = records.map(({ time, actor, type, facts, content, blobs }): Draft => {
     if (!Number.isSafeInteger(Math.floor(time))) throw unfit(type, `its time is ${time}`);
     for (const [hash, bytes] of blobs ?? []) {
-      if (digest(bytes) !== hash) throw unfit(type, `blob ${hash} is not named by its SHA-256`);
+      if (checked.has(hash)) continue;
+      checkBlob(type, hash, bytes);
       allBlobs.set(hash, bytes);
     }
     let contentHash: string | null = null;

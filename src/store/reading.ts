@@ -7,7 +7,7 @@ import { OF_SESSION } from "./sessions.ts";
 
 /** Records are fetched this many at a time, so that a long read does not hold up other sessions' writes. */
 const PAGE_RECORDS = 1000;
-/** Fewer, if their contents come to more than this. */
+/** Fewer, if their envelopes and contents come to more than this. */
 const PAGE_BYTES = 4 * 1024 * 1024;
 const LONGEST_PACKED_BYTES = 65_536;
 /** An excerpt takes few of the records that it passes, so its pages span more. */
@@ -119,10 +119,10 @@ function selectStretch({ dialect }: Driver): string {
 /** Up to `limit` rows, and at least one however large it is. */
 async function fetchFitting(driver: Driver, key: SessionKey, afterSeq: number, lastSeq: number, limit: number) {
   let count = Math.min(limit, lastSeq - afterSeq);
-  for (; count > 2; count = Math.ceil(count / 4)) {
+  for (; count > 1; count = Math.ceil(count / 4)) {
     const [page] = await driver.all<{ size: number | null }>(
-      `SELECT sum(length(bytes)) AS size FROM legato_records AS r
-       JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
+      `SELECT sum(octet_length(envelope) + coalesce(length(bytes), 0)) AS size FROM legato_records AS r
+       LEFT JOIN legato_contents AS c ON c.tenant = r.tenant AND c.hash = r.content
        WHERE r.tenant = ? AND session = ? AND seq > ? AND seq <= ?`,
       ...[key.tenant, key.session, afterSeq, afterSeq + count],
     );

@@ -172,13 +172,7 @@ class SqliteDriver implements Driver {
 
   /** There is one connection, so nothing may slip in between the statements of a transaction. */
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.queue.then(async () => {
-      if (performance.now() - this.breathedAt > LONGEST_STRETCH_MS) {
-        await breathe();
-        this.breathedAt = performance.now();
-      }
-      return work();
-    });
+    const result = this.queue.then(work);
     this.queue = result.catch(() => {});
     return result;
   }
@@ -186,9 +180,13 @@ class SqliteDriver implements Driver {
   /** SQLite's own busy timeout would block the event loop, and with it any other store in this process. */
   private async attempt<T>(action: () => T): Promise<T> {
     if (this.closed) throw new LegatoError("store-unavailable", `The store at ${this.place.name} has been closed.`);
+    if (this.isOutOfBreath) await this.breathe();
     for (let waitedMs = 0; ; ) {
       try {
-        return action();
+        const result = action();
+        // What took long to fetch will take long to parse too.
+        if (this.isOutOfBreath) await this.breathe();
+        return result;
       } catch (error) {
         if (!isBusy(error) || waitedMs >= this.busyTimeoutMs) throw explain(error, this.place);
       }
@@ -196,6 +194,15 @@ class SqliteDriver implements Driver {
       await pause(pauseMs);
       waitedMs += pauseMs;
     }
+  }
+
+  private get isOutOfBreath(): boolean {
+    return performance.now() - this.breathedAt > LONGEST_STRETCH_MS;
+  }
+
+  private async breathe(): Promise<void> {
+    await breathe();
+    this.breathedAt = performance.now();
   }
 
   private exec(text: string): Promise<void> {

@@ -17,7 +17,8 @@ async function countsSeenDuring(job: () => Promise<unknown>, count: () => number
 
 it("other work gets turns in the middle of a large change and of its rollback", async () => {
   const files = Object.fromEntries(Array.from({ length: FILES }, (_, index) => [`old/${index}.txt`, `${index}`]));
-  const h = await harness(['<act:delete_file path="old"/>\nDone.'], { files, onApproval: () => true });
+  const setup = { files, flow: "text", onApproval: () => true } as const;
+  const h = await harness(['<act:delete_file path="old"/>\n', "Done."], setup);
   const count = () => (h.has("old") ? readdirSync(h.path("old")).length : 0);
   const isMidway = (seen: number) => seen > 0 && seen < FILES;
 

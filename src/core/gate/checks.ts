@@ -104,7 +104,13 @@ function asksFor(run: RunContext, call: CallState, request: string): boolean {
 }
 
 /** The declared effects, and those that only the plan shows: what lies inside a folder, and the folders above. */
-export function allEffects({ effects, plan }: Pick<Checked, "effects" | "plan">): Effect[] {
+export function allEffects({
+  phase,
+  effects,
+  plan,
+}: Pick<Checked, "effects" | "plan"> & Partial<Pick<Checked, "phase">>): Effect[] {
+  // The effects of a command's changes were made from their plan.
+  if (phase === "changes") return effects;
   const named = new Set(effects.map((effect) => ("path" in effect ? `${effect.kind} ${effect.path}` : "")));
   const planned = [
     ...(plan?.changes ?? []).map(

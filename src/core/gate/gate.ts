@@ -1,6 +1,7 @@
 import type { RunContext } from "../context.ts";
 import { LegatoError } from "../errors.ts";
 import type { CallState } from "../journal/entities.ts";
+import { betweenPasses } from "../pacing.ts";
 import type { Verdict } from "../policy.ts";
 import { isCounted } from "../spend/quotas.ts";
 import { callWords } from "../wording/calls.ts";
@@ -143,6 +144,7 @@ class Passage {
   /** What a command did on its overlay goes through stages 6 to 11 in its turn, as a write. */
   private async commitStaged(validated: Validated, fresh?: ChangeSet): Promise<Passed> {
     const write = await stagedWrite(this.run, validated, fresh);
+    await betweenPasses(this.run.clock, write.effects.length);
     const cleared = write.plan.changes.length > 0 ? await this.clear(write) : NOTHING_TO_JUDGE;
     if (typeof cleared === "string") return "parked";
     return "outcome" in cleared ? cleared : applyPlan(this.run, write, write.plan, cleared, this.lane);
@@ -153,6 +155,7 @@ class Passage {
     const { place } = this.lane;
     if (place?.isBehind && !place.isApart(checked)) return "alone";
     const verdict = await verdictOn(this.run, checked);
+    if (checked.phase === "changes") await betweenPasses(this.run.clock, checked.effects.length);
     if (place?.isBehind && (verdict.decision !== "allow" || this.lane.stopped())) return "alone";
     const decision = await decide(this.run, checked, verdict, async (answer) => {
       await this.unlock();

@@ -1,5 +1,6 @@
 import type { RunContext } from "../context.ts";
 import type { CallState } from "../journal/entities.ts";
+import { betweenPasses } from "../pacing.ts";
 import { loadBlobs, reversed } from "../recovery/landing.ts";
 import type { Execution, Plan } from "../tool.ts";
 import type { ChangeSet } from "../workspace.ts";
@@ -26,5 +27,6 @@ export async function stagedWrite(
   const { changes = [], result = { output: "" } } = validated.call.staged ?? {};
   const set = fresh ?? { changes, blobs: await loadBlobs(run, [...changes, ...reversed(changes)]) };
   const plan = { ...set, result };
+  await betweenPasses(run.clock, changes.length);
   return { ...validated, phase: "changes", risk: "write", plan, effects: allEffects({ effects: [], plan }) };
 }

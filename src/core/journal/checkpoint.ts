@@ -19,6 +19,8 @@ export const CLASSES = { SessionState, Spending, FileKnowledgeBase, Refusals };
 
 /** A shorter journal is folded from its start, which costs about as much as a checkpoint would. */
 const LEAST_RECORDS_KEPT = 64;
+/** A few records can still be large, as when a command has changed thousands of files. */
+const LEAST_SIZE_KEPT = 4 * 1024 * 1024;
 const LEAST_RECORDS_SAVED = 256;
 /** The journal grows by this share between checkpoints, so that all of them together cost in proportion to it. */
 const GROWTH_BETWEEN_SAVES = 1 / 8;
@@ -39,6 +41,9 @@ export interface Folded {
 
 export const unfolded = (): Folded => ({ state: new SessionState(), seq: 0, hash: "", size: 0, savedSeq: 0 });
 
+const isWorthKeeping = ({ seq, size }: Pick<Folded, "seq" | "size">) =>
+  seq >= LEAST_RECORDS_KEPT || size >= LEAST_SIZE_KEPT;
+
 /** The state at the session's head. It is the caller's to change, until it hands it to `keepState`. */
 export function loadState(store: Store, key: SessionKey): Promise<Folded> {
   return store.checkpoints?.memory.inTurn(key, () => load(store, key)) ?? load(store, key);
@@ -56,7 +61,7 @@ export function readState<Result>(
     try {
       return await look(folded.state);
     } finally {
-      if (folded.seq >= LEAST_RECORDS_KEPT) memory?.keep(key, folded);
+      if (isWorthKeeping(folded)) memory?.keep(key, folded);
     }
   }
   return memory?.inTurn(key, read) ?? read();
@@ -66,7 +71,7 @@ export function readState<Result>(
 export async function keepState(store: Store, lease: Lease, folded: Omit<Folded, "hash">): Promise<void> {
   const { checkpoints } = store;
   const { state, seq, size } = folded;
-  if (!checkpoints || seq < LEAST_RECORDS_KEPT) return;
+  if (!checkpoints || !isWorthKeeping(folded)) return;
   const [last] = await store.read(lease, seq - 1);
   if (!last) return;
   const kept = { ...folded, hash: last.hash };

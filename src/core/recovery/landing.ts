@@ -57,8 +57,12 @@ export async function loadBlobs(
     }
   });
   const fetched = wanted.size > 1 ? await store.readBlobs?.(lease.tenant, [...wanted.keys()]) : undefined;
+  await inTurns(clock, fetched ?? [], ([hash, bytes]) => {
+    blobs.set(hash, bytes);
+    wanted.delete(hash);
+  });
   for (const [hash, path] of wanted) {
-    const bytes = fetched?.get(hash) ?? (await store.readBlob(lease.tenant, hash));
+    const bytes = await store.readBlob(lease.tenant, hash);
     if (!bytes) {
       const message = `The snapshot of ${path} is missing from the store, so nothing was changed. Restore the store from a backup.`;
       throw new LegatoError("store-damaged", message);

@@ -1,6 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { alwaysShownIn, type SummedUp, sumUp } from "../generated.ts";
 import type { SessionState } from "../journal/state.ts";
+import { inTurns } from "../pacing.ts";
 import type { Problems } from "./undo.ts";
 import type { Ruling } from "./undo-permission.ts";
 import { cannotBeTakenBack, type Problem, UNREACHABLE, type UndoPlan, whyNotUndoable } from "./undo-plan.ts";
@@ -43,12 +44,12 @@ export function summedUpFor(
   return sumUp(clock, plan.changes, new Set([...alwaysShownIn(journal.state), ...plan.conflicts]), workspace?.ignored);
 }
 
-export function report(
+export async function report(
   session: SessionContext,
   { calls, left, changes, blobs, conflicts, shown, generated }: Omit<UndoPlan, "restores" | "unreachable"> & SummedUp,
   { status, previewId, dropped, takesBack, problems, refusals = [] }: Findings,
-): RollbackResult {
-  const { journal, lease, workspace, secrets } = session;
+): Promise<RollbackResult> {
+  const { journal, lease, workspace, secrets, clock } = session;
   const { state } = journal;
   const staying = new Map(problems);
   for (const id of left) staying.set(id, whyNotUndoable(session, state.call(id)) ?? UNREACHABLE);
@@ -63,7 +64,13 @@ export function report(
   const notUndone = [...staying]
     .sort(([a], [b]) => state.call(a).number - state.call(b).number)
     .map(([id, problem]) => ({ ...named(id), ...problem }));
-  const shownPaths = new Set(shown.map(({ path }) => path));
+  const shownPaths = new Set<string>();
+  await inTurns(clock, shown, ({ path }) => shownPaths.add(path));
+  const files: RollbackResult["files"] = [];
+  await inTurns(clock, changes, ({ path, before, after }) => {
+    const action = !after ? "remove" : before ? "restore" : "create";
+    files.push({ path, action, ...(!shownPaths.has(path) && { generated: true }) });
+  });
   const diff = workspace && shown.length > 0 && workspace.describe({ changes: shown, blobs }, "person");
   return {
     session: lease.session,
@@ -71,11 +78,7 @@ export function report(
     previewId,
     calls: calls.filter((call) => !staying.has(call)),
     dropped,
-    files: changes.map(({ path, before, after }) => ({
-      path,
-      action: !after ? "remove" : before ? "restore" : "create",
-      ...(!shownPaths.has(path) && { generated: true }),
-    })),
+    files,
     ...(generated && { generated }),
     conflicts,
     refused: refusals.map(({ call, rule, reason }) => ({ ...named(call), rule, reason })),

@@ -7,6 +7,7 @@ import { grantsOf } from "../grants.ts";
 import type { CallState } from "../journal/entities.ts";
 import type { Consent } from "../journal/records.ts";
 import type { JsonObject } from "../json.ts";
+import { inTurns } from "../pacing.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
 import { listOf, plural } from "../text.ts";
 import type { Principal } from "../tool.ts";
@@ -104,13 +105,20 @@ export async function refusedRestores(
   { restores, left, changes }: Pick<UndoPlan, "restores" | "left" | "changes">,
 ): Promise<Ruling[]> {
   const { state } = session.journal;
-  const byPath = new Map(changes.map((change) => [change.path, change]));
+  const byPath = new Map<string, FileChange>();
+  await inTurns(session.clock, changes, (change) => byPath.set(change.path, change));
   const others = new Set(changes);
-  const shares = [...new Set([...left, ...restores])].map((id) => {
-    const own = changesMadeBy(state.call(id)).flatMap(({ path }) => byPath.get(path) ?? []);
-    for (const change of own) others.delete(change);
-    return { call: state.call(id), own };
-  });
+  const shares: { call: CallState; own: FileChange[] }[] = [];
+  for (const id of new Set([...left, ...restores])) {
+    const own: FileChange[] = [];
+    await inTurns(session.clock, changesMadeBy(state.call(id)), ({ path }) => {
+      const change = byPath.get(path);
+      if (!change) return;
+      own.push(change);
+      others.delete(change);
+    });
+    shares.push({ call: state.call(id), own });
+  }
   // What no call changed is only in the way, or on the way.
   const last = shares.at(-1);
   if (last) last.own = [...last.own, ...others];

@@ -1,4 +1,6 @@
 import { posix } from "node:path";
+import { systemClock } from "../../core/clock.ts";
+import { inTurns } from "../../core/pacing.ts";
 import { ancestorsOf, childOf, fold, isWithin, lastNameOf, parentOf } from "../../core/paths.ts";
 import { denied } from "../../core/refusals.ts";
 import { changeProblems } from "../../core/wording/commands.ts";
@@ -43,10 +45,10 @@ export class ChangeGuard {
   }
 
   /** The set, with a mark on each change that a person must approve. Throws for one that nobody may. */
-  marked(
+  async marked(
     { guarded, opened, withSettings }: Record<"guarded" | "opened" | "withSettings", string[]>,
     hides: (path: string) => unknown,
-  ): ChangeSet {
+  ): Promise<ChangeSet> {
     const guardedPaths = new Set(guarded);
     const worktrees = this.reach.worktreesInGitFolder();
     // These move only with a worktree's files, which the command cannot see.
@@ -65,11 +67,11 @@ export class ChangeGuard {
       return known.get(path);
     };
 
-    for (const change of this.set.changes) {
+    await inTurns(systemClock, this.set.changes, (change) => {
       const { path, before, after } = change;
       if (isAtOrAboveRoot(path) || this.workspace.isReserved(path)) throw denied(changeProblems.reserved(path));
       if (elsewhere.has(path)) throw denied(changeProblems.otherWorktree);
-      if (before?.kind === "file" && sameEntry(before, after)) continue;
+      if (before?.kind === "file" && sameEntry(before, after)) return;
       if (before && hides(path) && !withSettings.includes(path)) {
         if (!opened.some((folder) => isWithin(path, folder))) throw denied(changeProblems.hidden([path], []));
       }
@@ -78,10 +80,10 @@ export class ChangeGuard {
       const protection = protectionOf(path);
       if (protection === "settings" || (protection && !isInertHook(change))) this.marks.set(path, protection);
       this.checkGit(change, this.set.blobs);
-    }
-    for (const { path, before } of this.set.changes) {
+    });
+    await inTurns(systemClock, this.set.changes, ({ path, before }) => {
       if (!before && repositoryMarks.includes(foldedName(path))) this.checkAdopted(path);
-    }
+    });
     const changes = this.set.changes.map((change) => {
       const protection = this.marks.get(change.path);
       return protection ? { ...change, protection } : change;

@@ -255,7 +255,7 @@ export class Bubblewrap {
     const set = await new OverlayChanges(workspace, this.reach, limits, launch.readOnly === true).read(overlays);
     history.check(set, output);
     const kept = standIns.withoutCopies(set, hides, survey.askable);
-    const marked = new ChangeGuard(workspace, this.reach, this.git, kept).marked(survey, hides);
+    const marked = await new ChangeGuard(workspace, this.reach, this.git, kept).marked(survey, hides);
     for (const { protection, after } of marked.changes)
       if (protection && after?.kind === "file") this.shown.add(after.hash);
     return marked;
