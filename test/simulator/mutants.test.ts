@@ -113,7 +113,7 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     {
       flaw: "does not run a tool's own undo",
       file: "recovery/own-undo.ts",
-      find: "await tool.undo?.(prepared.input, context);",
+      find: "await tool.undo?.(prepared.input, prepared.guarded(context));",
       replace: "",
     },
   ],
@@ -186,8 +186,8 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     {
       flaw: "gives a tool the placeholder of a value that is gone",
       file: "recovery/stored-input.ts",
-      find: "if (!holdsRedacted(redactor.reveal(args))) {",
-      replace: "if (true) {",
+      find: "if (holdsRedacted(session.redactor.reveal(submission.args)))",
+      replace: "if (false)",
     },
     {
       flaw: "believes a reconcile that answered without a value that it needed",

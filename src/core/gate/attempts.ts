@@ -83,12 +83,13 @@ export async function reconcile(
   call: string,
   tool: ExecutingTool,
   input: unknown,
+  guarded = (context: ToolContext) => context,
 ): Promise<Execution | "not-applied" | "unknown"> {
   const ask = tool.reconcile?.bind(tool);
   // A stopped tool is not trusted to run at all, not even to answer.
   if (!ask || (await session.oversight?.stopOn?.(tool.name)) !== undefined) return "unknown";
   try {
-    return (await timed(session, call, tool, (context) => ask(input, context))) ?? "not-applied";
+    return (await timed(session, call, tool, (context) => ask(input, guarded(context)))) ?? "not-applied";
   } catch {
     return "unknown";
   }

@@ -44,6 +44,8 @@ export interface CallState extends Facts<"call.received"> {
   staged?: { changes: FileChange[]; result: RecordShapes["call.staged"]["content"] };
   decision?: Facts<"call.decided">;
   intent?: Facts<"call.started">;
+  /** Whose run it started in, and what that run had been given. Only for a tool that executes. */
+  startedIn?: Pick<RunState, "principal" | "hasContext" | "secrets">;
   /** Its place among the calls that have started. A pending call may start after calls with higher numbers. */
   startOrder?: number;
   settlement?: Settlement;

@@ -284,6 +284,8 @@ export class SessionState {
     if (!call.intent) for (const { spending } of [this, present(this.run)]) spending.count(intent.tool);
     call.intent = intent;
     call.startOrder = ++this.starts;
+    const { principal, hasContext, secrets } = present(this.run);
+    if (!intent.plan) call.startedIn = { principal, hasContext, secrets };
     for (const { path } of intent.plan?.changes ?? []) present(this.round).plannedIn.set(folderOf(path), path);
   }
 

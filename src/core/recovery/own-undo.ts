@@ -67,7 +67,7 @@ export async function runOwnUndo(
   const error =
     "ruling" in prepared
       ? await timed(session, call.call, tool, async (context) => {
-          await tool.undo?.(prepared.input, context);
+          await tool.undo?.(prepared.input, prepared.guarded(context));
           prepared.checkUnread();
         }).then(() => undefined, toolErrorOf)
       : prepared;

@@ -135,8 +135,10 @@ async function whatBecameOf(
   if (tool.recovery === "never" || !tool.reconcile) return unknown(interrupted);
 
   const ask = async () => {
-    const { input, checkUnread } = await storedInput(session, call, submission);
-    const answer = await reconcile(session, call.call, tool, input);
+    const { input, guarded, checkUnread } = await storedInput(session, call, submission);
+    // The tool may look the call up by the user that it was made for, whoever is asking now.
+    const principal = call.startedIn?.principal ?? session.principal;
+    const answer = await reconcile({ ...session, principal }, call.call, tool, input, guarded);
     checkUnread();
     return answer;
   };

@@ -1,10 +1,13 @@
 import type { SessionContext } from "../context.ts";
 import { ToolError } from "../errors.ts";
+import { type JsonView, pointerTo } from "../gate/json-view.ts";
 import { parse } from "../gate/parsing.ts";
 import type { Submission } from "../gate/resubmit.ts";
 import type { CallState } from "../journal/entities.ts";
 import type { Json, JsonObject } from "../json.ts";
 import { REDACTED } from "../redaction.ts";
+import { lackingSecrets } from "../secrets.ts";
+import type { ToolContext } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 
 /** An earlier call's input, for its tool's `reconcile` or `undo`. */
@@ -14,6 +17,8 @@ export interface StoredInput {
   args: JsonObject;
   /** The arguments that are no longer known in full. Reading a part that is gone throws. */
   lost: string[];
+  /** Reading the run's `context` or one of its `secrets` from this throws too, if it has not been given again. */
+  guarded(context: ToolContext): ToolContext;
   /** Throws if such a part has been read, since a tool that caught the error has answered without it. */
   checkUnread(): void;
 }
@@ -22,46 +27,61 @@ export function holdsRedacted(value: Json): boolean {
   return JSON.stringify(value).search(REDACTED) >= 0;
 }
 
-/** Redacted values do not outlive their process. The tool must then do without them, or fail. */
+type Refuse = (problem: string) => never;
+
+/** Redacted values, a run's context and its secrets are never stored. The tool must then do without them, or fail. */
 export async function storedInput(
   session: SessionContext,
   call: CallState,
   submission: Submission,
 ): Promise<StoredInput> {
-  const { redactor, secrets } = session;
-  const { args } = submission;
-  if (!holdsRedacted(redactor.reveal(args))) {
-    const { input, view } = await parse(session, call, submission);
-    return { input, args: view.args, lost: [], checkUnread() {} };
-  }
-
-  let missed: ToolError | undefined;
-  const refuse = (name: string): never => {
-    missed ??= new ToolError(callWords.valueGone(name));
-    throw missed;
+  let missed: string | undefined;
+  const refuse: Refuse = (problem) => {
+    missed ??= problem;
+    throw new ToolError(missed);
   };
-  const checkUnread = () => {
-    if (missed) throw new ToolError(missed.message, { outcome: "unknown" });
+  const guards = {
+    guarded: (context: ToolContext) => guardedContext(session, call, context, refuse),
+    checkUnread() {
+      if (missed) throw new ToolError(missed, { outcome: "unknown" });
+    },
   };
+  if (holdsRedacted(session.redactor.reveal(submission.args)))
+    return { ...guardedInput(session, call.parsed ?? submission, refuse), ...guards };
+  const { input, view } = await parse(session, call, submission);
+  return { input, args: view.args, lost: [], ...guards };
+}
 
-  // The schema cannot parse arguments with a hole in them, so the tool gets what the journal holds of the first parse.
-  const { args: parsed, kinds = {} } = call.parsed ?? { args };
-  const known = redactor.reveal(parsed);
+/** The schema cannot parse arguments with a hole in them, so the tool gets what the journal holds of the first parse. */
+function guardedInput({ redactor, secrets }: SessionContext, { args, kinds = {} }: JsonView, refuse: Refuse) {
+  const known = redactor.reveal(args);
   const input = structuredClone(known);
   const lost = new Set<string>();
   const guard = (holder: object, path: string[]) => {
     for (const [key, value] of Object.entries(holder)) {
       const at = [...path, key];
-      const pointer = at.map((step) => `/${step.replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
       const isWithheld = typeof value === "string" && (holdsRedacted(value) || secrets.placeholderIn(value));
       // JSON holds only the likeness of a date or a class's instance.
-      if (isWithheld || pointer in kinds) {
+      if (isWithheld || at.reduce((parent, step) => pointerTo(parent, step), "") in kinds) {
         lost.add(at[0] ?? key);
-        Object.defineProperty(holder, key, { enumerable: true, configurable: true, get: () => refuse(at.join(".")) });
+        withhold(holder, key, () => refuse(callWords.valueGone(at.join("."))));
       } else if (typeof value === "object" && value !== null) guard(value, at);
     }
   };
   guard(input, []);
-  if ("" in kinds) refuse("its whole input");
-  return { input, args: known, lost: [...lost], checkUnread };
+  if ("" in kinds) refuse(callWords.valueGone("its whole input"));
+  return { input, args: known, lost: [...lost] };
+}
+
+function guardedContext(session: SessionContext, { startedIn }: CallState, given: ToolContext, refuse: Refuse) {
+  const context = { ...given, secrets: { ...given.secrets } };
+  if (startedIn?.hasContext && session.hostContext === undefined)
+    withhold(context, "context", () => refuse(callWords.notGivenAgain("context")));
+  for (const name of lackingSecrets(startedIn?.secrets, session.runSecrets))
+    withhold(context.secrets, name, () => refuse(callWords.notGivenAgain(`secret ${name}`)));
+  return context;
+}
+
+function withhold(holder: object, key: string, get: () => never): void {
+  Object.defineProperty(holder, key, { enumerable: true, configurable: true, get });
 }

@@ -52,6 +52,7 @@ export const callWords = {
   holdsPlaceholder: (placeholder: string) =>
     `Not run: ${placeholder} only stands for a value that is withheld. Leave that part alone, or give the real value.`,
   valueGone: (argument: string) => `it needs ${argument}, which redaction kept from being stored`,
+  notGivenAgain: (what: string) => `it needs its run's ${what}, which is never stored and was not given again`,
   interruptedRedacted: "The run was interrupted while it was running, and its redacted arguments are gone.",
   changesDiscarded: (why: string, output: string) =>
     `${why}\nThe command ran, but none of its file changes were kept. Its output:\n${output}`,
