@@ -17,7 +17,7 @@ test("trust --preview trusts only the settings that were shown", async () => {
 
 test("erase --preview erases nothing that came after it", async () => {
   const cli = await cliHarness(["One.", "Two."]);
-  const { session } = (await cli.run(["--json"])).last();
+  const { session } = (await cli.run()).last();
   const erase = (...flags: string[]) => cli.legato(["audit", "erase", "--session", session, "--reason", "r", ...flags]);
   const seen = previewIn(await erase("--dry-run"));
   await cli.run(["--session", session]);
@@ -29,10 +29,10 @@ test("erase --preview erases nothing that came after it", async () => {
 
 test("accept --preview applies nothing that was staged after it", async () => {
   const cli = await cliHarness([`${write("a", "1\n")}Done.`, `${write("b", "2\n")}Done.`]);
-  const stage = async () => previewIn(await cli.run(["--dry-run", "--session", "s"]));
-  const [first, second] = [await stage(), await stage()];
-  expect(await cli.legato(["accept", "s", ...first])).toMatchObject(STALE);
+  const { session, staged } = (await cli.run(["--dry-run"])).last();
+  const latest = previewIn(await cli.legato(["run", ...cli.model, "--dry-run", "--session", session, "More."]));
+  expect(await cli.legato(["accept", session, "--preview", staged.previewId])).toMatchObject(STALE);
   expect(cli.list()).toEqual([]);
-  await cli.legato(["accept", "s", ...second]);
+  await cli.legato(["accept", session, ...latest]);
   expect(cli.list()).toEqual(["a", "b"]);
 });

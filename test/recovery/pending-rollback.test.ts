@@ -1,6 +1,6 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { defineTool } from "../../src/index.ts";
+import { createRuntime, defineTool } from "../../src/index.ts";
 import { recordingOf } from "../../src/insight/recording.ts";
 import { replay } from "../../src/insight/replay/index.ts";
 import { append, finished, harness } from "../support/harness.ts";
@@ -70,3 +70,42 @@ test("so it restores a file that a pending call changed last, and never overwrit
   expect(h.has("a")).toBe(false);
   expect(await h.divergence()).toBeUndefined();
 });
+
+test.each([
+  ["is known not to have happened", { reconcile: () => false }, "done"],
+  ["may have happened", { recovery: "repeat" }, "incomplete"],
+])(
+  "a pending call that a crash interrupted, and that %s, is neither undone nor run later",
+  async (_how, own, status) => {
+    const log: string[] = [];
+    const execute = () => void log.push("started");
+    const tool = defineTool({
+      name: "pay",
+      description: "Pay.",
+      inputSchema: {},
+      execute,
+      undo: () => log.push("undone"),
+      ...own,
+    });
+    const h = await harness([[{ call: "pay", args: {} }], "Not yet.", "Noted."], {
+      tools: [tool],
+      policy: { approvals: "park" },
+    });
+    await h.run("Pay.", { session: "chat" });
+    await h.run("Any news?", { session: "chat" });
+    await h.runtime.approvals.approve("chat", "c1");
+    const append: typeof h.store.append = (...args) =>
+      log.length > 0 ? Promise.reject(new Error("Killed.")) : h.store.append(...args);
+    const dying = createRuntime({ ...h.options, store: { ...h.store, append } });
+    onTestFinished(() => dying.close());
+    await dying.resume("chat").result.catch(() => {});
+
+    expect(await h.runtime.rollback("chat")).toMatchObject({ status, calls: [], dropped: ["c1"] });
+    expect(await h.runtime.approvals.list()).toEqual([]);
+    await h.runtime.resume("chat").result;
+    expect(log).toEqual(["started"]);
+    expect(
+      (await replay(await recordingOf(h.store, { tenant: "default", session: "chat" }))).divergence,
+    ).toBeUndefined();
+  },
+);

@@ -1,7 +1,7 @@
 import type { SessionContext } from "../context.ts";
 import { isStoreFailure } from "../errors.ts";
 import { timed, toolErrorOf } from "../gate/attempts.ts";
-import { submittedBy } from "../gate/resubmit.ts";
+import { submissionOf, submittedBy } from "../gate/resubmit.ts";
 import { masked } from "../gate/settle.ts";
 import { type CallState, mayHaveApplied } from "../journal/entities.ts";
 import type { Effect, ExecutingTool } from "../tool.ts";
@@ -12,7 +12,8 @@ import { type Problem, whyNotUndoable } from "./undo-plan.ts";
 /** What a custom tool's `undo` would be given, and whether it may run. */
 async function prepare(session: SessionContext, request: UndoRequest, call: CallState, tool: ExecutingTool) {
   const { journal, tools, oversight } = session;
-  const submission = submittedBy(call, { state: journal.state, tools });
+  // The preview after a crash meets calls that have no outcome yet.
+  const submission = (call.settlement ? submittedBy : submissionOf)(call, { state: journal.state, tools });
   const stored = await timed(session, call.call, tool, () => storedInput(session, call, submission));
   const { args, lost } = stored;
   const effects = oversight?.policy ? effectsOf(call, tool, stored) : [];

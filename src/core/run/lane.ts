@@ -146,11 +146,7 @@ export class Lane {
         this.wake();
       }
       await this.readsDone();
-      if (this.parked)
-        await askAhead(
-          this.run,
-          this.round.calls.filter((call) => !call.settlement && !call.pending),
-        );
+      if (this.parked) await askAhead(this.run, this.callsStillToRun());
     } catch (error) {
       await this.entrance.abandon(error);
       throw error;
@@ -174,6 +170,12 @@ export class Lane {
     if (this.reads.size > 0) await this.readsDone();
     const cutOff = this.round.cuts.some((cut) => after + 1 >= cut.from);
     if (this.allSucceeded && !cutOff && !this.parked && text !== "") this.run.journal.shown?.show(text, after);
+  }
+
+  /** The first release also asked about calls behind a cut, and its runs must replay so. */
+  private callsStillToRun(): CallState[] {
+    const isCut = (call: CallState) => this.run.journal.state.run?.revision && stoppedByCut(this.round, call);
+    return this.round.calls.filter((call) => !call.settlement && !call.pending && !isCut(call));
   }
 
   private async advance(item: OpenCall, index: number): Promise<void> {

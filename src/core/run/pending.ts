@@ -101,11 +101,11 @@ export function settlePending(session: SessionContext, call: CallState, conclusi
   for (const other of [...state.pending.values()]) if (other.round === call.round) settle(session, other, skipped);
 }
 
-/** Gives up the pending calls that `chosen` picks. One that has started is left for recovery to look into. */
+/** Gives up the pending calls that `chosen` picks. Recovery must have looked into any that had started. */
 export function skipPending(session: SessionContext, cause: CutCause, chosen: (call: CallState) => boolean): void {
   for (const call of [...session.journal.state.pending.values()]) {
-    const hasStarted = call.intent && !call.intent.contained;
-    if (chosen(call) && !hasStarted) settle(session, call, concluded("skipped", callWords.skipped(cause)));
+    const skipped = concluded("skipped", callWords.skipped(cause));
+    if (chosen(call)) settle(session, call, call.intent ? afterSecondAttempt(session, call, skipped) : skipped);
   }
 }
 

@@ -106,6 +106,9 @@ class Script {
     if (record.facts.cause === "cancel" || record.facts.cause === "new-input") return false;
     if (record.facts.cause !== "blind" || this.surroundings.singleRound) return true;
     // After a result, it was either the result that showed what had been written blind, or the next chunk.
+    const isWrittenAlready = (earlier: Taped) =>
+      earlier.type === "call.received" && earlier.facts.call === `c${record.facts.from}`;
+    if (before?.type === "call.settled" && this.round.slice(0, index).some(isWrittenAlready)) return false;
     const onlyByAChunk = (later: Taped) =>
       later.type === "round.cut" || (later.type === "call.received" && later.facts.arrival !== "partial");
     return (

@@ -16,7 +16,8 @@ export function stintsOf(stored: StoredRecord[]): Taped[][] {
     const begins =
       record.facts.opens ||
       ["run.started", "run.resumed", "review.started"].includes(record.type) ||
-      (record.type === "undo.started" && record.facts.round === undefined);
+      (record.type === "undo.started" && record.facts.round === undefined) ||
+      (record.type === "undo.refused" && record.actor !== "policy");
     if (begins || stints.length === 0) stints.push([]);
     stints.at(-1)?.push(record);
   }

@@ -92,6 +92,11 @@ export function answerIn({ facts: { decision, scope, withdrawn }, content, actor
 export function recordedApprover(calls: Calls): Approver {
   return async ({ call }) => {
     const next = calls.tape.nextOf(call);
+    // A pending call is asked about between rounds, where a cancel leaves no cut.
+    if (calls.stateOf(call)?.pending) {
+      if (next?.type === "call.settled" && calls.causeOf(next) === callWords.skipped("cancel")) calls.director.cancel();
+      else calls.director.cancelIfItEndsHere();
+    }
     if (!next) return calls.tape.nextOf("session") ? { decision: "park" } : never();
     await (next.type === "call.settled" ? calls.failureOf(next) : calls.director.turnOf(call));
     if (next.type === "approval.answered") return answerIn(next);

@@ -5,10 +5,11 @@ import { simulateBilling } from "./billing/play.ts";
 import { check, type Violation } from "./checkers/index.ts";
 import { checkReplay } from "./checkers/replay.ts";
 import { coverageOf } from "./coverage.ts";
+import type { WorldEvent } from "./history.ts";
 import { memoryStore } from "./memory-store.ts";
 import { shopCoverage } from "./shop/log.ts";
 import { simulateShop } from "./shop/play.ts";
-import { traceOf } from "./trace.ts";
+import { describeEvent, traceOf } from "./trace.ts";
 import { playSession } from "./user.ts";
 import { World } from "./world.ts";
 
@@ -57,10 +58,12 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
       ...billing.violations,
     ],
     coverage: { ...coverageOf(history), ...shopCoverage(shop.log), ...billingCoverage(billing.log) },
-    trace: () => [
-      ...traceOf(scenario, history.events),
-      ...shop.log.map((event) => `shop: ${JSON.stringify(event)}`),
-      ...billing.log.map((event) => `billing: ${JSON.stringify(event)}`),
-    ],
+    trace: () => [...traceOf(scenario, history.events), ...linesOf("shop", shop), ...linesOf("billing", billing)],
   };
+}
+
+/** A second session's part of the trace: what its people and tools saw, then what its processes did. */
+function linesOf(name: string, { log, events }: { log: object[]; events: WorldEvent[] }): string[] {
+  const lines = [...log.map((event) => JSON.stringify(event)), ...events.map(describeEvent)];
+  return lines.map((line) => `${name}: ${line}`);
 }

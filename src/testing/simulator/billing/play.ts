@@ -19,7 +19,7 @@ const OPERATIONS = 7;
 
 /** Every fourth seed also plays a session that charges redacted cards, and is rolled back from previews. */
 export async function simulateBilling(seed: number, key: SessionKey, replays: boolean) {
-  if (seed % 4 !== 2) return { log: [], violations: [] };
+  if (seed % 4 !== 2) return { log: [], events: [], violations: [] };
   const world = new World(seed, memoryStore());
   const log = await play(world, key);
   const causes = {
@@ -31,7 +31,8 @@ export async function simulateBilling(seed: number, key: SessionKey, replays: bo
     const [cause] = causes[checker];
     return cause ? [{ checker, cause }] : [];
   });
-  return { log, violations: [...violations, ...(replays ? await checkReplay(world.store, key) : [])] };
+  if (replays) violations.push(...(await checkReplay(world.store, key)));
+  return { log, events: world.history.events, violations };
 }
 
 async function play(world: World, { tenant, session }: SessionKey): Promise<BillingEvent[]> {

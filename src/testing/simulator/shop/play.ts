@@ -18,12 +18,13 @@ const OPERATIONS = 4;
 
 /** Every fourth seed also plays a session with no workspace, in which rules, approvers and grants decide what runs. */
 export async function simulateShop(seed: number, key: SessionKey, replays: boolean) {
-  if (seed % 4 !== 0) return { log: [], violations: [] };
+  if (seed % 4 !== 0) return { log: [], events: [], violations: [] };
   const world = new World(seed, memoryStore());
   const log = await playShop(world, key);
   const [cause] = onlyWhatWasAllowed(log);
   const violations: Violation[] = cause ? [{ checker: "policy", cause }] : [];
-  return { log, violations: [...violations, ...(replays ? await checkReplay(world.store, key) : [])] };
+  if (replays) violations.push(...(await checkReplay(world.store, key)));
+  return { log, events: world.history.events, violations };
 }
 
 async function playShop(world: World, key: SessionKey): Promise<ShopEvent[]> {
