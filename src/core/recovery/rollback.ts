@@ -63,7 +63,7 @@ export async function rollback(session: SessionContext, options: RollbackOptions
   const seen = looksFirst ? await withWorkspaceLock(session, proposeChecked) : undefined;
   if (seen && !isUndoing) {
     // Until a call that a crash interrupted is settled, its files can look like someone else's edits.
-    const force = options.force || unsettledCalls(state).some(({ intent }) => intent?.plan);
+    const force = options.force || unsettledCalls(state).some(({ intent }) => intent?.plan ?? intent?.snapshot);
     const tried = await attempt(session, seen, { force }, false);
     if (tried.status !== "preview") return tried;
   }

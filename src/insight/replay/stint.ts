@@ -27,7 +27,7 @@ import type { CheckingJournal } from "./journal.ts";
 import { recordedAnswerSchema, recordedBudget, recordedModels } from "./model.ts";
 import type { Taped } from "./tape.ts";
 import { recordedTool } from "./tools.ts";
-import { answerIn, recordedApprover, recordedPolicy } from "./verdicts.ts";
+import { answerIn, recordedApprover, recordedPolicy, recordedUndoPolicy } from "./verdicts.ts";
 import { firstUndone, RecordedWorkspace } from "./workspace.ts";
 
 type Epoch = Both<"epoch.started">;
@@ -97,8 +97,7 @@ export class Stint {
       redactor: new RecordedRedactor(calls),
       principal: director.state.run?.principal ?? {},
       hostContext: undefined,
-      // Whatever refused an undo, a stop has the same effect.
-      oversight: { stopOn: async () => (calls.tape.earliest?.type === "undo.refused" ? "It was refused." : undefined) },
+      oversight: { policy: recordedUndoPolicy(calls) },
       signal: director.signal,
       emit() {},
     };

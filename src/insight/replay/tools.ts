@@ -26,6 +26,10 @@ export function recordedTool(
   async function validate(_args: unknown, call?: string): Promise<Input> {
     const settled = call === undefined ? undefined : calls.endOf(call);
     if (!call) return {};
+    if (settled && settled === tape.earliest && wasCancelledWhilePending(settled)) {
+      director.cancel();
+      throw calls.errorOf(settled);
+    }
     if (!settled || !isRefusal(settled)) return { call };
     await calls.failureOf(settled);
     // Any other refusal is left until the paths are resolved, so that the gate's own rules have their say first.
@@ -45,6 +49,12 @@ export function recordedTool(
     const next = tape.nextOf(call);
     const isJudged = next?.type === "call.decided" || next?.type === "approval.requested";
     return (isJudged && next.content?.parsed?.args) || args;
+  }
+
+  function wasCancelledWhilePending(settled: Taped<"call.settled">): boolean {
+    return (
+      Boolean(calls.stateOf(settled.facts.call)?.pending) && calls.causeOf(settled) === callWords.skipped("cancel")
+    );
   }
 
   function isRefusal(settled: Taped<"call.settled">): boolean {

@@ -93,10 +93,7 @@ export function recordedApprover(calls: Calls): Approver {
   return async ({ call }) => {
     const next = calls.tape.nextOf(call);
     // A pending call is asked about between rounds, where a cancel leaves no cut.
-    if (calls.stateOf(call)?.pending) {
-      if (next?.type === "call.settled" && calls.causeOf(next) === callWords.skipped("cancel")) calls.director.cancel();
-      else calls.director.cancelIfItEndsHere();
-    }
+    if (calls.stateOf(call)?.pending) calls.director.cancelIfItEndsHere();
     if (!next) return calls.tape.nextOf("session") ? { decision: "park" } : never();
     await (next.type === "call.settled" ? calls.failureOf(next) : calls.director.turnOf(call));
     if (next.type === "approval.answered") return answerIn(next);
@@ -105,5 +102,19 @@ export function recordedApprover(calls: Calls): Approver {
     const failure = filledInto(callWords.approvalFailed, calls.causeOf(next));
     if (failure !== undefined) throw new Error(failure);
     return { decision: "park" };
+  };
+}
+
+/** Refuses what the next record says was refused of an undo, whether by a stop or by a rule. */
+export function recordedUndoPolicy({ tape }: Calls): Pick<Policy, "judge"> {
+  return {
+    async judge({ call, phase }) {
+      const refusal = tape.earliest;
+      if (refusal?.type !== "undo.refused" || !refusal.facts.calls.includes(call)) return ALLOW;
+      // A refusal of files ends the undo, while that of a tool's own undo leaves it to go on.
+      const after = tape.at(refusal.seq + 1);
+      const wasOfFiles = after?.type === "undo.ended" && !after.facts.applied;
+      return wasOfFiles === (phase === "changes") ? { ...ALLOW, decision: "deny" } : ALLOW;
+    },
   };
 }
