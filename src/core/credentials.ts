@@ -15,6 +15,7 @@ const SECRET_VARIABLE = /KEYS?$|^OTEL_.*_HEADERS?$/i;
 const SECRET_KEY = /(API|ACCESS|SECRET|PRIVATE|SIGNING|ENCRYPTION|LICENSE|CLIENT|AUTH|SESSION)_?KEYS?$/i;
 /** Such a name, as `TOKEN_ACME` or `stripeKey`, counts only if its value looks random. */
 const SUGGESTIVE_NAME = /(^|_)(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|AUTH|COOKIE)S?(_|$)/i;
+const DESCRIPTIVE_NAME = /(^|_)(USER|USERNAME|NAME|EMAIL|IDS?|TYPE|SCOPES?|REGION|HOST|URL|AT)$/i;
 const SCHEME = /^(Bearer|Basic|Token) +(?=\S+$)/i;
 
 /** The variables that are named like a credential, and the passwords in those that hold a URL. */
@@ -24,15 +25,28 @@ export function credentialsInEnvironment(env: Environment): NamedSecret[] {
   );
 }
 
-/** The same among the host's own objects, by their paths. No getter is run. */
+/** The same among the host's own objects, by their paths. */
 export function credentialsInContext(context: unknown): NamedSecret[] {
-  const found: NamedSecret[] = [];
+  return [...textsIn(context)].flatMap(({ path, name, value }) =>
+    credentialsIn(name, value, SECRET_KEY.test(name)).map((secret): NamedSecret => [path, secret]),
+  );
+}
+
+/** The values that look random, unless their names say what else they are. Each may be a token, or only a hash. */
+export function suspectsInContext(context: unknown): NamedSecret[] {
+  return [...textsIn(context)]
+    .filter(({ name, value }) => !DESCRIPTIVE_NAME.test(name) && value.length <= LONGEST_GUESS)
+    .filter(({ value }) => looksRandom(value) && !isPath(value))
+    .map(({ path, value }) => [path, value]);
+}
+
+/** No getter is run. */
+function* textsIn(context: unknown): Generator<{ path: string; name: string; value: string }> {
   const seen = new Set<unknown>();
   const queue = [{ path: "context", name: "", value: context }];
   for (const { path, name, value } of queue) {
-    if (typeof value === "string") {
-      for (const secret of credentialsIn(name, value, SECRET_KEY.test(name))) found.push([path, secret]);
-    } else if (typeof value === "object" && value !== null && !seen.has(value)) {
+    if (typeof value === "string") yield { path, name, value };
+    else if (typeof value === "object" && value !== null && !seen.has(value)) {
       seen.add(value);
       for (const [key, inner] of entriesOf(value)) {
         if (queue.length >= MOST_CONTEXT_VALUES) break;
@@ -41,7 +55,6 @@ export function credentialsInContext(context: unknown): NamedSecret[] {
       }
     }
   }
-  return found;
 }
 
 function* entriesOf(value: object): Generator<[unknown, unknown]> {
@@ -64,8 +77,7 @@ const tagOf = (value: object) => Reflect.get(value, Symbol.toStringTag);
 function nameWithin(outer: string, key: string): string {
   const name = key.replace(/([a-z\d])([A-Z])/g, "$1_$2").replace(/\W+/g, "_");
   const holdsSecrets = /(TOKENS|SECRETS|PASSWORDS|CREDENTIALS|COOKIES|API_?KEYS)$/i.test(outer);
-  const describes = /(^|_)(USER|USERNAME|NAME|EMAIL|ID|TYPE|SCOPES?|REGION|HOST|URL|AT)$/i.test(name);
-  return /^(\d+|value)$/.test(name) || (holdsSecrets && !describes) ? outer : name;
+  return /^(\d+|value)$/.test(name) || (holdsSecrets && !DESCRIPTIVE_NAME.test(name)) ? outer : name;
 }
 
 function credentialsIn(name: string, given: string, isNamedAsOne: boolean): string[] {

@@ -1,4 +1,4 @@
-import { credentialsInContext, credentialsInEnvironment, type NamedSecret } from "./credentials.ts";
+import { credentialsInContext, credentialsInEnvironment, type NamedSecret, suspectsInContext } from "./credentials.ts";
 import type { Environment } from "./environment.ts";
 import { LegatoError } from "./errors.ts";
 import { isObject } from "./json.ts";
@@ -76,6 +76,13 @@ export class Secrets {
       (rest, [name, format]) => rest.replace(format, placeholderOf(name)),
       masked + text.slice(end),
     );
+  }
+
+  /** An error tends to quote the token that was refused, whatever the context calls it, and no work depends on its words. */
+  maskError(message: string): string {
+    const wider = new Secrets({}, {}, this);
+    wider.add(suspectsInContext(this.context));
+    return wider.mask(message);
   }
 
   /** Writing a placeholder back would destroy the secret that it stands for. */

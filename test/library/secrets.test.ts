@@ -82,6 +82,17 @@ test("credentials in context are masked with no option, and its other values are
   expect((await everythingIn(h, session)) + JSON.stringify(events)).not.toMatch(/dummy[-@](?!key)/);
 });
 
+test("a token under any name in context is masked in an error, while an id is not, nor a hash in a result", async () => {
+  const context = { crm: "dummy_9f8a7b6c5d4e3f2a", orderId: "ord_1a2b3c4d5e6f7a8b", commit: "0a1b2c3d4e5f6a7b8c9d" };
+  const refuse = () => Promise.reject(new Error(`401 for ${context.crm} on ${context.orderId}`));
+  const tools = [tool("head", { execute: () => context.commit }), tool("crm", { execute: refuse })];
+  const h = await harness([[call("head"), call("crm")], "Done."], { tools });
+  const { session } = await h.run("Go.", { context });
+  expect(h.told(1)).toContain(`401 for [secret:context.crm] on ${context.orderId}`);
+  expect(h.told(1)).toContain(context.commit);
+  expect(await everythingIn(h, session)).not.toContain(context.crm);
+});
+
 test("a run's secret is masked wherever a tool can put it", async () => {
   const says = (context) => `it is ${context.secrets.crm}`;
   let tries = 0;
