@@ -20,16 +20,19 @@ async function steered<Heard>(run: Run, when: (event: RunEvent) => boolean, spea
 }
 
 describe("steering", () => {
-  test("withdraws a question that is open", async () => {
+  test("closes a question that is open, which is asked again once the model has answered", async () => {
     let withdrawn: AbortSignal;
     const onApproval = ({ signal }: ApprovalRequest) => {
+      if (withdrawn) return false;
       withdrawn = signal;
       void run.steer("Never mind.");
       return new Promise<never>(() => {});
     };
-    const h = await harness([[write("a.md", "A\n"), "Done."], "Left alone."], { policy: { mode: "ask" }, onApproval });
+    const replies = [[write("a.md", "A\n"), "Done."], "As you wish.", "Left alone."];
+    const h = await harness(replies, { policy: { mode: "ask" }, onApproval });
     const run = h.runtime.run("Go.");
-    expect(await finished(run)).toMatchObject({ status: "done", text: "Left alone.", outcomes: ["skipped"] });
+    expect(await finished(run)).toMatchObject({ status: "done", text: "Left alone.", outcomes: ["denied"] });
+    expect(h.told(1)).toContain("Never mind.");
     expect([withdrawn.aborted, h.list()]).toEqual([true, []]);
   });
 
@@ -75,15 +78,17 @@ describe("steering", () => {
     expect(h.told(0)).not.toMatch(/word word|Hello/);
   });
 
-  test("while a question is open skips the call, even if the answer is then yes", async () => {
+  test("while a question is open keeps the call from running, even if that question is then answered yes", async () => {
+    let asked = 0;
     const onApproval = async () => {
+      if (asked++ > 0) return false;
       await run.steer("Leave it.");
       return { decision: "allow" as const };
     };
-    const h = await harness([write("a.md", "A\n"), "Left."], { policy: { mode: "ask" }, onApproval });
+    const h = await harness([write("a.md", "A\n"), "As you wish.", "Left."], { policy: { mode: "ask" }, onApproval });
     const run = h.runtime.run("Write.");
-    expect(await finished(run)).toMatchObject({ status: "done", outcomes: ["skipped"] });
-    expect(h.list()).toEqual([]);
+    expect(await finished(run)).toMatchObject({ status: "done", outcomes: ["denied"] });
+    expect([asked, h.list()]).toEqual([2, []]);
   });
 
   test("that a limit leaves no room to answer goes with the next prompt", async () => {
@@ -121,6 +126,7 @@ describe("selfApproval: false", () => {
     const h = await harness([write("a.md", "A\n"), "Done."], { policy: { ...FOUR_EYES, approvals: "park" } });
     const { session, status } = await h.run("Write.", ADA);
     expect(status).toBe("needs-approval");
+    await h.runtime.share(session, "cy", { access: "write" });
     await finished(h.runtime.resume(session, { principal: { user: "cy" } }));
     await expect(h.runtime.approvals.approve(session, "c1", { by: "ada" })).rejects.toThrow(/ada/);
     await h.runtime.approvals.approve(session, "c1", { by: "bob" });
@@ -132,6 +138,7 @@ describe("selfApproval: false", () => {
     const replies = [{ status: 400 }, write("a.md", "A\n"), "Done."];
     const h = await harness(replies, { policy: { ...FOUR_EYES, approvals: "park" } });
     const { session } = await finished(h.runtime.run("Write.", ADA));
+    await h.runtime.share(session, "cy", { access: "write" });
     await finished(h.runtime.resume(session, { principal: { user: "cy" } }));
     await expect(h.runtime.approvals.approve(session, "c1", { by: "ada" })).rejects.toThrow(/ada/);
   });

@@ -87,6 +87,7 @@ describeBubblewrap("what a command generates", () => {
       [command("echo log > a.log; echo x > .git/mark; echo hook > .git/hooks/pre-commit"), "Done."],
       {
         files: FILES,
+        flow: "text",
         policy: { mode: "auto" },
         onApproval: ({ preview }) => {
           previews.push(preview);
