@@ -35,7 +35,7 @@ async function incident() {
   });
   const principal = { tenant: "acme", user: "ada" };
   const { session } = await h.run("PROMPT", { principal });
-  await h.runtime.rollback(session, { principal: { ...principal, user: "ops" }, force: true });
+  await h.runtime.rollback(session, { principal: { ...principal, user: "ops", roles: ["admin"] }, force: true });
   return { ...h, session, lines: await exported(h.store, "acme") };
 }
 

@@ -51,7 +51,7 @@ describeBubblewrap("a command's exit code", () => {
   test("an eval that asks for a command is not satisfied by one that failed", async () => {
     const suite = (outcome: string) =>
       `cases:\n  - name: build\n    prompt: Build it.\n    mode: auto\n    expect:\n      calls: [{ tool: run_command, outcome: ${outcome} }]\n`;
-    const replies = ["<act:run_command>\nexit 2\n</act:run_command>\n", "It failed."];
+    const replies = [[{ call: "run_command", args: { command: "exit 2" } }], "It failed."];
     const h = await cliHarness([...replies, ...replies], {
       files: { "ok.yaml": suite("ok"), "failed.yaml": suite("failed") },
     });

@@ -93,7 +93,7 @@ test("usage groups and filters by session, day, model, tool and user", async () 
       answer(n ? "Done." : read("a") + read("absent"), { inputTokens: 100, outputTokens: 50 }),
     );
     const clock = { now: () => Date.UTC(2026, 11, day, 12), after: () => () => {} };
-    const runtime = wireRuntime({ model: { ...model, id }, store, workspace, env, prices }, { clock });
+    const runtime = wireRuntime({ model: { ...model, id }, flow: "text", store, workspace, env, prices }, { clock });
     await runtime.run("Go.", { session, principal }).result;
     await runtime.close();
   }

@@ -6,8 +6,9 @@ import { finished, harness, write } from "../support/harness.ts";
 import { receiver } from "./receiver.ts";
 
 const KEY = { tenant: "default", session: "s1" };
+const reading = (path: string) => ({ call: "read_file", args: { path } });
 const REPLIES = [
-  `Private prose.\n${write("private-plan.txt", "private body\n")}<act:read_file path="private-missing.txt"/>\n`,
+  [`Private prose.\n${write("private-plan.txt", "private body\n")}`, reading("private-missing.txt")],
   "Private answer.",
 ];
 const CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT";
@@ -131,7 +132,7 @@ describe.each([
 test("content is sent when asked for, cut to the limit and still JSON", async () => {
   const collector = await receiver();
   const env = { ...collector.env, [CAPTURE]: "SPAN_ONLY", OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT: "500" };
-  await runWith(env, [`${write("a.txt", '"long"\n'.repeat(1000))}<act:read_file path="a.txt"/>`, "Private answer."]);
+  await runWith(env, [[write("a.txt", '"long"\n'.repeat(1000)), reading("a.txt")], "Private answer."]);
   const [{ attributes: run }] = collector.spansOf("invoke_agent");
   const [{ attributes: written }, { attributes: read }] = collector.spansOf("execute_tool");
   expect(JSON.parse(run["gen_ai.input.messages"])).toEqual([
