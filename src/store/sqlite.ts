@@ -17,6 +17,7 @@ import { endsInsidePage, ensureFile } from "./sqlite-file.ts";
 export const IN_MEMORY = ":memory:";
 
 const CODE = { error: 1, busy: 5, corrupt: 11, full: 13, protocol: 15, constraint: 19, notADatabase: 26 };
+const INCREMENTAL_VACUUM = 2;
 const LONGEST_PAUSE_MS = 20;
 /** SQLite answers without the event loop, so a run of quick calls would otherwise shut out requests and signals. */
 const LONGEST_STRETCH_MS = 20;
@@ -120,6 +121,8 @@ class SqliteDriver implements Driver {
   }
 
   async releasePages(mostPages: number): Promise<boolean> {
+    // Otherwise, as in memory or in a file that was restored from a dump, the free pages would never run out.
+    if ((await this.inTurn(() => this.pragma("auto_vacuum"))) !== INCREMENTAL_VACUUM) return true;
     const pages = Number.isFinite(mostPages) ? mostPages : 0;
     await this.transaction("durable", () => this.exec(`PRAGMA incremental_vacuum(${pages})`));
     await this.inTurn(() => this.exec("PRAGMA wal_checkpoint(TRUNCATE)"));

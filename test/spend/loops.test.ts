@@ -14,7 +14,8 @@ test.each([
   ["one native call", () => [{ call: "read_file", args: { path: "a" } }], 6],
   ["one write", () => '<act:write_file path="c" overwrite="true">\nsame\n</act:write_file>', 7],
 ])("X4: %s with the same result is warned about, and then stopped", async (_name, reply, mostRounds) => {
-  const h = await harness((_request, n) => (n < 50 ? reply(n) : "Done."), { files });
+  const flow = typeof reply(0) === "string" ? "text" : "inline";
+  const h = await harness((_request, n) => (n < 50 ? reply(n) : "Done."), { files, flow });
   const result = await h.run();
   expect(result).toMatchObject({ status: "stuck", error: { code: "maxRepeats" } });
   expect(result.rounds).toBeLessThanOrEqual(mostRounds);

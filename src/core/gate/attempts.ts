@@ -136,7 +136,7 @@ export async function timed<Result>(
 
 /** Whatever a tool throws leaves it through here. Its cause is dropped with the secret, since it may hold that too. */
 function withoutSecrets({ secrets }: SessionContext, thrown: unknown): unknown {
-  const masked = secrets.mask(messageOf(thrown));
+  const masked = secrets.maskError(messageOf(thrown));
   if (masked === messageOf(thrown)) return thrown;
   const { outcome, transient } = toolErrorOf(thrown);
   return new ToolError(masked, { outcome, transient });
