@@ -126,6 +126,10 @@ describeChromium("two people at once in the console", (browser) => {
     await ada.button("Roll back").click();
     await reads(ada.dialog, "has changed 1 file since");
     await ada.shot("stale-rollback");
+    await ada.dialog.getByLabel("Overwrite those changes").check();
+    await h.admin.stop({ tool: "write_file" });
+    await ada.button("Roll back").click();
+    await reads(ada.dialog, "root has stopped write_file");
     expect([h.read("a.md"), h.read("b.md")]).toEqual(["a\n", "mine\n"]);
   });
 
@@ -158,6 +162,9 @@ describeChromium("two people at once in the console", (browser) => {
     await first.locator(".gap").last().waitFor({ state: "attached" });
     expect(await first.innerText()).not.toContain("Needs approval");
     await ada.shot("taken-up");
+    await ada.button("Roll back…").click();
+    await reads(ada.dialog, "What waits for approval will be skipped: c2.");
+    await ada.button("Not now").click();
     await reads(card(ada, "c1"), "bo approved it. The call ran.");
     await card(ada, "c2").getByRole("button", { name: "Withdraw" }).click();
     await reads(card(bo, "c2"), "ada withdrew it.");
@@ -191,6 +198,9 @@ describeChromium("two people at once in the console", (browser) => {
     await ada.hasStatus("Done");
     await ada.button("Share…").click();
     await ada.dialog.getByLabel("User").fill("bo");
+    await ada.dialog.getByLabel("Access").selectOption("write");
+    await reads(ada.dialog, "every file of the workspace");
+    await ada.dialog.getByLabel("Access").selectOption("read");
     await ada.button("Share").click();
     await reads(ada.dialog.getByRole("listitem"), "can read");
     await ada.shot("share");

@@ -5,7 +5,7 @@ import { useAction } from "../requests.ts";
 import { Dialog } from "../ui/dialog.tsx";
 import { Select, submitted, TextField } from "../ui/fields.tsx";
 import { useStableRows } from "../ui/stable-rows.ts";
-import { Badge, Refused } from "../ui/states.tsx";
+import { Badge, Note, Refused } from "../ui/states.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
 
 const ACCESS = [
@@ -37,6 +37,9 @@ export function ShareDialog({ state, onChange, onClose }: { state: SessionState;
           Share
         </button>
       </form>
+      {access === "write" && state.workspace !== null && (
+        <Note tone="warn">Their runs can then read and change every file of the workspace {state.workspace}.</Note>
+      )}
       <Refused error={action.error} />
       {rows.length > 0 && (
         <ul class="card list" aria-label="Shared with">
