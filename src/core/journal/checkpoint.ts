@@ -67,8 +67,16 @@ export function readState<Result>(
   return memory?.inTurn(key, read) ?? read();
 }
 
-/** Keeps a writer's state, which must be that of the stored journal, for the next to open the session. */
-export async function keepState(store: Store, lease: Lease, folded: Omit<Folded, "hash">): Promise<void> {
+/**
+ * Keeps a holder's state, which must be that of the stored journal, for the next to open the session. One that has not
+ * written, such as `gc` or a preview, adds no checkpoint either.
+ */
+export async function keepState(
+  store: Store,
+  lease: Lease,
+  folded: Omit<Folded, "hash">,
+  hasWritten: boolean,
+): Promise<void> {
   const { checkpoints } = store;
   const { state, seq, size } = folded;
   if (!checkpoints || !isWorthKeeping(folded)) return;
@@ -77,7 +85,7 @@ export async function keepState(store: Store, lease: Lease, folded: Omit<Folded,
   const kept = { ...folded, hash: last.hash };
   const isDue = seq - kept.savedSeq >= Math.max(LEAST_RECORDS_SAVED, seq * GROWTH_BETWEEN_SAVES);
   try {
-    if (!isDue || size > seq * MOST_SIZE_PER_RECORD) return;
+    if (!hasWritten || !isDue || size > seq * MOST_SIZE_PER_RECORD) return;
     // Set first, so that a store that cannot take the checkpoint is not asked again after every run.
     kept.savedSeq = seq;
     await checkpoints.write(lease, { seq, hash: last.hash, version: foldVersion() }, encodeGraph(state, CLASSES));

@@ -87,7 +87,12 @@ export class Journal {
     this.shown?.close();
     const { state, seq, size } = this;
     if (seq === this.foldedSeq)
-      await keepState(this.store, this.lease, { state, seq, size, savedSeq: this.loaded.savedSeq });
+      await keepState(
+        this.store,
+        this.lease,
+        { state, seq, size, savedSeq: this.loaded.savedSeq },
+        seq > this.loaded.seq,
+      );
   }
 
   /** The state outlives this holder, so it gets a copy that the record's maker cannot change later. */
