@@ -22,6 +22,8 @@ export interface SessionDetail extends SessionSummary {
   problems: Damage[];
 }
 
+type Numbered = { seq: number };
+
 export async function summarise(store: Store, info: SessionInfo): Promise<SessionSummary> {
   const summary = {
     session: info.session,
@@ -45,15 +47,27 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
 async function statusAfter(
   store: Store,
   info: SessionInfo,
-  last: JournalRecord | undefined,
+  last: (JournalRecord & Numbered) | undefined,
 ): Promise<SessionSummary["status"]> {
   if (last?.type === "run.parked") return "needs-approval";
-  if (last?.type === "run.ended")
-    return last.facts.status === "done" && last.facts.waiting ? "needs-approval" : last.facts.status;
+  if (last?.type === "run.ended") return statusAfterEnd(store, info, last);
   if (last?.type !== "undo.started" || last.facts.round !== undefined) return "unfinished";
   return last.facts.reverts === undefined
     ? "rolled-back"
     : statusAfter(store, info, await lastOf(store, info, ["run.ended"]));
+}
+
+/** A session is not done while a call waits for approval. Such a call can also be skipped with no run going. */
+async function statusAfterEnd(
+  store: Store,
+  { tenant, session }: SessionInfo,
+  end: JournalRecord<"run.ended"> & Numbered,
+) {
+  const { status, waiting } = end.facts;
+  if (!waiting || (status !== "done" && status !== "needs-approval")) return status;
+  const settled = await store.scan({ tenant, sessions: [session], types: ["call.settled"], afterSeq: end.seq });
+  if (settled.length < waiting.length) return "needs-approval";
+  return status === "done" ? "done" : "cancelled";
 }
 
 /** Reads record by record, with no fold, so that whatever a damaged session has left is still shown. */
@@ -89,5 +103,5 @@ export async function lastSettings(store: Store, info: SessionInfo): Promise<Jso
 }
 
 async function lastOf<Type extends RecordType>(store: Store, info: SessionInfo, types: Type[]) {
-  return (await store.lastRecord(info, types)) as JournalRecord<Type> | undefined;
+  return (await store.lastRecord(info, types)) as (JournalRecord<Type> & Numbered) | undefined;
 }

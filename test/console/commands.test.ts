@@ -13,7 +13,7 @@ describeBubblewrap("commands", () => {
       const h = await serverHarness([command(install), command("grep absent lock"), "Done."], {
         settings: { mode: "auto" },
       });
-      const { session } = await h.admin.run({ mode: "auto" });
+      const { session } = await h.admin.run({ mode: "auto", flow: "text" });
       const { page, visit, dialog } = await openConsole(browser(), h.url, h.admin.key);
       await visit(`sessions/${session}`);
       await reads(page.locator(".outcome.bad"), "failed");

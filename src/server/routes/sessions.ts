@@ -169,7 +169,7 @@ async function viewOf(
   const job = latest?.order.neverStarted ? undefined : latest;
   const { session, createdAt, updatedAt } = info;
   const summary = await summarise(store, info);
-  const status = statusOf(summary.status, job);
+  const status = job?.state === "active" ? "running" : job?.state === "failed" ? "failed" : summary.status;
   const prompt = job?.order.input ? oneLine(job.order.input.prompt, 200) : summary.prompt;
   const user = job?.order.principal.user ?? (await lastUserOf(store, info));
   const [owner, access] = [info.owner ?? null, accessTo(info, principal) ?? "read"];
@@ -184,13 +184,6 @@ async function viewOf(
     createdAt,
     updatedAt,
   };
-}
-
-function statusOf(recorded: Session["status"], job: Job | undefined): Session["status"] {
-  if (!job) return recorded;
-  if (job.state !== "parked") return job.state === "active" ? "running" : "failed";
-  // The last run is done, but a call of an earlier one still waits.
-  return recorded === "done" ? "needs-approval" : recorded;
 }
 
 /** Does something to a session that no run is going in. */
