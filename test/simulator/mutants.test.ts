@@ -121,8 +121,8 @@ const mutants: Record<Violation["checker"], Mutant[]> = {
     {
       flaw: "leaves out the results of failed native calls",
       file: "run/receipts.ts",
-      find: ".map(nativeResult)",
-      replace: ".map(nativeResult).filter((result) => !result.isError)",
+      find: "nativeResult(call) : waits(call)))",
+      replace: "nativeResult(call) : waits(call))).filter((result) => !result.isError)",
     },
     {
       flaw: "drops old reasoning within an epoch",

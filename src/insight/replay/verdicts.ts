@@ -108,7 +108,7 @@ export function recordedApprover(calls: Calls): Approver {
 /** Refuses what the next record says was refused of an undo, whether by a stop or by a rule. */
 export function recordedUndoPolicy({ tape }: Calls): Pick<Policy, "judge"> {
   return {
-    async judge({ call, phase }) {
+    async judge({ call = "", phase }) {
       const refusal = tape.earliest;
       if (refusal?.type !== "undo.refused" || !refusal.facts.calls.includes(call)) return ALLOW;
       // A refusal of files ends the undo, while that of a tool's own undo leaves it to go on.
