@@ -84,6 +84,7 @@ describe.each([{ selfApproval: false }, { approvers: 2 }])("under %j, a yes that
     const h = await shop([refund(5), "Done."], policy);
     const { session } = await h.run("Go.", { principal: { user: "ada" } });
     const runtime = createRuntime({ ...h.options, policy: { ...policy, approvals: "ask" }, onApproval: () => true });
+    await runtime.share(session, "cy", { access: "write" });
     expect((await finished(runtime.resume(session, { principal: { user: "cy" } }))).status).toBe("needs-approval");
     expect(await runtime.approvals.list()).toMatchObject([{ status: "waiting", approvedBy: [] }]);
     expect(h.paid).toEqual([]);

@@ -31,7 +31,7 @@ async function app(name: string, calls: string[], options = {}) {
   const policy = { from: [join(import.meta.dirname, `../../examples/policies/${name}.yaml`)] };
   const world = await harness(
     calls.flatMap((call) => [call, "Done."]),
-    { workspace: undefined, tools: [sendEmail], policy, ...options },
+    { workspace: undefined, flow: "text", tools: [sendEmail], policy, ...options },
   );
   return { ...world, sent, send: async (runOptions = {}) => (await world.run("Send it.", runOptions)).outcomes[0] };
 }

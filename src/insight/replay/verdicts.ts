@@ -106,15 +106,16 @@ export function recordedApprover(calls: Calls): Approver {
 }
 
 /** Refuses what the next record says was refused of an undo, whether by a stop or by a rule. */
-export function recordedUndoPolicy({ tape }: Calls): Pick<Policy, "judge"> {
+export function recordedUndoPolicy({ tape, director }: Calls): Pick<Policy, "judge"> {
   return {
     async judge({ call = "", phase }) {
       const refusal = tape.earliest;
       if (refusal?.type !== "undo.refused" || !refusal.facts.calls.includes(call)) return ALLOW;
-      // A refusal of files ends the undo, while that of a tool's own undo leaves it to go on.
+      // An undo that goes on after a refusal had leave to restore its files, so it was a tool's own undo that was refused.
       const after = tape.at(refusal.seq + 1);
-      const wasOfFiles = after?.type === "undo.ended" && !after.facts.applied;
-      return wasOfFiles === (phase === "changes") ? { ...ALLOW, decision: "deny" } : ALLOW;
+      const isUndoing = director.state.undos.some(({ applied }) => applied === undefined);
+      const goesOn = isUndoing && !(after?.type === "undo.ended" && !after.facts.applied);
+      return goesOn && phase === "changes" ? ALLOW : { ...ALLOW, decision: "deny" };
     },
   };
 }
