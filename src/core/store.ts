@@ -214,8 +214,8 @@ export interface Store {
 
   /** Checks the chain and the content as it reads, and rejects with `store-damaged` at the first bad record. */
   read(key: SessionKey, afterSeq?: number): Promise<StoredRecord[]>;
-  /** `read`, a page of bounded size at a time. */
-  readPages?(key: SessionKey, afterSeq: number): AsyncIterable<StoredRecord[]>;
+  /** `read`, a page of bounded size at a time. A caller that may stop early can ask for a shorter first page. */
+  readPages?(key: SessionKey, afterSeq: number, firstPageRecords?: number): AsyncIterable<StoredRecord[]>;
   /** Keeps prose that is about to be shown, until an appended `round.ended` holds it. Fenced like `append`. */
   addShown(lease: Lease, round: number, pieces: ShownPiece[]): Promise<void>;
   readShown(key: SessionKey, round: number): Promise<ShownPiece[]>;

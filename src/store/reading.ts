@@ -19,10 +19,15 @@ export async function read(driver: Driver, key: SessionKey, afterSeq: number): P
   return records;
 }
 
-export async function* readPages(driver: Driver, key: SessionKey, afterSeq: number): AsyncGenerator<StoredRecord[]> {
+export async function* readPages(
+  driver: Driver,
+  key: SessionKey,
+  afterSeq: number,
+  firstPageRecords?: number,
+): AsyncGenerator<StoredRecord[]> {
   const head = await fetchHead(driver, key);
   if (head.isErased) throw erasedSession(key);
-  for await (const page of walk(driver, key, head, afterSeq)) {
+  for await (const page of walk(driver, key, head, afterSeq, firstPageRecords)) {
     if (page.problems.length > 0) await checkUnchanged(driver, key, head);
     yield intact(driver, key, page);
   }
@@ -73,10 +78,16 @@ function intact(driver: Driver, key: SessionKey, { links, problems: [problem] }:
 }
 
 /** Checks the chain up to this head. Envelopes never change, so this needs no snapshot. */
-export async function* walk(driver: Driver, key: SessionKey, head: Head, afterSeq: number): AsyncGenerator<Findings> {
+export async function* walk(
+  driver: Driver,
+  key: SessionKey,
+  head: Head,
+  afterSeq: number,
+  firstPageRecords = PAGE_RECORDS,
+): AsyncGenerator<Findings> {
   const headSeq = head.seq;
   const check = new ChainCheck(driver.place, key, afterSeq, head.isErased ? headSeq : 0);
-  let pageRecords = PAGE_RECORDS;
+  let pageRecords = firstPageRecords;
   while (check.seq < headSeq) {
     const from = check.seq;
     const rows = await orUnreadable(fetchFitting(driver, key, from, headSeq, pageRecords));

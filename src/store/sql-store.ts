@@ -98,7 +98,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
       ),
 
     read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
-    readPages: (key, afterSeq) => paged(key, (driver) => readPages(driver, key, afterSeq)),
+    readPages: (key, afterSeq, first) => paged(key, (driver) => readPages(driver, key, afterSeq, first)),
     addShown: (lease, round, pieces) => use([], ({ driver, leases }) => addShown(driver, leases, lease, round, pieces)),
     readShown: (key, round) => use(namesOf(key), ({ driver }) => readShown(driver, key, round)),
     checkpoints: {

@@ -102,11 +102,12 @@ export async function* pagesAfter(
   store: Store,
   key: SessionKey,
   from: { seq: number; hash?: string },
+  firstPageRecords?: number,
 ): AsyncGenerator<StoredRecord[]> {
   // That record is read again, which links the rest to it.
   let link = from.hash;
   const afterSeq = link ? from.seq - 1 : from.seq;
-  for await (const page of store.readPages?.(key, afterSeq) ?? [await store.read(key, afterSeq)]) {
+  for await (const page of store.readPages?.(key, afterSeq, firstPageRecords) ?? [await store.read(key, afterSeq)]) {
     if (link && page.length > 0) {
       if (page.shift()?.hash !== link) break;
       link = undefined;

@@ -8,6 +8,8 @@ import { proseBefore, RunFold, streamEventOf } from "./run-events.ts";
 
 /** A track ends at the first run that starts after this many records or bytes, so that it can be let go. */
 const ENOUGH = { records: 500, bytes: 1024 * 1024 };
+/** A track may end after one short run, and hundreds may be read at once. What is read past the end is wasted. */
+const PAGE_RECORDS = 32;
 const BYTES_PER_ENTRY = 250;
 /** Prose goes out in pieces of about this size. Each ends in a word, so that a cursor never falls inside white space. */
 const PROSE_PIECE = /[\s\S]{0,8000}\s*\S/gu;
@@ -80,7 +82,7 @@ export class Track {
   }
 
   private async readPage(): Promise<void> {
-    for await (const page of pagesAfter(this.store, this.key, { seq: this.seq, hash: this.hash })) {
+    for await (const page of pagesAfter(this.store, this.key, { seq: this.seq, hash: this.hash }, PAGE_RECORDS)) {
       for (const record of page) if (!this.isClosed) await this.add(record);
       if (page.length > 0) return;
     }
