@@ -17,7 +17,7 @@ describe.skipIf(noTmux)("in a real terminal", () => {
         },
       );
       execFileSync("git", ["init", "-q"], { cwd: t.root, env: { PATH: process.env.PATH } });
-      await t.send(`legato ${t.model} --mode auto`);
+      await t.send(`legato ${t.model} --mode auto --flow text`);
       await t.idle();
       await t.send("Build it");
       expect(await t.idle("All done")).toMatch(
