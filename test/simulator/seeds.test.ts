@@ -51,7 +51,8 @@ test("a process does nothing once it has crashed", async () => {
       const process = / (p\d+) CRASH/.exec(line)?.[1];
       if (!process) continue;
       crashes++;
-      const later = lines.slice(index + 1).filter((other) => other.includes(` ms ${process} `));
+      // A power cut is logged under the last process, but is not its doing.
+      const later = lines.slice(index + 1).filter((other) => new RegExp(` ms ${process} (?!POWER-CUT)`).test(other));
       expect(later).toEqual([expect.stringContaining('ends: {"kind":"lost"}')]);
     }
   }
