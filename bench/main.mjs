@@ -14,7 +14,7 @@ const ALONE = [
   "sandbox",
   "install",
   "large-jobs",
-  "insight",
+  "reports",
   "server",
   "readers",
   "endless",

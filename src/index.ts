@@ -1,9 +1,11 @@
+export type { SteerOptions } from "./core/conversation/steering.ts";
 export { type ErrorCode, LegatoError, ToolError, type ToolErrorOptions } from "./core/errors.ts";
+export type { CutCause, Flow, RoundStop, RunError, RunStatus } from "./core/journal/conversation-records.ts";
 export type { NoticeKind, RunEvent, RunResult, StagedWork } from "./core/journal/events.ts";
-export type { CutCause, Flow, RoundStop, RunError, RunStatus } from "./core/journal/records.ts";
-export type { Resolution } from "./core/journal/session.ts";
+export type { Savings } from "./core/journal/savings.ts";
 export type { Json, JsonObject } from "./core/json.ts";
 export type { Limits } from "./core/limits.ts";
+export type { Run } from "./core/loop/run-handle.ts";
 export type {
   AssistantPart,
   Message,
@@ -28,11 +30,10 @@ export type {
   Verdict,
 } from "./core/policy.ts";
 export type { Price } from "./core/price.ts";
-export type { ReviewOptions, ReviewResult } from "./core/recovery/review.ts";
-export type { RollbackOptions, RollbackResult } from "./core/recovery/rollback.ts";
-export type { Run } from "./core/run/run-handle.ts";
-export type { SteerOptions } from "./core/run/steering.ts";
-export type { Savings } from "./core/spend/savings.ts";
+export type { SessionCallResult } from "./core/session/call-result.ts";
+export type { Resolution } from "./core/session/resolve.ts";
+export type { ReviewOptions, ReviewResult } from "./core/session/review.ts";
+export type { RollbackOptions, RollbackResult } from "./core/session/rollback.ts";
 export type { Share } from "./core/store.ts";
 export type {
   Effect,
@@ -50,10 +51,12 @@ export type { Authorization, Authorize, Mode } from "./policy/index.ts";
 export { createModel, type ModelOptions } from "./providers/index.ts";
 export type {
   Approvals,
+  CallOptions,
   GrantSummary,
   ResumeOptions,
   RunOptions,
   Runtime,
+  Session,
   SessionOptions,
 } from "./runtime/options.ts";
 export {

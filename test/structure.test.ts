@@ -5,12 +5,16 @@ import { expect, test } from "vitest";
 
 const root = join(import.meta.dirname, "..");
 
-/** The rows of the folder table in docs/architecture.md, from the top: the manual itself is what is checked. */
-const ORDER = (readFileSync(join(root, "docs/architecture.md"), "utf8").split("## Folders")[1] ?? "")
-  .split("\n## ")[0]
-  .split("\n")
-  .filter((row) => row.startsWith("| `"))
-  .map((row) => [...row.split("|")[1].matchAll(/`([^`/]+)\/?`/g)].map(([, name]) => name));
+/** The rows of a folder table in the manual, from the top: the manual itself is what is checked. */
+const rowsUnder = (heading: string) =>
+  (readFileSync(join(root, "docs/architecture.md"), "utf8").split(`## ${heading}`)[1] ?? "")
+    .split("\n## ")[0]
+    .split("\n")
+    .filter((row) => row.startsWith("| `"))
+    .map((row) => [...row.split("|")[1].matchAll(/`([^`/]+)\/?`/g)].map(([, name]) => name));
+const ORDER = rowsUnder("Folders");
+/** The files directly in core/ come last. */
+const CORE_ORDER = [...rowsUnder("Inside the core").flat(), ""];
 
 /** A path under src/ or console/, with its nodes and what it imports. Own files are named from the project's root. */
 function parse(path: string, text: string) {
@@ -79,6 +83,36 @@ claim(
   ],
 );
 
+const coreFolderOf = (path: string) => /^src\/core\/(?:([^/]+)\/)?/.exec(path)?.map((name) => name ?? "")[1];
+
+test("the manual's table has every folder of the core, and no other", () => {
+  expect([...new Set(sources.flatMap(({ path }) => coreFolderOf(path) ?? []))].sort()).toEqual(CORE_ORDER.toSorted());
+});
+
+claim(
+  "a folder of the core imports only those below it",
+  ({ path, imports }) => {
+    const row = (file: string) => CORE_ORDER.indexOf(coreFolderOf(file));
+    return imports.filter(({ target }) => row(target) >= 0 && row(target) < row(path)).map(({ target }) => target);
+  },
+  [
+    ["src/core/executor/a.ts", 'import { Lane } from "../loop/lane.ts";'],
+    ["src/core/a.ts", 'import type { Call } from "./journal/call.ts";'],
+  ],
+);
+
+claim(
+  "the executor, recovery and undo know nothing of models or of the conversation",
+  ({ path, imports }) =>
+    imports
+      .filter(() => ["executor", "recovery", "undo"].includes(coreFolderOf(path)))
+      .map(({ target }) => target)
+      .filter((target) =>
+        /core\/(model|tokens|scanning|control-tools|journal\/(conversation.*|rounds|state))\.ts$/.test(target),
+      ),
+  [["src/core/executor/a.ts", 'import type { RoundState } from "../journal/rounds.ts";']],
+);
+
 /** These only compute. Of `node:net`, policy takes just the functions that recognise an address. */
 const PURE: Record<string, string[]> = {
   core: ["node:crypto", "node:util"],
@@ -134,7 +168,7 @@ claim(
           .flatMap(({ text }) => WIRE_NAME.exec(text)?.[0] ?? []),
   [
     ["src/core/a.ts", "const reason = (choice) => choice.finish_reason;"],
-    ["src/insight/a.ts", 'const isCall = (block) => block.type === "tool_use";'],
+    ["src/trace/a.ts", 'const isCall = (block) => block.type === "tool_use";'],
     ["src/testing/simulator/a.ts", "const part = { functionCall: {} };"],
   ],
 );

@@ -2,7 +2,7 @@ import { openSync } from "node:fs";
 import { createInterface, type Interface } from "node:readline";
 import { ReadStream } from "node:tty";
 import { messageOf } from "../core/errors.ts";
-import { Unattended } from "../core/gate/approval.ts";
+import { Unattended } from "../core/executor/result.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import type { Host, Screen } from "./host.ts";
 import { hasHadTheirSay, parseEdits, showQuestion, signed } from "./question.ts";

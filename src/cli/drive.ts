@@ -1,12 +1,13 @@
+import type { RunStatus } from "../core/journal/conversation-records.ts";
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
-import type { RunStatus } from "../core/journal/records.ts";
+import type { Run } from "../core/loop/run-handle.ts";
 import type { Model } from "../core/model.ts";
 import type { Approver } from "../core/policy.ts";
-import type { Run } from "../core/run/run-handle.ts";
 import type { Store } from "../core/store.ts";
 import { listOf, plural } from "../core/text.ts";
 import { policyWords } from "../core/wording/policy.ts";
-import { type Runtime, type SessionOptions, wireRuntime } from "../runtime.ts";
+import type { WiredRuntime } from "../runtime.ts";
+import { type SessionOptions, wireRuntime } from "../runtime.ts";
 import type { LoadedSettings } from "../settings/index.ts";
 import { TerminalApprover } from "./approver.ts";
 import { type Host, interruptible, type Screen, screensOf } from "./host.ts";
@@ -27,12 +28,13 @@ export const EXIT_CODES: Record<RunStatus, number> = {
 export interface Job {
   store: Store;
   workspace?: string;
-  model: Model;
+  /** Absent for a pasted reply. */
+  model?: Model;
   settings: Settings;
   loaded: LoadedSettings;
   json?: boolean;
   stdinIsTaken?: boolean;
-  start(runtime: Runtime, options: SessionOptions): Run;
+  start(runtime: WiredRuntime, options: SessionOptions): Run;
 }
 
 /** Runs a job to its end, showing it as it goes, and says what to do next if it did not finish. */
@@ -66,7 +68,7 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
   return result;
 }
 
-export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Approver): Runtime {
+export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Approver): WiredRuntime {
   const { store, workspace, model, settings, loaded } = job;
   const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
   const { maxTokens, maxCost } = settings;
@@ -93,7 +95,7 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
       limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval,
     },
-    { settings, layers: loaded.layers, singleRound: settings.pasted },
+    { settings, layers: loaded.layers },
   );
 }
 

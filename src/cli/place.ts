@@ -1,11 +1,11 @@
 import { userInfo } from "node:os";
 import { LegatoError } from "../core/errors.ts";
-import { DEFAULT_TENANT, findSession } from "../core/journal/session.ts";
+import { DEFAULT_TENANT, findSession } from "../core/session/hold.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
-import { withTelemetry } from "../insight/telemetry/index.ts";
 import { defaultStore } from "../runtime/sessions.ts";
 import { postgresStore } from "../store/index.ts";
+import { withTelemetry } from "../telemetry/index.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
 

@@ -1,6 +1,6 @@
 import { shownOutcome } from "../core/ending.ts";
+import type { CutCause } from "../core/journal/conversation-records.ts";
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
-import type { CutCause } from "../core/journal/records.ts";
 import { grouped, oneLine, plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 import { savingsLine, spendLine } from "./spend-lines.ts";

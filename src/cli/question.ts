@@ -1,6 +1,6 @@
 import { targetOf } from "../core/arguments.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
-import { UNNAMED } from "../core/gate/approval.ts";
+import { UNNAMED } from "../core/executor/approval.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import type { Approval, ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import { plural } from "../core/text.ts";

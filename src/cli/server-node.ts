@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import { join, resolve } from "node:path";
 import { LegatoError, messageOf } from "../core/errors.ts";
-import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import { Secrets } from "../core/secrets.ts";
+import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Store } from "../core/store.ts";
-import { withTelemetry } from "../insight/telemetry/index.ts";
 import { listProviders } from "../providers/index.ts";
 import { PRESETS } from "../providers/presets.ts";
 import { isServerKeyVariable } from "../providers/settings.ts";
@@ -16,6 +15,7 @@ import { DEFAULT_QUOTAS, type TenantSettings } from "../server/tenants/settings.
 import { checkCaps, type Defaults, policyLayers } from "../settings/index.ts";
 import { DEFAULT_LEASE_MS } from "../store/leases.ts";
 import { stateFolder } from "../system/state-folder.ts";
+import { withTelemetry } from "../telemetry/index.ts";
 import { type SearchBackend, searchBackends } from "../tools/web/search-backends.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";

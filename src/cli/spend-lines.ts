@@ -1,6 +1,6 @@
 import type { RunResult } from "../core/journal/events.ts";
+import type { Saving, Savings } from "../core/journal/savings.ts";
 import { dollars } from "../core/price.ts";
-import type { Saving, Savings } from "../core/spend/savings.ts";
 import { grouped, plural } from "../core/text.ts";
 
 /** Such as "1,200 tokens in (800 cached), 90 out, $0.0031". */

@@ -1,15 +1,14 @@
 import type { ApprovalDecision } from "../core/policy.ts";
-import type { ReviewOptions } from "../core/recovery/review.ts";
-import type { RollbackOptions } from "../core/recovery/rollback.ts";
+import type { ReviewOptions } from "../core/session/review.ts";
+import type { RollbackOptions } from "../core/session/rollback.ts";
 import type { Share } from "../core/store.ts";
-import type { Grouping } from "../insight/usage.ts";
 import type { Answers, RunRequest } from "../server/api.ts";
 import type { Choices } from "../server/control/job.ts";
 import type { Role } from "../server/control/keys.ts";
+import type { Grouping } from "../usage/report.ts";
 import { type ClientOptions, Connection } from "./connection.ts";
 import { type FollowOptions, followEvents } from "./events.ts";
 
-export type { Grouping } from "../insight/usage.ts";
 export type {
   Answers,
   RunAccepted,
@@ -22,6 +21,7 @@ export type {
 export type { Choices } from "../server/control/job.ts";
 export type { Role } from "../server/control/keys.ts";
 export type { RefusalCode } from "../server/refusal.ts";
+export type { Grouping } from "../usage/report.ts";
 export { ApiError, type ClientOptions } from "./connection.ts";
 export type { FollowOptions } from "./events.ts";
 

@@ -1,5 +1,4 @@
 import type { Clock } from "./clock.ts";
-import type { SessionState } from "./journal/state.ts";
 import { inTurns } from "./pacing.ts";
 import { ancestorsOf, isGitRecord, lastNameOf, parentOf } from "./paths.ts";
 import { grouped, oneLine, plural } from "./text.ts";
@@ -50,15 +49,6 @@ export function alwaysShown(calls: { tool: string; changes: FileChange[] }[]): S
     calls.flatMap(({ tool, changes }) =>
       changes.flatMap(({ path, protection }) => (tool !== "run_command" || protection ? path : [])),
     ),
-  );
-}
-
-export function alwaysShownIn({ calls }: SessionState): Set<string> {
-  return alwaysShown(
-    [...calls.values()].map(({ tool, intent, settlement }) => ({
-      tool: intent?.tool ?? tool,
-      changes: intent?.plan?.changes ?? settlement?.changes ?? [],
-    })),
   );
 }
 

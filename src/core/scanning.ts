@@ -1,5 +1,7 @@
-import type { Arrival } from "./journal/records.ts";
 import type { JsonObject } from "./json.ts";
+
+/** How much of a call came, and whether it could be read. */
+export type Arrival = "whole" | "partial" | "malformed";
 
 export type NearMissPlace = "fence" | "quote" | "indented" | "mid-line" | "reasoning" | "misspelt";
 

@@ -74,7 +74,7 @@ export interface LineRange {
 }
 
 /** What a call lets the model know about a file. A `null` hash says that it is gone. */
-export interface Sighting {
+export interface SeenFile {
   path: string;
   hash: string | null;
   extent: "all" | "part" | LineRange;
@@ -99,7 +99,7 @@ export interface SessionView {
 /** A result, with the facts that only built-in tools report. */
 export interface Execution extends ToolResult {
   /** Counted only once the model has received the output in full. */
-  saw?: Sighting[];
+  saw?: SeenFile[];
   /** Contents to keep, so that a later conflict can show what changed. */
   blobs?: Blobs;
   /** The call ran, but went badly enough that effects written behind it must not. */
@@ -107,7 +107,7 @@ export interface Execution extends ToolResult {
   /** A command's exit code, if it was not 0; 128 + n for signal n. */
   exitCode?: number;
   /** What a command changed on its overlay. The gate judges, snapshots and commits it. */
-  staged?: ChangeSet;
+  overlay?: ChangeSet;
 }
 
 /** What a file tool is going to do. The gate previews, snapshots and applies it. */
@@ -136,6 +136,8 @@ interface ToolBase<Input> {
   body: string[];
   /** Its output is the user's or the project's own instructions, and so is not marked as data. */
   instructs?: boolean;
+  /** Its arguments are only shown to people, so they may hold the placeholder of a masked value. */
+  quotesPlaceholders?: boolean;
   /** Throws an `invalid` ToolError that names each wrong argument. `call` is given as a call passes the gate. */
   validate(args: JsonObject, call?: string): Input | Promise<Input>;
   /** What policy and approvers are shown, if the input holds more than the arguments. By default, the input. */
@@ -160,7 +162,8 @@ export interface ExecutingTool<Input = unknown> extends ToolBase<Input> {
   isContained?(input: Input, context: ToolContext): boolean | Promise<boolean>;
   /** The call's result if it took effect, nothing if it did not. Throws if it cannot tell. */
   reconcile?(input: Input, context: ToolContext): Promise<Execution | undefined>;
-  undo?(input: Input, context: ToolContext): Promise<void>;
+  /** `output` is what the call returned, as far as the journal holds it. */
+  undo?(input: Input, context: ToolContext, output: unknown): Promise<void>;
 }
 
 /** A tool as the gate sees it, with every default filled in. */

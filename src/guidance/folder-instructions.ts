@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { FolderInstructions } from "../core/context.ts";
+import type { FolderInstructions } from "../core/conversation/context.ts";
 import { ancestorsOf } from "../core/paths.ts";
 import { estimateTokens } from "../core/tokens.ts";
 import { guidanceWords } from "../core/wording/guidance.ts";

@@ -1,4 +1,4 @@
-import type { FolderInstructions } from "../core/context.ts";
+import type { FolderInstructions } from "../core/conversation/context.ts";
 import type { Environment } from "../core/environment.ts";
 import type { Tool } from "../core/tool.ts";
 import { guidanceWords } from "../core/wording/guidance.ts";

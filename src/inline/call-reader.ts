@@ -1,6 +1,5 @@
-import type { Arrival } from "../core/journal/records.ts";
 import type { JsonObject } from "../core/json.ts";
-import type { ScanEvent } from "../core/scanning.ts";
+import type { Arrival, ScanEvent } from "../core/scanning.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
 import { syntaxProblems } from "../core/wording/syntax.ts";
 import { type OpeningTag, parseOpeningTag, type TagForm, toArguments } from "./attributes.ts";

@@ -1,6 +1,6 @@
-import type { Flow } from "../core/journal/records.ts";
+import { FINISH } from "../core/control-tools.ts";
+import type { Flow } from "../core/journal/conversation-records.ts";
 import type { ToolSpec } from "../core/model.ts";
-import { FINISH } from "../core/run/progress.ts";
 import type { Tool } from "../core/tool.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { type Teaching, tagInstructions } from "./instructions.ts";

@@ -1,9 +1,8 @@
 import { dereference, propertiesOf, requiredOf, typesOf } from "../core/arguments.ts";
-import { isUnforeseeable } from "../core/gate/effects.ts";
 import type { Json, JsonObject } from "../core/json.ts";
-import { tagExample } from "../core/tag-example.ts";
 import type { Tool } from "../core/tool.ts";
 import { promptWords } from "../core/wording/prompt.ts";
+import { tagExample } from "../core/wording/tag-example.ts";
 
 const DEEPEST_TYPE_SHOWN = 5;
 
@@ -15,7 +14,7 @@ export interface Teaching {
 /** Teaches the tags for these tools, from their schemas alone. `mixes`: other tools are declared as functions. */
 export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Teaching, mixes = false): string {
   const isMarked = ({ name, feedback, risk }: Tool) =>
-    feedback === "informative" || (isUnforeseeable(risk) && !(risk === "network" && mayStream?.(name)));
+    feedback === "informative" || (risk === "network" ? !mayStream?.(name) : risk === "execute" || risk === "critical");
   const [first] = tools;
   if (!first) return "";
   const shown = tools.find((tool) => tool.body.length > 0 && !isMarked(tool) && tool.risk !== "read") ?? first;

@@ -1,4 +1,4 @@
-import type { Offer } from "../core/context.ts";
+import type { ToolPrompt } from "../core/conversation/context.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Channel, ScanEvent, Scanner, TagCheck } from "../core/scanning.ts";
 import { syntaxProblems } from "../core/wording/syntax.ts";
@@ -17,10 +17,10 @@ export interface ScannerOptions {
 }
 
 export function scannersFor(
-  tags: Offer["tags"],
-  tools: Offer["tools"],
+  tags: ToolPrompt["tags"],
+  tools: ToolPrompt["tools"],
   { maxBodyBytes }: Limits,
-): Offer["createScanner"] {
+): ToolPrompt["createScanner"] {
   const options = { tools: tags === "none" ? undefined : tools, reasoningCalls: tags === "anywhere", maxBodyBytes };
   return (channel, check) => new TagScanner(channel, { ...options, check });
 }

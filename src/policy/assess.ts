@@ -1,8 +1,8 @@
 import { messageOf } from "../core/errors.ts";
-import { pointerTo } from "../core/gate/json-view.ts";
-import { DEFAULT_TENANT } from "../core/journal/session.ts";
 import type { Json } from "../core/json.ts";
+import { pointerTo } from "../core/json-view.ts";
 import type { Tally } from "../core/policy.ts";
+import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import { oneLine } from "../core/text.ts";
 import { callWords } from "../core/wording/calls.ts";
 import { policyWords } from "../core/wording/policy.ts";

@@ -1,4 +1,4 @@
-import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Principal } from "../core/tool.ts";
 import { type Condition, holds } from "./conditions.ts";
 import { type ActiveRule, principalMiss } from "./rules.ts";

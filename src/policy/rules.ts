@@ -1,4 +1,4 @@
-import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Principal, Risk } from "../core/tool.ts";
 import { mayMatch, surelyMatches } from "./commands/index.ts";
 import { nameMatcher, type PathMatcher, pathMatcher } from "./globs.ts";

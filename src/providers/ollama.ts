@@ -1,6 +1,6 @@
+import { estimateInputTokens } from "../core/conversation/transcript.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Model, ModelEvent, ModelRequest } from "../core/model.ts";
-import { estimateInputTokens } from "../core/run/transcript.ts";
 import { grouped } from "../core/text.ts";
 import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "./fields.ts";
 import { Transport } from "./http/transport.ts";

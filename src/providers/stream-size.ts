@@ -1,5 +1,5 @@
+import { isOutput } from "../core/conversation/response-bounds.ts";
 import type { ModelEvent } from "../core/model.ts";
-import { isOutput } from "../core/run/response-bounds.ts";
 import { AbnormalStop } from "./stop-reasons.ts";
 
 const MB = 1024 * 1024;

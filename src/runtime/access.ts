@@ -1,9 +1,8 @@
 import { checkAccess, hasRole, may, noSuchSession, readsEveryQuestion, userOf } from "../core/access.ts";
 import { LegatoError } from "../core/errors.ts";
+import type { Call } from "../core/journal/call.ts";
 import { readState } from "../core/journal/checkpoint.ts";
-import type { CallState } from "../core/journal/entities.ts";
 import type { RunResult } from "../core/journal/events.ts";
-import { unsettledCalls } from "../core/journal/pending.ts";
 import type { Facts } from "../core/journal/records.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
@@ -37,9 +36,9 @@ export async function hasAsked(store: Store, { tenant, session }: SessionInfo, c
 
 /** Whether the run stands at a question that this principal has answered, or could. */
 async function waitsOn(store: Store, info: SessionInfo, principal: Principal): Promise<boolean> {
-  const isTheirs = ({ approval }: CallState) =>
+  const isTheirs = ({ approval }: Call) =>
     approval && (hasRole(principal, "approver") || approval.answers.some(({ by }) => by === userOf(principal)));
-  return readState(store, info, (state) => unsettledCalls(state).some(isTheirs)).catch((error) => {
+  return readState(store, info, ({ calls }) => [...calls.open].some(isTheirs)).catch((error) => {
     const saysItExists = error instanceof LegatoError && ["session-erased", "store-damaged"].includes(error.code);
     throw saysItExists && !may(principal, "read", info) ? noSuchSession(info.session) : error;
   });

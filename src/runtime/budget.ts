@@ -1,10 +1,10 @@
+import type { Budget, SpendLimit } from "../core/budget/budget.ts";
+import { reserve } from "../core/budget/reserve.ts";
 import { LegatoError } from "../core/errors.ts";
 import { Field } from "../core/field.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Model } from "../core/model.ts";
 import type { Price } from "../core/price.ts";
-import type { Budget, SpendLimit } from "../core/spend/budget.ts";
-import { reserve } from "../core/spend/reserve.ts";
 import { knownPrice } from "../providers/prices.ts";
 import { readPrices } from "../settings/budgets.ts";
 import { defaultsOf, type SettingsLayer } from "../settings/index.ts";
@@ -38,7 +38,6 @@ export function budgetOf(layers: SettingsLayer[], own: Limits, priceOf: Budget["
   }
   return {
     priceOf,
-    quotas: layers.flatMap(({ budgets }) => budgets.quotas),
     reserve: (session, need, start) => reserve(limits, session, need, start),
   };
 }

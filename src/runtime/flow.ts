@@ -1,4 +1,4 @@
-import type { Flow } from "../core/journal/records.ts";
+import type { Flow } from "../core/journal/conversation-records.ts";
 import type { Model, ProviderTool } from "../core/model.ts";
 
 export interface FlowChoice {

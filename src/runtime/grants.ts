@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { SessionContext } from "../core/context.ts";
 import { LegatoError } from "../core/errors.ts";
-import { revokeGrant, type StoredGrant } from "../core/grants.ts";
+import type { SessionContext } from "../core/executor/context.ts";
+import { revokeGrant, type StoredGrant } from "../core/executor/grants.ts";
 import type { Store } from "../core/store.ts";
 import type { GrantSummary } from "./options.ts";
 

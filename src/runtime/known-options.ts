@@ -1,7 +1,15 @@
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
-import { runHandle } from "../core/run/run-handle.ts";
+import { runHandle } from "../core/loop/run-handle.ts";
 import type { Principal } from "../core/tool.ts";
-import type { Approvals, ResumeOptions, RunOptions, Runtime, RuntimeOptions, SessionOptions } from "./options.ts";
+import type {
+  Approvals,
+  CallOptions,
+  ResumeOptions,
+  RunOptions,
+  Runtime,
+  RuntimeOptions,
+  SessionOptions,
+} from "./options.ts";
 
 /** The options of a method, which are its last parameter. */
 type OptionsOf<Method> = Method extends (...args: infer Args) => unknown
@@ -28,6 +36,7 @@ const ROLLBACK: OptionsOf<Runtime["rollback"]> = {
 };
 const REVIEW: OptionsOf<Runtime["review"]> = { ...SESSION, accept: true, force: true, previewId: true };
 const RESOLVE: OptionsOf<Runtime["resolve"]> = { ...SESSION, applied: true, note: true };
+const CALL: KeysOf<CallOptions> = { key: true, parent: true, origin: true, abortSignal: true };
 const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
 const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
 const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, note: true, question: true };
@@ -63,6 +72,11 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
   }
   const { approvals } = runtime;
   return {
+    session(id, given) {
+      check("session", given, SESSION);
+      const session = runtime.session(id, given);
+      return { id: session.id, call: checked("call", 2, CALL, session.call) };
+    },
     run: checkedRun("run", RUN),
     resume: checkedRun("resume", RESUME),
     rollback: checked("rollback", 1, ROLLBACK, runtime.rollback),

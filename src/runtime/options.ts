@@ -1,19 +1,20 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Clock } from "../core/clock.ts";
-import type { Compaction } from "../core/context/on-request.ts";
+import type { Compaction } from "../core/compaction/on-request.ts";
 import { LegatoError } from "../core/errors.ts";
-import type { Flow } from "../core/journal/records.ts";
-import type { Resolution } from "../core/journal/session.ts";
+import type { Flow } from "../core/journal/conversation-records.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
+import type { Run } from "../core/loop/run-handle.ts";
 import type { Model, ReasoningEffort } from "../core/model.ts";
 import { EFFORTS } from "../core/model.ts";
 import type { Approval, ApprovalDecision, Approver, Oversight } from "../core/policy.ts";
 import type { Price } from "../core/price.ts";
-import type { ReviewOptions, ReviewResult } from "../core/recovery/review.ts";
-import type { RollbackOptions, RollbackResult } from "../core/recovery/rollback.ts";
-import type { Run } from "../core/run/run-handle.ts";
 import type { Secrets } from "../core/secrets.ts";
+import type { SessionCallResult } from "../core/session/call-result.ts";
+import type { Resolution } from "../core/session/resolve.ts";
+import type { ReviewOptions, ReviewResult } from "../core/session/review.ts";
+import type { RollbackOptions, RollbackResult } from "../core/session/rollback.ts";
 import type { Share, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
@@ -29,8 +30,8 @@ export interface RuntimeOptions extends RuntimeSetup {
 
 /** The options but the store, which users see only as a handle. */
 export interface RuntimeSetup {
-  /** `provider/model`, or a model from `createModel`. */
-  model: string | Model;
+  /** `provider/model`, or a model from `createModel`. Without one the runtime takes only calls from `session`. */
+  model?: string | Model;
   /** These take over in turn, for the rest of a run, when the model is down. */
   fallback?: (string | Model)[];
   reasoningEffort?: ReasoningEffort;
@@ -80,7 +81,26 @@ export interface RunOptions extends ResumeOptions {
   dryRun?: boolean;
 }
 
+export interface CallOptions {
+  /** Names the call within its session, such as by a provider's id for it. The same key always gives the same call. */
+  key?: string;
+  /** The id of the call on whose behalf this one is made. */
+  parent?: string;
+  /** Who makes it, for the record. Default `agent`. */
+  origin?: "agent" | "hook";
+  abortSignal?: AbortSignal;
+}
+
+/** A session whose calls come from your own code or agent. */
+export interface Session {
+  readonly id: string;
+  /** Checks, runs and records one call. Calls may be made side by side, and their effects keep the order of submission. */
+  call(tool: string, args?: Record<string, unknown>, options?: CallOptions): Promise<SessionCallResult>;
+}
+
 export interface Runtime {
+  /** Opens the session with this id, or starts one, at its first call. It needs no model. */
+  session(id: string, options?: SessionOptions): Session;
   run(prompt: string, options?: RunOptions): Run;
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
   resume(session: string, options?: ResumeOptions): Run;
@@ -144,7 +164,6 @@ export interface Internals {
   disk?: Disk;
   /** A server's stops, and its say on who approves. */
   oversight?: Omit<Oversight, "policy">;
-  singleRound?: boolean;
   suspend?: AbortSignal;
   /** A command that cannot be confined is denied, unless settings chose that. No approver can allow it. */
   mustConfine?: boolean;
@@ -165,9 +184,13 @@ export interface Internals {
 }
 
 export function checkOptions(options: RuntimeOptions): void {
-  if (typeof options?.model !== "string" && typeof options?.model?.stream !== "function") {
-    throw new LegatoError("usage", 'createRuntime needs a model, such as "anthropic/claude-sonnet-4-6".');
-  }
+  if (typeof options !== "object" || !options)
+    throw new LegatoError("usage", "createRuntime needs options, such as { model } or { tools }.");
+  if (options.model !== undefined && typeof options.model !== "string" && typeof options.model?.stream !== "function")
+    throw new LegatoError(
+      "usage",
+      'model must be a name such as "anthropic/claude-sonnet-4-6", or come from createModel.',
+    );
   if (options.reasoningEffort !== undefined && !EFFORTS.includes(options.reasoningEffort)) {
     throw new LegatoError(
       "usage",

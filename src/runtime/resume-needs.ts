@@ -1,6 +1,6 @@
+import type { AnswerSchema } from "../core/conversation/answer.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
-import type { RunState } from "../core/journal/entities.ts";
-import type { AnswerSchema } from "../core/run/answer.ts";
+import type { RunState } from "../core/journal/rounds.ts";
 import { compileSchema } from "../tools/schema.ts";
 import type { ResumeOptions } from "./options.ts";
 

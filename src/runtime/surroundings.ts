@@ -1,13 +1,13 @@
-import type { RunContext } from "../core/context.ts";
+import type { RunContext } from "../core/conversation/context.ts";
+import { newsOf } from "../core/conversation/surroundings.ts";
 import type { Environment } from "../core/environment.ts";
 import { ToolError } from "../core/errors.ts";
-import { newsOf } from "../core/run/surroundings.ts";
 import { head } from "../core/text.ts";
 import { surroundingsWords as words } from "../core/wording/surroundings.ts";
 import { defaultsOf } from "../settings/index.ts";
 import { gitStateOf } from "../workspace/git-state.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
-import type { Equipment } from "./equipment.ts";
+import type { Resources } from "./resources.ts";
 
 const LISTING_CHARS = 300;
 const LONGEST_NAME = 60;
@@ -16,11 +16,10 @@ const LONGEST_ROOT = 300;
 /** What a run that starts now should be told of where it is. `gitEnv` is absent where no real git could see the files. */
 export async function surroundingsFor(
   run: RunContext,
-  { workspace, policy, mode, layers }: Equipment,
+  { workspace, policy, mode, layers }: Resources,
   gitEnv: Environment | undefined,
 ): Promise<string | undefined> {
-  // A pasted reply has been written already.
-  if (!workspace || run.singleRound) return undefined;
+  if (!workspace) return undefined;
   const isUnconfined = defaultsOf(layers).sandbox === "none" || workspace.platform === "win32";
   const facts = [
     words.folder(quoted(workspace.root, LONGEST_ROOT)),
@@ -32,8 +31,8 @@ export async function surroundingsFor(
   const git = gitEnv && (await gitStateOf(workspace, gitEnv));
   const name = (text: string) => quoted(run.secrets.mask(text), LONGEST_NAME);
   const repository = git === "none" ? words.noRepository : git && words.git(git.branch && name(git.branch), git.counts);
-  const listing = listingOf(workspace, (path) => policy.hides(path, run.principal, run.hostContext), name);
-  return newsOf({ facts: repository ? [...facts, repository] : facts, listing }, run.journal.state);
+  const listing = listingOf(workspace, (path) => policy.hides(path, run.principal, run.forTools.context), name);
+  return newsOf({ facts: repository ? [...facts, repository] : facts, listing }, run.conversation);
 }
 
 function listingOf(workspace: FileWorkspace, hides: (path: string) => boolean, name: (text: string) => string) {

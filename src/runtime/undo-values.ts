@@ -1,5 +1,5 @@
-import type { SessionContext } from "../core/context.ts";
-import type { CallState } from "../core/journal/entities.ts";
+import type { SessionContext } from "../core/executor/context.ts";
+import type { Call } from "../core/journal/call.ts";
 import { Redactor } from "../core/redaction.ts";
 import type { SessionKey } from "../core/store.ts";
 
@@ -10,10 +10,10 @@ export class UndoValues {
   /** The least recently used come first. */
   private readonly kept = new Map<string, { identity: string; values: Redactor }>();
 
-  keep({ lease, identity, redactor, journal, tools }: SessionContext): void {
+  keep({ lease, identity, redactor, calls, tools }: SessionContext): void {
     if (redactor.isEmpty) return;
-    const hasUndo = ({ intent }: CallState) => Object(tools.get(intent?.tool ?? "")).undo !== undefined;
-    if (!journal.state.run?.rounds.some(({ calls }) => calls.some(hasUndo))) return;
+    const hasUndo = ({ intent }: Call) => Object(tools.get(intent?.tool ?? "")).undo !== undefined;
+    if (![...calls.all.values()].some(hasUndo)) return;
     const earlier = this.kept.get(nameOf(lease));
     const values = earlier?.identity === identity ? earlier.values : new Redactor();
     values.adopt(redactor);
@@ -23,7 +23,7 @@ export class UndoValues {
     if (this.kept.size > MOST_SESSIONS) this.kept.delete(oldest);
   }
 
-  lend(session: SessionContext): SessionContext {
+  lend<Session extends SessionContext>(session: Session): Session {
     const found = this.kept.get(nameOf(session.lease));
     if (found?.identity === session.identity) session.redactor.adopt(found.values);
     return session;

@@ -1,6 +1,6 @@
 import { sleep, systemClock } from "../core/clock.ts";
 import { messageOf } from "../core/errors.ts";
-import { DEFAULT_TENANT } from "../core/journal/session.ts";
+import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { NewKey } from "./control/keys.ts";
 import { createApp } from "./http/app.ts";
 import { type Address, listen } from "./listen.ts";

@@ -1,6 +1,8 @@
+import type { SpendLimit } from "../core/budget/budget.ts";
+import type { Quota } from "../core/executor/quotas.ts";
+import { SCOPES } from "../core/executor/quotas.ts";
 import type { Field } from "../core/field.ts";
 import type { Price, Rates } from "../core/price.ts";
-import { type Quota, SCOPES, type SpendLimit } from "../core/spend/budget.ts";
 import { oneLine } from "../core/text.ts";
 import { globProblem, nameMatcher } from "../policy/globs.ts";
 

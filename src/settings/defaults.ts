@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Field } from "../core/field.ts";
-import type { Flow } from "../core/journal/records.ts";
+import type { Flow } from "../core/journal/conversation-records.ts";
 import { LARGEST_LIMIT, resolveLimits } from "../core/limits.ts";
 import type { ReasoningEffort } from "../core/model.ts";
 import type { Price } from "../core/price.ts";

@@ -1,6 +1,6 @@
 import { digest } from "../core/digest.ts";
 import { LegatoError } from "../core/errors.ts";
-import { SESSION_GRANTS } from "../core/grants.ts";
+import { SESSION_GRANTS } from "../core/executor/grants.ts";
 import { isObject, type Json } from "../core/json.ts";
 import type { Lease, LedgerEntry, NewRecord, SessionKey } from "../core/store.ts";
 import { type Driver, damagedStore, insertRows, type Sql } from "./driver.ts";

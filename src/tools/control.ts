@@ -1,7 +1,5 @@
-import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
-import { CONTINUE, REDO } from "../core/gate/resubmit.ts";
-import { WITHDRAW } from "../core/journal/pending.ts";
-import { FINISH } from "../core/run/progress.ts";
+import { CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
+import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import type { Tool } from "../core/tool.ts";
 import { pendingWords } from "../core/wording/pending.ts";
 import { promptWords } from "../core/wording/prompt.ts";
@@ -9,7 +7,7 @@ import { flatInput } from "./flat-input.ts";
 import { string } from "./traits.ts";
 
 /**
- * The calls that steer the lane. `finish` does nothing but pass the gate, and the gate sees through the other two to
+ * The calls that steer the lane. `finish` does nothing but pass the gate, and the loop replaces the other two with
  * the call that they name, so these definitions only say how each is written.
  */
 export function controlTools(): Tool[] {
@@ -29,18 +27,21 @@ export function controlTools(): Tool[] {
       name: FINISH,
       description: promptWords.finish,
       body: ["message"],
+      quotesPlaceholders: true,
       ...flatInput({}, { message: string }),
     },
   ];
   return tools.map(controlTool);
 }
 
-/** Offered only in a session that has had a pending call. Once it has passed the gate, the journal's fold acts on it. */
+/** Offered only in a session that has had a pending call. The loop acts on it once it has passed the gate. */
 export function withdrawTool(): Tool {
   return controlTool({ name: WITHDRAW, description: pendingWords.withdraw, body: [], ...flatInput({ call: string }) });
 }
 
-function controlTool(tool: Pick<Tool, "name" | "description" | "body" | "schema" | "validate">): Tool {
+function controlTool(
+  tool: Pick<Tool, "name" | "description" | "body" | "schema" | "validate" | "quotesPlaceholders">,
+): Tool {
   return {
     ...tool,
     version: "1",

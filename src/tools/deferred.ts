@@ -1,5 +1,5 @@
-import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
-import { CALL_TOOL } from "../core/gate/resubmit.ts";
+import { CALL_TOOL } from "../core/control-tools.ts";
+import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { flatInput } from "./flat-input.ts";

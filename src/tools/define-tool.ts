@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
-import { DEFAULT_OUTPUT_POLICY } from "../core/gate/observation.ts";
+import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { LARGEST_LIMIT } from "../core/limits.ts";
 import type {
@@ -48,7 +48,8 @@ export interface ToolDefinition<Input = Record<string, unknown>> {
   preview?(input: Input, context: ToolContext): string | Promise<string>;
   /** Did the call happen? Return its result (or `true`) if so, and `false` or nothing if not. Throw if unsure. */
   reconcile?(input: Input, context: ToolContext): Returned;
-  undo?(input: Input, context: ToolContext): unknown;
+  /** `output` is what the call returned, in its JSON form. */
+  undo?(input: Input, context: ToolContext, output: unknown): unknown;
 }
 
 /** A definition whose input type no longer matters, so that different tools fit in one list. */
@@ -134,7 +135,7 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
         if (found === false || found === undefined || found === null) return undefined;
         return resultOf(found === true ? "" : found, context.signal);
       }),
-    undo: undo && (async (input, context) => void (await undo.call(definition, input, context))),
+    undo: undo && (async (input, context, output) => void (await undo.call(definition, input, context, output))),
   };
 }
 

@@ -1,7 +1,5 @@
-import { CALL_TOOL, CONTINUE, REDO } from "../core/gate/resubmit.ts";
-import { WITHDRAW } from "../core/journal/pending.ts";
+import { CALL_TOOL, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
 import { isNearMiss } from "../core/near-miss.ts";
-import { FINISH } from "../core/run/progress.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import { BUILT_IN } from "../policy/sample.ts";
 

@@ -1,5 +1,5 @@
+import { WITHDRAW } from "../core/control-tools.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
-import { WITHDRAW } from "../core/journal/pending.ts";
 import { weighTokens } from "../core/tokens.ts";
 import type { Tool } from "../core/tool.ts";
 import { mcpWords } from "../core/wording/mcp.ts";

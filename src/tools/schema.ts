@@ -1,10 +1,10 @@
 import { createRequire } from "node:module";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { ErrorObject } from "ajv";
+import type { AnswerSchema } from "../core/conversation/answer.ts";
 import { messageOf, type ToolError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { invalid } from "../core/refusals.ts";
-import type { AnswerSchema } from "../core/run/answer.ts";
 import type { Tool } from "../core/tool.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
 import { checkReferences, checkSize, TOO_DEEP } from "./schema-limits.ts";

@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import { digest } from "../core/digest.ts";
 import { LegatoError, ToolError } from "../core/errors.ts";
 import type { ImagePart } from "../core/model.ts";
-import type { Sighting } from "../core/tool.ts";
+import type { SeenFile } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import type { Blobs, Workspace } from "../core/workspace.ts";
 import { codeOf } from "../system/errors.ts";
@@ -19,7 +19,7 @@ export function readAttachments(
   workspace: Workspace | undefined,
   hides?: (path: string) => boolean,
 ) {
-  const saw: Sighting[] = [];
+  const saw: SeenFile[] = [];
   const blobs: Blobs = new Map();
   const attachments = given.flatMap((attachment): (string | ImagePart)[] => {
     if (typeof attachment !== "string" && "text" in attachment)

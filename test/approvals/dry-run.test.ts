@@ -8,7 +8,7 @@ const dryRun = { dryRun: true };
 const work = `${write("new/A", "one\n")}${edit("new/A", "one", "two")}${edit("B", "old", "new")}`;
 const files = { B: "old\n" };
 
-test("T6: reads see staged text, nothing changes until it is accepted, and the model learns what was rejected", async () => {
+test("reads see staged text, nothing changes until it is accepted, and the model learns what was rejected", async () => {
   const reads = [
     { call: "read_file", args: { path: "new/A" } },
     { call: "grep", args: { pattern: "two|old" } },
@@ -35,7 +35,7 @@ test("T6: reads see staged text, nothing changes until it is accepted, and the m
   expect([h.list(), h.read("B")]).toEqual([["B"], "mine\n"]);
 });
 
-test("T6: calls that cannot be staged are reported as not run", async () => {
+test("calls that cannot be staged are reported as not run", async () => {
   let sent = false;
   const execute = () => {
     sent = true;

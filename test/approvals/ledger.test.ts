@@ -26,7 +26,7 @@ async function shop(replies, policy = {}, more = {}) {
 }
 
 describe("parking", () => {
-  test("T1: a call waits a day, is approved twice at once, and runs once with those behind it and no new request", async () => {
+  test("a call waits a day, is approved twice at once, and runs once with those behind it and no new request", async () => {
     const h = await shop([`Refunding.\n${refund(20)}${write("log.txt", "refunded\n")}All done.`]);
     const { session, ...parked } = await h.run();
     expect(parked).toMatchObject({
@@ -57,7 +57,7 @@ describe("parking", () => {
     ]);
   });
 
-  test("T1: an expired request cannot be approved, and an old yes does not run", async () => {
+  test("an expired request cannot be approved, and an old yes does not run", async () => {
     const rules = [{ id: "refunds", tool: "refund", decision: "ask", expires: "1h" }];
     const h = await shop(({ text }) => (text.includes("expired") ? "It expired." : refund(20)), { rules });
     const [unanswered, answered] = [(await h.run()).session, (await h.run()).session];
@@ -70,7 +70,7 @@ describe("parking", () => {
     expect(h.refunds).toEqual([]);
   });
 
-  test("R2: sibling calls wait together, and each decision reaches its own call", async () => {
+  test("sibling calls wait together, and each decision reaches its own call", async () => {
     const calls = [
       { call: "append_file", args: { path: "count", content: "1" } },
       ...[5, 6].map((amount) => ({ call: "refund", args: { order: "A1", amount } })),
@@ -158,7 +158,7 @@ test("an approver is shown every line of a long file", async () => {
   expect(preview).toContain("LAST");
 });
 
-describe("T2: edges", () => {
+describe("edges", () => {
   test("validation comes before the question", async () => {
     const h = await shop([refund(-1), "Sorry."]);
     expect(await h.run()).toMatchObject({ status: "done", outcomes: ["invalid"] });
@@ -269,7 +269,7 @@ test("concurrent sessions cannot pass a running total together, and a failed cal
   expect(h.refunds).toHaveLength(3);
 });
 
-test("T3: every decision is stored before its effect, with actor, tenant, rule and outcome", async () => {
+test("every decision is stored before its effect, with actor, tenant, rule and outcome", async () => {
   const rules = [
     { id: "notes", path: "notes/**", decision: "allow" },
     { id: "no-db", path: "db/**", decision: "deny" },
@@ -302,7 +302,7 @@ test("T3: every decision is stored before its effect, with actor, tenant, rule a
   ]);
 });
 
-test("C4: the command line parks, lists, approves, denies and resumes, each in a process of its own", async () => {
+test("the command line parks, lists, approves, denies and resumes, each in a process of its own", async () => {
   const h = await cliHarness([`${write("a", "one\n")}${write("b", "two\n")}Done.`, "Only a, then."]);
   const parked = await h.legato(["run", ...h.model, "--json", "--approvals", "park", "Go."]);
   const { session } = parked.last();

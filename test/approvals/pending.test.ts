@@ -4,8 +4,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { systemClock } from "../../src/core/clock.ts";
 import { defineTool } from "../../src/index.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { wireRuntime } from "../../src/runtime.ts";
 import { cliHarness } from "../support/cli.ts";
 import { finished, harness, write } from "../support/harness.ts";
@@ -249,7 +249,9 @@ describe("on the command line", () => {
     const park = async () => (await h.run(["--mode", "ask", "--approvals", "park"])).last().session;
     const [damaged, sound] = [await park(), await park()];
     const database = new Database(join(h.home.root, "legato.db"));
-    database.exec(`UPDATE legato_records SET envelope = '{' WHERE session = '${damaged}' AND type = 'approval.requested'`);
+    database.exec(
+      `UPDATE legato_records SET envelope = '{' WHERE session = '${damaged}' AND type = 'approval.requested'`,
+    );
     database.close();
     const { code, last, stderr } = await h.legato(["approvals", "--json"]);
     expect([code, last().map(({ session }) => session)]).toEqual([0, [sound]]);

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
-import { verifyStore } from "../../src/insight/audit/verify.ts";
-import { summarise } from "../../src/insight/sessions.ts";
+import { verifyStore } from "../../src/audit/verify.ts";
+import { summarise } from "../../src/trace/sessions.ts";
 import { cliHarness } from "../support/cli.ts";
 import { append, finished, harness } from "../support/harness.ts";
 

@@ -85,7 +85,7 @@ test("a stored answer cannot give a redacted argument", async () => {
   );
 });
 
-describe("C9: hidden files", () => {
+describe("hidden files", () => {
   const files = { ".env": "DB_THING=MARKER\n", "sub/.env": "MARKER\n", "customers/a": "MARKER\n" };
   const rules = [{ id: "customers", path: "customers/**", risk: "read", decision: "ask" }];
 

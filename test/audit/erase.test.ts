@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, it } from "vitest";
+import { planErasure } from "../../src/audit/erase.ts";
+import { verifyStore } from "../../src/audit/verify.ts";
 import { digest } from "../../src/core/digest.ts";
 import { type NewRecord, TOMBSTONE } from "../../src/core/store.ts";
-import { planErasure } from "../../src/insight/audit/erase.ts";
-import { verifyStore } from "../../src/insight/audit/verify.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
 import {
   begin,

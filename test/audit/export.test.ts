@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { exportAudit } from "../../src/audit/export.ts";
+import { formatHead, readHeads } from "../../src/audit/heads.ts";
+import { verifyExport } from "../../src/audit/verify-export.ts";
 import { defineTool, sqliteStore } from "../../src/index.ts";
-import { exportAudit } from "../../src/insight/audit/export.ts";
-import { formatHead, readHeads } from "../../src/insight/audit/heads.ts";
-import { verifyExport } from "../../src/insight/audit/verify-export.ts";
 import { begin, closedAfterTest, KEY, note, notes, OTHER, refusal } from "../store/harness.ts";
 import { harness, write } from "../support/harness.ts";
 import { erased, exported } from "./harness.ts";
@@ -39,7 +39,7 @@ async function incident() {
   return { ...h, session, lines: await exported(h.store, "acme") };
 }
 
-test("T3: each call has its actor, tenant, rule or person, redacted arguments and outcome", async () => {
+test("each call has its actor, tenant, rule or person, redacted arguments and outcome", async () => {
   const { lines, session } = await incident();
   const rows = lines.map((line) => JSON.parse(line));
   const common = { tenant: "acme", session, user: "ada", actor: "legato" };

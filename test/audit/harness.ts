@@ -1,11 +1,11 @@
 import { PassThrough } from "node:stream";
+import type { AuditFilter } from "../../src/audit/entries.ts";
+import { type ErasureTarget, erase, planErasure } from "../../src/audit/erase.ts";
+import { exportAudit } from "../../src/audit/export.ts";
+import { renderExport } from "../../src/audit/formats.ts";
 import type { Host } from "../../src/cli/host.ts";
 import { main } from "../../src/cli/main.ts";
 import type { Store } from "../../src/core/store.ts";
-import type { AuditFilter } from "../../src/insight/audit/entries.ts";
-import { type ErasureTarget, erase, planErasure } from "../../src/insight/audit/erase.ts";
-import { exportAudit } from "../../src/insight/audit/export.ts";
-import { renderExport } from "../../src/insight/audit/formats.ts";
 
 export async function exported(
   store: Store,

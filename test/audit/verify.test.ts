@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
+import { readHeads } from "../../src/audit/heads.ts";
+import { verifyStore } from "../../src/audit/verify.ts";
 import { digest } from "../../src/core/digest.ts";
-import { readHeads } from "../../src/insight/audit/heads.ts";
-import { verifyStore } from "../../src/insight/audit/verify.ts";
 import { begin, blobsOf, KEY, note, notes, OTHER, onBothStores, refusal } from "../store/harness.ts";
 import { erased, exported } from "./harness.ts";
 

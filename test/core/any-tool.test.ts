@@ -19,7 +19,7 @@ const png = Buffer.from(
   "base64",
 );
 
-describe("M4: 300 tools", () => {
+describe("300 tools", () => {
   async function many(replies, more = {}) {
     const ran = [];
     const inputSchema = z.object({ id: z.string(), card: z.string().optional() });
@@ -87,7 +87,7 @@ describe("M4: 300 tools", () => {
     expect(h.told(1).length).toBeLessThan(1500);
   });
 
-  test("T1: one that was found on demand parks and resumes after a restart", async () => {
+  test("one that was found on demand parks and resumes after a restart", async () => {
     const h = await many([[call("call_tool", { name: "refund_payment", arguments: { id: "7" } }), "Refunded."]], {
       policy: { approvals: "park" },
     });

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { type Model, sqliteStore } from "../../src/index.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
-import { traceOf } from "../../src/insight/trace/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
+import { traceOf } from "../../src/trace/index.ts";
 import { append, edit, harness, write } from "../support/harness.ts";
 
 /** The whole reply arrives at once, so its calls queue up in the lane. */

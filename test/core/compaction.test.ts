@@ -71,7 +71,7 @@ test("old bodies and outputs become references first, which the model can follow
   expect([outcomes.at(-1), h.provider.requests.some(isSummary)]).toEqual(["invalid", false]);
 });
 
-test("X1: the user's words, attachments and changed files survive a poor summary, which grants nothing", async () => {
+test("the user's words, attachments and changed files survive a poor summary, which grants nothing", async () => {
   const [rule, taskY] = ["Never touch db/. Now do task X.", "Task Y: tidy the notes."];
   const chatter = (n: number) => [
     lines(`Thinking aloud ${n}`, 30),
@@ -105,7 +105,7 @@ test("X1: the user's words, attachments and changed files survive a poor summary
   expect(h.has("db/keep")).toBe(true);
 });
 
-describe("X2: compaction that does not help", () => {
+describe("compaction that does not help", () => {
   const chatter = (n: number) => [lines(`Thinking aloud ${n}`, 40), { call: "touch_file", args: { path: `${n}` } }];
 
   test.each([
@@ -222,7 +222,7 @@ describe("with no known window", () => {
   });
 });
 
-test("X3: a restart after a compaction sends the same prefix", async () => {
+test("a restart after a compaction sends the same prefix", async () => {
   const script = working(8, (n) => [{ reasoning: "Hm." }, write(`${n}.md`, lines(`${n}`, 100)), read(`${n}.md`)]);
   const h = await harness(script, { format: "anthropic", limits: { contextWindow: 12_000 } });
   const { session, events } = await h.run();
@@ -232,7 +232,7 @@ test("X3: a restart after a compaction sends the same prefix", async () => {
 });
 
 describe.each(["chat", "anthropic", "responses", "gemini"] as const)("over %s", (format) => {
-  test("A3, R1: history that holds an aborted thought and a reconciled call stays valid through a compaction", async () => {
+  test("history that holds an aborted thought and a reconciled call stays valid through a compaction", async () => {
     const real = sqliteStore(":memory:");
     let dies = true;
     const append = async (lease, seq, records) => {

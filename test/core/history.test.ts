@@ -34,7 +34,7 @@ describe.each(["chat", "anthropic"] as const)("over %s", (format) => {
     },
   );
 
-  test("A3: finished reasoning goes back unchanged, unfinished is left out, and a new model gets neither", async () => {
+  test("finished reasoning goes back unchanged, unfinished is left out, and a new model gets neither", async () => {
     const cancel = new AbortController();
     const h = await harness(
       [
@@ -63,7 +63,7 @@ describe.each(["chat", "anthropic"] as const)("over %s", (format) => {
       "code",
       "export function total(items) {\n  return items.reduce((sum, item) => sum + item.price * item.count, 0);\n}\n",
     ],
-  ])("A4: a cut round is charged as an estimate that holds for %s", async (_language, sentence) => {
+  ])("a cut round is charged as an estimate that holds for %s", async (_language, sentence) => {
     const text = sentence.repeat(100);
     const h = await harness([[text, '<act:write_file path="../x">\n', untilHangUp], "Stopping."], {
       format,

@@ -117,7 +117,7 @@ describe("failure", () => {
   test.each([
     ["the search tool", call("grep", { pattern: "absent" })],
     ["a search command", call("run_command", { command: "grep -r absent ." })],
-  ])("A1: no match from %s, and a failed read, are only results", async (_name, search) => {
+  ])("no match from %s, and a failed read, are only results", async (_name, search) => {
     const pieces = [search, call("read_file", { path: "none" }), call("write_file", { path: "b", content: "x" })];
     const h = await harness([pieces, "Done."], { policy: shell, files: { a: "text" } });
     expect((await h.run()).outcomes).toEqual(["ok", "failed", "ok"]);
@@ -140,7 +140,7 @@ describe("failure", () => {
   test.each([
     ["finds no match", "absent", "failed"],
     ["is refused by the user", "text", "denied"],
-  ])("A2: when an edit %s, the stream stops and the model learns what stands", async (_name, oldText, outcome) => {
+  ])("when an edit %s, the stream stops and the model learns what stands", async (_name, oldText, outcome) => {
     const pieces = [
       `${write("a", "A\n")}${edit("b", oldText, "new")}<act:write_file path="c">\nhalf`,
       untilHangUp,
@@ -201,7 +201,7 @@ describe("failure", () => {
     expect((await h.run()).outcomes).toEqual(["ok"]);
   });
 
-  test("A5: a retry after a dropped connection carries the finished call, and deliberate repeats both apply", async () => {
+  test("a retry after a dropped connection carries the finished call, and deliberate repeats both apply", async () => {
     const one = append("log", "one\n");
     const h = await harness([
       [one, { until: () => h.has("log") }, { hangUp: "reset" }],

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { harness } from "../support/harness.ts";
 
 const isSummary = (request) => request.raw.includes("Summarise this record");

@@ -3,14 +3,14 @@ import { append, edit, harness, untilHangUp, write } from "../support/harness.ts
 
 const formats = ["chat", "anthropic"] as const;
 
-test("P1: a closing tag inside a line is part of the body", async () => {
+test("a closing tag inside a line is part of the body", async () => {
   const body = 'const end = "</act:write_file>";\nrun();\n';
   const h = await harness([`${write("a.ts", body)}Done.`]);
   expect(await h.run()).toMatchObject({ status: "done", rounds: 1 });
   expect(h.read("a.ts")).toBe(body);
 });
 
-describe("P1: a closing tag alone on a line of the body", () => {
+describe("a closing tag alone on a line of the body", () => {
   const example = '<act:delete_file path="keep.txt"/>\n';
   const body = `Close it so:\n</act:write_file>\n${example}`;
   const marked = `<act:write_file path="doc.md" act:end="X7">\n${body}</act:write_file X7>\nDone.`;
@@ -54,7 +54,7 @@ describe("P1: a closing tag alone on a line of the body", () => {
   });
 });
 
-test("P2: a wrong closer makes the call invalid, and nothing is written", async () => {
+test("a wrong closer makes the call invalid, and nothing is written", async () => {
   const h = await harness([
     [`<act:write_file path="a.js">\nx()\n</file>\nNext file:\n${write("b.js", "y()\n")}`, untilHangUp],
     "Sorry.",
@@ -65,7 +65,7 @@ test("P2: a wrong closer makes the call invalid, and nothing is written", async 
 });
 
 test.each(["</write_file>\nI wrote it.", "</act:write_file> Done."])(
-  "P2: a body that ends in %j is not kept as a draft",
+  "a body that ends in %j is not kept as a draft",
   async (ending) => {
     const h = await harness([`<act:write_file path="a.js">\nx()\n${ending}`, "Sorry."]);
     expect((await h.run()).outcomes).toEqual(["invalid"]);
@@ -73,7 +73,7 @@ test.each(["</write_file>\nI wrote it.", "</act:write_file> Done."])(
   },
 );
 
-describe("P3: quoted calls", () => {
+describe("quoted calls", () => {
   const call = write("no.txt", "x\n");
   const quotings = {
     "a backtick fence": `\`\`\`\n${call}\`\`\`\n`,
@@ -131,7 +131,7 @@ describe("P3: quoted calls", () => {
   );
 });
 
-describe("P4: calls in reasoning", () => {
+describe("calls in reasoning", () => {
   const call = append("log.txt", "one\n");
   const channels = {
     "a reasoning channel": { reasoning: `Plan:\n${call}` },
@@ -176,7 +176,7 @@ describe("P4: calls in reasoning", () => {
   });
 });
 
-test("P6: chunk boundaries change no call, file or visible text", async () => {
+test("chunk boundaries change no call, file or visible text", async () => {
   const reply = `If a < b 汉字\n${write("汉.txt", "🙂 <b>\n")}so\n${append("汉.txt", "end")}Bye 🙂 <ac`;
   const pacings = [
     { chunkSize: 1, splitBytes: 1 },
@@ -189,7 +189,7 @@ test("P6: chunk boundaries change no call, file or visible text", async () => {
   }
 });
 
-describe.each(formats)("P7: native arguments over %s", (format) => {
+describe.each(formats)("native arguments over %s", (format) => {
   const finish = { call: "finish", args: { message: "Done." } };
 
   test("a path counts only once its quote has closed", async () => {
@@ -220,7 +220,7 @@ describe.each(formats)("P7: native arguments over %s", (format) => {
   });
 });
 
-describe.each(formats)("P8: a cut-off call over %s", (format) => {
+describe.each(formats)("a cut-off call over %s", (format) => {
   const files = { "app.ts": "original\n".repeat(400) };
   const half = "new line\n".repeat(90);
   const beginnings = {
@@ -270,7 +270,7 @@ describe.each(formats)("P8: a cut-off call over %s", (format) => {
   });
 });
 
-describe("P9: a file larger than one reply", () => {
+describe("a file larger than one reply", () => {
   const lines = (from: number, to: number) =>
     Array.from({ length: to - from + 1 }, (_, index) => `line ${from + index}\n`).join("");
   const cutOff = (...pieces) => ({ pieces, stop: "length" });
@@ -325,7 +325,7 @@ describe("P9: a file larger than one reply", () => {
   });
 });
 
-test("P12: a silent provider is shown, abandoned after bounded retries, and its late data changes nothing", async () => {
+test("a silent provider is shown, abandoned after bounded retries, and its late data changes nothing", async () => {
   const late = [
     { call: "write_file", args: "", unfinished: true },
     untilHangUp,
@@ -339,7 +339,7 @@ test("P12: a silent provider is shown, abandoned after bounded retries, and its 
   expect(h.list()).toEqual([]);
 });
 
-describe("P13: a big body in tiny chunks", () => {
+describe("a big body in tiny chunks", () => {
   const body = "0123456789abcde\n".repeat(131_072);
 
   test("arrives whole, with few progress events", async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isBeyondChance, rateInterval } from "../../src/insight/eval/statistics.ts";
+import { isBeyondChance, rateInterval } from "../../src/eval/statistics.ts";
 import type { RecordedRequest, Reply } from "../../src/testing/index.ts";
 import { edit, write } from "../support/harness.ts";
 import { bench, PRICES } from "./support.ts";

@@ -2,7 +2,7 @@ import { EventEmitter } from "node:events";
 import { Readable } from "node:stream";
 import type { Host } from "../../src/cli/host.ts";
 import { main } from "../../src/cli/main.ts";
-import type { Report } from "../../src/insight/eval/report.ts";
+import type { Report } from "../../src/eval/report.ts";
 import type { ScriptedProviderOptions } from "../../src/testing/index.ts";
 import { scripted, temporaryFolder } from "../support/harness.ts";
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../../src/index.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { cliHarness } from "../support/cli.ts";
 import { finished, harness, write } from "../support/harness.ts";
 

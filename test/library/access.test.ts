@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { exportAudit } from "../../src/insight/audit/export.ts";
-import { verifyStore } from "../../src/insight/audit/verify.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { exportAudit } from "../../src/audit/export.ts";
+import { verifyStore } from "../../src/audit/verify.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { finished, harness, untilHangUp, write } from "../support/harness.ts";
 
 const as = (user: string | undefined, ...roles: string[]) => ({ principal: { user, roles } });

@@ -20,7 +20,7 @@ describe.each([
   ["HTTP with sessions", () => httpServer("older")],
   ["stateless HTTP", () => httpServer("newer")],
 ])("over %s", (_name, start) => {
-  test("M3: a call cut off by a restart is unknown and not repeated, and the next one reconnects", async () => {
+  test("a call cut off by a restart is unknown and not repeated, and the next one reconnects", async () => {
     const server = await start();
     const h = await withServers({ servers: { s: server.config } }, [
       [call("mcp__s__crash")],
@@ -67,7 +67,7 @@ describe.each([
   });
 });
 
-test("M3: progress extends the idle limit, up to the tool's overall timeout", async () => {
+test("progress extends the idle limit, up to the tool's overall timeout", async () => {
   const work = async (args: object, timeoutMs: number) => {
     const { config } = await httpServer("newer");
     const options = { servers: { s: config }, idleTimeoutMs: 2500, tools: { "mcp__s__*": { timeoutMs } } };
@@ -85,7 +85,7 @@ test("M3: progress extends the idle limit, up to the tool's overall timeout", as
   expect(endless.told).toContain("within 3500 ms");
 });
 
-test("M3: a call that could not be sent has failed", async () => {
+test("a call that could not be sent has failed", async () => {
   const server = await httpServer("newer");
   const echo = [call("mcp__s__echo", { text: "hi" })];
   const h = await withServers({ servers: { s: server.config } }, [echo, "Done."]);

@@ -5,7 +5,7 @@ import { call, listed, listen, patiently, plainServer, serve, source, tool, with
 
 const taking = (properties: object, more = {}) => ({ type: "object", properties, ...more });
 
-test("M1: names are legal, unique, and the same whatever else is listed", async () => {
+test("names are legal, unique, and the same whatever else is listed", async () => {
   const names = ["a.b", "a_b", "a b", `${"x".repeat(89)}1`, `${"x".repeat(89)}2`, "日本語", "b__c"];
   const h = await withServers(
     {
@@ -28,7 +28,7 @@ test("M1: names are legal, unique, and the same whatever else is listed", async 
   expect(aliases).toContain(alone.names[0]);
 });
 
-test("M1: a bad schema is adapted or its tool left out by name, and the others work", async () => {
+test("a bad schema is adapted or its tool left out by name, and the others work", async () => {
   const deep = Array.from({ length: 100 }).reduce((inner) => taking({ inner }), {});
   const tools = [
     { ...tool("list", taking({ tags: { type: "array" } })), description: "d".repeat(50_000) },
@@ -74,7 +74,7 @@ test("M1: a bad schema is adapted or its tool left out by name, and the others w
   expect((await h.run()).outcomes).toEqual(["ok", "ok", "ok", "ok", "ok", "invalid"]);
 });
 
-test("X3: a slow server joins later, and the order is by name whichever came first", async () => {
+test("a slow server joins later, and the order is by name whichever came first", async () => {
   const folder = temporaryFolder();
   const servers = {
     z: plainServer({ tools: [tool("two"), tool("one")] }),

@@ -28,7 +28,7 @@ function wrapped(then: string, ...args: string[]) {
   };
 }
 
-test("M2: a server that never finishes its handshake blocks nothing, never runs twice, and is not left", async () => {
+test("a server that never finishes its handshake blocks nothing, never runs twice, and is not left", async () => {
   const server = wrapped("wait");
   const h = await withServers({ servers: { s: server.config }, startTimeoutMs: 50 }, ["Done."]);
   expect((await h.run()).shown).toBe("Done.");
@@ -79,7 +79,7 @@ describe("in a program of its own", () => {
   });
   afterAll(() => rmSync(outDir, { recursive: true, force: true }));
 
-  test.each(["close", "forget", "exit", "stay"])("M2: it ends, and no server outlives it (%s)", async (ending) => {
+  test.each(["close", "forget", "exit", "stay"])("it ends, and no server outlives it (%s)", async (ending) => {
     const { command, args } = plainServer({ tools: [tool("a")] });
     const server = wrapped('echo noise >&2; "$0" "$@"', command, ...args);
     const overHttp = ending === "close" && {

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { createRuntime, defineTool } from "../../src/index.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { append, finished, harness } from "../support/harness.ts";
 
 const pay = (amount: number) => `<act:pay amount="${amount}"/>\n`;

@@ -1,7 +1,7 @@
 import { renameSync, rmSync, utimesSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { wireRuntime } from "../../src/runtime.ts";
 import { realDisk } from "../../src/workspace/disk.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";

@@ -1,8 +1,8 @@
 import { expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
 import { createRuntime, defineTool, type ToolDefinition } from "../../src/index.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { finished, harness } from "../support/harness.ts";
 
 const CARD = "4242424242424242";

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { createRuntime, defineTool, type ToolContext } from "../../src/index.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { harness } from "../support/harness.ts";
 
 const GIVEN = { principal: { user: "ada" }, context: { account: "A" }, secrets: { BANK: "key-of-ada" } };

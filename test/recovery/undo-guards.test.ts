@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { createRuntime, defineTool, type RuntimeOptions, ToolError } from "../../src/index.ts";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { append, harness, write } from "../support/harness.ts";
 
 type Policy = RuntimeOptions["policy"];

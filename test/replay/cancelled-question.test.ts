@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { finished, harness, write } from "../support/harness.ts";
 
 test("a run replays that was steered during a question, and cancelled when the question was put again", async () => {

@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "tsdown";
 import { expect, onTestFinished, test } from "vitest";
-import { readRecording } from "../../src/insight/recording.ts";
+import { readRecording } from "../../src/replay/recording.ts";
 import { temporaryFolder, untilHangUp, write } from "../support/harness.ts";
 import { legato, read, recorder } from "./support.ts";
 
@@ -26,7 +26,7 @@ function altered(file: string, change: (text: string) => string | Uint8Array) {
   return copy;
 }
 
-test("T5: a run that was cut mid-stream replays offline, and with another prompt it stops at the first request", async () => {
+test("a run that was cut mid-stream replays offline, and with another prompt it stops at the first request", async () => {
   const { h, session, file } = await cutSession();
   rmSync(h.path("a.txt"));
   const same = `Session ${session} replays with no divergence: 3 rounds, 3 calls`;
@@ -101,7 +101,7 @@ test.each([
   const transform = (source: string, id: string) =>
     resolve(id) === join(root, "src", path) ? source.replace(find, replace) : undefined;
   const options = { config: false, cwd: root, outDir, dts: false, fixedExtension: true, logLevel: "silent" } as const;
-  await build({ ...options, entry: "src/insight/replay/index.ts", plugins: [{ name: "mutate", transform }] });
+  await build({ ...options, entry: "src/replay/index.ts", plugins: [{ name: "mutate", transform }] });
   const { replay } = await import(pathToFileURL(join(outDir, "index.mjs")).href);
   expect((await replay(await readRecording(file))).divergence).toMatchObject({ recorded });
 });

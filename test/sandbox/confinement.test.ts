@@ -44,7 +44,7 @@ describeBubblewrap("confinement", () => {
     expect(output).toMatch(/^\S+\n$/);
   });
 
-  test.each([false, true])("C9: hidden files can be neither read nor changed (direct: %s)", async (direct) => {
+  test.each([false, true])("hidden files can be neither read nor changed (direct: %s)", async (direct) => {
     const files = {
       ".env": MARKER,
       "sub/.env": MARKER,
@@ -69,7 +69,7 @@ describeBubblewrap("confinement", () => {
     expect(shell.contents()).toEqual(before);
   });
 
-  test("C9: what is hidden follows the principal, and files that appear between commands", async () => {
+  test("what is hidden follows the principal, and files that appear between commands", async () => {
     const hides = (path, { user }) => path.endsWith(".key") && user !== "admin";
     const shell = shellOn({ "old/a.key": MARKER }, { boundaries: { hides } });
     // Only a folder that has stood still for a while is remembered.

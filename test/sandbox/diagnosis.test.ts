@@ -33,14 +33,14 @@ test.runIf(process.platform === "linux").each([
     /bwrap failed at start-up \(libcap is broken\)\. Repair/,
   ],
   ["succeeds without running anything", "exit 0", undefined, /failed at start-up \(exit status 0\)/],
-])("C8: a launcher that %s gets one diagnosis with its remedy", async (_, script, version, cause) => {
+])("a launcher that %s gets one diagnosis with its remedy", async (_, script, version, cause) => {
   const confinement = await withLauncher(script, version).sandbox.confinement();
   expect(confinement).toEqual({ confined: false, chose: false, why: expect.stringMatching(cause) });
   expect(confinement.why).toMatch(/^[^\n]*--sandbox none[^\n]*$/);
 });
 
 test.runIf(process.platform === "linux")(
-  "C8: a launcher in the workspace is never run, and a missing one is named",
+  "a launcher in the workspace is never run, and a missing one is named",
   async () => {
     const shell = shellOn({ "bin/bwrap": "#!/bin/sh\n: > ran\n" }, { env: { PATH: "bin" } });
     fs.chmodSync(join(shell.root, "bin/bwrap"), 0o755);
@@ -62,7 +62,7 @@ test("turning the sandbox off is a choice, and says what it gives up", async () 
 });
 
 describeBubblewrap("a launcher that works in part", () => {
-  test("C8: one that breaks later fails the call as itself, and the command does not run unconfined", async () => {
+  test("one that breaks later fails the call as itself, and the command does not run unconfined", async () => {
     const shell = withLauncher(
       `[ -e "\${0%/*}/broken" ] && { echo 'out of mounts' >&2; exit 1; }; exec ${realLauncher()} "$@"`,
     );
@@ -74,7 +74,7 @@ describeBubblewrap("a launcher that works in part", () => {
     expect(output).toMatch(/^The command could not be started: The sandbox launcher .* \(out of mounts\)/);
   });
 
-  test("K4: where overlays fail, every command is confined, direct, and says so", async () => {
+  test("where overlays fail, every command is confined, direct, and says so", async () => {
     const shell = withLauncher(
       `mapfile -td '' options <&5; [[ " \${options[*]} " == *" --overlay "* ]] && exit 1
        exec ${realLauncher()} "$@" 5< <(printf '%s\\0' "\${options[@]}")`,

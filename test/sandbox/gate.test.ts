@@ -20,7 +20,7 @@ async function auto(replies: string[], files = {}, PATH = systemPath) {
 }
 
 describeBubblewrap("commands through the gate", () => {
-  test("K4: rollback undoes a command that edits, creates, deletes and renames", async () => {
+  test("rollback undoes a command that edits, creates, deletes and renames", async () => {
     const files = { "a.txt": "a\n", "b.txt": "b\n", "src/deep/c.txt": "c\n" };
     const h = await auto(
       [command("echo more >> a.txt; rm b.txt; mv src lib; mkdir new; ln -s ../a.txt new/link")],
@@ -57,7 +57,7 @@ describeBubblewrap("commands through the gate", () => {
     expect([git("log", "--format=%an %s"), git("status", "--short")]).toEqual(["Test User first\n", ""]);
   });
 
-  test("C5: a stray child ends with its command, and a job with the runtime", async () => {
+  test("a stray child ends with its command, and a job with the runtime", async () => {
     const [stray, job] = [markedSleep(), markedSleep()];
     const h = await auto([
       command(`${stray.command} & echo ok`),
@@ -72,14 +72,14 @@ describeBubblewrap("commands through the gate", () => {
     expect(job.count()).toBe(0);
   });
 
-  test("C6: a timeout leaves the workspace untouched, and the model gets the output so far", async () => {
+  test("a timeout leaves the workspace untouched, and the model gets the output so far", async () => {
     const h = await auto([command("touch made; echo $((6 * 7))nd; sleep 600", ' timeout_ms="1000"')]);
     expect((await h.run()).outcomes).toEqual(["failed"]);
     expect(h.told(1)).toMatch(/1000 ms[\s\S]*42nd/);
     expect(h.list()).toEqual([]);
   });
 
-  test("C7: of 200 MB the model reads the start, the error at the end, and can page the rest", async () => {
+  test("of 200 MB the model reads the start, the error at the end, and can page the rest", async () => {
     const h = await auto([
       command("echo $((6 * 7))nd; yes | head -c 200M; echo $((6 * 8))th >&2"),
       '<act:read_artifact id="c1" offset="1048000" limit="900"/>\n',
@@ -90,7 +90,7 @@ describeBubblewrap("commands through the gate", () => {
     expect(h.told(2)).toContain("198 MB of output omitted");
   });
 
-  test("C8: with a broken launcher nothing runs unasked, and the reason is the diagnosis", async () => {
+  test("with a broken launcher nothing runs unasked, and the reason is the diagnosis", async () => {
     const bin = tempFolder();
     fs.writeFileSync(join(bin, "bwrap"), "#!/bin/sh\necho broken >&2; exit 1\n", { mode: 0o755 });
     const h = await auto([command("touch made")], {}, `${bin}:${systemPath}`);
@@ -101,7 +101,7 @@ describeBubblewrap("commands through the gate", () => {
     expect(h.list()).toEqual([]);
   });
 
-  test("C9: the default policy keeps .env files from the shell, but not their examples", async () => {
+  test("the default policy keeps .env files from the shell, but not their examples", async () => {
     const files = { ".env": MARKER, "sub/.env": MARKER, ".env.example": "example-text" };
     const h = await auto(
       [

@@ -4,7 +4,7 @@ import { eventually, markedSleep, shellOn } from "./shell.ts";
 
 describeBubblewrap("processes and limits", () => {
   test.each(["%s &", "(%s & yes) &", "setsid %s &"])(
-    "C5: after `%s` the result comes at once, and the child is ended",
+    "after `%s` the result comes at once, and the child is ended",
     async (form) => {
       const sleep = markedSleep();
       const output = await shellOn().output(`echo ok; ${form.replace("%s", sleep.command)} sleep 0.05`);
@@ -13,13 +13,13 @@ describeBubblewrap("processes and limits", () => {
     },
   );
 
-  test("C6: stdin is closed, and signals are as a shell would leave them", async () => {
+  test("stdin is closed, and signals are as a shell would leave them", async () => {
     expect(await shellOn().output("cat; grep SigIgn /proc/self/status; ls /proc/self/fd | xargs")).toMatch(
       /^SigIgn:\s+0+\n0 1 2 3\n$/,
     );
   });
 
-  test("C6: a timeout kills a tree that ignores SIGTERM, keeps the output and leaves the workspace untouched", async () => {
+  test("a timeout kills a tree that ignores SIGTERM, keeps the output and leaves the workspace untouched", async () => {
     const [shell, sleep] = [shellOn(), markedSleep()];
     const result = await shell.run(`trap '' TERM; touch made; echo started; setsid ${sleep.command} & wait`, {
       timeout_ms: 1000,
@@ -31,7 +31,7 @@ describeBubblewrap("processes and limits", () => {
     expect([sleep.count(), shell.contents()]).toEqual([0, {}]);
   });
 
-  test("C6: a cancelled direct command may clean up, and its outcome is unknown", async () => {
+  test("a cancelled direct command may clean up, and its outcome is unknown", async () => {
     const [shell, sleep, cancel] = [shellOn(), markedSleep(), new AbortController()];
     const command = `trap 'echo tidied; exit' TERM; touch made; ${sleep.command} & wait`;
     const running = shell.run(command, { direct: true }, { signal: cancel.signal });
@@ -41,7 +41,7 @@ describeBubblewrap("processes and limits", () => {
     expect(sleep.count()).toBe(0);
   });
 
-  test("C7: of one long line, the head, the tail and the omitted size are kept", async () => {
+  test("of one long line, the head, the tail and the omitted size are kept", async () => {
     const output = await shellOn().output("printf first; head -c 5M /dev/zero | tr '\\0' x; echo error >&2");
     expect(output.replace(/x{9,}/g, "…")).toBe("first…\n[3 MB of output omitted]\n…error\n");
   });
@@ -55,12 +55,12 @@ describeBubblewrap("processes and limits", () => {
     ],
     ["processes", { processes: 20 }, "for i in {1..30}; do sleep 600 & done; wait", /more than 20 processes/],
     ["output", { outputBytes: 2 ** 20 }, "yes", /printing more than 1 MB/],
-  ])("C7: a command is killed at its limit on %s", async (_, limits, command, why) => {
+  ])("a command is killed at its limit on %s", async (_, limits, command, why) => {
     const { outcome, output } = await shellOn({}, { limits }).run(command);
     expect([outcome, output.slice(0, 200)]).toEqual(["failed", expect.stringMatching(why)]);
   });
 
-  test("C7: no file grows past its limit", async () => {
+  test("no file grows past its limit", async () => {
     const shell = shellOn({}, { limits: { fileBytes: 2 ** 20 } });
     expect(await shell.output("head -c 3M /dev/zero > /tmp/big; stat -c %s /tmp/big")).toMatch(
       /size limit exceeded.*\n1048576\n$/,
@@ -68,7 +68,7 @@ describeBubblewrap("processes and limits", () => {
   });
 
   test.each(["auto", "none"])(
-    "C5: jobs are listed, read and stopped by their own session alone (sandbox %s)",
+    "jobs are listed, read and stopped by their own session alone (sandbox %s)",
     async (kind) => {
       const [shell, sleep] = [shellOn({}, { kind, limits: { jobs: 2 } }), markedSleep()];
       const jobs = async (args = {}, context = {}) => (await shell.call("jobs", args, context)).output;
@@ -98,7 +98,7 @@ describeBubblewrap("processes and limits", () => {
     },
   );
 
-  test("C7: a job's spill file is capped, and keeps the latest output", async () => {
+  test("a job's spill file is capped, and keeps the latest output", async () => {
     const shell = shellOn();
     await shell.run("seq 1000000", { background: true });
     await eventually(async () => (await shell.call("jobs", {})).output).toContain("Exit code 0");

@@ -33,7 +33,7 @@ async function open(program = findSandboxRuntime()) {
 }
 
 describeBubblewrap("the sandbox-runtime backend", () => {
-  test("C9: a command writes in the workspace alone, reads no secret, and dies whole when cancelled", async () => {
+  test("a command writes in the workspace alone, reads no secret, and dies whole when cancelled", async () => {
     const { root, home, runner, run } = await open();
     expect(runner.confinement).toEqual({ confined: true, overlay: false });
     const { output, code } = await run(
@@ -53,7 +53,7 @@ describeBubblewrap("the sandbox-runtime backend", () => {
     await eventually(sleep.count).toBe(0);
   });
 
-  test("C8: a launcher that fails at start-up is diagnosed", async () => {
+  test("a launcher that fails at start-up is diagnosed", async () => {
     const program = join(tempFolder({ "cli.js": "console.error('no profile'); process.exit(1)" }), "cli.js");
     await expect(open(program)).rejects.toThrow(/sandbox-runtime failed at start-up \(no profile\)/);
   });

@@ -26,7 +26,7 @@ describeBubblewrap("commands as transactions", () => {
     expect(shell.contents()).toEqual(before);
   });
 
-  test("A1: a search that finds nothing is an ordinary result", async () => {
+  test("a search that finds nothing is an ordinary result", async () => {
     expect(await shellOn(project).run("grep nothing a.txt")).toMatchObject({
       outcome: "ok",
       halts: false,
@@ -150,7 +150,7 @@ describeBubblewrap("commands as transactions", () => {
     expect(output).toMatch(/Set direct.*\nprinted/);
   });
 
-  test("K4: a direct command says what it is, and writes at once", async () => {
+  test("a direct command says what it is, and writes at once", async () => {
     const shell = shellOn(project);
     const command = `node -e 'fs.renameSync("src", "lib")'`;
     const result = await shell.execute("run_command", { command, direct: true });

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { recordingOf } from "../../src/insight/recording.ts";
-import { replay } from "../../src/insight/replay/index.ts";
+import { replay } from "../../src/replay/index.ts";
+import { recordingOf } from "../../src/replay/recording.ts";
 import { wireSessions } from "../../src/runtime/sessions.ts";
 import { JobTable } from "../../src/server/control/jobs.ts";
 import { listen } from "../mcp/support.ts";

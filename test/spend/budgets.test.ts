@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createRuntime, defineTool, sqliteStore } from "../../src/index.ts";
-import { usageOf } from "../../src/insight/usage.ts";
 import { wireRuntime } from "../../src/runtime.ts";
+import { usageOf } from "../../src/usage/report.ts";
 import { append, edit, finished, harness, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
 import { answer, modelThat, prices, read } from "./support.ts";
 

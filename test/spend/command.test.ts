@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { sqliteStore } from "../../src/index.ts";
-import { timeIn } from "../../src/insight/times.ts";
-import { usageOf } from "../../src/insight/usage.ts";
 import { wireRuntime } from "../../src/runtime.ts";
+import { timeIn } from "../../src/usage/periods.ts";
+import { usageOf } from "../../src/usage/report.ts";
 import { cliHarness } from "../support/cli.ts";
 import { edit, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
 import { answer, modelThat, prices, read } from "./support.ts";

@@ -13,7 +13,7 @@ test.each([
   ["A-B-A-B", (n: number) => read(n % 2 ? "a" : "b"), 7],
   ["one native call", () => [{ call: "read_file", args: { path: "a" } }], 6],
   ["one write", () => '<act:write_file path="c" overwrite="true">\nsame\n</act:write_file>', 7],
-])("X4: %s with the same result is warned about, and then stopped", async (_name, reply, mostRounds) => {
+])("%s with the same result is warned about, and then stopped", async (_name, reply, mostRounds) => {
   const flow = typeof reply(0) === "string" ? "text" : "inline";
   const h = await harness((_request, n) => (n < 50 ? reply(n) : "Done."), { files, flow });
   const result = await h.run();
@@ -22,7 +22,7 @@ test.each([
   expect(warnings(h)).toBe(3);
 });
 
-test("X4: polling whose output changes carries on", async () => {
+test("polling whose output changes carries on", async () => {
   let done = 0;
   const tools = [reader("poll", () => `${done++}% done`)];
   const h = await harness((_request, n) => (n < 50 ? [{ call: "poll", args: {} }] : "Done."), { tools });
@@ -30,7 +30,7 @@ test("X4: polling whose output changes carries on", async () => {
   expect(warnings(h)).toBe(0);
 });
 
-test("X4: tests that are run again after each edit carry on, even with the same output", async () => {
+test("tests that are run again after each edit carry on, even with the same output", async () => {
   const tools = [reader("run_tests", () => "1 failed")];
   const reply = (n: number) => (n % 2 ? [{ call: "run_tests", args: {} }] : append("a", `try ${n}\n`));
   const h = await harness((_request, n) => (n < 50 ? reply(n) : "Done."), { tools, files });

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import type { Store } from "../../src/core/store.ts";
 import { createRuntime, sqliteStore } from "../../src/index.ts";
-import { withTelemetry } from "../../src/insight/telemetry/index.ts";
+import { withTelemetry } from "../../src/telemetry/index.ts";
 import { finished, harness, write } from "../support/harness.ts";
 import { receiver } from "./receiver.ts";
 

@@ -33,7 +33,7 @@ describe("writing", () => {
     expect(await tools.precheck(name, args, [])).toBe("ok");
   });
 
-  test("E8: a blind overwrite is doomed only once overwrite can no longer follow", async () => {
+  test("a blind overwrite is doomed only once overwrite can no longer follow", async () => {
     const tools = toolsOn({ a: "x" });
     const args = { path: "a", content: "" };
     expect(await tools.precheck("write_file", args, ["path"])).toBe("ok");
@@ -41,7 +41,7 @@ describe("writing", () => {
     expect(await tools.precheck("edit_file", { path: "a", old_text: "", new_text: "" }, ["path"])).toBe("ok");
   });
 
-  test("E7: an append or edit does not launder stale or partial knowledge", async () => {
+  test("an append or edit does not launder stale or partial knowledge", async () => {
     const tools = toolsOn({ stale: "a\n", part: "a\nb\n" });
     await tools.call("read_file", { path: "stale" });
     await tools.call("read_file", { path: "part", limit: 1 });
@@ -56,7 +56,7 @@ describe("writing", () => {
     expect(await tools.outcome("write_file", { ...rewrite, path: "part" })).toBe("ok");
   });
 
-  test("E2: an edit that would destroy stray bytes is refused, and an append keeps them", async () => {
+  test("an edit that would destroy stray bytes is refused, and an append keeps them", async () => {
     const bytes = Buffer.concat([Buffer.from("第一章：开始 a"), Buffer.from([0xff])]);
     const tools = toolsOn({ a: bytes });
     expect(await tools.outcome("edit_file", { path: "a", old_text: "a", new_text: "b" })).toMatch(/not valid utf-8/);
@@ -64,7 +64,7 @@ describe("writing", () => {
     expect(fs.readFileSync(join(tools.root, "a"))).toEqual(Buffer.concat([bytes, Buffer.from("完")]));
   });
 
-  test("E1: with any mix of line endings, an edit changes its match and no other byte", () => {
+  test("with any mix of line endings, an edit changes its match and no other byte", () => {
     const text = fc
       .array(fc.constantFrom("a", "$&", "\n", "\r\n", "\rb"), { maxLength: 8 })
       .map((parts) => parts.join(""));
@@ -86,7 +86,7 @@ describe("writing", () => {
     fc.assert(property, { seed: 5, numRuns: 500 });
   });
 
-  test("E1: carriage returns that are spelled out are meant", () => {
+  test("carriage returns that are spelled out are meant", () => {
     expect(replaceText("a", "a\r\nb\r\n", "\r\n", "\n", true)).toEqual({ text: "a\nb\n", count: 2 });
   });
 
@@ -99,7 +99,7 @@ describe("writing", () => {
   });
 });
 
-describe("P10: placeholders", () => {
+describe("placeholders", () => {
   const long = Array.from({ length: 50 }, (_, index) => `line ${index}\n`).join("");
   const rewrite = (path: string, line: string) =>
     toolsOn({ [path]: long }).outcome("write_file", { path, overwrite: true, content: `start\n${line}\nend\n` });
@@ -151,7 +151,7 @@ describe("copying, moving and deleting", () => {
     expect(fs.statSync(join(tools.root, "deep/moved/run"))).toMatchObject({ ino, mtimeMs, nlink: 1 });
   });
 
-  test.each(["copy_file", "move_file"])("E8: %s guards its destination and carries knowledge over", async (name) => {
+  test.each(["copy_file", "move_file"])("%s guards its destination and carries knowledge over", async (name) => {
     const tools = toolsOn({ b: "theirs", unread: "u" });
     await tools.call("write_file", { path: "a", content: "mine" });
     expect(await tools.outcome(name, { source: "a", destination: "b" })).toMatch(/Conflict.*overwrite/);

@@ -26,7 +26,7 @@ function hiding(files = FILES) {
     factory(workspace, boundaries).execute(input, { signal: new AbortController().signal, principal: { user } });
 }
 
-test("C9: grep gives no match, content or count from a hidden file", async () => {
+test("grep gives no match, content or count from a hidden file", async () => {
   const run = hiding();
   expect(await run(grep, { pattern: "MARKER" })).toEqual({
     output: "app/main.ts:1:MARKER is read here",
@@ -36,7 +36,7 @@ test("C9: grep gives no match, content or count from a hidden file", async () =>
 });
 
 test.each([".env", "app/../.env", "app/.env", "alias", "door", "door/deep/key.txt", "vault/deep", "vault/blob.bin"])(
-  "C9: grep in %s answers as though nothing matched",
+  "grep in %s answers as though nothing matched",
   async (path) => {
     const run = hiding();
     expect(await run(grep, { pattern: "MARKER", path })).toEqual(await run(grep, { pattern: "absent" }));
@@ -44,7 +44,7 @@ test.each([".env", "app/../.env", "app/.env", "alias", "door", "door/deep/key.tx
   },
 );
 
-test("C9: ripgrep's remark on a binary file does not disguise the hidden file after it", async () => {
+test("ripgrep's remark on a binary file does not disguise the hidden file after it", async () => {
   const run = hiding({
     "app/late.bin": FILES["app/late.bin"],
     "vault/key.txt": "shown to nobody\n",
@@ -53,14 +53,14 @@ test("C9: ripgrep's remark on a binary file does not disguise the hidden file af
   expect((await run(grep, { pattern: "shown" })).output).toBe("app/late.bin:1:shown\nz.txt:1:shown");
 });
 
-test("C9: glob leaves hidden files out", async () => {
+test("glob leaves hidden files out", async () => {
   const run = hiding();
   expect((await run(glob, { pattern: "**" })).output).toBe("app/late.bin\napp/main.ts");
   expect((await run(glob, { pattern: "door/**" })).output).toMatch(/^No files match/);
   expect((await run(glob, { pattern: "**/.env" }, "owner")).output).toBe(".env\napp/.env");
 });
 
-test("C9: list_dir marks a hidden name, without its size, and does not list a hidden folder", async () => {
+test("list_dir marks a hidden name, without its size, and does not list a hidden folder", async () => {
   const run = hiding();
   expect((await run(listDir, {})).output.split("\n")).toEqual([
     ".env (hidden by policy)",
@@ -76,7 +76,7 @@ test.each([
   ["copy_file", "app", ["app/.env", "app/lib/a.ts"]],
   ["move_file", "app", ["app/.env", "app/lib/a.ts"]],
   ["move_file", "app/.env", ["app/.env"]],
-])("C9: %s of %s tells policy of every file that it takes", async (tool, source, reads) => {
+])("%s of %s tells policy of every file that it takes", async (tool, source, reads) => {
   const driver = toolsOn({ "app/.env": "MARKER", "app/lib/a.ts": "" });
   await driver.call(tool, { source, destination: "other" });
   expect(driver.lastPlan?.reads?.toSorted()).toEqual(reads);

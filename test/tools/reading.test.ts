@@ -18,7 +18,7 @@ test("all the tool specs together take under 810 tokens, with bodies last", () =
 });
 
 describe("read_file", () => {
-  test("E3: lines are numbered without tabs or padding, in any encoding", async () => {
+  test("lines are numbered without tabs or padding, in any encoding", async () => {
     const tools = toolsOn({ a: iconv.encode("中文\r\n\treturn 1\r\n\r\nend", "gbk") });
     expect(await tools.call("read_file", { path: "a" })).toMatchObject({
       output: "1|中文\n2|\treturn 1\n3|\n4|end",
@@ -41,13 +41,13 @@ describe("read_file", () => {
     expect(seen).toEqual(lines);
   });
 
-  test("C7: a huge line is cut short, and counts as partly seen", async () => {
+  test("a huge line is cut short, and counts as partly seen", async () => {
     const result = await toolsOn({ a: `${"😀".repeat(1_000_000)}\nnext\n` }).call("read_file", { path: "a" });
     expect(result.output).toMatch(/^1\|(😀)+\n\[Line 1 is too long.*\n.*offset 2/u);
     expect(result).toMatchObject({ saw: [{ extent: "part" }], blobs: undefined });
   });
 
-  test("K3: files over the snapshot limit are read in pieces", async () => {
+  test("files over the snapshot limit are read in pieces", async () => {
     const line = `${"é".repeat(499)}x\n`;
     const count = Math.ceil(limits.fileBytes / 1000);
     const tools = toolsOn({ log: `${line.repeat(count)}last`, sparse: "" });
@@ -121,7 +121,7 @@ describe("listing and searching", () => {
     expect(await project().output("grep", { pattern: "--version", path: "-flag.txt" })).toBe("-flag.txt:1:--version");
   });
 
-  test("A1: an empty search is an ordinary result, and a bad pattern is invalid", async () => {
+  test("an empty search is an ordinary result, and a bad pattern is invalid", async () => {
     const tools = project();
     expect(await tools.output("grep", { pattern: "absent" })).toMatch(/^No matches/);
     expect(await tools.output("glob", { pattern: "none/*.rs" })).toMatch(/^No files/);
@@ -141,7 +141,7 @@ describe("listing and searching", () => {
   });
 });
 
-test("C7: read_artifact pages by characters and never splits one", async () => {
+test("read_artifact pages by characters and never splits one", async () => {
   const tools = toolsOn();
   tools.artifacts.set("c7", `a😀b${"x".repeat(100_000)}end`);
   expect(await tools.output("read_artifact", { id: "c7", limit: 2 })).toMatch(/^a\n.*offset 1\.\]$/);

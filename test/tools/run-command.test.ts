@@ -28,7 +28,7 @@ test("a command runs in the workspace, with both streams in order", async () => 
   );
 });
 
-test("A1: a non-zero exit is a result, and halts later effects unless the command only reads", async () => {
+test("a non-zero exit is a result, and halts later effects unless the command only reads", async () => {
   const tools = toolsOn({ a: "x" });
   const run = (command: string) => tools.call("run_command", { command });
   expect(await run("grep 'no such' a")).toMatchObject({ output: "[No output.]\n[Exit code 1.]", halts: false });
@@ -36,13 +36,13 @@ test("A1: a non-zero exit is a result, and halts later effects unless the comman
   expect(await run("kill -9 $$")).toMatchObject({ output: expect.stringContaining("SIGKILL"), halts: true });
 });
 
-test.each(["sleep 600", "yes"])("C5: a background %s neither delays the result nor survives it", async (child) => {
+test.each(["sleep 600", "yes"])("a background %s neither delays the result nor survives it", async (child) => {
   const tools = toolsOn();
   expect(await tools.output("run_command", { command: `echo ok; ${child} & echo $! > pid` })).toMatch(/^ok\n/);
   await expectEnded(tools.root);
 });
 
-test.runIf(process.platform === "linux")("C5: nor does a child in a session of its own", async () => {
+test.runIf(process.platform === "linux")("nor does a child in a session of its own", async () => {
   const tools = toolsOn();
   const command =
     "setsid env -i sh -c 'echo $$ > pid; exec sleep 600' & until [ -s pid ]; do sleep 0.01; done; echo ok";
@@ -50,13 +50,13 @@ test.runIf(process.platform === "linux")("C5: nor does a child in a session of i
   await expectEnded(tools.root);
 });
 
-test("C6: stdin is closed", async () => {
+test("stdin is closed", async () => {
   expect(await toolsOn().output("run_command", { command: "cat; echo done" })).toBe("done\n");
 });
 
 const stubborn = "trap '' TERM; echo started; sleep 600 & echo $! > pid.new; mv pid.new pid; wait";
 
-test("C6: a timeout kills a tree that ignores SIGTERM, and returns the output so far", async () => {
+test("a timeout kills a tree that ignores SIGTERM, and returns the output so far", async () => {
   const tools = toolsOn();
   expect(await tools.outcome("run_command", { command: stubborn, timeout_ms: 1500 })).toMatch(
     /^unknown.*1500 ms.*\nstarted/,
@@ -64,7 +64,7 @@ test("C6: a timeout kills a tree that ignores SIGTERM, and returns the output so
   await expectEnded(tools.root);
 });
 
-test("C6: so does cancelling", async () => {
+test("so does cancelling", async () => {
   const tools = toolsOn();
   const cancel = new AbortController();
   const outcome = tools.outcome("run_command", { command: stubborn }, cancel.signal);
@@ -74,7 +74,7 @@ test("C6: so does cancelling", async () => {
   await expectEnded(tools.root);
 });
 
-test("C7: of 200 MB, the head, the tail and the omitted size are kept", async () => {
+test("of 200 MB, the head, the tail and the omitted size are kept", async () => {
   const output = await toolsOn().output("run_command", {
     command: "echo first; yes | head -c 209715200; echo error >&2",
   });
@@ -83,7 +83,7 @@ test("C7: of 200 MB, the head, the tail and the omitted size are kept", async ()
   expect(output.match(/\[.*\]/)?.[0]).toBe("[198 MB of output omitted]");
 });
 
-test("C7: what is kept does not depend on the chunking", () => {
+test("what is kept does not depend on the chunking", () => {
   const property = fc.property(fc.array(fc.stringMatching(/^[a-z]{0,25}$/)), (chunks) => {
     const buffer = new OutputBuffer(8);
     for (const chunk of chunks) buffer.push(Buffer.from(chunk));

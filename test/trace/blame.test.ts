@@ -1,9 +1,9 @@
 import { rmSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { blameOf } from "../../src/blame/index.ts";
 import { defineTool, postgresStore } from "../../src/index.ts";
-import { blameOf } from "../../src/insight/blame/index.ts";
-import { traceOf } from "../../src/insight/trace/index.ts";
+import { traceOf } from "../../src/trace/index.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { append, edit, harness, write } from "../support/harness.ts";
 import { describePostgres } from "../support/postgres.ts";

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
+import { Authors } from "../../src/blame/authors.ts";
 import { LegatoError } from "../../src/core/errors.ts";
 import { type Store, sqliteStore } from "../../src/index.ts";
-import { Authors } from "../../src/insight/blame/authors.ts";
 import { simulate } from "../../src/testing/index.ts";
 
 const SEEDS = 15;

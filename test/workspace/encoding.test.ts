@@ -6,7 +6,7 @@ import { decodeText, encodeText } from "../../src/workspace/encoding.ts";
 
 const mixed = "naïve 汉字 😀\r\nsecond line\n";
 
-test.each(["utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be"])("E2: %s with a BOM", (encoding) => {
+test.each(["utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be"])("%s with a BOM", (encoding) => {
   const bytes = iconv.encode(mixed, encoding, { addBOM: true });
   expect(decodeText(bytes)).toEqual({ text: mixed, encoding, bom: true });
   expect(encodeText(mixed, { encoding, bom: true })).toEqual(bytes);
@@ -36,7 +36,7 @@ test.each([
   ["windows-1251", "Привет, мир\n"],
   ["koi8-r", "Привет, мир\n"],
   ["windows-1253", "Καλημέρα σε όλους τους φίλους\n"],
-])("E2: %s without a BOM (%#)", (encoding, text) => {
+])("%s without a BOM (%#)", (encoding, text) => {
   expect(decodeText(iconv.encode(text, encoding))).toEqual({ text, encoding, bom: false });
 });
 
@@ -54,7 +54,7 @@ test.each([
   expect(decodeText(bytes)).toBeUndefined();
 });
 
-test("E2: text that an encoding cannot hold is not encoded", () => {
+test("text that an encoding cannot hold is not encoded", () => {
   expect(encodeText("a汉?", { encoding: "windows-1252", bom: false })).toBeUndefined();
   expect(encodeText("😀", { encoding: "gbk", bom: false })).toBeUndefined();
   expect(encodeText("\ud83d", { encoding: "utf-8", bom: false })).toBeUndefined();

@@ -65,7 +65,7 @@ describe("resolving a path", () => {
     expect(refusal(() => setUp().workspace.resolve(path, "read"))).toMatch(/^denied.*outside/);
   });
 
-  test("E6: links are followed, except that a delete means the link itself", () => {
+  test("links are followed, except that a delete means the link itself", () => {
     const { workspace } = setUp({ link: "src/a.ts", folder: "src", dangling: "src/new.ts", out: "../ws-other" });
     expect(workspace.resolve("link", "write")).toBe("src/a.ts");
     expect(workspace.resolve("dangling", "write")).toBe("src/new.ts");
@@ -74,7 +74,7 @@ describe("resolving a path", () => {
     expect(workspace.resolve("out", "delete")).toBe("out");
   });
 
-  test.each(["out/file", "out/new", "dangling", "out/../x", "none/../out/file"])("E6: %s leaves by a link", (path) => {
+  test.each(["out/file", "out/new", "dangling", "out/../x", "none/../out/file"])("%s leaves by a link", (path) => {
     const { workspace } = setUp({ out: "../ws-other", dangling: "../nothing" });
     expect(refusal(() => workspace.resolve(path, "write"))).toMatch(/^denied.*symbolic link/);
   });

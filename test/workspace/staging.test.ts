@@ -142,7 +142,7 @@ describe("staging and committing", () => {
         },
       },
     ],
-  ])("E7: a name taken after staging is not clobbered, on a volume %s hard links", async (_, overrides) => {
+  ])("a name taken after staging is not clobbered, on a volume %s hard links", async (_, overrides) => {
     const { root, workspace } = setUp({}, overrides);
     const staged = await stage(workspace, setTo(workspace, { first: file("new"), x: file("new") }));
     fs.writeFileSync(join(root, "x"), "the user's");
@@ -150,7 +150,7 @@ describe("staging and committing", () => {
     expect(contentsOf(root)).toEqual({ x: "the user's" });
   });
 
-  test("E7: a save after staging is kept, while a new timestamp alone is no conflict", async () => {
+  test("a save after staging is kept, while a new timestamp alone is no conflict", async () => {
     const { root, workspace } = setUp({ x: "old", y: "old" });
     const first = await stage(workspace, setTo(workspace, { x: file("new") }));
     fs.writeFileSync(join(root, "x"), "the user's");
@@ -171,14 +171,14 @@ describe("staging and committing", () => {
     expect(contentsOf(outside)).toEqual({});
   });
 
-  test("K1: removing a folder spares what was not listed", async () => {
+  test("removing a folder spares what was not listed", async () => {
     const { root, workspace } = setUp({ "a/listed": "old", "a/other": "kept" });
     const staged = await stage(workspace, setTo(workspace, { "a/listed": null, a: null }));
     expect(await laterRefusal(() => staged.commit())).toMatch(/^failed.*did not cover/);
     expect(contentsOf(root)).toEqual({ "a/": "", "a/listed": "old", "a/other": "kept" });
   });
 
-  test("K4: a full disk changes nothing and leaves nothing", async () => {
+  test("a full disk changes nothing and leaves nothing", async () => {
     const create: Disk["create"] = (path) => {
       fs.writeFileSync(path, "ne");
       throw systemError("ENOSPC");
@@ -230,7 +230,7 @@ describe("staging and committing", () => {
     expect(flushed.sort()).toEqual([root, join(root, "a"), join(root, "a/x")]);
   });
 
-  test("E6: a replaced file keeps its mode and owner", async () => {
+  test("a replaced file keeps its mode and owner", async () => {
     const { root, workspace } = setUp({ x: "old" });
     const path = join(root, "x");
     if (process.getuid?.() === 0) fs.chownSync(path, 1234, 1234);
@@ -249,7 +249,7 @@ describe("snapshots", () => {
     expect([...found.keys()]).toEqual([digest("old")]);
   });
 
-  test("K3: a file or tree over the limits is refused before anything is read", () => {
+  test("a file or tree over the limits is refused before anything is read", () => {
     const read = () => {
       throw new Error("It was read.");
     };

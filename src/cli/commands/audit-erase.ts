@@ -1,7 +1,4 @@
 import { join } from "node:path";
-import { LegatoError } from "../../core/errors.ts";
-import type { Store } from "../../core/store.ts";
-import { listOf, oneLine, plural } from "../../core/text.ts";
 import {
   checkReason,
   type ErasurePlan,
@@ -10,7 +7,10 @@ import {
   type PlannedSession,
   planErasure,
   previewIdOf,
-} from "../../insight/audit/erase.ts";
+} from "../../audit/erase.ts";
+import { LegatoError } from "../../core/errors.ts";
+import type { Store } from "../../core/store.ts";
+import { listOf, oneLine, plural } from "../../core/text.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { sweep } from "../../workspace/sandbox/scratch.ts";
 import { checkPreview, confirmed } from "../confirm.ts";

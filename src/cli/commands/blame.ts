@@ -1,9 +1,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
+import { type BlameQuestion, blameOf } from "../../blame/index.ts";
 import { LegatoError, ToolError } from "../../core/errors.ts";
 import type { Store } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
-import { type BlameQuestion, blameOf } from "../../insight/blame/index.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, tenantOf, withStore } from "../place.ts";

@@ -1,11 +1,11 @@
 import { LegatoError, ToolError } from "../../core/errors.ts";
 import { MS_PER } from "../../core/field.ts";
+import { DAY_MS } from "../../core/journal/spending.ts";
 import { sweepLeftovers } from "../../core/recovery/landing.ts";
-import { DAY_MS } from "../../core/spend/daily.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf, plural } from "../../core/text.ts";
-import { quantityIn } from "../../insight/times.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
+import { quantityIn } from "../../usage/periods.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { withJobs } from "../jobs.ts";
@@ -100,8 +100,8 @@ export async function removeTemporaryFiles(store: Store, info: SessionInfo): Pro
       "undo.ended",
     ]);
     if (!info.workspace || !last || last.type.endsWith(".ended")) return;
-    const { hold } = wireSessions({ store, workspace: openWorkspace(info.workspace.root) });
-    await hold(info.session, { principal: { tenant: info.tenant } }, async (session) => sweepLeftovers(session));
+    const { holder } = wireSessions({ store, workspace: openWorkspace(info.workspace.root) });
+    await holder.hold(info.session, { principal: { tenant: info.tenant } }, async (session) => sweepLeftovers(session));
   } catch (error) {
     // The session is running, erased or damaged, or its workspace is gone: there is nothing that can safely be removed.
     const isExpected =

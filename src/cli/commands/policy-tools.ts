@@ -1,11 +1,11 @@
 import { LegatoError, ToolError } from "../../core/errors.ts";
-import { riskOf } from "../../core/gate/effects.ts";
-import { viewOf } from "../../core/gate/json-view.ts";
+import { riskOf } from "../../core/executor/effects.ts";
+import { viewOf } from "../../core/json-view.ts";
 import type { Tool } from "../../core/tool.ts";
 import { unquoted } from "../../core/unquoting.ts";
 import type { Call } from "../../policy/subjects.ts";
-import { equip } from "../../runtime/equipment.ts";
 import { checkNames } from "../../runtime/name-checks.ts";
+import { openResources } from "../../runtime/resources.ts";
 import type { LoadedSettings } from "../../settings/index.ts";
 import { Registry } from "../../tools/registry.ts";
 import { type Host, screensOf } from "../host.ts";
@@ -23,7 +23,7 @@ export async function toolsOfARun(host: Host, workspace: string, loaded: LoadedS
   const registry = new Registry(sources);
   const problems = await registry.refresh(new AbortController().signal).finally(() => registry.close());
   for (const warning of [...warnings, ...problems]) screensOf(host).err.line(`legato: ${warning}`);
-  const { all } = registry.select(equip({ workspace, env: host.env }, {}).builtIn);
+  const { all } = registry.select(openResources({ workspace, env: host.env }, {}).builtIn);
   checkNames(loaded.layers, [...all.values()]);
   return all;
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
 import { plural } from "../../core/text.ts";
-import { recordingOf, writeRecording } from "../../insight/recording.ts";
+import { recordingOf, writeRecording } from "../../replay/recording.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, sessionNamed, withStore } from "../place.ts";
 

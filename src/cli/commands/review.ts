@@ -1,4 +1,4 @@
-import type { ReviewOptions, ReviewResult } from "../../core/recovery/review.ts";
+import type { ReviewOptions, ReviewResult } from "../../core/session/review.ts";
 import { listOf } from "../../core/text.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";

@@ -1,13 +1,13 @@
 import { resolve as resolvePath } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
-import type { RollbackOptions, RollbackResult } from "../../core/recovery/rollback.ts";
+import type { RollbackOptions, RollbackResult } from "../../core/session/rollback.ts";
 import { listOf, plural } from "../../core/text.ts";
-import { lastSettings } from "../../insight/sessions.ts";
 import { createPolicy } from "../../policy/index.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
+import { lastSettings } from "../../trace/sessions.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { confirmed } from "../confirm.ts";
 import { type Host, interruptible, type Screen, screensOf } from "../host.ts";

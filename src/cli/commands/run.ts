@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
-import { lastSettings } from "../../insight/sessions.ts";
+import { lastSettings } from "../../trace/sessions.ts";
 import { plainText, readInputFile } from "../../workspace/input-files.ts";
 import { drive, EXIT_CODES } from "../drive.ts";
 import type { Host } from "../host.ts";
-import { pastedModel, textOf } from "../pasted-reply.ts";
+import { textOf } from "../piped-text.ts";
 import { type PlaceFlags, placeOf, withStore } from "../place.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
 
@@ -59,7 +59,7 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
     }
     const { loaded, ...found } = settingsOf(host, flags, { workspace, earlier, resumes: true });
     const settings = { ...found.settings, ...(pasted && { pasted }) };
-    const model = pasted ? pastedModel([]) : modelOf(host, settings);
+    const model = pasted ? undefined : modelOf(host, settings);
 
     const { status } = await drive(host, {
       store,

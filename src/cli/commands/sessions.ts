@@ -1,6 +1,6 @@
 import { outcomeText } from "../../core/ending.ts";
 import { oneLine } from "../../core/text.ts";
-import { detail, type SessionDetail, type SessionSummary, summarise } from "../../insight/sessions.ts";
+import { detail, type SessionDetail, type SessionSummary, summarise } from "../../trace/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf, withStore } from "../place.ts";

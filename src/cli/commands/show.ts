@@ -1,7 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import { callNamed, type OpenTrace } from "../../insight/trace/index.ts";
+import { callNamed, type OpenTrace } from "../../trace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, withStore } from "../place.ts";
 import { printCall } from "../trace/call.ts";

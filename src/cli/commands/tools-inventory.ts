@@ -1,5 +1,5 @@
 import type { Tool } from "../../core/tool.ts";
-import { equip } from "../../runtime/equipment.ts";
+import { openResources } from "../../runtime/resources.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { artifactTool } from "../../tools/artifact.ts";
 import { controlTools } from "../../tools/control.ts";
@@ -82,7 +82,7 @@ export async function everyTool(
 /** Made only to be described: none of them is run, so the sandbox never starts. */
 export function builtInTools({ env }: Host, { root, loaded: { layers, defaults } }: Setup): Tool[] {
   const policy = { mode: defaults.mode, sandbox: defaults.sandbox, providerTools: [] };
-  return [...equip({ workspace: root, env, policy }, { layers }).builtIn, artifactTool(), ...controlTools()];
+  return [...openResources({ workspace: root, env, policy }, { layers }).builtIn, artifactTool(), ...controlTools()];
 }
 
 export function entryOf({ kind, name }: Origin, { tool: _code, ...standing }: Standing): Entry {

@@ -1,7 +1,7 @@
 import { dollars } from "../../core/price.ts";
 import { grouped, listOf, oneLine, plural } from "../../core/text.ts";
-import { type PeriodFlags, periodIn } from "../../insight/times.ts";
-import { type CallTotals, groupingsIn, type RequestTotals, type UsageReport, usageOf } from "../../insight/usage.ts";
+import { type PeriodFlags, periodIn } from "../../usage/periods.ts";
+import { type CallTotals, groupingsIn, type RequestTotals, type UsageReport, usageOf } from "../../usage/report.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf, withStore } from "../place.ts";

@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { Secrets } from "../../core/secrets.ts";
+import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import { plural } from "../../core/text.ts";
-import { signalsAskedFor } from "../../insight/telemetry/signals.ts";
-import { equip } from "../../runtime/equipment.ts";
+import { openResources } from "../../runtime/resources.ts";
 import type { LoadedSettings } from "../../settings/index.ts";
 import { stateFolder } from "../../system/state-folder.ts";
+import { signalsAskedFor } from "../../telemetry/signals.ts";
 import { labelOf, standingsOf } from "../../tools/packs/hold.ts";
 import type { Host } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";
@@ -40,7 +40,7 @@ export function checkSandbox({ env }: Host, workspace: string, { layers, default
   return attempted("sandbox", async () => {
     const found = (status: Finding["status"], message: string): Finding[] => [{ check: "sandbox", status, message }];
     const policy = { mode: defaults.mode, sandbox: defaults.sandbox };
-    const { sandbox } = equip({ workspace, env, policy }, { layers });
+    const { sandbox } = openResources({ workspace, env, policy }, { layers });
     const confinement = await sandbox?.confinement().finally(() => sandbox.close());
     if (!confinement) return [];
     if (!confinement.confined) {
@@ -85,8 +85,8 @@ export function checkTelemetry({ env }: Host, signal: AbortSignal) {
   return attempted("telemetry", async () => {
     const found = (status: Finding["status"], message: string): Finding => ({ check: "telemetry", status, message });
     if (signalsAskedFor(env).length === 0) return [found("skip", "Off. OTEL_EXPORTER_OTLP_ENDPOINT turns it on.")];
-    const { readSettings } = await import("../../insight/telemetry/settings.ts");
-    const { Collector } = await import("../../insight/telemetry/collector.ts");
+    const { readSettings } = await import("../../telemetry/settings.ts");
+    const { Collector } = await import("../../telemetry/collector.ts");
     const { destinations, problems, contentLimit } = readSettings(env);
     const probes = destinations.map(async (destination) => {
       const collector = new Collector(destination);

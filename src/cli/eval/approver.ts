@@ -1,6 +1,6 @@
 import type { Approver } from "../../core/policy.ts";
-import type { CallPattern } from "../../insight/eval/expectations.ts";
-import { callMatcher } from "../../insight/eval/judge.ts";
+import type { CallPattern } from "../../eval/expectations.ts";
+import { callMatcher } from "../../eval/judge.ts";
 
 /** Each yes comes under a new name, so that a rule which wants several people is satisfied. */
 export function approverOf(patterns: CallPattern[]): Approver {

@@ -1,9 +1,9 @@
 import { Secrets } from "../../core/secrets.ts";
 import { tail } from "../../core/text.ts";
-import type { Expectations } from "../../insight/eval/expectations.ts";
-import type { Finding } from "../../insight/eval/judge.ts";
-import { equip } from "../../runtime/equipment.ts";
+import type { Expectations } from "../../eval/expectations.ts";
+import type { Finding } from "../../eval/judge.ts";
 import type { Internals, RuntimeOptions } from "../../runtime/options.ts";
+import { openResources } from "../../runtime/resources.ts";
 
 const OUTPUT_CHARS_KEPT = 1000;
 
@@ -16,7 +16,7 @@ interface Surroundings {
 
 /** Throws if a check would run unconfined although nobody chose that. */
 export async function requireSandbox(options: RuntimeOptions, internals: Internals): Promise<void> {
-  const { sandbox } = equip(options, internals);
+  const { sandbox } = openResources(options, internals);
   const confinement = await sandbox?.confinement().finally(() => sandbox.close());
   if (!confinement || confinement.confined || confinement.chose) return;
   const remedy = "To run it unconfined, put `sandbox: none` in the suite.";
@@ -28,7 +28,7 @@ export async function runCheck(
   { command, timeoutMs }: NonNullable<Expectations["check"]>,
   { options, internals, session, signal }: Surroundings,
 ): Promise<Finding> {
-  const { sandbox } = equip(options, internals);
+  const { sandbox } = openResources(options, internals);
   if (!sandbox) throw new Error("A check needs a folder to run in.");
   try {
     const report = await sandbox.run({ command, session, principal: {}, direct: true }, timeoutMs, signal);

@@ -1,8 +1,8 @@
 import { dollars } from "../../core/price.ts";
 import { grouped, oneLine, plural } from "../../core/text.ts";
-import type { Change } from "../../insight/eval/baseline.ts";
-import type { Report } from "../../insight/eval/report.ts";
-import { type FlowSummary, groupsOf, labelOf, type Result, type Trial } from "../../insight/eval/results.ts";
+import type { Change } from "../../eval/baseline.ts";
+import type { Report } from "../../eval/report.ts";
+import { type FlowSummary, groupsOf, labelOf, type Result, type Trial } from "../../eval/results.ts";
 import type { Screen } from "../host.ts";
 import { STATUS_STYLES } from "./ticker.ts";
 

@@ -2,12 +2,12 @@ import { accessSync, constants, existsSync, mkdirSync, statSync, writeFileSync }
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
-import { readBaseline } from "../../insight/eval/baseline.ts";
-import { junitOf } from "../../insight/eval/junit.ts";
-import { type Report, reportOf } from "../../insight/eval/report.ts";
-import { keyOf } from "../../insight/eval/results.ts";
-import { readSuite } from "../../insight/eval/suite.ts";
+import { DEFAULT_TENANT } from "../../core/session/hold.ts";
+import { readBaseline } from "../../eval/baseline.ts";
+import { junitOf } from "../../eval/junit.ts";
+import { type Report, reportOf } from "../../eval/report.ts";
+import { keyOf } from "../../eval/results.ts";
+import { readSuite } from "../../eval/suite.ts";
 import { codeOf } from "../../system/errors.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";

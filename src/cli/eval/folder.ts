@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join, relative } from "node:path";
 import { digest } from "../../core/digest.ts";
 import { LegatoError, ToolError } from "../../core/errors.ts";
 import { grouped } from "../../core/text.ts";
-import type { Aftermath } from "../../insight/eval/judge.ts";
+import type { Aftermath } from "../../eval/judge.ts";
 import { isInside } from "../../system/paths.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { limits } from "../../workspace/limits.ts";

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import type { JournalRecord } from "../../core/journal/records.ts";
-import type { Recording } from "../../insight/recording.ts";
+import type { Recording } from "../../replay/recording.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { MCP_FILE, SETTINGS_FILE } from "../../settings/places.ts";
 import { stateFolder } from "../../system/state-folder.ts";

@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../core/digest.ts";
-import type { FileHistory } from "../../insight/eval/file-history.ts";
-import type { Recording } from "../../insight/recording.ts";
+import type { FileHistory } from "../../eval/file-history.ts";
+import type { Recording } from "../../replay/recording.ts";
 import { clearedPath } from "./folder.ts";
 
 /** Puts every path that a session read or changed back as it found it. Gives those whose content is nowhere. */

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { Document, isMap, isSeq, parseDocument } from "yaml";
-import { parseSuite } from "../../insight/eval/suite.ts";
+import { parseSuite } from "../../eval/suite.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
 import { decodeText, encodeText, plainUtf8 } from "../../workspace/encoding.ts";
 import { plainText } from "../../workspace/input-files.ts";

@@ -1,6 +1,6 @@
 import { dollars } from "../../core/price.ts";
 import { oneLine } from "../../core/text.ts";
-import { labelOf, type Trial } from "../../insight/eval/results.ts";
+import { labelOf, type Trial } from "../../eval/results.ts";
 import type { Screen } from "../host.ts";
 import { durationText } from "../trace/words.ts";
 import type { PlannedTrial } from "./plan.ts";

@@ -1,8 +1,8 @@
 import { tmpdir } from "node:os";
 import { suggestion } from "../../core/suggestion.ts";
-import type { Case, Suite } from "../../insight/eval/suite.ts";
+import type { Case, Suite } from "../../eval/suite.ts";
 import { nameMatcher } from "../../policy/globs.ts";
-import { equip } from "../../runtime/equipment.ts";
+import { openResources } from "../../runtime/resources.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
 import type { Defaults } from "../../settings/index.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
@@ -29,7 +29,7 @@ export function toolsOf(host: Host, suite: Suite, { setup }: Case, trial: { fold
 export async function checkTools(host: Host, suite: Suite, { setup, field, expect }: Case): Promise<void> {
   const [warning] = serverConfigs(host, setup.mcpConfig).flatMap(({ warnings }) => warnings);
   if (warning) field.fail(warning);
-  const { builtIn } = equip({ workspace: tmpdir(), env: host.env }, {});
+  const { builtIn } = openResources({ workspace: tmpdir(), env: host.env }, {});
   const known = [...new Registry([]).select(builtIn).all.keys(), ...OPTIONAL_TOOLS];
   for (const pack of setup.tools ?? []) {
     const { tools, problems } = await packOf(suite, pack.value).list(new AbortController().signal);

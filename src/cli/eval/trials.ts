@@ -1,6 +1,6 @@
 import { dollars, roundedCost } from "../../core/price.ts";
-import type { Stop } from "../../insight/eval/report.ts";
-import type { Trial } from "../../insight/eval/results.ts";
+import type { Stop } from "../../eval/report.ts";
+import type { Trial } from "../../eval/results.ts";
 import type { PlannedTrial } from "./plan.ts";
 import type { Ticker } from "./ticker.ts";
 import { type Bench, runTrial, untried } from "./trial.ts";

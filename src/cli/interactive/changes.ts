@@ -1,13 +1,13 @@
 import { LegatoError } from "../../core/errors.ts";
 import { alwaysShown } from "../../core/generated.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import { isGitRecord } from "../../core/paths.ts";
-import type { RollbackResult } from "../../core/recovery/rollback.ts";
+import { DEFAULT_TENANT } from "../../core/session/hold.ts";
+import type { RollbackResult } from "../../core/session/rollback.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import { type FileChange, sameEntry } from "../../core/workspace.ts";
-import { diffOf } from "../../insight/trace/diffs.ts";
-import type { TraceCall, TraceRun } from "../../insight/trace/index.ts";
-import { blobIfAny } from "../../insight/trace/reading.ts";
+import { diffOf } from "../../trace/diffs.ts";
+import type { TraceCall, TraceRun } from "../../trace/model.ts";
+import { blobIfAny } from "../../trace/reading.ts";
 import { localUser } from "../place.ts";
 import { withheldText } from "../trace/words.ts";
 import type { App } from "./app.ts";

@@ -1,5 +1,5 @@
 import { LegatoError } from "../../core/errors.ts";
-import type { Saving } from "../../core/spend/savings.ts";
+import type { Saving } from "../../core/journal/savings.ts";
 import { suggestion } from "../../core/suggestion.ts";
 import { plural } from "../../core/text.ts";
 import { MODES, type Mode } from "../../policy/modes.ts";

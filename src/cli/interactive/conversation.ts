@@ -1,12 +1,13 @@
 import { LegatoError } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import type { Model } from "../../core/model.ts";
 import type { Approver } from "../../core/policy.ts";
+import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
-import { lastSettings } from "../../insight/sessions.ts";
-import { type Trace, traceOf } from "../../insight/trace/index.ts";
 import type { Runtime } from "../../runtime.ts";
 import { checkCaps, type LoadedSettings } from "../../settings/index.ts";
+import { traceOf } from "../../trace/index.ts";
+import type { Trace } from "../../trace/model.ts";
+import { lastSettings } from "../../trace/sessions.ts";
 import { runtimeOf } from "../drive.ts";
 import { type Host, screensOf } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";

@@ -1,7 +1,7 @@
 import { visibleWidth } from "@mariozechner/pi-tui";
+import { FINISH } from "../../core/control-tools.ts";
 import { type Ending, shownOutcome } from "../../core/ending.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
-import { FINISH } from "../../core/run/progress.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { Style } from "../host.ts";
 import { CUTS, compactionLine } from "../progress.ts";

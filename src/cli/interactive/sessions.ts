@@ -1,8 +1,8 @@
 import { LegatoError } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
+import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { plural } from "../../core/text.ts";
-import { summarise } from "../../insight/sessions.ts";
+import { summarise } from "../../trace/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { localUser, sessionNamed } from "../place.ts";
 import { NO_TEXT } from "../trace/words.ts";

@@ -2,7 +2,7 @@ import { visibleWidth } from "@mariozechner/pi-tui";
 import type { RunEvent } from "../../core/journal/events.ts";
 import { dollars } from "../../core/price.ts";
 import { plural } from "../../core/text.ts";
-import type { Trace } from "../../insight/trace/index.ts";
+import type { Trace } from "../../trace/model.ts";
 import { MARGIN, type Theme } from "./theme.ts";
 
 const CROWDED_SHARE = 0.8;

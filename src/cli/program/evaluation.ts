@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import type { Flow } from "../../core/journal/records.ts";
+import type { Flow } from "../../core/journal/conversation-records.ts";
 import { FLOWS } from "../../inline/flows.ts";
 import { addCommand, type Definer } from "./definer.ts";
 import { amount, collect, reportOptions, wholeNumber } from "./options.ts";

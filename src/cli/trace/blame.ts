@@ -1,7 +1,7 @@
+import type { Author, Blame } from "../../blame/index.ts";
 import { outcomeText, shownOutcome } from "../../core/ending.ts";
 import { grouped, listOf, oneLine } from "../../core/text.ts";
-import type { Author, Blame } from "../../insight/blame/index.ts";
-import type { TraceRun } from "../../insight/trace/index.ts";
+import type { TraceRun } from "../../trace/model.ts";
 import { type Sheet, STYLES } from "./sheet.ts";
 import { joined, NO_TEXT, timeText, toneOf, UNFINISHED, verdictsText } from "./words.ts";
 

@@ -1,6 +1,7 @@
 import { shownOutcome } from "../../core/ending.ts";
 import { grouped, oneLine } from "../../core/text.ts";
-import type { CallDetail, PlacedCall } from "../../insight/trace/index.ts";
+import type { PlacedCall } from "../../trace/index.ts";
+import type { CallDetail } from "../../trace/model.ts";
 import { type Sheet, STYLES } from "./sheet.ts";
 import * as words from "./words.ts";
 

@@ -1,5 +1,5 @@
 import { plural } from "../../core/text.ts";
-import type { Trace, TraceCall, TraceEvent, TraceRound, TraceRun } from "../../insight/trace/index.ts";
+import type { Trace, TraceCall, TraceEvent, TraceRound, TraceRun } from "../../trace/model.ts";
 
 /** The timeline goes on at a new scale after this many rounds, or a long run's bars would have no width. */
 const ROUNDS_ON_AN_AXIS = 5;

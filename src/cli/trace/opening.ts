@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
-import { type OpenTrace, onlyRun, openTrace, type Trace } from "../../insight/trace/index.ts";
+import { type OpenTrace, onlyRun, openTrace } from "../../trace/index.ts";
+import type { Trace } from "../../trace/model.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf } from "../place.ts";

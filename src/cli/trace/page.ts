@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { grouped, head, oneLine, plural } from "../../core/text.ts";
-import type { CallDetail, FileDiff, OpenTrace, Trace, TraceCall } from "../../insight/trace/index.ts";
+import type { OpenTrace } from "../../trace/index.ts";
+import type { CallDetail, FileDiff, Trace, TraceCall } from "../../trace/model.ts";
 import { type Bar, type Layout, layoutOf, type Row } from "./layout.ts";
 import { html, Markup } from "./markup.ts";
 import { STYLESHEET } from "./stylesheet.ts";

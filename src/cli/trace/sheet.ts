@@ -1,4 +1,4 @@
-import type { Cause, FileDiff } from "../../insight/trace/index.ts";
+import type { Cause, FileDiff } from "../../trace/model.ts";
 import { inert, type Screen, type Style } from "../host.ts";
 import { clipped, padded, wrapped } from "../width.ts";
 import { joined, type Tone, withheldText } from "./words.ts";

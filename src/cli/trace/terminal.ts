@@ -1,5 +1,6 @@
 import { grouped, oneLine, plural } from "../../core/text.ts";
-import type { OpenTrace, Trace, TraceCall } from "../../insight/trace/index.ts";
+import type { OpenTrace } from "../../trace/index.ts";
+import type { Trace, TraceCall } from "../../trace/model.ts";
 import type { Style } from "../host.ts";
 import { clipped, clippedAtStart, padded, widthOf } from "../width.ts";
 import { type Bar, type Layout, layoutOf, type Row } from "./layout.ts";

@@ -1,21 +1,13 @@
 import { outcomeText, shownOutcome } from "../../core/ending.ts";
-import type { CutCause, RoundStop } from "../../core/journal/records.ts";
+import type { CutCause, RoundStop } from "../../core/journal/conversation-records.ts";
+import type { Saving, Savings } from "../../core/journal/savings.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { TokenUsage } from "../../core/model.ts";
 import { dollars } from "../../core/price.ts";
-import type { Saving, Savings } from "../../core/spend/savings.ts";
 import type { Damage } from "../../core/store.ts";
 import { grouped, listOf, plural } from "../../core/text.ts";
-import { DIFF_LIMITS } from "../../insight/trace/diffs.ts";
-import type {
-  Diffs,
-  FileDiff,
-  Totals,
-  TraceCall,
-  TraceEvent,
-  TraceRound,
-  TraceVerdict,
-} from "../../insight/trace/index.ts";
+import { DIFF_LIMITS } from "../../trace/diffs.ts";
+import type { Diffs, FileDiff, Totals, TraceCall, TraceEvent, TraceRound, TraceVerdict } from "../../trace/model.ts";
 
 // What the terminal and the page both say.
 

@@ -1,21 +1,22 @@
 import { digest } from "../digest.ts";
 import { LegatoError } from "../errors.ts";
 import { sizeOfJson } from "../json.ts";
-import { Spending } from "../spend/spending.ts";
 import type { Lease, SessionKey, Store, StoredRecord } from "../store.ts";
+import { CallLog } from "./call-log.ts";
+import { Conversation } from "./conversation.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import { decodeGraph, encodeGraph } from "./object-graph.ts";
 import type { JournalRecord } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import { inputsOf, newRun, trackProgress } from "./run-state.ts";
+import { Spending } from "./spending.ts";
 import { SessionState } from "./state.ts";
-import { trackUnflushed } from "./unflushed.ts";
 
 // A fold starts from the best of three places: the state that this process kept when it last used the session, the
 // checkpoint in the store, or the first record. The first two are caches, and are dropped at any doubt.
 
 /** Every class that the state holds an instance of. */
-export const CLASSES = { SessionState, Spending, FileKnowledgeBase, Refusals };
+export const CLASSES = { SessionState, CallLog, Conversation, Spending, FileKnowledgeBase, Refusals };
 
 /** A shorter journal is folded from its start, which costs about as much as a checkpoint would. */
 const LEAST_RECORDS_KEPT = 64;
@@ -152,5 +153,5 @@ async function foldRest(store: Store, key: SessionKey, folded: Folded): Promise<
 
 /** Changes with the fold's source text, so that nobody has to remember to raise it. The store adds the release's number. */
 function foldVersion(): string {
-  return digest([...Object.values(CLASSES), inputsOf, newRun, trackProgress, trackUnflushed].join()).slice(0, 16);
+  return digest([...Object.values(CLASSES), inputsOf, newRun, trackProgress].join()).slice(0, 16);
 }

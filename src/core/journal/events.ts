@@ -2,12 +2,13 @@ import { targetOf } from "../arguments.ts";
 import { type Exit, exitOf } from "../ending.ts";
 import { isObject } from "../json.ts";
 import type { TokenUsage } from "../model.ts";
-import { type Savings, savingsOf } from "../spend/savings.ts";
-import { totalCharge } from "../spend/spending.ts";
 import { oneLine } from "../text.ts";
 import type { Outcome } from "../tool.ts";
-import type { RunState } from "./entities.ts";
-import type { CutCause, JournalRecord, RoundStop, RunError, RunStatus } from "./records.ts";
+import type { CutCause, RoundStop, RunError, RunStatus } from "./conversation-records.ts";
+import type { JournalRecord } from "./records.ts";
+import type { RunState } from "./rounds.ts";
+import { type Savings, savingsOf } from "./savings.ts";
+import { totalCharge } from "./spending.ts";
 import type { SessionState } from "./state.ts";
 
 export interface RunResult {
@@ -76,8 +77,8 @@ export type NoticeKind =
   | "repair";
 
 /** The event that a record stands for, given the state just after it. */
-export function eventOf(record: JournalRecord, state: SessionState): RunEvent | undefined {
-  const round = state.run?.rounds.length ?? 0;
+export function eventOf(record: JournalRecord, { conversation }: SessionState): RunEvent | undefined {
+  const round = conversation.run?.rounds.length ?? 0;
   switch (record.type) {
     case "run.steered":
       return { type: "run.steered", by: record.actor ?? "", text: record.content.text };

@@ -21,8 +21,9 @@ export class Journal {
   readonly state: SessionState;
   /** Words on their way to a reader, which go out with commits. Absent where there is no reader. */
   shown?: ShownText;
+  /** The last record that is durable, and the last that has been made. */
   private seq: number;
-  private foldedSeq: number;
+  private recordedSeq: number;
   private size: number;
   /** The state belongs to the session's next holder. */
   private isClosed = false;
@@ -39,19 +40,20 @@ export class Journal {
     private readonly onRecord: (record: JournalRecord, state: SessionState) => void,
   ) {
     ({ state: this.state, seq: this.seq, size: this.size } = loaded);
-    this.foldedSeq = this.seq;
+    this.recordedSeq = this.seq;
   }
 
   /** Marks the next record as the first of new work, so that a replay can tell where the work before it broke off. */
   open(tools?: ReadonlyMap<string, Tool>): void {
-    const changed = (this.state.epoch?.versions ?? []).flatMap(({ name, version }) => {
+    const changed = (this.state.conversation.epoch?.versions ?? []).flatMap(({ name, version }) => {
       const now = tools ? (tools.get(name)?.version ?? null) : version;
       return now === version ? [] : [[name, now] as const];
     });
     this.opening = changed.length > 0 ? { tools: Object.fromEntries(changed) } : {};
   }
 
-  record(record: JournalRecord): void {
+  /** Gives the record's position, for `commit`. */
+  record(record: JournalRecord): number {
     const opens = this.opening;
     this.opening = undefined;
     const isMarked = opens && (opens.tools || (record.type !== "run.started" && record.type !== "run.resumed"));
@@ -62,12 +64,19 @@ export class Journal {
       ...(isMarked && { facts: { ...record.facts, opens } }),
       time,
     };
+    const position = ++this.recordedSeq;
     if (!this.isClosed) this.fold(stored);
     this.waiting.push(stored);
     if (!this.isClosed) this.onRecord(record, this.state);
+    return position;
   }
 
-  commit(): Promise<void> {
+  /**
+   * Makes every record so far durable. Given a position, it does nothing if an earlier commit took that record along,
+   * which is how calls that queue up share one commit.
+   */
+  commit(position = Infinity): Promise<void> {
+    if (position <= this.seq) return Promise.resolve();
     this.written = this.written.then(async () => {
       const records = this.waiting;
       const showWords = this.shown?.take(records.length > 0);
@@ -86,7 +95,7 @@ export class Journal {
     this.isClosed = true;
     this.shown?.close();
     const { state, seq, size } = this;
-    if (seq === this.foldedSeq)
+    if (seq === this.recordedSeq)
       await keepState(
         this.store,
         this.lease,
@@ -97,7 +106,6 @@ export class Journal {
 
   /** The state outlives this holder, so it gets a copy that the record's maker cannot change later. */
   private fold({ type, actor, time, facts, content }: NewRecord): void {
-    this.foldedSeq++;
     this.size += sizeOfJson(facts) + sizeOfJson(content);
     this.state.fold(copyOfJson({ type, actor, facts, content }) as JournalRecord, time);
   }

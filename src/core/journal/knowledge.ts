@@ -1,4 +1,4 @@
-import type { FileKnowledge, Sighting } from "../tool.ts";
+import type { FileKnowledge, SeenFile } from "../tool.ts";
 
 interface Known extends FileKnowledge {
   /** The stretches of lines received so far, for a file that is read in pages. */
@@ -8,30 +8,30 @@ interface Known extends FileKnowledge {
 /** What the model has seen of each file, which decides whether it may replace one. */
 export class FileKnowledgeBase {
   private readonly known = new Map<string, Known>();
-  private readonly undelivered = new Map<string, Sighting[]>();
+  private readonly undelivered = new Map<string, SeenFile[]>();
 
   get(path: string): FileKnowledge | undefined {
     return this.known.get(path);
   }
 
-  learn(sightings: Sighting[]): void {
-    for (const sighting of sightings) {
+  learn(seenFiles: SeenFile[]): void {
+    for (const seen of seenFiles) {
       // A read that is still on its way shows an older state than this one.
-      this.undelivered.delete(sighting.path);
-      this.note(sighting);
+      this.undelivered.delete(seen.path);
+      this.note(seen);
     }
   }
 
-  /** Holds sightings back until `deliver`, when the request that carries them is sent. */
-  expect(sightings: Sighting[]): void {
-    for (const sighting of sightings) {
-      this.undelivered.set(sighting.path, [...(this.undelivered.get(sighting.path) ?? []), sighting]);
+  /** Holds seenFiles back until `deliver`, when the request that carries them is sent. */
+  expect(seenFiles: SeenFile[]): void {
+    for (const seen of seenFiles) {
+      this.undelivered.set(seen.path, [...(this.undelivered.get(seen.path) ?? []), seen]);
     }
   }
 
   deliver(trimmed: boolean): void {
-    for (const sightings of this.undelivered.values())
-      for (const sighting of sightings) this.note(trimmed ? { ...sighting, extent: "part" } : sighting);
+    for (const seenFiles of this.undelivered.values())
+      for (const seen of seenFiles) this.note(trimmed ? { ...seen, extent: "part" } : seen);
     this.undelivered.clear();
   }
 
@@ -44,7 +44,7 @@ export class FileKnowledgeBase {
     for (const [path, { hash }] of this.known) this.known.set(path, { hash, whole: false, pages: [] });
   }
 
-  private note({ path, hash, extent }: Sighting): void {
+  private note({ path, hash, extent }: SeenFile): void {
     if (hash === null) {
       this.known.delete(path);
       return;

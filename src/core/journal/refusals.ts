@@ -1,5 +1,5 @@
-import type { RoundState } from "./entities.ts";
-import type { Withholding } from "./records.ts";
+import type { Withholding } from "./conversation-records.ts";
+import type { RoundState } from "./rounds.ts";
 
 /** The provider took the round's request, and answered it. */
 export function isAccepted({ end, said }: RoundState): boolean {

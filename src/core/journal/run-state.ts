@@ -1,7 +1,7 @@
 import type { UserPart } from "../model.ts";
-import { Spending } from "../spend/spending.ts";
-import type { CallState, RunState } from "./entities.ts";
 import type { JournalRecord, RecordShapes, Settlement } from "./records.ts";
+import type { ModelCall, RunState } from "./rounds.ts";
+import { Spending } from "./spending.ts";
 
 export function newRun({ facts, content }: JournalRecord<"run.started">): RunState {
   return {
@@ -9,10 +9,10 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
     principal: facts.principal,
     secrets: facts.setup?.secrets,
     dryRun: facts.dryRun === true,
+    isPasted: facts.setup?.singleRound === true,
     followsUp: facts.followsUp,
     revision: facts.revision,
     settings: content.settings,
-    steeredBy: new Set(),
     rounds: [],
     attemptStart: 0,
     answerSchema: content.answer?.schema,
@@ -40,7 +40,7 @@ export function inputsOf({
 }
 
 /** Keeps the counts by which the loop tells a model that is getting somewhere from one that is stuck. */
-export function trackProgress(run: RunState, call: CallState, settlement: Settlement): void {
+export function trackProgress(run: RunState, call: ModelCall, settlement: Settlement): void {
   const { outcome, tool, fingerprint, kept } = settlement;
   if (outcome === "ok") run.failuresInARow.delete(tool);
   else if (outcome !== "skipped" && outcome !== "incomplete") {

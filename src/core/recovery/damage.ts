@@ -1,7 +1,7 @@
-import type { SessionContext } from "../context.ts";
 import { ToolError } from "../errors.ts";
-import { need } from "../gate/effects.ts";
-import type { SessionState } from "../journal/state.ts";
+import type { SessionContext } from "../executor/context.ts";
+import { requireWorkspace } from "../executor/effects.ts";
+import type { CallLog } from "../journal/call-log.ts";
 import { inTurns } from "../pacing.ts";
 import { type Blobs, type Entry, type FileChange, folderOf, sameEntry, type Workspace } from "../workspace.ts";
 import { differInFolderMode } from "./landing.ts";
@@ -38,9 +38,8 @@ export interface Damage {
   doubtful: string[];
 }
 
-export function unflushedWrites(state: SessionState): Write[] {
-  const writes = [...state.unflushed.calls].flatMap((id): Write | [] => {
-    const { intent, settlement, decision } = state.call(id);
+export function unflushedWrites(log: CallLog): Write[] {
+  const writes = [...log.unflushed].flatMap(({ intent, settlement, decision }): Write | [] => {
     const { plan, contained } = intent ?? {};
     if (plan?.onLayer || (!plan && (contained || decision?.risk === "read"))) return [];
     if (!plan) return { changes: settlement?.changes ?? [], outcome: "made", isUnconfined: true };
@@ -48,10 +47,10 @@ export function unflushedWrites(state: SessionState): Write[] {
     const outcome = isOpen ? "open" : settlement.outcome === "ok" ? "made" : "not-made";
     return { changes: plan.changes, outcome, isUnsettledCall: !settlement };
   });
-  const undo = state.undos.at(-1);
-  const isOnLayer = undo?.round !== undefined && state.run?.dryRun;
+  const undo = log.undos.at(-1);
+  const isOnLayer = log.unreviewed.some(({ id }) => undo?.restores.includes(id));
   if (undo && undo.applied === undefined && !isOnLayer) writes.push({ changes: undo.changes, outcome: "open" });
-  if (state.reviewing) writes.push({ changes: state.reviewing.changes, outcome: "open" });
+  if (log.reviewing) writes.push({ changes: log.reviewing.changes, outcome: "open" });
   return writes;
 }
 
@@ -61,7 +60,7 @@ export function unflushedWrites(state: SessionState): Write[] {
  * `wantsWrites`, unless its time shows that it was written after the session's last change.
  */
 export async function findDamage(session: SessionContext, writes: Write[], wantsWrites: boolean): Promise<Damage> {
-  const workspace = need(session.workspace);
+  const workspace = requireWorkspace(session.workspace);
   const histories = await historiesOf(session, writes);
   const differing = new Map<string, Entry | null>();
   await workspace.examineEach(histories, ([path, history]) => {
@@ -71,7 +70,7 @@ export async function findDamage(session: SessionContext, writes: Write[], wants
 
   const damage: Damage = { lost: [], doubtful: [] };
   const lastUnconfined = writes.findLastIndex(({ isUnconfined }) => isUnconfined);
-  const { startedAt } = session.journal.state.unflushed;
+  const startedAt = session.calls.lastStartedAt;
   const suspects: [string, Entry | null, Sign][] = [];
   const edited: [string, Entry][] = [];
   await workspace.examineEach(differing, ([path, now]) => {
@@ -151,7 +150,7 @@ type Sign = "torn" | "ambiguous";
 /** Whether the file is what is left of some version after parts of it failed to reach the disk. */
 async function signOfTearing({ workspace, store, lease }: SessionContext, path: string, { versions }: PathHistory) {
   const blobs: Blobs = new Map();
-  const now = need(workspace).entry(path, blobs);
+  const now = requireWorkspace(workspace).entry(path, blobs);
   const found = now?.kind === "file" && blobs.get(now.hash);
   if (!found) return undefined;
   const couldBe = (version: Entry | null) =>

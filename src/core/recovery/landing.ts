@@ -1,15 +1,9 @@
-import type { SessionContext } from "../context.ts";
-import { LegatoError } from "../errors.ts";
-import { need } from "../gate/effects.ts";
-import { unsettledCalls } from "../journal/pending.ts";
-import { inTurns } from "../pacing.ts";
-import { type Blobs, type Entry, type FileChange, hashesIn, sameEntry, type Workspace } from "../workspace.ts";
+import type { SessionContext } from "../executor/context.ts";
+import { requireWorkspace } from "../executor/effects.ts";
+import { loadBlobs, reversed } from "../executor/snapshots.ts";
+import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
 
 const MOST_STAGINGS = 5;
-
-export function reversed(changes: FileChange[]): FileChange[] {
-  return changes.map(({ path, before, after }) => ({ path, before: after, after: before })).reverse();
-}
 
 /** True if both are folders and their modes differ, which `sameEntry` overlooks. */
 export function differInFolderMode(a: Entry | null, b: Entry | null): boolean {
@@ -20,7 +14,7 @@ export function differInFolderMode(a: Entry | null, b: Entry | null): boolean {
  * Sorts interrupted changes into those made, those not yet made, and those whose path matches neither side. One that
  * stopped halfway is split between the first two.
  */
-export async function standing(workspace: Workspace, changes: FileChange[]) {
+export async function classifyChanges(workspace: Workspace, changes: FileChange[]) {
   const sorted = { made: [] as FileChange[], pending: [] as FileChange[], foreign: [] as FileChange[] };
   const differ = (a: Entry | null, b: Entry | null) => !sameEntry(a, b) || differInFolderMode(a, b);
   await workspace.examineEach(changes, (change) => {
@@ -41,39 +35,8 @@ export async function standing(workspace: Workspace, changes: FileChange[]) {
   return sorted;
 }
 
-/** The stored contents and attributes that these changes lead to. Those `atHand` are not fetched again. */
-export async function loadBlobs(
-  { store, lease, clock }: Pick<SessionContext, "store" | "lease" | "clock">,
-  changes: FileChange[],
-  atHand?: Blobs,
-): Promise<Blobs> {
-  const blobs: Blobs = new Map();
-  const wanted = new Map<string, string>();
-  await inTurns(clock, changes, ({ path, after }) => {
-    for (const hash of hashesIn(after)) {
-      const bytes = atHand?.get(hash);
-      if (bytes) blobs.set(hash, bytes);
-      else if (!wanted.has(hash)) wanted.set(hash, path);
-    }
-  });
-  const fetched = wanted.size > 1 ? await store.readBlobs?.(lease.tenant, [...wanted.keys()]) : undefined;
-  await inTurns(clock, fetched ?? [], ([hash, bytes]) => {
-    blobs.set(hash, bytes);
-    wanted.delete(hash);
-  });
-  for (const [hash, path] of wanted) {
-    const bytes = await store.readBlob(lease.tenant, hash);
-    if (!bytes) {
-      const message = `The snapshot of ${path} is missing from the store, so nothing was changed. Restore the store from a backup.`;
-      throw new LegatoError("store-damaged", message);
-    }
-    blobs.set(hash, bytes);
-  }
-  return blobs;
-}
-
 /** Makes changes that a stored intent already covers. The caller holds the workspace lock. */
-export async function land(
+export async function applyChanges(
   session: SessionContext,
   changes: FileChange[],
   label: string,
@@ -81,7 +44,7 @@ export async function land(
 ): Promise<void> {
   if (changes.length === 0) return;
   const { store, lease, identity } = session;
-  const workspace = need(session.workspace);
+  const workspace = requireWorkspace(session.workspace);
   const blobs = await loadBlobs(session, [...changes, ...reversed(changes)], atHand);
   for (let attempt = 1; ; attempt++) {
     const staged = await workspace.stage({ changes, blobs }, identity, `${label}-${lease.fence}`);
@@ -106,15 +69,15 @@ async function isAnyGone(workspace: Workspace, temps: string[]): Promise<boolean
 }
 
 /** Removes the temporary files of an earlier writer. If it was only deposed and wakes up, it has nothing left to land. */
-export async function sweepLeftovers({ journal: { state }, workspace, identity }: SessionContext): Promise<void> {
-  const unsettled = unsettledCalls(state);
-  const undoing = state.undos.filter((undo) => undo.applied === undefined);
+export async function sweepLeftovers({ calls, workspace, identity }: SessionContext): Promise<void> {
+  const unsettled = [...calls.open];
+  const undoing = calls.undos.filter((undo) => undo.applied === undefined);
   const changes = [
     ...unsettled.flatMap((call) => call.intent?.plan?.changes ?? []),
     ...undoing.flatMap((undo) => undo.changes),
   ];
   const paths = [
-    ...(state.round?.plannedIn.values() ?? []),
+    ...calls.foldersWritten.values(),
     ...unsettled.flatMap((call) => call.decision?.paths ?? []),
     ...changes.map((change) => change.path),
   ];

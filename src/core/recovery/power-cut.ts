@@ -1,12 +1,14 @@
-import type { SessionContext } from "../context.ts";
 import { LegatoError, ToolError } from "../errors.ts";
-import { need, WorkspaceLock } from "../gate/effects.ts";
+import type { SessionContext } from "../executor/context.ts";
+import { requireWorkspace } from "../executor/effects.ts";
+import { StoreLock } from "../executor/locks.ts";
+import { loadBlobs } from "../executor/snapshots.ts";
 import { ancestorsOf, lastNameOf, parentOf } from "../paths.ts";
 import { listOf } from "../text.ts";
 import { powerCutWords } from "../wording/power-cut.ts";
 import { type FileChange, hashesIn, type Workspace } from "../workspace.ts";
 import { findDamage, unflushedWrites } from "./damage.ts";
-import { land, loadBlobs } from "./landing.ts";
+import { applyChanges } from "./landing.ts";
 import { planRestoration, type Restoration } from "./restore.ts";
 
 /** Makes all that the journal says of files durable, including what a process that died had left unflushed. */
@@ -21,13 +23,13 @@ export async function flushFiles(session: SessionContext): Promise<void> {
 export async function repairFiles(session: SessionContext, wantsWrites: boolean): Promise<string[]> {
   if (!mayBeDamaged(session)) return [];
   const { journal, identity } = session;
-  const workspace = need(session.workspace);
-  const lock = new WorkspaceLock(session);
+  const workspace = requireWorkspace(session.workspace);
+  const lock = new StoreLock(session);
   try {
     await lock.take();
     // A temporary file is back if its rename was lost, and a deposed writer must have none left to land.
     await workspace.sweep([...unflushedPaths(session)], identity);
-    const { lost, doubtful } = await findDamage(session, unflushedWrites(journal.state), wantsWrites);
+    const { lost, doubtful } = await findDamage(session, unflushedWrites(session.calls), wantsWrites);
     const { changes, blobs } = await planRepair(session, lost);
     const repaired = changes.map(({ path }) => path);
     if (repaired.length + doubtful.length === 0) return [];
@@ -43,7 +45,7 @@ export async function repairFiles(session: SessionContext, wantsWrites: boolean)
       blobs,
     });
     await journal.commit();
-    await land(session, changes, "repair", blobs);
+    await applyChanges(session, changes, "repair", blobs);
     await flushFiles(session);
     return repaired;
   } catch (error) {
@@ -58,8 +60,8 @@ export async function repairFiles(session: SessionContext, wantsWrites: boolean)
 /** For a preview, which may change nothing: the session with a workspace that looks as it will once repaired. */
 export async function asRepaired<Session extends SessionContext>(session: Session): Promise<Session> {
   if (!mayBeDamaged(session)) return session;
-  const real = need(session.workspace);
-  const { lost } = await findDamage(session, unflushedWrites(session.journal.state), true);
+  const real = requireWorkspace(session.workspace);
+  const { lost } = await findDamage(session, unflushedWrites(session.calls), true);
   const { changes, blobs: present } = await planRepair(session, lost);
   const stored = await loadBlobs(session, changes, present);
   const entries = new Map(changes.map(({ path, after }) => [path, after]));
@@ -85,19 +87,17 @@ export async function asRepaired<Session extends SessionContext>(session: Sessio
 }
 
 /** A replay's workspace has no disk, and so no restarts. */
-function mayBeDamaged({ workspace, journal }: SessionContext): boolean {
-  return (
-    Boolean(workspace?.predatesRestart) && unflushedWrites(journal.state).some(({ changes }) => changes.length > 0)
-  );
+function mayBeDamaged({ workspace, calls }: SessionContext): boolean {
+  return Boolean(workspace?.predatesRestart) && unflushedWrites(calls).some(({ changes }) => changes.length > 0);
 }
 
-function* unflushedPaths({ journal }: SessionContext): Generator<string> {
-  for (const { changes } of unflushedWrites(journal.state)) for (const { path } of changes) yield path;
+function* unflushedPaths({ calls }: SessionContext): Generator<string> {
+  for (const { changes } of unflushedWrites(calls)) for (const { path } of changes) yield path;
 }
 
 /** Leaves out whatever could only be repaired by removing something of someone else's. */
 async function planRepair(session: SessionContext, lost: FileChange[]): Promise<Restoration> {
-  const plan = await planRestoration(need(session.workspace), lost);
+  const plan = await planRestoration(requireWorkspace(session.workspace), lost);
   const blocked = new Set(plan.conflicts);
   const isFree = ({ path }: FileChange) => ![path, ...ancestorsOf(path)].some((at) => blocked.has(at));
   return blocked.size > 0 ? planRepair(session, lost.filter(isFree)) : plan;

@@ -1,5 +1,5 @@
 import { ToolError } from "../errors.ts";
-import { inWorkableOrder } from "../gate/effects.ts";
+import { inWorkableOrder } from "../executor/effects.ts";
 import {
   attributesOf,
   type Blobs,
@@ -15,7 +15,7 @@ import { differInFolderMode } from "./landing.ts";
 
 /** What it takes to put some changes back, given how the workspace stands now. */
 export interface Restoration {
-  /** From the present state, so they overwrite any conflict. */
+  /** From the present log, so they overwrite any conflict. */
   changes: FileChange[];
   /** The present contents of what would be overwritten. */
   blobs: Blobs;

@@ -1,10 +1,11 @@
-import type { SessionContext } from "../context.ts";
 import { ToolError } from "../errors.ts";
-import { type JsonView, pointerTo } from "../gate/json-view.ts";
-import { parse } from "../gate/parsing.ts";
-import type { Submission } from "../gate/resubmit.ts";
-import type { CallState } from "../journal/entities.ts";
+import type { SessionContext } from "../executor/context.ts";
+import { parse } from "../executor/parsing.ts";
+import type { CallRequest } from "../executor/request.ts";
+import type { Call } from "../journal/call.ts";
 import type { Json, JsonObject } from "../json.ts";
+import type { JsonView } from "../json-view.ts";
+import { pointerTo } from "../json-view.ts";
 import { REDACTED } from "../redaction.ts";
 import { lackingSecrets } from "../secrets.ts";
 import type { ToolContext } from "../tool.ts";
@@ -30,11 +31,7 @@ export function holdsRedacted(value: Json): boolean {
 type Refuse = (problem: string) => never;
 
 /** Redacted values, a run's context and its secrets are never stored. The tool must then do without them, or fail. */
-export async function storedInput(
-  session: SessionContext,
-  call: CallState,
-  submission: Submission,
-): Promise<StoredInput> {
+export async function storedInput(session: SessionContext, call: Call, request: CallRequest): Promise<StoredInput> {
   let missed: string | undefined;
   const refuse: Refuse = (problem) => {
     missed ??= problem;
@@ -46,9 +43,9 @@ export async function storedInput(
       if (missed) throw new ToolError(missed, { outcome: "unknown" });
     },
   };
-  if (holdsRedacted(session.redactor.reveal(submission.args)))
-    return { ...guardedInput(session, call.parsed ?? submission, refuse), ...guards };
-  const { input, view } = await parse(session, call, submission);
+  if (holdsRedacted(session.redactor.reveal(request.args)))
+    return { ...guardedInput(session, call.parsed ?? request, refuse), ...guards };
+  const { input, view } = await parse(session, call, request);
   return { input, args: view.args, lost: [], ...guards };
 }
 
@@ -73,11 +70,11 @@ function guardedInput({ redactor, secrets }: SessionContext, { args, kinds = {} 
   return { input, args: known, lost: [...lost] };
 }
 
-function guardedContext(session: SessionContext, { startedIn }: CallState, given: ToolContext, refuse: Refuse) {
+function guardedContext(session: SessionContext, { caller }: Call, given: ToolContext, refuse: Refuse) {
   const context = { ...given, secrets: { ...given.secrets } };
-  if (startedIn?.hasContext && session.hostContext === undefined)
+  if (caller.hasContext && session.forTools.context === undefined)
     withhold(context, "context", () => refuse(callWords.notGivenAgain("context")));
-  for (const name of lackingSecrets(startedIn?.secrets, session.runSecrets))
+  for (const name of lackingSecrets(caller.secrets, session.runSecrets))
     withhold(context.secrets, name, () => refuse(callWords.notGivenAgain(`secret ${name}`)));
   return context;
 }

@@ -1,4 +1,4 @@
-import type { CutCause, RoundStop } from "../journal/records.ts";
+import type { CutCause, RoundStop } from "../journal/conversation-records.ts";
 import { plural } from "../text.ts";
 
 const skips: Record<CutCause, string> = {
@@ -71,6 +71,8 @@ export const callWords = {
   outcomeUnknown: "Nobody can tell whether it took effect. Do not repeat it: check, or tell the user.",
   repeatsUnknown: (call: string) =>
     `Not run: ${call} was the same call, and it may have taken effect. It stays refused until the user resolves ${call}.`,
+  neverStarted: "Not run: it was interrupted before it had changed anything.",
+  awaitsApproval: (reason: string) => `Not run yet: it waits for approval. ${reason}`.trim(),
   reconciled: "It was found to have taken effect.",
 
   noSuchCall: (call: string) => `There is no earlier call ${call}.`,

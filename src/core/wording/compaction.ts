@@ -1,4 +1,4 @@
-import type { RunStatus } from "../journal/records.ts";
+import type { RunStatus } from "../journal/conversation-records.ts";
 import { plural } from "../text.ts";
 
 export const OMITTED = /\[omitted from history: read_artifact id="c\d+"\]/;

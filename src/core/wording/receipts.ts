@@ -1,4 +1,4 @@
-import type { RoundStop } from "../journal/records.ts";
+import type { RoundStop } from "../journal/conversation-records.ts";
 
 const brokenOff = "Your response broke off. Carry on from there, without repeating what was applied.";
 

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import { asText } from "../../core/gate/observation.ts";
+import { asText } from "../../core/executor/output.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import { refuseUnknownKeys } from "../../core/known-keys.ts";
 import type { ImagePart } from "../../core/model.ts";

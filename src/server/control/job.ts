@@ -1,4 +1,4 @@
-import type { Flow, RunError } from "../../core/journal/records.ts";
+import type { Flow, RunError } from "../../core/journal/conversation-records.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { ApprovalDecision } from "../../core/policy.ts";
 import type { SessionKey } from "../../core/store.ts";

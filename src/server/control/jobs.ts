@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { RunError } from "../../core/journal/records.ts";
+import type { RunError } from "../../core/journal/conversation-records.ts";
 import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
 import { parsedColumn, type Sql } from "../../store/driver.ts";

@@ -1,4 +1,4 @@
-import type { RunError } from "../../core/journal/records.ts";
+import type { RunError } from "../../core/journal/conversation-records.ts";
 import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
 import type { Sql } from "../../store/driver.ts";

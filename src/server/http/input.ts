@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { LegatoError } from "../../core/errors.ts";
-import type { RunError } from "../../core/journal/records.ts";
+import type { RunError } from "../../core/journal/conversation-records.ts";
 import { oneLine } from "../../core/text.ts";
 import { Refusal } from "../refusal.ts";
 

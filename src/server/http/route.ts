@@ -1,6 +1,6 @@
 import type * as v from "valibot";
 import { type Access, checkAccess } from "../../core/access.ts";
-import { findSession } from "../../core/journal/session.ts";
+import { findSession } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Answers } from "../api.ts";

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { accessTo } from "../../core/access.ts";
 import { LegatoError } from "../../core/errors.ts";
-import { answerApproval, checkAnswer, listApprovals } from "../../core/journal/approvals.ts";
+import { answerApproval, checkAnswer, listApprovals } from "../../core/executor/answers.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { Approval, ApprovalDecision } from "../../core/policy.ts";
 import type { SessionInfo } from "../../core/store.ts";
@@ -117,8 +117,8 @@ async function decide(
   const { store, control, desk, principal, params } = call;
   const id = params.call ?? "";
   try {
-    const { hold } = wireSessions({ store });
-    const approval = await hold(info.session, { principal, anywhere: true }, (session) =>
+    const { holder } = wireSessions({ store });
+    const approval = await holder.hold(info.session, { principal, anywhere: true }, (session) =>
       answerApproval(session, id, given),
     );
     await desk.post(info);
@@ -127,8 +127,8 @@ async function decide(
     if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
     // The inbox first, since an answer leaves it only once the journal has it.
     const mail = await control.jobs.inbox(info);
-    const { approval } = await readState(store, info, (state) =>
-      checkAnswer(state, info.session, id, given, Date.now()),
+    const { approval } = await readState(store, info, ({ calls }) =>
+      checkAnswer(calls, info.session, id, given, Date.now()),
     );
     checkInTime(approval, answersTo(approval, mail), given);
     if (!(await desk.post(info, { ...given, question: approval.id, kind: "answer", call: id }))) throw error;

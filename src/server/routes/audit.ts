@@ -1,10 +1,10 @@
 import { Readable } from "node:stream";
 import * as v from "valibot";
-import { exportAudit } from "../../insight/audit/export.ts";
-import { EXPORT_FORMATS, renderExport } from "../../insight/audit/formats.ts";
-import { readHeads } from "../../insight/audit/heads.ts";
-import { verifyStore } from "../../insight/audit/verify.ts";
-import { periodIn } from "../../insight/times.ts";
+import { exportAudit } from "../../audit/export.ts";
+import { EXPORT_FORMATS, renderExport } from "../../audit/formats.ts";
+import { readHeads } from "../../audit/heads.ts";
+import { verifyStore } from "../../audit/verify.ts";
+import { periodIn } from "../../usage/periods.ts";
 import { route, sessionOf } from "../http/route.ts";
 import { described, PERIOD, text } from "./fields.ts";
 

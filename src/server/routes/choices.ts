@@ -1,5 +1,5 @@
 import type { SessionInfo } from "../../core/store.ts";
-import { lastSettings } from "../../insight/sessions.ts";
+import { lastSettings } from "../../trace/sessions.ts";
 import type { Choices, Job } from "../control/job.ts";
 import type { Call } from "../http/route.ts";
 import { CHOICES } from "./fields.ts";

@@ -3,8 +3,8 @@ import { adminRoutes } from "./admin.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { eventsRoute } from "./events.ts";
-import { insightRoutes } from "./insight.ts";
 import { questionRoute } from "./questions.ts";
+import { reportRoutes } from "./reports.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 import { shareRoutes } from "./shares.ts";
@@ -18,7 +18,7 @@ export const ROUTES: Route[] = [
   ...approvalRoutes,
   questionRoute,
   discardUndeliveredRoute,
-  ...insightRoutes,
+  ...reportRoutes,
   ...auditRoutes,
   ...adminRoutes,
 ];

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { may } from "../../core/access.ts";
-import { changeShare } from "../../core/journal/sharing.ts";
+import { changeShare } from "../../core/session/sharing.ts";
 import type { Share } from "../../core/store.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { described, userName } from "./fields.ts";

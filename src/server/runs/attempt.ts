@@ -1,7 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { RunResult } from "../../core/journal/events.ts";
-import { findSession } from "../../core/journal/session.ts";
-import type { Run } from "../../core/run/run-handle.ts";
+import type { Run } from "../../core/loop/run-handle.ts";
+import { findSession } from "../../core/session/hold.ts";
 import type { Store } from "../../core/store.ts";
 import type { Authorize } from "../../policy/index.ts";
 import type { Runtime } from "../../runtime/options.ts";

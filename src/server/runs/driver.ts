@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
-import type { JournalRecord, RunError } from "../../core/journal/records.ts";
-import { findSession } from "../../core/journal/session.ts";
+import type { RunError } from "../../core/journal/conversation-records.ts";
+import type { JournalRecord } from "../../core/journal/records.ts";
+import { findSession } from "../../core/session/hold.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { isDamage } from "../../store/driver.ts";

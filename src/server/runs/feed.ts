@@ -1,4 +1,4 @@
-import { findSession } from "../../core/journal/session.ts";
+import { findSession } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import type { Control } from "../control/index.ts";
 import type { Node } from "../node.ts";

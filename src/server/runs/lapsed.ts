@@ -1,6 +1,6 @@
 import { may } from "../../core/access.ts";
-import { findSession } from "../../core/journal/session.ts";
-import { skipPending } from "../../core/run/pending.ts";
+import { skipPending } from "../../core/loop/pending.ts";
+import { findSession } from "../../core/session/hold.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { type Job, leftBy } from "../control/job.ts";
 import type { Node } from "../node.ts";
@@ -23,12 +23,12 @@ export async function skipLapsedCalls({ store, control }: Node, job: Job, { make
   if (lapsed.size === 0) return false;
 
   const holding = { principal: { tenant: job.tenant }, anywhere: true };
-  return wireSessions({ store }).hold(job.session, holding, async (session) => {
+  return wireSessions({ store }).holder.hold(job.session, holding, async (session) => {
     // No tools are loaded for this, and a replay needs to know that.
     session.journal.open(session.tools);
-    const { pending } = session.journal.state;
+    const { pending } = session.conversation;
     const before = pending.size;
-    skipPending(session, "cancel", (call) => lapsed.has(call.pending?.run));
+    skipPending(session, "cancel", (call) => lapsed.has(call.run));
     await session.journal.commit();
     return pending.size < before;
   });

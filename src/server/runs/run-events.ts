@@ -1,10 +1,10 @@
-import type { CallState, RoundState } from "../../core/journal/entities.ts";
+import { checkAnswer } from "../../core/conversation/answer.ts";
+import { finishMessage } from "../../core/conversation/progress.ts";
 import { eventOf, resultOf } from "../../core/journal/events.ts";
 import { questionId } from "../../core/journal/questions.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
+import type { RoundState } from "../../core/journal/rounds.ts";
 import { SessionState } from "../../core/journal/state.ts";
-import { checkAnswer } from "../../core/run/answer.ts";
-import { finishMessage } from "../../core/run/progress.ts";
 import type { StreamEvent } from "../api.ts";
 
 /** No event needs their fold, and they are about the work of any earlier run. */
@@ -12,34 +12,21 @@ const LEFT_OUT = /^(undo|review)\./;
 /** Before each of these, all of the round's prose that will be shown for now is known. */
 const CLOSING: JournalRecord["type"][] = ["round.started", "run.parked", "run.ended"];
 
-/** A fold that begins at the start of one run. Blanks stand in for the earlier things that its records mention. */
+/** A fold that begins at the start of one run, and leaves out what its records say of earlier calls. */
 export class RunFold extends SessionState {
   override fold(record: JournalRecord, time = 0): void {
-    if (record.type === "run.started") {
+    if (record.type === "run.started")
       super.fold({ type: "epoch.started", facts: { versions: [] }, content: {} } as never);
-      super.fold(record, time);
-      super.fold({ type: "round.started", facts: { round: 0 }, content: {} } as never);
-    }
-    if (LEFT_OUT.test(record.type)) return;
-    const { call } = record.facts as { call?: string };
-    const isAboutEarlierCall = call && record.type.match(/^(call|approval)\.(?!received)/) && !this.calls.has(call);
-    if (isAboutEarlierCall && record.type !== "call.settled") return;
-    if (isAboutEarlierCall) this.pending.set(call, this.call(call));
-    super.fold(record, time);
-    if (record.type === "call.received") this.call(record.facts.call).number = Number(record.facts.call.slice(1));
-  }
-
-  override call(id: string): CallState {
-    return this.calls.get(id) ?? ({ call: id, round: 0, args: {} } as CallState);
-  }
-
-  override roundOf({ round }: CallState): RoundState {
-    return this.rounds.findLast(({ number }) => number === round) ?? (this.rounds[0] as RoundState);
+    const isEarlier = (call: string | undefined) => call !== undefined && !this.calls.all.has(call);
+    const isAboutACall = /^(call|approval)\.(?!received|submitted)/.test(record.type);
+    if (LEFT_OUT.test(record.type) || (isAboutACall && isEarlier((record.facts as { call: string }).call))) return;
+    const redoesEarlier = record.type === "call.settled" && isEarlier(record.facts.of);
+    super.fold(redoesEarlier ? { ...record, facts: { ...record.facts, of: undefined } } : record, time);
   }
 }
 
 /** The prose of the current round that is due before this record, given the state just before it. */
-export function proseBefore({ type }: JournalRecord, { run }: SessionState): string {
+export function proseBefore({ type }: JournalRecord, { conversation: { run } }: SessionState): string {
   const round = run && !run.end && CLOSING.includes(type) ? run.rounds.at(-1) : undefined;
   return round ? releasedProse(round) : "";
 }
@@ -77,7 +64,7 @@ export async function streamEventOf(
 }
 
 /** The result of a session's last run, if it has ended. */
-export async function endOf(session: string, { run }: SessionState) {
+export async function endOf(session: string, { conversation: { run } }: SessionState) {
   if (!run?.end) return undefined;
   const result = resultOf(session, run, run.end);
   if (!run.answerSchema || result.status !== "done") return result;

@@ -1,7 +1,9 @@
-import { statusOf } from "../../core/gate/approval.ts";
+import { firstPending, isDue } from "../../core/conversation/waiting.ts";
+import { statusOf } from "../../core/executor/approval.ts";
+import type { ApprovalState } from "../../core/journal/call.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
-import type { ApprovalState, CallState, RunState } from "../../core/journal/entities.ts";
-import { firstPending, isDue, unsettledCalls } from "../../core/journal/pending.ts";
+import type { ModelCall } from "../../core/journal/rounds.ts";
+import { isModelCall } from "../../core/journal/rounds.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Job } from "../control/job.ts";
@@ -49,17 +51,20 @@ export interface Waits {
 /** What a session's calls wait for. */
 export function waitsOf(store: Store, key: SessionKey): Promise<Waits> {
   const now = Date.now();
-  return readState(store, key, (state) => {
-    const makerOf = ({ pending }: CallState): Maker => {
-      const { number, principal, secrets } = state.run as RunState;
-      return pending ?? { run: number, principal, secrets };
-    };
-    const questionOf = (call: CallState) =>
+  return readState(store, key, ({ calls, conversation }) => {
+    const makerOf = ({ run, caller }: ModelCall): Maker => ({
+      run,
+      principal: caller.principal,
+      secrets: caller.secrets,
+    });
+    const questionOf = (call: ModelCall) =>
       call.approval && statusOf(call.approval, now) === "waiting" ? [{ ...call.approval, maker: makerOf(call) }] : [];
-    const unsettled = unsettledCalls(state);
+    const unsettled = [...calls.open].filter(isModelCall);
     const next = unsettled.filter(({ pending }) => !pending).slice(0, 1);
-    const expiries = [...firstPending(state), ...next].flatMap(questionOf).flatMap(({ expiresAt }) => expiresAt ?? []);
-    const due = firstPending(state).find((call) => isDue(call, now));
+    const expiries = [...firstPending(conversation), ...next]
+      .flatMap(questionOf)
+      .flatMap(({ expiresAt }) => expiresAt ?? []);
+    const due = firstPending(conversation).find((call) => isDue(call, now));
     const status = due?.approval && statusOf(due.approval, now);
     return {
       questions: unsettled.flatMap(questionOf),
@@ -68,7 +73,7 @@ export function waitsOf(store: Store, key: SessionKey): Promise<Waits> {
       isBlocked: next.flatMap(questionOf).length > 0,
       due: due && {
         ...makerOf(due),
-        id: `${due.call} ${due.approval?.subject} ${status}`,
+        id: `${due.id} ${due.approval?.subject} ${status}`,
         hasExpired: status === "expired",
       },
     };

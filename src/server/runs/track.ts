@@ -60,7 +60,7 @@ export class Track {
   }
 
   get hasRunEnded(): boolean {
-    return this.state.run?.end !== undefined;
+    return this.state.conversation.run?.end !== undefined;
   }
 
   /** Reads one more page of the journal. */
@@ -73,7 +73,7 @@ export class Track {
 
   /** The live view as events, if it is of the round that this track has got to. */
   show(live: Live | undefined): { prose: ProsePiece[]; json: Buffer } | undefined {
-    const { run } = this.state;
+    const { run } = this.state.conversation;
     if (!live || !run || run.end || live.run !== run.number || live.round !== run.rounds.length) return undefined;
     const { prose, ...rest } = live;
     if (this.shown?.live !== live)

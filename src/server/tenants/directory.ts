@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import { credentialsInEnvironment } from "../../core/credentials.ts";
 import { LegatoError } from "../../core/errors.ts";
-import { DEFAULT_TENANT } from "../../core/journal/session.ts";
 import type { Secrets } from "../../core/secrets.ts";
+import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SettingsLayer } from "../../settings/index.ts";
 import type { Control } from "../control/index.ts";
 import type { SettingsText } from "../control/tenants.ts";

@@ -8,8 +8,8 @@ import { Secrets } from "../../core/secrets.ts";
 import { nameMatcher } from "../../policy/globs.ts";
 import { isLooser, MODES, type Mode } from "../../policy/modes.ts";
 import { createModel } from "../../providers/index.ts";
-import { equip } from "../../runtime/equipment.ts";
 import type { Internals, Runtime, RuntimeOptions } from "../../runtime/options.ts";
+import { openResources } from "../../runtime/resources.ts";
 import { wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
@@ -90,7 +90,7 @@ export class Tenant {
 
   /** The workspace as policy shows it, for reading. */
   viewOf(root: string | undefined) {
-    return equip(
+    return openResources(
       { workspace: root, env: this.env, policy: { mode: this.defaults.mode } },
       { layers: this.settings.layers },
     );
@@ -121,7 +121,7 @@ export class Tenant {
     const runtime = wireRuntime(
       {
         ...{ env, flow, reasoningCalls, reasoningEffort, workspace: root, store: more.store },
-        model: choices ? this.modelNamed(model) : NO_MODEL,
+        model: choices ? this.modelNamed(model) : undefined,
         fallback: choices ? fallback.map((id) => this.modelNamed(id)) : [],
         instructions: settings.instructions,
         guidance: settings.guidance,
@@ -138,7 +138,6 @@ export class Tenant {
         mustConfine: true,
         refusesClashes: true,
         standsAlone: root !== undefined && this.workspaces.isMade(root),
-        singleRound: !choices,
       },
     );
     this.users++;
@@ -206,10 +205,3 @@ export function environmentOf(settings: TenantSettings, site: Pick<Site, "env" |
 function borrowed(source: ToolSource): ToolSource {
   return { list: (signal) => source.list(signal), close: async () => {} };
 }
-
-const NO_MODEL: Model = {
-  id: "none/none",
-  async *stream() {
-    yield { type: "failure", failure: { kind: "rejected", message: "No model was chosen." } };
-  },
-};

@@ -1,7 +1,8 @@
+import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { RunResult } from "../../core/journal/events.ts";
-import type { Flow, JournalRecord, RecordType, Settlement } from "../../core/journal/records.ts";
+import type { JournalRecord, RecordType, Settlement } from "../../core/journal/records.ts";
 import type { ModelRequest } from "../../core/model.ts";
-import type { RollbackOptions, RollbackResult } from "../../core/recovery/rollback.ts";
+import type { RollbackOptions, RollbackResult } from "../../core/session/rollback.ts";
 import type { Tree } from "./tree.ts";
 
 export type Args = Record<string, string | boolean>;

@@ -1,5 +1,5 @@
 import { sleep } from "../../core/clock.ts";
-import type { Flow } from "../../core/journal/records.ts";
+import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { Model, ModelEvent } from "../../core/model.ts";
 import type { Dice } from "./dice.ts";
 import type { WrittenCall } from "./history.ts";

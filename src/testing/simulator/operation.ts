@@ -1,5 +1,5 @@
 import { LegatoError } from "../../core/errors.ts";
-import type { Flow } from "../../core/journal/records.ts";
+import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { Approver } from "../../core/policy.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import { type Runtime, type SessionOptions, wireRuntime } from "../../runtime.ts";

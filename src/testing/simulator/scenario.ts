@@ -1,4 +1,4 @@
-import type { Flow } from "../../core/journal/records.ts";
+import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { Feedback, Recovery, Risk } from "../../core/tool.ts";
 import { FLOWS } from "../../inline/flows.ts";
 import type { Dice } from "./dice.ts";

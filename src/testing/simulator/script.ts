@@ -1,4 +1,4 @@
-import type { Flow } from "../../core/journal/records.ts";
+import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { Args, Invocation, KnownCall, WrittenCall } from "./history.ts";
 import { applyToTree } from "./reference.ts";
 import { LOOKUP } from "./services.ts";

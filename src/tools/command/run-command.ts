@@ -170,7 +170,7 @@ function resultOf(report: CommandReport, { parts, readOnly, safeToRetry }: Analy
       halts: isGuard || !readOnly,
       exitCode: code ?? 128 + (signal ? constants.signals[signal] : 0),
     }),
-    ...(staged && { staged }),
+    ...(staged && { overlay: staged }),
     ...(connected.length > 0 && { sideEffects: connected.map((host): Effect => ({ kind: "network", host })) }),
   };
 }

@@ -1,5 +1,5 @@
 import { ToolError } from "../../core/errors.ts";
-import { QuotingError } from "../../core/gate/quotations.ts";
+import { QuotingError } from "../../core/executor/quotations.ts";
 import { head, tail } from "../../core/text.ts";
 import { editProblems } from "../../core/wording/files.ts";
 import { countNewlines } from "../../workspace/lines.ts";

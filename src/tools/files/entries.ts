@@ -1,5 +1,5 @@
 import { ToolError } from "../../core/errors.ts";
-import type { Plan, PlanningTool, Sighting } from "../../core/tool.ts";
+import type { Plan, PlanningTool, SeenFile } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
 import type { Blobs, Entry, FileChange } from "../../core/workspace.ts";
@@ -71,6 +71,6 @@ export function filesIn(tree: Map<string, Entry>): string[] {
   return [...tree].flatMap(([path, entry]) => (entry.kind === "file" ? path : []));
 }
 
-export function forgotten(path: string): Sighting {
+export function forgotten(path: string): SeenFile {
   return { path, hash: null, extent: "all" };
 }

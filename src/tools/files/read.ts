@@ -4,7 +4,7 @@ import { ToolError } from "../../core/errors.ts";
 import { childOf } from "../../core/paths.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { denied } from "../../core/refusals.ts";
-import type { ExecutingTool, Execution, Sighting } from "../../core/tool.ts";
+import type { ExecutingTool, Execution, SeenFile } from "../../core/tool.ts";
 import { byteSize, fileProblems } from "../../core/wording/files.ts";
 import { listWords, readWords, toolSummaries } from "../../core/wording/tools.ts";
 import { hiddenWords } from "../../core/wording/web.ts";
@@ -45,19 +45,19 @@ export function readFile(workspace: FileWorkspace): ExecutingTool<{ path: string
 
 function readWhole(path: string, bytes: Uint8Array, pager: LinePager, from: number): Execution {
   const hash = digest(bytes);
-  const sighting = (extent: Sighting["extent"]) => ({
+  const seen = (extent: SeenFile["extent"]) => ({
     saw: [{ path, hash, extent }],
     blobs: bytes.length <= maxKeptBytes ? new Map([[hash, bytes]]) : undefined,
   });
   const text = decodeText(bytes)?.text;
-  if (text === undefined) return { output: readWords.binary(bytes.length), ...sighting("part") };
-  if (text === "") return { output: readWords.empty, ...sighting("all") };
+  if (text === undefined) return { output: readWords.binary(bytes.length), ...seen("part") };
+  if (text === "") return { output: readWords.empty, ...seen("all") };
 
   pager.push(text);
   pager.end();
   const total = countLines(text);
   const to = from + pager.lines.length - 1;
-  return { ...page(pager, from, total), ...sighting(pager.shortened ? "part" : { from, to, total }) };
+  return { ...page(pager, from, total), ...seen(pager.shortened ? "part" : { from, to, total }) };
 }
 
 /** No file tool can change a file this large, so it needs no hash and is read only as far as the page. */

@@ -1,5 +1,5 @@
 import { ToolError } from "../../core/errors.ts";
-import { QuotingError } from "../../core/gate/quotations.ts";
+import { QuotingError } from "../../core/executor/quotations.ts";
 import { ancestorsOf } from "../../core/paths.ts";
 import type { SessionView } from "../../core/tool.ts";
 import { conflicts, fileProblems } from "../../core/wording/files.ts";

@@ -1,6 +1,6 @@
 import { ToolError } from "../../core/errors.ts";
 import { childOf, fold, isWithin, parentOf } from "../../core/paths.ts";
-import type { Plan, PlanningTool, SessionView, Sighting } from "../../core/tool.ts";
+import type { Plan, PlanningTool, SeenFile, SessionView } from "../../core/tool.ts";
 import { fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
 import { type Blobs, type Entry, type FileChange, sameEntry, withAttributesOf } from "../../core/workspace.ts";
@@ -73,7 +73,7 @@ async function planTransfer(
     .filter(({ before, after }) => !sameEntry(before, after));
 
   const files = filesIn(tree);
-  const saw = files.map((path): Sighting => {
+  const saw = files.map((path): SeenFile => {
     const known = session.knowledge(path);
     if (!known) return forgotten(newPath(path));
     return { path: newPath(path), hash: known.hash, extent: known.whole ? "all" : "part" };

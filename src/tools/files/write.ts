@@ -1,7 +1,7 @@
 import { digest } from "../../core/digest.ts";
 import { ToolError } from "../../core/errors.ts";
 import { invalid } from "../../core/refusals.ts";
-import type { Plan, PlanningTool, SessionView, Sighting } from "../../core/tool.ts";
+import type { Plan, PlanningTool, SeenFile, SessionView } from "../../core/tool.ts";
 import { editProblems, fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
 import { withAttributesOf } from "../../core/workspace.ts";
@@ -120,7 +120,7 @@ function encode(path: string, text: string, format: TextFormat): Uint8Array {
 }
 
 /** Changing part of a file leaves the model knowing as much of it as before. Stale knowledge must stay stale. */
-function extentAfter({ path, existing }: Target, session: SessionView): Sighting["extent"] | undefined {
+function extentAfter({ path, existing }: Target, session: SessionView): SeenFile["extent"] | undefined {
   if (!existing) return "all";
   const known = session.knowledge(path);
   if (!known) return existing.entry.size === 0 ? "all" : undefined;
@@ -133,7 +133,7 @@ export function planContent(
   target: Target,
   bytes: Uint8Array,
   summary: string,
-  extent: Sighting["extent"] | undefined,
+  extent: SeenFile["extent"] | undefined,
 ): Plan {
   const { path, parents, existing } = target;
   checkFileSize(path, bytes.length);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { analyseCommand } from "../../../src/policy/commands/index.ts";
 
-test("A1: a search is read-only and safe to retry, so finding nothing stops nothing", () => {
+test("a search is read-only and safe to retry, so finding nothing stops nothing", () => {
   expect(analyseCommand("grep -r missing src")).toMatchObject({ readOnly: true, safeToRetry: true, findings: [] });
 });
 

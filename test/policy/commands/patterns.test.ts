@@ -14,29 +14,29 @@ const covered = (patterns: string[], command: string) =>
     (part) => patterns.some((pattern) => surelyMatches(pattern, part)) && part.writes.length === 0,
   );
 
-test.each(["look | filter", "look 2>&1", 'look "a; wipe"'])("C1: %j is allowed", (command) => {
+test.each(["look | filter", "look 2>&1", 'look "a; wipe"'])("%j is allowed", (command) => {
   expect(covered(["look", "filter"], command)).toBe(true);
   expect(caught("wipe", command)).toBe(false);
 });
 
-test.each(["look && wipe", "look $(wipe)", "look\nwipe"])("C1: %j is denied", (command) => {
+test.each(["look && wipe", "look $(wipe)", "look\nwipe"])("%j is denied", (command) => {
   expect(caught("wipe", command)).toBe(true);
 });
 
-test("C1: syntax that cannot be analysed says so", () => {
+test("syntax that cannot be analysed says so", () => {
   expect(analyseCommand('look "a').unanalysable).toMatch(/cannot be parsed: unterminated/);
 });
 
-test.each(["CI=1 vcs push", "timeout 5 vcs push", "vcs -C sub push", "sh -c 'vcs push'"])("C2: %j asks", (command) => {
+test.each(["CI=1 vcs push", "timeout 5 vcs push", "vcs -C sub push", "sh -c 'vcs push'"])("%j asks", (command) => {
   expect(caught("vcs push", command)).toBe(true);
 });
 
-test("C2: a timed command is allowed, and one that changes PATH is not", () => {
+test("a timed command is allowed, and one that changes PATH is not", () => {
   expect(covered(["look"], "timeout 5 look")).toBe(true);
   expect(covered(["look"], "PATH=./bin look")).toBe(false);
 });
 
-test("C3: a grant covers more arguments, but no other subcommand and no redirect", () => {
+test("a grant covers more arguments, but no other subcommand and no redirect", () => {
   const grant = grantPattern(partsOf("vcs diff")[0]);
   expect(grant).toBe("vcs diff");
   expect(covered([grant], "vcs diff a.ts")).toBe(true);

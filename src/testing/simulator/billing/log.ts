@@ -1,4 +1,4 @@
-import type { RollbackResult } from "../../../core/recovery/rollback.ts";
+import type { RollbackResult } from "../../../core/session/rollback.ts";
 
 /** What the bank and the user saw for themselves. The runtime writes none of it. */
 export type BillingEvent =

@@ -1,5 +1,5 @@
 import { LegatoError, messageOf } from "../../../core/errors.ts";
-import type { RollbackResult } from "../../../core/recovery/rollback.ts";
+import type { RollbackResult } from "../../../core/session/rollback.ts";
 import type { SessionKey, Store } from "../../../core/store.ts";
 import { type Runtime, wireRuntime } from "../../../runtime.ts";
 import { boundToPreview, keptSecret, onlyKnownSuccess } from "../checkers/billing.ts";

@@ -1,7 +1,7 @@
 import type { SessionKey, Store } from "../../../core/store.ts";
 import { oneLine } from "../../../core/text.ts";
-import { recordingOf } from "../../../insight/recording.ts";
-import { replay } from "../../../insight/replay/index.ts";
+import { replay } from "../../../replay/index.ts";
+import { recordingOf } from "../../../replay/recording.ts";
 import type { SessionStore } from "../memory-store.ts";
 import type { Violation } from "./index.ts";
 

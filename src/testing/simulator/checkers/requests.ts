@@ -1,4 +1,4 @@
-import { WITHDRAW } from "../../../core/journal/pending.ts";
+import { WITHDRAW } from "../../../core/control-tools.ts";
 import type { Message, ModelRequest } from "../../../core/model.ts";
 import { type History, recordOf } from "../history.ts";
 

@@ -1,4 +1,4 @@
-import type { Flow } from "../../../core/journal/records.ts";
+import type { Flow } from "../../../core/journal/conversation-records.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { Model, ModelEvent, ModelRequest } from "../../../core/model.ts";
 import type { SimulatedProcess } from "../process.ts";

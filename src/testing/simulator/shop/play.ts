@@ -1,5 +1,5 @@
 import { messageOf } from "../../../core/errors.ts";
-import type { Flow } from "../../../core/journal/records.ts";
+import type { Flow } from "../../../core/journal/conversation-records.ts";
 import type { ApprovalDecision, Approver } from "../../../core/policy.ts";
 import type { SessionKey, Store } from "../../../core/store.ts";
 import { type Runtime, wireRuntime } from "../../../runtime.ts";

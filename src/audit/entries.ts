@@ -1,0 +1,151 @@
+import type { JournalRecord } from "../core/journal/records.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
+import { TOMBSTONE } from "../core/store.ts";
+
+/** What an entry needs of a stored envelope. */
+export interface Envelope {
+  tenant: string;
+  session: string;
+  seq: number;
+  time: number;
+  actor: string;
+  type: string;
+  facts: object;
+  content: string | null;
+  prev: string | null;
+}
+
+/** A record as an auditor reads it, with what the records before it have said about its run and its call. */
+export interface AuditEntry {
+  time: string;
+  tenant: string;
+  session: string;
+  seq: number;
+  type: string;
+  actor: string;
+  /** Whom the run acted for. */
+  user: string | null;
+  call: string | null;
+  tool: string | null;
+  decision: "allow" | "deny" | "ask" | null;
+  rule: string | null;
+  /** The people who decided. */
+  by: string[];
+  outcome: string | null;
+}
+
+type Known = Pick<AuditEntry, "tool" | "decision" | "rule" | "by"> & { sources: string[] };
+
+/** The records whose content may hold arguments: the model's, and an approver's changes to them. */
+export const GIVES_ARGUMENTS = ["call.received", "approval.answered"];
+const SHOWS_ARGUMENTS = ["call.received", "call.settled"];
+
+/** Takes one session's envelopes in order. It reads no content, so an export's entries can be derived again from it. */
+export class Entries {
+  private user: string | null = null;
+  private reverting = false;
+  private readonly calls = new Map<string, Known>();
+
+  /** `sources` are the hashes of the contents that make up the entry's arguments. */
+  next(envelope: Envelope): { entry: AuditEntry; sources: string[] } {
+    const { tenant, session, seq, type, actor, facts, content } = envelope;
+    const record = { type, facts } as JournalRecord;
+    if (record.type === "run.started" || record.type === "run.resumed")
+      this.user = record.facts.principal?.user ?? null;
+    if (record.type === "undo.started") this.reverting = record.facts.reverts !== undefined;
+
+    const { call, calls, tool } = facts as { call?: string; calls?: string[]; tool?: string };
+    const ids = calls ?? (call === undefined ? [] : [call]);
+    const known = (call !== undefined && this.calls.get(call)) || unknownCall();
+    if (call !== undefined) this.calls.set(call, known);
+    known.tool = tool ?? known.tool;
+    if (content && GIVES_ARGUMENTS.includes(type)) known.sources.push(content);
+    Object.assign(known, decisionIn(record, actor, known));
+    // A record about several calls names each tool; it has one decision only if it is about one.
+    const about = calls?.map((id) => this.calls.get(id) ?? unknownCall()) ?? [known];
+    const { decision, rule, by } = rulingOnUndo(record) ?? ((about.length === 1 && about[0]) || unknownCall());
+    const entry = {
+      ...{ time: new Date(envelope.time).toISOString(), tenant, session, seq, type, actor },
+      user: type === TOMBSTONE ? null : this.user,
+      call: ids.join(" ") || null,
+      tool: about.flatMap((each) => each.tool ?? []).join(" ") || null,
+      ...{ decision, rule, by, outcome: this.outcomeOf(record) },
+    };
+    return { entry, sources: SHOWS_ARGUMENTS.includes(type) ? [...known.sources] : [] };
+  }
+
+  private outcomeOf(record: JournalRecord): string | null {
+    switch (record.type) {
+      case "call.settled":
+        return record.facts.outcome;
+      case "call.resolved":
+        return record.facts.applied ? "applied" : "not-applied";
+      case "call.undone":
+        return record.facts.undone ? "undone" : "not-undone";
+      case "undo.ended":
+        if (record.facts.calls.length === 0) return null;
+        return this.reverting ? "restored" : "undone";
+      case "session.shared": {
+        const { user, access } = record.facts;
+        return access ? `shared with ${user} to ${access}` : `unshared with ${user}`;
+      }
+      case "run.ended":
+        return record.facts.status;
+      default:
+        return null;
+    }
+  }
+}
+
+const unknownCall = (): Known => ({ tool: null, decision: null, rule: null, by: [], sources: [] });
+
+/** An undo is judged by itself, so its entries do not carry the decision that let the call run. */
+function rulingOnUndo(record: JournalRecord): Pick<AuditEntry, "decision" | "rule" | "by"> | undefined {
+  if (record.type === "undo.refused") return { decision: "deny", rule: record.facts.rules.join(" "), by: [] };
+  if (record.type === "call.undoing" && record.facts.rule)
+    return { decision: "allow", rule: record.facts.rule, by: [] };
+  const consents = record.type === "undo.started" ? record.facts.request?.consents : undefined;
+  return consents && { decision: "allow", rule: null, by: [...new Set(consents.map(({ by }) => by))] };
+}
+
+function decisionIn(record: JournalRecord, actor: string, known: Known): Partial<Known> {
+  switch (record.type) {
+    case "approval.requested":
+      return { decision: "ask", rule: record.facts.rule, by: [] };
+    case "approval.answered": {
+      const { decision } = record.facts;
+      return { decision, by: decision === "deny" ? [actor] : [...new Set([...known.by, actor])] };
+    }
+    case "call.decided":
+      return { decision: record.facts.decision, rule: record.facts.rule, by: record.facts.by };
+    default:
+      return {};
+  }
+}
+
+/** The model's arguments with each approver's changes on top, as stored: whatever policy redacts is not in them. */
+export function argumentsIn(contents: (string | undefined)[]): JsonObject | null {
+  if (contents.length === 0) return null;
+  let merged: JsonObject = {};
+  for (const text of contents) {
+    if (text === undefined) return null;
+    const content: unknown = JSON.parse(text);
+    if (isObject(content) && isObject(content.args)) merged = { ...merged, ...(content.args as JsonObject) };
+  }
+  return merged;
+}
+
+export interface AuditFilter {
+  session?: string;
+  /** Records that this user made, or that were made in a run for them. */
+  user?: string;
+  /** In milliseconds. `until` itself is left out. */
+  since?: number;
+  until?: number;
+}
+
+export function matches(entry: AuditEntry, { user, since = -Infinity, until = Infinity }: AuditFilter): boolean {
+  const time = Date.parse(entry.time);
+  const isTheirs = user === undefined || entry.user === user || entry.actor === user || entry.by.includes(user);
+  return isTheirs && time >= since && time < until;
+}

@@ -1,0 +1,39 @@
+import type { Damage, StoredRecord } from "../core/store.ts";
+
+export interface AuditProblem {
+  /** Null for a fault in an export that lies outside any session. */
+  session: string | null;
+  seq: number | null;
+  /** The last three are found only against kept heads. */
+  fault: Damage["fault"] | "rebuilt" | "truncated" | "deleted";
+  message: string;
+}
+
+export interface TombstoneFacts {
+  reason: string;
+  /** Whose content was asked for, if the session was not named. */
+  user?: string;
+  /** The first thing wrong with the session before it was erased, which the erasure would otherwise hide. */
+  damage?: string;
+}
+
+export interface Verification {
+  ok: boolean;
+  sessions: number;
+  records: number;
+  /** How many of the sessions were compared with a kept head. */
+  anchored: number;
+  /** Anyone who can write to the store can add a tombstone, so each is shown. */
+  erased: (TombstoneFacts & { session: string; time: string; by: string })[];
+  /** Session by session, and the first bad record first. */
+  problems: AuditProblem[];
+}
+
+export function emptyVerification(): Verification {
+  return { ok: true, sessions: 0, records: 0, anchored: 0, erased: [], problems: [] };
+}
+
+export function erasureOf(session: string, tombstone: Pick<StoredRecord, "time" | "actor" | "facts">) {
+  const { reason, user, damage } = tombstone.facts as TombstoneFacts;
+  return { session, time: new Date(tombstone.time).toISOString(), by: tombstone.actor, reason, user, damage };
+}

@@ -1,0 +1,114 @@
+import type { SessionInfo, Store } from "../core/store.ts";
+import type { FileChange } from "../core/workspace.ts";
+import { findCall, type PlacedCall } from "../trace/index.ts";
+import type { Trace, TraceCall } from "../trace/model.ts";
+import type { Revision } from "./history.ts";
+import { Outline } from "./outline.ts";
+
+const MOST_READINGS = 50;
+
+/** Something whose result had reached the model. */
+export interface Reading {
+  /** Absent for a file that was attached to a prompt. */
+  call?: string;
+  tool?: string;
+  target: string | null;
+  /** By then the model had only a summary of that part of the conversation. */
+  summarised: boolean;
+}
+
+export type Author = { session: string; at: number; change: FileChange; movedFrom?: string } & (
+  | {
+      kind: "call";
+      run: number;
+      round: number;
+      user?: string;
+      prompt: string | null;
+      /** What people had said to the run since its prompt. */
+      steered: { by: string; text: string | null }[];
+      model: string | null;
+      call: TraceCall;
+      acceptedBy?: string;
+      /** The latest readings, in order, and how many there were in all. */
+      read: Reading[];
+      readings: number;
+      /** One of them showed this file. */
+      hadReadFile: boolean;
+    }
+  | { kind: "rollback"; by: string; calls: string[]; reverts: boolean }
+  | { kind: "accepted"; by: string }
+);
+
+/** Finds who made a revision. */
+export class Authors {
+  private readonly outlines = new Map<string, Outline>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly sessions: SessionInfo[],
+  ) {}
+
+  /** Nothing if the change was never made. `isOnDisk` decides for a call that was interrupted. */
+  async of(revision: Revision, isOnDisk: boolean): Promise<Author | undefined> {
+    const { session, seq, at, change, movedFrom, acceptedBy } = revision;
+    const outline = this.outlineOf(session);
+    // Only the revisions that a call's own record holds say in which round to look.
+    const isCallsOwn = revision.call !== undefined && acceptedBy === undefined;
+    const trace = await (isCallsOwn ? outline.around(seq) : outline.whole());
+    const common = { session, at, change, movedFrom };
+    if (revision.call === undefined) {
+      if (acceptedBy !== undefined) return { ...common, kind: "accepted", by: acceptedBy };
+      const undo = trace.runs
+        .flatMap(({ events }) => events)
+        .find((event) => event.seq === seq && event.kind === "undo");
+      if (undo?.kind !== "undo" || !(undo.applied ?? isOnDisk)) return undefined;
+      const wasOnLayer = undo.actor === "legato" && findCall(trace, undo.calls[0] ?? "")?.call.staged;
+      if (wasOnLayer) return undefined;
+      return { ...common, kind: "rollback", by: undo.actor, calls: undo.calls, reverts: undo.reverts };
+    }
+
+    const placed = findCall(trace, revision.call);
+    if (!placed) return undefined;
+    const { run, round, call } = placed;
+    const wasInterrupted = call.outcome === "unsettled" || call.outcome === "unknown";
+    if (!revision.observed && call.outcome !== "ok" && !(wasInterrupted && isOnDisk)) return undefined;
+    const { user, prompt } = run;
+    const steered = run.events.flatMap((event) =>
+      event.kind === "steer" && event.afterRound < round.round ? { by: event.actor, text: event.text } : [],
+    );
+    const facts = { run: run.run, round: round.round, user, prompt, steered, model: round.model, call, acceptedBy };
+    return { ...common, kind: "call", ...facts, ...readBefore(trace, placed, movedFrom ?? change.path) };
+  }
+
+  private outlineOf(session: string): Outline {
+    const info = this.sessions.find((candidate) => candidate.session === session) as SessionInfo;
+    const outline = this.outlines.get(session) ?? new Outline(this.store, info);
+    this.outlines.set(session, outline);
+    return outline;
+  }
+}
+
+/** A result reaches the model with the next request, so nothing from the call's own round counts. */
+function readBefore({ runs }: Pick<Trace, "runs">, placed: PlacedCall, path: string) {
+  const now = placed.round.round;
+  const earlier = runs.filter(({ run }) => run <= placed.run.run);
+  const compactions = earlier.flatMap(({ events }) => events.filter((event) => event.kind === "compaction"));
+  const through = compactions.findLast(({ afterRound }) => afterRound < now)?.through ?? 0;
+  const read: Reading[] = [];
+  let hadReadFile = false;
+  for (const { attached, rounds } of earlier) {
+    for (const target of attached) read.push({ target, summarised: (rounds[0]?.round ?? now) <= through });
+    hadReadFile ||= attached.includes(path);
+    for (const { round, calls } of rounds.filter(({ round }) => round < now)) {
+      for (const { call, tool, target, paths, saw } of calls.filter(isInformative)) {
+        read.push({ call, tool, target: target ?? paths[0] ?? null, summarised: round <= through });
+        hadReadFile ||= saw.includes(path);
+      }
+    }
+  }
+  return { read: read.slice(-MOST_READINGS), readings: read.length, hadReadFile };
+}
+
+function isInformative({ outcome, risk, tool }: TraceCall): boolean {
+  return outcome === "ok" && risk !== "write" && tool !== "finish";
+}

@@ -1,0 +1,67 @@
+import type { RecordType } from "../core/journal/records.ts";
+import type { SessionInfo, Store } from "../core/store.ts";
+import { TraceFold } from "../trace/fold.ts";
+import { traceOf } from "../trace/index.ts";
+import type { Trace } from "../trace/model.ts";
+import { isDamageOrErasure, type Remains } from "../trace/reading.ts";
+
+/** What an author is made from, apart from the steps of the call itself. */
+const OUTLINE: RecordType[] = [
+  "epoch.started",
+  "run.started",
+  "run.steered",
+  "round.started",
+  "round.ended",
+  "context.compacted",
+  "call.settled",
+  "call.resolved",
+  "undo.started",
+  "undo.ended",
+];
+
+/** Most of a long session. */
+const STEPS: RecordType[] = [
+  "call.received",
+  "call.decided",
+  "approval.requested",
+  "approval.answered",
+  "call.started",
+  "call.staged",
+];
+
+/** A session, read only as far as blame needs it. */
+export class Outline {
+  private records?: Promise<Remains[]>;
+  private trace?: Promise<Trace>;
+
+  constructor(
+    private readonly store: Store,
+    private readonly info: SessionInfo,
+  ) {}
+
+  /** The round that holds this record has its calls in full. The calls of other rounds have only their outcomes. */
+  async around(seq: number): Promise<Pick<Trace, "runs">> {
+    try {
+      this.records ??= this.excerpt(OUTLINE);
+      const outline = await this.records;
+      const starts = outline.filter(({ type }) => type === "round.started").map((record) => record.seq);
+      const [from, to] = [starts.findLast((start) => start < seq), starts.find((start) => start > seq)];
+      const steps = await this.excerpt(STEPS, from, to);
+      const fold = new TraceFold();
+      for (const record of [...outline, ...steps].sort((a, b) => a.seq - b.seq)) fold.add(record);
+      return fold;
+    } catch (error) {
+      if (!isDamageOrErasure(error)) throw error;
+      return this.whole();
+    }
+  }
+
+  whole(): Promise<Trace> {
+    this.trace ??= traceOf(this.store, this.info);
+    return this.trace;
+  }
+
+  private async excerpt(types: RecordType[], afterSeq?: number, throughSeq?: number): Promise<Remains[]> {
+    return (await this.store.excerpt(this.info, { types, afterSeq, throughSeq })) as Remains[];
+  }
+}

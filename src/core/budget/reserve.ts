@@ -1,0 +1,123 @@
+import { sleep } from "../clock.ts";
+import { ToolError } from "../errors.ts";
+import { StoreLock } from "../executor/locks.ts";
+import type { RunError } from "../journal/conversation-records.ts";
+import { NOTHING_SPENT, type Spend } from "../journal/spending.ts";
+import { dollars, ratesFor, roundedCost } from "../price.ts";
+import { grouped, plural } from "../text.ts";
+import type { Spender } from "./budget.ts";
+import { MOST_OUTPUT_TOKENS, type Need, type Reservation, type SpendLimit } from "./budget.ts";
+import { type DailySpend, dailySpend, reservedRow } from "./daily.ts";
+
+/** The least output limit that every provider accepts. */
+const LEAST_OUTPUT_TOKENS = 16;
+/** One request takes no more of what the day has left, so that other runs, or a crash, do not leave it all held. */
+const SHARE_OF_THE_DAY = 0.25;
+/** Unless that would leave it less output than this. */
+const USEFUL_OUTPUT_TOKENS = 4096;
+/** Room that other requests hold is waited for, since most of it comes back. One this old has probably crashed. */
+const LONGEST_WAIT_MS = 300_000;
+
+const NO_DAY: DailySpend = { spent: NOTHING_SPENT, reserved: NOTHING_SPENT };
+
+/** `Budget.reserve`, under these limits. */
+export async function reserve(
+  limits: SpendLimit[],
+  session: Spender & { suspend?: AbortSignal },
+  need: Need,
+  start: (reservation: Reservation) => void,
+): Promise<RunError | undefined> {
+  const { journal, store, lease, clock, signal } = session;
+  const isShared = limits.some(({ scope }) => scope === "day");
+  const lock = new StoreLock(session, `spend:${lease.tenant}`);
+  const giveUpAt = clock.now() + LONGEST_WAIT_MS;
+  for (let waitMs = 25; ; waitMs = Math.min(waitMs * 2, 500)) {
+    try {
+      if (isShared) await journal.commit().then(() => lock.take());
+      const day = isShared ? await dailySpend(store, lease.tenant, clock.now()) : NO_DAY;
+      const rooms = limits.map((limit) => roomUnder(limit, session, day, need));
+      const least = Math.min(LEAST_OUTPUT_TOKENS, need.outputTokens ?? Infinity);
+      const short = rooms.find(({ alone }) => alone < least);
+      if (short) return refusal(short, need);
+
+      const held = rooms.find(
+        ({ alone, now }) => now < Math.min(alone, USEFUL_OUTPUT_TOKENS, need.outputTokens ?? Infinity),
+      );
+      const mayWait = clock.now() < Math.min(giveUpAt, (day.reservedAt ?? 0) + LONGEST_WAIT_MS);
+      if (held && !mayWait && held.now < least) return refusal(held, need, day.reserved);
+      if (!held || !mayWait) {
+        const allowance = Math.min(...rooms.map(({ share }) => share));
+        const output = Math.min(allowance, need.outputTokens ?? MOST_OUTPUT_TOKENS);
+        start({
+          allowance: Number.isFinite(allowance) ? allowance : undefined,
+          ledger: isShared ? [reservedRow(session, worstCase(need, output))] : undefined,
+        });
+        await journal.commit();
+        return undefined;
+      }
+    } catch (error) {
+      if (!(error instanceof ToolError)) throw error;
+      return { code: "budget", message: "Another run has held the lock on today's budget for too long." };
+    } finally {
+      await lock.release();
+    }
+    if (waitMs === 400) {
+      session.emit({
+        type: "notice",
+        kind: "waiting",
+        message: "Waiting: other runs hold the rest of today's budget.",
+      });
+    }
+    await sleep(clock, waitMs, signal);
+    if (signal.aborted || session.suspend?.aborted)
+      return { code: "stopped", message: "The run stopped while it waited for room." };
+  }
+}
+
+/** As if nothing came from the cache, and all of it were written there. */
+function worstCase({ inputTokens, price }: Need, outputTokens: number): Spend {
+  const { input = 0, cacheWrite = 0, output = 0 } = price ? ratesFor(price, inputTokens) : {};
+  const millionths = inputTokens * Math.max(input, cacheWrite) + outputTokens * output;
+  return { tokens: inputTokens + outputTokens, cost: roundedCost(millionths / 1e6) };
+}
+
+/** In output tokens: what would fit `alone`, what fits `now` beside other requests, and this one's `share` of that. */
+interface Room {
+  limit: SpendLimit;
+  spent: number;
+  alone: number;
+  now: number;
+  share: number;
+}
+
+function roomUnder(limit: SpendLimit, { conversation }: Spender, day: DailySpend, need: Need): Room {
+  const { scope, measure, most } = limit;
+  const spent = {
+    run: conversation.run?.spending.total ?? NOTHING_SPENT,
+    session: conversation.spending.total,
+    day: day.spent,
+  }[scope];
+  const perToken = measure === "tokens" ? 1 : need.price ? ratesFor(need.price, need.inputTokens).output / 1e6 : 0;
+  const outputFor = (used: number) => {
+    const left = roundedCost(most - used - worstCase(need, 0)[measure]);
+    return left < 0 ? 0 : perToken === 0 ? Infinity : Math.floor(left / perToken + 1e-6);
+  };
+  const alone = outputFor(spent[measure]);
+  if (scope !== "day") return { limit, spent: spent[measure], alone, now: alone, share: alone };
+  const now = outputFor(spent[measure] + day.reserved[measure]);
+  const share = Math.min(now, Math.max(USEFUL_OUTPUT_TOKENS, Math.floor(now * SHARE_OF_THE_DAY)));
+  return { limit, spent: spent[measure], alone, now, share };
+}
+
+function refusal({ limit, spent }: Room, need: Need, reserved?: Spend): RunError {
+  const { scope, measure, most, code, source } = limit;
+  const amount = measure === "cost" ? dollars : grouped;
+  const whose = { run: "The run's", session: "The session's", day: "Today's" }[scope];
+  const size = measure === "cost" ? dollars(most) : plural(most, "token");
+  const held = reserved ? `, ${amount(reserved[measure])} is held by requests that have not ended` : "";
+  const next = amount(worstCase(need, LEAST_OUTPUT_TOKENS)[measure]);
+  return {
+    code,
+    message: `${whose} budget of ${size} (${source}) has no room: ${amount(spent)} is spent${held}, and the next request may need ${next}.`,
+  };
+}

@@ -1,0 +1,128 @@
+import { LegatoError, messageOf } from "../errors.ts";
+import type { ApprovalState } from "../journal/call.ts";
+import { callStatusOf } from "../journal/call.ts";
+import type { CallLog } from "../journal/call-log.ts";
+import { readState } from "../journal/checkpoint.ts";
+import { questionId } from "../journal/questions.ts";
+import type { Approval, ApprovalDecision } from "../policy.ts";
+import type { Store } from "../store.ts";
+import {
+  approversOf,
+  decisionOf,
+  hasApproved,
+  isBarred,
+  needsNames,
+  recordAnswer,
+  statusOf,
+  UNNAMED,
+} from "./approval.ts";
+import type { SessionContext } from "./context.ts";
+import { sessionsWaiting } from "./ledger.ts";
+import { describeApproval } from "./question.ts";
+
+/** `user`: whom the call acts for. In a shared session that need not be the last run's user. */
+type Listed = Approval & { user?: string };
+
+/**
+ * The questions of every call that has yet to run or be refused, oldest first. A session that cannot be read is passed
+ * over, so that it keeps nobody from answering the others.
+ */
+export async function listApprovals(
+  store: Store,
+  tenant: string,
+  now: number,
+  onUnreadable: (session: string, error: LegatoError) => void = () => {},
+): Promise<Listed[]> {
+  const approvals: Listed[] = [];
+  for (const session of await sessionsWaiting(store, tenant)) {
+    try {
+      if (!(await store.findSession({ tenant, session }))) continue;
+      approvals.push(...(await readState(store, { tenant, session }, ({ calls }) => questionsIn(calls, session, now))));
+    } catch (error) {
+      if (error instanceof LegatoError && error.code === "store-unavailable") throw error;
+      onUnreadable(session, error instanceof LegatoError ? error : new LegatoError("store-damaged", messageOf(error)));
+    }
+  }
+  return approvals;
+}
+
+function questionsIn(calls: CallLog, session: string, now: number): Listed[] {
+  return [...calls.open].flatMap((call) =>
+    call.approval && callStatusOf(call) === "awaiting-approval"
+      ? { ...viewOfApproval(session, call.approval, now), user: call.caller.principal.user }
+      : [],
+  );
+}
+
+/** Records an answer from outside the run. Giving the same answer again changes nothing. */
+export async function answerApproval(session: SessionContext, id: string, given: ApprovalDecision): Promise<Approval> {
+  const { journal, lease, clock, principal } = session;
+  const by = decisionOf({ ...given }).by ?? principal.user;
+  const { approval, news } = checkAnswer(session.calls, lease.session, id, { ...given, by }, clock.now());
+  if (!news) return approval;
+  recordAnswer(session, news.call, news.approval, news.answer);
+  await journal.commit();
+  return viewOfApproval(lease.session, news.approval, clock.now());
+}
+
+/** Throws if the answer cannot be taken. Gives no `news` if it has been given before. */
+export function checkAnswer(log: CallLog, session: string, id: string, given: ApprovalDecision, now: number) {
+  const refuse = (problem: string) => new LegatoError("not-waiting", `${id} of session ${session} ${problem}.`);
+  const call = log.all.get(id);
+  const approval = call?.approval;
+  if (!call || !approval) throw refuse("has not asked for approval. `legato approvals` lists those that have");
+
+  if (given.question && given.question !== questionId(approval))
+    throw refuse("now has another question. Look at it first");
+  const answer = decisionOf({ ...given });
+  const redacted = Object.keys(answer.args ?? {}).find((name) =>
+    approval.redacts.some((field) => ["*", name].includes(field.split(".")[0] ?? "")),
+  );
+  if (redacted)
+    throw new LegatoError("usage", `Policy keeps ${redacted} out of the store, so a stored answer cannot change it.`);
+  const { by = UNNAMED } = answer;
+  const status = statusOf(approval, now);
+  const isRefused = status === "denied" || status === "withdrawn";
+  const isRepeat = answer.decision === "deny" ? isRefused : hasApproved(approval, by) && !answer.args;
+  const widens =
+    answer.scope !== "once" && !call.settlement && !approval.answers.some(({ scope }) => scope === answer.scope);
+  if (isRepeat && !widens && (status !== "expired" || call.settlement) && (!isRefused || answer.decision === "deny")) {
+    return { approval: viewOfApproval(session, approval, now) };
+  }
+  const refusal = approval.answers.find(({ decision }) => decision === "deny");
+  const agreed = approversOf(approval).join(" and ");
+  const answered = refusal ? ` was ${status} by ${refusal.by}, and` : agreed && ` was approved by ${agreed}, and`;
+  if (call.settlement) throw refuse(`is no longer waiting: it${answered} ended as ${call.settlement.outcome}`);
+  // A crash may have kept its result from the journal, but a no would come too late all the same.
+  if (answer.decision === "deny" && call.intent && approval.phase === "call")
+    throw refuse(`is no longer waiting: it${answered} has started`);
+  if (status === "expired")
+    throw refuse(
+      `expired at ${new Date(approval.expiresAt ?? 0).toISOString()}. Resume the session, and the model is told`,
+    );
+  if (isRefused) throw refuse(`has been ${status} by ${refusal?.by}`);
+  if (approval.edited && answer.decision === "allow")
+    throw refuse("has new arguments that must be checked first. Resume the session");
+  // Nobody can tell which of its questions such a yes was meant for. A no lets nothing run unread.
+  if (answer.decision === "allow" && approval.earlier && !given.question)
+    throw refuse("now has another question than its first. Look at it, and give its id as `question` or --question");
+  if (answer.decision === "allow" && needsNames(approval) && by.toLowerCase() === UNNAMED)
+    throw new LegatoError(
+      "usage",
+      `The rule ${approval.rule} must know who approves ${id}, and "${UNNAMED}" names nobody. Give a name with \`by\` or --as.`,
+    );
+  if (answer.decision === "allow" && isBarred(approval, by))
+    throw new LegatoError(
+      "own-call",
+      `${id} is ${by}'s own call, and the rule ${approval.rule} wants someone else to approve it.`,
+    );
+  if (answer.scope !== "once" && (!approval.offer || answer.args))
+    throw new LegatoError("usage", `${id} can be allowed only this once.`);
+  if (answer.args && approval.phase !== "call")
+    throw new LegatoError("usage", `${id} has run already, so its arguments cannot be changed.`);
+  return { approval: viewOfApproval(session, approval, now), news: { call, approval, answer: { ...answer, by } } };
+}
+
+export function viewOfApproval(session: string, approval: ApprovalState, now: number): Approval {
+  return { ...describeApproval(session, approval), status: statusOf(approval, now) };
+}

@@ -1,0 +1,105 @@
+import { nestsTooDeep } from "../arguments.ts";
+import { LegatoError, messageOf, ToolError } from "../errors.ts";
+import type { ApprovalState, Call } from "../journal/call.ts";
+import { isObject, type JsonObject } from "../json.ts";
+import { viewOf } from "../json-view.ts";
+import type { Approval, ApprovalDecision, ApprovalRequest, Approver } from "../policy.ts";
+import { callWords } from "../wording/calls.ts";
+import { syntaxProblems } from "../wording/syntax.ts";
+import type { SessionContext } from "./context.ts";
+import { grantRow } from "./grants.ts";
+import { denied } from "./verdict.ts";
+
+/** The journal's name for a person who was not named. */
+export const UNNAMED = "user";
+
+/** It matters who says yes, so a yes that names nobody could be the wrong person's, or the same person's twice. */
+export function needsNames({ approvers, barred }: Pick<ApprovalState, "approvers" | "barred">): boolean {
+  return approvers > 1 || barred !== undefined;
+}
+
+export function approversOf(approval: ApprovalState): string[] {
+  const names = approval.answers.flatMap(({ decision, by }) =>
+    decision === "allow" && !isBarred(approval, by) ? by : [],
+  );
+  return [...new Map(names.map((name) => [name.toLowerCase(), name])).values()];
+}
+
+export function hasApproved(approval: ApprovalState, by: string): boolean {
+  return approversOf(approval).some((name) => name.toLowerCase() === by.toLowerCase());
+}
+
+/** This person's yes does not count. */
+export function isBarred(approval: ApprovalState, by: string): boolean {
+  const barred = [...(approval.barred ?? []), ...(needsNames(approval) ? [UNNAMED] : [])];
+  return barred.some((name) => name.toLowerCase() === by.toLowerCase());
+}
+
+export function statusOf(approval: ApprovalState, now: number): Approval["status"] {
+  const refusal = approval.answers.find(({ decision }) => decision === "deny");
+  if (refusal) return refusal.withdrawn ? "withdrawn" : "denied";
+  if (approval.expiresAt !== undefined && now >= approval.expiresAt) return "expired";
+  return approval.edited || approversOf(approval).length >= approval.approvers ? "approved" : "waiting";
+}
+
+/** Records one person's answer, and the grant that comes with it. */
+export function recordAnswer(
+  session: SessionContext,
+  call: Call,
+  approval: ApprovalState,
+  answer: ApprovalDecision & { by: string },
+) {
+  const { decision, by, note, withdrawn } = answer;
+  const args = decision === "allow" && approval.phase === "call" ? answer.args : undefined;
+  // A yes to other arguments than the ones shown says nothing about calls like the one shown.
+  const scope = decision === "allow" && approval.offer && !args ? (answer.scope ?? "once") : "once";
+  session.journal.record({
+    type: "approval.answered",
+    actor: by,
+    facts: { call: call.id, subject: approval.subject, decision, scope, withdrawn },
+    content: { note, args },
+    ledger:
+      scope !== "once" && approval.offer ? [grantRow(session, call, approval.offer, { lasts: scope, by })] : undefined,
+  });
+}
+
+/** Anything but a plain yes is a no. Gives nothing if the approver parks the call, or the request's signal aborts. */
+export async function ask(approver: Approver, request: ApprovalRequest): Promise<ApprovalDecision | undefined> {
+  const { signal } = request;
+  if (signal.aborted) return undefined;
+  let withdraw = () => {};
+  const withdrawn = new Promise<undefined>((resolve) => {
+    withdraw = () => resolve(undefined);
+  });
+  signal.addEventListener("abort", withdraw);
+  try {
+    const given: unknown = await Promise.race([approver(request), withdrawn]);
+    const answer = isObject(given) ? given : { decision: given === true ? "allow" : "deny" };
+    return signal.aborted || answer.decision === "park" ? undefined : decisionOf(answer);
+  } catch (error) {
+    if (signal.aborted) return undefined;
+    throw error instanceof ToolError && error.outcome === "denied"
+      ? error
+      : denied(callWords.approvalFailed(messageOf(error)));
+  } finally {
+    signal.removeEventListener("abort", withdraw);
+  }
+}
+
+/** Only what is well formed counts, since the answer comes from the host's code. */
+export function decisionOf({ decision, by, note, scope, args, withdrawn }: Record<string, unknown>): ApprovalDecision {
+  const text = (value: unknown) => (typeof value === "string" && value.trim() !== "" ? value.trim() : undefined);
+  return {
+    decision: decision === "allow" ? "allow" : "deny",
+    by: text(by),
+    note: text(note),
+    withdrawn: (decision !== "allow" && withdrawn === true) || undefined,
+    scope: scope === "session" || scope === "always" ? scope : "once",
+    args: isObject(args) && Object.keys(args).length > 0 ? editsOf(args as JsonObject) : undefined,
+  };
+}
+
+function editsOf(args: JsonObject): JsonObject {
+  if (nestsTooDeep(args)) throw new LegatoError("usage", syntaxProblems.tooDeep);
+  return viewOf(args).args;
+}

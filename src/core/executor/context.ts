@@ -1,0 +1,54 @@
+import type { Clock } from "../clock.ts";
+import type { Call } from "../journal/call.ts";
+import type { CallLog } from "../journal/call-log.ts";
+import type { RunEvent } from "../journal/events.ts";
+import type { Journal } from "../journal/journal.ts";
+import type { Approver, Oversight, Policy } from "../policy.ts";
+import type { Redactor } from "../redaction.ts";
+import type { Secrets } from "../secrets.ts";
+import type { Lease, Store } from "../store.ts";
+import type { FileKnowledge, Principal, Tool, ToolContext } from "../tool.ts";
+import type { Workspace } from "../workspace.ts";
+import type { Quota } from "./quotas.ts";
+import type { CallRequest } from "./request.ts";
+
+/** A session that this process holds: all that it takes to change, recover or undo its effects. */
+export interface SessionContext {
+  store: Store;
+  lease: Lease;
+  journal: Pick<Journal, "record" | "commit">;
+  calls: CallLog;
+  /** A short name for the session that no other session has had, even under the same id. */
+  identity: string;
+  clock: Clock;
+  tools: ReadonlyMap<string, Tool>;
+  /** What a call asks for. A client may write one as a reference to another. Throws if its tool is not among `tools`. */
+  requestOf(call: Call, tools: ReadonlyMap<string, Tool>): CallRequest;
+  /** What the maker of a call has seen of a file. */
+  knowledgeOf(call: Pick<Call, "origin">, path: string): FileKnowledge | undefined;
+  /** Absent if there is none, or if the session is held only to record an answer. */
+  workspace?: Workspace;
+  workspaceRoot: string | null;
+  secrets: Secrets;
+  redactor: Redactor;
+  principal: Principal;
+  /** The host's own `context`, `env` and `secrets`, as tools get them. */
+  forTools: Pick<ToolContext, "context" | "env" | "secrets">;
+  /** The names of those secrets that came with this run or call. */
+  runSecrets: string[];
+  oversight?: Oversight;
+  signal: AbortSignal;
+  emit(event: Extract<RunEvent, { type: "call.running" | "notice" }>): void;
+}
+
+/** The same, with what it takes to let a new call through. */
+export interface GateContext extends SessionContext {
+  policy: Policy;
+  quotas: readonly Quota[];
+  /** Absent when nobody can be asked now. */
+  approver?: Approver;
+  /** A question that nobody can answer now is stored for later, rather than refused. */
+  parks: boolean;
+  /** The workspace is a layer over the real one, and whatever cannot be staged on it does not run. */
+  dryRun: boolean;
+}

@@ -1,0 +1,120 @@
+import { targetOf } from "../arguments.ts";
+import type { Call } from "../journal/call.ts";
+import type { JournalRecord } from "../journal/records.ts";
+import { oneLine } from "../text.ts";
+import type { Effect, Execution } from "../tool.ts";
+import type { SessionContext } from "./context.ts";
+import { tallyRow, waitingRow } from "./ledger.ts";
+import { asText, DEFAULT_OUTPUT_POLICY, observe } from "./output.ts";
+import { requestHash, requestIfAny } from "./request.ts";
+import type { CallResult } from "./result.ts";
+import { readArtifact } from "./tool-context.ts";
+
+export type SettlementRecord = JournalRecord<"call.settled">;
+
+/** Stages 12 to 14: records a call's one outcome. A client that has more to say of the call passes `amend`. */
+export function settle(
+  session: SessionContext,
+  call: Call,
+  result: CallResult,
+  amend?: (record: SettlementRecord) => void,
+): void {
+  const record = settlementOf(session, call, result);
+  amend?.(record);
+  session.journal.record(record);
+  if (result.outcome === "unknown") {
+    const message = `Nobody can tell whether ${call.id} ${record.facts.tool} took effect, so it was not run again.`;
+    session.emit({ type: "notice", kind: "unknown", message });
+  }
+}
+
+function settlementOf(session: SessionContext, call: Call, given: CallResult): SettlementRecord {
+  const { outcome } = given;
+  if (outcome === "pending") throw new Error(`${call.id} waits for approval, and has no outcome to record.`);
+  // A command's output was stored with its changes, and recovery knows only of the changes.
+  const returned: Execution = outcome === "ok" && call.overlay ? call.overlay.result : given;
+  const result = masked(session, returned);
+  const request = requestIfAny(session, call);
+  const tool = request?.tool;
+
+  const policy = tool?.outputPolicy ?? DEFAULT_OUTPUT_POLICY;
+  const { text, artifact } = observe(
+    call.id,
+    result,
+    outcome === "ok" ? policy : { ...policy, modelSummary: "head_tail" },
+  );
+  // The model reads only the bounded text. A caller outside gets the whole output.
+  const isPartial = result.wasMasked || (artifact && call.origin === "model");
+  const countedIn = outcome === "ok" || outcome === "unknown" ? [] : (call.intent?.tallies ?? []);
+  return {
+    type: "call.settled",
+    facts: {
+      call: call.id,
+      tool: tool?.name ?? call.tool,
+      outcome,
+      // A command's last decision is about its changes.
+      risk: call.overlay ? tool?.risk : ((call.decision ?? call.approval)?.risk ?? tool?.risk),
+      halts: result.halts || undefined,
+      exitCode: result.exitCode,
+      unattended: given.unattended || undefined,
+      request: outcome === "unknown" ? request && requestHash(request) : undefined,
+      changes: given.changes,
+      saw: isPartial ? result.saw?.map((seen) => ({ ...seen, extent: "part" })) : result.saw,
+      artifact: artifact?.hash,
+      outputChars: result.output === "" && text !== "" ? 0 : undefined,
+      isJson: typeof returned.output !== "string" || undefined,
+      durationMs: call.overlay?.durationMs ?? given.durationMs,
+    },
+    content: {
+      target: session.secrets.mask(targetOf(request?.args ?? call.args, tool?.body)),
+      observation: text,
+      summary: oneLine(result.summary ?? text, outcome === "ok" ? 100 : 300),
+      sideEffects: result.sideEffects,
+      images: result.images?.map((image) => ({ ...image, type: "image" })),
+    },
+    blobs: artifact ? new Map(result.blobs).set(artifact.hash, artifact.bytes) : result.blobs,
+    ledger: [
+      ...(call.approval ? [waitingRow(session, call.id, false)] : []),
+      // A call that did not happen is taken out of the running totals again.
+      ...countedIn.map((name) => tallyRow(session, call.id, { name })),
+    ],
+  };
+}
+
+/** The whole of what a settled call returned: text, or the JSON value that the text stands for. Secrets stay masked. */
+export async function outputOf(session: SessionContext, { settlement }: Call): Promise<unknown> {
+  if (!settlement) return undefined;
+  const { artifact, observation, outputChars, isJson } = settlement;
+  const whole = artifact && (await readArtifact(session, artifact));
+  const text = whole ?? observation.slice(0, outputChars);
+  if (!isJson) return text;
+  try {
+    return text === "" ? undefined : JSON.parse(text);
+  } catch {
+    // Masking or the limit on size has broken the JSON, and the text is all there is.
+    return text;
+  }
+}
+
+/** A result as text, without the secrets and redacted values that it held. */
+export function masked({ secrets, redactor }: SessionContext, result: Execution) {
+  const mask = (text: string) => redactor.mask(secrets.mask(text));
+  const plain = asText(result.output);
+  const output = mask(plain);
+  const sideEffects = result.sideEffects?.map(
+    (effect) =>
+      Object.fromEntries(
+        Object.entries(effect).map(([key, value]) => [
+          key,
+          key !== "kind" && typeof value === "string" ? mask(value) : value,
+        ]),
+      ) as Effect,
+  );
+  return {
+    ...result,
+    output,
+    sideEffects,
+    summary: result.summary && mask(result.summary),
+    wasMasked: output !== plain,
+  };
+}

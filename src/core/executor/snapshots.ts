@@ -1,0 +1,40 @@
+import { LegatoError } from "../errors.ts";
+import { inTurns } from "../pacing.ts";
+import type { Blobs, FileChange } from "../workspace.ts";
+import { hashesIn } from "../workspace.ts";
+import type { SessionContext } from "./context.ts";
+
+export function reversed(changes: FileChange[]): FileChange[] {
+  return changes.map(({ path, before, after }) => ({ path, before: after, after: before })).reverse();
+}
+
+/** The stored contents and attributes that these changes lead to. Those `atHand` are not fetched again. */
+export async function loadBlobs(
+  { store, lease, clock }: Pick<SessionContext, "store" | "lease" | "clock">,
+  changes: FileChange[],
+  atHand?: Blobs,
+): Promise<Blobs> {
+  const blobs: Blobs = new Map();
+  const wanted = new Map<string, string>();
+  await inTurns(clock, changes, ({ path, after }) => {
+    for (const hash of hashesIn(after)) {
+      const bytes = atHand?.get(hash);
+      if (bytes) blobs.set(hash, bytes);
+      else if (!wanted.has(hash)) wanted.set(hash, path);
+    }
+  });
+  const fetched = wanted.size > 1 ? await store.readBlobs?.(lease.tenant, [...wanted.keys()]) : undefined;
+  await inTurns(clock, fetched ?? [], ([hash, bytes]) => {
+    blobs.set(hash, bytes);
+    wanted.delete(hash);
+  });
+  for (const [hash, path] of wanted) {
+    const bytes = await store.readBlob(lease.tenant, hash);
+    if (!bytes) {
+      const message = `The snapshot of ${path} is missing from the store, so nothing was changed. Restore the store from a backup.`;
+      throw new LegatoError("store-damaged", message);
+    }
+    blobs.set(hash, bytes);
+  }
+  return blobs;
+}

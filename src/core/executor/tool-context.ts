@@ -1,0 +1,49 @@
+import type { Call } from "../journal/call.ts";
+import { oneLine } from "../text.ts";
+import type { SessionView, ToolContext } from "../tool.ts";
+import type { SessionContext } from "./context.ts";
+import { asText } from "./output.ts";
+
+export function toolContext(session: SessionContext, call: string, signal: AbortSignal): ToolContext {
+  return {
+    signal,
+    idempotencyKey: `${session.identity}-${call}`,
+    session: session.lease.session,
+    call,
+    principal: session.principal,
+    ...session.forTools,
+    workspace: session.workspace?.root,
+    progress: (message) =>
+      session.emit({ type: "call.running", call, message: oneLine(session.secrets.mask(String(message)), 200) }),
+  };
+}
+
+export function sessionView(session: SessionContext, asker: Pick<Call, "origin">): SessionView {
+  return {
+    knowledge: (path) => session.knowledgeOf(asker, path),
+    blob: (hash) => readBlob(session, hash),
+    async artifact(call) {
+      const { settlement, args = {} } = session.calls.all.get(call) ?? {};
+      // Compaction leaves references to short outputs too, and to the bodies of calls that had none.
+      if (!settlement?.artifact)
+        return (
+          settlement &&
+          (settlement.observation ||
+            Object.entries(args)
+              .map(([name, value]) => `${name}: ${asText(value)}`)
+              .join("\n"))
+        );
+      return readArtifact(session, settlement.artifact);
+    },
+  };
+}
+
+export async function readArtifact(session: SessionContext, hash: string): Promise<string | undefined> {
+  const bytes = await readBlob(session, hash);
+  return bytes && new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
+}
+
+async function readBlob({ journal, store, lease }: SessionContext, hash: string): Promise<Uint8Array | undefined> {
+  await journal.commit();
+  return store.readBlob(lease.tenant, hash);
+}

@@ -1,0 +1,80 @@
+import type { JsonObject } from "../json.ts";
+import type { Principal } from "../tool.ts";
+import type { Origin, StoredParse } from "./call-records.ts";
+import type { Content, Facts, RecordData, Settlement } from "./records.ts";
+
+/** On whose behalf calls are made. The calls of one run share it. */
+export interface Caller {
+  principal: Principal;
+  /** Who else has told the run what to do. */
+  steeredBy: Set<string>;
+  /** Neither a context nor secrets are stored, so whoever takes the call up later must give them again. */
+  hasContext?: boolean;
+  secrets?: string[];
+}
+
+export interface ToolVersion {
+  name: string;
+  version: string;
+}
+
+/** All that the journal says of one call, whoever made it. */
+export interface Call {
+  /** `c1`, `c2` and so on. */
+  id: string;
+  number: number;
+  /** As they were written. `requestOf` gives what they stand for. */
+  tool: string;
+  args: JsonObject;
+  origin: Origin;
+  parent?: string;
+  /** The caller's own name for it. */
+  key?: string;
+  caller: Caller;
+  /** The versions of the tools that it was written for. */
+  versions: readonly ToolVersion[];
+  /** The latest question about it. */
+  approval?: ApprovalState;
+  /** Arguments that approvers have changed. */
+  edits?: JsonObject;
+  /** The arguments as they were judged, if its schema changed them. */
+  parsed?: StoredParse;
+  decision?: Facts<"call.decided">;
+  intent?: Facts<"call.started">;
+  /** Its place among the calls that have started. One that waited for approval may start after later ones. */
+  startOrder?: number;
+  /** For a command that has run on an overlay: its changes, which have yet to be judged, and its output. */
+  overlay?: Facts<"call.staged"> & { result: Content<"call.staged"> };
+  settlement?: Settlement;
+  /** For an `unknown` call, what a person found had happened, and how many calls the session had made by then. */
+  resolvedApplied?: boolean;
+  resolvedAfterCall?: number;
+  undo?: "started" | "done";
+  ownUndoRan?: boolean;
+}
+
+export interface ApprovalState extends RecordData<"approval.requested"> {
+  answers: (Facts<"approval.answered"> & { by: string; note?: string })[];
+  /** Set if its last answer edited the arguments, so that it no longer describes the call: the edits that were new. */
+  edited?: JsonObject;
+}
+
+export interface UndoState extends Facts<"undo.started"> {
+  applied?: boolean;
+}
+
+export type CallStatus = "received" | "awaiting-approval" | "running" | "settled";
+
+/** Each status is durable. A call is `awaiting-approval` until the gate has acted on the answer. */
+export function callStatusOf({ settlement, approval, decision, intent }: Call): CallStatus {
+  if (settlement) return "settled";
+  if (approval && decision?.subject !== approval.subject) return "awaiting-approval";
+  return intent ? "running" : "received";
+}
+
+/** True if the call's effect stands, or may. */
+export function mayHaveApplied(call: Call): boolean {
+  if (call.undo === "done") return false;
+  const outcome = call.settlement?.outcome;
+  return outcome === "ok" || (outcome === "unknown" && call.resolvedApplied !== false);
+}

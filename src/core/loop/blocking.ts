@@ -1,0 +1,30 @@
+import type { Conversation } from "../journal/conversation.ts";
+import type { ModelCall } from "../journal/rounds.ts";
+import type { Risk, Tool } from "../tool.ts";
+import type { ModelCallResult } from "./stops.ts";
+
+const FAILURES_BEFORE_DEMOTION = 3;
+
+/**
+ * Whether the model must see a call's result before it goes on. A result blocks only if it tells the model something
+ * new. Without a result, this says whether any result of the call would.
+ */
+export function blocks(conversation: Conversation, call: ModelCall, tool: Tool | undefined, ended?: Ended): boolean {
+  if (ended && ended.result.outcome !== "ok") return !ended.result.harmless;
+  // A tool that keeps failing is no longer predictable to this model.
+  const isDemoted = (conversation.run?.failuresInARow.get(tool?.name ?? "") ?? 0) >= FAILURES_BEFORE_DEMOTION;
+  if (call.awaits || isDemoted || tool?.feedback === "informative") return true;
+  const risk = ended?.risk ?? tool?.risk;
+  if (risk === "execute" || risk === "critical") return true;
+  if (!ended) return false;
+  // A rule can waive the wait for a network call, but not for what such a call turns out to return.
+  if (risk === "network" && !call.decision?.streams) return true;
+  return Boolean(ended.result.informative || ended.result.images?.length || ended.wasChanged);
+}
+
+interface Ended {
+  result: ModelCallResult;
+  risk?: Risk;
+  /** The call that ran is not quite the one that the model wrote. */
+  wasChanged?: boolean;
+}

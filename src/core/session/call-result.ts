@@ -1,0 +1,53 @@
+import { viewOfApproval } from "../executor/answers.ts";
+import type { SessionContext } from "../executor/context.ts";
+import { outputOf } from "../executor/settle.ts";
+import type { Call } from "../journal/call.ts";
+import { recorded } from "../journal/records.ts";
+import type { Approval } from "../policy.ts";
+import type { ToolResult } from "../tool.ts";
+import { changesMadeBy } from "../undo/plan.ts";
+import { callWords } from "../wording/calls.ts";
+
+/** What `session.call` gives. `output` is always there, so that it can go straight back to an agent's model. */
+export type SessionCallResult<Output = unknown> =
+  | (Settled & {
+      outcome: "ok";
+      /** What the tool returned, in its JSON form, with secrets masked. */
+      output: Output;
+      /** A command's, if it was not 0. */
+      exitCode?: number;
+      images?: ToolResult["images"];
+    })
+  | (Settled & { outcome: "invalid" | "denied" | "failed" | "skipped"; output: string })
+  /** Nobody can tell whether it took effect. `applied` is what a person has since found. */
+  | (Settled & { outcome: "unknown"; output: string; applied?: boolean })
+  /** It has not run. Once the question is answered, make the call again with the same key. */
+  | { call: string; outcome: "pending"; output: string; approval: Approval };
+
+interface Settled {
+  call: string;
+  /** The paths that it changed in the workspace. */
+  changed?: string[];
+  /** A rollback has undone it since. */
+  undone?: true;
+}
+
+export async function sessionCallResult(session: SessionContext, call: Call): Promise<SessionCallResult> {
+  const { id, settlement } = call;
+  if (!settlement) {
+    const approval = viewOfApproval(session.lease.session, recorded(call.approval), session.clock.now());
+    return { call: id, outcome: "pending", output: callWords.awaitsApproval(approval.reason), approval };
+  }
+  const { outcome, exitCode, images } = settlement;
+  const changed = changesMadeBy(call).map(({ path }) => path);
+  return {
+    call: id,
+    outcome,
+    output: await outputOf(session, call),
+    ...(changed.length > 0 && { changed }),
+    ...(exitCode && { exitCode }),
+    ...(images && { images: images.map(({ type: _type, ...image }) => image) }),
+    ...(call.resolvedApplied !== undefined && { applied: call.resolvedApplied }),
+    ...(call.undo === "done" && { undone: true }),
+  } as SessionCallResult;
+}

@@ -1,0 +1,146 @@
+import type { HeldSession } from "../conversation/context.ts";
+import { LegatoError } from "../errors.ts";
+import type { GateContext } from "../executor/context.ts";
+import type { CallResult } from "../executor/result.ts";
+import { PENDING } from "../executor/result.ts";
+import type { Call } from "../journal/call.ts";
+import { callStatusOf } from "../journal/call.ts";
+import type { Origin } from "../journal/call-records.ts";
+import { isModelCall } from "../journal/rounds.ts";
+import type { Json, JsonObject } from "../json.ts";
+import { skipped } from "../loop/stops.ts";
+import { holdsRedacted } from "../recovery/stored-input.ts";
+import { checkSecretsGiven } from "../secrets.ts";
+import { mayBeRetried, recoverOutsideCalls, settleOutsideCall } from "./outside-recovery.ts";
+
+// The executor's client for agents outside Legato. They bring a call and take its result, and no model is involved.
+
+export interface OutsideCall {
+  tool: string;
+  args: JsonObject;
+  /** The same key gives the same call, however often it is submitted. */
+  key?: string;
+  origin: Exclude<Origin, "model">;
+  parent?: string;
+}
+
+/** What it takes to judge one outside call, and to record whom it is for. */
+export type OutsideContext = GateContext & { mode: string };
+
+/** The outside calls of one held session. */
+export class OutsideCalls {
+  private readonly running = new Map<Call, Promise<void>>();
+  /** Interrupted calls that have been looked into, and may simply be run again. */
+  private readonly recovered = new Set<Call>();
+
+  constructor(private readonly session: HeldSession) {}
+
+  /**
+   * Gives the call its place in the order. `done` resolves once it has an outcome or waits for approval, and that is
+   * durable. One submission must have resolved before the next begins.
+   */
+  async submit(context: OutsideContext, given: OutsideCall): Promise<{ call: Call; done: Promise<void> }> {
+    const earlier = this.find(context, given);
+    if (earlier && (earlier.settlement || this.running.has(earlier)))
+      return { call: earlier, done: this.running.get(earlier) ?? this.session.journal.commit() };
+
+    if (earlier) checkCanContinue(context, earlier);
+    // A call goes on for whoever made it, whoever submits it again.
+    const gate = earlier ? { ...context, principal: earlier.caller.principal } : context;
+    await this.recover(gate, earlier);
+    const call = earlier ?? receive(context, given);
+    const done = this.run(gate, call).finally(() => this.running.delete(call));
+    this.running.set(call, done);
+    return { call, done };
+  }
+
+  private async run(gate: GateContext, call: Call): Promise<void> {
+    const finish = (result: CallResult) =>
+      result.outcome === "pending" ? undefined : settleOutsideCall(gate, call, result);
+    const veto = () => {
+      if (!gate.signal.aborted) return undefined;
+      // A cancel is no answer to the call's question.
+      return callStatusOf(call) === "awaiting-approval" ? PENDING : skipped("cancel");
+    };
+    if (!call.settlement) await this.session.executor.submit(gate, call, { veto, finish });
+    await gate.journal.commit();
+  }
+
+  /** The call with this key. Without a key, one that asked for the same thing and was left waiting for approval. */
+  private find(context: OutsideContext, { tool, args, key }: OutsideCall): Call | undefined {
+    const { calls, lease, principal } = context;
+    const isSame = (call: Call) => call.tool === tool && matchesStored(call.args, args);
+    if (key === undefined) {
+      const isWaiting = (call: Call) => callStatusOf(call) === "awaiting-approval" && !this.running.has(call);
+      const isOwn = (call: Call) =>
+        !isModelCall(call) && call.key === undefined && call.caller.principal.user === principal.user;
+      return [...calls.open].find((call) => isOwn(call) && isWaiting(call) && isSame(call));
+    }
+    const call = calls.byKey.get(key);
+    if (!call || isSame(call)) return call;
+    throw new LegatoError(
+      "usage",
+      `In session ${lease.session}, that key already names ${call.id} ${call.tool}, which has other arguments. Give each call its own key.`,
+    );
+  }
+
+  /** Before a new call, every call that a crash interrupted is looked into. Before a retry, only that one. */
+  private async recover(gate: GateContext, retried: Call | undefined): Promise<void> {
+    const isInterrupted = (call: Call) =>
+      !this.running.has(call) && !this.recovered.has(call) && callStatusOf(call) !== "awaiting-approval";
+    const interrupted = (retried ? [retried] : [...gate.calls.open]).filter(isInterrupted);
+    const ofTheModel = interrupted.find((call) => isModelCall(call) && call.intent);
+    if (ofTheModel) {
+      const remedy = "Resume it, or roll it back, before making other calls.";
+      throw new LegatoError(
+        "usage",
+        `The run in session ${gate.lease.session} was interrupted during ${ofTheModel.id}. ${remedy}`,
+      );
+    }
+    const outside = interrupted.filter((call) => !isModelCall(call));
+    if (outside.length === 0) return;
+    // Recovery removes temporary files, so no call may be using its own.
+    await Promise.allSettled(this.running.values());
+    await recoverOutsideCalls(gate, outside, (call) => call === retried || mayBeRetried(call));
+    for (const call of outside) this.recovered.add(call);
+  }
+}
+
+function receive(context: OutsideContext, { tool, args, key, origin, parent }: OutsideCall): Call {
+  const { journal, calls, principal, redactor, runSecrets } = context;
+  if (parent !== undefined && !calls.all.has(parent))
+    throw new LegatoError("usage", `Session ${context.lease.session} has no call ${parent} to be this one's parent.`);
+  const [call, known] = [calls.nextId, context.tools.get(tool)];
+  const concealed = redactor.concealWithin(redactor.conceal(call, args, context.policy.redactions(tool, principal)));
+  journal.record({
+    type: "call.submitted",
+    actor: principal.user ?? origin,
+    facts: {
+      ...{ call, tool, version: known?.version, origin, parent, principal, mode: context.mode },
+      hasUndo: (known && "execute" in known && known.undo && true) || undefined,
+      hasContext: context.forTools.context !== undefined || undefined,
+      secrets: runSecrets.length > 0 ? runSecrets : undefined,
+    },
+    content: { args: concealed, key },
+  });
+  return calls.get(call);
+}
+
+/** Neither a context nor secrets are stored, and without them the call would do something else. */
+function checkCanContinue({ forTools, runSecrets, lease }: OutsideContext, { id, caller }: Call): void {
+  checkSecretsGiven(lease.session, caller.secrets, runSecrets);
+  if (caller.hasContext && forTools.context === undefined)
+    throw new LegatoError(
+      "usage",
+      `${id} was made with a context, which is never stored. Give it again: runtime.session(id, { context }).`,
+    );
+}
+
+/** A redacted value was never stored, so any value matches its placeholder. */
+function matchesStored(stored: Json | undefined, given: Json | undefined): boolean {
+  if (typeof stored === "string" && holdsRedacted(stored)) return true;
+  if (typeof stored !== "object" || typeof given !== "object" || !stored || !given) return stored === given;
+  const [a, b] = [new Map(Object.entries(stored)), new Map(Object.entries(given))];
+  const isAlike = Array.isArray(stored) === Array.isArray(given) && a.size === b.size;
+  return isAlike && [...a].every(([name, value]) => b.has(name) && matchesStored(value, b.get(name)));
+}

@@ -1,0 +1,122 @@
+import type { SessionContext } from "../executor/context.ts";
+import { requireWorkspace } from "../executor/effects.ts";
+import { type Call, mayHaveApplied, type UndoState } from "../journal/call.ts";
+import type { CallLog } from "../journal/call-log.ts";
+import { isGitRecord } from "../paths.ts";
+import { planRestoration, type Restoration } from "../recovery/restore.ts";
+import type { FileChange } from "../workspace.ts";
+
+/** What an undo would do, worked out without changing anything. */
+export interface UndoPlan extends Restoration {
+  calls: string[];
+  /** Calls in range that cannot be undone. */
+  left: string[];
+  /** Calls whose file changes it covers, whether or not the rest of their effect can be undone. */
+  restores: string[];
+}
+
+/** Why a call is not undone. Only `irreversible` is final. An `unknown` one is not tried until a person resolves it. */
+export interface Problem {
+  outcome: "irreversible" | "failed" | "refused" | "unknown";
+  reason: string;
+}
+
+export const UNREACHABLE: Problem = { outcome: "failed", reason: "one of its files cannot be read or saved" };
+
+/** The undos that went through and have not been taken back. */
+export function undosInForce({ undos }: CallLog): UndoState[] {
+  const applied = undos.filter((undo) => undo.applied);
+  return applied.filter(({ undo, reverts }) => !reverts && !applied.some((later) => later.reverts === undo));
+}
+
+/** The chosen calls that have left something to undo, and the file changes of each that still stand. */
+export function effectsOf(log: CallLog, isChosen: (call: Call) => boolean) {
+  const restored = new Set(undosInForce(log).flatMap((undo) => undo.restores));
+  const changesOf = (call: Call) => (restored.has(call.id) ? [] : changesMadeBy(call));
+  const inRange = [...log.all.values()].filter(
+    (call) => isChosen(call) && call.intent && call.decision?.risk !== "read",
+  );
+  const effects = inRange.filter((call) => !call.settlement || mayHaveApplied(call) || changesOf(call).length > 0);
+  effects.sort((a, b) => (a.startOrder ?? 0) - (b.startOrder ?? 0));
+  return { effects, changesOf };
+}
+
+export async function planUndo(session: SessionContext, isChosen: (call: Call) => boolean): Promise<UndoPlan> {
+  const { effects, changesOf } = effectsOf(session.calls, isChosen);
+  const restoration = await restorationOf(session, effects.flatMap(changesOf));
+
+  const plan: UndoPlan = { ...restoration, calls: [], left: [], restores: [] };
+  const unreachable = new Set(restoration.unreachable);
+  for (const call of effects) {
+    const reachable = !changesOf(call).some(({ path }) => unreachable.has(path));
+    if (reachable && changesOf(call).length > 0) plan.restores.push(call.id);
+    (reachable && !whyNotUndoable(session, call) ? plan.calls : plan.left).push(call.id);
+  }
+  return plan;
+}
+
+export async function planTakingBack(
+  session: SessionContext,
+  { changes, calls, restores }: UndoState,
+): Promise<UndoPlan> {
+  return { ...(await restorationOf(session, changes)), calls, left: [], restores };
+}
+
+export function whyNotUndoable(session: SessionContext, call: Call): Problem | undefined {
+  const { tools } = session;
+  if (call.undo === "done") return undefined;
+  if (call.undo === "started")
+    return { outcome: "unknown", reason: "its undo was interrupted, and may or may not have happened" };
+  const name = call.intent?.tool ?? "";
+  const tool = tools.get(name);
+  if (mayHaveApplied(call) || !call.settlement) {
+    if (tool && "execute" in tool && tool.undo) {
+      if (tool.version !== call.intent?.version) return { outcome: "failed", reason: "its tool has changed since" };
+      // A rollback first asks the tool what became of a call that a crash interrupted.
+      const canAsk = !call.settlement && tool.reconcile && tool.recovery !== "never";
+      const isKnown = call.settlement?.outcome === "ok" || call.resolvedApplied || canAsk;
+      return isKnown ? undefined : { outcome: "unknown", reason: "nobody knows whether it took effect" };
+    }
+    if (!tool && session.calls.tools.get(name)?.hasUndo)
+      return { outcome: "failed", reason: "its tool has an undo, but is not loaded here" };
+  }
+  const reason = whyIrreversible(call);
+  return reason === undefined ? undefined : { outcome: "irreversible", reason };
+}
+
+export function cannotBeTakenBack({ ownUndoRan }: Call): Problem | undefined {
+  return ownUndoRan ? { outcome: "irreversible", reason: "its tool's undo cannot be taken back" } : undefined;
+}
+
+function whyIrreversible(call: Call): string | undefined {
+  const snapshotted = call.settlement?.changes !== undefined;
+  if (call.settlement?.sideEffects?.some(({ kind }) => kind === "network") && call.overlay) {
+    return "its files were restored, but it also used the network";
+  }
+  if (call.intent?.plan?.changes.some(isGitMetadata))
+    return "its files were restored, but git's own records are left as they are";
+  if (call.intent?.contained && !call.intent.plan) return undefined;
+  if (!call.intent?.plan && call.intent?.tool === "run_command") return "it ran directly on the workspace";
+  if (call.intent?.plan || (snapshotted && call.decision?.risk === "write")) return undefined;
+  return snapshotted ? "only the files that it declared were restored" : "its tool offers no undo";
+}
+
+/** A file tool that failed has put its changes back by itself. Any other tool's were observed, whatever its outcome. */
+export function changesMadeBy({ intent, settlement, resolvedApplied }: Call): FileChange[] {
+  if (!intent?.plan) return settlement?.changes ?? [];
+  if (intent.plan.onLayer && settlement?.outcome !== "ok") return [];
+  const mayHaveLanded = !settlement || (settlement.outcome === "unknown" && resolvedApplied !== false);
+  return mayHaveLanded || settlement.outcome === "ok"
+    ? intent.plan.changes.filter((change) => !isGitMetadata(change))
+    : [];
+}
+
+/** A commit may have been built on or pushed since, so it is for git to undo. */
+function isGitMetadata({ path }: FileChange): boolean {
+  return isGitRecord(path);
+}
+
+async function restorationOf({ workspace }: SessionContext, history: FileChange[]): Promise<Restoration> {
+  if (history.length === 0) return { changes: [], blobs: new Map(), conflicts: [], unreachable: [] };
+  return planRestoration(requireWorkspace(workspace), history);
+}

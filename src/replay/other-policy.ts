@@ -1,0 +1,192 @@
+import { targetOf } from "../core/arguments.ts";
+import { SessionState } from "../core/journal/state.ts";
+import type { JsonObject } from "../core/json.ts";
+import type { Circumstances, PolicyQuestion, Tally, Verdict } from "../core/policy.ts";
+import { REDACTED } from "../core/redaction.ts";
+import type { Effect, Tool } from "../core/tool.ts";
+import { createEngine } from "../policy/engine.ts";
+import { createPolicy, type Mode, type PolicyLayer } from "../policy/index.ts";
+import { callerMiss } from "../policy/rules.ts";
+import { isBuiltIn } from "../tools/names.ts";
+import { declaredBy } from "./calls.ts";
+import type { Recording } from "./recording.ts";
+import type { Taped } from "./tape.ts";
+
+type Ruling = Pick<Verdict, "decision" | "rule">;
+type Judged = Taped<"call.decided" | "approval.requested">;
+
+interface Case {
+  call: string;
+  tool: string;
+  target: string;
+  /** `changes`: what a command left on its overlay. */
+  phase: PolicyQuestion["phase"];
+  was: Ruling;
+}
+
+export interface PolicyComparison {
+  session: string;
+  /** How many verdicts were reached again, the different ones included. */
+  judged: number;
+  different: (Case & { now: Ruling & { reason: string } })[];
+  unjudged: (Case & { why: string })[];
+}
+
+/** The verdict rests on something that the journal does not hold. */
+class NotRecorded extends Error {}
+
+/** Puts each recorded question to another policy. Each is judged as it stood, as if every call before it had gone as it did. */
+export async function compareWithPolicy(
+  recording: Recording,
+  layers: PolicyLayer[],
+  mode?: Mode,
+): Promise<PolicyComparison> {
+  const records = recording.records as Taped[];
+  const comparison: PolicyComparison = { session: recording.info.session, judged: 0, different: [], unjudged: [] };
+  const bench = new Bench(recording.info.session, layers);
+  const nameOf = ({ facts }: Judged) => `${facts.call} ${facts.subject}`;
+  // A question that is asked, decided, and decided again after a crash is one question.
+  const latest = new Map(records.filter(isJudged).map((record) => [nameOf(record), record]));
+
+  for (const record of records) {
+    bench.follow(record);
+    if (!isJudged(record) || latest.get(nameOf(record)) !== record) continue;
+    const { call, tool, rule, phase = "call" } = record.facts;
+    const decision = record.type === "approval.requested" || record.facts.asks ? "ask" : record.facts.decision;
+    const args = bench.argumentsOf(record);
+    const judged: Case = { call, tool, target: targetOf(args), phase, was: { decision, rule } };
+    try {
+      const now = await bench.judge(record, args, judged, mode);
+      comparison.judged++;
+      if (now.decision !== decision)
+        comparison.different.push({ ...judged, now: { decision: now.decision, rule: now.rule, reason: now.reason } });
+    } catch (error) {
+      if (!(error instanceof NotRecorded)) throw error;
+      comparison.unjudged.push({ ...judged, why: error.message });
+    }
+  }
+  return comparison;
+}
+
+function isJudged(record: Taped): record is Judged {
+  return record.type === "call.decided" || record.type === "approval.requested";
+}
+
+/** The real policy engine, at one point in the session after another. */
+class Bench {
+  private readonly state = new SessionState();
+  private mode = "ask";
+  private tools = new Map<string, Tool>();
+  /** What each call would have added to the new policy's totals. `null` if it could not be judged. */
+  private readonly tallies = new Map<string, { time: number; added: Tally[] | null }>();
+  private readonly policy;
+  private readonly engine;
+  private circumstances: Circumstances = {};
+  /** What the analysis of a command tried to read, such as the script behind `npm test`. */
+  private filesWanted: string[] = [];
+
+  constructor(
+    private readonly session: string,
+    layers: PolicyLayer[],
+  ) {
+    const readFile = (path: string) => void this.filesWanted.push(path);
+    const confinement = async () => this.circumstances.confinement ?? unknown("how commands were confined");
+    const byMode = new Map<Mode, ReturnType<typeof createPolicy>>();
+    this.engine = createEngine({ layers, readFile });
+    this.policy = (mode: Mode) => {
+      const policy = byMode.get(mode) ?? createPolicy({ mode, layers, readFile, confinement });
+      byMode.set(mode, policy);
+      return policy;
+    };
+  }
+
+  follow(record: Taped): void {
+    this.state.fold(record, record.time);
+    if (record.type === "run.started" || record.type === "run.resumed") this.mode = record.facts.setup.mode;
+    // Seeing through `redo` and the like takes no more of a tool than its traits.
+    if (record.type === "epoch.started")
+      this.tools = new Map(record.content.traits.map((traits) => [traits.name, traits as unknown as Tool]));
+  }
+
+  argumentsOf(record: Judged): JsonObject {
+    if (record.type === "approval.requested") return record.content.args;
+    if (record.content?.parsed) return record.content.parsed.args;
+    return submissionOf(this.state.call(record.facts.call), { state: this.state, tools: this.tools }).args;
+  }
+
+  async judge(record: Judged, args: JsonObject, { call, tool, phase, was }: Case, mode?: Mode): Promise<Verdict> {
+    const principal = this.state.run?.principal ?? {};
+    const isAsked = record.type === "approval.requested";
+    const declared = isAsked ? record.content.effects : declaredBy(record);
+    const effects: Effect[] = [...declared, ...((isAsked ? record.content : record.facts).planned ?? [])];
+    const circumstances = (isAsked ? record.content.circumstances : record.content) ?? {};
+    this.circumstances = circumstances;
+    this.filesWanted = [];
+    if (phase !== "changes") this.tallies.set(call, { time: record.time, added: null });
+    // A call that was refused early may have arrived whole all the same.
+    const isPartial = phase === "early" && this.state.call(call).arrival !== "whole";
+    if (!isPartial) this.checkConditions(record, args);
+
+    const verdict = await this.policy(mode ?? (this.mode as Mode)).judge({
+      ...{ session: this.session, call, tool, risk: record.facts.risk, effects, principal, context: undefined },
+      phase: phase === "early" && !isPartial ? "call" : phase,
+      args: isPartial ? {} : args,
+      kinds: record.content?.parsed?.kinds,
+      grants: async () => [...this.state.grants, ...(circumstances.grants ?? [])],
+      total: async (name, windowMs) =>
+        circumstances.totals?.find((total) => total.name === name && total.windowMs === windowMs)?.before ??
+        this.totalOf(call, name, record.time - windowMs),
+    });
+    if (phase !== "changes") this.tallies.set(call, { time: record.time, added: verdict.tallies ?? [] });
+    if (verdict.decision === "deny") return verdict;
+    if (this.filesWanted[0]) throw new NotRecorded(`it depends on what ${this.filesWanted[0]} held`);
+    if (verdict.decision === was.decision) return verdict;
+    if (isPartial) throw new NotRecorded("it was cut off before its arguments had arrived");
+    if (/^(quota:|authorize$|policy-error$)/.test(was.rule))
+      throw new NotRecorded(`it was decided by ${was.rule}, not by a rule`);
+    return verdict;
+  }
+
+  /** Throws if a condition or an effect that matters was kept out of the journal. */
+  private checkConditions({ facts, content }: Judged, args: JsonObject): void {
+    const caller = { tool: facts.tool, principal: this.state.run?.principal ?? {} };
+    const { rules, totals } = this.engine;
+    const conditions = [
+      ...rules.flatMap((rule) => (callerMiss(rule, caller) ? [] : (rule.when ?? []))),
+      ...totals.flatMap((total) => (total.counts(facts.tool) ? [total.when ?? [], total.amount ?? []].flat() : [])),
+    ];
+    const reads = (name: string) => conditions.some(({ variables }) => variables.includes(name));
+    if (reads("context")) throw new NotRecorded("a condition reads the host's context, which is never stored");
+    // The first release judged arguments before they were parsed, and an early refusal comes before that too.
+    const isUnparsed = facts.phase === "early" || !this.state.epoch?.taught;
+    if (isUnparsed && reads("args") && !isBuiltIn(facts.tool))
+      throw new NotRecorded("a condition reads its arguments, and what its schema makes of them was not recorded");
+    const isRedacted = JSON.stringify(args).search(REDACTED) >= 0;
+    if (isRedacted && reads("args")) throw new NotRecorded("a condition reads its arguments, and some were redacted");
+    const isWithheld =
+      "withheld" in facts ? facts.withheld : isRedacted && content !== undefined && "effects" in content;
+    if (isWithheld) throw new NotRecorded("what it touches was redacted");
+  }
+
+  /** A total that the old policy did not read can be added up again only if it is this session's own. */
+  private totalOf(call: string, name: string, since: number): number {
+    if (!name.endsWith(`/session/${this.session}`))
+      return unknown(`the running total ${name}, which other sessions add to,`);
+    const counts = this.engine.totals.find(
+      (total) => total.key({ session: this.session, principal: {} }) === name,
+    )?.counts;
+    let sum = 0;
+    for (const [other, { time, added }] of this.tallies) {
+      const { intent, settlement } = this.state.call(other);
+      const stands = intent && (!settlement || settlement.outcome === "ok" || settlement.outcome === "unknown");
+      if (other === call || time < since || !stands || !counts?.(intent.tool)) continue;
+      if (!added) return unknown(`what ${other} added to the running total ${name}`);
+      for (const tally of added) if (tally.name === name) sum += tally.amount;
+    }
+    return sum;
+  }
+}
+
+function unknown(what: string): never {
+  throw new NotRecorded(`${what} was not recorded`);
+}

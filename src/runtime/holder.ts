@@ -1,0 +1,143 @@
+import { checkAccess, isHost, may, userOf } from "../core/access.ts";
+import type { Clock } from "../core/clock.ts";
+import { sleep, systemClock } from "../core/clock.ts";
+import type { HeldSession } from "../core/conversation/context.ts";
+import { LegatoError } from "../core/errors.ts";
+import type { RunEvent } from "../core/journal/events.ts";
+import type { Oversight } from "../core/policy.ts";
+import { checkRunSecrets, Secrets } from "../core/secrets.ts";
+import { checkSessionId, DEFAULT_TENANT, findSession, withSession } from "../core/session/hold.ts";
+import { recordShareChanges } from "../core/session/sharing.ts";
+import type { SessionInfo, Store } from "../core/store.ts";
+import type { Principal, Tool, ToolContext } from "../core/tool.ts";
+import type { Workspace } from "../core/workspace.ts";
+import type { Pins } from "../tools/registry.ts";
+import type { Purpose } from "./access.ts";
+import { checkMayHold } from "./access.ts";
+import type { Internals, SessionOptions } from "./options.ts";
+import type { UndoValues } from "./undo-values.ts";
+
+/** Another answer or call holds the session only for a moment, so this one waits its turn. */
+const BUSY_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000];
+
+export interface HolderParts extends Pick<Internals, "clock" | "checksAccess"> {
+  store: Store;
+  workspace?: Workspace;
+  /** The tools in the versions that a session has pinned. */
+  toolsFor?(pins: Pins): ReadonlyMap<string, Tool>;
+  secrets?: Secrets;
+  oversight?: Oversight;
+  forTools?: Pick<ToolContext, "env" | "secrets">;
+}
+
+export interface Holding extends SessionOptions {
+  emit?: (event: RunEvent) => void;
+  create?: boolean;
+  /** The work touches no file, so the session may belong to any workspace. */
+  anywhere?: boolean;
+  purpose?: Purpose;
+}
+
+/** `mayOnly` is set for someone who may carry a run on, but not write to its session. */
+type Work<Result> = (session: HeldSession, mayOnly?: "read" | "resume") => Promise<Result>;
+
+export function tenantOf({ principal }: SessionOptions = {}): string {
+  return principal?.tenant ?? DEFAULT_TENANT;
+}
+
+/** Checks who may use a session, and holds it for them. */
+export class SessionHolder {
+  readonly clock: Clock;
+  private readonly secrets: Secrets;
+
+  constructor(
+    private readonly parts: HolderParts,
+    private readonly undoValues: UndoValues,
+  ) {
+    this.clock = parts.clock ?? systemClock;
+    this.secrets = parts.secrets ?? new Secrets({});
+  }
+
+  async hold<Result>(id: string, given: Holding, work: Work<Result>): Promise<Result> {
+    checkRunSecrets(given.secrets);
+    return this.holdAdmitted(await this.admit(id, given), given, work);
+  }
+
+  /** Finds or creates the session. Throws unless this principal may hold it, from this workspace. */
+  async admit(id: string, given: Holding): Promise<SessionInfo> {
+    const { store, workspace, checksAccess } = this.parts;
+    const { principal = {} } = given;
+    const key = { tenant: tenantOf(given), session: checkSessionId(id) };
+    const place = workspace ? { id: workspace.id, root: workspace.root } : null;
+    const info = await (given.create
+      ? store.createSession(key, place, this.clock.now(), userOf(principal))
+      : findSession(store, key));
+    if (checksAccess) await checkMayHold(store, info, principal, given);
+    if (!given.anywhere && info.workspace?.id !== workspace?.id) {
+      const home = info.workspace ? `belongs to ${info.workspace.root}` : "has no workspace";
+      throw new LegatoError("usage", `Session ${id} ${home}. Continue it there, or start a new one.`);
+    }
+    return info;
+  }
+
+  holdAdmitted<Result>(info: SessionInfo, given: Holding, work: Work<Result>): Promise<Result> {
+    const { store, oversight, checksAccess, toolsFor } = this.parts;
+    const { principal = {}, anywhere } = given;
+    const mayWrite = !checksAccess || may(principal, "write", info);
+    const mayOnly = mayWrite ? undefined : may(principal, "read", info) ? "read" : "resume";
+    const parts = {
+      ...{ store, oversight, clock: this.clock, tools: new Map(), ...this.callerOf(given) },
+      workspace: anywhere ? undefined : this.parts.workspace,
+      emit: (mayOnly !== "resume" && given.emit) || (() => {}),
+    };
+    return withSession(parts, info, (session) => {
+      const tools = toolsFor?.([...session.calls.tools.values()]) ?? session.tools;
+      session.journal.open(anywhere ? undefined : tools);
+      return work({ ...session, tools }, mayOnly).finally(() => this.undoValues.keep({ ...session, tools }));
+    }).finally(() => recordShareChanges(store, { tenant: info.tenant, session: info.session }));
+  }
+
+  /** The parts of a session's context that belong to whoever is using it now. */
+  callerOf({ principal = {}, context, abortSignal, secrets }: SessionOptions) {
+    const { forTools } = this.parts;
+    const own = checkRunSecrets(secrets);
+    return {
+      principal,
+      // A signal of its own, so that many runs under one of the host's do not pile listeners onto it.
+      signal: AbortSignal.any(abortSignal ? [abortSignal] : []),
+      secrets: this.secrets.forRun(own, context),
+      forTools: { context, env: forTools?.env ?? {}, secrets: Object.freeze({ ...forTools?.secrets, ...own }) },
+      runSecrets: Object.keys(own),
+    };
+  }
+
+  /** Tries again for a few seconds while someone else holds the session. */
+  async whenFree<Result>(hold: () => Promise<Result>): Promise<Result> {
+    for (const waitMs of BUSY_WAITS_MS) {
+      try {
+        return await hold();
+      } catch (error) {
+        if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
+        await sleep(this.clock, waitMs);
+      }
+    }
+    return hold();
+  }
+
+  /** Throws unless the principal has this much access. */
+  async reach(id: string, given: SessionOptions, need: "write" | "own"): Promise<SessionInfo> {
+    const info = await findSession(this.parts.store, { tenant: tenantOf(given), session: checkSessionId(id) });
+    if (this.parts.checksAccess) checkAccess(given.principal ?? {}, need, info);
+    return info;
+  }
+
+  /** Who is asking, as far as lists are concerned. */
+  viewerOf(given?: SessionOptions): Principal {
+    return (this.parts.checksAccess && given?.principal) || {};
+  }
+
+  /** A host may end a session that it has already deleted. */
+  async checkMayEnd(id: string, given: SessionOptions): Promise<void> {
+    if (!isHost(this.viewerOf(given))) await this.reach(id, given, "write");
+  }
+}

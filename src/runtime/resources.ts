@@ -1,0 +1,120 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { LegatoError } from "../core/errors.ts";
+import type { ProviderTool } from "../core/model.ts";
+import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
+import { Secrets } from "../core/secrets.ts";
+import type { Tool } from "../core/tool.ts";
+import { createPolicy, type Mode } from "../policy/index.ts";
+import { checkCaps, defaultsOf, policyLayers, type SettingsLayer } from "../settings/index.ts";
+import { SETTINGS_FILE } from "../settings/places.ts";
+import { policyViewOf } from "../settings/workspace-view.ts";
+import { stateFolder } from "../system/state-folder.ts";
+import { workspaceTools } from "../tools/builtin.ts";
+import { webTools } from "../tools/web/index.ts";
+import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
+import { openStagedWorkspace } from "../workspace/layer/index.ts";
+import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
+import { LearnedSecrets } from "../workspace/sandbox/learned-secrets.ts";
+import { withCircumstances } from "./circumstances.ts";
+import type { Internals, RuntimeOptions } from "./options.ts";
+
+const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There is no workspace to confine it to." };
+
+/** What calls run on and are judged by. */
+export interface Resources {
+  workspace?: FileWorkspace;
+  sandbox?: Sandbox;
+  policy: Policy & Boundaries;
+  secrets: Secrets;
+  learned?: LearnedSecrets;
+  mode: Mode;
+  layers: SettingsLayer[];
+  builtIn: Tool[];
+  providerTools: ProviderTool[];
+  approvals: "ask" | "deny" | "park";
+}
+
+/** For a dry run the workspace is a fresh layer over the real one, and no host can be reached. */
+export function openResources(options: RuntimeOptions, internals: Internals, dryRun = false): Resources {
+  const { env = process.env, workspace: root } = options;
+  const home = stateFolder(env);
+  const opening = {
+    disk: internals.disk,
+    env,
+    protectedFolders: [home],
+    isHidden: (path: string): boolean => policy.hides(path, {}),
+  };
+  const layer = dryRun && root !== undefined ? openStagedWorkspace(root, opening) : undefined;
+  const workspace = root === undefined ? undefined : (layer ?? openWorkspace(root, opening));
+  const layers = [
+    ...(internals.layers ?? []),
+    ...policyLayers(options.policy ?? {}, { env, workspace: workspace?.root }),
+  ];
+  const {
+    mode = "ask",
+    sandbox: kind = "auto",
+    approvals = "ask",
+    readable,
+    search,
+    providerTools = [],
+  } = defaultsOf(layers);
+  checkCaps(layers, { mode, sandbox: kind });
+
+  const confinement = async (): Promise<Confinement> => sandbox?.confinement() ?? NO_WORKSPACE;
+  // What a dry run writes is asked about afterwards, all at once.
+  const judgedIn = dryRun && mode === "ask" ? "edit" : mode;
+  const policy = createPolicy({
+    mode: judgedIn,
+    layers,
+    authorize: options.policy?.authorize,
+    mustConfine: internals.mustConfine,
+    confinement,
+    ...policyViewOf(workspace, env),
+  });
+  const boundaries: Boundaries = dryRun ? { ...policy, listsHosts: false } : policy;
+  const boundariesAt = (folder: string) => {
+    const from = join(folder, SETTINGS_FILE);
+    if (!existsSync(from)) return undefined;
+    const theirs = policyLayers({ from }, { env, workspace: folder });
+    return createPolicy({ mode, layers: theirs, confinement, ...policyViewOf(undefined) });
+  };
+  const sandbox: Sandbox | undefined =
+    workspace &&
+    createSandbox({
+      workspace,
+      env,
+      kind,
+      stateFolder: home,
+      boundaries,
+      boundariesAt,
+      readable,
+      multiTenant: internals.mustConfine,
+    });
+  const secrets = internals.secrets ?? new Secrets(env, options.secrets, internals.outerSecrets);
+  const learned = workspace && new LearnedSecrets(home, workspace.id, secrets);
+  const builtIn = [
+    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, learned, pending: layer?.pending }) : []),
+    ...(workspace || search ? webTools({ boundaries, env, search }) : []),
+  ];
+  // A remote server's tools may change things, and nothing here could stop or stage that.
+  const enabled = providerTools.flatMap((tool): ProviderTool[] => {
+    if (tool.kind !== "mcp") return [tool];
+    const { tokenVariable, ...server } = tool;
+    if (tokenVariable && !env[tokenVariable])
+      throw new LegatoError("missing-key", `Set ${tokenVariable}: the provider tool ${tool.name} needs it.`);
+    return dryRun || mode === "read-only" ? [] : [{ ...server, token: tokenVariable && env[tokenVariable] }];
+  });
+  return {
+    workspace,
+    sandbox,
+    policy: withCircumstances(policy, confinement),
+    secrets,
+    learned,
+    mode: judgedIn,
+    layers,
+    approvals,
+    builtIn,
+    providerTools: enabled,
+  };
+}

@@ -1,0 +1,172 @@
+import { randomBytes } from "node:crypto";
+import { compactOnRequest } from "../core/compaction/on-request.ts";
+import type { HeldSession, RunContext } from "../core/conversation/context.ts";
+import type { Steering } from "../core/conversation/steering.ts";
+import { LegatoError, ToolError } from "../core/errors.ts";
+import type { RunResult } from "../core/journal/events.ts";
+import { resultOf } from "../core/journal/events.ts";
+import { resumeRun, startRun } from "../core/loop/loop.ts";
+import type { PastedReply } from "../core/loop/pasted.ts";
+import { applyReply, resumeReply } from "../core/loop/pasted.ts";
+import { callToFollowUp, followUpOf, isAtRest } from "../core/loop/pending.ts";
+import { closeUnfinishedWork } from "../core/loop/run.ts";
+import type { Run } from "../core/loop/run-handle.ts";
+import { runHandle } from "../core/loop/run-handle.ts";
+import { checkSecretsGiven } from "../core/secrets.ts";
+import { closeOutsideCalls } from "../core/session/outside-recovery.ts";
+import { restoreLayer, stagedWork } from "../core/session/review.ts";
+import { promptWords } from "../core/wording/prompt.ts";
+import { readAttachments } from "../workspace/attachments.ts";
+import { withoutWords } from "./access.ts";
+import type { LoopSettings } from "./loop-settings.ts";
+import type { ResumeOptions, RunOptions, Runtime } from "./options.ts";
+import type { Resources } from "./resources.ts";
+import { openResources } from "./resources.ts";
+import { answerSchemaOf, answerSchemaToResume, checkContext } from "./resume-needs.ts";
+import type { RunChoices } from "./run-context.ts";
+import { replyContextOf, requireModel, runContextOf } from "./run-context.ts";
+import { withNothingStaged } from "./sessions.ts";
+import { surroundingsFor } from "./surroundings.ts";
+import type { Wiring } from "./wiring.ts";
+import { gateSettingsOf } from "./wiring.ts";
+
+export interface Runs extends Pick<Runtime, "run" | "resume" | "compact"> {
+  /** Runs the tags in a reply that was written elsewhere. `source` says where it is from. It needs no model. */
+  apply(reply: PastedReply, source: string, options?: Omit<RunOptions, "attachments" | "output">): Run;
+}
+
+/** The part of a runtime that drives the model loop. */
+export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
+  const { options, internals, resources: real, holder } = wiring;
+  const { settings = {} } = internals;
+  const newSessionId = () => randomBytes(6).toString("hex");
+
+  /** Gives `work` the real workspace or, for a dry run, a layer over it. */
+  async function drive(
+    session: HeldSession,
+    dryRun: boolean | undefined,
+    work: (resources: Resources) => Promise<RunResult>,
+  ) {
+    await loop.model?.refreshContextWindow?.(session.signal);
+    real.learned?.reload();
+    if (!dryRun) withNothingStaged(session);
+    await closeOutsideCalls(session);
+    if (!dryRun) return endingInAStatus(session, () => work(real));
+
+    const layered = openResources(options, { ...internals, secrets: real.secrets }, true);
+    const onLayer = { ...session, workspace: layered.workspace };
+    try {
+      // What a crash left unfinished in the real workspace has to be settled there.
+      if (!session.conversation.run?.dryRun) await closeUnfinishedWork({ ...session, emit: () => {} });
+      await restoreLayer(onLayer);
+      return await endingInAStatus(session, async () => ({
+        ...(await work(layered)),
+        staged: await stagedWork(onLayer),
+      }));
+    } finally {
+      await layered.sandbox?.close();
+    }
+  }
+
+  function driveModel(
+    session: HeldSession,
+    { dryRun, ...choices }: Omit<RunChoices, "resources"> & { dryRun?: boolean },
+    work: (run: RunContext, surroundings: string | undefined) => Promise<RunResult>,
+  ) {
+    requireModel(loop);
+    return drive(session, dryRun, async (resources) => {
+      const run = runContextOf(wiring, loop, session, { ...choices, resources });
+      return work(
+        run,
+        await surroundingsFor(run, resources, internals.disk ? undefined : (options.env ?? process.env)),
+      );
+    });
+  }
+
+  function resume(session: HeldSession, given: ResumeOptions, steering: Steering): Promise<RunResult> {
+    const { conversation, lease, clock, runSecrets } = session;
+    const [id, last] = [lease.session, conversation.run];
+    if (!last) throw nothingToResume(session);
+    const answerSchema = answerSchemaToResume(id, given, last);
+    const waited = callToFollowUp(conversation, clock.now(), gateSettingsOf(options, real).approver !== undefined);
+    checkContext(id, given, waited ? waited.caller.hasContext : last.hasContext && last.end?.status !== "done");
+    if (waited) {
+      checkSecretsGiven(id, waited.caller.secrets, runSecrets);
+      return driveModel({ ...session, principal: waited.caller.principal }, { answerSchema, steering }, (run) =>
+        startRun(run, { ...followUpOf(conversation, waited), settings }),
+      );
+    }
+    if (!isAtRest(last)) checkSecretsGiven(id, last.secrets, runSecrets);
+    // The run goes on for whoever started it, whoever resumes it.
+    const asOwner = { ...session, principal: last.principal };
+    const by = given.principal?.user;
+    if (!loop.model && last.isPasted && !last.end) {
+      return drive(asOwner, last.dryRun, (resources) =>
+        resumeReply(replyContextOf(wiring, loop, asOwner, { resources }), last, { by, settings }),
+      );
+    }
+    return driveModel(asOwner, { dryRun: last.dryRun, answerSchema, steering }, (run, surroundings) =>
+      resumeRun(run, last, { by, settings, surroundings }),
+    );
+  }
+
+  return {
+    run: (prompt, given = {}) =>
+      runHandle(async (emit, steering) => {
+        requireModel(loop);
+        if (typeof prompt !== "string" || prompt.trim() === "")
+          throw new LegatoError("usage", "The prompt is empty. Say what to do.");
+        const hides = (path: string) => real.policy.hides(path, given.principal ?? {}, given.context);
+        const input = { prompt, settings, ...readAttachments(given.attachments ?? [], real.workspace, hides) };
+        const choices = { dryRun: given.dryRun, answerSchema: answerSchemaOf(given.output), steering };
+        return holder.hold(given.session ?? newSessionId(), { ...given, emit, create: true }, (session) =>
+          driveModel(session, choices, (run, surroundings) => startRun(run, { ...input, surroundings })),
+        );
+      }),
+    apply: (reply, source, given = {}) =>
+      runHandle((emit) => {
+        const input = { prompt: promptWords.pasted(source), settings, attachments: [], saw: [] };
+        return holder.hold(given.session ?? newSessionId(), { ...given, emit, create: true }, (session) =>
+          drive(session, given.dryRun, (resources) =>
+            applyReply(replyContextOf(wiring, loop, session, { resources }), input, reply),
+          ),
+        );
+      }),
+    resume: (id, given = {}) =>
+      runHandle((emit, steering) =>
+        holder.hold(id, { ...given, emit, purpose: "resume" }, async (session, mayOnly) => {
+          if (mayOnly) steering.close();
+          const result = await resume(session, given, steering);
+          return mayOnly === "resume" ? withoutWords(result) : result;
+        }),
+      ),
+    compact: (id, given = {}) =>
+      holder.hold(id, given, async (session) => {
+        await requireModel(loop).refreshContextWindow?.(session.signal);
+        const run = runContextOf(wiring, loop, withNothingStaged(session), { resources: real });
+        return compactOnRequest({ ...run, ...(await run.refreshTools()) });
+      }),
+  };
+}
+
+function nothingToResume({ lease, calls }: HeldSession): LegatoError {
+  const why =
+    calls.all.size > 0
+      ? "has no run, only calls from outside. To go on with one, make it again with its key."
+      : "stopped before its prompt was stored. Run it again.";
+  return new LegatoError("usage", `Session ${lease.session} ${why}`);
+}
+
+/** If the journal cannot be written, this ending is not in it: the session resumes as after a crash. */
+async function endingInAStatus(session: HeldSession, work: () => Promise<RunResult>): Promise<RunResult> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof LegatoError || error instanceof ToolError)) throw error;
+    const cause = {
+      code: error instanceof LegatoError ? error.code : "workspace",
+      message: session.secrets.mask(error.message),
+    };
+    return resultOf(session.lease.session, session.conversation.run, { status: "failed", text: "", error: cause });
+  }
+}

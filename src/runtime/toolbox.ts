@@ -1,0 +1,54 @@
+import { LegatoError } from "../core/errors.ts";
+import { loadGuidance } from "../guidance/index.ts";
+import type { Pins } from "../tools/registry.ts";
+import { Registry } from "../tools/registry.ts";
+import { checkNames } from "./name-checks.ts";
+import type { Internals, RuntimeOptions } from "./options.ts";
+import type { Resources } from "./resources.ts";
+
+/** All of a runtime's tools: the built-in ones, the host's own, and those of its sources and guidance. */
+export class Toolbox {
+  readonly guidance?: ReturnType<typeof loadGuidance>;
+  private readonly registry: Registry;
+
+  /** Throws if two tools have one name, or if policy names a tool that is not there. */
+  constructor(
+    { guidance, env = process.env, tools = [] }: RuntimeOptions,
+    private readonly internals: Internals,
+    private readonly resources: Resources,
+  ) {
+    if (guidance)
+      this.guidance = loadGuidance({ env, workspace: resources.workspace?.root, alone: internals.standsAlone });
+    this.registry = new Registry(tools);
+    const { clashes, all } = this.select(resources);
+    if (clashes[0])
+      throw new LegatoError("usage", `Two tools are named ${clashes[0]}. Rename yours, or give it another version.`);
+    // A name may belong to a tool that a source has yet to list.
+    if (!this.registry.hasSources) checkNames(resources.layers, [...all.values()]);
+  }
+
+  /** One version of each tool. A dry run has `resources` of its own. */
+  select({ builtIn }: Resources, pins?: Pins, allowanceTokens?: number, hasPending?: boolean) {
+    return this.registry.select([...builtIn, ...(this.guidance?.tools ?? [])], pins, allowanceTokens, hasPending);
+  }
+
+  /** Asks the sources for their tools, and gives what went wrong. */
+  refresh(signal: AbortSignal): Promise<string[]> {
+    return this.registry.refresh(signal);
+  }
+
+  /** The constructor's checks again, once the sources have listed their tools. Gives warnings. */
+  check({ all, clashes }: ReturnType<Toolbox["select"]>): string[] {
+    if (this.registry.hasSources) checkNames(this.resources.layers, [...all.values()]);
+    if (clashes[0] && this.internals.refusesClashes)
+      throw new LegatoError(
+        "tools-missing",
+        `Two tools are named ${clashes[0]}. Rename one, or give it another version.`,
+      );
+    return clashes.map((name) => `Two tools are named ${name}, so the later is left out.`);
+  }
+
+  close(): Promise<void> {
+    return this.registry.close();
+  }
+}

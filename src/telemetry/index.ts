@@ -1,0 +1,59 @@
+import type { Environment } from "../core/environment.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Store } from "../core/store.ts";
+import { signalsAskedFor } from "./signals.ts";
+import type { Telemetry } from "./telemetry.ts";
+
+interface TelemetryOptions {
+  /** Told once of a wrong setting, and once of a collector that fails. Default: a process warning. */
+  warn?(message: string): void;
+  /** The store is someone else's: `close` sends what is left, and leaves the store open. */
+  borrowed?: boolean;
+}
+
+const WRAPPED = Symbol("telemetry");
+
+/**
+ * A store that also turns records into spans and metrics, once they are durable. It never fails or delays an append.
+ * If telemetry is off, or the store already has it, this is the same store.
+ */
+export function withTelemetry(store: Store, env: Environment, options: TelemetryOptions = {}): Store {
+  if (signalsAskedFor(env).length === 0 || WRAPPED in store) return store;
+  const { warn = (message) => process.emitWarning(message, "LegatoTelemetry"), borrowed } = options;
+  let loading: Promise<Telemetry | undefined> | undefined;
+  let closing: Promise<void> | undefined;
+
+  async function load(): Promise<Telemetry | undefined> {
+    try {
+      return new (await import("./telemetry.ts")).Telemetry(store, env, warn);
+    } catch (error) {
+      warn(`Telemetry is off: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  async function close(): Promise<void> {
+    await (await loading)?.close();
+    if (!borrowed) await store.close();
+  }
+
+  const own: Pick<Store, "append" | "close"> = {
+    async append(lease, expectedSeq, records) {
+      await store.append(lease, expectedSeq, records);
+      if (closing) return;
+      loading ??= load();
+      void loading.then((telemetry) => telemetry?.observe(lease, expectedSeq, records));
+    },
+    close: () => (closing ??= close()),
+  };
+
+  // A host's store may be an instance of a class, whose methods a spread would lose.
+  return new Proxy(store, {
+    has: (target, name) => name === WRAPPED || name in target,
+    get(target, name) {
+      if (name === "append" || name === "close") return own[name];
+      const member: unknown = Reflect.get(target, name);
+      return typeof member === "function" ? member.bind(target) : member;
+    },
+  });
+}

@@ -1,0 +1,118 @@
+import { targetOf } from "../core/arguments.ts";
+import { exitOf } from "../core/ending.ts";
+import { isTouch } from "../core/workspace.ts";
+import type { TraceCall, TraceRound, TraceVerdict } from "./model.ts";
+import type { Remains } from "./reading.ts";
+
+export type CallRecord = Remains<
+  | "call.received"
+  | "call.decided"
+  | "approval.requested"
+  | "approval.answered"
+  | "call.started"
+  | "call.staged"
+  | "call.settled"
+>;
+
+/** Any of a call's records may be the first, if those before it are lost. */
+export function newCall({ facts, time }: CallRecord): TraceCall {
+  return {
+    call: facts.call,
+    tool: "tool" in facts ? facts.tool : "",
+    target: null,
+    outcome: "unsettled",
+    paths: [],
+    verdicts: [],
+    openedAt: "openedAt" in facts ? facts.openedAt : time,
+    receivedAt: time,
+    overlapped: false,
+    changes: [],
+    saw: [],
+  };
+}
+
+export function foldCall(call: TraceCall, record: CallRecord, round: TraceRound): void {
+  switch (record.type) {
+    case "call.received":
+      call.form = record.facts.form;
+      call.target = record.content ? targetOf(record.content.args) : null;
+      return;
+    case "approval.requested": {
+      const { rule, approvers, risk } = record.facts;
+      const question = { at: record.time, approvers, reason: record.content?.reason ?? null, answers: [] };
+      call.verdicts.push({ decision: "ask", rule, question });
+      call.risk ??= risk;
+      call.outcome = "waiting";
+      return;
+    }
+    case "approval.answered":
+      answer(call, record);
+      return;
+    case "call.decided":
+      decide(call, record);
+      return;
+    case "call.started": {
+      const { plan, version } = record.facts;
+      call.version = version;
+      call.overlapped ||= round.endedAt === undefined;
+      call.startedAt ??= record.time;
+      if (plan) call.changes = plan.changes.filter((change) => !isTouch(change));
+      if (plan?.onLayer) call.staged = true;
+      return;
+    }
+    case "call.staged":
+      call.changes = record.facts.changes.filter((change) => !isTouch(change));
+      return;
+    case "call.settled":
+      settle(call, record);
+      return;
+    default:
+      record satisfies never;
+  }
+}
+
+function answer(call: TraceCall, { facts: { decision, scope }, content, actor, time }: Remains<"approval.answered">) {
+  const verdict = call.verdicts.findLast(({ question }) => question);
+  const edited = content?.args ? true : undefined;
+  verdict?.question?.answers.push({ by: actor, at: time, decision, scope, note: content?.note, edited });
+  if (verdict && decision === "deny") verdict.decision = "deny";
+}
+
+function decide(call: TraceCall, { facts, time }: Remains<"call.decided">): void {
+  const { decision, rule, by, paths } = facts;
+  const last = call.verdicts.at(-1);
+  call.version = facts.version;
+  call.risk ??= facts.risk;
+  call.paths = call.paths.length === 0 ? paths : [...new Set([...call.paths, ...paths])];
+  call.outcome = "unsettled";
+  if (last?.decision === "ask" && last.rule === rule) last.decision = decision;
+  else if (last?.decision !== decision || last.rule !== rule) {
+    const verdict: TraceVerdict = { decision, rule };
+    // The question's own records are lost, but the decision still names who agreed.
+    if (by.length > 0) {
+      const answers = by.map((name) => ({ by: name, at: time, decision, scope: "once" as const }));
+      verdict.question = { at: time, approvers: by.length, reason: null, answers };
+    }
+    call.verdicts.push(verdict);
+  }
+}
+
+function settle(call: TraceCall, { facts, content, time }: Remains<"call.settled">): void {
+  call.tool = facts.tool;
+  Object.assign(call, { outcome: facts.outcome }, exitOf(facts));
+  call.settledAt = time;
+  call.target = content?.target ?? call.target;
+  call.summary = content ? content.summary : null;
+  call.of = facts.of;
+  call.risk = facts.risk ?? call.risk;
+  call.durationMs = facts.durationMs;
+  call.tokens = facts.tokens;
+  call.cost = facts.cost ?? null;
+  // A file call's intent is stored along with those ahead of it, so it may have one and never run.
+  if (facts.outcome === "skipped" && call.changes.length > 0)
+    Object.assign(call, { startedAt: undefined, overlapped: false });
+  if (facts.changes) Object.assign(call, { changes: facts.changes, observed: true });
+  if (facts.saw) call.saw = facts.saw.flatMap(({ path, hash }) => (hash === null ? [] : path));
+  const last = call.verdicts.at(-1);
+  if (facts.unattended && last) last.decision = "unattended";
+}

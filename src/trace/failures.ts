@@ -1,0 +1,55 @@
+import { shownOutcome } from "../core/ending.ts";
+import type { TraceCall, TraceRound, TraceRun } from "./model.ts";
+
+export interface Failure {
+  call: TraceCall;
+  round: TraceRound;
+}
+
+const FAILED = ["invalid", "denied", "failed", "unknown", "incomplete"];
+
+/** Policy or a person said no. A path that leaves the workspace is denied with no verdict, as the model's mistake. */
+export function isRefusal({ outcome, verdicts }: TraceCall): boolean {
+  return outcome === "denied" && verdicts.some(({ decision }) => decision !== "allow");
+}
+
+/**
+ * A run's failed calls, in order, without those that a later call made good: one that redid it, did the same thing or
+ * changed the same path. A mistake, unlike a refusal, is also made good if the next thing done is that tool succeeding.
+ */
+export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
+  if (!rounds.some(({ calls }) => calls.some((call) => FAILED.includes(shownOutcome(call))))) return [];
+  const failures: Failure[] = [];
+  const achieved = new Set<string>();
+  let nextRoundOpening: TraceCall | undefined;
+  for (const round of rounds.toReversed()) {
+    for (const call of round.calls.toReversed()) {
+      const outcome = shownOutcome(call);
+      const wasRedone = achieved.has(`call ${call.call}`);
+      if (call.of && (wasRedone || outcome === "ok")) achieved.add(`call ${call.of}`);
+      if (outcome === "ok") for (const aim of aimsOf(call)) achieved.add(aim);
+      if (!FAILED.includes(outcome) || call.resolved === "applied" || wasRedone) continue;
+      const isCorrectable = !isRefusal(call) && call.outcome !== "unknown";
+      const wasCorrected = isCorrectable && corrects(nextRoundOpening, call);
+      if (wasCorrected) achieved.add(aimsOf(call)[0] ?? "");
+      else if (!aimsOf(call).some((aim) => achieved.has(aim))) failures.push({ call, round });
+    }
+    nextRoundOpening = round.calls.find(({ risk, tool }) => risk !== "read" && tool !== "finish") ?? nextRoundOpening;
+  }
+  return failures.reverse();
+}
+
+function corrects(next: TraceCall | undefined, failed: TraceCall): boolean {
+  // An invalid call may not even have named a tool that exists.
+  return (
+    next !== undefined && shownOutcome(next) === "ok" && (next.tool === failed.tool || failed.outcome === "invalid")
+  );
+}
+
+function aimsOf({ tool, target, paths, risk, changes, outcome }: TraceCall): string[] {
+  const same = `${tool} ${target ?? paths.join()}`;
+  if (risk === "read") return [same];
+  // A file tool that fails its own checks has no verdict, so only its target names the path.
+  const touched = outcome === "ok" ? changes.map(({ path }) => path) : [...paths, target];
+  return [same, ...touched.map((path) => `path ${path}`)];
+}

@@ -1,0 +1,57 @@
+import { LegatoError } from "../core/errors.ts";
+import { pagesAfter } from "../core/journal/checkpoint.ts";
+import type { Facts, RecordShapes, RecordType } from "../core/journal/records.ts";
+import type { Damage, SessionKey, Store } from "../core/store.ts";
+
+type ContentOf<Type extends RecordType> = RecordShapes[Type] extends { content: infer Content } ? Content : undefined;
+
+/** A record whose content may have been erased. */
+export type Remains<Type extends RecordType = RecordType> = {
+  [T in Type]: {
+    type: T;
+    seq: number;
+    time: number;
+    actor: string;
+    facts: Facts<T>;
+    content?: ContentOf<T>;
+    erased?: boolean;
+  };
+}[Type];
+
+export type RemainingPages = AsyncIterable<{ records: Remains[]; problems: Damage[] }>;
+
+/**
+ * Gives `read` all that is left of a session, a page at a time. Only one that fails to read is inspected, since that
+ * checks every snapshot too, and `read` is then called again from the start.
+ */
+export async function readRemains<Result>(
+  store: Store,
+  key: SessionKey,
+  read: (pages: RemainingPages) => Promise<Result>,
+): Promise<Result> {
+  async function* sound(): RemainingPages {
+    for await (const page of pagesAfter(store, key, { seq: 0 })) yield { records: page as Remains[], problems: [] };
+  }
+  const inspected = () => read(store.chain(key) as RemainingPages);
+  try {
+    return await read(sound());
+  } catch (error) {
+    if (!isDamageOrErasure(error)) throw error;
+    // It may be erased between two pages, which happens only once.
+    return inspected().catch((later) => (isDamageOrErasure(later) ? inspected() : Promise.reject(later)));
+  }
+}
+
+export function isDamageOrErasure(error: unknown): error is LegatoError {
+  return error instanceof LegatoError && (error.code === "store-damaged" || error.code === "session-erased");
+}
+
+/** Nothing if it was erased, lost or altered. */
+export async function blobIfAny(store: Store, tenant: string, hash: string): Promise<Uint8Array | undefined> {
+  try {
+    return await store.readBlob(tenant, hash);
+  } catch (error) {
+    if (error instanceof LegatoError && error.code === "store-damaged") return undefined;
+    throw error;
+  }
+}

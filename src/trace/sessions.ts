@@ -1,0 +1,108 @@
+import { type Ending, exitOf } from "../core/ending.ts";
+import type { RunStatus } from "../core/journal/conversation-records.ts";
+import type { JournalRecord, RecordType } from "../core/journal/records.ts";
+import type { JsonObject } from "../core/json.ts";
+import type { Damage, SessionInfo, Store } from "../core/store.ts";
+import { oneLine } from "../core/text.ts";
+import type { Outcome } from "../core/tool.ts";
+import { isDamageOrErasure } from "./reading.ts";
+
+export interface SessionSummary {
+  session: string;
+  /** `unfinished` is a run that is going on now, or that a crash ended. */
+  status: RunStatus | "unfinished" | "rolled-back" | "erased" | "damaged";
+  workspace: string | null;
+  createdAt: string;
+  updatedAt: string;
+  /** The start of the last prompt. */
+  prompt: string;
+}
+
+export interface SessionDetail extends SessionSummary {
+  calls: ({ call: string; tool: string; target: string; undone: boolean } & Ending<Outcome | "unsettled">)[];
+  problems: Damage[];
+}
+
+type Numbered = { seq: number };
+
+export async function summarise(store: Store, info: SessionInfo): Promise<SessionSummary> {
+  const summary = {
+    session: info.session,
+    workspace: info.workspace?.root ?? null,
+    createdAt: new Date(info.createdAt).toISOString(),
+    updatedAt: new Date(info.updatedAt).toISOString(),
+  };
+  try {
+    const last = await lastOf(store, info, ["run.started", "run.resumed", "run.parked", "run.ended", "undo.started"]);
+    const revoked = last ? undefined : await lastOf(store, info, ["grant.revoked"]);
+    if (revoked) return { ...summary, status: "done", prompt: `Revoke the grant ${revoked.facts.grant}` };
+    const started = last?.type === "run.started" ? last : await lastOf(store, info, ["run.started"]);
+    const status = await statusAfter(store, info, last);
+    return { ...summary, status, prompt: oneLine(started?.content.prompt ?? "", 200) };
+  } catch (error) {
+    if (!isDamageOrErasure(error)) throw error;
+    return { ...summary, status: error.code === "session-erased" ? "erased" : "damaged", prompt: "" };
+  }
+}
+
+async function statusAfter(
+  store: Store,
+  info: SessionInfo,
+  last: (JournalRecord & Numbered) | undefined,
+): Promise<SessionSummary["status"]> {
+  if (last?.type === "run.parked") return "needs-approval";
+  if (last?.type === "run.ended") return statusAfterEnd(store, info, last);
+  if (last?.type !== "undo.started" || last.facts.round !== undefined) return "unfinished";
+  return last.facts.reverts === undefined
+    ? "rolled-back"
+    : statusAfter(store, info, await lastOf(store, info, ["run.ended"]));
+}
+
+/** A session is not done while a call waits for approval. Such a call can also be skipped with no run going. */
+async function statusAfterEnd(
+  store: Store,
+  { tenant, session }: SessionInfo,
+  end: JournalRecord<"run.ended"> & Numbered,
+) {
+  const { status, waiting } = end.facts;
+  if (!waiting || (status !== "done" && status !== "needs-approval")) return status;
+  const settled = await store.scan({ tenant, sessions: [session], types: ["call.settled"], afterSeq: end.seq });
+  if (settled.length < waiting.length) return "needs-approval";
+  return status === "done" ? "done" : "cancelled";
+}
+
+/** Reads record by record, with no fold, so that whatever a damaged session has left is still shown. */
+export async function detail(store: Store, info: SessionInfo): Promise<SessionDetail> {
+  const { records, problems } = await store.inspect(info);
+  const calls = new Map<string, SessionDetail["calls"][number]>();
+  let reverting = false;
+  for (const stored of records) {
+    const record = stored as JournalRecord;
+    if (record.type === "call.received") {
+      const { call, tool } = record.facts;
+      calls.set(call, { call, tool, target: "", outcome: "unsettled", undone: false });
+    } else if (record.type === "call.settled") {
+      const { call, tool, outcome } = record.facts;
+      const target = stored.erased ? "" : record.content.target;
+      calls.set(call, { call, tool, target, outcome, ...exitOf(record.facts), undone: false });
+    } else if (record.type === "undo.started") reverting = record.facts.reverts !== undefined;
+    else if (record.type === "call.undone" || record.type === "call.resolved") {
+      const call = calls.get(record.facts.call);
+      if (call?.outcome === "ok")
+        call.undone = record.type === "call.undone" ? record.facts.undone : !record.facts.applied;
+    } else if (record.type === "undo.ended") {
+      for (const call of record.facts.calls.flatMap((id) => calls.get(id) ?? [])) call.undone = !reverting;
+    }
+  }
+  const summary = await summarise(store, info);
+  return { ...summary, status: problems.length > 0 ? "damaged" : summary.status, calls: [...calls.values()], problems };
+}
+
+/** How the host set up the session's last run. */
+export async function lastSettings(store: Store, info: SessionInfo): Promise<JsonObject> {
+  return (await lastOf(store, info, ["run.started", "run.resumed"]))?.content.settings ?? {};
+}
+
+async function lastOf<Type extends RecordType>(store: Store, info: SessionInfo, types: Type[]) {
+  return (await store.lastRecord(info, types)) as (JournalRecord<Type> & Numbered) | undefined;
+}

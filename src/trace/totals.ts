@@ -1,0 +1,29 @@
+import { roundedCost } from "../core/price.ts";
+import type { Totals, TraceRun } from "./model.ts";
+
+export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[]): Totals {
+  const rounds = runs.flatMap((run) => run.rounds);
+  const calls = rounds.flatMap((round) => round.calls);
+  const summaries = runs.flatMap(({ events }) => events.filter((event) => event.kind === "summary"));
+  const requests = [...rounds, ...summaries].flatMap(({ usage, cost = null }) => (usage ? { usage, cost } : []));
+  const sum = (count: (request: (typeof requests)[number]) => number) =>
+    requests.reduce((total, request) => total + count(request), 0);
+  // One that the provider turned away, like a pasted reply, used nothing.
+  const unpricedRequests = sum(({ usage, cost }) =>
+    Number(cost === null && usage.inputTokens + usage.outputTokens > 0),
+  );
+  return {
+    rounds: rounds.length,
+    calls: calls.length,
+    overlapped: calls.filter((call) => call.overlapped).length,
+    usage: {
+      inputTokens: sum(({ usage }) => usage.inputTokens),
+      cachedTokens: sum(({ usage }) => usage.cachedTokens),
+      cacheWriteTokens: sum(({ usage }) => usage.cacheWriteTokens ?? 0) || undefined,
+      outputTokens: sum(({ usage }) => usage.outputTokens),
+      estimated: requests.some(({ usage }) => usage.estimated),
+    },
+    cost: requests.every(({ cost }) => cost === null) ? null : roundedCost(sum(({ cost }) => cost ?? 0)),
+    unpricedRequests,
+  };
+}
