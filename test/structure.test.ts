@@ -7,7 +7,7 @@ const root = join(import.meta.dirname, "..");
 
 /** The rows of a folder table in the manual, from the top: the manual itself is what is checked. */
 const rowsUnder = (heading: string) =>
-  (readFileSync(join(root, "docs/architecture.md"), "utf8").split(`## ${heading}`)[1] ?? "")
+  (readFileSync(join(root, "docs/internals/architecture.md"), "utf8").split(`## ${heading}`)[1] ?? "")
     .split("\n## ")[0]
     .split("\n")
     .filter((row) => row.startsWith("| `"))
