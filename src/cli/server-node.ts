@@ -9,7 +9,7 @@ import { PRESETS } from "../providers/presets.ts";
 import { isServerKeyVariable } from "../providers/settings.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
 import { jsonLog, maskedLog } from "../server/log.ts";
-import type { NodeOptions } from "../server/node.ts";
+import type { ServerNodeOptions } from "../server/node.ts";
 import { credentialsIn, type TemporalSettings } from "../server/temporal/settings.ts";
 import { DEFAULT_QUOTAS, type TenantSettings } from "../server/tenants/settings.ts";
 import { checkCaps, type Defaults, policyLayers } from "../settings/index.ts";
@@ -57,7 +57,7 @@ export function temporalOf({ env }: Host, flags: NodeFlags & { temporal: string 
 export async function withNode<Result>(
   host: Host,
   flags: NodeFlags,
-  work: (options: NodeOptions) => Promise<Result>,
+  work: (options: ServerNodeOptions) => Promise<Result>,
 ): Promise<Result> {
   const { err } = screensOf(host);
   const log = maskedLog(

@@ -5,11 +5,11 @@ import { type Control, controlOf } from "./control/index.ts";
 import { Vault } from "./control/vault.ts";
 import { type Log, maskedLog } from "./log.ts";
 import { Metrics } from "./metrics.ts";
-import { Bulletin } from "./runs/bulletin.ts";
 import { Feeds } from "./runs/feed.ts";
+import { PubSub } from "./runs/pubsub.ts";
 import { Directory, type Premises } from "./tenants/directory.ts";
 
-export interface NodeOptions {
+export interface ServerNodeOptions {
   store: Store;
   /** The store's own. */
   database: Database;
@@ -18,25 +18,25 @@ export interface NodeOptions {
 }
 
 /** What an API node and a worker both stand on. */
-export interface Node {
+export interface ServerNode {
   store: Store;
   control: Control;
   directory: Directory;
   vault: Vault;
-  bulletin: Bulletin;
+  pubsub: PubSub;
   feeds: Feeds;
   metrics: Metrics;
   log: Log;
 }
 
-export function openNode({ store, database, premises, log: plainLog }: NodeOptions): Node {
+export function openNode({ store, database, premises, log: plainLog }: ServerNodeOptions): ServerNode {
   const secrets = new Secrets({});
   const log = maskedLog(plainLog, secrets);
   const control = controlOf(database);
-  const bulletin = new Bulletin();
+  const pubsub = new PubSub();
   const append: Store["append"] = async (lease, seq, records) => {
     await store.append(lease, seq, records);
-    bulletin.announce(lease);
+    pubsub.publish(lease);
   };
   const directory = new Directory(control, premises, secrets, log);
   const vault = new Vault(premises);
@@ -45,7 +45,7 @@ export function openNode({ store, database, premises, log: plainLog }: NodeOptio
     control,
     directory,
     vault,
-    bulletin,
+    pubsub,
     feeds: new Feeds(),
     metrics: new Metrics(),
     log,

@@ -13,7 +13,7 @@ export async function revokeKey(
   const revoked = await keys.revoke(key);
   let cancelled = 0;
   for (const job of await jobs.states(key.tenant)) {
-    const order = job.state === "failed" ? undefined : (await jobs.find(job))?.order;
+    const order = job.state === "failed" ? undefined : (await jobs.find(job))?.spec;
     if (order?.key === key.id) {
       await post(job, { kind: "cancel", by });
       cancelled++;

@@ -4,17 +4,17 @@ import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { NewKey } from "./control/keys.ts";
 import { createApp } from "./http/app.ts";
 import { type Address, listen } from "./listen.ts";
-import { type Node, type NodeOptions, openNode } from "./node.ts";
-import { Desk } from "./runs/desk.ts";
+import { openNode, type ServerNode, type ServerNodeOptions } from "./node.ts";
 import { type Dispatcher, localDispatcher } from "./runs/dispatcher.ts";
+import { RunQueue } from "./runs/queue.ts";
 import { deliverWebhooks } from "./webhooks.ts";
 
 const CHORES_EVERY_MS = { urgent: 500, catchingUp: 3000, tidying: 3_600_000 };
 const LAST_RESPONSES_MS = 2000;
 
-export interface ServerOptions extends NodeOptions, Address {
+export interface ServerOptions extends ServerNodeOptions, Address {
   /** By default, runs are driven in this process. */
-  dispatcher?(node: Node): Promise<Dispatcher>;
+  dispatcher?(node: ServerNode): Promise<Dispatcher>;
 }
 
 export interface Server {
@@ -50,12 +50,12 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     await dispatcher?.close(0);
     throw error;
   }
-  const desk = new Desk(node, dispatcher);
-  app = createApp(node, desk, { stopping: stopping.signal, stopped: stopped.signal });
+  const queue = new RunQueue(node, dispatcher);
+  app = createApp(node, queue, { stopping: stopping.signal, stopped: stopped.signal });
 
   const chores = [
-    repeat(() => desk.remind(), CHORES_EVERY_MS.urgent),
-    repeat(() => desk.catchUp(), CHORES_EVERY_MS.catchingUp),
+    repeat(() => queue.remind(), CHORES_EVERY_MS.urgent),
+    repeat(() => queue.catchUp(), CHORES_EVERY_MS.catchingUp),
     repeat(() => deliverWebhooks(node), CHORES_EVERY_MS.urgent),
     repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),
   ];

@@ -5,8 +5,8 @@ import { questionId } from "../core/journal/questions.ts";
 import type { SessionKey } from "../core/store.ts";
 import { proxiedFetch } from "../system/proxied-fetch.ts";
 import type { Delivery } from "./control/outbox.ts";
-import type { Node } from "./node.ts";
-import type { Waits } from "./runs/standing.ts";
+import type { ServerNode } from "./node.ts";
+import type { OpenCalls } from "./runs/job-progress.ts";
 
 const TIMEOUT_MS = 4000;
 /** After each attempt. The first is longer than an attempt may take, so that two are never under way at once. */
@@ -17,18 +17,18 @@ const RETRY_WAITS_MS = [5, 30, 120, 600, 3600, 10_800, 36_000].map((seconds) => 
  * changes, so the outbox sends it once, however many runs it outlasts.
  */
 export async function announceQuestions(
-  { control, directory }: Node,
+  { control, directory }: ServerNode,
   { tenant, session }: SessionKey,
-  { questions }: Waits,
+  { questions }: OpenCalls,
 ) {
   if (!(await directory.get(tenant)).settings.webhook) return;
   for (const asked of questions) {
-    const { call, tool, risk, rule, approvers, requestedAt, expiresAt, maker } = asked;
+    const { call, tool, risk, rule, approvers, requestedAt, expiresAt, owner } = asked;
     const question = questionId(asked);
     const data = {
       tenant,
       session,
-      run: maker.run,
+      run: owner.run,
       call,
       question,
       tool,
@@ -36,19 +36,19 @@ export async function announceQuestions(
       rule,
       approvers,
       expiresAt,
-      user: maker.principal.user,
+      user: owner.principal.user,
     };
     const body = JSON.stringify({ type: "approval.requested", timestamp: new Date(requestedAt).toISOString(), data });
     await control.outbox.add({ id: `msg_${digest(body).slice(0, 32)}`, tenant, body });
   }
 }
 
-export async function deliverWebhooks(node: Node): Promise<void> {
+export async function deliverWebhooks(node: ServerNode): Promise<void> {
   const due = await node.control.outbox.claim((attempts) => RETRY_WAITS_MS[attempts]);
   await Promise.all(due.map((delivery) => deliver(node, delivery)));
 }
 
-async function deliver({ control, directory, metrics, log }: Node, delivery: Delivery): Promise<void> {
+async function deliver({ control, directory, metrics, log }: ServerNode, delivery: Delivery): Promise<void> {
   const { id, tenant, body, attempts } = delivery;
   try {
     const { settings, env } = await directory.get(tenant);

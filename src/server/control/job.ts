@@ -28,7 +28,7 @@ export function attachmentsOf({ attachments = [] }: Input): Attachment[] {
   return attachments.map((one) => ("data" in one ? { name: one.name, bytes: Buffer.from(one.data, "base64") } : one));
 }
 
-export interface Order {
+export interface JobSpec {
   principal: Principal;
   choices: Choices;
   /** The id of the key that asked for it. Revoking that key cancels the run. */
@@ -42,28 +42,28 @@ export interface Order {
   /** The run is to follow up on a pending call, which this names with its question and answer. */
   followsUp?: string;
   /** By run, what earlier jobs of the session held, for following up on the calls that they left waiting. */
-  earlier?: Record<number, Pick<Order, "key" | "sealedSecrets">>;
+  earlier?: Record<number, Pick<JobSpec, "key" | "sealedSecrets">>;
   /** The journal's last record when the job was last parked. */
   parkedSeq?: number;
-  /** The parked job that this one replaced. It comes back if this one's run cannot start. */
-  replaced?: Pick<Job, "run" | "afterSeq" | "order">;
+  /** The parked job that this one replaced. It comes back if this one's run cannot start. `order` is its spec. */
+  replaced?: { run: number; afterSeq: number; order: JobSpec };
   /** It is a follow-up that could not start, so the session stands as it did before. */
   neverStarted?: true;
 }
 
 /** What a job leaves for the one that takes its place. */
-export function leftBy({ run, order }: Pick<Job, "run" | "order">): NonNullable<Order["earlier"]> {
-  return { ...order.earlier, [run]: { key: order.key, sealedSecrets: order.sealedSecrets } };
+export function credentialsOf({ run, spec }: Pick<Job, "run" | "spec">): NonNullable<JobSpec["earlier"]> {
+  return { ...spec.earlier, [run]: { key: spec.key, sealedSecrets: spec.sealedSecrets } };
 }
 
 /** The order of a job that is parked. It keeps secrets only for the runs that still have a call waiting. */
-export function parkedOrder({ run, order }: Job, runsWaiting: number[]): Order {
-  const earlier = Object.entries(order.earlier ?? {}).filter(([number]) => runsWaiting.includes(Number(number)));
+export function parkedSpec({ run, spec }: Job, runsWaiting: number[]): JobSpec {
+  const earlier = Object.entries(spec.earlier ?? {}).filter(([number]) => runsWaiting.includes(Number(number)));
   return {
-    ...order,
+    ...spec,
     input: undefined,
     replaced: undefined,
-    sealedSecrets: runsWaiting.includes(run) ? order.sealedSecrets : undefined,
+    sealedSecrets: runsWaiting.includes(run) ? spec.sealedSecrets : undefined,
     earlier: earlier.length > 0 ? Object.fromEntries(earlier) : undefined,
   };
 }
@@ -80,7 +80,7 @@ export interface Job extends SessionKey {
   version: number;
   /** What the journal holds up to here came before this job. */
   afterSeq: number;
-  order: Order;
+  spec: JobSpec;
   /** Why it failed. On any other job: why the follow-up that had replaced it could not start. */
   error?: RunError;
 }
@@ -93,7 +93,7 @@ export type Message = { by: string } & (
   | ({ kind: "answer"; call: string } & ApprovalDecision)
 );
 
-export type Posted = Message & { id: string };
+export type InboxMessage = Message & { id: string };
 
 /** What a run is doing that the journal does not show yet. */
 export interface Live {

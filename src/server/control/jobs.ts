@@ -5,8 +5,16 @@ import type { Database } from "../../store/database.ts";
 import { parsedColumn, type Sql } from "../../store/driver.ts";
 import { jobsLock } from "../../store/server-rows.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
-import { type Job, type Live, leftBy, type Message, type Order, type Posted, parkedOrder } from "./job.ts";
-import { type Accepted, earlierAnswer, type Once, remember } from "./once.ts";
+import { type Accepted, earlierAnswer, type IdempotencyKey, remember } from "./idempotency.ts";
+import {
+  credentialsOf,
+  type InboxMessage,
+  type Job,
+  type JobSpec,
+  type Live,
+  type Message,
+  parkedSpec,
+} from "./job.ts";
 import { keepUndelivered, type Undelivered } from "./undelivered.ts";
 
 /** If the node that took a request dies before passing it on, another does so after this long. */
@@ -28,11 +36,11 @@ export class JobTable {
   constructor(private readonly database: Database) {}
 
   /** A parked or failed job gives way to the new one. Parked ones do not count towards `most`. */
-  admit(job: Omit<Job, "state" | "version">, most: number, once?: Once): Promise<Admission> {
+  admit(job: Omit<Job, "state" | "version">, most: number, idempotency?: IdempotencyKey): Promise<Admission> {
     const { tenant, session, run, afterSeq } = job;
     return this.database.transaction(async (sql) => {
       await sql.lock(jobsLock(tenant), "exclusive");
-      const repeat = once && (await earlierAnswer(sql, tenant, once));
+      const repeat = idempotency && (await earlierAnswer(sql, tenant, idempotency));
       if (repeat) return repeat;
       const [earlier] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
       if (earlier?.state === "active") return "busy";
@@ -50,24 +58,22 @@ export class JobTable {
       // Starting from the time, a version is never one that a deposed driver knew of an earlier job.
       const version = Math.max(Date.now() * 1000, (earlier?.version ?? 0) + 1);
       const replaced =
-        earlier?.state === "parked"
-          ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.order }
-          : undefined;
-      const details = JSON.stringify({ ...job.order, replaced, earlier: replaced && leftBy(replaced) });
+        earlier?.state === "parked" ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.spec } : undefined;
+      const details = JSON.stringify({ ...job.spec, replaced, earlier: replaced && earlier && credentialsOf(earlier) });
       await sql.run(
         `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at)
          VALUES (?, ?, ?, 'active', ?, ?, ?, ?)`,
         ...[tenant, session, run, version, afterSeq, details, Date.now() + HAND_OVER_MS],
       );
       const accepted = { session, run, afterSeq };
-      if (once) await remember(sql, tenant, once, accepted);
+      if (idempotency) await remember(sql, tenant, idempotency, accepted);
       return accepted;
     });
   }
 
   /** What `admit` would say of a request that it has seen. */
-  repeatOf(tenant: string, once: Once): Promise<Admission | undefined> {
-    return earlierAnswer(this.database, tenant, once);
+  repeatOf(tenant: string, idempotency: IdempotencyKey): Promise<Admission | undefined> {
+    return earlierAnswer(this.database, tenant, idempotency);
   }
 
   async find({ tenant, session }: SessionKey): Promise<Job | undefined> {
@@ -105,7 +111,7 @@ export class JobTable {
     });
   }
 
-  inbox(key: SessionKey): Promise<Posted[]> {
+  inbox(key: SessionKey): Promise<InboxMessage[]> {
     return inboxOf(this.database, key);
   }
 
@@ -113,26 +119,26 @@ export class JobTable {
   async involving(tenant: string, user: string): Promise<{ session: string; user?: string }[]> {
     const found = [];
     for (const job of await select(this.database, "WHERE tenant = ?", tenant)) {
-      const hasWords = (message: Posted) =>
+      const hasWords = (message: InboxMessage) =>
         message.by === user &&
         (message.kind === "steer" || (message.kind === "answer" && Boolean(message.note || message.args)));
-      if (job.order.principal.user === user || (await this.inbox(job)).some(hasWords))
-        found.push({ session: job.session, user: job.order.principal.user });
+      if (job.spec.principal.user === user || (await this.inbox(job)).some(hasWords))
+        found.push({ session: job.session, user: job.spec.principal.user });
     }
     const authored = "SELECT DISTINCT session FROM legato_undelivered WHERE tenant = ? AND author = ?";
     return [...found, ...(await this.database.all<{ session: string }>(authored, tenant, user))];
   }
 
-  withMail(): Promise<SessionKey[]> {
+  withMessages(): Promise<SessionKey[]> {
     return this.database.all("SELECT DISTINCT tenant, session FROM legato_inbox");
   }
 
-  async handled({ tenant, session }: SessionKey, { id }: Posted): Promise<void> {
+  async handled({ tenant, session }: SessionKey, { id }: InboxMessage): Promise<void> {
     await this.database.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, tenant, session, id);
   }
 
   /** Takes a steer from the inbox, and keeps it for its author. */
-  giveBack({ tenant, session, run }: Job, steer: Undelivered): Promise<void> {
+  markUndelivered({ tenant, session, run }: Job, steer: Undelivered): Promise<void> {
     return this.database.transaction(async (sql) => {
       const remove = `DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`;
       if ((await sql.run(remove, tenant, session, steer.id)) > 0)
@@ -152,24 +158,24 @@ export class JobTable {
   }
 
   /** Parked jobs whose journal has moved on untold: answered from the command line, or by a node that then died. */
-  async overtaken(): Promise<SessionKey[]> {
+  async parkedWithNewRecords(): Promise<SessionKey[]> {
     const rows = await this.database.all<SessionKey & { seq: number; details: string }>(
       `SELECT tenant, session, seq, details FROM legato_jobs JOIN legato_sessions USING (tenant, session)
        JOIN legato_records USING (tenant, session, seq) WHERE state = 'parked' AND type <> 'run.parked'`,
     );
-    return rows.flatMap(({ seq, details, ...key }) => (parsedColumn<Order>(details)?.parkedSeq === seq ? [] : key));
+    return rows.flatMap(({ seq, details, ...key }) => (parsedColumn<JobSpec>(details)?.parkedSeq === seq ? [] : key));
   }
 
   /** Someone has heard of the job as it stood at this version. */
-  async heard({ tenant, session, version }: Job): Promise<void> {
+  async markDispatched({ tenant, session, version }: Job): Promise<void> {
     const update = `UPDATE legato_jobs SET wake_at = NULL WHERE ${OF_SESSION} AND version = ? AND state = 'active'`;
     await this.database.runLightly(update, tenant, session, version);
   }
 
-  /** Like `unpark`, `fail`, `reinstate`, `finish` and `carryOn`, it does nothing, and says so, if there has been news. */
+  /** Like `unpark`, `fail`, `reinstate`, `finish` and `startNextRun`, it does nothing, and says so, if there has been news. */
   park(job: Job, parkedSeq: number, runsWaiting: number[], until?: number): Promise<boolean> {
-    const order = { ...parkedOrder(job, runsWaiting), parkedSeq };
-    return change(this.database, job, { state: "parked", order }, until);
+    const spec = { ...parkedSpec(job, runsWaiting), parkedSeq };
+    return change(this.database, job, { state: "parked", spec }, until);
   }
 
   unpark(job: Job): Promise<boolean> {
@@ -177,14 +183,15 @@ export class JobTable {
   }
 
   fail(job: Job, error: RunError, undelivered: Undelivered[] = []): Promise<boolean> {
-    const order = { ...job.order, input: undefined, replaced: undefined, sealedSecrets: undefined, earlier: undefined };
-    return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, order }));
+    const spec = { ...job.spec, input: undefined, replaced: undefined, sealedSecrets: undefined, earlier: undefined };
+    return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, spec }));
   }
 
-  /** Puts back the parked job that a follow-up replaced, now that the follow-up cannot start. Its mail stays. */
+  /** Puts back the parked job that a follow-up replaced, now that the follow-up cannot start. Its inbox stays. */
   reinstate(job: Job, error: RunError, prompt: Undelivered[]): Promise<boolean> {
     return this.database.transaction(async (sql) => {
-      if (!(await change(sql, job, { ...job.order.replaced, state: "active", error }))) return false;
+      const { order: spec = job.spec, ...replaced } = job.spec.replaced ?? {};
+      if (!(await change(sql, job, { ...replaced, spec, state: "active", error }))) return false;
       await keepUndelivered(sql, job, prompt);
       return true;
     });
@@ -197,7 +204,7 @@ export class JobTable {
   }
 
   /** Turns the job into one for the next run, whose prompt may be a message that leaves the inbox with the same commit. */
-  carryOn(job: Job, next: Pick<Job, "run" | "afterSeq" | "order">, prompt?: Posted): Promise<boolean> {
+  startNextRun(job: Job, next: Pick<Job, "run" | "afterSeq" | "spec">, prompt?: InboxMessage): Promise<boolean> {
     return this.database.transaction(async (sql) => {
       if (!(await change(sql, job, { ...next, state: "active" }))) return false;
       if (prompt)
@@ -212,7 +219,7 @@ export class JobTable {
   }
 
   /** All that a follower asks about, again and again. */
-  async glance({ tenant, session }: SessionKey) {
+  async status({ tenant, session }: SessionKey) {
     const [row] = await this.database.all<
       Pick<JobRow, "state" | "error" | "run"> & { live: string | null; undelivered: string | null }
     >(
@@ -228,7 +235,7 @@ export class JobTable {
     await this.database.runLightly("DELETE FROM legato_requests WHERE expires_at <= ?", Date.now());
   }
 
-  /** In one transaction, so that a driver with an old view cannot throw away the mail of a later job. */
+  /** In one transaction, so that a driver with an old view cannot throw away the inbox of a later job. */
   private clearingInbox(
     { tenant, session, run }: Job,
     undelivered: Undelivered[],
@@ -244,11 +251,11 @@ export class JobTable {
 }
 
 async function change(sql: Sql, job: Job, changes: Partial<Job>, wakeAt?: number): Promise<boolean> {
-  const { tenant, session, version, run, state, afterSeq, order, error } = { ...job, ...changes };
+  const { tenant, session, version, run, state, afterSeq, spec, error } = { ...job, ...changes };
   const changed = await sql.run(
     `UPDATE legato_jobs SET run = ?, state = ?, after_seq = ?, details = ?, error = ?, wake_at = ?, live = NULL,
      version = version + 1 WHERE ${OF_SESSION} AND version = ?`,
-    ...[run, state, afterSeq, JSON.stringify(order), error ? JSON.stringify(error) : null, wakeAt ?? null],
+    ...[run, state, afterSeq, JSON.stringify(spec), error ? JSON.stringify(error) : null, wakeAt ?? null],
     ...[tenant, session, version],
   );
   return changed > 0;
@@ -268,17 +275,17 @@ async function select(sql: Reader, clause: string, ...values: string[]): Promise
     ...row,
     afterSeq: after_seq,
     error: parsedColumn<RunError>(error),
-    ...orderIn(details),
+    ...specIn(details),
   }));
 }
 
-function orderIn(details: string): Pick<Job, "order"> & Partial<Job> {
-  const order = parsedColumn<Order>(details);
-  if (order?.principal && order.choices) return { order };
-  return { order: { principal: {}, choices: {} }, state: "failed", error: GARBLED };
+function specIn(details: string): Pick<Job, "spec"> & Partial<Job> {
+  const spec = parsedColumn<JobSpec>(details);
+  if (spec?.principal && spec.choices) return { spec };
+  return { spec: { principal: {}, choices: {} }, state: "failed", error: GARBLED };
 }
 
-async function inboxOf(sql: Reader, { tenant, session }: SessionKey): Promise<Posted[]> {
+async function inboxOf(sql: Reader, { tenant, session }: SessionKey): Promise<InboxMessage[]> {
   const query = `SELECT id, message FROM legato_inbox WHERE ${OF_SESSION} ORDER BY place`;
   const rows = await sql.all<{ id: string; message: string }>(query, tenant, session);
   return rows.flatMap(({ id, message }) => {

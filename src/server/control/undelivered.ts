@@ -26,7 +26,7 @@ export function undeliveredSteer(
   return { id, kind: "steer", text, by, at: Date.now(), error };
 }
 
-export function undeliveredPrompt({ version, order }: Job, error: RunError): Undelivered[] {
+export function undeliveredPrompt({ version, spec }: Job, error: RunError): Undelivered[] {
   const { input, principal } = order;
   if (!input) return [];
   return [

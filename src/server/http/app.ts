@@ -2,10 +2,10 @@ import { type Context, Hono } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { messageOf } from "../../core/errors.ts";
 import type { KeyInfo } from "../control/keys.ts";
-import type { Node } from "../node.ts";
+import type { ServerNode } from "../node.ts";
 import { REFUSALS, Refusal } from "../refusal.ts";
 import { ROUTES } from "../routes/index.ts";
-import type { Desk } from "../runs/desk.ts";
+import type { RunQueue } from "../runs/queue.ts";
 import { consoleFiles } from "./console.ts";
 import { bodyOf, checked, refusalOf } from "./input.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -26,7 +26,11 @@ const CONTENT_POLICY = {
 };
 
 /** `stopping` aborts when the server begins to shut down, and `stopped` when its runs have ended. */
-export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal; stopped: AbortSignal }): Hono<Env> {
+export function createApp(
+  node: ServerNode,
+  queue: RunQueue,
+  life: { stopping: AbortSignal; stopped: AbortSignal },
+): Hono<Env> {
   const { control, directory, metrics, log } = node;
   const rates = new Rates();
   const reports = new ReportTurns();
@@ -60,7 +64,7 @@ export function createApp(node: Node, desk: Desk, life: { stopping: AbortSignal;
 
     const call: Call<unknown, unknown> = {
       ...node,
-      ...{ desk, key, tenant, params: c.req.param() },
+      ...{ queue, key, tenant, params: c.req.param() },
       principal: { tenant: key.tenant, user: key.user, roles: key.roles },
       query: route.query && checked(route.query, c.req.query(), "query"),
       body: route.body && checked(route.body, await bodyOf(c.req.raw), "body"),

@@ -5,14 +5,14 @@ import type { SessionInfo } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Answers } from "../api.ts";
 import type { KeyInfo, Role } from "../control/keys.ts";
-import type { Node } from "../node.ts";
+import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
-import type { Desk } from "../runs/desk.ts";
+import type { RunQueue } from "../runs/queue.ts";
 import type { Tenant } from "../tenants/tenant.ts";
 
 /** A request that has a valid key, a role that the route admits, and well-formed input. */
-export interface Call<Body = undefined, Query = undefined> extends Node {
-  desk: Desk;
+export interface Call<Body = undefined, Query = undefined> extends ServerNode {
+  queue: RunQueue;
   key: KeyInfo;
   principal: Principal;
   tenant: Tenant;

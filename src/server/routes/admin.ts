@@ -79,11 +79,11 @@ export const adminRoutes = [
     summary: "Revoke a key, and cancel the runs that it started",
     roles: [],
     returns: "Key",
-    async handle({ control, desk, tenant, params, key: admin, log }) {
+    async handle({ control, queue, tenant, params, key: admin, log }) {
       const key = await control.keys.find(params.key ?? "");
       if (key?.tenant !== tenant.name) throw new Refusal("not-found", "There is no such key.");
       const { revoked, cancelled } = await revokeKey(control, key, admin.user, (job, message) =>
-        desk.post(job, message),
+        queue.post(job, message),
       );
       log("info", "A key was revoked.", { tenant: tenant.name, by: admin.user, key: key.id, cancelled });
       return revoked;
@@ -115,12 +115,12 @@ export const adminRoutes = [
       ),
     ),
     returns: "Stops",
-    async handle({ control, desk, store, tenant, key, body: { tool, reason }, log }) {
+    async handle({ control, queue, store, tenant, key, body: { tool, reason }, log }) {
       if (tool !== undefined) await checkStopName(store, tenant.name, tool, await tenant.toolNames());
       if (tool !== undefined && (await control.tenants.stops(tenant.name)).length >= MOST_STOPS)
         throw new Refusal("conflict", `This tenant has ${MOST_STOPS} stops, which is the limit. Use a pattern.`);
       const stop = { tool, reason, by: key.user, at: Date.now() };
-      const cancelled = await applyStop(control, tenant.name, stop, (job, message) => desk.post(job, message));
+      const cancelled = await applyStop(control, tenant.name, stop, (job, message) => queue.post(job, message));
       log("warn", "A stop was made.", { tenant: tenant.name, tool, by: key.user, cancelled });
       return { stops: await control.tenants.stops(tenant.name) };
     },

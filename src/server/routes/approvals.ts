@@ -8,7 +8,7 @@ import type { SessionInfo } from "../../core/store.ts";
 import { questionsFor } from "../../runtime/access.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
-import type { Posted } from "../control/job.ts";
+import type { InboxMessage } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { ownSession, sessionToDecide } from "./access.ts";
@@ -41,11 +41,11 @@ export const approvalRoutes = [
       const approvals: WaitingApproval[] = [];
       for (const session of new Set(all.map((approval) => approval.session))) {
         const key = { tenant: tenant.name, session };
-        const [info, mail] = [await store.findSession(key), await control.jobs.inbox(key)];
+        const [info, inbox] = [await store.findSession(key), await control.jobs.inbox(key)];
         const access = (info && accessTo(info, principal)) ?? null;
         const workspace = (info && tenant.workspaces.nameOf(info)) ?? null;
         for (const approval of all.filter((one) => one.session === session && one.status === "waiting")) {
-          const queued = answersTo(approval, mail);
+          const queued = answersTo(approval, inbox);
           const approvedBy = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
           const isSettled =
             approvedBy.length >= approval.approvers || queued.some((answer) => answer.decision === "deny");
@@ -114,30 +114,30 @@ async function decide(
   info: SessionInfo,
   given: ApprovalDecision & { by: string },
 ): Promise<Answers["Decided"]> {
-  const { store, control, desk, principal, params } = call;
+  const { store, control, queue, principal, params } = call;
   const id = params.call ?? "";
   try {
     const { holder } = wireSessions({ store });
     const approval = await holder.hold(info.session, { principal, anywhere: true }, (session) =>
       answerApproval(session, id, given),
     );
-    await desk.post(info);
+    await queue.post(info);
     return { queued: false, approval };
   } catch (error) {
     if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
     // The inbox first, since an answer leaves it only once the journal has it.
-    const mail = await control.jobs.inbox(info);
+    const inbox = await control.jobs.inbox(info);
     const { approval } = await readState(store, info, ({ calls }) =>
       checkAnswer(calls, info.session, id, given, Date.now()),
     );
-    checkInTime(approval, answersTo(approval, mail), given);
-    if (!(await desk.post(info, { ...given, question: approval.id, kind: "answer", call: id }))) throw error;
+    checkInTime(approval, answersTo(approval, inbox), given);
+    if (!(await queue.post(info, { ...given, question: approval.id, kind: "answer", call: id }))) throw error;
     return { queued: true, approval };
   }
 }
 
-function answersTo({ call, id }: Approval, mail: Posted[]) {
-  return mail.flatMap((message) =>
+function answersTo({ call, id }: Approval, inbox: InboxMessage[]) {
+  return inbox.flatMap((message) =>
     message.kind === "answer" && message.call === call && message.question === id ? message : [],
   );
 }

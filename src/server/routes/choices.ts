@@ -9,7 +9,7 @@ export async function earlierChoices(
   { store, tenant }: Call<unknown, unknown>,
   { info, job }: { info: SessionInfo; job?: Job },
 ): Promise<Choices> {
-  const earlier: Choices = job?.order.choices ?? (await lastSettings(store, info));
+  const earlier: Choices = job?.spec.choices ?? (await lastSettings(store, info));
   const names = Object.keys(CHOICES) as (keyof Choices)[];
   const isAllowed = (name: keyof Choices) =>
     earlier[name] !== undefined && tenant.objectionTo({ [name]: earlier[name] }) === undefined;

@@ -3,9 +3,9 @@ import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { errorForCallers, refusalOf } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
+import { CURSOR, type Cursor, cursorOf, type SseEvent } from "../runs/feed-reader.ts";
 import { follow } from "../runs/follow.ts";
-import { CURSOR, type Cursor, cursorOf, type Numbered } from "../runs/follower.ts";
-import { encoded } from "../runs/track.ts";
+import { encoded } from "../runs/segment.ts";
 import { checkStillReads } from "./access.ts";
 import { described } from "./fields.ts";
 
@@ -40,7 +40,7 @@ export const eventsRoute = route({
 
 /** A job stays parked after its run has ended if a call of an earlier run still waits. */
 async function hasNoRun({ store, control }: Call<unknown, unknown>, key: SessionKey) {
-  const job = await control.jobs.glance(key);
+  const job = await control.jobs.status(key);
   if (job?.state !== "parked") return !job;
   return (await store.lastRecord(key, ["run.started", "run.resumed", "run.ended"]))?.type === "run.ended";
 }
@@ -72,7 +72,7 @@ function streamOf(call: Call<unknown, unknown>, info: SessionInfo, from: Cursor)
   if (signal.aborted) close();
 
   let checkedAt = Date.now();
-  async function nextBatch(): Promise<Numbered[] | undefined> {
+  async function nextBatch(): Promise<SseEvent[] | undefined> {
     for (const giveUpAt = Date.now() + KEEP_ALIVE_MS; Date.now() < giveUpAt; ) {
       const { done, value } = await batches.next();
       if (done) return undefined;
@@ -85,7 +85,7 @@ function streamOf(call: Call<unknown, unknown>, info: SessionInfo, from: Cursor)
     return [];
   }
 
-  function lastWords(error: unknown): Numbered[] {
+  function errorEvent(error: unknown): SseEvent[] {
     const { code, message } = refusalOf(error);
     if (code === "internal") call.log("error", "An event stream broke.", { cause: (error as Error).stack });
     close();
@@ -97,7 +97,7 @@ function streamOf(call: Call<unknown, unknown>, info: SessionInfo, from: Cursor)
     async pull(controller) {
       const { value } = unsent.next();
       if (value) return controller.enqueue(value);
-      const batch = await nextBatch().catch(lastWords);
+      const batch = await nextBatch().catch(errorEvent);
       if (!batch) {
         close();
         return controller.close();
@@ -110,7 +110,7 @@ function streamOf(call: Call<unknown, unknown>, info: SessionInfo, from: Cursor)
 }
 
 /** Small events are joined. A large one goes out as views of its shared bytes, so that no reader has a copy of it. */
-function* piecesOf(batch: Numbered[]): Generator<Uint8Array, undefined> {
+function* piecesOf(batch: SseEvent[]): Generator<Uint8Array, undefined> {
   let [joined, size] = [[] as Uint8Array[], 0];
   for (const numbered of batch) {
     for (const bytes of framed(numbered)) {
@@ -128,7 +128,7 @@ function* piecesOf(batch: Numbered[]): Generator<Uint8Array, undefined> {
 }
 
 /** With no event name, so that `onmessage` gets them all. */
-function framed({ id, event }: Numbered): Uint8Array[] {
+function framed({ id, event }: SseEvent): Uint8Array[] {
   const json =
     event instanceof Uint8Array
       ? event

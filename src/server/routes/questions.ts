@@ -20,7 +20,7 @@ async function questionOf(request: Call): Promise<Question> {
   const { store, control, params } = request;
   const info = await sessionToDecide(request);
   // The inbox first, since an answer leaves it only once the journal has it.
-  const mail = await control.jobs.inbox(info);
+  const inbox = await control.jobs.inbox(info);
   const types = ["approval.requested", "approval.answered", "call.settled"];
   const where = { tenant: info.tenant, sessions: [info.session] };
   if ((await store.scan({ ...where, types: [TOMBSTONE] })).length > 0)
@@ -42,7 +42,7 @@ async function questionOf(request: Call): Promise<Question> {
   if (!asked) throw new Refusal("not-found", "There is no such question.");
 
   const isOpen = question.outcome === undefined && !question.isReplaced;
-  for (const message of isOpen ? mail : [])
+  for (const message of isOpen ? inbox : [])
     if (message.kind === "answer" && message.call === params.call && message.question === params.question)
       question.answers.push({ by: message.by, decision: message.decision, withdrawn: message.withdrawn, queued: true });
 

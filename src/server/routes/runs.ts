@@ -7,12 +7,12 @@ import { checkRunSecrets, checkSecretsGiven } from "../../core/secrets.ts";
 import { readAttachments } from "../../workspace/attachments.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { RunAccepted, RunRequest } from "../api.ts";
-import { attachmentsOf, type Choices, leftBy, type Message } from "../control/job.ts";
-import type { Once } from "../control/once.ts";
+import type { IdempotencyKey } from "../control/idempotency.ts";
+import { attachmentsOf, type Choices, credentialsOf, type Message } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import { acceptedOf } from "../runs/desk.ts";
-import { standingOf, waitsOf } from "../runs/standing.ts";
+import { openCallsOf, progressOf } from "../runs/job-progress.ts";
+import { acceptedOf } from "../runs/queue.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
 import { checkChoices, earlierChoices } from "./choices.ts";
 import { CHOICES, described, jsonObject, SECRETS, text, words, workspaceName } from "./fields.ts";
@@ -96,11 +96,11 @@ export const runRoutes = [
 ];
 
 async function start(call: Call<RunRequest>): Promise<RunAccepted> {
-  const { store, control, desk, tenant, principal, body } = call;
+  const { store, control, queue, tenant, principal, body } = call;
   const { session: id, workspace, prompt, attachments, output, dryRun, secrets, ...choices } = body;
   checkRunSecrets(secrets);
-  const once = onceOf(call);
-  const repeat = once && (await control.jobs.repeatOf(tenant.name, once));
+  const idempotency = idempotencyKeyOf(call);
+  const repeat = idempotency && (await control.jobs.repeatOf(tenant.name, idempotency));
   if (repeat) return acceptedOf(repeat, 0);
 
   const held = id === undefined ? undefined : await ownSession(call, id);
@@ -115,9 +115,9 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   const kept = { ...(model && { model }), ...(flow && { flow }), ...(mode && { mode }) };
   const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
   const sealedSecrets = call.vault.seal(key, secrets);
-  const order = { principal, key: call.key.id, sealedSecrets, input, choices: { ...kept, ...choices } };
+  const spec = { principal, key: call.key.id, sealedSecrets, input, choices: { ...kept, ...choices } };
   const earlierRoot = held && tenant.workspaces.rootOf(held.info);
-  await checkChoices(call, order.choices, earlierRoot);
+  await checkChoices(call, spec.choices, earlierRoot);
   const root = held ? earlierRoot : await tenant.workspaces.open(workspace, principal);
 
   const folder = root === undefined ? undefined : openWorkspace(root);
@@ -127,11 +127,11 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
     Date.now(),
     call.key.user,
   );
-  const job = { ...key, order, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
+  const job = { ...key, spec, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
   let accepted: RunAccepted | undefined;
   let mayStand = false;
   try {
-    accepted = await desk.admit(tenant, job, once);
+    accepted = await queue.admit(tenant, job, idempotency);
     return accepted;
   } catch (error) {
     // If the database's answer was lost, the job may be there all the same.
@@ -143,27 +143,27 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
 }
 
 async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promise<RunAccepted> {
-  const { store, desk, vault, tenant } = call;
+  const { store, queue, vault, tenant } = call;
   const { secrets, ...body } = call.body;
   const held = await ownSession(call);
   const { info, last } = held;
   checkIdle(held);
   await checkNotStopped(call);
   const end = (await store.lastRecord(info, ["run.started", "run.resumed", "run.ended"])) as JournalRecord | undefined;
-  const due = end?.type === "run.ended" ? (await waitsOf(store, info)).due : undefined;
+  const due = end?.type === "run.ended" ? (await openCallsOf(store, info)).due : undefined;
   const isOver = end?.type === "run.ended" && (end.facts.status === "done" || end.content.error?.code === "parked");
   if (!last || (isOver && !due)) throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
   // A parked job still has them.
-  const sealed = held.job && leftBy(held.job)[due?.run ?? held.job.run]?.sealedSecrets;
+  const sealed = held.job && credentialsOf(held.job)[due?.run ?? held.job.run]?.sealedSecrets;
   const given = checkRunSecrets(secrets ?? vault.open(info, sealed));
   checkSecretsGiven(info.session, due ? due.secrets : last.facts.setup?.secrets, Object.keys(given));
   const choices = { ...(await earlierChoices(call, held)), ...body };
   await checkChoices(call, choices, tenant.workspaces.rootOf(info));
-  return desk.admit(tenant, {
+  return queue.admit(tenant, {
     ...keyOf(held),
     run: last.facts.run + (due ? 1 : 0),
     afterSeq: info.seq,
-    order: {
+    spec: {
       principal: due?.principal ?? last.facts.principal,
       followsUp: due?.id,
       key: call.key.id,
@@ -180,10 +180,10 @@ async function send(call: Call<unknown>, message: Message) {
   if (
     message.kind === "cancel" &&
     held.job?.state === "parked" &&
-    (await standingOf(call.store, held.job)).is === "ended"
+    (await progressOf(call.store, held.job)).is === "ended"
   )
     throw new Refusal("conflict", "The session has no run going. To stop a call that waits for approval, withdraw it.");
-  if (await call.desk.post(keyOf(held), message)) return { ok: true } as const;
+  if (await call.queue.post(keyOf(held), message)) return { ok: true } as const;
   throw new Refusal("conflict", "The session has no run going.");
 }
 
@@ -192,7 +192,7 @@ function keyOf({ info: { tenant, session } }: Held) {
 }
 
 /** Keys are the caller's own, so that one user cannot learn or block another's. */
-function onceOf({ header, key, body }: Call<RunRequest>): Once | undefined {
+function idempotencyKeyOf({ header, key, body }: Call<RunRequest>): IdempotencyKey | undefined {
   const given = header("idempotency-key");
   if (given === undefined) return undefined;
   if (!/^[ -~]{1,255}$/.test(given))

@@ -77,7 +77,7 @@ export const sessionRoutes = [
       try {
         const { mode = state.mode } = await earlierChoices(call, { info, job });
         const result =
-          job && job.state !== "parked" && !job.order.neverStarted
+          job && job.state !== "parked" && !job.spec.neverStarted
             ? undefined
             : await readState(call.store, info, (folded) => endOf(info.session, folded));
         return { ...state, mode, result };
@@ -166,12 +166,12 @@ async function viewOf(
   info: SessionInfo,
   latest: Job | undefined,
 ): Promise<Session> {
-  const job = latest?.order.neverStarted ? undefined : latest;
+  const job = latest?.spec.neverStarted ? undefined : latest;
   const { session, createdAt, updatedAt } = info;
   const summary = await summarise(store, info);
   const status = job?.state === "active" ? "running" : job?.state === "failed" ? "failed" : summary.status;
-  const prompt = job?.order.input ? oneLine(job.order.input.prompt, 200) : summary.prompt;
-  const user = job?.order.principal.user ?? (await lastUserOf(store, info));
+  const prompt = job?.spec.input ? oneLine(job.spec.input.prompt, 200) : summary.prompt;
+  const user = job?.spec.principal.user ?? (await lastUserOf(store, info));
   const [owner, access] = [info.owner ?? null, accessTo(info, principal) ?? "read"];
   return {
     session,
@@ -192,7 +192,7 @@ async function change<Result>(
   work: (runtime: Runtime, session: string) => Promise<Result>,
   whose: "own" | "anyone's" = "own",
 ) {
-  const { store, control, desk, tenant } = call;
+  const { store, control, queue, tenant } = call;
   const { info } = whose === "own" ? await ownSession(call) : { info: await sessionOf(call) };
   const job = await control.jobs.find(info);
   checkIdle({ info, job });
@@ -203,6 +203,6 @@ async function change<Result>(
   } finally {
     await runtime.close();
     // It may have ended the parked run.
-    if (job && (await store.findSession(info))?.seq !== info.seq) await desk.post(info);
+    if (job && (await store.findSession(info))?.seq !== info.seq) await queue.post(info);
   }
 }

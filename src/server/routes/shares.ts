@@ -30,13 +30,13 @@ export const shareRoutes = [
 ];
 
 async function setAccess(call: Call<unknown, unknown>, user: string, access: Share["access"] | null) {
-  const { store, control, desk, key } = call;
+  const { store, control, queue, key } = call;
   const info = await sessionOf(call, undefined, "own");
   const shares = await changeShare(store, info, { user, access, by: key.user, time: Date.now() });
-  const { principal, earlier } = (await control.jobs.find(info))?.order ?? {};
+  const { principal, earlier } = (await control.jobs.find(info))?.spec ?? {};
   if (principal?.user === user && !may(principal, "write", await sessionOf(call)))
-    await desk.post(info, { kind: "cancel", by: key.user });
+    await queue.post(info, { kind: "cancel", by: key.user });
   // An earlier run of theirs may have left a call waiting.
-  else if (earlier && access !== "write") await desk.post(info);
+  else if (earlier && access !== "write") await queue.post(info);
   return { shares };
 }

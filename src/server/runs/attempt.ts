@@ -5,9 +5,9 @@ import { findSession } from "../../core/session/hold.ts";
 import type { Store } from "../../core/store.ts";
 import type { Authorize } from "../../policy/index.ts";
 import type { Runtime } from "../../runtime/options.ts";
-import { attachmentsOf, type Job, type Live, type Posted } from "../control/job.ts";
+import { attachmentsOf, type InboxMessage, type Job, type Live } from "../control/job.ts";
 import { undeliveredSteer } from "../control/undelivered.ts";
-import type { Node } from "../node.ts";
+import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { stopsOf } from "../stops.ts";
 import { liveAfter } from "./live.ts";
@@ -15,7 +15,7 @@ import { liveAfter } from "./live.ts";
 const SHARE_EVERY_MS = 150;
 
 /** The job or its journal changed between the decision to make an attempt and the taking of the session's lease. */
-export class Overtaken extends Error {}
+export class StaleJob extends Error {}
 
 /** One stretch of a run in this process: from its start or a resume, until it ends, parks or is suspended. */
 export class Attempt {
@@ -27,17 +27,17 @@ export class Attempt {
   private sharing?: Promise<void>;
 
   constructor(
-    private readonly node: Node,
+    private readonly node: ServerNode,
     readonly job: Job,
     /** The journal's last record when this attempt was decided on. */
     private readonly seq: number,
     private readonly sharesLive: boolean,
   ) {}
 
-  async make(isNew: boolean, mail: Posted[], suspend: AbortSignal): Promise<RunResult> {
+  async make(isNew: boolean, inbox: InboxMessage[], suspend: AbortSignal): Promise<RunResult> {
     const { node, job } = this;
     const store = { ...node.store, acquire: this.acquire };
-    const { directory, bulletin, metrics, log } = node;
+    const { directory, pubsub, metrics, log } = node;
     const info = await findSession(store, job);
     const tenant = await directory.get(job.tenant);
     await directory.learnSecrets();
@@ -50,16 +50,16 @@ export class Attempt {
       { store, policy: { authorize } },
       { suspend, oversight: { stopOn } },
     ];
-    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.order.choices, more, internals);
+    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.spec.choices, more, internals);
     try {
       // A stop that was made while this job was being admitted has missed it.
       const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
       if (stop) this.cancel.abort({ by: stop.by });
       // So has the revoking of its key.
-      const key = job.order.key === undefined ? undefined : await node.control.keys.find(job.order.key);
-      if (key?.revokedAt !== undefined && !mail.some(({ kind }) => kind === "cancel")) this.cancel.abort();
-      this.run = isNew && !job.order.followsUp ? this.start(runtime) : await this.resume(runtime);
-      this.passOn(mail);
+      const key = job.spec.key === undefined ? undefined : await node.control.keys.find(job.spec.key);
+      if (key?.revokedAt !== undefined && !inbox.some(({ kind }) => kind === "cancel")) this.cancel.abort();
+      this.run = isNew && !job.spec.followsUp ? this.start(runtime) : await this.resume(runtime);
+      this.passOn(inbox);
       for await (const event of this.run) {
         metrics.count(event);
         if (event.type === "notice" && event.kind === "tools") log("warn", event.message, { tenant: job.tenant });
@@ -79,13 +79,13 @@ export class Attempt {
       return result;
     } finally {
       this.live = undefined;
-      bulletin.show(job, undefined);
+      pubsub.setLive(job, undefined);
       await Promise.all([this.sharing, ...this.steers, runtime.close()]);
     }
   }
 
   async readInbox(): Promise<void> {
-    // If the store is away, the next poll finds the mail.
+    // If the store is away, the next poll finds the inbox.
     this.passOn(await this.node.control.jobs.inbox(this.job).catch(() => []));
   }
 
@@ -96,7 +96,7 @@ export class Attempt {
     try {
       const [job, info] = [await control.jobs.find(key), await store.findSession(key)];
       if (job?.version === this.job.version && info?.seq === this.seq) return lease;
-      throw new Overtaken();
+      throw new StaleJob();
     } catch (error) {
       await store.release(lease).catch(() => {});
       throw error;
@@ -104,7 +104,7 @@ export class Attempt {
   };
 
   private start(runtime: Runtime): Run {
-    const { input, principal } = this.job.order;
+    const { input, principal } = this.job.spec;
     if (!input) throw new Refusal("conflict", "The run's prompt was never stored. Start it again.");
     const attachments = attachmentsOf(input);
     const { prompt, output, dryRun } = input;
@@ -114,19 +114,19 @@ export class Attempt {
 
   /** Only the job's first resume can be a person's. Those after an answer or a restart are the server's own. */
   private async resume(runtime: Runtime): Promise<Run> {
-    const { tenant, session, afterSeq, order } = this.job;
+    const { tenant, session, afterSeq, spec } = this.job;
     const last = await this.node.store.lastRecord(this.job, ["run.resumed"]);
-    const user = ((last?.seq ?? 0) <= afterSeq && order.resumedBy) || "legato";
+    const user = ((last?.seq ?? 0) <= afterSeq && spec.resumedBy) || "legato";
     return runtime.resume(session, { ...this.options(), principal: { tenant, user } });
   }
 
   private options() {
-    return { abortSignal: this.cancel.signal, secrets: this.node.vault.open(this.job, this.job.order.sealedSecrets) };
+    return { abortSignal: this.cancel.signal, secrets: this.node.vault.open(this.job, this.job.spec.sealedSecrets) };
   }
 
   /** Answers wait in the inbox until the run has parked. */
-  private passOn(mail: Posted[]): void {
-    for (const message of mail) {
+  private passOn(inbox: InboxMessage[]): void {
+    for (const message of inbox) {
       if (!this.run || this.passedOn.has(message.id)) continue;
       this.passedOn.add(message.id);
       if (message.kind === "cancel") this.cancel.abort({ by: message.by });
@@ -135,26 +135,26 @@ export class Attempt {
     }
   }
 
-  private async steer(run: Run, message: Posted & { kind: "steer" }): Promise<void> {
-    const { control, bulletin } = this.node;
+  private async steer(run: Run, message: InboxMessage & { kind: "steer" }): Promise<void> {
+    const { control, pubsub } = this.node;
     try {
       if (await run.steer(message.text, { by: message.by, id: message.id }))
         await control.jobs.handled(this.job, message);
     } catch (error) {
       if (!(error instanceof LegatoError && error.code === "usage")) throw error;
       // Words that do not fit the model's window never will.
-      await control.jobs.giveBack(
+      await control.jobs.markUndelivered(
         this.job,
         undeliveredSteer(message, { code: "contextWindow", message: error.message }),
       );
-      bulletin.announce(this.job);
+      pubsub.publish(this.job);
     }
   }
 
   private show(live: Live | undefined): void {
     if (live === this.live) return;
     this.live = live;
-    this.node.bulletin.show(this.job, live);
+    this.node.pubsub.setLive(this.job, live);
     if (this.sharesLive) this.sharing ??= this.share();
   }
 

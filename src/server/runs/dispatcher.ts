@@ -1,24 +1,24 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { messageOf } from "../../core/errors.ts";
 import type { SessionKey } from "../../core/store.ts";
-import type { Node } from "../node.ts";
-import { idOf } from "./bulletin.ts";
+import type { ServerNode } from "../node.ts";
 import { Driver } from "./driver.ts";
+import { idOf } from "./pubsub.ts";
 
 const RETRY_WAITS_MS = { first: 250, longest: 5000 };
 
-export type News = "start" | "approval" | "steer" | "cancel" | "reminder";
+export type WakeReason = "start" | "approval" | "steer" | "cancel" | "reminder";
 
 /** Sees to it that somebody drives a job. What the news is, the driver reads from the store. */
 export interface Dispatcher {
   /** Safe to repeat. Once it resolves, the job will be driven even if this process dies, or when it next starts. */
-  wake(key: SessionKey, news: News): Promise<void>;
+  wake(key: SessionKey, reason: WakeReason): Promise<void>;
   /** Gives the runs in this process `graceMs` to end, and then suspends them. */
   close(graceMs: number): Promise<void>;
 }
 
 /** Drives every job in this process, starting with those that its predecessor left. */
-export async function localDispatcher(node: Node): Promise<Dispatcher> {
+export async function localDispatcher(node: ServerNode): Promise<Dispatcher> {
   const driver = new Driver(node, "alone");
   const suspension = new AbortController();
   const driving = new Map<string, { again: boolean; done?: Promise<void> }>();

@@ -5,23 +5,23 @@ import { findSession } from "../../core/session/hold.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { isDamage } from "../../store/driver.ts";
-import { type Job, leftBy, type Posted, parkedOrder } from "../control/job.ts";
+import { credentialsOf, type InboxMessage, type Job, parkedSpec } from "../control/job.ts";
 import { undeliveredPrompt, undeliveredSteer } from "../control/undelivered.ts";
-import type { Node } from "../node.ts";
+import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { announceQuestions } from "../webhooks.ts";
-import { Attempt, Overtaken } from "./attempt.ts";
-import { idOf } from "./bulletin.ts";
-import { skipLapsedCalls } from "./lapsed.ts";
-import { standingOf, type Waits, waitsOf } from "./standing.ts";
+import { Attempt, StaleJob } from "./attempt.ts";
+import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
+import { idOf } from "./pubsub.ts";
+import { skipRevokedCalls } from "./revoked-calls.ts";
 
 const INBOX_POLL_MS = 200;
 /** These say nothing about the run, which is taken up again once they pass. */
-const PASSING = ["store-unavailable", "session-busy", "lease-lost", "store-too-new"];
+const TRANSIENT = ["store-unavailable", "session-busy", "lease-lost", "store-too-new"];
 const CANCELLED_FIRST = { code: "cancelled", message: "The run was cancelled before the model was given these words." };
 
 /** `suspended`: this process is stopping, and another must take the run up. */
-export type Driven = "ended" | "parked" | "suspended";
+export type DriveResult = "ended" | "parked" | "suspended";
 
 /** This process does not see a session's workspace. Another may, so the run waits. */
 export class WorkspaceUnseen extends Error {
@@ -38,23 +38,23 @@ export class Driver {
 
   /** A worker shares the model's text with followers on other nodes, and leaves a workspace it lacks to its peers. */
   constructor(
-    private readonly node: Node,
+    private readonly node: ServerNode,
     private readonly role: "alone" | "worker",
   ) {}
 
   /** Rejects if the store is away or another writer has the session; the caller then tries again. */
-  async drive(key: SessionKey, suspend: AbortSignal): Promise<Driven> {
+  async drive(key: SessionKey, suspend: AbortSignal): Promise<DriveResult> {
     const { jobs } = this.node.control;
     try {
       while (!suspend.aborted) {
         const job = await jobs.find(key);
         if (!job || job.state === "failed") return "ended";
-        const driven = await this.advance(job, suspend).catch((error) => this.giveUp(job, error));
-        if (driven) return driven;
+        const result = await this.advance(job, suspend).catch((error) => this.giveUp(job, error));
+        if (result) return result;
       }
       return "suspended";
     } finally {
-      this.node.bulletin.announce(key);
+      this.node.pubsub.publish(key);
     }
   }
 
@@ -65,58 +65,58 @@ export class Driver {
   }
 
   /** Nothing, if the job is to be looked at again. */
-  private async advance(job: Job, suspend: AbortSignal): Promise<Driven | undefined> {
+  private async advance(job: Job, suspend: AbortSignal): Promise<DriveResult | undefined> {
     const { store, control } = this.node;
-    const mail = await control.jobs.inbox(job);
-    await this.recordAnswers(job, mail);
-    const orders = mail.filter(({ kind }) => kind !== "answer");
+    const inbox = await control.jobs.inbox(job);
+    await this.recordAnswers(job, inbox);
+    const messages = inbox.filter(({ kind }) => kind !== "answer");
     // Read first, so that whatever is written after the standing has been read shows as a later record.
     const info = await findSession(store, job);
-    const standing = await standingOf(store, job);
+    const progress = await progressOf(store, job);
 
-    if (standing.is === "ended") return this.finish(job, standing, orders);
-    if (standing.is === "waiting" && (await skipLapsedCalls(this.node, job, standing.waits))) return undefined;
-    if (standing.is === "waiting" && orders.length === 0) return this.park(job, info.seq, standing.waits);
+    if (progress.is === "ended") return this.finish(job, progress, messages);
+    if (progress.is === "waiting" && (await skipRevokedCalls(this.node, job, progress.open))) return undefined;
+    if (progress.is === "waiting" && messages.length === 0) return this.park(job, info.seq, progress.open);
     // The call was settled from the command line. A resume would now carry on the run before, which nobody asked for.
-    if (standing.is === "unstarted" && job.order.followsUp && !(await waitsOf(store, job)).due)
-      return this.finish(job, { seq: info.seq, run: job.run - 1 }, orders);
+    if (progress.is === "unstarted" && job.spec.followsUp && !(await openCallsOf(store, job)).due)
+      return this.finish(job, { seq: info.seq, run: job.run - 1 }, messages);
     if (job.state === "parked") return control.jobs.unpark(job).then(() => undefined);
-    if (this.role === "worker") await this.checkWorkspace(info, orders);
+    if (this.role === "worker") await this.checkWorkspace(info, messages);
 
     const attempt = new Attempt(this.node, job, info.seq, this.role === "worker");
     const { error } = await this.whileWatched(attempt, () =>
-      attempt.make(standing.is === "unstarted", orders, suspend),
+      attempt.make(progress.is === "unstarted", messages, suspend),
     );
-    if (error && PASSING.includes(error.code)) throw new LegatoError(error.code as "lease-lost", error.message);
+    if (error && TRANSIENT.includes(error.code)) throw new LegatoError(error.code as "lease-lost", error.message);
     if (suspend.aborted) return undefined;
     const { seq } = await findSession(store, job);
     // It was to resume a run that is done.
-    const run = standing.is === "unstarted" ? job.run - 1 : job.run;
-    if (!error) return seq === info.seq ? this.finish(job, { seq, run }, orders) : undefined;
-    const after = await standingOf(store, { ...job, afterSeq: info.seq });
+    const run = progress.is === "unstarted" ? job.run - 1 : job.run;
+    if (!error) return seq === info.seq ? this.finish(job, { seq, run }, messages) : undefined;
+    const after = await progressOf(store, { ...job, afterSeq: info.seq });
     const isStuck = after.is === "unstarted" || (after.is === "open" && error.code !== "parked");
     return isStuck ? this.fail(job, error, seq) : undefined;
   }
 
-  private async checkWorkspace(info: SessionInfo, orders: Posted[]): Promise<void> {
+  private async checkWorkspace(info: SessionInfo, messages: InboxMessage[]): Promise<void> {
     if (!info.workspace || (await this.node.directory.get(info.tenant)).workspaces.nameOf(info) !== undefined) return;
     // The folder may be gone for good, so there has to be a way out.
-    if (orders.some(({ kind }) => kind === "cancel"))
+    if (messages.some(({ kind }) => kind === "cancel"))
       throw new Refusal("conflict", "The run was given up: it was cancelled, and its workspace is out of reach.");
     throw new WorkspaceUnseen(
       `This worker does not see the workspace ${info.workspace.root}. Mount the shared volume at the same path as on the API nodes, and give the same --workspaces and -C.`,
     );
   }
 
-  private async recordAnswers(job: Job, mail: Posted[]): Promise<void> {
+  private async recordAnswers(job: Job, inbox: InboxMessage[]): Promise<void> {
     const { store, control, log } = this.node;
-    for (const message of mail) {
+    for (const message of inbox) {
       if (message.kind !== "answer") continue;
       const { approvals } = wireSessions({ store });
       const answer = { ...message, principal: { tenant: job.tenant, user: message.by } };
       const verb = message.decision === "allow" ? "approve" : message.withdrawn ? "withdraw" : "deny";
       await approvals[verb](job.session, message.call, answer).catch((error) => {
-        if (!(error instanceof LegatoError) || PASSING.includes(error.code)) throw error;
+        if (!(error instanceof LegatoError) || TRANSIENT.includes(error.code)) throw error;
         log("warn", "An answer came too late.", {
           ...keyOf(job),
           call: message.call,
@@ -128,58 +128,66 @@ export class Driver {
     }
   }
 
-  private async park(job: Job, seq: number, waits: Waits): Promise<Driven | undefined> {
-    await announceQuestions(this.node, job, waits);
-    return (await this.node.control.jobs.park(job, seq, runsOf(waits), waits.until)) ? "parked" : undefined;
+  private async park(job: Job, seq: number, open: OpenCalls): Promise<DriveResult | undefined> {
+    await announceQuestions(this.node, job, open);
+    return (await this.node.control.jobs.park(job, seq, runsOf(open), open.until)) ? "parked" : undefined;
   }
 
   /** The job's run has ended. The job ends too, unless it has late words or a waiting call to see to. */
-  private async finish(job: Job, end: { seq: number; run: number }, orders: Posted[]): Promise<Driven | undefined> {
+  private async finish(
+    job: Job,
+    end: { seq: number; run: number },
+    messages: InboxMessage[],
+  ): Promise<DriveResult | undefined> {
     const { store, control } = this.node;
     const { seq } = await findSession(store, job);
-    const waits = await waitsOf(store, job);
-    if (await skipLapsedCalls(this.node, job, waits)) return undefined;
-    const unheard = await this.unheard(job, orders);
+    const open = await openCallsOf(store, job);
+    if (await skipRevokedCalls(this.node, job, open)) return undefined;
+    const unheard = await this.unheard(job, messages);
     const [late] = unheard;
-    if (late && !orders.some(({ kind }) => kind === "cancel")) return this.startWith(late, job, end, waits);
+    if (late && !messages.some(({ kind }) => kind === "cancel")) return this.startWith(late, job, end, open);
 
     const undelivered = unheard.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
     // A call that this run was to follow up on, and could not, waits for its user's next prompt or resume.
-    const due = waits.due?.id === job.order.followsUp ? undefined : waits.due;
-    if (!due && waits.questions.length === 0)
-      return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
+    const due = open.due?.id === job.spec.followsUp ? undefined : open.due;
+    if (!due && open.questions.length === 0) return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
 
-    for (const steer of undelivered) await control.jobs.giveBack(job, steer);
-    for (const message of orders) await control.jobs.handled(job, message);
-    if (!due) return this.park(job, seq, waits);
+    for (const steer of undelivered) await control.jobs.markUndelivered(job, steer);
+    for (const message of messages) await control.jobs.handled(job, message);
+    if (!due) return this.park(job, seq, open);
     // The next run takes the answered call up as the user who made it, with the key and secrets that its run had.
-    const earlier = leftBy(job);
-    const { choices } = job.order;
-    const order = { ...earlier[due.run], principal: due.principal, choices, earlier, followsUp: due.id };
-    await control.jobs.carryOn(job, { run: end.run + 1, afterSeq: seq, order });
+    const earlier = credentialsOf(job);
+    const { choices } = job.spec;
+    const spec = { ...earlier[due.run], principal: due.principal, choices, earlier, followsUp: due.id };
+    await control.jobs.startNextRun(job, { run: end.run + 1, afterSeq: seq, spec });
     return undefined;
   }
 
   /** Words that came too late to steer the run start the next one, as their author's. */
-  private async startWith(late: Posted & { kind: "steer" }, job: Job, end: { seq: number; run: number }, waits: Waits) {
+  private async startWith(
+    late: InboxMessage & { kind: "steer" },
+    job: Job,
+    end: { seq: number; run: number },
+    open: OpenCalls,
+  ) {
     const { store, control } = this.node;
     // They were meant for that run, so after a dry run they too must change nothing.
     const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
-    const replaced = { run: job.run, afterSeq: job.afterSeq, order: parkedOrder(job, runsOf(waits)) };
-    const order = {
+    const replaced = { run: job.run, afterSeq: job.afterSeq, order: parkedSpec(job, runsOf(open)) };
+    const spec = {
       principal: { tenant: job.tenant, user: late.by, roles: late.roles },
       key: late.key,
-      sealedSecrets: late.by === job.order.principal.user ? job.order.sealedSecrets : undefined,
-      choices: job.order.choices,
+      sealedSecrets: late.by === job.spec.principal.user ? job.spec.sealedSecrets : undefined,
+      choices: job.spec.choices,
       input: { prompt: late.text, dryRun: last?.facts.dryRun, output: last?.content.answer?.schema },
-      ...(waits.makers.length > 0 && { replaced, earlier: leftBy(replaced) }),
+      ...(open.owners.length > 0 && { replaced, earlier: credentialsOf({ run: job.run, spec: replaced.order }) }),
     };
-    await control.jobs.carryOn(job, { run: end.run + 1, afterSeq: end.seq, order }, late);
+    await control.jobs.startNextRun(job, { run: end.run + 1, afterSeq: end.seq, spec }, late);
     return undefined;
   }
 
-  private async unheard(job: Job, orders: Posted[]) {
-    const steers = orders.filter((message) => message.kind === "steer");
+  private async unheard(job: Job, messages: InboxMessage[]) {
+    const steers = messages.filter((message) => message.kind === "steer");
     if (steers.length === 0) return [];
     const heard = await this.recordsOf(job, "run.steered");
     const ids = new Set(heard.map(({ facts }) => (facts as { id?: string }).id));
@@ -194,9 +202,9 @@ export class Driver {
     });
   }
 
-  private async giveUp(job: Job, error: unknown): Promise<Driven | undefined> {
-    if (error instanceof Overtaken) return undefined;
-    if (isPassing(error)) throw error;
+  private async giveUp(job: Job, error: unknown): Promise<DriveResult | undefined> {
+    if (error instanceof StaleJob) return undefined;
+    if (isTransient(error)) throw error;
     if (error instanceof Refusal || error instanceof LegatoError)
       return this.fail(job, { code: error.code, message: error.message });
     // A fault in Legato itself would come back on every try.
@@ -208,11 +216,11 @@ export class Driver {
   }
 
   /** Under the session's lease, and with the journal still at `seq`, so never a run that another has taken over. */
-  private async fail(job: Job, error: RunError, seq?: number): Promise<Driven | undefined> {
+  private async fail(job: Job, error: RunError, seq?: number): Promise<DriveResult | undefined> {
     const { store, log } = this.node;
     const lease = await store.acquire(job).catch((refusal) => {
       // Otherwise the session is gone, erased or damaged, and nobody can have it.
-      if (isPassing(refusal)) throw refusal;
+      if (isTransient(refusal)) throw refusal;
     });
     try {
       if (seq !== undefined && (await store.findSession(job))?.seq !== seq) return undefined;
@@ -229,20 +237,20 @@ export class Driver {
   private async recordFailure(job: Job, error: RunError): Promise<boolean> {
     const { control } = this.node;
     const starts = await this.recordsOf(job, "run.started");
-    const neverStarted = job.order.input !== undefined && starts.every(({ seq }) => seq <= job.afterSeq);
+    const neverStarted = job.spec.input !== undefined && starts.every(({ seq }) => seq <= job.afterSeq);
     const prompt = neverStarted ? undeliveredPrompt(job, error) : [];
-    if (neverStarted && job.order.replaced) return control.jobs.reinstate(job, error, prompt);
+    if (neverStarted && job.spec.replaced) return control.jobs.reinstate(job, error, prompt);
     const steers = (await this.unheard(job, await control.jobs.inbox(job))).map((steer) =>
       undeliveredSteer(steer, error),
     );
-    const order = { ...job.order, neverStarted: (neverStarted && starts.length > 0) || undefined };
-    return control.jobs.fail({ ...job, order }, error, [...prompt, ...steers]);
+    const spec = { ...job.spec, neverStarted: (neverStarted && starts.length > 0) || undefined };
+    return control.jobs.fail({ ...job, spec }, error, [...prompt, ...steers]);
   }
 
-  /** One query finds the mail of every run in this process. */
+  /** One query finds the inbox of every run in this process. */
   private async whileWatched<Result>(attempt: Attempt, work: () => Promise<Result>): Promise<Result> {
     const poll = async () => {
-      this.nudge(await this.node.control.jobs.withMail().catch(() => []));
+      this.nudge(await this.node.control.jobs.withMessages().catch(() => []));
       this.polling?.refresh();
     };
     this.attempts.add(attempt);
@@ -261,12 +269,12 @@ export class Driver {
   }
 }
 
-function runsOf({ makers }: Waits): number[] {
-  return makers.map(({ run }) => run);
+function runsOf({ owners }: OpenCalls): number[] {
+  return owners.map(({ run }) => run);
 }
 
-function isPassing(error: unknown): boolean {
-  return error instanceof WorkspaceUnseen || (error instanceof LegatoError && PASSING.includes(error.code));
+function isTransient(error: unknown): boolean {
+  return error instanceof WorkspaceUnseen || (error instanceof LegatoError && TRANSIENT.includes(error.code));
 }
 
 function keyOf({ tenant, session, run }: Job) {

@@ -1,24 +1,24 @@
 import { findSession } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import type { Control } from "../control/index.ts";
-import type { Node } from "../node.ts";
-import { idOf } from "./bulletin.ts";
-import { Track } from "./track.ts";
+import type { ServerNode } from "../node.ts";
+import { idOf } from "./pubsub.ts";
+import { Segment } from "./segment.ts";
 
-type Sources = Pick<Node, "store" | "control" | "bulletin">;
+type Sources = Pick<ServerNode, "store" | "control" | "pubsub">;
 
 const MOST_IDLE_BYTES = 32 * 1024 * 1024;
 
-export interface Glance {
-  job: Awaited<ReturnType<Control["jobs"]["glance"]>>;
+export interface FeedStatus {
+  job: Awaited<ReturnType<Control["jobs"]["status"]>>;
   /** The journal's last record. */
   seq: number;
 }
 
 /** The sessions that are being followed through this process. */
 export class Feeds {
-  private readonly feeds = new Map<string, { feed: Feed; readers: number; stopListening(): void }>();
-  private readonly idle = new IdleTracks();
+  private readonly feeds = new Map<string, { feed: Feed; readers: number; unsubscribe(): void }>();
+  private readonly idle = new SegmentCache();
 
   /** The feed is kept until each who joined has left. */
   join(sources: Sources, info: SessionInfo): { feed: Feed; leave(): void } {
@@ -27,15 +27,15 @@ export class Feeds {
     const shared = this.feeds.get(id) ?? {
       feed,
       readers: 0,
-      stopListening: sources.bulletin.listen(info, (what) => what === "journal" && feed.forgetGlance()),
+      unsubscribe: sources.pubsub.subscribe(info, (what) => what === "journal" && feed.invalidate()),
     };
     this.feeds.set(id, shared);
     shared.readers++;
     // A run may have been started on another node a moment ago.
-    feed.forgetGlance();
+    feed.invalidate();
     const leave = () => {
       if (--shared.readers > 0) return;
-      shared.stopListening();
+      shared.unsubscribe();
       feed.close();
       this.feeds.delete(id);
     };
@@ -45,64 +45,64 @@ export class Feeds {
 
 /** What all readers of one session share, so that the store is asked and the journal folded once for all of them. */
 export class Feed {
-  private readonly tracks = new Map<number, Track>();
-  private latest?: { at: number; glance: Promise<Glance> };
+  private readonly segments = new Map<number, Segment>();
+  private latest?: { at: number; status: Promise<FeedStatus> };
 
   constructor(
     private readonly sources: Sources,
     private readonly info: SessionInfo,
-    private readonly idle: IdleTracks,
+    private readonly idle: SegmentCache,
   ) {}
 
   /** How the session stood at most `maxAgeMs` ago, and after any news that this process has had of it. */
-  glance(maxAgeMs: number): Promise<Glance> {
+  status(maxAgeMs: number): Promise<FeedStatus> {
     const { store, control } = this.sources;
     // The job first: once it is gone, the journal has all that it did.
     const ask = async () => ({
-      job: await control.jobs.glance(this.info),
+      job: await control.jobs.status(this.info),
       seq: (await findSession(store, this.info)).seq,
     });
-    if (!this.latest || Date.now() - this.latest.at >= maxAgeMs) this.latest = { at: Date.now(), glance: ask() };
-    return this.latest.glance;
+    if (!this.latest || Date.now() - this.latest.at >= maxAgeMs) this.latest = { at: Date.now(), status: ask() };
+    return this.latest.status;
   }
 
-  forgetGlance(): void {
+  invalidate(): void {
     this.latest = undefined;
   }
 
   /** The track that has this record, or will once it is extended. It is kept until `leave`. */
-  async enter(seq: number): Promise<Track> {
+  async enter(seq: number): Promise<Segment> {
     const { store } = this.sources;
     const covering = (at: number) =>
-      this.tracks.get(at) ?? [...this.tracks.values()].find((track) => track.start <= at && at <= track.seq);
+      this.segments.get(at) ?? [...this.segments.values()].find((segment) => segment.start <= at && at <= segment.seq);
     const start = covering(seq)?.start ?? (await store.lastRecord(this.info, ["run.started"], seq))?.seq ?? 1;
-    const track = covering(start) ?? new Track(store, this.info, start, (at) => this.tracks.has(at));
-    this.tracks.set(track.start, track);
-    this.idle.remove(track);
-    track.readers++;
-    return track;
+    const segment = covering(start) ?? new Segment(store, this.info, start, (at) => this.segments.has(at));
+    this.segments.set(segment.start, segment);
+    this.idle.remove(segment);
+    segment.readers++;
+    return segment;
   }
 
-  leave(track: Track): void {
-    if (--track.readers > 0) return;
-    const drop = () => void this.tracks.delete(track.start);
-    if (track.isClosed) this.idle.add(track, drop);
+  leave(segment: Segment): void {
+    if (--segment.readers > 0) return;
+    const drop = () => void this.segments.delete(segment.start);
+    if (segment.isClosed) this.idle.add(segment, drop);
     else drop();
   }
 
   close(): void {
-    for (const track of this.tracks.values()) this.idle.remove(track);
+    for (const segment of this.segments.values()) this.idle.remove(segment);
   }
 }
 
 /** Tracks that nobody is in, kept for the readers who come next. The oldest go first. */
-class IdleTracks {
-  private readonly drops = new Map<Track, () => void>();
+class SegmentCache {
+  private readonly drops = new Map<Segment, () => void>();
   private bytes = 0;
 
-  add(track: Track, drop: () => void): void {
-    this.drops.set(track, drop);
-    this.bytes += track.bytes;
+  add(segment: Segment, drop: () => void): void {
+    this.drops.set(segment, drop);
+    this.bytes += segment.bytes;
     for (const [oldest, dropOldest] of this.drops) {
       if (this.bytes <= MOST_IDLE_BYTES) return;
       this.remove(oldest);
@@ -110,7 +110,7 @@ class IdleTracks {
     }
   }
 
-  remove(track: Track): void {
-    if (this.drops.delete(track)) this.bytes -= track.bytes;
+  remove(segment: Segment): void {
+    if (this.drops.delete(segment)) this.bytes -= segment.bytes;
   }
 }

@@ -1,9 +1,9 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionInfo } from "../../core/store.ts";
-import type { Node } from "../node.ts";
-import type { Glance } from "./feed.ts";
-import { type Cursor, Follower, type Numbered } from "./follower.ts";
+import type { ServerNode } from "../node.ts";
+import type { FeedStatus } from "./feed.ts";
+import { type Cursor, FeedReader, type SseEvent } from "./feed-reader.ts";
 
 /** How often the store is asked about a run that is driven elsewhere, and about one that is parked or driven here. */
 const POLL_MS = { elsewhere: 200, otherwise: 1000 };
@@ -15,17 +15,17 @@ const LEAST_GAP_MS = 40;
  * Nothing is queued: each batch is made when it is asked for, so a slow reader holds up nobody.
  */
 export async function* follow(
-  node: Node,
+  node: ServerNode,
   info: SessionInfo,
   from: Cursor,
   signal: AbortSignal,
-): AsyncGenerator<Numbered[]> {
-  const { bulletin, feeds, control } = node;
+): AsyncGenerator<SseEvent[]> {
+  const { pubsub, feeds, control } = node;
   const { feed, leave } = feeds.join(node, info);
-  const follower = new Follower(feed, from);
+  const reader = new FeedReader(feed, from);
   let [pollMs, wake, hasNews] = [POLL_MS.otherwise, () => {}, false];
   const toldOf = new Set<string>();
-  const stopListening = bulletin.listen(info, () => {
+  const unsubscribe = pubsub.subscribe(info, () => {
     hasNews = true;
     wake();
   });
@@ -33,14 +33,14 @@ export async function* follow(
   try {
     while (!signal.aborted) {
       hasNews = false;
-      let job: Glance["job"];
+      let job: FeedStatus["job"];
       try {
-        const glance = await feed.glance(pollMs);
-        yield* follower.readThrough(glance.seq);
-        job = glance.job;
+        const status = await feed.status(pollMs);
+        yield* reader.readThrough(status.seq);
+        job = status.job;
         if (job?.error) yield [{ event: { type: "error", error: job.error } }];
         // A job stays parked after its run has ended if a call of an earlier run still waits.
-        if (!job || job.error || (job.state === "parked" && follower.hasRunEnded)) return;
+        if (!job || job.error || (job.state === "parked" && reader.hasRunEnded)) return;
         if (job.undelivered && !toldOf.has(job.undelivered)) {
           for (const { id, run, kind, by, error } of await control.undelivered.latest(info)) {
             if (run === job.run && kind === "steer" && !toldOf.has(id))
@@ -51,9 +51,9 @@ export async function* follow(
       } catch (error) {
         if (!(error instanceof LegatoError && error.code === "store-unavailable")) throw error;
       }
-      const live = bulletin.liveOf(info);
+      const live = pubsub.liveOf(info);
       pollMs = job?.state === "active" && !live ? POLL_MS.elsewhere : POLL_MS.otherwise;
-      yield follower.look(live ?? job?.live);
+      yield reader.look(live ?? job?.live);
 
       await pause(LEAST_GAP_MS);
       if (hasNews || signal.aborted) continue;
@@ -66,8 +66,8 @@ export async function* follow(
       });
     }
   } finally {
-    stopListening();
-    follower.close();
+    unsubscribe();
+    reader.close();
     leave();
   }
 }

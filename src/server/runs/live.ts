@@ -7,14 +7,14 @@ const PROSE_CHARS = 16_000;
 const REASONING_CHARS = 2000;
 
 /** Prose is measured without white space, which the lane may drop between calls and the journal keeps. */
-export function inkIn(text: string): number {
+export function countVisible(text: string): number {
   return text.replace(/\s+/g, "").length;
 }
 
 /** The last `ink` such characters, with the white space before and among them. */
-export function lastInk(text: string, ink: number): string {
+export function lastVisible(text: string, offset: number): string {
   let at = text.length;
-  for (let seen = 0; at > 0; at--) if (!/\s/.test(text.charAt(at - 1)) && ++seen > ink) break;
+  for (let seen = 0; at > 0; at--) if (!/\s/.test(text.charAt(at - 1)) && ++seen > offset) break;
   return text.slice(at);
 }
 
@@ -26,7 +26,7 @@ export function liveAfter(live: Live | undefined, event: RunEvent, run: number):
     case "text": {
       const whole = live.prose.text + event.text;
       const text = whole.length > 2 * PROSE_CHARS ? tail(whole, PROSE_CHARS) : whole;
-      const from = live.prose.from + inkIn(whole.slice(0, whole.length - text.length));
+      const from = live.prose.from + countVisible(whole.slice(0, whole.length - text.length));
       return { ...live, prose: { from, text }, status: undefined };
     }
     case "reasoning":

@@ -1,9 +1,9 @@
 import { Client, Connection } from "@temporalio/client";
 import { messageOf } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Node } from "../node.ts";
-import { idOf } from "../runs/bulletin.ts";
+import type { ServerNode } from "../node.ts";
 import type { Dispatcher } from "../runs/dispatcher.ts";
+import { idOf } from "../runs/pubsub.ts";
 import type { TemporalSettings } from "./settings.ts";
 import type { legatoRun } from "./workflow.ts";
 
@@ -13,13 +13,13 @@ const DEADLINE_MS = 2000;
 const WORKFLOW_TASK_MS = 2000;
 
 /** Leaves every job to the workers. It connects when first used, so a node starts and serves while Temporal is down. */
-export async function temporalDispatcher(node: Node, settings: TemporalSettings): Promise<Dispatcher> {
+export async function temporalDispatcher(node: ServerNode, settings: TemporalSettings): Promise<Dispatcher> {
   const { address, tls, apiKey, namespace, taskQueue, leaseMs } = settings;
   // They may come from a server that drove its own runs, or Temporal may have lost its data.
   await node.control.jobs.makeAllDue();
   const connection = Connection.lazy({
     ...{ address, tls, apiKey },
-    // No retries here: the desk makes them.
+    // No retries here: the queue makes them.
     interceptors: [],
     channelArgs: { "grpc.max_reconnect_backoff_ms": DEADLINE_MS },
   });

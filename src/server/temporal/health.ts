@@ -1,9 +1,9 @@
 import { type Address, listen } from "../listen.ts";
-import type { Node } from "../node.ts";
+import type { ServerNode } from "../node.ts";
 import { REFUSALS } from "../refusal.ts";
 
 /** A worker's `/healthz` and `/metrics`. It is healthy while it takes runs and the database answers. */
-export async function serveHealth({ control, metrics }: Node, address: Address, isTakingRuns: () => boolean) {
+export async function serveHealth({ control, metrics }: ServerNode, address: Address, isTakingRuns: () => boolean) {
   const refuse = (code: keyof typeof REFUSALS, message: string) =>
     Response.json({ error: { code, message } }, { status: REFUSALS[code] });
   return listen(address, async (request) => {

@@ -5,8 +5,8 @@ import { sleep, systemClock } from "../../core/clock.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import type { SessionKey } from "../../core/store.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Node } from "../node.ts";
-import { type Driven, Driver, WorkspaceUnseen } from "../runs/driver.ts";
+import type { ServerNode } from "../node.ts";
+import { type DriveResult, Driver, WorkspaceUnseen } from "../runs/driver.ts";
 import type { TemporalSettings } from "./settings.ts";
 import type { Activities } from "./workflow.ts";
 
@@ -23,7 +23,7 @@ export interface WorkerSettings extends TemporalSettings {
 }
 
 /** Drives the runs that Temporal hands out until `stop` aborts. Temporal's runtime allows one call in a process. */
-export async function runWorker(node: Node, settings: WorkerSettings, stop: AbortSignal, onReady: () => void) {
+export async function runWorker(node: ServerNode, settings: WorkerSettings, stop: AbortSignal, onReady: () => void) {
   const { namespace, taskQueue, concurrency, graceMs, leaseMs } = settings;
   Runtime.install({
     logger: loggerOf(node),
@@ -61,7 +61,11 @@ export async function runWorker(node: Node, settings: WorkerSettings, stop: Abor
   }
 }
 
-async function drive({ log, metrics }: Node, driver: Driver, { tenant, session }: SessionKey): Promise<Driven> {
+async function drive(
+  { log, metrics }: ServerNode,
+  driver: Driver,
+  { tenant, session }: SessionKey,
+): Promise<DriveResult> {
   const context = Context.current();
   const everyMs = (context.info.heartbeatTimeoutMs ?? 0) / BEATS_PER_LEASE;
   const beating = setInterval(() => context.heartbeat(), everyMs);
@@ -80,8 +84,8 @@ async function drive({ log, metrics }: Node, driver: Driver, { tenant, session }
   }
 }
 
-/** Waits for Temporal, so that a cluster's parts can start in any order. */
-async function connect({ log }: Node, { address, tls, apiKey, namespace }: WorkerSettings, stop: AbortSignal) {
+/** OpenCalls for Temporal, so that a cluster's parts can start in any order. */
+async function connect({ log }: ServerNode, { address, tls, apiKey, namespace }: WorkerSettings, stop: AbortSignal) {
   for (let said = ""; !stop.aborted; await sleep(systemClock, RECONNECT_MS, stop)) {
     try {
       return await NativeConnection.connect({ address, tls, apiKey, metadata: { "temporal-namespace": namespace } });
@@ -95,7 +99,7 @@ async function connect({ log }: Node, { address, tls, apiKey, namespace }: Worke
 }
 
 /** While Temporal is away, every poll and heartbeat warns of it, so each kind of warning is held back for a while. */
-function loggerOf({ log }: Node): DefaultLogger {
+function loggerOf({ log }: ServerNode): DefaultLogger {
   const said = new Set<string>();
   return new DefaultLogger("WARN", ({ level, message, meta }) => {
     const kind = oneLine(message.replace(/\d+/g, ""), 60);

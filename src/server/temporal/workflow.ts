@@ -9,16 +9,16 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { SessionKey } from "../../core/store.ts";
-import type { News } from "../runs/dispatcher.ts";
-import type { Driven } from "../runs/driver.ts";
+import type { WakeReason } from "../runs/dispatcher.ts";
+import type { DriveResult } from "../runs/driver.ts";
 
-const SIGNALS: News[] = ["start", "approval", "steer", "cancel", "reminder"];
+const SIGNALS: WakeReason[] = ["start", "approval", "steer", "cancel", "reminder"];
 const MOST_EVENTS = 200;
 /** No signal ever comes for a session that was erased. One that comes later than this starts the workflow again. */
 const LONGEST_WAIT = "7 days";
 
 export interface Activities {
-  drive(key: SessionKey): Promise<Driven>;
+  drive(key: SessionKey): Promise<DriveResult>;
 }
 
 /**
@@ -32,7 +32,7 @@ export async function legatoRun(key: SessionKey, leaseMs: number): Promise<void>
     startToCloseTimeout: "365 days",
     retry: { initialInterval: 250, maximumInterval: 3000 },
   });
-  const news = new Set<News>();
+  const news = new Set<WakeReason>();
   for (const name of SIGNALS) setHandler(defineSignal(name), () => void news.add(name));
   const isLong = () => workflowInfo().historyLength > MOST_EVENTS;
 

@@ -3,7 +3,7 @@ import type { JournalRecord } from "../../core/journal/records.ts";
 import type { SessionKey, Store, StoredRecord } from "../../core/store.ts";
 import type { StreamEvent } from "../api.ts";
 import type { Live } from "../control/job.ts";
-import { inkIn } from "./live.ts";
+import { countVisible } from "./live.ts";
 import { proseBefore, RunFold, streamEventOf } from "./run-events.ts";
 
 /** A track ends at the first run that starts after this many records or bytes, so that it can be let go. */
@@ -35,7 +35,7 @@ export interface Entry {
 export const encoded = (event: StreamEvent) => Buffer.from(JSON.stringify(event));
 
 /** The events of some whole runs in a row. It is read from the store on demand, and shared by all who are reading there. */
-export class Track {
+export class Segment {
   readonly entries: Entry[] = [];
   /** The last record that it covers. */
   seq: number;
@@ -111,7 +111,7 @@ function piecesOf(prose: string, start: number): ProsePiece[] {
   let to = start;
   return (prose.trimEnd().match(PROSE_PIECE) ?? []).map((text) => {
     const from = to;
-    to += inkIn(text);
+    to += countVisible(text);
     return { text, json: encoded({ type: "text", text }), from, to };
   });
 }

@@ -9,11 +9,11 @@ import type { Principal } from "../../core/tool.ts";
 import type { Job } from "../control/job.ts";
 
 /** `open`: it has begun, and can go on. `waiting`: it is parked on a question that nobody has settled. */
-export type Standing =
-  { is: "unstarted" | "open" } | { is: "ended"; seq: number; run: number } | { is: "waiting"; waits: Waits };
+export type JobProgress =
+  { is: "unstarted" | "open" } | { is: "ended"; seq: number; run: number } | { is: "waiting"; open: OpenCalls };
 
 /** How far a job's run has got, by the journal alone, so that any process can take it from there. */
-export async function standingOf(store: Store, job: Job): Promise<Standing> {
+export async function progressOf(store: Store, job: Job): Promise<JobProgress> {
   const last = await store.lastRecord(job, ["run.started", "run.resumed", "run.parked", "run.ended"]);
   const run = (last?.facts as { run: number } | undefined)?.run ?? 0;
   if (!last || run < job.run) return { is: "unstarted" };
@@ -21,44 +21,44 @@ export async function standingOf(store: Store, job: Job): Promise<Standing> {
     return { is: "ended", seq: last.seq, run };
   if (last.type !== "run.parked" || last.seq <= job.afterSeq) return { is: "open" };
 
-  const waits = await waitsOf(store, job);
-  const { isBlocked, due } = waits;
+  const open = await openCallsOf(store, job);
+  const { isBlocked, due } = open;
   // A pending call that was answered before the run last parked is one that this run cannot take up.
   const answeredAt = due && ((await store.lastRecord(job, ["approval.answered"]))?.seq ?? 0);
   const isNews = due?.hasExpired || (answeredAt ?? 0) > last.seq;
-  return isBlocked && !isNews ? { is: "waiting", waits } : { is: "open" };
+  return isBlocked && !isNews ? { is: "waiting", open } : { is: "open" };
 }
 
 /** The run that made a call. `secrets` are the names of that run's own. */
-export interface Maker {
+export interface CallOwner {
   run: number;
   principal: Principal;
   secrets?: string[];
 }
 
-export interface Waits {
-  questions: (ApprovalState & { maker: Maker })[];
+export interface OpenCalls {
+  questions: (ApprovalState & { owner: CallOwner })[];
   /** Of each call that has no outcome yet. */
-  makers: Maker[];
+  owners: CallOwner[];
   /** When the first of the questions that are next in line expires. */
   until?: number;
   /** The last round's next call waits for an answer. */
   isBlocked: boolean;
   /** A pending call that needs no more answers. `id` changes with each new question or answer about it. */
-  due?: Maker & { id: string; hasExpired: boolean };
+  due?: CallOwner & { id: string; hasExpired: boolean };
 }
 
 /** What a session's calls wait for. */
-export function waitsOf(store: Store, key: SessionKey): Promise<Waits> {
+export function openCallsOf(store: Store, key: SessionKey): Promise<OpenCalls> {
   const now = Date.now();
   return readState(store, key, ({ calls, conversation }) => {
-    const makerOf = ({ run, caller }: ModelCall): Maker => ({
+    const ownerOf = ({ run, caller }: ModelCall): CallOwner => ({
       run,
       principal: caller.principal,
       secrets: caller.secrets,
     });
     const questionOf = (call: ModelCall) =>
-      call.approval && statusOf(call.approval, now) === "waiting" ? [{ ...call.approval, maker: makerOf(call) }] : [];
+      call.approval && statusOf(call.approval, now) === "waiting" ? [{ ...call.approval, owner: ownerOf(call) }] : [];
     const unsettled = [...calls.open].filter(isModelCall);
     const next = unsettled.filter(({ pending }) => !pending).slice(0, 1);
     const expiries = [...firstPending(conversation), ...next]
@@ -68,11 +68,11 @@ export function waitsOf(store: Store, key: SessionKey): Promise<Waits> {
     const status = due?.approval && statusOf(due.approval, now);
     return {
       questions: unsettled.flatMap(questionOf),
-      makers: unsettled.map(makerOf),
+      owners: unsettled.map(ownerOf),
       until: expiries.length > 0 ? Math.min(...expiries) : undefined,
       isBlocked: next.flatMap(questionOf).length > 0,
       due: due && {
-        ...makerOf(due),
+        ...ownerOf(due),
         id: `${due.id} ${due.approval?.subject} ${status}`,
         hasExpired: status === "expired",
       },

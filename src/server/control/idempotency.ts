@@ -5,7 +5,7 @@ import type { Job } from "./job.ts";
 const IDEMPOTENCY_MS = 86_400_000;
 
 /** One caller's request that must not be acted on twice. */
-export interface Once {
+export interface IdempotencyKey {
   key: string;
   /** A hash of what was asked. */
   request: string;
@@ -16,7 +16,7 @@ export type Accepted = Pick<Job, "session" | "run" | "afterSeq">;
 export async function earlierAnswer(
   sql: Pick<Sql, "all">,
   tenant: string,
-  { key, request }: Once,
+  { key, request }: IdempotencyKey,
 ): Promise<Accepted | "key-reused" | undefined> {
   const [row] = await sql.all<{ request: string; answer: string }>(
     "SELECT request, answer FROM legato_requests WHERE tenant = ? AND key_hash = ? AND expires_at > ?",
@@ -25,7 +25,12 @@ export async function earlierAnswer(
   return row && (row.request === request ? JSON.parse(row.answer) : "key-reused");
 }
 
-export async function remember(sql: Sql, tenant: string, { key, request }: Once, answer: Accepted): Promise<void> {
+export async function remember(
+  sql: Sql,
+  tenant: string,
+  { key, request }: IdempotencyKey,
+  answer: Accepted,
+): Promise<void> {
   await sql.run(
     `INSERT INTO legato_requests (tenant, key_hash, request, answer, expires_at) VALUES (?, ?, ?, ?, ?)
      ON CONFLICT (tenant, key_hash) DO UPDATE

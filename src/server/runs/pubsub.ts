@@ -4,11 +4,11 @@ import type { Live } from "../control/job.ts";
 export const idOf = ({ tenant, session }: SessionKey) => `${tenant}/${session}`;
 
 /** Lets followers in this process hear of a change at once. Those elsewhere find it at their next look. */
-export class Bulletin {
+export class PubSub {
   private readonly listeners = new Map<string, Set<(what: "journal" | "live") => void>>();
   private readonly lives = new Map<string, Live>();
 
-  listen(key: SessionKey, listener: (what: "journal" | "live") => void): () => void {
+  subscribe(key: SessionKey, listener: (what: "journal" | "live") => void): () => void {
     const id = idOf(key);
     const listeners = this.listeners.get(id) ?? new Set();
     this.listeners.set(id, listeners.add(listener));
@@ -18,14 +18,14 @@ export class Bulletin {
     };
   }
 
-  announce(key: SessionKey, what: "journal" | "live" = "journal"): void {
+  publish(key: SessionKey, what: "journal" | "live" = "journal"): void {
     for (const listener of this.listeners.get(idOf(key)) ?? []) listener(what);
   }
 
-  show(key: SessionKey, live: Live | undefined): void {
+  setLive(key: SessionKey, live: Live | undefined): void {
     if (live) this.lives.set(idOf(key), live);
     else this.lives.delete(idOf(key));
-    this.announce(key, "live");
+    this.publish(key, "live");
   }
 
   liveOf(key: SessionKey): Live | undefined {

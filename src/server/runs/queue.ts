@@ -1,26 +1,26 @@
 import { messageOf } from "../../core/errors.ts";
 import type { SessionKey } from "../../core/store.ts";
 import type { RunAccepted } from "../api.ts";
+import type { IdempotencyKey } from "../control/idempotency.ts";
 import type { Job, Message } from "../control/job.ts";
 import { type Admission, MOST_MESSAGES } from "../control/jobs.ts";
-import type { Once } from "../control/once.ts";
-import type { Node } from "../node.ts";
+import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import type { Tenant } from "../tenants/tenant.ts";
-import type { Dispatcher, News } from "./dispatcher.ts";
+import type { Dispatcher, WakeReason } from "./dispatcher.ts";
 
 const REMINDERS_AT_ONCE = 20;
 
 /** Takes orders for runs. Each is stored before anyone is told of it, so none is lost with a node. */
-export class Desk {
+export class RunQueue {
   constructor(
-    private readonly node: Node,
+    private readonly node: ServerNode,
     private readonly dispatcher: Dispatcher,
   ) {}
 
-  async admit(tenant: Tenant, job: Omit<Job, "state" | "version">, once?: Once): Promise<RunAccepted> {
+  async admit(tenant: Tenant, job: Omit<Job, "state" | "version">, idempotency?: IdempotencyKey): Promise<RunAccepted> {
     const most = tenant.settings.quotas.concurrentRuns;
-    const accepted = acceptedOf(await this.node.control.jobs.admit(job, most, once), most);
+    const accepted = acceptedOf(await this.node.control.jobs.admit(job, most, idempotency), most);
     await this.wake({ tenant: tenant.name, session: accepted.session }, "start");
     return accepted;
   }
@@ -50,22 +50,22 @@ export class Desk {
 
   /** Wakes parked runs whose journal has news that nobody posted. */
   async catchUp(): Promise<void> {
-    for (const key of await this.node.control.jobs.overtaken()) await this.post(key);
+    for (const key of await this.node.control.jobs.parkedWithNewRecords()) await this.post(key);
   }
 
-  private async passOn({ tenant, session }: SessionKey, news: News): Promise<void> {
-    const { control, bulletin } = this.node;
+  private async passOn({ tenant, session }: SessionKey, reason: WakeReason): Promise<void> {
+    const { control, pubsub } = this.node;
     const key = { tenant, session };
     const job = await control.jobs.find(key);
-    await this.dispatcher.wake(key, news);
-    bulletin.announce(key);
-    if (job) await control.jobs.heard(job);
+    await this.dispatcher.wake(key, reason);
+    pubsub.publish(key);
+    if (job) await control.jobs.markDispatched(job);
   }
 
   /** A job that cannot be passed on now stays due, so a failure here is only a delay. */
-  private async wake(key: SessionKey, news: News): Promise<void> {
+  private async wake(key: SessionKey, reason: WakeReason): Promise<void> {
     try {
-      await this.passOn(key, news);
+      await this.passOn(key, reason);
     } catch (error) {
       this.node.log("warn", "A run will be passed on later.", {
         tenant: key.tenant,
