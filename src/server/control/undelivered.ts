@@ -27,7 +27,7 @@ export function undeliveredSteer(
 }
 
 export function undeliveredPrompt({ version, spec }: Job, error: RunError): Undelivered[] {
-  const { input, principal } = order;
+  const { input, principal } = spec;
   if (!input) return [];
   return [
     { id: String(version), kind: "prompt", text: input.prompt, by: principal.user ?? "user", at: Date.now(), error },
