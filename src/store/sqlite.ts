@@ -24,6 +24,7 @@ const LONGEST_STRETCH_MS = 20;
 const CACHE_KIB = 32 * 1024;
 /** Four times SQLite's default. Appends keep rewriting the same pages, so rarer checkpoints copy far less. */
 const CHECKPOINT_PAGES = 4000;
+const LARGE_TEXT_CHARS = 2 * 1024 * 1024;
 const LOG_LIMIT_BYTES = 32 * 1024 * 1024;
 
 export async function openSqlite(path: string, busyTimeoutMs: number): Promise<Driver> {
@@ -59,11 +60,16 @@ class SqliteDriver implements Driver {
   private breathedAt = 0;
   private truncated = false;
   private closed = false;
+  /** The open transaction has written a large record. */
+  private isLarge = false;
 
   private readonly sql: Transaction = {
     dialect: this.dialect,
     all: <Row>(text: string, ...values: Value[]) => this.attempt(() => this.prepared(text).all(values) as Row[]),
-    run: (text, ...values) => this.attempt(() => this.prepared(text).run(values).changes),
+    run: (text, ...values) => {
+      this.isLarge ||= values.some((value) => typeof value === "string" && value.length > LARGE_TEXT_CHARS);
+      return this.attempt(() => this.prepared(text).run(values).changes);
+    },
     lock: async () => {},
   };
 
@@ -108,9 +114,10 @@ class SqliteDriver implements Driver {
     return this.inTurn(async () => {
       if (durability !== this.durability) await this.prepareToWrite(durability);
       await this.exec("BEGIN IMMEDIATE");
+      this.isLarge = false;
       try {
         const result = await work(this.sql);
-        await this.exec("COMMIT");
+        await (this.isLarge ? this.commitThenCheckpoint() : this.exec("COMMIT"));
         return result;
       } catch (error) {
         // After some failures, such as a full disk, SQLite has rolled back already.
@@ -158,6 +165,18 @@ class SqliteDriver implements Driver {
       this.statements.clear();
       this.connection.close();
     });
+  }
+
+  /** A commit that fills the log also copies it into the database. For a large one, both at once take too long. */
+  private async commitThenCheckpoint(): Promise<void> {
+    await this.exec("PRAGMA wal_autocheckpoint = 0");
+    try {
+      await this.exec("COMMIT");
+    } finally {
+      await this.exec(`PRAGMA wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
+    }
+    // The commit stands even if there is no room for this.
+    await this.exec("PRAGMA wal_checkpoint(PASSIVE)").catch(() => {});
   }
 
   private async prepareToWrite(durability: Durability): Promise<void> {
