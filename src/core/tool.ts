@@ -34,7 +34,7 @@ export interface Principal {
   roles?: string[];
 }
 
-export interface ToolContext {
+export interface ToolContext<Context = unknown> {
   /** Aborts on timeout and on cancel. */
   signal: AbortSignal;
   /** The same for every attempt at one call, and different for every other call. */
@@ -42,8 +42,8 @@ export interface ToolContext {
   session: string;
   call: string;
   principal: Principal;
-  /** Whatever the host passed to `run`. */
-  context: unknown;
+  /** Whatever the host passed to `run` or `session`. */
+  context: Context;
   /** The runtime's environment. On a server it is the tenant's, and `process.env` is not. */
   env: Readonly<Environment>;
   /** The runtime's or the tenant's, with the run's own on top. They are masked in whatever the tool gives back. */

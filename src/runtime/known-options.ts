@@ -61,11 +61,11 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
     };
   }
   function checkedRun(name: "run" | "resume", known: Record<string, true>): Runtime["run"] {
-    return (first, given) => {
+    return <Output>(first: string, given?: RunOptions<Output>) => {
       try {
         check(name, given, known);
       } catch (error) {
-        return runHandle(() => Promise.reject(error));
+        return runHandle<Output>(() => Promise.reject(error));
       }
       return runtime[name](first, given);
     };

@@ -23,13 +23,14 @@ import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
 import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/disk.ts";
+import type { ArgsOf, ContextOf, NameOf, ResultOf } from "./tool-types.ts";
 
 export interface RuntimeOptions extends RuntimeSetup {
   store?: Store;
 }
 
 /** The options but the store, which users see only as a handle. */
-export interface RuntimeSetup {
+export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   /** `provider/model`, or a model from `createModel`. Without one the runtime takes only calls from `session`. */
   model?: string | Model;
   /** These take over in turn, for the rest of a run, when the model is down. */
@@ -40,7 +41,7 @@ export interface RuntimeSetup {
   /** The folder that the file and shell tools work in. Without one there are no such tools. */
   workspace?: string;
   /** Several versions of one tool may be given: a session keeps to the one that it began with. */
-  tools?: (AnyToolDefinition | ToolSource)[];
+  tools?: Tools[];
   /** Reads the user's and the project's `AGENTS.md` and skills. */
   guidance?: boolean;
   policy?: PolicyOptions;
@@ -59,21 +60,21 @@ export interface RuntimeSetup {
   env?: Record<string, string | undefined>;
 }
 
-export interface SessionOptions {
+export interface SessionOptions<Context = unknown> {
   principal?: Principal;
   /** Passed to tools as it is, and never stored. */
-  context?: unknown;
+  context?: Context;
   /** Passed to tools for this run alone, masked, and never stored. A resume needs them again. */
   secrets?: Record<string, string>;
   abortSignal?: AbortSignal;
 }
 
-export interface ResumeOptions extends SessionOptions {
+export interface ResumeOptions<Output = unknown, Context = unknown> extends SessionOptions<Context> {
   /** A schema for the final answer, which is then the result's `output`. A resume remembers it as JSON Schema. */
-  output?: StandardSchemaV1 | JsonSchema;
+  output?: StandardSchemaV1<unknown, Output> | JsonSchema;
 }
 
-export interface RunOptions extends ResumeOptions {
+export interface RunOptions<Output = unknown, Context = unknown> extends ResumeOptions<Output, Context> {
   /** The session to continue, or to start under this id. By default a new one. */
   session?: string;
   attachments?: Attachment[];
@@ -92,19 +93,24 @@ export interface CallOptions {
 }
 
 /** A session whose calls come from your own code or agent. */
-export interface Session {
+export interface Session<Tools = unknown> {
   readonly id: string;
   /** Checks, runs and records one call. Calls may be made side by side, and their effects keep the order of submission. */
-  call(tool: string, args?: Record<string, unknown>, options?: CallOptions): Promise<SessionCallResult>;
+  call<Name extends NameOf<Tools>>(
+    tool: Name,
+    args: ArgsOf<Tools, Name>,
+    options?: CallOptions,
+  ): Promise<SessionCallResult<ResultOf<Tools, Name>>>;
 }
 
-export interface Runtime {
+/** `Tools` is the union of its tools' definitions, from which arguments, results and `context` get their types. */
+export interface Runtime<Tools = unknown> {
   /** Opens the session with this id, or starts one, at its first call. It needs no model. */
-  session(id: string, options?: SessionOptions): Session;
-  run(prompt: string, options?: RunOptions): Run;
+  session(id: string, options?: SessionOptions<ContextOf<Tools>>): Session<Tools>;
+  run<Output = unknown>(prompt: string, options?: RunOptions<Output, ContextOf<Tools>>): Run<Output>;
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
-  resume(session: string, options?: ResumeOptions): Run;
-  rollback(session: string, options?: RollbackOptions & SessionOptions): Promise<RollbackResult>;
+  resume<Output = unknown>(session: string, options?: ResumeOptions<Output, ContextOf<Tools>>): Run<Output>;
+  rollback(session: string, options?: RollbackOptions & SessionOptions<ContextOf<Tools>>): Promise<RollbackResult>;
   /** Has the model summarise the session's history now, between runs. Gives nothing if there is too little. */
   compact(session: string, options?: SessionOptions): Promise<Compaction | undefined>;
   /** Applies what dry runs staged, or only some of it. */

@@ -2,6 +2,7 @@
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { createRuntime as createOnStore } from "../runtime.ts";
 import * as stores from "../store/index.ts";
+import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
 import { RUNTIME_OPTIONS, withOptionsChecked } from "./known-options.ts";
 import type { Runtime, RuntimeSetup } from "./options.ts";
 
@@ -28,15 +29,17 @@ export interface PostgresOptions extends StoreOptions {
 const STORE_OPTIONS: KeysOf<StoreOptions> = { timeoutMs: true, leaseMs: true };
 const POSTGRES_OPTIONS: KeysOf<PostgresOptions> = { ...STORE_OPTIONS, maxConnections: true };
 
-export interface RuntimeOptions extends RuntimeSetup {
+export interface RuntimeOptions<Tools = AnyToolDefinition | ToolSource> extends RuntimeSetup<Tools> {
   /** Default: `legato.db` in `LEGATO_HOME`, or in the platform's data folder. */
   store?: Store;
 }
 
 /** Gives a runtime that any number of runs may share. Wrong options throw a `LegatoError`. */
-export function createRuntime(options: RuntimeOptions): Runtime {
+export function createRuntime<Tools extends AnyToolDefinition | ToolSource = AnyToolDefinition>(
+  options: RuntimeOptions<Tools>,
+): Runtime<Tools> {
   refuseUnknownKeys("createRuntime", options, RUNTIME_OPTIONS);
-  return withOptionsChecked(createOnStore(options as RuntimeSetup));
+  return withOptionsChecked(createOnStore(options as RuntimeSetup)) as Runtime<Tools>;
 }
 
 /** A store in one file, which many processes on one machine may share, or in memory if the path is ":memory:". */

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { propertiesOf } from "../core/arguments.ts";
-import { LegatoError, messageOf } from "../core/errors.ts";
+import { LegatoError, messageOf, ToolError } from "../core/errors.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { LARGEST_LIMIT } from "../core/limits.ts";
@@ -15,19 +15,41 @@ import type {
   ToolResult,
 } from "../core/tool.ts";
 import { RISKS } from "../core/tool.ts";
+import { callWords } from "../core/wording/calls.ts";
 import { checkedEffects } from "./declared-effects.ts";
 import { resultOf } from "./results.ts";
 import { compileSchema, type JsonSchema } from "./schema.ts";
 
-/** A ToolResult, or any other value, which is then taken as its `output`. */
-type Returned = ToolResult | Promise<ToolResult> | unknown;
+/** The JSON form of what a tool returns: a ToolResult's `output`, or else the value itself. A stream becomes text. */
+export type OutputOf<Returned> = JsonForm<Unwrapped<Awaited<Returned>>>;
+type Unwrapped<Value> = Value extends { output: infer Output }
+  ? keyof Value extends keyof ToolResult
+    ? Output
+    : Value
+  : Value;
+type JsonForm<Value> = Value extends { toJSON(): infer Form }
+  ? Form
+  : Value extends bigint | AsyncIterable<unknown>
+    ? string
+    : Value extends object
+      ? { [Key in keyof Value]: JsonForm<Value[Key]> }
+      : Value;
 
-export interface ToolDefinition<Input = Record<string, unknown>> {
-  name: string;
+/** `Args` are the arguments as a caller writes them, and `Input` what the schema makes of them. */
+export interface ToolDefinition<
+  Input = Record<string, unknown>,
+  Returned = unknown,
+  Context = unknown,
+  Args = unknown,
+  Name extends string = string,
+> {
+  name: Name;
   /** Default "1". Change it when old calls should no longer be finished or undone by this code. */
   version?: string;
   description: string;
-  inputSchema: StandardSchemaV1<unknown, Input> | (JsonSchema & { "~standard"?: undefined });
+  inputSchema: StandardSchemaV1<Args, Input> | (JsonSchema & { "~standard"?: undefined });
+  /** What the tool needs of the host's `context`. That is checked before the tool runs, and passed on as it is. */
+  contextSchema?: StandardSchemaV1<Context, unknown>;
   /** Default `critical`. */
   risk?: Risk;
   /** Default `informative`. A `predictable` tool runs mid-stream, and its success costs no request. */
@@ -43,17 +65,19 @@ export interface ToolDefinition<Input = Record<string, unknown>> {
   /** Arguments that travel as raw text inside the tag. */
   body?: NoInfer<keyof Input & string>[];
   effects?(input: Input): Effect[];
-  execute(input: Input, context: ToolContext): Returned;
+  /** Returns a ToolResult, or any other value, which is then taken as its `output`. */
+  execute(input: Input, context: ToolContext<Context>): Returned;
   /** What an approver is shown. */
-  preview?(input: Input, context: ToolContext): string | Promise<string>;
+  preview?(input: Input, context: ToolContext<Context>): string | Promise<string>;
   /** Did the call happen? Return its result (or `true`) if so, and `false` or nothing if not. Throw if unsure. */
-  reconcile?(input: Input, context: ToolContext): Returned;
+  reconcile?(input: Input, context: ToolContext<Context>): unknown;
   /** `output` is what the call returned, in its JSON form. */
-  undo?(input: Input, context: ToolContext, output: unknown): unknown;
+  undo?(input: Input, context: ToolContext<Context>, output: OutputOf<NoInfer<Returned>>): unknown;
 }
 
 /** A definition whose input type no longer matters, so that different tools fit in one list. */
-export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSchema" | "body"> {
+export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSchema" | "body" | "undo"> {
+  undo?(input: never, context: ToolContext, output: never): unknown;
   inputSchema: StandardSchemaV1 | JsonSchema;
   body?: string[];
 }
@@ -61,7 +85,7 @@ export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSch
 export const TOOL_FIELDS: KeysOf<ToolDefinition> = {
   ...{ name: true, version: true, description: true, inputSchema: true, risk: true, feedback: true, source: true },
   ...{ parallelSafe: true, outputPolicy: true, recovery: true, timeoutMs: true, body: true, effects: true },
-  ...{ execute: true, preview: true, reconcile: true, undo: true },
+  ...{ contextSchema: true, execute: true, preview: true, reconcile: true, undo: true },
 };
 
 /** What a source says about using some of its tools. The model is told that it is a third party's text. */
@@ -88,8 +112,16 @@ export interface ToolSource {
   close(): Promise<void>;
 }
 
-/** Checks a definition at once, and gives `execute` its input type from the schema. */
-export function defineTool<Input = Record<string, unknown>>(definition: ToolDefinition<Input>): ToolDefinition<Input> {
+/** Checks a definition at once, and gives its functions their types from its schemas. */
+export function defineTool<
+  Input = Record<string, unknown>,
+  Returned = unknown,
+  Context = unknown,
+  Args = unknown,
+  Name extends string = string,
+>(
+  definition: ToolDefinition<Input, Returned, Context, Args, Name>,
+): ToolDefinition<Input, Returned, Context, Args, Name> {
   checkDefinition(definition);
   return definition;
 }
@@ -106,7 +138,8 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
   const stray = body.find((field) => !Object.hasOwn(propertiesOf(compiled.schema), field));
   if (stray !== undefined) throw unusable(name, `body names ${stray}, which is not in its inputSchema`);
 
-  const { reconcile, undo } = definition;
+  const { preview, reconcile, undo } = definition;
+  const checked = (context: ToolContext) => withContextChecked(definition, context);
   return {
     name,
     description,
@@ -126,17 +159,31 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     recovery: definition.recovery ?? (reconcile ? "reconcile" : "never"),
     timeoutMs: definition.timeoutMs ?? 60_000,
     effects: (input) => checkedEffects(definition.effects?.(input) ?? []),
-    preview: definition.preview?.bind(definition),
-    execute: async (input, context) => resultOf(await definition.execute(input, context), context.signal),
+    preview: preview && (async (input, context) => preview.call(definition, input, await checked(context))),
+    execute: async (input, context) =>
+      resultOf(await definition.execute(input, await checked(context)), context.signal),
     reconcile:
       reconcile &&
       (async (input, context) => {
-        const found = await reconcile.call(definition, input, context);
+        const found = await reconcile.call(definition, input, await checked(context));
         if (found === false || found === undefined || found === null) return undefined;
         return resultOf(found === true ? "" : found, context.signal);
       }),
-    undo: undo && (async (input, context, output) => void (await undo.call(definition, input, context, output))),
+    undo:
+      undo &&
+      (async (input, context, output) =>
+        void (await undo.call(definition, input, await checked(context), output as never))),
   };
+}
+
+async function withContextChecked(
+  { name, contextSchema }: AnyToolDefinition,
+  given: ToolContext,
+): Promise<ToolContext> {
+  const [issue] = (await contextSchema?.["~standard"].validate(given.context))?.issues ?? [];
+  if (!issue) return given;
+  const path = ["context", ...(issue.path ?? []).map((step) => String(typeof step === "object" ? step.key : step))];
+  throw new ToolError(callWords.unfitContext(name, `${path.join(".")}: ${issue.message}`));
 }
 
 function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
@@ -168,6 +215,8 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
   if (typeof definition.description !== "string") throw unusable(name, "it needs a description");
   if (typeof definition.execute !== "function") throw unusable(name, "it needs an execute function");
   if (Object(definition.inputSchema) !== definition.inputSchema) throw unusable(name, "it needs an inputSchema");
+  if (definition.contextSchema !== undefined && !definition.contextSchema?.["~standard"])
+    throw unusable(name, "its contextSchema must be a Standard Schema, such as one from zod");
   if (definition.recovery === "reconcile" && !definition.reconcile)
     throw unusable(name, "its recovery needs a reconcile function");
 }

@@ -24,6 +24,17 @@ test("a large refund is paid once, after two other people have approved it", asy
   expect(output).toContain("Payments made: 1.");
 });
 
+test("an agent with its own loop gets policy, approval and undo without a model", async () => {
+  expect((await outputOf("own-agent.mjs")).split("\n")).toEqual([
+    "ok { id: 'refund-1' }",
+    "pending Not run yet: it waits for approval. Large refunds need a person.",
+    "ok { id: 'refund-2' }",
+    "Cancelled refund-2.",
+    "Cancelled refund-1.",
+    "",
+  ]);
+});
+
 test("a long document takes one request", async () => {
   const folder = temporaryFolder();
   expect(await outputOf("long-document.mjs", folder.root)).toContain(

@@ -45,9 +45,10 @@ export async function install(source: string, project: string, node: string): Pr
   return (await npm(node, project, "install", source, "--prefer-offline", "--no-audit", "--no-fund")).stderr;
 }
 
-/** Compiles consumer.ts in the project, as strictly as a user can, and gives the compiler's complaints. */
+/** Compiles a user's programs in the project, as strictly as a user can, and gives the compiler's complaints. */
 export async function compileConsumer(project: string): Promise<string> {
-  copyFileSync(join(import.meta.dirname, "consumer.ts"), join(project, "consumer.ts"));
+  const files = ["consumer.ts", "typed-consumer.ts"];
+  for (const file of files) copyFileSync(join(import.meta.dirname, file), join(project, file));
   const compilerOptions = {
     strict: true,
     exactOptionalPropertyTypes: true,
@@ -59,7 +60,7 @@ export async function compileConsumer(project: string): Promise<string> {
     types: ["node"],
     typeRoots: [join(checkout, "node_modules/@types")],
   };
-  writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, files: ["consumer.ts"] }));
+  writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
   const tsc = join(checkout, "node_modules/typescript/bin/tsc");
   return run(process.execPath, [tsc], { cwd: project, env: {} }).then(
     ({ stdout }) => stdout,

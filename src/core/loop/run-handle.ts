@@ -2,9 +2,9 @@ import { Steering, type SteerOptions } from "../conversation/steering.ts";
 import type { RunEvent, RunResult } from "../journal/events.ts";
 
 /** A run that has begun. It goes on whether or not anyone reads its events. */
-export interface Run extends AsyncIterable<RunEvent> {
+export interface Run<Output = unknown> extends AsyncIterable<RunEvent> {
   /** Rejects only if the run could not start; once it has, any failure is a status. */
-  readonly result: Promise<RunResult>;
+  readonly result: Promise<RunResult & { output?: Output }>;
   /**
    * Cuts the response, skips the calls that have not started, and gives the model these words. Calls that wait for
    * approval go on waiting. Resolves to true once the words are stored, and to false if the run ended or parked first.
@@ -13,7 +13,9 @@ export interface Run extends AsyncIterable<RunEvent> {
 }
 
 /** Starts `work`, and keeps its events until they are read. */
-export function runHandle(work: (emit: (event: RunEvent) => void, steering: Steering) => Promise<RunResult>): Run {
+export function runHandle<Output = unknown>(
+  work: (emit: (event: RunEvent) => void, steering: Steering) => Promise<RunResult>,
+): Run<Output> {
   let unread: RunEvent[] = [];
   let over = false;
   let wake = () => {};
@@ -26,7 +28,8 @@ export function runHandle(work: (emit: (event: RunEvent) => void, steering: Stee
   const result = work(emit, steering)
     .then((ended) => {
       emit({ type: "run.ended", ...ended });
-      return ended;
+      // The loop has checked the answer against the schema that the type comes from.
+      return ended as RunResult & { output?: Output };
     })
     .finally(() => {
       over = true;

@@ -71,6 +71,7 @@ export const callWords = {
   outcomeUnknown: "Nobody can tell whether it took effect. Do not repeat it: check, or tell the user.",
   repeatsUnknown: (call: string) =>
     `Not run: ${call} was the same call, and it may have taken effect. It stays refused until the user resolves ${call}.`,
+  unfitContext: (tool: string, problem: string) => `Not run: the host's context is not what ${tool} needs. ${problem}`,
   neverStarted: "Not run: it was interrupted before it had changed anything.",
   awaitsApproval: (reason: string) => `Not run yet: it waits for approval. ${reason}`.trim(),
   reconciled: "It was found to have taken effect.",
