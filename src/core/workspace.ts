@@ -78,9 +78,9 @@ export interface Workspace {
   /** Makes every change committed so far survive a power cut, and these paths too, whoever changed them. */
   sync(paths?: Iterable<string>): Promise<void>;
   /** True if the machine has started since `time`, and no file has been written at the path since it started. */
-  predatesRestart?(path: string, time: number): boolean;
+  predatesRestart(path: string, time: number): boolean;
   /** True if a file stands at the path, and was last written after `time`. */
-  writtenAfter?(path: string, time: number): boolean;
+  writtenAfter(path: string, time: number): boolean;
 }
 
 export function attributesOf(entry: Entry | null | undefined): string | undefined {

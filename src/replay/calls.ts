@@ -1,92 +1,103 @@
-import type { ToolError } from "../core/errors.ts";
-import { stoppedByCut } from "../core/loop/stops.ts";
+// Checks that no call ran without the verdict and the approvals that it needed.
+import { approversOf } from "../core/executor/approval.ts";
+import { requestHash, requestIfAny } from "../core/executor/request.ts";
+import type { Call } from "../core/journal/call.ts";
+import type { CallLog } from "../core/journal/call-log.ts";
+import { isModelCall, type ModelCall } from "../core/journal/rounds.ts";
+import type { SessionState } from "../core/journal/state.ts";
+import { blocks, isPlainRead } from "../core/loop/blocking.ts";
+import { screenModelCall, stoppedByCut } from "../core/loop/stops.ts";
 import type { Effect } from "../core/tool.ts";
-import type { Director } from "./director.ts";
-import { errorOf, type History } from "./history.ts";
-import type { Tape, Taped } from "./tape.ts";
-
-export const never = () => new Promise<never>(() => {});
+import { effectsOf } from "../core/undo/plan.ts";
+import type { ReplayContext } from "./context.ts";
+import { compare, instead, type Mismatch } from "./differences.ts";
+import type { Stored } from "./recording.ts";
 
 /** The effects that a call declared. Those of a call with redacted arguments are known only as far as its paths. */
-export function declaredBy({ facts, content }: Taped<"call.decided">): Effect[] {
+export function declaredBy({ facts, content }: Stored<"call.decided">): Effect[] {
   const onPaths = facts.paths.map((path, index): Effect => ({ kind: facts.access[index] ?? "write", path }));
   return [...onPaths, ...(content?.reaches ?? [])];
 }
 
-/** What the journal says of each call's way through the gate, for the stand-ins that meet it there. */
-export class Calls {
-  readonly tape: Tape;
-  /** Calls that had started before this stint. */
-  private readonly interrupted: Set<string>;
+export class CallChecker {
+  /** The calls that were known to block as soon as they arrived. */
+  readonly blockers = new Set<string>();
+  /** Calls that the loop no longer wanted when they were decided. A cut that comes later may lose the race. */
+  private readonly unwanted = new Set<string>();
+  /** Calls denied since the run was last started or resumed. A resume judges an unsettled call afresh. */
+  private readonly denied = new Set<string>();
 
-  constructor(
-    readonly director: Director,
-    readonly history: History,
-  ) {
-    this.tape = director.tape;
-    const started = unsettledCalls(director.state).filter(({ intent }) => intent);
-    this.interrupted = new Set(started.map(({ call }) => call));
+  constructor(private readonly state: SessionState) {}
+
+  /** Takes each record once it has been folded. */
+  follow(record: Stored, run: ReplayContext | undefined): void {
+    if (record.type === "run.started" || record.type === "run.resumed") this.denied.clear();
+    if (!run || (record.type !== "call.received" && record.type !== "call.decided")) return;
+    const call = this.state.calls.get(record.facts.call);
+    if (!isModelCall(call)) return;
+    if (record.type === "call.received") {
+      if (blocks(run.conversation, call, run.tools.get(call.tool))) this.blockers.add(call.id);
+    } else if (record.facts.decision === "deny") this.denied.add(call.id);
+    else if (!record.facts.phase && isUnwanted(run, call, declaredBy(record))) this.unwanted.add(call.id);
+    else this.unwanted.delete(call.id);
   }
 
-  stateOf(call: string) {
-    return this.director.state.calls.get(call);
+  wasDenied(call: string): boolean {
+    return this.denied.has(call);
   }
 
-  /** Its outcome, if nothing else about it comes first. */
-  endOf(call: string): Taped<"call.settled"> | undefined {
-    const next = this.tape.nextOf(call);
-    return next?.type === "call.settled" ? next : undefined;
+  /** Policy's verdict is given. Where it was to ask, enough people must have said yes to this very subject. */
+  checkDecision(record: Stored<"call.decided">): Mismatch | undefined {
+    const { call, decision, asks, phase = "call" } = record.facts;
+    if (decision === "deny") return undefined;
+    const { approval } = this.state.calls.get(call);
+    if (approval?.answers.some((answer) => answer.decision === "deny")) return compare(record, { decision: "deny" });
+    const question = approval?.phase === phase && !approval.edited ? approval : undefined;
+    const by = asks && question ? approversOf(question) : [];
+    if (asks && (!question || by.length < question.approvers)) return compare(record, { decision: "deny", by });
+    return compare(record, { by, ...(question && { subject: question.subject }) });
   }
 
-  causeOf(settled: Taped<"call.settled">): string {
-    const { call, outcome } = settled.facts;
-    return this.history.causeOf(settled, this.stateOf(call), outcome === "unknown" && this.interrupted.has(call));
+  checkStart(record: Stored<"call.started">): Mismatch | undefined {
+    const call = this.state.calls.get(record.facts.call);
+    const outcome = !isAllowed(call) ? "denied" : this.unwanted.has(call.id) ? "skipped" : undefined;
+    if (outcome || call.settlement) return instead(record, { type: "call.settled", facts: { call: call.id, outcome } });
+    return compare(record, { tool: call.decision?.tool, version: call.decision?.version });
   }
+}
 
-  errorOf(settled: Taped<"call.settled">): ToolError {
-    return errorOf(settled, this.causeOf(settled));
-  }
+/** What a command changed on its overlay needs a decision of its own. */
+function isAllowed({ decision, overlay }: Call): boolean {
+  return decision?.decision === "allow" && (!overlay?.changes.length || decision.phase === "changes");
+}
 
-  /** Whether a cut, made already or still to come, is what ended it. */
-  wasStopped(settled: Taped<"call.settled">): boolean {
-    const { round } = this.director.state;
-    const call = this.stateOf(settled.facts.call);
-    if (!round || !call) return false;
-    const cuts = [...round.cuts];
-    for (const record of this.tape.nextOf("cuts") ? this.tape.ahead() : []) {
-      if (record.seq > settled.seq) break;
-      if (record.type === "round.cut") cuts.push(record.facts);
-    }
-    return stoppedByCut({ ...round, cuts }, call)?.result.output === this.causeOf(settled);
-  }
+function isUnwanted(run: ReplayContext, call: ModelCall, declared: Effect[]): boolean {
+  if (call.pending) return false;
+  const round = run.conversation.roundOf(call);
+  const isBlocker = ({ number, form, settlement, pending }: ModelCall) =>
+    number < call.number && form !== "native" && !pending && settlement?.blocks;
+  const isBlind = round.blocked && !isPlainRead(run.tools, call) && round.calls.some(isBlocker);
+  if (isBlind || call.arrival !== "whole" || stoppedByCut(round, call)) return true;
+  const request = requestIfAny(run, call);
+  return !request || Boolean(screenModelCall(run, call, { ...request, declared, request: requestHash(request) }));
+}
 
-  /** Waits for the moment at which a call failed. That was before any cut that would have stopped it instead. */
-  failureOf(settled: Taped<"call.settled">): Promise<void> {
-    const { call } = settled.facts;
-    const isStopped = this.wasStopped(settled);
-    return this.director.turnOf(
-      call,
-      (next) => !isStopped && next.type === "round.cut" && next.facts.from <= Number(call.slice(1)),
-    );
-  }
+/** A call has one outcome, and succeeds only if it was allowed and started. */
+export function checkOutcome(calls: CallLog, record: Stored<"call.settled">): Mismatch | undefined {
+  const call = calls.get(record.facts.call);
+  if (call.settlement) return instead(record);
+  if (record.facts.outcome !== "ok" || (call.intent && isAllowed(call))) return undefined;
+  return isAllowed(call)
+    ? instead(record, { type: "call.started", facts: { call: call.id } })
+    : compare(record, { outcome: "denied" });
+}
 
-  /** The calls that were decided before this one had settled shared its commit. */
-  batchOf(call: string): 1 | Promise<number> {
-    const [first, end] = [Number(call.slice(1)), this.tape.coming(call, "call.settled")?.seq ?? Infinity];
-    const isMember = (record?: Taped) => record?.type === "call.decided" && record.seq < end;
-    let size = 1;
-    while (this.tape.coming(`c${first + size - 1}`, "call.started") && isMember(this.tape.nextOf(`c${first + size}`)))
-      size++;
-    return size === 1 ? 1 : this.director.turnOf(call).then(() => size);
-  }
-
-  /** The call that the lane has reached, whether or not it has arrived. */
-  get current(): string {
-    const { round, calls } = this.director.state;
-    return round?.calls.find(({ settlement, pending }) => !settlement && !pending)?.call ?? `c${calls.size + 1}`;
-  }
-
-  intentOf(call: string) {
-    return this.history.intentOf(call, this.tape.earliest?.seq ?? Infinity);
-  }
+/** An undo accounts for every effect from its first call on: each is undone, or named as left. */
+export function checkUndo(calls: CallLog, record: Stored<"undo.started">): Mismatch | undefined {
+  const { reverts, round, left } = record.facts;
+  if (reverts !== undefined) return undefined;
+  const first = [...record.facts.calls, ...left].reduce((least, id) => Math.min(least, calls.get(id).number), Infinity);
+  const { effects } = effectsOf(calls, (call) => call.number >= first && (round === undefined || isModelCall(call)));
+  const isLeft = new Set(left);
+  return compare(record, { calls: effects.map(({ id }) => id).filter((id) => !isLeft.has(id)) });
 }

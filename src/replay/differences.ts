@@ -1,7 +1,5 @@
 import type { JournalRecord, RecordType } from "../core/journal/records.ts";
 import { isObject } from "../core/json.ts";
-import { REDACTED } from "../core/redaction.ts";
-import { REWORDED } from "./earlier-revision.ts";
 
 export interface Difference {
   /** Such as `outcome` or `receipts.0.text`. */
@@ -10,71 +8,55 @@ export interface Difference {
   replayed: unknown;
 }
 
-/** Fields that a clock, a provider or a file's contents decided, and that the core only passes on. */
-const GIVEN: Partial<Record<RecordType, string[]>> = {
-  "call.received": ["openedAt", "concealed"],
-  "call.decided": ["subject", "planned", "withheld", "reaches", "totals", "grants", "confinement", "parsed"],
-  "approval.requested": [
-    "subject",
-    "earlier",
-    "requestedAt",
-    "expiresAt",
-    "preview",
-    "planned",
-    "circumstances",
-    "parsed",
-  ],
-  "approval.answered": ["subject"],
-  "call.settled": ["durationMs", "summary", "early"],
-  "undo.started": ["request"],
-  "undo.refused": ["calls", "rules", "reason"],
-  "call.undoing": ["rule"],
-  "round.ended": ["usage"],
-  "summary.attempted": ["usage"],
-};
-
-/** `isRedacting`: the run holds redacted values, so its words were masked before they were stored. */
-function givenIn(record: JournalRecord, isRedacting: boolean): string[] {
-  const given = ["opens", ...(GIVEN[record.type] ?? [])];
-  if (record.type === "call.received") {
-    const { concealed, form, arrival } = record.facts;
-    if (concealed) given.push("arrival", "awaits", "said");
-    // The journal has such a call's arguments, but not the text that they were read from.
-    if (concealed || (form === "native" && arrival !== "whole")) given.push("args", "problem");
-    if (isRedacting) given.push("proseBefore");
-  }
-  if (record.type === "round.ended" && isRedacting) given.push("prose", "said");
-  // How far the gate had come in assessing a call that it then refused is not recorded.
-  if (record.type === "call.settled" && record.facts.outcome !== "ok") given.push("risk");
-  // An image's fields may have been in any order when they were hashed.
-  if (record.type === "call.settled" && record.content.images) given.push("fingerprint");
-  return given;
+/** What the core decides now, where that is not what a record says. */
+export interface Mismatch {
+  /** The record that it would make, such as `call.settled c3 ok`. `null` if it would make none. */
+  replayed: string | null;
+  differences: Difference[];
+  /** For a request that differs: what is new in the one that would be sent. */
+  sent?: string;
+  /** Why the core stopped, if it threw. */
+  error?: string;
 }
 
-export function differencesBetween(
-  recorded: JournalRecord,
-  replayed: JournalRecord,
-  isRedacting: boolean,
-  isEarlierRevision: boolean,
-): Difference[] {
-  if (recorded.type !== replayed.type) return [{ field: "type", recorded: recorded.type, replayed: replayed.type }];
-  const given = [...givenIn(recorded, isRedacting), ...((isEarlierRevision && REWORDED[recorded.type]) || [])];
-  const [was, is] = [fieldsOf(recorded), fieldsOf(replayed)];
-  return Object.keys({ ...was, ...is }).flatMap((field) =>
-    given.includes(field) ? [] : (firstDifference(field, was[field], is[field]) ?? []),
+type Fields = Record<string, unknown>;
+
+/** Compares the fields that `expected` names, whether they are facts or content. */
+export function compare(record: JournalRecord, expected: Fields): Mismatch | undefined {
+  const stored = fieldsOf(record);
+  const differences = Object.keys(expected).flatMap(
+    (field) => firstDifference(field, stored[field], expected[field]) ?? [],
   );
+  if (differences.length === 0) return undefined;
+  return { replayed: labelOf({ type: record.type, facts: { ...record.facts, ...expected } }), differences };
 }
 
-export function holdsPlaceholder(record: JournalRecord): boolean {
-  return JSON.stringify(fieldsOf(record)).search(REDACTED) >= 0;
+/** The core would make a record of another type here, or none. */
+export function instead(record: JournalRecord, other?: { type: RecordType; facts: object }): Mismatch {
+  return {
+    replayed: other ? labelOf(other) : null,
+    differences: [{ field: "type", recorded: record.type, replayed: other?.type }],
+  };
 }
 
-function fieldsOf(record: JournalRecord): Record<string, unknown> {
+export function pick(record: JournalRecord, names: string[]): Fields {
+  const fields = fieldsOf(record);
+  return Object.fromEntries(names.map((name) => [name, fields[name]]));
+}
+
+export function labelOf({ type, facts }: { type: RecordType; facts: object }): string {
+  const { call, round, cause, outcome, status, kind } = facts as Fields;
+  return [type, call ?? round, cause ?? outcome ?? status ?? kind].filter((part) => part !== undefined).join(" ");
+}
+
+function fieldsOf(record: JournalRecord): Fields {
   return { ...record.facts, ...("content" in record && record.content) };
 }
 
 function firstDifference(field: string, recorded: unknown, replayed: unknown): Difference | undefined {
   if (recorded === replayed) return undefined;
+  // An output is stored as UTF-8, which cannot hold half of a surrogate pair.
+  if (typeof recorded === "string" && recorded.toWellFormed() === replayed) return undefined;
   const areAlike = (Array.isArray(recorded) && Array.isArray(replayed)) || (isObject(recorded) && isObject(replayed));
   if (!areAlike) return { field, recorded, replayed };
   for (const key of Object.keys({ ...recorded, ...replayed })) {

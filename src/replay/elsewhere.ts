@@ -11,8 +11,7 @@ import { type Entry, type FileChange, sameEntry, withAttributesOf } from "../cor
 import { codeOf } from "../system/errors.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { isGitName, problemWithName, problemWithPath, splitNames } from "../workspace/names.ts";
-import type { Recording } from "./recording.ts";
-import type { Taped } from "./tape.ts";
+import type { Recording, Stored } from "./recording.ts";
 
 export interface Reapplied {
   session: string;
@@ -32,7 +31,7 @@ export async function applyElsewhere(
   protectedFolders: string[] = [],
 ): Promise<Reapplied> {
   const { session } = recording.info;
-  const { history, leftOut } = fileHistoryOf(recording.records as Taped[]);
+  const { history, leftOut } = fileHistoryOf(recording.records as Stored[]);
   const net = netOf(history);
   checkContained(net, session);
   const workspace = openFolder(folder, protectedFolders);
@@ -66,18 +65,19 @@ export async function applyElsewhere(
 }
 
 /** Every change that reached the real workspace, in order: by calls, by undos, and by accepting a dry run. */
-function fileHistoryOf(records: Taped[]) {
+function fileHistoryOf(records: Stored[]) {
   const state = new SessionState();
+  const { calls, conversation } = state;
   const history: FileChange[][] = [];
   for (const record of records) {
-    if (record.type === "review.ended") history.push(state.reviewing?.changes ?? []);
+    if (record.type === "review.ended") history.push(calls.reviewing?.changes ?? []);
     state.fold(record, record.time);
     if (record.type === "undo.ended" && record.facts.applied) {
-      const undo = state.undos.at(-1);
-      if (undo && !(undo.round && state.run?.dryRun)) history.push(undo.changes);
+      const undo = calls.undos.at(-1);
+      if (undo && !(undo.round && conversation.run?.dryRun)) history.push(undo.changes);
     }
     if (record.type !== "call.settled" && record.type !== "call.resolved") continue;
-    const { intent, settlement } = state.call(record.facts.call);
+    const { intent, settlement } = calls.get(record.facts.call);
     const landed = record.type === "call.resolved" ? record.facts.applied : settlement?.outcome === "ok";
     if (intent?.plan) history.push(landed && !intent.plan.onLayer ? intent.plan.changes : []);
     else if (record.type === "call.settled") history.push(record.facts.changes ?? []);
@@ -86,23 +86,25 @@ function fileHistoryOf(records: Taped[]) {
   const isInGit = ({ path }: FileChange) => String(path).split("/").some(isGitName);
   // Only a command can have changed the project around its workspace. In any other record such a path is refused.
   const around = new Set(
-    [...state.calls.values()]
-      .flatMap(({ staged }) => staged?.changes.map(({ path }) => String(path)) ?? [])
+    [...calls.all.values()]
+      .flatMap(({ overlay }) => overlay?.changes.map(({ path }) => String(path)) ?? [])
       .filter(isOutside),
   );
   const isAround = ({ path }: FileChange) => around.has(path);
-  const leftOut = [...state.calls.values()].flatMap(({ call, intent, settlement, decision, resolvedApplied, undo }) => {
-    if (!intent || undo === "done" || intent.plan?.onLayer) return [];
-    const because = (reason: string) => ({ call, tool: intent.tool, reason });
-    const isInDoubt = !settlement || (settlement.outcome === "unknown" && resolvedApplied === undefined);
-    if (intent.plan && isInDoubt) return because("nobody knows whether it took effect");
-    if (intent.plan?.changes.some(isInGit)) return because("its changes to git's own records are not applied");
-    if (intent.plan?.changes.some(isAround)) return because("its changes outside the workspace are not applied");
-    const isUnseen = intent.snapshot
-      ? !settlement?.changes
-      : decision?.risk === "execute" && !intent.plan && !intent.contained;
-    return isUnseen ? because("what it did to files was not recorded") : [];
-  });
+  const leftOut = [...calls.all.values()].flatMap(
+    ({ id: call, intent, settlement, decision, resolvedApplied, undo }) => {
+      if (!intent || undo === "done" || intent.plan?.onLayer) return [];
+      const because = (reason: string) => ({ call, tool: intent.tool, reason });
+      const isInDoubt = !settlement || (settlement.outcome === "unknown" && resolvedApplied === undefined);
+      if (intent.plan && isInDoubt) return because("nobody knows whether it took effect");
+      if (intent.plan?.changes.some(isInGit)) return because("its changes to git's own records are not applied");
+      if (intent.plan?.changes.some(isAround)) return because("its changes outside the workspace are not applied");
+      const isUnseen = intent.snapshot
+        ? !settlement?.changes
+        : decision?.risk === "execute" && !intent.plan && !intent.contained;
+      return isUnseen ? because("what it did to files was not recorded") : [];
+    },
+  );
   return { history: history.flat().filter((change) => !isInGit(change) && !isAround(change)), leftOut };
 }
 

@@ -1,86 +1,66 @@
 import { LegatoError, messageOf } from "../core/errors.ts";
-import type { JournalRecord } from "../core/journal/records.ts";
-import type { SessionState } from "../core/journal/state.ts";
-import type { UserPart } from "../core/model.ts";
+import type { RunSetup } from "../core/journal/conversation-records.ts";
+import { SessionState } from "../core/journal/state.ts";
 import { oneLine } from "../core/text.ts";
-import { Calls } from "./calls.ts";
-import type { Difference } from "./differences.ts";
-import { Director, type Mismatch } from "./director.ts";
-import { History } from "./history.ts";
-import { CheckingJournal } from "./journal.ts";
-import type { Recording } from "./recording.ts";
-import { Stint } from "./stint.ts";
-import { stintsOf, Tape, type Taped } from "./tape.ts";
+import { CallChecker, checkOutcome, checkUndo } from "./calls.ts";
+import { contextOf, type ReplayContext } from "./context.ts";
+import { checkCut, checkCutFollows } from "./cuts.ts";
+import { labelOf, type Mismatch } from "./differences.ts";
+import type { Recording, Stored } from "./recording.ts";
+import { ResponseChecker } from "./response.ts";
+import { endedSooner, RoundChecker } from "./rounds.ts";
+import { checkSettlement } from "./settlement.ts";
 
-export interface Divergence {
-  /** The number of the first record that the core did not make again. */
+export interface Divergence extends Mismatch {
+  /** The number of the first record that the core would not make again. */
   seq: number;
-  /** That record, and what the core made instead, such as `call.settled c3`. `null` if it made nothing more. */
+  /** That record, such as `call.settled c3 ok`. */
   recorded: string;
-  replayed: string | null;
-  differences: Difference[];
-  /** For a request that differs: what the replay would have sent that is new. */
-  sent?: string;
-  /** Why the core stopped, if it threw. */
-  error?: string;
 }
 
 export interface ReplayResult {
   session: string;
   status: "same" | "diverged";
   records: number;
-  /** The records that were made again, with the rounds and settled calls among them. */
+  /** The records before any divergence, with the rounds and settled calls among them. */
   replayed: { records: number; rounds: number; calls: number };
-  /** Records that could only be taken as they are, because a crash lost the words or files that caused them. */
+  /** Decisions that could not be checked: a crash lost the words behind them, or an earlier release made them. */
   given: number;
   divergence?: Divergence;
 }
 
-/** Drives the real core through a session again, with no model and no effects, up to the first record that differs. */
+/**
+ * Folds a session's records in order, and works each decision out again from the state just before its record. What
+ * models, tools, policy and people answered is taken from the journal, and so is the order in which things happened.
+ */
 export async function replay(recording: Recording): Promise<ReplayResult> {
-  const { info } = recording;
-  const records = recording.records as Taped[];
-  if (records.some((record) => record.type === "run.started" && !record.facts.setup)) {
+  const { session } = recording.info;
+  const records = recording.records as Stored[];
+  if (records.some((record) => record.type === "run.started" && !record.facts.setup))
     throw new LegatoError(
       "usage",
-      `Session ${info.session} does not say how its runs were set up, so it cannot be replayed.`,
+      `Session ${session} does not say how its runs were set up, so it cannot be replayed.`,
     );
-  }
-  const history = new History(recording);
-  const subjects = new Map<number, string>();
-  let journal = new CheckingJournal([], subjects);
-  let [given, toolChanges] = [0, records[0]?.facts.opens?.tools];
+
+  const checker = new SessionChecker(recording);
   let divergence: Divergence | undefined;
-
-  for (const stint of stintsOf(records)) {
-    const [first] = stint;
-    // The core went on past the point where its process had died.
-    if (journal.hasStrayed) journal = new CheckingJournal(records.slice(0, (first?.seq ?? 1) - 1), subjects);
-    if (first?.facts.opens || first?.type.startsWith("run.")) toolChanges = first.facts.opens?.tools;
-    // A repair follows from what was found on the disk, and comes before all else.
-    while (stint[0]?.type === "notice" && stint[0].facts.kind === "repair") {
-      journal.take(stint.shift() as Taped);
-      given++;
-    }
-    if (stint.length === 0) continue;
-    await history.loadOutputs(stint);
-    const director = new Director(new Tape(stint), journal);
-    let error: string | undefined;
-    const perform = async () => new Stint(new Calls(director, history), journal, info, toolChanges).perform();
-    perform().catch((thrown: unknown) => {
-      error = oneLine(messageOf(thrown), 300);
+  for (const record of records) {
+    const mismatch = await checker.check(record).catch((error: unknown): Mismatch => {
+      if (error instanceof LegatoError) throw error;
+      return { replayed: null, differences: [], error: oneLine(messageOf(error), 300) };
     });
-    await director.direct();
-    given += director.given;
-    if (!director.mismatch) continue;
-    divergence = { ...divergenceOf(director.mismatch, journal.state), error };
-    break;
+    if (mismatch) {
+      divergence = { seq: record.seq, recorded: labelOf(record), ...mismatch };
+      break;
+    }
+    checker.fold(record);
   }
 
+  const { given } = checker;
   const same = records.slice(0, divergence && divergence.seq - 1);
   const count = (type: string) => same.filter((record) => record.type === type).length;
   return {
-    session: info.session,
+    session,
     status: divergence ? "diverged" : "same",
     records: records.length,
     replayed: { records: same.length - given, rounds: count("round.started"), calls: count("call.settled") },
@@ -89,23 +69,81 @@ export async function replay(recording: Recording): Promise<ReplayResult> {
   };
 }
 
-function divergenceOf({ recorded, replayed, differences }: Mismatch, { round }: SessionState): Divergence {
-  const isAnotherRequest =
-    round && differences.some(({ field }) => field === "request") && replayed?.type === "round.started";
-  return {
-    seq: recorded.seq,
-    recorded: labelOf(recorded),
-    replayed: replayed ? labelOf(replayed) : null,
-    differences,
-    sent: isAnotherRequest ? [...round.receipts, ...round.inputs].map(textOf).join("\n") : undefined,
-  };
-}
+/** Hands each record to the check for its type. */
+class SessionChecker {
+  given = 0;
+  private readonly state = new SessionState();
+  private readonly records: Stored[];
+  private readonly calls = new CallChecker(this.state);
+  private readonly rounds = new RoundChecker(this.state);
+  private response?: ResponseChecker;
+  /** Absent until the first run. A session of outside calls has none. */
+  private run?: ReplayContext;
 
-function labelOf({ type, facts }: JournalRecord): string {
-  const { call, round, cause, outcome, status, kind } = facts as Record<string, unknown>;
-  return [type, call ?? round, cause ?? outcome ?? status ?? kind].filter((part) => part !== undefined).join(" ");
-}
+  constructor(private readonly recording: Recording) {
+    this.records = recording.records as Stored[];
+  }
 
-function textOf(part: UserPart): string {
-  return part.type === "image" ? "[an image]" : part.text;
+  async check(record: Stored): Promise<Mismatch | undefined> {
+    const { run } = this;
+    return this.checkExecutor(record) ?? (run && (await this.checkLoop(run, record)));
+  }
+
+  fold(record: Stored): void {
+    this.state.fold(record, record.time);
+    const setup = "setup" in record.facts ? (record.facts.setup as RunSetup) : this.run?.setup;
+    if (setup && (setup !== this.run?.setup || record.type === "epoch.started"))
+      this.run = contextOf(this.state, setup);
+    this.calls.follow(record, this.run);
+    this.rounds.follow(record);
+    if (record.type === "round.started") this.response = undefined;
+  }
+
+  /** What holds for every call, whoever made it. */
+  private checkExecutor(record: Stored): Mismatch | undefined {
+    switch (record.type) {
+      case "call.decided":
+        return this.calls.checkDecision(record);
+      case "call.started":
+        return this.calls.checkStart(record);
+      case "call.settled":
+        return checkOutcome(this.state.calls, record);
+      case "undo.started":
+        return checkUndo(this.state.calls, record);
+      default:
+        return undefined;
+    }
+  }
+
+  private async checkLoop(run: ReplayContext, record: Stored): Promise<Mismatch | undefined> {
+    const missingCut = checkCutFollows(run, this.records[record.seq - 2], record);
+    if (missingCut) return missingCut;
+    if (this.records[record.seq - 2]?.type === "round.started")
+      this.response = new ResponseChecker(run, this.records, record.seq - 1);
+    if (this.response?.lostItsCause(record)) this.given++;
+
+    switch (record.type) {
+      case "round.started":
+        return this.rounds.checkRequest(run, record);
+      case "context.compacted":
+        return this.rounds.checkCompaction(run, record, this.records[record.seq]);
+      case "call.received":
+        return this.response?.checkCall(record);
+      case "notice":
+        if (record.facts.kind === "near-miss") return this.response?.checkNearMiss(record);
+        return record.facts.kind === "withheld" ? this.rounds.checkWithholding(run, record) : undefined;
+      case "round.cut":
+        return this.response?.checkCut(record) ?? checkCut(run, record, this.calls.blockers);
+      case "round.ended":
+        return this.response?.checkEnd(record);
+      case "call.settled":
+        return checkSettlement(run, record, this.calls.wasDenied(record.facts.call), this.recording);
+      case "run.ended":
+        if (!endedSooner(run, record)) return this.rounds.checkEnding(run, record);
+        this.given++;
+        return undefined;
+      default:
+        return undefined;
+    }
+  }
 }

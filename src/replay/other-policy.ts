@@ -1,4 +1,7 @@
 import { targetOf } from "../core/arguments.ts";
+import { resolveModelCall } from "../core/conversation/resubmit.ts";
+import { withEdits } from "../core/executor/request.ts";
+import { isModelCall } from "../core/journal/rounds.ts";
 import { SessionState } from "../core/journal/state.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Circumstances, PolicyQuestion, Tally, Verdict } from "../core/policy.ts";
@@ -9,11 +12,11 @@ import { createPolicy, type Mode, type PolicyLayer } from "../policy/index.ts";
 import { callerMiss } from "../policy/rules.ts";
 import { isBuiltIn } from "../tools/names.ts";
 import { declaredBy } from "./calls.ts";
-import type { Recording } from "./recording.ts";
-import type { Taped } from "./tape.ts";
+import { toolsOf } from "./context.ts";
+import type { Recording, Stored } from "./recording.ts";
 
 type Ruling = Pick<Verdict, "decision" | "rule">;
-type Judged = Taped<"call.decided" | "approval.requested">;
+type Judged = Stored<"call.decided" | "approval.requested">;
 
 interface Case {
   call: string;
@@ -41,22 +44,22 @@ export async function compareWithPolicy(
   layers: PolicyLayer[],
   mode?: Mode,
 ): Promise<PolicyComparison> {
-  const records = recording.records as Taped[];
+  const records = recording.records as Stored[];
   const comparison: PolicyComparison = { session: recording.info.session, judged: 0, different: [], unjudged: [] };
-  const bench = new Bench(recording.info.session, layers);
+  const trial = new PolicyTrial(recording.info.session, layers);
   const nameOf = ({ facts }: Judged) => `${facts.call} ${facts.subject}`;
   // A question that is asked, decided, and decided again after a crash is one question.
   const latest = new Map(records.filter(isJudged).map((record) => [nameOf(record), record]));
 
   for (const record of records) {
-    bench.follow(record);
+    trial.follow(record);
     if (!isJudged(record) || latest.get(nameOf(record)) !== record) continue;
     const { call, tool, rule, phase = "call" } = record.facts;
     const decision = record.type === "approval.requested" || record.facts.asks ? "ask" : record.facts.decision;
-    const args = bench.argumentsOf(record);
+    const args = trial.argumentsOf(record);
     const judged: Case = { call, tool, target: targetOf(args), phase, was: { decision, rule } };
     try {
-      const now = await bench.judge(record, args, judged, mode);
+      const now = await trial.judge(record, args, judged, mode);
       comparison.judged++;
       if (now.decision !== decision)
         comparison.different.push({ ...judged, now: { decision: now.decision, rule: now.rule, reason: now.reason } });
@@ -68,14 +71,16 @@ export async function compareWithPolicy(
   return comparison;
 }
 
-function isJudged(record: Taped): record is Judged {
+function isJudged(record: Stored): record is Judged {
   return record.type === "call.decided" || record.type === "approval.requested";
 }
 
 /** The real policy engine, at one point in the session after another. */
-class Bench {
+class PolicyTrial {
   private readonly state = new SessionState();
+  /** The mode of the latest run, and of each call from outside a run. */
   private mode = "ask";
+  private readonly outsideModes = new Map<string, string>();
   private tools = new Map<string, Tool>();
   /** What each call would have added to the new policy's totals. `null` if it could not be judged. */
   private readonly tallies = new Map<string, { time: number; added: Tally[] | null }>();
@@ -100,22 +105,24 @@ class Bench {
     };
   }
 
-  follow(record: Taped): void {
+  follow(record: Stored): void {
     this.state.fold(record, record.time);
     if (record.type === "run.started" || record.type === "run.resumed") this.mode = record.facts.setup.mode;
-    // Seeing through `redo` and the like takes no more of a tool than its traits.
-    if (record.type === "epoch.started")
-      this.tools = new Map(record.content.traits.map((traits) => [traits.name, traits as unknown as Tool]));
+    if (record.type === "call.submitted") this.outsideModes.set(record.facts.call, record.facts.mode);
+    if (record.type === "epoch.started") this.tools = toolsOf(this.state.conversation.epoch);
   }
 
   argumentsOf(record: Judged): JsonObject {
     if (record.type === "approval.requested") return record.content.args;
     if (record.content?.parsed) return record.content.parsed.args;
-    return submissionOf(this.state.call(record.facts.call), { state: this.state, tools: this.tools }).args;
+    const call = this.state.calls.get(record.facts.call);
+    if (!isModelCall(call)) return withEdits(call.args, call.edits);
+    return resolveModelCall(call, { conversation: this.state.conversation, tools: this.tools }).args;
   }
 
   async judge(record: Judged, args: JsonObject, { call, tool, phase, was }: Case, mode?: Mode): Promise<Verdict> {
-    const principal = this.state.run?.principal ?? {};
+    const stored = this.state.calls.get(call);
+    const { principal } = stored.caller;
     const isAsked = record.type === "approval.requested";
     const declared = isAsked ? record.content.effects : declaredBy(record);
     const effects: Effect[] = [...declared, ...((isAsked ? record.content : record.facts).planned ?? [])];
@@ -124,15 +131,15 @@ class Bench {
     this.filesWanted = [];
     if (phase !== "changes") this.tallies.set(call, { time: record.time, added: null });
     // A call that was refused early may have arrived whole all the same.
-    const isPartial = phase === "early" && this.state.call(call).arrival !== "whole";
+    const isPartial = phase === "early" && isModelCall(stored) && stored.arrival !== "whole";
     if (!isPartial) this.checkConditions(record, args);
 
-    const verdict = await this.policy(mode ?? (this.mode as Mode)).judge({
+    const verdict = await this.policy(mode ?? ((this.outsideModes.get(call) ?? this.mode) as Mode)).judge({
       ...{ session: this.session, call, tool, risk: record.facts.risk, effects, principal, context: undefined },
       phase: phase === "early" && !isPartial ? "call" : phase,
       args: isPartial ? {} : args,
       kinds: record.content?.parsed?.kinds,
-      grants: async () => [...this.state.grants, ...(circumstances.grants ?? [])],
+      grants: async () => [...this.state.calls.grants, ...(circumstances.grants ?? [])],
       total: async (name, windowMs) =>
         circumstances.totals?.find((total) => total.name === name && total.windowMs === windowMs)?.before ??
         this.totalOf(call, name, record.time - windowMs),
@@ -149,7 +156,8 @@ class Bench {
 
   /** Throws if a condition or an effect that matters was kept out of the journal. */
   private checkConditions({ facts, content }: Judged, args: JsonObject): void {
-    const caller = { tool: facts.tool, principal: this.state.run?.principal ?? {} };
+    const call = this.state.calls.get(facts.call);
+    const caller = { tool: facts.tool, principal: call.caller.principal };
     const { rules, totals } = this.engine;
     const conditions = [
       ...rules.flatMap((rule) => (callerMiss(rule, caller) ? [] : (rule.when ?? []))),
@@ -158,7 +166,7 @@ class Bench {
     const reads = (name: string) => conditions.some(({ variables }) => variables.includes(name));
     if (reads("context")) throw new NotRecorded("a condition reads the host's context, which is never stored");
     // The first release judged arguments before they were parsed, and an early refusal comes before that too.
-    const isUnparsed = facts.phase === "early" || !this.state.epoch?.taught;
+    const isUnparsed = facts.phase === "early" || (isModelCall(call) && !this.state.conversation.epoch?.taught);
     if (isUnparsed && reads("args") && !isBuiltIn(facts.tool))
       throw new NotRecorded("a condition reads its arguments, and what its schema makes of them was not recorded");
     const isRedacted = JSON.stringify(args).search(REDACTED) >= 0;
@@ -177,7 +185,7 @@ class Bench {
     )?.counts;
     let sum = 0;
     for (const [other, { time, added }] of this.tallies) {
-      const { intent, settlement } = this.state.call(other);
+      const { intent, settlement } = this.state.calls.get(other);
       const stands = intent && (!settlement || settlement.outcome === "ok" || settlement.outcome === "unknown");
       if (other === call || time < since || !stands || !counts?.(intent.tool)) continue;
       if (!added) return unknown(`what ${other} added to the running total ${name}`);

@@ -3,6 +3,7 @@ import { open, readFile, rename, rm, stat } from "node:fs/promises";
 import { digest } from "../core/digest.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { foldRecords } from "../core/journal/journal.ts";
+import type { JournalRecord, RecordType } from "../core/journal/records.ts";
 import { isObject } from "../core/json.ts";
 import { findSession } from "../core/session/hold.ts";
 import type { SessionInfo, SessionKey, Store, StoredRecord } from "../core/store.ts";
@@ -15,6 +16,9 @@ const FORMAT = "legato-session";
 const VERSION = 1;
 const LARGEST_MEGABYTES = 256;
 const LARGEST_BYTES = LARGEST_MEGABYTES * 1024 * 1024;
+
+/** A record as a store or an export holds it. */
+export type Stored<Type extends RecordType = RecordType> = JournalRecord<Type> & { seq: number; time: number };
 
 /** One whole session, from a store or from a file. */
 export interface Recording {

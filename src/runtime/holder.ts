@@ -92,7 +92,6 @@ export class SessionHolder {
     };
     return withSession(parts, info, (session) => {
       const tools = toolsFor?.([...session.calls.tools.values()]) ?? session.tools;
-      session.journal.open(anywhere ? undefined : tools);
       return work({ ...session, tools }, mayOnly).finally(() => this.undoValues.keep({ ...session, tools }));
     }).finally(() => recordShareChanges(store, { tenant: info.tenant, session: info.session }));
   }

@@ -8,7 +8,7 @@ import type { Message, UserPart } from "../model.ts";
 import { grouped, plural } from "../text.ts";
 import { changedFiles, rebuild } from "./rebuild.ts";
 import { outcomesOnly, SHORT_CHARS, withoutOutputs } from "./references.ts";
-import { summarise } from "./summary.ts";
+import type { Summariser } from "./summary.ts";
 import { standingTexts, type UserWords, userWords } from "./user-words.ts";
 import { budgetOf, windowOf } from "./window.ts";
 
@@ -32,7 +32,7 @@ export interface NextRound {
 }
 
 /** Makes the next request fit the window: by references, then a summary, then by trimming the newest outputs. */
-export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
+export async function makeRoom(run: RunContext, summarise: Summariser): Promise<NextRound | RunError> {
   const { journal } = run;
   const { conversation } = run;
   const { rounds, refusedTokens = Infinity } = conversation;
@@ -53,9 +53,7 @@ export async function makeRoom(run: RunContext): Promise<NextRound | RunError> {
 
   // These words of the user's stay whatever is done, so only what lies above them is there to be saved.
   const words = wordsToKeep(run);
-  const inputs = [...words.inputs].flatMap(([round, parts]) =>
-    conversation.run?.revision ? parts : (rounds[round - 1]?.inputs ?? []),
-  );
+  const inputs = [...words.inputs.values()].flat();
   const own = sizeOf([], [...inputs, ...words.notes]);
   const budget = budgetOf(run, own);
   const room = Math.floor(Math.min(budget.input, own + (refusedTokens - own) * SHARE_OF_REFUSED));

@@ -2,6 +2,7 @@ import type { RunContext } from "../conversation/context.ts";
 import { setupOf, startEpoch } from "../conversation/epoch.ts";
 import { estimateInputTokens, requestFor } from "../conversation/transcript.ts";
 import { LegatoError } from "../errors.ts";
+import type { Message } from "../model.ts";
 import { wordsToKeep } from "./compaction.ts";
 import { changedFiles, rebuild } from "./rebuild.ts";
 import { summarise } from "./summary.ts";
@@ -40,11 +41,16 @@ export async function compactOnRequest(run: RunContext): Promise<Compaction | un
     );
   }
 
-  const history = rebuild(conversation, 0, wordsToKeep(run), changedFiles(conversation, MOST_TOKENS_FOR_FILES));
+  const history = summarisedHistory(run);
   const after = estimateInputTokens({ ...current, messages: history });
   if (after >= before) return undefined;
   journal.record({ type: "context.compacted", facts: { through: through + 1, before, after }, content: { history } });
   startEpoch(run);
   await journal.commit();
   return { before, after };
+}
+
+/** The history with the latest summary in place of the rounds that it covers. */
+export function summarisedHistory(run: RunContext): Message[] {
+  return rebuild(run.conversation, 0, wordsToKeep(run), changedFiles(run.conversation, MOST_TOKENS_FOR_FILES));
 }

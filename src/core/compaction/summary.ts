@@ -23,6 +23,8 @@ export interface Requested {
   setup: RunSetup;
 }
 
+export type Summariser = typeof summarise;
+
 /**
  * Has the model summarise the rounds up to `through`, in a request that declares no tools and whose reply is never
  * scanned. If it cannot and room is needed, those rounds are dropped all the same: the journal still has them.

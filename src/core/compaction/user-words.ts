@@ -52,8 +52,7 @@ export function userWords(conversation: Conversation, room: Room): UserWords {
   ]);
   const standing = new Set(standingTexts(conversation));
   const left = { usual: room.usual - present - tokensOf([...standing].map(text)), most: room.most - present };
-  // A run with no revision kept every word, and must replay so.
-  const kept = conversation.run?.revision ? fitting(earlier, left) : new Set(earlier);
+  const kept = fitting(earlier, left);
   const dropped = earlier.filter((message) => !kept.has(message));
   for (const { round, parts } of dropped) {
     const stays = parts.filter((part) => part.type === "text" && standing.has(part.text));

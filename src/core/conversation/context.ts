@@ -29,8 +29,8 @@ export interface ToolPrompt {
   toolSpecs: ToolSpec[];
   /** Where the scanner lets tags run. */
   tags: Content<"epoch.started">["tags"];
-  /** The tools that are taught as tags. Absent only in the replay of a session that did not record them. */
-  taught?: string[];
+  /** The tools that are taught as tags. */
+  taught: string[];
   createScanner(channel: Channel, check?: TagCheck): Scanner;
 }
 

@@ -138,10 +138,9 @@ function answerOf(run: RunState): string {
   const last = rounds.at(-1);
   const message = last && finishMessage(last);
   if (message) return message;
-  // A run with no revision lost the words before a break, and must replay so.
-  const stops = ["length", "paused", "over-budget", ...(run.revision ? ["interrupted", "silent", "crashed"] : [])];
+  const stops = ["length", "paused", "over-budget", "interrupted", "silent", "crashed"];
   const isSplit = ({ end, calls, steered }: RoundState) =>
-    calls.length === 0 && stops.includes(end?.stop ?? "") && !(steered && run.revision);
+    calls.length === 0 && stops.includes(end?.stop ?? "") && !steered;
   const start = rounds.findLastIndex((round) => round !== last && !isSplit(round)) + 1;
   const pieces = rounds.slice(start).map((round) => round.end?.prose ?? "");
   return pieces.join("").trim();

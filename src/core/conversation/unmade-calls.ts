@@ -23,10 +23,9 @@ export function hasUnmadeCall({ rounds }: Pick<RunState, "rounds">): boolean {
 }
 
 /** The prose that the last round has called an example. It was the model's answer, and the last round seldom repeats it. */
-export function proseOfExample({ rounds, revision }: RunState): string | undefined {
+export function proseOfExample({ rounds }: RunState): string | undefined {
   const [last, earlier] = [rounds.at(-1), rounds.slice(0, -1)];
-  // A run with no revision was recorded with its last reply alone as the answer, and must replay so.
-  if (!revision || !last || !saysItWasAnExample(last) || !hasUnmadeCall({ rounds: earlier })) return undefined;
+  if (!last || !saysItWasAnExample(last) || !hasUnmadeCall({ rounds: earlier })) return undefined;
   return earlier.findLast(({ nearMisses }) => nearMisses.length > 0)?.end?.prose.trim();
 }
 

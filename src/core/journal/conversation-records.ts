@@ -97,7 +97,7 @@ export interface ConversationRecords {
       tools: ToolSpec[];
       traits: ToolTraits[];
       tags: "none" | "answer" | "anywhere";
-      /** The tools whose tags run. */
+      /** The tools whose tags run. The first release did not store it. */
       taught?: string[];
     };
   };

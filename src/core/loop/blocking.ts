@@ -1,3 +1,5 @@
+import { FINISH } from "../control-tools.ts";
+import { isIndirect } from "../conversation/resubmit.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { ModelCall } from "../journal/rounds.ts";
 import type { Risk, Tool } from "../tool.ts";
@@ -27,4 +29,9 @@ interface Ended {
   risk?: Risk;
   /** The call that ran is not quite the one that the model wrote. */
   wasChanged?: boolean;
+}
+
+/** Only such a call may be written behind a blocking one, since it cannot depend on a result that the model lacks. */
+export function isPlainRead(tools: ReadonlyMap<string, Tool>, { tool }: { tool: string }): boolean {
+  return tools.get(tool)?.risk === "read" && tool !== FINISH && !isIndirect({ tool });
 }

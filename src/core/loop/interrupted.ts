@@ -13,7 +13,7 @@ import { cutBehind, pendingOf, runAnswered, settlePending, waitingCalls, waiting
 import { drainUntilCancelled } from "./round.ts";
 import { settleModelCall } from "./settle-call.ts";
 import { undoShortBody } from "./short-body.ts";
-import { endsTheRound, stoppedByCut } from "./stops.ts";
+import { cutAfter, endsTheRound, stoppedByCut } from "./stops.ts";
 
 /** After a crash: settles the call that was running, then lets those that were waiting through the usual lane. */
 export async function finishInterruptedRound(run: ReplyContext): Promise<void> {
@@ -67,7 +67,7 @@ async function reconcileInterruptedCalls(session: HeldSession): Promise<RoundSta
     if (round && !call.pending && endsTheRound(round, call)) {
       journal.record({
         type: "round.cut",
-        facts: { round: round.number, cause: "failure", from: call.number + 1, call: call.id },
+        facts: { round: round.number, cause: "failure", ...cutAfter(call.number) },
       });
     }
   }

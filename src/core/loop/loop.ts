@@ -1,6 +1,7 @@
 import { isBudgetError } from "../budget/budget.ts";
 import { sleep } from "../clock.ts";
 import { makeRoom, type NextRound, reasonItCannotFit } from "../compaction/compaction.ts";
+import { summarise } from "../compaction/summary.ts";
 import { checkAnswer } from "../conversation/answer.ts";
 import type { RunContext } from "../conversation/context.ts";
 import { pinsGone, startEpochIfChanged } from "../conversation/epoch.ts";
@@ -27,7 +28,8 @@ import { canWithhold, withholdRefused } from "./withholding.ts";
 const RECONNECT_WAIT_MS = 500;
 
 const MOST_WRONG_ANSWERS = 2;
-const OUTAGES = ["unavailable", "interrupted", "idleTimeoutMs"];
+/** The codes of the errors after which a fallback model takes over. */
+export const OUTAGES = ["unavailable", "interrupted", "idleTimeoutMs"];
 
 export async function startRun(given: RunContext, input: RunInput): Promise<RunResult> {
   announceRun(given);
@@ -146,7 +148,7 @@ function prepareRound(run: RunContext): Promise<NextRound | RunError> {
   if (gone.length > 0) run.emit({ type: "notice", kind: "tools", message: `No longer registered: ${listOf(gone)}.` });
   withholdRefused(run);
   startEpochIfChanged(run);
-  return makeRoom(run);
+  return makeRoom(run, summarise);
 }
 
 function takenOver(run: RunContext, cause: RunError): RunContext {

@@ -218,12 +218,11 @@ export class ResponseReader {
 
   private teachesAsTag(tool = ""): boolean {
     const { flow, taught } = this.run;
-    return (flow === "inline" || flow === "text") && taught?.length !== 0 && !this.isOnlyAFunction(tool);
+    return (flow === "inline" || flow === "text") && taught.length > 0 && !this.isOnlyAFunction(tool);
   }
 
   private isOnlyAFunction(tool: string): boolean {
-    const { taught, toolSpecs } = this.run;
-    return taught !== undefined && toolSpecs.some(({ name }) => name === tool);
+    return this.run.toolSpecs.some(({ name }) => name === tool);
   }
 
   /** A small model follows an example where it cannot follow a rule. */

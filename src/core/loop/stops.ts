@@ -41,7 +41,7 @@ export function unfinished(round: RoundState, call: ModelCall): CallResult {
 export function screenModelCall(
   session: HeldSession,
   call: ModelCall,
-  { tool, declared, request }: Validated,
+  { tool, declared, request }: Pick<Validated, "tool" | "declared" | "request">,
 ): CallResult | undefined {
   const { conversation } = session;
   const skip = (output: string): CallResult => ({ outcome: "skipped", output });
@@ -72,4 +72,9 @@ export function endsTheRound(round: RoundState, call: ModelCall): boolean {
   if (outcome === "incomplete") return call !== round.calls.at(-1) || round.end === undefined;
   if (outcome === "skipped" && round.halted) return false;
   return outcome === "invalid" || risk !== "read";
+}
+
+/** The reach of the cut that follows the failure of the call with this number. */
+export function cutAfter(failed: number): { from: number; call: string } {
+  return { from: failed + 1, call: `c${failed}` };
 }

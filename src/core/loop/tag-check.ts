@@ -7,11 +7,9 @@ import { echoedTag, untaughtTag } from "../wording/syntax.ts";
 import { asTag, redactedFields } from "./concealment.ts";
 
 /** A tag runs only if its tool was taught as one, and if it is the model's own and not a copy of someone else's. */
-export function tagCheckFor(run: ReplyContext, round: RoundState): TagCheck | undefined {
-  const { epoch, heardTags } = run.conversation;
-  const taught = epoch?.taught;
-  // Only the replay of a session from the first release has no such list.
-  if (!taught) return undefined;
+export function tagCheckFor(run: ReplyContext, round: RoundState): TagCheck {
+  const { taught } = run;
+  const { heardTags } = run.conversation;
   const isUntaught = (tool: string) => !taught.includes(tool) && (taught.length === 0 || run.tools.has(tool));
   // Whoever pastes a reply has chosen its calls, and there is no model to confirm them.
   const mayEcho = () => run.model !== undefined && heardTags.size > 0;

@@ -39,8 +39,8 @@ function nextStep({ conversation, model }: RunContext): Step | undefined {
   // Another model may well take what this one refused.
   if (!refused || conversation.refusals.isAnswered || conversation.epoch?.model !== model.id) return undefined;
   // A response that was refused halfway may have been refused for its own words, so the request is blamed only the
-  // second time. Runs with no revision were recorded before anything was left out, and must replay as they ran.
-  if (!conversation.round?.end?.refused && (refusals.length < 2 || !conversation.run?.revision)) return undefined;
+  // second time.
+  if (!conversation.round?.end?.refused && refusals.length < 2) return undefined;
   // A content filter's verdict ends the run, so that a person decides whether to go on. Any other refusal is met at
   // once, and a later attempt first tries the whole request again, since a setting may have been mended.
   if (isInThisAttempt(conversation) === (refused.content === "text")) return undefined;

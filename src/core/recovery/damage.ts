@@ -81,7 +81,7 @@ export async function findDamage(session: SessionContext, writes: Write[], wants
     if (isOrphan) return;
     if (now && !versions.some((version) => wasOnce(now, version))) {
       if (now.kind === "file") edited.push([path, now]);
-    } else if (workspace.writtenAfter?.(path, startedAt + CLOCK_SKEW_MS)) damage.doubtful.push(path);
+    } else if (workspace.writtenAfter(path, startedAt + CLOCK_SKEW_MS)) damage.doubtful.push(path);
     else suspects.push([path, now, "ambiguous"]);
   });
   for (const [path, now] of edited) {
@@ -91,7 +91,7 @@ export async function findDamage(session: SessionContext, writes: Write[], wants
   await workspace.examineEach(suspects, ([path, now, sign]) => {
     const { expected, lastWrite } = histories.get(path) as PathHistory;
     const isLost =
-      sign === "torn" || (wantsWrites && lastWrite > lastUnconfined) || workspace.predatesRestart?.(path, startedAt);
+      sign === "torn" || (wantsWrites && lastWrite > lastUnconfined) || workspace.predatesRestart(path, startedAt);
     if (isLost) damage.lost.push({ path, before: expected, after: now });
     else damage.doubtful.push(path);
   });

@@ -86,9 +86,8 @@ export async function asRepaired<Session extends SessionContext>(session: Sessio
   return { ...session, workspace };
 }
 
-/** A replay's workspace has no disk, and so no restarts. */
 function mayBeDamaged({ workspace, calls }: SessionContext): boolean {
-  return Boolean(workspace?.predatesRestart) && unflushedWrites(calls).some(({ changes }) => changes.length > 0);
+  return workspace !== undefined && unflushedWrites(calls).some(({ changes }) => changes.length > 0);
 }
 
 function* unflushedPaths({ calls }: SessionContext): Generator<string> {

@@ -62,7 +62,7 @@ async function recordOnce(store: Store, key: SessionKey): Promise<void> {
     const last = (await store.lastRecord(key, ["session.shared"]))?.facts as Facts<"session.shared"> | undefined;
     const records = (sharing?.unrecorded ?? [])
       .filter(({ number }) => number > (last?.number ?? 0))
-      .map(({ by, time, ...facts }) => ({ type: "session.shared", time, actor: by, facts: { ...facts, opens: {} } }));
+      .map(({ by, time, ...facts }) => ({ type: "session.shared", time, actor: by, facts }));
     await store.append(lease, seq, records);
     await store.updateSharing(key, (now) => ({
       ...now,
