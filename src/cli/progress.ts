@@ -5,12 +5,27 @@ import { grouped, oneLine, plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 import { savingsLine, spendLine } from "./spend-lines.ts";
 
-export const CUTS: Partial<Record<CutCause, string>> = {
+const CUTS: Partial<Record<CutCause, string>> = {
   failure: "the response was cut here",
   blind: "the response was cut: the model went on without waiting for a result",
   "stray-closer": "the response was cut: a body had closed too early",
   "orphan-think": "the response was cut: its calls were part of the model's reasoning",
 };
+
+/** Says why a response was cut, once the next round starts: by then the failed call has its own line. */
+export class CutNotes {
+  private note?: string;
+
+  /** Takes every event of a run, and gives the line to show before it, if any. */
+  before(event: RunEvent): string | undefined {
+    const due = event.type === "round.started" ? this.note : undefined;
+    // A response that had ended by itself lost nothing to the cut.
+    const endedWhole = event.type === "round.ended" && event.stop !== "cut";
+    if (event.type === "round.cut") this.note = CUTS[event.cause];
+    else if (endedWhole || event.type === "round.started" || event.type === "run.started") this.note = undefined;
+    return due;
+  }
+}
 
 export function compactionLine({ before, after }: { before: number; after: number }): string {
   return `Compacted the history from about ${grouped(before)} to ${plural(after, "token")}.`;
@@ -23,7 +38,7 @@ export class Progress {
   private afterProse = false;
   private statusShown = false;
   private paused?: RunEvent[];
-  private cut?: string;
+  private readonly cuts = new CutNotes();
   private calls = 0;
   private resumed = false;
 
@@ -37,6 +52,8 @@ export class Progress {
       this.paused.push(event);
       return;
     }
+    const cut = this.cuts.before(event);
+    if (cut) this.note(`  ${cut}`, "dim");
     switch (event.type) {
       case "run.started":
         this.resumed = event.resumed === true;
@@ -76,15 +93,7 @@ export class Progress {
       case "context.compacted":
         this.note(compactionLine(event), "dim");
         return;
-      case "round.cut":
-        this.cut = CUTS[event.cause];
-        return;
-      case "round.ended":
-        if (event.stop !== "cut") this.cut = undefined;
-        return;
       case "round.started":
-        if (this.cut) this.note(`  ${this.cut}`, "dim");
-        this.cut = undefined;
         if (event.round > 1) this.settleProse();
         this.status("waiting for the model");
         return;

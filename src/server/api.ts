@@ -2,10 +2,9 @@ import type { Verification } from "../audit/report.ts";
 import type { Blame } from "../blame/index.ts";
 import type { Access } from "../core/access.ts";
 import type { RunError } from "../core/journal/conversation-records.ts";
-import type { RunEvent, RunResult } from "../core/journal/events.ts";
+import type { JournalEvent, RunResult } from "../core/journal/events.ts";
 import type { Spend } from "../core/journal/spending.ts";
 import type { Approval } from "../core/policy.ts";
-import type { Arrival } from "../core/scanning.ts";
 import type { ReviewResult } from "../core/session/review.ts";
 import type { RollbackResult } from "../core/session/rollback.ts";
 import type { Share } from "../core/store.ts";
@@ -147,32 +146,9 @@ export interface Answers {
   Stops: { stops: Stop[] };
 }
 
-type Shared = Extract<
-  RunEvent,
-  {
-    type:
-      | "text"
-      | "call.settled"
-      | "provider.called"
-      | "context.compacted"
-      | "notice"
-      | "round.started"
-      | "round.cut"
-      | "round.ended"
-      | "run.steered"
-      | "run.ended";
-  }
->;
-
-/** All but `live`, `undelivered` and `error` come from the journal, have an id, and are sent exactly once across reconnections. */
+/** A journal's events have an id, and are sent exactly once across reconnections. The server's own three have none. */
 export type StreamEvent =
-  | Shared
-  | { type: "run.started"; session: string; run: number; user: string | null; resumed?: true }
-  /** The run waits for an approval. The stream stays open. */
-  | { type: "run.parked"; run: number }
-  | { type: "call.received"; call: string; tool: string; arrival: Arrival }
-  | { type: "approval.requested"; call: string; tool: string; question: string; rule: string; reason: string }
-  | { type: "approval.answered"; call: string; decision: "allow" | "deny"; by: string }
+  | JournalEvent
   /** How things stand at this moment. Each replaces the last. */
   | ({ type: "live" } & Omit<Live, "prose">)
   /** A steer of this run did not reach the model. The session keeps its text, under the id `message`. */

@@ -83,7 +83,7 @@ test("a call is one line, from receiving to its outcome", () => {
     view.show({ type: "call.opened", call: id, ...call });
     view.show({ type: "call.progress", call: id, ...call, characters: 1200 });
   }
-  view.received("c1", "a.md");
+  view.show({ type: "call.received", call: "c1", tool: call.tool, args: { path: "a.md" } });
   expect(view.live(80, "·")).toEqual([
     "",
     "  · write_file a.md · running",

@@ -18,7 +18,7 @@ const LONG = "word ".repeat(9000);
 /** Ada's run is parked on the refund c1. The session is hers or Bo's, and the other may write to it. */
 async function shop(replies, { settings = {}, rule = {}, secrets = undefined, owner = "ada" } = {}) {
   // The server never looks for answers that went straight into the journal, so a test can act before it knows of one.
-  vi.spyOn(JobTable.prototype, "overtaken").mockResolvedValue([]);
+  vi.spyOn(JobTable.prototype, "parkedWithNewRecords").mockResolvedValue([]);
   onTestFinished(() => void vi.restoreAllMocks());
   const h = await serverHarness([...(owner === "bo" ? ["Hello."] : []), refund, ...replies]);
   h.home.put("shop.mjs", PACK);

@@ -1,28 +1,31 @@
 import { expect, it, onTestFinished, vi } from "vitest";
+import { releasedProse } from "../../src/core/conversation/prose.ts";
 import { CLASSES } from "../../src/core/journal/checkpoint.ts";
+import { eventOf } from "../../src/core/journal/events.ts";
 import { foldRecords, Journal } from "../../src/core/journal/journal.ts";
 import { decodeGraph, encodeGraph } from "../../src/core/journal/object-graph.ts";
 import type { JournalRecord } from "../../src/core/journal/records.ts";
 import { SessionState } from "../../src/core/journal/state.ts";
 import type { Store, StoredRecord } from "../../src/core/store.ts";
-import { proseBefore, RunFold, streamEventOf } from "../../src/server/runs/run-events.ts";
+import { EventReader } from "../../src/server/runs/run-events.ts";
 import { memoryStore } from "../../src/testing/simulator/memory-store.ts";
 import { simulate } from "../../src/testing/simulator/simulate.ts";
 
 const SEEDS = Number(process.env.LEGATO_TEST_CHECKPOINT_SEEDS ?? 30);
 const copyOf = (state: object) => decodeGraph(encodeGraph(state, CLASSES), CLASSES) as Promise<SessionState>;
 
-/** What a reader is sent, if each run is folded into the state that `stateFor` gives. */
-async function eventsOf(records: StoredRecord[], stateFor: (last: SessionState) => SessionState) {
-  const events = [];
-  let state = stateFor(new SessionState());
-  for (const record of records as (JournalRecord & StoredRecord)[]) {
-    if (record.type === "run.started") state = stateFor(state);
-    events.push(proseBefore(record, state));
+/** What a reader is sent, by a fold of the whole session. */
+function wholeEvents(session: string, records: (JournalRecord & StoredRecord)[]) {
+  const state = new SessionState();
+  return records.map((record) => {
+    const { run: before } = state.conversation;
+    const isDue = ["round.started", "run.parked", "run.ended"].includes(record.type) && !before?.end;
+    const round = isDue ? before?.rounds.at(-1) : undefined;
+    const prose = round ? releasedProse(round) : "";
     state.fold(record, record.time);
-    events.push(await streamEventOf("s", record, state));
-  }
-  return events;
+    const intentOf = (call: string) => state.calls.get(call).intent;
+    return { prose, event: eventOf(record, { session, run: state.conversation.run, intentOf }) };
+  });
 }
 
 it("gives what the whole fold gives from a checkpoint and its tail, from a writer's own state, and run by run", async () => {
@@ -47,9 +50,12 @@ it("gives what the whole fold gives from a checkpoint and its tail, from a write
       for (const record of await store.read(key, cut)) state.fold(record as JournalRecord, record.time);
       expect(state, `seed ${seed}, from record ${cut}`).toEqual(whole);
     }
-    expect(await eventsOf(records, () => new RunFold()), `seed ${seed}`).toEqual(
-      await eventsOf(records, (last) => last),
-    );
+    const scan = async ({ types, throughSeq }) =>
+      records.filter(({ type, seq }) => types.includes(type) && seq <= throughSeq);
+    const reader = new EventReader({ ...store, scan, readBlob: async () => undefined }, key);
+    const events = [];
+    for (const record of await store.read(key)) events.push(await reader.read(record));
+    expect(events, `seed ${seed}`).toEqual(wholeEvents(key.session, records));
     for (const { seq, state } of writers.splice(0)) {
       expect(await state, `seed ${seed}, the writer at ${seq}`).toEqual(foldRecords(records.slice(0, seq)));
       compared++;

@@ -6,7 +6,7 @@ export type Live = Extract<StreamEvent, { type: "live" }>;
 
 export interface FeedRound {
   prose: string;
-  /** As events tell of them, which is ahead of the trace. */
+  /** From events, which run ahead of the trace. */
   calls: Map<string, Glimpse>;
 }
 
@@ -31,13 +31,17 @@ export class Feed {
       case "text":
         if (round) round.prose += event.text;
         break;
-      case "call.received":
-        round?.calls.set(event.call, { ...event, target: null, outcome: "unsettled" });
+      // Arguments and outputs are not kept: the page fetches those of a call when it is opened.
+      case "call.received": {
+        const { call, tool, origin } = event;
+        if (origin === "model") round?.calls.set(call, { call, tool, target: null, outcome: "unsettled" });
         break;
-      case "call.settled":
-        round?.calls.set(event.call, event);
+      }
+      case "call.settled": {
+        const { call, tool, target, outcome, exitCode, halts, summary } = event;
+        if (round?.calls.has(call)) round.calls.set(call, { call, tool, target, outcome, exitCode, halts, summary });
         break;
-
+      }
       case "live":
         this.live = event;
         break;

@@ -1,10 +1,8 @@
 import { existsSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
-import { targetOf } from "../../core/arguments.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
-import type { JournalRecord } from "../../core/journal/records.ts";
 import type { Run } from "../../core/loop/run-handle.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
@@ -196,12 +194,10 @@ export class App {
     }
   }
 
-  /** No event says that a prompt is stored, that a call is whole, or what a short one is aimed at. Their records do. */
+  /** `run.started` is emitted before the prompt is stored, so only the store can say when it has been. */
   private watched(store: Store): Store {
     return overridden(store, {
       append: async (lease, expectedSeq, records) => {
-        for (const record of records as JournalRecord[])
-          if (record.type === "call.received") this.ui.view.received(record.facts.call, targetOf(record.content.args));
         await store.append(lease, expectedSeq, records);
         if (records.some(({ type }) => type === "run.started")) this.isPromptStored = true;
       },

@@ -1,10 +1,11 @@
 import { visibleWidth } from "@mariozechner/pi-tui";
+import { targetOf } from "../../core/arguments.ts";
 import { FINISH } from "../../core/control-tools.ts";
 import { type Ending, shownOutcome } from "../../core/ending.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { Style } from "../host.ts";
-import { CUTS, compactionLine } from "../progress.ts";
+import { CutNotes, compactionLine } from "../progress.ts";
 import { type Display, fitted } from "./display.ts";
 import { markdownLines, Prose, unfinishedLines } from "./prose.ts";
 import { ACCENT, MARGIN, type Theme } from "./theme.ts";
@@ -18,8 +19,8 @@ interface ShownCall {
 }
 
 interface OpenCall extends Omit<ShownCall, "detail"> {
-  /** How much has arrived. */
-  arrival: string;
+  /** How much has arrived. Absent once the call is whole. */
+  arrival?: string;
   /** What its tool last said. */
   progress?: string;
 }
@@ -30,10 +31,8 @@ export class RunView {
   activity = "Working";
   private prose = new Prose();
   private readonly open = new Map<string, OpenCall>();
-  /** Targets by call. A record may be ahead of the events, so these are kept apart. */
-  private readonly whole = new Map<string, string>();
   private afterCall = false;
-  private cut?: string;
+  private readonly cuts = new CutNotes();
 
   constructor(
     private readonly display: Pick<Display, "print" | "gap" | "width">,
@@ -41,12 +40,12 @@ export class RunView {
   ) {}
 
   show(event: RunEvent): void {
+    const cut = this.cuts.before(event);
+    if (cut) this.note(cut, "dim");
     switch (event.type) {
       case "round.started":
-        if (this.cut) this.note(this.cut, "dim");
         this.endProse();
         this.open.clear();
-        this.cut = undefined;
         this.activity = "Waiting for the model";
         return;
       case "reasoning":
@@ -69,22 +68,18 @@ export class RunView {
           arrival: `receiving ${plural(event.characters, "character")}`,
         });
         return;
+      case "call.received":
+        this.update(event.call, { target: targetOf(event.args), arrival: undefined });
+        return;
       case "call.running":
         this.update(event.call, { progress: event.message });
         return;
       case "call.settled":
         this.open.delete(event.call);
-        this.whole.delete(event.call);
         this.settled(event);
         return;
       case "provider.called":
         this.settled({ ...event, outcome: "ok", summary: "run by the provider" });
-        return;
-      case "round.cut":
-        this.cut = CUTS[event.cause];
-        return;
-      case "round.ended":
-        if (event.stop !== "cut") this.cut = undefined;
         return;
       case "context.compacted":
         this.note(compactionLine(event), "dim");
@@ -97,18 +92,14 @@ export class RunView {
     }
   }
 
-  /** The call has arrived whole. */
-  received(call: string, target: string): void {
-    this.whole.set(call, target);
-  }
-
   live(width: number, spinner: string): string[] {
     const prose = unfinishedLines(this.prose.unfinished, width, this.theme);
     // The lane takes calls in order, so of those that are whole, the first is the one in hand.
-    const calls = [...this.open].map(([id, { tool, target, arrival, progress }], index) => {
-      const state = this.whole.has(id) ? (index === 0 ? "running" : "waiting") : arrival;
-      return { tool, target: this.whole.get(id) ?? target, detail: progress ?? state };
-    });
+    const calls = [...this.open.values()].map(({ tool, target, arrival, progress }, index) => ({
+      tool,
+      target,
+      detail: progress ?? arrival ?? (index === 0 ? "running" : "waiting"),
+    }));
     const hidden = calls.splice(MOST_LIVE_CALLS - 1, Math.max(0, calls.length - MOST_LIVE_CALLS)).length;
     const lines = calls.map((call) => this.callLine(spinner, ACCENT, call, width));
     if (hidden > 0) lines.splice(-1, 0, this.theme.text(`${MARGIN}  and ${hidden} more`, "dim"));
@@ -167,8 +158,6 @@ export class RunView {
   end(): void {
     this.endProse();
     this.open.clear();
-    this.whole.clear();
-    this.cut = undefined;
     this.activity = "Working";
   }
 

@@ -72,6 +72,7 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
   const approval = call?.approval;
   if (!call || !approval) throw refuse("has not asked for approval. `legato approvals` lists those that have");
 
+  const nextStep = call.origin === "model" ? "Resume the session" : "Make the call again with its key";
   if (given.question && given.question !== questionId(approval))
     throw refuse("now has another question. Look at it first");
   const answer = decisionOf({ ...given });
@@ -97,12 +98,10 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
   if (answer.decision === "deny" && call.intent && approval.phase === "call")
     throw refuse(`is no longer waiting: it${answered} has started`);
   if (status === "expired")
-    throw refuse(
-      `expired at ${new Date(approval.expiresAt ?? 0).toISOString()}. Resume the session, and the model is told`,
-    );
+    throw refuse(`expired at ${new Date(approval.expiresAt ?? 0).toISOString()}. ${nextStep}, and the model is told`);
   if (isRefused) throw refuse(`has been ${status} by ${refusal?.by}`);
   if (approval.edited && answer.decision === "allow")
-    throw refuse("has new arguments that must be checked first. Resume the session");
+    throw refuse(`has new arguments that must be checked first. ${nextStep}`);
   // Nobody can tell which of its questions such a yes was meant for. A no lets nothing run unread.
   if (answer.decision === "allow" && approval.earlier && !given.question)
     throw refuse("now has another question than its first. Look at it, and give its id as `question` or --question");

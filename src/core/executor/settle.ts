@@ -1,5 +1,5 @@
 import { targetOf } from "../arguments.ts";
-import type { Call } from "../journal/call.ts";
+import { type Call, parseOutput } from "../journal/call.ts";
 import type { JournalRecord } from "../journal/records.ts";
 import { oneLine } from "../text.ts";
 import type { Effect, Execution } from "../tool.ts";
@@ -86,14 +86,7 @@ export async function outputOf(session: SessionContext, { settlement }: Call): P
   if (!settlement) return undefined;
   const { artifact, observation, outputChars, isJson } = settlement;
   const whole = artifact && (await readArtifact(session, artifact));
-  const text = whole ?? observation.slice(0, outputChars);
-  if (!isJson) return text;
-  try {
-    return text === "" ? undefined : JSON.parse(text);
-  } catch {
-    // Masking or the limit on size has broken the JSON, and the text is all there is.
-    return text;
-  }
+  return parseOutput(whole ?? observation.slice(0, outputChars), isJson);
 }
 
 /** A result as text, without the secrets and redacted values that it held. */

@@ -1,5 +1,7 @@
 import type { JsonObject } from "../json.ts";
+import { isGitRecord } from "../paths.ts";
 import type { Principal } from "../tool.ts";
+import type { FileChange } from "../workspace.ts";
 import type { Origin, StoredParse } from "./call-records.ts";
 import type { Content, Facts, RecordData, Settlement } from "./records.ts";
 
@@ -77,4 +79,30 @@ export function mayHaveApplied(call: Call): boolean {
   if (call.undo === "done") return false;
   const outcome = call.settlement?.outcome;
   return outcome === "ok" || (outcome === "unknown" && call.resolvedApplied !== false);
+}
+
+/** A file tool that failed has put its changes back by itself. Any other tool's were observed, whatever its outcome. */
+export function changesMadeBy({
+  intent,
+  settlement,
+  resolvedApplied,
+}: Pick<Call, "intent" | "resolvedApplied"> & { settlement?: Facts<"call.settled"> }): FileChange[] {
+  if (!intent?.plan) return settlement?.changes ?? [];
+  if (intent.plan.onLayer && settlement?.outcome !== "ok") return [];
+  const mayHaveLanded = !settlement || (settlement.outcome === "unknown" && resolvedApplied !== false);
+  // Git's own records are left out: a commit may have been built on or pushed since, so it is for git to undo.
+  return mayHaveLanded || settlement.outcome === "ok"
+    ? intent.plan.changes.filter(({ path }) => !isGitRecord(path))
+    : [];
+}
+
+/** What a tool returned, given the stored text of its output. */
+export function parseOutput(text: string, isJson: boolean | undefined): unknown {
+  if (!isJson) return text;
+  try {
+    return text === "" ? undefined : JSON.parse(text);
+  } catch {
+    // Masking or the limit on size has broken the JSON, and the text is all there is.
+    return text;
+  }
 }

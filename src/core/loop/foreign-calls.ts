@@ -1,6 +1,6 @@
 import { propertiesOf } from "../arguments.ts";
-import { lastObjectIn } from "../conversation/answer.ts";
 import type { JsonObject } from "../json.ts";
+import { lastObjectIn } from "../json.ts";
 import type { Tool } from "../tool.ts";
 
 type Tools = ReadonlyMap<string, Pick<Tool, "schema">>;

@@ -1,5 +1,6 @@
 import { FINISH } from "../control-tools.ts";
 import type { ReplyContext } from "../conversation/context.ts";
+import { holdsBackProse } from "../conversation/prose.ts";
 import { isIndirect } from "../conversation/resubmit.ts";
 import { askAhead } from "../executor/ask-ahead.ts";
 import type { GateContext } from "../executor/context.ts";
@@ -63,7 +64,8 @@ export class Lane {
   private blocker?: { index: number; acceptedTo: number; lastCall: number };
   private readonly drafted = new DraftedCalls();
   private readonly gate: GateContext;
-  private allSucceeded = true;
+  /** Of the calls that the front has passed, the first that holds back prose, or else the last. */
+  private callAhead?: ModelCall;
   private isClosed = false;
   /** A call waits for a person, so the response is read on however long the lane gets. */
   private isAsking = false;
@@ -167,14 +169,17 @@ export class Lane {
     for (let item = this.items[this.front]; item && !this.isParked; item = this.items[++this.front]) {
       if (item.kind === "prose") this.release(item);
       else if (this.front >= this.unsubmitted || !(item.received?.settlement || item.received?.pending)) break;
-      else this.allSucceeded &&= item.received.settlement !== undefined;
+      else if (!this.isProseHeld) this.callAhead = item.received;
       this.wake();
     }
   }
 
   private release({ text, after, hidden }: Prose): void {
-    const isCutOff = this.round.cuts.some((cut) => after + 1 >= cut.from);
-    if (this.allSucceeded && !isCutOff && !hidden && text !== "") this.run.journal.shown?.show(text, after);
+    if (!this.isProseHeld && !hidden && text !== "") this.run.journal.shown?.show(text, after);
+  }
+
+  private get isProseHeld(): boolean {
+    return this.callAhead !== undefined && holdsBackProse(this.round, this.callAhead);
   }
 
   private submitArrived(): void {
@@ -249,7 +254,6 @@ export class Lane {
 
   private afterSettling(call: ModelCall, index: number): void {
     if (!call.settlement?.blocks) return;
-    this.allSucceeded &&= call.settlement.outcome === "ok" && !call.settlement.halts;
     if (endsTheRound(this.round, call)) this.cut("failure", call.number + 1, { call: call.id });
     else if (call.arrival === "whole") this.noteBlocker(call, index);
     this.changed();

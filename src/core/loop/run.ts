@@ -1,9 +1,9 @@
 import type { HeldSession, ReplyContext } from "../conversation/context.ts";
 import { setupOf } from "../conversation/epoch.ts";
 import type { RunEnding } from "../conversation/progress.ts";
-import { finishMessage } from "../conversation/progress.ts";
+import { closingProse } from "../conversation/prose.ts";
 import type { RunResult } from "../journal/events.ts";
-import { resultOf } from "../journal/events.ts";
+import { resultOf, runStarted } from "../journal/events.ts";
 import type { Content } from "../journal/records.ts";
 import type { ModelCall, RunState } from "../journal/rounds.ts";
 import { flushFiles, repairFiles } from "../recovery/power-cut.ts";
@@ -33,9 +33,9 @@ export interface Resumption extends Content<"run.resumed"> {
 }
 
 /** The first event of a new run, or of one that is `resumed`. */
-export function announceRun({ emit, lease, conversation }: HeldSession, resumed?: RunState): void {
+export function announceRun({ emit, lease, conversation, principal }: HeldSession, resumed?: RunState): void {
   const run = resumed?.number ?? (conversation.run?.number ?? 0) + 1;
-  emit({ type: "run.started", session: lease.session, run, ...(resumed && { resumed: true }) });
+  emit(runStarted(lease.session, { run, principal }, resumed !== undefined));
 }
 
 export function contentOf(
@@ -122,9 +122,8 @@ export async function endRun(run: ReplyContext, ending: RunEnding): Promise<RunR
   const current = run.conversation.run as RunState;
   const { status, text, error } = ending;
   const last = current.rounds.at(-1);
-  const message = last && finishMessage(last);
-  if (message && text.endsWith(message) && last.end?.prose.trim() !== message)
-    run.emit({ type: "text", text: message });
+  const message = last && closingProse(last);
+  if (message && text.endsWith(message)) run.emit({ type: "text", text: message });
   if (status === "done" && text === "" && current.rounds.every((round) => round.calls.length === 0)) {
     run.emit({ type: "notice", kind: "empty", message: "The model's reply was empty." });
   }

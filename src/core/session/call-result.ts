@@ -1,11 +1,10 @@
 import { viewOfApproval } from "../executor/answers.ts";
 import type { SessionContext } from "../executor/context.ts";
 import { outputOf } from "../executor/settle.ts";
-import type { Call } from "../journal/call.ts";
+import { type Call, changesMadeBy } from "../journal/call.ts";
 import { recorded } from "../journal/records.ts";
 import type { Approval } from "../policy.ts";
 import type { ToolResult } from "../tool.ts";
-import { changesMadeBy } from "../undo/plan.ts";
 import { callWords } from "../wording/calls.ts";
 
 /** What `session.call` gives. `output` is always there, so that it can go straight back to an agent's model. */

@@ -14,6 +14,9 @@ import type { SessionInfo, SessionKey, Store } from "../store.ts";
 
 export const DEFAULT_TENANT = "default";
 
+/** A run's handle emits these itself, so that they come first and last even if the run never gets to record them. */
+const RUN_BOUNDARIES = ["run.started", "run.resumed", "run.ended"];
+
 export type SessionParts = Pick<
   HeldSession,
   | "store"
@@ -65,8 +68,10 @@ export async function withSession<Result>(
   });
   const emit = (event: RunEvent) => shown.emit(event);
   try {
-    journal = new Journal(store, lease, clock, await loadState(store, key), (record, state) => {
-      const event = eventOf(record, state);
+    journal = new Journal(store, lease, clock, await loadState(store, key), (record, { calls, conversation }) => {
+      if (RUN_BOUNDARIES.includes(record.type)) return;
+      const intentOf = (call: string) => calls.get(call).intent;
+      const event = eventOf(record, { session: key.session, run: conversation.run, intentOf });
       if (event) emit(event);
     });
     journal.shown = shown;

@@ -5,6 +5,7 @@ import { grantsOf } from "../executor/grants.ts";
 import { requestIfAny } from "../executor/request.ts";
 import { masked } from "../executor/settle.ts";
 import type { Call } from "../journal/call.ts";
+import { changesMadeBy } from "../journal/call.ts";
 import type { Consent } from "../journal/call-records.ts";
 import { inTurns } from "../pacing.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
@@ -13,7 +14,7 @@ import { listOf, plural } from "../text.ts";
 import type { Principal } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { FileChange } from "../workspace.ts";
-import { changesMadeBy, type UndoPlan } from "./plan.ts";
+import type { UndoPlan } from "./plan.ts";
 import { inSlices } from "./preview.ts";
 
 const CALLS_AT_ONCE = 50;

@@ -1,6 +1,6 @@
 import type { SessionContext } from "../executor/context.ts";
 import { requireWorkspace } from "../executor/effects.ts";
-import { type Call, mayHaveApplied, type UndoState } from "../journal/call.ts";
+import { type Call, changesMadeBy, mayHaveApplied, type UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { isGitRecord } from "../paths.ts";
 import { planRestoration, type Restoration } from "../recovery/restore.ts";
@@ -93,27 +93,12 @@ function whyIrreversible(call: Call): string | undefined {
   if (call.settlement?.sideEffects?.some(({ kind }) => kind === "network") && call.overlay) {
     return "its files were restored, but it also used the network";
   }
-  if (call.intent?.plan?.changes.some(isGitMetadata))
+  if (call.intent?.plan?.changes.some(({ path }) => isGitRecord(path)))
     return "its files were restored, but git's own records are left as they are";
   if (call.intent?.contained && !call.intent.plan) return undefined;
   if (!call.intent?.plan && call.intent?.tool === "run_command") return "it ran directly on the workspace";
   if (call.intent?.plan || (snapshotted && call.decision?.risk === "write")) return undefined;
   return snapshotted ? "only the files that it declared were restored" : "its tool offers no undo";
-}
-
-/** A file tool that failed has put its changes back by itself. Any other tool's were observed, whatever its outcome. */
-export function changesMadeBy({ intent, settlement, resolvedApplied }: Call): FileChange[] {
-  if (!intent?.plan) return settlement?.changes ?? [];
-  if (intent.plan.onLayer && settlement?.outcome !== "ok") return [];
-  const mayHaveLanded = !settlement || (settlement.outcome === "unknown" && resolvedApplied !== false);
-  return mayHaveLanded || settlement.outcome === "ok"
-    ? intent.plan.changes.filter((change) => !isGitMetadata(change))
-    : [];
-}
-
-/** A commit may have been built on or pushed since, so it is for git to undo. */
-function isGitMetadata({ path }: FileChange): boolean {
-  return isGitRecord(path);
 }
 
 async function restorationOf({ workspace }: SessionContext, history: FileChange[]): Promise<Restoration> {

@@ -59,7 +59,7 @@ export const approvalRoutes = [
     name: "decide",
     method: "POST",
     path: "/sessions/{session}/calls/{call}/decision",
-    summary: "Approve or deny a call. Its run then carries on",
+    summary: "Approve or deny a call. Its run then carries on, or an outside agent makes the call again with its key",
     roles: ["approver"],
     body: decision,
     returns: "Decided",
@@ -118,9 +118,11 @@ async function decide(
   const id = params.call ?? "";
   try {
     const { holder } = wireSessions({ store });
-    const approval = await holder.hold(info.session, { principal, anywhere: true }, (session) =>
-      answerApproval(session, id, given),
-    );
+    const answer = () =>
+      holder.hold(info.session, { principal, anywhere: true }, (session) => answerApproval(session, id, given));
+    // With no job there is no inbox. The holder is then an outside agent, which lets go between its calls.
+    const job = await control.jobs.find(info);
+    const approval = await (job && job.state !== "failed" ? answer() : holder.whenFree(answer));
     await queue.post(info);
     return { queued: false, approval };
   } catch (error) {

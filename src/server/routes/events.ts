@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { RECORDS_WITH_EVENTS } from "../../core/journal/events.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { errorForCallers, refusalOf } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
@@ -46,7 +47,7 @@ async function hasNoRun({ store, control }: Call<unknown, unknown>, key: Session
 }
 
 async function hasNothingAfter({ store }: Call<unknown, unknown>, info: SessionKey, seq: number) {
-  const last = await store.lastRecord(info, ["run.started", "run.resumed", "run.ended", "run.parked", "notice"]);
+  const last = await store.lastRecord(info, RECORDS_WITH_EVENTS);
   return (last?.seq ?? 0) <= seq;
 }
 

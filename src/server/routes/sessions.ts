@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { accessTo, readsEverySession, sharesOf } from "../../core/access.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
+import { storedResult } from "../../core/journal/events.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Runtime } from "../../runtime/options.ts";
@@ -11,7 +12,6 @@ import type { Job } from "../control/job.ts";
 import { errorForCallers } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import { endOf } from "../runs/run-events.ts";
 import { stopsOf } from "../stops.ts";
 import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
 import { earlierChoices } from "./choices.ts";
@@ -79,7 +79,11 @@ export const sessionRoutes = [
         const result =
           job && job.state !== "parked" && !job.spec.neverStarted
             ? undefined
-            : await readState(call.store, info, (folded) => endOf(info.session, folded));
+            : await readState(
+                call.store,
+                info,
+                ({ conversation: { run } }) => run?.end && storedResult(info.session, run, run.end),
+              );
         return { ...state, mode, result };
       } catch (error) {
         if (isDamage(error)) return { ...state, status: "damaged" };

@@ -73,9 +73,10 @@ export class Feed {
   /** The track that has this record, or will once it is extended. It is kept until `leave`. */
   async enter(seq: number): Promise<Segment> {
     const { store } = this.sources;
+    const lastOf = async (type: string) => (await store.lastRecord(this.info, [type], seq))?.seq;
     const covering = (at: number) =>
       this.segments.get(at) ?? [...this.segments.values()].find((segment) => segment.start <= at && at <= segment.seq);
-    const start = covering(seq)?.start ?? (await store.lastRecord(this.info, ["run.started"], seq))?.seq ?? 1;
+    const start = covering(seq)?.start ?? (await lastOf("run.started")) ?? (await lastOf("call.submitted")) ?? 1;
     const segment = covering(start) ?? new Segment(store, this.info, start, (at) => this.segments.has(at));
     this.segments.set(segment.start, segment);
     this.idle.remove(segment);

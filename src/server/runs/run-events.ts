@@ -1,86 +1,78 @@
-import { checkAnswer } from "../../core/conversation/answer.ts";
-import { finishMessage } from "../../core/conversation/progress.ts";
-import { eventOf, resultOf } from "../../core/journal/events.ts";
-import { questionId } from "../../core/journal/questions.ts";
-import type { JournalRecord } from "../../core/journal/records.ts";
-import type { RoundState } from "../../core/journal/rounds.ts";
+import { releasedProse } from "../../core/conversation/prose.ts";
+import { eventOf, type JournalEvent } from "../../core/journal/events.ts";
+import type { Facts, JournalRecord, RecordType } from "../../core/journal/records.ts";
+import type { RunState } from "../../core/journal/rounds.ts";
 import { SessionState } from "../../core/journal/state.ts";
-import type { StreamEvent } from "../api.ts";
+import type { SessionKey, Store, StoredRecord } from "../../core/store.ts";
+import { isDamage } from "../../store/driver.ts";
 
-/** No event needs their fold, and they are about the work of any earlier run. */
-const LEFT_OUT = /^(undo|review)\./;
-/** Before each of these, all of the round's prose that will be shown for now is known. */
-const CLOSING: JournalRecord["type"][] = ["round.started", "run.parked", "run.ended"];
+/** By the time of one of these, the round's calls have ended or are waiting, so its prose can be released. */
+const AFTER_PROSE: RecordType[] = ["round.started", "run.parked", "run.ended"];
+/** The records that later events depend on. */
+const FOLDED = /^(run\.|round\.|summary\.|notice$|call\.(received|submitted|started|settled)$)/;
+/** The fold needs an epoch, and no event says anything of it. */
+const ANY_EPOCH: SessionState["conversation"]["epoch"] = {
+  ...{ epoch: 0, model: "", flow: "inline", versions: [], providerTools: [] },
+  ...{ system: "", tools: [], traits: [], tags: "none" },
+};
 
-/** A fold that begins at the start of one run, and leaves out what its records say of earlier calls. */
-export class RunFold extends SessionState {
-  override fold(record: JournalRecord, time = 0): void {
-    if (record.type === "run.started")
-      super.fold({ type: "epoch.started", facts: { versions: [] }, content: {} } as never);
-    const isEarlier = (call: string | undefined) => call !== undefined && !this.calls.all.has(call);
-    const isAboutACall = /^(call|approval)\.(?!received|submitted)/.test(record.type);
-    if (LEFT_OUT.test(record.type) || (isAboutACall && isEarlier((record.facts as { call: string }).call))) return;
-    const redoesEarlier = record.type === "call.settled" && isEarlier(record.facts.of);
-    super.fold(redoesEarlier ? { ...record, facts: { ...record.facts, of: undefined } } : record, time);
+/**
+ * Turns stored records into events. It starts afresh with each run, so that following the latest run of a long session
+ * does not mean reading all the runs before it.
+ */
+export class EventReader {
+  private state = new SessionState();
+
+  constructor(
+    private readonly store: Store,
+    private readonly key: SessionKey,
+  ) {}
+
+  get run(): RunState | undefined {
+    return this.state.conversation.run;
   }
-}
 
-/** The prose of the current round that is due before this record, given the state just before it. */
-export function proseBefore({ type }: JournalRecord, { conversation: { run } }: SessionState): string {
-  const round = run && !run.end && CLOSING.includes(type) ? run.rounds.at(-1) : undefined;
-  return round ? releasedProse(round) : "";
-}
-
-/** The event that a record stands for, given the state just after it. */
-export async function streamEventOf(
-  session: string,
-  record: JournalRecord,
-  state: SessionState,
-): Promise<StreamEvent | undefined> {
-  switch (record.type) {
-    case "run.started":
-    case "run.resumed": {
-      const { run, principal } = record.facts;
-      const resumed = record.type === "run.resumed" || undefined;
-      return { type: "run.started", session, run, user: principal.user ?? null, resumed };
-    }
-    case "run.parked":
-      return { type: record.type, run: record.facts.run };
-    case "run.ended":
-      return { type: record.type, ...(await endOf(session, state)) } as StreamEvent;
-    case "call.received": {
-      const { call, tool, arrival } = record.facts;
-      return { type: record.type, call, tool, arrival };
-    }
-    case "approval.requested": {
-      const { call, tool, rule } = record.facts;
-      return { type: record.type, call, tool, question: questionId(record.facts), rule, reason: record.content.reason };
-    }
-    case "approval.answered":
-      return { type: record.type, call: record.facts.call, decision: record.facts.decision, by: record.actor ?? "" };
-    default:
-      return eventOf(record, state) as StreamEvent | undefined;
+  /** The record's event, and all the released prose of the current round if that is due before it. */
+  async read(stored: StoredRecord): Promise<{ prose: string; event?: JournalEvent }> {
+    const record = stored as JournalRecord;
+    const round = AFTER_PROSE.includes(record.type) && !this.run?.end ? this.run?.rounds.at(-1) : undefined;
+    const prose = round ? releasedProse(round) : "";
+    // Looked up before the fold, so that the record can be read again if the store fails.
+    const settled = record.type === "call.settled" ? record.facts : undefined;
+    const [intent, blobs] = settled ? [await this.intentOf(settled, stored.seq), await this.blobsOf(settled)] : [];
+    this.fold(record, stored.time);
+    const context = { session: this.key.session, run: this.run, intentOf: () => intent };
+    return { prose, event: eventOf({ ...record, blobs }, context) };
   }
-}
 
-/** The result of a session's last run, if it has ended. */
-export async function endOf(session: string, { conversation: { run } }: SessionState) {
-  if (!run?.end) return undefined;
-  const result = resultOf(session, run, run.end);
-  if (!run.answerSchema || result.status !== "done") return result;
-  // It was checked against the schema when the run ended.
-  return { ...result, ...(await checkAnswer({ schema: run.answerSchema, validate: (value) => value }, result.text)) };
-}
+  private fold(record: JournalRecord, time: number): void {
+    if (record.type === "run.started") {
+      this.state = new SessionState();
+      this.state.conversation.epoch = ANY_EPOCH;
+    }
+    if (!FOLDED.test(record.type)) return;
+    // A record may be about a call from before this run, which the fold has not seen.
+    const isKnown = (call = "") => this.state.calls.all.has(call);
+    if ((record.type === "call.started" || record.type === "call.settled") && !isKnown(record.facts.call)) return;
+    const redoesUnknown = record.type === "call.settled" && !isKnown(record.facts.of);
+    this.state.fold(redoesUnknown ? { ...record, facts: { ...record.facts, of: undefined } } : record, time);
+  }
 
-/** What the lane let through: nothing behind a call that has not succeeded, or behind a cut that the model caused. */
-function releasedProse(round: RoundState): string {
-  const prose = round.end?.prose ?? "";
-  const held = round.calls.find(({ number, settlement, pending }) => {
-    const isCutOff = round.cuts.some(({ cause, from }) => number >= (cause === "blind" ? from - 1 : from));
-    return (
-      isCutOff || pending || !settlement || (settlement.blocks && (settlement.outcome !== "ok" || settlement.halts))
-    );
-  });
-  const message = finishMessage(round);
-  return held ? prose.slice(0, held.proseBefore) : message && message !== prose.trim() ? prose + message : prose;
+  private async intentOf({ call }: Facts<"call.settled">, throughSeq: number) {
+    const known = this.state.calls.all.get(call);
+    if (known) return known.intent;
+    const { tenant, session } = this.key;
+    const filter = { tenant, sessions: [session], types: ["call.started"], mentions: call, throughSeq };
+    const intents = (await this.store.scan(filter)).map(({ facts }) => facts as Facts<"call.started">);
+    return intents.findLast((intent) => intent.call === call);
+  }
+
+  /** If the whole output is lost, the event has the part that the record holds. */
+  private async blobsOf({ artifact }: Facts<"call.settled">) {
+    if (!artifact) return undefined;
+    const bytes = await this.store.readBlob(this.key.tenant, artifact).catch((error) => {
+      if (!isDamage(error)) throw error;
+    });
+    return bytes ? new Map([[artifact, bytes]]) : undefined;
+  }
 }

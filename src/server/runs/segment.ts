@@ -1,13 +1,12 @@
 import { pagesAfter } from "../../core/journal/checkpoint.ts";
-import type { JournalRecord } from "../../core/journal/records.ts";
 import type { SessionKey, Store, StoredRecord } from "../../core/store.ts";
 import type { StreamEvent } from "../api.ts";
 import type { Live } from "../control/job.ts";
 import { countVisible } from "./live.ts";
-import { proseBefore, RunFold, streamEventOf } from "./run-events.ts";
+import { EventReader } from "./run-events.ts";
 
-/** A track ends at the first run that starts after this many records or bytes, so that it can be let go. */
-const ENOUGH = { records: 500, bytes: 1024 * 1024 };
+/** A segment closes at the first boundary after this many records or bytes, so that its memory can be freed. */
+const FULL = { records: 500, bytes: 1024 * 1024 };
 /** A track may end after one short run, and hundreds may be read at once. What is read past the end is wasted. */
 const PAGE_RECORDS = 32;
 const BYTES_PER_ENTRY = 250;
@@ -34,33 +33,37 @@ export interface Entry {
 
 export const encoded = (event: StreamEvent) => Buffer.from(JSON.stringify(event));
 
-/** The events of some whole runs in a row. It is read from the store on demand, and shared by all who are reading there. */
+/**
+ * A stretch of a session's events, read from the store on demand and shared by all its readers. It starts and ends at a
+ * boundary: the start of a run or, in a session that has had no run, an outside call.
+ */
 export class Segment {
   readonly entries: Entry[] = [];
   /** The last record that it covers. */
   seq: number;
-  /** It will not grow. The next record starts a run. */
+  /** It will not grow. The next record starts another segment. */
   isClosed = false;
   readers = 0;
   /** About how much memory its entries take. */
   bytes = 0;
   private hash?: string;
-  private state = new RunFold();
+  private events: EventReader;
   private extending?: Promise<void>;
   private shown?: { live: Live; prose: ProsePiece[]; json: Buffer };
 
   constructor(
     private readonly store: Store,
     private readonly key: SessionKey,
-    /** Its first record, which starts the session or a run. */
+    /** Its first record: a boundary, or the first of the session. */
     readonly start: number,
     private readonly anotherStartsAt: (seq: number) => boolean,
   ) {
     this.seq = start - 1;
+    this.events = new EventReader(store, key);
   }
 
   get hasRunEnded(): boolean {
-    return this.state.conversation.run?.end !== undefined;
+    return this.events.run?.end !== undefined;
   }
 
   /** Reads one more page of the journal. */
@@ -73,7 +76,7 @@ export class Segment {
 
   /** The live view as events, if it is of the round that this track has got to. */
   show(live: Live | undefined): { prose: ProsePiece[]; json: Buffer } | undefined {
-    const { run } = this.state.conversation;
+    const { run } = this.events;
     if (!live || !run || run.end || live.run !== run.number || live.round !== run.rounds.length) return undefined;
     const { prose, ...rest } = live;
     if (this.shown?.live !== live)
@@ -90,16 +93,16 @@ export class Segment {
 
   private async add(stored: StoredRecord): Promise<void> {
     const { seq, type } = stored;
-    const record = stored as JournalRecord;
-    if (type === "run.started") {
-      const isFull = seq - this.start >= ENOUGH.records || this.bytes >= ENOUGH.bytes;
-      this.state = new RunFold();
-      this.isClosed = seq > this.start && (isFull || this.anotherStartsAt(seq));
-      if (this.isClosed) return;
+    const isBoundary = type === "run.started" || (type === "call.submitted" && !this.events.run);
+    const isFull = seq - this.start >= FULL.records || this.bytes >= FULL.bytes;
+    if (isBoundary && seq > this.start && (isFull || this.anotherStartsAt(seq))) {
+      this.isClosed = true;
+      // Lets go of the fold.
+      this.events = new EventReader(this.store, this.key);
+      return;
     }
-    const prose = piecesOf(proseBefore(record, this.state), 0);
-    this.state.fold(record, stored.time);
-    const event = await streamEventOf(this.key.session, record, this.state);
+    const { prose: text, event } = await this.events.read(stored);
+    const prose = piecesOf(text, 0);
     const json = event && encoded(event);
     if (json) this.entries.push({ seq, prose, startsProse: type === "round.started" || type === "run.started", json });
     this.bytes += prose.reduce((sum, piece) => sum + 2 * piece.json.length, json ? json.length + BYTES_PER_ENTRY : 0);
