@@ -3,7 +3,7 @@ import { defineTool } from "../../src/index.ts";
 import { finished, harness, write } from "../support/harness.ts";
 
 const tool = (name: string, execute: (input: never) => unknown) =>
-  defineTool({ name, description: "A tool.", risk: "write", inputSchema: { type: "object" }, execute });
+  defineTool({ name, description: "A tool.", risk: "read", inputSchema: { type: "object" }, execute });
 const ofCall = (events, call: string) =>
   events.filter((event) => event.call === call && !["call.opened", "call.progress"].includes(event.type));
 

@@ -31,8 +31,8 @@ function wholeEvents(session: string, records: (JournalRecord & StoredRecord)[])
 it("gives what the whole fold gives from a checkpoint and its tail, from a writer's own state, and run by run", async () => {
   const writers: { seq: number; state: Promise<SessionState> }[] = [];
   const closing = vi.spyOn(Journal.prototype, "close").mockImplementation(async function (this: Journal) {
-    const { seq, foldedSeq } = this as unknown as Record<"seq" | "foldedSeq", number>;
-    if (seq === foldedSeq)
+    const { seq, recordedSeq } = this as unknown as Record<"seq" | "recordedSeq", number>;
+    if (seq === recordedSeq)
       writers.push({ seq, state: decodeGraph([...encodeGraph(this.state, CLASSES)], CLASSES) as never });
   });
   onTestFinished(() => closing.mockRestore());
