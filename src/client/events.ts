@@ -37,8 +37,8 @@ export async function* followEvents(
       }
     } catch (error) {
       failingSince ??= Date.now();
-      const mayPass = !(error instanceof ApiError) || error.status === 429 || error.status > 500;
-      if (!signal?.aborted && (!mayPass || Date.now() - failingSince >= patienceMs)) throw error;
+      const isTransient = !(error instanceof ApiError) || error.status === 429 || error.status > 500;
+      if (!signal?.aborted && (!isTransient || Date.now() - failingSince >= patienceMs)) throw error;
     } finally {
       await reader?.cancel().catch(() => {});
     }

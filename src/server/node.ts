@@ -17,7 +17,7 @@ export interface ServerNodeOptions {
   log: Log;
 }
 
-/** What an API node and a worker both stand on. */
+/** The services of one process in a cluster, whether it is an API node or a worker. */
 export interface ServerNode {
   store: Store;
   control: Control;

@@ -1,13 +1,13 @@
 import type { StreamEvent } from "../../../src/client/index.ts";
 import type { Call } from "./shapes.ts";
 
-export type Glimpse = Pick<Call, "call" | "tool" | "target" | "outcome" | "exitCode" | "halts" | "summary">;
+export type CallSummary = Pick<Call, "call" | "tool" | "target" | "outcome" | "exitCode" | "halts" | "summary">;
 export type Live = Extract<StreamEvent, { type: "live" }>;
 
 export interface FeedRound {
   prose: string;
   /** From events, which run ahead of the trace. */
-  calls: Map<string, Glimpse>;
+  calls: Map<string, CallSummary>;
 }
 
 /** What a session's events add to its trace: the model's words, and what has happened since the trace was read. */

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { count, duration } from "../format.ts";
 import { linkTo } from "../routes.ts";
 import { Literal } from "../ui/literal.tsx";
-import type { Glimpse } from "./feed.ts";
+import type { CallSummary } from "./feed.ts";
 import { Outcome, shownOutcome, toneOf } from "./outcome.tsx";
 import type { Scale } from "./scale.ts";
 import type { Call, Round } from "./shapes.ts";
@@ -10,17 +10,17 @@ import type { Call, Round } from "./shapes.ts";
 const PAGE = 25;
 
 /** A call that events have told of has no times until the trace is next read. */
-type Row = Glimpse & Partial<Call>;
+type Row = CallSummary & Partial<Call>;
 
 interface TimelineProps {
   session: string;
   round: Round;
-  told?: Map<string, Glimpse>;
+  told?: Map<string, CallSummary>;
   scale: Scale;
   isLive: boolean;
 }
 
-function rowsOf({ calls }: Round, told = new Map<string, Glimpse>()): Row[] {
+function rowsOf({ calls }: Round, told = new Map<string, CallSummary>()): Row[] {
   const known = calls.map((call): Row => {
     const news = call.settledAt === undefined ? told.get(call.call) : undefined;
     return news && news.outcome !== "unsettled" ? { ...call, ...news } : call;

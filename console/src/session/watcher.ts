@@ -6,10 +6,13 @@ import { Feed } from "./feed.ts";
 import type { Trace } from "./shapes.ts";
 
 const PAINT_MS = 60;
-/** How often a session with no run is asked for news. */
+/** How often a session with no run is polled. */
 const IDLE_MS = 3000;
-/** The rest after reading a trace: several times what that took. The user, or a run that stops, cuts it short. */
-const REST = { leastMs: 700, mostMs: 10_000, times: 4, afterFailureMs: 2000 };
+/**
+ * The pause after reading a trace is several times what the reading took. A user action, or a run that stops, cuts it
+ * short.
+ */
+const BACKOFF = { leastMs: 700, mostMs: 10_000, times: 4, afterFailureMs: 2000 };
 
 export interface Snapshot {
   state: Answers["SessionState"];
@@ -51,7 +54,7 @@ class Watcher {
   error?: unknown;
   private after?: string;
   private isStale = true;
-  private wake = { reader: () => {}, follower: () => {}, rest: () => {} };
+  private wake = { reader: () => {}, follower: () => {}, backoff: () => {} };
   private painting?: number;
 
   constructor(
@@ -70,7 +73,7 @@ class Watcher {
   readonly refresh = () => {
     this.markStale();
     this.wake.follower();
-    this.wake.rest();
+    this.wake.backoff();
   };
 
   private markStale(): void {
@@ -79,7 +82,7 @@ class Watcher {
   }
 
   /** What has been erased, or is no longer shared, must not stay on a page that was already open. */
-  private heardOf(refusal: string): void {
+  private onRefusal(refusal: string): void {
     if (refusal === "not-found" && this.snapshot) [this.snapshot, this.after] = [undefined, undefined];
     else if (refusal !== "erased" || this.snapshot?.state.status === "erased") return;
     this.feed = new Feed();
@@ -100,7 +103,7 @@ class Watcher {
         continue;
       }
       this.isStale = false;
-      const hurried = new Promise<void>((resolve) => (this.wake.rest = resolve));
+      const hurried = new Promise<void>((resolve) => (this.wake.backoff = resolve));
       const startedAt = performance.now();
       try {
         // In this order, so that a run which is said to be over is over in the trace too.
@@ -114,12 +117,15 @@ class Watcher {
         this.isStale ||= state.status === "running" && trace.runs.at(-1)?.status !== "unfinished";
       } catch (error) {
         this.error = error;
-        if (error instanceof ApiError && error.code === "not-found") this.heardOf(error.code);
+        if (error instanceof ApiError && error.code === "not-found") this.onRefusal(error.code);
         this.isStale ||= mayPass(error);
       }
       this.changed();
-      const restMs = Math.max(REST.leastMs, Math.min((performance.now() - startedAt) * REST.times, REST.mostMs));
-      await Promise.race([hurried, pause(this.error ? REST.afterFailureMs : restMs)]);
+      const backoffMs = Math.max(
+        BACKOFF.leastMs,
+        Math.min((performance.now() - startedAt) * BACKOFF.times, BACKOFF.mostMs),
+      );
+      await Promise.race([hurried, pause(this.error ? BACKOFF.afterFailureMs : backoffMs)]);
     }
   }
 
@@ -131,15 +137,15 @@ class Watcher {
           if (signal.aborted) return;
           this.after = event.id ?? this.after;
           this.feed.take(event);
-          if (event.type === "error") this.heardOf(event.error.code);
+          if (event.type === "error") this.onRefusal(event.error.code);
           if (event.type === "undelivered") this.markStale();
           if (event.id !== undefined && event.type !== "text") this.markStale();
-          if (event.type === "run.ended" || event.type === "run.parked") this.wake.rest();
+          if (event.type === "run.ended" || event.type === "run.parked") this.wake.backoff();
           this.changed();
         }
       } catch (error) {
         // A session that cannot be followed may still have a trace. If not, reading it says why.
-        if (error instanceof ApiError) this.heardOf(error.code);
+        if (error instanceof ApiError) this.onRefusal(error.code);
       }
       if (this.snapshot?.state.status === "running") this.markStale();
       await Promise.race([woken, pause(IDLE_MS)]);

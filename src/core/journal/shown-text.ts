@@ -3,7 +3,7 @@ import type { Redactor } from "../redaction.ts";
 import type { ShownPiece } from "../store.ts";
 import type { RunEvent } from "./events.ts";
 
-/** While only words arrive, they are stored in batches this far apart. */
+/** While only prose arrives, it is stored in batches this far apart. */
 const LEAST_GAP_MS = 50;
 
 export interface ShownTextParts {
@@ -17,14 +17,17 @@ export interface ShownTextParts {
   commit(): void;
 }
 
-/** Holds the model's words, and the events behind them, until the store has them. So a crash loses none that were seen. */
+/**
+ * Holds back the model's prose, and the events behind it, until the store has it. A crash then loses nothing that a
+ * reader has seen.
+ */
 export class ShownText {
   private held: RunEvent[] = [];
   private unsaved: ShownPiece[] = [];
   private round?: number;
   private isDue = false;
   private savedAt = -Infinity;
-  private callOff?: () => void;
+  private cancelTimer?: () => void;
   /** Batches that are on their way to the store. */
   private saving = 0;
 
@@ -41,8 +44,8 @@ export class ShownText {
   }
 
   emit(event: RunEvent): void {
-    const hasWords = event.type === "text" && event.text.trim() !== "";
-    if (!hasWords && this.held.length === 0 && this.saving === 0) {
+    const hasProse = event.type === "text" && event.text.trim() !== "";
+    if (!hasProse && this.held.length === 0 && this.saving === 0) {
       this.parts.deliver(event);
       return;
     }
@@ -50,18 +53,21 @@ export class ShownText {
     const canWait = (event.type === "text" || event.type === "reasoning") && this.parts.openRound() !== undefined;
     const waitMs = canWait ? this.savedAt + LEAST_GAP_MS - this.parts.clock.now() : 0;
     if (waitMs <= 0) this.flush();
-    else this.callOff ??= this.parts.clock.after(Math.min(waitMs, LEAST_GAP_MS), () => this.flush());
+    else this.cancelTimer ??= this.parts.clock.after(Math.min(waitMs, LEAST_GAP_MS), () => this.flush());
   }
 
-  /** Called as a commit begins. Gives what to do once its records are durable. */
+  /**
+   * Called as a commit begins. The function it gives stores the prose and delivers the events, once the commit is
+   * durable.
+   */
   take(hasRecords: boolean): (() => Promise<void>) | undefined {
     if (this.held.length === 0 || !(hasRecords || this.isDue)) return undefined;
     const { clock, deliver, save } = this.parts;
     const events = this.release();
     const round = this.parts.openRound();
-    const hasWords = events.some((event) => event.type === "text" && event.text.trim() !== "");
-    const pieces = hasWords && round === this.round ? this.takePieces() : [];
-    if (hasWords) this.savedAt = clock.now();
+    const hasProse = events.some((event) => event.type === "text" && event.text.trim() !== "");
+    const pieces = hasProse && round === this.round ? this.takePieces() : [];
+    if (hasProse) this.savedAt = clock.now();
     this.saving++;
     return async () => {
       if (round !== undefined && pieces.length > 0) await save(round, pieces);
@@ -70,7 +76,7 @@ export class ShownText {
     };
   }
 
-  /** If the store has failed, words that it lacks are never shown. */
+  /** Delivers what is still held, except prose, which the store lacks. */
   close(): void {
     for (const event of this.release()) if (event.type !== "text") this.parts.deliver(event);
   }
@@ -82,8 +88,8 @@ export class ShownText {
   }
 
   private release(): RunEvent[] {
-    this.callOff?.();
-    Object.assign(this, { callOff: undefined, isDue: false });
+    this.cancelTimer?.();
+    Object.assign(this, { cancelTimer: undefined, isDue: false });
     return this.held.splice(0);
   }
 

@@ -4,7 +4,7 @@ import type { Job } from "./job.ts";
 
 const IDEMPOTENCY_MS = 86_400_000;
 
-/** One caller's request that must not be acted on twice. */
+/** Identifies a request that must not be acted on twice. */
 export interface IdempotencyKey {
   key: string;
   /** A hash of what was asked. */

@@ -41,7 +41,7 @@ export interface JobSpec {
   resumedBy?: string;
   /** The run is to follow up on a pending call, which this names with its question and answer. */
   followsUp?: string;
-  /** By run, what earlier jobs of the session held, for following up on the calls that they left waiting. */
+  /** By run, the keys and secrets of earlier jobs, which are needed to run the calls that they left waiting. */
   earlier?: Record<number, Pick<JobSpec, "key" | "sealedSecrets">>;
   /** The journal's last record when the job was last parked. */
   parkedSeq?: number;
@@ -51,12 +51,12 @@ export interface JobSpec {
   neverStarted?: true;
 }
 
-/** What a job leaves for the one that takes its place. */
+/** By run, the keys and secrets that a job hands on to the one that replaces it. */
 export function credentialsOf({ run, spec }: Pick<Job, "run" | "spec">): NonNullable<JobSpec["earlier"]> {
   return { ...spec.earlier, [run]: { key: spec.key, sealedSecrets: spec.sealedSecrets } };
 }
 
-/** The order of a job that is parked. It keeps secrets only for the runs that still have a call waiting. */
+/** The spec of a job that is parked. It keeps secrets only for the runs that still have a call waiting. */
 export function parkedSpec({ run, spec }: Job, runsWaiting: number[]): JobSpec {
   const earlier = Object.entries(spec.earlier ?? {}).filter(([number]) => runsWaiting.includes(Number(number)));
   return {
@@ -69,14 +69,14 @@ export function parkedSpec({ run, spec }: Job, runsWaiting: number[]): JobSpec {
 }
 
 /**
- * The server's undertaking to take one run to its end. How far the run has got is read from the journal, never from
+ * A request to take one run to its end. How far the run has got is read from the journal, never from
  * here. A session has at most one job, and none once its run has ended, unless a call still waits for approval.
  */
 export interface Job extends SessionKey {
   run: number;
   /** `failed`: the run could not be started or resumed, so the journal does not say why. */
   state: "active" | "parked" | "failed";
-  /** Changes whenever there is news for whoever drives it. */
+  /** Changes with every message and update, so that a driver with a stale view cannot overwrite the job. */
   version: number;
   /** What the journal holds up to here came before this job. */
   afterSeq: number;

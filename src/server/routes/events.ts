@@ -12,7 +12,7 @@ import { described } from "./fields.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 const RECHECK_KEY_MS = 2000;
-/** The most that is left with a connection whose reader has stalled. */
+/** The most that a stalled reader keeps in memory for itself. */
 const PIECE_BYTES = 16 * 1024;
 const EVENT_END = Buffer.from("\n\n");
 

@@ -110,7 +110,7 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   if (output) checkOutputSchema(output);
   if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaces.nameOf(held.info))
     throw new Refusal("conflict", "A session keeps its workspace. Leave workspace out, or start a new session.");
-  // A mode that was chosen is never looser than the tenant's, so keeping it is the safe way.
+  // A session keeps the mode that was chosen for it, which is never looser than the tenant's.
   const { model, flow, mode } = held ? await earlierChoices(call, held) : choices;
   const kept = { ...(model && { model }), ...(flow && { flow }), ...(mode && { mode }) };
   const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
@@ -129,16 +129,16 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   );
   const job = { ...key, spec, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
   let accepted: RunAccepted | undefined;
-  let mayStand = false;
+  let mayBeStored = false;
   try {
     accepted = await queue.admit(tenant, job, idempotency);
     return accepted;
   } catch (error) {
     // If the database's answer was lost, the job may be there all the same.
-    mayStand = !(error instanceof Refusal);
+    mayBeStored = !(error instanceof Refusal);
     throw error;
   } finally {
-    if (!held && !mayStand && accepted?.session !== key.session) await store.deleteSession(key);
+    if (!held && !mayBeStored && accepted?.session !== key.session) await store.deleteSession(key);
   }
 }
 
@@ -153,7 +153,7 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
   const due = end?.type === "run.ended" ? (await openCallsOf(store, info)).due : undefined;
   const isOver = end?.type === "run.ended" && (end.facts.status === "done" || end.content.error?.code === "parked");
   if (!last || (isOver && !due)) throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
-  // A parked job still has them.
+  // A parked job still holds the run's secrets.
   const sealed = held.job && credentialsOf(held.job)[due?.run ?? held.job.run]?.sealedSecrets;
   const given = checkRunSecrets(secrets ?? vault.open(info, sealed));
   checkSecretsGiven(info.session, due ? due.secrets : last.facts.setup?.secrets, Object.keys(given));
@@ -191,7 +191,7 @@ function keyOf({ info: { tenant, session } }: Held) {
   return { tenant, session };
 }
 
-/** Keys are the caller's own, so that one user cannot learn or block another's. */
+/** An idempotency key is scoped to its user, so that one user cannot learn or block another's. */
 function idempotencyKeyOf({ header, key, body }: Call<RunRequest>): IdempotencyKey | undefined {
   const given = header("idempotency-key");
   if (given === undefined) return undefined;

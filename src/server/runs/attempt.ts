@@ -12,7 +12,7 @@ import { Refusal } from "../refusal.ts";
 import { stopsOf } from "../stops.ts";
 import { liveAfter } from "./live.ts";
 
-const SHARE_EVERY_MS = 150;
+const STORE_LIVE_EVERY_MS = 150;
 
 /** The job or its journal changed between the decision to make an attempt and the taking of the session's lease. */
 export class StaleJob extends Error {}
@@ -20,21 +20,21 @@ export class StaleJob extends Error {}
 /** One stretch of a run in this process: from its start or a resume, until it ends, parks or is suspended. */
 export class Attempt {
   private readonly cancel = new AbortController();
-  private readonly passedOn = new Set<string>();
+  private readonly delivered = new Set<string>();
   private readonly steers: Promise<void>[] = [];
   private run?: Run;
   private live?: Live;
-  private sharing?: Promise<void>;
+  private storingLive?: Promise<void>;
 
   constructor(
     private readonly node: ServerNode,
     readonly job: Job,
     /** The journal's last record when this attempt was decided on. */
     private readonly seq: number,
-    private readonly sharesLive: boolean,
+    private readonly storesLive: boolean,
   ) {}
 
-  async make(isNew: boolean, inbox: InboxMessage[], suspend: AbortSignal): Promise<RunResult> {
+  async execute(isNew: boolean, inbox: InboxMessage[], suspend: AbortSignal): Promise<RunResult> {
     const { node, job } = this;
     const store = { ...node.store, acquire: this.acquire };
     const { directory, pubsub, metrics, log } = node;
@@ -52,14 +52,14 @@ export class Attempt {
     ];
     const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.spec.choices, more, internals);
     try {
-      // A stop that was made while this job was being admitted has missed it.
+      // A tenant stop or a key revocation cancels the jobs that exist at the time, so check again for one that came
+      // while this job was being admitted.
       const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
       if (stop) this.cancel.abort({ by: stop.by });
-      // So has the revoking of its key.
       const key = job.spec.key === undefined ? undefined : await node.control.keys.find(job.spec.key);
       if (key?.revokedAt !== undefined && !inbox.some(({ kind }) => kind === "cancel")) this.cancel.abort();
       this.run = isNew && !job.spec.followsUp ? this.start(runtime) : await this.resume(runtime);
-      this.passOn(inbox);
+      this.deliver(inbox);
       for await (const event of this.run) {
         metrics.count(event);
         if (event.type === "notice" && event.kind === "tools") log("warn", event.message, { tenant: job.tenant });
@@ -80,16 +80,19 @@ export class Attempt {
     } finally {
       this.live = undefined;
       pubsub.setLive(job, undefined);
-      await Promise.all([this.sharing, ...this.steers, runtime.close()]);
+      await Promise.all([this.storingLive, ...this.steers, runtime.close()]);
     }
   }
 
   async readInbox(): Promise<void> {
-    // If the store is away, the next poll finds the inbox.
-    this.passOn(await this.node.control.jobs.inbox(this.job).catch(() => []));
+    // If the store is down, the next poll finds the messages.
+    this.deliver(await this.node.control.jobs.inbox(this.job).catch(() => []));
   }
 
-  /** A process can freeze before it has a lease to lose. It must not wake and start a run that another has finished. */
+  /**
+   * Checks that the job is unchanged once the lease is held. Otherwise a process that froze before taking the lease
+   * could wake and repeat a run that another has finished.
+   */
   private readonly acquire: Store["acquire"] = async (key) => {
     const { store, control } = this.node;
     const lease = await store.acquire(key);
@@ -124,13 +127,13 @@ export class Attempt {
     return { abortSignal: this.cancel.signal, secrets: this.node.vault.open(this.job, this.job.spec.sealedSecrets) };
   }
 
-  /** Answers wait in the inbox until the run has parked. */
-  private passOn(inbox: InboxMessage[]): void {
+  /** Hands cancels and steers to the run. Answers to approvals wait in the inbox until it has parked. */
+  private deliver(inbox: InboxMessage[]): void {
     for (const message of inbox) {
-      if (!this.run || this.passedOn.has(message.id)) continue;
-      this.passedOn.add(message.id);
+      if (!this.run || this.delivered.has(message.id)) continue;
+      this.delivered.add(message.id);
       if (message.kind === "cancel") this.cancel.abort({ by: message.by });
-      // After any failure it stays in the inbox, and its id keeps it from being heard twice.
+      // After a failure the steer stays in the inbox, and its id keeps it from being recorded twice.
       if (message.kind === "steer") this.steers.push(this.steer(this.run, message).catch(() => {}));
     }
   }
@@ -142,7 +145,7 @@ export class Attempt {
         await control.jobs.handled(this.job, message);
     } catch (error) {
       if (!(error instanceof LegatoError && error.code === "usage")) throw error;
-      // Words that do not fit the model's window never will.
+      // The text does not fit the model's window, and a retry would not help.
       await control.jobs.markUndelivered(
         this.job,
         undeliveredSteer(message, { code: "contextWindow", message: error.message }),
@@ -155,17 +158,17 @@ export class Attempt {
     if (live === this.live) return;
     this.live = live;
     this.node.pubsub.setLive(this.job, live);
-    if (this.sharesLive) this.sharing ??= this.share();
+    if (this.storesLive) this.storingLive ??= this.storeLive();
   }
 
-  /** Writes the latest view until there is no later one. Losing one costs a follower only a delay. */
-  private async share(): Promise<void> {
+  /** Stores the live view for readers on other nodes, until it stops changing. A lost write only delays them. */
+  private async storeLive(): Promise<void> {
     for (let shared: Live | undefined; ; ) {
-      await new Promise((resolve) => setTimeout(resolve, SHARE_EVERY_MS));
+      await new Promise((resolve) => setTimeout(resolve, STORE_LIVE_EVERY_MS));
       if (!this.live || this.live === shared) break;
       shared = this.live;
       await this.node.control.jobs.share(this.job, shared).catch(() => {});
     }
-    this.sharing = undefined;
+    this.storingLive = undefined;
   }
 }

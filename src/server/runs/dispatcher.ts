@@ -9,7 +9,7 @@ const RETRY_WAITS_MS = { first: 250, longest: 5000 };
 
 export type WakeReason = "start" | "approval" | "steer" | "cancel" | "reminder";
 
-/** Sees to it that somebody drives a job. What the news is, the driver reads from the store. */
+/** Makes sure that some process drives a job. The driver reads what has changed from the store. */
 export interface Dispatcher {
   /** Safe to repeat. Once it resolves, the job will be driven even if this process dies, or when it next starts. */
   wake(key: SessionKey, reason: WakeReason): Promise<void>;
@@ -17,7 +17,7 @@ export interface Dispatcher {
   close(graceMs: number): Promise<void>;
 }
 
-/** Drives every job in this process, starting with those that its predecessor left. */
+/** Drives every job in this process, starting with those that were active when the server last stopped. */
 export async function localDispatcher(node: ServerNode): Promise<Dispatcher> {
   const driver = new Driver(node, "alone");
   const suspension = new AbortController();
@@ -46,7 +46,7 @@ export async function localDispatcher(node: ServerNode): Promise<Dispatcher> {
     const turn = driving.get(idOf(key)) ?? { again: true };
     if (suspension.signal.aborted) return;
     turn.again = true;
-    driver.nudge([key]);
+    driver.checkInboxes([key]);
     driving.set(idOf(key), turn);
     turn.done ??= keepDriving(key, turn);
   }

@@ -16,7 +16,7 @@ import { idOf } from "./pubsub.ts";
 import { skipRevokedCalls } from "./revoked-calls.ts";
 
 const INBOX_POLL_MS = 200;
-/** These say nothing about the run, which is taken up again once they pass. */
+/** These errors say nothing about the run, so it is retried. */
 const TRANSIENT = ["store-unavailable", "session-busy", "lease-lost", "store-too-new"];
 const CANCELLED_FIRST = { code: "cancelled", message: "The run was cancelled before the model was given these words." };
 
@@ -36,20 +36,20 @@ export class Driver {
   private readonly attempts = new Set<Attempt>();
   private polling?: NodeJS.Timeout;
 
-  /** A worker shares the model's text with followers on other nodes, and leaves a workspace it lacks to its peers. */
+  /** A `worker` stores its live view for readers on other nodes, and leaves a workspace that it lacks to its peers. */
   constructor(
     private readonly node: ServerNode,
     private readonly role: "alone" | "worker",
   ) {}
 
-  /** Rejects if the store is away or another writer has the session; the caller then tries again. */
+  /** Rejects if the store is down or another writer holds the session. The caller then tries again. */
   async drive(key: SessionKey, suspend: AbortSignal): Promise<DriveResult> {
     const { jobs } = this.node.control;
     try {
       while (!suspend.aborted) {
         const job = await jobs.find(key);
         if (!job || job.state === "failed") return "ended";
-        const result = await this.advance(job, suspend).catch((error) => this.giveUp(job, error));
+        const result = await this.advance(job, suspend).catch((error) => this.handleError(job, error));
         if (result) return result;
       }
       return "suspended";
@@ -59,38 +59,39 @@ export class Driver {
   }
 
   /** Has running jobs look at their inboxes now, rather than at the next poll. */
-  nudge(keys: SessionKey[]): void {
+  checkInboxes(keys: SessionKey[]): void {
     const ids = new Set(keys.map(idOf));
     for (const attempt of this.attempts) if (ids.has(idOf(attempt.job))) void attempt.readInbox();
   }
 
-  /** Nothing, if the job is to be looked at again. */
+  /** Takes one step. Gives undefined if the job needs another. */
   private async advance(job: Job, suspend: AbortSignal): Promise<DriveResult | undefined> {
     const { store, control } = this.node;
     const inbox = await control.jobs.inbox(job);
     await this.recordAnswers(job, inbox);
     const messages = inbox.filter(({ kind }) => kind !== "answer");
-    // Read first, so that whatever is written after the standing has been read shows as a later record.
+    // Read before the progress, so that any later write shows as a change of `seq`.
     const info = await findSession(store, job);
     const progress = await progressOf(store, job);
 
     if (progress.is === "ended") return this.finish(job, progress, messages);
     if (progress.is === "waiting" && (await skipRevokedCalls(this.node, job, progress.open))) return undefined;
     if (progress.is === "waiting" && messages.length === 0) return this.park(job, info.seq, progress.open);
-    // The call was settled from the command line. A resume would now carry on the run before, which nobody asked for.
+    // The call to follow up on was settled from the command line. Resuming now would continue the previous run, which
+    // nobody asked for.
     if (progress.is === "unstarted" && job.spec.followsUp && !(await openCallsOf(store, job)).due)
       return this.finish(job, { seq: info.seq, run: job.run - 1 }, messages);
     if (job.state === "parked") return control.jobs.unpark(job).then(() => undefined);
     if (this.role === "worker") await this.checkWorkspace(info, messages);
 
     const attempt = new Attempt(this.node, job, info.seq, this.role === "worker");
-    const { error } = await this.whileWatched(attempt, () =>
-      attempt.make(progress.is === "unstarted", messages, suspend),
+    const { error } = await this.whilePolling(attempt, () =>
+      attempt.execute(progress.is === "unstarted", messages, suspend),
     );
     if (error && TRANSIENT.includes(error.code)) throw new LegatoError(error.code as "lease-lost", error.message);
     if (suspend.aborted) return undefined;
     const { seq } = await findSession(store, job);
-    // It was to resume a run that is done.
+    // If no new run started, the job was to resume the previous one.
     const run = progress.is === "unstarted" ? job.run - 1 : job.run;
     if (!error) return seq === info.seq ? this.finish(job, { seq, run }, messages) : undefined;
     const after = await progressOf(store, { ...job, afterSeq: info.seq });
@@ -100,7 +101,7 @@ export class Driver {
 
   private async checkWorkspace(info: SessionInfo, messages: InboxMessage[]): Promise<void> {
     if (!info.workspace || (await this.node.directory.get(info.tenant)).workspaces.nameOf(info) !== undefined) return;
-    // The folder may be gone for good, so there has to be a way out.
+    // The folder may be gone for good, so a cancel must be able to end the job.
     if (messages.some(({ kind }) => kind === "cancel"))
       throw new Refusal("conflict", "The run was given up: it was cancelled, and its workspace is out of reach.");
     throw new WorkspaceUnseen(
@@ -133,7 +134,7 @@ export class Driver {
     return (await this.node.control.jobs.park(job, seq, runsOf(open), open.until)) ? "parked" : undefined;
   }
 
-  /** The job's run has ended. The job ends too, unless it has late words or a waiting call to see to. */
+  /** The job's run has ended. The job ends too, unless a steer came too late for the run, or a call still waits. */
   private async finish(
     job: Job,
     end: { seq: number; run: number },
@@ -143,11 +144,11 @@ export class Driver {
     const { seq } = await findSession(store, job);
     const open = await openCallsOf(store, job);
     if (await skipRevokedCalls(this.node, job, open)) return undefined;
-    const unheard = await this.unheard(job, messages);
-    const [late] = unheard;
+    const steers = await this.unrecordedSteers(job, messages);
+    const [late] = steers;
     if (late && !messages.some(({ kind }) => kind === "cancel")) return this.startWith(late, job, end, open);
 
-    const undelivered = unheard.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
+    const undelivered = steers.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
     // A call that this run was to follow up on, and could not, waits for its user's next prompt or resume.
     const due = open.due?.id === job.spec.followsUp ? undefined : open.due;
     if (!due && open.questions.length === 0) return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
@@ -163,7 +164,7 @@ export class Driver {
     return undefined;
   }
 
-  /** Words that came too late to steer the run start the next one, as their author's. */
+  /** A steer that came too late for its run becomes the prompt of the next, which acts for whoever wrote it. */
   private async startWith(
     late: InboxMessage & { kind: "steer" },
     job: Job,
@@ -171,7 +172,7 @@ export class Driver {
     open: OpenCalls,
   ) {
     const { store, control } = this.node;
-    // They were meant for that run, so after a dry run they too must change nothing.
+    // It was meant for that run, so after a dry run the next is a dry run too.
     const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
     const replaced = { run: job.run, afterSeq: job.afterSeq, order: parkedSpec(job, runsOf(open)) };
     const spec = {
@@ -186,15 +187,15 @@ export class Driver {
     return undefined;
   }
 
-  private async unheard(job: Job, messages: InboxMessage[]) {
+  private async unrecordedSteers(job: Job, messages: InboxMessage[]) {
     const steers = messages.filter((message) => message.kind === "steer");
     if (steers.length === 0) return [];
-    const heard = await this.recordsOf(job, "run.steered");
-    const ids = new Set(heard.map(({ facts }) => (facts as { id?: string }).id));
+    const recorded = await this.recordsOf(job, "run.steered");
+    const ids = new Set(recorded.map(({ facts }) => (facts as { id?: string }).id));
     return steers.filter(({ id }) => !ids.has(id));
   }
 
-  /** None from a journal that is garbled, whose job must still be able to fail. */
+  /** Gives none if the journal is damaged, so that its job can still be marked as failed. */
   private recordsOf({ tenant, session }: Job, type: JournalRecord["type"]) {
     return this.node.store.scan({ tenant, sessions: [session], types: [type] }).catch((error) => {
       if (isDamage(error)) return [];
@@ -202,7 +203,7 @@ export class Driver {
     });
   }
 
-  private async giveUp(job: Job, error: unknown): Promise<DriveResult | undefined> {
+  private async handleError(job: Job, error: unknown): Promise<DriveResult | undefined> {
     if (error instanceof StaleJob) return undefined;
     if (isTransient(error)) throw error;
     if (error instanceof Refusal || error instanceof LegatoError)
@@ -215,11 +216,14 @@ export class Driver {
     return this.fail(job, { code: "internal", message: "The run broke. The server's log says why." });
   }
 
-  /** Under the session's lease, and with the journal still at `seq`, so never a run that another has taken over. */
+  /**
+   * Fails the job under the session's lease, and only if the journal is still at `seq`, so that a run which another
+   * process has taken over is left alone.
+   */
   private async fail(job: Job, error: RunError, seq?: number): Promise<DriveResult | undefined> {
     const { store, log } = this.node;
     const lease = await store.acquire(job).catch((refusal) => {
-      // Otherwise the session is gone, erased or damaged, and nobody can have it.
+      // Any other refusal means that the session is gone, erased or damaged, so no other process holds it either.
       if (isTransient(refusal)) throw refusal;
     });
     try {
@@ -229,28 +233,28 @@ export class Driver {
       if (lease) await store.release(lease).catch(() => {});
     }
     log("warn", "A run cannot go on.", { ...keyOf(job), code: error.code });
-    // A parked job may have come back in its place.
+    // Look again: the parked job that this one replaced may have been restored.
     return undefined;
   }
 
-  /** Whatever people had written for the run, and its journal does not have, is kept for them. */
+  /** Keeps the prompt and the steers that never reached the journal, so that their authors can get them back. */
   private async recordFailure(job: Job, error: RunError): Promise<boolean> {
     const { control } = this.node;
     const starts = await this.recordsOf(job, "run.started");
     const neverStarted = job.spec.input !== undefined && starts.every(({ seq }) => seq <= job.afterSeq);
     const prompt = neverStarted ? undeliveredPrompt(job, error) : [];
     if (neverStarted && job.spec.replaced) return control.jobs.reinstate(job, error, prompt);
-    const steers = (await this.unheard(job, await control.jobs.inbox(job))).map((steer) =>
+    const steers = (await this.unrecordedSteers(job, await control.jobs.inbox(job))).map((steer) =>
       undeliveredSteer(steer, error),
     );
     const spec = { ...job.spec, neverStarted: (neverStarted && starts.length > 0) || undefined };
     return control.jobs.fail({ ...job, spec }, error, [...prompt, ...steers]);
   }
 
-  /** One query finds the inbox of every run in this process. */
-  private async whileWatched<Result>(attempt: Attempt, work: () => Promise<Result>): Promise<Result> {
+  /** Polls for messages while `work` runs. One query serves every run in this process. */
+  private async whilePolling<Result>(attempt: Attempt, work: () => Promise<Result>): Promise<Result> {
     const poll = async () => {
-      this.nudge(await this.node.control.jobs.withMessages().catch(() => []));
+      this.checkInboxes(await this.node.control.jobs.withMessages().catch(() => []));
       this.polling?.refresh();
     };
     this.attempts.add(attempt);

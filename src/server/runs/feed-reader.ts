@@ -6,7 +6,7 @@ import type { ProsePiece, Segment } from "./segment.ts";
 
 const EVENTS_AT_ONCE = 100;
 
-/** A place in a session's events: a record, and how much of the round's prose had been sent by then. */
+/** A position in a session's events: a record, and how much of the round's prose had been sent, by `countVisible`. */
 export interface Cursor {
   seq: number;
   offset: number;
@@ -25,14 +25,14 @@ export interface SseEvent {
   event: StreamEvent | Uint8Array;
 }
 
-/** One reader's place in a feed. It holds nothing of the session but that. */
+/** One reader's position in a feed. The events themselves are shared with the other readers. */
 export class FeedReader {
   private seq: number;
   private offset: number;
   private segment?: Segment;
-  /** The track's next entry. */
+  /** The index of the segment's next entry. */
   private index = 0;
-  private glimpse?: Buffer;
+  private lastLive?: Buffer;
 
   constructor(
     private readonly feed: Feed,
@@ -58,13 +58,13 @@ export class FeedReader {
   }
 
   /** What is new in the live view. Nothing while the reader is behind the journal. */
-  look(live: Live | undefined): SseEvent[] {
+  readLive(live: Live | undefined): SseEvent[] {
     const { segment } = this;
     const shown = segment && this.index === segment.entries.length ? segment.show(live) : undefined;
     if (!segment || !shown) return [];
     const events = this.unsent(shown.prose, segment.seq);
-    if (!this.glimpse?.equals(shown.json)) events.push({ event: shown.json });
-    this.glimpse = shown.json;
+    if (!this.lastLive?.equals(shown.json)) events.push({ event: shown.json });
+    this.lastLive = shown.json;
     return events;
   }
 

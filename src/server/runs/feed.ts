@@ -7,7 +7,7 @@ import { Segment } from "./segment.ts";
 
 type Sources = Pick<ServerNode, "store" | "control" | "pubsub">;
 
-const MOST_IDLE_BYTES = 32 * 1024 * 1024;
+const MAX_CACHED_BYTES = 32 * 1024 * 1024;
 
 export interface FeedStatus {
   job: Awaited<ReturnType<Control["jobs"]["status"]>>;
@@ -18,12 +18,12 @@ export interface FeedStatus {
 /** The sessions that are being followed through this process. */
 export class Feeds {
   private readonly feeds = new Map<string, { feed: Feed; readers: number; unsubscribe(): void }>();
-  private readonly idle = new SegmentCache();
+  private readonly cache = new SegmentCache();
 
-  /** The feed is kept until each who joined has left. */
+  /** The feed is kept until everyone who joined has left. */
   join(sources: Sources, info: SessionInfo): { feed: Feed; leave(): void } {
     const id = `${idOf(info)}/${info.createdAt}`;
-    const feed = this.feeds.get(id)?.feed ?? new Feed(sources, info, this.idle);
+    const feed = this.feeds.get(id)?.feed ?? new Feed(sources, info, this.cache);
     const shared = this.feeds.get(id) ?? {
       feed,
       readers: 0,
@@ -51,13 +51,13 @@ export class Feed {
   constructor(
     private readonly sources: Sources,
     private readonly info: SessionInfo,
-    private readonly idle: SegmentCache,
+    private readonly cache: SegmentCache,
   ) {}
 
-  /** How the session stood at most `maxAgeMs` ago, and after any news that this process has had of it. */
+  /** The job and the head of the journal, cached for up to `maxAgeMs` or until this process learns of a change. */
   status(maxAgeMs: number): Promise<FeedStatus> {
     const { store, control } = this.sources;
-    // The job first: once it is gone, the journal has all that it did.
+    // Read the job first: if it is gone, the journal already holds all that it did.
     const ask = async () => ({
       job: await control.jobs.status(this.info),
       seq: (await findSession(store, this.info)).seq,
@@ -70,7 +70,7 @@ export class Feed {
     this.latest = undefined;
   }
 
-  /** The track that has this record, or will once it is extended. It is kept until `leave`. */
+  /** The segment that holds this record, or will once it is extended. It is kept until `leave`. */
   async enter(seq: number): Promise<Segment> {
     const { store } = this.sources;
     const lastOf = async (type: string) => (await store.lastRecord(this.info, [type], seq))?.seq;
@@ -79,7 +79,7 @@ export class Feed {
     const start = covering(seq)?.start ?? (await lastOf("run.started")) ?? (await lastOf("call.submitted")) ?? 1;
     const segment = covering(start) ?? new Segment(store, this.info, start, (at) => this.segments.has(at));
     this.segments.set(segment.start, segment);
-    this.idle.remove(segment);
+    this.cache.remove(segment);
     segment.readers++;
     return segment;
   }
@@ -87,16 +87,16 @@ export class Feed {
   leave(segment: Segment): void {
     if (--segment.readers > 0) return;
     const drop = () => void this.segments.delete(segment.start);
-    if (segment.isClosed) this.idle.add(segment, drop);
+    if (segment.isClosed) this.cache.add(segment, drop);
     else drop();
   }
 
   close(): void {
-    for (const segment of this.segments.values()) this.idle.remove(segment);
+    for (const segment of this.segments.values()) this.cache.remove(segment);
   }
 }
 
-/** Tracks that nobody is in, kept for the readers who come next. The oldest go first. */
+/** Closed segments that have no reader, kept for the next one. The oldest are evicted first. */
 class SegmentCache {
   private readonly drops = new Map<Segment, () => void>();
   private bytes = 0;
@@ -105,7 +105,7 @@ class SegmentCache {
     this.drops.set(segment, drop);
     this.bytes += segment.bytes;
     for (const [oldest, dropOldest] of this.drops) {
-      if (this.bytes <= MOST_IDLE_BYTES) return;
+      if (this.bytes <= MAX_CACHED_BYTES) return;
       this.remove(oldest);
       dropOldest();
     }

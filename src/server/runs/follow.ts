@@ -5,13 +5,13 @@ import type { ServerNode } from "../node.ts";
 import type { FeedStatus } from "./feed.ts";
 import { type Cursor, FeedReader, type SseEvent } from "./feed-reader.ts";
 
-/** How often the store is asked about a run that is driven elsewhere, and about one that is parked or driven here. */
+/** How often to poll the store: for a run that another process drives, and for one that is parked or driven here. */
 const POLL_MS = { elsewhere: 200, otherwise: 1000 };
 /** Changes that come faster than this go out together. */
 const LEAST_GAP_MS = 40;
 
 /**
- * A session's events after a cursor, in batches, until it has no run going or parked. An empty batch is a sign of life.
+ * A session's events after a cursor, in batches, until it has no run going or parked. An empty batch is a heartbeat.
  * Nothing is queued: each batch is made when it is asked for, so a slow reader holds up nobody.
  */
 export async function* follow(
@@ -23,16 +23,16 @@ export async function* follow(
   const { pubsub, feeds, control } = node;
   const { feed, leave } = feeds.join(node, info);
   const reader = new FeedReader(feed, from);
-  let [pollMs, wake, hasNews] = [POLL_MS.otherwise, () => {}, false];
-  const toldOf = new Set<string>();
+  let [pollMs, wake, hasChanged] = [POLL_MS.otherwise, () => {}, false];
+  const reported = new Set<string>();
   const unsubscribe = pubsub.subscribe(info, () => {
-    hasNews = true;
+    hasChanged = true;
     wake();
   });
   signal.addEventListener("abort", () => wake(), { once: true });
   try {
     while (!signal.aborted) {
-      hasNews = false;
+      hasChanged = false;
       let job: FeedStatus["job"];
       try {
         const status = await feed.status(pollMs);
@@ -41,11 +41,11 @@ export async function* follow(
         if (job?.error) yield [{ event: { type: "error", error: job.error } }];
         // A job stays parked after its run has ended if a call of an earlier run still waits.
         if (!job || job.error || (job.state === "parked" && reader.hasRunEnded)) return;
-        if (job.undelivered && !toldOf.has(job.undelivered)) {
+        if (job.undelivered && !reported.has(job.undelivered)) {
           for (const { id, run, kind, by, error } of await control.undelivered.latest(info)) {
-            if (run === job.run && kind === "steer" && !toldOf.has(id))
+            if (run === job.run && kind === "steer" && !reported.has(id))
               yield [{ event: { type: "undelivered", message: id, kind, by, error } }];
-            toldOf.add(id);
+            reported.add(id);
           }
         }
       } catch (error) {
@@ -53,10 +53,10 @@ export async function* follow(
       }
       const live = pubsub.liveOf(info);
       pollMs = job?.state === "active" && !live ? POLL_MS.elsewhere : POLL_MS.otherwise;
-      yield reader.look(live ?? job?.live);
+      yield reader.readLive(live ?? job?.live);
 
       await pause(LEAST_GAP_MS);
-      if (hasNews || signal.aborted) continue;
+      if (hasChanged || signal.aborted) continue;
       await new Promise<void>((resolve) => {
         const timer = setTimeout(resolve, pollMs - LEAST_GAP_MS / 2);
         wake = () => {

@@ -23,13 +23,13 @@ export async function progressOf(store: Store, job: Job): Promise<JobProgress> {
 
   const open = await openCallsOf(store, job);
   const { isBlocked, due } = open;
-  // A pending call that was answered before the run last parked is one that this run cannot take up.
+  // If a pending call was answered before the run last parked, this run has already found that it cannot run it.
   const answeredAt = due && ((await store.lastRecord(job, ["approval.answered"]))?.seq ?? 0);
-  const isNews = due?.hasExpired || (answeredAt ?? 0) > last.seq;
-  return isBlocked && !isNews ? { is: "waiting", open } : { is: "open" };
+  const hasNewAnswer = due?.hasExpired || (answeredAt ?? 0) > last.seq;
+  return isBlocked && !hasNewAnswer ? { is: "waiting", open } : { is: "open" };
 }
 
-/** The run that made a call. `secrets` are the names of that run's own. */
+/** The run that made a call. `secrets` names the secrets that were given to that run. */
 export interface CallOwner {
   run: number;
   principal: Principal;
@@ -38,9 +38,9 @@ export interface CallOwner {
 
 export interface OpenCalls {
   questions: (ApprovalState & { owner: CallOwner })[];
-  /** Of each call that has no outcome yet. */
+  /** One for each call that has no outcome yet. */
   owners: CallOwner[];
-  /** When the first of the questions that are next in line expires. */
+  /** The earliest expiry among the questions that the job must act on next. */
   until?: number;
   /** The last round's next call waits for an answer. */
   isBlocked: boolean;
@@ -48,7 +48,7 @@ export interface OpenCalls {
   due?: CallOwner & { id: string; hasExpired: boolean };
 }
 
-/** What a session's calls wait for. */
+/** What the model's unsettled calls wait for. An outside call has no job: its agent makes it again. */
 export function openCallsOf(store: Store, key: SessionKey): Promise<OpenCalls> {
   const now = Date.now();
   return readState(store, key, ({ calls, conversation }) => {

@@ -2,19 +2,19 @@ import type { RunEvent } from "../../core/journal/events.ts";
 import { oneLine, tail } from "../../core/text.ts";
 import type { Live } from "../control/job.ts";
 
-/** A follower that falls further behind than this gets the rest from the journal, when the round is over. */
+/** A reader who falls further behind than this gets the rest from the journal, when the round is over. */
 const PROSE_CHARS = 16_000;
 const REASONING_CHARS = 2000;
 
-/** Prose is measured without white space, which the lane may drop between calls and the journal keeps. */
+/** Counts characters other than white space. Live and stored prose can differ in white space, so cursors ignore it. */
 export function countVisible(text: string): number {
   return text.replace(/\s+/g, "").length;
 }
 
-/** The last `ink` such characters, with the white space before and among them. */
-export function lastVisible(text: string, offset: number): string {
+/** The end of the text that holds `count` visible characters, with the white space before and among them. */
+export function lastVisible(text: string, count: number): string {
   let at = text.length;
-  for (let seen = 0; at > 0; at--) if (!/\s/.test(text.charAt(at - 1)) && ++seen > offset) break;
+  for (let seen = 0; at > 0; at--) if (!/\s/.test(text.charAt(at - 1)) && ++seen > count) break;
   return text.slice(at);
 }
 

@@ -3,7 +3,7 @@ import type { Live } from "../control/job.ts";
 
 export const idOf = ({ tenant, session }: SessionKey) => `${tenant}/${session}`;
 
-/** Lets followers in this process hear of a change at once. Those elsewhere find it at their next look. */
+/** Tells the readers in this process of a change at once. Readers on other nodes find it at their next poll. */
 export class PubSub {
   private readonly listeners = new Map<string, Set<(what: "journal" | "live") => void>>();
   private readonly lives = new Map<string, Live>();

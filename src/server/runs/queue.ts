@@ -11,7 +11,7 @@ import type { Dispatcher, WakeReason } from "./dispatcher.ts";
 
 const REMINDERS_AT_ONCE = 20;
 
-/** Takes orders for runs. Each is stored before anyone is told of it, so none is lost with a node. */
+/** Accepts jobs, and messages for them. Each is stored before it is dispatched, so none is lost if the node dies. */
 export class RunQueue {
   constructor(
     private readonly node: ServerNode,
@@ -25,7 +25,7 @@ export class RunQueue {
     return accepted;
   }
 
-  /** False if the session has no job. Without a message, the news is in the journal. */
+  /** False if the session has no job. Without a message, it only tells the job that its journal has changed. */
   async post(key: SessionKey, message?: Message): Promise<boolean> {
     const posted = await this.node.control.jobs.post(key, message);
     if (posted === "full") throw new Refusal("rate-limited", `${MOST_MESSAGES} messages already wait for this run.`, 1);
@@ -34,26 +34,26 @@ export class RunQueue {
     return true;
   }
 
-  /** Passes on what could not be passed on when it was stored, and wakes runs whose question has expired. */
+  /** Dispatches the jobs whose first dispatch failed, and wakes parked runs whose question has expired. */
   async remind(): Promise<void> {
     const { jobs } = this.node.control;
     const remindOf = async (job: Pick<Job, "tenant" | "session" | "state">) => {
       if (job.state === "parked") await jobs.post(job);
-      await this.passOn(job, "reminder");
+      await this.dispatch(job, "reminder");
     };
     for (const due = await jobs.due(); due.length > 0; ) {
       const results = await Promise.allSettled(due.splice(0, REMINDERS_AT_ONCE).map(remindOf));
-      // Then the dispatcher is away, and the rest would fare no better.
+      // The dispatcher must be down, so the rest would fail too.
       if (results.every((result) => result.status === "rejected")) throw results[0]?.reason;
     }
   }
 
-  /** Wakes parked runs whose journal has news that nobody posted. */
+  /** Wakes parked runs whose journal has changed without a `post`, as after an answer from the command line. */
   async catchUp(): Promise<void> {
     for (const key of await this.node.control.jobs.parkedWithNewRecords()) await this.post(key);
   }
 
-  private async passOn({ tenant, session }: SessionKey, reason: WakeReason): Promise<void> {
+  private async dispatch({ tenant, session }: SessionKey, reason: WakeReason): Promise<void> {
     const { control, pubsub } = this.node;
     const key = { tenant, session };
     const job = await control.jobs.find(key);
@@ -62,10 +62,10 @@ export class RunQueue {
     if (job) await control.jobs.markDispatched(job);
   }
 
-  /** A job that cannot be passed on now stays due, so a failure here is only a delay. */
+  /** A job that cannot be dispatched now stays due for `remind`, so a failure here is only a delay. */
   private async wake(key: SessionKey, reason: WakeReason): Promise<void> {
     try {
-      await this.passOn(key, reason);
+      await this.dispatch(key, reason);
     } catch (error) {
       this.node.log("warn", "A run will be passed on later.", {
         tenant: key.tenant,

@@ -7,7 +7,7 @@ import { EventReader } from "./run-events.ts";
 
 /** A segment closes at the first boundary after this many records or bytes, so that its memory can be freed. */
 const FULL = { records: 500, bytes: 1024 * 1024 };
-/** A track may end after one short run, and hundreds may be read at once. What is read past the end is wasted. */
+/** Pages are small, since a segment may close after one short run, and whatever is read past its end is wasted. */
 const PAGE_RECORDS = 32;
 const BYTES_PER_ENTRY = 250;
 /** Prose goes out in pieces of about this size. Each ends in a word, so that a cursor never falls inside white space. */
@@ -15,14 +15,14 @@ const PROSE_PIECE = /[\s\S]{0,8000}\s*\S/gu;
 
 export interface ProsePiece {
   text: string;
-  /** The same as an event. */
+  /** Its `text` event, encoded. */
   json: Uint8Array;
-  /** How much of the round's prose comes before it, and before its end. */
+  /** Where it starts and ends in the round's prose, by `countVisible`. */
   from: number;
   to: number;
 }
 
-/** What one record means to a reader. Events are encoded once, for all readers. */
+/** One record's event. It is encoded once, for all readers. */
 export interface Entry {
   seq: number;
   /** The prose that is due before it. */
@@ -74,7 +74,7 @@ export class Segment {
     return this.extending;
   }
 
-  /** The live view as events, if it is of the round that this track has got to. */
+  /** The live view as events, if it belongs to the round that this segment has reached. */
   show(live: Live | undefined): { prose: ProsePiece[]; json: Buffer } | undefined {
     const { run } = this.events;
     if (!live || !run || run.end || live.run !== run.number || live.round !== run.rounds.length) return undefined;

@@ -7,7 +7,7 @@ import { idOf } from "../runs/pubsub.ts";
 import type { TemporalSettings } from "./settings.ts";
 import type { legatoRun } from "./workflow.ts";
 
-/** A request waits no longer than this for Temporal. Its job is stored, and is passed on later. */
+/** A request waits no longer than this for Temporal. Its job is stored, and is dispatched later. */
 const DEADLINE_MS = 2000;
 /** How long a step of the workflow is held up if it was handed to a worker that has just been lost. */
 const WORKFLOW_TASK_MS = 2000;
@@ -15,17 +15,17 @@ const WORKFLOW_TASK_MS = 2000;
 /** Leaves every job to the workers. It connects when first used, so a node starts and serves while Temporal is down. */
 export async function temporalDispatcher(node: ServerNode, settings: TemporalSettings): Promise<Dispatcher> {
   const { address, tls, apiKey, namespace, taskQueue, leaseMs } = settings;
-  // They may come from a server that drove its own runs, or Temporal may have lost its data.
+  // Active jobs may come from a server that drove its own runs, or Temporal may have lost its data.
   await node.control.jobs.makeAllDue();
   const connection = Connection.lazy({
     ...{ address, tls, apiKey },
-    // No retries here: the queue makes them.
+    // `RunQueue.remind` retries, so the client need not.
     interceptors: [],
     channelArgs: { "grpc.max_reconnect_backoff_ms": DEADLINE_MS },
   });
   const { workflow } = new Client({ connection, namespace });
   return {
-    async wake(key, news) {
+    async wake(key, reason) {
       const signal = () =>
         workflow.signalWithStart<typeof legatoRun>("legatoRun", {
           // A session has one run at a time, and Temporal one open workflow for an id.
@@ -33,7 +33,7 @@ export async function temporalDispatcher(node: ServerNode, settings: TemporalSet
           workflowTaskTimeout: WORKFLOW_TASK_MS,
           taskQueue,
           args: [key, leaseMs],
-          signal: news,
+          signal: reason,
         });
       try {
         await connection.withDeadline(Date.now() + DEADLINE_MS, signal);

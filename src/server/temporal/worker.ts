@@ -76,7 +76,7 @@ async function drive(
     const isUnseen = error instanceof WorkspaceUnseen;
     metrics.retries.inc();
     log(isUnseen ? "error" : "warn", "A run will be taken up again.", { tenant, session, cause: messageOf(error) });
-    // Temporal keeps what it is told, so it is told only the code.
+    // Temporal stores an activity's error, and a message may hold a user's text, so it gets only the code.
     const code = isUnseen || error instanceof LegatoError ? error.code : "internal";
     throw Object.assign(ApplicationFailure.retryable(code, code), { stack: "" });
   } finally {
@@ -84,15 +84,15 @@ async function drive(
   }
 }
 
-/** OpenCalls for Temporal, so that a cluster's parts can start in any order. */
+/** Waits for Temporal, so that a cluster's parts can start in any order. */
 async function connect({ log }: ServerNode, { address, tls, apiKey, namespace }: WorkerSettings, stop: AbortSignal) {
-  for (let said = ""; !stop.aborted; await sleep(systemClock, RECONNECT_MS, stop)) {
+  for (let logged = ""; !stop.aborted; await sleep(systemClock, RECONNECT_MS, stop)) {
     try {
       return await NativeConnection.connect({ address, tls, apiKey, metadata: { "temporal-namespace": namespace } });
     } catch (error) {
       const cause = reasonOf(error);
-      if (cause !== said) log("warn", "Temporal cannot be reached, and will be tried again.", { address, cause });
-      said = cause;
+      if (cause !== logged) log("warn", "Temporal cannot be reached, and will be tried again.", { address, cause });
+      logged = cause;
     }
   }
   return undefined;
@@ -100,13 +100,13 @@ async function connect({ log }: ServerNode, { address, tls, apiKey, namespace }:
 
 /** While Temporal is away, every poll and heartbeat warns of it, so each kind of warning is held back for a while. */
 function loggerOf({ log }: ServerNode): DefaultLogger {
-  const said = new Set<string>();
+  const logged = new Set<string>();
   return new DefaultLogger("WARN", ({ level, message, meta }) => {
     const kind = oneLine(message.replace(/\d+/g, ""), 60);
     // `drive` says why an activity failed.
-    if (message === "Activity failed" || said.has(kind)) return;
-    said.add(kind);
-    setTimeout(() => said.delete(kind), REPEAT_WARNING_MS).unref();
+    if (message === "Activity failed" || logged.has(kind)) return;
+    logged.add(kind);
+    setTimeout(() => logged.delete(kind), REPEAT_WARNING_MS).unref();
     const cause = meta?.error === undefined ? undefined : reasonOf(meta.error);
     log(level === "ERROR" ? "error" : "warn", oneLine(message, 300), { from: "temporal", cause });
   });

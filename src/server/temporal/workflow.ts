@@ -22,8 +22,8 @@ export interface Activities {
 }
 
 /**
- * Keeps one run driven until it ends. Signals carry nothing: the news is in the store, where a worker that is driving
- * the run finds it too. They see to it that the run is looked at once more.
+ * Keeps one run driven until it ends. Signals carry no data, since the driver reads messages from the store. They only
+ * make sure that the job is driven once more.
  */
 export async function legatoRun(key: SessionKey, leaseMs: number): Promise<void> {
   const { drive } = proxyActivities<Activities>({
@@ -32,17 +32,17 @@ export async function legatoRun(key: SessionKey, leaseMs: number): Promise<void>
     startToCloseTimeout: "365 days",
     retry: { initialInterval: 250, maximumInterval: 3000 },
   });
-  const news = new Set<WakeReason>();
-  for (const name of SIGNALS) setHandler(defineSignal(name), () => void news.add(name));
+  const signals = new Set<WakeReason>();
+  for (const name of SIGNALS) setHandler(defineSignal(name), () => void signals.add(name));
   const isLong = () => workflowInfo().historyLength > MOST_EVENTS;
 
   for (;;) {
-    news.clear();
+    signals.clear();
     // An activity that is left behind hears of it at its next heartbeat, and suspends the run for the next one.
     const driven = await Promise.race([drive(key), condition(isLong)]);
-    if (driven === "ended" && news.size === 0) return;
-    if (driven === "parked" && !(await condition(() => news.size > 0, LONGEST_WAIT)) && news.size === 0) return;
+    if (driven === "ended" && signals.size === 0) return;
+    if (driven === "parked" && !(await condition(() => signals.size > 0, LONGEST_WAIT)) && signals.size === 0) return;
     // The session's next run gets a history of its own.
-    if (isLong() || news.has("start")) return continueAsNew<typeof legatoRun>(key, leaseMs);
+    if (isLong() || signals.has("start")) return continueAsNew<typeof legatoRun>(key, leaseMs);
   }
 }
