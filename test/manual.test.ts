@@ -3,7 +3,9 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 
 const root = join(import.meta.dirname, "..");
-const inDocs = readdirSync(join(root, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []));
+const inDocs = ["docs", "docs/internals"].flatMap((folder) =>
+  readdirSync(join(root, folder)).flatMap((name) => (name.endsWith(".md") ? `${folder}/${name}` : [])),
+);
 const proseOf = (page: string) => readFileSync(join(root, page), "utf8").replace(/^(`{3,}).*?^\1/gms, "");
 
 function anchorsOf(page: string): string[] {
