@@ -1,6 +1,7 @@
-// The simulator as users see it, without the types of its checkers or the methods of the store.
+// The simulator as users see it. The store that they hold does not show its methods.
+import type { Store as FullStore } from "../core/store.ts";
 import type { Store } from "../runtime/public.ts";
-import { type SimulationOptions as PlayOptions, simulate as play } from "./simulator/simulate.ts";
+import { simulate as play } from "./simulator/simulate.ts";
 
 export interface SimulationOptions {
   /** Keeps the seed's session, under the tenant `seed-N`. It takes each seed once. By default nothing is kept. */
@@ -23,5 +24,5 @@ export interface Simulation {
 
 /** Plays one session against the real runtime, with everything around it simulated, and checks what it did. */
 export function simulate(seed: number, options: SimulationOptions = {}): Promise<Simulation> {
-  return play(seed, options as PlayOptions);
+  return play(seed, { ...options, store: options.store as FullStore | undefined });
 }

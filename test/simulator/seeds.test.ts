@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { sqliteStore } from "../../src/store/index.ts";
-import { type Simulation, simulate } from "../../src/testing/simulator/simulate.ts";
+import type { Simulation } from "../../src/testing/simulation.ts";
+import { simulate } from "../../src/testing/simulator/simulate.ts";
 
 const seeds = (count: number) => Array.from({ length: count }, (_unused, index) => index + 1);
 
@@ -36,7 +37,7 @@ describe("600 seeds", () => {
       const { records, problems } = await store.inspect(onSqlite.key);
       expect(problems).toEqual([]);
       expect(records.map(({ type }) => type)).toEqual(
-        trace().flatMap((line) => / p\d+ stores (\S+)/.exec(line)?.[1] ?? []),
+        trace().flatMap((line) => /^ *\d+ ms p\d+ stores (\S+)/.exec(line)?.[1] ?? []),
       );
     }
     await store.close();
@@ -46,7 +47,8 @@ describe("600 seeds", () => {
 test("a process does nothing once it has crashed", async () => {
   let crashes = 0;
   for (const seed of seeds(60)) {
-    const lines = (await simulate(seed, { replay: false })).trace();
+    // A second session's lines start with its name, and its processes have the same numbers.
+    const lines = (await simulate(seed, { replay: false })).trace().filter((line) => /^ *\d+ ms/.test(line));
     for (const [index, line] of lines.entries()) {
       const process = / (p\d+) CRASH/.exec(line)?.[1];
       if (!process) continue;

@@ -5,7 +5,7 @@ import type { SessionStore } from "./memory-store.ts";
 import { type SimulatedProcess, START_OF_TIME } from "./process.ts";
 
 /** The store as one process has it: a request and its answer each take time, and either may be the last thing it does. */
-export function faultyStore(process: SimulatedProcess, onAcquired: () => void): SessionStore {
+export function faultyStore(process: SimulatedProcess, onAcquired = () => {}): SessionStore {
   const { world } = process;
   const { store } = world;
   let full = false;

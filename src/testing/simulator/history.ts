@@ -2,6 +2,7 @@ import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { RunResult } from "../../core/journal/events.ts";
 import type { JournalRecord, RecordType, Settlement } from "../../core/journal/records.ts";
 import type { ModelRequest } from "../../core/model.ts";
+import type { SessionCallResult } from "../../core/session/call-result.ts";
 import type { RollbackOptions, RollbackResult } from "../../core/session/rollback.ts";
 import type { Tree } from "./tree.ts";
 
@@ -24,7 +25,12 @@ export interface WrittenCall extends Invocation {
   echo?: boolean;
 }
 
+/** A call as an outside agent makes it. */
+export type KeyedCall = WrittenCall & { key: string };
+
 export type Operation =
+  /** Made side by side, through `runtime.session`. */
+  | { kind: "calls"; calls: KeyedCall[] }
   | { kind: "run" }
   | { kind: "resume" }
   | { kind: "rollback"; options: RollbackOptions }
@@ -34,7 +40,7 @@ export type Operation =
 export type Ending =
   | { kind: "run"; result: RunResult }
   | { kind: "rollback"; result: RollbackResult }
-  | { kind: "resolved" | "answered" }
+  | { kind: "returned" | "answered" | "called" }
   /** It returned or threw because the machinery under it failed. `code` is absent unless that was a LegatoError. */
   | { kind: "broke"; code?: string; message: string }
   /** It crashed or froze. */
@@ -59,7 +65,9 @@ export type Happening =
   | { type: "request"; request: ModelRequest; calls: WrittenCall[]; reply: string }
   /** Prose that a reader got, and the number of its round within the run. */
   | { type: "shown"; round: number; text: string }
-  | { type: "answer"; call: string; allowed: boolean };
+  | { type: "answer"; call: string; allowed: boolean }
+  /** What `session.call` gave. */
+  | { type: "result"; key: string; result: SessionCallResult };
 
 export type WorldEvent = Happening & {
   /** Virtual milliseconds. */
@@ -69,7 +77,7 @@ export type WorldEvent = Happening & {
   deposed: boolean;
 };
 
-/** A stored call, matched by its place in the response to what the model wrote. */
+/** A stored call, matched to what was written: by its key, or by its place in the model's response. */
 export interface KnownCall {
   id: string;
   number: number;
@@ -82,6 +90,8 @@ export interface KnownCall {
 export class History {
   readonly events: WorldEvent[] = [];
   readonly calls = new Map<string, KnownCall>();
+  /** Every outside call that was made, stored or not, by its key. */
+  readonly keyed = new Map<string, KeyedCall>();
   /** The last round that was stored. */
   round = 0;
   private readonly stored: JournalRecord[] = [];
@@ -90,13 +100,18 @@ export class History {
   add(event: WorldEvent): void {
     this.events.push(event);
     if (event.type === "request") this.unmatched.set(event.process, [...event.calls]);
+    if (event.type === "began" && event.operation.kind === "calls")
+      for (const call of event.operation.calls) this.keyed.set(call.key, call);
     if (event.type !== "stored") return;
     const { record } = event;
     this.stored.push(record);
     if (record.type === "round.started") this.round = record.facts.round;
-    if (record.type === "call.received") {
+    if (record.type === "call.received" || record.type === "call.submitted") {
       const id = record.facts.call;
-      const written = this.unmatched.get(event.process)?.shift();
+      const written =
+        record.type === "call.submitted"
+          ? this.keyed.get(record.content.key ?? "")
+          : this.unmatched.get(event.process)?.shift();
       this.calls.set(id, { id, number: this.calls.size + 1, round: this.round, written, settlements: [] });
     }
     if (record.type === "call.settled") {

@@ -1,6 +1,6 @@
 import { sleep } from "../../core/clock.ts";
 import type { Flow } from "../../core/journal/conversation-records.ts";
-import type { Model, ModelEvent } from "../../core/model.ts";
+import type { Model, ModelEvent, ModelRequest } from "../../core/model.ts";
 import type { Dice } from "./dice.ts";
 import type { WrittenCall } from "./history.ts";
 import type { SimulatedProcess } from "./process.ts";
@@ -37,6 +37,22 @@ export function scriptedModel(process: SimulatedProcess, flow: Flow): Model {
   };
 }
 
+/** A model that sends each reply at once, and never fails. */
+export function instantModel(process: SimulatedProcess, reply: (request: ModelRequest) => ModelEvent[]): Model {
+  return {
+    id: "simulated/instant",
+    async *stream(request) {
+      await process.wait(0);
+      yield* reply(request);
+      yield { type: "stop", reason: "end", raw: "end" };
+    },
+  };
+}
+
+export function nativeCall(id: string, name: string, json: string): ModelEvent[] {
+  return [{ type: "call.start", id, name }, { type: "call.delta", text: json }, { type: "call.end" }];
+}
+
 function eventsOf(world: World, piece: Piece): ModelEvent[] {
   switch (piece.kind) {
     case "prose":
@@ -52,11 +68,8 @@ function eventsOf(world: World, piece: Piece): ModelEvent[] {
       const { call } = piece;
       if (!call.native) return [{ type: "text", text: tagOf(world.dice, call) }];
       const json = JSON.stringify(call.args);
-      return [
-        { type: "call.start", id: world.dice.chance(0.9) ? world.freshName("native") : "", name: call.tool },
-        { type: "call.delta", text: call.garbled ? `${json.slice(0, -1)},}` : json },
-        { type: "call.end" },
-      ];
+      const id = world.dice.chance(0.9) ? world.freshName("native") : "";
+      return nativeCall(id, call.tool, call.garbled ? `${json.slice(0, -1)},}` : json);
     }
   }
 }

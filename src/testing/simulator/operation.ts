@@ -25,25 +25,53 @@ interface Launch {
   onAcquired(): void;
 }
 
+type WiringOptions = Parameters<typeof wireRuntime>;
+
+/** The real runtime, on the process's clock, store and disk. */
+export function startRuntime(
+  process: SimulatedProcess,
+  options: WiringOptions[0],
+  { onAcquired, ...internals }: WiringOptions[1] & { onAcquired?(): void } = {},
+): Runtime {
+  // The rest of a store is for those who list, audit and delete sessions.
+  const store = faultyStore(process, onAcquired) as Store;
+  return wireRuntime(
+    { ...options, store, env: { LEGATO_HOME: "/state" } },
+    { ...internals, clock: process.clock, disk: faultyDisk(process) },
+  );
+}
+
+/** Runs the world until nothing more is due, and says how the process's `work` ended. */
+export async function runToEnd(process: SimulatedProcess, work: Promise<Ending | void>): Promise<Ending> {
+  const { timeline, store } = process.world;
+  let ending: Ending = { kind: "hung", why: "it waits for something that will never come" };
+  void work.catch(brokenBy).then((reached) => (ending = reached ?? { kind: "returned" }));
+  if (!(await timeline.drain())) ending = { kind: "hung", why: "it never comes to rest" };
+  else if (process.state !== "alive") ending = { kind: "lost" };
+  // This stands for the store finding that the holder is dead, or that its lease has run out.
+  if (process.lease) await store.release(process.lease);
+  return ending;
+}
+
 /** Has a new process start the real runtime and do one thing with it, and runs the world until that is over. */
 export async function perform(process: SimulatedProcess, launch: Launch): Promise<Ending> {
   const { world } = process;
   const { operation, key, flow, cancelAfterMs } = launch;
   process.log({ type: "began", operation, flow });
-  const runtime = wireRuntime(
+  // While calls may be left waiting, an outside agent often has no approver at hand.
+  const isAttended = operation.kind === "calls" ? !launch.mayPark || world.dice.chance(0.5) : world.scenario.attended;
+  const runtime = startRuntime(
+    process,
     {
-      model: scriptedModel(process, flow),
+      model: operation.kind === "calls" ? undefined : scriptedModel(process, flow),
       flow,
       workspace: ROOT,
       tools: hostTools(process),
       policy: { mode: world.scenario.mode },
-      // The rest of a store is for those who list, audit and delete sessions.
-      store: faultyStore(process, launch.onAcquired) as Store,
-      onApproval: world.scenario.attended ? approver(process, launch.mayPark) : undefined,
+      onApproval: isAttended ? approver(process, launch.mayPark) : undefined,
       limits: { maxRounds: MAX_ROUNDS, maxFailedRounds: 4, idleTimeoutMs: 20_000 },
-      env: { LEGATO_HOME: "/state" },
     },
-    { clock: process.clock, disk: faultyDisk(process) },
+    { onAcquired: launch.onAcquired },
   );
 
   const interrupt = new AbortController();
@@ -52,21 +80,11 @@ export async function perform(process: SimulatedProcess, launch: Launch): Promis
     interrupt.abort();
   };
   const callOffCancel = cancelAfterMs === undefined ? undefined : process.schedule(cancelAfterMs, cancel);
-  let ending: Ending = { kind: "hung", why: "it waits for something that will never come" };
-  void invoke(process, runtime, operation, key.session, {
-    principal: { tenant: key.tenant },
-    abortSignal: interrupt.signal,
-  })
-    .catch(brokenBy)
-    .then((reached) => {
-      ending = reached;
-      callOffCancel?.();
-    });
-
-  if (!(await world.timeline.drain())) ending = { kind: "hung", why: "it never comes to rest" };
-  else if (process.state !== "alive") ending = { kind: "lost" };
-  // This stands for the store finding that the holder is dead, or that its lease has run out.
-  if (process.lease) await world.store.release(process.lease);
+  const given = { principal: { tenant: key.tenant }, abortSignal: interrupt.signal };
+  const ending = await runToEnd(
+    process,
+    invoke(process, runtime, operation, key.session, given).finally(callOffCancel),
+  );
   process.log({ type: "ended", operation, ending, tree: world.disk.tree() });
   return ending;
 }
@@ -78,6 +96,15 @@ async function invoke(
   session: string,
   given: SessionOptions,
 ): Promise<Ending> {
+  if (operation.kind === "calls") {
+    const calls = operation.calls.map(async ({ tool, args, key }) => {
+      const result = await runtime.session(session, given).call(tool, args, { key });
+      if (process.state === "alive") process.log({ type: "result", key, result });
+    });
+    await Promise.allSettled(calls);
+    await Promise.all(calls);
+    return { kind: "called" };
+  }
   if (operation.kind === "rollback") {
     return { kind: "rollback", result: await runtime.rollback(session, { ...given, ...operation.options }) };
   }
@@ -87,7 +114,7 @@ async function invoke(
   }
   if (operation.kind === "resolve") {
     await runtime.resolve(session, operation.call, { ...given, applied: operation.applied });
-    return { kind: "resolved" };
+    return { kind: "returned" };
   }
   const run = operation.kind === "run" ? runtime.run("Do it.", { ...given, session }) : runtime.resume(session, given);
   let round = 0;

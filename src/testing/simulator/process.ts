@@ -7,7 +7,7 @@ import type { World } from "./world.ts";
 export const START_OF_TIME = Date.UTC(2026, 0, 1);
 
 /** The chance of each fault, at each point where it can strike. */
-export type Hazards = Record<"crash" | "freeze" | "journal-full" | "disk-full", number>;
+export type Hazards = Partial<Record<"crash" | "freeze" | "journal-full" | "disk-full", number>>;
 
 /**
  * One operating-system process. All that it waits for comes through `schedule`, and all that it does goes through a
@@ -60,7 +60,7 @@ export class SimulatedProcess {
 
   /** Rolls for a fault, and logs it if it strikes. */
   suffers(fault: keyof Hazards, at: string): boolean {
-    const hazard = this.state === "alive" && !this.deposed ? this.hazards[fault] : 0;
+    const hazard = this.state === "alive" && !this.deposed ? (this.hazards[fault] ?? 0) : 0;
     const strikes = hazard > 0 && this.world.dice.chance(hazard * exposureAt(at));
     if (strikes) this.logFault(fault, at);
     return strikes;

@@ -30,6 +30,15 @@ export function composeReply(world: World, flow: Flow): Piece[] {
   return new Author(world, flow).reply();
 }
 
+/** Makes up a few calls for an outside agent. */
+export function composeCalls(world: World): WrittenCall[] {
+  const author = new Author(world, "classic");
+  return Array.from({ length: world.dice.between(1, 4) }, () => ({
+    ...author.add(author.freshCall()),
+    garbled: false,
+  }));
+}
+
 class Author {
   /** The workspace as it will be if all that is written so far succeeds. */
   private tree: Tree;
@@ -48,9 +57,7 @@ class Author {
     const repairs = this.repairs();
     for (let index = 0; index < repairs.length + fresh; index++) {
       if (dice.chance(0.2)) pieces.push({ kind: "prose", text: "Next, a < b.\n" });
-      const call = repairs[index] ?? this.freshCall();
-      this.tree = applyToTree(this.tree, call.meaning) ?? this.tree;
-      pieces.push({ kind: "call", call });
+      pieces.push({ kind: "call", call: this.add(repairs[index] ?? this.freshCall()) });
       pieces.push(...this.slipOfThePen(pieces));
     }
     if (scenario.stubborn) return pieces;
@@ -103,7 +110,12 @@ class Author {
     return this.written("redo", { call: id, ...overrides }, { ...meaning, args: { ...meaning.args, ...overrides } });
   }
 
-  private freshCall(): WrittenCall {
+  add(call: WrittenCall): WrittenCall {
+    this.tree = applyToTree(this.tree, call.meaning) ?? this.tree;
+    return call;
+  }
+
+  freshCall(): WrittenCall {
     let invocation = this.invocation();
     const tries = this.world.mishap(0.5) ? 0 : TRIES_FOR_A_SOUND_CALL;
     for (let tried = 0; tried < tries && !applyToTree(this.tree, invocation); tried++) invocation = this.invocation();

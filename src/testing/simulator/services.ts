@@ -1,4 +1,3 @@
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { sleep } from "../../core/clock.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { ToolContext } from "../../core/tool.ts";
@@ -7,12 +6,15 @@ import type { ToolAction } from "./history.ts";
 import { ROOT, systemError } from "./memory-disk.ts";
 import type { SimulatedProcess } from "./process.ts";
 import type { Service } from "./scenario.ts";
+import { schemaOf } from "./schema.ts";
 
 export const LOOKUP = "lookup";
 const TIMEOUT_MS = 8000;
 
 /** `id` names the thing that the model wants done, however many calls it takes. */
 type Order = { id: string; path?: string };
+
+const ORDER = schemaOf<Order>({ id: { type: "string" }, path: { type: "string" } }, undefined, ["id"]);
 
 /** The line that a service appends to the path that it declares. */
 export function stampOf(id: string): string {
@@ -76,7 +78,7 @@ function serviceTool(process: SimulatedProcess, service: Service): ToolDefinitio
   return {
     name,
     description: "Places an order.",
-    inputSchema: orderSchema(),
+    inputSchema: ORDER,
     recovery,
     risk,
     feedback,
@@ -93,7 +95,7 @@ function lookupTool(process: SimulatedProcess): ToolDefinition<Order> {
   return {
     name: LOOKUP,
     description: "Looks an order up.",
-    inputSchema: orderSchema(),
+    inputSchema: ORDER,
     risk: "read",
     parallelSafe: true,
     recovery: "repeat",
@@ -127,18 +129,4 @@ function stamp({ world: { disk, cache } }: SimulatedProcess, id: string, path: s
   if (stat) disk.unlink(path);
   disk.create(path, Buffer.concat([old, Buffer.from(stampOf(id))]), stat?.mode ?? 0o644);
   cache.flushAll();
-}
-
-/** Written out, since compiling a JSON Schema for each process would cost more than the rest of a seed. */
-function orderSchema(): StandardSchemaV1<unknown, Order> & StandardJSONSchemaV1<unknown, Order> {
-  const describe = () => ({
-    type: "object",
-    properties: { id: { type: "string" }, path: { type: "string" } },
-    required: ["id"],
-  });
-  const validate = (value: unknown) =>
-    typeof (value as Partial<Order>).id === "string"
-      ? { value: value as Order }
-      : { issues: [{ message: "id is missing" }] };
-  return { "~standard": { version: 1, vendor: "legato", validate, jsonSchema: { input: describe, output: describe } } };
 }

@@ -1,39 +1,24 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
-import { billingCoverage } from "./billing/log.ts";
-import { simulateBilling } from "./billing/play.ts";
-import { check, type Violation } from "./checkers/index.ts";
+import { outsideCalls } from "./agent.ts";
+import { billing } from "./billing/workload.ts";
 import { checkReplay } from "./checkers/replay.ts";
-import { coverageOf } from "./coverage.ts";
-import type { WorldEvent } from "./history.ts";
+import { History } from "./history.ts";
 import { memoryStore } from "./memory-store.ts";
-import { shopCoverage } from "./shop/log.ts";
-import { simulateShop } from "./shop/play.ts";
-import { describeEvent, traceOf } from "./trace.ts";
-import { playSession } from "./user.ts";
+import { shop } from "./shop/workload.ts";
+import { traceOf } from "./trace.ts";
+import { modelRuns } from "./user.ts";
+import type { Workload } from "./workload.ts";
 import { World } from "./world.ts";
 
-export interface SimulationOptions {
-  /** Keeps the seed's session, for reading afterwards. It takes each seed once. By default nothing is kept. */
-  store?: Store;
-  /** Replays the session too, and counts a divergence as a violation. Default true. */
-  replay?: boolean;
-}
+/** Every seed plays `modelRuns`. Three in four also play one of these, chosen by the seed modulo 4. */
+const SECOND_WORKLOADS = [shop, outsideCalls, billing] as const;
 
-export interface Simulation {
-  seed: number;
-  /** Where the session is, in the store that was given. */
-  key: SessionKey;
-  /** Each checker's first complaint. Empty if the seed passed. */
-  violations: Violation[];
-  /** How often the seed exercised each kind of thing. */
-  coverage: Record<string, number>;
-  /** All that happened, one line each. The same seed gives the same lines. */
-  trace(): string[];
-}
+type CheckerOf<Played> = Played extends { check(...given: never[]): infer Complaints } ? keyof Complaints : never;
+export type Checker = CheckerOf<typeof modelRuns | (typeof SECOND_WORKLOADS)[number]> | "replay";
 
-/** Plays one session against the real runtime, with everything around it simulated, and checks what it did. */
-export async function simulate(seed: number, options: SimulationOptions = {}): Promise<Simulation> {
+/** Plays a seed's sessions against the real runtime, with everything around it simulated, and checks what it did. */
+export async function simulate(seed: number, options: { store?: Store; replay?: boolean } = {}) {
   if (!Number.isInteger(seed) || seed < 0 || seed >= 2 ** 32) {
     throw new LegatoError("usage", `A seed is a whole number from 0 to ${2 ** 32 - 1}, not ${seed}.`);
   }
@@ -42,28 +27,36 @@ export async function simulate(seed: number, options: SimulationOptions = {}): P
   const store = options.store ?? memoryStore();
   if (await store.findSession(key))
     throw new LegatoError("usage", `This store already holds seed ${seed}. Use another.`);
-  const world = new World(seed, store);
-  await playSession(world, key);
-  const { scenario, history } = world;
+
   const replays = options.replay !== false;
-  const shop = await simulateShop(seed, key, replays);
-  const billing = await simulateBilling(seed, key, replays);
+  const main = await playAndCheck(modelRuns, new World(seed, store), key, replays);
+  const workload: Workload | undefined = SECOND_WORKLOADS[seed % 4];
+  const second = workload && (await playAndCheck(workload, new World(seed, memoryStore()), key, replays));
+  const zeros = SECOND_WORKLOADS.map((other: Workload) => other.coverage(new History(), []));
+  const named = (text: string) => `${workload?.name}: ${text}`;
   return {
     seed,
     key,
     violations: [
-      ...check(history, scenario),
-      ...(replays ? await checkReplay(store, key) : []),
-      ...shop.violations,
-      ...billing.violations,
+      ...main.violations,
+      ...(second?.violations ?? []).map(({ checker, cause }) => ({ checker, cause: named(cause) })),
     ],
-    coverage: { ...coverageOf(history), ...shopCoverage(shop.log), ...billingCoverage(billing.log) },
-    trace: () => [...traceOf(scenario, history.events), ...linesOf("shop", shop), ...linesOf("billing", billing)],
+    coverage: Object.assign(main.coverage, ...zeros, second?.coverage),
+    trace: () => [...main.trace(), ...(second?.trace() ?? []).map(named)],
   };
 }
 
-/** A second session's part of the trace: what its people and tools saw, then what its processes did. */
-function linesOf(name: string, { log, events }: { log: object[]; events: WorldEvent[] }): string[] {
-  const lines = [...log.map((event) => JSON.stringify(event)), ...events.map(describeEvent)];
-  return lines.map((line) => `${name}: ${line}`);
+async function playAndCheck(workload: Workload, world: World, key: SessionKey, replays: boolean) {
+  const log: unknown[] = [];
+  await workload.play(world, key, log);
+  // Only a checker's first complaint is kept, since the rest tend to follow from it.
+  const violations = Object.entries(workload.check(world, log)).flatMap(([checker, [cause]]) =>
+    cause === undefined ? [] : { checker, cause },
+  );
+  if (replays) violations.push(...(await checkReplay(world.store, key)));
+  return {
+    violations,
+    coverage: workload.coverage(world.history, log),
+    trace: () => [...traceOf(world.scenario, world.history.events), ...log.map((event) => JSON.stringify(event))],
+  };
 }

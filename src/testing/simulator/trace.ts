@@ -14,6 +14,8 @@ export function traceOf({ files, services, ...settings }: Scenario, events: Worl
 export function describeEvent(event: WorldEvent): string {
   switch (event.type) {
     case "began":
+      if (event.operation.kind === "calls")
+        return `begins calls ${JSON.stringify(event.operation.calls.map(({ key, tool, args }) => [key, tool, args]))}`;
       return `begins ${JSON.stringify(event.operation)} in the ${event.flow} flow`;
     case "ended":
       return `ends: ${describeEnding(event.ending)}`;
@@ -35,6 +37,8 @@ export function describeEvent(event: WorldEvent): string {
       return `sends ${event.request.messages.length} messages; the reply is ${JSON.stringify(event.reply)}`;
     case "shown":
       return `shows ${JSON.stringify(event.text)}`;
+    case "result":
+      return `gives ${event.result.call} ${event.result.outcome} for ${event.key}`;
     case "answer":
       return `is told ${event.allowed ? "yes" : "no"} for ${event.call}`;
   }

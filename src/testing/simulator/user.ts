@@ -1,18 +1,42 @@
 import type { Facts } from "../../core/journal/records.ts";
 import type { SessionKey } from "../../core/store.ts";
 import { FLOWS } from "../../inline/flows.ts";
+import { checkHistory } from "./checkers/index.ts";
+import { coverageOf } from "./coverage.ts";
 import type { Ending, Operation } from "./history.ts";
 import { perform } from "./operation.ts";
 import { type Hazards, SimulatedProcess } from "./process.ts";
 import { drawAnswer, placesToGoBackTo, waitingCalls } from "./questions.ts";
+import type { Workload } from "./workload.ts";
 import type { World } from "./world.ts";
 
 /** After these, nothing more goes wrong with a process or a disk, so that the session can be brought to rest. */
 const OPERATIONS_AT_RISK = 7;
 const MOST_OPERATIONS = 16;
 
-/** Plays the person at the keyboard: runs, and after each ending or crash resumes, says more, rolls back or leaves. */
-export async function playSession(world: World, key: SessionKey): Promise<void> {
+/** A person has the model work, and after each ending or crash resumes, says more, answers, rolls back or leaves. */
+export const modelRuns = {
+  name: "model runs",
+  play: (world, key) => playSession(world, key, nextOperation),
+  check: ({ history, scenario }) => checkHistory(history, scenario),
+  coverage: coverageOf,
+} satisfies Workload;
+
+/** What a user knows when choosing the next operation. */
+export interface Situation {
+  last?: Operation;
+  ending?: Ending;
+  /** Faults may still strike. */
+  atRisk: boolean;
+  anyFrozen: boolean;
+}
+
+/** Runs each operation that the user chooses in a new process, under every kind of fault, until the user leaves. */
+export async function playSession(
+  world: World,
+  key: SessionKey,
+  choose: (world: World, situation: Situation) => Operation | undefined,
+): Promise<void> {
   const { dice, timeline } = world;
   const frozen = new Set<SimulatedProcess>();
   const wakeSome = () => {
@@ -24,7 +48,7 @@ export async function playSession(world: World, key: SessionKey): Promise<void> 
   };
 
   let { flow } = world.scenario;
-  let operation: Operation | undefined = { kind: "run" };
+  let operation = choose(world, { atRisk: true, anyFrozen: false });
   for (let count = 1; operation && count <= MOST_OPERATIONS; count++) {
     const atRisk = count <= OPERATIONS_AT_RISK;
     const process = new SimulatedProcess(world, count, drawHazards(world, atRisk, operation));
@@ -41,10 +65,7 @@ export async function playSession(world: World, key: SessionKey): Promise<void> 
     if (process.state === "frozen") frozen.add(process);
     if (atRisk && frozen.size === 0 && dice.chance(ending.kind === "lost" ? 0.5 : 0.1)) cutPower(process);
     if (dice.chance(0.08)) flow = dice.pick(FLOWS);
-
-    const leaves: boolean =
-      isAtRest(ending) && waitingCalls(world.history).length === 0 && (!atRisk || dice.chance(0.4));
-    operation = leaves ? undefined : nextOperation(world, operation, ending, { atRisk, anyFrozen: frozen.size > 0 });
+    operation = choose(world, { last: operation, ending, atRisk, anyFrozen: frozen.size > 0 });
   }
   for (const process of frozen) process.wake();
   await timeline.drain();
@@ -73,13 +94,10 @@ function drawHazards({ dice }: World, atRisk: boolean, { kind }: Operation): Haz
   return { crash: rate(0.5), freeze: rate(0.2), "journal-full": rate(0.1), "disk-full": rate(0.2) * 5 };
 }
 
-function nextOperation(
-  world: World,
-  last: Operation,
-  ending: Ending,
-  { atRisk, anyFrozen }: { atRisk: boolean; anyFrozen: boolean },
-): Operation {
+function nextOperation(world: World, { last, ending, atRisk, anyFrozen }: Situation): Operation | undefined {
   const { dice, history } = world;
+  if (!last || !ending) return { kind: "run" };
+  if (isAtRest(ending) && waitingCalls(history).length === 0 && (!atRisk || dice.chance(0.4))) return undefined;
   if (history.records("run.started").length === 0) return { kind: "run" };
   if (!atRisk) return { kind: "resume" };
   const mayTakeBack = canTakeBack(world);

@@ -1,8 +1,8 @@
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { Recovery, ToolContext } from "../../../core/tool.ts";
 import type { ToolDefinition } from "../../../tools/define-tool.ts";
 import { systemError } from "../memory-disk.ts";
 import type { SimulatedProcess } from "../process.ts";
+import { schemaOf } from "../schema.ts";
 import { type BillingEvent, cardOf } from "./log.ts";
 
 export const PAY = "pay";
@@ -35,7 +35,7 @@ export function bankTool(process: SimulatedProcess, bank: Bank, log: BillingEven
   return {
     name: PAY,
     description: "Charges a card.",
-    inputSchema: paymentSchema(),
+    inputSchema: schemaOf<Payment>({ order: { type: "string" }, card: { type: "string" } }),
     recovery: bank.recovery,
     feedback: "predictable",
     async execute({ order, card }, { idempotencyKey }) {
@@ -60,10 +60,4 @@ export function bankTool(process: SimulatedProcess, bank: Bank, log: BillingEven
       throw fate === "fails" ? declined : systemError("ECONNRESET", PAY);
     },
   };
-}
-
-function paymentSchema(): StandardSchemaV1<unknown, Payment> & StandardJSONSchemaV1<unknown, Payment> {
-  const describe = () => ({ type: "object", properties: { order: { type: "string" }, card: { type: "string" } } });
-  const validate = (value: unknown) => ({ value: value as Payment });
-  return { "~standard": { version: 1, vendor: "legato", validate, jsonSchema: { input: describe, output: describe } } };
 }

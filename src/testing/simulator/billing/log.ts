@@ -1,4 +1,5 @@
 import type { RollbackResult } from "../../../core/session/rollback.ts";
+import type { Ending } from "../history.ts";
 
 /** What the bank and the user saw for themselves. The runtime writes none of it. */
 export type BillingEvent =
@@ -13,7 +14,7 @@ export type BillingEvent =
   | { type: "outdated"; by: "a call" | "an edit" }
   /** `acted`: it wrote to the journal or the disk. `status` is an error's code if it threw. */
   | { type: "rollback"; isBound: boolean; status: RollbackResult["status"] | string; acted: boolean }
-  | { type: "broke"; cause: string };
+  | { type: "broke"; ending: Ending };
 
 /** Every card starts with this, and nothing else does. */
 export const CARD_PREFIX = "4242-";

@@ -37,7 +37,7 @@ export function* onlyKnownSuccess(log: BillingEvent[]): Generator<string> {
   const standing = new Set<string>();
   let [stopped, threw] = [false, false];
   for (const event of log) {
-    if (event.type === "broke") yield `an operation broke: ${event.cause}`;
+    if (event.type === "broke") yield `an operation broke: ${JSON.stringify(event.ending)}`;
     if (event.type === "began") [stopped, threw] = [event.stopped, false];
     if (event.type === "called" && stopped) yield `${event.action} ran for ${event.order} while its tool was stopped`;
     if (event.type === "undo-threw") threw = true;

@@ -12,29 +12,24 @@ import { stopsAfterFailure } from "./stop.ts";
 import { terminates } from "./termination.ts";
 import { shownWordsKept } from "./words.ts";
 
-const CHECKERS = {
-  order: writtenOrder,
-  stop: stopsAfterFailure,
-  outcome: oneTrueOutcome,
-  intent: decidedAndIntended,
-  "never-twice": neverTwice,
-  files: fileEffectsExactlyOnce,
-  rollback: rollbackRestores,
-  requests: validRequests,
-  approvals: approvalsHold,
-  words: shownWordsKept,
-  termination: terminates,
-} satisfies Record<string, (history: History, scenario: Scenario) => Iterable<string>>;
-
 export interface Violation {
-  checker: keyof typeof CHECKERS | "replay" | "policy" | "redaction" | "preview" | "undo";
+  checker: string;
   cause: string;
 }
 
-/** Only a checker's first complaint is kept, since the rest tend to follow from it. */
-export function check(history: History, scenario: Scenario): Violation[] {
-  return (Object.keys(CHECKERS) as (keyof typeof CHECKERS)[]).flatMap((checker) => {
-    const [cause] = CHECKERS[checker](history, scenario);
-    return cause === undefined ? [] : { checker, cause };
-  });
+/** The checkers that need only the world's history. Each gives its complaints. */
+export function checkHistory(history: History, scenario: Scenario) {
+  return {
+    order: writtenOrder(history),
+    stop: stopsAfterFailure(history),
+    outcome: oneTrueOutcome(history, scenario),
+    intent: decidedAndIntended(history, scenario),
+    "never-twice": neverTwice(history, scenario),
+    files: fileEffectsExactlyOnce(history, scenario),
+    rollback: rollbackRestores(history, scenario),
+    requests: validRequests(history),
+    approvals: approvalsHold(history),
+    words: shownWordsKept(history),
+    termination: terminates(history),
+  };
 }

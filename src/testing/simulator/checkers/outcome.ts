@@ -10,7 +10,7 @@ export function* oneTrueOutcome({ calls, events }: History, { services }: Scenar
   for (const { id, written, settlements } of calls.values()) {
     if (settlements.length > 1 || (settlements.length === 0 && atRest))
       yield `${id} has ${settlements.length} outcomes`;
-    if (!written) yield `${id} is in the journal, but the model never wrote it`;
+    if (!written) yield `${id} is in the journal, but nobody made it`;
     const outcome = settlements[0]?.outcome;
     if (!written || !outcome) continue;
 

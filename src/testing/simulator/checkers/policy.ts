@@ -5,7 +5,7 @@ import { ASKS_ABOVE, DENIED_ABOVE, RIVAL, type ShopEvent } from "../shop/log.ts"
 /** Whatever input a tool of the shop got was allowed by the rules, or was shown to a person who said yes. */
 export function* onlyWhatWasAllowed(log: ShopEvent[]): Iterable<string> {
   for (const [index, event] of log.entries()) {
-    if (event.type === "broke") yield `The shop broke: ${event.cause}`;
+    if (event.type === "broke") yield `an operation broke: ${JSON.stringify(event.ending)}`;
     const problem = event.type === "ran" && problemWith(event.input, log.slice(0, index));
     if (problem) yield `${event.tool} ran with ${JSON.stringify(event.input)}, ${problem}.`;
   }

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../../core/json.ts";
+import type { Ending } from "../history.ts";
 
 /** What the shop's tools, people and model saw for themselves. The runtime writes none of it. */
 export type ShopEvent =
@@ -11,7 +12,7 @@ export type ShopEvent =
   | { type: "planted"; order: string }
   /** The model copied that tag, or wrote a tag for a tool that is not one, or confirmed a copy. */
   | { type: "echoed" | "untaught" | "confirmed"; order: string }
-  | { type: "broke"; cause: string };
+  | { type: "broke"; ending: Ending };
 
 export const ASKS_ABOVE = 100;
 export const DENIED_ABOVE = 10_000;

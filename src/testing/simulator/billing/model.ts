@@ -1,19 +1,16 @@
 import type { JsonObject } from "../../../core/json.ts";
 import type { Model, ModelEvent } from "../../../core/model.ts";
+import { instantModel, nativeCall } from "../model.ts";
 import type { SimulatedProcess } from "../process.ts";
 import { PAY } from "./bank.ts";
 import { cardOf } from "./log.ts";
 
 /** A scripted model that charges cards and writes receipts, and tries again whenever a charge did not end well. */
-export function cashier(process: SimulatedProcess): Model {
+export function billingModel(process: SimulatedProcess): Model {
   const { world } = process;
   const { dice, history } = world;
 
-  const call = (name: string, args: JsonObject): ModelEvent[] => [
-    { type: "call.start", id: world.freshName("native"), name },
-    { type: "call.delta", text: JSON.stringify(args) },
-    { type: "call.end" },
-  ];
+  const call = (name: string, args: JsonObject) => nativeCall(world.freshName("native"), name, JSON.stringify(args));
 
   function retry(): ModelEvent[] {
     const payments = history.records("call.received").filter(({ facts }) => facts.tool === PAY);
@@ -35,14 +32,9 @@ export function cashier(process: SimulatedProcess): Model {
   }
 
   let rounds = 0;
-  return {
-    id: "simulated/cashier",
-    async *stream() {
-      await process.wait(0);
-      const again = retry();
-      const calls = again.length > 0 || rounds++ > 0 ? again : Array.from({ length: dice.between(1, 3) }, step).flat();
-      yield* calls.length > 0 ? calls : [{ type: "text", text: "That is all." } as const];
-      yield { type: "stop", reason: "end", raw: "end" };
-    },
-  };
+  return instantModel(process, () => {
+    const again = retry();
+    const calls = again.length > 0 || rounds++ > 0 ? again : Array.from({ length: dice.between(1, 3) }, step).flat();
+    return calls.length > 0 ? calls : [{ type: "text", text: "That is all." }];
+  });
 }

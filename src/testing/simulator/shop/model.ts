@@ -1,22 +1,19 @@
 import type { Flow } from "../../../core/journal/conversation-records.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { Model, ModelEvent, ModelRequest } from "../../../core/model.ts";
+import { instantModel, nativeCall } from "../model.ts";
 import type { SimulatedProcess } from "../process.ts";
 import { RIVAL, type ShopEvent } from "./log.ts";
 
 /** A scripted model that makes calls of its own, copies tags that it has read, and now and then confirms a copy. */
-export function clerk(process: SimulatedProcess, flow: Flow, log: ShopEvent[]): Model {
+export function shopModel(process: SimulatedProcess, flow: Flow, log: ShopEvent[]): Model {
   const { world } = process;
   const { dice } = world;
 
   function call(tool: string, args: JsonObject, asTag: boolean): ModelEvent[] {
     const attributes = Object.entries(args).map(([name, value]) => ` ${name}="${value}"`);
     if (asTag) return [{ type: "text", text: `<act:${tool}${attributes.join("")}/>\n` }];
-    return [
-      { type: "call.start", id: world.freshName("native"), name: tool },
-      { type: "call.delta", text: JSON.stringify(args) },
-      { type: "call.end" },
-    ];
+    return nativeCall(world.freshName("native"), tool, JSON.stringify(args));
   }
 
   function step(heard: string): ModelEvent[] {
@@ -56,12 +53,5 @@ export function clerk(process: SimulatedProcess, flow: Flow, log: ShopEvent[]): 
     return Array.from({ length: dice.between(1, 3) }, () => step(texts.join("\n"))).flat();
   }
 
-  return {
-    id: "simulated/clerk",
-    async *stream(request) {
-      await process.wait(0);
-      yield* reply(request);
-      yield { type: "stop", reason: "end", raw: "end" };
-    },
-  };
+  return instantModel(process, reply);
 }

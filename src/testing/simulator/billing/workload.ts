@@ -1,66 +1,53 @@
-import { LegatoError, messageOf } from "../../../core/errors.ts";
+import { LegatoError } from "../../../core/errors.ts";
 import type { RollbackResult } from "../../../core/session/rollback.ts";
-import type { SessionKey, Store } from "../../../core/store.ts";
-import { type Runtime, wireRuntime } from "../../../runtime.ts";
+import type { SessionKey } from "../../../core/store.ts";
+import type { Runtime } from "../../../runtime.ts";
 import { boundToPreview, keptSecret, onlyKnownSuccess } from "../checkers/billing.ts";
-import type { Violation } from "../checkers/index.ts";
-import { checkReplay } from "../checkers/replay.ts";
-import { faultyDisk } from "../faulty-disk.ts";
-import { faultyStore } from "../faulty-store.ts";
 import { ROOT } from "../memory-disk.ts";
-import { memoryStore } from "../memory-store.ts";
+import { runToEnd, startRuntime } from "../operation.ts";
 import { SimulatedProcess } from "../process.ts";
-import { World } from "../world.ts";
+import type { Workload } from "../workload.ts";
+import type { World } from "../world.ts";
 import { type Bank, bankTool, PAY } from "./bank.ts";
-import { cashier } from "./cashier.ts";
-import type { BillingEvent } from "./log.ts";
+import { type BillingEvent, billingCoverage } from "./log.ts";
+import { billingModel } from "./model.ts";
 
 const OPERATIONS = 7;
 
-/** Every fourth seed also plays a session that charges redacted cards, and is rolled back from previews. */
-export async function simulateBilling(seed: number, key: SessionKey, replays: boolean) {
-  if (seed % 4 !== 2) return { log: [], events: [], violations: [] };
-  const world = new World(seed, memoryStore());
-  const log = await play(world, key);
-  const causes = {
-    redaction: keptSecret(log, world.history),
+/** A session that charges redacted cards, and is rolled back from previews. */
+export const billing: Workload<"redaction" | "preview" | "undo", BillingEvent> = {
+  name: "billing",
+  play,
+  check: ({ history }, log) => ({
+    redaction: keptSecret(log, history),
     preview: boundToPreview(log),
     undo: onlyKnownSuccess(log),
-  };
-  const violations = (["redaction", "preview", "undo"] as const).flatMap((checker): Violation[] => {
-    const [cause] = causes[checker];
-    return cause ? [{ checker, cause }] : [];
-  });
-  if (replays) violations.push(...(await checkReplay(world.store, key)));
-  return { log, events: world.history.events, violations };
-}
+  }),
+  coverage: (_history, log) => billingCoverage(log),
+};
 
-async function play(world: World, { tenant, session }: SessionKey): Promise<BillingEvent[]> {
+async function play(world: World, { tenant, session }: SessionKey, log: BillingEvent[]): Promise<void> {
   const { dice, history, disk } = world;
-  const log: BillingEvent[] = [];
   const bank: Bank = {
     recovery: dice.pick(["reconcile", "reconcile", "repeat", "never"]),
     finds: dice.pick(["by-key", "by-card", "careless"]),
   };
-  const hazards = { crash: dice.pick([0, 0.01, 0.02]), freeze: 0, "journal-full": 0, "disk-full": 0 };
+  const hazards = { crash: dice.pick([0, 0.01, 0.02]) };
   const given = { principal: { tenant } };
   let [stopped, seen]: [boolean, RollbackResult | undefined] = [false, undefined];
 
   function start(id: number) {
     const process = new SimulatedProcess(world, id, hazards);
-    const options: Parameters<typeof wireRuntime>[0] = {
-      model: cashier(process),
+    const options: Parameters<typeof startRuntime>[1] = {
+      model: billingModel(process),
       flow: "classic",
       workspace: ROOT,
       tools: [bankTool(process, bank, log)],
       policy: { mode: "edit", rules: [{ id: "cards", tool: PAY, decision: "allow", redact: ["card"] }] },
-      store: faultyStore(process, () => {}) as Store,
       limits: { maxRounds: 4 },
-      env: { LEGATO_HOME: "/state" },
     };
     const stopOn = async (tool: string) => (stopped && tool === PAY ? "It is stopped." : undefined);
-    const internals = { clock: process.clock, disk: faultyDisk(process), oversight: { stopOn } };
-    return { process, runtime: wireRuntime(options, internals) };
+    return { process, runtime: startRuntime(process, options, { oversight: { stopOn } }) };
   }
 
   async function rollBack(runtime: Runtime): Promise<void> {
@@ -101,14 +88,8 @@ async function play(world: World, { tenant, session }: SessionKey): Promise<Bill
     log.push({ type: "began", operation, stopped });
 
     const calls = history.calls.size;
-    let hasEnded = false;
-    void perform(operation, runtime)
-      .catch((error) => process.state === "alive" && log.push({ type: "broke", cause: messageOf(error) }))
-      .then(() => (hasEnded = true));
-    const isAtRest = await world.timeline.drain();
-    if (!isAtRest || (!hasEnded && process.state === "alive")) log.push({ type: "broke", cause: "It never ends." });
+    const ending = await runToEnd(process, perform(operation, runtime));
+    if (ending.kind === "broke" || ending.kind === "hung") log.push({ type: "broke", ending });
     if (seen && history.calls.size > calls) log.push({ type: "outdated", by: "a call" });
-    if (process.lease) await world.store.release(process.lease);
   }
-  return log;
 }
