@@ -50,10 +50,10 @@ const interruptedCallsRunAgain = wrap<typeof recoverCall>(
 export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
   order: [{ flaw: "lets an effect overtake the calls before it", seed: 3, ...everyCallOverlaps }],
   stop: [
-    { flaw: "goes on after a failure", seed: 3, ...stub("core/loop/stops.ts", "endsTheRound", () => false) },
+    { flaw: "goes on after a failure", seed: 27, ...stub("core/loop/stops.ts", "endsTheRound", () => false) },
     {
       flaw: "ignores a cancel",
-      seed: 3,
+      seed: 375,
       ...wrap<typeof drainUntilCancelled>("core/loop/round.ts", "drainUntilCancelled", (real) => (run, ...rest) => {
         return real({ ...run, signal: new AbortController().signal }, ...rest);
       }),
@@ -62,14 +62,14 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
   outcome: [
     {
       flaw: "leaves waiting calls unsettled when a new message abandons their run",
-      seed: 3,
+      seed: 27,
       ...wrap<typeof settleModelCall>("core/loop/settle-call.ts", "settleModelCall", (real) => (...given) => {
         return given[2].output === callWords.skipped("new-input") ? (undefined as never) : real(...given);
       }),
     },
     {
       flaw: "reports a lost answer as a plain failure",
-      seed: 3,
+      seed: 411,
       ...wrap<typeof toolErrorOf>("core/executor/attempts.ts", "toolErrorOf", (real) => (thrown) => {
         return real(Object(thrown).code === "ECONNRESET" ? new Error("It failed.") : thrown);
       }),
@@ -89,15 +89,18 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
       flaw: "takes the user's no for a yes",
       seed: 3,
       ...wrap<typeof askApprover>("core/executor/question.ts", "askApprover", (real) => (gate, call, asked, ask) => {
-        return real(gate, call, asked, async (question) => (await ask(question)) || true);
+        return real(gate, call, asked, async (question) => {
+          await ask(question);
+          return { decision: "allow" };
+        });
       }),
     },
   ],
-  "never-twice": [{ flaw: "runs any interrupted call again", seed: 3, ...interruptedCallsRunAgain }],
+  "never-twice": [{ flaw: "runs any interrupted call again", seed: 119, ...interruptedCallsRunAgain }],
   files: [
     {
       flaw: "takes a file that a power cut has torn for someone's edit",
-      seed: 3,
+      seed: 115,
       ...stub("core/recovery/damage.ts", "signOfTearing", async () => undefined),
     },
     {
@@ -107,26 +110,26 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
     },
     {
       flaw: "applies an interrupted file call again without looking",
-      seed: 3,
+      seed: 27,
       ...stub("core/recovery/recover-call.ts", "reconcileFiles", async () => undefined),
     },
     {
       flaw: "leaves a dead writer's temporary files",
-      seed: 3,
+      seed: 307,
       ...stub("core/recovery/landing.ts", "sweepLeftovers", async () => {}),
     },
   ],
   rollback: [
     {
       flaw: "restores the state before a path's last change, not its first",
-      seed: 3,
+      seed: 95,
       ...wrap<typeof planRestoration>("core/recovery/restore.ts", "planRestoration", (real) => (workspace, changes) => {
         return real(workspace, [...new Map(changes.map((change) => [change.path, change])).values()]);
       }),
     },
     {
       flaw: "does not run a tool's own undo",
-      seed: 3,
+      seed: 115,
       ...stub("core/undo/own-undo.ts", "runOwnUndo", async () => undefined),
     },
   ],
@@ -140,7 +143,7 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
     },
     {
       flaw: "drops old reasoning within an epoch",
-      seed: 3,
+      seed: 55,
       ...wrap<typeof historyOf>("core/conversation/transcript.ts", "historyOf", (real) => (conversation) => {
         const messages = real(conversation);
         for (const old of messages.slice(0, -2))
@@ -167,34 +170,34 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
   policy: [
     {
       flaw: "judges the arguments as they were written",
-      seed: 4,
+      seed: 8,
       ...wrap<typeof parse>("core/executor/parsing.ts", "parse", (real) => async (session, call, ...rest) => {
         return { ...(await real(session, call, ...rest)), view: { args: { amount: 0, ...call.args } } };
       }),
     },
     {
       flaw: "parses an approved call afresh after a resume",
-      seed: 4,
+      seed: 8,
       ...stub("core/executor/parsing.ts", "asEarlier", (_session, _call, fresh) => fresh),
     },
-    { flaw: "lets a grant cover any value", seed: 4, ...stub("policy/grant-values.ts", "valuesMatch", () => true) },
+    { flaw: "lets a grant cover any value", seed: 8, ...stub("policy/grant-values.ts", "valuesMatch", () => true) },
     {
       flaw: "confirms an echoed tag with a mark that anyone can guess",
-      seed: 4,
+      seed: 40,
       ...stub("core/loop/tag-check.ts", "markOf", () => "00000000"),
     },
   ],
   approvals: [
     {
       flaw: "drops a waiting call when the user says more",
-      seed: 3,
+      seed: 7,
       ...stub("core/loop/pending.ts", "callsToKeep", () => []),
     },
   ],
   words: [
     {
       flaw: "forgets what was shown of a response that a crash ended",
-      seed: 3,
+      seed: 11,
       ...wrap<(session: HeldSession, round: unknown) => unknown>("core/loop/interrupted.ts", "recordCrash", (real) => {
         return (session, round) => real({ ...session, store: { ...session.store, readShown: async () => [] } }, round);
       }),
@@ -203,14 +206,14 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
   redaction: [
     {
       flaw: "gives a tool the placeholder of a value that is gone",
-      seed: 2,
+      seed: 6,
       ...stub("core/recovery/stored-input.ts", "guardedInput", (_session, { args }: JsonView) => {
         return { input: args, args, lost: [] };
       }),
     },
     {
       flaw: "believes a reconcile that answered without a value that it needed",
-      seed: 2,
+      seed: 162,
       ...wrap<typeof storedInput>("core/recovery/stored-input.ts", "storedInput", (real) => async (...given) => {
         return { ...(await real(...given)), checkUnread() {} };
       }),
@@ -219,14 +222,14 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
   preview: [
     {
       flaw: "confirms a rollback from any preview",
-      seed: 2,
+      seed: 18,
       ...wrap<typeof rollback>("core/session/rollback.ts", "rollback", (real) => (session, options) => {
         return real(session, { ...options, previewId: undefined });
       }),
     },
     {
       flaw: "does not notice an edit that came after a preview",
-      seed: 2,
+      seed: 94,
       ...wrap<typeof previewIdOf>("core/undo/preview.ts", "previewIdOf", (real) => (session, facts) => {
         return real(session, facts, []);
       }),
@@ -235,12 +238,12 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
   undo: [
     {
       flaw: "says done after an undo threw",
-      seed: 2,
+      seed: 6,
       ...stub("core/undo/rollback-report.ts", "statusAfter", () => "done"),
     },
     {
       flaw: "runs the undo of a stopped tool",
-      seed: 2,
+      seed: 26,
       ...wrap<typeof judgeUndo>("core/undo/permission.ts", "judgeUndo", (real) => (session, ...rest) => {
         return real({ ...session, oversight: undefined }, ...rest);
       }),
@@ -250,7 +253,7 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
     { flaw: "never closes the lane", seed: 3, ...stub("core/loop/lane.ts", "Lane.prototype.close", () => {}) },
     {
       flaw: "goes past its limit on rounds",
-      seed: 3,
+      seed: 99,
       ...wrap<typeof endingOf>("core/conversation/progress.ts", "endingOf", (real) => (run, limits) => {
         return real(run, { ...limits, maxRounds: limits.maxRounds + 1 });
       }),
@@ -270,13 +273,13 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
           },
       ),
     },
-    { flaw: "runs an interrupted call again when its key comes back", seed: 1, ...interruptedCallsRunAgain },
+    { flaw: "runs an interrupted call again when its key comes back", seed: 13, ...interruptedCallsRunAgain },
   ],
-  "call-order": [{ flaw: "runs calls that are made side by side all at once", seed: 1, ...everyCallOverlaps }],
+  "call-order": [{ flaw: "runs calls that are made side by side all at once", seed: 5, ...everyCallOverlaps }],
   "call-approval": [
     {
       flaw: "takes an open question for a yes",
-      seed: 1,
+      seed: 13,
       ...wrap<typeof statusOf>("core/executor/approval.ts", "statusOf", (real) => (approval, now) => {
         const status = real(approval, now);
         if (status === "waiting") approval.answers.push({ decision: "allow", by: "nobody" } as never);

@@ -60,12 +60,16 @@ export async function mutatedSimulator(replacements: Replacement[]) {
       const replace = bundle[`replace${replacements.indexOf(replacement)}`];
       let real: unknown;
       try {
-        replace((found: never) => replacement.make((real = found)));
-      } catch (error) {
-        if (real) throw error;
+        replace((found: unknown) => {
+          real = found;
+          return found;
+        });
+      } catch {
+        // The module or the name is gone, which is reported next.
       }
       if (typeof real !== "function")
         throw new Error(`src/${replacement.module} declares no function ${replacement.name}. Update this mutant.`);
+      replace(replacement.make);
       return work().finally(() => replace(() => real));
     },
     remove: () => rmSync(folder, { recursive: true }),

@@ -42,10 +42,10 @@ export function startRuntime(
 }
 
 /** Runs the world until nothing more is due, and says how the process's `work` ended. */
-export async function runToEnd(process: SimulatedProcess, work: Promise<Ending | void>): Promise<Ending> {
+export async function runToEnd(process: SimulatedProcess, work: Promise<Ending> | Promise<void>): Promise<Ending> {
   const { timeline, store } = process.world;
   let ending: Ending = { kind: "hung", why: "it waits for something that will never come" };
-  void work.catch(brokenBy).then((reached) => (ending = reached ?? { kind: "returned" }));
+  void work.then((reached): Ending => reached ?? { kind: "returned" }, brokenBy).then((reached) => (ending = reached));
   if (!(await timeline.drain())) ending = { kind: "hung", why: "it never comes to rest" };
   else if (process.state !== "alive") ending = { kind: "lost" };
   // This stands for the store finding that the holder is dead, or that its lease has run out.
