@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
 import { type AnsweredRequest, AnthropicFrames, anthropicErrorBody } from "./anthropic-frames.ts";
 import { checkProviderTools, waitingCode } from "./anthropic-provider-tools.ts";
-import { demandImageSizes, withProgressUpdates } from "./claude-habits.ts";
+import { demandImageSizes, withProgressUpdates } from "./claude-quirks.ts";
 import type { RecordedImage } from "./script.ts";
 import {
   demand,

@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
 import { ChatFrames } from "./chat-frames.ts";
-import { withProgressUpdates } from "./claude-habits.ts";
+import { withProgressUpdates } from "./claude-quirks.ts";
 import {
   demand,
   demandFewMarkers,

@@ -1,5 +1,5 @@
 import { head } from "../core/text.ts";
-import type { Outlet } from "./outlet.ts";
+import type { ResponseWriter } from "./response-writer.ts";
 import type { Piece, StreamedReply } from "./script.ts";
 import type { BlockStart, Frames } from "./vendor.ts";
 
@@ -22,43 +22,43 @@ export class Playback {
   constructor(
     private readonly reply: StreamedReply,
     private readonly frames: Frames,
-    private readonly outlet: Outlet,
+    private readonly writer: ResponseWriter,
     private readonly limits: PlaybackLimits,
   ) {
     this.room = charactersWithin(reply.pieces.map(outputOf).join(""), limits);
   }
 
   async play(): Promise<void> {
-    const { reply, frames, outlet } = this;
-    outlet.queue(frames.begin());
+    const { reply, frames, writer } = this;
+    writer.queue(frames.begin());
     for (const piece of reply.pieces) {
       const goesOn = await this.perform(piece);
-      if (!goesOn || !outlet.isOpen) return;
+      if (!goesOn || !writer.isOpen) return;
       if (this.cut) break;
     }
     const stop = this.cut ? "length" : (reply.stop ?? (this.open === "call" ? "length" : "end"));
     // Reasoning that the limit cut is never signed, and a cut call never stops.
-    if (this.open === "text" || (this.open === "reasoning" && stop === "end")) outlet.queue(frames.close());
-    await this.end(frames.finish(stop, this.limits.countTokens(outlet.output), reply));
+    if (this.open === "text" || (this.open === "reasoning" && stop === "end")) writer.queue(frames.close());
+    await this.end(frames.finish(stop, this.limits.countTokens(writer.output), reply));
   }
 
   /** Gives false if the piece ended the response. */
   private async perform(piece: Piece): Promise<boolean> {
-    const { frames, outlet } = this;
+    const { frames, writer } = this;
     const text = outputOf(piece);
     if (typeof piece === "string") await this.write({ kind: "text" }, text);
     else if ("reasoning" in piece) await this.write({ kind: "reasoning" }, text, piece.newBlock);
     else if ("providerCall" in piece) {
-      if (this.open && this.open !== "call") outlet.queue(frames.close());
+      if (this.open && this.open !== "call") writer.queue(frames.close());
       this.open = undefined;
-      outlet.queue(frames.providerCall(piece));
+      writer.queue(frames.providerCall(piece));
     } else if ("call" in piece || "moreArgs" in piece) {
       if ("call" in piece)
         await this.write({ kind: "call", name: piece.call, id: piece.id, fromCode: piece.fromCode }, text);
       else if (this.open === "call") await this.writeDeltas(text);
       else throw new Error("moreArgs must follow an unfinished call");
       if (!piece.unfinished && !this.cut) {
-        outlet.queue(frames.close());
+        writer.queue(frames.close());
         this.open = undefined;
       }
     } else if ("error" in piece) return this.end(frames.error(piece.error, piece.code));
@@ -66,7 +66,7 @@ export class Playback {
     else {
       await this.flush();
       if ("until" in piece) return this.hold(piece.until);
-      await ("waitMs" in piece ? outlet.pause(piece.waitMs) : outlet.reset());
+      await ("waitMs" in piece ? writer.pause(piece.waitMs) : writer.reset());
       return "waitMs" in piece;
     }
     return true;
@@ -78,49 +78,49 @@ export class Playback {
       return;
     }
     if (isNew || block.kind === "call" || block.kind !== this.open) {
-      if (this.open && this.open !== "call") this.outlet.queue(this.frames.close());
-      this.outlet.queue(this.frames.open(block));
+      if (this.open && this.open !== "call") this.writer.queue(this.frames.close());
+      this.writer.queue(this.frames.open(block));
       this.open = block.kind;
     }
     await this.writeDeltas(text);
   }
 
   private async writeDeltas(whole: string): Promise<void> {
-    const { outlet, frames } = this;
+    const { writer, frames } = this;
     const { chunkSize = DEFAULT_CHUNK_SIZE, delayMs } = this.reply;
     this.cut = whole.length > this.room;
     const text = this.cut ? head(whole, this.room) : whole;
     this.room -= text.length;
-    for (let at = 0; at < text.length && outlet.isOpen; ) {
+    for (let at = 0; at < text.length && writer.isOpen; ) {
       const end = at + Math.max(1, chunkSize);
       const splitsPair = (text.codePointAt(end - 1) ?? 0) > 0xffff;
       const delta = text.slice(at, splitsPair ? end + 1 : end);
       at += delta.length;
-      outlet.queue(frames.delta(delta), delta);
-      if (delayMs || outlet.isFull) await this.flush();
-      if (delayMs) await outlet.pause(delayMs);
+      writer.queue(frames.delta(delta), delta);
+      if (delayMs || writer.isFull) await this.flush();
+      if (delayMs) await writer.pause(delayMs);
     }
   }
 
   private async hold(isMet: () => boolean | Promise<boolean>): Promise<boolean> {
     const { holdLimitMs } = this.limits;
     const deadline = performance.now() + holdLimitMs;
-    while (this.outlet.isOpen && !(await this.outlet.unlessHungUp(Promise.resolve(isMet())))) {
+    while (this.writer.isOpen && !(await this.writer.unlessHungUp(Promise.resolve(isMet())))) {
       if (performance.now() > deadline) {
         return this.end(this.frames.error(`the script's "until" was still false after ${holdLimitMs} ms`));
       }
-      await this.outlet.pause(POLL_MS);
+      await this.writer.pause(POLL_MS);
     }
     return true;
   }
 
   private flush(): Promise<void> {
-    return this.outlet.flush(this.reply.splitBytes);
+    return this.writer.flush(this.reply.splitBytes);
   }
 
   private async end(wire: string): Promise<false> {
-    this.outlet.queue(wire);
-    await this.outlet.flush(this.reply.splitBytes, true);
+    this.writer.queue(wire);
+    await this.writer.flush(this.reply.splitBytes, true);
     return false;
   }
 }

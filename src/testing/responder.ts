@@ -5,9 +5,9 @@ import { estimateTokens } from "../core/tokens.ts";
 import { anthropicVendor } from "./anthropic-vendor.ts";
 import { chatVendor } from "./chat-vendor.ts";
 import { geminiVendor } from "./gemini-vendor.ts";
-import { Outlet } from "./outlet.ts";
 import { Playback } from "./playback.ts";
 import { PromptCache } from "./prompt-cache.ts";
+import { ResponseWriter } from "./response-writer.ts";
 import { responsesVendor } from "./responses-vendor.ts";
 import type { HttpReply, RecordedRequest, Reply, ScriptedFormat, ScriptedProviderOptions } from "./script.ts";
 import { demand, type Envelope, type Prompt, Refusal, type Vendor } from "./vendor.ts";
@@ -25,7 +25,7 @@ interface Exchange {
   envelope: Envelope;
   vendor: Vendor;
   response: ServerResponse;
-  outlet: Outlet;
+  writer: ResponseWriter;
 }
 
 /** Checks each request, records it, and answers it from the script. */
@@ -60,7 +60,7 @@ export class Responder {
     };
     this.requests.push(record);
     const vendor = VENDORS[format];
-    const exchange = { record, envelope, vendor, response, outlet: new Outlet(response, record) };
+    const exchange = { record, envelope, vendor, response, writer: new ResponseWriter(response, record) };
     // Set before the script runs, since the script may look at it.
     record.done = Promise.resolve()
       .then(() => this.answer(exchange))
@@ -68,7 +68,7 @@ export class Responder {
   }
 
   private async answer(exchange: Exchange): Promise<void> {
-    const { record, vendor, response, outlet } = exchange;
+    const { record, vendor, response, writer } = exchange;
     const { options, countTokens } = this;
     const prompt = this.check(exchange);
     const { usage, commit } = this.cache.price(prompt);
@@ -86,7 +86,7 @@ export class Responder {
     const output = prompt.maxTokens ?? 0;
     demand(usage.total + output <= contextWindow, vendor.overflow(usage.total, output, contextWindow));
     const index = this.repliesUsed++;
-    const reply = await outlet.unlessHungUp(this.replyTo(record, index));
+    const reply = await writer.unlessHungUp(this.replyTo(record, index));
     if (reply === undefined) return;
     if (typeof reply === "object" && "status" in reply) return this.sendHttp(exchange, reply);
 
@@ -108,10 +108,10 @@ export class Responder {
     };
     response.writeHead(200, { "content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache" });
     try {
-      await new Playback(streamed, frames, outlet, limits).play();
+      await new Playback(streamed, frames, writer, limits).play();
     } catch (error) {
-      outlet.queue(frames.error(`the script failed: ${messageOf(error)}`));
-      await outlet.flush(undefined, true);
+      writer.queue(frames.error(`the script failed: ${messageOf(error)}`));
+      await writer.flush(undefined, true);
     }
     record.outputTokens = countTokens(record.sentText);
   }
@@ -136,12 +136,12 @@ export class Responder {
     return this.sendHttp(exchange, { status: 400, body: exchange.vendor.errorBody(400, message) });
   }
 
-  private async sendHttp({ vendor, response, outlet }: Exchange, reply: HttpReply): Promise<void> {
+  private async sendHttp({ vendor, response, writer }: Exchange, reply: HttpReply): Promise<void> {
     const { status, body = vendor.errorBody(status, STATUS_CODES[status] ?? "Error") } = reply;
     response.setHeader("content-type", typeof body === "string" ? "text/plain" : "application/json");
     response.writeHead(status, reply.headers);
-    outlet.queue(typeof body === "string" ? body : JSON.stringify(body));
-    await outlet.flush(reply.splitBytes ?? this.options.splitBytes, true);
+    writer.queue(typeof body === "string" ? body : JSON.stringify(body));
+    await writer.flush(reply.splitBytes ?? this.options.splitBytes, true);
   }
 }
 

@@ -1,6 +1,5 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import { Client, Connection } from "@temporalio/client";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { startCluster } from "../../scripts/cluster/index.mjs";
@@ -20,7 +19,7 @@ else describe("a cluster", suite);
 
 /** The tests share one cluster, in order. A worker takes two runs, so four runs put two on each. */
 function suite() {
-  let [cluster, provider, temporal, one, two, hold, script, blind] = [];
+  let [cluster, provider, temporal, one, two, hold, script, blind, apiLog] = [];
   let workers = [];
   const addWorker = (...flags) => cluster.worker(["--concurrency", "2", "--grace", "0", ...flags]);
   const count = (name, runs = 4) => startCounting(one, join(cluster.workspaces, "default"), name, runs);
@@ -34,7 +33,8 @@ function suite() {
     const flags = ["-m", "compatible/scripted", "--base-url", provider.url, "--mode", "edit", "--lease", "2"];
     cluster = await startCluster({ flags, cli: CLI, env: { PATH: process.env.PATH } });
     const starting = Promise.all([addWorker(), addWorker()]);
-    const { url, key } = await cluster.serve();
+    const { url, key, log } = await cluster.serve();
+    apiLog = log;
     [one, two] = [url, (await cluster.serve()).url].map((node) => ({ ...createClient({ url: node, key }), url: node }));
     workers = await starting;
     temporal = new Client({ connection: await Connection.connect({ address: cluster.temporal.address }) });
@@ -195,8 +195,9 @@ function suite() {
   test("a run that is posted while Temporal is down is only delayed", async () => {
     await cluster.temporal.crash();
     hold.open();
+    apiLog.length = 0;
     const counting = await count("delayed", 1);
-    await pause(300);
+    await eventually(() => expect(apiLog.join("\n")).toContain("did not take the run"));
     counting.expectLines(0);
     await cluster.temporal.restart();
     await expectFinished(counting);

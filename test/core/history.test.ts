@@ -1,6 +1,6 @@
 import { countTokens } from "gpt-tokenizer";
 import { describe, expect, test } from "vitest";
-import { createRuntime } from "../../src/index.ts";
+import { createRuntime, type RunEvent } from "../../src/index.ts";
 import { extendsRequest } from "../../src/testing/index.ts";
 import { edit, finished, harness, untilHangUp, write } from "../support/harness.ts";
 
@@ -36,16 +36,19 @@ describe.each(["chat", "anthropic"] as const)("over %s", (format) => {
 
   test("finished reasoning goes back unchanged, unfinished is left out, and a new model gets neither", async () => {
     const cancel = new AbortController();
+    const events: RunEvent[] = [];
+    const cancelOnceHeard = (word: string) =>
+      events.some((event) => event.type === "reasoning" && event.text.includes(word)) && Boolean(cancel.abort());
     const h = await harness(
       [
         [{ reasoning: "FINISHED thought" }, doomed, untilHangUp],
-        [{ reasoning: "UNFINISHED thought" }, { waitMs: 50 }, { until: () => Boolean(cancel.abort()) }],
+        [{ reasoning: "UNFINISHED thought" }, { until: () => cancelOnceHeard("UNFINISHED") }],
         "Continued.",
         "Switched.",
       ],
       { format },
     );
-    const { session, status } = await h.run("Go.", { abortSignal: cancel.signal });
+    const { session, status } = await finished(h.runtime.run("Go.", { abortSignal: cancel.signal }), events);
     expect(status).toBe("cancelled");
     await h.run("Go on.", { session });
     expect(h.provider.requests[2].raw).toContain('"FINISHED thought');

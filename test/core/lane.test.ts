@@ -54,9 +54,14 @@ describe("order", () => {
       early = h.has("a");
       return true;
     };
-    const h = await harness([[...pieces, { waitMs: 100 }, { until: look }], "Done."], { flow: "classic" });
-    expect((await h.run()).rounds).toBe(2);
+    const h = await harness([[...pieces, { until: () => h.saw("call.opened", "c2") }, { until: look }], "Done."], {
+      flow: "classic",
+    });
+    const { rounds, session } = await h.run();
+    expect(rounds).toBe(2);
     expect([early, h.list()]).toEqual([false, ["a", "d"]]);
+    const types = (await h.store.read({ tenant: "default", session })).map(({ type }) => type);
+    expect(types.indexOf("call.decided")).toBeGreaterThan(types.indexOf("round.ended"));
   });
 });
 
@@ -179,7 +184,7 @@ describe("failure", () => {
   test("a native write is not cut for a conflict that a later argument could lift", async () => {
     const pieces = [
       { call: "write_file", args: '{"path":"a","content":"new', unfinished: true },
-      { waitMs: 50 },
+      { until: () => h.saw("call.opened") },
       { moreArgs: '","overwrite":true}' },
     ];
     const h = await harness([[...pieces, finish]], { files: { a: "old" } });
@@ -197,7 +202,9 @@ describe("failure", () => {
       inputSchema: { type: "object", properties: { title: { type: "string" } } },
       effects: ({ title }) => [{ kind: "write", path: title }],
     });
-    const h = await harness([["<act:save>", { waitMs: 50 }, "a.md</act:save>\nDone."]], { tools: [save] });
+    const h = await harness([["<act:save>", { until: () => h.saw("call.opened") }, "a.md</act:save>\nDone."]], {
+      tools: [save],
+    });
     expect((await h.run()).outcomes).toEqual(["ok"]);
   });
 

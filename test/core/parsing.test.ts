@@ -196,7 +196,7 @@ describe.each(formats)("native arguments over %s", (format) => {
     // A file named "li" would doom a write beneath it, and would conflict with a write to it.
     const pieces = [
       { call: "write_file", args: '{"path":"li', unfinished: true },
-      { waitMs: 30 },
+      { until: () => h.saw("call.opened") },
       { moreArgs: 'b/util.ts","content":"x"}' },
     ];
     const h = await harness([[...pieces, { call: "write_file", args: '{"content":"y","path":"b.ts"}' }, finish]], {
@@ -238,8 +238,8 @@ describe.each(formats)("a cut-off call over %s", (format) => {
   describe.each(Object.entries(beginnings))("%s", (_form, pieces) => {
     test.each([
       [{ pieces, stop: "length" }, "output limit"],
-      [[...pieces, { waitMs: 50 }, { hangUp: "close" }], "connection dropped"],
-      [[...pieces, { waitMs: 50 }, { hangUp: "reset" }], "connection dropped"],
+      [[...pieces, { hangUp: "close" }], "connection dropped"],
+      [[...pieces, { hangUp: "reset" }], "connection dropped"],
     ])("leaves the original, and gives the cause (%#)", async (reply, cause) => {
       const h = await harness([reply, "Stopping."], { format, files });
       expect((await h.run()).outcomes).toEqual(["ok", "incomplete"]);
@@ -251,7 +251,7 @@ describe.each(formats)("a cut-off call over %s", (format) => {
     test("leaves the original on cancel", async () => {
       const cancel = new AbortController();
       const h = await harness(
-        [[...pieces, { waitMs: 50 }, { until: () => h.has("first.txt") && Boolean(cancel.abort()) }]],
+        [[...pieces, { until: () => h.saw("call.opened", "c2") && h.has("first.txt") && Boolean(cancel.abort()) }]],
         { format, files },
       );
       expect(await h.run("Go.", { abortSignal: cancel.signal })).toMatchObject({

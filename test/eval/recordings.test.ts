@@ -84,7 +84,7 @@ export default { name: "bill", description: "Bills.", risk: "write", inputSchema
   expect((await evaluate()).code).toBe(0);
 });
 
-test("and to today's policy, where a response that it lacks is a failure", async () => {
+test("a recording is played to today's policy, and a response that it lacks is a failure", async () => {
   const { add, evaluate, workspace } = await recorded([`${write("db/x", "x\n")}Done.`], { "legato.yaml": "rules: []" });
   await add();
   expect((await evaluate()).code).toBe(0);

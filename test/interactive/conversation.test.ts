@@ -90,7 +90,6 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.type("may");
     mayAsk = true;
     await t.see("Allow this?");
-    await new Promise((resolve) => setTimeout(resolve, 700));
     await t.type("y12");
     await t.see("› mayy12");
     expect(t.has("a.md")).toBe(false);

@@ -53,7 +53,7 @@ describeBubblewrap("command rules", () => {
     { id: "push", command: "vcs push", decision: "ask" },
   ];
 
-  test("C1 every part of a compound command is judged before any runs", async () => {
+  test("every part of a compound command is judged before any runs", async () => {
     const lines = [
       "look | filter",
       "look 2>&1",
@@ -72,7 +72,7 @@ describeBubblewrap("command rules", () => {
     ]);
   });
 
-  test("C2 prefixes and wrappers hide nothing from an ask, and only harmless ones keep an allow", async () => {
+  test("prefixes and wrappers hide nothing from an ask, and only harmless ones keep an allow", async () => {
     const pushes = ["CI=1 vcs push", "timeout 5 vcs push", "vcs -C sub push", "sh -c 'vcs push'"];
     // In auto mode nothing but the rule would ask.
     const inAuto = await attempts([...pushes, "vcs status"], { mode: "auto", rules });
@@ -81,7 +81,7 @@ describeBubblewrap("command rules", () => {
     expect(results).toEqual(["unasked, ok, look", "asked, denied"]);
   });
 
-  test("C3 a standing grant covers its prefix, and no redirect", async () => {
+  test("a standing grant covers its prefix, and no redirect", async () => {
     const answers = [{ decision: "allow", scope: "always" }];
     const lines = ["vcs diff", "vcs diff a.ts", "vcs difftool", "vcs diff > protected.txt"];
     const { results, has } = await attempts(lines, {}, () => answers.shift() ?? false);
@@ -94,7 +94,7 @@ describeBubblewrap("command rules", () => {
     expect((await attempts(["look"], policy)).results).toEqual(["unasked, denied"]);
   });
 
-  test.each(["deny", "park"])("C4 with nobody to ask, --approvals %s gives the reason and exits 3", async (how) => {
+  test.each(["deny", "park"])("with nobody to ask, --approvals %s gives the reason and exits 3", async (how) => {
     const policy = "rules: [{ id: push, command: vcs push, decision: ask, reason: Pushes need a second look. }]";
     const cli = await cliHarness([command("vcs push"), "I could not push."], { files: { "legato.yaml": policy } });
     const run = (...flags: string[]) =>

@@ -50,7 +50,7 @@ test("what cannot be analysed asks whatever allows it, and offers no grant", asy
 });
 
 describe("without a sandbox", () => {
-  test("C8 every command asks, with the cause, unless the user chose that", async () => {
+  test("every command asks, with the cause, unless the user chose that", async () => {
     const { judge, grants } = policyOf({ mode: "auto", rules: [allow("ls")] }, { confinement: BROKEN });
     grants.push({ rule: "builtin:unconfined", tool: "run_command", scope: { commands: ["ls"] } });
     const { decision, reason, offer } = await judge(running("ls"));

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import { beforeEach, describe, expect, test } from "vitest";
 import type { Message } from "../../src/core/model.ts";
@@ -149,12 +150,14 @@ describe.each(ADAPTERS)("$name", ({ format, bridge }) => {
   );
 
   test("what arrived before a reset still reaches a slow reader", async () => {
-    const provider = await scripted([["one", { waitMs: 5 }, " two", { hangUp: "reset" }]]);
     let text = "";
+    const provider = await scripted([["one", { until: () => text === "one" }, " two", { hangUp: "reset" }]]);
     for await (const event of modelOf(provider).stream(ask(), new AbortController().signal)) {
       if (event.type === "text") text += event.text;
+      if (text === "") continue;
       await provider.requests[0]?.done;
-      await new Promise((resolve) => setTimeout(resolve, 10));
+      // On loopback the reset has now arrived, and two turns of the event loop are sure to include a poll for it.
+      await nextTurn().then(nextTurn);
     }
     expect(text).toBe("one two");
   });
@@ -183,12 +186,18 @@ describe.each(ADAPTERS)("$name", ({ format, bridge }) => {
   test("aborting wakes a reader that waits on a silent provider, before or after the headers", async () => {
     const controllers = [new AbortController(), new AbortController()];
     const provider = await scripted((_, index) => {
-      setTimeout(() => controllers[index]?.abort(), 20);
-      return index === 0 ? new Promise(() => {}) : [forever];
+      if (index > 0) return ["Hi", forever];
+      controllers[0]?.abort();
+      return new Promise(() => {});
     });
-    for (const [index, { signal }] of controllers.entries()) {
-      const heard = await hear(modelOf(provider), ask(), signal);
-      expect(heard.events.filter(({ type }) => type !== "alive" && type !== "usage")).toEqual([]);
+    for (const [index, controller] of controllers.entries()) {
+      const types = [];
+      for await (const { type } of modelOf(provider).stream(ask(), controller.signal)) {
+        if (type !== "alive" && type !== "usage") types.push(type);
+        // By the next turn of the event loop, this loop is waiting again.
+        if (type === "text") setImmediate(() => controller.abort());
+      }
+      expect(types).toEqual(index === 0 ? [] : ["text"]);
       await provider.requests[index]?.done;
       expect(provider.requests[index]?.hungUp).toBe(true);
     }
@@ -213,9 +222,11 @@ describe.each(ADAPTERS)("$name", ({ format, bridge }) => {
     const size = 40_000_000;
     const provider = await scripted(["x".repeat(size)], { chunkSize: 50_000 });
     for await (const _ of modelOf(provider).stream(ask(), new AbortController().signal)) {
-      for (let before = -1; before !== provider.requests[0]?.bytesSent; ) {
-        before = provider.requests[0]?.bytesSent ?? 0;
-        await new Promise((resolve) => setTimeout(resolve, 50));
+      // The provider is in this process, and writes at every turn of the event loop unless it is held up.
+      for (let idleTurns = 0; idleTurns < 100; ) {
+        const before = provider.requests[0]?.bytesSent;
+        await nextTurn();
+        idleTurns = provider.requests[0]?.bytesSent === before ? idleTurns + 1 : 0;
       }
       break;
     }

@@ -33,7 +33,7 @@ describe("a tool that was running at a SIGKILL", () => {
     expect(app.happened()).toEqual(happened);
   });
 
-  it("R1 never: becomes unknown, skips the queued call, and is refused when the model asks again", async () => {
+  it("a `never` call becomes unknown, skips the queued call, and is refused when the model asks again", async () => {
     const app = await shopHarness([[order("jam"), order("tea"), order("oil")], [order("tea")], "Please check."]);
     await app.shop("run", { dieAt: "after order tea" });
     const { settled, events } = await app.shop("resume");
@@ -77,7 +77,7 @@ describe("a tool that was running at a SIGKILL", () => {
 });
 
 describe("approvals across a restart", () => {
-  it("R2 does not repeat the finished call, and gives each decision to its own call", async () => {
+  it("does not repeat the finished call, and gives each decision to its own call", async () => {
     const app = await shopHarness([[order("jam"), order("tea"), order("oil")], "Done."]);
     await app.shop("run", { dieAt: "approval of tea" });
     expect(app.happened()).toEqual(["order jam"]);

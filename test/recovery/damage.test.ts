@@ -21,7 +21,7 @@ async function afterOneSession(firstText = "a\n") {
 }
 
 describe("a damaged store", () => {
-  it("R3 an altered record stops its session, whose other records stay readable, and no other", async () => {
+  it("an altered record stops its session, whose other records stay readable, and no other", async () => {
     const { cli, session, expectRefusal } = await afterOneSession();
     await cli.sql(`UPDATE legato_records SET envelope = replace(envelope, '"allow"', '"deny"')
       WHERE seq = (SELECT min(seq) FROM legato_records WHERE type = 'call.decided')`);
@@ -38,7 +38,7 @@ describe("a damaged store", () => {
     expect((await cli.run()).last()).toMatchObject({ status: "done", text: "Hello." });
   });
 
-  it("R3 a missing snapshot is named and stops the whole rollback, but not one that does not need it", async () => {
+  it("a missing snapshot is named and stops the whole rollback, but not one that does not need it", async () => {
     const { cli, session, expectRefusal } = await afterOneSession();
     await cli.sql(`DELETE FROM legato_contents WHERE hash = '${createHash("sha256").update("a\n").digest("hex")}'`);
     await expectRefusal(["rollback", session], /snapshot of a\.txt is missing/);
@@ -47,7 +47,7 @@ describe("a damaged store", () => {
     expect([cli.read("a.txt"), cli.read("b.txt")]).toEqual(["a\n1\n", "b\n"]);
   });
 
-  it("R3 a large snapshot that has lost a piece is named, and is not restored in part", async () => {
+  it("a large snapshot that has lost a piece is named, and is not restored in part", async () => {
     const { cli, session, expectRefusal } = await afterOneSession("a\n".repeat(20_000));
     await cli.sql("DELETE FROM legato_pieces WHERE length(bytes) = (SELECT max(length(bytes)) FROM legato_pieces)");
     await expectRefusal(["rollback", session], /snapshot of a\.txt is missing/);
@@ -57,7 +57,7 @@ describe("a damaged store", () => {
     ["cut short", (path: string) => truncateSync(path, statSync(path).size - 4096)],
     ["emptied", (path: string) => truncateSync(path, 0)],
     ["overwritten", (path: string) => writeFileSync(path, "not a database\n".repeat(500))],
-  ])("R3 a database that was %s is reported, and never recreated", async (_how, damage) => {
+  ])("a database that was %s is reported, and never recreated", async (_how, damage) => {
     const { cli, session, expectRefusal } = await afterOneSession();
     damage(cli.database);
     const damaged = readFileSync(cli.database);

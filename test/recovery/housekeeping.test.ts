@@ -25,7 +25,7 @@ describe("legato sessions", () => {
 });
 
 describe("legato gc", () => {
-  it("K3 deletes the oldest sessions to fit a cap, and keeps a snapshot that a later one shares", async () => {
+  it("deletes the oldest sessions to fit a cap, and keeps a snapshot that a later one shares", async () => {
     const [large, shared] = [randomBytes(200_000).toString("hex"), "shared\n"];
     const replies = [`${append("large.txt", "1\n")}${append("a.txt", "1\n")}Done.`, `${append("b.txt", "2\n")}Done.`];
     const cli = await recoveryHarness(replies, { files: { "large.txt": large, "a.txt": shared, "b.txt": shared } });

@@ -6,7 +6,7 @@ import { atOnce, recoveryHarness } from "./support.ts";
 const files = { "a.txt": "a\n", "b.txt": "b\n", "c.txt": "c\n" };
 
 describePostgres("the command line with --database-url", (server) => {
-  it("R1 runs, crashes, resumes and rolls back, with nothing in the state folder", async () => {
+  it("runs, crashes, resumes and rolls back, with nothing in the state folder", async () => {
     const database = ["--database-url", await server().createDatabase()];
     const first = atOnce(append("a.txt", "1\n") + append("b.txt", "2\n") + append("c.txt", "3\n"));
     const cli = await recoveryHarness([first, "Done."], { files });

@@ -11,7 +11,7 @@ describe("resume after SIGKILL", () => {
   it.each([
     ["before", "chat"],
     ["after", "anthropic"],
-  ] as const)("R1 reconciles a file call killed %s it landed, then runs the queued one (%s)", async (when, format) => {
+  ] as const)("reconciles a file call killed %s it landed, then runs the queued one (%s)", async (when, format) => {
     const cli = await recoveryHarness([stillStreaming, "Done."], { files, format });
     const session = await cli.crash(when, "b.txt");
     expect(Object.keys(files).map(cli.read)).toEqual(["a\n1\n", when === "after" ? "b\n2\n" : "b\n", "c\n"]);
@@ -30,7 +30,7 @@ describe("resume after SIGKILL", () => {
     expect(extendsRequest(first, second)).toBe(true);
   });
 
-  it("R1 calls a write unknown, and keeps the user's text, if the file changed after the crash", async () => {
+  it("calls a write unknown, and keeps the user's text, if the file changed after the crash", async () => {
     const cli = await recoveryHarness([stillStreaming, "I could not tell."], { files });
     const session = await cli.crash("after", "b.txt");
     cli.put("b.txt", "mine\n");
@@ -39,7 +39,7 @@ describe("resume after SIGKILL", () => {
     expect(cli.told(1)).toContain("b.txt has changed since");
   });
 
-  it("R1 finishes a move of a folder that was killed halfway", async () => {
+  it("finishes a move of a folder that was killed halfway", async () => {
     const move = '<act:move_file source="old" destination="new"/>\nMoved.';
     const cli = await recoveryHarness([move, "Moved."], {
       files: { "old/1": "one", "old/2": "two", "old/3": "three" },

@@ -88,7 +88,7 @@ describe("legato rollback", () => {
     expect(stdout).toContain("c2 append_file b.txt may not be undone (frozen)");
   });
 
-  it("K1 changes only what the agent changed", async () => {
+  it("changes only what the agent changed", async () => {
     const reply = `${append("a.txt", "1\n")}${write("made/agent.txt", "2\n")}Done.`;
     const cli = await recoveryHarness([reply], { files: { ...files, ".gitignore": "", "data/rows": "rows" } });
     const session = await cli.complete();
@@ -100,7 +100,7 @@ describe("legato rollback", () => {
     expect(cli.tree()).toEqual({ ...others, "a.txt": appended.replace("a\n1\n", "a\n") });
   });
 
-  it("K2 stops at a conflict with a preview, and a forced rollback can be undone", async () => {
+  it("stops at a conflict with a preview, and a forced rollback can be undone", async () => {
     const cli = await recoveryHarness([appendToEach], { files });
     const session = await cli.complete();
     cli.put("b.txt", "b\n2\nthe user's\n");
@@ -118,7 +118,7 @@ describe("legato rollback", () => {
     expect(cli.tree()).toEqual(edited);
   });
 
-  it("K2 sees a user's edit that lies between two of the agent's", async () => {
+  it("sees a user's edit that lies between two of the agent's", async () => {
     const cli = await recoveryHarness([`${append("a.txt", "1\n")}Done.`, `${append("a.txt", "2\n")}Done.`], { files });
     const session = await cli.complete();
     cli.put("a.txt", "a\n1\nthe user's\n");

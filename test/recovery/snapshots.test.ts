@@ -11,7 +11,7 @@ import { recoveryHarness } from "./support.ts";
 const KB = 1024;
 
 describe("what snapshots cost and cover", () => {
-  it("K3 stores what changed, whatever the size of the workspace, and gc reclaims all of it", async () => {
+  it("stores what changed, whatever the size of the workspace, and gc reclaims all of it", async () => {
     const edits = Array.from({ length: 100 }, (_, n) => edit("count.txt", `at ${n}.`, `at ${n + 1}.`));
     const reply = [...edits, write("last.txt", "end\n"), "Done."];
 
@@ -36,7 +36,7 @@ describe("what snapshots cost and cover", () => {
     expect((await cli.json("gc", "--retention", "0s")).value).toMatchObject({ deleted: [session], storedBytes: 0 });
   });
 
-  it("K3 refuses to delete a file that is too large to save", async () => {
+  it("refuses to delete a file that is too large to save", async () => {
     const cli = await recoveryHarness(['<act:delete_file path="huge.bin"/>\nGone.', "It is too large."]);
     cli.put("huge.bin", "");
     truncateSync(cli.path("huge.bin"), 5 * KB ** 3);
@@ -44,7 +44,7 @@ describe("what snapshots cost and cover", () => {
     expect(statSync(cli.path("huge.bin")).size).toBe(5 * KB ** 3);
   });
 
-  it("K4 lists a shell command's change as not covered, to the user and to the model", async () => {
+  it("lists a shell command's change as not covered, to the user and to the model", async () => {
     const command = { call: "run_command", args: { command: "echo shell > b.txt" } };
     const cli = await recoveryHarness([[write("a.txt", "1\n"), command], "Done.", "I see."]);
     const session = await cli.complete(["--mode", "auto", "--sandbox", "none"]);
@@ -56,7 +56,7 @@ describe("what snapshots cost and cover", () => {
     expect(cli.told(2)).toContain("could not be undone, and their effects stand: c2");
   });
 
-  it("K4 does not write when there is no room for the snapshot, and resumes once there is", async () => {
+  it("does not write when there is no room for the snapshot, and resumes once there is", async () => {
     const old = randomBytes(2 * KB * KB).toString("hex");
     const reply = `${append("small.txt", "1\n")}${write("big.txt", "new\n", ' overwrite="true"')}Done.`;
     const cli = await recoveryHarness([reply, "Done."], { files: { "big.txt": old } });

@@ -5,7 +5,7 @@ import { append, untilHangUp } from "../support/harness.ts";
 import { atOnce, eventually, recoveryHarness, shopHarness, tripwire } from "./support.ts";
 
 describe("one writer to a session", () => {
-  it("R3 refuses a second writer by the holder's name, and replaces a dead one at once", async () => {
+  it("refuses a second writer by the holder's name, and replaces a dead one at once", async () => {
     const cli = await recoveryHarness([[append("a.txt", "1\n"), "Next", untilHangUp], "Done."]);
     const holder = cli.startRun();
     await eventually(() => cli.has("a.txt"));
@@ -26,7 +26,7 @@ describe("one writer to a session", () => {
     expect(cli.read("a.txt")).toBe("1\n");
   });
 
-  it("R3 lets one of two simultaneous resumes through", async () => {
+  it("lets one of two simultaneous resumes through", async () => {
     let oneHasEnded = false;
     const first = atOnce(`${append("a.txt", "1\n")}${append("a.txt", "2\n")}`);
     const cli = await recoveryHarness([first, [{ until: () => oneHasEnded }, "Done."]]);

@@ -10,7 +10,7 @@ const NOBODY = 65534;
 const project = join(import.meta.dirname, "../..");
 const suites = ["confinement", "git", "processes", "transactions"].map((name) => `test/sandbox/${name}.test.ts`);
 const essential =
-  "nothing private|C9: hidden|listed hosts|git init|timeout kills|limit on|returned and not applied|nobody can read|npm installs";
+  "nothing private|hidden files can|listed hosts|git init|timeout kills|limit on|returned and not applied|nobody can read|npm installs";
 
 // An ordinary user has already run these suites as themselves.
 if (process.getuid?.() === 0) {

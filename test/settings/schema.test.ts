@@ -41,9 +41,12 @@ test.each([
   expect(fitsSchema(settings)).toBe(false);
 });
 
-test.each(["flow", "mode", "sandbox", "approvals", "reasoningEffort"])("and %s its choices", (key) => {
-  expect(problemWith({ [key]: "zzzzzzzzzzzz" })).toContain(`Use one of: ${properties[key].enum.join(", ")}.`);
-});
+test.each(["flow", "mode", "sandbox", "approvals", "reasoningEffort"])(
+  "the schema gives %s the choices that Legato takes",
+  (key) => {
+    expect(problemWith({ [key]: "zzzzzzzzzzzz" })).toContain(`Use one of: ${properties[key].enum.join(", ")}.`);
+  },
+);
 
 test("every example, and every piece of settings in the manual that Legato accepts, fits the schema", () => {
   const textsIn = (folder: string, ending: string) =>

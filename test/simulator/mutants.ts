@@ -105,7 +105,7 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
     },
     {
       flaw: "ends a run without flushing what a crashed process wrote",
-      seed: 3,
+      seed: 847,
       ...stub("core/recovery/power-cut.ts", "flushFiles", async ({ workspace }: SessionContext) => workspace?.sync()),
     },
     {

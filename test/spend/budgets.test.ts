@@ -1,5 +1,5 @@
-import { describe, expect, onTestFinished, test } from "vitest";
-import { createRuntime, defineTool, sqliteStore } from "../../src/index.ts";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { createRuntime, defineTool, type RunEvent, sqliteStore } from "../../src/index.ts";
 import { wireRuntime } from "../../src/runtime.ts";
 import { usageOf } from "../../src/usage/report.ts";
 import { append, edit, finished, harness, temporaryFolder, untilHangUp, write } from "../support/harness.ts";
@@ -7,6 +7,9 @@ import { answer, modelThat, prices, read } from "./support.ts";
 
 const tokensOf = ({ usage }) => usage.inputTokens + usage.outputTokens;
 const prose = (words: number) => "word ".repeat(words);
+/** Holds a request until some other run says that it is waiting for room in the budget. */
+const untilOneWaits = (events: RunEvent[]) =>
+  vi.waitUntil(() => events.some((event) => event.type === "notice" && event.kind === "waiting"), 60_000);
 
 describe("cost", () => {
   test("cache reads and writes are charged at their own rates, and a long request at its tier's", async () => {
@@ -148,13 +151,14 @@ describe("longer budgets", () => {
   });
 
   test("ten runs at once under an allowance that covers three spend no more than it", async () => {
+    const events: RunEvent[] = [];
     const { model, requests } = modelThat(async function* () {
-      await new Promise((resolve) => setTimeout(resolve, 30));
+      await untilOneWaits(events);
       yield* answer("Done.", { inputTokens: 5, outputTokens: 1000 });
     });
     const policy = { budgets: { day: { tokens: 3030 } } };
     const h = await harness([], { model, workspace: undefined, policy, limits: { maxOutputTokens: 1000 } });
-    const results = await Promise.all(Array.from({ length: 10 }, () => h.run("Go.")));
+    const results = await Promise.all(Array.from({ length: 10 }, () => finished(h.runtime.run("Go."), events)));
     expect(results.filter(({ status }) => status === "done")).toHaveLength(3);
     expect(results.filter(({ status }) => status === "over-budget")).toHaveLength(7);
     expect(requests).toHaveLength(3);
@@ -162,12 +166,13 @@ describe("longer budgets", () => {
   });
 
   test("a run waits for room that another holds and does not use", async () => {
+    const events: RunEvent[] = [];
     const { model } = modelThat(async function* () {
-      await new Promise((resolve) => setTimeout(resolve, 20));
+      await untilOneWaits(events);
       yield* answer("Done.", { inputTokens: 5, outputTokens: 5 });
     });
     const h = await harness([], { model, workspace: undefined, policy: { budgets: { day: { tokens: 3000 } } } });
-    const results = await Promise.all(Array.from({ length: 4 }, () => h.run("Go.")));
+    const results = await Promise.all(Array.from({ length: 4 }, () => finished(h.runtime.run("Go."), events)));
     expect(results.map(({ status }) => status)).toEqual(["done", "done", "done", "done"]);
   });
 });

@@ -16,7 +16,7 @@ async function expectIntact(store: Store, ...blobs: Uint8Array[]) {
 }
 
 onBothStores("large blobs", (fresh) => {
-  it("K3 appends store about what they add", async () => {
+  it("stores about as much for an append as it adds", async () => {
     const store = (await fresh()).open();
     const lease = await begin(store);
     const text = prose("log", 200_000);
@@ -27,7 +27,7 @@ onBothStores("large blobs", (fresh) => {
     await expectIntact(store, version(0), version(8), version(9), text);
   });
 
-  it("K3 an insertion anywhere in 8 MB stores a few pieces, and a repeat stores none", async () => {
+  it("an insertion anywhere in 8 MB stores a few pieces, and a repeat stores none", async () => {
     const store = (await fresh()).open();
     const text = prose("book", 8_000_000);
     const lease = await begin(store, KEY, holding(text));
@@ -59,7 +59,7 @@ onBothStores("large blobs", (fresh) => {
     expect(await store.readBlob("rival", digest(blobs[1]))).toBeUndefined();
   });
 
-  it("K3 takes thousands of small blobs in one append, some of them stored already", async () => {
+  it("takes thousands of small blobs in one append, some of them stored already", async () => {
     const store = (await fresh()).open();
     const blobs = Array.from({ length: 5000 }, (_, index) => Buffer.from(`module ${index}`));
     const lease = await begin(store, KEY, holding(...blobs.slice(0, 1000)));
@@ -70,7 +70,7 @@ onBothStores("large blobs", (fresh) => {
     expect(await store.reclaim("acme")).toMatchObject({ contents: 5000 });
   });
 
-  it("K3 reclaims the pieces of a deleted session, but not those that another shares", async () => {
+  it("reclaims the pieces of a deleted session, but not those that another shares", async () => {
     const store = (await fresh()).open();
     const kept = prose("kept", 2_000_000);
     const doomed = Buffer.concat([kept, prose("doomed", 100_000)]);
@@ -119,7 +119,7 @@ onBothStores("large blobs", (fresh) => {
     ["list of pieces", "altered", alter("list")],
     ["outline", "missing", (db: Database) => db.run("DELETE FROM legato_outlines")],
     ["outline", "altered", (db: Database) => db.run("UPDATE legato_outlines SET bytes = ?", bent)],
-  ])("R3 a blob whose %s is %s is reported, and storing it again repairs it", async (_part, fault, harm) => {
+  ])("a blob whose %s is %s is reported, and storing it again repairs it", async (_part, fault, harm) => {
     const database = await fresh();
     const store = database.open();
     const lease = await begin(store, KEY, holding(text));

@@ -57,8 +57,7 @@ export async function scripted(options: ScriptedProviderOptions) {
 }
 
 /** A finished run, with its events and the usual views of them. */
-export async function finished(run: Run) {
-  const events: RunEvent[] = [];
+export async function finished(run: Run, events: RunEvent[] = []) {
   for await (const event of run) events.push(event);
   const calls = events.filter((event) => event.type === "call.settled");
   calls.sort((a, b) => Number(a.call.slice(1)) - Number(b.call.slice(1)));
@@ -89,6 +88,7 @@ export async function harness(replies: ScriptedProviderOptions["replies"], setup
   };
   const runtime = createRuntime(options);
   onTestFinished(() => runtime.close());
+  let latest: RunEvent[] = [];
   return {
     ...folder,
     provider,
@@ -97,8 +97,12 @@ export async function harness(replies: ScriptedProviderOptions["replies"], setup
     store,
     /** What request `index` told the model: receipts, results and prompt. */
     told: (index: number) => provider.requests[index].text,
+    /** Whether the latest `run` has so far sent an event of this type, about this call if one is named. */
+    saw: (type: RunEvent["type"], call?: string) =>
+      latest.some((event) => event.type === type && (!call || ("call" in event && event.call === call))),
     async run(prompt = "Do the task.", runOptions: RunOptions = {}) {
-      const result = await finished(runtime.run(prompt, runOptions));
+      latest = [];
+      const result = await finished(runtime.run(prompt, runOptions), latest);
       expect(provider.requests.flatMap((request) => request.rejected ?? [])).toEqual([]);
       return result;
     },

@@ -108,7 +108,7 @@ function stagedOn(files: Files, options = {}) {
 }
 
 describe("a staged workspace", { timeout: 120_000 }, () => {
-  it("T6 behaves as a real copy does, writes nothing, and its pending changes give that copy", async () => {
+  it("behaves as a real copy does, writes nothing, and its pending changes give that copy", async () => {
     const paths = ["a", "b", "twin", "a.log", "binary", ".gitignore", "link", "link/a", "out", "out/b", "locked/a"];
     const calls = callsOn([...paths, "d", "d/a", "d/e", "d/e/a", "d/up", "d/run", "d/.gitignore", "b/a"], true);
     await fc.assert(
@@ -119,7 +119,7 @@ describe("a staged workspace", { timeout: 120_000 }, () => {
     );
   });
 
-  it("T6 does so on a volume that ignores case", async () => {
+  it("behaves as a real copy does on a volume that ignores case", async () => {
     await fc.assert(
       fc.asyncProperty(callsOn(["a", "A", "b", "B", "d", "D", "d/a", "D/A", "B/a"], false), (calls) =>
         expectSameAsReal(
@@ -145,11 +145,11 @@ describe("a staged workspace", { timeout: 120_000 }, () => {
     ["a deleted ignore file", [remove(".gitignore")]],
     ["added ignore rules", [write("d/.gitignore", "e/\nrun\n"), ["glob", { pattern: "d/*" }]]],
     ["an exception to a rule", [["append_file", { path: ".gitignore", content: "!a.log\n" }]]],
-  ])("T6 shows %s as a real folder would", async (_what, calls) => {
+  ])("shows %s as a real folder would", async (_what, calls) => {
     await expectSameAsReal([...calls, ...searches], () => project(true));
   });
 
-  it("T6 has only the net change pending, and knows a move", async () => {
+  it("has only the net change pending, and knows a move", async () => {
     const { workspace, tools } = stagedOn({ a: "a\n", b: "b\n" });
     const calls = [write("new/c"), remove("new"), write("a"), write("a", "a\n"), move("b", "c"), move("c", "d")];
     for (const call of calls) await tools.call(...call);
@@ -159,7 +159,7 @@ describe("a staged workspace", { timeout: 120_000 }, () => {
     expect(movedFrom).toEqual(new Map([["d", "b"]]));
   });
 
-  it("T6 keeps hidden files out of a search, and leaves no staged text behind", async () => {
+  it("keeps hidden files out of a search, and leaves no staged text behind", async () => {
     const { workspace, tools } = stagedOn({});
     for (const call of [write(".env"), write("long", "one\n".repeat(300))]) await tools.call(...call);
     const temporary = tempFolder();

@@ -4,7 +4,7 @@ import type { SimulatedProcess } from "./process.ts";
 
 /** The disk as one process has it: every change is logged, and may meet a crash or a lack of space. */
 export function faultyDisk(process: SimulatedProcess): Disk {
-  const { disk, dice, cache } = process.world;
+  const { disk, random, cache } = process.world;
   let refusalsLeft = 0;
 
   function change(action: string, absolute: string, make: () => void): void {
@@ -16,7 +16,7 @@ export function faultyDisk(process: SimulatedProcess): Disk {
   }
 
   function isFull(path: string): boolean {
-    if (refusalsLeft === 0 && process.suffers("disk-full", path)) refusalsLeft = dice.pick([1, 2, 4, Infinity]);
+    if (refusalsLeft === 0 && process.injects("disk-full", path)) refusalsLeft = random.pick([1, 2, 4, Infinity]);
     if (refusalsLeft === 0) return false;
     refusalsLeft--;
     return true;
@@ -66,7 +66,7 @@ export function faultyDisk(process: SimulatedProcess): Disk {
   };
 }
 
-/** A synchronous call cannot be left hanging, so it throws. Whatever catches this finds every port shut. */
+/** A synchronous call cannot be left hanging, so it throws. Code that catches this can no longer reach the store or the disk. */
 function gone(): Error {
   return new Error("The process has crashed.");
 }

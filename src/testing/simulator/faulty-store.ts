@@ -4,13 +4,13 @@ import type { NewRecord } from "../../core/store.ts";
 import type { SessionStore } from "./memory-store.ts";
 import { type SimulatedProcess, START_OF_TIME } from "./process.ts";
 
-/** The store as one process has it: a request and its answer each take time, and either may be the last thing it does. */
+/** The store as one process has it: a request and its answer each take time, and the process may crash before either. */
 export function faultyStore(process: SimulatedProcess, onAcquired = () => {}): SessionStore {
   const { world } = process;
   const { store } = world;
   let full = false;
 
-  /** The timeline waits for the real store, so its speed has no bearing on the order of events. */
+  /** The scheduler waits for the real store, so its speed has no bearing on the order of events. */
   function ask<Result>(name: string, request: () => Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
       const serve = async () => {
@@ -25,7 +25,7 @@ export function faultyStore(process: SimulatedProcess, onAcquired = () => {}): S
   }
 
   function checkSpace(at: string): void {
-    full ||= process.suffers("journal-full", at);
+    full ||= process.injects("journal-full", at);
     if (full) throw new LegatoError("store-unavailable", "The store's disk is full.");
   }
 

@@ -17,11 +17,11 @@ export interface Invocation {
 /** A call as the scripted model wrote it. */
 export interface WrittenCall extends Invocation {
   native: boolean;
-  /** What it asks for, once `redo` and `continue_call` are seen through. */
+  /** What it asks for. For `redo` and `continue_call`, that is the call that they stand for. */
   meaning: Invocation;
   /** It is written wrongly on purpose. */
-  garbled: boolean;
-  /** It spells out again a call of unknown outcome. */
+  malformed: boolean;
+  /** It repeats, in full, an earlier call whose outcome is unknown. */
   echo?: boolean;
 }
 
@@ -49,16 +49,16 @@ export type Ending =
 
 export type Fault = "crash" | "freeze" | "wake" | "journal-full" | "disk-full" | "cancel" | "power-cut";
 
-/** `start` and `undo-start` are the runtime's doing. `land` and `undo` are the instants at which the world changes. */
+/** At `start` and `undo-start` the runtime calls the tool. At `land` and `undo` the effect happens. */
 export type ToolAction = "start" | "land" | "return" | "reconcile" | "undo-start" | "undo";
 
-export type Happening =
+export type EventData =
   | { type: "began"; operation: Operation; flow: Flow }
   | { type: "ended"; operation: Operation; ending: Ending; tree: Tree }
-  /** Every frozen process has woken and had its say. */
+  /** The session is over, and every frozen process has woken and finished. */
   | { type: "closed"; tree: Tree }
   | { type: "fault"; fault: Fault; at: string }
-  /** `madeAt` is when the record was made. `tree` is given with an unknown outcome, which no reference model can foretell. */
+  /** `madeAt` is when the record was made. `tree` comes with an unknown outcome, whose files the reference model cannot predict. */
   | { type: "stored"; record: JournalRecord; madeAt: number; tree?: Tree }
   | { type: "disk"; action: string; path: string; temporary: boolean }
   | { type: "tool"; action: ToolAction; call: string; tool: string; id: string; path?: string; note?: string }
@@ -69,7 +69,7 @@ export type Happening =
   /** What `session.call` gave. */
   | { type: "result"; key: string; result: SessionCallResult };
 
-export type WorldEvent = Happening & {
+export type WorldEvent = EventData & {
   /** Virtual milliseconds. */
   when: number;
   process: number;

@@ -3,7 +3,7 @@ import { LegatoError } from "../../core/errors.ts";
 import type { Lease, LedgerEntry, SessionInfo, SessionKey, ShownPiece, Store, StoredRecord } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 
-/** What running, resuming and rolling back use. It is named by what it lacks, so a new method has to be considered. */
+/** What running, resuming and rolling back use. With `Omit`, a method added to `Store` is a type error here. */
 export type SessionStore = Omit<
   Store,
   | "listSessions"

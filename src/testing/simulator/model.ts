@@ -1,9 +1,9 @@
 import { sleep } from "../../core/clock.ts";
 import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { Model, ModelEvent, ModelRequest } from "../../core/model.ts";
-import type { Dice } from "./dice.ts";
 import type { WrittenCall } from "./history.ts";
 import type { SimulatedProcess } from "./process.ts";
+import type { Random } from "./random.ts";
 import { composeReply, type Piece } from "./script.ts";
 import type { World } from "./world.ts";
 
@@ -24,10 +24,10 @@ export function scriptedModel(process: SimulatedProcess, flow: Flow): Model {
       process.log({ type: "request", request, calls, reply: events.map(transcribe).join("") });
 
       for (const event of events) {
-        const pauses = world.dice.chance(Math.min(0.6, world.scenario.longestChunk / 40));
+        const pauses = world.random.chance(Math.min(0.6, world.scenario.longestChunk / 40));
         if (pauses) await process.wait(world.latency("streamMs"));
         // A lull, in which the lane may catch up with what has been written.
-        if (event.type === "alive") await process.wait(world.dice.pick([0, 200, 6000]));
+        if (event.type === "alive") await process.wait(world.random.pick([0, 200, 6000]));
         if (signal.aborted) return;
         yield event;
       }
@@ -66,25 +66,25 @@ function eventsOf(world: World, piece: Piece): ModelEvent[] {
       return [{ type: "alive" }, { type: "text", text: `the rest of the body\n</act:${piece.tool}>\n` }];
     case "call": {
       const { call } = piece;
-      if (!call.native) return [{ type: "text", text: tagOf(world.dice, call) }];
+      if (!call.native) return [{ type: "text", text: tagOf(world.random, call) }];
       const json = JSON.stringify(call.args);
-      const id = world.dice.chance(0.9) ? world.freshName("native") : "";
-      return nativeCall(id, call.tool, call.garbled ? `${json.slice(0, -1)},}` : json);
+      const id = world.random.chance(0.9) ? world.freshName("native") : "";
+      return nativeCall(id, call.tool, call.malformed ? `${json.slice(0, -1)},}` : json);
     }
   }
 }
 
-function tagOf(dice: Dice, { tool, args, garbled }: WrittenCall): string {
+function tagOf(random: Random, { tool, args, malformed }: WrittenCall): string {
   const fields = Object.entries(args);
   const plain = fields.filter(([name]) => !BODIES.includes(name) && !CHILDREN.includes(name));
   const attributes = plain.map(([name, value]) => ` ${name}="${value}"`).join("");
-  const opening = `<act:${tool}${attributes}${dice.chance(0.03) ? ' act:await="true"' : ""}`;
-  if (garbled) {
+  const opening = `<act:${tool}${attributes}${random.chance(0.03) ? ' act:await="true"' : ""}`;
+  if (malformed) {
     const [unended, unclosed] = [
       `${opening}\n</act:${tool}>\n`,
       `${opening}>\ntext\n<act:make_dir path="swallowed"/>\n`,
     ];
-    return dice.pick([unended, unclosed, `<act:no_${tool}${attributes}/>\n`]);
+    return random.pick([unended, unclosed, `<act:no_${tool}${attributes}/>\n`]);
   }
   const children = fields.filter(([name]) => CHILDREN.includes(name));
   const body =
@@ -105,12 +105,12 @@ function joined(events: ModelEvent[]): ModelEvent[] {
   return result;
 }
 
-function chunked({ dice, scenario }: World, events: ModelEvent[]): ModelEvent[] {
+function chunked({ random, scenario }: World, events: ModelEvent[]): ModelEvent[] {
   return events.flatMap((event) => {
     if (!("text" in event)) return event;
     const chunks: ModelEvent[] = [];
     for (let start = 0; start < event.text.length; ) {
-      const end = start + dice.between(1, scenario.longestChunk);
+      const end = start + random.between(1, scenario.longestChunk);
       chunks.push({ type: event.type, text: event.text.slice(start, end) });
       start = end;
     }
@@ -119,9 +119,9 @@ function chunked({ dice, scenario }: World, events: ModelEvent[]): ModelEvent[] 
 }
 
 function withEnding(world: World, events: ModelEvent[]): ModelEvent[] {
-  if (!world.mishap(1.5)) return [...events, { type: "stop", reason: "end", raw: "end" }];
-  const sent = events.slice(0, world.dice.between(0, events.length));
-  const how = world.dice.weighted({ length: 5, interrupted: 4, silent: 1, refusal: 1, rejected: 0.5 });
+  if (!world.goesWrong(1.5)) return [...events, { type: "stop", reason: "end", raw: "end" }];
+  const sent = events.slice(0, world.random.between(0, events.length));
+  const how = world.random.weighted({ length: 5, interrupted: 4, silent: 1, refusal: 1, rejected: 0.5 });
   if (how === "silent") return sent;
   if (how === "length" || how === "refusal") return [...sent, { type: "stop", reason: how, raw: how }];
   return [...sent, { type: "failure", failure: { kind: how, message: `The response was ${how}.` } }];

@@ -33,7 +33,7 @@ export function startRuntime(
   options: WiringOptions[0],
   { onAcquired, ...internals }: WiringOptions[1] & { onAcquired?(): void } = {},
 ): Runtime {
-  // The rest of a store is for those who list, audit and delete sessions.
+  // The methods that it lacks only list, audit and delete sessions.
   const store = faultyStore(process, onAcquired) as Store;
   return wireRuntime(
     { ...options, store, env: { LEGATO_HOME: "/state" } },
@@ -43,10 +43,10 @@ export function startRuntime(
 
 /** Runs the world until nothing more is due, and says how the process's `work` ended. */
 export async function runToEnd(process: SimulatedProcess, work: Promise<Ending> | Promise<void>): Promise<Ending> {
-  const { timeline, store } = process.world;
+  const { scheduler, store } = process.world;
   let ending: Ending = { kind: "hung", why: "it waits for something that will never come" };
   void work.then((reached): Ending => reached ?? { kind: "returned" }, brokenBy).then((reached) => (ending = reached));
-  if (!(await timeline.drain())) ending = { kind: "hung", why: "it never comes to rest" };
+  if (!(await scheduler.drain())) ending = { kind: "hung", why: "it never comes to rest" };
   else if (process.state !== "alive") ending = { kind: "lost" };
   // This stands for the store finding that the holder is dead, or that its lease has run out.
   if (process.lease) await store.release(process.lease);
@@ -59,7 +59,7 @@ export async function perform(process: SimulatedProcess, launch: Launch): Promis
   const { operation, key, flow, cancelAfterMs } = launch;
   process.log({ type: "began", operation, flow });
   // While calls may be left waiting, an outside agent often has no approver at hand.
-  const isAttended = operation.kind === "calls" ? !launch.mayPark || world.dice.chance(0.5) : world.scenario.attended;
+  const isAttended = operation.kind === "calls" ? !launch.mayPark || world.random.chance(0.5) : world.scenario.attended;
   const runtime = startRuntime(
     process,
     {
@@ -79,11 +79,11 @@ export async function perform(process: SimulatedProcess, launch: Launch): Promis
     process.logFault("cancel", operation.kind);
     interrupt.abort();
   };
-  const callOffCancel = cancelAfterMs === undefined ? undefined : process.schedule(cancelAfterMs, cancel);
+  const clearCancelTimer = cancelAfterMs === undefined ? undefined : process.schedule(cancelAfterMs, cancel);
   const given = { principal: { tenant: key.tenant }, abortSignal: interrupt.signal };
   const ending = await runToEnd(
     process,
-    invoke(process, runtime, operation, key.session, given).finally(callOffCancel),
+    invoke(process, runtime, operation, key.session, given).finally(clearCancelTimer),
   );
   process.log({ type: "ended", operation, ending, tree: world.disk.tree() });
   return ending;
@@ -135,8 +135,8 @@ function brokenBy(error: unknown): Ending {
 function approver(process: SimulatedProcess, mayPark: boolean): Approver {
   return async ({ call }) => {
     await process.wait(process.world.latency("approvalMs"), "approval");
-    if (mayPark && process.world.dice.chance(process.world.scenario.parkRate)) return { decision: "park" };
-    const allowed = !process.world.mishap(0.5);
+    if (mayPark && process.world.random.chance(process.world.scenario.parkRate)) return { decision: "park" };
+    const allowed = !process.world.goesWrong(0.5);
     process.log({ type: "answer", call, allowed });
     return allowed;
   };

@@ -1,6 +1,6 @@
 import { parentOf } from "../../core/paths.ts";
-import type { Dice } from "./dice.ts";
 import { type MemoryDisk, ROOT } from "./memory-disk.ts";
+import type { Random } from "./random.ts";
 import type { Tree, TreeNode } from "./tree.ts";
 
 /**
@@ -15,7 +15,7 @@ export class PageCache {
 
   constructor(
     private readonly disk: MemoryDisk,
-    private readonly dice: Dice,
+    private readonly random: Random,
   ) {}
 
   /** Makes a change to one path. */
@@ -50,15 +50,15 @@ export class PageCache {
     const kinds: string[] = [];
     const tree = new Map(this.disk.tree());
     for (const [path, versions] of this.earlier) {
-      if (this.dice.chance(0.6)) continue;
-      const version = this.dice.pick(versions);
+      if (this.random.chance(0.6)) continue;
+      const version = this.random.pick(versions);
       kinds.push(!version ? "missing" : tree.has(path) ? "reverted" : "back again");
       if (version) tree.set(path, version);
       else tree.delete(path);
     }
     for (const [path, node] of tree) {
-      if (node.kind !== "file" || !this.unsaved.has(node) || node.bytes === "" || this.dice.chance(0.4)) continue;
-      const kind = this.dice.pick(["emptied", "truncated", "zero-filled"] as const);
+      if (node.kind !== "file" || !this.unsaved.has(node) || node.bytes === "" || this.random.chance(0.4)) continue;
+      const kind = this.random.pick(["emptied", "truncated", "zero-filled"] as const);
       kinds.push(kind);
       tree.set(path, { ...node, bytes: this.torn(node.bytes, kind) });
     }
@@ -69,7 +69,7 @@ export class PageCache {
   }
 
   private torn(bytes: string, kind: "emptied" | "truncated" | "zero-filled"): string {
-    const kept = bytes.slice(0, this.dice.between(0, bytes.length - 1));
+    const kept = bytes.slice(0, this.random.between(0, bytes.length - 1));
     if (kind === "zero-filled") return kept.padEnd(bytes.length, "\0");
     // These files are shorter than a sector, and one that ends between two lines is taken for a person's edit.
     const endsAtLine = kept.endsWith("\n") || bytes[kept.length] === "\n";

@@ -1,20 +1,21 @@
 import type { Clock } from "../../core/clock.ts";
 import type { Lease } from "../../core/store.ts";
-import type { Fault, Happening } from "./history.ts";
-import type { Action } from "./timeline.ts";
+import type { EventData, Fault } from "./history.ts";
+import type { Action } from "./scheduler.ts";
 import type { World } from "./world.ts";
 
 export const START_OF_TIME = Date.UTC(2026, 0, 1);
 
 /** The chance of each fault, at each point where it can strike. */
-export type Hazards = Partial<Record<"crash" | "freeze" | "journal-full" | "disk-full", number>>;
+export type FaultRates = Partial<Record<"crash" | "freeze" | "journal-full" | "disk-full", number>>;
 
 /**
- * One operating-system process. All that it waits for comes through `schedule`, and all that it does goes through a
- * port that asks for its `state`, so a dead one can unwind its `finally` blocks without touching the world.
+ * One operating-system process. It waits only through `schedule`, and its store, disk and tools all check its `state`.
+ * So after a crash its `finally` blocks may still run, but cannot change anything.
  */
 export class SimulatedProcess {
   state: "alive" | "frozen" | "dead" = "alive";
+  /** It froze, another process took the session, and it has woken up since. */
   deposed = false;
   lease?: Lease;
   readonly clock: Clock;
@@ -24,27 +25,27 @@ export class SimulatedProcess {
   constructor(
     readonly world: World,
     readonly id: number,
-    private readonly hazards: Hazards,
+    private readonly faultRates: FaultRates,
   ) {
     this.clock = {
-      now: () => START_OF_TIME + world.timeline.now,
+      now: () => START_OF_TIME + world.scheduler.now,
       after: (delayMs, action) => this.schedule(delayMs, action),
     };
   }
 
   /** With a `point`, the process may crash or freeze there, just before the action. */
   schedule(delayMs: number, action: Action, point?: string): () => void {
-    let calledOff = false;
+    let cancelled = false;
     const attempt: Action = () => {
-      if (calledOff) return;
-      if (point && !this.crashesAt(point) && this.lease && this.suffers("freeze", point)) this.state = "frozen";
+      if (cancelled) return;
+      if (point && !this.crashesAt(point) && this.lease && this.injects("freeze", point)) this.state = "frozen";
       if (this.state === "frozen") this.overdue.push(attempt);
       return this.state === "alive" ? action() : undefined;
     };
-    const callOff = this.world.timeline.after(delayMs, attempt);
+    const clearTimer = this.world.scheduler.after(delayMs, attempt);
     return () => {
-      calledOff = true;
-      callOff();
+      cancelled = true;
+      clearTimer();
     };
   }
 
@@ -54,14 +55,14 @@ export class SimulatedProcess {
   }
 
   crashesAt(point: string): boolean {
-    if (this.suffers("crash", point)) this.state = "dead";
+    if (this.injects("crash", point)) this.state = "dead";
     return this.state === "dead";
   }
 
-  /** Rolls for a fault, and logs it if it strikes. */
-  suffers(fault: keyof Hazards, at: string): boolean {
-    const hazard = this.state === "alive" && !this.deposed ? (this.hazards[fault] ?? 0) : 0;
-    const strikes = hazard > 0 && this.world.dice.chance(hazard * exposureAt(at));
+  /** Decides at random whether a fault strikes here, and logs it if so. */
+  injects(fault: keyof FaultRates, at: string): boolean {
+    const rate = this.state === "alive" && !this.deposed ? (this.faultRates[fault] ?? 0) : 0;
+    const strikes = rate > 0 && this.world.random.chance(rate * faultWeightAt(at));
     if (strikes) this.logFault(fault, at);
     return strikes;
   }
@@ -70,21 +71,21 @@ export class SimulatedProcess {
     this.state = "alive";
     this.deposed = true;
     this.logFault("wake", "deposed");
-    for (const action of this.overdue.splice(0)) this.world.timeline.after(0, action);
+    for (const action of this.overdue.splice(0)) this.world.scheduler.after(0, action);
   }
 
   logFault(fault: Fault, at: string): void {
     this.log({ type: "fault", fault, at });
   }
 
-  log(happening: Happening): void {
-    const { history, timeline } = this.world;
-    history.add({ when: timeline.now, process: this.id, deposed: this.deposed, ...happening });
+  log(data: EventData): void {
+    const { history, scheduler } = this.world;
+    history.add({ when: scheduler.now, process: this.id, deposed: this.deposed, ...data });
   }
 }
 
-/** The few points around a tool's effect are where most can go wrong, and the store's housekeeping is where least can. */
-function exposureAt(point: string): number {
+/** Faults are likeliest around a tool's effect, where they do most harm, and rarest in store requests that store no record. */
+function faultWeightAt(point: string): number {
   if (point.startsWith("tool") || point === "approval") return 6;
   return point.startsWith("store") && !point.endsWith("append") ? 0.4 : 1;
 }

@@ -8,11 +8,11 @@ export function waitingCalls(history: History): string[] {
 }
 
 /** An answer, from outside any run, to a question that has had none. */
-export function drawAnswer({ history, dice }: World): Operation | undefined {
+export function drawAnswer({ history, random }: World): Operation | undefined {
   const answered = history.records("approval.answered").map(({ facts }) => facts.call);
   const open = waitingCalls(history).filter((call) => !answered.includes(call));
   if (open.length === 0) return undefined;
-  return { kind: "answer", call: dice.pick(open), verb: dice.weighted({ approve: 5, deny: 1, withdraw: 1 }) };
+  return { kind: "answer", call: random.pick(open), verb: random.weighted({ approve: 5, deny: 1, withdraw: 1 }) };
 }
 
 /** Calls that outlasted their round, and so may run after calls with higher numbers. */

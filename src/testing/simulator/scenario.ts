@@ -1,7 +1,7 @@
 import type { Flow } from "../../core/journal/conversation-records.ts";
 import type { Feedback, Recovery, Risk } from "../../core/tool.ts";
 import { FLOWS } from "../../inline/flows.ts";
-import type { Dice } from "./dice.ts";
+import type { Random } from "./random.ts";
 import { bytesOf, type Tree, type TreeNode } from "./tree.ts";
 
 export const MAX_ROUNDS = 7;
@@ -16,10 +16,10 @@ export interface Service {
   /** It appends to a path that it declares. */
   writesFile: boolean;
   /** It changes something that no snapshot covers. */
-  reachesOut: boolean;
+  hasExternalEffect: boolean;
 }
 
-/** What a seed fixes before anything runs. Rates differ by seed, since some bugs need calm and others a storm. */
+/** What a seed fixes before anything runs. Rates differ by seed, since some bugs show only with few faults and others with many. */
 export interface Scenario {
   flow: Flow;
   files: Tree;
@@ -29,56 +29,56 @@ export interface Scenario {
   /** The chance that the approver leaves a question for later. */
   parkRate: number;
   /** The chance of each mistake by the model, and of each failure of a stream or a tool. */
-  mishapRate: number;
+  errorRate: number;
   /** The weight of the host's tools among the model's calls. */
   serviceWeight: number;
   /** The model never says that it is done. */
-  stubborn: boolean;
+  neverFinishes: boolean;
   longestChunk: number;
   slowest: { streamMs: number; storeMs: number; toolMs: number; approvalMs: number };
 }
 
-export function drawScenario(dice: Dice): Scenario {
+export function drawScenario(random: Random): Scenario {
   return {
-    flow: dice.pick(FLOWS),
-    files: drawFiles(dice),
+    flow: random.pick(FLOWS),
+    files: drawFiles(random),
     services: [
-      drawService(dice, "charge", "never"),
-      drawService(dice, "upsert", "repeat"),
-      drawService(dice, "book", "reconcile"),
+      drawService(random, "charge", "never"),
+      drawService(random, "upsert", "repeat"),
+      drawService(random, "book", "reconcile"),
     ],
-    mode: dice.weighted({ edit: 3, ask: 1 }),
-    attended: dice.chance(0.95),
-    parkRate: dice.pick([0, 0.3, 0.8]),
-    mishapRate: dice.pick([0, 0.05, 0.15, 0.3]),
-    serviceWeight: dice.pick([0, 3, 12]),
-    stubborn: dice.chance(0.02),
-    longestChunk: dice.pick([3, 20, 100, 5000]),
+    mode: random.weighted({ edit: 3, ask: 1 }),
+    attended: random.chance(0.95),
+    parkRate: random.pick([0, 0.3, 0.8]),
+    errorRate: random.pick([0, 0.05, 0.15, 0.3]),
+    serviceWeight: random.pick([0, 3, 12]),
+    neverFinishes: random.chance(0.02),
+    longestChunk: random.pick([3, 20, 100, 5000]),
     slowest: {
-      streamMs: dice.pick([0, 5, 40]),
-      storeMs: dice.pick([0, 2, 30]),
-      toolMs: dice.pick([0, 10, 200]),
-      approvalMs: dice.pick([0, 50, 5000]),
+      streamMs: random.pick([0, 5, 40]),
+      storeMs: random.pick([0, 2, 30]),
+      toolMs: random.pick([0, 10, 200]),
+      approvalMs: random.pick([0, 50, 5000]),
     },
   };
 }
 
-function drawService(dice: Dice, name: string, recovery: Recovery): Service {
-  const risk = dice.weighted({ write: 3, network: 1, critical: 1 });
-  const [offersUndo, writesFile] = [dice.chance(0.5), dice.chance(0.4)];
+function drawService(random: Random, name: string, recovery: Recovery): Service {
+  const risk = random.weighted({ write: 3, network: 1, critical: 1 });
+  const [offersUndo, writesFile] = [random.chance(0.5), random.chance(0.4)];
   // A `write` tool that declares paths and has no undo claims that those paths are all that it changes.
-  const reachesOut = !writesFile || offersUndo || risk !== "write";
-  const feedback = dice.weighted({ predictable: 4, informative: 1 });
-  return { name, recovery, risk, feedback, offersUndo, writesFile, reachesOut };
+  const hasExternalEffect = !writesFile || offersUndo || risk !== "write";
+  const feedback = random.weighted({ predictable: 4, informative: 1 });
+  return { name, recovery, risk, feedback, offersUndo, writesFile, hasExternalEffect };
 }
 
-function drawFiles(dice: Dice): Tree {
+function drawFiles(random: Random): Tree {
   const file = (name: string, ...modes: number[]): TreeNode => ({
     kind: "file",
-    mode: dice.pick(modes),
-    bytes: bytesOf(`${name}-1; première\n${name}-2; 第二${dice.pick(["\n", ""])}`),
+    mode: random.pick(modes),
+    bytes: bytesOf(`${name}-1; première\n${name}-2; 第二${random.pick(["\n", ""])}`),
   });
-  const folder = (): TreeNode => ({ kind: "folder", mode: dice.pick([0o755, 0o700, 0o775, 0o555]) });
+  const folder = (): TreeNode => ({ kind: "folder", mode: random.pick([0o755, 0o700, 0o775, 0o555]) });
   const candidates: [string, TreeNode][] = [
     ["a.txt", file("a", 0o644, 0o600, 0o664)],
     ["run.sh", file("run", 0o755, 0o444)],
@@ -95,7 +95,7 @@ function drawFiles(dice: Dice): Tree {
   const files = new Map<string, TreeNode>();
   for (const [path, node] of candidates) {
     const hasParent = !path.includes("/") || files.has(path.slice(0, path.lastIndexOf("/")));
-    if (hasParent && dice.chance(0.7)) files.set(path, node);
+    if (hasParent && random.chance(0.7)) files.set(path, node);
   }
   return files;
 }

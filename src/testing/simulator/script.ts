@@ -16,7 +16,7 @@ const NEW_PATHS = [
   "shelf/g.txt",
   "alias",
 ];
-const DOOMED_PATHS = ["../secret.txt", "exit/h.txt", "a.txt/i.txt", "missing/none.txt"];
+const BAD_PATHS = ["../secret.txt", "exit/h.txt", "a.txt/i.txt", "missing/none.txt"];
 export const READS = ["read_file", "list_dir", LOOKUP];
 const TRIES_FOR_A_SOUND_CALL = 4;
 
@@ -27,19 +27,19 @@ export type Piece =
 
 /** Makes up the model's next response. It sees the workspace and the outcomes so far, as a model that read well would. */
 export function composeReply(world: World, flow: Flow): Piece[] {
-  return new Author(world, flow).reply();
+  return new Composer(world, flow).reply();
 }
 
 /** Makes up a few calls for an outside agent. */
 export function composeCalls(world: World): WrittenCall[] {
-  const author = new Author(world, "classic");
-  return Array.from({ length: world.dice.between(1, 4) }, () => ({
-    ...author.add(author.freshCall()),
-    garbled: false,
+  const composer = new Composer(world, "classic");
+  return Array.from({ length: world.random.between(1, 4) }, () => ({
+    ...composer.add(composer.freshCall()),
+    malformed: false,
   }));
 }
 
-class Author {
+class Composer {
   /** The workspace as it will be if all that is written so far succeeds. */
   private tree: Tree;
 
@@ -51,18 +51,18 @@ class Author {
   }
 
   reply(): Piece[] {
-    const { dice, scenario, history } = this.world;
-    const pieces: Piece[] = dice.chance(0.2) ? [{ kind: "reasoning", text: "Let me think this through." }] : [];
-    const fresh = scenario.stubborn ? 1 : history.round > 2 && dice.chance(0.5) ? 0 : dice.between(1, 6);
+    const { random, scenario, history } = this.world;
+    const pieces: Piece[] = random.chance(0.2) ? [{ kind: "reasoning", text: "Let me think this through." }] : [];
+    const fresh = scenario.neverFinishes ? 1 : history.round > 2 && random.chance(0.5) ? 0 : random.between(1, 6);
     const repairs = this.repairs();
     for (let index = 0; index < repairs.length + fresh; index++) {
-      if (dice.chance(0.2)) pieces.push({ kind: "prose", text: "Next, a < b.\n" });
+      if (random.chance(0.2)) pieces.push({ kind: "prose", text: "Next, a < b.\n" });
       pieces.push({ kind: "call", call: this.add(repairs[index] ?? this.freshCall()) });
-      pieces.push(...this.slipOfThePen(pieces));
+      pieces.push(...this.strayText(pieces));
     }
-    if (scenario.stubborn) return pieces;
+    if (scenario.neverFinishes) return pieces;
 
-    const ending = dice.weighted({
+    const ending = random.weighted({
       prose: 5,
       finish: { native: 6, inline: 1, classic: 1, text: 0 }[this.flow],
       none: 2,
@@ -72,29 +72,29 @@ class Author {
     return pieces;
   }
 
-  private slipOfThePen(before: Piece[]): Piece[] {
+  private strayText(before: Piece[]): Piece[] {
     const { world } = this;
-    if (this.flow === "classic" || !world.mishap(0.5)) return [];
-    if (world.dice.chance(0.3)) return [{ kind: "prose", text: '```\n<act:delete_file path="a.txt"/>\n```\n' }];
+    if (this.flow === "classic" || !world.goesWrong(0.5)) return [];
+    if (world.random.chance(0.3)) return [{ kind: "prose", text: '```\n<act:delete_file path="a.txt"/>\n```\n' }];
     const bodies = before.flatMap((piece) => (piece.kind === "call" && piece.call.args.content ? piece.call.tool : []));
-    return [{ kind: "stray-closer", tool: world.dice.pick(bodies.length > 0 ? bodies : ["write_file"]) }];
+    return [{ kind: "stray-closer", tool: world.random.pick(bodies.length > 0 ? bodies : ["write_file"]) }];
   }
 
-  /** Takes up one call of the last round, now and then wrongly, or twice. */
+  /** Retries or continues one call of the last round. Sometimes it picks one that succeeded, or retries twice. */
   private repairs(): WrittenCall[] {
     const { world } = this;
-    const { dice, history } = world;
+    const { random, history } = world;
     const last = [...history.calls.values()].filter((call) => call.round === history.round - 1 && !call.written?.echo);
     const unfinished = last.filter((call) => call.settlements[0]?.outcome !== "ok");
-    const candidates = world.mishap() ? last : unfinished;
+    const candidates = world.goesWrong() ? last : unfinished;
     const drafted = candidates.find((call) => call.settlements[0]?.kept);
-    const repair = candidates.length > 0 && dice.chance(0.7) && this.repairOf(drafted ?? dice.pick(candidates));
-    return !repair ? [] : world.mishap() ? [repair, repair] : [repair];
+    const repair = candidates.length > 0 && random.chance(0.7) && this.repairOf(drafted ?? random.pick(candidates));
+    return !repair ? [] : world.goesWrong() ? [repair, repair] : [repair];
   }
 
   private repairOf({ id, written, settlements: [settlement] }: KnownCall): WrittenCall | undefined {
-    const { dice } = this.world;
-    if (!written || written.garbled || !settlement) return undefined;
+    const { random } = this.world;
+    if (!written || written.malformed || !settlement) return undefined;
     const { meaning } = written;
     if (settlement.kept) {
       const body = String(meaning.args.content ?? "");
@@ -103,10 +103,10 @@ class Author {
       return this.written("continue_call", { call: id, content: body.slice(settlement.kept) }, meaning);
     }
     const resolved = this.world.history.records("call.resolved").some(({ facts }) => facts.call === id);
-    if (settlement.outcome === "unknown" && !resolved && dice.chance(0.5)) {
+    if (settlement.outcome === "unknown" && !resolved && random.chance(0.5)) {
       return { ...this.written(meaning.tool, meaning.args), echo: true };
     }
-    const overrides: Args = "content" in meaning.args && dice.chance(0.5) ? { path: dice.pick(NEW_PATHS) } : {};
+    const overrides: Args = "content" in meaning.args && random.chance(0.5) ? { path: random.pick(NEW_PATHS) } : {};
     return this.written("redo", { call: id, ...overrides }, { ...meaning, args: { ...meaning.args, ...overrides } });
   }
 
@@ -117,18 +117,18 @@ class Author {
 
   freshCall(): WrittenCall {
     let invocation = this.invocation();
-    const tries = this.world.mishap(0.5) ? 0 : TRIES_FOR_A_SOUND_CALL;
+    const tries = this.world.goesWrong(0.5) ? 0 : TRIES_FOR_A_SOUND_CALL;
     for (let tried = 0; tried < tries && !applyToTree(this.tree, invocation); tried++) invocation = this.invocation();
-    return { ...this.written(invocation.tool, invocation.args), garbled: this.world.mishap(0.2) };
+    return { ...this.written(invocation.tool, invocation.args), malformed: this.world.goesWrong(0.2) };
   }
 
   private invocation(): Invocation {
     const { world } = this;
-    const { dice, scenario } = world;
+    const { random, scenario } = world;
     const weights = { write_file: 4, append_file: 4, edit_file: 2, make_dir: 1, touch_file: 1, copy_file: 2 };
     const more = { move_file: 2, delete_file: 2, read_file: 1, list_dir: 0.3, [LOOKUP]: 1 };
-    const tool = dice.weighted({ ...weights, ...more, service: scenario.serviceWeight });
-    const overwrite = !world.mishap();
+    const tool = random.weighted({ ...weights, ...more, service: scenario.serviceWeight });
+    const overwrite = !world.goesWrong();
     switch (tool) {
       case "write_file":
         return { tool, args: { path: this.path(0.4), overwrite, content: this.body() } };
@@ -149,25 +149,28 @@ class Author {
       case LOOKUP:
         return { tool, args: { id: world.freshName("order") } };
       case "service": {
-        const { name, writesFile } = dice.pick(scenario.services);
+        const { name, writesFile } = random.pick(scenario.services);
         const id = world.freshName("order");
-        return { tool: name, args: writesFile ? { id, path: dice.pick(["a.txt", "new.txt"]) } : { id } };
+        return { tool: name, args: writesFile ? { id, path: random.pick(["a.txt", "new.txt"]) } : { id } };
       }
     }
   }
 
   private path(chanceOfExisting: number): string {
     const { world } = this;
-    if (world.mishap(0.3)) return world.dice.pick(DOOMED_PATHS);
+    if (world.goesWrong(0.3)) return world.random.pick(BAD_PATHS);
     const existing = [...this.tree.keys()].filter((path) => !path.endsWith(".tmp"));
-    return world.dice.pick(existing.length > 0 && world.dice.chance(chanceOfExisting) ? existing : NEW_PATHS);
+    return world.random.pick(existing.length > 0 && world.random.chance(chanceOfExisting) ? existing : NEW_PATHS);
   }
 
   /** No two lines anywhere are alike, so a lost or repeated one always shows. */
   private body(): string {
     const { world } = this;
-    const lines = Array.from({ length: world.dice.between(1, 4) }, () => `${world.freshName("line-")}; é 汉 😀 "<b>"`);
-    return lines.join("\n") + world.dice.pick(["\n", "\n", ""]);
+    const lines = Array.from(
+      { length: world.random.between(1, 4) },
+      () => `${world.freshName("line-")}; é 汉 😀 "<b>"`,
+    );
+    return lines.join("\n") + world.random.pick(["\n", "\n", ""]);
   }
 
   private edit(): Args {
@@ -175,8 +178,8 @@ class Author {
     const path = this.path(1);
     const node = this.tree.get(path);
     const phrases = (node?.kind === "file" && node.bytes.match(/[a-z]+-\d+;/g)) || ["a-1;"];
-    const all = world.dice.chance(0.2);
-    const old_text = all ? ";" : world.dice.pick(phrases);
+    const all = world.random.chance(0.2);
+    const old_text = all ? ";" : world.random.pick(phrases);
     return { path, replace_all: all, old_text, new_text: `${old_text} ${world.freshName("edit-")};` };
   }
 
@@ -185,7 +188,7 @@ class Author {
     const isInformative = world.scenario.services.some((one) => one.name === tool && one.feedback === "informative");
     const isTaught = flow === "inline" && !READS.includes(tool) && !isInformative && tool !== "finish";
     // A tool that is taught as a tag is accepted as a function call too.
-    const native = flow !== "text" && (!isTaught || world.dice.chance(0.15));
-    return { tool, args, meaning, native, garbled: false };
+    const native = flow !== "text" && (!isTaught || world.random.chance(0.15));
+    return { tool, args, meaning, native, malformed: false };
   }
 }

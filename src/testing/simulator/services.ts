@@ -30,11 +30,12 @@ function serviceTool(process: SimulatedProcess, service: Service): ToolDefinitio
   const { world } = process;
   const { name, recovery, risk, feedback } = service;
   const log = logger(process, name);
-  const travel = (point: string) => process.wait(world.latency("toolMs"), `tool, ${point}`);
+  const networkDelay = (point: string) => process.wait(world.latency("toolMs"), `tool, ${point}`);
 
   function land(order: Order, context: ToolContext): void {
     if (recovery === "repeat" && world.servedKeys.has(context.idempotencyKey)) return;
-    // No runtime can recall a request that was cleared before its writer froze. Only "never twice" is promised of it.
+    // A process that froze after storing its intent still sends the request when it wakes. Only for a `never` tool
+    // does the runtime promise that this causes no second effect, so the other services refuse it.
     if (process.deposed && (recovery !== "never" || order.path)) throw new Error("The caller has been deposed.");
     if (order.path) stamp(process, order.id, `${ROOT}/${order.path}`);
     world.servedKeys.add(context.idempotencyKey);
@@ -43,36 +44,38 @@ function serviceTool(process: SimulatedProcess, service: Service): ToolDefinitio
 
   async function execute(order: Order, context: ToolContext): Promise<string> {
     const weights = { fails: 2, busy: 2, "lost-request": 2, "lost-answer": 3, stalls: 1, "lands-and-stalls": 1 };
-    const fate = world.mishap(1.5) ? world.dice.weighted({ ...weights, "lands-late": order.path ? 0 : 1 }) : "works";
-    log("start", order, context, fate);
-    await travel("before its effect");
-    if (fate === "fails") throw new Error("The order was declined.");
-    if (fate === "busy") throw new ToolError("The service is busy.", { transient: true });
-    if (fate === "lost-request") throw systemError("ECONNRESET", name);
-    if (fate === "stalls") return stall(process, context);
-    if (fate === "lands-late") await process.wait(TIMEOUT_MS + world.dice.between(1, 2000));
+    const behaviour = world.goesWrong(1.5)
+      ? world.random.weighted({ ...weights, "lands-late": order.path ? 0 : 1 })
+      : "works";
+    log("start", order, context, behaviour);
+    await networkDelay("before its effect");
+    if (behaviour === "fails") throw new Error("The order was declined.");
+    if (behaviour === "busy") throw new ToolError("The service is busy.", { transient: true });
+    if (behaviour === "lost-request") throw systemError("ECONNRESET", name);
+    if (behaviour === "stalls") return stall(process, context);
+    if (behaviour === "lands-late") await process.wait(TIMEOUT_MS + world.random.between(1, 2000));
     land(order, context);
-    await travel("after its effect");
-    if (fate === "lost-answer") throw systemError("ECONNRESET", name);
-    return fate === "lands-and-stalls" ? stall(process, context) : `${order.id} is done.`;
+    await networkDelay("after its effect");
+    if (behaviour === "lost-answer") throw systemError("ECONNRESET", name);
+    return behaviour === "lands-and-stalls" ? stall(process, context) : `${order.id} is done.`;
   }
 
   async function reconcile(order: Order, context: ToolContext): Promise<boolean> {
-    await travel("in reconcile");
-    const [unsure, served] = [world.mishap(), world.servedKeys.has(context.idempotencyKey)];
+    await networkDelay("in reconcile");
+    const [unsure, served] = [world.goesWrong(), world.servedKeys.has(context.idempotencyKey)];
     log("reconcile", order, context, unsure ? "unsure" : served ? "applied" : "not applied");
     if (unsure) throw new Error("The ledger cannot be reached.");
     return served;
   }
 
   async function undo(order: Order, context: ToolContext): Promise<void> {
-    const fate = world.mishap() ? world.dice.pick(["fails", "lost-answer"]) : "works";
-    log("undo-start", order, context, fate);
-    await travel("before its undo");
-    if (fate === "fails") throw new Error("It is too late to cancel.");
+    const behaviour = world.goesWrong() ? world.random.pick(["fails", "lost-answer"]) : "works";
+    log("undo-start", order, context, behaviour);
+    await networkDelay("before its undo");
+    if (behaviour === "fails") throw new Error("It is too late to cancel.");
     log("undo", order, context);
-    await travel("after its undo");
-    if (fate === "lost-answer") throw systemError("ECONNRESET", name);
+    await networkDelay("after its undo");
+    if (behaviour === "lost-answer") throw systemError("ECONNRESET", name);
   }
 
   return {
@@ -103,7 +106,7 @@ function lookupTool(process: SimulatedProcess): ToolDefinition<Order> {
       log("start", order, context);
       await process.wait(process.world.latency("toolMs"), "tool, in a read");
       log("return", order, context);
-      if (process.world.mishap()) throw new Error("There is no such order.");
+      if (process.world.goesWrong()) throw new Error("There is no such order.");
       return "It is on its way.";
     },
   };
@@ -117,11 +120,11 @@ function logger(process: SimulatedProcess, tool: string) {
 
 /** Some tools give up when told to, and some never answer at all. */
 async function stall({ world, clock }: SimulatedProcess, { signal }: ToolContext): Promise<never> {
-  await sleep(clock, TIMEOUT_MS * 10, world.dice.chance(0.5) ? signal : undefined);
+  await sleep(clock, TIMEOUT_MS * 10, world.random.chance(0.5) ? signal : undefined);
   throw new Error("The request was abandoned.");
 }
 
-/** Goes round the runtime, as any tool with its own code does, and flushes as a careful one would. */
+/** Writes to the disk directly, as a custom tool does, and flushes as a careful one would. */
 function stamp({ world: { disk, cache } }: SimulatedProcess, id: string, path: string): void {
   const stat = disk.lstat(path);
   if (stat && (stat.kind !== "file" || (stat.mode & 0o200) === 0)) throw new Error("That is not a file to write to.");

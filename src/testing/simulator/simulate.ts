@@ -1,10 +1,10 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
-import { outsideCalls } from "./agent.ts";
 import { billing } from "./billing/workload.ts";
 import { checkReplay } from "./checkers/replay.ts";
 import { History } from "./history.ts";
 import { memoryStore } from "./memory-store.ts";
+import { outsideCalls } from "./outside-agent.ts";
 import { shop } from "./shop/workload.ts";
 import { traceOf } from "./trace.ts";
 import { modelRuns } from "./user.ts";

@@ -5,13 +5,13 @@ import { checkHistory } from "./checkers/index.ts";
 import { coverageOf } from "./coverage.ts";
 import type { Ending, Operation } from "./history.ts";
 import { perform } from "./operation.ts";
-import { type Hazards, SimulatedProcess } from "./process.ts";
+import { type FaultRates, SimulatedProcess } from "./process.ts";
 import { drawAnswer, placesToGoBackTo, waitingCalls } from "./questions.ts";
 import type { Workload } from "./workload.ts";
 import type { World } from "./world.ts";
 
-/** After these, nothing more goes wrong with a process or a disk, so that the session can be brought to rest. */
-const OPERATIONS_AT_RISK = 7;
+/** After this many operations no more faults are injected, so that the session can finish. */
+const OPERATIONS_WITH_FAULTS = 7;
 const MOST_OPERATIONS = 16;
 
 /** A person has the model work, and after each ending or crash resumes, says more, answers, rolls back or leaves. */
@@ -27,7 +27,7 @@ export interface Situation {
   last?: Operation;
   ending?: Ending;
   /** Faults may still strike. */
-  atRisk: boolean;
+  injectsFaults: boolean;
   anyFrozen: boolean;
 }
 
@@ -37,42 +37,43 @@ export async function playSession(
   key: SessionKey,
   choose: (world: World, situation: Situation) => Operation | undefined,
 ): Promise<void> {
-  const { dice, timeline } = world;
+  const { random, scheduler } = world;
   const frozen = new Set<SimulatedProcess>();
   const wakeSome = () => {
     for (const process of frozen) {
-      if (dice.chance(0.3)) continue;
+      if (random.chance(0.3)) continue;
       frozen.delete(process);
-      timeline.after(dice.between(0, dice.pick([0, 50, 500, 1e6])), () => process.wake());
+      scheduler.after(random.between(0, random.pick([0, 50, 500, 1e6])), () => process.wake());
     }
   };
 
   let { flow } = world.scenario;
-  let operation = choose(world, { atRisk: true, anyFrozen: false });
+  let operation = choose(world, { injectsFaults: true, anyFrozen: false });
   for (let count = 1; operation && count <= MOST_OPERATIONS; count++) {
-    const atRisk = count <= OPERATIONS_AT_RISK;
-    const process = new SimulatedProcess(world, count, drawHazards(world, atRisk, operation));
-    const cancelAfterMs = atRisk && dice.chance(0.12) ? dice.between(0, dice.pick([20, 300, 3000])) : undefined;
+    const injectsFaults = count <= OPERATIONS_WITH_FAULTS;
+    const process = new SimulatedProcess(world, count, drawFaultRates(world, injectsFaults, operation));
+    const cancelAfterMs =
+      injectsFaults && random.chance(0.12) ? random.between(0, random.pick([20, 300, 3000])) : undefined;
     const ending = await perform(process, {
       operation,
       key,
       flow,
       cancelAfterMs,
-      mayPark: atRisk,
+      mayPark: injectsFaults,
       onAcquired: wakeSome,
     });
     if (ending.kind === "hung") return;
     if (process.state === "frozen") frozen.add(process);
-    if (atRisk && frozen.size === 0 && dice.chance(ending.kind === "lost" ? 0.5 : 0.1)) cutPower(process);
-    if (dice.chance(0.08)) flow = dice.pick(FLOWS);
-    operation = choose(world, { last: operation, ending, atRisk, anyFrozen: frozen.size > 0 });
+    if (injectsFaults && frozen.size === 0 && random.chance(ending.kind === "lost" ? 0.5 : 0.1)) cutPower(process);
+    if (random.chance(0.08)) flow = random.pick(FLOWS);
+    operation = choose(world, { last: operation, ending, injectsFaults, anyFrozen: frozen.size > 0 });
   }
   for (const process of frozen) process.wake();
-  await timeline.drain();
-  world.history.add({ type: "closed", tree: world.disk.tree(), when: timeline.now, process: 0, deposed: false });
+  await scheduler.drain();
+  world.history.add({ type: "closed", tree: world.disk.tree(), when: scheduler.now, process: 0, deposed: false });
 }
 
-/** It takes what the process left unflushed, whether it had crashed or finished. */
+/** A power cut loses what the process left unflushed, whether it had crashed or finished. */
 function cutPower(process: SimulatedProcess): void {
   const { cache, history } = process.world;
   // The reference model follows a half-done change by looking at the disk, so that must stay as it is.
@@ -87,30 +88,31 @@ function isAtRest(ending: Ending): boolean {
   return ending.kind === "run" || (ending.kind === "rollback" && ending.result.status === "done");
 }
 
-function drawHazards({ dice }: World, atRisk: boolean, { kind }: Operation): Hazards {
-  // A rollback passes far fewer points than a run.
+function drawFaultRates({ random }: World, injectsFaults: boolean, { kind }: Operation): FaultRates {
+  // A rollback has far fewer points at which a fault can strike, so its rate is doubled.
   const rate = (share: number) =>
-    atRisk && dice.chance(share) ? dice.pick([0.008, 0.02, 0.05]) * (kind === "rollback" ? 2 : 1) : 0;
+    injectsFaults && random.chance(share) ? random.pick([0.008, 0.02, 0.05]) * (kind === "rollback" ? 2 : 1) : 0;
   return { crash: rate(0.5), freeze: rate(0.2), "journal-full": rate(0.1), "disk-full": rate(0.2) * 5 };
 }
 
-function nextOperation(world: World, { last, ending, atRisk, anyFrozen }: Situation): Operation | undefined {
-  const { dice, history } = world;
+function nextOperation(world: World, { last, ending, injectsFaults, anyFrozen }: Situation): Operation | undefined {
+  const { random, history } = world;
   if (!last || !ending) return { kind: "run" };
-  if (isAtRest(ending) && waitingCalls(history).length === 0 && (!atRisk || dice.chance(0.4))) return undefined;
+  if (isAtRest(ending) && waitingCalls(history).length === 0 && (!injectsFaults || random.chance(0.4)))
+    return undefined;
   if (history.records("run.started").length === 0) return { kind: "run" };
-  if (!atRisk) return { kind: "resume" };
+  if (!injectsFaults) return { kind: "resume" };
   const mayTakeBack = canTakeBack(world);
-  if (last.kind === "rollback" && !isAtRest(ending) && (mayTakeBack || !last.options.undo) && dice.chance(0.6)) {
+  if (last.kind === "rollback" && !isAtRest(ending) && (mayTakeBack || !last.options.undo) && random.chance(0.6)) {
     const force = ending.kind === "rollback" && ending.result.status === "conflict";
     return { kind: "rollback", options: { ...last.options, dryRun: false, force } };
   }
 
   const isDone = ending.kind === "run" && ending.result.status === "done";
-  // While a frozen writer may still send its request, nobody can find out what became of it.
+  // A frozen process may still send its request, so until it wakes nobody can say whether the call took effect.
   const resolution = anyFrozen ? undefined : resolutionOf(world);
   const answer = drawAnswer(world);
-  const choice = dice.weighted({
+  const choice = random.weighted({
     answer: answer ? 3 : 0,
     resume: isDone ? 0.3 : isAtRest(ending) ? 2 : 6,
     run: waitingCalls(history).length > 0 ? 5 : 2,
@@ -122,11 +124,11 @@ function nextOperation(world: World, { last, ending, atRisk, anyFrozen }: Situat
   if (choice === "resolve" && resolution) return resolution;
   if (choice === "takeBack") return { kind: "rollback", options: { undo: true } };
   if (choice !== "rollback") return { kind: choice === "run" ? "run" : "resume" };
-  const to = dice.chance(0.5) ? dice.pick(placesToGoBackTo(history)) : undefined;
-  return { kind: "rollback", options: { to, dryRun: dice.chance(0.1) } };
+  const to = random.chance(0.5) ? random.pick(placesToGoBackTo(history)) : undefined;
+  return { kind: "rollback", options: { to, dryRun: random.chance(0.1) } };
 }
 
-/** Only while no call has run since the rollback, for then the result is known to the byte. */
+/** The reference model can predict the undoing of a rollback only if no call has run since. */
 function canTakeBack({ history }: World): boolean {
   let latest: Facts<"undo.started"> | undefined;
   let possible = false;

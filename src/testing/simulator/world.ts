@@ -1,18 +1,18 @@
-import { Dice } from "./dice.ts";
 import { History } from "./history.ts";
 import { MemoryDisk } from "./memory-disk.ts";
 import type { SessionStore } from "./memory-store.ts";
 import { PageCache } from "./page-cache.ts";
+import { Random } from "./random.ts";
 import { drawScenario, type Scenario } from "./scenario.ts";
-import { Timeline } from "./timeline.ts";
+import { Scheduler } from "./scheduler.ts";
 
 /** All that outlives a process. */
 export class World {
-  readonly dice: Dice;
+  readonly random: Random;
   readonly scenario: Scenario;
   readonly disk: MemoryDisk;
   readonly cache: PageCache;
-  readonly timeline = new Timeline();
+  readonly scheduler = new Scheduler();
   readonly history = new History();
   /** The idempotency keys of the requests that the host's tools have carried out. */
   readonly servedKeys = new Set<string>();
@@ -22,10 +22,10 @@ export class World {
     seed: number,
     readonly store: SessionStore,
   ) {
-    this.dice = new Dice(seed);
-    this.scenario = drawScenario(this.dice);
+    this.random = new Random(seed);
+    this.scenario = drawScenario(this.random);
     this.disk = new MemoryDisk(this.scenario.files);
-    this.cache = new PageCache(this.disk, this.dice);
+    this.cache = new PageCache(this.disk, this.random);
   }
 
   /** A name that nothing else in this world has. */
@@ -33,11 +33,11 @@ export class World {
     return `${prefix}${++this.names}`;
   }
 
-  mishap(scale = 1): boolean {
-    return this.dice.chance(this.scenario.mishapRate * scale);
+  goesWrong(scale = 1): boolean {
+    return this.random.chance(this.scenario.errorRate * scale);
   }
 
   latency(of: keyof Scenario["slowest"]): number {
-    return this.dice.between(0, this.scenario.slowest[of]);
+    return this.random.between(0, this.scenario.slowest[of]);
   }
 }

@@ -18,7 +18,7 @@ export interface Bank {
 /** A tool whose `card` is redacted. It charges whenever it is asked, unless it is a `repeat` tool and knows the key. */
 export function bankTool(process: SimulatedProcess, bank: Bank, log: BillingEvent[]): ToolDefinition<Payment> {
   const { world } = process;
-  const travel = (point: string) => process.wait(world.latency("toolMs"), `tool, ${point}`);
+  const networkDelay = (point: string) => process.wait(world.latency("toolMs"), `tool, ${point}`);
 
   function finds(action: "reconcile" | "undo", payment: Payment, { idempotencyKey }: ToolContext): boolean {
     const { order } = payment;
@@ -40,24 +40,24 @@ export function bankTool(process: SimulatedProcess, bank: Bank, log: BillingEven
     feedback: "predictable",
     async execute({ order, card }, { idempotencyKey }) {
       log.push({ type: "called", action: "execute", order, card });
-      await travel("before its effect");
+      await networkDelay("before its effect");
       if (bank.recovery !== "repeat" || !world.servedKeys.has(idempotencyKey)) log.push({ type: "charged", order });
       world.servedKeys.add(idempotencyKey);
-      await travel("after its effect");
+      await networkDelay("after its effect");
       return `Charged ${card}.`;
     },
     reconcile: bank.recovery === "reconcile" ? (payment, context) => finds("reconcile", payment, context) : undefined,
     async undo(payment, context) {
       if (!finds("undo", payment, context)) return;
       const { order } = payment;
-      const fate = world.dice.weighted({ works: 4, fails: 1, "lost-answer": 1 });
-      await travel("before its undo");
-      if (fate !== "fails") log.push({ type: "refunded", order });
-      await travel("after its undo");
-      if (fate === "works") return;
+      const behaviour = world.random.weighted({ works: 4, fails: 1, "lost-answer": 1 });
+      await networkDelay("before its undo");
+      if (behaviour !== "fails") log.push({ type: "refunded", order });
+      await networkDelay("after its undo");
+      if (behaviour === "works") return;
       log.push({ type: "undo-threw", order });
       const declined = new Error(`Cannot refund ${bank.finds === "by-key" ? order : payment.card}.`);
-      throw fate === "fails" ? declined : systemError("ECONNRESET", PAY);
+      throw behaviour === "fails" ? declined : systemError("ECONNRESET", PAY);
     },
   };
 }

@@ -27,17 +27,17 @@ export const billing: Workload<"redaction" | "preview" | "undo", BillingEvent> =
 };
 
 async function play(world: World, { tenant, session }: SessionKey, log: BillingEvent[]): Promise<void> {
-  const { dice, history, disk } = world;
+  const { random, history, disk } = world;
   const bank: Bank = {
-    recovery: dice.pick(["reconcile", "reconcile", "repeat", "never"]),
-    finds: dice.pick(["by-key", "by-card", "careless"]),
+    recovery: random.pick(["reconcile", "reconcile", "repeat", "never"]),
+    finds: random.pick(["by-key", "by-card", "careless"]),
   };
-  const hazards = { crash: dice.pick([0, 0.01, 0.02]) };
+  const faultRates = { crash: random.pick([0, 0.01, 0.02]) };
   const given = { principal: { tenant } };
   let [stopped, seen]: [boolean, RollbackResult | undefined] = [false, undefined];
 
   function start(id: number) {
-    const process = new SimulatedProcess(world, id, hazards);
+    const process = new SimulatedProcess(world, id, faultRates);
     const options: Parameters<typeof startRuntime>[1] = {
       model: billingModel(process),
       flow: "classic",
@@ -52,7 +52,7 @@ async function play(world: World, { tenant, session }: SessionKey, log: BillingE
 
   async function rollBack(runtime: Runtime): Promise<void> {
     const path = seen?.files.find(({ action }) => action === "remove")?.path;
-    if (path && disk.lstat(`${ROOT}/${path}`) && dice.chance(0.3)) {
+    if (path && disk.lstat(`${ROOT}/${path}`) && random.chance(0.3)) {
       disk.unlink(`${ROOT}/${path}`);
       disk.create(`${ROOT}/${path}`, Buffer.from(world.freshName("edit-")), 0o644);
       log.push({ type: "outdated", by: "an edit" });
@@ -80,11 +80,11 @@ async function play(world: World, { tenant, session }: SessionKey, log: BillingE
   let current = start(0);
   for (let id = 1; id <= OPERATIONS; id++) {
     // A process that lives on still holds the cards.
-    if (current.process.state !== "alive" || dice.chance(0.5)) current = start(id);
+    if (current.process.state !== "alive" || random.chance(0.5)) current = start(id);
     const { process, runtime } = current;
     const weights = { run: 2, resume: 2, preview: seen ? 0 : 4, rollback: seen ? 6 : 1 };
-    const operation = history.records("run.started").length > 0 ? dice.weighted(weights) : "run";
-    stopped = operation === "rollback" && dice.chance(0.2);
+    const operation = history.records("run.started").length > 0 ? random.weighted(weights) : "run";
+    stopped = operation === "rollback" && random.chance(0.2);
     log.push({ type: "began", operation, stopped });
 
     const calls = history.calls.size;

@@ -7,7 +7,7 @@ import type { Scenario } from "../scenario.ts";
  */
 export function* neverTwice({ events }: History, { services }: Scenario): Generator<string> {
   const standing = new Map<string, { call: string; tool: string }>();
-  const onlyFiles = services.filter((service) => !service.reachesOut).map((service) => service.name);
+  const onlyFiles = services.filter((service) => !service.hasExternalEffect).map((service) => service.name);
   for (const event of events) {
     const undone = recordOf(event, "undo.ended")?.facts.calls ?? [];
     for (const [id, { call, tool }] of undone.length > 0 ? standing : []) {

@@ -13,7 +13,7 @@ export function* writtenOrder(history: History): Generator<string> {
   const cuts = history.events.filter((event) => event.type === "fault" && event.fault === "power-cut");
   const begunIn = new Map<string, number>();
   for (const { event, call, isRead } of activities(history)) {
-    // A request that was cleared before its writer froze leaves whenever that writer wakes.
+    // A process that froze after storing its intent sends the request whenever it wakes.
     if (call === undefined || (event.deposed && event.type === "tool")) continue;
     // A change that a power cut took before it was acknowledged is made again, as are those behind it.
     const first = begunIn.get(call) ?? event.process;

@@ -15,7 +15,7 @@ export function* oneTrueOutcome({ calls, events }: History, { services }: Scenar
     if (!written || !outcome) continue;
 
     const { tool, args } = written.meaning;
-    if (outcome === "ok" && written.garbled) yield `${id} was malformed, and ended ok`;
+    if (outcome === "ok" && written.malformed) yield `${id} was malformed, and ended ok`;
     if (outcome === "ok" && services.some(({ name }) => name === tool) && landed.get(id) !== args.id) {
       yield `${id} ended ok, but ${tool} never carried out ${args.id} for it`;
     }

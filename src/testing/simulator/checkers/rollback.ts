@@ -10,14 +10,14 @@ import { expectations } from "./expectation.ts";
  */
 export function* rollbackRestores(history: History, scenario: Scenario): Generator<string> {
   yield* shortBodiesUndone(history);
-  const reachOut = scenario.services.filter((service) => service.reachesOut).map((service) => service.name);
+  const external = scenario.services.filter((service) => service.hasExternalEffect).map((service) => service.name);
   const planned = new Set(history.records("call.started").flatMap(({ facts }) => (facts.plan ? facts.call : [])));
   const standing = new Set<string>();
   let previewer: number | undefined;
   let halfDone = false;
 
   for (const { event, tree } of expectations(history, scenario)) {
-    if (event.type === "tool" && event.action === "land" && reachOut.includes(event.tool)) standing.add(event.call);
+    if (event.type === "tool" && event.action === "land" && external.includes(event.tool)) standing.add(event.call);
     if (event.type === "tool" && event.action === "undo") standing.delete(event.call);
     const settled = recordOf(event, "call.settled")?.facts;
     halfDone ||= settled?.outcome === "unknown" && planned.has(settled.call);

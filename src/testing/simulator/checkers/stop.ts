@@ -43,5 +43,5 @@ function wasLostWithPower({ events, calls }: History, change: WorldEvent, call =
 /** A read that fails is only a result. */
 function isFailure({ written, settlements: [settlement] }: KnownCall): boolean {
   if (!written || !settlement) return false;
-  return written.garbled || (settlement.outcome !== "ok" && ![...READS, "finish"].includes(written.meaning.tool));
+  return written.malformed || (settlement.outcome !== "ok" && ![...READS, "finish"].includes(written.meaning.tool));
 }

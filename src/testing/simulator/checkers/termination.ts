@@ -1,8 +1,8 @@
 import { type Fault, type History, recordOf } from "../history.ts";
 import { MAX_ROUNDS } from "../scenario.ts";
 
-/** The only errors that an operation may end with, and the fault that excuses each. */
-const EXCUSES: Record<string, Fault> = { "store-unavailable": "journal-full", "rollback-failed": "disk-full" };
+/** The only errors that an operation may end with, and the fault that explains each. */
+const EXPECTED_ERRORS: Record<string, Fault> = { "store-unavailable": "journal-full", "rollback-failed": "disk-full" };
 
 /** Every operation that is left alive comes to an end: within the run's bounds, and with no error that nothing caused. */
 export function* terminates({ events }: History): Generator<string> {
@@ -25,7 +25,7 @@ export function* terminates({ events }: History): Generator<string> {
     if (ending.kind === "hung") yield `${who} hangs: ${ending.why}`;
     if (ending.kind === "run" && runIsOpen && !isParked) yield `${who} returned before its end was stored`;
     if (ending.kind !== "broke") continue;
-    const excuse = EXCUSES[ending.code ?? ""];
-    if (!excuse || !faults.has(excuse)) yield `${who} broke: ${ending.message}`;
+    const cause = EXPECTED_ERRORS[ending.code ?? ""];
+    if (!cause || !faults.has(cause)) yield `${who} broke: ${ending.message}`;
   }
 }

@@ -22,15 +22,15 @@ export const shop: Workload<"policy", ShopEvent> = {
 };
 
 async function play(world: World, key: SessionKey, log: ShopEvent[]): Promise<void> {
-  const { dice } = world;
-  const flow = dice.pick<Flow>(["inline", "inline", "native", "text"]);
-  const parks = dice.chance(0.5);
-  const hazards = { crash: dice.pick([0, 0.01]) };
+  const { random } = world;
+  const flow = random.pick<Flow>(["inline", "inline", "native", "text"]);
+  const parks = random.chance(0.5);
+  const faultRates = { crash: random.pick([0, 0.01]) };
   const given = { principal: { tenant: key.tenant } };
 
   function answerTo({ args: shown }: Pick<Parameters<Approver>[0], "args">): ApprovalDecision {
-    const answer = dice.weighted({ yes: 4, no: 1, session: 2, always: 1 });
-    const edits = answer === "yes" && dice.chance(0.2) ? { amount: dice.pick([null, 150, 20_000]) } : undefined;
+    const answer = random.weighted({ yes: 4, no: 1, session: 2, always: 1 });
+    const edits = answer === "yes" && random.chance(0.2) ? { amount: random.pick([null, 150, 20_000]) } : undefined;
     log.push({ type: "answered", shown, answer, edits });
     if (answer === "no") return { decision: "deny" };
     return { decision: "allow", scope: answer === "yes" ? "once" : answer, args: edits };
@@ -54,8 +54,8 @@ async function play(world: World, key: SessionKey, log: ShopEvent[]): Promise<vo
   }
 
   for (let id = 1; id <= OPERATIONS; id++) {
-    const process = new SimulatedProcess(world, id, hazards);
-    const resumes = world.history.records("run.started").length > 0 && dice.chance(0.65);
+    const process = new SimulatedProcess(world, id, faultRates);
+    const resumes = world.history.records("run.started").length > 0 && random.chance(0.65);
     log.push({ type: "began", operation: `${resumes ? "resume" : "run"} in ${flow}` });
     const runtime = startRuntime(process, {
       model: shopModel(process, flow, log),

@@ -1,5 +1,5 @@
 /** The simulator's only source of chance. */
-export class Dice {
+export class Random {
   private state: number;
 
   constructor(seed: number) {

@@ -9,7 +9,7 @@ const BATCH_CHARS = 4096;
 const RESET_GRACE_MS = 25;
 
 /** Writes one response body, keeps the record of what was sent, and notices a hang-up. */
-export class Outlet {
+export class ResponseWriter {
   private wire = "";
   private text = "";
   private endedHere = false;

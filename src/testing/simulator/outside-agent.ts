@@ -45,23 +45,23 @@ export const outsideCalls = {
   },
 } satisfies Workload;
 
-function nextOperation(world: World, { ending, atRisk }: Situation): Operation | undefined {
-  const { dice, history } = world;
+function nextOperation(world: World, { ending, injectsFaults }: Situation): Operation | undefined {
+  const { random, history } = world;
   const unfinished = unfinishedCalls(history);
-  if (ending?.kind === "called" && unfinished.length === 0 && (!atRisk || dice.chance(0.4))) return undefined;
-  if (!atRisk && unfinished.length > 0) return { kind: "calls", calls: unfinished };
+  if (ending?.kind === "called" && unfinished.length === 0 && (!injectsFaults || random.chance(0.4))) return undefined;
+  if (!injectsFaults && unfinished.length > 0) return { kind: "calls", calls: unfinished };
 
-  const answer = atRisk ? drawAnswer(world) : undefined;
-  const mayRollBack = atRisk && history.calls.size > 0;
-  const choice = dice.weighted({ calls: 4, answer: answer ? 6 : 0, rollback: mayRollBack ? 1 : 0 });
+  const answer = injectsFaults ? drawAnswer(world) : undefined;
+  const mayRollBack = injectsFaults && history.calls.size > 0;
+  const choice = random.weighted({ calls: 4, answer: answer ? 6 : 0, rollback: mayRollBack ? 1 : 0 });
   if (choice === "answer") return answer;
-  if (choice === "rollback") return { kind: "rollback", options: { dryRun: dice.chance(0.1) } };
+  if (choice === "rollback") return { kind: "rollback", options: { dryRun: random.chance(0.1) } };
 
   // Retries go anywhere among the new calls. A few repeat a call that has finished, or one of this very batch.
   const calls = composeCalls(world).map((call) => ({ ...call, key: world.freshName("key-") }));
-  const repeats = [...history.keyed.values(), ...calls].filter(() => dice.chance(0.15));
-  for (const call of [...unfinished.filter(() => dice.chance(0.7)), ...repeats])
-    calls.splice(dice.between(0, calls.length), 0, call);
+  const repeats = [...history.keyed.values(), ...calls].filter(() => random.chance(0.15));
+  for (const call of [...unfinished.filter(() => random.chance(0.7)), ...repeats])
+    calls.splice(random.between(0, calls.length), 0, call);
   return { kind: "calls", calls };
 }
 

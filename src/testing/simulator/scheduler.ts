@@ -6,13 +6,13 @@ const MOST_ACTIONS = 50_000;
 export type Action = () => void | Promise<void>;
 
 /** Virtual time. One action runs at a time, and everything that it sets off runs before the next. */
-export class Timeline {
+export class Scheduler {
   now = 0;
   /** Soonest first, and in the order of scheduling within one instant. */
   private readonly due: { time: number; action: Action }[] = [];
   private performed = 0;
 
-  /** The returned function calls it off. */
+  /** The returned function cancels it. */
   after(delayMs: number, action: Action): () => void {
     const entry = { time: this.now + delayMs, action };
     this.due.splice(this.due.findLastIndex(({ time }) => time <= entry.time) + 1, 0, entry);
