@@ -38,8 +38,8 @@ it("gives what the whole fold gives from a checkpoint and its tail, from a write
   onTestFinished(() => closing.mockRestore());
 
   let compared = 0;
-  // An even seed plays a second session, whose writers would be taken for this one's.
-  for (let seed = 1; seed < 2 * SEEDS; seed += 2) {
+  // Other seeds play a second session, whose writers would be taken for this one's.
+  for (let seed = 3; seed < 4 * SEEDS; seed += 4) {
     const store = memoryStore() as Store;
     const { key } = await simulate(seed, { store, replay: false });
     const records = await store.read(key);
