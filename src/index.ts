@@ -1,24 +1,19 @@
 export type { SteerOptions } from "./core/conversation/steering.ts";
-export { type ErrorCode, LegatoError, ToolError, type ToolErrorOptions } from "./core/errors.ts";
-export type { CutCause, Flow, RoundStop, RunError, RunStatus } from "./core/journal/conversation-records.ts";
-export type { NoticeKind, RunEvent, RunResult, StagedWork } from "./core/journal/events.ts";
-export type { Savings } from "./core/journal/savings.ts";
+export { type ErrorCode, LegatoError, ToolError } from "./core/errors.ts";
+export type { Flow, RunError, RunStatus } from "./core/journal/conversation-records.ts";
+export type { RunEvent, RunResult } from "./core/journal/events.ts";
 export type { Json, JsonObject } from "./core/json.ts";
 export type { Limits } from "./core/limits.ts";
 export type { Run } from "./core/loop/run-handle.ts";
 export type {
-  AssistantPart,
   Message,
   Model,
   ModelEvent,
-  ModelFailure,
   ModelRequest,
   ProviderTool,
   ReasoningEffort,
-  StopReason,
   TokenUsage,
   ToolSpec,
-  UserPart,
 } from "./core/model.ts";
 export type {
   Approval,
@@ -27,26 +22,13 @@ export type {
   ApprovalRequest,
   Approver,
   PolicyQuestion,
-  Verdict,
 } from "./core/policy.ts";
 export type { Price } from "./core/price.ts";
 export type { SessionCallResult } from "./core/session/call-result.ts";
-export type { Resolution } from "./core/session/resolve.ts";
 export type { ReviewOptions, ReviewResult } from "./core/session/review.ts";
 export type { RollbackOptions, RollbackResult } from "./core/session/rollback.ts";
 export type { Share } from "./core/store.ts";
-export type {
-  Effect,
-  Feedback,
-  Outcome,
-  OutputPolicy,
-  Principal,
-  Recovery,
-  Risk,
-  ToolContext,
-  ToolResult,
-} from "./core/tool.ts";
-export type { FileChange } from "./core/workspace.ts";
+export type { Effect, Outcome, Principal, Recovery, Risk, ToolContext, ToolResult } from "./core/tool.ts";
 export type { Authorization, Authorize, Mode } from "./policy/index.ts";
 export { createModel, type ModelOptions } from "./providers/index.ts";
 export type {
@@ -68,10 +50,8 @@ export {
   type StoreOptions,
   sqliteStore,
 } from "./runtime/public.ts";
-export type { BudgetOptions, PolicyOptions, RuleOptions, TotalOptions } from "./settings/index.ts";
-export type { ExampleOptions } from "./settings/options.ts";
-export type { ProviderToolSetting } from "./settings/tools.ts";
+export type { BudgetOptions, PolicyOptions, RuleOptions } from "./settings/index.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
-export { type McpOptions, type McpServer, type McpToolSettings, mcpTools } from "./tools/mcp/index.ts";
+export { type McpOptions, type McpServer, mcpTools } from "./tools/mcp/index.ts";
 export type { JsonSchema } from "./tools/schema.ts";
 export type { Attachment } from "./workspace/attachments.ts";
