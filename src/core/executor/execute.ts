@@ -44,6 +44,7 @@ async function applyPlan(
   const { journal, calls, identity, lease } = context;
   const { call, plan } = prepared;
   const { saw = [], ...result } = plan.result;
+  if (!turn.place.isFirst && !isSmall(plan)) await turn.place.afterEarlierCalls();
 
   // 9. Recheck, write the new contents to temporary files, and make the intent durable.
   // Recovery must know where to look before any temporary file exists. In a new folder, the decision tells it.
@@ -82,10 +83,11 @@ async function applyPlan(
 function letsNextWriteStart({ call, phase, plan }: Prepared & { plan: Plan }): boolean {
   if (call.approval || phase === "changes") return false;
   const isFile = (entry: FileChange["before"]) => entry === null || entry.kind === "file";
-  const bytes = [...plan.blobs.values()].reduce((sum, { length }) => sum + length, 0);
-  return (
-    bytes <= MOST_BYTES_IN_A_SHARED_COMMIT && plan.changes.every(({ before, after }) => isFile(before) && isFile(after))
-  );
+  return isSmall(plan) && plan.changes.every(({ before, after }) => isFile(before) && isFile(after));
+}
+
+function isSmall({ blobs }: Plan): boolean {
+  return [...blobs.values()].reduce((sum, { length }) => sum + length, 0) <= MOST_BYTES_IN_A_SHARED_COMMIT;
 }
 
 /** Any other tool is trusted only to name the paths that it may change. Those are compared before and after. */
