@@ -34,3 +34,8 @@ export function listOf(names: string[]): string {
     ? `${names.slice(0, 39).join(", ")}, … ${names.at(-1)} (${names.length} in all)`
     : names.join(", ");
 }
+
+/** Node 20 and 22 lack `RegExp.escape`. */
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}

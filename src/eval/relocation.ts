@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../core/json.ts";
 import type { ModelEvent } from "../core/model.ts";
+import { escapeRegExp } from "../core/text.ts";
 
 const NAMES_PLACES = ["path", "source", "destination", "command"];
 
@@ -8,8 +9,7 @@ export class Relocation {
   private readonly root?: RegExp;
 
   constructor(root: string | undefined) {
-    const literal = root?.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
-    this.root = literal ? new RegExp(`(?<![\\w./-])${literal}(?![\\w.-])`, "g") : undefined;
+    this.root = root ? new RegExp(`(?<![\\w./-])${escapeRegExp(root)}(?![\\w.-])`, "g") : undefined;
   }
 
   text(text: string): string {

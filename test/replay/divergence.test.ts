@@ -7,7 +7,7 @@ import { readRecording } from "../../src/replay/recording.ts";
 import { temporaryFolder, untilHangUp, write } from "../support/harness.ts";
 import { legato, read, recorder } from "./support.ts";
 
-/** The second call is doomed by its path, so the stream is cut while its body is still arriving. */
+/** The second call is refused for its path, so the stream is cut while its body is still arriving. */
 async function cutSession() {
   const replies = [
     [write("a.txt", "one\n"), '<act:write_file path="../out">\nhalf', untilHangUp],
@@ -73,17 +73,18 @@ test.each([
 test.each([
   [
     "words a receipt differently",
-    "core/run/receipts.ts",
+    "core/conversation/receipts.ts",
     "[receiptWords.heading, ...lines]",
     "[...lines]",
     "round.started 2",
   ],
+  ["cuts from another call", "core/loop/stops.ts", "from: failed + 1,", "from: failed,", "round.cut c2 failure"],
   [
-    "cuts from another call",
-    "core/run/lane.ts",
-    'this.cut("failure", item.number + 1,',
-    'this.cut("failure", item.number,',
-    "round.cut c2 failure",
+    "lets no failure block",
+    "core/loop/blocking.ts",
+    "return !ended.result.harmless;",
+    "return false;",
+    "call.settled c2 denied",
   ],
   [
     "keeps the newline after a tag",
@@ -95,6 +96,7 @@ test.each([
 ])("a core that %s diverges from the real one's session", async (_flaw, path, find, replace, recorded) => {
   const { file } = await cutSession();
   const root = resolve(import.meta.dirname, "../..");
+  expect(readFileSync(join(root, "src", path), "utf8")).toContain(find);
   mkdirSync(join(root, "node_modules/.cache"), { recursive: true });
   const outDir = mkdtempSync(join(root, "node_modules/.cache/replay-"));
   onTestFinished(() => rmSync(outDir, { recursive: true }));

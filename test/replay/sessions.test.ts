@@ -202,7 +202,7 @@ test.each([
   ["fails, and then breaks the syntax", `${write("../a", "1\n")}<act:write_file path="b">\n<act:make_dir/>\nrest`],
   ["has a stray closing tag", `${write("a", "1\n")}more\n</act:write_file>\n<act:make_dir path="b"/>\n`],
   ["fails, and goes on", `<act:read_file path="../a"/>\nNext.\n${write("b", "1\n")}`],
-  ["ends inside a doomed call", '<act:write_file path="../a">\nhalf'],
+  ["ends inside a call that is refused", '<act:write_file path="../a">\nhalf'],
 ])("a pasted reply that %s", async (_how, reply) => {
   const [home, workspace] = [temporaryFolder({ reply }), temporaryFolder()];
   await legato(["apply", "-C", workspace.root, "--mode", "edit", home.path("reply")], home.root);

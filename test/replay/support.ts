@@ -33,7 +33,7 @@ export async function recorder(replies, setup = {}) {
     ...h,
     home,
     exported,
-    /** Gives the session's records, once every one of them has been made again. */
+    /** Gives the session's records, once it has replayed with no divergence. */
     async expectToReplay(session: string) {
       const records = await store.read({ tenant: "default", session });
       const requests = h.provider.requests.length;

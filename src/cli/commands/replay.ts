@@ -26,7 +26,7 @@ interface ReplayFlags extends StoreFlags {
 export async function replay(host: Host, source: string, flags: ReplayFlags): Promise<number> {
   if (flags.mode && !flags.policy)
     throw new LegatoError("usage", "--mode applies only with --policy. Give a policy file too.");
-  const work = flags.policy ? judgeAgain : flags.into === undefined ? driveAgain : applyAgain;
+  const work = flags.policy ? judgeAgain : flags.into === undefined ? decideAgain : applyAgain;
   const file = resolve(host.cwd(), source);
   const isFile = /[\\/]|\.jsonl$/.test(source) || statSync(file, { throwIfNoEntry: false })?.isFile();
   if (!isFile)
@@ -43,7 +43,7 @@ export async function replay(host: Host, source: string, flags: ReplayFlags): Pr
   });
 }
 
-async function driveAgain(host: Host, recording: Recording, flags: ReplayFlags): Promise<number> {
+async function decideAgain(host: Host, recording: Recording, flags: ReplayFlags): Promise<number> {
   const result = await replayRecording(recording);
   const { session, replayed, given, divergence } = result;
   const { out } = screensOf(host);

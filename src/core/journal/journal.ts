@@ -1,9 +1,8 @@
 import type { Clock } from "../clock.ts";
 import { copyOfJson, sizeOfJson } from "../json.ts";
 import type { Lease, NewRecord, Store, StoredRecord } from "../store.ts";
-import type { Tool } from "../tool.ts";
 import { type Folded, keepState } from "./checkpoint.ts";
-import type { JournalRecord, Opening } from "./records.ts";
+import type { JournalRecord } from "./records.ts";
 import type { ShownText } from "./shown-text.ts";
 import { SessionState } from "./state.ts";
 
@@ -28,7 +27,6 @@ export class Journal {
   /** The state belongs to the session's next holder. */
   private isClosed = false;
   private waiting: NewRecord[] = [];
-  private opening: Opening["opens"];
   /** Once a write fails this stays rejected: the state is then ahead of the store, and nothing may be built on it. */
   private written: Promise<void> = Promise.resolve();
 
@@ -43,27 +41,9 @@ export class Journal {
     this.recordedSeq = this.seq;
   }
 
-  /** Marks the next record as the first of new work, so that a replay can tell where the work before it broke off. */
-  open(tools?: ReadonlyMap<string, Tool>): void {
-    const changed = (this.state.conversation.epoch?.versions ?? []).flatMap(({ name, version }) => {
-      const now = tools ? (tools.get(name)?.version ?? null) : version;
-      return now === version ? [] : [[name, now] as const];
-    });
-    this.opening = changed.length > 0 ? { tools: Object.fromEntries(changed) } : {};
-  }
-
   /** Gives the record's position, for `commit`. */
   record(record: JournalRecord): number {
-    const opens = this.opening;
-    this.opening = undefined;
-    const isMarked = opens && (opens.tools || (record.type !== "run.started" && record.type !== "run.resumed"));
-    const time = this.clock.now();
-    const stored: NewRecord = {
-      actor: "legato",
-      ...record,
-      ...(isMarked && { facts: { ...record.facts, opens } }),
-      time,
-    };
+    const stored: NewRecord = { actor: "legato", ...record, time: this.clock.now() };
     const position = ++this.recordedSeq;
     if (!this.isClosed) this.fold(stored);
     this.waiting.push(stored);

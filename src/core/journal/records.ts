@@ -16,14 +16,6 @@ export type Content<Type extends RecordType> = RecordShapes[Type] extends { cont
 export type RecordData<Type extends RecordType> = Facts<Type> & Content<Type>;
 export type Settlement = RecordData<"call.settled">;
 
-/**
- * A fact of the first record that is written after a session is taken up, unless that plainly starts a run. `tools` are
- * those of the epoch that were gone then, or at another version.
- */
-export interface Opening {
-  opens?: { tools?: Record<string, string | null> };
-}
-
 /** V8 gives each object that is spread and then extended a shape of its own, which makes a long fold several times slower. */
 export function dataOf<F extends object, C extends object>({ facts, content }: { facts: F; content: C }): F & C {
   return Object.assign({}, facts, content);

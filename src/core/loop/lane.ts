@@ -1,4 +1,3 @@
-import { FINISH } from "../control-tools.ts";
 import type { ReplyContext } from "../conversation/context.ts";
 import { holdsBackProse } from "../conversation/prose.ts";
 import { isIndirect } from "../conversation/resubmit.ts";
@@ -14,14 +13,14 @@ import type { ModelCall, RoundState } from "../journal/rounds.ts";
 import { firstCut } from "../journal/rounds.ts";
 import type { JsonObject } from "../json.ts";
 import { callWords } from "../wording/calls.ts";
-import { blocks } from "./blocking.ts";
+import { blocks, isPlainRead } from "./blocking.ts";
 import { DraftedCalls } from "./drafted.ts";
 import type { EarlyRejection } from "./early-check.ts";
 import { checkEarly, rejectEarly } from "./early-check.ts";
 import { settleModelCall } from "./settle-call.ts";
 import { approverUntilSteered } from "./steer.ts";
 import type { ModelCallResult } from "./stops.ts";
-import { endsTheRound, screenModelCall, stoppedByCut, unfinished } from "./stops.ts";
+import { cutAfter, endsTheRound, screenModelCall, stoppedByCut, unfinished } from "./stops.ts";
 
 /** Past this many waiting items, the response is read no further until the lane catches up. */
 const DEEPEST_LANE = 64;
@@ -94,7 +93,7 @@ export class Lane {
 
   /** The last call that was added has a target now, or has been received. */
   update({ received: call }: OpenCall): void {
-    if (call?.arrival === "malformed") this.cut("failure", call.number + 1, { call: call.id });
+    if (call?.arrival === "malformed") this.cutAfterFailure(call);
     // Knowing now that it will block spares the wait for its result before cutting what is written blind.
     const tool = call && !isIndirect(call) ? this.run.tools.get(call.tool) : undefined;
     if (call?.arrival === "whole" && blocks(this.run.conversation, call, tool))
@@ -244,17 +243,18 @@ export class Lane {
   /** With no call under way, the one that is arriving can be checked against the workspace as it will find it. */
   private async whileIdle(): Promise<void> {
     const item = this.items[this.front];
-    const isArriving = item?.kind === "call" && !item.received && !item.earlyCheck && !this.isRead(item);
+    const isArriving =
+      item?.kind === "call" && !item.received && !item.earlyCheck && !isPlainRead(this.run.tools, item);
     if (!isArriving || !item.target || this.run.flow === "classic" || this.round.cuts.length > 0)
       return this.run.journal.commit();
     item.earlyCheck = { rejection: await checkEarly(this.run, { ...item, args: item.target }) };
-    if (item.earlyCheck.rejection) this.cut("failure", item.number + 1, { call: `c${item.number}` });
+    if (item.earlyCheck.rejection) this.cutAfterFailure(item);
     this.wake();
   }
 
   private afterSettling(call: ModelCall, index: number): void {
     if (!call.settlement?.blocks) return;
-    if (endsTheRound(this.round, call)) this.cut("failure", call.number + 1, { call: call.id });
+    if (endsTheRound(this.round, call)) this.cutAfterFailure(call);
     else if (call.arrival === "whole") this.noteBlocker(call, index);
     this.changed();
   }
@@ -269,7 +269,7 @@ export class Lane {
     const { blocker } = this;
     for (; blocker && blocker.acceptedTo + 1 < this.items.length; blocker.acceptedTo++) {
       const item = this.items[blocker.acceptedTo + 1];
-      if (item?.kind === "call" && this.isRead(item)) blocker.lastCall = item.number;
+      if (item?.kind === "call" && isPlainRead(this.run.tools, item)) blocker.lastCall = item.number;
       else if (item?.kind === "call" || item?.text.trim()) {
         this.cut("blind", blocker.lastCall + 1);
         return;
@@ -277,8 +277,9 @@ export class Lane {
     }
   }
 
-  private isRead({ tool }: OpenCall): boolean {
-    return this.run.tools.get(tool)?.risk === "read" && tool !== FINISH && !isIndirect({ tool });
+  private cutAfterFailure({ number }: { number: number }): void {
+    const { from, call } = cutAfter(number);
+    this.cut("failure", from, { call });
   }
 
   /** From the parked call on, as far as they arrived whole. */

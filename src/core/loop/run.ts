@@ -52,7 +52,6 @@ export function contentOf(
 export async function recordRunStart(run: ReplyContext, input: RunInput): Promise<void> {
   const { journal, conversation, principal } = run;
   const { saw, blobs, followsUp } = input;
-  journal.open(run.tools);
   await closeUnfinishedWork(run);
   const facts = {
     run: (conversation.run?.number ?? 0) + 1,
@@ -82,7 +81,6 @@ export async function closeUnfinishedWork(session: HeldSession): Promise<void> {
 export async function recordResume(run: ReplyContext, last: RunState, { by, ...content }: Resumption): Promise<void> {
   const { journal, principal } = run;
   const hadEnded = last.end !== undefined;
-  journal.open(run.tools);
   journal.record({
     type: "run.resumed",
     actor: by ?? principal.user ?? "user",

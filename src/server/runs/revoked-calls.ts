@@ -28,8 +28,6 @@ export async function skipRevokedCalls(
 
   const holding = { principal: { tenant: job.tenant }, anywhere: true };
   return wireSessions({ store }).holder.hold(job.session, holding, async (session) => {
-    // No tools are loaded for this, and a replay needs to know that.
-    session.journal.open(session.tools);
     const { pending } = session.conversation;
     const before = pending.size;
     skipPending(session, "cancel", (call) => revoked.has(call.run));

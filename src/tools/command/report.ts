@@ -1,4 +1,5 @@
 import { placeholderOf } from "../../core/secrets.ts";
+import { escapeRegExp } from "../../core/text.ts";
 import type { OutputPolicy } from "../../core/tool.ts";
 import { commandWords } from "../../core/wording/commands.ts";
 import type { Value } from "../../workspace/sandbox/credentials.ts";
@@ -18,8 +19,6 @@ export function withNotes(output: string, notes: string[]): string {
 export function withoutValues(output: string, values: Value[]): string {
   if (values.length === 0) return output;
   const names = new Map(values.toReversed().map(([name, value]) => [value, name]));
-  const literals = [...names.keys()]
-    .sort((a, b) => b.length - a.length)
-    .map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const literals = [...names.keys()].sort((a, b) => b.length - a.length).map(escapeRegExp);
   return output.replace(new RegExp(literals.join("|"), "g"), (value) => placeholderOf(names.get(value) ?? ""));
 }
