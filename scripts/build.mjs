@@ -62,7 +62,7 @@ async function buildCode() {
     plugins: [required.plugin, lazyBuiltIns],
     outputOptions: { codeSplitting: { includeDependenciesRecursively: false, groups } },
   });
-  await bundle({ entry: required.entries, format: "cjs", outDir: "dist/vendor", minify: true });
+  await bundle({ entry: required.entries, format: "cjs", cjsDefault: false, outDir: "dist/vendor", minify: true });
 }
 
 rmSync(`${root}dist`, { recursive: true, force: true });

@@ -1,4 +1,4 @@
-import { proxyFor } from "../system/proxy.ts";
+import { proxyFor } from "../system/http/proxy.ts";
 import { Failures } from "./failures.ts";
 import { PRESETS } from "./presets.ts";
 import {

@@ -1,21 +1,14 @@
 import type { Clock } from "../core/clock.ts";
 import type { JsonObject } from "../core/json.ts";
-import type { ModelEvent, ModelFailure, ModelRequest, ProviderTool } from "../core/model.ts";
-import {
-  type Complaint,
-  complaintIn,
-  complaintInText,
-  isRateLimit,
-  outputCeilingIn,
-  outputRoomIn,
-} from "./complaint.ts";
+import type { ModelEvent, ModelRequest, ProviderTool } from "../core/model.ts";
+import type { HttpResponse } from "../system/http/response.ts";
+import type { Transport } from "../system/http/transport.ts";
+import { complaintIn, complaintInText, isRateLimit, outputCeilingIn, outputRoomIn } from "./complaint.ts";
 import type { Failures } from "./failures.ts";
 import type { WireFormat } from "./format.ts";
-import type { HttpResponse } from "./http/response.ts";
-import type { Transport } from "./http/transport.ts";
-import { OutputWatch, withImagesAtFault } from "./refused.ts";
+import { type OutputWatch, withImagesAtFault } from "./refused.ts";
 import { ResponseReader } from "./response-reader.ts";
-import { isRetryable, MAX_WAIT_MS, Retries, requestedWaitMs, type Setback } from "./retry.ts";
+import { isRetryable, Retries, requestedWaitMs, type Setback, withWait } from "./retry.ts";
 import { portableTool } from "./tool-schema.ts";
 
 export interface EndpointParts {
@@ -53,12 +46,7 @@ export class Endpoint {
     }
     const request = { ...given, tools: given.tools.map(portableTool) };
     const retries = new Retries(clock, this.parts.maxRetries, failures.source, signal);
-    const watch = new OutputWatch();
-    for (;;) {
-      const setback = yield* this.exchange(request, retries, watch, signal);
-      if (!setback || signal.aborted) return;
-      if (!(yield* retries.afterStream(setback, watch.hadOutput))) return;
-    }
+    yield* retries.stream((watch) => this.exchange(request, retries, watch, signal));
   }
 
   /** One response, over as many requests as the provider needs for it. Gives the setback if it failed once begun. */
@@ -75,7 +63,10 @@ export class Endpoint {
       const key = JSON.stringify(continuation);
       if (sent.has(key) || sent.size > MAX_CONTINUATIONS) return { failure: failures.ofEndlessContinuation() };
       sent.add(key);
-      const response: HttpResponse | Setback | undefined = yield* this.begin(request, continuation, retries, signal);
+      const fields: JsonObject = continuation;
+      const response: HttpResponse | Setback | undefined = yield* retries.open(() =>
+        this.sendAmending(request, fields, signal),
+      );
       if (!response) return undefined;
       if ("failure" in response) {
         // A continuation that cannot be had is a break, since the run can carry on from what has arrived.
@@ -93,39 +84,34 @@ export class Endpoint {
     const failure = failures.ofStream(reader?.fault, watch.hadOutput);
     const complaint = reader?.errorBody && complaintIn(reader.errorBody);
     if (!complaint || !isRateLimit(complaint, failures.source)) return { failure };
-    return this.withWait(failure, complaint, complaint.waitMs);
+    return withWait({ failure, complaint }, complaint.waitMs, failures.causeOf(complaint));
   }
 
-  /** Asks until a response begins, or gives the last setback. */
-  private async *begin(
+  /** Sends the request, and again without whatever the server says it cannot take. */
+  private async sendAmending(
     request: ModelRequest,
     continuation: JsonObject,
-    retries: Retries,
     signal: AbortSignal,
-  ): AsyncGenerator<ModelEvent, HttpResponse | Setback | undefined> {
+  ): Promise<HttpResponse | Setback> {
     let limit = request.maxOutputTokens ?? this.parts.defaultOutputTokens;
-    for (let amendments = 0; !signal.aborted; ) {
+    for (let amendments = 0; ; amendments++) {
       if (limit !== undefined) limit = Math.min(limit, this.outputCeiling);
       const { format } = this;
       const outcome = await this.send(format, { ...request, maxOutputTokens: limit }, continuation, signal);
-      if (!("failure" in outcome)) return outcome;
-      if (signal.aborted) break;
-
+      if (!("failure" in outcome) || signal.aborted || amendments === MAX_AMENDMENTS) return outcome;
       const { failure, complaint } = outcome;
-      if (complaint && failure.kind !== "unavailable" && amendments++ < MAX_AMENDMENTS) {
-        const ceiling = outputCeilingIn(complaint);
-        const allowed = ceiling ?? outputRoomIn(complaint);
-        if (allowed !== undefined && limit !== undefined && allowed < limit) {
-          this.outputCeiling = ceiling ?? this.outputCeiling;
-          limit = allowed;
-          continue;
-        }
+      if (!complaint || failure.kind === "unavailable") return outcome;
+
+      const ceiling = outputCeilingIn(complaint);
+      const allowed = ceiling ?? outputRoomIn(complaint);
+      if (allowed !== undefined && limit !== undefined && allowed < limit) {
+        this.outputCeiling = ceiling ?? this.outputCeiling;
+        limit = allowed;
+      } else {
         this.format = format.amend(complaint.message, request) ?? this.format;
-        if (this.format !== format) continue;
+        if (this.format === format) return outcome;
       }
-      if (failure.kind !== "unavailable" || !(yield* retries.wait(outcome))) return outcome;
     }
-    return undefined;
   }
 
   private async send(
@@ -150,12 +136,8 @@ export class Endpoint {
     if (status < 400) return { failure: failures.ofRedirect(status, headers.location ?? "") };
     const failure = withImagesAtFault(failures.ofStatus(complaint, isRetryable(status, headers)), status, request);
     if (failure.kind !== "unavailable") return { failure, complaint };
-    return this.withWait(failure, complaint, requestedWaitMs(headers, clock.now()) ?? complaint.waitMs);
-  }
-
-  private withWait(failure: ModelFailure, complaint: Complaint, waitMs: number | undefined): Setback {
-    if (waitMs === undefined || waitMs <= MAX_WAIT_MS) return { failure, complaint, waitMs };
-    return { failure: this.parts.failures.ofLongWait(complaint, waitMs), maxRetries: 0 };
+    const waitMs = requestedWaitMs(headers, clock.now()) ?? complaint.waitMs;
+    return withWait({ failure, complaint }, waitMs, failures.causeOf(complaint));
   }
 }
 

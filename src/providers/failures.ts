@@ -4,7 +4,6 @@ import { oneLine } from "../core/text.ts";
 import { type Complaint, complaintIn, isOutOfCredit, isOverflow, withFutileStatus } from "./complaint.ts";
 import { StreamFault } from "./format.ts";
 import { perhapsRefused, refusalOf } from "./refused.ts";
-import { MAX_WAIT_MS } from "./retry.ts";
 import { AbnormalStop } from "./stop-reasons.ts";
 
 export interface FailureContext {
@@ -79,17 +78,9 @@ export class Failures {
     return { kind: "rejected", message };
   }
 
-  ofLongWait(complaint: Complaint, waitMs: number): ModelFailure {
-    const seconds = Math.ceil(waitMs / 1000);
-    const wait =
-      seconds < 600
-        ? `${seconds} s`
-        : seconds < 7200
-          ? `${Math.ceil(seconds / 60)} min`
-          : `${Math.ceil(seconds / 3600)} h`;
-    const cause = this.quote(this.leadOf(complaint), complaint);
-    const message = `${cause} It asks for a wait of ${wait}, over the limit of ${MAX_WAIT_MS / 1000} s. Try again then, or use another model.`;
-    return { kind: "unavailable", message };
+  /** What the provider answered, without a remedy. */
+  causeOf(complaint: Complaint): string {
+    return this.quote(this.leadOf(complaint), complaint);
   }
 
   ofForeignBody(contentType: string | undefined): ModelFailure {

@@ -1,10 +1,10 @@
 import { systemClock } from "../core/clock.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import type { Model } from "../core/model.ts";
+import { Transport } from "../system/http/transport.ts";
 import { hidesInterimText } from "./claude-models.ts";
 import { connectionOf } from "./connection.ts";
 import { Endpoint } from "./endpoint.ts";
-import { Transport } from "./http/transport.ts";
 import { guardedOllama } from "./ollama.ts";
 import { PRESETS, summarisesReasoning, templateOpensReasoning } from "./presets.ts";
 import { DEFAULT_MAX_RETRIES } from "./retry.ts";

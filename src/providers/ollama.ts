@@ -2,8 +2,8 @@ import { estimateInputTokens } from "../core/conversation/transcript.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Model, ModelEvent, ModelRequest } from "../core/model.ts";
 import { grouped } from "../core/text.ts";
+import { Transport } from "../system/http/transport.ts";
 import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "./fields.ts";
-import { Transport } from "./http/transport.ts";
 
 /** Ollama's window where nothing sets another, on a machine with little video memory. */
 const LEAST_DEFAULT_WINDOW = 4096;

@@ -2,21 +2,22 @@ import type { IncomingHttpHeaders } from "node:http";
 import { type Clock, sleep } from "../core/clock.ts";
 import type { ModelEvent, ModelFailure } from "../core/model.ts";
 import { type Complaint, isMinuteQuota } from "./complaint.ts";
+import { OutputWatch } from "./refused.ts";
 
 export const DEFAULT_MAX_RETRIES = 4;
 /** A provider that asks for a longer wait than this is reported instead: the user may have better things to do. */
-export const MAX_WAIT_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 
 /** Why a request got no response, and what might be done about it. */
 export interface Setback {
   failure: ModelFailure;
-  /** Of a response that had begun, only a rate limit has this. */
+  /** What the provider said. If the response had begun, this is set only for a rate limit. */
   complaint?: Complaint;
   waitMs?: number;
   maxRetries?: number;
 }
 
-/** The retries of one request. It is sent again only while the model has written nothing, so no call can have run. */
+/** The retry loop of one request. It is sent again only while the model has written nothing, so no call can have run. */
 export class Retries {
   private made = 0;
 
@@ -27,8 +28,43 @@ export class Retries {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Waits for the next try. Gives false at once if none is left. */
-  async *wait({ complaint, waitMs: stated, maxRetries = this.most }: Setback): AsyncGenerator<ModelEvent, boolean> {
+  /** Runs `attempt` until a response ends well, or the failure is final. `attempt` returns a failure in mid-stream. */
+  async *stream(
+    attempt: (watch: OutputWatch) => AsyncGenerator<ModelEvent, Setback | undefined>,
+  ): AsyncGenerator<ModelEvent, void> {
+    const watch = new OutputWatch();
+    while (!this.signal.aborted) {
+      const setback = yield* attempt(watch);
+      if (!setback || this.signal.aborted) return;
+      const { complaint, failure } = setback;
+      // After output it is the run that asks again, from the journal. That must not happen before the wait is over either.
+      const waited = complaint !== undefined && (yield* this.wait(setback));
+      if (this.signal.aborted) return;
+      if (waited && !watch.hadOutput) continue;
+      yield { type: "failure", failure: complaint && !watch.hadOutput ? { ...failure, kind: "unavailable" } : failure };
+      return;
+    }
+  }
+
+  /** Calls `send` until a response begins. Returns it, or the last failure, or undefined after an abort. */
+  async *open<Response extends object>(
+    send: () => Promise<Response | Setback | undefined>,
+  ): AsyncGenerator<ModelEvent, Response | Setback | undefined> {
+    while (!this.signal.aborted) {
+      const outcome = await send();
+      if (!outcome || !("failure" in outcome)) return outcome;
+      if (this.signal.aborted) break;
+      if (outcome.failure.kind !== "unavailable" || !(yield* this.wait(outcome))) return outcome;
+    }
+    return undefined;
+  }
+
+  /** Waits for the next try. Returns false at once if none is left. */
+  private async *wait({
+    complaint,
+    waitMs: stated,
+    maxRetries = this.most,
+  }: Setback): AsyncGenerator<ModelEvent, boolean> {
     if (this.made >= Math.min(this.most, maxRetries)) return false;
     const backoff = complaint && isMinuteQuota(complaint, this.source) ? minuteBackoffMs : backoffMs;
     const waitMs = stated ?? backoff(this.made);
@@ -38,17 +74,16 @@ export class Retries {
     await sleep(this.clock, waitMs, this.signal);
     return true;
   }
+}
 
-  /** After a response that began and failed: gives true to ask again, or else ends the stream with the failure. */
-  async *afterStream(setback: Setback, hadOutput: boolean): AsyncGenerator<ModelEvent, boolean> {
-    const { complaint, failure } = setback;
-    // After output it is the run that asks again, from the journal. It must not do so before the wait is over either.
-    const waited = complaint !== undefined && (yield* this.wait(setback));
-    if (this.signal.aborted) return false;
-    if (waited && !hadOutput) return true;
-    yield { type: "failure", failure: complaint && !hadOutput ? { ...failure, kind: "unavailable" } : failure };
-    return false;
-  }
+/** Adds the wait that the provider asked for. One over the limit makes the failure final, with `cause` as its start. */
+export function withWait(setback: Setback, waitMs: number | undefined, cause: string): Setback {
+  if (waitMs === undefined || waitMs <= MAX_WAIT_MS) return { ...setback, waitMs };
+  const seconds = Math.ceil(waitMs / 1000);
+  const long = seconds < 7200 ? `${Math.ceil(seconds / 60)} min` : `${Math.ceil(seconds / 3600)} h`;
+  const wait = seconds < 600 ? `${seconds} s` : long;
+  const message = `${cause} It asks for a wait of ${wait}, over the limit of ${MAX_WAIT_MS / 1000} s. Try again then, or use another model.`;
+  return { failure: { kind: "unavailable", message }, maxRetries: 0 };
 }
 
 export function isRetryable(status: number, headers: IncomingHttpHeaders): boolean {

@@ -3,7 +3,7 @@ import { digest } from "../core/digest.ts";
 import { messageOf } from "../core/errors.ts";
 import { questionId } from "../core/journal/questions.ts";
 import type { SessionKey } from "../core/store.ts";
-import { proxiedFetch } from "../system/proxied-fetch.ts";
+import { proxiedFetch } from "../system/http/undici.ts";
 import type { Delivery } from "./control/outbox.ts";
 import type { ServerNode } from "./node.ts";
 import type { OpenCalls } from "./runs/job-progress.ts";

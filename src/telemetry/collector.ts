@@ -2,8 +2,8 @@ import { setMaxListeners } from "node:events";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { sleep, systemClock } from "../core/clock.ts";
-import { Transport } from "../providers/http/transport.ts";
 import { backoffMs, requestedWaitMs } from "../providers/retry.ts";
+import { Transport } from "../system/http/transport.ts";
 import type { Destination } from "./settings.ts";
 
 const RETRYABLE = [429, 502, 503, 504];

@@ -2,7 +2,7 @@ import type { Environment } from "../core/environment.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 import { checkHeaders } from "../providers/settings.ts";
-import { proxyFor } from "../system/proxy.ts";
+import { proxyFor } from "../system/http/proxy.ts";
 import { CAPTURE_VARIABLE } from "./conventions.ts";
 import { type Signal, signalsAskedFor } from "./signals.ts";
 

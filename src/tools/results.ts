@@ -1,7 +1,7 @@
 import { isObject } from "../core/json.ts";
 import type { ToolResult } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
-import { bufferOf } from "../workspace/codecs.ts";
+import { bufferOf } from "../workspace/encoding.ts";
 import { imageOf } from "../workspace/images.ts";
 import { OutputBuffer } from "../workspace/sandbox/output-buffer.ts";
 import { isEffect, plainEffect } from "./declared-effects.ts";

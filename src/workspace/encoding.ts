@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { bufferOf, decodeAs, encodeAs } from "./codecs.ts";
-import { guessEncoding, guessUtf16 } from "./guess-encoding.ts";
+import { createRequire } from "node:module";
+import { StringDecoder } from "node:string_decoder";
 
 export interface TextFormat {
-  /** A name that iconv-lite knows, such as `utf-8`, `utf-16le`, `gbk` or `windows-1252`. */
+  /** A name that iconv-lite and ripgrep know, such as `utf-8`, `utf-16le`, `gbk` or `windows-1252`. */
   encoding: string;
   bom: boolean;
 }
@@ -15,68 +15,96 @@ export interface DecodedText extends TextFormat {
 
 export const plainUtf8: TextFormat = { encoding: "utf-8", bom: false };
 
-// UTF-32LE comes first, because its mark begins with that of UTF-16LE.
-const byteOrderMarks = [
-  { encoding: "utf-32le", mark: [0xff, 0xfe, 0, 0] },
-  { encoding: "utf-32be", mark: [0, 0, 0xfe, 0xff] },
-  { encoding: "utf-8", mark: [0xef, 0xbb, 0xbf] },
-  { encoding: "utf-16le", mark: [0xff, 0xfe] },
-  { encoding: "utf-16be", mark: [0xfe, 0xff] },
-  { encoding: "gb18030", mark: [0x84, 0x31, 0x95, 0x33] },
-];
-const sampleBytes = 8192;
+// Loaded on first use: most runs meet only UTF-8, and the detector takes 100 ms to load.
+const iconv = () => createRequire(import.meta.url)("iconv-lite") as typeof import("iconv-lite");
+const chardet = () => (createRequire(import.meta.url)("jschardet") as typeof import("jschardet")).chardet;
+
+/** The encodings that the detector may choose from: its name for each, and ours. */
+const ENCODINGS: Record<string, string> = {
+  ...{ "utf-8": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16", "utf-32": "utf-32" },
+  ...{ "utf-16-le": "utf-16le", "utf-16-be": "utf-16be", "utf-32-le": "utf-32le", "utf-32-be": "utf-32be" },
+  ...{ gb18030: "gbk", big5hkscs: "big5", cp932: "shift_jis", euc_jis_2004: "euc-jp", cp949: "euc-kr" },
+  ...{ cp1250: "windows-1250", cp1251: "windows-1251", cp1252: "windows-1252", cp1253: "windows-1253" },
+  ...{ cp1254: "windows-1254", "koi8-r": "koi8-r", "iso8859-1": "latin1" },
+};
+/** A non-ASCII word, or four accents. With less, the detector takes "déjà" for Russian and "crème" for Czech. */
+const ENOUGH_EVIDENCE = /[\x80-\xff]{3}|^(?:[^\x80-\xff]*[\x80-\xff]){4}/;
+const BINARY_SAMPLE_BYTES = 8192;
+const SAMPLE_BYTES = 256 * 1024;
 
 /** A file's text, or `undefined` if it is binary. Bytes that are invalid in its encoding become U+FFFD. */
 export function decodeText(bytes: Uint8Array): DecodedText | undefined {
   const format = detectFormat(bytes);
-  if (!format) return undefined;
-  const text = decodeAs(bytes, format.encoding);
-  return { ...format, text: format.bom ? text.slice(1) : text };
+  return format && { ...format, text: decode(bytes, format.encoding).slice(format.bom ? 1 : 0) };
 }
 
 /** The bytes of a text, or `undefined` if the encoding lacks one of its characters. */
 export function encodeText(text: string, { encoding, bom }: TextFormat): Uint8Array | undefined {
   if (/\p{Cs}/u.test(text)) return undefined;
   const marked = bom ? `\uFEFF${text}` : text;
-  const bytes = encodeAs(marked, encoding);
+  const bytes = encoding === "utf-8" ? Buffer.from(marked) : iconv().encode(marked, encoding, { addBOM: false });
   // iconv-lite substitutes a question mark without saying so.
-  return encoding.startsWith("utf-") || decodeAs(bytes, encoding) === marked ? bytes : undefined;
+  return encoding.startsWith("utf-") || decode(bytes, encoding) === marked ? bytes : undefined;
 }
 
+/** Decodes a file piece by piece, holding back a character that is split between two pieces. */
+export function pieceDecoder(encoding: string): (bytes: Uint8Array) => string {
+  const decoder = encoding === "utf-8" ? new StringDecoder() : iconv().getDecoder(encoding, { stripBOM: false });
+  return (bytes) => decoder.write(bufferOf(bytes));
+}
+
+export function bufferOf(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+function decode(bytes: Uint8Array, encoding: string): string {
+  const buffer = bufferOf(bytes);
+  return encoding === "utf-8" ? buffer.toString() : iconv().decode(buffer, encoding, { stripBOM: false });
+}
+
+/** `undefined` if the bytes are binary. */
 export function detectFormat(bytes: Uint8Array): TextFormat | undefined {
-  const sample = bytes.subarray(0, sampleBytes);
-  const marked = byteOrderMarks.find(({ mark }) => mark.every((byte, index) => bytes[index] === byte));
-  if (marked) {
-    return decodeAs(sample, marked.encoding).includes("\0") ? undefined : { encoding: marked.encoding, bom: true };
-  }
-  const encoding = unmarkedEncoding(bytes, sample);
-  return encoding ? { encoding, bom: false } : undefined;
+  const start = bytes.subarray(0, BINARY_SAMPLE_BYTES);
+  // The detector is not asked about UTF-8: it takes a coloured log, or a text that starts with "BM", for binary.
+  const encoding = !start.includes(0) && isMostlyUtf8(bytes) ? "utf-8" : detectEncoding(bufferOf(bytes));
+  if (!encoding) return undefined;
+  const text = decode(start, encoding);
+  const bom = text.startsWith("\uFEFF");
+  // A table of small numbers passes for UTF-16, but has no white space.
+  const isBinary = text.includes("\0") || (start.includes(0) && !bom && !/[ \n]/.test(text));
+  return isBinary ? undefined : { encoding, bom };
 }
 
-function unmarkedEncoding(bytes: Uint8Array, sample: Uint8Array): string | undefined {
-  const controls = sample.reduce((count, byte) => count + Number(isBinaryControl(byte)), 0);
-  if (controls > 0) {
-    const wide = bytes.length % 2 === 0 ? guessUtf16(sample) : undefined;
-    if (wide || sample.includes(0)) return wide;
-  }
-  if (isUtf8(bytes)) return "utf-8";
-  if (controls > sample.length / 50) return undefined;
-  return isDamagedUtf8(bytes) ? "utf-8" : guessEncoding(bytes);
+/** Allows a few stray bytes, because reading such a file in another encoding would garble all the rest. */
+function isMostlyUtf8(bytes: Uint8Array): boolean {
+  if (isUtf8(bytes)) return true;
+  const nonAscii = bufferOf(bytes)
+    .toString("utf8", 0, 4 * SAMPLE_BYTES)
+    .replace(/\p{ASCII}+/gu, "");
+  const valid = nonAscii.replaceAll("\uFFFD", "").length;
+  return valid >= 4 && valid >= 0.8 * nonAscii.length;
 }
 
-/** All but bell, backspace, white space, the DOS end-of-file mark and escape, which logs and old text do hold. */
-function isBinaryControl(byte: number): boolean {
-  return byte < 0x20 && !(byte >= 0x07 && byte <= 0x0d) && byte !== 0x1a && byte !== 0x1b;
+function detectEncoding(bytes: Buffer): string | undefined {
+  const sample = sampleOf(bytes);
+  const { encoding } = chardet().detect(Buffer.from(sample, "latin1"), {
+    includeEncodings: Object.keys(ENCODINGS),
+    excludeEncodings: ENOUGH_EVIDENCE.test(sample) ? null : ["cp1250", "cp1251", "cp1253", "cp1254", "koi8-r"],
+    preferSuperset: true,
+    compatNames: false,
+  });
+  const name = ENCODINGS[encoding ?? ""];
+  // The detector names neither the byte order behind a BOM, nor GBK apart from its four-byte extension.
+  if (name === "utf-16" || name === "utf-32") return `${name}${bytes[0] === 0xff ? "le" : "be"}`;
+  return name === "gbk" && /[\x81-\xfe]\d[\x81-\xfe]\d/.test(sample) ? "gb18030" : name;
 }
 
-/** UTF-8 with a few stray bytes, or cut short. Reading it as a legacy encoding would garble every other character. */
-function isDamagedUtf8(bytes: Uint8Array): boolean {
-  const text = bufferOf(bytes).toString("utf8", 0, 1024 * 1024);
-  let [sound, broken] = [0, 0];
-  for (let index = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    if (code === 0xfffd) broken++;
-    else if (code > 0x7f) sound++;
-  }
-  return sound >= 4 && sound >= broken * 4;
+/** What the detector is shown, a byte to a character. ASCII lines are left out, or code would outvote its comments. */
+function sampleOf(bytes: Buffer): string {
+  const start = bytes.toString("latin1", 0, BINARY_SAMPLE_BYTES);
+  // UTF-16, UTF-32 and binary files cannot be split into lines at a byte.
+  if (/^\xff\xfe|^\xfe\xff|\0/.test(start)) return start;
+  const from = Math.max(0, bytes.findIndex((byte) => byte > 0x7f) - 80);
+  const lines = bytes.toString("latin1", from, from + SAMPLE_BYTES).split(/(?<=\n)/);
+  return lines.filter((line) => /[\x80-\xff]/.test(line)).join("");
 }

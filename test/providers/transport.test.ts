@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { describe, expect, test } from "vitest";
 import { createModel } from "../../src/providers/index.ts";
-import { proxyFor } from "../../src/system/proxy.ts";
+import { proxyFor } from "../../src/system/http/proxy.ts";
 import { ask, hear, instantClock, scripted, serve } from "./harness.ts";
 
 const ANSWER = 'data: {"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n';

@@ -64,6 +64,13 @@ describe("writing", () => {
     expect(fs.readFileSync(join(tools.root, "a"))).toEqual(Buffer.concat([bytes, Buffer.from("完")]));
   });
 
+  test("an edit that would respell a character elsewhere in the file is refused", async () => {
+    // "これは日本語です", then 纊 in the rarer of its two Shift-JIS spellings.
+    const bytes = Buffer.from("82b182ea82cd93fa967b8cea82c582b7ed4020610a", "hex");
+    const edit = { path: "a", old_text: "a", new_text: "b" };
+    expect(await toolsOn({ a: bytes }).outcome("edit_file", edit)).toMatch(/not valid shift_jis/);
+  });
+
   test("with any mix of line endings, an edit changes its match and no other byte", () => {
     const text = fc
       .array(fc.constantFrom("a", "$&", "\n", "\r\n", "\rb"), { maxLength: 8 })

@@ -12,7 +12,7 @@ import {
 } from "../complaint.ts";
 import { numberOf, objectOf, stringOf } from "../fields.ts";
 import { perhapsRefused, refusalOf } from "../refused.ts";
-import { isRetryable, MAX_WAIT_MS, requestedWaitMs, type Setback } from "../retry.ts";
+import { isRetryable, requestedWaitMs, type Setback, withWait } from "../retry.ts";
 import { AbnormalStop } from "../stop-reasons.ts";
 
 const NETWORK_FAULT = /fetch failed|cannot connect|ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|terminated|other side closed/i;
@@ -34,7 +34,7 @@ export function setbackOf(error: unknown, model: string, nowMs: number): Setback
   const lead = `${model} answered ${status}`;
   const failure = diagnose(complaint, model, lead, isRetryable(status, headers) ? "unavailable" : "rejected");
   if (failure.kind !== "unavailable") return { failure, complaint };
-  return withWait(failure, complaint, lead, requestedWaitMs(headers, nowMs) ?? complaint.waitMs);
+  return withWait({ failure, complaint }, requestedWaitMs(headers, nowMs) ?? complaint.waitMs, quote(lead, complaint));
 }
 
 /** The response had begun. */
@@ -48,14 +48,8 @@ export function streamSetbackOf(error: unknown, model: string, hadOutput: boolea
   const lead = `The response from ${model} broke off`;
   const futile = withFutileStatus(complaint, hadOutput);
   const failure = diagnose(futile ?? complaint, model, lead, futile ? "rejected" : "interrupted");
-  return isRateLimit(complaint, model) ? withWait(failure, complaint, lead, complaint.waitMs) : { failure };
-}
-
-function withWait(failure: ModelFailure, complaint: Complaint, lead: string, waitMs: number | undefined): Setback {
-  if (waitMs === undefined || waitMs <= MAX_WAIT_MS) return { failure, complaint, waitMs };
-  const wait = `It asks for a wait of ${Math.ceil(waitMs / 1000)} s, over the limit of ${MAX_WAIT_MS / 1000} s.`;
-  const message = `${quote(lead, complaint)} ${wait} Try again then, or use another model.`;
-  return { failure: { kind: "unavailable", message }, maxRetries: 0 };
+  if (!isRateLimit(complaint, model)) return { failure };
+  return withWait({ failure, complaint }, complaint.waitMs, quote(lead, complaint));
 }
 
 /** The SDK throws errors of its own, and passes on a provider's error as it came: an object, or only a string. */

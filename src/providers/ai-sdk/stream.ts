@@ -1,7 +1,8 @@
 import type { Clock } from "../../core/clock.ts";
 import type { ModelEvent, ModelRequest } from "../../core/model.ts";
-import { OutputWatch, withImagesAtFault } from "../refused.ts";
-import { Retries } from "../retry.ts";
+import { unlessAborted } from "../../system/waiting.ts";
+import { type OutputWatch, withImagesAtFault } from "../refused.ts";
+import { Retries, type Setback } from "../retry.ts";
 import { StreamSize } from "../stream-size.ts";
 import { PartDecoder } from "./decode.ts";
 import { setbackOf, streamSetbackOf } from "./failures.ts";
@@ -22,37 +23,41 @@ export interface Exchange {
   warn(warning: Record<string, unknown>): void;
 }
 
-export async function* streamResponse(exchange: Exchange, signal: AbortSignal): AsyncGenerator<ModelEvent, void> {
+export function streamResponse(exchange: Exchange, signal: AbortSignal): AsyncGenerator<ModelEvent, void> {
+  const retries = new Retries(exchange.clock, exchange.maxRetries, exchange.name, signal);
+  return retries.stream((watch) => attempt(exchange, retries, watch, signal));
+}
+
+/** One response. Returns its failure if it broke off after it had begun. */
+async function* attempt(
+  exchange: Exchange,
+  retries: Retries,
+  watch: OutputWatch,
+  signal: AbortSignal,
+): AsyncGenerator<ModelEvent, Setback | undefined> {
   const connection = new AbortController();
   const hangUp = () => connection.abort();
   signal.addEventListener("abort", hangUp);
   let finished: Reader | undefined;
-  const retries = new Retries(exchange.clock, exchange.maxRetries, exchange.name, signal);
-  const watch = new OutputWatch();
   try {
-    for (let asks = !signal.aborted; asks; ) {
-      const reader = yield* begin(exchange, retries, connection.signal);
-      if (!reader) return;
-      // Cancelling wakes a read even if the model ignores its signal.
-      const cancel = () => void reader.cancel().catch(() => {});
-      if (signal.aborted) return cancel();
-      connection.signal.addEventListener("abort", cancel);
-      asks = false;
-      for await (const event of decode(exchange, reader)) {
-        if (signal.aborted) return;
-        if (event.type === "thrown") {
-          cancel();
-          asks = yield* retries.afterStream(
-            streamSetbackOf(event.error, exchange.name, watch.hadOutput),
-            watch.hadOutput,
-          );
-          break;
-        }
-        if (event.type === "stop") finished = reader;
-        yield watch.pass(event);
-        if (signal.aborted) return;
-      }
+    const reader = yield* retries.open(() => open(exchange, connection.signal));
+    if (!reader) return undefined;
+    if ("failure" in reader) {
+      yield { type: "failure", failure: withImagesAtFault(reader.failure, reader.complaint?.status, exchange.request) };
+      return undefined;
     }
+    // Cancelling wakes a read even if the model ignores its signal.
+    const cancel = () => void reader.cancel().catch(() => {});
+    if (signal.aborted) return cancel();
+    connection.signal.addEventListener("abort", cancel);
+    for await (const event of decode(exchange, reader)) {
+      if (signal.aborted) break;
+      if (event.type === "thrown") return streamSetbackOf(event.error, exchange.name, watch.hadOutput);
+      if (event.type === "stop") finished = reader;
+      yield watch.pass(event);
+      if (signal.aborted) break;
+    }
+    return undefined;
   } finally {
     signal.removeEventListener("abort", hangUp);
     if (finished) void drain(finished).then(exchange.clock.after(CLOSING_MS, hangUp));
@@ -60,27 +65,14 @@ export async function* streamResponse(exchange: Exchange, signal: AbortSignal): 
   }
 }
 
-/** Asks until a response begins. */
-async function* begin(
-  exchange: Exchange,
-  retries: Retries,
-  signal: AbortSignal,
-): AsyncGenerator<ModelEvent, Reader | undefined> {
-  const { name, clock, request } = exchange;
-  const aborted = new Promise<undefined>((resolve) => signal.addEventListener("abort", () => resolve(undefined)));
-  while (!signal.aborted) {
-    try {
-      const response = await Promise.race([exchange.open(signal), aborted]);
-      return response && (response.stream as ReadableStream<StreamPart>).getReader();
-    } catch (error) {
-      if (signal.aborted) break;
-      const setback = setbackOf(error, name, clock.now());
-      if (setback.failure.kind === "unavailable" && (yield* retries.wait(setback))) continue;
-      yield { type: "failure", failure: withImagesAtFault(setback.failure, setback.complaint?.status, request) };
-      break;
-    }
+/** Returns undefined as soon as `signal` is aborted, even if the model ignores it. */
+async function open(exchange: Exchange, signal: AbortSignal): Promise<Reader | Setback | undefined> {
+  try {
+    const response = await unlessAborted(Promise.resolve(exchange.open(signal)), signal);
+    return response && (response.stream as ReadableStream<StreamPart>).getReader();
+  } catch (error) {
+    return setbackOf(error, exchange.name, exchange.clock.now());
   }
-  return undefined;
 }
 
 type Decoded = ModelEvent | { type: "thrown"; error: unknown };

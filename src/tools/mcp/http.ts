@@ -7,9 +7,9 @@ import {
 import type { Environment } from "../../core/environment.ts";
 import { isObject } from "../../core/json.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
-import { type ProxiedFetch, proxiedFetch } from "../../system/proxied-fetch.ts";
+import { type ProxiedFetch, proxiedFetch } from "../../system/http/undici.ts";
 import { settlesWithin } from "../../system/waiting.ts";
-import { bufferOf } from "../../workspace/codecs.ts";
+import { bufferOf } from "../../workspace/encoding.ts";
 import { NotSent, SessionExpired } from "./failures.ts";
 import { MCP_LIMITS } from "./limits.ts";
 import type { HttpServer } from "./servers.ts";

@@ -1,13 +1,13 @@
 import { dereference, nestsTooDeep, propertiesOf, requiredOf, typesOf } from "../../core/arguments.ts";
 import { isObject, type Json, type JsonObject } from "../../core/json.ts";
 import { head, plural } from "../../core/text.ts";
+import { flattenSchema } from "../flatten-schema.ts";
 import { MCP_LIMITS } from "./limits.ts";
 
 const TYPES = ["string", "number", "integer", "boolean", "object", "array", "null"];
 const NAMED_SCHEMAS = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
-const COMBINATORS = ["allOf", "anyOf", "oneOf"];
 const INNER_SCHEMAS = [
-  ...[...COMBINATORS, "not", "if", "then", "else", "items", "prefixItems", "contains"],
+  ...["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "contains"],
   ...["additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties"],
 ];
 /** These would change how the validator reads the rest. */
@@ -22,33 +22,22 @@ export function adaptSchema(given: Json | undefined): JsonObject {
   const original = given ?? {};
   if (!isObject(original)) throw new Error("its inputSchema is not an object");
   if (nestsTooDeep(original)) throw new Error("its inputSchema is nested too deeply");
-  const root = flattened(adapted(original) as JsonObject);
+  const root = withoutTopReference(adapted(original) as JsonObject);
   if (![root.type ?? "object"].flat().includes("object")) throw new Error("its inputSchema does not take an object");
 
-  const illegal = requiredOf(root).find((name) => !ARGUMENT_NAME.test(name));
+  const flat = flattenSchema(root).schema;
+  const illegal = requiredOf(flat).find((name) => !ARGUMENT_NAME.test(name));
   if (illegal !== undefined) throw new Error(`providers refuse the name of its argument ${illegal}`);
-  const properties = Object.entries(propertiesOf(root)).filter(([name]) => ARGUMENT_NAME.test(name));
-  const schema = { ...root, type: "object", properties: Object.fromEntries(properties) };
+  const properties = Object.entries(propertiesOf(flat)).filter(([name]) => ARGUMENT_NAME.test(name));
+  const schema = { ...flat, type: "object", properties: Object.fromEntries(properties) };
   if (JSON.stringify(schema).length <= MCP_LIMITS.schemaChars) return schema;
   throw new Error(`its inputSchema is over the limit of ${plural(MCP_LIMITS.schemaChars, "character")}`);
 }
 
-/** Providers refuse a reference or a choice at the top, so the arguments of every branch are offered side by side. */
-function flattened(root: JsonObject): JsonObject {
-  const { $ref, allOf, anyOf, oneOf, not: _not, enum: _enum, ...top } = { ...dereference(root, root), ...root };
-  const branches = (list: Json | undefined) => (Array.isArray(list) ? list.map((one) => dereference(one, root)) : []);
+function withoutTopReference(root: JsonObject): JsonObject {
+  const { $ref, ...top } = { ...dereference(root, root), ...root };
   if (typeof $ref === "string" && !$ref.startsWith("#")) throw new Error("its inputSchema refers to another document");
-  if (!allOf && !anyOf && !oneOf) return top;
-
-  const choices = new Map<string, JsonObject[]>();
-  for (const branch of [...branches(allOf), ...branches(anyOf), ...branches(oneOf)]) {
-    for (const [name, schema] of Object.entries(propertiesOf(branch))) {
-      choices.set(name, [...(choices.get(name) ?? []), schema]);
-    }
-  }
-  const merged = [...choices].map(([name, options]) => [name, options.length > 1 ? { anyOf: options } : options[0]]);
-  const required = [...new Set([top, ...branches(allOf)].flatMap(requiredOf))];
-  return { ...top, properties: { ...Object.fromEntries(merged), ...propertiesOf(top) }, required };
+  return top;
 }
 
 function adapted(node: Json): Json {

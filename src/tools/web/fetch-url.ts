@@ -73,7 +73,7 @@ function redirectTarget(location: string, base: URL): Address {
 async function shown(response: WebResponse, url: URL, notes: string[], conversionMs: number): Promise<Execution> {
   const { status, headers, bytes, cut } = response;
   const contentType = headers["content-type"] ?? "";
-  const page = decodePage(bytes, contentType);
+  const page = await decodePage(bytes, contentType);
   const text = page?.isHtml ? await htmlToText(page.text, url, conversionMs) : page?.text;
   if (status >= 300) throw statusFailure(status, oneLine(text ?? "", ERROR_CHARS));
   if (text === undefined) throw new ToolError(fetchWords.binary(oneLine(mediaType(contentType), 100)));

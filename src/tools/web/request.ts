@@ -1,11 +1,9 @@
-import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
-import { isIP, type Socket } from "node:net";
 import { pipeline, type Readable } from "node:stream";
-import { connect as connectTls } from "node:tls";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { ToolError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import { fetchWords } from "../../core/wording/web.ts";
+import { pinnedRequest } from "../../system/http/undici.ts";
 import { connectionFailure, type DialOptions, dial } from "../../workspace/network/dial.ts";
 import { hostHeader } from "../../workspace/network/host.ts";
 import type { Address } from "./url.ts";
@@ -20,7 +18,7 @@ export interface WebRequest extends Address {
 
 export interface WebResponse {
   status: number;
-  headers: IncomingHttpHeaders;
+  headers: Record<string, string | undefined>;
   /** Where a redirect leads, as the server wrote it. Its body is not read. */
   location?: string;
   /** Decompressed, and at most `maxBytes` long. */
@@ -31,57 +29,43 @@ export interface WebResponse {
 export type RequestOptions = Omit<DialOptions, "protocol"> & { maxBytes: number };
 
 /** One request on a connection of its own. It follows no redirect, and rejects with nothing but ToolErrors. */
-export async function send(asked: WebRequest, options: RequestOptions): Promise<WebResponse> {
-  const socket = await dial(asked.endpoint, { ...options, protocol: asked.url.protocol });
+export async function send(
+  { url, endpoint, headers: given, body }: WebRequest,
+  options: RequestOptions,
+): Promise<WebResponse> {
+  const { signal, maxBytes } = options;
+  const host = hostHeader(endpoint, url.protocol);
+  const headers = { Host: host, "User-Agent": "Legato", "Accept-Encoding": "gzip, br", ...given };
+  const open = () => dial(endpoint, { ...options, protocol: url.protocol });
   try {
-    const message = await responseOn(socket, asked, options.signal);
-    const { statusCode: status = 0, headers } = message;
-    if (REDIRECTS.includes(status) && headers.location) {
-      // Node reads headers as Latin-1, and servers write them as UTF-8.
-      const location = Buffer.from(headers.location, "latin1").toString();
-      return { status, headers, location, bytes: Buffer.alloc(0), cut: false };
-    }
-    return { status, headers, ...(await firstBytes(decompressed(message), options.maxBytes)) };
+    return await pinnedRequest(url, open, { headers, body, signal }, async (response) => {
+      const status = response.statusCode;
+      // Of a repeated header, the first counts.
+      const headers = Object.fromEntries(
+        Object.entries(response.headers).map(([name, value]) => [name, [value].flat()[0]]),
+      );
+      if (REDIRECTS.includes(status) && headers.location) {
+        // Headers are read as Latin-1, and servers write them as UTF-8.
+        const location = Buffer.from(headers.location, "latin1").toString();
+        return { status, headers, location, bytes: Buffer.alloc(0), cut: false };
+      }
+      const isEmpty = status === 204 || headers["content-length"] === "0";
+      const stream = isEmpty ? response.body : decompressed(response.body, headers["content-encoding"]);
+      return { status, headers, ...(await firstBytes(stream, maxBytes)) };
+    });
   } catch (error) {
-    throw error instanceof ToolError ? error : connectionFailure(asked.endpoint, error);
-  } finally {
-    socket.destroy();
+    throw error instanceof ToolError ? error : connectionFailure(endpoint, error);
   }
 }
 
-function responseOn(socket: Socket, { url, endpoint, headers, body }: WebRequest, signal: AbortSignal) {
-  const { host } = endpoint;
-  return new Promise<IncomingMessage>((resolve, reject) => {
-    request({
-      method: body === undefined ? "GET" : "POST",
-      path: `${url.pathname}${url.search}`,
-      headers: {
-        Host: hostHeader(endpoint, url.protocol),
-        "User-Agent": "Legato",
-        "Accept-Encoding": "gzip, br",
-        ...headers,
-      },
-      // The certificate must be for the name, although the connection was made to an address.
-      createConnection: () =>
-        url.protocol === "https:" ? connectTls({ socket, host, servername: isIP(host) ? "" : host }) : socket,
-      signal,
-    })
-      .on("response", resolve)
-      .on("error", reject)
-      .on("close", () => reject(new Error("socket hang up")))
-      .end(body);
-  });
-}
-
-function decompressed(message: IncomingMessage): Readable {
-  const coding = message.headers["content-encoding"]?.trim().toLowerCase() || "identity";
-  const isEmpty = message.statusCode === 204 || message.headers["content-length"] === "0";
-  if (coding === "identity" || isEmpty) return message;
+function decompressed(body: Readable, contentEncoding: string | undefined): Readable {
+  const coding = contentEncoding?.trim().toLowerCase() || "identity";
+  if (coding === "identity") return body;
   if (!["gzip", "x-gzip", "deflate", "br"].includes(coding)) {
     throw new ToolError(fetchWords.unknownCompression(oneLine(coding, 40)));
   }
   // The reader of the last stream hears of any error.
-  return pipeline(message, coding === "br" ? createBrotliDecompress() : createUnzip(), () => {});
+  return pipeline(body, coding === "br" ? createBrotliDecompress() : createUnzip(), () => {});
 }
 
 async function firstBytes(stream: Readable, most: number): Promise<{ bytes: Buffer; cut: boolean }> {

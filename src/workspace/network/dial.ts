@@ -6,12 +6,12 @@ import { denied } from "../../core/refusals.ts";
 import { oneLine } from "../../core/text.ts";
 import { networkWords } from "../../core/wording/web.ts";
 import { authorityOf } from "../../policy/host-names.ts";
-import { proxyFor } from "../../system/proxy.ts";
+import { proxyFor } from "../../system/http/proxy.ts";
+import { openTunnel } from "../../system/http/undici.ts";
 import { unlessAborted } from "../../system/waiting.ts";
 import { addressKind } from "./addresses.ts";
 import type { Endpoint } from "./host.ts";
 import { type Network, systemNetwork } from "./network.ts";
-import { tunnelThrough } from "./upstream.ts";
 
 export type HostAccess = (host: string, port: number) => "listed" | "unlisted" | "denied";
 
@@ -63,9 +63,11 @@ export async function dial(target: Endpoint, options: DialOptions): Promise<Sock
 }
 
 export function connectionFailure(target: Endpoint, error: unknown): ToolError {
-  const { code } = error as NodeJS.ErrnoException;
-  const cause = code === "ENOTFOUND" ? networkWords.noSuchName : oneLine(messageOf(error), 200) || String(code);
-  const transient = code === "EAI_AGAIN" || code === "ECONNRESET";
+  const { code, statusCode = 0 } = error as { code?: string; statusCode?: number };
+  let cause = oneLine(messageOf(error), 200) || String(code);
+  if (code === "ENOTFOUND") cause = networkWords.noSuchName;
+  if (code === "PROXY_REFUSED") cause = networkWords.upstreamRefused(statusCode);
+  const transient = code === "EAI_AGAIN" || code === "ECONNRESET" || code === "UND_ERR_SOCKET";
   return new ToolError(networkWords.unreachable(authorityOf(target), cause), { transient });
 }
 
@@ -107,7 +109,7 @@ async function connectTo(address: string, target: Endpoint, limitMs: number, opt
   signal.addEventListener("abort", abort);
   let socket: Socket | undefined;
   try {
-    if (proxy) return await tunnelThrough(proxy, { host: address, port: target.port }, attempt.signal);
+    if (proxy) return await openTunnel(proxy, authorityOf({ host: address, port: target.port }), attempt.signal);
     // Whoever uses the socket hears of a failure by its closing.
     socket = network.connect(address, target.port).on("error", () => {});
     await once(socket, "connect", { signal: attempt.signal });

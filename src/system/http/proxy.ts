@@ -1,6 +1,6 @@
 import { BlockList, isIP } from "node:net";
-import type { Environment } from "../core/environment.ts";
-import { LegatoError } from "../core/errors.ts";
+import type { Environment } from "../../core/environment.ts";
+import { LegatoError } from "../../core/errors.ts";
 
 /** The proxy that the environment names for this address, if any. Loopback is always reached directly. */
 export function proxyFor(target: URL, env: Environment): URL | undefined {

@@ -1,11 +1,14 @@
 import type { Agent, ClientRequest, IncomingMessage, RequestOptions } from "node:http";
-import { bareHost, proxyHeaders } from "../../system/proxy.ts";
+import { bareHost, proxyHeaders } from "./proxy.ts";
 import { HttpResponse } from "./response.ts";
-import type { TunnelOptions } from "./tunnel.ts";
+import { openTunnel } from "./undici.ts";
 
 const CONNECT_LIMIT_MS = 10_000;
 /** `timeout` closes only idle sockets. A silent response is the caller's to time out. */
 const POOL = { keepAlive: true, noDelay: true, timeout: 60_000 };
+
+/** Node hands an agent every option of a request except its `signal`, so the signal travels under another name. */
+type TunnelOptions = RequestOptions & { tunnelSignal: AbortSignal; servername?: string };
 
 interface Route {
   request(options: RequestOptions): ClientRequest;
@@ -14,7 +17,10 @@ interface Route {
   hop: URL;
 }
 
-/** Asks one address over kept-alive connections. It follows no redirects, which could carry the key elsewhere. */
+/**
+ * Sends requests to one URL over kept-alive connections. It follows no redirects, which could carry the key elsewhere.
+ * It uses `node:http` because every run starts here, and loading undici would delay the first request by 50 ms or more.
+ */
 export class Transport {
   private route: Promise<Route> | undefined;
 
@@ -54,9 +60,19 @@ export class Transport {
     const { target, proxy } = this;
     const hop = proxy && target.protocol === "http:" ? proxy : target;
     const { request, Agent } = hop.protocol === "https:" ? await import("node:https") : await import("node:http");
-    if (!proxy || hop === proxy) return { request, hop, agent: new Agent(POOL) };
-    const { TunnelAgent } = await import("./tunnel.ts");
-    return { request, hop, agent: new TunnelAgent(target, proxy, POOL) };
+    const agent = new Agent(POOL);
+    if (proxy && hop !== proxy) {
+      // Through a tunnel, the proxy sees neither the key nor the conversation.
+      const tls = await import("node:tls");
+      agent.createConnection = (options, done) => {
+        const { tunnelSignal, servername } = options as TunnelOptions;
+        openTunnel(proxy, `${target.hostname}:${target.port || 443}`, tunnelSignal)
+          .then((socket) => tls.connect({ socket, host: bareHost(target), servername }))
+          .then((socket) => done?.(null, socket), done as (error: Error) => void);
+        return undefined;
+      };
+    }
+    return { request, hop, agent };
   }
 
   /** Gives undefined if a pooled connection turns out to have been closed by the server while it lay idle. */
