@@ -3,7 +3,7 @@ import type { FileChange } from "../core/workspace.ts";
 import { findCall, type PlacedCall } from "../trace/index.ts";
 import type { Trace, TraceCall } from "../trace/model.ts";
 import type { Revision } from "./history.ts";
-import { Outline } from "./outline.ts";
+import { PartialTrace } from "./partial-trace.ts";
 
 const MOST_READINGS = 50;
 
@@ -41,7 +41,7 @@ export type Author = { session: string; at: number; change: FileChange; movedFro
 
 /** Finds who made a revision. */
 export class Authors {
-  private readonly outlines = new Map<string, Outline>();
+  private readonly traces = new Map<string, PartialTrace>();
 
   constructor(
     private readonly store: Store,
@@ -51,10 +51,10 @@ export class Authors {
   /** Nothing if the change was never made. `isOnDisk` decides for a call that was interrupted. */
   async of(revision: Revision, isOnDisk: boolean): Promise<Author | undefined> {
     const { session, seq, at, change, movedFrom, acceptedBy } = revision;
-    const outline = this.outlineOf(session);
+    const partial = this.traceOf(session);
     // Only the revisions that a call's own record holds say in which round to look.
     const isCallsOwn = revision.call !== undefined && acceptedBy === undefined;
-    const trace = await (isCallsOwn ? outline.around(seq) : outline.whole());
+    const trace = await (isCallsOwn ? partial.around(seq) : partial.whole());
     const common = { session, at, change, movedFrom };
     if (revision.call === undefined) {
       if (acceptedBy !== undefined) return { ...common, kind: "accepted", by: acceptedBy };
@@ -80,11 +80,11 @@ export class Authors {
     return { ...common, kind: "call", ...facts, ...readBefore(trace, placed, movedFrom ?? change.path) };
   }
 
-  private outlineOf(session: string): Outline {
+  private traceOf(session: string): PartialTrace {
     const info = this.sessions.find((candidate) => candidate.session === session) as SessionInfo;
-    const outline = this.outlines.get(session) ?? new Outline(this.store, info);
-    this.outlines.set(session, outline);
-    return outline;
+    const partial = this.traces.get(session) ?? new PartialTrace(this.store, info);
+    this.traces.set(session, partial);
+    return partial;
   }
 }
 

@@ -4,7 +4,7 @@ import type { Store } from "../core/store.ts";
 import { oneLine, plural } from "../core/text.ts";
 import { type Entry, sameEntry } from "../core/workspace.ts";
 import { isSensitive } from "../policy/sensitive.ts";
-import type { Discretion } from "../trace/index.ts";
+import type { Masking } from "../trace/index.ts";
 import { blobIfAny } from "../trace/reading.ts";
 import { type Author, Authors } from "./authors.ts";
 import { History, type Revision } from "./history.ts";
@@ -14,7 +14,7 @@ export type { Author, Reading } from "./authors.ts";
 
 const MOST_VERSIONS = 2000;
 
-export interface BlameQuestion extends Discretion {
+export interface BlameQuestion extends Masking {
   tenant: string;
   /** The workspace's id. */
   workspace: string;

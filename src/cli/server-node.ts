@@ -19,8 +19,8 @@ import { withTelemetry } from "../telemetry/index.ts";
 import { type SearchBackend, searchBackends } from "../tools/web/search-backends.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
-import { storageOf } from "./jobs.ts";
 import type { StoreFlags } from "./place.ts";
+import { storageOf } from "./server-storage.ts";
 import { modelOf, type Settings, settingsOf } from "./settings.ts";
 import { toolSourcesOf } from "./tool-sources.ts";
 

@@ -1,11 +1,11 @@
 import { LegatoError } from "../core/errors.ts";
 import { type Lease, type NewRecord, type SessionKey, TOMBSTONE } from "../core/store.ts";
-import { arrange, contentsLock, saveContents } from "./contents.ts";
+import { hasManyBlobs, saveAgainIfReclaimed, saveBlobsFirst } from "./blob-batches.ts";
+import { contentsLock, rowsByTable, saveContents } from "./contents.ts";
 import { type Driver, insertRows, type Sql } from "./driver.ts";
 import { type Draft, detach, type Sealed, seal, unfit } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { ledgerChanges, writeLedger } from "./ledger.ts";
-import { hasManyBlobs, saveAgainIfReclaimed, saveAhead } from "./many-blobs.ts";
 import { OF_SESSION } from "./sessions.ts";
 import { removeShown } from "./shown-text.ts";
 
@@ -18,9 +18,9 @@ export async function append(
 ): Promise<void> {
   if (records.some(({ type }) => type === TOMBSTONE)) throw unfit(TOMBSTONE, "only an erasure writes one");
   // Bodies are hashed and cut before the transaction, so that other writers do not wait for it.
-  const ahead = hasManyBlobs(records) ? await saveAhead(driver, leases, lease, records) : undefined;
+  const ahead = hasManyBlobs(records) ? await saveBlobsFirst(driver, leases, lease, records) : undefined;
   const { drafts, contents, blobs } = detach(records, ahead);
-  const bodies = arrange(contents, blobs);
+  const bodies = rowsByTable(contents, blobs);
   const ledger = ledgerChanges(records);
   return driver.transaction("durable", async (sql) => {
     if (ahead || contents.size + blobs.size > 0) await sql.lock(contentsLock(lease.tenant), "shared");

@@ -59,10 +59,10 @@ export class ChainCheck {
   }
 
   add(row: RecordRow): void {
-    this.lose(row.seq - 1, "missing");
+    this.markLost(row.seq - 1, "missing");
     const envelope = this.open(row);
     if (!envelope) {
-      this.lose(row.seq, "altered");
+      this.markLost(row.seq, "altered");
       return;
     }
     this.settle(envelope.prev);
@@ -71,7 +71,7 @@ export class ChainCheck {
   }
 
   /** Gives up on every record up to `lastSeq` that has not been seen. */
-  lose(lastSeq: number, fault: Damage["fault"]): void {
+  markLost(lastSeq: number, fault: Damage["fault"]): void {
     if (lastSeq <= this.seq) return;
     this.settle(undefined);
     const first = this.seq + 1;

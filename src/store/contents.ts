@@ -3,7 +3,7 @@ import { digest } from "../core/digest.ts";
 import { inTurns } from "../core/pacing.ts";
 import type { Blobs } from "../core/workspace.ts";
 import { BYTE_TABLES, type ByteTable, fetchByHash, saveByHash } from "./by-hash.ts";
-import { cut, hashesIn, LONGEST_PIECE, parseOutline } from "./cutting.ts";
+import { hashesIn, LONGEST_PIECE, parseOutline, splitBlob } from "./chunking.ts";
 import { type Driver, damagedStore, type Transaction } from "./driver.ts";
 
 /** Appends share this lock and `reclaim` takes it alone, so content never goes just as a record starts to use it. */
@@ -12,7 +12,7 @@ export const contentsLock = (tenant: string) => `contents ${tenant}`;
 type Fetched = Uint8Array | "missing" | "altered";
 
 /** A record's content stays whole, so that one join reads it with its record. */
-export function arrange(contents: Blobs, blobs: Blobs): Record<ByteTable, Blobs> {
+export function rowsByTable(contents: Blobs, blobs: Blobs): Record<ByteTable, Blobs> {
   const rows: Record<ByteTable, Blobs> = {
     legato_contents: new Map(contents),
     legato_outlines: new Map(),
@@ -20,7 +20,7 @@ export function arrange(contents: Blobs, blobs: Blobs): Record<ByteTable, Blobs>
   };
   for (const [hash, bytes] of blobs) {
     if (bytes.length <= LONGEST_PIECE) rows.legato_contents.set(hash, bytes);
-    else rows.legato_outlines.set(hash, cut(bytes, rows.legato_pieces));
+    else rows.legato_outlines.set(hash, splitBlob(bytes, rows.legato_pieces));
   }
   return rows;
 }

@@ -59,8 +59,8 @@ export interface Driver extends Pick<Sql, "all"> {
   releasePages?(mostPages: number): Promise<boolean>;
   /** If the error was a full disk, gives back the room that the log took, and resolves to true. */
   recoverRoom?(error: unknown): Promise<boolean>;
-  /** Writes the files afresh, since a deleted row stays readable in them until its space is used again. */
-  rewrite(): Promise<void>;
+  /** Writes at least these tables' files afresh, since a deleted row stays readable until its space is used again. */
+  rewrite(tables: readonly string[]): Promise<void>;
   diskBytes(): Promise<number>;
   close(): Promise<void>;
 }
@@ -78,6 +78,10 @@ export async function insertRows(sql: Sql, into: string, rows: Value[][], onConf
     await sql.run(`INSERT INTO ${into} VALUES ${marks} ${onConflict}`, ...([] as Value[]).concat(...batch));
     start += count;
   }
+}
+
+export async function tableNames(sql: Pick<Sql, "all">, dialect: Dialect): Promise<string[]> {
+  return (await sql.all<{ name: string }>(dialect.listTables)).map(({ name }) => name);
 }
 
 export function damagedStore(place: Place, finding: string, cause?: unknown): LegatoError {

@@ -3,26 +3,29 @@ import { type Erasure, TOMBSTONE } from "../core/store.ts";
 import { insertRecords } from "./append.ts";
 import { removeCheckpoint } from "./checkpoints.ts";
 import { contentsLock } from "./contents.ts";
-import type { Driver, Sql, Transaction } from "./driver.ts";
+import type { Sql, Transaction } from "./driver.ts";
 import { detach, seal } from "./envelope.ts";
+import type { OpenStore } from "./extension.ts";
+import { inStepsThatFit, shrink } from "./full-disk.ts";
 import { freeUnused, type Removed, removeUnused } from "./garbage.ts";
 import { findHead } from "./head.ts";
-import type { Leases, LockedSession } from "./leases.ts";
+import type { LockedSession } from "./leases.ts";
 import { removeTexts } from "./ledger.ts";
-import { inAvailableRoom, shrink } from "./little-room.ts";
-import { jobsLock, removeJob, removeMentions } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 import { removeShown } from "./shown-text.ts";
+
+const CONTENT_TABLES = ["legato_contents", "legato_pieces", "legato_checkpoints", "legato_shown", "legato_ledger"];
 
 /**
  * One transaction, so that a crash leaves neither a tombstone over live content nor lost content without one. On a disk
  * too full for that, the tombstones come first, and repeating the erasure finishes it.
  */
-export async function erase(driver: Driver, leases: Leases, erasure: Erasure) {
+export async function erase(store: OpenStore, erasure: Erasure) {
+  const { driver, extension } = store;
   const { tenant } = erasure;
   const afterTombstones = <Result>(work: (sql: Transaction) => Promise<Result>) =>
     driver.transaction("durable", async (sql) => {
-      await addTombstones(sql, leases, erasure);
+      await addTombstones(sql, store, erasure);
       return work(sql);
     });
   let removed: Removed | undefined;
@@ -38,13 +41,13 @@ export async function erase(driver: Driver, leases: Leases, erasure: Erasure) {
   }
   try {
     if (!removed) {
-      await inAvailableRoom(driver, (most) => afterTombstones((sql) => detachContents(sql, erasure, most)));
+      await inStepsThatFit(driver, (most) => afterTombstones((sql) => detachContents(sql, erasure, most)));
       removed = await freeUnused(driver, tenant);
     }
     if (erasure.rewrite) {
       // The rewrite needs room for a second copy of what is left.
       await shrink(driver);
-      await driver.rewrite();
+      await driver.rewrite([...CONTENT_TABLES, ...(extension?.contentTables ?? [])]);
     }
   } catch (error) {
     if (!(error instanceof LegatoError)) throw error;
@@ -56,21 +59,24 @@ export async function erase(driver: Driver, leases: Leases, erasure: Erasure) {
   return removed;
 }
 
-async function addTombstones(sql: Transaction, leases: Leases, { tenant, time, actor, sessions }: Erasure) {
+async function addTombstones(
+  sql: Transaction,
+  { leases, extension }: OpenStore,
+  { tenant, time, actor, sessions }: Erasure,
+) {
   await sql.lock(contentsLock(tenant), "exclusive");
-  await sql.lock(jobsLock(tenant), "exclusive");
+  await extension?.lock(sql, tenant);
   for (const { session, facts } of sessions) {
     const row = await leases.lockFree(sql, { tenant, session });
     if (!(await findHead(sql, row))?.isErased) await addTombstone(sql, row, { time, actor, facts });
     await removeCheckpoint(sql, row);
     await removeShown(sql, row);
     await removeTexts(sql, row);
-    await removeJob(sql, row);
-    await removeMentions(sql, row);
+    await extension?.eraseSession(sql, row);
   }
 }
 
-/** Parts at most so many records from their contents and blobs. True once none is left. */
+/** Unlinks at most `most` records from their contents and blobs. True once none is left. */
 async function detachContents(sql: Sql, { tenant, sessions }: Erasure, most: number): Promise<boolean> {
   const limit = Math.min(most, Number.MAX_SAFE_INTEGER);
   let changed = 0;

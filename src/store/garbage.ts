@@ -3,13 +3,12 @@ import type { SessionKey, StoreSize } from "../core/store.ts";
 import { BYTE_TABLES, type ByteTable } from "./by-hash.ts";
 import { contentsLock, unusedPieces } from "./contents.ts";
 import type { Driver, Sql, Transaction } from "./driver.ts";
-import type { Leases } from "./leases.ts";
+import type { OpenStore } from "./extension.ts";
+import { inStepsThatFit, shrink } from "./full-disk.ts";
 import { removeExpired, removeSessionGrants } from "./ledger.ts";
-import { inAvailableRoom, shrink } from "./little-room.ts";
-import { checkNoJob, jobsLock, removeJob } from "./server-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 
-/** In the order in which they are emptied. Once its first record is gone, no session can pass for a whole one. */
+/** In the order in which they are emptied. The first record goes first, so a partly deleted session reads as damaged. */
 const SESSION_TABLES = {
   legato_checkpoints: "part",
   legato_shown: "place",
@@ -23,10 +22,11 @@ export interface Removed {
 }
 
 /** One transaction, unless the disk is too full for that. */
-export async function deleteSession(driver: Driver, leases: Leases, key: SessionKey): Promise<{ records: number }> {
+export async function deleteSession(store: OpenStore, key: SessionKey): Promise<{ records: number }> {
+  const { driver } = store;
   let records = 0;
-  await inAvailableRoom(driver, async (most) => {
-    const step = await driver.transaction("durable", (sql) => deleteRows(sql, leases, key, most));
+  await inStepsThatFit(driver, async (most) => {
+    const step = await driver.transaction("durable", (sql) => deleteRows(sql, store, key, most));
     records += step.records;
     return step.isDone;
   }).catch((error) => {
@@ -37,10 +37,10 @@ export async function deleteSession(driver: Driver, leases: Leases, key: Session
   return { records };
 }
 
-async function deleteRows(sql: Transaction, leases: Leases, key: SessionKey, most: number) {
-  await sql.lock(jobsLock(key.tenant), "exclusive");
+async function deleteRows(sql: Transaction, { leases, extension }: OpenStore, key: SessionKey, most: number) {
+  await extension?.lock(sql, key.tenant);
   const { fence } = await leases.lockFree(sql, key);
-  await checkNoJob(sql, key);
+  await extension?.checkDeletable(sql, key);
   const ofSession = [key.tenant, key.session];
   let records = 0;
   for (const [table, order] of Object.entries(SESSION_TABLES)) {
@@ -52,7 +52,7 @@ async function deleteRows(sql: Transaction, leases: Leases, key: SessionKey, mos
     if (table === "legato_records") records = deleted;
     if (deleted === most) return { records, isDone: false };
   }
-  await removeJob(sql, key);
+  await extension?.deleteSession(sql, key);
   await removeSessionGrants(sql, key);
   await sql.run(`DELETE FROM legato_sessions WHERE ${OF_SESSION}`, ...ofSession);
   // If the name is used again, its fences start above those that old writers may still carry.
@@ -70,7 +70,7 @@ export async function reclaim(driver: Driver, tenant: string, now: number): Prom
 /** Removes the contents that no record uses, and gives their space back. */
 export async function freeUnused(driver: Driver, tenant: string): Promise<Removed> {
   const total = { contents: 0, bytes: 0 };
-  await inAvailableRoom(driver, async (most) => {
+  await inStepsThatFit(driver, async (most) => {
     const { contents, bytes, rows } = await driver.transaction("durable", async (sql) => {
       await sql.lock(contentsLock(tenant), "exclusive");
       return removeUnused(sql, tenant, most);

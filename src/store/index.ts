@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Store } from "../core/store.ts";
+import type { StoreExtension } from "./extension.ts";
 import { DEFAULT_LEASE_MS, type LeaseOptions } from "./leases.ts";
 import { openPostgres } from "./postgres.ts";
 import { type Storage, sqlStore } from "./sql-store.ts";
@@ -28,10 +29,15 @@ export function postgresStore(url: string, options: PostgresOptions = {}): Store
   return openStorage({ url }, options).store;
 }
 
-/** Either store, with the connection that the server keeps its own tables through. */
-export function openStorage(place: { path: string } | { url: string }, options: PostgresOptions = {}): Storage {
+/** Either store, with the connection that an extension keeps its own tables through. */
+export function openStorage(
+  place: { path: string } | { url: string },
+  options: PostgresOptions = {},
+  extension?: StoreExtension,
+): Storage {
   const { maxConnections = 10, timeoutMs = DEFAULT_TIMEOUT_MS, leaseMs = DEFAULT_LEASE_MS } = options;
-  if ("url" in place) return sqlStore(() => openPostgres(place.url, { maxConnections, timeoutMs, leaseMs }), options);
+  if ("url" in place)
+    return sqlStore(() => openPostgres(place.url, { maxConnections, timeoutMs, leaseMs }), options, extension);
   const file = place.path === IN_MEMORY ? place.path : resolve(place.path);
-  return sqlStore(() => openSqlite(file, timeoutMs), options);
+  return sqlStore(() => openSqlite(file, timeoutMs), options, extension);
 }

@@ -9,6 +9,7 @@ import {
   damagedStore,
   type Place,
   type Transaction,
+  tableNames,
   unavailableStore,
   type Value,
 } from "./driver.ts";
@@ -100,10 +101,9 @@ class PostgresDriver implements Driver {
   }
 
   /** Autovacuum makes the space reusable. */
-  async rewrite(): Promise<void> {
-    for (const table of ["contents", "pieces", "checkpoints", "shown", "ledger", "jobs", "inbox", "undelivered"].map(
-      (name) => `legato_${name}`,
-    )) {
+  async rewrite(tables: readonly string[]): Promise<void> {
+    const present = await tableNames(this, this.dialect);
+    for (const table of tables.filter((name) => present.includes(name))) {
       const fileOf = async () =>
         (await this.all<{ file: string }>(`SELECT pg_relation_filepath('${table}') AS file`))[0]?.file;
       const before = await fileOf();

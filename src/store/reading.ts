@@ -93,12 +93,12 @@ export async function* walk(
     const rows = await orUnreadable(fetchFitting(driver, key, from, headSeq, pageRecords));
     if (rows === "unreadable") {
       // One bad page of the file fails the whole query, so go record by record until past it.
-      if (pageRecords === 1) check.lose(from + 1, "unreadable");
+      if (pageRecords === 1) check.markLost(from + 1, "unreadable");
       pageRecords = 1;
       continue;
     }
     for (const row of rows) if (row.seq > check.seq && row.seq <= headSeq) check.add(row);
-    if (check.seq === from) check.lose(headSeq, "missing");
+    if (check.seq === from) check.markLost(headSeq, "missing");
     pageRecords = Math.min(pageRecords * 2, PAGE_RECORDS);
     if (check.seq < headSeq) yield check.take();
   }

@@ -8,6 +8,7 @@ import { readBlob, readBlobs } from "./contents.ts";
 import { type Database, databaseOver } from "./database.ts";
 import type { Driver } from "./driver.ts";
 import { erase } from "./erasure.ts";
+import type { OpenStore, StoreExtension } from "./extension.ts";
 import { migrate } from "./format.ts";
 import { deleteSession, reclaim, size } from "./garbage.ts";
 import { inspect, inspectPages } from "./inspection.ts";
@@ -27,18 +28,17 @@ export interface Storage {
   database: Database;
 }
 
-interface Opened {
-  driver: Driver;
-  leases: Leases;
-}
-
 /** The store, over either driver. It opens on first use, and tries again on the next if that fails. */
-export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOptions): Storage {
-  let opening: Promise<Opened> | undefined;
+export function sqlStore(
+  openDriver: () => Promise<Driver>,
+  options: LeaseOptions,
+  extension?: StoreExtension,
+): Storage {
+  let opening: Promise<OpenStore> | undefined;
   let closing: Promise<void> | undefined;
   const running = new Set<Promise<unknown>>();
 
-  async function open(): Promise<Opened> {
+  async function open(): Promise<OpenStore> {
     const driver = await openDriver();
     try {
       await migrate(driver);
@@ -46,10 +46,10 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
       await driver.close();
       throw error;
     }
-    return { driver, leases: new Leases(driver, options) };
+    return { driver, leases: new Leases(driver, options), extension };
   }
 
-  async function use<T>(names: (string | undefined)[], work: (opened: Opened) => Promise<T>): Promise<T> {
+  async function use<T>(names: (string | undefined)[], work: (opened: OpenStore) => Promise<T>): Promise<T> {
     if (closing) throw new LegatoError("store-unavailable", "The store has been closed. Open a new one.");
     for (const name of names) if (name !== undefined) checkName(name);
     opening ??= open().catch((error: unknown) => {
@@ -121,12 +121,11 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
     lockWorkspace: (lease, id) => use([id], ({ driver, leases }) => lockWorkspace(driver, leases, lease, id)),
     unlockWorkspace: (lease, id) => use([id], ({ driver }) => unlockWorkspace(driver, lease, id)),
 
-    deleteSession: (key) =>
-      use(namesOf(key), ({ driver, leases }) => deleteSession(driver, leases, key)).finally(() => memory.take(key)),
+    deleteSession: (key) => use(namesOf(key), (opened) => deleteSession(opened, key)).finally(() => memory.take(key)),
     reclaim: (tenant) => use([tenant], ({ driver, leases }) => reclaim(driver, tenant, leases.clock.now())),
     erase: (erasure) =>
-      use([erasure.tenant, ...erasure.sessions.map(({ session }) => session)], ({ driver, leases }) =>
-        erase(driver, leases, erasure),
+      use([erasure.tenant, ...erasure.sessions.map(({ session }) => session)], (opened) =>
+        erase(opened, erasure),
       ).finally(() => {
         for (const { session } of erasure.sessions) memory.take({ tenant: erasure.tenant, session });
       }),
@@ -134,7 +133,7 @@ export function sqlStore(openDriver: () => Promise<Driver>, options: LeaseOption
 
     close: () => (closing ??= close()),
   };
-  return { store, database: databaseOver((work) => use([], ({ driver }) => work(driver))) };
+  return { store, database: databaseOver((work) => use([], ({ driver }) => work(driver)), extension) };
 }
 
 const namesOf = ({ tenant, session }: SessionKey) => [tenant, session];

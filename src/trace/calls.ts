@@ -2,9 +2,9 @@ import { targetOf } from "../core/arguments.ts";
 import { exitOf } from "../core/ending.ts";
 import { isTouch } from "../core/workspace.ts";
 import type { TraceCall, TraceRound, TraceVerdict } from "./model.ts";
-import type { Remains } from "./reading.ts";
+import type { ErasableRecord } from "./reading.ts";
 
-export type CallRecord = Remains<
+export type CallRecord = ErasableRecord<
   | "call.received"
   | "call.decided"
   | "approval.requested"
@@ -71,14 +71,17 @@ export function foldCall(call: TraceCall, record: CallRecord, round: TraceRound)
   }
 }
 
-function answer(call: TraceCall, { facts: { decision, scope }, content, actor, time }: Remains<"approval.answered">) {
+function answer(
+  call: TraceCall,
+  { facts: { decision, scope }, content, actor, time }: ErasableRecord<"approval.answered">,
+) {
   const verdict = call.verdicts.findLast(({ question }) => question);
   const edited = content?.args ? true : undefined;
   verdict?.question?.answers.push({ by: actor, at: time, decision, scope, note: content?.note, edited });
   if (verdict && decision === "deny") verdict.decision = "deny";
 }
 
-function decide(call: TraceCall, { facts, time }: Remains<"call.decided">): void {
+function decide(call: TraceCall, { facts, time }: ErasableRecord<"call.decided">): void {
   const { decision, rule, by, paths } = facts;
   const last = call.verdicts.at(-1);
   call.version = facts.version;
@@ -97,7 +100,7 @@ function decide(call: TraceCall, { facts, time }: Remains<"call.decided">): void
   }
 }
 
-function settle(call: TraceCall, { facts, content, time }: Remains<"call.settled">): void {
+function settle(call: TraceCall, { facts, content, time }: ErasableRecord<"call.settled">): void {
   call.tool = facts.tool;
   Object.assign(call, { outcome: facts.outcome }, exitOf(facts));
   call.settledAt = time;

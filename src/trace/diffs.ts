@@ -9,7 +9,7 @@ import type { Diffs, FileDiff } from "./model.ts";
 export const DIFF_LIMITS = { files: 100, bytes: 8_000_000 };
 
 /** What must not be shown of stored files. By default: files that hold secrets by convention, and known key formats. */
-export interface Discretion {
+export interface Masking {
   isHidden?(path: string): boolean;
   secrets?: Secrets;
   /** What a command changed at these paths is summed up. */
@@ -21,7 +21,7 @@ export async function diffOf(
   blobOf: (hash: string) => Promise<Uint8Array | undefined>,
   changes: FileChange[],
   always: ReadonlySet<string>,
-  { isHidden = isSensitive, secrets = new Secrets({}), ignored }: Discretion = {},
+  { isHidden = isSensitive, secrets = new Secrets({}), ignored }: Masking = {},
 ): Promise<Diffs> {
   // By hash, so that moving a secret to a harmless name does not show it.
   const hidden = new Set(

@@ -1,7 +1,7 @@
 import type { Facts } from "../core/journal/records.ts";
 import { type CallRecord, foldCall, newCall } from "./calls.ts";
-import type { Happening, TraceCall, TraceEvent, TraceRound, TraceRun } from "./model.ts";
-import type { Remains } from "./reading.ts";
+import type { TraceCall, TraceEvent, TraceEventData, TraceRound, TraceRun } from "./model.ts";
+import type { ErasableRecord } from "./reading.ts";
 import { totalsOf } from "./totals.ts";
 
 /** These cuts are made by whoever finds a run left open. */
@@ -21,7 +21,7 @@ export class TraceFold {
   /** No process is running the last run: it has ended, is parked, or has been found to have crashed. */
   private idle = false;
 
-  add(record: Remains): void {
+  add(record: ErasableRecord): void {
     switch (record.type) {
       case "epoch.started":
         this.epoch = record.facts;
@@ -74,7 +74,7 @@ export class TraceFold {
     }
   }
 
-  private addEvent(record: Remains): void {
+  private addEvent(record: ErasableRecord): void {
     switch (record.type) {
       case "summary.attempted":
         this.active(record);
@@ -140,7 +140,7 @@ export class TraceFold {
     }
   }
 
-  private resume(record: Remains<"run.resumed">): void {
+  private resume(record: ErasableRecord<"run.resumed">): void {
     const run = this.run(record, record.facts.run);
     if (run.rounds.at(-1)?.error?.code !== "suspended") this.noteCrash(record);
     if (run.status !== "unfinished" && run.answer !== undefined)
@@ -157,7 +157,7 @@ export class TraceFold {
     this.idle = false;
   }
 
-  private endRun(record: Remains<"run.ended">): void {
+  private endRun(record: ErasableRecord<"run.ended">): void {
     const { facts, content } = record;
     const run = this.run(record, facts.run);
     // A run that was really cancelled says so in its error.
@@ -168,7 +168,7 @@ export class TraceFold {
     this.idle = true;
   }
 
-  private endRound(record: Remains<"round.ended">): void {
+  private endRound(record: ErasableRecord<"round.ended">): void {
     const { stop, usage, cost = null } = record.facts;
     const run = this.run(record);
     // The end of a crashed round is recorded by a successor, perhaps days later.
@@ -201,27 +201,27 @@ export class TraceFold {
     foldCall(call, record, round);
   }
 
-  private noteCrash(record: Remains): void {
+  private noteCrash(record: ErasableRecord): void {
     if (!this.idle) this.note({ ...record, actor: "legato", time: this.run(record).lastAt }, { kind: "crash" });
     this.idle = true;
   }
 
-  private note(record: Remains, happening: Happening): void {
+  private note(record: ErasableRecord, data: TraceEventData): void {
     const { seq, time, actor } = record;
-    this.run(record).events.push({ ...happening, seq, at: time, actor, afterRound: this.lastRound });
+    this.run(record).events.push({ ...data, seq, at: time, actor, afterRound: this.lastRound });
   }
 
   private lastEvent<Kind extends TraceEvent["kind"]>(kind: Kind) {
     return this.runs.at(-1)?.events.findLast((event): event is TraceEvent & { kind: Kind } => event.kind === kind);
   }
 
-  private active(record: Remains): TraceRun {
+  private active(record: ErasableRecord): TraceRun {
     const run = this.run(record);
     if (!this.idle) run.lastAt = Math.max(run.lastAt, record.time);
     return run;
   }
 
-  private run({ time }: Remains, number?: number): TraceRun {
+  private run({ time }: ErasableRecord, number?: number): TraceRun {
     const last = this.runs.at(-1);
     if (last && last.run >= (number ?? 0)) return last;
     const run: TraceRun = {
@@ -233,7 +233,7 @@ export class TraceFold {
     return run;
   }
 
-  private round(record: Remains, number: number): TraceRound {
+  private round(record: ErasableRecord, number: number): TraceRound {
     const current = this.runs.at(-1);
     // Only a new run starts a round after a run is done, so that run's first record is lost.
     if (current?.status === "done" && number > this.lastRound) this.run(record, current.run + 1);

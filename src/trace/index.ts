@@ -2,14 +2,14 @@ import { LegatoError } from "../core/errors.ts";
 import { alwaysShown } from "../core/generated.ts";
 import type { Damage, SessionInfo, Store } from "../core/store.ts";
 import { causeOf } from "./cause.ts";
-import { type Discretion, diffOf } from "./diffs.ts";
+import { diffOf, type Masking } from "./diffs.ts";
 import { TraceFold } from "./fold.ts";
 import type { CallDetail, Trace, TraceCall, TraceRound, TraceRun } from "./model.ts";
-import { blobIfAny, type RemainingPages, type Remains, readRemains } from "./reading.ts";
+import { blobIfAny, type ErasableRecord, type RecordPages, readSurviving } from "./reading.ts";
 import { savingsByRun } from "./saved.ts";
 import { totalsOf } from "./totals.ts";
 
-export type { Discretion } from "./diffs.ts";
+export type { Masking } from "./diffs.ts";
 export type * from "./model.ts";
 
 /** One reading of a session, from which any number of its calls can be looked at in full. */
@@ -27,10 +27,10 @@ export async function traceOf(store: Store, info: SessionInfo): Promise<Trace> {
 export async function openTrace(
   store: Store,
   info: SessionInfo,
-  discretion?: Discretion,
+  masking?: Masking,
   isWanted: (call: string) => boolean = () => true,
 ): Promise<OpenTrace> {
-  const { fold, records, problems, received, settled } = await readRemains(store, info, (pages) =>
+  const { fold, records, problems, received, settled } = await readSurviving(store, info, (pages) =>
     gather(pages, isWanted),
   );
   const { runs } = fold;
@@ -56,17 +56,17 @@ export async function openTrace(
       args: received.get(call)?.content?.args ?? null,
       output: settlement && (settlement.content?.observation ?? null),
       sideEffects: settlement?.content?.sideEffects,
-      ...(await diffOf(blobOf, changes, alwaysShown([{ tool, changes }]), discretion)),
+      ...(await diffOf(blobOf, changes, alwaysShown([{ tool, changes }]), masking)),
     };
   }
   return { trace, detailOf };
 }
 
-async function gather(pages: RemainingPages, isWanted: (call: string) => boolean) {
+async function gather(pages: RecordPages, isWanted: (call: string) => boolean) {
   const fold = new TraceFold();
-  const [records, problems] = [[] as Remains[], [] as Damage[]];
-  const received = new Map<string, Remains<"call.received">>();
-  const settled = new Map<string, Remains<"call.settled">>();
+  const [records, problems] = [[] as ErasableRecord[], [] as Damage[]];
+  const received = new Map<string, ErasableRecord<"call.received">>();
+  const settled = new Map<string, ErasableRecord<"call.settled">>();
   for await (const page of pages) {
     for (const problem of page.problems) problems.push(problem);
     for (const record of page.records) {
@@ -74,7 +74,7 @@ async function gather(pages: RemainingPages, isWanted: (call: string) => boolean
       if (record.type === "call.received" && isWanted(record.facts.call)) received.set(record.facts.call, record);
       if (record.type === "call.settled" && isWanted(record.facts.call)) settled.set(record.facts.call, record);
       const { type, seq, time, actor, facts, erased } = record;
-      records.push({ type, seq, time, actor, facts, erased } as Remains);
+      records.push({ type, seq, time, actor, facts, erased } as ErasableRecord);
     }
   }
   return { fold, records, problems, received, settled };

@@ -136,9 +136,9 @@ interface TraceAnswer {
 }
 
 /** `afterRound` is the last round that had started by then, or 0. */
-export type TraceEvent = { seq: number; at: number; actor: string; afterRound: number } & Happening;
+export type TraceEvent = { seq: number; at: number; actor: string; afterRound: number } & TraceEventData;
 
-export type Happening =
+export type TraceEventData =
   | { kind: "crash" | "resume" | "park" }
   | { kind: "stop"; status: RunStatus; error?: RunError }
   | { kind: "summary"; usage: TokenUsage; cost: number | null }

@@ -6,7 +6,7 @@ import type { Damage, SessionKey, Store } from "../core/store.ts";
 type ContentOf<Type extends RecordType> = RecordShapes[Type] extends { content: infer Content } ? Content : undefined;
 
 /** A record whose content may have been erased. */
-export type Remains<Type extends RecordType = RecordType> = {
+export type ErasableRecord<Type extends RecordType = RecordType> = {
   [T in Type]: {
     type: T;
     seq: number;
@@ -18,21 +18,22 @@ export type Remains<Type extends RecordType = RecordType> = {
   };
 }[Type];
 
-export type RemainingPages = AsyncIterable<{ records: Remains[]; problems: Damage[] }>;
+export type RecordPages = AsyncIterable<{ records: ErasableRecord[]; problems: Damage[] }>;
 
 /**
  * Gives `read` all that is left of a session, a page at a time. Only one that fails to read is inspected, since that
  * checks every snapshot too, and `read` is then called again from the start.
  */
-export async function readRemains<Result>(
+export async function readSurviving<Result>(
   store: Store,
   key: SessionKey,
-  read: (pages: RemainingPages) => Promise<Result>,
+  read: (pages: RecordPages) => Promise<Result>,
 ): Promise<Result> {
-  async function* sound(): RemainingPages {
-    for await (const page of pagesAfter(store, key, { seq: 0 })) yield { records: page as Remains[], problems: [] };
+  async function* sound(): RecordPages {
+    for await (const page of pagesAfter(store, key, { seq: 0 }))
+      yield { records: page as ErasableRecord[], problems: [] };
   }
-  const inspected = () => read(store.chain(key) as RemainingPages);
+  const inspected = () => read(store.chain(key) as RecordPages);
   try {
     return await read(sound());
   } catch (error) {

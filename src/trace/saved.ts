@@ -1,8 +1,8 @@
 import { type Savings, type SpentCall, type SpentRound, savingsOf } from "../core/journal/savings.ts";
-import type { Remains } from "./reading.ts";
+import type { ErasableRecord } from "./reading.ts";
 
 /** Each run's savings by its number. */
-export function savingsByRun(records: Remains[]): Map<number, Savings> {
+export function savingsByRun(records: ErasableRecord[]): Map<number, Savings> {
   const runs = new Map<number, SpentRound[]>();
   const calls = new Map<string, SpentCall>();
   let rounds: SpentRound[] = [];

@@ -3,9 +3,9 @@ import { onTestFinished, vi } from "vitest";
 import { createClient, type RunRequest } from "../../src/client/index.ts";
 import { controlOf } from "../../src/server/control/index.ts";
 import type { Role } from "../../src/server/control/keys.ts";
+import { openServerStorage } from "../../src/server/control/storage.ts";
 import { startServer } from "../../src/server/server.ts";
 import { readTenantSettings } from "../../src/server/tenants/settings.ts";
-import { openStorage } from "../../src/store/index.ts";
 import type { ScriptedProviderOptions } from "../../src/testing/index.ts";
 import { scripted, temporaryFolder } from "../support/harness.ts";
 
@@ -54,7 +54,9 @@ export async function serverHarness(replies: ScriptedProviderOptions["replies"] 
   };
 
   function open() {
-    const storage = openStorage(setup.databaseUrl ? { url: setup.databaseUrl } : { path: home.path("legato.db") });
+    const storage = openServerStorage(
+      setup.databaseUrl ? { url: setup.databaseUrl } : { path: home.path("legato.db") },
+    );
     return { ...storage, control: controlOf(storage.database) };
   }
   /** The database, with no server. */

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { expect, it, onTestFinished } from "vitest";
 import { digest } from "../../src/core/digest.ts";
 import { controlOf } from "../../src/server/control/index.ts";
+import { openServerStorage } from "../../src/server/control/storage.ts";
 import { FORMAT } from "../../src/store/format.ts";
-import { openStorage } from "../../src/store/index.ts";
 import { begin, KEY, note, notes, OTHER, onBothStores, refusal, WORKSPACE } from "./harness.ts";
 
 /** The current format is what every other test of the store writes. */
@@ -40,7 +40,7 @@ onBothStores("formats", (fresh) => {
   it.each(OLDER_FORMATS)("reads the server's tables as written in format %i", async (format) => {
     const database = await fresh();
     await database.script(dumpOf(format, database.kind));
-    const opened = openStorage(database.kind === "sqlite" ? { path: database.target } : { url: database.target });
+    const opened = openServerStorage(database.kind === "sqlite" ? { path: database.target } : { url: database.target });
     onTestFinished(() => opened.store.close());
     const { tenants, keys, jobs, outbox } = controlOf(opened.database);
 
@@ -48,13 +48,38 @@ onBothStores("formats", (fresh) => {
     expect(await tenants.stops("acme")).toEqual([{ id: expect.any(String), tool: "fetch_*", by: "ada", at: 1001 }]);
     const holder = await keys.holderOf(`lgt_${"0".repeat(12)}_${"1".repeat(64)}`);
     expect(holder).toMatchObject({ tenant: "acme", user: "ada", roles: ["member", "approver"] });
-    const order = { principal: { user: "ada" }, input: { prompt: "Go on." }, choices: { mode: "ask" } };
-    expect(await jobs.find(KEY)).toMatchObject({ run: 2, state: "active", afterSeq: 3, order });
+    const spec = { principal: { user: "ada" }, input: { prompt: "Go on." }, choices: { mode: "ask" } };
+    expect(await jobs.find(KEY)).toMatchObject({ run: 2, state: "active", afterSeq: 3, spec });
     expect([await jobs.due(), await jobs.inbox(KEY)]).toMatchObject([[KEY], [{ id: "m1", kind: "cancel", by: "ada" }]]);
     const repeat = await jobs.repeatOf("acme", { key: "order-7", request: "r1" });
     expect(repeat).toEqual({ session: "one", run: 2, afterSeq: 3 });
     expect(await outbox.claim(() => undefined)).toMatchObject([{ id: "msg_1", tenant: "acme", attempts: 1 }]);
   });
+
+  it.each([0, ...OLDER_FORMATS])(
+    "deletes and erases without making the server's tables, from format %i",
+    async (format) => {
+      const database = await fresh();
+      if (format > 0) await database.script(dumpOf(format, database.kind));
+      else
+        await begin(database.open(), KEY, notes(1)).then(() =>
+          database.run("UPDATE legato_sessions SET holder = NULL"),
+        );
+      const opened = openServerStorage(
+        database.kind === "sqlite" ? { path: database.target } : { url: database.target },
+      );
+      const { store } = opened;
+      onTestFinished(() => store.close());
+
+      if (format > 0) expect(await refusal(store.deleteSession(KEY), "session-busy")).toContain("a run on the server");
+      await store.erase({ tenant: "acme", time: 1, actor: "ada", sessions: [{ ...KEY, facts: {} }], rewrite: true });
+      for (const table of format > 0 ? ["legato_jobs", "legato_inbox", "legato_requests"] : [])
+        expect(await database.all(`SELECT tenant FROM ${table}`), table).toEqual([]);
+      await store.deleteSession(KEY);
+      expect(await opened.database.hasTable("legato_workspaces")).toBe(false);
+      expect(await controlOf(opened.database).workspaces.users("acme")).toEqual(new Map());
+    },
+  );
 
   it("migrates once when several open an older store together", async () => {
     const database = await fresh();

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
+import { openServerStorage } from "../../src/server/control/storage.ts";
 import { onBothStores } from "./harness.ts";
 
 const started = (user?: string) => JSON.stringify({ facts: { principal: { user } } });
@@ -27,7 +28,12 @@ onBothStores("owners", (fresh) => {
     ];
     await database.script(rows.flat(2).join("\n"));
 
+    // The library opens it first, and knows nothing of the server's tables.
     const store = database.open();
+    expect(await store.findSession({ tenant: "old", session: "taken-over" })).toMatchObject({ owner: "ada" });
+    const server = openServerStorage(database.kind === "sqlite" ? { path: database.target } : { url: database.target });
+    onTestFinished(() => server.store.close());
+    await server.database.all("SELECT id FROM legato_keys");
     const all = await store.listSessions({ tenant: "old" });
     const owners = Object.fromEntries(all.map(({ session, owner = null }) => [session, owner]));
     expect(owners).toMatchObject({

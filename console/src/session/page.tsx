@@ -12,7 +12,7 @@ import { SteadyButton } from "../ui/steady-button.tsx";
 import { CallPanel } from "./call.tsx";
 import { Composer } from "./composer.tsx";
 import { Latest } from "./latest.tsx";
-import { RollbackDialog, type RollbackWish } from "./rollback.tsx";
+import { RollbackDialog, type RollbackRequest } from "./rollback.tsx";
 import { RunView } from "./run.tsx";
 import { stands, type Trace } from "./shapes.ts";
 import { ShareDialog } from "./share.tsx";
@@ -24,7 +24,7 @@ const RESUMABLE = ["cancelled", "failed", "stuck", "over-budget", "unfinished"];
 export function SessionPage({ id, call }: { id: string; call?: string }) {
   const { client, may, approvals } = useAccount();
   const { snapshot, error, feed, refresh } = useWatcher(id);
-  const [wish, setWish] = useState<RollbackWish>();
+  const [request, setRequest] = useState<RollbackRequest>();
   const [isSharing, setSharing] = useState(false);
   const action = useAction();
   const { state, trace } = snapshot ?? {};
@@ -41,7 +41,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   const mayRollBack = mayChange && status !== "running";
   const waiting = approvals.data?.approvals.filter(({ session }) => session === id) ?? [];
   const at = calls.findIndex((candidate) => candidate.call === call);
-  const act = (request: () => Promise<unknown>) => () => action.run(() => request().finally(refresh));
+  const act = (send: () => Promise<unknown>) => () => action.run(() => send().finally(refresh));
 
   const about = state && trace && (
     <div class="row wrap">
@@ -74,12 +74,12 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
         </SteadyButton>
       )}
       {mayRollBack && hasRollback(trace) && (
-        <button type="button" class="button" onClick={() => setWish({ undo: true })}>
+        <button type="button" class="button" onClick={() => setRequest({ undo: true })}>
           Take the rollback back…
         </button>
       )}
       {mayRollBack && calls.some(stands) && (
-        <button type="button" class="button" onClick={() => setWish({})}>
+        <button type="button" class="button" onClick={() => setRequest({})}>
           <Icon name="undo" />
           Roll back…
         </button>
@@ -158,26 +158,26 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 onSent={refresh}
               />
             )}
-            {call && !wish && (
+            {call && !request && (
               <CallPanel
                 session={id}
                 id={call}
                 around={at < 0 ? [] : [calls[at - 1], calls[at], calls[at + 1]]}
                 workspace={state.workspace}
-                onRollBack={mayRollBack ? (to) => setWish({ to }) : undefined}
+                onRollBack={mayRollBack ? (to) => setRequest({ to }) : undefined}
                 onResolved={refresh}
               />
             )}
             {isSharing && <ShareDialog state={state} onChange={refresh} onClose={() => setSharing(false)} />}
-            {wish && (
+            {request && (
               <RollbackDialog
                 session={id}
-                wish={wish}
+                request={request}
                 isParked={isParked}
                 waiting={waiting.map((approval) => approval.call)}
                 onDone={refresh}
                 onClose={() => {
-                  setWish(undefined);
+                  setRequest(undefined);
                   goTo(["sessions", id]);
                 }}
               />

@@ -21,14 +21,14 @@ const TONES: Record<Result["status"], Tone> = {
   preview: "plain",
 };
 
-export interface RollbackWish {
+export interface RollbackRequest {
   to?: string;
   undo?: boolean;
 }
 
 interface RollbackProps {
   session: string;
-  wish: RollbackWish;
+  request: RollbackRequest;
   isParked: boolean;
   /** The calls that wait for approval. */
   waiting: string[];
@@ -36,10 +36,10 @@ interface RollbackProps {
   onClose(): void;
 }
 
-export function RollbackDialog({ session, wish, isParked, waiting, onDone, onClose }: RollbackProps) {
+export function RollbackDialog({ session, request, isParked, waiting, onDone, onClose }: RollbackProps) {
   const { client } = useAccount();
   const [previews, setPreviews] = useState(0);
-  const preview = useLoad(() => client.rollback(session, { ...wish, dryRun: true }), String(previews));
+  const preview = useLoad(() => client.rollback(session, { ...request, dryRun: true }), String(previews));
   const [tried, setTried] = useState<Result>();
   const [wasStale, setStale] = useState(false);
   const [force, setForce] = useState(false);
@@ -47,7 +47,7 @@ export function RollbackDialog({ session, wish, isParked, waiting, onDone, onClo
   const shown = tried ?? preview.data;
   const hasRun = shown?.status === "done" || shown?.status === "incomplete";
   const isBlocked = !shown || (shown.conflicts.length > 0 && !force) || isEmpty(shown);
-  const skipped = wish.undo ? [] : waiting.filter((call) => numberOf(call) > numberOf(wish.to));
+  const skipped = request.undo ? [] : waiting.filter((call) => numberOf(call) > numberOf(request.to));
 
   function previewAgain(isStale: boolean) {
     setStale(isStale);
@@ -56,7 +56,7 @@ export function RollbackDialog({ session, wish, isParked, waiting, onDone, onClo
   }
   async function goAhead() {
     try {
-      setTried(await client.rollback(session, { ...wish, force, previewId: shown?.previewId }));
+      setTried(await client.rollback(session, { ...request, force, previewId: shown?.previewId }));
       setStale(false);
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "stale-preview")) throw error;
@@ -68,7 +68,7 @@ export function RollbackDialog({ session, wish, isParked, waiting, onDone, onClo
   }
   const footer = (
     <>
-      {shown?.status === "incomplete" && !wish.undo && (
+      {shown?.status === "incomplete" && !request.undo && (
         <button type="button" class="button" onClick={() => previewAgain(false)}>
           Preview what is left
         </button>
@@ -83,12 +83,16 @@ export function RollbackDialog({ session, wish, isParked, waiting, onDone, onClo
           disabled={isBlocked || action.isBusy}
           onPress={() => action.run(goAhead)}
         >
-          {wish.undo ? "Take it back" : "Roll back"}
+          {request.undo ? "Take it back" : "Roll back"}
         </SteadyButton>
       )}
     </>
   );
-  const title = wish.undo ? "Take the rollback back" : wish.to ? `Roll back to ${wish.to}` : "Roll back the session";
+  const title = request.undo
+    ? "Take the rollback back"
+    : request.to
+      ? `Roll back to ${request.to}`
+      : "Roll back the session";
 
   return (
     <Dialog title={title} kind="large" footer={footer} closes={action.isBusy ? "never" : undefined} onClose={onClose}>
@@ -104,7 +108,7 @@ export function RollbackDialog({ session, wish, isParked, waiting, onDone, onClo
         {(result) => (
           <>
             <div role="status">
-              <Note tone={TONES[result.status]}>{summaryOf(result, wish)}</Note>
+              <Note tone={TONES[result.status]}>{summaryOf(result, request)}</Note>
             </div>
             {isParked && !hasRun && <Note tone="warn">The run that waits for an approval will be ended.</Note>}
             {skipped.length > 0 && !hasRun && (
@@ -146,7 +150,7 @@ function lineOf({ call, tool, target, reason }: Result["refused" | "notUndone"][
   return `${[call, tool, target].filter(Boolean).join(" ")}: ${reason}`;
 }
 
-function summaryOf(result: Result, { undo }: RollbackWish): string {
+function summaryOf(result: Result, { undo }: RollbackRequest): string {
   const { status, calls, files } = result;
   const [what, paths] = [some(calls) || "no whole call", plural(files.length, "path")];
   const did = `${undo ? "Restored" : "Undid"} ${what}, which changed ${paths}.`;

@@ -11,7 +11,7 @@ import type { Feed } from "./feed.ts";
 import { Latest } from "./latest.tsx";
 import { Outcome } from "./outcome.tsx";
 import { RoundView } from "./round.tsx";
-import type { Call, Happening, Run } from "./shapes.ts";
+import type { Call, Run, TraceEvent } from "./shapes.ts";
 
 const ROUNDS_AT_ONCE = 8;
 const TICK_MS = 200;
@@ -132,7 +132,7 @@ function Figures({ run: { totals, saved, startedAt, lastAt, pauses }, now = last
   );
 }
 
-function Event({ event }: { event: Happening }) {
+function Event({ event }: { event: TraceEvent }) {
   if (event.kind === "steer")
     return (
       <div class="prompt">
@@ -154,7 +154,7 @@ function Event({ event }: { event: Happening }) {
   );
 }
 
-function wordsFor(event: Happening): string | undefined {
+function wordsFor(event: TraceEvent): string | undefined {
   switch (event.kind) {
     case "undo": {
       const calls = some(event.calls) || "no call";

@@ -4,7 +4,7 @@ export type Trace = Answers["Trace"];
 export type Run = Trace["runs"][number];
 export type Round = Run["rounds"][number];
 export type Call = Round["calls"][number];
-export type Happening = Run["events"][number];
+export type TraceEvent = Run["events"][number];
 
 /** Whether a rollback would have anything to say about it. */
 export function stands({ undone, changes, observed, outcome, risk }: Call): boolean {

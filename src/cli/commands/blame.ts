@@ -8,9 +8,9 @@ import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, tenantOf, withStore } from "../place.ts";
 import { printBlame, printCauses } from "../trace/blame.ts";
-import { discretionFor } from "../trace/discretion.ts";
-import { chosenTrace, reportDamage } from "../trace/opening.ts";
-import { Sheet } from "../trace/sheet.ts";
+import { chosenTrace, reportDamage } from "../trace/chosen-trace.ts";
+import { maskingFor } from "../trace/masking.ts";
+import { ReportWriter } from "../trace/report-writer.ts";
 
 export async function blame(host: Host, target: string | undefined, flags: PlaceFlags): Promise<number> {
   if ((target === undefined) === (flags.session === undefined) || target === "")
@@ -21,7 +21,7 @@ export async function blame(host: Host, target: string | undefined, flags: Place
       const { trace } = await chosenTrace(host, store, flags);
       const runs = trace.runs.map(({ run, status, cause = null }) => ({ run, status, cause }));
       if (flags.json) out.json({ session: trace.session, runs });
-      else printCauses(new Sheet(out), trace.runs);
+      else printCauses(new ReportWriter(out), trace.runs);
       return reportDamage(host, trace);
     }
     const { file, line } = located(resolve(host.cwd(), flags.dir ?? "", target));
@@ -29,10 +29,10 @@ export async function blame(host: Host, target: string | undefined, flags: Place
       flags.dir === undefined ? await workspaceAround(store, tenantOf(flags), file) : openWorkspace(flags.dir);
     const place = { tenant: tenantOf(flags), workspace: workspace.id };
     const [latest] = await store.listSessions({ ...place, limit: 1 });
-    const discretion = await discretionFor(host, store, workspace.root, latest);
-    const found = await blameOf(store, { ...place, ...discretion, ...currentVersion(workspace, file), line });
+    const masking = await maskingFor(host, store, workspace.root, latest);
+    const found = await blameOf(store, { ...place, ...masking, ...currentVersion(workspace, file), line });
     if (flags.json) out.json(found);
-    else printBlame(new Sheet(out), found);
+    else printBlame(new ReportWriter(out), found);
     return 0;
   });
 }

@@ -8,8 +8,8 @@ import { wireSessions } from "../../runtime/sessions.ts";
 import { quantityIn } from "../../usage/periods.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
-import { withJobs } from "../jobs.ts";
-import { type StoreFlags, tenantOf, withStore } from "../place.ts";
+import { type StoreFlags, tenantOf } from "../place.ts";
+import { withStoreAndJobs } from "../server-storage.ts";
 
 /** A bare number is of days. */
 const AGES = { ...MS_PER, "": DAY_MS };
@@ -20,9 +20,10 @@ type GcFlags = StoreFlags & { retention: string; maxSize?: string; dryRun?: bool
 export async function gc(host: Host, flags: GcFlags): Promise<number> {
   const oldest = Date.now() - quantity(flags.retention, AGES, "an age, such as 12h or 30d");
   const cap = flags.maxSize === undefined ? Infinity : quantity(flags.maxSize, BYTES_PER, "a size, such as 500MB");
-  const jobs = flags.dryRun ? await withJobs(host, flags, (table) => table.states(tenantOf(flags))) : [];
-  const served = new Set(jobs.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
-  const report = await withStore(host, flags, async (store) => {
+  const report = await withStoreAndJobs(host, flags, async (store, jobs) => {
+    // A real run learns of these from the store, which refuses to delete them.
+    const states = (flags.dryRun && (await jobs?.states(tenantOf(flags)))) || [];
+    const served = new Set(states.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
     const oldestFirst = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
     const size = () => store.size(tenantOf(flags));
     const before = await size();

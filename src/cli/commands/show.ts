@@ -5,9 +5,9 @@ import { callNamed, type OpenTrace } from "../../trace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, withStore } from "../place.ts";
 import { printCall } from "../trace/call.ts";
-import { chosenTrace, reportDamage } from "../trace/opening.ts";
+import { chosenTrace, reportDamage } from "../trace/chosen-trace.ts";
 import { PAGE_START, pageOf } from "../trace/page.ts";
-import { Sheet } from "../trace/sheet.ts";
+import { ReportWriter } from "../trace/report-writer.ts";
 import { printTimeline } from "../trace/terminal.ts";
 
 const MOST_CALLS = { terminal: 200, page: 1000 };
@@ -30,10 +30,11 @@ export function show(host: Host, flags: ShowFlags): Promise<number> {
       const detail = await open.detailOf(placed.call);
       const place = { session: trace.session, run: placed.run.run, round: placed.round.round };
       if (flags.json) out.json({ ...place, ...placed.call, ...detail });
-      else printCall(new Sheet(out), trace.session, placed, detail);
+      else printCall(new ReportWriter(out), trace.session, placed, detail);
     } else if (flags.html !== undefined) await writePage(host, open, flags);
     else if (flags.json) out.json(trace);
-    else await printTimeline(new Sheet(out), open, { limit: flags.limit ?? MOST_CALLS.terminal, diff: flags.diff });
+    else
+      await printTimeline(new ReportWriter(out), open, { limit: flags.limit ?? MOST_CALLS.terminal, diff: flags.diff });
     return reportDamage(host, trace);
   });
 }

@@ -15,7 +15,7 @@ import type { Host } from "../host.ts";
 import { overridden } from "../overridden.ts";
 import { localUser } from "../place.ts";
 import type { Settings } from "../settings.ts";
-import { discretionFor } from "../trace/discretion.ts";
+import { discretionFor } from "../trace/masking.ts";
 import { ScreenApprover } from "./approval.ts";
 import { COMMANDS, commandIn } from "./commands.ts";
 import { Completion } from "./completion.ts";

@@ -14,7 +14,7 @@ import type { App } from "./app.ts";
 import { Menu } from "./dialogs.ts";
 
 /** `/diff`: each file as the session found it, against how the session left it. */
-export async function showDiff({ ui, conversation, discretion }: App): Promise<void> {
+export async function showDiff({ ui, conversation, masking }: App): Promise<void> {
   const net = new Map<string, FileChange>();
   const calls = (await conversation.trace())?.runs.flatMap(standingCalls) ?? [];
   for (const call of calls) {
@@ -24,7 +24,7 @@ export async function showDiff({ ui, conversation, discretion }: App): Promise<v
   const changes = [...net.values()].filter(({ before, after }) => !sameEntry(before, after));
   if (changes.length === 0) return ui.view.note("This session has changed no file.", "dim");
   const blobOf = (hash: string) => blobIfAny(conversation.store, DEFAULT_TENANT, hash);
-  const { diff, morePaths, generated } = await diffOf(blobOf, changes, alwaysShown(calls), discretion);
+  const { diff, morePaths, generated } = await diffOf(blobOf, changes, alwaysShown(calls), masking);
   for (const file of diff) {
     ui.view.note(file.title, "bold");
     const shown = withheldText(file) ?? file.lines.join("\n");
@@ -35,7 +35,7 @@ export async function showDiff({ ui, conversation, discretion }: App): Promise<v
 }
 
 /** `/undo`: takes back the last run whose changes still stand. */
-export async function undo({ ui, conversation, discretion }: App, signal: AbortSignal): Promise<void> {
+export async function undo({ ui, conversation, masking }: App, signal: AbortSignal): Promise<void> {
   const trace = await conversation.trace();
   // A rollback leaves git's records alone, so a run that changed nothing else has nothing to undo.
   const isUndoable = ({ changes }: TraceCall) => changes.some(({ path }) => !isGitRecord(path));
@@ -49,7 +49,7 @@ export async function undo({ ui, conversation, discretion }: App, signal: AbortS
   const preview = await runtime.rollback(trace.session, { ...options, dryRun: true });
   const { diff, files, conflicts, notUndone, previewId } = preview;
   ui.view.note(`To undo “${oneLine(run.prompt ?? "", 60)}”:`, "bold");
-  if (diff !== "") ui.screen.diff(discretion.secrets?.mask(diff) ?? diff);
+  if (diff !== "") ui.screen.diff(masking.secrets?.mask(diff) ?? diff);
   for (const { tool, target, reason } of notUndone)
     ui.view.note(`${tool} ${target} cannot be undone: ${reason}.`, "yellow");
   if (preview.status === "refused") return showOutcome(ui, preview);

@@ -3,7 +3,6 @@ import type { RunError } from "../../core/journal/conversation-records.ts";
 import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
 import { parsedColumn, type Sql } from "../../store/driver.ts";
-import { jobsLock } from "../../store/server-rows.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
 import { type Accepted, earlierAnswer, type IdempotencyKey, remember } from "./idempotency.ts";
 import {
@@ -20,6 +19,9 @@ import { keepUndelivered, type Undelivered } from "./undelivered.ts";
 /** If the node that took a request dies before passing it on, another does so after this long. */
 const HAND_OVER_MS = 5000;
 export const MOST_MESSAGES = 100;
+
+/** Held by whoever gives one of the tenant's sessions a job, deletes it or erases it. */
+export const jobsLock = (tenant: string) => `jobs ${tenant}`;
 
 export type Admission = Accepted | "busy" | "too-many" | "key-reused";
 

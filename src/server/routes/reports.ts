@@ -10,7 +10,7 @@ import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 import { stateFolder } from "../../system/state-folder.ts";
-import { type Discretion, findCall, openTrace, traceOf } from "../../trace/index.ts";
+import { findCall, type Masking, openTrace, traceOf } from "../../trace/index.ts";
 import { periodIn } from "../../usage/periods.ts";
 import { groupingsIn, usageOf } from "../../usage/report.ts";
 import { ignoredByGit } from "../../workspace/git-ignored.ts";
@@ -44,7 +44,7 @@ export const reportRoutes = [
       const { trace, detailOf } = await openTrace(
         call.store,
         info,
-        discretionOf(call, info.workspace),
+        maskingOf(call, info.workspace),
         (id) => id === call.params.call,
       );
       const found = findCall(trace, call.params.call ?? "");
@@ -87,7 +87,7 @@ export const reportRoutes = [
         const entry = workspace.entry(path, blobs);
         const current = { entry, bytes: entry?.kind === "file" ? blobs.get(entry.hash) : undefined };
         const { author, ...blame } = await blameOf(store, {
-          ...discretionOf(call, workspace),
+          ...maskingOf(call, workspace),
           tenant: tenant.name,
           workspace: workspace.id,
           path,
@@ -158,7 +158,7 @@ export const reportRoutes = [
 ];
 
 /** Files that policy hides from the caller's own runs are not shown to them here either. */
-function discretionOf({ tenant, principal }: Call<unknown, unknown>, workspace: SessionInfo["workspace"]): Discretion {
+function maskingOf({ tenant, principal }: Call<unknown, unknown>, workspace: SessionInfo["workspace"]): Masking {
   const { policy } = tenant.viewOf(undefined);
   const own = new Secrets({}, {}, tenant.secrets);
   const secrets = workspace ? new LearnedSecrets(stateFolder(tenant.env), workspace.id, own).secrets : own;

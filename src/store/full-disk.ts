@@ -3,11 +3,11 @@ import type { Driver } from "./driver.ts";
 const LARGEST_STEP = 4096;
 
 /**
- * Even deleting takes room, since the log must hold every page that a transaction changes. So work that does not fit
- * whole is done in smaller steps, and the space that each frees goes to the next. `step` deals with at most so many
- * items, and says whether it has finished.
+ * Deleting needs free space too, since SQLite's log holds every page that a transaction changes. So if the work fails on
+ * a full disk, it is done in smaller steps, each using the space that the last one freed. `step` handles at most `most`
+ * items, and returns true when none is left.
  */
-export function inAvailableRoom(driver: Driver, step: (most: number) => Promise<boolean>): Promise<void> {
+export function inStepsThatFit(driver: Driver, step: (most: number) => Promise<boolean>): Promise<void> {
   return inSteps(driver, async (most) => {
     const isDone = await step(most);
     if (!isDone) await shrink(driver);

@@ -3,7 +3,7 @@ import type { SessionInfo, Store } from "../core/store.ts";
 import { TraceFold } from "../trace/fold.ts";
 import { traceOf } from "../trace/index.ts";
 import type { Trace } from "../trace/model.ts";
-import { isDamageOrErasure, type Remains } from "../trace/reading.ts";
+import { type ErasableRecord, isDamageOrErasure } from "../trace/reading.ts";
 
 /** What an author is made from, apart from the steps of the call itself. */
 const OUTLINE: RecordType[] = [
@@ -30,8 +30,8 @@ const STEPS: RecordType[] = [
 ];
 
 /** A session, read only as far as blame needs it. */
-export class Outline {
-  private records?: Promise<Remains[]>;
+export class PartialTrace {
+  private records?: Promise<ErasableRecord[]>;
   private trace?: Promise<Trace>;
 
   constructor(
@@ -61,7 +61,7 @@ export class Outline {
     return this.trace;
   }
 
-  private async excerpt(types: RecordType[], afterSeq?: number, throughSeq?: number): Promise<Remains[]> {
-    return (await this.store.excerpt(this.info, { types, afterSeq, throughSeq })) as Remains[];
+  private async excerpt(types: RecordType[], afterSeq?: number, throughSeq?: number): Promise<ErasableRecord[]> {
+    return (await this.store.excerpt(this.info, { types, afterSeq, throughSeq })) as ErasableRecord[];
   }
 }

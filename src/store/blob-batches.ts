@@ -3,7 +3,7 @@
 import type { Lease, NewRecord } from "../core/store.ts";
 import type { Blobs } from "../core/workspace.ts";
 import { absentHashes } from "./by-hash.ts";
-import { arrange, contentsLock, saveContents } from "./contents.ts";
+import { contentsLock, rowsByTable, saveContents } from "./contents.ts";
 import type { Driver, Transaction } from "./driver.ts";
 import { checkBlob } from "./envelope.ts";
 import type { Leases } from "./leases.ts";
@@ -13,7 +13,12 @@ const BATCH = { blobs: 1024, bytes: 2 * 1024 * 1024 };
 export const hasManyBlobs = (records: NewRecord[]) => records.some(({ blobs }) => (blobs?.size ?? 0) > BATCH.blobs);
 
 /** Gives the blobs that it has checked and stored. */
-export async function saveAhead(driver: Driver, leases: Leases, lease: Lease, records: NewRecord[]): Promise<Blobs> {
+export async function saveBlobsFirst(
+  driver: Driver,
+  leases: Leases,
+  lease: Lease,
+  records: NewRecord[],
+): Promise<Blobs> {
   const saved: Blobs = new Map();
   for (const { type, blobs = new Map() } of records) {
     for (const batch of batchesOf(blobs)) {
@@ -21,7 +26,7 @@ export async function saveAhead(driver: Driver, leases: Leases, lease: Lease, re
         checkBlob(type, hash, bytes);
         saved.set(hash, bytes);
       }
-      const rows = arrange(new Map(), batch);
+      const rows = rowsByTable(new Map(), batch);
       await driver.transaction("durable", async (sql) => {
         await sql.lock(contentsLock(lease.tenant), "shared");
         // An erasure deposes the writer, so nothing can be stored after one.
@@ -37,7 +42,7 @@ export async function saveAhead(driver: Driver, leases: Leases, lease: Lease, re
 export async function saveAgainIfReclaimed(sql: Transaction, tenant: string, saved: Blobs): Promise<void> {
   const absent = await absentHashes(sql, tenant, [...saved.keys()]);
   const blobs: Blobs = new Map(absent.map((hash) => [hash, saved.get(hash) as Uint8Array]));
-  for (const batch of batchesOf(blobs)) await saveContents(sql, tenant, arrange(new Map(), batch));
+  for (const batch of batchesOf(blobs)) await saveContents(sql, tenant, rowsByTable(new Map(), batch));
 }
 
 /** In the order of their hashes, so that each batch rewrites only its own stretch of the index. */

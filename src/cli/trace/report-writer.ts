@@ -14,7 +14,7 @@ export function flat(text: string): string {
 }
 
 /** Writes text that keeps within the terminal's width. */
-export class Sheet {
+export class ReportWriter {
   readonly width: number;
 
   constructor(readonly out: Screen) {

@@ -1,6 +1,8 @@
 import { digest } from "../core/digest.ts";
 import type { Blobs } from "../core/workspace.ts";
 
+// Content-defined chunking: a large blob is split where its own bytes say, so two versions share most of their pieces.
+
 /** A blob no longer than this is stored whole. */
 export const LONGEST_PIECE = 16_384;
 const SHORTEST_PIECE = 1024;
@@ -22,7 +24,7 @@ const GEAR = Int32Array.from({ length: 256 }, (_, byte) => {
  * Adds a blob's pieces to `pieces`, and gives its outline: a byte for the depth, then hashes. At depth 0 those name the
  * blob's own pieces. A long list of hashes is cut up in turn, one level deeper, so an edit rewrites little of it.
  */
-export function cut(blob: Uint8Array, pieces: Blobs): Uint8Array {
+export function splitBlob(blob: Uint8Array, pieces: Blobs): Uint8Array {
   let list = listPieces(blob, endOfPiece, pieces);
   let depth = 0;
   for (; list.length > USUAL_LIST_HASHES * HASH_BYTES; depth++) list = listPieces(list, endOfList, pieces);

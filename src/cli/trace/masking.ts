@@ -8,7 +8,7 @@ import { isSensitive } from "../../policy/sensitive.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
 import { stateFolder } from "../../system/state-folder.ts";
-import type { Discretion } from "../../trace/index.ts";
+import type { Masking } from "../../trace/index.ts";
 import { isDamageOrErasure } from "../../trace/reading.ts";
 import { lastSettings } from "../../trace/sessions.ts";
 import { ignoredByGit } from "../../workspace/git-ignored.ts";
@@ -19,7 +19,7 @@ import { localUser } from "../place.ts";
 import type { Settings } from "../settings.ts";
 
 /** Hides what today's policy for a workspace hides from this user, with the policy files that a session last named. */
-export async function discretionFor(host: Host, store: Store, root?: string, info?: SessionInfo): Promise<Discretion> {
+export async function maskingFor(host: Host, store: Store, root?: string, info?: SessionInfo): Promise<Masking> {
   const policyFiles = info ? await policyFilesOf(store, info) : [];
   let hides: ((path: string) => boolean) | undefined;
   const own = new Secrets(host.env);

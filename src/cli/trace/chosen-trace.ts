@@ -5,7 +5,7 @@ import type { Trace } from "../../trace/model.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf } from "../place.ts";
-import { discretionFor } from "./discretion.ts";
+import { maskingFor } from "./masking.ts";
 import { damageText } from "./words.ts";
 
 /** The session that the flags name, or else the workspace's latest. */
@@ -13,7 +13,7 @@ export async function chosenTrace(host: Host, store: Store, flags: PlaceFlags & 
   const { session, dir = host.cwd(), run } = flags;
   const info =
     session === undefined ? await latestIn(store, tenantOf(flags), dir) : await sessionNamed(store, session, flags);
-  const open = await openTrace(store, info, await discretionFor(host, store, info.workspace?.root, info));
+  const open = await openTrace(store, info, await maskingFor(host, store, info.workspace?.root, info));
   return run === undefined ? open : { ...open, trace: onlyRun(open.trace, run) };
 }
 
