@@ -16,12 +16,12 @@ export const library = await import(new URL("index.js", pathToFileURL(CLI)).href
 export const { startScriptedProvider } = await import(new URL("testing.js", pathToFileURL(CLI)).href);
 
 /** Gives `work` a fresh workspace, state folder and scripted provider. The command runs in a process of its own. */
-export async function withLegato(script, work) {
+export async function withLegato(script, work, cli = CLI) {
   const root = mkdtempSync(join(tmpdir(), "legato-bench-"));
   const [workspace, home] = [join(root, "workspace"), join(root, "home")];
   mkdirSync(workspace);
   const provider = await startScriptedProvider(script);
-  const legato = (args, input) => launch(args, { cwd: workspace, env: { HOME: home, LEGATO_HOME: home } }, input);
+  const legato = (args, input) => launch(cli, args, { cwd: workspace, env: { HOME: home, LEGATO_HOME: home } }, input);
   const model = ["-m", "compatible/scripted", "--base-url", provider.url];
   try {
     const result = await work({
@@ -39,9 +39,9 @@ export async function withLegato(script, work) {
   }
 }
 
-async function launch(args, how, input = "") {
+async function launch(cli, args, how, input = "") {
   const startedAt = performance.now();
-  const child = spawn(process.execPath, [...NODE_FLAGS, CLI, ...args, "--json"], how);
+  const child = spawn(process.execPath, [...NODE_FLAGS, cli, ...args, "--json"], how);
   child.stdin.end(input);
   const [[code], stdout, stderr] = await Promise.all([once(child, "close"), text(child.stdout), text(child.stderr)]);
   const ms = performance.now() - startedAt;

@@ -9,6 +9,7 @@ import { installPeers, isNewEnough, otherNode, PEERS_NODE } from "./peers.mjs";
 const SIDE_BY_SIDE = ["chapters", "doomed-path", "latency", "large-body", "small-writes", "start", "prompt", "kill"];
 const ALONE = [
   "resume",
+  "released",
   "long-session",
   "appends",
   "sandbox",

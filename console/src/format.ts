@@ -6,6 +6,13 @@ export function compact(number: number): string {
   return number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 }
 
+/** Who made a call, such as "an agent for ada, on behalf of c3". */
+export function originText(call: { origin?: "model" | "agent" | "hook"; user?: string | null; parent?: string }) {
+  const { origin, user, parent } = call;
+  const from = origin ? { model: "the model", agent: "an agent", hook: "a hook" }[origin] : "an unknown caller";
+  return `${from}${user ? ` for ${user}` : ""}${parent ? `, on behalf of ${parent}` : ""}`;
+}
+
 export function plural(number: number, noun: string): string {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 }

@@ -23,7 +23,7 @@ export interface AuditEntry {
   seq: number;
   type: string;
   actor: string;
-  /** Whom the run acted for. */
+  /** Whom the run or the outside call acted for. */
   user: string | null;
   call: string | null;
   tool: string | null;
@@ -32,13 +32,19 @@ export interface AuditEntry {
   /** The people who decided. */
   by: string[];
   outcome: string | null;
+  /** Only on the records of an outside call, so that exports from before there were any still verify. */
+  origin?: string;
+  parent?: string;
 }
 
-type Known = Pick<AuditEntry, "tool" | "decision" | "rule" | "by"> & { sources: string[] };
+type Known = Pick<AuditEntry, "tool" | "decision" | "rule" | "by"> & {
+  sources: string[];
+  outside?: Pick<AuditEntry, "user" | "origin" | "parent">;
+};
 
-/** The records whose content may hold arguments: the model's, and an approver's changes to them. */
-export const GIVES_ARGUMENTS = ["call.received", "approval.answered"];
-const SHOWS_ARGUMENTS = ["call.received", "call.settled"];
+/** The records whose content may hold arguments: the caller's, and an approver's changes to them. */
+export const GIVES_ARGUMENTS = ["call.received", "call.submitted", "approval.answered"];
+const SHOWS_ARGUMENTS = ["call.received", "call.submitted", "call.settled"];
 
 /** Takes one session's envelopes in order. It reads no content, so an export's entries can be derived again from it. */
 export class Entries {
@@ -59,6 +65,10 @@ export class Entries {
     const known = (call !== undefined && this.calls.get(call)) || unknownCall();
     if (call !== undefined) this.calls.set(call, known);
     known.tool = tool ?? known.tool;
+    if (record.type === "call.submitted") {
+      const { principal, origin, parent } = record.facts;
+      known.outside = { user: principal?.user ?? null, origin, parent };
+    }
     if (content && GIVES_ARGUMENTS.includes(type)) known.sources.push(content);
     Object.assign(known, decisionIn(record, actor, known));
     // A record about several calls names each tool; it has one decision only if it is about one.
@@ -70,6 +80,7 @@ export class Entries {
       call: ids.join(" ") || null,
       tool: about.flatMap((each) => each.tool ?? []).join(" ") || null,
       ...{ decision, rule, by, outcome: this.outcomeOf(record) },
+      ...(about.length === 1 && about[0]?.outside),
     };
     return { entry, sources: SHOWS_ARGUMENTS.includes(type) ? [...known.sources] : [] };
   }
@@ -123,7 +134,7 @@ function decisionIn(record: JournalRecord, actor: string, known: Known): Partial
   }
 }
 
-/** The model's arguments with each approver's changes on top, as stored: whatever policy redacts is not in them. */
+/** The caller's arguments with each approver's changes on top, as stored: whatever policy redacts is not in them. */
 export function argumentsIn(contents: (string | undefined)[]): JsonObject | null {
   if (contents.length === 0) return null;
   let merged: JsonObject = {};
@@ -137,7 +148,7 @@ export function argumentsIn(contents: (string | undefined)[]): JsonObject | null
 
 export interface AuditFilter {
   session?: string;
-  /** Records that this user made, or that were made in a run for them. */
+  /** Records that this user made, or that were made in a run or an outside call for them. */
   user?: string;
   /** In milliseconds. `until` itself is left out. */
   since?: number;

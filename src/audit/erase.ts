@@ -10,7 +10,13 @@ import type { TombstoneFacts } from "./report.ts";
 import { scanSessions } from "./scan.ts";
 
 const LONGEST_REASON_CHARS = 500;
-const WRITTEN_BY_PEOPLE = ["run.started", "run.steered", "approval.answered", "call.resolved"] as const;
+const WRITTEN_BY_PEOPLE = [
+  "run.started",
+  "call.submitted",
+  "run.steered",
+  "approval.answered",
+  "call.resolved",
+] as const;
 
 /** `shared`: also the sessions in which other users ran too. */
 export type ErasureTarget = { session: string } | { user: string; shared?: boolean };
@@ -20,7 +26,7 @@ export interface PlannedSession {
   /** `erased` already; `deleted`, but it left a grant; `unfinished`: its run is parked, crashed or going on. */
   state: "ended" | "unfinished" | "erased" | "deleted";
   records: number;
-  /** Those for whom it ran. */
+  /** Those for whom it ran, or took outside calls. */
   users: string[];
   /** Its parked calls will never run, and its standing grants end. */
   awaitsApproval: boolean;
@@ -89,8 +95,9 @@ async function survey(store: Store, info: SessionInfo | undefined) {
     damage ??= problems[0]?.message;
     for (const record of records) {
       const startsRun = record.type === "run.started" || record.type === "run.resumed";
-      if (record.type === "run.started") users.add(record.actor);
-      if (record.type === "run.started" || holdsWords(record)) authors.add(record.actor);
+      const isRequest = record.type === "run.started" || record.type === "call.submitted";
+      if (isRequest) users.add(record.actor);
+      if (isRequest || holdsWords(record)) authors.add(record.actor);
       if (startsRun) state = "unfinished";
       else if (record.type === "run.ended") state = "ended";
       else if (record.type === TOMBSTONE) state = "erased";

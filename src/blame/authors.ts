@@ -1,6 +1,6 @@
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { FileChange } from "../core/workspace.ts";
-import { findCall, type PlacedCall } from "../trace/index.ts";
+import { findCall } from "../trace/index.ts";
 import type { Trace, TraceCall } from "../trace/model.ts";
 import type { Revision } from "./history.ts";
 import { PartialTrace } from "./partial-trace.ts";
@@ -35,6 +35,7 @@ export type Author = { session: string; at: number; change: FileChange; movedFro
       /** One of them showed this file. */
       hadReadFile: boolean;
     }
+  | { kind: "outside-call"; user?: string; call: TraceCall }
   | { kind: "rollback"; by: string; calls: string[]; reverts: boolean }
   | { kind: "accepted"; by: string }
 );
@@ -53,12 +54,12 @@ export class Authors {
     const { session, seq, at, change, movedFrom, acceptedBy } = revision;
     const partial = this.traceOf(session);
     // Only the revisions that a call's own record holds say in which round to look.
-    const isCallsOwn = revision.call !== undefined && acceptedBy === undefined;
-    const trace = await (isCallsOwn ? partial.around(seq) : partial.whole());
+    const own = acceptedBy === undefined ? revision.call : undefined;
+    const trace = await (own === undefined ? partial.whole() : partial.around(seq, own));
     const common = { session, at, change, movedFrom };
     if (revision.call === undefined) {
       if (acceptedBy !== undefined) return { ...common, kind: "accepted", by: acceptedBy };
-      const undo = trace.runs
+      const undo = [...trace.runs, ...trace.outside]
         .flatMap(({ events }) => events)
         .find((event) => event.seq === seq && event.kind === "undo");
       if (undo?.kind !== "undo" || !(undo.applied ?? isOnDisk)) return undefined;
@@ -72,12 +73,13 @@ export class Authors {
     const { run, round, call } = placed;
     const wasInterrupted = call.outcome === "unsettled" || call.outcome === "unknown";
     if (!revision.observed && call.outcome !== "ok" && !(wasInterrupted && isOnDisk)) return undefined;
+    if (!run) return { ...common, kind: "outside-call", user: call.user, call };
     const { user, prompt } = run;
     const steered = run.events.flatMap((event) =>
       event.kind === "steer" && event.afterRound < round.round ? { by: event.actor, text: event.text } : [],
     );
     const facts = { run: run.run, round: round.round, user, prompt, steered, model: round.model, call, acceptedBy };
-    return { ...common, kind: "call", ...facts, ...readBefore(trace, placed, movedFrom ?? change.path) };
+    return { ...common, kind: "call", ...facts, ...readBefore(trace, run.run, round.round, movedFrom ?? change.path) };
   }
 
   private traceOf(session: string): PartialTrace {
@@ -89,9 +91,8 @@ export class Authors {
 }
 
 /** A result reaches the model with the next request, so nothing from the call's own round counts. */
-function readBefore({ runs }: Pick<Trace, "runs">, placed: PlacedCall, path: string) {
-  const now = placed.round.round;
-  const earlier = runs.filter(({ run }) => run <= placed.run.run);
+function readBefore({ runs }: Pick<Trace, "runs">, inRun: number, now: number, path: string) {
+  const earlier = runs.filter(({ run }) => run <= inRun);
   const compactions = earlier.flatMap(({ events }) => events.filter((event) => event.kind === "compaction"));
   const through = compactions.findLast(({ afterRound }) => afterRound < now)?.through ?? 0;
   const read: Reading[] = [];

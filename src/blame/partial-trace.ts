@@ -5,7 +5,7 @@ import { traceOf } from "../trace/index.ts";
 import type { Trace } from "../trace/model.ts";
 import { type ErasableRecord, isDamageOrErasure } from "../trace/reading.ts";
 
-/** What an author is made from, apart from the steps of the call itself. */
+/** The records that blame reads from all of a session. */
 const OUTLINE: RecordType[] = [
   "epoch.started",
   "run.started",
@@ -13,13 +13,14 @@ const OUTLINE: RecordType[] = [
   "round.started",
   "round.ended",
   "context.compacted",
+  "call.submitted",
   "call.settled",
   "call.resolved",
   "undo.started",
   "undo.ended",
 ];
 
-/** Most of a long session. */
+/** The bulk of a long session, read only around the call that is blamed. */
 const STEPS: RecordType[] = [
   "call.received",
   "call.decided",
@@ -40,13 +41,16 @@ export class PartialTrace {
   ) {}
 
   /** The round that holds this record has its calls in full. The calls of other rounds have only their outcomes. */
-  async around(seq: number): Promise<Pick<Trace, "runs">> {
+  async around(seq: number, call: string): Promise<Pick<Trace, "runs" | "outside">> {
     try {
       this.records ??= this.excerpt(OUTLINE);
       const outline = await this.records;
       const starts = outline.filter(({ type }) => type === "round.started").map((record) => record.seq);
       const [from, to] = [starts.findLast((start) => start < seq), starts.find((start) => start > seq)];
-      const steps = await this.excerpt(STEPS, from, to);
+      // An outside call is in no round. Its steps lie between its own first and last records.
+      const own = outline.filter(({ facts }) => "call" in facts && facts.call === call);
+      const isOutside = own[0]?.type === "call.submitted";
+      const steps = await (isOutside ? this.excerpt(STEPS, own[0]?.seq, own[1]?.seq) : this.excerpt(STEPS, from, to));
       const fold = new TraceFold();
       for (const record of [...outline, ...steps].sort((a, b) => a.seq - b.seq)) fold.add(record);
       return fold;

@@ -9,7 +9,11 @@ import type { Screen } from "./host.ts";
 const SHOWN_LINES = 60;
 
 /** All that a person should see before answering. With `howToSeeAll`, a long preview is shortened and says so. */
-export function showQuestion(screen: Screen, question: Omit<Approval, "status">, howToSeeAll?: string): void {
+export function showQuestion(
+  screen: Screen,
+  question: Omit<Approval, "status" | "origin">,
+  howToSeeAll?: string,
+): void {
   const { call, tool, args, preview, findings, reason, rule, approvers, approvedBy, expiresAt } = question;
   const target = targetOf(args);
   screen.line(`${call} ${tool} ${target}`.trimEnd(), "bold");

@@ -156,9 +156,12 @@ export interface ApprovalRequest extends Question {
   signal: AbortSignal;
 }
 
-/** A stored question. Whatever its status, it takes a resume for the call to run or be refused. */
+/** A stored question. The call runs or is refused only when its run is resumed, or its caller makes it again. */
 export interface Approval extends Question {
   status: "waiting" | "approved" | "denied" | "withdrawn" | "expired";
+  /** Who made the call, and the call on whose behalf they did. */
+  origin: "model" | "agent" | "hook";
+  parent?: string;
 }
 
 export interface ApprovalDecision {

@@ -231,6 +231,8 @@ export interface Store {
   excerpt(key: SessionKey, filter: ExcerptFilter): Promise<StoredRecord[]>;
   /** For reports across sessions: quick, and not checked against the chain. By session as given, then in order. */
   scan(filter: ScanFilter): Promise<ScannedRecord[]>;
+  /** Where some types of record stand, and which call each is about. Quicker still than `scan`, and in no order. */
+  locate?(key: SessionKey, filter: Required<ExcerptFilter>): Promise<{ seq: number; type: string; call: string }[]>;
   /** Like `read`, but it goes on past damage, checks the blobs too, and gives an erased session's facts. */
   inspect(key: SessionKey): Promise<Inspection>;
   /** `inspect`, a page at a time. Rejects with `session-erased` if the session is erased between two pages. */

@@ -1,4 +1,4 @@
-import type { ScanFilter, ScannedRecord } from "../core/store.ts";
+import type { ExcerptFilter, ScanFilter, ScannedRecord, SessionKey } from "../core/store.ts";
 import { type Driver, damagedStore } from "./driver.ts";
 
 export async function scan(
@@ -32,6 +32,24 @@ export async function scan(
     list.push({ session, seq, type, time, actor, facts });
   }
   return [...bySession.values()].flatMap((records) => records.sort((a, b) => a.seq - b.seq));
+}
+
+/** The id is cut out of the envelope's text by the database, which spares sending and parsing the rest. */
+export async function locate(driver: Driver, { tenant, session }: SessionKey, filter: Required<ExcerptFilter>) {
+  const { jsonStrings, positionIn, packsPages } = driver.dialect;
+  const key = '"call":"';
+  const line = `seq || ' ' || type || ' ' || substr(envelope, ${positionIn}(envelope, '${key}') + ${key.length}, 12)`;
+  const rows = await driver.all<{ lines: string | null }>(
+    `SELECT ${packsPages ? `group_concat(${line}, char(10))` : line} AS lines FROM legato_records
+     WHERE tenant = ? AND session = ? AND type IN (SELECT value FROM ${jsonStrings}) AND seq > ? AND seq <= ?`,
+    ...[tenant, session, JSON.stringify(filter.types), filter.afterSeq, filter.throughSeq],
+  );
+  return rows
+    .flatMap(({ lines }) => lines?.split("\n") ?? [])
+    .map((text) => {
+      const [, seq, type = "", call = ""] = /^(\d+) (\S+) (\w*)/.exec(text) ?? [];
+      return { seq: Number(seq), type, call };
+    });
 }
 
 /** One list parses much sooner than its items do one by one. If it is garbled, it gives one item that is not a record. */

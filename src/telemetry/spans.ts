@@ -7,7 +7,7 @@ import { ERROR_TYPE, finishReasonOf, GEN_AI, modelAttributes, OPERATION } from "
 /** A finished span, before it has a place in a trace. Times are in milliseconds since 1970. */
 export interface Span {
   kind: keyof typeof OPERATION;
-  /** Names the run, the same in every process. */
+  /** Names the run, or the outside call at the top of the trace. It is the same in every process. */
   run: string;
   /** The number of the record that began it, and of the one that began its parent. */
   seq: number;

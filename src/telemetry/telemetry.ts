@@ -10,7 +10,7 @@ import { Collector } from "./collector.ts";
 import { Content } from "./content.ts";
 import type { Exporter } from "./exporter.ts";
 import { metricExporter } from "./metrics.ts";
-import { DRIVING_TYPES, SessionTrace, type TimedRecord } from "./session-trace.ts";
+import { SessionTrace, SPAN_TYPES, type TimedRecord } from "./session-trace.ts";
 import { readSettings, type TelemetrySettings } from "./settings.ts";
 import type { Span } from "./spans.ts";
 import { traceExporter } from "./traces.ts";
@@ -18,7 +18,11 @@ import { traceExporter } from "./traces.ts";
 const CLOSE_LIMIT_MS = 2000;
 
 interface Followed {
-  trace: Promise<SessionTrace>;
+  trace: SessionTrace;
+  /** The records from before this lease have been folded in. Most outside calls do without them. */
+  hasHistory: boolean;
+  /** Resolves when the records seen so far have been folded. */
+  folded: Promise<void>;
   /** The last record seen. */
   seq: number;
 }
@@ -62,17 +66,30 @@ export class Telemetry {
     const known = this.followed.get(lease);
     const isRepeat = known && afterSeq < known.seq;
     if (isRepeat || this.exporters.length === 0) return;
-    if (!known && !records.some(({ type }) => DRIVING_TYPES.includes(type))) return;
-    const trace = known?.trace ?? this.follow(lease, afterSeq);
-    this.followed.set(lease, { trace, seq: afterSeq + records.length });
+    if (!known && !records.some(({ type }) => SPAN_TYPES.includes(type))) return;
+    const followed = known ?? {
+      trace: this.follow(lease),
+      hasHistory: afterSeq === 0,
+      folded: Promise.resolve(),
+      seq: 0,
+    };
+    followed.seq = afterSeq + records.length;
+    this.followed.set(lease, followed);
 
-    const folded: Promise<void> = trace
-      .then((session) => {
-        for (const [index, record] of records.entries())
-          session.fold({ ...record, seq: afterSeq + index + 1 } as TimedRecord);
+    const folded: Promise<void> = followed.folded
+      .then(async () => {
+        for (const [index, record] of records.entries()) {
+          const timed = { ...record, seq: afterSeq + index + 1 } as TimedRecord;
+          if (!followed.hasHistory && followed.trace.needsHistory(timed)) {
+            followed.trace = this.follow(lease, await this.historyOf(lease, timed.seq - 1));
+            followed.hasHistory = true;
+          }
+          followed.trace.fold(timed);
+        }
       })
       .catch((error) => this.report(`session ${lease.session} cannot be followed: ${messageOf(error)}`))
       .finally(() => this.folding.delete(folded));
+    followed.folded = folded;
     this.folding.add(folded);
   }
 
@@ -90,15 +107,16 @@ export class Telemetry {
     await Promise.allSettled(this.exporters.map((exporter) => exporter.close()));
   }
 
-  private async follow({ tenant, session }: Lease, throughSeq: number): Promise<SessionTrace> {
-    const { store, settings } = this;
-    const trace = new SessionTrace({ tenant, session }, new Content(settings.contentLimit));
-    if (throughSeq > 0) {
-      const history = await (settings.contentLimit === undefined
-        ? store.scan({ tenant, sessions: [session], types: [...DRIVING_TYPES] })
-        : store.read({ tenant, session }));
-      for (const record of history) if (record.seq <= throughSeq) trace.fold(record as TimedRecord);
-    }
+  private async historyOf({ tenant, session }: Lease, throughSeq: number): Promise<TimedRecord[]> {
+    const records = await (this.settings.contentLimit === undefined
+      ? this.store.scan({ tenant, sessions: [session], types: [...SPAN_TYPES] })
+      : this.store.read({ tenant, session }));
+    return records.filter(({ seq }) => seq <= throughSeq) as TimedRecord[];
+  }
+
+  private follow({ tenant, session }: Lease, history: TimedRecord[] = []): SessionTrace {
+    const trace = new SessionTrace({ tenant, session }, new Content(this.settings.contentLimit));
+    for (const record of history) trace.fold(record);
     trace.takeOver((span) => this.export(span));
     return trace;
   }

@@ -51,7 +51,7 @@ export function traceExporter(pipeline: Pipeline): Exporter {
       name: nameOf(span),
       kind: span.kind === "round" ? SpanKind.CLIENT : SpanKind.INTERNAL,
       spanContext: () => context,
-      parentSpanContext: span.kind === "run" ? (outer ?? within) : within,
+      parentSpanContext: span.kind === "run" ? (outer ?? within) : (within ?? outer),
       startTime: millisToHrTime(span.start),
       endTime: millisToHrTime(span.end),
       duration: millisToHrTime(span.end - span.start),

@@ -6,6 +6,7 @@ import type { ErasableRecord } from "./reading.ts";
 
 export type CallRecord = ErasableRecord<
   | "call.received"
+  | "call.submitted"
   | "call.decided"
   | "approval.requested"
   | "approval.answered"
@@ -31,10 +32,18 @@ export function newCall({ facts, time }: CallRecord): TraceCall {
   };
 }
 
-export function foldCall(call: TraceCall, record: CallRecord, round: TraceRound): void {
+/** `round` is absent for an outside call. */
+export function foldCall(call: TraceCall, record: CallRecord, round?: TraceRound): void {
   switch (record.type) {
     case "call.received":
+      call.origin = "model";
       call.form = record.facts.form;
+      call.target = record.content ? targetOf(record.content.args) : null;
+      return;
+    case "call.submitted":
+      call.origin = record.facts.origin;
+      call.parent = record.facts.parent;
+      call.user = record.facts.principal?.user;
       call.target = record.content ? targetOf(record.content.args) : null;
       return;
     case "approval.requested": {
@@ -54,7 +63,7 @@ export function foldCall(call: TraceCall, record: CallRecord, round: TraceRound)
     case "call.started": {
       const { plan, version } = record.facts;
       call.version = version;
-      call.overlapped ||= round.endedAt === undefined;
+      call.overlapped ||= round !== undefined && round.endedAt === undefined;
       call.startedAt ??= record.time;
       if (plan) call.changes = plan.changes.filter((change) => !isTouch(change));
       if (plan?.onLayer) call.staged = true;
@@ -65,6 +74,7 @@ export function foldCall(call: TraceCall, record: CallRecord, round: TraceRound)
       return;
     case "call.settled":
       settle(call, record);
+      if (round) call.cost = record.facts.cost ?? null;
       return;
     default:
       record satisfies never;
@@ -110,7 +120,6 @@ function settle(call: TraceCall, { facts, content, time }: ErasableRecord<"call.
   call.risk = facts.risk ?? call.risk;
   call.durationMs = facts.durationMs;
   call.tokens = facts.tokens;
-  call.cost = facts.cost ?? null;
   // A file call's intent is stored along with those ahead of it, so it may have one and never run.
   if (facts.outcome === "skipped" && call.changes.length > 0)
     Object.assign(call, { startedAt: undefined, overlapped: false });

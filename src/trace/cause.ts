@@ -1,7 +1,8 @@
-import { type Failure, isRefusal, unrepairedFailures } from "./failures.ts";
-import type { Cause, TraceCall, TraceRound, TraceRun } from "./model.ts";
+import { type Failure, hasFailed, isRefusal, unrepairedFailures } from "./failures.ts";
+import type { Cause, OutsideCalls, TraceCall, TraceRound, TraceRun } from "./model.ts";
 
 type Whose = Cause["whose"];
+type FailedCall = { call: TraceCall; round?: TraceRound };
 
 const PROVIDER_STOPS = ["failed", "interrupted", "silent", "refusal"];
 const WHOSE_ERROR: Record<string, Whose> = {
@@ -58,6 +59,12 @@ export function causeOf(run: TraceRun): Cause | undefined {
   }
 }
 
+/** Why each failed outside call failed. Only its caller knows whether a later call repaired it. */
+export function causesOutside(groups: OutsideCalls[]): Cause[] {
+  const failed = groups.flatMap(({ calls }) => calls).filter((call) => hasFailed(call) && call.resolved !== "applied");
+  return failed.flatMap((call) => fromCall({ call }) ?? []);
+}
+
 function awaitingApproval({ rounds, pauses }: TraceRun): Failure | undefined {
   const calls = rounds.flatMap((round) => round.calls.map((call) => ({ call, round })));
   const since = pauses.at(-1)?.to ?? 0;
@@ -75,7 +82,7 @@ function persisting(failures: Failure[], last: TraceRound | undefined): Failure[
   return failures.filter(({ round }) => round.round >= first && round.stop !== "over-budget");
 }
 
-function fromCall(failure: Failure | undefined): Cause | undefined {
+function fromCall(failure: FailedCall | undefined): Cause | undefined {
   if (!failure) return undefined;
   const { call, round } = failure;
   const verdict = call.verdicts.at(-1);
@@ -85,15 +92,16 @@ function fromCall(failure: Failure | undefined): Cause | undefined {
       ? `the run stopped here for approval. ${verdict?.question?.reason ?? ""}`.trim()
       : (call.summary ?? call.outcome);
   const rule = verdict && verdict.decision !== "allow" ? ` (${verdict.rule})` : "";
-  return { whose: whoseFailure(failure), round: round.round, call: call.call, message: `${what}: ${why}${rule}` };
+  return { whose: whoseFailure(failure), round: round?.round, call: call.call, message: `${what}: ${why}${rule}` };
 }
 
-function whoseFailure({ call, round }: Failure): Whose {
+function whoseFailure({ call, round }: FailedCall): Whose {
   const verdict = call.verdicts.at(-1);
   if (verdict?.question?.answers.some(({ decision }) => decision === "deny")) return "user";
   if (call.outcome === "waiting" || isRefusal(call)) return verdict?.rule.startsWith("quota:") ? "budget" : "policy";
-  if (call.outcome === "incomplete") return PROVIDER_STOPS.includes(round.stop ?? "") ? "provider" : "model";
+  if (call.outcome === "incomplete") return PROVIDER_STOPS.includes(round?.stop ?? "") ? "provider" : "model";
   // Nothing had started, or it only looked for a path that is not there: the model asked for what could not be done.
   const wasMistaken = call.startedAt === undefined || (call.risk === "read" && call.paths.length > 0);
-  return wasMistaken || call.outcome === "invalid" ? "model" : "tool";
+  if (!wasMistaken && call.outcome !== "invalid") return "tool";
+  return round ? "model" : "caller";
 }

@@ -1,4 +1,4 @@
-import { shownOutcome } from "../core/ending.ts";
+import { type Ending, shownOutcome } from "../core/ending.ts";
 import type { TraceCall, TraceRound, TraceRun } from "./model.ts";
 
 export interface Failure {
@@ -8,17 +8,21 @@ export interface Failure {
 
 const FAILED = ["invalid", "denied", "failed", "unknown", "incomplete"];
 
+export function hasFailed(call: Ending): boolean {
+  return FAILED.includes(shownOutcome(call));
+}
+
 /** Policy or a person said no. A path that leaves the workspace is denied with no verdict, as the model's mistake. */
 export function isRefusal({ outcome, verdicts }: TraceCall): boolean {
   return outcome === "denied" && verdicts.some(({ decision }) => decision !== "allow");
 }
 
 /**
- * A run's failed calls, in order, without those that a later call made good: one that redid it, did the same thing or
- * changed the same path. A mistake, unlike a refusal, is also made good if the next thing done is that tool succeeding.
+ * A run's failed calls, in order, without those that a later call repaired: by redoing it, doing the same thing or
+ * changing the same path. A mistake, unlike a refusal, also counts as repaired if the next round opens with that tool succeeding.
  */
 export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
-  if (!rounds.some(({ calls }) => calls.some((call) => FAILED.includes(shownOutcome(call))))) return [];
+  if (!rounds.some(({ calls }) => calls.some(hasFailed))) return [];
   const failures: Failure[] = [];
   const achieved = new Set<string>();
   let nextRoundOpening: TraceCall | undefined;
@@ -28,7 +32,7 @@ export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
       const wasRedone = achieved.has(`call ${call.call}`);
       if (call.of && (wasRedone || outcome === "ok")) achieved.add(`call ${call.of}`);
       if (outcome === "ok") for (const aim of aimsOf(call)) achieved.add(aim);
-      if (!FAILED.includes(outcome) || call.resolved === "applied" || wasRedone) continue;
+      if (!hasFailed(call) || call.resolved === "applied" || wasRedone) continue;
       const isCorrectable = !isRefusal(call) && call.outcome !== "unknown";
       const wasCorrected = isCorrectable && corrects(nextRoundOpening, call);
       if (wasCorrected) achieved.add(aimsOf(call)[0] ?? "");

@@ -1,21 +1,27 @@
 import type { Facts } from "../core/journal/records.ts";
 import { type CallRecord, foldCall, newCall } from "./calls.ts";
-import type { TraceCall, TraceEvent, TraceEventData, TraceRound, TraceRun } from "./model.ts";
+import type { OutsideCalls, TraceCall, TraceEvent, TraceEventData, TraceRound, TraceRun } from "./model.ts";
 import type { ErasableRecord } from "./reading.ts";
 import { totalsOf } from "./totals.ts";
 
 /** These cuts are made by whoever finds a run left open. */
 const ABANDONING_CUTS = ["new-input", "rollback", "review"];
+/** The events that can happen with no run. */
+const BY_PEOPLE: TraceEvent["kind"][] = ["undo", "undo-refused", "resolution"];
 
-/** Sorts records into runs. Unlike the loop's own fold, it takes for granted neither a record nor its content. */
+/** Sorts records into runs and outside calls. Unlike the loop's own fold, it copes with lost records and erased content. */
 export class TraceFold {
   readonly runs: TraceRun[] = [];
+  readonly outside: OutsideCalls[] = [];
+  private readonly outsideCalls = new Map<string, TraceCall>();
   /** The calls whose files the latest undo puts back. */
   private restoring: string[] = [];
   private readonly calls = new Map<string, TraceCall>();
   /** Calls that outlasted their round, and stay under it whichever run settles them. */
   private readonly pending = new Map<string, { call: TraceCall; round: TraceRound }>();
   private epoch?: Facts<"epoch.started">;
+  /** The list that the latest event went into. */
+  private events: TraceEvent[] = [];
   private lastRound = 0;
   private steeredAt?: number;
   /** No process is running the last run: it has ended, is parked, or has been found to have crashed. */
@@ -61,6 +67,7 @@ export class TraceFold {
         this.endRound(record);
         return;
       case "call.received":
+      case "call.submitted":
       case "call.decided":
       case "approval.requested":
       case "approval.answered":
@@ -180,6 +187,11 @@ export class TraceFold {
   }
 
   private addToCall(record: CallRecord): void {
+    const outside = this.outsideCalls.get(record.facts.call) ?? (this.startsOutside(record) && this.addOutside(record));
+    if (outside) {
+      foldCall(outside, record);
+      return;
+    }
     const waited = this.pending.get(record.facts.call);
     if (waited) {
       this.active(record);
@@ -201,6 +213,27 @@ export class TraceFold {
     foldCall(call, record, round);
   }
 
+  /** A call whose first record is lost is taken for an outside call if the session has made only those so far. */
+  private startsOutside({ type }: CallRecord): boolean {
+    return type === "call.submitted" || (type !== "call.received" && this.outside.length > 0 && this.runs.length === 0);
+  }
+
+  private addOutside(record: CallRecord): TraceCall {
+    const call = newCall(record);
+    this.calls.set(call.call, call);
+    this.outsideCalls.set(call.call, call);
+    const group = this.openGroup;
+    if (group?.events.length === 0) group.calls.push(call);
+    else this.outside.push({ afterRun: this.runs.at(-1)?.run ?? 0, calls: [call], events: [] });
+    return call;
+  }
+
+  /** The latest outside calls, unless a run has started since. */
+  private get openGroup(): OutsideCalls | undefined {
+    const group = this.outside.at(-1);
+    return group?.afterRun === (this.runs.at(-1)?.run ?? 0) ? group : undefined;
+  }
+
   private noteCrash(record: ErasableRecord): void {
     if (!this.idle) this.note({ ...record, actor: "legato", time: this.run(record).lastAt }, { kind: "crash" });
     this.idle = true;
@@ -208,11 +241,13 @@ export class TraceFold {
 
   private note(record: ErasableRecord, data: TraceEventData): void {
     const { seq, time, actor } = record;
-    this.run(record).events.push({ ...data, seq, at: time, actor, afterRound: this.lastRound });
+    const isBetweenRuns = BY_PEOPLE.includes(data.kind) && (this.idle || this.runs.length === 0);
+    this.events = ((isBetweenRuns && this.openGroup) || this.run(record)).events;
+    this.events.push({ ...data, seq, at: time, actor, afterRound: this.lastRound });
   }
 
   private lastEvent<Kind extends TraceEvent["kind"]>(kind: Kind) {
-    return this.runs.at(-1)?.events.findLast((event): event is TraceEvent & { kind: Kind } => event.kind === kind);
+    return this.events.findLast((event): event is TraceEvent & { kind: Kind } => event.kind === kind);
   }
 
   private active(record: ErasableRecord): TraceRun {

@@ -1,12 +1,14 @@
 import { LegatoError } from "../core/errors.ts";
 import { alwaysShown } from "../core/generated.ts";
+import type { JsonObject } from "../core/json.ts";
 import type { Damage, SessionInfo, Store } from "../core/store.ts";
+import { readAbridged } from "./abridged.ts";
 import { causeOf } from "./cause.ts";
 import { diffOf, type Masking } from "./diffs.ts";
 import { TraceFold } from "./fold.ts";
 import type { CallDetail, Trace, TraceCall, TraceRound, TraceRun } from "./model.ts";
 import { blobIfAny, type ErasableRecord, type RecordPages, readSurviving } from "./reading.ts";
-import { savingsByRun } from "./saved.ts";
+import { SavingsFold } from "./saved.ts";
 import { totalsOf } from "./totals.ts";
 
 export type { Masking } from "./diffs.ts";
@@ -18,42 +20,33 @@ export interface OpenTrace {
   detailOf(call: TraceCall): Promise<CallDetail>;
 }
 
-/** What a session has done so far. It takes no lease, and gives what is left of one that is damaged or erased. */
-export async function traceOf(store: Store, info: SessionInfo): Promise<Trace> {
-  return (await openTrace(store, info, undefined, () => false)).trace;
+interface TraceOptions {
+  masking?: Masking;
+  /**
+   * The calls that will be looked at, given the session's ids in order. A long session then has little more than the
+   * outcomes of its other calls. Its totals, causes and events are complete. Default: all.
+   */
+  only?(calls: string[]): string[];
 }
 
-/** Only the calls that `isWanted` picks can be looked at, and only their arguments and output are kept in memory. */
-export async function openTrace(
-  store: Store,
-  info: SessionInfo,
-  masking?: Masking,
-  isWanted: (call: string) => boolean = () => true,
-): Promise<OpenTrace> {
-  const { fold, records, problems, received, settled } = await readSurviving(store, info, (pages) =>
-    gather(pages, isWanted),
-  );
-  const { runs } = fold;
-  const savings = problems.some(({ part }) => part !== "blob") ? undefined : savingsByRun(records);
-  for (const run of runs)
-    Object.assign(run, { totals: totalsOf([run]), cause: causeOf(run), saved: savings?.get(run.run) });
+/** What a session has done so far. It takes no lease, and gives what is left of one that is damaged or erased. */
+export async function traceOf(store: Store, info: SessionInfo): Promise<Trace> {
+  return (await readSurviving(store, info, (pages) => foldPages(info, pages, () => false))).trace;
+}
 
-  const trace: Trace = {
-    session: info.session,
-    workspace: info.workspace?.root ?? null,
-    createdAt: info.createdAt,
-    seq: records.at(-1)?.seq ?? 0,
-    erased: records.some((record) => record.erased),
-    problems,
-    totals: totalsOf(runs),
-    runs,
-  };
+export async function openTrace(store: Store, info: SessionInfo, { masking, only }: TraceOptions): Promise<OpenTrace> {
+  const abridged = only && (await readAbridged(store, info, only));
+  const { trace, received, settled } = abridged
+    ? await foldPages(info, [{ records: abridged, problems: [] }], ({ content }) => content !== undefined)
+    : await readSurviving(store, info, (pages) => foldPages(info, pages, () => true));
+  if (abridged) trace.seq = info.seq;
   // What an erased session wrote may live on for another session's sake, but is no longer this one's to show.
   const blobOf = async (hash: string) => (trace.erased ? undefined : blobIfAny(store, info.tenant, hash));
   async function detailOf({ call, tool, changes }: TraceCall): Promise<CallDetail> {
-    const settlement = settled.get(call);
+    const [arrival, settlement] = [received.get(call), settled.get(call)];
     return {
-      args: received.get(call)?.content?.args ?? null,
+      args: arrival?.args ?? null,
+      key: arrival?.key,
       output: settlement && (settlement.content?.observation ?? null),
       sideEffects: settlement?.content?.sideEffects,
       ...(await diffOf(blobOf, changes, alwaysShown([{ tool, changes }]), masking)),
@@ -62,52 +55,76 @@ export async function openTrace(
   return { trace, detailOf };
 }
 
-async function gather(pages: RecordPages, isWanted: (call: string) => boolean) {
-  const fold = new TraceFold();
-  const [records, problems] = [[] as ErasableRecord[], [] as Damage[]];
-  const received = new Map<string, ErasableRecord<"call.received">>();
+/** Arguments and outputs are bulky, so only those of the records that are `kept` stay in memory. */
+async function foldPages(info: SessionInfo, pages: RecordPages, isKept: (record: ErasableRecord) => boolean) {
+  const [fold, savings] = [new TraceFold(), new SavingsFold()];
+  const problems: Damage[] = [];
+  const received = new Map<string, { args: JsonObject; key?: string } | undefined>();
   const settled = new Map<string, ErasableRecord<"call.settled">>();
+  let [seq, erased] = [0, false];
   for await (const page of pages) {
     for (const problem of page.problems) problems.push(problem);
     for (const record of page.records) {
       fold.add(record);
-      if (record.type === "call.received" && isWanted(record.facts.call)) received.set(record.facts.call, record);
-      if (record.type === "call.settled" && isWanted(record.facts.call)) settled.set(record.facts.call, record);
-      const { type, seq, time, actor, facts, erased } = record;
-      records.push({ type, seq, time, actor, facts, erased } as ErasableRecord);
+      savings.add(record);
+      seq = record.seq;
+      erased ||= record.erased === true;
+      if (!isKept(record)) continue;
+      if (record.type === "call.received" || record.type === "call.submitted")
+        received.set(record.facts.call, record.content);
+      if (record.type === "call.settled") settled.set(record.facts.call, record);
     }
   }
-  return { fold, records, problems, received, settled };
+  const { runs, outside } = fold;
+  const hasLostRecords = problems.some(({ part }) => part !== "blob");
+  for (const run of runs) {
+    const saved = hasLostRecords ? undefined : savings.of(run.run);
+    Object.assign(run, { totals: totalsOf([run]), cause: causeOf(run), saved });
+  }
+  const { session, createdAt } = info;
+  const [workspace, totals] = [info.workspace?.root ?? null, totalsOf(runs, outside)];
+  const trace: Trace = { session, workspace, createdAt, seq, erased, problems, totals, runs, outside };
+  return { trace, received, settled };
 }
 
-export interface PlacedCall {
-  run: TraceRun;
-  round: TraceRound;
-  call: TraceCall;
+/** An outside call has no run or round. */
+export type PlacedCall = { call: TraceCall } & (
+  | { run: TraceRun; round: TraceRound }
+  | { run?: undefined; round?: undefined }
+);
+
+type Calls = Pick<Trace, "runs" | "outside">;
+
+/** The model's and the others, in the order in which they were made. */
+export function callsOf({ runs, outside }: Calls): TraceCall[] {
+  const calls = [...runs.flatMap(({ rounds }) => rounds), ...outside].flatMap((group) => group.calls);
+  return outside.length === 0 ? calls : calls.sort((a, b) => Number(a.call.slice(1)) - Number(b.call.slice(1)));
 }
 
-export function findCall({ runs }: Pick<Trace, "runs">, id: string): PlacedCall | undefined {
+export function findCall({ runs, outside }: Calls, id: string): PlacedCall | undefined {
+  const findIn = (calls: TraceCall[]) => calls.find((candidate) => candidate.call === id);
   for (const run of runs) {
     for (const round of run.rounds) {
-      const call = round.calls.find((candidate) => candidate.call === id);
+      const call = findIn(round.calls);
       if (call) return { run, round, call };
     }
   }
-  return undefined;
+  const call = findIn(outside.flatMap(({ calls }) => calls));
+  return call && { call };
 }
 
 export function callNamed(trace: Trace, id: string): PlacedCall {
   const found = findCall(trace, id);
   if (found) return found;
-  const last = trace.runs.flatMap(({ rounds }) => rounds).findLast(({ calls }) => calls.length > 0);
-  const hint = last ? `Its last is ${last.calls.at(-1)?.call}.` : "It has made none.";
+  const last = callsOf(trace).at(-1);
+  const hint = last ? `Its last is ${last.call}.` : "It has made none.";
   throw new LegatoError("usage", `Session ${trace.session} has no call ${id}. ${hint}`);
 }
 
 /** The same trace with only one of its runs. */
 export function onlyRun(trace: Trace, number: number): Trace {
   const run = trace.runs.find((candidate) => candidate.run === number);
-  if (run) return { ...trace, totals: run.totals, runs: [run] };
+  if (run) return { ...trace, totals: run.totals, runs: [run], outside: [] };
   const hint = trace.runs.length > 0 ? `Its last is ${trace.runs.at(-1)?.run}.` : "It has none.";
   throw new LegatoError("usage", `Session ${trace.session} has no run ${number}. ${hint}`);
 }

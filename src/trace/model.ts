@@ -1,4 +1,5 @@
 import type { Exit } from "../core/ending.ts";
+import type { Origin } from "../core/journal/call-records.ts";
 import type { CallForm, CutCause, Flow, RoundStop, RunError, RunStatus } from "../core/journal/conversation-records.ts";
 import type { Savings } from "../core/journal/savings.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -21,6 +22,16 @@ export interface Trace {
   problems: Damage[];
   totals: Totals;
   runs: TraceRun[];
+  /** The calls that came from `session.call`. They belong to no run or round. */
+  outside: OutsideCalls[];
+}
+
+/** Outside calls in a row, and then what people did before the next call or run, such as a rollback. */
+export interface OutsideCalls {
+  /** The last run that had started by then, or 0. */
+  afterRun: number;
+  calls: TraceCall[];
+  events: TraceEvent[];
 }
 
 export interface Totals {
@@ -46,7 +57,7 @@ export interface TraceRun {
   startedAt: number;
   /** Its end, or the last sign of life so far. */
   lastAt: number;
-  /** Stretches in which no process was running it. */
+  /** Periods in which no process was running it. */
   pauses: { from: number; to: number }[];
   answer?: string | null;
   error?: RunError;
@@ -79,6 +90,12 @@ export interface TraceRound {
 export interface TraceCall extends Exit {
   call: string;
   tool: string;
+  /** Absent if the record of its arrival is lost. */
+  origin?: Origin;
+  /** The call on whose behalf it was made. */
+  parent?: string;
+  /** Whom an outside call acted for. The model's calls act for their run's user. */
+  user?: string;
   version?: string;
   target: string | null;
   form?: CallForm;
@@ -91,7 +108,7 @@ export interface TraceCall extends Exit {
   of?: string;
   /** In order. A command has a second, about the files that it changed. */
   verdicts: TraceVerdict[];
-  /** The model began to write it. */
+  /** The model began to write it, or it was submitted. */
   openedAt: number;
   receivedAt: number;
   startedAt?: number;
@@ -99,7 +116,7 @@ export interface TraceCall extends Exit {
   durationMs?: number;
   /** It started while the model was still writing. */
   overlapped: boolean;
-  /** An estimate of its share of what rounds cost. It is not added to them. */
+  /** An estimate of its share of what rounds cost. It is not added to them. Absent for an outside call. */
   cost?: number | null;
   tokens?: { written: number; returned: number };
   /** What it changed, or would have if it did not succeed. */
@@ -151,7 +168,8 @@ export type TraceEventData =
   | { kind: "notice" | "steer"; text: string | null };
 
 export interface Cause {
-  whose: "model" | "tool" | "policy" | "provider" | "budget" | "user";
+  /** `caller`: whoever made an outside call. */
+  whose: "model" | "caller" | "tool" | "policy" | "provider" | "budget" | "user";
   round?: number;
   call?: string;
   message: string;
@@ -160,7 +178,9 @@ export interface Cause {
 /** The bulky parts of a call, which a trace leaves out. */
 export interface CallDetail extends Diffs {
   args: JsonObject | null;
-  /** What the model was told. */
+  /** The caller's own name for an outside call. It is erased with the arguments. */
+  key?: string;
+  /** What the model was told, or as much of an outside call's output as a model would be. */
   output?: string | null;
   sideEffects?: Effect[];
 }

@@ -18,7 +18,8 @@ export type ErasableRecord<Type extends RecordType = RecordType> = {
   };
 }[Type];
 
-export type RecordPages = AsyncIterable<{ records: ErasableRecord[]; problems: Damage[] }>;
+type RecordPage = { records: ErasableRecord[]; problems: Damage[] };
+export type RecordPages = AsyncIterable<RecordPage> | RecordPage[];
 
 /**
  * Gives `read` all that is left of a session, a page at a time. Only one that fails to read is inspected, since that
@@ -29,7 +30,7 @@ export async function readSurviving<Result>(
   key: SessionKey,
   read: (pages: RecordPages) => Promise<Result>,
 ): Promise<Result> {
-  async function* sound(): RecordPages {
+  async function* sound(): AsyncIterable<RecordPage> {
     for await (const page of pagesAfter(store, key, { seq: 0 }))
       yield { records: page as ErasableRecord[], problems: [] };
   }

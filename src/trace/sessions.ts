@@ -1,4 +1,7 @@
 import { type Ending, exitOf } from "../core/ending.ts";
+import { callStatusOf } from "../core/journal/call.ts";
+import type { Origin } from "../core/journal/call-records.ts";
+import { readState } from "../core/journal/checkpoint.ts";
 import type { RunStatus } from "../core/journal/conversation-records.ts";
 import type { JournalRecord, RecordType } from "../core/journal/records.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -9,17 +12,21 @@ import { isDamageOrErasure } from "./reading.ts";
 
 export interface SessionSummary {
   session: string;
-  /** `unfinished` is a run that is going on now, or that a crash ended. */
+  /** `unfinished` is a run or an outside call that is going on now, or that a crash ended. */
   status: RunStatus | "unfinished" | "rolled-back" | "erased" | "damaged";
   workspace: string | null;
   createdAt: string;
   updatedAt: string;
   /** The start of the last prompt. */
   prompt: string;
+  /** Who made the last call, in a session that has only outside calls and so no prompt. */
+  origin?: Exclude<Origin, "model">;
 }
 
 export interface SessionDetail extends SessionSummary {
-  calls: ({ call: string; tool: string; target: string; undone: boolean } & Ending<Outcome | "unsettled">)[];
+  calls: ({ call: string; tool: string; origin?: Origin; parent?: string; target: string; undone: boolean } & Ending<
+    Outcome | "unsettled"
+  >)[];
   problems: Damage[];
 }
 
@@ -34,15 +41,38 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
   };
   try {
     const last = await lastOf(store, info, ["run.started", "run.resumed", "run.parked", "run.ended", "undo.started"]);
-    const revoked = last ? undefined : await lastOf(store, info, ["grant.revoked"]);
+    const submitted = await lastOf(store, info, ["call.submitted"]);
+    const revoked = last || submitted ? undefined : await lastOf(store, info, ["grant.revoked"]);
     if (revoked) return { ...summary, status: "done", prompt: `Revoke the grant ${revoked.facts.grant}` };
     const started = last?.type === "run.started" ? last : await lastOf(store, info, ["run.started"]);
-    const status = await statusAfter(store, info, last);
-    return { ...summary, status, prompt: oneLine(started?.content.prompt ?? "", 200) };
+    const status = await (submitted
+      ? statusWithOutsideCalls(store, info, last, submitted)
+      : statusAfter(store, info, last));
+    const prompt = oneLine(started?.content.prompt ?? "", 200);
+    return { ...summary, status, prompt, ...(submitted && !started && { origin: submitted.facts.origin }) };
   } catch (error) {
     if (!isDamageOrErasure(error)) throw error;
     return { ...summary, status: error.code === "session-erased" ? "erased" : "damaged", prompt: "" };
   }
+}
+
+/** A run that has not ended well has the first say, since it can be resumed. */
+async function statusWithOutsideCalls(
+  store: Store,
+  info: SessionInfo,
+  last: (JournalRecord & Numbered) | undefined,
+  submitted: Numbered,
+): Promise<SessionSummary["status"]> {
+  const isPastRollback = last?.type === "undo.started" && last.facts.round === undefined;
+  const latest =
+    isPastRollback && (last.seq < submitted.seq || last.facts.reverts !== undefined)
+      ? await lastOf(store, info, ["run.ended"])
+      : last;
+  const status = latest ? await statusAfter(store, info, latest) : "done";
+  if (status !== "done" && status !== "rolled-back") return status;
+  const open = await readState(store, info, ({ calls }) => [...calls.open].map(callStatusOf));
+  if (open.includes("awaiting-approval")) return "needs-approval";
+  return open.length > 0 ? "unfinished" : status;
 }
 
 async function statusAfter(
@@ -67,7 +97,8 @@ async function statusAfterEnd(
   const { status, waiting } = end.facts;
   if (!waiting || (status !== "done" && status !== "needs-approval")) return status;
   const settled = await store.scan({ tenant, sessions: [session], types: ["call.settled"], afterSeq: end.seq });
-  if (settled.length < waiting.length) return "needs-approval";
+  const ended = new Set(settled.map(({ facts }) => (facts as { call?: string }).call));
+  if (waiting.some((call) => !ended.has(call))) return "needs-approval";
   return status === "done" ? "done" : "cancelled";
 }
 
@@ -78,13 +109,15 @@ export async function detail(store: Store, info: SessionInfo): Promise<SessionDe
   let reverting = false;
   for (const stored of records) {
     const record = stored as JournalRecord;
-    if (record.type === "call.received") {
+    if (record.type === "call.received" || record.type === "call.submitted") {
       const { call, tool } = record.facts;
-      calls.set(call, { call, tool, target: "", outcome: "unsettled", undone: false });
+      const { origin, parent } =
+        record.type === "call.submitted" ? record.facts : { origin: "model" as const, parent: undefined };
+      calls.set(call, { call, tool, origin, parent, target: "", outcome: "unsettled", undone: false });
     } else if (record.type === "call.settled") {
       const { call, tool, outcome } = record.facts;
       const target = stored.erased ? "" : record.content.target;
-      calls.set(call, { call, tool, target, outcome, ...exitOf(record.facts), undone: false });
+      calls.set(call, { ...calls.get(call), call, tool, target, outcome, ...exitOf(record.facts), undone: false });
     } else if (record.type === "undo.started") reverting = record.facts.reverts !== undefined;
     else if (record.type === "call.undone" || record.type === "call.resolved") {
       const call = calls.get(record.facts.call);

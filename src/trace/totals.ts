@@ -1,7 +1,7 @@
 import { roundedCost } from "../core/price.ts";
-import type { Totals, TraceRun } from "./model.ts";
+import type { OutsideCalls, Totals, TraceRun } from "./model.ts";
 
-export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[]): Totals {
+export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[], outside: OutsideCalls[] = []): Totals {
   const rounds = runs.flatMap((run) => run.rounds);
   const calls = rounds.flatMap((round) => round.calls);
   const summaries = runs.flatMap(({ events }) => events.filter((event) => event.kind === "summary"));
@@ -14,7 +14,7 @@ export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[]): Totals {
   );
   return {
     rounds: rounds.length,
-    calls: calls.length,
+    calls: outside.reduce((count, group) => count + group.calls.length, calls.length),
     overlapped: calls.filter((call) => call.overlapped).length,
     usage: {
       inputTokens: sum(({ usage }) => usage.inputTokens),

@@ -77,10 +77,11 @@ export async function usageOf(store: Store, query: UsageQuery): Promise<UsageRep
   const { by } = query;
   if (by.includes("tool")) {
     const table = new Table(by, noCalls, addCall);
-    const lost = await visit(store, query, ["call.settled"], (keys, facts) => {
+    const lost = await visit(store, query, ["call.submitted", "call.settled"], (keys, facts, isOutside) => {
       const call = facts as Facts<"call.settled">;
       keys.tool = call.tool;
-      table.add(keys, call);
+      // No request paid for an outside call.
+      table.add(keys, isOutside ? { ...call, cost: 0 } : call);
     });
     return { of: "calls", by, ...table.finish(({ calls }) => calls), ...lost };
   }
@@ -94,13 +95,15 @@ export async function usageOf(store: Store, query: UsageQuery): Promise<UsageRep
 async function visit(
   store: Store,
   { tenant, workspace, since = -Infinity, until = Infinity, session, user, reader }: UsageQuery,
-  types: ("call.settled" | "round.ended" | "summary.attempted")[],
-  take: (keys: Keys, facts: object) => void,
+  types: ("call.submitted" | "call.settled" | "round.ended" | "summary.attempted")[],
+  take: (keys: Keys, facts: object, isOutside: boolean) => void,
 ): Promise<{ damaged?: string[] }> {
   const sessions = (await store.listSessions({ tenant, workspace, user: reader })).filter(
     (info) => info.updatedAt >= since && (session === undefined || info.session === session),
   );
   const keys: Keys = {};
+  /** The users of outside calls that have not settled, by session and call. */
+  const outside = new Map<string, string>();
   let dayNumber = Number.NaN;
   const damaged = new Set<string>();
   const onDamaged = (session: string) => void damaged.add(session);
@@ -116,12 +119,19 @@ async function visit(
       if (!isCountable(record)) onDamaged(record.session);
       else if (record.type === "epoch.started") keys.model = record.facts.model;
       else if (record.type === "run.started") keys.user = record.facts.principal.user ?? "";
-      else if (record.time >= since && record.time < until && (user === undefined || keys.user === user)) {
+      else if (record.type === "call.submitted")
+        outside.set(`${record.session} ${record.facts.call}`, record.facts.principal.user ?? "");
+      else {
+        const id = outside.size > 0 && record.type === "call.settled" ? `${record.session} ${record.facts.call}` : "";
+        const caller = outside.get(id);
+        outside.delete(id);
+        if (record.time < since || record.time >= until || (user !== undefined && (caller ?? keys.user) !== user))
+          continue;
         // Formatting a date costs more than all the rest, so it is done once a day.
         if (dayNumber !== Math.floor(record.time / DAY_MS)) keys.day = dayOf(record.time);
         dayNumber = Math.floor(record.time / DAY_MS);
         keys.session = record.session;
-        take(keys, record.facts);
+        take(caller === undefined ? keys : { ...keys, user: caller, model: "" }, record.facts, caller !== undefined);
       }
     }
   }
@@ -131,7 +141,7 @@ async function visit(
 function isCountable({ type, time, facts }: { type: string; time: number; facts: object }): boolean {
   const { principal, usage } = facts as Partial<Facts<"run.started"> & Charge>;
   if (!(Math.abs(time) <= LATEST_TIME)) return false;
-  if (type === "run.started") return Boolean(principal);
+  if (type === "run.started" || type === "call.submitted") return Boolean(principal);
   if (type === "epoch.started" || type === "call.settled") return true;
   return Number.isFinite(usage && usage.inputTokens + usage.cachedTokens + usage.outputTokens);
 }

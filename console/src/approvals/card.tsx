@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { ApiError, type WaitingApproval } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
-import { moment } from "../format.ts";
+import { moment, originText } from "../format.ts";
 import { useLoad } from "../requests.ts";
 import { linkTo } from "../routes.ts";
 import { Diff, HiddenWarning, isDiff } from "../ui/diff.tsx";
@@ -67,7 +67,8 @@ export function ApprovalCard({ approval, isGone, onDecided }: CardProps) {
           ) : (
             `${call} of ${session}`
           )}
-          {approval.user && ` · for ${approval.user}`} · <When at={approval.requestedAt} /> · question <code>{id}</code>
+          {approval.origin === "model" ? approval.user && ` · for ${approval.user}` : ` · from ${originText(approval)}`}{" "}
+          · <When at={approval.requestedAt} /> · question <code>{id}</code>
           {expiresAt !== undefined && ` · expires ${moment(expiresAt)}`}
         </p>
       </header>

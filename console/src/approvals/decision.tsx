@@ -8,6 +8,7 @@ import { Note, Refused } from "../ui/states.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
 
 type Question = Answers["Question"];
+type Origin = WaitingApproval["origin"];
 type Given = "approval" | "denial" | "withdrawal";
 
 const SCOPES = [
@@ -88,7 +89,12 @@ export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionP
       {/* A note that is being typed outlasts the question, or the rest of its letters would be taken as shortcuts. */}
       {note !== undefined && (isOpen || given === undefined) && (
         <form class="row wrap end bottom" ref={focusField} onSubmit={submitted(deny)}>
-          <TextField label="Tell the model why (optional)" value={note} onValue={setNote} maxLength={10_000} />
+          <TextField
+            label={`Tell the ${approval.origin} why (optional)`}
+            value={note}
+            onValue={setNote}
+            maxLength={10_000}
+          />
           {isOpen && (
             <button type="button" class="button" onClick={() => setNote(undefined)}>
               Back
@@ -102,7 +108,12 @@ export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionP
         </form>
       )}
       {closed ? (
-        <Ending closed={closed} given={action.isBusy ? undefined : given} error={action.error} />
+        <Ending
+          origin={approval.origin}
+          closed={closed}
+          given={action.isBusy ? undefined : given}
+          error={action.error}
+        />
       ) : (
         <Refused error={action.error} />
       )}
@@ -110,9 +121,9 @@ export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionP
   );
 }
 
-function Ending(props: { closed: Loaded<Question | undefined>; given?: Given; error: unknown }) {
+function Ending(props: { origin: Origin; closed: Loaded<Question | undefined>; given?: Given; error: unknown }) {
   const { me } = useAccount();
-  const { closed, given, error } = props;
+  const { origin, closed, given, error } = props;
   const question = closed.data;
   const counted = question?.answers.some(
     ({ by, decision }) =>
@@ -129,16 +140,16 @@ function Ending(props: { closed: Loaded<Question | undefined>; given?: Given; er
       {didNotCount ? (
         <Note tone="bad">
           <strong>Your {given} did not count.</strong> {error !== undefined && !isLate && `${messageOf(error)} `}
-          {question ? endingOf(question) : unknown}
+          {question ? endingOf(question, origin) : unknown}
         </Note>
       ) : (
-        <p>{question ? endingOf(question) : unknown}</p>
+        <p>{question ? endingOf(question, origin) : unknown}</p>
       )}
     </div>
   );
 }
 
-function endingOf({ status, answers, outcome, isReplaced }: Question): string {
+function endingOf({ status, answers, outcome, isReplaced }: Question, origin: Origin): string {
   const who = (given: "allow" | "deny") =>
     [...new Set(answers.flatMap(({ by, decision }) => (decision === given ? by : [])))].join(" and ");
   const answer = {
@@ -150,7 +161,9 @@ function endingOf({ status, answers, outcome, isReplaced }: Question): string {
     closed: "The question was closed without an answer that settled it.",
   }[status];
   if (isReplaced) return `${answer} The call then asked another question.`;
-  if (outcome === undefined) return status === "approved" ? `${answer} The call has not finished yet.` : answer;
+  const next =
+    origin === "model" ? "The call has not finished yet." : `It runs when the ${origin} makes the call again.`;
+  if (outcome === undefined) return status === "approved" ? `${answer} ${next}` : answer;
   if (outcome === "ok") return `${answer} The call ran.`;
   if (outcome === "failed") return `${answer} The call failed.`;
   if (outcome === "unknown") return `${answer} Nobody knows yet whether the call took effect.`;

@@ -22,7 +22,7 @@ export function InboxPage() {
           <ApprovalList approvals={all.approvals} onDecided={() => setAnswers((sum) => sum + 1)}>
             {all.unreadable.length === 0 && (
               <Empty icon="approvals" title="Nothing is waiting">
-                <p>When policy asks about a call, its run pauses and the question appears here.</p>
+                <p>When policy asks about a call, the call waits and its question appears here.</p>
               </Empty>
             )}
           </ApprovalList>

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Answers } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
-import { count, some } from "../format.ts";
+import { count, originText, some } from "../format.ts";
 import { useLoad } from "../requests.ts";
 import { goTo, linkTo } from "../routes.ts";
 import { CallDiffs } from "../session/call.tsx";
@@ -86,14 +86,16 @@ function Finding({ blame }: { blame: Blame }) {
       {origin === "legato" && changedOutside && <Note>Other lines have since been changed outside Legato.</Note>}
       {authorHidden && <Note>The change was made in a session that has not been shared with you.</Note>}
       {author && <AuthorFacts author={author} />}
-      {author?.kind === "call" && <Change session={author.session} call={author.call.call} path={author.change.path} />}
+      {author && "call" in author && (
+        <Change session={author.session} call={author.call.call} path={author.change.path} />
+      )}
     </section>
   );
 }
 
 function AuthorFacts({ author }: { author: Author }) {
   const { session, at } = author;
-  if (author.kind !== "call") {
+  if (!("call" in author)) {
     const deed = author.kind === "accepted" ? "accepted a dry run" : `${author.reverts ? "restored" : "rolled back"}`;
     return (
       <p>
@@ -102,7 +104,7 @@ function AuthorFacts({ author }: { author: Author }) {
       </p>
     );
   }
-  const { call, read, readings } = author;
+  const { call } = author;
   const approvers = call.verdicts.flatMap(({ question }) => question?.answers.map(({ by }) => by) ?? []);
   return (
     <dl class="facts">
@@ -112,18 +114,27 @@ function AuthorFacts({ author }: { author: Author }) {
         </a>
         , <When at={at} />
       </Fact>
+      <Fact label="Allowed by">{[...call.verdicts.map(({ rule }) => rule), ...approvers].join(", ")}</Fact>
+      {author.kind === "call" ? <ModelFacts author={author} /> : <Fact label="From">{originText(call)}</Fact>}
+    </dl>
+  );
+}
+
+function ModelFacts({ author }: { author: Author & { kind: "call" } }) {
+  const { read, readings } = author;
+  return (
+    <>
       <Fact label="For">{author.user ?? "nobody named"}</Fact>
       <Fact label="Prompt">
         <bdi class="prose">{author.prompt ?? "Erased"}</bdi>
       </Fact>
       <Fact label="Model">{author.model ?? "Not known"}</Fact>
-      <Fact label="Allowed by">{[...call.verdicts.map(({ rule }) => rule), ...approvers].join(", ")}</Fact>
       <Fact label="Had read">
         <Literal text={read.map(({ target, tool }) => target || tool).join(", ") || "Nothing"} />
         {readings > read.length && ` and ${count(readings - read.length)} more`}
         {!author.hadReadFile && author.change.before && ". It had not read this file."}
       </Fact>
-    </dl>
+    </>
   );
 }
 

@@ -1,4 +1,5 @@
 import { useAccount } from "../account.ts";
+import { originText } from "../format.ts";
 import { useLoad } from "../requests.ts";
 import { goTo, linkTo } from "../routes.ts";
 import { Select } from "../ui/fields.tsx";
@@ -51,11 +52,13 @@ export function SessionsPage({ query }: { query: URLSearchParams }) {
           ) : (
             <>
               <ul class="card list">
-                {sessions.map(({ session, status, prompt, owner, workspace, updatedAt }) => (
+                {sessions.map(({ session, status, prompt, origin, owner, workspace, updatedAt }) => (
                   <li key={session} class="flush">
                     <a class="session-row" href={linkTo(["sessions", session])} data-item>
                       <span>
-                        <bdi class="clip strong">{prompt || "No prompt is stored"}</bdi>
+                        <bdi class="clip strong">
+                          {prompt || (origin ? `Calls from ${originText({ origin })}` : "No prompt is stored")}
+                        </bdi>
                         <span class="clip small muted">
                           <code>{session}</code> · {workspace ?? "no workspace"}
                           {owner && ` · ${owner}`}

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Answers } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
-import { costText, count, duration, plural } from "../format.ts";
+import { costText, count, duration, originText, plural } from "../format.ts";
 import { useAction, useLoad } from "../requests.ts";
 import { goTo, linkTo } from "../routes.ts";
 import { Dialog } from "../ui/dialog.tsx";
@@ -112,7 +112,9 @@ export function CallPanel({ session, id, around, workspace, onRollBack, onResolv
             {workspace && found.diff.length === 1 && found.diff[0] && (
               <a href={linkTo(["blame"], { workspace, path: found.diff[0].path })}>Who last changed this file?</a>
             )}
-            {found.output && <Output key={id} session={session} call={id} told={found.output} />}
+            {found.output && (
+              <Output key={id} session={session} call={id} told={found.output} isModels={found.origin === "model"} />
+            )}
             <details open={found.diff.length === 0}>
               <summary>Arguments</summary>
               <Code text={found.args ? JSON.stringify(found.args, null, 2) : "They have been erased."} />
@@ -139,6 +141,12 @@ function Facts({ call }: { call: Detail }) {
         <Outcome call={call} /> <bdi class="muted">{summary}</bdi>{" "}
         {resolved && (resolved === "applied" ? "It took effect." : "It did not take effect.")}
       </Fact>
+      <Fact label="From">{originText(call)}</Fact>
+      {call.key !== undefined && (
+        <Fact label="Key">
+          <Literal text={call.key} />
+        </Fact>
+      )}
       {of && <Fact label="Takes up">{of}</Fact>}
       {risk && <Fact label="Risk">{risk}</Fact>}
       {verdicts.map(({ decision, rule, question }, at) => (
@@ -181,14 +189,16 @@ export function CallDiffs({ diffs }: { diffs: Detail["diff"] }) {
   );
 }
 
-function Output({ session, call, told }: { session: string; call: string; told: string }) {
+function Output({ session, call, told, isModels }: { session: string; call: string; told: string; isModels: boolean }) {
   const { client } = useAccount();
   const [whole, setWhole] = useState<string>();
   const action = useAction();
   return (
     <>
       <div class="row">
-        <h3 class="grow">{whole === undefined ? "What the model was told" : "The whole output"}</h3>
+        <h3 class="grow">
+          {whole !== undefined ? "The whole output" : isModels ? "What the model was told" : "Output"}
+        </h3>
         {whole === undefined && (
           <button
             type="button"

@@ -1,7 +1,8 @@
+import { Fragment } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { useAccount } from "../account.ts";
 import { ApprovalList } from "../approvals/inbox.tsx";
-import { costText, plural, some } from "../format.ts";
+import { costText, originText, plural, some } from "../format.ts";
 import { useAction } from "../requests.ts";
 import { goTo } from "../routes.ts";
 import { Icon } from "../ui/icon.tsx";
@@ -12,9 +13,10 @@ import { SteadyButton } from "../ui/steady-button.tsx";
 import { CallPanel } from "./call.tsx";
 import { Composer } from "./composer.tsx";
 import { Latest } from "./latest.tsx";
+import { OutsideCalls } from "./outside.tsx";
 import { RollbackDialog, type RollbackRequest } from "./rollback.tsx";
 import { RunView } from "./run.tsx";
-import { stands, type Trace } from "./shapes.ts";
+import { callsOf, stands, type Trace } from "./shapes.ts";
 import { ShareDialog } from "./share.tsx";
 import { useWatcher } from "./watcher.ts";
 
@@ -28,7 +30,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   const [isSharing, setSharing] = useState(false);
   const action = useAction();
   const { state, trace } = snapshot ?? {};
-  const calls = useMemo(() => trace?.runs.flatMap((run) => run.rounds.flatMap((round) => round.calls)) ?? [], [trace]);
+  const calls = useMemo(() => (trace ? callsOf(trace) : []), [trace]);
   const asking = calls.flatMap(({ call, outcome }) => (outcome === "waiting" ? call : [])).join();
   useEffect(approvals.reload, [asking]);
 
@@ -36,7 +38,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   const isOurs = may("member") && state !== undefined && state.access !== "read";
   const mayChange = isOurs && status !== "erased" && status !== "damaged";
   // With a result, the last run has ended, and what waits is a call that outlived it.
-  const isParked = status === "needs-approval" && !state?.result;
+  const isParked = status === "needs-approval" && !state?.result && trace?.runs.length !== 0;
   const isGoing = status === "running" || isParked;
   const mayRollBack = mayChange && status !== "running";
   const waiting = approvals.data?.approvals.filter(({ session }) => session === id) ?? [];
@@ -68,7 +70,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
           Cancel run
         </button>
       )}
-      {RESUMABLE.includes(status ?? "") && trace.runs.length > 0 && (
+      {RESUMABLE.includes(status ?? "") && (trace.runs.at(-1)?.status ?? "done") !== "done" && (
         <SteadyButton disabled={action.isBusy} onPress={act(() => client.resume(id))}>
           Resume
         </SteadyButton>
@@ -108,7 +110,16 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   );
 
   return (
-    <Page title={titleOf(trace?.runs[0]?.prompt ?? state?.prompt)} about={about} actions={actions} isWide>
+    <Page
+      title={
+        state?.origin
+          ? `Calls from ${originText({ origin: state.origin })}`
+          : titleOf(trace?.runs[0]?.prompt ?? state?.prompt)
+      }
+      about={about}
+      actions={actions}
+      isWide
+    >
       <Refused error={action.error} />
       <Await loaded={{ data: snapshot, error, reload: refresh }}>
         {({ state, trace, seenAt }) => (
@@ -124,25 +135,28 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 .
               </Note>
             )}
+            <OutsideCalls session={id} trace={trace} afterRun={0} />
             <Latest items={trace.runs} atOnce={RUNS_AT_ONCE} noun="run">
               {(run) => {
                 const isLast = run === trace.runs.at(-1);
                 const isLive = isLast && run.status === "unfinished" && state.status === "running";
                 return (
-                  <RunView
-                    key={run.run}
-                    session={id}
-                    run={run}
-                    calls={calls}
-                    feed={feed}
-                    liveSince={isLive ? seenAt : undefined}
-                    isOnly={trace.runs.length === 1}
-                  />
+                  <Fragment key={run.run}>
+                    <RunView
+                      session={id}
+                      run={run}
+                      calls={calls}
+                      feed={feed}
+                      liveSince={isLive ? seenAt : undefined}
+                      isOnly={trace.runs.length === 1 && trace.outside.length === 0}
+                    />
+                    <OutsideCalls session={id} trace={trace} afterRun={run.run} />
+                  </Fragment>
                 );
               }}
             </Latest>
             {trace.runs.length === 0 && state.status === "running" && <Loading />}
-            {trace.runs.length === 0 && state.status !== "running" && (
+            {trace.runs.length + calls.length === 0 && state.status !== "running" && (
               <Empty icon="sessions" title="No run is recorded" />
             )}
             {state.error && state.status === "failed" && state.undelivered.length === 0 && (
@@ -194,7 +208,7 @@ function titleOf(prompt?: string): string {
   return line.length > 120 ? `${[...line.slice(0, 240)].slice(0, 120).join("")}…` : line || "Session";
 }
 
-function hasRollback({ runs }: Trace): boolean {
-  const undos = runs.flatMap(({ events }) => events.filter((event) => event.kind === "undo"));
+function hasRollback({ runs, outside }: Trace): boolean {
+  const undos = [...runs, ...outside].flatMap(({ events }) => events.filter((event) => event.kind === "undo"));
   return undos.reduce((open, { reverts, applied }) => (applied === false ? open : open + (reverts ? -1 : 1)), 0) > 0;
 }

@@ -37,11 +37,15 @@ export function RunView({ session, run, calls, feed, liveSince, isOnly }: RunPro
   const isInHeading = isOnly && prompt !== null && prompt.length <= 120 && !prompt.trim().includes("\n");
   const own = new Set(run.rounds.flatMap((round) => round.calls));
   const takenUp = calls.filter(
-    (call) => !own.has(call) && call.verdicts.some(({ question }) => question) && hasEndedIn(call, run),
+    (call) =>
+      call.origin === "model" &&
+      !own.has(call) &&
+      call.verdicts.some(({ question }) => question) &&
+      hasEndedIn(call, run),
   );
   const waitsNoMore = run.status === "needs-approval" && [...own].every(({ settledAt }) => settledAt !== undefined);
   const after = (round: number) =>
-    run.events.map((event) => event.afterRound === round && <Event key={event.seq} event={event} />);
+    run.events.map((event) => event.afterRound === round && <EventNote key={event.seq} event={event} />);
   return (
     <section class="stack run" aria-label={`Run ${run.run}`}>
       {!isInHeading && (
@@ -59,7 +63,7 @@ export function RunView({ session, run, calls, feed, liveSince, isOnly }: RunPro
       {run.dryRun && <Note>This is a dry run: its changes are staged until they are reviewed.</Note>}
       <Figures run={run} now={now} />
       {takenUp.map((call) => (
-        <p key={call.call} class="happening">
+        <p key={call.call} class="event-note">
           <Icon name="clock" />
           <span>
             <a href={linkTo(["sessions", session, call.call])}>{call.call}</a> {call.tool}{" "}
@@ -132,7 +136,7 @@ function Figures({ run: { totals, saved, startedAt, lastAt, pauses }, now = last
   );
 }
 
-function Event({ event }: { event: TraceEvent }) {
+export function EventNote({ event }: { event: TraceEvent }) {
   if (event.kind === "steer")
     return (
       <div class="prompt">
@@ -145,7 +149,7 @@ function Event({ event }: { event: TraceEvent }) {
   const text = wordsFor(event);
   if (!text) return null;
   return (
-    <p class="happening">
+    <p class="event-note">
       <Icon name={event.kind === "undo" ? "undo" : "info"} />
       <span>
         {text} · <When at={event.at} />

@@ -4,6 +4,7 @@ import { wireSessions } from "../../runtime/sessions.ts";
 import { type Host, screensOf } from "../host.ts";
 import { localUser, type StoreFlags, withStore } from "../place.ts";
 import { parseEdits, showQuestion } from "../question.ts";
+import { originText } from "../trace/words.ts";
 
 export function approvals(
   host: Host,
@@ -37,6 +38,7 @@ export function approvals(
     else if (waiting.length === 0) out.line("Nothing is waiting for approval.");
     for (const approval of flags.json ? [] : waiting) {
       showQuestion(out, approval, flags.full ? undefined : "--full shows them");
+      if (approval.origin !== "model") out.line(`The call is ${originText(approval)}.`, "dim");
       if (approval.scope && approval.status === "waiting")
         out.line(`--scope session or always would cover ${approval.scope}.`, "dim");
       out.line(`${nextStep(approval)}\n`, "yellow");
@@ -83,7 +85,9 @@ export async function answer(
   return 0;
 }
 
-function nextStep({ id, session, call, status, approvers, approvedBy }: Approval): string {
+function nextStep({ id, session, call, status, approvers, approvedBy, origin }: Approval): string {
+  if (status !== "waiting" && origin !== "model")
+    return `${call} is ${status}. ${status === "approved" ? "It runs" : "It is refused"} when the ${origin} makes the call again.`;
   if (status !== "waiting") return `${call} is ${status}. Carry on with \`legato resume ${session}\`.`;
   const count = approvers > 1 ? ` (${approvedBy.length} of ${approvers} approvals)` : "";
   return `${call} is waiting${count}: \`legato approve ${session} ${call} --question ${id}\` or \`legato deny ${session} ${call}\`.`;

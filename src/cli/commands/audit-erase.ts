@@ -112,7 +112,7 @@ function showPlan(screen: Screen, { user, sessions, shared }: ErasurePlan): void
     const notes = [
       state === "erased" && "erased already",
       state === "deleted" && "deleted already",
-      state === "unfinished" && (awaitsApproval ? "its parked calls will never run" : "its run can never be resumed"),
+      awaitsApproval ? "its parked calls will never run" : state === "unfinished" && "its run can never be resumed",
       grants.length > 0 && `ends ${plural(grants.length, "standing grant")}`,
       damage && `damaged: ${damage}`,
     ];

@@ -4,6 +4,7 @@ import { type BlameQuestion, blameOf } from "../../blame/index.ts";
 import { LegatoError, ToolError } from "../../core/errors.ts";
 import type { Store } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
+import { causesOutside } from "../../trace/cause.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, tenantOf, withStore } from "../place.ts";
@@ -20,8 +21,9 @@ export async function blame(host: Host, target: string | undefined, flags: Place
     if (target === undefined) {
       const { trace } = await chosenTrace(host, store, flags);
       const runs = trace.runs.map(({ run, status, cause = null }) => ({ run, status, cause }));
-      if (flags.json) out.json({ session: trace.session, runs });
-      else printCauses(new ReportWriter(out), trace.runs);
+      const outside = causesOutside(trace.outside);
+      if (flags.json) out.json({ session: trace.session, runs, outside });
+      else printCauses(new ReportWriter(out), trace.runs, outside);
       return reportDamage(host, trace);
     }
     const { file, line } = located(resolve(host.cwd(), flags.dir ?? "", target));

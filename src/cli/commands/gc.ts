@@ -1,4 +1,5 @@
 import { LegatoError, ToolError } from "../../core/errors.ts";
+import { listApprovals } from "../../core/executor/answers.ts";
 import { MS_PER } from "../../core/field.ts";
 import { DAY_MS } from "../../core/journal/spending.ts";
 import { sweepLeftovers } from "../../core/recovery/landing.ts";
@@ -28,10 +29,12 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
     const size = () => store.size(tenantOf(flags));
     const before = await size();
     const [deleted, inUse]: [string[], string[]] = [[], []];
-    const remove = async (info: SessionInfo) =>
-      ((flags.dryRun ? !served.has(info.session) : await deleteUnlessHeld(store, info)) ? deleted : inUse).push(
-        info.session,
-      );
+    const awaited = await sessionsAwaitingCaller(store, tenantOf(flags));
+    const remove = async (info: SessionInfo) => {
+      const isKept = awaited.has(info.session) || served.has(info.session);
+      const isDeleted = !isKept && (flags.dryRun || (await deleteUnlessHeld(store, info)));
+      (isDeleted ? deleted : inUse).push(info.session);
+    };
 
     let failure: LegatoError | undefined;
     try {
@@ -80,6 +83,14 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
   return error ? 2 : 0;
 }
 
+/** Those with an outside call that may yet run. Like a run that a server has parked, it is still owed to its caller. */
+async function sessionsAwaitingCaller(store: Store, tenant: string): Promise<Set<string>> {
+  const approvals = (await listApprovals(store, tenant, Date.now())).filter(
+    ({ origin, status }) => origin !== "model" && (status === "waiting" || status === "approved"),
+  );
+  return new Set(approvals.map(({ session }) => session));
+}
+
 async function deleteUnlessHeld(store: Store, info: SessionInfo): Promise<boolean> {
   try {
     await store.deleteSession(info);
@@ -100,7 +111,8 @@ export async function removeTemporaryFiles(store: Store, info: SessionInfo): Pro
       "undo.started",
       "undo.ended",
     ]);
-    if (!info.workspace || !last || last.type.endsWith(".ended")) return;
+    const mayBeOpen = (last && !last.type.endsWith(".ended")) || (await store.lastRecord(info, ["call.submitted"]));
+    if (!info.workspace || !mayBeOpen) return;
     const { holder } = wireSessions({ store, workspace: openWorkspace(info.workspace.root) });
     await holder.hold(info.session, { principal: { tenant: info.tenant } }, async (session) => sweepLeftovers(session));
   } catch (error) {

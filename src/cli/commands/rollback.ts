@@ -1,5 +1,6 @@
 import { resolve as resolvePath } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
+import { readState } from "../../core/journal/checkpoint.ts";
 import type { RollbackOptions, RollbackResult } from "../../core/session/rollback.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { createPolicy } from "../../policy/index.ts";
@@ -11,7 +12,7 @@ import { lastSettings } from "../../trace/sessions.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { confirmed } from "../confirm.ts";
 import { type Host, interruptible, type Screen, screensOf } from "../host.ts";
-import { localUser, type PlaceFlags, placeOf, withStore } from "../place.ts";
+import { localUser, type PlaceFlags, placeOf, sessionNamed, withStore } from "../place.ts";
 import type { Settings } from "../settings.ts";
 
 type RollbackFlags = Omit<RollbackOptions, "previewId"> & PlaceFlags & { preview?: string; policy?: string[] };
@@ -102,14 +103,16 @@ export async function resolve(host: Host, session: string, call: string, flags: 
     throw new LegatoError("usage", `Say what became of ${call}: give --applied or --not-applied.`);
   }
   const applied = flags.applied === true;
-  await withStore(host, flags, (store) =>
-    wireSessions({ store }).resolve(session, call, { applied, note: flags.note, principal: localUser() }),
-  );
+  const origin = await withStore(host, flags, async (store) => {
+    await wireSessions({ store }).resolve(session, call, { applied, note: flags.note, principal: localUser() });
+    return readState(store, await sessionNamed(store, session), ({ calls }) => calls.get(call).origin);
+  });
+  const next =
+    origin === "model"
+      ? "The model is told with its next request"
+      : `The ${origin} is told if it makes the call again with its key`;
   const { out } = screensOf(host);
   if (flags.json) out.json({ session, call, applied });
-  else
-    out.line(
-      `Recorded that ${call} ${applied ? "took" : "did not take"} effect. The model is told with its next request.`,
-    );
+  else out.line(`Recorded that ${call} ${applied ? "took" : "did not take"} effect. ${next}.`);
   return 0;
 }

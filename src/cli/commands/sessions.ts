@@ -4,6 +4,7 @@ import { detail, type SessionDetail, type SessionSummary, summarise } from "../.
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf, withStore } from "../place.ts";
+import { originText } from "../trace/words.ts";
 
 export function sessions(
   host: Host,
@@ -38,19 +39,19 @@ export function sessions(
 }
 
 function summaryRows(summaries: SessionSummary[]): string[][] {
-  const rows = summaries.map(({ session, status, updatedAt, workspace, prompt }) => [
+  const rows = summaries.map(({ session, status, updatedAt, workspace, prompt, origin }) => [
     ...[session, status, updatedAt.slice(0, 16).replace("T", " ")],
-    ...[oneLine(workspace ?? "-", 200), oneLine(prompt, 50)],
+    ...[oneLine(workspace ?? "-", 200), origin ? `(calls ${originText({ origin })})` : oneLine(prompt, 50)],
   ]);
   return [["SESSION", "STATUS", "USED (UTC)", "WORKSPACE", "PROMPT"], ...rows];
 }
 
 function callRows({ calls }: SessionDetail): string[][] {
-  const rows = calls.map(({ call, tool, undone, target, ...ending }) => [
-    call,
-    oneLine(tool, 64),
-    undone ? "undone" : outcomeText(ending),
+  const hasOutside = calls.some(({ origin }) => origin && origin !== "model");
+  const rows = calls.map(({ call, tool, undone, target, origin = "", parent = "-", ...ending }) => [
+    ...[call, oneLine(tool, 64), undone ? "undone" : outcomeText(ending)],
+    ...(hasOutside ? [origin, parent] : []),
     target,
   ]);
-  return [["CALL", "TOOL", "OUTCOME", "TARGET"], ...rows];
+  return [["CALL", "TOOL", "OUTCOME", ...(hasOutside ? ["ORIGIN", "PARENT"] : []), "TARGET"], ...rows];
 }

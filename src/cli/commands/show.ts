@@ -6,6 +6,7 @@ import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, withStore } from "../place.ts";
 import { printCall } from "../trace/call.ts";
 import { chosenTrace, reportDamage } from "../trace/chosen-trace.ts";
+import { ends } from "../trace/layout.ts";
 import { PAGE_START, pageOf } from "../trace/page.ts";
 import { ReportWriter } from "../trace/report-writer.ts";
 import { printTimeline } from "../trace/terminal.ts";
@@ -23,23 +24,25 @@ interface ShowFlags extends PlaceFlags {
 export function show(host: Host, flags: ShowFlags): Promise<number> {
   const { out } = screensOf(host);
   return withStore(host, flags, async (store) => {
-    const open = await chosenTrace(host, store, flags);
+    const { call, html, json, limit = html === undefined ? MOST_CALLS.terminal : MOST_CALLS.page } = flags;
+    const drawn = (calls: string[]) => (call === undefined ? ends(calls, limit) : [call]);
+    const needsAll = json && call === undefined && html === undefined;
+    const open = await chosenTrace(host, store, flags, needsAll ? undefined : drawn);
     const { trace } = open;
     if (flags.call !== undefined) {
       const placed = callNamed(trace, flags.call);
       const detail = await open.detailOf(placed.call);
-      const place = { session: trace.session, run: placed.run.run, round: placed.round.round };
+      const place = { session: trace.session, run: placed.run?.run, round: placed.round?.round };
       if (flags.json) out.json({ ...place, ...placed.call, ...detail });
       else printCall(new ReportWriter(out), trace.session, placed, detail);
-    } else if (flags.html !== undefined) await writePage(host, open, flags);
+    } else if (flags.html !== undefined) await writePage(host, open, limit, flags);
     else if (flags.json) out.json(trace);
-    else
-      await printTimeline(new ReportWriter(out), open, { limit: flags.limit ?? MOST_CALLS.terminal, diff: flags.diff });
+    else await printTimeline(new ReportWriter(out), open, { limit, diff: flags.diff });
     return reportDamage(host, trace);
   });
 }
 
-async function writePage(host: Host, open: OpenTrace, { html, limit = MOST_CALLS.page, json }: ShowFlags) {
+async function writePage(host: Host, open: OpenTrace, limit: number, { html, json }: ShowFlags) {
   const { out } = screensOf(host);
   const { session } = open.trace;
   const page = await pageOf(open, limit);

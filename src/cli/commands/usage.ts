@@ -24,7 +24,10 @@ export async function usage(host: Host, flags: UsageFlags): Promise<number> {
     return usageOf(store, query);
   });
   if (flags.json) out.json(report);
-  else if (report.rows.length === 0) err.line("Nothing has been used yet, or nothing matches.");
+  else if (report.rows.length === 0)
+    err.line(
+      `Nothing has been used yet, or nothing matches.${report.of === "requests" ? " Calls that no model made are counted with --by tool." : ""}`,
+    );
   else {
     out.table(tableOf(report), true);
     for (const note of notesOn(report)) out.line(note, "dim");

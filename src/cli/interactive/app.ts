@@ -9,13 +9,13 @@ import type { SessionInfo, Store } from "../../core/store.ts";
 import { listOf } from "../../core/text.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
 import { homeOf } from "../../settings/places.ts";
-import type { Discretion } from "../../trace/index.ts";
+import type { Masking } from "../../trace/index.ts";
 import { isLandmark, remedyFor, showLeftovers } from "../drive.ts";
 import type { Host } from "../host.ts";
 import { overridden } from "../overridden.ts";
 import { localUser } from "../place.ts";
 import type { Settings } from "../settings.ts";
-import { discretionFor } from "../trace/masking.ts";
+import { maskingFor } from "../trace/masking.ts";
 import { ScreenApprover } from "./approval.ts";
 import { COMMANDS, commandIn } from "./commands.ts";
 import { Completion } from "./completion.ts";
@@ -37,7 +37,7 @@ export class App {
   readonly ui: Ui;
   readonly conversation: Conversation;
   readonly approver: ScreenApprover;
-  discretion: Discretion;
+  masking: Masking;
   private readonly history: History;
   private readonly waiting: { task: Task; text?: string }[] = [];
   private current?: AbortController;
@@ -61,7 +61,7 @@ export class App {
     });
     this.approver = new ScreenApprover(this.ui, () => this.conversation.mayEdit());
     this.conversation = new Conversation(this.ui.host, this.watched(store), root, flags, this.approver.ask);
-    this.discretion = { secrets: new Secrets(host.env) };
+    this.masking = { secrets: new Secrets(host.env) };
     this.attachments = flags.attach ?? [];
     this.history = new History(host.env, root);
     const { composer } = this.ui;
@@ -98,7 +98,7 @@ export class App {
 
   async learnSecrets(): Promise<void> {
     const { store, root } = this.conversation;
-    this.discretion = await discretionFor(this.ui.host, store, root);
+    this.masking = await maskingFor(this.ui.host, store, root);
   }
 
   /** Shows a run to its end, and says what to do next if it did not finish. */
@@ -227,10 +227,10 @@ export class App {
   }
 
   private masked(text: string): string {
-    return this.discretion.secrets?.mask(text) ?? text;
+    return this.masking.secrets?.mask(text) ?? text;
   }
 
-  private isHidden = (path: string): boolean => (this.discretion.isHidden ?? isSensitive)(path);
+  private isHidden = (path: string): boolean => (this.masking.isHidden ?? isSensitive)(path);
 
   private report = (error: unknown): void => this.ui.view.note(this.masked(messageOf(error)), "red");
 }

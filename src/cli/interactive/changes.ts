@@ -6,7 +6,8 @@ import type { RollbackResult } from "../../core/session/rollback.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import { type FileChange, sameEntry } from "../../core/workspace.ts";
 import { diffOf } from "../../trace/diffs.ts";
-import type { TraceCall, TraceRun } from "../../trace/model.ts";
+import { callsOf } from "../../trace/index.ts";
+import type { TraceCall } from "../../trace/model.ts";
 import { blobIfAny } from "../../trace/reading.ts";
 import { localUser } from "../place.ts";
 import { withheldText } from "../trace/words.ts";
@@ -16,7 +17,8 @@ import { Menu } from "./dialogs.ts";
 /** `/diff`: each file as the session found it, against how the session left it. */
 export async function showDiff({ ui, conversation, masking }: App): Promise<void> {
   const net = new Map<string, FileChange>();
-  const calls = (await conversation.trace())?.runs.flatMap(standingCalls) ?? [];
+  const trace = await conversation.trace();
+  const calls = trace ? callsOf(trace).filter(changesStand) : [];
   for (const call of calls) {
     for (const change of call.changes)
       net.set(change.path, { ...(net.get(change.path) ?? change), after: change.after });
@@ -39,7 +41,9 @@ export async function undo({ ui, conversation, masking }: App, signal: AbortSign
   const trace = await conversation.trace();
   // A rollback leaves git's records alone, so a run that changed nothing else has nothing to undo.
   const isUndoable = ({ changes }: TraceCall) => changes.some(({ path }) => !isGitRecord(path));
-  const run = trace?.runs.findLast((candidate) => standingCalls(candidate).some(isUndoable));
+  const run = trace?.runs.findLast((candidate) =>
+    candidate.rounds.some(({ calls }) => calls.filter(changesStand).some(isUndoable)),
+  );
   const first = run?.rounds.flatMap(({ calls }) => calls)[0];
   if (!trace || !first) return ui.view.note("There is nothing to undo.", "dim");
   const kept = Number(first.call.slice(1)) - 1;
@@ -83,11 +87,6 @@ function showOutcome({ view }: App["ui"], { session, status, calls, files, refus
   else view.note(status === "incomplete" ? `Undid only ${extent}.` : "Nothing was changed.", "red");
 }
 
-function standingCalls({ rounds }: TraceRun): TraceCall[] {
-  return rounds
-    .flatMap(({ calls }) => calls)
-    .filter(
-      ({ changes, undone, restored, outcome, observed }) =>
-        changes.length > 0 && !undone && !restored && (outcome === "ok" || observed),
-    );
+function changesStand({ changes, undone, restored, outcome, observed }: TraceCall): boolean {
+  return changes.length > 0 && !undone && !restored && (outcome === "ok" || observed === true);
 }

@@ -40,12 +40,12 @@ export async function resume(app: App, signal: AbortSignal, id: string): Promise
 }
 
 /** Shows how the session's last few runs went. */
-export async function recall({ ui: { view }, conversation, discretion }: App): Promise<void> {
+export async function recall({ ui: { view }, conversation, masking }: App): Promise<void> {
   const { runs = [], session } = (await conversation.trace()) ?? {};
   if (runs.length > RUNS_RECALLED)
     view.note(`${plural(runs.length - RUNS_RECALLED, "earlier run")}: \`legato show ${session}\` has them.`, "dim");
   for (const { prompt, rounds, answer, status } of runs.slice(-RUNS_RECALLED)) {
-    view.prompt(prompt === null ? NO_TEXT : (discretion.secrets?.mask(prompt) ?? prompt));
+    view.prompt(prompt === null ? NO_TEXT : (masking.secrets?.mask(prompt) ?? prompt));
     const calls = rounds.flatMap((round) => round.calls);
     if (calls.length > CALLS_RECALLED) view.note(plural(calls.length - CALLS_RECALLED, "earlier call"), "dim");
     for (const { target, outcome, summary, undone, ...call } of calls.slice(-CALLS_RECALLED))

@@ -1,9 +1,9 @@
 import type { Author, Blame } from "../../blame/index.ts";
 import { outcomeText, shownOutcome } from "../../core/ending.ts";
 import { grouped, listOf, oneLine } from "../../core/text.ts";
-import type { TraceRun } from "../../trace/model.ts";
+import type { Cause, TraceRun } from "../../trace/model.ts";
 import { type ReportWriter, STYLES } from "./report-writer.ts";
-import { joined, NO_TEXT, timeText, toneOf, UNFINISHED, verdictsText } from "./words.ts";
+import { joined, NO_TEXT, originText, timeText, toneOf, UNFINISHED, verdictsText } from "./words.ts";
 
 const READINGS_SHOWN = 10;
 
@@ -36,7 +36,7 @@ function findingOf({ line, author, origin, obstacle = "gone" }: Blame): string {
 }
 
 function nameOf(author: Author): string {
-  if (author.kind === "call") return `${author.call.call} ${author.call.tool}`;
+  if ("call" in author) return `${author.call.call} ${author.call.tool}`;
   if (author.kind === "accepted") return `a dry run that ${author.by} accepted`;
   return author.reverts ? "a rollback being taken back" : "a rollback";
 }
@@ -45,21 +45,32 @@ function printAuthor(writer: ReportWriter, author: Author): void {
   const { session } = author;
   writer.out.line();
   writer.field("When", timeText(author.at));
-  if (author.kind !== "call") {
+  if (!("call" in author)) {
     writer.field("Session", session);
     writer.field("By", author.by);
     if (author.kind === "rollback") writer.field(author.reverts ? "Restored" : "Undid", listOf(author.calls));
     return;
   }
-  const { call, read, readings } = author;
-  writer.field("Session", joined(session, `run ${author.run}`, `round ${author.round}`));
-  writer.field("User", author.user);
-  writer.field("Prompt", oneLine(author.prompt ?? NO_TEXT, 300));
-  for (const { by, text } of author.steered) writer.field("Steered", oneLine(`${by}: ${text ?? NO_TEXT}`, 300));
-  writer.field("Model", author.model ?? NO_TEXT);
+  const { call } = author;
+  if (author.kind === "call") {
+    writer.field("Session", joined(session, `run ${author.run}`, `round ${author.round}`));
+    writer.field("User", author.user);
+    writer.field("Prompt", oneLine(author.prompt ?? NO_TEXT, 300));
+    for (const { by, text } of author.steered) writer.field("Steered", oneLine(`${by}: ${text ?? NO_TEXT}`, 300));
+    writer.field("Model", author.model ?? NO_TEXT);
+  } else {
+    writer.field("Session", session);
+    writer.field("Origin", originText(call));
+  }
   writer.field("Tool", joined(call.tool, call.version && `version ${call.version}`, call.target));
   writer.field("Outcome", shownOutcome(call) !== "ok" && outcomeText(call));
   writer.field("Verdict", verdictsText(call));
+  if (author.kind === "call") printReadings(writer, author);
+  writer.out.line(`\nlegato show ${session} --call ${call.call}`, "dim");
+}
+
+function printReadings(writer: ReportWriter, author: Author & { kind: "call" }): void {
+  const { read, readings } = author;
   writer.field("Dry run", author.acceptedBy !== undefined && `accepted by ${author.acceptedBy}`);
 
   const latest = read.slice(-READINGS_SHOWN).map(({ call = "attached", tool, target, summarised }) => {
@@ -68,15 +79,16 @@ function printAuthor(writer: ReportWriter, author: Author): void {
   const earlier = readings > latest.length ? [`${grouped(readings - latest.length)} earlier results, then`] : [];
   const blind = author.change.before?.kind === "file" && !author.hadReadFile ? ["(it had not read this file)"] : [];
   writer.field("Had read", [...earlier, ...latest, ...(readings > 0 ? blind : ["nothing but its prompts"])].join("\n"));
-  writer.out.line(`\nlegato show ${session} --call ${call.call}`, "dim");
 }
 
-export function printCauses(writer: ReportWriter, runs: TraceRun[]): void {
-  if (runs.length === 0) writer.wrap("", "The session has no runs.");
+export function printCauses(writer: ReportWriter, runs: TraceRun[], outside: Cause[]): void {
+  if (runs.length + outside.length === 0) writer.wrap("", "The session has no runs, and no call has failed.");
   for (const { run, status, prompt, cause } of runs) {
     writer.clip(0, joined(`Run ${run}`, status, oneLine(prompt ?? NO_TEXT, 200)), STYLES[toneOf(status)]);
     if (cause) writer.cause(cause);
     else if (status === "unfinished") writer.wrap("  ", UNFINISHED);
     else writer.wrap("  ", "No failure was left unrepaired.", "dim");
   }
+  if (outside.length > 0) writer.wrap("", "Outside calls that failed", STYLES.bad);
+  for (const { whose, message } of outside) writer.field(whose, message);
 }

@@ -20,9 +20,15 @@ export function printCall(
     joined(shownOutcome(call) === "ok" && "ok", words.callNotes({ ...call, verdicts: [] })),
     STYLES[words.callTone(call)],
   );
-  writer.field("Session", joined(session, `run ${run.run}`, `round ${round.round}`, run.user));
-  writer.field("Prompt", oneLine(run.prompt ?? NO_TEXT, 300));
-  writer.field("Model", joined(round.model, call.form && `${call.form} call`));
+  if (run) {
+    writer.field("Session", joined(session, `run ${run.run}`, `round ${round.round}`, run.user));
+    writer.field("Prompt", oneLine(run.prompt ?? NO_TEXT, 300));
+    writer.field("Model", joined(round.model, call.form && `${call.form} call`));
+  } else {
+    writer.field("Session", session);
+    writer.field("Origin", words.originText(call));
+    writer.field("Key", detail.key);
+  }
   writer.field("Tool", joined(call.tool, call.version && `version ${call.version}`, call.risk && `risk ${call.risk}`));
   for (const verdict of call.verdicts)
     writer.field("Verdict", joined(words.verdictText(verdict), verdict.question?.reason));
@@ -30,7 +36,7 @@ export function printCall(
     "Time",
     joined(
       words.timeText(call.openedAt),
-      `written in ${durationText(call.receivedAt - call.openedAt)}`,
+      run && `written in ${durationText(call.receivedAt - call.openedAt)}`,
       startedAt !== undefined && `waited ${durationText(startedAt - call.receivedAt)}`,
       call.durationMs !== undefined && `ran for ${durationText(call.durationMs)}`,
     ),

@@ -9,11 +9,17 @@ import { maskingFor } from "./masking.ts";
 import { damageText } from "./words.ts";
 
 /** The session that the flags name, or else the workspace's latest. */
-export async function chosenTrace(host: Host, store: Store, flags: PlaceFlags & { run?: number }): Promise<OpenTrace> {
+export async function chosenTrace(
+  host: Host,
+  store: Store,
+  flags: PlaceFlags & { run?: number },
+  only?: (calls: string[]) => string[],
+): Promise<OpenTrace> {
   const { session, dir = host.cwd(), run } = flags;
   const info =
     session === undefined ? await latestIn(store, tenantOf(flags), dir) : await sessionNamed(store, session, flags);
-  const open = await openTrace(store, info, await maskingFor(host, store, info.workspace?.root, info));
+  const masking = await maskingFor(host, store, info.workspace?.root, info);
+  const open = await openTrace(store, info, { masking, only: run === undefined ? only : undefined });
   return run === undefined ? open : { ...open, trace: onlyRun(open.trace, run) };
 }
 

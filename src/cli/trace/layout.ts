@@ -1,5 +1,6 @@
 import { plural } from "../../core/text.ts";
-import type { Trace, TraceCall, TraceEvent, TraceRound, TraceRun } from "../../trace/model.ts";
+import { callsOf } from "../../trace/index.ts";
+import type { OutsideCalls, Trace, TraceCall, TraceEvent, TraceRound, TraceRun } from "../../trace/model.ts";
 
 /** The timeline goes on at a new scale after this many rounds, or a long run's bars would have no width. */
 const ROUNDS_ON_AN_AXIS = 5;
@@ -16,11 +17,19 @@ export type Row =
   | { kind: "axis"; fromMs: number; toMs: number }
   | { kind: "round"; round: TraceRound; bars: Bar[]; cut?: number; durationMs: number }
   | { kind: "call"; call: TraceCall; bars: Bar[]; stream: Bar; cut?: number }
+  | { kind: "outside-call"; call: TraceCall }
   | { kind: "event"; event: TraceEvent }
   | { kind: "gap"; text: string };
 
+export interface RunSection {
+  run: TraceRun;
+  durationMs: number;
+  rows: Row[];
+}
+
 export interface Layout {
-  runs: { run: TraceRun; durationMs: number; rows: Row[] }[];
+  /** A section with no run holds the outside calls between two runs. */
+  sections: (RunSection | { run?: undefined; rows: Row[] })[];
   /** What the limit left out. */
   omitted: { runs: number; calls: number };
 }
@@ -29,22 +38,47 @@ export interface Layout {
 export function layoutOf(trace: Trace, limit: number): Layout {
   const runs = ends(trace.runs, limit);
   const rounds = runs.flatMap((run) => run.rounds);
-  const calls = rounds.flatMap((round) => round.calls);
-  const kept = new Set<TraceCall | TraceRound>(ends(calls, limit));
+  const kept = new Set<TraceCall | TraceRound>(ends(callsOf(trace), limit));
   const callless = rounds.filter((round) => round.calls.length === 0);
   for (const round of ends(callless, limit)) kept.add(round);
   for (const { cause, rounds } of runs) {
     const round = rounds.find((candidate) => candidate.round === cause?.round);
     if (round) kept.add(round.calls.find(({ call }) => call === cause?.call) ?? round);
   }
-  const shown = calls.filter((call) => kept.has(call)).length;
-  return {
-    runs: runs.map((run) => ({ run, durationMs: elapsed(run, run.lastAt), rows: rowsOf(run, kept) })),
-    omitted: { runs: trace.runs.length - runs.length, calls: trace.totals.calls - shown },
+  const groups = trace.outside.toReversed();
+  const outsideBefore = (run: number) => {
+    const rows: Row[][] = [];
+    while ((groups.at(-1)?.afterRun ?? Infinity) < run) rows.push(outsideRows(groups.pop() as OutsideCalls, kept));
+    return rows.length > 0 ? [{ rows: rows.flat() }] : [];
   };
+  const sections: Layout["sections"] = [
+    ...runs.flatMap((run) => [
+      ...outsideBefore(run.run),
+      { run, durationMs: elapsed(run, run.lastAt), rows: rowsOf(run, kept) },
+    ]),
+    ...outsideBefore(Infinity),
+  ];
+  const shown = sections.flatMap(({ rows }) => rows).filter((row) => "call" in row).length;
+  return { sections, omitted: { runs: trace.runs.length - runs.length, calls: trace.totals.calls - shown } };
 }
 
-function ends<Item>(items: Item[], limit: number): Item[] {
+/** They may be days apart, so they share no axis. */
+function outsideRows({ calls, events }: OutsideCalls, kept: Set<TraceCall | TraceRound>): Row[] {
+  const rows = callRows(calls, kept, (call) => ({ kind: "outside-call", call }));
+  return [...rows, ...events.map((event): Row => ({ kind: "event", event }))];
+}
+
+function callRows(calls: TraceCall[], kept: Set<TraceCall | TraceRound>, rowOf: (call: TraceCall) => Row): Row[] {
+  return groupsOf(calls, (call) => kept.has(call)).flatMap((group) => {
+    if (kept.has(group[0] as TraceCall)) return group.map(rowOf);
+    return {
+      kind: "gap",
+      text: `${plural(group.length, "call")} not shown (${group[0]?.call} to ${group.at(-1)?.call})`,
+    };
+  });
+}
+
+export function ends<Item>(items: Item[], limit: number): Item[] {
   const first = Math.floor(limit / 4);
   return items.length <= limit ? items : [...items.slice(0, first), ...items.slice(first - limit)];
 }
@@ -65,12 +99,12 @@ function rowsOf(run: TraceRun, kept: Set<TraceCall | TraceRound>): Row[] {
     }
   };
 
-  for (const stretch of stretchesOf(run.rounds, isShown)) {
-    const [first, last] = [stretch[0], stretch.at(-1)] as [TraceRound, TraceRound];
+  for (const group of groupsOf(run.rounds, isShown)) {
+    const [first, last] = [group[0], group.at(-1)] as [TraceRound, TraceRound];
     addEvents(first.round);
     if (!isShown(first)) {
-      const calls = stretch.reduce((sum, round) => sum + round.calls.length, 0);
-      rows.push({ kind: "gap", text: `${plural(stretch.length, "round")} with ${plural(calls, "call")} not shown` });
+      const calls = group.reduce((sum, round) => sum + round.calls.length, 0);
+      rows.push({ kind: "gap", text: `${plural(group.length, "round")} with ${plural(calls, "call")} not shown` });
       continue;
     }
     const endOf = (round: TraceRound) =>
@@ -79,37 +113,31 @@ function rowsOf(run: TraceRun, kept: Set<TraceCall | TraceRound>): Row[] {
     const place = (at = run.lastAt) =>
       Math.min(1, Math.max(0, (elapsed(run, at) - fromMs) / Math.max(1, toMs - fromMs)));
     rows.push({ kind: "axis", fromMs, toMs });
-    for (const round of stretch) {
+    for (const round of group) {
       addEvents(round.round);
       const stream: Bar = { kind: "streaming", from: place(round.startedAt), to: place(round.endedAt) };
       const cut = round.cut ? place(round.cut.at) : round.stop === "over-budget" ? stream.to : undefined;
       const durationMs = elapsed(run, round.endedAt ?? run.lastAt) - elapsed(run, round.startedAt);
       rows.push({ kind: "round", round, bars: [stream], cut, durationMs });
-      for (const calls of stretchesOf(round.calls, (call) => kept.has(call))) {
-        if (kept.has(calls[0] as TraceCall))
-          for (const call of calls) rows.push({ kind: "call", call, bars: barsOf(call, place), stream, cut });
-        else {
-          const range = `${calls[0]?.call} to ${calls.at(-1)?.call}`;
-          rows.push({ kind: "gap", text: `${plural(calls.length, "call")} not shown (${range})` });
-        }
-      }
+      const rowOf = (call: TraceCall): Row => ({ kind: "call", call, bars: barsOf(call, place), stream, cut });
+      for (const row of callRows(round.calls, kept, rowOf)) rows.push(row);
     }
   }
   addEvents(Infinity);
   return rows;
 }
 
-/** Unbroken stretches of items that are all shown, and fit on one axis, or are all left out. */
-function stretchesOf<Item>(items: Item[], isShown: (item: Item) => boolean): Item[][] {
-  const stretches: Item[][] = [];
+/** Groups of consecutive items that are all shown, and fit on one axis, or are all left out. */
+function groupsOf<Item>(items: Item[], isShown: (item: Item) => boolean): Item[][] {
+  const groups: Item[][] = [];
   let wasShown: boolean | undefined;
   for (const item of items) {
-    const [shown, last] = [isShown(item), stretches.at(-1)];
+    const [shown, last] = [isShown(item), groups.at(-1)];
     if (last && shown === wasShown && !(shown && last.length >= ROUNDS_ON_AN_AXIS)) last.push(item);
-    else stretches.push([item]);
+    else groups.push([item]);
     wasShown = shown;
   }
-  return stretches;
+  return groups;
 }
 
 /** Later bars are drawn over earlier ones. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { grouped, head, oneLine, plural } from "../../core/text.ts";
 import type { OpenTrace } from "../../trace/index.ts";
 import type { CallDetail, FileDiff, Trace, TraceCall } from "../../trace/model.ts";
-import { type Bar, type Layout, layoutOf, type Row } from "./layout.ts";
+import { type Bar, layoutOf, type Row, type RunSection } from "./layout.ts";
 import { html, Markup } from "./markup.ts";
 import { STYLESHEET } from "./stylesheet.ts";
 import * as words from "./words.ts";
@@ -25,11 +25,11 @@ const LEGEND = {
 
 /** The timeline as one page, which has no script and loads nothing. */
 export async function pageOf({ trace, detailOf }: OpenTrace, limit: number): Promise<string> {
-  const { runs, omitted } = layoutOf(trace, limit);
+  const { sections, omitted } = layoutOf(trace, limit);
   const details = new Map<TraceCall, Markup>();
   let room = ROOM_CHARS.page;
-  for (const row of runs.flatMap(({ rows }) => rows)) {
-    if (row.kind !== "call" || room <= 0) continue;
+  for (const row of sections.flatMap(({ rows }) => rows)) {
+    if (!("call" in row) || room <= 0) continue;
     const detail = detailMarkup(row.call, await detailOf(row.call));
     details.set(row.call, detail);
     room -= detail.source.length;
@@ -50,8 +50,8 @@ export async function pageOf({ trace, detailOf }: OpenTrace, limit: number): Pro
     <body><main>
       ${heading(trace)}
       ${left && html`<p class="banner warn">Not shown: ${left}. Use --limit or --run for them.</p>`}
-      ${runs.map((run) => runMarkup(run, details))}
-      <footer>Read from the session's journal, up to record ${grouped(trace.seq)}. ~ marks an estimate. A call's cost is its share of what rounds cost.</footer>
+      ${sections.map((section) => (section.run ? runMarkup(section, details) : outsideMarkup(section.rows, details)))}
+      <footer>Read from the session's journal, up to record ${grouped(trace.seq)}.${trace.runs.length > 0 && " ~ marks an estimate. A call's cost is its share of what rounds cost."}</footer>
     </main></body>`;
   return `${PAGE_START}${page.source}</html>\n`;
 }
@@ -61,13 +61,16 @@ function heading({ session, workspace, createdAt, totals, runs, erased, problems
   const figure = (label: string, value: string, note: string) =>
     html`<div><dt>${label}</dt><dd>${value}</dd><dd class="note">${note}</dd></div>`;
   const unpriced = totals.unpricedRequests > 0 && `${plural(totals.unpricedRequests, "request")} had no price`;
-  return html`<header>
+  const header = html`<header>
       <p class="brand">Legato</p>
       <h1>Session <code>${session}</code></h1>
       <p class="note">${joined(workspace, words.timeText(createdAt))}</p>
     </header>
     ${erased && html`<p class="banner warn">${words.ERASED}</p>`}
-    ${problems.length > 0 && html`<p class="banner bad">${words.damageText(problems)}</p>`}
+    ${problems.length > 0 && html`<p class="banner bad">${words.damageText(problems)}</p>`}`;
+  if (runs.length === 0)
+    return html`${header}<dl class="figures">${figure("Calls", grouped(totals.calls), "with no run")}</dl>`;
+  return html`${header}
     <dl class="figures">
       ${figure("Rounds", grouped(totals.rounds), `in ${plural(runs.length, "run")}`)}
       ${figure("Calls", grouped(totals.calls), `${grouped(totals.overlapped)} ran mid-stream`)}
@@ -77,7 +80,7 @@ function heading({ session, workspace, createdAt, totals, runs, erased, problems
     <ul class="legend">${Object.entries(LEGEND).map(([kind, label]) => html`<li class="${kind}">${label}</li>`)}</ul>`;
 }
 
-function runMarkup({ run, rows, durationMs }: Layout["runs"][number], details: Map<TraceCall, Markup>): Markup {
+function runMarkup({ run, rows, durationMs }: RunSection, details: Map<TraceCall, Markup>): Markup {
   const { cause, totals, saved, error } = run;
   const about = joined(run.dryRun && "dry run", run.user, words.timeText(run.startedAt), durationText(durationMs));
   const fact = (label: string, ...texts: string[]) =>
@@ -98,6 +101,13 @@ function runMarkup({ run, rows, durationMs }: Layout["runs"][number], details: M
   </section>`;
 }
 
+function outsideMarkup(rows: Row[], details: Map<TraceCall, Markup>): Markup {
+  return html`<section>
+    <div class="title"><h2>Outside calls</h2></div>
+    <div class="timeline">${rows.map((row) => rowMarkup(row, details))}</div>
+  </section>`;
+}
+
 function rowMarkup(row: Row, details: Map<TraceCall, Markup>, causeCall?: string): Markup {
   switch (row.kind) {
     case "axis": {
@@ -115,13 +125,15 @@ function rowMarkup(row: Row, details: Map<TraceCall, Markup>, causeCall?: string
         <span class="figure">${durationText(row.durationMs)}</span><span class="figure">${costText(cost, usage?.estimated)}</span>
       </div>`;
     }
-    case "call": {
+    case "call":
+    case "outside-call": {
       const { call, tool, target, paths, outcome, summary, durationMs, cost } = row.call;
+      const notes = joined(row.kind === "outside-call" && words.originText(row.call), words.callNotes(row.call));
       const absent = html`<p class="note">The page is full. See legato show --call ${call}.</p>`;
       return html`<details id="${call}" class="${words.callTone(row.call)}"${call === causeCall && html` open`}>
         <summary class="row">
-          <div class="call"><p class="label"><span class="id">${call}</span> ${oneLine(tool, 100)} <code>${target ?? paths.join(" ")}</code></p><p class="note">${words.callNotes(row.call)}</p>${outcome !== "ok" && html`<p class="ending">${summary}</p>`}</div>
-          ${track(row.bars, row.cut, row.stream)}
+          <div class="call"><p class="label"><span class="id">${call}</span> ${oneLine(tool, 100)} <code>${target ?? paths.join(" ")}</code></p><p class="note">${notes}</p>${outcome !== "ok" && html`<p class="ending">${summary}</p>`}</div>
+          ${row.kind === "call" ? track(row.bars, row.cut, row.stream) : html`<span class="figure">${words.timeText(row.call.receivedAt)}</span>`}
           <span class="figure">${durationText(durationMs)}</span><span class="figure">${costText(cost, true)}</span>
         </summary>
         <div class="detail">${details.get(row.call) ?? absent}</div>
@@ -153,6 +165,7 @@ function detailMarkup(call: TraceCall, detail: CallDetail): Markup {
     call.version && `version ${call.version}`,
     call.risk && `risk ${call.risk}`,
     words.timeText(call.openedAt),
+    detail.key !== undefined && `key ${detail.key}`,
   );
   const reasons = call.verdicts.flatMap(({ question }) => question?.reason ?? []);
   const given =

@@ -3,7 +3,7 @@ import type { OpenTrace } from "../../trace/index.ts";
 import type { Trace, TraceCall } from "../../trace/model.ts";
 import type { Style } from "../host.ts";
 import { clipped, clippedAtStart, padded, widthOf } from "../width.ts";
-import { type Bar, type Layout, layoutOf, type Row } from "./layout.ts";
+import { type Bar, layoutOf, type Row, type RunSection } from "./layout.ts";
 import { flat, type ReportWriter, STYLES } from "./report-writer.ts";
 import * as words from "./words.ts";
 
@@ -25,23 +25,26 @@ interface TimelineOptions {
 }
 
 export async function printTimeline(writer: ReportWriter, { trace, detailOf }: OpenTrace, options: TimelineOptions) {
-  const { runs, omitted } = layoutOf(trace, options.limit);
+  const { sections, omitted } = layoutOf(trace, options.limit);
   printHeading(writer, trace);
-  for (const laidOut of runs) {
-    printRunStart(writer, laidOut);
-    for (const row of laidOut.rows) {
+  for (const section of sections) {
+    writer.out.line();
+    if (section.run) printRunStart(writer, section);
+    else writer.wrap("", "Outside calls", "bold");
+    for (const row of section.rows) {
       printRow(writer, row);
-      if (row.kind !== "call" || row.call.changes.length === 0) continue;
+      if (!("call" in row) || row.call.changes.length === 0) continue;
       const detail = await detailOf(row.call);
       if (options.diff) writer.diff(6, detail.diff);
       else writer.shortDiff(6, detail.diff, SHORT_DIFF_LINES, row.call.target);
       for (const remark of words.diffRemarks(row.call, detail)) writer.wrap("      ", remark, "dim");
     }
-    printRunEnd(writer, laidOut);
+    if (section.run) printRunEnd(writer, section);
   }
-  writer.out.line();
-  if (trace.runs.length === 0) return writer.wrap("", "It has no runs.");
-  writer.wrap("", LEGEND.replace(/(\S) (?=\S)/g, "$1\u00a0").replace(/ {2}/g, "\u00a0 "), "dim");
+  if (sections.length === 0) return writer.out.line("\nIt has no runs or calls.");
+  if (trace.runs.length > 0 || omitted.calls > 0) writer.out.line();
+  if (trace.runs.length > 0)
+    writer.wrap("", LEGEND.replace(/(\S) (?=\S)/g, "$1\u00a0").replace(/ {2}/g, "\u00a0 "), "dim");
   if (omitted.calls + omitted.runs === 0) return;
   const left = [omitted.runs > 0 && plural(omitted.runs, "run"), plural(omitted.calls, "call")].filter(Boolean);
   writer.wrap("", `Not shown: ${left.join(" and ")}. Use --limit, --run, --call or --json.`, "yellow");
@@ -49,21 +52,23 @@ export async function printTimeline(writer: ReportWriter, { trace, detailOf }: O
 
 function printHeading(writer: ReportWriter, { session, workspace, createdAt, totals, runs, erased }: Trace): void {
   writer.wrap("", `Session ${session}`, "bold");
-  const counts = [plural(runs.length, "run"), plural(totals.rounds, "round"), plural(totals.calls, "call")];
+  const counts = [
+    ...(runs.length > 0 ? [plural(runs.length, "run"), plural(totals.rounds, "round")] : []),
+    plural(totals.calls, "call"),
+  ];
   if (workspace) writer.wrap("", workspace, "dim");
   writer.wrap("", joined(words.timeText(createdAt), counts.join(", "), words.totalCostText(totals)), "dim");
   if (erased) writer.wrap("", words.ERASED, "yellow");
 }
 
-function printRunStart(writer: ReportWriter, { run, durationMs }: Layout["runs"][number]): void {
-  writer.out.line();
+function printRunStart(writer: ReportWriter, { run, durationMs }: RunSection): void {
   const title = joined(`Run ${run.run}`, run.status, run.dryRun && "dry run", run.user, durationText(durationMs));
   writer.wrap("", title, ["bold", STYLES[words.toneOf(run.status)]]);
   writer.wrap("> ", excerpt(writer, run.prompt ?? words.NO_TEXT));
   if (run.cause) writer.cause(run.cause);
 }
 
-function printRunEnd(writer: ReportWriter, { run }: Layout["runs"][number]): void {
+function printRunEnd(writer: ReportWriter, { run }: RunSection): void {
   const { totals, answer, error, cause, saved } = run;
   if (answer) writer.wrap("< ", excerpt(writer, answer));
   if (error && error.message !== cause?.message) writer.wrap("! ", oneLine(error.message, 500), "red");
@@ -98,12 +103,15 @@ function printRow(writer: ReportWriter, row: Row): void {
       if (ending) writer.wrap("      ", oneLine(ending, 500), "yellow");
       return;
     }
-    case "call": {
+    case "call":
+    case "outside-call": {
       const { call } = row;
       const figures = [durationText(call.durationMs), costText(call.cost, true)];
       const style = STYLES[words.callTone(call)];
-      printBar(writer, callLabel(call, writer.width).trimEnd(), drawn(row.bars, barWidth), figures, style);
-      const notes = words.callNotes(call);
+      const when = () => padded(clipped(words.timeText(call.receivedAt), barWidth), barWidth);
+      const bar = row.kind === "call" ? drawn(row.bars, barWidth) : when();
+      printBar(writer, callLabel(call, writer.width).trimEnd(), bar, figures, style);
+      const notes = joined(row.kind === "outside-call" && words.originText(call), words.callNotes(call));
       if (notes) writer.wrap("      ", oneLine(notes, 500), "dim");
       if (call.summary && call.outcome !== "ok") writer.wrap("      ", call.summary, style);
       else if (call.summary && call.risk !== "write" && !call.exitCode) writer.clip(6, call.summary, "dim");

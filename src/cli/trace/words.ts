@@ -122,6 +122,12 @@ export function callTone(call: TraceCall): Tone {
   return toneOf(shownOutcome(call));
 }
 
+/** Such as "from an agent for ada, on behalf of c3". */
+export function originText({ origin, user, parent }: Pick<TraceCall, "origin" | "user" | "parent">): string {
+  const from = origin ? { model: "the model", agent: "an agent", hook: "a hook" }[origin] : NO_TEXT;
+  return `from ${from}${user ? ` for ${user}` : ""}${parent ? `, on behalf of ${parent}` : ""}`;
+}
+
 export function callNotes(call: TraceCall): string {
   const isToldByVerdict = call.outcome === "denied" && call.verdicts.at(-1)?.decision === "deny";
   return joined(

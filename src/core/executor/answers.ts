@@ -1,9 +1,10 @@
 import { LegatoError, messageOf } from "../errors.ts";
-import type { ApprovalState } from "../journal/call.ts";
+import type { Call } from "../journal/call.ts";
 import { callStatusOf } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { readState } from "../journal/checkpoint.ts";
 import { questionId } from "../journal/questions.ts";
+import { recorded } from "../journal/records.ts";
 import type { Approval, ApprovalDecision } from "../policy.ts";
 import type { Store } from "../store.ts";
 import {
@@ -49,7 +50,7 @@ export async function listApprovals(
 function questionsIn(calls: CallLog, session: string, now: number): Listed[] {
   return [...calls.open].flatMap((call) =>
     call.approval && callStatusOf(call) === "awaiting-approval"
-      ? { ...viewOfApproval(session, call.approval, now), user: call.caller.principal.user }
+      ? { ...viewOfApproval(session, call, now), user: call.caller.principal.user }
       : [],
   );
 }
@@ -62,7 +63,7 @@ export async function answerApproval(session: SessionContext, id: string, given:
   if (!news) return approval;
   recordAnswer(session, news.call, news.approval, news.answer);
   await journal.commit();
-  return viewOfApproval(lease.session, news.approval, clock.now());
+  return viewOfApproval(lease.session, news.call, clock.now());
 }
 
 /** Throws if the answer cannot be taken. Gives no `news` if it has been given before. */
@@ -88,7 +89,7 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
   const widens =
     answer.scope !== "once" && !call.settlement && !approval.answers.some(({ scope }) => scope === answer.scope);
   if (isRepeat && !widens && (status !== "expired" || call.settlement) && (!isRefused || answer.decision === "deny")) {
-    return { approval: viewOfApproval(session, approval, now) };
+    return { approval: viewOfApproval(session, call, now) };
   }
   const refusal = approval.answers.find(({ decision }) => decision === "deny");
   const agreed = approversOf(approval).join(" and ");
@@ -119,9 +120,11 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
     throw new LegatoError("usage", `${id} can be allowed only this once.`);
   if (answer.args && approval.phase !== "call")
     throw new LegatoError("usage", `${id} has run already, so its arguments cannot be changed.`);
-  return { approval: viewOfApproval(session, approval, now), news: { call, approval, answer: { ...answer, by } } };
+  return { approval: viewOfApproval(session, call, now), news: { call, approval, answer: { ...answer, by } } };
 }
 
-export function viewOfApproval(session: string, approval: ApprovalState, now: number): Approval {
-  return { ...describeApproval(session, approval), status: statusOf(approval, now) };
+export function viewOfApproval(session: string, call: Call, now: number): Approval {
+  const { origin, parent } = call;
+  const approval = recorded(call.approval);
+  return { ...describeApproval(session, approval), status: statusOf(approval, now), origin, parent };
 }

@@ -2,7 +2,6 @@ import { viewOfApproval } from "../executor/answers.ts";
 import type { SessionContext } from "../executor/context.ts";
 import { outputOf } from "../executor/settle.ts";
 import { type Call, changesMadeBy } from "../journal/call.ts";
-import { recorded } from "../journal/records.ts";
 import type { Approval } from "../policy.ts";
 import type { ToolResult } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
@@ -34,7 +33,7 @@ interface Settled {
 export async function sessionCallResult(session: SessionContext, call: Call): Promise<SessionCallResult> {
   const { id, settlement } = call;
   if (!settlement) {
-    const approval = viewOfApproval(session.lease.session, recorded(call.approval), session.clock.now());
+    const approval = viewOfApproval(session.lease.session, call, session.clock.now());
     return { call: id, outcome: "pending", output: callWords.awaitsApproval(approval.reason), approval };
   }
   const { outcome, exitCode, images } = settlement;

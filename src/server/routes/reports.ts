@@ -24,7 +24,7 @@ export const reportRoutes = [
     name: "getTrace",
     method: "GET",
     path: "/sessions/{session}/trace",
-    summary: "A session's runs, rounds and calls, with their times, verdicts and cost",
+    summary: "A session's runs, rounds, calls and outside calls, with their times, verdicts and cost",
     returns: "Trace",
     isReport: true,
     async handle(call) {
@@ -41,13 +41,10 @@ export const reportRoutes = [
     isReport: true,
     async handle(call) {
       const info = await sessionOf(call);
-      const { trace, detailOf } = await openTrace(
-        call.store,
-        info,
-        maskingOf(call, info.workspace),
-        (id) => id === call.params.call,
-      );
-      const found = findCall(trace, call.params.call ?? "");
+      const id = call.params.call ?? "";
+      const masking = maskingOf(call, info.workspace);
+      const { trace, detailOf } = await openTrace(call.store, info, { masking, only: () => [id] });
+      const found = findCall(trace, id);
       if (!found) throw new Refusal("not-found", "There is no such call.");
       return { ...found.call, ...(await detailOf(found.call)) };
     },

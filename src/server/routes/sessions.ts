@@ -185,6 +185,7 @@ async function viewOf(
     access,
     user,
     prompt,
+    origin: summary.origin,
     createdAt,
     updatedAt,
   };

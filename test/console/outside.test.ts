@@ -1,0 +1,49 @@
+import { expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
+import { createRuntime, defineTool } from "../../src/index.ts";
+import { serverHarness } from "../server/support.ts";
+import { describeChromium } from "../support/chromium.ts";
+import { openConsole, reads } from "./support.ts";
+
+const refund = defineTool({
+  name: "refund",
+  description: "Refund an order.",
+  inputSchema: z.object({ amount: z.number() }),
+  execute: ({ amount }) => ({ refunded: amount }),
+});
+
+describeChromium("outside calls in the console", (browser) => {
+  test("a session with no run lists its calls, and its question is answered there", async () => {
+    const h = await serverHarness();
+    const rules = [{ id: "large", tool: "refund", when: "args.amount > 100", decision: "ask" as const }];
+    const runtime = createRuntime({ tools: [refund], policy: { rules }, store: h.connect().store, env: {} });
+    onTestFinished(() => runtime.close());
+    const session = runtime.session("t7", { principal: { tenant: "acme", user: "ada" } });
+    await session.call("refund", { amount: 20 }, { key: "toolu_1" });
+    const askRefund = () => session.call("refund", { amount: 250 }, { key: "toolu_2", origin: "hook", parent: "c1" });
+    await askRefund();
+    expect((await h.admin.sessions()).sessions).toMatchObject([
+      { session: "t7", owner: "ada", status: "needs-approval", origin: "hook" },
+    ]);
+
+    const { page, visit, button, sees, hasStatus, dialog, shot } = await openConsole(browser(), h.url, h.admin.key);
+    await visit("approvals");
+    await reads(page.getByRole("article"), "from a hook for ada, on behalf of c1");
+    await visit("sessions");
+    await page.getByRole("link", { name: "Calls from a hook" }).click();
+    const calls = page.getByRole("region", { name: "Outside calls" });
+    await reads(calls, "From a hook for ada, on behalf of c1");
+    expect(await page.locator("main").innerText()).not.toMatch(/Run 1|Round|Cancel run|Resume|No run/);
+    await button("Approve").click();
+    await sees("root approved it. It runs when the hook makes the call again.");
+    await shot("outside-calls");
+
+    expect(await askRefund()).toMatchObject({ outcome: "ok" });
+    await sees("root approved it. The call ran.");
+    await hasStatus("Done");
+    await calls.getByRole("link", { name: "c2" }).click();
+    await reads(dialog, "toolu_2");
+    await reads(dialog, '"refunded"');
+    await shot("outside-call");
+  });
+});
