@@ -121,7 +121,6 @@ describe("wrong settings name the cause", () => {
   const tool = { name: "t", description: "", inputSchema: { type: "object" }, execute() {} };
 
   test.each([
-    [{ model: undefined }, "needs a model"],
     [{ model: "nowhere/x" }, "nowhere"],
     [{ flow: "fast" }, "flow must be one of"],
     [{ policy: { mode: "yolo" } }, "policy.mode: mode cannot be"],

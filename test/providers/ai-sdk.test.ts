@@ -130,7 +130,7 @@ describe.each(SDK_FORMATS)("an AI SDK %s model", (format) => {
     [401, "Wrong key scripted-key", {}, "rejected", /answered 401\. Check the provider's key/],
     [403, "No access\u001b[2J for sk-abcdefgh1234", {}, "rejected", /No access \[2J for \[key\]/],
     [429, "insufficient_quota", {}, "rejected", /Add credit/],
-    [429, "Slow down", { "retry-after": "3600" }, "unavailable", /3600 s, over the limit/],
+    [429, "Slow down", { "retry-after": "3600" }, "unavailable", /60 min, over the limit/],
   ])("a %i that says %j is not tried again", async (status, message, headers, kind, said) => {
     const provider = await scripted([{ status, headers, body: { type: "error", error: { type: "error", message } } }]);
     const { events } = await hear(bridged(provider.url, format));

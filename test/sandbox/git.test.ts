@@ -30,8 +30,8 @@ describeBubblewrap("git and Legato's settings", () => {
       "git remote add origin https://127.0.0.1/r.git && git clone -q . copy && git worktree add -q tree",
       "git -c protocol.file.allow=always submodule add -q file://$PWD/copy module",
     ]) {
-      const { output, staged } = await shell.run(command);
-      expect([output, markedIn(staged)]).toEqual(["[No output.]", []]);
+      const { output, overlay } = await shell.run(command);
+      expect([output, markedIn(overlay)]).toEqual(["[No output.]", []]);
     }
     expect(await shell.output("git log --format='%an %ae %s'; git ls-tree --name-only HEAD; git fsck")).toBe(
       'Local user@example.com two\nA "B" C user@example.com one\na.txt\n',
@@ -74,9 +74,9 @@ describeBubblewrap("git and Legato's settings", () => {
       ["mkdir .legato", ".legato"],
       ["echo {} > old/.mcp.json", "old/.mcp.json"],
     ]) {
-      const { staged } = await shell.execute("run_command", { command: `echo kept > other; ${command}` });
-      expect(markedIn(staged), command).toContain(named);
-      expect(markedIn(staged), command).not.toContain("other");
+      const { overlay } = await shell.execute("run_command", { command: `echo kept > other; ${command}` });
+      expect(markedIn(overlay), command).toContain(named);
+      expect(markedIn(overlay), command).not.toContain("other");
     }
     expect(shell.contents()).toEqual(before);
   });
@@ -84,8 +84,8 @@ describeBubblewrap("git and Legato's settings", () => {
   test("a settings file that is a symlink is held too, also against a direct command", async () => {
     const shell = shellOn({ "shared.json": "mine" });
     fs.symlinkSync("shared.json", join(shell.root, ".mcp.json"));
-    const { staged } = await shell.execute("run_command", { command: "echo x > .mcp.json" });
-    expect(markedIn(staged)).toEqual(["shared.json"]);
+    const { overlay } = await shell.execute("run_command", { command: "echo x > .mcp.json" });
+    expect(markedIn(overlay)).toEqual(["shared.json"]);
     await shell.run("echo x > .mcp.json; rm .mcp.json; echo x > .mcp.json", { direct: true });
     expect(shell.contents()).toEqual({ "shared.json": "mine", ".mcp.json.refused": "x\n" });
   });

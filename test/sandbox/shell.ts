@@ -51,13 +51,13 @@ export function shellOn(files: Files = {}, options: Options = {}) {
   async function call(name: string, args: object, context?: object) {
     try {
       const result = await execute(name, args, context);
-      const { changes = [], blobs } = result.staged ?? {};
+      const { changes = [], blobs } = result.overlay ?? {};
       const differing = (side: string) => changes.filter((one) => !sameEntry(workspace.entry(one.path), one[side]));
       const entries = changes.flatMap(({ before, after }) => [before, after]);
       expect(entries.filter((entry) => entry?.kind === "file" && !blobs.has(entry.hash))).toEqual([]);
       expect(new Set(changes.map(({ path }) => path)).size).toBe(changes.length);
       expect(differing("before")).toEqual([]);
-      if (result.staged) await (await workspace.stage(result.staged, "ab12", `c${calls}`)).commit();
+      if (result.overlay) await (await workspace.stage(result.overlay, "ab12", `c${calls}`)).commit();
       expect(differing("after")).toEqual([]);
       return { ...result, outcome: "ok", changed: changes.map(({ path }) => path) };
     } catch (error) {

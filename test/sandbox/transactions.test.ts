@@ -22,7 +22,7 @@ describeBubblewrap("commands as transactions", () => {
       command: "pwd; echo err > /dev/stderr; echo new > a.txt; exit 3",
     });
     expect(result).toMatchObject({ output: `${shell.root}\nerr\n[Exit code 3.]`, halts: true });
-    expect(result.staged.changes).toMatchObject([{ path: "a.txt", after: { hash: digest("new\n") } }]);
+    expect(result.overlay.changes).toMatchObject([{ path: "a.txt", after: { hash: digest("new\n") } }]);
     expect(shell.contents()).toEqual(before);
   });
 
@@ -54,7 +54,7 @@ describeBubblewrap("commands as transactions", () => {
       const result = await staged.run(command);
       await direct.run(command);
       expect(staged.contents()).toEqual(direct.contents());
-      await (await staged.workspace.stage(undoOf(result.staged), "ab12", "undo")).commit();
+      await (await staged.workspace.stage(undoOf(result.overlay), "ab12", "undo")).commit();
       expect(staged.contents()).toEqual(before);
     });
     const alone = scripts.map((script) => [[script]]);
@@ -81,10 +81,10 @@ describeBubblewrap("commands as transactions", () => {
   ])("a folder can be renamed, once, when it is %s", async (_, command) => {
     const shell = shellOn({ ...project, "keep/.env": "secret" });
     const before = shell.contents();
-    const { output, staged } = await shell.run(`mkdir /tmp/once && echo ran >> log && ${command}`);
+    const { output, overlay } = await shell.run(`mkdir /tmp/once && echo ran >> log && ${command}`);
     expect([output, shell.read("log"), shell.read("lib/deep/three")]).toEqual(["[No output.]", "ran\n", "3"]);
-    expect(staged.changes.filter(({ path }) => !/^(src|lib|log)/.test(path))).toEqual([]);
-    await (await shell.workspace.stage(undoOf(staged), "ab12", "undo")).commit();
+    expect(overlay.changes.filter(({ path }) => !/^(src|lib|log)/.test(path))).toEqual([]);
+    await (await shell.workspace.stage(undoOf(overlay), "ab12", "undo")).commit();
     expect(shell.contents()).toEqual(before);
   });
 
@@ -112,15 +112,15 @@ describeBubblewrap("commands as transactions", () => {
 
   test("files and folders that nobody can read are recorded", async () => {
     const shell = shellOn(project);
-    const { staged } = await shell.execute("run_command", {
+    const { overlay } = await shell.execute("run_command", {
       command: "mkdir shut; echo x > shut/x; chmod 0 shut/x shut src",
     });
-    expect(staged.changes.map(({ path, after }) => [path, after.mode])).toEqual([
+    expect(overlay.changes.map(({ path, after }) => [path, after.mode])).toEqual([
       ["shut", 0],
       ["src", 0],
       ["shut/x", 0],
     ]);
-    expect(String(staged.blobs.get(digest("x\n")))).toBe("x\n");
+    expect(String(overlay.blobs.get(digest("x\n")))).toBe("x\n");
   });
 
   test("an edit that the user makes while the command runs is not overwritten", async () => {
@@ -154,7 +154,7 @@ describeBubblewrap("commands as transactions", () => {
     const shell = shellOn(project);
     const command = `node -e 'fs.renameSync("src", "lib")'`;
     const result = await shell.execute("run_command", { command, direct: true });
-    expect([result.staged, shell.read("lib/one")]).toEqual([undefined, "1"]);
+    expect([result.overlay, shell.read("lib/one")]).toEqual([undefined, "1"]);
     expect(result.output).toContain("rollback will not cover");
 
     const tool = shell.tool("run_command");

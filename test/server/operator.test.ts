@@ -34,8 +34,8 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     const { store, database, control } = h.connect();
     for (const [session, user] of Object.entries({ queued: "ada", steered: "bo", other: "bo" })) {
       await store.createSession({ tenant: "acme", session }, null, Date.now());
-      const order = { principal: { tenant: "acme", user }, choices: {}, input: { prompt: "Private." } };
-      await control.jobs.admit({ tenant: "acme", session, run: 1, afterSeq: 0, order }, 10);
+      const spec = { principal: { tenant: "acme", user }, choices: {}, input: { prompt: "Private." } };
+      await control.jobs.admit({ tenant: "acme", session, run: 1, afterSeq: 0, spec }, 10);
     }
     const steer = { kind: "steer", by: "ada", roles: [], text: "Private." } as const;
     await control.jobs.post({ tenant: "acme", session: "steered" }, steer);

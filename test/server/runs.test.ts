@@ -295,7 +295,7 @@ describe("a job", () => {
     ...key,
     run: 1,
     afterSeq: 0,
-    order: { principal: { tenant: "acme", user: "root" }, choices: {}, input: { prompt: "Go." } },
+    spec: { principal: { tenant: "acme", user: "root" }, choices: {}, input: { prompt: "Go." } },
   };
 
   /** A job that the server has not heard of, and another process that freezes at its first call of a store method. */
@@ -374,8 +374,8 @@ describe("a job", () => {
     const { session } = await (await h.clientOf("ada", ["member"])).run(request);
     // As if the server had not yet seen that the run has ended.
     const { seq } = await h.store.findSession({ ...key, session });
-    const order = { principal: { tenant: "acme", user: "ada" }, choices: {} };
-    await h.control.jobs.admit({ ...job, session, afterSeq: seq, order }, 10);
+    const spec = { principal: { tenant: "acme", user: "ada" }, choices: {} };
+    await h.control.jobs.admit({ ...job, session, afterSeq: seq, spec }, 10);
     await h.database.run("UPDATE legato_jobs SET after_seq = 0");
     await h.admin.steer(session, "Also write a.md.");
     return { session, ...(await untilItStops(h.admin, { session, after: String(seq) })) };
