@@ -111,5 +111,5 @@ function readBefore({ runs }: Pick<Trace, "runs">, inRun: number, now: number, p
 }
 
 function isInformative({ outcome, risk, tool }: TraceCall): boolean {
-  return outcome === "ok" && risk !== "write" && tool !== "finish";
+  return outcome === "ok" && risk !== "write" && tool !== "finish" && tool !== "delete_file";
 }

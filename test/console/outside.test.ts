@@ -9,6 +9,7 @@ const refund = defineTool({
   name: "refund",
   description: "Refund an order.",
   inputSchema: z.object({ amount: z.number() }),
+  risk: "write",
   execute: ({ amount }) => ({ refunded: amount }),
 });
 
@@ -16,7 +17,12 @@ describeChromium("outside calls in the console", (browser) => {
   test("a session with no run lists its calls, and its question is answered there", async () => {
     const h = await serverHarness();
     const rules = [{ id: "large", tool: "refund", when: "args.amount > 100", decision: "ask" as const }];
-    const runtime = createRuntime({ tools: [refund], policy: { rules }, store: h.connect().store, env: {} });
+    const runtime = createRuntime({
+      tools: [refund],
+      policy: { mode: "edit", rules },
+      store: h.connect().store,
+      env: {},
+    });
     onTestFinished(() => runtime.close());
     const session = runtime.session("t7", { principal: { tenant: "acme", user: "ada" } });
     await session.call("refund", { amount: 20 }, { key: "toolu_1" });
