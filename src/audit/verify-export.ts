@@ -1,6 +1,6 @@
 import { digest } from "../core/digest.ts";
 import { LegatoError } from "../core/errors.ts";
-import { canonicalJson, isObject } from "../core/json.ts";
+import { canonicalJson, isObject, parseObject } from "../core/json.ts";
 import { TOMBSTONE } from "../core/store.ts";
 import { argumentsIn, Entries, type Envelope, matches } from "./entries.ts";
 import { EXPORT_VERSION, type ExportLine, OpenCalls } from "./export.ts";
@@ -29,7 +29,7 @@ export async function verifyExport(
 }
 
 function headerIn(text: string, source: string): Line<"export"> {
-  const line = parsed(text);
+  const line = parseObject(text) as ExportLine | undefined;
   if (line?.kind !== "export" || typeof line.tenant !== "string" || !isObject(line.filter)) throw notAnExport(source);
   if (line.version === EXPORT_VERSION) return line;
   throw new LegatoError("usage", `${source} was written by another version of Legato. Upgrade, to check it.`);
@@ -38,14 +38,6 @@ function headerIn(text: string, source: string): Line<"export"> {
 function notAnExport(source: string): LegatoError {
   const remedy = "Give a file from `legato audit export` without --heads or --format csv.";
   return new LegatoError("usage", `${source} does not start like a JSON Lines export. ${remedy}`);
-}
-
-function parsed(text: string): ExportLine | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 interface Chain {

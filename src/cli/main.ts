@@ -1,8 +1,8 @@
 import { CommanderError } from "commander";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { withSavedKeys } from "../settings/saved-keys.ts";
+import { overridden } from "../system/overridden.ts";
 import { type Host, screensOf } from "./host.ts";
-import { overridden } from "./overridden.ts";
 import { createProgram } from "./program.ts";
 
 // A store that fails during a run is a status; one that cannot be opened at all was wrongly set.

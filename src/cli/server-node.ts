@@ -4,7 +4,6 @@ import { LegatoError, messageOf } from "../core/errors.ts";
 import { Secrets } from "../core/secrets.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Store } from "../core/store.ts";
-import { listProviders } from "../providers/index.ts";
 import { PRESETS } from "../providers/presets.ts";
 import { isServerKeyVariable } from "../providers/settings.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
@@ -117,7 +116,7 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
   } = settings;
   checkCaps(loaded.layers, defaults);
   if (settings.model !== undefined) modelOf(host, settings);
-  const withKeys = listProviders().filter(({ needsKey, keyVariable }) => needsKey && host.env[keyVariable]);
+  const withKeys = PRESETS.filter(({ keyOptional, keyVariables }) => !keyOptional && host.env[keyVariables[0]]);
   const keyVariables = [...keyVariablesFor(loaded.defaults), ...Object.keys(host.env).filter(isServerKeyVariable)];
   const env = Object.fromEntries(keyVariables.flatMap((name) => (host.env[name] ? [[name, host.env[name]]] : [])));
   const hasOnlyBusinessTools = workspace === undefined && tools.length + mcpConfig.length > 0;

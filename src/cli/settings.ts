@@ -8,23 +8,7 @@ import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
 
 /** What a run was set up with. It is stored with the run, and holds no key. */
-export type Settings = Pick<
-  Defaults,
-  | "model"
-  | "baseUrl"
-  | "fallback"
-  | "contextWindow"
-  | "reasoningEffort"
-  | "flow"
-  | "reasoningCalls"
-  | "maxOutputTokens"
-  | "maxRounds"
-  | "maxTokens"
-  | "maxCost"
-  | "mode"
-  | "sandbox"
-  | "approvals"
-> & {
+export type Settings = Pick<Defaults, keyof Defaults & (typeof OF_THE_MODEL | typeof OF_THE_RUN)[number]> & {
   idleTimeoutMs?: number;
   /** Absolute paths, read again on each resume. */
   policy?: string[];

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject } from "./json.ts";
+import { isObject, type Json, type JsonObject, parseJson } from "./json.ts";
 import { oneLine } from "./text.ts";
 
 export function propertiesOf(schema: JsonObject): Record<string, JsonObject> {
@@ -48,14 +48,6 @@ export function valueOfType(text: string, types: string[]): Json | undefined {
   const type = typeOfValue(value);
   if (type === "string" || (type === "number" && !Number.isFinite(value))) return undefined;
   return types.includes(type) || (types.includes("integer") && Number.isSafeInteger(value)) ? value : undefined;
-}
-
-function parseJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** A few words that tell one call of a tool from another. */

@@ -5,6 +5,21 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** Undefined if the text is not JSON. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined if the text is not a JSON object. */
+export function parseObject(text: string): JsonObject | undefined {
+  const value = parseJson(text);
+  return isObject(value) ? value : undefined;
+}
+
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, (_key, inner: unknown) =>
@@ -40,12 +55,12 @@ export function sizeOfJson(value: unknown): number {
 export function lastObjectIn(text: string): { value: JsonObject; start: number; end: number } | undefined {
   const body = text.slice(0, text.lastIndexOf("}") + 1);
   const start = matchingBrace(body);
-  const value = start < 0 ? undefined : parsed(body.slice(start));
-  if (!isObject(value)) return undefined;
+  const value = start < 0 ? undefined : parseObject(body.slice(start));
+  if (!value) return undefined;
   // After a colon or a comma inside an unclosed brace, it is only the end of a larger object that does not parse.
   const before = body.slice(0, start);
   const isInside = before.split("{").length > before.split("}").length && /[:,[]$/.test(before.trimEnd());
-  return isInside ? undefined : { value: value as JsonObject, start, end: body.length };
+  return isInside ? undefined : { value, start, end: body.length };
 }
 
 /** Where the brace that ends the text was opened, or -1. It reads backwards, since prose may hold any quotes. */
@@ -58,12 +73,4 @@ function matchingBrace(text: string): number {
     else if (!inString && text[at] === "{" && --depth === 0) return at;
   }
   return -1;
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

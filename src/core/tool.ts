@@ -144,7 +144,7 @@ interface ToolBase<Input> {
   judgedArguments?(args: JsonObject, call: string): JsonObject;
   effects(input: Input): Effect[];
   /**
-   * Throws if the call is doomed whatever its remaining arguments turn out to be. In `input`, only the arguments
+   * Throws if the call must fail whatever its remaining arguments turn out to be. In `input`, only the arguments
    * that are `settled` mean anything.
    */
   precheck?(input: Input, settled: (argument: string) => boolean, session: SessionView): void | Promise<void>;

@@ -1,5 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
-import { isObject } from "../core/json.ts";
+import { isObject, parseObject } from "../core/json.ts";
 import { plainText, readInputFile } from "../workspace/input-files.ts";
 import { type Combination, keyOf, type Result } from "./results.ts";
 
@@ -23,13 +23,8 @@ export interface Change extends Combination {
 export function readBaseline(file: string): Baseline {
   const text = plainText(readInputFile(file), file);
   const refusal = new LegatoError("usage", `${file} is not a saved evaluation. Make one with \`legato eval --save\`.`);
-  let report: unknown;
-  try {
-    report = JSON.parse(text);
-  } catch {
-    throw refusal;
-  }
-  const results: unknown = isObject(report) && report.format === REPORT_FORMAT && report.results;
+  const report = parseObject(text);
+  const results: unknown = report?.format === REPORT_FORMAT && report.results;
   if (!Array.isArray(results) || !results.every(isScored)) throw refusal;
   return new Map(results.filter(({ judged }) => judged > 0).map((result) => [keyOf(result), result]));
 }

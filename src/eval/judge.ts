@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { runInNewContext } from "node:vm";
 import { digest } from "../core/digest.ts";
 import { messageOf } from "../core/errors.ts";
+import { parseJson } from "../core/json.ts";
 import { dollars } from "../core/price.ts";
 import { listOf, oneLine, plural } from "../core/text.ts";
 import { nameMatcher, pathMatcher } from "../policy/globs.ts";
@@ -72,11 +73,7 @@ export function callMatcher({ tool, path, command, args = {}, outcome }: CallPat
 /** A tag's attributes are journalled as text, so `amount="5"` has to match `amount: 5`. */
 function isSameArgument(given: unknown, wanted: unknown): boolean {
   if (typeof given !== "string" || typeof wanted === "string") return isDeepStrictEqual(given, wanted);
-  try {
-    return isDeepStrictEqual(JSON.parse(given), wanted);
-  } catch {
-    return false;
-  }
+  return isDeepStrictEqual(parseJson(given), wanted);
 }
 
 function judgeWanted(pattern: CallPattern, calls: MadeCall[]): Finding {

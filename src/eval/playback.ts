@@ -47,8 +47,8 @@ export class Playback implements Model {
     }
     yield { type: "usage", usage: { inputTokens: 0, outputTokens: 0 } };
     yield* response.events;
-    if (response.doomedAfter !== undefined) {
-      while (this.settled < response.doomedAfter && !signal.aborted) await pause(POLL_MS);
+    if (response.rejectedAfter !== undefined) {
+      while (this.settled < response.rejectedAfter && !signal.aborted) await pause(POLL_MS);
       await pause(TIME_TO_CUT_MS, undefined, { signal }).catch(() => {});
     }
     yield { type: "stop", reason: response.stop, raw: "recorded" };

@@ -15,7 +15,7 @@ export interface RecordedResponse {
   events: ModelEvent[];
   stop: StopReason;
   /** Present if Legato cut it inside a call, at the sight of its target: how many calls came before that one. */
-  doomedAfter?: number;
+  rejectedAfter?: number;
 }
 
 interface RecordedRun {
@@ -117,12 +117,12 @@ function responseOf(round: RoundState, relocation: Relocation): RecordedResponse
   const ending = events.at(-1);
   if (!isWhole && last?.arrival === "whole" && last.form !== "native" && ending && "text" in ending)
     ending.text += "\n";
-  const isDoomed = last?.arrival === "partial" && cuts.some(({ call }) => call === last.id);
+  const wasRejectedEarly = last?.arrival === "partial" && cuts.some(({ call }) => call === last.id);
   const commands = calls.flatMap(({ form, args }) =>
     form !== "native" && typeof args.command === "string" ? args.command : [],
   );
   const moved = events.map((event) => relocation.event(event, commands));
-  return [{ events: moved, stop: ownStop ?? "length", doomedAfter: isDoomed ? calls.length - 1 : undefined }];
+  return [{ events: moved, stop: ownStop ?? "length", rejectedAfter: wasRejectedEarly ? calls.length - 1 : undefined }];
 }
 
 function eventsOf(piece: ResponsePart): ModelEvent[] {

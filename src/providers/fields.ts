@@ -1,5 +1,7 @@
 import { isObject, type JsonObject } from "../core/json.ts";
 
+export { parseObject } from "../core/json.ts";
+
 // Readers for JSON from the wire, where any field may be missing, null or of another type.
 
 export const objectOf = (value: unknown): JsonObject => (isObject(value) ? (value as JsonObject) : {});
@@ -8,12 +10,3 @@ export const objectsOf = (value: unknown): JsonObject[] =>
 export const stringOf = (value: unknown): string => (typeof value === "string" ? value : "");
 export const numberOf = (value: unknown): number | undefined =>
   typeof value === "number" && value >= 0 ? value : undefined;
-
-export function parseObject(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isObject(value) ? (value as JsonObject) : undefined;
-  } catch {
-    return undefined;
-  }
-}

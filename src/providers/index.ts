@@ -6,7 +6,7 @@ import { hidesInterimText } from "./claude-models.ts";
 import { connectionOf } from "./connection.ts";
 import { Endpoint } from "./endpoint.ts";
 import { guardedOllama } from "./ollama.ts";
-import { PRESETS, summarisesReasoning, templateOpensReasoning } from "./presets.ts";
+import { summarisesReasoning, templateOpensReasoning } from "./presets.ts";
 import { DEFAULT_MAX_RETRIES } from "./retry.ts";
 import { checkCount, type ModelOptions } from "./settings.ts";
 import { knownContextWindow } from "./windows.ts";
@@ -48,21 +48,4 @@ export function createModel(id: string, options: ModelOptions = {}): Model {
     stream: (request, signal) => endpoint.stream(request, signal),
   };
   return vendor.name === "ollama" ? guardedOllama(plain, { model, baseUrl, headers, proxy }) : plain;
-}
-
-export interface ProviderSummary {
-  name: string;
-  keyVariable: string;
-  needsKey: boolean;
-  /** Absent if the user must give one. */
-  baseUrl?: string;
-}
-
-export function listProviders(): ProviderSummary[] {
-  return PRESETS.map(({ name, keyVariables, keyOptional, baseUrl }) => ({
-    name,
-    keyVariable: keyVariables[0],
-    needsKey: !keyOptional,
-    ...(baseUrl && { baseUrl }),
-  }));
 }

@@ -1,4 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
+import { parseJson } from "../core/json.ts";
 
 export type Value = string | number | Uint8Array | null;
 
@@ -114,9 +115,5 @@ export async function orUnreadable<T>(query: Promise<T>): Promise<T | "unreadabl
 
 /** A column that holds JSON. Nothing if it is garbled, so that one session's row cannot break a list of many. */
 export function parsedColumn<Parsed>(text: string | null): Parsed | undefined {
-  try {
-    return JSON.parse(text ?? "null") ?? undefined;
-  } catch {
-    return undefined;
-  }
+  return (parseJson(text ?? "") ?? undefined) as Parsed | undefined;
 }

@@ -1,6 +1,6 @@
 import { digest } from "../core/digest.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
-import { isObject } from "../core/json.ts";
+import { parseObject } from "../core/json.ts";
 import type { NewRecord, SessionKey } from "../core/store.ts";
 import type { Blobs } from "../core/workspace.ts";
 
@@ -79,12 +79,8 @@ export function seal(
 /** Undefined unless the text has this hash and is an envelope. */
 export function unseal(text: unknown, hash: unknown): Envelope | undefined {
   if (typeof text !== "string" || digest(text) !== hash) return undefined;
-  try {
-    const envelope: unknown = JSON.parse(text);
-    return isObject(envelope) && typeof envelope.v === "number" ? (envelope as unknown as Envelope) : undefined;
-  } catch {
-    return undefined;
-  }
+  const envelope = parseObject(text);
+  return typeof envelope?.v === "number" ? (envelope as unknown as Envelope) : undefined;
 }
 
 export function toJson(value: object, type: string): string {

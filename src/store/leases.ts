@@ -1,6 +1,6 @@
 import { type Clock, systemClock } from "../core/clock.ts";
 import { LegatoError } from "../core/errors.ts";
-import { isObject } from "../core/json.ts";
+import { parseObject } from "../core/json.ts";
 import type { Lease, SessionKey } from "../core/store.ts";
 import { type Driver, newerStore, type Sql } from "./driver.ts";
 import { FORMAT } from "./format.ts";
@@ -173,12 +173,7 @@ function holds(lease: Lease, row: LockedSession | undefined): boolean {
 }
 
 function parseHolder(text: string): Holder | undefined {
-  try {
-    const holder: unknown = JSON.parse(text);
-    return isObject(holder) ? (holder as unknown as Holder) : undefined;
-  } catch {
-    return undefined;
-  }
+  return parseObject(text) as Holder | undefined;
 }
 
 function nameOf(holder: Holder | undefined): string {

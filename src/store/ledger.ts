@@ -1,7 +1,7 @@
 import { digest } from "../core/digest.ts";
 import { LegatoError } from "../core/errors.ts";
 import { SESSION_GRANTS } from "../core/executor/grants.ts";
-import { isObject, type Json } from "../core/json.ts";
+import { type Json, parseObject } from "../core/json.ts";
 import type { Lease, LedgerEntry, NewRecord, SessionKey } from "../core/store.ts";
 import { type Driver, damagedStore, insertRows, type Sql } from "./driver.ts";
 import { toJson, unfit } from "./envelope.ts";
@@ -118,11 +118,6 @@ function holdsText(value: Json): boolean {
 }
 
 function parseEntry(text: string): Pick<LedgerEntry, "key" | "value"> | undefined {
-  try {
-    const entry: unknown = JSON.parse(text);
-    if (!isObject(entry) || typeof entry.key !== "string" || entry.value === undefined) return undefined;
-    return { key: entry.key, value: entry.value as Json };
-  } catch {
-    return undefined;
-  }
+  const { key, value } = parseObject(text) ?? {};
+  return typeof key === "string" && value !== undefined ? { key, value } : undefined;
 }

@@ -1,3 +1,4 @@
+import { parseJson } from "../core/json.ts";
 import type { ExcerptFilter, ScanFilter, ScannedRecord, SessionKey } from "../core/store.ts";
 import { type Driver, damagedStore } from "./driver.ts";
 
@@ -54,9 +55,5 @@ export async function locate(driver: Driver, { tenant, session }: SessionKey, fi
 
 /** One list parses much sooner than its items do one by one. If it is garbled, it gives one item that is not a record. */
 function parsed(envelopes: string): (ScannedRecord | null)[] {
-  try {
-    return JSON.parse(`[${envelopes}]`);
-  } catch {
-    return [null];
-  }
+  return (parseJson(`[${envelopes}]`) ?? [null]) as (ScannedRecord | null)[];
 }

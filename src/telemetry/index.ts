@@ -1,6 +1,7 @@
 import type { Environment } from "../core/environment.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Store } from "../core/store.ts";
+import { overridden } from "../system/overridden.ts";
 import { signalsAskedFor } from "./signals.ts";
 import type { Telemetry } from "./telemetry.ts";
 
@@ -18,7 +19,7 @@ const WRAPPED = Symbol("telemetry");
  * If telemetry is off, or the store already has it, this is the same store.
  */
 export function withTelemetry(store: Store, env: Environment, options: TelemetryOptions = {}): Store {
-  if (signalsAskedFor(env).length === 0 || WRAPPED in store) return store;
+  if (signalsAskedFor(env).length === 0 || Reflect.get(store, WRAPPED)) return store;
   const { warn = (message) => process.emitWarning(message, "LegatoTelemetry"), borrowed } = options;
   let loading: Promise<Telemetry | undefined> | undefined;
   let closing: Promise<void> | undefined;
@@ -37,7 +38,8 @@ export function withTelemetry(store: Store, env: Environment, options: Telemetry
     if (!borrowed) await store.close();
   }
 
-  const own: Pick<Store, "append" | "close"> = {
+  return overridden<Store & { [WRAPPED]?: true }>(store, {
+    [WRAPPED]: true,
     async append(lease, expectedSeq, records) {
       await store.append(lease, expectedSeq, records);
       if (closing) return;
@@ -45,15 +47,5 @@ export function withTelemetry(store: Store, env: Environment, options: Telemetry
       void loading.then((telemetry) => telemetry?.observe(lease, expectedSeq, records));
     },
     close: () => (closing ??= close()),
-  };
-
-  // A host's store may be an instance of a class, whose methods a spread would lose.
-  return new Proxy(store, {
-    has: (target, name) => name === WRAPPED || name in target,
-    get(target, name) {
-      if (name === "append" || name === "close") return own[name];
-      const member: unknown = Reflect.get(target, name);
-      return typeof member === "function" ? member.bind(target) : member;
-    },
   });
 }

@@ -1,6 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { sleep, systemClock } from "../core/clock.ts";
+import { unlessAborted } from "../system/waiting.ts";
 import type { Pacing, RecordedRequest } from "./script.ts";
 
 /** Small enough that a client in the same process gets its turn often, large enough to keep system calls cheap. */
@@ -71,13 +72,7 @@ export class ResponseWriter {
 
   /** Gives undefined as soon as the client hangs up, so that a script that never answers holds nothing open. */
   unlessHungUp<Value>(work: Promise<Value>): Promise<Value | undefined> {
-    return new Promise((resolve, reject) => {
-      const { signal } = this.closed;
-      const giveUp = () => resolve(undefined);
-      if (signal.aborted) giveUp();
-      signal.addEventListener("abort", giveUp);
-      work.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
-    });
+    return unlessAborted(work, this.closed.signal);
   }
 
   async reset(): Promise<void> {

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import { isObject, type JsonObject } from "../core/json.ts";
+import { isObject, type JsonObject, parseObject } from "../core/json.ts";
 import type { Piece, ProviderCallPiece, RecordedImage, ScriptedProviderOptions, StreamedReply } from "./script.ts";
 
 /** One vendor's side of the wire. It shares no code with the adapters, so that each is a check on the other. */
@@ -128,11 +128,7 @@ export function imageAt(dataUrl: unknown, where: string): RecordedImage {
 }
 
 export function isObjectAsText(text: unknown): text is string {
-  try {
-    return typeof text === "string" && isObject(JSON.parse(text));
-  } catch {
-    return false;
-  }
+  return typeof text === "string" && parseObject(text) !== undefined;
 }
 
 export function mcpNameIn(tool: string): { server: string; name: string } | undefined {

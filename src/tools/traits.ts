@@ -45,7 +45,7 @@ export const string = { type: "string" } as const;
 export const boolean = { type: "boolean" } as const;
 export const integer = (minimum: number) => ({ type: "integer", minimum }) as const;
 
-/** Models write arguments in the schema's order, and a doomed call can be cut only once its options are known. */
+/** Models write arguments in the schema's order, and a call can be rejected early only once its options are known. */
 export function bodiesLast<Input extends { schema: JsonObject }>(input: Input, bodies: string[]): Input {
   const fields = Object.entries(input.schema.properties ?? {});
   fields.sort(([a], [b]) => bodies.indexOf(a) - bodies.indexOf(b));

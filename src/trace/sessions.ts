@@ -8,7 +8,9 @@ import type { JsonObject } from "../core/json.ts";
 import type { Damage, SessionInfo, Store } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
 import type { Outcome } from "../core/tool.ts";
-import { isDamageOrErasure } from "./reading.ts";
+import { TraceFold } from "./fold.ts";
+import { callsOf } from "./index.ts";
+import { type ErasableRecord, isDamageOrErasure } from "./reading.ts";
 
 export interface SessionSummary {
   session: string;
@@ -102,33 +104,23 @@ async function statusAfterEnd(
   return status === "done" ? "done" : "cancelled";
 }
 
-/** Reads record by record, with no fold, so that whatever a damaged session has left is still shown. */
+/** Whatever a damaged session has left is still shown. */
 export async function detail(store: Store, info: SessionInfo): Promise<SessionDetail> {
   const { records, problems } = await store.inspect(info);
-  const calls = new Map<string, SessionDetail["calls"][number]>();
-  let reverting = false;
-  for (const stored of records) {
-    const record = stored as JournalRecord;
-    if (record.type === "call.received" || record.type === "call.submitted") {
-      const { call, tool } = record.facts;
-      const { origin, parent } =
-        record.type === "call.submitted" ? record.facts : { origin: "model" as const, parent: undefined };
-      calls.set(call, { call, tool, origin, parent, target: "", outcome: "unsettled", undone: false });
-    } else if (record.type === "call.settled") {
-      const { call, tool, outcome } = record.facts;
-      const target = stored.erased ? "" : record.content.target;
-      calls.set(call, { ...calls.get(call), call, tool, target, outcome, ...exitOf(record.facts), undone: false });
-    } else if (record.type === "undo.started") reverting = record.facts.reverts !== undefined;
-    else if (record.type === "call.undone" || record.type === "call.resolved") {
-      const call = calls.get(record.facts.call);
-      if (call?.outcome === "ok")
-        call.undone = record.type === "call.undone" ? record.facts.undone : !record.facts.applied;
-    } else if (record.type === "undo.ended") {
-      for (const call of record.facts.calls.flatMap((id) => calls.get(id) ?? [])) call.undone = !reverting;
-    }
-  }
+  const fold = new TraceFold();
+  for (const record of records) fold.add(record as ErasableRecord);
+  const calls = callsOf(fold).map(({ call, tool, origin, parent, target, outcome, undone = false, ...rest }) => ({
+    call,
+    tool,
+    origin,
+    parent,
+    target: target ?? "",
+    outcome: outcome === "waiting" ? "unsettled" : outcome,
+    ...exitOf(rest),
+    undone,
+  }));
   const summary = await summarise(store, info);
-  return { ...summary, status: problems.length > 0 ? "damaged" : summary.status, calls: [...calls.values()], problems };
+  return { ...summary, status: problems.length > 0 ? "damaged" : summary.status, calls, problems };
 }
 
 /** How the host set up the session's last run. */

@@ -1,3 +1,4 @@
+import { totalCharge } from "../core/journal/spending.ts";
 import { roundedCost } from "../core/price.ts";
 import type { OutsideCalls, Totals, TraceRun } from "./model.ts";
 
@@ -16,13 +17,7 @@ export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[], outside: O
     rounds: rounds.length,
     calls: outside.reduce((count, group) => count + group.calls.length, calls.length),
     overlapped: calls.filter((call) => call.overlapped).length,
-    usage: {
-      inputTokens: sum(({ usage }) => usage.inputTokens),
-      cachedTokens: sum(({ usage }) => usage.cachedTokens),
-      cacheWriteTokens: sum(({ usage }) => usage.cacheWriteTokens ?? 0) || undefined,
-      outputTokens: sum(({ usage }) => usage.outputTokens),
-      estimated: requests.some(({ usage }) => usage.estimated),
-    },
+    usage: totalCharge(requests.map(({ usage }) => ({ usage }))).usage,
     cost: requests.every(({ cost }) => cost === null) ? null : roundedCost(sum(({ cost }) => cost ?? 0)),
     unpricedRequests,
   };

@@ -36,9 +36,9 @@ function withdraw(disk: Disk, temp: string): string | undefined {
   try {
     if (disk.removeTree && disk.lstat(temp)?.kind === "folder") {
       // It loses its name first, or a deposed writer could land it half emptied. The new name is temporary too.
-      const doomed = temp.replace(/\.tmp$/i, "-0.tmp");
-      disk.rename(temp, doomed);
-      return doomed;
+      const renamed = temp.replace(/\.tmp$/i, "-0.tmp");
+      disk.rename(temp, renamed);
+      return renamed;
     }
     disk.unlink(temp);
   } catch (error) {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { createModel, listProviders, type ModelOptions } from "../../src/providers/index.ts";
+import { createModel, type ModelOptions } from "../../src/providers/index.ts";
+import { PRESETS } from "../../src/providers/presets.ts";
 import { extendsRequest, type RecordedRequest } from "../../src/testing/index.ts";
 import { ask, call, hear, round, scripted, serve, user } from "./harness.ts";
 
@@ -35,7 +36,7 @@ test.each<[string, ModelOptions, string, RegExp]>([
   expect(create).not.toThrow(/hidden|\n/);
 });
 
-test.each(listProviders())(
+test.each(PRESETS.map(({ name, keyVariables }) => ({ name, keyVariable: keyVariables[0] })))(
   "$name reads $keyVariable, and passes the model name through",
   async ({ name, keyVariable }) => {
     const provider = await scripted(["Hi"]);

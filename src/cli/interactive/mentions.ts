@@ -1,6 +1,6 @@
-import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { ToolError } from "../../core/errors.ts";
+import { isFile } from "../../system/paths.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { hiddenCopies } from "../../workspace/hidden-copies.ts";
 import { openWorkspace } from "../../workspace/index.ts";
@@ -18,7 +18,7 @@ export function mentionsIn(text: string, root: string, env: Host["env"], isHidde
   const [attached, refused] = [new Set<string>(), new Set<string>()];
   for (const [, quoted, bare = ""] of text.matchAll(MENTION)) {
     const names = quoted ? [quoted] : [bare, bare.replace(/[.,;:!?)\]']+$/, "")];
-    const name = names.find((candidate) => isFile(root, candidate));
+    const name = names.find((candidate) => isFile(resolve(root, candidate)));
     if (name === undefined) continue;
     try {
       const path = workspace.resolve(name, "read");
@@ -30,12 +30,4 @@ export function mentionsIn(text: string, root: string, env: Host["env"], isHidde
     }
   }
   return { attached: [...attached], refused: [...refused] };
-}
-
-function isFile(root: string, name: string): boolean {
-  try {
-    return statSync(resolve(root, name)).isFile();
-  } catch {
-    return false;
-  }
 }

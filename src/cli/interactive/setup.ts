@@ -49,7 +49,7 @@ export class Setup {
       await this.conversation.configure({ model });
     } catch (error) {
       const preset = PRESETS.find(({ name }) => model.startsWith(`${name}/`));
-      if (!preset || !isMissingKey(error)) throw error;
+      if (!preset || !(error instanceof LegatoError && error.code === "missing-key")) throw error;
       if (!(await this.connect(preset))) return false;
       await this.conversation.configure({ model });
     }
@@ -147,8 +147,4 @@ export class Setup {
   private keyVariableOf({ keyVariables }: Preset): string | undefined {
     return keyVariables.find((name) => this.ui.host.env[name]?.trim());
   }
-}
-
-function isMissingKey(error: unknown): boolean {
-  return error instanceof LegatoError && error.code === "missing-key";
 }

@@ -1,7 +1,7 @@
 import { Writable } from "node:stream";
 import { matchesKey, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { overridden } from "../../system/overridden.ts";
 import { type Host, inert, Screen } from "../host.ts";
-import { overridden } from "../overridden.ts";
 import { STILL_MS } from "../type-ahead.ts";
 import { Composer } from "./composer.ts";
 import type { Dialog } from "./dialogs.ts";

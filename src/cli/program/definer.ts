@@ -9,7 +9,8 @@ export interface Definer {
 }
 
 export function addCommand(parent: Command, usage: string, description: string, ...groups: Option[][]): Command {
-  const added = parent.command(usage).description(description);
+  // `legato keys` alone means `legato keys list`, and likewise for tenants and tools.
+  const added = parent.command(usage, { isDefault: usage === "list" }).description(description);
   for (const option of groups.flat()) added.addOption(option);
   return added;
 }

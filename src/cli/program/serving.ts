@@ -67,7 +67,9 @@ export function defineServing({ program, host, exit }: Definer): void {
       exit(await (await tenantCommands())[verb](host, name, flags)),
     );
   }
-  addListing(tenants, "list tenants").action(async (flags) => exit(await (await tenantCommands()).list(host, flags)));
+  addCommand(tenants, "list", "list tenants", reportOptions()).action(async (flags) =>
+    exit(await (await tenantCommands()).list(host, flags)),
+  );
 
   const keys = program.command("keys").description("manage a server's API keys").addHelpText("after", KEYS_HELP);
   const keyCommands = () => import("../commands/keys.ts");
@@ -79,15 +81,9 @@ export function defineServing({ program, host, exit }: Definer): void {
   addCommand(keys, "revoke <id>", "revoke a key", reportOptions()).action(async (id, flags) =>
     exit(await (await keyCommands()).revoke(host, id, flags)),
   );
-  addListing(keys, "list keys")
+  addCommand(keys, "list", "list keys", reportOptions())
     .option("--tenant <name>", "only this tenant's")
     .action(async (flags) => exit(await (await keyCommands()).list(host, flags)));
-}
-
-function addListing(parent: Definer["program"], description: string) {
-  const listing = parent.command("list", { isDefault: true }).description(description);
-  for (const option of reportOptions()) listing.addOption(option);
-  return listing;
 }
 
 /** What an API node and a worker are both told. */

@@ -23,10 +23,7 @@ export function defineSetup({ program, host, exit }: Definer): void {
     .action(async (flags) => exit(await (await import("../doctor/doctor.ts")).doctor(host, flags)));
 
   const policy = program.command("policy").description("check policy files, and explain verdicts");
-  const check = policy
-    .command("check [tool] [json-args]")
-    .description("validate every layer, or explain the verdict on one call");
-  for (const option of [
+  addCommand(policy, "check [tool] [json-args]", "validate every layer, or explain the verdict on one call", [
     new Option("--command <command>", "explain a shell command"),
     new Option("--policy <file>", "a trusted policy file (repeatable)").argParser(collect),
     new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
@@ -45,9 +42,7 @@ export function defineSetup({ program, host, exit }: Definer): void {
     ]),
     new Option("--context <json>", "what the application would pass as context"),
     new Option("--json", "print JSON"),
-  ])
-    check.addOption(option);
-  check.action(async (tool, args, flags) =>
+  ]).action(async (tool, args, flags) =>
     exit(await (await import("../commands/policy.ts")).check(host, tool, args, flags)),
   );
 
@@ -61,12 +56,11 @@ export function defineSetup({ program, host, exit }: Definer): void {
 
   const tools = program.command("tools").description("list tools, and add, accept or remove tool packs");
   const toolsCommand = (usage: string, description: string) =>
-    tools
-      .command(usage, { isDefault: usage === "list" })
-      .description(description)
-      .option("-C, --dir <folder>", "the workspace (default: the current folder)")
-      .addOption(mcpConfigOption())
-      .option("--json", "print JSON");
+    addCommand(tools, usage, description, [
+      new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
+      mcpConfigOption(),
+      new Option("--json", "print JSON"),
+    ]);
   toolsCommand("list", "every tool, and whether it is held").action(async (flags) =>
     exit(await (await import("../commands/tools.ts")).list(host, flags)),
   );

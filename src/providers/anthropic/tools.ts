@@ -10,7 +10,7 @@ export function encodeTools({ tools, providerTools = [] }: ModelRequest, eagerIn
     name,
     description,
     input_schema: inputSchema,
-    // Without this the server holds back each argument until it is complete, and a doomed call cannot be cut early.
+    // Without this the server holds back each argument until it is complete, and a call cannot be rejected early.
     ...(eagerInput && { eager_input_streaming: true }),
     ...(codeCalls && { allowed_callers: ["direct", CALLING_CODE] }),
   }));

@@ -1,7 +1,7 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { nestsTooDeep } from "../../core/arguments.ts";
 import { ToolError } from "../../core/errors.ts";
-import { canonicalJson, isObject } from "../../core/json.ts";
+import { canonicalJson, isObject, parseJson } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { ToolResult } from "../../core/tool.ts";
 import { mcpWords } from "../../core/wording/mcp.ts";
@@ -45,14 +45,14 @@ export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResu
  * in `{ "result": … }`, and some repeat their images in it.
  */
 function newsIn(structured: unknown, blocks: CallToolResult["content"]): string | undefined {
-  const said = new Set(blocks.flatMap((block) => [block, ...valuesIn(block)]).map((value) => canonicalJson(value)));
-  const isSaid = (value: unknown) => said.has(canonicalJson(value));
+  const inBlocks = new Set(blocks.flatMap((block) => [block, ...valuesIn(block)]).map((value) => canonicalJson(value)));
+  const isInBlocks = (value: unknown) => inBlocks.has(canonicalJson(value));
   const isRepeat = (value: unknown) =>
-    isSaid(value) || (Array.isArray(value) && value.length > 0 && value.every(isSaid));
+    isInBlocks(value) || (Array.isArray(value) && value.length > 0 && value.every(isInBlocks));
   const fields = isObject(structured) ? Object.values(structured) : [];
   if (isRepeat(structured) || (fields.length === 1 && isRepeat(fields[0]))) return undefined;
   const isLongRepeat = (value: unknown) =>
-    typeof value === "string" && value.length > LONGEST_REPEAT_CHARS && isSaid(value);
+    typeof value === "string" && value.length > LONGEST_REPEAT_CHARS && isInBlocks(value);
   return JSON.stringify(structured, (_key, value) => (isLongRepeat(value) ? mcpWords.repeated : value));
 }
 
@@ -61,10 +61,6 @@ function valuesIn(block: CallToolResult["content"][number]): unknown[] {
   if (block.type === "image" || block.type === "audio") return [block.data];
   const holder = block.type === "text" ? block : block.resource;
   if (!("text" in holder)) return [holder.blob];
-  try {
-    const value = JSON.parse(holder.text);
-    return nestsTooDeep(value) ? [holder.text] : [holder.text, value];
-  } catch {
-    return [holder.text];
-  }
+  const value = parseJson(holder.text);
+  return value === undefined || nestsTooDeep(value) ? [holder.text] : [holder.text, value];
 }

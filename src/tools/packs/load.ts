@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../../core/errors.ts";
@@ -6,7 +5,7 @@ import { isObject } from "../../core/json.ts";
 import { Secrets } from "../../core/secrets.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
-import { isInside, pathFrom, realPath } from "../../system/paths.ts";
+import { isFile, isInside, pathFrom, realPath } from "../../system/paths.ts";
 import { unlessAborted } from "../../system/waiting.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "../define-tool.ts";
 
@@ -140,12 +139,4 @@ function usable(pack: string, exported: unknown[]): Listing {
 
 function hasCode(error: unknown, code: string): boolean {
   return isObject(error) && error.code === code;
-}
-
-function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
 }

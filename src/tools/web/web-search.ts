@@ -1,5 +1,5 @@
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
-import { isObject } from "../../core/json.ts";
+import { isObject, parseJson } from "../../core/json.ts";
 import { invalid } from "../../core/refusals.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ExecutingTool } from "../../core/tool.ts";
@@ -118,12 +118,7 @@ function requestFor(backend: SearchBackend, address: Address, query: string, key
 }
 
 function resultsIn(backend: SearchBackend, bytes: Buffer): Record<string, unknown>[] {
-  let answer: unknown;
-  try {
-    answer = JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    throw new ToolError(webSearchWords.unreadable);
-  }
+  const answer = parseJson(new TextDecoder().decode(bytes));
   const results = isObject(answer) && backend.results(answer);
   if (!Array.isArray(results)) throw new ToolError(webSearchWords.unreadable);
   return results.filter((result) => isObject(result) && typeof result.url === "string").slice(0, MOST_RESULTS);
