@@ -1,5 +1,6 @@
 import { systemClock } from "../core/clock.ts";
 import { type Ignored, sumUp } from "../core/generated.ts";
+import { lastNameOf } from "../core/paths.ts";
 import { Secrets } from "../core/secrets.ts";
 import type { Blobs, FileChange } from "../core/workspace.ts";
 import { isSensitive } from "../policy/sensitive.ts";
@@ -69,8 +70,7 @@ export function sourceOf({ path, after }: FileChange, changes: FileChange[]): st
   const removed = changes.filter(
     (other) => !other.after && other.before?.kind === "file" && other.before.hash === after.hash,
   );
-  const name = (of: string) => of.slice(of.lastIndexOf("/") + 1);
-  return (removed.find((other) => name(other.path) === name(path)) ?? removed[0])?.path;
+  return (removed.find((other) => lastNameOf(other.path) === lastNameOf(path)) ?? removed[0])?.path;
 }
 
 function filesOf({ before, after }: FileChange) {

@@ -1,5 +1,6 @@
 import { ToolError } from "../errors.ts";
 import { inWorkableOrder } from "../executor/effects.ts";
+import { ancestorsOf } from "../paths.ts";
 import {
   attributesOf,
   type Blobs,
@@ -57,7 +58,7 @@ export async function planRestoration(workspace: Workspace, history: FileChange[
         wanted.set(path, withAttributesOf(found, goal));
       }
       if (touchedBetween.has(path) || !sameEntry(found, left.get(path) ?? null)) conflicts.push(path);
-      for (const parent of goal ? parentsOf(path) : []) {
+      for (const parent of goal ? ancestorsOf(path) : []) {
         if (wanted.has(parent) || look(parent)?.kind === "folder") continue;
         // A missing folder is simply made again, but a file or link that took its place is the user's.
         if (look(parent)) conflicts.push(parent);
@@ -95,10 +96,4 @@ export async function planRestoration(workspace: Workspace, history: FileChange[
   });
   const changes = [...modes, ...inWorkableOrder(others)];
   return { changes, blobs, conflicts: [...new Set(conflicts)].sort(), unreachable };
-}
-
-/** Outermost first. */
-function parentsOf(path: string): string[] {
-  const names = path.split("/");
-  return names.slice(1).map((_name, index) => names.slice(0, index + 1).join("/"));
 }

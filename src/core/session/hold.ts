@@ -1,3 +1,4 @@
+import { noSuchSession } from "../access.ts";
 import type { HeldSession } from "../conversation/context.ts";
 import { resolvedEarlier, resolveModelCall } from "../conversation/resubmit.ts";
 import { digest } from "../digest.ts";
@@ -35,7 +36,7 @@ export type SessionParts = Pick<
 export async function findSession(store: Store, key: SessionKey): Promise<SessionInfo> {
   const info = await store.findSession(key);
   if (info) return info;
-  throw new LegatoError("unknown-session", `There is no session ${key.session}. \`legato sessions\` lists them.`);
+  throw noSuchSession(key.session);
 }
 
 export function checkSessionId(id: string): string {

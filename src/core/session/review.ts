@@ -7,6 +7,7 @@ import { sumUp } from "../generated.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { StagedWork } from "../journal/events.ts";
 import { abandonRun } from "../loop/interrupted.ts";
+import { isWithin } from "../paths.ts";
 import { applyChanges, classifyChanges } from "../recovery/landing.ts";
 import { flushFiles, repairFiles } from "../recovery/power-cut.ts";
 import { planRestoration } from "../recovery/restore.ts";
@@ -158,7 +159,6 @@ async function finishReview(session: HeldSession): Promise<ReviewResult> {
 
 /** A chosen path brings along what lies under it, and the new folders above it. */
 function chosenBy({ workspace }: HeldSession, accept: string[] | undefined, history: FileChange[]) {
-  const isWithin = (path: string, folder: string) => folder === "." || path === folder || path.startsWith(`${folder}/`);
   const chosen = (accept ?? ["."]).map((given) => {
     const path = history.some((change) => change.path === given)
       ? given

@@ -3,6 +3,7 @@ import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { hasAsked } from "../../runtime/access.ts";
+import { isDamageOrErasure } from "../../trace/reading.ts";
 import type { Job } from "../control/job.ts";
 import { anySessionOf, type Call, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
@@ -60,7 +61,7 @@ export async function lastUserOf(store: Store, key: Pick<SessionInfo, "tenant" |
     const last = (await store.lastRecord(key, ["run.started"])) as Held["last"];
     return last?.facts.principal.user ?? null;
   } catch (error) {
-    if (error instanceof LegatoError && ["session-erased", "store-damaged"].includes(error.code)) return null;
+    if (isDamageOrErasure(error)) return null;
     throw error;
   }
 }
