@@ -1,4 +1,3 @@
-import { diffArrays } from "diff";
 import { LegatoError } from "../core/errors.ts";
 import { Secrets } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
@@ -7,9 +6,9 @@ import { type Entry, sameEntry } from "../core/workspace.ts";
 import { isSensitive } from "../policy/sensitive.ts";
 import type { Masking } from "../trace/index.ts";
 import { blobIfAny } from "../trace/reading.ts";
-import { decodeText } from "../workspace/encoding.ts";
 import { type Author, Authors } from "./authors.ts";
 import { History, type Revision } from "./history.ts";
+import { earlierIndex, linesOf } from "./lines.ts";
 
 export type { Author, Reading } from "./authors.ts";
 
@@ -51,9 +50,6 @@ interface Sources {
   /** Nothing if that version is no longer stored. */
   linesAt(entry: Entry | null): Promise<string[] | undefined>;
 }
-
-/** Versions that differ in more lines than this are not compared. */
-const MOST_CHANGED_LINES = 4000;
 
 /** Who last changed a path, or one line of it, in any session of its workspace. */
 export async function blameOf(store: Store, question: BlameQuestion): Promise<Blame> {
@@ -155,34 +151,4 @@ async function stepBack({ linesAt }: Sources, position: Position, entry: Entry |
 
 function sameContent(a: Entry | null, b: Entry | null): boolean {
   return a?.kind === "file" && b?.kind === "file" ? a.hash === b.hash : sameEntry(a, b);
-}
-
-/** Nothing for a binary file. A change of encoding or line endings changes no line. */
-function linesOf(bytes: Uint8Array): string[] | undefined {
-  const lines = decodeText(bytes)?.text.split(/\r?\n/);
-  if (lines?.at(-1) === "") lines.pop();
-  return lines;
-}
-
-/** Where line `index` of `newer` stood in `older`, counting from 0. */
-function earlierIndex(older: string[], newer: string[], index: number): number | "new" | "too-different" {
-  const shortest = Math.min(older.length, newer.length);
-  let start = 0;
-  while (start < shortest && older[start] === newer[start]) start++;
-  if (index < start) return index;
-  let end = 0;
-  while (end < shortest - start && older.at(-1 - end) === newer.at(-1 - end)) end++;
-  if (index >= newer.length - end) return index + older.length - newer.length;
-
-  const [removed, added] = [older.slice(start, older.length - end), newer.slice(start, newer.length - end)];
-  if (!removed.includes(newer[index] ?? "")) return "new";
-  const parts = diffArrays(removed, added, { maxEditLength: MOST_CHANGED_LINES });
-  if (!parts) return "too-different";
-  let [inOlder, inNewer] = [start, start];
-  for (const part of parts) {
-    if (!part.removed && index < inNewer + part.count) return part.added ? "new" : inOlder + index - inNewer;
-    if (!part.added) inOlder += part.count;
-    if (!part.removed) inNewer += part.count;
-  }
-  return "new";
 }

@@ -3,8 +3,8 @@ import { policyWords } from "../core/wording/policy.ts";
 import type { Assessment } from "./assess.ts";
 import { valuesMatch, valuesToGrant } from "./grant-values.ts";
 import { grantCovers, isGrantFor, offerFor, type Scope } from "./grants.ts";
-import { destinationText } from "./hosts.ts";
-import type { Objection, Situation } from "./objection.ts";
+import { modeObjection } from "./mode-defaults.ts";
+import type { Objection } from "./objection.ts";
 import type { ActiveRule } from "./rules.ts";
 import { isDirect, isUnconfined, lineageOf, requestedReads, type Subject } from "./subjects.ts";
 
@@ -126,48 +126,4 @@ function streams({ call, subjects, readings }: Assessment): boolean {
     reading.rule.streams && reading.outcome === "matched" ? reading.subjects : [],
   );
   return subjects.every((subject) => subject.risk !== "network" || waived.includes(subject));
-}
-
-/** What the mode alone says of one subject: nothing, if it allows it. Rules may override an ask. */
-function modeObjection(situation: Situation, subject: Subject): Objection | undefined {
-  const { mode, call } = situation;
-  const object = (decision: Objection["decision"], reason: string): Objection => ({
-    decision,
-    rule: `mode:${mode}`,
-    reason,
-    subjects: [subject],
-  });
-  if (subject.risk === "read") return undefined;
-  // The effects that decide this have yet to arrive.
-  const isOpen = call.phase === "early" && call.effects.length === 0 && call.risk !== "critical";
-  if (mode === "read-only") {
-    const onlyReads = subject.kind === "command" ? subject.part.readOnly : isOpen && call.risk === "execute";
-    return onlyReads ? undefined : object("deny", policyWords.readOnly);
-  }
-  const reason = isOpen ? undefined : reasonToAsk(situation, subject);
-  return reason === undefined ? undefined : object("ask", reason);
-}
-
-function reasonToAsk({ mode, call, analyses, confinement, lists }: Situation, subject: Subject): string | undefined {
-  if (call.phase === "changes") {
-    return mode === "ask" && analyses.some(({ readOnly }) => readOnly) ? policyWords.changedAfterAll : undefined;
-  }
-  switch (subject.kind) {
-    case "path":
-      if (mode === "edit" && subject.outside && !confinement?.confined) return policyWords.undeclared;
-      return mode === "ask" ? policyWords.write : undefined;
-    case "host":
-      if (mode !== "auto") return policyWords.network;
-      return lists.isListed(subject.destination)
-        ? undefined
-        : policyWords.unlistedHost(destinationText(subject.destination));
-    case "command":
-      if (subject.part.destroys) return policyWords.dangerous;
-      if (mode === "auto") return undefined;
-      if (!confinement?.confined) return policyWords.unconfined;
-      return subject.part.readOnly ? undefined : policyWords.command;
-    case "call":
-      if (subject.risk === "network" || subject.risk === "critical") return policyWords[subject.risk];
-      return subject.risk === "execute" ? policyWords.unconfined : policyWords.undeclared;
-  }
 }

@@ -1,12 +1,7 @@
 import type { Json } from "../core/json.ts";
 import type { ModelEvent } from "../core/model.ts";
+import { ArgumentsScanner } from "./arguments-scanner.ts";
 import { type Emit, StreamFault } from "./format.ts";
-
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
-const OPEN_BRACE = 0x7b;
-const CLOSE_BRACE = 0x7d;
-const SPACE = 0x20;
 
 /** A native call on its way in. */
 export class IncomingCall {
@@ -96,29 +91,5 @@ export class CallQueue<Call extends IncomingCall> {
     call.phase = "started";
     const text = call.takeUnsent();
     if (text) this.emit({ type: "call.delta", text });
-  }
-}
-
-/** Tells, in one pass, when a call's arguments have closed. Whether they are valid JSON is judged later. */
-class ArgumentsScanner {
-  state: "empty" | "open" | "closed" | "not-an-object" = "empty";
-  private depth = 0;
-  private inString = false;
-  private escaped = false;
-
-  feed(text: string): void {
-    for (let index = 0; index < text.length; index++) {
-      const code = text.charCodeAt(index);
-      if (this.state !== "open") {
-        if (this.state !== "empty") return;
-        if (code <= SPACE) continue;
-        this.state = code === OPEN_BRACE ? "open" : "not-an-object";
-        this.depth = 1;
-      } else if (this.escaped) this.escaped = false;
-      else if (code === QUOTE) this.inString = !this.inString;
-      else if (this.inString) this.escaped = code === BACKSLASH;
-      else if (code === OPEN_BRACE) this.depth++;
-      else if (code === CLOSE_BRACE && --this.depth === 0) this.state = "closed";
-    }
   }
 }

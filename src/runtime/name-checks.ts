@@ -1,6 +1,7 @@
 import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError } from "../core/errors.ts";
-import { isNearMiss, suggestion } from "../core/suggestion.ts";
+import { isNearMiss } from "../core/near-miss.ts";
+import { suggestion } from "../core/suggestion.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Condition } from "../policy/conditions.ts";
 import { nameMatcher } from "../policy/globs.ts";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { ProviderTool } from "../core/model.ts";
-import type { Boundaries, Circumstances, Confinement, Policy, PolicyQuestion } from "../core/policy.ts";
+import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
 import { Secrets } from "../core/secrets.ts";
 import type { Tool } from "../core/tool.ts";
 import { createPolicy, type Mode } from "../policy/index.ts";
@@ -16,6 +16,7 @@ import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { openStagedWorkspace } from "../workspace/layer/index.ts";
 import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
 import { LearnedSecrets } from "../workspace/sandbox/learned-secrets.ts";
+import { withCircumstances } from "./circumstances.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 
 const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There is no workspace to confine it to." };
@@ -115,31 +116,5 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     approvals,
     builtIn,
     providerTools: enabled,
-  };
-}
-
-/** The same policy, whose verdicts also say what it looked up in order to reach them. */
-function withCircumstances<Given extends Policy>(policy: Given, confinement: () => Promise<Confinement>): Given {
-  return {
-    ...policy,
-    async judge(question: PolicyQuestion) {
-      const circumstances: Circumstances = {};
-      if (question.effects.some(({ kind }) => kind === "command")) circumstances.confinement = await confinement();
-      const verdict = await policy.judge({
-        ...question,
-        async total(name, windowMs) {
-          const before = await question.total(name, windowMs);
-          circumstances.totals = [...(circumstances.totals ?? []), { name, windowMs, before }];
-          return before;
-        },
-        async grants() {
-          const grants = await question.grants();
-          const own = grants.filter(({ tool }) => tool === question.tool);
-          if (own.length > 0) circumstances.grants = own;
-          return grants;
-        },
-      });
-      return Object.keys(circumstances).length > 0 ? { ...verdict, circumstances } : verdict;
-    },
   };
 }

@@ -2,20 +2,15 @@ import type { AnswerSchema } from "../core/conversation/answer.ts";
 import type { HeldSession, ReplyContext, RunContext, ToolPrompt } from "../core/conversation/context.ts";
 import type { Steering } from "../core/conversation/steering.ts";
 import { LegatoError } from "../core/errors.ts";
-import type { Limits } from "../core/limits.ts";
 import type { Model } from "../core/model.ts";
-import type { Policy } from "../core/policy.ts";
-import { promptWords } from "../core/wording/prompt.ts";
-import { ONLY_FUNCTION_CALLS } from "../core/wording/providers.ts";
-import { offerTools } from "../inline/flows.ts";
-import { scannersFor } from "../inline/scanner.ts";
 import { smallWindowNotices } from "../providers/windows.ts";
 import type { Toolset } from "../tools/registry.ts";
 import { withHiddenCopies } from "../workspace/hidden-copies.ts";
-import type { FlowChoice, LoopSettings } from "./loop-settings.ts";
-import type { RuntimeOptions } from "./options.ts";
+import type { LoopSettings } from "./loop-settings.ts";
 import type { Resources } from "./resources.ts";
-import { gateSettingsOf, type Wiring } from "./wiring.ts";
+import { toolPromptOf } from "./tool-prompt.ts";
+import type { Wiring } from "./wiring.ts";
+import { gateSettingsOf } from "./wiring.ts";
 
 /** How one run differs from the runtime's others. A dry run has `resources` of its own. */
 export interface RunChoices {
@@ -113,32 +108,4 @@ function promptOf(
   guidance?: string,
 ): ToolPrompt {
   return toolPromptOf(toolset, { ...options, ...loop.flowChoice }, loop.limits, policy, guidance);
-}
-
-/** All that the model is told, and all that it can call, given one round's tools. */
-function toolPromptOf(
-  { all, offered, controls, instructions: fromSources }: Toolset,
-  options: Omit<RuntimeOptions, "flow"> & FlowChoice,
-  limits: Limits,
-  policy: Policy,
-  guidance = "",
-): ToolPrompt {
-  const { flow, losesTags, reasoningCalls = false } = options;
-  const { instructions, toolSpecs, taught } = offerTools(flow, offered, controls, {
-    reasoningCalls,
-    mayStream: policy.mayStream,
-  });
-  const opening = options.instructions ?? (options.workspace !== undefined && promptWords.coding);
-  const system = [
-    opening,
-    offered.length > 0 && promptWords.data,
-    instructions,
-    losesTags && offered.length > 0 && ONLY_FUNCTION_CALLS,
-    ...fromSources,
-    guidance,
-  ]
-    .filter(Boolean)
-    .join("\n\n");
-  const tags = flow === "classic" || offered.length === 0 ? "none" : reasoningCalls ? "anywhere" : "answer";
-  return { tools: all, system, toolSpecs, tags, taught, createScanner: scannersFor(tags, all, limits) };
 }

@@ -1,40 +1,39 @@
 import { randomBytes } from "node:crypto";
 import { compactOnRequest } from "../core/compaction/on-request.ts";
-import type { AnswerSchema } from "../core/conversation/answer.ts";
 import type { HeldSession, RunContext } from "../core/conversation/context.ts";
 import type { Steering } from "../core/conversation/steering.ts";
-import { LegatoError, messageOf, ToolError } from "../core/errors.ts";
-import { type RunResult, resultOf } from "../core/journal/events.ts";
-import type { RunState } from "../core/journal/rounds.ts";
+import { LegatoError, ToolError } from "../core/errors.ts";
+import type { RunResult } from "../core/journal/events.ts";
+import { resultOf } from "../core/journal/events.ts";
 import { resumeRun, startRun } from "../core/loop/loop.ts";
-import { applyReply, type PastedReply, resumeReply } from "../core/loop/pasted.ts";
+import type { PastedReply } from "../core/loop/pasted.ts";
+import { applyReply, resumeReply } from "../core/loop/pasted.ts";
 import { callToFollowUp, followUpOf, isAtRest } from "../core/loop/pending.ts";
 import { closeUnfinishedWork } from "../core/loop/run.ts";
-import { type Run, runHandle } from "../core/loop/run-handle.ts";
+import type { Run } from "../core/loop/run-handle.ts";
+import { runHandle } from "../core/loop/run-handle.ts";
 import { checkSecretsGiven } from "../core/secrets.ts";
 import { closeOutsideCalls } from "../core/session/outside-recovery.ts";
 import { restoreLayer, stagedWork } from "../core/session/review.ts";
 import { promptWords } from "../core/wording/prompt.ts";
-import { compileSchema } from "../tools/schema.ts";
 import { readAttachments } from "../workspace/attachments.ts";
 import { withoutWords } from "./access.ts";
 import type { LoopSettings } from "./loop-settings.ts";
 import type { ResumeOptions, RunOptions, Runtime } from "./options.ts";
-import { openResources, type Resources } from "./resources.ts";
-import { type RunChoices, replyContextOf, requireModel, runContextOf } from "./run-context.ts";
+import type { Resources } from "./resources.ts";
+import { openResources } from "./resources.ts";
+import { answerSchemaOf, answerSchemaToResume, checkContext } from "./resume-needs.ts";
+import type { RunChoices } from "./run-context.ts";
+import { replyContextOf, requireModel, runContextOf } from "./run-context.ts";
 import { withNothingStaged } from "./sessions.ts";
 import { surroundingsFor } from "./surroundings.ts";
-import { gateSettingsOf, type Wiring } from "./wiring.ts";
+import type { Wiring } from "./wiring.ts";
+import { gateSettingsOf } from "./wiring.ts";
 
 export interface Runs extends Pick<Runtime, "run" | "resume" | "compact"> {
   /** Runs the tags in a reply that was written elsewhere. `source` says where it is from. It needs no model. */
   apply(reply: PastedReply, source: string, options?: Omit<RunOptions, "attachments" | "output">): Run;
 }
-
-// The journal cannot hold a run's context, nor the code in a schema. A resume that went on without them would do
-// something other than the run was going to, so it is refused before anything is recorded.
-
-const DRAFT_7 = "http://json-schema.org/draft-07/schema#";
 
 /** The part of a runtime that drives the model loop. */
 export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
@@ -169,31 +168,5 @@ async function endingInAStatus(session: HeldSession, work: () => Promise<RunResu
       message: session.secrets.mask(error.message),
     };
     return resultOf(session.lease.session, session.conversation.run, { status: "failed", text: "", error: cause });
-  }
-}
-
-function checkContext(session: string, { context }: ResumeOptions, hadContext: boolean | undefined): void {
-  if (!hadContext || context !== undefined) return;
-  throw new LegatoError(
-    "usage",
-    `Session ${session} was run with a context, which is never stored. Give it again: resume(session, { context }).`,
-  );
-}
-
-function answerSchemaToResume(session: string, { output }: ResumeOptions, last: RunState) {
-  if (output || !last.answerSchema) return answerSchemaOf(output);
-  if (last.answerForm !== "code")
-    return answerSchemaOf({ ...last.answerSchema, ...(last.answerForm === "draft-07" && { $schema: DRAFT_7 }) });
-  throw new LegatoError(
-    "usage",
-    `Session ${session} was run with an output schema whose code cannot be stored. Give it again: resume(session, { output }).`,
-  );
-}
-
-function answerSchemaOf(given: ResumeOptions["output"]): AnswerSchema | undefined {
-  try {
-    return given && compileSchema(given);
-  } catch (error) {
-    throw new LegatoError("usage", `The schema for the answer cannot be used: ${messageOf(error)}.`);
   }
 }

@@ -1,11 +1,10 @@
-import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { userOf } from "../core/access.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
 import { LegatoError } from "../core/errors.ts";
 import { answerApproval, listApprovals } from "../core/executor/answers.ts";
 import type { SessionContext } from "../core/executor/context.ts";
-import { allGrants, revokeGrant, type StoredGrant } from "../core/executor/grants.ts";
+import { allGrants } from "../core/executor/grants.ts";
 import { resolveCall } from "../core/session/resolve.ts";
 import { review, stagedChanges } from "../core/session/review.ts";
 import { rollback } from "../core/session/rollback.ts";
@@ -14,11 +13,11 @@ import type { Share, Store } from "../core/store.ts";
 import { sqliteStore } from "../store/index.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { grantsFor, questionsFor } from "./access.ts";
-import { type HolderParts, type Holding, SessionHolder, tenantOf } from "./holder.ts";
-import type { Approvals, GrantSummary, Runtime, SessionOptions } from "./options.ts";
+import { revoke, summaryOf } from "./grants.ts";
+import type { HolderParts, Holding } from "./holder.ts";
+import { SessionHolder, tenantOf } from "./holder.ts";
+import type { Approvals, Runtime, SessionOptions } from "./options.ts";
 import { UndoValues } from "./undo-values.ts";
-
-const CANNOT_TAKE_A_RECORD = ["session-busy", "unknown-session", "session-erased", "store-damaged"];
 
 export function defaultStorePath(env: Record<string, string | undefined>): string {
   return join(stateFolder(env), "legato.db");
@@ -100,44 +99,4 @@ export function wireSessions(parts: HolderParts) {
     resolve: (id, call, given) => holdBriefly(id, given, (session) => resolveCall(session, call, given)),
   };
   return { ...methods, holder, undoValues };
-}
-
-function summaryOf({ id, tool, rule, label, lasts, session, user, workspace, by, time }: StoredGrant): GrantSummary {
-  return {
-    id,
-    tool,
-    rule,
-    scope: label,
-    session: lasts === "session" ? session : null,
-    user,
-    workspace,
-    by,
-    grantedAt: time,
-  };
-}
-
-interface Revoking {
-  store: Store;
-  tenant: string;
-  now: number;
-  hold(session: string, work: (session: SessionContext) => Promise<void>): Promise<void>;
-}
-
-/**
- * The record goes into the session that made the grant. A revocation must not wait for a run to let go of that session,
- * or fail because it is gone, so the record then gets a session of its own.
- */
-async function revoke({ store, tenant, now, hold }: Revoking, { id, session }: StoredGrant): Promise<void> {
-  const record = (held: SessionContext) => revokeGrant(held, { grant: id, session });
-  try {
-    await hold(session, record);
-  } catch (error) {
-    if (!(error instanceof LegatoError && CANNOT_TAKE_A_RECORD.includes(error.code))) throw error;
-    const own = await store.createSession(
-      { tenant, session: `revocation-${randomBytes(6).toString("hex")}` },
-      null,
-      now,
-    );
-    await hold(own.session, record);
-  }
 }

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import type { JsonObject } from "../core/json.ts";
 import type { Model } from "../core/model.ts";
 import { createModel, type ModelOptions } from "../providers/index.ts";
+import { OllamaRoutes } from "./ollama.ts";
 import { Responder } from "./responder.ts";
 import type { RecordedRequest, ScriptedFormat, ScriptedProviderOptions } from "./script.ts";
 
@@ -62,21 +62,4 @@ export async function startScriptedProvider(options: ScriptedProviderOptions): P
       await Promise.all([closed, ...responder.requests.map((request) => request.done)]);
     },
   };
-}
-
-/** The routes of Ollama's own API that tell its window. As there, a model is listed only once it has been loaded. */
-class OllamaRoutes {
-  private readonly loaded = new Set<string>();
-
-  constructor(private readonly window: number) {}
-
-  answer(method: string | undefined, path: string, body: string): JsonObject | undefined {
-    if (method === "GET" && path === "/api/ps") {
-      return { models: [...this.loaded].map((name) => ({ name, model: name, context_length: this.window })) };
-    }
-    if (method !== "POST" || path !== "/api/generate") return undefined;
-    const { model } = JSON.parse(body);
-    this.loaded.add(model.includes(":") ? model : `${model}:latest`);
-    return { model, response: "", done: true, done_reason: "load" };
-  }
 }

@@ -1,5 +1,5 @@
 import { CALL_TOOL, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
-import { isNearMiss } from "../core/suggestion.ts";
+import { isNearMiss } from "../core/near-miss.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import { BUILT_IN } from "../policy/sample.ts";
 

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { WITHDRAW } from "../core/control-tools.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { weighTokens } from "../core/tokens.ts";
@@ -8,6 +7,7 @@ import { artifactTool } from "./artifact.ts";
 import { controlTools, withdrawTool } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
 import { type AnyToolDefinition, type ToolSource, toTool } from "./define-tool.ts";
+import { compareVersions } from "./versions.ts";
 
 const RESERVED = ["find_tools", "call_tool", WITHDRAW];
 
@@ -23,13 +23,6 @@ export interface Toolset {
   /** What the tools' sources say about them, for the system prompt. */
   instructions: string[];
 }
-
-interface Semver {
-  coerce(version: string, options: { includePrerelease: boolean }): { compare(other: unknown): number } | null;
-}
-
-/** Such as `2`, `v2.1` or `2.0.0-beta.1`, but not a date such as `2026-03-01`. */
-const LIKE_SEMVER = /^v?\d+(?:\.\d+\.\d+(?:[-+].+)?|(?:\.\d+)?(?:-[a-z].*)?)$/i;
 
 /** The host's own tools, in every version given, and those of its sources as they last stood. */
 export class Registry {
@@ -132,13 +125,4 @@ function withinAllowance(tools: Tool[], allowanceTokens: number): { shown: Tool[
     allowanceTokens;
   const shown = [tools, tools.filter(({ source }) => source === "local")].find(fits) ?? [];
   return { shown, deferred: tools.filter((tool) => !shown.includes(tool)) };
-}
-
-/** By semver, so that a release comes after its prereleases. Other versions go by their text, numbers by value. */
-function compareVersions(a: string, b: string): number {
-  const { coerce }: Semver = createRequire(import.meta.url)("semver");
-  const [first, second] = [a, b].map(
-    (version) => LIKE_SEMVER.test(version) && coerce(version, { includePrerelease: true }),
-  );
-  return (first && second && first.compare(second)) || a.localeCompare(b, "en", { numeric: true });
 }

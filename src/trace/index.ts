@@ -8,7 +8,8 @@ import { diffOf, type Masking } from "./diffs.ts";
 import { TraceFold } from "./fold.ts";
 import type { CallDetail, Trace, TraceCall, TraceRound, TraceRun } from "./model.ts";
 import { blobIfAny, type ErasableRecord, type RecordPages, readSurviving } from "./reading.ts";
-import { SavingsFold, totalsOf } from "./totals.ts";
+import { SavingsFold } from "./saved.ts";
+import { totalsOf } from "./totals.ts";
 
 export type { Masking } from "./diffs.ts";
 export type * from "./model.ts";

@@ -1,29 +1,23 @@
 import { nestsTooDeep } from "../../core/arguments.ts";
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
-import { riskOf } from "../../core/executor/effects.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
-import { viewOf } from "../../core/json-view.ts";
 import type { Confinement } from "../../core/policy.ts";
 import { plural } from "../../core/text.ts";
-import type { Effect, Risk, Tool } from "../../core/tool.ts";
-import { unquoted } from "../../core/unquoting.ts";
+import type { Effect, Risk } from "../../core/tool.ts";
 import { syntaxProblems } from "../../core/wording/syntax.ts";
 import { createEngine } from "../../policy/engine.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
 import type { Mode } from "../../policy/modes.ts";
 import { BUILT_IN, sampleCall } from "../../policy/sample.ts";
 import type { Call } from "../../policy/subjects.ts";
-import { checkNames } from "../../runtime/name-checks.ts";
-import { openResources } from "../../runtime/resources.ts";
 import { checkCaps, type LoadedSettings, loadSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
 import { stateFolder } from "../../system/state-folder.ts";
-import { Registry } from "../../tools/registry.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { createSandbox } from "../../workspace/sandbox/index.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { localUser } from "../place.ts";
-import { toolSourcesOf } from "../tool-sources.ts";
+import { parsedCall, type ToolFlags, toolsOfARun } from "./policy-tools.ts";
 
 interface CheckFlags extends ToolFlags {
   command?: string;
@@ -37,11 +31,6 @@ interface CheckFlags extends ToolFlags {
   risk?: Risk;
   context?: string;
   json?: boolean;
-}
-
-interface ToolFlags {
-  tools?: string[];
-  mcpConfig?: string[];
 }
 
 /** Exits 0 whatever the verdict: only wrong settings or a wrong call are failures. */
@@ -198,27 +187,4 @@ function showExplanation(out: Screen, call: Call, explanation: Explanation, isLo
     ...(verdict.tallies ?? []).map(({ name, amount }) => `adds ${amount} to ${name}, taken as 0 so far`),
     redacts.length > 0 && `never stored: ${redacts.join(", ")}`,
   ]);
-}
-
-/** The tools that a run here would have. Throws, as that run would, if the settings misspell one of their names. */
-async function toolsOfARun(host: Host, workspace: string, loaded: LoadedSettings, flags: ToolFlags) {
-  const { mcpConfig: mcpConfigs = [], tools: packs = [] } = flags;
-  const { sources, warnings } = toolSourcesOf(host, { workspace, loaded, mcpConfigs, packs });
-  const registry = new Registry(sources);
-  const problems = await registry.refresh(new AbortController().signal).finally(() => registry.close());
-  for (const warning of [...warnings, ...problems]) screensOf(host).err.line(`legato: ${warning}`);
-  const { all } = registry.select(openResources({ workspace, env: host.env }, {}).builtIn);
-  checkNames(loaded.layers, [...all.values()]);
-  return all;
-}
-
-/** The call as the gate would put it to policy: with its arguments parsed, and the tool's own risk and effects. */
-async function parsedCall(tool: Tool, written: Call): Promise<Call> {
-  try {
-    const input = await tool.validate(unquoted(written.args, tool.schema));
-    const effects = tool.effects(input);
-    return { ...written, ...viewOf(input), effects, risk: riskOf(tool, effects) };
-  } catch (error) {
-    throw error instanceof ToolError ? new LegatoError("usage", `${tool.name}: ${error.message}`) : error;
-  }
 }

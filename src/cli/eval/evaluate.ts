@@ -2,20 +2,19 @@ import { accessSync, constants, existsSync, mkdirSync, statSync, writeFileSync }
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import { dollars, roundedCost } from "../../core/price.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import { readBaseline } from "../../eval/baseline.ts";
 import { junitOf } from "../../eval/junit.ts";
-import { type Report, reportOf, type Stop } from "../../eval/report.ts";
-import { keyOf, type Trial } from "../../eval/results.ts";
+import { type Report, reportOf } from "../../eval/report.ts";
+import { keyOf } from "../../eval/results.ts";
 import { readSuite } from "../../eval/suite.ts";
 import { codeOf } from "../../system/errors.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";
 import { showReport } from "./display.ts";
-import { type Choices, type PlannedTrial, planOf } from "./plan.ts";
+import { type Choices, planOf } from "./plan.ts";
 import { Ticker } from "./ticker.ts";
-import { type Bench, runTrial, untried } from "./trial.ts";
+import { runTrials } from "./trials.ts";
 
 const EXIT_CODES: Record<Report["status"], number> = {
   passed: 0,
@@ -32,9 +31,6 @@ interface Flags extends Choices, StoreFlags {
   save?: string;
   junit?: string;
 }
-
-/** After this many, a model is taken to be down in that flow. It may still work in another. */
-const MOST_ERRORS_IN_A_ROW = 3;
 
 export async function evaluate(host: Host, name: string, flags: Flags): Promise<number> {
   const { out, err } = screensOf(host);
@@ -84,44 +80,4 @@ function writable(file: string, suite: string): string {
   } catch (error) {
     throw new LegatoError("usage", `${file} cannot be written (${codeOf(error) ?? messageOf(error)}). Name another.`);
   }
-}
-
-/** Runs the plan, and gives a result for every trial in it, however early it stops. */
-async function runTrials(
-  bench: Bench,
-  plan: PlannedTrial[],
-  { jobs = 1, maxCost }: { jobs?: number; maxCost?: number },
-  ticker: Ticker,
-): Promise<{ trials: Trial[]; stop?: Stop }> {
-  const finished = new Map<PlannedTrial, Trial>();
-  const errorsInARow = new Map<string, Trial[]>();
-  const waiting = plan.values();
-  let spent = 0;
-  let isOverBudget = false;
-
-  async function work(): Promise<void> {
-    for (const planned of waiting) {
-      if (bench.signal.aborted || isOverBudget) return;
-      const { combination, speaker } = planned;
-      const lane = `${combination.flow} ${combination.model}`;
-      const errors = "stream" in speaker ? (errorsInARow.get(lane) ?? []) : [];
-      const left = maxCost === undefined ? undefined : Math.max(0, roundedCost(maxCost - spent));
-      ticker.started(planned);
-      const trial =
-        errors.length >= MOST_ERRORS_IN_A_ROW
-          ? untried(planned, "error", errors.at(-1)?.problems[0] ?? "")
-          : await runTrial(bench, planned, left);
-      finished.set(planned, trial);
-      errorsInARow.set(lane, trial.status === "error" ? [...(errorsInARow.get(lane) ?? []), trial] : []);
-      spent += trial.cost ?? 0;
-      isOverBudget ||= trial.status === "skipped" && !bench.signal.aborted;
-      ticker.finished(trial, spent);
-    }
-  }
-  await Promise.all(Array.from({ length: jobs }, work));
-
-  const why = isOverBudget ? `The limit of ${dollars(maxCost ?? 0)} was reached.` : "It was cancelled.";
-  const trials = plan.map((planned) => finished.get(planned) ?? untried(planned, "skipped", why));
-  const wasStopped = trials.some(({ status }) => status === "skipped");
-  return { trials, stop: wasStopped ? (isOverBudget ? "over-budget" : "cancelled") : undefined };
 }

@@ -12,7 +12,7 @@ import type { Combination } from "../../eval/results.ts";
 import type { Case, Located, Suite } from "../../eval/suite.ts";
 import { readRecording } from "../../replay/recording.ts";
 import { priceList } from "../../runtime/budget.ts";
-import { chooseFlow } from "../../runtime/loop-settings.ts";
+import { chooseFlow } from "../../runtime/flow.ts";
 import { checkCaps } from "../../settings/index.ts";
 import type { Host } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";

@@ -4,13 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { RunResult } from "../../core/journal/events.ts";
-import type { Approver } from "../../core/policy.ts";
 import { roundedCost } from "../../core/price.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { Store } from "../../core/store.ts";
 import { type Conduct, conductOf } from "../../eval/conduct.ts";
-import type { CallPattern } from "../../eval/expectations.ts";
-import { type Aftermath, callMatcher, countWords, judge, textOf } from "../../eval/judge.ts";
+import { type Aftermath, countWords, judge, textOf } from "../../eval/judge.ts";
 import { PLAYBACK_MODEL, Playback } from "../../eval/playback.ts";
 import type { Status, Trial } from "../../eval/results.ts";
 import { sumOf } from "../../eval/statistics.ts";
@@ -21,6 +19,7 @@ import { type Defaults, loadSettings } from "../../settings/index.ts";
 import { removeTree } from "../../workspace/sandbox/scratch.ts";
 import type { Host } from "../host.ts";
 import { localUser } from "../place.ts";
+import { approverOf } from "./approver.ts";
 import { requireSandbox, runCheck } from "./check.ts";
 import { clearedPath, copyFolder, watchFolder } from "./folder.ts";
 import type { PlannedTrial } from "./plan.ts";
@@ -196,15 +195,4 @@ class Attempt {
 
 function wordsIn({ changed, read }: Aftermath): number {
   return sumOf(changed, (path) => countWords(textOf(read(path) ?? new Uint8Array()) ?? ""));
-}
-
-/** Each yes comes under a new name, so that a rule which wants several people is satisfied. */
-function approverOf(patterns: CallPattern[]): Approver {
-  return ({ tool, args, effects, approvedBy }) => {
-    const paths = effects.flatMap((effect) => ("path" in effect ? effect.path : []));
-    // Part of a command is not enough: a yes to `npm test` is no yes to whatever follows it.
-    const isWhole = ({ command }: CallPattern) => !command || String(args.command).trim() === command;
-    const isListed = patterns.some((pattern) => isWhole(pattern) && callMatcher(pattern)({ tool, args, paths }));
-    return { decision: isListed ? "allow" : "deny", by: `eval-${approvedBy.length + 1}` };
-  };
 }

@@ -1,14 +1,10 @@
-import { existsSync } from "node:fs";
-import { parseDocument } from "yaml";
-import type { Environment } from "../../core/environment.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { PRESETS, type Preset } from "../../providers/presets.ts";
 import { probeEndpoint } from "../../providers/probe.ts";
 import { serverKeyVariable } from "../../providers/settings.ts";
-import { userFile } from "../../settings/places.ts";
-import { keysFile, saveKey, writePrivately } from "../../settings/saved-keys.ts";
-import { plainText, readInputFile } from "../../workspace/input-files.ts";
+import { keysFile, saveKey } from "../../settings/saved-keys.ts";
 import type { Conversation } from "./conversation.ts";
+import { saveDefaultModel } from "./default-model.ts";
 import { Field, Menu } from "./dialogs.ts";
 import type { Ui } from "./ui.ts";
 
@@ -151,15 +147,4 @@ export class Setup {
   private keyVariableOf({ keyVariables }: Preset): string | undefined {
     return keyVariables.find((name) => this.ui.host.env[name]?.trim());
   }
-}
-
-/** Sets the model in the user's settings file, keeping the rest of it and its comments. Gives the file's path. */
-function saveDefaultModel(env: Environment, { model, baseUrl }: { model: string; baseUrl?: string }): string {
-  const file = userFile(env);
-  const document = parseDocument(existsSync(file) ? plainText(readInputFile(file), file) : "");
-  document.set("model", model);
-  if (baseUrl) document.set("baseUrl", baseUrl);
-  else document.delete("baseUrl");
-  writePrivately(file, document.toString());
-  return file;
 }

@@ -1,5 +1,6 @@
 import { Option } from "commander";
-import { addCommand, type Definer, journalOptions, periodOptions, previewOption } from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { journalOptions, periodOptions, previewOption } from "./options.ts";
 
 const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  legato audit ${line}`).join("\n")}`;
 

@@ -1,7 +1,8 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { Flow } from "../../core/journal/conversation-records.ts";
 import { FLOWS } from "../../inline/flows.ts";
-import { addCommand, amount, collect, type Definer, reportOptions, wholeNumber } from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { amount, collect, reportOptions, wholeNumber } from "./options.ts";
 
 const MOST_JOBS = 32;
 

@@ -1,16 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
 import { EFFORTS } from "../../core/model.ts";
 import { FLOWS } from "../../inline/flows.ts";
 import { MODES } from "../../policy/modes.ts";
-import type { Host } from "../host.ts";
-
-/** What a group of commands is defined with. An action imports its code, so that only the command that runs is loaded. */
-export interface Definer {
-  program: Command;
-  host: Host;
-  exit(code: number): void;
-}
 
 export function modelOptions(): Option[] {
   return [
@@ -103,11 +95,4 @@ export function collect(value: string, earlier: string[] = []): string[] {
 
 export function previewOption(): Option {
   return new Option("--preview <id>", "refuse if anything has changed since the preview that gave this id");
-}
-
-export function addCommand(parent: Command, usage: string, description: string, ...groups: Option[][]): Command {
-  // `legato keys` alone means `legato keys list`, and likewise for tenants and tools.
-  const added = parent.command(usage, { isDefault: usage === "list" }).description(description);
-  for (const option of groups.flat()) added.addOption(option);
-  return added;
 }

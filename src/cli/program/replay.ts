@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import { MODES } from "../../policy/modes.ts";
-import { addCommand, collect, type Definer, journalOptions } from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, journalOptions } from "./options.ts";
 
 const REPLAY_EXAMPLES = `
 Examples:

@@ -1,13 +1,6 @@
 import { Option } from "commander";
-import {
-  addCommand,
-  collect,
-  type Definer,
-  gateOptions,
-  modelOptions,
-  placeOptions,
-  reportOptions,
-} from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, gateOptions, modelOptions, placeOptions, reportOptions } from "./options.ts";
 
 const RUN_EXAMPLES = `
 Examples:

@@ -1,14 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
-import {
-  addCommand,
-  collect,
-  type Definer,
-  databaseOption,
-  gateOptions,
-  modelOptions,
-  reportOptions,
-  wholeNumber,
-} from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, databaseOption, gateOptions, modelOptions, reportOptions, wholeNumber } from "./options.ts";
 
 const SERVE_HELP = `
 Model, mode, policy and tool flags set up the default tenant, until \`legato tenants set default\` gives it a file.

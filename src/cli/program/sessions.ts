@@ -1,13 +1,6 @@
 import { Option } from "commander";
-import {
-  addCommand,
-  collect,
-  type Definer,
-  journalOptions,
-  previewOption,
-  reportOptions,
-  wholeNumber,
-} from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, journalOptions, previewOption, reportOptions, wholeNumber } from "./options.ts";
 
 export function defineSessions({ program, host, exit }: Definer): void {
   addCommand(program, "rollback <session>", "undo a session's changes", [

@@ -1,14 +1,7 @@
 import { Option } from "commander";
 import { MODES } from "../../policy/modes.ts";
-import {
-  addCommand,
-  collect,
-  type Definer,
-  mcpConfigOption,
-  modelOptions,
-  previewOption,
-  reportOptions,
-} from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { collect, mcpConfigOption, modelOptions, previewOption, reportOptions } from "./options.ts";
 
 const DOCTOR_HELP = `
 Only the chosen model's endpoint is asked, and no tokens are spent. Exits 1 if a check fails.

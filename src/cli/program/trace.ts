@@ -1,5 +1,6 @@
 import { Option } from "commander";
-import { addCommand, type Definer, journalOptions, wholeNumber } from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { journalOptions, wholeNumber } from "./options.ts";
 
 const SHOW_EXAMPLES = `
 Examples:

@@ -1,5 +1,6 @@
 import { Option } from "commander";
-import { addCommand, type Definer, journalOptions, periodOptions } from "./options.ts";
+import { addCommand, type Definer } from "./definer.ts";
+import { journalOptions, periodOptions } from "./options.ts";
 
 const EXAMPLES = `
 Examples:

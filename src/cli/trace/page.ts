@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { grouped, head, oneLine, plural } from "../../core/text.ts";
 import type { OpenTrace } from "../../trace/index.ts";
 import type { CallDetail, FileDiff, Trace, TraceCall } from "../../trace/model.ts";
-import { inert } from "../host.ts";
 import { type Bar, layoutOf, type Row, type RunSection } from "./layout.ts";
+import { html, Markup } from "./markup.ts";
 import { STYLESHEET } from "./stylesheet.ts";
 import * as words from "./words.ts";
 
@@ -191,23 +191,4 @@ function shortened(text: string | null, most = LONGEST_TEXT_CHARS): string {
   if (text === null) return NO_TEXT;
   const start = head(text, Math.floor(most));
   return start === text ? text : `${start}\n… ${plural(text.length - start.length, "more character")}`;
-}
-
-/** HTML that `html` made. Nothing else reaches a page unescaped. */
-class Markup {
-  constructor(readonly source: string) {}
-}
-
-type Piece = Markup | string | number | false | null | undefined | Piece[];
-
-/** A template whose values are text, in an element or in a quoted attribute, unless they are `Markup`. */
-function html(strings: TemplateStringsArray, ...values: Piece[]): Markup {
-  return new Markup(strings.map((text, index) => text.replace(/\n\s*/g, "") + sourceOf(values[index])).join(""));
-}
-
-function sourceOf(piece: Piece): string {
-  if (piece instanceof Markup) return piece.source;
-  if (Array.isArray(piece)) return piece.map(sourceOf).join("");
-  if (piece === false || piece === null || piece === undefined) return "";
-  return inert(String(piece)).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }

@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import type { AndOr, Assignment, Command, CommandArgument, Pipeline, Redirection, SyntaxNode } from "unbash";
 import { computed, literal, toArgument } from "./arguments.ts";
 import { type Evaluation, evaluationIn, isNumber } from "./arithmetic.ts";
+import { bashMayDiffer, readsOtherwiseInDash } from "./dialects.ts";
 import { eitherOf } from "./folders.ts";
 import { deferred, invoke, MAX_DEPTH, type Walk } from "./invocation.ts";
 import { applyRedirects, inputOf } from "./redirects.ts";
@@ -252,32 +253,4 @@ function printedBy(node: SyntaxNode): string | undefined {
   if (node.name?.value !== "echo" && node.name?.value !== "printf") return undefined;
   const words = node.args.map((word) => argumentOf(word).text).filter((word) => !/^(-[neE]+|%s(\\n)?)$/.test(word));
   return words.join(" ").replaceAll("\\n", "\n");
-}
-
-/** To dash, `[[ a > b ]]` and `(( a > b ))` write a file, and `a &> b c` runs `c`. */
-function readsOtherwiseInDash(node: SyntaxNode): boolean {
-  if (node.type !== "Command") return /^(TestCommand|ArithmeticCommand|AnsiCQuoted)$/.test(node.type);
-  const both = node.redirects.find(({ operator }) => operator.startsWith("&"));
-  return both !== undefined && node.args.some(({ pos }) => pos > both.pos);
-}
-
-/** Why Bash may find a command in this node that the parser does not, if it may. */
-function bashMayDiffer(node: SyntaxNode, text: string): string | undefined {
-  // Bash joins continued lines in backticks and here-documents before it reads what they hold.
-  const joins =
-    node.type === "HereDocBody" ? node.parts !== undefined : node.type === "CommandExpansion" && text[0] === "`";
-  if (joins && text.includes("<<") && text.includes("\\\n"))
-    return "a continued line may end a nested here-document early";
-
-  // The two disagree on where `$[…]` ends, and on whether `$${` opens an expansion.
-  const quoted = node.type === "Word" && node.parts?.length === 1 && node.parts[0]?.type === "SingleQuoted";
-  if (node.type === "Word" && !quoted && /\$\[|\$\$\{/.test(text)) return "$[ and $${ can be read in two ways";
-
-  // Inside double quotes or a here-document, the single quotes of `${a:-'$(b)'}` protect nothing.
-  const hides =
-    node.type === "Default" &&
-    node.operand.parts?.some(
-      (part) => (part.type === "SingleQuoted" || part.type === "AnsiCQuoted") && /[$`]/.test(part.value),
-    );
-  return hides ? "a quoted substitution in a default value may still run" : undefined;
 }

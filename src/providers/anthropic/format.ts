@@ -3,8 +3,9 @@ import { hidesInterimText } from "../claude-models.ts";
 import { objectOf } from "../fields.ts";
 import type { WireFormat } from "../format.ts";
 import { AnthropicDecoder } from "./decode.ts";
-import { type AnthropicDialect, betaHeaders, encodeAnthropic } from "./encode.ts";
+import { type AnthropicDialect, encodeAnthropic } from "./encode.ts";
 import { lastContainer } from "./server-blocks.ts";
+import { betaHeaders } from "./tools.ts";
 
 /** Anthropic Messages. `extra` holds the user's own request fields. */
 export function anthropicFormat(

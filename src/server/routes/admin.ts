@@ -4,7 +4,8 @@ import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { revokeKey } from "../revocation.ts";
-import { applyStop, checkStopName } from "../stops.ts";
+import { checkStopName } from "../stop-names.ts";
+import { applyStop } from "../stops.ts";
 import { TOOL_PATTERN, TOOL_PATTERN_RULE } from "../tenants/names.ts";
 import { described, text, userName } from "./fields.ts";
 

@@ -6,8 +6,9 @@ import { eventsRoute } from "./events.ts";
 import { questionRoute } from "./questions.ts";
 import { reportRoutes } from "./reports.ts";
 import { runRoutes } from "./runs.ts";
-import { discardUndeliveredRoute, sessionRoutes } from "./sessions.ts";
+import { sessionRoutes } from "./sessions.ts";
 import { shareRoutes } from "./shares.ts";
+import { discardUndeliveredRoute } from "./undelivered.ts";
 
 export const ROUTES: Route[] = [
   ...runRoutes,

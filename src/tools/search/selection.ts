@@ -1,14 +1,12 @@
-import { join } from "node:path";
 import { ancestorsOf, childOf, lastNameOf, parentOf } from "../../core/paths.ts";
-import { codeOf } from "../../system/errors.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { isStaged } from "../../workspace/layer/index.ts";
 import { foldersNamedIn, globMatcher } from "./glob-pattern.ts";
 import type { IsHidden } from "./hidden.ts";
 import { type Hit, listFiles, type Searcher } from "./hits.ts";
-import { Mirror } from "./mirror.ts";
+import { ignoredFolders } from "./ignored.ts";
 import type { Scope } from "./ripgrep.ts";
-import { isIgnoreFile, searchStaged } from "./staged.ts";
+import { searchStaged } from "./staged.ts";
 
 /** The files that a search is about. */
 export interface Selection {
@@ -19,8 +17,6 @@ export interface Selection {
   /** Instead, neither they nor their folders may match it. */
   excludes?: boolean;
 }
-
-const probeName = "legato-probe";
 
 /** The hits in the selected files, less those that policy hides. What git ignores counts only in a folder that is named. */
 export async function* selectedHits(
@@ -58,33 +54,4 @@ async function widenedBy(names: Set<string>, files: AsyncIterable<Hit>, under: s
   for await (const { path } of files) for (const place of [...ancestorsOf(path), path]) usual.add(place);
   return (path: string) =>
     usual.has(path) || ancestorsOf(path).some((folder) => names.has(lastNameOf(folder)) && usual.has(parentOf(folder)));
-}
-
-/**
- * Those of the folders whose contents are ignored as a whole, whether by `dist/`, `dist/*` or a `*` inside. Ripgrep
- * decides, by whether it lists a file in a stand-in for each. The folders need not exist.
- */
-async function ignoredFolders(workspace: FileWorkspace, folders: string[], signal: AbortSignal) {
-  if (folders.length === 0) return [];
-  const { root } = workspace;
-  const staged = isStaged(workspace) ? workspace.pending() : undefined;
-  const rules = staged?.changes.filter(({ path }) => isIgnoreFile(path)) ?? [];
-  let mirror: Mirror | undefined;
-  try {
-    mirror = new Mirror(root, new Set(rules.map(({ path }) => join(root, path))));
-    for (const folder of folders) mirror.addFile(childOf(folder, probeName));
-    for (const { path, after } of rules)
-      if (after?.kind === "file") mirror.addFile(path, staged?.blobs.get(after.hash));
-    const ignored = new Set(folders);
-    for await (const { path } of listFiles({ root: mirror.root, under: ".", signal })) {
-      if (path.endsWith(probeName)) ignored.delete(parentOf(path));
-    }
-    return [...ignored];
-  } catch (error) {
-    // With no room for temporary files, the files that are not ignored can still be searched.
-    if (codeOf(error)) return [];
-    throw error;
-  } finally {
-    mirror?.remove();
-  }
 }

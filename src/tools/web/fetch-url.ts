@@ -4,23 +4,17 @@ import { oneLine } from "../../core/text.ts";
 import type { ExecutingTool, Execution } from "../../core/tool.ts";
 import { fetchWords } from "../../core/wording/web.ts";
 import { authorityOf } from "../../policy/host-names.ts";
-import { detectFormat } from "../../workspace/encoding.ts";
 import { flatInput } from "../flat-input.ts";
 import { string } from "../traits.ts";
 import { limitsOf, statusFailure, usesNetwork, type WebAccess, withRequests } from "./access.ts";
 import { htmlToText } from "./html.ts";
+import { decodePage, mediaType } from "./page-text.ts";
 import type { WebResponse } from "./request.ts";
 import { type Address, addressOf } from "./url.ts";
 
 const MOST_REDIRECTS = 10;
 const ERROR_CHARS = 500;
 const HEADERS = { Accept: "text/markdown, text/html;q=0.9, */*;q=0.8" };
-
-const BINARY_TYPES = /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|gzip|wasm)$)/;
-const SNIFFED_BYTES = 2048;
-const BOM_BYTES = 3;
-
-const mediaType = (contentType: string) => contentType.replace(/;.*/s, "").trim().toLowerCase();
 
 export function fetchUrl(web: WebAccess): ExecutingTool<{ url: string }> {
   const { schema, validate } = flatInput({ url: string });
@@ -85,21 +79,4 @@ async function shown(response: WebResponse, url: URL, notes: string[], conversio
   if (text === undefined) throw new ToolError(fetchWords.binary(oneLine(mediaType(contentType), 100)));
   const lines = [...notes, text || fetchWords.empty, ...(cut ? [fetchWords.cut(bytes.length)] : [])];
   return { output: lines.join("\n"), summary: fetchWords.fetched(bytes.length) };
-}
-
-/** A body as text, decoded as a browser would, or undefined if it is binary. */
-async function decodePage(bytes: Buffer, contentType: string) {
-  const type = mediaType(contentType);
-  const start = bytes.toString("latin1", 0, SNIFFED_BYTES);
-  if (BINARY_TYPES.test(type) || start.startsWith("%PDF-")) return undefined;
-
-  const isHtml = type ? /^(text\/html|application\/xhtml\+xml)$/.test(type) : /<(!doctype )?html/i.test(start);
-  const { decodeBuffer } = await import("encoding-sniffer");
-  const text = decodeBuffer(bytes, {
-    transportLayerEncodingLabel: /charset\s*=\s*["']?([\w.:-]+)/i.exec(contentType)?.[1],
-    // In other kinds of text, a <meta> tag is only quoted.
-    maxBytes: isHtml || start.startsWith("<?xml") ? SNIFFED_BYTES : BOM_BYTES,
-    defaultEncoding: detectFormat(bytes)?.encoding,
-  });
-  return text.slice(0, SNIFFED_BYTES).includes("\0") ? undefined : { text, isHtml };
 }

@@ -1,13 +1,11 @@
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Confinement } from "../../core/policy.ts";
-import { commandWords, jobWords, sandboxProblems, stopWords } from "../../core/wording/commands.ts";
+import { commandWords, jobWords, stopWords } from "../../core/wording/commands.ts";
 import type { Backend, CommandRequest, Launch, Running, SandboxSetup } from "./backend.ts";
-import { withoutSecrets } from "./environment.ts";
+import { chooseBackend, unconfined } from "./choose-backend.ts";
 import { hintsFor } from "./hints.ts";
-import { findProgram, trustedPath } from "./host-paths.ts";
 import { type JobOptions, Jobs, keyOf, type Owner } from "./jobs.ts";
 import { OutputBuffer } from "./output-buffer.ts";
-import { startShell } from "./process-tree.ts";
 import { Reach } from "./reach.ts";
 import { removeTree, Scratch } from "./scratch.ts";
 import { SpillFile } from "./spill-file.ts";
@@ -169,41 +167,4 @@ export class Runner {
     for (const [command] of chosen) command.stop(stopWords.cancelled);
     await Promise.allSettled(chosen.map(([, { over }]) => over));
   }
-}
-
-/** The best confinement that really works here. Where there is none, the backend says why. */
-async function chooseBackend(
-  setup: SandboxSetup,
-  kind: "auto" | "none",
-  reach: Reach,
-  scratch: Scratch,
-): Promise<Backend> {
-  if (kind === "none") return unconfined(setup, true, sandboxProblems.chosen);
-  try {
-    return await confined(setup, reach, scratch);
-  } catch (error) {
-    return unconfined(setup, false, messageOf(error));
-  }
-}
-
-async function confined(setup: SandboxSetup, reach: Reach, scratch: Scratch): Promise<Backend> {
-  const { platform } = process;
-  if (platform !== "linux" && platform !== "darwin") throw new Error(sandboxProblems.noPlatform(platform));
-  // On Linux sandbox-runtime needs bubblewrap too, so it is no way out there.
-  if (platform === "linux") {
-    const bwrap = findProgram("bwrap", trustedPath(setup));
-    if (!bwrap) throw new Error(sandboxProblems.missing);
-    return (await import("./bubblewrap/probe.ts")).openBubblewrap(setup, reach, bwrap, scratch);
-  }
-  const { findSandboxRuntime, openSandboxRuntime } = await import("./sandbox-runtime.ts");
-  const program = findSandboxRuntime();
-  if (!program) throw new Error(sandboxProblems.notOnMac);
-  return openSandboxRuntime(setup, reach, program, scratch);
-}
-
-function unconfined({ workspace, env }: SandboxSetup, chose: boolean, why: string): Backend {
-  return {
-    confinement: { confined: false, chose, why },
-    start: ({ command, onOutput }) => startShell(command, workspace.root, withoutSecrets(env), onOutput),
-  };
 }

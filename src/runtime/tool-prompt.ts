@@ -1,0 +1,38 @@
+import type { ToolPrompt } from "../core/conversation/context.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Policy } from "../core/policy.ts";
+import { promptWords } from "../core/wording/prompt.ts";
+import { ONLY_FUNCTION_CALLS } from "../core/wording/providers.ts";
+import { offerTools } from "../inline/flows.ts";
+import { scannersFor } from "../inline/scanner.ts";
+import type { Toolset } from "../tools/registry.ts";
+import type { FlowChoice } from "./flow.ts";
+import type { RuntimeOptions } from "./options.ts";
+
+/** All that the model is told, and all that it can call, given one round's tools. */
+export function toolPromptOf(
+  { all, offered, controls, instructions: fromSources }: Toolset,
+  options: Omit<RuntimeOptions, "flow"> & FlowChoice,
+  limits: Limits,
+  policy: Policy,
+  guidance = "",
+): ToolPrompt {
+  const { flow, losesTags, reasoningCalls = false } = options;
+  const { instructions, toolSpecs, taught } = offerTools(flow, offered, controls, {
+    reasoningCalls,
+    mayStream: policy.mayStream,
+  });
+  const opening = options.instructions ?? (options.workspace !== undefined && promptWords.coding);
+  const system = [
+    opening,
+    offered.length > 0 && promptWords.data,
+    instructions,
+    losesTags && offered.length > 0 && ONLY_FUNCTION_CALLS,
+    ...fromSources,
+    guidance,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+  const tags = flow === "classic" || offered.length === 0 ? "none" : reasoningCalls ? "anywhere" : "answer";
+  return { tools: all, system, toolSpecs, tags, taught, createScanner: scannersFor(tags, all, limits) };
+}

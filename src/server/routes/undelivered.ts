@@ -1,0 +1,21 @@
+import { route } from "../http/route.ts";
+import { Refusal } from "../refusal.ts";
+import { ownSession } from "./access.ts";
+
+export const discardUndeliveredRoute = route({
+  name: "discardUndelivered",
+  method: "DELETE",
+  path: "/sessions/{session}/undelivered/{message}",
+  summary: "Discard a message of your own that never reached the model",
+  roles: ["member"],
+  returns: "Ok",
+  async handle(call) {
+    const { control, key, params } = call;
+    const { info } = await ownSession(call);
+    const author = key.roles.includes("admin") ? undefined : key.user;
+    const { message = "" } = params;
+    if (/^\w+$/.test(message) && (await control.undelivered.discard(info, message, author)))
+      return { ok: true } as const;
+    throw new Refusal("not-found", "You have no such undelivered message.");
+  },
+});
