@@ -56,6 +56,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
       await sandbox?.endSession({ session, principal });
     },
     async close() {
+      await holder.cancelAll();
       undoValues.forget();
       await Promise.all([sandbox?.close(), tools.close()]);
       if (store !== options.store) await store.close();

@@ -7,6 +7,7 @@ import type { RunEvent } from "../core/journal/events.ts";
 import type { Oversight } from "../core/policy.ts";
 import { checkRunSecrets, Secrets } from "../core/secrets.ts";
 import { checkSessionId, DEFAULT_TENANT, findSession, withSession } from "../core/session/hold.ts";
+import type { OutsideCalls } from "../core/session/outside-calls.ts";
 import { recordShareChanges } from "../core/session/sharing.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal, Tool, ToolContext } from "../core/tool.ts";
@@ -36,6 +37,8 @@ export interface Holding extends SessionOptions {
   /** The work touches no file, so the session may belong to any workspace. */
   anywhere?: boolean;
   purpose?: Purpose;
+  /** The work only records something about this call, so it can be done while the session's other calls run. */
+  about?: string;
 }
 
 /** `mayOnly` is set for someone who may carry a run on, but not write to its session. */
@@ -45,10 +48,18 @@ export function tenantOf({ principal }: SessionOptions = {}): string {
   return principal?.tenant ?? DEFAULT_TENANT;
 }
 
+export function nameOf(id: string, given: SessionOptions): string {
+  return JSON.stringify([tenantOf(given), id]);
+}
+
 /** Checks who may use a session, and holds it for them. */
 export class SessionHolder {
   readonly clock: Clock;
+  /** The sessions that this runtime holds for outside calls, by `nameOf`. */
+  readonly heldForCalls = new Map<string, { session: HeldSession; calls: OutsideCalls }>();
   private readonly secrets: Secrets;
+  private readonly underWay = new Set<Promise<unknown>>();
+  private closing = new AbortController();
 
   constructor(
     private readonly parts: HolderParts,
@@ -58,9 +69,29 @@ export class SessionHolder {
     this.secrets = parts.secrets ?? new Secrets({});
   }
 
-  async hold<Result>(id: string, given: Holding, work: Work<Result>): Promise<Result> {
-    checkRunSecrets(given.secrets);
-    return this.holdAdmitted(await this.admit(id, given), given, work);
+  hold<Result>(id: string, given: Holding, work: Work<Result>): Promise<Result> {
+    return this.track(async () => {
+      checkRunSecrets(given.secrets);
+      const info = await this.admit(id, given);
+      const held = this.heldForCalls.get(nameOf(id, given));
+      return held && given.about !== undefined && !held.calls.isRunning(given.about)
+        ? work({ ...held.session, ...this.callerOf(given) })
+        : this.holdAdmitted(info, given, work);
+    });
+  }
+
+  /** Makes `cancelAll` wait for this work. */
+  track<Result>(work: () => Promise<Result>): Promise<Result> {
+    const done = work().finally(() => this.underWay.delete(done));
+    this.underWay.add(done);
+    return done;
+  }
+
+  /** Cancels every run and call that is under way, and waits until each has recorded how it ended. */
+  async cancelAll(): Promise<void> {
+    this.closing.abort();
+    while (this.underWay.size > 0) await Promise.allSettled(this.underWay);
+    this.closing = new AbortController();
   }
 
   /** Finds or creates the session. Throws unless this principal may hold it, from this workspace. */
@@ -103,7 +134,7 @@ export class SessionHolder {
     return {
       principal,
       // A signal of its own, so that many runs under one of the host's do not pile listeners onto it.
-      signal: AbortSignal.any(abortSignal ? [abortSignal] : []),
+      signal: AbortSignal.any([this.closing.signal, ...(abortSignal ? [abortSignal] : [])]),
       secrets: this.secrets.forRun(own, context),
       forTools: { context, env: forTools?.env ?? {}, secrets: Object.freeze({ ...forTools?.secrets, ...own }) },
       runSecrets: Object.keys(own),

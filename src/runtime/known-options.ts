@@ -1,3 +1,5 @@
+import { LegatoError } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { runHandle } from "../core/loop/run-handle.ts";
 import type { Principal } from "../core/tool.ts";
@@ -44,7 +46,12 @@ const APPROVE: OptionsOf<Approvals["approve"]> = { ...REFUSE, scope: true, args:
 
 function check(method: string, given: unknown, known: Record<string, true>): void {
   refuseUnknownKeys(method, given, known);
-  refuseUnknownKeys("A principal", (given as SessionOptions | undefined)?.principal, PRINCIPAL);
+  const { principal, abortSignal } = (given ?? {}) as SessionOptions;
+  if (principal !== undefined && !isObject(principal))
+    throw new LegatoError("usage", 'principal must be an object, such as { user: "ada" }.');
+  refuseUnknownKeys("A principal", principal, PRINCIPAL);
+  if (abortSignal && !(abortSignal instanceof AbortSignal))
+    throw new LegatoError("usage", "abortSignal must be an AbortSignal, such as a controller's `signal`.");
 }
 
 /** The same runtime, whose methods refuse options that they do not have. */

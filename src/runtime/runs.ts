@@ -86,7 +86,7 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
   function resume(session: HeldSession, given: ResumeOptions, steering: Steering): Promise<RunResult> {
     const { conversation, lease, clock, runSecrets } = session;
     const [id, last] = [lease.session, conversation.run];
-    if (!last) throw nothingToResume(session);
+    if (!last) throw nothingToResume(id, session.calls.all.size > 0);
     const answerSchema = answerSchemaToResume(id, given, last);
     const waited = callToFollowUp(conversation, clock.now(), gateSettingsOf(options, real).approver !== undefined);
     checkContext(id, given, waited ? waited.caller.hasContext : last.hasContext && last.end?.status !== "done");
@@ -149,12 +149,11 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
   };
 }
 
-function nothingToResume({ lease, calls }: HeldSession): LegatoError {
-  const why =
-    calls.all.size > 0
-      ? "has no run, only calls from outside. To go on with one, make it again with its key."
-      : "stopped before its prompt was stored. Run it again.";
-  return new LegatoError("usage", `Session ${lease.session} ${why}`);
+export function nothingToResume(session: string, hasCalls: boolean): LegatoError {
+  const why = hasCalls
+    ? "has no run, only calls from outside. To go on with one, make it again with its key."
+    : "stopped before its prompt was stored. Run it again.";
+  return new LegatoError("usage", `Session ${session} ${why}`);
 }
 
 /** If the journal cannot be written, this ending is not in it: the session resumes as after a crash. */

@@ -2,18 +2,18 @@ import { nestsTooDeep } from "../core/arguments.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
-import { isObject } from "../core/json.ts";
 import { resolveLimits } from "../core/limits.ts";
 import { repairFiles } from "../core/recovery/power-cut.ts";
 import type { SessionCallResult } from "../core/session/call-result.ts";
 import { sessionCallResult } from "../core/session/call-result.ts";
-import { checkSessionId, DEFAULT_TENANT } from "../core/session/hold.ts";
+import { checkSessionId } from "../core/session/hold.ts";
 import type { OutsideCall } from "../core/session/outside-calls.ts";
 import { OutsideCalls } from "../core/session/outside-calls.ts";
 import type { SessionInfo } from "../core/store.ts";
 import { grouped } from "../core/text.ts";
 import { finishInterruptedUndo } from "../core/undo/undo.ts";
 import { syntaxProblems } from "../core/wording/syntax.ts";
+import { nameOf } from "./holder.ts";
 import type { Runtime, SessionOptions } from "./options.ts";
 import { withNothingStaged } from "./sessions.ts";
 import type { Wiring } from "./wiring.ts";
@@ -42,7 +42,7 @@ export function wireSessionCalls({ options, resources, tools, holder }: Wiring):
   const { maxBodyBytes } = resolveLimits(options.limits);
 
   async function call(id: string, given: SessionOptions, request: OutsideCall): Promise<SessionCallResult> {
-    const name = JSON.stringify([given.principal?.tenant ?? DEFAULT_TENANT, id]);
+    const name = nameOf(id, given);
     const entry = open.get(name) ?? { users: 0, admitted: Promise.resolve() };
     open.set(name, entry);
     entry.users++;
@@ -82,7 +82,12 @@ export function wireSessionCalls({ options, resources, tools, holder }: Wiring):
         resources.learned?.reload();
         await repairFiles(withNothingStaged(session), false);
         await finishInterruptedUndo(session);
-        await new Promise<void>((letGo) => resolve({ session, calls: new OutsideCalls(session), letGo, released }));
+        const [name, held] = [nameOf(info.session, given), { session, calls: new OutsideCalls(session) }];
+        holder.heldForCalls.set(name, held);
+        await new Promise<void>((letGo) => resolve({ ...held, letGo, released }));
+        holder.heldForCalls.delete(name);
+        // An answer to an approval may still be on its way to the store. If that fails, whoever gave it is told.
+        await session.journal.commit().catch(() => {});
       };
       const released: Promise<void> = holder.whenFree(() => holder.holdAdmitted(info, given, work));
       released.catch(reject);
@@ -107,7 +112,7 @@ export function wireSessionCalls({ options, resources, tools, holder }: Wiring):
         throw new LegatoError("usage", `origin must be agent or hook, not ${JSON.stringify(origin)}.`);
       const signals = [given.abortSignal, abortSignal].filter((signal) => signal !== undefined);
       const request = { tool, args: storable(args, maxBodyBytes), key, parent, origin };
-      return call(id, { ...given, abortSignal: AbortSignal.any(signals) }, request);
+      return holder.track(() => call(id, { ...given, abortSignal: AbortSignal.any(signals) }, request));
     },
   });
 }
@@ -120,7 +125,9 @@ function inTurn<Result>(entry: OpenSession, work: () => Promise<Result>): Promis
 
 /** A copy as JSON, taken at once, so that what is stored is what runs whatever the caller does with its object. */
 function storable(args: unknown, mostBytes: number): JsonObject {
-  if (!isObject(args)) throw new LegatoError("usage", "A call's arguments must be an object. Parse JSON text first.");
+  // A Map or a Date is an object too, but JSON would drop what it holds.
+  if (Object.prototype.toString.call(args) !== "[object Object]")
+    throw new LegatoError("usage", "A call's arguments must be an object of plain values. Parse JSON text first.");
   if (nestsTooDeep(args as JsonObject)) throw new LegatoError("usage", syntaxProblems.tooDeep);
   let text: string;
   try {

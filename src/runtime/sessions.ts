@@ -45,8 +45,12 @@ export function wireSessions(parts: HolderParts) {
   const holder = new SessionHolder(parts, undoValues);
   const { clock } = holder;
 
-  const holdBriefly = <Result>(id: string, given: Holding, work: (session: HeldSession) => Promise<Result>) =>
-    holder.whenFree(() => holder.hold(id, { ...given, anywhere: true }, work));
+  const holdBriefly = <Result>(
+    id: string,
+    call: string,
+    given: Holding,
+    work: (session: HeldSession) => Promise<Result>,
+  ) => holder.whenFree(() => holder.hold(id, { ...given, anywhere: true, about: call }, work));
 
   async function setAccess(id: string, user: string, access: Share["access"] | null, given: SessionOptions) {
     const by = userOf(given.principal ?? {}) || "user";
@@ -68,15 +72,15 @@ export function wireSessions(parts: HolderParts) {
       return questionsFor(store, tenant, viewer, all);
     },
     approve: (id, call, given = {}) =>
-      holdBriefly(id, { ...given, purpose: { answer: call } }, (session) =>
+      holdBriefly(id, call, { ...given, purpose: { answer: call } }, (session) =>
         answerApproval(session, call, { ...given, decision: "allow" }),
       ),
     deny: (id, call, given = {}) =>
-      holdBriefly(id, { ...given, purpose: { answer: call } }, (session) =>
+      holdBriefly(id, call, { ...given, purpose: { answer: call } }, (session) =>
         answerApproval(session, call, { by: given.by, note: given.note, question: given.question, decision: "deny" }),
       ),
     withdraw: (id, call, { by, note, question, ...given } = {}) =>
-      holdBriefly(id, given, (session) =>
+      holdBriefly(id, call, given, (session) =>
         answerApproval(session, call, { by, note, question, decision: "deny", withdrawn: true }),
       ),
     grants: async (given) => (await visibleGrants(given)).map(summaryOf),
@@ -96,7 +100,7 @@ export function wireSessions(parts: HolderParts) {
     rollback: (id, given = {}) =>
       holder.hold(id, given, (session) => rollback(undoValues.lend(withNothingStaged(session)), given)),
     review: (id, given = {}) => holder.hold(id, given, (session) => review(session, given)),
-    resolve: (id, call, given) => holdBriefly(id, given, (session) => resolveCall(session, call, given)),
+    resolve: (id, call, given) => holdBriefly(id, call, given, (session) => resolveCall(session, call, given)),
   };
   return { ...methods, holder, undoValues };
 }

@@ -1,5 +1,5 @@
 import { type Ending, exitOf } from "../core/ending.ts";
-import { callStatusOf } from "../core/journal/call.ts";
+import { callStatusOf, isUnresolved } from "../core/journal/call.ts";
 import type { Origin } from "../core/journal/call-records.ts";
 import { readState } from "../core/journal/checkpoint.ts";
 import type { RunStatus } from "../core/journal/conversation-records.ts";
@@ -14,8 +14,11 @@ import { type ErasableRecord, isDamageOrErasure } from "./reading.ts";
 
 export interface SessionSummary {
   session: string;
-  /** `unfinished` is a run or an outside call that is going on now, or that a crash ended. */
-  status: RunStatus | "unfinished" | "rolled-back" | "erased" | "damaged";
+  /**
+   * `unfinished` is a run or an outside call that is going on now, or that a crash ended. `incomplete` is a
+   * rollback that left something standing, and `unresolved` an outside call of unknown outcome.
+   */
+  status: RunStatus | "unfinished" | "incomplete" | "unresolved" | "rolled-back" | "erased" | "damaged";
   workspace: string | null;
   createdAt: string;
   updatedAt: string;
@@ -71,10 +74,13 @@ async function statusWithOutsideCalls(
       ? await lastOf(store, info, ["run.ended"])
       : last;
   const status = latest ? await statusAfter(store, info, latest) : "done";
-  if (status !== "done" && status !== "rolled-back") return status;
-  const open = await readState(store, info, ({ calls }) => [...calls.open].map(callStatusOf));
-  if (open.includes("awaiting-approval")) return "needs-approval";
-  return open.length > 0 ? "unfinished" : status;
+  if (status !== "done" && status !== "rolled-back" && status !== "incomplete") return status;
+  return readState(store, info, ({ calls }) => {
+    if ([...calls.open].map(callStatusOf).includes("awaiting-approval")) return "needs-approval";
+    if (calls.open.size > 0) return "unfinished";
+    const isInDoubt = [...calls.all.values()].some((call) => call.origin !== "model" && isUnresolved(call));
+    return isInDoubt && status === "done" ? "unresolved" : status;
+  });
 }
 
 async function statusAfter(
@@ -85,9 +91,9 @@ async function statusAfter(
   if (last?.type === "run.parked") return "needs-approval";
   if (last?.type === "run.ended") return statusAfterEnd(store, info, last);
   if (last?.type !== "undo.started" || last.facts.round !== undefined) return "unfinished";
-  return last.facts.reverts === undefined
-    ? "rolled-back"
-    : statusAfter(store, info, await lastOf(store, info, ["run.ended"]));
+  if (last.facts.reverts !== undefined) return statusAfter(store, info, await lastOf(store, info, ["run.ended"]));
+  const end = (await lastOf(store, info, ["undo.ended"]))?.facts;
+  return end?.undo === last.facts.undo && end.applied && !end.incomplete ? "rolled-back" : "incomplete";
 }
 
 /** A session is not done while a call waits for approval. Such a call can also be skipped with no run going. */

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { createRuntime, defineTool, sqliteStore } from "../../src/index.ts";
@@ -84,6 +85,8 @@ describe("a call", () => {
 
   test.each([
     ["arguments that are JSON text", ["refund", '{"amount":1}'], "must be an object"],
+    ["a Map", ["refund", new Map([["amount", 1]])], "must be an object"],
+    ["a controller as its signal", ["refund", {}, { abortSignal: new AbortController() }], "must be an AbortSignal"],
     ["a bigint", ["refund", { amount: 1n }], "must be JSON"],
     ["deep nesting", ["refund", Array.from({ length: 99 }).reduce((inner) => ({ inner }), {})], "deep"],
     ["an empty key", ["refund", { amount: 1 }, { key: "" }], "A key must be"],
@@ -126,6 +129,97 @@ describe("a call", () => {
   });
 });
 
+test("a principal that is only a name is refused", () => {
+  expect(() => shop().runtime.session("s", { principal: "bob" })).toThrow("principal must be an object, such as");
+});
+
+test.each([
+  ["times out", { timeoutMs: 20, preview: () => new Promise(() => {}) }],
+  [
+    "loses its connection",
+    { preview: () => Promise.reject(Object.assign(new Error("reset"), { code: "ECONNRESET" })) },
+  ],
+])("a call whose preview %s has failed, since it never ran", async (_, refund) => {
+  const h = shop({ refund });
+  expect([(await h.session.call("refund", { amount: 250 })).outcome, h.paid]).toEqual(["failed", []]);
+});
+
+test("a tool's call in its own session is refused at once, and never runs", async () => {
+  const execute = vi.fn((_, { call }) => h.session.call("refund", { amount: 2 }, { parent: call }));
+  const h = shop({ refund: { execute } });
+  expect(await h.session.call("refund", { amount: 1 })).toMatchObject({
+    outcome: "failed",
+    output: expect.stringContaining("c1 is still under way"),
+  });
+  expect(execute).toHaveBeenCalledTimes(1);
+});
+
+describe("while a call runs", () => {
+  /** A refund of 1 runs until `finish` is called or it is told to stop, and succeeds either way. */
+  function slowShop() {
+    const [started, finished] = [new AbortController(), new AbortController()];
+    async function execute({ amount }, { signal }) {
+      if (amount !== 1) return "paid";
+      started.abort();
+      await once(AbortSignal.any([signal, finished.signal]), "abort");
+      return "paid slowly";
+    }
+    const h = shop({ refund: { execute } });
+    const refund = (amount, options) => h.session.call("refund", { amount }, { key: `k${amount}`, ...options });
+    return { ...h, refund, started: once(started.signal, "abort"), finish: () => finished.abort() };
+  }
+
+  test("close keeps its outcome, and skips the calls behind it", async () => {
+    const h = slowShop();
+    const calls = Promise.all([h.refund(1), h.refund(2)]);
+    await h.started;
+    await h.runtime.close();
+    const results = await calls;
+    expect(results).toMatchObject([{ outcome: "ok" }, { outcome: "skipped", output: "Not run: it was cancelled." }]);
+    expect(await h.restart().session("ticket-7").call("refund", { amount: 1 }, { key: "k1" })).toEqual(results[0]);
+  });
+
+  test("another can be approved", async () => {
+    const h = slowShop();
+    await h.refund(250);
+    const slow = h.refund(1);
+    await h.started;
+    expect(await h.runtime.approvals.approve("ticket-7", "c1", { by: "lead" })).toMatchObject({ status: "approved" });
+    expect(await h.restart().approvals.list()).toMatchObject([{ approvedBy: ["lead"] }]);
+    h.finish();
+    expect([await slow, await h.refund(250)]).toMatchObject([{ outcome: "ok" }, { outcome: "ok" }]);
+  });
+
+  test("one that is queued behind it returns as soon as it is cancelled", async () => {
+    const [h, cancel] = [slowShop(), new AbortController()];
+    const calls = [h.refund(1), h.refund(2, { abortSignal: cancel.signal }), h.refund(3)];
+    await h.started;
+    cancel.abort();
+    expect(await calls[1]).toMatchObject({ outcome: "skipped" });
+    h.finish();
+    expect((await Promise.all(calls)).map(({ outcome }) => outcome)).toEqual(["ok", "skipped", "ok"]);
+  });
+});
+
+test("close cancels a run, and stores how its call ended", async () => {
+  const wait = defineTool({
+    name: "wait",
+    description: "Wait.",
+    risk: "read",
+    inputSchema: z.object({}),
+    async execute(_, { signal }) {
+      const stopped = once(signal, "abort");
+      void h.runtime.close();
+      await stopped;
+      return "waited";
+    },
+  });
+  const h = await harness([[{ call: "wait", args: {} }]], { tools: [wait] });
+  expect((await h.run("Wait.", { session: "s" })).status).toBe("cancelled");
+  const settled = await h.store.scan({ tenant: "default", sessions: ["s"], types: ["call.settled"] });
+  expect(settled).toMatchObject([{ facts: { outcome: "ok" } }]);
+});
+
 describe("a key", () => {
   test("gives one call, however often and from wherever it is sent", async () => {
     const h = shop();
@@ -157,6 +251,7 @@ describe("a key", () => {
       "unknown",
       "denied",
     ]);
+    expect((await session.call("refund", { amount: 5 }, { key: "a" })).output).toContain("whether it took effect");
     expect(execute).toHaveBeenCalledTimes(1);
     await runtime.resolve("ticket-7", "c1", { applied: false });
     await outcomeOf("c");
@@ -249,6 +344,7 @@ describe("side by side", () => {
       ["failed", undefined],
       ["ok", ["a"]],
     ]);
+    expect(results[0].output).toBe("wrote 1 B");
     expect([folder.read("a"), folder.read("b"), folder.list()]).toEqual(["14", "2", ["a", "b"]]);
   });
 });

@@ -52,10 +52,22 @@ test.each(["before", "after"])("a kill just %s an append lands leaves it there o
   expect([h.read("log"), h.list()]).toEqual(["ab", ["log"]]);
 });
 
-test("a write that a kill cut off is skipped, and leaves nothing behind, if another call comes first", async () => {
+test("a write that landed is not made again after a later call has moved its file", async () => {
   const h = await shop();
-  const first = (more?: object) => h.call("write_file", { path: "a", content: "1" }, "first", more);
-  expect(await first(tripwire("SIGKILL", "before", "a"))).toBe("SIGKILL");
-  expect(await h.call("write_file", { path: "b", content: "2" }, "second")).toMatchObject({ outcome: "ok" });
-  expect([await first(), h.list()]).toMatchObject([{ call: "c1", outcome: "skipped" }, ["b"]]);
+  const write = (more?: object) => h.call("write_file", { path: "job", content: "1" }, "A", more);
+  const move = { source: "job", destination: "done" };
+  const ALSO = JSON.stringify([["move_file", move, { key: "B" }]]);
+  expect(await write({ ALSO, ...tripwire("SIGKILL", "after", "job") })).toBe("SIGKILL");
+  expect(await h.call("move_file", move, "B")).toMatchObject({ call: "c2", outcome: "ok" });
+  expect([await write(), h.list()]).toMatchObject([{ call: "c1", outcome: "ok" }, ["done"]]);
+});
+
+test("an append that a kill cut off still lands when it is retried after a call that made the same change", async () => {
+  const h = await shop();
+  const append = (key: string, more?: object) => h.call("append_file", { path: "log", content: "x" }, key, more);
+  expect(await append("first", tripwire("SIGKILL", "before", "log"))).toBe("SIGKILL");
+  expect([await append("second"), h.read("log")]).toMatchObject([{ call: "c2", outcome: "ok" }, "x"]);
+  expect(await append("first")).toMatchObject({ call: "c1", outcome: "ok" });
+  expect([h.read("log"), h.list()]).toEqual(["xx", ["log"]]);
+  for (const command of ["show", "replay"]) expect((await h.legato([command, "ticket-7"])).code).toBe(0);
 });

@@ -91,6 +91,23 @@ test("blame names the outside call that wrote a line, and then the rollback that
   });
 });
 
+test("sessions shows an unknown outcome and an incomplete rollback, and each command names a way on", async () => {
+  const execute = ({ amount }) => amount === 1 || Promise.reject(Object.assign(new Error("reset"), { code: "EPIPE" }));
+  const tools = [defineTool({ ...refund, execute, undo() {} })];
+  const h = await traceHarness([], { tools, policy: { mode: "edit", rules } });
+  const status = async () => (await h.json("sessions"))[0].status;
+  for (const amount of [1, 2]) await h.runtime.session("t7").call("refund", { amount });
+  expect(await status()).toBe("unresolved");
+  await h.runtime.resolve("t7", "c2", { applied: false });
+  expect(await status()).toBe("done");
+  expect((await h.legato(["resume", "t7"])).stderr).toContain("make it again with its key");
+
+  expect((await h.legato(["rollback", "t7"])).stderr).toContain('Call runtime.rollback("t7") in a program');
+  expect(await status()).toBe("incomplete");
+  await h.runtime.rollback("t7");
+  expect(await status()).toBe("rolled-back");
+});
+
 test("a session with runs too shows both in order, and charges each call to its own user", async () => {
   const h = await ticket([[write("plan.md", "one\n"), "Done."]]);
   await h.run("Write a plan.", { session: "t7" });

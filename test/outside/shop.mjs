@@ -25,7 +25,10 @@ const policy = { mode: "edit", rules: [{ id: "large", tool: "refund", when: "arg
 
 const runtime = createRuntime({ tools: [refund], policy, workspace: "." });
 const session = runtime.session("ticket-7", { principal: { user: "agent" }, context: { shop: "north" } });
-const result = await session.call(tool, JSON.parse(args), { key });
+const made = session.call(tool, JSON.parse(args), { key });
+// ALSO lists calls to make side by side with it.
+const others = JSON.parse(process.env.ALSO ?? "[]").map((call) => session.call(...call));
+const [result] = await Promise.all([made, ...others]);
 if (result.outcome === "pending" && DIE === "after the approval") {
   await runtime.approvals.approve("ticket-7", result.call, { by: "lead" });
   dieAt(DIE);

@@ -12,6 +12,8 @@ const STATUSES: Record<SessionStatus, [string, Tone]> = {
   "over-budget": ["Over budget", "bad"],
   cancelled: ["Cancelled", "plain"],
   unfinished: ["Unfinished", "warn"],
+  unresolved: ["Outcome unknown", "warn"],
+  incomplete: ["Rollback incomplete", "warn"],
   "rolled-back": ["Rolled back", "plain"],
   erased: ["Erased", "plain"],
   damaged: ["Damaged", "bad"],

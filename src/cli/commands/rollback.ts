@@ -3,6 +3,7 @@ import { LegatoError } from "../../core/errors.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { RollbackOptions, RollbackResult } from "../../core/session/rollback.ts";
 import { listOf, plural } from "../../core/text.ts";
+import { TOOL_NOT_LOADED } from "../../core/undo/plan.ts";
 import { createPolicy } from "../../policy/index.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { withinCaps } from "../../settings/caps.ts";
@@ -63,7 +64,9 @@ function problemOf({ session, status, conflicts, previewId, notUndone }: Rollbac
   const inDoubt = notUndone.find(({ outcome }) => outcome === "unknown")?.call;
   const remedy = inDoubt
     ? `Check ${inDoubt}, then run \`legato resolve ${session} ${inDoubt}\` with --applied if its effect stands, or --not-applied.`
-    : "Remove the cause and roll back again.";
+    : notUndone.some(({ reason }) => reason === TOOL_NOT_LOADED)
+      ? `This command loads no tools of yours. Call runtime.rollback("${session}") in a program that has them.`
+      : "Remove the cause and roll back again.";
   return `The rollback is incomplete. ${remedy}`;
 }
 

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
+import { nothingToResume } from "../../runtime/runs.ts";
 import { lastSettings } from "../../trace/sessions.ts";
 import { plainText, readInputFile } from "../../workspace/input-files.ts";
 import { drive, EXIT_CODES } from "../drive.ts";
@@ -49,6 +50,8 @@ export async function resume(host: Host, session: string, flags: RunFlags): Prom
     const { workspace, info } = await placeOf(host, store, { ...flags, session });
     if (!info?.seq)
       throw new LegatoError("usage", `Session ${session} stopped before it did anything. Run the task again.`);
+    if (!(await store.lastRecord(info, ["run.started"])) && (await store.lastRecord(info, ["call.submitted"])))
+      throw nothingToResume(session, true);
     const earlier: Settings = await lastSettings(store, info);
     const pasted = earlier.pasted && flags.model === undefined;
     if (pasted && (await store.lastRecord(info, ["run.started", "run.ended"]))?.type === "run.ended") {

@@ -59,11 +59,17 @@ export function defineSessions({ program, host, exit }: Definer): void {
     withdraw: [new Option("--note <text>", "why, for the model to read")],
   };
   for (const verb of ["approve", "deny", "withdraw"] as const) {
-    addCommand(program, `${verb} <session> <call>`, `${verb} a parked call; resume then carries on`, answers[verb], [
-      new Option("--question <id>", "refuse if the call is now asking something else"),
-      new Option("--as <name>", "who decides (default: your user name)"),
-      ...reportOptions(),
-    ]).action(async (session, call, flags) =>
+    addCommand(
+      program,
+      `${verb} <session> <call>`,
+      `${verb} a call that waits; this alone runs nothing`,
+      answers[verb],
+      [
+        new Option("--question <id>", "refuse if the call is now asking something else"),
+        new Option("--as <name>", "who decides (default: your user name)"),
+        ...reportOptions(),
+      ],
+    ).action(async (session, call, flags) =>
       exit(await (await import("../commands/approvals.ts")).answer(host, verb, session, call, flags)),
     );
   }

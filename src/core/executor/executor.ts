@@ -8,7 +8,7 @@ import type { Validated } from "./prepare.ts";
 import type { Overlap } from "./queue.ts";
 import { CallQueue, type QueuePlace } from "./queue.ts";
 import { isCounted } from "./quotas.ts";
-import type { CallResult } from "./result.ts";
+import { type CallResult, PENDING } from "./result.ts";
 
 /** Whoever submits a call: the model loop, or an agent outside. The executor asks it these things as the call goes. */
 export interface Client {
@@ -18,6 +18,8 @@ export interface Client {
   screen?(validated: Validated): CallResult | undefined;
   /** Takes the result, and settles the call unless it is pending. Results come in the order of submission. */
   finish(result: CallResult): void | Promise<void>;
+  /** If this aborts while the call is queued, it is vetoed and finished at once, ahead of that order. */
+  signal?: AbortSignal;
 }
 
 /** What the gate is given for one call. */
@@ -36,14 +38,16 @@ export class Executor {
   async submit(context: GateContext, call: Call, client: Client): Promise<void> {
     const place = this.queue.enter(overlapOf(context, call));
     const wasInterrupted = call.intent !== undefined;
+    const finish = (result: CallResult) =>
+      client.finish(wasInterrupted ? afterSecondAttempt(context, call, result) : result);
     try {
-      await place.started();
+      await place.started(client.signal);
+      if (place.phase === "left") return await finish(client.veto() ?? PENDING);
       const gated = await passGate(context, call, { client, place, locks: this.locks });
       await place.afterEarlierCalls();
       await this.unlock(place);
       // It may have failed while it was being prepared, before an earlier call made it unwanted.
-      const result = (!call.intent && client.veto()) || gated;
-      await client.finish(wasInterrupted ? afterSecondAttempt(context, call, result) : result);
+      await finish((!call.intent && client.veto()) || gated);
       // A file tool's intent is enough to tell later what happened, so its outcome can share the next commit.
       if (call.intent && !call.intent.plan) await context.journal.commit();
     } catch (error) {

@@ -30,6 +30,7 @@ import { isResult, resultOfError } from "./result.ts";
 
 /** Stages 1 to 11. A refusal or a failure is a result. Only broken machinery throws. */
 export async function passGate(context: GateContext, call: Call, turn: Turn): Promise<CallResult> {
+  const earlierIntent = call.intent;
   try {
     const prepared = await prepare(context, call, turn);
     if (isResult(prepared)) return prepared;
@@ -40,6 +41,8 @@ export async function passGate(context: GateContext, call: Call, turn: Turn): Pr
   } catch (error) {
     if (error instanceof LegatoError) throw error;
     const result = resultOfError(toolErrorOf(error));
+    // Nothing takes effect before the intent is recorded, so a timeout in a preview, say, leaves no doubt.
+    if (result.outcome === "unknown" && call.intent === earlierIntent) result.outcome = "failed";
     return call.overlay ? withOverlayDiscarded(call.overlay, result) : result;
   }
 }

@@ -7,7 +7,7 @@ export type Overlap = "reads" | "writes" | "none";
 const MOST_AT_ONCE: Record<Overlap, number> = { reads: 8, writes: 32, none: 1 };
 
 /** `preparing`: on its way to its intent. `open`: the next call may start. `closed`: the next call must wait. */
-type Phase = "queued" | "preparing" | "open" | "closed";
+type Phase = "queued" | "preparing" | "open" | "closed" | "left";
 
 export class CallQueue {
   /** The calls that have started and not left, oldest first. */
@@ -52,8 +52,16 @@ export class QueuePlace {
     return this.queue.active[0] === this;
   }
 
-  started(): Promise<void> {
-    return this.wait(() => this.phase !== "queued");
+  /** Resolves once the call may start, or has left the queue because `signal` aborted first. */
+  async started(signal?: AbortSignal): Promise<void> {
+    const wake = () => this.wakeIfDue();
+    signal?.addEventListener("abort", wake);
+    await this.wait(() => this.phase !== "queued" || Boolean(signal?.aborted));
+    signal?.removeEventListener("abort", wake);
+    if (this.failure) throw this.failure.cause;
+    if (this.phase !== "queued") return;
+    this.phase = "left";
+    this.queue.queued.splice(this.queue.queued.indexOf(this), 1);
   }
 
   afterEarlierCalls(): Promise<void> {
@@ -88,6 +96,7 @@ export class QueuePlace {
 
   /** Nothing may take effect behind a call that broke, so every later call fails with the same cause. */
   async failLaterCalls(cause: unknown): Promise<void> {
+    if (this.phase === "left") return;
     await this.afterEarlierCalls().catch(() => {});
     if (this.failure) return;
     for (const place of [...this.queue.active.slice(1), ...this.queue.queued.splice(0)]) {

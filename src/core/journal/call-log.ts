@@ -75,6 +75,9 @@ export class CallLog {
         this.lastStartedAt = time;
         this.start(record.facts);
         return;
+      case "call.reverted":
+        this.revert(this.get(record.facts.call));
+        return;
       case "call.staged":
         this.get(record.facts.call).overlay = { ...record.facts, result: record.content };
         return;
@@ -191,6 +194,12 @@ export class CallLog {
     this.unflushed.delete(call);
     this.unflushed.add(call);
     for (const { path } of intent.plan?.changes ?? []) this.foldersWritten.set(folderOf(path), path);
+  }
+
+  /** It still counts as started, for quotas, but like a command on an overlay it has left the workspace untouched. */
+  private revert(call: Call): void {
+    call.intent = { ...recorded(call.intent), plan: undefined, contained: true };
+    this.unflushed.delete(call);
   }
 
   private settle(settlement: Settlement): void {

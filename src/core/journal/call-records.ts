@@ -137,6 +137,8 @@ export interface CallRecords {
       tallies?: string[];
     };
   };
+  /** After a crash, none of its planned changes stand. It has no outcome yet, and may start again. */
+  "call.reverted": { facts: { call: string } };
   /** A command has finished on its overlay. The workspace is still untouched. */
   "call.staged": {
     facts: { call: string; changes: FileChange[]; durationMs?: number };
@@ -213,7 +215,7 @@ export interface CallRecords {
   /** A custom tool's own `undo`, before and after it runs. */
   "call.undoing": { facts: { call: string; rule?: string } };
   "call.undone": { facts: { call: string; undone: boolean }; content?: { problem: string } };
-  "undo.ended": { facts: { undo: number; applied: boolean; calls: string[] } };
+  "undo.ended": { facts: { undo: number; applied: boolean; calls: string[]; incomplete?: boolean } };
   /** The user applies some or all of what dry runs staged. */
   "review.started": {
     facts: { changes: FileChange[]; accepted: string[]; rejected: string[]; unreachable?: string[] };

@@ -74,6 +74,10 @@ export function callStatusOf({ settlement, approval, decision, intent }: Call): 
   return intent ? "running" : "received";
 }
 
+export function isUnresolved({ settlement, resolvedApplied }: Call): boolean {
+  return settlement?.outcome === "unknown" && resolvedApplied === undefined;
+}
+
 /** True if the call's effect stands, or may. */
 export function mayHaveApplied(call: Call): boolean {
   if (call.undo === "done") return false;

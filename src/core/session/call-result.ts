@@ -6,7 +6,7 @@ import type { Approval } from "../policy.ts";
 import type { ToolResult } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 
-/** What `session.call` gives. `output` is always there, so that it can go straight back to an agent's model. */
+/** What `session.call` gives. `output` can go straight back to an agent's model. */
 export type SessionCallResult<Output = unknown> =
   | (Settled & {
       outcome: "ok";
@@ -38,10 +38,13 @@ export async function sessionCallResult(session: SessionContext, call: Call): Pr
   }
   const { outcome, exitCode, images } = settlement;
   const changed = changesMadeBy(call).map(({ path }) => path);
+  const returned = await outputOf(session, call);
+  // A file tool says nothing of a success, but an agent's model expects some words.
+  const output = returned === "" && call.intent?.plan && !call.overlay ? settlement.summary : returned;
   return {
     call: id,
     outcome,
-    output: await outputOf(session, call),
+    output: outcome === "unknown" ? `${output} ${callWords.outcomeUnknown}` : output,
     ...(changed.length > 0 && { changed }),
     ...(exitCode && { exitCode }),
     ...(images && { images: images.map(({ type: _type, ...image }) => image) }),

@@ -11,7 +11,7 @@ import type { Json, JsonObject } from "../json.ts";
 import { skipped } from "../loop/stops.ts";
 import { holdsRedacted } from "../recovery/stored-input.ts";
 import { checkSecretsGiven } from "../secrets.ts";
-import { mayBeRetried, recoverOutsideCalls, settleOutsideCall } from "./outside-recovery.ts";
+import { recoverOutsideCalls, settleOutsideCall } from "./outside-recovery.ts";
 
 // The executor's client for agents outside Legato. They bring a call and take its result, and no model is involved.
 
@@ -45,6 +45,7 @@ export class OutsideCalls {
       return { call: earlier, done: this.running.get(earlier) ?? this.session.journal.commit() };
 
     if (earlier) checkCanContinue(context, earlier);
+    if (given.parent !== undefined) this.checkParent(given.parent);
     // A call goes on for whoever made it, whoever submits it again.
     const gate = earlier ? { ...context, principal: earlier.caller.principal } : context;
     await this.recover(gate, earlier);
@@ -52,6 +53,21 @@ export class OutsideCalls {
     const done = this.run(gate, call).finally(() => this.running.delete(call));
     this.running.set(call, done);
     return { call, done };
+  }
+
+  isRunning(id: string): boolean {
+    return [...this.running.keys()].some((call) => call.id === id);
+  }
+
+  /** Calls run one at a time, so a tool that awaited a call in its own session would wait for itself. */
+  private checkParent(parent: string): void {
+    const { calls, lease } = this.session;
+    if (!calls.all.has(parent))
+      throw new LegatoError("usage", `Session ${lease.session} has no call ${parent} to be this one's parent.`);
+    if (this.isRunning(parent)) {
+      const remedy = "Make it once its parent has finished, or in another session.";
+      throw new LegatoError("usage", `${parent} is still under way, and this call would wait behind it. ${remedy}`);
+    }
   }
 
   private async run(gate: GateContext, call: Call): Promise<void> {
@@ -62,7 +78,7 @@ export class OutsideCalls {
       // A cancel is no answer to the call's question.
       return callStatusOf(call) === "awaiting-approval" ? PENDING : skipped("cancel");
     };
-    if (!call.settlement) await this.session.executor.submit(gate, call, { veto, finish });
+    if (!call.settlement) await this.session.executor.submit(gate, call, { veto, finish, signal: gate.signal });
     await gate.journal.commit();
   }
 
@@ -84,11 +100,16 @@ export class OutsideCalls {
     );
   }
 
-  /** Before a new call, every call that a crash interrupted is looked into. Before a retry, only that one. */
+  /**
+   * Looks into every call that a crash interrupted, before another can change the files that show what became of it.
+   * A call that is `retried` is looked into afresh, since its tool may need the context that only its own caller has.
+   */
   private async recover(gate: GateContext, retried: Call | undefined): Promise<void> {
     const isInterrupted = (call: Call) =>
-      !this.running.has(call) && !this.recovered.has(call) && callStatusOf(call) !== "awaiting-approval";
-    const interrupted = (retried ? [retried] : [...gate.calls.open]).filter(isInterrupted);
+      !this.running.has(call) &&
+      (call === retried || !this.recovered.has(call)) &&
+      callStatusOf(call) !== "awaiting-approval";
+    const interrupted = [...gate.calls.open].filter(isInterrupted);
     const ofTheModel = interrupted.find((call) => isModelCall(call) && call.intent);
     if (ofTheModel) {
       const remedy = "Resume it, or roll it back, before making other calls.";
@@ -101,15 +122,13 @@ export class OutsideCalls {
     if (outside.length === 0) return;
     // Recovery removes temporary files, so no call may be using its own.
     await Promise.allSettled(this.running.values());
-    await recoverOutsideCalls(gate, outside, (call) => call === retried || mayBeRetried(call));
+    await recoverOutsideCalls(gate, outside);
     for (const call of outside) this.recovered.add(call);
   }
 }
 
 function receive(context: OutsideContext, { tool, args, key, origin, parent }: OutsideCall): Call {
   const { journal, calls, principal, redactor, runSecrets } = context;
-  if (parent !== undefined && !calls.all.has(parent))
-    throw new LegatoError("usage", `Session ${context.lease.session} has no call ${parent} to be this one's parent.`);
   const [call, known] = [calls.nextId, context.tools.get(tool)];
   const concealed = redactor.concealWithin(redactor.conceal(call, args, context.policy.redactions(tool, principal)));
   journal.record({

@@ -19,25 +19,26 @@ export async function settleOutsideCall(session: SessionContext, call: Call, res
 }
 
 /**
- * Only a call with a key can be submitted again. A file change that was put back is not kept for that, since the
- * workspace will move on, and its intent could then no longer tell what happened.
+ * Finds out what became of outside calls that were interrupted. One that left no effect stays open if it has a key, by
+ * which it can be made again, and is not `dropped`. Otherwise it is skipped.
  */
-export function mayBeRetried({ key, intent }: Call): boolean {
-  return key !== undefined && !intent?.plan;
-}
-
-/** Finds out what became of outside calls that were interrupted. Those that left no effect stay open if they are `kept`. */
 export async function recoverOutsideCalls(
   session: SessionContext,
   calls: Call[],
-  isKept: (call: Call) => boolean,
+  isDropped: (call: Call) => boolean = () => false,
 ): Promise<void> {
   await repairFiles(session, true);
   await sweepLeftovers(session);
   for (const call of calls) {
-    const found = call.intent && (await recoverCall(session, call, isKept(call)));
-    if (found || !isKept(call))
+    const staysOpen = call.key !== undefined && !isDropped(call);
+    const found = call.intent && (await recoverCall(session, call, staysOpen));
+    if (found || !staysOpen)
       await settleOutsideCall(session, call, found ?? { outcome: "skipped", output: callWords.neverStarted });
+    else if (call.intent?.plan) {
+      // Other calls may now change these files, after which their contents could no longer show this.
+      await session.workspace?.sync(call.intent.plan.changes.map(({ path }) => path));
+      session.journal.record({ type: "call.reverted", facts: { call: call.id } });
+    }
   }
   await session.journal.commit();
 }
@@ -53,6 +54,5 @@ export async function closeOutsideCalls(
     if (isWaiting(call) && isDropped(call))
       await settleOutsideCall(session, call, afterSecondAttempt(session, call, skipped("rollback")));
   const interrupted = open.filter((call) => !call.settlement && !isWaiting(call));
-  if (interrupted.length > 0)
-    await recoverOutsideCalls(session, interrupted, (call) => mayBeRetried(call) && !isDropped(call));
+  if (interrupted.length > 0) await recoverOutsideCalls(session, interrupted, isDropped);
 }

@@ -1,6 +1,6 @@
 import { LegatoError } from "../errors.ts";
 import type { SessionContext } from "../executor/context.ts";
-import type { Call } from "../journal/call.ts";
+import { isUnresolved } from "../journal/call.ts";
 import { noticeWords } from "../wording/receipts.ts";
 
 export interface Resolution {
@@ -34,8 +34,4 @@ export async function resolveCall(session: SessionContext, id: string, { applied
     content: { text: (isUndoInDoubt ? noticeWords.undoResolved : noticeWords.resolved)(id, applied, note) },
   });
   await journal.commit();
-}
-
-function isUnresolved({ settlement, resolvedApplied }: Call): boolean {
-  return settlement?.outcome === "unknown" && resolvedApplied === undefined;
 }

@@ -62,6 +62,8 @@ export async function planTakingBack(
   return { ...(await restorationOf(session, changes)), calls, left: [], restores };
 }
 
+export const TOOL_NOT_LOADED = "its tool has an undo, but is not loaded here";
+
 export function whyNotUndoable(session: SessionContext, call: Call): Problem | undefined {
   const { tools } = session;
   if (call.undo === "done") return undefined;
@@ -77,8 +79,7 @@ export function whyNotUndoable(session: SessionContext, call: Call): Problem | u
       const isKnown = call.settlement?.outcome === "ok" || call.resolvedApplied || canAsk;
       return isKnown ? undefined : { outcome: "unknown", reason: "nobody knows whether it took effect" };
     }
-    if (!tool && session.calls.tools.get(name)?.hasUndo)
-      return { outcome: "failed", reason: "its tool has an undo, but is not loaded here" };
+    if (!tool && session.calls.tools.get(name)?.hasUndo) return { outcome: "failed", reason: TOOL_NOT_LOADED };
   }
   const reason = whyIrreversible(call);
   return reason === undefined ? undefined : { outcome: "irreversible", reason };

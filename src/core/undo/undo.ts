@@ -13,7 +13,7 @@ import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
 import { refusedUndos, runOwnUndo } from "./own-undo.ts";
 import { type Ruling, recordRefusal, refusedRestores, type UndoRequest } from "./permission.ts";
-import { cannotBeTakenBack, type Problem, type UndoPlan } from "./plan.ts";
+import { cannotBeTakenBack, type Problem, UNREACHABLE, type UndoPlan, whyNotUndoable } from "./plan.ts";
 
 /** Why some of the calls that an undo set out to change are still as they were. */
 export type Problems = ReadonlyMap<string, Problem>;
@@ -89,7 +89,9 @@ async function carryOut(session: SessionContext, undo: UndoState, atHand?: Blobs
   }
   const calls = undo.calls.filter((id) => !problems.has(id));
   const text = told(undo, calls, session.calls, [...undo.left, ...problems.keys()]);
-  journal.record({ type: "undo.ended", facts: { undo: undo.undo, applied: true, calls } });
+  const left = undo.left.map((id) => whyNotUndoable(session, session.calls.get(id)) ?? UNREACHABLE);
+  const incomplete = [...left, ...problems.values()].some(({ outcome }) => outcome !== "irreversible") || undefined;
+  journal.record({ type: "undo.ended", facts: { undo: undo.undo, applied: true, calls, incomplete } });
   journal.record({ type: "notice", facts: { kind: "undo" }, content: { text } });
   await journal.commit();
   return problems;

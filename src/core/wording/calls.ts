@@ -6,7 +6,7 @@ const skips: Record<CutCause, string> = {
   blind: "it was written before an earlier result was known",
   "stray-closer": "a body was cut short",
   "orphan-think": "it was part of your reasoning",
-  cancel: "the run was cancelled",
+  cancel: "it was cancelled",
   refusal: "the provider withdrew the response",
   "new-input": "the user sent a new message first",
   rollback: "the user rolled the session back",
@@ -53,7 +53,7 @@ export const callWords = {
     `Not run: ${placeholder} only stands for a value that is withheld. Leave that part alone, or give the real value.`,
   valueGone: (argument: string) => `it needs ${argument}, which redaction kept from being stored`,
   notGivenAgain: (what: string) => `it needs its run's ${what}, which is never stored and was not given again`,
-  interruptedRedacted: "The run was interrupted while it was running, and its redacted arguments are gone.",
+  interruptedRedacted: "It was interrupted while it was running, and its redacted arguments are gone.",
   changesDiscarded: (why: string, output: string) =>
     `${why}\nThe command ran, but none of its file changes were kept. Its output:\n${output}`,
   approvalFailed: (cause: string) => `Not run: asking for approval failed: ${cause}`,
@@ -64,10 +64,10 @@ export const callWords = {
   changedMeanwhile: (path: string, diff: string) =>
     `Conflict: ${path} changed while this call was waiting, so nothing was written. Read it again.\n${diff}`,
   timedOut: (timeoutMs: number) => `It did not finish within ${timeoutMs} ms.`,
-  cancelled: "The run was cancelled while it was running.",
-  interrupted: "The run was interrupted while it was running.",
-  changedSinceInterruption: (path: string) => `The run was interrupted, and ${path} has changed since.`,
-  toolGone: (tool: string) => `The run was interrupted while it was running, and ${tool} has since changed or gone.`,
+  cancelled: "It was cancelled while it was running.",
+  interrupted: "It was interrupted while it was running.",
+  changedSinceInterruption: (path: string) => `It was interrupted, and ${path} has changed since.`,
+  toolGone: (tool: string) => `It was interrupted while it was running, and ${tool} has since changed or gone.`,
   outcomeUnknown: "Nobody can tell whether it took effect. Do not repeat it: check, or tell the user.",
   repeatsUnknown: (call: string) =>
     `Not run: ${call} was the same call, and it may have taken effect. It stays refused until the user resolves ${call}.`,

@@ -49,7 +49,7 @@ function nextOperation(world: World, { ending, injectsFaults }: Situation): Oper
   const { random, history } = world;
   const unfinished = unfinishedCalls(history);
   if (ending?.kind === "called" && unfinished.length === 0 && (!injectsFaults || random.chance(0.4))) return undefined;
-  if (!injectsFaults && unfinished.length > 0) return { kind: "calls", calls: unfinished };
+  if (!injectsFaults && unfinished.length > 0) return { kind: "calls", calls: mixed(world, [], unfinished) };
 
   const answer = injectsFaults ? drawAnswer(world) : undefined;
   const mayRollBack = injectsFaults && history.calls.size > 0;
@@ -57,12 +57,16 @@ function nextOperation(world: World, { ending, injectsFaults }: Situation): Oper
   if (choice === "answer") return answer;
   if (choice === "rollback") return { kind: "rollback", options: { dryRun: random.chance(0.1) } };
 
-  // Retries go anywhere among the new calls. A few repeat a call that has finished, or one of this very batch.
+  // A few retries repeat a call that has finished, or one of this very batch.
   const calls = composeCalls(world).map((call) => ({ ...call, key: world.freshName("key-") }));
   const repeats = [...history.keyed.values(), ...calls].filter(() => random.chance(0.15));
-  for (const call of [...unfinished.filter(() => random.chance(0.7)), ...repeats])
-    calls.splice(random.between(0, calls.length), 0, call);
-  return { kind: "calls", calls };
+  return { kind: "calls", calls: mixed(world, calls, [...unfinished.filter(() => random.chance(0.7)), ...repeats]) };
+}
+
+/** Retries come in any order, anywhere among the new calls. */
+function mixed({ random }: World, calls: KeyedCall[], retries: KeyedCall[]): KeyedCall[] {
+  for (const call of retries) calls.splice(random.between(0, calls.length), 0, call);
+  return calls;
 }
 
 /** The calls that the agent has made, and has not been given an outcome for. */
