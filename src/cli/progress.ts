@@ -7,6 +7,7 @@ import { savingsLine, spendLine } from "./spend-lines.ts";
 
 const CUTS: Partial<Record<CutCause, string>> = {
   failure: "the response was cut here",
+  surprise: "the response was cut here: the result was not as expected",
   blind: "the response was cut: the model went on without waiting for a result",
   "stray-closer": "the response was cut: a body had closed too early",
   "orphan-think": "the response was cut: its calls were part of the model's reasoning",

@@ -18,5 +18,5 @@ export function savingsLine({ oneCallARound, batched }: Savings): string | undef
     const amount = cost ? dollars(cost) : `${grouped(inputTokens)} tokens in, mostly cached`;
     return requests === 0 ? "nothing" : `${plural(requests, "request")} (${amount})`;
   };
-  return `Saved, as an estimate: ${told(oneCallARound)} against one call a round, ${told(batched)} against batched calls.`;
+  return `Saved, as an estimate: ${told(batched)} against batched calls, ${told(oneCallARound)} against one call a round.`;
 }

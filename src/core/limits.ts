@@ -21,6 +21,8 @@ export interface Limits {
   /** One response. The default is some two million tokens, which is several times what any model may write. */
   maxResponseChars: number;
   maxCallsPerRound: number;
+  /** What the model may write behind a slow call whose result could still be a surprise. */
+  maxTokensAhead: number;
   /** Per response. When absent, the most that the model allows. */
   maxOutputTokens?: number;
   /** Input and output together. When absent, the model's own, if that is known. */
@@ -38,6 +40,7 @@ const defaults: Limits = {
   maxBodyBytes: 32 * 1024 * 1024,
   maxResponseChars: 8 * 1024 * 1024,
   maxCallsPerRound: 20_000,
+  maxTokensAhead: 2000,
 };
 
 /** The longest delay that a timer takes; a longer one would fire at once. */

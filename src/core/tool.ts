@@ -1,3 +1,4 @@
+import type { Exit } from "./ending.ts";
 import type { Environment } from "./environment.ts";
 import type { JsonObject } from "./json.ts";
 import type { ImagePart } from "./model.ts";
@@ -94,18 +95,16 @@ export interface SessionView {
   blob(hash: string): Promise<Uint8Array | undefined>;
   /** The whole output of an earlier call whose observation was shortened. */
   artifact(call: string): Promise<string | undefined>;
+  /** Whether the model has been shown this text in the output of a recent call. */
+  wasShown(text: string): boolean;
 }
 
 /** A result, with the facts that only built-in tools report. */
-export interface Execution extends ToolResult {
+export interface Execution extends ToolResult, Exit {
   /** Counted only once the model has received the output in full. */
   saw?: SeenFile[];
   /** Contents to keep, so that a later conflict can show what changed. */
   blobs?: Blobs;
-  /** The call ran, but went badly enough that effects written behind it must not. */
-  halts?: boolean;
-  /** A command's exit code, if it was not 0; 128 + n for signal n. */
-  exitCode?: number;
   /** What a command changed on its overlay. The gate judges, snapshots and commits it. */
   overlay?: ChangeSet;
 }
@@ -143,6 +142,11 @@ interface ToolBase<Input> {
   /** What policy and approvers are shown, if the input holds more than the arguments. By default, the input. */
   judgedArguments?(args: JsonObject, call: string): JsonObject;
   effects(input: Input): Effect[];
+  /**
+   * True if the result of this call will come with a `prediction`, so that the model need not wait for it. Where a tool
+   * has this, it takes the place of `feedback`.
+   */
+  predicts?(input: Input): boolean;
   /**
    * Throws if the call must fail whatever its remaining arguments turn out to be. In `input`, only the arguments
    * that are `settled` mean anything.

@@ -10,6 +10,8 @@ export const FLOWS: Flow[] = ["inline", "native", "text", "classic"];
 /** How a flow offers tools: what the system prompt says of them, which are declared, and which are taught as tags. */
 export function offerTools(flow: Flow, tools: Tool[], controls: Tool[], teaching: Teaching = {}) {
   const predictable = tools.filter((tool) => tool.feedback === "predictable");
+  // A function call ends the response, so a call that the model is to write on behind must be a tag.
+  const mayStream = tools.filter((tool) => tool.feedback === "predictable" || tool.predicts);
   const informative = tools.filter((tool) => tool.feedback === "informative");
   // Only `native` needs `finish`: after tags, plain prose ends the run.
   const repairs = tools.length > 0 ? controls.filter((tool) => tool.name !== FINISH) : [];
@@ -26,7 +28,7 @@ export function offerTools(flow: Flow, tools: Tool[], controls: Tool[], teaching
   if (flow === "native")
     return offer(promptWords.native(predictable.map((tool) => tool.name)), [...tools, ...controls]);
   // Declaring a predictable tool natively as well would lose the saving, since models then prefer that form.
-  return teach([...predictable, ...repairs], informative);
+  return teach([...mayStream, ...repairs], informative);
 }
 
 function specOf({ name, description, schema }: Tool): ToolSpec {

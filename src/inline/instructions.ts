@@ -13,8 +13,10 @@ export interface Teaching {
 
 /** Teaches the tags for these tools, from their schemas alone. `mixes`: other tools are declared as functions. */
 export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Teaching, mixes = false): string {
-  const isMarked = ({ name, feedback, risk }: Tool) =>
-    feedback === "informative" || (risk === "network" ? !mayStream?.(name) : risk === "execute" || risk === "critical");
+  const isMarked = ({ name, feedback, risk, predicts }: Tool) => {
+    if (feedback === "informative" || risk === "critical") return true;
+    return !predicts && (risk === "execute" || (risk === "network" && !mayStream?.(name)));
+  };
   const [first] = tools;
   if (!first) return "";
   const shown = tools.find((tool) => tool.body.length > 0 && !isMarked(tool) && tool.risk !== "read") ?? first;
@@ -30,15 +32,19 @@ export function tagInstructions(tools: Tool[], { reasoningCalls, mayStream }: Te
     promptWords.awaiting,
     mixes && promptWords.mixing,
     tools.some(isMarked) && promptWords.marked,
+    tools.some((tool) => tool.predicts && isMarked(tool) && tool.risk !== "critical") && promptWords.expecting,
     reasoningCalls && promptWords.inReasoning,
   ];
-  const list = [promptWords.toolsHeading, ...tools.map((tool) => signature(tool, isMarked(tool)))].join("\n");
+  const list = [promptWords.toolsHeading, ...tools.map((tool) => signature(tool, isMarked(tool), mixes))].join("\n");
   return [list, rules.filter(Boolean).join(" "), promptWords.tags(examples.join("\n"))].join("\n\n");
 }
 
-function signature(tool: Tool, isMarked: boolean): string {
-  const { name, schema, body, description } = tool;
-  const names = Object.keys(propertiesOf(schema));
+function signature(tool: Tool, isMarked: boolean, mixes: boolean): string {
+  const { name, schema, body } = tool;
+  // Such a tool is declared as a function too, with its description and its other arguments.
+  const isDeclared = mixes && tool.feedback === "informative";
+  const description = isDeclared ? "" : tool.description;
+  const names = Object.keys(propertiesOf(schema)).filter((field) => !isDeclared || field === "expect");
   const list = (chosen: string[]) => chosen.map((field) => describeField(field, schema, schema, 0)).join(", ");
   const parts = [list(names.filter((field) => !body.includes(field))), body.length > 0 && `body: ${list(body)}`];
   return `${name}(${parts.filter(Boolean).join("; ")})${isMarked ? "*" : ""} ${description}`.trimEnd();

@@ -1,5 +1,5 @@
 import type { RunContext } from "../core/conversation/context.ts";
-import type { RunSetup } from "../core/journal/conversation-records.ts";
+import type { RunSetup, ToolTraits } from "../core/journal/conversation-records.ts";
 import type { Journal } from "../core/journal/journal.ts";
 import type { JournalRecord, RecordData } from "../core/journal/records.ts";
 import type { SessionState } from "../core/journal/state.ts";
@@ -17,7 +17,11 @@ export type ReplayContext = RunContext & { setup: RunSetup; made: JournalRecord[
 
 /** The journal holds what the core reads of each tool, but none of the tool's code. */
 export function toolsOf(epoch: Epoch | undefined): Map<string, Tool> {
-  return new Map(epoch?.traits.map((traits) => [traits.name, traits as unknown as Tool]));
+  const toolOf = (traits: ToolTraits) => ({
+    ...traits,
+    ...(traits.has.includes("predicts") && { predicts: () => true }),
+  });
+  return new Map(epoch?.traits.map((traits) => [traits.name, toolOf(traits) as unknown as Tool]));
 }
 
 /** It has no store, workspace or provider, so it serves only those functions of the core that do no I/O. */

@@ -1,4 +1,5 @@
 // When a cut came is a race, and is taken as given. Whether it had a cause, and how far it reaches, is checked.
+import { isIndirect } from "../core/conversation/resubmit.ts";
 import { firstCut, type ModelCall } from "../core/journal/rounds.ts";
 import { blocks } from "../core/loop/blocking.ts";
 import { cutBehind } from "../core/loop/pending.ts";
@@ -14,15 +15,22 @@ export function checkCut(run: ReplayContext, record: Stored<"round.cut">, blocke
   const { cause, from, call: id = "", pending = [] } = record.facts;
   if (!round) return instead(record);
   switch (cause) {
-    case "failure": {
+    case "failure":
+    case "surprise": {
       // A call that is refused while it is still arriving is cut before it is received.
       const call = conversation.calls.get(id);
       if (call?.settlement && !endsTheRound(round, call)) return instead(record);
-      return compare(record, cutAfter(call?.number ?? run.calls.all.size + 1));
+      return compare(record, cutAfter(call ?? { number: run.calls.all.size + 1 }));
     }
     case "blind": {
+      // Only a tool's own code can say which of its calls it predicts. One that it did predict ends with a prediction.
+      const mayBeUnpredicted = ({ tool, settlement }: ModelCall) =>
+        !settlement && (tools.get(tool)?.predicts !== undefined || isIndirect({ tool }));
       const isBlocker = (call: ModelCall) =>
-        blockers.has(call.id) || call.settlement?.blocks || blocks(conversation, call, tools.get(call.tool));
+        blockers.has(call.id) ||
+        call.settlement?.blocks ||
+        mayBeUnpredicted(call) ||
+        blocks(conversation, call, tools.get(call.tool));
       const hasCause = round.calls.some((call) => call.number < from && call.form !== "native" && isBlocker(call));
       return hasCause ? undefined : instead(record);
     }
@@ -51,7 +59,7 @@ export function checkCutFollows(
   const call = previous?.type === "call.settled" && run.conversation.calls.get(previous.facts.call);
   if (!call || call.pending) return undefined;
   const round = run.conversation.roundOf(call);
-  const cut = { cause: "failure", ...cutAfter(call.number) };
+  const cut = cutAfter(call);
   if (!endsTheRound(round, call) || (firstCut(round)?.from ?? Infinity) <= cut.from) return undefined;
   return record.type === "round.cut" ? compare(record, cut) : instead(record, { type: "round.cut", facts: cut });
 }

@@ -83,7 +83,7 @@ async function storedResult(run: ReplayContext, { facts, content }: Settled, rec
   const output = bytes ? atFullLength(new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes)) : seen;
   const result: ModelCallResult = {
     ...{ outcome, output, summary: content.summary, images: content.images },
-    ...{ changes: facts.changes, informative: facts.informative, early: facts.early },
+    ...{ changes: facts.changes, informative: facts.informative, prediction: facts.prediction, early: facts.early },
     // A pending call that the model withdrew itself is no news to it.
     harmless: outcome !== "ok" && !facts.blocks && run.conversation.pending.has(facts.call),
   };

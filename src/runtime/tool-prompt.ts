@@ -1,5 +1,6 @@
 import type { ToolPrompt } from "../core/conversation/context.ts";
 import type { Limits } from "../core/limits.ts";
+import { withThenRun } from "../core/loop/then-run.ts";
 import type { Policy } from "../core/policy.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { ONLY_FUNCTION_CALLS } from "../core/wording/providers.ts";
@@ -34,5 +35,12 @@ export function toolPromptOf(
     .filter(Boolean)
     .join("\n\n");
   const tags = flow === "classic" || offered.length === 0 ? "none" : reasoningCalls ? "anywhere" : "answer";
-  return { tools: all, system, toolSpecs, tags, taught, createScanner: scannersFor(tags, all, limits) };
+  return {
+    tools: all,
+    system,
+    toolSpecs: withThenRun(toolSpecs, all),
+    tags,
+    taught,
+    createScanner: scannersFor(tags, all, limits),
+  };
 }

@@ -1,12 +1,14 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError, messageOf, ToolError } from "../core/errors.ts";
-import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
+import { asText, DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
+import { parseOutput } from "../core/journal/call.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { LARGEST_LIMIT } from "../core/limits.ts";
 import type {
   Effect,
   ExecutingTool,
+  Execution,
   Feedback,
   OutputPolicy,
   Recovery,
@@ -67,6 +69,11 @@ export interface ToolDefinition<
   effects?(input: Input): Effect[];
   /** Returns a ToolResult, or any other value, which is then taken as its `output`. */
   execute(input: Input, context: ToolContext<Context>): Returned;
+  /**
+   * Says whether a result tells the model something new. The tool then runs mid-stream, unless its risk is `critical`.
+   * After news, nothing that the model wrote behind the call runs or is shown.
+   */
+  isNews?(input: Input, output: OutputOf<NoInfer<Returned>>): boolean;
   /** What an approver is shown. */
   preview?(input: Input, context: ToolContext<Context>): string | Promise<string>;
   /** Did the call happen? Return its result (or `true`) if so, and `false` or nothing if not. Throw if unsure. */
@@ -76,7 +83,8 @@ export interface ToolDefinition<
 }
 
 /** A definition whose input type no longer matters, so that different tools fit in one list. */
-export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSchema" | "body" | "undo"> {
+export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSchema" | "body" | "undo" | "isNews"> {
+  isNews?(input: never, output: never): boolean;
   undo?(input: never, context: ToolContext, output: never): unknown;
   inputSchema: StandardSchemaV1 | JsonSchema;
   body?: string[];
@@ -85,7 +93,7 @@ export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSch
 export const TOOL_FIELDS: KeysOf<ToolDefinition> = {
   ...{ name: true, version: true, description: true, inputSchema: true, risk: true, feedback: true, source: true },
   ...{ parallelSafe: true, outputPolicy: true, recovery: true, timeoutMs: true, body: true, effects: true },
-  ...{ contextSchema: true, execute: true, preview: true, reconcile: true, undo: true },
+  ...{ contextSchema: true, execute: true, isNews: true, preview: true, reconcile: true, undo: true },
 };
 
 /** What a source says about using some of its tools. The model is told that it is a third party's text. */
@@ -138,7 +146,7 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
   const stray = body.find((field) => !Object.hasOwn(propertiesOf(compiled.schema), field));
   if (stray !== undefined) throw unusable(name, `body names ${stray}, which is not in its inputSchema`);
 
-  const { preview, reconcile, undo } = definition;
+  const { preview, reconcile, undo, isNews } = definition;
   const checked = (context: ToolContext) => withContextChecked(definition, context);
   return {
     name,
@@ -150,7 +158,8 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     version: definition.version ?? "1",
     source: definition.source ?? "local",
     risk: definition.risk ?? "critical",
-    feedback: definition.feedback ?? "informative",
+    feedback: definition.feedback ?? (isNews ? "predictable" : "informative"),
+    predicts: isNews && (() => true),
     parallelSafe: definition.parallelSafe ?? false,
     outputPolicy: {
       maxChars: definition.outputPolicy?.maxChars ?? DEFAULT_OUTPUT_POLICY.maxChars,
@@ -161,19 +170,36 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     effects: (input) => checkedEffects(definition.effects?.(input) ?? []),
     preview: preview && (async (input, context) => preview.call(definition, input, await checked(context))),
     execute: async (input, context) =>
-      resultOf(await definition.execute(input, await checked(context)), context.signal),
+      withPrediction(
+        definition,
+        input,
+        await resultOf(await definition.execute(input, await checked(context)), context.signal),
+      ),
     reconcile:
       reconcile &&
       (async (input, context) => {
         const found = await reconcile.call(definition, input, await checked(context));
         if (found === false || found === undefined || found === null) return undefined;
-        return resultOf(found === true ? "" : found, context.signal);
+        const result = await resultOf(found === true ? "" : found, context.signal);
+        // A bare yes gives no output to check, so the model is told before it goes on.
+        return found === true ? result : withPrediction(definition, input, result);
       }),
     undo:
       undo &&
       (async (input, context, output) =>
         void (await undo.call(definition, input, await checked(context), output as never))),
   };
+}
+
+function withPrediction(definition: AnyToolDefinition, input: never, result: ToolResult): Execution {
+  if (!definition.isNews) return result;
+  try {
+    const output = parseOutput(asText(result.output), typeof result.output !== "string");
+    return { ...result, prediction: definition.isNews(input, output as never) === false ? "held" : "missed" };
+  } catch {
+    // The call has taken effect, so a broken check must not fail it. The model reads the result itself.
+    return { ...result, prediction: "missed" };
+  }
 }
 
 async function withContextChecked(
@@ -217,6 +243,8 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
   if (Object(definition.inputSchema) !== definition.inputSchema) throw unusable(name, "it needs an inputSchema");
   if (definition.contextSchema !== undefined && !definition.contextSchema?.["~standard"])
     throw unusable(name, "its contextSchema must be a Standard Schema, such as one from zod");
+  if (definition.isNews && definition.feedback === "informative")
+    throw unusable(name, "isNews has no use where feedback is informative, which makes every result news");
   if (definition.recovery === "reconcile" && !definition.reconcile)
     throw unusable(name, "its recovery needs a reconcile function");
 }

@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../core/json.ts";
 import { invalid } from "../core/refusals.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
 
-type Field = { type: "string" | "integer" | "boolean"; description?: string; minimum?: number };
+type Field = { type: "string" | "integer" | "boolean"; description?: string; minimum?: number; enum?: string[] };
 type Fields = Record<string, Field>;
 type Values<F extends Fields> = {
   [Name in keyof F]: { string: string; integer: number; boolean: boolean }[F[Name]["type"]];
@@ -38,6 +38,7 @@ function problemWith(name: string, value: Json, fields: Fields): string | undefi
   if (!field) return argumentProblems.unknown(name, Object.keys(fields));
   const fits = field.type === "integer" ? Number.isSafeInteger(value) : typeof value === field.type;
   if (!fits) return argumentProblems.wrongType(name, field.type);
+  if (field.enum && !field.enum.includes(String(value))) return argumentProblems.notAmong(name, field.enum);
   if (field.minimum !== undefined && Number(value) < field.minimum) {
     return argumentProblems.belowMinimum(name, field.minimum);
   }

@@ -95,7 +95,7 @@ export class Registry {
     const { shown, deferred } = withinAllowance([...chosen.values()], allowanceTokens);
     const tools = [...builtIn, ...shown, ...(deferred.length > 0 ? deferralTools(deferred) : [])];
     const all = new Map([...tools, ...deferred, artifacts, ...controls].map((tool) => [tool.name, tool]));
-    const hasOutputs = tools.some((tool) => tool.feedback === "informative");
+    const hasOutputs = tools.some((tool) => tool.feedback === "informative" || tool.predicts);
     const instructions = thoseWithin(this.instructions, allowanceTokens);
     return { all, offered: hasOutputs ? [...tools, artifacts] : tools, controls, instructions, clashes };
   }

@@ -1,7 +1,10 @@
 import type { StreamEvent } from "../../../src/client/index.ts";
 import type { Call } from "./shapes.ts";
 
-export type CallSummary = Pick<Call, "call" | "tool" | "target" | "outcome" | "exitCode" | "halts" | "summary">;
+export type CallSummary = Pick<
+  Call,
+  "call" | "tool" | "target" | "outcome" | "exitCode" | "halts" | "prediction" | "summary"
+>;
 export type Live = Extract<StreamEvent, { type: "live" }>;
 
 export interface FeedRound {
@@ -38,8 +41,9 @@ export class Feed {
         break;
       }
       case "call.settled": {
-        const { call, tool, target, outcome, exitCode, halts, summary } = event;
-        if (round?.calls.has(call)) round.calls.set(call, { call, tool, target, outcome, exitCode, halts, summary });
+        const { call, tool, target, outcome, exitCode, halts, prediction, summary } = event;
+        if (round?.calls.has(call))
+          round.calls.set(call, { call, tool, target, outcome, exitCode, halts, prediction, summary });
         break;
       }
       case "live":

@@ -2,7 +2,7 @@ import { Icon, type IconName } from "../ui/icon.tsx";
 import type { Tone } from "../ui/states.tsx";
 import type { Call } from "./shapes.ts";
 
-type Ending = Pick<Call, "outcome" | "exitCode" | "halts" | "undone" | "staged">;
+type Ending = Pick<Call, "outcome" | "exitCode" | "halts" | "prediction" | "undone" | "staged">;
 
 const LOOKS: Record<Call["outcome"] | "undone" | "exited", [Tone, IconName]> = {
   ok: ["good", "check"],
@@ -18,11 +18,11 @@ const LOOKS: Record<Call["outcome"] | "undone" | "exited", [Tone, IconName]> = {
   undone: ["plain", "undo"],
 };
 
-/** A command's outcome is `ok` if it ran. Code 1 from one that only reads, such as `grep`, is no failure. */
-export function shownOutcome({ outcome, exitCode = 0, halts, undone }: Ending): keyof typeof LOOKS {
+/** A command's outcome is `ok` if it ran. Code 1 from one that only reads, such as `grep`, is no failure, nor is one that was expected. */
+export function shownOutcome({ outcome, exitCode = 0, halts, prediction, undone }: Ending): keyof typeof LOOKS {
   if (undone) return "undone";
   if (outcome !== "ok" || (exitCode === 0 && !halts)) return outcome;
-  return halts || exitCode > 1 ? "failed" : "exited";
+  return prediction !== "held" && (halts || exitCode > 1) ? "failed" : "exited";
 }
 
 export function toneOf(call: Ending): Tone {
@@ -31,7 +31,11 @@ export function toneOf(call: Ending): Tone {
 
 export function Outcome({ call }: { call: Ending }) {
   const name = shownOutcome(call);
-  const labels: Record<string, string> = { unsettled: "pending", exited: "exit 1", ok: call.staged ? "staged" : "ok" };
+  const labels: Record<string, string> = {
+    unsettled: "pending",
+    exited: `exit ${call.exitCode}`,
+    ok: call.staged ? "staged" : "ok",
+  };
   const [tone, icon] = LOOKS[name];
   return (
     <span class={`outcome ${tone}`}>

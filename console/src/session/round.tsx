@@ -10,6 +10,7 @@ import { Timeline } from "./timeline.tsx";
 
 const CUTS: Record<NonNullable<Round["cut"]>["cause"], string> = {
   failure: "it did not succeed, so nothing after it ran",
+  surprise: "its result was not as expected, so nothing after it ran",
   blind: "the model went on without a result that it needed",
   "stray-closer": "a stray closing tag showed that a body had ended early",
   "orphan-think": "these calls were only part of the model's reasoning",
@@ -22,6 +23,7 @@ const CUTS: Record<NonNullable<Round["cut"]>["cause"], string> = {
 
 const STOPS: Partial<Record<NonNullable<Round["stop"]>, string>> = {
   length: "The response reached its length limit.",
+  ahead: "The response was paused until a slow call had ended.",
   "over-budget": "The response was stopped at the budget.",
   failed: "The request failed.",
   interrupted: "The stream broke off.",

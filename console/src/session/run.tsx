@@ -110,7 +110,7 @@ function Figures({ run: { totals, saved, startedAt, lastAt, pauses }, now = last
   const { usage, cost, unpricedRequests, calls, overlapped, rounds } = totals;
   const pausedMs = pauses.reduce((sum, { from, to }) => sum + to - from, 0);
   const isUnspent = usage.inputTokens + usage.outputTokens === 0;
-  const saving = saved?.oneCallARound;
+  const saving = saved?.batched;
   const money = !saving?.cost ? "" : `${dollars(Math.abs(saving.cost))}${saving.cost < 0 ? " dearer" : ""} `;
   return (
     <dl class="card stats compact">
@@ -130,7 +130,7 @@ function Figures({ run: { totals, saved, startedAt, lastAt, pauses }, now = last
         </span>
       </Stat>
       <Stat label="Saved (an estimate)" value={saving ? plural(saving.requests, "request") : "–"}>
-        {saving && <span>{money}against one call a round</span>}
+        {saving && <span>{money}against batched calls</span>}
       </Stat>
     </dl>
   );

@@ -22,7 +22,7 @@ export class Meter {
       if (last?.usage) meter.context = last.usage.inputTokens + last.usage.outputTokens;
       for (const event of events)
         if (event.kind === "compaction" && event.afterRound >= (last?.round ?? 0)) meter.context = event.after;
-      meter.roundsSaved += saved?.oneCallARound.requests ?? 0;
+      meter.roundsSaved += saved?.batched.requests ?? 0;
     }
     meter.cost = totals.cost ?? undefined;
     return meter;

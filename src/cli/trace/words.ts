@@ -19,6 +19,7 @@ export type Tone = "good" | "bad" | "warn" | "quiet";
 
 const CUTS: Record<CutCause, string> = {
   failure: "a call failed",
+  surprise: "a result was not as expected",
   blind: "the model wrote on without a result that it needed",
   "stray-closer": "a closing tag showed that a body was cut short",
   "orphan-think": "its calls turned out to be reasoning",
@@ -33,6 +34,7 @@ const STOPS: Partial<Record<RoundStop, string>> = {
   length: "reached the output limit",
   refusal: "refused by the provider",
   paused: "paused by the provider",
+  ahead: "paused behind a slow call",
   "over-budget": "cut at the budget's limit",
   failed: "the request failed",
   interrupted: "the connection dropped",
@@ -90,7 +92,7 @@ export function savingTexts({ oneCallARound, batched }: Savings): string[] {
     const money = cost === undefined ? "unpriced" : cost < 0 ? `but ${dollars(-cost)} dearer` : dollars(cost);
     return `against ${baseline}: ${plural(requests, "request")}, ${grouped(inputTokens)} input tokens, ${money}`;
   };
-  return [against("one call a round", oneCallARound), against("batched calls", batched)];
+  return [against("batched calls", batched), against("one call a round", oneCallARound)];
 }
 
 export function verdictText({ decision, rule: name, question }: TraceVerdict): string {

@@ -32,7 +32,7 @@ export function setupOf(run: EpochContext): RunSetup {
 
 function traitsOf(tool: Tool): ToolTraits {
   const { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs } = tool;
-  const has = (["plan", "reconcile", "undo"] as const).filter((ability) => Reflect.get(tool, ability));
+  const has = (["plan", "reconcile", "undo", "predicts"] as const).filter((ability) => Reflect.get(tool, ability));
   return { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs, has };
 }
 

@@ -138,7 +138,7 @@ function answerOf(run: RunState): string {
   const last = rounds.at(-1);
   const message = last && finishMessage(last);
   if (message) return message;
-  const stops = ["length", "paused", "over-budget", "interrupted", "silent", "crashed"];
+  const stops = ["length", "paused", "ahead", "over-budget", "interrupted", "silent", "crashed"];
   const isSplit = ({ end, calls, steered }: RoundState) =>
     calls.length === 0 && stops.includes(end?.stop ?? "") && !steered;
   const start = rounds.findLastIndex((round) => round !== last && !isSplit(round)) + 1;
@@ -160,7 +160,7 @@ function brokeOffIdle(round: RoundState): boolean {
 
 function failed(round: RoundState): boolean {
   if (advanced(round) || round.steered) return false;
-  if (round.cuts.some((cut) => cut.cause !== "blind")) return true;
+  if (round.cuts.some(({ cause }) => cause !== "blind" && cause !== "surprise")) return true;
   if (round.calls.length > 0) return round.calls.every((call) => call.arrival !== "whole");
   // A reply with no calls that does not end the run was no answer, or left a call unmade.
   if (round.nearMisses.length > 0 || endedWithoutCalls(round)) return true;

@@ -10,7 +10,7 @@ const CUTS_OF_PROSE: CutCause[] = ["blind", "refusal"];
 
 /** True if no prose written after this call may be shown, for now or for good. */
 export function holdsBackProse(round: RoundState, { number, settlement, pending }: ModelCall): boolean {
-  if (!settlement || pending) return true;
+  if (!settlement || pending || settlement.prediction === "missed") return true;
   if (settlement.blocks && (settlement.outcome !== "ok" || settlement.halts)) return true;
   return round.cuts.some(({ cause, from }) => number >= (CUTS_OF_PROSE.includes(cause) ? from - 1 : from));
 }

@@ -32,7 +32,8 @@ export function receiptsFor(conversation: Conversation): UserPart[] {
   const late = conversation.settledLate.filter(isSettled);
   const inline = calls.filter((call) => !isNative(call));
   const cut = firstCut(round);
-  const culprit = cut?.cause === "failure" ? inline.find((call) => call.id === cut.call) : undefined;
+  const stopped = cut?.cause === "failure" || cut?.cause === "surprise" ? cut.call : undefined;
+  const culprit = inline.find((call) => call.id === stopped);
   const lines = [
     ...(culprit ? [line(culprit), receiptWords.failure] : []),
     ...(said.length > 0 || calls.length > 0 ? causeOf(round) : []),
@@ -131,7 +132,7 @@ function isWorthRedoing({ arrival, settlement }: Settled): boolean {
 function nativeResult(call: Settled): ResultPart {
   const { observation } = call.settlement;
   const isError = !["ok", "exited"].includes(shownOutcome(call.settlement));
-  const plain = !isError && observation.trim() !== "" && call.undo !== "done";
+  const plain = !isError && observation.trim() !== "" && call.undo !== "done" && !wasAsExpected(call.settlement);
   return {
     type: "result",
     id: call.nativeId ?? "",
@@ -142,10 +143,16 @@ function nativeResult(call: Settled): ResultPart {
   };
 }
 
+/** The output of such a call is no news, so the model reads it only if it asks for it. */
+export function wasAsExpected({ prediction, blocks }: Pick<Settlement, "prediction" | "blocks">): boolean {
+  return prediction === "held" && !blocks;
+}
+
 function line(call: Settled): string {
   const { tool, target, outcome, observation } = call.settlement;
   const label = `${call.id} ${tool}${target && ` ${target}`}: ${statusOf(call)}`;
   if (observation.trim() === "") return label;
+  if (wasAsExpected(call.settlement)) return `${label}${receiptWords.asExpected}`;
   const isOutput = outcome === "ok" || (call.intent && call.settlement.risk === "execute");
   return isOutput ? `${label}\n${outputOf(call)}` : `${label}. ${observation}`;
 }

@@ -1,3 +1,4 @@
+import { exitOf } from "../ending.ts";
 import type { Call } from "../journal/call.ts";
 import { betweenPasses } from "../pacing.ts";
 import { callWords } from "../wording/calls.ts";
@@ -18,11 +19,11 @@ export function recordOverlay(
   { changes, blobs }: ChangeSet,
   result: CallResult,
 ): void {
-  const { output, summary, halts, exitCode, sideEffects } = masked(context, result);
+  const { output, summary, informative, sideEffects } = masked(context, result);
   context.journal.record({
     type: "call.staged",
     facts: { call: call.id, changes, durationMs: result.durationMs },
-    content: { output, summary, halts, exitCode, sideEffects },
+    content: { output, summary, informative, sideEffects, ...exitOf(result) },
     blobs,
   });
 }
@@ -43,5 +44,6 @@ export async function overlayWrite(context: GateContext, validated: Validated, a
 /** The result of a command that ran, but whose changes were refused. */
 export function withOverlayDiscarded({ result }: NonNullable<Call["overlay"]>, refusal: CallResult): CallResult {
   const why = String(refusal.output);
-  return { ...result, ...refusal, output: callWords.changesDiscarded(why, result.output), summary: why };
+  const output = callWords.changesDiscarded(why, result.output);
+  return { ...result, ...refusal, output, summary: why, prediction: undefined };
 }

@@ -1,4 +1,5 @@
 import { targetOf } from "../arguments.ts";
+import { exitOf } from "../ending.ts";
 import { type Call, parseOutput } from "../journal/call.ts";
 import type { JournalRecord } from "../journal/records.ts";
 import { oneLine } from "../text.ts";
@@ -54,8 +55,7 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
       outcome,
       // A command's last decision is about its changes.
       risk: call.overlay ? tool?.risk : ((call.decision ?? call.approval)?.risk ?? tool?.risk),
-      halts: result.halts || undefined,
-      exitCode: result.exitCode,
+      ...exitOf(result),
       unattended: given.unattended || undefined,
       request: outcome === "unknown" ? request && requestHash(request) : undefined,
       changes: given.changes,

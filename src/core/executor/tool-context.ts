@@ -4,6 +4,8 @@ import type { SessionView, ToolContext } from "../tool.ts";
 import type { SessionContext } from "./context.ts";
 import { asText } from "./output.ts";
 
+const RECENT_CALLS = 100;
+
 export function toolContext(session: SessionContext, call: string, signal: AbortSignal): ToolContext {
   return {
     signal,
@@ -22,6 +24,11 @@ export function sessionView(session: SessionContext, asker: Pick<Call, "origin">
   return {
     knowledge: (path) => session.knowledgeOf(asker, path),
     blob: (hash) => readBlob(session, hash),
+    wasShown(text) {
+      const { all } = session.calls;
+      const recent = Array.from({ length: RECENT_CALLS }, (_, back) => all.get(`c${all.size - back}`)?.settlement);
+      return recent.some((settlement) => settlement?.blocks && settlement.observation.includes(text));
+    },
     async artifact(call) {
       const { settlement, args = {} } = session.calls.all.get(call) ?? {};
       // Compaction leaves references to short outputs too, and to the bodies of calls that had none.

@@ -55,7 +55,11 @@ export class CallLog {
   fold(record: JournalRecord, time: number): void {
     switch (record.type) {
       case "call.received":
-        this.add(record, { origin: "model", caller: this.modelCaller, versions: this.modelVersions });
+        this.add(record, {
+          origin: "model",
+          caller: this.modelCaller,
+          versions: this.modelVersions,
+        });
         return;
       case "call.submitted":
         this.submit(record);
@@ -155,6 +159,7 @@ export class CallLog {
       tool: facts.tool,
       args: content.args,
       origin,
+      parent: facts.parent,
       caller,
       versions,
     };
@@ -164,11 +169,11 @@ export class CallLog {
   }
 
   private submit(record: JournalRecord<"call.submitted">): void {
-    const { tool: name, version, hasUndo = false, origin, parent, principal, hasContext, secrets } = record.facts;
+    const { tool: name, version, hasUndo = false, origin, principal, hasContext, secrets } = record.facts;
     const { key } = record.content;
     const caller = { principal, steeredBy: new Set<string>(), hasContext, secrets };
     const call = this.add(record, { origin, caller, versions: version === undefined ? [] : [{ name, version }] });
-    Object.assign(call, { parent, key });
+    call.key = key;
     if (key !== undefined) this.byKey.set(key, call);
     if (version !== undefined) this.tools.set(name, { name, version, hasUndo });
   }

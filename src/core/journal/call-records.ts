@@ -1,3 +1,4 @@
+import type { Exit } from "../ending.ts";
 import type { JsonObject } from "../json.ts";
 import type { JsonView } from "../json-view.ts";
 import type { ImagePart } from "../model.ts";
@@ -142,10 +143,10 @@ export interface CallRecords {
   /** A command has finished on its overlay. The workspace is still untouched. */
   "call.staged": {
     facts: { call: string; changes: FileChange[]; durationMs?: number };
-    content: { output: string; summary?: string; halts?: boolean; exitCode?: number; sideEffects?: Effect[] };
+    content: Exit & { output: string; summary?: string; informative?: boolean; sideEffects?: Effect[] };
   };
   "call.settled": {
-    facts: {
+    facts: Exit & {
       call: string;
       /** For `redo` and `continue_call`, the tool that really ran. */
       tool: string;
@@ -155,9 +156,6 @@ export interface CallRecords {
       risk?: Risk;
       /** The model must see this result before the run can end. */
       blocks?: boolean;
-      halts?: boolean;
-      /** A command's, if it was not 0. */
-      exitCode?: number;
       instructs?: boolean;
       /** The tool said that this success is news. */
       informative?: boolean;

@@ -35,13 +35,22 @@ export type ResponsePart =
 export type CallForm = "inline" | "reasoning" | "native";
 
 export type CutCause =
-  "failure" | "blind" | "stray-closer" | "orphan-think" | "cancel" | "refusal" | "new-input" | "rollback" | "review";
+  | "failure"
+  | "surprise"
+  | "blind"
+  | "stray-closer"
+  | "orphan-think"
+  | "cancel"
+  | "refusal"
+  | "new-input"
+  | "rollback"
+  | "review";
 
 /**
- * `cut` and `over-budget`: Legato closed the stream. `failed`: the provider did, for good. The rest broke off and may be
+ * `cut`, `ahead` and `over-budget`: Legato closed the stream. `failed`: the provider did, for good. The rest broke off and may be
  * retried.
  */
-export type RoundStop = StopReason | "cut" | "over-budget" | "failed" | "interrupted" | "silent" | "crashed";
+export type RoundStop = StopReason | "cut" | "ahead" | "over-budget" | "failed" | "interrupted" | "silent" | "crashed";
 
 export interface RunError {
   /** The name of a bound, such as `maxRounds`, or the kind of failure. */
@@ -72,7 +81,7 @@ export interface RunSetup {
 export type ToolTraits = Pick<
   Tool,
   "name" | "schema" | "body" | "risk" | "feedback" | "parallelSafe" | "outputPolicy" | "recovery" | "instructs"
-> & { has: ("plan" | "reconcile" | "undo")[] };
+> & { has: ("plan" | "reconcile" | "undo" | "predicts")[] };
 
 /** Content that is no longer sent to the epoch's model, because its provider refused a request. */
 export interface Withholding {
@@ -149,6 +158,8 @@ export interface ConversationRecords {
       tool: string;
       form: CallForm;
       arrival: Arrival;
+      /** The edit whose `then_run` it is. */
+      parent?: string;
       openedAt: number;
       /** How much of the round's prose came before it. */
       proseBefore: number;
@@ -178,7 +189,16 @@ export interface ConversationRecords {
   "context.compacted": { facts: { through: number; before: number; after: number }; content: { history: Message[] } };
   "round.cut": {
     /** Calls numbered `from` and up do not start. Those in `pending` go on waiting, outside the round. */
-    facts: { round: number; cause: CutCause; from: number; call?: string; tool?: string; pending?: string[] };
+    facts: {
+      round: number;
+      cause: CutCause;
+      from: number;
+      call?: string;
+      tool?: string;
+      pending?: string[];
+      /** An estimate of the tokens that the model had written behind a surprise. */
+      tokensBehind?: number;
+    };
   };
   "round.ended": {
     /** `cost` is in dollars, and absent if the model had no price. */

@@ -21,7 +21,7 @@ export interface Savings {
 /** What the estimate reads of a round. All of it is in the records' facts, so it outlasts an erasure. */
 export interface SpentRound extends Pick<Facts<"round.started">, "estimate" | "price"> {
   calls: SpentCall[];
-  cuts: Pick<Facts<"round.cut">, "cause">[];
+  cuts: Pick<Facts<"round.cut">, "cause" | "tokensBehind">[];
   blocked?: boolean;
   end?: Pick<Facts<"round.ended">, "stop" | "usage">;
 }
@@ -54,8 +54,10 @@ export function savingsOf(rounds: SpentRound[]): Savings {
     const sizes = (endsTheRun ? made : made.slice(0, -1)).map(sizeOf);
     oneCallARound.add(inputTokens, sizes, round.price);
     if (endsTheRun && sizes.length > 0) batched.add(inputTokens, [sizes.reduce((a, b) => a + b)], round.price);
-    // Going call by call, the model would have heard of a failure before it wrote what was then thrown away.
-    for (const call of wastedIn(round)) oneCallARound.spare(call, inputTokens, round.price);
+    const behindSurprise = wastedBySurprise(round);
+    batched.spare(behindSurprise, inputTokens, round.price);
+    // Going call by call, the model would have heard of a failure too before it wrote what was then thrown away.
+    oneCallARound.spare(behindSurprise || writtenFor(wastedIn(round)), inputTokens, round.price);
   }
   return { estimated: true, oneCallARound: oneCallARound.saving(isPriced), batched: batched.saving(isPriced) };
 }
@@ -71,6 +73,16 @@ function wastedIn({ calls, cuts: [cut] }: SpentRound): SpentCall[] {
   // With no cut, a body is left incomplete by the output limit or a lost connection, which any loop would meet.
   const lost = cut ? ["skipped", "incomplete"] : ["skipped"];
   return calls.filter(({ settlement, family }) => settlement && lost.includes(settlement.outcome) && !family);
+}
+
+/** Either baseline would have waited for the result. What `redo` or `continue_call` took up again was not wasted. */
+function wastedBySurprise({ calls, cuts }: SpentRound): number {
+  const tokens = cuts.find(({ cause }) => cause === "surprise")?.tokensBehind ?? 0;
+  return Math.max(0, tokens - writtenFor(calls.filter((call) => call.family && !wasMade(call))));
+}
+
+function writtenFor(calls: SpentCall[]): number {
+  return calls.reduce((sum, { settlement }) => sum + (settlement?.tokens?.written ?? 0), 0);
 }
 
 function sizeOf({ settlement }: SpentCall): number {
@@ -94,8 +106,9 @@ class Baseline {
     }
   }
 
-  spare({ settlement }: SpentCall, inputTokens: number, price: Price | undefined): void {
-    if (price) this.cost -= ((settlement?.tokens?.written ?? 0) * ratesFor(price, inputTokens).output) / 1e6;
+  /** Output that this baseline would not have paid for. */
+  spare(outputTokens: number, inputTokens: number, price: Price | undefined): void {
+    if (price) this.cost -= (outputTokens * ratesFor(price, inputTokens).output) / 1e6;
   }
 
   saving(isPriced: boolean): Saving {

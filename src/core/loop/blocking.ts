@@ -15,12 +15,16 @@ export function blocks(conversation: Conversation, call: ModelCall, tool: Tool |
   if (ended && ended.result.outcome !== "ok") return !ended.result.harmless;
   // A tool that keeps failing is no longer predictable to this model.
   const isDemoted = (conversation.run?.failuresInARow.get(tool?.name ?? "") ?? 0) >= FAILURES_BEFORE_DEMOTION;
-  if (call.awaits || isDemoted || tool?.feedback === "informative") return true;
   const risk = ended?.risk ?? tool?.risk;
-  if (risk === "execute" || risk === "critical") return true;
+  if (call.awaits || isDemoted || risk === "critical") return true;
+  if (tool?.predicts) {
+    if (ended && ended.result.prediction !== "held") return true;
+  } else {
+    if (tool?.feedback === "informative" || risk === "execute") return true;
+    // A rule can waive the wait for a network call, but not for what such a call turns out to return.
+    if (ended && risk === "network" && !call.decision?.streams) return true;
+  }
   if (!ended) return false;
-  // A rule can waive the wait for a network call, but not for what such a call turns out to return.
-  if (risk === "network" && !call.decision?.streams) return true;
   return Boolean(ended.result.informative || ended.result.images?.length || ended.wasChanged);
 }
 

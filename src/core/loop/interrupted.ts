@@ -67,7 +67,7 @@ async function reconcileInterruptedCalls(session: HeldSession): Promise<RoundSta
     if (round && !call.pending && endsTheRound(round, call)) {
       journal.record({
         type: "round.cut",
-        facts: { round: round.number, cause: "failure", ...cutAfter(call.number) },
+        facts: { round: round.number, ...cutAfter(call) },
       });
     }
   }

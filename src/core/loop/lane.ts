@@ -17,6 +17,7 @@ import { blocks, isPlainRead } from "./blocking.ts";
 import { DraftedCalls } from "./drafted.ts";
 import type { EarlyRejection } from "./early-check.ts";
 import { checkEarly, rejectEarly } from "./early-check.ts";
+import { RunAhead } from "./run-ahead.ts";
 import { settleModelCall } from "./settle-call.ts";
 import { approverUntilSteered } from "./steer.ts";
 import type { ModelCallResult } from "./stops.ts";
@@ -53,6 +54,7 @@ interface Prose {
  * to the executor, and releases prose once the calls before it have succeeded.
  */
 export class Lane {
+  readonly ahead: RunAhead;
   private readonly items: (OpenCall | Prose)[] = [];
   /** The first item that is not done with, and the first that has not been submitted. */
   private front = 0;
@@ -75,8 +77,9 @@ export class Lane {
   constructor(
     private readonly run: ReplyContext,
     private readonly round: RoundState,
-    private readonly stopResponse: () => void,
+    private readonly stopResponse: (stop: "cut" | "ahead") => void,
   ) {
+    this.ahead = new RunAhead(run.clock, run.limits.maxTokensAhead, () => stopResponse("ahead"));
     const approver = approverUntilSteered(run);
     this.gate = { ...run, approver: approver && ((request) => this.whileAsking(approver(request))) };
   }
@@ -92,8 +95,10 @@ export class Lane {
   }
 
   /** The last call that was added has a target now, or has been received. */
-  update({ received: call }: OpenCall): void {
-    if (call?.arrival === "malformed") this.cutAfterFailure(call);
+  update(item: OpenCall): void {
+    const call = item.received;
+    if (call) this.ahead.received(call.number);
+    if (call?.arrival === "malformed") this.cutAfterFailure(item);
     // Knowing now that it will block spares the wait for its result before cutting what is written blind.
     const tool = call && !isIndirect(call) ? this.run.tools.get(call.tool) : undefined;
     if (call?.arrival === "whole" && blocks(this.run.conversation, call, tool))
@@ -126,12 +131,12 @@ export class Lane {
   }
 
   /** Stops the response, and keeps calls numbered `from` and up from starting. */
-  cut(cause: CutCause, from: number, about: Pick<Facts<"round.cut">, "call" | "tool" | "pending"> = {}): void {
+  cut(cause: CutCause, from: number, about: Omit<Facts<"round.cut">, "round" | "cause" | "from"> = {}): void {
     // A cancel or a refusal is worth recording even where an earlier cut has already stopped the same calls.
     const isNews = cause === "cancel" || cause === "refusal" || from < (firstCut(this.round)?.from ?? Infinity);
     if (isNews || about.pending)
       this.run.journal.record({ type: "round.cut", facts: { round: this.round.number, cause, from, ...about } });
-    this.stopResponse();
+    this.stopResponse("cut");
     this.wake();
   }
 
@@ -195,7 +200,12 @@ export class Lane {
     const isWaiting = () => this.isParked || (call.pending && !call.intent);
     const client: Client = {
       veto: () => (isWaiting() ? PENDING : (stoppedByCut(this.round, call) ?? known)),
-      screen: (validated) => screenModelCall(this.run, call, validated),
+      screen: (validated) => {
+        const leftOut = screenModelCall(this.run, call, validated);
+        if (!leftOut && validated.tool.predicts)
+          this.notePrediction(call, index, validated.tool.predicts(validated.input));
+        return leftOut;
+      },
       finish: (result) => this.finish(call, index, result),
     };
     const running: Promise<void> = (
@@ -220,7 +230,14 @@ export class Lane {
     return call.pending ? PENDING : undefined;
   }
 
+  private notePrediction(call: ModelCall, index: number, isPredicted: boolean): void {
+    if (isPredicted) this.ahead.watch(call.number);
+    else this.noteBlocker(call, index);
+    this.changed();
+  }
+
   private async finish(call: ModelCall, index: number, given: ModelCallResult): Promise<void> {
+    this.ahead.watch(undefined);
     const result = given.outcome === "pending" ? await this.park(call) : given;
     if (result) {
       settleModelCall(this.run, call, result);
@@ -254,7 +271,7 @@ export class Lane {
 
   private afterSettling(call: ModelCall, index: number): void {
     if (!call.settlement?.blocks) return;
-    if (endsTheRound(this.round, call)) this.cutAfterFailure(call);
+    if (endsTheRound(this.round, call)) this.cutAfterFailure(this.items[index] as OpenCall);
     else if (call.arrival === "whole") this.noteBlocker(call, index);
     this.changed();
   }
@@ -265,7 +282,7 @@ export class Lane {
   }
 
   /** Behind a blocking inline call only reads are accepted: anything else was written without its result. */
-  private cutIfBlind(): void {
+  private cutIfResultNeeded(): void {
     const { blocker } = this;
     for (; blocker && blocker.acceptedTo + 1 < this.items.length; blocker.acceptedTo++) {
       const item = this.items[blocker.acceptedTo + 1];
@@ -277,9 +294,12 @@ export class Lane {
     }
   }
 
-  private cutAfterFailure({ number }: { number: number }): void {
-    const { from, call } = cutAfter(number);
-    this.cut("failure", from, { call });
+  private cutAfterFailure(item: OpenCall): void {
+    const { cause, from, call } = cutAfter(item.received ?? item);
+    this.cut(cause, from, {
+      call,
+      tokensBehind: cause === "surprise" ? this.ahead.tokensBehind(item.number) : undefined,
+    });
   }
 
   /** From the parked call on, as far as they arrived whole. */
@@ -297,16 +317,18 @@ export class Lane {
 
   private async whileAsking<Result>(waiting: Promise<Result>): Promise<Result> {
     this.isAsking = true;
+    const running = this.ahead.watch(undefined);
     this.wake();
     try {
       return await waiting;
     } finally {
       this.isAsking = false;
+      this.ahead.watch(running);
     }
   }
 
   private changed(): void {
-    this.cutIfBlind();
+    this.cutIfResultNeeded();
     this.wake();
   }
 

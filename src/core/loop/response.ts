@@ -8,6 +8,7 @@ import type { ModelCall, RoundState } from "../journal/rounds.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import type { ModelEvent, RefusedContent, TokenUsage } from "../model.ts";
 import type { Arrival, Channel, ScanEvent, Scanner } from "../scanning.ts";
+import { weighTokens } from "../tokens.ts";
 import { unquoted } from "../unquoting.ts";
 import { foreignCall, nearMiss, syntaxProblems, untaughtTag } from "../wording/syntax.ts";
 import { tagExample } from "../wording/tag-example.ts";
@@ -16,6 +17,7 @@ import { type ForeignCall, foreignCallIn, foreignCallInReasoning, withoutAnswer 
 import type { Lane, OpenCall } from "./lane.ts";
 import { NativeArguments } from "./native-arguments.ts";
 import { tagCheckFor } from "./tag-check.ts";
+import { RUN_COMMAND, splitThenRun } from "./then-run.ts";
 
 const PROGRESS_EVERY_MS = 200;
 const MOST_NEAR_MISSES_TOLD = 5;
@@ -70,11 +72,11 @@ export class ResponseReader {
         return;
       case "reasoning.end":
       case "opaque":
-        this.endStretch(true);
+        this.flushScanner(true);
         this.said.push(event);
         return;
       case "call.start":
-        this.endStretch(true);
+        this.flushScanner(true);
         this.open(event.name, "native", { id: event.id, json: new NativeArguments() });
         return;
       case "call.delta":
@@ -104,7 +106,7 @@ export class ResponseReader {
 
   /** Ends whatever is open, and gives the words that no call's record holds. */
   private finish(normally: boolean): ResponsePart[] {
-    this.endStretch(normally);
+    this.flushScanner(normally);
     this.searchProse(this.run.answerSchema);
     // Models draft in their reasoning, so a tag there is a near miss only if nothing else was called.
     if (this.round.calls.length === 0) {
@@ -117,8 +119,9 @@ export class ResponseReader {
 
   private scan(kind: "text" | "reasoning", text: string): void {
     if (this.scanning?.kind !== kind) {
-      this.endStretch(true);
+      this.flushScanner(true);
       const channel = kind === "text" ? this.firstChannel : "reasoning";
+      // The scanner is in inline/scanner.ts.
       this.scanning = { kind, scanner: this.run.createScanner(channel, tagCheckFor(this.run, this.round)) };
       this.firstChannel = "answer";
     }
@@ -126,7 +129,7 @@ export class ResponseReader {
     this.reportProgress(text.length);
   }
 
-  private endStretch(normally: boolean): void {
+  private flushScanner(normally: boolean): void {
     const { scanning } = this;
     this.scanning = undefined;
     if (scanning) for (const event of scanning.scanner.end(normally)) this.found(event, scanning.kind);
@@ -140,6 +143,7 @@ export class ResponseReader {
     const lastCall = this.run.calls.all.size;
     switch (event.type) {
       case "raw": {
+        this.lane.ahead.count(weighTokens(event.text));
         const last = this.said.at(-1);
         if (last?.type === kind && this.said.length !== this.arriving?.saidFrom) last.text += event.text;
         else this.said.push({ type: kind, text: event.text });
@@ -159,7 +163,7 @@ export class ResponseReader {
         this.open(event.tool, event.inReasoning ? "reasoning" : "inline");
         return;
       case "target":
-        this.aim(event.args);
+        this.setTarget(event.args);
         return;
       case "close":
         this.receive(event.arrival, event.args, event);
@@ -199,7 +203,7 @@ export class ResponseReader {
     const last = candidates.at(-1);
     const quotesSyntax = ({ args }: ModelCall) =>
       body.some((name) => String(args[name]).includes("act:") || String(args[name]).split("```").length % 2 === 0);
-    // A body is cut short in order to leave a rest. With nothing after it, the last call was inside that rest.
+    // If no text follows the last call, it was probably an example inside the previous call's body.
     const leftNothing = this.endsOnCall && last === this.round.calls.at(-1);
     return candidates.slice(0, -1).findLast(quotesSyntax) ?? (leftNothing ? candidates.at(-2) : undefined) ?? last;
   }
@@ -222,7 +226,7 @@ export class ResponseReader {
   }
 
   private isOnlyAFunction(tool: string): boolean {
-    return this.run.toolSpecs.some(({ name }) => name === tool);
+    return !this.run.taught.includes(tool) && this.run.toolSpecs.some(({ name }) => name === tool);
   }
 
   /** A small model follows an example where it cannot follow a rule. */
@@ -247,7 +251,7 @@ export class ResponseReader {
     this.lane.add(item);
   }
 
-  private aim(args: JsonObject): void {
+  private setTarget(args: JsonObject): void {
     if (!this.arriving) return;
     this.arriving.item.target = args;
     this.lane.update(this.arriving.item);
@@ -256,8 +260,9 @@ export class ResponseReader {
   private readArguments(text: string): void {
     const json = this.arriving?.native?.json;
     if (!json) return;
+    this.lane.ahead.count(weighTokens(text));
     const { maxBodyBytes } = this.run.limits;
-    if (json.push(text) && !this.arriving?.item.target) this.aim(json.closed());
+    if (json.push(text) && !this.arriving?.item.target) this.setTarget(json.closed());
     this.reportProgress(text.length);
     if (json.bytes > maxBodyBytes) this.receive("malformed", {}, { problem: syntaxProblems.tooLarge(maxBodyBytes) });
   }
@@ -275,14 +280,17 @@ export class ResponseReader {
 
   private receive(
     arrival: Arrival,
-    args: JsonObject,
-    { awaits, problem }: { awaits?: boolean; problem?: string } = {},
+    given: JsonObject,
+    { awaits, problem, parent }: { awaits?: boolean; problem?: string; parent?: string } = {},
   ) {
     if (!this.arriving) return;
     const { item, openedAt, saidFrom } = this.arriving;
     const call = `c${item.number}`;
+    const { args, command } = splitThenRun(item.tool, given, this.run.tools);
     const behindNearMiss = this.round.nearMisses.length > 0 || undefined;
     const written = { said: this.said, args: this.typed(item.tool, args), problem };
+    // The edit's own text holds the command too, so what policy redacts of that must be known first.
+    const next = command && this.run.redactor.conceal(call, command, redactedFields(this.run, RUN_COMMAND, command));
     const content = concealCall(this.run, call, item.tool, written, saidFrom);
     const concealed = (content !== written && JSON.stringify(content) !== JSON.stringify(written)) || undefined;
     this.run.journal.record({
@@ -293,6 +301,7 @@ export class ResponseReader {
         tool: item.tool,
         form: item.form,
         arrival,
+        parent,
         openedAt,
         proseBefore: this.prose.length,
         awaits: awaits || undefined,
@@ -305,6 +314,9 @@ export class ResponseReader {
     this.arriving = undefined;
     item.received = this.run.conversation.call(call);
     this.lane.update(item);
+    if (!next || arrival !== "whole") return;
+    this.open(RUN_COMMAND, item.form);
+    this.receive("whole", next, { parent: call });
   }
 
   /** Done before the call is stored, so that redaction, policy and the tool all see the same values. */

@@ -1,6 +1,7 @@
 import { shareOf } from "../budget/charge.ts";
 import { WITHDRAW } from "../control-tools.ts";
 import type { HeldSession } from "../conversation/context.ts";
+import { wasAsExpected } from "../conversation/receipts.ts";
 import type { ResolvedCall } from "../conversation/resubmit.ts";
 import { draftOf } from "../conversation/resubmit.ts";
 import { digest } from "../digest.ts";
@@ -38,16 +39,19 @@ export function settleModelCall(session: HeldSession, call: ModelCall, result: M
     // Call numbers differ from one round to the next even when nothing else does.
     const gist = facts.artifact ?? output.replace(/\bc\d+\b/g, "");
     const written = (facts.changes ?? call.intent?.plan?.changes)?.map(({ after }) => after);
+    // After a crash, only the stored result of a command says how its prediction went.
+    const ended = { ...result, ...(outcome === "ok" && call.overlay?.result) };
     Object.assign(facts, {
       of: request?.of,
-      blocks: blocks(conversation, call, request?.tool, { result, risk, wasChanged: request?.changed }) || undefined,
+      blocks:
+        blocks(conversation, call, request?.tool, { result: ended, risk, wasChanged: request?.changed }) || undefined,
       instructs: request?.tool.instructs,
-      informative: result.informative || undefined,
+      informative: ended.informative || undefined,
       fingerprint: digest(JSON.stringify([hash, outcome, gist, written, result.images])).slice(0, 16),
       kept: draft.length || undefined,
       early: result.early,
-      ...shareOf(conversation, call, content.observation),
     });
+    Object.assign(facts, shareOf(conversation, call, wasAsExpected(facts) ? "" : content.observation));
   });
   if (result.outcome === "ok" && request?.tool.name === WITHDRAW) withdraw(session, String(request.args.call));
 }

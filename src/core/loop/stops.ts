@@ -67,14 +67,16 @@ function asksFor(session: HeldSession, call: ModelCall, hash: string): boolean {
 
 /** A failed read is only a result, and so is a last call that the provider, not the model, broke off. */
 export function endsTheRound(round: RoundState, call: ModelCall): boolean {
-  const { outcome, risk, blocks } = call.settlement ?? {};
+  const { outcome, risk, blocks, prediction } = call.settlement ?? {};
+  if (prediction === "missed") return true;
   if (outcome === "ok" || !blocks) return false;
   if (outcome === "incomplete") return call !== round.calls.at(-1) || round.end === undefined;
   if (outcome === "skipped" && round.halted) return false;
   return outcome === "invalid" || risk !== "read";
 }
 
-/** The reach of the cut that follows the failure of the call with this number. */
-export function cutAfter(failed: number): { from: number; call: string } {
-  return { from: failed + 1, call: `c${failed}` };
+/** The cut that follows a call that failed, or whose result was a surprise. */
+export function cutAfter({ number, settlement }: Pick<ModelCall, "number" | "settlement">) {
+  const cause: CutCause = settlement?.prediction === "missed" ? "surprise" : "failure";
+  return { cause, from: number + 1, call: `c${number}` };
 }

@@ -17,7 +17,7 @@ const MOST_IDLE_SPANS = 24;
 
 export const SUSPENDED: RunError = { code: "suspended", message: "The process stopped, and left the run to another." };
 
-/** Nothing of it can go back, so the next request is this one again. As a break, that is bounded by `maxReconnects`. */
+/** An empty pause adds nothing to the history. It counts as a broken connection, so that `maxReconnects` limits retries. */
 const EMPTY_PAUSE: RunError = { code: "interrupted", message: "The provider paused before it had sent anything." };
 
 /** The stream of one round: reads it within its bounds, and records how it ended. */
@@ -44,7 +44,7 @@ export class ResponseStream {
     private readonly round: RoundState,
     private readonly request: ModelRequest,
   ) {
-    this.lane = new Lane(run, round, () => this.stop({ stop: "cut" }));
+    this.lane = new Lane(run, round, (stop) => this.stop({ stop }));
     this.reader = new ResponseReader(run, round, this.lane);
     if (run.model.hidesInterimText) this.notes = new ProgressNotes(run.emit);
     this.bounds = new ResponseBounds(run.limits);

@@ -3,6 +3,7 @@ import { plural } from "../text.ts";
 
 const skips: Record<CutCause, string> = {
   failure: "an earlier call failed",
+  surprise: "an earlier result was not as expected",
   blind: "it was written before an earlier result was known",
   "stray-closer": "a body was cut short",
   "orphan-think": "it was part of your reasoning",
@@ -17,6 +18,7 @@ const endings: Partial<Record<RoundStop, string>> = {
   length: "the output limit was reached",
   "over-budget": "the budget for this response ran out",
   cut: "the response was stopped",
+  ahead: "the response was paused",
   end: "it was never closed",
   silent: "the provider fell silent",
   crashed: "the run was interrupted",

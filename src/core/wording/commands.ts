@@ -3,7 +3,8 @@ import { byteSize } from "./files.ts";
 
 export const commandDescriptions = {
   run_command:
-    "Run a shell command. No stdin. background: keep it running. direct, read, unconfined: only if a result says so.",
+    "Run a shell command. No stdin. With expect, write on as if it held: you are stopped and shown the output only " +
+    "if not. background: keep it running. direct, read, unconfined: only if a result says so.",
   jobs: "List background jobs, or read or stop one.",
 };
 
@@ -59,6 +60,16 @@ export const commandWords = {
   reachedHosts: (hosts: string[]) => `[It had connected to ${listOf(hosts)}.]`,
   setAside: (paths: string[]) =>
     `[Legato lets no direct or background command create git hooks or settings. Renamed to end in .refused: ${listOf(paths)}. Run it as a plain command, and the user is asked.]`,
+};
+
+export const expectationWords = {
+  notInBackground: "A background job has no result to expect. Leave out expect and expect_output.",
+  noFailure: (succeeded: boolean) =>
+    `[You expected failure, but it ${succeeded ? "succeeded" : "could not run, or was killed"}.]`,
+  stopsEarly: "[With expect, a command stops at its first failing step, and a pipe fails if any part does.]",
+  lacks: (text: string) => `[The output lacks ${JSON.stringify(oneLine(text, 80))}.]`,
+  changedNothing: "[It changed no file.]",
+  unchanged: (path: string) => `[It left ${oneLine(path, 200)} as it was.]`,
 };
 
 const wayToHistory = (isAskable: boolean) => (isAskable ? useRead([".git"]) : useUnconfined);

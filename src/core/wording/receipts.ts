@@ -4,6 +4,7 @@ const brokenOff = "Your response broke off. Carry on from there, without repeati
 
 const stops: Partial<Record<RoundStop, string>> = {
   length: "Your response reached the output limit. Carry on from there.",
+  ahead: "Your response was paused until a slow call had ended. Carry on from there.",
   "over-budget": brokenOff,
   interrupted: brokenOff,
   silent: brokenOff,
@@ -15,6 +16,7 @@ export const receiptWords = {
   heading: "[Legato receipts]",
   stop: (stop: RoundStop) => stops[stop],
   failure: "Your response was stopped at this call. Nothing after it ran.",
+  asExpected: ", as expected",
   blind: (call: string) => `What you wrote after ${call} was dropped, because you had not seen its result yet.`,
   orphanThink: "You closed </think> without opening it, so the calls before it were taken as real ones.",
   cancel: "The user interrupted your response.",

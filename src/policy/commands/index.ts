@@ -1,6 +1,7 @@
 import type { AnalysisOptions, CommandAnalysis } from "./types.ts";
 import { Walker } from "./walker.ts";
 
+export { type FileEdits, fileEditsOf } from "./file-edits.ts";
 export { grantPattern } from "./grants.ts";
 export { mayMatch, patternProblem, surelyMatches } from "./patterns.ts";
 export type { AnalysisOptions, CommandAnalysis, CommandPart } from "./types.ts";

@@ -1,13 +1,15 @@
 import { constants } from "node:os";
 import { resolve } from "node:path";
+import type { Prediction } from "../../core/ending.ts";
 import type { Environment } from "../../core/environment.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { invalid } from "../../core/refusals.ts";
 import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
-import { commandDescriptions, commandWords, jobWords } from "../../core/wording/commands.ts";
+import { commandDescriptions, commandWords, expectationWords, jobWords } from "../../core/wording/commands.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
+import type { FileEdits } from "../../policy/commands/index.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import type { Value } from "../../workspace/sandbox/credentials.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
@@ -15,19 +17,30 @@ import type { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts"
 import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, integer, string } from "../traits.ts";
 import { hiddenValuesAt, type Part, requestedReads } from "./access.ts";
+import {
+  checkExpectation,
+  checkFileEdits,
+  type Expectation,
+  type Finding,
+  hasExpectation,
+  watchPaths,
+  withHonestExitCode,
+} from "./expectation.ts";
 import { commandOutput, statusOf, withNotes, withoutValues } from "./report.ts";
 
 const defaultTimeoutMs = 120_000;
 const maxTimeoutMs = 1_800_000;
 const largestScriptBytes = 1024 * 1024;
 
-interface Input {
+interface Input extends Expectation {
   command: string;
   timeout_ms?: number;
   background?: boolean;
   direct?: boolean;
   unconfined?: boolean;
   reads?: string[];
+  /** The model need not wait for its result. */
+  isPredicted?: boolean;
 }
 
 export interface CommandOptions {
@@ -46,7 +59,15 @@ export function runCommand(
 ): ExecutingTool<Input> {
   const fields = flatInput(
     { command: string },
-    { timeout_ms: integer(1), background: boolean, direct: boolean, read: string, unconfined: boolean },
+    {
+      expect: { ...string, enum: ["success", "failure"] },
+      expect_output: string,
+      timeout_ms: integer(1),
+      background: boolean,
+      direct: boolean,
+      read: string,
+      unconfined: boolean,
+    },
   );
   const place = { root: workspace.root, env, boundaries };
   /** A job's server may act on what a command sends it. */
@@ -69,11 +90,18 @@ export function runCommand(
     judgedArguments: (args) => fields.validate(args) as JsonObject,
     // `effects` cannot wait for the probe, so the input carries what it found.
     async validate(args) {
-      const { read, unconfined, ...input } = fields.validate(args);
+      const { read, unconfined, ...given } = fields.validate(args);
+      const { parts, edits, destroys } = await analyse(workspace, given.command);
+      const isExpected = hasExpectation(given as Expectation);
+      if (isExpected && given.background) throw invalid(expectationWords.notInBackground);
+      const input = {
+        ...given,
+        isPredicted: !given.background && !destroys && (isExpected || Boolean(edits)),
+      } as Input;
       const confinement = await sandbox.confinement();
       if (!confinement.confined) return input.background ? { ...input, direct: true } : input;
       if (unconfined) return { ...input, unconfined, direct: true };
-      const reads = requestedReads(read, (await analyse(workspace, input.command)).parts, place);
+      const reads = requestedReads(read, parts, place);
       const isDirect = input.background || !confinement.overlay;
       return { ...input, ...(isDirect && { direct: true }), ...(reads.length > 0 && { reads }) };
     },
@@ -86,6 +114,7 @@ export function runCommand(
         ...(reads && { reads }),
       },
     ],
+    predicts: ({ isPredicted = false }) => isPredicted,
     preview: ({ command }) => command,
 
     async isContained({ command, direct }, context) {
@@ -94,7 +123,8 @@ export function runCommand(
       return !reachesOut || (await analyse(workspace, command)).safeToRetry;
     },
 
-    async execute({ command, timeout_ms, background, direct, unconfined, reads = [] }, context) {
+    async execute(input, context, view) {
+      const { command, timeout_ms, background, direct, unconfined, reads = [] } = input;
       if (command.trim() === "") throw invalid(commandWords.empty);
       if (command.includes("\0")) throw invalid(commandWords.nul);
       if (timeout_ms && timeout_ms > maxTimeoutMs) throw invalid(commandWords.timeoutTooLong(maxTimeoutMs));
@@ -115,11 +145,25 @@ export function runCommand(
         return { output: withNotes(jobWords.started(call), notes), summary: jobWords.summary(call) };
       }
 
-      const request = { ...common, direct, pending: pending?.() };
+      const request = { ...common, command: withHonestExitCode(command, input), direct, pending: pending?.() };
       const reachesJobs = await hasJobs(context);
-      const report = await sandbox.run(request, timeout_ms ?? defaultTimeoutMs, signal);
-      const notes = [...report.notes, ...(direct ? [commandWords.notUndoable] : [])];
-      return resultOf({ ...report, output: mask(report.output), notes }, analysis, reachesJobs);
+      const { edits, parts } = analysis;
+      const hasOverlay = !direct && (await sandbox.confinement()).confined;
+      const changesSeen = watchPaths(workspace, edits && !hasOverlay ? edits.paths : []);
+      const ran = await sandbox.run(request, timeout_ms ?? defaultTimeoutMs, signal);
+      const report = { ...ran, output: mask(ran.output) };
+
+      let finding: Finding | undefined;
+      if (hasExpectation(input)) finding = checkExpectation(input, report, parts.length);
+      else if (edits) finding = checkFileEdits(edits, report, report.staged?.changes ?? changesSeen());
+      // That the sandbox got in a command's way is news too, the first time.
+      if (finding && report.notes.some((note) => !view.wasShown(note))) finding.prediction = "missed";
+      const notes = [
+        ...report.notes,
+        ...(direct ? [commandWords.notUndoable] : []),
+        ...(finding?.why ? [finding.why] : []),
+      ];
+      return resultOf({ ...report, notes }, analysis, reachesJobs, finding?.prediction);
     },
   };
 }
@@ -128,11 +172,14 @@ interface Analysis {
   parts: Part[];
   readOnly: boolean;
   safeToRetry: boolean;
+  /** It is critical, so the model waits for its result whatever it expects. */
+  destroys?: boolean;
+  edits?: FileEdits;
 }
 
 async function analyse(workspace: FileWorkspace, command: string): Promise<Analysis> {
   if (process.platform === "win32") return { parts: [], readOnly: false, safeToRetry: false };
-  const { analyseCommand } = await import("../../policy/commands/index.ts");
+  const { analyseCommand, fileEditsOf } = await import("../../policy/commands/index.ts");
   const readFile = (path: string) => {
     try {
       return Buffer.from(workspace.read(workspace.resolve(path, "read"), 0, largestScriptBytes)).toString();
@@ -140,10 +187,16 @@ async function analyse(workspace: FileWorkspace, command: string): Promise<Analy
       return undefined;
     }
   };
-  return analyseCommand(command, { readFile });
+  const analysis = analyseCommand(command, { readFile });
+  return { ...analysis, edits: fileEditsOf(analysis) };
 }
 
-function resultOf(report: CommandReport, { parts, readOnly, safeToRetry }: Analysis, reachesJobs: boolean): Execution {
+function resultOf(
+  report: CommandReport,
+  { parts, readOnly, safeToRetry, destroys }: Analysis,
+  reachesJobs: boolean,
+  prediction?: Prediction,
+): Execution {
   // `test -f a || exit 1` writes nothing, but it is there to stop what follows.
   const isGuard = parts.some(({ words }) => words[0] === "exit" || words[0] === "false");
   const { code, signal, connected, overlaid, stopped, refusal, staged, notes } = report;
@@ -166,8 +219,9 @@ function resultOf(report: CommandReport, { parts, readOnly, safeToRetry }: Analy
   return {
     output: shown,
     summary: code === null ? statusOf(report) : commandWords.summary(code),
+    ...(prediction && { prediction, informative: destroys }),
     ...(code !== 0 && {
-      halts: isGuard || !readOnly,
+      halts: prediction !== "held" && (isGuard || !readOnly),
       exitCode: code ?? 128 + (signal ? constants.signals[signal] : 0),
     }),
     ...(staged && { overlay: staged }),

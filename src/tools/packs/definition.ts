@@ -15,7 +15,8 @@ export interface Definition {
 }
 
 export function definitionOf(tool: AnyToolDefinition): Definition {
-  const { description, inputSchema, risk = "critical", feedback = "informative", body = [] } = tool;
+  const { description, inputSchema, risk = "critical", body = [] } = tool;
+  const feedback = tool.feedback ?? (tool.isNews ? "predictable" : "informative");
   // Plain JSON Schema is taken as it stands: compiling hundreds of them only to hash them would slow every start.
   const schema = "~standard" in inputSchema ? compileSchema(inputSchema).schema : inputSchema;
   const recovery = tool.recovery ?? (tool.reconcile ? "reconcile" : "never");
