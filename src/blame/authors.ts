@@ -1,3 +1,4 @@
+import { isCheckTool } from "../core/project-checks.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { FileChange } from "../core/workspace.ts";
 import { findCall } from "../trace/index.ts";
@@ -111,5 +112,5 @@ function readBefore({ runs }: Pick<Trace, "runs">, inRun: number, now: number, p
 }
 
 function isInformative({ outcome, risk, tool }: TraceCall): boolean {
-  return outcome === "ok" && risk !== "write" && tool !== "finish" && tool !== "delete_file";
+  return outcome === "ok" && risk !== "write" && tool !== "finish" && tool !== "delete_file" && !isCheckTool(tool);
 }

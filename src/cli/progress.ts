@@ -1,6 +1,8 @@
-import { shownOutcome } from "../core/ending.ts";
+import { targetOf } from "../core/arguments.ts";
+import { type Ending, shownOutcome } from "../core/ending.ts";
 import type { CutCause } from "../core/journal/conversation-records.ts";
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
+import { BASELINE, isCheckTool } from "../core/project-checks.ts";
 import { grouped, oneLine, plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 import { savingsLine, spendLine } from "./spend-lines.ts";
@@ -26,6 +28,11 @@ export class CutNotes {
     else if (endedWhole || event.type === "round.started" || event.type === "run.started") this.note = undefined;
     return due;
   }
+}
+
+/** A check that passed, or a baseline, whose failure is not the run's. */
+export function isQuietCheck(call: Ending & { tool: string }): boolean {
+  return call.tool === BASELINE || (isCheckTool(call.tool) && shownOutcome(call) === "ok");
 }
 
 export function compactionLine({ before, after }: { before: number; after: number }): string {
@@ -71,12 +78,16 @@ export class Progress {
       case "call.progress":
         this.status(`${event.call} ${event.tool} ${event.target} (${plural(event.characters, "character")})`);
         return;
+      case "call.received":
+        if (isCheckTool(event.tool)) this.status(`${event.call} ${event.tool} ${targetOf(event.args)}`);
+        return;
       case "call.settled": {
         const { call, tool, target, summary } = event;
         const outcome = shownOutcome(event);
         const label = [call, tool, target].filter(Boolean).join(" ");
         this.calls++;
-        if (outcome === "ok") this.note(`✓ ${label}${summary && ` · ${summary}`}`, "green");
+        if (isQuietCheck(event)) this.note(`${outcome === "ok" ? "✓" : "-"} ${label} · ${summary}`, "dim");
+        else if (outcome === "ok") this.note(`✓ ${label}${summary && ` · ${summary}`}`, "green");
         else if (outcome === "exited") this.note(`- ${label} · ${summary}`, "dim");
         else
           this.note(

@@ -86,6 +86,8 @@ export interface FileKnowledge {
   hash: string;
   /** It has all of that content in this epoch. */
   whole: boolean;
+  /** A formatter has rewritten the file, and the model has not read it since. These are the hashes before and after. */
+  formatted?: { from: string; to: string };
 }
 
 /** What built-in tools may know about the session. */

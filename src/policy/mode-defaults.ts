@@ -1,3 +1,4 @@
+import { isCheckTool } from "../core/project-checks.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { destinationText } from "./hosts.ts";
 import type { Objection, Situation } from "./objection.ts";
@@ -19,6 +20,8 @@ export function modeObjection(situation: Situation, subject: Subject): Objection
     const onlyReads = subject.kind === "command" ? subject.part.readOnly : isOpen && call.risk === "execute";
     return onlyReads ? undefined : object("deny", policyWords.readOnly);
   }
+  // Whoever set a check up, or trusted the project, has answered this question. The model may have edited a script since.
+  if (isCheckTool(call.tool) && !(subject.kind === "command" && subject.part.destroys)) return undefined;
   const reason = isOpen ? undefined : reasonToAsk(situation, subject);
   return reason === undefined ? undefined : object("ask", reason);
 }

@@ -1,3 +1,4 @@
+import { namesFor } from "../core/project-checks.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Principal, Risk } from "../core/tool.ts";
 import { mayMatch, surelyMatches } from "./commands/index.ts";
@@ -38,12 +39,13 @@ export function activate(layers: PolicyLayer[], caseInsensitive: boolean): Activ
   return layers.flatMap((layer) =>
     layer.rules.map((rule) => {
       const restricts = rule.decision === "deny" || rule.decision === "ask";
+      const namesTool = rule.tool ? nameMatcher(rule.tool) : () => true;
       return {
         ...rule,
         name: nameOf(rule.id, layer),
         layer,
         restricts,
-        matchesTool: rule.tool ? nameMatcher(rule.tool) : () => true,
+        matchesTool: (tool) => namesFor(tool).some(namesTool),
         paths: rule.path && pathMatcher(rule.path, caseInsensitive),
         hosts: rule.host && hostMatcher(rule.host, restricts ? "may" : "surely"),
       };

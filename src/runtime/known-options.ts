@@ -23,7 +23,7 @@ type OptionsOf<Method> = Method extends (...args: infer Args) => unknown
 export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
   ...{ model: true, fallback: true, reasoningEffort: true, instructions: true, workspace: true, tools: true },
   ...{ guidance: true, policy: true, onApproval: true, secrets: true, flow: true, reasoningCalls: true },
-  ...{ limits: true, prices: true, env: true, store: true },
+  ...{ limits: true, prices: true, env: true, store: true, checks: true, formatters: true },
 };
 
 const PRINCIPAL: KeysOf<Principal> = { tenant: true, user: true, roles: true };

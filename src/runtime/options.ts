@@ -18,6 +18,7 @@ import type { RollbackOptions, RollbackResult } from "../core/session/rollback.t
 import type { Share, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
+import type { CheckOptions } from "../settings/checks.ts";
 import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
 import type { JsonSchema } from "../tools/schema.ts";
@@ -44,6 +45,10 @@ export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   tools?: Tools[];
   /** Reads the user's and the project's `AGENTS.md` and skills. */
   guidance?: boolean;
+  /** Commands that are run on the model's changes. A failure goes back to the model, and a pass costs no request. */
+  checks?: CheckOptions[];
+  /** Commands that rewrite the files which the model has changed. They run before the checks. */
+  formatters?: CheckOptions[];
   policy?: PolicyOptions;
   /** Answers whatever policy asks about. Without it, such calls are refused. */
   onApproval?: Approver;

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { ProviderTool } from "../core/model.ts";
 import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
+import type { ProjectChecks } from "../core/project-checks.ts";
 import { Secrets } from "../core/secrets.ts";
 import type { Tool } from "../core/tool.ts";
 import { createPolicy, type Mode } from "../policy/index.ts";
@@ -16,6 +17,7 @@ import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { openStagedWorkspace } from "../workspace/layer/index.ts";
 import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
 import { LearnedSecrets } from "../workspace/sandbox/learned-secrets.ts";
+import { projectChecksOf } from "./checks.ts";
 import { withCircumstances } from "./circumstances.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 
@@ -31,6 +33,7 @@ export interface Resources {
   mode: Mode;
   layers: SettingsLayer[];
   builtIn: Tool[];
+  checks?: ProjectChecks;
   providerTools: ProviderTool[];
   approvals: "ask" | "deny" | "park";
 }
@@ -51,14 +54,8 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     ...(internals.layers ?? []),
     ...policyLayers(options.policy ?? {}, { env, workspace: workspace?.root }),
   ];
-  const {
-    mode = "ask",
-    sandbox: kind = "auto",
-    approvals = "ask",
-    readable,
-    search,
-    providerTools = [],
-  } = defaultsOf(layers);
+  const defaults = defaultsOf(layers);
+  const { mode = "ask", sandbox: kind = "auto", approvals = "ask", readable, search, providerTools = [] } = defaults;
   checkCaps(layers, { mode, sandbox: kind });
 
   const confinement = async (): Promise<Confinement> => sandbox?.confinement() ?? NO_WORKSPACE;
@@ -115,6 +112,7 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     layers,
     approvals,
     builtIn,
+    checks: projectChecksOf(options, defaults, { sandbox, boundaries, learned, pending: layer?.pending }),
     providerTools: enabled,
   };
 }

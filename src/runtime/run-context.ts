@@ -69,6 +69,7 @@ export function runContextOf(
     reasoningEffort: options.reasoningEffort,
     providerTools,
     budget: loop.budget,
+    checks: resources.checks,
     suspend: internals.suspend,
     async refreshTools() {
       const problems = await tools.refresh(session.signal);

@@ -1,3 +1,4 @@
+import { namesFor } from "../core/project-checks.ts";
 import type { SessionKey } from "../core/store.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import type { Control } from "./control/index.ts";
@@ -7,7 +8,8 @@ import type { NewStop } from "./control/tenants.ts";
 /** Why a tool may not run. It asks the store each time, so that a stop holds at once on every node. */
 export function stopsOf({ tenants }: Control, tenant: string) {
   return async (tool: string): Promise<string | undefined> => {
-    const stop = (await tenants.stops(tenant)).find((one) => one.tool === undefined || nameMatcher([one.tool])(tool));
+    const stops = await tenants.stops(tenant);
+    const stop = stops.find((one) => one.tool === undefined || namesFor(tool).some(nameMatcher([one.tool])));
     return stop && `${stop.by} has stopped ${stop.tool ?? "every tool"}${stop.reason ? `: ${stop.reason}` : "."}`;
   };
 }

@@ -8,6 +8,7 @@ import { FLOWS } from "../inline/flows.ts";
 import { isLooser, MODES, type Mode } from "../policy/modes.ts";
 import { checkMcpToolSettings } from "../tools/mcp/tool-settings.ts";
 import { readPrices } from "./budgets.ts";
+import { type CheckOptions, readChecks, readFormatters } from "./checks.ts";
 import { type McpTools, mergeMcpTools, onlyDisables, type ProviderToolSetting, readProviderTools } from "./tools.ts";
 
 /** What a settings file may say besides policy. A new key is a line here and an entry in `SETTINGS`. */
@@ -33,6 +34,8 @@ export interface Defaults {
   search?: { backend: string; url?: string; keyVariable?: string };
   providerTools?: ProviderToolSetting[];
   mcpTools?: McpTools;
+  checks?: CheckOptions[];
+  formatters?: CheckOptions[];
 }
 
 /** What a relative path and `~` stand for in one file. */
@@ -112,6 +115,8 @@ const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Default
   },
   providerTools: { read: readProviderTools, needsTrust: (tools) => tools.length > 0 },
   mcpTools: { read: checkMcpToolSettings, needsTrust: (settings) => !onlyDisables(settings) },
+  checks: { read: readChecks, needsTrust: (checks) => checks.length > 0 },
+  formatters: { read: readFormatters, needsTrust: (formatters) => formatters.length > 0 },
 };
 
 export const DEFAULT_KEYS = Object.keys(SETTINGS) as (keyof Defaults)[];
@@ -138,8 +143,13 @@ export function mergeDefaults(sources: Defaults[]): Defaults {
   const readable = [...new Set(sources.flatMap((source) => source.readable ?? []))];
   const mcpTools = merged.mcpTools && mergeMcpTools(sources.map((source) => source.mcpTools ?? {}));
   const prices = merged.prices && Object.assign({}, ...sources.toReversed().map((source) => source.prices));
+  // Every layer's checks run. The most particular formatter comes last, and so has the last word.
+  const checks = sources.toReversed().flatMap((source) => source.checks ?? []);
+  const formatters = sources.toReversed().flatMap((source) => source.formatters ?? []);
   return {
     ...merged,
+    ...(checks.length > 0 && { checks }),
+    ...(formatters.length > 0 && { formatters }),
     ...(prices && { prices }),
     ...(baseUrl && { baseUrl }),
     ...(mcpTools && { mcpTools }),

@@ -1,3 +1,4 @@
+import { describeCheck } from "./checks.ts";
 import { type Defaults, keysNeedingTrust } from "./defaults.ts";
 import type { SettingsLayer } from "./layer.ts";
 
@@ -15,7 +16,11 @@ export function withoutPrivileges(
   const keys = keysNeedingTrust(layer.defaults, otherwise);
   const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
   const privileges = [
-    ...keys.map((key) => ({ key, detail: text(layer.defaults[key]) })),
+    ...keys.flatMap((key): Privilege[] =>
+      key === "checks" || key === "formatters"
+        ? (layer.defaults[key] ?? []).map((entry) => ({ key, detail: describeCheck(entry) }))
+        : [{ key, detail: text(layer.defaults[key]) }],
+    ),
     ...layer.rules.flatMap(({ id, decision, streams, when, tool, risk, path, command, host, user, role, tenant }) => {
       const matchers = Object.entries({
         tool,

@@ -1,5 +1,6 @@
 import { CALL_TOOL, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
 import { isNearMiss } from "../core/near-miss.ts";
+import { CHECK_TOOLS } from "../core/project-checks.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import { BUILT_IN } from "../policy/sample.ts";
 
@@ -7,6 +8,7 @@ import { BUILT_IN } from "../policy/sample.ts";
 export const BUILT_IN_NAMES = [
   ...Object.keys(BUILT_IN),
   ...[REDO, CONTINUE, FINISH, WITHDRAW, CALL_TOOL, "find_tools", "load_skill"],
+  ...CHECK_TOOLS,
 ];
 
 export function isBuiltIn(name: string): boolean {

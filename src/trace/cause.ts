@@ -1,3 +1,4 @@
+import { isCheckTool } from "../core/project-checks.ts";
 import { type Failure, hasFailed, isRefusal, unrepairedFailures } from "./failures.ts";
 import type { Cause, OutsideCalls, TraceCall, TraceRound, TraceRun } from "./model.ts";
 
@@ -7,6 +8,7 @@ type FailedCall = { call: TraceCall; round?: TraceRound };
 const PROVIDER_STOPS = ["failed", "interrupted", "silent", "refusal"];
 const WHOSE_ERROR: Record<string, Whose> = {
   answer: "model",
+  check: "model",
   maxResponseChars: "model",
   maxCallsPerRound: "model",
   contextWindow: "budget",
@@ -61,7 +63,9 @@ export function causeOf(run: TraceRun): Cause | undefined {
 
 /** Why each failed outside call failed. Only its caller knows whether a later call repaired it. */
 export function causesOutside(groups: OutsideCalls[]): Cause[] {
-  const failed = groups.flatMap(({ calls }) => calls).filter((call) => hasFailed(call) && call.resolved !== "applied");
+  const failed = groups
+    .flatMap(({ calls }) => calls)
+    .filter((call) => hasFailed(call) && !isCheckTool(call.tool) && call.resolved !== "applied");
   return failed.flatMap((call) => fromCall({ call }) ?? []);
 }
 

@@ -1,4 +1,5 @@
 import { type Ending, shownOutcome } from "../core/ending.ts";
+import { isCheckTool } from "../core/project-checks.ts";
 import type { TraceCall, TraceRound, TraceRun } from "./model.ts";
 
 export interface Failure {
@@ -27,7 +28,9 @@ export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
   const achieved = new Set<string>();
   let nextRoundOpening: TraceCall | undefined;
   for (const round of rounds.toReversed()) {
-    for (const call of round.calls.toReversed()) {
+    // A check's failure is no action left undone. If it is the run's own, the run ends with an error that says so.
+    const calls = round.calls.filter(({ tool }) => !isCheckTool(tool));
+    for (const call of calls.toReversed()) {
       const outcome = shownOutcome(call);
       const wasRedone = achieved.has(`call ${call.call}`);
       if (call.of && (wasRedone || outcome === "ok")) achieved.add(`call ${call.of}`);
@@ -38,7 +41,7 @@ export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
       if (wasCorrected) achieved.add(aimsOf(call)[0] ?? "");
       else if (!aimsOf(call).some((aim) => achieved.has(aim))) failures.push({ call, round });
     }
-    nextRoundOpening = round.calls.find(({ risk, tool }) => risk !== "read" && tool !== "finish") ?? nextRoundOpening;
+    nextRoundOpening = calls.find(({ risk, tool }) => risk !== "read" && tool !== "finish") ?? nextRoundOpening;
   }
   return failures.reverse();
 }

@@ -9,6 +9,8 @@ const ABANDONING_CUTS = ["new-input", "rollback", "review"];
 /** The events that can happen with no run. */
 const BY_PEOPLE: TraceEvent["kind"][] = ["undo", "undo-refused", "resolution"];
 
+const isCheck = (record: CallRecord) => record.type === "call.submitted" && record.facts.check !== undefined;
+
 /** Sorts records into runs and outside calls. Unlike the loop's own fold, it copes with lost records and erased content. */
 export class TraceFold {
   readonly runs: TraceRun[] = [];
@@ -101,6 +103,7 @@ export class TraceFold {
         // The other kinds only tell the model of what is an event already.
         if (record.facts.kind === "near-miss" || record.facts.kind === "answer")
           this.note(record, { kind: "notice", text: record.content?.text ?? null });
+        if (record.facts.check) this.note(record, { kind: "check", text: record.content?.message ?? null });
         return;
       case "call.resolved": {
         const call = this.calls.get(record.facts.call);
@@ -214,7 +217,11 @@ export class TraceFold {
   }
 
   /** A call whose first record is lost is taken for an outside call if the session has made only those so far. */
-  private startsOutside({ type }: CallRecord): boolean {
+  private startsOutside(record: CallRecord): boolean {
+    // A check is shown with the round whose changes it looks at.
+    if (isCheck(record) && this.runs.at(-1)?.rounds.length) return false;
+    if (this.calls.has(record.facts.call)) return false;
+    const { type } = record;
     return type === "call.submitted" || (type !== "call.received" && this.outside.length > 0 && this.runs.length === 0);
   }
 
@@ -222,9 +229,11 @@ export class TraceFold {
     const call = newCall(record);
     this.calls.set(call.call, call);
     this.outsideCalls.set(call.call, call);
-    const group = this.openGroup;
-    if (group?.events.length === 0) group.calls.push(call);
-    else this.outside.push({ afterRun: this.runs.at(-1)?.run ?? 0, calls: [call], events: [] });
+    // A check that has no round is a baseline, taken ahead of its run's first.
+    const afterRun = Math.max(0, (this.runs.at(-1)?.run ?? 0) - Number(isCheck(record)));
+    const group = this.outside.at(-1);
+    if (group?.afterRun === afterRun && group.events.length === 0) group.calls.push(call);
+    else this.outside.push({ afterRun, calls: [call], events: [] });
     return call;
   }
 

@@ -165,7 +165,7 @@ export type TraceEventData =
   | { kind: "review"; accepted: string[]; rejected: string[]; applied: boolean }
   | { kind: "resolution"; call: string; applied: boolean }
   | { kind: "provider-call"; tool: string }
-  | { kind: "notice" | "steer"; text: string | null };
+  | { kind: "notice" | "steer" | "check"; text: string | null };
 
 export interface Cause {
   /** `caller`: whoever made an outside call. */

@@ -182,6 +182,8 @@ function wordsFor(event: TraceEvent): string | undefined {
       return `${event.actor} found that ${event.call} ${event.applied ? "took" : "did not take"} effect`;
     case "provider-call":
       return `The provider ran its own tool ${event.tool}`;
+    case "check":
+      return event.text ?? undefined;
     case "park":
     case "summary":
     case "notice":

@@ -3,9 +3,10 @@ import { targetOf } from "../../core/arguments.ts";
 import { FINISH } from "../../core/control-tools.ts";
 import { type Ending, shownOutcome } from "../../core/ending.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
+import { isCheckTool } from "../../core/project-checks.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { Style } from "../host.ts";
-import { CutNotes, compactionLine } from "../progress.ts";
+import { CutNotes, compactionLine, isQuietCheck } from "../progress.ts";
 import { type Display, fitted } from "./display.ts";
 import { markdownLines, Prose, unfinishedLines } from "./prose.ts";
 import { ACCENT, MARGIN, type Theme } from "./theme.ts";
@@ -69,6 +70,10 @@ export class RunView {
         });
         return;
       case "call.received":
+        if (isCheckTool(event.tool)) {
+          this.activity = "Checking";
+          this.open.set(event.call, { tool: event.tool, target: "" });
+        }
         this.update(event.call, { target: targetOf(event.args), arrival: undefined });
         return;
       case "call.running":
@@ -139,6 +144,12 @@ export class RunView {
     this.endProse();
     if (!this.afterCall) display.gap();
     this.afterCall = true;
+    if (isQuietCheck({ tool, ...ending })) {
+      display.print([
+        this.callLine(outcome === "ok" ? "✓" : "-", "dim", { tool, target, detail: summary }, display.width),
+      ]);
+      return;
+    }
     if (["ok", "exited", "skipped", "undone"].includes(outcome)) {
       const [mark, style] = outcome === "ok" ? (["✓", "green"] as const) : (["-", "dim"] as const);
       const detail = ending.outcome === "ok" ? summary : outcome;

@@ -199,6 +199,8 @@ export function eventText(event: TraceEvent): string {
       return `The provider ran its own ${event.tool}, outside the gate`;
     case "steer":
       return `${event.actor} said: ${event.text ?? NO_TEXT}`;
+    case "check":
+      return event.text ?? NO_TEXT;
     case "notice":
       return `The model was told: ${event.text ?? NO_TEXT}`;
     default:

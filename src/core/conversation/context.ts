@@ -8,6 +8,7 @@ import type { Journal } from "../journal/journal.ts";
 import type { Content } from "../journal/records.ts";
 import type { Limits } from "../limits.ts";
 import type { Model, ProviderTool, ReasoningEffort, ToolSpec } from "../model.ts";
+import type { ProjectChecks } from "../project-checks.ts";
 import type { Channel, Scanner, TagCheck } from "../scanning.ts";
 import type { Tool } from "../tool.ts";
 import type { AnswerSchema } from "./answer.ts";
@@ -58,6 +59,7 @@ export interface RunContext extends ReplyContext {
   /** The tools as they stand now, in the versions that the session has pinned. */
   refreshTools(): Promise<ToolPrompt>;
   folderInstructions?: FolderInstructions;
+  checks?: ProjectChecks;
   /** Once it aborts, the stream is closed and whole calls still run. The run is then left open, as by a crash. */
   suspend?: AbortSignal;
 }

@@ -5,6 +5,7 @@ import type { ModelCall, RoundState, RunState } from "../journal/rounds.ts";
 import type { Limits } from "../limits.ts";
 import { listOf, plural } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
+import { checkMessages } from "../wording/checks.ts";
 import { historyWords } from "../wording/receipts.ts";
 import { hasUnmadeCall, proseOfExample } from "./unmade-calls.ts";
 
@@ -29,7 +30,7 @@ export function endingOf(run: RunState, limits: Limits): RunEnding | undefined {
   const mayCompact = overflows > 0 && overflows <= MOST_OVERFLOWS;
   if (last?.end?.error && last.end.stop === "failed" && !mayCompact) return stopped("failed", last.end.error);
   if (last?.end?.error && last.end.stop === "refusal") return stopped("failed", withWhatLanded(last.end.error, last));
-  if (last && isFinal(last, run)) return orNeedsApproval({ status: "done", text: finalTextOf(run) });
+  if (last && isFinal(last, run)) return orNeedsApproval(finalEnding(run));
   if (last?.end?.error && inARow(run, brokeOffIdle) > limits.maxReconnects) return stopped("failed", last.end.error);
   if (inARow(run, failed) >= limits.maxFailedRounds) {
     const message = `The model failed ${plural(limits.maxFailedRounds, "round")} in a row (maxFailedRounds).${lastFailure(run)}`;
@@ -62,6 +63,14 @@ export function endingOfReply(run: RunState): RunEnding {
     text: "",
     error: round.end?.error ?? { code: "not-applied", message: "Some of the reply did not run." },
   };
+}
+
+/** The model has had its say. The run is done, unless it has left one of the project's checks failing. */
+function finalEnding(run: RunState): RunEnding {
+  const [text, { failing }] = [finalTextOf(run), run.checks];
+  if (!failing) return { status: "done", text };
+  const message = checkMessages.stillFails(failing.settlement?.target ?? "", failing.id);
+  return { status: "failed", text, error: { code: "check", message } };
 }
 
 function withWhatLanded({ code, message }: RunError, round: RoundState): RunError {

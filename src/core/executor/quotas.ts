@@ -1,4 +1,4 @@
-import type { Call } from "../journal/call.ts";
+import { belongsToRun, type Call } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { DAY_MS, dayOf } from "../journal/spending.ts";
 import type { Tally, Verdict } from "../policy.ts";
@@ -45,7 +45,7 @@ export async function withinQuotas(context: GateContext, call: Call, tool: strin
 }
 
 /** A call from outside belongs to no run, so for it the whole session counts as one. */
-function startedIn(calls: CallLog, { origin }: Call, { scope, covers }: Quota): number {
-  const counts = scope === "run" && origin === "model" ? calls.startedInRun : calls.started;
+function startedIn(calls: CallLog, call: Call, { scope, covers }: Quota): number {
+  const counts = scope === "run" && belongsToRun(call) ? calls.startedInRun : calls.started;
   return [...counts].reduce((sum, [tool, count]) => (covers(tool) ? sum + count : sum), 0);
 }

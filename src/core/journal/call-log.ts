@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Grant } from "../policy.ts";
 import { folderOf } from "../workspace.ts";
 import type { Call, Caller, ToolVersion, UndoState } from "./call.ts";
+import { belongsToRun } from "./call.ts";
 import type { Consent } from "./call-records.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import type { Facts, JournalRecord, Settlement } from "./records.ts";
@@ -55,11 +56,7 @@ export class CallLog {
   fold(record: JournalRecord, time: number): void {
     switch (record.type) {
       case "call.received":
-        this.add(record, {
-          origin: "model",
-          caller: this.modelCaller,
-          versions: this.modelVersions,
-        });
+        this.add(record, { origin: "model", caller: this.modelCaller, versions: this.modelVersions });
         return;
       case "call.submitted":
         this.submit(record);
@@ -174,8 +171,9 @@ export class CallLog {
     const caller = { principal, steeredBy: new Set<string>(), hasContext, secrets };
     const call = this.add(record, { origin, caller, versions: version === undefined ? [] : [{ name, version }] });
     call.key = key;
+    if (record.facts.check) call.check = record.facts.check;
     if (key !== undefined) this.byKey.set(key, call);
-    if (version !== undefined) this.tools.set(name, { name, version, hasUndo });
+    if (version !== undefined && !call.check) this.tools.set(name, { name, version, hasUndo });
   }
 
   private answer({ facts, content, actor = "" }: JournalRecord<"approval.answered">): void {
@@ -192,7 +190,7 @@ export class CallLog {
   private start(intent: Facts<"call.started">): void {
     const call = this.get(intent.call);
     // A second attempt at a call does not count again.
-    const counts = call.intent ? [] : call.origin === "model" ? [this.started, this.startedInRun] : [this.started];
+    const counts = call.intent ? [] : belongsToRun(call) ? [this.started, this.startedInRun] : [this.started];
     for (const count of counts) count.set(intent.tool, (count.get(intent.tool) ?? 0) + 1);
     call.intent = intent;
     call.startOrder = ++this.starts;
@@ -214,7 +212,7 @@ export class CallLog {
     this.open.delete(call);
     if (outcome === "unknown" && request) this.unknown.set(request, call);
     if (outcome === "ok" && call.intent?.plan?.onLayer) this.unreviewed.push(call);
-    if (call.origin === "model") return;
+    if (belongsToRun(call)) return;
 
     this.knownOutside.learn([...((outcome === "ok" && call.intent?.plan?.saw) || []), ...(settlement.saw ?? [])]);
     // No run will end after an outside call, so its files are flushed before it is settled.

@@ -39,6 +39,8 @@ export interface CallRecords {
       origin: Exclude<Origin, "model">;
       /** The call on whose behalf it is made. */
       parent?: string;
+      /** The id of the project's check or formatter that it runs. Such a call belongs to the run that is going. */
+      check?: string;
       principal: Principal;
       /** The mode that policy judges it in. */
       mode: string;

@@ -30,6 +30,8 @@ export interface Call {
   args: JsonObject;
   origin: Origin;
   parent?: string;
+  /** The id of the project's check or formatter that it runs. */
+  check?: string;
   /** The caller's own name for it. */
   key?: string;
   caller: Caller;
@@ -76,6 +78,11 @@ export function callStatusOf({ settlement, approval, decision, intent }: Call): 
 
 export function isUnresolved({ settlement, resolvedApplied }: Call): boolean {
   return settlement?.outcome === "unknown" && resolvedApplied === undefined;
+}
+
+/** True for the model's calls, and for the checks that the loop makes of their changes. */
+export function belongsToRun({ origin, check }: Call): boolean {
+  return origin === "model" || check !== undefined;
 }
 
 /** True if the call's effect stands, or may. */

@@ -3,6 +3,7 @@ import { LegatoError } from "../errors.ts";
 import { sizeOfJson } from "../json.ts";
 import type { Lease, SessionKey, Store, StoredRecord } from "../store.ts";
 import { CallLog } from "./call-log.ts";
+import { CheckLog } from "./check-log.ts";
 import { Conversation } from "./conversation.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import { decodeGraph, encodeGraph } from "./object-graph.ts";
@@ -16,7 +17,7 @@ import { SessionState } from "./state.ts";
 // checkpoint in the store, or the first record. The first two are caches, and are dropped at any doubt.
 
 /** Every class that the state holds an instance of. */
-export const CLASSES = { SessionState, CallLog, Conversation, Spending, FileKnowledgeBase, Refusals };
+export const CLASSES = { SessionState, CallLog, CheckLog, Conversation, Spending, FileKnowledgeBase, Refusals };
 
 /** A shorter journal is folded from its start, which costs about as much as a checkpoint would. */
 const LEAST_RECORDS_KEPT = 64;

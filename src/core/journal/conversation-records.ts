@@ -18,6 +18,7 @@ import type { Price } from "../price.ts";
 import type { Arrival } from "../scanning.ts";
 import type { Principal, SeenFile, Tool } from "../tool.ts";
 import type { FileChange } from "../workspace.ts";
+import type { CheckFinding } from "./check-log.ts";
 
 export type Flow = "inline" | "native" | "text" | "classic";
 export type RunStatus = "done" | "failed" | "stuck" | "needs-approval" | "over-budget" | "cancelled";
@@ -225,14 +226,18 @@ export interface ConversationRecords {
         | "answer"
         | "withheld"
         | "instructions"
-        | "repair";
+        | "repair"
+        | "check";
+      /** Only a failure through the run's changes has a text. */
+      check?: CheckFinding;
       withheld?: Withholding;
       /** What a repair does to files that a power cut has damaged. */
       changes?: FileChange[];
       /** The instruction file that it carries. */
       file?: string;
     };
-    content: { text: string };
+    /** `message` is what people are told, if that is not the text. */
+    content: { text: string; message?: string };
   };
   /** The run waits for an approval, with its calls unsettled. */
   "run.parked": { facts: { run: number } };

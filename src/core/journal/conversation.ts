@@ -1,6 +1,7 @@
 import type { Message, UserPart } from "../model.ts";
-import type { Call } from "./call.ts";
+import { type Call, changesMadeBy } from "./call.ts";
 import type { CallLog } from "./call-log.ts";
+import type { CheckFinding } from "./check-log.ts";
 import type { RunStatus } from "./conversation-records.ts";
 import type { HeardTags } from "./heard-tags.ts";
 import { hear } from "./heard-tags.ts";
@@ -100,8 +101,12 @@ export class Conversation {
         recorded(this.round).usedProviderTools = true;
         hear(this.heardTags, JSON.stringify(record.content.output ?? null));
         return;
+      case "call.submitted":
+        if (record.facts.check && this.run) this.run.checks.afterRound = this.run.rounds.at(-1)?.number;
+        return;
       case "call.settled":
         if (this.calls.has(record.facts.call)) this.settle(this.call(record.facts.call));
+        this.followChecks(log.get(record.facts.call));
         return;
       case "round.cut":
         recorded(this.round).cuts.push(record.facts);
@@ -114,6 +119,7 @@ export class Conversation {
         return;
       case "notice":
         if (record.facts.file) this.instruct(record.facts.file, record.content.text);
+        else if (record.facts.check) this.tellOfCheck(record.facts.check, record.content.text, log);
         else this.notices.push(record.content.text);
         if (record.facts.withheld) this.refusals.withhold(recorded(this.epoch).model, record.facts.withheld);
         if (record.facts.kind === "answer") recorded(this.run).wrongAnswers++;
@@ -157,6 +163,7 @@ export class Conversation {
   private resumeRun({ facts: { principal, revision, setup }, content }: JournalRecord<"run.resumed">): void {
     const run = recorded(this.run);
     if (run.end) Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
+    if (run.end) run.checks.resume();
     if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
     Object.assign(run, { end: undefined, principal, revision, settings: content.settings });
     run.hasContext ||= setup?.hasContext;
@@ -179,6 +186,21 @@ export class Conversation {
     this.instructions.set(file, text);
     this.inputs.push({ type: "text", text });
     if (round) round.blocked = true;
+  }
+
+  private followChecks(call: Call): void {
+    this.run?.checks.settle(call);
+    if (call.check) this.files.followFormatter(changesMadeBy(call));
+  }
+
+  private tellOfCheck(finding: CheckFinding, text: string, log: CallLog): void {
+    const { checks, rounds } = recorded(this.run);
+    checks.find(finding, log.get(finding.call));
+    if (finding.verdict !== "failed") return;
+    this.notices.push(text);
+    hear(this.heardTags, text);
+    const round = rounds.at(-1);
+    if (round && finding.effect !== "ends") round.blocked = true;
   }
 
   private startRound({ facts, content }: JournalRecord<"round.started">): void {

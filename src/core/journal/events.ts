@@ -145,7 +145,8 @@ export type NoticeKind =
   | "answer"
   | "withheld"
   | "instructions"
-  | "repair";
+  | "repair"
+  | "check";
 
 /** What an event needs besides its record, as things stand just after that record. */
 export interface EventContext {
@@ -223,7 +224,7 @@ const EVENT_MAKERS: EventMakers = {
   notice: ({ facts: { kind, file }, content }) => ({
     type: "notice",
     kind,
-    message: file ? `Added the instructions in ${file}.` : content.text,
+    message: file ? `Added the instructions in ${file}.` : (content.message ?? content.text),
   }),
 };
 

@@ -1,4 +1,5 @@
 import type { FileKnowledge, SeenFile } from "../tool.ts";
+import type { FileChange } from "../workspace.ts";
 
 interface Known extends FileKnowledge {
   /** The stretches of lines received so far, for a file that is read in pages. */
@@ -9,15 +10,33 @@ interface Known extends FileKnowledge {
 export class FileKnowledgeBase {
   private readonly known = new Map<string, Known>();
   private readonly undelivered = new Map<string, SeenFile[]>();
+  /** For a file that formatters have rewritten: its hash before the first of them, and after each. */
+  private readonly formatted = new Map<string, string[]>();
 
+  /** To have seen a file is as good as to have seen what a formatter made of it. */
   get(path: string): FileKnowledge | undefined {
-    return this.known.get(path);
+    const known = this.known.get(path);
+    const versions = this.formatted.get(path) ?? [];
+    const [first, to] = [versions[0], versions.at(-1)];
+    if (!first || !to || known?.hash === to) return known;
+    if (known && versions.includes(known.hash))
+      return { hash: to, whole: known.whole, formatted: { from: known.hash, to } };
+    return { hash: known?.hash ?? to, whole: known?.whole ?? false, formatted: { from: first, to } };
+  }
+
+  followFormatter(changes: FileChange[]): void {
+    for (const { path, before, after } of changes) {
+      if (before?.kind !== "file" || after?.kind !== "file") continue;
+      const earlier = this.formatted.get(path);
+      this.formatted.set(path, [...(earlier?.at(-1) === before.hash ? earlier : [before.hash]), after.hash]);
+    }
   }
 
   learn(seenFiles: SeenFile[]): void {
     for (const seen of seenFiles) {
       // A read that is still on its way shows an older state than this one.
       this.undelivered.delete(seen.path);
+      this.formatted.delete(seen.path);
       this.note(seen);
     }
   }
@@ -25,6 +44,7 @@ export class FileKnowledgeBase {
   /** Holds seenFiles back until `deliver`, when the request that carries them is sent. */
   expect(seenFiles: SeenFile[]): void {
     for (const seen of seenFiles) {
+      if (this.formatted.get(seen.path)?.at(-1) !== seen.hash) this.formatted.delete(seen.path);
       this.undelivered.set(seen.path, [...(this.undelivered.get(seen.path) ?? []), seen]);
     }
   }

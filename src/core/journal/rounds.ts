@@ -3,6 +3,7 @@ import type { UserPart } from "../model.ts";
 import type { Price } from "../price.ts";
 import type { Principal } from "../tool.ts";
 import type { Call } from "./call.ts";
+import type { CheckLog } from "./check-log.ts";
 import type { ResponsePart, RunSetup } from "./conversation-records.ts";
 import type { Facts, RecordData } from "./records.ts";
 import type { Charge, Spending } from "./spending.ts";
@@ -81,6 +82,7 @@ export interface RunState {
   answerForm?: RunSetup["answerForm"];
   hasContext?: boolean;
   wrongAnswers: number;
+  checks: CheckLog;
   summaries: Charge[];
   /** A request for a summary that has yet to be charged. */
   summarising?: Facts<"summary.started">;

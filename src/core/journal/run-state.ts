@@ -1,4 +1,5 @@
 import type { UserPart } from "../model.ts";
+import { CheckLog } from "./check-log.ts";
 import type { JournalRecord, RecordShapes, Settlement } from "./records.ts";
 import type { ModelCall, RunState } from "./rounds.ts";
 import { Spending } from "./spending.ts";
@@ -19,6 +20,7 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
     answerForm: facts.setup?.answerForm,
     hasContext: facts.setup?.hasContext,
     wrongAnswers: 0,
+    checks: new CheckLog(),
     summaries: [],
     spending: new Spending(),
     failuresInARow: new Map(),

@@ -1,4 +1,5 @@
 import { isBudgetError } from "../budget/budget.ts";
+import { Checks } from "../checks/checks.ts";
 import { sleep } from "../clock.ts";
 import { makeRoom, type NextRound, reasonItCannotFit } from "../compaction/compaction.ts";
 import { summarise } from "../compaction/summary.ts";
@@ -91,11 +92,16 @@ async function withCurrentTools(run: RunContext): Promise<RunContext> {
 async function runLoop(given: RunContext): Promise<RunResult> {
   const { conversation, signal, emit } = given;
   const current = conversation.run as RunState;
+  const checks = given.checks && new Checks(given, current, given.checks);
+  await checks?.takeBaselines();
   for (let run = given; ; ) {
     const parked = parkedCall(conversation);
     if (parked) return parkRun(run, parked);
     await undoShortBody(run);
     await runAnswered(run);
+    // A call that waits for approval leaves its response's changes half made.
+    if (checks && pendingOf(conversation, current).length === 0 && !(await checks.runDue()))
+      return endRun(run, CANCELLED);
     recordSteering(run);
     giveFolderInstructions(run);
     let ending = await withAnswerChecked(run, current, endingOf(current, run.limits));

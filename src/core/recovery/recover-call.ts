@@ -34,6 +34,7 @@ export async function recoverCall(
   if (call.decision?.risk === "read" || intent?.contained || call.overlay) return undefined;
 
   const unknown = (why: string) => withChanges(session, call, { outcome: "unknown", output: why });
+  if (call.check) return unknown(callWords.interrupted);
   const request = requestIfAny(session, call);
   const tool = request?.tool;
   if (!request || !tool || !("execute" in tool) || tool.version !== intent?.version) {

@@ -49,7 +49,8 @@ export async function closeOutsideCalls(
   isDropped: (call: Call) => boolean = () => false,
 ): Promise<void> {
   const open = [...session.calls.open].filter((call) => !isModelCall(call));
-  const isWaiting = (call: Call) => callStatusOf(call) === "awaiting-approval";
+  // A check is not left waiting: the loop makes it again if it is still due.
+  const isWaiting = (call: Call) => !call.check && callStatusOf(call) === "awaiting-approval";
   for (const call of open)
     if (isWaiting(call) && isDropped(call))
       await settleOutsideCall(session, call, afterSecondAttempt(session, call, skipped("rollback")));

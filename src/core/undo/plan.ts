@@ -97,7 +97,8 @@ function whyIrreversible(call: Call): string | undefined {
   if (call.intent?.plan?.changes.some(({ path }) => isGitRecord(path)))
     return "its files were restored, but git's own records are left as they are";
   if (call.intent?.contained && !call.intent.plan) return undefined;
-  if (!call.intent?.plan && call.intent?.tool === "run_command") return "it ran directly on the workspace";
+  const isCommand = call.intent?.tool === "run_command" || (call.check && !snapshotted);
+  if (!call.intent?.plan && isCommand) return "it ran directly on the workspace";
   if (call.intent?.plan || (snapshotted && call.decision?.risk === "write")) return undefined;
   return snapshotted ? "only the files that it declared were restored" : "its tool offers no undo";
 }

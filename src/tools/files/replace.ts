@@ -6,7 +6,7 @@ import { missedEdit } from "./edit-miss.ts";
 
 const maxLocations = 8;
 
-const toLf = (text: string) => text.replaceAll("\r\n", "\n");
+export const toLf = (text: string) => text.replaceAll("\r\n", "\n");
 
 /** Replaces `oldText` and nothing else. LF in the arguments stands for either line ending. */
 export function replaceText(

@@ -12,7 +12,7 @@ import { checkFileSize } from "../../workspace/snapshot.ts";
 import { flatInput } from "../flat-input.ts";
 import { bodiesLast, boolean, changesFiles, string } from "../traits.ts";
 import { checkNoHunkMarkers, checkNoPlaceholder, checkNotFenced, checkNotFromExample } from "./body-checks.ts";
-import { replaceText } from "./replace.ts";
+import { replaceText, toLf } from "./replace.ts";
 import { checkReplaceable, hardLinkNews, newMode, openTarget, type Target } from "./targets.ts";
 
 export function writeFile(
@@ -49,11 +49,12 @@ export function appendFile(workspace: FileWorkspace): PlanningTool<{ path: strin
     precheck({ path }, settled) {
       if (settled("path")) textOf(openTarget(workspace, path));
     },
-    plan({ path, content }, session) {
+    async plan({ path, content }, session) {
       const target = openTarget(workspace, path);
-      const old = textOf(target);
+      const unformatted = await beforeFormatting(target, session);
+      const old = unformatted?.decoded ?? textOf(target);
       checkNotFromExample(target.path, content);
-      const oldBytes = target.existing?.bytes ?? new Uint8Array();
+      const oldBytes = unformatted?.bytes ?? target.existing?.bytes ?? new Uint8Array();
       const text = withLineEndings(oldBytes.length > 0 ? withoutBom(content) : content, usesCrlf(old.text));
       const added = encode(target.path, text, { encoding: old.encoding, bom: false });
       const summary = toolSummaries.appended(added.length);
@@ -85,10 +86,12 @@ export function editFile(
     precheck({ path }, settled) {
       if (settled("path")) openForEditing(path);
     },
-    plan({ path, old_text, new_text, replace_all = false }, session) {
+    async plan({ path, old_text, new_text, replace_all = false }, session) {
       if (old_text === "") throw invalid(editProblems.emptyOld);
       if (old_text === new_text) throw invalid(editProblems.noChange);
-      const { target, old } = openForEditing(path);
+      const { target, old: present } = openForEditing(path);
+      const unformatted = (await beforeFormatting(target, session))?.decoded;
+      const old = unformatted && toLf(unformatted.text).includes(toLf(old_text)) ? unformatted : present;
       checkNoHunkMarkers(target.path, new_text, old.text);
       checkNoPlaceholder(target.path, new_text, old_text, old.text);
 
@@ -103,6 +106,17 @@ function textOf({ path, existing }: Target): DecodedText {
   const decoded = existing ? decodeText(existing.bytes) : { ...plainUtf8, text: "" };
   if (!decoded) throw new ToolError(fileProblems.binary(path));
   return decoded;
+}
+
+/**
+ * The file as the model left it, if only a formatter has changed it since and the model has not seen the result. Its next
+ * changes were written for that version, so they are made to it, and the formatter runs again.
+ */
+async function beforeFormatting({ path, existing }: Target, session: SessionView) {
+  const { from, to } = session.knowledge(path)?.formatted ?? {};
+  const bytes = from && to === existing?.entry.hash ? await session.blob(from) : undefined;
+  const decoded = bytes && decodeText(bytes);
+  return decoded && { bytes, decoded };
 }
 
 function withoutBom(text: string): string {
