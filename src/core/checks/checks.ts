@@ -73,7 +73,10 @@ export class Checks {
     if (!unchecked) return undefined;
     const { parent } = unchecked;
     if (!check.run.includes(FILES)) return () => this.call({ check, tool: check.tool, parent });
-    const files = firstBatch(check, unchecked.files.filter((path) => this.isFile(path)));
+    const files = firstBatch(
+      check,
+      unchecked.files.filter((path) => this.isFile(path)),
+    );
     return files.length > 0 ? () => this.call({ check, tool: check.tool, files, parent }) : undefined;
   }
 
