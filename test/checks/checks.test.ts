@@ -18,7 +18,7 @@ describeBubblewrap("a project's checks", () => {
       expect.objectContaining({ type: "call.received", call: "c4", origin: "hook", parent: "c2" }),
     );
     expect(steps(await h.run("Sure?", { session: run.session }))).toEqual([]);
-    expect(JSON.stringify(h.provider.requests)).not.toMatch(/lint\.sh|project:/);
+    expect(JSON.stringify(h.provider.requests)).not.toMatch(/bash lint|project:/);
     await h.expectToReplay(run.session);
   });
 
@@ -117,7 +117,7 @@ describeBubblewrap("a project's checks", () => {
 
   it.each([
     [{ run: "no-such-linter" }, "command not found"],
-    [{ run: "sleep 60", timeoutMs: 200 }, /timed out|longer than|after 200/i],
+    [{ run: "sleep 60", timeoutMs: 200 }, /limit of 200 ms; timeoutMs raises/],
   ])("tell only the user when they cannot run: %o", async (check, cause) => {
     const h = await checked([write("a.txt", "a\n") + done], { checks: [{ ...lint, ...check }] });
     const run = await h.run();

@@ -24,11 +24,11 @@ describeBubblewrap("interrupted checks", () => {
         });
         // Counts the commits from the first formatter's to the request that carries the failure.
         let [commits, isOver] = [0, false];
-        const append: typeof h.store.append = async (lease, records, ...rest) => {
+        const append: typeof h.store.append = async (lease, seq, records) => {
           if (commits > 0 || records.some(({ facts }) => facts.tool === "project:format")) commits++;
-          if (commits >= lost && !isOver) throw new LegatoError("store-unavailable", "The process has died.");
+          if (commits >= lost && !isOver) throw new LegatoError("store-damaged", "The process has died.");
           isOver ||= commits > 0 && records.some(({ type }) => type === "round.started");
-          return h.store.append(lease, records, ...rest);
+          return h.store.append(lease, seq, records);
         };
         const dying = createRuntime({ ...h.options, store: { ...h.store, append } });
         onTestFinished(() => dying.close());

@@ -51,7 +51,9 @@ export function checkTools(
       const request = { command, session, principal, context, direct, pending: shown, onRevealed };
       const report = await sandbox.run(request, timeout_ms, signal);
       const output = withNotes(withoutValues(report.output, values), report.notes);
-      if (report.stopped) throw new ToolError(output ? commandWords.stopped(report.stopped, output) : report.stopped);
+      // The sandbox names the argument of `run_command`, and a check's setting is spelled otherwise.
+      const stopped = report.stopped?.replace("timeout_ms", "timeoutMs");
+      if (stopped) throw new ToolError(output ? commandWords.stopped(stopped, output) : stopped);
       if (name !== FORMAT) return resultOf(report, output, checkMessages.passed);
       if (report.refusal) throw new ToolError(commandWords.notKept(report.refusal.message, output));
       const kept = report.staged && rewritesOf(report.staged, new Set(files));
