@@ -32,7 +32,7 @@ export function applyRedirects(part: CommandPart, redirects: readonly Redirectio
     const isPipe = word.parts?.length === 1 && word.parts[0]?.type === "ProcessSubstitution";
     const isDescriptor = operator.endsWith("&") && /^(\d+-?|-)$/.test(target.value ?? "");
     if (crossesStreams(redirect, isDescriptor)) {
-      part.readOnly = part.safeToRetry = false;
+      part.readOnly = part.programReadOnly = part.safeToRetry = false;
       report.note(part, "points its output at another descriptor, which may be a file");
     }
     if (isPipe || isDescriptor || NOT_A_FILE.test(target.value ?? "")) continue;
@@ -43,6 +43,7 @@ export function applyRedirects(part: CommandPart, redirects: readonly Redirectio
     if (operator.startsWith("<") && !socket) part.reads.push(...paths.filter((path) => path !== undefined));
     if (!reading && !socket) part.writes.push(...paths);
     if (socket || (reading && (mayStartWith(target, "/dev/tcp/") || mayStartWith(target, "/dev/udp/")))) {
+      part.programReadOnly = false;
       part.usesNetwork ||= socket;
       if (!socket) report.note(part, "reads from a computed path, which may be a socket");
     } else if (reading) continue;

@@ -62,6 +62,7 @@ export class Report {
       ...(scope.from && { from: scope.from }),
       ...sum(conducts),
       readOnly,
+      programReadOnly: readOnly,
       safeToRetry: !altered && conducts.every((each) => each.readOnly || each.safeToRetry),
     };
     this.parts.push(part);

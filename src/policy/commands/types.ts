@@ -34,6 +34,8 @@ export interface CommandPart extends Traits {
   altered: boolean;
   /** The part whose package script holds this one. */
   from?: CommandPart;
+  /** Read-only but for `writes`, as `echo hi > a.txt` is. */
+  programReadOnly: boolean;
   /** `words`, with what is known of the computed ones. */
   argv: Argument[];
   /** Outermost first. */

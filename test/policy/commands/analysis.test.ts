@@ -107,7 +107,7 @@ test.each([
 
 test("a part has its peeled words and its redirects", () => {
   expect(analyseCommand('CI=1 timeout 5 grep "a b" $x < in > out').parts).toMatchObject([
-    { words: ["grep", "a b", undefined], reads: ["in"], writes: ["out"], readOnly: false },
+    { words: ["grep", "a b", undefined], reads: ["in"], writes: ["out"], readOnly: false, programReadOnly: true },
   ]);
 });
 
