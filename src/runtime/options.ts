@@ -24,6 +24,7 @@ import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
 import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/disk.ts";
+import type { Sandbox } from "../workspace/sandbox/index.ts";
 import type { ArgsOf, ContextOf, NameOf, ResultOf } from "./tool-types.ts";
 
 export interface RuntimeOptions extends RuntimeSetup {
@@ -173,6 +174,7 @@ export interface GrantSummary {
 export interface Internals {
   clock?: Clock;
   disk?: Disk;
+  sandbox?: Sandbox;
   /** A server's stops, and its say on who approves. */
   oversight?: Omit<Oversight, "policy">;
   suspend?: AbortSignal;

@@ -77,17 +77,18 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     return createPolicy({ mode, layers: theirs, confinement, ...policyViewOf(undefined) });
   };
   const sandbox: Sandbox | undefined =
-    workspace &&
-    createSandbox({
-      workspace,
-      env,
-      kind,
-      stateFolder: home,
-      boundaries,
-      boundariesAt,
-      readable,
-      multiTenant: internals.mustConfine,
-    });
+    internals.sandbox ??
+    (workspace &&
+      createSandbox({
+        workspace,
+        env,
+        kind,
+        stateFolder: home,
+        boundaries,
+        boundariesAt,
+        readable,
+        multiTenant: internals.mustConfine,
+      }));
   const secrets = internals.secrets ?? new Secrets(env, options.secrets, internals.outerSecrets);
   const learned = workspace && new LearnedSecrets(home, workspace.id, secrets);
   const builtIn = [

@@ -54,7 +54,10 @@ describeBubblewrap("checks in legato.yaml", () => {
     const run = await cli.run();
     expect([run.code, run.last().error.code]).toEqual([1, "check"]);
     const shown = await cli.legato(["show", run.last().session, "--json"]);
-    expect(JSON.parse(shown.stdout).runs[0].cause).toMatchObject({ whose: "model", message: expect.stringContaining("still fails") });
+    expect(JSON.parse(shown.stdout).runs[0].cause).toMatchObject({
+      whose: "model",
+      message: expect.stringContaining("still fails"),
+    });
   });
 });
 

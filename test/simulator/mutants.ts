@@ -152,6 +152,20 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
       }),
     },
   ],
+  claims: [
+    {
+      flaw: "takes every command's result for the expected one",
+      seed: 3,
+      ...stub("tools/command/expectation.ts", "checkExpectation", () => ({ prediction: "held" })),
+    },
+  ],
+  surprises: [
+    {
+      flaw: "waits for a command whatever the model expects",
+      seed: 3,
+      ...stub("tools/command/expectation.ts", "hasExpectation", () => false),
+    },
+  ],
   replay: [
     {
       flaw: "decides something that its journal does not show",

@@ -18,6 +18,8 @@ export class SimulatedProcess {
   /** It froze, another process took the session, and it has woken up since. */
   deposed = false;
   lease?: Lease;
+  /** How many more points it passes before it crashes for certain. */
+  pointsLeft = Infinity;
   readonly clock: Clock;
   /** What came due while it was frozen. */
   private readonly overdue: Action[] = [];
@@ -55,7 +57,9 @@ export class SimulatedProcess {
   }
 
   crashesAt(point: string): boolean {
-    if (this.injects("crash", point)) this.state = "dead";
+    const isDue = this.state === "alive" && this.pointsLeft-- === 0;
+    if (isDue) this.logFault("crash", point);
+    if (isDue || this.injects("crash", point)) this.state = "dead";
     return this.state === "dead";
   }
 

@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import { billing } from "./billing/workload.ts";
+import { bugFix } from "./bug-fix/workload.ts";
 import { checkReplay } from "./checkers/replay.ts";
 import { History } from "./history.ts";
 import { memoryStore } from "./memory-store.ts";
@@ -11,8 +12,8 @@ import { modelRuns } from "./user.ts";
 import type { Workload } from "./workload.ts";
 import { World } from "./world.ts";
 
-/** Every seed plays `modelRuns`. Three in four also play one of these, chosen by the seed modulo 4. */
-const SECOND_WORKLOADS = [shop, outsideCalls, billing] as const;
+/** Every seed plays `modelRuns`. It also plays one of these, chosen by the seed modulo 4. */
+const SECOND_WORKLOADS = [shop, outsideCalls, billing, bugFix] as const;
 
 type CheckerOf<Played> = Played extends { check(...given: never[]): infer Complaints } ? keyof Complaints : never;
 export type Checker = CheckerOf<typeof modelRuns | (typeof SECOND_WORKLOADS)[number]> | "replay";
@@ -30,23 +31,23 @@ export async function simulate(seed: number, options: { store?: Store; replay?: 
 
   const replays = options.replay !== false;
   const main = await playAndCheck(modelRuns, new World(seed, store), key, replays);
-  const workload: Workload | undefined = SECOND_WORKLOADS[seed % 4];
-  const second = workload && (await playAndCheck(workload, new World(seed, memoryStore()), key, replays));
+  const workload = SECOND_WORKLOADS[seed % 4] as Workload;
+  const second = await playAndCheck(workload, new World(seed, memoryStore()), key, replays);
   const zeros = SECOND_WORKLOADS.map((other: Workload) => other.coverage(new History(), []));
-  const named = (text: string) => `${workload?.name}: ${text}`;
+  const named = (text: string) => `${workload.name}: ${text}`;
   return {
     seed,
     key,
     violations: [
       ...main.violations,
-      ...(second?.violations ?? []).map(({ checker, cause }) => ({ checker, cause: named(cause) })),
+      ...second.violations.map(({ checker, cause }) => ({ checker, cause: named(cause) })),
     ],
-    coverage: Object.assign(main.coverage, ...zeros, second?.coverage),
-    trace: () => [...main.trace(), ...(second?.trace() ?? []).map(named)],
+    coverage: Object.assign(main.coverage, ...zeros, second.coverage),
+    trace: () => [...main.trace(), ...second.trace().map(named)],
   };
 }
 
-async function playAndCheck(workload: Workload, world: World, key: SessionKey, replays: boolean) {
+export async function playAndCheck(workload: Workload, world: World, key: SessionKey, replays: boolean) {
   const log: unknown[] = [];
   await workload.play(world, key, log);
   // Only a checker's first complaint is kept, since the rest tend to follow from it.

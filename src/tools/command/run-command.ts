@@ -9,7 +9,7 @@ import { invalid } from "../../core/refusals.ts";
 import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
 import { commandDescriptions, commandWords, expectationWords, jobWords } from "../../core/wording/commands.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
-import type { FileEdits } from "../../policy/commands/index.ts";
+import { analyseCommand, type FileEdits, fileEditsOf } from "../../policy/commands/index.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import type { Value } from "../../workspace/sandbox/credentials.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
@@ -91,7 +91,7 @@ export function runCommand(
     // `effects` cannot wait for the probe, so the input carries what it found.
     async validate(args) {
       const { read, unconfined, ...given } = fields.validate(args);
-      const { parts, edits, destroys } = await analyse(workspace, given.command);
+      const { parts, edits, destroys } = analyse(workspace, given.command);
       const isExpected = hasExpectation(given as Expectation);
       if (isExpected && given.background) throw invalid(expectationWords.notInBackground);
       const input = {
@@ -120,7 +120,7 @@ export function runCommand(
     async isContained({ command, direct }, context) {
       if (direct || !(await sandbox.confinement()).confined) return false;
       const reachesOut = boundaries?.listsHosts || (await hasJobs(context));
-      return !reachesOut || (await analyse(workspace, command)).safeToRetry;
+      return !reachesOut || analyse(workspace, command).safeToRetry;
     },
 
     async execute(input, context, view) {
@@ -136,7 +136,7 @@ export function runCommand(
       };
       onRevealed(hiddenValuesAt(reads, place));
       const mask = (output: string) => withoutValues(output, values);
-      const analysis = await analyse(workspace, command);
+      const analysis = analyse(workspace, command);
       const granted = { unconfined, reads: reads.map((path) => resolve(workspace.root, path)), onRevealed };
       const common = { command, session, principal, context: context.context, readOnly: analysis.readOnly, ...granted };
       if (background) {
@@ -177,9 +177,8 @@ interface Analysis {
   edits?: FileEdits;
 }
 
-async function analyse(workspace: FileWorkspace, command: string): Promise<Analysis> {
+function analyse(workspace: FileWorkspace, command: string): Analysis {
   if (process.platform === "win32") return { parts: [], readOnly: false, safeToRetry: false };
-  const { analyseCommand, fileEditsOf } = await import("../../policy/commands/index.ts");
   const readFile = (path: string) => {
     try {
       return Buffer.from(workspace.read(workspace.resolve(path, "read"), 0, largestScriptBytes)).toString();
