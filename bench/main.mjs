@@ -6,8 +6,19 @@ import { table } from "./figures.mjs";
 import { writePanel, writeSection } from "./page.mjs";
 import { installPeers, isNewEnough, otherNode, PEERS_NODE } from "./peers.mjs";
 
-const SIDE_BY_SIDE = ["chapters", "doomed-path", "latency", "large-body", "small-writes", "start", "prompt", "kill"];
+const SIDE_BY_SIDE = [
+  "chapters",
+  "bug-fix",
+  "doomed-path",
+  "latency",
+  "large-body",
+  "small-writes",
+  "start",
+  "prompt",
+  "kill",
+];
 const ALONE = [
+  "sessions",
   "resume",
   "released",
   "long-session",

@@ -8,7 +8,7 @@ import { isFarBehind, standings, target, times } from "./standings.mjs";
 const PATIENCE = 20;
 
 /** Times everyone on one response that writes these files, sent as fast as it is read. A target names `rivals`. */
-export async function race(files, { chunkSize, repeats, rivals }) {
+export async function race(files, { chunkSize, repeats, rivals = [] }) {
   let limitMs;
   const sample = (contestant) =>
     inArena(contestant, { replies: repliesFor(contestant, files), chunkSize }, async ({ run }) => {
@@ -17,7 +17,7 @@ export async function race(files, { chunkSize, repeats, rivals }) {
       if (contestant === FLOOR) limitMs ??= Math.ceil(PATIENCE * (startMs + ms));
       return ms;
     });
-  const isSettled = (peer, samples) => peer.family !== rivals && isFarBehind(peer, samples, (ms) => ms);
+  const isSettled = (peer, samples) => !rivals.includes(peer.family) && isFarBehind(peer, samples, (ms) => ms);
   const time = standings(await inTurns(CONTESTANTS, repeats, sample, isSettled), (ms) => ms);
   const ratio = (one, other) => time.of(one) / time.of(other);
   return {
@@ -29,6 +29,12 @@ export async function race(files, { chunkSize, repeats, rivals }) {
     })),
     faster: (ours, whom, rival) =>
       target(`${ours.name}: faster than ${whom}`, `${times(ratio(ours, rival))} ${rival.name}`, ratio(ours, rival) < 1),
+    within: (ours, most, rival) =>
+      target(
+        `${ours.name}: at most ${most} times ${rival.name}`,
+        times(ratio(ours, rival)),
+        ratio(ours, rival) <= most,
+      ),
     nearFloor: (ours, most) =>
       target(
         `${ours.name}: at most ${most} times the bare loop`,

@@ -1,9 +1,11 @@
 // What every library is given: the same job, the same instructions and the same tool.
+import { exec } from "node:child_process";
 import { appendFile, mkdir, writeFile } from "node:fs/promises";
 import { dirname, resolve, sep } from "node:path";
 import { json } from "node:stream/consumers";
+import { promisify } from "node:util";
 
-/** `{ url, prompt, tool, tuned, flow, state, resume }`. With `state`, the run is kept in that folder. */
+/** `{ url, prompt, tool, tuned, flow, state, resume, commands, reports }`. With `state`, the run is kept in that folder. */
 export const job = await json(process.stdin);
 
 export const KEY = "dummy";
@@ -28,5 +30,22 @@ export const fileTool = {
   },
 };
 
+const commandTool = {
+  name: "run_command",
+  description: "Run a shell command.",
+  parameters: {
+    type: "object",
+    properties: { command: { type: "string" } },
+    required: ["command"],
+    additionalProperties: false,
+  },
+  async execute({ command }) {
+    await promisify(exec)(command);
+    return "ok";
+  },
+};
+
+export const tools = job.commands ? [fileTool, commandTool] : [fileTool];
+
 /** Ending on the first round that succeeds would cut short a model that makes one call at a time. */
-export const endsEarly = job.tuned && !job.state;
+export const endsEarly = job.tuned && !job.state && !job.reports;

@@ -5,7 +5,7 @@ const { createModel, createRuntime } = await import(job.library);
 const runtime = createRuntime({
   model: createModel("compatible/scripted", { baseUrl: job.url, apiKey: KEY }),
   workspace: process.cwd(),
-  policy: { mode: "edit" },
+  policy: { mode: job.commands ? "auto" : "edit" },
   flow: job.flow,
 });
 const run = job.resume ? runtime.resume("bench") : runtime.run(job.prompt, { session: "bench" });

@@ -1,6 +1,6 @@
 import { Agent, OpenAIChatCompletionsModel, Runner, RunState, setTracingDisabled, tool } from "@openai/agents";
 import OpenAI from "openai";
-import { endsEarly, fileTool, INSTRUCTIONS, job, KEY, MAX_STEPS } from "./job.mjs";
+import { endsEarly, INSTRUCTIONS, job, KEY, MAX_STEPS, tools } from "./job.mjs";
 import { load, save } from "./saved.mjs";
 
 setTracingDisabled(true);
@@ -14,7 +14,7 @@ const agent = new Agent({
   instructions: INSTRUCTIONS,
   model: new OpenAIChatCompletionsModel(new OpenAI({ baseURL: job.url, apiKey: KEY }), "scripted"),
   // A run's state is resumable at an approval, so the durable form stops at one for each round.
-  tools: [tool({ ...fileTool, needsApproval: Boolean(job.state) })],
+  tools: tools.map((one) => tool({ ...one, needsApproval: Boolean(job.state) })),
   ...(endsEarly && { toolUseBehavior: endIfAllSucceeded }),
 });
 const runner = new Runner({

@@ -1,18 +1,18 @@
 import { Agent } from "@earendil-works/pi-agent-core";
-import { endsEarly, fileTool, INSTRUCTIONS, job } from "./job.mjs";
+import { endsEarly, INSTRUCTIONS, job, tools } from "./job.mjs";
 import { model, models } from "./pi-models.mjs";
 
-const tool = {
-  ...fileTool,
-  label: fileTool.name,
+const adapted = (tool) => ({
+  ...tool,
+  label: tool.name,
   execute: async (_id, input) => ({
-    content: [{ type: "text", text: await fileTool.execute(input) }],
+    content: [{ type: "text", text: await tool.execute(input) }],
     details: {},
     terminate: endsEarly,
   }),
-};
+});
 const agent = new Agent({
-  initialState: { systemPrompt: INSTRUCTIONS, model, tools: [tool] },
+  initialState: { systemPrompt: INSTRUCTIONS, model, tools: tools.map(adapted) },
   streamFn: models.streamSimple.bind(models),
   ...(job.tuned && { toolExecution: "sequential" }),
 });
