@@ -48,9 +48,12 @@ export class PartialTrace {
       const starts = outline.filter(({ type }) => type === "round.started").map((record) => record.seq);
       const [from, to] = [starts.findLast((start) => start < seq), starts.find((start) => start > seq)];
       // An outside call is in no round. Its steps lie between its own first and last records.
-      const own = outline.filter(({ facts }) => "call" in facts && facts.call === call);
+      const isOwn = ({ facts }: ErasableRecord) => "call" in facts && facts.call === call;
+      const own = outline.filter(isOwn);
       const isOutside = own[0]?.type === "call.submitted";
-      const steps = await (isOutside ? this.excerpt(STEPS, own[0]?.seq, own[1]?.seq) : this.excerpt(STEPS, from, to));
+      let steps = await (isOutside ? this.excerpt(STEPS, own[0]?.seq, own[1]?.seq) : this.excerpt(STEPS, from, to));
+      // A call that waited for approval may have been written many rounds before it ran.
+      if (!isOutside && steps.find(isOwn)?.type !== "call.received") steps = await this.excerpt(STEPS, undefined, to);
       const fold = new TraceFold();
       for (const record of [...outline, ...steps].sort((a, b) => a.seq - b.seq)) fold.add(record);
       return fold;

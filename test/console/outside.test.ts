@@ -16,7 +16,10 @@ const refund = defineTool({
 describeChromium("outside calls in the console", (browser) => {
   test("a session with no run lists its calls, and its question is answered there", async () => {
     const h = await serverHarness();
-    const rules = [{ id: "large", tool: "refund", when: "args.amount > 100", decision: "ask" as const }];
+    const rules = [
+      { id: "small", tool: "refund", when: "args.amount <= 100", decision: "allow" as const },
+      { id: "large", tool: "refund", when: "args.amount > 100", decision: "ask" as const },
+    ];
     const runtime = createRuntime({
       tools: [refund],
       policy: { mode: "edit", rules },
