@@ -11,6 +11,7 @@ const OUTLINE: RecordType[] = [
   "run.started",
   "run.steered",
   "round.started",
+  "round.cut",
   "round.ended",
   "context.compacted",
   "call.submitted",

@@ -25,8 +25,10 @@ export function offerTools(flow: Flow, tools: Tool[], controls: Tool[], teaching
 
   if (flow === "text") return teach([...tools, ...repairs], []);
   if (flow === "classic" || predictable.length === 0) return offer("", [...tools, ...repairs]);
-  if (flow === "native")
-    return offer(promptWords.native(predictable.map((tool) => tool.name)), [...tools, ...controls]);
+  if (flow === "native") {
+    const names = predictable.map((tool) => ("plan" in tool ? promptWords.fileTools : tool.name));
+    return offer(promptWords.native([...new Set(names)]), [...tools, ...controls]);
+  }
   // Declaring a predictable tool natively as well would lose the saving, since models then prefer that form.
   return teach([...mayStream, ...repairs], informative);
 }

@@ -17,13 +17,18 @@ export function flatInput<const Required extends Fields, const Optional extends 
   optional?: Optional,
 ) {
   const fields: Fields = { ...required, ...optional };
-  const schema: JsonObject = { type: "object", properties: fields, required: Object.keys(required) };
+  // Models seldom go below a minimum, so it is checked but not declared in every request.
+  const properties = Object.fromEntries(
+    Object.entries(fields).map(([name, { minimum: _, ...field }]) => [name, field]),
+  );
+  const names = Object.keys(required);
+  const schema: JsonObject = { type: "object", properties, ...(names.length > 0 && { required: names }) };
 
   function validate(args: JsonObject): Values<Required> & Partial<Values<Optional>> {
     // Models write null for an optional argument that they mean to leave out.
     const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
     const problems = [
-      ...Object.keys(required).flatMap((name) => (name in given ? [] : argumentProblems.missing(name))),
+      ...names.flatMap((name) => (name in given ? [] : argumentProblems.missing(name))),
       ...Object.entries(given).flatMap(([name, value]) => problemWith(name, value, fields) ?? []),
     ];
     if (problems.length > 0) throw invalid(argumentProblems.list(problems));

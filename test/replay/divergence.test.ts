@@ -78,7 +78,7 @@ test.each([
     "[...lines]",
     "round.started 2",
   ],
-  ["cuts from another call", "core/loop/stops.ts", "from: failed + 1,", "from: failed,", "round.cut c2 failure"],
+  ["cuts from another call", "core/loop/stops.ts", "from: number + 1,", "from: number,", "round.cut c2 failure"],
   [
     "lets no failure block",
     "core/loop/blocking.ts",

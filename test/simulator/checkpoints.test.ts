@@ -8,8 +8,10 @@ import type { JournalRecord } from "../../src/core/journal/records.ts";
 import { SessionState } from "../../src/core/journal/state.ts";
 import type { Store, StoredRecord } from "../../src/core/store.ts";
 import { EventReader } from "../../src/server/runs/run-events.ts";
+import { bugFix } from "../../src/testing/simulator/bug-fix/workload.ts";
 import { memoryStore } from "../../src/testing/simulator/memory-store.ts";
-import { simulate } from "../../src/testing/simulator/simulate.ts";
+import { modelRuns } from "../../src/testing/simulator/user.ts";
+import { World } from "../../src/testing/simulator/world.ts";
 
 const SEEDS = Number(process.env.LEGATO_TEST_CHECKPOINT_SEEDS ?? 30);
 const copyOf = (state: object) => decodeGraph(encodeGraph(state, CLASSES), CLASSES) as Promise<SessionState>;
@@ -38,10 +40,10 @@ it("gives what the whole fold gives from a checkpoint and its tail, from a write
   onTestFinished(() => closing.mockRestore());
 
   let compared = 0;
-  // Other seeds play a second session, whose writers would be taken for this one's.
-  for (let seed = 3; seed < 4 * SEEDS; seed += 4) {
+  for (let seed = 1; seed <= SEEDS; seed++) {
     const store = memoryStore() as Store;
-    const { key } = await simulate(seed, { store, replay: false });
+    const key = { tenant: "default", session: "simulated" };
+    await (seed % 5 ? modelRuns : bugFix).play(new World(seed, store), key, []);
     const records = await store.read(key);
     const whole = foldRecords(await store.read(key));
     for (const share of [0.2, 0.5, 0.8]) {

@@ -22,7 +22,7 @@ test("a run that --max-cost stops exits 4, resumes with more, and shows up in us
   expect(stopped.stderr).toContain(`legato resume ${session} --max-cost <more>`);
   const resumed = await h.legato(["resume", session, "--max-cost", "10"]);
   expect(resumed.code).toBe(0);
-  expect(resumed.stderr).toMatch(/Saved, as an estimate: 1 request \(\$[\d.]+\) against one call a round/);
+  expect(resumed.stderr).toMatch(/Saved, as an estimate: 1 request \(\$[\d.]+\) against batched calls/);
 
   const [, cost] = /out, (\$[\d.]+)/.exec(resumed.stderr);
   const table = (await h.legato(["usage", "--by", "model"])).stdout;

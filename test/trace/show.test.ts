@@ -26,7 +26,7 @@ test("shows the overlap, the cut, and each call's verdict, diff, duration and co
   const text = await h.text("show", result.session);
   expect(text).toMatch(/Round 1 compatible\/scripted +━*╳ .*~\$0\.\d+\n +cut: c2 failed/);
   expect(text).toMatch(/✓ c1 edit_file a\.md .*█ +\d+ ms +~\$0\.\d+\n.*mode:edit · ran mid-stream\n +-old\n +\+new/);
-  expect(text).toMatch(/an estimate\n +against one call a round: \d+ requests?.*\$0\.\d+/);
+  expect(text).toMatch(/an estimate\n +against batched calls: \d+ requests?.*\$0\.\d+/);
   expect(await h.json("show", "--call", "c1")).toMatchObject({
     args: { old_text: "old" },
     diff: [{ path: "a.md", lines: ["@@ -1,1 +1,1 @@", "-old", "+new"] }],

@@ -3,8 +3,8 @@ import { byteSize } from "./files.ts";
 
 export const commandDescriptions = {
   run_command:
-    "Run a shell command. No stdin. With expect, write on as if it held: you are stopped and shown the output only " +
-    "if not. background: keep it running. direct, read, unconfined: only if a result says so.",
+    "Run a shell command. No stdin. With expect, go on: you see output only if wrong. " +
+    "background: keep running. direct, read, unconfined: only if a result says so.",
   jobs: "List background jobs, or read or stop one.",
 };
 

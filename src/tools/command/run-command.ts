@@ -156,8 +156,9 @@ export function runCommand(
       let finding: Finding | undefined;
       if (hasExpectation(input)) finding = checkExpectation(input, report, parts.length);
       else if (edits) finding = checkFileEdits(edits, report, report.staged?.changes ?? changesSeen());
-      // That the sandbox got in a command's way is news too, the first time.
-      if (finding && report.notes.some((note) => !view.wasShown(note))) finding.prediction = "missed";
+      // That the sandbox got in the way is news, unless the model has been told so and still states an expectation.
+      const isKnown = (note: string) => hasExpectation(input) && view.wasShown(note);
+      if (finding && !report.notes.every(isKnown)) finding.prediction = "missed";
       const notes = [
         ...report.notes,
         ...(direct ? [commandWords.notUndoable] : []),
