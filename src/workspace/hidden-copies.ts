@@ -41,8 +41,8 @@ export function withHiddenCopies(workspace: { root: string } | undefined, hides:
 export function identityIfLinked(file: string): string | undefined {
   let identity: string | undefined;
   attempt(() => {
-    const stat = fs.lstatSync(file, { bigint: true });
-    if (stat.isFile() && stat.nlink > 1n) identity = `${stat.dev}:${stat.ino}`;
+    const stat = fs.lstatSync(file, { bigint: true, throwIfNoEntry: false });
+    if (stat?.isFile() && stat.nlink > 1n) identity = `${stat.dev}:${stat.ino}`;
   });
   return identity;
 }

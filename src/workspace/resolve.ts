@@ -55,6 +55,7 @@ function walk(volume: Volume, path: string, followFinalLink: boolean): Trail {
     const next = syntax.join(here, spelling);
     if (stat?.kind !== "symlink" || (pending.length === 0 && !followFinalLink)) {
       here = next;
+      if (pending.length === 0 && name !== "..") return { end: here, stat, links };
       continue;
     }
     if (++followed > maxLinks) throw denied(pathProblems.linkLoop(path));

@@ -4,7 +4,8 @@
 
 export type Overlap = "reads" | "writes" | "none";
 
-const MOST_AT_ONCE: Record<Overlap, number> = { reads: 8, writes: 32, none: 1 };
+/** More writes would save little, and hold up the process's other sessions for longer. */
+const MOST_AT_ONCE: Record<Overlap, number> = { reads: 8, writes: 64, none: 1 };
 
 /** `preparing`: on its way to its intent. `open`: the next call may start. `closed`: the next call must wait. */
 type Phase = "queued" | "preparing" | "open" | "closed" | "left";
