@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 
 /** ASCII and the marks that our own reports draw with. Each takes one cell. */
-const NARROW = /^[ -~·»…⋮␊─━│├┤╳█░✓✗]*$/;
+const NARROW = /^[ -~\u00a0·»…⋮␊─━│├┤╳█░✓✗]*$/;
 
 // Loaded on first use, because they set up Unicode tables that would slow the start of every command.
 const stringWidth = () => (createRequire(import.meta.url)("string-width") as typeof import("string-width")).default;
