@@ -15,6 +15,9 @@ async function longSession(database: Database) {
     provider: { chunkSize: 100_000, countTokens: () => 1 },
   });
   await made.run("Write them, Ada.", { session: KEY.session });
+  // One run of this size leaves none, and the next does.
+  expect(await database.all("SELECT part FROM legato_checkpoints")).toEqual([]);
+  await made.run("Thanks.", { session: KEY.session });
 
   /** Continues the session, and says how many of its earlier records that read. */
   async function goOn(store: Store, ...said: string[]) {

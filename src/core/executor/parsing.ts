@@ -4,7 +4,7 @@ import { digest } from "../digest.ts";
 import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import type { StoredParse } from "../journal/call-records.ts";
-import { canonicalJson, type JsonObject } from "../json.ts";
+import { canonicalJson, copyOfJson, type JsonObject } from "../json.ts";
 import { type JsonView, restored, viewOf } from "../json-view.ts";
 import { leavesOf, mapTexts, REDACTED } from "../redaction.ts";
 import { callWords } from "../wording/calls.ts";
@@ -33,7 +33,7 @@ export async function parse(
 ): Promise<Parse> {
   const { tool, args } = request;
   const written = session.redactor.reveal(args);
-  const fresh = await tool.validate(structuredClone(written), gate && call.id);
+  const fresh = await tool.validate(copyOfJson(written), gate && call.id);
   const own = tool.judgedArguments?.(written, call.id);
   const view = own ? { args: own } : viewOf(fresh);
   const of = () => digest(canonicalJson(args)).slice(0, 16);

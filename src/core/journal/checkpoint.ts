@@ -24,6 +24,8 @@ const LEAST_RECORDS_KEPT = 64;
 /** A few records can still be large, as when a command has changed thousands of files. */
 const LEAST_SIZE_KEPT = 4 * 1024 * 1024;
 const LEAST_RECORDS_SAVED = 256;
+/** Most sessions are never opened again, and writing a checkpoint takes longer than one fold does. */
+const LEAST_RECORDS_SAVED_BY_FIRST_HOLDER = 8192;
 /** The journal grows by this share between checkpoints, so that all of them together cost in proportion to it. */
 const GROWTH_BETWEEN_SAVES = 1 / 8;
 /** Few, large records are read about as fast as a copy of them, which would only take up room. */
@@ -77,7 +79,7 @@ export async function keepState(
   store: Store,
   lease: Lease,
   folded: Omit<Folded, "hash">,
-  hasWritten: boolean,
+  openedAtSeq: number,
 ): Promise<void> {
   const { checkpoints } = store;
   const { state, seq, size } = folded;
@@ -85,9 +87,10 @@ export async function keepState(
   const [last] = await store.read(lease, seq - 1);
   if (!last) return;
   const kept = { ...folded, hash: last.hash };
-  const isDue = seq - kept.savedSeq >= Math.max(LEAST_RECORDS_SAVED, seq * GROWTH_BETWEEN_SAVES);
+  const least = openedAtSeq === 0 ? LEAST_RECORDS_SAVED_BY_FIRST_HOLDER : LEAST_RECORDS_SAVED;
+  const isDue = seq - kept.savedSeq >= Math.max(least, seq * GROWTH_BETWEEN_SAVES);
   try {
-    if (!hasWritten || !isDue || size > seq * MOST_SIZE_PER_RECORD) return;
+    if (seq === openedAtSeq || !isDue || size > seq * MOST_SIZE_PER_RECORD) return;
     // Set first, so that a store that cannot take the checkpoint is not asked again after every run.
     kept.savedSeq = seq;
     await checkpoints.write(lease, { seq, hash: last.hash, version: foldVersion() }, encodeGraph(state, CLASSES));

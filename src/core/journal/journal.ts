@@ -76,12 +76,7 @@ export class Journal {
     this.shown?.close();
     const { state, seq, size } = this;
     if (seq === this.recordedSeq)
-      await keepState(
-        this.store,
-        this.lease,
-        { state, seq, size, savedSeq: this.loaded.savedSeq },
-        seq > this.loaded.seq,
-      );
+      await keepState(this.store, this.lease, { state, seq, size, savedSeq: this.loaded.savedSeq }, this.loaded.seq);
   }
 
   /** The state outlives this holder, so it gets a copy that the record's maker cannot change later. */
