@@ -18,21 +18,18 @@ export async function readSessions(file, source) {
   return sessions;
 }
 
-function classed(step, { analyseCommand, fileEditsOf }) {
+function classed(step, { analyseCommand, fileEditsOf, mayHideFailure }) {
   // A reply with no command was answered with a complaint, which this stands in for.
   const command = step.command?.trim() || "false";
   const analysis = analyseCommand(command, { readFile: () => undefined });
   const edits = fileEditsOf(analysis);
   const runs = (pattern) => analysis.parts.some(({ words }) => pattern.test(words.join(" ")));
-  const kind = analysis.destroys
-    ? "other"
-    : edits
-      ? "edit"
-      : runs(TEST_RUNNER)
-        ? "test"
-        : runs(SCRIPT_RUNNER)
-          ? "script"
-          : "other";
+  const kindOf = () => {
+    if (edits && !analysis.destroys) return "edit";
+    if (analysis.destroys || mayHideFailure(command, analysis)) return "other";
+    return runs(TEST_RUNNER) ? "test" : runs(SCRIPT_RUNNER) ? "script" : "other";
+  };
+  const kind = kindOf();
   // A pipe may have hidden the failure from the recording, but would not from a call with `expect`.
   const exit = step.exit === 0 && kind === "test" && FAILED_TESTS.test(step.output) ? 1 : (step.exit ?? 1);
   const changes = edits ? [...new Set(["edited", ...edits.inPlace.map((path) => basename(path))])] : [];

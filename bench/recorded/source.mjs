@@ -7,7 +7,7 @@ import { build } from "tsdown";
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const EXPORTS = {
   wireRuntime: "runtime.ts",
-  "analyseCommand, fileEditsOf": "policy/commands/index.ts",
+  "analyseCommand, fileEditsOf, mayHideFailure": "policy/commands/index.ts",
   memoryStore: "testing/simulator/memory-store.ts",
 };
 

@@ -117,6 +117,7 @@ describeBubblewrap("a project's checks", () => {
 
   it.each([
     [{ run: "no-such-linter" }, "command not found"],
+    [{ run: "npx --offline --no no-such-linter {files}" }, "npm error"],
     [{ run: "sleep 60", timeoutMs: 200 }, /limit of 200 ms; timeoutMs raises/],
   ])("tell only the user when they cannot run: %o", async (check, cause) => {
     const h = await checked([write("a.txt", "a\n") + done], { checks: [{ ...lint, ...check }] });

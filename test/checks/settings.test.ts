@@ -96,6 +96,10 @@ it.each([
   ["  1:7  error  No.", "  1:7  error  No.\n  12:7 error  No.", ["  12:7 error  No."]],
   ["Found 2 errors in 2 files.", "Found 1 error in a.ts:3", []],
   ["× adds 3ms\nTests 1 failed (1)", "\x1b[31m× adds\x1b[0m\r\n✓ new test\nTests 1 failed | 1 passed (2)", []],
+  ["# old\nnot ok 1 a", "# new\nok 1 b\n  ---\n  duration_ms: 1.2\n  ...\n# old\nnot ok 2 a", []],
+  ["not ok 1 suite", "ok 1 b\n# Subtest: suite\n    not ok 1 c\nnot ok 2 suite", ["    not ok 1 c"]],
+  ["  old\n    1) a", "  new\n    inner\n      ✔ b\n  old\n    1) a", []],
+  ["  old\n    1) a", "  old\n    1) a\n    2) c\n      ✔ b", ["    2) c"]],
   ["log: 2026-01-02T03_04_05_678Z-debug", "log: 2026-01-02T03_04_09_001Z-debug", []],
 ])("finds what is new after %j in %j", (before, after, expected) => {
   expect(newLines(after, before)).toEqual(expected);

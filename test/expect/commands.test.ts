@@ -131,6 +131,9 @@ describeBubblewrap("a command", () => {
       command("printf '\\033[32m12\\033[0m passing\\r\\n'", ' expect_output="12 passing"'),
       command("cat > a.txt <<'EOF'\nnew\nEOF"),
       command("sed -i 's/3/4/' sum.txt"),
+      command("sed -i sum.txt -e 's/3/4/'"),
+      expecting("echo 4 > sum.txt\ncd . && sh test.sh"),
+      command("echo 4 > sum.txt; sh test.sh || true", ' expect="success" expect_output="1 passing"'),
       command("mkdir -p a/b && touch a/b/c && mv sum.txt a/ && rm test.sh"),
     ])("is no news: %j", async (tag) => {
       expect(await outcomeOf(tag)).toMatchObject({ rounds: 1, shown: "Done.", wentOn: true });
@@ -139,6 +142,12 @@ describeBubblewrap("a command", () => {
     test.each([
       [expecting("sh test.sh | tail -1"), "expected 4"],
       [expecting("sh test.sh; echo finished"), "stops at its first failing step"],
+      [expecting("sh test.sh && true\necho finished"), "expected 4"],
+      [expecting("sh test.sh || echo oops"), "expected 4"],
+      [expecting("if sh test.sh; then echo fine; fi"), "expected 4"],
+      [expecting("set +e; sh test.sh; echo finished"), "expected 4"],
+      [expecting("no-such-program | grep x", "failure"), "could not run"],
+      [command("sed -i 's/3/4/' test.sh sum.txt"), "left test.sh as it was"],
       [expecting("true", "failure"), "but it succeeded"],
       [expecting("no-such-program", "failure"), "could not run"],
       [command("echo 11 passing", ' expect="success" expect_output="12 passing"'), 'lacks "12 passing"'],

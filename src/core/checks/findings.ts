@@ -8,15 +8,23 @@ import { head, oneLine } from "../text.ts";
 import { checkMessages, checkWords } from "../wording/checks.ts";
 import { receiptWords } from "../wording/receipts.ts";
 import { argumentsOf } from "./due.ts";
-import { newLines } from "./new-lines.ts";
+import { FAILURE, newLines } from "./new-lines.ts";
 
 const MOST_CHARS_OF_NEW_LINES = 6000;
 const LINES_FOR_A_PERSON = 5;
 /** What a shell exits with when it cannot find a program, or cannot execute it. */
 const NOT_STARTED = [126, 127];
+/** Launchers that cannot find a program exit with 1, as a check that fails does. */
+const NOT_INSTALLED =
+  /^npm (?:error|ERR!) (?:code E(?!LIFECYCLE)|could not determine executable|npx canceled|Missing script)|^\S*python[\d.]*: No module named/m;
 
 export function hasPassed({ settlement }: Call): boolean {
   return settlement?.outcome === "ok" && !settlement.exitCode;
+}
+
+function didNotStart({ settlement }: Call): boolean {
+  const { exitCode = 0, observation = "" } = settlement ?? {};
+  return NOT_STARTED.includes(exitCode) || (exitCode > 0 && NOT_INSTALLED.test(observation));
 }
 
 /**
@@ -29,7 +37,7 @@ export async function recordFinding(
   baseline: Call | undefined,
   effect: CheckFinding["effect"],
 ): Promise<void> {
-  const { outcome, exitCode = 0, observation = "", summary = "" } = call.settlement ?? {};
+  const { outcome, observation = "", summary = "" } = call.settlement ?? {};
   const name = checkWords.name(call.tool === FORMAT, oneLine(argumentsOf(call).command, 100));
   const record = (check: Omit<CheckFinding, "call">, message: string, text = "") => {
     session.journal.record({
@@ -43,7 +51,7 @@ export async function recordFinding(
   const before = baseline?.settlement?.outcome === "ok" ? baseline : undefined;
   const codeBefore = before && (before.settlement?.exitCode ?? 0);
   // A program that could be started before the run was lost to the run's own changes.
-  if (NOT_STARTED.includes(exitCode) && NOT_STARTED.includes(codeBefore ?? exitCode))
+  if (didNotStart(call) && didNotStart(before ?? call))
     return record({ verdict: "not-run" }, checkMessages.notRun(name, oneLine(observation, 300)));
 
   const textOf = async (one: Call) => String(await outputOf(session, one));
@@ -52,7 +60,9 @@ export async function recordFinding(
 
   const output = added ? head(added.join("\n"), MOST_CHARS_OF_NEW_LINES) : observation.trimEnd();
   const lead = added ? checkWords.failedAnew(name, call.id) : checkWords.failed(name, call.id);
-  const first = output.split("\n").filter((line) => line.trim() !== "");
+  const lines = output.split("\n").filter((line) => line.trim() !== "");
+  const firstFailure = lines.findIndex((line) => FAILURE.test(line));
+  const first = firstFailure < LINES_FOR_A_PERSON ? lines : lines.slice(firstFailure);
   record(
     { verdict: "failed", effect },
     [checkMessages.failed(name), ...first.slice(0, LINES_FOR_A_PERSON).map((line) => oneLine(line, 200))].join("\n"),

@@ -1,9 +1,10 @@
 import { isSystemProgram, programName, wordSet } from "./arguments.ts";
-import { hasOption, operandsOf } from "./options.ts";
+import { given, hasOption, operandsOf, parseOptions } from "./options.ts";
 import type { CommandAnalysis, CommandPart } from "./types.ts";
 
 const QUIET_WRITERS = wordSet("rm rmdir unlink mv cp ln mkdir touch chmod truncate install tee");
 const QUIET_GIT = wordSet("add mv restore apply");
+const IN_PLACE_OPTIONS = "-i? --in-place? -e= --expression= -f= --file= -E -r -n -p -s -z -0?";
 
 /** What a command that only changes files names. A path is as it was written, so it may be relative to a `cd`. */
 export interface FileEdits {
@@ -27,7 +28,7 @@ export function fileEditsOf({ parts, unanalysable }: CommandAnalysis): FileEdits
     paths: [...parts.flatMap(({ writes }) => writes), ...parts.filter(isWriter).flatMap(operands)].flatMap(
       (path) => path ?? [],
     ),
-    inPlace: parts.filter(editsInPlace).flatMap(({ words, wrappers }) => (wrappers.length === 0 && words.at(-1)) || []),
+    inPlace: parts.filter(editsInPlace).flatMap(filesOf),
   };
 }
 
@@ -40,6 +41,14 @@ function isWriter(part: CommandPart): boolean {
 
 function editsInPlace(part: CommandPart): boolean {
   return /^(sed|perl)$/.test(programOf(part)) && hasOption(part.argv.slice(1), "-i --in-place");
+}
+
+/** Those that are written out. Behind `find` or `xargs`, or with an option that is not listed here, none is known. */
+function filesOf(part: CommandPart): string[] {
+  const parsed = part.wrappers.length === 0 && parseOptions(part.argv.slice(1), IN_PLACE_OPTIONS);
+  if (!parsed) return [];
+  const hasScriptOption = given(parsed, "-e --expression -f --file").length > 0;
+  return parsed.operands.slice(hasScriptOption ? 0 : 1).flatMap(({ value }) => value ?? []);
 }
 
 function programOf({ words: [program = ""], altered }: CommandPart): string {

@@ -10,3 +10,4 @@ export type { AnalysisOptions, CommandAnalysis, CommandPart } from "./types.ts";
 export function analyseCommand(command: string, options: AnalysisOptions = {}): CommandAnalysis {
   return new Walker(options).analyse(command);
 }
+export { mayHideFailure } from "./exit-status.ts";

@@ -16,7 +16,7 @@ const MAX_NODES = 20_000;
 const MAX_NESTING = 200;
 
 // Loaded on first use: policy files need the patterns at start-up, but only a command needs the parser.
-const loadParser = () => createRequire(import.meta.url)("unbash") as typeof import("unbash");
+export const loadParser = () => createRequire(import.meta.url)("unbash") as typeof import("unbash");
 
 class OverLimit extends Error {}
 

@@ -26,6 +26,8 @@ interface Ended {
 
 /** From here up, a shell reports that it could not run a program, or that a signal ended one. */
 const FIRST_SHELL_ERROR = 126;
+/** Inside a pipe, a missing program may leave only this trace. */
+const NOT_FOUND = /^\S*sh: .*command not found$/m;
 
 export function hasExpectation({ expect, expect_output }: Expectation): boolean {
   return Boolean(expect || expect_output);
@@ -39,7 +41,7 @@ export function withHonestExitCode(command: string, expectation: Expectation): s
 
 export function checkExpectation({ expect, expect_output = "" }: Expectation, ended: Ended, steps: number): Finding {
   const { code, output } = ended;
-  const hasFailed = code !== null && code > 0 && code < FIRST_SHELL_ERROR;
+  const hasFailed = code !== null && code > 0 && code < FIRST_SHELL_ERROR && !NOT_FOUND.test(output);
   if (expect === "failure" && !hasFailed) return missed(expectationWords.noFailure(code === 0));
   if (expect !== "failure" && code !== 0) return missed(steps > 1 ? expectationWords.stopsEarly : undefined);
   const plain = (text: string) => stripVTControlCharacters(text).replaceAll("\r\n", "\n");

@@ -9,7 +9,7 @@ import { invalid } from "../../core/refusals.ts";
 import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
 import { commandDescriptions, commandWords, expectationWords, jobWords } from "../../core/wording/commands.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
-import { analyseCommand, type FileEdits, fileEditsOf } from "../../policy/commands/index.ts";
+import { analyseCommand, type FileEdits, fileEditsOf, mayHideFailure } from "../../policy/commands/index.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import type { Value } from "../../workspace/sandbox/credentials.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
@@ -91,12 +91,13 @@ export function runCommand(
     // `effects` cannot wait for the probe, so the input carries what it found.
     async validate(args) {
       const { read, unconfined, ...given } = fields.validate(args);
-      const { parts, edits, destroys } = analyse(workspace, given.command);
+      const analysis = analyse(workspace, given.command);
+      const { parts, edits } = analysis;
       const isExpected = hasExpectation(given as Expectation);
       if (isExpected && given.background) throw invalid(expectationWords.notInBackground);
       const input = {
         ...given,
-        isPredicted: !given.background && !destroys && (isExpected || Boolean(edits)),
+        isPredicted: !given.background && (isExpected || Boolean(edits)) && !mustBeRead(given as Input, analysis),
       } as Input;
       const confinement = await sandbox.confinement();
       if (!confinement.confined) return input.background ? { ...input, direct: true } : input;
@@ -164,7 +165,8 @@ export function runCommand(
         ...(direct ? [commandWords.notUndoable] : []),
         ...(finding?.why ? [finding.why] : []),
       ];
-      return resultOf({ ...report, notes }, analysis, reachesJobs, finding?.prediction);
+      const result = resultOf({ ...report, notes }, analysis, reachesJobs, finding?.prediction);
+      return finding && !input.isPredicted ? { ...result, informative: true } : result;
     },
   };
 }
@@ -173,9 +175,14 @@ interface Analysis {
   parts: Part[];
   readOnly: boolean;
   safeToRetry: boolean;
-  /** It is critical, so the model waits for its result whatever it expects. */
   destroys?: boolean;
+  hidesFailure?: boolean;
   edits?: FileEdits;
+}
+
+/** The model waits whatever it expects if the command is critical, or if all it expects is an exit code that proves nothing. */
+function mustBeRead({ expect, expect_output }: Expectation, { destroys, hidesFailure }: Analysis): boolean {
+  return Boolean(destroys || (expect === "success" && !expect_output && hidesFailure));
 }
 
 function analyse(workspace: FileWorkspace, command: string): Analysis {
@@ -188,12 +195,12 @@ function analyse(workspace: FileWorkspace, command: string): Analysis {
     }
   };
   const analysis = analyseCommand(command, { readFile });
-  return { ...analysis, edits: fileEditsOf(analysis) };
+  return { ...analysis, edits: fileEditsOf(analysis), hidesFailure: mayHideFailure(command, analysis) };
 }
 
 function resultOf(
   report: CommandReport,
-  { parts, readOnly, safeToRetry, destroys }: Analysis,
+  { parts, readOnly, safeToRetry }: Analysis,
   reachesJobs: boolean,
   prediction?: Prediction,
 ): Execution {
@@ -219,7 +226,7 @@ function resultOf(
   return {
     output: shown,
     summary: code === null ? statusOf(report) : commandWords.summary(code),
-    ...(prediction && { prediction, informative: destroys }),
+    ...(prediction && { prediction }),
     ...(code !== 0 && {
       halts: prediction !== "held" && (isGuard || !readOnly),
       exitCode: code ?? 128 + (signal ? constants.signals[signal] : 0),
