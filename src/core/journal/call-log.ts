@@ -199,9 +199,10 @@ export class CallLog {
     for (const { path } of intent.plan?.changes ?? []) this.foldersWritten.set(folderOf(path), path);
   }
 
-  /** It still counts as started, for quotas, but like a command on an overlay it has left the workspace untouched. */
+  /** It still counts as started, for quotas. A file tool has then left no effect, like a command on an overlay. */
   private revert(call: Call): void {
-    call.intent = { ...recorded(call.intent), plan: undefined, contained: true };
+    const { plan, snapshot: _, ...intent } = recorded(call.intent);
+    call.intent = plan ? { ...intent, contained: true } : intent;
     this.unflushed.delete(call);
   }
 

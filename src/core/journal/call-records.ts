@@ -140,7 +140,7 @@ export interface CallRecords {
       tallies?: string[];
     };
   };
-  /** After a crash, none of its planned changes stand. It has no outcome yet, and may start again. */
+  /** After a crash, no change of its to files stands. It has no outcome yet, and may start again. */
   "call.reverted": { facts: { call: string } };
   /** A command has finished on its overlay. The workspace is still untouched. */
   "call.staged": {

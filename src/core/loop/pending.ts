@@ -85,9 +85,12 @@ async function runPending(run: ReplyContext, chosen: (call: ModelCall) => boolea
 }
 
 function clientOfPending(run: ReplyContext, call: ModelCall, isWithdrawn: () => boolean): Client {
+  // Set if an earlier attempt was interrupted.
+  const earlierIntent = call.intent;
   return {
     // A cancel ends this run, and is no answer to the call's question.
-    veto: () => (isWithdrawn() ? skipped("new-input") : run.signal.aborted && !call.intent ? PENDING : undefined),
+    veto: () =>
+      isWithdrawn() ? skipped("new-input") : run.signal.aborted && call.intent === earlierIntent ? PENDING : undefined,
     screen: (validated) => screenModelCall(run, call, validated),
     finish(result) {
       const harmless = call.approval?.answers.some(({ by, withdrawn }) => withdrawn && by === MODEL);

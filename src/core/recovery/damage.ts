@@ -8,6 +8,7 @@ import { differInFolderMode } from "./landing.ts";
 
 /** Disks write whole sectors. */
 const SECTOR_BYTES = 512;
+const USUAL_UMASK = 0o022;
 const NEWLINE = 0x0a;
 /** A file's time may be rounded, or come from a file server's clock. */
 const CLOCK_SKEW_MS = 5000;
@@ -139,10 +140,11 @@ function isSound(now: Entry | null, { expected, possible }: PathHistory): boolea
   return sameEntry(now, expected) && !differInFolderMode(now, expected);
 }
 
-/** A folder is open to its owner while its contents change. */
+/** A folder is open to its owner while its contents change, and a new one is subject to the umask until they have. */
 function wasOnce(now: Entry, version: Entry | null): boolean {
   if (now.kind !== "folder" || version?.kind !== "folder") return sameEntry(now, version);
-  return now.mode === version.mode || now.mode === (version.mode | 0o700);
+  const open = version.mode | 0o700;
+  return [version.mode, open, open & ~USUAL_UMASK].includes(now.mode);
 }
 
 type Sign = "torn" | "ambiguous";

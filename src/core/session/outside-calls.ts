@@ -122,7 +122,7 @@ export class OutsideCalls {
     if (outside.length === 0) return;
     // Recovery removes temporary files, so no call may be using its own.
     await Promise.allSettled(this.running.values());
-    await recoverOutsideCalls(gate, outside);
+    await recoverOutsideCalls(gate, outside, { retried });
     for (const call of outside) this.recovered.add(call);
   }
 }

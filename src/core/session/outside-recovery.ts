@@ -1,6 +1,8 @@
 import type { SessionContext } from "../executor/context.ts";
+import { withChanges } from "../executor/execute.ts";
 import { afterSecondAttempt } from "../executor/executor.ts";
 import type { CallResult } from "../executor/result.ts";
+import { PENDING } from "../executor/result.ts";
 import { settle } from "../executor/settle.ts";
 import type { Call } from "../journal/call.ts";
 import { callStatusOf } from "../journal/call.ts";
@@ -20,23 +22,27 @@ export async function settleOutsideCall(session: SessionContext, call: Call, res
 
 /**
  * Finds out what became of outside calls that were interrupted. One that left no effect stays open if it has a key, by
- * which it can be made again, and is not `dropped`. Otherwise it is skipped.
+ * which it can be made again, and is not `dropped`. Otherwise it is skipped. The one that is `retried` runs next, before
+ * any other call can change its files.
  */
 export async function recoverOutsideCalls(
   session: SessionContext,
   calls: Call[],
-  isDropped: (call: Call) => boolean = () => false,
+  { isDropped, retried }: { isDropped?(call: Call): boolean; retried?: Call },
 ): Promise<void> {
   await repairFiles(session, true);
   await sweepLeftovers(session);
   for (const call of calls) {
-    const staysOpen = call.key !== undefined && !isDropped(call);
-    const found = call.intent && (await recoverCall(session, call, staysOpen));
+    const staysOpen = call.key !== undefined && !isDropped?.(call);
+    const { plan, snapshot } = call.intent ?? {};
+    // What an attempt did to files must be recorded now, or later calls' changes would be taken for its own.
+    const mayRepeat = staysOpen && (call === retried || !withChanges(session, call, PENDING).changes?.length);
+    const found = call.intent && (await recoverCall(session, call, mayRepeat));
     if (found || !staysOpen)
       await settleOutsideCall(session, call, found ?? { outcome: "skipped", output: callWords.neverStarted });
-    else if (call.intent?.plan) {
+    else if (plan || (snapshot && call !== retried)) {
       // Other calls may now change these files, after which their contents could no longer show this.
-      await session.workspace?.sync(call.intent.plan.changes.map(({ path }) => path));
+      if (plan) await session.workspace?.sync(plan.changes.map(({ path }) => path));
       session.journal.record({ type: "call.reverted", facts: { call: call.id } });
     }
   }
@@ -55,5 +61,5 @@ export async function closeOutsideCalls(
     if (isWaiting(call) && isDropped(call))
       await settleOutsideCall(session, call, afterSecondAttempt(session, call, skipped("rollback")));
   const interrupted = open.filter((call) => !call.settlement && !isWaiting(call));
-  if (interrupted.length > 0) await recoverOutsideCalls(session, interrupted, isDropped);
+  if (interrupted.length > 0) await recoverOutsideCalls(session, interrupted, { isDropped });
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type History, recordOf } from "../history.ts";
+import { type History, recordOf, type WorldEvent } from "../history.ts";
 import { describeEvent } from "../trace.ts";
 import { activities } from "./activity.ts";
 
@@ -43,10 +43,11 @@ export function* submissionOrder(history: History): Generator<string> {
     const submitted: unknown[] = began.operation.calls;
     // What the process does to recover another's calls has no place in its order.
     const own = events.filter(({ process }) => process === began.process);
-    const started = new Set(own.map((event) => recordOf(event, "call.started")?.facts.call));
+    const hasStarted = (call: string, by: WorldEvent) =>
+      own.slice(0, own.indexOf(by)).some((event) => recordOf(event, "call.started")?.facts.call === call);
     let [latest, latestEffect] = [0, 0];
     for (const { event, call, isRead } of activities(history)) {
-      if (event.process !== began.process || !call || !started.has(call)) continue;
+      if (event.process !== began.process || !call || !hasStarted(call, event)) continue;
       const place = submitted.indexOf(calls.get(call)?.written, isRead ? latestEffect : latest);
       if (place < 0) yield `"${describeEvent(event)}" was done for ${call} after a later call had begun`;
       latest = Math.max(latest, place);

@@ -10,15 +10,18 @@ export function* validRequests({ events }: History): Generator<string> {
   let count = 0;
   /** The first pending call brings the tool that withdraws one. */
   let withdrawTool: "due" | "offered" | undefined;
+  /** Content that the provider refused may have to be left out of the history. */
+  let wasRefused = false;
   for (const event of events) {
+    wasRefused ||= recordOf(event, "round.ended")?.facts.stop === "refusal";
     if (event.type === "began") flow = event.flow;
     if (recordOf(event, "round.cut")?.facts.pending) withdrawTool ??= "due";
     const epoch = recordOf(event, "epoch.started")?.facts;
     if (epoch) {
       const gainsTool = withdrawTool === "due" && epoch.versions.some(({ name }) => name === WITHDRAW);
       if (gainsTool) withdrawTool = "offered";
-      if (epochFlow === flow && !gainsTool) yield "an epoch started although nothing had changed";
-      [previous, epochFlow] = [undefined, flow];
+      if (epochFlow === flow && !gainsTool && !wasRefused) yield "an epoch started although nothing had changed";
+      [previous, epochFlow, wasRefused] = [undefined, flow, false];
     }
     if (event.type !== "request") continue;
     const { request } = event;

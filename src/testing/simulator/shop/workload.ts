@@ -66,6 +66,10 @@ async function play(world: World, key: SessionKey, log: ShopEvent[]): Promise<vo
       limits: { maxRounds: 4 },
     });
     const ending = await runToEnd(process, resumes ? answerAndResume(runtime) : run(runtime));
+    // A no that a crash kept from being stored was never acknowledged, so the question stands.
+    const denials = world.history.records("approval.answered").filter(({ facts }) => facts.decision === "deny");
+    const lost = log.filter((event) => event.type === "answered" && event.answer === "no")[denials.length];
+    if (lost && ending.kind === "lost") log.splice(log.indexOf(lost), 1);
     if (ending.kind === "broke" || ending.kind === "hung") log.push({ type: "broke", ending });
   }
 }
