@@ -45,6 +45,8 @@ export function faultyStore(process: SimulatedProcess, onAcquired = () => {}): S
     findSession: (key) => ask("findSession", () => store.findSession(key)),
     acquire: (key) =>
       ask("acquire", async () => {
+        // It could rightly take the session again for its later calls, but the checkers follow one process at a time.
+        if (process.deposed) throw new LegatoError("session-busy", "Another process has the session.");
         process.lease = await store.acquire(key);
         onAcquired();
         return process.lease;
