@@ -1,3 +1,4 @@
+import { ranDirectly } from "../core/journal/check-log.ts";
 import { foldRecords } from "../core/journal/journal.ts";
 import type { JournalRecord } from "../core/journal/records.ts";
 import { isGitRecord, isOutside } from "../core/paths.ts";
@@ -59,8 +60,7 @@ export function fileHistoryOf(stored: StoredRecord[]): FileHistory {
         if (`${path}/`.startsWith(`${destination}/`)) note(source + path.slice(destination?.length), after);
       }
     }
-    if (tool === "run_command" && intent && !intent.contained && !overlay)
-      for (const path of [...start.keys(), ...end.keys()]) unsure.add(path);
+    if (ranDirectly(state.calls.get(call))) for (const path of [...start.keys(), ...end.keys()]) unsure.add(path);
     see(saw);
     apply(changes ?? planned, overlay !== undefined);
   }

@@ -1,6 +1,7 @@
 import type { AnalysisOptions, CommandAnalysis } from "./types.ts";
 import { Walker } from "./walker.ts";
 
+export { mayHideFailure } from "./exit-status.ts";
 export { type FileEdits, fileEditsOf } from "./file-edits.ts";
 export { grantPattern } from "./grants.ts";
 export { mayMatch, patternProblem, surelyMatches } from "./patterns.ts";
@@ -10,4 +11,3 @@ export type { AnalysisOptions, CommandAnalysis, CommandPart } from "./types.ts";
 export function analyseCommand(command: string, options: AnalysisOptions = {}): CommandAnalysis {
   return new Walker(options).analyse(command);
 }
-export { mayHideFailure } from "./exit-status.ts";

@@ -1,4 +1,3 @@
-import { constants } from "node:os";
 import { ToolError } from "../../core/errors.ts";
 import { changesBetween } from "../../core/executor/effects.ts";
 import { BASELINE, CHECK_TOOLS, type CheckArguments, FORMAT } from "../../core/project-checks.ts";
@@ -6,9 +5,8 @@ import type { Effect, ExecutingTool, Execution, Tool } from "../../core/tool.ts"
 import { checkMessages } from "../../core/wording/checks.ts";
 import { commandWords } from "../../core/wording/commands.ts";
 import { type ChangeSet, type Entry, hashesIn, isTouch } from "../../core/workspace.ts";
-import type { Value } from "../../workspace/sandbox/credentials.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
-import { statusOf, withNotes, withoutValues } from "./report.ts";
+import { endingOf, revealedSecrets, withNotes } from "./report.ts";
 import type { CommandOptions } from "./run-command.ts";
 
 export const LONGEST_CHECK_MS = 1_800_000;
@@ -42,15 +40,11 @@ export function checkTools(
     isContained: ({ direct }) => !direct,
 
     async execute({ command, files = [], timeout_ms, direct }, { session, principal, context, signal }) {
-      const values: Value[] = [];
-      const onRevealed = (more: Value[]) => {
-        for (const value of more) values.push(value);
-        learned?.add(more);
-      };
+      const { onRevealed, mask } = revealedSecrets(learned);
       const shown = name === BASELINE && !direct ? followedBy(pending?.(), await toStart()) : pending?.();
       const request = { command, session, principal, context, direct, pending: shown, onRevealed };
       const report = await sandbox.run(request, timeout_ms, signal);
-      const output = withNotes(withoutValues(report.output, values), report.notes);
+      const output = withNotes(mask(report.output), report.notes);
       // The sandbox names the argument of `run_command`, and a check's setting is spelled otherwise.
       const stopped = report.stopped?.replace("timeout_ms", "timeoutMs");
       if (stopped) throw new ToolError(output ? commandWords.stopped(stopped, output) : stopped);
@@ -65,17 +59,8 @@ export function checkTools(
 }
 
 function resultOf(report: CommandReport, output: string, ofSuccess: string): Execution {
-  const { code, signal, connected } = report;
-  const sideEffects = connected.map((host): Effect => ({ kind: "network", host }));
-  const common = { output, ...(sideEffects.length > 0 && { sideEffects }) };
-  if (code === 0) return { ...common, summary: ofSuccess };
-  return {
-    ...common,
-    output: output || commandWords.noOutput,
-    summary: code === null ? statusOf(report) : commandWords.summary(code),
-    halts: true,
-    exitCode: code ?? 128 + (signal ? constants.signals[signal] : 0),
-  };
+  if (report.code === 0) return { ...endingOf(report), output, summary: ofSuccess };
+  return { ...endingOf(report), output: output || commandWords.noOutput, halts: true };
 }
 
 /** A formatter may rewrite the files that it was given. It may not remove them, or change any other. */

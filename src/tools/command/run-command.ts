@@ -1,4 +1,3 @@
-import { constants } from "node:os";
 import { resolve } from "node:path";
 import type { Prediction } from "../../core/ending.ts";
 import type { Environment } from "../../core/environment.ts";
@@ -6,12 +5,11 @@ import { ToolError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Boundaries } from "../../core/policy.ts";
 import { invalid } from "../../core/refusals.ts";
-import type { Effect, ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
+import type { ExecutingTool, Execution, ToolContext } from "../../core/tool.ts";
 import { commandDescriptions, commandWords, expectationWords, jobWords } from "../../core/wording/commands.ts";
 import type { ChangeSet } from "../../core/workspace.ts";
 import { analyseCommand, type FileEdits, fileEditsOf, mayHideFailure } from "../../policy/commands/index.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
-import type { Value } from "../../workspace/sandbox/credentials.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
 import type { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import { flatInput } from "../flat-input.ts";
@@ -26,7 +24,7 @@ import {
   watchPaths,
   withHonestExitCode,
 } from "./expectation.ts";
-import { commandOutput, statusOf, withNotes, withoutValues } from "./report.ts";
+import { commandOutput, endingOf, revealedSecrets, statusOf, withNotes } from "./report.ts";
 
 const defaultTimeoutMs = 120_000;
 const maxTimeoutMs = 1_800_000;
@@ -130,13 +128,8 @@ export function runCommand(
       if (command.includes("\0")) throw invalid(commandWords.nul);
       if (timeout_ms && timeout_ms > maxTimeoutMs) throw invalid(commandWords.timeoutTooLong(maxTimeoutMs));
       const { session, principal, signal, call } = context;
-      const values: Value[] = [];
-      const onRevealed = (more: Value[]) => {
-        for (const value of more) values.push(value);
-        learned?.add(more);
-      };
+      const { onRevealed, mask } = revealedSecrets(learned);
       onRevealed(hiddenValuesAt(reads, place));
-      const mask = (output: string) => withoutValues(output, values);
       const analysis = analyse(workspace, command);
       const granted = { unconfined, reads: reads.map((path) => resolve(workspace.root, path)), onRevealed };
       const common = { command, session, principal, context: context.context, readOnly: analysis.readOnly, ...granted };
@@ -176,13 +169,14 @@ interface Analysis {
   readOnly: boolean;
   safeToRetry: boolean;
   destroys?: boolean;
-  hidesFailure?: boolean;
+  /** It parses the command again, so it is asked only where the answer matters. */
+  hidesFailure?(): boolean;
   edits?: FileEdits;
 }
 
 /** The model waits whatever it expects if the command is critical, or if all it expects is an exit code that proves nothing. */
 function mustBeRead({ expect, expect_output }: Expectation, { destroys, hidesFailure }: Analysis): boolean {
-  return Boolean(destroys || (expect === "success" && !expect_output && hidesFailure));
+  return Boolean(destroys || (expect === "success" && !expect_output && hidesFailure?.()));
 }
 
 function analyse(workspace: FileWorkspace, command: string): Analysis {
@@ -195,7 +189,7 @@ function analyse(workspace: FileWorkspace, command: string): Analysis {
     }
   };
   const analysis = analyseCommand(command, { readFile });
-  return { ...analysis, edits: fileEditsOf(analysis), hidesFailure: mayHideFailure(command, analysis) };
+  return { ...analysis, edits: fileEditsOf(analysis), hidesFailure: () => mayHideFailure(command, analysis) };
 }
 
 function resultOf(
@@ -206,7 +200,7 @@ function resultOf(
 ): Execution {
   // `test -f a || exit 1` writes nothing, but it is there to stop what follows.
   const isGuard = parts.some(({ words }) => words[0] === "exit" || words[0] === "false");
-  const { code, signal, connected, overlaid, stopped, refusal, staged, notes } = report;
+  const { code, connected, overlaid, stopped, refusal, staged, notes } = report;
   const output = report.output || commandWords.noOutput;
   const reached = connected.length > 0 ? [commandWords.reachedHosts(connected)] : [];
   if (stopped) {
@@ -225,13 +219,9 @@ function resultOf(
   }
   return {
     output: shown,
-    summary: code === null ? statusOf(report) : commandWords.summary(code),
+    ...endingOf(report),
     ...(prediction && { prediction }),
-    ...(code !== 0 && {
-      halts: prediction !== "held" && (isGuard || !readOnly),
-      exitCode: code ?? 128 + (signal ? constants.signals[signal] : 0),
-    }),
+    ...(code !== 0 && { halts: prediction !== "held" && (isGuard || !readOnly) }),
     ...(staged && { overlay: staged }),
-    ...(connected.length > 0 && { sideEffects: connected.map((host): Effect => ({ kind: "network", host })) }),
   };
 }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { digest } from "../../../core/digest.ts";
 import type { Entry } from "../../../core/workspace.ts";
 import type { CommandReport, Sandbox } from "../../../workspace/sandbox/index.ts";
 import type { Ending } from "../history.ts";
@@ -40,7 +40,7 @@ export function projectSandbox(process: SimulatedProcess, log: BugFixEvent[]): S
   function commit(): CommandReport {
     const blobs = new Map<string, Uint8Array>();
     const entryOf = (text: string): Entry => {
-      const hash = createHash("sha256").update(text).digest("hex");
+      const hash = digest(text);
       blobs.set(hash, Buffer.from(text));
       return { kind: "file", hash, size: text.length, mode: 0o644 };
     };
