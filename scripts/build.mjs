@@ -14,6 +14,7 @@ const PUBLIC_ENTRIES = {
   index: "src/index.ts",
   testing: "src/testing/index.ts",
   "ai-sdk": "src/ai-sdk.ts",
+  "openai-agents": "src/openai-agents.ts",
   client: "src/client/index.ts",
 };
 const notices = bundledNotices();

@@ -1,12 +1,13 @@
 import { Secrets } from "./core/secrets.ts";
 import { DEFAULT_TENANT } from "./core/session/hold.ts";
+import { nameOf } from "./runtime/holder.ts";
 import { loopSettingsOf } from "./runtime/loop-settings.ts";
 import type { Internals, Runtime, RuntimeOptions } from "./runtime/options.ts";
 import { checkOptions } from "./runtime/options.ts";
 import { openResources } from "./runtime/resources.ts";
 import type { Runs } from "./runtime/runs.ts";
 import { wireRuns } from "./runtime/runs.ts";
-import { wireSessionCalls } from "./runtime/session-calls.ts";
+import { SessionCalls } from "./runtime/session-calls.ts";
 import { defaultStore, wireSessions } from "./runtime/sessions.ts";
 import { Toolbox } from "./runtime/toolbox.ts";
 import { withTelemetry } from "./telemetry/index.ts";
@@ -19,7 +20,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
 }
 
 /** A runtime as Legato's own front ends have it. */
-export type WiredRuntime = Runtime & Pick<Runs, "apply">;
+export type WiredRuntime = Runtime & Pick<Runs, "apply"> & { calls: SessionCalls };
 
 export function wireRuntime(options: RuntimeOptions, internals: Internals): WiredRuntime {
   checkOptions(options);
@@ -37,14 +38,17 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
     forTools: { env, secrets: options.secrets ?? {} },
     checksAccess: internals.checksAccess,
     oversight: { ...internals.oversight, policy },
-    toolsFor: (pins) => tools.select(resources, pins, loop.toolTokens()).all,
+    toolsFor: (pins, session) =>
+      new Map([...tools.select(resources, pins, loop.toolTokens()).all, ...tools.lentTo(session)]),
   });
   const wiring = { options, internals, resources, tools, holder };
+  const calls = new SessionCalls(wiring, sessions.approvals);
 
   return {
     ...sessions,
     ...wireRuns(wiring, loop),
-    session: wireSessionCalls(wiring),
+    calls,
+    session: (id, given) => calls.session(id, given),
     async rollback(id, given = {}) {
       // A tool that comes from a source can have an undo too.
       await tools.refresh(given.abortSignal ?? new AbortController().signal);
@@ -53,6 +57,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
     async endSession(session, { principal = {} } = {}) {
       await holder.checkMayEnd(session, { principal });
       undoValues.forget({ tenant: principal.tenant ?? DEFAULT_TENANT, session });
+      tools.takeBack(nameOf(session, { principal }));
       await sandbox?.endSession({ session, principal });
     },
     async close() {

@@ -159,9 +159,9 @@ const WIRE_NAME = new RegExp(
 );
 
 claim(
-  "no provider's field name appears outside providers/ and the scripted provider",
+  "no provider's field name appears outside providers/, the scripted provider and the hooks' adapters",
   ({ path, nodes }) =>
-    /^src\/(providers\/|testing\/(?!simulator\/))/.test(path)
+    /^src\/(providers\/|hooks\/agents\/|testing\/(?!simulator\/))/.test(path)
       ? []
       : nodes
           .filter((node) => ts.isIdentifier(node) || ts.isLiteralExpression(node) || ts.isTemplateLiteralToken(node))

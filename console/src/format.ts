@@ -7,9 +7,16 @@ export function compact(number: number): string {
 }
 
 /** Who made a call, such as "an agent for ada, on behalf of c3". */
-export function originText(call: { origin?: "model" | "agent" | "hook"; user?: string | null; parent?: string }) {
-  const { origin, user, parent } = call;
-  const from = origin ? { model: "the model", agent: "an agent", hook: "a hook" }[origin] : "an unknown caller";
+export function originText(call: {
+  origin?: "model" | "agent" | "hook";
+  agent?: string;
+  via?: "mcp";
+  user?: string | null;
+  parent?: string;
+}) {
+  const { origin, agent, via, user, parent } = call;
+  const kind = origin ? { model: "the model", agent: "an agent", hook: "a hook" }[origin] : "an unknown caller";
+  const from = `${agent ?? kind}${via ? " over MCP" : ""}`;
   return `${from}${user ? ` for ${user}` : ""}${parent ? `, on behalf of ${parent}` : ""}`;
 }
 

@@ -1,5 +1,6 @@
 import type { JournalRecord } from "../core/journal/records.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
+import type { Verdict } from "../core/policy.ts";
 import { TOMBSTONE } from "../core/store.ts";
 
 /** What an entry needs of a stored envelope. */
@@ -27,19 +28,21 @@ export interface AuditEntry {
   user: string | null;
   call: string | null;
   tool: string | null;
-  decision: "allow" | "deny" | "ask" | null;
+  /** `would-` marks a verdict that was only observed. */
+  decision: Verdict["decision"] | `would-${Verdict["decision"]}` | null;
   rule: string | null;
   /** The people who decided. */
   by: string[];
   outcome: string | null;
   /** Only on the records of an outside call, so that exports from before there were any still verify. */
   origin?: string;
+  agent?: string;
   parent?: string;
 }
 
 type Known = Pick<AuditEntry, "tool" | "decision" | "rule" | "by"> & {
   sources: string[];
-  outside?: Pick<AuditEntry, "user" | "origin" | "parent">;
+  outside?: Pick<AuditEntry, "user" | "origin" | "parent" | "agent">;
 };
 
 /** The records whose content may hold arguments: the caller's, and an approver's changes to them. */
@@ -66,8 +69,8 @@ export class Entries {
     if (call !== undefined) this.calls.set(call, known);
     known.tool = tool ?? known.tool;
     if (record.type === "call.submitted") {
-      const { principal, origin, parent } = record.facts;
-      known.outside = { user: principal?.user ?? null, origin, parent };
+      const { principal, origin, parent, agent } = record.facts;
+      known.outside = { user: principal?.user ?? null, origin, parent, agent };
     }
     if (content && GIVES_ARGUMENTS.includes(type)) known.sources.push(content);
     Object.assign(known, decisionIn(record, actor, known));
@@ -127,8 +130,10 @@ function decisionIn(record: JournalRecord, actor: string, known: Known): Partial
       const { decision } = record.facts;
       return { decision, by: decision === "deny" ? [actor] : [...new Set([...known.by, actor])] };
     }
-    case "call.decided":
-      return { decision: record.facts.decision, rule: record.facts.rule, by: record.facts.by };
+    case "call.decided": {
+      const { decision, observed, delegated, rule, by } = record.facts;
+      return { decision: observed ? `would-${observed}` : delegated ? "ask" : decision, rule, by };
+    }
     default:
       return {};
   }

@@ -67,7 +67,7 @@ async function revisionsIn(store: Store, sessions: SessionInfo[], path: string):
       const changes = (record.type === "call.started" ? record.facts.plan : record.facts)?.changes ?? [];
       const change = changes.find((candidate) => candidate.path === path && !isTouch(candidate));
       const call = "call" in record.facts ? record.facts.call : undefined;
-      const observed = record.type === "call.settled";
+      const observed = record.type === "call.settled" && !record.facts.unattributed;
       const revision = change && { session, seq, at, change, call, observed, movedFrom: sourceOf(change, changes) };
       const waiting = staged.get(session) ?? [];
 

@@ -14,9 +14,14 @@ interface ConfigFile {
 }
 
 /** For one name, a file given to `--mcp-config` wins over the project's, and that over the user's. */
-export function configuredServers(host: Host, project: LoadedSettings["project"], mcpConfigs: string[]) {
+export function configuredServers(
+  host: Host,
+  project: LoadedSettings["project"],
+  mcpConfigs: string[],
+  onlyNamed = false,
+) {
   const userPath = join(dirname(userFile(host.env)), MCP_FILE);
-  const userBytes = readSettingsBytes(userPath);
+  const userBytes = onlyNamed ? undefined : readSettingsBytes(userPath);
   const user: ConfigFile[] = userBytes ? [{ path: userPath, bytes: userBytes }] : [];
   const named = mcpConfigs.map((given): ConfigFile => {
     const path = resolve(host.cwd(), given);
@@ -27,7 +32,7 @@ export function configuredServers(host: Host, project: LoadedSettings["project"]
 
   const warnings: string[] = [];
   const own: ConfigFile[] = [];
-  if (project?.mcp) {
+  if (project?.mcp && !onlyNamed) {
     const [path, bytes] = [join(project.root, MCP_FILE), project.mcp];
     if (project.trust === "trusted") own.push({ path, bytes });
     else if (![...user, ...named].some((file) => Buffer.compare(file.bytes, bytes) === 0)) {

@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import type { Host } from "./host.ts";
 import { defineAudit } from "./program/audit.ts";
 import { defineEvaluation } from "./program/evaluation.ts";
+import { defineGoverning } from "./program/governing.ts";
 import { defineReplay } from "./program/replay.ts";
 import { defineRunning } from "./program/running.ts";
 import { defineServing } from "./program/serving.ts";
@@ -19,6 +20,7 @@ const GROUPS = [
   defineAudit,
   defineReplay,
   defineEvaluation,
+  defineGoverning,
   defineServing,
   defineSetup,
 ];

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { packWords } from "../core/wording/packs.ts";
 import type { LoadedSettings, RuleOptions } from "../settings/index.ts";
 import { isInside, pathFrom, realPath } from "../system/paths.ts";
+import { shellWord } from "../system/shell-word.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import type { ToolSource } from "../tools/define-tool.ts";
 import { mcpSource } from "../tools/mcp/index.ts";
@@ -16,6 +17,8 @@ interface Configuration {
   loaded: LoadedSettings;
   /** Files named by `--mcp-config`. */
   mcpConfigs: string[];
+  /** Leaves out the user's and the project's `.mcp.json`, which a gateway's client reads too, and finds the gateway in. */
+  onlyNamed?: boolean;
   /** By default, packs are given the host's environment. */
   pack?: PackOptions;
 }
@@ -49,7 +52,7 @@ function rulesGuarding(packs: string[], root: string): RuleOptions[] {
 
 export function suppliersOf(
   host: Host,
-  { workspace, loaded, mcpConfigs, pack = {} }: Configuration,
+  { workspace, loaded, mcpConfigs, onlyNamed, pack = {} }: Configuration,
   startTimeoutMs?: number,
 ) {
   const root = loaded.project?.root ?? resolve(host.cwd(), workspace ?? ".");
@@ -59,7 +62,7 @@ export function suppliersOf(
     (file) =>
       `${file} is damaged, so its tool pack is left out. Add the pack again with \`legato tools add\`, or delete the file.`,
   );
-  const mcp = configuredServers(host, loaded.project, mcpConfigs);
+  const mcp = configuredServers(host, loaded.project, mcpConfigs, onlyNamed);
   const place = root === host.cwd() ? [] : ["-C", root];
   const acceptCommand = (...words: string[]) => ["legato tools add", ...[...words, ...place].map(shellWord)].join(" ");
   const suppliers: Supplier[] = [
@@ -97,9 +100,4 @@ export function suppliersOf(
     warnings: [...warnings, ...mcp.warnings],
     mistakes: [...warnings, ...mcp.mistakes],
   };
-}
-
-function shellWord(word: string): string {
-  if (/^[\w@./:-]+$/.test(word)) return word;
-  return process.platform === "win32" ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
 }

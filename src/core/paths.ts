@@ -33,7 +33,7 @@ export function isWithin(path: string, folder: string): boolean {
   return folder === "." || path === folder || path.startsWith(`${folder}/`);
 }
 
-/** Only a command's changes have such paths: those in the monorepo or git repository around the workspace. */
+/** Legato's own tools cannot name such a path. A command's changes can, and so can another agent's calls. */
 export function isOutside(path: string): boolean {
   return path === ".." || path.startsWith("../");
 }
@@ -41,4 +41,9 @@ export function isOutside(path: string): boolean {
 /** Git's own files. Outside the workspace they may be those of a bare repository that it is a worktree of. */
 export function isGitRecord(path: string): boolean {
   return /(^|\/)\.git(\/|$)|^\.\.\/.*\.(git|bare)\//i.test(path);
+}
+
+/** A tool's change to this path can be put back from a snapshot. */
+export function isRestorable(path: string): boolean {
+  return !isOutside(path) && !isGitRecord(path);
 }

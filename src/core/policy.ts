@@ -29,6 +29,8 @@ export interface PolicyQuestion {
   kinds?: Record<string, string>;
   principal: Principal;
   context: unknown;
+  /** Another agent runs the call, and has permissions of its own to apply after these. */
+  hosted?: boolean;
   /**
    * Present if the call is being undone: by its tool's `undo`, or in the phase `changes` by putting its files back.
    * `lost` names the arguments whose real values are gone, since they were redacted.
@@ -77,6 +79,8 @@ export interface Verdict {
   offer?: Grant;
   /** A rule waives the wait for this network call's result. */
   streams?: boolean;
+  /** For a hosted call: allow rules name all that it does, so its agent need not ask either. */
+  isCovered?: boolean;
   tallies?: Tally[];
   circumstances?: Circumstances;
 }
@@ -162,6 +166,8 @@ export interface Approval extends Question {
   /** Who made the call, and the call on whose behalf they did. */
   origin: "model" | "agent" | "hook";
   parent?: string;
+  /** The name that an outside agent gave. */
+  agent?: string;
 }
 
 export interface ApprovalDecision {

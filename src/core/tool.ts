@@ -52,7 +52,13 @@ export interface ToolContext<Context = unknown> {
   /** The workspace's absolute path, if there is one. */
   workspace?: string;
   /** Shows the user how a long call is getting on. */
-  progress(message: string): void;
+  progress(message: string, amount?: Amount): void;
+}
+
+/** How far a call has come, in any unit. */
+export interface Amount {
+  progress: number;
+  total?: number;
 }
 
 export interface ToolResult {
@@ -65,6 +71,8 @@ export interface ToolResult {
   sideEffects?: Effect[];
   /** This success is news after all, so the model sees it before going on. */
   informative?: boolean;
+  /** What a client of the MCP gateway gets in place of `output` and `images`, such as audio or a resource. */
+  mcp?: { content: unknown[]; structuredContent?: unknown };
 }
 
 /** The model saw lines `from` to `to` (from 1, inclusive) of a file of `total` lines. */
@@ -128,6 +136,8 @@ interface ToolBase<Input> {
   schema: JsonObject;
   /** Describes what `validate` gives, where that differs from what it takes. */
   parsedSchema?: JsonObject;
+  /** Describes its structured result to clients of the MCP gateway. */
+  outputSchema?: JsonObject;
   risk: Risk;
   feedback: Feedback;
   parallelSafe: boolean;
@@ -144,6 +154,8 @@ interface ToolBase<Input> {
   /** What policy and approvers are shown, if the input holds more than the arguments. By default, the input. */
   judgedArguments?(args: JsonObject, call: string): JsonObject;
   effects(input: Input): Effect[];
+  /** True if this call must be approved, even where policy would allow it. */
+  needsApproval?(input: Input, context: ToolContext): boolean | Promise<boolean>;
   /**
    * True if the result of this call will come with a `prediction`, so that the model need not wait for it. Where a tool
    * has this, it takes the place of `feedback`.

@@ -117,7 +117,7 @@ function commandGuards({ mode, call, subjects, analyses, confinement }: Situatio
   const onlyReads = analyses.every(({ readOnly }) => readOnly);
   if (mode === "read-only" && !onlyReads) return [{ ...ask(`mode:${mode}`, policyWords.readOnly), decision: "deny" }];
 
-  if (!confinement.confined && (!confinement.chose || mode === "read-only")) {
+  if (!confinement.confined && (!confinement.chose || mode === "read-only") && !call.hosted) {
     objections.push(ask("builtin:unconfined", confinement.why || policyWords.unconfined));
   }
   for (const { unanalysable } of analyses) {
@@ -128,12 +128,14 @@ function commandGuards({ mode, call, subjects, analyses, confinement }: Situatio
   for (const rule of rules) {
     if (!rule.restricts || !isAboutWrites(rule) || callerMiss(rule, call)) continue;
     const { approvers, expiresInMs } = rule;
-    const everyTime = rule.grants === false || rule.decision === "deny";
+    // None of another agent's commands has an overlay, so there must be a way to say that one is trusted.
+    const everyTime = rule.grants === false || (rule.decision === "deny" && !call.hosted);
     objections.push({
       ...ask("builtin:direct", policyWords.direct(rule.name)),
       approvers,
       expiresInMs,
       everyTime,
+      yields: call.hosted,
       barsOwn: rule.selfApproval === false,
     });
   }

@@ -26,10 +26,18 @@ export function modeObjection(situation: Situation, subject: Subject): Objection
   return reason === undefined ? undefined : object("ask", reason);
 }
 
-function reasonToAsk({ mode, call, analyses, confinement, lists }: Situation, subject: Subject): string | undefined {
+/** The agent that runs a call has permissions of its own, and would be unusable if both asked about all it does. */
+function isLeftToHost({ mode, lists }: Situation, subject: Subject): boolean {
+  if (subject.kind === "command") return subject.part.readOnly;
+  return mode === "auto" && (subject.kind === "call" || !lists.hasHosts);
+}
+
+function reasonToAsk(situation: Situation, subject: Subject): string | undefined {
+  const { mode, call, analyses, confinement, lists } = situation;
   if (call.phase === "changes") {
     return mode === "ask" && analyses.some(({ readOnly }) => readOnly) ? policyWords.changedAfterAll : undefined;
   }
+  if (call.hosted && isLeftToHost(situation, subject)) return undefined;
   switch (subject.kind) {
     case "path":
       if (mode === "edit" && subject.outside && !confinement?.confined) return policyWords.undeclared;

@@ -12,6 +12,8 @@ export interface Objection {
   subjects: Subject[];
   /** No grant lifts it. */
   everyTime?: boolean;
+  /** An allow rule that names all of its subjects lifts it, as one lifts a mode's question. */
+  yields?: boolean;
   approvers?: number;
   barsOwn?: boolean;
   expiresInMs?: number;

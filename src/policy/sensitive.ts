@@ -41,6 +41,8 @@ const TEMPLATE = new RegExp(
 /** What people, editors and merge tools add to the name of a copy. */
 const BACKUP = /(~|\.(bak|bkp|backup|old|orig|save|tmp|copy|sw[n-p]|\d+)|[-_](bak|backup|old)| copy( \d+)?| \(\d+\))$/i;
 const SETTINGS = /^(legato\.yaml|\.mcp\.json|\.legato)(\/|$)/i;
+/** Other agents' settings, which hold the hooks by which Legato governs them. */
+const HOOK_SETTINGS = /(^|\/)(\.(claude|gemini)\/settings(\.local)?\.json|\.codex\/(hooks\.json|config\.toml))$/i;
 
 /** These lists ignore case on every volume. Folding is slow, and plain names need none. */
 const spell = (path: string) => (/[^ -~]/.test(path) ? fold(path) : path);
@@ -61,7 +63,7 @@ export function isSensitive(path: string, isFolder: IsFolder = () => false): boo
 }
 
 export function isSettingsPath(path: string): boolean {
-  return SETTINGS.test(spell(path));
+  return SETTINGS.test(spell(path)) || HOOK_SETTINGS.test(spell(path));
 }
 
 function isSensitiveFileName(name: string): boolean {

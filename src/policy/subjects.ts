@@ -88,7 +88,7 @@ function effectSubjects({ phase, tool, effects }: Call): Subject[] {
     }
     if (effect.kind === "network") return { kind: "host", risk: "network", destination: parseDestination(effect.host) };
     const { kind: access, path, protection } = effect;
-    if (access === "read") return { kind: "path", risk: "read", access, path };
+    if (access === "read") return { kind: "path", risk: "read", access, path, outside: isOutside(path) };
     if (access === "write" && onTheWay.has(path) && !protection) return [];
     return { kind: "path", risk: "write", access, path, deep: !lists, protection, outside: isOutside(path) };
   });

@@ -23,6 +23,7 @@ export function verdictOf(assessment: Assessment, grants: Grant[]): Verdict {
     ...ruling,
     ...(findings.length > 0 && { findings }),
     ...(basis !== "" && { basis }),
+    ...(assessment.call.hosted && ruling.decision === "allow" && { isCovered: isCovered(assessment) }),
     ...(tallies.length > 0 && { tallies }),
     ...(ruling.decision !== "deny" && streams(assessment) && { streams: true }),
   };
@@ -62,7 +63,13 @@ function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
     for (const subject of reading.subjects) if (grantOn(reading.rule.name, subject)) askedAbout.add(subject);
   }
   const isSpokenFor = (subject: Subject) => lineageOf(subject).some((one) => allowed.has(one) || askedAbout.has(one));
-  const asks = [...objections, ...ofMode.filter(({ subjects }) => !subjects.every(isSpokenFor))];
+  const isLifted = ({ yields, subjects }: Objection) =>
+    yields &&
+    subjects.every((subject) => (subject.kind === "command" && subject.part.readOnly) || isAllowed(allowed, subject));
+  const asks = [
+    ...objections.filter((objection) => !isLifted(objection)),
+    ...ofMode.filter(({ subjects }) => !subjects.every(isSpokenFor)),
+  ];
 
   const open = asks.flatMap((ask) => {
     if (!isGrantable(ask)) return ask;
@@ -76,6 +83,15 @@ function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
   const [rule] = allowed.values();
   if (rule) return { decision: "allow", rule: rule.name, reason: rule.reason ?? policyWords.byRule.allow(rule.name) };
   return byMode;
+}
+
+function isAllowed(allowed: Map<Subject, ActiveRule>, subject: Subject): boolean {
+  return lineageOf(subject).some((one) => allowed.has(one));
+}
+
+function isCovered(assessment: Assessment): boolean {
+  const allowed = allowedSubjects(assessment);
+  return allowed.size > 0 && assessment.subjects.every((subject) => isAllowed(allowed, subject));
 }
 
 function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRule> {

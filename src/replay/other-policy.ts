@@ -55,7 +55,7 @@ export async function compareWithPolicy(
     trial.follow(record);
     if (!isJudged(record) || latest.get(nameOf(record)) !== record) continue;
     const { call, tool, rule, phase = "call" } = record.facts;
-    const decision = record.type === "approval.requested" || record.facts.asks ? "ask" : record.facts.decision;
+    const decision = verdictIn(record);
     const args = trial.argumentsOf(record);
     const judged: Case = { call, tool, target: targetOf(args), phase, was: { decision, rule } };
     try {
@@ -69,6 +69,12 @@ export async function compareWithPolicy(
     }
   }
   return comparison;
+}
+
+/** What policy said, whatever then became of the call. */
+function verdictIn({ type, facts }: Judged): Verdict["decision"] {
+  if (type === "approval.requested") return "ask";
+  return facts.observed ?? (facts.asks || facts.delegated ? "ask" : facts.decision);
 }
 
 function isJudged(record: Stored): record is Judged {
@@ -137,6 +143,7 @@ class PolicyTrial {
     const verdict = await this.policy(mode ?? ((this.outsideModes.get(call) ?? this.mode) as Mode)).judge({
       ...{ session: this.session, call, tool, risk: record.facts.risk, effects, principal, context: undefined },
       phase: phase === "early" && !isPartial ? "call" : phase,
+      hosted: stored.hosted,
       args: isPartial ? {} : args,
       kinds: record.content?.parsed?.kinds,
       grants: async () => [...this.state.calls.grants, ...(circumstances.grants ?? [])],
@@ -149,7 +156,7 @@ class PolicyTrial {
     if (this.filesWanted[0]) throw new NotRecorded(`it depends on what ${this.filesWanted[0]} held`);
     if (verdict.decision === was.decision) return verdict;
     if (isPartial) throw new NotRecorded("it was cut off before its arguments had arrived");
-    if (/^(quota:|authorize$|policy-error$)/.test(was.rule))
+    if (/^(quota:|tool:|authorize$|policy-error$)/.test(was.rule))
       throw new NotRecorded(`it was decided by ${was.rule}, not by a rule`);
     return verdict;
   }

@@ -3,6 +3,8 @@ import type { Clock } from "../core/clock.ts";
 import { sleep, systemClock } from "../core/clock.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
 import { LegatoError } from "../core/errors.ts";
+import type { CallLog } from "../core/journal/call-log.ts";
+import { readState } from "../core/journal/checkpoint.ts";
 import type { RunEvent } from "../core/journal/events.ts";
 import type { Oversight } from "../core/policy.ts";
 import { checkRunSecrets, Secrets } from "../core/secrets.ts";
@@ -24,8 +26,8 @@ const BUSY_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000];
 export interface HolderParts extends Pick<Internals, "clock" | "checksAccess"> {
   store: Store;
   workspace?: Workspace;
-  /** The tools in the versions that a session has pinned. */
-  toolsFor?(pins: Pins): ReadonlyMap<string, Tool>;
+  /** The tools in the versions that a session has pinned. The session is given by `nameOf`. */
+  toolsFor?(pins: Pins, session: string): ReadonlyMap<string, Tool>;
   secrets?: Secrets;
   oversight?: Oversight;
   forTools?: Pick<ToolContext, "env" | "secrets">;
@@ -122,7 +124,7 @@ export class SessionHolder {
       emit: (mayOnly !== "resume" && given.emit) || (() => {}),
     };
     return withSession(parts, info, (session) => {
-      const tools = toolsFor?.([...session.calls.tools.values()]) ?? session.tools;
+      const tools = toolsFor?.([...session.calls.tools.values()], nameOf(info.session, given)) ?? session.tools;
       return work({ ...session, tools }, mayOnly).finally(() => this.undoValues.keep({ ...session, tools }));
     }).finally(() => recordShareChanges(store, { tenant: info.tenant, session: info.session }));
   }
@@ -159,6 +161,14 @@ export class SessionHolder {
     const info = await findSession(this.parts.store, { tenant: tenantOf(given), session: checkSessionId(id) });
     if (this.parts.checksAccess) checkAccess(given.principal ?? {}, need, info);
     return info;
+  }
+
+  /** Looks at a session's calls without holding it. Nothing, if it has not started or is not this principal's to use. */
+  async read<Result>(id: string, given: SessionOptions, look: (calls: CallLog) => Result): Promise<Result | undefined> {
+    const { store } = this.parts;
+    const info = await store.findSession({ tenant: tenantOf(given), session: id });
+    if (!info || !may(this.viewerOf(given), "write", info)) return undefined;
+    return readState(store, info, ({ calls }) => look(calls));
   }
 
   /** Who is asking, as far as lists are concerned. */

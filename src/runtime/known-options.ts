@@ -38,7 +38,14 @@ const ROLLBACK: OptionsOf<Runtime["rollback"]> = {
 };
 const REVIEW: OptionsOf<Runtime["review"]> = { ...SESSION, accept: true, force: true, previewId: true };
 const RESOLVE: OptionsOf<Runtime["resolve"]> = { ...SESSION, applied: true, note: true };
-const CALL: KeysOf<CallOptions> = { key: true, parent: true, origin: true, abortSignal: true };
+const CALL: KeysOf<CallOptions> = {
+  key: true,
+  parent: true,
+  origin: true,
+  agent: true,
+  abortSignal: true,
+  onProgress: true,
+};
 const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
 const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
 const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, note: true, question: true };
@@ -82,7 +89,7 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
     session(id, given) {
       check("session", given, SESSION);
       const session = runtime.session(id, given);
-      return { id: session.id, call: checked("call", 2, CALL, session.call) };
+      return { ...session, call: checked("call", 2, CALL, session.call) };
     },
     run: checkedRun("run", RUN),
     resume: checkedRun("resume", RESUME),

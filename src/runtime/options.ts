@@ -16,7 +16,7 @@ import type { Resolution } from "../core/session/resolve.ts";
 import type { ReviewOptions, ReviewResult } from "../core/session/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/session/rollback.ts";
 import type { Share, Store } from "../core/store.ts";
-import type { Principal } from "../core/tool.ts";
+import type { Amount, Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
 import type { CheckOptions } from "../settings/checks.ts";
 import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
@@ -95,6 +95,10 @@ export interface CallOptions {
   parent?: string;
   /** Who makes it, for the record. Default `agent`. */
   origin?: "agent" | "hook";
+  /** Your agent's name, for `legato show` and the console. */
+  agent?: string;
+  /** Told whenever the tool reports how it is getting on. */
+  onProgress?(progress: { call: string; message: string } & Partial<Amount>): void;
   abortSignal?: AbortSignal;
 }
 
@@ -192,6 +196,10 @@ export interface Internals {
   outerSecrets?: Secrets;
   /** Settings files that the host has found, above the options' own. */
   layers?: SettingsLayer[];
+  /** Outside calls are judged and recorded, and none is refused or asked about. */
+  observes?: boolean;
+  /** How long a session stays held after its last outside call. */
+  lingerMs?: number;
   /** Stored with each run, for a later resume to read. */
   settings?: JsonObject;
 }

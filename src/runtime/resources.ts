@@ -38,6 +38,8 @@ export interface Resources {
   approvals: "ask" | "deny" | "park";
 }
 
+const withoutRules = (layer: SettingsLayer): SettingsLayer => ({ ...layer, rules: [] });
+
 /** For a dry run the workspace is a fresh layer over the real one, and no host can be reached. */
 export function openResources(options: RuntimeOptions, internals: Internals, dryRun = false): Resources {
   const { env = process.env, workspace: root } = options;
@@ -61,15 +63,18 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
   const confinement = async (): Promise<Confinement> => sandbox?.confinement() ?? NO_WORKSPACE;
   // What a dry run writes is asked about afterwards, all at once.
   const judgedIn = dryRun && mode === "ask" ? "edit" : mode;
-  const policy = createPolicy({
+  const setup = {
     mode: judgedIn,
     layers,
     authorize: options.policy?.authorize,
     mustConfine: internals.mustConfine,
     confinement,
     ...policyViewOf(workspace, env),
-  });
-  const boundaries: Boundaries = dryRun ? { ...policy, listsHosts: false } : policy;
+  };
+  const policy = createPolicy(setup);
+  // A rule that is only being tried out must not hide files or hosts from searches and commands either.
+  const enforced = internals.observes ? createPolicy({ ...setup, layers: layers.map(withoutRules) }) : policy;
+  const boundaries: Boundaries = dryRun ? { ...enforced, listsHosts: false } : enforced;
   const boundariesAt = (folder: string) => {
     const from = join(folder, SETTINGS_FILE);
     if (!existsSync(from)) return undefined;

@@ -1,144 +1,184 @@
-import { nestsTooDeep } from "../core/arguments.ts";
-import type { HeldSession } from "../core/conversation/context.ts";
-import { LegatoError, messageOf } from "../core/errors.ts";
-import type { JsonObject } from "../core/json.ts";
+import { AsyncLocalStorage } from "node:async_hooks";
+import { LegatoError } from "../core/errors.ts";
+import { isWaiting } from "../core/executor/approval.ts";
+import type { Call } from "../core/journal/call.ts";
+import type { RunEvent } from "../core/journal/events.ts";
 import { resolveLimits } from "../core/limits.ts";
-import { repairFiles } from "../core/recovery/power-cut.ts";
-import type { SessionCallResult } from "../core/session/call-result.ts";
 import { sessionCallResult } from "../core/session/call-result.ts";
 import { checkSessionId } from "../core/session/hold.ts";
-import type { OutsideCall } from "../core/session/outside-calls.ts";
-import { OutsideCalls } from "../core/session/outside-calls.ts";
-import type { SessionInfo } from "../core/store.ts";
-import { grouped } from "../core/text.ts";
-import { finishInterruptedUndo } from "../core/undo/undo.ts";
-import { syntaxProblems } from "../core/wording/syntax.ts";
+import type { OutsideCall, OutsideContext } from "../core/session/outside-calls.ts";
+import type { Principal, Tool } from "../core/tool.ts";
+import type { Toolset } from "../tools/registry.ts";
+import { agentName, checkName, storable } from "./call-input.ts";
 import { nameOf } from "./holder.ts";
-import type { Runtime, SessionOptions } from "./options.ts";
-import { withNothingStaged } from "./sessions.ts";
+import { OpenSessions } from "./open-sessions.ts";
+import type { Approvals, CallOptions, Session, SessionOptions } from "./options.ts";
 import type { Wiring } from "./wiring.ts";
 import { gateSettingsOf } from "./wiring.ts";
 
-const LONGEST_NAME = 256;
-
-/** A session that this runtime holds for as long as any outside call is under way in it. */
-interface OpenSession {
-  users: number;
-  /** Calls are admitted one at a time, which is what gives them their order. */
-  admitted: Promise<unknown>;
-  held?: HeldForCalls;
+/** A call as Legato's own front ends make it. */
+export interface Submission extends Omit<OutsideCall, "args">, Pick<CallOptions, "abortSignal" | "onProgress"> {
+  args: unknown;
+  /** The tool for this one call, in place of any that the runtime has by that name. */
+  using?: Tool;
+  /** Takes the sources' tools as they were last listed, so that a slow source delays no other's calls. */
+  asListed?: boolean;
 }
 
-interface HeldForCalls {
-  session: HeldSession;
-  calls: OutsideCalls;
-  letGo(): void;
-  released: Promise<void>;
+/** Looks at a call while its session is still held. */
+type Reader<Result> = (context: OutsideContext, call: Call) => Promise<Result>;
+
+/** What a framework's adapter needs of a session besides `call`. */
+export interface SessionInternals {
+  principal?: Principal;
+  approvals: Approvals;
+  submit<Result>(request: Submission, read: Reader<Result>): Promise<Result>;
+  /** The calls whose questions need an answer. */
+  waiting(): Promise<Pick<Call, "id" | "tool" | "args" | "key">[]>;
+  /** Lets a rollback use the `undo` of tools that the runtime was not made with. */
+  lend(tools: Tool[]): void;
+  /** Runs a tool's own code, in which a call in the same session is refused, since it would wait for ever. */
+  within<Result>(work: () => Result): Result;
 }
 
-/** `runtime.session`: the way in for calls that come from outside the model loop. */
-export function wireSessionCalls({ options, resources, tools, holder }: Wiring): Runtime["session"] {
-  const open = new Map<string, OpenSession>();
-  const { maxBodyBytes } = resolveLimits(options.limits);
+export const INTERNALS = Symbol("session internals");
+export type WiredSession = Session & { [INTERNALS]: SessionInternals };
 
-  async function call(id: string, given: SessionOptions, request: OutsideCall): Promise<SessionCallResult> {
-    const name = nameOf(id, given);
-    const entry = open.get(name) ?? { users: 0, admitted: Promise.resolve() };
-    open.set(name, entry);
-    entry.users++;
-    try {
-      const { context, call, done } = await inTurn(entry, () => admit(entry, id, given, request));
-      await done;
-      return await sessionCallResult(context, call);
-    } finally {
-      if (--entry.users === 0) await inTurn(entry, () => release(entry));
-      if (entry.users === 0 && !entry.held && open.get(name) === entry) open.delete(name);
-    }
+/** The way in for calls that come from outside the model loop. */
+export class SessionCalls {
+  private readonly open: OpenSessions;
+  private readonly maxBodyBytes: number;
+  /** The sessions whose tools the current code runs in. */
+  private readonly enclosing = new AsyncLocalStorage<string[]>();
+
+  constructor(
+    private readonly wiring: Wiring,
+    private readonly approvals: Approvals,
+  ) {
+    const { options, internals, resources, holder } = wiring;
+    this.open = new OpenSessions(holder, { ...internals, onHold: () => resources.learned?.reload() });
+    this.maxBodyBytes = resolveLimits(options.limits).maxBodyBytes;
   }
 
-  async function admit(entry: OpenSession, id: string, given: SessionOptions, request: OutsideCall) {
-    const caller = holder.callerOf(given);
-    const info = await holder.admit(id, { ...given, create: true });
-    await tools.refresh(caller.signal);
-    entry.held ??= await hold(info, given);
-    const { session, calls } = entry.held;
-    const toolset = tools.select(resources, [...session.calls.tools.values()]);
-    tools.check(toolset);
-    const context = {
-      ...session,
-      ...caller,
-      ...gateSettingsOf(options, resources, true),
-      // The loop's own tools mean nothing outside it.
-      tools: new Map([...toolset.all].filter(([, tool]) => !toolset.controls.includes(tool))),
-      dryRun: false,
+  /** `runtime.session`. */
+  session(id: string, given: SessionOptions = {}): WiredSession {
+    const { holder, tools } = this.wiring;
+    const name = nameOf(checkSessionId(id), given);
+    const submit: SessionInternals["submit"] = (request, read) => this.submit(id, given, request, read);
+    return {
+      id,
+      async call(tool, args = {}, { origin = "agent", ...options } = {}) {
+        if (origin !== "agent" && origin !== "hook")
+          throw new LegatoError("usage", `origin must be agent or hook, not ${JSON.stringify(origin)}.`);
+        const { key, parent, agent, abortSignal, onProgress } = options;
+        return submit({ tool, args, origin, key, parent, agent, abortSignal, onProgress }, sessionCallResult);
+      },
+      [INTERNALS]: {
+        submit,
+        waiting: async () =>
+          (await holder.read(id, given, ({ open }) =>
+            [...open].filter((call) => isWaiting(call, holder.clock.now())),
+          )) ?? [],
+        principal: given.principal,
+        approvals: this.approvals,
+        lend: (lent) => tools.lend(name, lent),
+        within: (work) => this.enclosing.run([...(this.enclosing.getStore() ?? []), name], work),
+      },
     };
-    return { context, ...(await calls.submit(context, request)) };
   }
 
-  /** Holds the session until `letGo` is called. */
-  function hold(info: SessionInfo, given: SessionOptions): Promise<HeldForCalls> {
-    return new Promise((resolve, reject) => {
-      const work = async (session: HeldSession) => {
-        resources.learned?.reload();
-        await repairFiles(withNothingStaged(session), false);
-        await finishInterruptedUndo(session);
-        const [name, held] = [nameOf(info.session, given), { session, calls: new OutsideCalls(session) }];
-        holder.heldForCalls.set(name, held);
-        await new Promise<void>((letGo) => resolve({ ...held, letGo, released }));
-        holder.heldForCalls.delete(name);
-        // An answer to an approval may still be on its way to the store. If that fails, whoever gave it is told.
-        await session.journal.commit().catch(() => {});
+  /** Gives what `read` makes of the call, once that has an outcome or must wait. */
+  async submit<Result>(
+    id: string,
+    given: SessionOptions,
+    { using, asListed, abortSignal, onProgress, ...submitted }: Submission,
+    read: Reader<Result>,
+  ): Promise<Result> {
+    const { options, internals, resources, tools, holder } = this.wiring;
+    checkName("A tool's name", submitted.tool);
+    if (submitted.key !== undefined) checkName("A key", submitted.key);
+    if (this.enclosing.getStore()?.includes(nameOf(id, given)))
+      throw new LegatoError(
+        "usage",
+        `A tool of session ${id} called ${submitted.tool} there, which would wait behind it. Use another session.`,
+      );
+    const args = storable(submitted.args, this.maxBodyBytes);
+    const request = { ...submitted, args, agent: agentName(submitted.agent) };
+    const signals = [given.abortSignal, abortSignal].filter((signal) => signal !== undefined);
+    const caller = holder.callerOf({
+      ...given,
+      abortSignal: signals.length > 1 ? AbortSignal.any(signals) : signals[0],
+    });
+
+    return this.open.use(id, given, async ({ session, calls }) => {
+      if (!asListed) await tools.refresh(caller.signal);
+      const toolset = tools.select(resources, [...session.calls.tools.values()]);
+      if (!asListed) tools.check(toolset);
+      const context: OutsideContext = {
+        ...session,
+        ...caller,
+        ...gateSettingsOf(options, resources, true),
+        tools: new Map([...callable(toolset), ...(using ? [using] : [])].map((tool) => [tool.name, tool])),
+        observes: internals.observes,
+        emit: (event) => report(event, onProgress),
+        dryRun: false,
       };
-      const released: Promise<void> = holder.whenFree(() => holder.holdAdmitted(info, given, work));
-      released.catch(reject);
+      const { call, done } = await calls.submit(context, request);
+      return () => done.then(() => read(context, call));
     });
   }
 
-  async function release(entry: OpenSession): Promise<void> {
-    const { held } = entry;
-    if (entry.users > 0) return;
-    entry.held = undefined;
-    held?.letGo();
-    await held?.released;
+  /** Records that an MCP client has been sent this call's result. */
+  markDelivered(id: string, given: SessionOptions, call: string): Promise<void> {
+    return this.open.use(id, given, async ({ session: { calls, journal } }) => {
+      if (calls.undelivered.has(calls.get(call))) journal.record({ type: "call.delivered", facts: { call } });
+      // It goes out with the next call's first commit, or else when the session is let go.
+      return async () => {};
+    });
   }
 
-  return (id, given = {}) => ({
-    id: checkSessionId(id),
-    async call(tool, args = {}, { key, parent, origin = "agent", abortSignal } = {}) {
-      for (const [what, value] of Object.entries({ "A tool's name": tool, "A key": key === undefined ? tool : key }))
-        if (typeof value !== "string" || value === "" || value.length > LONGEST_NAME)
-          throw new LegatoError("usage", `${what} must be text of 1 to ${LONGEST_NAME} characters.`);
-      if (origin !== "agent" && origin !== "hook")
-        throw new LegatoError("usage", `origin must be agent or hook, not ${JSON.stringify(origin)}.`);
-      const signals = [given.abortSignal, abortSignal].filter((signal) => signal !== undefined);
-      const request = { tool, args: storable(args, maxBodyBytes), key, parent, origin };
-      return holder.track(() => call(id, { ...given, abortSignal: AbortSignal.any(signals) }, request));
-    },
-  });
+  /** Asks the sources for their tools. `usable` are those that policy could let this principal use. */
+  async listTools(principal: Principal, signal: AbortSignal) {
+    const { internals, resources, tools } = this.wiring;
+    const problems = await tools.refresh(signal);
+    const toolset = tools.select(resources);
+    problems.push(...tools.check(toolset));
+    const [all, usable] = [callable(toolset), [] as Tool[]];
+    for (const tool of all) {
+      // An early verdict is never stricter than the final one can be.
+      const { decision } = await resources.policy.judge({
+        ...{ phase: "early", session: "", tool: tool.name, risk: tool.risk, effects: [], args: {} },
+        ...{ principal, context: undefined, grants: async () => [], total: async () => 0 },
+      });
+      if (internals.observes || decision !== "deny") usable.push(tool);
+    }
+    return { all, usable, problems: problems.map((problem) => resources.secrets.mask(problem)) };
+  }
+
+  get holdsAny(): boolean {
+    return this.wiring.holder.heldForCalls.size > 0;
+  }
+
+  holds(id: string, given: SessionOptions): boolean {
+    return this.wiring.holder.heldForCalls.has(nameOf(id, given));
+  }
+
+  watchTools(listener: () => void): () => void {
+    return this.wiring.tools.watch(listener);
+  }
 }
 
-function inTurn<Result>(entry: OpenSession, work: () => Promise<Result>): Promise<Result> {
-  const result = entry.admitted.then(work);
-  entry.admitted = result.catch(() => {});
-  return result;
+/** The loop's own tools mean nothing outside it. */
+function callable({ all, controls }: Toolset): Tool[] {
+  return [...all.values()].filter((tool) => !controls.includes(tool));
 }
 
-/** A copy as JSON, taken at once, so that what is stored is what runs whatever the caller does with its object. */
-function storable(args: unknown, mostBytes: number): JsonObject {
-  // A Map or a Date is an object too, but JSON would drop what it holds.
-  if (Object.prototype.toString.call(args) !== "[object Object]")
-    throw new LegatoError("usage", "A call's arguments must be an object of plain values. Parse JSON text first.");
-  if (nestsTooDeep(args as JsonObject)) throw new LegatoError("usage", syntaxProblems.tooDeep);
-  let text: string;
+function report(event: RunEvent, onProgress: CallOptions["onProgress"]): void {
+  if (event.type !== "call.running") return;
+  const { type: _type, ...progress } = event;
   try {
-    text = JSON.stringify(args);
-  } catch (error) {
-    throw new LegatoError("usage", `A call's arguments must be JSON: ${messageOf(error)}`);
+    onProgress?.(progress);
+  } catch {
+    // A listener's fault must not fail a tool that is half way through its effect.
   }
-  if (Buffer.byteLength(text) > mostBytes)
-    throw new LegatoError(
-      "usage",
-      `A call's arguments may take ${grouped(mostBytes)} bytes (maxBodyBytes). Send less.`,
-    );
-  return JSON.parse(text);
 }

@@ -1,4 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
+import type { Tool } from "../core/tool.ts";
 import { loadGuidance } from "../guidance/index.ts";
 import type { Pins } from "../tools/registry.ts";
 import { Registry } from "../tools/registry.ts";
@@ -6,10 +7,14 @@ import { checkNames } from "./name-checks.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 import type { Resources } from "./resources.ts";
 
+/** Lent tools may hold whatever their request did, so only those of the latest sessions are kept. */
+const MOST_SESSIONS_WITH_LENT_TOOLS = 1000;
+
 /** All of a runtime's tools: the built-in ones, the host's own, and those of its sources and guidance. */
 export class Toolbox {
   readonly guidance?: ReturnType<typeof loadGuidance>;
   private readonly registry: Registry;
+  private readonly lent = new Map<string, Map<string, Tool>>();
 
   /** Throws if two tools have one name, or if policy names a tool that is not there. */
   constructor(
@@ -46,6 +51,28 @@ export class Toolbox {
         `Two tools are named ${clashes[0]}. Rename one, or give it another version.`,
       );
     return clashes.map((name) => `Two tools are named ${name}, so the later is left out.`);
+  }
+
+  /** Keeps those of a framework's tools that have an `undo`, for this session's rollback. */
+  lend(session: string, tools: Tool[]): void {
+    const all = this.lentTo(session);
+    for (const tool of tools) if ("execute" in tool && tool.undo) all.set(tool.name, tool);
+    this.takeBack(session);
+    if (all.size > 0) this.lent.set(session, all);
+    const [oldest = ""] = this.lent.keys();
+    if (this.lent.size > MOST_SESSIONS_WITH_LENT_TOOLS) this.takeBack(oldest);
+  }
+
+  lentTo(session: string): Map<string, Tool> {
+    return new Map(this.lent.get(session));
+  }
+
+  takeBack(session: string): void {
+    this.lent.delete(session);
+  }
+
+  watch(listener: () => void): () => void {
+    return this.registry.watch(listener);
   }
 
   close(): Promise<void> {

@@ -39,7 +39,8 @@ export interface RunAccepted {
   after: string;
 }
 
-export interface Session extends Pick<SessionSummary, "session" | "workspace" | "prompt" | "origin"> {
+export interface Session
+  extends Pick<SessionSummary, "session" | "workspace" | "prompt" | "origin" | "agent" | "observed"> {
   /**
    * `running` includes waiting for a worker. `unfinished` is a run that no server is carrying on. A session is not `done`
    * while a call waits for approval, even if its last run is.

@@ -2,6 +2,7 @@ import { sleep, systemClock } from "../core/clock.ts";
 import { messageOf } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { NewKey } from "./control/keys.ts";
+import { Gateways } from "./gateways.ts";
 import { createApp } from "./http/app.ts";
 import { type Address, listen } from "./listen.ts";
 import { openNode, type ServerNode, type ServerNodeOptions } from "./node.ts";
@@ -51,11 +52,13 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     throw error;
   }
   const queue = new RunQueue(node, dispatcher);
-  app = createApp(node, queue, { stopping: stopping.signal, stopped: stopped.signal });
+  const gateways = new Gateways(node);
+  app = createApp(node, { queue, gateways }, { stopping: stopping.signal, stopped: stopped.signal });
 
   const chores = [
     repeat(() => queue.remind(), CHORES_EVERY_MS.urgent),
     repeat(() => queue.catchUp(), CHORES_EVERY_MS.catchingUp),
+    repeat(() => gateways.tidy(), CHORES_EVERY_MS.catchingUp),
     repeat(() => deliverWebhooks(node), CHORES_EVERY_MS.urgent),
     repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),
   ];
@@ -74,7 +77,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     firstKey,
     async close(graceMs) {
       stopping.abort();
-      await Promise.all([dispatcher.close(graceMs), ...chores]);
+      await Promise.all([dispatcher.close(graceMs), gateways.close(graceMs), ...chores]);
       // Followers get the last events of the runs that have just ended.
       await sleep(systemClock, 100);
       stopped.abort();

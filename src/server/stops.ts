@@ -1,6 +1,7 @@
 import { namesFor } from "../core/project-checks.ts";
 import type { SessionKey } from "../core/store.ts";
 import { nameMatcher } from "../policy/globs.ts";
+import type { Authorize } from "../policy/index.ts";
 import type { Control } from "./control/index.ts";
 import type { Message } from "./control/job.ts";
 import type { NewStop } from "./control/tenants.ts";
@@ -25,4 +26,12 @@ export async function applyStop(
   const going = stop.tool === undefined ? (await jobs.states(tenant)).filter(({ state }) => state !== "failed") : [];
   for (const job of going) await post(job, { kind: "cancel", by: stop.by });
   return going.length;
+}
+
+/** Has policy deny whatever `whyNot` gives a reason against. */
+export function denying(whyNot: (tool: string) => Promise<string | undefined>): Authorize {
+  return async ({ tool }) => {
+    const reason = await whyNot(tool);
+    return reason === undefined ? undefined : { decision: "deny", reason };
+  };
 }

@@ -2,6 +2,7 @@ import { createHmac } from "node:crypto";
 import { digest } from "../core/digest.ts";
 import { messageOf } from "../core/errors.ts";
 import { questionId } from "../core/journal/questions.ts";
+import type { Approval } from "../core/policy.ts";
 import type { SessionKey } from "../core/store.ts";
 import { proxiedFetch } from "../system/http/undici.ts";
 import type { Delivery } from "./control/outbox.ts";
@@ -12,35 +13,27 @@ const TIMEOUT_MS = 4000;
 /** After each attempt. The first is longer than an attempt may take, so that two are never under way at once. */
 const RETRY_WAITS_MS = [5, 30, 120, 600, 3600, 10_800, 36_000].map((seconds) => seconds * 1000);
 
+type Question = Pick<Approval, "id" | "call" | "tool" | "risk" | "rule" | "approvers" | "requestedAt" | "expiresAt">;
+
+export async function announceQuestions(node: ServerNode, key: SessionKey, { questions }: OpenCalls) {
+  for (const { owner, ...asked } of questions)
+    await announceQuestion(node, key, { ...asked, id: questionId(asked) }, { ...owner, user: owner.principal.user });
+}
+
 /**
  * Says only that there is a question, and where. Whoever is told needs a key to read it. A question's body never
- * changes, so the outbox sends it once, however many runs it outlasts.
+ * changes, so the outbox sends it once, however many runs or requests it outlasts.
  */
-export async function announceQuestions(
+export async function announceQuestion(
   { control, directory }: ServerNode,
   { tenant, session }: SessionKey,
-  { questions }: OpenCalls,
+  { id: question, call, tool, risk, rule, approvers, requestedAt, expiresAt }: Question,
+  { run, user }: { run?: number; user?: string },
 ) {
   if (!(await directory.get(tenant)).settings.webhook) return;
-  for (const asked of questions) {
-    const { call, tool, risk, rule, approvers, requestedAt, expiresAt, owner } = asked;
-    const question = questionId(asked);
-    const data = {
-      tenant,
-      session,
-      run: owner.run,
-      call,
-      question,
-      tool,
-      risk,
-      rule,
-      approvers,
-      expiresAt,
-      user: owner.principal.user,
-    };
-    const body = JSON.stringify({ type: "approval.requested", timestamp: new Date(requestedAt).toISOString(), data });
-    await control.outbox.add({ id: `msg_${digest(body).slice(0, 32)}`, tenant, body });
-  }
+  const data = { tenant, session, run, call, question, tool, risk, rule, approvers, expiresAt, user };
+  const body = JSON.stringify({ type: "approval.requested", timestamp: new Date(requestedAt).toISOString(), data });
+  await control.outbox.add({ id: `msg_${digest(body).slice(0, 32)}`, tenant, body });
 }
 
 export async function deliverWebhooks(node: ServerNode): Promise<void> {

@@ -194,11 +194,11 @@ export class SessionTrace {
 
   /** An outside call belongs to no run. Its span starts a trace of its own, unless it has a parent to go under. */
   private submit({ seq, time, facts, content }: TimedRecord & { type: "call.submitted" }): void {
-    const { call, origin, parent, principal } = facts;
+    const { call, origin, parent, agent, principal } = facts;
     const above = this.places.get(parent ?? "");
     const run = above?.run ?? JSON.stringify([this.key.tenant, this.key.session, call, time]);
     const attributes = {
-      ...{ [ORIGIN]: origin, "legato.call.parent": parent, [USER]: principal.user },
+      ...{ [ORIGIN]: origin, "legato.call.parent": parent, "legato.call.agent": agent, [USER]: principal.user },
       ...this.content.arguments(content?.args),
     };
     this.places.set(call, { run, seq });

@@ -48,7 +48,10 @@ export const responsesVendor: Vendor = {
 };
 
 function nameOf(tool: JsonObject, where: string): string[] {
-  demand(/^(function|namespace|custom|web_search|code_interpreter|mcp)$/.test(String(tool.type)), `${where}.type: unknown tool type`);
+  demand(
+    /^(function|namespace|custom|web_search|code_interpreter|mcp)$/.test(String(tool.type)),
+    `${where}.type: unknown tool type`,
+  );
   demand(tool.type !== "code_interpreter" || tool.container, `${where}.container: is required`);
   demand(tool.type !== "mcp" || (tool.server_label && tool.server_url), `${where}: needs server_label and server_url`);
   if (tool.type !== "function") return [];

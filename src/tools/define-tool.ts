@@ -3,6 +3,7 @@ import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError, messageOf, ToolError } from "../core/errors.ts";
 import { asText, DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import { parseOutput } from "../core/journal/call.ts";
+import { isObject, type JsonObject } from "../core/json.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { LARGEST_LIMIT } from "../core/limits.ts";
 import type {
@@ -52,6 +53,8 @@ export interface ToolDefinition<
   inputSchema: StandardSchemaV1<Args, Input> | (JsonSchema & { "~standard"?: undefined });
   /** What the tool needs of the host's `context`. That is checked before the tool runs, and passed on as it is. */
   contextSchema?: StandardSchemaV1<Context, unknown>;
+  /** A JSON Schema for the value that it returns, which the MCP gateway shows its clients. It is not checked. */
+  outputSchema?: JsonSchema;
   /** Default `critical`. */
   risk?: Risk;
   /** Default `informative`. A `predictable` tool runs mid-stream, and its success costs no request. */
@@ -67,6 +70,8 @@ export interface ToolDefinition<
   /** Arguments that travel as raw text inside the tag. */
   body?: NoInfer<keyof Input & string>[];
   effects?(input: Input): Effect[];
+  /** True makes the call ask for approval, even where a rule or the mode would allow it. */
+  needsApproval?(input: Input, context: ToolContext<Context>): boolean | Promise<boolean>;
   /** Returns a ToolResult, or any other value, which is then taken as its `output`. */
   execute(input: Input, context: ToolContext<Context>): Returned;
   /**
@@ -94,6 +99,7 @@ export const TOOL_FIELDS: KeysOf<ToolDefinition> = {
   ...{ name: true, version: true, description: true, inputSchema: true, risk: true, feedback: true, source: true },
   ...{ parallelSafe: true, outputPolicy: true, recovery: true, timeoutMs: true, body: true, effects: true },
   ...{ contextSchema: true, execute: true, isNews: true, preview: true, reconcile: true, undo: true },
+  ...{ outputSchema: true, needsApproval: true },
 };
 
 /** What a source says about using some of its tools. The model is told that it is a third party's text. */
@@ -117,6 +123,8 @@ export interface ToolSource {
     missing?: string[];
     instructions?: SourceInstructions[];
   }>;
+  /** Calls `listener` whenever `list` may give something new, until the returned function is called. */
+  watch?(listener: () => void): () => void;
   close(): Promise<void>;
 }
 
@@ -146,7 +154,7 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
   const stray = body.find((field) => !Object.hasOwn(propertiesOf(compiled.schema), field));
   if (stray !== undefined) throw unusable(name, `body names ${stray}, which is not in its inputSchema`);
 
-  const { preview, reconcile, undo, isNews } = definition;
+  const { preview, reconcile, undo, isNews, needsApproval } = definition;
   const checked = (context: ToolContext) => withContextChecked(definition, context);
   return {
     name,
@@ -154,6 +162,7 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     body,
     schema: compiled.schema,
     parsedSchema: compiled.parsedSchema,
+    outputSchema: definition.outputSchema as JsonObject | undefined,
     validate: compiled.validate as () => never,
     version: definition.version ?? "1",
     source: definition.source ?? "local",
@@ -168,6 +177,8 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     recovery: definition.recovery ?? (reconcile ? "reconcile" : "never"),
     timeoutMs: definition.timeoutMs ?? 60_000,
     effects: (input) => checkedEffects(definition.effects?.(input) ?? []),
+    needsApproval:
+      needsApproval && (async (input, context) => needsApproval.call(definition, input, await checked(context))),
     preview: preview && (async (input, context) => preview.call(definition, input, await checked(context))),
     execute: async (input, context) =>
       withPrediction(
@@ -240,6 +251,13 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
   }
   if (typeof definition.description !== "string") throw unusable(name, "it needs a description");
   if (typeof definition.execute !== "function") throw unusable(name, "it needs an execute function");
+  if (definition.needsApproval !== undefined && typeof definition.needsApproval !== "function")
+    throw unusable(name, "needsApproval must be a function, such as () => true");
+  if (
+    definition.outputSchema !== undefined &&
+    (!isObject(definition.outputSchema) || "~standard" in definition.outputSchema)
+  )
+    throw unusable(name, "its outputSchema must be plain JSON Schema");
   if (Object(definition.inputSchema) !== definition.inputSchema) throw unusable(name, "it needs an inputSchema");
   if (definition.contextSchema !== undefined && !definition.contextSchema?.["~standard"])
     throw unusable(name, "its contextSchema must be a Standard Schema, such as one from zod");

@@ -100,6 +100,13 @@ export class Registry {
     return { all, offered: hasOutputs ? [...tools, artifacts] : tools, controls, instructions, clashes };
   }
 
+  watch(listener: () => void): () => void {
+    const stops = this.sources.map((source) => source.watch?.(listener));
+    return () => {
+      for (const stop of stops) stop?.();
+    };
+  }
+
   async close(): Promise<void> {
     await Promise.allSettled(this.sources.map((source) => source.close()));
   }
@@ -121,8 +128,9 @@ function thoseWithin(passages: string[], allowanceTokens: number): string[] {
 /** MCP tools are deferred first, since the host's own were chosen for the job. */
 function withinAllowance(tools: Tool[], allowanceTokens: number): { shown: Tool[]; deferred: Tool[] } {
   const fits = (some: Tool[]) =>
+    allowanceTokens === Infinity ||
     weighTokens(JSON.stringify(some.map(({ name, description, schema }) => [name, description, schema]))) <=
-    allowanceTokens;
+      allowanceTokens;
   const shown = [tools, tools.filter(({ source }) => source === "local")].find(fits) ?? [];
   return { shown, deferred: tools.filter((tool) => !shown.includes(tool)) };
 }

@@ -6,7 +6,7 @@ import { imageOf } from "../workspace/images.ts";
 import { OutputBuffer } from "../workspace/sandbox/output-buffer.ts";
 import { isEffect, plainEffect } from "./declared-effects.ts";
 
-const RESULT_FIELDS = ["output", "summary", "sideEffects", "informative", "images"];
+const RESULT_FIELDS = ["output", "summary", "sideEffects", "informative", "images", "mcp"];
 const KEPT_BYTES_AT_EACH_END = 4 * 1024 * 1024;
 const MOST_IMAGES = 8;
 
@@ -14,7 +14,7 @@ const MOST_IMAGES = 8;
 export async function resultOf(returned: unknown, signal: AbortSignal): Promise<ToolResult> {
   const isResult =
     isObject(returned) && "output" in returned && Object.keys(returned).every((key) => RESULT_FIELDS.includes(key));
-  const { output, summary, sideEffects, informative, images }: Record<string, unknown> = isResult
+  const { output, summary, sideEffects, informative, images, mcp }: Record<string, unknown> = isResult
     ? returned
     : { output: returned };
   const given = Array.isArray(images) ? images : [];
@@ -33,6 +33,7 @@ export async function resultOf(returned: unknown, signal: AbortSignal): Promise<
     summary: typeof summary === "string" ? summary : undefined,
     sideEffects: Array.isArray(sideEffects) ? sideEffects.filter(isEffect).map(plainEffect) : undefined,
     informative: Boolean(informative),
+    ...(isObject(mcp) && Array.isArray(mcp.content) && { mcp: { ...mcp, content: mcp.content } }),
     images: usable.length > 0 ? usable : undefined,
   };
 }

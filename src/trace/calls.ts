@@ -41,6 +41,8 @@ export function foldCall(call: TraceCall, record: CallRecord, round?: TraceRound
       call.target = record.content ? targetOf(record.content.args) : null;
       return;
     case "call.submitted":
+      for (const name of ["agent", "via", "hosted"] as const)
+        if (record.facts[name]) Object.assign(call, { [name]: record.facts[name] });
       call.origin = record.facts.origin;
       call.parent = record.facts.parent;
       call.user = record.facts.principal?.user;
@@ -98,7 +100,9 @@ function decide(call: TraceCall, { facts, time }: ErasableRecord<"call.decided">
   call.risk ??= facts.risk;
   call.paths = call.paths.length === 0 ? paths : [...new Set([...call.paths, ...paths])];
   call.outcome = "unsettled";
-  if (last?.decision === "ask" && last.rule === rule) last.decision = decision;
+  if (facts.observed) call.verdicts.push({ decision: facts.observed, rule, observed: true });
+  else if (facts.delegated) call.verdicts.push({ decision: "ask", rule, delegated: true });
+  else if (last?.decision === "ask" && last.rule === rule) last.decision = decision;
   else if (last?.decision !== decision || last.rule !== rule) {
     const verdict: TraceVerdict = { decision, rule };
     // The question's own records are lost, but the decision still names who agreed.
@@ -123,7 +127,7 @@ function settle(call: TraceCall, { facts, content, time }: ErasableRecord<"call.
   // A file call's intent is stored along with those ahead of it, so it may have one and never run.
   if (facts.outcome === "skipped" && call.changes.length > 0)
     Object.assign(call, { startedAt: undefined, overlapped: false });
-  if (facts.changes) Object.assign(call, { changes: facts.changes, observed: true });
+  if (facts.changes) Object.assign(call, { changes: facts.changes, observed: !facts.unattributed });
   if (facts.saw) call.saw = facts.saw.flatMap(({ path, hash }) => (hash === null ? [] : path));
   const last = call.verdicts.at(-1);
   if (facts.unattended && last) last.decision = "unattended";

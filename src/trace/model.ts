@@ -1,5 +1,5 @@
 import type { Exit } from "../core/ending.ts";
-import type { Origin } from "../core/journal/call-records.ts";
+import type { Maker, Origin } from "../core/journal/call-records.ts";
 import type { CallForm, CutCause, Flow, RoundStop, RunError, RunStatus } from "../core/journal/conversation-records.ts";
 import type { Savings } from "../core/journal/savings.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -87,7 +87,7 @@ export interface TraceRound {
   calls: TraceCall[];
 }
 
-export interface TraceCall extends Exit {
+export interface TraceCall extends Exit, Maker {
   call: string;
   tool: string;
   /** Absent if the record of its arrival is lost. */
@@ -138,6 +138,10 @@ export interface TraceVerdict {
   /** `ask`: the question is open, or was never settled. `unattended`: nobody could be asked. */
   decision: "allow" | "deny" | "ask" | "unattended";
   rule: string;
+  /** Policy was only being tried out, so the call went ahead whatever `decision` says. */
+  observed?: boolean;
+  /** The agent that ran the call put the question to its own user. */
+  delegated?: boolean;
   /** If people were asked: how many had to agree, and who answered. */
   question?: { at: number; approvers: number; reason: string | null; answers: TraceAnswer[] };
 }

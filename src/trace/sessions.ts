@@ -26,6 +26,9 @@ export interface SessionSummary {
   prompt: string;
   /** Who made the last call, in a session that has only outside calls and so no prompt. */
   origin?: Exclude<Origin, "model">;
+  agent?: string;
+  /** Its latest call was judged under `--observe`, which blocks nothing. */
+  observed?: boolean;
 }
 
 export interface SessionDetail extends SessionSummary {
@@ -54,7 +57,10 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
       ? statusWithOutsideCalls(store, info, last, submitted)
       : statusAfter(store, info, last));
     const prompt = oneLine(started?.content.prompt ?? "", 200);
-    return { ...summary, status, prompt, ...(submitted && !started && { origin: submitted.facts.origin }) };
+    if (!submitted || started) return { ...summary, status, prompt };
+    const { origin, agent } = submitted.facts;
+    const observed = (await lastOf(store, info, ["call.decided"]))?.facts.observed && true;
+    return { ...summary, status, prompt, origin, agent, observed };
   } catch (error) {
     if (!isDamageOrErasure(error)) throw error;
     return { ...summary, status: error.code === "session-erased" ? "erased" : "damaged", prompt: "" };

@@ -114,7 +114,14 @@ function AuthorFacts({ author }: { author: Author }) {
         </a>
         , <When at={at} />
       </Fact>
-      <Fact label="Allowed by">{[...call.verdicts.map(({ rule }) => rule), ...approvers].join(", ")}</Fact>
+      <Fact label="Allowed by">
+        {[
+          ...call.verdicts.map(({ rule, observed, decision }) =>
+            observed ? `nobody (observed only: ${rule} would ${decision})` : rule,
+          ),
+          ...approvers,
+        ].join(", ")}
+      </Fact>
       {author.kind === "call" ? <ModelFacts author={author} /> : <Fact label="From">{originText(call)}</Fact>}
     </dl>
   );

@@ -52,12 +52,15 @@ export function SessionsPage({ query }: { query: URLSearchParams }) {
           ) : (
             <>
               <ul class="card list">
-                {sessions.map(({ session, status, prompt, origin, owner, workspace, updatedAt }) => (
+                {sessions.map(({ session, status, prompt, origin, agent, observed, owner, workspace, updatedAt }) => (
                   <li key={session} class="flush">
                     <a class="session-row" href={linkTo(["sessions", session])} data-item>
                       <span>
                         <bdi class="clip strong">
-                          {prompt || (origin ? `Calls from ${originText({ origin })}` : "No prompt is stored")}
+                          {prompt ||
+                            (origin
+                              ? `Calls from ${originText({ origin, agent })}${observed ? " (observed only)" : ""}`
+                              : "No prompt is stored")}
                         </bdi>
                         <span class="clip small muted">
                           <code>{session}</code> · {workspace ?? "no workspace"}

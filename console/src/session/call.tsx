@@ -142,6 +142,7 @@ function Facts({ call }: { call: Detail }) {
         {resolved && (resolved === "applied" ? "It took effect." : "It did not take effect.")}
       </Fact>
       <Fact label="From">{originText(call)}</Fact>
+      {call.hosted && <Fact label="Run by">The agent itself. Legato did not confine it.</Fact>}
       {call.key !== undefined && (
         <Fact label="Key">
           <Literal text={call.key} />
@@ -149,9 +150,10 @@ function Facts({ call }: { call: Detail }) {
       )}
       {of && <Fact label="Takes up">{of}</Fact>}
       {risk && <Fact label="Risk">{risk}</Fact>}
-      {verdicts.map(({ decision, rule, question }, at) => (
+      {verdicts.map(({ decision, rule, question, observed, delegated }, at) => (
         <Fact key={at} label="Policy">
-          {DECISIONS[decision]} <code class="chip">{rule}</code>
+          {observed ? `Observed only. Would ${decision} by` : DECISIONS[decision]} <code class="chip">{rule}</code>
+          {delegated && <p>The agent put the question to its own user.</p>}
           {question?.answers.map(({ by, decision, scope, note }, number) => (
             <p key={number}>
               {by} {decision === "allow" ? "approved" : "denied"} it

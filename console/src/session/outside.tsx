@@ -29,7 +29,13 @@ export function OutsideCalls({ session, trace, afterRun }: { session: string; tr
                     <code>{row.call}</code> <strong>{row.tool}</strong>{" "}
                     <Literal text={row.target ?? row.paths[0] ?? ""} />
                   </span>
-                  <span class="clip small muted">From {originText(row)}</span>
+                  <span class="clip small muted">
+                    From {originText(row)}
+                    {row.hosted && ", which runs it unconfined"}
+                    {row.verdicts.map(
+                      ({ observed, decision, rule }) => observed && ` · observed only: ${rule} would ${decision}`,
+                    )}
+                  </span>
                 </span>
                 <Outcome call={row} />
                 <When at={row.receivedAt} />

@@ -113,7 +113,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
     <Page
       title={
         state?.origin
-          ? `Calls from ${originText({ origin: state.origin })}`
+          ? `Calls from ${originText({ origin: state.origin, agent: state.agent })}`
           : titleOf(trace?.runs[0]?.prompt ?? state?.prompt)
       }
       about={about}
@@ -124,6 +124,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
       <Await loaded={{ data: snapshot, error, reload: refresh }}>
         {({ state, trace, seenAt }) => (
           <>
+            {state.observed && <Note>Observed only. Policy's verdicts were recorded here, and none was enforced.</Note>}
             {trace.erased && <Note>Content of this session has been erased. What happened, and when, is kept.</Note>}
             {trace.problems.length > 0 && (
               <Note tone="bad">

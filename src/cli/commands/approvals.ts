@@ -85,9 +85,9 @@ export async function answer(
   return 0;
 }
 
-function nextStep({ id, session, call, status, approvers, approvedBy, origin }: Approval): string {
+function nextStep({ id, session, call, status, approvers, approvedBy, origin, agent }: Approval): string {
   if (status !== "waiting" && origin !== "model")
-    return `${call} is ${status}. ${status === "approved" ? "It runs" : "It is refused"} when the ${origin} makes the call again.`;
+    return `${call} is ${status}. ${status === "approved" ? "It runs" : "It is refused"} when ${agent ?? `the ${origin}`} makes the call again${agent ? ", or at once if it is still waiting" : ""}.`;
   if (status !== "waiting") return `${call} is ${status}. Carry on with \`legato resume ${session}\`.`;
   const count = approvers > 1 ? ` (${approvedBy.length} of ${approvers} approvals)` : "";
   return `${call} is waiting${count}: \`legato approve ${session} ${call} --question ${id}\` or \`legato deny ${session} ${call}\`.`;

@@ -39,9 +39,12 @@ export function sessions(
 }
 
 function summaryRows(summaries: SessionSummary[]): string[][] {
-  const rows = summaries.map(({ session, status, updatedAt, workspace, prompt, origin }) => [
+  const rows = summaries.map(({ session, status, updatedAt, workspace, prompt, origin, agent, observed }) => [
     ...[session, status, updatedAt.slice(0, 16).replace("T", " ")],
-    ...[oneLine(workspace ?? "-", 200), origin ? `(calls ${originText({ origin })})` : oneLine(prompt, 50)],
+    ...[
+      oneLine(workspace ?? "-", 200),
+      origin ? `(calls ${originText({ origin, agent })}${observed ? ", observed only" : ""})` : oneLine(prompt, 50),
+    ],
   ]);
   return [["SESSION", "STATUS", "USED (UTC)", "WORKSPACE", "PROMPT"], ...rows];
 }

@@ -95,9 +95,11 @@ export function savingTexts({ oneCallARound, batched }: Savings): string[] {
   return [against("batched calls", batched), against("one call a round", oneCallARound)];
 }
 
-export function verdictText({ decision, rule: name, question }: TraceVerdict): string {
+export function verdictText({ decision, rule: name, question, observed, delegated }: TraceVerdict): string {
   // Legato's own rules say what they are, as in mode:edit.
   const rule = name.includes(":") ? name : `rule ${name}`;
+  if (observed) return `observed only: ${rule} would ${decision}`;
+  if (delegated) return `${rule} asked, in the agent's own prompt`;
   const answers = question?.answers ?? [];
   const who = answers
     .filter((answer) => answer.decision === (decision === "deny" ? "deny" : "allow"))
@@ -125,8 +127,10 @@ export function callTone(call: TraceCall): Tone {
 }
 
 /** Such as "from an agent for ada, on behalf of c3". */
-export function originText({ origin, user, parent }: Pick<TraceCall, "origin" | "user" | "parent">): string {
-  const from = origin ? { model: "the model", agent: "an agent", hook: "a hook" }[origin] : NO_TEXT;
+export function originText(call: Pick<TraceCall, "origin" | "user" | "parent" | "agent" | "via">): string {
+  const { origin, user, parent, agent, via } = call;
+  const maker = agent ?? (origin ? { model: "the model", agent: "an agent", hook: "a hook" }[origin] : NO_TEXT);
+  const from = via ? `${maker} over MCP` : maker;
   return `from ${from}${user ? ` for ${user}` : ""}${parent ? `, on behalf of ${parent}` : ""}`;
 }
 
@@ -135,6 +139,10 @@ export function callNotes(call: TraceCall): string {
   return joined(
     shownOutcome(call) !== "ok" && !isToldByVerdict && outcomeText(call),
     verdictsText(call),
+    call.hosted &&
+      call.startedAt !== undefined &&
+      call.outcome !== "skipped" &&
+      "run by the agent, not confined by Legato",
     call.overlapped && "ran mid-stream",
     call.of && `takes up ${call.of}`,
     call.staged && "staged",

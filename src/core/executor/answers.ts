@@ -118,13 +118,18 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
     );
   if (answer.scope !== "once" && (!approval.offer || answer.args))
     throw new LegatoError("usage", `${id} can be allowed only this once.`);
+  if (answer.args && call.hosted)
+    throw new LegatoError(
+      "usage",
+      `${id} is run by its agent, so its arguments cannot be changed. Deny it with a note.`,
+    );
   if (answer.args && approval.phase !== "call")
     throw new LegatoError("usage", `${id} has run already, so its arguments cannot be changed.`);
   return { approval: viewOfApproval(session, call, now), news: { call, approval, answer: { ...answer, by } } };
 }
 
 export function viewOfApproval(session: string, call: Call, now: number): Approval {
-  const { origin, parent } = call;
+  const { origin, parent, agent } = call;
   const approval = recorded(call.approval);
-  return { ...describeApproval(session, approval), status: statusOf(approval, now), origin, parent };
+  return { ...describeApproval(session, approval), status: statusOf(approval, now), origin, parent, agent };
 }

@@ -42,6 +42,11 @@ export function statusOf(approval: ApprovalState, now: number): Approval["status
   return approval.edited || approversOf(approval).length >= approval.approvers ? "approved" : "waiting";
 }
 
+/** Its question still needs an answer. */
+export function isWaiting({ approval, settlement }: Call, now: number): boolean {
+  return approval !== undefined && !settlement && statusOf(approval, now) === "waiting";
+}
+
 /** Records one person's answer, and the grant that comes with it. */
 export function recordAnswer(
   session: SessionContext,

@@ -49,6 +49,10 @@ export interface GateContext extends SessionContext {
   approver?: Approver;
   /** A question that nobody can answer now is stored for later, rather than refused. */
   parks: boolean;
+  /** Verdicts are recorded, and none is enforced. */
+  observes?: boolean;
+  /** The agent that runs a call can put a question to its own user. */
+  delegates?: boolean;
   /** The workspace is a layer over the real one, and whatever cannot be staged on it does not run. */
   dryRun: boolean;
 }

@@ -12,7 +12,7 @@ import { askApprover, plannedBy, recordQuestion, subjectOf } from "./question.ts
 import type { CallResult } from "./result.ts";
 import { PENDING, Unattended } from "./result.ts";
 import { masked } from "./settle.ts";
-import { denied, refuseUnless, verdictOn } from "./verdict.ts";
+import { denied, type Ruling, refuseUnless, verdictOn } from "./verdict.ts";
 
 const NOTHING_TO_JUDGE: Verdict = { decision: "allow", rule: "no-changes", reason: "" };
 
@@ -105,7 +105,7 @@ export function recordVerdict(
   context: GateContext,
   { id: call }: Call,
   { tool, risk, effects, parsed }: Pick<Prepared, "tool" | "risk" | "effects" | "parsed">,
-  { decision, rule, streams, circumstances }: Verdict,
+  { decision, rule, streams, circumstances, observed, delegated }: Ruling,
   ruling: Pick<Facts<"call.decided">, "decision" | "subject" | "by" | "planned" | "phase">,
 ): void {
   const onPaths = effects.filter((effect) => "path" in effect);
@@ -127,6 +127,8 @@ export function recordVerdict(
       rule,
       withheld: (isRedacted && others.length > 0) || undefined,
       asks: decision === "ask" || undefined,
+      observed,
+      delegated,
       streams,
       ...ruling,
     },

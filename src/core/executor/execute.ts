@@ -1,5 +1,6 @@
 import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
+import { isRestorable } from "../paths.ts";
 import type { Verdict } from "../policy.ts";
 import type { ExecutingTool, Plan } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
@@ -13,7 +14,7 @@ import { tallyRow } from "./ledger.ts";
 import type { Prepared } from "./prepare.ts";
 import { QuotingError, withQuotationJudged } from "./quotations.ts";
 import type { CallResult } from "./result.ts";
-import { resultOfError } from "./result.ts";
+import { PENDING, resultOfError } from "./result.ts";
 import { toolContext } from "./tool-context.ts";
 
 /** A larger write gains nothing from sharing a commit, and would hold the others up. */
@@ -101,7 +102,8 @@ async function runTool(
 
   // 9. Recheck, snapshot, and make the intent durable.
   await recheckFiles(context, prepared);
-  const paths = changedPaths(prepared.effects);
+  // Only a hosted call can name paths that a rollback does not cover.
+  const paths = changedPaths(prepared.effects).filter(isRestorable);
   const before: Blobs = new Map();
   // An attempt that a crash interrupted may have changed the paths already, so its snapshot is the one to keep.
   const snapshot =
@@ -114,6 +116,8 @@ async function runTool(
   await turn.place.beforeEffect({ paths: [], letsNextStart: turn.place.overlap === "reads" });
   await context.journal.commit(position);
   await turn.locks.releaseTotals();
+  // Its agent takes stage 10, and `settleHostedCall` the rest.
+  if (call.hosted) return PENDING;
 
   // 10. Run it, within its timeout.
   const result = await runWithRetries(context, call, tool, input, risk === "read").then(

@@ -5,10 +5,12 @@ import type { FileChange } from "../workspace.ts";
 
 /** What came of a call. Each stage of the gate gives either the next stage's input or one of these. */
 export interface CallResult extends Execution {
-  /** A `pending` call waits for approval. It has no outcome in the journal, and can be submitted again. */
+  /** A `pending` call waits for approval, or for the agent that runs it. It has no outcome in the journal. */
   outcome: Outcome | "pending";
   /** What was found to have changed, where the intent did not already say. */
   changes?: FileChange[];
+  /** Those changes may be someone else's. */
+  unattributed?: boolean;
   durationMs?: number;
   /** It needed approval, and nobody could be asked. */
   unattended?: boolean;

@@ -1,12 +1,15 @@
-import { targetOf } from "../arguments.ts";
+import { nestsTooDeep, targetOf } from "../arguments.ts";
+import { digest } from "../digest.ts";
 import { exitOf } from "../ending.ts";
 import { type Call, parseOutput } from "../journal/call.ts";
 import type { JournalRecord } from "../journal/records.ts";
+import { parseObject } from "../json.ts";
+import { mapTexts } from "../redaction.ts";
 import { oneLine } from "../text.ts";
 import type { Effect, Execution } from "../tool.ts";
 import type { SessionContext } from "./context.ts";
 import { tallyRow, waitingRow } from "./ledger.ts";
-import { asText, DEFAULT_OUTPUT_POLICY, observe } from "./output.ts";
+import { asText, DEFAULT_OUTPUT_POLICY, LARGEST_ARTIFACT_CHARS, observe } from "./output.ts";
 import { requestHash, requestIfAny } from "./request.ts";
 import type { CallResult } from "./result.ts";
 import { readArtifact } from "./tool-context.ts";
@@ -47,6 +50,8 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
   // The model reads only the bounded text. A caller outside gets the whole output.
   const isPartial = result.wasMasked || (artifact && call.origin === "model");
   const countedIn = outcome === "ok" || outcome === "unknown" ? [] : (call.intent?.tallies ?? []);
+  const mcp = call.via && outcome === "ok" ? mcpResultOf(session, returned) : undefined;
+  const blobs = [artifact, mcp].filter((blob) => blob !== undefined).map(({ hash, bytes }) => [hash, bytes] as const);
   return {
     type: "call.settled",
     facts: {
@@ -57,8 +62,11 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
       risk: call.overlay ? tool?.risk : ((call.decision ?? call.approval)?.risk ?? tool?.risk),
       ...exitOf(result),
       unattended: given.unattended || undefined,
-      request: outcome === "unknown" ? request && requestHash(request) : undefined,
+      // Whether a hosted call may be repeated is its agent's business.
+      request: outcome === "unknown" && !call.hosted ? request && requestHash(request) : undefined,
       changes: given.changes,
+      unattributed: given.unattributed,
+      mcp: mcp?.hash,
       saw: isPartial ? result.saw?.map((seen) => ({ ...seen, extent: "part" })) : result.saw,
       artifact: artifact?.hash,
       outputChars: result.output === "" && text !== "" ? 0 : undefined,
@@ -72,13 +80,22 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
       sideEffects: result.sideEffects,
       images: result.images?.map((image) => ({ ...image, type: "image" })),
     },
-    blobs: artifact ? new Map(result.blobs).set(artifact.hash, artifact.bytes) : result.blobs,
+    blobs: blobs.length > 0 ? new Map([...(result.blobs ?? []), ...blobs]) : result.blobs,
     ledger: [
       ...(call.approval ? [waitingRow(session, call.id, false)] : []),
       // A call that did not happen is taken out of the running totals again.
       ...countedIn.map((name) => tallyRow(session, call.id, { name })),
     ],
   };
+}
+
+/** Nothing if it is too large to keep. The client then gets the output. */
+function mcpResultOf({ secrets, redactor }: SessionContext, { mcp }: Execution) {
+  const text = mcp && asText(mcp);
+  const value = text && text.length <= LARGEST_ARTIFACT_CHARS ? parseObject(text) : undefined;
+  if (!value || nestsTooDeep(value)) return undefined;
+  const bytes = new TextEncoder().encode(asText(mapTexts(value, (part) => redactor.mask(secrets.mask(part)))));
+  return { hash: digest(bytes), bytes };
 }
 
 /** The whole of what a settled call returned: text, or the JSON value that the text stands for. Secrets stay masked. */

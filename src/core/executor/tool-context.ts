@@ -15,8 +15,11 @@ export function toolContext(session: SessionContext, call: string, signal: Abort
     principal: session.principal,
     ...session.forTools,
     workspace: session.workspace?.root,
-    progress: (message) =>
-      session.emit({ type: "call.running", call, message: oneLine(session.secrets.mask(String(message)), 200) }),
+    progress(text, amount) {
+      const message = oneLine(session.secrets.mask(String(text)), 200);
+      const numbers = amount && Number.isFinite(amount.progress) && { progress: amount.progress, total: amount.total };
+      session.emit({ type: "call.running", call, message, ...numbers });
+    },
   };
 }
 

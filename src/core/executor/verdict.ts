@@ -1,7 +1,10 @@
 import { isStoreFailure, messageOf, ToolError } from "../errors.ts";
+import type { Facts } from "../journal/records.ts";
 import { betweenPasses } from "../pacing.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
+import { policyWords } from "../wording/policy.ts";
+import { timed } from "./attempts.ts";
 import type { GateContext } from "./context.ts";
 import { allEffects } from "./effects.ts";
 import { grantsOf } from "./grants.ts";
@@ -10,25 +13,46 @@ import type { Prepared } from "./prepare.ts";
 import { withinQuotas } from "./quotas.ts";
 import { Unattended } from "./result.ts";
 
-/** Stage 6: what policy and the quotas say about a prepared call. */
-export async function verdictOn(context: GateContext, prepared: Prepared): Promise<Verdict> {
+/** What the gate acts on. */
+export type Ruling = Verdict & Pick<Facts<"call.decided">, "observed" | "delegated">;
+
+/** Stage 6: what policy, the tool itself and the quotas say about a prepared call. */
+export async function verdictOn(context: GateContext, prepared: Prepared): Promise<Ruling> {
   const { call, phase, tool, risk, view, effects } = prepared;
   const verdict = await judge(context, call.id, {
     phase,
     tool: tool.name,
     risk,
     effects: allEffects(prepared),
+    ...(call.hosted && { hosted: true }),
     ...view,
   });
   if (phase === "changes") await betweenPasses(context.clock, effects.length);
-  return withinQuotas(context, call, tool.name, verdict);
+  const ruling = await withinQuotas(context, call, tool.name, await withToolsWish(context, prepared, verdict));
+  if (context.observes) return { ...ruling, decision: "allow", observed: ruling.decision };
+  return context.delegates && !call.approval && anyoneMayAnswer(ruling)
+    ? { ...ruling, decision: "allow", delegated: true }
+    : ruling;
+}
+
+/** A tool can only add a question. One that cannot say whether it has one throws, and so fails the call. */
+async function withToolsWish(context: GateContext, prepared: Prepared, verdict: Verdict): Promise<Verdict> {
+  const { call, tool, input } = prepared;
+  if (verdict.decision !== "allow" || !tool.needsApproval) return verdict;
+  const asks = await timed(context, call.id, tool, (given) => tool.needsApproval?.(input, given));
+  return asks ? { ...verdict, decision: "ask", rule: "tool:needsApproval", reason: policyWords.byTool } : verdict;
+}
+
+/** Another agent's prompt cannot count people, tell who answers, or expire. */
+function anyoneMayAnswer({ decision, approvers = 1, barsOwn, expiresInMs }: Verdict): boolean {
+  return decision === "ask" && approvers === 1 && !barsOwn && expiresInMs === undefined;
 }
 
 /** A policy that fails to evaluate denies. */
 export async function judge(
   context: GateContext,
   call: string,
-  question: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args" | "kinds">,
+  question: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args" | "kinds" | "hosted">,
 ): Promise<Verdict> {
   try {
     return await context.policy.judge({

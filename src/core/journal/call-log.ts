@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
+import { isWithin } from "../paths.ts";
 import type { Grant } from "../policy.ts";
-import { folderOf } from "../workspace.ts";
+import { type FileChange, folderOf } from "../workspace.ts";
 import type { Call, Caller, ToolVersion, UndoState } from "./call.ts";
-import { belongsToRun } from "./call.ts";
+import { belongsToRun, isWithHost, mayHaveApplied } from "./call.ts";
 import type { Consent } from "./call-records.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import type { Facts, JournalRecord, Settlement } from "./records.ts";
@@ -16,6 +17,8 @@ export class CallLog {
   readonly byKey = new Map<string, Call>();
   /** Calls of unknown outcome, by the hash of their request. */
   readonly unknown = new Map<string, Call>();
+  /** Effects whose results no MCP client has been sent, with the time at which each was settled. */
+  readonly undelivered = new Map<Call, number>();
   /** The tools that the session has been using. It keeps to these versions. */
   readonly tools = new Map<string, ToolVersion & { hasUndo: boolean }>();
   /** How many calls of each tool have started, for quotas. */
@@ -83,7 +86,10 @@ export class CallLog {
         this.get(record.facts.call).overlay = { ...record.facts, result: record.content };
         return;
       case "call.settled":
-        this.settle(dataOf(record));
+        this.settle(dataOf(record), time);
+        return;
+      case "call.delivered":
+        this.undelivered.delete(this.get(record.facts.call));
         return;
       case "call.resolved":
         this.resolve(this.get(record.facts.call), record.facts.applied);
@@ -172,8 +178,10 @@ export class CallLog {
     const call = this.add(record, { origin, caller, versions: version === undefined ? [] : [{ name, version }] });
     call.key = key;
     if (record.facts.check) call.check = record.facts.check;
+    const { agent, via, hosted } = record.facts;
+    if (agent ?? via ?? hosted) Object.assign(call, { agent, via, hosted });
     if (key !== undefined) this.byKey.set(key, call);
-    if (version !== undefined && !call.check) this.tools.set(name, { name, version, hasUndo });
+    if (version !== undefined && !call.check && !hosted) this.tools.set(name, { name, version, hasUndo });
   }
 
   private answer({ facts, content, actor = "" }: JournalRecord<"approval.answered">): void {
@@ -206,7 +214,7 @@ export class CallLog {
     this.unflushed.delete(call);
   }
 
-  private settle(settlement: Settlement): void {
+  private settle(settlement: Settlement, time: number): void {
     const { outcome, request } = settlement;
     const call = this.get(settlement.call);
     call.settlement = settlement;
@@ -215,10 +223,29 @@ export class CallLog {
     if (outcome === "ok" && call.intent?.plan?.onLayer) this.unreviewed.push(call);
     if (belongsToRun(call)) return;
 
+    if (call.via && settlement.risk !== "read" && mayHaveApplied(call)) this.undelivered.set(call, time);
+    if (call.hosted && settlement.changes && !settlement.unattributed) this.followHost(call, settlement.changes);
     this.knownOutside.learn([...((outcome === "ok" && call.intent?.plan?.saw) || []), ...(settlement.saw ?? [])]);
     // No run will end after an outside call, so its files are flushed before it is settled.
     this.unflushed.delete(call);
     if (this.unflushed.size === 0) this.markFlushed();
+  }
+
+  /** An agent may announce several edits of a file before it makes the first. Each then starts from the one before. */
+  private followHost(call: Call, changes: FileChange[]): void {
+    call.startOrder = ++this.starts;
+    for (const other of this.open) {
+      const { intent } = other;
+      if (!intent?.snapshot || !isWithHost(other)) continue;
+      const { paths } = intent.snapshot;
+      const entries = new Map(intent.snapshot.entries);
+      for (const { path, after } of changes) {
+        if (!paths.some((own) => isWithin(own, path) || isWithin(path, own))) continue;
+        if (after) entries.set(path, after);
+        else entries.delete(path);
+      }
+      other.intent = { ...intent, snapshot: { paths, entries: [...entries] } };
+    }
   }
 
   private resolve(call: Call, applied: boolean): void {

@@ -2,13 +2,23 @@ import type { Exit } from "../ending.ts";
 import type { JsonObject } from "../json.ts";
 import type { JsonView } from "../json-view.ts";
 import type { ImagePart } from "../model.ts";
-import type { Circumstances, Grant } from "../policy.ts";
+import type { Circumstances, Grant, Verdict } from "../policy.ts";
 import type { ShareChange } from "../store.ts";
 import type { Effect, Outcome, Principal, Risk, SeenFile } from "../tool.ts";
 import type { Entry, FileChange, PathAccess } from "../workspace.ts";
 
 /** Who made a call: our own model loop, an agent outside Legato, or a hook. */
 export type Origin = "model" | "agent" | "hook";
+
+/** What an outside call says of its maker. */
+export interface Maker {
+  /** The agent's name for itself, such as `claude-code`. Nothing vouches for it. */
+  agent?: string;
+  /** It came through the MCP gateway, which records whether its result was delivered. */
+  via?: "mcp";
+  /** The agent runs it, unconfined by Legato, which only judges it and takes snapshots. */
+  hosted?: boolean;
+}
 
 /** The parsed arguments as the journal holds them, where they differ from those that were written. */
 export interface StoredParse extends JsonView {
@@ -30,7 +40,7 @@ export interface Consent {
 export interface CallRecords {
   /** A call from outside the model loop. The model's own calls arrive as `call.received`. */
   "call.submitted": {
-    facts: {
+    facts: Maker & {
       call: string;
       tool: string;
       /** Absent if there was no such tool. */
@@ -66,6 +76,10 @@ export interface CallRecords {
       withheld?: boolean;
       /** Policy's own verdict was to ask. */
       asks?: boolean;
+      /** Policy was only being tried out. This was its verdict, and the call went ahead whatever it was. */
+      observed?: Verdict["decision"];
+      /** Policy asked, and the agent that runs the call put the question to its own user. */
+      delegated?: boolean;
       streams?: boolean;
       /** Absent for the call as a whole. */
       phase?: "early" | "changes";
@@ -174,7 +188,11 @@ export interface CallRecords {
       outputChars?: number;
       /** Changes that the intent did not already list. */
       changes?: FileChange[];
+      /** Its agent reported no success, so those changes may be someone else's. */
+      unattributed?: boolean;
       saw?: SeenFile[];
+      /** The blob that holds the result for an MCP client, if the output does not say all of it. */
+      mcp?: string;
       /** The blob that holds the whole output, if the observation is less than that. */
       artifact?: string;
       /** The output is the JSON text of a value, or is empty for none. */
@@ -187,6 +205,8 @@ export interface CallRecords {
     };
     content: { target: string; observation: string; summary?: string; sideEffects?: Effect[]; images?: ImagePart[] };
   };
+  /** Its result has been sent to the MCP client, so the same request is from now on a new call. */
+  "call.delivered": { facts: { call: string } };
   "call.resolved": {
     facts: { call: string; applied: boolean };
     content: { note: string };

@@ -2,7 +2,7 @@ import type { JsonObject } from "../json.ts";
 import { isGitRecord } from "../paths.ts";
 import type { Principal } from "../tool.ts";
 import type { FileChange } from "../workspace.ts";
-import type { Origin, StoredParse } from "./call-records.ts";
+import type { Maker, Origin, StoredParse } from "./call-records.ts";
 import type { Content, Facts, RecordData, Settlement } from "./records.ts";
 
 /** On whose behalf calls are made. The calls of one run share it. */
@@ -21,7 +21,7 @@ export interface ToolVersion {
 }
 
 /** All that the journal says of one call, whoever made it. */
-export interface Call {
+export interface Call extends Maker {
   /** `c1`, `c2` and so on. */
   id: string;
   number: number;
@@ -76,6 +76,11 @@ export function callStatusOf({ settlement, approval, decision, intent }: Call): 
   return intent ? "running" : "received";
 }
 
+/** Its agent has been told to go ahead, and has yet to report back. */
+export function isWithHost({ hosted, intent, settlement }: Call): boolean {
+  return Boolean(hosted && intent && !settlement);
+}
+
 export function isUnresolved({ settlement, resolvedApplied }: Call): boolean {
   return settlement?.outcome === "unknown" && resolvedApplied === undefined;
 }
@@ -98,6 +103,7 @@ export function changesMadeBy({
   settlement,
   resolvedApplied,
 }: Pick<Call, "intent" | "resolvedApplied"> & { settlement?: Facts<"call.settled"> }): FileChange[] {
+  if (settlement?.unattributed && !resolvedApplied) return [];
   if (!intent?.plan) return settlement?.changes ?? [];
   if (intent.plan.onLayer && settlement?.outcome !== "ok") return [];
   const mayHaveLanded = !settlement || (settlement.outcome === "unknown" && resolvedApplied !== false);

@@ -4,7 +4,7 @@ import { copyOfJson, isObject, type JsonObject, lastObjectIn } from "../json.ts"
 import type { TokenUsage } from "../model.ts";
 import type { Arrival } from "../scanning.ts";
 import { oneLine } from "../text.ts";
-import type { Outcome, Risk } from "../tool.ts";
+import type { Amount, Outcome, Risk } from "../tool.ts";
 import { changesMadeBy, parseOutput } from "./call.ts";
 import type { Origin } from "./call-records.ts";
 import type { CutCause, RoundStop, RunError, RunStatus } from "./conversation-records.ts";
@@ -74,7 +74,7 @@ export type ProgressEvent =
   | { type: "note"; text: string }
   | { type: "call.opened"; call: string; tool: string }
   | { type: "call.progress"; call: string; tool: string; target: string; characters: number }
-  | { type: "call.running"; call: string; message: string };
+  | ({ type: "call.running"; call: string; message: string } & Partial<Amount>);
 
 interface CallReceivedEvent {
   type: "call.received";

@@ -4,8 +4,9 @@ import type { GateContext } from "../executor/context.ts";
 import type { CallResult } from "../executor/result.ts";
 import { PENDING } from "../executor/result.ts";
 import type { Call } from "../journal/call.ts";
-import { callStatusOf } from "../journal/call.ts";
-import type { Origin } from "../journal/call-records.ts";
+import { callStatusOf, isWithHost } from "../journal/call.ts";
+import type { CallLog } from "../journal/call-log.ts";
+import type { Maker, Origin } from "../journal/call-records.ts";
 import { isModelCall } from "../journal/rounds.ts";
 import type { Json, JsonObject } from "../json.ts";
 import { skipped } from "../loop/stops.ts";
@@ -15,13 +16,30 @@ import { recoverOutsideCalls, settleOutsideCall } from "./outside-recovery.ts";
 
 // The executor's client for agents outside Legato. They bring a call and take its result, and no model is involved.
 
-export interface OutsideCall {
+export interface OutsideCall extends Maker {
   tool: string;
   args: JsonObject;
   /** The same key gives the same call, however often it is submitted. */
   key?: string;
   origin: Exclude<Origin, "model">;
   parent?: string;
+  /** Stops once the call is allowed. It runs when it is submitted again. */
+  onlyDecides?: boolean;
+  /** Where the key is new: whether this request is the same as one that is still owed a result. */
+  takesUp?(call: Call): boolean;
+}
+
+/** A client sends a broken request again within moments. One that comes much later is meant anew. */
+const RESEND_WINDOW_MS = 10 * 60_000;
+
+/** The outside calls whose makers have yet to get a result. */
+export function owedCalls({ open, undelivered }: CallLog, now: number): Call[] {
+  const recent = [...undelivered].filter(([call, time]) => now - time < RESEND_WINDOW_MS && call.undo !== "done");
+  return [...recent.map(([call]) => call), ...[...open].filter((call) => !isModelCall(call))];
+}
+
+export function asksTheSame(call: Pick<Call, "tool" | "args">, { tool, args }: Pick<Call, "tool" | "args">): boolean {
+  return call.tool === tool && matchesStored(call.args, args);
 }
 
 /** What it takes to judge one outside call, and to record whom it is for. */
@@ -41,7 +59,7 @@ export class OutsideCalls {
    */
   async submit(context: OutsideContext, given: OutsideCall): Promise<{ call: Call; done: Promise<void> }> {
     const earlier = this.find(context, given);
-    if (earlier && (earlier.settlement || this.running.has(earlier)))
+    if (earlier && (earlier.settlement || isWithHost(earlier) || this.running.has(earlier)))
       return { call: earlier, done: this.running.get(earlier) ?? this.session.journal.commit() };
 
     if (earlier) checkCanContinue(context, earlier);
@@ -50,7 +68,7 @@ export class OutsideCalls {
     const gate = earlier ? { ...context, principal: earlier.caller.principal } : context;
     await this.recover(gate, earlier);
     const call = earlier ?? receive(context, given);
-    const done = this.run(gate, call).finally(() => this.running.delete(call));
+    const done = this.run(gate, call, given).finally(() => this.running.delete(call));
     this.running.set(call, done);
     return { call, done };
   }
@@ -70,11 +88,11 @@ export class OutsideCalls {
     }
   }
 
-  private async run(gate: GateContext, call: Call): Promise<void> {
+  private async run(gate: GateContext, call: Call, { onlyDecides }: OutsideCall): Promise<void> {
     const finish = (result: CallResult) =>
       result.outcome === "pending" ? undefined : settleOutsideCall(gate, call, result);
     const veto = () => {
-      if (!gate.signal.aborted) return undefined;
+      if (!gate.signal.aborted) return onlyDecides && call.decision?.decision === "allow" ? PENDING : undefined;
       // A cancel is no answer to the call's question.
       return callStatusOf(call) === "awaiting-approval" ? PENDING : skipped("cancel");
     };
@@ -82,21 +100,20 @@ export class OutsideCalls {
     await gate.journal.commit();
   }
 
-  /** The call with this key. Without a key, one that asked for the same thing and was left waiting for approval. */
-  private find(context: OutsideContext, { tool, args, key }: OutsideCall): Call | undefined {
-    const { calls, lease, principal } = context;
-    const isSame = (call: Call) => call.tool === tool && matchesStored(call.args, args);
-    if (key === undefined) {
-      const isWaiting = (call: Call) => callStatusOf(call) === "awaiting-approval" && !this.running.has(call);
-      const isOwn = (call: Call) =>
-        !isModelCall(call) && call.key === undefined && call.caller.principal.user === principal.user;
-      return [...calls.open].find((call) => isOwn(call) && isWaiting(call) && isSame(call));
-    }
-    const call = calls.byKey.get(key);
-    if (!call || isSame(call)) return call;
-    throw new LegatoError(
-      "usage",
-      `In session ${lease.session}, that key already names ${call.id} ${call.tool}, which has other arguments. Give each call its own key.`,
+  /** The call with this key, or else one that asked for the same thing and that this request takes up. */
+  private find({ calls, lease, principal, clock }: OutsideContext, given: OutsideCall): Call | undefined {
+    const { key, takesUp = key === undefined ? waitsWithoutKey : undefined } = given;
+    const call = key === undefined ? undefined : calls.byKey.get(key);
+    if (call && asksTheSame(call, given)) return call;
+    if (call)
+      throw new LegatoError(
+        "usage",
+        `In session ${lease.session}, that key already names ${call.id} ${call.tool}, which has other arguments. Give each call its own key.`,
+      );
+    if (!takesUp) return undefined;
+    const isOwn = (owed: Call) => owed.caller.principal.user === principal.user && owed.hosted === given.hosted;
+    return owedCalls(calls, clock.now()).find(
+      (owed) => isOwn(owed) && !this.running.has(owed) && asksTheSame(owed, given) && takesUp(owed),
     );
   }
 
@@ -108,6 +125,8 @@ export class OutsideCalls {
     const isInterrupted = (call: Call) =>
       !this.running.has(call) &&
       (call === retried || !this.recovered.has(call)) &&
+      !isWithHost(call) &&
+      !isOnlyDecided(gate, call) &&
       callStatusOf(call) !== "awaiting-approval";
     const interrupted = [...gate.calls.open].filter(isInterrupted);
     const ofTheModel = interrupted.find((call) => isModelCall(call) && call.intent);
@@ -127,7 +146,16 @@ export class OutsideCalls {
   }
 }
 
-function receive(context: OutsideContext, { tool, args, key, origin, parent }: OutsideCall): Call {
+function waitsWithoutKey(call: Call): boolean {
+  return call.key === undefined && callStatusOf(call) === "awaiting-approval";
+}
+
+/** Such a call has left nothing to look into. A file tool's may have left temporary files. */
+function isOnlyDecided({ tools }: GateContext, { key, intent, tool }: Call): boolean {
+  return key !== undefined && !intent && !("plan" in (tools.get(tool) ?? {}));
+}
+
+function receive(context: OutsideContext, { tool, args, key, origin, parent, agent, via, hosted }: OutsideCall): Call {
   const { journal, calls, principal, redactor, runSecrets } = context;
   const [call, known] = [calls.nextId, context.tools.get(tool)];
   const concealed = redactor.concealWithin(redactor.conceal(call, args, context.policy.redactions(tool, principal)));
@@ -135,7 +163,7 @@ function receive(context: OutsideContext, { tool, args, key, origin, parent }: O
     type: "call.submitted",
     actor: principal.user ?? origin,
     facts: {
-      ...{ call, tool, version: known?.version, origin, parent, principal, mode: context.mode },
+      ...{ call, tool, version: known?.version, origin, parent, agent, via, hosted, principal, mode: context.mode },
       hasUndo: (known && "execute" in known && known.undo && true) || undefined,
       hasContext: context.forTools.context !== undefined || undefined,
       secrets: runSecrets.length > 0 ? runSecrets : undefined,

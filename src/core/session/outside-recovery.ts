@@ -5,9 +5,10 @@ import type { CallResult } from "../executor/result.ts";
 import { PENDING } from "../executor/result.ts";
 import { settle } from "../executor/settle.ts";
 import type { Call } from "../journal/call.ts";
-import { callStatusOf } from "../journal/call.ts";
+import { callStatusOf, isWithHost } from "../journal/call.ts";
 import { isModelCall } from "../journal/rounds.ts";
 import { skipped } from "../loop/stops.ts";
+import { isRestorable } from "../paths.ts";
 import { sweepLeftovers } from "../recovery/landing.ts";
 import { repairFiles } from "../recovery/power-cut.ts";
 import { recoverCall } from "../recovery/recover-call.ts";
@@ -18,6 +19,29 @@ export async function settleOutsideCall(session: SessionContext, call: Call, res
   const changes = call.intent?.plan?.changes ?? result.changes ?? [];
   if (changes.length > 0) await session.workspace?.sync(changes.map(({ path }) => path));
   settle(session, call, result);
+}
+
+/** How an agent says that a call of its own ended. */
+export interface HostReport {
+  outcome: "ok" | "failed" | "skipped" | "unknown";
+  output: string;
+  exitCode?: number;
+}
+
+/**
+ * Stages 11 to 14 of a call that its agent ran. There is no `report` if the agent has moved on without one, as it does
+ * when its user refuses the call. Files that have changed all the same may have been changed by that user.
+ */
+export async function settleHostedCall(session: SessionContext, call: Call, report?: HostReport): Promise<void> {
+  const found = withChanges(session, call, report ?? { outcome: "unknown", output: callWords.neverReported });
+  const hasChanges = Boolean(found.changes?.length);
+  const { risk, paths = [] } = call.decision ?? {};
+  const leftNothing =
+    risk === "read" || call.intent?.contained || (found.changes && !hasChanges && paths.every(isRestorable));
+  let result = found;
+  if (hasChanges && found.outcome !== "ok") result = { ...found, outcome: "unknown", unattributed: true };
+  else if (!report && leftNothing) result = { outcome: "skipped", output: callWords.leftNoChange };
+  await settleOutsideCall(session, call, result);
 }
 
 /**
@@ -58,7 +82,8 @@ export async function closeOutsideCalls(
   // A check is not left waiting: the loop makes it again if it is still due.
   const isWaiting = (call: Call) => !call.check && callStatusOf(call) === "awaiting-approval";
   for (const call of open)
-    if (isWaiting(call) && isDropped(call))
+    if (isWithHost(call)) await settleHostedCall(session, call);
+    else if (isWaiting(call) && isDropped(call))
       await settleOutsideCall(session, call, afterSecondAttempt(session, call, skipped("rollback")));
   const interrupted = open.filter((call) => !call.settlement && !isWaiting(call));
   if (interrupted.length > 0) await recoverOutsideCalls(session, interrupted, { isDropped });

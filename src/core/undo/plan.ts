@@ -1,8 +1,8 @@
 import type { SessionContext } from "../executor/context.ts";
 import { requireWorkspace } from "../executor/effects.ts";
-import { type Call, changesMadeBy, mayHaveApplied, type UndoState } from "../journal/call.ts";
+import { type Call, changesMadeBy, isUnresolved, mayHaveApplied, type UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
-import { isGitRecord } from "../paths.ts";
+import { isGitRecord, isRestorable } from "../paths.ts";
 import { planRestoration, type Restoration } from "../recovery/restore.ts";
 import type { FileChange } from "../workspace.ts";
 
@@ -69,6 +69,7 @@ export function whyNotUndoable(session: SessionContext, call: Call): Problem | u
   if (call.undo === "done") return undefined;
   if (call.undo === "started")
     return { outcome: "unknown", reason: "its undo was interrupted, and may or may not have happened" };
+  if (call.hosted) return whyHostedNotUndoable(call);
   const name = call.intent?.tool ?? "";
   const tool = tools.get(name);
   if (mayHaveApplied(call) || !call.settlement) {
@@ -87,6 +88,17 @@ export function whyNotUndoable(session: SessionContext, call: Call): Problem | u
 
 export function cannotBeTakenBack({ ownUndoRan }: Call): Problem | undefined {
   return ownUndoRan ? { outcome: "irreversible", reason: "its tool's undo cannot be taken back" } : undefined;
+}
+
+function whyHostedNotUndoable(call: Call): Problem | undefined {
+  const { intent, decision, settlement } = call;
+  if (intent?.contained) return undefined;
+  if (decision?.risk !== "write") return { outcome: "irreversible", reason: "its agent ran it, outside the sandbox" };
+  if (!settlement || (settlement.unattributed && isUnresolved(call)))
+    return { outcome: "unknown", reason: "its agent reported no success, so the change may be someone else's" };
+  return decision.paths.every(isRestorable)
+    ? undefined
+    : { outcome: "irreversible", reason: "it changed files outside the workspace, or git's own" };
 }
 
 function whyIrreversible(call: Call): string | undefined {

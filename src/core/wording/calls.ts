@@ -49,6 +49,7 @@ export const callWords = {
   changedSincePreview:
     "Conflict: its target changed after the approver saw the preview, so nothing was done. Read it again.",
   edited: (edits: string) => `The user changed these arguments first: ${edits}`,
+  cannotBeEdited: "Not run: an approver changed its arguments, which its framework does not allow.",
   cannotBeRestored:
     "Not run: its arguments no longer give the values that were checked, and those cannot be restored. Make the call again.",
   holdsPlaceholder: (placeholder: string) =>
@@ -76,6 +77,9 @@ export const callWords = {
   unfitContext: (tool: string, problem: string) => `Not run: the host's context is not what ${tool} needs. ${problem}`,
   neverStarted: "Not run: it was interrupted before it had changed anything.",
   awaitsApproval: (reason: string) => `Not run yet: it waits for approval. ${reason}`.trim(),
+  neverReported: "Its agent did not report how it ended.",
+  leftNoChange: "Its agent did not report it, and it changed nothing.",
+  hostRefused: "Not run: another part of the same request was refused.",
   reconciled: "It was found to have taken effect.",
 
   noSuchCall: (call: string) => `There is no earlier call ${call}.`,

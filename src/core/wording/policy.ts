@@ -33,7 +33,7 @@ export const policyWords = {
   hidden: (path: string) => `${path} is hidden, because it may hold secrets.`,
   hiddenCopies: (paths: string[]) =>
     `Legato hides ${listOf(paths)}: a hard link to a hidden file, or one of git's own files, may hold secrets.`,
-  settings: (path: string) => `${path} holds Legato's own settings.`,
+  settings: (path: string) => `${path} holds settings that Legato depends on.`,
   byRule: {
     allow: (rule: string) => `The rule ${rule} allows it.`,
     ask: (rule: string) => `The rule ${rule} asks about it.`,
@@ -44,6 +44,7 @@ export const policyWords = {
   totalFailed: (total: string, cause: string) => `the total ${total} could not be counted: ${cause}.`,
   quota: (tools: string, most: number, scope: string) =>
     `the quota of ${plural(most, "call")} of ${tools} for this ${scope} is used up. Do without, or tell the user.`,
+  byTool: "The tool asks for approval of this call.",
   byHost: { ask: "The application asks about it.", deny: "the application forbids it." },
   authorizeFailed: (cause: string) => `the application's check failed: ${cause}`,
 };

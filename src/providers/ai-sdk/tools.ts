@@ -42,8 +42,11 @@ function definitionOf(name: string, tool: AiSdkTool, overrides: AiSdkToolOverrid
     ...overrides,
     description,
     inputSchema: overrides.inputSchema ?? schemaOf(name, tool.inputSchema),
-    // A function may ask for approval of only some calls, but risk is judged before any is known.
-    ...(tool.needsApproval ? { risk: "critical" } : {}),
+    ...(Boolean(tool.needsApproval) && {
+      needsApproval: async (input, context) =>
+        (await needsApproval(tool, input, optionsOf(context))) ||
+        Boolean(await overrides.needsApproval?.(input, context)),
+    }),
     execute: (input, context) => run(tool, input, context),
   };
 }
@@ -77,20 +80,32 @@ function issuesOf(error: unknown): unknown[] {
   return [issues, cause].find(Array.isArray) ?? [{ message: messageOf(error) }];
 }
 
-async function run(tool: AiSdkTool, input: never, { call, signal, context, progress }: ToolContext) {
-  const options = { toolCallId: call, messages: [], abortSignal: signal, context, experimental_context: context };
-  let output = await tool.execute?.(input, options as never);
-  if (Symbol.asyncIterator in Object(output)) {
-    const values = output as AsyncIterable<unknown>;
-    output = undefined;
-    // Each value replaces the one before, and the last is the result.
-    for await (output of values) {
-      signal.throwIfAborted();
-      progress(oneLine(asText(output), 200));
-    }
+function optionsOf({ call, signal, context }: ToolContext) {
+  return { toolCallId: call, messages: [], abortSignal: signal, context, experimental_context: context };
+}
+
+export async function needsApproval(tool: AiSdkTool, input: unknown, options: object): Promise<boolean> {
+  const { needsApproval: given } = tool;
+  return Boolean(typeof given === "function" ? await given.call(tool, input, options) : given);
+}
+
+/** What `execute` gives. If it streams, each value replaces the one before, and the last is the result. */
+export async function lastOutput(returned: unknown, { signal, progress }: ToolContext): Promise<unknown> {
+  let output = await returned;
+  if (!(Symbol.asyncIterator in Object(output))) return output;
+  const values = output as AsyncIterable<unknown>;
+  output = undefined;
+  for await (output of values) {
+    signal.throwIfAborted();
+    progress(oneLine(asText(output), 200));
   }
+  return output;
+}
+
+async function run(tool: AiSdkTool, input: never, context: ToolContext) {
+  const output = await lastOutput(tool.execute?.(input, optionsOf(context) as never), context);
   if (!tool.toModelOutput) return { output };
-  return resultOf(objectOf(await tool.toModelOutput({ toolCallId: call, input, output } as never)));
+  return resultOf(objectOf(await tool.toModelOutput({ toolCallId: context.call, input, output } as never)));
 }
 
 function resultOf({ type, value, reason }: JsonObject): ToolResult {

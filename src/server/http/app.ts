@@ -1,13 +1,15 @@
-import { type Context, Hono } from "hono";
+import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { messageOf } from "../../core/errors.ts";
 import type { KeyInfo } from "../control/keys.ts";
+import type { Gateways } from "../gateways.ts";
 import type { ServerNode } from "../node.ts";
 import { REFUSALS, Refusal } from "../refusal.ts";
 import { ROUTES } from "../routes/index.ts";
 import type { RunQueue } from "../runs/queue.ts";
 import { consoleFiles } from "./console.ts";
 import { bodyOf, checked, refusalOf } from "./input.ts";
+import { asProtocolError, mcpRoute } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
 import { Rates } from "./rates.ts";
 import type { Call, Route } from "./route.ts";
@@ -28,7 +30,7 @@ const CONTENT_POLICY = {
 /** `stopping` aborts when the server begins to shut down, and `stopped` when its runs have ended. */
 export function createApp(
   node: ServerNode,
-  queue: RunQueue,
+  { queue, gateways }: { queue: RunQueue; gateways: Gateways },
   life: { stopping: AbortSignal; stopped: AbortSignal },
 ): Hono<Env> {
   const { control, directory, metrics, log } = node;
@@ -64,7 +66,7 @@ export function createApp(
 
     const call: Call<unknown, unknown> = {
       ...node,
-      ...{ queue, key, tenant, params: c.req.param() },
+      ...{ queue, gateways, key, tenant, params: c.req.param() },
       principal: { tenant: key.tenant, user: key.user, roles: key.roles },
       query: route.query && checked(route.query, c.req.query(), "query"),
       body: route.body && checked(route.body, await bodyOf(c.req.raw), "body"),
@@ -86,7 +88,7 @@ export function createApp(
   }
 
   app.use(secureHeaders({ contentSecurityPolicy: CONTENT_POLICY, strictTransportSecurity: false }));
-  app.use("/v1/*", async (c, next) => {
+  const observe: MiddlewareHandler<Env> = async (c, next) => {
     const startedAt = performance.now();
     await next();
     const ms = performance.now() - startedAt;
@@ -100,7 +102,9 @@ export function createApp(
       ms: Math.round(ms),
       ...who,
     });
-  });
+  };
+  app.use("/v1/*", observe);
+  app.all("/mcp", observe, (c) => serve(mcpRoute(gateways, c.req.raw) as Route, c).catch(asProtocolError));
 
   const pathOf = ({ path }: Route) => `/v1${path.replace(/\{(\w+)\}/g, ":$1")}`;
   for (const route of ROUTES) app.on(route.method, pathOf(route), (c) => serve(route, c));

@@ -5,6 +5,7 @@ import type { SessionInfo } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Answers } from "../api.ts";
 import type { KeyInfo, Role } from "../control/keys.ts";
+import type { Gateways } from "../gateways.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import type { RunQueue } from "../runs/queue.ts";
@@ -13,6 +14,7 @@ import type { Tenant } from "../tenants/tenant.ts";
 /** A request that has a valid key, a role that the route admits, and well-formed input. */
 export interface Call<Body = undefined, Query = undefined> extends ServerNode {
   queue: RunQueue;
+  gateways: Gateways;
   key: KeyInfo;
   principal: Principal;
   tenant: Tenant;

@@ -116,6 +116,11 @@ async function decide(
 ): Promise<Answers["Decided"]> {
   const { store, control, queue, principal, params } = call;
   const id = params.call ?? "";
+  const gateway = call.gateways.holderOf(info);
+  if (gateway) {
+    const verb = given.withdrawn ? "withdraw" : given.decision === "allow" ? "approve" : "deny";
+    return { queued: false, approval: await gateway.approvals[verb](info.session, id, { ...given, principal }) };
+  }
   try {
     const { holder } = wireSessions({ store });
     const answer = () =>

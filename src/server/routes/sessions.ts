@@ -186,6 +186,8 @@ async function viewOf(
     user,
     prompt,
     origin: summary.origin,
+    agent: summary.agent,
+    observed: summary.observed,
     createdAt,
     updatedAt,
   };

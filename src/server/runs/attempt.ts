@@ -3,13 +3,12 @@ import type { RunResult } from "../../core/journal/events.ts";
 import type { Run } from "../../core/loop/run-handle.ts";
 import { findSession } from "../../core/session/hold.ts";
 import type { Store } from "../../core/store.ts";
-import type { Authorize } from "../../policy/index.ts";
 import type { Runtime } from "../../runtime/options.ts";
 import { attachmentsOf, type InboxMessage, type Job, type Live } from "../control/job.ts";
 import { undeliveredSteer } from "../control/undelivered.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
-import { stopsOf } from "../stops.ts";
+import { denying, stopsOf } from "../stops.ts";
 import { liveAfter } from "./live.ts";
 
 const STORE_LIVE_EVERY_MS = 150;
@@ -42,12 +41,8 @@ export class Attempt {
     const tenant = await directory.get(job.tenant);
     await directory.learnSecrets();
     const stopOn = stopsOf(node.control, job.tenant);
-    const authorize: Authorize = async ({ tool }) => {
-      const reason = await stopOn(tool);
-      return reason === undefined ? undefined : { decision: "deny", reason };
-    };
     const [more, internals] = [
-      { store, policy: { authorize } },
+      { store, policy: { authorize: denying(stopOn) } },
       { suspend, oversight: { stopOn } },
     ];
     const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.spec.choices, more, internals);

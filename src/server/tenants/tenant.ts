@@ -8,9 +8,9 @@ import { Secrets } from "../../core/secrets.ts";
 import { nameMatcher } from "../../policy/globs.ts";
 import { isLooser, MODES, type Mode } from "../../policy/modes.ts";
 import { createModel } from "../../providers/index.ts";
-import type { Internals, Runtime, RuntimeOptions } from "../../runtime/options.ts";
+import type { Internals, RuntimeOptions } from "../../runtime/options.ts";
 import { openResources } from "../../runtime/resources.ts";
-import { wireRuntime } from "../../runtime.ts";
+import { type WiredRuntime, wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
@@ -96,13 +96,13 @@ export class Tenant {
     );
   }
 
-  /** A runtime for one run. Without `choices` it can only undo and review. Throws if they are not allowed. */
+  /** A runtime for one run. Without `choices` it has no model. Throws if they are not allowed. */
   runtime(
     root: string | undefined,
     choices: Choices | undefined,
     more: Pick<RuntimeOptions, "store" | "policy">,
     internals: Internals = {},
-  ): Runtime {
+  ): WiredRuntime {
     const { settings, env } = this;
     const objection = choices && this.objectionTo(choices);
     if (objection) throw new Refusal("forbidden", objection);
@@ -203,5 +203,5 @@ export function environmentOf(settings: TenantSettings, site: Pick<Site, "env" |
 
 /** A source that outlives the runtime that uses it. */
 function borrowed(source: ToolSource): ToolSource {
-  return { list: (signal) => source.list(signal), close: async () => {} };
+  return { list: (signal) => source.list(signal), watch: source.watch?.bind(source), close: async () => {} };
 }

@@ -112,7 +112,10 @@ export class Connection {
           timeout: idleTimeoutMs,
           resetTimeoutOnProgress: true,
           onprogress: ({ message, progress, total }) =>
-            context.progress(this.fit(message ?? (total ? `${progress} of ${total}` : String(progress)))),
+            context.progress(this.fit(message ?? (total ? `${progress} of ${total}` : String(progress))), {
+              progress,
+              total,
+            }),
         },
       );
     } catch (error) {

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
-import { propertiesOf } from "../../core/arguments.ts";
+import { isDeepStrictEqual } from "node:util";
+import { nestsTooDeep, propertiesOf } from "../../core/arguments.ts";
 import { digest } from "../../core/digest.ts";
 import { messageOf } from "../../core/errors.ts";
 import { canonicalJson, isObject, type JsonObject } from "../../core/json.ts";
@@ -56,7 +57,9 @@ export function definitionsOf(
       const description = head(about, MCP_LIMITS.descriptionChars).trim() || printable(tool.name, 200);
       const version = digest(canonicalJson({ description, inputSchema })).slice(0, 12);
       const known = previous.get(name);
-      if (known?.version === version) {
+      const outputSchema =
+        isObject(tool.outputSchema) && !nestsTooDeep(tool.outputSchema) ? tool.outputSchema : undefined;
+      if (known?.version === version && isDeepStrictEqual(known.outputSchema, outputSchema)) {
         definitions.set(name, known);
         continue;
       }
@@ -76,6 +79,7 @@ export function definitionsOf(
         version,
         description,
         inputSchema,
+        outputSchema,
         body,
         source: "mcp",
         execute: (input, context) => owner.call(tool, version, input, context),

@@ -43,6 +43,7 @@ export function mcpSource(options: McpOptions, required: boolean): ToolSource {
   const settings = given.tools ? checkMcpToolSettings(given.tools) : {};
   const reported = new Set<string>();
   const problems: string[] = [];
+  const listeners = new Set<() => void>();
   const shared: LinkOptions = {
     env: options.env ?? process.env,
     cwd: given.cwd?.text() ?? process.cwd(),
@@ -51,6 +52,9 @@ export function mcpSource(options: McpOptions, required: boolean): ToolSource {
     idleTimeoutMs: given.idleTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.idleTimeoutMs,
     settings,
     required,
+    onChange() {
+      for (const listener of listeners) listener();
+    },
     report(problem) {
       if (reported.has(problem) || reported.size >= MOST_PROBLEMS) return;
       reported.add(problem);
@@ -72,6 +76,10 @@ export function mcpSource(options: McpOptions, required: boolean): ToolSource {
         missing: links.flatMap((link) => link.missing),
         instructions: links.flatMap((link) => link.instructions),
       };
+    },
+    watch(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
     },
     async close() {
       await Promise.all(links.map((link) => link.close()));

@@ -33,6 +33,8 @@ export interface LinkOptions {
   /** No run goes on without the server, so each waits for a retry too. */
   required: boolean;
   report(problem: string): void;
+  /** Its tools have changed, or the server says that they have. */
+  onChange(): void;
 }
 
 /** Keeps one server's tools known and callable, through at most one connection at a time. */
@@ -120,6 +122,7 @@ export class Link {
       if (!isSame) this.instructions = tools.size > 0 ? this.instructionsOf(this.connection) : [];
       [this.tools, this.expiresAt] = [tools, listing.expiresAt];
       [this.failures, this.retryAt, this.wasUp] = [0, 0, true];
+      if (!isSame || this.isStale) this.options.onChange();
     } catch (error) {
       this.lastFailure = this.connection?.causeOf(error) ?? messageOf(error);
       if (this.failures === 0) this.report(`is unavailable: ${this.lastFailure}`);
@@ -149,6 +152,7 @@ export class Link {
       probeMs: probes ? Math.min(probeMs, this.options.idleTimeoutMs) : undefined,
       onToolsChanged: () => {
         this.isStale = true;
+        this.options.onChange();
       },
       onClose: () => {
         if (this.work || this.failures > 0) return;

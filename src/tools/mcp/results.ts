@@ -1,7 +1,8 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { nestsTooDeep } from "../../core/arguments.ts";
 import { ToolError } from "../../core/errors.ts";
-import { canonicalJson, isObject, parseJson } from "../../core/json.ts";
+import { canonicalJson, isObject, type JsonObject, parseJson } from "../../core/json.ts";
+import { mapTexts } from "../../core/redaction.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { ToolResult } from "../../core/tool.ts";
 import { mcpWords } from "../../core/wording/mcp.ts";
@@ -37,7 +38,16 @@ export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResu
 
   const output = secrets.mask(texts.join("\n"));
   if (result.isError) throw new ToolError(output || mcpWords.failedSilently);
-  return images.length > 0 ? { output, images } : { output };
+  const { structuredContent } = result;
+  const [first] = blocks;
+  const isPlain = blocks.length === 1 && first?.type === "text" && Object.keys(first).length === 2;
+  const mcp = isPlain && structuredContent === undefined ? undefined : maskedResult(result, secrets);
+  return { output, ...(images.length > 0 && { images }), ...(mcp && { mcp }) };
+}
+
+function maskedResult({ content = [], structuredContent }: CallToolResult, secrets: Secrets): ToolResult["mcp"] {
+  const whole = { content, ...(structuredContent !== undefined && { structuredContent }) } as JsonObject;
+  return nestsTooDeep(whole) ? undefined : (mapTexts(whole, (text) => secrets.mask(text)) as ToolResult["mcp"]);
 }
 
 /**

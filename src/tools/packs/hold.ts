@@ -88,6 +88,7 @@ export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origi
         return { tools: [], problems: isNews(problem) ? [...problems, problem] : problems, missing: [problem] };
       }
     },
+    watch: source.watch?.bind(source),
     close: () => source.close(),
   };
 }

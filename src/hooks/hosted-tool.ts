@@ -1,0 +1,88 @@
+import { isAbsolute, join } from "node:path";
+import { ToolError } from "../core/errors.ts";
+import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
+import type { JsonObject } from "../core/json.ts";
+import { denied } from "../core/refusals.ts";
+import type { Effect, ExecutingTool } from "../core/tool.ts";
+import { pathProblems } from "../core/wording/files.ts";
+import { analyseCommand } from "../policy/commands/index.ts";
+import { BUILT_IN, sampleCall } from "../policy/sample.ts";
+import { isInside, pathFrom, realPath } from "../system/paths.ts";
+import { shellWord } from "../system/shell-word.ts";
+import type { FileWorkspace } from "../workspace/index.ts";
+import type { HostCall } from "./event.ts";
+
+const PATH_ARGUMENTS = ["path", "source", "destination", "cwd"];
+
+/** Another agent may reach what Legato's own tools cannot. Such a path is still judged, but gets no snapshot. */
+export function reachingOutside(workspace: FileWorkspace, stateFolder: string): FileWorkspace {
+  return {
+    ...workspace,
+    resolve(path, access) {
+      try {
+        return workspace.resolve(path, access);
+      } catch (error) {
+        if (!(error instanceof ToolError)) throw error;
+        const real = realPath(isAbsolute(path) ? path : `${workspace.root}/${path}`);
+        if (isInside(real, realPath(stateFolder))) throw denied(pathProblems.reserved(path));
+        return pathFrom(workspace.root, real) || ".";
+      }
+    },
+  };
+}
+
+/** The call with its paths from the workspace's root, as a rule's condition and a reader expect them. */
+export function fromRoot(call: HostCall, { root, cwd, home }: { root: string; cwd: string; home: string }): HostCall {
+  // A name that Legato's own tools cannot have must not pass for one of the project's checks.
+  if (!Object.hasOwn(BUILT_IN, call.tool)) return { ...call, tool: call.tool.replace(/[^\w-]/g, "_").slice(0, 200) };
+  const args: JsonObject = { ...(call.tool === "run_command" && { cwd: "." }), ...call.args };
+  for (const name of PATH_ARGUMENTS) {
+    const written = args[name];
+    if (typeof written !== "string") continue;
+    const expanded = written.replace(/^~(?=\/|$)/, () => home);
+    const absolute = isAbsolute(expanded) ? expanded : `${cwd}/${expanded}`;
+    // After a link, `..` leads elsewhere than the text suggests, so only the workspace may resolve it.
+    const isPlain = !absolute.split(/[\\/]/).includes("..") && isInside(join(absolute), root);
+    args[name] = isPlain ? pathFrom(root, absolute) || "." : absolute;
+  }
+  if (args.cwd === ".") delete args.cwd;
+  return { ...call, args };
+}
+
+/** The command as it would be written at the workspace's root. */
+export function commandOf({ command, cwd }: JsonObject): string {
+  return typeof cwd === "string" ? `cd ${shellWord(cwd)} || exit\n${command}` : String(command);
+}
+
+export function onlyReads({ tool, args }: HostCall): boolean {
+  return tool === "run_command" && analyseCommand(String(args.command), {}).readOnly;
+}
+
+/** What the gate needs to know of a call that its agent will run. Throws if the call does not say what it touches. */
+export function hostedTool(call: HostCall): ExecutingTool {
+  const { tool: name, args } = call;
+  const { risk, effects } = sampleCall(call);
+  const asHosted = (effect: Effect): Effect =>
+    effect.kind === "command" ? { kind: "command", command: commandOf(args), direct: true } : effect;
+  return {
+    ...{ name, version: "1", description: "", source: "local", schema: {}, body: [], feedback: "informative" },
+    ...{ risk, parallelSafe: false, recovery: "never", timeoutMs: 10_000, outputPolicy: DEFAULT_OUTPUT_POLICY },
+    // The agent has never been shown Legato's placeholders, so whatever looks like one is its own text.
+    quotesPlaceholders: true,
+    validate: (given) => given,
+    effects: () => effects.map(asHosted),
+    preview: () => previewOf(call),
+    isContained: () => onlyReads(call),
+    execute: () => Promise.reject(new Error(`${name} is run by its agent.`)),
+  };
+}
+
+/** Nothing shows the arguments as they are. */
+function previewOf({ tool, args }: HostCall): string {
+  if (tool === "run_command") return commandOf(args);
+  const marked = (mark: string, text: unknown) =>
+    typeof text === "string" ? text.replace(/\n$/, "").replace(/^/gm, mark) : [];
+  const lines = [marked("-", args.old_text), marked("+", args.new_text ?? args.content), marked("", args.patch)].flat();
+  const isEdit = Object.hasOwn(BUILT_IN, tool) && lines.length > 0;
+  return isEdit ? [args.path ?? `${args.source} → ${args.destination}`, ...lines].join("\n") : "";
+}

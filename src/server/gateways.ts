@@ -1,0 +1,160 @@
+import { sleep, systemClock } from "../core/clock.ts";
+import { messageOf } from "../core/errors.ts";
+import { checkSessionId } from "../core/session/hold.ts";
+import type { SessionKey } from "../core/store.ts";
+import { gatewayWords } from "../core/wording/gateway.ts";
+import { HttpGateway } from "../gateway/http.ts";
+import { DEFAULT_WAIT_MS, Gateway, LINGER_MS } from "../gateway/index.ts";
+import { GENERATED } from "../gateway/sessions.ts";
+import type { WiredRuntime } from "../runtime.ts";
+import { openWorkspace } from "../workspace/index.ts";
+import type { KeyInfo } from "./control/keys.ts";
+import { refusalOf } from "./http/input.ts";
+import { type Call, sessionOf } from "./http/route.ts";
+import type { ServerNode } from "./node.ts";
+import { Refusal } from "./refusal.ts";
+import { denying, stopsOf } from "./stops.ts";
+import type { Tenant } from "./tenants/tenant.ts";
+import { announceQuestion } from "./webhooks.ts";
+
+const IDLE_MS = 30 * 60_000;
+const MOST_FOR_A_KEY = 100;
+
+/** What the endpoint's URL may say. */
+export interface Place {
+  workspace?: string;
+  session?: string;
+  /** In seconds. */
+  wait?: number;
+}
+
+interface Open {
+  key: KeyInfo;
+  tenant: Tenant;
+  http: HttpGateway;
+  runtime: WiredRuntime;
+  requests: number;
+  usedAt: number;
+}
+
+/** This node's MCP gateways: one for each key and URL, for as long as it is in use. */
+export class Gateways {
+  private readonly current = new Map<string, Promise<Open>>();
+  /** With those that a change of the tenant's settings has replaced. */
+  private readonly all = new Map<Open, string>();
+
+  constructor(private readonly node: ServerNode) {}
+
+  async serve(call: Call<unknown, Place>, request: Request): Promise<Response> {
+    const open = await this.gatewayFor(call);
+    const closeStream = call.openStream();
+    open.requests++;
+    const end = () => {
+      closeStream();
+      open.requests--;
+      open.usedAt = Date.now();
+    };
+    const response = await open.http.fetch(request, call.body).catch((error) => {
+      end();
+      throw error;
+    });
+    if (!response.body || !response.headers.get("content-type")?.startsWith("text/event-stream")) {
+      end();
+      return response;
+    }
+    const { readable, writable } = new TransformStream();
+    // A broken pipe means only that the client has gone.
+    void response.body.pipeTo(writable, { signal: call.signal }).then(end, end);
+    return new Response(readable, response);
+  }
+
+  /** The runtime that holds this session now, which can take an answer while the session's other calls run. */
+  holderOf(key: SessionKey): WiredRuntime | undefined {
+    return [...this.all.keys()].find(({ runtime }) => runtime.calls.holds(key.session, { principal: key }))?.runtime;
+  }
+
+  /** Closes those that are idle, replaced, or whose key has been revoked. */
+  async tidy(): Promise<void> {
+    for (const [open, name] of this.all) {
+      const isCurrent = (await this.current.get(name)?.catch(() => undefined)) === open;
+      const isRevoked = await this.isRevoked(open.key);
+      const isIdle = open.requests === 0 && Date.now() - open.usedAt > IDLE_MS;
+      if (!isRevoked && (open.http.gateway.isBusy || (isCurrent && !isIdle))) continue;
+      if (isCurrent) this.current.delete(name);
+      this.all.delete(open);
+      await open.http.close();
+    }
+  }
+
+  /** Gives the calls that are running `graceMs` to end. */
+  async close(graceMs: number): Promise<void> {
+    const isRunning = () => [...this.all.keys()].some(({ runtime }) => runtime.calls.holdsAny);
+    for (const giveUpAt = Date.now() + graceMs; isRunning() && Date.now() < giveUpAt; ) await sleep(systemClock, 50);
+    await Promise.allSettled([...this.all.keys()].map(({ http }) => http.close()));
+  }
+
+  private async gatewayFor(call: Call<unknown, Place>): Promise<Open> {
+    const { key, query, tenant } = call;
+    const name = JSON.stringify([key.id, query.workspace, query.session, query.wait]);
+    // Checked on every request, since a session can stop being shared.
+    if (query.session !== undefined) await checkMayUse(call, query.session);
+    const known = this.current.get(name);
+    if (known && (await known).tenant === tenant) return known;
+    if (this.current.get(name) !== known) return this.gatewayFor(call);
+    const opening = this.open(call, name);
+    this.current.set(name, opening);
+    opening.catch(() => this.current.delete(name));
+    return opening;
+  }
+
+  private async open({ key, tenant, principal, query }: Call<unknown, Place>, name: string): Promise<Open> {
+    const { node } = this;
+    const { store, control, directory, log } = node;
+    if ([...this.all.keys()].filter((open) => open.key.id === key.id).length >= MOST_FOR_A_KEY)
+      throw new Refusal("rate-limited", `One key may use up to ${MOST_FOR_A_KEY} MCP addresses in half an hour.`, 60);
+    const root = await tenant.workspaces.open(query.workspace, principal);
+    await directory.learnSecrets();
+    const stopOn = stopsOf(control, tenant.name);
+    // A request may have waited for approval since its key and its tenant's settings were read.
+    const authorize = denying(async (tool) => {
+      if (await this.isRevoked(key)) return gatewayWords.keyRevoked;
+      return (await directory.get(tenant.name)) === tenant ? stopOn(tool) : gatewayWords.settingsChanged;
+    });
+    const runtime = tenant.runtime(
+      root,
+      undefined,
+      { store, policy: { authorize } },
+      { oversight: { stopOn }, lingerMs: LINGER_MS, checksAccess: true },
+    );
+    const gateway = new Gateway({
+      ...{ runtime, store, principal, session: query.session, period: "day" },
+      workspace: root === undefined ? undefined : openWorkspace(root).id,
+      waitMs: query.wait === undefined ? DEFAULT_WAIT_MS : query.wait * 1000,
+      mayApprove: key.roles.includes("approver") || key.roles.includes("admin"),
+      isStopped: async (tool) => (await stopOn(tool)) !== undefined,
+      onQuestion: (question) =>
+        announceQuestion(node, { tenant: tenant.name, session: question.session }, question, { user: key.user }),
+      warn: (message) => log("warn", message, { tenant: tenant.name }),
+      explain(error) {
+        if (!(error instanceof DOMException)) log("error", "An MCP request failed.", { cause: messageOf(error) });
+        return refusalOf(error).message;
+      },
+    });
+    const open = { key, tenant, runtime, http: new HttpGateway(gateway), requests: 0, usedAt: Date.now() };
+    this.all.set(open, name);
+    return open;
+  }
+
+  private async isRevoked({ id }: KeyInfo): Promise<boolean> {
+    const key = await this.node.control.keys.find(id);
+    return !key || key.revokedAt !== undefined;
+  }
+}
+
+/** A session that does not exist yet is the caller's to start. */
+async function checkMayUse(call: Call<unknown, unknown>, session: string): Promise<void> {
+  const info = await call.store.findSession({ tenant: call.key.tenant, session: checkSessionId(session) });
+  if (info) await sessionOf(call, session, "write");
+  else if (session.startsWith(GENERATED))
+    throw new Refusal("bad-request", `Only Legato names new sessions ${GENERATED}…. Choose another id.`);
+}
