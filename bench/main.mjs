@@ -23,6 +23,7 @@ const ALONE = [
   "released",
   "long-session",
   "appends",
+  "governing",
   "sandbox",
   "install",
   "large-jobs",

@@ -134,6 +134,8 @@ interface ToolBase<Input> {
   description: string;
   source: "local" | "mcp";
   schema: JsonObject;
+  /** The `$schema` that it was written with, which models are not sent. */
+  dialect?: string;
   /** Describes what `validate` gives, where that differs from what it takes. */
   parsedSchema?: JsonObject;
   /** Describes its structured result to clients of the MCP gateway. */

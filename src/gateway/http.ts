@@ -5,6 +5,7 @@ import {
   isLegacyRequest,
   legacyStatelessFallback,
   type McpHttpHandler,
+  ProtocolErrorCode,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import { agentName } from "../runtime/call-input.ts";
@@ -18,6 +19,8 @@ export class HttpGateway {
   private readonly modern: McpHttpHandler;
   /** The older revision needs a session to elicit, to cancel and to announce changes. */
   private readonly sessions = new Map<string, WebStandardStreamableHTTPServerTransport>();
+  /** The latest that their clients have ended. */
+  private ended: string[] = [];
 
   constructor(readonly gateway: Gateway) {
     this.modern = createMcpHandler(() => gateway.server("modern"), { legacy: "reject" });
@@ -35,6 +38,10 @@ export class HttpGateway {
       this.sessions.set(id, transport);
       return transport.handleRequest(request, { parsedBody });
     }
+    if (this.ended.includes(id)) {
+      const error = { code: ProtocolErrorCode.InvalidRequest, message: "The session has been ended." };
+      return Response.json({ jsonrpc: "2.0", id: null, error }, { status: 404 });
+    }
     // Few clients greet again after a restart, or on reaching another node. Their calls need no state but their name.
     const name = Buffer.from(id.split(".")[1] ?? "", "base64url").toString();
     return legacyStatelessFallback(() => this.gateway.server("legacy", name))(request, { parsedBody });
@@ -47,7 +54,12 @@ export class HttpGateway {
 
   private async open(client: string): Promise<WebStandardStreamableHTTPServerTransport> {
     const id = `${randomUUID()}.${Buffer.from(agentName(client) ?? "").toString("base64url")}`;
-    const transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => id });
+    const transport = new WebStandardStreamableHTTPServerTransport({
+      sessionIdGenerator: () => id,
+      onsessionclosed: () => {
+        this.ended = [...this.ended.slice(-MOST_SESSIONS), id];
+      },
+    });
     transport.onclose = () => this.sessions.delete(id);
     await this.gateway.announcingChanges(this.gateway.server("legacy")).connect(transport);
     const [oldest] = this.sessions.values();

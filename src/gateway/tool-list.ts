@@ -55,7 +55,8 @@ export class ToolList {
   }
 }
 
-function describe({ name, description, schema, outputSchema, risk }: Tool): McpTool {
+function describe({ name, description, schema, dialect, outputSchema, risk }: Tool): McpTool {
   const annotations = { readOnlyHint: risk === "read" };
-  return { name, description, inputSchema: schema, ...(outputSchema && { outputSchema }), annotations } as McpTool;
+  const inputSchema = { ...(dialect && { $schema: dialect }), ...schema };
+  return { name, description, inputSchema, ...(outputSchema && { outputSchema }), annotations } as McpTool;
 }

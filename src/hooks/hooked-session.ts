@@ -5,7 +5,7 @@ import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import { viewOfApproval } from "../core/executor/answers.ts";
 import { type Call, callStatusOf, isWithHost } from "../core/journal/call.ts";
-import type { Approval, Policy, Verdict } from "../core/policy.ts";
+import type { Approval, Boundaries, Policy, Verdict } from "../core/policy.ts";
 import { Secrets } from "../core/secrets.ts";
 import { waitForAnswer } from "../core/session/answer-wait.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
@@ -22,6 +22,7 @@ import { withCircumstances } from "../runtime/circumstances.ts";
 import { SessionHolder } from "../runtime/holder.ts";
 import { type HeldForCalls, OpenSessions } from "../runtime/open-sessions.ts";
 import { UndoValues } from "../runtime/undo-values.ts";
+import { homeOf } from "../settings/places.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
@@ -104,7 +105,14 @@ export class HookedSession {
   private async judge(
     held: HeldForCalls,
     { id, calls }: ToolEvent,
-    { policy, mode, layers, approvals, observes, hasWaited }: Settings & { policy: Policy; hasWaited: boolean },
+    {
+      policy,
+      mode,
+      layers,
+      approvals,
+      observes,
+      hasWaited,
+    }: Settings & { policy: Policy & Boundaries; hasWaited: boolean },
   ): Promise<Answer | Approval> {
     const { session } = held;
     const gate = {
@@ -139,13 +147,17 @@ export class HookedSession {
 
   private async submit(
     { calls }: HeldForCalls,
-    gate: OutsideContext,
+    gate: OutsideContext & { policy: Boundaries },
     hosted: HostCall,
     { key, onlyDecides, others }: { key?: string; onlyDecides: boolean; others: Call[] },
   ): Promise<Call> {
     const { tool, args } = hosted;
+    const { policy, principal } = gate;
+    const hides = (path: string) => policy.hides(path, principal);
+    const { policyFiles = [] } = policy;
+    const surroundings = { workspace: this.workspace, home: homeOf(this.place.env), hides, policyFiles };
     const { call, done } = await calls.submit(
-      { ...gate, tools: new Map([[tool, hostedTool(hosted)]]) },
+      { ...gate, tools: new Map([[tool, hostedTool(hosted, surroundings)]]) },
       {
         ...{ tool, args, key, onlyDecides, origin: "hook", agent: this.agent.name, hosted: true },
         // The agent's next attempt at a call that was left waiting has a new id.
@@ -166,7 +178,7 @@ export class HookedSession {
     return isCovered ? { decision: "allow", reason: reasonOf(first) } : { decision: "pass" };
   }
 
-  private policyOf({ mode, layers }: Settings): Policy {
+  private policyOf({ mode, layers }: Settings): Policy & Boundaries {
     const view = policyViewOf(this.workspace, this.place.env);
     const policy = withCircumstances(createPolicy({ mode, layers, confinement, ...view }), confinement);
     const judge: Policy["judge"] = async (question) => {

@@ -1,4 +1,4 @@
-import { isAbsolute, join } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { ToolError } from "../core/errors.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import type { JsonObject } from "../core/json.ts";
@@ -7,12 +7,21 @@ import type { Effect, ExecutingTool } from "../core/tool.ts";
 import { pathProblems } from "../core/wording/files.ts";
 import { analyseCommand } from "../policy/commands/index.ts";
 import { BUILT_IN, sampleCall } from "../policy/sample.ts";
+import { isSettingsPath } from "../policy/sensitive.ts";
 import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import { shellWord } from "../system/shell-word.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
 import type { HostCall } from "./event.ts";
+import { namedFiles } from "./named-files.ts";
 
 const PATH_ARGUMENTS = ["path", "source", "destination", "cwd"];
+
+export interface Surroundings {
+  workspace: FileWorkspace;
+  home: string;
+  hides(path: string): boolean;
+  policyFiles: string[];
+}
 
 /** Another agent may reach what Legato's own tools cannot. Such a path is still judged, but gets no snapshot. */
 export function reachingOutside(workspace: FileWorkspace, stateFolder: string): FileWorkspace {
@@ -59,22 +68,36 @@ export function onlyReads({ tool, args }: HostCall): boolean {
 }
 
 /** What the gate needs to know of a call that its agent will run. Throws if the call does not say what it touches. */
-export function hostedTool(call: HostCall): ExecutingTool {
+export function hostedTool(call: HostCall, surroundings: Surroundings): ExecutingTool {
   const { tool: name, args } = call;
   const { risk, effects } = sampleCall(call);
-  const asHosted = (effect: Effect): Effect =>
-    effect.kind === "command" ? { kind: "command", command: commandOf(args), direct: true } : effect;
   return {
     ...{ name, version: "1", description: "", source: "local", schema: {}, body: [], feedback: "informative" },
     ...{ risk, parallelSafe: false, recovery: "never", timeoutMs: 10_000, outputPolicy: DEFAULT_OUTPUT_POLICY },
     // The agent has never been shown Legato's placeholders, so whatever looks like one is its own text.
     quotesPlaceholders: true,
     validate: (given) => given,
-    effects: () => effects.map(asHosted),
+    effects: () => (name === "run_command" ? commandEffects(args, surroundings) : effects),
     preview: () => previewOf(call),
     isContained: () => onlyReads(call),
     execute: () => Promise.reject(new Error(`${name} is run by its agent.`)),
   };
+}
+
+/** A command that names a hidden file asks to read it, and one that may change a settings file writes it. */
+function commandEffects(args: JsonObject, { workspace, home, hides, policyFiles }: Surroundings): Effect[] {
+  const { parts } = analyseCommand(String(args.command), {});
+  const named = namedFiles(parts, resolve(workspace.root, String(args.cwd ?? ".")), home).map((file) => ({
+    ...file,
+    path: workspace.resolve(file.path, "read"),
+  }));
+  const reads = [...new Set(named.map(({ path }) => path).filter(hides))];
+  const isSettings = (path: string) => isSettingsPath(path) || policyFiles.includes(path);
+  const writes = new Set(named.flatMap(({ path, isOnlyRead }) => (!isOnlyRead && isSettings(path) ? path : [])));
+  return [
+    { kind: "command", command: commandOf(args), direct: true, ...(reads.length > 0 && { reads }) },
+    ...[...writes].map((path): Effect => ({ kind: "write", path })),
+  ];
 }
 
 /** Nothing shows the arguments as they are. */

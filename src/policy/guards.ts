@@ -1,4 +1,4 @@
-import { isWithin } from "../core/paths.ts";
+import { isGitRecord, isWithin } from "../core/paths.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import type { Objection, Situation } from "./objection.ts";
 import { type ActiveRule, callerMiss, isAboutWrites } from "./rules.ts";
@@ -87,7 +87,8 @@ function escalationGuards({ mode, call, subjects, lists }: Situation): Objection
     ];
   }
   const reads = requestedReads(call);
-  return reads.length > 0 ? [{ ...ask, rule: "builtin:read", reason: policyWords.readsMore(reads) }] : [];
+  const words = call.hosted ? policyWords.namesHidden : policyWords.readsMore;
+  return reads.length > 0 ? [{ ...ask, rule: "builtin:read", reason: words(reads) }] : [];
 }
 
 function pathGuard({ call, lists }: Situation, subject: PathSubject): Objection | undefined {
@@ -98,6 +99,11 @@ function pathGuard({ call, lists }: Situation, subject: PathSubject): Objection 
     // Whether an edit finds its text would tell what the file holds.
     const decision = access === "write" && call.tool !== "edit_file" ? "ask" : "deny";
     return { ...guard, decision, rule: "builtin:hidden", reason: policyWords.hidden(path) };
+  }
+  // Legato's own tools cannot write there at all.
+  if (access !== "read" && call.hosted && isGitRecord(path)) {
+    const reason = policyWords.protectedChange["git-hook"]([path]);
+    return { ...guard, decision: "ask", rule: "builtin:protected", reason };
   }
   if (access === "read" || !lists.isSettings(path)) return undefined;
   return { ...guard, decision: "ask", rule: "builtin:settings", reason: policyWords.settings(path) };

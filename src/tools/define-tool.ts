@@ -161,6 +161,7 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     description,
     body,
     schema: compiled.schema,
+    dialect: compiled.dialect,
     parsedSchema: compiled.parsedSchema,
     outputSchema: definition.outputSchema as JsonObject | undefined,
     validate: compiled.validate as () => never,

@@ -10,7 +10,7 @@ import { argumentProblems } from "../core/wording/arguments.ts";
 import { checkReferences, checkSize, TOO_DEEP } from "./schema-limits.ts";
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
-type Compiled = Pick<Tool, "schema" | "parsedSchema"> & AnswerSchema;
+type Compiled = Pick<Tool, "schema" | "parsedSchema" | "dialect"> & AnswerSchema;
 
 /** A tool's JSON Schema and its validator, from either kind of schema. Throws if the schema cannot be used. */
 export function compileSchema(given: StandardSchemaV1 | JsonSchema): Compiled {
@@ -88,6 +88,7 @@ function fromJsonSchema(given: JsonSchema): Compiled {
     const check = ajv.compile(rules);
     return {
       schema,
+      dialect: typeof dialect === "string" ? dialect : undefined,
       form: isOldDraft ? "draft-07" : undefined,
       validate(args) {
         if (check(args)) return args;

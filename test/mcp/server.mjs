@@ -29,6 +29,10 @@ export function createServer({ log, crash, state, onGrow }) {
     onGrow?.();
     return text("grew");
   });
+  const shrinking = add("shrink", {}, () => {
+    shrinking.remove();
+    return text("gone");
+  });
   const progress = ({ mcpReq }, step) =>
     mcpReq.notify({
       method: "notifications/progress",

@@ -43,12 +43,25 @@ test("overrides make a tool predictable, with a body, and it gets the run's cont
   expect(provider.requests).toHaveLength(1);
 });
 
-test.each([true, () => false])("a tool with needsApproval %s stays critical", async (needsApproval) => {
-  let ran = false;
-  const weather = tool({ inputSchema: city, needsApproval, execute: async () => (ran = true) });
+test.each([
+  ["true", true, ["Oslo", "Rome"]],
+  ["a predicate", async ({ city }, { experimental_context }) => city === experimental_context, ["Rome"]],
+])("needsApproval as %s asks, even under an allow rule", async (_name, needsApproval, expected) => {
+  const questions = [];
+  const tools = fromAiSdkTools({ weather: tool({ inputSchema: city, needsApproval, execute }) });
+  const { run } = await harness([asked({ city: "Oslo" }), asked({ city: "Rome" }), "Done."], {
+    tools,
+    policy: { rules: [{ id: "weather", tool: "weather", decision: "allow" }] },
+    onApproval: (question) => questions.push(question) > 0,
+  });
+  expect((await run("Look.", { context: "Rome" })).outcomes).toEqual(["ok", "ok"]);
+  expect(questions).toMatchObject(expected.map((name) => ({ args: { city: name }, rule: "tool:needsApproval" })));
+});
+
+test("a predicate that throws fails its call", async () => {
+  const weather = tool({ inputSchema: city, needsApproval: () => Promise.reject(new Error("No list.")), execute });
   const tools = fromAiSdkTools({ weather }, { weather: { risk: "read" } });
-  await (await harness([asked({ city: "Oslo" }), "Done."], { tools })).run();
-  expect([tools[0].risk, ran]).toEqual(["critical", false]);
+  expect((await (await harness([asked({ city: "Oslo" }), "Done."], { tools })).run()).outcomes).toEqual(["failed"]);
 });
 
 test("a streaming tool reports progress, and toModelOutput shapes its last value", async () => {

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createTwoFilesPatch } from "diff";
+import { LegatoError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { AGENTS, type AgentName } from "../../hooks/agents/index.ts";
 import type { Agent } from "../../hooks/event.ts";
@@ -8,7 +9,8 @@ import { withHooks, withoutHooks } from "../../hooks/settings-file.ts";
 import { DEFAULT_WAIT_SECONDS, type HookFlags, projectAround, settingsFor } from "../../hooks/setup.ts";
 import { homeOf } from "../../settings/places.ts";
 import { realPath } from "../../system/paths.ts";
-import { plainText, readInputFile } from "../../workspace/input-files.ts";
+import { decodeText, encodeText, plainUtf8 } from "../../workspace/encoding.ts";
+import { readInputFile } from "../../workspace/input-files.ts";
 import { commandLine, flagsOf } from "../hook-command.ts";
 import { type Host, screensOf } from "../host.ts";
 
@@ -64,7 +66,9 @@ function change(host: Host, agent: Agent, flags: InstallFlags, edit: (file: stri
   const file = flags.project
     ? join(resolve(host.cwd(), flags.dir ?? "."), agent.settings.ofProject)
     : agent.settings.ofUser(host.env, homeOf(host.env));
-  const before = existsSync(file) ? plainText(readInputFile(file), file) : "";
+  const found = existsSync(file) ? decodeText(readInputFile(file)) : { ...plainUtf8, text: "" };
+  if (!found) throw new LegatoError("usage", `${file} is not text. Nothing was changed.`);
+  const before = found.text;
   const after = edit(file, before);
   if (after === before) {
     out.line(`${file} needs no change.`);
@@ -83,14 +87,14 @@ function change(host: Host, agent: Agent, flags: InstallFlags, edit: (file: stri
   // Settings are often a link into a repository of dotfiles, which must stay one.
   const real = realPath(file);
   if (real === resolve(file) && /^\s*\{\s*\}\s*$/.test(after)) rmSync(real);
-  else replace(real, after);
+  else replace(real, encodeText(after, found) ?? after);
   out.line(`Changed ${file}.`);
   return true;
 }
 
-function replace(file: string, text: string): void {
+function replace(file: string, content: string | Uint8Array): void {
   mkdirSync(dirname(file), { recursive: true });
   const temporary = `${file}.${process.pid}.tmp`;
-  writeFileSync(temporary, text, { mode: statSync(file, { throwIfNoEntry: false })?.mode, flush: true });
+  writeFileSync(temporary, content, { mode: statSync(file, { throwIfNoEntry: false })?.mode, flush: true });
   renameSync(temporary, file);
 }

@@ -44,6 +44,7 @@ function greet(host: Host, flags: ServeFlags, { url, firstKey }: Server, hasMode
   }
   out.line(`Console: ${url}/`, "bold");
   out.line(`API:     ${url}/v1, described at ${url}/openapi.json`);
+  out.line(`MCP:     ${url}/mcp`);
   if (firstKey) {
     out.line(`Admin key, shown only this once: ${firstKey.key}`, "bold");
     out.line(`To sign in with it, open ${url}/#key=${firstKey.key}`);

@@ -38,9 +38,11 @@ export async function verdictOn(context: GateContext, prepared: Prepared): Promi
 /** A tool can only add a question. One that cannot say whether it has one throws, and so fails the call. */
 async function withToolsWish(context: GateContext, prepared: Prepared, verdict: Verdict): Promise<Verdict> {
   const { call, tool, input } = prepared;
-  if (verdict.decision !== "allow" || !tool.needsApproval) return verdict;
-  const asks = await timed(context, call.id, tool, (given) => tool.needsApproval?.(input, given));
-  return asks ? { ...verdict, decision: "ask", rule: "tool:needsApproval", reason: policyWords.byTool } : verdict;
+  if (verdict.decision === "deny" || !tool.needsApproval) return verdict;
+  if (!(await timed(context, call.id, tool, (given) => tool.needsApproval?.(input, given)))) return verdict;
+  // No grant could spare such a call its question.
+  if (verdict.decision === "ask") return { ...verdict, offer: undefined };
+  return { ...verdict, decision: "ask", rule: "tool:needsApproval", reason: policyWords.byTool };
 }
 
 /** Another agent's prompt cannot count people, tell who answers, or expire. */

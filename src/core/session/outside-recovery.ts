@@ -36,8 +36,8 @@ export async function settleHostedCall(session: SessionContext, call: Call, repo
   const found = withChanges(session, call, report ?? { outcome: "unknown", output: callWords.neverReported });
   const hasChanges = Boolean(found.changes?.length);
   const { risk, paths = [] } = call.decision ?? {};
-  const leftNothing =
-    risk === "read" || call.intent?.contained || (found.changes && !hasChanges && paths.every(isRestorable));
+  const isUnchanged = risk === "write" && found.changes?.length === 0 && paths.every(isRestorable);
+  const leftNothing = risk === "read" || call.intent?.contained || isUnchanged;
   let result = found;
   if (hasChanges && found.outcome !== "ok") result = { ...found, outcome: "unknown", unattributed: true };
   else if (!report && leftNothing) result = { outcome: "skipped", output: callWords.leftNoChange };
