@@ -1,4 +1,5 @@
 // tsdown's own command warns about Node 20 on every run, which Legato supports.
+import { hash } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -64,6 +65,25 @@ async function buildCode() {
     outputOptions: { codeSplitting: { includeDependenciesRecursively: false, groups } },
   });
   await bundle({ entry: required.entries, format: "cjs", cjsDefault: false, outDir: "dist/vendor", minify: true });
+  await buildHook();
+}
+
+/** One script with all that a hook event needs: see src/cli/hook-start.ts. */
+async function buildHook() {
+  const inlined = ["yaml", "picomatch", "unbash"].map((name) => [name, `${root}dist/vendor/${name}.cjs`]);
+  const required = requiredPackages(Object.keys(manifest.dependencies), Object.fromEntries(inlined));
+  await bundle({
+    ...{ entry: { "hook-main": "src/cli/hook-main.ts" }, format: "cjs", cjsDefault: false, minify: true },
+    plugins: [required.plugin],
+    // With PostgreSQL or telemetry, the full program takes the event.
+    deps: { onlyBundle: false, neverBundle: ["pg", /\/telemetry\.ts$/] },
+    outputOptions: { codeSplitting: false },
+  });
+  await bundle({ entry: { "hook-start": "src/cli/hook-start.ts" }, format: "cjs", cjsDefault: false });
+  const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const source = readFileSync(`${root}dist/hook-main.cjs`, "utf8").replace(/[\x80-\uffff]/g, escaped);
+  const script = `(function (exports, require, __filename) {${source}\n})`;
+  writeFileSync(`${root}dist/hook-main.cjs`, `// ${hash("sha256", script).slice(0, 16)}\n${script}`);
 }
 
 rmSync(`${root}dist`, { recursive: true, force: true });

@@ -1,6 +1,9 @@
 #!/usr/bin/env node
 // An old Node reads this file before bin.ts can turn it away, so it has no top-level await.
 import module from "node:module";
+import type { AgentName } from "../hooks/agents/names.ts";
+
+const HOOK_START = "./hook-start.cjs";
 
 /**
  * From Node 22 on, compiled code is kept for the next start. It goes into the state folder, which no tool may write
@@ -14,4 +17,15 @@ async function keepCompiledCode(): Promise<void> {
   if (process.getBuiltinModule("node:fs").existsSync(home)) enableCompileCache(`${home}/compile-cache`);
 }
 
-void keepCompiledCode().then(() => import("./bin.ts"));
+async function start(): Promise<void> {
+  const [, , command, agent = "", ...args] = process.argv;
+  if (command === "hook" && /^(claude-code|codex|gemini)$/.test(agent) && "getBuiltinModule" in process) {
+    // A CommonJS file loads sooner than a module does.
+    const { runHook }: typeof import("./hook-start.ts") = module.createRequire(import.meta.url)(HOOK_START);
+    await runHook(agent as AgentName, args);
+  }
+  await keepCompiledCode();
+  await import("./bin.ts");
+}
+
+void start();

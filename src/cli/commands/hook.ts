@@ -18,13 +18,12 @@ const BLOCK = 2;
 /** `legato hook <agent>`: one event on stdin, and the agent's own form of answer on stdout. */
 export async function hook(host: Host, name: AgentName, flags: HookFlags): Promise<number> {
   const agent = AGENTS[name];
-  const { out, err } = screensOf(host);
   const { wait = DEFAULT_WAIT_SECONDS } = flags;
   // Until the event has been read, it may be one that must be blocked.
   let kind: ReturnType<typeof kindOf> = "before";
   const fail = (cause: string) => {
     const blocks = kind === "before" && !flags.observe;
-    err.line(blocks ? gatewayWords.hookFailed(cause) : `legato: this event was not recorded: ${cause}`);
+    screensOf(host).err.line(blocks ? gatewayWords.hookFailed(cause) : `legato: this event was not recorded: ${cause}`);
     return blocks ? BLOCK : 1;
   };
   const watchdog = setTimeout(() => host.exit(fail("it ran out of time.")), (wait + LAST_SECONDS) * 1000);
@@ -39,7 +38,7 @@ export async function hook(host: Host, name: AgentName, flags: HookFlags): Promi
       handle({ agent, flags, store, deadline, confined, env: host.env, principal: localUser() }, payload),
     );
     const output = flags.observe ? undefined : agent.outputFor(answer, payload.tool_input as JsonObject);
-    if (output) out.json(output);
+    if (output) await new Promise((written) => host.stdout.write(`${JSON.stringify(output)}\n`, written));
     return 0;
   } catch (error) {
     return fail(oneLine(messageOf(error), 1000));

@@ -1,6 +1,8 @@
+import type { Agent } from "../event.ts";
 import { claudeCode } from "./claude-code.ts";
 import { codex } from "./codex.ts";
 import { gemini } from "./gemini.ts";
+import type { AgentName } from "./names.ts";
 
-export const AGENTS = { "claude-code": claudeCode, codex, gemini } as const;
-export type AgentName = keyof typeof AGENTS;
+export type { AgentName };
+export const AGENTS: Record<AgentName, Agent> = { "claude-code": claudeCode, codex, gemini };
