@@ -12,15 +12,20 @@ interface CallOptions {
   abortSignal?: AbortSignal;
 }
 
+type TraitsOf<Tool extends AiSdkTool> =
+  NonNullable<Tool["execute"]> extends (input: infer Input, options: never) => infer Output
+    ? ToolTraits<Input, Exclude<Awaited<Output>, AsyncIterable<unknown>>>
+    : ToolTraits;
+
 /** The same AI SDK tools, whose calls are checked, recorded and never repeated. What policy asks, the SDK asks. */
 export function governTools<ToolSet extends Record<string, AiSdkTool>>(
   session: Pick<Session, "id">,
   toolSet: ToolSet,
-  traits: { [Name in keyof ToolSet]?: ToolTraits } = {},
+  traits: { [Name in keyof ToolSet]?: TraitsOf<ToolSet[Name]> } = {},
 ): ToolSet {
   if (!isObject(toolSet) || typeof toolSet.execute === "function")
     throw new LegatoError("usage", "governTools takes tools by name. Pass an object such as { weather: tool(…) }.");
-  const governor = new Governor(session, "ai-sdk", Object.keys(toolSet), traits);
+  const governor = new Governor(session, "ai-sdk", Object.keys(toolSet), traits as Record<string, ToolTraits>);
   const governed = Object.entries(toolSet).map(([name, tool]) => [name, govern(governor, name, tool)]);
   return Object.fromEntries(governed);
 }

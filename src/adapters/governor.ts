@@ -14,11 +14,11 @@ import type { ExecutingTool, Tool, ToolContext } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import type { Session } from "../runtime/options.ts";
 import { INTERNALS, type SessionInternals, type WiredSession } from "../runtime/session-calls.ts";
-import { type AnyToolDefinition, toTool } from "../tools/define-tool.ts";
+import { type ToolDefinition, toTool } from "../tools/define-tool.ts";
 
 /** What a framework's tool cannot say of itself. */
-export type ToolTraits = Pick<
-  AnyToolDefinition,
+export type ToolTraits<Input = Record<string, unknown>, Output = unknown> = Pick<
+  ToolDefinition<Input, { output: Output }>,
   "version" | "risk" | "parallelSafe" | "recovery" | "timeoutMs" | "effects" | "preview" | "reconcile" | "undo"
 >;
 

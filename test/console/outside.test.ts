@@ -3,6 +3,8 @@ import { z } from "zod";
 import { createRuntime, defineTool } from "../../src/index.ts";
 import { serverHarness } from "../server/support.ts";
 import { describeChromium } from "../support/chromium.ts";
+import { launch } from "../support/cli.ts";
+import { temporaryFolder } from "../support/harness.ts";
 import { openConsole, reads } from "./support.ts";
 
 const refund = defineTool({
@@ -54,5 +56,26 @@ describeChromium("outside calls in the console", (browser) => {
     await reads(dialog, "toolu_2");
     await reads(dialog, '"refunded"');
     await shot("outside-call");
+  });
+
+  test("another agent's session is named for it, and says what was only observed and what was not confined", async () => {
+    const h = await serverHarness();
+    const project = temporaryFolder({ "legato.yaml": "rules: [{ id: no-push, command: git push, decision: deny }]" });
+    const event = { session_id: "s", cwd: project.root, hook_event_name: "PreToolUse", tool_name: "Bash" };
+    const input = JSON.stringify({ ...event, tool_input: { command: "git push" } });
+    await launch(["hook", "codex", "--observe"], { cwd: project.root, env: { LEGATO_HOME: h.home.root }, input })
+      .exited;
+
+    const { key } = await h.clientOf("root", ["admin"], "default");
+    const { page, visit, sees, dialog, shot } = await openConsole(browser(), h.url, key);
+    await visit("sessions");
+    await page.getByRole("link", { name: "Calls from codex (observed only)" }).click();
+    await sees("Observed only. Policy's verdicts were recorded here, and none was enforced.");
+    const calls = page.getByRole("region", { name: "Outside calls" });
+    await reads(calls, "observed only: no-push would deny");
+    await shot("hooked-session");
+    await calls.getByRole("link", { name: "c1" }).click();
+    await reads(dialog, "The agent itself. Legato did not confine it.");
+    await shot("hooked-call");
   });
 });
