@@ -1,5 +1,9 @@
 import { LegatoError } from "../core/errors.ts";
+import type { Call } from "../core/journal/call.ts";
 import { isObject } from "../core/json.ts";
+import { viewOf } from "../core/json-view.ts";
+import { asksTheSame } from "../core/session/outside-calls.ts";
+import type { ToolContext } from "../core/tool.ts";
 import type { AiSdkTool } from "../providers/ai-sdk/specification.ts";
 import { lastOutput, needsApproval } from "../providers/ai-sdk/tools.ts";
 import { objectsOf } from "../providers/fields.ts";
@@ -38,7 +42,7 @@ function govern(governor: Governor, name: string, tool: AiSdkTool): AiSdkTool {
     );
   const callOf = (input: unknown, options: CallOptions): FrameworkCall => ({
     tool: name,
-    key: new History(options).keyOf(options.toolCallId),
+    id: options.toolCallId,
     input,
     signal: options.abortSignal,
     needsApproval: () => needsApproval(tool, input, options),
@@ -47,47 +51,56 @@ function govern(governor: Governor, name: string, tool: AiSdkTool): AiSdkTool {
     ...tool,
     async needsApproval(input: unknown, options: CallOptions) {
       const history = new History(options);
-      if (history.denials.size > 0) await governor.recordDenials((key) => history.denials.get(key));
-      const call = callOf(input, options);
+      if (history.denials.size > 0) await governor.recordDenials((id, call) => history.reasonToDeny(id, call));
       // The SDK asks again once it has an answer, and refuses the call unless it hears the same.
-      return history.approved.has(call.key) || governor.asks(call);
+      return history.approved.has(options.toolCallId) || governor.asks({ ...callOf(input, options), isNew: true });
     },
     async execute(input: never, options: CallOptions) {
       const call = callOf(input, options);
-      const result = await governor.run(
-        call,
-        (context) => lastOutput(tool.execute?.(input, { ...options, abortSignal: context.signal } as never), context),
-        () => new History(options).approved.has(call.key),
-      );
+      let cause: unknown;
+      const execute = async (context: ToolContext) => {
+        try {
+          return await lastOutput(tool.execute?.(input, { ...options, abortSignal: context.signal } as never), context);
+        } catch (error) {
+          cause = error;
+          throw error;
+        }
+      };
+      const result = await governor.run(call, execute, () => new History(options).approved.has(call.id));
       if (result.outcome === "ok") return result.output;
-      throw new Error(result.output);
+      throw new Error(result.output, { cause });
     },
   };
 }
 
-/** What the messages say of earlier calls, by key. */
+/** What the messages say of the latest call under each id. */
 class History {
-  readonly approved = new Set<string>();
+  /** Those that have yet to get a result. */
+  readonly approved = new Set<unknown>();
   /** With the user's reason. */
-  readonly denials = new Map<string, string>();
-  private readonly results = new Map<unknown, number>();
+  readonly denials = new Map<unknown, string>();
+  private readonly inputs = new Map<unknown, unknown>();
 
   constructor({ messages = [] }: CallOptions) {
-    const asked = new Map<unknown, string>();
+    const asked = new Map<unknown, unknown>();
     for (const part of messages.flatMap(({ content }) => objectsOf(content))) {
       const { type, toolCallId, approvalId, approved, reason } = part;
-      const key = asked.get(approvalId);
-      if (type === "tool-result") this.results.set(toolCallId, (this.results.get(toolCallId) ?? 0) + 1);
-      else if (type === "tool-approval-request") asked.set(approvalId, this.keyOf(String(toolCallId)));
-      else if (type !== "tool-approval-response" || key === undefined) continue;
-      else if (approved === true) this.approved.add(key);
-      else this.denials.set(key, typeof reason === "string" ? reason : "");
+      const id = asked.get(approvalId);
+      if (type === "tool-call") {
+        this.inputs.set(toolCallId, part.input);
+        this.denials.delete(toolCallId);
+      }
+      if (type === "tool-call" || type === "tool-result") this.approved.delete(toolCallId);
+      else if (type === "tool-approval-request") asked.set(approvalId, toolCallId);
+      else if (type !== "tool-approval-response" || id === undefined) continue;
+      else if (approved === true) this.approved.add(id);
+      else this.denials.set(id, typeof reason === "string" ? reason : "");
     }
   }
 
-  /** Some providers number their calls from 0 in every response, so an id that has had a result names a new call. */
-  keyOf(id: string): string {
-    const earlier = this.results.get(id);
-    return earlier ? `${id}#${earlier + 1}` : id;
+  /** The response in progress is not among the messages, and may use a denied call's id for another. */
+  reasonToDeny(id: string, call: Pick<Call, "tool" | "args">): string | undefined {
+    const isSame = this.denials.has(id) && asksTheSame(call, { ...call, args: viewOf(this.inputs.get(id)).args });
+    return isSame ? this.denials.get(id) : undefined;
   }
 }

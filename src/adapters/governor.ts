@@ -2,6 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { LegatoError } from "../core/errors.ts";
 import { isWaiting } from "../core/executor/approval.ts";
 import { asText } from "../core/executor/output.ts";
+import type { Call } from "../core/journal/call.ts";
+import type { CallLog } from "../core/journal/call-log.ts";
 import type { JsonObject } from "../core/json.ts";
 import { viewOf } from "../core/json-view.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
@@ -9,12 +11,14 @@ import { LARGEST_LIMIT } from "../core/limits.ts";
 import type { Approval } from "../core/policy.ts";
 import { invalid } from "../core/refusals.ts";
 import { type SessionCallResult, sessionCallResult } from "../core/session/call-result.ts";
+import { asksTheSame } from "../core/session/outside-calls.ts";
 import { listOf } from "../core/text.ts";
 import type { ExecutingTool, Tool, ToolContext } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import type { Session } from "../runtime/options.ts";
 import { INTERNALS, type SessionInternals, type WiredSession } from "../runtime/session-calls.ts";
 import { type ToolDefinition, toTool } from "../tools/define-tool.ts";
+import { idIn, keyFor } from "./call-keys.ts";
 
 /** What a framework's tool cannot say of itself. */
 export type ToolTraits<Input = Record<string, unknown>, Output = unknown> = Pick<
@@ -40,8 +44,9 @@ const AS_GIVEN = {
 /** One call, as the framework hands it over. */
 export interface FrameworkCall {
   tool: string;
-  /** From the framework's id for the call. */
-  key: string;
+  id: string;
+  /** The model has just asked for it, and this is the first that Legato hears of it. */
+  isNew?: boolean;
   input: unknown;
   signal?: AbortSignal;
   /** The tool's own predicate. */
@@ -79,16 +84,18 @@ export class Governor {
     isApproved: (question: Approval, wasAsked: boolean) => boolean,
   ): Promise<SessionCallResult> {
     let returned: unknown;
-    const wasAsked = (await this.internals.waiting()).some(({ key }) => key === call.key);
+    const asked = { tool: call.tool, args: viewOf(call.input).args };
+    const wasAsked = (await this.internals.waiting()).some(
+      (one) => idIn(one.key) === call.id && asksTheSame(one, asked),
+    );
     const request = this.requestOf(call, async (context) => {
       returned = await this.internals.within(() => execute(context));
       return returned;
     });
-    const attempt = () => this.internals.submit(request, sessionCallResult);
-    let result = await attempt();
+    let result = await this.internals.submit(request, sessionCallResult);
     if (result.outcome === "pending" && isApproved(result.approval, wasAsked)) {
       await this.answer("approve", result.call);
-      result = await attempt();
+      result = await this.internals.submit(request, sessionCallResult);
     }
     // The tool's own value keeps its types, such as dates. The stored one is given if a secret was masked in it.
     const isAsStored = result.outcome === "ok" && returned !== undefined && asText(returned) === asText(result.output);
@@ -96,13 +103,13 @@ export class Governor {
   }
 
   /** Closes the questions to which the framework's user has said no. A framework tells its tools nothing of that. */
-  async recordDenials(noteFor: (key: string) => string | undefined): Promise<void> {
-    for (const { id, tool, args, key = "" } of await this.internals.waiting()) {
-      const note = noteFor(key);
+  async recordDenials(noteFor: (id: string, call: Pick<Call, "tool" | "args">) => string | undefined): Promise<void> {
+    for (const { id, tool, args, key } of await this.internals.waiting()) {
+      const note = noteFor(idIn(key), { tool, args });
       if (note === undefined || !this.tools.has(tool)) continue;
       await this.answer("deny", id, note);
       // Only the gate gives a call its outcome.
-      await this.asks({ tool, key, input: args, needsApproval: async () => true });
+      await this.asks({ tool, id: idIn(key), input: args, needsApproval: async () => true });
     }
   }
 
@@ -115,7 +122,7 @@ export class Governor {
   }
 
   private requestOf(call: FrameworkCall, execute?: (context: ToolContext) => Promise<unknown>) {
-    const { tool, key, input, signal } = call;
+    const { tool, id, input, signal, isNew = false } = call;
     const { args } = viewOf(input);
     const using: ExecutingTool = {
       ...(this.tools.get(tool) as ExecutingTool),
@@ -126,7 +133,8 @@ export class Governor {
       needsApproval: call.needsApproval,
       execute: async (_input, context) => ({ output: await execute?.(context) }),
     };
-    return { tool, args, key, using, abortSignal: signal, agent: this.agent, origin: "agent" } as const;
+    const keyIn = (calls: CallLog) => keyFor(calls, id, { tool, args }, isNew);
+    return { tool, args, key: id, keyIn, using, abortSignal: signal, agent: this.agent, origin: "agent" } as const;
   }
 }
 

@@ -47,37 +47,45 @@ export function governTools<Tools extends { type: "function"; name: string }[]>(
 function govern(governor: Governor, tool: FunctionTool, watched: string[]): FunctionTool {
   const callOf = (context: RunContext, input: unknown, callId: string | undefined): FrameworkCall => ({
     tool: tool.name,
-    key: callId ?? crypto.randomUUID(),
+    id: callId ?? crypto.randomUUID(),
     input,
     needsApproval: () => tool.needsApproval(context, input, callId),
   });
+  const isApproved = (context: RunContext, callId: string) =>
+    context.isToolApproved({ toolName: tool.name, callId }) === true;
+  const invoked = new WeakMap<RunContext, Set<string>>();
   return {
     ...tool,
     // This is asked before every turn, and so also after the user has refused a call.
     async isEnabled(context, agent) {
       const isDenied = (callId: string) =>
         watched.some((toolName) => context.isToolApproved({ toolName, callId }) === false);
-      if (watched.length > 0) await governor.recordDenials((key) => (isDenied(key) ? "" : undefined));
+      if (watched.length > 0) await governor.recordDenials((id) => (isDenied(id) ? "" : undefined));
       return tool.isEnabled(context, agent);
     },
     async needsApproval(context, input, callId) {
-      return governor.asks(callOf(context, input, callId));
+      const call = callOf(context, input, callId);
+      return governor.asks({ ...call, isNew: !isApproved(context, call.id) });
     },
     async invoke(context, text, details) {
       const input = parseObject(text);
       if (!input) throw new LegatoError("usage", `The arguments of ${tool.name} must be a JSON object.`);
       const call = { ...callOf(context, input, details?.toolCall?.callId), signal: details?.signal };
+      // The SDK skips `needsApproval` for an id that has been approved, even when a later response uses it again.
+      const ids = invoked.get(context) ?? new Set();
+      const isNew = ids.has(call.id) && isApproved(context, call.id);
+      invoked.set(context, ids.add(call.id));
       const result = await governor.run(
-        call,
+        { ...call, isNew },
         async ({ signal }) => {
           const output = await tool.invoke(context, text, { ...details, signal });
           if (typeof output === "string" && CAUGHT_ERROR.test(output)) throw new ToolError(output);
           return output;
         },
         // The SDK's "always approve" answers a question that nobody has seen only where policy would offer a grant.
+        // It is the one approval that holds for any id.
         ({ scope }, wasAsked) =>
-          (wasAsked || scope !== undefined) &&
-          context.isToolApproved({ toolName: tool.name, callId: call.key }) === true,
+          wasAsked ? isApproved(context, call.id) : scope !== undefined && isApproved(context, crypto.randomUUID()),
       );
       // Words about a refusal would not fit the tool's schema.
       if (result.outcome !== "ok" && tool.outputSchema) throw new Error(result.output);

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import type { HookFlags } from "../hooks/setup.ts";
 import { realPath } from "../system/paths.ts";
 import { shellWord } from "../system/shell-word.ts";
@@ -15,7 +14,7 @@ export function flagsOf({ dir, mode, policy = [], approvals, observe, confine, w
   const valued = { "-C": dir, "--mode": mode, "--approvals": approvals, "--wait": wait };
   return [
     ...Object.entries(valued).flatMap(([flag, value]) => (value === undefined ? [] : [flag, String(value)])),
-    ...policy.flatMap((file) => ["--policy", resolve(file)]),
+    ...policy.flatMap((file) => ["--policy", file]),
     ...(observe ? ["--observe"] : []),
     ...(confine ? ["--confine"] : []),
   ];

@@ -7,6 +7,7 @@ import { canonicalJson } from "../core/json.ts";
 import type { Approval } from "../core/policy.ts";
 import { waitForAnswer } from "../core/session/answer-wait.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
+import { NothingToJoin } from "../core/session/outside-calls.ts";
 import { gatewayWords } from "../core/wording/gateway.ts";
 import type { WiredRuntime } from "../runtime.ts";
 import { answerIn, mayAnswer } from "./elicitation.ts";
@@ -52,15 +53,26 @@ export class ClientCalls {
     const deadline = Date.now() + waitMs;
     const name = request.key ?? `${request.tool} ${canonicalJson(request.args)}`;
     return this.turns.take(name, exchange, async (abortSignal) => {
-      const session = await this.sessions.sessionFor(request);
+      let session = (await this.sessions.earlierFor(request)) ?? this.sessions.current;
+      let onlyJoins = session !== this.sessions.current;
       const asked = new Set<string>();
       let key = request.key;
       for (;;) {
-        const reply = await this.submit(session, { ...request, key }, { ...exchange, abortSignal, deadline });
-        if (!reply) return { result: errorResult(gatewayWords.busy) };
+        const reply = await this.submit(
+          session,
+          { ...request, key, onlyJoins },
+          { ...exchange, abortSignal, deadline },
+        );
+        if (reply === "busy") return { result: errorResult(gatewayWords.busy) };
+        if (reply === "not-owed") {
+          await this.sessions.settle(request);
+          [session, onlyJoins] = [this.sessions.current, false];
+          continue;
+        }
         const { approval, result } = reply;
         if (!approval) {
           exchange.gone.throwIfAborted();
+          if (onlyJoins && result._meta?.["legato/outcome"] === "unknown") this.sessions.carryOn(session);
           await Promise.all([
             runtime.calls.markDelivered(session, { principal }, reply.call),
             this.sessions.settle(request),
@@ -80,12 +92,12 @@ export class ClientCalls {
     });
   }
 
-  /** Nothing, if another process has kept the session until the deadline. */
+  /** `busy`: another process has kept the session until the deadline. `not-owed`: it has delivered the result itself. */
   private async submit(
     session: string,
-    { tool, args, key }: Request,
+    { tool, args, key, onlyJoins }: Request & { onlyJoins: boolean },
     { progress, abortSignal, gone, deadline }: Exchange & { abortSignal: AbortSignal; deadline: number },
-  ): Promise<Reply | undefined> {
+  ): Promise<Reply | "busy" | "not-owed"> {
     const { runtime, principal } = this.options;
     let wasSettled = false;
     const takesUp = (call: Call) => {
@@ -99,7 +111,7 @@ export class ClientCalls {
           session,
           { principal },
           {
-            ...{ tool, args, abortSignal, origin: "agent", via: "mcp", agent: this.agent, asListed: true },
+            ...{ tool, args, onlyJoins, abortSignal, origin: "agent", via: "mcp", agent: this.agent, asListed: true },
             ...(key === undefined ? { key: MADE_UP + randomUUID(), takesUp } : { key }),
             onProgress: ({ message, ...amount }) => progress.report(message, amount),
           },
@@ -107,8 +119,9 @@ export class ClientCalls {
         );
         return wasSettled ? { ...reply, result: withNote(reply.result, gatewayWords.resent(reply.call)) } : reply;
       } catch (error) {
+        if (error instanceof NothingToJoin) return "not-owed";
         if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
-        if (Date.now() >= deadline || gone.aborted) return undefined;
+        if (Date.now() >= deadline || gone.aborted) return "busy";
       }
     }
   }

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { digest } from "../core/digest.ts";
 import { sessionsWaiting } from "../core/executor/ledger.ts";
 import type { Call } from "../core/journal/call.ts";
+import type { CallLog } from "../core/journal/call-log.ts";
 import { readState } from "../core/journal/checkpoint.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import { asksTheSame, owedCalls } from "../core/session/outside-calls.ts";
@@ -34,9 +35,8 @@ export interface Grouping {
  */
 export class ClientSessions {
   private readonly prefix: string;
-  private day?: string;
-  private ofProcess?: string;
-  private earlier?: Promise<(Request & { session: string })[]>;
+  private ofProcess = randomBytes(4).toString("hex");
+  private owed?: { by: string; calls: Promise<(Request & { session: string })[]> };
 
   constructor(
     private readonly grouping: Grouping,
@@ -51,52 +51,59 @@ export class ClientSessions {
     this.prefix = `${GENERATED}${name.slice(0, 32)}-${digest(JSON.stringify([principal.user, workspace, agent])).slice(0, 8)}-`;
   }
 
-  async sessionFor(request: Request): Promise<string> {
-    if (this.grouping.session) return this.grouping.session;
-    const today = this.grouping.period === "day" && new Date().toISOString().slice(0, 10).replaceAll("-", "");
-    if (today && today !== this.day) [this.day, this.earlier] = [today, undefined];
-    this.earlier ??= this.findEarlier().catch((error) => {
-      this.earlier = undefined;
-      throw error;
-    });
-    const owed = (await this.earlier).find((call) => isSame(call, request));
-    // A process that begins by taking up a call carries that session on.
-    this.ofProcess ??= owed?.session ?? this.prefix + randomBytes(4).toString("hex");
-    return owed?.session ?? (today ? this.prefix + today : this.ofProcess);
+  /** Where a new call goes. */
+  get current(): string {
+    const { session, period } = this.grouping;
+    const today = new Date().toISOString().slice(0, 10).replaceAll("-", "");
+    return session ?? this.prefix + (period === "day" ? today : this.ofProcess);
   }
 
-  /** The request has had its result. A key of the client's own goes on naming its call. */
+  /** Another session of this client that has the request's key, or that owed its result when the current one began. */
+  async earlierFor(request: Request): Promise<string | undefined> {
+    const { key } = request;
+    if (this.grouping.session) return undefined;
+    // Another process of the client may have used the key a moment ago.
+    if (key !== undefined) return (await this.search(({ byKey }) => [byKey.get(key) ?? []].flat()))[0]?.session;
+    if (this.owed?.by !== this.current) {
+      const calls = this.search((log) => owedCalls(log, Date.now()).filter((call) => call.key?.startsWith(MADE_UP)));
+      this.owed = { by: this.current, calls };
+      calls.catch(() => {
+        this.owed = undefined;
+      });
+    }
+    return (await this.owed.calls).find((call) => asksTheSame(call, request))?.session;
+  }
+
+  /** The request is owed nothing more. A key of the client's own goes on naming its call. */
   async settle(request: Request): Promise<void> {
-    const earlier = (request.key === undefined && (await this.earlier)) || [];
-    const index = earlier.findIndex((call) => isSame(call, request));
-    if (index >= 0) earlier.splice(index, 1);
+    const owed = (request.key === undefined && (await this.owed?.calls)) || [];
+    const index = owed.findIndex((call) => asksTheSame(call, request));
+    if (index >= 0) owed.splice(index, 1);
   }
 
-  private async findEarlier() {
+  /** A call's outcome is unknown, so its process has died. Only its session knows not to make that call again unasked. */
+  carryOn(session: string): void {
+    this.ofProcess = session.slice(this.prefix.length);
+  }
+
+  private async search(pick: (log: CallLog) => Call[]) {
     const { store, principal, workspace } = this.grouping;
     const { tenant = DEFAULT_TENANT, user } = principal;
-    const isOwn = (session: string) => session.startsWith(this.prefix);
+    const isEarlier = (session: string) => session.startsWith(this.prefix) && session !== this.current;
     const latest = await store.listSessions({ tenant, workspace, user, limit: LOOKED_THROUGH.ofTheUser });
     const recent = latest
       .map(({ session }) => session)
-      .filter(isOwn)
+      .filter(isEarlier)
       .slice(0, LOOKED_THROUGH.ofTheClient);
     const found: (Request & { session: string })[] = [];
-    for (const session of new Set([...recent, ...(await sessionsWaiting(store, tenant)).filter(isOwn)])) {
+    for (const session of new Set([...recent, ...(await sessionsWaiting(store, tenant)).filter(isEarlier)])) {
       if (!(await store.findSession({ tenant, session }))) continue;
       await readState(store, { tenant, session }, ({ calls }) => {
-        for (const { tool, args, key } of owedCalls(calls, Date.now()))
-          if (key?.startsWith(MADE_UP)) found.push({ session, tool, args });
-        for (const { tool, key } of calls.byKey.values())
-          if (!key?.startsWith(MADE_UP)) found.push({ session, tool, key, args: {} });
+        for (const { tool, args } of pick(calls)) found.push({ session, tool, args });
       }).catch((error) => {
         if (!isDamageOrErasure(error)) throw error;
       });
     }
     return found;
   }
-}
-
-function isSame(call: Request, request: Request): boolean {
-  return call.key === request.key && (call.key !== undefined || asksTheSame(call, request));
 }

@@ -30,7 +30,7 @@ export interface Agent {
   name: string;
   /** The agent's names for the events that Legato wants. */
   events: Record<string, "before" | "after" | "end">;
-  /** The agent's names for its tools, with Legato's. */
+  /** The agent's names for its main tools, with Legato's. A rule that uses one holds wherever Legato's name would. */
   aliases: Record<string, string[]>;
   /** It is documented to put a hook's question to its user. */
   asks: boolean;

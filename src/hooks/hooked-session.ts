@@ -4,6 +4,7 @@ import { systemClock } from "../core/clock.ts";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import { viewOfApproval } from "../core/executor/answers.ts";
+import type { CallResult } from "../core/executor/result.ts";
 import { type Call, callStatusOf, isWithHost } from "../core/journal/call.ts";
 import type { Approval, Boundaries, Policy, Verdict } from "../core/policy.ts";
 import { Secrets } from "../core/secrets.ts";
@@ -26,6 +27,7 @@ import { homeOf } from "../settings/places.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
+import { accountsFor } from "./declared-edit.ts";
 import type { Agent, Answer, HostCall, ToolEvent } from "./event.ts";
 import { hostedTool, reachingOutside } from "./hosted-tool.ts";
 import type { settingsFor } from "./setup.ts";
@@ -69,10 +71,10 @@ export class HookedSession {
     const policy = this.policyOf(settings);
     for (let hasWaited = false; ; hasWaited = true) {
       const answer = await this.hold((held) => this.judge(held, event, { ...settings, policy, hasWaited }));
-      if ("decision" in answer) return answer;
+      if ("decision" in answer) return answer.decision === "ask" ? withWarnings(answer, settings) : answer;
       const key = { tenant: DEFAULT_TENANT, session };
       if (!(await waitForAnswer({ store, clock: systemClock }, key, answer.call, deadline)))
-        return { decision: "deny", reason: gatewayWords.pending(answer) };
+        return withWarnings({ decision: "deny", reason: gatewayWords.pending(answer) }, settings);
     }
   }
 
@@ -87,7 +89,8 @@ export class HookedSession {
           open.find(({ key }) => id !== undefined && key === keyOf(id, index)) ??
           open.findLast((one) => asksTheSame(one, reported)) ??
           open.findLast((one) => id === undefined && isSameFile(one));
-        if (call) await settleHostedCall(session, call, reportOn(call, report));
+        if (!call) continue;
+        await settleHostedCall(session, call, reportOn(call, report), (found) => this.isAllItsOwn(reported, found));
       }
     });
   }
@@ -99,6 +102,15 @@ export class HookedSession {
         if (isWithHost(call)) await settleHostedCall(session, call);
         else if (callStatusOf(call) === "received") await settleHostedCall(session, call, NOT_RUN);
     });
+  }
+
+  private async isAllItsOwn({ tool, args }: HostCall, { changes = [], blobs }: CallResult): Promise<boolean> {
+    const [before, after] = (["before", "after"] as const).map((side) =>
+      changes.map((change) => change[side]).find((entry) => entry?.kind === "file"),
+    );
+    if (!isFileTool(tool) || !before || !after) return true;
+    const [old, now] = [await this.place.store.readBlob(DEFAULT_TENANT, before.hash), blobs?.get(after.hash)];
+    return !old || !now || accountsFor(args, new TextDecoder().decode(old), new TextDecoder().decode(now));
   }
 
   /** Gives the answer for the agent, or a question to wait for. */
@@ -200,13 +212,19 @@ export class HookedSession {
           return result;
         });
       } catch (error) {
-        if (!(error instanceof LegatoError && error.code === "session-busy") || deadline.aborted) throw error;
+        if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
+        if (deadline.aborted) throw new Error(gatewayWords.otherCallRuns);
       }
     }
   }
 }
 
 const NOT_RUN: HostReport = { outcome: "skipped", output: callWords.hostRefused };
+
+/** An agent shows nothing else that a hook says, and a rule that awaits trust may be why the call asks. */
+function withWarnings(answer: Extract<Answer, { reason: string }>, { warnings }: Settings): Answer {
+  return { ...answer, reason: [answer.reason, ...warnings].join(" ") };
+}
 
 function keyOf(id: string, index: number): string {
   return head(id, 200) + (index === 0 ? "" : `#${index + 1}`);

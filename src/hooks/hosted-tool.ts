@@ -2,6 +2,7 @@ import { isAbsolute, join, resolve } from "node:path";
 import { ToolError } from "../core/errors.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import type { JsonObject } from "../core/json.ts";
+import { isGitRecord } from "../core/paths.ts";
 import { denied } from "../core/refusals.ts";
 import type { Effect, ExecutingTool } from "../core/tool.ts";
 import { pathProblems } from "../core/wording/files.ts";
@@ -84,16 +85,16 @@ export function hostedTool(call: HostCall, surroundings: Surroundings): Executin
   };
 }
 
-/** A command that names a hidden file asks to read it, and one that may change a settings file writes it. */
+/** A command that names a hidden file asks to read it, and one that may change settings or git's files writes them. */
 function commandEffects(args: JsonObject, { workspace, home, hides, policyFiles }: Surroundings): Effect[] {
   const { parts } = analyseCommand(String(args.command), {});
   const named = namedFiles(parts, resolve(workspace.root, String(args.cwd ?? ".")), home).map((file) => ({
     ...file,
-    path: workspace.resolve(file.path, "read"),
+    path: file.exists ? workspace.resolve(file.path, "read") : pathFrom(workspace.root, file.path),
   }));
-  const reads = [...new Set(named.map(({ path }) => path).filter(hides))];
-  const isSettings = (path: string) => isSettingsPath(path) || policyFiles.includes(path);
-  const writes = new Set(named.flatMap(({ path, isOnlyRead }) => (!isOnlyRead && isSettings(path) ? path : [])));
+  const reads = [...new Set(named.flatMap(({ path, exists }) => (exists && hides(path) ? path : [])))];
+  const isGuarded = (path: string) => isSettingsPath(path) || policyFiles.includes(path) || isGitRecord(path);
+  const writes = new Set(named.flatMap(({ path, mayChange }) => (mayChange && isGuarded(path) ? path : [])));
   return [
     { kind: "command", command: commandOf(args), direct: true, ...(reads.length > 0 && { reads }) },
     ...[...writes].map((path): Effect => ({ kind: "write", path })),

@@ -47,11 +47,8 @@ export async function handle(hook: Hook, payload: JsonObject): Promise<Answer> {
 
   const input = payload.tool_input ?? {};
   if (nestsTooDeep(input)) throw new Error(syntaxProblems.tooDeep);
-  const { id, calls } = agent.read(
-    textAt(payload, "tool_name"),
-    isObject(input) ? (input as JsonObject) : { input },
-    payload,
-  );
+  const tool = textAt(payload, "tool_name");
+  const { id, calls } = agent.read(tool, isObject(input) ? (input as JsonObject) : { input }, payload);
   if (calls.length > MOST_CALLS_IN_AN_EVENT) throw new Error(`it names more than ${MOST_CALLS_IN_AN_EVENT} files.`);
   const event = { id, calls: calls.map((call) => fromRoot(call, { root, cwd, home: homeOf(env) })) };
   if (kind === "after") return hooked.after(event, agent.reportOf(payload)).then(() => ({ decision: "pass" }));
@@ -59,7 +56,8 @@ export async function handle(hook: Hook, payload: JsonObject): Promise<Answer> {
   const [first] = event.calls;
   if (flags.confine && first && isWorthConfining(first))
     return { decision: "rewrite", command: hook.confined(session, root, commandOf(first.args)) };
-  return hooked.before(event, { ...settingsFor(agent, flags, root, env), observes: flags.observe });
+  const aliases = { [tool]: event.calls.map((call) => call.tool), ...agent.aliases };
+  return hooked.before(event, { ...settingsFor({ aliases }, flags, root, env), observes: flags.observe });
 }
 
 /** A command that only reads leaves nothing to undo, and one in the background can have no overlay. */

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { gatewayWords } from "../core/wording/gateway.ts";
 import { nameMatcher } from "../policy/globs.ts";
+import type { Rule } from "../policy/layer.ts";
 import type { Mode } from "../policy/modes.ts";
 import { checkCaps, withinCaps } from "../settings/caps.ts";
 import { loadSettings, policyLayers, type SettingsLayer } from "../settings/index.ts";
@@ -26,8 +27,14 @@ export interface HookFlags {
 /** All three agents give a hook at least 60 seconds unless told otherwise. */
 export const DEFAULT_WAIT_SECONDS = 50;
 
-/** The agent's shell could otherwise answer its own questions. */
-const OWN_COMMANDS = ["approve", "trust", "hook", "resolve", "gc", "keys"].map((name) => `legato ${name}`);
+/** The agent's shell could otherwise answer its own questions, or undo and erase what is on record. */
+const OWN_COMMANDS = ["approve", "trust", "hook", "resolve", "rollback", "gc", "audit erase", "keys"];
+const OWN_RULE: Rule = {
+  ...{ id: "legato-itself", place: "built in", decision: "deny", reason: gatewayWords.ownCommand },
+  command: OWN_COMMANDS.map((name) => `legato ${name}`),
+  // Any program whose name is computed could be Legato, and such a command asks anyway.
+  asWritten: true,
+};
 
 /** The nearest folder with settings, within the repository. An agent is often started below its project's root. */
 export function projectAround(start: string, env: Environment): string {
@@ -41,12 +48,13 @@ export function projectAround(start: string, env: Environment): string {
   }
 }
 
-export function settingsFor(agent: Agent, flags: HookFlags, root: string, env: Environment) {
-  const loaded = loadSettings({ env, workspace: root, policyFiles: flags.policy });
-  const rules = [
-    { id: "legato-itself", command: OWN_COMMANDS, decision: "deny", reason: gatewayWords.ownCommand } as const,
+/** `aliases` are the agent's names for its tools, with Legato's. */
+export function settingsFor({ aliases }: Pick<Agent, "aliases">, flags: HookFlags, root: string, env: Environment) {
+  const loaded = loadSettings({ env, workspace: root, policyFiles: flags.policy?.map((file) => resolve(root, file)) });
+  const layers = [
+    ...loaded.layers.map((layer) => withAliases(layer, aliases)),
+    ...policyLayers({ rules: [] }).map((layer) => ({ ...layer, rules: [OWN_RULE] })),
   ];
-  const layers = [...loaded.layers.map((layer) => withAliases(layer, agent)), ...policyLayers({ rules })];
   if (flags.mode) checkCaps(layers, { mode: flags.mode });
   // A project needs trust to loosen Legato's own default, but here its `edit` is the stricter.
   const wanted = loaded.project?.privileges.find(({ key }) => key === "mode")?.detail;
@@ -56,7 +64,7 @@ export function settingsFor(agent: Agent, flags: HookFlags, root: string, env: E
 }
 
 /** A rule may name a tool as the agent does. Otherwise `tool: Bash` would guard nothing. */
-function withAliases(layer: SettingsLayer, { aliases }: Agent): SettingsLayer {
+function withAliases(layer: SettingsLayer, aliases: Agent["aliases"]): SettingsLayer {
   const widened = (names: string[]) => {
     const matches = nameMatcher(names);
     return [...names, ...Object.entries(aliases).flatMap(([theirs, ours]) => (matches(theirs) ? ours : []))];

@@ -6,6 +6,7 @@ import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import { oneLine } from "../core/text.ts";
 import { callWords } from "../core/wording/calls.ts";
 import { policyWords } from "../core/wording/policy.ts";
+import { matchesAsWritten } from "./commands/index.ts";
 import { type Bindings, holds } from "./conditions.ts";
 import { guards } from "./guards.ts";
 import type { Objection, Situation } from "./objection.ts";
@@ -104,16 +105,25 @@ function objectionOf(reading: Reading, redirected: Set<string>): Objection | und
   const subjects = reading.subjects.filter((subject) => !wasAsked(subject));
   if (subjects.length === 0) return undefined;
   const everyTime = grants === false;
+  const computed = decision === "deny" && computedWordBehind(reading.rule, subjects);
   return {
     decision,
     rule: name,
-    reason: reason ?? policyWords.byRule[decision](name),
+    reason: (reason ?? policyWords.byRule[decision](name)) + (computed ? ` ${policyWords.computed(computed)}` : ""),
     subjects,
     approvers,
     barsOwn: selfApproval === false,
     expiresInMs,
     everyTime,
   };
+}
+
+/** The first computed word, if the rule matches only what such words could become. */
+function computedWordBehind({ command = [] }: ActiveRule, subjects: Subject[]): string | undefined {
+  const parts = subjects.flatMap((subject) => (subject.kind === "command" && command.length > 0 ? subject.part : []));
+  if (parts.some((part) => command.some((pattern) => matchesAsWritten(pattern, part)))) return undefined;
+  const word = parts.flatMap(({ argv }) => argv).find(({ value }) => value === undefined);
+  return word && oneLine(word.text, 60);
 }
 
 function bindingsOf({ call, subjects }: Situation): Bindings {

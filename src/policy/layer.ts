@@ -18,6 +18,8 @@ export interface Rule {
   risk?: Risk[];
   path?: string[];
   command?: string[];
+  /** A word that the shell computes is not taken for every word that it could become. */
+  asWritten?: boolean;
   host?: string[];
   user?: string[];
   role?: string[];

@@ -1,7 +1,7 @@
 import { namesFor } from "../core/project-checks.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Principal, Risk } from "../core/tool.ts";
-import { mayMatch, surelyMatches } from "./commands/index.ts";
+import { matchesAsWritten, mayMatch, surelyMatches } from "./commands/index.ts";
 import { nameMatcher, type PathMatcher, pathMatcher } from "./globs.ts";
 import { type Destination, hostMatcher } from "./hosts.ts";
 import type { PolicyLayer, Rule } from "./layer.ts";
@@ -131,10 +131,10 @@ function names(rule: ActiveRule, subject: Subject): boolean {
       if (subject.anywhere || rule.paths.covers(subject.path)) return true;
       return rule.restricts && subject.deep === true && rule.paths.startsUnder(subject.path);
     }
-    case "command":
-      return (
-        rule.command?.some((pattern) => (rule.restricts ? mayMatch : surelyMatches)(pattern, subject.part)) ?? false
-      );
+    case "command": {
+      const matches = rule.asWritten ? matchesAsWritten : rule.restricts ? mayMatch : surelyMatches;
+      return rule.command?.some((pattern) => matches(pattern, subject.part)) ?? false;
+    }
     case "host":
       return rule.hosts?.(subject.destination) ?? false;
     case "call":

@@ -91,7 +91,9 @@ function isAllowed(allowed: Map<Subject, ActiveRule>, subject: Subject): boolean
 
 function isCovered(assessment: Assessment): boolean {
   const allowed = allowedSubjects(assessment);
-  return allowed.size > 0 && assessment.subjects.every((subject) => isAllowed(allowed, subject));
+  // Legato's own tools stay inside the workspace, so whoever allows one means no more than that.
+  const isOutside = (subject: Subject) => subject.kind === "path" && subject.outside;
+  return allowed.size > 0 && assessment.subjects.every((one) => isAllowed(allowed, one) && !isOutside(one));
 }
 
 function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRule> {

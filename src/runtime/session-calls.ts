@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { LegatoError } from "../core/errors.ts";
 import { isWaiting } from "../core/executor/approval.ts";
 import type { Call } from "../core/journal/call.ts";
+import type { CallLog } from "../core/journal/call-log.ts";
 import type { RunEvent } from "../core/journal/events.ts";
 import { resolveLimits } from "../core/limits.ts";
 import { sessionCallResult } from "../core/session/call-result.ts";
@@ -21,6 +22,8 @@ export interface Submission extends Omit<OutsideCall, "args">, Pick<CallOptions,
   args: unknown;
   /** The tool for this one call, in place of any that the runtime has by that name. */
   using?: Tool;
+  /** Chooses the key, once it is this call's turn. */
+  keyIn?(calls: CallLog): string;
   /** Takes the sources' tools as they were last listed, so that a slow source delays no other's calls. */
   asListed?: boolean;
 }
@@ -91,7 +94,7 @@ export class SessionCalls {
   async submit<Result>(
     id: string,
     given: SessionOptions,
-    { using, asListed, abortSignal, onProgress, ...submitted }: Submission,
+    { using, keyIn, asListed, abortSignal, onProgress, ...submitted }: Submission,
     read: Reader<Result>,
   ): Promise<Result> {
     const { options, internals, resources, tools, holder } = this.wiring;
@@ -123,7 +126,7 @@ export class SessionCalls {
         emit: (event) => report(event, onProgress),
         dryRun: false,
       };
-      const { call, done } = await calls.submit(context, request);
+      const { call, done } = await calls.submit(context, { ...request, key: keyIn?.(session.calls) ?? request.key });
       return () => done.then(() => read(context, call));
     });
   }

@@ -75,8 +75,10 @@ async function statusWithOutsideCalls(
   submitted: Numbered,
 ): Promise<SessionSummary["status"]> {
   const isPastRollback = last?.type === "undo.started" && last.facts.round === undefined;
+  const undidNothing =
+    isPastRollback && last.facts.undo === 1 && last.facts.calls.length + last.facts.changes.length === 0;
   const latest =
-    isPastRollback && (last.seq < submitted.seq || last.facts.reverts !== undefined)
+    isPastRollback && (last.seq < submitted.seq || last.facts.reverts !== undefined || undidNothing)
       ? await lastOf(store, info, ["run.ended"])
       : last;
   const status = latest ? await statusAfter(store, info, latest) : "done";

@@ -88,6 +88,26 @@ test("a provider that uses an id again makes a new call, and a schema converts i
   expect(h.paid).toEqual([50, 50]);
 });
 
+test("an id that comes again after the history was pruned names a new call, and an old denial does not answer it", async () => {
+  const same = (amount) => [{ call: "refund", args: { amount }, id: "call_0" }];
+  const h = await agent([same(5), "Done.", same(5), "Done.", same(250), [...same(300), ...refunds(1)]]);
+  await h.turn(ASK);
+  await h.turn(ASK);
+  const { runtime } = await h.turn((await h.turn(ASK)).answer(false));
+  expect(h.paid).toEqual([5, 5, 1]);
+  expect(await runtime.approvals.list()).toMatchObject([{ args: { amount: 300 }, status: "waiting" }]);
+});
+
+test("a response that is replayed with its unique ids repeats nothing, and an error keeps its cause", async () => {
+  const reply = [{ call: "refund", args: { amount: 5 }, id: "call_Qx7fK2mZ91" }];
+  const thrown = [];
+  const execute = () => Promise.reject(thrown[thrown.push(new RangeError("Closed.")) - 1]);
+  const h = await agent([reply, "Done.", reply, "Done."], { execute });
+  const { parts } = await h.turn(ASK);
+  await h.turn(ASK);
+  expect(thrown).toEqual([parts.find(({ type }) => type === "tool-error").error.cause]);
+});
+
 test("a rollback uses the undo that came with the tools, and secrets are masked", async () => {
   const undone = [];
   const h = await agent([refunds(5), "Done."], { execute: async () => ({ id: 1, with: "dummy-secret-token" }) });

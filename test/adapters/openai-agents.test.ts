@@ -65,6 +65,13 @@ test("“always approve” does not answer for someone whom a rule requires", as
   expect(await runtime.approvals.list()).toMatchObject([{ rule: "huge", status: "waiting" }]);
 });
 
+test("a provider that uses an id again makes a new call each time", async () => {
+  const same = (amount) => [{ call: "refund", args: { amount }, id: "call_0" }];
+  const h = await agent([same(5), "Done.", same(5), "Done.", same(7), "Done."]);
+  for (const _ of [1, 2, 3]) await h.turn();
+  expect(h.paid).toEqual([5, 5, 7]);
+});
+
 test("an error that the SDK turns into words is recorded as a failure", async () => {
   const h = await agent([refunds(5), "Done."], { execute: () => Promise.reject(new Error("The bank is closed.")) });
   const { session } = await h.turn();

@@ -35,7 +35,7 @@ describe.each(WAYS)("the official client over $transport, in revision $revision"
       "legato/call": "c3",
       "legato/outcome": "ok",
     });
-    expect(sessionOf(await again.call("append_file", { path: "a.md", content: "two\n" }))).toBe(sessionOf(written));
+    expect(sessionOf(written)).toBe(session);
     expect(h.list()).toEqual(["a.md", "release.md"]);
 
     expect((await h.legato("show", session)).stdout).toContain("from Test Client over MCP");
@@ -192,4 +192,24 @@ test("--observe blocks nothing, says so wherever the calls are shown, and replay
   expect((await h.legato("audit", "export")).events().map(({ decision }) => decision)).toContain("would-deny");
   const replayed = await h.legato("replay", session, "--policy", h.home.path("policy.yaml"), "--json");
   expect(replayed.last()).toMatchObject({ judged: 3, different: [] });
+});
+
+test("two windows of one client keep their own sessions, and share a key", async () => {
+  const h = await deployed(WAYS[0], {
+    rules: [allow("pay*"), { id: "large", tool: "pay", when: "args.amount > 100.0", decision: "ask" }],
+  });
+  const first = await h.connect({ wait: 1 });
+  const waiting = await first.call("pay", { amount: 500 });
+  const second = await h.connect();
+  const own = await second.call("write_file", { path: "b.md", content: "" });
+  await h.legato("approve", sessionOf(waiting), "c1");
+  await first.call("pay", { amount: 500 });
+
+  // The first window has had that result, so the second means a new call.
+  const again = second.call("pay", { amount: 500 });
+  const { session, call } = await h.question();
+  await h.legato("deny", session, call);
+  expect([session, outcomeOf(await again)]).toEqual([sessionOf(own), "denied"]);
+  for (const client of [first, second]) await client.call("pay", { amount: 2 }, {}, { "legato/key": "order-7" });
+  expect(h.effects()).toEqual(["pay 500", "pay 2"]);
 });

@@ -32,6 +32,25 @@ describe.each(REVISIONS)("in revision %s", (revision) => {
     await broken;
   });
 
+  test("a command whose result was lost runs again once the client has changed a file", async () => {
+    const h = await deployed({ transport: "http", revision }, { flags: ["--sandbox", "none", "--mode", "auto"] });
+    let cut = new AbortController();
+    const client = await h.connect({ fetch: (url, init) => fetch(url, { ...init, signal: cut.signal }) });
+    const check = { command: "touch started; until test -e go; do sleep 0.05; done; ls" };
+    const giveUp = new AbortController();
+    const broken = client.call("run_command", check, { signal: giveUp.signal }).catch(() => {});
+    await eventually(() => expect(h.has("started")).toBe(true));
+    cut.abort();
+    cut = new AbortController();
+    await client.listTools();
+    h.put("go", "");
+    await client.call("make_dir", { path: "waits-for-it" });
+    await client.call("write_file", { path: "fix.md", content: "" });
+    expect(textOf(await client.call("run_command", check))).toContain("fix.md");
+    giveUp.abort();
+    await broken;
+  });
+
   test("a member's question goes to the inbox and the webhook, not to them, and any node takes the call up", async () => {
     const deliveries = [];
     const hook = await listen(async (request, response) => {

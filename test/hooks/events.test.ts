@@ -104,11 +104,74 @@ test("Claude Code asks its own user, and is spared its own question only by a tr
   expect(await h.text("show", h.session)).toContain("rule deploy asked, in the agent's own prompt");
   expect(await h.decisionOn(command("make deploy"), ["--approvals", "deny"])).toBe("deny");
   expect(await h.decisionOn(command("make test"))).toBe("pass");
+  expect((await h.before(command("make deploy"))).reason).toContain("legato trust");
   await h.legato(["trust"]);
   expect(await h.decisionOn(command("make test"))).toBe("allow");
   for (const more of ["make test && ./other", "make test; cat /etc/hosts", "make test > out.txt"])
     expect(await h.decisionOn(command(more)), more).toBe("pass");
   expect((await h.legato(["replay", h.session, "--policy", "legato.yaml", "--json"])).last().different).toEqual([]);
+});
+
+test("an allow rule spares no question about leaving the project or Claude Code's sandbox", async () => {
+  const h = await hooked("claude-code", { rules: [{ id: "all", tool: ["Bash", "Write"], decision: "allow" }] });
+  await h.legato(["trust"]);
+  const calls = [
+    h.shape.write("a.md", ""),
+    h.shape.write(temporaryFolder().path(".bashrc"), ""),
+    ["Bash", { command: "make" }],
+    ["Bash", { command: "make", dangerouslyDisableSandbox: true }],
+  ];
+  expect(await Promise.all(calls.map((call) => h.decisionOn(call)))).toEqual(["allow", "pass", "allow", "pass"]);
+});
+
+test.each([
+  ["claude-code", "NotebookEdit", { notebook_path: "a.ipynb", new_source: "" }],
+  ["claude-code", "PowerShell", { command: "dir" }],
+  ["codex", "view_image", { path: "a.png" }],
+  ["gemini", "read_many_files", { include: ["a.md"] }],
+  ["gemini", "mcp_shop_refund", {}, {}, { mcp_context: { server_name: "shop", tool_name: "refund" } }],
+])("a rule may use the name that %s has for %s", async (agent, ...call) => {
+  const h = await hooked(agent, { rules: [{ id: "no", tool: call[0], decision: "deny" }] });
+  expect([await h.decisionOn(call), await h.decisionOn(h.shape.write("b.md", ""))]).toEqual(["deny", "pass"]);
+});
+
+test("a denial that rests on a computed word says so", async () => {
+  const h = await hooked("codex", { rules: [{ id: "no-force", command: "git push --force", decision: "deny" }] });
+  expect((await h.before(h.shape.command("git push origin $BRANCH"))).reason).toContain("because $BRANCH could");
+  expect((await h.before(h.shape.command("git push -f origin $BRANCH"))).reason).not.toContain("because");
+});
+
+test("Gemini CLI may not search for the file that it edits", async () => {
+  const h = await hooked("gemini", { rules: [NO_DB] }, { "db/1.sql": "a" });
+  expect(await h.before(h.shape.edit("1.sql", "a", "b"))).toMatchObject({
+    decision: "deny",
+    reason: expect.stringContaining("absolute path"),
+  });
+});
+
+test.each(AGENTS)("what the user saves while %s's prompt is open is not rolled back with its edit", async (agent) => {
+  const h = await hooked(agent, {}, { "a.md": "one\r\nrest\r\n", "b.md": "one\nrest\n" });
+  for (const [path, text] of Object.entries({ "a.md": "two\r\nrest\r\n", "b.md": "two\nrest\nmine\n" })) {
+    const edit = await h.before(h.shape.edit(path, "one", "two"));
+    h.put(path, text);
+    await edit.done();
+  }
+  expect(await h.outcomes()).toEqual(["ok", "unknown"]);
+  await h.legato(["rollback", h.session]);
+  expect([h.read("a.md"), h.read("b.md")]).toEqual(["one\r\nrest\r\n", "two\nrest\nmine\n"]);
+});
+
+test("a conflict names the commands that may be behind it, and a rollback of nothing leaves the session done", async () => {
+  const h = await hooked("codex", {}, { "a.md": "one\n" });
+  await (await h.before(h.shape.command("make"))).done();
+  await h.legato(["rollback", h.session]);
+  expect(await h.text("sessions")).toContain(" done ");
+  const edit = await h.before(h.shape.edit("a.md", "one", "two"));
+  h.put("a.md", "two\n");
+  await edit.done();
+  await (await h.before(h.shape.command("prettier --write ."))).done();
+  h.put("a.md", "Two.\n");
+  expect((await h.legato(["rollback", h.session])).stderr.replace(/\s+/g, " ")).toMatch(/It may have been .*c3/);
 });
 
 test("a mode that is set holds, and so do the guards on settings and dangerous commands", async () => {
@@ -162,9 +225,24 @@ test("a command that names a hidden file or changes a settings file asks, and on
       "node --env-file=.env a.js",
       "cat innocent",
       "sed -i d legato.yaml",
+      "ENV_FILE=.env node a.js",
+      "git add .env",
+      "cp a.md .claude/settings.json",
+      "cp a.md .git/hooks/pre-commit",
+      "$HOME/.cargo/bin/cargo test",
     ],
-    deny: ["cat customers/a.csv", "cp hr/*.md .", `rm ${h.home.path("legato.db")}`],
-    pass: ["cat a.md legato.yaml", "ls -l .env", "echo .env >> .gitignore", "wc *.md", "make 2>/dev/null"],
+    deny: ["cat customers/a.csv", "cp hr/*.md .", `rm ${h.home.path("legato.db")}`, "npx legato rollback s"],
+    pass: [
+      "cat a.md legato.yaml",
+      "ls -l .env",
+      "echo .env >> .gitignore",
+      "wc *.md",
+      "make 2>/dev/null",
+      'git add legato.yaml && git commit -am "Ignore .env, and document legato.yaml"',
+      `git commit -m "$(cat <<'EOF'\nIgnore .env\nEOF\n)"`,
+      "git check-ignore .env",
+      "tar cf a.tar --exclude .git --exclude=.env .",
+    ],
   };
   for (const [decision, commands] of Object.entries(expected))
     for (const command of commands) expect(await h.decisionOn(h.shape.command(command)), command).toBe(decision);

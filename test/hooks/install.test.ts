@@ -30,6 +30,19 @@ test.each(AGENTS)(
   },
 );
 
+test("a project's hooks name its policy file from its root, and none outside it", async () => {
+  const h = await hooked("claude-code", {}, { "sub/team.yaml": "rules: [{ id: no, command: make, decision: deny }]" });
+  const install = (file) => h.legato(["hook", "install", "claude-code", "--project", "--policy", file]);
+  h.home.put("mine.yaml", "");
+  expect((await install(h.home.path("mine.yaml"))).stderr).toContain("outside the project");
+  await install(h.path("sub/team.yaml"));
+  expect(h.read(FILES["claude-code"])).toContain("--policy sub/team.yaml");
+  const [tool_name, tool_input] = h.shape.command("make");
+  const input = h.payloadOf("PreToolUse", { tool_name, tool_input });
+  const args = ["hook", "claude-code", "--policy", "sub/team.yaml"];
+  expect((await h.legato(args, { input, cwd: h.path("sub") })).stdout).toContain('"deny"');
+});
+
 const pretty = (indent: string | number) =>
   `${JSON.stringify({ model: "opus", hooks: { PreToolUse: [THEIRS] }, env: { A: "é" } }, null, indent)}\n`;
 

@@ -8,7 +8,7 @@ import type { Agent } from "../../hooks/event.ts";
 import { withHooks, withoutHooks } from "../../hooks/settings-file.ts";
 import { DEFAULT_WAIT_SECONDS, type HookFlags, projectAround, settingsFor } from "../../hooks/setup.ts";
 import { homeOf } from "../../settings/places.ts";
-import { realPath } from "../../system/paths.ts";
+import { isInside, pathFrom, realPath } from "../../system/paths.ts";
 import { decodeText, encodeText, plainUtf8 } from "../../workspace/encoding.ts";
 import { readInputFile } from "../../workspace/input-files.ts";
 import { commandLine, flagsOf } from "../hook-command.ts";
@@ -23,16 +23,14 @@ const END_SECONDS = 3;
 /** For when Legato cannot even start, or is killed. Gemini CLI blocks a call only if something is printed too. */
 const OR_BLOCK = " || { echo 'Legato could not check this call, so it was not run.' >&2; exit 2; }";
 
-export function install(host: Host, name: AgentName, flags: InstallFlags): number {
+export function install(host: Host, name: AgentName, given: InstallFlags): number {
   const agent = AGENTS[name];
   const { out, err } = screensOf(host);
+  const root = projectAround(resolve(host.cwd(), given.dir ?? "."), host.env);
+  const policy = given.policy?.map((file) => resolve(host.cwd(), file));
+  const flags = { ...given, policy: given.project ? policy?.map((file) => sharedPath(root, file)) : policy };
   // Settings that cannot be read would block every call.
-  const { warnings } = settingsFor(
-    agent,
-    flags,
-    projectAround(resolve(host.cwd(), flags.dir ?? "."), host.env),
-    host.env,
-  );
+  const { warnings } = settingsFor(agent, flags, root, host.env);
   const isDone = change(host, agent, flags, (file, text) => withHooks(file, text, agent, hooksFor(agent, flags)));
   for (const warning of warnings) err.line(`legato: ${warning}`);
   if (!isDone) return 0;
@@ -44,6 +42,12 @@ export function install(host: Host, name: AgentName, flags: InstallFlags): numbe
 export function uninstall(host: Host, name: AgentName, flags: InstallFlags): number {
   change(host, AGENTS[name], flags, (file, text) => withoutHooks(file, text, AGENTS[name]));
   return 0;
+}
+
+/** A hook reads a relative path from the project's root. */
+function sharedPath(root: string, file: string): string {
+  if (isInside(realPath(file), root)) return pathFrom(root, realPath(file));
+  throw new LegatoError("usage", `${file} is outside the project, so others would not have it. Move it into ${root}.`);
 }
 
 function hooksFor(agent: Agent, flags: InstallFlags): Record<string, JsonObject> {

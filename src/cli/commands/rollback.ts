@@ -58,7 +58,9 @@ function problemOf({ session, status, conflicts, previewId, notUndone }: Rollbac
   if (status === "refused") return "The rollback is refused. Nothing was changed.";
   if (status === "conflict") {
     const remedy = `--force --preview ${previewId} overwrites, and saves what it overwrites.`;
-    return `changed by someone else since: ${listOf(conflicts)}. Nothing was changed. ${remedy}`;
+    const commands = notUndone.flatMap(({ call, tool }) => (tool === "run_command" ? call : []));
+    const doubt = commands.length > 0 ? ` It may have been ${listOf(commands)}, whose changes were not recorded.` : "";
+    return `changed by someone else since: ${listOf(conflicts)}.${doubt} Nothing was changed. ${remedy}`;
   }
   if (status !== "incomplete") return undefined;
   const inDoubt = notUndone.find(({ outcome }) => outcome === "unknown")?.call;

@@ -142,7 +142,7 @@ export function callNotes(call: TraceCall): string {
     call.hosted &&
       call.startedAt !== undefined &&
       call.outcome !== "skipped" &&
-      "run by the agent, not confined by Legato",
+      `${call.outcome === "ok" || call.outcome === "failed" ? "run by" : "left to"} the agent, not confined by Legato`,
     call.overlapped && "ran mid-stream",
     call.of && `takes up ${call.of}`,
     call.staged && "staged",

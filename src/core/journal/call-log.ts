@@ -3,7 +3,7 @@ import { isWithin } from "../paths.ts";
 import type { Grant } from "../policy.ts";
 import { type FileChange, folderOf } from "../workspace.ts";
 import type { Call, Caller, ToolVersion, UndoState } from "./call.ts";
-import { belongsToRun, isWithHost, mayHaveApplied } from "./call.ts";
+import { belongsToRun, changesMadeBy, isWithHost, mayHaveApplied } from "./call.ts";
 import type { Consent } from "./call-records.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import type { Facts, JournalRecord, Settlement } from "./records.ts";
@@ -89,7 +89,7 @@ export class CallLog {
         this.settle(dataOf(record), time);
         return;
       case "call.delivered":
-        this.undelivered.delete(this.get(record.facts.call));
+        this.deliver(this.get(record.facts.call));
         return;
       case "call.resolved":
         this.resolve(this.get(record.facts.call), record.facts.applied);
@@ -180,6 +180,7 @@ export class CallLog {
     if (record.facts.check) call.check = record.facts.check;
     const { agent, via, hosted } = record.facts;
     if (agent ?? via ?? hosted) Object.assign(call, { agent, via, hosted });
+    if (via && this.undelivered.size > 0) call.madeAfter = [...this.undelivered.keys()].map(({ id }) => id);
     if (key !== undefined) this.byKey.set(key, call);
     if (version !== undefined && !call.check && !hosted) this.tools.set(name, { name, version, hasUndo });
   }
@@ -229,6 +230,15 @@ export class CallLog {
     // No run will end after an outside call, so its files are flushed before it is settled.
     this.unflushed.delete(call);
     if (this.unflushed.size === 0) this.markFlushed();
+  }
+
+  /** A client that has gone on to change the files wants no result from before that, but a new one. */
+  private deliver(call: Call): void {
+    this.undelivered.delete(call);
+    const changed = new Set(changesMadeBy(call).map(({ path }) => path));
+    for (const lost of (changed.size > 0 && call.madeAfter?.map((id) => this.get(id))) || [])
+      if (lost.tool === "run_command" || lost.intent?.plan?.changes.some(({ path }) => changed.has(path)))
+        this.undelivered.delete(lost);
   }
 
   /** An agent may announce several edits of a file before it makes the first. Each then starts from the one before. */

@@ -35,6 +35,8 @@ export interface Call extends Maker {
   /** The caller's own name for it. */
   key?: string;
   caller: Caller;
+  /** For an MCP client's call: those that had ended by then, with their results unsent. */
+  madeAfter?: string[];
   /** The versions of the tools that it was written for. */
   versions: readonly ToolVersion[];
   /** The latest question about it. */

@@ -27,7 +27,11 @@ export interface OutsideCall extends Maker {
   onlyDecides?: boolean;
   /** Where the key is new: whether this request is the same as one that is still owed a result. */
   takesUp?(call: Call): boolean;
+  /** Throws `NothingToJoin` rather than make a new call. */
+  onlyJoins?: boolean;
 }
+
+export class NothingToJoin extends Error {}
 
 /** A client sends a broken request again within moments. One that comes much later is meant anew. */
 const RESEND_WINDOW_MS = 10 * 60_000;
@@ -63,6 +67,7 @@ export class OutsideCalls {
       return { call: earlier, done: this.running.get(earlier) ?? this.session.journal.commit() };
 
     if (earlier) checkCanContinue(context, earlier);
+    else if (given.onlyJoins) throw new NothingToJoin();
     if (given.parent !== undefined) this.checkParent(given.parent);
     // A call goes on for whoever made it, whoever submits it again.
     const gate = earlier ? { ...context, principal: earlier.caller.principal } : context;

@@ -32,7 +32,12 @@ export interface HostReport {
  * Stages 11 to 14 of a call that its agent ran. There is no `report` if the agent has moved on without one, as it does
  * when its user refuses the call. Files that have changed all the same may have been changed by that user.
  */
-export async function settleHostedCall(session: SessionContext, call: Call, report?: HostReport): Promise<void> {
+export async function settleHostedCall(
+  session: SessionContext,
+  call: Call,
+  report?: HostReport,
+  accountsFor?: (found: CallResult) => Promise<boolean>,
+): Promise<void> {
   const found = withChanges(session, call, report ?? { outcome: "unknown", output: callWords.neverReported });
   const hasChanges = Boolean(found.changes?.length);
   const { risk, paths = [] } = call.decision ?? {};
@@ -40,6 +45,8 @@ export async function settleHostedCall(session: SessionContext, call: Call, repo
   const leftNothing = risk === "read" || call.intent?.contained || isUnchanged;
   let result = found;
   if (hasChanges && found.outcome !== "ok") result = { ...found, outcome: "unknown", unattributed: true };
+  else if (hasChanges && (await accountsFor?.(found)) === false)
+    result = { ...found, outcome: "unknown", output: callWords.changedBeyondEdit, unattributed: true };
   else if (!report && leftNothing) result = { outcome: "skipped", output: callWords.leftNoChange };
   await settleOutsideCall(session, call, result);
 }

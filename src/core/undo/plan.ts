@@ -93,9 +93,11 @@ export function cannotBeTakenBack({ ownUndoRan }: Call): Problem | undefined {
 function whyHostedNotUndoable(call: Call): Problem | undefined {
   const { intent, decision, settlement } = call;
   if (intent?.contained) return undefined;
-  if (decision?.risk !== "write") return { outcome: "irreversible", reason: "its agent ran it, outside the sandbox" };
+  const ran = settlement?.outcome === "ok" ? "ran" : "may have run";
+  if (decision?.risk !== "write")
+    return { outcome: "irreversible", reason: `its agent ${ran} it, outside the sandbox` };
   if (!settlement || (settlement.unattributed && isUnresolved(call)))
-    return { outcome: "unknown", reason: "its agent reported no success, so the change may be someone else's" };
+    return { outcome: "unknown", reason: "some or all of the change may be someone else's" };
   return decision.paths.every(isRestorable)
     ? undefined
     : { outcome: "irreversible", reason: "it changed files outside the workspace, or git's own" };

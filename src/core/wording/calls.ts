@@ -79,6 +79,7 @@ export const callWords = {
   awaitsApproval: (reason: string) => `Not run yet: it waits for approval. ${reason}`.trim(),
   neverReported: "Its agent did not report how it ended.",
   leftNoChange: "Its agent did not report it, and it changed nothing.",
+  changedBeyondEdit: "Its file changed in more ways than it asked for, so someone else may have edited it too.",
   hostRefused: "Not run: another part of the same request was refused.",
   reconciled: "It was found to have taken effect.",
 

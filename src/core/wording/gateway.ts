@@ -13,6 +13,7 @@ export const gatewayWords = {
   waiting: ({ session, call }: Waiting) => `Waiting for approval of ${call} in Legato session ${session}.`,
   running: "Still running.",
   busy: "Not run: another process is using this Legato session. Try again shortly.",
+  otherCallRuns: "another call of this session is still running. Try again once it has ended.",
   resent: (call: string) =>
     `[This is the result of ${call}, the same call, whose answer did not reach you. It was not run again. To repeat it on purpose, call again.]`,
   undone: "[The user has since rolled this call back.]",

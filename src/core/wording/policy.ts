@@ -40,6 +40,7 @@ export const policyWords = {
     ask: (rule: string) => `The rule ${rule} asks about it.`,
     deny: (rule: string) => `the rule ${rule} forbids it.`,
   },
+  computed: (word: string) => `It matches only because ${word} could stand for anything. Write that out.`,
   granted: (label: string) => `Already allowed: ${label}.`,
   ruleFailed: (rule: string, cause: string) => `the rule ${rule} could not be evaluated: ${cause}.`,
   totalFailed: (total: string, cause: string) => `the total ${total} could not be counted: ${cause}.`,

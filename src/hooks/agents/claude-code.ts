@@ -62,7 +62,9 @@ export const claudeCode: Agent = {
     return { outcome: "ok", output };
   },
   outputFor(answer, input) {
-    if (answer.decision === "pass") return undefined;
+    // No rule of Legato's speaks of Claude Code's own sandbox, so none may spare the question about leaving it.
+    if (answer.decision === "pass" || (answer.decision === "allow" && input.dangerouslyDisableSandbox))
+      return undefined;
     // With no decision beside it, the new command meets Claude Code's own permissions.
     const fields =
       answer.decision === "rewrite"

@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { existsSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import { nameOf } from "../../tools/mcp/names.ts";
 import { type Agent, given, type HostCall, textIn } from "../event.ts";
@@ -47,6 +48,12 @@ function callsOf(tool: string, input: JsonObject): HostCall[] {
   }
 }
 
+/** Gemini CLI searches the project for a relative path that leads nowhere, and would edit a file that nobody judged. */
+function checkFileIsNamed({ file_path: path, old_string: replaced }: JsonObject, cwd: string): void {
+  if (typeof path === "string" && replaced && !isAbsolute(path) && !existsSync(join(cwd, path)))
+    throw new Error(`${path} does not exist. Give the file's absolute path.`);
+}
+
 export const gemini: Agent = {
   name: "gemini",
   events: { BeforeTool: "before", AfterTool: "after", SessionEnd: "end" },
@@ -56,7 +63,8 @@ export const gemini: Agent = {
   },
   asks: false,
   projectVariable: "GEMINI_PROJECT_DIR",
-  read(tool, input, { mcp_context: mcp }) {
+  read(tool, input, { mcp_context: mcp, cwd }) {
+    if (tool === "replace") checkFileIsNamed(input, String(cwd));
     const name = isObject(mcp) && nameOf(String(mcp.server_name), String(mcp.tool_name));
     return { calls: name ? [{ tool: name, args: input }] : callsOf(tool, input) };
   },

@@ -4,7 +4,7 @@ import { Walker } from "./walker.ts";
 export { mayHideFailure } from "./exit-status.ts";
 export { type FileEdits, fileEditsOf } from "./file-edits.ts";
 export { grantPattern } from "./grants.ts";
-export { mayMatch, patternProblem, surelyMatches } from "./patterns.ts";
+export { matchesAsWritten, mayMatch, patternProblem, surelyMatches } from "./patterns.ts";
 export type { AnalysisOptions, CommandAnalysis, CommandPart } from "./types.ts";
 
 /** Says what a shell command would do, without running it. Never throws. */

@@ -1,4 +1,4 @@
-import { mayBe, mayStartWith, programName, wordSet } from "./arguments.ts";
+import { literal, mayBe, mayStartWith, programName, wordSet } from "./arguments.ts";
 import { hasOption, subcommandPositions } from "./options.ts";
 import { SCRIPT_RUNNERS } from "./package-scripts.ts";
 import { gitOptionTakesValue } from "./programs/git.ts";
@@ -93,6 +93,14 @@ export function mayMatch(pattern: string, part: CommandPart): boolean {
   const words = readPattern(pattern);
   if (typeof words === "string") return true;
   return [...part.wrappers, part].some(({ argv }) => resembles(argv, words));
+}
+
+/** The part is this command even if its computed words turn out to be harmless. */
+export function matchesAsWritten(pattern: string, part: CommandPart): boolean {
+  const words = readPattern(pattern);
+  if (typeof words === "string") return true;
+  const written = (argv: Argument[]) => argv.map(({ text }) => literal(text));
+  return [...part.wrappers, part].some(({ argv }) => resembles(written(argv), words));
 }
 
 function resembles([program, ...args]: Argument[], [name = [], ...words]: PatternWord[]): boolean {
