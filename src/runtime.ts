@@ -11,6 +11,7 @@ import { SessionCalls } from "./runtime/session-calls.ts";
 import { defaultStore, wireSessions } from "./runtime/sessions.ts";
 import { Toolbox } from "./runtime/toolbox.ts";
 import { withTelemetry } from "./telemetry/index.ts";
+import type { Sandbox } from "./workspace/sandbox/index.ts";
 
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/options.ts";
 
@@ -20,7 +21,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
 }
 
 /** A runtime as Legato's own front ends have it. */
-export type WiredRuntime = Runtime & Pick<Runs, "apply"> & { calls: SessionCalls };
+export type WiredRuntime = Runs & Runtime & { calls: SessionCalls; sandbox?: Sandbox };
 
 export function wireRuntime(options: RuntimeOptions, internals: Internals): WiredRuntime {
   checkOptions(options);
@@ -48,6 +49,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
     ...sessions,
     ...wireRuns(wiring, loop),
     calls,
+    sandbox,
     session: (id, given) => calls.session(id, given),
     async rollback(id, given = {}) {
       // A tool that comes from a source can have an undo too.

@@ -88,6 +88,7 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
       env: host.env,
       reasoningEffort: settings.reasoningEffort,
       guidance: !settings.pasted,
+      todos: !settings.pasted && workspace !== undefined,
       fallback: fallbacksOf(host, settings),
       tools: more?.sources,
       secrets: more?.secrets,

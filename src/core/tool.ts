@@ -2,6 +2,7 @@ import type { Exit } from "./ending.ts";
 import type { Environment } from "./environment.ts";
 import type { JsonObject } from "./json.ts";
 import type { ImagePart } from "./model.ts";
+import type { Todo } from "./todos.ts";
 import type { Blobs, ChangeSet, Protection } from "./workspace.ts";
 
 /** From the least to the most. */
@@ -107,6 +108,8 @@ export interface SessionView {
   artifact(call: string): Promise<string | undefined>;
   /** Whether the model has been shown this text in the output of a recent call. */
   wasShown(text: string): boolean;
+  /** Shows the user the last lines that a running command has printed. They are masked, and not stored. */
+  showTail?(tail: string): void;
 }
 
 /** A result, with the facts that only built-in tools report. */
@@ -117,6 +120,8 @@ export interface Execution extends ToolResult, Exit {
   blobs?: Blobs;
   /** What a command changed on its overlay. The gate judges, snapshots and commits it. */
   overlay?: ChangeSet;
+  /** The model's to-do list, from now on. */
+  todos?: Todo[];
 }
 
 /** What a file tool is going to do. The gate previews, snapshots and applies it. */

@@ -23,13 +23,20 @@ type OptionsOf<Method> = Method extends (...args: infer Args) => unknown
 export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
   ...{ model: true, fallback: true, reasoningEffort: true, instructions: true, workspace: true, tools: true },
   ...{ guidance: true, policy: true, onApproval: true, secrets: true, flow: true, reasoningCalls: true },
-  ...{ limits: true, prices: true, env: true, store: true, checks: true, formatters: true },
+  ...{ limits: true, prices: true, env: true, store: true, checks: true, formatters: true, todos: true },
 };
 
 const PRINCIPAL: KeysOf<Principal> = { tenant: true, user: true, roles: true };
 /** Every method takes these, so that one object can serve them all. */
 const SESSION: KeysOf<SessionOptions> = { principal: true, context: true, secrets: true, abortSignal: true };
-const RUN: KeysOf<RunOptions> = { ...SESSION, output: true, session: true, attachments: true, dryRun: true };
+const RUN: KeysOf<RunOptions> = {
+  ...SESSION,
+  output: true,
+  session: true,
+  attachments: true,
+  dryRun: true,
+  plan: true,
+};
 /** A resume may be given the run's own options again. */
 const RESUME: KeysOf<ResumeOptions> = { ...SESSION, output: true, ...{ session: true, attachments: true } };
 const ROLLBACK: OptionsOf<Runtime["rollback"]> = {

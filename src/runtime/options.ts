@@ -18,6 +18,7 @@ import type { RollbackOptions, RollbackResult } from "../core/session/rollback.t
 import type { Share, Store } from "../core/store.ts";
 import type { Amount, Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
+import type { Mode } from "../policy/modes.ts";
 import type { CheckOptions } from "../settings/checks.ts";
 import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
@@ -46,6 +47,8 @@ export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   tools?: Tools[];
   /** Reads the user's and the project's `AGENTS.md` and skills. */
   guidance?: boolean;
+  /** Gives the model a `todo` tool, with which it keeps a list that outlasts compaction. */
+  todos?: boolean;
   /** Commands that are run on the model's changes. A failure goes back to the model, and a pass costs no request. */
   checks?: CheckOptions[];
   /** Commands that rewrite the files which the model has changed. They run before the checks. */
@@ -86,6 +89,15 @@ export interface RunOptions<Output = unknown, Context = unknown> extends ResumeO
   attachments?: Attachment[];
   /** Stage every change instead of making it. `review` then applies some or all of them. */
   dryRun?: boolean;
+  /** The run is read-only, and the model is told to end with a plan. A later run in the session can carry that out. */
+  plan?: boolean;
+}
+
+/** What the terminal and an editor change from one run to the next, without a new runtime and so without losing its jobs. */
+export interface RunOverrides {
+  /** Commands reach listed hosts only if the runtime's own mode is not `read-only`. */
+  mode?: Mode;
+  reasoningEffort?: ReasoningEffort;
 }
 
 export interface CallOptions {

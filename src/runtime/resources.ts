@@ -12,6 +12,7 @@ import { SETTINGS_FILE } from "../settings/places.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { workspaceTools } from "../tools/builtin.ts";
+import { todoTool } from "../tools/todo.ts";
 import { webTools } from "../tools/web/index.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { openStagedWorkspace } from "../workspace/layer/index.ts";
@@ -36,6 +37,10 @@ export interface Resources {
   checks?: ProjectChecks;
   providerTools: ProviderTool[];
   approvals: "ask" | "deny" | "park";
+  /** The workspace is a dry run's layer. */
+  isLayer: boolean;
+  /** The same, judged in another mode. Throws if settings cap the mode below that. */
+  inMode(mode: Mode): Resources;
 }
 
 const withoutRules = (layer: SettingsLayer): SettingsLayer => ({ ...layer, rules: [] });
@@ -62,7 +67,8 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
 
   const confinement = async (): Promise<Confinement> => sandbox?.confinement() ?? NO_WORKSPACE;
   // What a dry run writes is asked about afterwards, all at once.
-  const judgedIn = dryRun && mode === "ask" ? "edit" : mode;
+  const judged = (given: Mode) => (dryRun && given === "ask" ? "edit" : given);
+  const judgedIn = judged(mode);
   const setup = {
     mode: judgedIn,
     layers,
@@ -99,6 +105,7 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
   const builtIn = [
     ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, learned, pending: layer?.pending }) : []),
     ...(workspace || search ? webTools({ boundaries, env, search }) : []),
+    ...(options.todos ? [todoTool()] : []),
   ];
   // A remote server's tools may change things, and nothing here could stop or stage that.
   const enabled = providerTools.flatMap((tool): ProviderTool[] => {
@@ -108,7 +115,19 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
       throw new LegatoError("missing-key", `Set ${tokenVariable}: the provider tool ${tool.name} needs it.`);
     return dryRun || mode === "read-only" ? [] : [{ ...server, token: tokenVariable && env[tokenVariable] }];
   });
-  return {
+  function inMode(other: Mode): Resources {
+    if (judged(other) === judgedIn) return resources;
+    checkCaps(layers, { mode: other });
+    return {
+      ...resources,
+      mode: judged(other),
+      policy: withCircumstances(createPolicy({ ...setup, mode: judged(other) }), confinement),
+      providerTools: enabled.filter(({ kind }) => kind !== "mcp" || other !== "read-only"),
+    };
+  }
+  const resources: Resources = {
+    inMode,
+    isLayer: dryRun,
     workspace,
     sandbox,
     policy: withCircumstances(policy, confinement),
@@ -121,4 +140,5 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     checks: projectChecksOf(options, defaults, { sandbox, boundaries, learned, pending: layer?.pending }),
     providerTools: enabled,
   };
+  return resources;
 }

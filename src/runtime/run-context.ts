@@ -2,7 +2,7 @@ import type { AnswerSchema } from "../core/conversation/answer.ts";
 import type { HeldSession, ReplyContext, RunContext, ToolPrompt } from "../core/conversation/context.ts";
 import type { Steering } from "../core/conversation/steering.ts";
 import { LegatoError } from "../core/errors.ts";
-import type { Model } from "../core/model.ts";
+import type { Model, ReasoningEffort } from "../core/model.ts";
 import { smallWindowNotices } from "../providers/windows.ts";
 import type { Toolset } from "../tools/registry.ts";
 import { withHiddenCopies } from "../workspace/hidden-copies.ts";
@@ -17,6 +17,8 @@ export interface RunChoices {
   resources: Resources;
   answerSchema?: AnswerSchema;
   steering?: Steering;
+  reasoningEffort?: ReasoningEffort;
+  plans?: boolean;
 }
 
 export function replyContextOf(
@@ -34,7 +36,7 @@ export function replyContextOf(
     flow: loop.flowChoice.flow,
     limits: loop.limits,
     workspace: resources.workspace,
-    dryRun: resources !== wiring.resources,
+    dryRun: resources.isLayer,
   };
 }
 
@@ -66,7 +68,7 @@ export function runContextOf(
     ...replyContextOf(wiring, loop, session, choices, instructions),
     model,
     fallbacks: loop.fallbacks,
-    reasoningEffort: options.reasoningEffort,
+    reasoningEffort: choices.reasoningEffort ?? options.reasoningEffort,
     providerTools,
     budget: loop.budget,
     checks: resources.checks,

@@ -19,7 +19,7 @@ import { promptWords } from "../core/wording/prompt.ts";
 import { readAttachments } from "../workspace/attachments.ts";
 import { withoutWords } from "./access.ts";
 import type { LoopSettings } from "./loop-settings.ts";
-import type { ResumeOptions, RunOptions, Runtime } from "./options.ts";
+import type { ResumeOptions, RunOptions, RunOverrides, Runtime } from "./options.ts";
 import type { Resources } from "./resources.ts";
 import { openResources } from "./resources.ts";
 import { answerSchemaOf, answerSchemaToResume, checkContext } from "./resume-needs.ts";
@@ -30,7 +30,9 @@ import { surroundingsFor } from "./surroundings.ts";
 import type { Wiring } from "./wiring.ts";
 import { gateSettingsOf } from "./wiring.ts";
 
-export interface Runs extends Pick<Runtime, "run" | "resume" | "compact"> {
+export interface Runs extends Pick<Runtime, "compact"> {
+  run<Output = unknown>(prompt: string, options?: RunOptions<Output> & RunOverrides): Run<Output>;
+  resume<Output = unknown>(session: string, options?: ResumeOptions<Output> & RunOverrides): Run<Output>;
   /** Runs the tags in a reply that was written elsewhere. `source` says where it is from. It needs no model. */
   apply(reply: PastedReply, source: string, options?: Omit<RunOptions, "attachments" | "output">): Run;
 }
@@ -38,7 +40,7 @@ export interface Runs extends Pick<Runtime, "run" | "resume" | "compact"> {
 /** The part of a runtime that drives the model loop. */
 export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
   const { options, internals, resources: real, holder } = wiring;
-  const { settings = {} } = internals;
+  const settingsWith = (given: RunOverrides) => ({ ...internals.settings, ...overridesIn(given) });
   const newSessionId = () => randomBytes(6).toString("hex");
 
   /** Gives `work` the real workspace or, for a dry run, a layer over it. */
@@ -70,11 +72,12 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
 
   function driveModel(
     session: HeldSession,
-    { dryRun, ...choices }: Omit<RunChoices, "resources"> & { dryRun?: boolean },
+    { dryRun, mode, ...choices }: Omit<RunChoices, "resources"> & RunOverrides & { dryRun?: boolean },
     work: (run: RunContext, surroundings: string | undefined) => Promise<RunResult>,
   ) {
     requireModel(loop);
-    return drive(session, dryRun, async (resources) => {
+    return drive(session, dryRun, async (usual) => {
+      const resources = usual.inMode(choices.plans ? "read-only" : (mode ?? usual.mode));
       const run = runContextOf(wiring, loop, session, { ...choices, resources });
       return work(
         run,
@@ -83,16 +86,18 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
     });
   }
 
-  function resume(session: HeldSession, given: ResumeOptions, steering: Steering): Promise<RunResult> {
+  function resume(session: HeldSession, given: ResumeOptions & RunOverrides, steering: Steering): Promise<RunResult> {
     const { conversation, lease, clock, runSecrets } = session;
     const [id, last] = [lease.session, conversation.run];
     if (!last) throw nothingToResume(id, session.calls.all.size > 0);
     const answerSchema = answerSchemaToResume(id, given, last);
+    const choices = { ...overridesIn(given), answerSchema, steering };
+    const settings = settingsWith(given);
     const waited = callToFollowUp(conversation, clock.now(), gateSettingsOf(options, real).approver !== undefined);
     checkContext(id, given, waited ? waited.caller.hasContext : last.hasContext && last.end?.status !== "done");
     if (waited) {
       checkSecretsGiven(id, waited.caller.secrets, runSecrets);
-      return driveModel({ ...session, principal: waited.caller.principal }, { answerSchema, steering }, (run) =>
+      return driveModel({ ...session, principal: waited.caller.principal }, choices, (run) =>
         startRun(run, { ...followUpOf(conversation, waited), settings }),
       );
     }
@@ -105,7 +110,7 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
         resumeReply(replyContextOf(wiring, loop, asOwner, { resources }), last, { by, settings }),
       );
     }
-    return driveModel(asOwner, { dryRun: last.dryRun, answerSchema, steering }, (run, surroundings) =>
+    return driveModel(asOwner, { ...choices, dryRun: last.dryRun, plans: last.plans }, (run, surroundings) =>
       resumeRun(run, last, { by, settings, surroundings }),
     );
   }
@@ -117,15 +122,22 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
         if (typeof prompt !== "string" || prompt.trim() === "")
           throw new LegatoError("usage", "The prompt is empty. Say what to do.");
         const hides = (path: string) => real.policy.hides(path, given.principal ?? {}, given.context);
+        const settings = settingsWith(given);
         const input = { prompt, settings, ...readAttachments(given.attachments ?? [], real.workspace, hides) };
-        const choices = { dryRun: given.dryRun, answerSchema: answerSchemaOf(given.output), steering };
+        const choices = {
+          ...overridesIn(given),
+          dryRun: given.dryRun,
+          plans: given.plan,
+          answerSchema: answerSchemaOf(given.output),
+          steering,
+        };
         return holder.hold(given.session ?? newSessionId(), { ...given, emit, create: true }, (session) =>
           driveModel(session, choices, (run, surroundings) => startRun(run, { ...input, surroundings })),
         );
       }),
     apply: (reply, source, given = {}) =>
       runHandle((emit) => {
-        const input = { prompt: promptWords.pasted(source), settings, attachments: [], saw: [] };
+        const input = { prompt: promptWords.pasted(source), settings: settingsWith({}), attachments: [], saw: [] };
         return holder.hold(given.session ?? newSessionId(), { ...given, emit, create: true }, (session) =>
           drive(session, given.dryRun, (resources) =>
             applyReply(replyContextOf(wiring, loop, session, { resources }), input, reply),
@@ -147,6 +159,10 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
         return compactOnRequest({ ...run, ...(await run.refreshTools()) });
       }),
   };
+}
+
+function overridesIn({ mode, reasoningEffort }: RunOverrides): RunOverrides {
+  return { ...(mode && { mode }), ...(reasoningEffort && { reasoningEffort }) };
 }
 
 export function nothingToResume(session: string, hasCalls: boolean): LegatoError {

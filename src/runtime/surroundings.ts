@@ -19,13 +19,16 @@ export async function surroundingsFor(
   { workspace, policy, mode, layers }: Resources,
   gitEnv: Environment | undefined,
 ): Promise<string | undefined> {
-  if (!workspace) return undefined;
+  if (!workspace) {
+    const hasPlanned = run.plans || run.conversation.surroundings.length > 0;
+    return hasPlanned ? newsOf({ facts: [run.plans ? words.plan : words.mode(mode)] }, run.conversation) : undefined;
+  }
   const isUnconfined = defaultsOf(layers).sandbox === "none" || workspace.platform === "win32";
   const facts = [
     words.folder(quoted(workspace.root, LONGEST_ROOT)),
     words.system(workspace.platform),
     words.date(localDay(run.clock.now())),
-    run.dryRun ? words.dryRun : words.mode(mode),
+    run.plans ? words.plan : run.dryRun ? words.dryRun : words.mode(mode),
     isUnconfined ? words.noSandbox : words.sandbox(policy.listsHosts && !run.dryRun),
   ];
   const git = gitEnv && (await gitStateOf(workspace, gitEnv));

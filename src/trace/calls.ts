@@ -121,6 +121,7 @@ function settle(call: TraceCall, { facts, content, time }: ErasableRecord<"call.
   call.target = content?.target ?? call.target;
   call.summary = content ? content.summary : null;
   call.of = facts.of;
+  if (content?.todos) call.todos = content.todos;
   call.risk = facts.risk ?? call.risk;
   call.durationMs = facts.durationMs;
   call.tokens = facts.tokens;

@@ -5,6 +5,7 @@ import type { Savings } from "../core/journal/savings.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { TokenUsage } from "../core/model.ts";
 import type { Damage } from "../core/store.ts";
+import type { Todo } from "../core/todos.ts";
 import type { Effect, Outcome, Risk } from "../core/tool.ts";
 import type { FileChange } from "../core/workspace.ts";
 
@@ -132,6 +133,8 @@ export interface TraceCall extends Exit, Maker {
   restored?: boolean;
   /** For an unknown outcome, what a person found. */
   resolved?: "applied" | "not-applied";
+  /** The to-do list that it set. */
+  todos?: Todo[];
 }
 
 export interface TraceVerdict {

@@ -3,8 +3,10 @@ import { withoutRefused } from "../conversation/withheld.ts";
 import { mayHaveApplied } from "../journal/call.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { Message, UserPart } from "../model.ts";
+import { checklistOf } from "../todos.ts";
 import { estimateTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
+import { todoWords } from "../wording/tools.ts";
 import { folderOf } from "../workspace.ts";
 import { ends, SHORT_CHARS, withoutBodies, withoutOutputs } from "./references.ts";
 import type { UserWords } from "./user-words.ts";
@@ -38,7 +40,16 @@ export function rebuild(
     );
   }
   if (summary && from === rounds.length) addRound(messages, opening(conversation, summary, words, files), []);
-  return messages;
+  return withTodos(messages, conversation);
+}
+
+/** The call that set the list may have lost its body, or be gone. The last user message is the nearest place for it. */
+function withTodos(messages: Message[], { todos }: Conversation): Message[] {
+  const last = messages.findLastIndex(({ role }) => role === "user");
+  const message = messages[last];
+  if (message?.role !== "user" || todos.length === 0) return messages;
+  const parts: UserPart[] = [...message.parts, { type: "text", text: todoWords.kept(checklistOf(todos)) }];
+  return messages.with(last, { role: "user", parts });
 }
 
 /** What no summary is trusted with: the user's own words and attachments, which tasks are over, and what has changed. */

@@ -45,6 +45,8 @@ export interface ReplyContext extends HeldSession, Omit<GateContext, keyof Sessi
   mode: string;
   answerSchema?: AnswerSchema;
   steering?: Steering;
+  /** The run may change nothing, and is to end with a plan. */
+  plans?: boolean;
 }
 
 /** The same, with what it takes to ask a model for replies. */

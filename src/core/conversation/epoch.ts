@@ -21,6 +21,7 @@ export function setupOf(run: EpochContext): RunSetup {
     limits,
     reasoningEffort,
     mode,
+    plans: run.plans || undefined,
     asks: run.approver ? "approver" : run.parks ? "later" : "nobody",
     singleRound: !run.model || undefined,
     secrets: run.runSecrets.length > 0 ? run.runSecrets : undefined,

@@ -38,7 +38,7 @@ export interface SessionContext {
   runSecrets: string[];
   oversight?: Oversight;
   signal: AbortSignal;
-  emit(event: Extract<RunEvent, { type: "call.running" | "notice" }>): void;
+  emit(event: Extract<RunEvent, { type: "call.running" | "call.output" | "notice" }>): void;
 }
 
 /** The same, with what it takes to let a new call through. */

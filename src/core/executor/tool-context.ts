@@ -23,10 +23,14 @@ export function toolContext(session: SessionContext, call: string, signal: Abort
   };
 }
 
-export function sessionView(session: SessionContext, asker: Pick<Call, "origin">): SessionView {
+export function sessionView(session: SessionContext, asker: Pick<Call, "origin"> & { id?: string }): SessionView {
   return {
     knowledge: (path) => session.knowledgeOf(asker, path),
     blob: (hash) => readBlob(session, hash),
+    showTail(text) {
+      const tail = session.redactor.mask(session.secrets.mask(text));
+      if (asker.id) session.emit({ type: "call.output", call: asker.id, tail });
+    },
     wasShown(text) {
       const { all } = session.calls;
       const recent = Array.from({ length: RECENT_CALLS }, (_, back) => all.get(`c${all.size - back}`)?.settlement);

@@ -4,6 +4,7 @@ import type { JsonView } from "../json-view.ts";
 import type { ImagePart } from "../model.ts";
 import type { Circumstances, Grant, Verdict } from "../policy.ts";
 import type { ShareChange } from "../store.ts";
+import type { Todo } from "../todos.ts";
 import type { Effect, Outcome, Principal, Risk, SeenFile } from "../tool.ts";
 import type { Entry, FileChange, PathAccess } from "../workspace.ts";
 
@@ -203,7 +204,14 @@ export interface CallRecords {
       /** Those tokens at the round's rates, in dollars. It is a share of what rounds cost, and is not added to it. */
       cost?: number;
     };
-    content: { target: string; observation: string; summary?: string; sideEffects?: Effect[]; images?: ImagePart[] };
+    content: {
+      target: string;
+      observation: string;
+      summary?: string;
+      sideEffects?: Effect[];
+      images?: ImagePart[];
+      todos?: Todo[];
+    };
   };
   /** Its result has been sent to the MCP client, so the same request is from now on a new call. */
   "call.delivered": { facts: { call: string } };

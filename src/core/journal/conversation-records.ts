@@ -67,6 +67,8 @@ export interface RunSetup {
   reasoningEffort?: ReasoningEffort;
   /** The mode that policy judged in. */
   mode: string;
+  /** The run is to end with a plan, and stays read-only when it is resumed. */
+  plans?: boolean;
   asks: "approver" | "later" | "nobody";
   /** The reply was written elsewhere and pasted in, so there are no `models`. */
   singleRound?: boolean;

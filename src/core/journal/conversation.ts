@@ -1,4 +1,5 @@
 import type { Message, UserPart } from "../model.ts";
+import type { Todo } from "../todos.ts";
 import { type Call, changesMadeBy } from "./call.ts";
 import type { CallLog } from "./call-log.ts";
 import type { CheckFinding } from "./check-log.ts";
@@ -43,6 +44,7 @@ export class Conversation {
   /** The model has been seen to close a `<think>` that it never opened. */
   startsInReasoning = false;
   readonly runStatuses = new Map<number, RunStatus>();
+  todos: Todo[] = [];
   compacted?: { through: number; history: Message[] };
   summary?: { through: number; text: string };
   /** How far this model's token counts have run above Legato's estimates. */
@@ -270,6 +272,7 @@ export class Conversation {
     const round = this.roundOf(call);
     if (!settlement.instructs) hear(this.heardTags, settlement.observation);
     if (this.pending.delete(call.id)) this.settleLate(call, settlement);
+    this.todos = settlement.todos ?? this.todos;
     round.blocked ||= settlement.blocks;
     round.halted ||= settlement.halts;
 

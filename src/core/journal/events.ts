@@ -4,6 +4,7 @@ import { copyOfJson, isObject, type JsonObject, lastObjectIn } from "../json.ts"
 import type { TokenUsage } from "../model.ts";
 import type { Arrival } from "../scanning.ts";
 import { oneLine } from "../text.ts";
+import type { Todo } from "../todos.ts";
 import type { Amount, Outcome, Risk } from "../tool.ts";
 import { changesMadeBy, parseOutput } from "./call.ts";
 import type { Origin } from "./call-records.ts";
@@ -74,6 +75,10 @@ export type ProgressEvent =
   | { type: "note"; text: string }
   | { type: "call.opened"; call: string; tool: string }
   | { type: "call.progress"; call: string; tool: string; target: string; characters: number }
+  /** The last lines that a running command has printed. Each replaces the one before. */
+  | { type: "call.output"; call: string; tail: string }
+  /** An event of the sub-agent that this `task` call runs, in the child `session`. */
+  | { type: "task.event"; call: string; session: string; event: RunEvent }
   | ({ type: "call.running"; call: string; message: string } & Partial<Amount>);
 
 interface CallReceivedEvent {
@@ -127,6 +132,8 @@ interface CallSettledEvent extends Exit {
   /** The paths that it changed in the workspace, up to 1,000, and how many more there are. */
   changed?: string[];
   morePaths?: number;
+  /** After `todo`: the whole list. */
+  todos?: Todo[];
 }
 
 export type NoticeKind =
@@ -264,6 +271,7 @@ function callSettled(record: JournalRecord<"call.settled">, { intentOf }: EventC
     summary: summary ?? oneLine(observation, 300),
     ...exitOf(record.facts),
     ...boundedOutput(record),
+    ...(record.content.todos && { todos: record.content.todos.map((todo) => ({ ...todo })) }),
     ...(changes.length > 0 && { changed: changes.slice(0, MAX_CHANGED_PATHS).map(({ path }) => path) }),
     ...(changes.length > MAX_CHANGED_PATHS && { morePaths: changes.length - MAX_CHANGED_PATHS }),
   };

@@ -69,6 +69,7 @@ export interface RunState {
   /** The names of its own secrets. */
   secrets?: string[];
   dryRun: boolean;
+  plans?: boolean;
   /** Its one reply was written elsewhere. */
   isPasted: boolean;
   followsUp?: string[];

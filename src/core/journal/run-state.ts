@@ -10,6 +10,7 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
     principal: facts.principal,
     secrets: facts.setup?.secrets,
     dryRun: facts.dryRun === true,
+    plans: facts.setup?.plans,
     isPasted: facts.setup?.singleRound === true,
     followsUp: facts.followsUp,
     revision: facts.revision,

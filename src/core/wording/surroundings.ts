@@ -17,6 +17,9 @@ export const surroundingsWords = {
     `System: ${{ linux: "Linux", darwin: "macOS", win32: "Windows" }[platform] ?? platform}`,
   date: (day: string) => `Date: ${day}`,
   mode: (mode: string) => `Mode: ${mode} (${modes[mode]})`,
+  plan:
+    "Mode: plan (nothing can be changed. Look into the task, then end with a short numbered plan, which the user " +
+    "accepts, edits or refuses)",
   dryRun: "Mode: dry run (changes are staged for the user to review)",
   sandbox: (listsHosts: boolean) =>
     "Sandbox: where it works, commands see only the workspace, its git repository, system folders, toolchains and " +

@@ -16,6 +16,14 @@ export const toolDescriptions = {
   glob: "Find files, like src/**/*.ts.",
   grep: "Search files by regex. glob: like *.ts. context: lines around.",
   read_artifact: "Read shortened output by call id (c7). offset, limit: characters.",
+  todo: "Set your checklist for long work: [ ] to do, [>] now, [x] done.",
+  task: "Give a sub-agent a self-contained job. It only reads, unless write.",
+};
+
+export const todoWords = {
+  progress: (done: number, total: number) => `${done} of ${total} done`,
+  tooLong: (items: number, chars: number) => `The list may have ${items} items and ${chars} characters. Shorten it.`,
+  kept: (checklist: string) => `[Legato: your to-do list stands as follows.]\n${checklist}`,
 };
 
 export const toolSummaries = {
