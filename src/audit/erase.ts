@@ -5,6 +5,7 @@ import { sessionsWaiting } from "../core/executor/ledger.ts";
 import type { JournalRecord } from "../core/journal/records.ts";
 import { canonicalJson } from "../core/json.ts";
 import { type SessionInfo, type Store, type StoredRecord, TOMBSTONE } from "../core/store.ts";
+import { rootOf } from "../core/task-ids.ts";
 import { pagesOf, sessionsOf } from "./chains.ts";
 import type { TombstoneFacts } from "./report.ts";
 import { scanSessions } from "./scan.ts";
@@ -54,7 +55,9 @@ export async function planErasure(store: Store, tenant: string, target: ErasureT
     "user" in target ? grant.user === user : grant.session === target.session,
   );
   const candidates = new Set([
-    ...("user" in target ? await sessionsNaming(store, tenant, target.user) : [target.session]),
+    ...("user" in target
+      ? await sessionsNaming(store, tenant, target.user)
+      : await withOffspring(store, tenant, target.session)),
     ...granting.map(({ session }) => session),
   ]);
   for (const session of candidates) {
@@ -143,4 +146,14 @@ export async function erase(store: Store, tenant: string, plan: ErasurePlan, req
   });
   const removed = await store.erase({ tenant, time, actor, sessions, rewrite });
   return { ...removed, rewritten: rewrite };
+}
+
+/** A session's words live on in its sub-agents' sessions and in its forks, and then in theirs. */
+async function withOffspring(store: Store, tenant: string, session: string): Promise<string[]> {
+  const all = await store.listSessions({ tenant });
+  const found = new Set([session]);
+  // A fork of a fork has inherited that one's record of its source too.
+  for await (const records of scanSessions(store, all, ["session.forked"], session))
+    for (const record of records) found.add(record.session);
+  return [...new Set([session, ...all.flatMap((info) => (found.has(rootOf(info.session)) ? info.session : []))])];
 }

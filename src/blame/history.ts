@@ -1,4 +1,5 @@
 import { scanSessions } from "../audit/scan.ts";
+import { isInherited } from "../core/journal/records.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import { type FileChange, isTouch, sameEntry } from "../core/workspace.ts";
 import { sourceOf } from "../trace/diffs.ts";
@@ -63,6 +64,8 @@ async function revisionsIn(store: Store, sessions: SessionInfo[], path: string):
   const rollbacks = new Map<string, Revision>();
   for await (const batch of scanSessions(store, sessions.toReversed(), [...TYPES], path)) {
     for (const record of batch) {
+      // Such a change is found where it was made: in a fork's source, or in a task's sub-agent.
+      if (isInherited(record) || "child" in record.facts) continue;
       const { session, seq, time: at } = record;
       const changes = (record.type === "call.started" ? record.facts.plan : record.facts)?.changes ?? [];
       const change = changes.find((candidate) => candidate.path === path && !isTouch(candidate));

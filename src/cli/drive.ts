@@ -78,6 +78,7 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
     : toolSourcesOf(host, { workspace, loaded, mcpConfigs: settings.mcpConfig ?? [], packs: settings.tools ?? [] });
   for (const warning of more?.warnings ?? []) screensOf(host).err.line(`legato: ${warning}`);
 
+  const isCoding = !settings.pasted && workspace !== undefined;
   return wireRuntime(
     {
       model,
@@ -88,7 +89,8 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
       env: host.env,
       reasoningEffort: settings.reasoningEffort,
       guidance: !settings.pasted,
-      todos: !settings.pasted && workspace !== undefined,
+      todos: isCoding,
+      subagents: isCoding,
       fallback: fallbacksOf(host, settings),
       tools: more?.sources,
       secrets: more?.secrets,

@@ -48,7 +48,13 @@ export async function placeOf(
   const workspace = flags.dir ?? host.cwd();
   if (!flags.continue) return { workspace };
   const { id, root } = openWorkspace(workspace);
-  const [info] = await store.listSessions({ tenant: DEFAULT_TENANT, workspace: id, erased: false, limit: 1 });
+  const [info] = await store.listSessions({
+    tenant: DEFAULT_TENANT,
+    workspace: id,
+    erased: false,
+    children: false,
+    limit: 1,
+  });
   if (!info) throw new LegatoError("usage", `There is no session to continue in ${root}. Leave -c out to start one.`);
   return { workspace, info };
 }

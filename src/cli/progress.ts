@@ -4,6 +4,7 @@ import type { CutCause } from "../core/journal/conversation-records.ts";
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
 import { BASELINE, isCheckTool } from "../core/project-checks.ts";
 import { grouped, oneLine, plural } from "../core/text.ts";
+import { checklistOf } from "../core/todos.ts";
 import type { Screen } from "./host.ts";
 import { savingsLine, spendLine } from "./spend-lines.ts";
 
@@ -81,21 +82,13 @@ export class Progress {
       case "call.received":
         if (isCheckTool(event.tool)) this.status(`${event.call} ${event.tool} ${targetOf(event.args)}`);
         return;
-      case "call.settled": {
-        const { call, tool, target, summary } = event;
-        const outcome = shownOutcome(event);
-        const label = [call, tool, target].filter(Boolean).join(" ");
+      case "call.settled":
         this.calls++;
-        if (isQuietCheck(event)) this.note(`${outcome === "ok" ? "✓" : "-"} ${label} · ${summary}`, "dim");
-        else if (outcome === "ok") this.note(`✓ ${label}${summary && ` · ${summary}`}`, "green");
-        else if (outcome === "exited") this.note(`- ${label} · ${summary}`, "dim");
-        else
-          this.note(
-            `${outcome === "skipped" ? "-" : "✗"} ${label} · ${outcome}: ${summary}`,
-            outcome === "skipped" ? "dim" : "red",
-          );
+        this.showOutcome(event);
         return;
-      }
+      case "task.event":
+        this.showStep(event.event, `  ${event.call} › `);
+        return;
       case "call.running":
         this.status(`${event.call} ${event.message}`);
         return;
@@ -118,6 +111,25 @@ export class Progress {
         return;
       default:
     }
+  }
+
+  /** `lead` names the tasks that it was made within. */
+  private showOutcome(event: RunEvent & { type: "call.settled" }, lead = ""): void {
+    const { call, tool, target, summary, todos } = event;
+    const outcome = shownOutcome(event);
+    const line = (mark: string, detail: string, style: "dim" | "green" | "red") =>
+      this.note(`${lead}${mark} ${[call, tool, target].filter(Boolean).join(" ")}${detail && ` · ${detail}`}`, style);
+    if (isQuietCheck(event)) line(outcome === "ok" ? "✓" : "-", summary, "dim");
+    else if (outcome === "ok") line("✓", summary, "green");
+    else if (outcome === "exited") line("-", summary, "dim");
+    else if (outcome === "skipped") line("-", `${outcome}: ${summary}`, "dim");
+    else line("✗", `${outcome}: ${summary}`, "red");
+    if (todos?.length) this.note(checklistOf(todos).replace(/^/gm, "  "), "dim");
+  }
+
+  private showStep(event: RunEvent, lead: string): void {
+    if (event.type === "task.event") this.showStep(event.event, `${lead}${event.call} › `);
+    else if (event.type === "call.settled") this.showOutcome(event, lead);
   }
 
   /** Keeps the screen still while a question is on it. */

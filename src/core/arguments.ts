@@ -56,6 +56,7 @@ export function targetOf(args: JsonObject, body: string[] = []): string {
     return oneLine(`${args.source} → ${args.destination}`, 200);
   }
   const named = args.pattern ?? args.path ?? args.command;
+  if (typeof args.prompt === "string" && body.includes("prompt")) return oneLine(args.prompt, 60);
   const first = Object.entries(args).find(([name, value]) => typeof value === "string" && !body.includes(name));
   if (typeof named === "string") return oneLine(named, 200);
   return first ? oneLine(String(first[1]), 60) : "";

@@ -196,6 +196,8 @@ export interface Store {
     tenant: string;
     workspace?: string;
     erased?: false;
+    /** Leaves out sub-agents' sessions. */
+    children?: false;
     /** Only those that this user owns, or that are shared with them. */
     user?: string;
     after?: Pick<SessionInfo, "session" | "createdAt" | "updatedAt">;

@@ -180,7 +180,14 @@ export interface PlanningTool<Input = unknown> extends ToolBase<Input> {
   plan(input: Input, session: SessionView): Plan | Promise<Plan>;
 }
 
+export interface TaskInput {
+  prompt: string;
+  write?: boolean;
+}
+
 export interface ExecutingTool<Input = unknown> extends ToolBase<Input> {
+  /** Its input is a `TaskInput`, and the run starts a sub-agent in place of `execute`. */
+  delegates?: boolean;
   preview?(input: Input, context: ToolContext): string | Promise<string>;
   execute(input: Input, context: ToolContext, session: SessionView): Promise<Execution>;
   /** True if running it can change nothing but an overlay, so that an interrupted call may simply be run again. */

@@ -1,4 +1,5 @@
 import type { Tally } from "../core/policy.ts";
+import { rootOf } from "../core/task-ids.ts";
 import { type Bindings, holds } from "./conditions.ts";
 import { nameMatcher } from "./globs.ts";
 import type { PolicyLayer, Total } from "./layer.ts";
@@ -20,7 +21,7 @@ export function activateTotals(layers: PolicyLayer[]): ActiveTotal[] {
       const key: ActiveTotal["key"] = ({ principal, session }) =>
         total.per === "tenant"
           ? name
-          : `${name}/${total.per}/${total.per === "user" ? (principal.user ?? "") : session}`;
+          : `${name}/${total.per}/${total.per === "user" ? (principal.user ?? "") : rootOf(session)}`;
       return { ...total, layer, counts: nameMatcher(total.tool), key };
     }),
   );

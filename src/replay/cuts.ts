@@ -37,6 +37,7 @@ export function checkCut(run: ReplayContext, record: Stored<"round.cut">, blocke
     case "refusal":
       return compare(record, { from: round.calls[0]?.number ?? run.calls.all.size + 1 });
     case "cancel":
+    case "fork":
     case "new-input":
     case "rollback":
     case "review": {

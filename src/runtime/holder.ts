@@ -3,6 +3,7 @@ import type { Clock } from "../core/clock.ts";
 import { sleep, systemClock } from "../core/clock.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
 import { LegatoError } from "../core/errors.ts";
+import type { Tasks } from "../core/executor/context.ts";
 import type { CallLog } from "../core/journal/call-log.ts";
 import { readState } from "../core/journal/checkpoint.ts";
 import type { RunEvent } from "../core/journal/events.ts";
@@ -12,6 +13,7 @@ import { checkSessionId, DEFAULT_TENANT, findSession, withSession } from "../cor
 import type { OutsideCalls } from "../core/session/outside-calls.ts";
 import { recordShareChanges } from "../core/session/sharing.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
+import { isChild, rootOf } from "../core/task-ids.ts";
 import type { Principal, Tool, ToolContext } from "../core/tool.ts";
 import type { Workspace } from "../core/workspace.ts";
 import type { Pins } from "../tools/registry.ts";
@@ -30,6 +32,7 @@ export interface HolderParts extends Pick<Internals, "clock" | "checksAccess"> {
   toolsFor?(pins: Pins, session: string): ReadonlyMap<string, Tool>;
   secrets?: Secrets;
   oversight?: Oversight;
+  tasks?: Tasks;
   forTools?: Pick<ToolContext, "env" | "secrets">;
 }
 
@@ -101,6 +104,9 @@ export class SessionHolder {
     const { store, workspace, checksAccess } = this.parts;
     const { principal = {} } = given;
     const key = { tenant: tenantOf(given), session: checkSessionId(id) };
+    // Only answers, which touch no file, go to a sub-agent's own session.
+    if (isChild(id) && !given.anywhere)
+      throw new LegatoError("usage", `Session ${id} is a sub-agent's. Use session ${rootOf(id)}, which covers it.`);
     const place = workspace ? { id: workspace.id, root: workspace.root } : null;
     const info = await (given.create
       ? store.createSession(key, place, this.clock.now(), userOf(principal))
@@ -114,12 +120,12 @@ export class SessionHolder {
   }
 
   holdAdmitted<Result>(info: SessionInfo, given: Holding, work: Work<Result>): Promise<Result> {
-    const { store, oversight, checksAccess, toolsFor } = this.parts;
+    const { store, oversight, tasks, checksAccess, toolsFor } = this.parts;
     const { principal = {}, anywhere } = given;
     const mayWrite = !checksAccess || may(principal, "write", info);
     const mayOnly = mayWrite ? undefined : may(principal, "read", info) ? "read" : "resume";
     const parts = {
-      ...{ store, oversight, clock: this.clock, tools: new Map(), ...this.callerOf(given) },
+      ...{ store, oversight, tasks, clock: this.clock, tools: new Map(), ...this.callerOf(given) },
       workspace: anywhere ? undefined : this.parts.workspace,
       emit: (mayOnly !== "resume" && given.emit) || (() => {}),
     };

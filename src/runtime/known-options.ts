@@ -23,7 +23,16 @@ type OptionsOf<Method> = Method extends (...args: infer Args) => unknown
 export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
   ...{ model: true, fallback: true, reasoningEffort: true, instructions: true, workspace: true, tools: true },
   ...{ guidance: true, policy: true, onApproval: true, secrets: true, flow: true, reasoningCalls: true },
-  ...{ limits: true, prices: true, env: true, store: true, checks: true, formatters: true, todos: true },
+  ...{
+    limits: true,
+    prices: true,
+    env: true,
+    store: true,
+    checks: true,
+    formatters: true,
+    todos: true,
+    subagents: true,
+  },
 };
 
 const PRINCIPAL: KeysOf<Principal> = { tenant: true, user: true, roles: true };
@@ -43,6 +52,7 @@ const ROLLBACK: OptionsOf<Runtime["rollback"]> = {
   ...SESSION,
   ...{ to: true, undo: true, dryRun: true, force: true, previewId: true },
 };
+const FORK: OptionsOf<Runtime["fork"]> = { ...SESSION, at: true, beforeRun: true, as: true };
 const REVIEW: OptionsOf<Runtime["review"]> = { ...SESSION, accept: true, force: true, previewId: true };
 const RESOLVE: OptionsOf<Runtime["resolve"]> = { ...SESSION, applied: true, note: true };
 const CALL: KeysOf<CallOptions> = {
@@ -101,6 +111,7 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
     run: checkedRun("run", RUN),
     resume: checkedRun("resume", RESUME),
     rollback: checked("rollback", 1, ROLLBACK, runtime.rollback),
+    fork: checked("fork", 1, FORK, runtime.fork),
     compact: checked("compact", 1, SESSION, runtime.compact),
     review: checked("review", 1, REVIEW, runtime.review),
     resolve: checked("resolve", 2, RESOLVE, runtime.resolve),

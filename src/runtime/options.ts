@@ -12,6 +12,7 @@ import type { Approval, ApprovalDecision, Approver, Oversight } from "../core/po
 import type { Price } from "../core/price.ts";
 import type { Secrets } from "../core/secrets.ts";
 import type { SessionCallResult } from "../core/session/call-result.ts";
+import type { ForkPoint } from "../core/session/fork.ts";
 import type { Resolution } from "../core/session/resolve.ts";
 import type { ReviewOptions, ReviewResult } from "../core/session/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/session/rollback.ts";
@@ -49,6 +50,8 @@ export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   guidance?: boolean;
   /** Gives the model a `todo` tool, with which it keeps a list that outlasts compaction. */
   todos?: boolean;
+  /** Gives the model a `task` tool, which runs a sub-agent in a fresh context. */
+  subagents?: boolean | SubagentOptions;
   /** Commands that are run on the model's changes. A failure goes back to the model, and a pass costs no request. */
   checks?: CheckOptions[];
   /** Commands that rewrite the files which the model has changed. They run before the checks. */
@@ -67,6 +70,18 @@ export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   prices?: Record<string, Price>;
   /** Where keys and `LEGATO_HOME` are read, and what commands inherit. Default `process.env`. */
   env?: Record<string, string | undefined>;
+}
+
+export interface SubagentOptions {
+  /** How many levels of sub-agents there may be. Default 2. */
+  maxDepth?: number;
+  /** How many sub-agents one run, or one sub-agent, may start. Default 10. */
+  maxCount?: number;
+}
+
+export interface ForkOptions extends ForkPoint {
+  /** The new session's id. By default a random one. */
+  as?: string;
 }
 
 export interface SessionOptions<Context = unknown> {
@@ -133,6 +148,8 @@ export interface Runtime<Tools = unknown> {
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
   resume<Output = unknown>(session: string, options?: ResumeOptions<Output, ContextOf<Tools>>): Run<Output>;
   rollback(session: string, options?: RollbackOptions & SessionOptions<ContextOf<Tools>>): Promise<RollbackResult>;
+  /** Starts a new session from a point of this one, by default its end. Neither this session nor any file changes. */
+  fork(session: string, options?: ForkOptions & Pick<SessionOptions, "principal">): Promise<{ session: string }>;
   /** Has the model summarise the session's history now, between runs. Gives nothing if there is too little. */
   compact(session: string, options?: SessionOptions): Promise<Compaction | undefined>;
   /** Applies what dry runs staged, or only some of it. */

@@ -12,6 +12,7 @@ import { SETTINGS_FILE } from "../settings/places.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { workspaceTools } from "../tools/builtin.ts";
+import { taskTool } from "../tools/task.ts";
 import { todoTool } from "../tools/todo.ts";
 import { webTools } from "../tools/web/index.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
@@ -106,6 +107,7 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, learned, pending: layer?.pending }) : []),
     ...(workspace || search ? webTools({ boundaries, env, search }) : []),
     ...(options.todos ? [todoTool()] : []),
+    ...(options.subagents && options.model ? [taskTool()] : []),
   ];
   // A remote server's tools may change things, and nothing here could stop or stage that.
   const enabled = providerTools.flatMap((tool): ProviderTool[] => {

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { compactOnRequest } from "../core/compaction/on-request.ts";
 import type { HeldSession, RunContext } from "../core/conversation/context.ts";
 import type { Steering } from "../core/conversation/steering.ts";
@@ -15,6 +14,7 @@ import { runHandle } from "../core/loop/run-handle.ts";
 import { checkSecretsGiven } from "../core/secrets.ts";
 import { closeOutsideCalls } from "../core/session/outside-recovery.ts";
 import { restoreLayer, stagedWork } from "../core/session/review.ts";
+import { rootOf } from "../core/task-ids.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { readAttachments } from "../workspace/attachments.ts";
 import { withoutWords } from "./access.ts";
@@ -25,8 +25,9 @@ import { openResources } from "./resources.ts";
 import { answerSchemaOf, answerSchemaToResume, checkContext } from "./resume-needs.ts";
 import type { RunChoices } from "./run-context.ts";
 import { replyContextOf, requireModel, runContextOf } from "./run-context.ts";
-import { withNothingStaged } from "./sessions.ts";
+import { newSessionId, withNothingStaged } from "./sessions.ts";
 import { surroundingsFor } from "./surroundings.ts";
+import { boundsOf, TaskTree } from "./tasks.ts";
 import type { Wiring } from "./wiring.ts";
 import { gateSettingsOf } from "./wiring.ts";
 
@@ -41,7 +42,7 @@ export interface Runs extends Pick<Runtime, "compact"> {
 export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
   const { options, internals, resources: real, holder } = wiring;
   const settingsWith = (given: RunOverrides) => ({ ...internals.settings, ...overridesIn(given) });
-  const newSessionId = () => randomBytes(6).toString("hex");
+  boundsOf(options);
 
   /** Gives `work` the real workspace or, for a dry run, a layer over it. */
   async function drive(
@@ -78,7 +79,9 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
     requireModel(loop);
     return drive(session, dryRun, async (usual) => {
       const resources = usual.inMode(choices.plans ? "read-only" : (mode ?? usual.mode));
-      const run = runContextOf(wiring, loop, session, { ...choices, resources });
+      const run = options.subagents
+        ? new TaskTree(wiring, loop).contextOf(session, { ...choices, resources })
+        : runContextOf(wiring, loop, session, { ...choices, resources });
       return work(
         run,
         await surroundingsFor(run, resources, internals.disk ? undefined : (options.env ?? process.env)),
@@ -146,11 +149,15 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
       }),
     resume: (id, given = {}) =>
       runHandle((emit, steering) =>
-        holder.hold(id, { ...given, emit, purpose: "resume" }, async (session, mayOnly) => {
-          if (mayOnly) steering.close();
-          const result = await resume(session, given, steering);
-          return mayOnly === "resume" ? withoutWords(result) : result;
-        }),
+        holder.hold(
+          typeof id === "string" ? rootOf(id) : id,
+          { ...given, emit, purpose: "resume" },
+          async (session, mayOnly) => {
+            if (mayOnly) steering.close();
+            const result = await resume(session, given, steering);
+            return mayOnly === "resume" ? withoutWords(result) : result;
+          },
+        ),
       ),
     compact: (id, given = {}) =>
       holder.hold(id, given, async (session) => {

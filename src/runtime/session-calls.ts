@@ -173,7 +173,7 @@ export class SessionCalls {
 
 /** The loop's own tools mean nothing outside it. */
 function callable({ all, controls }: Toolset): Tool[] {
-  return [...all.values()].filter((tool) => !controls.includes(tool));
+  return [...all.values()].filter((tool) => !controls.includes(tool) && !("delegates" in tool));
 }
 
 function report(event: RunEvent, onProgress: CallOptions["onProgress"]): void {

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { userOf } from "../core/access.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
@@ -5,11 +6,15 @@ import { LegatoError } from "../core/errors.ts";
 import { answerApproval, listApprovals } from "../core/executor/answers.ts";
 import type { SessionContext } from "../core/executor/context.ts";
 import { allGrants } from "../core/executor/grants.ts";
+import { closeInheritedWork, copyRecords, findForkPoint } from "../core/session/fork.ts";
+import { checkSessionId } from "../core/session/hold.ts";
 import { resolveCall } from "../core/session/resolve.ts";
 import { review, stagedChanges } from "../core/session/review.ts";
 import { rollback } from "../core/session/rollback.ts";
 import { changeShare } from "../core/session/sharing.ts";
 import type { Share, Store } from "../core/store.ts";
+import { isChild, rootOf } from "../core/task-ids.ts";
+import { tasks } from "../core/tasks/children.ts";
 import { sqliteStore } from "../store/index.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { grantsFor, questionsFor } from "./access.ts";
@@ -18,6 +23,10 @@ import type { HolderParts, Holding } from "./holder.ts";
 import { SessionHolder, tenantOf } from "./holder.ts";
 import type { Approvals, Runtime, SessionOptions } from "./options.ts";
 import { UndoValues } from "./undo-values.ts";
+
+export function newSessionId(): string {
+  return randomBytes(6).toString("hex");
+}
 
 export function defaultStorePath(env: Record<string, string | undefined>): string {
   return join(stateFolder(env), "legato.db");
@@ -42,7 +51,7 @@ export function withNothingStaged<Session extends SessionContext>(session: Sessi
 export function wireSessions(parts: HolderParts) {
   const { store } = parts;
   const undoValues = new UndoValues();
-  const holder = new SessionHolder(parts, undoValues);
+  const holder = new SessionHolder({ ...parts, tasks }, undoValues);
   const { clock } = holder;
 
   const holdBriefly = <Result>(
@@ -56,6 +65,23 @@ export function wireSessions(parts: HolderParts) {
     const by = userOf(given.principal ?? {}) || "user";
     return changeShare(store, await holder.reach(id, given, "own"), { user, access, by, time: clock.now() });
   }
+
+  const fork: Runtime["fork"] = async (id, { as: session = newSessionId(), ...given } = {}) => {
+    const source = await holder.reach(id, given, "write");
+    if (isChild(id)) throw new LegatoError("usage", `Session ${id} is a sub-agent's. Fork ${rootOf(id)} instead.`);
+    const key = { tenant: source.tenant, session: checkSessionId(session) };
+    if (isChild(session) || (await store.findSession(key)))
+      throw new LegatoError("usage", `The session id ${session} is taken. Give the fork another.`);
+    const through = await findForkPoint(store, source, given);
+    await store.createSession(key, source.workspace, clock.now(), userOf(given.principal ?? {}));
+    const lease = await store.acquire(key);
+    await copyRecords(store, source, through, lease, clock).finally(() => store.release(lease));
+    await holder.hold(session, { principal: given.principal, anywhere: true }, (held) => {
+      closeInheritedWork(held);
+      return held.journal.commit();
+    });
+    return { session };
+  };
 
   const visibleGrants = async (given?: SessionOptions) =>
     grantsFor(holder.viewerOf(given), await allGrants(store, tenantOf(given)));
@@ -93,8 +119,9 @@ export function wireSessions(parts: HolderParts) {
     },
   };
 
-  const methods: Pick<Runtime, "rollback" | "review" | "resolve" | "approvals" | "share" | "unshare"> = {
+  const methods: Pick<Runtime, "rollback" | "fork" | "review" | "resolve" | "approvals" | "share" | "unshare"> = {
     approvals,
+    fork,
     share: (id, user, given = {}) => setAccess(id, user, given.access ?? "read", given),
     unshare: (id, user, given = {}) => setAccess(id, user, null, given),
     rollback: (id, given = {}) =>

@@ -72,11 +72,20 @@ export function updateSharing(driver: Driver, key: SessionKey, change: (before: 
 
 export async function listSessions(
   driver: Driver,
-  { tenant, workspace, erased, user, after, limit = Number.MAX_SAFE_INTEGER }: Parameters<Store["listSessions"]>[0],
+  {
+    tenant,
+    workspace,
+    erased,
+    children,
+    user,
+    after,
+    limit = Number.MAX_SAFE_INTEGER,
+  }: Parameters<Store["listSessions"]>[0],
 ): Promise<SessionInfo[]> {
   const rows = await driver.all<SessionRow>(
     `${SELECT_INFO} WHERE tenant = ? ${workspace === undefined ? "" : "AND workspace_id = ?"}
      ${erased === false ? `AND NOT EXISTS (SELECT 1 FROM legato_records AS r WHERE ${IS_TOMBSTONE})` : ""}
+     ${children === false ? "AND session NOT LIKE '%~%'" : ""}
      ${user === undefined ? "" : `AND (owner = ? OR ${driver.dialect.positionIn}(sharing, ?) > 0)`}
      ${after ? "AND (updated_at, created_at, session) < (?, ?, ?)" : ""}
      ORDER BY updated_at DESC, created_at DESC, session DESC LIMIT ?`,

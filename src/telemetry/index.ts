@@ -1,5 +1,6 @@
 import type { Environment } from "../core/environment.ts";
 import { messageOf } from "../core/errors.ts";
+import { isInherited } from "../core/journal/records.ts";
 import type { Store } from "../core/store.ts";
 import { overridden } from "../system/overridden.ts";
 import { signalsAskedFor } from "./signals.ts";
@@ -42,7 +43,7 @@ export function withTelemetry(store: Store, env: Environment, options: Telemetry
     [WRAPPED]: true,
     async append(lease, expectedSeq, records) {
       await store.append(lease, expectedSeq, records);
-      if (closing) return;
+      if (closing || records.some(isInherited)) return;
       loading ??= load();
       void loading.then((telemetry) => telemetry?.observe(lease, expectedSeq, records));
     },

@@ -1,5 +1,7 @@
 import { WITHDRAW } from "../core/control-tools.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
+import { TASK } from "../core/task-ids.ts";
+import { TODO } from "../core/todos.ts";
 import { weighTokens } from "../core/tokens.ts";
 import type { Tool } from "../core/tool.ts";
 import { mcpWords } from "../core/wording/mcp.ts";
@@ -10,6 +12,8 @@ import { type AnyToolDefinition, type ToolSource, toTool } from "./define-tool.t
 import { compareVersions } from "./versions.ts";
 
 const RESERVED = ["find_tools", "call_tool", WITHDRAW];
+/** These are common words, so a host's own tool of that name takes the built-in one's place. */
+const GIVE_WAY = [TASK, TODO];
 
 export type Pins = readonly { name: string; version: string }[];
 
@@ -68,12 +72,14 @@ export class Registry {
 
   /** One version of each tool: the pinned one if it is there, else the highest. Past the allowance they are deferred. */
   select(
-    builtIn: Tool[],
+    ours: Tool[],
     pins: Pins = [],
     allowanceTokens = Infinity,
     hasPending = false,
   ): Toolset & { clashes: string[] } {
     const { artifacts } = this;
+    const isTakenOver = (name: string) => [...this.own, ...this.sourced].some((tool) => tool.name === name);
+    const builtIn = ours.filter(({ name }) => !(GIVE_WAY.includes(name) && isTakenOver(name)));
     // Once offered it stays, since each change of tools costs the cached prefix.
     const withdraws = hasPending || pins.some(({ name }) => name === WITHDRAW);
     const controls = withdraws ? [...this.controls, this.withdraw] : this.controls;

@@ -17,7 +17,14 @@ const STEPS: RecordType[] = [
 const OUTLINE: RecordType[] = [
   ...(["epoch.started", "run.started", "run.resumed", "run.parked", "run.steered", "run.ended"] as const),
   ...(["round.started", "round.cut", "round.ended", "summary.attempted", "context.compacted"] as const),
-  ...(["provider.called", "notice", "approval.requested", "approval.answered", "call.resolved"] as const),
+  ...([
+    "provider.called",
+    "notice",
+    "approval.requested",
+    "approval.answered",
+    "call.resolved",
+    "session.forked",
+  ] as const),
   ...(["undo.started", "undo.refused", "call.undone", "undo.ended", "review.started", "review.ended"] as const),
 ];
 

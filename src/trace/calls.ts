@@ -68,6 +68,7 @@ export function foldCall(call: TraceCall, record: CallRecord, round?: TraceRound
       call.overlapped ||= round !== undefined && round.endedAt === undefined;
       call.startedAt ??= record.time;
       if (plan) call.changes = plan.changes.filter((change) => !isTouch(change));
+      if (record.facts.child) call.child = record.facts.child;
       if (plan?.onLayer) call.staged = true;
       return;
     }
@@ -121,6 +122,8 @@ function settle(call: TraceCall, { facts, content, time }: ErasableRecord<"call.
   call.target = content?.target ?? call.target;
   call.summary = content ? content.summary : null;
   call.of = facts.of;
+  if (facts.child) call.childSpend = { usage: facts.child.usage, cost: facts.child.cost ?? null };
+  else if (call.child) call.child = undefined;
   if (content?.todos) call.todos = content.todos;
   call.risk = facts.risk ?? call.risk;
   call.durationMs = facts.durationMs;

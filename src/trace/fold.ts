@@ -15,6 +15,7 @@ const isCheck = (record: CallRecord) => record.type === "call.submitted" && reco
 export class TraceFold {
   readonly runs: TraceRun[] = [];
   readonly outside: OutsideCalls[] = [];
+  forkedFrom?: string;
   private readonly outsideCalls = new Map<string, TraceCall>();
   /** The calls whose files the latest undo puts back. */
   private restoring: string[] = [];
@@ -33,6 +34,9 @@ export class TraceFold {
     switch (record.type) {
       case "epoch.started":
         this.epoch = record.facts;
+        return;
+      case "session.forked":
+        this.forkedFrom = record.facts.from;
         return;
       case "run.started":
         Object.assign(this.run(record, record.facts.run), {

@@ -2,6 +2,7 @@ import { LegatoError } from "../core/errors.ts";
 import { alwaysShown } from "../core/generated.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Damage, SessionInfo, Store } from "../core/store.ts";
+import { parentOf } from "../core/task-ids.ts";
 import { readAbridged } from "./abridged.ts";
 import { causeOf } from "./cause.ts";
 import { diffOf, type Masking } from "./diffs.ts";
@@ -84,6 +85,8 @@ async function foldPages(info: SessionInfo, pages: RecordPages, isKept: (record:
   const { session, createdAt } = info;
   const [workspace, totals] = [info.workspace?.root ?? null, totalsOf(runs, outside)];
   const trace: Trace = { session, workspace, createdAt, seq, erased, problems, totals, runs, outside };
+  const [parent, { forkedFrom }] = [parentOf(session), fold];
+  Object.assign(trace, parent && { parent }, forkedFrom && { forkedFrom });
   return { trace, received, settled };
 }
 

@@ -20,6 +20,9 @@ export interface Trace {
   seq: number;
   /** Some of its content has been erased. */
   erased: boolean;
+  /** For a sub-agent's session: the `task` call that runs it. */
+  parent?: { session: string; call: string };
+  forkedFrom?: string;
   problems: Damage[];
   totals: Totals;
   runs: TraceRun[];
@@ -133,6 +136,9 @@ export interface TraceCall extends Exit, Maker {
   restored?: boolean;
   /** For an unknown outcome, what a person found. */
   resolved?: "applied" | "not-applied";
+  /** The session of the sub-agent that it runs, and what that and those below it used. */
+  child?: string;
+  childSpend?: { usage: TokenUsage; cost: number | null };
   /** The to-do list that it set. */
   todos?: Todo[];
 }

@@ -6,7 +6,9 @@ export function totalsOf(runs: Pick<TraceRun, "rounds" | "events">[], outside: O
   const rounds = runs.flatMap((run) => run.rounds);
   const calls = rounds.flatMap((round) => round.calls);
   const summaries = runs.flatMap(({ events }) => events.filter((event) => event.kind === "summary"));
-  const requests = [...rounds, ...summaries].flatMap(({ usage, cost = null }) => (usage ? { usage, cost } : []));
+  const requests = [...rounds, ...summaries, ...calls.flatMap(({ childSpend }) => childSpend ?? [])].flatMap(
+    ({ usage, cost = null }) => (usage ? { usage, cost } : []),
+  );
   const sum = (count: (request: (typeof requests)[number]) => number) =>
     requests.reduce((total, request) => total + count(request), 0);
   // One that the provider turned away, like a pasted reply, used nothing.

@@ -2,9 +2,11 @@ import { scanSessions } from "../audit/scan.ts";
 import { shownOutcome } from "../core/ending.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { Facts } from "../core/journal/records.ts";
+import { isInherited } from "../core/journal/records.ts";
 import { type Charge, DAY_MS, dayOf } from "../core/journal/spending.ts";
 import { roundedCost } from "../core/price.ts";
 import type { Store } from "../core/store.ts";
+import { isInTreeOf } from "../core/task-ids.ts";
 
 export const GROUPINGS = ["session", "day", "model", "tool", "user"] as const;
 export type Grouping = (typeof GROUPINGS)[number];
@@ -99,7 +101,7 @@ async function visit(
   take: (keys: Keys, facts: object, isOutside: boolean) => void,
 ): Promise<{ damaged?: string[] }> {
   const sessions = (await store.listSessions({ tenant, workspace, user: reader })).filter(
-    (info) => info.updatedAt >= since && (session === undefined || info.session === session),
+    (info) => info.updatedAt >= since && (session === undefined || isInTreeOf(session, info.session)),
   );
   const keys: Keys = {};
   /** The users of outside calls that have not settled, by session and call. */
@@ -119,6 +121,7 @@ async function visit(
       if (!isCountable(record)) onDamaged(record.session);
       else if (record.type === "epoch.started") keys.model = record.facts.model;
       else if (record.type === "run.started") keys.user = record.facts.principal.user ?? "";
+      else if (isInherited(record)) continue;
       else if (record.type === "call.submitted")
         outside.set(`${record.session} ${record.facts.call}`, record.facts.principal.user ?? "");
       else {

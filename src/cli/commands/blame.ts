@@ -30,7 +30,7 @@ export async function blame(host: Host, target: string | undefined, flags: Place
     const workspace =
       flags.dir === undefined ? await workspaceAround(store, tenantOf(flags), file) : openWorkspace(flags.dir);
     const place = { tenant: tenantOf(flags), workspace: workspace.id };
-    const [latest] = await store.listSessions({ ...place, limit: 1 });
+    const [latest] = await store.listSessions({ ...place, children: false, limit: 1 });
     const masking = await maskingFor(host, store, workspace.root, latest);
     const found = await blameOf(store, { ...place, ...masking, ...currentVersion(workspace, file), line });
     if (flags.json) out.json(found);

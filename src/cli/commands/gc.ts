@@ -4,6 +4,7 @@ import { MS_PER } from "../../core/field.ts";
 import { DAY_MS } from "../../core/journal/spending.ts";
 import { sweepLeftovers } from "../../core/recovery/landing.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
+import { isChild, rootOf } from "../../core/task-ids.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { quantityIn } from "../../usage/periods.ts";
@@ -25,7 +26,10 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
     // A real run learns of these from the store, which refuses to delete them.
     const states = (flags.dryRun && (await jobs?.states(tenantOf(flags)))) || [];
     const served = new Set(states.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
-    const oldestFirst = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
+    const all = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
+    // A sub-agent's session goes with its root's, which could otherwise be resumed and start it again.
+    const trees = new Map(all.map((info) => [info.session, [] as SessionInfo[]]));
+    const oldestFirst = all.filter((info) => !(isChild(info.session) && trees.get(rootOf(info.session))?.push(info)));
     const size = () => store.size(tenantOf(flags));
     const before = await size();
     const [deleted, inUse]: [string[], string[]] = [[], []];
@@ -34,11 +38,12 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
       const isKept = awaited.has(info.session) || served.has(info.session);
       const isDeleted = !isKept && (flags.dryRun || (await deleteUnlessHeld(store, info)));
       (isDeleted ? deleted : inUse).push(info.session);
+      for (const child of (isDeleted && trees.get(info.session)) || []) await remove(child);
     };
 
     let failure: LegatoError | undefined;
     try {
-      if (!flags.dryRun) for (const info of oldestFirst) await removeTemporaryFiles(store, info);
+      if (!flags.dryRun) for (const info of all) await removeTemporaryFiles(store, info);
       for (const info of oldestFirst) if (info.updatedAt <= oldest) await remove(info);
       if (!flags.dryRun) await store.reclaim(tenantOf(flags));
       for (const info of flags.dryRun ? [] : oldestFirst.filter(({ updatedAt }) => updatedAt > oldest)) {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
+import { rootOf } from "../../core/task-ids.ts";
 import { nothingToResume } from "../../runtime/runs.ts";
 import { lastSettings } from "../../trace/sessions.ts";
 import { plainText, readInputFile } from "../../workspace/input-files.ts";
@@ -45,7 +46,8 @@ export async function run(host: Host, words: string[], flags: RunFlags): Promise
   });
 }
 
-export async function resume(host: Host, session: string, flags: RunFlags): Promise<number> {
+export async function resume(host: Host, named: string, flags: RunFlags): Promise<number> {
+  const session = rootOf(named);
   return withStore(host, flags, async (store) => {
     const { workspace, info } = await placeOf(host, store, { ...flags, session });
     if (!info?.seq)

@@ -27,7 +27,12 @@ export function sessions(
 
     const workspace = flags.dir === undefined ? undefined : openWorkspace(flags.dir).id;
     const summaries: SessionSummary[] = [];
-    for (const info of await store.listSessions({ tenant: tenantOf(flags), workspace, limit: flags.limit })) {
+    for (const info of await store.listSessions({
+      tenant: tenantOf(flags),
+      workspace,
+      children: false,
+      limit: flags.limit,
+    })) {
       summaries.push(await summarise(store, info));
     }
     if (flags.json) out.json(summaries);

@@ -16,6 +16,13 @@ export function defineSessions({ program, host, exit }: Definer): void {
     exit(await (await import("../commands/rollback.ts")).rollback(host, session, flags)),
   );
 
+  addCommand(program, "fork <session>", "start a new session from a point of this one; no file changes", [
+    new Option("--at <call>", "keep this call and those before it, as in --at c3"),
+    new Option("--before-run <n>", "keep all before the nth message").argParser(wholeNumber).conflicts("at"),
+    new Option("--as <id>", "the new session's id"),
+    ...reportOptions(),
+  ]).action(async (session, flags) => exit(await (await import("../commands/fork.ts")).fork(host, session, flags)));
+
   addCommand(program, "resolve <session> <call>", "record what became of a call whose outcome is unknown", [
     new Option("--applied", "it took effect").conflicts("notApplied"),
     new Option("--not-applied", "it did not"),

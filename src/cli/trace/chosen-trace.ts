@@ -25,7 +25,7 @@ export async function chosenTrace(
 
 async function latestIn(store: Store, tenant: string, folder: string): Promise<SessionInfo> {
   const { id, root } = openWorkspace(folder);
-  const [info] = await store.listSessions({ tenant, workspace: id, limit: 1 });
+  const [info] = await store.listSessions({ tenant, workspace: id, children: false, limit: 1 });
   if (info) return info;
   throw new LegatoError("usage", `No session has run in ${root}. Name one: \`legato sessions\` lists them.`);
 }

@@ -27,6 +27,7 @@ const CUTS: Record<CutCause, string> = {
   refusal: "the provider withdrew the response",
   "new-input": "the user sent a new message",
   rollback: "the user rolled back",
+  fork: "the session was forked here",
   review: "the user reviewed the dry run",
 };
 
@@ -143,6 +144,7 @@ export function callNotes(call: TraceCall): string {
       call.startedAt !== undefined &&
       call.outcome !== "skipped" &&
       `${call.outcome === "ok" || call.outcome === "failed" ? "run by" : "left to"} the agent, not confined by Legato`,
+    call.child && `sub-agent in session ${call.child}`,
     call.overlapped && "ran mid-stream",
     call.of && `takes up ${call.of}`,
     call.staged && "staged",

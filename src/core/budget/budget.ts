@@ -9,6 +9,7 @@ import type { LedgerRow } from "../store.ts";
 /** A session, with the conversation that says what it has spent. */
 export interface Spender extends SessionContext {
   conversation: Conversation;
+  relatives?(): Spender[];
 }
 
 /** A bound on tokens or dollars. A day's is shared by all of a tenant's sessions. */

@@ -2,7 +2,7 @@ import { sleep } from "../clock.ts";
 import { ToolError } from "../errors.ts";
 import { StoreLock } from "../executor/locks.ts";
 import type { RunError } from "../journal/conversation-records.ts";
-import { NOTHING_SPENT, type Spend } from "../journal/spending.ts";
+import { added, NOTHING_SPENT, type Spend } from "../journal/spending.ts";
 import { dollars, ratesFor, roundedCost } from "../price.ts";
 import { grouped, plural } from "../text.ts";
 import type { Spender } from "./budget.ts";
@@ -11,8 +11,8 @@ import { type DailySpend, dailySpend, reservedRow } from "./daily.ts";
 
 /** The least output limit that every provider accepts. */
 const LEAST_OUTPUT_TOKENS = 16;
-/** One request takes no more of what the day has left, so that other runs, or a crash, do not leave it all held. */
-const SHARE_OF_THE_DAY = 0.25;
+/** One request takes no more of what a shared budget has left, so that other runs, or a crash, do not leave it all held. */
+const SHARE_OF_THE_REST = 0.25;
 /** Unless that would leave it less output than this. */
 const USEFUL_OUTPUT_TOKENS = 4096;
 /** Room that other requests hold is waited for, since most of it comes back. One this old has probably crashed. */
@@ -35,7 +35,8 @@ export async function reserve(
     try {
       if (isShared) await journal.commit().then(() => lock.take());
       const day = isShared ? await dailySpend(store, lease.tenant, clock.now()) : NO_DAY;
-      const rooms = limits.map((limit) => roomUnder(limit, session, day, need));
+      const inTree = heldByRelatives(session);
+      const rooms = limits.map((limit) => roomUnder(limit, session, { day, inTree }, need));
       const least = Math.min(LEAST_OUTPUT_TOKENS, need.outputTokens ?? Infinity);
       const short = rooms.find(({ alone }) => alone < least);
       if (short) return refusal(short, need);
@@ -43,8 +44,9 @@ export async function reserve(
       const held = rooms.find(
         ({ alone, now }) => now < Math.min(alone, USEFUL_OUTPUT_TOKENS, need.outputTokens ?? Infinity),
       );
-      const mayWait = clock.now() < Math.min(giveUpAt, (day.reservedAt ?? 0) + LONGEST_WAIT_MS);
-      if (held && !mayWait && held.now < least) return refusal(held, need, day.reserved);
+      const isOfTheDay = held?.limit.scope === "day";
+      const mayWait = clock.now() < Math.min(giveUpAt, isOfTheDay ? (day.reservedAt ?? 0) + LONGEST_WAIT_MS : Infinity);
+      if (held && !mayWait && held.now < least) return refusal(held, need, isOfTheDay ? day.reserved : inTree);
       if (!held || !mayWait) {
         const allowance = Math.min(...rooms.map(({ share }) => share));
         const output = Math.min(allowance, need.outputTokens ?? MOST_OUTPUT_TOKENS);
@@ -61,7 +63,7 @@ export async function reserve(
     } finally {
       await lock.release();
     }
-    if (waitMs === 400) {
+    if (waitMs === 400 && isShared) {
       session.emit({
         type: "notice",
         kind: "waiting",
@@ -90,22 +92,34 @@ interface Room {
   share: number;
 }
 
-function roomUnder(limit: SpendLimit, { conversation }: Spender, day: DailySpend, need: Need): Room {
+/** The most that the requests which the tree's other agents have under way could come to. */
+function heldByRelatives({ relatives }: Spender): Spend {
+  return (relatives?.() ?? []).reduce((sum, { conversation: { round, tokenScale } }) => {
+    if (!round || round.end) return sum;
+    const need = { inputTokens: Math.ceil(round.estimate * tokenScale), price: round.price };
+    return added(sum, worstCase(need, Math.min(round.allowance ?? Infinity, MOST_OUTPUT_TOKENS)));
+  }, NOTHING_SPENT);
+}
+
+function roomUnder(limit: SpendLimit, session: Spender, others: { day: DailySpend; inTree: Spend }, need: Need): Room {
   const { scope, measure, most } = limit;
-  const spent = {
-    run: conversation.run?.spending.total ?? NOTHING_SPENT,
-    session: conversation.spending.total,
-    day: day.spent,
-  }[scope];
+  const relatives = session.relatives?.() ?? [];
+  const spentBy = ({ conversation }: Spender) =>
+    (scope === "run" ? conversation.run : conversation)?.spending.total ?? NOTHING_SPENT;
+  const [spent, reserved] =
+    scope === "day"
+      ? [others.day.spent, others.day.reserved]
+      : [[session, ...relatives].map(spentBy).reduce(added), others.inTree];
   const perToken = measure === "tokens" ? 1 : need.price ? ratesFor(need.price, need.inputTokens).output / 1e6 : 0;
   const outputFor = (used: number) => {
     const left = roundedCost(most - used - worstCase(need, 0)[measure]);
     return left < 0 ? 0 : perToken === 0 ? Infinity : Math.floor(left / perToken + 1e-6);
   };
   const alone = outputFor(spent[measure]);
-  if (scope !== "day") return { limit, spent: spent[measure], alone, now: alone, share: alone };
-  const now = outputFor(spent[measure] + day.reserved[measure]);
-  const share = Math.min(now, Math.max(USEFUL_OUTPUT_TOKENS, Math.floor(now * SHARE_OF_THE_DAY)));
+  if (scope !== "day" && relatives.length === 0)
+    return { limit, spent: spent[measure], alone, now: alone, share: alone };
+  const now = outputFor(spent[measure] + reserved[measure]);
+  const share = Math.min(now, Math.max(USEFUL_OUTPUT_TOKENS, Math.floor(now * SHARE_OF_THE_REST)));
   return { limit, spent: spent[measure], alone, now, share };
 }
 

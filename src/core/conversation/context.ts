@@ -19,6 +19,7 @@ export interface HeldSession extends SessionContext {
   journal: Journal;
   conversation: Conversation;
   executor: Executor;
+  relatives?(): HeldSession[];
   emit(event: RunEvent): void;
 }
 

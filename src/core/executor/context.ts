@@ -1,5 +1,5 @@
 import type { Clock } from "../clock.ts";
-import type { Call } from "../journal/call.ts";
+import type { Call, Problem, UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { RunEvent } from "../journal/events.ts";
 import type { Journal } from "../journal/journal.ts";
@@ -7,10 +7,11 @@ import type { Approver, Oversight, Policy } from "../policy.ts";
 import type { Redactor } from "../redaction.ts";
 import type { Secrets } from "../secrets.ts";
 import type { Lease, Store } from "../store.ts";
-import type { FileKnowledge, Principal, Tool, ToolContext } from "../tool.ts";
+import type { FileKnowledge, Principal, TaskInput, Tool, ToolContext } from "../tool.ts";
 import type { Workspace } from "../workspace.ts";
 import type { Quota } from "./quotas.ts";
 import type { CallRequest } from "./request.ts";
+import type { CallResult } from "./result.ts";
 
 /** A session that this process holds: all that it takes to change, recover or undo its effects. */
 export interface SessionContext {
@@ -37,6 +38,9 @@ export interface SessionContext {
   /** The names of those secrets that came with this run or call. */
   runSecrets: string[];
   oversight?: Oversight;
+  tasks?: Tasks;
+  /** In a tree of sub-agents: the other sessions whose calls are not yet counted in a parent's. */
+  relatives?(): SessionContext[];
   signal: AbortSignal;
   emit(event: Extract<RunEvent, { type: "call.running" | "call.output" | "notice" }>): void;
 }
@@ -55,4 +59,13 @@ export interface GateContext extends SessionContext {
   delegates?: boolean;
   /** The workspace is a layer over the real one, and whatever cannot be staged on it does not run. */
   dryRun: boolean;
+  /** Runs a sub-agent until it ends or must wait for approval. */
+  runTask?(call: Call, input: TaskInput, isResumed: boolean): Promise<CallResult>;
+}
+
+/** What recovery and rollback need of sub-agents, which takes the model loop's knowledge but no model. */
+export interface Tasks {
+  /** Closes a sub-agent that will not go on, and gives its task's outcome. */
+  end(session: SessionContext, call: Call): Promise<CallResult>;
+  undo(session: SessionContext, request: NonNullable<UndoState["request"]>, call: Call): Promise<Problem | undefined>;
 }

@@ -2,7 +2,8 @@ import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import { isRestorable } from "../paths.ts";
 import type { Verdict } from "../policy.ts";
-import type { ExecutingTool, Plan } from "../tool.ts";
+import { childOf } from "../task-ids.ts";
+import type { ExecutingTool, Plan, TaskInput } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { Blobs, FileChange } from "../workspace.ts";
 import { folderOf, sameEntry } from "../workspace.ts";
@@ -112,12 +113,16 @@ async function runTool(
       ? { paths, entries: [...requireWorkspace(context.workspace).capture(paths, before)] }
       : undefined);
   const contained = (await tool.isContained?.(input, toolContext(context, call.id, context.signal))) || undefined;
-  const position = recordIntent(context, prepared, verdict, { snapshot, contained }, before);
+  const child = tool.delegates && context.runTask ? childOf(context.lease.session, call.id) : undefined;
+  const isResumed = call.intent !== undefined;
+  const position = recordIntent(context, prepared, verdict, { snapshot, contained, child }, before);
   await turn.place.beforeEffect({ paths: [], letsNextStart: turn.place.overlap === "reads" });
   await context.journal.commit(position);
   await turn.locks.releaseTotals();
   // Its agent takes stage 10, and `settleHostedCall` the rest.
   if (call.hosted) return PENDING;
+
+  if (child && context.runTask) return context.runTask(call, input as TaskInput, isResumed);
 
   // 10. Run it, within its timeout.
   const result = await runWithRetries(context, call, tool, input, risk === "read").then(
@@ -128,7 +133,7 @@ async function runTool(
   return withChanges(context, call, result);
 }
 
-type Intent = Pick<NonNullable<Call["intent"]>, "plan" | "snapshot" | "contained">;
+type Intent = Pick<NonNullable<Call["intent"]>, "plan" | "snapshot" | "contained" | "child">;
 
 function recordIntent(
   context: GateContext,

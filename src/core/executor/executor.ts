@@ -38,8 +38,10 @@ export class Executor {
   async submit(context: GateContext, call: Call, client: Client): Promise<void> {
     const place = this.queue.enter(overlapOf(context, call));
     const wasInterrupted = call.intent !== undefined;
-    const finish = (result: CallResult) =>
-      client.finish(wasInterrupted ? afterSecondAttempt(context, call, result) : result);
+    const finish = (result: CallResult) => {
+      if (call.intent?.child) return withChildsWork(context, call, result).then(client.finish);
+      return client.finish(wasInterrupted ? afterSecondAttempt(context, call, result) : result);
+    };
     try {
       await place.started(client.signal);
       if (place.phase === "left") return await finish(client.veto() ?? PENDING);
@@ -68,6 +70,7 @@ export class Executor {
 function overlapOf(context: GateContext, call: Call): Overlap {
   const tool = context.tools.get(call.tool);
   if (!tool || isCounted(context, tool.name)) return "none";
+  if ("delegates" in tool && call.args.write) return "none";
   if (tool.parallelSafe && tool.risk === "read") return "reads";
   return "plan" in tool && !call.decision && !call.approval ? "writes" : "none";
 }
@@ -85,4 +88,11 @@ export function afterSecondAttempt(session: SessionContext, call: Call, result: 
     outcome: "unknown",
     output: `${callWords.interrupted} ${result.output}`,
   });
+}
+
+/** A task that is stopped or refused after its sub-agent began still answers for what that has done. */
+export async function withChildsWork(session: SessionContext, call: Call, result: CallResult): Promise<CallResult> {
+  if (!call.intent?.child || result.child || result.outcome === "pending") return result;
+  const found = await session.tasks?.end(session, call);
+  return found?.child ? { ...found, output: `${result.output}\n${found.output}` } : result;
 }

@@ -4,6 +4,7 @@ import type { Facts } from "../journal/records.ts";
 import { canonicalJson } from "../json.ts";
 import type { Grant } from "../policy.ts";
 import type { LedgerRow, Store } from "../store.ts";
+import { isChild, rootOf, TASK } from "../task-ids.ts";
 import type { SessionContext } from "./context.ts";
 
 // A grant stands for as long as its row is in the ledger. Every call that would ask reads the ledger, so a revocation
@@ -55,10 +56,11 @@ export async function allGrants(store: Store, tenant: string): Promise<StoredGra
 /** Those that hold for a call of this session now. */
 export async function grantsOf({ calls, store, lease, principal, workspaceRoot }: SessionContext): Promise<Grant[]> {
   // Most sessions have never had one of their own, and are spared reading the others'.
-  const forSessions = calls.grants.length > 0 ? await grantsThatLast("session", store, lease.tenant) : [];
+  const mayHaveOwn = calls.grants.length > 0 || calls.started.has(TASK) || isChild(lease.session);
+  const forSessions = mayHaveOwn ? await grantsThatLast("session", store, lease.tenant) : [];
   const standing = await standingGrants(store, lease.tenant);
   return [
-    ...forSessions.filter(({ session }) => session === lease.session),
+    ...forSessions.filter(({ session }) => rootOf(session) === rootOf(lease.session)),
     ...standing.filter(({ user, workspace }) => user === (principal.user ?? null) && workspace === workspaceRoot),
   ];
 }

@@ -1,6 +1,6 @@
 import { LegatoError, ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
-import { mayHaveApplied } from "../journal/call.ts";
+import { isUnresolved, mayHaveApplied } from "../journal/call.ts";
 import type { JsonObject } from "../json.ts";
 import { leavesOf, REDACTED } from "../redaction.ts";
 import type { Effect, Plan, Risk, Tool } from "../tool.ts";
@@ -127,6 +127,11 @@ async function reasonToLeaveOut(context: GateContext, validated: Validated): Pro
     const isContained = await tool.isContained?.(input, toolContext(context, call.id, context.signal));
     if (!isContained) return { outcome: "skipped", output: callWords.cannotBeStaged };
   }
+  const isInDoubtNearby = context.relatives?.().some(({ calls }) => {
+    const other = calls.unknown.get(request);
+    return other && isUnresolved(other) && other.settlement?.risk !== "execute";
+  });
+  if (isInDoubtNearby) return { outcome: "denied", output: callWords.repeatsUnknownNearby };
   const doubtful = context.calls.unknown.get(request);
   if (!doubtful || !mayHaveApplied(doubtful)) return undefined;
   // A user who asks again after an interrupted `npm test` means it. One who asks again about an order may not.

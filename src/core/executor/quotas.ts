@@ -34,7 +34,12 @@ export async function withinQuotas(context: GateContext, call: Call, tool: strin
     const { scope, tools, most } = quota;
     const name = `quota ${dayOf(context.clock.now())} ${tools}`;
     const used =
-      scope === "day" ? await totalOf(context, call.id, name, 2 * DAY_MS) : startedIn(context.calls, call, quota);
+      scope === "day"
+        ? await totalOf(context, call.id, name, 2 * DAY_MS)
+        : [context, ...(context.relatives?.() ?? [])].reduce(
+            (sum, { calls }) => sum + startedIn(calls, call, quota),
+            0,
+          );
     if (used >= most) {
       const reason = policyWords.quota(tools, most, scope);
       return { decision: "deny", rule: `quota:${scope}:${tools}`, reason, circumstances: verdict.circumstances };

@@ -1,4 +1,5 @@
 import { ToolError } from "../errors.ts";
+import type { ChildReport } from "../journal/call-records.ts";
 import type { Execution, Outcome } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { FileChange } from "../workspace.ts";
@@ -11,6 +12,7 @@ export interface CallResult extends Execution {
   changes?: FileChange[];
   /** Those changes may be someone else's. */
   unattributed?: boolean;
+  child?: ChildReport;
   durationMs?: number;
   /** It needed approval, and nobody could be asked. */
   unattended?: boolean;

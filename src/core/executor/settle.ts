@@ -66,6 +66,7 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
       request: outcome === "unknown" && !call.hosted ? request && requestHash(request) : undefined,
       changes: given.changes,
       unattributed: given.unattributed,
+      child: given.child,
       mcp: mcp?.hash,
       saw: isPartial ? result.saw?.map((seen) => ({ ...seen, extent: "part" })) : result.saw,
       artifact: artifact?.hash,

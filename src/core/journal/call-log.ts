@@ -7,7 +7,7 @@ import { belongsToRun, changesMadeBy, isWithHost, mayHaveApplied } from "./call.
 import type { Consent } from "./call-records.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import type { Facts, JournalRecord, Settlement } from "./records.ts";
-import { dataOf, recorded } from "./records.ts";
+import { dataOf, isInherited, recorded } from "./records.ts";
 
 /** The executor's fold: a session's calls, approvals and undos. Only `fold` changes it. */
 export class CallLog {
@@ -43,6 +43,11 @@ export class CallLog {
   /** When the latest call, undo or review started. */
   lastStartedAt = 0;
 
+  /** Calls up to this number were inherited from the session that this one is a fork of. */
+  fork?: { from: string; calls: number };
+  /** It holds inherited records, and the copying never finished. */
+  isPartialFork = false;
+
   /** Whom the model's next call acts for, and the tools that it is written for. */
   private modelCaller: Caller = { principal: {}, steeredBy: new Set() };
   private modelVersions: ToolVersion[] = [];
@@ -57,7 +62,11 @@ export class CallLog {
   }
 
   fold(record: JournalRecord, time: number): void {
+    this.isPartialFork = isInherited(record);
     switch (record.type) {
+      case "session.forked":
+        this.fork = { from: record.facts.from, calls: this.all.size };
+        return;
       case "call.received":
         this.add(record, { origin: "model", caller: this.modelCaller, versions: this.modelVersions });
         return;
@@ -222,6 +231,9 @@ export class CallLog {
     this.open.delete(call);
     if (outcome === "unknown" && request) this.unknown.set(request, call);
     if (outcome === "ok" && call.intent?.plan?.onLayer) this.unreviewed.push(call);
+    for (const doubted of settlement.child?.unknown ?? []) this.unknown.set(doubted, call);
+    for (const [tool, count] of Object.entries(settlement.child?.started ?? {}))
+      for (const counts of [this.started, this.startedInRun]) counts.set(tool, (counts.get(tool) ?? 0) + count);
     if (belongsToRun(call)) return;
 
     if (call.via && settlement.risk !== "read" && mayHaveApplied(call)) this.undelivered.set(call, time);

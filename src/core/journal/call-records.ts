@@ -7,6 +7,7 @@ import type { ShareChange } from "../store.ts";
 import type { Todo } from "../todos.ts";
 import type { Effect, Outcome, Principal, Risk, SeenFile } from "../tool.ts";
 import type { Entry, FileChange, PathAccess } from "../workspace.ts";
+import type { Charge } from "./spending.ts";
 
 /** Who made a call: our own model loop, an agent outside Legato, or a hook. */
 export type Origin = "model" | "agent" | "hook";
@@ -35,6 +36,19 @@ export interface Consent {
   by: string;
   mayApprove: boolean;
   at: number;
+}
+
+/** What a sub-agent and all below it came to. Its file changes are its task's `changes`. */
+export interface ChildReport extends Charge {
+  session: string;
+  /** How many calls of each tool started, for quotas. */
+  started: Record<string, number>;
+  /** Some of its calls are of tools that have an `undo`. */
+  hasUndo?: boolean;
+  /** Its calls that nothing can undo, as `c2 send_mail`. */
+  irreversible?: string[];
+  /** The hashes of its requests whose outcome nobody knows. */
+  unknown?: string[];
 }
 
 /** The records of the executor: calls, their approvals, and undoing them. */
@@ -138,6 +152,8 @@ export interface CallRecords {
   };
   /** The record's actor is who changed the sharing. It may have held for some time before the journal could be told. */
   "session.shared": { facts: Pick<ShareChange, "number" | "user" | "access"> };
+  /** All records before it are copies of those of `from`, up to the one numbered `through`. */
+  "session.forked": { facts: { from: string; through: number } };
   /** `session` made the grant. The record stands elsewhere if that one could not take it. */
   "grant.revoked": { facts: { grant: string; session?: string } };
   "call.started": {
@@ -151,6 +167,8 @@ export interface CallRecords {
       snapshot?: { paths: string[]; entries: [string, Entry][] };
       /** It can change nothing but an overlay, so it is safe to run again. */
       contained?: boolean;
+      /** The session of the sub-agent that it runs. */
+      child?: string;
       /** The running totals that it was added to. */
       tallies?: string[];
     };
@@ -192,6 +210,7 @@ export interface CallRecords {
       /** Its agent reported no success, so those changes may be someone else's. */
       unattributed?: boolean;
       saw?: SeenFile[];
+      child?: ChildReport;
       /** The blob that holds the result for an MCP client, if the output does not say all of it. */
       mcp?: string;
       /** The blob that holds the whole output, if the observation is less than that. */

@@ -69,6 +69,12 @@ export interface UndoState extends Facts<"undo.started"> {
   applied?: boolean;
 }
 
+/** Why a call is not undone. Only `irreversible` is final. An `unknown` one is not tried until a person resolves it. */
+export interface Problem {
+  outcome: "irreversible" | "failed" | "refused" | "unknown";
+  reason: string;
+}
+
 export type CallStatus = "received" | "awaiting-approval" | "running" | "settled";
 
 /** Each status is durable. A call is `awaiting-approval` until the gate has acted on the answer. */

@@ -45,6 +45,7 @@ export type CutCause =
   | "refusal"
   | "new-input"
   | "rollback"
+  | "fork"
   | "review";
 
 /**
@@ -229,6 +230,7 @@ export interface ConversationRecords {
         | "withheld"
         | "instructions"
         | "repair"
+        | "fork"
         | "check";
       /** Only a failure through the run's changes has a text. */
       check?: CheckFinding;

@@ -8,7 +8,7 @@ import type { HeardTags } from "./heard-tags.ts";
 import { hear } from "./heard-tags.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
 import type { JournalRecord, RecordData, Settlement } from "./records.ts";
-import { recorded } from "./records.ts";
+import { isInherited, recorded } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import type { ModelCall, RoundState, RunState } from "./rounds.ts";
 import { inputsOf, newRun, trackProgress } from "./run-state.ts";
@@ -251,7 +251,9 @@ export class Conversation {
   }
 
   private charge(charge: Charge, time: number): void {
-    for (const { spending } of [this, recorded(this.run)]) spending.charge(charge, time);
+    for (const { spending } of [this, recorded(this.run)])
+      if (isInherited({ facts: charge })) spending.include(charge);
+      else spending.charge(charge, time);
   }
 
   private endRound({ facts, content: { said, ...rest } }: JournalRecord<"round.ended">): void {
@@ -272,6 +274,11 @@ export class Conversation {
     const round = this.roundOf(call);
     if (!settlement.instructs) hear(this.heardTags, settlement.observation);
     if (this.pending.delete(call.id)) this.settleLate(call, settlement);
+    if (settlement.child) {
+      const run = recorded(this.run);
+      run.tasks.push(settlement.child);
+      for (const { spending } of [this, run]) spending.include(settlement.child);
+    }
     this.todos = settlement.todos ?? this.todos;
     round.blocked ||= settlement.blocks;
     round.halted ||= settlement.halts;

@@ -153,6 +153,7 @@ export type NoticeKind =
   | "withheld"
   | "instructions"
   | "repair"
+  | "fork"
   | "check";
 
 /** What an event needs besides its record, as things stand just after that record. */
@@ -299,8 +300,8 @@ export function resultOf(
   run: RunState | undefined,
   { status, text, error, waiting }: Pick<RunResult, "status" | "text" | "error" | "waiting">,
 ): RunResult {
-  const { rounds = [], summaries = [] } = run ?? {};
-  const spent = totalCharge([...rounds.flatMap(({ end }) => end ?? []), ...summaries]);
+  const { rounds = [], summaries = [], tasks = [] } = run ?? {};
+  const spent = totalCharge([...rounds.flatMap(({ end }) => end ?? []), ...summaries, ...tasks]);
   const result = { session, status, text, rounds: rounds.length, ...spent, saved: savingsOf(rounds) };
   return { ...result, ...(error && { error }), ...(waiting && { waiting }) };
 }

@@ -26,3 +26,8 @@ export function recorded<Value>(value: Value | undefined): Value {
   if (value === undefined) throw new Error("The journal refers to something that it never recorded.");
   return value;
 }
+
+/** The record is a fork's copy of its source's. What it tells of happened once, and is counted there. */
+export function isInherited({ facts }: { facts: object }): boolean {
+  return "inherited" in facts;
+}

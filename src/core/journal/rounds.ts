@@ -70,6 +70,8 @@ export interface RunState {
   secrets?: string[];
   dryRun: boolean;
   plans?: boolean;
+  /** What its sub-agents have used. */
+  tasks: Charge[];
   /** Its one reply was written elsewhere. */
   isPasted: boolean;
   followsUp?: string[];

@@ -23,6 +23,7 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
     wrongAnswers: 0,
     checks: new CheckLog(),
     summaries: [],
+    tasks: [],
     spending: new Spending(),
     failuresInARow: new Map(),
     fingerprints: new Set(),

@@ -42,6 +42,11 @@ export class Spending {
     this.latest = { day, spend: added(this.on(day), spendOf(charge)) };
   }
 
+  /** For what another session has been charged, which that one counts towards the day. */
+  include(charge: Charge): void {
+    this.total = added(this.total, spendOf(charge));
+  }
+
   /** Only the latest day is kept, since no budget asks about an earlier one. */
   on(day: string): Spend {
     return this.latest.day === day ? this.latest.spend : NOTHING_SPENT;

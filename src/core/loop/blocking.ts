@@ -2,6 +2,8 @@ import { FINISH } from "../control-tools.ts";
 import { isIndirect } from "../conversation/resubmit.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { ModelCall } from "../journal/rounds.ts";
+import type { JsonObject } from "../json.ts";
+import { TASK } from "../task-ids.ts";
 import { TODO } from "../todos.ts";
 import type { Risk, Tool } from "../tool.ts";
 import type { ModelCallResult } from "./stops.ts";
@@ -37,6 +39,10 @@ interface Ended {
 }
 
 /** Only such a call may be written behind a blocking one, since it cannot depend on a result that the model lacks. */
-export function isPlainRead(tools: ReadonlyMap<string, Tool>, { tool }: { tool: string }): boolean {
+export function isPlainRead(
+  tools: ReadonlyMap<string, Tool>,
+  { tool, args }: { tool: string; args?: JsonObject },
+): boolean {
+  if (tool === TASK && args?.write) return false;
   return tools.get(tool)?.risk === "read" && tool !== FINISH && tool !== TODO && !isIndirect({ tool });
 }

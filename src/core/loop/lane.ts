@@ -4,7 +4,7 @@ import { isIndirect } from "../conversation/resubmit.ts";
 import { askAhead } from "../executor/ask-ahead.ts";
 import type { GateContext } from "../executor/context.ts";
 import type { Client } from "../executor/executor.ts";
-import { afterSecondAttempt } from "../executor/executor.ts";
+import { afterSecondAttempt, withChildsWork } from "../executor/executor.ts";
 import type { CallResult } from "../executor/result.ts";
 import { PENDING } from "../executor/result.ts";
 import type { CallForm, CutCause } from "../journal/conversation-records.ts";
@@ -12,6 +12,7 @@ import type { Facts } from "../journal/records.ts";
 import type { ModelCall, RoundState } from "../journal/rounds.ts";
 import { firstCut } from "../journal/rounds.ts";
 import type { JsonObject } from "../json.ts";
+import { TASK } from "../task-ids.ts";
 import { callWords } from "../wording/calls.ts";
 import { blocks, isPlainRead } from "./blocking.ts";
 import { DraftedCalls } from "./drafted.ts";
@@ -254,7 +255,7 @@ export class Lane {
     const stopped = stoppedByCut(this.round, call);
     // A pending call has left the lane, and the calls behind it are pending too, or cut.
     if (!stopped && !call.pending) this.isParked = true;
-    return stopped && afterSecondAttempt(this.run, call, stopped);
+    return stopped && withChildsWork(this.run, call, afterSecondAttempt(this.run, call, stopped));
   }
 
   /** With no call under way, the one that is arriving can be checked against the workspace as it will find it. */
@@ -286,7 +287,9 @@ export class Lane {
     const { blocker } = this;
     for (; blocker && blocker.acceptedTo + 1 < this.items.length; blocker.acceptedTo++) {
       const item = this.items[blocker.acceptedTo + 1];
-      if (item?.kind === "call" && isPlainRead(this.run.tools, item)) blocker.lastCall = item.number;
+      // Only its arguments say whether a task writes.
+      if (item?.kind === "call" && item.tool === TASK && !item.received) return;
+      if (item?.kind === "call" && isPlainRead(this.run.tools, item.received ?? item)) blocker.lastCall = item.number;
       else if (item?.kind === "call" || item?.text.trim()) {
         this.cut("blind", blocker.lastCall + 1);
         return;

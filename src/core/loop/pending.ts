@@ -22,7 +22,7 @@ import { endsTheRound, screenModelCall, skipped, stoppedByCut } from "./stops.ts
 
 /**
  * The calls of the last round that outlast new words: each that has asked for approval, and those ahead of it, which it
- * may depend on. Redacted values die with the process, so no call that has them can wait.
+ * may depend on. Redacted values die with the process, so no call that has them can wait. Nor can a sub-agent.
  */
 export function callsToKeep(conversation: Conversation): ModelCall[] {
   const { round, run } = conversation;
@@ -32,7 +32,7 @@ export function callsToKeep(conversation: Conversation): ModelCall[] {
   // Only the lane can tell whether a call in the answer repeats one in the reasoning.
   const hasDrafts = round.calls.some(({ form }) => form === "reasoning");
   const mayRepeat = (call: ModelCall, index: number) => hasDrafts && index > 0 && call.form !== "reasoning";
-  const end = waiting.findIndex((call, index) => isRedacted(call) || mayRepeat(call, index));
+  const end = waiting.findIndex((call, index) => isRedacted(call) || mayRepeat(call, index) || call.intent?.child);
   const able = end < 0 ? waiting : waiting.slice(0, end);
   return able.slice(0, able.findLastIndex((call) => call.approval) + 1);
 }
@@ -154,7 +154,8 @@ export function isAtRest({ end }: RunState): boolean {
   return end?.status === "done" || end?.error?.code === "parked";
 }
 
-export function waitingError({ id, tool, approval }: ModelCall): RunError {
+export function waitingError({ id, tool, approval, intent }: ModelCall): RunError {
+  if (intent?.child) return { code: "parked", message: `${id} ${tool} waits for approval in session ${intent.child}.` };
   const message = `${id} ${approval?.tool ?? tool} is waiting for approval. ${approval?.reason ?? ""}`;
   return { code: "parked", message: message.trim() };
 }

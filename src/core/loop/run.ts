@@ -71,10 +71,13 @@ export async function recordRunStart(run: ReplyContext, input: RunInput): Promis
   });
 }
 
-export async function closeUnfinishedWork(session: HeldSession): Promise<void> {
+export async function closeUnfinishedWork(
+  session: HeldSession,
+  kept = callsToKeep(session.conversation),
+): Promise<void> {
   await repairFiles(session, false);
   await finishInterruptedUndo(session);
-  await abandonRun(session, "new-input", callsToKeep(session.conversation));
+  await abandonRun(session, "new-input", kept);
 }
 
 /** Records the resume, and finishes whatever the run was in the middle of. */

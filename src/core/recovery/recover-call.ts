@@ -24,6 +24,7 @@ export async function recoverCall(
   mayRunAgain: boolean,
 ): Promise<CallResult | undefined> {
   const { intent } = call;
+  if (intent?.child) return mayRunAgain ? undefined : session.tasks?.end(session, call);
   const plan = intent?.plan;
   // A dry run's layer died with its process, and is rebuilt from the calls that settled.
   if (plan?.onLayer) return undefined;

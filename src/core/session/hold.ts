@@ -29,6 +29,7 @@ export type SessionParts = Pick<
   | "forTools"
   | "runSecrets"
   | "oversight"
+  | "tasks"
   | "signal"
   | "emit"
 >;
@@ -40,7 +41,7 @@ export async function findSession(store: Store, key: SessionKey): Promise<Sessio
 }
 
 export function checkSessionId(id: string): string {
-  if (typeof id === "string" && /^\w[\w.:@-]{0,127}$/.test(id)) return id;
+  if (typeof id === "string" && /^\w[\w.:@-]{0,127}(~c\d{1,9}){0,5}$/.test(id)) return id;
   throw new LegatoError(
     "usage",
     `${JSON.stringify(id)} is not a session id. Use up to 128 letters, digits and _ . : @ -.`,
@@ -75,6 +76,8 @@ export async function withSession<Result>(
       const event = eventOf(record, { session: key.session, run: conversation.run, intentOf });
       if (event) emit(event);
     });
+    if (journal.state.calls.isPartialFork)
+      throw new LegatoError("usage", `Session ${info.session} is a fork that was not copied to its end. Fork again.`);
     journal.shown = shown;
     const identity = digest(JSON.stringify([info.tenant, info.session, info.createdAt])).slice(0, 20);
     return await work({

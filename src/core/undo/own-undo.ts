@@ -2,11 +2,12 @@ import { isStoreFailure } from "../errors.ts";
 import { timed, toolErrorOf } from "../executor/attempts.ts";
 import type { SessionContext } from "../executor/context.ts";
 import { masked, outputOf } from "../executor/settle.ts";
+import type { Problem } from "../journal/call.ts";
 import { type Call, mayHaveApplied } from "../journal/call.ts";
 import { type StoredInput, storedInput } from "../recovery/stored-input.ts";
 import type { Effect, ExecutingTool } from "../tool.ts";
 import { judgeUndo, type Ruling, recordRefusal, type UndoRequest } from "./permission.ts";
-import { type Problem, whyNotUndoable } from "./plan.ts";
+import { whyNotUndoable } from "./plan.ts";
 
 /** What a custom tool's `undo` would be given, and whether it may run. */
 async function prepare(session: SessionContext, request: UndoRequest, call: Call, tool: ExecutingTool) {
@@ -51,6 +52,11 @@ export async function runOwnUndo(
   call: Call,
 ): Promise<Problem | undefined> {
   const { journal, signal } = session;
+  if (call.settlement?.child?.hasUndo && !call.undo) {
+    const problem = await session.tasks?.undo(session, request, call);
+    if (!problem) journal.record({ type: "call.undone", facts: { call: call.id, undone: true } });
+    return problem;
+  }
   const tool = toolToUndo(session, call);
   if (!tool) return whyNotUndoable(session, call);
   if (signal.aborted) return { outcome: "failed", reason: "the rollback was cancelled before its turn" };

@@ -1,9 +1,11 @@
 import type { SessionContext } from "../executor/context.ts";
 import { requireWorkspace } from "../executor/effects.ts";
+import type { Problem } from "../journal/call.ts";
 import { type Call, changesMadeBy, isUnresolved, mayHaveApplied, type UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { isGitRecord, isRestorable } from "../paths.ts";
 import { planRestoration, type Restoration } from "../recovery/restore.ts";
+import { listOf } from "../text.ts";
 import type { FileChange } from "../workspace.ts";
 
 /** What an undo would do, worked out without changing anything. */
@@ -13,12 +15,6 @@ export interface UndoPlan extends Restoration {
   left: string[];
   /** Calls whose file changes it covers, whether or not the rest of their effect can be undone. */
   restores: string[];
-}
-
-/** Why a call is not undone. Only `irreversible` is final. An `unknown` one is not tried until a person resolves it. */
-export interface Problem {
-  outcome: "irreversible" | "failed" | "refused" | "unknown";
-  reason: string;
 }
 
 export const UNREACHABLE: Problem = { outcome: "failed", reason: "one of its files cannot be read or saved" };
@@ -34,11 +30,18 @@ export function effectsOf(log: CallLog, isChosen: (call: Call) => boolean) {
   const restored = new Set(undosInForce(log).flatMap((undo) => undo.restores));
   const changesOf = (call: Call) => (restored.has(call.id) ? [] : changesMadeBy(call));
   const inRange = [...log.all.values()].filter(
-    (call) => isChosen(call) && call.intent && call.decision?.risk !== "read",
+    (call) => isChosen(call) && call.intent && (call.decision?.risk !== "read" || hasChildWithEffects(call)),
   );
-  const effects = inRange.filter((call) => !call.settlement || mayHaveApplied(call) || changesOf(call).length > 0);
+  const stands = (call: Call) => mayHaveApplied(call) || (call.settlement?.child && call.undo !== "done");
+  const effects = inRange.filter((call) => !call.settlement || stands(call) || changesOf(call).length > 0);
   effects.sort((a, b) => (a.startOrder ?? 0) - (b.startOrder ?? 0));
   return { effects, changesOf };
+}
+
+function hasChildWithEffects({ intent, settlement, args }: Call): boolean {
+  if (!settlement) return Boolean(intent?.child && args.write);
+  const { child, changes } = settlement;
+  return Boolean(child && (changes ?? child.hasUndo ?? child.irreversible));
 }
 
 export async function planUndo(session: SessionContext, isChosen: (call: Call) => boolean): Promise<UndoPlan> {
@@ -71,6 +74,12 @@ export function whyNotUndoable(session: SessionContext, call: Call): Problem | u
     return { outcome: "unknown", reason: "its undo was interrupted, and may or may not have happened" };
   if (call.hosted) return whyHostedNotUndoable(call);
   const name = call.intent?.tool ?? "";
+  const { fork } = session.calls;
+  const hasUndo = call.settlement?.child?.hasUndo ?? session.calls.tools.get(name)?.hasUndo;
+  // Each branch would otherwise run the same undo.
+  if (fork && call.number <= fork.calls && hasUndo)
+    return { outcome: "irreversible", reason: `its tool's undo can run only in session ${fork.from}` };
+  if (call.intent?.child) return whyTaskNotUndoable(call);
   const tool = tools.get(name);
   if (mayHaveApplied(call) || !call.settlement) {
     if (tool && "execute" in tool && tool.undo) {
@@ -88,6 +97,18 @@ export function whyNotUndoable(session: SessionContext, call: Call): Problem | u
 
 export function cannotBeTakenBack({ ownUndoRan }: Call): Problem | undefined {
   return ownUndoRan ? { outcome: "irreversible", reason: "its tool's undo cannot be taken back" } : undefined;
+}
+
+/** If the sub-agent used tools with an undo, running those shows what stands. */
+function whyTaskNotUndoable({ settlement }: Call): Problem | undefined {
+  if (!settlement)
+    return { outcome: "unknown", reason: "its sub-agent has not ended, and a rollback will look for its changes" };
+  const { session, hasUndo, irreversible } = settlement.child ?? {};
+  if (hasUndo || !irreversible) return undefined;
+  return {
+    outcome: "irreversible",
+    reason: `its files were restored, but ${listOf(irreversible)} of session ${session} cannot be undone`,
+  };
 }
 
 function whyHostedNotUndoable(call: Call): Problem | undefined {

@@ -1,9 +1,10 @@
 import type { SessionContext } from "../executor/context.ts";
 import { alwaysShown, type SummedUp, sumUp } from "../generated.ts";
+import type { Problem } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { inTurns } from "../pacing.ts";
 import type { Ruling } from "./permission.ts";
-import { cannotBeTakenBack, type Problem, UNREACHABLE, type UndoPlan, whyNotUndoable } from "./plan.ts";
+import { cannotBeTakenBack, UNREACHABLE, type UndoPlan, whyNotUndoable } from "./plan.ts";
 import type { Problems } from "./undo.ts";
 
 export interface RollbackResult {

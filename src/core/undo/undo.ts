@@ -2,7 +2,7 @@ import { LegatoError, messageOf } from "../errors.ts";
 import type { SessionContext } from "../executor/context.ts";
 import { requireWorkspace } from "../executor/effects.ts";
 import { withWorkspaceLock } from "../executor/locks.ts";
-import type { UndoState } from "../journal/call.ts";
+import type { Problem, UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { Facts } from "../journal/records.ts";
 import { betweenPasses } from "../pacing.ts";
@@ -13,7 +13,7 @@ import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
 import { refusedUndos, runOwnUndo } from "./own-undo.ts";
 import { type Ruling, recordRefusal, refusedRestores, type UndoRequest } from "./permission.ts";
-import { cannotBeTakenBack, type Problem, UNREACHABLE, type UndoPlan, whyNotUndoable } from "./plan.ts";
+import { cannotBeTakenBack, UNREACHABLE, type UndoPlan, whyNotUndoable } from "./plan.ts";
 
 /** Why some of the calls that an undo set out to change are still as they were. */
 export type Problems = ReadonlyMap<string, Problem>;

@@ -10,6 +10,7 @@ const skips: Record<CutCause, string> = {
   cancel: "it was cancelled",
   refusal: "the provider withdrew the response",
   "new-input": "the user sent a new message first",
+  fork: "the session was forked before it",
   rollback: "the user rolled the session back",
   review: "the user reviewed the dry run first",
 };
@@ -74,6 +75,7 @@ export const callWords = {
   outcomeUnknown: "Nobody can tell whether it took effect. Do not repeat it: check, or tell the user.",
   repeatsUnknown: (call: string) =>
     `Not run: ${call} was the same call, and it may have taken effect. It stays refused until the user resolves ${call}.`,
+  repeatsUnknownNearby: "Not run: another agent of this run made the same call, and it may have taken effect.",
   unfitContext: (tool: string, problem: string) => `Not run: the host's context is not what ${tool} needs. ${problem}`,
   neverStarted: "Not run: it was interrupted before it had changed anything.",
   awaitsApproval: (reason: string) => `Not run yet: it waits for approval. ${reason}`.trim(),
