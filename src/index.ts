@@ -1,5 +1,6 @@
 export type { SteerOptions } from "./core/conversation/steering.ts";
 export { type ErrorCode, LegatoError, ToolError } from "./core/errors.ts";
+export type { HookAnswer, HookEvent } from "./core/hook.ts";
 export type { Flow, RunError, RunStatus } from "./core/journal/conversation-records.ts";
 export type { RunEvent, RunResult } from "./core/journal/events.ts";
 export type { Json, JsonObject } from "./core/json.ts";
@@ -53,6 +54,7 @@ export {
   type StoreOptions,
   sqliteStore,
 } from "./runtime/public.ts";
+export type { HookOptions } from "./settings/hooks.ts";
 export type { BudgetOptions, PolicyOptions, RuleOptions } from "./settings/index.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
 export { type McpOptions, type McpServer, mcpTools } from "./tools/mcp/index.ts";

@@ -57,6 +57,6 @@ function compiled(
   });
 }
 
-function placeOf(path: KeyPath): string {
+export function placeOf(path: KeyPath): string {
   return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index > 0 ? `.${step}` : step)).join("");
 }

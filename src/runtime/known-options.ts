@@ -32,6 +32,7 @@ export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
     formatters: true,
     todos: true,
     subagents: true,
+    hooks: true,
   },
 };
 

@@ -21,6 +21,7 @@ import type { Amount, Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
 import type { Mode } from "../policy/modes.ts";
 import type { CheckOptions } from "../settings/checks.ts";
+import type { HookOptions } from "../settings/hooks.ts";
 import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
 import type { JsonSchema } from "../tools/schema.ts";
@@ -56,6 +57,8 @@ export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   checks?: CheckOptions[];
   /** Commands that rewrite the files which the model has changed. They run before the checks. */
   formatters?: CheckOptions[];
+  /** These run before a call, after it, or at the end of a run. They can refuse, add a note or notify. */
+  hooks?: HookOptions[];
   policy?: PolicyOptions;
   /** Answers whatever policy asks about. Without it, such calls are refused. */
   onApproval?: Approver;

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LegatoError } from "../core/errors.ts";
+import type { Hook } from "../core/hook.ts";
 import type { ProviderTool } from "../core/model.ts";
 import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
 import type { ProjectChecks } from "../core/project-checks.ts";
@@ -21,6 +22,7 @@ import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
 import { LearnedSecrets } from "../workspace/sandbox/learned-secrets.ts";
 import { projectChecksOf } from "./checks.ts";
 import { withCircumstances } from "./circumstances.ts";
+import { hooksOf } from "./hooks.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 
 const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There is no workspace to confine it to." };
@@ -36,6 +38,7 @@ export interface Resources {
   layers: SettingsLayer[];
   builtIn: Tool[];
   checks?: ProjectChecks;
+  hooks: Hook[];
   providerTools: ProviderTool[];
   approvals: "ask" | "deny" | "park";
   /** The workspace is a dry run's layer. */
@@ -117,6 +120,7 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
       throw new LegatoError("missing-key", `Set ${tokenVariable}: the provider tool ${tool.name} needs it.`);
     return dryRun || mode === "read-only" ? [] : [{ ...server, token: tokenVariable && env[tokenVariable] }];
   });
+  const mayLeaveSandbox = !internals.mustConfine && !layers.some(({ caps }) => caps?.sandbox === "auto");
   function inMode(other: Mode): Resources {
     if (judged(other) === judgedIn) return resources;
     checkCaps(layers, { mode: other });
@@ -140,6 +144,10 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     approvals,
     builtIn,
     checks: projectChecksOf(options, defaults, { sandbox, boundaries, learned, pending: layer?.pending }),
+    // What is only being observed must not be refused.
+    hooks: internals.observes
+      ? []
+      : hooksOf(options, defaults.hooks, { sandbox, learned, pending: layer?.pending, mayLeaveSandbox }),
     providerTools: enabled,
   };
   return resources;

@@ -86,9 +86,9 @@ export class TaskTree {
     const depth = parent.depth + 1;
     const given = write ? parent.choices.resources : parent.choices.resources.inMode("read-only");
     const leftOut = depth < boundsOf(options).maxDepth ? [TODO] : [TODO, TASK];
-    // The parent's checks cover the child's changes.
     const builtIn = given.builtIn.filter(({ name }) => !leftOut.includes(name));
-    const resources = { ...given, builtIn, checks: undefined };
+    // The checks and the last hooks of the run at the top cover its children's work.
+    const resources = { ...given, builtIn, checks: undefined, hooks: given.hooks.filter(({ on }) => on !== "end") };
     const run = this.contextOf(child, { resources, reasoningEffort: parent.run.reasoningEffort }, depth, call);
 
     const last = child.conversation.run;

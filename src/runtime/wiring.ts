@@ -15,12 +15,13 @@ export interface Wiring {
 /** What the gate needs besides the session. With `parksByDefault`, a question waits unless settings say to deny it. */
 export function gateSettingsOf(
   { onApproval }: RuntimeOptions,
-  { policy, mode, layers, approvals }: Resources,
+  { policy, mode, layers, approvals, hooks }: Resources,
   parksByDefault = false,
 ) {
   return {
     policy,
     mode,
+    hooks,
     quotas: layers.flatMap(({ budgets }) => budgets.quotas),
     approver: approvals === "ask" ? onApproval : undefined,
     parks: approvals === "park" || (approvals === "ask" && parksByDefault),

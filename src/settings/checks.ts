@@ -47,7 +47,7 @@ function readEntry(item: Field, kind: "check" | "formatter"): CheckOptions {
   };
 }
 
-function commandProblem(command: string): string | undefined {
+export function commandProblem(command: string): string | undefined {
   if (command.length > LONGEST_COMMAND) return `is over the limit of ${LONGEST_COMMAND} characters. Put it in a script`;
   if (/^[“”‘’„]/.test(command)) return "is in curly quotes. Use straight ones";
   return /[\0\u00a0\u200b\u2060\ufeff]/.test(command) ? "holds an invisible character. Type it again" : undefined;

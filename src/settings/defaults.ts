@@ -9,6 +9,7 @@ import { isLooser, MODES, type Mode } from "../policy/modes.ts";
 import { checkMcpToolSettings } from "../tools/mcp/tool-settings.ts";
 import { readPrices } from "./budgets.ts";
 import { type CheckOptions, readChecks, readFormatters } from "./checks.ts";
+import { type HookOptions, readHooks } from "./hooks.ts";
 import { type McpTools, mergeMcpTools, onlyDisables, type ProviderToolSetting, readProviderTools } from "./tools.ts";
 
 /** What a settings file may say besides policy. A new key is a line here and an entry in `SETTINGS`. */
@@ -36,6 +37,7 @@ export interface Defaults {
   mcpTools?: McpTools;
   checks?: CheckOptions[];
   formatters?: CheckOptions[];
+  hooks?: HookOptions[];
 }
 
 /** What a relative path and `~` stand for in one file. */
@@ -117,6 +119,7 @@ const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Default
   mcpTools: { read: checkMcpToolSettings, needsTrust: (settings) => !onlyDisables(settings) },
   checks: { read: readChecks, needsTrust: (checks) => checks.length > 0 },
   formatters: { read: readFormatters, needsTrust: (formatters) => formatters.length > 0 },
+  hooks: { read: readHooks, needsTrust: (hooks) => hooks.length > 0 },
 };
 
 export const DEFAULT_KEYS = Object.keys(SETTINGS) as (keyof Defaults)[];
@@ -143,11 +146,13 @@ export function mergeDefaults(sources: Defaults[]): Defaults {
   const readable = [...new Set(sources.flatMap((source) => source.readable ?? []))];
   const mcpTools = merged.mcpTools && mergeMcpTools(sources.map((source) => source.mcpTools ?? {}));
   const prices = merged.prices && Object.assign({}, ...sources.toReversed().map((source) => source.prices));
-  // Every layer's checks run. The most particular formatter comes last, and so has the last word.
+  // Every layer's checks and hooks run. The most particular formatter comes last, and so has the last word.
   const checks = sources.toReversed().flatMap((source) => source.checks ?? []);
   const formatters = sources.toReversed().flatMap((source) => source.formatters ?? []);
+  const hooks = sources.toReversed().flatMap((source) => source.hooks ?? []);
   return {
     ...merged,
+    ...(hooks.length > 0 && { hooks }),
     ...(checks.length > 0 && { checks }),
     ...(formatters.length > 0 && { formatters }),
     ...(prices && { prices }),

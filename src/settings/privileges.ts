@@ -1,5 +1,6 @@
 import { describeCheck } from "./checks.ts";
 import { type Defaults, keysNeedingTrust } from "./defaults.ts";
+import { describeHook } from "./hooks.ts";
 import type { SettingsLayer } from "./layer.ts";
 
 /** Something in a project's settings that holds only once it is trusted. */
@@ -15,12 +16,12 @@ export function withoutPrivileges(
 ): { layer: SettingsLayer; privileges: Privilege[] } {
   const keys = keysNeedingTrust(layer.defaults, otherwise);
   const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+  const detailsOf = (key: keyof Defaults) => {
+    if (key === "checks" || key === "formatters") return layer.defaults[key]?.map(describeCheck) ?? [];
+    return key === "hooks" ? (layer.defaults.hooks?.map(describeHook) ?? []) : [text(layer.defaults[key])];
+  };
   const privileges = [
-    ...keys.flatMap((key): Privilege[] =>
-      key === "checks" || key === "formatters"
-        ? (layer.defaults[key] ?? []).map((entry) => ({ key, detail: describeCheck(entry) }))
-        : [{ key, detail: text(layer.defaults[key]) }],
-    ),
+    ...keys.flatMap((key) => detailsOf(key).map((detail) => ({ key, detail }))),
     ...layer.rules.flatMap(({ id, decision, streams, when, tool, risk, path, command, host, user, role, tenant }) => {
       const matchers = Object.entries({
         tool,

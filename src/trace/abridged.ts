@@ -24,6 +24,7 @@ const OUTLINE: RecordType[] = [
     "approval.answered",
     "call.resolved",
     "session.forked",
+    "hook.ran",
   ] as const),
   ...(["undo.started", "undo.refused", "call.undone", "undo.ended", "review.started", "review.ended"] as const),
 ];

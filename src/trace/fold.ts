@@ -109,6 +109,14 @@ export class TraceFold {
           this.note(record, { kind: "notice", text: record.content?.text ?? null });
         if (record.facts.check) this.note(record, { kind: "check", text: record.content?.message ?? null });
         return;
+      case "hook.ran": {
+        const { hook, refuse, note, notify, failure } = record.content ?? {};
+        const said = [failure && `failed: ${failure}`, refuse && `refused: ${refuse}`, note, notify].filter(Boolean);
+        const about = record.facts.call ? `${record.facts.on} ${record.facts.call}` : "at the end";
+        if (said.length > 0 && this.runs.length > 0)
+          this.note(record, { kind: "check", text: `The hook ${hook}, ${about}: ${said.join(" ")}` });
+        return;
+      }
       case "call.resolved": {
         const call = this.calls.get(record.facts.call);
         // Only an undo can leave a call that succeeded in doubt.

@@ -6,6 +6,7 @@ import type { Limits } from "../limits.ts";
 import { listOf, plural } from "../text.ts";
 import { callWords } from "../wording/calls.ts";
 import { checkMessages } from "../wording/checks.ts";
+import { hookMessages } from "../wording/hooks.ts";
 import { historyWords } from "../wording/receipts.ts";
 import { hasUnmadeCall, proseOfExample } from "./unmade-calls.ts";
 
@@ -68,6 +69,8 @@ export function endingOfReply(run: RunState): RunEnding {
 /** The model has had its say. The run is done, unless it has left one of the project's checks failing. */
 function finalEnding(run: RunState): RunEnding {
   const [text, { failing }] = [finalTextOf(run), run.checks];
+  const { refusal } = run.hooks;
+  if (refusal) return { status: "failed", text, error: { code: "hook", message: hookMessages.stillRefuses(refusal) } };
   if (!failing) return { status: "done", text };
   const message = checkMessages.stillFails(failing.settlement?.target ?? "", failing.id);
   return { status: "failed", text, error: { code: "check", message } };

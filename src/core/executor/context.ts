@@ -1,4 +1,5 @@
 import type { Clock } from "../clock.ts";
+import type { Hook } from "../hook.ts";
 import type { Call, Problem, UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { RunEvent } from "../journal/events.ts";
@@ -49,6 +50,7 @@ export interface SessionContext {
 export interface GateContext extends SessionContext {
   policy: Policy;
   quotas: readonly Quota[];
+  hooks?: readonly Hook[];
   /** Absent when nobody can be asked now. */
   approver?: Approver;
   /** A question that nobody can answer now is stored for later, rather than refused. */

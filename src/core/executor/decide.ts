@@ -7,6 +7,7 @@ import { pendingWords } from "../wording/pending.ts";
 import { approversOf, statusOf } from "./approval.ts";
 import type { GateContext } from "./context.ts";
 import type { Turn } from "./executor.ts";
+import { runBeforeHooks } from "./hooks.ts";
 import type { Prepared } from "./prepare.ts";
 import { askApprover, plannedBy, recordQuestion, subjectOf } from "./question.ts";
 import type { CallResult } from "./result.ts";
@@ -30,6 +31,8 @@ export async function decide(context: GateContext, prepared: Prepared, turn: Tur
     return turn.client.veto() ?? decide(context, prepared, turn);
   }
   throwIfChangedSinceShown(prepared, verdict);
+  // Ahead of the question, so that nobody approves what a hook then refuses.
+  if (context.hooks?.length && phase === "call" && verdict.decision !== "deny") await runBeforeHooks(context, prepared);
   // Redacted values die with this process, so a call that has them cannot wait for another.
   const canWait = prepared.revealed === prepared.args;
   const canAsk = context.approver !== undefined || (canWait && (context.parks || call.approval !== undefined));

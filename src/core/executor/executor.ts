@@ -3,6 +3,7 @@ import { callWords } from "../wording/calls.ts";
 import type { GateContext, SessionContext } from "./context.ts";
 import { withChanges } from "./execute.ts";
 import { passGate } from "./gate.ts";
+import { hooksOn } from "./hooks.ts";
 import { CallLocks } from "./locks.ts";
 import type { Validated } from "./prepare.ts";
 import type { Overlap } from "./queue.ts";
@@ -70,6 +71,8 @@ export class Executor {
 function overlapOf(context: GateContext, call: Call): Overlap {
   const tool = context.tools.get(call.tool);
   if (!tool || isCounted(context, tool.name)) return "none";
+  // A hook sees the workspace as the calls before its own have left it.
+  if (tool.risk !== "read" && hooksOn(context, call, tool.name).length > 0) return "none";
   if ("delegates" in tool && call.args.write) return "none";
   if (tool.parallelSafe && tool.risk === "read") return "reads";
   return "plan" in tool && !call.decision && !call.approval ? "writes" : "none";

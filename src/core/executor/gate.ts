@@ -5,6 +5,7 @@ import type { GateContext } from "./context.ts";
 import { decide } from "./decide.ts";
 import { execute } from "./execute.ts";
 import type { Turn } from "./executor.ts";
+import { runAfterHooks } from "./hooks.ts";
 import { overlayWrite, recordOverlay, withOverlayDiscarded } from "./overlay.ts";
 import type { Prepared } from "./prepare.ts";
 import { prepare } from "./prepare.ts";
@@ -31,20 +32,20 @@ import { isResult, resultOfError } from "./result.ts";
 /** Stages 1 to 11. A refusal or a failure is a result. Only broken machinery throws. */
 export async function passGate(context: GateContext, call: Call, turn: Turn): Promise<CallResult> {
   const earlierIntent = call.intent;
-  try {
-    const prepared = await prepare(context, call, turn);
-    if (isResult(prepared)) return prepared;
-    const result = await decideAndExecute(context, prepared, turn);
-    // An approver's edit makes it another call, which is checked from the start.
-    const wasEdited = result.outcome === "pending" && call.approval?.edited;
-    return wasEdited ? await passGate(context, call, turn) : result;
-  } catch (error) {
+  const resultOf = (error: unknown): CallResult => {
     if (error instanceof LegatoError) throw error;
     const result = resultOfError(toolErrorOf(error));
     // Nothing takes effect before the intent is recorded, so a timeout in a preview, say, leaves no doubt.
     if (result.outcome === "unknown" && call.intent === earlierIntent) result.outcome = "failed";
     return call.overlay ? withOverlayDiscarded(call.overlay, result) : result;
-  }
+  };
+  const prepared = await prepare(context, call, turn).catch(resultOf);
+  if (isResult(prepared)) return prepared;
+  const result = await decideAndExecute(context, prepared, turn).catch(resultOf);
+  // An approver's edit makes it another call, which is checked from the start.
+  if (result.outcome === "pending" && call.approval?.edited) return passGate(context, call, turn);
+  if (context.hooks?.length) await runAfterHooks(context, prepared, result);
+  return result;
 }
 
 async function decideAndExecute(context: GateContext, prepared: Prepared, turn: Turn): Promise<CallResult> {

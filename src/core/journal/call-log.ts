@@ -88,6 +88,11 @@ export class CallLog {
         this.lastStartedAt = time;
         this.start(record.facts);
         return;
+      case "hook.ran": {
+        const call = this.all.get(record.facts.call ?? "");
+        if (call) call.hooks = [...(call.hooks ?? []), dataOf(record)];
+        return;
+      }
       case "call.reverted":
         this.revert(this.get(record.facts.call));
         return;

@@ -1,4 +1,5 @@
 import type { Exit } from "../ending.ts";
+import type { HookAnswer, HookPoint } from "../hook.ts";
 import type { JsonObject } from "../json.ts";
 import type { JsonView } from "../json-view.ts";
 import type { ImagePart } from "../model.ts";
@@ -231,6 +232,20 @@ export interface CallRecords {
       images?: ImagePart[];
       todos?: Todo[];
     };
+  };
+  "hook.ran": {
+    facts: {
+      on: HookPoint;
+      call?: string;
+      /** Before a call: the hash of the request that it saw. */
+      request?: string;
+      /** At the end of a run: the number of its rounds, and its status. */
+      ending?: string;
+      /** It refused that ending. `ends`: the run may not be reopened any more. */
+      effect?: "reopens" | "ends";
+    };
+    /** `text` is what the model is told of it, and `message` what people are. */
+    content: HookAnswer & { hook: string; failure?: string; text?: string; message?: string };
   };
   /** Its result has been sent to the MCP client, so the same request is from now on a new call. */
   "call.delivered": { facts: { call: string } };

@@ -51,6 +51,7 @@ export interface Call extends Maker {
   startOrder?: number;
   /** For a command that has run on an overlay: its changes, which have yet to be judged, and its output. */
   overlay?: Facts<"call.staged"> & { result: Content<"call.staged"> };
+  hooks?: RecordData<"hook.ran">[];
   settlement?: Settlement;
   /** For an `unknown` call, what a person found had happened, and how many calls the session had made by then. */
   resolvedApplied?: boolean;

@@ -127,6 +127,9 @@ export class Conversation {
         if (record.facts.kind === "answer") recorded(this.run).wrongAnswers++;
         if (record.facts.kind === "near-miss") recorded(this.round).nearMisses.push(record.content.text);
         return;
+      case "hook.ran":
+        this.hearHook(record);
+        return;
       case "undo.ended":
         if (record.facts.applied) this.files.forget(recorded(log.undos.at(-1)).changes.map(({ path }) => path));
         return;
@@ -166,6 +169,7 @@ export class Conversation {
     const run = recorded(this.run);
     if (run.end) Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
     if (run.end) run.checks.resume();
+    if (run.end) run.hooks = { ran: new Set(), reopenings: 0 };
     if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
     Object.assign(run, { end: undefined, principal, revision, settings: content.settings });
     run.hasContext ||= setup?.hasContext;
@@ -188,6 +192,21 @@ export class Conversation {
     this.instructions.set(file, text);
     this.inputs.push({ type: "text", text });
     if (round) round.blocked = true;
+  }
+
+  private hearHook({
+    facts: { call, ending, effect },
+    content: { hook, refuse, text },
+  }: JournalRecord<"hook.ran">): void {
+    if (call !== undefined && !this.calls.has(call)) return;
+    const { hooks, rounds } = recorded(this.run);
+    const round = rounds.at(-1);
+    if (ending) hooks.ran.add(`${ending} ${hook}`);
+    if (text) this.notices.push(text);
+    if (effect === "reopens") hooks.reopenings++;
+    if (effect === "ends") hooks.refusal = refuse;
+    hear(this.heardTags, text ?? "");
+    if (round && (effect === "reopens" || (text && call))) round.blocked = true;
   }
 
   private followChecks(call: Call): void {

@@ -154,6 +154,7 @@ export type NoticeKind =
   | "instructions"
   | "repair"
   | "fork"
+  | "hook"
   | "check";
 
 /** What an event needs besides its record, as things stand just after that record. */
@@ -163,7 +164,9 @@ export interface EventContext {
   intentOf(call: string): Facts<"call.started"> | undefined;
 }
 
-type EventMakers = { [Type in RecordType]?: (record: JournalRecord<Type>, context: EventContext) => JournalEvent };
+type EventMakers = {
+  [Type in RecordType]?: (record: JournalRecord<Type>, context: EventContext) => JournalEvent | undefined;
+};
 
 // Objects are copied, so that a reader who changes an event changes neither the journal nor the call. Strings are shared.
 const EVENT_MAKERS: EventMakers = {
@@ -229,6 +232,7 @@ const EVENT_MAKERS: EventMakers = {
     target: isObject(input) ? targetOf(input) : "",
   }),
   "context.compacted": ({ facts: { before, after } }) => ({ type: "context.compacted", before, after }),
+  "hook.ran": ({ content: { message } }) => (message ? { type: "notice", kind: "hook", message } : undefined),
   notice: ({ facts: { kind, file }, content }) => ({
     type: "notice",
     kind,

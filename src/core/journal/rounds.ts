@@ -86,6 +86,8 @@ export interface RunState {
   hasContext?: boolean;
   wrongAnswers: number;
   checks: CheckLog;
+  /** The hooks that have seen an ending of it, how often they have reopened it, and the refusal that it ends on. */
+  hooks: { ran: Set<string>; reopenings: number; refusal?: string };
   summaries: Charge[];
   /** A request for a summary that has yet to be charged. */
   summarising?: Facts<"summary.started">;

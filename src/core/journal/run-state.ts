@@ -22,6 +22,7 @@ export function newRun({ facts, content }: JournalRecord<"run.started">): RunSta
     hasContext: facts.setup?.hasContext,
     wrongAnswers: 0,
     checks: new CheckLog(),
+    hooks: { ran: new Set(), reopenings: 0 },
     summaries: [],
     tasks: [],
     spending: new Spending(),

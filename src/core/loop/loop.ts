@@ -17,6 +17,7 @@ import { repairFiles } from "../recovery/power-cut.ts";
 import { listOf } from "../text.ts";
 import { finishInterruptedUndo } from "../undo/undo.ts";
 import { answerWords } from "../wording/compaction.ts";
+import { runEndHooks } from "./end-hooks.ts";
 import { giveFolderInstructions } from "./folder-instructions.ts";
 import { askAgain, isAtRest, pendingOf, runAnswered, waitingCalls, waitingError } from "./pending.ts";
 import { runRound } from "./round.ts";
@@ -106,6 +107,11 @@ async function runLoop(given: RunContext): Promise<RunResult> {
     giveFolderInstructions(run);
     let ending = await withAnswerChecked(run, current, endingOf(current, run.limits));
     const owed = pendingOf(conversation, current);
+    if (run.hooks?.length && ending?.status === "done" && owed.length === 0) {
+      await runEndHooks(run, ending);
+      const latest = endingOf(current, run.limits);
+      if (latest?.status !== "done") ending = latest;
+    }
     if (owed[0] && (ending?.status === "done" || hasNothingToTell(conversation, current))) {
       if (run.approver && (await askAgain(run, owed))) continue;
       ending = { text: "", ...ending, status: "needs-approval", error: waitingError(owed[0]) };

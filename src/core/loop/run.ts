@@ -13,6 +13,7 @@ import { finishInterruptedUndo } from "../undo/undo.ts";
 import { answerWords } from "../wording/compaction.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
+import { runEndHooks } from "./end-hooks.ts";
 import { abandonRun, finishInterruptedRound } from "./interrupted.ts";
 import { callsToKeep, skipPending, waitingCalls, waitingError } from "./pending.ts";
 import { SUSPENDED } from "./stream.ts";
@@ -105,6 +106,7 @@ export const CANCELLED: RunEnding = {
 /** The run stays open, as after a crash, so that resuming it and abandoning it need nothing new. */
 export async function parkRun(run: ReplyContext, call: ModelCall): Promise<RunResult> {
   const current = run.conversation.run as RunState;
+  if (run.hooks?.length) await runEndHooks(run, { status: "needs-approval", text: "" });
   await flushFiles(run);
   run.journal.record({ type: "run.parked", facts: { run: current.number } });
   await run.journal.commit();
@@ -129,6 +131,7 @@ export async function endRun(run: ReplyContext, ending: RunEnding): Promise<RunR
     run.emit({ type: "notice", kind: "empty", message: "The model's reply was empty." });
   }
   if (status === "cancelled") skipPending(run, "cancel", (call) => call.run === current.number);
+  if (run.hooks?.length) await runEndHooks(run, ending);
   await flushFiles(run);
   // A host names who cancelled by aborting with { by }.
   const by: unknown = status === "cancelled" && run.signal.reason?.by;

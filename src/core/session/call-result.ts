@@ -26,6 +26,8 @@ interface Settled {
   call: string;
   /** The paths that it changed in the workspace. */
   changed?: string[];
+  /** What hooks have to say of it, for the agent's model. */
+  notes?: string[];
   /** A rollback has undone it since. */
   undone?: true;
 }
@@ -38,6 +40,7 @@ export async function sessionCallResult(session: SessionContext, call: Call): Pr
   }
   const { outcome, exitCode, images } = settlement;
   const changed = changesMadeBy(call).map(({ path }) => path);
+  const notes = call.hooks?.flatMap(({ note }) => note ?? []) ?? [];
   const returned = await outputOf(session, call);
   // A file tool says nothing of a success, but an agent's model expects some words.
   const output = returned === "" && call.intent?.plan && !call.overlay ? settlement.summary : returned;
@@ -46,6 +49,7 @@ export async function sessionCallResult(session: SessionContext, call: Call): Pr
     outcome,
     output: outcome === "unknown" ? `${output} ${callWords.outcomeUnknown}` : output,
     ...(changed.length > 0 && { changed }),
+    ...(notes.length > 0 && { notes }),
     ...(exitCode && { exitCode }),
     ...(images && { images: images.map(({ type: _type, ...image }) => image) }),
     ...(call.resolvedApplied !== undefined && { applied: call.resolvedApplied }),
