@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { addCommand, type Definer } from "./definer.ts";
-import { collect, gateOptions, modelOptions, placeOptions, reportOptions } from "./options.ts";
+import { collect, databaseOption, gateOptions, modelOptions, placeOptions, reportOptions } from "./options.ts";
 
 const RUN_EXAMPLES = `
 Examples:
@@ -30,6 +30,15 @@ export function defineRunning({ program, host, exit }: Definer): void {
   addCommand(program, "run <prompt...>", "do one task; - reads the prompt from stdin", runOptions())
     .addHelpText("after", RUN_EXAMPLES)
     .action(async (words, flags) => exit(await (await import("../commands/run.ts")).run(host, words, flags)));
+
+  addCommand(
+    program,
+    "acp",
+    "be the agent in an editor, over the Agent Client Protocol",
+    modelOptions(),
+    gateOptions(),
+    [databaseOption()],
+  ).action(async (flags) => exit(await (await import("../commands/acp.ts")).acp(host, flags)));
 
   addCommand(program, "demo", "see it work, with no key and no network", [
     new Option("-C, --dir <folder>", "an empty folder to build in (default: a new temporary one)"),
