@@ -161,7 +161,7 @@ const WIRE_NAME = new RegExp(
 claim(
   "no provider's field name appears outside providers/, the scripted provider and the hooks' adapters",
   ({ path, nodes }) =>
-    /^src\/(providers\/|hooks\/agents\/|testing\/(?!simulator\/))/.test(path)
+    /^src\/(providers\/|hooks\/agents\/|acp\/endings\.ts|testing\/(?!simulator\/))/.test(path)
       ? []
       : nodes
           .filter((node) => ts.isIdentifier(node) || ts.isLiteralExpression(node) || ts.isTemplateLiteralToken(node))

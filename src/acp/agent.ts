@@ -14,11 +14,12 @@ import {
 import { LegatoError } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { SessionInfo } from "../core/store.ts";
+import { isChild } from "../core/task-ids.ts";
 import type { Backend } from "./backend.ts";
 import { Editor } from "./editor.ts";
 import { protocolErrorOf } from "./endings.ts";
 import { Folder, workspaceAt } from "./folder.ts";
-import { isSubAgent, listSessions, replay } from "./history.ts";
+import { listSessions, replay } from "./history.ts";
 import { editorServers } from "./servers.ts";
 import { EditorSession } from "./session.ts";
 
@@ -125,7 +126,7 @@ class Sessions {
 
   async reopen(request: ResumeSessionRequest, client: AgentContext): Promise<EditorSession> {
     const { sessionId: session } = request;
-    const info = isSubAgent(session)
+    const info = isChild(session)
       ? undefined
       : await this.backend.store.findSession({ tenant: DEFAULT_TENANT, session });
     if (!info) throw RequestError.sessionNotFound(session);

@@ -5,33 +5,25 @@ import type { JournalRecord } from "../core/journal/records.ts";
 import type { RoundState } from "../core/journal/rounds.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { SessionKey, Store } from "../core/store.ts";
-import { EventReader } from "../server/runs/run-events.ts";
+import { EventReader } from "../trace/event-reader.ts";
 import { summarise } from "../trace/sessions.ts";
 import { type Folder, workspaceAt } from "./folder.ts";
 import type { SessionView } from "./view.ts";
 
 const PAGE_SIZE = 50;
 
-export function isSubAgent(session: string): boolean {
-  return session.includes("~");
-}
-
 /** The conversations that can be loaded, latest first. */
 export async function listSessions(store: Store, { cwd, cursor }: ListSessionsRequest): Promise<ListSessionsResponse> {
   const workspace = typeof cwd === "string" ? workspaceAt(cwd).id : undefined;
-  const filter = { tenant: DEFAULT_TENANT, workspace, erased: false as const, limit: PAGE_SIZE };
+  const filter = { tenant: DEFAULT_TENANT, workspace, erased: false, children: false, limit: PAGE_SIZE } as const;
+  const page = await store.listSessions({ ...filter, after: cursor ? positionIn(cursor) : undefined });
   const sessions: SessionInfo[] = [];
-  let after = cursor ? positionIn(cursor) : undefined;
-  // Some clients read only the first page, so sub-agents must not crowd the conversations out of it.
-  do {
-    const page = await store.listSessions({ ...filter, after });
-    for (const info of page) {
-      if (isSubAgent(info.session) || !info.workspace) continue;
-      const { prompt: title, updatedAt } = await summarise(store, info);
-      if (title !== "") sessions.push({ sessionId: info.session, cwd: cwd ?? info.workspace.root, title, updatedAt });
-    }
-    after = page[PAGE_SIZE - 1];
-  } while (after && sessions.length < PAGE_SIZE);
+  for (const info of page) {
+    const { prompt: title, updatedAt } = await summarise(store, info);
+    if (info.workspace && title !== "")
+      sessions.push({ sessionId: info.session, cwd: cwd ?? info.workspace.root, title, updatedAt });
+  }
+  const after = page[PAGE_SIZE - 1];
   return { sessions, ...(after && { nextCursor: `${after.updatedAt} ${after.createdAt} ${after.session}` }) };
 }
 

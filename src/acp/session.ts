@@ -3,6 +3,7 @@ import { type ContentBlock, RequestError, type SessionModeState, type StopReason
 import { LegatoError } from "../core/errors.ts";
 import type { RunResult } from "../core/journal/events.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
+import { promptWords } from "../core/wording/prompt.ts";
 import type { Mode } from "../policy/modes.ts";
 import type { WiredRuntime } from "../runtime.ts";
 import type { Backend, EditorServers, Setup } from "./backend.ts";
@@ -15,8 +16,6 @@ import { type EditorMode, modeState, waysToAccept } from "./modes.ts";
 import { choicesFor, questionOf } from "./permissions.ts";
 import { type Prompt, promptOf } from "./prompt.ts";
 import { SessionView } from "./view.ts";
-
-const PLAN_ACCEPTED = "Carry out the plan.";
 
 /** One conversation in the editor. It has a runtime of its own, so every question from there, a sub-agent's too, is its own. */
 export class EditorSession {
@@ -98,7 +97,7 @@ export class EditorSession {
     let result = await this.run(prompt, mode, signal);
     if (mode === "plan" && result.status === "done") {
       const next = await this.offerPlan(signal);
-      if (next) result = await this.run({ text: PLAN_ACCEPTED, attachments: [] }, next, signal);
+      if (next) result = await this.run({ text: promptWords.planAccepted, attachments: [] }, next, signal);
     }
     if (signal.aborted) return "cancelled";
     const stopReason = stopReasonOf(result);

@@ -9,6 +9,7 @@ import { policyWords } from "../core/wording/policy.ts";
 import type { WiredRuntime } from "../runtime.ts";
 import { type SessionOptions, wireRuntime } from "../runtime.ts";
 import type { LoadedSettings } from "../settings/index.ts";
+import type { ToolSource } from "../tools/define-tool.ts";
 import { TerminalApprover } from "./approver.ts";
 import { type Host, interruptible, type Screen, screensOf } from "./host.ts";
 import { localUser } from "./place.ts";
@@ -32,6 +33,9 @@ export interface Job {
   model?: Model;
   settings: Settings;
   loaded: LoadedSettings;
+  /** An editor's MCP servers, and their secrets. */
+  sources?: ToolSource[];
+  secrets?: Record<string, string>;
   json?: boolean;
   stdinIsTaken?: boolean;
   start(runtime: WiredRuntime, options: SessionOptions): Run;
@@ -92,8 +96,8 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
       todos: isCoding,
       subagents: isCoding,
       fallback: fallbacksOf(host, settings),
-      tools: more?.sources,
-      secrets: more?.secrets,
+      tools: [...(more?.sources ?? []), ...(job.sources ?? [])],
+      secrets: { ...more?.secrets, ...job.secrets },
       policy: { mode, sandbox, approvals: settings.approvals, rules: more?.rules },
       limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval,

@@ -7,11 +7,11 @@ import { decodeGraph, encodeGraph } from "../../src/core/journal/object-graph.ts
 import type { JournalRecord } from "../../src/core/journal/records.ts";
 import { SessionState } from "../../src/core/journal/state.ts";
 import type { Store, StoredRecord } from "../../src/core/store.ts";
-import { EventReader } from "../../src/server/runs/run-events.ts";
 import { bugFix } from "../../src/testing/simulator/bug-fix/workload.ts";
 import { memoryStore } from "../../src/testing/simulator/memory-store.ts";
 import { modelRuns } from "../../src/testing/simulator/user.ts";
 import { World } from "../../src/testing/simulator/world.ts";
+import { EventReader } from "../../src/trace/event-reader.ts";
 
 const SEEDS = Number(process.env.LEGATO_TEST_CHECKPOINT_SEEDS ?? 30);
 const copyOf = (state: object) => decodeGraph(encodeGraph(state, CLASSES), CLASSES) as Promise<SessionState>;

@@ -7,21 +7,18 @@ import type { SessionInfo, Store } from "../../core/store.ts";
 import { boundariesOf } from "../../policy/boundaries.ts";
 import { createEngine } from "../../policy/engine.ts";
 import { isLooser, MODES } from "../../policy/modes.ts";
-import { type WiredRuntime, wireRuntime } from "../../runtime.ts";
 import type { LoadedSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
 import { stateFolder } from "../../system/state-folder.ts";
-import type { ToolSource } from "../../tools/define-tool.ts";
 import { mcpTools } from "../../tools/mcp/index.ts";
 import { lastSettings } from "../../trace/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
-import type { Job } from "../drive.ts";
-import { type Host, inert, interruptible, screensOf } from "../host.ts";
+import { runtimeOf } from "../drive.ts";
+import { type Host, inert, interruptible } from "../host.ts";
 import { configuredServers } from "../mcp-servers.ts";
 import { localUser, type StoreFlags, withStore } from "../place.ts";
 import { hasHadTheirSay, signed } from "../question.ts";
-import { fallbacksOf, modelOf, type Settings, settingsOf } from "../settings.ts";
-import { toolSourcesOf } from "../tool-sources.ts";
+import { modelOf, type Settings, settingsOf } from "../settings.ts";
 import { maskingFor } from "../trace/masking.ts";
 
 const NO_MODEL =
@@ -61,7 +58,7 @@ async function setUp(host: Host, store: Store, flags: Settings, workspace: strin
       // An editor may pass on the very servers that Legato's own files name.
       const others = Object.fromEntries(Object.entries(servers).filter(([name]) => !own.servers.has(name)));
       const source = mcpTools({ servers: others, tools: loaded.defaults.mcpTools, env: host.env, cwd: workspace });
-      const job = { store, workspace, model, settings: { ...settings, mode }, loaded, tools: [source], secrets };
+      const job = { store, workspace, model, settings: { ...settings, mode }, loaded, sources: [source], secrets };
       return runtimeOf(host, job, asks ? asLocalUser(approver) : undefined);
     },
   };
@@ -79,31 +76,4 @@ function hiddenBy({ layers }: LoadedSettings, root: string): (path: string) => b
   const { rules, lists } = createEngine({ layers, ...policyViewOf(openWorkspace(root)) });
   const [{ hides }, principal] = [boundariesOf("read-only", rules, lists), localUser()];
   return (path) => hides(path, principal);
-}
-
-/** The runtime of `legato run`, with the editor's tools and their secrets besides. */
-function runtimeOf(
-  host: Host,
-  job: Omit<Job, "start"> & { tools: ToolSource[]; secrets: Record<string, string> },
-  onApproval?: Approver,
-): WiredRuntime {
-  const { store, workspace, model, settings, loaded } = job;
-  const { mode, sandbox, approvals, flow, reasoningCalls, reasoningEffort, mcpConfig = [], tools = [] } = settings;
-  const { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
-  const more = toolSourcesOf(host, { workspace, loaded, mcpConfigs: mcpConfig, packs: tools });
-  for (const warning of more.warnings) screensOf(host).err.line(`legato: ${warning}`);
-  return wireRuntime(
-    {
-      ...{ model, store, workspace, flow, reasoningCalls, reasoningEffort, onApproval },
-      env: host.env,
-      guidance: true,
-      todos: true,
-      fallback: fallbacksOf(host, settings),
-      tools: [...more.sources, ...job.tools],
-      secrets: { ...more.secrets, ...job.secrets },
-      policy: { mode, sandbox, approvals, rules: more.rules },
-      limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
-    },
-    { settings, layers: loaded.layers },
-  );
 }

@@ -8,16 +8,16 @@ export const toolDescriptions = {
   edit_file: "Replace old_text, which must match exactly, and once unless replace_all.",
   make_dir: "Create a folder.",
   touch_file: "Create an empty file if absent.",
-  copy_file: "Copy a file or folder to a full new path.",
-  move_file: "Move a file or folder to a full new path.",
+  copy_file: "Copy a file or folder to a full path.",
+  move_file: "Move a file or folder to a full path.",
   delete_file: "Delete a file or folder.",
   read_file: "Read a file as number|line. offset (from 1), limit: lines.",
   list_dir: "List a folder.",
   glob: "Find files, like src/**/*.ts.",
   grep: "Search files by regex. glob: like *.ts. context: lines around.",
   read_artifact: "Read shortened output by call id (c7). offset, limit: characters.",
-  todo: "Set your checklist for long work: [ ] to do, [>] now, [x] done.",
-  task: "Give a sub-agent a self-contained job. It only reads, unless write.",
+  todo: "Set your checklist: [ ], [>] now, [x].",
+  task: "Brief a fresh sub-agent, read-only unless write.",
 };
 
 export const todoWords = {

@@ -1,9 +1,9 @@
 import { pagesAfter } from "../../core/journal/checkpoint.ts";
 import type { SessionKey, Store, StoredRecord } from "../../core/store.ts";
+import { EventReader } from "../../trace/event-reader.ts";
 import type { StreamEvent } from "../api.ts";
 import type { Live } from "../control/job.ts";
 import { countVisible } from "./live.ts";
-import { EventReader } from "./run-events.ts";
 
 /** A segment closes at the first boundary after this many records or bytes, so that its memory can be freed. */
 const FULL = { records: 500, bytes: 1024 * 1024 };

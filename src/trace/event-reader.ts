@@ -1,10 +1,10 @@
-import { releasedProse } from "../../core/conversation/prose.ts";
-import { eventOf, type JournalEvent } from "../../core/journal/events.ts";
-import type { Facts, JournalRecord, RecordType } from "../../core/journal/records.ts";
-import type { RunState } from "../../core/journal/rounds.ts";
-import { SessionState } from "../../core/journal/state.ts";
-import type { SessionKey, Store, StoredRecord } from "../../core/store.ts";
-import { isDamage } from "../../store/driver.ts";
+import { releasedProse } from "../core/conversation/prose.ts";
+import { eventOf, type JournalEvent } from "../core/journal/events.ts";
+import type { Facts, JournalRecord, RecordType } from "../core/journal/records.ts";
+import type { RunState } from "../core/journal/rounds.ts";
+import { SessionState } from "../core/journal/state.ts";
+import type { SessionKey, Store, StoredRecord } from "../core/store.ts";
+import { isDamage } from "../store/driver.ts";
 
 /** By the time of one of these, the round's calls have ended or are waiting, so its prose can be released. */
 const AFTER_PROSE: RecordType[] = ["round.started", "run.parked", "run.ended"];
