@@ -112,6 +112,9 @@ test("a child's question parks the tree, and a resume after the answer carries i
   const [question] = await h.runtime.approvals.list();
   expect([status, question.session, h.list()]).toEqual(["needs-approval", `${session}~c1`, ["a.md"]]);
   await h.runtime.approvals.approve(question.session, question.call);
+  const without = createRuntime({ ...h.options, subagents: false });
+  expect((await without.resume(session).result).error.code).toBe("tool-gone");
+  await without.close();
   expect(await finished(h.runtime.resume(question.session))).toMatchObject({ session, status: "done" });
   expect([h.list(), h.provider.requests.length]).toEqual([["a.md", "b.md"], 3]);
   await expectToReplay(h, session, question.session);

@@ -72,6 +72,11 @@ export async function resumeRun(given: RunContext, last: RunState, resumption: R
 /** A waiting call is left waiting, rather than spoiled, if the version of the tool that it was written for is gone. */
 function reasonItCannotResume(run: RunContext): RunError | undefined {
   const waiting = run.conversation.round?.calls.filter((call) => !call.settlement && !call.pending) ?? [];
+  if (!run.runTask && waiting.some((call) => call.intent?.child))
+    return {
+      code: "tool-gone",
+      message: "A sub-agent is unfinished, and this runtime runs none. Resume it with one that does.",
+    };
   // What became of a call that had started is worth finding out first, with or without its tool.
   if (waiting.some((call) => call.intent)) return undefined;
   const needed = pinsGone(run).filter((pin) =>

@@ -65,7 +65,8 @@ export async function rollback(session: HeldSession, options: RollbackOptions): 
   const seen = looksFirst ? await withWorkspaceLock(session, proposeChecked) : undefined;
   if (seen && !isUndoing) {
     // Until a call that a crash interrupted is settled, its files can look like someone else's edits.
-    const force = options.force || [...log.open].some(({ intent }) => intent?.plan ?? intent?.snapshot);
+    const force =
+      options.force || [...log.open].some(({ intent }) => intent?.plan ?? intent?.snapshot ?? intent?.child);
     const tried = await attempt(session, seen, { force }, false);
     if (tried.status !== "preview") return tried;
   }

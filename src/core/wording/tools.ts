@@ -3,18 +3,18 @@ import { byteSize } from "./files.ts";
 
 /** These travel with every request, so every word is paid for many times. */
 export const toolDescriptions = {
-  write_file: "Write a whole file, creating folders. To replace one you have not read, set overwrite.",
+  write_file: "Write a whole file, creating folders. To replace an unread one, set overwrite.",
   append_file: "Append to a file, or create it.",
   edit_file: "Replace old_text, which must match exactly, and once unless replace_all.",
   make_dir: "Create a folder.",
-  touch_file: "Create an empty file if absent.",
+  touch_file: "Create a file if absent.",
   copy_file: "Copy a file or folder to a full path.",
   move_file: "Move a file or folder to a full path.",
   delete_file: "Delete a file or folder.",
   read_file: "Read a file as number|line. offset (from 1), limit: lines.",
   list_dir: "List a folder.",
   glob: "Find files, like src/**/*.ts.",
-  grep: "Search files by regex. glob: like *.ts. context: lines around.",
+  grep: "Search by regex. glob: like *.ts. context: lines around.",
   read_artifact: "Read shortened output by call id (c7). offset, limit: characters.",
   todo: "Set your checklist: [ ], [>] now, [x].",
   task: "Brief a fresh sub-agent, read-only unless write.",
