@@ -12,6 +12,8 @@ import { type IsFolder, isSensitive, isSettingsPath } from "./sensitive.ts";
 /** What policy needs to know of the files themselves, where a name does not tell. */
 export interface FileFacts {
   isFolder: IsFolder;
+  /** The real path of the user's home folder. */
+  home?: string;
   /** For one call: tells whether git would run a file as a hook, or read it as settings. */
   gitHooks(): (path: string) => boolean;
   /** For one call: tells whether a file holds, under another name, what one that `hides` covers does. */

@@ -3,22 +3,25 @@ import type { Grant } from "../core/policy.ts";
 import { grantPattern, surelyMatches } from "./commands/index.ts";
 import { describeValues, type GrantValues } from "./grant-values.ts";
 import { destinationText, parseDestination } from "./hosts.ts";
+import { folderToGrant, OUTSIDE_RULE } from "./outside.ts";
 import { lineageOf, type Subject } from "./subjects.ts";
 
 /** More than this is no longer a scope that a person can take in. */
 const MOST_ENTRIES = 8;
 const LONGEST_VALUES_CHARS = 300;
-const LISTS = ["commands", "hosts", "folders", "paths"] as const;
+const LISTS = ["commands", "hosts", "folders", "paths", "outside"] as const;
 
 export type Scope = Partial<Record<(typeof LISTS)[number], string[]>> & { call?: boolean; values?: GrantValues };
 
 /** A grant that one mode's default was given holds for the others' too. */
 export function isGrantFor(grant: Grant, rule: string, tool: string): boolean {
+  // Whoever may read the files of a folder may list it too.
+  if (rule === OUTSIDE_RULE) return grant.rule === rule;
   return grant.tool === tool && (grant.rule === rule || (grant.rule.startsWith("mode:") && rule.startsWith("mode:")));
 }
 
 export function grantCovers({ scope }: Pick<Grant, "scope">, subject: Subject): boolean {
-  const { commands = [], hosts = [], folders = [], paths = [], call } = scope as Scope;
+  const { commands = [], hosts = [], folders = [], paths = [], outside = [], call } = scope as Scope;
   switch (subject.kind) {
     case "command":
       // A yes to `git reset` was not a yes to `git reset --hard`.
@@ -28,6 +31,7 @@ export function grantCovers({ scope }: Pick<Grant, "scope">, subject: Subject): 
       return hosts.map(parseDestination).some((granted) => granted.host === host && granted.port === port);
     }
     case "path": {
+      if (subject.located) return outside.some((folder) => isWithin(subject.path, folder));
       // The root stands only for the files directly in it, or one yes would grant the whole workspace.
       const holds = (folder: string) =>
         folder === "." ? parentOf(subject.path) === "." : isWithin(subject.path, folder);
@@ -45,6 +49,7 @@ export function offerFor(
   asked: Subject[],
   runsCommand: boolean,
   values: GrantValues,
+  home?: string,
 ): Grant | undefined {
   const all = new Set(asked);
   const subjects = asked.filter(
@@ -58,6 +63,7 @@ export function offerFor(
     hosts: new Set<string>(),
     folders: new Set<string>(),
     paths: new Set<string>(),
+    outside: new Set<string>(),
   };
   const scope: Scope = Object.keys(values).length > 0 ? { values } : {};
   for (const subject of subjects) {
@@ -66,6 +72,9 @@ export function offerFor(
     else if (subject.kind === "command") {
       const pattern = grantPattern(subject.part);
       if (pattern) found.commands.add(pattern);
+    } else if (subject.located) {
+      const folder = folderToGrant(tool, subject.path, home);
+      if (folder) found.outside.add(folder);
     } else if (!runsCommand) found.folders.add(parentOf(subject.path));
     else if (!subject.outside) found.paths.add(subject.path);
   }
@@ -81,8 +90,9 @@ export function offerFor(
   return isEnough ? { rule, tool, scope, label: labelOf(rule, tool, scope) } : undefined;
 }
 
-function labelOf(rule: string, tool: string, { commands, hosts, folders, paths, values }: Scope): string {
-  const places = folders?.map((folder) => (folder === "." ? "the top folder" : `${folder}/`));
+function labelOf(rule: string, tool: string, { commands, hosts, folders, paths, outside, values }: Scope): string {
+  const places = (folders ?? outside)?.map((folder) => (folder === "." ? "the top folder" : `${folder}/`));
+  if (rule === OUTSIDE_RULE) return `reading in ${places?.join(", ")}`;
   const words = [
     commands ? `commands that start with ${commands.map((command) => `\`${command}\``).join(" or ")}` : tool,
     hosts && `to ${hosts.join(", ")}`,

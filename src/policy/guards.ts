@@ -1,14 +1,17 @@
 import { isGitRecord, isWithin } from "../core/paths.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import type { Objection, Situation } from "./objection.ts";
+import { outsideGuard } from "./outside.ts";
 import { type ActiveRule, callerMiss, isAboutWrites } from "./rules.ts";
 import { type CommandSubject, isOnOverlay, isUnconfined, type PathSubject, requestedReads } from "./subjects.ts";
 
 /** What holds in every mode, whatever the allow rules say. */
 export function guards(situation: Situation, rules: ActiveRule[]): Objection[] {
-  const paths = situation.subjects.filter((subject) => subject.kind === "path");
+  const named = situation.subjects.filter((subject) => subject.kind === "path");
+  const paths = named.filter(({ located }) => !located);
   if (situation.call.phase === "changes") return changeGuards(situation, paths);
   return [
+    ...named.flatMap((subject) => (subject.located ? outsideGuard(situation, subject) : [])),
     ...escalationGuards(situation),
     ...commandGuards(situation, rules),
     ...paths.flatMap((subject) => pathGuard(situation, subject) ?? []),

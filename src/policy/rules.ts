@@ -5,6 +5,7 @@ import { matchesAsWritten, mayMatch, surelyMatches } from "./commands/index.ts";
 import { nameMatcher, type PathMatcher, pathMatcher } from "./globs.ts";
 import { type Destination, hostMatcher } from "./hosts.ts";
 import type { PolicyLayer, Rule } from "./layer.ts";
+import { tailsOf } from "./outside.ts";
 import type { Call, Subject } from "./subjects.ts";
 
 /** A rule with its patterns compiled. */
@@ -128,6 +129,7 @@ function names(rule: ActiveRule, subject: Subject): boolean {
   switch (subject.kind) {
     case "path": {
       if (!rule.paths || (subject.outside && !rule.restricts)) return false;
+      if (subject.located) return tailsOf(subject.path).some(rule.paths.covers);
       if (subject.anywhere || rule.paths.covers(subject.path)) return true;
       return rule.restricts && subject.deep === true && rule.paths.startsUnder(subject.path);
     }

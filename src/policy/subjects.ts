@@ -1,4 +1,4 @@
-import { posix } from "node:path";
+import { isAbsolute, posix } from "node:path";
 import { ancestorsOf, isOutside, parentOf } from "../core/paths.ts";
 import type { Confinement, PolicyQuestion } from "../core/policy.ts";
 import type { Risk } from "../core/tool.ts";
@@ -18,6 +18,8 @@ export interface PathSubject {
   deep?: boolean;
   /** A command names it, and it may lie outside the workspace. */
   outside?: boolean;
+  /** One of Legato's own tools reads it outside the workspace, and `path` is its real, absolute one. */
+  located?: boolean;
   /** The shell computes it, and no overlay will show what it was. */
   anywhere?: boolean;
   protection?: Protection;
@@ -73,7 +75,7 @@ export function subjectsOf(call: Call, analyses: CommandAnalysis[], onOverlay: b
   return isAccountedFor ? subjects : [{ kind: "call", risk: call.risk }, ...subjects];
 }
 
-function effectSubjects({ phase, tool, effects }: Call): Subject[] {
+function effectSubjects({ phase, tool, effects, hosted }: Call): Subject[] {
   const lists = phase === "changes" || LISTING_TOOLS.test(tool);
   // A folder that is made on the way to a file is judged with that file.
   const written = effects.flatMap((effect) => (lists && effect.kind === "write" ? effect.path : []));
@@ -88,6 +90,8 @@ function effectSubjects({ phase, tool, effects }: Call): Subject[] {
     }
     if (effect.kind === "network") return { kind: "host", risk: "network", destination: parseDestination(effect.host) };
     const { kind: access, path, protection } = effect;
+    if (access === "read" && isAbsolute(path) && !hosted)
+      return { kind: "path", risk: "read", access, path, outside: true, located: true };
     if (access === "read") return { kind: "path", risk: "read", access, path, outside: isOutside(path) };
     if (access === "write" && onTheWay.has(path) && !protection) return [];
     return { kind: "path", risk: "write", access, path, deep: !lists, protection, outside: isOutside(path) };

@@ -111,7 +111,7 @@ function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRu
 
 /** One question stands for all that are open, on the strictest terms of any. */
 function askOf(open: Objection[], mayOffer: boolean, assessment: Assessment): Ruling {
-  const { call, analyses } = assessment;
+  const { call, analyses, lists } = assessment;
   const weight = ({ approvers = 1, barsOwn, rule }: Objection) =>
     approvers + (barsOwn ? 0.25 : 0) + (rule === "builtin:unconfined" ? 0.5 : 0);
   const first = open.reduce((a, b) => (weight(b) > weight(a) ? b : a));
@@ -122,7 +122,7 @@ function askOf(open: Objection[], mayOffer: boolean, assessment: Assessment): Ru
   const expiresInMs = open.reduce((least, ask) => Math.min(least, ask.expiresInMs ?? Infinity), Infinity);
   const subjects = open.flatMap((ask) => (ask.rule === rule ? ask.subjects : []));
   const values = mayOffer && call.phase !== "early" ? valuesToGrant(assessment, rule) : undefined;
-  const offer = values && offerFor(rule, call.tool, subjects, analyses.length > 0, values);
+  const offer = values && offerFor(rule, call.tool, subjects, analyses.length > 0, values, lists.files?.home);
   return {
     decision: "ask",
     rule,

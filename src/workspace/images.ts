@@ -1,3 +1,4 @@
+import { longestSide } from "../core/image-size.ts";
 import type { ImagePart } from "../core/model.ts";
 
 /** The lowest of the providers' limits is 5 MB of base64. */
@@ -17,3 +18,16 @@ export function imageOf(bytes: Uint8Array): ImagePart | undefined {
   const mediaType = bytes.length <= LARGEST_IMAGE_BYTES ? imageTypeOf(bytes) : undefined;
   return mediaType && { type: "image", mediaType, data: Buffer.from(bytes).toString("base64") };
 }
+
+/** Its header states a size, and its end is there. A provider would refuse the whole request for one that fails this. */
+export function isIntact(image: ImagePart): boolean {
+  return longestSide(image) > 0 && HAS_END[image.mediaType](Buffer.from(image.data, "base64"));
+}
+
+// Cameras and editors put data of their own after the end.
+const HAS_END: Record<ImagePart["mediaType"], (bytes: Buffer) => boolean> = {
+  "image/png": (bytes) => bytes.includes("IEND"),
+  "image/jpeg": (bytes) => bytes.includes(Buffer.of(0xff, 0xd9)),
+  "image/gif": (bytes) => bytes.includes(Buffer.of(0x00, 0x3b)),
+  "image/webp": (bytes) => bytes.readUInt32LE(4) + 8 <= bytes.length,
+};

@@ -9,6 +9,7 @@ import { describeChanges } from "./describe.ts";
 import { type Disk, type DiskStat, explainingErrors, realDisk } from "./disk.ts";
 import { flusherFor } from "./flushing.ts";
 import { ignoredByGit } from "./git-ignored.ts";
+import { Outside } from "./outside.ts";
 import { ProjectVolume } from "./project-volume.ts";
 import { resolvePath } from "./resolve.ts";
 import { capture, entryAt, wholeTree } from "./snapshot.ts";
@@ -24,6 +25,8 @@ export interface WorkspaceOptions {
   protectedFolders?: string[];
   /** Files whose contents no diff may give away. */
   isHidden?(path: string): boolean;
+  /** A read may lead outside the workspace, for policy to ask about. Otherwise it is refused. */
+  readsOutside?: boolean;
 }
 
 /** The core's port, and what the built-in tools need besides. */
@@ -42,6 +45,9 @@ export interface FileWorkspace extends Workspace {
   tree(path: string, blobs: Blobs): Map<string, Entry>;
   /** Whether this is the runtime's own state or a temporary file, which searches must leave out. */
   isReserved(path: string): boolean;
+  locate(path: string): string;
+  /** For the absolute paths that `locate` gives. Absent if it gives none. */
+  readonly outside?: Pick<FileWorkspace, "stat" | "read" | "list">;
 }
 
 export function openWorkspace(root: string, options: WorkspaceOptions = {}): FileWorkspace {
@@ -52,6 +58,7 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
     throw new LegatoError("usage", `The workspace ${root} is Legato's state folder. Choose another folder for either.`);
   }
   const { onChanged, sync } = flusherFor(volume);
+  const outside = options.readsOutside ? new Outside(volume, protectedFolders, options.env?.HOME) : undefined;
 
   const writtenAfter = (path: string, time: number) => {
     const stat = volume.stat(path);
@@ -68,6 +75,8 @@ export function openWorkspace(root: string, options: WorkspaceOptions = {}): Fil
       return acl === undefined ? undefined : modeOfAcl(acl);
     },
     resolve: (path, access) => resolvePath(volume, path, access),
+    locate: (path) => (outside ? outside.locate(path) : resolvePath(volume, path, "read")),
+    outside,
     entry: (path, blobs) => entryAt(volume, path, blobs),
     examineEach: (items, look) => volume.examineEach(items, look),
     capture: (paths, blobs) => capture(volume, paths, blobs),

@@ -10,22 +10,15 @@ const maxLinks = 40;
 
 /** Turns a path as a model wrote it into a resolved one, or refuses it. */
 export function resolvePath(volume: Volume, path: string, access: PathAccess): string {
-  const { platform } = volume.disk;
-  const problem = problemWithPath(path, platform);
-  if (problem) throw invalid(problem);
-  for (const name of startOf(volume, volume.root, path, path).names) {
-    const nameProblem = problemWithName(name, platform);
-    if (nameProblem) throw invalid(nameProblem);
-  }
-
-  const trail = explainingErrors(path, () => walk(volume, path, access !== "delete"));
+  const trail = trailOf(volume, path, access);
+  const links = trail.links.flatMap((link) => volume.relative(link) ?? []);
   const resolved = volume.relative(trail.end);
   if (resolved === undefined) {
-    throw denied(trail.links.length > 0 ? pathProblems.outsideByLink(path) : pathProblems.outside(path));
+    throw denied(links.length > 0 ? pathProblems.outsideByLink(path) : pathProblems.outside(path));
   }
   if (volume.isReserved(resolved)) throw denied(pathProblems.reserved(path));
   // `.git` may itself be a link to a folder with an innocent name.
-  if (access !== "read" && [resolved, ...trail.links].some((passed) => passed.split("/").some(isGitName))) {
+  if (access !== "read" && [resolved, ...links].some((passed) => passed.split("/").some(isGitName))) {
     throw denied(pathProblems.git(path));
   }
   if (access === "delete" && resolved === ".") throw denied(pathProblems.root);
@@ -39,8 +32,20 @@ interface Trail {
   /** Absolute, and free of links. It need not exist. */
   end: string;
   stat: DiskStat | undefined;
-  /** The links inside the workspace that were followed. */
+  /** The absolute paths of the links that were followed. */
   links: string[];
+}
+
+/** Where a well-formed path leads, which may be outside the workspace. */
+export function trailOf(volume: Volume, path: string, access: PathAccess): Trail {
+  const { platform } = volume.disk;
+  const problem = problemWithPath(path, platform);
+  if (problem) throw invalid(problem);
+  for (const name of startOf(volume, volume.root, path, path).names) {
+    const nameProblem = problemWithName(name, platform);
+    if (nameProblem) throw invalid(nameProblem);
+  }
+  return explainingErrors(path, () => walk(volume, path, access !== "delete"));
 }
 
 /** Follows a path name by name, as the kernel would. `realpath` cannot, because the end may not exist yet. */
@@ -48,7 +53,6 @@ function walk(volume: Volume, path: string, followFinalLink: boolean): Trail {
   const { disk, syntax } = volume;
   let { folder: here, names: pending } = startOf(volume, volume.root, path, path);
   const links: string[] = [];
-  let followed = 0;
 
   for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
     const { spelling, stat } = entryIn(volume, here, name);
@@ -58,8 +62,7 @@ function walk(volume: Volume, path: string, followFinalLink: boolean): Trail {
       if (pending.length === 0 && name !== "..") return { end: here, stat, links };
       continue;
     }
-    if (++followed > maxLinks) throw denied(pathProblems.linkLoop(path));
-    if (volume.relative(here) !== undefined) links.push(volume.relative(next) ?? name);
+    if (links.push(next) > maxLinks) throw denied(pathProblems.linkLoop(path));
     const target = startOf(volume, here, disk.readlink(next), path);
     here = target.folder;
     pending = [...target.names, ...pending];

@@ -26,6 +26,8 @@ function hiding(files = FILES) {
     factory(workspace, boundaries).execute(input, { signal: new AbortController().signal, principal: { user } });
 }
 
+const listing = (workspace, boundaries) => listDir(workspace, { boundaries });
+
 test("grep gives no match, content or count from a hidden file", async () => {
   const run = hiding();
   expect(await run(grep, { pattern: "MARKER" })).toEqual({
@@ -62,14 +64,14 @@ test("glob leaves hidden files out", async () => {
 
 test("list_dir marks a hidden name, without its size, and does not list a hidden folder", async () => {
   const run = hiding();
-  expect((await run(listDir, {})).output.split("\n")).toEqual([
+  expect((await run(listing, {})).output.split("\n")).toEqual([
     ".env (hidden by policy)",
     "alias -> .env",
     "app/",
     "door -> vault",
     "vault (hidden by policy)",
   ]);
-  await expect(run(listDir, { path: "door/deep" })).rejects.toMatchObject({ outcome: "denied" });
+  await expect(run(listing, { path: "door/deep" })).rejects.toMatchObject({ outcome: "denied" });
 });
 
 test.each([

@@ -13,9 +13,12 @@ const RISK_OF_EFFECT = {
 } as const;
 
 export function resolveEffects(effects: Effect[], workspace: Workspace | undefined): Effect[] {
-  return effects.map((effect) =>
-    "path" in effect ? { ...effect, path: requireWorkspace(workspace).resolve(effect.path, effect.kind) } : effect,
-  );
+  return effects.map((effect) => {
+    if (!("path" in effect)) return effect;
+    const { mayBeOutside, ...plain } = effect;
+    const located = mayBeOutside && effect.kind === "read" ? workspace?.locate?.(effect.path) : undefined;
+    return { ...plain, path: located ?? requireWorkspace(workspace).resolve(effect.path, effect.kind) };
+  });
 }
 
 export function pathsOf(effects: Effect[]): string[] {

@@ -19,6 +19,9 @@ export const pathProblems = {
   forbiddenCharacter: (name: string) => `${name}: names on Windows cannot hold any of < > : " | ? *`,
   outside: (path: string) => `${path} is outside the workspace. Only paths inside it can be used.`,
   outsideByLink: (path: string) => `${path} leads outside the workspace through a symbolic link.`,
+  system: (path: string) => `${path} leads into /dev, /proc or /sys, which no tool may read.`,
+  unreadableSettings: (folder: string) =>
+    `The settings in ${folder} cannot be read, so Legato cannot tell which files they hide.`,
   linkLoop: (path: string) => `${path} leads into a loop of symbolic links.`,
   root: "The workspace itself cannot be moved or deleted.",
   git: (path: string) => `${path} is git's metadata, which only git may change.`,
@@ -74,6 +77,15 @@ export const fileProblems = {
   folderOverFile: (path: string) => `${path} is a file, and a folder cannot replace it. Delete it first.`,
   hardLinkBroken: (path: string, others: number) =>
     `${path} was changed, but it had ${plural(others, "other hard link")}, where the old content remains.`,
+};
+
+export const imageWords = {
+  shown: (kind: string, size: number) => `[A ${kind} image of ${byteSize(size)}.]`,
+  summary: (kind: string) => `read a ${kind} image`,
+  tooLarge: (path: string, size: number, limit: number) =>
+    `${path} (${(size / 1e6).toFixed(2)} MB) is over the limit of ${limit / 1e6} MB for an image. Read a copy that is scaled down.`,
+  damaged: (path: string, kind: string) =>
+    `${path} starts as a ${kind} image, but is damaged or cut short, so it cannot be shown.`,
 };
 
 export const conflicts = {

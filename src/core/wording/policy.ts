@@ -16,6 +16,8 @@ export const policyWords = {
     "It runs outside the sandbox, where it can read and change whatever you can and use the network, with no rollback.",
   readsMore: (paths: string[]) =>
     `It may read ${paths.map((path) => (path === ".git" ? "the hidden files in git's history" : path)).join(", ")}, which the sandbox otherwise keeps from commands.`,
+  readsOutside: "It reads outside the workspace.",
+  hiddenOutside: "policy hides that path, outside the workspace too.",
   namesHidden: (paths: string[]) => `It names ${listOf(paths)}, which may hold secrets.`,
   protectedChange: {
     settings: (paths) => `It changes ${listOf(paths)}, from which Legato takes settings or servers to start.`,
