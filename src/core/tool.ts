@@ -19,7 +19,8 @@ export interface OutputPolicy {
 
 /** What a call will touch. Policy judges these, and paths that change are snapshotted. */
 export type Effect =
-  | { kind: "read" | "write" | "delete"; path: string; protection?: Protection }
+  /** A built-in read that `mayBeOutside` the workspace resolves to an absolute path there, and policy asks about it. */
+  | { kind: "read" | "write" | "delete"; path: string; protection?: Protection; mayBeOutside?: boolean }
   /** `host` may end in `:port`. */
   | { kind: "network"; host: string }
   /**
@@ -108,6 +109,8 @@ export interface SessionView {
   artifact(call: string): Promise<string | undefined>;
   /** Whether the model has been shown this text in the output of a recent call. */
   wasShown(text: string): boolean;
+  /** Whether the gate allowed this call for exactly this resolved path. */
+  wasAllowed?(path: string): boolean;
   /** Shows the user the last lines that a running command has printed. They are masked, and not stored. */
   showTail?(tail: string): void;
 }

@@ -56,6 +56,8 @@ export interface Workspace {
   readonly id: string;
   readonly root: string;
   resolve(path: string, access: PathAccess): string;
+  /** `resolve` for a read. Where a person may approve one outside the workspace, it gives that real, absolute path. */
+  locate?(path: string): string;
   /** What stands at exactly this path now. Only with `blobs`, which gets its contents, are its attributes read. */
   entry(path: string, blobs?: Blobs): Entry | null;
   /** For looking at many paths: it checks each folder above them only once, and lets other work run now and then. */

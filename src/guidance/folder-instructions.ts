@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import type { FolderInstructions } from "../core/conversation/context.ts";
 import { ancestorsOf } from "../core/paths.ts";
 import { estimateTokens } from "../core/tokens.ts";
@@ -22,7 +22,7 @@ export function folderInstructions(project: Project, standing: InstructionFile[]
   const { workspace, fence } = project;
   const warned = new Set<string>();
   return ({ paths, roomTokens, isKnown }) => {
-    const folders = new Set(paths.flatMap((path) => [...ancestorsOf(path), path]));
+    const folders = new Set(paths.flatMap((path) => (isAbsolute(path) ? [] : [...ancestorsOf(path), path])));
     const warnings: string[] = [];
     const given: ReturnType<FolderInstructions> = [];
     let room = roomTokens;

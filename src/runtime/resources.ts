@@ -58,6 +58,8 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     env,
     protectedFolders: [home],
     isHidden: (path: string): boolean => policy.hides(path, {}),
+    // A server's machine holds other tenants' files, and a policy that only observes would ask nobody.
+    readsOutside: !internals.mustConfine && !internals.observes,
   };
   const layer = dryRun && root !== undefined ? openStagedWorkspace(root, opening) : undefined;
   const workspace = root === undefined ? undefined : (layer ?? openWorkspace(root, opening));
@@ -107,7 +109,9 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
   const secrets = internals.secrets ?? new Secrets(env, options.secrets, internals.outerSecrets);
   const learned = workspace && new LearnedSecrets(home, workspace.id, secrets);
   const builtIn = [
-    ...(workspace ? workspaceTools(workspace, { env, sandbox, boundaries, learned, pending: layer?.pending }) : []),
+    ...(workspace
+      ? workspaceTools(workspace, { env, sandbox, boundaries, boundariesAt, learned, pending: layer?.pending })
+      : []),
     ...(workspace || search ? webTools({ boundaries, env, search }) : []),
     ...(options.todos ? [todoTool()] : []),
     ...(options.subagents && options.model ? [taskTool()] : []),

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { ToolError } from "../core/errors.ts";
 import type { EngineOptions } from "../policy/engine.ts";
+import { realPath } from "../system/paths.ts";
 import { decodeText } from "../workspace/encoding.ts";
 import { gitHookFinder } from "../workspace/git-hooks.ts";
 import { hiddenCopies } from "../workspace/hidden-copies.ts";
@@ -18,6 +19,7 @@ export function policyViewOf(
   return {
     files: workspace && {
       isFolder: (path) => statOf(join(workspace.root, path))?.isDirectory() === true,
+      home: env.HOME && realPath(env.HOME),
       gitHooks: gitHookFinder({ env, workspace }),
       hiddenCopies: (hides) => hiddenCopies(workspace, hides),
     },

@@ -1,5 +1,6 @@
 import { nestsTooDeep } from "../../core/arguments.ts";
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
+import { resolveEffects } from "../../core/executor/effects.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { Confinement } from "../../core/policy.ts";
 import { plural } from "../../core/text.ts";
@@ -42,7 +43,11 @@ export async function check(
 ): Promise<number> {
   const { env } = host;
   const { out, err } = screensOf(host);
-  const workspace = openWorkspace(flags.dir ?? host.cwd(), { protectedFolders: [stateFolder(env)] });
+  const workspace = openWorkspace(flags.dir ?? host.cwd(), {
+    env,
+    protectedFolders: [stateFolder(env)],
+    readsOutside: true,
+  });
   const settings = loadSettings({ env, workspace: workspace.root, policyFiles: flags.policy });
   const { layers, defaults, warnings } = settings;
   const [mode, sandbox] = [flags.mode ?? defaults.mode ?? "ask", flags.sandbox ?? defaults.sandbox ?? "auto"];
@@ -72,7 +77,7 @@ export async function check(
     const box = createSandbox({ workspace, env, kind: sandbox, stateFolder: stateFolder(env) });
     confinement = await box.confinement().finally(() => box.close());
   }
-  const explanation = explain(createEngine({ layers, ...policyViewOf(workspace) }), call, mode, confinement);
+  const explanation = explain(createEngine({ layers, ...policyViewOf(workspace, env) }), call, mode, confinement);
   if (flags.json) out.json({ risk: call.risk, args: call.args, effects: call.effects, ...explanation });
   else showExplanation(out, call, explanation, isBuiltIn || definition !== undefined);
   return 0;
@@ -138,8 +143,10 @@ function parseJson(text: string, what: string): unknown {
 
 /** The call as the gate would put it: paths through their symlinks, and a folder with its contents. */
 function resolved(call: Call, workspace: FileWorkspace, isBuiltIn: boolean): Call {
-  const declared = call.effects.map((effect) =>
-    "path" in effect ? { ...effect, path: workspace.resolve(effect.path, effect.kind) } : effect,
+  const mayBeOutside = call.tool === "read_file" || call.tool === "list_dir";
+  const declared = resolveEffects(
+    call.effects.map((effect) => ("path" in effect ? { ...effect, mayBeOutside } : effect)),
+    workspace,
   );
   const [source, destination] = declared.filter((effect) => "path" in effect);
   if (!isBuiltIn || !source || (!destination && source.kind !== "delete")) return { ...call, effects: declared };

@@ -31,6 +31,10 @@ export function sessionView(session: SessionContext, asker: Pick<Call, "origin">
       const tail = session.redactor.mask(session.secrets.mask(text));
       if (asker.id) session.emit({ type: "call.output", call: asker.id, tail });
     },
+    wasAllowed(path) {
+      const decision = session.calls.all.get(asker.id ?? "")?.decision;
+      return decision?.decision === "allow" && decision.paths.includes(path);
+    },
     wasShown(text) {
       const { all } = session.calls;
       const recent = Array.from({ length: RECENT_CALLS }, (_, back) => all.get(`c${all.size - back}`)?.settlement);

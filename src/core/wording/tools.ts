@@ -11,7 +11,7 @@ export const toolDescriptions = {
   copy_file: "Copy a file or folder to a full path.",
   move_file: "Move a file or folder to a full path.",
   delete_file: "Delete a file or folder.",
-  read_file: "Read a file as number|line. offset (from 1), limit: lines.",
+  read_file: "Read text as number|line, or images. offset (from 1), limit: lines.",
   list_dir: "List a folder.",
   glob: "Find files, like src/**/*.ts.",
   grep: "Search by regex. glob: like *.ts. context: lines around.",
