@@ -42,12 +42,14 @@ export class TerminalApprover {
 
   private async put(request: ApprovalRequest): Promise<ApprovalAnswer> {
     const { screen } = this;
-    const { scope } = request;
+    const { scope, prefixes = [] } = request;
     if (hasHadTheirSay(request)) return { decision: "park" };
     const input = this.open(request.reason);
     showQuestion(screen, request, "v shows them");
     const wider = scope === undefined ? "" : `, s for this session or a always (${scope})`;
     screen.line(`y yes, n [note] no, e {json} edit the arguments${wider}`, "dim");
+    for (const [at, choice] of prefixes.entries())
+      screen.line(`s${at + 1} for this session or a${at + 1} always (${choice.scope})`, "dim");
     if (input.stream.isTTY) {
       await dropTypeAhead(input.stream);
       // The reader has seen those keys too, and may hold the start of a line.
@@ -60,8 +62,11 @@ export class TerminalApprover {
       const key = word.toLowerCase();
       if (["", "n", "no"].includes(key)) return { decision: "deny", note: rest };
       if (rest === "" && ["y", "yes"].includes(key)) return true;
-      if (rest === "" && scope && ["s", "session"].includes(key)) return { decision: "allow", scope: "session" };
-      if (rest === "" && scope && ["a", "always"].includes(key)) return { decision: "allow", scope: "always" };
+      const prefix = prefixes.find((choice, at) => [String(at + 1), choice.prefix].includes(rest.trim()))?.prefix;
+      if (scope && (rest === "" || prefix)) {
+        if (["s", "session"].includes(key)) return { decision: "allow", scope: "session", prefix };
+        if (["a", "always"].includes(key)) return { decision: "allow", scope: "always", prefix };
+      }
       if (key === "v") screen.diff(request.preview);
       try {
         if (["e", "edit"].includes(key)) return { decision: "allow", args: parseEdits(rest) };

@@ -10,6 +10,18 @@ export interface Grant {
   label: string;
 }
 
+/** A grant that a person may give, and wider ones that they may choose in its place, each named by a command prefix. */
+export interface Offer extends Grant {
+  wider?: { prefix: string; grant: Grant }[];
+}
+
+/** What a yes with this prefix, or with none, grants. Nothing, if that was not offered. */
+export function grantIn(offer: Offer | undefined, prefix: string | undefined): Grant | undefined {
+  if (!offer) return undefined;
+  const { wider, ...narrowest } = offer;
+  return prefix === undefined ? narrowest : wider?.find((one) => one.prefix === prefix)?.grant;
+}
+
 export interface PolicyQuestion {
   /**
    * `early`: the call is still arriving, so `args` is empty, and the answer must be no stricter than the final one can
@@ -76,7 +88,7 @@ export interface Verdict {
   /** How long the question, and a yes to it, stay good. */
   expiresInMs?: number;
   /** What "for the session" and "always" would grant. Absent if only this once can be allowed. */
-  offer?: Grant;
+  offer?: Offer;
   /** A rule waives the wait for this network call's result. */
   streams?: boolean;
   /** For a hosted call: allow rules name all that it does, so its agent need not ask either. */
@@ -150,6 +162,8 @@ interface Question {
   barred?: string[];
   /** What a yes for the session, or for always, would cover. Absent if only this once can be allowed. */
   scope?: string;
+  /** Command prefixes that such a yes may choose, each with what it would then cover. */
+  prefixes?: { prefix: string; scope: string }[];
   requestedAt: number;
   expiresAt?: number;
 }
@@ -177,6 +191,8 @@ export interface ApprovalDecision {
   /** Goes to the model with a refusal. */
   note?: string;
   scope?: "once" | "session" | "always";
+  /** With the scope `session` or `always`: one of the question's `prefixes`. Any other grants nothing. */
+  prefix?: string;
   /** Arguments to change; `null` removes one. The call is then checked again from the start. */
   args?: JsonObject;
   /** The `id` of the question that was seen. The answer is refused if another has taken its place. */

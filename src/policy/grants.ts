@@ -1,6 +1,7 @@
 import { ancestorsOf, isWithin, parentOf } from "../core/paths.ts";
-import type { Grant } from "../core/policy.ts";
-import { grantPattern, surelyMatches } from "./commands/index.ts";
+import type { Grant, Offer } from "../core/policy.ts";
+import { grantPattern, surelyMatches, widerPattern } from "./commands/index.ts";
+import type { CommandPart } from "./commands/types.ts";
 import { describeValues, type GrantValues } from "./grant-values.ts";
 import { destinationText, parseDestination } from "./hosts.ts";
 import { folderToGrant, OUTSIDE_RULE } from "./outside.ts";
@@ -9,6 +10,8 @@ import { lineageOf, type Subject } from "./subjects.ts";
 /** More than this is no longer a scope that a person can take in. */
 const MOST_ENTRIES = 8;
 const LONGEST_VALUES_CHARS = 300;
+/** With more, the terminal's menu would run out of numbers. */
+const MOST_PREFIXES = 2;
 const LISTS = ["commands", "hosts", "folders", "paths", "outside"] as const;
 
 export type Scope = Partial<Record<(typeof LISTS)[number], string[]>> & { call?: boolean; values?: GrantValues };
@@ -42,14 +45,35 @@ export function grantCovers({ scope }: Pick<Grant, "scope">, subject: Subject): 
   }
 }
 
-/** The narrowest grant that would answer what `rule` asks about these subjects, if there is one. */
-export function offerFor(
-  rule: string,
-  tool: string,
-  asked: Subject[],
-  runsCommand: boolean,
-  values: GrantValues,
-  home?: string,
+/** What `rule` asks about one call. */
+interface Asked {
+  rule: string;
+  tool: string;
+  subjects: Subject[];
+  runsCommand: boolean;
+  /** Its command writes straight to the workspace. */
+  isDirect: boolean;
+  values: GrantValues;
+  home?: string;
+}
+
+/** The narrowest grant that would answer a question, if there is one, and the same with each wider prefix. */
+export function offerFor(asked: Asked): Offer | undefined {
+  // A command with a computed word, such as `test/*.js`, has no exact words to grant.
+  const narrowest = (part: CommandPart) => grantPattern(part) ?? widerPattern(part);
+  const offer = grantFor(asked, narrowest);
+  if (!offer) return undefined;
+  const parts = asked.subjects.flatMap((subject) => (subject.kind === "command" ? subject.part : []));
+  const wider = [...new Set(parts.flatMap((part) => widerPattern(part) ?? []))].flatMap((prefix) => {
+    const grant = grantFor(asked, (part) => (widerPattern(part) === prefix ? prefix : narrowest(part)));
+    return grant && grant.label !== offer.label ? { prefix, grant } : [];
+  });
+  return wider.length > 0 ? { ...offer, wider: wider.slice(0, MOST_PREFIXES) } : offer;
+}
+
+function grantFor(
+  { rule, tool, subjects: asked, runsCommand, isDirect, values, home }: Asked,
+  patternOf: (part: CommandPart) => string | undefined,
 ): Grant | undefined {
   const all = new Set(asked);
   const subjects = asked.filter(
@@ -70,7 +94,7 @@ export function offerFor(
     if (subject.kind === "call") scope.call = true;
     else if (subject.kind === "host") found.hosts.add(destinationText(subject.destination));
     else if (subject.kind === "command") {
-      const pattern = grantPattern(subject.part);
+      const pattern = patternOf(subject.part);
       if (pattern) found.commands.add(pattern);
     } else if (subject.located) {
       const folder = folderToGrant(tool, subject.path, home);
@@ -87,7 +111,11 @@ export function offerFor(
     LISTS.reduce((sum, list) => sum + found[list].size, 0) <= MOST_ENTRIES &&
     describeValues(values).length <= LONGEST_VALUES_CHARS;
   const isEnough = isSmall && subjects.length > 0 && subjects.every((subject) => grantCovers({ scope }, subject));
-  return isEnough ? { rule, tool, scope, label: labelOf(rule, tool, scope) } : undefined;
+  if (!isEnough) return undefined;
+  const label = labelOf(rule, tool, scope);
+  return isDirect
+    ? { rule, tool, scope: { ...scope, direct: true }, label: `${label}, even with no rollback` }
+    : { rule, tool, scope, label };
 }
 
 function labelOf(rule: string, tool: string, { commands, hosts, folders, paths, outside, values }: Scope): string {

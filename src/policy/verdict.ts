@@ -122,7 +122,13 @@ function askOf(open: Objection[], mayOffer: boolean, assessment: Assessment): Ru
   const expiresInMs = open.reduce((least, ask) => Math.min(least, ask.expiresInMs ?? Infinity), Infinity);
   const subjects = open.flatMap((ask) => (ask.rule === rule ? ask.subjects : []));
   const values = mayOffer && call.phase !== "early" ? valuesToGrant(assessment, rule) : undefined;
-  const offer = values && offerFor(rule, call.tool, subjects, analyses.length > 0, values, lists.files?.home);
+  const about = {
+    tool: call.tool,
+    runsCommand: analyses.length > 0,
+    isDirect: isDirect(call),
+    home: lists.files?.home,
+  };
+  const offer = values && offerFor({ ...about, rule, subjects, values });
   return {
     decision: "ask",
     rule,
@@ -130,11 +136,7 @@ function askOf(open: Objection[], mayOffer: boolean, assessment: Assessment): Ru
     ...(approvers > 1 && { approvers }),
     ...(open.some((ask) => ask.barsOwn) && { barsOwn: true }),
     ...(expiresInMs < Infinity && { expiresInMs }),
-    ...(offer && {
-      offer: isDirect(call)
-        ? { ...offer, scope: { ...offer.scope, direct: true }, label: `${offer.label}, even with no rollback` }
-        : offer,
-    }),
+    ...(offer && { offer }),
   };
 }
 

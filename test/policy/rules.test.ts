@@ -329,7 +329,8 @@ test("examples describe the built-in file tools as the tools do", () => {
   const args = { path: "a", source: "b", destination: "c" };
   for (const tool of tools) {
     expect(BUILT_IN).toHaveProperty(tool.name);
-    expect(sampleCall({ tool: tool.name, args })).toMatchObject({ risk: tool.risk, effects: tool.effects(args) });
+    const effects = tool.effects(args).map(({ kind, path }) => ({ kind, path }));
+    expect(sampleCall({ tool: tool.name, args })).toMatchObject({ risk: tool.risk, effects });
   }
 });
 

@@ -4,7 +4,8 @@ import { hasHadTheirSay, isShortened, showQuestion, signed } from "../question.t
 import { type Choice, Field, Menu } from "./dialogs.ts";
 import type { Ui } from "./ui.ts";
 
-type Reply = "once" | "writes" | "session" | "always" | "no" | "note" | "view";
+type Granting = { scope: "session" | "always"; prefix?: string };
+type Reply = "once" | "writes" | "no" | "note" | "view" | Granting;
 
 /** Asks about calls on the interactive screen, one at a time. */
 export class ScreenApprover {
@@ -46,25 +47,31 @@ export class ScreenApprover {
       } else if (reply === undefined || reply === "no") return false;
       else {
         this.allowsWrites ||= reply === "writes";
-        return { decision: "allow", scope: reply === "writes" ? "once" : reply };
+        return { decision: "allow", ...(typeof reply === "string" ? { scope: "once" } : reply) };
       }
     }
   }
 
   private choicesFor(request: ApprovalRequest): Choice<Reply>[] {
-    const { scope, preview } = request;
+    const { scope, prefixes = [], preview } = request;
     const offersWrites = isPlainWrite(request) && this.mayAllowWrites();
     const choices: (Choice<Reply> | false)[] = [
       { value: "once", label: "Yes", key: "y" },
       offersWrites && { value: "writes", label: "Yes, and allow writes for this session" },
-      !offersWrites && scope !== undefined && { value: "session", label: `Yes, and for this session allow ${scope}` },
-      scope !== undefined && { value: "always", label: `Yes, and always allow ${scope}` },
+      !offersWrites && scope !== undefined && granting("session", { scope }),
+      scope !== undefined && granting("always", { scope }),
+      ...prefixes.flatMap((wider) => [granting("session", wider), granting("always", wider)]),
       { value: "no", label: "No", key: "n" },
       { value: "note", label: "No, and say what to do instead" },
       isShortened(preview) && { value: "view", label: "Show all" },
     ];
     return choices.filter((choice) => choice !== false);
   }
+}
+
+function granting(lasts: Granting["scope"], { scope, prefix }: { scope: string; prefix?: string }): Choice<Reply> {
+  const label = `Yes, and ${lasts === "session" ? "for this session" : "always"} allow ${scope}`;
+  return { value: { scope: lasts, prefix }, label };
 }
 
 function isPlainWrite({ rule, risk, reason, approvers }: ApprovalRequest): boolean {

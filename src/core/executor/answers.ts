@@ -5,7 +5,7 @@ import type { CallLog } from "../journal/call-log.ts";
 import { readState } from "../journal/checkpoint.ts";
 import { questionId } from "../journal/questions.ts";
 import { recorded } from "../journal/records.ts";
-import type { Approval, ApprovalDecision } from "../policy.ts";
+import { type Approval, type ApprovalDecision, grantIn } from "../policy.ts";
 import type { Store } from "../store.ts";
 import {
   approversOf,
@@ -86,8 +86,8 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
   const status = statusOf(approval, now);
   const isRefused = status === "denied" || status === "withdrawn";
   const isRepeat = answer.decision === "deny" ? isRefused : hasApproved(approval, by) && !answer.args;
-  const widens =
-    answer.scope !== "once" && !call.settlement && !approval.answers.some(({ scope }) => scope === answer.scope);
+  const wasGranted = approval.answers.some(({ scope, prefix }) => scope === answer.scope && prefix === answer.prefix);
+  const widens = answer.scope !== "once" && !call.settlement && !wasGranted;
   if (isRepeat && !widens && (status !== "expired" || call.settlement) && (!isRefused || answer.decision === "deny")) {
     return { approval: viewOfApproval(session, call, now) };
   }
@@ -118,6 +118,12 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
     );
   if (answer.scope !== "once" && (!approval.offer || answer.args))
     throw new LegatoError("usage", `${id} can be allowed only this once.`);
+  if (answer.prefix !== undefined && answer.scope === "once")
+    throw new LegatoError("usage", "A prefix needs the scope session or always.");
+  if (answer.prefix !== undefined && !grantIn(approval.offer, answer.prefix)) {
+    const offered = approval.offer?.wider?.map(({ prefix }) => `\`${prefix}\``).join(" or ");
+    throw new LegatoError("usage", `${id} does not offer that prefix. ${offered ? `Choose ${offered}` : "Give none"}.`);
+  }
   if (answer.args && call.hosted)
     throw new LegatoError(
       "usage",

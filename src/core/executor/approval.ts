@@ -3,7 +3,7 @@ import { LegatoError, messageOf, ToolError } from "../errors.ts";
 import type { ApprovalState, Call } from "../journal/call.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { viewOf } from "../json-view.ts";
-import type { Approval, ApprovalDecision, ApprovalRequest, Approver } from "../policy.ts";
+import { type Approval, type ApprovalDecision, type ApprovalRequest, type Approver, grantIn } from "../policy.ts";
 import { callWords } from "../wording/calls.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 import type { SessionContext } from "./context.ts";
@@ -57,14 +57,14 @@ export function recordAnswer(
   const { decision, by, note, withdrawn } = answer;
   const args = decision === "allow" && approval.phase === "call" ? answer.args : undefined;
   // A yes to other arguments than the ones shown says nothing about calls like the one shown.
-  const scope = decision === "allow" && approval.offer && !args ? (answer.scope ?? "once") : "once";
+  const grant = decision === "allow" && !args ? grantIn(approval.offer, answer.prefix) : undefined;
+  const scope = grant ? (answer.scope ?? "once") : "once";
   session.journal.record({
     type: "approval.answered",
     actor: by,
     facts: { call: call.id, subject: approval.subject, decision, scope, withdrawn },
-    content: { note, args },
-    ledger:
-      scope !== "once" && approval.offer ? [grantRow(session, call, approval.offer, { lasts: scope, by })] : undefined,
+    content: { note, args, prefix: scope === "once" ? undefined : answer.prefix },
+    ledger: scope !== "once" && grant ? [grantRow(session, call, grant, { lasts: scope, by })] : undefined,
   });
 }
 
@@ -92,7 +92,8 @@ export async function ask(approver: Approver, request: ApprovalRequest): Promise
 }
 
 /** Only what is well formed counts, since the answer comes from the host's code. */
-export function decisionOf({ decision, by, note, scope, args, withdrawn }: Record<string, unknown>): ApprovalDecision {
+export function decisionOf(given: Record<string, unknown>): ApprovalDecision {
+  const { decision, by, note, scope, prefix, args, withdrawn } = given;
   const text = (value: unknown) => (typeof value === "string" && value.trim() !== "" ? value.trim() : undefined);
   return {
     decision: decision === "allow" ? "allow" : "deny",
@@ -100,6 +101,7 @@ export function decisionOf({ decision, by, note, scope, args, withdrawn }: Recor
     note: text(note),
     withdrawn: (decision !== "allow" && withdrawn === true) || undefined,
     scope: scope === "session" || scope === "always" ? scope : "once",
+    prefix: text(prefix),
     args: isObject(args) && Object.keys(args).length > 0 ? editsOf(args as JsonObject) : undefined,
   };
 }

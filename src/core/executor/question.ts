@@ -148,6 +148,7 @@ export function describeApproval(session: string, approval: ApprovalState) {
     barred: approval.barred,
     expiresAt,
     scope: approval.offer?.label,
+    prefixes: approval.offer?.wider?.map(({ prefix, grant }) => ({ prefix, scope: grant.label })),
   };
 }
 

@@ -18,7 +18,12 @@ const isName = (word: string | undefined) => /^[a-z][\w:-]*$/i.test(word ?? "");
 /** The prefix that "always allow" would store, or undefined if none is narrow enough. */
 export function grantPattern(part: CommandPart): string | undefined {
   const own = narrowWords(part.words);
-  if (!own || part.destroys) return undefined;
+  return own && patternOf(part, own);
+}
+
+/** The pattern for `own`, the first of a part's words, if it surely matches the part. */
+export function patternOf(part: CommandPart, own: CommandPart["words"]): string | undefined {
+  if (part.destroys) return undefined;
   const outer = part.wrappers.find(({ harmless }) => !harmless)?.argv.map(({ value }) => value);
   // Behind a wrapper such as npx, the grant must name the wrapper too.
   const words = outer ? outer.slice(0, outer.length - (part.words.length - own.length)) : own;

@@ -11,3 +11,4 @@ export type { AnalysisOptions, CommandAnalysis, CommandPart } from "./types.ts";
 export function analyseCommand(command: string, options: AnalysisOptions = {}): CommandAnalysis {
   return new Walker(options).analyse(command);
 }
+export { widerPattern } from "./prefixes.ts";

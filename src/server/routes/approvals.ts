@@ -22,6 +22,7 @@ const decision = v.strictObject({
   ),
   note: described(text(10_000), "Goes to the model with a refusal."),
   scope: v.optional(v.picklist(["once", "session", "always"])),
+  prefix: described(text(1000), "With the scope session or always: one of the question's prefixes."),
   args: described(jsonObject, "Arguments to change. The call is then checked again."),
 });
 
