@@ -67,7 +67,7 @@ const CALL: KeysOf<CallOptions> = {
 const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
 const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
 const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, note: true, question: true };
-const APPROVE: OptionsOf<Approvals["approve"]> = { ...REFUSE, scope: true, args: true };
+const APPROVE: OptionsOf<Approvals["approve"]> = { ...REFUSE, scope: true, prefix: true, args: true };
 
 function check(method: string, given: unknown, known: Record<string, true>): void {
   refuseUnknownKeys(method, given, known);

@@ -184,9 +184,13 @@ interface ListOptions extends Pick<SessionOptions, "principal"> {
 export interface Approvals {
   list(options?: ListOptions): Promise<Approval[]>;
   approve(session: string, call: string, options?: AnswerOptions): Promise<Approval>;
-  deny(session: string, call: string, options?: Omit<AnswerOptions, "scope" | "args">): Promise<Approval>;
+  deny(session: string, call: string, options?: Omit<AnswerOptions, "scope" | "prefix" | "args">): Promise<Approval>;
   /** Takes back a call that its requester no longer wants. */
-  withdraw(session: string, call: string, options?: Omit<AnswerOptions, "scope" | "args">): Promise<Approval>;
+  withdraw(
+    session: string,
+    call: string,
+    options?: Omit<AnswerOptions, "scope" | "prefix" | "args">,
+  ): Promise<Approval>;
   grants(options?: Pick<SessionOptions, "principal">): Promise<GrantSummary[]>;
   /** It holds at once, also for the next call of a run that is going. */
   revoke(id: string, options?: Pick<SessionOptions, "principal">): Promise<void>;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isWithin } from "../paths.ts";
-import type { Grant } from "../policy.ts";
+import { type Grant, grantIn } from "../policy.ts";
 import { type FileChange, folderOf } from "../workspace.ts";
 import type { Call, Caller, ToolVersion, UndoState } from "./call.ts";
 import { belongsToRun, changesMadeBy, isWithHost, mayHaveApplied } from "./call.ts";
@@ -202,8 +202,9 @@ export class CallLog {
   private answer({ facts, content, actor = "" }: JournalRecord<"approval.answered">): void {
     const call = this.get(facts.call);
     const approval = recorded(call.approval);
-    approval.answers.push({ ...facts, by: actor, note: content.note });
-    if (facts.scope === "session" && approval.offer) this.grants.push(approval.offer);
+    approval.answers.push({ ...facts, by: actor, note: content.note, prefix: content.prefix });
+    const grant = grantIn(approval.offer, content.prefix);
+    if (facts.scope === "session" && grant) this.grants.push(grant);
     if (!content.args) return;
     const isNew = ([name, value]: [string, unknown]) => !isDeepStrictEqual(call.edits?.[name], value);
     approval.edited = Object.fromEntries(Object.entries(content.args).filter(isNew));

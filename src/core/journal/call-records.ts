@@ -3,7 +3,7 @@ import type { HookAnswer, HookPoint } from "../hook.ts";
 import type { JsonObject } from "../json.ts";
 import type { JsonView } from "../json-view.ts";
 import type { ImagePart } from "../model.ts";
-import type { Circumstances, Grant, Verdict } from "../policy.ts";
+import type { Circumstances, Offer, Verdict } from "../policy.ts";
 import type { ShareChange } from "../store.ts";
 import type { Todo } from "../todos.ts";
 import type { Effect, Outcome, Principal, Risk, SeenFile } from "../tool.ts";
@@ -136,7 +136,7 @@ export interface CallRecords {
       preview: string;
       reason: string;
       findings: string[];
-      offer?: Grant;
+      offer?: Offer;
     };
   };
   /** The record's actor is who answered. */
@@ -149,7 +149,7 @@ export interface CallRecords {
       /** The no is the requester's, who no longer wants the call. */
       withdrawn?: boolean;
     };
-    content: { note?: string; args?: JsonObject };
+    content: { note?: string; args?: JsonObject; prefix?: string };
   };
   /** The record's actor is who changed the sharing. It may have held for some time before the journal could be told. */
   "session.shared": { facts: Pick<ShareChange, "number" | "user" | "access"> };

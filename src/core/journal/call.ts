@@ -61,7 +61,7 @@ export interface Call extends Maker {
 }
 
 export interface ApprovalState extends RecordData<"approval.requested"> {
-  answers: (Facts<"approval.answered"> & { by: string; note?: string })[];
+  answers: (Facts<"approval.answered"> & { by: string; note?: string; prefix?: string })[];
   /** Set if its last answer edited the arguments, so that it no longer describes the call: the edits that were new. */
   edited?: JsonObject;
 }
