@@ -75,6 +75,23 @@ test("marks that carry meaning are not taken for Markdown's own", () => {
   expect(shown("**bold**, *slanted* ![plan](http://a/b.png)")).toEqual(["bold, slanted !plan (http://a/b.png)"]);
 });
 
+test.each([
+  ["**注意：**前两章", "<b>注意：</b>前两章"],
+  ["见**「序」**和**（附录）**里", "见<b>「序」</b>和<b>（附录）</b>里"],
+  ["**注意：**API 变了", "<b>注意：</b>API 变了"],
+  ["これは*「大事」*です", "これは<i>「大事」</i>です"],
+  ["**참고:**이것", "<b>참고:</b>이것"],
+  ['好，**“引文”**。再说，**"b"**', '好，<b>“引文”</b>。再说，<b>"b"</b>'],
+  ["先说：**重点**，再说：**次要**", "先说：<b>重点</b>，再说：<b>次要</b>"],
+  ["`**注意：**前` 和 3*（4+5）*6", "**注意：**前 和 3*（4+5）*6"],
+  ["用**`a：**前`**来", "用<b>a：**前</b>来"],
+])("%s is shown as %s", (text, expected) => {
+  const tags = { "[1m": "<b>", "[22m": "</b>", "[3m": "<i>", "[23m": "</i>" };
+  const [line] = markdownLines(text, 80, new Theme(true));
+  const [start, ...styled] = line.trim().split("\x1b");
+  expect(start + styled.map((part) => part.replace(/^\[\d+m/, (code) => tags[code] ?? "")).join("")).toBe(expected);
+});
+
 test("a call is one line, from receiving to its outcome", () => {
   const printed: string[] = [];
   const view = new RunView({ width: 80, print: (more) => printed.push(...more), gap() {} }, new Theme(false));

@@ -8,6 +8,23 @@ const FENCE = /^\s*(`{3,}|~{3,})(.*)$/;
 const LITERAL = /\[(?=[ xX]\] )|!(?=\[)|(?<=[\w)])\*(?=[A-Za-z\d(])|\b__[a-z_]{1,40}__\b/g;
 /** They pass through it as noncharacters, which unlike a backslash also come out right inside code. */
 const [MARKS, STAND_INS] = ["[!*_", "\ufdd0\ufdd1\ufdd2\ufdd3"];
+const CJK_LETTER = String.raw`(?=\p{L})[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}]`;
+const CJK_MARK = String.raw`(?=[\p{P}\p{S}])[\u2014-\u2026\u3001-\u303f\u30fb\ufe30-\ufe4f\uff01-\uff65]`;
+/**
+ * CommonMark wants a space outside emphasis that starts or ends with punctuation, and CJK text has no spaces. These are
+ * the places between such punctuation and its stars. Stars in `*.ts` or `3*（4+5）` are not among them.
+ */
+const INSIDE_STARS = new RegExp(
+  [
+    String.raw`(?<=${CJK_MARK})(?=\*+${CJK_LETTER}|\*{2,}[\p{L}\p{N}])`,
+    String.raw`(?<=${CJK_LETTER}\*{1,3}|[\p{L}\p{N}]\*{2,3})(?=${CJK_MARK})`,
+    String.raw`(?<=[:.,;!?)\]"'%\x60])(?=\*{2,}${CJK_LETTER})`,
+    String.raw`(?<=${CJK_LETTER}\*{2,3})(?=[(["'\x60])`,
+  ].join("|"),
+  "gu",
+);
+/** The parser takes it for a letter. It has no width, and is taken out again, of code too. */
+const FILLER = "\u2063";
 
 /** Markdown as it streams in. Each block is given up once nothing that follows could change it. */
 export class Prose {
@@ -55,8 +72,10 @@ export function markdownLines(text: string, width: number, theme: Theme): string
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   try {
     const source = theme.text(block).replace(LITERAL, (marks) => swapped(marks, MARKS, STAND_INS));
-    const lines = new Markdown(source, 0, 0, theme.markdown).render(width - MARGIN.length);
-    return lines.map((line) => (MARGIN + swapped(line, STAND_INS, MARKS)).trimEnd());
+    const lines = new Markdown(source.replace(INSIDE_STARS, FILLER), 0, 0, theme.markdown).render(
+      width - MARGIN.length,
+    );
+    return lines.map((line) => (MARGIN + swapped(line, STAND_INS, MARKS).replaceAll(FILLER, "")).trimEnd());
   } catch {
     // Thousands of nested quotes overflow the parser's stack.
     return theme.paragraph(block, width);
