@@ -82,6 +82,15 @@ export function isServerKeyVariable(name: string): boolean {
   return /^LEGATO_[\dA-F]{16}_API_KEY$/.test(name);
 }
 
+/** Variables which say that `names` were filled in from a file, so that a message about a key can name that file. */
+export function savedIn(file: string, names: string[]): Environment {
+  return { LEGATO_SAVED_IN: file, LEGATO_SAVED_NAMES: names.join(",") };
+}
+
+export function savedNames(env: Environment): string[] {
+  return env.LEGATO_SAVED_NAMES?.split(",").filter(Boolean) ?? [];
+}
+
 export function findKey(
   preset: Preset,
   given: string | undefined,
@@ -90,8 +99,9 @@ export function findKey(
 ): { key?: string; source: string } {
   const variables = [...(server && !preset.baseUrl ? [serverKeyVariable(server)] : []), ...preset.keyVariables];
   const variable = variables.find((name) => env[name]?.trim()) ?? preset.keyVariables[0];
-  const source = given?.trim() ? "the apiKey option" : variable;
   const key = given?.trim() || env[variable]?.trim();
+  const file = key && savedNames(env).includes(variable) ? env.LEGATO_SAVED_IN : undefined;
+  const source = given?.trim() ? "the apiKey option" : (file ?? variable);
   if (!key) {
     if (preset.keyOptional) return { source };
     throw new LegatoError("missing-key", `No API key for ${preset.name}/. Set ${variable}.`);

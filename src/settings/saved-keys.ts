@@ -17,7 +17,7 @@ export function keysFile(env: Environment): string {
  */
 export async function withSavedKeys(env: Environment): Promise<Environment | undefined> {
   if (!existsSync(keysFile(env))) return undefined;
-  const [saved, { PRESETS }, { isServerKeyVariable }] = await Promise.all([
+  const [saved, { PRESETS }, { isServerKeyVariable, savedIn }] = await Promise.all([
     readKeys(env),
     import("../providers/presets.ts"),
     import("../providers/settings.ts"),
@@ -28,12 +28,16 @@ export async function withSavedKeys(env: Environment): Promise<Environment | und
     // One that the environment overrides is still a secret, and this name has it masked.
     return names.flatMap((name) => (saved[name] ? [[isSet ? `LEGATO_SAVED_${name}` : name, saved[name]]] : []));
   });
-  return { ...env, ...Object.fromEntries(added) };
+  const variables: Environment = Object.fromEntries(added);
+  return { ...env, ...variables, ...savedIn(keysFile(env), Object.keys(variables)) };
 }
 
-export async function saveKey(env: Environment, variable: string, key: string): Promise<void> {
+/** Gives what to add to the environment, for the key to be used from now on. */
+export async function saveKey(env: Environment, variable: string, key: string): Promise<Environment> {
   const keys = existsSync(keysFile(env)) ? await readKeys(env) : {};
   writePrivately(keysFile(env), `${JSON.stringify({ ...keys, [variable]: key }, null, 2)}\n`);
+  const { savedIn, savedNames } = await import("../providers/settings.ts");
+  return { [variable]: key, ...savedIn(keysFile(env), [...savedNames(env), variable]) };
 }
 
 /** Replaces a file whole, and at no moment can another user read it. */

@@ -52,7 +52,18 @@ test("a saved key is used, is out of the tools' reach, and is masked", async () 
 test("the environment wins over a saved key, under any of the provider's names", async () => {
   const env = { LEGATO_HOME: temporaryFolder().root, GOOGLE_API_KEY: "mine", OPENAI_API_KEY: "" };
   for (const name of ["GEMINI_API_KEY", "OPENAI_API_KEY"]) await saveKey(env, name, KEY);
-  expect(await withSavedKeys(env)).toEqual({ ...env, OPENAI_API_KEY: KEY, LEGATO_SAVED_GEMINI_API_KEY: KEY });
+  const all = await withSavedKeys(env);
+  expect(all).toMatchObject({ ...env, OPENAI_API_KEY: KEY, LEGATO_SAVED_GEMINI_API_KEY: KEY });
+  expect(all).not.toHaveProperty("GEMINI_API_KEY");
+});
+
+test("a key that is refused is traced to the file that holds it, or to its variable", async () => {
+  const refusal = { status: 401, body: { error: { message: "Wrong key" } } };
+  const h = await cliHarness([refusal, refusal]);
+  await saveKey({ LEGATO_HOME: h.home.root }, "LEGATO_API_KEY", KEY);
+  const run = async (env = {}) => (await h.legato(["run", ...h.model, "Go."], { env })).stderr;
+  expect(await run()).toContain(`Check the key in ${h.home.path("credentials.json")}.`);
+  expect(await run({ LEGATO_API_KEY: "dummy-key" })).toContain("Check the key in LEGATO_API_KEY.");
 });
 
 test("a damaged file of keys is named, not quoted, and stops no command that needs none", async () => {
