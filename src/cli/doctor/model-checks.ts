@@ -47,7 +47,11 @@ function checkKey({ env }: Host, id: string, baseUrl = ""): Finding {
     return {
       check: "key",
       status: "ok",
-      message: key ? `${source} is set.` : `${source} is not set, and is optional.`,
+      message: key
+        ? source in env
+          ? `${source} is set.`
+          : `It is saved in ${source}.`
+        : `${source} is not set, and is optional.`,
     };
   } catch (error) {
     return { check: "key", status: "fail", message: messageOf(error) };

@@ -124,8 +124,7 @@ export class Setup {
         if (next === "again") continue;
       }
       if (key) {
-        await saveKey(env, variable, key);
-        env[variable] = key;
+        Object.assign(env, await saveKey(env, variable, key));
         ui.view.note(`The key is saved in ${keysFile(env)}.`, "dim");
       }
       return { baseUrl, models: "models" in probe ? probe.models : undefined };
