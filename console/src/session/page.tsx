@@ -18,6 +18,7 @@ import { RollbackDialog, type RollbackRequest } from "./rollback.tsx";
 import { RunView } from "./run.tsx";
 import { callsOf, stands, type Trace } from "./shapes.ts";
 import { ShareDialog } from "./share.tsx";
+import { Todos } from "./todos.tsx";
 import { useWatcher } from "./watcher.ts";
 
 const RUNS_AT_ONCE = 3;
@@ -136,6 +137,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 .
               </Note>
             )}
+            <Todos calls={calls} />
             <OutsideCalls session={id} trace={trace} afterRun={0} />
             <Latest items={trace.runs} atOnce={RUNS_AT_ONCE} noun="run">
               {(run) => {

@@ -17,6 +17,7 @@ const PATHS = {
   keyboard: "M3 6h18v12H3zM7 10h.01M12 10h.01M17 10h.01M8 14h8",
   leave: "M10 4H5v16h5M10 12h10M16 8l4 4l-4 4",
   close: "M6 6l12 12M18 6L6 18",
+  ring: RING,
   check: "M5 12.5l4.5 4.5L19 7.5",
   alert: `${RING}M12 7.5v5.5M12 16.5h.01`,
   info: `${RING}M12 11v5.5M12 7.5h.01`,
