@@ -125,7 +125,7 @@ export class Tenant {
         fallback: choices ? fallback.map((id) => this.modelNamed(id)) : [],
         instructions: settings.instructions,
         guidance: settings.guidance,
-        todos: root !== undefined,
+        todos: choices !== undefined && root !== undefined,
         tools: this.tools.sources.map((source) => (choices ? this.required(source) : borrowed(source))),
         secrets: settings.secrets,
         policy: { ...more.policy, rules: this.tools.rules, mode, sandbox, approvals: "park" },
