@@ -148,6 +148,11 @@ function Facts({ call }: { call: Detail }) {
           <Literal text={call.key} />
         </Fact>
       )}
+      {call.child && (
+        <Fact label="Sub-agent">
+          <a href={linkTo(["sessions", call.child])}>{call.child}</a>
+        </Fact>
+      )}
       {of && <Fact label="Takes up">{of}</Fact>}
       {risk && <Fact label="Risk">{risk}</Fact>}
       {verdicts.map(({ decision, rule, question, observed, delegated }, at) => (

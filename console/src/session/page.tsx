@@ -14,6 +14,7 @@ import { CallPanel } from "./call.tsx";
 import { Composer } from "./composer.tsx";
 import { Latest } from "./latest.tsx";
 import { OutsideCalls } from "./outside.tsx";
+import { Relatives } from "./relatives.tsx";
 import { RollbackDialog, type RollbackRequest } from "./rollback.tsx";
 import { RunView } from "./run.tsx";
 import { callsOf, stands, type Trace } from "./shapes.ts";
@@ -36,7 +37,8 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   useEffect(approvals.reload, [asking]);
 
   const status = state?.status;
-  const isOurs = may("member") && state !== undefined && state.access !== "read";
+  // A sub-agent's session is continued, shared and rolled back with its parent's.
+  const isOurs = may("member") && state !== undefined && state.access !== "read" && !trace?.parent;
   const mayChange = isOurs && status !== "erased" && status !== "damaged";
   // With a result, the last run has ended, and what waits is a call that outlived it.
   const isParked = status === "needs-approval" && !state?.result && trace?.runs.length !== 0;
@@ -137,6 +139,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 .
               </Note>
             )}
+            <Relatives trace={trace} calls={calls} />
             <Todos calls={calls} />
             <OutsideCalls session={id} trace={trace} afterRun={0} />
             <Latest items={trace.runs} atOnce={RUNS_AT_ONCE} noun="run">

@@ -19,6 +19,7 @@ const CUTS: Record<NonNullable<Round["cut"]>["cause"], string> = {
   "new-input": "a new message came in",
   rollback: "someone rolled the session back",
   review: "someone reviewed the dry run",
+  fork: "the session was forked here",
 };
 
 const STOPS: Partial<Record<NonNullable<Round["stop"]>, string>> = {

@@ -2,6 +2,7 @@ import type * as v from "valibot";
 import { type Access, checkAccess } from "../../core/access.ts";
 import { findSession } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
+import { isChild, rootOf } from "../../core/task-ids.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Answers } from "../api.ts";
 import type { KeyInfo, Role } from "../control/keys.ts";
@@ -64,14 +65,20 @@ export async function sessionOf(
 ): Promise<SessionInfo> {
   const info = await anySessionOf(call, id);
   checkAccess(call.principal, need, info);
+  const root = rootOf(info.session);
+  if (need !== "read" && root !== info.session)
+    throw new Refusal("bad-request", `Session ${info.session} is a sub-agent's. Use session ${root}, which covers it.`);
   return info;
 }
 
-/** Whoever's it is, within the caller's tenant. */
+/** Whoever's it is, within the caller's tenant. A sub-agent's is owned and shared as the session at its tree's top is. */
 export async function anySessionOf(
   { store, key, params }: Call<unknown, unknown>,
   id = params.session ?? "",
 ): Promise<SessionInfo> {
-  if (!/^\w[\w.:@-]{0,127}$/.test(id)) throw new Refusal("not-found", "There is no such session.");
-  return findSession(store, { tenant: key.tenant, session: id });
+  if (!/^\w[\w.:@-]{0,127}(~c\d{1,9}){0,5}$/.test(id)) throw new Refusal("not-found", "There is no such session.");
+  const info = await findSession(store, { tenant: key.tenant, session: id });
+  if (!isChild(id)) return info;
+  const { owner, sharing } = await findSession(store, { tenant: key.tenant, session: rootOf(id) });
+  return { ...info, owner, sharing };
 }

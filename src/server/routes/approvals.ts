@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { accessTo } from "../../core/access.ts";
+import { accessTo, checkAccess } from "../../core/access.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, checkAnswer, listApprovals } from "../../core/executor/answers.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
@@ -9,9 +9,9 @@ import { questionsFor } from "../../runtime/access.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
 import type { InboxMessage } from "../control/job.ts";
-import { type Call, route } from "../http/route.ts";
+import { anySessionOf, type Call, route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
-import { ownSession, sessionToDecide } from "./access.ts";
+import { sessionToDecide } from "./access.ts";
 import { described, jsonObject, text } from "./fields.ts";
 
 const decision = v.strictObject({
@@ -75,7 +75,9 @@ export const approvalRoutes = [
     body: v.pick(decision, ["question", "note"]),
     returns: "Decided",
     async handle(call) {
-      const { info } = await ownSession(call);
+      // A sub-agent's session takes answers, though no other change.
+      const info = await anySessionOf(call);
+      checkAccess(call.principal, "write", info);
       return decide(call, info, { ...call.body, decision: "deny", withdrawn: true, by: call.key.user });
     },
   }),

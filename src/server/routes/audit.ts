@@ -18,7 +18,7 @@ export const auditRoutes = [
     summary: "Check the hash chains and what hangs from them",
     roles: ["auditor"],
     body: v.strictObject({
-      session: v.optional(text(128)),
+      session: v.optional(text(200)),
       against: described(v.string(), "Heads that were kept elsewhere: any text of an export that holds them."),
     }),
     returns: "Verification",
@@ -40,7 +40,7 @@ export const auditRoutes = [
     query: v.strictObject({
       format: v.optional(v.picklist(EXPORT_FORMATS)),
       heads: described(v.picklist(["true", "false"]), "Only the heads."),
-      session: v.optional(text(128)),
+      session: v.optional(text(200)),
       user: v.optional(text(128)),
       ...PERIOD,
     }),

@@ -8,6 +8,7 @@ import type { JournalRecord } from "../../core/journal/records.ts";
 import { dayOf } from "../../core/journal/spending.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo } from "../../core/store.ts";
+import { rootOf } from "../../core/task-ids.ts";
 import type { Blobs } from "../../core/workspace.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { findCall, type Masking, openTrace, traceOf } from "../../trace/index.ts";
@@ -91,7 +92,7 @@ export const reportRoutes = [
           line: query.line,
           current,
         });
-        const made = author && (await store.findSession({ tenant: tenant.name, session: author.session }));
+        const made = author && (await store.findSession({ tenant: tenant.name, session: rootOf(author.session) }));
         if (!author || (made && may(principal, "read", made))) return { ...blame, author };
         return { ...blame, authorHidden: true as const };
       } catch (error) {
@@ -109,7 +110,7 @@ export const reportRoutes = [
     query: v.strictObject({
       by: described(text(100), "session, day, model, tool or user, or several with commas. Default day."),
       ...PERIOD,
-      session: v.optional(text(128)),
+      session: v.optional(text(200)),
       user: v.optional(text(128)),
       workspace: v.optional(workspaceName),
     }),

@@ -46,7 +46,8 @@ export const sessionRoutes = [
       const after = session ? { session, updatedAt: Number(updatedAt), createdAt: Number(createdAt) } : undefined;
       const workspace = query.workspace && (await tenant.workspaces.idOf(query.workspace, principal));
       const user = readsEverySession(principal) ? undefined : principal.user;
-      const found = await store.listSessions({ tenant: tenant.name, workspace, user, limit: limit + 1, after });
+      const wanted = { tenant: tenant.name, workspace, user, children: false } as const;
+      const found = await store.listSessions({ ...wanted, limit: limit + 1, after });
       const withJobs = new Set((await control.jobs.states(tenant.name)).map((job) => job.session));
       const sessions: Session[] = [];
       for (const info of found.slice(0, limit))
