@@ -50,6 +50,7 @@ describeChromium("related sessions in the console", (browser) => {
     await page.getByRole("region", { name: "Sub-agents" }).getByRole("link", { name: "Find the NEEDLE" }).click();
     await sees("This is a sub-agent");
     expect(await page.locator("main").innerText()).not.toMatch(/Share…|Roll back|Send/);
+    expect(await page.getByRole("heading", { level: 1 }).innerText()).toBe("Find the NEEDLE");
     await shot("sub-agent");
     await page.getByRole("link", { name: `c1 of ${session}` }).click();
     await dialog.getByRole("link", { name: child }).waitFor();

@@ -117,7 +117,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
       title={
         state?.origin
           ? `Calls from ${originText({ origin: state.origin, agent: state.agent })}`
-          : titleOf(trace?.runs[0]?.prompt ?? state?.prompt)
+          : titleOf(trace?.runs[0]?.prompt ?? state?.prompt, trace?.parent !== undefined)
       }
       about={about}
       actions={actions}
@@ -209,8 +209,14 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   );
 }
 
-function titleOf(prompt?: string): string {
-  const [line = ""] = (prompt ?? "").trim().split("\n", 1);
+/** A sub-agent's prompt starts with a line of Legato's own. */
+function titleOf(prompt: string | undefined, isSubagent: boolean): string {
+  const [line = ""] = (prompt ?? "")
+    .split("\n")
+    .slice(isSubagent ? 1 : 0)
+    .join("\n")
+    .trim()
+    .split("\n", 1);
   return line.length > 120 ? `${[...line.slice(0, 240)].slice(0, 120).join("")}…` : line || "Session";
 }
 
