@@ -16,7 +16,7 @@ import { isResult, resultOfError } from "./result.ts";
 //
 //   prepare.ts   1  the tool is registered, at the version that the call was written for
 //                2  the arguments match its schema
-//                3  its paths resolve inside the workspace
+//                3  its paths resolve, and only a read may lead outside the workspace
 //                4  its preview: for a file tool, the plan of its changes
 //                5  its risk
 //   decide.ts    6  policy allows it, denies it or asks
