@@ -8,6 +8,7 @@ import { type ChangeSet, type Entry, hashesIn, isTouch } from "../../core/worksp
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
 import { endingOf, revealedSecrets, withNotes } from "./report.ts";
 import type { CommandOptions } from "./run-command.ts";
+import { tailShower } from "./tail.ts";
 
 export const LONGEST_CHECK_MS = 1_800_000;
 
@@ -39,10 +40,13 @@ export function checkTools(
     preview: ({ command }) => command,
     isContained: ({ direct }) => !direct,
 
-    async execute({ command, files = [], timeout_ms, direct }, { session, principal, context, signal }) {
-      const { onRevealed, mask } = revealedSecrets(learned);
+    async execute({ command, files = [], timeout_ms, direct }, call, view) {
+      const { session, principal, context, signal } = call;
+      const revealed = revealedSecrets(learned);
+      const { onRevealed, mask } = revealed;
+      const onLines = tailShower(call, view, revealed, learned);
       const shown = name === BASELINE && !direct ? followedBy(pending?.(), await toStart()) : pending?.();
-      const request = { command, session, principal, context, direct, pending: shown, onRevealed };
+      const request = { command, session, principal, context, direct, pending: shown, onRevealed, onLines };
       const report = await sandbox.run(request, timeout_ms, signal);
       const output = withNotes(mask(report.output), report.notes);
       // The sandbox names the argument of `run_command`, and a check's setting is spelled otherwise.

@@ -26,9 +26,15 @@ export function endingOf(ended: Exit): Pick<Execution, "summary" | "exitCode" | 
 /** Collects the secrets that one command is shown, to mask them in its output. */
 export function revealedSecrets(learned: LearnedSecrets | undefined) {
   const values: Value[] = [];
+  const seen = new Set<string>();
   return {
+    values,
     onRevealed(more: Value[]) {
-      for (const value of more) values.push(value);
+      // A file is looked at again each time that output is shown.
+      for (const value of more) {
+        if (!seen.has(value[1])) values.push(value);
+        seen.add(value[1]);
+      }
       learned?.add(more);
     },
     mask: (output: string) => withoutValues(output, values),

@@ -25,6 +25,7 @@ import {
   withHonestExitCode,
 } from "./expectation.ts";
 import { commandOutput, endingOf, revealedSecrets, statusOf, withNotes } from "./report.ts";
+import { tailShower } from "./tail.ts";
 
 const defaultTimeoutMs = 120_000;
 const maxTimeoutMs = 1_800_000;
@@ -128,7 +129,8 @@ export function runCommand(
       if (command.includes("\0")) throw invalid(commandWords.nul);
       if (timeout_ms && timeout_ms > maxTimeoutMs) throw invalid(commandWords.timeoutTooLong(maxTimeoutMs));
       const { session, principal, signal, call } = context;
-      const { onRevealed, mask } = revealedSecrets(learned);
+      const revealed = revealedSecrets(learned);
+      const { onRevealed, mask } = revealed;
       onRevealed(hiddenValuesAt(reads, place));
       const analysis = analyse(workspace, command);
       const granted = { unconfined, reads: reads.map((path) => resolve(workspace.root, path)), onRevealed };
@@ -144,7 +146,8 @@ export function runCommand(
       const { edits, parts } = analysis;
       const hasOverlay = !direct && (await sandbox.confinement()).confined;
       const changesSeen = watchPaths(workspace, edits && !hasOverlay ? edits.paths : []);
-      const ran = await sandbox.run(request, timeout_ms ?? defaultTimeoutMs, signal);
+      const onLines = tailShower(context, view, revealed, learned);
+      const ran = await sandbox.run({ ...request, onLines }, timeout_ms ?? defaultTimeoutMs, signal);
       const report = { ...ran, output: mask(ran.output) };
 
       let finding: Finding | undefined;

@@ -39,6 +39,8 @@ export interface CommandRequest {
   pending?: ChangeSet;
   /** Gets what the command could read of hidden files, besides those in `reads`, to mask in its output. */
   onRevealed?(values: Value[]): void;
+  /** Gets the end of its output now and then while it runs, in whole lines and not yet masked. */
+  onLines?(lines: string): void;
 }
 
 export interface Launch extends CommandRequest {

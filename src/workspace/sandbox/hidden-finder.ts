@@ -75,18 +75,21 @@ export class HiddenFinder {
       if (exposed) launch.onExcess(stopWords.appeared);
       return exposed;
     };
+    const revealNew = (now: Survey) => {
+      const files = this.newIn(now, hidden.survey).map((path) => this.reach.absolute(path));
+      launch.onRevealed?.(
+        files.flatMap((file) => valuesIn(basename(file), smallText(file))).filter(isSecretEverywhere),
+      );
+    };
     const look = async (isLast = false) => {
       const now = this.surveyor.survey(launch);
       const shown = launch.background ? inPlace?.shown : undefined;
       if (writes) aside.push(...setAsideNew(this.reach.root, inPlace.frozen, now, this.git, shown, !isLast));
-      const files = onlyMasks && isLast ? this.newIn(now, hidden.survey).map((path) => this.reach.absolute(path)) : [];
-      launch.onRevealed?.(
-        files.flatMap((file) => valuesIn(basename(file), smallText(file))).filter(isSecretEverywhere),
-      );
+      if (onlyMasks && isLast) revealNew(now);
       await isExposed(now);
       return now;
     };
-    // On an overlay, neither output nor changes are passed on before the end.
+    // On an overlay, changes are not passed on before the end, and output only after a check of its own.
     const stop = inPlace && repeat(look);
     /** Once the command has ended. Gives notes for the model. */
     const finish = async () => {
@@ -96,7 +99,12 @@ export class HiddenFinder {
       const copies = writes ? hidden.history.notesOnCopies(objectStores.map((path) => this.reach.absolute(path))) : [];
       return [...(aside.length > 0 ? [commandWords.setAside(aside)] : []), ...copies];
     };
-    return { isExposed: () => isExposed(), finish };
+    /** Before any output is passed on. */
+    const check = () => {
+      if (onlyMasks && !isOver) revealNew(this.surveyor.survey(launch));
+      return isExposed();
+    };
+    return { isExposed: check, finish };
   }
 
   /** Legato's own temporary folders come and go with each change, and hold nothing that is hidden. */

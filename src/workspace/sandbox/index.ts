@@ -2,7 +2,7 @@ import type { Environment } from "../../core/environment.ts";
 import type { Boundaries, Confinement } from "../../core/policy.ts";
 import type { FileWorkspace } from "../index.ts";
 import type { CommandRequest } from "./backend.ts";
-import type { JobOptions, JobReport, Owner } from "./jobs.ts";
+import type { JobOptions, JobReading, JobReport, Owner } from "./jobs.ts";
 import { defaultLimits, type SandboxLimits } from "./limits.ts";
 import type { Runner } from "./runner.ts";
 import type { CommandReport } from "./supervise.ts";
@@ -32,7 +32,7 @@ export interface Sandbox {
   startJob(request: CommandRequest, options: JobOptions): Promise<void>;
   listJobs(owner: Owner): Promise<JobReport[]>;
   /** A job's state, and its output since it was last read. */
-  readJob(owner: Owner, id: string, options: { stop: boolean }): Promise<JobReport & { output: string }>;
+  readJob(owner: Owner, id: string, options: JobReading): Promise<JobReport & { output: string }>;
   /** Stops one session's commands and jobs, and removes its temporary folder. */
   endSession(owner: Owner): Promise<void>;
   /** The same for every session. */

@@ -25,6 +25,12 @@ export interface JobOptions {
   mask(output: string): string;
 }
 
+export interface JobReading {
+  stop: boolean;
+  /** Gives all the output that is kept, and leaves what is new for the next reader. */
+  peek?: boolean;
+}
+
 interface Job extends JobOptions {
   command: string;
   spill: SpillFile;
@@ -78,7 +84,7 @@ export class Jobs {
     return this.of(owner).filter(({ report }) => !report.ending).length;
   }
 
-  async read(owner: Owner, id: string, { stop }: { stop: boolean }): Promise<JobReport & { output: string }> {
+  async read(owner: Owner, id: string, { stop, peek }: JobReading): Promise<JobReport & { output: string }> {
     const found = this.sessions.get(keyOf(owner))?.get(id);
     if (!found) throw new ToolError(jobWords.unknown(id));
     if (stop) {
@@ -86,7 +92,7 @@ export class Jobs {
       await found.over;
     }
     let report = await reportOn(found);
-    let output = found.job.spill.takeNew();
+    let output = peek ? found.job.spill.peek(report.ending !== undefined) : found.job.spill.takeNew();
     // Checked after the output is taken, so that the check covers all of it.
     if (await found.job.isExposed?.()) {
       await found.over;

@@ -5,6 +5,7 @@ import type { Backend, CommandRequest, Launch, Running, SandboxSetup } from "./b
 import { chooseBackend, unconfined } from "./choose-backend.ts";
 import { hintsFor } from "./hints.ts";
 import { type JobOptions, Jobs, keyOf, type Owner } from "./jobs.ts";
+import { LiveOutput } from "./live-output.ts";
 import { OutputBuffer } from "./output-buffer.ts";
 import { Reach } from "./reach.ts";
 import { removeTree, Scratch } from "./scratch.ts";
@@ -106,10 +107,19 @@ export class Runner {
       if (!changes.refusal) notes.push(...(running.notesOn?.(output) ?? []));
       return { ...ending, ...changes, notes, output };
     };
-    const { command, over } = this.launch(request, timeoutMs, (chunk) => buffer.push(chunk), report);
+    const mayShow = async (): Promise<boolean> => !(await (await command.started).isExposed?.());
+    const live = request.onLines && new LiveOutput(request.onLines, mayShow);
+    const onOutput = (chunk: Buffer) => {
+      buffer.push(chunk);
+      live?.push(chunk);
+    };
+    const { command, over } = this.launch(request, timeoutMs, onOutput, report);
     const onCancel = () => command.stop(stopWords.cancelled);
     cancel.addEventListener("abort", onCancel);
-    return over.finally(() => cancel.removeEventListener("abort", onCancel));
+    return over.finally(() => {
+      live?.end();
+      cancel.removeEventListener("abort", onCancel);
+    });
   }
 
   private explain({ unconfined }: Request, running: Running, errors: string): string[] {

@@ -37,17 +37,28 @@ export class SpillFile {
   takeNew(): string {
     const from = Math.max(this.taken, this.written - capBytes);
     const lost = from - this.taken;
-    const ring = explainingErrors(this.path, () => fs.readFileSync(this.path));
-    const start = from % capBytes;
-    const bytes = Buffer.concat([ring.subarray(start), ring.subarray(0, start)], this.written - from);
+    const bytes = this.bytesFrom(from);
     this.taken = this.written;
     if (lost === 0) return this.decoder.write(bytes);
     this.decoder = new StringDecoder();
     return commandWords.omitted(lost).trimStart() + this.decoder.write(bytes).replace(/^\uFFFD{1,3}/, "");
   }
 
+  /** The whole lines that are still kept, whether or not they have been taken. */
+  peek(isOver: boolean): string {
+    const from = Math.max(0, this.written - capBytes);
+    const text = this.bytesFrom(from).toString();
+    return text.slice(from > 0 ? text.indexOf("\n") + 1 : 0, isOver ? undefined : text.lastIndexOf("\n") + 1);
+  }
+
   /** Nothing more is written. What is there can still be read. */
   close(): void {
     fs.closeSync(this.file);
+  }
+
+  private bytesFrom(from: number): Buffer {
+    const ring = explainingErrors(this.path, () => fs.readFileSync(this.path));
+    const start = from % capBytes;
+    return Buffer.concat([ring.subarray(start), ring.subarray(0, start)], this.written - from);
   }
 }
