@@ -16,8 +16,14 @@ export interface Skill extends SkillHeader {
   file: string;
 }
 
-/** The skills that the model may load, by name. Of two with one name, the one nearer to the workspace is kept. */
-export function findSkills({ userFolder, project }: Places, warnings: string[]): Skill[] {
+/** The skills that the model may load, by name. */
+export function findSkills(places: Places, warnings: string[]): Skill[] {
+  const offered = allSkills(places, warnings).filter((skill) => !skill.manual);
+  return thoseThatFit(offered, warnings).sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** Of two with one name, the one nearer to the workspace is kept. */
+export function allSkills({ userFolder, project }: Places, warnings: string[]): Skill[] {
   const shelves: { shelf: string; fence?: Fence }[] = [
     ...(project?.folders ?? [])
       .toReversed()
@@ -39,8 +45,7 @@ export function findSkills({ userFolder, project }: Places, warnings: string[]):
       });
     }
   }
-  const offered = [...skills.values()].filter((skill) => !skill.manual);
-  return thoseThatFit(offered, warnings).sort((a, b) => (a.name < b.name ? -1 : 1));
+  return [...skills.values()];
 }
 
 function entriesOf(shelf: string, fence: Fence | undefined): string[] {
