@@ -52,7 +52,17 @@ test("whatever a model or a tool writes fits the window, and holds no command bu
     view.show({ type: "text", text: words });
     view.show({ type: "call.opened", call: "c1", tool: words });
     view.show({ type: "call.running", call: "c1", message: words });
+    view.show({ type: "call.output", call: "c1", tail: words });
+    view.show({
+      type: "task.event",
+      call: "c2",
+      session: "s~c2",
+      event: { type: "call.output", call: "c1", tail: words },
+    });
     lines.push(...view.live(width, "·"));
+    view.settled({ tool: "todo", target: "", outcome: "ok", summary: "", todos: [{ text: words, status: "pending" }] });
+    view.settled({ tool: "run_command", target: words, outcome: "ok", exitCode: 2, summary: words, output: words });
+    view.expand();
     view.show({ type: "call.settled", call: "c1", tool: words, target: words, outcome: "failed", summary: words });
     view.show({ type: "notice", kind: "tools", message: words });
     for (const line of lines) {
@@ -130,14 +140,16 @@ test("@ attaches only files that a tool could read, and completes only those", a
     attached: ["a.md", "b c.md", "笔记.md"],
     refused: [".env", "state/legato.db", outside],
   });
-  const offered = await new Completion([], folder.root, isSensitive).getSuggestions(["@"], 0, 1);
+  const offered = await new Completion(async () => [], folder.root, isSensitive).getSuggestions(["@"], 0, 1);
   expect(offered?.items.map(({ value }) => value)).toEqual(["@.gitignore", "@a.md", '@"b c.md"', "@笔记.md"]);
 });
 
-test("a mistyped slash command is not sent, and a path is", () => {
-  expect(() => commandIn("/udno")).toThrow("Did you mean /undo?");
-  expect(() => commandIn("/undo all")).toThrow("/undo takes nothing");
-  expect(() => commandIn("/tmp")).toThrow("There is no command");
-  expect(commandIn("/tmp is full")).toBeUndefined();
-  expect(commandIn("/etc/hosts looks wrong")).toBeUndefined();
+test("an unknown slash command is not sent, and a path is", async () => {
+  const read = (text: string) => commandIn(text, async () => []);
+  await expect(read("/udno")).rejects.toThrow("Did you mean /undo?");
+  await expect(read("/undo all")).rejects.toThrow("/undo takes nothing");
+  for (const text of ["/tmp", "/deploy to staging", "/constructor x"])
+    await expect(read(text)).rejects.toThrow("There is no command");
+  for (const text of ["/tmp is full", "/etc/hosts looks wrong", "/nowhere/x", "/* a comment */"])
+    expect(await read(text)).toBeUndefined();
 });

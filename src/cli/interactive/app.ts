@@ -1,33 +1,35 @@
-import { existsSync } from "node:fs";
-import { join, resolve, sep } from "node:path";
+import { sep } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
 import { messageOf } from "../../core/errors.ts";
-import type { RunEvent } from "../../core/journal/events.ts";
 import type { Run } from "../../core/loop/run-handle.ts";
+import type { Approver } from "../../core/policy.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
-import { listOf } from "../../core/text.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
 import { homeOf } from "../../settings/places.ts";
-import { overridden } from "../../system/overridden.ts";
 import type { Masking } from "../../trace/index.ts";
-import { isLandmark, remedyFor, showLeftovers } from "../drive.ts";
 import type { Host } from "../host.ts";
 import { localUser } from "../place.ts";
+import { signed } from "../question.ts";
 import type { Settings } from "../settings.ts";
 import { maskingFor } from "../trace/masking.ts";
 import { ScreenApprover } from "./approval.ts";
-import { COMMANDS, commandIn } from "./commands.ts";
+import { COMMANDS, commandIn, type SlashCommand } from "./commands.ts";
 import { Completion } from "./completion.ts";
-import { Conversation } from "./conversation.ts";
+import { Conversation, type ScreenMode } from "./conversation.ts";
 import { fitted } from "./display.ts";
 import { History } from "./history.ts";
-import { mentionsIn } from "./mentions.ts";
+import type { Rewind } from "./rewind.ts";
+import { send } from "./runs.ts";
 import { recall } from "./sessions.ts";
 import { Setup } from "./setup.ts";
+import { shortcutFor } from "./shortcuts.ts";
 import { statusLines } from "./status-line.ts";
 import { ACCENT, MARGIN } from "./theme.ts";
 import { Ui } from "./ui.ts";
+
+/** Finding out whether there is a sandbox takes a moment, so it waits until the screen is up. */
+const PROBE_AFTER_MS = 400;
 
 export type AppFlags = Settings & { attach?: string[]; dryRun?: boolean };
 type Task = (signal: AbortSignal) => unknown;
@@ -38,35 +40,44 @@ export class App {
   readonly conversation: Conversation;
   readonly approver: ScreenApprover;
   masking: Masking;
-  private readonly history: History;
+  readonly history: History;
+  /** From `--attach`, for the first prompt. */
+  readonly attachments: string[];
+  /** The run that is going, and the mode that it keeps to its end. */
+  running?: { run: Run; mode: ScreenMode };
+  /** A command that the user typed after `!` is running. */
+  isOwnCommand = false;
+  lastRewind?: Rewind;
   private readonly waiting: { task: Task; text?: string }[] = [];
   private current?: AbortController;
-  private run?: Run;
-  /** From `--attach`, for the first prompt. */
-  private attachments: string[];
-  private isPromptStored = false;
+  private isUnconfined = false;
   private exitCode?: number;
+  private dispatched: Promise<void> = Promise.resolve();
   private wake = () => {};
 
   constructor(
     host: Host,
     store: Store,
     root: string,
-    private readonly flags: AppFlags,
+    readonly flags: AppFlags,
   ) {
     this.ui = new Ui(host, {
       interrupt: () => this.interrupt(),
       quit: (code) => this.quit(code),
+      rewind: () => this.dispatch("/rewind").catch(this.report),
+      shortcut: (key) => this.shortcut(key),
+      isRunning: () => this.running !== undefined,
       status: (width) => this.status(width),
     });
-    this.approver = new ScreenApprover(this.ui, () => this.conversation.mayEdit());
-    this.conversation = new Conversation(this.ui.host, this.watched(store), root, flags, this.approver.ask);
+    this.approver = new ScreenApprover(this.ui, () => this.conversation.allows("edit"));
+    this.conversation = new Conversation(this.ui.host, store, root, flags, this.approve);
     this.masking = { secrets: new Secrets(host.env) };
-    this.attachments = flags.attach ?? [];
+    this.attachments = [...(flags.attach ?? [])];
     this.history = new History(host.env, root);
     const { composer } = this.ui;
     for (const entry of this.history.read()) composer.addToHistory(entry);
-    composer.setAutocompleteProvider(new Completion([...COMMANDS], root, this.isHidden));
+    const commands = async () => [...COMMANDS, ...(await this.customCommands())];
+    composer.setAutocompleteProvider(new Completion(commands, root, this.isHidden));
     composer.onSubmit = (text) => this.submit(text);
   }
 
@@ -74,17 +85,19 @@ export class App {
   async converse(prompt: string, info?: SessionInfo): Promise<number> {
     this.greet();
     await this.conversation.turnTo(info);
-    if (prompt.trim() !== "") this.waiting.push({ task: (signal) => this.send(prompt, signal), text: prompt });
+    if (prompt.trim() !== "") this.waiting.push({ task: (signal) => send(this, signal, prompt), text: prompt });
     await this.perform(async (signal) => {
       if (!(await new Setup(this.ui, this.conversation, signal).start())) this.exitCode ??= 130;
       await this.learnSecrets();
       if (info) await recall(this);
     });
+    const probe = setTimeout(() => this.probeSandbox().catch(this.report), PROBE_AFTER_MS);
     while (this.exitCode === undefined) {
       const next = this.waiting.shift();
       if (next) await this.perform(next.task).catch(this.report);
       else await new Promise<void>((resolve) => (this.wake = resolve));
     }
+    clearTimeout(probe);
     return this.exitCode;
   }
 
@@ -101,31 +114,21 @@ export class App {
     this.masking = await maskingFor(this.ui.host, store, root);
   }
 
-  /** Shows a run to its end, and says what to do next if it did not finish. */
-  async follow(run: Run): Promise<void> {
-    const { ui, conversation } = this;
-    const landmarks: RunEvent[] = [];
-    this.run = run;
-    try {
-      for await (const event of run) {
-        if (event.type === "run.started") conversation.session = event.session;
-        if (event.type === "run.steered") ui.view.prompt(this.masked(event.text));
-        if (isLandmark(event)) landmarks.push(event);
-        conversation.meter.count(event);
-        ui.view.show(event);
-        ui.display.refresh();
-      }
-    } finally {
-      this.run = undefined;
-      ui.view.end();
-    }
-    const result = await run.result;
-    ui.view.block();
-    showLeftovers({ out: ui.screen, err: ui.screen }, result, landmarks);
-    if (result.status === "cancelled") ui.view.note("Interrupted. Say what to do instead, or /resume.", "yellow");
-    else if (result.error)
-      ui.view.note(`${result.error.message} ${remedyFor(result, conversation.wired.settings, landmarks)}`, "red");
+  get hasWaitingMessage(): boolean {
+    return this.waiting.length > 0;
   }
+
+  customCommands = async (): Promise<SlashCommand[]> => (await import("./custom.ts")).customCommands(this);
+
+  masked = (text: string): string => this.masking.secrets?.mask(text) ?? text;
+
+  isHidden = (path: string): boolean => (this.masking.isHidden ?? isSensitive)(path);
+
+  /** Typing a command is the user's yes to it. A rule that wants someone else's still has to have that. */
+  private approve: Approver = (request) =>
+    this.isOwnCommand && request.approvers === 1 && !request.barred
+      ? signed(true, request)
+      : this.approver.ask(request);
 
   private async perform(task: Task): Promise<void> {
     this.current = new AbortController();
@@ -149,59 +152,53 @@ export class App {
     if (text === "") return;
     this.ui.composer.addToHistory(text);
     this.history.add(this.masked(text));
-    this.dispatch(text).catch(this.report);
+    // In order, though one may have to wait for its command to be loaded.
+    this.dispatched = this.dispatched.then(() => this.dispatch(text)).catch(this.report);
+  }
+
+  private shortcut(key: string): boolean {
+    const shortcut = this.conversation.wiring && shortcutFor(key, this.ui.isAsking);
+    if (shortcut)
+      (async () => shortcut.run(this))()
+        .catch(this.report)
+        .finally(() => this.ui.display.refresh());
+    return shortcut !== undefined;
   }
 
   private async dispatch(text: string): Promise<void> {
-    const { run, current, ui } = this;
-    const { command, argument = "" } = commandIn(text) ?? {};
-    const task: Task = (signal) => {
-      if (!command) return this.send(text, signal);
+    const { ui } = this;
+    const { command, argument = "" } = (await commandIn(text, this.customCommands)) ?? {};
+    const { current, running } = this;
+    const isShell = text.startsWith("!");
+    const task: Task = async (signal) => {
+      if (!command && !isShell) return send(this, signal, text);
       ui.view.prompt(this.masked(text));
-      return command.run(this, signal, argument);
+      if (command) return command.run(this, signal, argument);
+      return (await import("./shell.ts")).runOwnCommand(this, signal, text.slice(1).trim());
     };
-    if (run && current && command?.anyTime) return void (await task(current.signal));
-    if (run && command) return ui.view.note(`/${command.name} has to wait for the run. Esc interrupts it.`, "yellow");
+    const isHeldUp = running || this.isOwnCommand || ui.isAsking;
+    if (isHeldUp && current && command?.anyTime) return void Promise.resolve(task(current.signal)).catch(this.report);
+    if (running && (command || isShell))
+      return ui.view.note(
+        `${command ? `/${command.name}` : "Your command"} has to wait for the run. Esc interrupts it.`,
+        "yellow",
+      );
     try {
       // Words that come too late to steer a run start the next.
-      if (run && (await run.steer(text, { withdraws: true }))) return;
+      if (running && (await running.run.steer(text, { withdraws: true }))) return;
     } catch (error) {
       ui.composer.restore(text);
       throw error;
     }
+    // A message takes the place of an answer.
+    ui.dismissGuarded();
     this.waiting.push({ task, text });
     this.wake();
   }
 
-  private async send(prompt: string, abortSignal: AbortSignal): Promise<void> {
-    const { ui, conversation } = this;
-    const { root, session } = conversation;
-    ui.view.prompt(this.masked(prompt));
-    const { attached, refused } = mentionsIn(prompt, root, ui.host.env, this.isHidden);
-    const given = this.attachments.splice(0).map((file) => (existsSync(file) ? file : resolve(root, file)));
-    const attachments = [...given, ...attached.map((path) => join(root, path))];
-    if (attachments.length > 0)
-      ui.display.print(ui.theme.paragraph(`Attached ${listOf([...given, ...attached])}`, ui.display.width, "dim"));
-    if (refused.length > 0) ui.view.note(`Not attached, since no tool may read it: ${listOf(refused)}.`, "yellow");
-    const { dryRun } = this.flags;
-    const options = { session, attachments, dryRun, abortSignal, principal: localUser() };
-    this.isPromptStored = false;
-    try {
-      await this.follow(conversation.wired.runtime.run(prompt, options));
-    } finally {
-      // The run was refused, for a reason that is shown, so the message goes back to be edited.
-      if (!this.isPromptStored) ui.composer.restore(prompt);
-    }
-  }
-
-  /** `run.started` is emitted before the prompt is stored, so only the store can say when it has been. */
-  private watched(store: Store): Store {
-    return overridden(store, {
-      append: async (lease, expectedSeq, records) => {
-        await store.append(lease, expectedSeq, records);
-        if (records.some(({ type }) => type === "run.started")) this.isPromptStored = true;
-      },
-    });
+  private async probeSandbox(): Promise<void> {
+    this.isUnconfined = (await this.conversation.wiring?.runtime.sandbox?.confinement())?.confined === false;
+    this.ui.display.refresh();
   }
 
   private greet(): void {
@@ -214,23 +211,20 @@ export class App {
   }
 
   private status(width: number): string[] {
-    const { wiring, meter } = this.conversation;
-    if (!wiring) return [];
+    const { conversation, running } = this;
+    if (!conversation.wiring) return [];
+    const { wiring, meter, effort, mode: next } = conversation;
     const { settings, model } = wiring;
     const mode = [
-      settings.mode ?? "ask",
+      running && running.mode !== next ? `${running.mode}, then ${next} from the next run` : next,
       this.approver.allowsWrites && "writes allowed",
       this.flags.dryRun && "dry run",
     ];
     const window = settings.contextWindow ?? model.contextWindow;
-    return statusLines({ model: model.id, mode: mode.filter(Boolean).join(", "), window, meter }, width, this.ui.theme);
+    const unconfined = this.isUnconfined || settings.sandbox === "none";
+    const status = { model: model.id, mode: mode.filter(Boolean).join(", "), effort, unconfined, window, meter };
+    return statusLines(status, width, this.ui.theme);
   }
-
-  private masked(text: string): string {
-    return this.masking.secrets?.mask(text) ?? text;
-  }
-
-  private isHidden = (path: string): boolean => (this.masking.isHidden ?? isSensitive)(path);
 
   private report = (error: unknown): void => this.ui.view.note(this.masked(messageOf(error)), "red");
 }

@@ -6,7 +6,7 @@ import type { RollbackResult } from "../../core/session/rollback.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import { type FileChange, sameEntry } from "../../core/workspace.ts";
 import { diffOf } from "../../trace/diffs.ts";
-import { callsOf } from "../../trace/index.ts";
+import { callsOf, findCall } from "../../trace/index.ts";
 import type { TraceCall } from "../../trace/model.ts";
 import { blobIfAny } from "../../trace/reading.ts";
 import { localUser } from "../place.ts";
@@ -36,27 +36,50 @@ export async function showDiff({ ui, conversation, masking }: App): Promise<void
   if (generated) ui.view.note(generated, "dim");
 }
 
-/** `/undo`: takes back the last run whose changes still stand. */
-export async function undo({ ui, conversation, masking }: App, signal: AbortSignal): Promise<void> {
-  const trace = await conversation.trace();
-  // A rollback leaves git's records alone, so a run that changed nothing else has nothing to undo.
-  const isUndoable = ({ changes }: TraceCall) => changes.some(({ path }) => !isGitRecord(path));
-  const run = trace?.runs.findLast((candidate) =>
-    candidate.rounds.some(({ calls }) => calls.filter(changesStand).some(isUndoable)),
-  );
-  const first = run?.rounds.flatMap(({ calls }) => calls)[0];
-  if (!trace || !first) return ui.view.note("There is nothing to undo.", "dim");
-  const kept = Number(first.call.slice(1)) - 1;
-  const options = { to: kept > 0 ? `c${kept}` : undefined, abortSignal: signal, principal: localUser() };
+/** `/undo`: takes back the last run, or the last of the user's own commands, whose changes still stand. */
+export async function undo(app: App, signal: AbortSignal): Promise<void> {
+  const trace = await app.conversation.trace();
+  const last = trace && callsOf(trace).findLast(isUndoable);
+  if (!trace || !last) return app.ui.view.note("There is nothing to undo.", "dim");
+  const run = findCall(trace, last.call)?.run;
+  const first = run?.rounds.flatMap(({ calls }) => calls)[0] ?? last;
+  const title = `To undo “${oneLine(app.masked((run ? run.prompt : last.target) ?? ""), 60)}”:`;
+  if (!(await restoreFiles(app, signal, trace.session, { before: first.call }, title))) return;
+  app.ui.view.note(`\`legato rollback ${trace.session} --undo\` takes this back.`, "dim");
+  // Only a session's last rollback can be taken back, and that is now this one.
+  if (app.lastRewind?.from === trace.session) app.lastRewind = undefined;
+}
+
+/** A rollback leaves git's records alone, so a call that changed nothing else has nothing to undo. */
+export function isUndoable(call: TraceCall): boolean {
+  return changesStand(call) && call.changes.some(({ path }) => !isGitRecord(path));
+}
+
+/** Shows what a rollback would do, and does it if the user agrees. False if nothing was changed. */
+export async function restoreFiles(
+  { ui, conversation, masked }: App,
+  signal: AbortSignal,
+  session: string,
+  extent: { before: string } | { undo: true },
+  title: string,
+): Promise<boolean> {
+  const kept = "before" in extent ? Number(extent.before.slice(1)) - 1 : 0;
+  const takesBack = "undo" in extent;
+  const options = {
+    to: kept > 0 ? `c${kept}` : undefined,
+    undo: takesBack,
+    abortSignal: signal,
+    principal: localUser(),
+  };
   const { runtime } = conversation.wired;
 
-  const preview = await runtime.rollback(trace.session, { ...options, dryRun: true });
+  const preview = await runtime.rollback(session, { ...options, dryRun: true });
   const { diff, files, conflicts, notUndone, previewId } = preview;
-  ui.view.note(`To undo “${oneLine(run.prompt ?? "", 60)}”:`, "bold");
-  if (diff !== "") ui.screen.diff(masking.secrets?.mask(diff) ?? diff);
+  ui.view.note(title, "bold");
+  if (diff !== "") ui.screen.diff(masked(diff));
   for (const { tool, target, reason } of notUndone)
     ui.view.note(`${tool} ${target} cannot be undone: ${reason}.`, "yellow");
-  if (preview.status === "refused") return showOutcome(ui, preview);
+  if (preview.status === "refused") return showOutcome(ui, preview, takesBack);
   const force = conflicts.length > 0;
   if (force) ui.view.note(`Changed by someone else since: ${listOf(conflicts)}.`, "yellow");
   const choices = [
@@ -68,23 +91,32 @@ export async function undo({ ui, conversation, masking }: App, signal: AbortSign
     { value: false, label: "No", key: "n" as const },
   ];
   const question = new Menu(`Put ${plural(files.length, "path")} back?`, choices, { selected: Number(force) });
-  if (!(await ui.ask(question, signal, true))) return ui.view.note("Nothing was changed.", "dim");
+  if (!(await ui.ask(question, signal, true))) {
+    ui.view.note("Nothing was changed.", "dim");
+    return false;
+  }
 
   try {
-    showOutcome(ui, await runtime.rollback(trace.session, { ...options, force, previewId }));
+    return showOutcome(ui, await runtime.rollback(session, { ...options, force, previewId }), takesBack);
   } catch (error) {
     if (!(error instanceof LegatoError && error.code === "stale-preview")) throw error;
-    ui.view.note("Something changed meanwhile, so nothing was undone. /undo shows how things stand now.", "red");
+    ui.view.note("Something changed meanwhile, so nothing was undone. Try again to see how things stand now.", "red");
+    return false;
   }
 }
 
-function showOutcome({ view }: App["ui"], { session, status, calls, files, refused, notUndone }: RollbackResult): void {
+function showOutcome({ view }: App["ui"], result: RollbackResult, takesBack: boolean): boolean {
+  const { status, calls, files, refused, notUndone } = result;
   for (const { tool, target, reason } of refused) view.note(`${tool} ${target} may not be undone: ${reason}`, "red");
   for (const { tool, target, reason } of status === "incomplete" ? notUndone : [])
     view.note(`${tool} ${target} was not undone: ${reason}`, "red");
-  const extent = `${plural(calls.length, "call")}, ${plural(files.length, "path")}`;
-  if (status === "done") view.note(`Undid ${extent}. \`legato rollback ${session} --undo\` takes this back.`, "green");
-  else view.note(status === "incomplete" ? `Undid only ${extent}.` : "Nothing was changed.", "red");
+  const [verb, extent] = [
+    takesBack ? "Redid" : "Undid",
+    `${plural(calls.length, "call")}, ${plural(files.length, "path")}`,
+  ];
+  if (status === "done") view.note(`${verb} ${extent}.`, "green");
+  else view.note(status === "incomplete" ? `${verb} only ${extent}.` : "Nothing was changed.", "red");
+  return status === "done" || status === "incomplete";
 }
 
 function changesStand({ changes, undone, restored, outcome, observed }: TraceCall): boolean {

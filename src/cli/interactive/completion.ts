@@ -6,15 +6,22 @@ const MOST_FILES = 20_000;
 const MOST_SUGGESTED = 50;
 const LIST_WITHIN_MS = 1500;
 const LIST_KEPT_MS = 5000;
-const COMMAND = /^\/[a-z]*$/;
+const COMMAND = /^\/[\p{L}\p{N}_:.-]*$/u;
 const MENTION = /(?<=^|\s)@[^\s"]*$/;
+
+interface Offered {
+  name: string;
+  about: string;
+  takes?: string;
+}
 
 /** Completes `/commands`, and `@files` that are neither ignored nor hidden. */
 export class Completion implements AutocompleteProvider {
+  private offered?: { at: number; commands: Promise<Offered[]> };
   private listing?: { at: number; files: Promise<string[]> };
 
   constructor(
-    private readonly commands: { name: string; about: string }[],
+    private readonly commands: () => Promise<Offered[]>,
     private readonly root: string,
     private readonly isHidden: (path: string) => boolean,
   ) {}
@@ -22,7 +29,7 @@ export class Completion implements AutocompleteProvider {
   async getSuggestions(lines: string[], row: number, column: number) {
     const prefix = typedAt(lines, row, column);
     if (prefix === undefined) return null;
-    const items = prefix.startsWith("/") ? this.commandsLike(prefix) : await this.filesLike(prefix.slice(1));
+    const items = prefix.startsWith("/") ? await this.commandsLike(prefix) : await this.filesLike(prefix.slice(1));
     return items.length > 0 ? { items, prefix } : null;
   }
 
@@ -36,11 +43,13 @@ export class Completion implements AutocompleteProvider {
     return { lines: lines.with(row, start + line.slice(column)), cursorLine: row, cursorCol: start.length };
   }
 
-  private commandsLike(typed: string): AutocompleteItem[] {
-    const items = this.commands.map(({ name, about }) => ({
+  private async commandsLike(typed: string): Promise<AutocompleteItem[]> {
+    if (!this.offered || Date.now() - this.offered.at > LIST_KEPT_MS)
+      this.offered = { at: Date.now(), commands: this.commands() };
+    const items = (await this.offered.commands).map(({ name, about, takes }) => ({
       value: `/${name}`,
       label: `/${name}`,
-      description: about,
+      description: inert(takes ? `${takes} · ${about}` : about),
     }));
     const exact = items.filter(({ value }) => value === typed);
     return exact.length > 0 ? exact : items.filter(({ value }) => value.startsWith(typed));

@@ -1,4 +1,5 @@
 import { CURSOR_MARKER, Editor, type TUI } from "@mariozechner/pi-tui";
+import { inert } from "../host.ts";
 import type { Display } from "./display.ts";
 import { ACCENT, MARGIN, type Theme, withoutDrawnCursor } from "./theme.ts";
 
@@ -23,10 +24,17 @@ export class Composer extends Editor {
 
   /** Gives words back to be edited, ahead of whatever has been typed since. */
   restore(text: string): void {
-    const whole = [text, this.getExpandedText()].filter(Boolean).join("\n");
+    const whole = [inert(text), this.getExpandedText()].filter(Boolean).join("\n");
     const isLong = whole.length > LONGEST_UNFOLDED_CHARS;
     this.setText(isLong ? "" : whole);
     if (isLong) this.handleInput(`\x1b[200~${whole}\x1b[201~`);
+  }
+
+  /** What was in the box can still be recalled with the arrows. */
+  replace(text: string): void {
+    this.addToHistory(this.getExpandedText());
+    this.setText("");
+    this.restore(text);
   }
 
   lines(width: number, placeholder: string): string[] {

@@ -1,23 +1,31 @@
 import { LegatoError } from "../../core/errors.ts";
-import type { Model } from "../../core/model.ts";
+import type { Model, ReasoningEffort } from "../../core/model.ts";
 import type { Approver } from "../../core/policy.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
-import type { Runtime } from "../../runtime.ts";
+import type { Mode } from "../../policy/modes.ts";
+import type { WiredRuntime } from "../../runtime.ts";
 import { checkCaps, type LoadedSettings } from "../../settings/index.ts";
-import { traceOf } from "../../trace/index.ts";
-import type { Trace } from "../../trace/model.ts";
+import { overridden } from "../../system/overridden.ts";
+import { callsOf, openTrace, traceOf } from "../../trace/index.ts";
+import type { CallDetail, Trace, TraceCall } from "../../trace/model.ts";
 import { lastSettings } from "../../trace/sessions.ts";
 import { runtimeOf } from "../drive.ts";
 import { type Host, screensOf } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
 import { Meter } from "./status-line.ts";
 
+/** The agent's name on the calls that the user makes with `!`. */
+export const OWN_COMMANDS = "terminal";
+
+/** A planning run is read-only, so `plan` is a mode only on the screen. */
+export type ScreenMode = Mode | "plan";
+
 interface Wiring {
   settings: Settings;
   loaded: LoadedSettings;
   model: Model;
-  runtime: Runtime;
+  runtime: WiredRuntime;
 }
 
 /** The session on the screen, and the runtime that serves it. That lasts from run to run, as do its background jobs. */
@@ -25,6 +33,13 @@ export class Conversation {
   session?: string;
   meter = new Meter();
   wiring?: Wiring;
+  readonly store: Store;
+  /** `run.started` is emitted before the prompt is stored, so only the store can say when it has been. */
+  runsStored = 0;
+  /** The calls that the user has made with `!` since the last message. */
+  ownCommands: string[] = [];
+  /** These go with each run, so changing them leaves the runtime and its jobs alone. */
+  private picked: { mode?: ScreenMode; effort?: ReasoningEffort } = {};
   private earlier: Settings = {};
   /** By provider, so that going back to one goes back to its endpoint. */
   private readonly endpoints = new Map<string | undefined, string | undefined>();
@@ -32,12 +47,37 @@ export class Conversation {
 
   constructor(
     private readonly host: Host,
-    readonly store: Store,
+    store: Store,
     readonly root: string,
-    /** The flags, with whatever `/model` and `/mode` have changed. */
+    /** The flags, with whatever `/model` has changed. */
     private chosen: Settings,
     private readonly onApproval: Approver,
-  ) {}
+  ) {
+    this.store = overridden(store, {
+      append: async (lease, expectedSeq, records) => {
+        await store.append(lease, expectedSeq, records);
+        if (records.some(({ type }) => type === "run.started")) this.runsStored++;
+      },
+    });
+  }
+
+  get mode(): ScreenMode {
+    return this.picked.mode ?? this.wired.settings.mode ?? "ask";
+  }
+
+  /** Throws if settings cap the mode below this one. */
+  set mode(mode: ScreenMode) {
+    if (mode !== "plan") checkCaps(this.wired.loaded.layers, { mode });
+    this.picked.mode = mode;
+  }
+
+  get effort(): ReasoningEffort | undefined {
+    return this.picked.effort ?? this.wired.settings.reasoningEffort;
+  }
+
+  set effort(effort: ReasoningEffort) {
+    this.picked.effort = effort;
+  }
 
   get wired(): Wiring {
     if (this.wiring) return this.wiring;
@@ -65,10 +105,18 @@ export class Conversation {
     await old?.runtime.close();
   }
 
-  mayEdit(): boolean {
-    const { settings, loaded } = this.wired;
+  /** The options for the next run. A read-only runtime lets commands reach no host, so it is replaced to go higher. */
+  async choicesForRun(): Promise<{ mode?: Mode; plan: boolean; reasoningEffort?: ReasoningEffort }> {
+    const { mode, effort: reasoningEffort } = this;
+    if (mode === "plan") return { plan: true, reasoningEffort };
+    if (this.wired.settings.mode === "read-only" && mode !== "read-only") await this.configure({ mode });
+    return { mode, plan: false, reasoningEffort };
+  }
+
+  /** No settings file caps the mode below this one. */
+  allows(mode: Mode): boolean {
     try {
-      checkCaps(loaded.layers, { mode: "edit", sandbox: settings.sandbox ?? "auto" });
+      checkCaps(this.wired.loaded.layers, { mode });
       return true;
     } catch {
       return false;
@@ -88,20 +136,38 @@ export class Conversation {
 
   /** Nothing before the first prompt. */
   async trace(): Promise<Trace | undefined> {
-    const { store, session } = this;
-    const info = session === undefined ? undefined : await store.findSession({ tenant: DEFAULT_TENANT, session });
-    return info && traceOf(store, info);
+    const info = await this.info();
+    return info && traceOf(this.store, info);
+  }
+
+  /** Some of the session's calls, each with its output as the model would read it. */
+  async detailsOf(ids: string[]): Promise<(TraceCall & CallDetail)[]> {
+    const info = await this.info();
+    if (!info) return [];
+    const { trace, detailOf } = await openTrace(this.store, info, { only: () => ids });
+    const calls = callsOf(trace).filter(({ call }) => ids.includes(call));
+    // Without their changes, since no diff is wanted.
+    return Promise.all(calls.map(async (call) => ({ ...call, ...(await detailOf({ ...call, changes: [] })) })));
   }
 
   async measure(): Promise<void> {
     const trace = await this.trace();
     this.meter = trace ? Meter.of(trace) : new Meter();
+    const latest = trace?.outside.filter(({ afterRun }) => afterRun === (trace.runs.at(-1)?.run ?? 0)) ?? [];
+    this.ownCommands = latest.flatMap(({ calls }) =>
+      calls.flatMap(({ call, agent }) => (agent === OWN_COMMANDS ? call : [])),
+    );
   }
 
-  private warnOnce = (warning: string): void => {
+  warnOnce = (warning: string): void => {
     if (!this.warned.has(warning)) screensOf(this.host).err.line(warning, "yellow");
     this.warned.add(warning);
   };
+
+  private async info(): Promise<SessionInfo | undefined> {
+    const { store, session } = this;
+    return session === undefined ? undefined : store.findSession({ tenant: DEFAULT_TENANT, session });
+  }
 }
 
 function providerOf({ model }: Settings): string | undefined {

@@ -17,6 +17,8 @@ export interface Choice<Value> {
   label: string;
   value: Value;
   detail?: string;
+  /** All the text that a search looks through, if the label is only its start. */
+  words?: string;
   /** A letter that picks it, besides its number. */
   key?: "y" | "n";
 }
@@ -29,14 +31,20 @@ export class Menu<Value> implements Dialog<Value> {
   constructor(
     private readonly title: string,
     private readonly choices: Choice<Value>[],
-    private readonly options: { hint?: string; selected?: number } = {},
+    private readonly options: { hint?: string; selected?: number; searches?: boolean } = {},
   ) {
     this.at = Math.max(0, options.selected ?? 0);
-    if (choices.length > MOST_SHOWN) this.filter = new Input();
+    if (options.searches || choices.length > MOST_SHOWN) this.filter = new Input();
   }
 
   private get matching(): Choice<Value>[] {
-    return fuzzyFilter(this.choices, this.filter?.getValue() ?? "", ({ label }) => label);
+    const typed = this.filter?.getValue() ?? "";
+    if (!this.options.searches) return fuzzyFilter(this.choices, typed, ({ label }) => label);
+    // Scattered letters would match nearly any long text.
+    const wanted = typed.toLowerCase().split(/\s+/);
+    return this.choices.filter(({ label, words = label }) =>
+      wanted.every((word) => words.toLowerCase().includes(word)),
+    );
   }
 
   render(theme: Theme, { width, rows, focused }: Parameters<Dialog<Value>["render"]>[1]): string[] {

@@ -1,4 +1,6 @@
-import { CURSOR_MARKER, truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
+import { Writable } from "node:stream";
+import { CURSOR_MARKER, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { MARGIN } from "./theme.ts";
 
 const FRAME_MS = 25;
 const NARROWEST = 12;
@@ -75,6 +77,25 @@ export class Display {
     // From the second column: erasing from the window's corner makes some terminals copy it to the scrollback.
     return `${up(rows + Math.floor(drawn.column / columns))}\r\x1b[2K\x1b[C\x1b[J\r`;
   }
+}
+
+/** A stream whose lines join the conversation. It takes what a `Screen` has already made inert. */
+export function streamInto(display: Display): NodeJS.WriteStream {
+  let unfinished = "";
+  const indented = (line: string) =>
+    visibleWidth(MARGIN + line) <= display.width
+      ? [line && MARGIN + line]
+      : wrapTextWithAnsi(line, display.width - 2 * MARGIN.length).map((part, row) => MARGIN.repeat(row ? 2 : 1) + part);
+  const stream = new Writable({
+    decodeStrings: false,
+    write(text: string, _encoding, done) {
+      const lines = (unfinished + text).replaceAll("\t", "    ").split("\n");
+      unfinished = lines.pop() ?? "";
+      display.print(lines.flatMap(indented));
+      done();
+    },
+  });
+  return Object.assign(stream, { isTTY: true }) as NodeJS.WriteStream;
 }
 
 function up(rows: number): string {

@@ -13,7 +13,9 @@ export function interact(host: Host, prompt: string, flags: AppFlags & PlaceFlag
     const { workspace = host.cwd(), info } = await placeOf(host, store, flags);
     const app = new App(host, store, openWorkspace(workspace).root, flags);
     const { ui, conversation } = app;
-    const listeners = Object.entries(SIGNALS).map(([signal, code]) => [signal, () => app.quit(code)] as const);
+    // Ctrl-C in an editor is meant for the editor.
+    const onSignal = (code: number) => () => (ui.isHandedOver && code === SIGNALS.SIGINT) || app.quit(code);
+    const listeners = Object.entries(SIGNALS).map(([signal, code]) => [signal, onSignal(code)] as const);
     const { console } = globalThis;
     // What a tool pack logs would otherwise land in the middle of the live lines.
     const log = new Writable({ write: (text, _encoding, done) => done(void ui.screen.write(String(text))) });

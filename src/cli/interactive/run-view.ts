@@ -1,38 +1,30 @@
-import { visibleWidth } from "@mariozechner/pi-tui";
-import { targetOf } from "../../core/arguments.ts";
 import { FINISH } from "../../core/control-tools.ts";
-import { type Ending, shownOutcome } from "../../core/ending.ts";
+import { shownOutcome } from "../../core/ending.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
 import { isCheckTool } from "../../core/project-checks.ts";
-import { oneLine, plural } from "../../core/text.ts";
+import type { Todo } from "../../core/todos.ts";
 import type { Style } from "../host.ts";
 import { CutNotes, compactionLine, isQuietCheck } from "../progress.ts";
-import { type Display, fitted } from "./display.ts";
+import { CallLines, isCommand, printedBy, type SettledCall } from "./call-lines.ts";
+import type { Display } from "./display.ts";
+import { OpenCalls } from "./open-calls.ts";
 import { markdownLines, Prose, unfinishedLines } from "./prose.ts";
-import { ACCENT, MARGIN, type Theme } from "./theme.ts";
+import { ACCENT, type Theme } from "./theme.ts";
 
-const MOST_LIVE_CALLS = 6;
+const MOST_LIVE_TODOS = 4;
 
-interface ShownCall {
-  tool: string;
-  target: string;
-  detail: string;
-}
-
-interface OpenCall extends Omit<ShownCall, "detail"> {
-  /** How much has arrived. Absent once the call is whole. */
-  arrival?: string;
-  /** What its tool last said. */
-  progress?: string;
-}
-
-/** Shows a conversation: each call is one live line until it has an outcome, and prose streams as Markdown. */
+/** Shows a conversation: each call is live until it has an outcome, and prose streams as Markdown. */
 export class RunView {
   /** What the model is doing, in a word. */
   activity = "Working";
+  /** The session's to-do list. */
+  todos: Todo[] = [];
+  /** What Ctrl-O shows. */
+  lastOutput?: { title: string; text: string };
   private prose = new Prose();
-  private readonly open = new Map<string, OpenCall>();
-  private afterCall = false;
+  private readonly open = new OpenCalls();
+  /** What the last printed lines were. */
+  private after: "call" | "todos" | "other" = "other";
   private readonly cuts = new CutNotes();
 
   constructor(
@@ -40,13 +32,17 @@ export class RunView {
     private readonly theme: Theme,
   ) {}
 
+  get look(): CallLines {
+    return new CallLines(this.theme, this.display.width);
+  }
+
   show(event: RunEvent): void {
+    this.open.follow(event);
     const cut = this.cuts.before(event);
     if (cut) this.note(cut, "dim");
     switch (event.type) {
       case "round.started":
         this.endProse();
-        this.open.clear();
         this.activity = "Waiting for the model";
         return;
       case "reasoning":
@@ -61,26 +57,11 @@ export class RunView {
         return;
       case "call.opened":
         this.activity = "Working";
-        if (event.tool !== FINISH) this.open.set(event.call, { tool: event.tool, target: "", arrival: "receiving" });
-        return;
-      case "call.progress":
-        this.update(event.call, {
-          target: event.target,
-          arrival: `receiving ${plural(event.characters, "character")}`,
-        });
         return;
       case "call.received":
-        if (isCheckTool(event.tool)) {
-          this.activity = "Checking";
-          this.open.set(event.call, { tool: event.tool, target: "" });
-        }
-        this.update(event.call, { target: targetOf(event.args), arrival: undefined });
-        return;
-      case "call.running":
-        this.update(event.call, { progress: event.message });
+        if (isCheckTool(event.tool)) this.activity = "Checking";
         return;
       case "call.settled":
-        this.open.delete(event.call);
         this.settled(event);
         return;
       case "provider.called":
@@ -99,17 +80,15 @@ export class RunView {
 
   live(width: number, spinner: string): string[] {
     const prose = unfinishedLines(this.prose.unfinished, width, this.theme);
-    // The lane takes calls in order, so of those that are whole, the first is the one in hand.
-    const calls = [...this.open.values()].map(({ tool, target, arrival, progress }, index) => ({
-      tool,
-      target,
-      detail: progress ?? arrival ?? (index === 0 ? "running" : "waiting"),
-    }));
-    const hidden = calls.splice(MOST_LIVE_CALLS - 1, Math.max(0, calls.length - MOST_LIVE_CALLS)).length;
-    const lines = calls.map((call) => this.callLine(spinner, ACCENT, call, width));
-    if (hidden > 0) lines.splice(-1, 0, this.theme.text(`${MARGIN}  and ${hidden} more`, "dim"));
-    const isApart = lines.length > 0 && (prose.length > 0 || !this.afterCall);
-    return [...(prose.length > 0 ? ["", ...prose] : []), ...(isApart ? [""] : []), ...lines];
+    const calls = this.open.lines(new CallLines(this.theme, width), spinner);
+    const isApart = calls.length > 0 && (prose.length > 0 || this.after === "other");
+    return [...(prose.length > 0 ? ["", ...prose] : []), ...(isApart ? [""] : []), ...calls];
+  }
+
+  /** What is left to do, unless the whole list is just above. */
+  openTodos(): string[] {
+    const isWanted = this.after !== "todos" && this.todos.some(({ status }) => status !== "completed");
+    return isWanted ? this.look.checklist(this.todos, MOST_LIVE_TODOS) : [];
   }
 
   prompt(text: string): void {
@@ -122,7 +101,7 @@ export class RunView {
     if (lines.length === 0) return;
     this.display.gap();
     this.display.print(lines);
-    this.afterCall = false;
+    this.after = "other";
   }
 
   note(text: string, style?: Style): void {
@@ -134,35 +113,31 @@ export class RunView {
     this.endProse();
     this.display.gap();
     this.display.print(lines);
-    this.afterCall = false;
+    this.after = "other";
   }
 
-  settled({ tool, target, summary, ...ending }: { tool: string; target: string; summary: string } & Ending) {
-    const outcome = shownOutcome(ending);
-    if (tool === FINISH && outcome === "ok") return;
-    const { display, theme } = this;
+  /** A command shows `outputLines` of its output, or by default the end of it if it failed. */
+  settled(call: SettledCall, outputLines?: number): void {
+    const { tool, target, output, todos } = call;
+    if (tool === FINISH && shownOutcome(call) === "ok") return;
     this.endProse();
-    if (!this.afterCall) display.gap();
-    this.afterCall = true;
-    if (isQuietCheck({ tool, ...ending })) {
-      display.print([
-        this.callLine(outcome === "ok" ? "✓" : "-", "dim", { tool, target, detail: summary }, display.width),
-      ]);
-      return;
-    }
-    if (["ok", "exited", "skipped", "undone"].includes(outcome)) {
-      const [mark, style] = outcome === "ok" ? (["✓", "green"] as const) : (["-", "dim"] as const);
-      const detail = ending.outcome === "ok" ? summary : outcome;
-      display.print([this.callLine(mark, style, { tool, target, detail }, display.width)]);
-      return;
-    }
-    // Why a call failed is worth more room than the line has.
-    const whole = this.callLine("✗", "red", { tool, target, detail: `${outcome}: ${summary}` }, Infinity);
-    if (visibleWidth(whole) <= display.width) display.print([whole]);
-    else {
-      const reason = theme.paragraph(summary, display.width - MARGIN.length, "dim").map((line) => MARGIN + line);
-      display.print([this.callLine("✗", "red", { tool, target, detail: outcome }, display.width), ...reason]);
-    }
+    if (this.after === "other") this.display.gap();
+    this.display.print(this.look.settled(call, outputLines));
+    this.after = todos ? "todos" : "call";
+    this.todos = todos ?? this.todos;
+    const text = isCommand(call)
+      ? printedBy(call)
+      : typeof output === "string"
+        ? output
+        : JSON.stringify(output, null, 2);
+    if (text?.trim() && !todos && !isQuietCheck(call)) this.lastOutput = { title: `${tool} ${target}`, text };
+  }
+
+  /** Ctrl-O. */
+  expand(): void {
+    const { lastOutput, theme, display } = this;
+    if (!lastOutput) this.note("There is no output to show yet.", "dim");
+    else this.block([...theme.paragraph(lastOutput.title, display.width, "bold"), ...this.look.whole(lastOutput.text)]);
   }
 
   /** Nothing stays live after this. */
@@ -172,21 +147,8 @@ export class RunView {
     this.activity = "Working";
   }
 
-  private update(call: string, changes: Partial<OpenCall>): void {
-    Object.assign(this.open.get(call) ?? {}, changes);
-  }
-
   private endProse(): void {
     this.answer(this.prose.unfinished);
     this.prose = new Prose();
-  }
-
-  private callLine(mark: string, style: Style, { tool, target, detail }: ShownCall, width: number): string {
-    const { theme } = this;
-    const start = `${MARGIN}${theme.text(mark, style)} ${theme.text(oneLine(tool, 80), style === "dim" ? style : "bold")}`;
-    const end = detail && theme.text(` · ${oneLine(detail, 300)}`, style === "red" ? style : "dim");
-    // A long target gives way, so that the state can still be read.
-    const room = Math.max(12, width - visibleWidth(start) - Math.min(visibleWidth(end), 16));
-    return fitted(start + fitted(theme.text(target && ` ${oneLine(target, 300)}`), room) + end, width);
   }
 }

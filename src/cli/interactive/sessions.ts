@@ -1,13 +1,16 @@
 import { LegatoError } from "../../core/errors.ts";
+import type { JournalRecord } from "../../core/journal/records.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { plural } from "../../core/text.ts";
+import { callsOf } from "../../trace/index.ts";
 import { summarise } from "../../trace/sessions.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { localUser, sessionNamed } from "../place.ts";
 import { NO_TEXT } from "../trace/words.ts";
 import type { App } from "./app.ts";
 import { Menu } from "./dialogs.ts";
+import { follow } from "./runs.ts";
 
 const MOST_LISTED = 50;
 const RUNS_RECALLED = 3;
@@ -21,8 +24,7 @@ export async function resume(app: App, signal: AbortSignal, id: string): Promise
   if (info.workspace?.root !== conversation.root)
     throw new LegatoError("usage", `Session ${id} is of another folder. Open it with \`legato --session ${id}\`.`);
   if (info.session !== conversation.session) {
-    await conversation.turnTo(info);
-    app.approver.allowsWrites = false;
+    await turnTo(app, info);
     await recall(app);
   }
   const last = (await conversation.trace())?.runs.at(-1);
@@ -36,23 +38,41 @@ export async function resume(app: App, signal: AbortSignal, id: string): Promise
   const unfinished =
     last.status === "done" ? "A call is still waiting" : `The last run did not finish (${last.status})`;
   if (!(await ui.ask(new Menu(`${unfinished}. Carry it on?`, choices), signal))) return;
-  await app.follow(conversation.wired.runtime.resume(info.session, { abortSignal: signal, principal: localUser() }));
+  // With plan chosen on the screen, an earlier run must not go on to change things.
+  const { mode = "read-only", reasoningEffort } = await conversation.choicesForRun();
+  const started = await conversation.store.lastRecord(info, ["run.started"]);
+  const plans =
+    last.status !== "done" && (started as JournalRecord<"run.started"> | undefined)?.facts.setup?.plans === true;
+  const options = { mode, reasoningEffort, abortSignal: signal, principal: localUser() };
+  await follow(app, signal, conversation.wired.runtime.resume(info.session, options), plans);
 }
 
-/** Shows how the session's last few runs went. */
-export async function recall({ ui: { view }, conversation, masking }: App): Promise<void> {
-  const { runs = [], session } = (await conversation.trace()) ?? {};
-  if (runs.length > RUNS_RECALLED)
-    view.note(`${plural(runs.length - RUNS_RECALLED, "earlier run")}: \`legato show ${session}\` has them.`, "dim");
-  for (const { prompt, rounds, answer, status } of runs.slice(-RUNS_RECALLED)) {
-    view.prompt(prompt === null ? NO_TEXT : (masking.secrets?.mask(prompt) ?? prompt));
-    const calls = rounds.flatMap((round) => round.calls);
+/** Turns to another session, or with none to a new one. What was allowed or shown in the last stays behind. */
+export async function turnTo({ conversation, approver, ui }: App, info?: SessionInfo): Promise<void> {
+  await conversation.turnTo(info);
+  approver.allowsWrites = false;
+  ui.view.todos = [];
+  ui.view.lastOutput = undefined;
+}
+
+/** Shows how the session's last few runs went, and what is left to do. */
+export async function recall({ ui: { view }, conversation, masked }: App, most = RUNS_RECALLED): Promise<void> {
+  const trace = await conversation.trace();
+  if (!trace) return;
+  const { runs, session } = trace;
+  if (runs.length > most)
+    view.note(`${plural(runs.length - most, "earlier run")}: \`legato show ${session}\` has them.`, "dim");
+  for (const { prompt, rounds, answer, status } of runs.slice(-most)) {
+    view.prompt(prompt === null ? NO_TEXT : masked(prompt));
+    const calls = rounds.flatMap((round) => round.calls).filter(({ todos }) => !todos);
     if (calls.length > CALLS_RECALLED) view.note(plural(calls.length - CALLS_RECALLED, "earlier call"), "dim");
     for (const { target, outcome, summary, undone, ...call } of calls.slice(-CALLS_RECALLED))
       view.settled({ ...call, target: target ?? "", outcome: undone ? "undone" : outcome, summary: summary ?? "" });
     view.answer(answer ?? "");
     if (status !== "done") view.note(`This run did not finish (${status}).`, "yellow");
   }
+  view.todos = callsOf(trace).findLast(({ todos }) => todos)?.todos ?? [];
+  if (view.todos.some(({ status }) => status !== "completed")) view.block(view.look.checklist(view.todos));
 }
 
 async function pickSession({ ui, conversation }: App, signal: AbortSignal): Promise<SessionInfo | undefined> {
@@ -65,6 +85,8 @@ async function pickSession({ ui, conversation }: App, signal: AbortSignal): Prom
   };
   const choices = [];
   for (const info of await store.listSessions(query)) {
+    // A sub-agent's session is carried on through its parent's.
+    if (info.session.includes("~")) continue;
     const { prompt, status } = await summarise(store, info);
     const detail = `${info.session === session ? "this one" : ageOf(info.updatedAt)} · ${status} · ${info.session}`;
     if (prompt !== "") choices.push({ value: info, label: prompt, detail });

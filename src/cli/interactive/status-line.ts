@@ -3,7 +3,8 @@ import type { RunEvent } from "../../core/journal/events.ts";
 import { dollars } from "../../core/price.ts";
 import { plural } from "../../core/text.ts";
 import type { Trace } from "../../trace/model.ts";
-import { MARGIN, type Theme } from "./theme.ts";
+import { innermost } from "./open-calls.ts";
+import { ACCENT, MARGIN, type Theme } from "./theme.ts";
 
 const CROWDED_SHARE = 0.8;
 
@@ -30,25 +31,35 @@ export class Meter {
 
   count(event: RunEvent): void {
     if (event.type === "context.compacted") this.context = event.after;
-    if (event.type !== "round.ended") return;
-    if (event.usage.inputTokens > 0) this.context = event.usage.inputTokens + event.usage.outputTokens;
-    if (event.cost !== undefined) this.cost = (this.cost ?? 0) + event.cost;
+    if (event.type === "round.ended" && event.usage.inputTokens > 0)
+      this.context = event.usage.inputTokens + event.usage.outputTokens;
+    // A sub-agent has a context of its own, but spends the same money.
+    const inner = innermost(event);
+    if (inner.type === "round.ended" && inner.cost !== undefined) this.cost = (this.cost ?? 0) + inner.cost;
   }
 }
 
 export interface Status {
   model: string;
   mode: string;
+  effort?: string;
+  /** Commands run outside any sandbox. */
+  unconfined?: boolean;
   window?: number;
   meter: Meter;
 }
 
 /** On one line where that fits, and otherwise on as many as it takes. */
-export function statusLines({ model, mode, window, meter }: Status, width: number, theme: Theme): string[] {
+export function statusLines(status: Status, width: number, theme: Theme): string[] {
+  const { model, mode, effort, unconfined, window, meter } = status;
   const { context, cost, roundsSaved } = meter;
   const share = window ? context / window : 0;
   const size = window ? `${compact(context)}/${compact(window)} (${Math.round(share * 100)}%)` : compact(context);
-  const setup = [theme.text(model, "dim"), theme.text(mode, mode === "ask" || mode === "read-only" ? "dim" : "yellow")];
+  const setup = [
+    theme.text(effort ? `${model} (${effort})` : model, "dim"),
+    theme.text(mode, mode === "plan" ? ACCENT : mode === "ask" || mode === "read-only" ? "dim" : "yellow"),
+    ...(unconfined ? [theme.text("unconfined", "red")] : []),
+  ];
   const spend = [
     theme.text(`context ${size}`, share >= CROWDED_SHARE ? "yellow" : "dim"),
     ...(cost !== undefined || context > 0 ? [theme.text(cost === undefined ? "no price" : dollars(cost), "dim")] : []),

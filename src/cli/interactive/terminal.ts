@@ -71,5 +71,16 @@ export class Terminal {
     }, 50);
   }
 
+  copy(text: string): void {
+    this.host.stdout.write(`\x1b]52;c;${Buffer.from(text).toString("base64")}\x07`);
+  }
+
+  /** `message` is ours. Terminals that are not known to show it get the bell, since some read OSC 9 otherwise. */
+  notify(message: string): void {
+    const { TERM_PROGRAM = "", TERM = "" } = this.host.env;
+    const showsText = /iterm|wezterm|ghostty|kitty/i.test(TERM_PROGRAM + TERM);
+    this.host.stdout.write(showsText ? `\x1b]9;${message}\x07` : "\x07");
+  }
+
   private read = (data: string): void => this.keys.process(data);
 }

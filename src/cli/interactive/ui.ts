@@ -1,25 +1,32 @@
-import { Writable } from "node:stream";
-import { matchesKey, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { matchesKey } from "@mariozechner/pi-tui";
 import { overridden } from "../../system/overridden.ts";
 import { type Host, inert, Screen } from "../host.ts";
 import { STILL_MS } from "../type-ahead.ts";
 import { Composer } from "./composer.ts";
 import type { Dialog } from "./dialogs.ts";
-import { Display } from "./display.ts";
+import { Display, streamInto } from "./display.ts";
 import { RunView } from "./run-view.ts";
 import { Terminal } from "./terminal.ts";
 import { ACCENT, MARGIN, Theme } from "./theme.ts";
 
 /** A letter or digit answers it only if no other key follows within this long: "you should not" is no yes. */
 const LONE_KEY_MS = 400;
-const INVITATION = "Say what to do · @ attaches a file · / for commands";
+const INVITATION = "Say what to do · @ file · ! shell · / commands · Shift-Tab mode";
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SPIN_MS = 100;
+const DOUBLE_ESC_MS = 600;
+/** Someone who has pressed no key for this long is taken to be looking elsewhere. */
+const AWAY_SECONDS = 15;
 
 export interface Controls {
   /** Esc or Ctrl-C while something is going on. */
   interrupt(): void;
   quit(exitCode: number): void;
+  /** Esc twice, on an empty box with nothing going on. */
+  rewind(): void;
+  /** False if the key is no shortcut just now. */
+  shortcut(key: string): boolean;
+  isRunning(): boolean;
   status(width: number): string[];
 }
 
@@ -46,6 +53,10 @@ export class Ui {
   private stillness?: NodeJS.Timeout;
   private busy?: { since: number; spinning: NodeJS.Timeout };
   private leavesOnCtrlC = false;
+  private lastKey = { at: Date.now(), wasIdleEsc: false };
+  /** Another program has the terminal. */
+  isHandedOver = false;
+  private isClosed = false;
 
   constructor(
     host: Host,
@@ -56,13 +67,16 @@ export class Ui {
     this.view = new RunView(this.display, this.theme);
     this.composer = new Composer(this.display, this.theme);
     this.terminal = new Terminal(host, {
-      key: (key) => this.press(key),
+      // Two quick presses of Esc arrive as one sequence.
+      key: (key) => {
+        for (const each of key === "\x1b\x1b" ? key : [key]) this.press(each);
+      },
       paste: (text) => this.press(`\x1b[200~${inert(text.replace(/\r\n?/g, "\n"))}\x1b[201~`),
       resize: () => this.display.refresh(),
       leaving: () => this.display.draw([]),
       hangUp: () => controls.quit(129),
     });
-    const output = this.output();
+    const output = streamInto(this.display);
     this.host = overridden(host, {
       env: { ...host.env },
       stdout: output as Host["stdout"],
@@ -71,14 +85,51 @@ export class Ui {
     this.screen = new Screen(output, host.env);
   }
 
+  get isAsking(): boolean {
+    return this.asking !== undefined;
+  }
+
   open(): void {
     this.terminal.take();
   }
 
   close(): void {
+    this.isClosed = true;
     this.setBusy(false);
     this.asking?.end();
     this.terminal.release();
+  }
+
+  /** Lends the terminal to another program, such as an editor. */
+  async handOver<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.terminal.release();
+    this.isHandedOver = true;
+    try {
+      return await work();
+    } finally {
+      this.isHandedOver = false;
+      this.lastKey.at = Date.now();
+      if (!this.isClosed) this.terminal.take();
+      // A question that came meanwhile has not been seen yet.
+      if (this.asking?.guarded) this.asking.focused = false;
+      this.awaitStillness();
+    }
+  }
+
+  copy(text: string): void {
+    this.terminal.copy(inert(text));
+  }
+
+  /** Calls a user who seems to be away. */
+  notify(message: string): void {
+    const seconds = Number(this.host.env.LEGATO_NOTIFY_AFTER || AWAY_SECONDS);
+    // A word such as "off" is no number, so that time never comes.
+    if (this.terminal.isTaken && Date.now() - this.lastKey.at >= seconds * 1000) this.terminal.notify(message);
+  }
+
+  /** Withdraws a question that nobody asked for, as if the user had cancelled it. */
+  dismissGuarded(): void {
+    if (this.asking?.guarded) this.asking.end();
   }
 
   setBusy(isBusy: boolean): void {
@@ -95,6 +146,9 @@ export class Ui {
   ask<Answer>(dialog: Dialog<Answer>, signal: AbortSignal, guarded = false): Promise<Answer | undefined> {
     return new Promise((resolve) => {
       if (signal.aborted) return resolve(undefined);
+      // A search of the history gives way to a run's question.
+      this.asking?.end();
+      if (guarded) this.notify("Legato has a question");
       const withdraw = () => end();
       const end = (answer?: unknown) => {
         signal.removeEventListener("abort", withdraw);
@@ -131,6 +185,9 @@ export class Ui {
     this.leavesOnCtrlC = false;
     const isCtrlC = matchesKey(key, "ctrl+c");
     const cancels = isCtrlC || (matchesKey(key, "escape") && !composer.isShowingAutocomplete());
+    const isIdleEsc = cancels && !isCtrlC && !this.busy && !asking && composer.isEmpty;
+    const isSecondEsc = isIdleEsc && this.lastKey.wasIdleEsc && Date.now() - this.lastKey.at < DOUBLE_ESC_MS;
+    this.lastKey = { at: Date.now(), wasIdleEsc: isIdleEsc && !isSecondEsc };
 
     if (asking?.pending) {
       if (matchesKey(key, "enter")) {
@@ -155,16 +212,21 @@ export class Ui {
       // During a run, the next one interrupts instead.
       this.leavesOnCtrlC = !this.busy;
     } else if (isCtrlC && leaves) controls.quit(this.busy ? 130 : 0);
+    else if (isSecondEsc) controls.rewind();
     else if (cancels) {
       this.leavesOnCtrlC = isCtrlC;
       controls.interrupt();
-    } else if (!asking?.focused || !asking.dialog.press(key, (answer) => this.answerBy(key, asking, answer))) {
-      if (asking) asking.focused = false;
-      // A key such as U+009B would be a command to the terminal when it is drawn.
-      composer.handleInput(key.charCodeAt(0) > 0x7f ? inert(key) : key);
-    }
+    } else if (!controls.shortcut(key)) this.type(key);
     this.awaitStillness();
     this.display.refresh();
+  }
+
+  private type(key: string): void {
+    const { asking } = this;
+    if (asking?.focused && asking.dialog.press(key, (answer) => this.answerBy(key, asking, answer))) return;
+    if (asking) asking.focused = false;
+    // A key such as U+009B would be a command to the terminal when it is drawn.
+    this.composer.handleInput(key.charCodeAt(0) > 0x7f ? inert(key) : key);
   }
 
   private answerBy(key: string, asking: Asking, answer: unknown): void {
@@ -194,6 +256,9 @@ export class Ui {
       );
     } else if (busy) {
       const timing = theme.text(` ${Math.floor(elapsed / 1000)}s · Esc interrupts`, "dim");
+      const todos = this.controls.isRunning() ? view.openTodos() : [];
+      // In a short window the list gives way to what is happening.
+      if (todos.length > 0 && lines.length + todos.length + 7 < this.display.rows) lines.push(...todos, "");
       lines.push(`${theme.text(spinner, ACCENT)} ${view.activity}${timing}`);
     }
     const placeholder = busy ? "Type to steer" : width > INVITATION.length + 2 ? INVITATION : "Say what to do";
@@ -201,27 +266,5 @@ export class Ui {
       ? [theme.text(`${MARGIN}Ctrl-C again leaves`, "yellow")]
       : this.controls.status(width);
     return [...lines, ...composer.lines(width, placeholder), ...(composer.isShowingAutocomplete() ? [] : below)];
-  }
-
-  /** Takes what a `Screen` has already made inert. */
-  private output(): NodeJS.WriteStream {
-    const { display } = this;
-    let unfinished = "";
-    const indented = (line: string) =>
-      visibleWidth(MARGIN + line) <= display.width
-        ? [line && MARGIN + line]
-        : wrapTextWithAnsi(line, display.width - 2 * MARGIN.length).map(
-            (part, row) => MARGIN.repeat(row ? 2 : 1) + part,
-          );
-    const stream = new Writable({
-      decodeStrings: false,
-      write(text: string, _encoding, done) {
-        const lines = (unfinished + text).replaceAll("\t", "    ").split("\n");
-        unfinished = lines.pop() ?? "";
-        display.print(lines.flatMap(indented));
-        done();
-      },
-    });
-    return Object.assign(stream, { isTTY: true }) as NodeJS.WriteStream;
   }
 }

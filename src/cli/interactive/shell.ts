@@ -1,0 +1,46 @@
+import { randomBytes } from "node:crypto";
+import { LegatoError } from "../../core/errors.ts";
+import { oneLine } from "../../core/text.ts";
+import { terminalWords } from "../../core/wording/terminal.ts";
+import type { Attachment } from "../../workspace/attachments.ts";
+import { localUser } from "../place.ts";
+import type { App } from "./app.ts";
+import { type Conversation, OWN_COMMANDS } from "./conversation.ts";
+
+/** The most that `run_command` takes. The user is watching, and Esc stops it. */
+const TIMEOUT_MS = 1_800_000;
+const SHOWN_LINES = 40;
+
+/** `!command`: the user's own command, as a call of the session. A last `&` makes it a background job. */
+export async function runOwnCommand(app: App, abortSignal: AbortSignal, typed: string): Promise<void> {
+  const { ui, conversation } = app;
+  const command = typed.replace(/(?<![&\\])&$/, "").trim();
+  if (command === "") throw new LegatoError("usage", "Put a command after the !, as in !git status.");
+  const args = command === typed ? { command, timeout_ms: TIMEOUT_MS } : { command, background: true };
+  await conversation.choicesForRun();
+  conversation.session ??= randomBytes(6).toString("hex");
+  const session = conversation.wired.runtime.session(conversation.session, { principal: localUser(), abortSignal });
+
+  const [tool, target] = ["run_command", app.masked(command)];
+  ui.view.activity = "Running your command";
+  app.isOwnCommand = true;
+  try {
+    const { call, outcome, output } = await session.call(tool, args, { agent: OWN_COMMANDS });
+    if (outcome === "pending")
+      return ui.view.note(`${call} has not run: it waits for approval. See \`legato approvals\`.`, "yellow");
+    const [stored] = await conversation.detailsOf([call]);
+    const summary = stored?.summary ?? "";
+    const isJob = outcome === "ok" && "background" in args;
+    ui.view.settled({ ...stored, outcome, tool, target, summary, output }, isJob ? 0 : SHOWN_LINES);
+  } finally {
+    app.isOwnCommand = false;
+  }
+}
+
+/** The commands that the user has run since the last message. They are read from the journal, so they outlast a restart. */
+export async function unseenCommands(conversation: Conversation): Promise<Attachment[]> {
+  const stored = await conversation.detailsOf(conversation.ownCommands);
+  return stored.flatMap(({ target, output, undone }) =>
+    output && !undone ? { name: terminalWords.ownCommand(oneLine(target ?? "", 200)), text: output } : [],
+  );
+}
