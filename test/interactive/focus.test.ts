@@ -13,7 +13,14 @@ test.each([
   const stdin = Object.assign(new PassThrough(), { setRawMode: () => stdin });
   const stdout = Object.assign(new PassThrough().resume(), { columns: 80, rows: 24 });
   const host = Object.assign(new EventEmitter(), { stdin, stdout, stderr: stdout, env: {} });
-  const ui = new Ui(host as never, { interrupt() {}, quit() {}, status: () => [] });
+  const ui = new Ui(host as never, {
+    interrupt() {},
+    quit() {},
+    rewind() {},
+    shortcut: () => false,
+    isRunning: () => false,
+    status: () => [],
+  });
   onTestFinished(() => {
     ui.close();
     vi.useRealTimers();

@@ -29,8 +29,8 @@ describe.skipIf(noTmux)("going back in a real terminal", () => {
     expect(t.provider.requests.at(-1).raw).toMatch(/^(?!.*Second done).*First done.*Make it two and a half/s);
 
     await t.send("/rewind");
-    await t.see("3. Take the last rewind back");
-    await t.keys("3");
+    await t.see("1. Take the last rewind back");
+    await t.keys("1");
     await t.see(/To take the rewind back:[\s\S]*❯/);
     await t.keys("y");
     await t.idle("This is session \\w+ again");

@@ -44,11 +44,13 @@ export async function showServers({ ui, conversation }: App, signal: AbortSignal
   view.activity = "Asking the servers";
   const { all, problems } = await runtime.calls.listTools(localUser(), signal);
   if (signal.aborted) return;
+  // A server's problem is reported once, and a run may have done that already.
+  const hint = problems.length > 0 ? "" : "; /tools says why";
   const lines = [...servers].flatMap(([name, { server }]) => {
     const prefix = prefixOf(name);
     const tools = all.flatMap((tool) => (tool.name.startsWith(prefix) ? tool.name.slice(prefix.length) : []));
     const shown = { tool: name, target: "url" in server ? "http" : "stdio" };
-    if (tools.length === 0) return view.look.call("✗", "red", { ...shown, detail: "gives no tools; /tools says why" });
+    if (tools.length === 0) return view.look.call("✗", "red", { ...shown, detail: `gives no tools${hint}` });
     return [
       view.look.call("✓", "green", { ...shown, detail: `connected, ${plural(tools.length, "tool")}` }),
       ...theme.paragraph(listOf(tools), display.width - MARGIN.length, "dim").map((line) => MARGIN + line),

@@ -28,7 +28,7 @@ export async function rewind(app: App, signal: AbortSignal): Promise<void> {
     return { value: run, label: app.masked(run.prompt ?? NO_TEXT), detail };
   });
   const back = lastRewind && lastRewind.to === conversation.session ? lastRewind : undefined;
-  const choices = [...messages, ...(back ? [{ value: back, label: "Take the last rewind back" }] : [])];
+  const choices = [...(back ? [{ value: back, label: "Take the last rewind back" }] : []), ...messages];
   if (choices.length === 0) return ui.view.note("There is no message to go back to.", "dim");
   const picked = await ui.ask(new Menu<TraceRun | Rewind>("Go back to before which message?", choices), signal);
   if (picked && "from" in picked) await takeBack(app, signal, picked);
