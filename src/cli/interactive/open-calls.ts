@@ -2,6 +2,7 @@ import { targetOf } from "../../core/arguments.ts";
 import { FINISH } from "../../core/control-tools.ts";
 import type { RunEvent } from "../../core/journal/events.ts";
 import { isCheckTool } from "../../core/project-checks.ts";
+import { TASK } from "../../core/task-ids.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import { TODO } from "../../core/todos.ts";
 import type { CallLines } from "./call-lines.ts";
@@ -79,7 +80,7 @@ export class OpenCalls {
 
   private followTask(id: string, event: RunEvent): void {
     // After a resume a task goes on without being received again.
-    const call = this.open.get(id) ?? { tool: "task", target: id };
+    const call = this.open.get(id) ?? { tool: TASK, target: id };
     this.open.set(id, call);
     call.task ??= { step: "starting", calls: 0 };
     if (event.type === "call.output") call.tail = event.tail;

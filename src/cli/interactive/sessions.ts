@@ -2,6 +2,7 @@ import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
+import { isChild } from "../../core/task-ids.ts";
 import { plural } from "../../core/text.ts";
 import { callsOf } from "../../trace/index.ts";
 import { summarise } from "../../trace/sessions.ts";
@@ -86,7 +87,7 @@ async function pickSession({ ui, conversation }: App, signal: AbortSignal): Prom
   const choices = [];
   for (const info of await store.listSessions(query)) {
     // A sub-agent's session is carried on through its parent's.
-    if (info.session.includes("~")) continue;
+    if (isChild(info.session)) continue;
     const { prompt, status } = await summarise(store, info);
     const detail = `${info.session === session ? "this one" : ageOf(info.updatedAt)} · ${status} · ${info.session}`;
     if (prompt !== "") choices.push({ value: info, label: prompt, detail });
