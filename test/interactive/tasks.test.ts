@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { Meter } from "../../src/cli/interactive/status-line.ts";
 import type { RunEvent } from "../../src/core/journal/events.ts";
-import { write } from "../support/harness.ts";
+import { untilHangUp, write } from "../support/harness.ts";
 import { noTmux, terminal } from "./tmux.ts";
 
-const task = (prompt: string, attributes = "") => `<act:task${attributes}>\n${prompt}\n</act:task>\n`;
+const task = (prompt: string, write = false) => ({ call: "task", args: { prompt, write } });
 
 test("a sub-agent's requests count towards the cost, and not towards the context", () => {
   const round = (inputTokens: number) =>
@@ -27,11 +27,7 @@ describe.skipIf(noTmux)("sub-agents in a real terminal", () => {
       "Look for pears": search("pears"),
       "Write the list": [write("list.md", "fruit\n"), "Listed."],
     };
-    const parent = [
-      task("Look for apples") + task("Look for pears"),
-      task("Write the list", ' write="true"'),
-      "All done.",
-    ];
+    const parent = [[task("Look for apples"), task("Look for pears")], [task("Write the list", true)], "All done."];
     const t = await terminal(
       ({ raw }) => {
         const own = Object.entries(scripts).find(([prompt]) => raw.includes(`last message.]\\n${prompt}`));
@@ -56,5 +52,13 @@ describe.skipIf(noTmux)("sub-agents in a real terminal", () => {
     expect(t.has("list.md")).toBe(false);
     await t.send("/resume");
     expect(await t.see(/❯ 1\. Survey the fruit/)).not.toMatch(/~c\d/);
+  });
+
+  test("one that Esc stops reads as stopped", async () => {
+    const t = await terminal([[task("Dig")], ["Digging", untilHangUp]]);
+    await t.send(`legato ${t.model} Delegate`);
+    await t.see("↳ writing");
+    await t.keys("Escape");
+    expect(await t.idle("Interrupted")).toContain("■ task Dig · stopped");
   });
 });

@@ -1,15 +1,18 @@
 import { visibleWidth } from "@mariozechner/pi-tui";
 import { type Ending, shownOutcome } from "../../core/ending.ts";
 import { isCheckTool } from "../../core/project-checks.ts";
+import { TASK } from "../../core/task-ids.ts";
 import { head, oneLine } from "../../core/text.ts";
 import type { Todo } from "../../core/todos.ts";
 import { commandWords, stopWords } from "../../core/wording/commands.ts";
+import { taskWords } from "../../core/wording/tasks.ts";
 import type { Style } from "../host.ts";
 import { isQuietCheck } from "../progress.ts";
 import { fitted } from "./display.ts";
 import { ACCENT, MARGIN, type Theme } from "./theme.ts";
 
 const INDENT = MARGIN.repeat(2);
+const TASK_STOPPED = taskWords.stopped("The run was cancelled.");
 const FAILURE_LINES = 8;
 const LONGEST_LINE_CHARS = 300;
 /** Colours, and the codes with which a progress bar redraws itself. Whatever else is left is shown as symbols. */
@@ -69,6 +72,10 @@ export class CallLines {
     if (wasStopped(call)) {
       const doubt = outcome === "unknown" ? this.reason("Whatever it had done by then stays done.") : [];
       return [line("■", "yellow", "stopped"), ...end(outputLines), ...doubt];
+    }
+    if (tool === TASK && summary.startsWith(TASK_STOPPED)) {
+      const rest = summary.slice(TASK_STOPPED.length).trim();
+      return [line("■", "yellow", "stopped"), ...(rest ? this.reason(rest) : [])];
     }
     if (isQuietCheck(call)) return [line(outcome === "ok" ? "✓" : "-", "dim", summary)];
     if (outcome === "ok") return [line("✓", "green", summary), ...end(outputLines)];

@@ -14,6 +14,8 @@ import { Menu } from "./dialogs.ts";
 import { follow } from "./runs.ts";
 
 const MOST_LISTED = 50;
+/** More, since the sessions of sub-agents are among them. Those are carried on through their parents. */
+const MOST_SEARCHED = 1000;
 const RUNS_RECALLED = 3;
 const CALLS_RECALLED = 12;
 
@@ -82,12 +84,11 @@ async function pickSession({ ui, conversation }: App, signal: AbortSignal): Prom
     tenant: DEFAULT_TENANT,
     workspace: openWorkspace(root).id,
     erased: false as const,
-    limit: MOST_LISTED,
+    limit: MOST_SEARCHED,
   };
   const choices = [];
-  for (const info of await store.listSessions(query)) {
-    // A sub-agent's session is carried on through its parent's.
-    if (isChild(info.session)) continue;
+  const sessions = (await store.listSessions(query)).filter((info) => !isChild(info.session));
+  for (const info of sessions.slice(0, MOST_LISTED)) {
     const { prompt, status } = await summarise(store, info);
     const detail = `${info.session === session ? "this one" : ageOf(info.updatedAt)} · ${status} · ${info.session}`;
     if (prompt !== "") choices.push({ value: info, label: prompt, detail });
