@@ -45,7 +45,7 @@ export function shellOn(files: Files = {}, options: Options = {}) {
   async function execute(name: string, args: object, context: object = {}) {
     const signal = new AbortController().signal;
     const defaults = { signal, session: "s", call: `c${++calls}`, principal: {} };
-    return tool(name).execute(await tool(name).validate(args), { ...defaults, ...context });
+    return tool(name).execute(await tool(name).validate(args), { ...defaults, ...context }, {});
   }
 
   async function call(name: string, args: object, context?: object) {
