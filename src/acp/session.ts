@@ -3,7 +3,7 @@ import { type ContentBlock, RequestError, type SessionModeState, type StopReason
 import { LegatoError } from "../core/errors.ts";
 import type { RunResult } from "../core/journal/events.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
-import { promptWords } from "../core/wording/prompt.ts";
+import { terminalWords } from "../core/wording/terminal.ts";
 import type { Mode } from "../policy/modes.ts";
 import type { WiredRuntime } from "../runtime.ts";
 import type { Backend, EditorServers, Setup } from "./backend.ts";
@@ -97,7 +97,7 @@ export class EditorSession {
     let result = await this.run(prompt, mode, signal);
     if (mode === "plan" && result.status === "done") {
       const next = await this.offerPlan(signal);
-      if (next) result = await this.run({ text: promptWords.planAccepted, attachments: [] }, next, signal);
+      if (next) result = await this.run({ text: terminalWords.planAccepted, attachments: [] }, next, signal);
     }
     if (signal.aborted) return "cancelled";
     const stopReason = stopReasonOf(result);

@@ -3,6 +3,7 @@ import { LegatoError, messageOf } from "../core/errors.ts";
 import { UNNAMED } from "../core/executor/approval.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import type { Approval, ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
+import { parentOf } from "../core/task-ids.ts";
 import { plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
 
@@ -16,6 +17,8 @@ export function showQuestion(
 ): void {
   const { call, tool, args, preview, findings, reason, rule, approvers, approvedBy, expiresAt } = question;
   const target = targetOf(args);
+  const parent = parentOf(question.session);
+  if (parent) screen.line(`From the sub-agent of task ${parent.call}:`, "dim");
   screen.line(`${call} ${tool} ${target}`.trimEnd(), "bold");
   if (preview.trim() !== "" && preview.trim() !== target)
     screen.diff(howToSeeAll ? shortened(preview, howToSeeAll) : preview);

@@ -22,6 +22,8 @@ export interface Submission extends Omit<OutsideCall, "args">, Pick<CallOptions,
   args: unknown;
   /** The tool for this one call, in place of any that the runtime has by that name. */
   using?: Tool;
+  /** Gets the last lines that a running command has printed. */
+  onTail?(tail: string): void;
   /** Chooses the key, once it is this call's turn. */
   keyIn?(calls: CallLog): string;
   /** Takes the sources' tools as they were last listed, so that a slow source delays no other's calls. */
@@ -94,7 +96,7 @@ export class SessionCalls {
   async submit<Result>(
     id: string,
     given: SessionOptions,
-    { using, keyIn, asListed, abortSignal, onProgress, ...submitted }: Submission,
+    { using, keyIn, asListed, abortSignal, onProgress, onTail, ...submitted }: Submission,
     read: Reader<Result>,
   ): Promise<Result> {
     const { options, internals, resources, tools, holder } = this.wiring;
@@ -123,7 +125,7 @@ export class SessionCalls {
         ...gateSettingsOf(options, resources, true),
         tools: new Map([...callable(toolset), ...(using ? [using] : [])].map((tool) => [tool.name, tool])),
         observes: internals.observes,
-        emit: (event) => report(event, onProgress),
+        emit: (event) => (event.type === "call.output" ? onTail?.(event.tail) : report(event, onProgress)),
         dryRun: false,
       };
       const { call, done } = await calls.submit(context, { ...request, key: keyIn?.(session.calls) ?? request.key });

@@ -1,5 +1,6 @@
 import { visibleWidth } from "@mariozechner/pi-tui";
 import { type Ending, shownOutcome } from "../../core/ending.ts";
+import { CANCELLED } from "../../core/loop/run.ts";
 import { isCheckTool } from "../../core/project-checks.ts";
 import { TASK } from "../../core/task-ids.ts";
 import { head, oneLine } from "../../core/text.ts";
@@ -12,7 +13,7 @@ import { fitted } from "./display.ts";
 import { ACCENT, MARGIN, type Theme } from "./theme.ts";
 
 const INDENT = MARGIN.repeat(2);
-const TASK_STOPPED = taskWords.stopped("The run was cancelled.");
+const TASK_STOPPED = taskWords.stopped(CANCELLED.error?.message);
 const FAILURE_LINES = 8;
 const LONGEST_LINE_CHARS = 300;
 /** Colours, and the codes with which a progress bar redraws itself. Whatever else is left is shown as symbols. */

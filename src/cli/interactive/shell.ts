@@ -1,7 +1,8 @@
-import { randomBytes } from "node:crypto";
 import { LegatoError } from "../../core/errors.ts";
+import { sessionCallResult } from "../../core/session/call-result.ts";
 import { oneLine } from "../../core/text.ts";
 import { terminalWords } from "../../core/wording/terminal.ts";
+import { newSessionId } from "../../runtime/sessions.ts";
 import type { Attachment } from "../../workspace/attachments.ts";
 import { localUser } from "../place.ts";
 import type { App } from "./app.ts";
@@ -10,6 +11,8 @@ import { type Conversation, OWN_COMMANDS } from "./conversation.ts";
 /** The most that `run_command` takes. The user is watching, and Esc stops it. */
 const TIMEOUT_MS = 1_800_000;
 const SHOWN_LINES = 40;
+/** Stands for the call on the screen, since it has no id until it is recorded. */
+const LIVE_LINE = "own";
 
 /** `!command`: the user's own command, as a call of the session. A last `&` makes it a background job. */
 export async function runOwnCommand(app: App, abortSignal: AbortSignal, typed: string): Promise<void> {
@@ -18,14 +21,27 @@ export async function runOwnCommand(app: App, abortSignal: AbortSignal, typed: s
   if (command === "") throw new LegatoError("usage", "Put a command after the !, as in !git status.");
   const args = command === typed ? { command, timeout_ms: TIMEOUT_MS } : { command, background: true };
   await conversation.choicesForRun();
-  conversation.session ??= randomBytes(6).toString("hex");
-  const session = conversation.wired.runtime.session(conversation.session, { principal: localUser(), abortSignal });
+  conversation.session ??= newSessionId();
+  const { session, wired } = conversation;
 
   const [tool, target] = ["run_command", app.masked(command)];
-  ui.view.activity = "Running your command";
   app.isOwnCommand = true;
   try {
-    const { call, outcome, output } = await session.call(tool, args, { agent: OWN_COMMANDS });
+    const onTail = (tail: string) => ui.view.show({ type: "call.output", call: LIVE_LINE, tail });
+    ui.view.show({ type: "call.opened", call: LIVE_LINE, tool });
+    ui.view.show({
+      type: "call.received",
+      call: LIVE_LINE,
+      tool,
+      args: { command: target },
+      origin: "agent",
+      arrival: "whole",
+    });
+    ui.view.activity = "Running your command";
+    const request = { tool, args, origin: "agent", agent: OWN_COMMANDS, onTail } as const;
+    const { call, outcome, output } = await wired.runtime.calls
+      .submit(session, { principal: localUser(), abortSignal }, request, sessionCallResult)
+      .finally(() => ui.view.end());
     if (outcome === "pending")
       return ui.view.note(`${call} has not run: it waits for approval. See \`legato approvals\`.`, "yellow");
     const [stored] = await conversation.detailsOf([call]);

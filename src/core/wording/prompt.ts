@@ -37,6 +37,5 @@ export const promptWords = {
   callTool: "Call a tool that find_tools gave.",
   examplePath: "example.md",
   exampleText: "…",
-  planAccepted: "Carry out the plan.",
   pasted: (source: string) => `Apply the reply from ${source}.`,
 };

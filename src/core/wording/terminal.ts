@@ -1,4 +1,4 @@
-/** What the interactive terminal says to the model on the user's behalf. */
+/** What the terminal or an editor says to the model on the user's behalf. */
 export const terminalWords = {
   planAccepted: "Carry out the plan.",
   planEdited: (plan: string) => `Carry out the plan as I have edited it:\n\n${plan}`,

@@ -115,6 +115,8 @@ function resembles([program, ...args]: Argument[], [name = [], ...words]: Patter
   if (!words.filter(isOption).every((option) => mayHaveOption(args, option, base))) return false;
   const [verb, ...others] = words.filter((word) => !isOption(word));
   if (!verb) return true;
+  // `curl *` also means a call with nothing but options, such as `curl --url=…`.
+  if (others.length === 0 && verb.length === 2 && verb.join("") === "") return args.length > 0;
 
   // A subcommand has its place. A file, or an option's value, may stand anywhere.
   const floats = FILE_WRITERS.has(base) || /[/.~+]/.test(verb.join("")) || isOption(words[0] ?? []);
