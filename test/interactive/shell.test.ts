@@ -31,6 +31,10 @@ describe.skipIf(noTmux)("commands in a real terminal", () => {
     await t.idle();
     await t.send("!cat a.txt; touch made");
     await t.idle("✓ run_command cat a.txt; touch made · exit code 0\\n +│ from the file");
+    await t.send("!seq 41 42; sleep 600");
+    await t.see(/│ 42\n/);
+    await t.keys("Escape");
+    await t.idle("sleep 600 · stopped");
     await t.send("!rm a.txt");
     await t.idle("✗ run_command rm a.txt · denied");
     await t.send("!touch prod");

@@ -23,6 +23,14 @@ test.each(["look && wipe", "look $(wipe)", "look\nwipe"])("%j is denied", (comma
   expect(caught("wipe", command)).toBe(true);
 });
 
+test("a lone wildcard stands for options too, but not for nothing", () => {
+  expect(["curl --url=a.example", "curl a.example", "curl"].map((command) => caught("curl *", command))).toEqual([
+    true,
+    true,
+    false,
+  ]);
+});
+
 test("syntax that cannot be analysed says so", () => {
   expect(analyseCommand('look "a').unanalysable).toMatch(/cannot be parsed: unterminated/);
 });
