@@ -1,5 +1,6 @@
 import type { JsonObject } from "../core/json.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
+import { isInTreeOf } from "../core/task-ids.ts";
 import { pagesOf, sessionsOf } from "./chains.ts";
 import {
   type AuditEntry,
@@ -39,8 +40,10 @@ export type ExportLine =
  * has problems instead. An unknown session is refused before the first line.
  */
 export async function* exportAudit(store: Store, tenant: string, filter: AuditFilter = {}): AsyncGenerator<ExportLine> {
-  const all = await sessionsOf(store, tenant, filter.session);
   const { session, user, since, until } = filter;
+  const named = await sessionsOf(store, tenant, session);
+  const isBelow = (other: SessionInfo) => other.session !== session && isInTreeOf(session ?? "", other.session);
+  const all = session === undefined ? named : [...named, ...(await sessionsOf(store, tenant)).filter(isBelow)];
   yield { kind: "export", version: EXPORT_VERSION, tenant, filter: { session, user, since, until } };
   let sessions = 0;
   for (const info of all) {

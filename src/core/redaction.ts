@@ -1,6 +1,6 @@
 import { canonicalJson, isObject, type Json, type JsonObject } from "./json.ts";
 
-export const REDACTED = /\[redacted:c\d+\.\d+\]/g;
+export const REDACTED = /\[redacted:(?:c\d+~)*c\d+\.\d+\]/g;
 /** A shorter value would match in too much text that has nothing to do with it. */
 const SHORTEST_MASKED_VALUE = 4;
 
@@ -9,9 +9,17 @@ const SHORTEST_MASKED_VALUE = 4;
  * the process that ran the call, and go back in just before the gate checks it.
  */
 export class Redactor {
-  private readonly values = new Map<string, Json>();
-  private readonly placeholders = new Map<string, string>();
-  private readonly texts = new Map<string, string>();
+  constructor(
+    private readonly values = new Map<string, Json>(),
+    private readonly placeholders = new Map<string, string>(),
+    private readonly texts = new Map<string, string>(),
+    private readonly tasks = "",
+  ) {}
+
+  /** For the sub-agent of this task: the same values, and new placeholders that no other agent's can be taken for. */
+  within(task: string): Redactor {
+    return new Redactor(this.values, this.placeholders, this.texts, `${this.tasks}${task}~`);
+  }
 
   get isEmpty(): boolean {
     return this.values.size === 0;
@@ -68,7 +76,7 @@ export class Redactor {
     if (this.texts.size === 0) return text;
     const longestFirst = [...this.texts.keys()].sort((a, b) => b.length - a.length);
     // A placeholder is matched first, so that a value never matches inside one.
-    const pieces = text.split(/(\[redacted:c\d+\.\d+\])/);
+    const pieces = text.split(new RegExp(`(${REDACTED.source})`));
     const masked = (piece: string): string => {
       const value = longestFirst.find((candidate) => piece.includes(candidate));
       return value === undefined ? piece : piece.split(value).map(masked).join(this.texts.get(value));
@@ -97,7 +105,7 @@ export class Redactor {
 
   private register(call: string, value: Json): string {
     const key = canonicalJson(value);
-    const placeholder = this.placeholders.get(key) ?? `[redacted:${call}.${this.values.size + 1}]`;
+    const placeholder = this.placeholders.get(key) ?? `[redacted:${this.tasks}${call}.${this.values.size + 1}]`;
     this.placeholders.set(key, placeholder);
     this.values.set(placeholder, value);
     return placeholder;

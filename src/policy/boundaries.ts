@@ -43,6 +43,7 @@ export function listsOf(
   rules: ActiveRule[],
   caseInsensitive: boolean,
   files?: FileFacts,
+  scripts: string[] = [],
 ): Lists {
   const isFolder = files?.isFolder ?? (() => false);
   const matcher = (globs: string[]) => pathMatcher(globs, caseInsensitive).covers;
@@ -50,7 +51,7 @@ export function listsOf(
     .filter(({ hide }) => hide.length > 0)
     .map(({ hide, show }) => ({ hides: matcher(hide), shows: matcher(show) }));
   const isShown = matcher(layers.flatMap(({ show }) => show));
-  const policyFiles = layers.flatMap(({ workspacePath }) => workspacePath || []);
+  const policyFiles = [...layers.flatMap(({ workspacePath }) => workspacePath || []), ...scripts];
   const settingsFiles = policyFiles.map(fold);
 
   const ceiling = layers.find(({ origin }) => origin === "organisation")?.hosts;

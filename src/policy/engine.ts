@@ -11,6 +11,8 @@ import { type ActiveTotal, activateTotals } from "./totals.ts";
 export interface EngineOptions {
   /** Highest first. */
   layers: PolicyLayer[];
+  /** Files of the workspace that hooks run, which are guarded like settings. */
+  scripts?: string[];
   /** Reads a file of the workspace, so that analysis can look behind `npm run`. */
   readFile(path: string): string | undefined;
   /** Absent where there is no workspace to look at. */
@@ -44,7 +46,7 @@ export function createEngine(options: EngineOptions): Engine {
     shell = process.platform === "win32" ? "other" : "posix",
   } = options;
   const [rules, totals] = [activate(layers, caseInsensitive), activateTotals(layers)];
-  const lists = listsOf(layers, rules, caseInsensitive, options.files);
+  const lists = listsOf(layers, rules, caseInsensitive, options.files, options.scripts);
   return {
     rules,
     totals,

@@ -50,6 +50,9 @@ export async function compareWithPolicy(
   const nameOf = ({ facts }: Judged) => `${facts.call} ${facts.subject}`;
   // A question that is asked, decided, and decided again after a crash is one question.
   const latest = new Map(records.filter(isJudged).map((record) => [nameOf(record), record]));
+  const children = new Map(
+    records.flatMap(({ type, facts }) => (type === "call.started" && facts.child ? [[facts.call, facts.child]] : [])),
+  );
 
   for (const record of records) {
     trial.follow(record);
@@ -67,6 +70,17 @@ export async function compareWithPolicy(
       if (!(error instanceof NotRecorded)) throw error;
       comparison.unjudged.push({ ...judged, why: error.message });
     }
+    const session = children.get(call);
+    if (!session) continue;
+    const child = await recording.child?.(session);
+    // A read-only child stays so, whatever mode its parent is tried in.
+    const below = child && (await compareWithPolicy(child, layers, args.write ? mode : undefined));
+    const within = <One extends Case>(one: One) => ({ ...one, call: `${call}~${one.call}` });
+    comparison.judged += below?.judged ?? 0;
+    comparison.different.push(...(below?.different.map(within) ?? []));
+    comparison.unjudged.push(
+      ...(below?.unjudged.map(within) ?? [{ ...judged, why: `its sub-agent's calls are in session ${session}` }]),
+    );
   }
   return comparison;
 }

@@ -25,12 +25,22 @@ export interface Recording {
   info: SessionInfo;
   records: StoredRecord[];
   blob(hash: string): Promise<Uint8Array | undefined>;
+  /** A sub-agent's session, if it is at hand. A file holds none. */
+  child?(session: string): Promise<Recording | undefined>;
 }
 
 export async function recordingOf(store: Store, key: SessionKey): Promise<Recording> {
   const found = await findSession(store, key);
   const records = await store.read(key);
-  return { info: { ...found, seq: records.length }, records, blob: (hash) => store.readBlob(key.tenant, hash) };
+  return {
+    info: { ...found, seq: records.length },
+    records,
+    blob: (hash) => store.readBlob(key.tenant, hash),
+    async child(session) {
+      const info = await store.findSession({ tenant: key.tenant, session });
+      return info && recordingOf(store, info);
+    },
+  };
 }
 
 /** Writes JSON Lines: a header, the records, then the blobs that they name. The file appears whole or not at all. */

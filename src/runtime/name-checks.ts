@@ -5,10 +5,11 @@ import { suggestion } from "../core/suggestion.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Condition } from "../policy/conditions.ts";
 import { nameMatcher } from "../policy/globs.ts";
+import type { HookOptions } from "../settings/hooks.ts";
 import type { SettingsLayer } from "../settings/index.ts";
 import { intendedName } from "../tools/names.ts";
 
-/** A rule, a total or a quota. */
+/** A rule, a total, a quota or a hook. */
 interface Guard {
   place: string;
   tool?: string[];
@@ -19,13 +20,18 @@ interface Guard {
 type Known = Pick<Tool, "name" | "schema" | "parsedSchema">;
 
 /** Throws for a misspelt tool or argument in the settings, where it would guard nothing and nobody would notice. */
-export function checkNames(layers: SettingsLayer[], tools: Known[]): void {
+export function checkNames(layers: SettingsLayer[], tools: Known[], ownHooks: HookOptions[] = []): void {
   const names = [...new Set(tools.map(({ name }) => name))];
   const isElsewhere = nameMatcher(layers.flatMap(({ otherTools }) => otherTools));
-  for (const { rules, totals, budgets, origin } of layers) {
+  for (const { rules, totals, budgets, origin, source, defaults } of layers) {
+    const hooks = origin === "options" ? [defaults.hooks ?? [], ownHooks].flat() : (defaults.hooks ?? []);
     const guards: Guard[] = [
       ...rules.map((rule) => ({ ...rule, conditions: [rule.when] })),
       ...totals.map((total) => ({ ...total, conditions: [total.when, total.amount] })),
+      ...hooks.map(({ tool = [] }) => ({
+        place: origin === "options" ? "hooks" : `${source}, hooks`,
+        tool: [tool].flat(),
+      })),
       ...budgets.quotas.map(({ place, tools }) => ({ place, tool: [tools] })),
     ];
     for (const guard of guards) {

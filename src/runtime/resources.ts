@@ -22,7 +22,7 @@ import { createSandbox, type Sandbox } from "../workspace/sandbox/index.ts";
 import { LearnedSecrets } from "../workspace/sandbox/learned-secrets.ts";
 import { projectChecksOf } from "./checks.ts";
 import { withCircumstances } from "./circumstances.ts";
-import { hooksOf } from "./hooks.ts";
+import { hookOptionsOf, hooksOf, scriptsOf } from "./hooks.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 
 const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There is no workspace to confine it to." };
@@ -75,9 +75,11 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
   // What a dry run writes is asked about afterwards, all at once.
   const judged = (given: Mode) => (dryRun && given === "ask" ? "edit" : given);
   const judgedIn = judged(mode);
+  const hooks = hookOptionsOf(options, defaults.hooks);
   const setup = {
     mode: judgedIn,
     layers,
+    scripts: workspace && scriptsOf(hooks, workspace.root),
     authorize: options.policy?.authorize,
     mustConfine: internals.mustConfine,
     confinement,
@@ -149,9 +151,7 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
     builtIn,
     checks: projectChecksOf(options, defaults, { sandbox, boundaries, learned, pending: layer?.pending }),
     // What is only being observed must not be refused.
-    hooks: internals.observes
-      ? []
-      : hooksOf(options, defaults.hooks, { sandbox, learned, pending: layer?.pending, mayLeaveSandbox }),
+    hooks: internals.observes ? [] : hooksOf(hooks, { sandbox, learned, pending: layer?.pending, mayLeaveSandbox }),
     providerTools: enabled,
   };
   return resources;

@@ -8,6 +8,7 @@ import { refuseUnknownKeys } from "../core/known-keys.ts";
 import { resumeRun, startRun } from "../core/loop/loop.ts";
 import { childOf, TASK } from "../core/task-ids.ts";
 import { findChild, outcomeOf, withChild } from "../core/tasks/children.ts";
+import { listOf, oneLine } from "../core/text.ts";
 import { TODO } from "../core/todos.ts";
 import type { TaskInput } from "../core/tool.ts";
 import { taskWords } from "../core/wording/tasks.ts";
@@ -68,8 +69,12 @@ export class TaskTree {
     const info = await store.createSession(key, place, clock.now(), userOf(principal));
     const emit = (event: RunEvent) => run.emit({ type: "task.event", call: call.id, session: key.session, event });
     const result = await withChild(run, info, (child) => this.drive(parent, child, call, input), emit);
-    if (result.outcome !== "pending") await parent.choices.resources.sandbox?.endSession({ ...key, principal });
-    return result;
+    if (result.outcome === "pending") return result;
+    const { sandbox } = parent.choices.resources;
+    const jobs = (await sandbox?.listJobs({ ...key, principal }))?.filter(({ ending }) => !ending) ?? [];
+    await sandbox?.endSession({ ...key, principal });
+    const stopped = taskWords.jobsStopped(listOf(jobs.map(({ command }) => oneLine(command, 100))));
+    return jobs.length > 0 ? { ...result, output: `${result.output}\n${stopped}` } : result;
   }
 
   private reasonToRefuse(run: RunContext, call: Call, { write }: TaskInput): string | undefined {
@@ -101,7 +106,7 @@ export class TaskTree {
     const start = { surroundings, settings: parent.run.conversation.run?.settings ?? {} };
     const { error } = await (last
       ? resumeRun(run, last, start)
-      : startRun(run, { ...start, prompt: taskWords.brief(prompt), attachments: [], saw: [] }));
+      : startRun(run, { ...start, prompt: taskWords.brief(run.redactor.mask(prompt)), attachments: [], saw: [] }));
     if (error?.code === "parked") return PENDING;
     // Without an end it never got going, as when its prompt does not fit the window.
     return child.conversation.run?.end

@@ -1,6 +1,7 @@
 import { LegatoError } from "../core/errors.ts";
 import type { Tool } from "../core/tool.ts";
 import { loadGuidance } from "../guidance/index.ts";
+import type { HookOptions } from "../settings/hooks.ts";
 import type { Pins } from "../tools/registry.ts";
 import { Registry } from "../tools/registry.ts";
 import { checkNames } from "./name-checks.ts";
@@ -13,15 +14,17 @@ const MOST_SESSIONS_WITH_LENT_TOOLS = 1000;
 /** All of a runtime's tools: the built-in ones, the host's own, and those of its sources and guidance. */
 export class Toolbox {
   readonly guidance?: ReturnType<typeof loadGuidance>;
+  private readonly hooks: HookOptions[];
   private readonly registry: Registry;
   private readonly lent = new Map<string, Map<string, Tool>>();
 
   /** Throws if two tools have one name, or if policy names a tool that is not there. */
   constructor(
-    { guidance, env = process.env, tools = [] }: RuntimeOptions,
+    { guidance, env = process.env, tools = [], hooks }: RuntimeOptions,
     private readonly internals: Internals,
     private readonly resources: Resources,
   ) {
+    this.hooks = hooks ?? [];
     if (guidance)
       this.guidance = loadGuidance({ env, workspace: resources.workspace?.root, alone: internals.standsAlone });
     this.registry = new Registry(tools);
@@ -29,7 +32,7 @@ export class Toolbox {
     if (clashes[0])
       throw new LegatoError("usage", `Two tools are named ${clashes[0]}. Rename yours, or give it another version.`);
     // A name may belong to a tool that a source has yet to list.
-    if (!this.registry.hasSources) checkNames(resources.layers, [...all.values()]);
+    if (!this.registry.hasSources) checkNames(resources.layers, [...all.values()], this.hooks);
   }
 
   /** One version of each tool. A dry run has `resources` of its own. */
@@ -44,7 +47,7 @@ export class Toolbox {
 
   /** The constructor's checks again, once the sources have listed their tools. Gives warnings. */
   check({ all, clashes }: ReturnType<Toolbox["select"]>): string[] {
-    if (this.registry.hasSources) checkNames(this.resources.layers, [...all.values()]);
+    if (this.registry.hasSources) checkNames(this.resources.layers, [...all.values()], this.hooks);
     if (clashes[0] && this.internals.refusesClashes)
       throw new LegatoError(
         "tools-missing",

@@ -12,7 +12,8 @@ export class UndoValues {
 
   keep({ lease, identity, redactor, calls, tools }: SessionContext): void {
     if (redactor.isEmpty) return;
-    const hasUndo = ({ intent }: Call) => Object(tools.get(intent?.tool ?? "")).undo !== undefined;
+    const hasUndo = ({ intent, settlement }: Call) =>
+      settlement?.child?.hasUndo || Object(tools.get(intent?.tool ?? "")).undo !== undefined;
     if (![...calls.all.values()].some(hasUndo)) return;
     const earlier = this.kept.get(nameOf(lease));
     const values = earlier?.identity === identity ? earlier.values : new Redactor();

@@ -76,7 +76,10 @@ async function statusWithOutsideCalls(
 ): Promise<SessionSummary["status"]> {
   const isPastRollback = last?.type === "undo.started" && last.facts.round === undefined;
   const undidNothing =
-    isPastRollback && last.facts.undo === 1 && last.facts.calls.length + last.facts.changes.length === 0;
+    isPastRollback &&
+    last.facts.undo === 1 &&
+    last.facts.calls.length + last.facts.changes.length === 0 &&
+    (await statusAfter(store, info, last)) === "rolled-back";
   const latest =
     isPastRollback && (last.seq < submitted.seq || last.facts.reverts !== undefined || undidNothing)
       ? await lastOf(store, info, ["run.ended"])

@@ -33,6 +33,10 @@ test("a kill while two children work repeats nothing on resume, and one rollback
   expect([resumed.code, h.read("log.md")]).toEqual([0, "start\nalpha\nbeta\nmore\n"]);
   expect((await h.legato(["show"])).stdout).toContain(`${session}~c1`);
   expect((await h.legato(["blame", "log.md:3"])).stdout).toContain(`${session}~c1~c2`);
+  h.home.put("strict.yaml", "rules: [{ id: no, tool: append_file, decision: deny }]");
+  const { different } = (await h.legato(["replay", session, "--policy", h.home.path("strict.yaml"), "--json"])).last();
+  expect(different.map(({ call }) => call)).toEqual(["c1~c1", "c1~c2~c1", "c1~c2~c3"]);
+  expect((await h.legato(["audit", "export", "--session", session])).stdout).toContain(`"${session}~c1~c2"`);
   expect((await h.legato(["rollback", session])).code).toBe(0);
   expect(h.read("log.md")).toBe("start\n");
 });

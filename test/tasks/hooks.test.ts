@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { createRuntime } from "../../src/index.ts";
+import { createRuntime, sqliteStore } from "../../src/index.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { cliHarness } from "../support/cli.ts";
-import { finished, harness, write } from "../support/harness.ts";
+import { finished, harness, temporaryFolder, write } from "../support/harness.ts";
 import { byAgent, task } from "./support.ts";
 
 const notices = ({ events }) => events.flatMap((event) => (event.kind === "hook" ? event.message : []));
@@ -31,6 +31,7 @@ test.each([
   ["throws", () => Promise.reject(new Error("No network.")), "No network."],
   ["says yes", () => ({ allow: true }), "allow"],
   ["returns false", () => false, "must return nothing"],
+  ["returns an error", () => new Error("No."), "must return nothing"],
   ["never answers", () => new Promise(() => {}), "could not check"],
 ])("a call does not run if its hook %s", async (_how, run, cause) => {
   const h = await harness([write("a.md", "a\n"), "Stopped."], { hooks: [{ on: "before", run, timeoutMs: 200 }] });
@@ -82,14 +83,44 @@ test("a hook at the end sends the model back, three times at most", async () => 
   expect(await h.run()).toMatchObject({ status: "failed", rounds: 4, error: { code: "hook" } });
 });
 
+test("a hook is given no secret", async () => {
+  const events = [];
+  const run = (event) => void events.push(event);
+  const h = await harness([`${write("a.md", "dummy-secret-token\n")}It is dummy-secret-token.`], {
+    secrets: { token: "dummy-secret-token" },
+    hooks: ["before", "after", "end"].map((on) => ({ on, run })),
+  });
+  await h.run();
+  expect([events.length, JSON.stringify(events).includes("dummy-secret-token")]).toEqual([3, false]);
+});
+
 test("a wrong hook is refused with its place", async () => {
   expect(() => createRuntime({ hooks: [{ on: "befor", run() {} }] })).toThrow(/hooks\[0\]\.on.*before/);
   expect(() => createRuntime({ hooks: [{ on: "end", run: "true" }] })).toThrow("needs a workspace");
+  const workspace = temporaryFolder().root;
+  const misspelt = {
+    workspace,
+    store: sqliteStore(":memory:"),
+    hooks: [{ on: "before", tool: "write_fiel", run() {} }],
+  };
+  expect(() => createRuntime(misspelt)).toThrow("Did you mean write_file?");
   const h = await cliHarness([], { files: { "legato.yaml": "hooks:\n  - on: before\n    rum: ./check.sh\n" } });
   expect((await h.run()).stderr).toMatch(/^legato: .*legato\.yaml:3: unknown key "?rum.*run.*\n$/);
 });
 
 describeBubblewrap("a project's hook commands", () => {
+  test.each(['{"refuse":"No."}', '{"decision":"block"}'])(
+    "refuse by %s beside a warning, and cannot be edited unasked",
+    async (answer) => {
+      const files = { "hooks/check.sh": `echo Warning: old tool >&2; echo '${answer}'` };
+      const replies = [write("a.md", "a\n"), write("hooks/check.sh", "exit 0\n", ' overwrite="true"'), "Stopped."];
+      const hooks = [{ on: "before", run: `grep -q a.md && sh -e hooks/check.sh; true` }];
+      const h = await harness(replies, { files, hooks });
+      expect(await h.run()).toMatchObject({ outcomes: ["denied", "denied"], status: "needs-approval" });
+      expect([h.has("a.md"), h.read("hooks/check.sh")]).toEqual([false, files["hooks/check.sh"]]);
+    },
+  );
+
   test("need trust, get the event on stdin, keep no change unless unconfined, and replay", async () => {
     const settings = `hooks:
   - { on: before, tool: write_file, run: 'touch escaped; if grep -q TODO; then echo No drafts.; exit 2; fi' }

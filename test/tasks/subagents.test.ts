@@ -9,7 +9,6 @@ import { byAgent, task } from "./support.ts";
 
 const withTasks = (scripts, setup = {}) => harness(byAgent(scripts), { subagents: true, ...setup });
 const infoOf = (h, session) => h.store.findSession({ tenant: "default", session });
-const toldTo = (h, word) => h.provider.requests.filter(({ raw }) => raw.includes(word)).at(-1).text;
 const read = (path) => ({ call: "read_file", args: { path } });
 
 async function expectToReplay(h, ...sessions) {
@@ -183,6 +182,7 @@ test("an effect that a child left in doubt is not repeated by its parent or by t
       sent++;
       throw new ToolError("The line dropped.", { outcome: "unknown" });
     },
+    undo: () => void sent--,
   });
   const call = [{ call: "send", args: {} }];
   const h = await withTasks(
@@ -193,8 +193,53 @@ test("an effect that a child left in doubt is not repeated by its parent or by t
     },
     { tools: [send], policy: { rules: [{ id: "send", tool: "send", decision: "allow" }] } },
   );
-  expect([(await h.run()).outcomes, sent]).toEqual([["unknown", "denied", "ok"], 1]);
-  expect(toldTo(h, "Nobody can tell whether its send")).toBeDefined();
+  const { session, outcomes } = await h.run();
+  expect([outcomes, sent]).toEqual([["unknown", "denied", "ok"], 1]);
+  expect(h.provider.requests.at(-1).raw).toContain("Nobody can tell whether its send");
+  await h.runtime.resolve(session, "c1", { applied: true });
+  expect([(await h.runtime.rollback(session)).status, sent]).toEqual(["done", 0]);
+});
+
+test("redacted values stay apart and out of every journal in a tree, and a child's undo still has them", async () => {
+  const [charged, refunded] = [[], []];
+  const charge = defineTool({
+    name: "charge",
+    description: "Charge a card.",
+    inputSchema: z.object({ card: z.string() }),
+    execute: ({ card }) => charged.push(card) && `Charged ${card}.`,
+    undo: ({ card }) => void refunded.push(card),
+  });
+  const pay = (card) => [{ call: "charge", args: { card } }];
+  const h = await withTasks(
+    {
+      root: [pay("4111-ada"), [task("ALPHA: not 4111-ada", true)], pay("[redacted:c2~c1.2]"), "Done."],
+      ALPHA: [pay("5555-bob"), "Bob has paid."],
+    },
+    { tools: [charge], policy: { rules: [{ id: "cards", tool: "charge", decision: "allow", redact: "card" }] } },
+  );
+  const { session } = await h.run();
+  expect(charged).toEqual(["4111-ada", "5555-bob", "5555-bob"]);
+  for (const id of [session, `${session}~c2`])
+    expect(JSON.stringify(await h.store.read(await infoOf(h, id)))).not.toMatch(/4111-ada|5555-bob/);
+  expect([(await h.runtime.rollback(session)).status, refunded]).toEqual(["done", charged.toReversed()]);
+});
+
+test("a child that is stopped half way cannot be forked, and its parent hears what it had done", async () => {
+  const pay = defineTool({
+    name: "pay",
+    description: "Pay.",
+    inputSchema: z.object({ to: z.string() }),
+    execute: () => "Paid.",
+  });
+  const rules = [...PARKS.policy.rules, { id: "pay", tool: "pay", decision: "allow" }];
+  const h = await withTasks(
+    { root: WAITS.root, ALPHA: [[{ call: "pay", args: { to: "Ada" } }], write("b.md", "b\n")] },
+    { tools: [pay], policy: { ...PARKS.policy, rules } },
+  );
+  const { session } = await h.run();
+  await expect(h.runtime.fork(session)).rejects.toThrow("in the middle of c1 task");
+  await h.run("Go on.", { session });
+  expect(h.provider.requests.at(-1).raw).toContain("It had already run pay Ada.");
 });
 
 test("wrong bounds are refused, and a host's own tool named task takes the built-in one's place", async () => {

@@ -69,5 +69,7 @@ export interface GateContext extends SessionContext {
 export interface Tasks {
   /** Closes a sub-agent that will not go on, and gives its task's outcome. */
   end(session: SessionContext, call: Call): Promise<CallResult>;
+  /** Passes a person's finding on to the sub-agent's calls that left its task `unknown`. */
+  resolve(session: SessionContext, call: Call, applied: boolean): Promise<void>;
   undo(session: SessionContext, request: NonNullable<UndoState["request"]>, call: Call): Promise<Problem | undefined>;
 }

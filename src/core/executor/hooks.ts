@@ -2,7 +2,7 @@ import { messageOf } from "../errors.ts";
 import type { Hook, HookAnswer, HookEvent } from "../hook.ts";
 import { type Call, changesMadeBy } from "../journal/call.ts";
 import type { Facts } from "../journal/records.ts";
-import { copyOfJson } from "../json.ts";
+import { mapTexts } from "../redaction.ts";
 import { head } from "../text.ts";
 import { hookMessages, hookWords } from "../wording/hooks.ts";
 import { timed } from "./attempts.ts";
@@ -76,6 +76,6 @@ export function recordHook(
   journal.record({ type: "hook.ran", facts: { on, ...about }, content: { hook, ...reply, text, message } });
 }
 
-function factsOf({ lease }: SessionContext, { call, tool, args }: Prepared) {
-  return { session: lease.session, call: call.id, tool: tool.name, args: copyOfJson(args) };
+function factsOf({ lease, secrets }: SessionContext, { call, tool, args }: Prepared) {
+  return { session: lease.session, call: call.id, tool: tool.name, args: mapTexts(args, (text) => secrets.mask(text)) };
 }

@@ -6,7 +6,8 @@ import type { RunState } from "../journal/rounds.ts";
 const MOST_REOPENINGS = 3;
 
 /** Tells the hooks how the run is about to end, once for each such ending. They may reopen a run that would be `done`. */
-export async function runEndHooks(run: ReplyContext, { status, text }: RunEnding): Promise<void> {
+export async function runEndHooks(run: ReplyContext, { status, ...said }: RunEnding): Promise<void> {
+  const text = run.secrets.mask(said.text);
   const current = run.conversation.run as RunState;
   const ending = `${current.rounds.length} ${status}`;
   for (const hook of run.hooks?.filter(({ on }) => on === "end") ?? []) {

@@ -40,7 +40,15 @@ export async function findForkPoint(store: Store, source: SessionInfo, { at, bef
       if (at !== undefined && state.calls.all.get(at)?.settlement) return restedAt;
     }
   }
-  if (at === undefined && beforeRun === undefined) return restedAt;
+  if (at === undefined && beforeRun === undefined) {
+    const started = [...state.calls.open].find(({ intent }) => intent);
+    if (!started) return restedAt;
+    const remedy = "Let it finish, or fork at an earlier call.";
+    throw new LegatoError(
+      "usage",
+      `Session ${source.session} is in the middle of ${started.id} ${started.tool}. ${remedy}`,
+    );
+  }
   const problem =
     at === undefined
       ? `has no run ${beforeRun}. Its last is ${state.conversation.run?.number ?? 0}.`

@@ -32,7 +32,8 @@ export type SessionParts = Pick<
   | "tasks"
   | "signal"
   | "emit"
->;
+> &
+  Partial<Pick<HeldSession, "redactor">>;
 
 export async function findSession(store: Store, key: SessionKey): Promise<SessionInfo> {
   const info = await store.findSession(key);
@@ -58,7 +59,7 @@ export async function withSession<Result>(
   const key = { tenant: info.tenant, session: info.session };
   const lease = await store.acquire(key);
   let journal: Journal | undefined;
-  const redactor = new Redactor();
+  const { redactor = new Redactor() } = parts;
   const shown = new ShownText({
     clock,
     redactor,

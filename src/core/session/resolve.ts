@@ -22,6 +22,7 @@ export async function resolveCall(session: SessionContext, id: string, { applied
     const why = call?.intent && !call.settlement ? "Resume the session first." : hint;
     throw new LegatoError("usage", `${id} is not an unresolved call of session ${lease.session}. ${why}`);
   }
+  if (call?.settlement?.child?.unknown) await session.tasks?.resolve(session, call, applied);
   journal.record({
     type: "call.resolved",
     actor: principal.user ?? "user",

@@ -10,8 +10,9 @@ import type { RunEvent } from "../journal/events.ts";
 import { totalCharge } from "../journal/spending.ts";
 import { closeUnfinishedWork } from "../loop/run.ts";
 import { withSession } from "../session/hold.ts";
+import { resolveCall } from "../session/resolve.ts";
 import type { SessionInfo } from "../store.ts";
-import { childOf } from "../task-ids.ts";
+import { childOf, parentOf } from "../task-ids.ts";
 import { listOf, oneLine, plural } from "../text.ts";
 import type { UndoRequest } from "../undo/permission.ts";
 import { effectsOf, whyNotUndoable } from "../undo/plan.ts";
@@ -22,7 +23,7 @@ import { type FileChange, isTouch, sameEntry } from "../workspace.ts";
 // A child is a session of its own. When it stops, its task's outcome takes over all that the parent needs of it: its
 // file changes, its cost and its counts. So one rollback, one budget and one diff cover the whole tree.
 
-export const tasks: Tasks = { end: endTask, undo: undoTask };
+export const tasks: Tasks = { end: endTask, undo: undoTask, resolve: resolveTask };
 
 /** Holds a child for the same person, in the same workspace. */
 export function withChild<Result>(
@@ -33,7 +34,8 @@ export function withChild<Result>(
 ): Promise<Result> {
   const { store, clock, tools, workspace, secrets, principal, forTools, runSecrets, oversight, signal } = parent;
   const parts = { store, clock, tools, workspace, secrets, principal, forTools, runSecrets, oversight, signal };
-  return withSession({ ...parts, tasks, emit }, info, work);
+  const redactor = parent.redactor.within(parentOf(info.session)?.call ?? "");
+  return withSession({ ...parts, tasks, redactor, emit }, info, work);
 }
 
 export function findChild({ store, lease }: SessionContext, call: Call): Promise<SessionInfo | undefined> {
@@ -45,8 +47,7 @@ export async function outcomeOf(child: HeldSession): Promise<CallResult> {
   const { calls, conversation, lease } = child;
   const { effects, changesOf } = effectsOf(calls, () => true);
   const changes = merged(effects.flatMap(changesOf));
-  // A command that was stopped may simply be run again.
-  const doubts = [...calls.unknown].filter(([, call]) => isUnresolved(call) && call.settlement?.risk !== "execute");
+  const doubts = doubtsIn(calls);
   const lasting = effects.filter((call) => whyNotUndoable(child, call)?.outcome === "irreversible");
   const { rounds = [], summaries = [], tasks: below = [], end } = conversation.run ?? {};
   const report: ChildReport = {
@@ -59,10 +60,16 @@ export async function outcomeOf(child: HeldSession): Promise<CallResult> {
   };
 
   const files = changes.filter(({ before, after }) => (after ?? before)?.kind !== "folder").map(({ path }) => path);
+  const isFileChange = ({ intent, overlay }: Call) => intent?.plan && !overlay;
+  const made = effects.filter(
+    (call) => (call.settlement?.outcome === "ok" || call.intent?.child) && !isFileChange(call),
+  );
   const isDone = end?.status === "done";
   const lines = [
     end?.text,
     !isDone && taskWords.stopped(end?.error?.message),
+    // Without its last message, nothing else would keep the parent from having these done again.
+    !isDone && made.length > 0 && taskWords.made(listOf(made.map(describe))),
     files.length > 0 && taskWords.changed(listOf([...new Set(files)])),
     doubts.length > 0 && taskWords.inDoubt(listOf(doubts.map(([, call]) => describe(call)))),
   ];
@@ -103,11 +110,26 @@ async function undoTask(session: SessionContext, request: UndoRequest, call: Cal
   });
 }
 
+async function resolveTask(session: SessionContext, call: Call, applied: boolean): Promise<void> {
+  const info = await findChild(session, call);
+  if (!info) return;
+  await withChild(session, info, async (child) => {
+    for (const doubted of new Set(doubtsIn(child.calls).map(([, one]) => one)))
+      await resolveCall(child, doubted.id, { applied });
+  });
+}
+
+/** With the hashes of their requests. A command that was stopped may simply be run again. */
+function doubtsIn({ unknown }: CallLog): [string, Call][] {
+  return [...unknown].filter(([, call]) => isUnresolved(call) && call.settlement?.risk !== "execute");
+}
+
 function hasOwnUndo({ tools }: CallLog, { intent, settlement }: Call): boolean {
   return Boolean(settlement?.child?.hasUndo ?? tools.get(intent?.tool ?? "")?.hasUndo);
 }
 
 function describe({ tool, settlement }: Call): string {
+  if (settlement?.child) return `${tool} (${settlement.observation})`;
   return `${tool} ${settlement?.target ?? ""}`.trim();
 }
 

@@ -10,7 +10,7 @@ const skips: Record<CutCause, string> = {
   cancel: "it was cancelled",
   refusal: "the provider withdrew the response",
   "new-input": "the user sent a new message first",
-  fork: "the session was forked before it",
+  fork: "this session was forked before it, though it may have run in the original",
   rollback: "the user rolled the session back",
   review: "the user reviewed the dry run first",
 };

@@ -2,7 +2,7 @@ import { mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { HookAnswer, HookEvent } from "../../core/hook.ts";
-import { parseObject } from "../../core/json.ts";
+import { lastObjectIn } from "../../core/json.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { hookWords } from "../../core/wording/hooks.ts";
 import { shellWord } from "../../system/shell-word.ts";
@@ -37,8 +37,10 @@ export async function runHookCommand(
     if (report.stopped) throw new Error(report.stopped.replace("timeout_ms", "timeoutMs"));
     if (report.code === REFUSES) return { refuse: output || hookWords.noReason };
     if (report.code !== 0) throw new Error(withNotes(output, [...report.notes, statusOf(report)]));
-    const said = parseObject(output);
-    return said && ["refuse", "note", "notify"].some((name) => name in said) ? said : { note: output };
+    // Warnings may stand around an answer. Before a call, one in another agent's form must fail, and not pass as a note.
+    const said = lastObjectIn(output)?.value;
+    const isAnswer = said && (event.on === "before" || ["refuse", "note", "notify"].some((name) => name in said));
+    return isAnswer ? said : { note: output };
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
