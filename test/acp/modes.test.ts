@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { cliHarness } from "../support/cli.ts";
 import { write } from "../support/harness.ts";
+import { byAgent, task } from "../tasks/support.ts";
 import { connect, editing } from "./support.ts";
 
 const todo = (list: string) => `<act:todo>\n${list}\n</act:todo>\n`;
@@ -18,6 +19,15 @@ test("the to-do list is the editor's plan, and no tool call", async () => {
     },
   ]);
   expect(session.calls()).toEqual([]);
+});
+
+test("a sub-agent's question reaches the editor, and its session is not listed", async () => {
+  const replies = byAgent({ root: [[task("ALPHA", true)], "Done."], ALPHA: [`${write("a.txt", "one\n")}Wrote it.`] });
+  const { session, editor, has } = await editing(replies, { answer: () => "once" });
+  expect([await session.prompt(), has("a.txt"), session.said()]).toEqual(["end_turn", true, "Done."]);
+  expect(editor.questions).toMatchObject([{ toolCall: { kind: "edit" } }]);
+  expect(session.calls().map(({ status }) => status)).toEqual(["completed", "completed"]);
+  expect((await editor.agent.request("session/list", {})).sessions).toHaveLength(1);
 });
 
 test("a session that starts read-only refuses a write, and makes it once the mode is edit", async () => {
