@@ -6,10 +6,10 @@ import type { CommandPart } from "./types.ts";
  * Programs that test, check or build a project, and whose arguments are files and options. Any other program may run
  * what its arguments name, as `nodemon`, `parallel` and `tar` do, so it gets no prefix.
  */
-const PROJECT_TOOLS = wordSet(`ava jest vitest mocha jasmine uvu karma cypress cucumber-js tsd xo standard eslint
-  oxlint biome prettier stylelint markdownlint tsc tsgo vue-tsc svelte-check vite webpack esbuild tsup next astro
-  pytest unittest mypy pyright ruff black isort flake8 pylint rspec rubocop phpunit phpstan pest gofmt golangci-lint
-  staticcheck rustfmt clang-format shellcheck bats`);
+const PROJECT_TOOLS = wordSet(`ava jest vitest mocha jasmine uvu tape tap qunit karma cypress cucumber-js tsd xo
+  standard eslint oxlint biome prettier stylelint markdownlint tsc tsgo vue-tsc svelte-check vite webpack esbuild tsup
+  next astro pytest unittest nose2 behave mypy pyright ruff black isort flake8 pylint rspec rubocop phpunit phpstan pest
+  gofmt golangci-lint staticcheck rustfmt clang-format shellcheck bats`);
 /** What follows the name of a script goes to the script, and not to these. */
 const SCRIPT_RUNNERS = /^(node|tsx|python[\d.]*|ruby|perl|php|sh|bash|zsh)$/;
 const PROJECT_SCRIPT = /^(?![-/~])(?!(.*\/)?(\.\.|node_modules)\/).+\.([cm]?[jt]s|py|rb|pl|php|sh)$/;
