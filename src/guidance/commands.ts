@@ -73,7 +73,7 @@ export function findCommands({ env, workspace, hides, reserved }: Search) {
   for (const { shelf, fence } of shelves) {
     for (const { path, real } of orWarn(shelf, warnings, () => filesIn(shelf, fence, warnings)) ?? []) {
       const name = pathFrom(shelf, path).slice(0, -".md".length).replaceAll("/", ":").normalize();
-      add(path, name, () => commandOf(textOf(real, MOST_CHARACTERS)));
+      add(path, name, () => commandOf(closed(textOf(real, MOST_CHARACTERS))));
     }
   }
   // Every run reports the skills that cannot be read.
@@ -95,6 +95,13 @@ export function promptOf({ body }: CustomCommand, given: string): string {
     ([word, double, single]) => double ?? single ?? word,
   );
   return body.replace(place, (_place, number?: string) => (number ? (words[Number(number) - 1] ?? "") : given));
+}
+
+/** Otherwise the fields would be sent as the prompt. A rule above ordinary prose is not front matter. */
+function closed(text: string): string {
+  if (splitFrontMatter(text).header === undefined && /^\s*-{3,}[^\S\n]*\n\s*["']?[\w-]+["']? *:/.test(text))
+    throw new Unusable("its front matter is never closed", "End it with a --- line");
+  return text;
 }
 
 function commandOf(text: string): Omit<CustomCommand, "name"> {

@@ -8,6 +8,8 @@ describe.skipIf(noTmux)("in a real terminal", () => {
       ".claude/commands/git/fix.md":
         "---\ndescription: Fix an issue\nargument-hint: [number]\n---\nFix $1. !`touch ran`",
       ".legato/commands/empty.md": "",
+      ".legato/commands/open.md": "---\ndescription: Never closed\nDo it.",
+      ".legato/commands/ruled.md": "---\nA rule, and then prose.",
       ".claude/skills/ship/SKILL.md": "---\ndescription: Ship it\ndisable-model-invocation: true\n---\nTag, then push.",
     };
     const t = await terminal(["Fixed.", "Shipped.", "Written."], { files });
@@ -20,6 +22,10 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.idle("Fixed");
     await t.send("/deploy to staging");
     await t.idle("There is no command /deploy");
+    await t.send("/open");
+    const refused = (await t.idle("There is no command /open")).replace(/\s+/g, " ");
+    expect(refused).toMatch(/open\.md is left out.{1,12}its front matter is never closed/);
+    expect(refused).not.toContain("ruled.md");
     await t.send("/ship v2");
     await t.idle("Shipped");
     await t.send("/init");
