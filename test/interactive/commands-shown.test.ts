@@ -33,5 +33,27 @@ describe.skipIf(noTmux)("in a real terminal", () => {
       await t.send("/diff");
       await t.idle("has changed no file");
     });
+
+    test("going back past a commit says first that the commit stays", async () => {
+      const commit = "git add -A && git -c user.name=A -c user.email=a@example.com commit -qm Final";
+      const replies = [edit("a.txt", "draft", "final"), "Edited.", command(commit), "Committed."];
+      const t = await terminal(replies, { files: { "a.txt": "draft\n" } });
+      execFileSync("git", ["init", "-q"], { cwd: t.root, env: { PATH: process.env.PATH } });
+      await t.send(`legato ${t.model} --mode auto --flow text Edit it`);
+      await t.idle("Edited");
+      await t.send("Commit it");
+      await t.idle("Committed");
+      await t.send("/rewind");
+      await t.see(/Commit it +committed since\n.*Edit it +1 path changed and committed since/);
+      await t.keys("1");
+      await t.see(/commit made since then stays\. `git reset` removes it\.\s+Go back all the same/);
+      await t.keys("n");
+      await t.idle("removes it");
+      await t.send("/rewind");
+      await t.answer("2");
+      await t.see("Restore what?");
+      await t.keys("1");
+      expect(await t.see(/`git reset` removes it\.\s+Put 1 path back/)).not.toMatch(/were\s+restored/);
+    });
   });
 });

@@ -46,7 +46,7 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.answer("n");
     const done = await t.idle("All done");
     expect(done).not.toMatch(/act:|<old_text/);
-    expect(done).toMatch(/ask, writes allowed\s+context [\d.]+k\/100k \(\d%\) · no price · 0 rounds saved/);
+    expect(done).toMatch(/ask, writes allowed\s+context [\d.]+k\/100k \(\d%\) · no price$/);
     const table = done.split("\n").filter((line) => /[│┌└]/.test(line));
     expect([table.length, new Set(table.map(visibleWidth)).size]).toEqual([5, 1]);
     expect([t.read("notes.md"), t.has("build/a")]).toEqual(["final\n", true]);

@@ -130,6 +130,39 @@ test("the status line keeps every figure in a narrow window", () => {
     statusLines({ model: "a/b", mode: "ask", window: 200_000, meter }, width, theme).map(stripVTControlCharacters);
   expect(lines(62)).toEqual(["  a/b · ask    context 50k/200k (25%) · $0.25 · 9 rounds saved"]);
   expect(lines(26)).toEqual(["  a/b · ask", "  context 50k/200k (25%)", "  $0.25 · 9 rounds saved"]);
+  meter.roundsSaved = 0;
+  expect(lines(62)).toEqual(["  a/b · ask    context 50k/200k (25%) · $0.25 · 0 rounds saved"]);
+  expect(lines(45)).toEqual(["  a/b · ask    context 50k/200k (25%) · $0.25"]);
+});
+
+test.each(["not ok 2 adds", "FAIL a.test.ts > adds", "a.ts(1,1): error TS2322: no", "TypeError: no", "✖ adds"])(
+  "a failed command shows %j once, whether or not its last lines hold it",
+  (failure) => {
+    for (const passes of [2, 20]) {
+      const printed: string[] = [];
+      const view = new RunView({ width: 80, print: (more) => printed.push(...more), gap() {} }, new Theme(false));
+      const output = `ok 1 prints FAIL\n${failure}\n${"ok\n".repeat(passes)}# fail 1`;
+      view.settled({ tool: "run_command", target: "t", outcome: "ok", exitCode: 2, summary: "exit code 2", output });
+      expect(printed.filter((line) => line === `    │ ${failure}`)).toHaveLength(1);
+    }
+  },
+);
+
+test("a sub-agent's call has a line if it was refused, and none if it only read", () => {
+  const printed: string[] = [];
+  const view = new RunView({ width: 80, print: (more) => printed.push(...more), gap() {} }, new Theme(false));
+  for (const outcome of ["ok", "denied"] as const) {
+    const event = {
+      type: "call.settled",
+      call: "c1",
+      tool: "read_file",
+      target: "a",
+      outcome,
+      summary: "No.",
+    } as const;
+    view.show({ type: "task.event", call: "c1", session: "s~c1", event });
+  }
+  expect(printed).toEqual(["  ✗ sub-agent read_file a · denied: No."]);
 });
 
 test("@ attaches only files that a tool could read, and completes only those", async () => {

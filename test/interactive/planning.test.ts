@@ -43,6 +43,31 @@ describe.skipIf(noTmux)("planning in a real terminal", () => {
     await t.idle("did not finish \\(cancelled\\)\\.\\s+≡ To do · 1 of 2 done\\s+\\[x\\] Write a.md");
   });
 
+  test("an edited plan that is not accepted goes with the next message, once", async () => {
+    const t = await terminal(["1. Write b.md", "2. Test b.md", "3. Ship", "4. Rest"], {
+      files: { "edit.sh": 'sed s/b.md/c.md/ "$1" > "$1.new"; mv "$1.new" "$1"' },
+      env: { EDITOR: "sh edit.sh" },
+    });
+    await t.send(`legato ${t.model}`);
+    await t.idle();
+    await t.send("/mode plan");
+    await t.send("Plan it");
+    await t.answer("4");
+    await t.see(/1\. Write c\.md[\s\S]*❯/);
+    await t.send("Add tests");
+    await t.see(/2\. Test b\.md[\s\S]*❯/);
+    expect(t.provider.requests[1].text).toMatch(/as the user edited it.*\n1\. Write c\.md[\s\S]*Add tests/);
+    await t.keys("4");
+    await t.see(/2\. Test c\.md[\s\S]*❯/);
+    await t.keys("Escape");
+    await t.idle("Test c\\.md.*goes with your next message");
+    await t.send("Also ship");
+    await t.see(/3\. Ship[\s\S]*❯/);
+    await t.send("Then rest");
+    await t.see("4. Rest");
+    expect(t.provider.requests[3].raw.match(/\w+ c\.md/g)).toEqual(["Write c.md", "Test c.md"]);
+  });
+
   test("modes that settings cap are skipped, a message refuses a plan, and a read-only start can go higher", async () => {
     const t = await terminal(["1. One way", "1. Another way", write("a.md", "a"), "Done."], {
       files: { "org.yaml": "mode: edit" },

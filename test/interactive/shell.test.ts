@@ -7,16 +7,20 @@ const run = (command: string) => [{ call: "run_command", args: { command } }];
 describe.skipIf(noTmux)("commands in a real terminal", () => {
   test("a command shows its tail while it runs and its end when it fails, Ctrl-O shows all, and Esc stops it", async () => {
     const slow = `echo "key ${KEY}"; printf '\\033]0;x\\007half a li'; sleep 60`;
-    const t = await terminal([run("seq 30000; echo 'not ok'; exit 2"), run("sh slow.sh")], {
+    const t = await terminal([run("seq 30000; echo 'not ok'; exit 2"), "It fails.", run("sh slow.sh")], {
       files: { "slow.sh": slow },
       env: { MY_TOKEN: KEY },
     });
     await t.send(`legato ${t.model} --mode auto --sandbox none Test it`);
     const failed = await t.see(/exit code 2\n +… Ctrl-O shows more\n(.*\n){6} +│ 30000\n +│ not ok\n/);
     expect(failed).toContain("auto · unconfined");
-    expect(await t.see(/sh slow\.sh · running\n +│ key \[secret:MY_TOKEN\]\n/)).not.toContain("half a li");
+    await t.idle("It fails");
     await t.keys("C-o");
     await t.see(/│ 29900\n/);
+    await t.send("Try the slow one");
+    expect(await t.see(/sh slow\.sh · running\n +│ key \[secret:MY_TOKEN\]\n/)).not.toContain("half a li");
+    await t.keys("C-o");
+    await t.see(/slow\.sh \(still running\)\n +│ key \[secret:MY_TOKEN\]\n/);
     await t.keys("Escape");
     const stopped = await t.idle("■ run_command sh slow.sh · stopped.*Interrupted");
     expect(stopped).not.toMatch(/unknown|dummy-key/);
@@ -72,5 +76,35 @@ describe.skipIf(noTmux)("commands in a real terminal", () => {
     expect(t.provider.requests[1].text).toMatch(/ready on.*\n\[Still running/);
     await t.send("/jobs stop c1");
     await t.idle("■ c1 node server.cjs · stopped");
+    await t.send("/jobs");
+    await t.idle("/jobs c1 shows its output\\n");
+  });
+
+  test("jobs outlast a rewind and a fork, even with one id between them, and /new ends them", async () => {
+    const job = [{ call: "run_command", args: { command: "echo $$ > first; exec sleep 600", background: true } }];
+    const t = await terminal([job, "Started.", "Noted."]);
+    await t.send(`legato ${t.model} --mode auto --sandbox none Start it`);
+    await t.idle("Started");
+    await t.send("/fork");
+    await t.idle("Still running: c1");
+    await t.send("/rewind");
+    await t.answer("1");
+    await t.see(/Still running: c1[\s\S]*Still running: c1[\s\S]*─\n› Start it\n/);
+    await t.keys("C-c");
+    await t.send("!echo $$ > second; exec sleep 601 &");
+    await t.idle("sleep 601 · .*started job c1");
+    await t.send("/jobs");
+    const [name] = /c1@\w+/.exec(await t.idle("● c1 .*601 · running\\n +● c1@\\w+ .*600 · running")) ?? [];
+    await t.send(`/jobs stop ${name}`);
+    await t.idle("600 · stopped");
+    const probe = (file: string) => () => process.kill(Number(t.read(file)), 0);
+    await t.eventually(() => expect(probe("first")).toThrow("ESRCH"));
+    await t.send("Note it");
+    await t.idle("Noted");
+    await t.send("/fork");
+    await t.idle("Noted.*Still running: c1");
+    expect(probe("second")).not.toThrow();
+    await t.send("/new");
+    await t.eventually(() => expect(probe("second")).toThrow("ESRCH"));
   });
 });

@@ -42,7 +42,7 @@ describe.skipIf(noTmux)("sub-agents in a real terminal", () => {
     mayReport = true;
     await t.see(/write_file list\.md[\s\S]*Allow this\?/);
     await t.answer("y");
-    await t.idle("All done");
+    expect(await t.idle("✓ sub-agent write_file list\\.md.*All done")).not.toContain("sub-agent read_file");
 
     await t.send("/diff");
     await t.idle("› /diff.*\\+fruit");
@@ -52,6 +52,13 @@ describe.skipIf(noTmux)("sub-agents in a real terminal", () => {
     expect(t.has("list.md")).toBe(false);
     await t.send("/resume");
     expect(await t.see(/❯ 1\. Survey the fruit/)).not.toMatch(/~c\d/);
+  });
+
+  test("a call whose question Esc withdraws has a line", async () => {
+    const t = await terminal([[task("Write the list", true)], write("list.md", "fruit\n")]);
+    await t.send(`legato ${t.model} Delegate`);
+    await t.answer("Escape");
+    expect(await t.idle("Interrupted")).toMatch(/sub-agent write_file list\.md · (skipped|denied)/);
   });
 
   test("one that Esc stops reads as stopped", async () => {

@@ -47,7 +47,10 @@ export class App {
   running?: { run: Run; mode: ScreenMode };
   /** A command that the user typed after `!` is running. */
   isOwnCommand = false;
-  lastRewind?: Rewind;
+  /** Those that can be taken back, the latest last. */
+  rewinds: Rewind[] = [];
+  /** A plan that the user edited and then did not accept. It goes with the next message. */
+  editedPlan?: string;
   private readonly waiting: { task: Task; text?: string }[] = [];
   private current?: AbortController;
   private isUnconfined = false;

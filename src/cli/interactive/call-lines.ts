@@ -18,6 +18,9 @@ const FAILURE_LINES = 8;
 const LONGEST_LINE_CHARS = 300;
 /** Colours, and the codes with which a progress bar redraws itself. Whatever else is left is shown as symbols. */
 const STYLING = new RegExp(`${"\x1b"}\\[[\\d;?]*[mKGhl]`, "g");
+/** How test runners and compilers report a failure. A passing test may have any of these words in its name. */
+const FAILURE =
+  /^(?!\s*(ok\b|#|✓|✔|.*# TODO))(\s*(not ok\b|[✗✘✖×]|\d+\) |(\w*Error|error)( \[\w+\]|\[\w+\])?:)|.*(\bFAIL(ED)?\b|\berror TS\d|: error:|\bpanicked at\b))/;
 const TODO_LOOKS: Record<Todo["status"], [mark: string, style?: Style]> = {
   completed: ["[x]", "dim"],
   in_progress: ["[>]", ACCENT],
@@ -45,6 +48,14 @@ export function isCommand({ tool }: { tool: string }): boolean {
 /** The journal has such a command as failed or unknown, according to what it could have changed by then. */
 export function wasStopped(call: Pick<SettledCall, "tool" | "outcome" | "summary">): boolean {
   return isCommand(call) && call.outcome !== "ok" && call.summary.startsWith(stopWords.cancelled);
+}
+
+/** Whether a sub-agent's call changed something or was not allowed to. Its other calls pass without a line. */
+export function leavesTrace({ tool, outcome, changed, output }: SettledCall & { changed?: string[] }): boolean {
+  if (outcome === "denied" || outcome === "unknown") return true;
+  const ranDirectly = isCommand({ tool }) && typeof output === "string" && output.includes(commandWords.notUndoable);
+  // The calls of a deeper sub-agent have had their own lines.
+  return ranDirectly || (changed !== undefined && tool !== TASK);
 }
 
 /** How calls, their output and the to-do list look in a window of one width. */
@@ -83,7 +94,8 @@ export class CallLines {
     if (["exited", "skipped", "undone"].includes(outcome))
       return [line("-", "dim", call.outcome === "ok" ? summary : outcome), ...end(outputLines)];
 
-    const output = end(outputLines ?? FAILURE_LINES);
+    const most = outputLines ?? FAILURE_LINES;
+    const output = [...(isCommand(call) ? this.firstFailure(printedBy(call), most) : []), ...end(most)];
     const why = output.length > 0 ? summary.replace(/ Its output( so far)?:.*/, "") : summary;
     // Why a call failed is worth more room than the line has.
     const whole = this.call("✗", "red", { tool, target, detail: `${outcome}: ${why}` }, Infinity);
@@ -130,6 +142,12 @@ export class CallLines {
     const shown = lines.slice(-most).map((line) => head(line, LONGEST_LINE_CHARS));
     const isAll = shown.length === lines.length && lines.every(({ length }) => length <= LONGEST_LINE_CHARS);
     return [...(isAll ? [] : [this.under("… Ctrl-O shows more")]), ...this.whole(shown.join("\n"))];
+  }
+
+  /** Nothing, if that line is among the last `shown`. */
+  private firstFailure(output: string, shown: number): string[] {
+    const earlier = linesOf(output).slice(0, -shown);
+    return this.whole(earlier.map((line) => head(line, LONGEST_LINE_CHARS)).find((line) => FAILURE.test(line)) ?? "");
   }
 
   private reason(text: string): string[] {

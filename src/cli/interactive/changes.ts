@@ -1,6 +1,5 @@
 import { LegatoError } from "../../core/errors.ts";
 import { alwaysShown } from "../../core/generated.ts";
-import { isGitRecord } from "../../core/paths.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { RollbackResult } from "../../core/session/rollback.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
@@ -13,6 +12,15 @@ import { localUser } from "../place.ts";
 import { withheldText } from "../trace/words.ts";
 import type { App } from "./app.ts";
 import { Menu } from "./dialogs.ts";
+import { changesStand, commitWarning, pathsChangedBy } from "./staying.ts";
+
+/** What a rollback leaves as it is, for the user to read before agreeing. */
+export interface Staying {
+  commits?: string;
+  paths?: string[];
+  /** Where the changes to `paths` came from. */
+  whose?: string;
+}
 
 /** `/diff`: each file as the session found it, against how the session left it. */
 export async function showDiff({ ui, conversation, masking }: App): Promise<void> {
@@ -44,15 +52,22 @@ export async function undo(app: App, signal: AbortSignal): Promise<void> {
   const run = findCall(trace, last.call)?.run;
   const first = run?.rounds.flatMap(({ calls }) => calls)[0] ?? last;
   const title = `To undo “${oneLine(app.masked((run ? run.prompt : last.target) ?? ""), 60)}”:`;
-  if (!(await restoreFiles(app, signal, trace.session, { before: first.call }, title))) return;
+  const calls = callsOf(trace);
+  const commits = commitWarning(calls.slice(calls.indexOf(first)));
+  if (!(await restoreFiles(app, signal, trace.session, { before: first.call }, title, { commits }))) return;
   app.ui.view.note(`\`legato rollback ${trace.session} --undo\` takes this back.`, "dim");
   // Only a session's last rollback can be taken back, and that is now this one.
-  if (app.lastRewind?.from === trace.session) app.lastRewind = undefined;
+  app.rewinds = app.rewinds.filter(({ from, restoredFiles }) => from !== trace.session || !restoredFiles);
 }
 
 /** A rollback leaves git's records alone, so a call that changed nothing else has nothing to undo. */
-export function isUndoable(call: TraceCall): boolean {
-  return changesStand(call) && call.changes.some(({ path }) => !isGitRecord(path));
+function isUndoable(call: TraceCall): boolean {
+  return pathsChangedBy([call]).length > 0;
+}
+
+export function showStaying({ view }: App["ui"], { commits, paths = [], whose }: Staying): void {
+  if (commits) view.note(commits, "yellow");
+  if (paths.length > 0) view.note(`These changes, ${whose}, stay: ${listOf(paths)}.`, "yellow");
 }
 
 /** Shows what a rollback would do, and does it if the user agrees. False if nothing was changed. */
@@ -62,6 +77,7 @@ export async function restoreFiles(
   session: string,
   extent: { before: string } | { undo: true },
   title: string,
+  staying: Staying,
 ): Promise<boolean> {
   const kept = "before" in extent ? Number(extent.before.slice(1)) - 1 : 0;
   const takesBack = "undo" in extent;
@@ -77,11 +93,20 @@ export async function restoreFiles(
   const { diff, files, conflicts, notUndone, previewId } = preview;
   ui.view.note(title, "bold");
   if (diff !== "") ui.screen.diff(masked(diff));
+  // The reasons are worded for a rollback that is over.
   for (const { tool, target, reason } of notUndone)
-    ui.view.note(`${tool} ${target} cannot be undone: ${reason}.`, "yellow");
+    ui.view.note(
+      `${tool} ${target} cannot be undone: ${reason.replace("were restored", "will be restored")}.`,
+      "yellow",
+    );
   if (preview.status === "refused") return showOutcome(ui, preview, takesBack);
+  showStaying(ui, { ...staying, paths: staying.paths?.filter((path) => !files.some((file) => file.path === path)) });
   const force = conflicts.length > 0;
-  if (force) ui.view.note(`Changed by someone else since: ${listOf(conflicts)}.`, "yellow");
+  const known = conflicts.filter((path) => staying.paths?.includes(path));
+  const foreign = conflicts.filter((path) => !known.includes(path));
+  if (known.length > 0)
+    ui.view.note(`These changes, ${staying.whose}, would be overwritten: ${listOf(known)}.`, "yellow");
+  if (foreign.length > 0) ui.view.note(`Changed by someone else since: ${listOf(foreign)}.`, "yellow");
   const choices = [
     {
       value: true,
@@ -117,8 +142,4 @@ function showOutcome({ view }: App["ui"], result: RollbackResult, takesBack: boo
   if (status === "done") view.note(`${verb} ${extent}.`, "green");
   else view.note(status === "incomplete" ? `${verb} only ${extent}.` : "Nothing was changed.", "red");
   return status === "done" || status === "incomplete";
-}
-
-function changesStand({ changes, undone, restored, outcome, observed }: TraceCall): boolean {
-  return changes.length > 0 && !undone && !restored && (outcome === "ok" || observed === true);
 }

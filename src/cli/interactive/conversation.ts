@@ -31,6 +31,8 @@ interface Wiring {
 /** The session on the screen, and the runtime that serves it. That lasts from run to run, as do its background jobs. */
 export class Conversation {
   session?: string;
+  /** The other sessions that have been on the screen since the last `/new`. Their jobs run on. */
+  readonly left = new Set<string>();
   meter = new Meter();
   wiring?: Wiring;
   readonly store: Store;
@@ -123,11 +125,15 @@ export class Conversation {
     }
   }
 
-  /** Turns to another session, or with none to a new one. */
+  /** Turns to another session, or with none to a new one, which ends all background jobs. */
   async turnTo(info?: SessionInfo): Promise<void> {
     const earlier: Settings = info ? await lastSettings(this.store, info) : {};
-    if (this.session !== undefined && this.session !== info?.session)
-      await this.wiring?.runtime.endSession(this.session);
+    if (this.session !== undefined) this.left.add(this.session);
+    if (info) this.left.delete(info.session);
+    else {
+      for (const session of this.left) await this.wiring?.runtime.endSession(session);
+      this.left.clear();
+    }
     // Once there is a model on the screen, it stays until the user changes it.
     if (!this.wiring && !earlier.pasted) this.earlier = earlier;
     this.session = info?.session;
@@ -135,8 +141,8 @@ export class Conversation {
   }
 
   /** Nothing before the first prompt. */
-  async trace(): Promise<Trace | undefined> {
-    const info = await this.info();
+  async trace(session = this.session): Promise<Trace | undefined> {
+    const info = await this.info(session);
     return info && traceOf(this.store, info);
   }
 
@@ -164,9 +170,8 @@ export class Conversation {
     this.warned.add(warning);
   };
 
-  private async info(): Promise<SessionInfo | undefined> {
-    const { store, session } = this;
-    return session === undefined ? undefined : store.findSession({ tenant: DEFAULT_TENANT, session });
+  private async info(session = this.session): Promise<SessionInfo | undefined> {
+    return session === undefined ? undefined : this.store.findSession({ tenant: DEFAULT_TENANT, session });
   }
 }
 

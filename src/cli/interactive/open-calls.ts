@@ -65,6 +65,12 @@ export class OpenCalls {
     this.open.clear();
   }
 
+  /** What the first call that has printed anything has printed last. */
+  output(): { title: string; text: string } | undefined {
+    const call = [...this.open.values()].find(({ tail }) => tail?.trim());
+    return call?.tail ? { title: `${call.tool} ${call.target} (still running)`, text: call.tail } : undefined;
+  }
+
   lines(look: CallLines, spinner: string): string[] {
     const calls = [...this.open.values()].map(({ tool, target, arrival, progress, tail = "", task }, index) => {
       // The lane takes calls in order, so of those that are whole, the first is the one in hand.

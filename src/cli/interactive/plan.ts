@@ -26,7 +26,11 @@ export async function decideOnPlan(app: App, signal: AbortSignal, proposed: stri
   for (let plan = proposed.trim(); ; ) {
     const answer = await ui.ask(new Menu("Carry out this plan?", choices, { hint }), signal, true);
     if (answer === "no") ui.view.note("Nothing was changed. Say what the plan should do differently.", "dim");
-    if (answer === undefined || answer === "no") return undefined;
+    if (answer === undefined || answer === "no") {
+      app.editedPlan = plan === proposed.trim() ? undefined : plan;
+      if (app.editedPlan) ui.view.note("The plan as you edited it goes with your next message.", "dim");
+      return undefined;
+    }
     if (answer !== "change") {
       setMode(app, answer);
       return plan === proposed.trim() ? terminalWords.planAccepted : terminalWords.planEdited(plan);

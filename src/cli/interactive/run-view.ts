@@ -5,9 +5,9 @@ import { isCheckTool } from "../../core/project-checks.ts";
 import type { Todo } from "../../core/todos.ts";
 import type { Style } from "../host.ts";
 import { CutNotes, compactionLine, isQuietCheck } from "../progress.ts";
-import { CallLines, isCommand, printedBy, type SettledCall } from "./call-lines.ts";
+import { CallLines, isCommand, leavesTrace, printedBy, type SettledCall } from "./call-lines.ts";
 import type { Display } from "./display.ts";
-import { OpenCalls } from "./open-calls.ts";
+import { innermost, OpenCalls } from "./open-calls.ts";
 import { markdownLines, Prose, unfinishedLines } from "./prose.ts";
 import { ACCENT, type Theme } from "./theme.ts";
 
@@ -25,6 +25,8 @@ export class RunView {
   private readonly open = new OpenCalls();
   /** What the last printed lines were. */
   private after: "call" | "todos" | "other" = "other";
+  /** Whoever saw a question must see what became of its call, even if it was never answered. */
+  private readonly askedByChildren = new Set<string>();
   private readonly cuts = new CutNotes();
 
   constructor(
@@ -63,6 +65,9 @@ export class RunView {
         return;
       case "call.settled":
         this.settled(event);
+        return;
+      case "task.event":
+        this.childStep(event.session, innermost(event));
         return;
       case "provider.called":
         this.settled({ ...event, outcome: "ok", summary: "run by the provider" });
@@ -120,10 +125,7 @@ export class RunView {
   settled(call: SettledCall, outputLines?: number): void {
     const { tool, target, output, todos } = call;
     if (tool === FINISH && shownOutcome(call) === "ok") return;
-    this.endProse();
-    if (this.after === "other") this.display.gap();
-    this.display.print(this.look.settled(call, outputLines));
-    this.after = todos ? "todos" : "call";
+    this.printCall(call, outputLines);
     this.todos = todos ?? this.todos;
     const text = isCommand(call)
       ? printedBy(call)
@@ -133,9 +135,10 @@ export class RunView {
     if (text?.trim() && !todos && !isQuietCheck(call)) this.lastOutput = { title: `${tool} ${target}`, text };
   }
 
-  /** Ctrl-O. */
+  /** Ctrl-O. A running command comes before the last one that ended. */
   expand(): void {
-    const { lastOutput, theme, display } = this;
+    const { theme, display } = this;
+    const lastOutput = this.open.output() ?? this.lastOutput;
     if (!lastOutput) this.note("There is no output to show yet.", "dim");
     else this.block([...theme.paragraph(lastOutput.title, display.width, "bold"), ...this.look.whole(lastOutput.text)]);
   }
@@ -145,6 +148,20 @@ export class RunView {
     this.endProse();
     this.open.clear();
     this.activity = "Working";
+  }
+
+  private childStep(session: string, event: RunEvent): void {
+    if (event.type === "approval.requested") this.askedByChildren.add(`${session} ${event.call}`);
+    if (event.type !== "call.settled") return;
+    const wasAsked = this.askedByChildren.delete(`${session} ${event.call}`);
+    if (wasAsked || leavesTrace(event)) this.printCall({ ...event, tool: `sub-agent ${event.tool}` });
+  }
+
+  private printCall(call: SettledCall, outputLines?: number): void {
+    this.endProse();
+    if (this.after === "other") this.display.gap();
+    this.display.print(this.look.settled(call, outputLines));
+    this.after = call.todos ? "todos" : "call";
   }
 
   private endProse(): void {

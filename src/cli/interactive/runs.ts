@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import type { RunEvent } from "../../core/journal/events.ts";
 import type { Run } from "../../core/loop/run-handle.ts";
 import { listOf } from "../../core/text.ts";
+import { terminalWords } from "../../core/wording/terminal.ts";
 import { isLandmark, remedyFor, showLeftovers } from "../drive.ts";
 import { localUser } from "../place.ts";
 import type { App } from "./app.ts";
@@ -11,7 +12,7 @@ import { mentionsIn } from "./mentions.ts";
 
 /** Starts a run. `typed` is the command that stands for the prompt, and is on the screen already. */
 export async function send(app: App, abortSignal: AbortSignal, prompt: string, typed?: string): Promise<void> {
-  const { ui, conversation } = app;
+  const { ui, conversation, editedPlan } = app;
   const { root, session, runsStored } = conversation;
   if (typed === undefined) ui.view.prompt(app.masked(prompt));
   const { attached, refused } = mentionsIn(prompt, root, ui.host.env, app.isHidden);
@@ -21,15 +22,26 @@ export async function send(app: App, abortSignal: AbortSignal, prompt: string, t
     ui.display.print(ui.theme.paragraph(`Attached ${listOf([...given, ...attached])}`, ui.display.width, "dim"));
   if (refused.length > 0) ui.view.note(`Not attached, since no tool may read it: ${listOf(refused)}.`, "yellow");
   try {
+    app.editedPlan = undefined;
     const ran =
       conversation.ownCommands.length > 0 ? await (await import("./shell.ts")).unseenCommands(conversation) : [];
     const choices = await conversation.choicesForRun();
-    const options = { session, attachments: [...ran, ...files], dryRun: app.flags.dryRun, abortSignal, ...choices };
+    const plan = editedPlan ? [{ name: terminalWords.planUnderDiscussion, text: editedPlan }] : [];
+    const options = {
+      session,
+      attachments: [...plan, ...ran, ...files],
+      dryRun: app.flags.dryRun,
+      abortSignal,
+      ...choices,
+    };
     const run = conversation.wired.runtime.run(prompt, { ...options, principal: localUser() });
     await follow(app, abortSignal, run, choices.plan);
   } finally {
     // The run was refused, for a reason that is shown, so the message goes back to be edited.
-    if (conversation.runsStored === runsStored) ui.composer.restore(typed ?? prompt);
+    if (conversation.runsStored === runsStored) {
+      ui.composer.restore(typed ?? prompt);
+      app.editedPlan = editedPlan;
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
-import type { SessionInfo } from "../../core/store.ts";
+import type { SessionInfo, Store } from "../../core/store.ts";
 import { isChild } from "../../core/task-ids.ts";
 import { plural } from "../../core/text.ts";
 import { callsOf } from "../../trace/index.ts";
@@ -51,8 +51,10 @@ export async function resume(app: App, signal: AbortSignal, id: string): Promise
 }
 
 /** Turns to another session, or with none to a new one. What was allowed or shown in the last stays behind. */
-export async function turnTo({ conversation, approver, ui }: App, info?: SessionInfo): Promise<void> {
+export async function turnTo(app: App, info?: SessionInfo): Promise<void> {
+  const { conversation, approver, ui } = app;
   await conversation.turnTo(info);
+  app.editedPlan = undefined;
   approver.allowsWrites = false;
   ui.view.todos = [];
   ui.view.lastOutput = undefined;
@@ -90,12 +92,19 @@ async function pickSession({ ui, conversation }: App, signal: AbortSignal): Prom
   const sessions = (await store.listSessions(query)).filter((info) => !isChild(info.session));
   for (const info of sessions.slice(0, MOST_LISTED)) {
     const { prompt, status } = await summarise(store, info);
-    const detail = `${info.session === session ? "this one" : ageOf(info.updatedAt)} · ${status} · ${info.session}`;
+    const source = prompt && (await sourceOf(store, info));
+    const age = info.session === session ? "this one" : ageOf(info.updatedAt);
+    const detail = [source && `fork of ${source}`, age, status, info.session].filter(Boolean).join(" · ");
     if (prompt !== "") choices.push({ value: info, label: prompt, detail });
   }
   if (choices.length > 0) return ui.ask(new Menu("Resume a session", choices), signal);
   ui.view.note("This folder has no session yet.", "dim");
   return undefined;
+}
+
+async function sourceOf(store: Store, info: SessionInfo): Promise<string | undefined> {
+  const forked = await store.lastRecord(info, ["session.forked"]);
+  return (forked as JournalRecord<"session.forked"> | undefined)?.facts.from;
 }
 
 function ageOf(time: number): string {

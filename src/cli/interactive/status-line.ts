@@ -66,8 +66,11 @@ export function statusLines(status: Status, width: number, theme: Theme): string
     theme.text(`${plural(roundsSaved, "round")} saved`, roundsSaved > 0 ? "green" : "dim"),
   ];
   const dot = theme.text(" · ", "dim");
-  const [left, right] = [MARGIN + setup.join(dot), spend.join(dot)];
-  const between = width - visibleWidth(left + right);
+  const left = MARGIN + setup.join(dot);
+  const roomBetween = () => width - visibleWidth(left + spend.join(dot));
+  // A zero is not worth a second line.
+  if (roundsSaved === 0 && roomBetween() < 2) spend.pop();
+  const [between, right] = [roomBetween(), spend.join(dot)];
   if (between >= 2) return [left + " ".repeat(between) + right];
   return [setup, spend].flatMap(([first, ...rest]) => {
     const lines = [MARGIN + first];

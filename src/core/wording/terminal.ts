@@ -2,6 +2,7 @@
 export const terminalWords = {
   planAccepted: "Carry out the plan.",
   planEdited: (plan: string) => `Carry out the plan as I have edited it:\n\n${plan}`,
+  planUnderDiscussion: "Your plan, as the user edited it",
   ownCommand: (command: string) => `The user ran: ${command}`,
   init:
     "Write AGENTS.md for this project, or improve it if there is one. First read the README, the manifests, the CI " +
