@@ -6,6 +6,7 @@ import type { Call } from "../core/journal/call.ts";
 import type { RunEvent } from "../core/journal/events.ts";
 import { refuseUnknownKeys } from "../core/known-keys.ts";
 import { resumeRun, startRun } from "../core/loop/loop.ts";
+import { approverUntilSteered } from "../core/loop/steer.ts";
 import { childOf, TASK } from "../core/task-ids.ts";
 import { findChild, outcomeOf, withChild } from "../core/tasks/children.ts";
 import { listOf, oneLine } from "../core/text.ts";
@@ -94,7 +95,9 @@ export class TaskTree {
     const builtIn = given.builtIn.filter(({ name }) => !leftOut.includes(name));
     // The checks and the last hooks of the run at the top cover its children's work.
     const resources = { ...given, builtIn, checks: undefined, hooks: given.hooks.filter(({ on }) => on !== "end") };
-    const run = this.contextOf(child, { resources, reasoningEffort: parent.run.reasoningEffort }, depth, call);
+    const own = this.contextOf(child, { resources, reasoningEffort: parent.run.reasoningEffort }, depth, call);
+    // The user's next message takes the place of an answer, as it does for the parent's own questions.
+    const run = Object.assign(own, { approver: approverUntilSteered(parent.run) });
 
     const last = child.conversation.run;
     if (last?.end) return outcomeOf(run);

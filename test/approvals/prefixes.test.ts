@@ -12,7 +12,7 @@ test.each([
   ["npx ava test/a.js --match x", "npx ava"],
   ["timeout 60 pnpm exec vitest run a.test.ts", "pnpm exec vitest"],
   ["npx tape test/a.js", "npx tape"],
-  ["tap test/a.js", "tap"],
+  ["tape test/a.js", "tape"],
   ["bash -c 'ava a.js'", "ava"],
   ["uv run pytest -k slow", "uv run pytest"],
   ["python3 -m pytest tests/a.py", "python3 -m pytest"],

@@ -130,6 +130,18 @@ test.each(["a new message", "a rollback"])(
   },
 );
 
+test("a steer withdraws a child's open question, and the parent hears what it had changed", async () => {
+  const onApproval = () => new Promise(() => void run.steer("Stop that."));
+  const h = await withTasks(WAITS, { policy: { ...PARKS.policy, approvals: "ask" }, onApproval });
+  const run = h.runtime.run("Go.");
+  const { session, status } = await finished(run);
+  expect([status, h.list(), await h.runtime.approvals.list()]).toEqual(["done", ["a.md"], []]);
+  expect(h.provider.requests.at(-1).raw).toMatch(/It changed a\.md.*Stop that\./);
+  await expectToReplay(h, session, `${session}~c1`);
+  await h.runtime.rollback(session);
+  expect(h.list()).toEqual([]);
+});
+
 test("a cancel stops the children, and what they had changed is rolled back", async () => {
   const h = await withTasks({ root: [[task("ALPHA", true)]], ALPHA: [[write("a.md", "a\n"), "So", untilHangUp]] });
   const cancel = new AbortController();

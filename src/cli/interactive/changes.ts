@@ -95,10 +95,7 @@ export async function restoreFiles(
   if (diff !== "") ui.screen.diff(masked(diff));
   // The reasons are worded for a rollback that is over.
   for (const { tool, target, reason } of notUndone)
-    ui.view.note(
-      `${tool} ${target} cannot be undone: ${reason.replace("were restored", "will be restored")}.`,
-      "yellow",
-    );
+    ui.view.note(`${tool} ${target} cannot be undone: ${reason}.`, "yellow");
   if (preview.status === "refused") return showOutcome(ui, preview, takesBack);
   showStaying(ui, { ...staying, paths: staying.paths?.filter((path) => !files.some((file) => file.path === path)) });
   const force = conflicts.length > 0;

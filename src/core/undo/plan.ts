@@ -107,7 +107,7 @@ function whyTaskNotUndoable({ settlement }: Call): Problem | undefined {
   if (hasUndo || !irreversible) return undefined;
   return {
     outcome: "irreversible",
-    reason: `its files were restored, but ${listOf(irreversible)} of session ${session} cannot be undone`,
+    reason: `its files are restored, but ${listOf(irreversible)} of session ${session} cannot be undone`,
   };
 }
 
@@ -127,15 +127,15 @@ function whyHostedNotUndoable(call: Call): Problem | undefined {
 function whyIrreversible(call: Call): string | undefined {
   const snapshotted = call.settlement?.changes !== undefined;
   if (call.settlement?.sideEffects?.some(({ kind }) => kind === "network") && call.overlay) {
-    return "its files were restored, but it also used the network";
+    return "its files are restored, but it also used the network";
   }
   if (call.intent?.plan?.changes.some(({ path }) => isGitRecord(path)))
-    return "its files were restored, but git's own records are left as they are";
+    return "its files are restored, but git's own records are left as they are";
   if (call.intent?.contained && !call.intent.plan) return undefined;
   const isCommand = call.intent?.tool === "run_command" || (call.check && !snapshotted);
   if (!call.intent?.plan && isCommand) return "it ran directly on the workspace";
   if (call.intent?.plan || (snapshotted && call.decision?.risk === "write")) return undefined;
-  return snapshotted ? "only the files that it declared were restored" : "its tool offers no undo";
+  return snapshotted ? "only the files that it declared are restored" : "its tool offers no undo";
 }
 
 async function restorationOf({ workspace }: SessionContext, history: FileChange[]): Promise<Restoration> {

@@ -6,7 +6,7 @@ import type { CommandPart } from "./types.ts";
  * Programs that test, check or build a project, and whose arguments are files and options. Any other program may run
  * what its arguments name, as `nodemon`, `parallel` and `tar` do, so it gets no prefix.
  */
-const PROJECT_TOOLS = wordSet(`ava jest vitest mocha jasmine uvu tape tap qunit karma cypress cucumber-js tsd xo
+const PROJECT_TOOLS = wordSet(`ava jest vitest mocha jasmine uvu tape qunit karma cypress cucumber-js tsd xo
   standard eslint oxlint biome prettier stylelint markdownlint tsc tsgo vue-tsc svelte-check vite webpack esbuild tsup
   next astro pytest unittest nose2 behave mypy pyright ruff black isort flake8 pylint rspec rubocop phpunit phpstan pest
   gofmt golangci-lint staticcheck rustfmt clang-format shellcheck bats`);
