@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { eventually } from "../server/support.ts";
 import { cliHarness } from "../support/cli.ts";
 import { append, untilHangUp } from "../support/harness.ts";
+import { describePostgres } from "../support/postgres.ts";
 import { byAgent, task } from "./support.ts";
 
 test("a kill while two children work repeats nothing on resume, and one rollback undoes them all", async () => {
@@ -86,4 +87,22 @@ test("a rollback straight after a kill finds a child's changes, and erasing or d
   ]);
   for (const other of [fork, `${session}~c1`]) expect(erased).toContain(`"${other}"`);
   expect((await h.legato(["gc", "--retention", "0", "--json"])).last().deleted).toHaveLength(3);
+});
+
+describePostgres("on PostgreSQL", (server) => {
+  test("a tree is listed as one session, forked, and rolled back", async () => {
+    const database = ["--database-url", await server().createDatabase()];
+    const h = await cliHarness(
+      byAgent({ root: [[task("ALPHA", true)], "Done."], ALPHA: [`${append("a.md", "a\n")}Did it.`] }),
+    );
+    const { session } = (await h.run(database)).last();
+    expect((await h.legato(["fork", session, "--as", "branch", ...database])).code).toBe(0);
+    const listed = (await h.legato(["sessions", "--json", ...database])).events().flat();
+    expect(listed.map((one) => one.session)).toEqual(["branch", session]);
+    expect([h.has("a.md"), (await h.legato(["rollback", "branch", ...database])).code, h.has("a.md")]).toEqual([
+      true,
+      0,
+      false,
+    ]);
+  });
 });

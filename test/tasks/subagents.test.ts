@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { CHECK } from "../../src/core/project-checks.ts";
 import { createRuntime, defineTool, ToolError } from "../../src/index.ts";
 import { replay } from "../../src/replay/index.ts";
 import { traceOf } from "../../src/trace/index.ts";
@@ -252,6 +253,21 @@ test("a child that is stopped half way cannot be forked, and its parent hears wh
   await expect(h.runtime.fork(session)).rejects.toThrow("in the middle of c1 task");
   await h.run("Go on.", { session });
   expect(h.provider.requests.at(-1).raw).toContain("It had already run pay Ada.");
+});
+
+test.each([
+  ["a file tool", write("a.md", "bad\n")],
+  ["a command outside the sandbox", { call: "run_command", args: { command: "echo bad > a.md" } }],
+])("the parent's checks see what a child changed with %s", async (_how, change) => {
+  const h = await withTasks(
+    {
+      root: [[task("ALPHA", true)], "Done.", `${write("a.md", "good\n", ' overwrite="true"')}Fixed.`],
+      ALPHA: [[change], "Did it."],
+    },
+    { policy: { mode: "auto", sandbox: "none" }, checks: [{ path: "*.md", run: "! grep -s bad a.md" }] },
+  );
+  const { calls } = await h.run();
+  expect(calls.find(({ tool }) => tool === CHECK)).toMatchObject({ exitCode: 1 });
 });
 
 test("wrong bounds are refused, and a host's own tool named task takes the built-in one's place", async () => {

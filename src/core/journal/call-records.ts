@@ -46,6 +46,8 @@ export interface ChildReport extends Charge {
   started: Record<string, number>;
   /** Some of its calls are of tools that have an `undo`. */
   hasUndo?: boolean;
+  /** It ran a command on no overlay, so it may have changed more than its task's `changes`. */
+  ranDirectly?: boolean;
   /** Its calls that nothing can undo, as `c2 send_mail`. */
   irreversible?: string[];
   /** The hashes of its requests whose outcome nobody knows. */

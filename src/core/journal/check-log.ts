@@ -46,6 +46,7 @@ export class CheckLog {
 }
 
 /** A command that ran on no overlay may have changed anything, and the journal does not say what. */
-export function ranDirectly({ intent, overlay }: Call): boolean {
+export function ranDirectly({ intent, overlay, settlement }: Call): boolean {
+  if (settlement?.child) return settlement.child.ranDirectly === true;
   return intent?.tool === "run_command" && !intent.contained && !overlay;
 }

@@ -2,10 +2,10 @@ import type { HeldSession } from "../conversation/context.ts";
 import type { SessionContext, Tasks } from "../executor/context.ts";
 import type { CallResult } from "../executor/result.ts";
 import { loadBlobs, reversed } from "../executor/snapshots.ts";
-import type { Problem } from "../journal/call.ts";
-import { type Call, isUnresolved } from "../journal/call.ts";
+import { type Call, isUnresolved, type Problem } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { ChildReport } from "../journal/call-records.ts";
+import { ranDirectly } from "../journal/check-log.ts";
 import type { RunEvent } from "../journal/events.ts";
 import { totalCharge } from "../journal/spending.ts";
 import { closeUnfinishedWork } from "../loop/run.ts";
@@ -55,6 +55,7 @@ export async function outcomeOf(child: HeldSession): Promise<CallResult> {
     ...totalCharge([...rounds.flatMap((round) => round.end ?? []), ...summaries, ...below]),
     started: Object.fromEntries(calls.started),
     hasUndo: effects.some((call) => hasOwnUndo(calls, call)) || undefined,
+    ranDirectly: effects.some(ranDirectly) || undefined,
     irreversible: lasting.length > 0 ? lasting.map(({ id, tool }) => `${id} ${tool}`) : undefined,
     unknown: doubts.length > 0 ? doubts.map(([request]) => request) : undefined,
   };

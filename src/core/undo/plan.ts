@@ -1,7 +1,13 @@
 import type { SessionContext } from "../executor/context.ts";
 import { requireWorkspace } from "../executor/effects.ts";
-import type { Problem } from "../journal/call.ts";
-import { type Call, changesMadeBy, isUnresolved, mayHaveApplied, type UndoState } from "../journal/call.ts";
+import {
+  type Call,
+  changesMadeBy,
+  isUnresolved,
+  mayHaveApplied,
+  type Problem,
+  type UndoState,
+} from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { isGitRecord, isRestorable } from "../paths.ts";
 import { planRestoration, type Restoration } from "../recovery/restore.ts";
