@@ -33,7 +33,7 @@ export function questionOf(request: ApprovalRequest, folder: Folder): ToolCallUp
   };
 }
 
-export function choicesFor({ scope }: ApprovalRequest): Choice[] {
+export function choicesFor({ scope, prefixes = [] }: ApprovalRequest): Choice[] {
   const allow = (reach: "once" | "session" | "always", name: string): Choice => ({
     optionId: reach,
     name,
@@ -44,9 +44,17 @@ export function choicesFor({ scope }: ApprovalRequest): Choice[] {
   const grants = scope
     ? [allow("session", `For this session, allow ${scope}`), allow("always", `Always allow ${scope}`)]
     : [];
+  const wider = prefixes.map(
+    ({ prefix, scope: covered }, at): Choice => ({
+      ...allow("session", `For this session, allow ${covered}`),
+      optionId: `prefix-${at + 1}`,
+      answer: { decision: "allow", scope: "session", prefix },
+    }),
+  );
   return [
     allow("once", "Allow once"),
     ...grants,
+    ...wider,
     { optionId: "reject", name: "Reject", kind: "reject_once", answer: { decision: "deny" } },
   ];
 }

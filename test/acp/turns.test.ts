@@ -221,3 +221,11 @@ describeBubblewrap("in the sandbox", () => {
     expect(folder.read("a.txt")).toBe("one\n");
   });
 });
+
+test("a command's prefix can be allowed for the session", async () => {
+  const replies = [command("sh t.sh a"), command("sh t.sh b"), "Done."];
+  const h = await cliHarness(replies, { files: { "t.sh": "touch $1" } });
+  const editor = await connect(h, { flags: [...h.model, "--sandbox", "none"], answer: () => "prefix-1" });
+  await (await editor.open()).prompt();
+  expect([editor.questions.length, h.has("a"), h.has("b")]).toEqual([1, true, true]);
+});

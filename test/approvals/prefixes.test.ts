@@ -95,3 +95,12 @@ test("`legato run` takes a prefix by its number, and asks again after one that i
   expect(stderr).toContain("s1 for this session or a1 always (commands that start with `sh t.sh`");
   expect([code, stderr.match(/Allow\?/g).length, h.has("a"), h.has("b")]).toEqual([0, 3, true, true]);
 });
+
+test("`legato approvals` names a prefix, and `approve` takes it", async () => {
+  const h = await cliHarness([[{ call: "run_command", args: { command: "npx ava a.js" } }]]);
+  const { session } = (await h.run(["--approvals", "park"])).last();
+  expect((await h.legato(["approvals"])).stdout).toContain("--prefix 'npx ava'");
+  const { stdout } = await h.legato(["approve", session, "c1", "--scope", "always", "--prefix", "npx ava"]);
+  expect(stdout).toContain("start with `npx ava`");
+  expect((await h.legato(["approvals", "--grants"])).stdout).not.toContain("a.js");
+});

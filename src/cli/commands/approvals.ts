@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { Approval } from "../../core/policy.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
+import { shellWord } from "../../system/shell-word.ts";
 import { type Host, screensOf } from "../host.ts";
 import { localUser, type StoreFlags, withStore } from "../place.ts";
 import { parseEdits, showQuestion } from "../question.ts";
@@ -41,6 +42,8 @@ export function approvals(
       if (approval.origin !== "model") out.line(`The call is ${originText(approval)}.`, "dim");
       if (approval.scope && approval.status === "waiting")
         out.line(`--scope session or always would cover ${approval.scope}.`, "dim");
+      for (const { prefix, scope } of (approval.status === "waiting" && approval.prefixes) || [])
+        out.line(`With --prefix ${shellWord(prefix)}, it would cover ${scope}.`, "dim");
       out.line(`${nextStep(approval)}\n`, "yellow");
     }
     return 0;
@@ -52,6 +55,7 @@ type AnswerFlags = StoreFlags & {
   question?: string;
   note?: string;
   scope?: "once" | "session" | "always";
+  prefix?: string;
   args?: string;
 };
 
@@ -69,6 +73,7 @@ export async function answer(
     question: flags.question,
     note: flags.note,
     scope: flags.scope,
+    prefix: flags.prefix,
     args,
     principal: localUser(),
   };
@@ -78,8 +83,9 @@ export async function answer(
   const { out } = screensOf(host);
   if (flags.json) out.json(approval);
   else {
+    const { scope } = approval.prefixes?.find(({ prefix }) => prefix === flags.prefix) ?? approval;
     if (flags.scope && flags.scope !== "once")
-      out.line(`Allowed ${flags.scope === "always" ? "always" : "for this session"}: ${approval.scope}.`);
+      out.line(`Allowed ${flags.scope === "always" ? "always" : "for this session"}: ${scope}.`);
     out.line(nextStep(approval));
   }
   return 0;

@@ -60,6 +60,7 @@ export function defineSessions({ program, host, exit }: Definer): void {
   const answers = {
     approve: [
       new Option("--scope <scope>", "how far the yes reaches (default: once)").choices(["once", "session", "always"]),
+      new Option("--prefix <words>", "with --scope: a command prefix that the question offers"),
       new Option("--args <json>", "arguments to change first; the call is checked again"),
     ],
     deny: [new Option("--note <text>", "why, for the model to read")],
