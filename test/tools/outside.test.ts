@@ -103,7 +103,11 @@ test("a yes opens no pipe, no second name of a hidden file, and nothing that ano
   execFileSync("mkfifo", [home.path("library/pipe")]);
   linkSync(path(".env"), home.path("library/copy"));
   home.put("lib/legato.yaml", "files: { hide: [private/] }\n");
-  for (const name of ["library/pipe", "library/copy", "lib/private/c.txt"])
+  linkSync(home.path("lib/.env"), home.path("library/harmless.txt"));
+  home.put("app/node_modules/.keep", "");
+  linkSync(home.path("notes.md"), home.path("app/node_modules/index.js"));
+  expect(await call("read_file", "~/app/node_modules/index.js")).toBe("ok: 1|at home");
+  for (const name of ["library/pipe", "library/copy", "library/harmless.txt", "lib/private/c.txt"])
     expect(await call("read_file", `~/${name}`), name).toMatch(/^denied/);
   expect(await call("read_file", "~/lib/a.txt")).toBe("ok: 1|alpha");
 });

@@ -30,6 +30,8 @@ export const pathProblems = {
   reserved: (path: string) => `${path} belongs to the runtime and cannot be used.`,
   holdsReserved: (folder: string) =>
     `${folder} holds files of the runtime, so it cannot be copied, moved or deleted whole. Name the other entries in it one by one.`,
+  hardLinked: (path: string) =>
+    `${path} is a hard link outside the workspace, so it may be another name for a hidden file. Ask the user for a copy.`,
   special: (path: string) => `${path} is a pipe, socket or device, not a file.`,
   unreadableName: (path: string) => `${path} has just vanished, or its name is not valid Unicode.`,
 };

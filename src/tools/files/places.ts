@@ -14,6 +14,9 @@ import { hiddenCopies } from "../../workspace/hidden-copies.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { hiddenFrom, type IsHidden } from "../search/hidden.ts";
 
+/** Package managers link such files from their caches. */
+const INSTALLED = /\/(node_modules|site-packages)\//;
+
 export interface Hiding {
   boundaries?: Boundaries;
   /** What the settings file of another folder hides there, if it has one. */
@@ -48,7 +51,10 @@ export function placeOf(
 
   // A background job may have turned a link since the gate looked.
   if (!session.wasAllowed?.(path)) throw new ToolError(callWords.changedMeanwhile(written, ""));
-  if (files.stat(path)?.kind === "special") throw denied(pathProblems.special(written));
+  const stat = files.stat(path);
+  if (stat?.kind === "special") throw denied(pathProblems.special(written));
+  // Its other names could be anywhere on the disk, and one may be a hidden file's.
+  if (stat?.kind === "file" && stat.links > 1 && !INSTALLED.test(path)) throw denied(pathProblems.hardLinked(written));
   const isCopy = hiddenCopies(workspace, (own) => hiding.boundaries?.hides(own, call.principal, call.context) ?? false);
   const [byUs, byNeighbours] = [hiddenByPolicy(path, hiding, call), hiddenByNeighbours(path, hiding, call)];
   if (byNeighbours(path) || isCopy(pathFrom(workspace.root, path))) throw denied(policyWords.hidden(written));
