@@ -15,7 +15,7 @@ export async function startPostgres({ detached = false } = {}) {
   const account = unprivilegedAccount();
   if (account) chownSync(folder, account.uid, account.gid);
   const how = { ...account, cwd: folder, env: { PATH: process.env.PATH, LC_ALL: "C" } };
-  const port = await freePort();
+  let port;
   const urlOf = (database) => `postgres://legato:dummy-password@127.0.0.1:${port}/${database}`;
   let child;
   let databases = 0;
@@ -49,6 +49,8 @@ export async function startPostgres({ detached = false } = {}) {
   try {
     const args = ["-D", folder, "--username=legato", "--auth=trust", "--encoding=UTF8", "--no-sync"];
     execFileSync(join(binaries, "initdb"), args, { ...how, stdio: "pipe" });
+    // Nothing holds the port until the server starts, so it is chosen after the slow step.
+    port = await freePort();
     await start();
   } catch (error) {
     await stop();
