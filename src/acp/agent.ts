@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { Readable, Writable } from "node:stream";
 import {
   type AgentApp,
@@ -15,6 +14,7 @@ import { LegatoError } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { SessionInfo } from "../core/store.ts";
 import { isChild } from "../core/task-ids.ts";
+import { newSessionId } from "../runtime/sessions.ts";
 import type { Backend } from "./backend.ts";
 import { Editor } from "./editor.ts";
 import { protocolErrorOf } from "./endings.ts";
@@ -46,7 +46,7 @@ function appFor(sessions: Sessions, backend: Backend): AgentApp {
     .onRequest("initialize", ({ params }) => sessions.initialize(params))
     .onRequest("session/new", ({ params, client }) =>
       answer(async () => {
-        const sessionId = randomBytes(6).toString("hex");
+        const sessionId = newSessionId();
         return { sessionId, modes: (await sessions.open({ ...params, sessionId }, client)).modes };
       }),
     )

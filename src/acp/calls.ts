@@ -2,6 +2,7 @@ import type { ToolCall, ToolKind } from "@agentclientprotocol/sdk";
 import { targetOf } from "../core/arguments.ts";
 import type { JsonObject } from "../core/json.ts";
 import { isCheckTool } from "../core/project-checks.ts";
+import { TASK } from "../core/task-ids.ts";
 import type { Folder } from "./folder.ts";
 
 const TOOLS_BY_KIND: [ToolKind, string[]][] = [
@@ -12,7 +13,7 @@ const TOOLS_BY_KIND: [ToolKind, string[]][] = [
   ["search", ["glob", "grep", "find_tools"]],
   ["execute", ["run_command", "jobs"]],
   ["fetch", ["fetch_url", "web_search"]],
-  ["think", ["task"]],
+  ["think", [TASK]],
 ];
 
 /** Each session counts its calls from 1, and a sub-agent's calls are shown among its parent's. */

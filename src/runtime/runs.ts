@@ -82,10 +82,7 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
       const run = options.subagents
         ? new TaskTree(wiring, loop).contextOf(session, { ...choices, resources })
         : runContextOf(wiring, loop, session, { ...choices, resources });
-      return work(
-        run,
-        await surroundingsFor(run, resources, internals.disk ? undefined : (options.env ?? process.env)),
-      );
+      return work(run, await surroundingsFor(run, resources, wiring));
     });
   }
 

@@ -1,6 +1,5 @@
 import type { RunContext } from "../core/conversation/context.ts";
 import { newsOf } from "../core/conversation/surroundings.ts";
-import type { Environment } from "../core/environment.ts";
 import { ToolError } from "../core/errors.ts";
 import { head } from "../core/text.ts";
 import { surroundingsWords as words } from "../core/wording/surroundings.ts";
@@ -8,21 +7,24 @@ import { defaultsOf } from "../settings/index.ts";
 import { gitStateOf } from "../workspace/git-state.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
 import type { Resources } from "./resources.ts";
+import type { Wiring } from "./wiring.ts";
 
 const LISTING_CHARS = 300;
 const LONGEST_NAME = 60;
 const LONGEST_ROOT = 300;
 
-/** What a run that starts now should be told of where it is. `gitEnv` is absent where no real git could see the files. */
+/** What a run that starts now should be told of where it is. */
 export async function surroundingsFor(
   run: RunContext,
   { workspace, policy, mode, layers }: Resources,
-  gitEnv: Environment | undefined,
+  { options, internals }: Wiring,
 ): Promise<string | undefined> {
   if (!workspace) {
     const hasPlanned = run.plans || run.conversation.surroundings.length > 0;
     return hasPlanned ? newsOf({ facts: [run.plans ? words.plan : words.mode(mode)] }, run.conversation) : undefined;
   }
+  // No real git could see the files of a simulated disk.
+  const gitEnv = internals.disk ? undefined : (options.env ?? process.env);
   const isUnconfined = defaultsOf(layers).sandbox === "none" || workspace.platform === "win32";
   const facts = [
     words.folder(quoted(workspace.root, LONGEST_ROOT)),

@@ -88,7 +88,7 @@ export class TaskTree {
   }
 
   private async drive(parent: Parent, child: HeldSession, call: Call, { prompt, write }: TaskInput) {
-    const { options, internals } = this.wiring;
+    const { options } = this.wiring;
     const depth = parent.depth + 1;
     const given = write ? parent.choices.resources : parent.choices.resources.inMode("read-only");
     const leftOut = depth < boundsOf(options).maxDepth ? [TODO] : [TODO, TASK];
@@ -101,11 +101,7 @@ export class TaskTree {
 
     const last = child.conversation.run;
     if (last?.end) return outcomeOf(run);
-    const surroundings = await surroundingsFor(
-      run,
-      resources,
-      internals.disk ? undefined : (options.env ?? process.env),
-    );
+    const surroundings = await surroundingsFor(run, resources, this.wiring);
     const start = { surroundings, settings: parent.run.conversation.run?.settings ?? {} };
     const { error } = await (last
       ? resumeRun(run, last, start)

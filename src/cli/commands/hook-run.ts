@@ -7,12 +7,13 @@ import { gatewayWords } from "../../core/wording/gateway.ts";
 import { AGENTS, type AgentName } from "../../hooks/agents/index.ts";
 import { DEFAULT_WAIT_SECONDS, type HookFlags, settingsFor } from "../../hooks/setup.ts";
 import { wireRuntime } from "../../runtime.ts";
+import { maxTimeoutMs } from "../../tools/command/run-command.ts";
 import { storeFlags } from "../hook-command.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
 import { localUser, withStore } from "../place.ts";
 
 /** The agent has a timeout of its own, and stops this process when that runs out. */
-const TIMEOUT_MS = 1_800_000;
+const TIMEOUT_MS = maxTimeoutMs;
 /** What a shell gives for a command that it found but could not run. */
 const NOT_RUN = 126;
 

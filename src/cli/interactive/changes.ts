@@ -93,7 +93,6 @@ export async function restoreFiles(
   const { diff, files, conflicts, notUndone, previewId } = preview;
   ui.view.note(title, "bold");
   if (diff !== "") ui.screen.diff(masked(diff));
-  // The reasons are worded for a rollback that is over.
   for (const { tool, target, reason } of notUndone)
     ui.view.note(`${tool} ${target} cannot be undone: ${reason}.`, "yellow");
   if (preview.status === "refused") return showOutcome(ui, preview, takesBack);

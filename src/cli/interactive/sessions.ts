@@ -2,7 +2,6 @@ import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
-import { isChild } from "../../core/task-ids.ts";
 import { plural } from "../../core/text.ts";
 import { callsOf } from "../../trace/index.ts";
 import { summarise } from "../../trace/sessions.ts";
@@ -14,8 +13,6 @@ import { Menu } from "./dialogs.ts";
 import { follow } from "./runs.ts";
 
 const MOST_LISTED = 50;
-/** More, since the sessions of sub-agents are among them. Those are carried on through their parents. */
-const MOST_SEARCHED = 1000;
 const RUNS_RECALLED = 3;
 const CALLS_RECALLED = 12;
 
@@ -86,11 +83,11 @@ async function pickSession({ ui, conversation }: App, signal: AbortSignal): Prom
     tenant: DEFAULT_TENANT,
     workspace: openWorkspace(root).id,
     erased: false as const,
-    limit: MOST_SEARCHED,
+    children: false as const,
+    limit: MOST_LISTED,
   };
   const choices = [];
-  const sessions = (await store.listSessions(query)).filter((info) => !isChild(info.session));
-  for (const info of sessions.slice(0, MOST_LISTED)) {
+  for (const info of await store.listSessions(query)) {
     const { prompt, status } = await summarise(store, info);
     const source = prompt && (await sourceOf(store, info));
     const age = info.session === session ? "this one" : ageOf(info.updatedAt);

@@ -3,13 +3,14 @@ import { sessionCallResult } from "../../core/session/call-result.ts";
 import { oneLine } from "../../core/text.ts";
 import { terminalWords } from "../../core/wording/terminal.ts";
 import { newSessionId } from "../../runtime/sessions.ts";
+import { maxTimeoutMs } from "../../tools/command/run-command.ts";
 import type { Attachment } from "../../workspace/attachments.ts";
 import { localUser } from "../place.ts";
 import type { App } from "./app.ts";
 import { type Conversation, OWN_COMMANDS } from "./conversation.ts";
 
-/** The most that `run_command` takes. The user is watching, and Esc stops it. */
-const TIMEOUT_MS = 1_800_000;
+/** The user is watching, and Esc stops it. */
+const TIMEOUT_MS = maxTimeoutMs;
 const SHOWN_LINES = 40;
 /** Stands for the call on the screen, since it has no id until it is recorded. */
 const LIVE_LINE = "own";

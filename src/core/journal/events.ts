@@ -12,8 +12,8 @@ import type { CutCause, RoundStop, RunError, RunStatus } from "./conversation-re
 import { questionId } from "./questions.ts";
 import { dataOf, type Facts, type JournalRecord, type RecordData, type RecordType } from "./records.ts";
 import type { RunState } from "./rounds.ts";
+import { chargeOfRun } from "./run-state.ts";
 import { type Savings, savingsOf } from "./savings.ts";
-import { totalCharge } from "./spending.ts";
 
 /** Events wait in memory until they are read, so one holds no more of a call's result than this. */
 const MAX_OUTPUT_BYTES = 64 * 1024;
@@ -304,8 +304,7 @@ export function resultOf(
   run: RunState | undefined,
   { status, text, error, waiting }: Pick<RunResult, "status" | "text" | "error" | "waiting">,
 ): RunResult {
-  const { rounds = [], summaries = [], tasks = [] } = run ?? {};
-  const spent = totalCharge([...rounds.flatMap(({ end }) => end ?? []), ...summaries, ...tasks]);
-  const result = { session, status, text, rounds: rounds.length, ...spent, saved: savingsOf(rounds) };
+  const rounds = run?.rounds ?? [];
+  const result = { session, status, text, rounds: rounds.length, ...chargeOfRun(run), saved: savingsOf(rounds) };
   return { ...result, ...(error && { error }), ...(waiting && { waiting }) };
 }

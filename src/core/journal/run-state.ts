@@ -2,7 +2,7 @@ import type { UserPart } from "../model.ts";
 import { CheckLog } from "./check-log.ts";
 import type { JournalRecord, RecordShapes, Settlement } from "./records.ts";
 import type { ModelCall, RunState } from "./rounds.ts";
-import { Spending } from "./spending.ts";
+import { type Charge, Spending, totalCharge } from "./spending.ts";
 
 export function newRun({ facts, content }: JournalRecord<"run.started">): RunState {
   return {
@@ -58,4 +58,10 @@ export function trackProgress(run: RunState, call: ModelCall, settlement: Settle
   const draft = `${tool} ${settlement.target}`;
   call.grew = (kept ?? 0) > (run.longestDrafts.get(draft) ?? 0);
   if (call.grew) run.longestDrafts.set(draft, kept ?? 0);
+}
+
+/** What the run's rounds, its summaries and its sub-agents have used. */
+export function chargeOfRun(run: RunState | undefined): Charge {
+  const { rounds = [], summaries = [], tasks = [] } = run ?? {};
+  return totalCharge([...rounds.flatMap(({ end }) => end ?? []), ...summaries, ...tasks]);
 }

@@ -41,8 +41,12 @@ export async function findSession(store: Store, key: SessionKey): Promise<Sessio
   throw noSuchSession(key.session);
 }
 
+export function isSessionId(id: unknown): boolean {
+  return typeof id === "string" && /^\w[\w.:@-]{0,127}(~c\d{1,9}){0,5}$/.test(id);
+}
+
 export function checkSessionId(id: string): string {
-  if (typeof id === "string" && /^\w[\w.:@-]{0,127}(~c\d{1,9}){0,5}$/.test(id)) return id;
+  if (isSessionId(id)) return id;
   throw new LegatoError(
     "usage",
     `${JSON.stringify(id)} is not a session id. Use up to 128 letters, digits and _ . : @ -.`,

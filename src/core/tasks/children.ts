@@ -7,7 +7,7 @@ import type { CallLog } from "../journal/call-log.ts";
 import type { ChildReport } from "../journal/call-records.ts";
 import { ranDirectly } from "../journal/check-log.ts";
 import type { RunEvent } from "../journal/events.ts";
-import { totalCharge } from "../journal/spending.ts";
+import { chargeOfRun } from "../journal/run-state.ts";
 import { closeUnfinishedWork } from "../loop/run.ts";
 import { withSession } from "../session/hold.ts";
 import { resolveCall } from "../session/resolve.ts";
@@ -49,10 +49,10 @@ export async function outcomeOf(child: HeldSession): Promise<CallResult> {
   const changes = merged(effects.flatMap(changesOf));
   const doubts = doubtsIn(calls);
   const lasting = effects.filter((call) => whyNotUndoable(child, call)?.outcome === "irreversible");
-  const { rounds = [], summaries = [], tasks: below = [], end } = conversation.run ?? {};
+  const end = conversation.run?.end;
   const report: ChildReport = {
     session: lease.session,
-    ...totalCharge([...rounds.flatMap((round) => round.end ?? []), ...summaries, ...below]),
+    ...chargeOfRun(conversation.run),
     started: Object.fromEntries(calls.started),
     hasUndo: effects.some((call) => hasOwnUndo(calls, call)) || undefined,
     ranDirectly: effects.some(ranDirectly) || undefined,

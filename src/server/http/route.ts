@@ -1,6 +1,6 @@
 import type * as v from "valibot";
 import { type Access, checkAccess } from "../../core/access.ts";
-import { findSession } from "../../core/session/hold.ts";
+import { findSession, isSessionId } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { isChild, rootOf } from "../../core/task-ids.ts";
 import type { Principal } from "../../core/tool.ts";
@@ -76,7 +76,7 @@ export async function anySessionOf(
   { store, key, params }: Call<unknown, unknown>,
   id = params.session ?? "",
 ): Promise<SessionInfo> {
-  if (!/^\w[\w.:@-]{0,127}(~c\d{1,9}){0,5}$/.test(id)) throw new Refusal("not-found", "There is no such session.");
+  if (!isSessionId(id)) throw new Refusal("not-found", "There is no such session.");
   const info = await findSession(store, { tenant: key.tenant, session: id });
   if (!isChild(id)) return info;
   const { owner, sharing } = await findSession(store, { tenant: key.tenant, session: rootOf(id) });

@@ -28,7 +28,7 @@ import { commandOutput, endingOf, revealedSecrets, statusOf, withNotes } from ".
 import { tailShower } from "./tail.ts";
 
 const defaultTimeoutMs = 120_000;
-const maxTimeoutMs = 1_800_000;
+export const maxTimeoutMs = 1_800_000;
 const largestScriptBytes = 1024 * 1024;
 
 interface Input extends Expectation {
