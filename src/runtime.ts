@@ -40,7 +40,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
     checksAccess: internals.checksAccess,
     oversight: { ...internals.oversight, policy },
     toolsFor: (pins, session) =>
-      new Map([...tools.select(resources, pins, loop.toolTokens()).all, ...tools.lentTo(session)]),
+      new Map([...tools.select(resources, { pins, allowanceTokens: loop.toolTokens() }).all, ...tools.lentTo(session)]),
   });
   const wiring = { options, internals, resources, tools, holder };
   const calls = new SessionCalls(wiring, sessions.approvals);

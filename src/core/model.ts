@@ -164,3 +164,7 @@ export interface Model {
   /** Never throws: the last event is `stop` or `failure`. Aborting closes the connection at once and ends the stream. */
   stream(request: ModelRequest, signal: AbortSignal): AsyncIterable<ModelEvent>;
 }
+
+export function providerToolName(tool: ProviderTool): string {
+  return tool.kind === "mcp" ? `mcp:${tool.name}` : tool.kind;
+}

@@ -136,6 +136,12 @@ export interface Boundaries {
   readonly listsLoopback?: boolean;
 }
 
+/** Which tools are worth offering to a model. */
+export interface Offering {
+  /** No call of this tool could be allowed, whatever its arguments. `context` is the run's. */
+  alwaysDenies(tool: { name: string; risk: Risk }, principal: Principal, context?: unknown): boolean;
+}
+
 /** Whether commands are confined. If they are not, either the user `chose` that, or `why` gives cause and remedy. */
 export type Confinement = { confined: true; overlay: boolean } | { confined: false; chose: boolean; why: string };
 

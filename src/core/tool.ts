@@ -157,6 +157,8 @@ interface ToolBase<Input> {
   body: string[];
   /** Its output is the user's or the project's own instructions, and so is not marked as data. */
   instructs?: boolean;
+  /** The model is not told of it, since the run was not given it or policy would deny every call. A call is denied. */
+  leftOut?: "by-run" | "by-policy";
   /** Its arguments are only shown to people, so they may hold the placeholder of a masked value. */
   quotesPlaceholders?: boolean;
   /** Throws an `invalid` ToolError that names each wrong argument. `call` is given as a call passes the gate. */
@@ -203,3 +205,8 @@ export interface ExecutingTool<Input = unknown> extends ToolBase<Input> {
 
 /** A tool as the gate sees it, with every default filled in. */
 export type Tool<Input = unknown> = PlanningTool<Input> | ExecutingTool<Input>;
+
+/** The names that a model may be told of. */
+export function namesOffered(tools: ReadonlyMap<string, Pick<Tool, "name" | "leftOut">>): string[] {
+  return [...tools.values()].flatMap(({ name, leftOut }) => (leftOut ? [] : name));
+}

@@ -1,6 +1,7 @@
 import type { ToolPrompt } from "../core/conversation/context.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Channel, ScanEvent, Scanner, TagCheck } from "../core/scanning.ts";
+import { namesOffered } from "../core/tool.ts";
 import { syntaxProblems } from "../core/wording/syntax.ts";
 import type { TagForm } from "./attributes.ts";
 import { AFTER_A_CALL, CallReader } from "./call-reader.ts";
@@ -149,7 +150,7 @@ export class TagScanner implements Scanner {
     if (form) this.call = new CallReader(cursor, form, options.maxBodyBytes);
     else if (cursor.isEmpty) this.emit({ type: "close", arrival: "partial", args: {}, awaits: false });
     else {
-      const problem = syntaxProblems.unknownTool(name.text, [...(options.tools?.keys() ?? [])]);
+      const problem = syntaxProblems.unknownTool(name.text, namesOffered(options.tools ?? new Map()));
       this.emit({ type: "close", arrival: "malformed", args: {}, awaits: false, problem });
     }
     return true;

@@ -1,9 +1,11 @@
 import { isAbsolute } from "node:path";
-import type { Boundaries, Confinement, Policy, PolicyQuestion } from "../core/policy.ts";
+import type { Boundaries, Confinement, Offering, Policy, PolicyQuestion } from "../core/policy.ts";
 import type { ToolContext } from "../core/tool.ts";
 import { policyWords } from "../core/wording/policy.ts";
+import type { Assessment } from "./assess.ts";
 import { type Authorize, authorized } from "./authorize.ts";
 import { boundariesOf } from "./boundaries.ts";
+import { holds } from "./conditions.ts";
 import { createEngine, type EngineOptions } from "./engine.ts";
 import type { Mode } from "./modes.ts";
 import { isUnconfined, requestedReads } from "./subjects.ts";
@@ -22,7 +24,7 @@ export interface PolicySetup extends EngineOptions {
   confinement(): Promise<Confinement>;
 }
 
-export function createPolicy(setup: PolicySetup): Policy & Boundaries {
+export function createPolicy(setup: PolicySetup): Policy & Boundaries & Offering {
   const { mode, authorize } = setup;
   const { rules, totals, lists, assess, redactions } = createEngine(setup);
   const totalsReadFor = (tool: string) =>
@@ -49,10 +51,38 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries {
     ...boundariesOf(mode, rules, lists),
     judge,
     ...(authorize && { hostRefuses: (path, call) => hostRefuses(authorize, mode, path, call) }),
+    alwaysDenies(tool, principal, context) {
+      const call = {
+        phase: "early" as const,
+        session: "",
+        ...{ tool: tool.name, risk: tool.risk },
+        principal,
+        context,
+      };
+      const assessment = assess({ ...call, effects: [], args: {} }, { mode, before: new Map() });
+      // An early verdict is never stricter than the final one can be.
+      return verdictOf(assessment, []).decision === "deny" || deniesTheCaller(assessment);
+    },
     redactions,
     mayStream: (tool) => rules.some((rule) => rule.streams && rule.matchesTool(tool)),
     usesTotals: (tool) => totals.some((total) => total.counts(tool)) || totalsReadFor(tool).length > 0,
   };
+}
+
+/** What a condition can read that is the same for every call of one tool in a run. */
+const FIXED_VARIABLES = ["principal", "context", "tool"];
+
+function deniesTheCaller({ readings, bindings }: Assessment): boolean {
+  return readings.some(({ outcome, rule: { decision, when } }) => {
+    if (outcome !== "open" || decision !== "deny" || !when?.variables.every((name) => FIXED_VARIABLES.includes(name)))
+      return false;
+    try {
+      return holds(when, bindings);
+    } catch {
+      // The tool stays on offer, so that its call is denied with the cause and the broken rule is noticed.
+      return false;
+    }
+  });
 }
 
 /** Puts a file that a search has found to the host, as the `read_file` call that the rules would allow. */

@@ -46,12 +46,19 @@ const RUN: KeysOf<RunOptions> = {
   attachments: true,
   dryRun: true,
   plan: true,
+  tools: true,
+  instructions: true,
 };
 /** A resume may be given the run's own options again. */
-const RESUME: KeysOf<ResumeOptions> = { ...SESSION, output: true, ...{ session: true, attachments: true } };
+const RESUME: KeysOf<ResumeOptions> = {
+  ...SESSION,
+  output: true,
+  tools: true,
+  ...{ session: true, attachments: true, instructions: true },
+};
 const ROLLBACK: OptionsOf<Runtime["rollback"]> = {
   ...SESSION,
-  ...{ to: true, undo: true, dryRun: true, force: true, previewId: true },
+  ...{ to: true, undo: true, dryRun: true, force: true, previewId: true, tools: true },
 };
 const FORK: OptionsOf<Runtime["fork"]> = { ...SESSION, at: true, beforeRun: true, as: true };
 const REVIEW: OptionsOf<Runtime["review"]> = { ...SESSION, accept: true, force: true, previewId: true };

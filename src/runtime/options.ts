@@ -99,12 +99,19 @@ export interface SessionOptions<Context = unknown> {
 export interface ResumeOptions<Output = unknown, Context = unknown> extends SessionOptions<Context> {
   /** A schema for the final answer, which is then the result's `output`. A resume remembers it as JSON Schema. */
   output?: StandardSchemaV1<unknown, Output> | JsonSchema;
+  /**
+   * All the tools of this run: names and globs of the runtime's, such as `"*"`, and definitions of its own. A resume
+   * remembers the names, and needs the definitions again.
+   */
+  tools?: (string | AnyToolDefinition)[];
 }
 
 export interface RunOptions<Output = unknown, Context = unknown> extends ResumeOptions<Output, Context> {
   /** The session to continue, or to start under this id. By default a new one. */
   session?: string;
   attachments?: Attachment[];
+  /** Follows the runtime's `instructions` in the system prompt, for this run. */
+  instructions?: string;
   /** Stage every change instead of making it. `review` then applies some or all of them. */
   dryRun?: boolean;
   /** The run is read-only, and the model is told to end with a plan. A later run in the session can carry that out. */
@@ -150,7 +157,10 @@ export interface Runtime<Tools = unknown> {
   run<Output = unknown>(prompt: string, options?: RunOptions<Output, ContextOf<Tools>>): Run<Output>;
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
   resume<Output = unknown>(session: string, options?: ResumeOptions<Output, ContextOf<Tools>>): Run<Output>;
-  rollback(session: string, options?: RollbackOptions & SessionOptions<ContextOf<Tools>>): Promise<RollbackResult>;
+  rollback(
+    session: string,
+    options?: RollbackOptions & SessionOptions<ContextOf<Tools>> & Pick<RunOptions, "tools">,
+  ): Promise<RollbackResult>;
   /** Starts a new session from a point of this one, by default its end. Neither this session nor any file changes. */
   fork(session: string, options?: ForkOptions & Pick<SessionOptions, "principal">): Promise<{ session: string }>;
   /** Has the model summarise the session's history now, between runs. Gives nothing if there is too little. */

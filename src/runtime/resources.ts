@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { Hook } from "../core/hook.ts";
 import type { ProviderTool } from "../core/model.ts";
-import type { Boundaries, Confinement, Policy } from "../core/policy.ts";
+import type { Boundaries, Confinement, Offering, Policy } from "../core/policy.ts";
 import type { ProjectChecks } from "../core/project-checks.ts";
 import { Secrets } from "../core/secrets.ts";
 import type { Tool } from "../core/tool.ts";
@@ -31,7 +31,7 @@ const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There i
 export interface Resources {
   workspace?: FileWorkspace;
   sandbox?: Sandbox;
-  policy: Policy & Boundaries;
+  policy: Policy & Boundaries & Offering;
   secrets: Secrets;
   learned?: LearnedSecrets;
   mode: Mode;

@@ -2,12 +2,14 @@ import type { AnswerSchema } from "../core/conversation/answer.ts";
 import type { HeldSession, ReplyContext, RunContext, ToolPrompt } from "../core/conversation/context.ts";
 import type { Steering } from "../core/conversation/steering.ts";
 import { LegatoError } from "../core/errors.ts";
-import type { Model, ReasoningEffort } from "../core/model.ts";
+import { type Model, providerToolName, type ReasoningEffort } from "../core/model.ts";
+import type { Tool } from "../core/tool.ts";
 import { smallWindowNotices } from "../providers/windows.ts";
 import type { Toolset } from "../tools/registry.ts";
 import { withHiddenCopies } from "../workspace/hidden-copies.ts";
 import type { LoopSettings } from "./loop-settings.ts";
 import type { Resources } from "./resources.ts";
+import { matcherOf, type Scope } from "./run-scope.ts";
 import { toolPromptOf } from "./tool-prompt.ts";
 import type { Wiring } from "./wiring.ts";
 import { gateSettingsOf } from "./wiring.ts";
@@ -19,20 +21,21 @@ export interface RunChoices {
   steering?: Steering;
   reasoningEffort?: ReasoningEffort;
   plans?: boolean;
+  scope?: Scope;
 }
 
 export function replyContextOf(
   wiring: Wiring,
   loop: LoopSettings,
   session: HeldSession,
-  { resources, ...choices }: RunChoices,
+  { resources, scope, ...choices }: RunChoices,
   guidance?: string,
 ): ReplyContext {
   return {
     ...session,
     ...choices,
     ...gateSettingsOf(wiring.options, resources),
-    ...promptOf(wiring, loop, resources, pinnedTools(wiring, loop, session, resources), guidance),
+    ...promptOf(wiring, loop, { resources, scope }, pinnedTools(wiring, loop, session, { resources, scope }), guidance),
     flow: loop.flowChoice.flow,
     limits: loop.limits,
     workspace: resources.workspace,
@@ -47,8 +50,10 @@ export function runContextOf(
   choices: RunChoices,
 ): RunContext {
   const { tools, options, internals } = wiring;
-  const { resources } = choices;
-  const { providerTools, secrets } = resources;
+  const { resources, scope } = choices;
+  const { secrets } = resources;
+  const isInScope = matcherOf(scope?.stored);
+  const providerTools = resources.providerTools.filter((tool) => isInScope(providerToolName(tool)));
   const model = requireModel(loop);
   const absent = providerTools.filter(({ kind }) => !model.providerTools?.includes(kind));
   const hides = withHiddenCopies(wiring.resources.workspace, (path) =>
@@ -75,12 +80,12 @@ export function runContextOf(
     suspend: internals.suspend,
     async refreshTools() {
       const problems = await tools.refresh(session.signal);
-      const pinned = pinnedTools(wiring, loop, session, resources);
+      const pinned = pinnedTools(wiring, loop, session, choices);
       for (const message of [...warnings, ...problems, ...tools.check(pinned)]) {
         if (!told.has(message)) warn(message);
         told.add(message);
       }
-      return promptOf(wiring, loop, resources, pinned, instructions);
+      return promptOf(wiring, loop, choices, pinned, instructions);
     },
     folderInstructions: tools.guidance?.inFolders({ hides, warn }),
   };
@@ -95,20 +100,33 @@ export function requireModel({ model }: LoopSettings): Model {
 }
 
 function pinnedTools(
-  { tools }: Wiring,
+  { tools, internals, resources: usual }: Wiring,
   loop: LoopSettings,
-  { calls, conversation }: HeldSession,
-  resources: Resources,
+  { calls, conversation, principal, forTools }: HeldSession,
+  { resources, scope }: RunChoices,
 ) {
-  return tools.select(resources, [...calls.tools.values()], loop.toolTokens(), conversation.pending.size > 0);
+  const isInScope = matcherOf(scope?.stored);
+  // A stricter mode for one run, as for a plan, changes no tools: that would cost the cache and what the model has read.
+  const policies = [...new Set([usual.policy, resources.policy])];
+  const isDenied = (tool: Tool) =>
+    !internals.observes && policies.every((policy) => policy.alwaysDenies(tool, principal, forTools.context));
+  return tools.select(resources, {
+    pins: [...calls.tools.values()],
+    allowanceTokens: loop.toolTokens(),
+    hasPending: conversation.pending.size > 0,
+    own: scope?.own,
+    reasonToLeaveOut: (tool) => (!isInScope(tool.name) ? "by-run" : isDenied(tool) ? "by-policy" : undefined),
+  });
 }
 
 function promptOf(
   { options }: Wiring,
   loop: LoopSettings,
-  { policy }: Resources,
+  { resources, scope }: RunChoices,
   toolset: Toolset,
   guidance?: string,
 ): ToolPrompt {
-  return toolPromptOf(toolset, { ...options, ...loop.flowChoice }, loop.limits, policy, guidance);
+  // The run's own come last, so that runs share the cached start of the prompt.
+  const closing = [guidance, scope?.stored.instructions].filter(Boolean).join("\n\n");
+  return toolPromptOf(toolset, { ...options, ...loop.flowChoice }, loop.limits, resources.policy, closing);
 }

@@ -18,6 +18,7 @@ import { rootOf } from "../core/task-ids.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { readAttachments } from "../workspace/attachments.ts";
 import { withoutWords } from "./access.ts";
+import { nameOf } from "./holder.ts";
 import type { LoopSettings } from "./loop-settings.ts";
 import type { ResumeOptions, RunOptions, RunOverrides, Runtime } from "./options.ts";
 import type { Resources } from "./resources.ts";
@@ -25,6 +26,7 @@ import { openResources } from "./resources.ts";
 import { answerSchemaOf, answerSchemaToResume, checkContext } from "./resume-needs.ts";
 import type { RunChoices } from "./run-context.ts";
 import { replyContextOf, requireModel, runContextOf } from "./run-context.ts";
+import { scopeOf, scopeToResume } from "./run-scope.ts";
 import { newSessionId, withNothingStaged } from "./sessions.ts";
 import { surroundingsFor } from "./surroundings.ts";
 import { boundsOf, TaskTree } from "./tasks.ts";
@@ -34,13 +36,19 @@ import { gateSettingsOf } from "./wiring.ts";
 export interface Runs extends Pick<Runtime, "compact"> {
   run<Output = unknown>(prompt: string, options?: RunOptions<Output> & RunOverrides): Run<Output>;
   resume<Output = unknown>(session: string, options?: ResumeOptions<Output> & RunOverrides): Run<Output>;
+  /** Throws unless a run could be given the tools of these names. */
+  checkTools(names: string[], signal: AbortSignal): Promise<void>;
   /** Runs the tags in a reply that was written elsewhere. `source` says where it is from. It needs no model. */
-  apply(reply: PastedReply, source: string, options?: Omit<RunOptions, "attachments" | "output">): Run;
+  apply(
+    reply: PastedReply,
+    source: string,
+    options?: Omit<RunOptions, "attachments" | "output" | "tools" | "instructions">,
+  ): Run;
 }
 
 /** The part of a runtime that drives the model loop. */
 export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
-  const { options, internals, resources: real, holder } = wiring;
+  const { options, internals, resources: real, holder, tools } = wiring;
   const settingsWith = (given: RunOverrides) => ({ ...internals.settings, ...overridesIn(given) });
   boundsOf(options);
 
@@ -77,6 +85,8 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
     work: (run: RunContext, surroundings: string | undefined) => Promise<RunResult>,
   ) {
     requireModel(loop);
+    if (choices.scope?.own.length)
+      tools.lend(nameOf(session.lease.session, { principal: session.principal }), choices.scope.own);
     return drive(session, dryRun, async (usual) => {
       const resources = usual.inMode(choices.plans ? "read-only" : (mode ?? usual.mode));
       const run = options.subagents
@@ -97,8 +107,9 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
     checkContext(id, given, waited ? waited.caller.hasContext : last.hasContext && last.end?.status !== "done");
     if (waited) {
       checkSecretsGiven(id, waited.caller.secrets, runSecrets);
-      return driveModel({ ...session, principal: waited.caller.principal }, choices, (run) =>
-        startRun(run, { ...followUpOf(conversation, waited), settings }),
+      const scope = scopeToResume(id, conversation.scopes.get(waited.run), given.tools);
+      return driveModel({ ...session, principal: waited.caller.principal }, { ...choices, scope }, (run) =>
+        startRun(run, { ...followUpOf(conversation, waited), settings, scope: scope?.stored }),
       );
     }
     if (!isAtRest(last)) checkSecretsGiven(id, last.secrets, runSecrets);
@@ -110,7 +121,8 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
         resumeReply(replyContextOf(wiring, loop, asOwner, { resources }), last, { by, settings }),
       );
     }
-    return driveModel(asOwner, { ...choices, dryRun: last.dryRun, plans: last.plans }, (run, surroundings) =>
+    const scope = isAtRest(last) ? undefined : scopeToResume(id, conversation.scopes.get(last.number), given.tools);
+    return driveModel(asOwner, { ...choices, dryRun: last.dryRun, plans: last.plans, scope }, (run, surroundings) =>
       resumeRun(run, last, { by, settings, surroundings }),
     );
   }
@@ -123,18 +135,23 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
           throw new LegatoError("usage", "The prompt is empty. Say what to do.");
         const hides = (path: string) => real.policy.hides(path, given.principal ?? {}, given.context);
         const settings = settingsWith(given);
-        const input = { prompt, settings, ...readAttachments(given.attachments ?? [], real.workspace, hides) };
+        const attached = readAttachments(given.attachments ?? [], real.workspace, hides);
+        const scope = scopeOf(given);
+        if (scope?.stored.tools) await holder.track(() => tools.checkScope(scope, holder.callerOf(given).signal));
+        const input = { prompt, settings, scope: scope?.stored, ...attached };
         const choices = {
           ...overridesIn(given),
           dryRun: given.dryRun,
           plans: given.plan,
           answerSchema: answerSchemaOf(given.output),
           steering,
+          scope,
         };
         return holder.hold(given.session ?? newSessionId(), { ...given, emit, create: true }, (session) =>
           driveModel(session, choices, (run, surroundings) => startRun(run, { ...input, surroundings })),
         );
       }),
+    checkTools: (names, signal) => tools.checkScope({ stored: { tools: names }, own: [] }, signal),
     apply: (reply, source, given = {}) =>
       runHandle((emit) => {
         const input = { prompt: promptWords.pasted(source), settings: settingsWith({}), attachments: [], saw: [] };
@@ -159,7 +176,9 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
     compact: (id, given = {}) =>
       holder.hold(id, given, async (session) => {
         await requireModel(loop).refreshContextWindow?.(session.signal);
-        const run = runContextOf(wiring, loop, withNothingStaged(session), { resources: real });
+        const stored = session.conversation.scopes.get(session.conversation.run?.number ?? 0);
+        const scope = stored && { stored, own: [] };
+        const run = runContextOf(wiring, loop, withNothingStaged(session), { resources: real, scope });
         return compactOnRequest({ ...run, ...(await run.refreshTools()) });
       }),
   };

@@ -117,7 +117,7 @@ export class SessionCalls {
 
     return this.open.use(id, given, async ({ session, calls }) => {
       if (!asListed) await tools.refresh(caller.signal);
-      const toolset = tools.select(resources, [...session.calls.tools.values()]);
+      const toolset = tools.select(resources, { pins: [...session.calls.tools.values()] });
       if (!asListed) tools.check(toolset);
       const context: OutsideContext = {
         ...session,
@@ -148,15 +148,8 @@ export class SessionCalls {
     const problems = await tools.refresh(signal);
     const toolset = tools.select(resources);
     problems.push(...tools.check(toolset));
-    const [all, usable] = [callable(toolset), [] as Tool[]];
-    for (const tool of all) {
-      // An early verdict is never stricter than the final one can be.
-      const { decision } = await resources.policy.judge({
-        ...{ phase: "early", session: "", tool: tool.name, risk: tool.risk, effects: [], args: {} },
-        ...{ principal, context: undefined, grants: async () => [], total: async () => 0 },
-      });
-      if (internals.observes || decision !== "deny") usable.push(tool);
-    }
+    const all = callable(toolset);
+    const usable = all.filter((tool) => internals.observes || !resources.policy.alwaysDenies(tool, principal));
     return { all, usable, problems: problems.map((problem) => resources.secrets.mask(problem)) };
   }
 

@@ -22,6 +22,7 @@ import { revoke, summaryOf } from "./grants.ts";
 import type { HolderParts, Holding } from "./holder.ts";
 import { SessionHolder, tenantOf } from "./holder.ts";
 import type { Approvals, Runtime, SessionOptions } from "./options.ts";
+import { definitionsIn } from "./run-scope.ts";
 import { UndoValues } from "./undo-values.ts";
 
 export function newSessionId(): string {
@@ -125,7 +126,11 @@ export function wireSessions(parts: HolderParts) {
     share: (id, user, given = {}) => setAccess(id, user, given.access ?? "read", given),
     unshare: (id, user, given = {}) => setAccess(id, user, null, given),
     rollback: (id, given = {}) =>
-      holder.hold(id, given, (session) => rollback(undoValues.lend(withNothingStaged(session)), given)),
+      holder.hold(id, given, (session) => {
+        const own = definitionsIn(given.tools).map((tool) => [tool.name, tool] as const);
+        const withOwn = { ...session, tools: new Map([...session.tools, ...own]) };
+        return rollback(undoValues.lend(withNothingStaged(withOwn)), given);
+      }),
     review: (id, given = {}) => holder.hold(id, given, (session) => review(session, given)),
     resolve: (id, call, given) => holdBriefly(id, call, given, (session) => resolveCall(session, call, given)),
   };

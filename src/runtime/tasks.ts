@@ -95,7 +95,8 @@ export class TaskTree {
     const builtIn = given.builtIn.filter(({ name }) => !leftOut.includes(name));
     // The checks and the last hooks of the run at the top cover its children's work.
     const resources = { ...given, builtIn, checks: undefined, hooks: given.hooks.filter(({ on }) => on !== "end") };
-    const own = this.contextOf(child, { resources, reasoningEffort: parent.run.reasoningEffort }, depth, call);
+    const inherited = { reasoningEffort: parent.run.reasoningEffort, scope: parent.choices.scope };
+    const own = this.contextOf(child, { resources, ...inherited }, depth, call);
     // The user's next message takes the place of an answer, as it does for the parent's own questions.
     const run = Object.assign(own, { approver: approverUntilSteered(parent.run) });
 

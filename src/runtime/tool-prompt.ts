@@ -16,7 +16,7 @@ export function toolPromptOf(
   options: Omit<RuntimeOptions, "flow"> & FlowChoice,
   limits: Limits,
   policy: Policy,
-  guidance = "",
+  closing = "",
 ): ToolPrompt {
   const { flow, losesTags, reasoningCalls = false } = options;
   const { instructions, toolSpecs, taught } = offerTools(flow, offered, controls, {
@@ -30,7 +30,7 @@ export function toolPromptOf(
     instructions,
     losesTags && offered.length > 0 && ONLY_FUNCTION_CALLS,
     ...fromSources,
-    guidance,
+    closing,
   ]
     .filter(Boolean)
     .join("\n\n");

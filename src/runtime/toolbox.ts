@@ -1,12 +1,14 @@
 import { LegatoError } from "../core/errors.ts";
+import { providerToolName } from "../core/model.ts";
 import type { Tool } from "../core/tool.ts";
 import { loadGuidance } from "../guidance/index.ts";
 import type { HookOptions } from "../settings/hooks.ts";
-import type { Pins } from "../tools/registry.ts";
+import type { Selection } from "../tools/registry.ts";
 import { Registry } from "../tools/registry.ts";
 import { checkNames } from "./name-checks.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 import type { Resources } from "./resources.ts";
+import { checkScope, type Scope } from "./run-scope.ts";
 
 /** Lent tools may hold whatever their request did, so only those of the latest sessions are kept. */
 const MOST_SESSIONS_WITH_LENT_TOOLS = 1000;
@@ -36,8 +38,8 @@ export class Toolbox {
   }
 
   /** One version of each tool. A dry run has `resources` of its own. */
-  select({ builtIn }: Resources, pins?: Pins, allowanceTokens?: number, hasPending?: boolean) {
-    return this.registry.select([...builtIn, ...(this.guidance?.tools ?? [])], pins, allowanceTokens, hasPending);
+  select({ builtIn }: Resources, selection?: Selection) {
+    return this.registry.select([...builtIn, ...(this.guidance?.tools ?? [])], selection);
   }
 
   /** Asks the sources for their tools, and gives what went wrong. */
@@ -56,7 +58,16 @@ export class Toolbox {
     return clashes.map((name) => `Two tools are named ${name}, so the later is left out.`);
   }
 
-  /** Keeps those of a framework's tools that have an `undo`, for this session's rollback. */
+  /** Throws if a run names a tool that is not here, or brings one whose name is taken or that policy misspells. */
+  async checkScope({ stored, own }: Scope, signal: AbortSignal): Promise<void> {
+    await this.refresh(signal);
+    const { all, controls } = this.select(this.resources);
+    const tools = [...all.values()].filter((tool) => !controls.includes(tool));
+    checkScope(stored, [...tools.map(({ name }) => name), ...this.resources.providerTools.map(providerToolName)]);
+    if (own.length > 0) checkNames(this.resources.layers, [...all.values(), ...own], this.hooks);
+  }
+
+  /** Keeps those of a framework's or a run's tools that have an `undo`, for this session's rollback. */
   lend(session: string, tools: Tool[]): void {
     const all = this.lentTo(session);
     for (const tool of tools) if ("execute" in tool && tool.undo) all.set(tool.name, tool);

@@ -24,7 +24,7 @@ import type { Quotas } from "./tenants/settings.ts";
 // What travels over HTTP. Times are milliseconds since 1970, and a workspace is given by its name, never its path.
 
 export interface RunRequest extends Choices, Input {
-  /** A session to continue. By default a new one is started. */
+  /** The session to continue, or to start under this id. By default a new one. */
   session?: string;
   /** Default `default`, if the tenant has workspaces. With `null` there are no file or shell tools. */
   workspace?: string | null;

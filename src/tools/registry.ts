@@ -5,10 +5,11 @@ import { TODO } from "../core/todos.ts";
 import { weighTokens } from "../core/tokens.ts";
 import type { Tool } from "../core/tool.ts";
 import { mcpWords } from "../core/wording/mcp.ts";
+import { nameMatcher } from "../policy/globs.ts";
 import { artifactTool } from "./artifact.ts";
 import { controlTools, withdrawTool } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
-import { type AnyToolDefinition, type ToolSource, toTool } from "./define-tool.ts";
+import { type AnyToolDefinition, type SourceInstructions, type ToolSource, toTool } from "./define-tool.ts";
 import { compareVersions } from "./versions.ts";
 
 const RESERVED = ["find_tools", "call_tool", WITHDRAW];
@@ -28,6 +29,17 @@ export interface Toolset {
   instructions: string[];
 }
 
+export interface Selection {
+  /** The versions that the session has used. */
+  pins?: Pins;
+  /** Past this, definitions are deferred. */
+  allowanceTokens?: number;
+  hasPending?: boolean;
+  /** Tools that only this run has. */
+  own?: Tool[];
+  reasonToLeaveOut?(tool: Tool): Tool["leftOut"];
+}
+
 /** The host's own tools, in every version given, and those of its sources as they last stood. */
 export class Registry {
   private readonly own: Tool[];
@@ -36,7 +48,7 @@ export class Registry {
   private readonly controls = controlTools();
   private readonly withdraw = withdrawTool();
   private sourced: Tool[] = [];
-  private instructions: string[] = [];
+  private instructions: SourceInstructions[] = [];
   /** A definition is compiled, or found unusable, only once. */
   private readonly compiled = new WeakMap<AnyToolDefinition, Tool | undefined>();
 
@@ -55,7 +67,7 @@ export class Registry {
     if (this.sources.length === 0) return [];
     const lists = await Promise.all(this.sources.map((source) => source.list(signal)));
     const problems = lists.flatMap((list) => list.problems);
-    this.instructions = lists.flatMap((list) => list.instructions ?? []).map(mcpWords.instructions);
+    this.instructions = lists.flatMap((list) => list.instructions ?? []);
     this.sourced = lists.flatMap(({ tools }) =>
       tools.flatMap((definition) => {
         try {
@@ -71,14 +83,11 @@ export class Registry {
   }
 
   /** One version of each tool: the pinned one if it is there, else the highest. Past the allowance they are deferred. */
-  select(
-    ours: Tool[],
-    pins: Pins = [],
-    allowanceTokens = Infinity,
-    hasPending = false,
-  ): Toolset & { clashes: string[] } {
+  select(ours: Tool[], selection: Selection = {}): Toolset & { clashes: string[] } {
+    const { pins = [], allowanceTokens = Infinity, hasPending, own = [], reasonToLeaveOut } = selection;
     const { artifacts } = this;
-    const isTakenOver = (name: string) => [...this.own, ...this.sourced].some((tool) => tool.name === name);
+    const theirs = [...this.own, ...own, ...this.sourced];
+    const isTakenOver = (name: string) => theirs.some((tool) => tool.name === name);
     const builtIn = ours.filter(({ name }) => !(GIVE_WAY.includes(name) && isTakenOver(name)));
     // Once offered it stays, since each change of tools costs the cached prefix.
     const withdraws = hasPending || pins.some(({ name }) => name === WITHDRAW);
@@ -86,7 +95,7 @@ export class Registry {
     const taken = new Set([...builtIn, artifacts, ...controls].map(({ name }) => name).concat(RESERVED));
     const pinned = new Map(pins.map(({ name, version }) => [name, version]));
     const [chosen, seen, clashes] = [new Map<string, Tool>(), new Set<string>(), [] as string[]];
-    for (const tool of [...this.own, ...this.sourced]) {
+    for (const tool of theirs) {
       const { name, version } = tool;
       if (taken.has(name) || seen.has(`${name}@${version}`)) {
         clashes.push(name);
@@ -98,11 +107,25 @@ export class Registry {
       if (isHigher || version === pinned.get(name)) chosen.set(name, tool);
     }
 
-    const { shown, deferred } = withinAllowance([...chosen.values()], allowanceTokens);
-    const tools = [...builtIn, ...shown, ...(deferred.length > 0 ? deferralTools(deferred) : [])];
-    const all = new Map([...tools, ...deferred, artifacts, ...controls].map((tool) => [tool.name, tool]));
+    // They stay known, so that a call to one is denied on the record, and an interrupted one can be reconciled.
+    const leftOut = new Map<string, Tool>();
+    for (const tool of [...builtIn, ...chosen.values()]) {
+      const reason = reasonToLeaveOut?.(tool);
+      if (reason) leftOut.set(tool.name, { ...tool, leftOut: reason });
+    }
+    const isUsable = ({ name }: Tool) => !leftOut.has(name);
+    const usable = [...chosen.values()].filter(isUsable);
+    const { shown, deferred } = withinAllowance(usable, allowanceTokens);
+    const tools = [...builtIn.filter(isUsable), ...shown, ...(deferred.length > 0 ? deferralTools(deferred) : [])];
+    const all = new Map(
+      [...tools, ...deferred, ...leftOut.values(), artifacts, ...controls].map((tool) => [tool.name, tool]),
+    );
     const hasOutputs = tools.some((tool) => tool.feedback === "informative" || tool.predicts);
-    const instructions = thoseWithin(this.instructions, allowanceTokens);
+    const applies = ({ tools: pattern }: SourceInstructions) => {
+      const matches = nameMatcher([pattern]);
+      return usable.some(({ name }) => matches(name)) || ![...leftOut.keys()].some(matches);
+    };
+    const instructions = thoseWithin(this.instructions.filter(applies).map(mcpWords.instructions), allowanceTokens);
     return { all, offered: hasOutputs ? [...tools, artifacts] : tools, controls, instructions, clashes };
   }
 

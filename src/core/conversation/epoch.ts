@@ -1,4 +1,5 @@
 import type { RunSetup, ToolTraits } from "../journal/conversation-records.ts";
+import { providerToolName } from "../model.ts";
 import type { Tool } from "../tool.ts";
 import type { ReplyContext, RunContext } from "./context.ts";
 
@@ -32,16 +33,15 @@ export function setupOf(run: EpochContext): RunSetup {
 }
 
 function traitsOf(tool: Tool): ToolTraits {
-  const { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs } = tool;
+  const { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs, leftOut } = tool;
   const has = (["plan", "reconcile", "undo", "predicts"] as const).filter((ability) => Reflect.get(tool, ability));
-  return { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs, has };
+  return { name, schema, body, risk, feedback, parallelSafe, outputPolicy, recovery, instructs, leftOut, has };
 }
 
 function settingOf({ model, flow, system, toolSpecs, tools, tags, taught, providerTools = [] }: EpochContext) {
   const versions = [...tools.values()].map(({ name, version }) => ({ name, version }));
-  const enabled = providerTools.map((tool) => (tool.kind === "mcp" ? `mcp:${tool.name}` : tool.kind));
   return {
-    facts: { model: model?.id ?? PASTED, flow, versions, providerTools: enabled },
+    facts: { model: model?.id ?? PASTED, flow, versions, providerTools: providerTools.map(providerToolName) },
     content: { system, tools: toolSpecs, traits: [...tools.values()].map(traitsOf), tags, taught },
   };
 }

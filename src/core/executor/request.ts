@@ -4,7 +4,7 @@ import type { Call } from "../journal/call.ts";
 import type { JsonObject } from "../json.ts";
 import { canonicalJson } from "../json.ts";
 import { REDACTED } from "../redaction.ts";
-import type { Tool } from "../tool.ts";
+import { namesOffered, type Tool } from "../tool.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 import type { SessionContext } from "./context.ts";
 
@@ -16,7 +16,7 @@ export interface CallRequest {
 
 export function findTool(name: string, tools: ReadonlyMap<string, Tool>): Tool {
   const tool = tools.get(name);
-  if (!tool) throw new ToolError(syntaxProblems.unknownTool(name, [...tools.keys()]), { outcome: "invalid" });
+  if (!tool) throw new ToolError(syntaxProblems.unknownTool(name, namesOffered(tools)), { outcome: "invalid" });
   return tool;
 }
 

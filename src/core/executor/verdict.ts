@@ -19,6 +19,7 @@ export type Ruling = Verdict & Pick<Facts<"call.decided">, "observed" | "delegat
 /** Stage 6: what policy, the tool itself and the quotas say about a prepared call. */
 export async function verdictOn(context: GateContext, prepared: Prepared): Promise<Ruling> {
   const { call, phase, tool, risk, view, effects } = prepared;
+  if (tool.leftOut === "by-run") return { decision: "deny", rule: "run:tools", reason: policyWords.notInRun };
   const verdict = await judge(context, call.id, {
     phase,
     tool: tool.name,

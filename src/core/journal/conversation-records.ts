@@ -81,10 +81,29 @@ export interface RunSetup {
   secrets?: string[];
 }
 
+/** How one run's tools and instructions differ from its runtime's. */
+export interface RunScope {
+  /** They follow the runtime's own in the system prompt. */
+  instructions?: string;
+  /** Names and globs of the runtime's tools that it has. By default, all. */
+  tools?: string[];
+  /** The names of the tools that it was given as definitions. */
+  ownTools?: string[];
+}
+
 /** What the core reads of a tool, and which of its functions the tool has. */
 export type ToolTraits = Pick<
   Tool,
-  "name" | "schema" | "body" | "risk" | "feedback" | "parallelSafe" | "outputPolicy" | "recovery" | "instructs"
+  | "name"
+  | "schema"
+  | "body"
+  | "risk"
+  | "feedback"
+  | "parallelSafe"
+  | "outputPolicy"
+  | "recovery"
+  | "instructs"
+  | "leftOut"
 > & { has: ("plan" | "reconcile" | "undo" | "predicts")[] };
 
 /** Content that is no longer sent to the epoch's model, because its provider refused a request. */
@@ -131,6 +150,7 @@ export interface ConversationRecords {
       surroundings?: string;
       attachments: (string | ImagePart)[];
       answer?: { schema: JsonObject; request: string };
+      scope?: RunScope;
       settings: JsonObject;
     };
   };

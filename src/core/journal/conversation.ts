@@ -3,7 +3,7 @@ import type { Todo } from "../todos.ts";
 import { type Call, changesMadeBy } from "./call.ts";
 import type { CallLog } from "./call-log.ts";
 import type { CheckFinding } from "./check-log.ts";
-import type { RunStatus } from "./conversation-records.ts";
+import type { RunScope, RunStatus } from "./conversation-records.ts";
 import type { HeardTags } from "./heard-tags.ts";
 import { hear } from "./heard-tags.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
@@ -44,6 +44,8 @@ export class Conversation {
   /** The model has been seen to close a `<think>` that it never opened. */
   startsInReasoning = false;
   readonly runStatuses = new Map<number, RunStatus>();
+  /** By run. A run that follows up on a call has the tools and instructions of the one that made it. */
+  readonly scopes = new Map<number, RunScope>();
   todos: Todo[] = [];
   compacted?: { through: number; history: Message[] };
   summary?: { through: number; text: string };
@@ -160,6 +162,7 @@ export class Conversation {
     if (content.surroundings) this.surroundings.push(content.surroundings);
     for (const text of [content.prompt, ...content.attachments])
       if (typeof text === "string") hear(this.heardTags, text);
+    if (content.scope) this.scopes.set(facts.run, content.scope);
     this.files.expect(facts.saw);
     Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
     this.run = newRun(record);

@@ -41,13 +41,13 @@ export function announceRun({ emit, lease, conversation, principal }: HeldSessio
 
 export function contentOf(
   { answerSchema }: ReplyContext,
-  { prompt, surroundings, attachments, settings }: RunInput,
+  { prompt, surroundings, attachments, settings, scope }: RunInput,
 ): Content<"run.started"> {
   const answer = answerSchema && {
     schema: answerSchema.schema,
     request: answerWords.wanted(JSON.stringify(answerSchema.schema)),
   };
-  return { prompt, surroundings, attachments, settings, answer };
+  return { prompt, surroundings, attachments, settings, answer, scope };
 }
 
 export async function recordRunStart(run: ReplyContext, input: RunInput): Promise<void> {

@@ -16,7 +16,7 @@ export function withThenRun(specs: ToolSpec[], tools: ReadonlyMap<string, Tool>)
     expect: { type: "string", enum: ["success", "failure"] },
   };
   return specs.map((spec) => {
-    if (!takesThenRun(spec.name, tools)) return spec;
+    if (!takesThenRun(spec.name, tools) || tools.get(RUN_COMMAND)?.leftOut) return spec;
     const properties = { ...(spec.inputSchema.properties as JsonObject), ...added };
     return { ...spec, inputSchema: { ...spec.inputSchema, properties } };
   });

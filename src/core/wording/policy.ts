@@ -5,6 +5,7 @@ export const policyWords = {
   notUndoable: "It writes straight to the workspace, so rollback will not cover it.",
   allowed: "The mode allows it.",
   readOnly: "the session is read-only.",
+  notInRun: "this run does not have that tool.",
   write: "It changes files.",
   undeclared: "It makes a change outside the workspace's files.",
   command: "The command may change something.",

@@ -22,6 +22,10 @@ export interface Input {
   attachments?: ({ name: string; text: string } | { name: string; data: string })[];
   output?: JsonObject;
   dryRun?: boolean;
+  /** Names and globs of the tenant's tools that this run has. By default, all. */
+  tools?: string[];
+  /** Follows the tenant's `instructions` in the system prompt, for this run. */
+  instructions?: string;
 }
 
 export function attachmentsOf({ attachments = [] }: Input): Attachment[] {

@@ -26,3 +26,12 @@ export async function checkChoices(
   if (root !== undefined) tenant.workspaces.checkOffered();
   await tenant.checkTools(signal);
 }
+
+export async function checkRunTools(
+  call: Call<unknown>,
+  { tools, choices }: { tools: string[]; choices: Choices },
+  root?: string,
+): Promise<void> {
+  const runtime = call.tenant.runtime(root, choices, { store: call.store });
+  await runtime.checkTools(tools, call.signal).finally(() => runtime.close());
+}

@@ -1,9 +1,15 @@
 import { randomBytes } from "node:crypto";
 import * as v from "valibot";
+import { may } from "../../core/access.ts";
 import { digest } from "../../core/digest.ts";
+import { LegatoError } from "../../core/errors.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
 import { canonicalJson, type JsonObject } from "../../core/json.ts";
 import { checkRunSecrets, checkSecretsGiven } from "../../core/secrets.ts";
+import { checkSessionId } from "../../core/session/hold.ts";
+import { isChild } from "../../core/task-ids.ts";
+import { GENERATED } from "../../gateway/sessions.ts";
+import { MOST_RUN_TOOLS } from "../../runtime/run-scope.ts";
 import { readAttachments } from "../../workspace/attachments.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { RunAccepted, RunRequest } from "../api.ts";
@@ -14,12 +20,14 @@ import { Refusal } from "../refusal.ts";
 import { openCallsOf, progressOf } from "../runs/job-progress.ts";
 import { acceptedOf } from "../runs/queue.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
-import { checkChoices, earlierChoices } from "./choices.ts";
+import { checkChoices, checkRunTools, earlierChoices } from "./choices.ts";
 import { CHOICES, described, jsonObject, SECRETS, text, words, workspaceName } from "./fields.ts";
 import { checkOutputSchema } from "./output-schema.ts";
 
 const MOST_ATTACHMENTS = 50;
+const KEEPS_WORKSPACE = "A session keeps its workspace. Leave workspace out, or start a new session.";
 const LONGEST_STEER_CHARS = 100_000;
+const LONGEST_INSTRUCTIONS_CHARS = 100_000;
 
 const attachment = v.union(
   [
@@ -34,7 +42,7 @@ const attachment = v.union(
 
 const runRequest = v.strictObject({
   prompt: words,
-  session: described(text(128), "A session to continue."),
+  session: described(text(128), "The session to continue, or to start under this id."),
   workspace: described(
     v.nullable(workspaceName),
     'Default "default", if the tenant has workspaces. With null there are no file or shell tools.',
@@ -43,6 +51,11 @@ const runRequest = v.strictObject({
   attachments: v.optional(v.pipe(v.array(attachment), v.maxLength(MOST_ATTACHMENTS))),
   output: described(jsonObject, "A JSON Schema for the final answer."),
   dryRun: described(v.boolean(), "Stage every change, to be reviewed."),
+  tools: described(
+    v.pipe(v.array(text(200)), v.maxLength(MOST_RUN_TOOLS)),
+    "Names and globs of the tenant's tools that this run has. By default, all.",
+  ),
+  instructions: described(text(LONGEST_INSTRUCTIONS_CHARS), "Follows the tenant's in the system prompt, for this run."),
   secrets: SECRETS,
 }) as v.GenericSchema<unknown, RunRequest>;
 
@@ -97,28 +110,40 @@ export const runRoutes = [
 
 async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   const { store, control, queue, tenant, principal, body } = call;
-  const { session: id, workspace, prompt, attachments, output, dryRun, secrets, ...choices } = body;
+  const {
+    session: id,
+    workspace,
+    prompt,
+    attachments,
+    output,
+    dryRun,
+    tools,
+    instructions,
+    secrets,
+    ...choices
+  } = body;
   checkRunSecrets(secrets);
   const idempotency = idempotencyKeyOf(call);
   const repeat = idempotency && (await control.jobs.repeatOf(tenant.name, idempotency));
   if (repeat) return acceptedOf(repeat, 0);
 
-  const held = id === undefined ? undefined : await ownSession(call, id);
+  const earlier = id === undefined ? undefined : await sessionToContinue(call, id);
   await checkNotStopped(call);
-  const input = { prompt, attachments, output, dryRun };
+  const input = { prompt, attachments, output, dryRun, tools, instructions };
   readAttachments(attachmentsOf(input), undefined);
   if (output) checkOutputSchema(output);
-  if (held && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaces.nameOf(held.info))
-    throw new Refusal("conflict", "A session keeps its workspace. Leave workspace out, or start a new session.");
+  if (earlier && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaces.nameOf(earlier.info))
+    throw new Refusal("conflict", KEEPS_WORKSPACE);
   // A session keeps the mode that was chosen for it, which is never looser than the tenant's.
-  const { model, flow, mode } = held ? await earlierChoices(call, held) : choices;
+  const { model, flow, mode } = earlier ? await earlierChoices(call, earlier) : choices;
   const kept = { ...(model && { model }), ...(flow && { flow }), ...(mode && { mode }) };
   const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
   const sealedSecrets = call.vault.seal(key, secrets);
   const spec = { principal, key: call.key.id, sealedSecrets, input, choices: { ...kept, ...choices } };
-  const earlierRoot = held && tenant.workspaces.rootOf(held.info);
+  const earlierRoot = earlier && tenant.workspaces.rootOf(earlier.info);
   await checkChoices(call, spec.choices, earlierRoot);
-  const root = held ? earlierRoot : await tenant.workspaces.open(workspace, principal);
+  const root = earlier ? earlierRoot : await tenant.workspaces.open(workspace, principal);
+  if (tools) await checkRunTools(call, { tools, choices: spec.choices }, root);
 
   const folder = root === undefined ? undefined : openWorkspace(root);
   const info = await store.createSession(
@@ -127,6 +152,9 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
     Date.now(),
     call.key.user,
   );
+  // Another request may have started a session of this id meanwhile.
+  const held = earlier ?? (id === undefined ? undefined : await sessionToContinue(call, id));
+  if (!earlier && info.workspace?.id !== folder?.id) throw new Refusal("conflict", KEEPS_WORKSPACE);
   const job = { ...key, spec, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
   let accepted: RunAccepted | undefined;
   let mayBeStored = false;
@@ -140,6 +168,18 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   } finally {
     if (!held && !mayBeStored && accepted?.session !== key.session) await store.deleteSession(key);
   }
+}
+
+/** Nothing, if the id is free. */
+async function sessionToContinue(call: Call<unknown>, id: string): Promise<Held | undefined> {
+  const info = await call.store.findSession({ tenant: call.tenant.name, session: checkSessionId(id) });
+  if (info && !may(call.principal, "read", info))
+    throw new LegatoError("unknown-session", `You have no session ${id}, and cannot start one with that id.`);
+  if (info || isChild(id)) return ownSession(call, id);
+  // The gateway's ids can be worked out, so a member could otherwise take a colleague's.
+  if (id.startsWith(GENERATED))
+    throw new Refusal("bad-request", `Session ids that start with ${GENERATED} are the MCP gateway's. Choose another.`);
+  return undefined;
 }
 
 async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promise<RunAccepted> {

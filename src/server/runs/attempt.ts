@@ -104,10 +104,9 @@ export class Attempt {
   private start(runtime: Runtime): Run {
     const { input, principal } = this.job.spec;
     if (!input) throw new Refusal("conflict", "The run's prompt was never stored. Start it again.");
-    const attachments = attachmentsOf(input);
-    const { prompt, output, dryRun } = input;
+    const { prompt, ...given } = { ...input, attachments: attachmentsOf(input) };
     const { session } = this.job;
-    return runtime.run(prompt, { ...this.options(), principal, session, attachments, output, dryRun });
+    return runtime.run(prompt, { ...given, ...this.options(), principal, session });
   }
 
   /** Only the job's first resume can be a person's. Those after an answer or a restart are the server's own. */

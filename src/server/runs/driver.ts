@@ -175,12 +175,19 @@ export class Driver {
     // It was meant for that run, so after a dry run the next is a dry run too.
     const last = (await store.lastRecord(job, ["run.started"])) as JournalRecord<"run.started"> | undefined;
     const replaced = { run: job.run, afterSeq: job.afterSeq, order: parkedSpec(job, runsOf(open)) };
+    const { tools, instructions } = last?.content.scope ?? {};
     const spec = {
       principal: { tenant: job.tenant, user: late.by, roles: late.roles },
       key: late.key,
       sealedSecrets: late.by === job.spec.principal.user ? job.spec.sealedSecrets : undefined,
       choices: job.spec.choices,
-      input: { prompt: late.text, dryRun: last?.facts.dryRun, output: last?.content.answer?.schema },
+      input: {
+        prompt: late.text,
+        dryRun: last?.facts.dryRun,
+        output: last?.content.answer?.schema,
+        tools,
+        instructions,
+      },
       ...(open.owners.length > 0 && { replaced, earlier: credentialsOf({ run: job.run, spec: replaced.order }) }),
     };
     await control.jobs.startNextRun(job, { run: end.run + 1, afterSeq: end.seq, spec }, late);
