@@ -108,7 +108,8 @@ function mayRun({ principal, dryRun, tools, clock, forTools, runSecrets }: Reply
   if (status && status !== "waiting" && status !== "approved") return true;
   if (call.caller.hasContext && forTools.context === undefined) return false;
   if (lackingSecrets(call.caller.secrets, runSecrets).length > 0) return false;
-  return !dryRun && principal.user === call.caller.principal.user && tools.has(call.approval?.tool ?? call.tool);
+  const tool = tools.get(call.approval?.tool ?? call.tool);
+  return !dryRun && principal.user === call.caller.principal.user && tool !== undefined && tool.leftOut !== "by-run";
 }
 
 /** As in the lane, nothing runs behind a call that failed. */
