@@ -33,6 +33,10 @@ export interface Rule {
   grants?: boolean;
   streams?: boolean;
   redact?: string[];
+  /** Arguments that are the tool's targets, as if it had named them itself. */
+  targets?: string[];
+  /** Targets that need no approval in the calls that it matches, wherever their values came from. */
+  waiveTargets?: string[];
 }
 
 /** A running total, which the conditions of its own layer read as `totals.<name>`. */

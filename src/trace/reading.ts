@@ -3,7 +3,9 @@ import { pagesAfter } from "../core/journal/checkpoint.ts";
 import type { Facts, RecordShapes, RecordType } from "../core/journal/records.ts";
 import type { Damage, SessionKey, Store } from "../core/store.ts";
 
-type ContentOf<Type extends RecordType> = RecordShapes[Type] extends { content: infer Content } ? Content : undefined;
+type ContentOf<Type extends RecordType> = "content" extends keyof RecordShapes[Type]
+  ? RecordShapes[Type]["content"]
+  : undefined;
 
 /** A record whose content may have been erased. */
 export type ErasableRecord<Type extends RecordType = RecordType> = {

@@ -1,0 +1,45 @@
+/** Finds the texts that hold all of some words, in time that depends on the rarest of them and not on the session. */
+export class WordIndex {
+  private readonly places = new Map<string, number[]>();
+
+  /** Places must be added in rising order. */
+  add(place: number, words: Iterable<string>): void {
+    for (const word of words) {
+      const places = this.places.get(word);
+      if (!places) this.places.set(word, [place]);
+      else if (places.at(-1) !== place) places.push(place);
+    }
+  }
+
+  /** Earliest first. */
+  *find(words: string[]): Generator<number> {
+    const lists = [...new Set(words)].map((word) => this.places.get(word) ?? []);
+    const [rarest = [], ...others] = lists.sort((a, b) => a.length - b.length);
+    for (const place of rarest) if (others.every((list) => holds(list, place))) yield place;
+  }
+}
+
+/** What has been read of a `SourceLog`, in forms that can be searched. Places are positions in its two lists. */
+export class SourceIndex {
+  inputsRead = 0;
+  /** The words of each input that is a text, and the inputs that give each whole value. */
+  readonly inputWords = new WordIndex();
+  readonly inputValues = new WordIndex();
+
+  stepsRead = 0;
+  /** The words that each call was given, and those that it returned. */
+  readonly argumentWords = new WordIndex();
+  readonly resultWords = new WordIndex();
+  /** The first step at which each value was a whole field of a structured result. */
+  readonly fields = new Map<string, number>();
+}
+
+function holds(sorted: number[], wanted: number): boolean {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((sorted[middle] as number) < wanted) low = middle + 1;
+    else high = middle;
+  }
+  return sorted[low] === wanted;
+}
