@@ -4,15 +4,17 @@ import { type Driver, damagedStore } from "./driver.ts";
 
 export async function scan(
   driver: Driver,
-  { tenant, sessions, types, mentions, afterSeq = 0, throughSeq = Number.MAX_SAFE_INTEGER }: ScanFilter,
+  { tenant, sessions, types, mentions, latest, afterSeq = 0, throughSeq = Number.MAX_SAFE_INTEGER }: ScanFilter,
 ): Promise<ScannedRecord[]> {
   const { jsonStrings, positionIn, packsPages } = driver.dialect;
   const listed = `(SELECT value FROM ${jsonStrings})`;
   const quoted = mentions === undefined ? undefined : JSON.stringify(mentions);
   // A search stops at each match of its first character, and JSON is full of quotes. So the whole is tried second.
   const search = quoted === undefined ? [] : [quoted.slice(1), quoted];
-  const from = `FROM legato_records WHERE tenant = ? AND session IN ${listed} AND type IN ${listed}
-    AND seq > ? AND seq <= ? ${search.map(() => `AND ${positionIn}(envelope, ?) > 0`).join(" ")}`;
+  const isLatest = `AND seq = (SELECT max(seq) FROM legato_records AS later
+    WHERE later.tenant = r.tenant AND later.session = r.session AND later.type = r.type)`;
+  const from = `FROM legato_records AS r WHERE tenant = ? AND session IN ${listed} AND type IN ${listed}
+    AND seq > ? AND seq <= ? ${search.map(() => `AND ${positionIn}(envelope, ?) > 0`).join(" ")} ${latest ? isLatest : ""}`;
   const values = [tenant, JSON.stringify(sessions), JSON.stringify(types), afterSeq, throughSeq, ...search];
 
   let envelopes: string;

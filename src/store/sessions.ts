@@ -78,6 +78,9 @@ export async function listSessions(
     erased,
     children,
     user,
+    owner,
+    since = -Number.MAX_SAFE_INTEGER,
+    until = Number.MAX_SAFE_INTEGER,
     after,
     limit = Number.MAX_SAFE_INTEGER,
   }: Parameters<Store["listSessions"]>[0],
@@ -87,11 +90,14 @@ export async function listSessions(
      ${erased === false ? `AND NOT EXISTS (SELECT 1 FROM legato_records AS r WHERE ${IS_TOMBSTONE})` : ""}
      ${children === false ? "AND session NOT LIKE '%~%'" : ""}
      ${user === undefined ? "" : `AND (owner = ? OR ${driver.dialect.positionIn}(sharing, ?) > 0)`}
+     ${owner === undefined ? "" : "AND owner = ?"} AND updated_at >= ? AND created_at < ?
      ${after ? "AND (updated_at, created_at, session) < (?, ?, ?)" : ""}
      ORDER BY updated_at DESC, created_at DESC, session DESC LIMIT ?`,
     tenant,
     ...(workspace === undefined ? [] : [workspace]),
     ...(user === undefined ? [] : [storedOwner(user), `{"user":${JSON.stringify(user)},`]),
+    ...(owner === undefined ? [] : [storedOwner(owner)]),
+    ...[Math.ceil(since), Math.ceil(until)],
     ...(after ? [after.updatedAt, after.createdAt, after.session] : []),
     Math.min(Math.max(Math.floor(limit) || 0, 0), Number.MAX_SAFE_INTEGER),
   );

@@ -16,6 +16,7 @@ import { type LeaseOptions, Leases } from "./leases.ts";
 import { readLedger } from "./ledger.ts";
 import { excerpt, lastRecord, read, readPages } from "./reading.ts";
 import { locate, scan } from "./scan.ts";
+import { scanContents } from "./scan-contents.ts";
 import { createSession, findSession, listSessions, updateSharing } from "./sessions.ts";
 import { addShown, readShown } from "./shown-text.ts";
 import { lockWorkspace, unlockWorkspace } from "./workspace-locks.ts";
@@ -113,6 +114,7 @@ export function sqlStore(
       use([...namesOf(key), ...types], ({ driver }) => lastRecord(driver, key, types, throughSeq)),
     excerpt: (key, filter) => use([...namesOf(key), ...filter.types], ({ driver }) => excerpt(driver, key, filter)),
     scan: (filter) => use([filter.tenant], ({ driver }) => scan(driver, filter)),
+    scanContents: (filter, visit) => use([filter.tenant], ({ driver }) => scanContents(driver, filter, visit)),
     locate: (key, filter) => use(namesOf(key), ({ driver }) => locate(driver, key, filter)),
     inspect: (key) => use(namesOf(key), ({ driver }) => inspect(driver, key)),
     chain: (key) => paged(key, (driver) => inspectPages(driver, key)),

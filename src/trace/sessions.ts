@@ -2,7 +2,6 @@ import { type Ending, exitOf } from "../core/ending.ts";
 import { callStatusOf, isUnresolved } from "../core/journal/call.ts";
 import type { Origin } from "../core/journal/call-records.ts";
 import { readState } from "../core/journal/checkpoint.ts";
-import type { RunStatus } from "../core/journal/conversation-records.ts";
 import type { JournalRecord, RecordType } from "../core/journal/records.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Damage, SessionInfo, Store } from "../core/store.ts";
@@ -11,14 +10,20 @@ import type { Outcome } from "../core/tool.ts";
 import { TraceFold } from "./fold.ts";
 import { callsOf } from "./index.ts";
 import { type ErasableRecord, isDamageOrErasure } from "./reading.ts";
+import { type RollbackSummary, rollbackIn } from "./rollbacks.ts";
+import type { SESSION_STATUSES } from "./statuses.ts";
+import { firstPromptOf, titleOf } from "./title.ts";
 
 export interface SessionSummary {
   session: string;
+  /** The start of its first prompt, or who makes its calls. */
+  title: string;
   /**
-   * `unfinished` is a run or an outside call that is going on now, or that a crash ended. `incomplete` is a
-   * rollback that left something standing, and `unresolved` an outside call of unknown outcome.
+   * `unfinished` is a run or an outside call that is going on now, or that a crash ended. `unresolved` is an
+   * outside call of unknown outcome. After `partly-rolled-back` some effects stand, which were kept or have no undo.
+   * `incomplete` is a rollback that failed to undo something, and can be tried again.
    */
-  status: RunStatus | "unfinished" | "incomplete" | "unresolved" | "rolled-back" | "erased" | "damaged";
+  status: (typeof SESSION_STATUSES)[number];
   workspace: string | null;
   createdAt: string;
   updatedAt: string;
@@ -29,6 +34,8 @@ export interface SessionSummary {
   agent?: string;
   /** Its latest call was judged under `--observe`, which blocks nothing. */
   observed?: boolean;
+  /** If a rollback is the last thing that was done to it. */
+  rollback?: RollbackSummary;
 }
 
 export interface SessionDetail extends SessionSummary {
@@ -43,6 +50,7 @@ type Numbered = { seq: number };
 export async function summarise(store: Store, info: SessionInfo): Promise<SessionSummary> {
   const summary = {
     session: info.session,
+    title: titleOf(info.session),
     workspace: info.workspace?.root ?? null,
     createdAt: new Date(info.createdAt).toISOString(),
     updatedAt: new Date(info.updatedAt).toISOString(),
@@ -51,20 +59,45 @@ export async function summarise(store: Store, info: SessionInfo): Promise<Sessio
     const last = await lastOf(store, info, ["run.started", "run.resumed", "run.parked", "run.ended", "undo.started"]);
     const submitted = await lastOf(store, info, ["call.submitted"]);
     const revoked = last || submitted ? undefined : await lastOf(store, info, ["grant.revoked"]);
-    if (revoked) return { ...summary, status: "done", prompt: `Revoke the grant ${revoked.facts.grant}` };
+    if (revoked) {
+      const prompt = `Revoke the grant ${revoked.facts.grant}`;
+      return { ...summary, title: prompt, status: "done", prompt };
+    }
     const started = last?.type === "run.started" ? last : await lastOf(store, info, ["run.started"]);
-    const status = await (submitted
+    const found = await (submitted
       ? statusWithOutsideCalls(store, info, last, submitted)
       : statusAfter(store, info, last));
-    const prompt = oneLine(started?.content.prompt ?? "", 200);
-    if (!submitted || started) return { ...summary, status, prompt };
+    const ending = last?.type === "undo.started" ? await withRollback(store, info, last, found) : { status: found };
+    if (!submitted || started) {
+      const latest = started?.content.prompt ?? "";
+      const prompt = started && started.facts.run > 1 ? await firstPromptOf(store, info) : latest;
+      return { ...summary, ...ending, title: titleOf(info.session, { prompt }), prompt: oneLine(latest, 200) };
+    }
     const { origin, agent } = submitted.facts;
     const observed = (await lastOf(store, info, ["call.decided"]))?.facts.observed && true;
-    return { ...summary, status, prompt, origin, agent, observed };
+    const title = titleOf(info.session, { origin, agent });
+    return { ...summary, ...ending, title, prompt: "", origin, agent, observed };
   } catch (error) {
     if (!isDamageOrErasure(error)) throw error;
     return { ...summary, status: error.code === "session-erased" ? "erased" : "damaged", prompt: "" };
   }
+}
+
+/** Tells a partial rollback from a whole one. Taking one back can leave an earlier one in force. */
+async function withRollback(
+  store: Store,
+  info: SessionInfo,
+  last: JournalRecord<"undo.started"> & Numbered,
+  status: SessionSummary["status"],
+): Promise<Pick<SessionSummary, "status" | "rollback">> {
+  const isTakenBack = last.facts.reverts !== undefined && status !== "needs-approval" && status !== "unfinished";
+  if (!isTakenBack && status !== "rolled-back" && status !== "incomplete") return { status };
+  const work = await lastOf(store, info, ["run.ended", "call.submitted"]);
+  const earlier = work && (await lastOf(store, info, ["undo.started"], work.seq));
+  if (work && work.seq > last.seq) return { status };
+  const rollback = await readState(store, info, ({ calls }) => rollbackIn(calls, earlier?.facts.undo));
+  if (!rollback || status === "incomplete") return { status, rollback };
+  return { status: rollback.kept.length + rollback.left.length > 0 ? "partly-rolled-back" : "rolled-back", rollback };
 }
 
 /** A run that has not ended well has the first say, since it can be resumed. */
@@ -145,6 +178,6 @@ export async function lastSettings(store: Store, info: SessionInfo): Promise<Jso
   return (await lastOf(store, info, ["run.started", "run.resumed"]))?.content.settings ?? {};
 }
 
-async function lastOf<Type extends RecordType>(store: Store, info: SessionInfo, types: Type[]) {
-  return (await store.lastRecord(info, types)) as (JournalRecord<Type> & Numbered) | undefined;
+async function lastOf<Type extends RecordType>(store: Store, info: SessionInfo, types: Type[], throughSeq?: number) {
+  return (await store.lastRecord(info, types, throughSeq)) as (JournalRecord<Type> & Numbered) | undefined;
 }

@@ -33,6 +33,7 @@ function damagedState({ session, workspace, createdAt, runs }: Trace): Snapshot[
   const { user = null, lastAt = createdAt } = runs.at(-1) ?? {};
   return {
     session,
+    title: `Session ${session}`,
     workspace,
     createdAt,
     updatedAt: lastAt,

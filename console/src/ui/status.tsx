@@ -3,7 +3,7 @@ import { Badge, type Tone } from "./states.tsx";
 
 export type SessionStatus = Answers["SessionState"]["status"];
 
-const STATUSES: Record<SessionStatus, [string, Tone]> = {
+export const STATUSES: Record<SessionStatus, [string, Tone]> = {
   running: ["Running", "live"],
   done: ["Done", "good"],
   "needs-approval": ["Needs approval", "warn"],
@@ -15,6 +15,7 @@ const STATUSES: Record<SessionStatus, [string, Tone]> = {
   unresolved: ["Outcome unknown", "warn"],
   incomplete: ["Rollback incomplete", "warn"],
   "rolled-back": ["Rolled back", "plain"],
+  "partly-rolled-back": ["Partly rolled back", "warn"],
   erased: ["Erased", "plain"],
   damaged: ["Damaged", "bad"],
 };

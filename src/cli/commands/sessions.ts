@@ -1,16 +1,21 @@
 import { outcomeText } from "../../core/ending.ts";
 import { oneLine } from "../../core/text.ts";
+import { type SessionSearch, searchSessions } from "../../trace/search.ts";
 import { detail, type SessionDetail, type SessionSummary, summarise } from "../../trace/sessions.ts";
+import { type PeriodFlags, periodIn } from "../../usage/periods.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, sessionNamed, tenantOf, withStore } from "../place.ts";
 import { originText } from "../trace/words.ts";
 
-export function sessions(
-  host: Host,
-  session: string | undefined,
-  flags: PlaceFlags & { limit: number },
-): Promise<number> {
+interface SessionsFlags extends PlaceFlags, PeriodFlags {
+  search?: string;
+  user?: string;
+  status?: SessionSummary["status"];
+  limit: number;
+}
+
+export function sessions(host: Host, session: string | undefined, flags: SessionsFlags): Promise<number> {
   const { out, err } = screensOf(host);
   return withStore(host, flags, async (store) => {
     if (session !== undefined) {
@@ -26,17 +31,19 @@ export function sessions(
     }
 
     const workspace = flags.dir === undefined ? undefined : openWorkspace(flags.dir).id;
+    const { search: text, user: owner, status, limit } = flags;
+    const wanted = { text, owner, status, ...periodIn(flags) };
     const summaries: SessionSummary[] = [];
-    for (const info of await store.listSessions({
-      tenant: tenantOf(flags),
-      workspace,
-      children: false,
-      limit: flags.limit,
-    })) {
-      summaries.push(await summarise(store, info));
-    }
+    let after: SessionSearch["after"];
+    do {
+      const search = { ...wanted, tenant: tenantOf(flags), workspace, after, limit: limit - summaries.length };
+      const page = await searchSessions(store, search, { view: (info) => summarise(store, info) });
+      for (const summary of page.sessions) summaries.push(summary);
+      after = page.next;
+    } while (after && summaries.length < limit);
     if (flags.json) out.json(summaries);
     else if (summaries.length > 0) out.table(summaryRows(summaries));
+    else if (Object.values(wanted).some((value) => value !== undefined)) out.line("No session matches.");
     else if (flags.tenant) out.line(`${flags.tenant} has no sessions. \`legato tenants\` lists the tenants.`);
     else out.line("There are no sessions yet. `legato demo` makes one.");
     return 0;

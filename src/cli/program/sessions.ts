@@ -1,6 +1,7 @@
 import { Option } from "commander";
+import { SESSION_STATUSES } from "../../trace/statuses.ts";
 import { addCommand, type Definer } from "./definer.ts";
-import { collect, journalOptions, previewOption, reportOptions, wholeNumber } from "./options.ts";
+import { collect, journalOptions, periodOptions, previewOption, reportOptions, wholeNumber } from "./options.ts";
 
 export function defineSessions({ program, host, exit }: Definer): void {
   addCommand(program, "rollback <session>", "undo a session's changes", [
@@ -84,6 +85,10 @@ export function defineSessions({ program, host, exit }: Definer): void {
 
   addCommand(program, "sessions [session]", "list sessions, or one session's calls", [
     new Option("-C, --dir <folder>", "only those of this workspace"),
+    new Option("--search <words>", "only those with all these words in their prompts, steers or answers"),
+    new Option("--user <name>", "only those that this user started"),
+    new Option("--status <status>", "only those with this status").choices(SESSION_STATUSES),
+    ...periodOptions(),
     new Option("--limit <n>", "the most to list").argParser(wholeNumber).default(100),
     ...journalOptions(),
   ]).action(async (session, flags) =>

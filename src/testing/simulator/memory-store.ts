@@ -11,6 +11,7 @@ export type SessionStore = Omit<
   | "lastRecord"
   | "excerpt"
   | "scan"
+  | "scanContents"
   | "inspect"
   | "chain"
   | "erase"
