@@ -29,12 +29,14 @@ export type { SessionCallResult } from "./core/session/call-result.ts";
 export type { ReviewOptions, ReviewResult } from "./core/session/review.ts";
 export type { RollbackOptions, RollbackResult } from "./core/session/rollback.ts";
 export type { Share } from "./core/store.ts";
+export type { Target, TargetOrigin } from "./core/targets.ts";
 export type { Todo } from "./core/todos.ts";
 export type { Effect, Outcome, Principal, Recovery, Risk, ToolContext, ToolResult } from "./core/tool.ts";
 export type { Authorization, Authorize, Mode } from "./policy/index.ts";
 export { createModel, type ModelOptions } from "./providers/index.ts";
 export type {
   Approvals,
+  CallerOptions,
   CallOptions,
   ForkOptions,
   GrantSummary,

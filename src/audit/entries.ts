@@ -38,20 +38,24 @@ export interface AuditEntry {
   origin?: string;
   agent?: string;
   parent?: string;
+  /** Who vouches for the record's actor, or else for its user: a service key or an OIDC issuer. Only if one does. */
+  via?: string;
 }
 
 type Known = Pick<AuditEntry, "tool" | "decision" | "rule" | "by"> & {
   sources: string[];
-  outside?: Pick<AuditEntry, "user" | "origin" | "parent" | "agent">;
+  outside?: Pick<AuditEntry, "user" | "origin" | "parent" | "agent" | "via">;
 };
 
 /** The records whose content may hold arguments: the caller's, and an approver's changes to them. */
 export const GIVES_ARGUMENTS = ["call.received", "call.submitted", "approval.answered"];
+const SIGNED_BY_ACTOR = ["approval.answered", TOMBSTONE];
 const SHOWS_ARGUMENTS = ["call.received", "call.submitted", "call.settled"];
 
 /** Takes one session's envelopes in order. It reads no content, so an export's entries can be derived again from it. */
 export class Entries {
   private user: string | null = null;
+  private via?: string;
   private reverting = false;
   private readonly calls = new Map<string, Known>();
 
@@ -60,7 +64,7 @@ export class Entries {
     const { tenant, session, seq, type, actor, facts, content } = envelope;
     const record = { type, facts } as JournalRecord;
     if (record.type === "run.started" || record.type === "run.resumed")
-      this.user = record.facts.principal?.user ?? null;
+      [this.user, this.via] = [record.facts.principal?.user ?? null, record.facts.principal?.via];
     if (record.type === "undo.started") this.reverting = record.facts.reverts !== undefined;
 
     const { call, calls, tool } = facts as { call?: string; calls?: string[]; tool?: string };
@@ -70,20 +74,24 @@ export class Entries {
     known.tool = tool ?? known.tool;
     if (record.type === "call.submitted") {
       const { principal, origin, parent, agent } = record.facts;
-      known.outside = { user: principal?.user ?? null, origin, parent, agent };
+      known.outside = { user: principal?.user ?? null, origin, parent, agent, via: principal?.via };
     }
     if (content && GIVES_ARGUMENTS.includes(type)) known.sources.push(content);
     Object.assign(known, decisionIn(record, actor, known));
     // A record about several calls names each tool; it has one decision only if it is about one.
     const about = calls?.map((id) => this.calls.get(id) ?? unknownCall()) ?? [known];
     const { decision, rule, by } = rulingOnUndo(record) ?? ((about.length === 1 && about[0]) || unknownCall());
+    const { via: ofUser, ...outside } = (about.length === 1 && about[0]?.outside) || { via: this.via };
+    // What someone does to a run, such as answering its question, does not rest on whoever vouched for its user.
+    const via = SIGNED_BY_ACTOR.includes(type) ? (facts as { via?: string }).via : ofUser;
     const entry = {
       ...{ time: new Date(envelope.time).toISOString(), tenant, session, seq, type, actor },
       user: type === TOMBSTONE ? null : this.user,
       call: ids.join(" ") || null,
       tool: about.flatMap((each) => each.tool ?? []).join(" ") || null,
       ...{ decision, rule, by, outcome: this.outcomeOf(record) },
-      ...(about.length === 1 && about[0]?.outside),
+      ...outside,
+      ...(via && { via }),
     };
     return { entry, sources: SHOWS_ARGUMENTS.includes(type) ? [...known.sources] : [] };
   }

@@ -58,7 +58,7 @@ export function createClient(options: ClientOptions) {
     discardUndelivered: (session: string, id: string) =>
       send("Ok", "DELETE", `${of(session)}/undelivered/${encodeURIComponent(id)}`),
     cancel: (session: string) => send("Ok", "POST", `${of(session)}/cancel`),
-    resume: (session: string, choices: Choices & Pick<RunRequest, "secrets"> = {}) =>
+    resume: (session: string, choices: Choices & Pick<RunRequest, "secrets" | "context"> = {}) =>
       send("RunAccepted", "POST", `${of(session)}/resume`, { body: choices }),
 
     sessions: (query: { workspace?: string; limit?: number; after?: string } = {}) =>
@@ -67,7 +67,7 @@ export function createClient(options: ClientOptions) {
     share: (session: string, user: string, access: Share["access"] = "read") =>
       send("Shares", "POST", `${of(session)}/shares`, { body: { user, access } }),
     unshare: (session: string, user: string) => send("Shares", "DELETE", `${of(session)}/shares`, { query: { user } }),
-    rollback: (session: string, body: RollbackOptions & Pick<RunRequest, "secrets"> = {}) =>
+    rollback: (session: string, body: RollbackOptions & Pick<RunRequest, "secrets" | "context"> = {}) =>
       send("RollbackResult", "POST", `${of(session)}/rollback`, { body }),
     review: (session: string, body: ReviewOptions = {}) =>
       send("ReviewResult", "POST", `${of(session)}/review`, { body }),
@@ -75,7 +75,7 @@ export function createClient(options: ClientOptions) {
       send("Ok", "POST", `${of(session, call)}/resolve`, { body }),
 
     approvals: () => send("Approvals", "GET", "/approvals"),
-    decide: (session: string, call: string, body: Omit<ApprovalDecision, "by" | "withdrawn">) =>
+    decide: (session: string, call: string, body: Omit<ApprovalDecision, "by" | "roles" | "withdrawn">) =>
       send("Decided", "POST", `${of(session, call)}/decision`, { body }),
     withdraw: (session: string, call: string, body: Pick<ApprovalDecision, "question" | "note"> = {}) =>
       send("Decided", "POST", `${of(session, call)}/withdraw`, { body }),
@@ -100,7 +100,7 @@ export function createClient(options: ClientOptions) {
       connection.send("GET", "/audit/export", { query }),
 
     keys: () => send("Keys", "GET", "/keys"),
-    createKey: (body: { user: string; roles: Role[] }) => send("NewKey", "POST", "/keys", { body }),
+    createKey: (body: { user: string; roles: Role[]; service?: boolean }) => send("NewKey", "POST", "/keys", { body }),
     revokeKey: (id: string) => send("Key", "DELETE", `/keys/${encodeURIComponent(id)}`),
     stops: () => send("Stops", "GET", "/stops"),
     stop: (body: ({ tool: string } | { tenant: true }) & { reason?: string }) =>

@@ -1,4 +1,6 @@
 import type { JsonObject } from "./json.ts";
+import type { ApproverRole } from "./roles.ts";
+import type { Target } from "./targets.ts";
 import type { Effect, Principal, Risk, ToolContext } from "./tool.ts";
 
 /** A standing yes to what one rule asks about one tool, within a scope. Only policy reads the scope. */
@@ -39,6 +41,8 @@ export interface PolicyQuestion {
   args: JsonObject;
   /** Which values are not JSON in the tool's input, by their JSON Pointers. */
   kinds?: Record<string, string>;
+  /** Where the values of its targets came from. Absent if the tool has none, in the phase `early`, and for an undo. */
+  targets?: Target[];
   principal: Principal;
   context: unknown;
   /** Another agent runs the call, and has permissions of its own to apply after these. */
@@ -70,6 +74,7 @@ export interface Circumstances {
   totals?: { name: string; windowMs: number; before: number }[];
   grants?: Grant[];
   confinement?: Confinement;
+  targets?: Target[];
 }
 
 export interface Verdict {
@@ -83,6 +88,8 @@ export interface Verdict {
   basis?: string;
   /** How many different people must say yes. Default 1. */
   approvers?: number;
+  /** The roles that some of them must have. */
+  approverRoles?: ApproverRole[];
   /** Nobody who has told the run what to do may be one of them. */
   barsOwn?: boolean;
   /** How long the question, and a yes to it, stay good. */
@@ -101,6 +108,8 @@ export interface Policy {
   judge(question: PolicyQuestion): Promise<Verdict>;
   /** The arguments of this tool that must never be stored, as dotted paths in which `*` is any key or index. */
   redactions(tool: string, principal: Principal): string[];
+  /** The arguments that rules name as this tool's targets, beside its own. */
+  targets?(tool: string): string[];
   /** Calls of this tool read or add to running totals, so they must be judged one at a time. */
   usesTotals(tool: string): boolean;
   /** Some rule waives the wait for this network tool's results, so the model is not taught to stop after it. */
@@ -159,11 +168,15 @@ interface Question {
   /** The rule that asks, and why. */
   rule: string;
   reason: string;
-  /** What analysis found in a command. */
+  /** What analysis found in a command, and a line for each target that nobody trusted gave. Show them as plain text. */
   findings: string[];
+  /** Where the values of its targets came from. */
+  targets?: Target[];
   /** How many different people must say yes, and who has. */
   approvers: number;
   approvedBy: string[];
+  /** Each role that must approve, with those of its holders who have. */
+  approverRoles?: (ApproverRole & { approvedBy: string[] })[];
   /** Those whose yes does not count, since the call is their own. */
   barred?: string[];
   /** What a yes for the session, or for always, would cover. Absent if only this once can be allowed. */
@@ -194,6 +207,8 @@ export interface ApprovalDecision {
   decision: "allow" | "deny";
   /** Names the person. Default: the principal's user, except where a rule must know who said yes. */
   by?: string;
+  /** That person's roles, which a rule with `approverRole` asks for. */
+  roles?: string[];
   /** Goes to the model with a refusal. */
   note?: string;
   scope?: "once" | "session" | "always";

@@ -35,6 +35,8 @@ export interface Principal {
   tenant?: string;
   user?: string;
   roles?: string[];
+  /** Who vouches for the user, such as a service's key. The audit trail names it. */
+  via?: string;
 }
 
 export interface ToolContext<Context = unknown> {
@@ -123,6 +125,8 @@ export interface Execution extends ToolResult, Exit {
   blobs?: Blobs;
   /** What a command changed on its overlay. The gate judges, snapshots and commits it. */
   overlay?: ChangeSet;
+  /** The values in a text output that came as whole fields, and so may be targets. */
+  fields?: string[];
   /** The model's to-do list, from now on. */
   todos?: Todo[];
 }
@@ -155,6 +159,8 @@ interface ToolBase<Input> {
   recovery: Recovery;
   timeoutMs: number;
   body: string[];
+  /** The arguments that say whom or what it acts on, as dotted paths in which `*` is any key or index. */
+  targets?: string[];
   /** Its output is the user's or the project's own instructions, and so is not marked as data. */
   instructs?: boolean;
   /** The model is not told of it, since the run was not given it or policy would deny every call. A call is denied. */

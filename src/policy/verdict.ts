@@ -1,4 +1,5 @@
 import type { Grant, Verdict } from "../core/policy.ts";
+import { type ApproverRole, SELF } from "../core/roles.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import type { Assessment } from "./assess.ts";
 import { valuesMatch, valuesToGrant } from "./grant-values.ts";
@@ -8,7 +9,10 @@ import type { Objection } from "./objection.ts";
 import type { ActiveRule } from "./rules.ts";
 import { isDirect, isUnconfined, lineageOf, requestedReads, type Subject } from "./subjects.ts";
 
-type Ruling = Pick<Verdict, "decision" | "rule" | "reason" | "approvers" | "barsOwn" | "expiresInMs" | "offer">;
+type Ruling = Pick<
+  Verdict,
+  "decision" | "rule" | "reason" | "approvers" | "approverRoles" | "barsOwn" | "expiresInMs" | "offer"
+>;
 
 export function verdictOf(assessment: Assessment, grants: Grant[]): Verdict {
   const { tallies, analyses } = assessment;
@@ -44,8 +48,8 @@ function rulingOf(assessment: Assessment, grants: Grant[]): Ruling {
   if (call.phase === "early" && (call.tool === "copy_file" || call.tool === "move_file")) return byMode;
 
   const isCriticalDelete = call.risk === "critical" && call.effects.some(({ kind }) => kind === "delete");
-  const isGrantable = ({ everyTime, barsOwn, approvers = 1 }: Objection) =>
-    !everyTime && !barsOwn && approvers === 1 && !isCriticalDelete;
+  const isGrantable = ({ everyTime, barsOwn, approverRole, approvers = 1 }: Objection) =>
+    !everyTime && !barsOwn && !approverRole && approvers === 1 && !isCriticalDelete;
   const grantOn = (rule: string, subject: Subject) =>
     grants.find(
       (grant) =>
@@ -112,8 +116,8 @@ function allowedSubjects({ readings, lists }: Assessment): Map<Subject, ActiveRu
 /** One question stands for all that are open, on the strictest terms of any. */
 function askOf(open: Objection[], mayOffer: boolean, assessment: Assessment): Ruling {
   const { call, analyses, lists } = assessment;
-  const weight = ({ approvers = 1, barsOwn, rule }: Objection) =>
-    approvers + (barsOwn ? 0.25 : 0) + (rule === "builtin:unconfined" ? 0.5 : 0);
+  const weight = ({ approvers = 1, approverRole, barsOwn, rule }: Objection) =>
+    approvers + (approverRole ? 0.125 : 0) + (barsOwn ? 0.25 : 0) + (rule === "builtin:unconfined" ? 0.5 : 0);
   const first = open.reduce((a, b) => (weight(b) > weight(a) ? b : a));
   const { rule, approvers = 1 } = first;
   // Whoever answers must hear every rule's reason, since one yes satisfies them all.
@@ -129,15 +133,26 @@ function askOf(open: Objection[], mayOffer: boolean, assessment: Assessment): Ru
     home: lists.files?.home,
   };
   const offer = values && offerFor({ ...about, rule, subjects, values });
+  // A user's confirming their own call must not stand in for the approver whom another rule wants.
+  const wantsAnother = new Set(open.map((ask) => ask.approverRole === SELF)).size > 1;
   return {
     decision: "ask",
     rule,
     reason,
     ...(approvers > 1 && { approvers }),
-    ...(open.some((ask) => ask.barsOwn) && { barsOwn: true }),
+    ...(open.some((ask) => ask.approverRole) && { approverRoles: approverRolesOf(open, call.principal.user) }),
+    ...((wantsAnother || open.some((ask) => ask.barsOwn)) && { barsOwn: true }),
     ...(expiresInMs < Infinity && { expiresInMs }),
     ...(offer && { offer }),
   };
+}
+
+/** Every role that any rule names must approve, with as many holders as any rule asks of it. */
+function approverRolesOf(open: Objection[], user: string | undefined): ApproverRole[] {
+  const most = new Map<string, number>();
+  for (const { approverRole: role, approvers = 1 } of open)
+    if (role) most.set(role, Math.max(approvers, most.get(role) ?? 0));
+  return [...most].map(([role, approvers]) => ({ role, approvers, ...(role === SELF && { user }) }));
 }
 
 function streams({ call, subjects, readings }: Assessment): boolean {

@@ -36,7 +36,7 @@ export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
   },
 };
 
-const PRINCIPAL: KeysOf<Principal> = { tenant: true, user: true, roles: true };
+const PRINCIPAL: KeysOf<Principal> = { tenant: true, user: true, roles: true, via: true };
 /** Every method takes these, so that one object can serve them all. */
 const SESSION: KeysOf<SessionOptions> = { principal: true, context: true, secrets: true, abortSignal: true };
 const RUN: KeysOf<RunOptions> = {
@@ -73,7 +73,7 @@ const CALL: KeysOf<CallOptions> = {
 };
 const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
 const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
-const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, note: true, question: true };
+const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, roles: true, note: true, question: true };
 const APPROVE: OptionsOf<Approvals["approve"]> = { ...REFUSE, scope: true, prefix: true, args: true };
 
 function check(method: string, given: unknown, known: Record<string, true>): void {
@@ -112,7 +112,7 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
   const { approvals } = runtime;
   return {
     session(id, given) {
-      check("session", given, SESSION);
+      check("session", given, { ...SESSION, userText: true });
       const session = runtime.session(id, given);
       return { ...session, call: checked("call", 2, CALL, session.call) };
     },

@@ -96,6 +96,12 @@ export interface SessionOptions<Context = unknown> {
   abortSignal?: AbortSignal;
 }
 
+/** For calls from outside the model loop. */
+export interface CallerOptions<Context = unknown> extends SessionOptions<Context> {
+  /** What the user has said to the calling agent. A target that it gives needs no approval. It is never stored. */
+  userText?: string | string[];
+}
+
 export interface ResumeOptions<Output = unknown, Context = unknown> extends SessionOptions<Context> {
   /** A schema for the final answer, which is then the result's `output`. A resume remembers it as JSON Schema. */
   output?: StandardSchemaV1<unknown, Output> | JsonSchema;
@@ -153,7 +159,7 @@ export interface Session<Tools = unknown> {
 /** `Tools` is the union of its tools' definitions, from which arguments, results and `context` get their types. */
 export interface Runtime<Tools = unknown> {
   /** Opens the session with this id, or starts one, at its first call. It needs no model. */
-  session(id: string, options?: SessionOptions<ContextOf<Tools>>): Session<Tools>;
+  session(id: string, options?: CallerOptions<ContextOf<Tools>>): Session<Tools>;
   run<Output = unknown>(prompt: string, options?: RunOptions<Output, ContextOf<Tools>>): Run<Output>;
   /** Carries the session's last run on, after a crash, a cancel or any other stop. */
   resume<Output = unknown>(session: string, options?: ResumeOptions<Output, ContextOf<Tools>>): Run<Output>;

@@ -104,7 +104,13 @@ export function wireSessions(parts: HolderParts) {
       ),
     deny: (id, call, given = {}) =>
       holdBriefly(id, call, { ...given, purpose: { answer: call } }, (session) =>
-        answerApproval(session, call, { by: given.by, note: given.note, question: given.question, decision: "deny" }),
+        answerApproval(session, call, {
+          by: given.by,
+          roles: given.roles,
+          note: given.note,
+          question: given.question,
+          decision: "deny",
+        }),
       ),
     withdraw: (id, call, { by, note, question, ...given } = {}) =>
       holdBriefly(id, call, given, (session) =>

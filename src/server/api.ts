@@ -4,6 +4,7 @@ import type { Access } from "../core/access.ts";
 import type { RunError } from "../core/journal/conversation-records.ts";
 import type { JournalEvent, RunResult } from "../core/journal/events.ts";
 import type { Spend } from "../core/journal/spending.ts";
+import type { JsonObject } from "../core/json.ts";
 import type { Approval } from "../core/policy.ts";
 import type { ReviewResult } from "../core/session/review.ts";
 import type { RollbackResult } from "../core/session/rollback.ts";
@@ -30,6 +31,8 @@ export interface RunRequest extends Choices, Input {
   workspace?: string | null;
   /** For this run's tools. They are masked, and never stored in the clear. */
   secrets?: Record<string, string>;
+  /** For this run's tools and rules. Only a service key may send it. */
+  context?: JsonObject;
 }
 
 export interface RunAccepted {
@@ -74,6 +77,9 @@ export interface WaitingApproval extends Approval {
   workspace: string | null;
   /** What the caller may do with its session. An approver may have no access. */
   access: Access | null;
+  /** Whether the caller's yes would count. */
+  mayApprove: boolean;
+  mayDeny: boolean;
 }
 
 /** What became of one question. */
@@ -92,8 +98,8 @@ export interface Me {
   tenant: string;
   user: string;
   roles: Role[];
-  /** The id of the key. */
-  key: string;
+  /** The id of the key. `null` for a token. */
+  key: string | null;
   model: string | null;
   /** Names and patterns. */
   models: string[];

@@ -1,6 +1,8 @@
 import { messageOf } from "../core/errors.ts";
 import type { Field } from "../core/field.ts";
+import { roleProblem, SELF } from "../core/roles.ts";
 import { suggestion } from "../core/suggestion.ts";
+import { targetPathProblem } from "../core/targets.ts";
 import { RISKS } from "../core/tool.ts";
 import { patternProblem } from "../policy/commands/index.ts";
 import { type Condition, compileCondition, VARIABLES } from "../policy/conditions.ts";
@@ -10,7 +12,7 @@ import { DECISIONS, type Rule, type Total } from "../policy/layer.ts";
 
 const MOST_APPROVERS = 10;
 const OF_THE_CALL = ["risk", "path", "command", "host", "when"] as const;
-const OF_AN_ASK = ["approvers", "selfApproval", "expires", "grants"] as const;
+const OF_AN_ASK = ["approvers", "approverRole", "selfApproval", "expires", "grants"] as const;
 const RULE_KEYS = [
   "id",
   "decision",
@@ -23,6 +25,8 @@ const RULE_KEYS = [
   ...OF_AN_ASK,
   "streams",
   "redact",
+  "targets",
+  "waiveTargets",
   "examples",
 ] as const;
 
@@ -65,19 +69,29 @@ function readRule(field: Field, totals: string[]): WrittenRule {
     tenant: some(keys.tenant)?.texts(nameProblem),
     when: keys.when && readCondition(keys.when, totals),
     approvers: keys.approvers?.count(MOST_APPROVERS),
+    approverRole: keys.approverRole?.text(approverRoleProblem),
     expiresInMs: keys.expires?.durationMs(),
     selfApproval: keys.selfApproval?.flag(),
     grants: keys.grants?.flag(),
     streams: keys.streams?.flag(),
     redact: some(keys.redact)?.texts(redactProblem),
+    targets: some(keys.targets)?.texts(targetPathProblem),
+    waiveTargets: some(keys.waiveTargets)?.texts(targetPathProblem),
   };
 
-  if (!rule.decision && !rule.streams) {
-    if (!rule.redact) field.fail(`the rule ${id} has no decision. Add decision: allow, ask or deny.`);
+  if (!rule.tool) keys.targets?.fail("targets needs tool, to say whose arguments they are.");
+  for (const key of rule.targets ? ([...OF_THE_CALL, "user", "role", "tenant"] as const) : [])
+    keys[key]?.fail(`targets cannot depend on ${key}. Name them in a rule that matches only by tool.`);
+  if (rule.decision === "ask" || rule.decision === "deny")
+    keys.waiveTargets?.fail(`waiveTargets cannot go with decision: ${rule.decision}. Give it a rule of its own.`);
+  if (!rule.decision && !rule.streams && !rule.waiveTargets) {
+    if (!rule.redact && !rule.targets) field.fail(`the rule ${id} has no decision. Add decision: allow, ask or deny.`);
     for (const key of OF_THE_CALL)
       keys[key]?.fail(`redact cannot depend on ${key}. Match by tool, user, role or tenant.`);
   }
   if (rule.decision !== "ask") for (const key of OF_AN_ASK) keys[key]?.fail(`${key} needs decision: ask.`);
+  if (rule.approverRole === SELF && ((rule.approvers ?? 1) > 1 || rule.selfApproval === false))
+    keys.approverRole?.fail("self is the call's own user alone. Put approvers or selfApproval in a second rule.");
   if (rule.decision === "deny" && rule.streams)
     keys.streams?.fail("streams means nothing for a call that is denied. Remove it.");
   if (rule.command && rule.host) {
@@ -152,6 +166,13 @@ function nameProblem(name: string): string | undefined {
   return name.includes("*")
     ? "has a wildcard, but these names match exactly. Leave the key out to match anyone"
     : undefined;
+}
+
+function approverRoleProblem(role: string): string | undefined {
+  if (role === SELF) return undefined;
+  return role === "member"
+    ? "would let every user read and approve everyone's calls. For the call's own user, write self"
+    : roleProblem(role);
 }
 
 function redactProblem(path: string): string | undefined {

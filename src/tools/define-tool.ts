@@ -6,6 +6,7 @@ import { parseOutput } from "../core/journal/call.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { LARGEST_LIMIT } from "../core/limits.ts";
+import { targetProblem } from "../core/targets.ts";
 import type {
   Effect,
   ExecutingTool,
@@ -69,6 +70,11 @@ export interface ToolDefinition<
   timeoutMs?: number;
   /** Arguments that travel as raw text inside the tag. */
   body?: NoInfer<keyof Input & string>[];
+  /**
+   * The arguments that say whom or what it acts on, such as `to` or `flights.*.number`. A call asks for approval if
+   * such a value stood only in free text that a tool returned, or nowhere.
+   */
+  targets?: readonly string[];
   effects?(input: Input): Effect[];
   /** True makes the call ask for approval, even where a rule or the mode would allow it. */
   needsApproval?(input: Input, context: ToolContext<Context>): boolean | Promise<boolean>;
@@ -99,7 +105,7 @@ export const TOOL_FIELDS: KeysOf<ToolDefinition> = {
   ...{ name: true, version: true, description: true, inputSchema: true, risk: true, feedback: true, source: true },
   ...{ parallelSafe: true, outputPolicy: true, recovery: true, timeoutMs: true, body: true, effects: true },
   ...{ contextSchema: true, execute: true, isNews: true, preview: true, reconcile: true, undo: true },
-  ...{ outputSchema: true, needsApproval: true },
+  ...{ outputSchema: true, needsApproval: true, targets: true },
 };
 
 /** What a source says about using some of its tools. The model is told that it is a third party's text. */
@@ -153,6 +159,10 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
   }
   const stray = body.find((field) => !Object.hasOwn(propertiesOf(compiled.schema), field));
   if (stray !== undefined) throw unusable(name, `body names ${stray}, which is not in its inputSchema`);
+  for (const target of definition.targets ?? []) {
+    const problem = targetProblem(target, compiled.schema);
+    if (problem) throw unusable(name, `its target ${target} ${problem}`);
+  }
 
   const { preview, reconcile, undo, isNews, needsApproval } = definition;
   const checked = (context: ToolContext) => withContextChecked(definition, context);
@@ -160,6 +170,7 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     name,
     description,
     body,
+    targets: definition.targets?.length ? [...definition.targets] : undefined,
     schema: compiled.schema,
     dialect: compiled.dialect,
     parsedSchema: compiled.parsedSchema,
@@ -250,6 +261,9 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
     if (value === undefined || (Number.isInteger(value) && value > 0 && value <= LARGEST_LIMIT)) continue;
     throw unusable(name, `${field} must be a whole number from 1 to ${LARGEST_LIMIT}`);
   }
+  const { targets = [] } = definition;
+  if (!Array.isArray(targets) || targets.some((target) => typeof target !== "string"))
+    throw unusable(name, 'targets must be a list of argument names, such as ["to"]');
   if (typeof definition.description !== "string") throw unusable(name, "it needs a description");
   if (typeof definition.execute !== "function") throw unusable(name, "it needs an execute function");
   if (definition.needsApproval !== undefined && typeof definition.needsApproval !== "function")
@@ -269,5 +283,5 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
 }
 
 function unusable(name: string, problem: string): LegatoError {
-  return new LegatoError("usage", `Tool ${name}: ${problem}.`);
+  return new LegatoError("usage", `Tool ${name}: ${problem}${problem.endsWith("?") ? "" : "."}`);
 }

@@ -1,5 +1,6 @@
 import { targetOf } from "../core/arguments.ts";
 import { exitOf } from "../core/ending.ts";
+import { originsOf } from "../core/targets.ts";
 import { isTouch } from "../core/workspace.ts";
 import type { TraceCall, TraceRound, TraceVerdict } from "./model.ts";
 import type { ErasableRecord } from "./reading.ts";
@@ -54,6 +55,8 @@ export function foldCall(call: TraceCall, record: CallRecord, round?: TraceRound
       call.verdicts.push({ decision: "ask", rule, question });
       call.risk ??= risk;
       call.outcome = "waiting";
+      const targets = record.content?.circumstances?.targets;
+      if (targets) Object.assign(call, { origins: originsOf(targets), targets });
       return;
     }
     case "approval.answered":
@@ -94,9 +97,10 @@ function answer(
   if (verdict && decision === "deny") verdict.decision = "deny";
 }
 
-function decide(call: TraceCall, { facts, time }: ErasableRecord<"call.decided">): void {
+function decide(call: TraceCall, { facts, content, time }: ErasableRecord<"call.decided">): void {
   const { decision, rule, by, paths } = facts;
   const last = call.verdicts.at(-1);
+  if (facts.origins) Object.assign(call, { origins: facts.origins, targets: content?.targets });
   call.version = facts.version;
   call.risk ??= facts.risk;
   call.paths = call.paths.length === 0 ? paths : [...new Set([...call.paths, ...paths])];

@@ -5,6 +5,7 @@ import type { Savings } from "../core/journal/savings.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { TokenUsage } from "../core/model.ts";
 import type { Damage } from "../core/store.ts";
+import type { Target, TargetOrigin } from "../core/targets.ts";
 import type { Todo } from "../core/todos.ts";
 import type { Effect, Outcome, Risk } from "../core/tool.ts";
 import type { FileChange } from "../core/workspace.ts";
@@ -110,6 +111,9 @@ export interface TraceCall extends Exit, Maker {
   summary?: string | null;
   /** The earlier call that it redid or continued. */
   of?: string;
+  /** For each of its targets, the least trusted origin of a value. Erasure leaves this, and removes `targets`. */
+  origins?: Record<string, TargetOrigin>;
+  targets?: Target[];
   /** In order. A command has a second, about the files that it changed. */
   verdicts: TraceVerdict[];
   /** The model began to write it, or it was submitted. */

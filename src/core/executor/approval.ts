@@ -8,38 +8,40 @@ import { callWords } from "../wording/calls.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 import type { SessionContext } from "./context.ts";
 import { grantRow } from "./grants.ts";
+import { type Answerer, counts, isReached, type Quorum, quorumOf, rolesAskedOf } from "./quorum.ts";
 import { denied } from "./verdict.ts";
 
 /** The journal's name for a person who was not named. */
 export const UNNAMED = "user";
 
 /** It matters who says yes, so a yes that names nobody could be the wrong person's, or the same person's twice. */
-export function needsNames({ approvers, barred }: Pick<ApprovalState, "approvers" | "barred">): boolean {
-  return approvers > 1 || barred !== undefined;
+export function needsNames({ approvers, approverRoles, barred }: ApprovalState): boolean {
+  return approvers > 1 || approverRoles !== undefined || barred !== undefined;
+}
+
+export function quorumIn(approval: ApprovalState): Quorum {
+  const yeses = approval.answers.filter(({ decision, by }) => decision === "allow" && !isAnonymous(approval, by));
+  return quorumOf(approval, yeses);
 }
 
 export function approversOf(approval: ApprovalState): string[] {
-  const names = approval.answers.flatMap(({ decision, by }) =>
-    decision === "allow" && !isBarred(approval, by) ? by : [],
-  );
-  return [...new Map(names.map((name) => [name.toLowerCase(), name])).values()];
+  return quorumIn(approval).approvedBy;
 }
 
-export function hasApproved(approval: ApprovalState, by: string): boolean {
-  return approversOf(approval).some((name) => name.toLowerCase() === by.toLowerCase());
+/** The question must know who says yes, and this names nobody. */
+export function isAnonymous(approval: ApprovalState, by: string): boolean {
+  return needsNames(approval) && by.toLowerCase() === UNNAMED;
 }
 
-/** This person's yes does not count. */
-export function isBarred(approval: ApprovalState, by: string): boolean {
-  const barred = [...(approval.barred ?? []), ...(needsNames(approval) ? [UNNAMED] : [])];
-  return barred.some((name) => name.toLowerCase() === by.toLowerCase());
+export function takesYesFrom(approval: ApprovalState, answerer: Answerer): boolean {
+  return !isAnonymous(approval, answerer.by) && counts(approval, answerer);
 }
 
 export function statusOf(approval: ApprovalState, now: number): Approval["status"] {
   const refusal = approval.answers.find(({ decision }) => decision === "deny");
   if (refusal) return refusal.withdrawn ? "withdrawn" : "denied";
   if (approval.expiresAt !== undefined && now >= approval.expiresAt) return "expired";
-  return approval.edited || approversOf(approval).length >= approval.approvers ? "approved" : "waiting";
+  return approval.edited || isReached(quorumIn(approval)) ? "approved" : "waiting";
 }
 
 /** Its question still needs an answer. */
@@ -52,9 +54,10 @@ export function recordAnswer(
   session: SessionContext,
   call: Call,
   approval: ApprovalState,
-  answer: ApprovalDecision & { by: string },
+  answer: ApprovalDecision & { by: string; via?: string },
 ) {
-  const { decision, by, note, withdrawn } = answer;
+  const { decision, by, via, note, withdrawn } = answer;
+  const roles = approval.approverRoles && rolesAskedOf(approval, answer);
   const args = decision === "allow" && approval.phase === "call" ? answer.args : undefined;
   // A yes to other arguments than the ones shown says nothing about calls like the one shown.
   const grant = decision === "allow" && !args ? grantIn(approval.offer, answer.prefix) : undefined;
@@ -62,7 +65,7 @@ export function recordAnswer(
   session.journal.record({
     type: "approval.answered",
     actor: by,
-    facts: { call: call.id, subject: approval.subject, decision, scope, withdrawn },
+    facts: { call: call.id, subject: approval.subject, decision, scope, withdrawn, roles, via },
     content: { note, args, prefix: scope === "once" ? undefined : answer.prefix },
     ledger: scope !== "once" && grant ? [grantRow(session, call, grant, { lasts: scope, by })] : undefined,
   });
@@ -93,11 +96,12 @@ export async function ask(approver: Approver, request: ApprovalRequest): Promise
 
 /** Only what is well formed counts, since the answer comes from the host's code. */
 export function decisionOf(given: Record<string, unknown>): ApprovalDecision {
-  const { decision, by, note, scope, prefix, args, withdrawn } = given;
+  const { decision, by, roles, note, scope, prefix, args, withdrawn } = given;
   const text = (value: unknown) => (typeof value === "string" && value.trim() !== "" ? value.trim() : undefined);
   return {
     decision: decision === "allow" ? "allow" : "deny",
     by: text(by),
+    roles: Array.isArray(roles) ? roles.filter((role) => typeof role === "string") : undefined,
     note: text(note),
     withdrawn: (decision !== "allow" && withdrawn === true) || undefined,
     scope: scope === "session" || scope === "always" ? scope : "once",

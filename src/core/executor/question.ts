@@ -5,15 +5,18 @@ import type { ApprovalState } from "../journal/call.ts";
 import { questionId } from "../journal/questions.ts";
 import type { JsonObject } from "../json.ts";
 import type { ApprovalRequest, Approver, Verdict } from "../policy.ts";
+import { rolesCover } from "../roles.ts";
 import { head } from "../text.ts";
 import type { Effect, Plan } from "../tool.ts";
+import { targetFindings } from "../wording/targets.ts";
 import type { FileChange } from "../workspace.ts";
-import { approversOf, ask, hasApproved, isBarred, needsNames, recordAnswer, statusOf, UNNAMED } from "./approval.ts";
+import { ask, needsNames, quorumIn, recordAnswer, statusOf, takesYesFrom, UNNAMED } from "./approval.ts";
 import { timed } from "./attempts.ts";
 import type { GateContext } from "./context.ts";
 import { allEffects, requireWorkspace } from "./effects.ts";
 import { waitingRow } from "./ledger.ts";
 import type { Prepared } from "./prepare.ts";
+import { adds } from "./quorum.ts";
 
 const LONGEST_PREVIEW_CHARS = 200_000;
 
@@ -28,7 +31,9 @@ export async function recordQuestion(
   const subject = subjectOf(prepared, verdict);
   const wasShown = earlier !== undefined && isAsShown(args, earlier);
   const isSame = earlier?.subject === subject && earlier.rule === verdict.rule && !earlier.edited && wasShown;
-  if (isSame && earlier.approvers >= (verdict.approvers ?? 1) && (earlier.barred || !verdict.barsOwn)) return earlier;
+  const hasEnough = isSame && earlier.approvers >= (verdict.approvers ?? 1);
+  if (hasEnough && rolesCover(earlier.approverRoles, verdict.approverRoles) && (earlier.barred || !verdict.barsOwn))
+    return earlier;
   const isRedacted = prepared.revealed !== args;
   const preview = isRedacted ? JSON.stringify(args, null, 2) : await previewOf(context, prepared);
   const { rule, approvers = 1, expiresInMs } = verdict;
@@ -49,6 +54,7 @@ export async function recordQuestion(
       subject,
       earlier: call.approval && (call.approval.earlier ?? 0) + 1,
       approvers,
+      approverRoles: verdict.approverRoles,
       barred: verdict.barsOwn ? [...new Set([context.principal.user ?? UNNAMED, ...call.caller.steeredBy])] : undefined,
       redacts,
       requestedAt: context.clock.now(),
@@ -72,8 +78,9 @@ export async function recordQuestion(
   const agreed = earlier?.edited ? earlier.answers.slice(-1) : (earlier?.answers ?? []);
   // A yes that needed no name may stand under the name of the run's user, whoever gave it.
   const carriesOver = wasShown && earlier.rule === rule && (needsNames(earlier) || !needsNames(approval));
-  for (const { by } of carriesOver ? agreed : [])
-    if (!isBarred(approval, by)) recordAnswer(context, call, approval, { decision: "allow", by });
+  for (const { by, roles, via } of carriesOver ? agreed : [])
+    if (takesYesFrom(approval, { by, roles }))
+      recordAnswer(context, call, approval, { decision: "allow", by, roles, via });
   return approval;
 }
 
@@ -113,8 +120,10 @@ export async function askApprover(
       const answer = await ask(approver, question);
       const mustBeNamed = answer?.decision === "allow" && needsNames(approval);
       const by = answer?.by ?? (mustBeNamed ? undefined : principal.user) ?? UNNAMED;
-      if (!answer || (answer.decision === "allow" && !answer.args && hasApproved(approval, by))) return;
-      if (answer.decision === "allow" && isBarred(approval, by)) return;
+      if (!answer) return;
+      const answerer = { by, roles: answer.roles };
+      const isNews = takesYesFrom(approval, answerer) && (answer.args || adds(quorumIn(approval), answerer));
+      if (answer.decision === "allow" && !isNews) return;
       const args =
         answer.args && context.redactor.conceal(call.id, answer.args, context.policy.redactions(tool.name, principal));
       recordAnswer(context, call, approval, { ...answer, by, args });
@@ -127,6 +136,7 @@ export async function askApprover(
 export function describeApproval(session: string, approval: ApprovalState) {
   const { call, tool, risk, rule, args, effects, preview, reason, findings, approvers, requestedAt, expiresAt } =
     approval;
+  const targets = approval.circumstances?.targets;
   const asked = {
     id: questionId(approval),
     session,
@@ -138,14 +148,14 @@ export function describeApproval(session: string, approval: ApprovalState) {
     effects,
     preview,
     reason,
-    findings,
+    findings: [...findings, ...targetFindings(targets)],
+    ...(targets && { targets: structuredClone(targets) }),
     approvers,
     requestedAt,
   };
   return {
     ...asked,
-    approvedBy: approversOf(approval),
-    barred: approval.barred,
+    ...quorumIn(approval),
     expiresAt,
     scope: approval.offer?.label,
     prefixes: approval.offer?.wider?.map(({ prefix, grant }) => ({ prefix, scope: grant.label })),

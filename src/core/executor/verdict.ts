@@ -47,8 +47,8 @@ async function withToolsWish(context: GateContext, prepared: Prepared, verdict: 
 }
 
 /** Another agent's prompt cannot count people, tell who answers, or expire. */
-function anyoneMayAnswer({ decision, approvers = 1, barsOwn, expiresInMs }: Verdict): boolean {
-  return decision === "ask" && approvers === 1 && !barsOwn && expiresInMs === undefined;
+function anyoneMayAnswer({ decision, approvers = 1, approverRoles, barsOwn, expiresInMs }: Verdict): boolean {
+  return decision === "ask" && approvers === 1 && !approverRoles && !barsOwn && expiresInMs === undefined;
 }
 
 /** A policy that fails to evaluate denies. */

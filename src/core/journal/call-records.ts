@@ -4,7 +4,9 @@ import type { JsonObject } from "../json.ts";
 import type { JsonView } from "../json-view.ts";
 import type { ImagePart } from "../model.ts";
 import type { Circumstances, Offer, Verdict } from "../policy.ts";
+import type { ApproverRole } from "../roles.ts";
 import type { ShareChange } from "../store.ts";
+import type { TargetOrigin } from "../targets.ts";
 import type { Todo } from "../todos.ts";
 import type { Effect, Outcome, Principal, Risk, SeenFile } from "../tool.ts";
 import type { Entry, FileChange, PathAccess } from "../workspace.ts";
@@ -36,6 +38,8 @@ export interface Consent {
   previewId: string;
   by: string;
   mayApprove: boolean;
+  roles?: string[];
+  via?: string;
   at: number;
 }
 
@@ -99,6 +103,8 @@ export interface CallRecords {
       /** Policy asked, and the agent that runs the call put the question to its own user. */
       delegated?: boolean;
       streams?: boolean;
+      /** For each of its targets, the least trusted origin of a value. The values are in the content. */
+      origins?: Record<string, TargetOrigin>;
       /** Absent for the call as a whole. */
       phase?: "early" | "changes";
       rule: string;
@@ -122,6 +128,7 @@ export interface CallRecords {
       /** How many questions the call asked before this one. Absent for its first. */
       earlier?: number;
       approvers: number;
+      approverRoles?: ApproverRole[];
       /** Those whose call it is, if a rule keeps them from approving it. */
       barred?: string[];
       /** Arguments that must not be stored, and so cannot be given with a later answer. */
@@ -150,6 +157,10 @@ export interface CallRecords {
       scope: "once" | "session" | "always";
       /** The no is the requester's, who no longer wants the call. */
       withdrawn?: boolean;
+      /** Those of the answerer's roles that the question asks for. */
+      roles?: string[];
+      /** Who vouches for the answerer. */
+      via?: string;
     };
     content: { note?: string; args?: JsonObject; prefix?: string };
   };
@@ -233,6 +244,8 @@ export interface CallRecords {
       sideEffects?: Effect[];
       images?: ImagePart[];
       todos?: Todo[];
+      /** The whole fields of a result that is stored as text. */
+      fields?: string[];
     };
   };
   "hook.ran": {

@@ -2,6 +2,7 @@ import { targetOf } from "../arguments.ts";
 import { type Exit, exitOf } from "../ending.ts";
 import { copyOfJson, isObject, type JsonObject, lastObjectIn } from "../json.ts";
 import type { TokenUsage } from "../model.ts";
+import type { ApproverRole } from "../roles.ts";
 import type { Arrival } from "../scanning.ts";
 import { oneLine } from "../text.ts";
 import type { Todo } from "../todos.ts";
@@ -104,6 +105,8 @@ interface ApprovalRequestedEvent {
   risk: Risk;
   /** How many people must say yes. */
   approvers: number;
+  /** The roles that they must have. */
+  approverRoles?: ApproverRole[];
   expiresAt?: number;
 }
 
@@ -202,7 +205,7 @@ const EVENT_MAKERS: EventMakers = {
     arrival: "whole",
   }),
   "approval.requested": ({ facts, content: { reason } }) => {
-    const { call, tool, rule, risk, approvers, expiresAt } = facts;
+    const { call, tool, rule, risk, approvers, approverRoles, expiresAt } = facts;
     const question = questionId(facts);
     return {
       type: "approval.requested",
@@ -213,6 +216,7 @@ const EVENT_MAKERS: EventMakers = {
       reason,
       risk,
       approvers,
+      ...(approverRoles && { approverRoles }),
       ...(expiresAt && { expiresAt }),
     };
   },

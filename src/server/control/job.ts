@@ -37,7 +37,7 @@ export interface JobSpec {
   choices: Choices;
   /** The id of the key that asked for it. Revoking that key cancels the run. */
   key?: string;
-  /** The run's own secrets, encrypted. They go once the run has ended, and none of its calls waits. */
+  /** The run's own secrets and its context, encrypted. They go once the run has ended, and none of its calls waits. */
   sealedSecrets?: string;
   /** Dropped once the journal has it. */
   input?: Input;
@@ -90,7 +90,7 @@ export interface Job extends SessionKey {
 }
 
 /** What reaches a run from outside while its writer holds the session. */
-export type Message = { by: string } & (
+export type Message = { by: string; via?: string } & (
   | { kind: "cancel" }
   /** `roles` and `key` are for the run that the words start, if they come too late for this one. */
   | { kind: "steer"; text: string; roles: Principal["roles"]; key?: string }

@@ -44,6 +44,12 @@ const MIGRATIONS: Record<string, Migration> = {
     assignQueuedOwners,
     assignWorkspaces,
   ],
+  legato_rates: () => [
+    "CREATE TABLE legato_rates (bucket TEXT NOT NULL PRIMARY KEY, full_at BIGINT NOT NULL)",
+    "ALTER TABLE legato_keys ADD COLUMN service BIGINT NOT NULL DEFAULT 0",
+    "CREATE INDEX legato_keys_by_user ON legato_keys (tenant, user_name)",
+    "ALTER TABLE legato_jobs ADD COLUMN user_name TEXT",
+  ],
 };
 
 /** Makes the server's tables, or brings them up to date, in one transaction. */

@@ -1,22 +1,22 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { messageOf } from "../../core/errors.ts";
-import type { KeyInfo } from "../control/keys.ts";
 import type { Gateways } from "../gateways.ts";
+import { type Caller, principalOf } from "../identity/caller.ts";
 import type { ServerNode } from "../node.ts";
 import { REFUSALS, Refusal } from "../refusal.ts";
 import { ROUTES } from "../routes/index.ts";
 import type { RunQueue } from "../runs/queue.ts";
 import { consoleFiles } from "./console.ts";
+import { Door } from "./door.ts";
 import { bodyOf, checked, refusalOf } from "./input.ts";
 import { asProtocolError, mcpRoute } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
-import { Rates } from "./rates.ts";
 import type { Call, Route } from "./route.ts";
 import { ReportTurns } from "./turns.ts";
 
 interface Env {
-  Variables: { key?: KeyInfo; route?: string };
+  Variables: { caller?: Caller; route?: string };
 }
 
 const CONTENT_POLICY = {
@@ -33,54 +33,41 @@ export function createApp(
   { queue, gateways }: { queue: RunQueue; gateways: Gateways },
   life: { stopping: AbortSignal; stopped: AbortSignal },
 ): Hono<Env> {
-  const { control, directory, metrics, log } = node;
-  const rates = new Rates();
+  const { control, metrics, log } = node;
+  const door = new Door(node);
   const reports = new ReportTurns();
   const app = new Hono<Env>();
 
-  async function authenticate(c: Context<Env>): Promise<KeyInfo> {
-    const [, secret] = /^Bearer +(\S+)$/i.exec(c.req.header("authorization") ?? "") ?? [];
-    const key = secret === undefined ? undefined : await control.keys.holderOf(secret);
-    c.set("key", key);
-    if (key) return key;
-    throw new Refusal(
-      "unauthorized",
-      secret ? "The key is unknown or revoked." : "Send a key, as Authorization: Bearer <key>.",
-    );
+  async function authenticate(c: Context<Env>): Promise<Caller> {
+    const caller = await door.authenticate(c.req.raw);
+    c.set("caller", caller);
+    return caller;
   }
 
-  /** The same checks in the same order for every route: key, rate, role, input. */
+  /** The same checks in the same order for every route: caller, rate, role, input. */
   async function serve(route: Route, c: Context<Env>): Promise<Response> {
     c.set("route", route.path);
-    const key = await authenticate(c);
-    const tenant = await directory.get(key.tenant);
-    rates.count(key.tenant, tenant.settings.quotas.requestsPerMinute);
-    const roles = route.roles && [...route.roles, "admin"];
-    if (roles && !key.roles.some((role) => roles.includes(role)))
-      throw new Refusal(
-        "forbidden",
-        `This needs the role ${roles.join(" or ")}, and the key has ${key.roles.join(", ")}.`,
-      );
+    const caller = await authenticate(c);
+    const { tenant, openStream } = await door.admit(caller, route);
     if (life.stopping.aborted && route.method !== "GET")
       throw new Refusal("unavailable", "The server is stopping. Try again shortly.", 2);
 
     const call: Call<unknown, unknown> = {
       ...node,
-      ...{ queue, gateways, key, tenant, params: c.req.param() },
-      principal: { tenant: key.tenant, user: key.user, roles: key.roles },
+      ...{ queue, gateways, caller, tenant, openStream, params: c.req.param() },
+      principal: principalOf(caller),
       query: route.query && checked(route.query, c.req.query(), "query"),
       body: route.body && checked(route.body, await bodyOf(c.req.raw), "body"),
       header: (name) => c.req.header(name),
       get signal() {
         return AbortSignal.any([c.req.raw.signal, life.stopped]);
       },
-      openStream: () => rates.openStream(key.tenant),
     };
     async function respond(): Promise<Response> {
       const result = await route.handle(call);
       return result instanceof Response ? result : c.json(result, route.status ?? 200, { "cache-control": "no-store" });
     }
-    const answer = await (route.isReport ? reports.answer(key, c.req.raw.signal, respond) : respond());
+    const answer = await (route.isReport ? reports.answer(caller, c.req.raw.signal, respond) : respond());
     if (c.req.method !== "HEAD") return answer;
     // Hono would drop the body, and leave what feeds it open.
     await answer.body?.cancel();
@@ -92,9 +79,9 @@ export function createApp(
     const startedAt = performance.now();
     await next();
     const ms = performance.now() - startedAt;
-    const [{ method }, { status }, route = "unknown", key] = [c.req, c.res, c.get("route"), c.get("key")];
+    const [{ method }, { status }, route = "unknown", caller] = [c.req, c.res, c.get("route"), c.get("caller")];
     metrics.requests.observe({ method, route, status }, ms / 1000);
-    const who = { tenant: key?.tenant, user: key?.user, key: key?.id };
+    const who = { tenant: caller?.tenant, user: caller?.user, key: caller?.key?.id };
     log(status >= 500 ? "error" : "info", "A request was answered.", {
       method,
       path: c.req.path.slice(0, 300).replace(/lgt_\w+/g, "lgt_…"),

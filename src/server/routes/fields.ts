@@ -31,6 +31,11 @@ export const SECRETS = described(
   "Names and values for the tools. They are masked, and never stored in the clear.",
 );
 
+export const CONTEXT = described(
+  jsonObject,
+  "For the tools and the rules. Only a service key may send it, and it is never stored in the clear.",
+);
+
 export const CHOICES = {
   model: described(
     v.pipe(text(200), v.regex(/^[\w-]+\/[!-~]+$/, "It must be provider/model")),

@@ -16,12 +16,13 @@ import type { RunAccepted, RunRequest } from "../api.ts";
 import type { IdempotencyKey } from "../control/idempotency.ts";
 import { attachmentsOf, type Choices, credentialsOf, type Message } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
+import { checkContext } from "../identity/service-keys.ts";
 import { Refusal } from "../refusal.ts";
 import { openCallsOf, progressOf } from "../runs/job-progress.ts";
 import { acceptedOf } from "../runs/queue.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
 import { checkChoices, checkRunTools, earlierChoices } from "./choices.ts";
-import { CHOICES, described, jsonObject, SECRETS, text, words, workspaceName } from "./fields.ts";
+import { CHOICES, CONTEXT, described, jsonObject, SECRETS, text, words, workspaceName } from "./fields.ts";
 import { checkOutputSchema } from "./output-schema.ts";
 
 const MOST_ATTACHMENTS = 50;
@@ -57,6 +58,7 @@ const runRequest = v.strictObject({
   ),
   instructions: described(text(LONGEST_INSTRUCTIONS_CHARS), "Follows the tenant's in the system prompt, for this run."),
   secrets: SECRETS,
+  context: CONTEXT,
 }) as v.GenericSchema<unknown, RunRequest>;
 
 export const runRoutes = [
@@ -78,7 +80,7 @@ export const runRoutes = [
     path: "/sessions/{session}/resume",
     summary: "Carry a stopped run on, with its earlier choices unless others are given",
     roles: ["member"],
-    body: v.strictObject({ ...CHOICES, secrets: SECRETS }),
+    body: v.strictObject({ ...CHOICES, secrets: SECRETS, context: CONTEXT }),
     returns: "RunAccepted",
     status: 202,
     handle: resume,
@@ -93,8 +95,10 @@ export const runRoutes = [
     body: v.strictObject({ text: v.pipe(words, v.maxLength(LONGEST_STEER_CHARS)) }),
     returns: "Ok",
     status: 202,
-    handle: (call) =>
-      send(call, { kind: "steer", by: call.key.user, roles: call.key.roles, key: call.key.id, text: call.body.text }),
+    handle(call) {
+      const { user: by, roles, key, via } = call.caller;
+      return send(call, { kind: "steer", by, via, roles, key: key?.id, text: call.body.text });
+    },
   }),
   route({
     name: "cancel",
@@ -104,7 +108,7 @@ export const runRoutes = [
     roles: ["member"],
     returns: "Ok",
     status: 202,
-    handle: (call) => send(call, { kind: "cancel", by: call.key.user }),
+    handle: (call) => send(call, { kind: "cancel", by: call.caller.user, via: call.caller.via }),
   }),
 ];
 
@@ -120,8 +124,10 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
     tools,
     instructions,
     secrets,
+    context,
     ...choices
   } = body;
+  checkContext(call.caller, context);
   checkRunSecrets(secrets);
   const idempotency = idempotencyKeyOf(call);
   const repeat = idempotency && (await control.jobs.repeatOf(tenant.name, idempotency));
@@ -138,8 +144,8 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
   const { model, flow, mode } = earlier ? await earlierChoices(call, earlier) : choices;
   const kept = { ...(model && { model }), ...(flow && { flow }), ...(mode && { mode }) };
   const key = { tenant: tenant.name, session: id ?? randomBytes(8).toString("hex") };
-  const sealedSecrets = call.vault.seal(key, secrets);
-  const spec = { principal, key: call.key.id, sealedSecrets, input, choices: { ...kept, ...choices } };
+  const sealedSecrets = call.vault.seal(key, { secrets, context });
+  const spec = { principal, key: call.caller.key?.id, sealedSecrets, input, choices: { ...kept, ...choices } };
   const earlierRoot = earlier && tenant.workspaces.rootOf(earlier.info);
   await checkChoices(call, spec.choices, earlierRoot);
   const root = earlier ? earlierRoot : await tenant.workspaces.open(workspace, principal);
@@ -150,7 +156,7 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
     key,
     folder ? { id: folder.id, root: folder.root } : null,
     Date.now(),
-    call.key.user,
+    call.caller.user,
   );
   // Another request may have started a session of this id meanwhile.
   const held = earlier ?? (id === undefined ? undefined : await sessionToContinue(call, id));
@@ -182,9 +188,10 @@ async function sessionToContinue(call: Call<unknown>, id: string): Promise<Held 
   return undefined;
 }
 
-async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promise<RunAccepted> {
+async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "context">>): Promise<RunAccepted> {
   const { store, queue, vault, tenant } = call;
-  const { secrets, ...body } = call.body;
+  const { secrets, context: fresh, ...body } = call.body;
+  checkContext(call.caller, fresh);
   const held = await ownSession(call);
   const { info, last } = held;
   checkIdle(held);
@@ -195,7 +202,14 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
   if (!last || (isOver && !due)) throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
   // A parked job still holds the run's secrets.
   const sealed = held.job && credentialsOf(held.job)[due?.run ?? held.job.run]?.sealedSecrets;
-  const given = checkRunSecrets(secrets ?? vault.open(info, sealed));
+  const hadContext = due ? due.hasContext : last.facts.setup?.hasContext;
+  const kept = secrets && (fresh || !hadContext) ? {} : vault.open(info, sealed);
+  const [given, context] = [checkRunSecrets(secrets ?? kept.secrets), fresh ?? kept.context];
+  if (hadContext && !context)
+    throw new Refusal(
+      "bad-request",
+      "The run had a context, which is no longer kept. A service key must send it again.",
+    );
   checkSecretsGiven(info.session, due ? due.secrets : last.facts.setup?.secrets, Object.keys(given));
   const choices = { ...(await earlierChoices(call, held)), ...body };
   await checkChoices(call, choices, tenant.workspaces.rootOf(info));
@@ -206,10 +220,10 @@ async function resume(call: Call<Choices & Pick<RunRequest, "secrets">>): Promis
     spec: {
       principal: due?.principal ?? last.facts.principal,
       followsUp: due?.id,
-      key: call.key.id,
-      sealedSecrets: vault.seal(info, given),
+      key: call.caller.key?.id,
+      sealedSecrets: vault.seal(info, { secrets: given, context }),
       choices,
-      resumedBy: call.key.user,
+      resumedBy: call.caller.user,
     },
   });
 }
@@ -232,12 +246,17 @@ function keyOf({ info: { tenant, session } }: Held) {
 }
 
 /** An idempotency key is scoped to its user, so that one user cannot learn or block another's. */
-function idempotencyKeyOf({ header, key, body }: Call<RunRequest>): IdempotencyKey | undefined {
+function idempotencyKeyOf({ header, caller, body }: Call<RunRequest>): IdempotencyKey | undefined {
   const given = header("idempotency-key");
   if (given === undefined) return undefined;
   if (!/^[ -~]{1,255}$/.test(given))
     throw new Refusal("bad-request", "Idempotency-Key must be 1 to 255 ASCII characters.");
   // A hash of a secret could be guessed at, and a retry may well carry a fresher token.
-  const asked = { ...body, ...(body.secrets && { secrets: Object.keys(body.secrets).sort() }) };
-  return { key: JSON.stringify([key.user, given]), request: digest(canonicalJson(asked as unknown as JsonObject)) };
+  const { secrets, context } = body;
+  const asked = {
+    ...body,
+    ...(secrets && { secrets: Object.keys(secrets).sort() }),
+    ...(context && { context: Object.keys(context).sort() }),
+  };
+  return { key: JSON.stringify([caller.user, given]), request: digest(canonicalJson(asked as unknown as JsonObject)) };
 }

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { accessTo, readsEverySession, sharesOf } from "../../core/access.ts";
+import { accessTo, hasRole, readsEverySession, sharesOf } from "../../core/access.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import { storedResult } from "../../core/journal/events.ts";
 import type { SessionInfo } from "../../core/store.ts";
@@ -11,11 +11,12 @@ import type { Session } from "../api.ts";
 import type { Job } from "../control/job.ts";
 import { errorForCallers } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
+import { checkContext } from "../identity/service-keys.ts";
 import { Refusal } from "../refusal.ts";
 import { stopsOf } from "../stops.ts";
 import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
 import { earlierChoices } from "./choices.ts";
-import { described, digits, SECRETS, text, workspaceName } from "./fields.ts";
+import { CONTEXT, described, digits, SECRETS, text, workspaceName } from "./fields.ts";
 
 const PAGE = { usual: 50, most: 200 };
 const FORCE = described(v.boolean(), "Overwrite files that have changed since. They are saved first. Needs previewId.");
@@ -105,10 +106,12 @@ export const sessionRoutes = [
       force: FORCE,
       previewId: PREVIEW_ID,
       secrets: SECRETS,
+      context: CONTEXT,
     }),
     returns: "RollbackResult",
     async handle(call) {
       const { body, principal } = call;
+      checkContext(call.caller, body.context);
       if (!body.dryRun) checkForceIsBound(body);
       return change(call, (runtime, id) => runtime.rollback(id, { ...body, principal }));
     },
@@ -156,8 +159,8 @@ export const sessionRoutes = [
   }),
 ];
 
-function mayApprove({ key }: Call<unknown>): boolean {
-  return key.roles.includes("approver") || key.roles.includes("admin");
+function mayApprove({ principal }: Call<unknown>): boolean {
+  return hasRole(principal, "approver", "admin");
 }
 
 /** Others share a server's workspaces, so nobody may overwrite edits without having been shown them. */

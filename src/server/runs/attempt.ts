@@ -118,7 +118,7 @@ export class Attempt {
   }
 
   private options() {
-    return { abortSignal: this.cancel.signal, secrets: this.node.vault.open(this.job, this.job.spec.sealedSecrets) };
+    return { abortSignal: this.cancel.signal, ...this.node.vault.open(this.job, this.job.spec.sealedSecrets) };
   }
 
   /** Hands cancels and steers to the run. Answers to approvals wait in the inbox until it has parked. */

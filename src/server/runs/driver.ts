@@ -114,7 +114,7 @@ export class Driver {
     for (const message of inbox) {
       if (message.kind !== "answer") continue;
       const { approvals } = wireSessions({ store });
-      const answer = { ...message, principal: { tenant: job.tenant, user: message.by } };
+      const answer = { ...message, principal: { tenant: job.tenant, user: message.by, via: message.via } };
       const verb = message.decision === "allow" ? "approve" : message.withdrawn ? "withdraw" : "deny";
       await approvals[verb](job.session, message.call, answer).catch((error) => {
         if (!(error instanceof LegatoError) || TRANSIENT.includes(error.code)) throw error;
@@ -177,7 +177,7 @@ export class Driver {
     const replaced = { run: job.run, afterSeq: job.afterSeq, order: parkedSpec(job, runsOf(open)) };
     const { tools, instructions } = last?.content.scope ?? {};
     const spec = {
-      principal: { tenant: job.tenant, user: late.by, roles: late.roles },
+      principal: { tenant: job.tenant, user: late.by, roles: late.roles, via: late.via },
       key: late.key,
       sealedSecrets: late.by === job.spec.principal.user ? job.spec.sealedSecrets : undefined,
       choices: job.spec.choices,
