@@ -24,8 +24,13 @@ export async function caseOf(recording: Recording, { runs }: Script, history: Fi
   const relocation = new Relocation(recording.info.workspace?.root);
   const describe = (call: ModelCall) => patternOf(madeCall(call, state), relocation, call.arrival === "whole");
   const mode = runs[0]?.mode;
-  const prompts = runs.map(({ prompt, attached, mode: own }) => {
-    const more = { ...(attached.length > 0 && { attach: attached }), ...(own !== mode && { mode: own }) };
+  const prompts = runs.map(({ prompt, attached, mode: own, scope = {} }) => {
+    const more = {
+      ...(attached.length > 0 && { attach: attached }),
+      ...(own !== mode && { mode: own }),
+      ...(scope.tools && { tools: [...scope.tools, ...(scope.ownTools ?? [])] }),
+      ...(scope.instructions && { instructions: scope.instructions }),
+    };
     if (prompt === undefined) return { resume: true, ...more };
     return Object.keys(more).length > 0 ? { text: prompt, ...more } : prompt;
   });

@@ -1,4 +1,4 @@
-import type { Flow, ResponsePart, RunStatus } from "../core/journal/conversation-records.ts";
+import type { Flow, ResponsePart, RunScope, RunStatus } from "../core/journal/conversation-records.ts";
 import { foldRecords } from "../core/journal/journal.ts";
 import type { JournalRecord } from "../core/journal/records.ts";
 import type { ModelCall, RoundState } from "../core/journal/rounds.ts";
@@ -24,6 +24,7 @@ interface RecordedRun {
   /** The attachments that were files of the workspace. */
   attached: string[];
   mode: Mode;
+  scope?: RunScope;
   responses: RecordedResponse[];
   /** How it ends when played to the same runtime. */
   status: RunStatus;
@@ -60,7 +61,12 @@ function runOf(records: JournalRecord[], mode: Mode, rounds: RoundState[], reloc
   const started = records.find((record) => record.type === "run.started");
   const steered = records.find((record) => record.type === "run.steered");
   const attached = started?.facts.saw.map(({ path }) => path) ?? [];
-  const run = { prompt: started?.content.prompt ?? steered?.content.text, attached, mode };
+  const run = {
+    prompt: started?.content.prompt ?? steered?.content.text,
+    attached,
+    mode,
+    scope: started?.content.scope,
+  };
   const status = statusOf(records);
   if (status && (OWN_ENDINGS.includes(status) || responses.at(-1)?.stop === "refusal"))
     return { ...run, responses, status };

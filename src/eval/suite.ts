@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { Field } from "../core/field.ts";
 import type { Flow } from "../core/journal/conversation-records.ts";
+import type { Principal } from "../core/tool.ts";
 import { FLOWS } from "../inline/flows.ts";
 import { MODES, type Mode } from "../policy/modes.ts";
 import { type Defaults, readDefaults } from "../settings/defaults.ts";
@@ -31,6 +32,10 @@ const RUN_KEYS = [
 ] as const;
 const SETUP_KEYS = [
   ...RUN_KEYS,
+  "agent",
+  "workspace",
+  "principal",
+  "context",
   "models",
   "flows",
   "policy",
@@ -41,6 +46,7 @@ const SETUP_KEYS = [
   "approve",
   "timeout",
 ] as const;
+const PROMPT_KEYS = ["text", "attach", "mode", "resume", "tools", "instructions"] as const;
 const CASE_KEYS = ["name", "folder", "files", "prompt", "recording", "expect", ...SETUP_KEYS] as const;
 
 /** A value that can be judged only later, with the field to blame. */
@@ -51,6 +57,12 @@ export interface Located {
 
 /** How trials run. A case's own keys replace the suite's. */
 export interface Setup extends Pick<Defaults, (typeof RUN_KEYS)[number]> {
+  /** A module that exports `createRuntime`'s options, or a tenant's file. */
+  agent?: Located;
+  /** Whether there are file and shell tools. By default as the `agent` has it, and without one there are. */
+  workspace?: boolean;
+  principal?: Principal;
+  context?: unknown;
   models?: Located[];
   flows?: Flow[];
   /** Absolute paths. */
@@ -69,6 +81,9 @@ interface Prompt {
   text?: string;
   attach: Located[];
   mode?: Mode;
+  /** As for a run in the library. */
+  tools?: string[];
+  instructions?: string;
 }
 
 export interface Case {
@@ -141,11 +156,14 @@ function readCase(field: Field, shared: Setup, base: string): Case {
 
 function readPrompt(field: Field): Prompt {
   if (typeof field.value !== "object" || field.value === null) return { text: field.text(), attach: [] };
-  const { text, attach, mode, resume } = field.keys(["text", "attach", "mode", "resume"]);
-  if (resume?.flag() ? text || attach : !text) field.fail("a prompt has either text, or resume: true. Give one.");
+  const { text, attach, mode, resume, tools, instructions } = field.keys(PROMPT_KEYS);
+  if (resume?.flag() ? text || attach || tools || instructions : !text)
+    field.fail("a prompt has either text, or resume: true. Give one.");
   return {
     text: text?.text(),
     mode: mode?.choice(MODES),
+    tools: tools?.texts(),
+    instructions: instructions?.text(),
     attach: attach?.items().map((item) => ({ value: pathOf(item.text(), item), field: item })) ?? [],
   };
 }
@@ -158,6 +176,10 @@ function readSetup(fields: Partial<Record<(typeof SETUP_KEYS)[number], Field>>, 
   }
   const setup: Setup = {
     ...readDefaults(Object.fromEntries(RUN_KEYS.map((key) => [key, fields[key]])), { base, home: base }),
+    agent: fields.agent && existingPath(fields.agent, base, "file"),
+    workspace: fields.workspace?.flag(),
+    principal: fields.principal && readPrincipal(fields.principal),
+    context: fields.context?.value,
     models: located(fields.models),
     flows: fields.flows?.items().map((flow) => flow.choice(FLOWS)),
     policy: paths(fields.policy),
@@ -169,6 +191,15 @@ function readSetup(fields: Partial<Record<(typeof SETUP_KEYS)[number], Field>>, 
     timeoutMs: fields.timeout && timeoutOf(fields.timeout),
   };
   return Object.fromEntries(Object.entries(setup).filter(([, value]) => value !== undefined));
+}
+
+function readPrincipal(field: Field): Principal {
+  const { tenant, user, roles } = field.keys(["tenant", "user", "roles"]);
+  return {
+    tenant: tenant?.text(),
+    user: (user ?? field.fail("a principal needs a user.")).text(),
+    roles: roles?.texts(),
+  };
 }
 
 function existingPath(field: Field, base: string, kind: "file" | "folder"): Located {

@@ -6,6 +6,7 @@ import type { Tool } from "../core/tool.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import { toTool } from "../tools/define-tool.ts";
 import { isBuiltIn } from "../tools/names.ts";
+import { isSource } from "../tools/registry.ts";
 import type { RunOptions } from "./options.ts";
 
 export const MOST_RUN_TOOLS = 1000;
@@ -50,7 +51,7 @@ export function definitionsIn(tools: RunOptions["tools"] = []): Tool[] {
     throw new LegatoError("usage", `A run's tools must be a list of up to ${MOST_RUN_TOOLS} names and definitions.`);
   return tools.flatMap((tool) => {
     if (typeof tool === "string") return [];
-    if (typeof Object(tool).list !== "function") return toTool(tool) as Tool;
+    if (!isSource(tool)) return toTool(tool) as Tool;
     throw new LegatoError(
       "usage",
       "A source of tools, such as mcpTools, goes to createRuntime. A run can name its tools.",

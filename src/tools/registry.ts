@@ -141,7 +141,12 @@ export class Registry {
   }
 }
 
-function isSource(item: AnyToolDefinition | ToolSource): item is ToolSource {
+/** A source that outlives the runtime that uses it. */
+export function borrowed(source: ToolSource): ToolSource {
+  return { list: (signal) => source.list(signal), watch: source.watch?.bind(source), close: async () => {} };
+}
+
+export function isSource(item: AnyToolDefinition | ToolSource): item is ToolSource {
   return typeof (item as Partial<ToolSource> | undefined)?.list === "function";
 }
 

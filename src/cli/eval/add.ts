@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
+import type { JournalRecord } from "../../core/journal/records.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { caseOf } from "../../eval/case-of.ts";
 import { fileHistoryOf } from "../../eval/file-history.ts";
@@ -9,6 +10,7 @@ import { scriptOf } from "../../eval/responses.ts";
 import { parseSuite } from "../../eval/suite.ts";
 import { type Recording, recordingOf, writeRecording } from "../../replay/recording.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
+import { isFile } from "../../system/paths.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, sessionNamed, withStore } from "../place.ts";
 import { copyFolder } from "./folder.ts";
@@ -18,6 +20,7 @@ import { appendCase } from "./suite-file.ts";
 
 interface Flags extends StoreFlags {
   name?: string;
+  agent?: string;
   withWorkspace?: boolean;
 }
 
@@ -27,6 +30,10 @@ export async function add(host: Host, session: string, suiteFile: string, flags:
   const file = resolve(host.cwd(), suiteFile);
   const name = flags.name ?? session.replace(/[^\w.-]/g, "-");
   if (!/^\w[\w.-]{0,127}$/.test(name)) throw usage("The name is a folder's too. Use letters, digits and _ . - only.");
+  if (flags.agent !== undefined && !isFile(resolve(host.cwd(), flags.agent)))
+    throw usage(
+      `${flags.agent} does not exist. Name the module that exports your agent's options, or a tenant's file.`,
+    );
   const bytes = readSettingsBytes(file) ?? new Uint8Array();
   const folder = join(dirname(file), name);
   const { cases } = parseSuite(bytes, file, { mayBeEmpty: true });
@@ -54,7 +61,7 @@ export async function add(host: Host, session: string, suiteFile: string, flags:
   return 0;
 }
 
-async function writeCase(host: Host, recording: Recording, folder: string, { withWorkspace }: Flags) {
+async function writeCase(host: Host, recording: Recording, folder: string, { withWorkspace, agent }: Flags) {
   const { info, records } = recording;
   const script = scriptOf(recording);
   if (script.runs.length === 0) throw usage(`Session ${info.session} has no prompt, so it cannot be a case.`);
@@ -75,12 +82,17 @@ async function writeCase(host: Host, recording: Recording, folder: string, { wit
   await writeRecording(recording, join(folder, "recording.jsonl"));
 
   const paths = {
+    agent: agent && fromSuite(resolve(host.cwd(), agent)),
     folder: isEmpty ? undefined : fromSuite(files),
     recording: fromSuite(join(folder, "recording.jsonl")),
   };
   const ranCommands = expect.calls?.some(({ tool, outcome }) => tool === "run_command" && !outcome);
   const wasEdited = records.some(({ type, content = {} }) => type === "approval.answered" && "args" in content);
+  const hadContext = (records as JournalRecord[]).some(
+    (one) => one.type === "run.started" && one.facts.setup.hasContext,
+  );
   const warnings = [
+    hadContext && "The session had a context, which is never stored. Write it under the case's context.",
     lost.length > 0 && `The content of ${listOf(lost)} is not in the journal. Put it in ${files}.`,
     history.disturbed.length > 0 &&
       `${plural(history.disturbed.length, "file")} changed during the session, by other hands, so the case may fail: ${listOf(history.disturbed)}.`,

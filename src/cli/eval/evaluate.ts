@@ -11,6 +11,7 @@ import { readSuite } from "../../eval/suite.ts";
 import { codeOf } from "../../system/errors.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";
+import { Agents } from "./agent.ts";
 import { showReport } from "./display.ts";
 import { type Choices, planOf } from "./plan.ts";
 import { Ticker } from "./ticker.ts";
@@ -33,11 +34,16 @@ interface Flags extends Choices, StoreFlags {
 }
 
 export async function evaluate(host: Host, name: string, flags: Flags): Promise<number> {
+  const agents = new Agents(host);
+  return evaluateWith(host, name, flags, agents).finally(() => agents.close());
+}
+
+async function evaluateWith(host: Host, name: string, flags: Flags, agents: Agents): Promise<number> {
   const { out, err } = screensOf(host);
   const located = (file: string) => resolve(host.cwd(), file);
   const file = name === "builtin" ? builtinSuite() : located(name);
   const suite = readSuite(file);
-  const plan = await planOf(host, suite, flags);
+  const plan = await planOf(host, suite, flags, agents);
   const baseline = flags.baseline === undefined ? undefined : readBaseline(located(flags.baseline));
   if (baseline && !plan.some(({ combination }) => baseline.has(keyOf(combination)))) {
     const remedy = "Use the same models and flows, or save a new baseline.";
@@ -49,7 +55,7 @@ export async function evaluate(host: Host, name: string, flags: Flags): Promise<
     // A store that cannot be opened is one wrong setting, and not an error in every trial.
     await store.listSessions({ tenant: DEFAULT_TENANT, limit: 1 });
     const ticker = new Ticker(err, plan.length);
-    const bench = { host, store, suite, keep: flags.keep, warn: (message: string) => ticker.warn(message) };
+    const bench = { host, store, suite, agents, keep: flags.keep, warn: (message: string) => ticker.warn(message) };
     const running = interruptible(host, (signal) => runTrials({ ...bench, signal }, plan, flags, ticker));
     return running.finally(() => ticker.close());
   });

@@ -13,9 +13,10 @@ import type { Case, Located, Suite } from "../../eval/suite.ts";
 import { readRecording } from "../../replay/recording.ts";
 import { priceList } from "../../runtime/budget.ts";
 import { chooseFlow } from "../../runtime/flow.ts";
-import { checkCaps } from "../../settings/index.ts";
+import { checkCaps, policyLayers } from "../../settings/index.ts";
 import type { Host } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
+import { type Agents, hasWorkspace, layersFor, type Subject } from "./agent.ts";
 import { listFolder } from "./folder.ts";
 import { checkTools } from "./tools.ts";
 
@@ -45,7 +46,7 @@ export interface PlannedTrial {
 type Variant = Omit<PlannedTrial, "repeat">;
 
 /** Every trial, a whole repeat at a time, so that an early stop leaves a fair sample. Whatever is wrong is said now. */
-export async function planOf(host: Host, suite: Suite, choices: Choices): Promise<PlannedTrial[]> {
+export async function planOf(host: Host, suite: Suite, choices: Choices, agents: Agents): Promise<PlannedTrial[]> {
   const names = suite.cases.map(({ name }) => name);
   const unknown = choices.case?.find((name) => !names.includes(name));
   if (unknown !== undefined)
@@ -53,10 +54,16 @@ export async function planOf(host: Host, suite: Suite, choices: Choices): Promis
 
   const variants: Variant[] = [];
   for (const source of suite.cases.filter(({ name }) => choices.case?.includes(name) ?? true)) {
-    await checkFolder(source);
-    await checkTools(host, suite, source);
-    const recording = choices.live ? undefined : source.recording;
-    variants.push(...(recording ? [await recorded(host, source, recording)] : live(host, suite, source, choices)));
+    const agent = source.setup.agent && (await agents.open(source.setup.agent));
+    try {
+      const subject = { source, agent };
+      await checkFolder(subject);
+      await checkTools(host, suite, subject);
+      const recording = choices.live ? undefined : source.recording;
+      variants.push(...(recording ? [await recorded(host, subject, recording)] : live(host, suite, subject, choices)));
+    } finally {
+      await agent?.close();
+    }
   }
 
   const repeats = choices.repeats ?? suite.repeats;
@@ -71,7 +78,14 @@ export async function planOf(host: Host, suite: Suite, choices: Choices): Promis
   return passes.flatMap((pass, index) => pass.map((variant) => ({ ...variant, repeat: index + 1 })));
 }
 
-async function checkFolder({ folder, files, prompts }: Case): Promise<void> {
+async function checkFolder(subject: Subject): Promise<void> {
+  const { folder, files, prompts, expect, field } = subject.source;
+  const usesFiles = folder || files.size > 0 || expect.files.size > 0 || expect.changesOnly || expect.check;
+  // An MCP server starts in the trial's folder, and may work on its files.
+  if (usesFiles && !hasWorkspace(subject) && !subject.source.setup.mcpConfig)
+    field.fail(
+      "this agent has no workspace, so it can neither read nor change files. Remove them, or set workspace: true.",
+    );
   if (folder) await blaming(folder.field, () => listFolder(folder.value));
   // A later prompt may attach what an earlier one had written.
   for (const { value, field } of prompts[0]?.attach ?? []) {
@@ -80,7 +94,8 @@ async function checkFolder({ folder, files, prompts }: Case): Promise<void> {
   }
 }
 
-async function recorded(host: Host, source: Case, { value, field }: Located): Promise<Variant> {
+async function recorded(host: Host, subject: Subject, { value, field }: Located): Promise<Variant> {
+  const { source } = subject;
   const script = await blaming(field, async () => scriptOf(await readRecording(value)));
   const [runs, prompts] = [script.runs.length, source.prompts.length];
   if (runs < prompts)
@@ -88,24 +103,30 @@ async function recorded(host: Host, source: Case, { value, field }: Located): Pr
   source.expect.maxCost?.field.fail(
     "a recording costs nothing, so maxCost cannot be judged. Remove it, or use --live.",
   );
-  const { settings } = settingsFor(host, source, {});
+  const { settings } = settingsFor(host, subject, {});
   const combination = { case: source.name, model: PLAYBACK_MODEL, flow: script.flow };
   // A recording cannot answer a request for a summary.
   return { combination, source, settings: { ...settings, contextWindow: undefined }, speaker: script };
 }
 
-function live(host: Host, suite: Suite, source: Case, choices: Choices): Variant[] {
+function live(host: Host, suite: Suite, subject: Subject, choices: Choices): Variant[] {
+  const { source, agent } = subject;
   const { models, flows } = source.setup;
   const ids = choices.model ?? models?.map(({ value }) => value) ?? [undefined];
   const first = choices.model?.[0] ?? suite.cases.find(({ setup }) => setup.models)?.setup.models?.[0]?.value;
   return [...new Set(ids)].flatMap((id) => {
     // An endpoint belongs to one provider: another's key must not be sent there.
     const sharesEndpoint = id === undefined || id.split("/")[0] === first?.split("/")[0];
-    const { settings, loaded } = settingsFor(host, source, { model: id, baseUrl: choices.baseUrl });
+    const { settings, loaded } = settingsFor(host, subject, { model: id, baseUrl: choices.baseUrl });
     const field = choices.model ? undefined : models?.find(({ value }) => value === id)?.field;
-    const speaker = modelBlaming(field, host, sharesEndpoint ? settings : { model: id });
+    const { model: own, env, prices, policy = {} } = agent?.options ?? {};
+    const keys = { ...host, env: { ...host.env, ...env } };
+    const speaker =
+      id === undefined && typeof own === "object"
+        ? own
+        : modelBlaming(field, keys, sharesEndpoint ? settings : { model: id });
 
-    if (!priceList(loaded.layers)(speaker.id)) {
+    if (!priceList([...layersFor(agent, loaded.layers), ...policyLayers(policy, keys)], prices)(speaker.id)) {
       const problem = `${speaker.id} has no price. Add one under prices in legato.yaml or a policy file`;
       source.expect.maxCost?.field.fail(`maxCost cannot be judged: ${problem}.`);
       if (choices.maxCost !== undefined) throw new LegatoError("usage", `--max-cost cannot be kept: ${problem}.`);
@@ -120,9 +141,19 @@ function live(host: Host, suite: Suite, source: Case, choices: Choices): Variant
   });
 }
 
-function settingsFor(host: Host, { setup, prompts }: Case, chosen: Settings) {
-  const { mode = "edit", maxRounds = DEFAULT_MAX_ROUNDS, tools: _packs, ...rest } = setup;
-  const found = settingsOf(host, { ...rest, mode, maxRounds, ...chosen }, {});
+function settingsFor(host: Host, { source: { setup, prompts }, agent }: Subject, chosen: Settings) {
+  const { model: _model, baseUrl: _baseUrl, ...ofTheAgent } = agent?.defaults ?? {};
+  const { mode = "edit", maxRounds = DEFAULT_MAX_ROUNDS, tools: _packs, ...rest } = { ...ofTheAgent, ...setup };
+  const given = { ...rest, mode, maxRounds };
+  const found = settingsOf(host, { ...given, ...chosen }, { earlier: agent?.defaults });
+  // Of the user's own settings, an application's agent takes only a model, if it names none.
+  if (agent) {
+    const taken = ["model", "baseUrl"];
+    const entries = Object.entries(found.settings).filter(
+      ([key]) => taken.includes(key) || Reflect.get(given, key) !== undefined,
+    );
+    found.settings = Object.fromEntries(entries);
+  }
   for (const prompt of prompts)
     checkCaps(found.loaded.layers, { mode: prompt.mode ?? mode, sandbox: found.settings.sandbox ?? "auto" });
   return found;

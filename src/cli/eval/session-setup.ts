@@ -8,6 +8,7 @@ import { stateFolder } from "../../system/state-folder.ts";
 import { packName } from "../../tools/packs/load.ts";
 import { ToolLock } from "../../tools/packs/lock.ts";
 import type { Host } from "../host.ts";
+import { localUser } from "../place.ts";
 import type { Settings } from "../settings.ts";
 import { DEFAULT_MAX_ROUNDS } from "./plan.ts";
 
@@ -44,7 +45,13 @@ export function setupOf(host: Host, { info, records }: Recording, { files, fromS
     .map((name) => (name.startsWith("./") || isAbsolute(name) ? fromSuite(resolve(base, name)) : name));
 
   const listed = (names: string[]) => (names.length > 0 ? [...new Set(names)] : undefined);
+  const started = journal.find((record) => record.type === "run.started");
+  const { tenant, user, roles } = started?.facts.principal ?? {};
+  // The command line's own user is whoever runs the suite.
+  const isOfAnApplication = user !== undefined && (user !== localUser().user || roles !== undefined);
   return {
+    workspace: info.workspace ? undefined : false,
+    principal: isOfAnApplication ? { tenant, user: String(user), roles } : undefined,
     sandbox: runs.at(-1)?.sandbox,
     reasoningCalls: runs.some(({ reasoningCalls }) => reasoningCalls) || undefined,
     guidance: called.includes("load_skill") || undefined,

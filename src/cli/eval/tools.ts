@@ -1,5 +1,7 @@
 import { tmpdir } from "node:os";
 import { suggestion } from "../../core/suggestion.ts";
+import { TASK } from "../../core/task-ids.ts";
+import { TODO } from "../../core/todos.ts";
 import type { Case, Suite } from "../../eval/suite.ts";
 import { nameMatcher } from "../../policy/globs.ts";
 import { openResources } from "../../runtime/resources.ts";
@@ -10,8 +12,9 @@ import { mcpTools, readMcpConfig } from "../../tools/mcp/index.ts";
 import { packName, packSource } from "../../tools/packs/load.ts";
 import { Registry } from "../../tools/registry.ts";
 import type { Host } from "../host.ts";
+import type { Subject } from "./agent.ts";
 
-const OPTIONAL_TOOLS = ["web_search", "load_skill", "find_tools"];
+const OPTIONAL_TOOLS = ["web_search", "load_skill", "find_tools", TASK, TODO];
 
 /** Only what the suite names, so that it means the same on every machine. Servers start in the trial's folder. */
 export function toolsOf(host: Host, suite: Suite, { setup }: Case, trial: { folder: string; defaults: Defaults }) {
@@ -26,11 +29,15 @@ export function toolsOf(host: Host, suite: Suite, { setup }: Case, trial: { fold
   return { sources, secrets };
 }
 
-export async function checkTools(host: Host, suite: Suite, { setup, field, expect }: Case): Promise<void> {
+export async function checkTools(host: Host, suite: Suite, subject: Subject): Promise<void> {
+  const { setup, field, expect } = subject.source;
   const [warning] = serverConfigs(host, setup.mcpConfig).flatMap(({ warnings }) => warnings);
   if (warning) field.fail(warning);
   const { builtIn } = openResources({ workspace: tmpdir(), env: host.env }, {});
-  const known = [...new Registry([]).select(builtIn).all.keys(), ...OPTIONAL_TOOLS];
+  const registry = new Registry(subject.agent?.options.tools ?? []);
+  const [problem] = await registry.refresh(new AbortController().signal);
+  if (problem) setup.agent?.field.fail(problem);
+  const known = [...registry.select(builtIn).all.keys(), ...OPTIONAL_TOOLS];
   for (const pack of setup.tools ?? []) {
     const { tools, problems } = await packOf(suite, pack.value).list(new AbortController().signal);
     if (problems[0]) pack.field.fail(problems[0]);

@@ -5,7 +5,6 @@ import { join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { RunResult } from "../../core/journal/events.ts";
 import { roundedCost } from "../../core/price.ts";
-import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { Store } from "../../core/store.ts";
 import { type Conduct, conductOf } from "../../eval/conduct.ts";
 import { type Aftermath, countWords, judge, textOf } from "../../eval/judge.ts";
@@ -13,12 +12,15 @@ import { PLAYBACK_MODEL, Playback } from "../../eval/playback.ts";
 import type { Status, Trial } from "../../eval/results.ts";
 import { sumOf } from "../../eval/statistics.ts";
 import type { Suite } from "../../eval/suite.ts";
+import type { Authorize } from "../../policy/index.ts";
+import { tenantOf } from "../../runtime/holder.ts";
 import type { Internals } from "../../runtime/options.ts";
 import { type RuntimeOptions, wireRuntime } from "../../runtime.ts";
 import { type Defaults, loadSettings } from "../../settings/index.ts";
 import { removeTree } from "../../workspace/sandbox/scratch.ts";
 import type { Host } from "../host.ts";
 import { localUser } from "../place.ts";
+import { type Agent, type Agents, hasWorkspace, layersFor } from "./agent.ts";
 import { approverOf } from "./approver.ts";
 import { requireSandbox, runCheck } from "./check.ts";
 import { clearedPath, copyFolder, watchFolder } from "./folder.ts";
@@ -29,11 +31,19 @@ const DEFAULT_TIMEOUT_MS = 600_000;
 /** The ways for a run to fail that the model brings about. Any other says nothing about it. */
 const MODELS_OWN_FAILURES = ["refusal", "maxResponseChars", "maxCallsPerRound", "overflow"];
 
+const NO_SPENDING_LIMITS = {
+  maxTokens: undefined,
+  maxCost: undefined,
+  maxOutputTokens: undefined,
+  contextWindow: undefined,
+};
+
 /** What every trial of an evaluation shares. */
 export interface Bench {
   host: Host;
   store: Store;
   suite: Suite;
+  agents: Agents;
   signal: AbortSignal;
   /** Keeps the folders of trials that do not pass. */
   keep?: boolean;
@@ -54,6 +64,7 @@ export async function runTrial(bench: Bench, planned: PlannedTrial, dollarsLeft?
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "legato-eval-")));
   const attempt = new Attempt(bench, planned, folder, dollarsLeft);
   const judgement = await attempt.judgement().catch((error) => unjudged("error", messageOf(error)));
+  await attempt.agent?.close();
   const { status, problems, words = 0 } = judgement;
   const isKept = bench.keep && (status === "failed" || status === "error");
   if (!isKept) await removeTree(folder);
@@ -78,6 +89,7 @@ class Attempt {
   readonly session = randomBytes(6).toString("hex");
   /** As of the last run that ended. */
   conduct?: Conduct;
+  agent?: Agent;
   private costOfEarlierRuns = 0;
   private readonly model: RuntimeOptions["model"];
   private readonly playback?: Playback;
@@ -95,12 +107,16 @@ class Attempt {
 
   async judgement(): Promise<Judgement> {
     const { source, settings } = this.planned;
-    const { host, signal } = this.bench;
+    const { host, signal, agents } = this.bench;
+    this.agent = source.setup.agent && (await agents.open(source.setup.agent));
     if (source.folder) copyFolder(source.folder.value, this.folder);
     for (const [path, text] of source.files) writeFileSync(clearedPath(this.folder, path), text);
     const aftermath = watchFolder(this.folder);
     const loaded = loadSettings({ env: host.env, workspace: this.folder, policyFiles: settings.policy });
-    const internals = { layers: loaded.layers, settings: { ...settings, flow: this.planned.combination.flow } };
+    const internals = {
+      layers: layersFor(this.agent, loaded.layers),
+      settings: { ...settings, flow: this.planned.combination.flow },
+    };
     if (source.expect.check) await requireSandbox(this.options(), internals);
 
     const obstacle = await this.converse(internals, loaded.defaults);
@@ -123,14 +139,20 @@ class Attempt {
     const { source } = this.planned;
     const { session, playback, folder } = this;
     const abortSignal = AbortSignal.any([signal, AbortSignal.timeout(source.setup.timeoutMs ?? DEFAULT_TIMEOUT_MS)]);
-    const given = { abortSignal, principal: localUser() };
-    for (const [index, { text, attach, mode }] of source.prompts.entries()) {
+    const { principal = localUser(), context } = source.setup;
+    // A tool may write to its context, which the next trial must not see.
+    const given = { abortSignal, principal, context: structuredClone(context) };
+    for (const [index, { text, attach, mode, tools, instructions }] of source.prompts.entries()) {
       playback?.beginRun(index);
       if (text) this.costOfEarlierRuns = this.conduct?.cost ?? 0;
       const { sources, secrets } = toolsOf(host, suite, source, { folder, defaults });
-      const runtime = wireRuntime({ ...this.options(mode), tools: sources, secrets }, internals);
+      const options = this.options(mode);
+      const added = { tools: [...(options.tools ?? []), ...sources], secrets: { ...options.secrets, ...secrets } };
+      const runtime = wireRuntime({ ...options, ...added }, internals);
       const attachments = attach.map(({ value }) => join(folder, value));
-      const run = text ? runtime.run(text, { ...given, session, attachments }) : runtime.resume(session, given);
+      const run = text
+        ? runtime.run(text, { ...given, session, attachments, tools, instructions })
+        : runtime.resume(session, given);
       let serverProblem: string | undefined;
       try {
         for await (const event of run) {
@@ -143,7 +165,7 @@ class Attempt {
         await runtime.close();
       }
       const result = await run.result;
-      this.conduct = conductOf(await store.read({ tenant: DEFAULT_TENANT, session }));
+      this.conduct = conductOf(await store.read({ tenant: tenantOf(given), session }));
       const obstacle = this.obstacleIn(result, serverProblem);
       if (obstacle || playback?.ranOut) return obstacle;
     }
@@ -172,23 +194,39 @@ class Attempt {
   private options(mode = this.planned.settings.mode): RuntimeOptions {
     const { combination, source, settings } = this.planned;
     const { sandbox, maxRounds, maxTokens, maxOutputTokens, contextWindow } = settings;
-    const { instructions, guidance, approve } = source.setup;
+    const { agent, playback } = this;
+    const own = agent?.options ?? {};
+    const { instructions = own.instructions, guidance = own.guidance, approve } = source.setup;
     const most = Math.min(settings.maxCost ?? Infinity, this.dollarsForTheRun());
     const maxCost = most === Infinity ? undefined : most;
+    const spending = playback ? NO_SPENDING_LIMITS : { maxTokens, maxCost, maxOutputTokens, contextWindow };
     return {
+      ...own,
       model: this.model,
+      // A trial's result is that of the model which it names.
+      fallback: undefined,
       store: this.bench.store,
-      env: this.bench.host.env,
-      workspace: this.folder,
+      env: own.env ?? this.bench.host.env,
+      workspace: hasWorkspace({ source, agent }) ? this.folder : undefined,
       flow: combination.flow,
       instructions,
       guidance,
       reasoningCalls: settings.reasoningCalls,
       reasoningEffort: settings.reasoningEffort,
-      policy: { mode, sandbox, approvals: "ask", authorize: this.playback?.hasArrived },
+      policy: { ...own.policy, mode, sandbox, approvals: "ask", authorize: this.authorize() },
       onApproval: approve && approverOf(approve),
-      limits: { maxRounds, ...(!this.playback && { maxTokens, maxCost, maxOutputTokens, contextWindow }) },
-      prices: { [PLAYBACK_MODEL]: { input: 0, output: 0 } },
+      limits: { ...own.limits, maxRounds, ...spending },
+      prices: { ...own.prices, [PLAYBACK_MODEL]: { input: 0, output: 0 } },
+    };
+  }
+
+  /** A recording holds each call back until its response has arrived. The application's own say follows. */
+  private authorize(): Authorize | undefined {
+    const [waits, own] = [this.playback?.hasArrived, this.agent?.options.policy?.authorize];
+    if (!waits || !own) return waits ?? own;
+    return async (...question) => {
+      await waits();
+      return own(...question);
     };
   }
 }

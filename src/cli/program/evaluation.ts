@@ -38,6 +38,7 @@ export function defineEvaluation({ program, host, exit }: Definer): void {
 
   addCommand(evaluation, "add <session> <suite>", "turn a session into a recorded case", [
     new Option("--name <name>", "of the case and its folder (default: the session's id)"),
+    new Option("--agent <file>", "a module that exports your runtime's options, or a tenant's file"),
     new Option("--with-workspace", "also copy the files that the session did not read or change"),
     ...reportOptions(),
   ]).action(async (session, suite, _flags, command) =>

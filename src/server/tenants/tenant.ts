@@ -14,6 +14,7 @@ import { type WiredRuntime, wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
+import { borrowed } from "../../tools/registry.ts";
 import type { Choices } from "../control/job.ts";
 import type { WorkspaceTable } from "../control/workspaces.ts";
 import { Refusal } from "../refusal.ts";
@@ -200,9 +201,4 @@ export class Tenant {
 export function environmentOf(settings: TenantSettings, site: Pick<Site, "env" | "stateFolder">): Environment {
   const shared = Object.entries(site.env).filter(([variable]) => SHARED_VARIABLES.test(variable));
   return Object.freeze({ ...Object.fromEntries(shared), ...settings.env, LEGATO_HOME: site.stateFolder });
-}
-
-/** A source that outlives the runtime that uses it. */
-function borrowed(source: ToolSource): ToolSource {
-  return { list: (signal) => source.list(signal), watch: source.watch?.bind(source), close: async () => {} };
 }
