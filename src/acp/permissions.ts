@@ -1,6 +1,7 @@
 import type { PermissionOption, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { targetOf } from "../core/arguments.ts";
 import type { ApprovalDecision, ApprovalRequest } from "../core/policy.ts";
+import { holdersOf } from "../core/roles.ts";
 import { describeCall, toolCallId } from "./calls.ts";
 import { codeContent, previewContent, textContent } from "./content.ts";
 import type { Folder } from "./folder.ts";
@@ -14,6 +15,7 @@ export function questionOf(request: ApprovalRequest, folder: Folder): ToolCallUp
   const { session, call, tool, args, effects, preview, reason, rule, findings, approvers, approvedBy } = request;
   const why = [`${reason} (${rule})`];
   if (approvers > 1) why.push(`It needs ${approvers} different approvers, and has ${approvedBy.join(", ") || "none"}.`);
+  if (request.approverRoles) why.push(`It needs a yes from ${holdersOf(request.approverRoles)}.`);
   if (request.expiresAt !== undefined) why.push(`The request expires at ${new Date(request.expiresAt).toISOString()}.`);
 
   const described = describeCall(tool, args, folder);

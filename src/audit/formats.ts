@@ -8,7 +8,7 @@ export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
 const COLUMNS = [
   ...["time", "tenant", "session", "seq", "type", "actor", "user", "call", "tool", "decision", "rule", "by"],
-  ...["arguments", "outcome", "erased", "facts", "hash", "head", "origin", "parent", "agent"],
+  ...["arguments", "outcome", "erased", "facts", "hash", "head", "origin", "parent", "agent", "via"],
 ];
 const HEAD_COLUMNS = ["tenant", "session", "seq", "hash", "head"];
 /** Excel's cells hold 32,767. */

@@ -3,6 +3,7 @@ import { LegatoError, messageOf } from "../core/errors.ts";
 import { UNNAMED } from "../core/executor/approval.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import type { Approval, ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
+import { holdersOf } from "../core/roles.ts";
 import { parentOf } from "../core/task-ids.ts";
 import { plural } from "../core/text.ts";
 import type { Screen } from "./host.ts";
@@ -26,6 +27,7 @@ export function showQuestion(
   screen.line(`${reason} (${rule})`, "dim");
   if (approvers > 1)
     screen.line(`It needs ${approvers} different approvers, and has ${approvedBy.join(", ") || "none"}.`, "dim");
+  if (question.approverRoles) screen.line(`It needs a yes from ${holdersOf(question.approverRoles)}.`, "dim");
   if (expiresAt !== undefined) screen.line(`The request expires at ${new Date(expiresAt).toISOString()}.`, "dim");
 }
 

@@ -3,7 +3,12 @@ import type { Answers } from "../server/api.ts";
 export interface ClientOptions {
   /** The server's address, without `/v1`. */
   url: string;
-  key: string;
+  /** A key or an OIDC token. A function is asked before each request, so that it can renew a token. */
+  key: string | (() => string | Promise<string>);
+  /** With a service key: the end user to act for. */
+  user?: string;
+  /** That user's roles besides `member`. The key must have them itself. */
+  roles?: string[];
   fetch?: typeof fetch;
 }
 
@@ -30,12 +35,20 @@ interface Parts {
 }
 
 export class Connection {
-  constructor(private readonly options: ClientOptions) {}
+  constructor(private readonly options: ClientOptions) {
+    // That is what a failed sign-in gives. All such visitors would share the key's own sessions.
+    if ("user" in options && !options.user) throw new TypeError("user names nobody. Give a name, or leave it out.");
+  }
 
   async send(method: string, path: string, { query = {}, body, headers = {}, signal }: Parts = {}): Promise<Response> {
-    const { url, key, fetch: ask = fetch } = this.options;
+    const { url, key, user, roles, fetch: ask = fetch } = this.options;
     const search = new URLSearchParams(present(query)).toString();
-    const own = { authorization: `Bearer ${key}`, "content-type": body && "application/json" };
+    const own = {
+      authorization: `Bearer ${typeof key === "function" ? await key() : key}`,
+      "legato-user": user && encodeURIComponent(user),
+      "legato-roles": roles?.map(encodeURIComponent).join(),
+      "content-type": body && "application/json",
+    };
     const response = await ask(`${url.replace(/\/+$/, "")}/v1${path}${search && `?${search}`}`, {
       method,
       headers: present({ ...own, ...headers }),

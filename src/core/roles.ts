@@ -2,6 +2,9 @@
 export const BUILT_IN_ROLES = ["admin", "member", "approver", "auditor"] as const;
 export type BuiltInRole = (typeof BUILT_IN_ROLES)[number];
 
+/** As an `approverRole`, the user whom the call acts for. Nobody can be given it. */
+export const SELF = "self";
+
 export const MOST_ROLES = 50;
 
 const ROLE_NAME = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_.:-]{0,63}$/u;
@@ -14,6 +17,7 @@ export function isBuiltInRole(name: string): name is BuiltInRole {
 export function roleProblem(name: string): string | undefined {
   if (!ROLE_NAME.test(name)) return "cannot name a role. Use up to 64 letters, digits and _ . : -";
   const lower = name.toLowerCase();
+  if (lower === SELF) return "is reserved for a call's own user, so nobody can be given it";
   return lower !== name && isBuiltInRole(lower) ? `is too like the built-in role ${lower}` : undefined;
 }
 
@@ -26,18 +30,8 @@ export function inRoleOrder(roles: string[]): string[] {
 export interface ApproverRole {
   role: string;
   approvers: number;
-}
-
-/** Those of `held` that a question asks for. */
-export function rolesAskedFor({ approverRoles = [] }: { approverRoles?: ApproverRole[] }, held: unknown): string[] {
-  return approverRoles.flatMap(({ role }) => (Array.isArray(held) && held.includes(role) ? role : []));
-}
-
-/** Whether someone with these roles can bring the question nearer to a yes. */
-export function rolesSuffice(question: { approvers: number; approverRoles?: ApproverRole[] }, held: unknown): boolean {
-  // If a rule that names no role wants more people than any role does, anyone may make up the number.
-  const hasOpenSeat = (question.approverRoles ?? []).every(({ approvers }) => approvers < question.approvers);
-  return hasOpenSeat || rolesAskedFor(question, held).length > 0;
+  /** With the role `self`: the one person who has it. */
+  user?: string;
 }
 
 /** Whether yeses that satisfy `met` also satisfy `wanted`. */
@@ -47,7 +41,7 @@ export function rolesCover(met: ApproverRole[] = [], wanted: ApproverRole[] = []
 
 /** As in "someone with the role finance, and 2 people with the role legal". */
 export function holdersOf(roles: ApproverRole[]): string {
-  return roles
-    .map(({ role, approvers }) => `${approvers > 1 ? `${approvers} people` : "someone"} with the role ${role}`)
-    .join(", and ");
+  const holders = ({ role, approvers, user = "the run's user" }: ApproverRole) =>
+    role === SELF ? user : `${approvers > 1 ? `${approvers} people` : "someone"} with the role ${role}`;
+  return roles.map(holders).join(", and ");
 }

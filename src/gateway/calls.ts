@@ -9,6 +9,7 @@ import { waitForAnswer } from "../core/session/answer-wait.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import { NothingToJoin } from "../core/session/outside-calls.ts";
 import { gatewayWords } from "../core/wording/gateway.ts";
+import { isForTheirRole } from "../runtime/access.ts";
 import type { WiredRuntime } from "../runtime.ts";
 import { answerIn, mayAnswer } from "./elicitation.ts";
 import type { Progress } from "./progress.ts";
@@ -128,7 +129,8 @@ export class ClientCalls {
 
   private mayAsk(question: Approval): boolean {
     const { mayApprove, principal } = this.options;
-    return mayApprove && question.status === "waiting" && mayAnswer(question, principal.user);
+    const isApprover = mayApprove || isForTheirRole(question, principal);
+    return isApprover && question.status === "waiting" && mayAnswer(question, principal);
   }
 
   /** True once anyone has settled the question: the client's user, or someone at the inbox. */

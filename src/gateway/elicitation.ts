@@ -1,14 +1,16 @@
 import type { ElicitRequestFormParams } from "@modelcontextprotocol/server";
+import { adds } from "../core/executor/quorum.ts";
 import { isObject } from "../core/json.ts";
 import type { Approval } from "../core/policy.ts";
 import { grouped, head } from "../core/text.ts";
+import type { Principal } from "../core/tool.ts";
 
 const LONGEST_PREVIEW_CHARS = 8000;
 
 /** Whether this person's yes would count. */
-export function mayAnswer({ approvers, approvedBy, barred }: Approval, user: string | undefined): boolean {
-  if (user === undefined) return approvers === 1 && !barred;
-  return ![...approvedBy, ...(barred ?? [])].some((name) => name.toLowerCase() === user.toLowerCase());
+export function mayAnswer(question: Approval, { user, roles }: Principal): boolean {
+  if (user === undefined) return question.approvers === 1 && !question.approverRoles && !question.barred;
+  return adds(question, { by: user, roles });
 }
 
 export function formFor({ tool, reason, findings, preview }: Approval): ElicitRequestFormParams {

@@ -98,7 +98,7 @@ export function assess(
 /** `redirected` are the paths that a command was seen to write before it ran, and so was asked about then. */
 function objectionOf(reading: Reading, redirected: Set<string>): Objection | undefined {
   if (reading.outcome !== "matched") return undefined;
-  const { name, decision, reason, approvers, expiresInMs, grants, selfApproval, when } = reading.rule;
+  const { name, decision, reason, approvers, approverRole, expiresInMs, grants, selfApproval, when } = reading.rule;
   if (decision !== "ask" && decision !== "deny") return undefined;
   const wasAsked = (subject: Subject) =>
     decision === "ask" && !when && subject.kind === "path" && redirected.has(subject.path);
@@ -112,6 +112,7 @@ function objectionOf(reading: Reading, redirected: Set<string>): Objection | und
     reason: (reason ?? policyWords.byRule[decision](name)) + (computed ? ` ${policyWords.computed(computed)}` : ""),
     subjects,
     approvers,
+    approverRole,
     barsOwn: selfApproval === false,
     expiresInMs,
     everyTime,

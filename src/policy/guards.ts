@@ -29,7 +29,7 @@ function readGuards({ call, lists }: Situation, subject: PathSubject): Objection
     return [];
   // Any other rule has met this call by itself.
   const bans = lists.readBans.on(subject.path, call.principal, call.context).filter(({ tool, when }) => tool || when);
-  return bans.map(({ name, decision: given, reason, approvers, expiresInMs, grants, selfApproval }) => {
+  return bans.map(({ name, decision: given, reason, approvers, approverRole, expiresInMs, grants, selfApproval }) => {
     const decision = given === "ask" ? "ask" : "deny";
     const terms = { approvers, expiresInMs, barsOwn: selfApproval === false, everyTime: grants === false };
     return {
@@ -37,6 +37,7 @@ function readGuards({ call, lists }: Situation, subject: PathSubject): Objection
       rule: name,
       reason: reason ?? policyWords.byRule[decision](name),
       subjects: [subject],
+      approverRole,
       ...terms,
     };
   });
@@ -136,12 +137,13 @@ function commandGuards({ mode, call, subjects, analyses, confinement }: Situatio
   if (onlyReads || isOnOverlay(call, confinement)) return objections;
   for (const rule of rules) {
     if (!rule.restricts || !isAboutWrites(rule) || callerMiss(rule, call)) continue;
-    const { approvers, expiresInMs } = rule;
+    const { approvers, approverRole, expiresInMs } = rule;
     // None of another agent's commands has an overlay, so there must be a way to say that one is trusted.
     const everyTime = rule.grants === false || (rule.decision === "deny" && !call.hosted);
     objections.push({
       ...ask("builtin:direct", policyWords.direct(rule.name)),
       approvers,
+      approverRole,
       expiresInMs,
       everyTime,
       yields: call.hosted,

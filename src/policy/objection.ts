@@ -15,6 +15,7 @@ export interface Objection {
   /** An allow rule that names all of its subjects lifts it, as one lifts a mode's question. */
   yields?: boolean;
   approvers?: number;
+  approverRole?: string;
   barsOwn?: boolean;
   expiresInMs?: number;
 }

@@ -1,5 +1,6 @@
 // Checks that no call ran without the verdict and the approvals that it needed.
-import { approversOf } from "../core/executor/approval.ts";
+import { approversOf, quorumIn } from "../core/executor/approval.ts";
+import { isReached } from "../core/executor/quorum.ts";
 import { requestHash, requestIfAny } from "../core/executor/request.ts";
 import type { Call } from "../core/journal/call.ts";
 import type { CallLog } from "../core/journal/call-log.ts";
@@ -54,7 +55,7 @@ export class CallChecker {
     if (approval?.answers.some((answer) => answer.decision === "deny")) return compare(record, { decision: "deny" });
     const question = approval?.phase === phase && !approval.edited ? approval : undefined;
     const by = asks && question ? approversOf(question) : [];
-    if (asks && (!question || by.length < question.approvers)) return compare(record, { decision: "deny", by });
+    if (asks && (!question || !isReached(quorumIn(question)))) return compare(record, { decision: "deny", by });
     return compare(record, { by, ...(question && { subject: question.subject }) });
   }
 

@@ -1,9 +1,11 @@
 import { checkAccess, hasRole, may, noSuchSession, readsEveryQuestion, userOf } from "../core/access.ts";
 import { LegatoError } from "../core/errors.ts";
+import { adds, answererOf, type Quorum, rolesAskedOf } from "../core/executor/quorum.ts";
 import type { Call } from "../core/journal/call.ts";
 import { readState } from "../core/journal/checkpoint.ts";
 import type { RunResult } from "../core/journal/events.ts";
 import type { Facts } from "../core/journal/records.ts";
+import type { ApproverRole } from "../core/roles.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import type { GrantSummary } from "./options.ts";
@@ -29,15 +31,23 @@ export async function checkMayHold(
 }
 
 /** Whether this call has asked for approval. */
-export async function hasAsked(store: Store, { tenant, session }: SessionInfo, call: string): Promise<boolean> {
+export async function hasAsked(store: Store, info: SessionInfo, call: string): Promise<boolean> {
+  return (await questionsOf(store, info, call)).length > 0;
+}
+
+/** The questions that a call has asked, oldest first. */
+export async function questionsOf(store: Store, { tenant, session }: SessionInfo, call: string) {
   const asked = await store.scan({ tenant, sessions: [session], types: ["approval.requested"] });
-  return asked.some(({ facts }) => (facts as Facts<"approval.requested">).call === call);
+  return asked.map(({ facts }) => facts as Facts<"approval.requested">).filter((facts) => facts.call === call);
 }
 
 /** Whether the run stands at a question that this principal has answered, or could. */
 async function waitsOn(store: Store, info: SessionInfo, principal: Principal): Promise<boolean> {
   const isTheirs = ({ approval }: Call) =>
-    approval && (hasRole(principal, "approver") || approval.answers.some(({ by }) => by === userOf(principal)));
+    approval &&
+    (hasRole(principal, "approver") ||
+      isForTheirRole(approval, principal) ||
+      approval.answers.some(({ by }) => by === userOf(principal)));
   return readState(store, info, ({ calls }) => [...calls.open].some(isTheirs)).catch((error) => {
     const saysItExists = error instanceof LegatoError && ["session-erased", "store-damaged"].includes(error.code);
     throw saysItExists && !may(principal, "read", info) ? noSuchSession(info.session) : error;
@@ -50,7 +60,17 @@ export function withoutWords({ session, status, rounds, usage, cost, saved, erro
   return { session, status, text: "", rounds, usage, cost, saved, ...(cause && { error: cause }) };
 }
 
-export async function questionsFor<Question extends { session: string }>(
+export function isForTheirRole(question: { approverRoles?: ApproverRole[] }, principal: Principal): boolean {
+  return rolesAskedOf(question, answererOf(principal)).length > 0;
+}
+
+/** On a server: whether it would take this principal's no to the question, and whether their yes would count. */
+export function answersOpenTo(principal: Principal, question: Quorum): { mayDeny: boolean; mayApprove: boolean } {
+  const mayDeny = hasRole(principal, "approver", "admin") || isForTheirRole(question, principal);
+  return { mayDeny, mayApprove: mayDeny && adds(question, answererOf(principal)) };
+}
+
+export async function questionsFor<Question extends { session: string; approverRoles?: ApproverRole[] }>(
   store: Store,
   tenant: string,
   principal: Principal,
@@ -62,7 +82,7 @@ export async function questionsFor<Question extends { session: string }>(
     const info = await store.findSession({ tenant, session });
     if (info && may(principal, "read", info)) readable.add(session);
   }
-  return all.filter(({ session }) => readable.has(session));
+  return all.filter((question) => readable.has(question.session) || isForTheirRole(question, principal));
 }
 
 export function grantsFor<Grant extends Pick<GrantSummary, "user" | "by">>(

@@ -1,3 +1,4 @@
+import { hasRole } from "../core/access.ts";
 import { sleep, systemClock } from "../core/clock.ts";
 import { messageOf } from "../core/errors.ts";
 import { checkSessionId } from "../core/session/hold.ts";
@@ -8,9 +9,9 @@ import { DEFAULT_WAIT_MS, Gateway, LINGER_MS } from "../gateway/index.ts";
 import { GENERATED } from "../gateway/sessions.ts";
 import type { WiredRuntime } from "../runtime.ts";
 import { openWorkspace } from "../workspace/index.ts";
-import type { KeyInfo } from "./control/keys.ts";
 import { refusalOf } from "./http/input.ts";
 import { type Call, sessionOf } from "./http/route.ts";
+import { type Caller, identityOf } from "./identity/caller.ts";
 import type { ServerNode } from "./node.ts";
 import { Refusal } from "./refusal.ts";
 import { denying, stopsOf } from "./stops.ts";
@@ -18,7 +19,7 @@ import type { Tenant } from "./tenants/tenant.ts";
 import { announceQuestion } from "./webhooks.ts";
 
 const IDLE_MS = 30 * 60_000;
-const MOST_FOR_A_KEY = 100;
+const MOST_FOR_A_CALLER = 100;
 
 /** What the endpoint's URL may say. */
 export interface Place {
@@ -29,7 +30,7 @@ export interface Place {
 }
 
 interface Open {
-  key: KeyInfo;
+  caller: Caller;
   tenant: Tenant;
   http: HttpGateway;
   runtime: WiredRuntime;
@@ -37,7 +38,7 @@ interface Open {
   usedAt: number;
 }
 
-/** This node's MCP gateways: one for each key and URL, for as long as it is in use. */
+/** This node's MCP gateways: one for each caller and URL, for as long as it is in use. */
 export class Gateways {
   private readonly current = new Map<string, Promise<Open>>();
   /** With those that a change of the tenant's settings has replaced. */
@@ -77,7 +78,7 @@ export class Gateways {
   async tidy(): Promise<void> {
     for (const [open, name] of this.all) {
       const isCurrent = (await this.current.get(name)?.catch(() => undefined)) === open;
-      const isRevoked = await this.isRevoked(open.key);
+      const isRevoked = await this.isRevoked(open.caller);
       const isIdle = open.requests === 0 && Date.now() - open.usedAt > IDLE_MS;
       if (!isRevoked && (open.http.gateway.isBusy || (isCurrent && !isIdle))) continue;
       if (isCurrent) this.current.delete(name);
@@ -94,8 +95,8 @@ export class Gateways {
   }
 
   private async gatewayFor(call: Call<unknown, Place>): Promise<Open> {
-    const { key, query, tenant } = call;
-    const name = JSON.stringify([key.id, query.workspace, query.session, query.wait]);
+    const { caller, query, tenant } = call;
+    const name = JSON.stringify([identityOf(caller), query.workspace, query.session, query.wait]);
     // Checked on every request, since a session can stop being shared.
     if (query.session !== undefined) await checkMayUse(call, query.session);
     const known = this.current.get(name);
@@ -107,17 +108,23 @@ export class Gateways {
     return opening;
   }
 
-  private async open({ key, tenant, principal, query }: Call<unknown, Place>, name: string): Promise<Open> {
+  private async open({ caller, tenant, principal, query }: Call<unknown, Place>, name: string): Promise<Open> {
     const { node } = this;
     const { store, control, directory, log } = node;
-    if ([...this.all.keys()].filter((open) => open.key.id === key.id).length >= MOST_FOR_A_KEY)
-      throw new Refusal("rate-limited", `One key may use up to ${MOST_FOR_A_KEY} MCP addresses in half an hour.`, 60);
+    if (
+      [...this.all.keys()].filter((open) => identityOf(open.caller) === identityOf(caller)).length >= MOST_FOR_A_CALLER
+    )
+      throw new Refusal(
+        "rate-limited",
+        `One caller may use up to ${MOST_FOR_A_CALLER} MCP addresses in half an hour.`,
+        60,
+      );
     const root = await tenant.workspaces.open(query.workspace, principal);
     await directory.learnSecrets();
     const stopOn = stopsOf(control, tenant.name);
     // A request may have waited for approval since its key and its tenant's settings were read.
     const authorize = denying(async (tool) => {
-      if (await this.isRevoked(key)) return gatewayWords.keyRevoked;
+      if (await this.isRevoked(caller)) return gatewayWords.keyRevoked;
       return (await directory.get(tenant.name)) === tenant ? stopOn(tool) : gatewayWords.settingsChanged;
     });
     const runtime = tenant.runtime(
@@ -130,30 +137,29 @@ export class Gateways {
       ...{ runtime, store, principal, session: query.session, period: "day" },
       workspace: root === undefined ? undefined : openWorkspace(root).id,
       waitMs: query.wait === undefined ? DEFAULT_WAIT_MS : query.wait * 1000,
-      mayApprove: key.roles.includes("approver") || key.roles.includes("admin"),
+      mayApprove: hasRole(caller, "approver", "admin"),
       isStopped: async (tool) => (await stopOn(tool)) !== undefined,
       onQuestion: (question) =>
-        announceQuestion(node, { tenant: tenant.name, session: question.session }, question, { user: key.user }),
+        announceQuestion(node, { tenant: tenant.name, session: question.session }, question, { user: caller.user }),
       warn: (message) => log("warn", message, { tenant: tenant.name }),
       explain(error) {
         if (!(error instanceof DOMException)) log("error", "An MCP request failed.", { cause: messageOf(error) });
         return refusalOf(error).message;
       },
     });
-    const open = { key, tenant, runtime, http: new HttpGateway(gateway), requests: 0, usedAt: Date.now() };
+    const open = { caller, tenant, runtime, http: new HttpGateway(gateway), requests: 0, usedAt: Date.now() };
     this.all.set(open, name);
     return open;
   }
 
-  private async isRevoked({ id }: KeyInfo): Promise<boolean> {
-    const key = await this.node.control.keys.find(id);
-    return !key || key.revokedAt !== undefined;
+  private async isRevoked({ key }: Caller): Promise<boolean> {
+    return key !== undefined && this.node.control.keys.isRevoked(key.id);
   }
 }
 
 /** A session that does not exist yet is the caller's to start. */
 async function checkMayUse(call: Call<unknown, unknown>, session: string): Promise<void> {
-  const info = await call.store.findSession({ tenant: call.key.tenant, session: checkSessionId(session) });
+  const info = await call.store.findSession({ tenant: call.caller.tenant, session: checkSessionId(session) });
   if (info) await sessionOf(call, session, "write");
   else if (session.startsWith(GENERATED))
     throw new Refusal("bad-request", `Only Legato names new sessions ${GENERATED}…. Choose another id.`);

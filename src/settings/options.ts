@@ -35,6 +35,8 @@ export interface RuleOptions
   /** A CEL condition. */
   when?: string;
   approvers?: number;
+  /** The role that each approver must have. */
+  approverRole?: string;
   /** False keeps whoever started or steered a run from approving its calls. */
   selfApproval?: boolean;
   /** A time such as `15m` or `24h`. */

@@ -92,11 +92,11 @@ test("a run's secrets open only with the same key and for the same session, and 
       stateFolder: temporaryFolder().root,
     });
   const [session, secrets] = [{ tenant: "acme", session: "s" }, { crm: "dummy-crm" }];
-  const sealed = vaultOf("a".repeat(32)).seal(session, secrets);
-  expect(vaultOf("a".repeat(32)).open(session, sealed)).toEqual(secrets);
+  const sealed = vaultOf("a".repeat(32)).seal(session, { secrets });
+  expect(vaultOf("a".repeat(32)).open(session, sealed)).toEqual({ secrets });
   expect(() => vaultOf("b".repeat(32)).open(session, sealed)).toThrow("another key");
   expect(() => vaultOf("a".repeat(32)).open({ ...session, tenant: "rival" }, sealed)).toThrow();
-  expect(() => vaultOf().seal(session, secrets)).toThrow("LEGATO_SECRETS_KEY");
+  expect(() => vaultOf().seal(session, { secrets })).toThrow("LEGATO_SECRETS_KEY");
   expect(() => vaultOf("short")).toThrow("at least 32");
 });
 

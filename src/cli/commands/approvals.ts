@@ -1,5 +1,6 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { Approval } from "../../core/policy.ts";
+import { SELF } from "../../core/roles.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import { shellWord } from "../../system/shell-word.ts";
 import { type Host, screensOf } from "../host.ts";
@@ -52,6 +53,7 @@ export function approvals(
 
 type AnswerFlags = StoreFlags & {
   as?: string;
+  role?: string[];
   question?: string;
   note?: string;
   scope?: "once" | "session" | "always";
@@ -70,6 +72,7 @@ export async function answer(
   const args = flags.args === undefined ? undefined : parseEdits(flags.args);
   const given = {
     by: flags.as,
+    roles: flags.role,
     question: flags.question,
     note: flags.note,
     scope: flags.scope,
@@ -91,10 +94,13 @@ export async function answer(
   return 0;
 }
 
-function nextStep({ id, session, call, status, approvers, approvedBy, origin, agent }: Approval): string {
+function nextStep(approval: Approval): string {
+  const { id, session, call, status, approvers, approvedBy, approverRoles = [], origin, agent } = approval;
   if (status !== "waiting" && origin !== "model")
     return `${call} is ${status}. ${status === "approved" ? "It runs" : "It is refused"} when ${agent ?? `the ${origin}`} makes the call again${agent ? ", or at once if it is still waiting" : ""}.`;
   if (status !== "waiting") return `${call} is ${status}. Carry on with \`legato resume ${session}\`.`;
   const count = approvers > 1 ? ` (${approvedBy.length} of ${approvers} approvals)` : "";
-  return `${call} is waiting${count}: \`legato approve ${session} ${call} --question ${id}\` or \`legato deny ${session} ${call}\`.`;
+  const lacking = approverRoles.find((one) => one.approvedBy.length < one.approvers);
+  const role = lacking && lacking.role !== SELF ? ` --role ${shellWord(lacking.role)}` : "";
+  return `${call} is waiting${count}: \`legato approve ${session} ${call} --question ${id}${role}\` or \`legato deny ${session} ${call}\`.`;
 }

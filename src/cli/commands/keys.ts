@@ -1,6 +1,6 @@
 import { LegatoError } from "../../core/errors.ts";
-import { plural } from "../../core/text.ts";
-import { ROLES, type Role } from "../../server/control/keys.ts";
+import { isBuiltInRole, MOST_ROLES, roleProblem } from "../../core/roles.ts";
+import { oneLine, plural } from "../../core/text.ts";
 import { revokeKey } from "../../server/revocation.ts";
 import { checkName } from "../../server/tenants/names.ts";
 import { type Host, screensOf } from "../host.ts";
@@ -18,7 +18,7 @@ export function list(host: Host, flags: StoreFlags): Promise<number> {
       key.id,
       key.tenant,
       key.user,
-      key.roles.join(),
+      key.service ? `service: ${key.roles.join()}` : key.roles.join(),
       day(key.createdAt),
       day(key.revokedAt),
     ]);
@@ -31,21 +31,25 @@ export function list(host: Host, flags: StoreFlags): Promise<number> {
 
 export function create(
   host: Host,
-  flags: StoreFlags & { tenant: string; user: string; role?: string[] },
+  flags: StoreFlags & { tenant: string; user: string; role?: string[]; service?: boolean },
 ): Promise<number> {
   const { out, err } = screensOf(host);
   const roles = (flags.role ?? ["member"]).flatMap((names) => names.split(",")).map(roleNamed);
+  if (roles.length > MOST_ROLES) throw new LegatoError("usage", `A key can have up to ${MOST_ROLES} roles.`);
   const user = checkName(flags.user, "user");
   return withControl(host, flags, async (control) => {
     const { tenant } = await tenantNamed(control, flags.tenant);
-    const made = await control.keys.create({ tenant, user, roles });
+    const made = await control.keys.create({ tenant, user, roles, service: flags.service });
     if (flags.json) out.json(made);
     else {
       out.line(made.key);
       err.line(
-        `Key ${made.id} is for ${user} of ${tenant}, as ${made.roles.join(" and ")}. It is not shown again.`,
+        `${made.service ? "Service key" : "Key"} ${made.id} is for ${user} of ${tenant}, as ${made.roles.join(" and ")}. It is not shown again.`,
         "dim",
       );
+      // So that a misspelt built-in role is noticed.
+      for (const role of made.roles.filter((name) => !isBuiltInRole(name)))
+        err.line(`${role} is not a built-in role, so it gives only what the tenant's rules say of it.`, "dim");
     }
     return 0;
   });
@@ -66,8 +70,8 @@ export function revoke(host: Host, idOrKey: string, flags: StoreFlags): Promise<
   });
 }
 
-function roleNamed(name: string): Role {
-  const role = ROLES.find((candidate) => candidate === name.trim());
-  if (role) return role;
-  throw new LegatoError("usage", `There is no role ${JSON.stringify(name)}. Use ${ROLES.join(", ")}.`);
+function roleNamed(name: string): string {
+  const problem = roleProblem(name.trim());
+  if (problem) throw new LegatoError("usage", `${JSON.stringify(oneLine(name, 70))} ${problem}.`);
+  return name.trim();
 }

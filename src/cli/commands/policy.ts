@@ -3,6 +3,7 @@ import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
 import { resolveEffects } from "../../core/executor/effects.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { Confinement } from "../../core/policy.ts";
+import { holdersOf } from "../../core/roles.ts";
 import { plural } from "../../core/text.ts";
 import type { Effect, Risk } from "../../core/tool.ts";
 import { syntaxProblems } from "../../core/wording/syntax.ts";
@@ -188,6 +189,7 @@ function showExplanation(out: Screen, call: Call, explanation: Explanation, isLo
     !isLoaded &&
       `${call.tool} is not loaded, so it was judged with the risk ${call.risk} and with no default or conversion of its schema (see --tools and --risk)`,
     verdict.approvers && `needs ${verdict.approvers} different approvers`,
+    verdict.approverRoles && `needs a yes from ${holdersOf(verdict.approverRoles)}`,
     verdict.expiresInMs && `the question expires after ${verdict.expiresInMs / 1000} s`,
     verdict.offer && `"always" would allow ${verdict.offer.label}`,
     verdict.streams && "the model does not wait for the result",

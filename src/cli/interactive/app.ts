@@ -129,7 +129,7 @@ export class App {
 
   /** Typing a command is the user's yes to it. A rule that wants someone else's still has to have that. */
   private approve: Approver = (request) =>
-    this.isOwnCommand && request.approvers === 1 && !request.barred
+    this.isOwnCommand && request.approvers === 1 && !request.barred && !request.approverRoles
       ? signed(true, request)
       : this.approver.ask(request);
 

@@ -25,6 +25,7 @@ Examples:
 const KEYS_HELP = `
 Examples:
   legato keys create --tenant acme --user ada --role member --role approver
+  legato keys create --tenant acme --user shop --service
   legato keys revoke 3fa1c09b27de`;
 
 export function defineServing({ program, host, exit }: Definer): void {
@@ -76,7 +77,11 @@ export function defineServing({ program, host, exit }: Definer): void {
   addCommand(keys, "create", "make a key, and print it this once", reportOptions(), [
     new Option("--tenant <name>", "whose it is").default("default"),
     new Option("--user <name>", "whom the journal names for what it does").makeOptionMandatory(),
-    new Option("--role <role>", "admin, member, approver or auditor (repeatable; default: member)").argParser(collect),
+    new Option(
+      "--role <role>",
+      "admin, member, approver, auditor or the tenant's own (repeatable; default: member)",
+    ).argParser(collect),
+    new Option("--service", "it may act for any end user, and give them its own roles"),
   ]).action(async (flags) => exit(await (await keyCommands()).create(host, flags)));
   addCommand(keys, "revoke <id>", "revoke a key", reportOptions()).action(async (id, flags) =>
     exit(await (await keyCommands()).revoke(host, id, flags)),

@@ -6,20 +6,22 @@ import { readState } from "../journal/checkpoint.ts";
 import { questionId } from "../journal/questions.ts";
 import { recorded } from "../journal/records.ts";
 import { type Approval, type ApprovalDecision, grantIn } from "../policy.ts";
+import { holdersOf } from "../roles.ts";
 import type { Store } from "../store.ts";
 import {
   approversOf,
   decisionOf,
-  hasApproved,
-  isBarred,
-  needsNames,
+  isAnonymous,
+  quorumIn,
   recordAnswer,
   statusOf,
+  takesYesFrom,
   UNNAMED,
 } from "./approval.ts";
 import type { SessionContext } from "./context.ts";
 import { sessionsWaiting } from "./ledger.ts";
 import { describeApproval } from "./question.ts";
+import { adds } from "./quorum.ts";
 
 /** `user`: whom the call acts for. In a shared session that need not be the last run's user. */
 type Listed = Approval & { user?: string };
@@ -59,9 +61,14 @@ function questionsIn(calls: CallLog, session: string, now: number): Listed[] {
 export async function answerApproval(session: SessionContext, id: string, given: ApprovalDecision): Promise<Approval> {
   const { journal, lease, clock, principal } = session;
   const by = decisionOf({ ...given }).by ?? principal.user;
-  const { approval, news } = checkAnswer(session.calls, lease.session, id, { ...given, by }, clock.now());
+  if (given.roles !== undefined && !Array.isArray(given.roles))
+    throw new LegatoError("usage", 'roles must be a list, such as ["finance"].');
+  // What is known of the principal says nothing of someone else in whose name it answers.
+  const own = by === principal.user ? principal : {};
+  const answer = { ...given, by, roles: given.roles ?? own.roles };
+  const { approval, news } = checkAnswer(session.calls, lease.session, id, answer, clock.now());
   if (!news) return approval;
-  recordAnswer(session, news.call, news.approval, news.answer);
+  recordAnswer(session, news.call, news.approval, { ...news.answer, via: own.via });
   await journal.commit();
   return viewOfApproval(lease.session, news.call, clock.now());
 }
@@ -85,7 +92,10 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
   const { by = UNNAMED } = answer;
   const status = statusOf(approval, now);
   const isRefused = status === "denied" || status === "withdrawn";
-  const isRepeat = answer.decision === "deny" ? isRefused : hasApproved(approval, by) && !answer.args;
+  const answerer = { by, roles: answer.roles };
+  const isWanted = takesYesFrom(approval, answerer);
+  const isRepeat =
+    answer.decision === "deny" ? isRefused : isWanted && !adds(quorumIn(approval), answerer) && !answer.args;
   const wasGranted = approval.answers.some(({ scope, prefix }) => scope === answer.scope && prefix === answer.prefix);
   const widens = answer.scope !== "once" && !call.settlement && !wasGranted;
   if (isRepeat && !widens && (status !== "expired" || call.settlement) && (!isRefused || answer.decision === "deny")) {
@@ -106,15 +116,24 @@ export function checkAnswer(log: CallLog, session: string, id: string, given: Ap
   // Nobody can tell which of its questions such a yes was meant for. A no lets nothing run unread.
   if (answer.decision === "allow" && approval.earlier && !given.question)
     throw refuse("now has another question than its first. Look at it, and give its id as `question` or --question");
-  if (answer.decision === "allow" && needsNames(approval) && by.toLowerCase() === UNNAMED)
+  if (answer.decision === "allow" && isAnonymous(approval, by))
     throw new LegatoError(
       "usage",
       `The rule ${approval.rule} must know who approves ${id}, and "${UNNAMED}" names nobody. Give a name with \`by\` or --as.`,
     );
-  if (answer.decision === "allow" && isBarred(approval, by))
+  if (
+    answer.decision === "allow" &&
+    !isWanted &&
+    approval.barred?.some((name) => name.toLowerCase() === by.toLowerCase())
+  )
     throw new LegatoError(
       "own-call",
       `${id} is ${by}'s own call, and the rule ${approval.rule} wants someone else to approve it.`,
+    );
+  if (answer.decision === "allow" && !isWanted)
+    throw new LegatoError(
+      "forbidden",
+      `${id} needs a yes from ${holdersOf(approval.approverRoles ?? [])}. ${by} answered ${answer.roles?.length ? `as ${answer.roles.join(", ")}` : "with no role"}.`,
     );
   if (answer.scope !== "once" && (!approval.offer || answer.args))
     throw new LegatoError("usage", `${id} can be allowed only this once.`);

@@ -122,7 +122,8 @@ async function attempt(
   const isInConflict = plan.conflicts.length > 0 && !force;
 
   const by = principal.user ?? UNNAMED;
-  const own: Consent = { previewId, by, mayApprove: oversight?.mayApprove !== false, at: clock.now() };
+  const { roles, via } = principal;
+  const own: Consent = { previewId, by, mayApprove: oversight?.mayApprove !== false, roles, via, at: clock.now() };
   const request = { principal, consents: [...log.consents.filter((other) => other.previewId === previewId), own] };
   const refusals = await refusalsOf(session, request, { ...plan, calls: earlier ? [] : plan.calls });
   if (refusals.length > 0) {

@@ -2,6 +2,7 @@ import { isStoreFailure, messageOf } from "../errors.ts";
 import { UNNAMED } from "../executor/approval.ts";
 import type { SessionContext } from "../executor/context.ts";
 import { grantsOf } from "../executor/grants.ts";
+import { isReached, quorumOf, rolesAskedOf } from "../executor/quorum.ts";
 import { requestIfAny } from "../executor/request.ts";
 import { masked } from "../executor/settle.ts";
 import type { Call } from "../journal/call.ts";
@@ -10,6 +11,7 @@ import type { Consent } from "../journal/call-records.ts";
 import { inTurns } from "../pacing.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
 import { holdsRedacted } from "../recovery/stored-input.ts";
+import { holdersOf } from "../roles.ts";
 import { listOf, plural } from "../text.ts";
 import type { Principal } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
@@ -75,9 +77,9 @@ function missingConsent(
   { consents }: UndoRequest,
   call: Call,
   phase: Step["phase"],
-  { rule, approvers = 1, barsOwn, expiresInMs = Infinity }: Verdict,
+  { rule, approvers = 1, approverRoles, barsOwn, expiresInMs = Infinity }: Verdict,
 ): string {
-  const needsNames = approvers > 1 || barsOwn;
+  const needsNames = approvers > 1 || barsOwn || approverRoles !== undefined;
   // A mode or a guard asks so that the model does not act alone. That is no reason to keep a person from undoing it.
   if (!needsNames && /^(mode|builtin):/.test(rule)) return "";
   // The yes that let a write through covers the loop's putting it back at once.
@@ -86,16 +88,17 @@ function missingConsent(
   const namesOf = (some: Consent[]) => new Set(some.map(({ by }) => by.toLowerCase()));
   const good = consents.filter(({ by, at }) => clock.now() - at < expiresInMs && !(needsNames && by === UNNAMED));
   const owners = call.approval?.barred ?? [call.caller.principal.user ?? UNNAMED, ...call.caller.steeredBy];
-  const isBarred = (by: string) => barsOwn && owners.some((owner) => owner.toLowerCase() === by.toLowerCase());
-  const counted = namesOf(good.filter(({ by, mayApprove }) => mayApprove && !isBarred(by)));
+  const terms = { approvers, approverRoles, barred: barsOwn ? owners : undefined };
+  const yeses = good.filter((consent) => consent.mayApprove || rolesAskedOf(terms, consent).length > 0);
   // Whoever asks alone approves their own request, so it takes one person more.
   const people = approvers + (barsOwn ? 1 : 0);
-  if (counted.size >= approvers && namesOf(good).size >= people) return "";
+  if (isReached(quorumOf(terms, yeses)) && namesOf(good).size >= people) return "";
   const who = barsOwn
     ? `${people} named people, with ${plural(approvers, "approver")} who did not start or steer the run,`
     : plural(approvers, needsNames ? "named approver" : "approver");
+  const among = approverRoles ? ` That must include ${holdersOf(approverRoles)}.` : "";
   const soFar = listOf([...new Set(good.map(({ by }) => by))]);
-  return `It goes ahead once ${who} ${people > 1 ? "have" : "has"} asked for this same rollback.${soFar && ` With this request: ${soFar}.`}`;
+  return `It goes ahead once ${who} ${people > 1 ? "have" : "has"} asked for this same rollback.${among}${soFar && ` With this request: ${soFar}.`}`;
 }
 
 /** The files that each call changed are put back in that call's name, so they meet the stops and rules on its tool. */

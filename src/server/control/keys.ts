@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { digest } from "../../core/digest.ts";
+import { inRoleOrder } from "../../core/roles.ts";
 import type { Database } from "../../store/database.ts";
 
-export const ROLES = ["admin", "member", "approver", "auditor"] as const;
-export type Role = (typeof ROLES)[number];
+/** `admin`, `member`, `approver`, `auditor`, or a name of the tenant's own. */
+export type Role = string;
 
 export interface KeyInfo {
   id: string;
@@ -11,6 +12,8 @@ export interface KeyInfo {
   /** Whom the journal names for what is done with it. */
   user: string;
   roles: Role[];
+  /** It may act for any end user, and give them its own roles. */
+  service?: boolean;
   createdAt: number;
   revokedAt?: number;
 }
@@ -27,6 +30,7 @@ interface KeyRow {
   tenant: string;
   user_name: string;
   roles: string;
+  service: number;
   created_at: number;
   revoked_at: number | null;
 }
@@ -36,14 +40,21 @@ export class KeyTable {
 
   constructor(private readonly database: Database) {}
 
-  async create({ tenant, user, roles }: Pick<KeyInfo, "tenant" | "user" | "roles">): Promise<NewKey> {
+  async create({
+    tenant,
+    user,
+    roles: given,
+    service,
+  }: Pick<KeyInfo, "tenant" | "user" | "roles" | "service">): Promise<NewKey> {
     const id = randomBytes(6).toString("hex");
     // With this much chance in it, a plain hash is as good as a slow one.
     const key = `lgt_${id}_${randomBytes(32).toString("hex")}`;
-    const info = { id, tenant, user, roles: ROLES.filter((role) => roles.includes(role)), createdAt: Date.now() };
+    // Its end users are members, and it can give no role that it lacks.
+    const roles = inRoleOrder(service ? ["member", ...given] : given);
+    const info = { id, tenant, user, roles, ...(service && { service }), createdAt: Date.now() };
     await this.database.run(
-      "INSERT INTO legato_keys (id, hash, tenant, user_name, roles, created_at) VALUES (?, ?, ?, ?, ?, ?)",
-      ...[id, digest(key), tenant, user, info.roles.join(), info.createdAt],
+      "INSERT INTO legato_keys (id, hash, tenant, user_name, roles, service, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+      ...[id, digest(key), tenant, user, roles.join(), service ? 1 : 0, info.createdAt],
     );
     return { ...info, key };
   }
@@ -66,6 +77,11 @@ export class KeyTable {
     return finding;
   }
 
+  async isRevoked(id: string): Promise<boolean> {
+    const key = await this.find(id);
+    return !key || key.revokedAt !== undefined;
+  }
+
   list(tenant?: string): Promise<KeyInfo[]> {
     const order = "ORDER BY tenant, created_at, id";
     return tenant === undefined ? this.select(order) : this.select(`WHERE tenant = ? ${order}`, tenant);
@@ -78,12 +94,13 @@ export class KeyTable {
   }
 
   private async select(clause: string, ...values: string[]): Promise<KeyInfo[]> {
-    const select = `SELECT id, tenant, user_name, roles, created_at, revoked_at FROM legato_keys ${clause}`;
+    const select = `SELECT id, tenant, user_name, roles, service, created_at, revoked_at FROM legato_keys ${clause}`;
     return (await this.database.all<KeyRow>(select, ...values)).map((row) => ({
       id: row.id,
       tenant: row.tenant,
       user: row.user_name,
-      roles: row.roles.split(",") as Role[],
+      roles: row.roles.split(","),
+      ...(row.service === 1 && { service: true }),
       createdAt: row.created_at,
       ...(row.revoked_at !== null && { revokedAt: row.revoked_at }),
     }));

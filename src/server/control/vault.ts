@@ -2,6 +2,7 @@ import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
+import type { JsonObject } from "../../core/json.ts";
 import type { SessionKey } from "../../core/store.ts";
 import { Refusal } from "../refusal.ts";
 import type { Site } from "../tenants/site.ts";
@@ -10,8 +11,14 @@ const KEY_VARIABLE = "LEGATO_SECRETS_KEY";
 const SHORTEST_KEY = 32;
 const [NONCE_BYTES, TAG_BYTES] = [12, 16];
 
+/** What a run is given that the journal never holds. */
+export interface Sealed {
+  secrets?: Record<string, string>;
+  context?: JsonObject;
+}
+
 /**
- * Encrypts a run's secrets for its job, which must outlive a restart and reach a worker on another machine. The key is
+ * Encrypts a run's secrets and context for its job, which must outlive a restart and reach a worker on another machine. The key is
  * never in the database.
  */
 export class Vault {
@@ -26,25 +33,26 @@ export class Vault {
   }
 
   /** Nothing, if there are none. */
-  seal(session: SessionKey, secrets: Record<string, string> = {}): string | undefined {
-    if (Object.keys(secrets).length === 0) return undefined;
+  seal(session: SessionKey, { secrets = {}, context }: Sealed): string | undefined {
+    if (Object.keys(secrets).length === 0 && !context) return undefined;
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv("aes-256-gcm", this.key(), nonce).setAAD(labelOf(session));
-    const text = Buffer.concat([cipher.update(JSON.stringify(secrets)), cipher.final()]);
+    const text = Buffer.concat([cipher.update(JSON.stringify(context ? [secrets, context] : secrets)), cipher.final()]);
     return Buffer.concat([nonce, cipher.getAuthTag(), text]).toString("base64");
   }
 
-  open(session: SessionKey, sealed: string | undefined): Record<string, string> | undefined {
-    if (sealed === undefined) return undefined;
+  open(session: SessionKey, sealed: string | undefined): Sealed {
+    if (sealed === undefined) return {};
     const [bytes, key] = [Buffer.from(sealed, "base64"), this.key()];
     try {
       const decipher = createDecipheriv("aes-256-gcm", key, bytes.subarray(0, NONCE_BYTES), {
         authTagLength: TAG_BYTES,
       });
       decipher.setAAD(labelOf(session)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
-      return JSON.parse(
+      const opened = JSON.parse(
         Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString(),
       );
+      return Array.isArray(opened) ? { secrets: opened[0], context: opened[1] } : { secrets: opened };
     } catch {
       const remedy = `Give every node the same ${KEY_VARIABLE}, and send the secrets again.`;
       throw new Refusal("not-configured", `The run's secrets were encrypted with another key. ${remedy}`);
@@ -53,7 +61,10 @@ export class Vault {
 
   private key(): Buffer {
     if (this.given === undefined && this.site.isCluster)
-      throw new Refusal("not-configured", `A run can have secrets only if every node has the same ${KEY_VARIABLE}.`);
+      throw new Refusal(
+        "not-configured",
+        `A run can have secrets or a context only if every node has the same ${KEY_VARIABLE}.`,
+      );
     return createHash("sha256")
       .update(this.given ?? keyIn(this.site.stateFolder))
       .digest();

@@ -1,4 +1,5 @@
 import { Refusal } from "../refusal.ts";
+import type { Tenant } from "../tenants/tenant.ts";
 
 const MOST_STREAMS = 1000;
 
@@ -19,10 +20,11 @@ export class Rates {
     this.buckets.set(tenant, { tokens: left - 1, at: now });
   }
 
-  openStream(tenant: string): () => void {
+  openStream({ name: tenant, settings }: Tenant): () => void {
+    const most = Math.max(MOST_STREAMS, 2 * settings.quotas.concurrentRuns);
     const add = (count: number) => void this.streams.set(tenant, (this.streams.get(tenant) ?? 0) + count);
-    if ((this.streams.get(tenant) ?? 0) >= MOST_STREAMS)
-      throw new Refusal("rate-limited", `This tenant may have ${MOST_STREAMS} event streams open.`, 5);
+    if ((this.streams.get(tenant) ?? 0) >= most)
+      throw new Refusal("rate-limited", `This tenant may have ${most} event streams open.`, 5);
     add(1);
     return () => add(-1);
   }

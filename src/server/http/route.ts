@@ -1,22 +1,23 @@
 import type * as v from "valibot";
 import { type Access, checkAccess } from "../../core/access.ts";
+import type { BuiltInRole } from "../../core/roles.ts";
 import { findSession, isSessionId } from "../../core/session/hold.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { isChild, rootOf } from "../../core/task-ids.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Answers } from "../api.ts";
-import type { KeyInfo, Role } from "../control/keys.ts";
 import type { Gateways } from "../gateways.ts";
+import type { Caller } from "../identity/caller.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import type { RunQueue } from "../runs/queue.ts";
 import type { Tenant } from "../tenants/tenant.ts";
 
-/** A request that has a valid key, a role that the route admits, and well-formed input. */
+/** A request that has a known caller, a role that the route admits, and well-formed input. */
 export interface Call<Body = undefined, Query = undefined> extends ServerNode {
   queue: RunQueue;
   gateways: Gateways;
-  key: KeyInfo;
+  caller: Caller;
   principal: Principal;
   tenant: Tenant;
   params: Record<string, string | undefined>;
@@ -39,7 +40,7 @@ export interface Route<Body = unknown, Query = unknown, Returns extends Returned
   path: string;
   summary: string;
   /** Who may call it besides an admin. By default, every role. */
-  roles?: Role[];
+  roles?: BuiltInRole[];
   headers?: Record<string, string>;
   query?: v.GenericSchema<unknown, Query>;
   body?: v.GenericSchema<unknown, Body>;
@@ -73,12 +74,12 @@ export async function sessionOf(
 
 /** Whoever's it is, within the caller's tenant. A sub-agent's is owned and shared as the session at its tree's top is. */
 export async function anySessionOf(
-  { store, key, params }: Call<unknown, unknown>,
+  { store, caller, params }: Call<unknown, unknown>,
   id = params.session ?? "",
 ): Promise<SessionInfo> {
   if (!isSessionId(id)) throw new Refusal("not-found", "There is no such session.");
-  const info = await findSession(store, { tenant: key.tenant, session: id });
+  const info = await findSession(store, { tenant: caller.tenant, session: id });
   if (!isChild(id)) return info;
-  const { owner, sharing } = await findSession(store, { tenant: key.tenant, session: rootOf(id) });
+  const { owner, sharing } = await findSession(store, { tenant: caller.tenant, session: rootOf(id) });
   return { ...info, owner, sharing };
 }

@@ -1,4 +1,4 @@
-import type { KeyInfo } from "../control/keys.ts";
+import { type Caller, identityOf } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
 
 const REPORTS_MADE_AT_ONCE = 2;
@@ -30,15 +30,15 @@ class Queues {
 
 /**
  * A report takes memory in proportion to the journals that it reads, until its last byte is sent. So a tenant's reports
- * are made a few at a time, and a key that is slow to take its own delays only itself.
+ * are made a few at a time, and a caller that is slow to take its own delays only itself.
  */
 export class ReportTurns {
   private readonly making = new Queues(REPORTS_MADE_AT_ONCE);
   private readonly sending = new Queues(REPORTS_SENT_AT_ONCE);
 
-  async answer(key: KeyInfo, signal: AbortSignal, make: () => Promise<Response>): Promise<Response> {
-    const sent = await this.sending.enter(key.id);
-    const made = await this.making.enter(key.tenant);
+  async answer(caller: Caller, signal: AbortSignal, make: () => Promise<Response>): Promise<Response> {
+    const sent = await this.sending.enter(identityOf(caller));
+    const made = await this.making.enter(caller.tenant);
     try {
       if (signal.aborted) throw new Refusal("bad-request", "The caller hung up.");
       signal.addEventListener("abort", sent);

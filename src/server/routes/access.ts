@@ -1,8 +1,10 @@
 import { checkAccess, hasRole, may } from "../../core/access.ts";
 import { LegatoError } from "../../core/errors.ts";
+import { questionId } from "../../core/journal/questions.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
+import { isSessionId } from "../../core/session/hold.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
-import { hasAsked } from "../../runtime/access.ts";
+import { hasAsked, isForTheirRole, questionsOf } from "../../runtime/access.ts";
 import { isDamageOrErasure } from "../../trace/reading.ts";
 import type { Job } from "../control/job.ts";
 import { anySessionOf, type Call, sessionOf } from "../http/route.ts";
@@ -24,20 +26,32 @@ export async function ownSession(call: Call<unknown, unknown>, id?: string): Pro
 }
 
 /** An approver reaches another's session only by way of a call that has asked for approval. */
-export async function sessionToDecide(call: Call<unknown, unknown>): Promise<SessionInfo> {
+export async function sessionToDecide(call: Call<unknown, unknown>, question?: string): Promise<SessionInfo> {
   const { store, principal, params } = call;
   const info = await anySessionOf(call);
-  if (!hasRole(principal, "approver") || !(await hasAsked(store, info, params.call ?? "")))
-    checkAccess(principal, "read", info);
+  const reaches = hasRole(principal, "approver")
+    ? await hasAsked(store, info, params.call ?? "")
+    : await asksTheirRole(call, question);
+  if (!reaches) checkAccess(principal, "read", info);
   return info;
+}
+
+/** Whether this question, or else the call's latest, names one of the caller's roles. */
+export async function asksTheirRole(call: Call<unknown, unknown>, question?: string): Promise<boolean> {
+  const { store, caller, params } = call;
+  const { session = "" } = params;
+  const info = isSessionId(session) && (await store.findSession({ tenant: caller.tenant, session }));
+  const all = info ? await questionsOf(store, info, params.call ?? "") : [];
+  const asked = question ? all.find((facts) => questionId(facts) === question) : all.at(-1);
+  return asked !== undefined && isForTheirRole(asked, caller);
 }
 
 /** For a stream that is open: throws once its key is revoked, or the session is no longer shared with its reader. */
 export async function checkStillReads(call: Call<unknown, unknown>, info: SessionInfo): Promise<void> {
-  const { control, key, principal } = call;
+  const { control, caller, principal } = call;
   try {
-    const now = await control.keys.find(key.id);
-    if (!now || now.revokedAt !== undefined) throw new Refusal("unauthorized", "The key has been revoked.");
+    if (caller.key && (await control.keys.isRevoked(caller.key.id)))
+      throw new Refusal("unauthorized", "The key has been revoked.");
     if (!may(principal, "read", { owner: info.owner })) await sessionOf(call, info.session);
   } catch (error) {
     // While the database is away there is nothing from it to give away either.
@@ -49,8 +63,8 @@ export function checkIdle({ job }: Held): void {
   if (job?.state === "active") throw new Refusal("session-busy", "The session has a run going. Cancel it, or wait.");
 }
 
-export async function checkNotStopped({ control, key }: Call<unknown, unknown>): Promise<void> {
-  const stop = (await control.tenants.stops(key.tenant)).find(({ tool }) => tool === undefined);
+export async function checkNotStopped({ control, caller }: Call<unknown, unknown>): Promise<void> {
+  const stop = (await control.tenants.stops(caller.tenant)).find(({ tool }) => tool === undefined);
   if (stop)
     throw new Refusal("tenant-stopped", `${stop.by} has stopped this tenant${stop.reason ? `: ${stop.reason}` : "."}`);
 }

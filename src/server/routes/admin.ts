@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { ROLES } from "../control/keys.ts";
+import { MOST_ROLES, roleProblem } from "../../core/roles.ts";
 import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
@@ -17,14 +17,22 @@ const tool = described(
   "Without it, the whole tenant.",
 );
 
+const roleName = v.pipe(
+  v.string(),
+  v.check(
+    (name) => roleProblem(name) === undefined,
+    ({ input }) => `It ${roleProblem(input)}`,
+  ),
+);
+
 export const adminRoutes = [
   route({
     name: "getMe",
     method: "GET",
     path: "/me",
-    summary: "Who the key belongs to, and what they may choose for a run",
+    summary: "Who the caller is, and what they may choose for a run",
     returns: "Me",
-    async handle({ key: { id, user, roles }, tenant, principal }) {
+    async handle({ caller: { key, user, roles }, tenant, principal }) {
       const { model = null, mode } = tenant.defaults;
       const choices = {
         model,
@@ -34,7 +42,7 @@ export const adminRoutes = [
         hasWorkspaces: tenant.workspaces.areOffered,
         workspaces: await tenant.workspaces.namesFor(principal),
       };
-      return { tenant: tenant.name, user, roles, key: id, ...choices };
+      return { tenant: tenant.name, user, roles, key: key?.id ?? null, ...choices };
     },
   }),
   route({
@@ -54,11 +62,12 @@ export const adminRoutes = [
     roles: [],
     body: v.strictObject({
       user: userName,
-      roles: v.pipe(v.array(v.picklist(ROLES)), v.minLength(1, "Give at least one role")),
+      roles: v.pipe(v.array(roleName), v.minLength(1, "Give at least one role"), v.maxLength(MOST_ROLES)),
+      service: described(v.boolean(), "It may act for any end user, and give them its own roles."),
     }),
     returns: "NewKey",
     status: 201,
-    async handle({ control, tenant, body, key: admin, log }) {
+    async handle({ control, tenant, body, caller: admin, log }) {
       if ((await control.keys.list(tenant.name)).filter(({ revokedAt }) => revokedAt === undefined).length >= MOST_KEYS)
         throw new Refusal("conflict", `This tenant has ${MOST_KEYS} keys, which is the limit. Revoke some.`);
       const made = await control.keys.create({ tenant: tenant.name, ...body });
@@ -79,7 +88,7 @@ export const adminRoutes = [
     summary: "Revoke a key, and cancel the runs that it started",
     roles: [],
     returns: "Key",
-    async handle({ control, queue, tenant, params, key: admin, log }) {
+    async handle({ control, queue, tenant, params, caller: admin, log }) {
       const key = await control.keys.find(params.key ?? "");
       if (key?.tenant !== tenant.name) throw new Refusal("not-found", "There is no such key.");
       const { revoked, cancelled } = await revokeKey(control, key, admin.user, (job, message) =>
@@ -115,13 +124,13 @@ export const adminRoutes = [
       ),
     ),
     returns: "Stops",
-    async handle({ control, queue, store, tenant, key, body: { tool, reason }, log }) {
+    async handle({ control, queue, store, tenant, caller, body: { tool, reason }, log }) {
       if (tool !== undefined) await checkStopName(store, tenant.name, tool, await tenant.toolNames());
       if (tool !== undefined && (await control.tenants.stops(tenant.name)).length >= MOST_STOPS)
         throw new Refusal("conflict", `This tenant has ${MOST_STOPS} stops, which is the limit. Use a pattern.`);
-      const stop = { tool, reason, by: key.user, at: Date.now() };
+      const stop = { tool, reason, by: caller.user, at: Date.now() };
       const cancelled = await applyStop(control, tenant.name, stop, (job, message) => queue.post(job, message));
-      log("warn", "A stop was made.", { tenant: tenant.name, tool, by: key.user, cancelled });
+      log("warn", "A stop was made.", { tenant: tenant.name, tool, by: caller.user, cancelled });
       return { stops: await control.tenants.stops(tenant.name) };
     },
   }),
@@ -136,10 +145,10 @@ export const adminRoutes = [
       id: described(text(64), "The id of the stop that was seen. Without it, only the caller's own stop is lifted."),
     }),
     returns: "Stops",
-    async handle({ control, tenant, key, query, log }) {
+    async handle({ control, tenant, caller, query, log }) {
       const onTool = (await control.tenants.stops(tenant.name)).filter((stop) => stop.tool === query.tool);
       const isMeant = ({ id, by, byOperator }: Stop) =>
-        query.id === undefined ? by === key.user && !byOperator : id === query.id;
+        query.id === undefined ? by === caller.user && !byOperator : id === query.id;
       const stop = onTool.find(isMeant) ?? onTool[0];
       if (!stop) throw new Refusal("not-found", "There is no such stop. It may have been lifted already.");
       if (stop.byOperator)
@@ -151,7 +160,7 @@ export const adminRoutes = [
         );
       if (!(await control.tenants.lift(tenant.name, ({ id }) => id === stop.id)))
         throw new Refusal("conflict", "Nothing was lifted, since that stop has just been lifted or made again.");
-      log("warn", "A stop was lifted.", { tenant: tenant.name, tool: query.tool, by: key.user });
+      log("warn", "A stop was lifted.", { tenant: tenant.name, tool: query.tool, by: caller.user });
       return { stops: await control.tenants.stops(tenant.name) };
     },
   }),

@@ -1,17 +1,19 @@
 import * as v from "valibot";
-import { accessTo, checkAccess } from "../../core/access.ts";
+import { accessTo, checkAccess, hasRole } from "../../core/access.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { answerApproval, checkAnswer, listApprovals } from "../../core/executor/answers.ts";
+import { isReached, withYeses } from "../../core/executor/quorum.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { Approval, ApprovalDecision } from "../../core/policy.ts";
 import type { SessionInfo } from "../../core/store.ts";
-import { questionsFor } from "../../runtime/access.ts";
+import { answersOpenTo, questionsFor } from "../../runtime/access.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
 import type { InboxMessage } from "../control/job.ts";
 import { anySessionOf, type Call, route } from "../http/route.ts";
+import { lacksRole } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
-import { sessionToDecide } from "./access.ts";
+import { asksTheirRole, sessionToDecide } from "./access.ts";
 import { described, jsonObject, text } from "./fields.ts";
 
 const decision = v.strictObject({
@@ -47,10 +49,16 @@ export const approvalRoutes = [
         const workspace = (info && tenant.workspaces.nameOf(info)) ?? null;
         for (const approval of all.filter((one) => one.session === session && one.status === "waiting")) {
           const queued = answersTo(approval, inbox);
-          const approvedBy = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
-          const isSettled =
-            approvedBy.length >= approval.approvers || queued.some((answer) => answer.decision === "deny");
-          if (!isSettled) approvals.push({ ...approval, approvedBy, user: approval.user ?? null, workspace, access });
+          const counted = withYeses(approval, queued);
+          const isSettled = isReached(counted) || queued.some((answer) => answer.decision === "deny");
+          if (!isSettled)
+            approvals.push({
+              ...counted,
+              ...answersOpenTo(principal, counted),
+              user: approval.user ?? null,
+              workspace,
+              access,
+            });
         }
       }
       return { approvals, unreadable: await questionsFor(store, tenant.name, principal, damaged) };
@@ -60,11 +68,11 @@ export const approvalRoutes = [
     name: "decide",
     method: "POST",
     path: "/sessions/{session}/calls/{call}/decision",
-    summary: "Approve or deny a call. Its run then carries on, or an outside agent makes the call again with its key",
-    roles: ["approver"],
+    summary:
+      "Approve or deny a call, as an approver or in a role that its question names. Its run then carries on, or an outside agent makes the call again with its key",
     body: decision,
     returns: "Decided",
-    handle: async (call) => decide(call, await sessionToDecide(call), { ...call.body, by: call.key.user }),
+    handle: (call) => answerAsCaller(call, call.body),
   }),
   route({
     name: "withdraw",
@@ -78,7 +86,7 @@ export const approvalRoutes = [
       // A sub-agent's session takes answers, though no other change.
       const info = await anySessionOf(call);
       checkAccess(call.principal, "write", info);
-      return decide(call, info, { ...call.body, decision: "deny", withdrawn: true, by: call.key.user });
+      return decide(call, info, { ...call.body, decision: "deny", withdrawn: true, by: call.caller.user });
     },
   }),
   route({
@@ -111,6 +119,14 @@ export const approvalRoutes = [
   }),
 ];
 
+/** Answers the question of the call that `params` names, if the caller is an approver or has a role that it asks for. */
+export async function answerAsCaller(call: Call<unknown>, given: ApprovalDecision): Promise<Answers["Decided"]> {
+  const { caller } = call;
+  if (!hasRole(caller, "approver", "admin") && !(await asksTheirRole(call, given.question)))
+    throw lacksRole(caller, "approver or admin");
+  return decide(call, await sessionToDecide(call, given.question), { ...given, by: caller.user, roles: caller.roles });
+}
+
 /** Straight into the journal if nobody holds the session, and otherwise by way of its inbox. */
 async function decide(
   call: Call<unknown>,
@@ -141,7 +157,8 @@ async function decide(
       checkAnswer(calls, info.session, id, given, Date.now()),
     );
     checkInTime(approval, answersTo(approval, inbox), given);
-    if (!(await queue.post(info, { ...given, question: approval.id, kind: "answer", call: id }))) throw error;
+    if (!(await queue.post(info, { ...given, via: principal.via, question: approval.id, kind: "answer", call: id })))
+      throw error;
     return { queued: true, approval };
   }
 }
@@ -158,10 +175,10 @@ function checkInTime(approval: Approval, queued: ReturnType<typeof answersTo>, {
   if (refusal && decision === "allow")
     throw new Refusal("not-waiting", `${approval.call} has been denied by ${refusal.by}.`);
   if (refusal || decision === "allow" || !["waiting", "approved"].includes(approval.status)) return;
-  const agreed = [...new Set([...approval.approvedBy, ...queued.map(({ by }) => by)])];
-  if (approval.status === "approved" || agreed.length >= approval.approvers)
+  const counted = withYeses(approval, queued);
+  if (approval.status === "approved" || isReached(counted))
     throw new Refusal(
       "not-waiting",
-      `${approval.call} has been approved by ${agreed.join(" and ")}, and its run is going on. Only cancelling the run can still stop it.`,
+      `${approval.call} has been approved by ${counted.approvedBy.join(" and ")}, and its run is going on. Only cancelling the run can still stop it.`,
     );
 }

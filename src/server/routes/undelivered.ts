@@ -10,9 +10,9 @@ export const discardUndeliveredRoute = route({
   roles: ["member"],
   returns: "Ok",
   async handle(call) {
-    const { control, key, params } = call;
+    const { control, caller, params } = call;
     const { info } = await ownSession(call);
-    const author = key.roles.includes("admin") ? undefined : key.user;
+    const author = caller.roles.includes("admin") ? undefined : caller.user;
     const { message = "" } = params;
     if (/^\w+$/.test(message) && (await control.undelivered.discard(info, message, author)))
       return { ok: true } as const;

@@ -34,6 +34,7 @@ export interface CallOwner {
   run: number;
   principal: Principal;
   secrets?: string[];
+  hasContext?: boolean;
 }
 
 export interface OpenCalls {
@@ -56,6 +57,7 @@ export function openCallsOf(store: Store, key: SessionKey): Promise<OpenCalls> {
       run,
       principal: caller.principal,
       secrets: caller.secrets,
+      hasContext: caller.hasContext,
     });
     const questionOf = (call: ModelCall) =>
       call.approval && statusOf(call.approval, now) === "waiting" ? [{ ...call.approval, owner: ownerOf(call) }] : [];

@@ -1,0 +1,30 @@
+import type { Principal } from "../../core/tool.ts";
+import type { KeyInfo } from "../control/keys.ts";
+import { Refusal } from "../refusal.ts";
+
+/** Whom a request acts for, and what showed that. */
+export interface Caller {
+  tenant: string;
+  user: string;
+  roles: string[];
+  /** The key that it came with. Absent for a token. */
+  key?: KeyInfo;
+  /** Who vouches for an end user: `key:` and a service key's id, or `oidc:` and an issuer. Absent for a key's own user. */
+  via?: string;
+}
+
+export function principalOf({ tenant, user, roles, via }: Caller): Principal {
+  return { tenant, user, roles, ...(via && { via }) };
+}
+
+export function lacksRole({ user, roles, via }: Caller, wanted: string): Refusal {
+  return new Refusal(
+    "forbidden",
+    `This needs the role ${wanted}, and ${via ? user : "the key"} has ${roles.join(", ")}.`,
+  );
+}
+
+/** Equal for two requests only if the same person made both, in the same way and with the same roles. */
+export function identityOf({ tenant, user, roles, key, via }: Caller): string {
+  return JSON.stringify([tenant, user, roles, key?.id ?? via]);
+}
