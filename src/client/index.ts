@@ -33,6 +33,17 @@ export interface Period {
   user?: string;
 }
 
+export interface SessionQuery extends Pick<Period, "since" | "until"> {
+  /** Words that must all be in its prompts, steers, answers, title, id or owner. */
+  text?: string;
+  /** Who started it. */
+  user?: string;
+  status?: Answers["SessionState"]["status"];
+  workspace?: string;
+  limit?: number;
+  after?: string;
+}
+
 export type Client = ReturnType<typeof createClient>;
 
 /** A client of `legato serve`, for Node and browsers. A refusal rejects with an `ApiError`. */
@@ -61,8 +72,8 @@ export function createClient(options: ClientOptions) {
     resume: (session: string, choices: Choices & Pick<RunRequest, "secrets" | "context"> = {}) =>
       send("RunAccepted", "POST", `${of(session)}/resume`, { body: choices }),
 
-    sessions: (query: { workspace?: string; limit?: number; after?: string } = {}) =>
-      send("Sessions", "GET", "/sessions", { query }),
+    /** One page. A search can give a short or empty one, so go on with `after` until `next` is null. */
+    sessions: (query: SessionQuery = {}) => send("Sessions", "GET", "/sessions", { query }),
     session: (session: string) => send("SessionState", "GET", of(session)),
     share: (session: string, user: string, access: Share["access"] = "read") =>
       send("Shares", "POST", `${of(session)}/shares`, { body: { user, access } }),
@@ -102,6 +113,7 @@ export function createClient(options: ClientOptions) {
     keys: () => send("Keys", "GET", "/keys"),
     createKey: (body: { user: string; roles: Role[]; service?: boolean }) => send("NewKey", "POST", "/keys", { body }),
     revokeKey: (id: string) => send("Key", "DELETE", `/keys/${encodeURIComponent(id)}`),
+    tools: () => send("Tools", "GET", "/tools"),
     stops: () => send("Stops", "GET", "/stops"),
     stop: (body: ({ tool: string } | { tenant: true }) & { reason?: string }) =>
       send("Stops", "POST", "/stops", { body }),

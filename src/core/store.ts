@@ -1,4 +1,4 @@
-import type { Json } from "./json.ts";
+import type { Json, JsonObject } from "./json.ts";
 import type { SessionCache } from "./session-cache.ts";
 import type { Blobs } from "./workspace.ts";
 
@@ -100,6 +100,8 @@ export interface ScanFilter {
   types: string[];
   /** Only records that hold this string, as a whole JSON value, somewhere in their envelope. */
   mentions?: string;
+  /** Only each session's last record of each type. */
+  latest?: boolean;
   /** Default: from the first record of each session, through its last. */
   afterSeq?: number;
   throughSeq?: number;
@@ -200,6 +202,11 @@ export interface Store {
     children?: false;
     /** Only those that this user owns, or that are shared with them. */
     user?: string;
+    /** Only those that this user started. */
+    owner?: string;
+    /** Only those that were written at `since` or later, and started before `until`. */
+    since?: number;
+    until?: number;
     after?: Pick<SessionInfo, "session" | "createdAt" | "updatedAt">;
     limit?: number;
   }): Promise<SessionInfo[]>;
@@ -233,6 +240,14 @@ export interface Store {
   excerpt(key: SessionKey, filter: ExcerptFilter): Promise<StoredRecord[]>;
   /** For reports across sessions: quick, and not checked against the chain. By session as given, then in order. */
   scan(filter: ScanFilter): Promise<ScannedRecord[]>;
+  /**
+   * Like `scan`, for the records' content, which it hands over one at a time. It passes over what is erased or garbled.
+   * It starts no further session once it has read `mostBytes`, and resolves to how many it has been through.
+   */
+  scanContents(
+    filter: Pick<ScanFilter, "tenant" | "sessions" | "types"> & { mostBytes: number },
+    visit: (record: { session: string; type: string; content: JsonObject }) => void,
+  ): Promise<{ sessions: number; bytes: number }>;
   /** Where some types of record stand, and which call each is about. Quicker still than `scan`, and in no order. */
   locate?(key: SessionKey, filter: Required<ExcerptFilter>): Promise<{ seq: number; type: string; call: string }[]>;
   /** Like `read`, but it goes on past damage, checks the blobs too, and gives an erased session's facts. */

@@ -20,6 +20,8 @@ import type { KeyInfo, NewKey, Role } from "./control/keys.ts";
 import type { Stop } from "./control/tenants.ts";
 import type { Undelivered } from "./control/undelivered.ts";
 import type { RefusalCode } from "./refusal.ts";
+import type { LimitHit } from "./routes/run-limit.ts";
+import type { ToolSummary } from "./routes/tools.ts";
 import type { Quotas } from "./tenants/settings.ts";
 
 // What travels over HTTP. Times are milliseconds since 1970, and a workspace is given by its name, never its path.
@@ -43,7 +45,7 @@ export interface RunAccepted {
 }
 
 export interface Session
-  extends Pick<SessionSummary, "session" | "workspace" | "prompt" | "origin" | "agent" | "observed"> {
+  extends Pick<SessionSummary, "session" | "title" | "workspace" | "prompt" | "origin" | "agent" | "observed"> {
   /**
    * `running` includes waiting for a worker. `unfinished` is a run that no server is carrying on. A session is not `done`
    * while a call waits for approval, even if its last run is.
@@ -59,12 +61,13 @@ export interface Session
   updatedAt: number;
 }
 
-export interface SessionState extends Session {
+export interface SessionState extends Session, Pick<SessionSummary, "rollback"> {
   shares: Share[];
   /** What its next run gets, unless another is given. */
   mode: Mode;
   /** Of its last run, once that has ended. */
   result?: RunResult;
+  limitHit?: LimitHit;
   /** Why the server could not start or resume the last run that was asked for. */
   error?: RunError;
   /** The latest prompts and steers that were accepted and never reached the model, oldest first. */
@@ -128,7 +131,8 @@ export interface Answers {
   Ok: { ok: true };
   Me: Me;
   RunAccepted: RunAccepted;
-  Sessions: { sessions: Session[]; next: string | null };
+  /** `excerpt`: where the text was found. `searchedTo`: the page is short, since the search stopped at this time. */
+  Sessions: { sessions: (Session & { excerpt?: string })[]; next: string | null; searchedTo?: number };
   SessionState: SessionState;
   Shares: { shares: Share[] };
   StreamEvent: StreamEvent;
@@ -151,6 +155,8 @@ export interface Answers {
   Key: KeyInfo;
   NewKey: NewKey;
   Stops: { stops: Stop[] };
+  /** `problems`: why some tools may be missing from the list. */
+  Tools: { tools: ToolSummary[]; problems: string[] };
 }
 
 /** A journal's events have an id, and are sent exactly once across reconnections. The server's own three have none. */

@@ -8,6 +8,7 @@ import { reportRoutes } from "./reports.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 import { shareRoutes } from "./shares.ts";
+import { listToolsRoute } from "./tools.ts";
 import { discardUndeliveredRoute } from "./undelivered.ts";
 
 export const ROUTES: Route[] = [
@@ -21,4 +22,5 @@ export const ROUTES: Route[] = [
   ...reportRoutes,
   ...auditRoutes,
   ...adminRoutes,
+  listToolsRoute,
 ];

@@ -1,24 +1,21 @@
 import * as v from "valibot";
-import { accessTo, hasRole, readsEverySession, sharesOf } from "../../core/access.ts";
+import { hasRole, sharesOf } from "../../core/access.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import { storedResult } from "../../core/journal/events.ts";
-import type { SessionInfo } from "../../core/store.ts";
-import { oneLine } from "../../core/text.ts";
 import type { Runtime } from "../../runtime/options.ts";
 import { isDamage } from "../../store/driver.ts";
-import { summarise } from "../../trace/sessions.ts";
-import type { Session } from "../api.ts";
-import type { Job } from "../control/job.ts";
 import { errorForCallers } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { checkContext } from "../identity/service-keys.ts";
 import { Refusal } from "../refusal.ts";
 import { stopsOf } from "../stops.ts";
-import { checkIdle, checkNotStopped, lastUserOf, ownSession } from "./access.ts";
+import { checkIdle, checkNotStopped, ownSession } from "./access.ts";
 import { earlierChoices } from "./choices.ts";
-import { CONTEXT, described, digits, SECRETS, text, workspaceName } from "./fields.ts";
+import { CONTEXT, described, SECRETS, text } from "./fields.ts";
+import { limitHitBy } from "./run-limit.ts";
+import { listSessionsRoute } from "./session-list.ts";
+import { viewOf } from "./session-view.ts";
 
-const PAGE = { usual: 50, most: 200 };
 const FORCE = described(v.boolean(), "Overwrite files that have changed since. They are saved first. Needs previewId.");
 const PREVIEW_ID = described(
   text(100),
@@ -26,37 +23,7 @@ const PREVIEW_ID = described(
 );
 
 export const sessionRoutes = [
-  route({
-    name: "listSessions",
-    method: "GET",
-    path: "/sessions",
-    summary: "List the sessions that the caller may read, the most recently written first",
-    query: v.strictObject({
-      workspace: v.optional(workspaceName),
-      limit: described(v.pipe(digits, v.maxValue(PAGE.most)), `Default ${PAGE.usual}, and at most ${PAGE.most}.`),
-      after: described(
-        v.pipe(text(200), v.regex(/^\d{1,15}\.\d{1,15}\.[\w.:@-]+$/, "It must be a page's next")),
-        "The next of the page before.",
-      ),
-    }),
-    returns: "Sessions",
-    async handle(call) {
-      const { store, control, tenant, query, principal } = call;
-      const { limit = PAGE.usual } = query;
-      const [, updatedAt, createdAt, session] = /^(\d+)\.(\d+)\.(.+)$/.exec(query.after ?? "") ?? [];
-      const after = session ? { session, updatedAt: Number(updatedAt), createdAt: Number(createdAt) } : undefined;
-      const workspace = query.workspace && (await tenant.workspaces.idOf(query.workspace, principal));
-      const user = readsEverySession(principal) ? undefined : principal.user;
-      const wanted = { tenant: tenant.name, workspace, user, children: false } as const;
-      const found = await store.listSessions({ ...wanted, limit: limit + 1, after });
-      const withJobs = new Set((await control.jobs.states(tenant.name)).map((job) => job.session));
-      const sessions: Session[] = [];
-      for (const info of found.slice(0, limit))
-        sessions.push(await viewOf(call, info, withJobs.has(info.session) ? await control.jobs.find(info) : undefined));
-      const last = found.length > limit ? sessions.at(-1) : undefined;
-      return { sessions, next: last ? `${last.updatedAt}.${last.createdAt}.${last.session}` : null };
-    },
-  }),
+  listSessionsRoute,
   route({
     name: "getSession",
     method: "GET",
@@ -86,7 +53,7 @@ export const sessionRoutes = [
                 info,
                 ({ conversation: { run } }) => run?.end && storedResult(info.session, run, run.end),
               );
-        return { ...state, mode, result };
+        return { ...state, mode, result, limitHit: await limitHitBy(call, info, result) };
       } catch (error) {
         if (isDamage(error)) return { ...state, status: "damaged" };
         throw error;
@@ -167,34 +134,6 @@ function mayApprove({ principal }: Call<unknown>): boolean {
 function checkForceIsBound({ force, previewId }: { force?: boolean; previewId?: string }): void {
   if (force && previewId === undefined)
     throw new Refusal("bad-request", "force needs previewId. Send the request without force: its answer has one.");
-}
-
-async function viewOf(
-  { store, tenant, principal }: Call<unknown, unknown>,
-  info: SessionInfo,
-  latest: Job | undefined,
-): Promise<Session> {
-  const job = latest?.spec.neverStarted ? undefined : latest;
-  const { session, createdAt, updatedAt } = info;
-  const summary = await summarise(store, info);
-  const status = job?.state === "active" ? "running" : job?.state === "failed" ? "failed" : summary.status;
-  const prompt = job?.spec.input ? oneLine(job.spec.input.prompt, 200) : summary.prompt;
-  const user = job?.spec.principal.user ?? (await lastUserOf(store, info));
-  const [owner, access] = [info.owner ?? null, accessTo(info, principal) ?? "read"];
-  return {
-    session,
-    status,
-    workspace: tenant.workspaces.nameOf(info) ?? null,
-    owner,
-    access,
-    user,
-    prompt,
-    origin: summary.origin,
-    agent: summary.agent,
-    observed: summary.observed,
-    createdAt,
-    updatedAt,
-  };
 }
 
 /** Does something to a session that no run is going in. */

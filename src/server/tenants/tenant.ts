@@ -13,7 +13,7 @@ import { openResources } from "../../runtime/resources.ts";
 import { type WiredRuntime, wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
-import type { ToolSource } from "../../tools/define-tool.ts";
+import type { AnyToolDefinition, ToolSource } from "../../tools/define-tool.ts";
 import { borrowed } from "../../tools/registry.ts";
 import type { Choices } from "../control/job.ts";
 import type { WorkspaceTable } from "../control/workspaces.ts";
@@ -26,8 +26,9 @@ import { Workspaces } from "./workspaces.ts";
 const SHARED_VARIABLES =
   /^(PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SYSTEMROOT)$/i;
 const LISTING_WAIT_MS = 1000;
+const LATE = "A tool pack or an MCP server has not listed its tools yet.";
 const MOST_MODELS_KEPT = 100;
-const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
+export const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
 
 /** One version of a tenant's settings, with the models and tool servers that its runs share. */
 export class Tenant {
@@ -60,6 +61,11 @@ export class Tenant {
     return MODES.filter((mode) => !isLooser(mode, this.defaults.mode));
   }
 
+  /** What a run gets, and the most that it may ask for. */
+  get limits(): Pick<Choices, (typeof RUN_LIMITS)[number]> {
+    return { ...resolveLimits({}), ...this.defaults };
+  }
+
   /** Why a caller may not choose these, if they go beyond what the tenant allows. */
   objectionTo(given: Choices): string | undefined {
     const { defaults } = this;
@@ -67,7 +73,7 @@ export class Tenant {
       return `This tenant may not use ${given.model}. It may use ${this.modelNames.join(", ") || "none"}.`;
     if (given.mode && isLooser(given.mode, defaults.mode))
       return `This tenant allows no mode looser than ${defaults.mode}.`;
-    const most = { ...resolveLimits({}), ...defaults };
+    const most = this.limits;
     const over = RUN_LIMITS.find((limit) => (given[limit] ?? 0) > (most[limit] ?? Infinity));
     return over && `This tenant allows ${over} up to ${most[over]}.`;
   }
@@ -82,11 +88,17 @@ export class Tenant {
   }
 
   /** Those of its packs and servers. It waits only briefly, since a tool that hangs may be the one to be stopped. */
-  async toolNames(): Promise<string[]> {
+  async listTools(): Promise<{ tools: AnyToolDefinition[]; problems: string[] }> {
     const signal = AbortSignal.timeout(LISTING_WAIT_MS);
-    const late = once(signal, "abort").then(() => ({ tools: [] }));
+    const late = once(signal, "abort").then(() => ({ tools: [], missing: [LATE] }));
     const lists = await Promise.all(this.tools.sources.map((source) => Promise.race([source.list(signal), late])));
-    return lists.flatMap(({ tools }) => tools.map(({ name }) => name));
+    const missing = new Set(lists.flatMap(({ missing = [] }) => missing));
+    const problems = [...missing].map((why) => withoutFolder(this.secrets.mask(why), this.settings.folder));
+    return { tools: lists.flatMap(({ tools }): AnyToolDefinition[] => tools), problems };
+  }
+
+  async toolNames(): Promise<string[]> {
+    return (await this.listTools()).tools.map(({ name }) => name);
   }
 
   /** The workspace as policy shows it, for reading. */
