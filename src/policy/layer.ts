@@ -26,6 +26,8 @@ export interface Rule {
   tenant?: string[];
   when?: Condition;
   approvers?: number;
+  /** The role that each of them must have. */
+  approverRole?: string;
   expiresInMs?: number;
   /** False keeps a user from approving their own calls. */
   selfApproval?: boolean;
