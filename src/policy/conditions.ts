@@ -9,7 +9,10 @@ const DEEPEST_LOOPS = 2;
 const DEEPEST_VALUE = 32;
 const TYPE_NAMES = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
-export const VARIABLES = ["args", "principal", "context", "tool", "risk", "paths", "hosts", "totals", "undo"] as const;
+export const VARIABLES = [
+  ...(["args", "principal", "context", "tool", "risk", "paths", "hosts", "totals", "undo"] as const),
+  ...(["origins", "targets"] as const),
+];
 export type Bindings = Record<(typeof VARIABLES)[number], unknown>;
 
 /** A compiled CEL expression. */

@@ -8,9 +8,9 @@ import type { Assessment, Reading } from "./assess.ts";
 export type GrantValues = Record<string, string>;
 
 const ABSENT = "absent";
-/** Their values are not the call's own: a total moves, and the context is never stored. */
-const OUTSIDE_THE_CALL = ["context", "totals"];
-const OF_THE_CALL = ["risk", "paths", "hosts"];
+/** Their values are not the call's own: a total moves, the context is never stored, and a target may be redacted. */
+const OUTSIDE_THE_CALL = ["context", "totals", "targets"];
+const OF_THE_CALL = ["risk", "paths", "hosts", "origins"];
 
 /** The values that a grant for this rule's ask must be tied to. Undefined if no grant can be. */
 export function valuesToGrant(assessment: Assessment, rule: string): GrantValues | undefined {

@@ -58,6 +58,8 @@ function applies({ when, matchesTool }: ActiveRule, path: string, principal: Pri
       hosts: [],
       totals: {},
       undo: false,
+      origins: {},
+      targets: [],
     });
   } catch {
     // A condition that cannot be evaluated denies the call.

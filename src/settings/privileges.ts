@@ -22,7 +22,8 @@ export function withoutPrivileges(
   };
   const privileges = [
     ...keys.flatMap((key) => detailsOf(key).map((detail) => ({ key, detail }))),
-    ...layer.rules.flatMap(({ id, decision, streams, when, tool, risk, path, command, host, user, role, tenant }) => {
+    ...layer.rules.flatMap((rule) => {
+      const { id, decision, streams, waiveTargets, when, tool, risk, path, command, host, user, role, tenant } = rule;
       const matchers = Object.entries({
         tool,
         risk,
@@ -39,14 +40,20 @@ export function withoutPrivileges(
       return [
         ...(decision === "allow" ? [{ key: "allow rules", detail }] : []),
         ...(streams ? [{ key: "streams", detail }] : []),
+        ...(waiveTargets ? [{ key: "waiveTargets", detail: `${detail} (${waiveTargets.join(", ")})` }] : []),
       ];
     }),
     ...(layer.hosts ?? []).map((detail) => ({ key: "network.allow", detail })),
     ...layer.show.map((detail) => ({ key: "files.show", detail })),
   ];
   const rules = layer.rules
-    .map((rule) => ({ ...rule, decision: rule.decision === "allow" ? undefined : rule.decision, streams: undefined }))
-    .filter(({ decision, redact }) => decision || redact);
+    .map((rule) => ({
+      ...rule,
+      decision: rule.decision === "allow" ? undefined : rule.decision,
+      streams: undefined,
+      waiveTargets: undefined,
+    }))
+    .filter(({ decision, redact, targets }) => decision || redact || targets);
   const defaults = Object.fromEntries(
     Object.entries(layer.defaults).filter(([key]) => !keys.includes(key as keyof Defaults)),
   );

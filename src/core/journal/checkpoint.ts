@@ -10,6 +10,7 @@ import { decodeGraph, encodeGraph } from "./object-graph.ts";
 import type { JournalRecord } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import { inputsOf, newRun, trackProgress } from "./run-state.ts";
+import { SourceLog } from "./sources.ts";
 import { Spending } from "./spending.ts";
 import { SessionState } from "./state.ts";
 
@@ -17,7 +18,16 @@ import { SessionState } from "./state.ts";
 // checkpoint in the store, or the first record. The first two are caches, and are dropped at any doubt.
 
 /** Every class that the state holds an instance of. */
-export const CLASSES = { SessionState, CallLog, CheckLog, Conversation, Spending, FileKnowledgeBase, Refusals };
+export const CLASSES = {
+  SessionState,
+  CallLog,
+  CheckLog,
+  Conversation,
+  Spending,
+  FileKnowledgeBase,
+  Refusals,
+  SourceLog,
+};
 
 /** A shorter journal is folded from its start, which costs about as much as a checkpoint would. */
 const LEAST_RECORDS_KEPT = 64;

@@ -104,9 +104,9 @@ export async function withSession<Result>(
 
 /** The parts of a held session that come from its journal. */
 export function viewsOf(journal: Journal) {
-  const { calls, conversation } = journal.state;
+  const { calls, conversation, sources } = journal.state;
   return {
-    ...{ journal, calls, conversation, executor: new Executor() },
+    ...{ journal, calls, conversation, sources, executor: new Executor() },
     requestOf(call, tools) {
       if (!isModelCall(call)) return { tool: findTool(call.tool, tools), args: withEdits(call.args, call.edits) };
       return (call.settlement ? resolvedEarlier : resolveModelCall)(call, { conversation, tools });

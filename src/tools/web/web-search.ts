@@ -74,6 +74,7 @@ export function webSearch(web: WebAccess, settings: SearchSettings): ExecutingTo
       return {
         output: entries.join("\n\n") || webSearchWords.nothing,
         summary: toolSummaries.found(entries.length, false),
+        fields: results.flatMap(({ url }) => (key && String(url).includes(key) ? [] : String(url))),
       };
     },
   };
