@@ -3,6 +3,7 @@ import type { Json } from "../core/json.ts";
 import { pointerTo } from "../core/json-view.ts";
 import type { Tally } from "../core/policy.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
+import { originsOf } from "../core/targets.ts";
 import { oneLine } from "../core/text.ts";
 import { callWords } from "../core/wording/calls.ts";
 import { policyWords } from "../core/wording/policy.ts";
@@ -12,7 +13,11 @@ import { guards } from "./guards.ts";
 import type { Objection, Situation } from "./objection.ts";
 import { type ActiveRule, type Matcher, match, redactionsOf } from "./rules.ts";
 import { type Call, commandSubjects, type Subject } from "./subjects.ts";
+import { targetGuard } from "./targets.ts";
 import { type ActiveTotal, sumOf, tallyOf } from "./totals.ts";
+
+/** An undo adds to no total and chooses no target, so a condition on those has nothing to say about it. */
+const NOT_OF_AN_UNDO = ["totals", "origins", "targets"];
 
 /** How one rule met one call. `open` is a match but for a `when` that cannot be evaluated yet. */
 export type Reading = { rule: ActiveRule } & (
@@ -63,8 +68,8 @@ export function assess(
     const found = match(rule, call, subjects, parts);
     if (typeof found === "string") return { rule, outcome: "missed", matcher: found };
     if (rule.when && call.phase === "early") return { rule, outcome: "open", subjects: found };
-    // An undo adds to no total, so a limit on one has nothing to say about it.
-    if (call.undo && rule.when?.variables.includes("totals")) return { rule, outcome: "missed", matcher: "when" };
+    if (call.undo && rule.when?.variables.some((name) => NOT_OF_AN_UNDO.includes(name)))
+      return { rule, outcome: "missed", matcher: "when" };
     try {
       const gone = call.undo?.lost.find(
         (name) => rule.when?.readsAllArguments || rule.when?.argumentNames.includes(name),
@@ -78,13 +83,13 @@ export function assess(
       return { rule, outcome: "failed", cause };
     }
   };
-  const readings = rules.filter((rule) => rule.decision || rule.streams).map(read);
+  const readings = rules.filter((rule) => rule.decision || rule.streams || rule.waiveTargets).map(read);
 
   const redirected = new Set(
     behind.flatMap((subject) => (subject.kind === "path" && subject.risk === "write" ? subject.path : [])),
   );
   const ofRules = readings.flatMap((reading) => objectionOf(reading, redirected) ?? []);
-  const objections = [...ofRules, ...failures, ...guards(situation, rules)];
+  const objections = [...ofRules, ...failures, ...guards(situation, rules), ...targetGuard(situation, readings)];
   return {
     ...situation,
     readings,
@@ -128,7 +133,7 @@ function computedWordBehind({ command = [] }: ActiveRule, subjects: Subject[]): 
 }
 
 function bindingsOf({ call, subjects }: Situation): Bindings {
-  const { context, tool, risk, principal } = call;
+  const { context, tool, risk, principal, targets = [] } = call;
   return {
     args: withLargeNumbers(call),
     context,
@@ -139,6 +144,9 @@ function bindingsOf({ call, subjects }: Situation): Bindings {
     hosts: subjects.flatMap((subject) => (subject.kind === "host" ? subject.destination.host : [])),
     totals: {},
     undo: call.undo !== undefined,
+    origins: originsOf(targets),
+    // Every field is there, so that a condition needs no has().
+    targets: targets.map(({ name, value, origin, source = "", tool = "" }) => ({ name, value, origin, source, tool })),
   };
 }
 

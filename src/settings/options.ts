@@ -45,6 +45,10 @@ export interface RuleOptions
   grants?: boolean;
   /** The model does not wait for this network call's result. */
   streams?: boolean;
+  /** Arguments that are the tool's targets, as if it had named them itself. */
+  targets?: OneOrMore<string>;
+  /** Targets that need no approval in the calls that it matches, wherever their values came from. */
+  waiveTargets?: OneOrMore<string>;
   /** Arguments that are never stored, as dotted paths. */
   redact?: OneOrMore<string>;
   examples?: ExampleOptions[];
