@@ -2,6 +2,7 @@ import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import type { Facts } from "../journal/records.ts";
 import type { Verdict } from "../policy.ts";
+import { rolesCover } from "../roles.ts";
 import { callWords } from "../wording/calls.ts";
 import { pendingWords } from "../wording/pending.ts";
 import { approversOf, statusOf } from "./approval.ts";
@@ -73,6 +74,7 @@ async function confirmAfterWait(context: GateContext, prepared: Prepared, approv
     latest.decision === "ask" &&
     (latest.rule !== approved.rule ||
       (latest.approvers ?? 1) > (approved.approvers ?? 1) ||
+      !rolesCover(approved.approverRoles, latest.approverRoles) ||
       (latest.barsOwn && !approved.barsOwn));
   if (asksMore) return decide(context, prepared, turn);
   refuseUnless(latest, true);
