@@ -9,6 +9,7 @@ import { holds } from "./conditions.ts";
 import { createEngine, type EngineOptions } from "./engine.ts";
 import type { Mode } from "./modes.ts";
 import { isUnconfined, requestedReads } from "./subjects.ts";
+import { targetsByRule } from "./targets.ts";
 import { type ActiveTotal, reads } from "./totals.ts";
 import { verdictOf } from "./verdict.ts";
 
@@ -64,6 +65,7 @@ export function createPolicy(setup: PolicySetup): Policy & Boundaries & Offering
       return verdictOf(assessment, []).decision === "deny" || deniesTheCaller(assessment);
     },
     redactions,
+    targets: (tool) => targetsByRule(rules, tool),
     mayStream: (tool) => rules.some((rule) => rule.streams && rule.matchesTool(tool)),
     usesTotals: (tool) => totals.some((total) => total.counts(tool)) || totalsReadFor(tool).length > 0,
   };

@@ -13,7 +13,7 @@ import type { Toolset } from "../tools/registry.ts";
 import { agentName, checkName, storable } from "./call-input.ts";
 import { nameOf } from "./holder.ts";
 import { OpenSessions } from "./open-sessions.ts";
-import type { Approvals, CallOptions, Session, SessionOptions } from "./options.ts";
+import type { Approvals, CallerOptions, CallOptions, Session, SessionOptions } from "./options.ts";
 import type { Wiring } from "./wiring.ts";
 import { gateSettingsOf } from "./wiring.ts";
 
@@ -28,6 +28,8 @@ export interface Submission extends Omit<OutsideCall, "args">, Pick<CallOptions,
   keyIn?(calls: CallLog): string;
   /** Takes the sources' tools as they were last listed, so that a slow source delays no other's calls. */
   asListed?: boolean;
+  /** What the user and the application have said, as far as a framework shows that. */
+  heard?: OutsideContext["given"];
 }
 
 /** Looks at a call while its session is still held. */
@@ -66,7 +68,7 @@ export class SessionCalls {
   }
 
   /** `runtime.session`. */
-  session(id: string, given: SessionOptions = {}): WiredSession {
+  session(id: string, given: CallerOptions = {}): WiredSession {
     const { holder, tools } = this.wiring;
     const name = nameOf(checkSessionId(id), given);
     const submit: SessionInternals["submit"] = (request, read) => this.submit(id, given, request, read);
@@ -95,8 +97,8 @@ export class SessionCalls {
   /** Gives what `read` makes of the call, once that has an outcome or must wait. */
   async submit<Result>(
     id: string,
-    given: SessionOptions,
-    { using, keyIn, asListed, abortSignal, onProgress, onTail, ...submitted }: Submission,
+    given: CallerOptions,
+    { using, keyIn, asListed, heard, abortSignal, onProgress, onTail, ...submitted }: Submission,
     read: Reader<Result>,
   ): Promise<Result> {
     const { options, internals, resources, tools, holder } = this.wiring;
@@ -107,6 +109,10 @@ export class SessionCalls {
         "usage",
         `A tool of session ${id} called ${submitted.tool} there, which would wait behind it. Use another session.`,
       );
+    const userText = [given.userText ?? [], heard?.userText ?? []].flat();
+    if (userText.some((text) => typeof text !== "string"))
+      throw new LegatoError("usage", "userText must be text, or a list of texts.");
+    const instructions = [options.instructions ?? [], heard?.instructions ?? []].flat();
     const args = storable(submitted.args, this.maxBodyBytes);
     const request = { ...submitted, args, agent: agentName(submitted.agent) };
     const signals = [given.abortSignal, abortSignal].filter((signal) => signal !== undefined);
@@ -124,6 +130,7 @@ export class SessionCalls {
         ...caller,
         ...gateSettingsOf(options, resources, true),
         tools: new Map([...callable(toolset), ...(using ? [using] : [])].map((tool) => [tool.name, tool])),
+        given: { instructions, userText },
         observes: internals.observes,
         emit: (event) => (event.type === "call.output" ? onTail?.(event.tail) : report(event, onProgress)),
         dryRun: false,

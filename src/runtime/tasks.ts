@@ -98,7 +98,10 @@ export class TaskTree {
     const inherited = { reasoningEffort: parent.run.reasoningEffort, scope: parent.choices.scope };
     const own = this.contextOf(child, { resources, ...inherited }, depth, call);
     // The user's next message takes the place of an answer, as it does for the parent's own questions.
-    const run = Object.assign(own, { approver: approverUntilSteered(parent.run) });
+    const run = Object.assign(own, {
+      approver: approverUntilSteered(parent.run),
+      parent: { context: parent.run, call },
+    });
 
     const last = child.conversation.run;
     if (last?.end) return outcomeOf(run);

@@ -4,6 +4,7 @@ import type { Call, Problem, UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { RunEvent } from "../journal/events.ts";
 import type { Journal } from "../journal/journal.ts";
+import type { SourceLog } from "../journal/sources.ts";
 import type { Approver, Oversight, Policy } from "../policy.ts";
 import type { Redactor } from "../redaction.ts";
 import type { Secrets } from "../secrets.ts";
@@ -20,6 +21,7 @@ export interface SessionContext {
   lease: Lease;
   journal: Pick<Journal, "record" | "commit">;
   calls: CallLog;
+  sources: SourceLog;
   /** A short name for the session that no other session has had, even under the same id. */
   identity: string;
   clock: Clock;
@@ -51,6 +53,10 @@ export interface GateContext extends SessionContext {
   policy: Policy;
   quotas: readonly Quota[];
   hooks?: readonly Hook[];
+  /** Words that the journal does not hold as such: the host's instructions, and what an outside agent's user said. */
+  given?: { instructions?: string[]; userText?: string[] };
+  /** For a sub-agent: the task that runs it. */
+  parent?: { context: GateContext; call: Call };
   /** Absent when nobody can be asked now. */
   approver?: Approver;
   /** A question that nobody can answer now is stored for later, rather than refused. */
