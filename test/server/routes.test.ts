@@ -101,7 +101,8 @@ test("with no key, a bad key, the wrong role or another tenant's key, every rout
     for (const [role, key] of holders.filter(([role]) => !EXPECTED[title][0].includes(role)))
       expect((await ask(h.url, key, ...args)).status, `${role}: ${title}`).toBe(403);
 
-    if (!namesAnId && route.method !== "GET") continue;
+    // In another tenant, the same id starts a session of its own.
+    if (route.name === "startRun" || (!namesAnId && route.method !== "GET")) continue;
     const { status, text } = await ask(h.url, rival.key, ...args);
     expect(status, title).toBe(namesAnId ? 404 : 200);
     for (const theirs of [ids.session, ids.grant, ids.key, "books", "acme"]) expect(text, title).not.toContain(theirs);
@@ -145,6 +146,8 @@ test("to another member or an approver, every route says of a private session wh
       if (!namesAnId && route.method !== "GET") continue;
       const { status, text } = await ask(h.url, bo.key, ...args);
       expect(status, titleOf(route)).toBe(namesAnId ? 404 : 200);
+      // A free id would start a session, so this route does show that one is taken.
+      if (route.name === "startRun") continue;
       for (const theirs of [ids.session, ids.grant, "books"]) expect(text, titleOf(route)).not.toContain(theirs);
       expect((await ask(h.url, bo.key, ...requestOf(route, nothing).args)).text, titleOf(route)).toBe(text);
     }

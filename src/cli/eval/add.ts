@@ -41,7 +41,7 @@ export async function add(host: Host, session: string, suiteFile: string, flags:
     throw usage(`There is already a case or a folder named ${name} beside ${suiteFile}. Give another --name.`);
 
   const warnings = await withStore(host, flags, async (store) => {
-    const recording = await recordingOf(store, await sessionNamed(store, session));
+    const recording = await recordingOf(store, await sessionNamed(store, session, flags));
     try {
       const { entry, warnings } = await writeCase(host, recording, folder, flags);
       appendCase(file, bytes, { name, ...entry });

@@ -46,12 +46,12 @@ export function setupOf(host: Host, { info, records }: Recording, { files, fromS
 
   const listed = (names: string[]) => (names.length > 0 ? [...new Set(names)] : undefined);
   const started = journal.find((record) => record.type === "run.started");
-  const { tenant, user, roles } = started?.facts.principal ?? {};
+  const { user, roles } = started?.facts.principal ?? {};
   // The command line's own user is whoever runs the suite.
   const isOfAnApplication = user !== undefined && (user !== localUser().user || roles !== undefined);
   return {
     workspace: info.workspace ? undefined : false,
-    principal: isOfAnApplication ? { tenant, user: String(user), roles } : undefined,
+    principal: isOfAnApplication ? { user: String(user), roles } : undefined,
     sandbox: runs.at(-1)?.sandbox,
     reasoningCalls: runs.some(({ reasoningCalls }) => reasoningCalls) || undefined,
     guidance: called.includes("load_skill") || undefined,

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option } from "commander";
 import type { Flow } from "../../core/journal/conversation-records.ts";
 import { FLOWS } from "../../inline/flows.ts";
 import { addCommand, type Definer } from "./definer.ts";
-import { amount, collect, reportOptions, wholeNumber } from "./options.ts";
+import { amount, collect, journalOptions, reportOptions, wholeNumber } from "./options.ts";
 
 const MOST_JOBS = 32;
 
@@ -40,7 +40,7 @@ export function defineEvaluation({ program, host, exit }: Definer): void {
     new Option("--name <name>", "of the case and its folder (default: the session's id)"),
     new Option("--agent <file>", "a module that exports your runtime's options, or a tenant's file"),
     new Option("--with-workspace", "also copy the files that the session did not read or change"),
-    ...reportOptions(),
+    ...journalOptions(),
   ]).action(async (session, suite, _flags, command) =>
     exit(await (await import("../eval/add.ts")).add(host, session, suite, command.optsWithGlobals())),
   );
