@@ -62,6 +62,7 @@ export function defineSessions({ program, host, exit }: Definer): void {
     approve: [
       new Option("--scope <scope>", "how far the yes reaches (default: once)").choices(["once", "session", "always"]),
       new Option("--prefix <words>", "with --scope: a command prefix that the question offers"),
+      new Option("--role <role>", "a role of whoever decides, if the rule names one (repeatable)").argParser(collect),
       new Option("--args <json>", "arguments to change first; the call is checked again"),
     ],
     deny: [new Option("--note <text>", "why, for the model to read")],
