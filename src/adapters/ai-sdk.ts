@@ -5,14 +5,15 @@ import { viewOf } from "../core/json-view.ts";
 import { asksTheSame } from "../core/session/outside-calls.ts";
 import type { ToolContext } from "../core/tool.ts";
 import type { AiSdkTool } from "../providers/ai-sdk/specification.ts";
-import { lastOutput, needsApproval } from "../providers/ai-sdk/tools.ts";
-import { objectsOf } from "../providers/fields.ts";
+import { fromAiSdkTools, lastOutput, needsApproval } from "../providers/ai-sdk/tools.ts";
+import { objectsOf, stringOf } from "../providers/fields.ts";
 import type { Session } from "../runtime/options.ts";
+import { toTool } from "../tools/define-tool.ts";
 import { type FrameworkCall, Governor, type ToolTraits } from "./governor.ts";
 
 interface CallOptions {
   toolCallId: string;
-  messages?: { content: unknown }[];
+  messages?: { role?: string; content: unknown }[];
   abortSignal?: AbortSignal;
 }
 
@@ -29,7 +30,15 @@ export function governTools<ToolSet extends Record<string, AiSdkTool>>(
 ): ToolSet {
   if (!isObject(toolSet) || typeof toolSet.execute === "function")
     throw new LegatoError("usage", "governTools takes tools by name. Pass an object such as { weather: tool(…) }.");
-  const governor = new Governor(session, "ai-sdk", Object.keys(toolSet), traits as Record<string, ToolTraits>);
+  const schemaOf = (name: string) =>
+    fromAiSdkTools({ [name]: toolSet[name] as AiSdkTool }).map(toTool)[0]?.schema ?? {};
+  const governor = new Governor(
+    session,
+    "ai-sdk",
+    Object.keys(toolSet),
+    traits as Record<string, ToolTraits>,
+    schemaOf,
+  );
   const governed = Object.entries(toolSet).map(([name, tool]) => [name, govern(governor, name, tool)]);
   return Object.fromEntries(governed);
 }
@@ -45,6 +54,7 @@ function govern(governor: Governor, name: string, tool: AiSdkTool): AiSdkTool {
     id: options.toolCallId,
     input,
     signal: options.abortSignal,
+    heard: { userText: textsOf(options, "user"), instructions: textsOf(options, "system") },
     needsApproval: () => needsApproval(tool, input, options),
   });
   return {
@@ -71,6 +81,15 @@ function govern(governor: Governor, name: string, tool: AiSdkTool): AiSdkTool {
       throw new Error(result.output, { cause });
     },
   };
+}
+
+/** Files that come with a message are left out, like a run's attachments. */
+function textsOf({ messages = [] }: CallOptions, from: string): string[] {
+  return messages.flatMap(({ role, content }) => {
+    if (role !== from) return [];
+    if (typeof content === "string") return content;
+    return objectsOf(content).flatMap(({ type, text }) => (type === "text" ? stringOf(text) : []));
+  });
 }
 
 /** What the messages say of the latest call under each id. */

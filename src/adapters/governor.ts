@@ -16,30 +16,35 @@ import { listOf } from "../core/text.ts";
 import type { ExecutingTool, Tool, ToolContext } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import type { Session } from "../runtime/options.ts";
-import { INTERNALS, type SessionInternals, type WiredSession } from "../runtime/session-calls.ts";
+import { INTERNALS, type SessionInternals, type Submission, type WiredSession } from "../runtime/session-calls.ts";
 import { type ToolDefinition, toTool } from "../tools/define-tool.ts";
 import { idIn, keyFor } from "./call-keys.ts";
 
 /** What a framework's tool cannot say of itself. */
 export type ToolTraits<Input = Record<string, unknown>, Output = unknown> = Pick<
   ToolDefinition<Input, { output: Output }>,
-  "version" | "risk" | "parallelSafe" | "recovery" | "timeoutMs" | "effects" | "preview" | "reconcile" | "undo"
+  | "version"
+  | "risk"
+  | "parallelSafe"
+  | "recovery"
+  | "timeoutMs"
+  | "effects"
+  | "preview"
+  | "reconcile"
+  | "undo"
+  | "targets"
 >;
 
 const TRAITS: KeysOf<ToolTraits> = {
   ...{ version: true, risk: true, parallelSafe: true, recovery: true, timeoutMs: true },
-  ...{ effects: true, preview: true, reconcile: true, undo: true },
+  ...{ effects: true, preview: true, reconcile: true, undo: true, targets: true },
 };
 
 /** The framework has checked the arguments. Parsing them again could convert a value twice. */
-const AS_GIVEN = {
-  "~standard": {
-    version: 1,
-    vendor: "legato",
-    validate: (value: unknown) => ({ value }),
-    jsonSchema: { input: () => ({}) },
-  },
-} as const;
+function asGiven(schema: JsonObject) {
+  const validate = (value: unknown) => ({ value });
+  return { "~standard": { version: 1, vendor: "legato", validate, jsonSchema: { input: () => schema } } } as const;
+}
 
 /** One call, as the framework hands it over. */
 export interface FrameworkCall {
@@ -49,6 +54,7 @@ export interface FrameworkCall {
   isNew?: boolean;
   input: unknown;
   signal?: AbortSignal;
+  heard?: Submission["heard"];
   /** The tool's own predicate. */
   needsApproval(): Promise<boolean>;
 }
@@ -63,11 +69,13 @@ export class Governor {
     private readonly agent: string,
     names: string[],
     traits: Record<string, ToolTraits | undefined>,
+    /** Asked only about a tool with targets, which are checked against it. */
+    schemaOf: (name: string) => JsonObject,
   ) {
     this.internals = (session as WiredSession | undefined)?.[INTERNALS] ?? refuseSession();
     const stray = Object.keys(traits).find((name) => !names.includes(name));
     if (stray) throw new LegatoError("usage", `There is no tool ${stray} to govern. Name one of ${listOf(names)}.`);
-    this.tools = new Map(names.map((name) => [name, toolOf(name, traits[name])]));
+    this.tools = new Map(names.map((name) => [name, toolOf(name, traits[name], schemaOf)]));
     this.internals.lend([...this.tools.values()] as Tool[]);
   }
 
@@ -122,7 +130,7 @@ export class Governor {
   }
 
   private requestOf(call: FrameworkCall, execute?: (context: ToolContext) => Promise<unknown>) {
-    const { tool, id, input, signal, isNew = false } = call;
+    const { tool, id, input, signal, heard, isNew = false } = call;
     const { args } = viewOf(input);
     const using: ExecutingTool = {
       ...(this.tools.get(tool) as ExecutingTool),
@@ -134,14 +142,25 @@ export class Governor {
       execute: async (_input, context) => ({ output: await execute?.(context) }),
     };
     const keyIn = (calls: CallLog) => keyFor(calls, id, { tool, args }, isNew);
-    return { tool, args, key: id, keyIn, using, abortSignal: signal, agent: this.agent, origin: "agent" } as const;
+    return {
+      tool,
+      args,
+      key: id,
+      keyIn,
+      using,
+      heard,
+      abortSignal: signal,
+      agent: this.agent,
+      origin: "agent",
+    } as const;
   }
 }
 
-function toolOf(name: string, traits: ToolTraits = {}): ExecutingTool<never> {
+function toolOf(name: string, traits: ToolTraits = {}, schemaOf: (name: string) => JsonObject): ExecutingTool<never> {
   refuseUnknownKeys(`Tool ${name}`, traits, TRAITS);
+  const inputSchema = asGiven(traits.targets ? schemaOf(name) : {});
   // Neither framework limits a tool's time unless it is asked to.
-  return toTool({ timeoutMs: LARGEST_LIMIT, ...traits, name, description: "", inputSchema: AS_GIVEN, execute() {} });
+  return toTool({ timeoutMs: LARGEST_LIMIT, ...traits, name, description: "", inputSchema, execute() {} });
 }
 
 function refuseSession(): never {

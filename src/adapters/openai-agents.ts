@@ -1,5 +1,5 @@
 import { LegatoError, ToolError } from "../core/errors.ts";
-import { parseObject } from "../core/json.ts";
+import { type JsonObject, parseObject } from "../core/json.ts";
 import type { Session } from "../runtime/options.ts";
 import { type FrameworkCall, Governor, type ToolTraits } from "./governor.ts";
 
@@ -16,6 +16,7 @@ interface Details {
 interface FunctionTool {
   type: "function";
   name: string;
+  parameters?: JsonObject;
   outputSchema?: unknown;
   invoke(context: RunContext, input: string, details?: Details): Promise<unknown>;
   needsApproval(context: RunContext, input: unknown, callId?: string): Promise<boolean>;
@@ -39,7 +40,8 @@ export function governTools<Tools extends { type: "function"; name: string }[]>(
       `${other.name} is not a function tool, so it cannot be governed. Add it afterwards.`,
     );
   const names = tools.map(({ name }) => name);
-  const governor = new Governor(session, "openai-agents", names, traits);
+  const schemaOf = (name: string) => (tools[names.indexOf(name)] as FunctionTool).parameters ?? {};
+  const governor = new Governor(session, "openai-agents", names, traits, schemaOf);
   return tools.map((tool) => govern(governor, tool as FunctionTool, tool === tools[0] ? names : [])) as never;
 }
 

@@ -15,7 +15,8 @@ export async function authorized(authorize: Authorize, question: PolicyQuestion,
   const deny = (reason: string): Verdict => ({ decision: "deny", rule: "authorize", reason, findings, tallies });
   try {
     // Copies, so that the hook cannot loosen anything by changing what it is shown.
-    const shown = { ...question, ...structuredClone({ args: question.args, effects: question.effects }) };
+    const { args, effects, targets } = question;
+    const shown = { ...question, ...structuredClone({ args, effects, ...(targets && { targets }) }) };
     const answer = (await authorize(shown, structuredClone(verdict))) ?? true;
     const word = typeof answer === "boolean" ? (answer ? "allow" : "deny") : answer;
     const { decision, reason, approvers = 1 }: Partial<Verdict> = typeof word === "object" ? word : { decision: word };

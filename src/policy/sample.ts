@@ -1,4 +1,5 @@
 import type { JsonObject } from "../core/json.ts";
+import { type Target, type TargetOrigin, valuesAt } from "../core/targets.ts";
 import type { Effect, Principal, Risk } from "../core/tool.ts";
 import { RISKS } from "../core/tool.ts";
 import type { Call } from "./subjects.ts";
@@ -37,6 +38,17 @@ export const BUILT_IN: Readonly<Record<string, [Risk, Touches]>> = {
   fetch_url: ["network", { url: "url" }],
   web_search: ["network", {}],
 };
+
+/** The targets of a call that is described by hand. Those that are `declared` and have no given origin are the user's. */
+export function sampleTargets(args: JsonObject, declared: string[], origins: Record<string, TargetOrigin>): Target[] {
+  const given = new Map(Object.entries(origins));
+  return [...new Set([...declared, ...given.keys()])].flatMap((name) => {
+    const values = valuesAt(args, name);
+    // An example that is only about an origin need not make up a value.
+    if (values.length === 0 && given.has(name)) values.push({ argument: name, value: "" });
+    return values.map((value) => ({ name, ...value, origin: given.get(name) ?? "user" }));
+  });
+}
 
 /** Throws an Error if a built-in tool lacks an argument that says what it touches. */
 export function sampleCall(sample: Sample): Call {

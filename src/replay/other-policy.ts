@@ -6,10 +6,12 @@ import { SessionState } from "../core/journal/state.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Circumstances, PolicyQuestion, Tally, Verdict } from "../core/policy.ts";
 import { REDACTED } from "../core/redaction.ts";
+import { type Target, valuesAt } from "../core/targets.ts";
 import type { Effect, Tool } from "../core/tool.ts";
 import { createEngine } from "../policy/engine.ts";
 import { createPolicy, type Mode, type PolicyLayer } from "../policy/index.ts";
 import { callerMiss } from "../policy/rules.ts";
+import { targetsByRule } from "../policy/targets.ts";
 import { isBuiltIn } from "../tools/names.ts";
 import { declaredBy } from "./calls.ts";
 import { toolsOf } from "./context.ts";
@@ -153,6 +155,7 @@ class PolicyTrial {
     // A call that was refused early may have arrived whole all the same.
     const isPartial = phase === "early" && isModelCall(stored) && stored.arrival !== "whole";
     if (!isPartial) this.checkConditions(record, args);
+    const { targets, untraced } = this.targetsOf(tool, isPartial ? {} : args, circumstances);
 
     const verdict = await this.policy(mode ?? ((this.outsideModes.get(call) ?? this.mode) as Mode)).judge({
       ...{ session: this.session, call, tool, risk: record.facts.risk, effects, principal, context: undefined },
@@ -160,12 +163,16 @@ class PolicyTrial {
       hosted: stored.hosted,
       args: isPartial ? {} : args,
       kinds: record.content?.parsed?.kinds,
+      targets,
       grants: async () => [...this.state.calls.grants, ...(circumstances.grants ?? [])],
       total: async (name, windowMs) =>
         circumstances.totals?.find((total) => total.name === name && total.windowMs === windowMs)?.before ??
         this.totalOf(call, name, record.time - windowMs),
     });
     if (phase !== "changes") this.tallies.set(call, { time: record.time, added: verdict.tallies ?? [] });
+    // An origin that is missing could have made it ask, or be why a condition failed.
+    if (untraced && verdict.decision === "allow") unknown(`where ${untraced} came from`);
+    if ((untraced || !circumstances.targets) && this.readsOrigins(verdict.rule)) unknown("where its targets came from");
     if (verdict.decision === "deny") return verdict;
     if (this.filesWanted[0]) throw new NotRecorded(`it depends on what ${this.filesWanted[0]} held`);
     if (verdict.decision === was.decision) return verdict;
@@ -173,6 +180,19 @@ class PolicyTrial {
     if (/^(quota:|tool:|authorize$|policy-error$)/.test(was.rule))
       throw new NotRecorded(`it was decided by ${was.rule}, not by a rule`);
     return verdict;
+  }
+
+  /** The tool's own targets stay, while those that rules name are now the new policy's. */
+  private targetsOf(tool: string, args: JsonObject, { targets: traced = [] }: Circumstances) {
+    const named = targetsByRule(this.engine.rules, tool);
+    const targets: Target[] = traced.filter(({ name, byRule }) => !byRule || named.includes(name));
+    const isUntraced = (name: string) => valuesAt(args, name).length > 0 && !targets.some((one) => one.name === name);
+    return { targets, untraced: named.find(isUntraced) };
+  }
+
+  private readsOrigins(rule: string): boolean {
+    const variables = this.engine.rules.find(({ name }) => name === rule)?.when?.variables ?? [];
+    return variables.includes("origins") || variables.includes("targets");
   }
 
   /** Throws if a condition or an effect that matters was kept out of the journal. */
@@ -191,7 +211,8 @@ class PolicyTrial {
     if (isUnparsed && reads("args") && !isBuiltIn(facts.tool))
       throw new NotRecorded("a condition reads its arguments, and what its schema makes of them was not recorded");
     const isRedacted = JSON.stringify(args).search(REDACTED) >= 0;
-    if (isRedacted && reads("args")) throw new NotRecorded("a condition reads its arguments, and some were redacted");
+    if (isRedacted && (reads("args") || reads("targets")))
+      throw new NotRecorded("a condition reads its arguments, and some were redacted");
     const isWithheld =
       "withheld" in facts ? facts.withheld : isRedacted && content !== undefined && "effects" in content;
     if (isWithheld) throw new NotRecorded("what it touches was redacted");

@@ -2,27 +2,30 @@ import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError } from "../core/errors.ts";
 import { isNearMiss } from "../core/near-miss.ts";
 import { suggestion } from "../core/suggestion.ts";
+import { targetProblem } from "../core/targets.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Condition } from "../policy/conditions.ts";
 import { nameMatcher } from "../policy/globs.ts";
+import type { Rule } from "../policy/layer.ts";
 import type { HookOptions } from "../settings/hooks.ts";
 import type { SettingsLayer } from "../settings/index.ts";
 import { intendedName } from "../tools/names.ts";
 
 /** A rule, a total, a quota or a hook. */
-interface Guard {
+interface Guard extends Pick<Rule, "targets" | "waiveTargets"> {
   place: string;
   tool?: string[];
   conditions?: (Condition | undefined)[];
   redact?: string[];
 }
 
-type Known = Pick<Tool, "name" | "schema" | "parsedSchema">;
+type Known = Pick<Tool, "name" | "schema" | "parsedSchema" | "targets">;
 
 /** Throws for a misspelt tool or argument in the settings, where it would guard nothing and nobody would notice. */
 export function checkNames(layers: SettingsLayer[], tools: Known[], ownHooks: HookOptions[] = []): void {
   const names = [...new Set(tools.map(({ name }) => name))];
   const isElsewhere = nameMatcher(layers.flatMap(({ otherTools }) => otherTools));
+  const allRules = layers.flatMap(({ rules }) => rules);
   for (const { rules, totals, budgets, origin, source, defaults } of layers) {
     const hooks = origin === "options" ? [defaults.hooks ?? [], ownHooks].flat() : (defaults.hooks ?? []);
     const guards: Guard[] = [
@@ -35,7 +38,10 @@ export function checkNames(layers: SettingsLayer[], tools: Known[], ownHooks: Ho
       ...budgets.quotas.map(({ place, tools }) => ({ place, tool: [tools] })),
     ];
     for (const guard of guards) {
-      const problem = toolProblem(guard, names, isElsewhere) ?? argumentProblem(guard, tools, origin === "options");
+      const problem =
+        toolProblem(guard, names, isElsewhere) ??
+        argumentProblem(guard, tools, origin === "options") ??
+        targetsProblem(guard, tools, allRules);
       if (problem) throw new LegatoError("usage", `${guard.place}: ${problem}`);
     }
   }
@@ -80,6 +86,28 @@ function argumentProblem({ tool: patterns, conditions = [], redact = [] }: Guard
     if (intended) return `redact names ${name}, which is not an argument of ${owner}. Did you mean ${intended}?`;
   }
   return undefined;
+}
+
+function targetsProblem({ tool: patterns, targets = [], waiveTargets = [] }: Guard, all: Known[], rules: Rule[]) {
+  if (!patterns || targets.length + waiveTargets.length === 0) return undefined;
+  const tools = all.filter(({ name }) => nameMatcher(patterns)(name));
+  const owner = patterns.join(" or ");
+  // A glob or an absent tool may stand for tools with other arguments, so then only a near miss is an error.
+  const areAllKnown = patterns.every((pattern) => tools.some(({ name }) => name === pattern));
+  const argumentNames = tools.flatMap(({ schema }) => Object.keys(propertiesOf(schema)));
+  const isWrong = (name: string, among: string[]) => areAllKnown || among.some((other) => isNearMiss(name, other));
+  for (const name of targets) {
+    const problems = tools.map(({ schema }) => targetProblem(name, schema));
+    if (problems.every(Boolean) && isWrong(name, argumentNames))
+      return `the target ${name} of ${owner} ${problems[0]?.replace(/(?<!\?)$/, ".")}`;
+  }
+  const declared = tools.flatMap((tool) => [
+    ...(tool.targets ?? []),
+    ...rules.flatMap((rule) => (rule.targets && nameMatcher(rule.tool ?? [])(tool.name) ? rule.targets : [])),
+  ]);
+  const stray = waiveTargets.find((name) => !declared.includes(name) && isWrong(name, declared));
+  const remedy = (name: string) => (declared.length > 0 ? suggestion(name, declared) : "It has none.");
+  return stray && `waiveTargets names ${stray}, which is not a target of ${owner}. ${remedy(stray)}`;
 }
 
 function listsItsArguments(schema: Known["schema"]): boolean {

@@ -14,7 +14,7 @@ export interface Wiring {
 
 /** What the gate needs besides the session. With `parksByDefault`, a question waits unless settings say to deny it. */
 export function gateSettingsOf(
-  { onApproval }: RuntimeOptions,
+  { onApproval, instructions }: RuntimeOptions,
   { policy, mode, layers, approvals, hooks }: Resources,
   parksByDefault = false,
 ) {
@@ -22,6 +22,7 @@ export function gateSettingsOf(
     policy,
     mode,
     hooks,
+    given: { instructions: instructions ? [instructions] : [] },
     quotas: layers.flatMap(({ budgets }) => budgets.quotas),
     approver: approvals === "ask" ? onApproval : undefined,
     parks: approvals === "park" || (approvals === "ask" && parksByDefault),

@@ -2,12 +2,14 @@ import { posix } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import type { Field } from "../core/field.ts";
 import type { JsonObject } from "../core/json.ts";
+import { ORIGINS } from "../core/targets.ts";
 import { RISKS } from "../core/tool.ts";
 import { createEngine, type Engine } from "../policy/engine.ts";
 import { DECISIONS, type PolicyLayer, type Rule } from "../policy/layer.ts";
 import { MODES, type Mode } from "../policy/modes.ts";
-import { sampleCall } from "../policy/sample.ts";
+import { sampleCall, sampleTargets } from "../policy/sample.ts";
 import type { Call } from "../policy/subjects.ts";
+import { targetsByRule } from "../policy/targets.ts";
 import { verdictOf } from "../policy/verdict.ts";
 
 const KEYS = [
@@ -22,6 +24,7 @@ const KEYS = [
   "tenant",
   "context",
   "totals",
+  "origins",
   "mode",
   "expect",
   "rule",
@@ -46,7 +49,10 @@ function check({ field, rule }: Example, engine: Engine, mode: Mode): void {
   const expected =
     keys.expect?.choice(DECISIONS) ?? rule?.decision ?? field.fail("this example needs expect: allow, ask or deny.");
   const given = keys.totals?.keys(engine.totals.map(({ name }) => name)) ?? {};
-  const assessment = engine.assess(callOf(field, keys, rule), {
+  const call = callOf(field, keys, rule);
+  const origins = Object.fromEntries(keys.origins?.entries().map(([name, one]) => [name, one.choice(ORIGINS)]) ?? []);
+  call.targets = sampleTargets(call.args, targetsByRule(engine.rules, call.tool), origins);
+  const assessment = engine.assess(call, {
     mode: keys.mode?.choice(MODES) ?? mode,
     confinement: { confined: true, overlay: true },
     before: new Map(

@@ -5,19 +5,36 @@ import { LegatoError, ToolError } from "../../core/errors.ts";
 import type { Store } from "../../core/store.ts";
 import type { Blobs } from "../../core/workspace.ts";
 import { causesOutside } from "../../trace/cause.ts";
+import { callNamed } from "../../trace/index.ts";
 import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type PlaceFlags, tenantOf, withStore } from "../place.ts";
-import { printBlame, printCauses } from "../trace/blame.ts";
+import { printBlame, printCauses, printOrigins } from "../trace/blame.ts";
 import { chosenTrace, reportDamage } from "../trace/chosen-trace.ts";
 import { maskingFor } from "../trace/masking.ts";
 import { ReportWriter } from "../trace/report-writer.ts";
 
-export async function blame(host: Host, target: string | undefined, flags: PlaceFlags): Promise<number> {
-  if ((target === undefined) === (flags.session === undefined) || target === "")
-    throw new LegatoError("usage", "Give either a path, as in `legato blame notes.md:12`, or --session <id>.");
+export async function blame(
+  host: Host,
+  target: string | undefined,
+  flags: PlaceFlags & { call?: string },
+): Promise<number> {
+  const { call: id } = flags;
+  if ((target === undefined) === ((flags.session ?? id) === undefined) || target === "")
+    throw new LegatoError(
+      "usage",
+      "Give either a path, as in `legato blame notes.md:12`, or --session <id> or --call <call>.",
+    );
   const { out } = screensOf(host);
   return withStore(host, flags, async (store) => {
+    if (id !== undefined) {
+      const { trace } = await chosenTrace(host, store, flags, () => [id]);
+      const { call } = callNamed(trace, id);
+      const { tool, origins = {}, targets = [] } = call;
+      if (flags.json) out.json({ session: trace.session, call: id, tool, origins, targets });
+      else printOrigins(new ReportWriter(out), trace.session, call);
+      return reportDamage(host, trace);
+    }
     if (target === undefined) {
       const { trace } = await chosenTrace(host, store, flags);
       const runs = trace.runs.map(({ run, status, cause = null }) => ({ run, status, cause }));

@@ -40,6 +40,10 @@ export function defineSetup({ program, host, exit }: Definer): void {
       "execute",
       "critical",
     ]),
+    new Option(
+      "--origin <target=origin>",
+      "where a target came from, as in to=text (repeatable; default: user)",
+    ).argParser(collect),
     new Option("--context <json>", "what the application would pass as context"),
     new Option("--json", "print JSON"),
   ]).action(async (tool, args, flags) =>

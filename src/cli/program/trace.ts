@@ -12,7 +12,8 @@ const BLAME_EXAMPLES = `
 Examples:
   legato blame src/app.ts                the call that last changed the file
   legato blame src/app.ts:42             the call that wrote that line
-  legato blame --session <session>       why its runs went wrong, and whose fault it was`;
+  legato blame --session <session>       why its runs went wrong, and whose fault it was
+  legato blame --call c3                 where that call's targets came from`;
 
 export function defineTrace({ program, host, exit }: Definer): void {
   addCommand(program, "show [session]", "show a session's rounds and calls on a timeline", [
@@ -30,6 +31,7 @@ export function defineTrace({ program, host, exit }: Definer): void {
     );
 
   addCommand(program, "blame [path]", "find who last changed a path or path:line, or why a run went wrong", [
+    new Option("--call <call>", "say where this call's targets came from (default: in the latest session)"),
     new Option("--session <id>", "give the first cause for each of this session's runs, instead"),
     new Option("-C, --dir <folder>", "the workspace (default: the nearest one above the path)"),
     ...journalOptions(),

@@ -1,9 +1,9 @@
 import type { Author, Blame } from "../../blame/index.ts";
 import { outcomeText, shownOutcome } from "../../core/ending.ts";
 import { grouped, listOf, oneLine } from "../../core/text.ts";
-import type { Cause, TraceRun } from "../../trace/model.ts";
+import type { Cause, TraceCall, TraceRun } from "../../trace/model.ts";
 import { type ReportWriter, STYLES } from "./report-writer.ts";
-import { joined, NO_TEXT, originText, timeText, toneOf, UNFINISHED, verdictsText } from "./words.ts";
+import { joined, NO_TEXT, originText, targetsText, timeText, toneOf, UNFINISHED, verdictsText } from "./words.ts";
 
 const READINGS_SHOWN = 10;
 
@@ -65,6 +65,7 @@ function printAuthor(writer: ReportWriter, author: Author): void {
   writer.field("Tool", joined(call.tool, call.version && `version ${call.version}`, call.target));
   writer.field("Outcome", shownOutcome(call) !== "ok" && outcomeText(call));
   writer.field("Verdict", verdictsText(call));
+  writer.field("Targets", targetsText(call));
   if (author.kind === "call") printReadings(writer, author);
   writer.out.line(`\nlegato show ${session} --call ${call.call}`, "dim");
 }
@@ -79,6 +80,14 @@ function printReadings(writer: ReportWriter, author: Author & { kind: "call" }):
   const earlier = readings > latest.length ? [`${grouped(readings - latest.length)} earlier results, then`] : [];
   const blind = author.change.before?.kind === "file" && !author.hadReadFile ? ["(it had not read this file)"] : [];
   writer.field("Had read", [...earlier, ...latest, ...(readings > 0 ? blind : ["nothing but its prompts"])].join("\n"));
+}
+
+export function printOrigins(writer: ReportWriter, session: string, call: TraceCall): void {
+  writer.wrap("", `${call.call} ${call.tool}`, "bold");
+  const none = call.verdicts.length > 0 ? "It has no targets." : "It was never judged, so nothing was traced.";
+  writer.field("Targets", targetsText(call) || none);
+  writer.field("Verdict", verdictsText(call));
+  writer.out.line(`\nlegato show ${session} --call ${call.call}`, "dim");
 }
 
 export function printCauses(writer: ReportWriter, runs: TraceRun[], outside: Cause[]): void {

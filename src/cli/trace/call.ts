@@ -32,6 +32,7 @@ export function printCall(
   writer.field("Tool", joined(call.tool, call.version && `version ${call.version}`, call.risk && `risk ${call.risk}`));
   for (const verdict of call.verdicts)
     writer.field("Verdict", joined(words.verdictText(verdict), verdict.question?.reason));
+  writer.field("Targets", words.targetsText(call));
   writer.field(
     "Time",
     joined(

@@ -6,6 +6,7 @@ import type { TokenUsage } from "../../core/model.ts";
 import { dollars } from "../../core/price.ts";
 import type { Damage } from "../../core/store.ts";
 import { grouped, listOf, plural } from "../../core/text.ts";
+import { describeTarget } from "../../core/wording/targets.ts";
 import { DIFF_LIMITS } from "../../trace/diffs.ts";
 import type { Diffs, FileDiff, Totals, TraceCall, TraceEvent, TraceRound, TraceVerdict } from "../../trace/model.ts";
 
@@ -229,4 +230,10 @@ export function damageText(problems: Damage[]): string {
   const first = problems.slice(0, 5).map(({ message }) => message);
   const more = problems.length > first.length ? `; and ${grouped(problems.length - first.length)} more` : "";
   return `The session is damaged, and this is what is left: ${first.join("; ")}${more}.`;
+}
+
+/** A line for each value. Of an erased call only the origins are left. */
+export function targetsText({ origins = {}, targets }: Pick<TraceCall, "origins" | "targets">): string {
+  const erased = () => Object.entries(origins).map(([name, origin]) => `${name} ${NO_TEXT} had the origin ${origin}.`);
+  return (targets?.map(describeTarget) ?? erased()).join("\n");
 }

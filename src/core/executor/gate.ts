@@ -11,6 +11,7 @@ import type { Prepared } from "./prepare.ts";
 import { prepare } from "./prepare.ts";
 import type { CallResult } from "./result.ts";
 import { isResult, resultOfError } from "./result.ts";
+import { fieldsToStore } from "./source-reading.ts";
 
 // Every call passes these fourteen stages, in this order.
 //
@@ -19,7 +20,7 @@ import { isResult, resultOfError } from "./result.ts";
 //                3  its paths resolve, and only a read may lead outside the workspace
 //                4  its preview: for a file tool, the plan of its changes
 //                5  its risk
-//   decide.ts    6  policy allows it, denies it or asks
+//   decide.ts    6  policy allows it, denies it or asks, knowing where its targets came from
 //                7  a person answers, if policy asks
 //                8  the decision is recorded, bound to these arguments and file contents
 //   execute.ts   9  paths and contents are checked again, and the intent is made durable with a snapshot
@@ -52,7 +53,7 @@ async function decideAndExecute(context: GateContext, prepared: Prepared, turn: 
   const verdict = await decide(context, prepared, turn);
   if (isResult(verdict)) return verdict;
   const result = await execute(context, prepared, verdict, turn);
-  if (!result.overlay) return { ...result, request: prepared.request };
+  if (!result.overlay) return { ...result, request: prepared.request, fields: fieldsToStore(context, result) };
 
   // A command has changed only its overlay so far. Those changes now pass stages 6 to 11 as a write of their own.
   recordOverlay(context, prepared.call, result.overlay, result);
