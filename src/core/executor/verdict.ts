@@ -9,27 +9,34 @@ import type { GateContext } from "./context.ts";
 import { allEffects } from "./effects.ts";
 import { grantsOf } from "./grants.ts";
 import { totalOf } from "./ledger.ts";
+import { storableTargets, traceTargets } from "./origins.ts";
 import type { Prepared } from "./prepare.ts";
 import { withinQuotas } from "./quotas.ts";
 import { Unattended } from "./result.ts";
 
 /** What the gate acts on. */
-export type Ruling = Verdict & Pick<Facts<"call.decided">, "observed" | "delegated">;
+export type Ruling = Verdict & Pick<Facts<"call.decided">, "observed" | "delegated"> & Pick<PolicyQuestion, "targets">;
 
 /** Stage 6: what policy, the tool itself and the quotas say about a prepared call. */
 export async function verdictOn(context: GateContext, prepared: Prepared): Promise<Ruling> {
   const { call, phase, tool, risk, view, effects } = prepared;
   if (tool.leftOut === "by-run") return { decision: "deny", rule: "run:tools", reason: policyWords.notInRun };
+  const targets = await traceTargets(context, prepared);
   const verdict = await judge(context, call.id, {
     phase,
     tool: tool.name,
     risk,
     effects: allEffects(prepared),
     ...(call.hosted && { hosted: true }),
+    ...(targets && { targets }),
     ...view,
   });
   if (phase === "changes") await betweenPasses(context.clock, effects.length);
-  const ruling = await withinQuotas(context, call, tool.name, await withToolsWish(context, prepared, verdict));
+  let ruling: Ruling = await withinQuotas(context, call, tool.name, await withToolsWish(context, prepared, verdict));
+  if (targets) {
+    const circumstances = { ...ruling.circumstances, targets: storableTargets(context, prepared, targets) };
+    ruling = { ...ruling, targets, circumstances };
+  }
   if (context.observes) return { ...ruling, decision: "allow", observed: ruling.decision };
   return context.delegates && !call.approval && anyoneMayAnswer(ruling)
     ? { ...ruling, decision: "allow", delegated: true }
@@ -55,7 +62,7 @@ function anyoneMayAnswer({ decision, approvers = 1, approverRoles, barsOwn, expi
 export async function judge(
   context: GateContext,
   call: string,
-  question: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args" | "kinds" | "hosted">,
+  question: Pick<PolicyQuestion, "phase" | "tool" | "risk" | "effects" | "args" | "kinds" | "hosted" | "targets">,
 ): Promise<Verdict> {
   try {
     return await context.policy.judge({
