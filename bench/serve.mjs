@@ -23,13 +23,13 @@ export async function serve(home, workspaces, baseUrl, key = undefined) {
   // Only a first start prints a key.
   const greeting = JSON.parse((await once(createInterface(child.stdout), "line"))[0]);
   greeting.key ??= key;
-  const client = createClient(greeting);
   return {
     ...greeting,
     pid: child.pid,
     complaints,
     /** Starts a run, and follows it to its end. */
-    async run(order) {
+    async run(order, asKey = greeting.key) {
+      const client = createClient({ url: greeting.url, key: asKey });
       let last;
       for await (last of client.events(await client.start(order)));
       return last;
