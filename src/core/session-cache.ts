@@ -1,3 +1,4 @@
+import { Queues } from "./queues.ts";
 import type { SessionKey } from "./store.ts";
 
 const idOf = ({ tenant, session }: SessionKey) => JSON.stringify([tenant, session]);
@@ -5,7 +6,7 @@ const idOf = ({ tenant, session }: SessionKey) => JSON.stringify([tenant, sessio
 /** One value for each of the sessions used most recently, up to a total size. A value has one user at a time. */
 export class SessionCache<Value extends { size: number }> {
   private readonly values = new Map<string, Value>();
-  private readonly queues = new Map<string, Promise<unknown>>();
+  private readonly queues = new Queues();
   private size = 0;
 
   constructor(private readonly mostSize: number) {}
@@ -27,15 +28,8 @@ export class SessionCache<Value extends { size: number }> {
   }
 
   /** Runs `work` after all that was queued for this session, so that many who want its value make it only once. */
-  async inTurn<Result>(key: SessionKey, work: () => Promise<Result>): Promise<Result> {
-    const id = idOf(key);
-    const result = (this.queues.get(id) ?? Promise.resolve()).then(work, work);
-    this.queues.set(id, result);
-    try {
-      return await result;
-    } finally {
-      if (this.queues.get(id) === result) this.queues.delete(id);
-    }
+  inTurn<Result>(key: SessionKey, work: () => Promise<Result>): Promise<Result> {
+    return this.queues.inTurn(idOf(key), work);
   }
 
   private remove(id: string): Value | undefined {

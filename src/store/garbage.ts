@@ -6,7 +6,7 @@ import type { Driver, Sql, Transaction } from "./driver.ts";
 import type { OpenStore } from "./extension.ts";
 import { inStepsThatFit, shrink } from "./full-disk.ts";
 import { removeExpired, removeSessionGrants } from "./ledger.ts";
-import { OF_SESSION } from "./sessions.ts";
+import { findSession, OF_SESSION } from "./sessions.ts";
 
 /** In the order in which they are emptied. The first record goes first, so a partly deleted session reads as damaged. */
 const SESSION_TABLES = {
@@ -22,11 +22,15 @@ export interface Removed {
 }
 
 /** One transaction, unless the disk is too full for that. */
-export async function deleteSession(store: OpenStore, key: SessionKey): Promise<{ records: number }> {
+export async function deleteSession(
+  store: OpenStore,
+  key: SessionKey,
+  unusedSince = Infinity,
+): Promise<{ records: number }> {
   const { driver } = store;
   let records = 0;
   await inStepsThatFit(driver, async (most) => {
-    const step = await driver.transaction("durable", (sql) => deleteRows(sql, store, key, most));
+    const step = await driver.transaction("durable", (sql) => deleteRows(sql, store, { ...key, unusedSince }, most));
     records += step.records;
     return step.isDone;
   }).catch((error) => {
@@ -37,9 +41,16 @@ export async function deleteSession(store: OpenStore, key: SessionKey): Promise<
   return { records };
 }
 
-async function deleteRows(sql: Transaction, { leases, extension }: OpenStore, key: SessionKey, most: number) {
+async function deleteRows(
+  sql: Transaction,
+  { leases, extension }: OpenStore,
+  { unusedSince, ...key }: SessionKey & { unusedSince: number },
+  most: number,
+) {
   await extension?.lock(sql, key.tenant);
   const { fence } = await leases.lockFree(sql, key);
+  if (((await findSession(sql, key))?.updatedAt ?? 0) > unusedSince)
+    throw new LegatoError("session-busy", `Session ${key.session} has been used again, so it is kept.`);
   await extension?.checkDeletable(sql, key);
   const ofSession = [key.tenant, key.session];
   let records = 0;

@@ -18,24 +18,33 @@ export class StoreLock {
   ) {}
 
   async take(): Promise<void> {
-    const { store, lease, clock, signal } = this.session;
-    if (this.held || this.name === undefined) return;
-    const startedAt = clock.now();
-    let told = false;
-    for (let waitMs = 2; !(await store.lockWorkspace(lease, this.name)); waitMs = Math.min(waitMs * 2, 100)) {
-      if (signal.aborted || clock.now() - startedAt > LONGEST_LOCK_WAIT_MS)
-        throw new ToolError(callWords.workspaceBusy);
-      if (!told && clock.now() - startedAt > 1000) {
-        told = true;
-        this.session.emit({
-          type: "notice",
-          kind: "waiting",
-          message: "Waiting for another session to finish a call.",
-        });
-      }
-      await sleep(clock, waitMs, signal);
-    }
+    const { name, session } = this;
+    if (this.held || name === undefined) return;
+    // Asked before lining up, because a session may take again a lock that those in the queue are waiting for.
+    if (!(await session.store.lockWorkspace(session.lease, name))) await this.waitFor(name);
     this.held = true;
+  }
+
+  /** If every waiting session asked the store, their questions would hold up the one that has the lock. */
+  private async waitFor(name: string): Promise<void> {
+    const { session } = this;
+    const { store, lease, clock, signal } = session;
+    const giveUpAt = clock.now() + LONGEST_LOCK_WAIT_MS;
+    const stopTelling = clock.after(1000, () =>
+      session.emit({ type: "notice", kind: "waiting", message: "Waiting for another session to finish a call." }),
+    );
+    const leaveQueue = await store.lockQueues?.join(name, signal);
+    try {
+      for (let waitMs = 2; !signal.aborted; waitMs = Math.min(waitMs * 2, 100)) {
+        if (await store.lockWorkspace(lease, name)) return;
+        if (clock.now() > giveUpAt) break;
+        await sleep(clock, waitMs, signal);
+      }
+      throw new ToolError(callWords.workspaceBusy);
+    } finally {
+      stopTelling();
+      leaveQueue?.();
+    }
   }
 
   async release(): Promise<void> {
