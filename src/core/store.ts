@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "./json.ts";
+import type { Queues } from "./queues.ts";
 import type { SessionCache } from "./session-cache.ts";
 import type { Blobs } from "./workspace.ts";
 
@@ -263,9 +264,14 @@ export interface Store {
    */
   lockWorkspace(lease: Lease, workspace: string): Promise<boolean>;
   unlockWorkspace(lease: Lease, workspace: string): Promise<void>;
+  /** Where this process's sessions line up for a lock that is taken, so that only the first keeps asking for it. */
+  lockQueues?: Queues;
 
-  /** Rejects with `session-busy` while someone holds it. Its content stays until `reclaim`. */
-  deleteSession(key: SessionKey): Promise<{ records: number }>;
+  /**
+   * Rejects with `session-busy` while someone holds it, or if it was written after `unusedSince`. Its content stays
+   * until `reclaim`.
+   */
+  deleteSession(key: SessionKey, unusedSince?: number): Promise<{ records: number }>;
   /** Removes expired ledger rows, and content and blobs that no record refers to. Others may append meanwhile. */
   reclaim(tenant: string): Promise<{ contents: number; bytes: number }>;
   /**
