@@ -1,10 +1,12 @@
 import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import type { Facts } from "../journal/records.ts";
-import type { Verdict } from "../policy.ts";
+import type { Approver, Verdict } from "../policy.ts";
 import { rolesCover } from "../roles.ts";
+import { originsOf } from "../targets.ts";
 import { callWords } from "../wording/calls.ts";
 import { pendingWords } from "../wording/pending.ts";
+import { targetFindings } from "../wording/targets.ts";
 import { approversOf, statusOf } from "./approval.ts";
 import type { GateContext } from "./context.ts";
 import type { Turn } from "./executor.ts";
@@ -46,7 +48,7 @@ export async function decide(context: GateContext, prepared: Prepared, turn: Tur
   const approval = await recordQuestion(context, prepared, verdict);
   if (context.approver && statusOf(approval, context.clock.now()) === "waiting") {
     await turn.locks.release();
-    await askApprover(context, prepared, approval, context.approver);
+    await askApprover(context, prepared, approval, canWait ? context.approver : withTargets(context.approver, verdict));
   }
   if (approval.edited) return PENDING;
   throwIfRefused(context, call);
@@ -58,6 +60,11 @@ export async function decide(context: GateContext, prepared: Prepared, turn: Tur
   // 8. The recorded decision.
   recordDecision(context, prepared, verdict, approversOf(approval));
   return turn.client.veto() ?? confirmAfterWait(context, prepared, verdict, turn);
+}
+
+/** The stored question of a redacted call lacks values and passages, which whoever is asked now may see. */
+function withTargets(approver: Approver, { targets }: Ruling): Approver {
+  return targets ? (request) => approver({ ...request, targets, findings: targetFindings(targets) }) : approver;
 }
 
 /** Stage 8 where no person decides. Throws unless policy allows the call. */
@@ -135,6 +142,7 @@ export function recordVerdict(
       observed,
       delegated,
       streams,
+      origins: circumstances?.targets && originsOf(circumstances.targets),
       ...ruling,
     },
     content: (reaches ?? circumstances ?? parsed) && { reaches, ...circumstances, parsed },
