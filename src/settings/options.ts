@@ -1,4 +1,5 @@
 import type { JsonObject } from "../core/json.ts";
+import type { TargetOrigin } from "../core/targets.ts";
 import type { Risk } from "../core/tool.ts";
 import type { Authorize } from "../policy/authorize.ts";
 import type { Decision } from "../policy/layer.ts";
@@ -21,6 +22,8 @@ export interface ExampleOptions {
   context?: unknown;
   /** As they stood before the call. */
   totals?: Record<string, number>;
+  /** Where each target came from. */
+  origins?: Record<string, TargetOrigin>;
   mode?: Mode;
   expect?: Decision;
   rule?: string;

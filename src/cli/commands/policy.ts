@@ -4,14 +4,17 @@ import { resolveEffects } from "../../core/executor/effects.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { Confinement } from "../../core/policy.ts";
 import { holdersOf } from "../../core/roles.ts";
+import { suggestion } from "../../core/suggestion.ts";
+import { ORIGINS, originsOf, type TargetOrigin } from "../../core/targets.ts";
 import { plural } from "../../core/text.ts";
 import type { Effect, Risk } from "../../core/tool.ts";
 import { syntaxProblems } from "../../core/wording/syntax.ts";
 import { createEngine } from "../../policy/engine.ts";
 import { type Explanation, explain } from "../../policy/explain.ts";
 import type { Mode } from "../../policy/modes.ts";
-import { BUILT_IN, sampleCall } from "../../policy/sample.ts";
+import { BUILT_IN, sampleCall, sampleTargets } from "../../policy/sample.ts";
 import type { Call } from "../../policy/subjects.ts";
+import { targetsByRule } from "../../policy/targets.ts";
 import { checkCaps, type LoadedSettings, loadSettings } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
 import { stateFolder } from "../../system/state-folder.ts";
@@ -32,6 +35,7 @@ interface CheckFlags extends ToolFlags {
   tenant?: string;
   risk?: Risk;
   context?: string;
+  origin?: string[];
   json?: boolean;
 }
 
@@ -78,9 +82,14 @@ export async function check(
     const box = createSandbox({ workspace, env, kind: sandbox, stateFolder: stateFolder(env) });
     confinement = await box.confinement().finally(() => box.close());
   }
-  const explanation = explain(createEngine({ layers, ...policyViewOf(workspace, env) }), call, mode, confinement);
-  if (flags.json) out.json({ risk: call.risk, args: call.args, effects: call.effects, ...explanation });
-  else showExplanation(out, call, explanation, isBuiltIn || definition !== undefined);
+  const engine = createEngine({ layers, ...policyViewOf(workspace, env) });
+  const isLoaded = isBuiltIn || definition !== undefined;
+  const declared = [...(definition?.targets ?? []), ...targetsByRule(engine.rules, call.tool)];
+  call.targets = sampleTargets(call.args, declared, originsIn(flags, call.tool, isLoaded ? declared : undefined));
+  const origins = call.targets.length > 0 ? originsOf(call.targets) : undefined;
+  const explanation = explain(engine, call, mode, confinement);
+  if (flags.json) out.json({ risk: call.risk, args: call.args, effects: call.effects, origins, ...explanation });
+  else showExplanation(out, call, explanation, isLoaded);
   return 0;
 }
 
@@ -132,6 +141,23 @@ function callOf(tool: string, json: string | undefined, flags: CheckFlags): Call
   } catch (error) {
     throw new LegatoError("usage", `${messageOf(error)} Give the arguments as JSON after the tool's name.`);
   }
+}
+
+/** `declared` is absent if the tool is not loaded, so that its targets are not known. */
+function originsIn(
+  { origin: given = [] }: CheckFlags,
+  tool: string,
+  declared?: string[],
+): Record<string, TargetOrigin> {
+  const entries = given.map((text) => {
+    const [, name = "", word] = /^(.+)=(\w+)$/.exec(text) ?? [];
+    const origin = ORIGINS.find((one) => one === word);
+    if (!origin) throw new LegatoError("usage", `Write --origin as to=text, with one of ${ORIGINS.join(", ")}.`);
+    if (!declared || declared.includes(name)) return [name, origin];
+    const remedy = declared.length > 0 ? suggestion(name, declared) : "It has none.";
+    throw new LegatoError("usage", `${name} is not a target of ${tool}. ${remedy}`);
+  });
+  return Object.fromEntries(entries);
 }
 
 function parseJson(text: string, what: string): unknown {
@@ -194,6 +220,9 @@ function showExplanation(out: Screen, call: Call, explanation: Explanation, isLo
     verdict.offer && `"always" would allow ${verdict.offer.label}`,
     verdict.streams && "the model does not wait for the result",
     ...(verdict.tallies ?? []).map(({ name, amount }) => `adds ${amount} to ${name}, taken as 0 so far`),
+    ...Object.entries(originsOf(call.targets ?? [])).map(
+      ([name, origin]) => `the target ${name} is taken to have the origin ${origin} (see --origin)`,
+    ),
     redacts.length > 0 && `never stored: ${redacts.join(", ")}`,
   ]);
 }
