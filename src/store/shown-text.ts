@@ -16,10 +16,12 @@ export function addShown(driver: Driver, leases: Leases, lease: Lease, round: nu
   });
 }
 
-export async function readShown(sql: Pick<Sql, "all">, { tenant, session }: SessionKey, round: number) {
-  const query = `SELECT pieces FROM legato_shown WHERE ${OF_SESSION} AND round = ? ORDER BY place`;
-  const rows = await sql.all<{ pieces: string }>(query, tenant, session, round);
-  return rows.flatMap(({ pieces }) => JSON.parse(pieces) as ShownPiece[]);
+export async function readShown(sql: Pick<Sql, "all">, { tenant, session }: SessionKey, round: number, afterBatch = 0) {
+  const query = `SELECT place, pieces FROM legato_shown WHERE ${OF_SESSION} AND round = ? AND place > ? ORDER BY place`;
+  const rows = await sql.all<{ place: number; pieces: string }>(query, tenant, session, round, afterBatch);
+  return rows.flatMap(({ place, pieces }) =>
+    (JSON.parse(pieces) as ShownPiece[]).map((piece) => ({ ...piece, batch: place })),
+  );
 }
 
 export async function removeShown(sql: Sql, { tenant, session }: SessionKey): Promise<void> {

@@ -1,6 +1,6 @@
-import { releasedProse } from "../core/conversation/prose.ts";
+import { acceptedAnswer, releasedProse } from "../core/conversation/prose.ts";
 import { eventOf, type JournalEvent } from "../core/journal/events.ts";
-import type { Facts, JournalRecord, RecordType } from "../core/journal/records.ts";
+import { dataOf, type Facts, type JournalRecord, type RecordType } from "../core/journal/records.ts";
 import type { RunState } from "../core/journal/rounds.ts";
 import { SessionState } from "../core/journal/state.ts";
 import type { SessionKey, Store, StoredRecord } from "../core/store.ts";
@@ -36,7 +36,8 @@ export class EventReader {
   async read(stored: StoredRecord): Promise<{ prose: string; event?: JournalEvent }> {
     const record = stored as JournalRecord;
     const round = AFTER_PROSE.includes(record.type) && !this.run?.end ? this.run?.rounds.at(-1) : undefined;
-    const prose = round ? releasedProse(round) : "";
+    const answer = record.type === "run.ended" && this.run ? acceptedAnswer(this.run, dataOf(record)) : "";
+    const prose = round ? releasedProse(round, this.run) + answer : "";
     // Looked up before the fold, so that the record can be read again if the store fails.
     const settled = record.type === "call.settled" ? record.facts : undefined;
     const [intent, blobs] = settled ? [await this.intentOf(settled, stored.seq), await this.blobsOf(settled)] : [];

@@ -1,5 +1,6 @@
+import { FINISH } from "../control-tools.ts";
 import type { CutCause } from "../journal/conversation-records.ts";
-import type { ModelCall, RoundState } from "../journal/rounds.ts";
+import type { ModelCall, RoundState, RunState } from "../journal/rounds.ts";
 import { finishMessage } from "./progress.ts";
 
 // The model writes "I have saved the file" before it knows, so prose is shown only once the calls before it have
@@ -15,10 +16,36 @@ export function holdsBackProse(round: RoundState, { number, settlement, pending 
   return round.cuts.some(({ cause, from }) => number >= (CUTS_OF_PROSE.includes(cause) ? from - 1 : from));
 }
 
-/** All that may be shown of a round whose response has ended. */
-export function releasedProse(round: RoundState): string {
+/**
+ * In a run whose answer has a schema, any prose may turn out to be an attempt that is rejected. Only what leads up to
+ * more work, and holds no JSON, is sure not to be.
+ */
+export function isNarration(prose: string, nextTool: string): boolean {
+  return nextTool !== FINISH && !prose.includes("{");
+}
+
+function narrationIn(prose: string, { calls }: RoundState): string {
+  let end = 0;
+  for (const { proseBefore, tool } of calls) {
+    if (proseBefore > prose.length || !isNarration(prose.slice(end, proseBefore), tool)) break;
+    end = proseBefore;
+  }
+  return prose.slice(0, end);
+}
+
+/** The answer that has matched the run's schema, less what has been shown of it. Nothing for any other ending. */
+export function acceptedAnswer(run: RunState, { status, text }: { status: string; text: string }): string {
+  const last = run.rounds.at(-1);
+  if (!run.answerSchema || !last || status !== "done") return "";
+  const shown = releasedProse(last, run).trimStart();
+  return text.startsWith(shown) ? text.slice(shown.length) : text;
+}
+
+/** All that may be shown of a round whose response has ended, apart from an `acceptedAnswer`. */
+export function releasedProse(round: RoundState, run?: RunState): string {
   const prose = round.end?.prose ?? "";
   const holder = round.calls.find((call) => holdsBackProse(round, call));
+  if (run?.answerSchema) return narrationIn(prose.slice(0, holder?.proseBefore), round);
   return holder ? prose.slice(0, holder.proseBefore) : prose + closingProse(round);
 }
 

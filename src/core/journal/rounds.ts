@@ -59,6 +59,8 @@ export interface RoundState {
   halted?: boolean;
   /** Someone spoke after it began, so the model must be asked again. */
   steered?: boolean;
+  /** It ended with a final answer that did not match the run's schema. */
+  hasWrongAnswer?: boolean;
   end?: Omit<RecordData<"round.ended">, "said">;
 }
 

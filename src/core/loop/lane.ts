@@ -18,6 +18,7 @@ import { blocks, isPlainRead } from "./blocking.ts";
 import { DraftedCalls } from "./drafted.ts";
 import type { EarlyRejection } from "./early-check.ts";
 import { checkEarly, rejectEarly } from "./early-check.ts";
+import { Narration } from "./narration.ts";
 import { RunAhead } from "./run-ahead.ts";
 import { settleModelCall } from "./settle-call.ts";
 import { approverUntilSteered } from "./steer.ts";
@@ -65,6 +66,7 @@ export class Lane {
   /** The first inline call that blocks, and how far behind it everything has been found to be a read. */
   private blocker?: { index: number; acceptedTo: number; lastCall: number };
   private readonly drafted = new DraftedCalls();
+  private readonly narration: Narration;
   private readonly gate: GateContext;
   /** Of the calls that the front has passed, the first that holds back prose, or else the last. */
   private callAhead?: ModelCall;
@@ -81,6 +83,7 @@ export class Lane {
     private readonly stopResponse: (stop: "cut" | "ahead") => void,
   ) {
     this.ahead = new RunAhead(run.clock, run.limits.maxTokensAhead, () => stopResponse("ahead"));
+    this.narration = new Narration(run);
     const approver = approverUntilSteered(run);
     this.gate = { ...run, approver: approver && ((request) => this.whileAsking(approver(request))) };
   }
@@ -172,6 +175,7 @@ export class Lane {
   /** Moves the front past the calls that are done with, and releases the prose between them. */
   private advance(): void {
     for (let item = this.items[this.front]; item && !this.isParked; item = this.items[++this.front]) {
+      if (item.kind === "call") this.narration.reach(item.tool);
       if (item.kind === "prose") this.release(item);
       else if (this.front >= this.unsubmitted || !(item.received?.settlement || item.received?.pending)) break;
       else if (!this.isProseHeld) this.callAhead = item.received;
@@ -180,7 +184,7 @@ export class Lane {
   }
 
   private release({ text, after, hidden }: Prose): void {
-    if (!this.isProseHeld && !hidden && text !== "") this.run.journal.shown?.show(text, after);
+    if (!this.isProseHeld && !hidden && text !== "") this.narration.show(text, after);
   }
 
   private get isProseHeld(): boolean {

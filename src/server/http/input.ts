@@ -9,7 +9,7 @@ const DEEPEST = 64;
 /** Parsing is not interruptible, and many small values cost far more than one long one. */
 const MOST_VALUES = 50_000;
 
-export async function bodyOf(request: Request): Promise<unknown> {
+export async function bodyOf(request: Request, mostValues = MOST_VALUES): Promise<unknown> {
   const tooLarge = new Refusal("too-large", "The body is over the limit of 8 MB.");
   if (Number(request.headers.get("content-length")) > LARGEST_BODY_BYTES) throw tooLarge;
   const chunks: Uint8Array[] = [];
@@ -25,7 +25,7 @@ export async function bodyOf(request: Request): Promise<unknown> {
   }
   if (size > LARGEST_BODY_BYTES) throw tooLarge;
   const bytes = Buffer.concat(chunks);
-  checkShape(bytes);
+  checkShape(bytes, mostValues);
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     return text.trim() === "" ? {} : JSON.parse(text);
@@ -37,7 +37,7 @@ export async function bodyOf(request: Request): Promise<unknown> {
 
 const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];
 
-function checkShape(bytes: Uint8Array): void {
+function checkShape(bytes: Uint8Array, mostValues: number): void {
   let [depth, values, inString] = [0, 0, false];
   for (let at = 0; at < bytes.length; at++) {
     const byte = bytes[at];
@@ -47,7 +47,7 @@ function checkShape(bytes: Uint8Array): void {
     else if (byte === 0x5d || byte === 0x7d) depth--;
     else if (byte === COMMA) values++;
     if (depth > DEEPEST) throw new Refusal("bad-request", `The body is nested more than ${DEEPEST} deep.`);
-    if (values > MOST_VALUES) throw new Refusal("too-large", `The body holds more than ${MOST_VALUES} values.`);
+    if (values > mostValues) throw new Refusal("too-large", `The body holds more than ${mostValues} values.`);
   }
 }
 
