@@ -17,6 +17,7 @@ const PUBLIC_ENTRIES = {
   "ai-sdk": "src/ai-sdk.ts",
   "openai-agents": "src/openai-agents.ts",
   client: "src/client/index.ts",
+  chat: "src/chat/index.ts",
 };
 const notices = bundledNotices();
 
@@ -47,6 +48,7 @@ async function buildCode() {
   const required = requiredPackages(Object.keys(manifest.dependencies));
   const roots = {
     client: join(root, PUBLIC_ENTRIES.client),
+    chat: join(root, PUBLIC_ENTRIES.chat),
     state: join(root, "src/system/state-folder.ts"),
     main: join(root, "src/cli/main.ts"),
     library: join(root, PUBLIC_ENTRIES.index),

@@ -82,6 +82,11 @@ export const EFFORTS = ["none", "low", "medium", "high", "max"] as const;
 export type ReasoningEffort = (typeof EFFORTS)[number];
 
 export interface ModelRequest {
+  /**
+   * The reply's text may be held to this JSON Schema, if the provider can do that. `isCorrection`: the model has finished
+   * its work, and only has to write its answer again.
+   */
+  answer?: { schema: JsonObject; isCorrection: boolean };
   /** May be empty. */
   system: string;
   /** When empty, the request declares no tools at all. */

@@ -228,7 +228,8 @@ export interface Store {
   readPages?(key: SessionKey, afterSeq: number, firstPageRecords?: number): AsyncIterable<StoredRecord[]>;
   /** Keeps prose that is about to be shown, until an appended `round.ended` holds it. Fenced like `append`. */
   addShown(lease: Lease, round: number, pieces: ShownPiece[]): Promise<void>;
-  readShown(key: SessionKey, round: number): Promise<ShownPiece[]>;
+  /** Each piece may say which `batch` stored it, so that a later reading can go on after that one. */
+  readShown(key: SessionKey, round: number, afterBatch?: number): Promise<(ShownPiece & { batch?: number })[]>;
   /** Without these, a session is folded from its first record each time. */
   checkpoints?: Checkpoints;
   /** Undefined if it is not there. Rejects with `store-damaged` if it is there and altered. */

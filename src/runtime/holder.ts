@@ -1,4 +1,4 @@
-import { checkAccess, isHost, may, userOf } from "../core/access.ts";
+import { type Access, checkAccess, isHost, may, userOf } from "../core/access.ts";
 import type { Clock } from "../core/clock.ts";
 import { sleep, systemClock } from "../core/clock.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
@@ -163,7 +163,7 @@ export class SessionHolder {
   }
 
   /** Throws unless the principal has this much access. */
-  async reach(id: string, given: SessionOptions, need: "write" | "own"): Promise<SessionInfo> {
+  async reach(id: string, given: SessionOptions, need: Access): Promise<SessionInfo> {
     const info = await findSession(this.parts.store, { tenant: tenantOf(given), session: checkSessionId(id) });
     if (this.parts.checksAccess) checkAccess(given.principal ?? {}, need, info);
     return info;

@@ -34,7 +34,10 @@ import type { Wiring } from "./wiring.ts";
 import { gateSettingsOf } from "./wiring.ts";
 
 export interface Runs extends Pick<Runtime, "compact"> {
-  run<Output = unknown>(prompt: string, options?: RunOptions<Output> & RunOverrides): Run<Output>;
+  run<Output = unknown>(
+    prompt: string,
+    options?: RunOptions<Output> & RunOverrides & { messageId?: string },
+  ): Run<Output>;
   resume<Output = unknown>(session: string, options?: ResumeOptions<Output> & RunOverrides): Run<Output>;
   /** Throws unless a run could be given the tools of these names. */
   checkTools(names: string[], signal: AbortSignal): Promise<void>;
@@ -138,7 +141,7 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
         const attached = readAttachments(given.attachments ?? [], real.workspace, hides);
         const scope = scopeOf(given);
         if (scope?.stored.tools) await holder.track(() => tools.checkScope(scope, holder.callerOf(given).signal));
-        const input = { prompt, settings, scope: scope?.stored, ...attached };
+        const input = { prompt, settings, messageId: given.messageId, scope: scope?.stored, ...attached };
         const choices = {
           ...overridesIn(given),
           dryRun: given.dryRun,

@@ -1,5 +1,6 @@
 import type { Verification } from "../audit/report.ts";
 import type { Blame } from "../blame/index.ts";
+import type { Transcript } from "../chat/messages.ts";
 import type { Access } from "../core/access.ts";
 import type { RunError } from "../core/journal/conversation-records.ts";
 import type { JournalEvent, RunResult } from "../core/journal/events.ts";
@@ -36,6 +37,9 @@ export interface RunRequest extends Choices, Input {
   /** For this run's tools and rules. Only a service key may send it. */
   context?: JsonObject;
 }
+
+/** What an application's proxy may choose for the runs of a chat. */
+export type ChatRunOptions = Omit<RunRequest, "prompt" | "session" | "attachments" | "dryRun">;
 
 export interface RunAccepted {
   session: string;
@@ -144,6 +148,7 @@ export interface Answers {
   Decided: { queued: boolean; approval: Approval };
   Question: Question;
   Grants: { grants: GrantSummary[] };
+  Transcript: Transcript;
   Trace: Trace;
   Call: TraceCall & CallDetail;
   /** `authorHidden`: the change was made in a session that the caller may not read. */

@@ -143,6 +143,8 @@ export interface ConversationRecords {
       revision?: number;
       /** The pending calls that a resume started it for. Its prompt is then Legato's, and the model is not sent it. */
       followsUp?: string[];
+      /** The id that a chat's client gave the prompt. */
+      messageId?: string;
     };
     content: {
       prompt: string;

@@ -127,6 +127,7 @@ export class Conversation {
         else this.notices.push(record.content.text);
         if (record.facts.withheld) this.refusals.withhold(recorded(this.epoch).model, record.facts.withheld);
         if (record.facts.kind === "answer") recorded(this.run).wrongAnswers++;
+        if (record.facts.kind === "answer") recorded(this.round).hasWrongAnswer = true;
         if (record.facts.kind === "near-miss") recorded(this.round).nearMisses.push(record.content.text);
         return;
       case "hook.ran":

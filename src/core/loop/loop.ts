@@ -187,6 +187,7 @@ async function withAnswerChecked(
     return {
       ...ending,
       status: "failed",
+      text: "",
       error: { code: "answer", message: `The final answer does not match the schema: ${checked.problem}` },
     };
   }

@@ -1,7 +1,7 @@
 import type { HeldSession, ReplyContext } from "../conversation/context.ts";
 import { setupOf } from "../conversation/epoch.ts";
 import type { RunEnding } from "../conversation/progress.ts";
-import { closingProse } from "../conversation/prose.ts";
+import { acceptedAnswer, closingProse } from "../conversation/prose.ts";
 import type { RunResult } from "../journal/events.ts";
 import { resultOf, runStarted } from "../journal/events.ts";
 import type { Content } from "../journal/records.ts";
@@ -26,6 +26,7 @@ export type RunInput = Omit<Content<"run.started">, "answer"> & {
   saw: SeenFile[];
   blobs?: Blobs;
   followsUp?: string[];
+  messageId?: string;
 };
 
 export interface Resumption extends Content<"run.resumed"> {
@@ -52,7 +53,7 @@ export function contentOf(
 
 export async function recordRunStart(run: ReplyContext, input: RunInput): Promise<void> {
   const { journal, conversation, principal } = run;
-  const { saw, blobs, followsUp } = input;
+  const { saw, blobs, followsUp, messageId } = input;
   await closeUnfinishedWork(run);
   const facts = {
     run: (conversation.run?.number ?? 0) + 1,
@@ -62,6 +63,7 @@ export async function recordRunStart(run: ReplyContext, input: RunInput): Promis
     setup: setupOf(run),
     revision: REVISION,
     followsUp,
+    messageId,
   };
   journal.record({
     type: "run.started",
@@ -125,7 +127,7 @@ export async function endRun(run: ReplyContext, ending: RunEnding): Promise<RunR
   const current = run.conversation.run as RunState;
   const { status, text, error } = ending;
   const last = current.rounds.at(-1);
-  const message = last && closingProse(last);
+  const message = current.answerSchema ? acceptedAnswer(current, ending) : last && closingProse(last);
   if (message && text.endsWith(message)) run.emit({ type: "text", text: message });
   if (status === "done" && text === "" && current.rounds.every((round) => round.calls.length === 0)) {
     run.emit({ type: "notice", kind: "empty", message: "The model's reply was empty." });

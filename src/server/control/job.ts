@@ -40,7 +40,7 @@ export interface JobSpec {
   /** The run's own secrets and its context, encrypted. They go once the run has ended, and none of its calls waits. */
   sealedSecrets?: string;
   /** Dropped once the journal has it. */
-  input?: Input;
+  input?: Input & { messageId?: string };
   /** Who asked for the run to be resumed, if that is how the job began. */
   resumedBy?: string;
   /** The run is to follow up on a pending call, which this names with its question and answer. */
@@ -93,7 +93,7 @@ export interface Job extends SessionKey {
 export type Message = { by: string; via?: string } & (
   | { kind: "cancel" }
   /** `roles` and `key` are for the run that the words start, if they come too late for this one. */
-  | { kind: "steer"; text: string; roles: Principal["roles"]; key?: string }
+  | { kind: "steer"; id?: string; text: string; roles: Principal["roles"]; key?: string }
   | ({ kind: "answer"; call: string } & ApprovalDecision)
 );
 

@@ -100,9 +100,11 @@ export class JobTable {
         const waiting = await inboxOf(sql, job);
         if (message.kind !== "cancel" && waiting.length >= MOST_MESSAGES) return "full";
         if (message.kind === "cancel" && waiting.some(({ kind }) => kind === "cancel")) return "posted";
+        const id = (message.kind === "steer" && message.id) || randomBytes(8).toString("hex");
+        if (waiting.some((other) => other.id === id)) return "posted";
         await sql.run(
           "INSERT INTO legato_inbox (tenant, session, place, id, message) VALUES (?, ?, ?, ?, ?)",
-          ...[tenant, session, job.version, randomBytes(8).toString("hex"), JSON.stringify(message)],
+          ...[tenant, session, job.version, id, JSON.stringify(message)],
         );
       }
       await sql.run(

@@ -1,4 +1,5 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
+import { cors } from "hono/cors";
 import { secureHeaders } from "hono/secure-headers";
 import { messageOf } from "../../core/errors.ts";
 import type { Gateways } from "../gateways.ts";
@@ -57,7 +58,7 @@ export function createApp(
       ...{ queue, gateways, caller, tenant, openStream, params: c.req.param() },
       principal: principalOf(caller),
       query: route.query && checked(route.query, c.req.query(), "query"),
-      body: route.body && checked(route.body, await bodyOf(c.req.raw), "body"),
+      body: route.body && checked(route.body, await bodyOf(c.req.raw, route.mostValues), "body"),
       header: (name) => c.req.header(name),
       get signal() {
         return AbortSignal.any([c.req.raw.signal, life.stopped]);
@@ -91,6 +92,8 @@ export function createApp(
     });
   };
   app.use("/v1/*", observe);
+  // A chat's page is on another origin. It sends its user's token itself, and no cookie counts here.
+  app.use("/v1/chat/*", cors({ allowMethods: ["GET", "POST"], maxAge: 3600 }));
   app.all("/mcp", observe, (c) => serve(mcpRoute(gateways, c.req.raw) as Route, c).catch(asProtocolError));
 
   const pathOf = ({ path }: Route) => `/v1${path.replace(/\{(\w+)\}/g, ":$1")}`;

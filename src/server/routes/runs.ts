@@ -41,7 +41,7 @@ const attachment = v.union(
   "An attachment is { name, text }, or { name, data } in base64",
 );
 
-const runRequest = v.strictObject({
+export const RUN_FIELDS = {
   prompt: words,
   session: described(text(128), "The session to continue, or to start under this id."),
   workspace: described(
@@ -59,7 +59,8 @@ const runRequest = v.strictObject({
   instructions: described(text(LONGEST_INSTRUCTIONS_CHARS), "Follows the tenant's in the system prompt, for this run."),
   secrets: SECRETS,
   context: CONTEXT,
-}) as v.GenericSchema<unknown, RunRequest>;
+};
+const runRequest = v.strictObject(RUN_FIELDS) as v.GenericSchema<unknown, RunRequest>;
 
 export const runRoutes = [
   route({
@@ -95,10 +96,7 @@ export const runRoutes = [
     body: v.strictObject({ text: v.pipe(words, v.maxLength(LONGEST_STEER_CHARS)) }),
     returns: "Ok",
     status: 202,
-    handle(call) {
-      const { user: by, roles, key, via } = call.caller;
-      return send(call, { kind: "steer", by, via, roles, key: key?.id, text: call.body.text });
-    },
+    handle: steer,
   }),
   route({
     name: "cancel",
@@ -108,11 +106,21 @@ export const runRoutes = [
     roles: ["member"],
     returns: "Ok",
     status: 202,
-    handle: (call) => send(call, { kind: "cancel", by: call.caller.user, via: call.caller.via }),
+    handle: cancel,
   }),
 ];
 
-async function start(call: Call<RunRequest>): Promise<RunAccepted> {
+/** `messageId` is the id that a chat's client gave the words. */
+export function steer(call: Call<{ text: string }>, messageId?: string) {
+  const { user: by, roles, key, via } = call.caller;
+  return send(call, { kind: "steer", id: messageId, by, via, roles, key: key?.id, text: call.body.text });
+}
+
+export function cancel(call: Call<unknown>) {
+  return send(call, { kind: "cancel", by: call.caller.user, via: call.caller.via });
+}
+
+export async function start(call: Call<RunRequest>, messageId?: string): Promise<RunAccepted> {
   const { store, control, queue, tenant, principal, body } = call;
   const {
     session: id,
@@ -135,7 +143,7 @@ async function start(call: Call<RunRequest>): Promise<RunAccepted> {
 
   const earlier = id === undefined ? undefined : await sessionToContinue(call, id);
   await checkNotStopped(call);
-  const input = { prompt, attachments, output, dryRun, tools, instructions };
+  const input = { prompt, attachments, output, dryRun, tools, instructions, messageId };
   readAttachments(attachmentsOf(input), undefined);
   if (output) checkOutputSchema(output);
   if (earlier && workspace !== undefined && (workspace ?? undefined) !== tenant.workspaces.nameOf(earlier.info))
@@ -188,7 +196,7 @@ async function sessionToContinue(call: Call<unknown>, id: string): Promise<Held 
   return undefined;
 }
 
-async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "context">>): Promise<RunAccepted> {
+export async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "context">>): Promise<RunAccepted> {
   const { store, queue, vault, tenant } = call;
   const { secrets, context: fresh, ...body } = call.body;
   checkContext(call.caller, fresh);

@@ -183,6 +183,7 @@ export class Driver {
       choices: job.spec.choices,
       input: {
         prompt: late.text,
+        messageId: late.id,
         dryRun: last?.facts.dryRun,
         output: last?.content.answer?.schema,
         tools,
