@@ -44,6 +44,8 @@ export interface Route<Body = unknown, Query = unknown, Returns extends Returned
   headers?: Record<string, string>;
   query?: v.GenericSchema<unknown, Query>;
   body?: v.GenericSchema<unknown, Body>;
+  /** How many values its body may hold, if not the usual number. */
+  mostValues?: number;
   /** One of `Answers`, or a media type if the route makes its own response. */
   returns: Returns;
   /** It reads whole journals, so it waits its turn among the tenant's other reports. */
