@@ -1,4 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
+import { Queues } from "../core/queues.ts";
 import { SessionCache } from "../core/session-cache.ts";
 import type { SessionKey, Store } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
@@ -123,8 +124,10 @@ export function sqlStore(
 
     lockWorkspace: (lease, id) => use([id], ({ driver, leases }) => lockWorkspace(driver, leases, lease, id)),
     unlockWorkspace: (lease, id) => use([id], ({ driver }) => unlockWorkspace(driver, lease, id)),
+    lockQueues: new Queues(),
 
-    deleteSession: (key) => use(namesOf(key), (opened) => deleteSession(opened, key)).finally(() => memory.take(key)),
+    deleteSession: (key, unusedSince) =>
+      use(namesOf(key), (opened) => deleteSession(opened, key, unusedSince)).finally(() => memory.take(key)),
     reclaim: (tenant) => use([tenant], ({ driver, leases }) => reclaim(driver, tenant, leases.clock.now())),
     erase: (erasure) =>
       use([erasure.tenant, ...erasure.sessions.map(({ session }) => session)], (opened) =>
