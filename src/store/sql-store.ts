@@ -102,7 +102,7 @@ export function sqlStore(
     read: (key, afterSeq = 0) => use(namesOf(key), ({ driver }) => read(driver, key, afterSeq)),
     readPages: (key, afterSeq, first) => paged(key, (driver) => readPages(driver, key, afterSeq, first)),
     addShown: (lease, round, pieces) => use([], ({ driver, leases }) => addShown(driver, leases, lease, round, pieces)),
-    readShown: (key, round) => use(namesOf(key), ({ driver }) => readShown(driver, key, round)),
+    readShown: (key, ...which) => use(namesOf(key), ({ driver }) => readShown(driver, key, ...which)),
     checkpoints: {
       read: (key) => use(namesOf(key), ({ driver }) => readCheckpoint(driver, key)),
       write: (lease, checkpoint, parts) =>
