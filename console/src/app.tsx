@@ -1,6 +1,7 @@
 import { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Client } from "../../src/client/index.ts";
 import { AccountContext, connect, hasRole, type Me } from "./account.ts";
+import { dropSignedOutDrafts } from "./drafts.ts";
 import { SignIn } from "./pages/sign-in.tsx";
 import { useLoad } from "./requests.ts";
 import { Shell } from "./shell.tsx";
@@ -24,6 +25,7 @@ export function App() {
   const [notice, setNotice] = useState<string>();
   const [crash] = useErrorBoundary();
   useTheme();
+  useLayoutEffect(dropSignedOutDrafts, [login]);
   useEffect(() => {
     const look = () => {
       const given = takeKeyFromAddress();

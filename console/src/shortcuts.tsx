@@ -20,9 +20,11 @@ export function Shortcuts({ destinations }: { destinations: Destination[] }) {
       const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select");
       if (isTyping || document.querySelector("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
       const destination = previous === "g" && destinations.find(({ letter }) => letter === event.key);
+      const search = document.querySelector<HTMLElement>("main search input, main input[type=search]");
       previous = event.key;
       if (destination) goTo([destination.path]);
       else if (event.key === "j" || event.key === "k") moveFocus(event.key === "j" ? 1 : -1);
+      else if (event.key === "/" && search) search.focus();
       else if (event.key === "?") setOpen(true);
       else return;
       event.preventDefault();
@@ -34,6 +36,7 @@ export function Shortcuts({ destinations }: { destinations: Destination[] }) {
   const rows = [
     ...destinations.map(({ letter, title }) => ({ keys: ["g", letter], title })),
     { keys: ["j", "k"], title: "Next and previous session, call or approval" },
+    { keys: ["/"], title: "Search this page's sessions, tools or calls" },
     { keys: ["Ctrl", "Enter"], title: "Send a prompt" },
     { keys: ["Esc"], title: "Close a panel" },
   ];

@@ -1,7 +1,7 @@
 type Name = "key" | "theme" | "signed-out" | "signed-in-after";
 
 /** A browser may refuse storage altogether. The console then works until the page is reloaded. */
-function ifAllowed<Result>(use: () => Result): Result | undefined {
+export function ifAllowed<Result>(use: () => Result): Result | undefined {
   try {
     return use();
   } catch {

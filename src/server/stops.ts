@@ -9,10 +9,14 @@ import type { NewStop } from "./control/tenants.ts";
 /** Why a tool may not run. It asks the store each time, so that a stop holds at once on every node. */
 export function stopsOf({ tenants }: Control, tenant: string) {
   return async (tool: string): Promise<string | undefined> => {
-    const stops = await tenants.stops(tenant);
-    const stop = stops.find((one) => one.tool === undefined || namesFor(tool).some(nameMatcher([one.tool])));
+    const stop = (await tenants.stops(tenant)).find((one) => covers(one)(tool));
     return stop && `${stop.by} has stopped ${stop.tool ?? "every tool"}${stop.reason ? `: ${stop.reason}` : "."}`;
   };
+}
+
+export function covers({ tool: pattern }: Pick<NewStop, "tool">): (tool: string) => boolean {
+  const matches = pattern === undefined ? () => true : nameMatcher([pattern]);
+  return (tool) => namesFor(tool).some(matches);
 }
 
 /** From here on the gate denies the stopped tools. Stopping a whole tenant also cancels its runs, which it counts. */

@@ -46,10 +46,22 @@ export async function openTab(context: BrowserContext, url: string, key?: string
         await page.mouse.up({ clickCount });
       };
     },
-    /** LEGATO_SHOTS names a folder for pictures to look at. */
+    /** LEGATO_SHOTS names a folder for pictures to look at, light and dark, wide and narrow. */
     async shot(name: string) {
       const folder = process.env.LEGATO_SHOTS;
-      if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
+      if (!folder) return;
+      const size = page.viewportSize();
+      for (const [width, colorScheme] of [
+        [390, "light"],
+        [390, "dark"],
+        [1280, "dark"],
+        [1280, "light"],
+      ] as const) {
+        await page.setViewportSize({ width, height: 800 });
+        await page.emulateMedia({ colorScheme });
+        await page.screenshot({ path: `${folder}/${name}-${width}-${colorScheme}.png`, fullPage: true });
+      }
+      if (size) await page.setViewportSize(size);
     },
   };
 }

@@ -47,7 +47,7 @@ test("an admin can list the tools that the tenant's runs get, and is told of a s
       .at(-1)
       .tools.filter((name) => !["finish", "redo", "continue_call"].includes(name));
     expect([tools.map(({ name }) => name).sort(), problems]).toEqual([offered.sort(), []]);
-    expect(tools).toContainEqual({ name: "refund", source: "pack", description: "Pays money back." });
+    expect(tools).toContainEqual({ name: "refund", source: "pack", description: "Pays money back.", isStopped: false });
     expect(tools).toContainEqual(expect.objectContaining({ name: "mcp__shop__echo", source: "mcp" }));
   }
   await expect((await h.clientOf("ada", ["member"])).tools()).rejects.toMatchObject({ status: 403 });

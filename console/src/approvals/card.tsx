@@ -8,6 +8,7 @@ import { Diff, HiddenWarning, isDiff } from "../ui/diff.tsx";
 import { Code, Literal } from "../ui/literal.tsx";
 import { When } from "../ui/page.tsx";
 import { Badge, Note } from "../ui/states.tsx";
+import { Approvers } from "./approvers.tsx";
 import { Decision } from "./decision.tsx";
 
 /** How often a closed question is asked about: until its call has ended, and then in case its session is erased. */
@@ -22,7 +23,7 @@ interface CardProps {
 
 export function ApprovalCard({ approval, isGone, onDecided }: CardProps) {
   const { client, may } = useAccount();
-  const { session, call, tool, id, risk, preview, args, findings, approvers, approvedBy, expiresAt, access } = approval;
+  const { session, call, tool, id, risk, preview, args, findings, expiresAt, access } = approval;
   const [hasEnded, setEnded] = useState(false);
   async function loadEnding() {
     const question = isGone ? await client.question(session, call, id) : undefined;
@@ -95,11 +96,7 @@ export function ApprovalCard({ approval, isGone, onDecided }: CardProps) {
             <Code text={argsText} />
           </details>
         )}
-        {approvers > 1 && (
-          <Note>
-            It needs {approvers} different approvers. So far: {approvedBy.join(", ") || "nobody"}.
-          </Note>
-        )}
+        <Approvers approval={approval} />
       </div>
       <Decision
         approval={approval}

@@ -1,11 +1,13 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type Answers, ApiError, type WaitingApproval } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
+import { useDraft } from "../drafts.ts";
 import { type Loaded, messageOf, useAction } from "../requests.ts";
 import { Select, submitted, TextField } from "../ui/fields.tsx";
 import { Literal } from "../ui/literal.tsx";
 import { Note, Refused } from "../ui/states.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
+import { awaited } from "./approvers.tsx";
 
 type Question = Answers["Question"];
 type Origin = WaitingApproval["origin"];
@@ -27,10 +29,22 @@ interface DecisionProps {
 
 /** The foot of a card: the ways to answer, and afterwards what the server says that the answer was. */
 export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionProps) {
-  const { client, me, may, approvals } = useAccount();
-  const { session, call, id: question, barred = [], approvedBy } = approval;
+  const { client, me, approvals } = useAccount();
+  const { session, call, id: question, barred = [], approvedBy, mayApprove, mayDeny } = approval;
   const [scope, setScope] = useState<(typeof SCOPES)[number][0]>("once");
-  const [note, setNote] = useState<string>();
+  const [prefix, setPrefix] = useState("");
+  const wider = scope === "once" ? undefined : approval.prefixes?.find((offered) => offered.prefix === prefix);
+  const [draft, setDraft] = useDraft(`note ${session} ${call} ${question}`, { text: "" });
+  // Absent while its field is closed. A draft opens the field, but does not take the focus.
+  const [note, showNote] = useState(draft.text || undefined);
+  const [isRestored, setRestored] = useState(note !== undefined);
+  const dropDraft = () => setDraft(() => ({ text: "" }));
+  function setNote(text: string | undefined) {
+    showNote(text);
+    setDraft(() => ({ text: closed ? "" : (text ?? "") }));
+    if (text === undefined) setRestored(false);
+  }
+  useEffect(() => void (closed && dropDraft()), [closed !== undefined]);
   const [given, setGiven] = useState<Given>();
   const action = useAction();
   const footer = useFocusKeptOnCard(closed !== undefined);
@@ -39,9 +53,11 @@ export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionP
     action.run(async () => {
       setGiven(what);
       await send().finally(approvals.reload);
+      dropDraft();
       onDecided();
     });
-  const approve = () => give("approval", () => client.decide(session, call, { decision: "allow", scope, question }));
+  const approve = () =>
+    give("approval", () => client.decide(session, call, { decision: "allow", scope, prefix: wider?.prefix, question }));
   const deny = () =>
     give("denial", () => client.decide(session, call, { decision: "deny", note: note?.trim() || undefined, question }));
   const withdraw = mayWithdraw && (
@@ -52,23 +68,25 @@ export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionP
       Withdraw
     </SteadyButton>
   );
-  const obstacle = barred.includes(me.user)
-    ? "This call is your own, and its rule wants someone else to approve it. You can still deny it."
-    : approvedBy.includes(me.user) && "You have approved it. It waits for someone else.";
-  const isOpen = !closed && may("approver");
+  const obstacle = mayApprove ? undefined : obstacleFor(me.user, approval);
+  const lacksRole = !mayApprove && !barred.includes(me.user) && !approvedBy.includes(me.user);
+  const prefixes = (approval.prefixes ?? []).map(({ prefix }) => [prefix, `${prefix} …`] as const);
+  const isOpen = !closed && mayDeny;
 
   return (
     <footer class="stack" ref={footer}>
       {!closed && !isOpen && (
         <div class="row">
-          <p class="grow muted">It waits for an approver. Your key does not have that role.</p>
+          <p class="grow muted">
+            It waits for {awaited(approval)}. {me.key ? "Your key does" : "You do"} not have that role.
+          </p>
           {withdraw}
         </div>
       )}
       {isOpen && note === undefined && (
         <div class="row wrap end">
           <p class="grow small muted">
-            {obstacle || (scope !== "once" && <Literal text={`This also allows ${approval.scope}.`} />)}
+            {obstacle || (scope !== "once" && <Literal text={`This also allows ${(wider ?? approval).scope}.`} />)}
             {!obstacle &&
               scope === "once" &&
               barred.length > 0 &&
@@ -77,18 +95,29 @@ export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionP
           {!obstacle && approval.scope && (
             <Select label="Allow" isInline value={scope} onValue={setScope} options={SCOPES} />
           )}
+          {!obstacle && scope !== "once" && prefixes.length > 0 && (
+            <Select
+              label="Commands"
+              isInline
+              value={prefix}
+              onValue={setPrefix}
+              options={[["", "Only like this one"], ...prefixes]}
+            />
+          )}
           {withdraw}
           <button type="button" class="button" onClick={() => setNote("")}>
             Deny…
           </button>
-          <SteadyButton tone="primary" disabled={action.isBusy || Boolean(obstacle)} onPress={approve}>
-            Approve
-          </SteadyButton>
+          {!lacksRole && (
+            <SteadyButton tone="primary" disabled={action.isBusy || !mayApprove} onPress={approve}>
+              Approve
+            </SteadyButton>
+          )}
         </div>
       )}
       {/* A note that is being typed outlasts the question, or the rest of its letters would be taken as shortcuts. */}
       {note !== undefined && (isOpen || given === undefined) && (
-        <form class="row wrap end bottom" ref={focusField} onSubmit={submitted(deny)}>
+        <form class="row wrap end bottom" ref={isRestored ? undefined : focusField} onSubmit={submitted(deny)}>
           <TextField
             label={`Tell the ${approval.origin} why (optional)`}
             value={note}
@@ -119,6 +148,13 @@ export function Decision({ approval, closed, mayWithdraw, onDecided }: DecisionP
       )}
     </footer>
   );
+}
+
+function obstacleFor(user: string, approval: WaitingApproval): string {
+  if (approval.barred?.includes(user))
+    return "This call is your own, and its rule wants someone else to approve it. You can still deny it.";
+  if (approval.approvedBy.includes(user)) return "You have approved it. It waits for someone else.";
+  return `It waits for ${awaited(approval)}. You can only deny it.`;
 }
 
 function Ending(props: { origin: Origin; closed: Loaded<Question | undefined>; given?: Given; error: unknown }) {

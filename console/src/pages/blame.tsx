@@ -135,6 +135,12 @@ function ModelFacts({ author }: { author: Author & { kind: "call" } }) {
       <Fact label="Prompt">
         <bdi class="prose">{author.prompt ?? "Erased"}</bdi>
       </Fact>
+      {author.steered.map(({ by, text }, at) => (
+        <Fact key={at} label="Steered">
+          <span class="small muted">{by} said, before this change was written:</span>
+          <bdi class="prose">{text ?? "Erased"}</bdi>
+        </Fact>
+      ))}
       <Fact label="Model">{author.model ?? "Not known"}</Fact>
       <Fact label="Had read">
         <Literal text={read.map(({ target, tool }) => target || tool).join(", ") || "Nothing"} />

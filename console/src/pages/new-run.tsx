@@ -1,5 +1,5 @@
-import { useState } from "preact/hooks";
-import { type Me, useAccount, useKept } from "../account.ts";
+import { type Me, useAccount } from "../account.ts";
+import { useDraft } from "../drafts.ts";
 import { useAction } from "../requests.ts";
 import { goTo } from "../routes.ts";
 import { useStart } from "../starting.ts";
@@ -20,16 +20,21 @@ export function NewRunPage() {
   const { me } = useAccount();
   const models = [...new Set([...(me.model ? [me.model] : []), ...me.models])];
   const [names, patterns] = [models.filter((name) => !isPattern(name)), models.filter(isPattern)];
-  const [prompt, setPrompt] = useKept("new prompt", "");
-  const [workspace, setWorkspace] = useState(me.hasWorkspaces ? "default" : "");
-  const [model, setModel] = useState(names[0] ?? "");
-  const [mode, setMode] = useState(me.mode);
+  const usual = { text: "", workspace: me.hasWorkspaces ? "default" : "", model: names[0] ?? "", mode: me.mode };
+  const workspaces = [...new Set(me.hasWorkspaces ? ["default", ...me.workspaces] : [])];
+  const [draft, setDraft] = useDraft("new run", usual);
+  const change = (part: Partial<typeof draft>) => setDraft((old) => ({ ...old, ...part }));
+  // The tenant may no longer allow what was chosen for the draft.
+  const workspace = ["", ...workspaces].includes(draft.workspace) ? draft.workspace : usual.workspace;
+  const model = patterns.length > 0 || names.includes(draft.model) ? draft.model : usual.model;
+  const mode = me.modes.includes(draft.mode) ? draft.mode : usual.mode;
+  const prompt = draft.text;
   const [start, action] = [useStart(), useAction()];
 
   async function send() {
     if (prompt.trim() === "") return;
     const { session } = await start({ prompt, workspace: workspace || null, mode, model: model || undefined });
-    setPrompt(() => "");
+    setDraft(() => usual);
     goTo(["sessions", session]);
   }
   return (
@@ -45,20 +50,20 @@ export function NewRunPage() {
           placeholder="What should be done?"
           rows={7}
           value={prompt}
-          onValue={(typed) => setPrompt(() => typed)}
+          onValue={(text) => change({ text })}
         />
         <div class="fields">
           <Select
             label="Workspace"
             value={workspace}
-            onValue={setWorkspace}
-            options={[...new Set(me.hasWorkspaces ? ["default", ...me.workspaces] : []), ["", "None: no file tools"]]}
+            onValue={(workspace) => change({ workspace })}
+            options={[...workspaces, ["", "None: no file tools"]]}
           />
-          <Select label="Mode" value={mode} onValue={setMode} options={me.modes} />
+          <Select label="Mode" value={mode} onValue={(mode) => change({ mode })} options={me.modes} />
           {patterns.length === 0 ? (
-            <Select label="Model" value={model} onValue={setModel} options={names} />
+            <Select label="Model" value={model} onValue={(model) => change({ model })} options={names} />
           ) : (
-            <TextField label="Model" value={model} onValue={setModel} list="models" required />
+            <TextField label="Model" value={model} onValue={(model) => change({ model })} list="models" required />
           )}
           <datalist id="models">
             {names.map((name) => (

@@ -6,14 +6,15 @@ import { Confirm } from "../ui/dialog.tsx";
 import { submitted, TextField } from "../ui/fields.tsx";
 import { Page, When } from "../ui/page.tsx";
 import { useStableRows } from "../ui/stable-rows.ts";
-import { Await, Badge, Empty, Refused } from "../ui/states.tsx";
+import { Await, Badge, Note, Refused } from "../ui/states.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
+import { ToolList } from "./tool-list.tsx";
 
 export function StopsPage() {
   const { client, me, stops } = useAccount();
   const [tool, setTool] = useState("");
   const [reason, setReason] = useState("");
-  const [isConfirming, setConfirming] = useState(false);
+  const [chosen, choose] = useState<{ tool: string } | { tenant: true }>();
   const action = useAction();
   useEffect(stops.reload, []);
 
@@ -26,24 +27,13 @@ export function StopsPage() {
   const { rows } = useStableRows(stops.data?.stops ?? [], ({ id }) => id);
   const why = <TextField label="Reason (optional)" value={reason} onValue={setReason} maxLength={500} />;
   const stopAll = !stops.data?.stops.some((one) => one.tool === undefined) && (
-    <button type="button" class="button danger" onClick={() => setConfirming(true)}>
+    <button type="button" class="button danger" onClick={() => choose({ tenant: true })}>
       Stop the tenant…
     </button>
   );
 
   return (
     <Page title="Stops" about="A stop holds for every run until it is lifted." actions={stopAll}>
-      <form
-        class="card padded row wrap bottom"
-        onSubmit={submitted(() => action.run(() => stop({ tool: tool.trim() })))}
-      >
-        <TextField label="Tool or pattern" placeholder="run_command" value={tool} onValue={setTool} required />
-        {why}
-        <button type="submit" class="button primary" disabled={action.isBusy}>
-          Stop the tool
-        </button>
-      </form>
-      <Refused error={action.error} />
       <Await loaded={stops}>
         {(all) => (
           <>
@@ -54,22 +44,38 @@ export function StopsPage() {
                 ))}
               </ul>
             )}
-            {all.stops.length === 0 && (
-              <Empty icon="stops" title="Nothing is stopped">
-                <p>Calls to a stopped tool are refused, even in runs that are already going.</p>
-              </Empty>
-            )}
+            {all.stops.length === 0 && <Note>Nothing is stopped.</Note>}
           </>
         )}
       </Await>
-      {isConfirming && (
+      <ToolList onStop={(name) => choose({ tool: name })} />
+      <h2>Several tools, or one that is not listed</h2>
+      <form
+        class="card padded row wrap bottom"
+        onSubmit={submitted(() => action.run(() => stop({ tool: tool.trim() })))}
+      >
+        <TextField label="Tool or pattern" placeholder="mcp__shop__*" value={tool} onValue={setTool} required />
+        {why}
+        <button type="submit" class="button primary" disabled={action.isBusy}>
+          Stop the tool
+        </button>
+      </form>
+      <Refused error={action.error} />
+      {chosen && (
         <Confirm
-          title={`Stop ${me.tenant}?`}
-          verb="Stop the tenant"
-          act={() => stop({ tenant: true })}
-          onClose={() => setConfirming(false)}
+          title={`Stop ${"tool" in chosen ? chosen.tool : me.tenant}?`}
+          verb={"tool" in chosen ? "Stop it" : "Stop the tenant"}
+          act={() => stop(chosen)}
+          onClose={() => {
+            choose(undefined);
+            setReason("");
+          }}
         >
-          <p>Every run is cancelled, and none can start until the stop is lifted.</p>
+          <p>
+            {"tool" in chosen
+              ? "Its calls are refused until the stop is lifted, even in runs that are already going."
+              : "Every run is cancelled, and none can start until the stop is lifted."}
+          </p>
           {why}
         </Confirm>
       )}

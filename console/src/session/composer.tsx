@@ -1,6 +1,7 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import type { Answers } from "../../../src/client/index.ts";
 import { type Me, useAccount, useKept } from "../account.ts";
+import { useDraft } from "../drafts.ts";
 import { useAction } from "../requests.ts";
 import { useStart } from "../starting.ts";
 import { PromptField, Select, submitted } from "../ui/fields.tsx";
@@ -18,18 +19,31 @@ interface ComposerProps {
   onSent(): void;
 }
 
+/** `restored`: the undelivered messages whose words are in the box. Their copies go once the box has been sent. */
+const EMPTY: { text: string; restored: string[]; mode?: Me["mode"] } = { text: "", restored: [] };
+
+/** Stands in for the composer of an erased session, whose draft may hold its words. */
+export function DroppedDraft({ session }: { session: string }) {
+  const [, setDraft] = useDraft(`composer ${session}`, EMPTY);
+  useEffect(() => setDraft(() => EMPTY), []);
+  return null;
+}
+
 /** Steers a run that is going, and otherwise starts the session's next. */
 export function Composer({ session, mode, isGoing, undelivered, onSent }: ComposerProps) {
   const { client, me, may } = useAccount();
-  // `restored`: the undelivered messages whose words are in the box. Their copies go once the box has been sent.
-  const [{ text, restored }, setDraft] = useKept(`draft ${session}`, { text: "", restored: [] as string[] });
+  const [{ text, restored, mode: wanted }, setDraft] = useDraft(`composer ${session}`, EMPTY);
+  const chosen = me.modes.find((allowed) => allowed === wanted);
   const [handled, setHandled] = useKept<string[]>(`undelivered ${session}`, []);
-  const [chosen, choose] = useState<Me["mode"]>();
   const [start, action] = [useStart(), useAction()];
 
   function restore({ id, text: words }: Undelivered) {
     setHandled((ids) => [...ids, id]);
-    setDraft((now) => ({ text: [words, now.text].filter(Boolean).join("\n"), restored: [...now.restored, id] }));
+    setDraft((now) => ({
+      ...now,
+      text: [words, now.text].filter(Boolean).join("\n"),
+      restored: [...now.restored, id],
+    }));
   }
   const latest = undelivered.findLast(({ by }) => by === me.user);
   useEffect(() => {
@@ -39,7 +53,10 @@ export function Composer({ session, mode, isGoing, undelivered, onSent }: Compos
   async function send() {
     if (text.trim() === "") return;
     await (isGoing ? client.steer(session, text) : start({ session, prompt: text, mode: chosen }));
-    setDraft((now) => ({ text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text, restored: [] }));
+    setDraft((now) => ({
+      text: now.text.startsWith(text) ? now.text.slice(text.length) : now.text,
+      restored: [],
+    }));
     // A copy that cannot be discarded now stays listed, which loses nothing.
     await Promise.allSettled(restored.map((id) => client.discardUndelivered(session, id)));
   }
@@ -66,9 +83,17 @@ export function Composer({ session, mode, isGoing, undelivered, onSent }: Compos
           }
           rows={1}
           value={text}
-          onValue={(typed) => setDraft((now) => ({ text: typed, restored: typed === "" ? [] : now.restored }))}
+          onValue={(typed) => setDraft((now) => ({ ...now, text: typed, restored: typed === "" ? [] : now.restored }))}
         />
-        {!isGoing && <Select label="Mode" isInline value={chosen ?? mode} onValue={choose} options={me.modes} />}
+        {!isGoing && (
+          <Select
+            label="Mode"
+            isInline
+            value={chosen ?? mode}
+            onValue={(mode) => setDraft((now) => ({ ...now, mode }))}
+            options={me.modes}
+          />
+        )}
         <button type="submit" class="button primary" disabled={action.isBusy || text.trim() === ""}>
           {isGoing ? "Steer" : "Send"}
         </button>

@@ -1,8 +1,10 @@
+import { useContext } from "preact/hooks";
 import { Icon, type IconName } from "../ui/icon.tsx";
 import type { Tone } from "../ui/states.tsx";
+import { StandingContext } from "./rolled-back.tsx";
 import type { Call } from "./shapes.ts";
 
-type Ending = Pick<Call, "outcome" | "exitCode" | "halts" | "prediction" | "undone" | "staged">;
+type Ending = Pick<Call, "call" | "outcome" | "exitCode" | "halts" | "prediction" | "undone" | "restored" | "staged">;
 
 const LOOKS: Record<Call["outcome"] | "undone" | "exited", [Tone, IconName]> = {
   ok: ["good", "check"],
@@ -36,6 +38,15 @@ export function Outcome({ call }: { call: Ending }) {
     exited: `exit ${call.exitCode}`,
     ok: call.staged ? "staged" : "ok",
   };
+  const standing = useContext(StandingContext).get(call.call);
+  if (standing === "left" && !call.undone && name !== "unknown")
+    return (
+      <span class="outcome warn">
+        <Icon name="alert" />
+        {call.restored ? "partly undone" : "not undone"}
+      </span>
+    );
+  if (standing === "kept") labels.ok = "kept";
   const [tone, icon] = LOOKS[name];
   return (
     <span class={`outcome ${tone}`}>

@@ -2,7 +2,7 @@ import { Fragment } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { useAccount } from "../account.ts";
 import { ApprovalList } from "../approvals/inbox.tsx";
-import { costText, originText, plural, some } from "../format.ts";
+import { costText, plural, some } from "../format.ts";
 import { useAction } from "../requests.ts";
 import { goTo } from "../routes.ts";
 import { Icon } from "../ui/icon.tsx";
@@ -11,30 +11,36 @@ import { Await, Empty, Loading, Note, Refused } from "../ui/states.tsx";
 import { Status } from "../ui/status.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
 import { CallPanel } from "./call.tsx";
-import { Composer } from "./composer.tsx";
+import { Composer, DroppedDraft } from "./composer.tsx";
 import { Latest } from "./latest.tsx";
 import { OutsideCalls } from "./outside.tsx";
 import { Relatives } from "./relatives.tsx";
+import { ResumeDialog } from "./resume.tsx";
 import { RollbackDialog, type RollbackRequest } from "./rollback.tsx";
+import { RollbackNote, rollbacksInForce, StandingContext, standingIn } from "./rolled-back.tsx";
 import { RunView } from "./run.tsx";
-import { callsOf, stands, type Trace } from "./shapes.ts";
+import { callsOf, stands } from "./shapes.ts";
 import { ShareDialog } from "./share.tsx";
 import { Todos } from "./todos.tsx";
 import { useWatcher } from "./watcher.ts";
 
 const RUNS_AT_ONCE = 3;
-const RESUMABLE = ["cancelled", "failed", "stuck", "over-budget", "unfinished"];
+const RESUMABLE = ["cancelled", "failed", "stuck", "unfinished"];
 
 export function SessionPage({ id, call }: { id: string; call?: string }) {
   const { client, may, approvals } = useAccount();
   const { snapshot, error, feed, refresh } = useWatcher(id);
   const [request, setRequest] = useState<RollbackRequest>();
   const [isSharing, setSharing] = useState(false);
+  const [isResuming, setResuming] = useState(false);
   const action = useAction();
   const { state, trace } = snapshot ?? {};
   const calls = useMemo(() => (trace ? callsOf(trace) : []), [trace]);
+  const standing = useMemo(() => (trace ? standingIn(trace, state?.rollback) : new Map()), [snapshot]);
   const asking = calls.flatMap(({ call, outcome }) => (outcome === "waiting" ? call : [])).join();
   useEffect(approvals.reload, [asking]);
+  // Someone else may have resumed it.
+  useEffect(() => setResuming(false), [state?.status]);
 
   const status = state?.status;
   // A sub-agent's session is continued, shared and rolled back with its parent's.
@@ -78,7 +84,12 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
           Resume
         </SteadyButton>
       )}
-      {mayRollBack && hasRollback(trace) && (
+      {status === "over-budget" && (
+        <button type="button" class="button" onClick={() => setResuming(true)}>
+          Resume…
+        </button>
+      )}
+      {mayRollBack && rollbacksInForce(trace).length > 0 && (
         <button type="button" class="button" onClick={() => setRequest({ undo: true })}>
           Take the rollback back…
         </button>
@@ -113,20 +124,11 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   );
 
   return (
-    <Page
-      title={
-        state?.origin
-          ? `Calls from ${originText({ origin: state.origin, agent: state.agent })}`
-          : titleOf(trace?.runs[0]?.prompt ?? state?.prompt, trace?.parent !== undefined)
-      }
-      about={about}
-      actions={actions}
-      isWide
-    >
+    <Page title={state?.title ?? "Session"} about={about} actions={actions} isWide>
       <Refused error={action.error} />
       <Await loaded={{ data: snapshot, error, reload: refresh }}>
         {({ state, trace, seenAt }) => (
-          <>
+          <StandingContext.Provider value={standing}>
             {state.observed && <Note>Observed only. Policy's verdicts were recorded here, and none was enforced.</Note>}
             {trace.erased && <Note>Content of this session has been erased. What happened, and when, is kept.</Note>}
             {trace.problems.length > 0 && (
@@ -139,6 +141,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 .
               </Note>
             )}
+            <RollbackNote rollback={state.rollback} />
             <Relatives trace={trace} calls={calls} />
             <Todos calls={calls} />
             <OutsideCalls session={id} trace={trace} afterRun={0} />
@@ -154,6 +157,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                       calls={calls}
                       feed={feed}
                       liveSince={isLive ? seenAt : undefined}
+                      title={state.title}
                       isOnly={trace.runs.length === 1 && trace.outside.length === 0}
                     />
                     <OutsideCalls session={id} trace={trace} afterRun={run.run} />
@@ -169,6 +173,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
               <Note tone="bad">The run could not start: {state.error.message}</Note>
             )}
             {state.status !== "erased" && <ApprovalList approvals={waiting} onDecided={refresh} />}
+            {state.status === "erased" && <DroppedDraft session={id} />}
             {mayChange && (
               <Composer
                 session={id}
@@ -188,6 +193,9 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 onResolved={refresh}
               />
             )}
+            {isResuming && state.status === "over-budget" && (
+              <ResumeDialog state={state} onDone={refresh} onClose={() => setResuming(false)} />
+            )}
             {isSharing && <ShareDialog state={state} onChange={refresh} onClose={() => setSharing(false)} />}
             {request && (
               <RollbackDialog
@@ -202,25 +210,9 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
                 }}
               />
             )}
-          </>
+          </StandingContext.Provider>
         )}
       </Await>
     </Page>
   );
-}
-
-/** A sub-agent's prompt starts with a line of Legato's own. */
-function titleOf(prompt: string | undefined, isSubagent: boolean): string {
-  const [line = ""] = (prompt ?? "")
-    .split("\n")
-    .slice(isSubagent ? 1 : 0)
-    .join("\n")
-    .trim()
-    .split("\n", 1);
-  return line.length > 120 ? `${[...line.slice(0, 240)].slice(0, 120).join("")}…` : line || "Session";
-}
-
-function hasRollback({ runs, outside }: Trace): boolean {
-  const undos = [...runs, ...outside].flatMap(({ events }) => events.filter((event) => event.kind === "undo"));
-  return undos.reduce((open, { reverts, applied }) => (applied === false ? open : open + (reverts ? -1 : 1)), 0) > 0;
 }

@@ -24,17 +24,19 @@ interface RunProps {
   feed: Feed;
   /** For a run that is going: when its last sign of life reached this browser. */
   liveSince?: number;
+  /** The page's heading. */
+  title: string;
   /** The page's heading then speaks for it. */
   isOnly: boolean;
 }
 
-export function RunView({ session, run, calls, feed, liveSince, isOnly }: RunProps) {
+export function RunView({ session, run, calls, feed, liveSince, title, isOnly }: RunProps) {
   const { prompt, cause, error } = run;
   useTicking(liveSince !== undefined);
   // Counted from the last record, since the browser's clock need not agree with the server's.
   const now = liveSince === undefined ? undefined : run.lastAt + Date.now() - liveSince;
   const told = feed.runs.get(run.run) ?? [];
-  const isInHeading = isOnly && prompt !== null && prompt.length <= 120 && !prompt.trim().includes("\n");
+  const isInHeading = isOnly && prompt?.trim() === title;
   const own = new Set(run.rounds.flatMap((round) => round.calls));
   const takenUp = calls.filter(
     (call) =>

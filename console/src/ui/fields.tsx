@@ -10,6 +10,7 @@ interface TextProps extends Field<string> {
   maxLength?: number;
   pattern?: string;
   title?: string;
+  inputMode?: "decimal";
   /** The id of a datalist. */
   list?: string;
   isSecret?: boolean;
@@ -28,6 +29,16 @@ export function TextField({ label, onValue, isSecret, list, ...rest }: TextProps
         spellcheck={false}
         onInput={(event) => onValue(event.currentTarget.value)}
       />
+    </label>
+  );
+}
+
+/** Its value is a day such as 2026-03-01, or empty. */
+export function DayField({ label, value, onValue }: Field<string>) {
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <input type="date" max="9999-12-31" value={value} onInput={(event) => onValue(event.currentTarget.value)} />
     </label>
   );
 }

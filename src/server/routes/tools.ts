@@ -2,6 +2,7 @@ import { CHECK, FORMAT } from "../../core/project-checks.ts";
 import { oneLine } from "../../core/text.ts";
 import { BUILT_IN } from "../../policy/sample.ts";
 import { route } from "../http/route.ts";
+import { covers } from "../stops.ts";
 import type { Tenant } from "../tenants/tenant.ts";
 
 export interface ToolSummary {
@@ -9,6 +10,8 @@ export interface ToolSummary {
   source: "built-in" | "pack" | "mcp";
   /** Its start, on one line. A built-in tool has none here. */
   description?: string;
+  /** By its name, by a pattern, or with the whole tenant. */
+  isStopped: boolean;
 }
 
 export const listToolsRoute = route({
@@ -18,18 +21,17 @@ export const listToolsRoute = route({
   summary: "List the tenant's tools, by the names that a stop takes",
   roles: [],
   returns: "Tools",
-  async handle({ tenant }) {
+  async handle({ control, tenant }) {
     const { tools, problems } = await tenant.listTools();
-    const supplied = tools.map(
-      ({ name, source, description }): ToolSummary => ({
-        name,
-        source: source === "mcp" ? "mcp" : "pack",
-        description: oneLine(tenant.secrets.mask(description), 200),
-      }),
-    );
-    const builtIn = builtInOf(tenant).map((name): ToolSummary => ({ name, source: "built-in" }));
-    // A pack may hold several versions of one tool.
-    return { tools: [...new Map([...supplied, ...builtIn].map((tool) => [tool.name, tool])).values()], problems };
+    const stops = (await control.tenants.stops(tenant.name)).map(covers);
+    // By name, since a pack may hold several versions of one tool.
+    const all = new Map<string, ToolSummary>();
+    const add = (name: string, source: ToolSummary["source"], description?: string) =>
+      all.set(name, { name, source, description, isStopped: stops.some((isCovered) => isCovered(name)) });
+    for (const { name, source, description } of tools)
+      add(name, source === "mcp" ? "mcp" : "pack", oneLine(tenant.secrets.mask(description), 200));
+    for (const name of builtInOf(tenant)) add(name, "built-in");
+    return { tools: [...all.values()], problems };
   },
 });
 
