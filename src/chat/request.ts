@@ -4,7 +4,8 @@ import type { AgUiRun } from "./ag-ui.ts";
 // A client sends its whole history with each request, and anyone can edit that. Only the newest message or answer is
 // taken from it. The rest says no more than what the client need not be sent again.
 
-const MESSAGE_ID = /^[\w.:-]{1,100}$/;
+/** An id is kept as a fact, which cannot be erased, so it has no room for prose. */
+const MESSAGE_ID = /^[\w.:-]{1,64}$/;
 const APPROVAL_ID = /^(c\d{1,9})\.(\w{1,64})$/;
 const LONGEST_MESSAGE_CHARS = 100_000;
 const LONGEST_NOTE_CHARS = 10_000;
@@ -107,7 +108,7 @@ function lengthOf(text: unknown): number {
 
 function messageOf(id: unknown, parts: Fields[], attachments: NewMessage["attachments"]): NewMessage {
   if (typeof id !== "string" || !MESSAGE_ID.test(id))
-    throw bad("A message needs an id of up to 100 letters, digits and _ . : -.");
+    throw bad("A message needs an id of up to 64 letters, digits and _ . : -.");
   const text = parts.flatMap((part) => (part.type === "text" && typeof part.text === "string" ? part.text : []));
   const message = { id, text: text.join("\n"), attachments };
   if (message.text.trim() === "") throw bad("The message has no text.");

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../core/clock.ts";
+import { digest } from "../core/digest.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { ModelEvent, ModelRequest, ProviderTool } from "../core/model.ts";
 import type { HttpResponse } from "../system/http/response.ts";
@@ -24,14 +26,16 @@ export interface EndpointParts {
 
 const MAX_ERROR_BYTES = 64 * 1024;
 const MAX_AMENDMENTS = 4;
+const MOST_REFUSED_SCHEMAS = 100;
 /** Each is billed for the whole input again. */
 const MAX_CONTINUATIONS = 16;
 
 /** One model at one address: the stream loop that every wire format shares. */
 export class Endpoint {
-  // Both are learnt from the server's complaints, so that each costs one refused request and no more.
+  // These are learnt from the server's complaints, so that each costs one refused request and no more.
   private format: WireFormat;
   private outputCeiling = Number.POSITIVE_INFINITY;
+  private readonly refusedSchemas = new Set<string>();
 
   constructor(private readonly parts: EndpointParts) {
     this.format = parts.format;
@@ -65,7 +69,7 @@ export class Endpoint {
       sent.add(key);
       const fields: JsonObject = continuation;
       const response: HttpResponse | Setback | undefined = yield* retries.open(() =>
-        this.sendAmending(request, fields, signal),
+        this.sendWithSchemaIfTaken(request, fields, signal),
       );
       if (!response) return undefined;
       if ("failure" in response) {
@@ -85,6 +89,24 @@ export class Endpoint {
     const complaint = reader?.errorBody && complaintIn(reader.errorBody);
     if (!complaint || !isRateLimit(complaint, failures.source)) return { failure };
     return withWait({ failure, complaint }, complaint.waitMs, failures.causeOf(complaint));
+  }
+
+  /**
+   * Servers word their refusal of an answer's schema in many ways, and some take none at all. So any invalid request is
+   * tried once without it, and the schema is at fault if that one is taken.
+   */
+  private async sendWithSchemaIfTaken(request: ModelRequest, continuation: JsonObject, signal: AbortSignal) {
+    const plain = { ...request, answer: undefined };
+    const schema = request.answer && digest(JSON.stringify(request.answer.schema));
+    if (!schema || this.refusedSchemas.has(schema)) return this.sendAmending(plain, continuation, signal);
+    const first = await this.sendAmending(request, continuation, signal);
+    const isInvalid =
+      "failure" in first && first.failure.kind === "rejected" && isAboutTheBody(first.complaint?.status);
+    if (!isInvalid || isDeepStrictEqual(this.format.encode(request), this.format.encode(plain))) return first;
+    const second = await this.sendAmending(plain, continuation, signal);
+    if (this.refusedSchemas.size >= MOST_REFUSED_SCHEMAS) this.refusedSchemas.clear();
+    if (!("failure" in second)) this.refusedSchemas.add(schema);
+    return second;
   }
 
   /** Sends the request, and again without whatever the server says it cannot take. */
@@ -139,6 +161,10 @@ export class Endpoint {
     const waitMs = requestedWaitMs(headers, clock.now()) ?? complaint.waitMs;
     return withWait({ failure, complaint }, waitMs, failures.causeOf(complaint));
   }
+}
+
+function isAboutTheBody(status: number | undefined): boolean {
+  return status === 400 || status === 422;
 }
 
 async function* read(response: HttpResponse, reader: ResponseReader, watch: OutputWatch, signal: AbortSignal) {

@@ -56,7 +56,7 @@ export const PRESETS: readonly Preset[] = [
     baseUrl: "https://api.deepseek.com",
     hosts: /^api\.deepseek\.com$/,
     keyVariables: ["DEEPSEEK_API_KEY"],
-    format: chat(() => ({ reasoningReplay: "always", effort: deepSeekEffort })),
+    format: chat(() => ({ reasoningReplay: "always", effort: deepSeekEffort, lacksSchemas: true })),
     outputTokens: () => 393_216,
   },
   {
@@ -67,6 +67,7 @@ export const PRESETS: readonly Preset[] = [
     format: chat((model) => ({
       omitsStreamOptions: true,
       effort: glmEffort(model),
+      lacksSchemas: true,
       ...(!/^glm-4(\.5|-|v|$)/i.test(model) && { withTools: { tool_stream: true } }),
     })),
     outputTokens: (model) => (/^glm-(4\.[67]|[5-9])(?![\d.]*v)/i.test(model) ? 131_072 : undefined),
@@ -89,7 +90,7 @@ export const PRESETS: readonly Preset[] = [
     name: "qwen",
     baseUrl: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
     keyVariables: ["DASHSCOPE_API_KEY"],
-    format: chat(() => ({ effort: qwenEffort })),
+    format: chat(() => ({ effort: qwenEffort, lacksSchemas: true })),
   },
   {
     name: "openrouter",

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import { checkClaudeSchema } from "./answer-schema.ts";
 import { type AnsweredRequest, AnthropicFrames, anthropicErrorBody } from "./anthropic-frames.ts";
 import { checkProviderTools, waitingCode } from "./anthropic-provider-tools.ts";
 import { demandImageSizes, withProgressUpdates } from "./claude-quirks.ts";
@@ -50,6 +51,7 @@ export const anthropicVendor: Vendor = {
     demand(turns.at(-1)?.role === "user", "messages: must end with a user message, as this model has no prefill");
     checkPairing(turns, tools.length > 0);
     checkProviderTools(body, turns, String(headers["anthropic-beta"]));
+    if (isObject(body.output_config) && body.output_config.format) checkClaudeSchema(body.output_config.format);
     checkBudget(body.thinking, body.max_tokens);
     demand(
       displayOf(body) !== "updates" ||

@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import { checkOpenAiSchema } from "./answer-schema.ts";
 import { ChatFrames } from "./chat-frames.ts";
 import { withProgressUpdates } from "./claude-quirks.ts";
 import {
@@ -29,6 +30,8 @@ export const chatVendor: Vendor = {
     const messages = listAt(body.messages, "messages");
     checkOrder(messages);
     if (options.requireReasoningContent && tools.length > 0) checkReasoning(messages);
+    if (isObject(body.response_format) && body.response_format.type === "json_schema")
+      checkOpenAiSchema(body.response_format.json_schema, "response_format.json_schema");
     const maxTokens = body.max_completion_tokens ?? body.max_tokens;
     if (maxTokens !== undefined) demandLimit(maxTokens, "max_tokens");
 

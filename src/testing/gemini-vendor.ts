@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import { checkGeminiSchema } from "./answer-schema.ts";
 import { GeminiFrames, geminiErrorBody, signatureOf } from "./gemini-frames.ts";
 import { demand, demandImage, demandLimit, listAt, type PromptBlock, promptBlock, type Vendor } from "./vendor.ts";
 
@@ -17,6 +18,7 @@ export const geminiVendor: Vendor = {
       demand(!(name in body), `Unknown name "${name}": Cannot find field.`);
     const tools = listAt(body.tools ?? [], "tools");
     const names = namesOf(tools, objectAt(body.toolConfig));
+    checkGeminiSchema(objectAt(body.generationConfig), model, names.length > 0);
     const maxTokens = objectAt(body.generationConfig).maxOutputTokens;
     if (maxTokens !== undefined) demandLimit(maxTokens, "generationConfig.maxOutputTokens");
     const turns = listAt(body.contents, "contents").map(({ role, parts }, at) => {

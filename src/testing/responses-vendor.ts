@@ -1,4 +1,5 @@
 import { isObject, type Json, type JsonObject } from "../core/json.ts";
+import { checkOpenAiSchema } from "./answer-schema.ts";
 import { ResponsesFrames, seal } from "./responses-frames.ts";
 import {
   demand,
@@ -23,6 +24,8 @@ export const responsesVendor: Vendor = {
     const tools = listAt(body.tools ?? [], "tools");
     const names = tools.flatMap((tool, at) => nameOf(tool, `tools[${at}]`));
     demandUniqueNames(names);
+    const format = isObject(body.text) ? body.text.format : undefined;
+    if (isObject(format) && format.type === "json_schema") checkOpenAiSchema(format, "text.format");
     const maxTokens = body.max_output_tokens;
     if (maxTokens !== undefined) demandLimit(maxTokens, "max_output_tokens");
     demand(maxTokens === undefined || maxTokens >= 16, "max_output_tokens: must be at least 16");

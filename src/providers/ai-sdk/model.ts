@@ -3,6 +3,7 @@ import { LegatoError } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
 import { type KeysOf, refuseUnknownKeys } from "../../core/known-keys.ts";
 import type { Model, ModelRequest, ReasoningEffort } from "../../core/model.ts";
+import { answerShapeFor } from "../answer-schema.ts";
 import { hidesInterimText } from "../claude-models.ts";
 import { objectOf } from "../fields.ts";
 import { DEFAULT_MAX_RETRIES } from "../retry.ts";
@@ -61,12 +62,26 @@ export function fromAiSdkModel(model: AiSdkModel, options: AiSdkModelOptions = {
     hidesInterimText: options.hidesInterimText ?? hidesInterimText(model.modelId),
     providerTools: PROVIDER_TOOL_KINDS.filter((kind) => options.providerTools?.[kind]),
     stream(request, signal) {
+      const responseFormat = responseFormatOf(request, model);
+      const send = async (more: object) =>
+        model.doStream({ ...callOptions(request, model, options), ...more } as never);
       const open = (abortSignal: AbortSignal) =>
-        model.doStream({ ...callOptions(request, model, options), abortSignal } as never);
+        send({ abortSignal, ...(responseFormat && { responseFormat }) }).catch((error) => {
+          // The schema may be what the vendor refuses. The answer is checked against it in any case.
+          if (responseFormat && objectOf(error).statusCode === 400) return send({ abortSignal });
+          throw error;
+        });
       const warn = (warning: Record<string, unknown>) => options.onWarning?.(warning);
       return streamResponse({ name: id, request, clock, maxRetries, open, warn }, signal);
     },
   };
+}
+
+/** The SDK turns OpenAI's strict mode on by default, and cannot say which other models take a schema beside tools. */
+function responseFormatOf(request: ModelRequest, { provider }: AiSdkModel) {
+  const isOpenAi = /^(openai|azure)\./.test(provider);
+  const shape = answerShapeFor(request, isOpenAi || provider.startsWith("anthropic."));
+  return (isOpenAi ? shape?.isStrict : shape?.isClosed) ? { type: "json", schema: shape?.schema } : undefined;
 }
 
 function callOptions(request: ModelRequest, { specificationVersion, modelId }: AiSdkModel, options: AiSdkModelOptions) {

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, ModelRequest, UserPart } from "../../core/model.ts";
 import { historyWords } from "../../core/wording/receipts.ts";
+import { answerShapeFor } from "../answer-schema.ts";
 import { breakpoints, markLast } from "../cache-marks.ts";
 import { claudeEffort } from "../effort.ts";
 import { objectOf, stringOf } from "../fields.ts";
@@ -37,13 +38,19 @@ export function encodeAnthropic(
   const lastUsed = request.providerTools?.some(({ kind }) => kind === "code_execution") && lastContainer(history);
   const container = lastUsed && lastUsed !== dialect.lostContainer ? lastUsed : undefined;
   const serverBlocks = new ServerBlocks();
+  const settings = {
+    ...(request.reasoningEffort && claudeEffort(model, request.reasoningEffort, maxTokens)),
+    ...extra,
+  };
+  const shape = answerShapeFor(request, true);
+  const format = shape?.isClosed && { type: "json_schema", schema: shape.schema };
 
   return {
     model,
     stream: true,
     max_tokens: maxTokens,
-    ...(request.reasoningEffort && claudeEffort(model, request.reasoningEffort, maxTokens)),
-    ...extra,
+    ...settings,
+    ...(format && { output_config: { format, ...objectOf(settings.output_config) } }),
     ...(dialect.showsNotes && { thinking: { type: "adaptive", ...objectOf(extra.thinking), display: "updates" } }),
     ...(servers.length > 0 && { mcp_servers: servers }),
     ...(container && { container }),

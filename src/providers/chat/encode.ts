@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, CallPart, ModelRequest, UserPart } from "../../core/model.ts";
 import { historyWords } from "../../core/wording/receipts.ts";
+import { answerShapeFor, isOpenAiModel, namedSchema } from "../answer-schema.ts";
 import { breakpoints, markLast } from "../cache-marks.ts";
 import { type EffortSwitch, plainEffort } from "../effort.ts";
 import { objectOf } from "../fields.ts";
@@ -23,6 +24,8 @@ export interface ChatDialect {
   withTools?: JsonObject;
   /** In place of `reasoning_effort`. */
   effort?: EffortSwitch;
+  /** The vendor cannot hold a reply to a schema. */
+  lacksSchemas?: boolean;
 }
 
 export function encodeChat(request: ModelRequest, model: string, dialect: ChatDialect, extra: JsonObject): JsonObject {
@@ -43,6 +46,8 @@ export function encodeChat(request: ModelRequest, model: string, dialect: ChatDi
     type: "function",
     function: { name, description, parameters: inputSchema },
   }));
+  // Ollama and its kind apply the schema to all that the model writes, calls included.
+  const shape = dialect.lacksSchemas ? undefined : answerShapeFor(request, isOpenAiModel(model));
 
   return {
     model,
@@ -51,6 +56,7 @@ export function encodeChat(request: ModelRequest, model: string, dialect: ChatDi
     ...(request.maxOutputTokens !== undefined && { [dialect.limitField ?? "max_tokens"]: request.maxOutputTokens }),
     ...(hasTools && dialect.withTools),
     ...(request.reasoningEffort && (dialect.effort ?? plainEffort)(request.reasoningEffort)),
+    ...(shape && { response_format: { type: "json_schema", json_schema: namedSchema(shape) } }),
     ...extra,
     ...(hasTools && { tools }),
     messages: [...system, ...messages],

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, CallPart, ModelRequest, UserPart } from "../../core/model.ts";
 import { historyWords } from "../../core/wording/receipts.ts";
+import { answerShapeFor } from "../answer-schema.ts";
 import { geminiThinking } from "../effort.ts";
 import { objectOf } from "../fields.ts";
 import { argumentsOf, besideResults, portableHistory } from "../history.ts";
@@ -10,8 +11,10 @@ const NO_SIGNATURE = "skip_thought_signature_validator";
 
 export function encodeGemini(request: ModelRequest, model: string, thinks: boolean, extra: JsonObject): JsonObject {
   const { maxOutputTokens, reasoningEffort, providerTools = [] } = request;
-  const hasTools = request.tools.length > 0;
   const signsCalls = !/^gemini-[12]\b/.test(model);
+  // Models before Gemini 3 refuse a request that has both functions and a schema.
+  const shape = answerShapeFor(request, signsCalls);
+  const hasTools = request.tools.length > 0 && (signsCalls || !shape);
   const history = portableHistory(request.messages, { textOnlyParts: (parts) => (hasTools ? 0 : parts.length) });
   // `parameters` takes only a subset of OpenAPI.
   const functionDeclarations = request.tools.map(({ name, description, inputSchema }) => ({
@@ -31,6 +34,7 @@ export function encodeGemini(request: ModelRequest, model: string, thinks: boole
     ...extra,
     generationConfig: {
       ...(thinks && { thinkingConfig }),
+      ...(shape && { responseMimeType: "application/json", responseJsonSchema: shape.schema }),
       ...objectOf(extra.generationConfig),
       ...(maxOutputTokens !== undefined && { maxOutputTokens }),
     },

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { AssistantPart, ImagePart, ModelRequest, ProviderTool, TextPart, UserPart } from "../../core/model.ts";
 import { historyWords } from "../../core/wording/receipts.ts";
+import { answerShapeFor, namedSchema } from "../answer-schema.ts";
 import { openAiLevel } from "../effort.ts";
 import { objectOf, objectsOf, stringOf } from "../fields.ts";
 import { argumentsText, dataUrl, portableHistory } from "../history.ts";
@@ -46,6 +47,7 @@ export function encodeResponses(
     ...(dialect.summarises && { summary: "auto" }),
     ...objectOf(extra.reasoning),
   };
+  const shape = answerShapeFor(request, true);
 
   return {
     model,
@@ -54,6 +56,7 @@ export function encodeResponses(
     store: false,
     ...(maxOutputTokens !== undefined && { max_output_tokens: Math.max(LEAST_OUTPUT_TOKENS, maxOutputTokens) }),
     ...extra,
+    ...(shape && { text: { format: { type: "json_schema", ...namedSchema(shape) }, ...objectOf(extra.text) } }),
     ...(include.length > 0 && { include }),
     ...(Object.keys(reasoning).length > 0 && { reasoning }),
     ...(tools.length > 0 && { tools }),
