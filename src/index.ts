@@ -1,3 +1,4 @@
+export type { ChatMessage, Transcript } from "./chat/messages.ts";
 export type { SteerOptions } from "./core/conversation/steering.ts";
 export { type ErrorCode, LegatoError, ToolError } from "./core/errors.ts";
 export type { HookAnswer, HookEvent } from "./core/hook.ts";
@@ -34,6 +35,7 @@ export type { Todo } from "./core/todos.ts";
 export type { Effect, Outcome, Principal, Recovery, Risk, ToolContext, ToolResult } from "./core/tool.ts";
 export type { Authorization, Authorize, Mode } from "./policy/index.ts";
 export { createModel, type ModelOptions } from "./providers/index.ts";
+export type { ChatOptions } from "./runtime/chat.ts";
 export type {
   Approvals,
   CallerOptions,

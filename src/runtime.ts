@@ -1,5 +1,6 @@
 import { Secrets } from "./core/secrets.ts";
 import { DEFAULT_TENANT } from "./core/session/hold.ts";
+import { Chats } from "./runtime/chat.ts";
 import { nameOf } from "./runtime/holder.ts";
 import { loopSettingsOf } from "./runtime/loop-settings.ts";
 import type { Internals, Runtime, RuntimeOptions } from "./runtime/options.ts";
@@ -44,10 +45,14 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
   });
   const wiring = { options, internals, resources, tools, holder };
   const calls = new SessionCalls(wiring, sessions.approvals);
+  const runs = wireRuns(wiring, loop);
+  const chats = new Chats(store, holder, runs, sessions.approvals);
 
   return {
     ...sessions,
-    ...wireRuns(wiring, loop),
+    ...runs,
+    chat: (request, given) => chats.respond(request, given),
+    messages: (session, given) => chats.messages(session, given),
     calls,
     sandbox,
     session: (id, given) => calls.session(id, given),

@@ -6,6 +6,7 @@ import type { Answers, RunRequest } from "../server/api.ts";
 import type { Choices } from "../server/control/job.ts";
 import type { Role } from "../server/control/keys.ts";
 import type { Grouping } from "../usage/report.ts";
+import { type ChatProxyOptions, forwardChat } from "./chat.ts";
 import { type ClientOptions, Connection } from "./connection.ts";
 import { type FollowOptions, followEvents } from "./events.ts";
 
@@ -75,6 +76,10 @@ export function createClient(options: ClientOptions) {
     /** One page. A search can give a short or empty one, so go on with `after` until `next` is null. */
     sessions: (query: SessionQuery = {}) => send("Sessions", "GET", "/sessions", { query }),
     session: (session: string) => send("SessionState", "GET", of(session)),
+    messages: (session: string, query: { limit?: number; before?: number; outputs?: boolean } = {}) =>
+      send("Transcript", "GET", `${of(session)}/messages`, { query }),
+    /** Passes any request of `useChat` or an AG-UI client on, and gives the response to send back. */
+    chat: (request: Request, options: ChatProxyOptions = {}) => forwardChat(connection, request, options),
     share: (session: string, user: string, access: Share["access"] = "read") =>
       send("Shares", "POST", `${of(session)}/shares`, { body: { user, access } }),
     unshare: (session: string, user: string) => send("Shares", "DELETE", `${of(session)}/shares`, { query: { user } }),

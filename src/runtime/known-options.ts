@@ -71,6 +71,11 @@ const CALL: KeysOf<CallOptions> = {
   abortSignal: true,
   onProgress: true,
 };
+const CHAT: OptionsOf<Runtime["chat"]> = {
+  ...{ principal: true, context: true, secrets: true, tools: true, instructions: true, output: true },
+  ...{ outputs: true, onError: true },
+};
+const MESSAGES: OptionsOf<Runtime["messages"]> = { ...SESSION, limit: true, before: true, outputs: true };
 const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
 const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
 const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, roles: true, note: true, question: true };
@@ -123,6 +128,8 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
     compact: checked("compact", 1, SESSION, runtime.compact),
     review: checked("review", 1, REVIEW, runtime.review),
     resolve: checked("resolve", 2, RESOLVE, runtime.resolve),
+    chat: checked("chat", 1, CHAT, runtime.chat),
+    messages: checked("messages", 1, MESSAGES, runtime.messages),
     share: checked("share", 2, SHARE, runtime.share),
     unshare: checked("unshare", 2, SESSION, runtime.unshare),
     endSession: checked("endSession", 1, SESSION, runtime.endSession),

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Transcript } from "../chat/messages.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Compaction } from "../core/compaction/on-request.ts";
 import { LegatoError } from "../core/errors.ts";
@@ -28,6 +29,7 @@ import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/disk.ts";
 import type { Sandbox } from "../workspace/sandbox/index.ts";
+import type { ChatOptions, MessagesOptions } from "./chat.ts";
 import type { ArgsOf, ContextOf, NameOf, ResultOf } from "./tool-types.ts";
 
 export interface RuntimeOptions extends RuntimeSetup {
@@ -175,6 +177,10 @@ export interface Runtime<Tools = unknown> {
   review(session: string, options?: ReviewOptions & SessionOptions): Promise<ReviewResult>;
   /** Records what became of a call whose outcome was `unknown`. */
   resolve(session: string, call: string, resolution: Resolution & SessionOptions): Promise<void>;
+  /** Answers any request of `useChat` or an AG-UI client, for the user who has signed in. */
+  chat(request: Request, options: ChatOptions<ContextOf<Tools>>): Promise<Response>;
+  /** The session's latest runs as messages, with only what its end user may see. */
+  messages(session: string, options?: MessagesOptions): Promise<Transcript>;
   approvals: Approvals;
   /** Lets another user read the session or, with `write`, work in it. Gives all of its shares. */
   share(

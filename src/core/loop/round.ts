@@ -1,9 +1,10 @@
 import { needOf, outputLimit } from "../budget/budget.ts";
 import type { NextRound } from "../compaction/compaction.ts";
+import { answerToEnforce } from "../conversation/answer.ts";
 import type { ReplyContext, RunContext } from "../conversation/context.ts";
 import { estimateInputTokens, hashOfRequest, nextRequest } from "../conversation/transcript.ts";
 import type { RunError } from "../journal/conversation-records.ts";
-import type { RoundState } from "../journal/rounds.ts";
+import type { RoundState, RunState } from "../journal/rounds.ts";
 import type { Lane } from "./lane.ts";
 import { callsToKeep, cutBehind } from "./pending.ts";
 import { recordSteering } from "./steer.ts";
@@ -31,7 +32,12 @@ export async function runRound(run: RunContext, next: NextRound): Promise<RunErr
   const round = conversation.round as RoundState;
   const maxOutputTokens = outputLimit(next.maxOutputTokens, need, round.allowance);
   const providerTools = run.providerTools.filter(({ kind }) => model.providerTools?.includes(kind));
-  const request = { ...history, maxOutputTokens, reasoningEffort, ...(providerTools.length > 0 && { providerTools }) };
+  const answer = answerToEnforce(conversation.run as RunState, {
+    tags: run.taught.length > 0,
+    reasoningInText: model.startsInReasoning || conversation.startsInReasoning,
+  });
+  const extras = { ...(providerTools.length > 0 && { providerTools }), ...(answer && { answer }) };
+  const request = { ...history, maxOutputTokens, reasoningEffort, ...extras };
 
   const response = new ResponseStream(run, round, request);
   await drainUntilCancelled(run, response.lane, () => response.read()).finally(() => response.stop({ stop: "cut" }));

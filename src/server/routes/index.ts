@@ -2,6 +2,7 @@ import type { Route } from "../http/route.ts";
 import { adminRoutes } from "./admin.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
+import { chatRoutes } from "./chat.ts";
 import { eventsRoute } from "./events.ts";
 import { questionRoute } from "./questions.ts";
 import { reportRoutes } from "./reports.ts";
@@ -16,6 +17,7 @@ export const ROUTES: Route[] = [
   ...sessionRoutes,
   ...shareRoutes,
   eventsRoute,
+  ...chatRoutes,
   ...approvalRoutes,
   questionRoute,
   discardUndeliveredRoute,
