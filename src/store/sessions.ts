@@ -1,6 +1,7 @@
+import { ADMIN_LOG } from "../core/admin-log.ts";
 import { LegatoError } from "../core/errors.ts";
 import { type SessionInfo, type SessionKey, type Sharing, type Store, TOMBSTONE } from "../core/store.ts";
-import { type Driver, parsedColumn } from "./driver.ts";
+import { type Driver, parsedColumn, type Sql } from "./driver.ts";
 
 /** The condition that picks one session's rows, in any table. */
 export const OF_SESSION = "tenant = ? AND session = ?";
@@ -33,21 +34,32 @@ export async function createSession(
   owner?: string,
 ): Promise<SessionInfo> {
   return driver.transaction("durable", async (sql) => {
-    await sql.run(
-      `INSERT INTO legato_sessions (tenant, session, workspace_id, workspace_root, created_at, updated_at, seq, fence, expires_at, owner)
-       VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0, ?) ON CONFLICT DO NOTHING`,
-      key.tenant,
-      key.session,
-      workspace?.id ?? null,
-      workspace?.root ?? null,
-      Math.floor(time),
-      Math.floor(time),
-      storedOwner(owner),
-    );
+    await insertSession(sql, key, workspace, time, owner);
     const stored = await findSession(sql, key);
     if (!stored) throw unknownSession(key);
     return stored;
   });
+}
+
+/** Does nothing if it exists. */
+export async function insertSession(
+  sql: Sql,
+  key: SessionKey,
+  workspace: SessionInfo["workspace"],
+  time: number,
+  owner?: string,
+): Promise<void> {
+  await sql.run(
+    `INSERT INTO legato_sessions (tenant, session, workspace_id, workspace_root, created_at, updated_at, seq, fence, expires_at, owner)
+     VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0, ?) ON CONFLICT DO NOTHING`,
+    key.tenant,
+    key.session,
+    workspace?.id ?? null,
+    workspace?.root ?? null,
+    Math.floor(time),
+    Math.floor(time),
+    storedOwner(owner),
+  );
 }
 
 export async function findSession(sql: Pick<Driver, "all">, key: SessionKey): Promise<SessionInfo | undefined> {
@@ -86,7 +98,7 @@ export async function listSessions(
   }: Parameters<Store["listSessions"]>[0],
 ): Promise<SessionInfo[]> {
   const rows = await driver.all<SessionRow>(
-    `${SELECT_INFO} WHERE tenant = ? ${workspace === undefined ? "" : "AND workspace_id = ?"}
+    `${SELECT_INFO} WHERE tenant = ? AND session <> '${ADMIN_LOG}' ${workspace === undefined ? "" : "AND workspace_id = ?"}
      ${erased === false ? `AND NOT EXISTS (SELECT 1 FROM legato_records AS r WHERE ${IS_TOMBSTONE})` : ""}
      ${children === false ? "AND session NOT LIKE '%~%'" : ""}
      ${user === undefined ? "" : `AND (owner = ? OR ${driver.dialect.positionIn}(sharing, ?) > 0)`}
