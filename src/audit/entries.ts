@@ -1,7 +1,9 @@
+import { ADMIN_LOG, type AdminChange } from "../core/admin-log.ts";
 import type { JournalRecord } from "../core/journal/records.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import type { Verdict } from "../core/policy.ts";
 import { TOMBSTONE } from "../core/store.ts";
+import { adminEntryOf } from "./admin-entries.ts";
 
 /** What an entry needs of a stored envelope. */
 export interface Envelope {
@@ -49,7 +51,7 @@ type Known = Pick<AuditEntry, "tool" | "decision" | "rule" | "by"> & {
 
 /** The records whose content may hold arguments: the caller's, and an approver's changes to them. */
 export const GIVES_ARGUMENTS = ["call.received", "call.submitted", "approval.answered"];
-const SIGNED_BY_ACTOR = ["approval.answered", TOMBSTONE];
+const SIGNED_BY_ACTOR = ["approval.answered", "run.steered", "session.shared", "grant.revoked", TOMBSTONE];
 const SHOWS_ARGUMENTS = ["call.received", "call.submitted", "call.settled"];
 
 /** Takes one session's envelopes in order. It reads no content, so an export's entries can be derived again from it. */
@@ -83,7 +85,10 @@ export class Entries {
     const { decision, rule, by } = rulingOnUndo(record) ?? ((about.length === 1 && about[0]) || unknownCall());
     const { via: ofUser, ...outside } = (about.length === 1 && about[0]?.outside) || { via: this.via };
     // What someone does to a run, such as answering its question, does not rest on whoever vouched for its user.
-    const via = SIGNED_BY_ACTOR.includes(type) ? (facts as { via?: string }).via : ofUser;
+    const via =
+      session === ADMIN_LOG || SIGNED_BY_ACTOR.includes(type)
+        ? (facts as { via?: string }).via
+        : (viaOfActor(record) ?? ofUser);
     const entry = {
       ...{ time: new Date(envelope.time).toISOString(), tenant, session, seq, type, actor },
       user: type === TOMBSTONE ? null : this.user,
@@ -91,6 +96,7 @@ export class Entries {
       tool: about.flatMap((each) => each.tool ?? []).join(" ") || null,
       ...{ decision, rule, by, outcome: this.outcomeOf(record) },
       ...outside,
+      ...(session === ADMIN_LOG && adminEntryOf({ type, facts } as AdminChange)),
       ...(via && { via }),
     };
     return { entry, sources: SHOWS_ARGUMENTS.includes(type) ? [...known.sources] : [] };
@@ -117,6 +123,13 @@ export class Entries {
         return null;
     }
   }
+}
+
+/** Only if someone other than Legato resumed, cancelled or rolled back, and a service key or an issuer vouched for them. */
+function viaOfActor(record: JournalRecord): string | undefined {
+  if (record.type === "run.resumed" || record.type === "run.ended") return record.facts.via;
+  if (record.type === "undo.refused") return record.facts.consent?.via;
+  return record.type === "undo.started" ? record.facts.request?.consents.at(-1)?.via : undefined;
 }
 
 const unknownCall = (): Known => ({ tool: null, decision: null, rule: null, by: [], sources: [] });

@@ -21,6 +21,7 @@ export type {
 } from "../server/api.ts";
 export type { Choices } from "../server/control/job.ts";
 export type { Role } from "../server/control/keys.ts";
+export type { SignInProvider, SignInWays } from "../server/http/sign-in.ts";
 export type { RefusalCode } from "../server/refusal.ts";
 export type { Grouping } from "../usage/report.ts";
 export { ApiError, type ClientOptions } from "./connection.ts";

@@ -1,3 +1,4 @@
+import type { AdminRecord } from "./admin-log.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { Queues } from "./queues.ts";
 import type { SessionCache } from "./session-cache.ts";
@@ -33,6 +34,7 @@ export interface ShareChange {
   /** `null` takes it away. */
   access: Share["access"] | null;
   by: string;
+  via?: string;
   time: number;
 }
 
@@ -80,9 +82,11 @@ export interface NewRecord {
   blobs?: Blobs;
   /** Written with the record or not at all. They outlive the session. */
   ledger?: LedgerRow[];
+  /** For the tenant's admin log, likewise. */
+  adminLog?: AdminRecord;
 }
 
-export interface StoredRecord extends Omit<NewRecord, "blobs" | "ledger"> {
+export interface StoredRecord extends Omit<NewRecord, "blobs" | "ledger" | "adminLog"> {
   /** From 1, without gaps. */
   seq: number;
   hash: string;
@@ -194,7 +198,7 @@ export interface Store {
   /** Reads and writes in one step, and needs no lease. Returns it as stored. */
   updateSharing(key: SessionKey, change: (before: Sharing) => Sharing): Promise<Sharing>;
   findSession(key: SessionKey): Promise<SessionInfo | undefined>;
-  /** The most recently written first. `erased: false` leaves out those that were erased. */
+  /** The most recently written first. `erased: false` leaves out those that were erased. The admin log is never listed. */
   listSessions(filter: {
     tenant: string;
     workspace?: string;

@@ -118,15 +118,15 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
     if (!isAtRest(last)) checkSecretsGiven(id, last.secrets, runSecrets);
     // The run goes on for whoever started it, whoever resumes it.
     const asOwner = { ...session, principal: last.principal };
-    const by = given.principal?.user;
+    const { user: by, via } = given.principal ?? {};
     if (!loop.model && last.isPasted && !last.end) {
       return drive(asOwner, last.dryRun, (resources) =>
-        resumeReply(replyContextOf(wiring, loop, asOwner, { resources }), last, { by, settings }),
+        resumeReply(replyContextOf(wiring, loop, asOwner, { resources }), last, { by, via, settings }),
       );
     }
     const scope = isAtRest(last) ? undefined : scopeToResume(id, conversation.scopes.get(last.number), given.tools);
     return driveModel(asOwner, { ...choices, dryRun: last.dryRun, plans: last.plans, scope }, (run, surroundings) =>
-      resumeRun(run, last, { by, settings, surroundings }),
+      resumeRun(run, last, { by, via, settings, surroundings }),
     );
   }
 

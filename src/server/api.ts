@@ -23,7 +23,7 @@ import type { Undelivered } from "./control/undelivered.ts";
 import type { RefusalCode } from "./refusal.ts";
 import type { LimitHit } from "./routes/run-limit.ts";
 import type { ToolSummary } from "./routes/tools.ts";
-import type { Quotas } from "./tenants/settings.ts";
+import type { Quotas } from "./tenants/quotas.ts";
 
 // What travels over HTTP. Times are milliseconds since 1970, and a workspace is given by its name, never its path.
 
@@ -118,10 +118,15 @@ export interface Me {
   workspaces: string[];
 }
 
-export interface Quota extends Quotas {
-  activeRuns: number;
+export interface Quota extends Quotas, InUse {
   /** Today, in UTC. */
   day: string;
+  /** The caller's own. `null` where only the tenant's limit holds. */
+  user: InUse & { concurrentRuns: number | null; requestsPerMinute: number | null };
+}
+
+export interface InUse {
+  activeRuns: number;
   spent: Spend;
   /** Held by requests that are under way. */
   reserved: Spend;

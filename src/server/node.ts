@@ -3,6 +3,7 @@ import type { Store } from "../core/store.ts";
 import type { Database } from "../store/database.ts";
 import { type Control, controlOf } from "./control/index.ts";
 import { Vault } from "./control/vault.ts";
+import { SignIns } from "./identity/sign-ins.ts";
 import { type Log, maskedLog } from "./log.ts";
 import { Metrics } from "./metrics.ts";
 import { Feeds } from "./runs/feed.ts";
@@ -23,6 +24,7 @@ export interface ServerNode {
   control: Control;
   directory: Directory;
   vault: Vault;
+  signIns: SignIns;
   pubsub: PubSub;
   feeds: Feeds;
   metrics: Metrics;
@@ -45,6 +47,7 @@ export function openNode({ store, database, premises, log: plainLog }: ServerNod
     control,
     directory,
     vault,
+    signIns: new SignIns(control.tenants, premises.env, log),
     pubsub,
     feeds: new Feeds(),
     metrics: new Metrics(),

@@ -29,7 +29,7 @@ export interface Server {
 export async function startServer(options: ServerOptions): Promise<Server> {
   const node = openNode(options);
   const { control, directory, log } = node;
-  await control.tenants.add(DEFAULT_TENANT, undefined);
+  await control.tenants.ensure(DEFAULT_TENANT);
   await directory.checkDefault();
   const [stopping, stopped] = [new AbortController(), new AbortController()];
 
@@ -58,6 +58,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const chores = [
     repeat(() => queue.remind(), CHORES_EVERY_MS.urgent),
     repeat(() => queue.catchUp(), CHORES_EVERY_MS.catchingUp),
+    repeat(() => control.rates.forgetExpired(), CHORES_EVERY_MS.tidying),
     repeat(() => gateways.tidy(), CHORES_EVERY_MS.catchingUp),
     repeat(() => deliverWebhooks(node), CHORES_EVERY_MS.urgent),
     repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),

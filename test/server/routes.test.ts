@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import Ajv from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
-import { ROLES } from "../../src/server/control/keys.ts";
+import { BUILT_IN_ROLES as ROLES } from "../../src/core/roles.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
 import { edit, untilHangUp, write } from "../support/harness.ts";
 import { ask, collect, dumpOf, eventually, serverHarness, untilItStops } from "./support.ts";

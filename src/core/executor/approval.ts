@@ -7,7 +7,7 @@ import { type Approval, type ApprovalDecision, type ApprovalRequest, type Approv
 import { callWords } from "../wording/calls.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 import type { SessionContext } from "./context.ts";
-import { grantRow } from "./grants.ts";
+import { granting } from "./grants.ts";
 import { type Answerer, counts, isReached, type Quorum, quorumOf, rolesAskedOf } from "./quorum.ts";
 import { denied } from "./verdict.ts";
 
@@ -67,7 +67,7 @@ export function recordAnswer(
     actor: by,
     facts: { call: call.id, subject: approval.subject, decision, scope, withdrawn, roles, via },
     content: { note, args, prefix: scope === "once" ? undefined : answer.prefix },
-    ledger: scope !== "once" && grant ? [grantRow(session, call, grant, { lasts: scope, by })] : undefined,
+    ...(scope !== "once" && grant && granting(session, call, grant, { lasts: scope, by, via })),
   });
 }
 

@@ -165,11 +165,11 @@ export interface CallRecords {
     content: { note?: string; args?: JsonObject; prefix?: string };
   };
   /** The record's actor is who changed the sharing. It may have held for some time before the journal could be told. */
-  "session.shared": { facts: Pick<ShareChange, "number" | "user" | "access"> };
+  "session.shared": { facts: Pick<ShareChange, "number" | "user" | "access" | "via"> };
   /** All records before it are copies of those of `from`, up to the one numbered `through`. */
   "session.forked": { facts: { from: string; through: number } };
   /** `session` made the grant. The record stands elsewhere if that one could not take it. */
-  "grant.revoked": { facts: { grant: string; session?: string } };
+  "grant.revoked": { facts: { grant: string; session?: string; via?: string } };
   "call.started": {
     facts: {
       call: string;

@@ -157,11 +157,11 @@ export interface ConversationRecords {
     };
   };
   "run.resumed": {
-    facts: { run: number; principal: Principal; setup: RunSetup; revision?: number };
+    facts: { run: number; principal: Principal; setup: RunSetup; revision?: number; via?: string };
     content: { settings: JsonObject; surroundings?: string };
   };
   /** What someone said during the run. The record's actor is who. */
-  "run.steered": { facts: { id?: string; withdraws?: boolean }; content: { text: string } };
+  "run.steered": { facts: { id?: string; withdraws?: boolean; via?: string }; content: { text: string } };
   "round.started": {
     /** `estimate` is Legato's count of the input. `trimmed`: outputs in the receipts were cut to fit the window. */
     facts: {
@@ -269,7 +269,7 @@ export interface ConversationRecords {
   "run.parked": { facts: { run: number } };
   "run.ended": {
     /** `waiting`: the session's calls that still waited for approval. */
-    facts: { run: number; status: RunStatus; waiting?: string[] };
+    facts: { run: number; status: RunStatus; waiting?: string[]; via?: string };
     content: { text: string; error?: RunError };
   };
 }

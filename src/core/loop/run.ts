@@ -32,6 +32,7 @@ export type RunInput = Omit<Content<"run.started">, "answer"> & {
 export interface Resumption extends Content<"run.resumed"> {
   /** Who resumes it. The run goes on for whoever started it. */
   by?: string;
+  via?: string;
 }
 
 /** The first event of a new run, or of one that is `resumed`. */
@@ -84,13 +85,17 @@ export async function closeUnfinishedWork(
 }
 
 /** Records the resume, and finishes whatever the run was in the middle of. */
-export async function recordResume(run: ReplyContext, last: RunState, { by, ...content }: Resumption): Promise<void> {
+export async function recordResume(
+  run: ReplyContext,
+  last: RunState,
+  { by, via, ...content }: Resumption,
+): Promise<void> {
   const { journal, principal } = run;
   const hadEnded = last.end !== undefined;
   journal.record({
     type: "run.resumed",
     actor: by ?? principal.user ?? "user",
-    facts: { run: last.number, principal, setup: setupOf(run), revision: REVISION },
+    facts: { run: last.number, principal, setup: setupOf(run), revision: REVISION, via },
     content,
   });
   await finishInterruptedUndo(run);
@@ -136,10 +141,11 @@ export async function endRun(run: ReplyContext, ending: RunEnding): Promise<RunR
   if (run.hooks?.length) await runEndHooks(run, ending);
   await flushFiles(run);
   // A host names who cancelled by aborting with { by }.
+  const via: string | undefined = status === "cancelled" ? run.signal.reason?.via : undefined;
   const by: unknown = status === "cancelled" && run.signal.reason?.by;
   const actor = typeof by === "string" ? { actor: by } : {};
   const facts = { run: current.number, status, ...waitingCalls(run.calls) };
-  run.journal.record({ type: "run.ended", ...actor, facts, content: { text, error } });
+  run.journal.record({ type: "run.ended", ...actor, facts: { ...facts, via }, content: { text, error } });
   await run.journal.commit();
   return {
     ...resultOf(run.lease.session, current, { ...ending, ...facts }),

@@ -2,6 +2,7 @@ import type { Database } from "../../store/database.ts";
 import { JobTable } from "./jobs.ts";
 import { KeyTable } from "./keys.ts";
 import { Outbox } from "./outbox.ts";
+import { RateTable } from "./rates.ts";
 import { TenantTable } from "./tenants.ts";
 import { UndeliveredTable } from "./undelivered.ts";
 import { WorkspaceTable } from "./workspaces.ts";
@@ -12,6 +13,7 @@ export interface Control {
   keys: KeyTable;
   jobs: JobTable;
   outbox: Outbox;
+  rates: RateTable;
   undelivered: UndeliveredTable;
   workspaces: WorkspaceTable;
 }
@@ -22,6 +24,7 @@ export function controlOf(database: Database): Control {
     keys: new KeyTable(database),
     jobs: new JobTable(database),
     outbox: new Outbox(database),
+    rates: new RateTable(database),
     undelivered: new UndeliveredTable(database),
     workspaces: new WorkspaceTable(database),
   };

@@ -43,6 +43,7 @@ export interface JobSpec {
   input?: Input & { messageId?: string };
   /** Who asked for the run to be resumed, if that is how the job began. */
   resumedBy?: string;
+  resumedVia?: string;
   /** The run is to follow up on a pending call, which this names with its question and answer. */
   followsUp?: string;
   /** By run, the keys and secrets of earlier jobs, which are needed to run the calls that they left waiting. */

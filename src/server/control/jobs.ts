@@ -23,7 +23,7 @@ export const MOST_MESSAGES = 100;
 /** Held by whoever gives one of the tenant's sessions a job, deletes it or erases it. */
 export const jobsLock = (tenant: string) => `jobs ${tenant}`;
 
-export type Admission = Accepted | "busy" | "too-many" | "key-reused";
+export type Admission = Accepted | "busy" | "too-many" | "too-many-of-user" | "key-reused";
 
 interface JobRow extends SessionKey {
   run: number;
@@ -38,7 +38,12 @@ export class JobTable {
   constructor(private readonly database: Database) {}
 
   /** A parked or failed job gives way to the new one. Parked ones do not count towards `most`. */
-  admit(job: Omit<Job, "state" | "version">, most: number, idempotency?: IdempotencyKey): Promise<Admission> {
+  admit(
+    job: Omit<Job, "state" | "version">,
+    most: number,
+    idempotency?: IdempotencyKey,
+    mostOfUser?: number,
+  ): Promise<Admission> {
     const { tenant, session, run, afterSeq } = job;
     return this.database.transaction(async (sql) => {
       await sql.lock(jobsLock(tenant), "exclusive");
@@ -53,8 +58,9 @@ export class JobTable {
         session,
       );
       if (head?.seq !== afterSeq) return "busy";
-      const count = "SELECT count(*) AS active FROM legato_jobs WHERE tenant = ? AND state = 'active'";
-      if (((await sql.all<{ active: number }>(count, tenant))[0]?.active ?? 0) >= most) return "too-many";
+      const { user = "" } = job.spec.principal;
+      if (mostOfUser && (await countActive(sql, tenant, user)) >= mostOfUser) return "too-many-of-user";
+      if ((await countActive(sql, tenant)) >= most) return "too-many";
 
       await sql.run(`DELETE FROM legato_jobs WHERE ${OF_SESSION}`, tenant, session);
       // Starting from the time, a version is never one that a deposed driver knew of an earlier job.
@@ -63,14 +69,18 @@ export class JobTable {
         earlier?.state === "parked" ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.spec } : undefined;
       const details = JSON.stringify({ ...job.spec, replaced, earlier: replaced && earlier && credentialsOf(earlier) });
       await sql.run(
-        `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at)
-         VALUES (?, ?, ?, 'active', ?, ?, ?, ?)`,
-        ...[tenant, session, run, version, afterSeq, details, Date.now() + HAND_OVER_MS],
+        `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at, user_name)
+         VALUES (?, ?, ?, 'active', ?, ?, ?, ?, ?)`,
+        ...[tenant, session, run, version, afterSeq, details, Date.now() + HAND_OVER_MS, user],
       );
       const accepted = { session, run, afterSeq };
       if (idempotency) await remember(sql, tenant, idempotency, accepted);
       return accepted;
     });
+  }
+
+  countActive(tenant: string, user?: string): Promise<number> {
+    return countActive(this.database, tenant, user);
   }
 
   /** What `admit` would say of a request that it has seen. */
@@ -258,14 +268,22 @@ async function change(sql: Sql, job: Job, changes: Partial<Job>, wakeAt?: number
   const { tenant, session, version, run, state, afterSeq, spec, error } = { ...job, ...changes };
   const changed = await sql.run(
     `UPDATE legato_jobs SET run = ?, state = ?, after_seq = ?, details = ?, error = ?, wake_at = ?, live = NULL,
-     version = version + 1 WHERE ${OF_SESSION} AND version = ?`,
+     user_name = ?, version = version + 1 WHERE ${OF_SESSION} AND version = ?`,
     ...[run, state, afterSeq, JSON.stringify(spec), error ? JSON.stringify(error) : null, wakeAt ?? null],
-    ...[tenant, session, version],
+    ...[spec.principal.user ?? "", tenant, session, version],
   );
   return changed > 0;
 }
 
 type Reader = Pick<Sql, "all">;
+
+async function countActive(sql: Reader, tenant: string, user?: string): Promise<number> {
+  const count = "SELECT count(*) AS active FROM legato_jobs WHERE tenant = ? AND state = 'active'";
+  const [row] = await (user === undefined
+    ? sql.all<{ active: number }>(count, tenant)
+    : sql.all<{ active: number }>(`${count} AND user_name = ?`, tenant, user));
+  return row?.active ?? 0;
+}
 
 const GARBLED: RunError = {
   code: "store-damaged",

@@ -9,11 +9,13 @@ import { REFUSALS, Refusal } from "../refusal.ts";
 import { ROUTES } from "../routes/index.ts";
 import type { RunQueue } from "../runs/queue.ts";
 import { consoleFiles } from "./console.ts";
+import { crossOrigin } from "./cors.ts";
 import { Door } from "./door.ts";
 import { bodyOf, checked, refusalOf } from "./input.ts";
 import { asProtocolError, mcpRoute } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Call, Route } from "./route.ts";
+import { signInRoutes } from "./sign-in.ts";
 import { ReportTurns } from "./turns.ts";
 
 interface Env {
@@ -91,6 +93,8 @@ export function createApp(
       ...who,
     });
   };
+  for (const path of ["/v1/*", "/mcp"]) app.use(path, crossOrigin(node.signIns));
+  app.route("/sign-in", signInRoutes(node));
   app.use("/v1/*", observe);
   // A chat's page is on another origin. It sends its user's token itself, and no cookie counts here.
   app.use("/v1/chat/*", cors({ allowMethods: ["GET", "POST"], maxAge: 3600 }));

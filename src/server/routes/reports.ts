@@ -1,11 +1,9 @@
 import * as v from "valibot";
 import { blameOf } from "../../blame/index.ts";
 import { may, readsEverySession } from "../../core/access.ts";
-import { dailySpend } from "../../core/budget/daily.ts";
 import { ToolError } from "../../core/errors.ts";
 import { pagesAfter } from "../../core/journal/checkpoint.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
-import { dayOf } from "../../core/journal/spending.ts";
 import { Secrets } from "../../core/secrets.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { rootOf } from "../../core/task-ids.ts";
@@ -19,6 +17,7 @@ import { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { described, digits, PERIOD, text, workspaceName } from "./fields.ts";
+import { quotaRoute } from "./quota.ts";
 
 export const reportRoutes = [
   route({
@@ -130,29 +129,7 @@ export const reportRoutes = [
       return usageOf(store, { tenant: tenant.name, by: groupingsIn(by), ...filter });
     },
   }),
-  route({
-    name: "getQuota",
-    method: "GET",
-    path: "/quota",
-    summary: "The tenant's quotas, and how much of each is in use",
-    returns: "Quota",
-    async handle({ store, control, tenant }) {
-      const { layers, quotas } = tenant.settings;
-      const daily = layers.flatMap(({ budgets }) => budgets.limits).filter(({ scope }) => scope === "day");
-      const least = (what: "tokens" | "cost") =>
-        daily.flatMap(({ measure, most }) => (measure === what ? most : [])).sort((a, b) => a - b)[0] ?? null;
-      const { spent, reserved } = await dailySpend(store, tenant.name, Date.now());
-      const activeRuns = (await control.jobs.states(tenant.name)).filter(({ state }) => state === "active").length;
-      return {
-        ...quotas,
-        activeRuns,
-        day: dayOf(Date.now()),
-        spent,
-        reserved,
-        budget: { tokens: least("tokens"), cost: least("cost") },
-      };
-    },
-  }),
+  quotaRoute,
 ];
 
 /** Files that policy hides from the caller's own runs are not shown to them here either. */

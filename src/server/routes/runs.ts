@@ -232,6 +232,7 @@ export async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "
       sealedSecrets: vault.seal(info, { secrets: given, context }),
       choices,
       resumedBy: call.caller.user,
+      resumedVia: call.caller.via,
     },
   });
 }

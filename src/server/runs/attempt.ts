@@ -6,6 +6,7 @@ import type { Store } from "../../core/store.ts";
 import type { Runtime } from "../../runtime/options.ts";
 import { attachmentsOf, type InboxMessage, type Job, type Live } from "../control/job.ts";
 import { undeliveredSteer } from "../control/undelivered.ts";
+import { hasLostIssuer } from "../identity/claims.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { denying, stopsOf } from "../stops.ts";
@@ -52,7 +53,8 @@ export class Attempt {
       const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
       if (stop) this.cancel.abort({ by: stop.by });
       const key = job.spec.key === undefined ? undefined : await node.control.keys.find(job.spec.key);
-      if (key?.revokedAt !== undefined && !inbox.some(({ kind }) => kind === "cancel")) this.cancel.abort();
+      const isRevoked = key ? key.revokedAt !== undefined : hasLostIssuer(job.spec.principal, tenant.settings.oidc);
+      if (isRevoked && !inbox.some(({ kind }) => kind === "cancel")) this.cancel.abort();
       this.run = isNew && !job.spec.followsUp ? this.start(runtime) : await this.resume(runtime);
       this.deliver(inbox);
       for await (const event of this.run) {
@@ -113,8 +115,9 @@ export class Attempt {
   private async resume(runtime: Runtime): Promise<Run> {
     const { tenant, session, afterSeq, spec } = this.job;
     const last = await this.node.store.lastRecord(this.job, ["run.resumed"]);
-    const user = ((last?.seq ?? 0) <= afterSeq && spec.resumedBy) || "legato";
-    return runtime.resume(session, { ...this.options(), principal: { tenant, user } });
+    const isTheirs = (last?.seq ?? 0) <= afterSeq && spec.resumedBy;
+    const resumer = isTheirs ? { user: spec.resumedBy, via: spec.resumedVia } : { user: "legato" };
+    return runtime.resume(session, { ...this.options(), principal: { tenant, ...resumer } });
   }
 
   private options() {
@@ -126,7 +129,7 @@ export class Attempt {
     for (const message of inbox) {
       if (!this.run || this.delivered.has(message.id)) continue;
       this.delivered.add(message.id);
-      if (message.kind === "cancel") this.cancel.abort({ by: message.by });
+      if (message.kind === "cancel") this.cancel.abort({ by: message.by, via: message.via });
       // After a failure the steer stays in the inbox, and its id keeps it from being recorded twice.
       if (message.kind === "steer") this.steers.push(this.steer(this.run, message).catch(() => {}));
     }
@@ -135,7 +138,7 @@ export class Attempt {
   private async steer(run: Run, message: InboxMessage & { kind: "steer" }): Promise<void> {
     const { control, pubsub } = this.node;
     try {
-      if (await run.steer(message.text, { by: message.by, id: message.id }))
+      if (await run.steer(message.text, { by: message.by, via: message.via, id: message.id }))
         await control.jobs.handled(this.job, message);
     } catch (error) {
       if (!(error instanceof LegatoError && error.code === "usage")) throw error;

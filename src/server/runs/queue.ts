@@ -1,11 +1,13 @@
 import { messageOf } from "../../core/errors.ts";
 import type { SessionKey } from "../../core/store.ts";
+import { plural } from "../../core/text.ts";
 import type { RunAccepted } from "../api.ts";
 import type { IdempotencyKey } from "../control/idempotency.ts";
 import type { Job, Message } from "../control/job.ts";
 import { type Admission, MOST_MESSAGES } from "../control/jobs.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
+import { quotasOfUser } from "../tenants/quotas.ts";
 import type { Tenant } from "../tenants/tenant.ts";
 import type { Dispatcher, WakeReason } from "./dispatcher.ts";
 
@@ -20,7 +22,12 @@ export class RunQueue {
 
   async admit(tenant: Tenant, job: Omit<Job, "state" | "version">, idempotency?: IdempotencyKey): Promise<RunAccepted> {
     const most = tenant.settings.quotas.concurrentRuns;
-    const accepted = acceptedOf(await this.node.control.jobs.admit(job, most, idempotency), most);
+    const mostOfUser = quotasOfUser(tenant.settings.quotas, job.spec.principal).concurrentRuns;
+    const accepted = acceptedOf(
+      await this.node.control.jobs.admit(job, most, idempotency, mostOfUser),
+      most,
+      mostOfUser,
+    );
     await this.wake({ tenant: tenant.name, session: accepted.session }, "start");
     return accepted;
   }
@@ -76,11 +83,13 @@ export class RunQueue {
   }
 }
 
-export function acceptedOf(admission: Admission, most: number): RunAccepted {
+export function acceptedOf(admission: Admission, most: number, mostOfUser = most): RunAccepted {
   if (admission === "busy")
     throw new Refusal("session-busy", "The session has a run going. Steer it, cancel it, or wait.");
   if (admission === "too-many")
     throw new Refusal("too-many-runs", `This tenant may have ${most} runs going at once.`, 1);
+  if (admission === "too-many-of-user")
+    throw new Refusal("too-many-runs", `One user may have ${plural(mostOfUser, "run")} going at once.`, 1);
   if (admission === "key-reused") throw new Refusal("key-reused", "That Idempotency-Key was used for another request.");
   return { session: admission.session, run: admission.run, after: String(admission.afterSeq) };
 }

@@ -1,7 +1,6 @@
 import { dirname, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import type { Field } from "../../core/field.ts";
-import { LARGEST_LIMIT } from "../../core/limits.ts";
 import { canBeMasked, SECRET_NAME, SECRET_RULE } from "../../core/secrets.ts";
 import { DEFAULT_KEYS } from "../../settings/defaults.ts";
 import { parseSettings } from "../../settings/document.ts";
@@ -15,17 +14,11 @@ import { mcpSource } from "../../tools/mcp/index.ts";
 import { checkServer, type McpServer, secretsOf } from "../../tools/mcp/servers.ts";
 import { type PackOptions, packName, packPath, packSource } from "../../tools/packs/load.ts";
 import type { SettingsText } from "../control/tenants.ts";
+import { readSignIn, type SignInSettings } from "../identity/settings.ts";
 import { FOLDER_NAME, FOLDER_NAME_RULE } from "./names.ts";
+import { readQuotas, type TenantQuotas } from "./quotas.ts";
 
-export interface Quotas {
-  concurrentRuns: number;
-  /** On each API node. */
-  requestsPerMinute: number;
-}
-
-export const DEFAULT_QUOTAS: Quotas = { concurrentRuns: 200, requestsPerMinute: 6000 };
-
-export interface TenantSettings {
+export interface TenantSettings extends SignInSettings {
   /** Its policy, and the defaults of its runs. */
   layers: SettingsLayer[];
   /** Names or patterns of the models that a caller may choose, besides the default. */
@@ -38,7 +31,7 @@ export interface TenantSettings {
   guidance: boolean;
   /** The folders that all its members share, by name. Absent if it has no workspaces, and so no file or shell tools. */
   workspaces?: Map<string, string>;
-  quotas: Quotas;
+  quotas: TenantQuotas;
   webhook?: { url: string; secret: string };
   /** Where its relative paths start, which callers are not told. */
   folder?: string;
@@ -57,6 +50,8 @@ const OWN_KEYS = [
   "guidance",
   "workspaces",
   "quotas",
+  "oidc",
+  "allowedOrigins",
   "webhook",
   "mcpServers",
   "tools",
@@ -104,7 +99,6 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     const [name] = workspaces.find(([, folder]) => isInside(packPath(pack, base), realPath(folder))) ?? [];
     if (name) fields.tools?.fail(`${pack} lies in the workspace ${name}, whose users could change it. Move it out.`);
   }
-  const quotas = fields.quotas?.keys(["concurrentRuns", "requestsPerMinute"]);
 
   return {
     layers: [layer],
@@ -115,10 +109,8 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     instructions: fields.instructions?.text(),
     guidance: fields.guidance?.flag() ?? false,
     workspaces: asksForWorkspaces || workspaces.length > 0 ? new Map(workspaces) : undefined,
-    quotas: {
-      concurrentRuns: quotas?.concurrentRuns?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.concurrentRuns,
-      requestsPerMinute: quotas?.requestsPerMinute?.count(LARGEST_LIMIT) ?? DEFAULT_QUOTAS.requestsPerMinute,
-    },
+    quotas: readQuotas(fields.quotas),
+    ...readSignIn(fields),
     webhook: fields.webhook && readWebhook(fields.webhook, filled, server !== "unchecked"),
     toolsIn(options, which = "all") {
       const chosen = servers.filter(([, one]) => which === "all" || !("url" in one));
