@@ -1,3 +1,4 @@
+import { ADMIN_LOG } from "../core/admin-log.ts";
 import { digest } from "../core/digest.ts";
 import { LegatoError } from "../core/errors.ts";
 import { standingGrants } from "../core/executor/grants.ts";
@@ -47,6 +48,8 @@ export interface ErasurePlan {
  * it, whoever wrote that.
  */
 export async function planErasure(store: Store, tenant: string, target: ErasureTarget): Promise<ErasurePlan> {
+  if ("session" in target && target.session === ADMIN_LOG)
+    throw new LegatoError("usage", `${ADMIN_LOG} is the tenant's admin log. It holds only facts, and is never erased.`);
   const waiting = await sessionsWaiting(store, tenant);
   const grants = await standingGrants(store, tenant);
   const user = "user" in target ? target.user : undefined;

@@ -1,3 +1,4 @@
+import { ADMIN_LOG } from "../core/admin-log.ts";
 import type { Damage, StoredRecord } from "../core/store.ts";
 
 export interface AuditProblem {
@@ -20,8 +21,10 @@ export interface TombstoneFacts {
 export interface Verification {
   ok: boolean;
   sessions: number;
+  /** The tenant's admin log was checked too. Its records count, though it is no session. */
+  hasAdminLog?: true;
   records: number;
-  /** How many of the sessions were compared with a kept head. */
+  /** How many of the chains were compared with a kept head. */
   anchored: number;
   /** Anyone who can write to the store can add a tombstone, so each is shown. */
   erased: (TombstoneFacts & { session: string; time: string; by: string })[];
@@ -31,6 +34,11 @@ export interface Verification {
 
 export function emptyVerification(): Verification {
   return { ok: true, sessions: 0, records: 0, anchored: 0, erased: [], problems: [] };
+}
+
+export function countChain(report: Verification, session: string): void {
+  if (session === ADMIN_LOG) report.hasAdminLog = true;
+  else report.sessions++;
 }
 
 export function erasureOf(session: string, tombstone: Pick<StoredRecord, "time" | "actor" | "facts">) {

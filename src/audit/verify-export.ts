@@ -5,7 +5,7 @@ import { TOMBSTONE } from "../core/store.ts";
 import { argumentsIn, Entries, type Envelope, matches } from "./entries.ts";
 import { EXPORT_VERSION, type ExportLine, OpenCalls } from "./export.ts";
 import { formatHead, KeptHeads } from "./heads.ts";
-import { emptyVerification, erasureOf, type Verification } from "./report.ts";
+import { countChain, emptyVerification, erasureOf, type Verification } from "./report.ts";
 import type { VerifyOptions } from "./verify.ts";
 
 type Line<Kind extends ExportLine["kind"]> = Extract<ExportLine, { kind: Kind }>;
@@ -158,7 +158,7 @@ class ExportCheck {
     if (isErased) this.report.erased.push(erasureOf(session, last));
     this.chain = undefined;
     this.seen.add(session);
-    this.report.sessions++;
+    countChain(this.report, session);
     if (this.kept.has(session)) this.report.anchored++;
     this.report.problems.push(...this.kept.close(session, seq));
     return undefined;

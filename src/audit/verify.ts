@@ -1,7 +1,7 @@
 import { type Store, TOMBSTONE } from "../core/store.ts";
 import { pagesOf, sessionsOf } from "./chains.ts";
 import { type Head, KeptHeads } from "./heads.ts";
-import { type AuditProblem, emptyVerification, erasureOf, type Verification } from "./report.ts";
+import { type AuditProblem, countChain, emptyVerification, erasureOf, type Verification } from "./report.ts";
 
 export interface VerifyOptions {
   /** Default: every session. */
@@ -29,7 +29,7 @@ export async function verifyStore(store: Store, tenant: string, options: VerifyO
         lastSeq = Math.max(lastSeq, record.seq);
       }
     }
-    report.sessions++;
+    countChain(report, session);
     if (kept.has(session)) report.anchored++;
     found.push(...kept.close(session, lastSeq));
     for (const problem of found.sort((a, b) => (a.seq ?? 0) - (b.seq ?? 0))) report.problems.push(problem);

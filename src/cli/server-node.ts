@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { join, resolve } from "node:path";
+import type { Author } from "../core/admin-log.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { Secrets } from "../core/secrets.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
@@ -7,10 +8,12 @@ import type { Store } from "../core/store.ts";
 import { PRESETS } from "../providers/presets.ts";
 import { isServerKeyVariable } from "../providers/settings.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
+import { NO_SIGN_IN } from "../server/identity/settings.ts";
 import { jsonLog, maskedLog } from "../server/log.ts";
 import type { ServerNodeOptions } from "../server/node.ts";
 import { credentialsIn, type TemporalSettings } from "../server/temporal/settings.ts";
-import { DEFAULT_QUOTAS, type TenantSettings } from "../server/tenants/settings.ts";
+import { DEFAULT_QUOTAS } from "../server/tenants/quotas.ts";
+import type { TenantSettings } from "../server/tenants/settings.ts";
 import { checkCaps, type Defaults, policyLayers } from "../settings/index.ts";
 import { DEFAULT_LEASE_MS } from "../store/leases.ts";
 import { stateFolder } from "../system/state-folder.ts";
@@ -19,6 +22,7 @@ import { type SearchBackend, searchBackends } from "../tools/web/search-backends
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
 import type { StoreFlags } from "./place.ts";
+import { localUser } from "./place.ts";
 import { storageOf } from "./server-storage.ts";
 import { modelOf, type Settings, settingsOf } from "./settings.ts";
 import { toolSourcesOf } from "./tool-sources.ts";
@@ -87,6 +91,11 @@ export async function withNode<Result>(
   }
 }
 
+/** Whom the admin log names for a command. */
+export function operator(): Author {
+  return { by: localUser().user ?? "the operator", via: "cli" };
+}
+
 export async function withControl<Result>(
   host: Host,
   flags: StoreFlags,
@@ -95,7 +104,7 @@ export async function withControl<Result>(
   const { store, database } = storageOf(host, flags);
   try {
     const control = controlOf(database);
-    await control.tenants.add(DEFAULT_TENANT, undefined);
+    await control.tenants.ensure(DEFAULT_TENANT);
     return await work(control, store);
   } finally {
     await store.close().catch(() => {});
@@ -129,6 +138,7 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
     guidance: true,
     workspaces: hasOnlyBusinessTools ? undefined : new Map(workspace === undefined ? [] : [["default", workspace]]),
     quotas: DEFAULT_QUOTAS,
+    ...NO_SIGN_IN,
     folder: workspace ?? host.cwd(),
     toolsIn(pack, which = "all") {
       const { mistakes, ...found } = toolSourcesOf(host, {

@@ -5,6 +5,8 @@ export interface ClientOptions {
   url: string;
   /** A key or an OIDC token. A function is asked before each request, so that it can renew a token. */
   key: string | (() => string | Promise<string>);
+  /** A key or a token of any other tenant is then refused. It is needed if several tenants accept the token. */
+  tenant?: string;
   /** With a service key: the end user to act for. */
   user?: string;
   /** That user's roles besides `member`. The key must have them itself. */
@@ -40,11 +42,16 @@ export class Connection {
     if ("user" in options && !options.user) throw new TypeError("user names nobody. Give a name, or leave it out.");
   }
 
+  get renewsToken(): boolean {
+    return typeof this.options.key === "function";
+  }
+
   async send(method: string, path: string, { query = {}, body, headers = {}, signal }: Parts = {}): Promise<Response> {
-    const { url, key, user, roles, fetch: ask = fetch } = this.options;
+    const { url, key, tenant, user, roles, fetch: ask = fetch } = this.options;
     const search = new URLSearchParams(present(query)).toString();
     const own = {
       authorization: `Bearer ${typeof key === "function" ? await key() : key}`,
+      "legato-tenant": tenant,
       "legato-user": user && encodeURIComponent(user),
       "legato-roles": roles?.map(encodeURIComponent).join(),
       "content-type": body && "application/json",

@@ -30,6 +30,8 @@ export async function* followEvents(
       for (let next = await reader.read(); !next.done; next = await reader.read()) {
         const { id, data } = next.value;
         const event = JSON.parse(data) as StreamEvent;
+        // The token ran out. Asking again sends a fresh one, or is refused.
+        if (event.type === "error" && event.error.code === "unauthorized" && connection.renewsToken) break;
         lastId = id ?? lastId;
         hasEnded = event.type === "run.ended";
         yield id === undefined ? event : { ...event, id };

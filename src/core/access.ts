@@ -1,3 +1,4 @@
+import { digest } from "./digest.ts";
 import { LegatoError } from "./errors.ts";
 import type { SessionInfo, Share } from "./store.ts";
 import type { Principal } from "./tool.ts";
@@ -17,6 +18,11 @@ export function isHost(principal: Principal): boolean {
 /** As text, since a host written in JavaScript may number its users. Everyone nameless is the one user "". */
 export function userOf(principal: Principal): string | undefined {
   return isHost(principal) ? undefined : String(principal.user ?? "");
+}
+
+/** Stands for the user in a counter's name, which outlives the erasure of their sessions. */
+export function userDigest(principal: Principal): string {
+  return digest(JSON.stringify(userOf(principal) ?? "")).slice(0, 32);
 }
 
 export function hasRole({ roles }: Principal, ...wanted: string[]): boolean {

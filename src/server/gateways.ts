@@ -11,7 +11,8 @@ import type { WiredRuntime } from "../runtime.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { refusalOf } from "./http/input.ts";
 import { type Call, sessionOf } from "./http/route.ts";
-import { type Caller, identityOf } from "./identity/caller.ts";
+import { type Caller, hasExpired, identityOf } from "./identity/caller.ts";
+import { isRevoked } from "./identity/tokens.ts";
 import type { ServerNode } from "./node.ts";
 import { Refusal } from "./refusal.ts";
 import { denying, stopsOf } from "./stops.ts";
@@ -50,6 +51,8 @@ export class Gateways {
     const open = await this.gatewayFor(call);
     const closeStream = call.openStream();
     open.requests++;
+    // A stream that is left open keeps the gateway only while its caller goes on renewing their token.
+    if ((call.caller.token?.expiresAt ?? 0) > (open.caller.token?.expiresAt ?? 0)) open.caller = call.caller;
     const end = () => {
       closeStream();
       open.requests--;
@@ -74,13 +77,12 @@ export class Gateways {
     return [...this.all.keys()].find(({ runtime }) => runtime.calls.holds(key.session, { principal: key }))?.runtime;
   }
 
-  /** Closes those that are idle, replaced, or whose key has been revoked. */
+  /** Closes those that are idle, replaced, or whose key has been revoked. A call may outlast the token that it came with. */
   async tidy(): Promise<void> {
     for (const [open, name] of this.all) {
       const isCurrent = (await this.current.get(name)?.catch(() => undefined)) === open;
-      const isRevoked = await this.isRevoked(open.caller);
-      const isIdle = open.requests === 0 && Date.now() - open.usedAt > IDLE_MS;
-      if (!isRevoked && (open.http.gateway.isBusy || (isCurrent && !isIdle))) continue;
+      const isIdle = (open.requests === 0 || hasExpired(open.caller)) && Date.now() - open.usedAt > IDLE_MS;
+      if (!(await isRevoked(this.node, open.caller)) && (open.http.gateway.isBusy || (isCurrent && !isIdle))) continue;
       if (isCurrent) this.current.delete(name);
       this.all.delete(open);
       await open.http.close();
@@ -124,7 +126,7 @@ export class Gateways {
     const stopOn = stopsOf(control, tenant.name);
     // A request may have waited for approval since its key and its tenant's settings were read.
     const authorize = denying(async (tool) => {
-      if (await this.isRevoked(caller)) return gatewayWords.keyRevoked;
+      if (await isRevoked(node, caller)) return gatewayWords.keyRevoked;
       return (await directory.get(tenant.name)) === tenant ? stopOn(tool) : gatewayWords.settingsChanged;
     });
     const runtime = tenant.runtime(
@@ -150,10 +152,6 @@ export class Gateways {
     const open = { caller, tenant, runtime, http: new HttpGateway(gateway), requests: 0, usedAt: Date.now() };
     this.all.set(open, name);
     return open;
-  }
-
-  private async isRevoked({ key }: Caller): Promise<boolean> {
-    return key !== undefined && this.node.control.keys.isRevoked(key.id);
   }
 }
 

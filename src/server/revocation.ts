@@ -1,3 +1,4 @@
+import type { Author } from "../core/admin-log.ts";
 import type { SessionKey } from "../core/store.ts";
 import type { Control } from "./control/index.ts";
 import type { Message } from "./control/job.ts";
@@ -7,15 +8,15 @@ import type { KeyInfo } from "./control/keys.ts";
 export async function revokeKey(
   { keys, jobs }: Control,
   key: KeyInfo,
-  by: string,
+  author: Author,
   post: (key: SessionKey, message?: Message) => Promise<unknown>,
 ): Promise<{ revoked: KeyInfo; cancelled: number }> {
-  const revoked = await keys.revoke(key);
+  const revoked = await keys.revoke(key, author);
   let cancelled = 0;
   for (const job of await jobs.states(key.tenant)) {
     const order = job.state === "failed" ? undefined : (await jobs.find(job))?.spec;
     if (order?.key === key.id) {
-      await post(job, { kind: "cancel", by });
+      await post(job, { kind: "cancel", ...author });
       cancelled++;
     } else if (Object.values(order?.earlier ?? {}).some((run) => run.key === key.id)) await post(job);
   }

@@ -6,6 +6,7 @@ import type { Price, Rates } from "../core/price.ts";
 import { oneLine } from "../core/text.ts";
 import { globProblem, nameMatcher } from "../policy/globs.ts";
 
+const MEASURES = ["tokens", "cost", "calls"] as const;
 const RATES = ["input", "output", "cacheRead", "cacheWrite"] as const;
 
 /** One layer's budgets. Every layer's hold, so none can raise another's. */
@@ -16,18 +17,22 @@ export interface Budgets {
 
 export function readBudgets(field: Field | undefined): Budgets {
   const budgets: Budgets = { limits: [], quotas: [] };
-  const scopes = field?.keys(SCOPES) ?? {};
-  for (const scope of SCOPES) {
-    const { tokens, cost, calls } = scopes[scope]?.keys(["tokens", "cost", "calls"]) ?? {};
+  function add(of: Pick<SpendLimit, "scope" | "perUser">, { tokens, cost, calls }: Record<string, Field> = {}) {
     const code = "budget";
-    if (tokens) budgets.limits.push({ scope, code, measure: "tokens", most: tokens.whole(), source: tokens.place });
-    if (cost) budgets.limits.push({ scope, code, measure: "cost", most: cost.dollars(), source: cost.place });
+    if (tokens) budgets.limits.push({ ...of, code, measure: "tokens", most: tokens.whole(), source: tokens.place });
+    if (cost) budgets.limits.push({ ...of, code, measure: "cost", most: cost.dollars(), source: cost.place });
     for (const [tools, most] of calls?.entries() ?? []) {
       const problem = globProblem(tools);
       if (problem) most.fail(`${JSON.stringify(oneLine(tools, 80))} ${problem}.`);
-      budgets.quotas.push({ scope, tools, place: most.place, covers: nameMatcher([tools]), most: most.whole() });
+      budgets.quotas.push({ ...of, tools, place: most.place, covers: nameMatcher([tools]), most: most.whole() });
     }
   }
+  const { run, session, day } = field?.keys(SCOPES) ?? {};
+  add({ scope: "run" }, run?.keys(MEASURES));
+  add({ scope: "session" }, session?.keys(MEASURES));
+  const daily = day?.keys([...MEASURES, "perUser"]);
+  add({ scope: "day" }, daily);
+  add({ scope: "day", perUser: true }, daily?.perUser?.keys(MEASURES));
   return budgets;
 }
 

@@ -84,8 +84,8 @@ export interface PolicyOptions extends Pick<Defaults, "mode" | "sandbox" | "appr
   files?: { hide?: OneOrMore<string>; show?: OneOrMore<string> };
   rules?: RuleOptions[];
   totals?: Record<string, TotalOptions>;
-  /** A day is one of UTC, and its budget is shared by all of a tenant's sessions. */
-  budgets?: Partial<Record<"run" | "session" | "day", BudgetOptions>>;
+  /** A day is one of UTC, and its budget is shared by all of a tenant's sessions. `perUser` is each user's own. */
+  budgets?: { run?: BudgetOptions; session?: BudgetOptions; day?: BudgetOptions & { perUser?: BudgetOptions } };
   /** Tools that these settings name and that this runtime rightly lacks, although it has one with a similar name. */
   otherTools?: OneOrMore<string>;
   network?: { allow?: OneOrMore<string> };

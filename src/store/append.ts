@@ -1,11 +1,13 @@
 import { LegatoError } from "../core/errors.ts";
-import { type Lease, type NewRecord, type SessionKey, TOMBSTONE } from "../core/store.ts";
+import { type Lease, type NewRecord, TOMBSTONE } from "../core/store.ts";
+import { appendToAdminLog } from "./admin-log.ts";
 import { hasManyBlobs, saveAgainIfReclaimed, saveBlobsFirst } from "./blob-batches.ts";
 import { contentsLock, rowsByTable, saveContents } from "./contents.ts";
-import { type Driver, insertRows, type Sql } from "./driver.ts";
-import { type Draft, detach, type Sealed, seal, unfit } from "./envelope.ts";
+import type { Driver, Sql } from "./driver.ts";
+import { type Draft, detach, seal, unfit } from "./envelope.ts";
 import type { Leases, LockedSession } from "./leases.ts";
 import { ledgerChanges, writeLedger } from "./ledger.ts";
+import { insertRecords } from "./record-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 import { removeShown } from "./shown-text.ts";
 
@@ -39,6 +41,7 @@ export async function append(
     await insertRecords(sql, lease, sealed);
     if (records.some(({ type }) => type === "round.ended")) await removeShown(sql, lease);
     await writeLedger(sql, lease, row.seq + 1, ledger);
+    for (const { adminLog, time } of records) if (adminLog) await appendToAdminLog(sql, lease.tenant, adminLog, time);
     // Appending renews the lease too, since a busy writer can starve the timer.
     await sql.run(
       `UPDATE legato_sessions SET seq = ?, head = ?, updated_at = ?, expires_at = ? WHERE ${OF_SESSION}`,
@@ -50,19 +53,6 @@ export async function append(
       lease.session,
     );
   });
-}
-
-export async function insertRecords(sql: Sql, { tenant, session }: SessionKey, sealed: Sealed[]): Promise<void> {
-  await insertRows(
-    sql,
-    "legato_records (tenant, session, seq, type, content, hash, envelope)",
-    sealed.map(({ envelope: { seq, type, content }, hash, text }) => [tenant, session, seq, type, content, hash, text]),
-  );
-  await insertRows(
-    sql,
-    "legato_blob_uses (tenant, session, seq, hash)",
-    sealed.flatMap(({ envelope: { seq, blobs } }) => blobs.map((hash) => [tenant, session, seq, hash])),
-  );
 }
 
 /** Whether exactly these records are the session's last: their commit went through, and its answer was lost. */

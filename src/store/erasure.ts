@@ -1,6 +1,5 @@
 import { LegatoError } from "../core/errors.ts";
 import { type Erasure, TOMBSTONE } from "../core/store.ts";
-import { insertRecords } from "./append.ts";
 import { removeCheckpoint } from "./checkpoints.ts";
 import { contentsLock } from "./contents.ts";
 import type { Sql, Transaction } from "./driver.ts";
@@ -11,6 +10,7 @@ import { freeUnused, type Removed, removeUnused } from "./garbage.ts";
 import { findHead } from "./head.ts";
 import type { LockedSession } from "./leases.ts";
 import { removeTexts } from "./ledger.ts";
+import { insertRecords } from "./record-rows.ts";
 import { OF_SESSION } from "./sessions.ts";
 import { removeShown } from "./shown-text.ts";
 

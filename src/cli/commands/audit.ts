@@ -37,9 +37,9 @@ function showVerification(out: Screen, report: Verification, hasHeads: boolean):
     out.line(oneLine(`Session ${session} was erased by ${by} on ${time.slice(0, 10)}: ${reason}${before}`, 1000));
   }
   showProblems(out, problems);
-  const checked = `${plural(records, "record")} in ${plural(sessions, "session")}`;
+  const checked = `${plural(records, "record")} in ${plural(sessions, "session")}${report.hasAdminLog ? " and the admin log" : ""}`;
   if (!ok) out.line(`Not verified: ${plural(problems.length, "problem")}.`);
-  else if (sessions === 0) out.line("There are no sessions to verify.");
+  else if (sessions === 0 && !report.hasAdminLog) out.line("There are no sessions to verify.");
   else {
     out.line(`Verified ${checked}${hasHeads ? `, ${anchored} of them against a kept head` : ""}.`, "green");
     if (!hasHeads) out.line("To detect a rebuilt chain or a deleted session too, add --against <kept heads>.", "dim");

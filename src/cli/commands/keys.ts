@@ -4,8 +4,8 @@ import { oneLine, plural } from "../../core/text.ts";
 import { revokeKey } from "../../server/revocation.ts";
 import { checkName } from "../../server/tenants/names.ts";
 import { type Host, screensOf } from "../host.ts";
-import { localUser, type StoreFlags } from "../place.ts";
-import { withControl } from "../server-node.ts";
+import type { StoreFlags } from "../place.ts";
+import { operator, withControl } from "../server-node.ts";
 import { tenantNamed } from "./tenants.ts";
 
 export function list(host: Host, flags: StoreFlags): Promise<number> {
@@ -39,7 +39,7 @@ export function create(
   const user = checkName(flags.user, "user");
   return withControl(host, flags, async (control) => {
     const { tenant } = await tenantNamed(control, flags.tenant);
-    const made = await control.keys.create({ tenant, user, roles, service: flags.service });
+    const made = await control.keys.create({ tenant, user, roles, service: flags.service }, operator());
     if (flags.json) out.json(made);
     else {
       out.line(made.key);
@@ -61,8 +61,9 @@ export function revoke(host: Host, idOrKey: string, flags: StoreFlags): Promise<
   return withControl(host, flags, async (control) => {
     const key = await control.keys.find(/^lgt_(\w{12})_/.exec(idOrKey)?.[1] ?? idOrKey);
     if (!key) throw new LegatoError("usage", "There is no such key. `legato keys` lists their ids.");
-    const by = localUser().user ?? "the operator";
-    const { revoked, cancelled } = await revokeKey(control, key, by, (job, message) => control.jobs.post(job, message));
+    const { revoked, cancelled } = await revokeKey(control, key, operator(), (job, message) =>
+      control.jobs.post(job, message),
+    );
     const more = cancelled > 0 ? `, and cancelled its ${plural(cancelled, "run")}` : "";
     if (flags.json) out.json(revoked);
     else out.line(`Revoked key ${key.id}, of ${key.user} in ${key.tenant}${more}.`);

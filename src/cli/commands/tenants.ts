@@ -10,8 +10,8 @@ import { checkName } from "../../server/tenants/names.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
 import { plainText } from "../../workspace/input-files.ts";
 import { type Host, screensOf } from "../host.ts";
-import { localUser, type StoreFlags } from "../place.ts";
-import { withControl } from "../server-node.ts";
+import type { StoreFlags } from "../place.ts";
+import { operator, withControl } from "../server-node.ts";
 
 interface TenantFlags extends StoreFlags {
   config?: string;
@@ -46,7 +46,7 @@ export function list(host: Host, flags: StoreFlags): Promise<number> {
 export async function add(host: Host, name: string, flags: TenantFlags): Promise<number> {
   const settings = flags.config === undefined ? undefined : await checkedFile(host, flags.config);
   return withControl(host, flags, async ({ tenants }) => {
-    if (!(await tenants.add(checkName(name, "tenant"), settings)))
+    if (!(await tenants.add(checkName(name, "tenant"), settings, operator())))
       throw new LegatoError("usage", `There is a tenant ${name} already. \`legato tenants set\` changes its settings.`);
     return report(
       host,
@@ -61,7 +61,7 @@ export async function set(host: Host, name: string, flags: TenantFlags): Promise
   const settings = await checkedFile(host, flags.config ?? "");
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
-    await control.tenants.configure(name, settings);
+    await control.tenants.configure(name, settings, operator());
     return report(
       host,
       flags,
@@ -91,7 +91,7 @@ export function stop(host: Host, name: string, flags: TenantFlags): Promise<numb
     const made = {
       tool,
       reason: flags.reason && oneLine(flags.reason, 500),
-      by: localUser().user ?? "the operator",
+      ...operator(),
       at: Date.now(),
       byOperator: true,
     };
@@ -108,7 +108,7 @@ export function start(host: Host, name: string, flags: TenantFlags): Promise<num
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
     const what = flags.tool === undefined ? name : `${flags.tool} for ${name}`;
-    if (!(await control.tenants.lift(name, ({ tool }) => tool === flags.tool)))
+    if (!(await control.tenants.lift(name, ({ tool }) => tool === flags.tool, operator())))
       throw new LegatoError("usage", `There is no stop on ${what}. \`legato tenants\` lists the stops.`);
     return report(host, flags, { tenant: name, tool: flags.tool }, `Lifted the stop on ${what}.`);
   });

@@ -12,9 +12,10 @@ export interface Spender extends SessionContext {
   relatives?(): Spender[];
 }
 
-/** A bound on tokens or dollars. A day's is shared by all of a tenant's sessions. */
+/** A bound on tokens or dollars. A day's is shared by all of a tenant's sessions, or by all of one user's runs. */
 export interface SpendLimit {
   scope: Scope;
+  perUser?: boolean;
   measure: "tokens" | "cost";
   most: number;
   /** The code of the error when it ends a run. */

@@ -1,3 +1,4 @@
+import { userDigest } from "../access.ts";
 import { sleep } from "../clock.ts";
 import { ToolError } from "../errors.ts";
 import { StoreLock } from "../executor/locks.ts";
@@ -7,7 +8,7 @@ import { dollars, ratesFor, roundedCost } from "../price.ts";
 import { grouped, plural } from "../text.ts";
 import type { Spender } from "./budget.ts";
 import { MOST_OUTPUT_TOKENS, type Need, type Reservation, type SpendLimit } from "./budget.ts";
-import { type DailySpend, dailySpend, reservedRow } from "./daily.ts";
+import { type DailySpend, dailySpend, payerOf, reservedRows } from "./daily.ts";
 
 /** The least output limit that every provider accepts. */
 const LEAST_OUTPUT_TOKENS = 16;
@@ -28,15 +29,20 @@ export async function reserve(
   start: (reservation: Reservation) => void,
 ): Promise<RunError | undefined> {
   const { journal, store, lease, clock, signal } = session;
-  const isShared = limits.some(({ scope }) => scope === "day");
-  const lock = new StoreLock(session, `spend:${lease.tenant}`);
+  const daily = limits.filter(({ scope }) => scope === "day");
+  const [isTenants, isUsers] = [daily.some(({ perUser }) => !perUser), daily.some(({ perUser }) => perUser)];
+  const [isShared, payer] = [daily.length > 0, payerOf(session)];
+  // With budgets for each user alone, users need not wait for one another.
+  const lock = new StoreLock(session, `spend:${lease.tenant}${isTenants ? "" : `:${userDigest(payer)}`}`);
   const giveUpAt = clock.now() + LONGEST_WAIT_MS;
   for (let waitMs = 25; ; waitMs = Math.min(waitMs * 2, 500)) {
     try {
       if (isShared) await journal.commit().then(() => lock.take());
-      const day = isShared ? await dailySpend(store, lease.tenant, clock.now()) : NO_DAY;
+      const ofTenant = isTenants ? await dailySpend(store, lease.tenant, clock.now()) : NO_DAY;
+      const ofUser = isUsers ? await dailySpend(store, lease.tenant, clock.now(), payer) : NO_DAY;
+      const dayUnder = (limit?: SpendLimit) => (limit?.perUser ? ofUser : ofTenant);
       const inTree = heldByRelatives(session);
-      const rooms = limits.map((limit) => roomUnder(limit, session, { day, inTree }, need));
+      const rooms = limits.map((limit) => roomUnder(limit, session, { day: dayUnder(limit), inTree }, need));
       const least = Math.min(LEAST_OUTPUT_TOKENS, need.outputTokens ?? Infinity);
       const short = rooms.find(({ alone }) => alone < least);
       if (short) return refusal(short, need);
@@ -44,6 +50,7 @@ export async function reserve(
       const held = rooms.find(
         ({ alone, now }) => now < Math.min(alone, USEFUL_OUTPUT_TOKENS, need.outputTokens ?? Infinity),
       );
+      const day = dayUnder(held?.limit);
       const isOfTheDay = held?.limit.scope === "day";
       const mayWait = clock.now() < Math.min(giveUpAt, isOfTheDay ? (day.reservedAt ?? 0) + LONGEST_WAIT_MS : Infinity);
       if (held && !mayWait && held.now < least) return refusal(held, need, isOfTheDay ? day.reserved : inTree);
@@ -52,7 +59,7 @@ export async function reserve(
         const output = Math.min(allowance, need.outputTokens ?? MOST_OUTPUT_TOKENS);
         start({
           allowance: Number.isFinite(allowance) ? allowance : undefined,
-          ledger: isShared ? [reservedRow(session, worstCase(need, output))] : undefined,
+          ledger: isShared ? reservedRows(session, worstCase(need, output)) : undefined,
         });
         await journal.commit();
         return undefined;
@@ -124,9 +131,9 @@ function roomUnder(limit: SpendLimit, session: Spender, others: { day: DailySpen
 }
 
 function refusal({ limit, spent }: Room, need: Need, reserved?: Spend): RunError {
-  const { scope, measure, most, code, source } = limit;
+  const { scope, measure, most, code, source, perUser } = limit;
   const amount = measure === "cost" ? dollars : grouped;
-  const whose = { run: "The run's", session: "The session's", day: "Today's" }[scope];
+  const whose = { run: "The run's", session: "The session's", day: perUser ? "This user's daily" : "Today's" }[scope];
   const size = measure === "cost" ? dollars(most) : plural(most, "token");
   const held = reserved ? `, ${amount(reserved[measure])} is held by requests that have not ended` : "";
   const next = amount(worstCase(need, LEAST_OUTPUT_TOKENS)[measure]);

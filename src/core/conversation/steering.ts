@@ -3,6 +3,8 @@ import { LegatoError } from "../errors.ts";
 export interface SteerOptions {
   /** Names the person in the journal. Default: the principal's user. */
   by?: string;
+  /** Who vouches for that person, as in a principal. */
+  via?: string;
   /** Words with an id that the session has heard already are not heard again. */
   id?: string;
   /** The words take the place of an answer: calls that wait for approval are skipped too. */
@@ -22,15 +24,15 @@ export class Steering {
   private closed = false;
   private hearing = new AbortController();
 
-  async add(text: string, { by, id, withdraws }: SteerOptions = {}): Promise<boolean> {
+  async add(text: string, { by, via, id, withdraws }: SteerOptions = {}): Promise<boolean> {
     if (typeof text !== "string" || text.trim() === "") throw new LegatoError("usage", "There is nothing to say.");
-    for (const [name, value] of Object.entries({ by, id })) {
+    for (const [name, value] of Object.entries({ by, via, id })) {
       if (value !== undefined && (typeof value !== "string" || value.trim() === ""))
         throw new LegatoError("usage", `${name} must be text, or be left out.`);
     }
     if (this.closed) return false;
     return new Promise((answer) => {
-      this.waiting.push({ text, by, id, withdraws, answer });
+      this.waiting.push({ text, by, via, id, withdraws, answer });
       // The run may be in the middle of recording something, as when an approver steers.
       queueMicrotask(() => this.listener?.());
     });

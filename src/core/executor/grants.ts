@@ -1,9 +1,10 @@
+import type { Author } from "../admin-log.ts";
 import { digest } from "../digest.ts";
 import type { Call } from "../journal/call.ts";
 import type { Facts } from "../journal/records.ts";
 import { canonicalJson } from "../json.ts";
 import type { Grant } from "../policy.ts";
-import type { LedgerRow, Store } from "../store.ts";
+import type { NewRecord, Store } from "../store.ts";
 import { isChild, rootOf, TASK } from "../task-ids.ts";
 import type { SessionContext } from "./context.ts";
 
@@ -26,19 +27,31 @@ export interface StoredGrant extends Grant {
   time: number;
 }
 
-export function grantRow(
+/** What the record of the answer that gives a grant carries, so that the grant stands and its making is on record. */
+export function granting(
   { lease, workspaceRoot }: SessionContext,
   call: Call,
   grant: Grant,
-  { lasts, by }: Pick<StoredGrant, "lasts" | "by">,
-): LedgerRow {
+  { lasts, by, via }: Pick<StoredGrant, "lasts"> & Author,
+): Pick<NewRecord, "ledger" | "adminLog"> {
   const scope = {
     ...grant,
     user: call.caller.principal.user ?? null,
     workspace: workspaceRoot,
   };
   const id = digest(canonicalJson(lasts === "always" ? scope : { ...grant, session: lease.session })).slice(0, 8);
-  return { name: lasts === "always" ? ALWAYS : SESSION_GRANTS, key: id, value: { ...scope, id, by } };
+  const facts = {
+    grant: id,
+    tool: grant.tool,
+    rule: grant.rule,
+    lasts,
+    session: lease.session,
+    user: scope.user ?? undefined,
+  };
+  return {
+    ledger: [{ name: lasts === "always" ? ALWAYS : SESSION_GRANTS, key: id, value: { ...scope, id, by } }],
+    adminLog: { type: "grant.made", by, via, facts },
+  };
 }
 
 async function grantsThatLast(lasts: StoredGrant["lasts"], store: Store, tenant: string): Promise<StoredGrant[]> {
@@ -71,6 +84,8 @@ export async function revokeGrant(
   facts: Facts<"grant.revoked">,
 ): Promise<void> {
   const ledger = [ALWAYS, SESSION_GRANTS].map((name) => ({ name, key: facts.grant, value: null }));
-  journal.record({ type: "grant.revoked", actor: principal.user ?? "user", facts, ledger });
+  const { user: by = "user", via } = principal;
+  const adminLog = { type: "grant.ended", by, via, facts: { grant: facts.grant } } as const;
+  journal.record({ type: "grant.revoked", actor: by, facts: { ...facts, via }, ledger, adminLog });
   await journal.commit();
 }

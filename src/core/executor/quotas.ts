@@ -1,3 +1,4 @@
+import { userDigest } from "../access.ts";
 import { belongsToRun, type Call } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { DAY_MS, dayOf } from "../journal/spending.ts";
@@ -14,6 +15,7 @@ export interface Quota {
   /** Where it is written. */
   place: string;
   scope: Scope;
+  perUser?: boolean;
   /** A tool's name, or a pattern. */
   tools: string;
   covers(tool: string): boolean;
@@ -31,8 +33,8 @@ export async function withinQuotas(context: GateContext, call: Call, tool: strin
   if (verdict.decision === "deny" || call.intent) return verdict;
   const tallies: Tally[] = [];
   for (const quota of context.quotas.filter((candidate) => candidate.covers(tool))) {
-    const { scope, tools, most } = quota;
-    const name = `quota ${dayOf(context.clock.now())} ${tools}`;
+    const { scope, tools, most, perUser } = quota;
+    const name = `quota ${dayOf(context.clock.now())} ${tools}${perUser ? ` ${userDigest(context.principal)}` : ""}`;
     const used =
       scope === "day"
         ? await totalOf(context, call.id, name, 2 * DAY_MS)

@@ -1,3 +1,4 @@
+import type { AdminRecord } from "../admin-log.ts";
 import type { LedgerRow } from "../store.ts";
 import type { Blobs } from "../workspace.ts";
 import type { CallRecords } from "./call-records.ts";
@@ -8,7 +9,13 @@ export interface RecordShapes extends CallRecords, ConversationRecords {}
 
 export type RecordType = keyof RecordShapes;
 export type JournalRecord<Type extends RecordType = RecordType> = {
-  [T in Type]: { type: T; actor?: string; blobs?: Blobs; ledger?: LedgerRow[] } & RecordShapes[T];
+  [T in Type]: {
+    type: T;
+    actor?: string;
+    blobs?: Blobs;
+    ledger?: LedgerRow[];
+    adminLog?: AdminRecord;
+  } & RecordShapes[T];
 }[Type];
 export type Facts<Type extends RecordType> = RecordShapes[Type]["facts"];
 export type Content<Type extends RecordType> = RecordShapes[Type] extends { content: infer Stored } ? Stored : unknown;

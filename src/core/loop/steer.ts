@@ -15,11 +15,11 @@ export function recordSteering(run: ReplyContext): { withdraws: boolean } | unde
   const { journal, conversation, principal } = run;
   if (!run.steering || run.signal.aborted) return undefined;
   let heard: { withdraws: boolean } | undefined;
-  for (const { text, by = principal.user ?? "user", id, withdraws, answer } of run.steering.take()) {
+  for (const { text, by = principal.user ?? "user", via, id, withdraws, answer } of run.steering.take()) {
     const isRepeat = id !== undefined && conversation.steered.has(id);
     const error = isRepeat ? undefined : reasonItCannotFit(run, [...saidInRun(conversation), { type: "text", text }]);
     if (!isRepeat && !error) {
-      journal.record({ type: "run.steered", actor: by, facts: { id, withdraws }, content: { text } });
+      journal.record({ type: "run.steered", actor: by, facts: { id, withdraws, via }, content: { text } });
       heard = { withdraws: heard?.withdraws === true || withdraws === true };
     }
     // The commit waits a moment, so that the cut which follows the words shares it.

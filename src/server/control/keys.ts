@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { digest } from "../../core/digest.ts";
 import { inRoleOrder } from "../../core/roles.ts";
 import type { Database } from "../../store/database.ts";
+import { runOnRecord, THE_SERVER } from "./on-record.ts";
 
 /** `admin`, `member`, `approver`, `auditor`, or a name of the tenant's own. */
 export type Role = string;
@@ -40,19 +41,21 @@ export class KeyTable {
 
   constructor(private readonly database: Database) {}
 
-  async create({
-    tenant,
-    user,
-    roles: given,
-    service,
-  }: Pick<KeyInfo, "tenant" | "user" | "roles" | "service">): Promise<NewKey> {
+  async create(
+    { tenant, user, roles: given, service }: Pick<KeyInfo, "tenant" | "user" | "roles" | "service">,
+    author = THE_SERVER,
+  ): Promise<NewKey> {
     const id = randomBytes(6).toString("hex");
     // With this much chance in it, a plain hash is as good as a slow one.
     const key = `lgt_${id}_${randomBytes(32).toString("hex")}`;
     // Its end users are members, and it can give no role that it lacks.
     const roles = inRoleOrder(service ? ["member", ...given] : given);
     const info = { id, tenant, user, roles, ...(service && { service }), createdAt: Date.now() };
-    await this.database.run(
+    const facts = { key: id, user, roles, ...(service && { service }) };
+    await runOnRecord(
+      this.database,
+      tenant,
+      { type: "key.created", facts, ...author },
       "INSERT INTO legato_keys (id, hash, tenant, user_name, roles, service, created_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
       ...[id, digest(key), tenant, user, roles.join(), service ? 1 : 0, info.createdAt],
     );
@@ -87,9 +90,22 @@ export class KeyTable {
     return tenant === undefined ? this.select(order) : this.select(`WHERE tenant = ? ${order}`, tenant);
   }
 
-  async revoke(key: KeyInfo): Promise<KeyInfo> {
-    const { id, revokedAt = Date.now() } = key;
-    await this.database.run("UPDATE legato_keys SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", revokedAt, id);
+  /** Even if that key has been revoked, since its user's sessions are still there. */
+  async hasUser(tenant: string, user: string): Promise<boolean> {
+    const select = "SELECT id FROM legato_keys WHERE tenant = ? AND user_name = ? LIMIT 1";
+    return (await this.database.all(select, tenant, user)).length > 0;
+  }
+
+  async revoke(key: KeyInfo, author = THE_SERVER): Promise<KeyInfo> {
+    const { id, tenant, user, revokedAt = Date.now() } = key;
+    await runOnRecord(
+      this.database,
+      tenant,
+      { type: "key.revoked", facts: { key: id, user }, ...author },
+      "UPDATE legato_keys SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL",
+      revokedAt,
+      id,
+    );
     return { ...key, revokedAt };
   }
 

@@ -22,8 +22,11 @@ export function mcpRoute(gateways: Gateways, request: Request): Route<unknown, P
     query: place,
     body: method === "POST" ? v.unknown() : undefined,
     // The protocol wants the pages of other sites turned away, whatever key they hold.
-    handle: async (call) =>
-      originValidationResponse(request, localhostAllowedOrigins()) ?? gateways.serve(call, request),
+    async handle(call) {
+      const isAllowed = call.tenant.settings.allowedOrigins.includes(call.header("origin") ?? "");
+      const refusal = isAllowed ? undefined : originValidationResponse(request, localhostAllowedOrigins());
+      return refusal ?? gateways.serve(call, request);
+    },
   };
 }
 

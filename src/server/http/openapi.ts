@@ -7,6 +7,9 @@ import type { Route } from "./route.ts";
 const referenceTo = (name: string) => ({ $ref: `#/components/schemas/${name}` });
 const json = (schema: object) => ({ "application/json": { schema } });
 
+const CREDENTIALS =
+  "A key or an OIDC token. Legato-Tenant may name the tenant. A service key acts for the end user in Legato-User, with the roles in Legato-Roles, both percent-encoded.";
+
 function schemaOf(schema: v.GenericSchema) {
   const { $schema: _dialect, ...rest } = toJsonSchema(schema, {
     errorMode: "ignore",
@@ -30,7 +33,10 @@ export function openApiDocument(routes: Route[]): object {
     servers: [{ url: "/" }],
     security: [{ key: [] }],
     paths,
-    components: { securitySchemes: { key: { type: "http", scheme: "bearer" } }, schemas: answers },
+    components: {
+      securitySchemes: { key: { type: "http", scheme: "bearer", description: CREDENTIALS } },
+      schemas: answers,
+    },
   };
 }
 

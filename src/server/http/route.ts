@@ -26,7 +26,7 @@ export interface Call<Body = undefined, Query = undefined> extends ServerNode {
   header(name: string): string | undefined;
   /** Aborts when the caller hangs up, or the server stops. */
   signal: AbortSignal;
-  /** Counts an open event stream against the tenant's limit, until the returned function is called. */
+  /** Counts an open event stream against the caller's and the tenant's limits, until the returned function is called. */
   openStream(): () => void;
 }
 
@@ -50,6 +50,8 @@ export interface Route<Body = unknown, Query = unknown, Returns extends Returned
   returns: Returns;
   /** It reads whole journals, so it waits its turn among the tenant's other reports. */
   isReport?: true;
+  /** Approvers and admins must get through to it, however many requests the tenant's other users make. */
+  isUrgent?: true;
   status?: 200 | 201 | 202;
   handle(call: Call<Body, Query>): Promise<Returns extends keyof Answers ? Answers[Returns] : Response>;
 }

@@ -1,6 +1,8 @@
+import type { Author } from "../../core/admin-log.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { KeyInfo } from "../control/keys.ts";
 import { Refusal } from "../refusal.ts";
+import type { Claims } from "./claims.ts";
 
 /** Whom a request acts for, and what showed that. */
 export interface Caller {
@@ -9,12 +11,21 @@ export interface Caller {
   roles: string[];
   /** The key that it came with. Absent for a token. */
   key?: KeyInfo;
+  token?: { claims: Claims; expiresAt: number };
   /** Who vouches for an end user: `key:` and a service key's id, or `oidc:` and an issuer. Absent for a key's own user. */
   via?: string;
 }
 
 export function principalOf({ tenant, user, roles, via }: Caller): Principal {
   return { tenant, user, roles, ...(via && { via }) };
+}
+
+export function authorOf({ user, key, via }: Caller): Author {
+  return { by: user, via: via ?? `key:${key?.id}` };
+}
+
+export function hasExpired({ token }: Caller): boolean {
+  return token !== undefined && Date.now() >= token.expiresAt;
 }
 
 export function lacksRole({ user, roles, via }: Caller, wanted: string): Refusal {

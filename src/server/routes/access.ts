@@ -8,6 +8,8 @@ import { hasAsked, isForTheirRole, questionsOf } from "../../runtime/access.ts";
 import { isDamageOrErasure } from "../../trace/reading.ts";
 import type { Job } from "../control/job.ts";
 import { anySessionOf, type Call, sessionOf } from "../http/route.ts";
+import { hasExpired } from "../identity/caller.ts";
+import { isRevoked } from "../identity/tokens.ts";
 import { Refusal } from "../refusal.ts";
 
 export interface Held {
@@ -46,12 +48,13 @@ export async function asksTheirRole(call: Call<unknown, unknown>, question?: str
   return asked !== undefined && isForTheirRole(asked, caller);
 }
 
-/** For a stream that is open: throws once its key is revoked, or the session is no longer shared with its reader. */
+/** For a stream that is open: throws once its key is revoked, its token has expired, or the session is no longer shared with its reader. */
 export async function checkStillReads(call: Call<unknown, unknown>, info: SessionInfo): Promise<void> {
-  const { control, caller, principal } = call;
+  const { caller, principal } = call;
+  if (hasExpired(caller)) throw new Refusal("unauthorized", "The token has expired. Follow again with a new one.");
   try {
-    if (caller.key && (await control.keys.isRevoked(caller.key.id)))
-      throw new Refusal("unauthorized", "The key has been revoked.");
+    if (await isRevoked(call, caller))
+      throw new Refusal("unauthorized", caller.key ? "The key has been revoked." : "The token is no longer accepted.");
     if (!may(principal, "read", { owner: info.owner })) await sessionOf(call, info.session);
   } catch (error) {
     // While the database is away there is nothing from it to give away either.

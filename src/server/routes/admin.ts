@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { MOST_ROLES, roleProblem } from "../../core/roles.ts";
 import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
+import { authorOf } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
 import { revokeKey } from "../revocation.ts";
 import { checkStopName } from "../stop-names.ts";
@@ -32,6 +33,7 @@ export const adminRoutes = [
     path: "/me",
     summary: "Who the caller is, and what they may choose for a run",
     returns: "Me",
+    isUrgent: true,
     async handle({ caller: { key, user, roles }, tenant, principal }) {
       const { model = null, mode } = tenant.defaults;
       const choices = {
@@ -52,6 +54,7 @@ export const adminRoutes = [
     summary: "List the tenant's keys",
     roles: [],
     returns: "Keys",
+    isUrgent: true,
     handle: async ({ control, tenant }) => ({ keys: await control.keys.list(tenant.name) }),
   }),
   route({
@@ -70,7 +73,7 @@ export const adminRoutes = [
     async handle({ control, tenant, body, caller: admin, log }) {
       if ((await control.keys.list(tenant.name)).filter(({ revokedAt }) => revokedAt === undefined).length >= MOST_KEYS)
         throw new Refusal("conflict", `This tenant has ${MOST_KEYS} keys, which is the limit. Revoke some.`);
-      const made = await control.keys.create({ tenant: tenant.name, ...body });
+      const made = await control.keys.create({ tenant: tenant.name, ...body }, authorOf(admin));
       log("info", "A key was made.", {
         tenant: tenant.name,
         by: admin.user,
@@ -88,10 +91,11 @@ export const adminRoutes = [
     summary: "Revoke a key, and cancel the runs that it started",
     roles: [],
     returns: "Key",
+    isUrgent: true,
     async handle({ control, queue, tenant, params, caller: admin, log }) {
       const key = await control.keys.find(params.key ?? "");
       if (key?.tenant !== tenant.name) throw new Refusal("not-found", "There is no such key.");
-      const { revoked, cancelled } = await revokeKey(control, key, admin.user, (job, message) =>
+      const { revoked, cancelled } = await revokeKey(control, key, authorOf(admin), (job, message) =>
         queue.post(job, message),
       );
       log("info", "A key was revoked.", { tenant: tenant.name, by: admin.user, key: key.id, cancelled });
@@ -104,6 +108,7 @@ export const adminRoutes = [
     path: "/stops",
     summary: "List what has been stopped",
     returns: "Stops",
+    isUrgent: true,
     handle: async ({ control, tenant }) => ({ stops: await control.tenants.stops(tenant.name) }),
   }),
   route({
@@ -124,11 +129,12 @@ export const adminRoutes = [
       ),
     ),
     returns: "Stops",
+    isUrgent: true,
     async handle({ control, queue, store, tenant, caller, body: { tool, reason }, log }) {
       if (tool !== undefined) await checkStopName(store, tenant.name, tool, await tenant.toolNames());
       if (tool !== undefined && (await control.tenants.stops(tenant.name)).length >= MOST_STOPS)
         throw new Refusal("conflict", `This tenant has ${MOST_STOPS} stops, which is the limit. Use a pattern.`);
-      const stop = { tool, reason, by: caller.user, at: Date.now() };
+      const stop = { tool, reason, ...authorOf(caller), at: Date.now() };
       const cancelled = await applyStop(control, tenant.name, stop, (job, message) => queue.post(job, message));
       log("warn", "A stop was made.", { tenant: tenant.name, tool, by: caller.user, cancelled });
       return { stops: await control.tenants.stops(tenant.name) };
@@ -145,6 +151,7 @@ export const adminRoutes = [
       id: described(text(64), "The id of the stop that was seen. Without it, only the caller's own stop is lifted."),
     }),
     returns: "Stops",
+    isUrgent: true,
     async handle({ control, tenant, caller, query, log }) {
       const onTool = (await control.tenants.stops(tenant.name)).filter((stop) => stop.tool === query.tool);
       const isMeant = ({ id, by, byOperator }: Stop) =>
@@ -158,7 +165,7 @@ export const adminRoutes = [
           "conflict",
           `Nothing was lifted. The stop that stands is ${stop.by}'s, with the id ${stop.id}.`,
         );
-      if (!(await control.tenants.lift(tenant.name, ({ id }) => id === stop.id)))
+      if (!(await control.tenants.lift(tenant.name, ({ id }) => id === stop.id, authorOf(caller))))
         throw new Refusal("conflict", "Nothing was lifted, since that stop has just been lifted or made again.");
       log("warn", "A stop was lifted.", { tenant: tenant.name, tool: query.tool, by: caller.user });
       return { stops: await control.tenants.stops(tenant.name) };

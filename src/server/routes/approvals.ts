@@ -11,7 +11,7 @@ import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
 import type { InboxMessage } from "../control/job.ts";
 import { anySessionOf, type Call, route } from "../http/route.ts";
-import { lacksRole } from "../identity/caller.ts";
+import { authorOf, lacksRole } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
 import { asksTheirRole, sessionToDecide } from "./access.ts";
 import { described, jsonObject, text } from "./fields.ts";
@@ -35,6 +35,7 @@ export const approvalRoutes = [
     path: "/approvals",
     summary: "List the questions that wait for an answer, oldest first",
     returns: "Approvals",
+    isUrgent: true,
     async handle({ store, control, principal, tenant }) {
       const damaged: Answers["Approvals"]["unreadable"] = [];
       const onUnreadable = (session: string, { code }: LegatoError) =>
@@ -72,6 +73,7 @@ export const approvalRoutes = [
       "Approve or deny a call, as an approver or in a role that its question names. Its run then carries on, or an outside agent makes the call again with its key",
     body: decision,
     returns: "Decided",
+    isUrgent: true,
     handle: (call) => answerAsCaller(call, call.body),
   }),
   route({
@@ -109,11 +111,11 @@ export const approvalRoutes = [
     summary: "Take a grant back, at once, even while its session runs",
     roles: ["approver"],
     returns: "Ok",
-    async handle({ store, principal, params }) {
+    async handle({ store, caller, principal, params }) {
       const { approvals } = wireSessions({ store });
       const grant = (await approvals.grants({ principal })).find(({ id }) => id === params.grant);
       if (!grant) throw new Refusal("not-found", "There is no such grant.");
-      await approvals.revoke(grant.id, { principal });
+      await approvals.revoke(grant.id, { principal: { ...principal, via: authorOf(caller).via } });
       return { ok: true } as const;
     },
   }),

@@ -4,8 +4,9 @@ import { exportAudit } from "../../audit/export.ts";
 import { EXPORT_FORMATS, renderExport } from "../../audit/formats.ts";
 import { readHeads } from "../../audit/heads.ts";
 import { verifyStore } from "../../audit/verify.ts";
+import { ADMIN_LOG } from "../../core/admin-log.ts";
 import { periodIn } from "../../usage/periods.ts";
-import { route, sessionOf } from "../http/route.ts";
+import { type Call, route, sessionOf } from "../http/route.ts";
 import { described, PERIOD, text } from "./fields.ts";
 
 const MEDIA_TYPES = { jsonl: "application/x-ndjson", csv: "text/csv; charset=utf-8" };
@@ -26,7 +27,7 @@ export const auditRoutes = [
     async handle(call) {
       const { session, against } = call.body;
       // Against a kept head, a session that is gone is a finding.
-      if (session !== undefined && against === undefined) await sessionOf(call, session);
+      if (against === undefined) await checkChain(call, session);
       const heads = against === undefined ? undefined : await readHeads(against.split("\n"), "against");
       return verifyStore(call.store, call.tenant.name, { session, against: heads });
     },
@@ -48,7 +49,7 @@ export const auditRoutes = [
     isReport: true,
     async handle(call) {
       const { format = "jsonl", heads, session, user } = call.query;
-      if (session !== undefined) await sessionOf(call, session);
+      await checkChain(call, session);
       const lines = exportAudit(call.store, call.tenant.name, { session, user, ...periodIn(call.query, "") });
       const pieces = Readable.from(renderExport(lines, { format, headsOnly: heads === "true" }), { objectMode: false });
       const headers = {
@@ -60,3 +61,8 @@ export const auditRoutes = [
     },
   }),
 ];
+
+/** The admin log is no session, so only these routes reach it. */
+async function checkChain(call: Call<unknown, unknown>, session: string | undefined): Promise<void> {
+  if (session !== undefined && session !== ADMIN_LOG) await sessionOf(call, session);
+}

@@ -13,6 +13,7 @@ export const questionRoute = route({
   path: "/sessions/{session}/calls/{call}/questions/{question}",
   summary: "Who answered a question, and what became of its call",
   returns: "Question",
+  isUrgent: true,
   handle: questionOf,
 });
 

@@ -32,10 +32,10 @@ export const shareRoutes = [
 async function setAccess(call: Call<unknown, unknown>, user: string, access: Share["access"] | null) {
   const { store, control, queue, caller } = call;
   const info = await sessionOf(call, undefined, "own");
-  const shares = await changeShare(store, info, { user, access, by: caller.user, time: Date.now() });
+  const shares = await changeShare(store, info, { user, access, by: caller.user, via: caller.via, time: Date.now() });
   const { principal, earlier } = (await control.jobs.find(info))?.spec ?? {};
   if (principal?.user === user && !may(principal, "write", await sessionOf(call)))
-    await queue.post(info, { kind: "cancel", by: caller.user });
+    await queue.post(info, { kind: "cancel", by: caller.user, via: caller.via });
   // An earlier run of theirs may have left a call waiting.
   else if (earlier && access !== "write") await queue.post(info);
   return { shares };

@@ -33,7 +33,7 @@ export function bareHost(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, "");
 }
 
-function isLoopback(host: string): boolean {
+export function isLoopback(host: string): boolean {
   return /(^|\.)localhost\.?$|^(127(\.\d+){3}|0\.0\.0\.0|::1|::ffff:7f[\da-f]{2}:[\da-f]+)$/.test(host);
 }
 
