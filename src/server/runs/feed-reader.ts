@@ -32,7 +32,7 @@ export class FeedReader {
   private segment?: Segment;
   /** The index of the segment's next entry. */
   private index = 0;
-  private lastLive?: Buffer;
+  private lastLive?: Uint8Array;
 
   constructor(
     private readonly feed: Feed,
@@ -63,7 +63,7 @@ export class FeedReader {
     const shown = segment && this.index === segment.entries.length ? segment.show(live) : undefined;
     if (!segment || !shown) return [];
     const events = this.unsent(shown.prose, segment.seq);
-    if (!this.lastLive?.equals(shown.json)) events.push({ event: shown.json });
+    if (!this.lastLive || Buffer.compare(this.lastLive, shown.json) !== 0) events.push({ event: shown.json });
     this.lastLive = shown.json;
     return events;
   }

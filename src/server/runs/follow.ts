@@ -5,8 +5,8 @@ import type { ServerNode } from "../node.ts";
 import type { FeedStatus } from "./feed.ts";
 import { type Cursor, FeedReader, type SseEvent } from "./feed-reader.ts";
 
-/** How often to poll the store: for a run that another process drives, and for one that is parked or driven here. */
-const POLL_MS = { elsewhere: 200, otherwise: 1000 };
+/** How often to poll the store, by where the run is driven. One that is driven here may have been taken over. */
+const POLL_MS = { here: 15_000, elsewhere: 200, otherwise: 1000 };
 /** Changes that come faster than this go out together. */
 const LEAST_GAP_MS = 40;
 
@@ -35,7 +35,7 @@ export async function* follow(
       hasChanged = false;
       let job: FeedStatus["job"];
       try {
-        const status = await feed.status(pollMs);
+        const status = await feed.status(pubsub.isDriven(info) ? POLL_MS.here : pollMs);
         yield* reader.readThrough(status.seq);
         job = status.job;
         if (job?.error) yield [{ event: { type: "error", error: job.error } }];
@@ -52,7 +52,7 @@ export async function* follow(
         if (!(error instanceof LegatoError && error.code === "store-unavailable")) throw error;
       }
       const live = pubsub.liveOf(info);
-      pollMs = job?.state === "active" && !live ? POLL_MS.elsewhere : POLL_MS.otherwise;
+      pollMs = job?.state === "active" && !pubsub.isDriven(info) ? POLL_MS.elsewhere : POLL_MS.otherwise;
       yield reader.readLive(live ?? job?.live);
 
       await pause(LEAST_GAP_MS);

@@ -7,6 +7,7 @@ export const idOf = ({ tenant, session }: SessionKey) => `${tenant}/${session}`;
 export class PubSub {
   private readonly listeners = new Map<string, Set<(what: "journal" | "live") => void>>();
   private readonly lives = new Map<string, Live>();
+  private readonly driven = new Set<string>();
 
   subscribe(key: SessionKey, listener: (what: "journal" | "live") => void): () => void {
     const id = idOf(key);
@@ -20,6 +21,17 @@ export class PubSub {
 
   publish(key: SessionKey, what: "journal" | "live" = "journal"): void {
     for (const listener of this.listeners.get(idOf(key)) ?? []) listener(what);
+  }
+
+  /** While this process drives a session's run, it hears of each change, so its readers need not poll. */
+  setDriven(key: SessionKey, isDriven: boolean): void {
+    if (isDriven) this.driven.add(idOf(key));
+    else this.driven.delete(idOf(key));
+    this.publish(key);
+  }
+
+  isDriven(key: SessionKey): boolean {
+    return this.driven.has(idOf(key));
   }
 
   setLive(key: SessionKey, live: Live | undefined): void {

@@ -50,7 +50,9 @@ export class Transport {
     for (const [name, list] of Object.entries(lists)) headers[name] = headers[name] ? `${headers[name]},${list}` : list;
     for (;;) {
       signal.throwIfAborted();
-      const response = await this.send(route, headers, body, signal);
+      const { request, answered } = this.open(route, headers, body?.length, signal);
+      request.end(body);
+      const response = await answered;
       if (response) return new HttpResponse(response, signal);
     }
   }
@@ -75,18 +77,21 @@ export class Transport {
     return { request, hop, agent };
   }
 
-  /** Gives undefined if a pooled connection turns out to have been closed by the server while it lay idle. */
-  private send(
+  /**
+   * `answered` gives undefined if a pooled connection turns out to have been closed by the server while it lay idle.
+   * The body stays out of here, since the listeners would keep it in memory for as long as the response streams.
+   */
+  private open(
     route: Route,
     headers: Record<string, string>,
-    body: Buffer | undefined,
+    bodyBytes: number | undefined,
     signal: AbortSignal,
-  ): Promise<IncomingMessage | undefined> {
+  ): { request: ClientRequest; answered: Promise<IncomingMessage | undefined> } {
     const { target } = this;
     const relayed = route.hop !== target;
     const connecting = new AbortController();
     const options: TunnelOptions = {
-      method: body ? "POST" : "GET",
+      method: bodyBytes === undefined ? "GET" : "POST",
       agent: route.agent,
       host: bareHost(route.hop),
       port: route.hop.port,
@@ -95,13 +100,13 @@ export class Transport {
         host: target.host,
         ...(relayed && proxyHeaders(route.hop)),
         ...headers,
-        ...(body && { "content-length": body.length }),
+        ...(bodyBytes !== undefined && { "content-length": bodyBytes }),
       },
       tunnelSignal: connecting.signal,
     };
 
-    return new Promise((resolve, reject) => {
-      const request = route.request(options);
+    const request = route.request(options);
+    const answered = new Promise<IncomingMessage | undefined>((resolve, reject) => {
       const giveUp = (error: Error) => {
         reject(error);
         stopWatching();
@@ -131,7 +136,7 @@ export class Transport {
         if (request.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE")) resolve(undefined);
         else reject(error);
       });
-      request.end(body);
     });
+    return { request, answered };
   }
 }
