@@ -45,6 +45,7 @@ export class Driver {
   /** Rejects if the store is down or another writer holds the session. The caller then tries again. */
   async drive(key: SessionKey, suspend: AbortSignal): Promise<DriveResult> {
     const { jobs } = this.node.control;
+    this.node.pubsub.setDriven(key, true);
     try {
       while (!suspend.aborted) {
         const job = await jobs.find(key);
@@ -54,7 +55,7 @@ export class Driver {
       }
       return "suspended";
     } finally {
-      this.node.pubsub.publish(key);
+      this.node.pubsub.setDriven(key, false);
     }
   }
 

@@ -31,7 +31,8 @@ export interface Entry {
   json: Uint8Array;
 }
 
-export const encoded = (event: StreamEvent) => Buffer.from(JSON.stringify(event));
+/** Not `Buffer.from`, whose small results each keep a shared block of 8 KB alive. */
+export const encoded = (event: StreamEvent): Uint8Array => new TextEncoder().encode(JSON.stringify(event));
 
 /**
  * A stretch of a session's events, read from the store on demand and shared by all its readers. It starts and ends at a
@@ -49,7 +50,7 @@ export class Segment {
   private hash?: string;
   private events: EventReader;
   private extending?: Promise<void>;
-  private shown?: { live: Live; prose: ProsePiece[]; json: Buffer };
+  private shown?: { live: Live; prose: ProsePiece[]; json: Uint8Array };
 
   constructor(
     private readonly store: Store,
@@ -75,7 +76,7 @@ export class Segment {
   }
 
   /** The live view as events, if it belongs to the round that this segment has reached. */
-  show(live: Live | undefined): { prose: ProsePiece[]; json: Buffer } | undefined {
+  show(live: Live | undefined): { prose: ProsePiece[]; json: Uint8Array } | undefined {
     const { run } = this.events;
     if (!live || !run || run.end || live.run !== run.number || live.round !== run.rounds.length) return undefined;
     const { prose, ...rest } = live;
