@@ -1,3 +1,4 @@
+import type { Author } from "../core/admin-log.ts";
 import { namesFor } from "../core/project-checks.ts";
 import type { SessionKey } from "../core/store.ts";
 import { nameMatcher } from "../policy/globs.ts";
@@ -23,12 +24,12 @@ export function covers({ tool: pattern }: Pick<NewStop, "tool">): (tool: string)
 export async function applyStop(
   { tenants, jobs }: Control,
   tenant: string,
-  stop: NewStop,
+  { via, ...stop }: NewStop & Author,
   post: (key: SessionKey, message: Message) => Promise<unknown>,
 ): Promise<number> {
-  await tenants.stop(tenant, stop);
+  await tenants.stop(tenant, stop, via);
   const going = stop.tool === undefined ? (await jobs.states(tenant)).filter(({ state }) => state !== "failed") : [];
-  for (const job of going) await post(job, { kind: "cancel", by: stop.by });
+  for (const job of going) await post(job, { kind: "cancel", by: stop.by, via });
   return going.length;
 }
 
