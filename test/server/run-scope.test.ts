@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { temporaryFolder } from "../support/harness.ts";
 import { serverHarness, untilItStops } from "./support.ts";
 
 describe("a caller's own session id", () => {
@@ -67,4 +68,15 @@ describe("a run's tools and instructions on the server", () => {
     await expect(admin.run({ workspace: null, tools: ["write_file"] })).rejects.toMatchObject({ status: 400 });
     expect((await admin.sessions()).sessions).toEqual([]);
   });
+});
+
+it("cancels a run that is parked on a call to a pack's tool", async () => {
+  const pack = `export default [{ name: "mail", description: "Send mail.", inputSchema: { type: "object" }, execute() {} }];`;
+  const tools = [temporaryFolder({ "shop.mjs": pack }).path("shop.mjs")];
+  const h = await serverHarness([[{ call: "mail", args: {} }]], { settings: { tools } });
+  const parked = await h.admin.run();
+  await h.admin.cancel(parked.session);
+  const { status, outcomes } = await untilItStops(h.admin, { ...parked, after: parked.last.id });
+  expect([status, outcomes]).toEqual(["cancelled", ["skipped"]]);
+  expect((await h.admin.approvals()).approvals).toEqual([]);
 });

@@ -61,7 +61,8 @@ export async function resumeRun(given: RunContext, last: RunState, resumption: R
     };
   }
   const run = await withCurrentTools(given);
-  const error = reasonItCannotResume(run);
+  // A cancel needs no tools, and has cut their listing short.
+  const error = run.signal.aborted ? undefined : reasonItCannotResume(run);
   if (error) return resultOf(lease.session, last, { status: "failed", text: "", error });
 
   await recordResume(run, last, resumption);
