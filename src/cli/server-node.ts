@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { join, resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import type { Author } from "../core/admin-log.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { Secrets } from "../core/secrets.ts";
@@ -28,6 +29,8 @@ import { modelOf, type Settings, settingsOf } from "./settings.ts";
 import { toolSourcesOf } from "./tool-sources.ts";
 
 const CLUSTER_LEASE_MS = 10_000;
+/** Left to itself, V8 lets a busy process's heap grow to four times what is in use before it collects. */
+const HEAP_GROWTH = "--heap-growing-percent=30";
 
 export interface NodeFlags extends StoreFlags, Settings {
   workspaces?: string;
@@ -62,6 +65,7 @@ export async function withNode<Result>(
   flags: NodeFlags,
   work: (options: ServerNodeOptions) => Promise<Result>,
 ): Promise<Result> {
+  setFlagsFromString(HEAP_GROWTH);
   const { err } = screensOf(host);
   const log = maskedLog(
     jsonLog((line) => err.json(line)),
