@@ -7,3 +7,5 @@ export const CONTINUE = "continue_call";
 export const CALL_TOOL = "call_tool";
 /** Takes back a call that waits for approval. */
 export const WITHDRAW = "withdraw_call";
+/** Cancels the job that a call has started. */
+export const CANCEL_JOB = "cancel_job";

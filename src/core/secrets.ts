@@ -14,6 +14,7 @@ const FORMATS: Record<string, RegExp> = {
   private_key:
     /-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?=[\s\S]{0,200}?[A-Za-z0-9+/]{40})(?:[\s\S]{0,16000}?-----END [A-Z ]{0,30}PRIVATE KEY-----|[\s\S]{0,8000})/g,
   api_key: /\b(?:sk-(?:ant|proj|or)-[\w-]{24,300}|sk-[A-Za-z0-9]{32,300}|[sr]k_live_\w{20,300}|AIza[\w-]{35})/g,
+  callback_token: /lgcb_[\w-]{1,1000}\.[\w-]{43}/g,
   access_token:
     /\b(?:gh[pousr]_[A-Za-z0-9]{36,300}|github_pat_\w{40,300}|glpat-[\w-]{20,300}|xox[abps]-[\w-]{24,300}|npm_[A-Za-z0-9]{36})/g,
 };

@@ -5,6 +5,7 @@ import type { Call } from "../core/journal/call.ts";
 import { isObject, parseObject } from "../core/json.ts";
 import type { Approval } from "../core/policy.ts";
 import { sessionCallResult } from "../core/session/call-result.ts";
+import type { JobInfo } from "../core/session/job-info.ts";
 import type { OutsideContext } from "../core/session/outside-calls.ts";
 import { gatewayWords } from "../core/wording/gateway.ts";
 
@@ -15,6 +16,8 @@ export interface Reply {
   result: CallToolResult;
   /** Present while it waits. */
   approval?: Approval;
+  /** Present while its job runs. */
+  job?: JobInfo;
 }
 
 const text = (words: string) => ({ type: "text" as const, text: words });
@@ -35,6 +38,8 @@ export async function replyOf(context: OutsideContext, call: Call): Promise<Repl
     const { approval } = found;
     return { ...named, approval, result: { ...errorResult(gatewayWords.pending(approval)), _meta } };
   }
+  if (found.outcome === "running")
+    return { ...named, job: found.job, result: { ...errorResult(gatewayWords.jobRuns(found.output)), _meta } };
   // Legato's own tools were written for a model that reads a bounded result, and `read_artifact` for the rest.
   const { artifact, observation = "" } = call.settlement ?? {};
   const isBounded = artifact && found.outcome !== "unknown" && context.tools.get(call.tool)?.source === "local";

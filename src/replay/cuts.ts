@@ -16,6 +16,7 @@ export function checkCut(run: ReplayContext, record: Stored<"round.cut">, blocke
   if (!round) return instead(record);
   switch (cause) {
     case "failure":
+    case "job":
     case "surprise": {
       // A call that is refused while it is still arriving is cut before it is received.
       const call = conversation.calls.get(id);

@@ -2,7 +2,7 @@ import { LegatoError, messageOf } from "../core/errors.ts";
 import type { RunSetup } from "../core/journal/conversation-records.ts";
 import { SessionState } from "../core/journal/state.ts";
 import { oneLine } from "../core/text.ts";
-import { CallChecker, checkOutcome, checkUndo } from "./calls.ts";
+import { CallChecker, checkJobStart, checkOutcome, checkUndo } from "./calls.ts";
 import { contextOf, type ReplayContext } from "./context.ts";
 import { checkCut, checkCutFollows } from "./cuts.ts";
 import { labelOf, type Mismatch } from "./differences.ts";
@@ -108,6 +108,8 @@ class SessionChecker {
         return this.calls.checkStart(record);
       case "call.settled":
         return checkOutcome(this.state.calls, record);
+      case "job.started":
+        return checkJobStart(this.state.calls, record);
       case "undo.started":
         return checkUndo(this.state.calls, record);
       default:

@@ -85,7 +85,7 @@ async function storedResult(run: ReplayContext, { facts, content }: Settled, rec
     ...{ outcome, output, summary: content.summary, images: content.images },
     ...{ changes: facts.changes, informative: facts.informative, prediction: facts.prediction, early: facts.early },
     // A pending call that the model withdrew itself is no news to it.
-    harmless: outcome !== "ok" && !facts.blocks && run.conversation.pending.has(facts.call),
+    harmless: outcome !== "ok" && !facts.blocks && run.conversation.call(facts.call).pending,
   };
   if (outcome !== "ok" || run.tools.get(facts.tool)?.outputPolicy.modelSummary !== "summary_only") return result;
   const summary = artifact ? seen.slice(0, Math.max(0, seen.lastIndexOf("\n"))) : content.observation;

@@ -1,6 +1,7 @@
-import { CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
+import { CANCEL_JOB, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
-import type { Tool } from "../core/tool.ts";
+import type { ExecutingTool, Tool } from "../core/tool.ts";
+import { jobWords } from "../core/wording/jobs.ts";
 import { pendingWords } from "../core/wording/pending.ts";
 import { promptWords } from "../core/wording/prompt.ts";
 import { flatInput } from "./flat-input.ts";
@@ -39,9 +40,20 @@ export function withdrawTool(): Tool {
   return controlTool({ name: WITHDRAW, description: pendingWords.withdraw, body: [], ...flatInput({ call: string }) });
 }
 
+/** Offered only beside a tool that can start a job. */
+export function cancelJobTool(): Tool {
+  const tool = controlTool({
+    name: CANCEL_JOB,
+    description: jobWords.cancel,
+    body: [],
+    ...flatInput({ call: string }),
+  });
+  return { ...tool, cancelsJobs: true };
+}
+
 function controlTool(
   tool: Pick<Tool, "name" | "description" | "body" | "schema" | "validate" | "quotesPlaceholders">,
-): Tool {
+): ExecutingTool {
   return {
     ...tool,
     version: "1",

@@ -1,4 +1,4 @@
-import { CALL_TOOL, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
+import { CALL_TOOL, CANCEL_JOB, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
 import { isNearMiss } from "../core/near-miss.ts";
 import { CHECK_TOOLS } from "../core/project-checks.ts";
 import { nameMatcher } from "../policy/globs.ts";
@@ -7,7 +7,7 @@ import { BUILT_IN } from "../policy/sample.ts";
 /** Legato's own tools, of which any one runtime has only some. */
 export const BUILT_IN_NAMES = [
   ...Object.keys(BUILT_IN),
-  ...[REDO, CONTINUE, FINISH, WITHDRAW, CALL_TOOL, "find_tools", "load_skill"],
+  ...[REDO, CONTINUE, FINISH, WITHDRAW, CANCEL_JOB, CALL_TOOL, "find_tools", "load_skill"],
   ...CHECK_TOOLS,
 ];
 

@@ -25,6 +25,7 @@ const OUTLINE: RecordType[] = [
     "call.resolved",
     "session.forked",
     "hook.ran",
+    "job.started",
   ] as const),
   ...(["undo.started", "undo.refused", "call.undone", "undo.ended", "review.started", "review.ended"] as const),
 ];

@@ -65,6 +65,8 @@ export interface RunContext extends ReplyContext {
   checks?: ProjectChecks;
   /** Once it aborts, the stream is closed and whole calls still run. The run is then left open, as by a crash. */
   suspend?: AbortSignal;
+  /** The model is asked again only once the run's jobs have ended, since no later run would tell it of them. */
+  waitsForJobs?: boolean;
 }
 
 /** The instruction files of the folders at and above some resolved paths, each worded for the model. */

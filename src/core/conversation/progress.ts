@@ -172,7 +172,7 @@ function brokeOffIdle(round: RoundState): boolean {
 
 function failed(round: RoundState): boolean {
   if (advanced(round) || round.steered) return false;
-  if (round.cuts.some(({ cause }) => cause !== "blind" && cause !== "surprise")) return true;
+  if (round.cuts.some(({ cause }) => cause !== "blind" && cause !== "surprise" && cause !== "job")) return true;
   if (round.calls.length > 0) return round.calls.every((call) => call.arrival !== "whole");
   // A reply with no calls that does not end the run was no answer, or left a call unmade.
   if (round.nearMisses.length > 0 || endedWithoutCalls(round)) return true;

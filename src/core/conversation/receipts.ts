@@ -6,6 +6,7 @@ import type { ModelCall, RoundState } from "../journal/rounds.ts";
 import { firstCut } from "../journal/rounds.ts";
 import type { ResultPart, UserPart } from "../model.ts";
 import { listOf } from "../text.ts";
+import { jobWords } from "../wording/jobs.ts";
 import { pendingWords } from "../wording/pending.ts";
 import { receiptWords } from "../wording/receipts.ts";
 import { IF_AN_EXAMPLE, mayBeShortToo, strayCloser } from "../wording/syntax.ts";
@@ -40,6 +41,7 @@ export function receiptsFor(conversation: Conversation): UserPart[] {
     ...listed(inline.filter((call) => call !== culprit)),
     ...late.map(line),
     ...stillPending(conversation),
+    ...stillRunning(conversation),
     ...conversation.notices,
     ...whyItGoesOn(conversation),
     ...(calls.some(isWorthRedoing) ? [receiptWords.canRedo] : []),
@@ -58,7 +60,7 @@ export function receiptsFor(conversation: Conversation): UserPart[] {
 /** What became of calls that waited for approval, and which still do, with no outputs. */
 export function pendingInBrief(conversation: Conversation): string[] {
   const late = conversation.settledLate.filter(isSettled).map((call) => `${call.id} ${call.tool}: ${statusOf(call)}`);
-  return [...late, ...stillPending(conversation)];
+  return [...late, ...stillPending(conversation), ...stillRunning(conversation)];
 }
 
 /** Told with each new message of the user's, who may be asking after them. */
@@ -68,7 +70,20 @@ function stillPending({ pending, inputs }: Conversation): string[] {
   return [...lines, pendingWords.explained];
 }
 
-const waitOf = ({ approval }: ModelCall) => (approval ? pendingWords.waiting : pendingWords.queued);
+/** Told when a job starts, and again with each new message of the user's, so that no compaction can lose one. */
+function stillRunning({ jobs, inputs, round, settledLate }: Conversation): string[] {
+  const isNew = (call: ModelCall) => call.round === round?.number || settledLate.includes(call);
+  const lines = [...jobs].flatMap((call) => {
+    const { tool, message } = call.job ?? {};
+    const label = `${call.id} ${tool}: ${jobWords.running}`;
+    if (!isNew(call)) return inputs.length > 0 ? label : [];
+    return message ? `${label}\n${asData(message)}` : label;
+  });
+  return lines.length > 0 ? [...lines, jobWords.explained] : [];
+}
+
+const waitOf = ({ approval, job }: ModelCall) =>
+  job ? jobWords.running : approval ? pendingWords.waiting : pendingWords.queued;
 
 /** A provider wants a result for each call, even one that has none yet. */
 function waits(call: ModelCall): ResultPart {
@@ -110,6 +125,8 @@ function causeOf(round: RoundState): string[] {
         ...(cut.call && earlier.length > 0 ? [mayBeShortToo(listOf(earlier))] : []),
       ];
     }
+    case "job":
+      return [receiptWords.behindJob(cut.call ?? "")];
     case "orphan-think":
       return [receiptWords.orphanThink];
     case "cancel":
@@ -157,9 +174,13 @@ function line(call: Settled): string {
   return isOutput ? `${label}\n${outputOf(call)}` : `${label}. ${observation}`;
 }
 
-/** The mark is a hash of the output, so the output cannot hold its own closing tag. */
 function outputOf({ settlement: { observation: output, instructs } }: Settled): string {
-  return instructs ? output : receiptWords.data(output, digest(output).slice(0, 8));
+  return instructs ? output : asData(output);
+}
+
+/** The mark is a hash of the output, so the output cannot hold its own closing tag. */
+export function asData(output: string): string {
+  return receiptWords.data(output, digest(output).slice(0, 8));
 }
 
 function statusOf(call: Settled): string {

@@ -12,6 +12,7 @@ import type { Tool } from "../tool.ts";
 import { unquoted } from "../unquoting.ts";
 import { argumentProblems } from "../wording/arguments.ts";
 import { callWords } from "../wording/calls.ts";
+import { jobWords } from "../wording/jobs.ts";
 import { pendingWords } from "../wording/pending.ts";
 import { overlapOf } from "./overlap.ts";
 
@@ -39,7 +40,8 @@ export function resolveModelCall(request: Written, known: Known): ResolvedCall {
   if (!isResubmission(request)) return edited(request, withDraft(build(request, undefined, known), known));
   if (typeof request.args.call !== "string") throw invalid(argumentProblems.list([argumentProblems.missing("call")]));
   const named = known.conversation.calls.get(request.args.call);
-  if (named?.pending && !named.settlement) throw invalid(pendingWords.stillWaits(named.id));
+  if (named?.pending && !named.settlement)
+    throw invalid((named.job ? jobWords.stillRuns : pendingWords.stillWaits)(named.id));
   if (!named?.settlement) throw invalid(callWords.noSuchCall(request.args.call));
 
   const applied = (named.family ?? [named]).find(mayHaveApplied);

@@ -5,7 +5,7 @@ import { isObject } from "../json.ts";
 import type { ExecutingTool, Execution, ToolContext } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { SessionContext } from "./context.ts";
-import { sessionView, toolContext } from "./tool-context.ts";
+import { sessionView, type ToolSession, toolContext } from "./tool-context.ts";
 
 const RETRY_WAITS_MS = [250, 1000, 4000];
 /** How long a tool has, once told to stop, to finish or to say what became of it. */
@@ -102,7 +102,7 @@ export async function reconcile(
 
 /** Bounds one piece of a tool's work by its timeout, and by a short grace after a cancel. */
 export async function timed<Result>(
-  session: SessionContext,
+  session: ToolSession,
   call: string,
   tool: { timeoutMs: number },
   work: (context: ToolContext) => Result | Promise<Result>,
@@ -140,7 +140,7 @@ export async function timed<Result>(
 }
 
 /** Whatever a tool throws leaves it through here. Its cause is dropped with the secret, since it may hold that too. */
-function withoutSecrets({ secrets }: SessionContext, thrown: unknown): unknown {
+function withoutSecrets({ secrets }: ToolSession, thrown: unknown): unknown {
   const masked = secrets.maskError(messageOf(thrown));
   if (masked === messageOf(thrown)) return thrown;
   const { outcome, transient } = toolErrorOf(thrown);

@@ -5,12 +5,14 @@ import type { Verdict } from "../policy.ts";
 import { childOf } from "../task-ids.ts";
 import type { ExecutingTool, Plan, TaskInput } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
+import { jobWords } from "../wording/jobs.ts";
 import type { Blobs, FileChange } from "../workspace.ts";
 import { folderOf, sameEntry } from "../workspace.ts";
 import { runWithRetries } from "./attempts.ts";
 import type { GateContext, SessionContext } from "./context.ts";
 import { changedPaths, changesSince, requireWorkspace, resolveEffects } from "./effects.ts";
 import type { Turn } from "./executor.ts";
+import { cancelForModel, hasNoRoomForJob } from "./job-calls.ts";
 import { tallyRow } from "./ledger.ts";
 import type { Prepared } from "./prepare.ts";
 import { QuotingError, withQuotationJudged } from "./quotations.ts";
@@ -115,6 +117,7 @@ async function runTool(
   const contained = (await tool.isContained?.(input, toolContext(context, call.id, context.signal))) || undefined;
   const child = tool.delegates && context.runTask ? childOf(context.lease.session, call.id) : undefined;
   const isResumed = call.intent !== undefined;
+  if (hasNoRoomForJob(context, call, tool)) return { outcome: "denied", output: jobWords.tooMany };
   const position = recordIntent(context, prepared, verdict, { snapshot, contained, child }, before);
   await turn.place.beforeEffect({ paths: [], letsNextStart: turn.place.overlap === "reads" });
   await context.journal.commit(position);
@@ -123,6 +126,7 @@ async function runTool(
   if (call.hosted) return PENDING;
 
   if (child && context.runTask) return context.runTask(call, input as TaskInput, isResumed);
+  if (tool.cancelsJobs) return cancelForModel(context, (input as { call: string }).call);
 
   // 10. Run it, within its timeout.
   const result = await runWithRetries(context, call, tool, input, risk === "read").then(

@@ -4,6 +4,7 @@ import type { SessionContext } from "./context.ts";
 
 /** The rows that span sessions. Each is written with the record that gives rise to it. */
 const WAITING = "approval";
+const JOB = "job";
 const totalNamed = (name: string) => `total ${name}`;
 
 export function waitingRow({ lease }: SessionContext, call: string, isWaiting: boolean): LedgerRow {
@@ -12,6 +13,14 @@ export function waitingRow({ lease }: SessionContext, call: string, isWaiting: b
 
 export async function sessionsWaiting(store: Store, tenant: string): Promise<string[]> {
   return [...new Set((await store.readLedger(tenant, WAITING)).map((row) => row.session))];
+}
+
+export function jobRow({ lease }: SessionContext, call: string, isRunning: boolean): LedgerRow {
+  return { name: JOB, key: `${lease.session} ${call}`, value: isRunning ? call : null };
+}
+
+export async function sessionsWithJobs(store: Store, tenant: string): Promise<string[]> {
+  return [...new Set((await store.readLedger(tenant, JOB)).map((row) => row.session))];
 }
 
 /** An amount of `null` takes the call's tally back. */

@@ -29,7 +29,7 @@ export function observe(call: string, result: { output: string; summary?: string
   return { text: texts[modelSummary](), artifact: { hash: digest(bytes), bytes } };
 }
 
-function headAndTail(text: string, length: number, gap: (characters: number) => string): string {
+export function headAndTail(text: string, length: number, gap: (characters: number) => string): string {
   if (text.length <= length) return text;
   const [start, end] = [head(text, Math.ceil(length / 2)), tail(text, Math.floor(length / 2))];
   return `${start}\n${gap(text.length - start.length - end.length)}\n${end}`;

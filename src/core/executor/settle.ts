@@ -1,14 +1,16 @@
 import { nestsTooDeep, targetOf } from "../arguments.ts";
 import { digest } from "../digest.ts";
 import { exitOf } from "../ending.ts";
+import { JOB_LIMITS, type JobStart } from "../job.ts";
 import { type Call, parseOutput } from "../journal/call.ts";
 import type { JournalRecord } from "../journal/records.ts";
-import { parseObject } from "../json.ts";
+import { type JsonObject, parseObject } from "../json.ts";
 import { mapTexts } from "../redaction.ts";
 import { oneLine } from "../text.ts";
 import type { Effect, Execution } from "../tool.ts";
+import { jobWords } from "../wording/jobs.ts";
 import type { SessionContext } from "./context.ts";
-import { tallyRow, waitingRow } from "./ledger.ts";
+import { jobRow, tallyRow, waitingRow } from "./ledger.ts";
 import { asText, DEFAULT_OUTPUT_POLICY, LARGEST_ARTIFACT_CHARS, observe } from "./output.ts";
 import { requestHash, requestIfAny } from "./request.ts";
 import type { CallResult } from "./result.ts";
@@ -16,13 +18,24 @@ import { readArtifact } from "./tool-context.ts";
 
 export type SettlementRecord = JournalRecord<"call.settled">;
 
-/** Stages 12 to 14: records a call's one outcome. A client that has more to say of the call passes `amend`. */
+type Masks = Pick<SessionContext, "secrets" | "redactor">;
+
+/**
+ * Stages 12 to 14: records a call's one outcome. A client that has more to say of the call passes `amend`. A call that
+ * has started a job gets a record of that instead, and is settled when the job ends.
+ */
 export function settle(
   session: SessionContext,
   call: Call,
   result: CallResult,
   amend?: (record: SettlementRecord) => void,
 ): void {
+  if (result.job) {
+    const started = result.outcome === "ok" && jobStartOf(session, call, result, result.job);
+    if (started) session.journal.record(started);
+    else settle(session, call, { ...result, job: undefined, outcome: "unknown", output: jobWords.badHandle }, amend);
+    return;
+  }
   const record = settlementOf(session, call, result);
   amend?.(record);
   session.journal.record(record);
@@ -30,6 +43,31 @@ export function settle(
     const message = `Nobody can tell whether ${call.id} ${record.facts.tool} took effect, so it was not run again.`;
     session.emit({ type: "notice", kind: "unknown", message });
   }
+}
+
+/** Nothing, if the handle cannot be stored. */
+function jobStartOf(
+  session: SessionContext,
+  call: Call,
+  { changes, blobs }: CallResult,
+  { handle, message, pollAfterMs }: JobStart,
+): JournalRecord<"job.started"> | undefined {
+  const request = requestIfAny(session, call);
+  const control = request && "execute" in request.tool && request.tool.job;
+  const stored = asText(handle).length <= JOB_LIMITS.handleChars && maskedJson(session, { handle });
+  if (!request || !control || !stored || stored.handle === undefined) return undefined;
+  const now = session.clock.now();
+  const times = {
+    deadline: now + control.deadlineMs,
+    pollAt: control.poll && now + (pollAfterMs ?? control.pollEveryMs),
+  };
+  return {
+    type: "job.started",
+    facts: { call: call.id, tool: request.tool.name, request: requestHash(request), changes, ...times },
+    content: { handle: stored.handle, message: message && maskedLine(session, message) },
+    blobs,
+    ledger: [jobRow(session, call.id, true), ...(call.approval ? [waitingRow(session, call.id, false)] : [])],
+  };
 }
 
 function settlementOf(session: SessionContext, call: Call, given: CallResult): SettlementRecord {
@@ -56,14 +94,15 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
     type: "call.settled",
     facts: {
       call: call.id,
-      tool: tool?.name ?? call.tool,
+      tool: tool?.name ?? call.job?.tool ?? call.tool,
       outcome,
       // A command's last decision is about its changes.
       risk: call.overlay ? tool?.risk : ((call.decision ?? call.approval)?.risk ?? tool?.risk),
       ...exitOf(result),
       unattended: given.unattended || undefined,
       // Whether a hosted call may be repeated is its agent's business.
-      request: outcome === "unknown" && !call.hosted ? request && requestHash(request) : undefined,
+      request:
+        outcome === "unknown" && !call.hosted ? (call.job?.request ?? (request && requestHash(request))) : undefined,
       changes: given.changes,
       unattributed: given.unattributed,
       child: given.child,
@@ -85,6 +124,7 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
     blobs: blobs.length > 0 ? new Map([...(result.blobs ?? []), ...blobs]) : result.blobs,
     ledger: [
       ...(call.approval ? [waitingRow(session, call.id, false)] : []),
+      ...(call.job ? [jobRow(session, call.id, false)] : []),
       // A call that did not happen is taken out of the running totals again.
       ...countedIn.map((name) => tallyRow(session, call.id, { name })),
     ],
@@ -92,12 +132,22 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
 }
 
 /** Nothing if it is too large to keep. The client then gets the output. */
-function mcpResultOf({ secrets, redactor }: SessionContext, { mcp }: Execution) {
-  const text = mcp && asText(mcp);
+function mcpResultOf(session: SessionContext, { mcp }: Execution) {
+  const value = maskedJson(session, mcp);
+  const bytes = value && new TextEncoder().encode(asText(value));
+  return bytes && { hash: digest(bytes), bytes };
+}
+
+/** The JSON form of an object, with every text masked. Nothing if it has none, or is too large or too deep. */
+export function maskedJson({ secrets, redactor }: Masks, given: object | undefined): JsonObject | undefined {
+  const text = given && asText(given);
   const value = text && text.length <= LARGEST_ARTIFACT_CHARS ? parseObject(text) : undefined;
-  if (!value || nestsTooDeep(value)) return undefined;
-  const bytes = new TextEncoder().encode(asText(mapTexts(value, (part) => redactor.mask(secrets.mask(part)))));
-  return { hash: digest(bytes), bytes };
+  return value && !nestsTooDeep(value) ? mapTexts(value, (part) => redactor.mask(secrets.mask(part))) : undefined;
+}
+
+/** What a tool says of its job, as people and the model are shown it. */
+export function maskedLine(masks: Masks, text: string): string {
+  return oneLine(masked(masks, { output: text }).output, JOB_LIMITS.messageChars);
 }
 
 /** The whole of what a settled call returned: text, or the JSON value that the text stands for. Secrets stay masked. */
@@ -109,7 +159,7 @@ export async function outputOf(session: SessionContext, { settlement }: Call): P
 }
 
 /** A result as text, without the secrets and redacted values that it held. */
-export function masked({ secrets, redactor }: SessionContext, result: Execution) {
+export function masked({ secrets, redactor }: Masks, result: Execution) {
   const mask = (text: string) => redactor.mask(secrets.mask(text));
   const plain = asText(result.output);
   const output = mask(plain);

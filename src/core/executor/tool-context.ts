@@ -1,12 +1,21 @@
+import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
+import type { SessionKey } from "../store.ts";
 import { oneLine } from "../text.ts";
 import type { SessionView, ToolContext } from "../tool.ts";
+import { jobWords } from "../wording/jobs.ts";
 import type { SessionContext } from "./context.ts";
 import { asText } from "./output.ts";
 
 const RECENT_CALLS = 100;
 
-export function toolContext(session: SessionContext, call: string, signal: AbortSignal): ToolContext {
+/** What it takes to run a tool's code. The session need not be held. */
+export type ToolSession = { lease: SessionKey } & Pick<
+  SessionContext,
+  "identity" | "clock" | "principal" | "forTools" | "workspace" | "secrets" | "callbacks" | "signal" | "emit"
+>;
+
+export function toolContext(session: ToolSession, call: string, signal: AbortSignal): ToolContext {
   return {
     signal,
     idempotencyKey: `${session.identity}-${call}`,
@@ -19,6 +28,11 @@ export function toolContext(session: SessionContext, call: string, signal: Abort
       const message = oneLine(session.secrets.mask(String(text)), 200);
       const numbers = amount && Number.isFinite(amount.progress) && { progress: amount.progress, total: amount.total };
       session.emit({ type: "call.running", call, message, ...numbers });
+    },
+    callbackUrl() {
+      const { callbacks, lease, identity } = session;
+      if (!callbacks) throw new ToolError(jobWords.noCallbackUrl("Give createRuntime callbacks: { url, secret }."));
+      return callbacks.urlFor({ tenant: lease.tenant, session: lease.session, identity, call });
     },
   };
 }

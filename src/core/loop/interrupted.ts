@@ -63,8 +63,9 @@ async function reconcileInterruptedCalls(session: HeldSession): Promise<RoundSta
       !call.settlement &&
       (await recoverCall(session, call, !stoppedByCut(conversation.roundOf(call), call)));
     if (!found) continue;
-    (call.pending ? settlePending : settleModelCall)(session, call, found);
-    if (round && !call.pending && endsTheRound(round, call)) {
+    const { pending } = call;
+    (pending ? settlePending : settleModelCall)(session, call, found);
+    if (round && !pending && endsTheRound(round, call)) {
       journal.record({
         type: "round.cut",
         facts: { round: round.number, ...cutAfter(call) },

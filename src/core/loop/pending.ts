@@ -11,6 +11,7 @@ import type { ModelCall, RunState } from "../journal/rounds.ts";
 import { REDACTED } from "../redaction.ts";
 import { lackingSecrets } from "../secrets.ts";
 import { listOf } from "../text.ts";
+import { jobWords } from "../wording/jobs.ts";
 import { pendingWords } from "../wording/pending.ts";
 import { MODEL, settleModelCall } from "./settle-call.ts";
 import { approverUntilSteered, recordSteering } from "./steer.ts";
@@ -27,7 +28,7 @@ import { endsTheRound, screenModelCall, skipped, stoppedByCut } from "./stops.ts
 export function callsToKeep(conversation: Conversation): ModelCall[] {
   const { round, run } = conversation;
   if (!round || run?.dryRun) return [];
-  const waiting = round.calls.filter((call) => !call.settlement && !stoppedByCut(round, call));
+  const waiting = round.calls.filter((call) => !call.settlement && !call.job && !stoppedByCut(round, call));
   const isRedacted = ({ args, edits }: ModelCall) => JSON.stringify([args, edits]).match(REDACTED);
   // Only the lane can tell whether a call in the answer repeats one in the reasoning.
   const hasDrafts = round.calls.some(({ form }) => form === "reasoning");
@@ -44,7 +45,7 @@ export function cutBehind(
 ): { from: number; pending?: string[] } {
   const last = kept.at(-1);
   if (last) return { from: last.number + 1, pending: kept.map(({ id }) => id) };
-  return { from: round?.calls.find((call) => !call.settlement)?.number ?? calls.all.size + 1 };
+  return { from: round?.calls.find((call) => !call.settlement && !call.job)?.number ?? calls.all.size + 1 };
 }
 
 /** Takes the pending calls that have been answered through the gate. */
@@ -112,12 +113,12 @@ function mayRun({ principal, dryRun, tools, clock, forTools, runSecrets }: Reply
   return !dryRun && principal.user === call.caller.principal.user && tool !== undefined && tool.leftOut !== "by-run";
 }
 
-/** As in the lane, nothing runs behind a call that failed. */
+/** As in the lane, nothing runs behind a call that failed, or that started a job. */
 export function settlePending(session: HeldSession, call: ModelCall, result: ModelCallResult): void {
   const { conversation } = session;
   settleModelCall(session, call, result);
   if (!result.harmless && !endsTheRound(conversation.roundOf(call), call)) return;
-  const behind = { ...skipped("failure"), harmless: result.harmless };
+  const behind = { ...skipped(call.job ? "job" : "failure"), harmless: result.harmless };
   for (const other of [...conversation.pending.values()])
     if (other.round === call.round) settleModelCall(session, other, behind);
 }
@@ -145,7 +146,8 @@ export function callToFollowUp(conversation: Conversation, now: number, canAsk: 
 }
 
 /** What starts a run that follows up on a call, and on those of its response. */
-export function followUpOf({ pending }: Conversation, { round }: ModelCall) {
+export function followUpOf({ pending }: Conversation, { id, round, job }: ModelCall) {
+  if (job) return { prompt: jobWords.followUp(id), attachments: [], saw: [], followsUp: [id] };
   const followsUp = [...pending.values()].flatMap((call) => (call.round === round ? call.id : []));
   return { prompt: pendingWords.followUp(listOf(followsUp)), attachments: [], saw: [], followsUp };
 }
@@ -162,7 +164,7 @@ export function waitingError({ id, tool, approval, intent }: ModelCall): RunErro
 }
 
 /** For a run's result. */
-export function waitingCalls({ open }: CallLog): { waiting?: string[] } {
+export function waitingCalls({ open, jobs }: CallLog): { waiting?: string[]; jobs?: string[] } {
   const waiting = [...open].flatMap(({ id, approval }) => (approval ? id : []));
-  return waiting.length > 0 ? { waiting } : {};
+  return { ...(waiting.length > 0 && { waiting }), ...(jobs.size > 0 && { jobs: [...jobs].map(({ id }) => id) }) };
 }

@@ -4,10 +4,12 @@ import { riskOf } from "../executor/effects.ts";
 import type { Validated } from "../executor/prepare.ts";
 import { requestHash, requestIfAny } from "../executor/request.ts";
 import type { CallResult } from "../executor/result.ts";
+import { hasOpenJob } from "../journal/call.ts";
 import type { CutCause } from "../journal/conversation-records.ts";
 import type { ModelCall, RoundState } from "../journal/rounds.ts";
 import { firstCut } from "../journal/rounds.ts";
 import { callWords } from "../wording/calls.ts";
+import { jobWords } from "../wording/jobs.ts";
 import { pendingWords } from "../wording/pending.ts";
 
 // The loop's own reasons not to run a call that the gate would let through.
@@ -26,7 +28,7 @@ export function skipped(cause: CutCause): CallResult {
 /** The result of a call that lies behind a cut. Half a call is left incomplete, so that it can be continued. */
 export function stoppedByCut(round: RoundState, call: ModelCall): CallResult | undefined {
   const cut = firstCut(round);
-  if (!cut || call.number < cut.from) return undefined;
+  if (!cut || call.number < cut.from || call.job) return undefined;
   const canContinue = call.arrival === "partial" && cut.cause !== "blind" && cut.cause !== "refusal";
   return { ...skipped(cut.cause), ...(canContinue && { outcome: "incomplete" }) };
 }
@@ -55,6 +57,8 @@ export function screenModelCall(
       ? undefined
       : { outcome: "invalid", output: pendingWords.notWaiting(id) };
   }
+  const running = [...conversation.jobs].find(({ job }) => job?.request === request);
+  if (running) return { outcome: "denied", output: jobWords.stillRuns(running.id) };
   const twin = !call.pending && [...conversation.pending.values()].find((other) => asksFor(session, other, request));
   return twin ? { outcome: "denied", output: pendingWords.stillWaits(twin.id) } : undefined;
 }
@@ -68,15 +72,15 @@ function asksFor(session: HeldSession, call: ModelCall, hash: string): boolean {
 /** A failed read is only a result, and so is a last call that the provider, not the model, broke off. */
 export function endsTheRound(round: RoundState, call: ModelCall): boolean {
   const { outcome, risk, blocks, prediction } = call.settlement ?? {};
-  if (prediction === "missed") return true;
+  if (prediction === "missed" || hasOpenJob(call)) return true;
   if (outcome === "ok" || !blocks) return false;
   if (outcome === "incomplete") return call !== round.calls.at(-1) || round.end === undefined;
   if (outcome === "skipped" && round.halted) return false;
   return outcome === "invalid" || risk !== "read";
 }
 
-/** The cut that follows a call that failed, or whose result was a surprise. */
-export function cutAfter({ number, settlement }: Pick<ModelCall, "number" | "settlement">) {
-  const cause: CutCause = settlement?.prediction === "missed" ? "surprise" : "failure";
+/** The cut that follows a call that failed, whose result was a surprise, or that started a job. */
+export function cutAfter({ number, settlement, job }: Pick<ModelCall, "number" | "settlement" | "job">) {
+  const cause: CutCause = job ? "job" : settlement?.prediction === "missed" ? "surprise" : "failure";
   return { cause, from: number + 1, call: `c${number}` };
 }

@@ -5,6 +5,8 @@ import { type Call, changesMadeBy } from "../journal/call.ts";
 import type { Approval } from "../policy.ts";
 import type { ToolResult } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
+import { jobWords } from "../wording/jobs.ts";
+import { type JobInfo, jobInfoOf } from "./job-info.ts";
 
 /** What `session.call` gives. `output` can go straight back to an agent's model. */
 export type SessionCallResult<Output = unknown> =
@@ -20,7 +22,9 @@ export type SessionCallResult<Output = unknown> =
   /** Nobody can tell whether it took effect. `applied` is what a person has since found. */
   | (Settled & { outcome: "unknown"; output: string; applied?: boolean })
   /** It has not run. Once the question is answered, make the call again with the same key. */
-  | { call: string; outcome: "pending"; output: string; approval: Approval };
+  | { call: string; outcome: "pending"; output: string; approval: Approval }
+  /** It has started a job. Make the call again with the same key, now or after `jobs.wait`, to get its outcome. */
+  | { call: string; outcome: "running"; output: string; job: JobInfo };
 
 interface Settled {
   call: string;
@@ -34,6 +38,10 @@ interface Settled {
 
 export async function sessionCallResult(session: SessionContext, call: Call): Promise<SessionCallResult> {
   const { id, settlement } = call;
+  if (!settlement && call.job) {
+    const job = await jobInfoOf(session, call);
+    return { call: id, outcome: "running", output: jobWords.notYet(job.message), job };
+  }
   if (!settlement) {
     const approval = viewOfApproval(session.lease.session, call, session.clock.now());
     return { call: id, outcome: "pending", output: callWords.awaitsApproval(approval.reason), approval };

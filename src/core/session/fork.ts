@@ -5,10 +5,12 @@ import { settle } from "../executor/settle.ts";
 import type { JournalRecord } from "../journal/records.ts";
 import { isModelCall } from "../journal/rounds.ts";
 import { SessionState } from "../journal/state.ts";
+import { settleJob } from "../loop/jobs.ts";
 import { cutBehind } from "../loop/pending.ts";
 import { settleModelCall } from "../loop/settle-call.ts";
 import { stoppedByCut } from "../loop/stops.ts";
 import type { ChainPage, Lease, NewRecord, SessionInfo, SessionKey, Store } from "../store.ts";
+import { jobWords } from "../wording/jobs.ts";
 import { forkWords } from "../wording/tasks.ts";
 import type { Blobs } from "../workspace.ts";
 
@@ -37,7 +39,8 @@ export async function findForkPoint(store: Store, source: SessionInfo, { at, bef
       state.fold(record, stored.time);
       if (!isAtRest(state)) continue;
       restedAt = stored.seq;
-      if (at !== undefined && state.calls.all.get(at)?.settlement) return restedAt;
+      const call = state.calls.all.get(at ?? "");
+      if (call?.settlement ?? call?.job) return restedAt;
     }
   }
   if (at === undefined && beforeRun === undefined) {
@@ -102,6 +105,8 @@ export function closeInheritedWork(fork: HeldSession): void {
     if (!isModelCall(call)) settle(fork, call, leftBehind);
     else settleModelCall(fork, call, stoppedByCut(conversation.roundOf(call), call) ?? leftBehind);
   }
+  for (const call of [...calls.jobs])
+    settleJob(fork, call, { outcome: "unknown", output: jobWords.forked, harmless: true });
   if (run && !run.end) {
     const error = { code: "cancelled", message: "The session was forked here." };
     journal.record({

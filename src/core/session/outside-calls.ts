@@ -1,14 +1,16 @@
 import type { HeldSession } from "../conversation/context.ts";
 import { LegatoError } from "../errors.ts";
 import type { GateContext } from "../executor/context.ts";
+import { checkJob } from "../executor/job-check.ts";
 import type { CallResult } from "../executor/result.ts";
 import { PENDING } from "../executor/result.ts";
 import type { Call } from "../journal/call.ts";
-import { callStatusOf, isWithHost } from "../journal/call.ts";
+import { callStatusOf, hasOpenJob, isWithHost } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { Maker, Origin } from "../journal/call-records.ts";
 import { isModelCall } from "../journal/rounds.ts";
 import type { Json, JsonObject } from "../json.ts";
+import { settleEndedJobs } from "../loop/jobs.ts";
 import { skipped } from "../loop/stops.ts";
 import { holdsRedacted } from "../recovery/stored-input.ts";
 import { checkSecretsGiven } from "../secrets.ts";
@@ -37,9 +39,9 @@ export class NothingToJoin extends Error {}
 const RESEND_WINDOW_MS = 10 * 60_000;
 
 /** The outside calls whose makers have yet to get a result. */
-export function owedCalls({ open, undelivered }: CallLog, now: number): Call[] {
+export function owedCalls({ open, jobs, undelivered }: CallLog, now: number): Call[] {
   const recent = [...undelivered].filter(([call, time]) => now - time < RESEND_WINDOW_MS && call.undo !== "done");
-  return [...recent.map(([call]) => call), ...[...open].filter((call) => !isModelCall(call))];
+  return [...recent.map(([call]) => call), ...[...open, ...jobs].filter((call) => !isModelCall(call))];
 }
 
 export function asksTheSame(call: Pick<Call, "tool" | "args">, { tool, args }: Pick<Call, "tool" | "args">): boolean {
@@ -71,6 +73,11 @@ export class OutsideCalls {
     if (given.parent !== undefined) this.checkParent(given.parent);
     // A call goes on for whoever made it, whoever submits it again.
     const gate = earlier ? { ...context, principal: earlier.caller.principal } : context;
+    if (earlier?.job)
+      return {
+        call: earlier,
+        done: checkJob(gate, earlier).then(() => settleEndedJobs({ ...this.session, tools: gate.tools })),
+      };
     await this.recover(gate, earlier);
     const call = earlier ?? receive(context, given);
     const done = this.run(gate, call, given).finally(() => this.running.delete(call));
@@ -101,7 +108,8 @@ export class OutsideCalls {
       // A cancel is no answer to the call's question.
       return callStatusOf(call) === "awaiting-approval" ? PENDING : skipped("cancel");
     };
-    if (!call.settlement) await this.session.executor.submit(gate, call, { veto, finish, signal: gate.signal });
+    if (!call.settlement && !call.job)
+      await this.session.executor.submit(gate, call, { veto, finish, signal: gate.signal });
     await gate.journal.commit();
   }
 
@@ -152,7 +160,7 @@ export class OutsideCalls {
 }
 
 function waitsWithoutKey(call: Call): boolean {
-  return call.key === undefined && callStatusOf(call) === "awaiting-approval";
+  return call.key === undefined && (callStatusOf(call) === "awaiting-approval" || hasOpenJob(call));
 }
 
 /** Such a call has left nothing to look into. A file tool's may have left temporary files. */

@@ -19,7 +19,8 @@ export async function resolveCall(session: SessionContext, id: string, { applied
   if (!isInDoubt && !isUndoInDoubt) {
     const open = [...calls.all.values()].filter(isUnresolved).map((other) => other.id);
     const hint = open.length > 0 ? `These are: ${open.join(", ")}.` : "None is.";
-    const why = call?.intent && !call.settlement ? "Resume the session first." : hint;
+    const remedy = call?.job ? "Its job is running: wait for it, or cancel it." : "Resume the session first.";
+    const why = call?.intent && !call.settlement ? remedy : hint;
     throw new LegatoError("usage", `${id} is not an unresolved call of session ${lease.session}. ${why}`);
   }
   if (call?.settlement?.child?.unknown) await session.tasks?.resolve(session, call, applied);

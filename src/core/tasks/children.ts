@@ -8,6 +8,7 @@ import type { ChildReport } from "../journal/call-records.ts";
 import { ranDirectly } from "../journal/check-log.ts";
 import type { RunEvent } from "../journal/events.ts";
 import { chargeOfRun } from "../journal/run-state.ts";
+import { cancelJobs } from "../loop/jobs.ts";
 import { closeUnfinishedWork } from "../loop/run.ts";
 import { withSession } from "../session/hold.ts";
 import { resolveCall } from "../session/resolve.ts";
@@ -35,7 +36,7 @@ export function withChild<Result>(
   const { store, clock, tools, workspace, secrets, principal, forTools, runSecrets, oversight, signal } = parent;
   const parts = { store, clock, tools, workspace, secrets, principal, forTools, runSecrets, oversight, signal };
   const redactor = parent.redactor.within(parentOf(info.session)?.call ?? "");
-  return withSession({ ...parts, tasks, redactor, emit }, info, work);
+  return withSession({ ...parts, callbacks: parent.callbacks, tasks, redactor, emit }, info, work);
 }
 
 export function findChild({ store, lease }: SessionContext, call: Call): Promise<SessionInfo | undefined> {
@@ -45,6 +46,8 @@ export function findChild({ store, lease }: SessionContext, call: Call): Promise
 /** The outcome of the task whose child's run has ended. */
 export async function outcomeOf(child: HeldSession): Promise<CallResult> {
   const { calls, conversation, lease } = child;
+  // Nobody would follow a job of its any further.
+  await cancelJobs(child, "legato", () => true);
   const { effects, changesOf } = effectsOf(calls, () => true);
   const changes = merged(effects.flatMap(changesOf));
   const doubts = doubtsIn(calls);

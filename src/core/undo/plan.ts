@@ -3,6 +3,7 @@ import { requireWorkspace } from "../executor/effects.ts";
 import {
   type Call,
   changesMadeBy,
+  hasOpenJob,
   isUnresolved,
   mayHaveApplied,
   type Problem,
@@ -78,6 +79,8 @@ export function whyNotUndoable(session: SessionContext, call: Call): Problem | u
   if (call.undo === "done") return undefined;
   if (call.undo === "started")
     return { outcome: "unknown", reason: "its undo was interrupted, and may or may not have happened" };
+  if (hasOpenJob(call))
+    return { outcome: "unknown", reason: "its job is running, and a rollback will try to cancel it" };
   if (call.hosted) return whyHostedNotUndoable(call);
   const name = call.intent?.tool ?? "";
   const { fork } = session.calls;

@@ -4,6 +4,7 @@ import { plural } from "../text.ts";
 const skips: Record<CutCause, string> = {
   failure: "an earlier call failed",
   surprise: "an earlier result was not as expected",
+  job: "an earlier call started a job, and had not finished",
   blind: "it was written before an earlier result was known",
   "stray-closer": "a body was cut short",
   "orphan-think": "it was part of your reasoning",

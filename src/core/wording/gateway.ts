@@ -12,6 +12,7 @@ export const gatewayWords = {
     `${call} of session ${session}. Then make exactly the same call again.`,
   waiting: ({ session, call }: Waiting) => `Waiting for approval of ${call} in Legato session ${session}.`,
   running: "Still running.",
+  jobRuns: (status: string) => `${status}\nSend the same call again to get its outcome. That does not start it again.`,
   busy: "Not run: another process is using this Legato session. Try again shortly.",
   otherCallRuns: "another call of this session is still running. Try again once it has ended.",
   resent: (call: string) =>

@@ -18,6 +18,7 @@ export const receiptWords = {
   failure: "Your response was stopped at this call. Nothing after it ran.",
   asExpected: ", as expected",
   blind: (call: string) => `What you wrote after ${call} was dropped, because you had not seen its result yet.`,
+  behindJob: (call: string) => `Whatever you wrote after ${call} was dropped, because its result was not known.`,
   orphanThink: "You closed </think> without opening it, so the calls before it were taken as real ones.",
   cancel: "The user interrupted your response.",
   refusal: "The provider withdrew your response.",
