@@ -2,6 +2,7 @@ export type { ChatMessage, Transcript } from "./chat/messages.ts";
 export type { SteerOptions } from "./core/conversation/steering.ts";
 export { type ErrorCode, LegatoError, ToolError } from "./core/errors.ts";
 export type { HookAnswer, HookEvent } from "./core/hook.ts";
+export type { JobStatus } from "./core/job.ts";
 export type { Flow, RunError, RunStatus } from "./core/journal/conversation-records.ts";
 export type { RunEvent, RunResult } from "./core/journal/events.ts";
 export type { Json, JsonObject } from "./core/json.ts";
@@ -27,6 +28,7 @@ export type {
 } from "./core/policy.ts";
 export type { Price } from "./core/price.ts";
 export type { SessionCallResult } from "./core/session/call-result.ts";
+export type { JobInfo } from "./core/session/job-info.ts";
 export type { ReviewOptions, ReviewResult } from "./core/session/review.ts";
 export type { RollbackOptions, RollbackResult } from "./core/session/rollback.ts";
 export type { Share } from "./core/store.ts";
@@ -35,7 +37,9 @@ export type { Todo } from "./core/todos.ts";
 export type { Effect, Outcome, Principal, Recovery, Risk, ToolContext, ToolResult } from "./core/tool.ts";
 export type { Authorization, Authorize, Mode } from "./policy/index.ts";
 export { createModel, type ModelOptions } from "./providers/index.ts";
+export type { CallbackOptions } from "./runtime/callbacks.ts";
 export type { ChatOptions } from "./runtime/chat.ts";
+export type { Jobs } from "./runtime/jobs.ts";
 export type {
   Approvals,
   CallerOptions,
@@ -60,6 +64,7 @@ export {
 } from "./runtime/public.ts";
 export type { HookOptions } from "./settings/hooks.ts";
 export type { BudgetOptions, PolicyOptions, RuleOptions } from "./settings/index.ts";
+export type { JobDefinition } from "./tools/define-job.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
 export { type McpOptions, type McpServer, mcpTools } from "./tools/mcp/index.ts";
 export type { JsonSchema } from "./tools/schema.ts";

@@ -1,7 +1,9 @@
 import { Secrets } from "./core/secrets.ts";
 import { DEFAULT_TENANT } from "./core/session/hold.ts";
+import { callbacksOf } from "./runtime/callbacks.ts";
 import { Chats } from "./runtime/chat.ts";
-import { nameOf } from "./runtime/holder.ts";
+import { type HolderParts, nameOf } from "./runtime/holder.ts";
+import { SessionJobs } from "./runtime/jobs.ts";
 import { loopSettingsOf } from "./runtime/loop-settings.ts";
 import type { Internals, Runtime, RuntimeOptions } from "./runtime/options.ts";
 import { checkOptions } from "./runtime/options.ts";
@@ -22,7 +24,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
 }
 
 /** A runtime as Legato's own front ends have it. */
-export type WiredRuntime = Runs & Runtime & { calls: SessionCalls; sandbox?: Sandbox };
+export type WiredRuntime = Runs & Runtime & { calls: SessionCalls; jobs: SessionJobs; sandbox?: Sandbox };
 
 export function wireRuntime(options: RuntimeOptions, internals: Internals): WiredRuntime {
   checkOptions(options);
@@ -32,8 +34,11 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
   const tools = new Toolbox(options, internals, resources);
   const loop = loopSettingsOf(options, resources);
   const store = withTelemetry(options.store ?? defaultStore(env), env, { borrowed: Boolean(options.store) });
-  const { holder, undoValues, ...sessions } = wireSessions({
+  const callbacks = internals.callbacks ?? callbacksOf(options.callbacks);
+  if (options.callbacks) secrets.add([["callbacks", options.callbacks.secret]]);
+  const parts: HolderParts = {
     store,
+    callbacks,
     workspace,
     clock: internals.clock,
     secrets,
@@ -42,10 +47,12 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
     oversight: { ...internals.oversight, policy },
     toolsFor: (pins, session) =>
       new Map([...tools.select(resources, { pins, allowanceTokens: loop.toolTokens() }).all, ...tools.lentTo(session)]),
-  });
+  };
+  const { holder, undoValues, ...sessions } = wireSessions(parts);
   const wiring = { options, internals, resources, tools, holder };
+  const jobs = new SessionJobs(wiring, parts);
   const calls = new SessionCalls(wiring, sessions.approvals);
-  const runs = wireRuns(wiring, loop);
+  const runs = wireRuns(wiring, loop, jobs);
   const chats = new Chats(store, holder, runs, sessions.approvals);
 
   return {
@@ -54,6 +61,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
     chat: (request, given) => chats.respond(request, given),
     messages: (session, given) => chats.messages(session, given),
     calls,
+    jobs,
     sandbox,
     session: (id, given) => calls.session(id, given),
     async rollback(id, given = {}) {

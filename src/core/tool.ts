@@ -1,5 +1,6 @@
 import type { Exit } from "./ending.ts";
 import type { Environment } from "./environment.ts";
+import type { JobControl, JobStart } from "./job.ts";
 import type { JsonObject } from "./json.ts";
 import type { ImagePart } from "./model.ts";
 import type { Todo } from "./todos.ts";
@@ -57,6 +58,8 @@ export interface ToolContext<Context = unknown> {
   workspace?: string;
   /** Shows the user how a long call is getting on. */
   progress(message: string, amount?: Amount): void;
+  /** The signed URL on which another system reports on this call's job. Throws if the host has no public URL. */
+  callbackUrl(): string;
 }
 
 /** How far a call has come, in any unit. */
@@ -129,6 +132,8 @@ export interface Execution extends ToolResult, Exit {
   fields?: string[];
   /** The model's to-do list, from now on. */
   todos?: Todo[];
+  /** The work goes on elsewhere, so the call has no outcome yet. */
+  job?: JobStart;
 }
 
 /** What a file tool is going to do. The gate previews, snapshots and applies it. */
@@ -207,6 +212,10 @@ export interface ExecutingTool<Input = unknown> extends ToolBase<Input> {
   reconcile?(input: Input, context: ToolContext): Promise<Execution | undefined>;
   /** `output` is what the call returned, as far as the journal holds it. */
   undo?(input: Input, context: ToolContext, output: unknown): Promise<void>;
+  /** Present if `execute` may start a job. */
+  job?: JobControl;
+  /** Its input names a call, whose job the gate cancels in place of `execute`. */
+  cancelsJobs?: boolean;
 }
 
 /** A tool as the gate sees it, with every default filled in. */

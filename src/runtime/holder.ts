@@ -1,9 +1,11 @@
 import { type Access, checkAccess, isHost, may, userOf } from "../core/access.ts";
+import { whenFree } from "../core/busy.ts";
 import type { Clock } from "../core/clock.ts";
-import { sleep, systemClock } from "../core/clock.ts";
+import { systemClock } from "../core/clock.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { Tasks } from "../core/executor/context.ts";
+import type { Callbacks } from "../core/job.ts";
 import type { CallLog } from "../core/journal/call-log.ts";
 import { readState } from "../core/journal/checkpoint.ts";
 import type { RunEvent } from "../core/journal/events.ts";
@@ -22,9 +24,6 @@ import { checkMayHold } from "./access.ts";
 import type { Internals, SessionOptions } from "./options.ts";
 import type { UndoValues } from "./undo-values.ts";
 
-/** Another answer or call holds the session only for a moment, so this one waits its turn. */
-const BUSY_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000];
-
 export interface HolderParts extends Pick<Internals, "clock" | "checksAccess"> {
   store: Store;
   workspace?: Workspace;
@@ -33,6 +32,7 @@ export interface HolderParts extends Pick<Internals, "clock" | "checksAccess"> {
   secrets?: Secrets;
   oversight?: Oversight;
   tasks?: Tasks;
+  callbacks?: Callbacks;
   forTools?: Pick<ToolContext, "env" | "secrets">;
 }
 
@@ -120,12 +120,12 @@ export class SessionHolder {
   }
 
   holdAdmitted<Result>(info: SessionInfo, given: Holding, work: Work<Result>): Promise<Result> {
-    const { store, oversight, tasks, checksAccess, toolsFor } = this.parts;
+    const { store, oversight, tasks, callbacks, checksAccess, toolsFor } = this.parts;
     const { principal = {}, anywhere } = given;
     const mayWrite = !checksAccess || may(principal, "write", info);
     const mayOnly = mayWrite ? undefined : may(principal, "read", info) ? "read" : "resume";
     const parts = {
-      ...{ store, oversight, tasks, clock: this.clock, tools: new Map(), ...this.callerOf(given) },
+      ...{ store, oversight, tasks, callbacks, clock: this.clock, tools: new Map(), ...this.callerOf(given) },
       workspace: anywhere ? undefined : this.parts.workspace,
       emit: (mayOnly !== "resume" && given.emit) || (() => {}),
     };
@@ -150,16 +150,8 @@ export class SessionHolder {
   }
 
   /** Tries again for a few seconds while someone else holds the session. */
-  async whenFree<Result>(hold: () => Promise<Result>): Promise<Result> {
-    for (const waitMs of BUSY_WAITS_MS) {
-      try {
-        return await hold();
-      } catch (error) {
-        if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
-        await sleep(this.clock, waitMs);
-      }
-    }
-    return hold();
+  whenFree<Result>(hold: () => Promise<Result>): Promise<Result> {
+    return whenFree(this.clock, hold);
   }
 
   /** Throws unless the principal has this much access. */

@@ -33,6 +33,7 @@ export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
     todos: true,
     subagents: true,
     hooks: true,
+    callbacks: true,
   },
 };
 
@@ -76,6 +77,7 @@ const CHAT: OptionsOf<Runtime["chat"]> = {
   ...{ outputs: true, onError: true },
 };
 const MESSAGES: OptionsOf<Runtime["messages"]> = { ...SESSION, limit: true, before: true, outputs: true };
+const JOB: OptionsOf<Runtime["jobs"]["check"]> = { ...SESSION, tools: true };
 const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
 const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
 const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, roles: true, note: true, question: true };
@@ -114,7 +116,7 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
       return runtime[name](first, given);
     };
   }
-  const { approvals } = runtime;
+  const { approvals, jobs } = runtime;
   return {
     session(id, given) {
       check("session", given, { ...SESSION, userText: true });
@@ -134,6 +136,13 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
     unshare: checked("unshare", 2, SESSION, runtime.unshare),
     endSession: checked("endSession", 1, SESSION, runtime.endSession),
     close: runtime.close,
+    jobs: {
+      list: checked("list", 0, { ...SESSION, session: true }, (given) => jobs.list(given)),
+      check: checked("check", 1, JOB, (id, given) => jobs.check(id, given)),
+      wait: checked("wait", 1, { ...JOB, call: true }, (id, given) => jobs.wait(id, given)),
+      cancel: checked("cancel", 2, JOB, (id, call, given) => jobs.cancel(id, call, given)),
+      receive: (request) => jobs.receive(request),
+    },
     approvals: {
       list: checked("list", 0, LIST, approvals.list),
       approve: checked("approve", 2, APPROVE, approvals.approve),

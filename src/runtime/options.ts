@@ -3,6 +3,7 @@ import type { Transcript } from "../chat/messages.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Compaction } from "../core/compaction/on-request.ts";
 import { LegatoError } from "../core/errors.ts";
+import type { Callbacks } from "../core/job.ts";
 import type { Flow } from "../core/journal/conversation-records.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
@@ -29,7 +30,9 @@ import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/disk.ts";
 import type { Sandbox } from "../workspace/sandbox/index.ts";
+import type { CallbackOptions } from "./callbacks.ts";
 import type { ChatOptions, MessagesOptions } from "./chat.ts";
+import type { Jobs } from "./jobs.ts";
 import type { ArgsOf, ContextOf, NameOf, ResultOf } from "./tool-types.ts";
 
 export interface RuntimeOptions extends RuntimeSetup {
@@ -66,6 +69,8 @@ export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   onApproval?: Approver;
   /** Given to every tool as `secrets`. They are masked, like the variables of `env` that are named as keys, tokens or passwords. */
   secrets?: Record<string, string>;
+  /** Lets tools give other systems a signed URL on which to report that a job has ended. */
+  callbacks?: CallbackOptions;
   /** Default `inline`, or `native` for a model that would lose tags, which then replaces `inline` too. */
   flow?: Flow;
   /** Lets tags in the model's reasoning run. */
@@ -182,6 +187,7 @@ export interface Runtime<Tools = unknown> {
   /** The session's latest runs as messages, with only what its end user may see. */
   messages(session: string, options?: MessagesOptions): Promise<Transcript>;
   approvals: Approvals;
+  jobs: Jobs<ContextOf<Tools>>;
   /** Lets another user read the session or, with `write`, work in it. Gives all of its shares. */
   share(
     session: string,
@@ -240,6 +246,10 @@ export interface Internals {
   /** A server's stops, and its say on who approves. */
   oversight?: Omit<Oversight, "policy">;
   suspend?: AbortSignal;
+  /** A server's, in place of the option. */
+  callbacks?: Callbacks;
+  /** No later run would tell the model how a job ended, so a run waits for its jobs. */
+  waitsForJobs?: boolean;
   /** A command that cannot be confined is denied, unless settings chose that. No approver can allow it. */
   mustConfine?: boolean;
   /** Principals are held to their own sessions. The server checks for itself, and the command line owns the store. */

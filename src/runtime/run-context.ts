@@ -78,6 +78,7 @@ export function runContextOf(
     budget: loop.budget,
     checks: resources.checks,
     suspend: internals.suspend,
+    waitsForJobs: internals.waitsForJobs,
     async refreshTools() {
       const problems = await tools.refresh(session.signal);
       const pinned = pinnedTools(wiring, loop, session, choices);

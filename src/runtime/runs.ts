@@ -4,6 +4,7 @@ import type { Steering } from "../core/conversation/steering.ts";
 import { LegatoError, ToolError } from "../core/errors.ts";
 import type { RunResult } from "../core/journal/events.ts";
 import { resultOf } from "../core/journal/events.ts";
+import { jobToFollowUp } from "../core/loop/jobs.ts";
 import { resumeRun, startRun } from "../core/loop/loop.ts";
 import type { PastedReply } from "../core/loop/pasted.ts";
 import { applyReply, resumeReply } from "../core/loop/pasted.ts";
@@ -19,6 +20,7 @@ import { promptWords } from "../core/wording/prompt.ts";
 import { readAttachments } from "../workspace/attachments.ts";
 import { withoutWords } from "./access.ts";
 import { nameOf } from "./holder.ts";
+import type { SessionJobs } from "./jobs.ts";
 import type { LoopSettings } from "./loop-settings.ts";
 import type { ResumeOptions, RunOptions, RunOverrides, Runtime } from "./options.ts";
 import type { Resources } from "./resources.ts";
@@ -50,7 +52,7 @@ export interface Runs extends Pick<Runtime, "compact"> {
 }
 
 /** The part of a runtime that drives the model loop. */
-export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
+export function wireRuns(wiring: Wiring, loop: LoopSettings, jobs: SessionJobs): Runs {
   const { options, internals, resources: real, holder, tools } = wiring;
   const settingsWith = (given: RunOverrides) => ({ ...internals.settings, ...overridesIn(given) });
   boundsOf(options);
@@ -99,14 +101,23 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings): Runs {
     });
   }
 
-  function resume(session: HeldSession, given: ResumeOptions & RunOverrides, steering: Steering): Promise<RunResult> {
+  async function resume(
+    session: HeldSession,
+    given: ResumeOptions & RunOverrides,
+    steering: Steering,
+  ): Promise<RunResult> {
     const { conversation, lease, clock, runSecrets } = session;
     const [id, last] = [lease.session, conversation.run];
     if (!last) throw nothingToResume(id, session.calls.all.size > 0);
     const answerSchema = answerSchemaToResume(id, given, last);
     const choices = { ...overridesIn(given), answerSchema, steering };
     const settings = settingsWith(given);
-    const waited = callToFollowUp(conversation, clock.now(), gateSettingsOf(options, real).approver !== undefined);
+    if (session.calls.jobs.size > 0 && isAtRest(last)) await jobs.beforeResume(session, given);
+    const canAsk = gateSettingsOf(options, real).approver !== undefined;
+    const waited =
+      callToFollowUp(conversation, clock.now(), false) ??
+      (await jobToFollowUp(session)) ??
+      callToFollowUp(conversation, clock.now(), canAsk);
     checkContext(id, given, waited ? waited.caller.hasContext : last.hasContext && last.end?.status !== "done");
     if (waited) {
       checkSecretsGiven(id, waited.caller.secrets, runSecrets);

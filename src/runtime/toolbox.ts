@@ -67,10 +67,10 @@ export class Toolbox {
     if (own.length > 0) checkNames(this.resources.layers, [...all.values(), ...own], this.hooks);
   }
 
-  /** Keeps those of a framework's or a run's tools that have an `undo`, for this session's rollback. */
+  /** Keeps those of a framework's or a run's tools that have an `undo` or a `job`, for use after their run. */
   lend(session: string, tools: Tool[]): void {
     const all = this.lentTo(session);
-    for (const tool of tools) if ("execute" in tool && tool.undo) all.set(tool.name, tool);
+    for (const tool of tools) if ("execute" in tool && (tool.undo || tool.job)) all.set(tool.name, tool);
     this.takeBack(session);
     if (all.size > 0) this.lent.set(session, all);
     const [oldest = ""] = this.lent.keys();

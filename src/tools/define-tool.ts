@@ -21,11 +21,15 @@ import type {
 import { RISKS } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import { checkedEffects } from "./declared-effects.ts";
+import { type JobDefinition, jobProblem, jobStartIn, toJobControl } from "./define-job.ts";
 import { resultOf } from "./results.ts";
 import { compileSchema, type JsonSchema } from "./schema.ts";
 
 /** The JSON form of what a tool returns: a ToolResult's `output`, or else the value itself. A stream becomes text. */
-export type OutputOf<Returned> = JsonForm<Unwrapped<Awaited<Returned>>>;
+export type OutputOf<Returned> = [HandleOf<Returned>] extends [never]
+  ? JsonForm<Unwrapped<Awaited<Returned>>>
+  : unknown;
+type HandleOf<Returned> = JsonForm<Extract<Awaited<Returned>, { job: unknown }>["job"]>;
 type Unwrapped<Value> = Value extends { output: infer Output }
   ? keyof Value extends keyof ToolResult
     ? Output
@@ -91,10 +95,14 @@ export interface ToolDefinition<
   reconcile?(input: Input, context: ToolContext<Context>): unknown;
   /** `output` is what the call returned, in its JSON form. */
   undo?(input: Input, context: ToolContext<Context>, output: OutputOf<NoInfer<Returned>>): unknown;
+  /** Lets `execute` and `reconcile` return `{ job: handle, message? }` for work that ends later, and says how to follow it. */
+  job?: JobDefinition<HandleOf<NoInfer<Returned>>, Context>;
 }
 
 /** A definition whose input type no longer matters, so that different tools fit in one list. */
-export interface AnyToolDefinition extends Omit<ToolDefinition<never>, "inputSchema" | "body" | "undo" | "isNews"> {
+export interface AnyToolDefinition
+  extends Omit<ToolDefinition<never>, "inputSchema" | "body" | "undo" | "isNews" | "job"> {
+  job?: JobDefinition<never>;
   isNews?(input: never, output: never): boolean;
   undo?(input: never, context: ToolContext, output: never): unknown;
   inputSchema: StandardSchemaV1 | JsonSchema;
@@ -105,7 +113,7 @@ export const TOOL_FIELDS: KeysOf<ToolDefinition> = {
   ...{ name: true, version: true, description: true, inputSchema: true, risk: true, feedback: true, source: true },
   ...{ parallelSafe: true, outputPolicy: true, recovery: true, timeoutMs: true, body: true, effects: true },
   ...{ contextSchema: true, execute: true, isNews: true, preview: true, reconcile: true, undo: true },
-  ...{ outputSchema: true, needsApproval: true, targets: true },
+  ...{ outputSchema: true, needsApproval: true, job: true, targets: true },
 };
 
 /** What a source says about using some of its tools. The model is told that it is a third party's text. */
@@ -192,26 +200,29 @@ export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
     needsApproval:
       needsApproval && (async (input, context) => needsApproval.call(definition, input, await checked(context))),
     preview: preview && (async (input, context) => preview.call(definition, input, await checked(context))),
+    job: definition.job && toJobControl(definition.job, checked),
     execute: async (input, context) =>
-      withPrediction(
-        definition,
-        input,
-        await resultOf(await definition.execute(input, await checked(context)), context.signal),
-      ),
+      executionOf(definition, input, await definition.execute(input, await checked(context)), context.signal),
     reconcile:
       reconcile &&
       (async (input, context) => {
         const found = await reconcile.call(definition, input, await checked(context));
         if (found === false || found === undefined || found === null) return undefined;
-        const result = await resultOf(found === true ? "" : found, context.signal);
+        // A job that has started is not done, and without its handle nobody can tell how it ends.
+        if (found === true && definition.job) throw new ToolError(callWords.interrupted, { outcome: "unknown" });
         // A bare yes gives no output to check, so the model is told before it goes on.
-        return found === true ? result : withPrediction(definition, input, result);
+        return found === true ? resultOf("", context.signal) : executionOf(definition, input, found, context.signal);
       }),
     undo:
       undo &&
       (async (input, context, output) =>
         void (await undo.call(definition, input, await checked(context), output as never))),
   };
+}
+
+async function executionOf(definition: AnyToolDefinition, input: never, returned: unknown, signal: AbortSignal) {
+  const job = definition.job && jobStartIn(returned);
+  return job ? { output: "", job } : withPrediction(definition, input, await resultOf(returned, signal));
 }
 
 function withPrediction(definition: AnyToolDefinition, input: never, result: ToolResult): Execution {
@@ -278,6 +289,8 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
     throw unusable(name, "its contextSchema must be a Standard Schema, such as one from zod");
   if (definition.isNews && definition.feedback === "informative")
     throw unusable(name, "isNews has no use where feedback is informative, which makes every result news");
+  const problem = definition.job === undefined ? undefined : jobProblem(name, definition.job);
+  if (problem) throw unusable(name, problem);
   if (definition.recovery === "reconcile" && !definition.reconcile)
     throw unusable(name, "its recovery needs a reconcile function");
 }

@@ -1,5 +1,6 @@
-import { WITHDRAW } from "../core/control-tools.ts";
+import { CANCEL_JOB, WITHDRAW } from "../core/control-tools.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
+import { jobControlOf } from "../core/executor/job-check.ts";
 import { TASK } from "../core/task-ids.ts";
 import { TODO } from "../core/todos.ts";
 import { weighTokens } from "../core/tokens.ts";
@@ -7,7 +8,7 @@ import type { Tool } from "../core/tool.ts";
 import { mcpWords } from "../core/wording/mcp.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import { artifactTool } from "./artifact.ts";
-import { controlTools, withdrawTool } from "./control.ts";
+import { cancelJobTool, controlTools, withdrawTool } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
 import { type AnyToolDefinition, type SourceInstructions, type ToolSource, toTool } from "./define-tool.ts";
 import { compareVersions } from "./versions.ts";
@@ -47,6 +48,7 @@ export class Registry {
   private readonly artifacts = artifactTool();
   private readonly controls = controlTools();
   private readonly withdraw = withdrawTool();
+  private readonly cancelJob = cancelJobTool();
   private sourced: Tool[] = [];
   private instructions: SourceInstructions[] = [];
   /** A definition is compiled, or found unusable, only once. */
@@ -91,7 +93,9 @@ export class Registry {
     const builtIn = ours.filter(({ name }) => !(GIVE_WAY.includes(name) && isTakenOver(name)));
     // Once offered it stays, since each change of tools costs the cached prefix.
     const withdraws = hasPending || pins.some(({ name }) => name === WITHDRAW);
-    const controls = withdraws ? [...this.controls, this.withdraw] : this.controls;
+    // A host's own tool of that name takes its place.
+    const cancels = theirs.some((tool) => jobControlOf(tool) && !reasonToLeaveOut?.(tool)) && !isTakenOver(CANCEL_JOB);
+    const controls = [...this.controls, ...(withdraws ? [this.withdraw] : []), ...(cancels ? [this.cancelJob] : [])];
     const taken = new Set([...builtIn, artifacts, ...controls].map(({ name }) => name).concat(RESERVED));
     const pinned = new Map(pins.map(({ name, version }) => [name, version]));
     const [chosen, seen, clashes] = [new Map<string, Tool>(), new Set<string>(), [] as string[]];

@@ -13,6 +13,7 @@ export type CallRecord = ErasableRecord<
   | "approval.answered"
   | "call.started"
   | "call.staged"
+  | "job.started"
   | "call.settled"
 >;
 
@@ -77,6 +78,9 @@ export function foldCall(call: TraceCall, record: CallRecord, round?: TraceRound
     }
     case "call.staged":
       call.changes = record.facts.changes.filter((change) => !isTouch(change));
+      return;
+    case "job.started":
+      call.job = { startedAt: record.time, deadline: record.facts.deadline, message: record.content?.message };
       return;
     case "call.settled":
       settle(call, record);

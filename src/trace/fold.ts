@@ -79,6 +79,7 @@ export class TraceFold {
       case "approval.answered":
       case "call.started":
       case "call.staged":
+      case "job.started":
       case "call.settled":
         this.addToCall(record);
         return;
@@ -225,6 +226,7 @@ export class TraceFold {
       const before = round.calls.findLastIndex((other) => Number(other.call.slice(1)) < Number(call.call.slice(1)));
       round.calls.splice(before + 1, 0, call);
     }
+    if (record.type === "job.started") this.pending.set(call.call, { call, round });
     foldCall(call, record, round);
   }
 

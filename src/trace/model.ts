@@ -108,6 +108,8 @@ export interface TraceCall extends Exit, Maker {
   /** The paths that policy judged. */
   paths: string[];
   outcome: Outcome | "waiting" | "unsettled";
+  /** The job that it started. That is running for as long as the call is `unsettled`. */
+  job?: { startedAt: number; deadline: number; message?: string };
   summary?: string | null;
   /** The earlier call that it redid or continued. */
   of?: string;

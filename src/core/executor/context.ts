@@ -1,5 +1,6 @@
 import type { Clock } from "../clock.ts";
 import type { Hook } from "../hook.ts";
+import type { Callbacks } from "../job.ts";
 import type { Call, Problem, UndoState } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { RunEvent } from "../journal/events.ts";
@@ -42,6 +43,7 @@ export interface SessionContext {
   runSecrets: string[];
   oversight?: Oversight;
   tasks?: Tasks;
+  callbacks?: Callbacks;
   /** In a tree of sub-agents: the other sessions whose calls are not yet counted in a parent's. */
   relatives?(): SessionContext[];
   signal: AbortSignal;

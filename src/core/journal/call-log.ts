@@ -14,6 +14,8 @@ export class CallLog {
   readonly all = new Map<string, Call>();
   /** The calls that have no outcome yet, oldest first. */
   readonly open = new Set<Call>();
+  /** The calls whose jobs are running. They are not `open`: a crash leaves nothing of theirs to recover. */
+  readonly jobs = new Set<Call>();
   readonly byKey = new Map<string, Call>();
   /** Calls of unknown outcome, by the hash of their request. */
   readonly unknown = new Map<string, Call>();
@@ -88,6 +90,13 @@ export class CallLog {
         this.lastStartedAt = time;
         this.start(record.facts);
         return;
+      case "job.started": {
+        const call = this.get(record.facts.call);
+        call.job = Object.assign(dataOf(record), { startedAt: time });
+        this.open.delete(call);
+        this.jobs.add(call);
+        return;
+      }
       case "hook.ran": {
         const call = this.all.get(record.facts.call ?? "");
         if (call) call.hooks = [...(call.hooks ?? []), dataOf(record)];
@@ -235,6 +244,7 @@ export class CallLog {
     const call = this.get(settlement.call);
     call.settlement = settlement;
     this.open.delete(call);
+    this.jobs.delete(call);
     if (outcome === "unknown" && request) this.unknown.set(request, call);
     if (outcome === "ok" && call.intent?.plan?.onLayer) this.unreviewed.push(call);
     for (const doubted of settlement.child?.unknown ?? []) this.unknown.set(doubted, call);

@@ -52,6 +52,8 @@ export interface Call extends Maker {
   /** For a command that has run on an overlay: its changes, which have yet to be judged, and its output. */
   overlay?: Facts<"call.staged"> & { result: Content<"call.staged"> };
   hooks?: RecordData<"hook.ran">[];
+  /** The job that it started. That is open for as long as the call has no settlement. */
+  job?: RecordData<"job.started"> & { startedAt: number };
   settlement?: Settlement;
   /** For an `unknown` call, what a person found had happened, and how many calls the session had made by then. */
   resolvedApplied?: boolean;
@@ -88,6 +90,10 @@ export function callStatusOf({ settlement, approval, decision, intent }: Call): 
 /** Its agent has been told to go ahead, and has yet to report back. */
 export function isWithHost({ hosted, intent, settlement }: Call): boolean {
   return Boolean(hosted && intent && !settlement);
+}
+
+export function hasOpenJob({ job, settlement }: Partial<Pick<Call, "job" | "settlement">>): boolean {
+  return job !== undefined && !settlement;
 }
 
 export function isUnresolved({ settlement, resolvedApplied }: Call): boolean {

@@ -38,6 +38,7 @@ export type CallForm = "inline" | "reasoning" | "native";
 export type CutCause =
   | "failure"
   | "surprise"
+  | "job"
   | "blind"
   | "stray-closer"
   | "orphan-think"
@@ -268,8 +269,8 @@ export interface ConversationRecords {
   /** The run waits for an approval, with its calls unsettled. */
   "run.parked": { facts: { run: number } };
   "run.ended": {
-    /** `waiting`: the session's calls that still waited for approval. */
-    facts: { run: number; status: RunStatus; waiting?: string[]; via?: string };
+    /** `waiting`: the session's calls that still waited for approval. `jobs`: those whose jobs still ran. */
+    facts: { run: number; status: RunStatus; waiting?: string[]; jobs?: string[]; via?: string };
     content: { text: string; error?: RunError };
   };
 }

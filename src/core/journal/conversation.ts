@@ -7,7 +7,7 @@ import type { RunScope, RunStatus } from "./conversation-records.ts";
 import type { HeardTags } from "./heard-tags.ts";
 import { hear } from "./heard-tags.ts";
 import { FileKnowledgeBase } from "./knowledge.ts";
-import type { JournalRecord, RecordData, Settlement } from "./records.ts";
+import type { JournalRecord, RecordData } from "./records.ts";
 import { isInherited, recorded } from "./records.ts";
 import { Refusals } from "./refusals.ts";
 import type { ModelCall, RoundState, RunState } from "./rounds.ts";
@@ -24,7 +24,10 @@ export class Conversation {
   readonly calls = new Map<string, ModelCall>();
   /** Calls that have outlasted their round by waiting for approval, and have no outcome yet. */
   readonly pending = new Map<string, ModelCall>();
-  /** Calls of earlier rounds whose outcome has yet to reach the model. */
+  /** The model's calls whose jobs are running, and those whose jobs have ended with news that it has yet to be sent. */
+  readonly jobs = new Set<ModelCall>();
+  jobsEnded: ModelCall[] = [];
+  /** Calls of earlier rounds whose outcome, or the start of whose job, has yet to reach the model. */
   settledLate: ModelCall[] = [];
   readonly spending = new Spending();
   readonly files = new FileKnowledgeBase();
@@ -111,6 +114,9 @@ export class Conversation {
       case "call.settled":
         if (this.calls.has(record.facts.call)) this.settle(this.call(record.facts.call));
         this.followChecks(log.get(record.facts.call));
+        return;
+      case "job.started":
+        if (this.calls.has(record.facts.call)) this.startJob(this.call(record.facts.call));
         return;
       case "round.cut":
         recorded(this.round).cuts.push(record.facts);
@@ -249,6 +255,7 @@ export class Conversation {
     this.inputs = [];
     this.notices = [];
     this.settledLate = [];
+    this.jobsEnded = [];
     this.refusals.isAnswered = false;
     this.files.deliver(facts.trimmed === true);
   }
@@ -296,7 +303,9 @@ export class Conversation {
     const settlement = recorded(call.settlement);
     const round = this.roundOf(call);
     if (!settlement.instructs) hear(this.heardTags, settlement.observation);
-    if (this.pending.delete(call.id)) this.settleLate(call, settlement);
+    if (this.jobs.has(call) && settlement.blocks) this.jobsEnded.push(call);
+    if (this.pending.delete(call.id) || this.jobs.delete(call))
+      this.tellLate(call, settlement.blocks || settlement.outcome === "ok");
     if (settlement.child) {
       const run = recorded(this.run);
       run.tasks.push(settlement.child);
@@ -313,11 +322,19 @@ export class Conversation {
     this.files.expect(settlement.saw ?? []);
   }
 
+  private startJob(call: ModelCall): void {
+    Object.assign(call, { pending: true, novel: true });
+    this.pending.delete(call.id);
+    this.jobs.add(call);
+    hear(this.heardTags, call.job?.message ?? "");
+    this.tellLate(call, true);
+  }
+
   /** The model was told that the call waits, so even a plain success is news. */
-  private settleLate(call: ModelCall, { outcome, blocks }: Settlement): void {
+  private tellLate(call: ModelCall, isNews: boolean): void {
     const latest = this.run?.rounds.at(-1);
-    if (latest) latest.blocked ||= blocks || outcome === "ok";
-    if (call.round !== this.round?.number) this.settledLate.push(call);
+    if (latest) latest.blocked ||= isNews;
+    if (call.round !== this.round?.number && !this.settledLate.includes(call)) this.settledLate.push(call);
   }
 
   private relate(call: ModelCall, source: ModelCall): void {

@@ -36,6 +36,8 @@ export interface RunResult {
   error?: RunError;
   /** The session's calls that wait for approval, this run's or an earlier one's. */
   waiting?: string[];
+  /** The session's calls whose jobs are still running. */
+  jobs?: string[];
   /** After a dry run: what is waiting to be accepted. */
   staged?: StagedWork;
 }
@@ -64,6 +66,8 @@ export type JournalEvent =
   | CallReceivedEvent
   | ApprovalRequestedEvent
   | ApprovalAnsweredEvent
+  /** The call goes on in another system. Its `call.settled` comes when that ends, perhaps after the run. */
+  | { type: "job.started"; call: string; tool: string; message?: string; deadline: number }
   | CallSettledEvent
   | { type: "provider.called"; tool: string; target: string }
   | { type: "context.compacted"; before: number; after: number }
@@ -229,6 +233,10 @@ const EVENT_MAKERS: EventMakers = {
     ...(note && { note }),
     ...(args && { args: copyOfJson(args) }),
   }),
+  "job.started": ({ facts: { call, tool, deadline }, content: { message } }) => ({
+    type: "job.started",
+    ...{ call, tool, deadline, ...(message && { message }) },
+  }),
   "call.settled": callSettled,
   "provider.called": ({ facts: { tool }, content: { input } }) => ({
     type: "provider.called",
@@ -306,9 +314,9 @@ export function storedResult(session: string, run: RunState | undefined, end: Re
 export function resultOf(
   session: string,
   run: RunState | undefined,
-  { status, text, error, waiting }: Pick<RunResult, "status" | "text" | "error" | "waiting">,
+  { status, text, error, waiting, jobs }: Pick<RunResult, "status" | "text" | "error" | "waiting" | "jobs">,
 ): RunResult {
   const rounds = run?.rounds ?? [];
   const result = { session, status, text, rounds: rounds.length, ...chargeOfRun(run), saved: savingsOf(rounds) };
-  return { ...result, ...(error && { error }), ...(waiting && { waiting }) };
+  return { ...result, ...(error && { error }), ...(waiting && { waiting }), ...(jobs && { jobs }) };
 }

@@ -19,6 +19,7 @@ import { finishInterruptedUndo } from "../undo/undo.ts";
 import { answerWords } from "../wording/compaction.ts";
 import { runEndHooks } from "./end-hooks.ts";
 import { giveFolderInstructions } from "./folder-instructions.ts";
+import { RunJobs, settleEndedJobs } from "./jobs.ts";
 import { askAgain, isAtRest, pendingOf, runAnswered, waitingCalls, waitingError } from "./pending.ts";
 import { runRound } from "./round.ts";
 import type { Resumption, RunInput } from "./run.ts";
@@ -55,8 +56,9 @@ export async function resumeRun(given: RunContext, last: RunState, resumption: R
   await repairFiles(given, true);
   if (end && isAtRest(last)) {
     await finishInterruptedUndo(given);
+    await settleEndedJobs(given);
     return {
-      ...resultOf(lease.session, last, { ...end, waiting: undefined, ...waitingCalls(given.calls) }),
+      ...resultOf(lease.session, last, { ...end, waiting: undefined, jobs: undefined, ...waitingCalls(given.calls) }),
       ...(given.answerSchema && end.text && (await checkAnswer(given.answerSchema, end.text))),
     };
   }
@@ -95,8 +97,13 @@ async function withCurrentTools(run: RunContext): Promise<RunContext> {
   return { ...run, ...(await run.refreshTools()) };
 }
 
+function runLoop(run: RunContext): Promise<RunResult> {
+  const jobs = new RunJobs();
+  return runRounds(run, jobs).finally(() => jobs.close());
+}
+
 /** The loop. Every decision in it is read from the journal, so it is the same after a crash as before. */
-async function runLoop(given: RunContext): Promise<RunResult> {
+async function runRounds(given: RunContext, jobs: RunJobs): Promise<RunResult> {
   const { conversation, signal, emit } = given;
   const current = conversation.run as RunState;
   const checks = given.checks && new Checks(given, current, given.checks);
@@ -106,6 +113,7 @@ async function runLoop(given: RunContext): Promise<RunResult> {
     if (parked) return parkRun(run, parked);
     await undoShortBody(run);
     await runAnswered(run);
+    await jobs.catchUp(run);
     // A call that waits for approval leaves its response's changes half made.
     if (checks && pendingOf(conversation, current).length === 0 && !(await checks.runDue()))
       return endRun(run, CANCELLED);
