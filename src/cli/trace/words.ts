@@ -20,6 +20,7 @@ export type Tone = "good" | "bad" | "warn" | "quiet";
 
 const CUTS: Record<CutCause, string> = {
   failure: "a call failed",
+  job: "a call started a job",
   surprise: "a result was not as expected",
   blind: "the model wrote on without a result that it needed",
   "stray-closer": "a closing tag showed that a body was cut short",

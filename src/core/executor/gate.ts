@@ -45,7 +45,7 @@ export async function passGate(context: GateContext, call: Call, turn: Turn): Pr
   const result = await decideAndExecute(context, prepared, turn).catch(resultOf);
   // An approver's edit makes it another call, which is checked from the start.
   if (result.outcome === "pending" && call.approval?.edited) return passGate(context, call, turn);
-  if (context.hooks?.length) await runAfterHooks(context, prepared, result);
+  if (context.hooks?.length && !result.job) await runAfterHooks(context, prepared, result);
   return result;
 }
 

@@ -30,6 +30,7 @@ export type SessionParts = Pick<
   | "runSecrets"
   | "oversight"
   | "tasks"
+  | "callbacks"
   | "signal"
   | "emit"
 > &
@@ -51,6 +52,10 @@ export function checkSessionId(id: string): string {
     "usage",
     `${JSON.stringify(id)} is not a session id. Use up to 128 letters, digits and _ . : @ -.`,
   );
+}
+
+export function identityOf({ tenant, session, createdAt }: SessionInfo): string {
+  return digest(JSON.stringify([tenant, session, createdAt])).slice(0, 20);
 }
 
 /** Holds a session for the length of `work`: takes its lease, folds its journal, and lets go whatever happens. */
@@ -84,12 +89,11 @@ export async function withSession<Result>(
     if (journal.state.calls.isPartialFork)
       throw new LegatoError("usage", `Session ${info.session} is a fork that was not copied to its end. Fork again.`);
     journal.shown = shown;
-    const identity = digest(JSON.stringify([info.tenant, info.session, info.createdAt])).slice(0, 20);
     return await work({
       ...parts,
       lease,
       ...viewsOf(journal),
-      identity,
+      identity: identityOf(info),
       emit,
       redactor,
       workspaceRoot: info.workspace?.root ?? null,
