@@ -1,3 +1,4 @@
+import { FINISH } from "../core/control-tools.ts";
 import { acceptedAnswer, releasedProse } from "../core/conversation/prose.ts";
 import { eventOf, type JournalEvent } from "../core/journal/events.ts";
 import { dataOf, type Facts, type JournalRecord, type RecordType } from "../core/journal/records.ts";
@@ -9,7 +10,7 @@ import { isDamage } from "../store/driver.ts";
 /** By the time of one of these, the round's calls have ended or are waiting, so its prose can be released. */
 const AFTER_PROSE: RecordType[] = ["round.started", "run.parked", "run.ended"];
 /** The records that later events depend on. */
-const FOLDED = /^(run\.|round\.|summary\.|notice$|call\.(received|submitted|started|settled)$)/;
+const FOLDED = /^(run\.|round\.|summary\.|notice$|job\.started$|call\.(received|submitted|started|settled)$)/;
 /** The fold needs an epoch, and no event says anything of it. */
 const ANY_EPOCH: SessionState["conversation"]["epoch"] = {
   ...{ epoch: 0, model: "", flow: "inline", versions: [], providerTools: [] },
@@ -52,9 +53,13 @@ export class EventReader {
       this.state.conversation.epoch = ANY_EPOCH;
     }
     if (!FOLDED.test(record.type)) return;
+    // No later event needs what a call wrote, and a server keeps this fold for every run that is being followed.
+    if (record.type === "call.received" && record.facts.tool !== FINISH)
+      record = { ...record, content: { ...record.content, said: [], args: {} } };
     // A record may be about a call from before this run, which the fold has not seen.
     const isKnown = (call = "") => this.state.calls.all.has(call);
-    if ((record.type === "call.started" || record.type === "call.settled") && !isKnown(record.facts.call)) return;
+    const isStep = record.type === "call.started" || record.type === "job.started" || record.type === "call.settled";
+    if (isStep && !isKnown(record.facts.call)) return;
     const redoesUnknown = record.type === "call.settled" && !isKnown(record.facts.of);
     this.state.fold(redoesUnknown ? { ...record, facts: { ...record.facts, of: undefined } } : record, time);
   }

@@ -18,7 +18,7 @@ export interface ModelCall extends Call, Omit<Facts<"call.received">, "call"> {
   nativeId?: string;
   /** How much of the round's `said` reaches to the end of this call. */
   saidLength: number;
-  /** It has outlasted its round by waiting for approval. */
+  /** It has outlasted its round by waiting for approval, or by starting a job. */
   pending?: boolean;
   /** This request with this result had not been seen in the run. */
   novel?: boolean;

@@ -118,8 +118,8 @@ export class Lane {
       const { number, tool, form, settlement } = call;
       const item: OpenCall = { kind: "call", number, tool, form, received: call };
       this.add(item);
-      if (settlement) this.afterSettling(call, this.items.length - 1);
-      else this.update(item);
+      if (settlement && !call.job) this.afterSettling(call, this.items.length - 1);
+      else if (!call.job) this.update(item);
       // Prose up to the first waiting call has been shown already.
       isUnshown ||= !settlement;
       if (isUnshown)
@@ -214,7 +214,7 @@ export class Lane {
       finish: (result) => this.finish(call, index, result),
     };
     const running: Promise<void> = (
-      call.settlement ? Promise.resolve() : this.run.executor.submit(this.gate, call, client)
+      call.settlement || call.job ? Promise.resolve() : this.run.executor.submit(this.gate, call, client)
     )
       .catch((cause) => {
         this.failure ??= { cause };
@@ -275,7 +275,7 @@ export class Lane {
   }
 
   private afterSettling(call: ModelCall, index: number): void {
-    if (!call.settlement?.blocks) return;
+    if (!call.settlement?.blocks && !call.job) return;
     if (endsTheRound(this.round, call)) this.cutAfterFailure(this.items[index] as OpenCall);
     else if (call.arrival === "whole") this.noteBlocker(call, index);
     this.changed();
