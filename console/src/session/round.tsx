@@ -10,6 +10,7 @@ import { Timeline } from "./timeline.tsx";
 
 const CUTS: Record<NonNullable<Round["cut"]>["cause"], string> = {
   failure: "it did not succeed, so nothing after it ran",
+  job: "it started a job, so nothing after it ran",
   surprise: "its result was not as expected, so nothing after it ran",
   blind: "the model went on without a result that it needed",
   "stray-closer": "a stray closing tag showed that a body had ended early",
