@@ -38,15 +38,23 @@ export function keyOf(value: string): string {
   return lowered(plain.slice(0, path)) + plain.slice(path);
 }
 
+/** Whether words of the user's or the application's give a value. The name in an address is often an account's too. */
+export function gives(spellings: string[], text: string): boolean {
+  // With a dot it could be a host, and without a letter a phone or account number.
+  const names = spellings.filter((value) => /^[\p{L}\p{N}_-]+$/u.test(value) && /\p{L}/u.test(value));
+  return passageWith(spellings, text) !== undefined || passageWith(names, text, true) !== undefined;
+}
+
 /** The words around the first place where one of the spellings stands as a whole token, if there is one. */
-export function passageWith(spellings: string[], given: string): string | undefined {
+export function passageWith(spellings: string[], given: string, inAddress = false): string | undefined {
   const text = given.normalize("NFC");
   const lower = lowered(text);
   for (const value of spellings) {
     const [wanted, path] = [lowered(value), startOfPath(value)];
     for (let at = lower.indexOf(wanted); at >= 0; at = lower.indexOf(wanted, at + wanted.length)) {
       const [before, after] = [text.slice(0, at), text.slice(at + value.length)];
-      if (!text.startsWith(value.slice(path), at + path) || !standsAlone(before, value, after)) continue;
+      const isWhole = standsAlone(before, value, inAddress && after.startsWith("@") ? "" : after);
+      if (!isWhole || !text.startsWith(value.slice(path), at + path)) continue;
       const [start, end] = [tail(before, PASSAGE_CHARS_EACH_SIDE), head(after, PASSAGE_CHARS_EACH_SIDE)];
       const found = text.slice(at, at + value.length);
       return `${start.length < before.length ? "…" : ""}${start}${found}${end}${end.length < after.length ? "…" : ""}`;

@@ -4,7 +4,7 @@ import { leavesOf } from "../redaction.ts";
 import { invalid } from "../refusals.ts";
 import { isUntrusted, MOST_TARGET_VALUES, schemasAt, type Target, valuesAt } from "../targets.ts";
 import { isChild } from "../task-ids.ts";
-import { keyOf, passageWith, spellingsOf, wordsOf } from "../value-matching.ts";
+import { gives, keyOf, passageWith, spellingsOf, wordsOf } from "../value-matching.ts";
 import { targetWords } from "../wording/targets.ts";
 import type { GateContext } from "./context.ts";
 import type { Prepared } from "./prepare.ts";
@@ -90,8 +90,7 @@ function placed(found: Finding, scope: Scope, [own]: Scope[]): Finding {
 function fromPeople(scope: Scope, value: string): Finding | undefined {
   const { context, call } = scope;
   const spellings = spellingsOf(value);
-  if (context.given?.userText?.some((text) => passageWith(spellings, text)))
-    return { origin: "user", source: "prompt" };
+  if (context.given?.userText?.some((text) => gives(spellings, text))) return { origin: "user", source: "prompt" };
   // A sub-agent's prompt was written by a model.
   const said = fromInputs(
     scope,
@@ -124,7 +123,7 @@ function fromInputs(
       const input = context.sources.inputs[place] as Input;
       if (input.after >= call.number) break;
       if (!sources.includes(input.source) || isAboutQuestion(context, input, value)) continue;
-      const text = textsOfInput(input).find((one) => passageWith([spelling], one));
+      const text = textsOfInput(input).find((one) => (origin === "text" ? passageWith : gives)([spelling], one));
       if (text === undefined) continue;
       return { ...findingOf(context, origin, input), ...(origin === "text" && passageOf(context, spelling, text)) };
     }
@@ -134,7 +133,7 @@ function fromInputs(
 /** A note that repeats the target which it was asked about most likely says why not. */
 function isAboutQuestion({ calls, redactor }: GateContext, input: Input, value: string): boolean {
   const asked = input.source === "note" && calls.get(input.call).approval?.args;
-  return asked ? leavesOf(redactor.reveal(asked)).some((text) => passageWith(spellingsOf(value), text)) : false;
+  return asked ? leavesOf(redactor.reveal(asked)).some((text) => gives(spellingsOf(value), text)) : false;
 }
 
 function findingOf({ calls }: GateContext, origin: Target["origin"], input: Input): Finding {
@@ -155,7 +154,7 @@ function fromApplication(
     (isAmong(keysIn([principal.user, principal.tenant])) && "principal") ||
     (isAmong(ofContext) && "context") ||
     (defaults.includes(value) && "default") ||
-    (given?.instructions?.some((text) => passageWith(spellings, text)) && "instructions");
+    (given?.instructions?.some((text) => gives(spellings, text)) && "instructions");
   return source ? { origin: "application", source } : undefined;
 }
 
