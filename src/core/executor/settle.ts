@@ -119,6 +119,7 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
       summary: oneLine(result.summary ?? text, outcome === "ok" ? 100 : 300),
       sideEffects: result.sideEffects,
       images: result.images?.map((image) => ({ ...image, type: "image" })),
+      fields: result.fields,
       todos: result.todos?.map((todo) => ({ ...todo, text: session.secrets.mask(todo.text) })),
     },
     blobs: blobs.length > 0 ? new Map([...(result.blobs ?? []), ...blobs]) : result.blobs,

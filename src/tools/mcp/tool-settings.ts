@@ -1,5 +1,6 @@
 import type { Field } from "../../core/field.ts";
 import { LARGEST_LIMIT } from "../../core/limits.ts";
+import { targetPathProblem } from "../../core/targets.ts";
 import type { Feedback, OutputPolicy, Risk } from "../../core/tool.ts";
 import { RISKS } from "../../core/tool.ts";
 import { globProblem, nameMatcher } from "../../policy/globs.ts";
@@ -9,6 +10,7 @@ export interface McpToolSettings {
   risk?: Risk;
   feedback?: Feedback;
   body?: string[];
+  targets?: string[];
   parallelSafe?: boolean;
   recovery?: "repeat" | "never";
   timeoutMs?: number;
@@ -16,7 +18,17 @@ export interface McpToolSettings {
   enabled?: boolean;
 }
 
-const KEYS = ["risk", "feedback", "body", "parallelSafe", "recovery", "timeoutMs", "outputPolicy", "enabled"] as const;
+const KEYS = [
+  "risk",
+  "feedback",
+  "body",
+  "targets",
+  "parallelSafe",
+  "recovery",
+  "timeoutMs",
+  "outputPolicy",
+  "enabled",
+] as const;
 
 /** Checks `tools`, or the same mapping in a settings file. */
 export function checkMcpToolSettings(tools: Field): Record<string, McpToolSettings> {
@@ -29,6 +41,7 @@ export function checkMcpToolSettings(tools: Field): Record<string, McpToolSettin
       risk: given.risk?.choice(RISKS),
       feedback: given.feedback?.choice(["predictable", "informative"]),
       body: given.body?.texts(),
+      targets: given.targets?.texts(targetPathProblem),
       parallelSafe: given.parallelSafe?.flag(),
       recovery: given.recovery?.choice(["repeat", "never"]),
       timeoutMs: given.timeoutMs?.count(LARGEST_LIMIT),
