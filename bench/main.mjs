@@ -29,6 +29,7 @@ const ALONE = [
   "large-jobs",
   "reports",
   "server",
+  "takeover",
   "readers",
   "endless",
 ];

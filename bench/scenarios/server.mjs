@@ -46,17 +46,22 @@ export async function measure() {
 function streamAtOnce(runs) {
   const [sentAt, landedAt] = [new Map(), new Map()];
   let [begun, ended, mostAtOnce] = [0, 0, 0];
+  let startStreaming;
+  const allHaveBegun = new Promise((resolve) => {
+    startStreaming = () => resolve(true);
+  });
   const replies = (request) => {
     const run = Number(/Run (\d+)/.exec(request.text)[1]);
     mostAtOnce = Math.max(mostAtOnce, ++begun - ended);
+    if (begun === runs.length) startStreaming();
     void request.done.then(() => ended++);
     const stamp = (path) => ({ until: () => Boolean(sentAt.set(`${run}/${path}`, performance.now())) });
     // The line break after a closing tag is what makes the call whole, so that is its last byte.
     const pieces = filesOf(run).flatMap((file) => [asTag(file).slice(0, -1), stamp(file.path), "\n"]);
-    return [{ until: () => begun >= runs.length }, ...pieces, "Done."];
+    return [{ until: () => allHaveBegun }, ...pieces, "Done."];
   };
 
-  return withLegato({ replies, ...PACE, holdLimitMs: 120_000 }, async (bench) => {
+  return withLegato({ replies, ...PACE }, async (bench) => {
     const { home, workspace, provider } = bench;
     const folderOf = (run) => join(workspace, tenantOf(run), `w${run}`);
     const watchers = runs.map((run) => {
@@ -76,7 +81,8 @@ function streamAtOnce(runs) {
           (last) => last.status ?? JSON.stringify(last),
           (error) => error.message,
         );
-      const statuses = await Promise.all(runs.map(statusOf));
+      // A run that fails early must not leave the others waiting for it.
+      const statuses = await Promise.all(runs.map((run) => statusOf(run).finally(startStreaming)));
       const seconds = (performance.now() - startedAt) / 1000;
       const isRight = (path, content) => existsSync(path) && readFileSync(path, "utf8") === content;
       const wrongFiles = runs.flatMap((run) =>

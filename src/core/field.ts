@@ -118,10 +118,12 @@ export class Field {
     return fits ? amount : this.mustBe("an amount in dollars, such as 2.50");
   }
 
-  durationMs(): number {
+  durationMs(longestMs = LONGEST_DURATION_MS): number {
     const [, amount, unit] = (typeof this.value === "string" && /^(\d+(?:\.\d+)?) ?([smhdw])$/.exec(this.value)) || [];
     const ms = Math.round(Number(amount) * MS_PER[unit as keyof typeof MS_PER]);
-    return ms > 0 && ms <= LONGEST_DURATION_MS ? ms : this.mustBe("a time such as 90s, 15m, 24h or 7d, up to 366d");
+    return ms > 0 && ms <= longestMs
+      ? ms
+      : this.mustBe(`a time such as 90s, 15m, 24h or 7d, up to ${longestMs / MS_PER.d}d`);
   }
 
   private mustBe(wanted: string): never {

@@ -16,6 +16,10 @@ export class Metrics {
   readonly driving = this.gauge("legato_runs_active", "Runs that this process is driving.");
   readonly followers = this.gauge("legato_event_streams_open", "Open event streams.");
   readonly webhooks = this.counter("legato_webhook_attempts_total", "Webhook attempts.", "outcome");
+  readonly brokenTenants = this.gauge("legato_tenants_broken", "Tenants that cannot run on this node.");
+  readonly expired = this.counter("legato_retention_deleted_sessions_total", "Sessions deleted by retention.");
+  readonly freed = this.counter("legato_retention_freed_bytes_total", "Content freed by retention.");
+  readonly retentionFailures = this.counter("legato_retention_failures_total", "Retention passes that failed.");
   readonly retries = this.counter("legato_run_retries_total", "Times that a run had to be taken up again.");
   private readonly runs = this.counter("legato_runs_total", "Runs that ended or parked.", "status");
   private readonly calls = this.counter("legato_calls_total", "Calls that settled.", "outcome");

@@ -37,7 +37,7 @@ export async function announceQuestion(
 }
 
 export async function deliverWebhooks(node: ServerNode): Promise<void> {
-  const due = await node.control.outbox.claim((attempts) => RETRY_WAITS_MS[attempts]);
+  const due = await node.control.outbox.claim("", (attempts) => RETRY_WAITS_MS[attempts]);
   await Promise.all(due.map((delivery) => deliver(node, delivery)));
 }
 

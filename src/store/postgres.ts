@@ -39,17 +39,19 @@ export async function openPostgres(url: string, settings: PostgresSettings): Pro
     max: settings.maxConnections,
     connectionTimeoutMillis: settings.timeoutMs,
     query_timeout: settings.timeoutMs,
-    // A writer that freezes inside a transaction must not keep its session's row locked beyond its lease.
-    idle_in_transaction_session_timeout: Math.ceil(Math.max(settings.leaseMs, 1000)),
     keepAlive: true,
     allowExitOnIdle: true,
   });
   // Without listeners a dropped connection would end the process. Whoever uses it next hears of it.
   pool.on("error", () => {});
   pool.on("connect", (client) => client.on("error", () => {}));
-  return new PostgresDriver(pool, place);
+  return new PostgresDriver(pool, place, settings.leaseMs);
 }
 
+/**
+ * Nothing here outlasts a transaction: no start-up parameter, setting, lock or named statement. So a pooler such as
+ * PgBouncer may give each transaction another connection.
+ */
 class PostgresDriver implements Driver {
   readonly dialect: Dialect = {
     bytesType: "BYTEA",
@@ -63,12 +65,20 @@ class PostgresDriver implements Driver {
     samplesValues: true,
     serverTime: "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)",
   };
-  private readonly statements = new Map<string, { name: string; text: string }>();
+  private readonly begin: string;
 
   constructor(
     private readonly pool: Pool,
     readonly place: Place,
-  ) {}
+    leaseMs: number,
+  ) {
+    this.begin = [
+      // The locking relies on each statement seeing what was committed while the one before it waited.
+      "BEGIN ISOLATION LEVEL READ COMMITTED",
+      // A writer that freezes inside a transaction must not keep its session's row locked beyond its lease.
+      `SET LOCAL idle_in_transaction_session_timeout = ${Math.ceil(Math.max(leaseMs, 1000))}`,
+    ].join("; ");
+  }
 
   all<Row>(text: string, ...values: Value[]): Promise<Row[]> {
     return this.withConnection((sql) => sql.all<Row>(text, ...values));
@@ -83,8 +93,7 @@ class PostgresDriver implements Driver {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.withConnection(async (sql, client) => {
-          // The locking relies on each statement seeing what was committed while the one before it waited.
-          await client.query("BEGIN ISOLATION LEVEL READ COMMITTED");
+          await client.query(this.begin);
           try {
             const result = await work(sql);
             await client.query("COMMIT");
@@ -140,7 +149,7 @@ class PostgresDriver implements Driver {
   }
 
   private statementsOn(client: PoolClient): Transaction {
-    const query = (text: string, values: Value[]) => client.query({ ...this.prepared(text), values });
+    const query = (text: string, values: Value[]) => client.query(numbered(text), values);
     return {
       dialect: this.dialect,
       all: async <Row>(text: string, ...values: Value[]) => (await query(text, values)).rows as Row[],
@@ -151,16 +160,11 @@ class PostgresDriver implements Driver {
       },
     };
   }
+}
 
-  private prepared(text: string): { name: string; text: string } {
-    let statement = this.statements.get(text);
-    if (!statement) {
-      let count = 0;
-      statement = { name: `legato_${this.statements.size}`, text: text.replaceAll("?", () => `$${++count}`) };
-      this.statements.set(text, statement);
-    }
-    return statement;
-  }
+function numbered(statement: string): string {
+  let count = 0;
+  return statement.replaceAll("?", () => `$${++count}`);
 }
 
 /** The host and database alone: a password may stand before the host or among the parameters. */
@@ -184,10 +188,12 @@ function explain(error: unknown, place: Place): LegatoError {
   // Failing to reach any of a host's several addresses gives a code and no message.
   const reason = oneLine(messageOf(error), 200) || state;
   if (DAMAGE.includes(state)) return damagedStore(place, `is damaged (${reason})`, error);
-  return unavailableStore(place, reason, remedyFor(state), error);
+  return unavailableStore(place, reason, remedyFor(state, reason), error);
 }
 
-function remedyFor(state: string): string {
+function remedyFor(state: string, reason: string): string {
+  if (reason.includes("unsupported startup parameter"))
+    return "The pooler refuses that parameter, so take it out of the URL and PGOPTIONS, and set it with ALTER ROLE";
   if (state.startsWith("28")) return "Check the user and password in the URL";
   if (state === "3D000") return "Create the database";
   if (state === "42501") return "Grant this user the right to create and change Legato's tables";

@@ -11,6 +11,7 @@ import {
 import { LegatoError } from "../../core/errors.ts";
 import type { Store } from "../../core/store.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
+import { removeTemporaryFiles } from "../../runtime/deleting.ts";
 import type { JobTable } from "../../server/control/jobs.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { sweep } from "../../workspace/sandbox/scratch.ts";
@@ -19,7 +20,6 @@ import { type Host, type Screen, screensOf } from "../host.ts";
 import { History } from "../interactive/history.ts";
 import { localUser, type StoreFlags, tenantOf } from "../place.ts";
 import { withStoreAndJobs } from "../server-storage.ts";
-import { removeTemporaryFiles } from "./gc.ts";
 
 const STALE = "The sessions have changed since that preview. Nothing was erased.";
 

@@ -1,14 +1,12 @@
-import { LegatoError, ToolError } from "../../core/errors.ts";
+import { LegatoError } from "../../core/errors.ts";
 import { listApprovals } from "../../core/executor/answers.ts";
 import { MS_PER } from "../../core/field.ts";
 import { DAY_MS } from "../../core/journal/spending.ts";
-import { sweepLeftovers } from "../../core/recovery/landing.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { isChild, rootOf } from "../../core/task-ids.ts";
 import { listOf, plural } from "../../core/text.ts";
-import { wireSessions } from "../../runtime/sessions.ts";
+import { deleteUnlessInUse, removeTemporaryFiles } from "../../runtime/deleting.ts";
 import { quantityIn } from "../../usage/periods.ts";
-import { openWorkspace } from "../../workspace/index.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, tenantOf } from "../place.ts";
 import { withStoreAndJobs } from "../server-storage.ts";
@@ -36,7 +34,7 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
     const awaited = await sessionsAwaitingCaller(store, tenantOf(flags));
     const remove = async (info: SessionInfo) => {
       const isKept = awaited.has(info.session) || served.has(info.session);
-      const isDeleted = !isKept && (flags.dryRun || (await deleteUnlessHeld(store, info)));
+      const isDeleted = !isKept && (flags.dryRun || (await deleteUnlessInUse(store, info)));
       (isDeleted ? deleted : inUse).push(info.session);
       for (const child of (isDeleted && trees.get(info.session)) || []) await remove(child);
     };
@@ -94,38 +92,6 @@ async function sessionsAwaitingCaller(store: Store, tenant: string): Promise<Set
     ({ origin, status }) => origin !== "model" && (status === "waiting" || status === "approved"),
   );
   return new Set(approvals.map(({ session }) => session));
-}
-
-async function deleteUnlessHeld(store: Store, info: SessionInfo): Promise<boolean> {
-  try {
-    await store.deleteSession(info);
-    return true;
-  } catch (error) {
-    if (error instanceof LegatoError && error.code === "session-busy") return false;
-    throw error;
-  }
-}
-
-/** A crash can leave temporary files in the workspace, and only the session knows where. */
-export async function removeTemporaryFiles(store: Store, info: SessionInfo): Promise<void> {
-  try {
-    const last = await store.lastRecord(info, [
-      "run.started",
-      "run.resumed",
-      "run.ended",
-      "undo.started",
-      "undo.ended",
-    ]);
-    const mayBeOpen = (last && !last.type.endsWith(".ended")) || (await store.lastRecord(info, ["call.submitted"]));
-    if (!info.workspace || !mayBeOpen) return;
-    const { holder } = wireSessions({ store, workspace: openWorkspace(info.workspace.root) });
-    await holder.hold(info.session, { principal: { tenant: info.tenant } }, async (session) => sweepLeftovers(session));
-  } catch (error) {
-    // The session is running, erased or damaged, or its workspace is gone: there is nothing that can safely be removed.
-    const isExpected =
-      error instanceof ToolError || (error instanceof LegatoError && error.code !== "store-unavailable");
-    if (!isExpected) throw error;
-  }
 }
 
 function quantity(text: string, units: Record<string, number>, wanted: string): number {

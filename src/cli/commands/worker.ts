@@ -1,4 +1,5 @@
 import { openNode } from "../../server/node.ts";
+import { Readiness } from "../../server/readiness.ts";
 import { serveHealth } from "../../server/temporal/health.ts";
 import { requirePackages } from "../../server/temporal/settings.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
@@ -26,8 +27,13 @@ export async function worker(host: Host, flags: WorkerFlags): Promise<number> {
       await node.directory.checkDefault();
       let isReady = false;
       const isTakingRuns = () => isReady && !signal.aborted;
-      const health = port === undefined ? undefined : await serveHealth(node, { host: flags.host, port }, isTakingRuns);
+      const readiness = new Readiness(node, signal);
+      const health =
+        port === undefined
+          ? undefined
+          : await serveHealth({ ...node, readiness }, { host: flags.host, port }, isTakingRuns);
       signal.addEventListener("abort", () => node.log("info", "The worker is stopping.", { graceSeconds: grace }));
+      const checking = readiness.keepChecking();
       try {
         await runWorker(node, settings, signal, () => {
           isReady = true;
@@ -37,6 +43,7 @@ export async function worker(host: Host, flags: WorkerFlags): Promise<number> {
           out.line(`Taking up to ${concurrency} runs at once from ${namespace}/${taskQueue} at ${address}.`, "bold");
           if (health) out.line(`Health: ${health.url}/healthz, metrics: ${health.url}/metrics`);
         });
+        await checking;
         return 0;
       } finally {
         await health?.close();

@@ -1,3 +1,4 @@
+import { ADMIN_LOG } from "../../core/admin-log.ts";
 import { LegatoError } from "../../core/errors.ts";
 import type { SessionKey } from "../../core/store.ts";
 import { type Transaction, tableNames } from "../../store/driver.ts";
@@ -8,8 +9,10 @@ import type { Storage } from "../../store/sql-store.ts";
 import { jobsLock } from "./jobs.ts";
 import { migrateServerTables } from "./migrations.ts";
 
-/** The tables whose rows belong to one session. All of them can hold people's words. */
-const SESSION_TABLES = ["legato_jobs", "legato_inbox", "legato_undelivered"];
+/** The tables that can hold people's words. */
+const CONTENT_TABLES = ["legato_jobs", "legato_inbox", "legato_undelivered"];
+/** The tables whose rows belong to one session. */
+const SESSION_TABLES = [...CONTENT_TABLES, "legato_watches"];
 
 /** The store with the server's tables beside it. Deleting or erasing a session removes its rows from those too. */
 export function openServerStorage(place: { path: string } | { url: string }, options?: PostgresOptions): Storage {
@@ -20,11 +23,12 @@ export function openServerStorage(place: { path: string } | { url: string }, opt
 // step looks at which exist.
 const serverTables: StoreExtension = {
   migrate: migrateServerTables,
-  contentTables: SESSION_TABLES,
+  contentTables: CONTENT_TABLES,
   lock: (sql, tenant) => sql.lock(jobsLock(tenant), "exclusive"),
 
   // A run that waits for a worker or an approver holds no lease, so the store cannot tell that it is in use.
   async checkDeletable(sql, { tenant, session }) {
+    if (session === ADMIN_LOG) throw new LegatoError("usage", "A tenant's own audit records cannot be deleted.");
     if (!(await tableNames(sql, sql.dialect)).includes("legato_jobs")) return;
     const jobs = await sql.all(
       `SELECT run FROM legato_jobs WHERE ${OF_SESSION} AND state <> 'failed'`,

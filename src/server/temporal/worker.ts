@@ -1,19 +1,16 @@
+import { setMaxListeners } from "node:events";
 import { fileURLToPath } from "node:url";
-import { ApplicationFailure, Context } from "@temporalio/activity";
 import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import { sleep, systemClock } from "../../core/clock.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
-import type { SessionKey } from "../../core/store.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ServerNode } from "../node.ts";
-import { type DriveResult, Driver, WorkspaceUnseen } from "../runs/driver.ts";
+import { activitiesOf, BEATS_PER_LEASE } from "./activity.ts";
 import type { TemporalSettings } from "./settings.ts";
-import type { Activities } from "./workflow.ts";
 
 const RECONNECT_MS = 2000;
 const REPEAT_WARNING_MS = 60_000;
-const BEATS_PER_LEASE = 4;
-/** Few, since each open poll of a frozen worker swallows a task until that times out. */
+/** Few, since each open poll of a frozen worker swallows a task until that times out. See `SILENCES_PER_LEASE`. */
 const POLLS = 2;
 
 export interface WorkerSettings extends TemporalSettings {
@@ -32,8 +29,9 @@ export async function runWorker(node: ServerNode, settings: WorkerSettings, stop
   });
   const connection = await connect(node, settings, stop);
   if (!connection) return;
-  const driver = new Driver(node, "worker");
-  const activities: Activities = { drive: (key) => drive(node, driver, key) };
+  const handOver = new AbortController();
+  setMaxListeners(0, handOver.signal);
+  const activities = activitiesOf(node, leaseMs, handOver.signal);
   try {
     const worker = await Worker.create({
       ...{ connection, namespace, taskQueue, activities },
@@ -51,36 +49,17 @@ export async function runWorker(node: ServerNode, settings: WorkerSettings, stop
       throw new LegatoError("usage", `The worker cannot start: ${reasonOf(error)}. ${remedy}.`);
     });
     const running = worker.run();
-    const shutDown = () => worker.getState() === "RUNNING" && worker.shutdown();
+    const shutDown = () => {
+      setTimeout(() => handOver.abort(), graceMs).unref();
+      if (worker.getState() === "RUNNING") worker.shutdown();
+    };
     stop.addEventListener("abort", shutDown);
     if (stop.aborted) shutDown();
     else onReady();
     await running;
   } finally {
+    handOver.abort();
     await connection.close().catch(() => {});
-  }
-}
-
-async function drive(
-  { log, metrics }: ServerNode,
-  driver: Driver,
-  { tenant, session }: SessionKey,
-): Promise<DriveResult> {
-  const context = Context.current();
-  const everyMs = (context.info.heartbeatTimeoutMs ?? 0) / BEATS_PER_LEASE;
-  const beating = setInterval(() => context.heartbeat(), everyMs);
-  try {
-    // It is cancelled when the worker stops, and when its heartbeats are refused or cannot be delivered.
-    return await driver.drive({ tenant, session }, context.cancellationSignal);
-  } catch (error) {
-    const isUnseen = error instanceof WorkspaceUnseen;
-    metrics.retries.inc();
-    log(isUnseen ? "error" : "warn", "A run will be taken up again.", { tenant, session, cause: messageOf(error) });
-    // Temporal stores an activity's error, and a message may hold a user's text, so it gets only the code.
-    const code = isUnseen || error instanceof LegatoError ? error.code : "internal";
-    throw Object.assign(ApplicationFailure.retryable(code, code), { stack: "" });
-  } finally {
-    clearInterval(beating);
   }
 }
 

@@ -14,6 +14,11 @@ import type { DriveResult } from "../runs/driver.ts";
 
 const SIGNALS: WakeReason[] = ["start", "approval", "steer", "cancel", "reminder"];
 const MOST_EVENTS = 200;
+/**
+ * A frozen worker swallows its own attempt, and one more for each of its two open polls. All three must time out before
+ * its lease does, so that a live worker stands by when the session comes free.
+ */
+const SILENCES_PER_LEASE = 4;
 /** No signal ever comes for a session that was erased. One that comes later than this starts the workflow again. */
 const LONGEST_WAIT = "7 days";
 
@@ -27,10 +32,10 @@ export interface Activities {
  */
 export async function legatoRun(key: SessionKey, leaseMs: number): Promise<void> {
   const { drive } = proxyActivities<Activities>({
-    heartbeatTimeout: leaseMs,
+    heartbeatTimeout: Math.ceil(leaseMs / SILENCES_PER_LEASE),
     // Temporal demands a limit. The run's own are the ones that count.
     startToCloseTimeout: "365 days",
-    retry: { initialInterval: 250, maximumInterval: 3000 },
+    retry: { initialInterval: 100, maximumInterval: 3000 },
   });
   const signals = new Set<WakeReason>();
   for (const name of SIGNALS) setHandler(defineSignal(name), () => void signals.add(name));

@@ -2,18 +2,21 @@ import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
 import { Secrets } from "../../core/secrets.ts";
 import { stateFolder } from "../../system/state-folder.ts";
-import type { PackOptions } from "../../tools/packs/load.ts";
+import { type PackOptions, packSource } from "../../tools/packs/load.ts";
 import { Registry } from "../../tools/registry.ts";
 import type { SettingsText } from "../control/tenants.ts";
+import { objectionToRetention } from "./retention.ts";
 import { readTenantSettings, type TenantSettings } from "./settings.ts";
-import { environmentOf } from "./tenant.ts";
+import { environmentOf, type Tenant } from "./tenant.ts";
 
 /**
  * Throws if a tenant's file is wrong, or one of its packs or stdio servers does not load. HTTP servers are left to the
  * first run, since the operator's shell may be on another network.
  */
-export async function checkTenantFile(file: SettingsText, shell: Environment): Promise<void> {
+export async function checkTenantFile(file: SettingsText, shell: Environment, tenant?: string): Promise<void> {
   const unchecked = readTenantSettings(file, "unchecked");
+  const objection = objectionToRetention(tenant, unchecked.retention);
+  if (objection) throw new LegatoError("usage", objection);
   const whole = withVariables(file, shell);
   const settings = whole ?? unchecked;
   const env = environmentOf(settings, { env: shell, stateFolder: stateFolder(shell) });
@@ -39,6 +42,16 @@ export async function checkLocalTools(
     if (clash) throw new LegatoError("usage", `Two tools are named ${clash}. Rename one, or give it another version.`);
   } finally {
     await registry.close();
+  }
+}
+
+/** Throws if one of the tenant's packs cannot be imported. It does not set them up. */
+export async function checkPackImports({ settings, env, secrets }: Tenant): Promise<void> {
+  const { packs = [], folder = "" } = settings;
+  for (const pack of packs) {
+    const source = packSource(pack, folder, { env, masking: secrets, onlyImports: true });
+    const { missing = [] } = await source.list(new AbortController().signal);
+    if (missing.length > 0) throw new LegatoError("usage", missing.join(" "));
   }
 }
 

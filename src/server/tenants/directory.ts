@@ -5,7 +5,7 @@ import type { Secrets } from "../../core/secrets.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SettingsLayer } from "../../settings/index.ts";
 import type { Control } from "../control/index.ts";
-import type { SettingsText } from "../control/tenants.ts";
+import type { SettingsText, TenantRow } from "../control/tenants.ts";
 import type { Log } from "../log.ts";
 import { Refusal } from "../refusal.ts";
 import { checkLocalTools } from "./check.ts";
@@ -23,10 +23,16 @@ export interface Premises extends Site {
   defaults: TenantSettings;
 }
 
+/** What a tenant's callers are told of settings that cannot be used, and the `cause` that the operator is. */
+interface Unusable {
+  refusal: Refusal;
+  cause: string;
+}
+
 /** Tenants as they are now. A change of settings takes effect at the next request or run, on every node. */
 export class Directory {
   /** A refusal is remembered too, so that unusable settings are not parsed for every request. */
-  private readonly known = new Map<string, { version: string; tenant: Tenant | Refusal }>();
+  private readonly known = new Map<string, { version: string; tenant: Tenant | Unusable }>();
   /** The text of each tenant's settings, as it was when its secrets were last learned. */
   private readonly learned = new Map<string, string>();
   private learning?: Promise<void>;
@@ -44,13 +50,19 @@ export class Directory {
   async get(name: string): Promise<Tenant> {
     const row = await this.control.tenants.find(name);
     if (!row) throw new Refusal("not-configured", `There is no tenant ${name}.`);
-    const version = JSON.stringify(row.settings ?? null);
-    const known = this.known.get(name);
-    const tenant = known?.version === version ? known.tenant : this.buildOrLog(name, row.settings);
-    this.known.set(name, { version, tenant });
-    if (known?.tenant !== tenant && known?.tenant instanceof Tenant) void known.tenant.release();
+    const tenant = this.current(row);
     if (tenant instanceof Tenant) return tenant;
-    throw tenant;
+    throw tenant.refusal;
+  }
+
+  /** Every tenant by name, or why its settings cannot be used. */
+  async all(): Promise<Map<string, Tenant | string>> {
+    const all = new Map<string, Tenant | string>();
+    for (const row of await this.control.tenants.list()) {
+      const tenant = this.current(row);
+      all.set(row.tenant, tenant instanceof Tenant ? tenant : tenant.cause);
+    }
+    return all;
   }
 
   /** Learns the secrets of tenants that this process has not served yet, too. Runs that start together share one look. */
@@ -72,6 +84,15 @@ export class Directory {
   async close(): Promise<void> {
     await Promise.all([...this.known.values()].map(({ tenant }) => tenant instanceof Tenant && tenant.release()));
     this.known.clear();
+  }
+
+  private current({ tenant: name, settings }: TenantRow): Tenant | Unusable {
+    const version = JSON.stringify(settings ?? null);
+    const known = this.known.get(name);
+    const tenant = known?.version === version ? known.tenant : this.buildOrLog(name, settings);
+    this.known.set(name, { version, tenant });
+    if (known?.tenant !== tenant && known?.tenant instanceof Tenant) void known.tenant.release();
+    return tenant;
   }
 
   private async learnFromTable(): Promise<void> {
@@ -97,7 +118,7 @@ export class Directory {
     this.secrets.add(values.map((value) => ["server", value]));
   }
 
-  private buildOrLog(name: string, stored: SettingsText | undefined): Tenant | Refusal {
+  private buildOrLog(name: string, stored: SettingsText | undefined): Tenant | Unusable {
     let isRead = false;
     try {
       const settings = this.settingsOf(name, stored);
@@ -107,11 +128,11 @@ export class Directory {
       if (!(error instanceof LegatoError)) throw error;
       this.log("error", "A tenant's settings cannot be used.", { tenant: name, cause: error.message });
       // What is wrong with a file that could be read names the server's own folders.
-      const cause = withoutFolder(this.secrets.mask(error.message), stored && dirname(stored.file));
-      return new Refusal(
-        "not-configured",
-        isRead ? `${UNUSABLE}. The server's log says why.` : `${UNUSABLE}: ${cause}`,
-      );
+      const cause = this.secrets.mask(error.message);
+      const shown = isRead
+        ? ". The server's log says why."
+        : `: ${withoutFolder(cause, stored && dirname(stored.file))}`;
+      return { refusal: new Refusal("not-configured", UNUSABLE + shown), cause };
     }
   }
 
