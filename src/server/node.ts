@@ -9,6 +9,7 @@ import { Metrics } from "./metrics.ts";
 import { Feeds } from "./runs/feed.ts";
 import { PubSub } from "./runs/pubsub.ts";
 import { Directory, type Premises } from "./tenants/directory.ts";
+import { watchingAcquire } from "./webhooks/collect.ts";
 
 export interface ServerNodeOptions {
   store: Store;
@@ -43,7 +44,7 @@ export function openNode({ store, database, premises, log: plainLog }: ServerNod
   const directory = new Directory(control, premises, secrets, log);
   const vault = new Vault(premises);
   return {
-    store: { ...store, append },
+    store: { ...store, append, acquire: watchingAcquire(store, { control, directory }) },
     control,
     directory,
     vault,

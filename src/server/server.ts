@@ -6,9 +6,12 @@ import { Gateways } from "./gateways.ts";
 import { createApp } from "./http/app.ts";
 import { type Address, listen } from "./listen.ts";
 import { openNode, type ServerNode, type ServerNodeOptions } from "./node.ts";
+import { Readiness } from "./readiness.ts";
+import { Retention } from "./retention.ts";
 import { type Dispatcher, localDispatcher } from "./runs/dispatcher.ts";
 import { RunQueue } from "./runs/queue.ts";
-import { deliverWebhooks } from "./webhooks.ts";
+import { collectWebhooks } from "./webhooks/collect.ts";
+import { WebhookSender } from "./webhooks/deliver.ts";
 
 const CHORES_EVERY_MS = { urgent: 500, catchingUp: 3000, tidying: 3_600_000 };
 const LAST_RESPONSES_MS = 2000;
@@ -53,14 +56,20 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
   const queue = new RunQueue(node, dispatcher);
   const gateways = new Gateways(node);
-  app = createApp(node, { queue, gateways }, { stopping: stopping.signal, stopped: stopped.signal });
+  const readiness = new Readiness(node, stopping.signal);
+  const retention = new Retention(node, stopping.signal);
+  const webhooks = new WebhookSender(node, stopping.signal);
+  app = createApp(node, { queue, gateways, readiness }, { stopping: stopping.signal, stopped: stopped.signal });
 
   const chores = [
     repeat(() => queue.remind(), CHORES_EVERY_MS.urgent),
     repeat(() => queue.catchUp(), CHORES_EVERY_MS.catchingUp),
     repeat(() => control.rates.forgetExpired(), CHORES_EVERY_MS.tidying),
     repeat(() => gateways.tidy(), CHORES_EVERY_MS.catchingUp),
-    repeat(() => deliverWebhooks(node), CHORES_EVERY_MS.urgent),
+    repeat(() => collectWebhooks(node), CHORES_EVERY_MS.urgent),
+    repeat(() => webhooks.start(), CHORES_EVERY_MS.urgent).then(() => webhooks.finish()),
+    repeat(() => retention.step(), CHORES_EVERY_MS.catchingUp),
+    readiness.keepChecking(),
     repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),
   ];
   async function repeat(chore: () => Promise<void>, everyMs: number): Promise<void> {

@@ -2,9 +2,11 @@ import type { Database } from "../../store/database.ts";
 import { JobTable } from "./jobs.ts";
 import { KeyTable } from "./keys.ts";
 import { Outbox } from "./outbox.ts";
+import { ProblemTable } from "./problems.ts";
 import { RateTable } from "./rates.ts";
 import { TenantTable } from "./tenants.ts";
 import { UndeliveredTable } from "./undelivered.ts";
+import { WatchTable } from "./watches.ts";
 import { WorkspaceTable } from "./workspaces.ts";
 
 /** All that the server keeps besides journals. It is in the same database, so nodes hold no state of their own. */
@@ -13,6 +15,8 @@ export interface Control {
   keys: KeyTable;
   jobs: JobTable;
   outbox: Outbox;
+  watches: WatchTable;
+  problems: ProblemTable;
   rates: RateTable;
   undelivered: UndeliveredTable;
   workspaces: WorkspaceTable;
@@ -24,6 +28,8 @@ export function controlOf(database: Database): Control {
     keys: new KeyTable(database),
     jobs: new JobTable(database),
     outbox: new Outbox(database),
+    watches: new WatchTable(database),
+    problems: new ProblemTable(database),
     rates: new RateTable(database),
     undelivered: new UndeliveredTable(database),
     workspaces: new WorkspaceTable(database),

@@ -50,6 +50,16 @@ const MIGRATIONS: Record<string, Migration> = {
     "CREATE INDEX legato_keys_by_user ON legato_keys (tenant, user_name)",
     "ALTER TABLE legato_jobs ADD COLUMN user_name TEXT",
   ],
+  legato_watches: () => [
+    `CREATE TABLE legato_watches (
+      tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, fence BIGINT NOT NULL,
+      has_questions BIGINT NOT NULL, wake_at BIGINT, PRIMARY KEY (tenant, session))`,
+    // A run that is parked now may have its question withdrawn, or see it expire, before a server next takes it.
+    `INSERT INTO legato_watches (tenant, session, seq, fence, has_questions, wake_at)
+     SELECT tenant, session, seq, fence, 0, 0 FROM legato_jobs JOIN legato_sessions USING (tenant, session)`,
+    "CREATE INDEX legato_outbox_by_tenant ON legato_outbox (tenant, next_at) WHERE next_at IS NOT NULL",
+    "CREATE TABLE legato_problems (tenant TEXT NOT NULL, node TEXT NOT NULL, cause TEXT NOT NULL, expires_at BIGINT NOT NULL)",
+  ],
 };
 
 /** Makes the server's tables, or brings them up to date, in one transaction. */

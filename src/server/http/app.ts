@@ -5,6 +5,7 @@ import { messageOf } from "../../core/errors.ts";
 import type { Gateways } from "../gateways.ts";
 import { type Caller, principalOf } from "../identity/caller.ts";
 import type { ServerNode } from "../node.ts";
+import type { Readiness } from "../readiness.ts";
 import { REFUSALS, Refusal } from "../refusal.ts";
 import { ROUTES } from "../routes/index.ts";
 import type { RunQueue } from "../runs/queue.ts";
@@ -33,7 +34,7 @@ const CONTENT_POLICY = {
 /** `stopping` aborts when the server begins to shut down, and `stopped` when its runs have ended. */
 export function createApp(
   node: ServerNode,
-  { queue, gateways }: { queue: RunQueue; gateways: Gateways },
+  { queue, gateways, readiness }: { queue: RunQueue; gateways: Gateways; readiness: Readiness },
   life: { stopping: AbortSignal; stopped: AbortSignal },
 ): Hono<Env> {
   const { control, metrics, log } = node;
@@ -119,6 +120,11 @@ export function createApp(
     if (life.stopping.aborted) throw new Refusal("unavailable", "The server is stopping.");
     await control.tenants.find("");
     return c.json({ ok: true });
+  });
+  app.get("/livez", (c) => c.json({ ok: true }));
+  app.get("/readyz", (c) => {
+    if (life.stopping.aborted) throw new Refusal("unavailable", "The server is stopping.");
+    return readiness.answer(new URL(c.req.url));
   });
   app.get("/metrics", async (c) =>
     c.text(await metrics.registry.metrics(), 200, { "content-type": metrics.registry.contentType }),

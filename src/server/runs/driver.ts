@@ -9,7 +9,7 @@ import { credentialsOf, type InboxMessage, type Job, parkedSpec } from "../contr
 import { undeliveredPrompt, undeliveredSteer } from "../control/undelivered.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
-import { announceQuestions } from "../webhooks.ts";
+import { announceFailure } from "../webhooks/collect.ts";
 import { Attempt, StaleJob } from "./attempt.ts";
 import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
 import { idOf } from "./pubsub.ts";
@@ -131,7 +131,6 @@ export class Driver {
   }
 
   private async park(job: Job, seq: number, open: OpenCalls): Promise<DriveResult | undefined> {
-    await announceQuestions(this.node, job, open);
     return (await this.node.control.jobs.park(job, seq, runsOf(open), open.until)) ? "parked" : undefined;
   }
 
@@ -249,6 +248,7 @@ export class Driver {
   /** Keeps the prompt and the steers that never reached the journal, so that their authors can get them back. */
   private async recordFailure(job: Job, error: RunError): Promise<boolean> {
     const { control } = this.node;
+    await announceFailure(this.node, job, error);
     const starts = await this.recordsOf(job, "run.started");
     const neverStarted = job.spec.input !== undefined && starts.every(({ seq }) => seq <= job.afterSeq);
     const prompt = neverStarted ? undeliveredPrompt(job, error) : [];

@@ -15,8 +15,10 @@ import { checkServer, type McpServer, secretsOf } from "../../tools/mcp/servers.
 import { type PackOptions, packName, packPath, packSource } from "../../tools/packs/load.ts";
 import type { SettingsText } from "../control/tenants.ts";
 import { readSignIn, type SignInSettings } from "../identity/settings.ts";
+import { readWebhook, type WebhookSettings } from "../webhooks/settings.ts";
 import { FOLDER_NAME, FOLDER_NAME_RULE } from "./names.ts";
 import { readQuotas, type TenantQuotas } from "./quotas.ts";
+import { type RetentionSettings, readRetention } from "./retention.ts";
 
 export interface TenantSettings extends SignInSettings {
   /** Its policy, and the defaults of its runs. */
@@ -32,7 +34,10 @@ export interface TenantSettings extends SignInSettings {
   /** The folders that all its members share, by name. Absent if it has no workspaces, and so no file or shell tools. */
   workspaces?: Map<string, string>;
   quotas: TenantQuotas;
-  webhook?: { url: string; secret: string };
+  webhook?: WebhookSettings;
+  retention?: RetentionSettings;
+  /** The tool packs that its file names. */
+  packs?: string[];
   /** Where its relative paths start, which callers are not told. */
   folder?: string;
   /** Starts nothing until a source is listed. `local` leaves out HTTP servers. `secrets` are those in the settings of its MCP servers. */
@@ -53,10 +58,10 @@ const OWN_KEYS = [
   "oidc",
   "allowedOrigins",
   "webhook",
+  "retention",
   "mcpServers",
   "tools",
 ] as const;
-const SHORTEST_SECRET = 16;
 
 /** `${NAME}` in `env`, `secrets`, `mcpServers` and `webhook` is read from `server`, so that no secret need be stored. */
 export function readTenantSettings({ text, file }: SettingsText, server: Environment | "unchecked"): TenantSettings {
@@ -112,6 +117,8 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     quotas: readQuotas(fields.quotas),
     ...readSignIn(fields),
     webhook: fields.webhook && readWebhook(fields.webhook, filled, server !== "unchecked"),
+    retention: fields.retention && readRetention(fields.retention),
+    packs,
     toolsIn(options, which = "all") {
       const chosen = servers.filter(([, one]) => which === "all" || !("url" in one));
       return {
@@ -130,21 +137,4 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
       };
     },
   };
-}
-
-function readWebhook(
-  field: Field,
-  filled: (value: string, field: Field) => string,
-  knowsVariables: boolean,
-): TenantSettings["webhook"] {
-  const given = field.keys(["url", "secret"]);
-  if (!given.url || !given.secret) return field.fail("a webhook needs a url and a secret.");
-  const [url, secret] = [filled(given.url.text(), given.url), filled(given.secret.text(), given.secret)];
-  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) given.url.fail("url must start with https:// or http://.");
-  const { username, password } = new URL(url);
-  if (username || password) given.url.fail("url cannot hold a user or a password. Check the signature instead.");
-  if (!knowsVariables && secret !== given.secret.text()) return { url, secret };
-  if (/^whsec_(?![A-Za-z0-9+/]+={0,2}$)/.test(secret)) given.secret.fail("what follows whsec_ must be base64.");
-  if (secret.length < SHORTEST_SECRET) given.secret.fail(`secret must have at least ${SHORTEST_SECRET} characters.`);
-  return { url, secret };
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { LegatoError } from "../../core/errors.ts";
+import { LegatoError, messageOf } from "../../core/errors.ts";
 import { resolveLimits } from "../../core/limits.ts";
 import type { Model } from "../../core/model.ts";
 import { Secrets } from "../../core/secrets.ts";
@@ -38,6 +38,8 @@ export class Tenant {
   readonly env: Environment;
   private readonly tools: ReturnType<TenantSettings["toolsIn"]>;
   private readonly models = new Map<string, Model>();
+  /** The sources that failed when they were last asked for their tools, and why. */
+  private readonly failing = new Map<ToolSource, string>();
   private users = 1;
 
   constructor(
@@ -80,6 +82,20 @@ export class Tenant {
 
   get modelNames(): string[] {
     return [...new Set([this.defaults.model ?? [], this.settings.models].flat())];
+  }
+
+  get lacksTools(): boolean {
+    return this.failing.size > 0;
+  }
+
+  /** Why a run could not start now, as far as this process knows. It is for the operator, and may name host paths. */
+  get problem(): string | undefined {
+    try {
+      if (this.defaults.model !== undefined) this.modelNamed(this.defaults.model);
+      return [...this.failing.values()][0];
+    } catch (error) {
+      return this.secrets.mask(messageOf(error));
+    }
   }
 
   /** Throws, with the cause, unless every tool pack has loaded and every MCP server has listed its tools. */
@@ -169,7 +185,10 @@ export class Tenant {
       ...borrowed(source),
       list: async (signal) => {
         const listing = await source.list(signal);
-        if (!listing.missing?.length || signal.aborted) return listing;
+        if (signal.aborted) return listing;
+        this.failing.delete(source);
+        if (!listing.missing?.length) return listing;
+        this.failing.set(source, this.secrets.mask(listing.missing.join(" ")));
         throw new LegatoError(
           "tools-missing",
           withoutFolder(this.secrets.mask(listing.missing.join(" ")), this.settings.folder),
