@@ -1,4 +1,4 @@
-import { type Encoder, partIdOf, SentText } from "./encoder.ts";
+import { type Encoder, partIdOf, SentText, versionOf } from "./encoder.ts";
 import {
   approvalIdOf,
   type ChatCall,
@@ -14,7 +14,8 @@ import { type Update, updatesOf } from "./thread.ts";
 
 export type AgUiEvent = { type: string } & Record<string, unknown>;
 
-type Metadata = { status: ChatCallStatus };
+/** `job` is `null` if none is running, since a client merges metadata. */
+type Metadata = { status: ChatCallStatus; job: NonNullable<ChatCall["job"]> | null };
 
 export type AgUiMessage = { id: string } & (
   | { role: "user"; content: string }
@@ -43,8 +44,11 @@ export function toAgUiMessages(messages: ChatMessage[]): AgUiMessage[] {
     const id = partIdOf(update);
     if (update.kind === "text")
       return [{ id, role: update.part.type === "text" ? update.message.role : "reasoning", content: update.part.text }];
-    const { call, tool, args, status } = update.part;
-    const [metadata, called] = [{ status }, { name: tool, arguments: JSON.stringify(args) }];
+    const { call, tool, args, status, job = null } = update.part;
+    const [metadata, called] = [
+      { status, job },
+      { name: tool, arguments: JSON.stringify(args) },
+    ];
     const asked: AgUiMessage = {
       id,
       role: "assistant",
@@ -67,7 +71,7 @@ export interface AgUiRun {
 
 export class AgUiEncoder implements Encoder<AgUiEvent> {
   private readonly text: SentText;
-  private readonly statuses = new Map<string, ChatCallStatus>();
+  private readonly versions = new Map<string, string>();
   private readonly calls = new Set<ChatCall>();
   private open?: { type: string; messageId: string };
   private last?: ChatMessage;
@@ -124,11 +128,11 @@ export class AgUiEncoder implements Encoder<AgUiEvent> {
 
   /** Starting a call again replaces its arguments and metadata, which is how its status changes. */
   private callEvents(parentMessageId: string, part: ChatCall): AgUiEvent[] {
-    const { call: toolCallId, tool: toolCallName, args, status } = part;
-    const [messageId, metadata, sent] = [`${parentMessageId}.result`, { status }, this.statuses.get(toolCallId)];
+    const { call: toolCallId, tool: toolCallName, args, status, job = null } = part;
+    const [messageId, metadata, sent] = [`${parentMessageId}.result`, { status, job }, this.versions.get(toolCallId)];
     this.calls.add(part);
-    this.statuses.set(toolCallId, status);
-    if (sent === status || (!sent && this.has.has(messageId))) return [];
+    this.versions.set(toolCallId, versionOf(part));
+    if (sent === versionOf(part) || (!sent && this.has.has(messageId))) return [];
     const result = { type: "TOOL_CALL_RESULT", messageId, toolCallId, role: "tool", content: resultOf(part), metadata };
     return [
       ...(sent ? [] : this.closeText()),

@@ -1,13 +1,6 @@
 import type { JsonObject } from "../core/json.ts";
-import { type Encoder, partIdOf, SentText } from "./encoder.ts";
-import {
-  approvalIdOf,
-  type ChatCall,
-  type ChatCallStatus,
-  type ChatError,
-  type ChatMessage,
-  problemOf,
-} from "./messages.ts";
+import { type Encoder, partIdOf, SentText, versionOf } from "./encoder.ts";
+import { approvalIdOf, type ChatCall, type ChatError, type ChatMessage, problemOf } from "./messages.ts";
 import { type Update, updatesOf } from "./thread.ts";
 
 // The AI SDK's UI messages and their stream. The types are written out so that nobody needs `ai` installed.
@@ -28,7 +21,7 @@ type UIToolPart = {
   toolCallId: string;
   input: JsonObject;
   providerExecuted: true;
-  toolMetadata: { status: ChatCallStatus; reason?: string; truncated?: true };
+  toolMetadata: Pick<ChatCall, "status" | "job" | "truncated"> & { reason?: string };
 } & UIToolState;
 
 type UIToolState =
@@ -54,8 +47,8 @@ function metadataOf({ role, status, error, output, attachments }: ChatMessage): 
 }
 
 function toolPartOf(part: ChatCall): UIToolPart {
-  const { call, tool, args, status, question, truncated } = part;
-  const toolMetadata = { status, ...(question && { reason: question.reason }), ...(truncated && { truncated }) };
+  const { call, tool, args, status, question, job, truncated } = part;
+  const toolMetadata = { status, reason: question?.reason, job, truncated };
   // Without `providerExecuted`, `useChat` would ask the page to run the call.
   return {
     type: `tool-${tool}`,
@@ -126,7 +119,7 @@ export class UIMessageEncoder implements Encoder<UIMessageChunk> {
   private cardChunks(call: ChatCall): UIMessageChunk[] {
     const part = toolPartOf(call);
     const { toolCallId, input, providerExecuted, toolMetadata } = part;
-    const [sent, state] = [this.cards.get(toolCallId), `${call.status} ${approvalIdOf(call)}`];
+    const [sent, state] = [this.cards.get(toolCallId), versionOf(call)];
     if (sent === state) return [];
     this.cards.set(toolCallId, state);
     return [

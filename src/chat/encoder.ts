@@ -1,4 +1,4 @@
-import type { ChatError } from "./messages.ts";
+import { approvalIdOf, type ChatCall, type ChatError } from "./messages.ts";
 import type { Update } from "./thread.ts";
 
 /** Turns updates into one protocol's events. An update that the client already has gives none. */
@@ -19,6 +19,11 @@ export class SentText {
     this.lengths.set(id, end);
     return delta.slice(-missing);
   }
+}
+
+/** Differs whenever a client's card should. */
+export function versionOf(call: ChatCall): string {
+  return `${call.status} ${approvalIdOf(call)} ${call.job?.deadline}`;
 }
 
 /** A client's id for one part of a message. */

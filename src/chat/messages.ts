@@ -43,6 +43,8 @@ export interface ChatCall {
   status: ChatCallStatus;
   /** Present while the reader may answer it. */
   question?: { id: string; reason: string; expiresAt?: number };
+  /** Present while the job that it started is running. */
+  job?: { deadline: number; message?: string };
   /** What the tool returned, if it succeeded. */
   output?: unknown;
   /** `output` is only the first 64 KiB of the output's text. */

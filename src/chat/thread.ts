@@ -110,6 +110,12 @@ export class Thread {
       case "approval.answered":
         this.answer(event);
         return;
+      case "job.started": {
+        const { call, deadline, message } = event;
+        const job = { deadline, ...(message && this.options.outputs !== false && { message }) };
+        this.change(call, { status: "running", question: undefined, job });
+        return;
+      }
       case "call.settled":
         this.settle(event);
         return;
@@ -212,13 +218,14 @@ export class Thread {
     if (!this.knows(call)) this.receive({ call, tool, args: {}, origin: "model" });
     const isWithdrawn = outcome !== "ok" && this.cards.get(call)?.part.status === "withdrawn";
     const result = outcome === "ok" && this.options.outputs !== false ? { output, truncated } : {};
-    this.change(call, { tool, status: isWithdrawn ? "withdrawn" : outcome, question: undefined, ...result });
+    const status = isWithdrawn ? "withdrawn" : outcome;
+    this.change(call, { tool, status, question: undefined, job: undefined, ...result });
   }
 
   /** What has no outcome by now stands behind a question, or is a sub-agent that has asked one. */
   private park(): void {
     for (const part of this.reply?.parts ?? [])
-      if (part.type === "call" && part.status === "running") this.change(part.call, { status: "waiting" });
+      if (part.type === "call" && part.status === "running" && !part.job) this.change(part.call, { status: "waiting" });
     if (this.reply) this.end({ status: "done" });
   }
 

@@ -13,7 +13,11 @@ export interface ChatProxyOptions extends ChatRunOptions {
  * Passes a chat client's request on to the server, and gives the response to send back. Nothing that the browser sends
  * can name a user, choose an option or reach another route.
  */
-export async function forwardChat(connection: Connection, request: Request, given: ChatProxyOptions) {
+export async function forwardChat(
+  connection: Connection,
+  request: Request,
+  given: ChatProxyOptions,
+): Promise<Response> {
   const { outputs, ...options } = given;
   const { method, signal } = request;
   const url = new URL(request.url);

@@ -8,7 +8,13 @@ import type { SessionKey, Store, StoredRecord } from "../core/store.ts";
 import { EventReader } from "../trace/event-reader.ts";
 
 /** These can change a card after its run has ended. */
-export const CARD_RECORDS: RecordType[] = ["approval.requested", "approval.answered", "call.settled", "call.resolved"];
+export const CARD_RECORDS: RecordType[] = [
+  "approval.requested",
+  "approval.answered",
+  "job.started",
+  "call.settled",
+  "call.resolved",
+];
 const RECORDS: RecordType[] = [
   ...(["run.started", "run.resumed", "run.steered", "run.parked", "run.ended"] as const),
   ...(["round.started", "round.cut", "round.ended", "call.received", "call.submitted", "call.started"] as const),
