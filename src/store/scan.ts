@@ -11,11 +11,18 @@ export async function scan(
   const quoted = mentions === undefined ? undefined : JSON.stringify(mentions);
   // A search stops at each match of its first character, and JSON is full of quotes. So the whole is tried second.
   const search = quoted === undefined ? [] : [quoted.slice(1), quoted];
-  const isLatest = `AND seq = (SELECT max(seq) FROM legato_records AS later
-    WHERE later.tenant = r.tenant AND later.session = r.session AND later.type = r.type)`;
-  const from = `FROM legato_records AS r WHERE tenant = ? AND session IN ${listed} AND type IN ${listed}
-    AND seq > ? AND seq <= ? ${search.map(() => `AND ${positionIn}(envelope, ?) > 0`).join(" ")} ${latest ? isLatest : ""}`;
-  const values = [tenant, JSON.stringify(sessions), JSON.stringify(types), afterSeq, throughSeq, ...search];
+  const conditions = `seq > ? AND seq <= ? ${search.map(() => `AND ${positionIn}(envelope, ?) > 0`).join(" ")}`;
+  const [lists, bounds] = [
+    [JSON.stringify(sessions), JSON.stringify(types)],
+    [afterSeq, throughSeq, ...search],
+  ];
+  // A subquery for each session, because with stale statistics PostgreSQL would look for the last of every one it has.
+  const lastOfEach = `SELECT (SELECT envelope FROM legato_records WHERE tenant = ? AND session = s.value AND type = t.value
+    AND ${conditions} ORDER BY seq DESC LIMIT 1) AS envelope FROM ${jsonStrings} AS s, ${jsonStrings} AS t`;
+  const from = latest
+    ? `FROM (${lastOfEach}) AS found`
+    : `FROM legato_records WHERE tenant = ? AND session IN ${listed} AND type IN ${listed} AND ${conditions}`;
+  const values = latest ? [tenant, ...bounds, ...lists] : [tenant, ...lists, ...bounds];
 
   let envelopes: string;
   if (packsPages) {
@@ -23,8 +30,8 @@ export async function scan(
     const [page] = await driver.all<{ bytes: Uint8Array | null }>(select, ...values);
     envelopes = page?.bytes ? new TextDecoder().decode(page.bytes) : "";
   } else {
-    const rows = await driver.all<{ envelope: string }>(`SELECT envelope ${from}`, ...values);
-    envelopes = rows.map((row) => row.envelope).join();
+    const rows = await driver.all<{ envelope: string | null }>(`SELECT envelope ${from}`, ...values);
+    envelopes = rows.flatMap((row) => row.envelope ?? []).join();
   }
 
   const bySession = new Map(sessions.map((session): [string, ScannedRecord[]] => [session, []]));

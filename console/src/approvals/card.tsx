@@ -4,6 +4,7 @@ import { useAccount } from "../account.ts";
 import { moment, originText } from "../format.ts";
 import { useLoad } from "../requests.ts";
 import { linkTo } from "../routes.ts";
+import { Targets } from "../session/targets.tsx";
 import { Diff, HiddenWarning, isDiff } from "../ui/diff.tsx";
 import { Code, Literal } from "../ui/literal.tsx";
 import { When } from "../ui/page.tsx";
@@ -94,6 +95,12 @@ export function ApprovalCard({ approval, isGone, onDecided }: CardProps) {
           <details>
             <summary>Arguments</summary>
             <Code text={argsText} />
+          </details>
+        )}
+        {approval.targets && approval.targets.length > 0 && (
+          <details>
+            <summary>Where its targets came from</summary>
+            <Targets session={access ? session : undefined} targets={approval.targets} />
           </details>
         )}
         <Approvers approval={approval} />

@@ -5,6 +5,7 @@ import { count, originText, some } from "../format.ts";
 import { useLoad } from "../requests.ts";
 import { goTo, linkTo } from "../routes.ts";
 import { CallDiffs } from "../session/call.tsx";
+import { hasTargets, Targets } from "../session/targets.tsx";
 import { Select, submitted, TextField } from "../ui/fields.tsx";
 import { Code, Literal } from "../ui/literal.tsx";
 import { Fact, Page, When } from "../ui/page.tsx";
@@ -122,6 +123,11 @@ function AuthorFacts({ author }: { author: Author }) {
           ...approvers,
         ].join(", ")}
       </Fact>
+      {hasTargets(call) && (
+        <Fact label="Targets">
+          <Targets session={session} targets={call.targets} origins={call.origins} />
+        </Fact>
+      )}
       {author.kind === "call" ? <ModelFacts author={author} /> : <Fact label="From">{originText(call)}</Fact>}
     </dl>
   );

@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import type { Answers, Client, SessionQuery } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
 import { moment, plural } from "../format.ts";
@@ -33,6 +34,10 @@ export function SessionsPage({ query }: { query: URLSearchParams }) {
   const load = async () =>
     isBackwards ? { sessions: [], next: null } : loadPage(client, { ...queryOf(filters), after });
   const page = useLoad<Found>(load, query.toString(), POLL_MS[filters.text || filters.status ? "search" : "list"]);
+  // The link that led here, such as Older, has gone from under the keyboard's focus.
+  useEffect(() => {
+    if (document.activeElement === document.body) document.querySelector<HTMLElement>("main h1")?.focus();
+  }, [query.toString()]);
   const isFirstUse = !isFiltered(filters) && !after && page.data?.sessions.length === 0;
   const start = may("member") && (
     <a class="button primary" href={linkTo(["new"])}>

@@ -34,6 +34,23 @@ export function StopsPage() {
 
   return (
     <Page title="Stops" about="A stop holds for every run until it is lifted." actions={stopAll}>
+      <form
+        class="card padded row wrap bottom"
+        onSubmit={submitted(() => action.run(() => stop({ tool: tool.trim() })))}
+      >
+        <TextField
+          label="Tool or pattern"
+          placeholder="mcp__shop__*, or choose one below"
+          value={tool}
+          onValue={setTool}
+          required
+        />
+        {why}
+        <button type="submit" class="button primary" disabled={action.isBusy}>
+          Stop the tool
+        </button>
+      </form>
+      <Refused error={action.error} />
       <Await loaded={stops}>
         {(all) => (
           <>
@@ -49,18 +66,6 @@ export function StopsPage() {
         )}
       </Await>
       <ToolList onStop={(name) => choose({ tool: name })} />
-      <h2>Several tools, or one that is not listed</h2>
-      <form
-        class="card padded row wrap bottom"
-        onSubmit={submitted(() => action.run(() => stop({ tool: tool.trim() })))}
-      >
-        <TextField label="Tool or pattern" placeholder="mcp__shop__*" value={tool} onValue={setTool} required />
-        {why}
-        <button type="submit" class="button primary" disabled={action.isBusy}>
-          Stop the tool
-        </button>
-      </form>
-      <Refused error={action.error} />
       {chosen && (
         <Confirm
           title={`Stop ${"tool" in chosen ? chosen.tool : me.tenant}?`}
@@ -90,7 +95,7 @@ function StopRow({ stop, isGone }: { stop: Answers["Stops"]["stops"][number]; is
   const standing = isGone && stops.data?.stops.find((other) => other.tool === tool);
   const lift = () => action.run(() => client.liftStop(stop).finally(stops.reload));
   return (
-    <li class="row">
+    <li class="row wrap stop-row">
       <div class="grow">
         <strong class={tool && "mono"}>{tool ?? "The whole tenant"}</strong>
         <p class="small muted">

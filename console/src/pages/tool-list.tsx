@@ -45,7 +45,7 @@ export function ToolList({ onStop }: { onStop(tool: string): void }) {
                 {found.slice(0, most).map(({ name, source, description, isStopped }) => (
                   <li key={name} class="row">
                     <div class="grow">
-                      <strong class="mono">{name}</strong> <span class="small muted">{SOURCES[source]}</span>
+                      <strong class="mono">{name}</strong> <span class="chip">{SOURCES[source]}</span>
                       {description && <bdi class="clip small muted">{description}</bdi>}
                     </div>
                     {isStopped && <Badge tone="bad">Stopped</Badge>}

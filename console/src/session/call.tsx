@@ -12,6 +12,7 @@ import { Await, Note, Refused } from "../ui/states.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
 import { Outcome } from "./outcome.tsx";
 import type { Call } from "./shapes.ts";
+import { hasTargets, Targets } from "./targets.tsx";
 
 type Detail = Answers["Call"];
 
@@ -99,6 +100,12 @@ export function CallPanel({ session, id, around, workspace, onRollBack, onResolv
               </Note>
             )}
             {resolving === id && <Refused error={action.error} />}
+            {hasTargets(found) && (
+              <>
+                <h3>Where its targets came from</h3>
+                <Targets key={id} session={session} targets={found.targets} origins={found.origins} />
+              </>
+            )}
             {found.changes.length > 0 && (
               <h3>{found.outcome === "ok" || found.observed ? "Changes" : "What it would have changed"}</h3>
             )}
