@@ -7,6 +7,7 @@ import { canonicalJson } from "../core/json.ts";
 import type { Approval } from "../core/policy.ts";
 import { waitForAnswer } from "../core/session/answer-wait.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
+import type { JobInfo } from "../core/session/job-info.ts";
 import { NothingToJoin } from "../core/session/outside-calls.ts";
 import { gatewayWords } from "../core/wording/gateway.ts";
 import { isForTheirRole } from "../runtime/access.ts";
@@ -70,7 +71,12 @@ export class ClientCalls {
           [session, onlyJoins] = [this.sessions.current, false];
           continue;
         }
-        const { approval, result } = reply;
+        const { approval, job, result } = reply;
+        if (job) {
+          key = reply.key;
+          if (await this.waitForJob(job, { ...exchange, abortSignal }, deadline)) continue;
+          return { result };
+        }
         if (!approval) {
           exchange.gone.throwIfAborted();
           if (onlyJoins && result._meta?.["legato/outcome"] === "unknown") this.sessions.carryOn(session);
@@ -154,6 +160,17 @@ export class ClientCalls {
       over.abort();
       await answered;
     }
+  }
+
+  /** True once the job has ended. A client that gives up meanwhile finds the job again by sending the same request. */
+  private async waitForJob(job: JobInfo, exchange: Exchange & { abortSignal: AbortSignal }, deadline: number) {
+    const { runtime, principal } = this.options;
+    const over = new AbortController();
+    const timer = setTimeout(() => over.abort(), deadline - Date.now());
+    const abortSignal = AbortSignal.any([over.signal, exchange.gone, exchange.abortSignal]);
+    exchange.progress.report(job.message ?? gatewayWords.running);
+    await runtime.jobs.wait(job.session, { principal, call: job.call, abortSignal }).finally(() => clearTimeout(timer));
+    return !abortSignal.aborted;
   }
 
   private async answer({ session, call, id: question }: Approval, response: unknown): Promise<void> {

@@ -93,6 +93,12 @@ export function checkOutcome(calls: CallLog, record: Stored<"call.settled">): Mi
     : compare(record, { outcome: "denied" });
 }
 
+/** A call starts at most one job, after its intent and before its outcome. */
+export function checkJobStart(calls: CallLog, record: Stored<"job.started">): Mismatch | undefined {
+  const { intent, job, settlement } = calls.get(record.facts.call);
+  return intent && !job && !settlement ? compare(record, { tool: intent.tool }) : instead(record);
+}
+
 /** An undo accounts for every effect from its first call on: each is undone, or named as left. */
 export function checkUndo(calls: CallLog, record: Stored<"undo.started">): Mismatch | undefined {
   const { reverts, round, left } = record.facts;

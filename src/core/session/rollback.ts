@@ -8,6 +8,7 @@ import type { CallLog } from "../journal/call-log.ts";
 import type { Consent } from "../journal/call-records.ts";
 import { isModelCall } from "../journal/rounds.ts";
 import { abandonRun } from "../loop/interrupted.ts";
+import { cancelJobs } from "../loop/jobs.ts";
 import { skipPending } from "../loop/pending.ts";
 import { asRepaired, repairFiles } from "../recovery/power-cut.ts";
 import { recordRefusal } from "../undo/permission.ts";
@@ -56,7 +57,9 @@ export async function rollback(session: HeldSession, options: RollbackOptions): 
     return proposal;
   };
   const isUndoing = log.undos.some(({ applied }) => applied === undefined);
-  const isAtRest = !isUndoing && (!session.conversation.run || session.conversation.run.end) && log.open.size === 0;
+  const isDropped = (call: Call) => !options.undo && call.number > kept;
+  const hasOpenCalls = log.open.size > 0 || [...log.jobs].some(isDropped);
+  const isAtRest = !isUndoing && (!session.conversation.run || session.conversation.run.end) && !hasOpenCalls;
   if (options.dryRun || isAtRest)
     return withWorkspaceLock(session, async () => attempt(session, await proposeChecked(), options));
 
@@ -73,9 +76,9 @@ export async function rollback(session: HeldSession, options: RollbackOptions): 
   await repairFiles(session, true);
   const finished = await finishSameCommand(session, options);
   await abandonRun(session, "rollback");
-  const isDropped = (call: Call) => !options.undo && call.number > kept;
   skipPending(session, "rollback", isDropped);
   await closeOutsideCalls(session, isDropped);
+  await cancelJobs(session, session.principal.user ?? "user", isDropped);
   await journal.commit();
   // Going on would take back a second rollback.
   if (finished && options.undo) return finished;
