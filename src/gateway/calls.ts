@@ -24,7 +24,6 @@ export interface CallsOptions extends Grouping {
   waitMs: number;
   /** The client's user has the right to answer questions. */
   mayApprove: boolean;
-  onQuestion?(question: Approval): Promise<void>;
 }
 
 /** One `tools/call` request. */
@@ -87,7 +86,6 @@ export class ClientCalls {
           return { result };
         }
         key = reply.key;
-        await this.options.onQuestion?.(approval);
         const form = asked.has(approval.id) || !this.mayAsk(approval) ? undefined : exchange.form;
         asked.add(approval.id);
         if (form && "response" in form) {

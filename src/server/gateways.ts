@@ -17,7 +17,6 @@ import type { ServerNode } from "./node.ts";
 import { Refusal } from "./refusal.ts";
 import { denying, stopsOf } from "./stops.ts";
 import type { Tenant } from "./tenants/tenant.ts";
-import { announceQuestion } from "./webhooks.ts";
 
 const IDLE_MS = 30 * 60_000;
 const MOST_FOR_A_CALLER = 100;
@@ -141,8 +140,6 @@ export class Gateways {
       waitMs: query.wait === undefined ? DEFAULT_WAIT_MS : query.wait * 1000,
       mayApprove: hasRole(caller, "approver", "admin"),
       isStopped: async (tool) => (await stopOn(tool)) !== undefined,
-      onQuestion: (question) =>
-        announceQuestion(node, { tenant: tenant.name, session: question.session }, question, { user: caller.user }),
       warn: (message) => log("warn", message, { tenant: tenant.name }),
       explain(error) {
         if (!(error instanceof DOMException)) log("error", "An MCP request failed.", { cause: messageOf(error) });

@@ -21,14 +21,17 @@ interface TenantFlags extends StoreFlags {
 
 export function list(host: Host, flags: StoreFlags): Promise<number> {
   const { out } = screensOf(host);
-  return withControl(host, flags, async ({ tenants, keys, jobs }) => {
+  return withControl(host, flags, async ({ tenants, keys, jobs, problems }) => {
+    const reported = await problems.list();
     const rows = [];
     for (const { tenant, settings, createdAt } of await tenants.list()) {
       const states = (await jobs.states(tenant)).map(({ state }) => state);
       const counted = (wanted: string) => states.filter((state) => state === wanted).length;
       const valid = (await keys.list(tenant)).filter(({ revokedAt }) => revokedAt === undefined);
       const counts = { keys: valid.length, running: counted("active"), parked: counted("parked") };
-      rows.push({ tenant, createdAt, config: settings?.file ?? null, ...counts, stops: await tenants.stops(tenant) });
+      const own = reported.flatMap(({ node, cause, ...problem }) => (problem.tenant === tenant ? { node, cause } : []));
+      const stops = await tenants.stops(tenant);
+      rows.push({ tenant, createdAt, config: settings?.file ?? null, ...counts, stops, problems: own });
     }
     if (flags.json) out.json({ tenants: rows });
     else {
@@ -38,13 +41,14 @@ export function list(host: Host, flags: StoreFlags): Promise<number> {
         config ?? "-",
       ]);
       out.table([["TENANT", "KEYS", "RUNNING", "PARKED", "STOPPED", "SETTINGS FROM"], ...cells]);
+      for (const { tenant, node, cause } of reported) out.line(`${tenant} cannot run on ${node}: ${cause}`, "yellow");
     }
     return 0;
   });
 }
 
 export async function add(host: Host, name: string, flags: TenantFlags): Promise<number> {
-  const settings = flags.config === undefined ? undefined : await checkedFile(host, flags.config);
+  const settings = flags.config === undefined ? undefined : await checkedFile(host, name, flags.config);
   return withControl(host, flags, async ({ tenants }) => {
     if (!(await tenants.add(checkName(name, "tenant"), settings, operator())))
       throw new LegatoError("usage", `There is a tenant ${name} already. \`legato tenants set\` changes its settings.`);
@@ -58,7 +62,7 @@ export async function add(host: Host, name: string, flags: TenantFlags): Promise
 }
 
 export async function set(host: Host, name: string, flags: TenantFlags): Promise<number> {
-  const settings = await checkedFile(host, flags.config ?? "");
+  const settings = await checkedFile(host, name, flags.config ?? "");
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
     await control.tenants.configure(name, settings, operator());
@@ -120,14 +124,14 @@ export async function tenantNamed({ tenants }: Control, name: string): Promise<T
   throw new LegatoError("usage", `There is no tenant ${name}. Add it with \`legato tenants add ${name}\`.`);
 }
 
-async function checkedFile(host: Host, given: string): Promise<SettingsText> {
+async function checkedFile(host: Host, tenant: string, given: string): Promise<SettingsText> {
   const file = resolve(host.cwd(), given);
   const bytes = readSettingsBytes(file);
   if (!bytes) throw new LegatoError("usage", `${file} does not exist. Check the path.`);
   const settings = { file, text: plainText(bytes, file) };
   // It would take the place of the tenant's rules and budgets.
   if (settings.text.trim() === "") throw new LegatoError("usage", `${file} is empty. For no settings, write {} in it.`);
-  await checkTenantFile(settings, host.env);
+  await checkTenantFile(settings, host.env, tenant);
   return settings;
 }
 
