@@ -47,15 +47,15 @@ export class EventReader {
     return { prose, event: eventOf({ ...record, blobs }, context) };
   }
 
-  private fold(record: JournalRecord, time: number): void {
+  private fold(whole: JournalRecord, time: number): void {
+    // No later event needs what a call wrote, and a server keeps this fold for every run that is being followed.
+    const isSpare = whole.type === "call.received" && whole.facts.tool !== FINISH;
+    const record: JournalRecord = isSpare ? { ...whole, content: { ...whole.content, said: [], args: {} } } : whole;
     if (record.type === "run.started") {
       this.state = new SessionState();
       this.state.conversation.epoch = ANY_EPOCH;
     }
     if (!FOLDED.test(record.type)) return;
-    // No later event needs what a call wrote, and a server keeps this fold for every run that is being followed.
-    if (record.type === "call.received" && record.facts.tool !== FINISH)
-      record = { ...record, content: { ...record.content, said: [], args: {} } };
     // A record may be about a call from before this run, which the fold has not seen.
     const isKnown = (call = "") => this.state.calls.all.has(call);
     const isStep = record.type === "call.started" || record.type === "job.started" || record.type === "call.settled";
