@@ -11,19 +11,17 @@ export interface RollbackSummary {
   left: string[];
 }
 
-/** Nothing, unless a person's rollback with a number above `afterUndo` is in force. */
-export function rollbackIn(log: CallLog, afterUndo = 0): RollbackSummary | undefined {
+/** Nothing, unless a person's rollback with a number above `afterUndo` is in force. `tried`: what the last set out to undo. */
+export function rollbackIn(log: CallLog, tried: string[], afterUndo = 0): RollbackSummary | undefined {
   const undos = undosInForce(log).filter(({ round }) => round === undefined);
   if (!undos.some(({ undo }) => undo > afterUndo)) return undefined;
   const standing = effectsOf(log, (call) => !leftNoTrace(call)).effects.map(({ id }) => id);
-  const number = (id: string) => log.get(id).number;
-  const touched = undos.flatMap(({ calls, left }) => [...calls, ...left]);
-  // A rollback covers every call from some point on, so one that stands after that point was meant to go.
-  const from = touched.reduce((first, id) => Math.min(first, number(id)), Infinity);
+  const undone = new Set(undos.flatMap(({ calls }) => calls));
+  const meantToGo = new Set([...tried, ...undos.flatMap(({ left }) => left)]);
   return {
-    undone: [...new Set(undos.flatMap(({ calls }) => calls))].sort((a, b) => number(a) - number(b)),
-    kept: standing.filter((id) => number(id) < from),
-    left: standing.filter((id) => number(id) >= from),
+    undone: [...log.all.keys()].filter((id) => undone.has(id)),
+    kept: standing.filter((id) => !meantToGo.has(id)),
+    left: standing.filter((id) => meantToGo.has(id)),
   };
 }
 

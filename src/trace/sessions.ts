@@ -95,7 +95,8 @@ async function withRollback(
   const work = await lastOf(store, info, ["run.ended", "call.submitted"]);
   const earlier = work && (await lastOf(store, info, ["undo.started"], work.seq));
   if (work && work.seq > last.seq) return { status };
-  const rollback = await readState(store, info, ({ calls }) => rollbackIn(calls, earlier?.facts.undo));
+  const tried = isTakenBack ? [] : last.facts.calls;
+  const rollback = await readState(store, info, ({ calls }) => rollbackIn(calls, tried, earlier?.facts.undo));
   if (!rollback || status === "incomplete") return { status, rollback };
   return { status: rollback.kept.length + rollback.left.length > 0 ? "partly-rolled-back" : "rolled-back", rollback };
 }

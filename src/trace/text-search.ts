@@ -2,6 +2,8 @@ import { oneLine } from "../core/text.ts";
 
 const STEP_CHARS = 20;
 const LONGEST_EXCERPT_CHARS = 160;
+/** Normalising sorts each run of accents, in quadratic time, so long runs are broken up as Unicode advises. */
+const MANY_ACCENTS = /[\p{M}\uff9e\uff9f]{30}/gu;
 
 /**
  * Without the differences that nobody means by a search: case, full-width forms, composed accents and curly quotes.
@@ -9,6 +11,7 @@ const LONGEST_EXCERPT_CHARS = 160;
  */
 function folded(text: string): string {
   return text
+    .replace(MANY_ACCENTS, "$&\u034f")
     .normalize("NFKC")
     .toLowerCase()
     .replaceAll("i\u0307", "i")
@@ -36,9 +39,10 @@ export class WordSearch {
   lookIn(text: string, kind: "message" | "name"): void {
     if (this.isMatch) return;
     const flat = folded(text);
-    const first = this.missing.map((word) => flat.indexOf(word)).find((at) => at >= 0);
+    const places = this.missing.map((word) => flat.indexOf(word));
+    const first = places.find((at) => at >= 0);
     if (first === undefined) return;
-    this.missing = this.missing.filter((word) => !flat.includes(word));
+    this.missing = this.missing.filter((_word, index) => places[index] === -1);
     if (kind === "message") this.excerpt ??= excerptAt(text, first);
   }
 }

@@ -271,7 +271,7 @@ describeChromium("daily work in the console", (browser) => {
     await reads(dialog.getByRole("listitem").first(), "Only in free text");
     await shot("target-call");
 
-    await h.admin.decide(session, "c2", { decision: "deny" });
+    await h.admin.decide(session, "c2", { decision: "allow" });
     await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
     await h.store.erase({ tenant: "acme", time: Date.now(), actor: "dpo", sessions: [{ session, facts: {} }] });
     await page.reload();

@@ -155,7 +155,8 @@ test("a request also stops after 32 MB of messages, or 400 statuses, and a damag
   expect(await found(h.admin, { status: "damaged" })).toEqual([broken.session]);
   await h.store.deleteSession({ tenant: "acme", session: broken.session });
 
-  const content = { text: "x".repeat(8 * 1024 * 1024) };
+  // Normalised in one piece, so many accents in a row would take minutes.
+  const content = { text: "\u0301\u0316".repeat(250_000) + "x".repeat(7.1 * 1024 * 1024) };
   for (const name of ["a", "b", "c", "d"]) {
     const key = { tenant: "acme", session: name };
     await h.store.createSession(key, null, Date.now());

@@ -6,8 +6,13 @@ import { serverHarness } from "./support.ts";
 const PACK = `export default { name: "refund", description: "Pays\\n money back.", risk: "write", inputSchema: {}, execute: () => "Paid." };`;
 
 test("a rollback is partial while a call was kept or has no undo, and taking one back leaves the one before", async () => {
-  const three = [write("a.md", "1\n"), write("b.md", "2\n"), write("c.md", "3\n"), "Done."];
-  const h = await serverHarness([three, [write("d.md", "4\n"), { call: "refund", args: {} }], "Done.", "More."]);
+  const three = (name: string) => [...[1, 2, 3].map((n) => write(`${name}${n}.md`, "text\n")), "Done."];
+  const h = await serverHarness([
+    three("a"),
+    [write("d.md", "4\n"), { call: "refund", args: {} }],
+    "Done.",
+    three("b"),
+  ]);
   h.home.put("shop.mjs", PACK);
   await h.setTenant("acme", { tools: ["./shop.mjs"], rules: [{ id: "refunds", tool: "refund", decision: "allow" }] });
   async function after(session: string, request: object) {
@@ -33,6 +38,11 @@ test("a rollback is partial while a call was kept or has no undo, and taking one
   });
   await h.admin.run({ session: paid.session });
   expect(await h.admin.session(paid.session)).not.toHaveProperty("rollback");
+  expect(await after(paid.session, { to: "c4" })).toMatchObject({
+    undone: ["c1", "c5"],
+    kept: ["c3", "c4"],
+    left: ["c2"],
+  });
 });
 
 test("an admin can list the tools that the tenant's runs get, and is told of a source that is missing", async () => {
