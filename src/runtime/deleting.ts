@@ -1,14 +1,14 @@
 // What `legato gc` and a server's retention share.
 import { LegatoError, ToolError } from "../core/errors.ts";
 import { sweepLeftovers } from "../core/recovery/landing.ts";
-import type { SessionInfo, Store } from "../core/store.ts";
+import type { Deletion, SessionInfo, Store } from "../core/store.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { wireSessions } from "./sessions.ts";
 
 /** False if the session is held, has a run on a server, or has been written since `info` was read. */
-export async function deleteUnlessInUse(store: Store, info: SessionInfo): Promise<boolean> {
+export async function deleteUnlessInUse(store: Store, info: SessionInfo, how?: Deletion): Promise<boolean> {
   try {
-    await store.deleteSession(info, info.updatedAt);
+    await store.deleteSession(info, { ...how, unusedSince: info.updatedAt });
     return true;
   } catch (error) {
     if (error instanceof LegatoError && error.code === "session-busy") return false;

@@ -102,7 +102,7 @@ export class Retention {
     if (kept) return kept;
     if (await control.watches.hasUnread(info)) return "webhook";
     await removeTemporaryFiles(store, info);
-    return (await deleteUnlessInUse(store, info)) ? "deleted" : "run";
+    return (await deleteUnlessInUse(store, info, { hasExpired: true })) ? "deleted" : "run";
   }
 }
 

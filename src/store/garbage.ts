@@ -1,5 +1,6 @@
 import { LegatoError } from "../core/errors.ts";
-import type { SessionKey, StoreSize } from "../core/store.ts";
+import type { Deletion, SessionKey, StoreSize } from "../core/store.ts";
+import { appendToAdminLog } from "./admin-log.ts";
 import { BYTE_TABLES, type ByteTable } from "./by-hash.ts";
 import { contentsLock, unusedPieces } from "./contents.ts";
 import type { Driver, Sql, Transaction } from "./driver.ts";
@@ -25,12 +26,12 @@ export interface Removed {
 export async function deleteSession(
   store: OpenStore,
   key: SessionKey,
-  unusedSince = Infinity,
+  options: Deletion = {},
 ): Promise<{ records: number }> {
   const { driver } = store;
   let records = 0;
   await inStepsThatFit(driver, async (most) => {
-    const step = await driver.transaction("durable", (sql) => deleteRows(sql, store, { ...key, unusedSince }, most));
+    const step = await driver.transaction("durable", (sql) => deleteRows(sql, store, key, options, most));
     records += step.records;
     return step.isDone;
   }).catch((error) => {
@@ -44,11 +45,12 @@ export async function deleteSession(
 async function deleteRows(
   sql: Transaction,
   { leases, extension }: OpenStore,
-  { unusedSince, ...key }: SessionKey & { unusedSince: number },
+  key: SessionKey,
+  { unusedSince = Infinity, hasExpired }: Deletion,
   most: number,
 ) {
   await extension?.lock(sql, key.tenant);
-  const { fence } = await leases.lockFree(sql, key);
+  const { fence, seq, head, now } = await leases.lockFree(sql, key);
   if (((await findSession(sql, key))?.updatedAt ?? 0) > unusedSince)
     throw new LegatoError("session-busy", `Session ${key.session} has been used again, so it is kept.`);
   await extension?.checkDeletable(sql, key);
@@ -66,6 +68,8 @@ async function deleteRows(
   await extension?.deleteSession(sql, key);
   await removeSessionGrants(sql, key);
   await sql.run(`DELETE FROM legato_sessions WHERE ${OF_SESSION}`, ...ofSession);
+  const facts = { session: key.session, seq, head };
+  if (hasExpired) await appendToAdminLog(sql, key.tenant, { type: "session.expired", by: "legato", facts }, now);
   // If the name is used again, its fences start above those that old writers may still carry.
   await sql.run("UPDATE legato_store SET fence_floor = ? WHERE fence_floor < ?", fence, fence);
   return { records, isDone: true };

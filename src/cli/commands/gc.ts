@@ -1,5 +1,6 @@
 import { LegatoError } from "../../core/errors.ts";
 import { listApprovals } from "../../core/executor/answers.ts";
+import { sessionsWithJobs } from "../../core/executor/ledger.ts";
 import { MS_PER } from "../../core/field.ts";
 import { DAY_MS } from "../../core/journal/spending.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
@@ -86,12 +87,12 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
   return error ? 2 : 0;
 }
 
-/** Those with an outside call that may yet run. Like a run that a server has parked, it is still owed to its caller. */
+/** Those with a job, or an outside call that may yet run. Like a parked run, each is still owed to its caller. */
 async function sessionsAwaitingCaller(store: Store, tenant: string): Promise<Set<string>> {
   const approvals = (await listApprovals(store, tenant, Date.now())).filter(
     ({ origin, status }) => origin !== "model" && (status === "waiting" || status === "approved"),
   );
-  return new Set(approvals.map(({ session }) => session));
+  return new Set([...approvals.map(({ session }) => session), ...(await sessionsWithJobs(store, tenant))]);
 }
 
 function quantity(text: string, units: Record<string, number>, wanted: string): number {

@@ -15,10 +15,12 @@ function withoutContent(changes: FileChange[], summary: string): Plan {
   return { changes, blobs: new Map(), result: { output: "", summary } };
 }
 
+const PATH_INPUT = flatInput({ path: string });
+
 export function makeDir(workspace: FileWorkspace): PathTool {
   return {
     ...changesFiles("make_dir"),
-    ...flatInput({ path: string }),
+    ...PATH_INPUT,
     effects: ({ path }) => [{ kind: "write", path }],
     plan(input) {
       const path = workspace.resolve(input.path, "write");
@@ -33,7 +35,7 @@ export function makeDir(workspace: FileWorkspace): PathTool {
 export function touchFile(workspace: FileWorkspace): PathTool {
   return {
     ...changesFiles("touch_file"),
-    ...flatInput({ path: string }),
+    ...PATH_INPUT,
     effects: ({ path }) => [{ kind: "write", path }],
     plan({ path }) {
       if (workspace.stat(filePath(workspace, path))) return withoutContent([], toolSummaries.alreadyThere);
@@ -45,7 +47,7 @@ export function touchFile(workspace: FileWorkspace): PathTool {
 export function deleteFile(workspace: FileWorkspace): PathTool {
   return {
     ...changesFiles("delete_file"),
-    ...flatInput({ path: string }),
+    ...PATH_INPUT,
     effects: ({ path }) => [{ kind: "delete", path }],
     plan(input) {
       const path = workspace.resolve(input.path, "delete");

@@ -22,6 +22,8 @@ const maxKeptBytes = 256 * 1024;
 const pieceBytes = 1024 * 1024;
 const maxListed = 500;
 
+const READ_INPUT = flatInput({ path: string }, { offset: integer(0), limit: integer(1) });
+
 export function readFile(
   workspace: FileWorkspace,
   hiding: Hiding = {},
@@ -29,7 +31,7 @@ export function readFile(
   return {
     ...onlyReads("read_file"),
     // Models that count from 0 mean the first line.
-    ...flatInput({ path: string }, { offset: integer(0), limit: integer(1) }),
+    ...READ_INPUT,
     effects: ({ path }) => [{ kind: "read", path, mayBeOutside: true }],
     preview: ({ path }) => previewOfPlace(workspace, path),
     async execute({ path: written, offset = 1, limit = Number.POSITIVE_INFINITY }, call, session) {
@@ -112,6 +114,8 @@ function page({ lines, shortened }: LinePager, from: number, total: number | und
   return { output: [...lines, ...notes].join("\n"), summary: toolSummaries.readLines(lines.length) };
 }
 
+const LIST_INPUT = flatInput({}, { path: string });
+
 export function listDir(workspace: FileWorkspace, hiding: Hiding = {}): ExecutingTool<{ path?: string }> {
   function describe({ path: folder, files, isOutside, isHidden }: Place, name: string): string {
     const path = folder === "/" ? `/${name}` : childOf(folder, name);
@@ -125,7 +129,7 @@ export function listDir(workspace: FileWorkspace, hiding: Hiding = {}): Executin
 
   return {
     ...onlyReads("list_dir"),
-    ...flatInput({}, { path: string }),
+    ...LIST_INPUT,
     effects: ({ path }) => [{ kind: "read", path: path || ".", mayBeOutside: true }],
     preview: ({ path }) => previewOfPlace(workspace, path || "."),
     async execute(input, call, session) {

@@ -17,12 +17,12 @@ interface TransferInput {
   overwrite?: boolean;
 }
 
-const transferInput = () => flatInput({ source: string, destination: string }, { overwrite: boolean });
+const TRANSFER_INPUT = flatInput({ source: string, destination: string }, { overwrite: boolean });
 
 export function copyFile(workspace: FileWorkspace): PlanningTool<TransferInput> {
   return {
     ...changesFiles("copy_file"),
-    ...transferInput(),
+    ...TRANSFER_INPUT,
     effects: ({ source, destination }) => [
       { kind: "read", path: source },
       { kind: "write", path: destination },
@@ -34,7 +34,7 @@ export function copyFile(workspace: FileWorkspace): PlanningTool<TransferInput> 
 export function moveFile(workspace: FileWorkspace): PlanningTool<TransferInput> {
   return {
     ...changesFiles("move_file"),
-    ...transferInput(),
+    ...TRANSFER_INPUT,
     effects: ({ source, destination }) => [
       { kind: "delete", path: source },
       { kind: "write", path: destination },

@@ -15,12 +15,14 @@ import { checkNoHunkMarkers, checkNoPlaceholder, checkNotFenced, checkNotFromExa
 import { replaceText, toLf } from "./replace.ts";
 import { checkReplaceable, hardLinkNews, newMode, openTarget, type Target } from "./targets.ts";
 
+const WRITE_INPUT = bodiesLast(flatInput({ path: string, content: string }, { overwrite: boolean }), ["content"]);
+
 export function writeFile(
   workspace: FileWorkspace,
 ): PlanningTool<{ path: string; overwrite?: boolean; content: string }> {
   return {
     ...changesFiles("write_file", ["content"]),
-    ...bodiesLast(flatInput({ path: string, content: string }, { overwrite: boolean }), ["content"]),
+    ...WRITE_INPUT,
     effects: ({ path }) => [{ kind: "write", path }],
     async precheck({ path, overwrite = false }, settled, session) {
       if (!settled("path")) return;
@@ -41,10 +43,12 @@ export function writeFile(
   };
 }
 
+const APPEND_INPUT = flatInput({ path: string, content: string });
+
 export function appendFile(workspace: FileWorkspace): PlanningTool<{ path: string; content: string }> {
   return {
     ...changesFiles("append_file", ["content"]),
-    ...flatInput({ path: string, content: string }),
+    ...APPEND_INPUT,
     effects: ({ path }) => [{ kind: "write", path }],
     precheck({ path }, settled) {
       if (settled("path")) textOf(openTarget(workspace, path));
@@ -63,11 +67,15 @@ export function appendFile(workspace: FileWorkspace): PlanningTool<{ path: strin
   };
 }
 
+const EDIT_BODIES = ["old_text", "new_text"];
+const EDIT_INPUT = bodiesLast(
+  flatInput({ path: string, old_text: string, new_text: string }, { replace_all: boolean }),
+  EDIT_BODIES,
+);
+
 export function editFile(
   workspace: FileWorkspace,
 ): PlanningTool<{ path: string; replace_all?: boolean; old_text: string; new_text: string }> {
-  const bodies = ["old_text", "new_text"];
-
   function openForEditing(path: string) {
     const target = openTarget(workspace, path);
     if (!target.existing) throw new ToolError(fileProblems.missing(target.path));
@@ -80,8 +88,8 @@ export function editFile(
   }
 
   return {
-    ...changesFiles("edit_file", bodies),
-    ...bodiesLast(flatInput({ path: string, old_text: string, new_text: string }, { replace_all: boolean }), bodies),
+    ...changesFiles("edit_file", EDIT_BODIES),
+    ...EDIT_INPUT,
     effects: ({ path }) => [{ kind: "write", path }],
     precheck({ path }, settled) {
       if (settled("path")) openForEditing(path);

@@ -20,13 +20,15 @@ const maxContextLines = 50;
 const maxPatternChars = 4000;
 const maxWildcards = 8;
 
+const GREP_INPUT = flatInput({ pattern: string }, { path: string, glob: string, context: integer(0) });
+
 export function grep(
   workspace: FileWorkspace,
   boundaries?: Boundaries,
 ): ExecutingTool<{ pattern: string; path?: string; glob?: string; context?: number }> {
   return {
     ...onlyReads("grep"),
-    ...flatInput({ pattern: string }, { path: string, glob: string, context: integer(0) }),
+    ...GREP_INPUT,
     effects: ({ path }) => [{ kind: "read", path: path || "." }],
     async execute({ pattern, path, glob, context = 0 }, call) {
       checkPattern(pattern);
@@ -59,10 +61,12 @@ function filtered(workspace: FileWorkspace, under: string, written: string): Sel
   return resolveGlob(workspace, { folder: childOf(under, folder), rest });
 }
 
+const GLOB_INPUT = flatInput({ pattern: string });
+
 export function glob(workspace: FileWorkspace, boundaries?: Boundaries): ExecutingTool<{ pattern: string }> {
   return {
     ...onlyReads("glob"),
-    ...flatInput({ pattern: string }),
+    ...GLOB_INPUT,
     effects: ({ pattern }) => [{ kind: "read", path: splitGlob(pattern, workspace.platform).folder }],
     async execute({ pattern }, call) {
       checkPattern(pattern);
