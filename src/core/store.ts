@@ -153,6 +153,13 @@ export interface Erasure {
   rewrite: boolean;
 }
 
+export interface Deletion {
+  /** It is kept if it was written after this time. */
+  unusedSince?: number;
+  /** Retention is deleting it, and the tenant's admin log is to say so. */
+  hasExpired?: boolean;
+}
+
 export interface StoreSize {
   /** One tenant's records, content, blobs and checkpoints. It falls as soon as they are deleted or reclaimed. */
   storedBytes: number;
@@ -272,11 +279,8 @@ export interface Store {
   /** Where this process's sessions line up for a lock that is taken, so that only the first keeps asking for it. */
   lockQueues?: Queues;
 
-  /**
-   * Rejects with `session-busy` while someone holds it, or if it was written after `unusedSince`. Its content stays
-   * until `reclaim`.
-   */
-  deleteSession(key: SessionKey, unusedSince?: number): Promise<{ records: number }>;
+  /** Rejects with `session-busy` while it is in use. Its content stays until `reclaim`. */
+  deleteSession(key: SessionKey, options?: Deletion): Promise<{ records: number }>;
   /** Removes expired ledger rows, and content and blobs that no record refers to. Others may append meanwhile. */
   reclaim(tenant: string): Promise<{ contents: number; bytes: number }>;
   /**

@@ -16,6 +16,13 @@ import { compareVersions } from "./versions.ts";
 const RESERVED = ["find_tools", "call_tool", WITHDRAW];
 /** These are common words, so a host's own tool of that name takes the built-in one's place. */
 const GIVE_WAY = [TASK, TODO];
+/** Made once, since a server has a registry for each run. */
+const FIXED = {
+  artifacts: artifactTool(),
+  controls: controlTools(),
+  withdraw: withdrawTool(),
+  cancelJob: cancelJobTool(),
+};
 
 export type Pins = readonly { name: string; version: string }[];
 
@@ -45,10 +52,6 @@ export interface Selection {
 export class Registry {
   private readonly own: Tool[];
   private readonly sources: ToolSource[];
-  private readonly artifacts = artifactTool();
-  private readonly controls = controlTools();
-  private readonly withdraw = withdrawTool();
-  private readonly cancelJob = cancelJobTool();
   private sourced: Tool[] = [];
   private instructions: SourceInstructions[] = [];
   /** A definition is compiled, or found unusable, only once. */
@@ -87,7 +90,7 @@ export class Registry {
   /** One version of each tool: the pinned one if it is there, else the highest. Past the allowance they are deferred. */
   select(ours: Tool[], selection: Selection = {}): Toolset & { clashes: string[] } {
     const { pins = [], allowanceTokens = Infinity, hasPending, own = [], reasonToLeaveOut } = selection;
-    const { artifacts } = this;
+    const { artifacts } = FIXED;
     const theirs = [...this.own, ...own, ...this.sourced];
     const isTakenOver = (name: string) => theirs.some((tool) => tool.name === name);
     const builtIn = ours.filter(({ name }) => !(GIVE_WAY.includes(name) && isTakenOver(name)));
@@ -95,7 +98,7 @@ export class Registry {
     const withdraws = hasPending || pins.some(({ name }) => name === WITHDRAW);
     // A host's own tool of that name takes its place.
     const cancels = theirs.some((tool) => jobControlOf(tool) && !reasonToLeaveOut?.(tool)) && !isTakenOver(CANCEL_JOB);
-    const controls = [...this.controls, ...(withdraws ? [this.withdraw] : []), ...(cancels ? [this.cancelJob] : [])];
+    const controls = [...FIXED.controls, ...(withdraws ? [FIXED.withdraw] : []), ...(cancels ? [FIXED.cancelJob] : [])];
     const taken = new Set([...builtIn, artifacts, ...controls].map(({ name }) => name).concat(RESERVED));
     const pinned = new Map(pins.map(({ name, version }) => [name, version]));
     const [chosen, seen, clashes] = [new Map<string, Tool>(), new Set<string>(), [] as string[]];

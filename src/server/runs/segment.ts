@@ -107,7 +107,8 @@ export class Segment {
     const json = event && encoded(event);
     if (json) this.entries.push({ seq, prose, startsProse: type === "round.started" || type === "run.started", json });
     this.bytes += prose.reduce((sum, piece) => sum + 2 * piece.json.length, json ? json.length + BYTES_PER_ENTRY : 0);
-    [this.seq, this.hash] = [seq, stored.hash];
+    // A copy, because the hash is a slice of the whole page that was read.
+    [this.seq, this.hash] = [seq, Buffer.from(stored.hash).toString()];
   }
 }
 
