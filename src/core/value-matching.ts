@@ -13,6 +13,9 @@ const IS_LETTER = new RegExp(LETTER, "u");
 /** The token goes on through punctuation, as `x.com` does in `bob@x.com` and in `x.com.evil.org`. */
 const GOES_BACK = new RegExp(String.raw`(?:${LETTER}[.@+%~&'’-]+|[/\\][.@+%~&-]*)$`, "u");
 const GOES_ON = new RegExp(String.raw`^[.@+%~&/\\?=#:-]+${LETTER}`, "u");
+const SEPARATOR = "\0";
+/** A text can be written so that a value stands in it at every step, and never alone. */
+const MOST_TRIES = 1000;
 const NEIGHBOURS_CHARS = 16;
 const PASSAGE_CHARS_EACH_SIDE = 160;
 
@@ -38,29 +41,45 @@ export function keyOf(value: string): string {
   return lowered(plain.slice(0, path)) + plain.slice(path);
 }
 
-/** Whether words of the user's or the application's give a value. The name in an address is often an account's too. */
-export function gives(spellings: string[], text: string): boolean {
-  // With a dot it could be a host, and without a letter a phone or account number.
-  const names = spellings.filter((value) => /^[\p{L}\p{N}_-]+$/u.test(value) && /\p{L}/u.test(value));
-  return passageWith(spellings, text) !== undefined || passageWith(names, text, true) !== undefined;
-}
+/** Texts made ready to be searched for many values. No match or passage runs from one into the next. */
+export class Searchable {
+  readonly text: string;
+  private readonly lower: string;
 
-/** The words around the first place where one of the spellings stands as a whole token, if there is one. */
-export function passageWith(spellings: string[], given: string, inAddress = false): string | undefined {
-  const text = given.normalize("NFC");
-  const lower = lowered(text);
-  for (const value of spellings) {
-    const [wanted, path] = [lowered(value), startOfPath(value)];
-    for (let at = lower.indexOf(wanted); at >= 0; at = lower.indexOf(wanted, at + wanted.length)) {
-      const [before, after] = [text.slice(0, at), text.slice(at + value.length)];
-      const isWhole = standsAlone(before, value, inAddress && after.startsWith("@") ? "" : after);
-      if (!isWhole || !text.startsWith(value.slice(path), at + path)) continue;
-      const [start, end] = [tail(before, PASSAGE_CHARS_EACH_SIDE), head(after, PASSAGE_CHARS_EACH_SIDE)];
-      const found = text.slice(at, at + value.length);
-      return `${start.length < before.length ? "…" : ""}${start}${found}${end}${end.length < after.length ? "…" : ""}`;
-    }
+  constructor(texts: string[]) {
+    this.text = texts.join(SEPARATOR).normalize("NFC");
+    this.lower = lowered(this.text);
   }
-  return undefined;
+
+  /** The words around the first place where the value stands as a whole token, if there is one. */
+  passageWith(value: string): string | undefined {
+    const at = this.find(value, false);
+    if (at === undefined) return undefined;
+    const { text } = this;
+    const end = at + value.length;
+    const before = tail(text.slice(0, at), PASSAGE_CHARS_EACH_SIDE).split(SEPARATOR).at(-1) ?? "";
+    const [after = ""] = head(text.slice(end), PASSAGE_CHARS_EACH_SIDE).split(SEPARATOR);
+    const mark = (next = SEPARATOR) => (next === SEPARATOR ? "" : "…");
+    return mark(text[at - before.length - 1]) + before + text.slice(at, end) + after + mark(text[end + after.length]);
+  }
+
+  /** For the user's or the application's words, in which an address also gives its name: that is often an account's. */
+  gives(value: string): boolean {
+    // With a dot the name could be a host, and without a letter a phone or account number.
+    return this.find(value, /^[\p{L}\p{N}_-]+$/u.test(value) && /\p{L}/u.test(value)) !== undefined;
+  }
+
+  private find(value: string, mayBeName: boolean): number | undefined {
+    const { text, lower } = this;
+    const [wanted, path] = [lowered(value), startOfPath(value)];
+    let at = value.includes(SEPARATOR) ? -1 : lower.indexOf(wanted);
+    for (let tries = 0; at >= 0 && tries < MOST_TRIES; tries++, at = lower.indexOf(wanted, at + wanted.length)) {
+      const after = text.slice(at + value.length);
+      const isWhole = standsAlone(text.slice(0, at), value, mayBeName && after.startsWith("@") ? "" : after);
+      if (isWhole && text.startsWith(value.slice(path), at + path)) return at;
+    }
+    return undefined;
+  }
 }
 
 function standsAlone(allBefore: string, value: string, allAfter: string): boolean {

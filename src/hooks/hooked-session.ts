@@ -17,6 +17,7 @@ import { head } from "../core/text.ts";
 import type { Principal } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import { gatewayWords } from "../core/wording/gateway.ts";
+import { targetFindings } from "../core/wording/targets.ts";
 import { createPolicy } from "../policy/index.ts";
 import { BUILT_IN } from "../policy/sample.ts";
 import { withCircumstances } from "../runtime/circumstances.ts";
@@ -195,7 +196,9 @@ export class HookedSession {
     const policy = withCircumstances(createPolicy({ mode, layers, confinement, ...view }), confinement);
     const judge: Policy["judge"] = async (question) => {
       const verdict = await policy.judge(question);
-      this.verdicts.set(question.call, verdict);
+      // The reason is all that the agent's own prompt shows.
+      const findings = verdict.decision === "ask" ? targetFindings(question.targets) : [];
+      this.verdicts.set(question.call, { ...verdict, reason: [verdict.reason, ...findings].join(" ") });
       return verdict;
     };
     return { ...policy, judge };

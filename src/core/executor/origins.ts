@@ -4,7 +4,7 @@ import { leavesOf } from "../redaction.ts";
 import { invalid } from "../refusals.ts";
 import { isUntrusted, MOST_TARGET_VALUES, schemasAt, type Target, valuesAt } from "../targets.ts";
 import { isChild } from "../task-ids.ts";
-import { gives, keyOf, passageWith, spellingsOf, wordsOf } from "../value-matching.ts";
+import { keyOf, Searchable, spellingsOf, wordsOf } from "../value-matching.ts";
 import { targetWords } from "../wording/targets.ts";
 import type { GateContext } from "./context.ts";
 import type { Prepared } from "./prepare.ts";
@@ -18,6 +18,8 @@ type Finding = Omit<Target, "name" | "argument" | "value">;
 interface Scope {
   context: GateContext;
   call: Call;
+  /** Its inputs, results and so on, each made ready once for all of the call's values. */
+  ready: Map<object, Searchable>;
 }
 
 /** Where each of a call's targets came from, with their real values. Nothing, if its tool has none. */
@@ -35,9 +37,9 @@ export async function traceTargets(context: GateContext, prepared: Prepared): Pr
   if (values.length > MOST_TARGET_VALUES) throw invalid(targetWords.tooMany(MOST_TARGET_VALUES));
 
   const scopes: Scope[] = [];
-  for (let scope: Scope | undefined = { context, call }; scope; scope = scope.context.parent) {
+  for (let scope: GateContext["parent"] = { context, call }; scope; scope = scope.context.parent) {
     await updateIndex(scope.context);
-    scopes.push(scope);
+    scopes.push({ ...scope, ready: new Map() });
   }
   const ofContext = keysIn(context.forTools.context);
   // A question stands until it is answered, whatever has been said or approved since.
@@ -50,7 +52,7 @@ export async function traceTargets(context: GateContext, prepared: Prepared): Pr
       asked.find((one) => one.name === name && one.argument === target.argument && one.value === value) ??
       firstIn(scopes, (scope) => fromPeople(scope, value)) ??
       fromApplication(context, ofContext, defaults, value) ??
-      firstIn(scopes, (scope) => fromInputs(scope, value, "application", ["instructions"])) ??
+      firstIn(scopes, (scope) => fromInstructions(scope, value)) ??
       fromFields(scopes, value) ??
       (await fromText(scopes, value));
     targets.push({ ...target, ...finding });
@@ -89,8 +91,7 @@ function placed(found: Finding, scope: Scope, [own]: Scope[]): Finding {
 
 function fromPeople(scope: Scope, value: string): Finding | undefined {
   const { context, call } = scope;
-  const spellings = spellingsOf(value);
-  if (context.given?.userText?.some((text) => gives(spellings, text))) return { origin: "user", source: "prompt" };
+  if (gives(scope, context.given?.userText, value)) return { origin: "user", source: "prompt" };
   // A sub-agent's prompt was written by a model.
   const said = fromInputs(
     scope,
@@ -99,7 +100,7 @@ function fromPeople(scope: Scope, value: string): Finding | undefined {
     isChild(context.lease.session) ? ["note"] : ["prompt", "steer", "note"],
   );
   if (said) return said;
-  for (const key of spellings.map(keyOf))
+  for (const key of spellingsOf(value).map(keyOf))
     for (const place of context.sources.index.inputValues.find([key])) {
       const input = context.sources.inputs[place] as Input;
       // A call's own approval does not change why it had to ask.
@@ -112,38 +113,58 @@ function fromPeople(scope: Scope, value: string): Finding | undefined {
  * Only what came before the call counts. Otherwise a user who asked "who is that?" about a waiting call's recipient
  * would thereby release it.
  */
-function fromInputs(
-  { context, call }: Scope,
-  value: string,
-  origin: Target["origin"],
-  sources: Input["source"][],
-): Finding | undefined {
+function fromInputs(scope: Scope, value: string, origin: Target["origin"], sources: Input["source"][]) {
+  const { context, call } = scope;
   for (const spelling of spellingsOf(value))
     for (const place of context.sources.index.inputWords.find(wordsOf(spelling))) {
       const input = context.sources.inputs[place] as Input;
       if (input.after >= call.number) break;
-      if (!sources.includes(input.source) || isAboutQuestion(context, input, value)) continue;
-      const text = textsOfInput(input).find((one) => (origin === "text" ? passageWith : gives)([spelling], one));
-      if (text === undefined) continue;
-      return { ...findingOf(context, origin, input), ...(origin === "text" && passageOf(context, spelling, text)) };
+      if (!sources.includes(input.source) || isAboutQuestion(scope, input, value)) continue;
+      const text = searchable(scope, input, () => textsOfInput(input));
+      const found = origin === "text" ? passageOf(scope, text, spelling) : text.gives(spelling) && {};
+      if (found) return { ...findingOf(context, origin, input), ...found };
     }
   return undefined;
 }
 
 /** A note that repeats the target which it was asked about most likely says why not. */
-function isAboutQuestion({ calls, redactor }: GateContext, input: Input, value: string): boolean {
+function isAboutQuestion(scope: Scope, input: Input, value: string): boolean {
+  const { calls, redactor } = scope.context;
   const asked = input.source === "note" && calls.get(input.call).approval?.args;
-  return asked ? leavesOf(redactor.reveal(asked)).some((text) => gives(spellingsOf(value), text)) : false;
+  if (!asked) return false;
+  const text = searchable(scope, asked, () => leavesOf(redactor.reveal(asked)));
+  return spellingsOf(value).some((spelling) => text.gives(spelling));
+}
+
+function fromInstructions(scope: Scope, value: string): Finding | undefined {
+  if (gives(scope, scope.context.given?.instructions, value)) return { origin: "application", source: "instructions" };
+  return fromInputs(scope, value, "application", ["instructions"]);
+}
+
+function gives(scope: Scope, texts: string[] | undefined, value: string): boolean {
+  return texts !== undefined && spellingsOf(value).some((one) => searchable(scope, texts, () => texts).gives(one));
+}
+
+function searchable({ ready }: Scope, key: object, texts: () => string[]): Searchable {
+  const found = ready.get(key) ?? new Searchable(texts());
+  ready.set(key, found);
+  return found;
 }
 
 function findingOf({ calls }: GateContext, origin: Target["origin"], input: Input): Finding {
   const { source } = input;
-  if ("call" in input) return { origin, source, call: input.call, tool: calls.get(input.call).approval?.tool };
+  if ("call" in input)
+    return {
+      origin,
+      source,
+      call: input.call,
+      tool: calls.get(input.call).approval?.tool ?? calls.get(input.call).intent?.tool,
+    };
   return "run" in input ? { origin, source, run: input.run } : { origin, source, tool: input.tool };
 }
 
 function fromApplication(
-  { principal, given }: GateContext,
+  { principal }: GateContext,
   ofContext: Set<string>,
   defaults: string[],
   value: string,
@@ -153,8 +174,7 @@ function fromApplication(
   const source =
     (isAmong(keysIn([principal.user, principal.tenant])) && "principal") ||
     (isAmong(ofContext) && "context") ||
-    (defaults.includes(value) && "default") ||
-    (given?.instructions?.some((text) => gives(spellings, text)) && "instructions");
+    (defaults.includes(value) && "default");
   return source ? { origin: "application", source } : undefined;
 }
 
@@ -199,19 +219,26 @@ function fromFields(scopes: Scope[], value: string): Finding | undefined {
 
 async function fromText(scopes: Scope[], value: string): Promise<Finding> {
   for (const scope of scopes.toReversed()) {
-    const found = fromInputs(scope, value, "text", ["attachment", "provider"]) ?? (await fromResults(scope, value));
+    const found =
+      fromInputs(scope, value, "text", ["attachment", "provider", "result"]) ?? (await fromResults(scope, value));
     if (found) return placed(found, scope, scopes);
   }
   return { origin: "none" };
 }
 
-async function fromResults({ context, call }: Scope, value: string): Promise<Finding | undefined> {
+async function fromResults(scope: Scope, value: string): Promise<Finding | undefined> {
+  const { context, call, ready } = scope;
   for (const spelling of spellingsOf(value))
     for (const step of context.sources.index.resultWords.find(wordsOf(spelling))) {
       const from = callAt(context, step);
-      const { texts } = from.number < call.number ? await resultOf(context, from) : {};
-      const text = texts?.find((one) => passageWith([spelling], one));
-      if (text !== undefined) return { ...returnedBy(from, "text"), ...passageOf(context, spelling, text) };
+      if (from.number >= call.number) continue;
+      const { texts = [] } = ready.has(from) ? {} : await resultOf(context, from);
+      const found = passageOf(
+        scope,
+        searchable(scope, from, () => texts),
+        spelling,
+      );
+      if (found) return { ...returnedBy(from, "text"), ...found };
     }
   return undefined;
 }
@@ -220,8 +247,10 @@ function returnedBy({ id, tool, settlement }: Call, origin: Target["origin"]): F
   return { origin, source: "result", call: id, tool: settlement?.tool ?? tool };
 }
 
-/** The text is masked before it is cut, which could leave half of a secret. */
-function passageOf({ redactor, secrets }: GateContext, value: string, text: string): Pick<Target, "passage"> {
-  const mask = (plain: string) => redactor.mask(secrets.mask(plain));
-  return { passage: passageWith([value, mask(value)], mask(text)) };
+/** Nothing if the value is not in the text. That is masked before it is cut, which could leave half of a secret. */
+function passageOf(scope: Scope, text: Searchable, value: string): Pick<Target, "passage"> | undefined {
+  if (text.passageWith(value) === undefined) return undefined;
+  const mask = (plain: string) => scope.context.redactor.mask(scope.context.secrets.mask(plain));
+  const masked = searchable(scope, text, () => [mask(text.text)]);
+  return { passage: masked.passageWith(value) ?? masked.passageWith(mask(value)) };
 }

@@ -74,7 +74,9 @@ export class Journal {
   async close(): Promise<void> {
     this.isClosed = true;
     this.shown?.close();
-    const { state, seq, size } = this;
+    const { state, seq } = this;
+    // The index is kept with the state, so it counts against the cache's limit.
+    const size = this.size + state.sources.takeGrowth();
     if (seq === this.recordedSeq)
       await keepState(this.store, this.lease, { state, seq, size, savedSeq: this.loaded.savedSeq }, this.loaded.seq);
   }

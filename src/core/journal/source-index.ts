@@ -1,13 +1,23 @@
+const BYTES_PER_KEY = 150;
+const BYTES_PER_PLACE = 10;
+
 /** Finds the texts that hold all of some words, in time that depends on the rarest of them and not on the session. */
 export class WordIndex {
   private readonly places = new Map<string, number[]>();
+  private placeCount = 0;
+
+  get bytes(): number {
+    return this.places.size * BYTES_PER_KEY + this.placeCount * BYTES_PER_PLACE;
+  }
 
   /** Places must be added in rising order. */
   add(place: number, words: Iterable<string>): void {
     for (const word of words) {
       const places = this.places.get(word);
-      if (!places) this.places.set(word, [place]);
-      else if (places.at(-1) !== place) places.push(place);
+      if (places?.at(-1) === place) continue;
+      if (places) places.push(place);
+      else this.places.set(word, [place]);
+      this.placeCount++;
     }
   }
 
@@ -32,6 +42,15 @@ export class SourceIndex {
   readonly resultWords = new WordIndex();
   /** The first step at which each value was a whole field of a structured result. */
   readonly fields = new Map<string, number>();
+
+  private bytesCounted = 0;
+
+  takeGrowth(): number {
+    const parts = [this.inputWords, this.inputValues, this.argumentWords, this.resultWords];
+    const before = this.bytesCounted;
+    this.bytesCounted = parts.reduce((sum, { bytes }) => sum + bytes, this.fields.size * BYTES_PER_KEY);
+    return this.bytesCounted - before;
+  }
 }
 
 function holds(sorted: number[], wanted: number): boolean {

@@ -5,10 +5,10 @@ import type { CallLog } from "./call-log.ts";
 import type { JournalRecord } from "./records.ts";
 import { SourceIndex } from "./source-index.ts";
 
-/** Something that came into the session other than as a call's result. It counts for calls numbered above `after`. */
+/** Something that came into the session other than as a call's outcome. It counts for calls numbered above `after`. */
 export type Input = { after: number } & (
   | { source: "prompt" | "steer" | "instructions" | "attachment"; run: number; text: string }
-  | { source: "note"; call: string; text: string }
+  | { source: "note" | "result"; call: string; text: string }
   | { source: "edit" | "approval"; call: string; values: string[] }
   | { source: "provider"; tool: string; output: Json }
 );
@@ -31,6 +31,11 @@ export class SourceLog {
     return value;
   }
 
+  /** About how many bytes the index has grown by since this was last asked. */
+  takeGrowth(): number {
+    return Object.hasOwn(this, "index") ? this.index.takeGrowth() : 0;
+  }
+
   fold(record: JournalRecord, calls: CallLog): void {
     const after = calls.all.size;
     switch (record.type) {
@@ -42,6 +47,10 @@ export class SourceLog {
         return;
       case "provider.called":
         this.inputs.push({ after, source: "provider", tool: record.facts.tool, output: record.content.output ?? null });
+        return;
+      case "job.started":
+        if (record.content.message)
+          this.inputs.push({ after, source: "result", call: record.facts.call, text: record.content.message });
         return;
       case "approval.answered": {
         const { call } = record.facts;
