@@ -25,6 +25,8 @@ function outcomeOf({ type, facts }: AdminChange): string | null {
       return `made grant ${facts.grant} for ${facts.lasts === "always" ? "always" : `session ${facts.session}`}`;
     case "grant.ended":
       return `revoked grant ${facts.grant}`;
+    case "session.expired":
+      return `deleted session ${facts.session}`;
     default:
       // A later version wrote it.
       return null;

@@ -28,6 +28,8 @@ export interface Verification {
   anchored: number;
   /** Anyone who can write to the store can add a tombstone, so each is shown. */
   erased: (TombstoneFacts & { session: string; time: string; by: string })[];
+  /** Sessions with a kept head that the admin log says retention has deleted. That could be forged too, so each is shown. */
+  expired?: { session: string; time: string }[];
   /** Session by session, and the first bad record first. */
   problems: AuditProblem[];
 }

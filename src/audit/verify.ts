@@ -1,3 +1,4 @@
+import { ADMIN_LOG, type AdminFacts } from "../core/admin-log.ts";
 import { type Store, TOMBSTONE } from "../core/store.ts";
 import { pagesOf, sessionsOf } from "./chains.ts";
 import { type Head, KeptHeads } from "./heads.ts";
@@ -33,6 +34,14 @@ export async function verifyStore(store: Store, tenant: string, options: VerifyO
     if (kept.has(session)) report.anchored++;
     found.push(...kept.close(session, lastSeq));
     for (const problem of found.sort((a, b) => (a.seq ?? 0) - (b.seq ?? 0))) report.problems.push(problem);
+  }
+  const expiries = against ? await store.scan({ tenant, sessions: [ADMIN_LOG], types: ["session.expired"] }) : [];
+  for (const { facts, time } of expiries) {
+    const { session, seq, head } = facts as AdminFacts["session.expired"];
+    if (!kept.has(session)) continue;
+    report.problems.push(...kept.compare(session, { seq, hash: head ?? "" }), ...kept.close(session, seq));
+    report.expired ??= [];
+    report.expired.push({ session, time: new Date(time).toISOString() });
   }
   const problems = [...report.problems, ...kept.absent()];
   return { ...report, ok: problems.length === 0, problems };

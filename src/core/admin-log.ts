@@ -16,6 +16,8 @@ export interface AdminFacts {
   "stop.lifted": { stop: string; tool?: string };
   "grant.made": { grant: string; tool: string; rule: string; lasts: string; session: string; user?: string };
   "grant.ended": { grant: string };
+  /** Retention deleted it. `seq` and `head` are its last record's number and hash. */
+  "session.expired": { session: string; seq: number; head: string | null };
 }
 
 export type AdminChange = { [Type in keyof AdminFacts]: { type: Type; facts: AdminFacts[Type] } }[keyof AdminFacts];

@@ -36,6 +36,8 @@ function showVerification(out: Screen, report: Verification, hasHeads: boolean):
     const before = damage ? ` (it was damaged before: ${damage})` : "";
     out.line(oneLine(`Session ${session} was erased by ${by} on ${time.slice(0, 10)}: ${reason}${before}`, 1000));
   }
+  for (const { session, time } of report.expired ?? [])
+    out.line(`Session ${session} was deleted by retention on ${time.slice(0, 10)}.`);
   showProblems(out, problems);
   const checked = `${plural(records, "record")} in ${plural(sessions, "session")}${report.hasAdminLog ? " and the admin log" : ""}`;
   if (!ok) out.line(`Not verified: ${plural(problems.length, "problem")}.`);

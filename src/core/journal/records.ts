@@ -26,7 +26,11 @@ export type Settlement = RecordData<"call.settled">;
 
 /** V8 gives each object that is spread and then extended a shape of its own, which makes a long fold several times slower. */
 export function dataOf<F extends object, C extends object>({ facts, content }: { facts: F; content: C }): F & C {
-  return Object.assign({}, facts, content);
+  const data: Record<string, unknown> = {};
+  // Most of a fresh record's fields are undefined, and with them V8 would keep it as a far larger dictionary.
+  for (const part of [facts, content] as Record<string, unknown>[])
+    for (const name in part) if (part[name] !== undefined) data[name] = part[name];
+  return data as F & C;
 }
 
 /** For what a fold expects an earlier record to have set. */
