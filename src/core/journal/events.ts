@@ -7,6 +7,7 @@ import type { Arrival } from "../scanning.ts";
 import { oneLine } from "../text.ts";
 import type { Todo } from "../todos.ts";
 import type { Amount, Outcome, Risk } from "../tool.ts";
+import { targetFindings } from "../wording/targets.ts";
 import { changesMadeBy, parseOutput } from "./call.ts";
 import type { Origin } from "./call-records.ts";
 import type { CutCause, RoundStop, RunError, RunStatus } from "./conversation-records.ts";
@@ -106,6 +107,8 @@ interface ApprovalRequestedEvent {
   question: string;
   rule: string;
   reason: string;
+  /** A line for each target that nobody trusted gave, with the passage that it came from. Show them as plain text. */
+  findings?: string[];
   risk: Risk;
   /** How many people must say yes. */
   approvers: number;
@@ -208,7 +211,8 @@ const EVENT_MAKERS: EventMakers = {
     ...(parent && { parent }),
     arrival: "whole",
   }),
-  "approval.requested": ({ facts, content: { reason } }) => {
+  "approval.requested": ({ facts, content: { reason, circumstances } }) => {
+    const findings = targetFindings(circumstances?.targets);
     const { call, tool, rule, risk, approvers, approverRoles, expiresAt } = facts;
     const question = questionId(facts);
     return {
@@ -218,6 +222,7 @@ const EVENT_MAKERS: EventMakers = {
       question,
       rule,
       reason,
+      ...(findings.length > 0 && { findings }),
       risk,
       approvers,
       ...(approverRoles && { approverRoles }),
