@@ -126,8 +126,8 @@ export function sqlStore(
     unlockWorkspace: (lease, id) => use([id], ({ driver }) => unlockWorkspace(driver, lease, id)),
     lockQueues: new Queues(),
 
-    deleteSession: (key, unusedSince) =>
-      use(namesOf(key), (opened) => deleteSession(opened, key, unusedSince)).finally(() => memory.take(key)),
+    deleteSession: (key, how) =>
+      use(namesOf(key), (opened) => deleteSession(opened, key, how)).finally(() => memory.take(key)),
     reclaim: (tenant) => use([tenant], ({ driver, leases }) => reclaim(driver, tenant, leases.clock.now())),
     erase: (erasure) =>
       use([erasure.tenant, ...erasure.sessions.map(({ session }) => session)], (opened) =>
