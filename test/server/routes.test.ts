@@ -41,6 +41,7 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "GET /audit/export": ["admin auditor", "?session={session}"],
   "GET /me": [ANYONE],
   "GET /keys": ["admin"],
+  "GET /tools": ["admin"],
   "POST /keys": ["admin", { user: "new", roles: ["member"] }],
   "DELETE /keys/{key}": ["admin"],
   "GET /stops": [ANYONE],
