@@ -222,7 +222,7 @@ claim(
   "the console and its client speak only HTTP, and take nothing but types from the server",
   ({ folder, imports }) => {
     const allowed = {
-      console: /^(console\/|preact\b|src\/client\/index\.ts$)/,
+      console: /^(console\/|preact\b|oauth4webapi$|src\/client\/index\.ts$)/,
       client: /^(src\/client\/|eventsource-parser\b)/,
     }[folder];
     return imports
