@@ -13,7 +13,7 @@ import { settleEndedJobs } from "../core/loop/jobs.ts";
 import { Redactor } from "../core/redaction.ts";
 import { checkSecretsGiven } from "../core/secrets.ts";
 import { checkSessionId, findSession, identityOf } from "../core/session/hold.ts";
-import { type JobInfo, jobInfoOf } from "../core/session/job-info.ts";
+import { type JobInfo, jobInfoOf, jobPlaceOf } from "../core/session/job-info.ts";
 import type { SessionInfo } from "../core/store.ts";
 import { isChild, rootOf } from "../core/task-ids.ts";
 import { type CallbackVerdict, callbackBody, callbackResponse, tokenOf } from "./callbacks.ts";
@@ -96,14 +96,14 @@ export class SessionJobs implements Jobs {
     });
   }
 
-  async cancel(id: string, call: string, given: JobOptions = {}): Promise<JobInfo> {
+  async cancel(id: string, call: string, given: JobOptions = {}, by = userOf(given.principal ?? {})): Promise<JobInfo> {
     const jobs = await this.tend(
       id,
       given,
       async ({ open, place }, contextFor) => {
         const job = open.find((one) => one.id === call);
         if (!job) throw new LegatoError("not-waiting", `${call} of session ${id} has no job running.`);
-        await recordCancelling(place, call, userOf(given.principal ?? {}) || "user");
+        await recordCancelling(place, call, by || "user");
         // Otherwise the request stands, for whoever follows the job.
         if (mayFollow(contextFor(job), job)) await checkJob(contextFor(job), job);
       },
@@ -160,8 +160,8 @@ export class SessionJobs implements Jobs {
     );
   }
 
-  /** Stores a genuine callback. `secrets` are those of the job's run, if they are known, to be masked in the body. */
-  async take(claim: CallbackClaim, request: Request, secrets?: SessionOptions["secrets"]): Promise<CallbackVerdict> {
+  /** Stores a genuine callback. What the job's run was `given`, if that is known, is masked in the body. */
+  async take(claim: CallbackClaim, request: Request, given: SessionOptions = {}): Promise<CallbackVerdict> {
     const { store } = this.parts;
     const info = await store.findSession(claim);
     if (!info || identityOf(info) !== claim.identity) return "invalid";
@@ -173,11 +173,11 @@ export class SessionJobs implements Jobs {
     const body = await callbackBody(request);
     if (body === undefined) return "too-large";
     if (stage === "over") return "ignored";
-    const masked = this.wiring.holder.callerOf({ secrets }).secrets.mask(body);
+    const masked = this.wiring.holder.callerOf(given).secrets.mask(body);
     const verdict = await recordCallback(this.placeOf(info), claim.call, masked);
     if (stage === "in-doubt") {
       // Nobody follows such a job any more, so what it says is looked into now.
-      await this.checkDue(info, { principal: { tenant: info.tenant }, secrets }, ({ id }) => id === claim.call);
+      await this.checkDue(info, { principal: { tenant: info.tenant } }, ({ id }) => id === claim.call);
       await this.settle(info);
     }
     return verdict;
@@ -212,8 +212,7 @@ export class SessionJobs implements Jobs {
   }
 
   private placeOf(info: SessionInfo): JobPlace {
-    const lease = { tenant: info.tenant, session: info.session };
-    return { store: this.parts.store, clock: this.wiring.holder.clock, identity: identityOf(info), lease };
+    return jobPlaceOf(this.parts.store, this.wiring.holder.clock, info);
   }
 
   /** The host acts for whoever started each job. A user acts only for themselves. */

@@ -1,7 +1,10 @@
+import type { Clock } from "../clock.ts";
 import type { JobCall } from "../executor/job-check.ts";
 import { type JobPlace, readJobLog } from "../executor/job-log.ts";
 import { recorded } from "../journal/records.ts";
+import type { SessionInfo, Store } from "../store.ts";
 import { oneLine } from "../text.ts";
+import { identityOf } from "./hold.ts";
 
 /** A job as people and programs see it. Its handle is for its tool alone. */
 export interface JobInfo {
@@ -20,6 +23,11 @@ export interface JobInfo {
   problem?: string;
   /** Someone has asked to cancel it, and its tool has yet to be told. */
   cancelling?: true;
+}
+
+/** Where a session's jobs keep their logs, for someone who does not hold the session. */
+export function jobPlaceOf(store: Store, clock: Clock, info: SessionInfo): JobPlace {
+  return { store, clock, identity: identityOf(info), lease: { tenant: info.tenant, session: info.session } };
 }
 
 export async function jobInfoOf(place: JobPlace, { id, job, caller }: JobCall): Promise<JobInfo> {

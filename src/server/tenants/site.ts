@@ -11,6 +11,8 @@ export interface Site {
   stateFolder: string;
   /** Other nodes, with state folders of their own, drive this one's runs. */
   isCluster?: boolean;
+  /** Where other systems reach the API, which they need for callbacks. */
+  publicUrl?: string;
 }
 
 /** Throws for a folder through which a tenant would reach the database, or every tenant's files. */

@@ -1,0 +1,123 @@
+import { setTimeout as pause } from "node:timers/promises";
+import { systemClock } from "../../core/clock.ts";
+import { isStoreFailure, messageOf } from "../../core/errors.ts";
+import { dueAt } from "../../core/executor/job-check.ts";
+import { readJobLog } from "../../core/executor/job-log.ts";
+import { settleEndedJobs, settleJob } from "../../core/loop/jobs.ts";
+import { findSession } from "../../core/session/hold.ts";
+import { jobPlaceOf } from "../../core/session/job-info.ts";
+import type { SessionInfo } from "../../core/store.ts";
+import { jobWords } from "../../core/wording/jobs.ts";
+import type { SessionJobs } from "../../runtime/jobs.ts";
+import { wireSessions } from "../../runtime/sessions.ts";
+import { credentialsOf, type Job } from "../control/job.ts";
+import type { Sealed } from "../control/vault.ts";
+import type { ServerNode } from "../node.ts";
+import { Refusal } from "../refusal.ts";
+import { stopsOf } from "../stops.ts";
+import { type OpenCalls, openCallsOf } from "./job-progress.ts";
+import { isTenantStopped, revokedRuns } from "./revoked-calls.ts";
+
+// Here `queued` is a session's row in the run queue, and a job is a tool's long job. While one runs, the row stays parked
+// with the time of the next check. So the session takes new prompts, and nothing is held between two checks.
+
+/** The longest that a job goes unlooked at, in case news of it came with no wake-up, as a cancel from the command line does. */
+const LONGEST_SLEEP_MS = 60_000;
+const RETRY_MS = 10_000;
+const WATCH_QUEUE_MS = 200;
+
+/** Lends `work` the jobs of a runtime that has the tenant's tools, and no model. */
+export async function withJobs<Result>(
+  { directory, store, control }: ServerNode,
+  info: SessionInfo,
+  work: (jobs: SessionJobs) => Promise<Result>,
+): Promise<Result> {
+  const tenant = await directory.get(info.tenant);
+  await directory.learnSecrets();
+  const oversight = { stopOn: stopsOf(control, info.tenant) };
+  const root = tenant.workspaces.nameOf(info) === undefined ? undefined : tenant.workspaces.rootOf(info);
+  const runtime = tenant.runtime(root, undefined, { store }, { oversight });
+  return work(runtime.jobs).finally(() => runtime.close());
+}
+
+/** The context and secrets that a run was given, if the server still has them and can read them. */
+export function givenTo({ vault }: ServerNode, queued: Job | undefined, run: number | undefined): Sealed {
+  try {
+    return queued && run !== undefined ? vault.open(queued, credentialsOf(queued)[run]?.sealedSecrets) : {};
+  } catch (error) {
+    if (error instanceof Refusal) return {};
+    throw error;
+  }
+}
+
+/**
+ * Checks the jobs of a parked session that are due, and settles those that have ended. False if that is not possible
+ * now, as when the tenant's settings are broken. The session is then parked for another try.
+ */
+export async function checkLongJobs(node: ServerNode, queued: Job, suspend: AbortSignal): Promise<boolean> {
+  const { jobs, owners } = await openCallsOf(node.store, queued);
+  if (jobs.length === 0) return true;
+  const info = await findSession(node.store, queued);
+  const done = new AbortController();
+  try {
+    const revoked = await revokedRuns(node, queued, jobs);
+    if (revoked.size > 0) await giveUp(node, info, revoked);
+    const runs = new Set(jobs.flatMap(({ run }) => (revoked.has(run) ? [] : run)));
+    const abortSignal = AbortSignal.any([suspend, done.signal]);
+    const checked = withJobs(node, info, async (runtime) => {
+      const checkRun = (run: number) =>
+        runtime.checkDue(
+          info,
+          { principal: { tenant: info.tenant }, abortSignal, ...givenTo(node, queued, run) },
+          ({ id }) => jobs.some((job) => job.run === run && job.call.id === id),
+        );
+      await Promise.all([...runs].map(checkRun));
+      if (!abortSignal.aborted) await runtime.settle(info);
+    });
+    await Promise.race([checked, untilWanted(node, queued, abortSignal)]);
+    return true;
+  } catch (error) {
+    if (isStoreFailure(error)) throw error;
+    const { tenant, session, spec } = queued;
+    node.log("warn", "A session's jobs will be checked later.", { tenant, session, cause: messageOf(error) });
+    const runs = owners.map(({ run }) => run);
+    return !(await node.control.jobs.park(queued, spec.parkedSeq ?? 0, runs, Date.now() + RETRY_MS));
+  } finally {
+    done.abort();
+  }
+}
+
+/** Resolves when a prompt or a message has come for the session, which must not wait for a slow poll. */
+async function untilWanted({ control }: ServerNode, queued: Job, signal: AbortSignal): Promise<void> {
+  do await pause(WATCH_QUEUE_MS, undefined, { signal }).catch(() => {});
+  while (!signal.aborted && (await control.jobs.status(queued))?.state === "parked");
+}
+
+/** Nothing more is done in the name of someone who has lost access, not even a poll or a cancel. */
+function giveUp({ store }: ServerNode, info: SessionInfo, runs: Set<number>): Promise<void> {
+  const holding = { principal: { tenant: info.tenant }, anywhere: true };
+  return wireSessions({ store }).holder.hold(info.session, holding, async (session) => {
+    await settleEndedJobs(session);
+    for (const call of [...session.conversation.jobs].filter(({ run }) => runs.has(run)))
+      settleJob(session, call, { outcome: "unknown", output: jobWords.revoked, harmless: true });
+    await session.journal.commit();
+  });
+}
+
+/** When a parked session must next be looked at, for a question's expiry or for a job. */
+export async function wakeTimeOf({ store }: ServerNode, queued: Job, { jobs, until }: OpenCalls) {
+  if (jobs.length === 0) return until;
+  const place = jobPlaceOf(store, systemClock, await findSession(store, queued));
+  const times = [until ?? Infinity, Date.now() + LONGEST_SLEEP_MS];
+  for (const { call } of jobs) {
+    const log = await readJobLog(place, call.id);
+    times.push(log.end ? 0 : dueAt(call, log));
+  }
+  return Math.max(Date.now(), Math.min(...times));
+}
+
+/** A job's outcome starts no run for someone who could not start one. It then waits for the session's next prompt. */
+export async function mayStartRunFor(node: ServerNode, queued: Job, due: NonNullable<OpenCalls["due"]>) {
+  if (!due.isJob) return true;
+  return !(await isTenantStopped(node, queued)) && (await revokedRuns(node, queued, [due])).size === 0;
+}
