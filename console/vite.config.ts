@@ -10,5 +10,5 @@ export default defineConfig({
     target: ["chrome123", "firefox120", "safari17.5"],
   },
   // For `npx vite console`, beside a running `legato serve`.
-  server: { proxy: { "/v1": process.env.LEGATO_URL ?? "http://127.0.0.1:7420" } },
+  server: { proxy: { "^/(v1|sign-in)": process.env.LEGATO_URL ?? "http://127.0.0.1:7420" } },
 });

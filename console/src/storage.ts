@@ -1,4 +1,4 @@
-type Name = "key" | "theme" | "signed-out" | "signed-in-after";
+type Name = "key" | "theme" | "signed-out" | "signed-in-after" | "tokens" | "sso-attempt" | "sso-after";
 
 /** A browser may refuse storage altogether. The console then works until the page is reloaded. */
 export function ifAllowed<Result>(use: () => Result): Result | undefined {

@@ -89,11 +89,11 @@ export function AuditPage() {
 function Findings(found: Answers["Verification"] & { heads?: string }) {
   const { ok, sessions, records, anchored, erased, problems, heads } = found;
   const compared = heads === undefined ? "but none was compared with a kept head" : `and agrees with ${heads}`;
-  const good = sessions === 0 ? "There is nothing to verify yet" : `Every chain is intact, ${compared}`;
+  const good = records === 0 ? "There is nothing to verify yet" : `Every chain is intact, ${compared}`;
   return (
     <>
       <section class="card">
-        <h2 class={`verdict ${ok ? (sessions === 0 ? "plain" : "good") : "bad"}`}>
+        <h2 class={`verdict ${ok ? (records === 0 ? "plain" : "good") : "bad"}`}>
           <Icon name={ok ? "audit" : "alert"} />
           {ok ? good : `${plural(problems.length, "problem")} found`}
         </h2>
@@ -110,7 +110,10 @@ function Findings(found: Answers["Verification"] & { heads?: string }) {
             <li key={`${session} ${seq} ${message}`} class="row">
               <Badge tone="bad">{fault}</Badge>
               <p class="grow">
-                {session && <a href={linkTo(["sessions", session])}>{session}</a>} {message}
+                {session === ".admin"
+                  ? "The admin log:"
+                  : session && <a href={linkTo(["sessions", session])}>{session}</a>}{" "}
+                {message}
               </p>
             </li>
           ))}
