@@ -98,6 +98,8 @@ export function createClient(options: ClientOptions) {
       send("Decided", "POST", `${of(session, call)}/withdraw`, { body }),
     question: (session: string, call: string, id: string) =>
       send("Question", "GET", `${of(session, call)}/questions/${encodeURIComponent(id)}`),
+    jobs: (query: { session?: string } = {}) => send("Jobs", "GET", "/jobs", { query }),
+    cancelJob: (session: string, call: string) => send("Job", "POST", `${of(session, call)}/cancel`),
     grants: () => send("Grants", "GET", "/grants"),
     revokeGrant: (id: string) => send("Ok", "DELETE", `/grants/${encodeURIComponent(id)}`),
 

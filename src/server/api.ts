@@ -7,6 +7,7 @@ import type { JournalEvent, RunResult } from "../core/journal/events.ts";
 import type { Spend } from "../core/journal/spending.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Approval } from "../core/policy.ts";
+import type { JobInfo } from "../core/session/job-info.ts";
 import type { ReviewResult } from "../core/session/review.ts";
 import type { RollbackResult } from "../core/session/rollback.ts";
 import type { Share } from "../core/store.ts";
@@ -148,6 +149,8 @@ export interface Answers {
   RollbackResult: RollbackResult;
   ReviewResult: ReviewResult;
   /** `unreadable`: sessions that wait, and are too damaged to say what for. */
+  Jobs: { jobs: JobInfo[] };
+  Job: JobInfo;
   Approvals: { approvals: WaitingApproval[]; unreadable: { session: string; message: string }[] };
   /** `queued`: the run was still streaming, and will record the answer when it pauses. */
   Decided: { queued: boolean; approval: Approval };

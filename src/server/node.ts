@@ -1,6 +1,8 @@
+import type { Callbacks } from "../core/job.ts";
 import { Secrets } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
 import type { Database } from "../store/database.ts";
+import { callbacksAt } from "./callbacks.ts";
 import { type Control, controlOf } from "./control/index.ts";
 import { Vault } from "./control/vault.ts";
 import { SignIns } from "./identity/sign-ins.ts";
@@ -25,6 +27,7 @@ export interface ServerNode {
   control: Control;
   directory: Directory;
   vault: Vault;
+  callbacks: Callbacks;
   signIns: SignIns;
   pubsub: PubSub;
   feeds: Feeds;
@@ -48,6 +51,7 @@ export function openNode({ store, database, premises, log: plainLog }: ServerNod
     control,
     directory,
     vault,
+    callbacks: callbacksAt(premises),
     signIns: new SignIns(control.tenants, premises.env, log),
     pubsub,
     feeds: new Feeds(),

@@ -14,6 +14,8 @@ interface Setup {
   settings?: object;
   /** The server's own environment. */
   env?: Record<string, string>;
+  /** Where callbacks are said to reach it. */
+  publicUrl?: string;
   /** Default: SQLite in a temporary folder. */
   databaseUrl?: string;
   provider?: Omit<ScriptedProviderOptions, "replies">;
@@ -49,6 +51,7 @@ export async function serverHarness(replies: ScriptedProviderOptions["replies"] 
     env,
     defaults,
     organisation: [],
+    publicUrl: setup.publicUrl,
     stateFolder: home.path("state"),
     workspaces: home.path("workspaces"),
   };

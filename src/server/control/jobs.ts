@@ -125,6 +125,12 @@ export class JobTable {
     });
   }
 
+  /** Has it looked at again. A parked one stays parked, so that its session still takes a prompt. */
+  async nudge({ tenant, session }: SessionKey): Promise<boolean> {
+    const update = `UPDATE legato_jobs SET version = version + 1, wake_at = ? WHERE ${OF_SESSION} AND state <> 'failed'`;
+    return (await this.database.run(update, Date.now() + HAND_OVER_MS, tenant, session)) > 0;
+  }
+
   inbox(key: SessionKey): Promise<InboxMessage[]> {
     return inboxOf(this.database, key);
   }
@@ -160,7 +166,7 @@ export class JobTable {
     });
   }
 
-  /** Those that nobody may have heard of, and parked ones whose question has expired. */
+  /** Those that nobody may have heard of, and parked ones whose question has expired or whose tool is due a poll. */
   due(): Promise<Pick<Job, "tenant" | "session" | "state">[]> {
     const query = "SELECT tenant, session, state FROM legato_jobs WHERE wake_at <= ? ORDER BY wake_at";
     return this.database.all(query, Date.now());

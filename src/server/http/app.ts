@@ -2,12 +2,14 @@ import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { cors } from "hono/cors";
 import { secureHeaders } from "hono/secure-headers";
 import { messageOf } from "../../core/errors.ts";
+import { CALLBACKS_PATH } from "../callbacks.ts";
 import type { Gateways } from "../gateways.ts";
 import { type Caller, principalOf } from "../identity/caller.ts";
 import type { ServerNode } from "../node.ts";
 import type { Readiness } from "../readiness.ts";
 import { REFUSALS, Refusal } from "../refusal.ts";
 import { ROUTES } from "../routes/index.ts";
+import { receiveCallback } from "../routes/jobs.ts";
 import type { RunQueue } from "../runs/queue.ts";
 import { consoleFiles } from "./console.ts";
 import { crossOrigin } from "./cors.ts";
@@ -88,7 +90,10 @@ export function createApp(
     const who = { tenant: caller?.tenant, user: caller?.user, key: caller?.key?.id };
     log(status >= 500 ? "error" : "info", "A request was answered.", {
       method,
-      path: c.req.path.slice(0, 300).replace(/lgt_\w+/g, "lgt_…"),
+      path: c.req.path
+        .slice(0, 300)
+        .replace(/lgt_\w+/g, "lgt_…")
+        .replace(/lgcb_.*/, "lgcb_…"),
       status,
       ms: Math.round(ms),
       ...who,
@@ -100,6 +105,11 @@ export function createApp(
   // A chat's page is on another origin. It sends its user's token itself, and no cookie counts here.
   app.use("/v1/chat/*", cors({ allowMethods: ["GET", "POST"], maxAge: 3600 }));
   app.all("/mcp", observe, (c) => serve(mcpRoute(gateways, c.req.raw) as Route, c).catch(asProtocolError));
+
+  app.on(["POST", "PUT"], `${CALLBACKS_PATH}/:token`, (c) => {
+    c.set("route", "/callbacks/{token}");
+    return receiveCallback(node, queue, c.req.raw);
+  });
 
   const pathOf = ({ path }: Route) => `/v1${path.replace(/\{(\w+)\}/g, ":$1")}`;
   for (const route of ROUTES) app.on(route.method, pathOf(route), (c) => serve(route, c));

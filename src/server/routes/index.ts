@@ -4,6 +4,7 @@ import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { chatRoutes } from "./chat.ts";
 import { eventsRoute } from "./events.ts";
+import { jobRoutes } from "./jobs.ts";
 import { questionRoute } from "./questions.ts";
 import { reportRoutes } from "./reports.ts";
 import { runRoutes } from "./runs.ts";
@@ -20,6 +21,7 @@ export const ROUTES: Route[] = [
   ...chatRoutes,
   ...approvalRoutes,
   questionRoute,
+  ...jobRoutes,
   discardUndeliveredRoute,
   ...reportRoutes,
   ...auditRoutes,

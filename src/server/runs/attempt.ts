@@ -93,6 +93,8 @@ export class Attempt {
   private readonly acquire: Store["acquire"] = async (key) => {
     const { store, control } = this.node;
     const lease = await store.acquire(key);
+    // The log of a tool's long job has leases of its own.
+    if (key.session !== this.job.session) return lease;
     try {
       const [job, info] = [await control.jobs.find(key), await store.findSession(key)];
       if (job?.version === this.job.version && info?.seq === this.seq) return lease;

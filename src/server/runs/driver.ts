@@ -12,6 +12,7 @@ import { Refusal } from "../refusal.ts";
 import { announceFailure } from "../webhooks/collect.ts";
 import { Attempt, StaleJob } from "./attempt.ts";
 import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
+import { checkLongJobs, mayStartRunFor, wakeTimeOf } from "./long-jobs.ts";
 import { idOf } from "./pubsub.ts";
 import { skipRevokedCalls } from "./revoked-calls.ts";
 
@@ -68,6 +69,7 @@ export class Driver {
   /** Takes one step. Gives undefined if the job needs another. */
   private async advance(job: Job, suspend: AbortSignal): Promise<DriveResult | undefined> {
     const { store, control } = this.node;
+    if (job.state === "parked" && !(await checkLongJobs(this.node, job, suspend))) return "parked";
     const inbox = await control.jobs.inbox(job);
     await this.recordAnswers(job, inbox);
     const messages = inbox.filter(({ kind }) => kind !== "answer");
@@ -131,7 +133,8 @@ export class Driver {
   }
 
   private async park(job: Job, seq: number, open: OpenCalls): Promise<DriveResult | undefined> {
-    return (await this.node.control.jobs.park(job, seq, runsOf(open), open.until)) ? "parked" : undefined;
+    const until = await wakeTimeOf(this.node, job, open);
+    return (await this.node.control.jobs.park(job, seq, runsOf(open), until)) ? "parked" : undefined;
   }
 
   /** The job's run has ended. The job ends too, unless a steer came too late for the run, or a call still waits. */
@@ -150,8 +153,10 @@ export class Driver {
 
     const undelivered = steers.map((steer) => undeliveredSteer(steer, CANCELLED_FIRST));
     // A call that this run was to follow up on, and could not, waits for its user's next prompt or resume.
-    const due = open.due?.id === job.spec.followsUp ? undefined : open.due;
-    if (!due && open.questions.length === 0) return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
+    const isNew = open.due && open.due.id !== job.spec.followsUp && (await mayStartRunFor(this.node, job, open.due));
+    const due = isNew ? open.due : undefined;
+    if (!due && open.questions.length + open.jobs.length === 0)
+      return (await control.jobs.finish(job, undelivered)) ? "ended" : undefined;
 
     for (const steer of undelivered) await control.jobs.markUndelivered(job, steer);
     for (const message of messages) await control.jobs.handled(job, message);

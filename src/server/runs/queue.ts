@@ -41,11 +41,16 @@ export class RunQueue {
     return true;
   }
 
-  /** Dispatches the jobs whose first dispatch failed, and wakes parked runs whose question has expired. */
+  /** Tells a session that there is news of one of its tools' long jobs. */
+  async nudge(key: SessionKey): Promise<void> {
+    if (await this.node.control.jobs.nudge(key)) await this.wake(key, "reminder");
+  }
+
+  /** Dispatches the jobs whose first dispatch failed, and wakes the parked ones whose time has come. */
   async remind(): Promise<void> {
     const { jobs } = this.node.control;
     const remindOf = async (job: Pick<Job, "tenant" | "session" | "state">) => {
-      if (job.state === "parked") await jobs.post(job);
+      if (job.state === "parked") await jobs.nudge(job);
       await this.dispatch(job, "reminder");
     };
     for (const due = await jobs.due(); due.length > 0; ) {

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
+import type { Callbacks } from "../../core/job.ts";
 import { resolveLimits } from "../../core/limits.ts";
 import type { Model } from "../../core/model.ts";
 import { Secrets } from "../../core/secrets.ts";
@@ -15,6 +16,7 @@ import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../../tools/define-tool.ts";
 import { borrowed } from "../../tools/registry.ts";
+import { callbacksAt } from "../callbacks.ts";
 import type { Choices } from "../control/job.ts";
 import type { WorkspaceTable } from "../control/workspaces.ts";
 import { Refusal } from "../refusal.ts";
@@ -37,6 +39,7 @@ export class Tenant {
   readonly workspaces: Workspaces;
   readonly env: Environment;
   private readonly tools: ReturnType<TenantSettings["toolsIn"]>;
+  private readonly callbacks: Callbacks;
   private readonly models = new Map<string, Model>();
   /** The sources that failed when they were last asked for their tools, and why. */
   private readonly failing = new Map<ToolSource, string>();
@@ -54,6 +57,7 @@ export class Tenant {
     checkApart(site, [...(settings.workspaces?.values() ?? []), ...(defaults.readable ?? [])]);
     this.workspaces = new Workspaces(name, join(site.workspaces, name), settings.workspaces, shared.workspaces);
     this.env = environmentOf(settings, site);
+    this.callbacks = callbacksAt(site);
     this.secrets = new Secrets(this.env, settings.secrets, shared.secrets);
     this.tools = settings.toolsIn({ env: this.env, secrets: settings.secrets, masking: this.secrets, required: true });
     this.secrets.add(Object.entries(this.tools.secrets));
@@ -165,6 +169,7 @@ export class Tenant {
         layers: settings.layers.map(withoutHostPaths),
         settings: { ...choices, model: model ?? null },
         secrets: new Secrets({}, {}, this.secrets),
+        callbacks: this.callbacks,
         mustConfine: true,
         refusesClashes: true,
         standsAlone: root !== undefined && this.workspaces.isMade(root),
