@@ -8,6 +8,7 @@ import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Store } from "../core/store.ts";
 import { PRESETS } from "../providers/presets.ts";
 import { isServerKeyVariable } from "../providers/settings.ts";
+import { baseUrlProblem } from "../runtime/callbacks.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
 import { NO_SIGN_IN } from "../server/identity/settings.ts";
 import { jsonLog, maskedLog } from "../server/log.ts";
@@ -34,6 +35,7 @@ const HEAP_GROWTH = "--heap-growing-percent=15";
 
 export interface NodeFlags extends StoreFlags, Settings {
   workspaces?: string;
+  publicUrl?: string;
   grace: number;
   maxConnections: number;
   lease?: number;
@@ -59,6 +61,17 @@ export function temporalOf({ env }: Host, flags: NodeFlags & { temporal: string 
   return { address, namespace, taskQueue, leaseMs: leaseMsOf(flags), ...credentialsIn(env) };
 }
 
+function checkedPublicUrl({ env }: Host, { publicUrl, temporal }: NodeFlags): string | undefined {
+  if (publicUrl === undefined) return undefined;
+  const problem = baseUrlProblem(publicUrl);
+  if (problem) throw new LegatoError("usage", `--public-url ${problem}.`);
+  if (temporal === undefined || env.LEGATO_SECRETS_KEY?.trim()) return publicUrl;
+  throw new LegatoError(
+    "usage",
+    "--public-url with --temporal needs the same LEGATO_SECRETS_KEY on every node, to sign callbacks.",
+  );
+}
+
 /** Gives `work` what an API node or a worker stands on, and closes the store afterwards. */
 export async function withNode<Result>(
   host: Host,
@@ -78,6 +91,7 @@ export async function withNode<Result>(
     stateFolder: join(home, "server"),
     workspaces: resolve(host.cwd(), flags.workspaces ?? join(home, "workspaces")),
     isCluster: flags.temporal !== undefined,
+    publicUrl: checkedPublicUrl(host, flags),
     organisation: defaults.layers.filter(({ origin }) => origin === "organisation"),
     defaults,
   };

@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHash, createHmac, randomBytes } from "node:crypto";
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LegatoError } from "../../core/errors.ts";
@@ -57,6 +57,11 @@ export class Vault {
       const remedy = `Give every node the same ${KEY_VARIABLE}, and send the secrets again.`;
       throw new Refusal("not-configured", `The run's secrets were encrypted with another key. ${remedy}`);
     }
+  }
+
+  /** For callbacks' tokens. It is derived, so that no key serves two ciphers. */
+  signingKey(): Buffer {
+    return createHmac("sha256", this.key()).update("callbacks").digest();
   }
 
   private key(): Buffer {

@@ -1,9 +1,11 @@
 import { firstPending, isDue } from "../../core/conversation/waiting.ts";
 import { statusOf } from "../../core/executor/approval.ts";
+import type { JobCall } from "../../core/executor/job-check.ts";
 import type { ApprovalState } from "../../core/journal/call.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { ModelCall } from "../../core/journal/rounds.ts";
 import { isModelCall } from "../../core/journal/rounds.ts";
+import { mayFollowUp } from "../../core/loop/jobs.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Job } from "../control/job.ts";
@@ -39,14 +41,16 @@ export interface CallOwner {
 
 export interface OpenCalls {
   questions: (ApprovalState & { owner: CallOwner })[];
-  /** One for each call that has no outcome yet. */
+  /** The calls whose tools' long jobs are running. */
+  jobs: (CallOwner & { call: JobCall })[];
+  /** One for each call that has no outcome yet, or whose long job has ended without the model being told. */
   owners: CallOwner[];
   /** The earliest expiry among the questions that the job must act on next. */
   until?: number;
   /** The last round's next call waits for an answer. */
   isBlocked: boolean;
-  /** A pending call that needs no more answers. `id` changes with each new question or answer about it. */
-  due?: CallOwner & { id: string; hasExpired: boolean };
+  /** A pending call that needs no more answers, or one whose long job has ended. `id` changes with each new question or answer about it. */
+  due?: CallOwner & { id: string; hasExpired: boolean; isJob: boolean };
 }
 
 /** What the model's unsettled calls wait for. An outside call has no job: its agent makes it again. */
@@ -66,16 +70,21 @@ export function openCallsOf(store: Store, key: SessionKey): Promise<OpenCalls> {
     const expiries = [...firstPending(conversation), ...next]
       .flatMap(questionOf)
       .flatMap(({ expiresAt }) => expiresAt ?? []);
-    const due = firstPending(conversation).find((call) => isDue(call, now));
-    const status = due?.approval && statusOf(due.approval, now);
+    const { jobs, jobsEnded } = conversation;
+    const due =
+      firstPending(conversation).find((call) => isDue(call, now)) ??
+      (mayFollowUp(conversation) ? jobsEnded[0] : undefined);
+    const status = !due?.job && due?.approval && statusOf(due.approval, now);
     return {
       questions: unsettled.flatMap(questionOf),
-      owners: unsettled.map(ownerOf),
+      jobs: [...jobs].map((call) => ({ ...ownerOf(call), call: { ...call } })),
+      owners: [...unsettled, ...jobs, ...jobsEnded].map(ownerOf),
       until: expiries.length > 0 ? Math.min(...expiries) : undefined,
       isBlocked: next.flatMap(questionOf).length > 0,
       due: due && {
         ...ownerOf(due),
-        id: `${due.id} ${due.approval?.subject} ${status}`,
+        id: due.job ? `${due.id} ended` : `${due.id} ${due.approval?.subject} ${status}`,
+        isJob: due.job !== undefined,
         hasExpired: status === "expired",
       },
     };
