@@ -20,6 +20,7 @@ import type { Tenant } from "./tenants/tenant.ts";
 
 const IDLE_MS = 30 * 60_000;
 const MOST_FOR_A_CALLER = 100;
+const MOST_FOR_A_TENANT = 5000;
 
 /** What the endpoint's URL may say. */
 export interface Place {
@@ -112,9 +113,14 @@ export class Gateways {
   private async open({ caller, tenant, principal, query }: Call<unknown, Place>, name: string): Promise<Open> {
     const { node } = this;
     const { store, control, directory, log } = node;
-    if (
-      [...this.all.keys()].filter((open) => identityOf(open.caller) === identityOf(caller)).length >= MOST_FOR_A_CALLER
-    )
+    const ofTenant = [...this.all.keys()].filter((open) => open.caller.tenant === caller.tenant);
+    if (ofTenant.length >= MOST_FOR_A_TENANT)
+      throw new Refusal(
+        "rate-limited",
+        `A tenant may use up to ${MOST_FOR_A_TENANT} MCP addresses in half an hour.`,
+        60,
+      );
+    if (ofTenant.filter((open) => identityOf(open.caller) === identityOf(caller)).length >= MOST_FOR_A_CALLER)
       throw new Refusal(
         "rate-limited",
         `One caller may use up to ${MOST_FOR_A_CALLER} MCP addresses in half an hour.`,

@@ -151,7 +151,7 @@ test("the audit log has outside calls under their user, and erasing that user re
     arguments: { path: "note.md" },
     decision: "allow",
   });
-  expect(await h.text("audit", "export", "--format", "csv")).toContain(',"hook","c1",\r\n');
+  expect(await h.text("audit", "export", "--format", "csv")).toContain(',"hook","c1",,\r\n');
   writeFileSync(h.home.path("export.jsonl"), exported);
   expect(await h.json("audit", "verify", "--file", h.home.path("export.jsonl"))).toMatchObject({
     ok: true,

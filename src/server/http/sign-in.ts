@@ -1,4 +1,4 @@
-import { Hono } from "hono";
+import { type Handler, Hono } from "hono";
 import * as v from "valibot";
 import { messageOf } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
@@ -83,4 +83,17 @@ export function signInRoutes({ signIns, log }: ServerNode): Hono {
     })
     .get("/:tenant", async (c) => Response.json(await providerOf(c.req.param("tenant")), { headers: UNCACHED }))
     .post("/:tenant/token", (c) => exchange(c.req.param("tenant"), c.req.raw));
+}
+
+/** Tells an MCP client where its user signs in (RFC 9728), if a tenant's audience is this server's own `/mcp`. */
+export function mcpResourceMetadata({ signIns }: ServerNode): Handler {
+  return async (c) => {
+    // Not by its scheme, since a proxy in front may end TLS.
+    const isThis = (audience: string) => audience.replace(/^https?:\/\//, "") === `${c.req.header("host")}/mcp`;
+    const tenants = await signIns.where(({ oidc }) => oidc.some(({ audience }) => audience.some(isThis)));
+    const issuers = tenants.flatMap(({ oidc }) => oidc.filter(({ audience }) => audience.some(isThis)));
+    if (!issuers[0]) return c.notFound();
+    const servers = [...new Set(issuers.map(({ issuer }) => issuer))];
+    return c.json({ resource: issuers[0].audience.find(isThis), authorization_servers: servers }, 200, UNCACHED);
+  };
 }

@@ -1,3 +1,4 @@
+import { readsEveryQuestion } from "../../core/access.ts";
 import type { Author } from "../../core/admin-log.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { KeyInfo } from "../control/keys.ts";
@@ -22,6 +23,11 @@ export function principalOf({ tenant, user, roles, via }: Caller): Principal {
 
 export function authorOf({ user, key, via }: Caller): Author {
   return { by: user, via: via ?? `key:${key?.id}` };
+}
+
+/** An end user with none of the roles of the tenant's staff. They are told nothing about the tenant as a whole. */
+export function isCustomer(caller: Caller): boolean {
+  return caller.via !== undefined && !readsEveryQuestion(caller);
 }
 
 export function hasExpired({ token }: Caller): boolean {

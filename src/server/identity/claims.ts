@@ -6,7 +6,7 @@ import type { OidcSettings } from "./settings.ts";
 
 export type Claims = Record<string, unknown>;
 
-/** A token that is not accepted. The message is for the log alone, and quotes nothing from the token. */
+/** A token that is not accepted. The message is for the log alone, and never holds the token. */
 export class BadToken extends Error {}
 
 export const viaOf = ({ issuer }: OidcSettings) => `oidc:${issuer}`;

@@ -1,3 +1,4 @@
+import { hasRole } from "../../core/access.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { inRoleOrder } from "../../core/roles.ts";
 import { grouped, oneLine } from "../../core/text.ts";
@@ -44,6 +45,12 @@ export function checkContext({ key }: Caller, context: JsonObject | undefined): 
   if (!key?.service) throw new Refusal("forbidden", "Only a service key may send context.");
   if (Buffer.byteLength(JSON.stringify(context)) > LARGEST_CONTEXT_BYTES)
     throw new Refusal("too-large", `context is over the limit of ${grouped(LARGEST_CONTEXT_BYTES)} bytes of JSON.`);
+}
+
+/** They join the system prompt as the application's own words, which a customer with a token must not write. */
+export function checkInstructions(caller: Caller, instructions: string | undefined): void {
+  if (instructions !== undefined && caller.token && !hasRole(caller, "admin"))
+    throw new Refusal("forbidden", "Only a key or an admin may send instructions. Put them in the prompt.");
 }
 
 /** `fetch` can send other letters only percent-encoded. curl sends their UTF-8, which arrives as one character a byte. */

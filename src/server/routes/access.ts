@@ -8,7 +8,7 @@ import { hasAsked, isForTheirRole, questionsOf } from "../../runtime/access.ts";
 import { isDamageOrErasure } from "../../trace/reading.ts";
 import type { Job } from "../control/job.ts";
 import { anySessionOf, type Call, sessionOf } from "../http/route.ts";
-import { hasExpired } from "../identity/caller.ts";
+import { hasExpired, isCustomer } from "../identity/caller.ts";
 import { isRevoked } from "../identity/tokens.ts";
 import { Refusal } from "../refusal.ts";
 
@@ -68,6 +68,7 @@ export function checkIdle({ job }: Held): void {
 
 export async function checkNotStopped({ control, caller }: Call<unknown, unknown>): Promise<void> {
   const stop = (await control.tenants.stops(caller.tenant)).find(({ tool }) => tool === undefined);
+  if (stop && isCustomer(caller)) throw new Refusal("tenant-stopped", "This service has been stopped for now.");
   if (stop)
     throw new Refusal("tenant-stopped", `${stop.by} has stopped this tenant${stop.reason ? `: ${stop.reason}` : "."}`);
 }

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { MOST_ROLES, roleProblem } from "../../core/roles.ts";
 import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
-import { authorOf } from "../identity/caller.ts";
+import { authorOf, isCustomer } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
 import { revokeKey } from "../revocation.ts";
 import { checkStopName } from "../stop-names.ts";
@@ -109,7 +109,9 @@ export const adminRoutes = [
     summary: "List what has been stopped",
     returns: "Stops",
     isUrgent: true,
-    handle: async ({ control, tenant }) => ({ stops: await control.tenants.stops(tenant.name) }),
+    handle: async ({ control, tenant, caller }) => ({
+      stops: isCustomer(caller) ? [] : await control.tenants.stops(tenant.name),
+    }),
   }),
   route({
     name: "stop",

@@ -1,9 +1,8 @@
-import { readsEveryQuestion } from "../../core/access.ts";
 import { dailySpend } from "../../core/budget/daily.ts";
 import { dayOf } from "../../core/journal/spending.ts";
 import type { InUse } from "../api.ts";
 import { type Call, route } from "../http/route.ts";
-import type { Caller } from "../identity/caller.ts";
+import { type Caller, isCustomer } from "../identity/caller.ts";
 import { quotasOfUser } from "../tenants/quotas.ts";
 
 export const quotaRoute = route({
@@ -17,9 +16,7 @@ export const quotaRoute = route({
     const { concurrentRuns = null, requestsPerMinute = null } = quotasOfUser(call.tenant.settings.quotas, call.caller);
     const own = await inUse(call, call.caller);
     const user = { concurrentRuns, requestsPerMinute, ...own };
-    // What the whole tenant spends is none of its customers' business, so they see their own in its place.
-    const isCustomer = call.caller.via !== undefined && !readsEveryQuestion(call.caller);
-    return { ...shared, ...(isCustomer ? own : await inUse(call)), day: dayOf(Date.now()), user };
+    return { ...shared, ...(isCustomer(call.caller) ? own : await inUse(call)), day: dayOf(Date.now()), user };
   },
 });
 
