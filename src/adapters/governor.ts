@@ -121,11 +121,12 @@ export class Governor {
     }
   }
 
-  /** A rule may want another person, or several. The call then goes on waiting for them. */
+  /** A rule may want another person, several, or one with a certain role. The call then goes on waiting for them. */
   private async answer(verb: "approve" | "deny", call: string, note?: string): Promise<void> {
     const { approvals, principal } = this.internals;
     await approvals[verb](this.session.id, call, { principal, note }).catch((error: unknown) => {
-      if (!(error instanceof LegatoError && ["own-call", "not-waiting", "usage"].includes(error.code))) throw error;
+      if (!(error instanceof LegatoError && ["own-call", "forbidden", "not-waiting", "usage"].includes(error.code)))
+        throw error;
     });
   }
 

@@ -1,5 +1,6 @@
 import { isStoreFailure, messageOf } from "../core/errors.ts";
 import type { PolicyQuestion, Verdict } from "../core/policy.ts";
+import { SELF } from "../core/roles.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import { DECISIONS, type Decision } from "./layer.ts";
 
@@ -29,7 +30,15 @@ export async function authorized(authorize: Authorize, question: PolicyQuestion,
     const needed = Math.max(approvers, verdict.approvers ?? 1);
     const asking = verdict.decision === "ask" && (reason === undefined || reason === verdict.reason);
     const named = asking ? {} : { rule: "authorize", reason: reason ?? policyWords.byHost.ask };
-    return { ...kept, ...named, decision, ...(needed > 1 && { approvers: needed }) };
+    // The host has asked for an approver, which a user who confirms their own call is not.
+    const wantsAnother = verdict.approverRoles?.some(({ role }) => role === SELF);
+    return {
+      ...kept,
+      ...named,
+      decision,
+      ...(needed > 1 && { approvers: needed }),
+      ...(wantsAnother && { barsOwn: true }),
+    };
   } catch (error) {
     if (isStoreFailure(error)) throw error;
     return deny(policyWords.authorizeFailed(messageOf(error)));
