@@ -1,11 +1,13 @@
 import type { Budget } from "../budget/budget.ts";
 import type { GateContext, SessionContext } from "../executor/context.ts";
 import type { Executor } from "../executor/executor.ts";
+import type { Call } from "../journal/call.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { Flow } from "../journal/conversation-records.ts";
 import type { RunEvent } from "../journal/events.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { Content } from "../journal/records.ts";
+import { isModelCall } from "../journal/rounds.ts";
 import type { Limits } from "../limits.ts";
 import type { Model, ProviderTool, ReasoningEffort, ToolSpec } from "../model.ts";
 import type { ProjectChecks } from "../project-checks.ts";
@@ -48,6 +50,14 @@ export interface ReplyContext extends HeldSession, Omit<GateContext, keyof Sessi
   steering?: Steering;
   /** The run may change nothing, and is to end with a plan. */
   plans?: boolean;
+  /** The context and secrets of an earlier run of this session, if the host has kept them. */
+  givenToRun?(run: number): Pick<SessionContext, "forTools" | "secrets" | "runSecrets"> | undefined;
+}
+
+/** For a call that has outlasted its run. One that this run was started for has been given its own again already. */
+export function withGivenTo<Run extends ReplyContext>(run: Run, call: Call): Run {
+  if (!isModelCall(call) || run.conversation.run?.followsUp?.includes(call.id)) return run;
+  return { ...run, ...run.givenToRun?.(call.run) };
 }
 
 /** The same, with what it takes to ask a model for replies. */

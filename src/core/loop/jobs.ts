@@ -1,5 +1,5 @@
 import { sleep } from "../clock.ts";
-import type { HeldSession, RunContext } from "../conversation/context.ts";
+import { type HeldSession, type RunContext, withGivenTo } from "../conversation/context.ts";
 import { asData } from "../conversation/receipts.ts";
 import { checkJob, jobControlOf, mayFollow } from "../executor/job-check.ts";
 import { isDecided, type JobEnd, readJobLog, recordCancelling } from "../executor/job-log.ts";
@@ -107,7 +107,9 @@ export class RunJobs {
     if (followed.length === 0) return;
     const context = { ...run, signal: AbortSignal.any([run.signal, this.stop.signal]) };
     // A dry run changes nothing outside, and a check can cancel a job.
-    const own = followed.filter((call) => mayFollow(run, call) && (!run.dryRun || isOfThisRun(run, call)));
+    const own = followed.filter(
+      (call) => mayFollow(withGivenTo(run, call), call) && (!run.dryRun || isOfThisRun(run, call)),
+    );
     if (waitsForJobs(run))
       await this.waitFor(
         context,
@@ -127,7 +129,7 @@ export class RunJobs {
   }
 
   private check(context: RunContext, call: Call): Promise<void> {
-    const checking = checkJob(context, call)
+    const checking = checkJob(withGivenTo(context, call), call)
       .catch((cause) => {
         this.failure ??= { cause };
       })
@@ -148,7 +150,7 @@ export class RunJobs {
       listen();
       if (conversation.round?.steered) return;
       await run.journal.commit();
-      await Promise.all(calls.map((call) => followJob({ ...run, signal }, call)));
+      await Promise.all(calls.map((call) => followJob({ ...withGivenTo(run, call), signal }, call)));
     } finally {
       steered.abort();
       if (steering) steering.listener = undefined;

@@ -1,4 +1,4 @@
-import type { HeldSession, ReplyContext } from "../conversation/context.ts";
+import { type HeldSession, type ReplyContext, withGivenTo } from "../conversation/context.ts";
 import { firstPending, isDue } from "../conversation/waiting.ts";
 import { statusOf } from "../executor/approval.ts";
 import type { Client } from "../executor/executor.ts";
@@ -74,7 +74,7 @@ async function runPending(run: ReplyContext, chosen: (call: ModelCall) => boolea
     if (steering) steering.listener = () => (isWithdrawn ||= recordSteering(run)?.withdraws === true);
     try {
       await run.executor.submit(
-        gate,
+        withGivenTo(gate, call),
         call,
         clientOfPending(run, call, () => isWithdrawn),
       );
