@@ -1,12 +1,11 @@
-// One runtime inside a web server of your own: each request is a run for one customer, streamed as it goes.
+// One runtime inside a web server of your own, serving a chat to `useChat` or an AG-UI client at /api/chat.
 //   node examples/web-server.mjs [port]
-//   curl -N -H "x-customer: c-17" -d "Where is order 7?" http://127.0.0.1:8787/
-import { createServer } from "node:http";
-import { text } from "node:stream/consumers";
+//   curl -N -H "x-customer: c-17" http://127.0.0.1:8787/api/chat --json \
+//     '{"id": "chat-1", "messages": [{"id": "m1", "role": "user", "parts": [{"type": "text", "text": "Where is order 7?"}]}]}'
+import { serve } from "@hono/node-server";
 import { createRuntime, defineTool, sqliteStore } from "legato-runtime";
 import { modelOr } from "./model.mjs";
 
-const LONGEST_PROMPT_BYTES = 10_000;
 const orders = new Map([[7, { customer: "c-17", status: "shipped" }]]);
 
 const findOrder = defineTool({
@@ -31,24 +30,13 @@ const runtime = createRuntime({
   limits: { maxRounds: 10, maxTokens: 50_000 },
 });
 
-const server = createServer(async (request, response) => {
+function respond(request) {
   // A stand-in for your own sign-in.
-  const user = request.headers["x-customer"];
-  if (!user) return response.writeHead(401).end("Say who you are, in x-customer.\n");
-  if (!(request.headers["content-length"] <= LONGEST_PROMPT_BYTES))
-    return response.writeHead(400).end("Send a short question.\n");
+  const user = request.headers.get("x-customer");
+  if (!user) return new Response("Say who you are, in x-customer.\n", { status: 401 });
+  return runtime.chat(request, { principal: { user }, onError: console.error });
+}
 
-  const hungUp = new AbortController();
-  response.on("close", () => hungUp.abort());
-  response.setHeader("content-type", "text/plain; charset=utf-8");
-  try {
-    const run = runtime.run(await text(request), { principal: { user }, abortSignal: hungUp.signal });
-    for await (const event of run) if (event.type === "text") response.write(event.text);
-    response.end((await run.result).status === "done" ? "\n" : "\nSorry, that did not work.\n");
-  } catch (error) {
-    response.writeHead(400).end(`${error.message}\n`);
-  }
-});
-server.listen(Number(process.argv[2] ?? 8787), "127.0.0.1", () =>
-  console.log(`http://127.0.0.1:${server.address().port}/`),
+serve({ fetch: respond, hostname: "127.0.0.1", port: Number(process.argv[2] ?? 8787) }, ({ port }) =>
+  console.log(`http://127.0.0.1:${port}/api/chat`),
 );

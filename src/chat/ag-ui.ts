@@ -117,7 +117,8 @@ export class AgUiEncoder implements Encoder<AgUiEvent> {
   private outcome() {
     const interrupts = [...this.calls].flatMap((part) => {
       if (!part.question) return [];
-      const { reason: message, expiresAt } = part.question;
+      const { reason, findings = [], expiresAt } = part.question;
+      const message = [reason, ...findings].join("\n");
       const expiry = expiresAt && { expiresAt: new Date(expiresAt).toISOString() };
       const about = { reason: "tool_call", toolCallId: part.call, message, responseSchema: RESPONSE_SCHEMA };
       return { id: approvalIdOf(part), ...about, ...expiry };

@@ -21,7 +21,7 @@ type UIToolPart = {
   toolCallId: string;
   input: JsonObject;
   providerExecuted: true;
-  toolMetadata: Pick<ChatCall, "status" | "job" | "truncated"> & { reason?: string };
+  toolMetadata: Pick<ChatCall, "status" | "job" | "truncated"> & { reason?: string; findings?: string[] };
 } & UIToolState;
 
 type UIToolState =
@@ -48,7 +48,7 @@ function metadataOf({ role, status, error, output, attachments }: ChatMessage): 
 
 function toolPartOf(part: ChatCall): UIToolPart {
   const { call, tool, args, status, question, job, truncated } = part;
-  const toolMetadata = { status, reason: question?.reason, job, truncated };
+  const toolMetadata = { status, reason: question?.reason, findings: question?.findings, job, truncated };
   // Without `providerExecuted`, `useChat` would ask the page to run the call.
   return {
     type: `tool-${tool}`,

@@ -42,7 +42,7 @@ export interface ChatCall {
   args: JsonObject;
   status: ChatCallStatus;
   /** Present while the reader may answer it. */
-  question?: { id: string; reason: string; expiresAt?: number };
+  question?: { id: string; reason: string; findings?: string[]; expiresAt?: number };
   /** Present while the job that it started is running. */
   job?: { deadline: number; message?: string };
   /** What the tool returned, if it succeeded. */

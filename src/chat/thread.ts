@@ -137,8 +137,13 @@ export class Thread {
     this.addUser(`run-${this.run}.${++this.steers}.user`, words);
   }
 
-  ask({ call, tool, question: id, reason, expiresAt }: EventOf<"approval.requested">, mayAnswer: boolean): void {
-    const question = mayAnswer ? { id, reason, ...(expiresAt && { expiresAt }) } : undefined;
+  ask(
+    { call, tool, question: id, reason, findings, expiresAt }: EventOf<"approval.requested">,
+    mayAnswer: boolean,
+  ): void {
+    // Findings quote what tools have returned.
+    const quoted = findings && this.options.outputs !== false && { findings };
+    const question = mayAnswer ? { id, reason, ...quoted, ...(expiresAt && { expiresAt }) } : undefined;
     this.change(call, { tool, status: "waiting", question });
   }
 
@@ -167,7 +172,7 @@ export class Thread {
     Object.assign(this, { steersAnswered: this.steers, reply: undefined });
   }
 
-  /** A reply begins with its first part, so that a run which says nothing leaves no empty message. */
+  /** A reply begins with its first part, so that a follow-up with nothing to say leaves no empty message. */
   private currentReply(): ChatMessage {
     if (this.reply) return this.reply;
     const id = this.steersAnswered > 0 ? `run-${this.run}.${this.steersAnswered}` : `run-${this.run}`;
@@ -231,10 +236,11 @@ export class Thread {
 
   private endRun({ status, error, output }: EventOf<"run.ended">): void {
     const hasHadItsSay = status === "done" || status === "needs-approval";
-    if (!hasHadItsSay) this.answerSteers();
+    const isUnanswered = this.messages.at(-1)?.role === "user";
+    this.answerSteers();
     if (status === "cancelled") this.end({ status });
     else if (!hasHadItsSay) this.end({ status: "failed", error: chatError(error?.code ?? status) });
-    else if (this.reply) this.end({ status: "done", output });
+    else if (this.reply || isUnanswered) this.end({ status: "done", output });
   }
 
   private end(fields: Partial<ChatMessage>): void {

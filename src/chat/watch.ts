@@ -8,7 +8,7 @@ export interface ChatPage<Message = UIMessage> {
   /** Give it as `before` for earlier messages. `null` if there are none. */
   before: number | null;
   /** Give it as `after` to wait for a change. */
-  cursor: number;
+  cursor: string;
   /** A reply is being written, or a call has no outcome yet. */
   open: boolean;
 }
@@ -22,7 +22,7 @@ export interface WatchOptions {
 }
 
 /**
- * Keeps an idle `useChat` up to date for as long as a call waits, across restarts of the server. `url` is the chat's
+ * Keeps an idle `useChat` up to date for as long as a call waits or a job runs, across restarts of the server. `url` is the chat's
  * `api`, a slash and its id. Gives the function that stops it.
  */
 export function watchChat<Message extends { id: string; role: string }>(
@@ -33,7 +33,7 @@ export function watchChat<Message extends { id: string; role: string }>(
   const stop = new AbortController();
   const { signal } = stop;
 
-  async function pageAfter(cursor: number | undefined): Promise<ChatPage<Message> | undefined> {
+  async function pageAfter(cursor: string | undefined): Promise<ChatPage<Message> | undefined> {
     const given = typeof headers === "function" ? await headers() : headers;
     const query = cursor === undefined ? "" : `?after=${cursor}`;
     const response = await ask(`${url}/messages${query}`, { headers: given, signal });
@@ -46,7 +46,7 @@ export function watchChat<Message extends { id: string; role: string }>(
   }
 
   async function watch(): Promise<void> {
-    for (let cursor: number | undefined, waitMs = RETRY_WAITS_MS.first; !signal.aborted; ) {
+    for (let cursor: string | undefined, waitMs = RETRY_WAITS_MS.first; !signal.aborted; ) {
       try {
         const page = await pageAfter(cursor);
         waitMs = RETRY_WAITS_MS.first;

@@ -7,6 +7,8 @@ const ROUTE = /\/(\w[\w.:@%-]*\/(stream|messages|cancel))$/;
 export interface ChatProxyOptions extends ChatRunOptions {
   /** With `false`, a card says that its call succeeded, and not what it returned. */
   outputs?: boolean;
+  /** Gets what kept the request from reaching the server, of which the user is told nothing. */
+  onError?(error: unknown): void;
 }
 
 /**
@@ -18,7 +20,7 @@ export async function forwardChat(
   request: Request,
   given: ChatProxyOptions,
 ): Promise<Response> {
-  const { outputs, ...options } = given;
+  const { outputs, onError, ...options } = given;
   const { method, signal } = request;
   const url = new URL(request.url);
   const [, path, action = ""] = ROUTE.exec(url.pathname) ?? [];
@@ -48,6 +50,7 @@ export async function forwardChat(
   } catch (error) {
     // A 401 is about the application's own key, and any other error says that the server is out of reach.
     if (error instanceof ApiError && error.status === 401) throw error;
+    if (!(error instanceof ApiError) && !signal.aborted) onError?.(error);
     const { status, code, message, retryAfterSeconds } =
       error instanceof ApiError ? error : new ApiError(503, "unavailable", "The assistant is not available.", 2);
     const headers = retryAfterSeconds ? { "retry-after": String(retryAfterSeconds) } : undefined;

@@ -1,20 +1,17 @@
-import { AgUiEncoder, toAgUiMessages } from "../chat/ag-ui.ts";
-import { toUIMessages, UI_STREAM, UIMessageEncoder } from "../chat/ai-sdk.ts";
+import { AgUiEncoder } from "../chat/ag-ui.ts";
+import { UI_STREAM, UIMessageEncoder } from "../chat/ai-sdk.ts";
 import type { Encoder } from "../chat/encoder.ts";
-import { type ChatError, type ChatMessage, chatError, isOpen, runOfId } from "../chat/messages.ts";
+import { type ChatError, type ChatMessage, chatError, runOfId } from "../chat/messages.ts";
 import { ChatRefusal, type ChatRequest, type NewMessage } from "../chat/request.ts";
 import { sseResponse } from "../chat/sse.ts";
 import { updatesOf } from "../chat/thread.ts";
-import type { ChatPage } from "../chat/watch.ts";
 import type { SessionInfo } from "../core/store.ts";
 import { type ChatHost, changesOf, POLL_MS, unlessStoreIsAway } from "./follow.ts";
-import { PAGE_RUNS, type PageOptions, readTranscript, runStartsOf, scanOf } from "./pages.ts";
+import { PAGE_RUNS, runStartsOf, scanOf } from "./pages.ts";
 import { CARD_RECORDS, TranscriptReader } from "./reader.ts";
 
 // A chat's routes, for the library and the server alike. Every stream is read from the store, so any process can serve
 // or resume it, and it shows what a reloaded page will.
-
-const LONGEST_WAIT_MS = 25_000;
 
 /** Which of the messages that are read a stream is about. */
 type Selection = (messages: ChatMessage[]) => ChatMessage[];
@@ -64,36 +61,6 @@ export async function resumeChat(host: ChatHost, session: string): Promise<Respo
       ({ run, parts }) => run >= prompted.run || parts.some((part) => "call" in part && calls.has(part.call)),
     );
   return stream(host, info, seq, new UIMessageEncoder({ replays: true }), changed, latest);
-}
-
-export interface MessagesQuery extends PageOptions {
-  format?: "ai-sdk" | "ag-ui";
-  /** Waits until the session has changed since this `cursor`. */
-  after?: number;
-}
-
-/** A chat that does not exist yet has no messages, and so has one that is somebody else's. */
-export async function messagesOfChat(host: ChatHost, session: string, query: MessagesQuery): Promise<Response> {
-  const { format, after, ...paging } = query;
-  let info = await host.find(session);
-  if (info && info.seq === after) {
-    const timeUp = AbortSignal.any([host.signal, AbortSignal.timeout(LONGEST_WAIT_MS)]);
-    for await (const _ of changesOf(host, info, POLL_MS.idle, timeUp)) {
-      info = await host.find(session);
-      if (info?.seq !== after) break;
-    }
-    if (info?.seq === after) return new Response(null, { status: 204 });
-  }
-  // Asked first: a run that is over by then is whole in the journal.
-  const isRunning = info !== undefined && (await host.activity(info)).isRunning;
-  const read = info ? await readTranscript(host.store, info, host.viewer, paging) : { messages: [], before: null };
-  const page: ChatPage<object> = {
-    messages: (format === "ag-ui" ? toAgUiMessages : toUIMessages)(read.messages),
-    before: read.before,
-    cursor: info?.seq ?? 0,
-    open: isRunning || read.messages.some(isOpen),
-  };
-  return Response.json(page, { headers: { "cache-control": "no-store" } });
 }
 
 function noSuchChat(): ChatRefusal {

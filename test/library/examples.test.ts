@@ -48,11 +48,14 @@ test("a web server answers each customer about their own orders", async () => {
   onTestFinished(() => void server.kill());
   let url: string;
   for await (url of createInterface(server.stdout)) if (url.startsWith("http://")) break;
-  const ask = async (user: string, body = "Where is order 7?") =>
-    (await fetch(url, { method: "POST", headers: { "x-customer": user }, body })).text();
+  const ask = async (user: string, text = "Where is order 7?") => {
+    const body = JSON.stringify({ id: user, messages: [{ id: "m1", role: "user", parts: [{ type: "text", text }] }] });
+    const headers = { "x-customer": user, "content-type": "application/json" };
+    return (await fetch(url, { method: "POST", headers, body })).text();
+  };
   expect(await Promise.all([ask("c-17"), ask("c-18"), ask("c-17", " ")])).toEqual([
-    "Order 7: shipped.\n",
-    "Order 7: no such order.\n",
-    "The prompt is empty. Say what to do.\n",
+    expect.stringContaining('"delta":"Order 7: shipped."'),
+    expect.stringContaining('"delta":"Order 7: no such order."'),
+    expect.stringContaining("The message has no text."),
   ]);
 });

@@ -3,7 +3,8 @@ import { ChatRefusal, type NewMessage, readChatRequest } from "../../chat/reques
 import { isSessionId } from "../../core/session/hold.ts";
 import { isChild } from "../../core/task-ids.ts";
 import { viewerOf } from "../../runtime/chat.ts";
-import { messagesOfChat, postToChat, resumeChat } from "../../transcript/chat.ts";
+import { postToChat, resumeChat } from "../../transcript/chat.ts";
+import { messagesOfChat } from "../../transcript/chat-page.ts";
 import type { ChatHost } from "../../transcript/follow.ts";
 import { readTranscript } from "../../transcript/pages.ts";
 import type { ChatRunOptions } from "../api.ts";
@@ -13,7 +14,7 @@ import { checkContext } from "../identity/service-keys.ts";
 import { Refusal, type RefusalCode } from "../refusal.ts";
 import { checkStillReads } from "./access.ts";
 import { answerAsCaller } from "./approvals.ts";
-import { described, digits, jsonObject } from "./fields.ts";
+import { described, digits, jsonObject, text } from "./fields.ts";
 import { cancel, RUN_FIELDS, resume, start, steer } from "./runs.ts";
 
 /** A client sends its whole history, tool outputs included, though only the end of it is used. */
@@ -28,7 +29,7 @@ const OUTPUTS = {
   outputs: described(
     v.pipe(
       v.picklist(["true", "false"]),
-      v.transform((text) => text === "true"),
+      v.transform((word) => word === "true"),
     ),
     "With false, a card says that its call succeeded, and not what it returned.",
   ),
@@ -100,10 +101,7 @@ export const chatRoutes = [
     query: v.strictObject({
       ...PAGE,
       format: v.optional(v.picklist(["ai-sdk", "ag-ui"])),
-      after: described(
-        v.pipe(v.string(), v.regex(/^\d{1,15}$/, "It must be a cursor"), v.transform(Number)),
-        "Waits up to 25 s for a change since this cursor, and gives 204 if there is none.",
-      ),
+      after: described(text(40), "Waits up to 25 s for a change since this cursor, and gives 204 if there is none."),
     }),
     returns: "application/*",
     handle: (call) => respond(call, {}, (host) => messagesOfChat(host, call.params.session ?? "", call.query)),
@@ -158,14 +156,14 @@ function hostFor(call: ChatCall, options: ChatRunOptions): Omit<ChatHost, "signa
   const to = <Body>(params: Call["params"], body: Body) => ({ ...call, params, body, query: undefined });
   let checkedAt = Date.now();
 
-  async function send(session: string, { id, text, attachments }: NewMessage): Promise<void> {
+  async function send(session: string, { id, text: prompt, attachments }: NewMessage): Promise<void> {
     for (let tries = 1; tries <= MOST_TRIES; tries++) {
-      const body = { ...options, session, prompt: text, attachments };
+      const body = { ...options, session, prompt, attachments };
       if (await start(to({}, body), id).catch(unless("session-busy"))) return;
       const key = { tenant: call.tenant.name, session };
       if ((await control.jobs.find(key))?.spec.input?.messageId === id) return;
       if (attachments.length > 0) throw new Refusal("session-busy", "Send files once the reply has ended.");
-      if (await steer(to({ session }, { text }), id).catch(unless("conflict"))) return;
+      if (await steer(to({ session }, { text: prompt }), id).catch(unless("conflict"))) return;
     }
     throw new Refusal("session-busy", "The chat is busy. Try again shortly.", 1);
   }
