@@ -53,7 +53,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
   const jobs = new SessionJobs(wiring, parts);
   const calls = new SessionCalls(wiring, sessions.approvals);
   const runs = wireRuns(wiring, loop, jobs);
-  const chats = new Chats(store, holder, runs, sessions.approvals);
+  const chats = new Chats({ store, holder, runs, jobs, approvals: sessions.approvals });
 
   return {
     ...sessions,
