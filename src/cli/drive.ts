@@ -102,7 +102,8 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
       limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
       onApproval,
     },
-    { settings, layers: loaded.layers },
+    // The process ends with its run, and so would an MCP server that it has started.
+    { settings, layers: loaded.layers, waitsForJobs: true },
   );
 }
 
@@ -114,7 +115,7 @@ export function isLandmark({ type }: RunEvent): boolean {
 /** What a run has left for a person to decide: staged changes, waiting calls, and calls of unknown outcome. */
 export function showLeftovers(
   { out, err }: Record<"out" | "err", Screen>,
-  result: Pick<RunResult, "session" | "staged" | "waiting" | "error">,
+  result: Pick<RunResult, "session" | "staged" | "waiting" | "jobs" | "error">,
   landmarks: RunEvent[],
 ): void {
   if (result.staged) {
@@ -132,6 +133,10 @@ export function showLeftovers(
   if (result.waiting && result.error?.code !== "parked") {
     const next = `See \`legato approvals\`, then \`legato resume ${result.session}\`.`;
     err.line(`legato: still waiting to run: ${listOf(result.waiting)}. ${next}`, "yellow");
+  }
+  if (result.jobs) {
+    const next = `\`legato resume ${result.session}\` waits, and \`legato cancel ${result.session} ${result.jobs[0]}\` cancels.`;
+    err.line(`legato: still running as a job: ${listOf(result.jobs)}. ${next}`, "yellow");
   }
   for (const event of landmarks) {
     if (event.type !== "call.settled" || event.outcome !== "unknown") continue;

@@ -36,6 +36,10 @@ export function isQuietCheck(call: Ending & { tool: string }): boolean {
   return call.tool === BASELINE || (isCheckTool(call.tool) && shownOutcome(call) === "ok");
 }
 
+export function jobLine({ call, tool, message }: RunEvent & { type: "job.started" }): string {
+  return `… ${call} ${tool} · running as a job${message ? `: ${message}` : ""}`;
+}
+
 export function compactionLine({ before, after }: { before: number; after: number }): string {
   return `Compacted the history from about ${grouped(before)} to ${plural(after, "token")}.`;
 }
@@ -88,6 +92,9 @@ export class Progress {
         return;
       case "task.event":
         this.showStep(event.event, `  ${event.call} › `);
+        return;
+      case "job.started":
+        this.note(jobLine(event), "dim");
         return;
       case "call.running":
         this.status(`${event.call} ${event.message}`);

@@ -105,7 +105,8 @@ export class SessionJobs implements Jobs {
         if (!job) throw new LegatoError("not-waiting", `${call} of session ${id} has no job running.`);
         await recordCancelling(place, call, by || "user");
         // Otherwise the request stands, for whoever follows the job.
-        if (mayFollow(contextFor(job), job)) await checkJob(contextFor(job), job);
+        const context = contextFor(job);
+        if (mayFollow(context, job) && context.tools.has(job.intent?.tool ?? "")) await checkJob(context, job);
       },
       false,
     );

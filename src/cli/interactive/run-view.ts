@@ -4,7 +4,7 @@ import type { RunEvent } from "../../core/journal/events.ts";
 import { isCheckTool } from "../../core/project-checks.ts";
 import type { Todo } from "../../core/todos.ts";
 import type { Style } from "../host.ts";
-import { CutNotes, compactionLine, isQuietCheck } from "../progress.ts";
+import { CutNotes, compactionLine, isQuietCheck, jobLine } from "../progress.ts";
 import { CallLines, isCommand, leavesTrace, printedBy, type SettledCall } from "./call-lines.ts";
 import type { Display } from "./display.ts";
 import { innermost, OpenCalls } from "./open-calls.ts";
@@ -62,6 +62,10 @@ export class RunView {
         return;
       case "call.received":
         if (isCheckTool(event.tool)) this.activity = "Checking";
+        return;
+      case "job.started":
+        this.note(jobLine(event), "dim");
+        this.activity = "Waiting for a job";
         return;
       case "call.settled":
         this.settled(event);

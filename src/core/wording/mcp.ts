@@ -10,6 +10,10 @@ export const mcpWords = {
   notSent: (server: string, cause: string) => `The call was not sent to the MCP server ${server}: ${cause}`,
   unanswered: (server: string, cause: string) => `The MCP server ${server} left the call unanswered: ${cause}`,
   refused: (server: string, cause: string) => `The MCP server ${server} refused the call: ${cause}`,
+  taskCancelled: "The task was cancelled. Its server does not say whether it had any effect.",
+  taskNeedsInput: (message = "") =>
+    `The task asked for input, which Legato cannot give, so it was cancelled. ${message}`.trim(),
+  taskLost: (cause: string) => `The MCP server no longer knows the task: ${cause}`,
   failedSilently: "The tool failed, and gave no reason.",
   resource: (uri: string) => `[Resource ${uri} ]`,
   link: (uri: string, about: string) => `[Link to the resource ${uri} ] ${about}`.trimEnd(),

@@ -1,6 +1,5 @@
 import {
   type CallToolResult,
-  Client,
   type McpSubscription,
   ProtocolError,
   ProtocolErrorCode,
@@ -20,10 +19,14 @@ import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import type { ListedTool } from "./definitions.ts";
 import { NotSent } from "./failures.ts";
 import { ANSWER_LOST, connectionFailureOf, HttpTransport } from "./http.ts";
+import { MCP_DEFAULTS } from "./limits.ts";
 import { type Listing, readPages, type ToolsPage } from "./listing.ts";
 import { printable } from "./printable.ts";
+import { toolResultOf } from "./results.ts";
 import type { McpServer } from "./servers.ts";
 import { StdioTransport } from "./stdio.ts";
+import { CALL_RESULT, TaskClient } from "./task-client.ts";
+import type { TaskChannel, TaskHandle } from "./tasks.ts";
 
 export interface ConnectionOptions {
   name: string;
@@ -50,9 +53,18 @@ const TOOLS_PAGE: StandardSchemaV1<unknown, ToolsPage> = {
   },
 };
 
+const ANY_OBJECT: StandardSchemaV1<unknown, JsonObject> = {
+  "~standard": {
+    version: 1,
+    vendor: "legato",
+    validate: (value) =>
+      isObject(value) ? { value: value as JsonObject } : { issues: [{ message: "not an object" }] },
+  },
+};
+
 /** One life of one server: a process, or an HTTP session. */
 export class Connection {
-  private readonly client: Client;
+  private readonly client: TaskClient;
   private readonly transport: StdioTransport | HttpTransport;
   private isSubscriptionLost = false;
 
@@ -60,7 +72,7 @@ export class Connection {
     const { server, probeMs, onToolsChanged, onClose } = options;
     this.transport = "url" in server ? new HttpTransport(server, options.env) : new StdioTransport(server, options);
     const probe = "url" in server ? {} : { timeoutMs: probeMs };
-    this.client = new Client(
+    this.client = new TaskClient(
       { name: "legato", version: manifest.version },
       {
         versionNegotiation: { mode: probeMs === undefined ? "legacy" : "auto", probe },
@@ -97,14 +109,43 @@ export class Connection {
     return readPages((params) => this.client.request({ method: "tools/list", params }, TOOLS_PAGE, options));
   }
 
-  /** Throws NotSent, or a ToolError. */
-  async call(tool: ListedTool, input: JsonObject, context: ToolContext): Promise<CallToolResult> {
+  /** `extension`: it may answer any call with a task. `on-request`: only a call that asks for one. */
+  get tasks(): "extension" | "on-request" | undefined {
+    if (this.client.hasTasksExtension) return "extension";
+    return this.client.getServerCapabilities()?.tasks?.requests?.tools?.call ? "on-request" : undefined;
+  }
+
+  channelOf({ taskId }: TaskHandle, signal: AbortSignal): TaskChannel {
+    const { name, secrets, idleTimeoutMs: timeout } = this.options;
+    return {
+      ask: async (method) => {
+        try {
+          return { result: await this.client.request({ method, params: { taskId } }, ANY_OBJECT, { signal, timeout }) };
+        } catch (error) {
+          if (error instanceof NotSent) throw error;
+          if (!(error instanceof ProtocolError) || error.code === ANSWER_LOST)
+            throw new ToolError(mcpWords.unanswered(name, this.causeOf(error)));
+          const isUnknownTask = error.code === ProtocolErrorCode.InvalidParams;
+          return { refusal: { message: this.fit(error.message), isUnknownTask } };
+        }
+      },
+      read(result) {
+        const checked = CALL_RESULT.validate(result);
+        if ("value" in checked) return toolResultOf(checked.value as CallToolResult, secrets);
+        throw new ToolError(mcpWords.unanswered(name, mcpCauses.malformed), { outcome: "unknown" });
+      },
+      fit: (text) => this.fit(text),
+    };
+  }
+
+  /** May give a task instead, which `asTask` asks for. Throws NotSent, or a ToolError. */
+  async call(tool: ListedTool, input: JsonObject, context: ToolContext, asTask = false): Promise<CallToolResult> {
     const { name, idleTimeoutMs } = this.options;
     if (context.signal.aborted) throw new NotSent(mcpCauses.cancelled);
     if (!this.isOpen) throw new NotSent(mcpCauses.closed);
     try {
       return await this.client.callTool(
-        { name: tool.name, arguments: input },
+        { name: tool.name, arguments: input, ...(asTask && { task: { ttl: MCP_DEFAULTS.taskKeptMs } }) },
         {
           // Without its output schema: a result that strays from it is still the result of a call that ran.
           toolDefinition: { name: tool.name, inputSchema: tool.inputSchema ?? {} } as Tool,
@@ -156,7 +197,7 @@ export class Connection {
     return this.transport.ending ?? (isCut ? mcpCauses.closed : messageOf(error));
   }
 
-  private fit(text: string): string {
+  fit(text: string): string {
     return printable(this.options.secrets.mask(text), 500);
   }
 

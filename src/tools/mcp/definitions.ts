@@ -5,14 +5,17 @@ import { digest } from "../../core/digest.ts";
 import { messageOf } from "../../core/errors.ts";
 import { canonicalJson, isObject, type JsonObject } from "../../core/json.ts";
 import { head } from "../../core/text.ts";
-import type { ToolContext, ToolResult } from "../../core/tool.ts";
+import type { ToolContext } from "../../core/tool.ts";
 import { nameMatcher } from "../../policy/globs.ts";
+import type { JobDefinition } from "../define-job.ts";
 import type { AnyToolDefinition } from "../define-tool.ts";
 import { intendedName } from "../names.ts";
+import type { Connection } from "./connection.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
 import { nameOf, prefixOf } from "./names.ts";
 import { printable } from "./printable.ts";
 import { adaptSchema } from "./schemas.ts";
+import type { TaskHandle } from "./tasks.ts";
 import { type McpToolSettings, settingsLookup } from "./tool-settings.ts";
 
 /** A tool as its server lists it. Nothing but the name has been checked. */
@@ -21,7 +24,9 @@ export type ListedTool = JsonObject & { name: string };
 interface Owner {
   server: string;
   settings: Record<string, McpToolSettings>;
-  call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext): Promise<ToolResult>;
+  tasks: Connection["tasks"];
+  call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext, asTask: boolean): Promise<unknown>;
+  job: JobDefinition<TaskHandle>;
   report(problem: string): void;
 }
 
@@ -45,13 +50,15 @@ export function definitionsOf(
     const name = nameOf(owner.server, tool.name);
     unused.delete(name);
     names.push(name);
-    const { enabled = true, ...settings } = settingsFor(name);
+    const { enabled = true, task = false, ...settings } = settingsFor(name);
     if (!enabled) continue;
     try {
       if (definitions.has(name)) throw new Error("an earlier tool has the same name");
-      if (isObject(tool.execution) && tool.execution.taskSupport === "required") {
-        throw new Error("it runs only as an MCP task");
-      }
+      const support = isObject(tool.execution) ? tool.execution.taskSupport : undefined;
+      if (support === "required" && !owner.tasks) throw new Error("it runs only as a task, and its server takes none");
+      // A tool that can also answer at once does so unless its settings ask, since a job costs a request more.
+      const asTask = owner.tasks === "on-request" && (support === "required" || (support === "optional" && task));
+      const job = asTask || owner.tasks === "extension" ? owner.job : undefined;
       const inputSchema = adaptSchema(tool.inputSchema);
       const about = [tool.description, tool.title].find((text) => typeof text === "string") ?? "";
       const description = head(about, MCP_LIMITS.descriptionChars).trim() || printable(tool.name, 200);
@@ -59,7 +66,11 @@ export function definitionsOf(
       const known = previous.get(name);
       const outputSchema =
         isObject(tool.outputSchema) && !nestsTooDeep(tool.outputSchema) ? tool.outputSchema : undefined;
-      if (known?.version === version && isDeepStrictEqual(known.outputSchema, outputSchema)) {
+      if (
+        known?.version === version &&
+        Boolean(known.job) === Boolean(job) &&
+        isDeepStrictEqual(known.outputSchema, outputSchema)
+      ) {
         definitions.set(name, known);
         continue;
       }
@@ -82,7 +93,8 @@ export function definitionsOf(
         outputSchema,
         body,
         source: "mcp",
-        execute: (input, context) => owner.call(tool, version, input, context),
+        execute: (input, context) => owner.call(tool, version, input, context, asTask),
+        job,
       });
     } catch (error) {
       owner.report(`has a tool ${printable(tool.name, 100)} that is left out: ${printable(messageOf(error), 200)}.`);

@@ -9,4 +9,10 @@ export const MCP_LIMITS = {
   imagesPerResult: 8,
 };
 
-export const MCP_DEFAULTS = { startTimeoutMs: 5000, idleTimeoutMs: 60_000, timeoutMs: 600_000 };
+export const MCP_DEFAULTS = {
+  /** How long a server is asked to keep a task: past the deadline of its job. */
+  taskKeptMs: 2 * 86_400_000,
+  startTimeoutMs: 5000,
+  idleTimeoutMs: 60_000,
+  timeoutMs: 600_000,
+};

@@ -3,7 +3,7 @@ import { messageOf, ToolError } from "../../core/errors.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { Secrets } from "../../core/secrets.ts";
 import { head } from "../../core/text.ts";
-import type { ToolContext, ToolResult } from "../../core/tool.ts";
+import type { ToolContext } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import { settlesWithin } from "../../system/waiting.ts";
 import type { AnyToolDefinition, SourceInstructions } from "../define-tool.ts";
@@ -15,6 +15,7 @@ import { nameOf, prefixOf } from "./names.ts";
 import { printable } from "./printable.ts";
 import { toolResultOf } from "./results.ts";
 import { type McpServer, secretsOf } from "./servers.ts";
+import { cancelTask, pollTask, progressOf, type TaskChannel, type TaskHandle, taskIn } from "./tasks.ts";
 import type { McpToolSettings } from "./tool-settings.ts";
 
 const RETRY_WAITS_MS = [1000, 2000, 4000, 8000, 16_000];
@@ -114,7 +115,12 @@ export class Link {
       const tools = definitionsOf(listing.tools, this.tools, {
         server: this.name,
         settings: this.options.settings,
+        tasks: this.connection?.tasks,
         call: (...call) => this.call(...call),
+        job: {
+          poll: (task, { signal }) => this.onTask(task, signal, pollTask),
+          cancel: (task, { signal }) => this.onTask(task, signal, cancelTask),
+        },
         report: (problem) => this.report(problem),
       });
       const isSame =
@@ -169,14 +175,28 @@ export class Link {
     }
   }
 
-  private async call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext): Promise<ToolResult> {
+  private call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext, asTask: boolean) {
+    return this.send(context.signal, async (connection) => {
+      // What was approved is the definition that the model saw, not whatever a restarted server now offers.
+      if (this.tools.get(nameOf(this.name, tool.name))?.version !== version) throw new NotSent(mcpCauses.changed);
+      const answer = await connection.call(tool, input, context, asTask);
+      const task = taskIn(answer);
+      if (!task) return toolResultOf(answer, this.secrets);
+      return { job: { taskId: task.taskId }, ...progressOf(task, (text) => connection.fit(text)) };
+    });
+  }
+
+  private onTask<Result>(task: TaskHandle, signal: AbortSignal, work: (channel: TaskChannel) => Promise<Result>) {
+    return this.send(signal, (connection) => work(connection.channelOf(task, signal)));
+  }
+
+  /** Tries once more if the connection turns out to be gone before anything was sent. */
+  private async send<Result>(signal: AbortSignal, work: (connection: Connection) => Promise<Result>): Promise<Result> {
     for (let isFirst = true; ; isFirst = false) {
       let connection: Connection | undefined;
       try {
-        connection = await this.ready(context.signal);
-        // What was approved is the definition that the model saw, not whatever a restarted server now offers.
-        if (this.tools.get(nameOf(this.name, tool.name))?.version !== version) throw new NotSent(mcpCauses.changed);
-        return toolResultOf(await connection.call(tool, input, context), this.secrets);
+        connection = await this.ready(signal);
+        return await work(connection);
       } catch (error) {
         if (!(error instanceof NotSent)) throw error;
         if (error instanceof SessionExpired) void connection?.close();

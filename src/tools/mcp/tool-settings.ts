@@ -16,6 +16,8 @@ export interface McpToolSettings {
   timeoutMs?: number;
   outputPolicy?: Partial<OutputPolicy>;
   enabled?: boolean;
+  /** Runs it as a job, where a server of revision 2025-11-25 leaves that to the client. */
+  task?: boolean;
 }
 
 const KEYS = [
@@ -28,6 +30,7 @@ const KEYS = [
   "timeoutMs",
   "outputPolicy",
   "enabled",
+  "task",
 ] as const;
 
 /** Checks `tools`, or the same mapping in a settings file. */
@@ -50,6 +53,7 @@ export function checkMcpToolSettings(tools: Field): Record<string, McpToolSettin
         modelSummary: output.modelSummary?.choice(["full", "head_tail", "summary_only"]),
       },
       enabled: given.enabled?.flag(),
+      task: given.task?.flag(),
     };
     return [pattern, Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined))];
   });
