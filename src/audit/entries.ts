@@ -105,6 +105,7 @@ export class Entries {
   private outcomeOf(record: JournalRecord): string | null {
     switch (record.type) {
       case "call.settled":
+      case "job.ended":
         return record.facts.outcome;
       case "call.resolved":
         return record.facts.applied ? "applied" : "not-applied";

@@ -148,7 +148,7 @@ class Attempt {
       const { sources, secrets } = toolsOf(host, suite, source, { folder, defaults });
       const options = this.options(mode);
       const added = { tools: [...(options.tools ?? []), ...sources], secrets: { ...options.secrets, ...secrets } };
-      const runtime = wireRuntime({ ...options, ...added }, internals);
+      const runtime = wireRuntime({ ...options, ...added }, { ...internals, waitsForJobs: true });
       const attachments = attach.map(({ value }) => join(folder, value));
       const run = text
         ? runtime.run(text, { ...given, session, attachments, tools, instructions })
