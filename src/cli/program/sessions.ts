@@ -33,6 +33,18 @@ export function defineSessions({ program, host, exit }: Definer): void {
     exit(await (await import("../commands/rollback.ts")).resolve(host, session, call, flags)),
   );
 
+  addCommand(
+    program,
+    "jobs [session]",
+    "list the jobs that calls have started in other systems",
+    reportOptions(),
+  ).action(async (session, flags) => exit(await (await import("../commands/jobs.ts")).jobs(host, session, flags)));
+
+  addCommand(program, "cancel <session> <call>", "cancel a call's job", reportOptions()).action(
+    async (session, call, flags) =>
+      exit(await (await import("../commands/jobs.ts")).cancel(host, session, call, flags)),
+  );
+
   addCommand(program, "accept <session> [paths...]", "apply what a dry run staged: all of it, or only these paths", [
     new Option("--force", "overwrite files that have changed since; they are saved first"),
     previewOption(),
