@@ -2,6 +2,7 @@ import { createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
 import { type Answers, ApiError, type Client, createClient } from "../../src/client/index.ts";
 import type { Loaded } from "./requests.ts";
+import { SSO, ssoCredentials } from "./sso.ts";
 
 export type Me = Answers["Me"];
 export type Role = Me["roles"][number];
@@ -57,7 +58,7 @@ export function connect(key: string, { onReach, onRevoked, isSignedOut }: Watche
   };
   return createClient({
     url: new URL(".", location.href).href,
-    key,
+    ...(key === SSO ? ssoCredentials() : { key }),
     async fetch(url, request) {
       checkSignedIn();
       const response = await fetch(url, request).catch((error) => {

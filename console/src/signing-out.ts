@@ -1,3 +1,4 @@
+import { SSO } from "./sso.ts";
 import { forget, recall, remember } from "./storage.ts";
 
 // Each sign-out leaves a new mark that all tabs share. A tab that was frozen, discarded or kept for the Back button hears
@@ -20,13 +21,25 @@ export function signIn(key: string, where: "tab" | "browser"): Login {
 
 export function storedLogin(): Login | undefined {
   const mark = latestMark();
-  if (recall("signed-in-after") !== mark) forget("key", { where: "tab" });
+  if (recall("signed-in-after") !== mark) for (const name of ["key", "tokens"] as const) forget(name, { where: "tab" });
   const key = recall("key");
   return key ? { key, mark } : undefined;
 }
 
+export function forgetLogin({ key }: Login, where?: "tab"): void {
+  forget("key", { where, only: key });
+  forget("tokens");
+}
+
+export function whyRefused({ key }: Login): string {
+  return key === SSO
+    ? "Your sign-in has ended. Sign in again."
+    : "That key is unknown or has been revoked. Sign in with another.";
+}
+
 export function signOutEverywhere(): void {
   forget("key");
+  forget("tokens");
   remember("signed-out", crypto.getRandomValues(new Uint32Array(2)).join("-"), "browser");
 }
 

@@ -63,14 +63,17 @@ test("the real loop makes parallel calls, one is approved later in the SDK's own
   expect(await again.runtime.approvals.list()).toEqual([]);
 });
 
-test("the user's yes does not count where a rule wants someone else's, and that person's does", async () => {
-  const h = await agent([refunds(5000), "It waits.", "Done."]);
+test.each([
+  ["someone else's", 5000],
+  ["a role's", 77],
+])("the user's yes does not count where a rule wants %s, and that person's does", async (_whose, amount) => {
+  const h = await agent([refunds(amount), "It waits.", "Done."]);
   const { answer, runtime } = await h.turn(ASK);
   await h.turn(answer(true));
   expect([h.paid, h.provider.requests[1].text]).toEqual([[], expect.stringContaining("waits for approval")]);
-  await runtime.approvals.approve("ticket-7", "c1", { by: "finance" });
+  await runtime.approvals.approve("ticket-7", "c1", { by: "fran", roles: ["finance"] });
   await h.turn(answer(true));
-  expect(h.paid).toEqual([5000]);
+  expect(h.paid).toEqual([amount]);
 });
 
 test("the tool's own predicate asks too, and a no is recorded by the next call", async () => {

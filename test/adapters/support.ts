@@ -6,6 +6,7 @@ const RULES = [
   { id: "refunds", tool: "refund", decision: "allow" },
   { id: "large", tool: "refund", when: "args.amount > 100.0", decision: "ask" },
   { id: "huge", tool: "refund", when: "args.amount > 1000.0", decision: "ask", selfApproval: false },
+  { id: "odd", tool: "refund", when: "args.amount == 77.0", decision: "ask", approverRole: "finance" },
   { id: "negative", tool: "refund", when: "args.amount < 0.0", decision: "deny", reason: "That is a charge." },
 ];
 

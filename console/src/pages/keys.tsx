@@ -37,6 +37,7 @@ export function KeysPage() {
                     <code>{key.id}</code> · made <When at={key.createdAt} />
                   </p>
                 </div>
+                {key.service && <Badge>Service</Badge>}
                 {key.id === me.key && <Badge tone="good">Yours</Badge>}
                 {key.revokedAt === undefined ? (
                   <button type="button" class="button" onClick={() => setDoomed(key)}>
@@ -70,10 +71,13 @@ function NewKey({ onMade, onClose }: { onMade(): void; onClose(): void }) {
   const { client } = useAccount();
   const [user, setUser] = useState("");
   const [roles, setRoles] = useState<Role[]>(["member"]);
+  const [ownRoles, setOwnRoles] = useState("");
+  const [service, setService] = useState(false);
+  const all = [...roles, ...ownRoles.split(/[\s,]+/).filter(Boolean)];
   const [made, setMade] = useState<Answers["NewKey"]>();
   const action = useAction();
   async function make() {
-    setMade(await client.createKey({ user: user.trim(), roles }));
+    setMade(await client.createKey({ user: user.trim(), roles: all, service }));
     onMade();
   }
   if (made)
@@ -102,8 +106,14 @@ function NewKey({ onMade, onClose }: { onMade(): void; onClose(): void }) {
             onValue={(has) => setRoles(has ? [...roles, role] : roles.filter((other) => other !== role))}
           />
         ))}
+        <TextField label="Other roles" placeholder="finance, legal" value={ownRoles} onValue={setOwnRoles} />
+        <Checkbox
+          label="Service key: an application may act with it for anyone, and give them these roles"
+          value={service}
+          onValue={setService}
+        />
         <Refused error={action.error} />
-        <button type="submit" class="button primary" disabled={action.isBusy || roles.length === 0}>
+        <button type="submit" class="button primary" disabled={action.isBusy || all.length === 0}>
           Make the key
         </button>
       </form>
