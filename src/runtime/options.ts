@@ -246,6 +246,8 @@ export interface Internals {
   /** A server's stops, and its say on who approves. */
   oversight?: Omit<Oversight, "policy">;
   suspend?: AbortSignal;
+  /** What a server has kept for a run of the session that it drives, whose calls may still wait. */
+  givenToRun?(run: number): Pick<SessionOptions, "context" | "secrets"> | undefined;
   /** A server's, in place of the option. */
   callbacks?: Callbacks;
   /** No later run would tell the model how a job ended, so a run waits for its jobs. */

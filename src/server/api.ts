@@ -119,6 +119,7 @@ export interface Me {
   workspaces: string[];
 }
 
+/** An end user who is not an approver, an auditor or an admin is shown their own use in place of the tenant's. */
 export interface Quota extends Quotas, InUse {
   /** Today, in UTC. */
   day: string;

@@ -18,7 +18,7 @@ import { bodyOf, checked, refusalOf } from "./input.ts";
 import { asProtocolError, mcpRoute } from "./mcp.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Call, Route } from "./route.ts";
-import { signInRoutes } from "./sign-in.ts";
+import { mcpResourceMetadata, signInRoutes } from "./sign-in.ts";
 import { ReportTurns } from "./turns.ts";
 
 interface Env {
@@ -99,8 +99,9 @@ export function createApp(
       ...who,
     });
   };
-  for (const path of ["/v1/*", "/mcp"]) app.use(path, crossOrigin(node.signIns));
+  for (const path of ["/v1/*", "/mcp", "/.well-known/*"]) app.use(path, crossOrigin(node.signIns));
   app.route("/sign-in", signInRoutes(node));
+  app.get("/.well-known/oauth-protected-resource/mcp", mcpResourceMetadata(node));
   app.use("/v1/*", observe);
   // A chat's page is on another origin. It sends its user's token itself, and no cookie counts here.
   app.use("/v1/chat/*", cors({ allowMethods: ["GET", "POST"], maxAge: 3600 }));

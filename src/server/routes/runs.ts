@@ -16,7 +16,7 @@ import type { RunAccepted, RunRequest } from "../api.ts";
 import type { IdempotencyKey } from "../control/idempotency.ts";
 import { attachmentsOf, type Choices, credentialsOf, type Message } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
-import { checkContext } from "../identity/service-keys.ts";
+import { checkContext, checkInstructions } from "../identity/service-keys.ts";
 import { Refusal } from "../refusal.ts";
 import { openCallsOf, progressOf } from "../runs/job-progress.ts";
 import { acceptedOf } from "../runs/queue.ts";
@@ -136,6 +136,7 @@ export async function start(call: Call<RunRequest>, messageId?: string): Promise
     ...choices
   } = body;
   checkContext(call.caller, context);
+  checkInstructions(call.caller, instructions);
   checkRunSecrets(secrets);
   const idempotency = idempotencyKeyOf(call);
   const repeat = idempotency && (await control.jobs.repeatOf(tenant.name, idempotency));

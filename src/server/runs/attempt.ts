@@ -44,7 +44,7 @@ export class Attempt {
     const stopOn = stopsOf(node.control, job.tenant);
     const [more, internals] = [
       { store, policy: { authorize: denying(stopOn) } },
-      { suspend, oversight: { stopOn } },
+      { suspend, givenToRun: this.givenToRun, oversight: { stopOn } },
     ];
     const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.spec.choices, more, internals);
     try {
@@ -121,6 +121,11 @@ export class Attempt {
     const resumer = isTheirs ? { user: spec.resumedBy, via: spec.resumedVia } : { user: "legato" };
     return runtime.resume(session, { ...this.options(), principal: { tenant, ...resumer } });
   }
+
+  private readonly givenToRun = (run: number) => {
+    const earlier = run < this.job.run ? this.job.spec.earlier?.[run] : undefined;
+    return earlier && this.node.vault.open(this.job, earlier.sealedSecrets);
+  };
 
   private options() {
     return { abortSignal: this.cancel.signal, ...this.node.vault.open(this.job, this.job.spec.sealedSecrets) };
