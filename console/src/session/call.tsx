@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Answers } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
-import { costText, count, duration, originText, plural } from "../format.ts";
+import { costText, count, duration, moment, originText, plural } from "../format.ts";
 import { useAction, useLoad } from "../requests.ts";
 import { goTo, linkTo } from "../routes.ts";
 import { Dialog } from "../ui/dialog.tsx";
@@ -10,7 +10,7 @@ import { Code, Literal } from "../ui/literal.tsx";
 import { Fact } from "../ui/page.tsx";
 import { Await, Note, Refused } from "../ui/states.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
-import { Outcome } from "./outcome.tsx";
+import { isRunningJob, Outcome } from "./outcome.tsx";
 import type { Call } from "./shapes.ts";
 import { hasTargets, Targets } from "./targets.tsx";
 
@@ -158,6 +158,13 @@ function Facts({ call }: { call: Detail }) {
       {call.child && (
         <Fact label="Sub-agent">
           <a href={linkTo(["sessions", call.child])}>{call.child}</a>
+        </Fact>
+      )}
+      {call.job && (
+        <Fact label="Job">
+          Started {moment(call.job.startedAt)}
+          {isRunningJob(call) && `, and times out ${moment(call.job.deadline)}`}.{" "}
+          <Literal text={call.job.message ?? ""} />
         </Fact>
       )}
       {of && <Fact label="Takes up">{of}</Fact>}

@@ -11,11 +11,12 @@ interface LatestProps<Item> {
 
 /** The end of a long list, and a button for what came before. */
 export function Latest<Item>({ items, atOnce, noun, children }: LatestProps<Item>) {
-  const [most, setMost] = useState(atOnce);
+  const [times, setTimes] = useState(1);
+  const most = atOnce * times;
   return (
     <>
       {items.length > most && (
-        <button type="button" class="button" onClick={() => setMost(most * 2)}>
+        <button type="button" class="button" onClick={() => setTimes(times * 2)}>
           Show more of {plural(items.length - most, `earlier ${noun}`)}
         </button>
       )}

@@ -4,7 +4,10 @@ import type { Tone } from "../ui/states.tsx";
 import { StandingContext } from "./rolled-back.tsx";
 import type { Call } from "./shapes.ts";
 
-type Ending = Pick<Call, "call" | "outcome" | "exitCode" | "halts" | "prediction" | "undone" | "restored" | "staged">;
+type Ending = Pick<
+  Call,
+  "call" | "job" | "outcome" | "exitCode" | "halts" | "prediction" | "undone" | "restored" | "staged"
+>;
 
 const LOOKS: Record<Call["outcome"] | "undone" | "exited", [Tone, IconName]> = {
   ok: ["good", "check"],
@@ -27,6 +30,10 @@ export function shownOutcome({ outcome, exitCode = 0, halts, prediction, undone 
   return prediction !== "held" && (halts || exitCode > 1) ? "failed" : "exited";
 }
 
+export function isRunningJob({ job, outcome }: Ending): boolean {
+  return job !== undefined && outcome === "unsettled";
+}
+
 export function toneOf(call: Ending): Tone {
   return LOOKS[shownOutcome(call)][0];
 }
@@ -34,7 +41,7 @@ export function toneOf(call: Ending): Tone {
 export function Outcome({ call }: { call: Ending }) {
   const name = shownOutcome(call);
   const labels: Record<string, string> = {
-    unsettled: "pending",
+    unsettled: isRunningJob(call) ? "running" : "pending",
     exited: `exit ${call.exitCode}`,
     ok: call.staged ? "staged" : "ok",
   };

@@ -12,6 +12,7 @@ import { Status } from "../ui/status.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
 import { CallPanel } from "./call.tsx";
 import { Composer, DroppedDraft } from "./composer.tsx";
+import { Jobs } from "./jobs.tsx";
 import { Latest } from "./latest.tsx";
 import { OutsideCalls } from "./outside.tsx";
 import { Relatives } from "./relatives.tsx";
@@ -143,6 +144,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
             )}
             <RollbackNote rollback={state.rollback} />
             <Relatives trace={trace} calls={calls} />
+            <Jobs session={id} calls={calls} mayCancel={mayChange} onChange={refresh} />
             <Todos calls={calls} />
             <OutsideCalls session={id} trace={trace} afterRun={0} />
             <Latest items={trace.runs} atOnce={RUNS_AT_ONCE} noun="run">
