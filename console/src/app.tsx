@@ -5,8 +5,16 @@ import { dropSignedOutDrafts } from "./drafts.ts";
 import { SignIn } from "./pages/sign-in.tsx";
 import { useLoad } from "./requests.ts";
 import { Shell } from "./shell.tsx";
-import { isSignedOut, type Login, signIn, signOutEverywhere, storedLogin, watchForSignOut } from "./signing-out.ts";
-import { forget } from "./storage.ts";
+import {
+  forgetLogin,
+  isSignedOut,
+  type Login,
+  signIn,
+  signOutEverywhere,
+  storedLogin,
+  watchForSignOut,
+  whyRefused,
+} from "./signing-out.ts";
 import { useTheme } from "./theme.tsx";
 import { Await, Failure } from "./ui/states.tsx";
 
@@ -42,7 +50,7 @@ export function App() {
   };
   const checkSignedOut = () => {
     if (!login || !isSignedOut(login)) return false;
-    forget("key", { where: "tab", only: login.key });
+    forgetLogin(login, "tab");
     leave();
     return true;
   };
@@ -55,8 +63,8 @@ export function App() {
     leave();
   };
   const onRevoked = () => {
-    forget("key", { only: login.key });
-    leave("That key is unknown or has been revoked. Sign in with another.");
+    forgetLogin(login);
+    leave(whyRefused(login));
   };
   return <Connected key={`${login.key} ${login.mark}`} {...{ login, signOut, onRevoked, checkSignedOut }} />;
 }
