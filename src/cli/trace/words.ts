@@ -140,7 +140,9 @@ export function originText(call: Pick<TraceCall, "origin" | "user" | "parent" | 
 export function callNotes(call: TraceCall): string {
   const isToldByVerdict = call.outcome === "denied" && call.verdicts.at(-1)?.decision === "deny";
   return joined(
-    shownOutcome(call) !== "ok" && !isToldByVerdict && outcomeText(call),
+    call.job && call.outcome === "unsettled"
+      ? "its job is running"
+      : shownOutcome(call) !== "ok" && !isToldByVerdict && outcomeText(call),
     verdictsText(call),
     call.hosted &&
       call.startedAt !== undefined &&
