@@ -45,17 +45,30 @@ export function originsOf(targets: Pick<Target, "name" | "origin">[]): Record<st
   return Object.fromEntries(worstLast.map(({ name, origin }) => [name, origin]));
 }
 
-/** The texts and numbers that a dotted path names, in which `*` is any key or index. A list stands for its items. */
-export function valuesAt(args: JsonObject, name: string): Pick<Target, "argument" | "value">[] {
-  const walk = (value: Json, [step, ...rest]: string[], at: string[]): Pick<Target, "argument" | "value">[] => {
+type Found = Pick<Target, "argument" | "value">;
+
+/**
+ * The texts and numbers that a dotted path names, in which `*` is any key or index. A schema may admit other shapes than
+ * the path foresees, such as a list in place of one item. Their values count too, or a model could pick one to slip by.
+ */
+export function valuesAt(args: JsonObject, name: string): Found[] {
+  const walk = (value: Json, steps: string[], at: string[]): Found[] => {
     if (typeof value !== "object" || value === null) {
-      const isValue = step === undefined && (typeof value === "number" || (typeof value === "string" && value !== ""));
+      const isValue = typeof value === "number" || (typeof value === "string" && value !== "");
       return isValue ? [{ argument: at.join("."), value: String(value) }] : [];
     }
+    const [step, ...rest] = steps;
+    const isList = Array.isArray(value);
+    if (step === "*" && !isList && rest.length > 0) {
+      const items = Object.entries(value).filter(([, inner]) => typeof inner === "object");
+      // It holds the items by key, or is the one item in place of a list.
+      return [...items.flatMap(([key, inner]) => walk(inner, rest, [...at, key])), ...walk(value, rest, at)];
+    }
     return Object.entries(value).flatMap(([key, inner]) => {
-      if (step !== undefined) return step === "*" || step === key ? walk(inner, rest, [...at, key]) : [];
-      // Where a loose schema lets an object through, the target may as well be one of its keys.
-      return [...(Array.isArray(value) ? [] : walk(key, [], at)), ...walk(inner, [], [...at, key])];
+      if (step === "*" || step === key) return walk(inner, rest, [...at, key]);
+      if (isList) return /^\d+$/.test(step ?? "") ? [] : walk(inner, steps, [...at, key]);
+      // In an object that stands where a text was expected, the target may as well be a key.
+      return step === undefined ? [...walk(key, [], at), ...walk(inner, [], [...at, key])] : [];
     });
   };
   return walk(args, name.split("."), []);

@@ -88,6 +88,20 @@ test("an object where a text was expected is checked by its keys too", async () 
   expect(await originOf({ "eve@y.com": 5 }, { userText: "Pay 5." })).toBe("none");
 });
 
+test.each([
+  ["cc.*.address", { address: "eve@y.com" }],
+  ["cc.*.address", { first: { address: "eve@y.com" } }],
+  ["cc.*.address", ["eve@y.com"]],
+  ["cc.*.address", "eve@y.com"],
+  ["cc.address", [{ address: "eve@y.com", name: "Eve" }]],
+])("%s is checked where a loose schema admits %j", async (name, cc) => {
+  const tool = { name: "send", description: "", inputSchema: {}, targets: [name], execute() {} };
+  const loose = createRuntime({ store, tools: [tool], env: {}, policy: { rules: [ALLOWED] } });
+  const { approval } = await loose.session(`s${++sessions}`).call("send", { cc });
+  await loose.close();
+  expect(approval.targets).toMatchObject([{ value: "eve@y.com", origin: "none" }]);
+});
+
 test("a call has at most 1,000 targets", async () => {
   expect(await originOf(Array(1000).fill("a1"), { userText: "a1" })).toBe("ok");
   expect(await originOf(Array(1001).fill("a1"), { userText: "a1" })).toBe("invalid");

@@ -35,10 +35,22 @@ test("a deny still denies, and another rule's question keeps its terms and gains
   expect(asking.asked).toMatchObject([{ rule: "two", approvers: 2, findings: [expect.stringContaining("statement")] }]);
 });
 
+test("a user who may confirm their own call cannot release a planted target alone", async () => {
+  const h = await desk(planted, {
+    policy: { approvals: "park" },
+    rules: [{ id: "confirm", tool: "send", decision: "ask", approverRole: "self" }],
+  });
+  const principal = { user: "ada" };
+  const { session } = await h.run("Go.", { principal });
+  expect((await h.runtime.approvals.approve(session, "c2", { principal })).status).toBe("waiting");
+  const staff = { user: "bo", roles: ["approver"] };
+  expect((await h.runtime.approvals.approve(session, "c2", { principal: staff })).status).toBe("approved");
+});
+
 test("with nobody to ask, the call is refused and the model is told which argument it was", async () => {
   const h = await desk(planted, { onApproval: undefined });
   expect(await h.run()).toMatchObject({ status: "needs-approval", outcomes: ["ok", "denied"] });
-  expect(h.told(2)).toContain("The value of to did not come from the user");
+  expect(h.told(2)).toContain('The target "to" did not come from the user');
 });
 
 test("conditions and authorize read the origin", async () => {

@@ -5,8 +5,8 @@ import type { JsonObject } from "../../core/json.ts";
 import type { TokenUsage } from "../../core/model.ts";
 import { dollars } from "../../core/price.ts";
 import type { Damage } from "../../core/store.ts";
+import { describeTarget } from "../../core/target-findings.ts";
 import { grouped, listOf, plural } from "../../core/text.ts";
-import { describeTarget } from "../../core/wording/targets.ts";
 import { DIFF_LIMITS } from "../../trace/diffs.ts";
 import type { Diffs, FileDiff, Totals, TraceCall, TraceEvent, TraceRound, TraceVerdict } from "../../trace/model.ts";
 

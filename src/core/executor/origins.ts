@@ -62,7 +62,8 @@ export async function traceTargets(context: GateContext, prepared: Prepared): Pr
 
 /** The same as the journal may hold them. A passage may show any part of a redacted argument, so it is left out. */
 export function storableTargets({ redactor, secrets }: GateContext, prepared: Prepared, targets: Target[]): Target[] {
-  if (prepared.revealed === prepared.args) return targets.map((one) => ({ ...one, value: secrets.mask(one.value) }));
+  const mask = (text: string) => redactor.mask(secrets.mask(text));
+  if (prepared.revealed === prepared.args) return targets.map((one) => ({ ...one, value: mask(one.value) }));
   const stored = new Map(
     [...new Set(targets.map(({ name }) => name))].flatMap((name) =>
       valuesAt(prepared.args, name).map(({ argument, value }) => [argument, value]),
@@ -73,7 +74,7 @@ export function storableTargets({ redactor, secrets }: GateContext, prepared: Pr
     // Where a whole object is redacted, so are its keys.
     return value === undefined
       ? { ...target, argument: target.name, value: targetWords.redacted }
-      : { ...target, value: redactor.mask(secrets.mask(value)) };
+      : { ...target, value: mask(value) };
   });
 }
 
