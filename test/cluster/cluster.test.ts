@@ -1,7 +1,7 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { Client, Connection } from "@temporalio/client";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
 import { startCluster } from "../../scripts/cluster/index.mjs";
 import { findPostgres } from "../../scripts/cluster/postgres.mjs";
 import { findTemporal, TEMPORAL_REMEDY } from "../../scripts/cluster/temporal.mjs";
@@ -147,6 +147,44 @@ function suite() {
     await expectFinished(counting, resumed);
   });
 
+  test("the retries that a frozen worker swallows cost no more than its one lease", async () => {
+    const counting = await count("swallowed", 1);
+    await counting.untilHalfWay();
+    const activity = async () => (await workflowOf(counting.runs[0]).describe()).raw.pendingActivities[0];
+    const [frozen, live] = (await driving(workers[0])) === 1 ? workers : workers.toReversed();
+    const { attempt: first } = await activity();
+    // It has a free slot, and so an open poll.
+    frozen.child.kill("SIGSTOP");
+    const isWithLive = (pending) =>
+      pending.lastStartedTime && pending.lastWorkerIdentity.startsWith(`${live.child.pid}@`) && pending;
+    const { attempt } = await vi.waitUntil(() => activity().then(isWithLive), 30_000).finally(() => hold.open());
+    const { events } = await workflowOf(counting.runs[0]).fetchHistory();
+    const { heartbeatTimeout } = events.find(
+      (event) => event.activityTaskScheduledEventAttributes,
+    ).activityTaskScheduledEventAttributes;
+    const timeoutMs = Number(heartbeatTimeout.seconds) * 1000 + heartbeatTimeout.nanos / 1e6;
+    await expectFinished(counting).finally(() => frozen.child.kill("SIGCONT"));
+    // Its own attempt times out, and at worst one more for each of its two polls.
+    expect(attempt - first).toBeLessThanOrEqual(3);
+    expect(Math.floor(2000 / timeoutMs)).toBeGreaterThan(3);
+    await eventually(async () => expect(await driving(frozen)).toBe(0));
+  });
+
+  test("a worker whose attempt Temporal has given up keeps its run for as long as it holds the lease", async () => {
+    const before = provider.requests.length;
+    const counting = await count("kept", 1);
+    await counting.untilHalfWay();
+    const [{ session }] = counting.runs;
+    const { workflowId, runId, raw } = await workflowOf({ session }).describe();
+    const { activityId } = raw.pendingActivities[0];
+    await temporal.activity.fail({ workflowId, runId, activityId }, new Error("timed out"));
+    const hasStoodBy = (line) => line.includes("taken up again") && line.includes(session);
+    await eventually(() => expect(workers.flatMap(({ log }) => log).some(hasStoodBy)).toBe(true));
+    hold.open();
+    await expectFinished(counting);
+    expect(provider.requests.length - before).toBe(1);
+  });
+
   test("while PostgreSQL is away requests get 503 and nothing is written, and then the runs finish", async () => {
     const counting = await count("outage");
     await counting.untilHalfWay();
@@ -154,6 +192,11 @@ function suite() {
     hold.open();
     await eventually(async () => expect(await Promise.all(workers.map(driving))).toEqual([0, 0]));
     expect(await Promise.all([one, two, ...workers].map(healthOf))).toEqual([503, 503, 503, 503]);
+    const probed = (path) => Promise.all([one, workers[0]].map(async ({ url }) => (await fetch(url + path)).status));
+    expect([await probed("/readyz"), await probed("/livez")]).toEqual([
+      [503, 503],
+      [200, 200],
+    ]);
     counting.expectLines(3);
     await cluster.postgres.restart();
     await expectFinished(counting, counting.runs.slice(0, 1));

@@ -12,6 +12,7 @@ import { openPostgres } from "../../src/store/postgres.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
 import { loadSqlite } from "../../src/store/sqlite-binding.ts";
 import { describePostgres, queryPostgres } from "../support/postgres.ts";
+import { describePgBouncer } from "./pgbouncer.ts";
 
 /** One empty database, which a test may open many times and reach behind the store's back. */
 export interface Database {
@@ -28,11 +29,17 @@ export const KEY: SessionKey = { tenant: "acme", session: "one" };
 export const OTHER: SessionKey = { tenant: "acme", session: "two" };
 export const WORKSPACE = { id: "w1", root: "/projects/novel" };
 
-export function onBothStores(name: string, suite: (fresh: () => Promise<Database>) => void): void {
+/** `pooled` also runs it through PgBouncer. LEGATO_TEST_PGBOUNCER=1 does so for every suite. */
+export function onBothStores(
+  name: string,
+  suite: (fresh: () => Promise<Database>) => void,
+  { pooled = Boolean(process.env.LEGATO_TEST_PGBOUNCER) } = {},
+): void {
   describe(`${name} on SQLite`, () => suite(async () => sqliteDatabase()));
-  describePostgres(`${name} on PostgreSQL`, (server) =>
-    suite(async () => postgresDatabase(await server().createDatabase())),
-  );
+  describePostgres(`${name} on PostgreSQL`, (server) => {
+    suite(async () => postgresDatabase(await server().createDatabase()));
+    if (pooled) describePgBouncer(server, (url) => suite(async () => postgresDatabase(await url())));
+  });
 }
 
 export function sqliteDatabase(path = join(tempFolder(), "legato.db")): Database {

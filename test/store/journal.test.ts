@@ -3,60 +3,64 @@ import { expect, it } from "vitest";
 import { digest } from "../../src/core/digest.ts";
 import { begin, blobsOf, KEY, note, notes, OTHER, onBothStores, refusal, WORKSPACE } from "./harness.ts";
 
-onBothStores("sessions", (fresh) => {
-  it("creates a session once and keeps its first workspace", async () => {
-    const store = (await fresh()).open();
-    const created = await store.createSession(KEY, WORKSPACE, 5);
-    expect(created).toEqual({ ...KEY, workspace: WORKSPACE, createdAt: 5, updatedAt: 5, seq: 0 });
-    expect(await store.createSession(KEY, null, 9)).toEqual(created);
-    expect(await store.findSession(KEY)).toEqual(created);
-    expect(await store.read(KEY)).toEqual([]);
-  });
+onBothStores(
+  "sessions",
+  (fresh) => {
+    it("creates a session once and keeps its first workspace", async () => {
+      const store = (await fresh()).open();
+      const created = await store.createSession(KEY, WORKSPACE, 5);
+      expect(created).toEqual({ ...KEY, workspace: WORKSPACE, createdAt: 5, updatedAt: 5, seq: 0 });
+      expect(await store.createSession(KEY, null, 9)).toEqual(created);
+      expect(await store.findSession(KEY)).toEqual(created);
+      expect(await store.read(KEY)).toEqual([]);
+    });
 
-  it("lists the most recently written first, by tenant and workspace", async () => {
-    const store = (await fresh()).open();
-    await store.createSession(OTHER, null, 2000);
-    await store.createSession({ tenant: "rival", session: "three" }, WORKSPACE, 9000);
-    await begin(store, KEY, [note(1, { time: 3000.5 })]);
-    const names = async (filter: object) =>
-      (await store.listSessions({ tenant: "acme", ...filter })).map(({ session }) => session);
-    expect(await names({})).toEqual(["one", "two"]);
-    expect(await names({ limit: 1 })).toEqual(["one"]);
-    expect(await names({ workspace: "w1" })).toEqual(["one"]);
-    expect(await store.findSession(KEY)).toMatchObject({ updatedAt: 3000, seq: 1 });
-  });
+    it("lists the most recently written first, by tenant and workspace", async () => {
+      const store = (await fresh()).open();
+      await store.createSession(OTHER, null, 2000);
+      await store.createSession({ tenant: "rival", session: "three" }, WORKSPACE, 9000);
+      await begin(store, KEY, [note(1, { time: 3000.5 })]);
+      const names = async (filter: object) =>
+        (await store.listSessions({ tenant: "acme", ...filter })).map(({ session }) => session);
+      expect(await names({})).toEqual(["one", "two"]);
+      expect(await names({ limit: 1 })).toEqual(["one"]);
+      expect(await names({ workspace: "w1" })).toEqual(["one"]);
+      expect(await store.findSession(KEY)).toMatchObject({ updatedAt: 3000, seq: 1 });
+    });
 
-  it("shows a tenant nothing of another's", async () => {
-    const store = (await fresh()).open();
-    await begin(store, KEY, [note(1, { blobs: blobsOf("secret") })]);
-    const foreign = { ...KEY, tenant: "rival" };
-    expect(await store.findSession(foreign)).toBeUndefined();
-    expect(await store.readBlob("rival", digest("secret"))).toBeUndefined();
-    expect(await store.lastRecord(foreign, ["note"])).toBeUndefined();
-    await refusal(store.read(foreign), "unknown-session");
-    await refusal(store.acquire(foreign), "unknown-session");
-    await refusal(store.deleteSession(foreign), "unknown-session");
-  });
+    it("shows a tenant nothing of another's", async () => {
+      const store = (await fresh()).open();
+      await begin(store, KEY, [note(1, { blobs: blobsOf("secret") })]);
+      const foreign = { ...KEY, tenant: "rival" };
+      expect(await store.findSession(foreign)).toBeUndefined();
+      expect(await store.readBlob("rival", digest("secret"))).toBeUndefined();
+      expect(await store.lastRecord(foreign, ["note"])).toBeUndefined();
+      await refusal(store.read(foreign), "unknown-session");
+      await refusal(store.acquire(foreign), "unknown-session");
+      await refusal(store.deleteSession(foreign), "unknown-session");
+    });
 
-  it("refuses names that a driver would change", async () => {
-    const store = (await fresh()).open();
-    for (const tenant of ["acme\0x", "acme\ud800", "x".repeat(257)]) {
-      await refusal(store.createSession({ tenant, session: "s" }, null, 1), "usage");
-    }
-    const key = { tenant: "续".repeat(256), session: "it's a ? 😀" };
-    await begin(store, key, notes(1));
-    expect(await store.listSessions({ tenant: key.tenant })).toMatchObject([key]);
-  });
+    it("refuses names that a driver would change", async () => {
+      const store = (await fresh()).open();
+      for (const tenant of ["acme\0x", "acme\ud800", "x".repeat(257)]) {
+        await refusal(store.createSession({ tenant, session: "s" }, null, 1), "usage");
+      }
+      const key = { tenant: "续".repeat(256), session: "it's a ? 😀" };
+      await begin(store, key, notes(1));
+      expect(await store.listSessions({ tenant: key.tenant })).toMatchObject([key]);
+    });
 
-  it("finishes what is under way before it closes, and refuses the rest", async () => {
-    const database = await fresh();
-    const store = database.open();
-    const lease = await begin(store);
-    await Promise.all([store.append(lease, 0, notes(1)), store.close()]);
-    await refusal(store.read(KEY), "store-unavailable");
-    expect(await database.open().read(KEY)).toHaveLength(1);
-  });
-});
+    it("finishes what is under way before it closes, and refuses the rest", async () => {
+      const database = await fresh();
+      const store = database.open();
+      const lease = await begin(store);
+      await Promise.all([store.append(lease, 0, notes(1)), store.close()]);
+      await refusal(store.read(KEY), "store-unavailable");
+      expect(await database.open().read(KEY)).toHaveLength(1);
+    });
+  },
+  { pooled: true },
+);
 
 onBothStores("records", (fresh) => {
   it("reads back what was appended, from any point", async () => {

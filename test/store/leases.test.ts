@@ -15,82 +15,86 @@ import {
 
 const runOut = (database: Database) => database.run("UPDATE legato_sessions SET expires_at = 1 WHERE session = 'one'");
 
-onBothStores("leases", (fresh) => {
-  it("refuses a second writer by the holder's name, even in the same store", async () => {
-    const store = (await fresh()).open({ holder: () => ({ user: "ada", host: "far-away", pid: 42 }) });
-    const first = await begin(store);
-    expect(await refusal(store.acquire(KEY), "session-busy")).toContain("ada on far-away (pid 42)");
-    await store.release(first);
-    await refusal(store.append(first, 0, notes(1)), "lease-lost");
-    expect((await store.acquire(KEY)).fence).toBeGreaterThan(first.fence);
-  });
+onBothStores(
+  "leases",
+  (fresh) => {
+    it("refuses a second writer by the holder's name, even in the same store", async () => {
+      const store = (await fresh()).open({ holder: () => ({ user: "ada", host: "far-away", pid: 42 }) });
+      const first = await begin(store);
+      expect(await refusal(store.acquire(KEY), "session-busy")).toContain("ada on far-away (pid 42)");
+      await store.release(first);
+      await refusal(store.append(first, 0, notes(1)), "lease-lost");
+      expect((await store.acquire(KEY)).fence).toBeGreaterThan(first.fence);
+    });
 
-  it("gives a session to exactly one of those who ask at once", async () => {
-    const database = await fresh();
-    await database.open().createSession(KEY, null, 1);
-    const results = await Promise.allSettled(Array.from({ length: 8 }, () => database.open().acquire(KEY)));
-    const outcomes = results.map((result) => (result.status === "fulfilled" ? "held" : result.reason.code));
-    expect(outcomes.sort()).toEqual(["held", ...Array(7).fill("session-busy")]);
-  });
+    it("gives a session to exactly one of those who ask at once", async () => {
+      const database = await fresh();
+      await database.open().createSession(KEY, null, 1);
+      const results = await Promise.allSettled(Array.from({ length: 8 }, () => database.open().acquire(KEY)));
+      const outcomes = results.map((result) => (result.status === "fulfilled" ? "held" : result.reason.code));
+      expect(outcomes.sort()).toEqual(["held", ...Array(7).fill("session-busy")]);
+    });
 
-  it("lets a deposed holder commit nothing, and neither take nor free anything", async () => {
-    const database = await fresh();
-    const store = database.open({ clock: manualClock() });
-    const old = await begin(store, KEY, notes(1));
-    const bystander = await begin(store, OTHER);
-    await store.lockWorkspace(old, "w1");
-    await runOut(database);
-    const successor = await store.acquire(KEY);
+    it("lets a deposed holder commit nothing, and neither take nor free anything", async () => {
+      const database = await fresh();
+      const store = database.open({ clock: manualClock() });
+      const old = await begin(store, KEY, notes(1));
+      const bystander = await begin(store, OTHER);
+      await store.lockWorkspace(old, "w1");
+      await runOut(database);
+      const successor = await store.acquire(KEY);
 
-    await refusal(store.append(old, 1, [note(2)]), "lease-lost");
-    await refusal(store.append(old, 0, notes(1)), "lease-lost");
-    await refusal(store.lockWorkspace(old, "w1"), "lease-lost");
-    expect(await store.lockWorkspace(successor, "w1")).toBe(true);
-    await store.unlockWorkspace(old, "w1");
-    await store.release(old);
-    expect(await store.lockWorkspace(bystander, "w1")).toBe(false);
-    await store.append(successor, 1, [note(2)]);
-  });
+      await refusal(store.append(old, 1, [note(2)]), "lease-lost");
+      await refusal(store.append(old, 0, notes(1)), "lease-lost");
+      await refusal(store.lockWorkspace(old, "w1"), "lease-lost");
+      expect(await store.lockWorkspace(successor, "w1")).toBe(true);
+      await store.unlockWorkspace(old, "w1");
+      await store.release(old);
+      expect(await store.lockWorkspace(bystander, "w1")).toBe(false);
+      await store.append(successor, 1, [note(2)]);
+    });
 
-  it("lets a holder whose lease ran out carry on if nobody replaced it", async () => {
-    const database = await fresh();
-    const store = database.open({ clock: manualClock() });
-    const lease = await begin(store);
-    await runOut(database);
-    await store.append(lease, 0, notes(1));
-    await refusal(store.acquire(KEY), "session-busy");
-    await runOut(database);
-    expect(await store.lockWorkspace(lease, "w1")).toBe(true);
-    await refusal(store.acquire(KEY), "session-busy");
-  });
+    it("lets a holder whose lease ran out carry on if nobody replaced it", async () => {
+      const database = await fresh();
+      const store = database.open({ clock: manualClock() });
+      const lease = await begin(store);
+      await runOut(database);
+      await store.append(lease, 0, notes(1));
+      await refusal(store.acquire(KEY), "session-busy");
+      await runOut(database);
+      expect(await store.lockWorkspace(lease, "w1")).toBe(true);
+      await refusal(store.acquire(KEY), "session-busy");
+    });
 
-  it("renews a lease on a timer, until it is released or lost", async () => {
-    const database = await fresh();
-    const clock = manualClock();
-    const store = database.open({ clock });
-    await begin(store);
-    await store.release(await begin(store, OTHER));
-    await runOut(database);
-    clock.fire();
-    await vi.waitUntil(() => clock.timers() === 1, 30_000);
-    await refusal(database.open().acquire(KEY), "session-busy");
+    it("renews a lease on a timer, until it is released or lost", async () => {
+      const database = await fresh();
+      const clock = manualClock();
+      const store = database.open({ clock });
+      await begin(store);
+      await store.release(await begin(store, OTHER));
+      await runOut(database);
+      clock.fire();
+      await vi.waitUntil(() => clock.timers() === 1, 30_000);
+      await refusal(database.open().acquire(KEY), "session-busy");
 
-    await runOut(database);
-    await database.open().acquire(KEY);
-    clock.fire();
-    await store.close();
-    expect(clock.timers()).toBe(0);
-    await refusal(database.open().acquire(KEY), "session-busy");
-  });
+      await runOut(database);
+      await database.open().acquire(KEY);
+      clock.fire();
+      await store.close();
+      expect(clock.timers()).toBe(0);
+      await refusal(database.open().acquire(KEY), "session-busy");
+    });
 
-  it("releases its leases when it closes", async () => {
-    const database = await fresh();
-    const store = database.open();
-    const { fence } = await begin(store);
-    await store.close();
-    expect((await database.open().acquire(KEY)).fence).toBe(fence + 1);
-  });
-});
+    it("releases its leases when it closes", async () => {
+      const database = await fresh();
+      const store = database.open();
+      const { fence } = await begin(store);
+      await store.close();
+      expect((await database.open().acquire(KEY)).fence).toBe(fence + 1);
+    });
+  },
+  { pooled: true },
+);
 
 onBothStores("the workspace lock", (fresh) => {
   it("has one holder, until it unlocks or releases its lease", async () => {

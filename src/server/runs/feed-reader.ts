@@ -60,8 +60,10 @@ export class FeedReader {
   /** What is new in the live view. Nothing while the reader is behind the journal. */
   readLive(live: Live | undefined): SseEvent[] {
     const { segment } = this;
-    const shown = segment && this.index === segment.entries.length ? segment.show(live) : undefined;
-    if (!segment || !shown) return [];
+    if (!segment || this.index < segment.entries.length) return [];
+    if (this.feed.dropEntries(segment)) this.index = 0;
+    const shown = segment.show(live);
+    if (!shown) return [];
     const events = this.unsent(shown.prose, segment.seq);
     if (!this.lastLive || Buffer.compare(this.lastLive, shown.json) !== 0) events.push({ event: shown.json });
     this.lastLive = shown.json;

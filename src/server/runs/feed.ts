@@ -30,7 +30,7 @@ export class Feeds {
       unsubscribe: sources.pubsub.subscribe(info, (what) => what === "journal" && feed.invalidate()),
     };
     this.feeds.set(id, shared);
-    shared.readers++;
+    if (++shared.readers > 1) feed.isShared = true;
     // A run may have been started on another node a moment ago.
     feed.invalidate();
     const leave = () => {
@@ -45,6 +45,8 @@ export class Feeds {
 
 /** What all readers of one session share, so that the store is asked and the journal folded once for all of them. */
 export class Feed {
+  /** It has had several readers at once. */
+  isShared = false;
   private readonly segments = new Map<number, Segment>();
   private latest?: { at: number; status: Promise<FeedStatus> };
 
@@ -84,8 +86,19 @@ export class Feed {
     return segment;
   }
 
+  /**
+   * Most runs have one reader, and what that one has been sent need not stay in memory. The segment is then its own, and
+   * a second reader starts another. False if the entries were kept.
+   */
+  dropEntries(segment: Segment): boolean {
+    if (this.isShared) return false;
+    this.segments.delete(segment.start);
+    segment.entries.length = 0;
+    return true;
+  }
+
   leave(segment: Segment): void {
-    if (--segment.readers > 0) return;
+    if (--segment.readers > 0 || this.segments.get(segment.start) !== segment) return;
     const drop = () => void this.segments.delete(segment.start);
     if (segment.isClosed) this.cache.add(segment, drop);
     else drop();
