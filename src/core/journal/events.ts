@@ -4,10 +4,10 @@ import { copyOfJson, isObject, type JsonObject, lastObjectIn } from "../json.ts"
 import type { TokenUsage } from "../model.ts";
 import type { ApproverRole } from "../roles.ts";
 import type { Arrival } from "../scanning.ts";
+import { targetFindings } from "../target-findings.ts";
 import { oneLine } from "../text.ts";
 import type { Todo } from "../todos.ts";
 import type { Amount, Outcome, Risk } from "../tool.ts";
-import { targetFindings } from "../wording/targets.ts";
 import { changesMadeBy, parseOutput } from "./call.ts";
 import type { Origin } from "./call-records.ts";
 import type { CutCause, RoundStop, RunError, RunStatus } from "./conversation-records.ts";
