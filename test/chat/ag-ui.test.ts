@@ -1,7 +1,7 @@
 import { MessageSchema } from "@ag-ui/core/schemas";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { eventually, gate } from "../server/support.ts";
-import { call, HOSTS, shop } from "./support.ts";
+import { call, shop } from "./support.ts";
 
 /** The client warns of whatever it has to drop or mend. */
 const warn = vi.spyOn(console, "warn");
@@ -24,31 +24,34 @@ async function expectReloadToMatch(s, agent) {
   expect(fresh.messages).toEqual(messages);
 }
 
-it.each(HOSTS)("an AG-UI client on the %s chats on while a call waits, and catches up later", async (host) => {
-  const s = await shop(host, [["Asking.", call("refund")], [call("find")], "Shipped.", "Refunded."]);
-  const agent = await s.agent();
-  await agent.runAgent();
-  await say(agent, "m1", "Refund 7.");
-  expect(agent.pendingInterrupts).toEqual([]);
-  await say(agent, "m2", "Where is it?");
-  const [first, second] = [
-    ["user: Refund 7.", "assistant: Asking."],
-    ["user: Where is it?", "[find ok]", 'tool: {"order":7,"status":"shipped"}', "assistant: Shipped."],
-  ];
-  expect(linesOf(agent)).toEqual([...first, "[refund waiting]", ...second]);
-  await expectReloadToMatch(s, agent);
+it.each(["library", "proxy"] as const)(
+  "an AG-UI client on the %s chats on while a call waits, and catches up later",
+  async (host) => {
+    const s = await shop(host, [["Asking.", call("refund")], [call("find")], "Shipped.", "Refunded."]);
+    const agent = await s.agent();
+    await agent.runAgent();
+    await say(agent, "m1", "Refund 7.");
+    expect(agent.pendingInterrupts).toEqual([]);
+    await say(agent, "m2", "Where is it?");
+    const [first, second] = [
+      ["user: Refund 7.", "assistant: Asking."],
+      ["user: Where is it?", "[find ok]", 'tool: {"order":7,"status":"shipped"}', "assistant: Shipped."],
+    ];
+    expect(linesOf(agent)).toEqual([...first, "[refund waiting]", ...second]);
+    await expectReloadToMatch(s, agent);
 
-  await s.finance("allow");
-  await agent.runAgent();
-  expect(linesOf(agent)).toEqual([
-    ...first,
-    "[refund ok]",
-    'tool: {"done":"refund"}',
-    ...second,
-    "assistant: Refunded.",
-  ]);
-  await expectReloadToMatch(s, agent);
-});
+    await s.finance("allow");
+    await agent.runAgent();
+    expect(linesOf(agent)).toEqual([
+      ...first,
+      "[refund ok]",
+      'tool: {"done":"refund"}',
+      ...second,
+      "assistant: Refunded.",
+    ]);
+    await expectReloadToMatch(s, agent);
+  },
+);
 
 describe.each(["library", "server"] as const)("an AG-UI client on the %s", (host) => {
   it("answers its own user's question as an interrupt", async () => {

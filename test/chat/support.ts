@@ -10,9 +10,9 @@ import { serverHarness } from "../server/support.ts";
 import { harness, temporaryFolder } from "../support/harness.ts";
 import tools from "./shop.mjs";
 
-export const HOSTS = ["library", "server", "proxy"] as const;
+type Host = "library" | "server" | "proxy";
 
-export const RULES = [
+const RULES = [
   { id: "refunds", tool: "refund", decision: "ask", approverRole: "finance", reason: "Finance checks for fraud." },
   { id: "confirm", tool: "cancel", decision: "ask", approverRole: "self", reason: "Cancel this order?" },
   { id: "never", tool: "erase", when: "args.order > 0", decision: "deny", reason: "Legal hold 4411." },
@@ -31,7 +31,7 @@ export async function listen(fetch: (request: Request) => Response | Promise<Res
 }
 
 /** A shop's agent behind one of the three ways to serve a chat, with the real clients to talk to it. */
-export async function shop(host: (typeof HOSTS)[number], replies: ScriptedProviderOptions["replies"], options = {}) {
+export async function shop(host: Host, replies: ScriptedProviderOptions["replies"], options = {}) {
   const folder = temporaryFolder({ log: "" });
   const env = { SHOP_LOG: folder.path("log") };
   const served =

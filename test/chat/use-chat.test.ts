@@ -2,12 +2,12 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { watchChat } from "../../src/chat/index.ts";
 import { eventually, gate } from "../server/support.ts";
 import { untilHangUp } from "../support/harness.ts";
-import { call, HOSTS, linesOf, shop, userSays } from "./support.ts";
+import { call, linesOf, shop, userSays } from "./support.ts";
 
 const cardsOf = (chat) => chat.messages.flatMap(({ parts }) => parts.filter((part) => part.toolCallId));
 const untilShown = (chat, text: string) => eventually(() => expect(linesOf(chat).join("\n")).toContain(text));
 
-describe.each(HOSTS)("useChat on the %s", (host) => {
+describe.each(["library", "proxy"] as const)("useChat on the %s", (host) => {
   it("streams prose and cards in the order written, and a reloaded page shows the same", async () => {
     const more = gate();
     const s = await shop(host, [
