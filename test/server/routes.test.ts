@@ -10,6 +10,12 @@ import { ask, collect, dumpOf, eventually, serverHarness, untilItStops } from ".
 
 const ANYONE = "admin member approver auditor";
 
+const CHAT = { id: "{session}", messages: [{ id: "m1", role: "user", parts: [{ type: "text", text: "Go." }] }] };
+/** With a free id, these start a session. */
+const STARTERS = ["startRun", "chat", "chatWithOptions"];
+/** A chat that has yet to begin is empty, and so is somebody else's. */
+const OF_NO_SESSION = { resumeChat: 204, listChatMessages: 200 };
+
 /** Who may call each route, and a well-formed body or query. A new route fails until it is listed. */
 const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "POST /runs": ["admin member", { prompt: "Go.", session: "{session}" }],
@@ -24,6 +30,12 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "POST /sessions/{session}/review": ["admin member approver"],
   "POST /sessions/{session}/calls/{call}/resolve": ["admin member", { applied: true }],
   "GET /sessions/{session}/events": [ANYONE],
+  "GET /sessions/{session}/messages": [ANYONE],
+  "POST /chat": ["admin member", CHAT],
+  "POST /runs/chat": ["admin member", { chat: CHAT }],
+  "GET /chat/{session}/stream": [ANYONE],
+  "GET /chat/{session}/messages": [ANYONE],
+  "POST /chat/{session}/cancel": ["admin member"],
   "GET /approvals": [ANYONE],
   "POST /sessions/{session}/calls/{call}/decision": ["admin approver", { decision: "allow" }],
   "POST /sessions/{session}/calls/{call}/withdraw": ["admin member"],
@@ -103,9 +115,9 @@ test("with no key, a bad key, the wrong role or another tenant's key, every rout
       expect((await ask(h.url, key, ...args)).status, `${role}: ${title}`).toBe(403);
 
     // In another tenant, the same id starts a session of its own.
-    if (route.name === "startRun" || (!namesAnId && route.method !== "GET")) continue;
+    if (STARTERS.includes(route.name) || (!namesAnId && route.method !== "GET")) continue;
     const { status, text } = await ask(h.url, rival.key, ...args);
-    expect(status, title).toBe(namesAnId ? 404 : 200);
+    expect(status, title).toBe(OF_NO_SESSION[route.name] ?? (namesAnId ? 404 : 200));
     for (const theirs of [ids.session, ids.grant, ids.key, "books", "acme"]) expect(text, title).not.toContain(theirs);
     const unknown = requestOf(route, { session: "0000", call: "c2", workspace: "none", grant: "0", key: "0" });
     expect((await ask(h.url, rival.key, ...unknown.args)).text, title).toBe(text);
@@ -146,9 +158,9 @@ test("to another member or an approver, every route says of a private session wh
       const { args, namesAnId } = requestOf(route, ids);
       if (!namesAnId && route.method !== "GET") continue;
       const { status, text } = await ask(h.url, bo.key, ...args);
-      expect(status, titleOf(route)).toBe(namesAnId ? 404 : 200);
+      expect(status, titleOf(route)).toBe(OF_NO_SESSION[route.name] ?? (namesAnId ? 404 : 200));
       // A free id would start a session, so this route does show that one is taken.
-      if (route.name === "startRun") continue;
+      if (STARTERS.includes(route.name)) continue;
       for (const theirs of [ids.session, ids.grant, "books"]) expect(text, titleOf(route)).not.toContain(theirs);
       expect((await ask(h.url, bo.key, ...requestOf(route, nothing).args)).text, titleOf(route)).toBe(text);
     }
@@ -217,7 +229,8 @@ test("the client reaches every route, and each real answer and event is as /open
       if (route.name === "followEvents") return response;
       const [text, type] = [await response.clone().text(), response.headers.get("content-type").split(";")[0]];
       const where = [...operation, "responses", response.ok ? response.status : "default", "content", type];
-      check(where, type === "application/json" ? JSON.parse(text) : text);
+      // A chat's streams and messages are in other projects' formats, which test/chat holds them to.
+      if (!route.returns.endsWith("/*")) check(where, type === "application/json" ? JSON.parse(text) : text);
       texts.push(text);
       return response;
     },
@@ -273,10 +286,22 @@ test("the client reaches every route, and each real answer and event is as /open
   await client.withdraw(unwanted.session, "c1");
   await client.revokeGrant((await client.grants()).grants[0].id);
 
+  replies.push("Hello.");
+  const chat = { method: "POST", headers: { "content-type": "application/json" } };
+  await client.chat(new Request(`${h.url}/app`, { ...chat, body: JSON.stringify({ ...CHAT, id: "chat" }) }));
+  for (const path of ["stream", "messages"]) await client.chat(new Request(`${h.url}/app/chat/${path}`));
+  await client.chat(new Request(`${h.url}/app/chat/cancel`, chat));
+  await client.messages(session);
+
   const stream = ["paths", "/v1/sessions/{session}/events", "get", "responses", 200, "content", "text/event-stream"];
   for (const { id: _id, ...event } of events) check(stream, event);
   expect(problems).toEqual([]);
-  expect([...reached].sort()).toEqual(Object.keys(EXPECTED).sort());
+  // Browsers call this one themselves.
+  expect([...reached].sort()).toEqual(
+    Object.keys(EXPECTED)
+      .filter((title) => title !== "POST /chat")
+      .sort(),
+  );
   expect(new Set(events.map(({ type }) => type)).size).toBeGreaterThanOrEqual(12);
   expect([...texts, JSON.stringify(events)].filter((text) => text.includes(h.home.root))).toEqual([]);
 
