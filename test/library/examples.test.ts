@@ -35,6 +35,10 @@ test("an agent with its own loop gets policy, approval and undo without a model"
   ]);
 });
 
+test("a job's outcome comes after the conversation has gone on", async () => {
+  expect(await outputOf("long-job.mjs")).toMatch(/under way\. \[ 'c1' \]\nWe close at six\.\nYour export is ready/);
+});
+
 test("a long document takes one request", async () => {
   const folder = temporaryFolder();
   expect(await outputOf("long-document.mjs", folder.root)).toContain(
