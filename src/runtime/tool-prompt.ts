@@ -34,7 +34,8 @@ export function toolPromptOf(
   ]
     .filter(Boolean)
     .join("\n\n");
-  const tags = flow === "classic" || offered.length === 0 ? "none" : reasoningCalls ? "anywhere" : "answer";
+  const hasTools = offered.length > 0 || [...all.values()].some(({ leftOut }) => leftOut);
+  const tags = flow === "classic" || !hasTools ? "none" : reasoningCalls ? "anywhere" : "answer";
   return {
     tools: all,
     system,

@@ -43,6 +43,12 @@ describe("a run's own tools and instructions", () => {
     expect(h.provider.requests[1].tools).toEqual([]);
   });
 
+  it("denies the tag of a tool that an earlier run had, and does not show it as prose", async () => {
+    const h = await harness(['<act:write_file path="a.txt">\nA\n</act:write_file>\n', "I cannot."]);
+    const { outcomes, shown } = await h.run("Write.", { tools: [] });
+    expect([outcomes, shown, h.has("a.txt")]).toEqual([["denied"], "I cannot.", false]);
+  });
+
   it("holds a sub-agent to its parent's tools", async () => {
     const { done, tools } = shop();
     const task = [{ call: "task", args: { prompt: "Refund 7.", write: true } }];

@@ -17,10 +17,12 @@ import { Unattended } from "./result.ts";
 /** What the gate acts on. */
 export type Ruling = Verdict & Pick<Facts<"call.decided">, "observed" | "delegated"> & Pick<PolicyQuestion, "targets">;
 
+export const NOT_IN_RUN: Verdict = { decision: "deny", rule: "run:tools", reason: policyWords.notInRun };
+
 /** Stage 6: what policy, the tool itself and the quotas say about a prepared call. */
 export async function verdictOn(context: GateContext, prepared: Prepared): Promise<Ruling> {
   const { call, phase, tool, risk, view, effects } = prepared;
-  if (tool.leftOut === "by-run") return { decision: "deny", rule: "run:tools", reason: policyWords.notInRun };
+  if (tool.leftOut === "by-run") return NOT_IN_RUN;
   const targets = await traceTargets(context, prepared);
   const verdict = await judge(context, call.id, {
     phase,

@@ -8,7 +8,7 @@ import type { Prepared } from "../executor/prepare.ts";
 import { withQuotationJudged } from "../executor/quotations.ts";
 import { resultOfError } from "../executor/result.ts";
 import { sessionView } from "../executor/tool-context.ts";
-import { judge, refuseUnless } from "../executor/verdict.ts";
+import { judge, NOT_IN_RUN, refuseUnless } from "../executor/verdict.ts";
 import type { CallForm } from "../journal/conversation-records.ts";
 import type { ModelCall } from "../journal/rounds.ts";
 import type { JsonObject } from "../json.ts";
@@ -39,7 +39,10 @@ export async function checkEarly(
 
     const effects = resolveEffects(known.effects, run.workspace);
     const risk = riskOf(tool, effects);
-    const verdict = await judge(run, `c${call.number}`, { phase: "early", tool: tool.name, risk, effects, args: {} });
+    const verdict =
+      tool.leftOut === "by-run"
+        ? NOT_IN_RUN
+        : await judge(run, `c${call.number}`, { phase: "early", tool: tool.name, risk, effects, args: {} });
     refusal = { tool, risk, effects, verdict };
     refuseUnless(verdict, run.approver !== undefined || run.parks);
     refusal = undefined;

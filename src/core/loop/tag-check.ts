@@ -10,7 +10,10 @@ import { asTag, redactedFields } from "./concealment.ts";
 export function tagCheckFor(run: ReplyContext, round: RoundState): TagCheck {
   const { taught } = run;
   const { heardTags } = run.conversation;
-  const isUntaught = (tool: string) => !taught.includes(tool) && (taught.length === 0 || run.tools.has(tool));
+  // The tag of a tool that is left out cannot run either way, so it goes to the gate to be denied on the record.
+  const isLeftOut = (tool: string) => run.flow !== "native" && run.tools.get(tool)?.leftOut !== undefined;
+  const isUntaught = (tool: string) =>
+    !taught.includes(tool) && !isLeftOut(tool) && (taught.length === 0 || run.tools.has(tool));
   // Whoever pastes a reply has chosen its calls, and there is no model to confirm them.
   const mayEcho = () => run.model !== undefined && heardTags.size > 0;
 
