@@ -31,7 +31,7 @@ import { toolSourcesOf } from "./tool-sources.ts";
 
 const CLUSTER_LEASE_MS = 10_000;
 /** Left to itself, V8 lets a busy process's heap grow to four times what is in use before it collects. */
-const HEAP_GROWTH = "--heap-growing-percent=15";
+const HEAP_GROWTH = "--heap-growing-percent=10";
 
 export interface NodeFlags extends StoreFlags, Settings {
   workspaces?: string;
