@@ -12,8 +12,10 @@ export const title = "A frozen worker's run moves to another";
 
 /** The worker that is frozen has been the only one, so its polls are the first that Temporal answers. */
 export async function measure({ repeats }) {
+  let asked = 0;
   const provider = await startScriptedProvider({
-    replies: ({ text }) => (text.includes("Half way") ? "Done." : ["Half way.\n", { until: () => false }]),
+    // Each run's first response never ends.
+    replies: () => (++asked % 2 === 1 ? ["Wait.\n", { until: () => false }] : "Done."),
     holdLimitMs: 120_000,
   });
   const flags = ["-m", "compatible/scripted", "--base-url", provider.url, "--lease", String(LEASE_SECONDS)];
