@@ -204,6 +204,12 @@ describeChromium("daily work in the console", (browser) => {
     await dialog.getByLabel("New limit, in US dollars").waitFor();
     await enter("2.50");
     await sees("Paid for.");
+
+    await h.setTenant("acme", { budgets: { session: { tokens: 10 } } });
+    await visit(`sessions/${(await h.admin.run()).session}`);
+    await button("Resume…").click();
+    await reads(dialog, "The session's budget of 10 tokens");
+    await reads(dialog, "cannot be raised here");
   });
 
   test("a tool is stopped from the list, a card offers a prefix, and only the named role can approve", async () => {

@@ -1,4 +1,4 @@
-import type { Round, Run } from "./shapes.ts";
+import type { Call, Round, Run } from "./shapes.ts";
 
 export interface Scale {
   /** Round numbers of milliseconds from its start. */
@@ -11,16 +11,20 @@ export interface Scale {
   gaps: { at: number; ms: number }[];
 }
 
+/** A job may go on for days, so on a timeline its call ends once it has started the job. */
+export const endOf = ({ job, settledAt }: Partial<Call>) => job?.startedAt ?? settledAt;
+
 /** A pause takes no room, or a night's wait for an approval would squeeze all the work into a line. */
 export function scaleOf({ startedAt, endedAt, cut, calls }: Round, { pauses, lastAt }: Run, now = 0): Scale {
   const end = calls.reduce(
-    (latest, call) => Math.max(latest, call.settledAt ?? call.startedAt ?? call.receivedAt),
+    (latest, call) => Math.max(latest, endOf(call) ?? call.startedAt ?? call.receivedAt),
     Math.max(startedAt, endedAt ?? 0, cut?.at ?? 0, now),
   );
   const within = pauses.filter(({ from }) => from >= startedAt && from < end);
   // A call that outlasted its run waited from the run's end until a later one took it up.
   let busyUntil = lastAt;
-  for (const { startedAt: began, settledAt = 0 } of calls) {
+  for (const call of calls) {
+    const [began, settledAt = 0] = [call.startedAt, endOf(call)];
     if (settledAt <= busyUntil) continue;
     within.push({ from: busyUntil, to: Math.max(busyUntil, began ?? settledAt) });
     busyUntil = settledAt;

@@ -4,7 +4,7 @@ import { linkTo } from "../routes.ts";
 import { Literal } from "../ui/literal.tsx";
 import type { CallSummary } from "./feed.ts";
 import { Outcome, shownOutcome, toneOf } from "./outcome.tsx";
-import type { Scale } from "./scale.ts";
+import { endOf, type Scale } from "./scale.ts";
 import type { Call, Round } from "./shapes.ts";
 
 const PAGE = 25;
@@ -121,7 +121,7 @@ export function Timeline({ session, round, told, scale, isLive }: TimelineProps)
 
 function Lane({ session, row, scale, isLive }: { row: Row } & Pick<TimelineProps, "session" | "scale" | "isLive">) {
   const { call, tool, target, summary, openedAt, receivedAt, startedAt, settledAt } = row;
-  const last = settledAt ?? (isLive ? scale.end : undefined);
+  const last = endOf(row) ?? (isLive ? scale.end : undefined);
   return (
     <a class={`lane ${toneOf(row)}`} href={linkTo(["sessions", session, call])} title={summary ?? undefined} data-item>
       <span class={row.undone ? "what clip undone" : "what clip"}>
