@@ -110,7 +110,8 @@ describeChromium("people in the console", (browser) => {
     const [download] = await Promise.all([page.waitForEvent("download"), button("Heads only").click()]);
     const buffer = readFileSync(await download.path());
     await page.getByLabel("Compare with kept heads").setInputFiles({ name: "heads", mimeType: "text/plain", buffer });
-    await reads(page.locator(".stat", { hasText: "kept head" }), "1");
+    // The session's chain, and the admin log's.
+    await reads(page.locator(".stat", { hasText: "kept head" }), "2");
 
     await visit("stops");
     await page.getByLabel("Tool or pattern").fill("run_command");

@@ -84,7 +84,7 @@ describeChromium("in the console", (browser) => {
     await sees("1 problem found");
     await shot("audit");
     await button("Stop comparing").click();
-    await sees("There is nothing to verify yet");
+    await sees("Every chain is intact, but none was compared with a kept head");
   });
 
   test("a steer or follow-up that does not fit comes back with the reason, and the session stays done", async () => {
