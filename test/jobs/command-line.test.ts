@@ -38,7 +38,7 @@ test("Ctrl-C leaves a job running, legato cancel asks its tool, and erasing its 
     stdout: expect.stringContaining("confirmed"),
   });
   expect(service.cancels).toHaveLength(1);
-  const erased = await cli.legato(["audit", "erase", "--session", session, "--yes", "--json"]);
+  const erased = await cli.legato(["audit", "erase", "--session", session, "--reason", "asked", "--yes", "--json"]);
   expect(erased.stdout, erased.stderr).toContain(`${session}~c1`);
 });
 

@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { createRuntime, defineTool } from "../../src/index.ts";
 import { finished, write } from "../support/harness.ts";
-import { ALLOW, START, withJobs } from "./support.ts";
+import { ALLOW, PATIENCE_MS, START, withJobs } from "./support.ts";
 
 const session = "s";
 
@@ -81,6 +81,35 @@ describe("a call that starts a job", () => {
     const run = await app.run("Export May.", { session });
     expect(run).toMatchObject({ status: "done", text: "It failed.", outcomes: ["failed"] });
     expect(app.heard("The disk is full.")).toBe(1);
+    await app.expectReplays(session);
+  });
+
+  test.each(["steered", "cancelled"])("outlasts a run that is %s while it starts", async (how) => {
+    let resolve = () => {};
+    const promise = new Promise<void>((given) => (resolve = given));
+    const execute = vi.fn(() => promise.then(() => ({ job: { id: "handle-4711" } })));
+    const app = await withJobs((_request, index) => (index === 0 ? START : "Noted."), { traits: { execute } });
+    const stop = new AbortController();
+    const run = app.runtime.run("Export May.", { session, abortSignal: stop.signal });
+    await vi.waitFor(() => expect(execute).toHaveBeenCalled(), PATIENCE_MS);
+    await (how === "steered" ? run.steer("Hurry.") : stop.abort());
+    resolve();
+    expect((await run.result).jobs).toEqual(["c1"]);
+    app.finish();
+    await app.runtime.jobs.wait(session);
+    await app.runtime.resume(session).result;
+    expect(app.heard("4,000 rows")).toBe(1);
+    await app.expectReplays(session);
+  });
+
+  test("is awaited by a plan, which still answers what the user says meanwhile", async () => {
+    const app = await withJobs([START, "Still waiting.", "The plan."], { traits: { risk: "read" } });
+    const run = app.runtime.run("Plan.", { session, plan: true });
+    await vi.waitFor(() => expect(app.service.polls).not.toEqual([]), PATIENCE_MS);
+    await run.steer("Hello?");
+    await vi.waitFor(() => expect(app.provider.requests).toHaveLength(2), PATIENCE_MS);
+    app.finish();
+    expect((await run.result).text).toBe("The plan.");
     await app.expectReplays(session);
   });
 
@@ -163,7 +192,7 @@ describe("a call that starts a job", () => {
     const task = '<act:task write="true">\nExport May.\n</act:task>';
     const app = await withJobs([task, START, "Exported.", "Done."], { subagents: true });
     const running = app.run("Delegate.", { session });
-    await vi.waitFor(() => expect(app.service.polls.length).toBeGreaterThan(1));
+    await vi.waitFor(() => expect(app.service.polls.length).toBeGreaterThan(1), PATIENCE_MS);
     app.finish();
     expect(await running).toMatchObject({ status: "done", outcomes: ["ok"] });
     expect(app.told(2)).toContain("4,000 rows");
@@ -174,7 +203,7 @@ describe("a call that starts a job", () => {
     const app = await withJobs(['<act:task write="true">\nExport May.\n</act:task>', START], { subagents: true });
     const stop = new AbortController();
     const running = app.run("Delegate.", { session, abortSignal: stop.signal });
-    await vi.waitFor(() => expect(app.service.polls).not.toEqual([]));
+    await vi.waitFor(() => expect(app.service.polls).not.toEqual([]), PATIENCE_MS);
     stop.abort();
     expect(await running).toMatchObject({ status: "cancelled", outcomes: ["unknown"] });
     expect(await app.runtime.jobs.list()).toEqual([]);

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import type { Store } from "../../src/core/store.ts";
 import { createRuntime, type JobStatus, LegatoError } from "../../src/index.ts";
-import { CALLBACKS, START, timesIn, withJobs } from "./support.ts";
+import { CALLBACKS, PATIENCE_MS, START, timesIn, withJobs } from "./support.ts";
 
 const session = "s";
 const DONE = { status: "done", output: "4,000 rows" };
@@ -23,7 +23,7 @@ describe("polling", () => {
       (await app.records("s~c1").catch(() => [])).flatMap(({ time, facts }) =>
         facts.failures ? facts.nextAt - time : [],
       );
-    await vi.waitFor(async () => expect((await failures()).length).toBeGreaterThan(3), 20_000);
+    await vi.waitFor(async () => expect((await failures()).length).toBeGreaterThan(3), PATIENCE_MS);
     expect(await app.runtime.jobs.list()).toMatchObject([{ status: "running", problem: "503 from the exporter" }]);
     const [first, , , fourth] = await failures();
     expect(fourth).toBeGreaterThan(2 * first);
@@ -33,7 +33,10 @@ describe("polling", () => {
 
   test("takes an answer that is no status for a failed poll", async () => {
     const app = await started({ job: { poll: () => ({ state: "done" }) as never } });
-    await vi.waitFor(async () => expect((await app.runtime.jobs.check(session))[0]?.problem).toContain("no status"));
+    await vi.waitFor(
+      async () => expect((await app.runtime.jobs.check(session))[0]?.problem).toContain("no status"),
+      PATIENCE_MS,
+    );
   });
 
   test("needs the run's context and secrets again, and never uses another user's", async () => {
@@ -61,6 +64,14 @@ describe("polling", () => {
   ])("leaves a call unknown whose handle is %s", async (_why, job) => {
     const app = await withJobs(model, { traits: { execute: () => ({ job }) } });
     expect((await app.run()).calls).toMatchObject([{ outcome: "unknown", output: expect.stringContaining("handle") }]);
+  });
+
+  test("gives up a job whose log is erased, and the session goes on", async () => {
+    const app = await started();
+    await vi.waitFor(() => app.runtime.jobs.check(session).then(() => app.records("s~c1")), PATIENCE_MS);
+    const sessions = [{ session: "s~c1", facts: {} }];
+    await (app.store as unknown as Store).erase({ tenant: "default", time: 0, actor: "ada", sessions, rewrite: false });
+    expect(await app.run("Well?", { session })).toMatchObject({ status: "done", outcomes: ["unknown"] });
   });
 
   test("keeps a secret out of a stored handle", async () => {
@@ -141,6 +152,8 @@ describe("a cancel", () => {
     over.finish({ file: "may.csv" });
     await over.runtime.rollback(session);
     expect(over.service.undone).toEqual([{ file: "may.csv" }]);
+    await over.runtime.resume(session).result;
+    expect(over.provider.requests).toHaveLength(2);
   });
 });
 
@@ -213,7 +226,10 @@ describe("session.call", () => {
     expect(await call("k")).toMatchObject({ outcome: "running", job: { call: "c1", message: "Queued." } });
     expect(await call("k")).toMatchObject({ call: "c1", outcome: "running" });
     app.finish({ rows: 4000 });
-    await vi.waitFor(async () => expect(await call("k")).toMatchObject({ outcome: "ok", output: { rows: 4000 } }));
+    await vi.waitFor(
+      async () => expect(await call("k")).toMatchObject({ outcome: "ok", output: { rows: 4000 } }),
+      PATIENCE_MS,
+    );
     expect(app.service.started).toHaveLength(1);
     await app.expectReplays(session);
   });

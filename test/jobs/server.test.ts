@@ -19,7 +19,7 @@ async function serving(tool: string, wrap = (reply, _request) => reply) {
   });
   const ada = await h.clientOf("ada", ["member"]);
   return {
-    ...{ ...h, service, ada },
+    ...{ ...h, service, ada, settings },
     heard: () => timesIn(h.provider.requests.at(-1), "4,000 rows"),
     untilTold: (session: string) =>
       eventually(async () => expect((await h.admin.session(session)).result?.text).toBe("It has finished.")),
@@ -136,6 +136,21 @@ test("a stopped tool is not polled, and a revoked key's job is left unknown", as
   await h.untilQueueIsEmpty();
   expect((await h.admin.call(session, "c1")).outcome).toBe("unknown");
   expect([h.service.polls.length, h.service.cancels.length, h.provider.requests.length]).toEqual([polled, 0, 2]);
+});
+
+test("a follow-up that cannot start is tried again while the session's other job runs", async () => {
+  const h = await serving("export_called_back", (reply, request) =>
+    request.text.includes("And June.") ? [{ call: "export_polled", args: { at: h.service.url } }] : reply,
+  );
+  const { session } = await h.ada.run({ prompt });
+  const url = new URL(String(h.service.starts[0]?.callbackUrl));
+  await h.ada.run({ session, prompt: "And June." });
+  await h.setTenant("acme", { ...h.settings, tools: [PACK, "./absent.mjs"] });
+  expect((await fetch(h.url + url.pathname, { method: "POST", body: JSON.stringify(DONE) })).status).toBe(202);
+  await eventually(() => expect(h.logs).toContainEqual(expect.objectContaining({ code: "tools-missing" })));
+  await h.setTenant("acme", h.settings);
+  await h.untilTold(session);
+  expect([h.heard(), (await h.ada.jobs()).jobs.length]).toEqual([1, 1]);
 });
 
 test("a job survives kill -9 of legato serve, is started once, and is told once", async () => {

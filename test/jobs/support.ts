@@ -8,6 +8,7 @@ import { recordingOf } from "../../src/replay/recording.ts";
 import type { RecordedRequest } from "../../src/testing/index.ts";
 import { harness } from "../support/harness.ts";
 
+export const PATIENCE_MS = 30_000;
 export const START = '<act:export_orders month="May"/>';
 export const CALLBACKS = { url: "http://127.0.0.1:1/hooks", secret: "a-signing-secret-of-32-characters!" };
 

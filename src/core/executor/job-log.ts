@@ -1,9 +1,11 @@
 import { whenFree } from "../busy.ts";
 import { digest } from "../digest.ts";
+import { LegatoError } from "../errors.ts";
 import { JOB_LIMITS } from "../job.ts";
 import { dataOf, type JournalRecord, type RecordData } from "../journal/records.ts";
 import type { SessionKey } from "../store.ts";
 import { childOf } from "../task-ids.ts";
+import { jobWords } from "../wording/jobs.ts";
 import type { SessionContext } from "./context.ts";
 
 // A session has one writer, which may be a run in another process. So whatever happens to a job (a poll, a callback, a
@@ -27,7 +29,16 @@ export interface JobLog {
 const keyOf = ({ lease }: JobPlace, call: string) => ({ tenant: lease.tenant, session: childOf(lease.session, call) });
 
 /** Reads no callback's body, and only the last of the checks, so it is cheap enough to repeat. */
-export async function readJobLog(place: JobPlace, call: string): Promise<JobLog> {
+export function readJobLog(place: JobPlace, call: string): Promise<JobLog> {
+  return readSoundLog(place, call).catch((error) => {
+    if (!(error instanceof LegatoError && ["session-erased", "store-damaged"].includes(error.code))) throw error;
+    // The loss of a job's log must not stop its session.
+    const end = { call, of: place.identity, seen: 0, outcome: "unknown", output: jobWords.logLost } as const;
+    return { callbacks: [], seen: 0, isCancelling: false, end };
+  });
+}
+
+async function readSoundLog(place: JobPlace, call: string): Promise<JobLog> {
   const { store, identity } = place;
   const key = keyOf(place, call);
   if (!(await store.findSession(key))) return { callbacks: [], seen: 0, isCancelling: false };

@@ -83,11 +83,17 @@ export function mayFollowUp({ run }: Conversation): boolean {
   return Boolean(run?.end && !run.dryRun && !run.plans);
 }
 
+/** A settled call whose job's outcome is worth a run of its own. One that the user has rolled back is not. */
+export function untoldJob({ conversation, calls }: Pick<HeldSession, "conversation" | "calls">): ModelCall | undefined {
+  const isRolledBack = ({ id }: Call) => calls.undos.some((undo) => [...undo.calls, ...undo.left].includes(id));
+  return mayFollowUp(conversation) ? conversation.jobsEnded.find((call) => !isRolledBack(call)) : undefined;
+}
+
 /** The call whose job's outcome a resume should tell the model of, in a run of its own. */
 export async function jobToFollowUp(session: HeldSession): Promise<ModelCall | undefined> {
   const { conversation } = session;
-  if (!mayFollowUp(conversation)) return undefined;
-  if (conversation.jobsEnded[0]) return conversation.jobsEnded[0];
+  const settled = untoldJob(session);
+  if (settled || !mayFollowUp(conversation)) return settled;
   for (const call of conversation.jobs) {
     const { end } = await readJobLog(session, call.id);
     if (end && !end.cancelled) return call;

@@ -28,6 +28,7 @@ export const jobWords = {
   toolGone: (tool: string) => `${tool} is not loaded in the version that started the job.`,
   toolStopped: (tool: string) => `${tool} has been stopped.`,
   notGiven: "The user, context or secrets that started the job are not at hand.",
+  logLost: "What was known of its job has been erased or damaged.",
   revoked: "Whoever started the job has lost access, so it is no longer followed. It may still be running.",
   forked: "Its job was still running when this session was forked. The outcome goes to the original session.",
   reportedLate: (call: string, applied: boolean, data: string) =>

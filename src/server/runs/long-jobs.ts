@@ -1,6 +1,6 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { systemClock } from "../../core/clock.ts";
-import { isStoreFailure, messageOf } from "../../core/errors.ts";
+import { isStoreFailure, LegatoError, messageOf } from "../../core/errors.ts";
 import { dueAt } from "../../core/executor/job-check.ts";
 import { readJobLog } from "../../core/executor/job-log.ts";
 import { settleEndedJobs, settleJob } from "../../core/loop/jobs.ts";
@@ -15,7 +15,7 @@ import type { Sealed } from "../control/vault.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { stopsOf } from "../stops.ts";
-import { type OpenCalls, openCallsOf } from "./job-progress.ts";
+import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
 import { isTenantStopped, revokedRuns } from "./revoked-calls.ts";
 
 // Here `queued` is a session's row in the run queue, and a job is a tool's long job. While one runs, the row stays parked
@@ -51,8 +51,8 @@ export function givenTo({ vault }: ServerNode, queued: Job | undefined, run: num
 }
 
 /**
- * Checks the jobs of a parked session that are due, and settles those that have ended. False if that is not possible
- * now, as when the tenant's settings are broken. The session is then parked for another try.
+ * Checks the jobs of a parked session that are due, and settles those that have ended. False if the driver is to leave
+ * it at that: the row has changed, or the jobs cannot be checked now and the session has been parked for another try.
  */
 export async function checkLongJobs(node: ServerNode, queued: Job, suspend: AbortSignal): Promise<boolean> {
   const { jobs, owners } = await openCallsOf(node.store, queued);
@@ -75,13 +75,15 @@ export async function checkLongJobs(node: ServerNode, queued: Job, suspend: Abor
       if (!abortSignal.aborted) await runtime.settle(info);
     });
     await Promise.race([checked, untilWanted(node, queued, abortSignal)]);
-    return true;
+    // Whoever has changed the row meanwhile has also asked for it to be driven again.
+    return (await node.control.jobs.find(queued))?.version === queued.version;
   } catch (error) {
     if (isStoreFailure(error)) throw error;
     const { tenant, session, spec } = queued;
     node.log("warn", "A session's jobs will be checked later.", { tenant, session, cause: messageOf(error) });
     const runs = owners.map(({ run }) => run);
-    return !(await node.control.jobs.park(queued, spec.parkedSeq ?? 0, runs, Date.now() + RETRY_MS));
+    await node.control.jobs.park(queued, spec.parkedSeq ?? 0, runs, Date.now() + RETRY_MS);
+    return false;
   } finally {
     done.abort();
   }
@@ -120,4 +122,19 @@ export async function wakeTimeOf({ store }: ServerNode, queued: Job, { jobs, unt
 export async function mayStartRunFor(node: ServerNode, queued: Job, due: NonNullable<OpenCalls["due"]>) {
   if (!due.isJob) return true;
   return !(await isTenantStopped(node, queued)) && (await revokedRuns(node, queued, [due])).size === 0;
+}
+
+/**
+ * A failed row is never woken, and keeps no secrets. So if a follow-up cannot start while other jobs run, its row is
+ * parked instead, and the follow-up is tried again with their next check. Gives what is open, if that is so.
+ */
+export async function openDespiteFailure({ store }: ServerNode, queued: Job): Promise<OpenCalls | undefined> {
+  try {
+    if (!queued.spec.followsUp || (await progressOf(store, queued)).is !== "unstarted") return undefined;
+    const open = await openCallsOf(store, queued);
+    return open.jobs.length > 0 ? open : undefined;
+  } catch (error) {
+    if (error instanceof LegatoError && error.code !== "store-unavailable") return undefined;
+    throw error;
+  }
 }
