@@ -12,7 +12,7 @@ import { Refusal } from "../refusal.ts";
 import { announceFailure } from "../webhooks/collect.ts";
 import { Attempt, StaleJob } from "./attempt.ts";
 import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
-import { checkLongJobs, mayStartRunFor, wakeTimeOf } from "./long-jobs.ts";
+import { checkLongJobs, mayStartRunFor, openDespiteFailure, wakeTimeOf } from "./long-jobs.ts";
 import { idOf } from "./pubsub.ts";
 import { skipRevokedCalls } from "./revoked-calls.ts";
 
@@ -235,6 +235,11 @@ export class Driver {
    */
   private async fail(job: Job, error: RunError, seq?: number): Promise<DriveResult | undefined> {
     const { store, log } = this.node;
+    const open = await openDespiteFailure(this.node, job);
+    if (open) {
+      log("warn", "A follow-up cannot start, and will be tried again.", { ...keyOf(job), code: error.code });
+      return this.park(job, seq ?? job.afterSeq, open);
+    }
     const lease = await store.acquire(job).catch((refusal) => {
       // Any other refusal means that the session is gone, erased or damaged, so no other process holds it either.
       if (isTransient(refusal)) throw refusal;
