@@ -156,6 +156,19 @@ test("claims give built-in powers and a key's name only where the tenant says so
   await expect(me({})).rejects.toMatchObject(refused(403, "no role"));
 });
 
+test("RSA and Ed25519 signatures pass too", async () => {
+  const h = await signingIn();
+  const { url, state, sign } = h.issuer;
+  const pairs = await Promise.all(["RS256", "EdDSA"].map(async (alg) => ({ alg, ...(await generateKeyPair(alg)) })));
+  const keys = await Promise.all(
+    pairs.map(async ({ alg, publicKey }) => ({ ...(await exportJWK(publicKey)), kid: alg })),
+  );
+  // One answer serves as both documents.
+  state.answer = (_request, response) => response.end(JSON.stringify({ issuer: url, jwks_uri: `${url}/jwks`, keys }));
+  for (const { alg, privateKey } of pairs)
+    expect(await h.statusOf(sign({}, { alg, kid: alg }, privateKey)), alg).toBe(200);
+});
+
 test("a rotated key is taken at once and the old one dropped, and unknown keys cannot make it fetch at will", async () => {
   const h = await signingIn();
   const skip = movableClock();
