@@ -42,10 +42,10 @@ export async function messagesOfChat(host: ChatHost, session: string, query: Mes
   return Response.json(page, { headers: { "cache-control": "no-store" } });
 }
 
-/** A job's call ends between runs, a moment before the run in which the model reports on it. */
+/** A no, or the end of a job, is recorded between runs, ahead of the run in which the model reports on it. */
 async function awaitsReport({ store }: ChatHost, info: SessionInfo): Promise<boolean> {
-  const last = await store.lastRecord(info, ["run.parked", "run.ended", "call.settled"]);
-  return last !== undefined && (last.type === "call.settled" || last.seq > info.seq);
+  const last = await store.lastRecord(info, ["run.parked", "run.ended", "approval.answered", "call.settled"]);
+  return last !== undefined && (!last.type.startsWith("run.") || last.seq > info.seq);
 }
 
 async function standingOf(host: ChatHost, session: string) {

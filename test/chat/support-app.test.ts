@@ -78,6 +78,13 @@ describeChromium("the example support app, with a scripted model", (browser) => 
     await ada.page.reload();
     await eventually(async () => expect(await ada.lines()).toEqual(conversation));
     if (process.env.LEGATO_SHOTS) await ada.page.screenshot({ path: `${process.env.LEGATO_SHOTS}/support.png` });
+
+    await bo.page.getByRole("link", { name: "Bo" }).click();
+    await bo.say("Please refund B-2002.", "Waiting for approval");
+    const [unwanted] = (await finance.approvals()).approvals;
+    await finance.decide(unwanted.session, unwanted.call, { decision: "deny" });
+    await bo.page.getByText("I am sorry").waitFor();
+    expect(await bo.lines()).toContain("refund B-2002 Declined");
     expect(payments()).toMatch(/^A-1001 420 \S+\n$/);
     expect(faults).toEqual([]);
   });

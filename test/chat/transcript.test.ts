@@ -100,6 +100,16 @@ it("resumes a reply on another node after its server has stopped in the middle o
   ]);
 });
 
+it("keeps a chat open between a no and the model's report of it", async () => {
+  const s = await shop("library", [[call("refund")], "Finance said no."]);
+  await (await s.chat()).sendMessage({ text: "Refund 7." });
+  await s.library.runtime.approvals.deny("chat-1", "c1", { principal: { user: "fay", roles: ["finance"] } });
+  const denied = await s.page();
+  expect([linesOf(denied)[1], denied.open]).toEqual(["assistant: [refund denied]", true]);
+  await s.library.runtime.resume("chat-1").result;
+  expect((await s.page()).open).toBe(false);
+});
+
 it("refuses to serve a chat for nobody", async () => {
   const { runtime } = await harness([]);
   for (const principal of [undefined, {}, { user: undefined }])
