@@ -264,10 +264,15 @@ test("the client reaches every route, and each real answer and event is as /open
   const staged = await client.start({ prompt: "Go.", dryRun: true });
   events.push(...(await collect(client.events(staged))));
   await client.review(staged.session, { accept: ["b.md"] });
-  await Promise.all([client.sessions({ limit: 1 }), client.verifyAudit(), client.exportAudit(), client.me()]);
+  await Promise.all([
+    client.sessions({ limit: 1, text: "task" }),
+    client.verifyAudit(),
+    client.exportAudit(),
+    client.me(),
+  ]);
   await client.revokeKey((await client.createKey({ user: "bo", roles: ["auditor"] })).id);
   await client.stop({ tool: "fetch_*", reason: "Incident." });
-  await Promise.all([client.keys(), client.stops()]);
+  await Promise.all([client.keys(), client.stops(), client.tools()]);
   await client.liftStop("fetch_*");
   await expect(client.session("none")).rejects.toMatchObject({ status: 404, code: "not-found" });
 
