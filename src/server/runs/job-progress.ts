@@ -5,7 +5,7 @@ import type { ApprovalState } from "../../core/journal/call.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { ModelCall } from "../../core/journal/rounds.ts";
 import { isModelCall } from "../../core/journal/rounds.ts";
-import { mayFollowUp } from "../../core/loop/jobs.ts";
+import { untoldJob } from "../../core/loop/jobs.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { Job } from "../control/job.ts";
@@ -71,9 +71,7 @@ export function openCallsOf(store: Store, key: SessionKey): Promise<OpenCalls> {
       .flatMap(questionOf)
       .flatMap(({ expiresAt }) => expiresAt ?? []);
     const { jobs, jobsEnded } = conversation;
-    const due =
-      firstPending(conversation).find((call) => isDue(call, now)) ??
-      (mayFollowUp(conversation) ? jobsEnded[0] : undefined);
+    const due = firstPending(conversation).find((call) => isDue(call, now)) ?? untoldJob({ conversation, calls });
     const status = !due?.job && due?.approval && statusOf(due.approval, now);
     return {
       questions: unsettled.flatMap(questionOf),
