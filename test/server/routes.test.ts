@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
 import { BUILT_IN_ROLES as ROLES } from "../../src/core/roles.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
+import { exportService, PACK } from "../jobs/service.ts";
 import { edit, untilHangUp, write } from "../support/harness.ts";
 import { ask, collect, dumpOf, eventually, serverHarness, untilItStops } from "./support.ts";
 
@@ -41,6 +42,8 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "POST /sessions/{session}/calls/{call}/withdraw": ["admin member"],
   "GET /sessions/{session}/calls/{call}/questions/{question}": [ANYONE],
   "DELETE /sessions/{session}/undelivered/{message}": ["admin member"],
+  "GET /jobs": [ANYONE, "?session={session}"],
+  "POST /sessions/{session}/calls/{call}/cancel": ["admin member"],
   "GET /grants": [ANYONE],
   "DELETE /grants/{grant}": ["admin approver"],
   "GET /sessions/{session}/trace": [ANYONE],
@@ -297,6 +300,12 @@ test("the client reaches every route, and each real answer and event is as /open
   for (const path of ["stream", "messages"]) await client.chat(new Request(`${h.url}/app/chat/${path}`));
   await client.chat(new Request(`${h.url}/app/chat/cancel`, chat));
   await client.messages(session);
+  replies.push([{ call: "export_polled", args: { at: (await exportService()).url } }], "Under way.");
+  await h.setTenant("acme", { tools: [PACK], rules: [{ id: "exports", tool: "export_polled", decision: "allow" }] });
+  const exporting = await h.admin.run();
+  events.push(...exporting.events);
+  await client.jobs();
+  await client.cancelJob(exporting.session, "c1");
 
   const stream = ["paths", "/v1/sessions/{session}/events", "get", "responses", 200, "content", "text/event-stream"];
   for (const { id: _id, ...event } of events) check(stream, event);

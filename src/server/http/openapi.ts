@@ -1,6 +1,7 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import type * as v from "valibot";
 import manifest from "../../../package.json" with { type: "json" };
+import { CALLBACKS_PATH } from "../callbacks.ts";
 import answers from "./answers.json" with { type: "json" };
 import type { Route } from "./route.ts";
 
@@ -9,6 +10,20 @@ const json = (schema: object) => ({ "application/json": { schema } });
 
 const CREDENTIALS =
   "A key or an OIDC token. Legato-Tenant may name the tenant. A service key acts for the end user in Legato-User, with the roles in Legato-Roles, both percent-encoded.";
+
+const CALLBACK = {
+  operationId: "reportJob",
+  summary: "Report on a job, at the URL that its tool gave out. PUT does the same",
+  description: "Needs no key, since the token is signed.",
+  security: [],
+  parameters: [{ name: "token", in: "path", required: true, schema: { type: "string" } }],
+  requestBody: { content: { "*/*": {} } },
+  responses: {
+    200: { description: "A repeat, or too late. Nothing has changed.", content: json(referenceTo("Ok")) },
+    202: { description: "Stored.", content: json(referenceTo("Ok")) },
+    default: { description: "A refusal, with its reason.", content: json(referenceTo("Failure")) },
+  },
+};
 
 function schemaOf(schema: v.GenericSchema) {
   const { $schema: _dialect, ...rest } = toJsonSchema(schema, {
@@ -27,6 +42,7 @@ export function openApiDocument(routes: Route[]): object {
     const path = `/v1${route.path}`;
     paths[path] = { ...paths[path], [route.method.toLowerCase()]: operationOf(route) };
   }
+  paths[`${CALLBACKS_PATH}/{token}`] = { post: CALLBACK };
   return {
     openapi: "3.1.0",
     info: { title: "Legato", version: manifest.version, description: manifest.description },
