@@ -27,7 +27,7 @@ export type JobOptions<Context = unknown> = SessionOptions<Context> & Pick<Resum
 
 /** The work that calls have started in other systems. None of these methods needs the session to be idle. */
 export interface Jobs<Context = unknown> {
-  /** The jobs that are running, in one session or in all that the principal may read. */
+  /** The jobs whose calls have no outcome yet, in one session or in all that the principal may read. */
   list(options?: { session?: string } & Pick<SessionOptions, "principal">): Promise<JobInfo[]>;
   /** Polls those of the session's jobs that are due, once. Gives how they all stand. */
   check(session: string, options?: JobOptions<Context>): Promise<JobInfo[]>;
@@ -71,7 +71,7 @@ export class SessionJobs implements Jobs {
       const found = await this.find(info).catch((error) =>
         session === undefined ? ifUnreadable(error) : Promise.reject(error),
       );
-      if (found) jobs.push(...(await infoOf(found)).filter(({ status }) => status === "running"));
+      if (found) jobs.push(...(await infoOf(found)));
     }
     return jobs;
   }

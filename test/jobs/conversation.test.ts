@@ -234,6 +234,20 @@ test("an agent with no job tool is told nothing of jobs", async () => {
   expect(app.heard("cancel_job")).toBe(0);
 });
 
+test("a run's own tool starts a job, which a later run without that tool leaves alone", async () => {
+  const app = await withJobs([START.replace("export_orders", "own_export"), "Under way.", "Hello.", "Finished."]);
+  const tools = [{ ...app.tool, name: "own_export" }];
+  const runtime = createRuntime({ ...app.options, policy: { mode: "edit" }, onApproval: () => true });
+  await runtime.run("Export May.", { session, tools }).result;
+  await runtime.run("Hello.", { session }).result;
+  await runtime.close();
+  expect((await app.runtime.jobs.list())[0]).not.toHaveProperty("problem");
+  app.finish();
+  await app.runtime.jobs.wait(session, { tools });
+  await app.runtime.resume(session, { tools }).result;
+  expect(app.heard("4,000 rows")).toBe(1);
+});
+
 test("a tool with a job may still answer at once", async () => {
   const app = await withJobs([START, "Done."], { traits: { execute: () => "cached" } });
   expect((await app.run()).calls).toMatchObject([{ outcome: "ok", output: "cached" }]);

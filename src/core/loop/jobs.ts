@@ -112,10 +112,13 @@ export class RunJobs {
     const followed = [...run.calls.jobs, ...jobsInDoubt(run.calls, run.tools)];
     if (followed.length === 0) return;
     const context = { ...run, signal: AbortSignal.any([run.signal, this.stop.signal]) };
+    // A job whose tool was another run's own is left to whoever has that, until its deadline.
+    const isAtHand = ({ intent, job }: Call) =>
+      run.tools.has(intent?.tool ?? "") || run.clock.now() >= (job?.deadline ?? 0);
     // A dry run changes nothing outside, and a check can cancel a job.
-    const own = followed.filter(
-      (call) => mayFollow(withGivenTo(run, call), call) && (!run.dryRun || isOfThisRun(run, call)),
-    );
+    const own = followed
+      .filter(isAtHand)
+      .filter((call) => mayFollow(withGivenTo(run, call), call) && (!run.dryRun || isOfThisRun(run, call)));
     if (waitsForJobs(run))
       await this.waitFor(
         context,
