@@ -4,6 +4,7 @@ import { proxiedFetch } from "../../system/http/undici.ts";
 import type { Delivery } from "../control/outbox.ts";
 import type { ServerNode } from "../node.ts";
 import type { Tenant } from "../tenants/tenant.ts";
+import { collectWebhooks } from "./collect.ts";
 
 const TIMEOUT_MS = 4000;
 /** After each attempt. The first is longer than an attempt may take, so that two are never under way at once. */
@@ -31,8 +32,10 @@ export class WebhookSender {
     }
   }
 
+  /** Waits for the attempts under way, and leaves the latest events in the outbox for whichever node sends next. */
   async finish(): Promise<void> {
-    await Promise.all(this.sending.values());
+    // A failure loses nothing, since the journal keeps them.
+    await Promise.all([...this.sending.values(), collectWebhooks(this.node).catch(() => {})]);
   }
 
   private async sendAll(name: string): Promise<void> {
