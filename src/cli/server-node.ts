@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { join, resolve } from "node:path";
-import { setFlagsFromString } from "node:v8";
 import type { Author } from "../core/admin-log.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { Secrets } from "../core/secrets.ts";
@@ -22,6 +21,7 @@ import { stateFolder } from "../system/state-folder.ts";
 import { withTelemetry } from "../telemetry/index.ts";
 import { type SearchBackend, searchBackends } from "../tools/web/search-backends.ts";
 import { openWorkspace } from "../workspace/index.ts";
+import { keepHeapSmall } from "./heap.ts";
 import { type Host, screensOf } from "./host.ts";
 import type { StoreFlags } from "./place.ts";
 import { localUser } from "./place.ts";
@@ -30,8 +30,6 @@ import { modelOf, type Settings, settingsOf } from "./settings.ts";
 import { toolSourcesOf } from "./tool-sources.ts";
 
 const CLUSTER_LEASE_MS = 10_000;
-/** Left to itself, V8 lets a busy process's heap grow to four times what is in use before it collects. */
-const HEAP_GROWTH = "--heap-growing-percent=10";
 
 export interface NodeFlags extends StoreFlags, Settings {
   workspaces?: string;
@@ -78,7 +76,6 @@ export async function withNode<Result>(
   flags: NodeFlags,
   work: (options: ServerNodeOptions) => Promise<Result>,
 ): Promise<Result> {
-  setFlagsFromString(HEAP_GROWTH);
   const { err } = screensOf(host);
   const log = maskedLog(
     jsonLog((line) => err.json(line)),
@@ -101,9 +98,11 @@ export async function withNode<Result>(
   const onRejection = (error: unknown) =>
     log("error", "A promise was rejected, and nothing handled that.", { cause: messageOf(error) });
   host.on("unhandledRejection", onRejection);
+  const stopWatchingHeap = keepHeapSmall();
   try {
     return await work({ store, database: opened.database, premises, log });
   } finally {
+    stopWatchingHeap();
     host.off("unhandledRejection", onRejection);
     await store.close().catch(() => {});
   }

@@ -15,6 +15,7 @@ import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
 import { checkLongJobs, mayStartRunFor, openDespiteFailure, wakeTimeOf } from "./long-jobs.ts";
 import { idOf } from "./pubsub.ts";
 import { skipRevokedCalls } from "./revoked-calls.ts";
+import { Slots } from "./slots.ts";
 
 const INBOX_POLL_MS = 200;
 /** These errors say nothing about the run, so it is retried. */
@@ -35,6 +36,8 @@ export class WorkspaceUnseen extends Error {
  */
 export class Driver {
   private readonly attempts = new Set<Attempt>();
+  /** Runs that end together would otherwise all have their journals in memory at once. */
+  private readonly folds = new Slots(64);
   private polling?: NodeJS.Timeout;
 
   /** A `worker` stores its live view for readers on other nodes, and leaves a workspace that it lacks to its peers. */
@@ -145,7 +148,7 @@ export class Driver {
   ): Promise<DriveResult | undefined> {
     const { store, control } = this.node;
     const { seq } = await findSession(store, job);
-    const open = await openCallsOf(store, job);
+    const open = await this.folds.use(() => openCallsOf(store, job));
     if (await skipRevokedCalls(this.node, job, open)) return undefined;
     const steers = await this.unrecordedSteers(job, messages);
     const [late] = steers;
