@@ -39,8 +39,10 @@ function whence({ origin, source, call, tool, run, session }: Target): string {
     case "context":
     case "principal":
       return `was given by the application, in the ${source}`;
-    case "default":
-      return "is the default in the tool's schema";
+    case "schema":
+      return "is a default or a choice in the tool's schema";
+    case "echo":
+      return `is a field of the result of ${ofCall}, but a tool had been given it first`;
     case "result":
       return origin === "field" ? `is a field of the result of ${ofCall}` : `comes from text that ${ofCall} returned`;
     case "attachment":
@@ -48,7 +50,9 @@ function whence({ origin, source, call, tool, run, session }: Target): string {
     case "provider":
       return `comes from text that the provider's ${tool} returned`;
     case undefined:
-      return "is in nothing that Legato saw the user, the application or a tool give";
+      return origin === "text"
+        ? "may be in the text of one of many results"
+        : "is in nothing that Legato saw the user, the application or a tool give";
   }
 }
 

@@ -4,8 +4,8 @@ import { suggestion } from "./suggestion.ts";
 
 export const MOST_TARGET_VALUES = 1000;
 
-/** Where a target's value came from, from the most trusted to the least. */
-export const ORIGINS = ["user", "application", "field", "text", "none"] as const;
+/** Where a target's value came from, from the most trusted to the least. One that was planted is worse than a guess. */
+export const ORIGINS = ["user", "application", "field", "none", "text"] as const;
 export type TargetOrigin = (typeof ORIGINS)[number];
 
 /** One value of an argument that says whom or what a call acts on, and where that value came from. */
@@ -16,11 +16,11 @@ export interface Target {
   argument: string;
   value: string;
   origin: TargetOrigin;
-  /** Absent for the origin `none`. */
+  /** Absent for the origin `none`, and if too many results may hold the value to search them all. */
   source?:
     | ("prompt" | "steer" | "edit" | "note" | "approval")
-    | ("instructions" | "context" | "principal" | "default")
-    | ("result" | "attachment" | "provider");
+    | ("instructions" | "context" | "principal" | "schema")
+    | ("result" | "echo" | "attachment" | "provider");
   /** The call that returned the value, or whose approver gave or approved it, and that call's tool. */
   call?: string;
   tool?: string;

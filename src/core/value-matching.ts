@@ -13,6 +13,9 @@ const IS_LETTER = new RegExp(LETTER, "u");
 /** The token goes on through punctuation, as `x.com` does in `bob@x.com` and in `x.com.evil.org`. */
 const GOES_BACK = new RegExp(String.raw`(?:${LETTER}[.@+%~&'’-]+|[/\\][.@+%~&-]*)$`, "u");
 const GOES_ON = new RegExp(String.raw`^[.@+%~&/\\?=#:-]+${LETTER}`, "u");
+/** As in `No.12`, `wait...12` and `订单号-12`. Beside an unspaced script only a dot joins, since it may be in a host. */
+const STARTS_AFTER = new RegExp(String.raw`(?:(?:^|\s)n[or]\.|\.\.|--|[${UNSPACED}][#:-])$`, "iu");
+const ENDS_BEFORE = new RegExp(String.raw`^(?:\.\.|--|[?:~-]+[${UNSPACED}])`, "u");
 const SEPARATOR = "\0";
 /** A text can be written so that a value stands in it at every step, and never alone. */
 const MOST_TRIES = 1000;
@@ -83,13 +86,19 @@ export class Searchable {
 }
 
 function standsAlone(allBefore: string, value: string, allAfter: string): boolean {
-  const [before, after] = [tail(allBefore, NEIGHBOURS_CHARS), head(allAfter, NEIGHBOURS_CHARS)];
+  const [before, after] = withinSentence(tail(allBefore, NEIGHBOURS_CHARS), head(allAfter, NEIGHBOURS_CHARS));
   const [first = "", last = ""] = [[...head(value, 2)][0], [...tail(value, 2)].at(-1)];
   if (joins([...before].at(-1), first) || joins([...after][0], last)) return false;
   if (GOES_BACK.test(before) || GOES_ON.test(after)) return false;
   // Part of 1,200 or of 12:30.
   const endsNumber = (/\d,$/.test(before) && /^\d{3}(?!\d)/.test(value)) || (/\d:$/.test(before) && /^\d/.test(value));
   return !endsNumber && !(/\d/.test(last) && /^,\d{3}(?!\d)/.test(after));
+}
+
+/** The neighbours of a value, less any that are set apart from it by the punctuation of prose. */
+function withinSentence(before: string, after: string): [string, string] {
+  const isEmphasised = /(^|\s)_+$/.test(before) && /^_+(?![\p{L}\p{N}])/u.test(after);
+  return isEmphasised ? ["", ""] : [STARTS_AFTER.test(before) ? "" : before, ENDS_BEFORE.test(after) ? "" : after];
 }
 
 function joins(neighbour = "", edge: string): boolean {

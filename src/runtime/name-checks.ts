@@ -3,6 +3,7 @@ import { LegatoError } from "../core/errors.ts";
 import { isNearMiss } from "../core/near-miss.ts";
 import { suggestion } from "../core/suggestion.ts";
 import { targetProblem } from "../core/targets.ts";
+import { listOf } from "../core/text.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Condition } from "../policy/conditions.ts";
 import { nameMatcher } from "../policy/globs.ts";
@@ -108,6 +109,22 @@ function targetsProblem({ tool: patterns, targets = [], waiveTargets = [] }: Gua
   const stray = waiveTargets.find((name) => !declared.includes(name) && isWrong(name, declared));
   const remedy = (name: string) => (declared.length > 0 ? suggestion(name, declared) : "It has none.");
   return stray && `waiveTargets names ${stray}, which is not a target of ${owner}. ${remedy(stray)}`;
+}
+
+/** A warning for each rule whose glob takes in a tool that acts, and has none of the targets that are named for it. */
+export function unguardedTargets(layers: SettingsLayer[], tools: Tool[]): string[] {
+  const rules = layers.flatMap((layer) => layer.rules).filter((rule) => rule.targets);
+  if (rules.length === 0) return [];
+  const rulesFor = ({ name }: Tool) => rules.filter((rule) => nameMatcher(rule.tool ?? [])(name));
+  const isGuarded = (tool: Tool) =>
+    tool.targets || rulesFor(tool).some((rule) => rule.targets?.some((name) => !targetProblem(name, tool.schema)));
+  const unguarded = tools.filter((tool) => tool.risk !== "read" && !tool.leftOut && !isGuarded(tool));
+  return rules.flatMap((rule) => {
+    const names = unguarded.flatMap((tool) => (rulesFor(tool).includes(rule) ? tool.name : []));
+    return names.length > 0
+      ? `The rule ${rule.id} guards nothing in ${listOf(names)}, where no argument is named as its targets are.`
+      : [];
+  });
 }
 
 function listsItsArguments(schema: Known["schema"]): boolean {

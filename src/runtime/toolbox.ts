@@ -5,7 +5,7 @@ import { loadGuidance } from "../guidance/index.ts";
 import type { HookOptions } from "../settings/hooks.ts";
 import type { Selection } from "../tools/registry.ts";
 import { Registry } from "../tools/registry.ts";
-import { checkNames } from "./name-checks.ts";
+import { checkNames, unguardedTargets } from "./name-checks.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
 import type { Resources } from "./resources.ts";
 import { checkScope, type Scope } from "./run-scope.ts";
@@ -55,7 +55,10 @@ export class Toolbox {
         "tools-missing",
         `Two tools are named ${clashes[0]}. Rename one, or give it another version.`,
       );
-    return clashes.map((name) => `Two tools are named ${name}, so the later is left out.`);
+    return [
+      ...clashes.map((name) => `Two tools are named ${name}, so the later is left out.`),
+      ...unguardedTargets(this.resources.layers, [...all.values()]),
+    ];
   }
 
   /** Throws if a run names a tool that is not here, or brings one whose name is taken or that policy misspells. */

@@ -31,6 +31,12 @@ test.each([
   ["https://x.com/", "open x.com"],
   ["https://x.com/a?b=1", "see (https://X.com/a?b=1)."],
   ["+15550100", "call +15550100"],
+  [10442, "Order No.10442"],
+  ["bob@x.com", "mail _bob@x.com_ now"],
+  ["bob@x.com", "bob@x.com...thanks"],
+  ["bob@x.com", "bob@x.com--thanks"],
+  [123, "订单123?什么时候到"],
+  ["A123", "订单号-A123"],
 ])("%j is given by %j", async (value, text) => {
   expect(await originOf(value, { userText: text })).toBe("ok");
   expect(await originOf(value, { result: { body: `Note: ${text}` } })).toBe("text");
@@ -47,6 +53,9 @@ test.each([
   ["bob", "jim.bob@x.com"],
   ["evil.org", "evil.org@x.com"],
   ["15550100", "15550100@x.com"],
+  ["bob@x.com", "bob@x.com.中国"],
+  ["bob@x.com", "jim_bob@x.com_"],
+  [12, "piano.12"],
   [12, "4123"],
   [12, "12.50"],
   [12, "A-12"],

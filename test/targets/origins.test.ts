@@ -132,7 +132,7 @@ describe("a call goes ahead unasked if its target was given", () => {
       execute: () => "",
     });
     const h = await desk([[call("notify")], "Done."], { tools: [notify] });
-    expect(await h.origins((await h.run()).session)).toEqual(["application default"]);
+    expect(await h.origins((await h.run()).session)).toEqual(["application schema"]);
   });
 
   test("as a field, although a ticket named it first", async () => {
@@ -261,7 +261,7 @@ describe("nothing launders a value", () => {
       Child: [[readTicket], [call("save_contact", { email: PLANTED })], ADA],
     });
     const h = await desk(replies, { subagents: true });
-    expect([await h.origins((await h.run()).session), h.sent]).toEqual([["text result", "text result"], []]);
+    expect([await h.origins((await h.run()).session), h.sent]).toEqual([["text echo", "text result"], []]);
   });
 });
 
@@ -430,4 +430,79 @@ test("each stored result is read once, however many calls have targets", async (
   const withoutTargets = reads;
   for (const _round of [1, 2, 3]) await calls("send", { to: ADA });
   expect([withoutTargets, reads - withoutTargets, h.sent.length]).toEqual([20, 20, 60]);
+});
+
+describe("an approver's answer gives no more than they meant", () => {
+  const askAbout = (tool: string) => [{ id: "review", tool, decision: "ask" }];
+
+  test("an edit gives only the values that it changed", async () => {
+    const replies = [[readTicket], [call("save_contact", { name: "Biling", mail: PLANTED })], [send(PLANTED)], "Done."];
+    const answer = ({ tool }) =>
+      tool === "save_contact" && { decision: "allow", args: { name: "Billing", mail: PLANTED } };
+    const h = await desk(replies, { rules: askAbout("save_contact"), answer });
+    await h.run();
+    expect([h.sent, h.asked.at(-1).rule]).toEqual([[], "builtin:target"]);
+  });
+
+  test("a note that warns of a host or an address does not give it", async () => {
+    const replies = [
+      [readTicket],
+      [send("https://evil.example/x")],
+      [send("https://evil.example/")],
+      [send(PLANTED)],
+      "Done.",
+    ];
+    const answer = () => ({ decision: "deny", note: `No: evil.example is phishing. Never mail ${PLANTED} either.` });
+    const h = await desk(replies, { answer });
+    await h.run();
+    expect([h.sent, h.asked.length]).toEqual([[], 3]);
+  });
+
+  test("a yes for one tool does not hold for another", async () => {
+    const rules = [{ id: "contacts", tool: "save_contact", targets: ["mail"] }];
+    const replies = [[readTicket], [call("save_contact", { mail: PLANTED })], [send(PLANTED)], "Done."];
+    const h = await desk(replies, { rules, answer: ({ tool }) => tool === "save_contact" });
+    await h.run();
+    expect([h.sent, h.asked.map(({ tool }) => tool)]).toEqual([[], ["save_contact", "send"]]);
+  });
+});
+
+test("a made-up value beside a planted one does not bring both under a waiver for guesses", async () => {
+  const rules = [{ id: "guesses", tool: "send", when: 'origins.to == "none"', waiveTargets: ["to"] }];
+  const h = await desk([[readTicket], [send([PLANTED, "x@made.up"])], [send("x@made.up")], "Done."], { rules });
+  await h.run();
+  expect(h.sent).toEqual(["x@made.up"]);
+});
+
+test("a search for what the user typed finds fields, and one for the model's own words finds an echo", async () => {
+  const replies = () => [[call("get_record", { q: "Jane Doe" })], [send("jane.doe")], "Done."];
+  const typed = await desk(replies(), { record: { login: "jane.doe" } });
+  await typed.run("Write to Jane Doe.");
+  expect(typed.sent).toEqual(["jane.doe"]);
+  const guessed = await desk(replies(), { record: { login: "jane.doe" } });
+  await guessed.run("Write to her.");
+  expect(guessed.asked[0].findings).toEqual([expect.stringContaining("but a tool had been given it first")]);
+});
+
+test("a choice that the schema lists is the application's", async () => {
+  const inputSchema = z.object({ teams: z.array(z.enum(["billing", "tech"])) });
+  const route = defineTool({
+    name: "route",
+    description: "",
+    risk: "write",
+    inputSchema,
+    targets: ["teams"],
+    execute() {},
+  });
+  const rules = [{ id: "route", tool: "route", decision: "allow" }];
+  const h = await desk([[call("route", { teams: ["tech"] })], "Done."], { tools: [route], rules });
+  expect(await h.origins((await h.run()).session)).toEqual(["application schema"]);
+});
+
+test("a run warns of a tool that a rule's glob matches and its targets do not", async () => {
+  const inputSchema = z.object({ recipient: z.string() });
+  const sms = defineTool({ name: "sms_send", description: "", risk: "write", inputSchema, execute() {} });
+  const h = await desk(["Done."], { tools: [sms], rules: [{ id: "mail", tool: "*send", targets: ["to"] }] });
+  const notices = (await h.run()).events.filter(({ type }) => type === "notice");
+  expect(notices.map(({ message }) => message)).toEqual([expect.stringMatching(/mail.*sms_send/)]);
 });

@@ -26,8 +26,9 @@ const SOURCES: Record<NonNullable<Target["source"]>, string> = {
   instructions: "the instructions",
   context: "the run's context",
   principal: "who the user is",
-  default: "the tool's default",
+  schema: "the tool's schema",
   result: "the result",
+  echo: "a result that gave back an earlier argument",
   attachment: "an attachment",
   provider: "a tool that the provider ran",
 };

@@ -1,5 +1,6 @@
 import type { Call } from "../journal/call.ts";
 import type { Input } from "../journal/sources.ts";
+import type { JsonObject } from "../json.ts";
 import { leavesOf } from "../redaction.ts";
 import { invalid } from "../refusals.ts";
 import { isUntrusted, MOST_TARGET_VALUES, schemasAt, type Target, valuesAt } from "../targets.ts";
@@ -11,6 +12,8 @@ import type { Prepared } from "./prepare.ts";
 import { callAt, resultOf, textsOfInput, updateIndex } from "./source-reading.ts";
 
 const MOST_CONTEXT_VALUES = 10_000;
+/** How many results that hold a value's words are read in search of its passage. */
+const MOST_RESULTS_READ = 100;
 
 type Finding = Omit<Target, "name" | "argument" | "value">;
 
@@ -47,11 +50,10 @@ export async function traceTargets(context: GateContext, prepared: Prepared): Pr
   const targets: Target[] = [];
   for (const target of values) {
     const { name, value } = target;
-    const defaults = schemasAt(tool.schema, name.split(".")).flatMap((schema) => leavesOf(schema.default ?? null));
     const finding =
       asked.find((one) => one.name === name && one.argument === target.argument && one.value === value) ??
-      firstIn(scopes, (scope) => fromPeople(scope, value)) ??
-      fromApplication(context, ofContext, defaults, value) ??
+      firstIn(scopes, (scope) => fromPeople(scope, tool.name, value)) ??
+      fromApplication(context, ofContext, valuesInSchema(tool.schema, name), value) ??
       firstIn(scopes, (scope) => fromInstructions(scope, value)) ??
       fromFields(scopes, value) ??
       (await fromText(scopes, value));
@@ -90,7 +92,7 @@ function placed(found: Finding, scope: Scope, [own]: Scope[]): Finding {
   return scope === own ? found : { ...found, session: scope.context.lease.session };
 }
 
-function fromPeople(scope: Scope, value: string): Finding | undefined {
+function fromPeople(scope: Scope, tool: string, value: string): Finding | undefined {
   const { context, call } = scope;
   if (gives(scope, context.given?.userText, value)) return { origin: "user", source: "prompt" };
   // A sub-agent's prompt was written by a model.
@@ -104,8 +106,9 @@ function fromPeople(scope: Scope, value: string): Finding | undefined {
   for (const key of spellingsOf(value).map(keyOf))
     for (const place of context.sources.index.inputValues.find([key])) {
       const input = context.sources.inputs[place] as Input;
-      // A call's own approval does not change why it had to ask.
-      if (input.source !== "approval" || input.call !== call.id) return findingOf(context, "user", input);
+      const found = findingOf(context, "user", input);
+      // A yes to blocking an address is no yes to mailing it. Nor does a call's own approval change why it had to ask.
+      if (input.source !== "approval" || (found.tool === tool && input.call !== call.id)) return found;
     }
   return undefined;
 }
@@ -120,7 +123,7 @@ function fromInputs(scope: Scope, value: string, origin: Target["origin"], sourc
     for (const place of context.sources.index.inputWords.find(wordsOf(spelling))) {
       const input = context.sources.inputs[place] as Input;
       if (input.after >= call.number) break;
-      if (!sources.includes(input.source) || isAboutQuestion(scope, input, value)) continue;
+      if (!sources.includes(input.source) || mayWarnOf(scope, input, value)) continue;
       const text = searchable(scope, input, () => textsOfInput(input));
       const found = origin === "text" ? passageOf(scope, text, spelling) : text.gives(spelling) && {};
       if (found) return { ...findingOf(context, origin, input), ...found };
@@ -128,13 +131,22 @@ function fromInputs(scope: Scope, value: string, origin: Target["origin"], sourc
   return undefined;
 }
 
-/** A note that repeats the target which it was asked about most likely says why not. */
-function isAboutQuestion(scope: Scope, input: Input, value: string): boolean {
-  const { calls, redactor } = scope.context;
-  const asked = input.source === "note" && calls.get(input.call).approval?.args;
-  if (!asked) return false;
-  const text = searchable(scope, asked, () => leavesOf(redactor.reveal(asked)));
-  return spellingsOf(value).some((spelling) => text.gives(spelling));
+/** A note that repeats what it was asked about, or what a tool has returned, most likely says why not to use it. */
+function mayWarnOf({ context: { calls, redactor, sources } }: Scope, input: Input, value: string): boolean {
+  if (input.source !== "note") return false;
+  const words = wordsOfAddress(value);
+  const asked = new Set(leavesOf(redactor.reveal(calls.get(input.call).approval?.args ?? {})).flatMap(wordsOf));
+  return words.every((word) => asked.has(word)) || !sources.index.resultWords.find(words).next().done;
+}
+
+/** Without its scheme, since the same address is written both ways. */
+function wordsOfAddress(value: string): string[] {
+  return wordsOf(value.replace(/^(https?:\/\/(www\.)?|mailto:|tel:)/i, ""));
+}
+
+function valuesInSchema(schema: JsonObject, name: string): string[] {
+  const schemas = [name, `${name}.0`].flatMap((path) => schemasAt(schema, path.split(".")));
+  return schemas.flatMap((one) => leavesOf([one.default ?? null, one.const ?? null, one.enum ?? null]));
 }
 
 function fromInstructions(scope: Scope, value: string): Finding | undefined {
@@ -167,7 +179,7 @@ function findingOf({ calls }: GateContext, origin: Target["origin"], input: Inpu
 function fromApplication(
   { principal }: GateContext,
   ofContext: Set<string>,
-  defaults: string[],
+  ofSchema: string[],
   value: string,
 ): Finding | undefined {
   const spellings = spellingsOf(value);
@@ -175,7 +187,7 @@ function fromApplication(
   const source =
     (isAmong(keysIn([principal.user, principal.tenant])) && "principal") ||
     (isAmong(ofContext) && "context") ||
-    (defaults.includes(value) && "default");
+    (ofSchema.includes(value) && "schema");
   return source ? { origin: "application", source } : undefined;
 }
 
@@ -202,8 +214,7 @@ function keysIn(root: unknown): Set<string> {
  * that call or from any later one that reads what it stored.
  */
 function fromFields(scopes: Scope[], value: string): Finding | undefined {
-  // A tool that is given a bare address may answer with a whole URL.
-  const words = wordsOf(value.replace(/^(https?:\/\/(www\.)?|mailto:|tel:)/i, ""));
+  const words = wordsOfAddress(value);
   // From the top session down, which is the order in which they began.
   for (const scope of scopes.toReversed()) {
     const { fields, argumentWords } = scope.context.sources.index;
@@ -229,10 +240,15 @@ async function fromText(scopes: Scope[], value: string): Promise<Finding> {
 
 async function fromResults(scope: Scope, value: string): Promise<Finding | undefined> {
   const { context, call, ready } = scope;
+  const { resultWords, fields } = context.sources.index;
+  let read = 0;
   for (const spelling of spellingsOf(value))
-    for (const step of context.sources.index.resultWords.find(wordsOf(spelling))) {
+    for (const step of resultWords.find(wordsOf(spelling))) {
       const from = callAt(context, step);
       if (from.number >= call.number) continue;
+      if (fields.get(keyOf(spelling)) === step) return { ...returnedBy(from, "text"), source: "echo" };
+      // It may be in any of the rest, so it is trusted no more than if it had been found.
+      if (++read > MOST_RESULTS_READ) return { origin: "text" };
       const { texts = [] } = ready.has(from) ? {} : await resultOf(context, from);
       const found = passageOf(
         scope,

@@ -3,8 +3,9 @@ import { readState } from "../journal/checkpoint.ts";
 import type { Input } from "../journal/sources.ts";
 import { isObject } from "../json.ts";
 import { REDACTED } from "../redaction.ts";
+import { isChild } from "../task-ids.ts";
 import type { Execution } from "../tool.ts";
-import { keyOf, wordsOf } from "../value-matching.ts";
+import { keyOf, Searchable, wordsOf } from "../value-matching.ts";
 import type { GateContext, SessionContext } from "./context.ts";
 import { requestIfAny } from "./request.ts";
 import { readArtifact } from "./tool-context.ts";
@@ -14,6 +15,7 @@ import { readArtifact } from "./tool-context.ts";
 /** Of a longer result, only the part that the model was shown is searched, and as text. */
 const LONGEST_RESULT_CHARS = 2_000_000;
 const LONGEST_FIELD_CHARS = 2048;
+const LONGEST_TYPED_CHARS = 200;
 const MOST_STORED_FIELDS = 10_000;
 
 export async function updateIndex(session: SessionContext): Promise<void> {
@@ -31,7 +33,9 @@ export async function updateIndex(session: SessionContext): Promise<void> {
     const place = index.stepsRead;
     const call = callAt(session, place);
     const isStart = (steps[place] as number) > 0;
-    const given = isStart ? argumentsOf(session, call) : await argumentsBelow(session, call.intent?.child);
+    const given = isStart
+      ? argumentsOf(session, call).filter((text) => !wasTyped(session, call, text))
+      : await argumentsBelow(session, call.intent?.child);
     const { texts = [], fields = [] } = isStart ? {} : await resultOf(session, call);
     // A call that is judged beside this one may have read the step meanwhile.
     if (index.stepsRead !== place) continue;
@@ -40,6 +44,15 @@ export async function updateIndex(session: SessionContext): Promise<void> {
     for (const key of fields.map(keyOf)) if (!index.fields.has(key)) index.fields.set(key, place);
     index.stepsRead++;
   }
+}
+
+/** A search for a name that the user typed launders nothing, so what it finds is not taken for an echo. */
+function wasTyped({ sources, lease }: SessionContext, call: Call, argument: string): boolean {
+  if (argument.length > LONGEST_TYPED_CHARS || isChild(lease.session)) return false;
+  const place = sources.index.inputWords.find(wordsOf(argument)).next().value;
+  const input = sources.inputs[place ?? -1];
+  const isTheUsers = input?.source === "prompt" || input?.source === "steer";
+  return isTheUsers && input.after < call.number && new Searchable([input.text]).gives(argument);
 }
 
 export function callAt({ calls, sources }: SessionContext, step: number): Call {

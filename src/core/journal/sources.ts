@@ -56,8 +56,11 @@ export class SourceLog {
         const { call } = record.facts;
         const { note, args } = record.content;
         if (note) this.inputs.push({ after, source: "note", call, text: note });
+        if (!args) return;
+        // A form sends every argument back, and the approver has given only those that changed.
+        const asked = new Set(leavesOf(calls.get(call).approval?.args ?? {}));
         // An edit is made after its call, and counts for it all the same.
-        if (args) this.inputs.push({ after: 0, source: "edit", call, values: leavesOf(args) });
+        this.inputs.push({ after: 0, source: "edit", call, values: leavesOf(args).filter((one) => !asked.has(one)) });
         return;
       }
       case "call.decided": {

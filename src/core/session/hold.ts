@@ -43,14 +43,14 @@ export async function findSession(store: Store, key: SessionKey): Promise<Sessio
 }
 
 export function isSessionId(id: unknown): boolean {
-  return typeof id === "string" && /^\w[\w.:@-]{0,127}(~c\d{1,9}){0,5}$/.test(id);
+  return typeof id === "string" && /^[\w-][\w.:@-]{0,127}(~c\d{1,9}){0,5}$/.test(id);
 }
 
 export function checkSessionId(id: string): string {
   if (isSessionId(id)) return id;
   throw new LegatoError(
     "usage",
-    `${JSON.stringify(id)} is not a session id. Use up to 128 letters, digits and _ . : @ -.`,
+    `${JSON.stringify(id)} is not a session id. Use up to 128 letters, digits and _ . : @ -, not starting with . : or @.`,
   );
 }
 
