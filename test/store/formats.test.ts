@@ -53,7 +53,7 @@ onBothStores("formats", (fresh) => {
     expect([await jobs.due(), await jobs.inbox(KEY)]).toMatchObject([[KEY], [{ id: "m1", kind: "cancel", by: "ada" }]]);
     const repeat = await jobs.repeatOf("acme", { key: "order-7", request: "r1" });
     expect(repeat).toEqual({ session: "one", run: 2, afterSeq: 3 });
-    expect(await outbox.claim(() => undefined)).toMatchObject([{ id: "msg_1", tenant: "acme", attempts: 1 }]);
+    expect(await outbox.claim("acme", () => undefined)).toMatchObject([{ id: "msg_1", tenant: "acme", attempts: 1 }]);
   });
 
   it.each([0, ...OLDER_FORMATS])(
