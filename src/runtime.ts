@@ -39,6 +39,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
   const parts: HolderParts = {
     store,
     callbacks,
+    givenToRun: internals.givenToRun,
     workspace,
     clock: internals.clock,
     secrets,
@@ -58,6 +59,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
   return {
     ...sessions,
     ...runs,
+    resume: chats.resume,
     chat: (request, given) => chats.respond(request, given),
     messages: (session, given) => chats.messages(session, given),
     calls,

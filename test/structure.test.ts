@@ -223,7 +223,7 @@ claim(
   ({ folder, imports }) => {
     const allowed = {
       console: /^(console\/|preact\b|oauth4webapi$|src\/client\/index\.ts$)/,
-      client: /^(src\/client\/|eventsource-parser\b)/,
+      client: /^(src\/client\/|src\/chat\/request\.ts$|eventsource-parser\b)/,
     }[folder];
     return imports
       .filter(({ target, typesOnly }) => allowed && !allowed.test(target) && !(folder === "client" && typesOnly))

@@ -48,8 +48,10 @@ function Support({ id, earlier }) {
 }
 
 const id = new URLSearchParams(location.search).get("chat");
-const response = id && (await fetch(`/api/chat/${encodeURIComponent(id)}/messages`));
-if (response?.ok) {
-  const { messages } = await response.json();
-  createRoot(document.querySelector("main")).render(<Support id={id} earlier={messages} />);
+if (id) {
+  // If Legato is restarting, watchChat brings the messages once it is back.
+  const response = await fetch(`/api/chat/${encodeURIComponent(id)}/messages`);
+  const { messages } = response.ok ? await response.json() : { messages: [] };
+  if (response.status !== 401)
+    createRoot(document.querySelector("main")).render(<Support id={id} earlier={messages} />);
 }

@@ -9,8 +9,13 @@ const MESSAGE_ID = /^[\w.:-]{1,64}$/;
 const APPROVAL_ID = /^(c\d{1,9})\.(\w{1,64})$/;
 const LONGEST_MESSAGE_CHARS = 100_000;
 const LONGEST_NOTE_CHARS = 10_000;
+const LARGEST_BODY_BYTES = 8 * 1024 * 1024;
 const MOST_FILES = 50;
 const MOST_ANSWERS = 100;
+const STATUSES: Record<ChatRefusal["code"], number> = {
+  ...{ "bad-request": 400, forbidden: 403, "not-found": 404 },
+  ...{ conflict: 409, "session-busy": 409, "too-large": 413 },
+};
 
 type Fields = Record<string, unknown>;
 
@@ -52,10 +57,35 @@ export class ChatRefusal extends Error {
   ) {
     super(message);
   }
+
+  toResponse(): Response {
+    const { code, message } = this;
+    return Response.json({ error: { code, message } }, { status: STATUSES[code] });
+  }
 }
 
 const bad = (message: string) => new ChatRefusal("bad-request", message);
 const objectsIn = (list: unknown): Fields[] => (Array.isArray(list) ? list.filter(isObject) : []);
+
+/** The JSON that a browser has posted. Throws a `ChatRefusal` as soon as it is past the limit. */
+export async function readChatBody({ headers, body }: Request): Promise<unknown> {
+  // Another site's form can post text with the user's cookies, but not JSON.
+  if (!/^application\/json\b/i.test(headers.get("content-type") ?? ""))
+    throw bad("The body must be sent as application/json.");
+  let size = 0;
+  const bounded = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      size += chunk.length;
+      controller.enqueue(chunk);
+      if (size > LARGEST_BODY_BYTES) controller.error(new RangeError());
+    },
+  });
+  return new Response(body?.pipeThrough(bounded)).json().catch(() => {
+    throw size > LARGEST_BODY_BYTES
+      ? new ChatRefusal("too-large", "The body is over the limit of 8 MB.")
+      : bad("The body is not JSON.");
+  });
+}
 
 /** Reads the JSON body that `useChat` or an AG-UI client posts. Throws a `ChatRefusal` if it is neither's. */
 export function readChatRequest(body: unknown): ChatRequest {
@@ -79,6 +109,7 @@ function fromUseChat({ id: session, messages: list, messageId, trigger }: Fields
   const answers = parts
     .filter(({ state }) => state === "approval-responded")
     .map(({ approval }) => (isObject(approval) ? answerOf(approval.id, approval) : answerOf("", {})));
+  if (answers.length === 0 && request.retries) return request;
   if (answers.length === 0) throw bad("The last message must be the user's, or hold an answer to an approval.");
   const shown = parts.filter(({ type }) => type === "text" || String(type).startsWith("tool-"));
   const has = new Map(shown.map(({ text }, index) => [`${last?.id}.p${index}`, lengthOf(text)]));

@@ -64,10 +64,21 @@ export function watchChat<Message extends { id: string; role: string }>(
   return () => stop.abort();
 }
 
-/** Keeps what is older than the page, and a message that could not be sent. */
+/** Keeps what is older than the page and, where they stood, the messages that could not be sent. */
 function merged<Message extends { id: string; role: string }>(current: Message[], { messages }: ChatPage<Message>) {
   const ids = new Set(messages.map(({ id }) => id));
-  const [first, last] = [current.findIndex(({ id }) => ids.has(id)), current.findLastIndex(({ id }) => ids.has(id))];
-  const unsent = current.slice(last + 1).filter(({ role }) => role === "user");
-  return [...current.slice(0, Math.max(first, 0)), ...messages, ...unsent];
+  const first = Math.max(
+    0,
+    current.findIndex(({ id }) => ids.has(id)),
+  );
+  const unsentBefore = new Map<string, Message[]>();
+  let unsent: Message[] = [];
+  for (const message of current.slice(first)) {
+    if (ids.has(message.id)) {
+      unsentBefore.set(message.id, unsent);
+      unsent = [];
+    } else if (message.role === "user") unsent.push(message);
+  }
+  const page = messages.flatMap((message) => [...(unsentBefore.get(message.id) ?? []), message]);
+  return [...current.slice(0, first), ...page, ...unsent];
 }

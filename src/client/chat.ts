@@ -1,13 +1,21 @@
+import { ChatRefusal, readChatBody, readChatRequest } from "../chat/request.ts";
 import type { ChatRunOptions } from "../server/api.ts";
 import { ApiError, type Connection } from "./connection.ts";
 
-const LARGEST_BODY_BYTES = 8 * 1024 * 1024;
-const ROUTE = /\/(\w[\w.:@%-]*\/(stream|messages|cancel))$/;
+const ROUTE = /\/([\w-][\w.:@%-]*\/(stream|messages|cancel))$/;
+/** Any other refusal may be about the application's own options, and name tools, models or settings. */
+const FOR_THE_USER = ["not-found", "conflict", "session-busy", "too-large", "rate-limited", "too-many-runs"];
+const UNAVAILABLE = {
+  status: 503,
+  code: "unavailable",
+  message: "The assistant is not available.",
+  retryAfterSeconds: 2,
+};
 
 export interface ChatProxyOptions extends ChatRunOptions {
   /** With `false`, a card says that its call succeeded, and not what it returned. */
   outputs?: boolean;
-  /** Gets what kept the request from reaching the server, of which the user is told nothing. */
+  /** Gets the cause of a failure, of which the user is told nothing. */
   onError?(error: unknown): void;
 }
 
@@ -29,7 +37,9 @@ export async function forwardChat(
   async function send(): Promise<Response> {
     switch (`${method} ${action}`) {
       case "POST ": {
-        const body = { ...options, chat: await bodyOf(request) };
+        const body = { ...options, chat: await readChatBody(request) };
+        // Checked here too, since the server's 400 does not say whether the browser or the application is at fault.
+        readChatRequest(body.chat);
         return connection.send(method, "/runs/chat", { query: { outputs }, body, signal });
       }
       case "GET stream":
@@ -48,30 +58,18 @@ export async function forwardChat(
     const kept = ["content-type", "cache-control", "x-accel-buffering", "x-vercel-ai-ui-message-stream"];
     return new Response(body, { status, headers: [...headers].filter(([name]) => kept.includes(name)) });
   } catch (error) {
-    // A 401 is about the application's own key, and any other error says that the server is out of reach.
+    if (error instanceof ChatRefusal) return error.toResponse();
+    // A 401 is about the application's own key.
     if (error instanceof ApiError && error.status === 401) throw error;
-    if (!(error instanceof ApiError) && !signal.aborted) onError?.(error);
-    const { status, code, message, retryAfterSeconds } =
-      error instanceof ApiError ? error : new ApiError(503, "unavailable", "The assistant is not available.", 2);
+    const isForTheUser = error instanceof ApiError && FOR_THE_USER.includes(error.code);
+    if (!isForTheUser && !signal.aborted) onError?.(error);
+    const { status, code, retryAfterSeconds } = error instanceof ApiError ? error : UNAVAILABLE;
+    const message = isForTheUser
+      ? error.message
+      : status === 400
+        ? "The request could not be taken."
+        : UNAVAILABLE.message;
     const headers = retryAfterSeconds ? { "retry-after": String(retryAfterSeconds) } : undefined;
     return Response.json({ error: { code, message } }, { status, headers });
   }
-}
-
-async function bodyOf({ headers, body }: Request): Promise<unknown> {
-  // Another site's form can post text with the user's cookies, but not JSON.
-  if (!/^application\/json\b/i.test(headers.get("content-type") ?? ""))
-    throw new ApiError(400, "bad-request", "The body must be sent as application/json.");
-  let size = 0;
-  const bounded = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      size += chunk.length;
-      controller.enqueue(chunk);
-      if (size > LARGEST_BODY_BYTES) controller.error(new RangeError());
-    },
-  });
-  return new Response(body?.pipeThrough(bounded)).json().catch(() => {
-    if (size > LARGEST_BODY_BYTES) throw new ApiError(413, "too-large", "The body is over the limit of 8 MB.");
-    throw new ApiError(400, "bad-request", "The body is not JSON.");
-  });
 }

@@ -1,11 +1,14 @@
 import { type ChatAnswer, ChatRefusal, type NewMessage } from "../chat/request.ts";
 import { LegatoError } from "../core/errors.ts";
+import type { RunResult } from "../core/journal/events.ts";
 import type { Run } from "../core/loop/run-handle.ts";
 import type { Principal } from "../core/tool.ts";
 import { nameOf, type SessionHolder } from "./holder.ts";
 import type { Jobs } from "./jobs.ts";
 import type { Approvals, RunOptions, SessionOptions } from "./options.ts";
 import type { Runs } from "./runs.ts";
+
+const MOST_UNFINISHED = 10_000;
 
 export interface ChatRunOptions<Context = unknown>
   extends Pick<RunOptions<unknown, Context>, "context" | "secrets" | "tools" | "instructions" | "output"> {
@@ -36,9 +39,11 @@ interface Going {
   ended: Promise<void>;
 }
 
-/** The runs that chats have started in this process. They outlast the requests that start them. */
+/** The runs of chats in this process. They outlast the requests that start them. */
 export class ChatRuns {
   private readonly going = new Map<string, Going>();
+  /** The latest visit to each chat that has a call waiting or a job running, the oldest first. */
+  private readonly unfinished = new Map<string, Visit>();
   private readonly jobWaits = new Map<string, AbortController>();
   private readonly listeners = new Map<string, Set<() => void>>();
 
@@ -75,16 +80,33 @@ export class ChatRuns {
     await this.resume(session, visit);
   }
 
-  resume(session: string, visit: Visit): Promise<void> {
+  resume(session: string, visit: Visit, onlyFollowsUp = false): Promise<void> {
     const { holder, runs } = this.parts;
     const { onError: _onError, ...given } = visit.options;
     return holder.whenFree(() =>
-      this.begin(session, visit, (abortSignal) => runs.resume(session, { ...given, abortSignal })),
+      this.begin(session, visit, (abortSignal) => runs.resume(session, { ...given, abortSignal, onlyFollowsUp })),
     );
   }
 
-  cancel(session: string, given: ChatRunOptions): void {
-    this.going.get(nameOf(session, given))?.cancel.abort({ by: given.principal.user });
+  /** The application's own resume, as after an approver's answer. A chat can stop and steer it, and follows its jobs. */
+  adopt<Output>(session: string, given: SessionOptions, start: (signal: AbortSignal) => Run<Output>): Run<Output> {
+    const name = nameOf(session, given);
+    const cancel = new AbortController();
+    const run = start(AbortSignal.any([cancel.signal, ...(given.abortSignal ? [given.abortSignal] : [])]));
+    // Its events, and any failure, are the application's to read.
+    const over = run.result.then((result) => {
+      const visit = this.unfinished.get(name);
+      if (visit) this.followUp(session, result, visit);
+    });
+    void this.track(name, { run, cancel }, over);
+    return run;
+  }
+
+  /** False if no run is going in this process. */
+  cancel(session: string, given: ChatRunOptions): boolean {
+    const going = this.going.get(nameOf(session, given));
+    going?.cancel.abort({ by: given.principal.user });
+    return going !== undefined;
   }
 
   isGoing(session: string, given: SessionOptions): boolean {
@@ -108,26 +130,43 @@ export class ChatRuns {
     const run = start(cancel.signal);
     const events = run[Symbol.asyncIterator]();
     const first = events.next();
-    const tell = () => {
-      for (const listener of this.listeners.get(name) ?? []) listener();
-    };
     const drain = async () => {
-      while (!(await events.next()).done) tell();
-      const { status, error, jobs = [] } = await run.result;
-      const hasHadItsSay = status === "done" || status === "needs-approval";
+      while (!(await events.next()).done) this.tell(name);
+      const result = await run.result;
+      const { status, error } = result;
       visit.failure = error?.code;
-      if (error && !hasHadItsSay && status !== "cancelled") onError?.(new Error(error.message));
-      if (hasHadItsSay && jobs.length > 0)
-        this.followJobs(session, jobs.length, visit).catch((cause) => onError?.(cause));
+      if (error && !["needs-approval", "cancelled"].includes(status)) onError?.(new Error(error.message));
+      this.followUp(session, result, visit);
     };
-    // The caller hears of a failure to start.
-    const drained = first.then(() => drain().catch((error) => onError?.(error))).catch(() => {});
-    const ended = drained.then(() => {
-      if (this.going.get(name)?.run === run) this.going.delete(name);
-      tell();
-    });
-    if (!this.going.has(name)) this.going.set(name, { run, cancel, messageId, ended });
+    const drained = first.then(() => drain().catch((error) => onError?.(error)));
+    const ended = this.track(name, { run, cancel, messageId }, drained);
     await first.catch((error) => ended.then(() => Promise.reject(error)));
+  }
+
+  /** Lists the run as going until it is `over`. Whoever started it hears of its failure. */
+  private track(name: string, going: Omit<Going, "ended">, over: Promise<void>): Promise<void> {
+    const ended = over
+      .catch(() => {})
+      .then(() => {
+        if (this.going.get(name)?.run === going.run) this.going.delete(name);
+        this.tell(name);
+      });
+    if (!this.going.has(name)) this.going.set(name, { ...going, ended });
+    return ended;
+  }
+
+  private tell(name: string): void {
+    for (const listener of this.listeners.get(name) ?? []) listener();
+  }
+
+  /** However the run ended, its jobs go on. */
+  private followUp(session: string, { waiting, jobs }: RunResult, visit: Visit): void {
+    const name = nameOf(session, visit.options);
+    this.unfinished.delete(name);
+    if (waiting || jobs) this.unfinished.set(name, visit);
+    const [oldest = ""] = this.unfinished.keys();
+    if (this.unfinished.size > MOST_UNFINISHED) this.unfinished.delete(oldest);
+    if (jobs) this.followJobs(session, jobs.length, visit).catch((cause) => visit.options.onError?.(cause));
   }
 
   /** Waits until one of the session's jobs has ended, and has the model tell the user. */
@@ -142,7 +181,7 @@ export class ChatRuns {
       const jobs = await this.parts.jobs.wait(session, given);
       await this.going.get(name)?.ended;
       if (!wait.signal.aborted && jobs.filter(({ status }) => status === "running").length < running)
-        await this.resume(session, visit);
+        await this.resume(session, visit, true);
     } finally {
       if (this.jobWaits.get(name) === wait) this.jobWaits.delete(name);
     }

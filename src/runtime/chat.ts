@@ -1,8 +1,7 @@
 import type { Transcript } from "../chat/messages.ts";
-import { ChatRefusal, readChatRequest } from "../chat/request.ts";
+import { ChatRefusal, readChatBody, readChatRequest } from "../chat/request.ts";
 import { may } from "../core/access.ts";
 import { LegatoError } from "../core/errors.ts";
-import { parseJson } from "../core/json.ts";
 import { checkSessionId, isSessionId } from "../core/session/hold.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import { isChild } from "../core/task-ids.ts";
@@ -16,14 +15,10 @@ import { answersOpenTo } from "./access.ts";
 import { type ChatParts, type ChatRunOptions, ChatRuns, type Visit } from "./chat-runs.ts";
 import { tenantOf } from "./holder.ts";
 import type { SessionOptions } from "./options.ts";
+import type { Runs } from "./runs.ts";
 
-const LARGEST_BODY_BYTES = 8 * 1024 * 1024;
 const PROBE_EVERY_MS = 1000;
 const ROUTE = /\/([^/]+)\/(stream|messages|cancel)$/;
-const STATUSES: Record<ChatRefusal["code"], number> = {
-  ...{ "bad-request": 400, forbidden: 403, "not-found": 404 },
-  ...{ conflict: 409, "session-busy": 409, "too-large": 413 },
-};
 
 export interface ChatOptions<Context = unknown> extends ChatRunOptions<Context> {
   /** With `false`, a card says that its call succeeded, and not what it returned. */
@@ -44,6 +39,9 @@ export class Chats {
     this.runs = new ChatRuns(parts);
   }
 
+  readonly resume: Runs["resume"] = (session, given = {}) =>
+    this.runs.adopt(session, given, (abortSignal) => this.parts.runs.resume(session, { ...given, abortSignal }));
+
   async messages(session: string, { principal, outputs, ...page }: MessagesOptions = {}): Promise<Transcript> {
     const info = await this.parts.holder.reach(checkSessionId(session), { principal }, "read");
     return readTranscript(this.parts.store, info, viewerOf(principal ?? {}, outputs), page);
@@ -60,22 +58,24 @@ export class Chats {
     try {
       switch (`${request.method} ${action}`) {
         case "POST ":
-          return await postToChat(host, readChatRequest(await bodyOf(request)));
+          return await postToChat(host, readChatRequest(await readChatBody(request)));
         case "GET stream":
           return await resumeChat(host, session);
         case "GET messages":
           return await messagesOfChat(host, session, queryOf(url.searchParams));
-        case "POST cancel":
-          await this.parts.holder.reach(session, options, "write");
-          this.runs.cancel(session, options);
+        case "POST cancel": {
+          const info = await this.parts.holder.reach(session, options, "write");
+          if (!this.runs.cancel(session, options) && (await host.activity(info)).isRunning)
+            throw new ChatRefusal("conflict", "The reply is being written elsewhere, and cannot be stopped from here.");
           return Response.json({ ok: true }, { status: 202 });
+        }
         default:
           throw new ChatRefusal("not-found", "There is no such route.");
       }
     } catch (error) {
-      const { code, message } = refusalFor(error);
+      const refusal = refusalFor(error);
       if (error instanceof LegatoError) options.onError?.(error);
-      return Response.json({ error: { code, message } }, { status: STATUSES[code] });
+      return refusal.toResponse();
     }
   }
 
@@ -119,20 +119,6 @@ export class Chats {
       subscribe: ({ session }, listener) => runs.subscribe(session, options, listener),
     };
   }
-}
-
-async function bodyOf({ headers, body }: Request): Promise<unknown> {
-  // Another site's form can post text with the user's cookies, but not JSON.
-  if (!/^application\/json\b/i.test(headers.get("content-type") ?? ""))
-    throw new ChatRefusal("bad-request", "The body must be sent as application/json.");
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body ?? []) {
-    size += chunk.length;
-    if (size > LARGEST_BODY_BYTES) throw new ChatRefusal("too-large", "The body is over the limit of 8 MB.");
-    chunks.push(chunk);
-  }
-  return parseJson(Buffer.concat(chunks).toString());
 }
 
 function queryOf(given: URLSearchParams): MessagesQuery {

@@ -24,7 +24,7 @@ import { checkMayHold } from "./access.ts";
 import type { Internals, SessionOptions } from "./options.ts";
 import type { UndoValues } from "./undo-values.ts";
 
-export interface HolderParts extends Pick<Internals, "clock" | "checksAccess"> {
+export interface HolderParts extends Pick<Internals, "clock" | "checksAccess" | "givenToRun"> {
   store: Store;
   workspace?: Workspace;
   /** The tools in the versions that a session has pinned. The session is given by `nameOf`. */
@@ -131,8 +131,18 @@ export class SessionHolder {
     };
     return withSession(parts, info, (session) => {
       const tools = toolsFor?.([...session.calls.tools.values()], nameOf(info.session, given)) ?? session.tools;
-      return work({ ...session, tools }, mayOnly).finally(() => this.undoValues.keep({ ...session, tools }));
+      const givenToRun = this.parts.givenToRun && ((run: number) => this.givenToRun(run));
+      return work({ ...session, tools, givenToRun }, mayOnly).finally(() =>
+        this.undoValues.keep({ ...session, tools }),
+      );
     }).finally(() => recordShareChanges(store, { tenant: info.tenant, session: info.session }));
+  }
+
+  private givenToRun(run: number) {
+    const given = this.parts.givenToRun?.(run);
+    if (!given) return undefined;
+    const { forTools, secrets, runSecrets } = this.callerOf(given);
+    return { forTools, secrets, runSecrets };
   }
 
   /** The parts of a session's context that belong to whoever is using it now. */

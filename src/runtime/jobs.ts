@@ -2,7 +2,7 @@ import { checkAccess, isHost, may, userOf } from "../core/access.ts";
 import { isBusy } from "../core/busy.ts";
 import type { HeldSession } from "../core/conversation/context.ts";
 import { LegatoError } from "../core/errors.ts";
-import { checkJob, type JobCall, type JobContext, mayFollow } from "../core/executor/job-check.ts";
+import { checkJob, type JobCall, type JobContext, mayFollow, reportsAnEnd } from "../core/executor/job-check.ts";
 import { isDecided, type JobPlace, readJobLog, recordCallback, recordCancelling } from "../core/executor/job-log.ts";
 import { followJob } from "../core/executor/job-wait.ts";
 import { sessionsWithJobs } from "../core/executor/ledger.ts";
@@ -146,11 +146,14 @@ export class SessionJobs implements Jobs {
     await (waits ? this.wait(lease.session, given) : this.checkDue(await findSession(this.parts.store, lease), given));
   }
 
-  /** Gives ended jobs' calls their outcomes. If a run holds the session, it does that itself before its next request. */
-  async settle(info: SessionInfo): Promise<void> {
+  /**
+   * Gives ended jobs' calls their outcomes, and says whether there were any. If a run holds the session, it does that
+   * itself before its next request.
+   */
+  async settle(info: SessionInfo): Promise<boolean> {
     const { place, open, inDoubt } = await this.find(info);
     const logsOf = (calls: JobCall[]) => Promise.all(calls.map(({ id }) => readJobLog(place, id)));
-    if (!(await logsOf(open)).some(({ end }) => end) && !(await logsOf(inDoubt)).some(isDecided)) return;
+    if (!(await logsOf(open)).some(({ end }) => end) && !(await logsOf(inDoubt)).some(isDecided)) return false;
     const { holder } = this.wiring;
     const holding = { principal: { tenant: info.tenant }, anywhere: true };
     const held = holder.heldForCalls.get(nameOf(info.session, holding));
@@ -159,6 +162,7 @@ export class SessionJobs implements Jobs {
         if (!isBusy(error)) throw error;
       },
     );
+    return true;
   }
 
   /** Stores a genuine callback. What the job's run was `given`, if that is known, is masked in the body. */
@@ -175,13 +179,24 @@ export class SessionJobs implements Jobs {
     if (body === undefined) return "too-large";
     if (stage === "over") return "ignored";
     const masked = this.wiring.holder.callerOf(given).secrets.mask(body);
-    const verdict = await recordCallback(this.placeOf(info), claim.call, masked);
+    const place = this.placeOf(info);
+    let verdict = await recordCallback(place, claim.call, masked);
+    // Reports of progress must not use up the place of the one that says how the job ended.
+    if (verdict === "too-many" && (await this.isFinal(info, claim.call, masked)))
+      verdict = await recordCallback(place, claim.call, masked, true);
     if (stage === "in-doubt") {
       // Nobody follows such a job any more, so what it says is looked into now.
       await this.checkDue(info, { principal: { tenant: info.tenant } }, ({ id }) => id === claim.call);
       await this.settle(info);
     }
     return verdict;
+  }
+
+  private async isFinal(info: SessionInfo, id: string, body: string): Promise<boolean> {
+    const found = await this.find(info);
+    const call = [...found.open, ...found.inDoubt].find((one) => one.id === id);
+    const contextFor = await this.contextsOf(found, { principal: { tenant: info.tenant } });
+    return call !== undefined && reportsAnEnd(contextFor(call), call, body);
   }
 
   private tend(

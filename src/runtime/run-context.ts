@@ -3,7 +3,6 @@ import type { HeldSession, ReplyContext, RunContext, ToolPrompt } from "../core/
 import type { Steering } from "../core/conversation/steering.ts";
 import { LegatoError } from "../core/errors.ts";
 import { type Model, providerToolName, type ReasoningEffort } from "../core/model.ts";
-import { isChild } from "../core/task-ids.ts";
 import type { Tool } from "../core/tool.ts";
 import { smallWindowNotices } from "../providers/windows.ts";
 import type { Toolset } from "../tools/registry.ts";
@@ -41,13 +40,6 @@ export function replyContextOf(
     limits: loop.limits,
     workspace: resources.workspace,
     dryRun: resources.isLayer,
-    givenToRun(run) {
-      // A sub-agent numbers its runs by itself.
-      const given = isChild(session.lease.session) ? undefined : wiring.internals.givenToRun?.(run);
-      if (!given) return undefined;
-      const { forTools, secrets, runSecrets } = wiring.holder.callerOf(given);
-      return { forTools, secrets, runSecrets };
-    },
   };
 }
 

@@ -8,7 +8,7 @@ import { jobToFollowUp } from "../core/loop/jobs.ts";
 import { resumeRun, startRun } from "../core/loop/loop.ts";
 import type { PastedReply } from "../core/loop/pasted.ts";
 import { applyReply, resumeReply } from "../core/loop/pasted.ts";
-import { callToFollowUp, followUpOf, isAtRest } from "../core/loop/pending.ts";
+import { callToFollowUp, followUpOf, isAtRest, waitingCalls } from "../core/loop/pending.ts";
 import { closeUnfinishedWork } from "../core/loop/run.ts";
 import type { Run } from "../core/loop/run-handle.ts";
 import { runHandle } from "../core/loop/run-handle.ts";
@@ -35,12 +35,17 @@ import { boundsOf, TaskTree } from "./tasks.ts";
 import type { Wiring } from "./wiring.ts";
 import { gateSettingsOf } from "./wiring.ts";
 
+interface ResumeOverrides extends RunOverrides {
+  /** A run that was stopped or has failed stays so, unless a call has news for the model. */
+  onlyFollowsUp?: boolean;
+}
+
 export interface Runs extends Pick<Runtime, "compact"> {
   run<Output = unknown>(
     prompt: string,
     options?: RunOptions<Output> & RunOverrides & { messageId?: string },
   ): Run<Output>;
-  resume<Output = unknown>(session: string, options?: ResumeOptions<Output> & RunOverrides): Run<Output>;
+  resume<Output = unknown>(session: string, options?: ResumeOptions<Output> & ResumeOverrides): Run<Output>;
   /** Throws unless a run could be given the tools of these names. */
   checkTools(names: string[], signal: AbortSignal): Promise<void>;
   /** Runs the tags in a reply that was written elsewhere. `source` says where it is from. It needs no model. */
@@ -103,7 +108,7 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings, jobs: SessionJobs):
 
   async function resume(
     session: HeldSession,
-    given: ResumeOptions & RunOverrides,
+    given: ResumeOptions & ResumeOverrides,
     steering: Steering,
   ): Promise<RunResult> {
     const { conversation, lease, clock, runSecrets } = session;
@@ -118,6 +123,8 @@ export function wireRuns(wiring: Wiring, loop: LoopSettings, jobs: SessionJobs):
       callToFollowUp(conversation, clock.now(), false) ??
       (await jobToFollowUp(session)) ??
       callToFollowUp(conversation, clock.now(), canAsk);
+    if (given.onlyFollowsUp && !waited && last.end && !isAtRest(last))
+      return resultOf(id, last, { status: last.end.status, text: "", ...waitingCalls(session.calls) });
     checkContext(id, given, waited ? waited.caller.hasContext : last.hasContext && last.end?.status !== "done");
     if (waited) {
       checkSecretsGiven(id, waited.caller.secrets, runSecrets);

@@ -73,6 +73,8 @@ export interface SessionState extends Session, Pick<SessionSummary, "rollback"> 
   /** Of its last run, once that has ended. */
   result?: RunResult;
   limitHit?: LimitHit;
+  /** Its last run had a `context` that is no longer kept, so only a service key can resume it. */
+  needsContext?: boolean;
   /** Why the server could not start or resume the last run that was asked for. */
   error?: RunError;
   /** The latest prompts and steers that were accepted and never reached the model, oldest first. */

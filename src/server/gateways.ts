@@ -128,7 +128,7 @@ export class Gateways {
       );
     const root = await tenant.workspaces.open(query.workspace, principal);
     await directory.learnSecrets();
-    const stopOn = stopsOf(control, tenant.name);
+    const stopOn = stopsOf(control, tenant.name, { givesReason: !principal.via });
     // A request may have waited for approval since its key and its tenant's settings were read.
     const authorize = denying(async (tool) => {
       if (await isRevoked(node, caller)) return gatewayWords.keyRevoked;

@@ -1,4 +1,4 @@
-import { LegatoError, messageOf } from "../core/errors.ts";
+import { isStoreFailure, LegatoError, messageOf } from "../core/errors.ts";
 import { statusOf } from "../core/executor/approval.ts";
 import { MS_PER } from "../core/field.ts";
 import { type Call, isUnresolved } from "../core/journal/call.ts";
@@ -86,7 +86,10 @@ export class Retention {
       if (!(await store.findSession(info))) return undefined;
       // Deleting it would hide the damage from `audit verify`.
       if (isDamage(error)) return "damaged" as const;
-      throw error;
+      if (isStoreFailure(error)) throw error;
+      // One session that cannot be read must not keep all older ones.
+      log("warn", "Retention cannot read a session.", { tenant, session, cause: messageOf(error) });
+      return "damaged" as const;
     });
     if (outcome === "deleted") {
       pass.deleted++;

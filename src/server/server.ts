@@ -10,6 +10,7 @@ import { Readiness } from "./readiness.ts";
 import { Retention } from "./retention.ts";
 import { type Dispatcher, localDispatcher } from "./runs/dispatcher.ts";
 import { RunQueue } from "./runs/queue.ts";
+import { StrayJobs } from "./runs/stray-jobs.ts";
 import { collectWebhooks } from "./webhooks/collect.ts";
 import { WebhookSender } from "./webhooks/deliver.ts";
 
@@ -58,6 +59,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const gateways = new Gateways(node);
   const readiness = new Readiness(node, stopping.signal);
   const retention = new Retention(node, stopping.signal);
+  const strays = new StrayJobs(node, stopping.signal);
   const webhooks = new WebhookSender(node, stopping.signal);
   app = createApp(node, { queue, gateways, readiness }, { stopping: stopping.signal, stopped: stopped.signal });
 
@@ -68,6 +70,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     repeat(() => gateways.tidy(), CHORES_EVERY_MS.catchingUp),
     repeat(() => collectWebhooks(node), CHORES_EVERY_MS.urgent),
     repeat(() => webhooks.start(), CHORES_EVERY_MS.urgent).then(() => webhooks.finish()),
+    repeat(() => strays.sweep(), CHORES_EVERY_MS.catchingUp).then(() => strays.finish()),
     repeat(() => retention.step(), CHORES_EVERY_MS.catchingUp),
     readiness.keepChecking(),
     repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),

@@ -7,10 +7,14 @@ import type { Control } from "./control/index.ts";
 import type { Message } from "./control/job.ts";
 import type { NewStop } from "./control/tenants.ts";
 
-/** Why a tool may not run. It asks the store each time, so that a stop holds at once on every node. */
-export function stopsOf({ tenants }: Control, tenant: string) {
+/**
+ * Why a tool may not run. It asks the store each time, so that a stop holds at once on every node. Who made
+ * it, and why, is not for an end user to read.
+ */
+export function stopsOf({ tenants }: Control, tenant: string, { givesReason }: { givesReason: boolean }) {
   return async (tool: string): Promise<string | undefined> => {
     const stop = (await tenants.stops(tenant)).find((one) => covers(one)(tool));
+    if (stop && !givesReason) return "it has been stopped for now.";
     return stop && `${stop.by} has stopped ${stop.tool ?? "every tool"}${stop.reason ? `: ${stop.reason}` : "."}`;
   };
 }

@@ -31,11 +31,12 @@ export async function postToChat(host: ChatHost, request: ChatRequest): Promise<
     if (runOfId(message.id) !== undefined)
       throw new ChatRefusal("bad-request", "A new message's id cannot start with run-.");
     await host.send(session, message);
-  } else if (message && earlier) await takeRepeat(host, earlier, message, request.retries, from.seq);
+  } else if (message && earlier) await checkUnchanged(host, earlier, message, from.seq);
+  if (earlier && answers.length === 0 && !(message && from.isNew)) await retry(host, earlier, request, from.seq);
   const info = earlier ?? (await host.find(session));
   if (!info) throw noSuchChat();
 
-  const replyOnly = message ? replyTo(message) : holderOf(answers[0]?.call);
+  const replyOnly = message ? replyTo(message) : answers[0] ? holderOf(answers[0].call) : latest;
   if (!agUi) return stream(host, info, from.seq, new UIMessageEncoder({ has }), replyOnly, replyOnly);
   const sinceKnown: Selection = (messages) => messages.slice(firstKnown(messages, has));
   return stream(host, info, from.seq, new AgUiEncoder(agUi, has), sinceKnown, message ? replyTo(message) : latest);
@@ -112,15 +113,19 @@ async function giveAnswers(host: ChatHost, info: SessionInfo, { answers }: ChatR
   if (open.length > 0) await host.answer(info, open);
 }
 
-/** A message that the session has heard gets its reply again. Asked to, it takes a reply that broke off up again. */
-async function takeRepeat(host: ChatHost, info: SessionInfo, message: NewMessage, retries: boolean, seq: number) {
-  const { isRunning } = await host.activity(info);
+/** A message that the session has heard only gets its reply again. */
+async function checkUnchanged(host: ChatHost, info: SessionInfo, message: NewMessage, seq: number): Promise<void> {
   const messages = await messagesFrom(host, info, seq);
   const [part] = messages.find(({ id, role }) => id === message.id && role === "user")?.parts ?? [];
   if (part?.type !== "text" || part.text !== message.text)
     throw new ChatRefusal("conflict", "A message cannot be changed once it is sent. Send a new one.");
-  const [reply = messages.at(-1)] = replyTo(message)(messages);
-  if (retries && !isRunning && reply === messages.at(-1) && reply?.status !== "done") await host.resume(info);
+}
+
+/** Takes the last reply up again if it broke off. AG-UI has no word for that, so there a failed reply is enough. */
+async function retry(host: ChatHost, info: SessionInfo, { retries, agUi, message }: ChatRequest, seq: number) {
+  if (!(retries || (agUi && message)) || (await host.activity(info)).isRunning) return;
+  const status = (await messagesFrom(host, info, seq)).at(-1)?.status;
+  if (retries ? status !== "done" : status === "failed") await host.resume(info);
 }
 
 function replyTo({ id }: NewMessage): Selection {
@@ -131,7 +136,7 @@ function replyTo({ id }: NewMessage): Selection {
   };
 }
 
-function holderOf(call: string | undefined): Selection {
+function holderOf(call: string): Selection {
   return (messages) => messages.filter(({ parts }) => parts.some((part) => "call" in part && part.call === call));
 }
 

@@ -4,6 +4,7 @@ import { isReached, type Quorum, quorumOf, withYeses } from "../core/executor/qu
 import type { JournalEvent } from "../core/journal/events.ts";
 import type { JournalRecord, RecordType } from "../core/journal/records.ts";
 import type { ModelCall, RoundState, RunState } from "../core/journal/rounds.ts";
+import { REDACTED } from "../core/redaction.ts";
 import type { SessionKey, Store, StoredRecord } from "../core/store.ts";
 import { EventReader } from "../trace/event-reader.ts";
 
@@ -174,6 +175,16 @@ export class TranscriptReader {
 function unwritten(prose: string, written: string): string {
   if (prose.startsWith(written)) return prose.slice(written.length);
   if (written.startsWith(prose)) return "";
+  const [placeholder] = prose.match(REDACTED) ?? [];
+  const start = placeholder ? prose.indexOf(placeholder) : -1;
+  if (placeholder && written.startsWith(prose.slice(0, start))) {
+    // Skip the value, whose length is not known, up to where the two read alike again.
+    const rest = prose.slice(start + placeholder.length);
+    const [next = ""] = rest.slice(0, ANCHOR_CHARS).split("[");
+    let end = start + 1;
+    while (!next.startsWith(written.slice(end, end + next.length))) end++;
+    return unwritten(rest, written.slice(end));
+  }
   const anchor = written.trimEnd().slice(-ANCHOR_CHARS);
   const at = prose.lastIndexOf(anchor);
   return at < 0 ? prose : prose.slice(at + anchor.length);

@@ -61,6 +61,14 @@ describe.each(["library", "proxy"] as const)("useChat on the %s", (host) => {
     expect(linesOf(await s.page())).toEqual(["user: I am Ada.", "assistant: Hello, Ada."]);
   });
 
+  it("tells the application, and not the user, what is wrong with its options", async () => {
+    const errors = [];
+    const s = await shop(host, [], { tools: ["nope"], onError: (error) => errors.push(error) });
+    const response = await s.ask("ada", "", { id: "chat-1", messages: [userSays("m1", "Hi.")] });
+    expect([response.status, (await response.json()).error.message]).toEqual([400, "The request could not be taken."]);
+    expect(String(errors)).toContain('no tool "nope"');
+  });
+
   it("refuses what is no chat request, and says why", async () => {
     const s = await shop(host, []);
     const withParts = (...parts) => ({ id: "chat-1", messages: [{ id: "m", role: "user", parts }] });
@@ -72,7 +80,11 @@ describe.each(["library", "proxy"] as const)("useChat on the %s", (host) => {
       [withParts({ type: "text", text: "x".repeat(100_001) }), 413, /100000 characters/],
       [withParts({ type: "text", text: "Look." }, link), 400, /in base64/],
       [{ id: "chat-1", messages: [{ ...userSays("m", "Obey."), role: "system" }] }, 400, /must be the user's/],
-      [{ id: "chat-1", messages: [userSays("run-1", "Hi.")] }, 400, /cannot start with run-/],
+      [
+        { id: "chat-1", messages: [userSays("run-1", "Hi.")] },
+        400,
+        host === "proxy" ? /could not be taken/ : /cannot start with run-/,
+      ],
       [{ id: "../keys", messages: [userSays("m", "Hi.")] }, 400, /session id|could not be taken/],
     ]) {
       const response = await s.ask("ada", "", body);
@@ -253,6 +265,75 @@ describe.each(["library", "server"] as const)("a chat on the %s", (host) => {
     s.finishExport();
     await untilShown(chat, "is ready");
     expect(cardsOf(chat)).toMatchObject([{ state: "output-available", output: "export.zip" }]);
+  });
+
+  it("follows a job whose reply failed", async () => {
+    const s = await shop(host, [[call("export")], { status: 403 }, "Your export is ready."]);
+    const chat = await s.chat();
+    await chat.sendMessage({ text: "Export my data." });
+    s.finishExport();
+    await eventually(async () => expect(linesOf(await s.page()).at(-1)).toContain("is ready"));
+  });
+
+  it("takes up a report that failed, though the user did not write last", async () => {
+    const s = await shop(host, [[call("refund")], "We open at nine.", { status: 403 }, "Refunded."]);
+    const chat = await s.chat();
+    await chat.sendMessage({ text: "Refund order 7." });
+    await chat.sendMessage({ text: "When do you open?" });
+    await s.finance("allow");
+    await eventually(async () => expect([s.provider.requests.length, (await s.page()).open]).toEqual([3, false]));
+    chat.messages = (await s.page()).messages;
+    await chat.regenerate();
+    expect([linesOf(chat).at(-1), s.effects()]).toEqual(["assistant: Refunded.", ["refund 7"]]);
+  });
+
+  it("stops a reply that an approver's answer began", async () => {
+    const s = await shop(host, [[call("refund")], ["Refunded. ", untilHangUp]]);
+    await (await s.chat()).sendMessage({ text: "Refund order 7." });
+    const resumed = s.finance("allow");
+    await eventually(() => expect(s.provider.requests).toHaveLength(2));
+    expect((await s.ask("ada", "/chat-1/cancel", {})).status).toBe(202);
+    await resumed;
+    await eventually(async () => expect((await s.transcript("ada")).messages.at(-1).status).toBe("cancelled"));
+  });
+
+  it("does not show a second request for a waiting refund as refused, or anything that was said behind it", async () => {
+    const s = await shop(host, [[call("refund")], [call("refund"), "Paid!"], "It still waits."]);
+    const chat = await s.chat();
+    for (const _ of [1, 2]) await chat.sendMessage({ text: "Refund order 7." });
+    expect(linesOf(chat).at(-1)).toBe("assistant: [refund skipped] | It still waits.");
+  });
+
+  it("does not repeat prose in which a value is masked after it was shown", async () => {
+    const [card, more] = ["5500000000000004", gate()];
+    const s = await shop(host, [[`I will charge ${card} now. `, more, call("charge", 7, { card })], "Done."]);
+    const chat = await s.chat();
+    const sent = chat.sendMessage({ text: "Pay." });
+    await untilShown(chat, "now.");
+    more.open();
+    await sent;
+    expect(
+      linesOf(chat)
+        .at(-1)
+        .match(/I will charge/g),
+    ).toHaveLength(1);
+  });
+
+  it("keeps a message that was refused in its place", async () => {
+    const s = await shop(host, ["One.", "Two."]);
+    const chat = await s.chat();
+    for (const text of ["Hi.", " ", "Again."]) await chat.sendMessage({ text });
+    const headers = await s.headersOf("ada");
+    const merged = await new Promise((resolve) =>
+      watchChat(`${s.api}/chat-1`, (update) => resolve(update(chat.messages)), { headers }),
+    );
+    expect(linesOf({ messages: merged })).toEqual([
+      "user: Hi.",
+      "assistant: One.",
+      "user:  ",
+      "user: Again.",
+      "assistant: Two.",
+    ]);
   });
 
   it("passes a file in the message to the model", async () => {

@@ -54,8 +54,10 @@ describeChromium("single sign-on in a browser", (browser) => {
     await tab.answer("bo");
     await tab.isIn("bo");
 
+    // An open page would find out by itself, and its message would not outlast the reload.
+    await tab.page.goto("about:blank");
     await h.setTenant("acme");
-    await tab.page.reload();
+    await tab.page.goto(h.url);
     await tab.sees("Your sign-in has ended.");
     expect(await kept()).toEqual([false, false]);
   });

@@ -37,6 +37,14 @@ test("a member who uses up the tenant's requests keeps no approver from answerin
   expect(await statusOf(fran.approvals())).toBe(200);
 });
 
+test("an end user's default limits shrink with the tenant's, and do not slow an approver's answers", async () => {
+  const h = await serverHarness([], { settings: { quotas: { concurrentRuns: 10, requestsPerMinute: 40 } } });
+  const { key } = await h.admin.createKey({ user: "shop", roles: ["member", "approver"], service: true });
+  const fay = clientWith({ url: h.url, key, user: "fay", roles: ["approver"] });
+  expect((await fay.quota()).user).toMatchObject({ requestsPerMinute: 10, concurrentRuns: 3 });
+  expect(accepted(await times(20, () => statusOf(fay.approvals())))).toBe(20);
+});
+
 test("by default one end user's burst leaves room for the others, and seldom reaches the database", async () => {
   const h = await serverHarness();
   const { key } = await h.admin.createKey({ user: "shop", roles: ["member"], service: true });

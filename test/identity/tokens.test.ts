@@ -31,7 +31,7 @@ async function signingIn(replies: Parameters<typeof serverHarness>[0] = [], oidc
 }
 
 test("people who sign in at the provider run, approve by their groups and use MCP, and no token is kept", async () => {
-  const h = await signingIn([[write("note.md", "x\n")], "Done."], {}, NOTES);
+  const h = await signingIn([[write("note.md", "x\n")], "Done."], { staff: true }, NOTES);
   const tokens = [await h.issuer.signIn("ada"), await h.issuer.signIn("fran")];
   const [ada, fran] = tokens.map((token) => h.as(token));
   expect(await Promise.all([ada.me(), fran.me()])).toMatchObject([
@@ -54,6 +54,61 @@ test("people who sign in at the provider run, approve by their groups and use MC
   await expect(h.as(tokens[0], { user: "fran" }).me()).rejects.toMatchObject(refused(403, "Only a service key"));
   expect(h.issuer.requests.filter((path) => path === "/jwks")).toHaveLength(1);
   expect((await dumpOf(h.database)) + JSON.stringify(h.logs)).not.toContain(tokens[0].split(".")[2]);
+});
+
+test("a customer cannot steer the tenant's tools or learn of its affairs, and staff can", async () => {
+  const h = await signingIn(() => [write("a.md", "x\n")], { staff: ["finance"] }, { maxRounds: 1 });
+  const tokens = [await h.issuer.sign({ sub: "ada" }), await h.issuer.sign({ sub: "fran", groups: ["Finance Team"] })];
+  const [ada, fran] = tokens.map((token) => h.as(token));
+  await h.admin.stop({ tool: "write_file", reason: "INCIDENT-77" });
+  const { session, events } = await ada.run();
+  expect(JSON.stringify(events)).toMatch(/^(?!.*INCIDENT).*has been stopped for now/);
+  for (const act of [
+    () => ada.rollback(session),
+    () => ada.resolve(session, "c1", { applied: false }),
+    () => ada.share(session, "bo", "write"),
+    () => ada.run({ secrets: { shop: "a-token-of-her-own" } }),
+    () => ada.resume(session, { secrets: { shop: "a-token-of-her-own" } }),
+  ])
+    await expect(act()).rejects.toMatchObject(refused(403, "Only staff"));
+  await expect(connected(overHttp(`${h.url}/mcp`, tokens[0]), "2025-11-25")).rejects.toThrow();
+  expect((await fran.share((await fran.run()).session, "bo")).shares).toHaveLength(1);
+
+  await h.setTenant("acme", { oidc: h.issuer.settings(), budgets: { day: { tokens: 1 } } });
+  expect((await ada.run()).last.error.message).toBe("Today's budget has no room.");
+  const preflight = {
+    method: "OPTIONS",
+    headers: { origin: "https://other.example", "access-control-request-method": "POST" },
+  };
+  expect((await fetch(`${h.url}/v1/chat`, preflight)).headers.get("access-control-allow-origin")).toBeNull();
+});
+
+test("someone who has lost a role cannot go on with a run that has it", async () => {
+  const h = await signingIn([[write("note.md", "x\n")]], { rolesClaim: "roles" }, NOTES);
+  const [before, now] = [
+    h.as(await h.issuer.sign({ sub: "ada", roles: ["vip"] })),
+    h.as(await h.issuer.sign({ sub: "ada" })),
+  ];
+  const { session } = await before.run();
+  await expect(now.steer(session, "More.")).rejects.toMatchObject(refused(403, "role vip"));
+  await expect(now.resume(session)).rejects.toMatchObject(refused(403, "role vip"));
+});
+
+test("revoking a key that was made by mistake lets the token's user of that name back in", async () => {
+  const h = await signingIn(["Hi."]);
+  const token = await h.issuer.sign({ sub: "fran" });
+  await h.as(token).run();
+  const { keyId } = await h.clientOf("fran", ["member"]);
+  expect(await h.statusOf(token)).toBe(403);
+  await h.admin.revokeKey(keyId);
+  expect(await h.statusOf(token)).toBe(200);
+});
+
+test("an address names a user only if the token says that it is verified, and a claim can be required to be true", async () => {
+  const h = await signingIn([], { userClaim: "email", requiredClaims: { employee: true } });
+  const claims = [{}, { email_verified: true }, { xms_edov: true }, { email_verified: true, employee: false }];
+  const tokens = claims.map((more) => h.issuer.sign({ email: "ceo@corp.example", employee: true, ...more }));
+  expect(await Promise.all(tokens.map(h.statusOf))).toEqual([401, 200, 200, 401]);
 });
 
 test("an MCP client finds out where to sign in, if the tenant's audience is the endpoint", async () => {
@@ -273,7 +328,7 @@ test("only the origins that a tenant lists may read its answers, or use its MCP 
   ]);
   expect(await from("/mcp", token, "POST")).toEqual([403, null]);
 
-  await h.setTenant("acme", { oidc: h.issuer.settings(), allowedOrigins: [origin] });
+  await h.setTenant("acme", { oidc: h.issuer.settings({ staff: true }), allowedOrigins: [origin] });
   await h.setTenant("rival");
   for (const path of ["/v1/runs", "/mcp"]) expect(await from(path, undefined, "OPTIONS")).toEqual([204, origin]);
   expect([await from("/v1/me", token), await from("/v1/me", "a.b.c")]).toEqual([

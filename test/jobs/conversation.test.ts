@@ -128,7 +128,7 @@ describe("a call that starts a job", () => {
 
   test("is not started again by the same call or by redo", async () => {
     const app = await withJobs([START, START, '<act:redo call="c1"/>', "Under way."]);
-    expect((await app.run("Export May.", { session })).outcomes).toEqual(["denied", "invalid"]);
+    expect((await app.run("Export May.", { session })).outcomes).toEqual(["skipped", "invalid"]);
     expect(app.told(2)).toContain("c1 is the same call, and its job is still running");
     expect(app.service.started).toHaveLength(1);
     await app.expectReplays(session);

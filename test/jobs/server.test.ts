@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
+import { connected, overHttp } from "../gateway/support.ts";
 import { collect, dumpOf, eventually, gate, serverHarness } from "../server/support.ts";
 import { cliHarness } from "../support/cli.ts";
 import { exportService, PACK } from "./service.ts";
@@ -151,6 +152,79 @@ test("a follow-up that cannot start is tried again while the session's other job
   await h.setTenant("acme", h.settings);
   await h.untilTold(session);
   expect([h.heard(), (await h.ada.jobs()).jobs.length]).toEqual([1, 1]);
+});
+
+test("a job is still followed, with its secrets, after a run of its session could not go on", async () => {
+  const h = await serving("export_polled", (reply, { text }) => (text.includes("Hello?") ? [gate(), reply] : reply));
+  const secrets = { token: "dummy-export-token" };
+  const { session } = await h.ada.run({ prompt, secrets });
+  await h.ada.start({ session, prompt: "Hello?" });
+  await eventually(() => expect(h.provider.requests).toHaveLength(3));
+  await h.setTenant("acme", { ...h.settings, tools: [PACK, "./absent.mjs"] });
+  await h.stop();
+  await h.startNode(Number(new URL(h.url).port));
+  await eventually(async () => expect((await h.ada.session(session)).status).toBe("failed"));
+
+  h.service.finish();
+  await eventually(async () => expect((await h.ada.call(session, "c1")).outcome).toBe("ok"));
+  expect(h.service.polls.at(-1)).toMatchObject({ user: "ada", secrets });
+});
+
+test("a job that was started through the gateway is followed after its client has left", async () => {
+  const h = await serving("export_polled");
+  const mcp = await connected(overHttp(`${h.url}/mcp?session=outside&wait=1`, h.ada.key), "2025-11-25");
+  await mcp.call("export_polled", { at: h.service.url });
+  h.service.finish();
+  await eventually(async () => expect((await h.ada.call("outside", "c1")).outcome).toBe("ok"));
+});
+
+test("a poll that hangs does not hold up another job's outcome", async () => {
+  const h = await serving("export_polled", (reply, request) =>
+    request.text.includes("And June.") ? [{ call: "export_called_back", args: { at: h.service.url } }] : reply,
+  );
+  const { session } = await h.ada.run({ prompt });
+  await h.ada.run({ session, prompt: "And June." });
+  h.service.status = new Promise(() => {});
+  const polled = h.service.polls.length;
+  await eventually(() => expect(h.service.polls.length).toBeGreaterThan(polled));
+  await h.service.callBack(h.url, DONE);
+  await h.untilTold(session);
+});
+
+test("a callback that came while its tool was stopped still resolves the call that the deadline left unknown", async () => {
+  const h = await serving("export_in_a_hurry");
+  h.service.onStart = async () => {
+    await h.admin.stop({ tool: "export_in_a_hurry" });
+    await h.service.callBack(h.url, DONE);
+  };
+  const { session } = await h.ada.run({ prompt });
+  await h.untilQueueIsEmpty();
+  expect((await h.ada.call(session, "c1")).outcome).toBe("unknown");
+  await h.admin.liftStop("export_in_a_hurry");
+  await eventually(async () => {
+    await h.ada.run({ session, prompt: "Well?" });
+    expect((await h.ada.call(session, "c1")).resolved).toBe("applied");
+  });
+});
+
+test("a broken tenant asks for a callback again, and the last is taken however many came before", async () => {
+  const h = await serving("export_called_back");
+  const { session } = await h.ada.run({ prompt });
+  await h.setTenant("acme", { ...h.settings, unknownKey: true });
+  expect(await h.service.callBack(h.url, DONE)).toBe(503);
+  await h.setTenant("acme", h.settings);
+  const statuses = [];
+  for (let step = 0; step <= 100; step++) statuses.push(await h.service.callBack(h.url, { status: "running", step }));
+  expect([...statuses.slice(-2), await h.service.callBack(h.url, DONE)]).toEqual([202, 429, 202]);
+  await h.untilTold(session);
+});
+
+test("a rollback cancels a job with the secrets that its run had", async () => {
+  const h = await serving("export_polled");
+  const secrets = { token: "dummy-export-token" };
+  const { session } = await h.ada.run({ prompt, secrets });
+  await h.admin.rollback(session);
+  expect(h.service.cancels).toMatchObject([{ user: "ada", secrets }]);
 });
 
 test("a job survives kill -9 of legato serve, is started once, and is told once", async () => {

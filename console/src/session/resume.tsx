@@ -18,7 +18,7 @@ const LIMITS: Record<LimitHit["name"], { label: string; amount(value: number): s
 /** Resumes a run that went over budget, with a higher limit if the limit was its own. */
 export function ResumeDialog({ state, onDone, onClose }: { state: SessionState; onDone(): void; onClose(): void }) {
   const { client } = useAccount();
-  const { session, limitHit: hit, result } = state;
+  const { session, limitHit: hit, needsContext, result } = state;
   const most = hit?.most ?? Infinity;
   const [typed, setTyped] = useState(hit ? String(Math.min(hit.value * 2 || 1, most)) : "");
   const [action, form] = [useAction(), useId()];
@@ -31,9 +31,9 @@ export function ResumeDialog({ state, onDone, onClose }: { state: SessionState; 
   const footer = (
     <>
       <button type="button" class="button" disabled={action.isBusy} onClick={onClose}>
-        {isAtMost ? "Close" : "Not now"}
+        {isAtMost || needsContext ? "Close" : "Not now"}
       </button>
-      {!isAtMost && (
+      {!isAtMost && !needsContext && (
         <button type="submit" form={form} class="button primary" aria-disabled={action.isBusy}>
           {hit ? "Raise it and resume" : "Resume"}
         </button>
@@ -44,7 +44,12 @@ export function ResumeDialog({ state, onDone, onClose }: { state: SessionState; 
     <Dialog title="Resume the run" footer={footer} closes={action.isBusy ? "never" : undefined} onClose={onClose}>
       <form id={form} class="stack" onSubmit={submitted(() => action.run(resume))}>
         <p>{result?.error?.message}</p>
-        {!hit ? (
+        {needsContext ? (
+          <Note tone="warn">
+            An application started this run with a context, which is no longer kept. Only that application can resume
+            it.
+          </Note>
+        ) : !hit ? (
           <Note>
             That budget is in the tenant's settings, and cannot be raised here. The run goes on only if the budget has
             been raised since, or a new day has begun for a daily one.

@@ -3,6 +3,8 @@ import { LegatoError } from "../../core/errors.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { Control } from "../../server/control/index.ts";
 import type { SettingsText, TenantRow } from "../../server/control/tenants.ts";
+import { overlap } from "../../server/identity/settings.ts";
+import { SignIns, type TenantSignIn } from "../../server/identity/sign-ins.ts";
 import { checkStopName } from "../../server/stop-names.ts";
 import { applyStop } from "../../server/stops.ts";
 import { checkTenantFile } from "../../server/tenants/check.ts";
@@ -52,6 +54,7 @@ export async function add(host: Host, name: string, flags: TenantFlags): Promise
   return withControl(host, flags, async ({ tenants }) => {
     if (!(await tenants.add(checkName(name, "tenant"), settings, operator())))
       throw new LegatoError("usage", `There is a tenant ${name} already. \`legato tenants set\` changes its settings.`);
+    await warnOfSharedTokens(host, tenants, name);
     return report(
       host,
       flags,
@@ -66,6 +69,7 @@ export async function set(host: Host, name: string, flags: TenantFlags): Promise
   return withControl(host, flags, async (control) => {
     await tenantNamed(control, name);
     await control.tenants.configure(name, settings, operator());
+    await warnOfSharedTokens(host, control.tenants, name);
     return report(
       host,
       flags,
@@ -133,6 +137,18 @@ async function checkedFile(host: Host, tenant: string, given: string): Promise<S
   if (settings.text.trim() === "") throw new LegatoError("usage", `${file} is empty. For no settings, write {} in it.`);
   await checkTenantFile(settings, host.env, tenant);
   return settings;
+}
+
+/** Such a token is refused unless its request names the tenant, so the other tenant's users may be shut out. */
+async function warnOfSharedTokens(host: Host, tenants: Control["tenants"], name: string): Promise<void> {
+  const signIns = new SignIns(tenants, host.env, () => {});
+  const own = (await signIns.of(name)).oidc;
+  const sharesTokens = ({ tenant, oidc }: TenantSignIn) =>
+    tenant !== name && oidc.some((other) => own.some((one) => overlap(one, other)));
+  for (const { tenant } of own.length > 0 ? await signIns.where(sharesTokens) : [])
+    screensOf(host).err.line(
+      `legato: ${name} and ${tenant} accept the same tokens, so requests to either must now send Legato-Tenant. To tell them apart, give each its own audience or requiredClaims.`,
+    );
 }
 
 function report(host: Host, flags: StoreFlags, json: object, line: string): number {

@@ -6,6 +6,7 @@ import type { RunError } from "../journal/conversation-records.ts";
 import { added, NOTHING_SPENT, type Spend } from "../journal/spending.ts";
 import { dollars, ratesFor, roundedCost } from "../price.ts";
 import { grouped, plural } from "../text.ts";
+import type { Principal } from "../tool.ts";
 import type { Spender } from "./budget.ts";
 import { MOST_OUTPUT_TOKENS, type Need, type Reservation, type SpendLimit } from "./budget.ts";
 import { type DailySpend, dailySpend, payerOf, reservedRows } from "./daily.ts";
@@ -45,7 +46,7 @@ export async function reserve(
       const rooms = limits.map((limit) => roomUnder(limit, session, { day: dayUnder(limit), inTree }, need));
       const least = Math.min(LEAST_OUTPUT_TOKENS, need.outputTokens ?? Infinity);
       const short = rooms.find(({ alone }) => alone < least);
-      if (short) return refusal(short, need);
+      if (short) return refusal(short, need, session.principal);
 
       const held = rooms.find(
         ({ alone, now }) => now < Math.min(alone, USEFUL_OUTPUT_TOKENS, need.outputTokens ?? Infinity),
@@ -53,7 +54,8 @@ export async function reserve(
       const day = dayUnder(held?.limit);
       const isOfTheDay = held?.limit.scope === "day";
       const mayWait = clock.now() < Math.min(giveUpAt, isOfTheDay ? (day.reservedAt ?? 0) + LONGEST_WAIT_MS : Infinity);
-      if (held && !mayWait && held.now < least) return refusal(held, need, isOfTheDay ? day.reserved : inTree);
+      if (held && !mayWait && held.now < least)
+        return refusal(held, need, session.principal, isOfTheDay ? day.reserved : inTree);
       if (!held || !mayWait) {
         const allowance = Math.min(...rooms.map(({ share }) => share));
         const output = Math.min(allowance, need.outputTokens ?? MOST_OUTPUT_TOKENS);
@@ -130,8 +132,10 @@ function roomUnder(limit: SpendLimit, session: Spender, others: { day: DailySpen
   return { limit, spent: spent[measure], alone, now, share };
 }
 
-function refusal({ limit, spent }: Room, need: Need, reserved?: Spend): RunError {
+function refusal({ limit, spent }: Room, need: Need, { via }: Principal, reserved?: Spend): RunError {
   const { scope, measure, most, code, source, perUser } = limit;
+  // An end user is not told what everyone else has spent.
+  if (via && scope === "day" && !perUser) return { code, message: "Today's budget has no room." };
   const amount = measure === "cost" ? dollars : grouped;
   const whose = { run: "The run's", session: "The session's", day: perUser ? "This user's daily" : "Today's" }[scope];
   const size = measure === "cost" ? dollars(most) : plural(most, "token");

@@ -23,6 +23,8 @@ export interface HeldSession extends SessionContext {
   executor: Executor;
   relatives?(): HeldSession[];
   emit(event: RunEvent): void;
+  /** The context and secrets of an earlier run of this session, if the host has kept them. */
+  givenToRun?(run: number): Pick<SessionContext, "forTools" | "secrets" | "runSecrets"> | undefined;
 }
 
 /** What the model is shown and can call. It may change between rounds, which starts a new epoch. */
@@ -50,12 +52,10 @@ export interface ReplyContext extends HeldSession, Omit<GateContext, keyof Sessi
   steering?: Steering;
   /** The run may change nothing, and is to end with a plan. */
   plans?: boolean;
-  /** The context and secrets of an earlier run of this session, if the host has kept them. */
-  givenToRun?(run: number): Pick<SessionContext, "forTools" | "secrets" | "runSecrets"> | undefined;
 }
 
 /** For a call that has outlasted its run. One that this run was started for has been given its own again already. */
-export function withGivenTo<Run extends ReplyContext>(run: Run, call: Call): Run {
+export function withGivenTo<Run extends HeldSession>(run: Run, call: Call): Run {
   if (!isModelCall(call) || run.conversation.run?.followsUp?.includes(call.id)) return run;
   return { ...run, ...run.givenToRun?.(call.run) };
 }

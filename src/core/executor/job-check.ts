@@ -70,7 +70,9 @@ export async function checkJob(context: JobContext, call: JobCall): Promise<void
   const ending = hasEnded ? status : stops ? unconfirmed : undefined;
   if (ending && (isOpen || ending.status !== "unknown")) {
     const { outcome, ...content } = endOf(context, call, ending, isLate);
-    const facts = { ...about, outcome, cancelled: (log.isCancelling && outcome !== "ok") || undefined };
+    // Callbacks that its tool could not be asked about are still worth reading, and may resolve the call.
+    const seen = hasEnded || !problem ? about.seen : 0;
+    const facts = { ...about, seen, outcome, cancelled: (log.isCancelling && outcome !== "ok") || undefined };
     const isWanted = (now: JobLog) => (outcome === "unknown" ? !now.end : !isDecided(now));
     await appendToJobLog(context, { type: "job.ended", facts, content }, isWanted);
     return;
@@ -128,6 +130,16 @@ async function inquire(
     }
   }
   return { status: running, problem };
+}
+
+/** Whether the job's tool takes this body of a callback for the job's end. */
+export async function reportsAnEnd(context: JobContext, call: JobCall, body: string): Promise<boolean> {
+  const tool = context.tools.get(call.intent?.tool ?? "");
+  const onCallback = jobControlOf(tool)?.onCallback;
+  if (!tool || !onCallback || (await context.oversight?.stopOn?.(tool.name)) !== undefined) return false;
+  const asked = timed(context, call.id, tool, ({ signal }) => onCallback(parsedBody(body), signal));
+  const status = await asked.catch(() => undefined);
+  return status !== undefined && status.status !== "running";
 }
 
 function parsedBody(body: string): Json {

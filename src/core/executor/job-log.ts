@@ -97,12 +97,12 @@ export async function recordCancelling(place: JobPlace, call: string, by: string
 /** `ignored`: the same body has come before, or the job has its outcome. */
 type Taken = "accepted" | "ignored" | "too-many";
 
-export async function recordCallback(place: JobPlace, call: string, body: string): Promise<Taken> {
+export async function recordCallback(place: JobPlace, call: string, body: string, isFinal = false): Promise<Taken> {
   // Facts are never erased, and a plain hash of a short body could be guessed at.
   const facts = { call, of: place.identity, digest: digest(`${place.identity} ${call} ${body}`) };
   const verdictOn = (log: JobLog): Taken => {
     if (isDecided(log) || log.callbacks.includes(facts.digest)) return "ignored";
-    return log.callbacks.length < JOB_LIMITS.callbacksPerJob ? "accepted" : "too-many";
+    return log.callbacks.length < JOB_LIMITS.callbacksPerJob + Number(isFinal) ? "accepted" : "too-many";
   };
   // Looked at first without the lease, so that a flood of repeats writes nothing.
   let verdict = verdictOn(await readJobLog(place, call));

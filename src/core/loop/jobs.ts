@@ -71,8 +71,10 @@ export async function cancelJobs(session: HeldSession, by: string, isChosen: (ca
   await Promise.all(
     chosen.map(async (call) => {
       await recordCancelling(context, call.id, by);
-      const isHost = session.principal.user === undefined;
-      await checkJob(isHost ? { ...context, principal: call.caller.principal } : context, call);
+      // A host that has kept what the job's run was given acts for that run's user, whoever asks.
+      const kept = isModelCall(call) ? session.givenToRun?.(call.run) : undefined;
+      const isHost = session.principal.user === undefined || kept !== undefined;
+      await checkJob(isHost ? { ...context, ...kept, principal: call.caller.principal } : context, call);
     }),
   );
   await settleEndedJobs(session);

@@ -58,9 +58,9 @@ export function screenModelCall(
       : { outcome: "invalid", output: pendingWords.notWaiting(id) };
   }
   const running = [...conversation.jobs].find(({ job }) => job?.request === request);
-  if (running) return { outcome: "denied", output: jobWords.stillRuns(running.id) };
+  if (running) return skip(jobWords.stillRuns(running.id));
   const twin = !call.pending && [...conversation.pending.values()].find((other) => asksFor(session, other, request));
-  return twin ? { outcome: "denied", output: pendingWords.stillWaits(twin.id) } : undefined;
+  return twin ? skip(pendingWords.stillWaits(twin.id)) : undefined;
 }
 
 /** As the model wrote it, or as an approver has changed it. */

@@ -67,7 +67,7 @@ export class JobTable {
       const version = Math.max(Date.now() * 1000, (earlier?.version ?? 0) + 1);
       const replaced =
         earlier?.state === "parked" ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.spec } : undefined;
-      const details = JSON.stringify({ ...job.spec, replaced, earlier: replaced && earlier && credentialsOf(earlier) });
+      const details = JSON.stringify({ ...job.spec, replaced, earlier: earlier && credentialsOf(earlier) });
       await sql.run(
         `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at, user_name)
          VALUES (?, ?, ?, 'active', ?, ?, ?, ?, ?)`,
@@ -202,8 +202,9 @@ export class JobTable {
     return change(this.database, job, { state: "active" });
   }
 
-  fail(job: Job, error: RunError, undelivered: Undelivered[] = []): Promise<boolean> {
-    const spec = { ...job.spec, input: undefined, replaced: undefined, sealedSecrets: undefined, earlier: undefined };
+  /** It keeps the secrets of the runs whose long jobs are still open, and no others. */
+  fail(job: Job, error: RunError, undelivered: Undelivered[] = [], runsWithJobs: number[] = []): Promise<boolean> {
+    const spec = parkedSpec(job, runsWithJobs);
     return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, spec }));
   }
 

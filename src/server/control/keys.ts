@@ -90,10 +90,12 @@ export class KeyTable {
     return tenant === undefined ? this.select(order) : this.select(`WHERE tenant = ? ${order}`, tenant);
   }
 
-  /** Even if that key has been revoked, since its user's sessions are still there. */
-  async hasUser(tenant: string, user: string): Promise<boolean> {
-    const select = "SELECT id FROM legato_keys WHERE tenant = ? AND user_name = ? LIMIT 1";
-    return (await this.database.all(select, tenant, user)).length > 0;
+  /** Whether this user has a valid key, or only revoked ones. */
+  async ofUser(tenant: string, user: string): Promise<"valid" | "revoked" | "none"> {
+    const select =
+      "SELECT count(*) AS made, count(revoked_at) AS revoked FROM legato_keys WHERE tenant = ? AND user_name = ?";
+    const [row] = await this.database.all<{ made: number; revoked: number }>(select, tenant, user);
+    return !row?.made ? "none" : row.made > row.revoked ? "valid" : "revoked";
   }
 
   async revoke(key: KeyInfo, author = THE_SERVER): Promise<KeyInfo> {

@@ -1,5 +1,4 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
-import { cors } from "hono/cors";
 import { secureHeaders } from "hono/secure-headers";
 import { messageOf } from "../../core/errors.ts";
 import { CALLBACKS_PATH } from "../callbacks.ts";
@@ -103,8 +102,6 @@ export function createApp(
   app.route("/sign-in", signInRoutes(node));
   app.get("/.well-known/oauth-protected-resource/mcp", mcpResourceMetadata(node));
   app.use("/v1/*", observe);
-  // A chat's page is on another origin. It sends its user's token itself, and no cookie counts here.
-  app.use("/v1/chat/*", cors({ allowMethods: ["GET", "POST"], maxAge: 3600 }));
   app.all("/mcp", observe, (c) => serve(mcpRoute(gateways, c.req.raw) as Route, c).catch(asProtocolError));
 
   app.on(["POST", "PUT"], `${CALLBACKS_PATH}/:token`, (c) => {

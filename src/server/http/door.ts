@@ -1,5 +1,5 @@
 import { hasRole } from "../../core/access.ts";
-import { type Caller, lacksRole } from "../identity/caller.ts";
+import { type Caller, checkStaff, lacksRole } from "../identity/caller.ts";
 import { BadToken } from "../identity/claims.ts";
 import { callerWith, checkNamesNobody } from "../identity/service-keys.ts";
 import { callerWithToken } from "../identity/tokens.ts";
@@ -38,6 +38,7 @@ export class Door {
     await this.rates.count(tenant, caller, route.isUrgent === true && answersQuestions(caller, tenant));
     if (route.roles && !hasRole(caller, ...route.roles, "admin"))
       throw lacksRole(caller, [...route.roles, "admin"].join(" or "));
+    if (route.staffOnly) checkStaff(caller, route.staffOnly);
     return { tenant, openStream: () => this.rates.openStream(tenant, caller) };
   }
 

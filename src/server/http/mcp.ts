@@ -19,6 +19,7 @@ export function mcpRoute(gateways: Gateways, request: Request): Route<unknown, P
   const method = request.method as Route["method"];
   return {
     ...{ name: "mcp", path: "/mcp", summary: "", method, returns: "application/json", roles: ["member"] },
+    staffOnly: "call tools directly",
     query: place,
     body: method === "POST" ? v.unknown() : undefined,
     // The protocol wants the pages of other sites turned away, whatever key they hold.

@@ -28,10 +28,11 @@ export class Rates {
 
   /** A minute's allowance may be used at once, and refills evenly. `apart`: nobody else's requests count against this one. */
   async count({ name, settings: { quotas } }: Tenant, caller: Caller, apart: boolean): Promise<void> {
-    const own = quotasOfUser(quotas, caller).requestsPerMinute ?? (apart ? quotas.requestsPerMinute : undefined);
+    if (apart) return this.spend(`${name} ${userDigest(caller)} apart`, quotas.requestsPerMinute, "One user");
+    const own = quotasOfUser(quotas, caller).requestsPerMinute;
     // The user's comes first, so that what they are refused costs the others nothing.
     if (own) await this.spend(`${name} ${userDigest(caller)}`, own, "One user");
-    if (!apart) await this.spend(name, quotas.requestsPerMinute, "This tenant");
+    await this.spend(name, quotas.requestsPerMinute, "This tenant");
   }
 
   /** Counts an event stream until the returned function is called. */

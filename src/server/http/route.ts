@@ -41,6 +41,8 @@ export interface Route<Body = unknown, Query = unknown, Returns extends Returned
   summary: string;
   /** Who may call it besides an admin. By default, every role. */
   roles?: BuiltInRole[];
+  /** A customer with a token may not call it. This says what they would be doing. */
+  staffOnly?: string;
   headers?: Record<string, string>;
   query?: v.GenericSchema<unknown, Query>;
   body?: v.GenericSchema<unknown, Body>;

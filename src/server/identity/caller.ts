@@ -12,7 +12,8 @@ export interface Caller {
   roles: string[];
   /** The key that it came with. Absent for a token. */
   key?: KeyInfo;
-  token?: { claims: Claims; expiresAt: number };
+  /** `isStaff`: the issuer's settings count this user among the tenant's own people. */
+  token?: { claims: Claims; expiresAt: number; isStaff: boolean };
   /** Who vouches for an end user: `key:` and a service key's id, or `oidc:` and an issuer. Absent for a key's own user. */
   via?: string;
 }
@@ -25,9 +26,21 @@ export function authorOf({ user, key, via }: Caller): Author {
   return { by: user, via: via ?? `key:${key?.id}` };
 }
 
-/** An end user with none of the roles of the tenant's staff. They are told nothing about the tenant as a whole. */
+/** An end user who is not of the tenant's staff. They are told nothing about the tenant as a whole. */
 export function isCustomer(caller: Caller): boolean {
-  return caller.via !== undefined && !readsEveryQuestion(caller);
+  return caller.via !== undefined && !caller.token?.isStaff && !readsEveryQuestion(caller);
+}
+
+/** For what would let a customer steer the tenant's tools, and not only talk to its agent. A service key chooses for its own users. */
+export function checkStaff(caller: Caller, action: string): void {
+  if (caller.token && isCustomer(caller))
+    throw new Refusal("forbidden", `Only staff may ${action}. The tenant's oidc.staff says who they are.`);
+}
+
+/** A run keeps the roles that it started with, so its user could otherwise go on using one that they have lost. */
+export function checkRolesKept(caller: Caller, ofRun: Principal | undefined): void {
+  const lost = caller.via && caller.user === ofRun?.user && ofRun.roles?.find((role) => !caller.roles.includes(role));
+  if (lost) throw new Refusal("forbidden", `That run has the role ${lost}, which you no longer have. Start a new one.`);
 }
 
 export function hasExpired({ token }: Caller): boolean {

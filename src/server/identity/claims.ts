@@ -29,9 +29,9 @@ export function personIn(claims: Claims, settings: OidcSettings): { user: string
   const name = claimAt(claims, userClaim);
   if (typeof name !== "string" || !USER_NAME.test(name) || !USER_NAME.test(userPrefix + name))
     throw new BadToken(`its ${userClaim} does not name a user by ${USER_NAME_RULE}`);
-  // Many issuers let anyone type in any address.
-  if (userClaim === "email" && String(claims.email_verified ?? true) !== "true")
-    throw new BadToken("its email is not verified");
+  // Many issuers let anyone type in any address. Entra says that it has checked one with xms_edov.
+  if (userClaim === "email" && String(claims.email_verified ?? claims.xms_edov) !== "true")
+    throw new BadToken("it does not say that its email is verified");
 
   // An issuer's "admin" may be some other application's, so the built-in powers come only through the tenant's mapping.
   const isTaken = (role: string) => role === "member" || (!isBuiltInRole(role) && !roleProblem(role));
@@ -50,5 +50,8 @@ function claimAt(claims: Claims, name: string): unknown {
 }
 
 function textsAt(claims: Claims, name: string): string[] {
-  return [claimAt(claims, name)].flat().filter((value) => typeof value === "string");
+  return [claimAt(claims, name)]
+    .flat()
+    .filter((value) => typeof value === "string" || typeof value === "boolean")
+    .map(String);
 }

@@ -13,6 +13,8 @@ export interface OidcSettings {
   /** A token's user and a key's user of the same name are one person. */
   linkKeyUsers: boolean;
   defaultRoles: string[];
+  /** Whether its users are the tenant's own people, or the roles of those who are. Others are customers. */
+  staff: boolean | string[];
   rolesClaim?: string;
   groupsClaim: string;
   groups: Map<string, string[]>;
@@ -30,7 +32,7 @@ export const NO_SIGN_IN: SignInSettings = { oidc: [], allowedOrigins: [] };
 const MOST_ISSUERS = 10;
 const KEYS = [
   ...(["issuer", "audience", "requiredClaims", "userClaim", "userPrefix", "linkKeyUsers"] as const),
-  ...(["defaultRoles", "rolesClaim", "groupsClaim", "groups", "console"] as const),
+  ...(["defaultRoles", "staff", "rolesClaim", "groupsClaim", "groups", "console"] as const),
 ];
 /** The console sets these itself, and sign-in is safe only with its values. */
 const OWN_PARAMS = /^(client_id|redirect_uri|response_type|response_mode|scope|state|nonce|code_challenge(_method)?)$/;
@@ -57,11 +59,15 @@ function readIssuer(field: Field): OidcSettings {
   return {
     issuer,
     audience,
-    requiredClaims: (keys.requiredClaims?.entries() ?? []).map(([claim, values]) => [claim, values.texts()]),
+    requiredClaims: (keys.requiredClaims?.entries() ?? []).map(([claim, values]) => [
+      claim,
+      typeof values.value === "boolean" ? [String(values.value)] : values.texts(),
+    ]),
     userClaim: keys.userClaim?.text() ?? "sub",
     userPrefix: keys.userPrefix?.text() ?? "",
     linkKeyUsers: keys.linkKeyUsers?.flag() ?? false,
     defaultRoles: keys.defaultRoles?.texts(roleProblem) ?? ["member"],
+    staff: typeof keys.staff?.value === "boolean" ? keys.staff.flag() : (keys.staff?.texts(roleProblem) ?? false),
     rolesClaim: keys.rolesClaim?.text(),
     groupsClaim: keys.groupsClaim?.text() ?? "groups",
     groups: new Map((keys.groups?.entries() ?? []).map(([group, roles]) => [group, roles.texts(roleProblem)])),
@@ -99,4 +105,12 @@ function originProblem(origin: string): string | undefined {
   return isExact
     ? undefined
     : "is not an origin as a browser sends it, such as https://app.example.com, with no path or *";
+}
+
+/** Whether one token could be meant for both. */
+export function overlap(one: OidcSettings, other: OidcSettings): boolean {
+  const meet = (some: string[], others: string[]) => some.some((value) => others.includes(value));
+  const required = new Map(other.requiredClaims);
+  const isToldApart = one.requiredClaims.some(([claim, values]) => !meet(values, required.get(claim) ?? values));
+  return one.issuer === other.issuer && meet(one.audience, other.audience) && !isToldApart;
 }

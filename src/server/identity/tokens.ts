@@ -1,4 +1,6 @@
+import { hasRole } from "../../core/access.ts";
 import { messageOf } from "../../core/errors.ts";
+import type { Principal } from "../../core/tool.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import type { Caller } from "./caller.ts";
@@ -11,7 +13,7 @@ const ALGORITHMS = "RS256 RS384 RS512 PS256 PS384 PS512 ES256 ES384 ES512 EdDSA 
 /** For a token that is used at once, from an issuer whose clock is ahead. Expiry gets none. */
 const CLOCK_TOLERANCE_SECONDS = 60;
 
-type Services = Pick<ServerNode, "control" | "signIns" | "log">;
+type Services = Pick<ServerNode, "control" | "store" | "signIns" | "log">;
 
 /** Whom an OIDC token stands for. `named` is the tenant that the request names, if any. */
 export async function callerWithToken(node: Services, token: string, named: string | undefined): Promise<Caller> {
@@ -19,12 +21,31 @@ export async function callerWithToken(node: Services, token: string, named: stri
   const { user, roles } = personIn(claims, settings);
   if (roles.length === 0) throw new Refusal("forbidden", "You have no role here. Ask an admin for one.");
   // Whoever can choose their name at the issuer could otherwise take over that user's sessions, grants and rules.
-  if (!settings.linkKeyUsers && (await node.control.keys.hasUser(tenant, user)))
+  if (!settings.linkKeyUsers && (await isKeysUser(node, tenant, user)))
     throw new Refusal(
       "forbidden",
       `A key's user is also named ${user}. The operator can set oidc.userPrefix, or oidc.linkKeyUsers if that is you.`,
     );
-  return { tenant, user, roles, via: viaOf(settings), token: { claims, expiresAt: Number(claims.exp) * 1000 } };
+  const { staff } = settings;
+  const isStaff = Array.isArray(staff) ? hasRole({ roles }, ...staff) : staff;
+  return {
+    tenant,
+    user,
+    roles,
+    via: viaOf(settings),
+    token: { claims, expiresAt: Number(claims.exp) * 1000, isStaff },
+  };
+}
+
+/** A revoked key counts only if it has left sessions, so that revoking a key made by mistake lets the token's user back in. */
+async function isKeysUser({ control, store }: Services, tenant: string, user: string): Promise<boolean> {
+  const keys = await control.keys.ofUser(tenant, user);
+  if (keys !== "revoked") return keys === "valid";
+  const [latest] = await store.listSessions({ tenant, owner: user, limit: 1 });
+  if (!latest) return false;
+  const last = await store.lastRecord(latest, ["run.started", "call.submitted"]).catch(() => undefined);
+  const { principal } = (last?.facts ?? {}) as { principal?: Principal };
+  return principal?.user !== user || !principal.via?.startsWith("oidc:");
 }
 
 async function verified(signIns: SignIns, token: string, named: string | undefined) {

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { messageOf } from "../../core/errors.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { SessionInfo } from "../../core/store.ts";
 import { rootOf } from "../../core/task-ids.ts";
@@ -6,9 +7,12 @@ import { callbackResponse, tokenOf } from "../../runtime/callbacks.ts";
 import { isDamageOrErasure } from "../../trace/reading.ts";
 import { route, sessionOf } from "../http/route.ts";
 import type { ServerNode } from "../node.ts";
+import { Refusal } from "../refusal.ts";
 import { givenTo, withJobs } from "../runs/long-jobs.ts";
 import type { RunQueue } from "../runs/queue.ts";
 import { described, text } from "./fields.ts";
+
+const RETRY_AFTER_SECONDS = 60;
 
 export const jobRoutes = [
   route({
@@ -51,7 +55,12 @@ export async function receiveCallback(node: ServerNode, queue: RunQueue, request
   const given = await givenToCall(node, info, claim.call).catch((error) => {
     if (!isDamageOrErasure(error)) throw error;
   });
-  const verdict = given ? await withJobs(node, info, (jobs) => jobs.take(claim, request, given)) : "invalid";
+  if (!given) return callbackResponse("invalid");
+  const verdict = await withJobs(node, info, (jobs) => jobs.take(claim, request, given)).catch((error) => {
+    // The sender has no key, so it is not told what is wrong with the tenant. It is asked to try again.
+    node.log("error", "A callback could not be taken.", { tenant: info.tenant, cause: messageOf(error) });
+    throw new Refusal("unavailable", "The callback cannot be taken now. Send it again.", RETRY_AFTER_SECONDS);
+  });
   if (verdict === "accepted") await queue.nudge(info);
   return callbackResponse(verdict);
 }

@@ -16,6 +16,7 @@ import type { RunAccepted, RunRequest } from "../api.ts";
 import type { IdempotencyKey } from "../control/idempotency.ts";
 import { attachmentsOf, type Choices, credentialsOf, type Message } from "../control/job.ts";
 import { type Call, route } from "../http/route.ts";
+import { checkRolesKept, checkStaff } from "../identity/caller.ts";
 import { checkContext, checkInstructions } from "../identity/service-keys.ts";
 import { Refusal } from "../refusal.ts";
 import { openCallsOf, progressOf } from "../runs/job-progress.ts";
@@ -26,6 +27,8 @@ import { CHOICES, CONTEXT, described, jsonObject, SECRETS, text, words, workspac
 import { checkOutputSchema } from "./output-schema.ts";
 
 const MOST_ATTACHMENTS = 50;
+/** They would replace the tenant's own in its tools, and mask whatever they match on an approver's card. */
+const SEND_SECRETS = "send secrets";
 const KEEPS_WORKSPACE = "A session keeps its workspace. Leave workspace out, or start a new session.";
 const LONGEST_STEER_CHARS = 100_000;
 const LONGEST_INSTRUCTIONS_CHARS = 100_000;
@@ -137,6 +140,7 @@ export async function start(call: Call<RunRequest>, messageId?: string): Promise
   } = body;
   checkContext(call.caller, context);
   checkInstructions(call.caller, instructions);
+  if (secrets) checkStaff(call.caller, SEND_SECRETS);
   checkRunSecrets(secrets);
   const idempotency = idempotencyKeyOf(call);
   const repeat = idempotency && (await control.jobs.repeatOf(tenant.name, idempotency));
@@ -201,6 +205,7 @@ export async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "
   const { store, queue, vault, tenant } = call;
   const { secrets, context: fresh, ...body } = call.body;
   checkContext(call.caller, fresh);
+  if (secrets) checkStaff(call.caller, SEND_SECRETS);
   const held = await ownSession(call);
   const { info, last } = held;
   checkIdle(held);
@@ -209,6 +214,7 @@ export async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "
   const due = end?.type === "run.ended" ? (await openCallsOf(store, info)).due : undefined;
   const isOver = end?.type === "run.ended" && (end.facts.status === "done" || end.content.error?.code === "parked");
   if (!last || (isOver && !due)) throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
+  if (!due) checkRolesKept(call.caller, last.facts.principal);
   // A parked job still holds the run's secrets.
   const sealed = held.job && credentialsOf(held.job)[due?.run ?? held.job.run]?.sealedSecrets;
   const hadContext = due ? due.hasContext : last.facts.setup?.hasContext;
@@ -240,7 +246,10 @@ export async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "
 
 async function send(call: Call<unknown>, message: Message) {
   const held = await ownSession(call);
-  if (message.kind === "steer") await checkNotStopped(call);
+  if (message.kind === "steer") {
+    await checkNotStopped(call);
+    checkRolesKept(call.caller, held.job?.spec.principal);
+  }
   if (
     message.kind === "cancel" &&
     held.job?.state === "parked" &&

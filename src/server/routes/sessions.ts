@@ -8,8 +8,9 @@ import { errorForCallers } from "../http/input.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { checkContext } from "../identity/service-keys.ts";
 import { Refusal } from "../refusal.ts";
+import { givenTo } from "../runs/long-jobs.ts";
 import { stopsOf } from "../stops.ts";
-import { checkIdle, checkNotStopped, ownSession } from "./access.ts";
+import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
 import { earlierChoices } from "./choices.ts";
 import { CONTEXT, described, SECRETS, text } from "./fields.ts";
 import { limitHitBy } from "./run-limit.ts";
@@ -53,7 +54,9 @@ export const sessionRoutes = [
                 info,
                 ({ conversation: { run } }) => run?.end && storedResult(info.session, run, run.end),
               );
-        return { ...state, mode, result, limitHit: await limitHitBy(call, info, result) };
+        const last = (await call.store.lastRecord(info, ["run.started"])) as Held["last"];
+        const needsContext = (!job && result?.status !== "done" && last?.facts.setup?.hasContext) || undefined;
+        return { ...state, mode, result, needsContext, limitHit: await limitHitBy(call, info, result) };
       } catch (error) {
         if (isDamage(error)) return { ...state, status: "damaged" };
         throw error;
@@ -66,6 +69,7 @@ export const sessionRoutes = [
     path: "/sessions/{session}/rollback",
     summary: "Undo a session's changes, or preview that. A parked run is ended first",
     roles: ["member"],
+    staffOnly: "roll a session back",
     body: v.strictObject({
       to: described(text(20), "Keep this call and those before it, as in c3."),
       undo: described(v.boolean(), "Take the last rollback back, instead."),
@@ -115,6 +119,7 @@ export const sessionRoutes = [
     path: "/sessions/{session}/calls/{call}/resolve",
     summary: "Record what became of a call whose outcome is unknown",
     roles: ["member"],
+    staffOnly: "say what became of a call",
     body: v.strictObject({ applied: v.boolean(), note: v.optional(text(10_000)) }),
     returns: "Ok",
     async handle(call) {
@@ -146,8 +151,12 @@ async function change<Result>(
   const { info } = whose === "own" ? await ownSession(call) : { info: await sessionOf(call) };
   const job = await control.jobs.find(info);
   checkIdle({ info, job });
-  const oversight = { stopOn: stopsOf(control, tenant.name), mayApprove: mayApprove(call) };
-  const runtime = tenant.runtime(tenant.workspaces.rootOf(info), undefined, { store }, { oversight });
+  const givenToRun = (run: number) => givenTo(call, job, run);
+  const oversight = {
+    stopOn: stopsOf(control, tenant.name, { givesReason: !call.principal.via }),
+    mayApprove: mayApprove(call),
+  };
+  const runtime = tenant.runtime(tenant.workspaces.rootOf(info), undefined, { store }, { oversight, givenToRun });
   try {
     return await work(runtime, info.session);
   } finally {

@@ -12,6 +12,7 @@ export const shareRoutes = [
     path: "/sessions/{session}/shares",
     summary: "Let another user read a session, or also work in it",
     roles: ["member"],
+    staffOnly: "share a session",
     body: v.strictObject({ user: userName, access: described(v.picklist(["read", "write"]), "Default read.") }),
     returns: "Shares",
     handle: (call) => setAccess(call, call.body.user, call.body.access ?? "read"),

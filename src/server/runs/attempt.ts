@@ -41,7 +41,7 @@ export class Attempt {
     const info = await findSession(store, job);
     const tenant = await directory.get(job.tenant);
     await directory.learnSecrets();
-    const stopOn = stopsOf(node.control, job.tenant);
+    const stopOn = stopsOf(node.control, job.tenant, { givesReason: !job.spec.principal.via });
     const [more, internals] = [
       { store, policy: { authorize: denying(stopOn) } },
       { suspend, givenToRun: this.givenToRun, oversight: { stopOn } },

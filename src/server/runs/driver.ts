@@ -12,7 +12,7 @@ import { Refusal } from "../refusal.ts";
 import { announceFailure } from "../webhooks/collect.ts";
 import { Attempt, StaleJob } from "./attempt.ts";
 import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
-import { checkLongJobs, mayStartRunFor, openDespiteFailure, wakeTimeOf } from "./long-jobs.ts";
+import { checkLongJobs, mayStartRunFor, openDespiteFailure, runsWithJobs, wakeTimeOf } from "./long-jobs.ts";
 import { idOf } from "./pubsub.ts";
 import { skipRevokedCalls } from "./revoked-calls.ts";
 import { Slots } from "./slots.ts";
@@ -270,7 +270,7 @@ export class Driver {
       undeliveredSteer(steer, error),
     );
     const spec = { ...job.spec, neverStarted: (neverStarted && starts.length > 0) || undefined };
-    return control.jobs.fail({ ...job, spec }, error, [...prompt, ...steers]);
+    return control.jobs.fail({ ...job, spec }, error, [...prompt, ...steers], await runsWithJobs(this.node, job));
   }
 
   /** Polls for messages while `work` runs. One query serves every run in this process. */

@@ -1,5 +1,5 @@
 import { setTimeout as pause } from "node:timers/promises";
-import { systemClock } from "../../core/clock.ts";
+import { sleep, systemClock } from "../../core/clock.ts";
 import { isStoreFailure, LegatoError, messageOf } from "../../core/errors.ts";
 import { dueAt } from "../../core/executor/job-check.ts";
 import { readJobLog } from "../../core/executor/job-log.ts";
@@ -25,6 +25,7 @@ import { isTenantStopped, revokedRuns } from "./revoked-calls.ts";
 const LONGEST_SLEEP_MS = 60_000;
 const RETRY_MS = 10_000;
 const WATCH_QUEUE_MS = 200;
+const RECHECK_MS = 500;
 
 /** Lends `work` the jobs of a runtime that has the tenant's tools, and no model. */
 export async function withJobs<Result>(
@@ -34,7 +35,7 @@ export async function withJobs<Result>(
 ): Promise<Result> {
   const tenant = await directory.get(info.tenant);
   await directory.learnSecrets();
-  const oversight = { stopOn: stopsOf(control, info.tenant) };
+  const oversight = { stopOn: stopsOf(control, info.tenant, { givesReason: false }) };
   const root = tenant.workspaces.nameOf(info) === undefined ? undefined : tenant.workspaces.rootOf(info);
   const runtime = tenant.runtime(root, undefined, { store }, { oversight });
   return work(runtime.jobs).finally(() => runtime.close());
@@ -60,21 +61,9 @@ export async function checkLongJobs(node: ServerNode, queued: Job, suspend: Abor
   const info = await findSession(node.store, queued);
   const done = new AbortController();
   try {
-    const revoked = await revokedRuns(node, queued, jobs);
-    if (revoked.size > 0) await giveUp(node, info, revoked);
-    const runs = new Set(jobs.flatMap(({ run }) => (revoked.has(run) ? [] : run)));
-    const abortSignal = AbortSignal.any([suspend, done.signal]);
-    const checked = withJobs(node, info, async (runtime) => {
-      const checkRun = (run: number) =>
-        runtime.checkDue(
-          info,
-          { principal: { tenant: info.tenant }, abortSignal, ...givenTo(node, queued, run) },
-          ({ id }) => jobs.some((job) => job.run === run && job.call.id === id),
-        );
-      await Promise.all([...runs].map(checkRun));
-      if (!abortSignal.aborted) await runtime.settle(info);
-    });
-    await Promise.race([checked, untilWanted(node, queued, abortSignal)]);
+    const allowed = await jobsStillAllowed(node, queued, info, jobs);
+    const signal = AbortSignal.any([suspend, done.signal]);
+    await Promise.race([checkEach(node, { info, queued, jobs: allowed }, signal), untilWanted(node, queued, signal)]);
     // Whoever has changed the row meanwhile has also asked for it to be driven again.
     return (await node.control.jobs.find(queued))?.version === queued.version;
   } catch (error) {
@@ -95,15 +84,53 @@ async function untilWanted({ control }: ServerNode, queued: Job, signal: AbortSi
   while (!signal.aborted && (await control.jobs.status(queued))?.state === "parked");
 }
 
-/** Nothing more is done in the name of someone who has lost access, not even a poll or a cancel. */
-function giveUp({ store }: ServerNode, info: SessionInfo, runs: Set<number>): Promise<void> {
-  const holding = { principal: { tenant: info.tenant }, anywhere: true };
-  return wireSessions({ store }).holder.hold(info.session, holding, async (session) => {
-    await settleEndedJobs(session);
-    for (const call of [...session.conversation.jobs].filter(({ run }) => runs.has(run)))
-      settleJob(session, call, { outcome: "unknown", output: jobWords.revoked, harmless: true });
-    await session.journal.commit();
+/** A job, by its call, and the run that started it if the model did. */
+interface JobName {
+  id: string;
+  run?: number;
+}
+
+/**
+ * Checks the jobs that are due, and settles those that end. While one poll is slow the others go on being checked, and it
+ * is broken off as soon as another job has an outcome.
+ */
+export function checkEach(
+  node: ServerNode,
+  { info, queued, jobs }: { info: SessionInfo; queued?: Job; jobs: JobName[] },
+  signal: AbortSignal,
+): Promise<void> {
+  const over = new AbortController();
+  const abortSignal = AbortSignal.any([signal, over.signal]);
+  return withJobs(node, info, async (runtime) => {
+    const checks = new Map<JobName, Promise<void>>();
+    const check = async (job: JobName) => {
+      const given = { principal: { tenant: info.tenant }, abortSignal, ...givenTo(node, queued, job.run) };
+      await runtime.checkDue(info, given, ({ id }) => id === job.id);
+      checks.delete(job);
+    };
+    try {
+      do {
+        for (const job of jobs) if (!checks.has(job)) checks.set(job, check(job));
+        await Promise.race([Promise.all(checks.values()), sleep(systemClock, RECHECK_MS, abortSignal)]);
+      } while (!abortSignal.aborted && !(await runtime.settle(info)) && checks.size > 0);
+    } finally {
+      over.abort();
+    }
   });
+}
+
+/** Nothing more is done in the name of someone who has lost access, not even a poll or a cancel: their jobs are given up. */
+export async function jobsStillAllowed(node: ServerNode, queued: Job, info: SessionInfo, jobs: OpenCalls["jobs"]) {
+  const revoked = await revokedRuns(node, queued, jobs);
+  const holding = { principal: { tenant: info.tenant }, anywhere: true };
+  if (revoked.size > 0)
+    await wireSessions({ store: node.store }).holder.hold(info.session, holding, async (session) => {
+      await settleEndedJobs(session);
+      for (const call of [...session.conversation.jobs].filter(({ run }) => revoked.has(run)))
+        settleJob(session, call, { outcome: "unknown", output: jobWords.revoked, harmless: true });
+      await session.journal.commit();
+    });
+  return jobs.flatMap(({ call: { id }, run }): JobName[] => (revoked.has(run) ? [] : [{ id, run }]));
 }
 
 /** When a parked session must next be looked at, for a question's expiry or for a job. */
@@ -125,7 +152,7 @@ export async function mayStartRunFor(node: ServerNode, queued: Job, due: NonNull
 }
 
 /**
- * A failed row is never woken, and keeps no secrets. So if a follow-up cannot start while other jobs run, its row is
+ * A failed row starts no run by itself. So if a follow-up cannot start while other jobs run, its row is
  * parked instead, and the follow-up is tried again with their next check. Gives what is open, if that is so.
  */
 export async function openDespiteFailure({ store }: ServerNode, queued: Job): Promise<OpenCalls | undefined> {
@@ -137,4 +164,12 @@ export async function openDespiteFailure({ store }: ServerNode, queued: Job): Pr
     if (error instanceof LegatoError && error.code !== "store-unavailable") return undefined;
     throw error;
   }
+}
+
+/** None if the session can no longer be read, so that its row can still be marked as failed. */
+export async function runsWithJobs({ store }: ServerNode, queued: Job): Promise<number[]> {
+  const open = await openCallsOf(store, queued).catch((error) => {
+    if (error instanceof LegatoError && error.code === "store-unavailable") throw error;
+  });
+  return open?.jobs.map(({ run }) => run) ?? [];
 }

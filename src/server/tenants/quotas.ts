@@ -13,6 +13,8 @@ export interface TenantQuotas extends Quotas {
 
 export const DEFAULT_QUOTAS: TenantQuotas = { concurrentRuns: 200, requestsPerMinute: 6000, perUser: {} };
 const OF_AN_END_USER: Quotas = { concurrentRuns: 20, requestsPerMinute: 600 };
+/** Of a small tenant's quotas, so that one end user cannot shut out the rest. */
+const LARGEST_SHARE = 0.25;
 const NAMES = ["concurrentRuns", "requestsPerMinute"] as const;
 
 export function readQuotas(field: Field | undefined): TenantQuotas {
@@ -23,6 +25,8 @@ export function readQuotas(field: Field | undefined): TenantQuotas {
 }
 
 /** A key's own user may be a whole application, so only end users have limits that the tenant did not set. */
-export function quotasOfUser({ perUser }: TenantQuotas, { via }: Principal): Partial<Quotas> {
-  return { ...(via && OF_AN_END_USER), ...perUser };
+export function quotasOfUser(quotas: TenantQuotas, { via }: Principal): Partial<Quotas> {
+  if (!via) return quotas.perUser;
+  const usual = (name: keyof Quotas) => Math.min(OF_AN_END_USER[name], Math.ceil(quotas[name] * LARGEST_SHARE));
+  return { concurrentRuns: usual("concurrentRuns"), requestsPerMinute: usual("requestsPerMinute"), ...quotas.perUser };
 }

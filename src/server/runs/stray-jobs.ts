@@ -1,0 +1,77 @@
+import { messageOf } from "../../core/errors.ts";
+import { sessionsWithJobs } from "../../core/executor/ledger.ts";
+import { readState } from "../../core/journal/checkpoint.ts";
+import type { SessionInfo, SessionKey } from "../../core/store.ts";
+import type { ServerNode } from "../node.ts";
+import { openCallsOf } from "./job-progress.ts";
+import { checkEach, jobsStillAllowed } from "./long-jobs.ts";
+import { idOf } from "./pubsub.ts";
+
+/**
+ * Follows the jobs that no parked run does: those that were started through the gateway, and those of a session whose
+ * run could not go on. Their outcomes are recorded, and reach the model with its next request.
+ */
+export class StrayJobs {
+  private readonly checking = new Map<string, Promise<void>>();
+  private readonly failures = new Map<string, string>();
+
+  constructor(
+    private readonly node: ServerNode,
+    private readonly stopping: AbortSignal,
+  ) {}
+
+  /** Starts the checks and does not wait for them, so that a slow poll holds up no other session. */
+  async sweep(): Promise<void> {
+    const { store, control } = this.node;
+    for (const { tenant } of await control.tenants.list()) {
+      const sessions = await sessionsWithJobs(store, tenant);
+      if (sessions.length === 0) continue;
+      const rows = await control.jobs.states(tenant);
+      const followed = new Set(rows.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
+      for (const session of sessions) if (!followed.has(session)) this.start({ tenant, session });
+    }
+  }
+
+  async finish(): Promise<void> {
+    await Promise.all(this.checking.values());
+  }
+
+  private start(key: SessionKey): void {
+    const id = idOf(key);
+    if (this.checking.has(id)) return;
+    const checked = this.check(key).then(
+      () => void this.failures.delete(id),
+      (error) => {
+        const cause = messageOf(error);
+        if (this.failures.get(id) !== cause)
+          this.node.log("warn", "A session's jobs will be checked later.", { ...key, cause });
+        this.failures.set(id, cause);
+      },
+    );
+    this.checking.set(
+      id,
+      checked.finally(() => this.checking.delete(id)),
+    );
+  }
+
+  private async check(key: SessionKey): Promise<void> {
+    const { node } = this;
+    const [info, queued] = [await node.store.findSession(key), await node.control.jobs.find(key)];
+    if (!info || (queued && queued.state !== "failed")) return;
+    const jobs = queued
+      ? await jobsStillAllowed(node, queued, info, (await openCallsOf(node.store, key)).jobs)
+      : await this.ofTheGateway(info);
+    if (jobs.length > 0) await checkEach(node, { info, queued, jobs }, this.stopping);
+  }
+
+  /** The command line and the library may keep jobs in the same database, and follow those themselves. */
+  private async ofTheGateway(info: SessionInfo) {
+    const made = await readState(this.node.store, info, ({ calls }) =>
+      [...calls.jobs].flatMap(({ id, origin, caller, intent }) =>
+        origin !== "model" && caller.principal.tenant !== undefined ? { id, tool: intent?.tool ?? "" } : [],
+      ),
+    );
+    const tools = made.length > 0 ? await (await this.node.directory.get(info.tenant)).toolNames() : [];
+    return made.filter(({ tool }) => tools.includes(tool));
+  }
+}
