@@ -62,6 +62,17 @@ export interface LedgerRow {
 }
 
 /** A ledger row, with the time and session of the record that wrote it. */
+/** What a process has read of one tenant's spending in a day. */
+export interface DayTally {
+  day: string;
+  /** Each session's, and their sum. */
+  bySession: Map<string, { tokens: number; cost: number }>;
+  spent: { tokens: number; cost: number };
+  /** When the latest reading began, and the requests that were then under way. */
+  readAt: number;
+  reserved: LedgerEntry[];
+}
+
 export interface LedgerEntry {
   key: string;
   value: Json;
@@ -278,6 +289,8 @@ export interface Store {
   unlockWorkspace(lease: Lease, workspace: string): Promise<void>;
   /** Where this process's sessions line up for a lock that is taken, so that only the first keeps asking for it. */
   lockQueues?: Queues;
+  /** By tenant. A cache, so that a request does not read the spending of all the day's sessions again. */
+  dayTallies?: Map<string, DayTally>;
 
   /** Rejects with `session-busy` while it is in use. Its content stays until `reclaim`. */
   deleteSession(key: SessionKey, options?: Deletion): Promise<{ records: number }>;

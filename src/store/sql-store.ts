@@ -125,6 +125,7 @@ export function sqlStore(
     lockWorkspace: (lease, id) => use([id], ({ driver, leases }) => lockWorkspace(driver, leases, lease, id)),
     unlockWorkspace: (lease, id) => use([id], ({ driver }) => unlockWorkspace(driver, lease, id)),
     lockQueues: new Queues(),
+    dayTallies: new Map(),
 
     deleteSession: (key, how) =>
       use(namesOf(key), (opened) => deleteSession(opened, key, how)).finally(() => memory.take(key)),

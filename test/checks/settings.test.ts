@@ -82,7 +82,9 @@ it.each([
 });
 
 it("stops checks when an operator stops run_command", async () => {
-  const stopOn = stopsOf({ tenants: { stops: async () => [{ tool: "run_command", by: "ada" }] } } as never, "acme");
+  const stopOn = stopsOf({ tenants: { stops: async () => [{ tool: "run_command", by: "ada" }] } } as never, "acme", {
+    givesReason: true,
+  });
   expect([await stopOn("project:check"), await stopOn("write_file")]).toEqual([
     "ada has stopped run_command.",
     undefined,

@@ -202,11 +202,13 @@ describe("a callback", () => {
     expect(await app.runtime.jobs.wait(session)).toMatchObject([{ status: "ok" }]);
   });
 
-  test("is refused past the limit for one job", async () => {
+  test("is refused past the limit for one job, unless it says how the job ended", async () => {
     const app = await started({ job: CALLED_BACK });
     const statuses = [];
     for (let step = 0; step <= 100; step++) statuses.push(await app.post(app.service.urls[0] ?? "", { step }));
     expect(statuses.slice(-2)).toEqual([202, 429]);
+    expect(await app.post(app.service.urls[0] ?? "", { status: "done" })).toBe(202);
+    expect(await app.runtime.jobs.wait(session)).toMatchObject([{ status: "ok" }]);
   });
 
   test("cannot be asked for where the host has no URL, and nothing starts", async () => {

@@ -207,15 +207,13 @@ test("a callback that came while its tool was stopped still resolves the call th
   });
 });
 
-test("a broken tenant asks for a callback again, and the last is taken however many came before", async () => {
+test("a broken tenant asks for a callback again", async () => {
   const h = await serving("export_called_back");
   const { session } = await h.ada.run({ prompt });
   await h.setTenant("acme", { ...h.settings, unknownKey: true });
   expect(await h.service.callBack(h.url, DONE)).toBe(503);
   await h.setTenant("acme", h.settings);
-  const statuses = [];
-  for (let step = 0; step <= 100; step++) statuses.push(await h.service.callBack(h.url, { status: "running", step }));
-  expect([...statuses.slice(-2), await h.service.callBack(h.url, DONE)]).toEqual([202, 429, 202]);
+  expect(await h.service.callBack(h.url, DONE)).toBe(202);
   await h.untilTold(session);
 });
 

@@ -1,5 +1,4 @@
 import { expect, it } from "vitest";
-import type { KeyInfo } from "../../src/server/control/keys.ts";
 import { ReportTurns } from "../../src/server/http/turns.ts";
 import { write } from "../support/harness.ts";
 import { eventually, serverHarness, untilItStops } from "./support.ts";
@@ -66,10 +65,10 @@ it("serves every other session, in lists, reports and a restart, beside damage o
 
 it("makes a tenant's reports two at a time, and lets a key that takes none of its own delay only itself", async () => {
   const turns = new ReportTurns();
-  const [ada, bob] = ["ada", "bob"].map((id) => ({ id, tenant: "acme" }) as KeyInfo) as [KeyInfo, KeyInfo];
+  const [ada, bob] = ["ada", "bob"].map((user) => ({ user, tenant: "acme", roles: [] }));
   let [making, mostAtOnce, made] = [0, 0, 0];
-  const report = (key: KeyInfo) =>
-    turns.answer(key, new AbortController().signal, async () => {
+  const report = (caller) =>
+    turns.answer(caller, new AbortController().signal, async () => {
       mostAtOnce = Math.max(mostAtOnce, ++making);
       await new Promise(setImmediate);
       [making, made] = [making - 1, made + 1];

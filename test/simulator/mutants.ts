@@ -105,12 +105,12 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
     },
     {
       flaw: "ends a run without flushing what a crashed process wrote",
-      seed: 847,
+      seed: 1015,
       ...stub("core/recovery/power-cut.ts", "flushFiles", async ({ workspace }: SessionContext) => workspace?.sync()),
     },
     {
       flaw: "applies an interrupted file call again without looking",
-      seed: 27,
+      seed: 195,
       ...stub("core/recovery/recover-call.ts", "reconcileFiles", async () => undefined),
     },
     {
@@ -155,7 +155,7 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
   claims: [
     {
       flaw: "takes every command's result for the expected one",
-      seed: 3,
+      seed: 27,
       ...stub("tools/command/expectation.ts", "checkExpectation", () => ({ prediction: "held" })),
     },
   ],
@@ -287,7 +287,7 @@ export const mutants: Record<Checker, [Mutant, ...Mutant[]]> = {
           },
       ),
     },
-    { flaw: "runs an interrupted call again when its key comes back", seed: 13, ...interruptedCallsRunAgain },
+    { flaw: "runs an interrupted call again when its key comes back", seed: 289, ...interruptedCallsRunAgain },
   ],
   "call-order": [{ flaw: "runs calls that are made side by side all at once", seed: 5, ...everyCallOverlaps }],
   "call-approval": [

@@ -150,6 +150,23 @@ describe("longer budgets", () => {
     expect((await run("a")).status).toBe("done");
   });
 
+  test("a day's sees what another process spends, and does not read old sessions' spending again", async () => {
+    const file = temporaryFolder().path("legato.db");
+    const stores = [sqliteStore(file), sqliteStore(file)];
+    for (const store of stores) onTestFinished(() => store.close());
+    let now = Date.parse("2026-12-01T08:00Z");
+    const clock = { now: () => now, after: () => () => {} };
+    const { model } = modelThat(() => answer("Done.", { inputTokens: 0, outputTokens: 1000 }));
+    const options = { model, env: {}, policy: { budgets: { day: { tokens: 20_000 } } } };
+    const runtimes = stores.map((store) => wireRuntime({ ...options, store }, { clock }));
+    const reads = vi.spyOn(stores[0], "readLedger");
+    const statuses = [];
+    for (let index = 0; index < 22; index++, now += 600_000)
+      statuses.push((await runtimes[index % 2].run("Go.").result).status);
+    expect(statuses.indexOf("over-budget")).toBe(20);
+    expect(Math.max(...reads.mock.settledResults.map(({ value }) => value.length))).toBe(2);
+  });
+
   test("ten runs at once under an allowance that covers three spend no more than it", async () => {
     const events: RunEvent[] = [];
     const { model, requests } = modelThat(async function* () {

@@ -1,6 +1,6 @@
 import { userDigest } from "../access.ts";
 import { added, type Charge, DAY_MS, dayOf, NOTHING_SPENT, type Spend, spendOf } from "../journal/spending.ts";
-import type { LedgerEntry, LedgerRow, Store } from "../store.ts";
+import type { DayTally, LedgerEntry, LedgerRow, Store } from "../store.ts";
 import type { Principal } from "../tool.ts";
 import type { Spender } from "./budget.ts";
 
@@ -12,6 +12,8 @@ const spentOn = (day: string, user?: Principal) => ofUser(`spent ${day}`, user);
 
 /** A request that began this long before midnight may still be charged to the new day. */
 const LONGEST_REQUEST_MS = 3_600_000;
+/** How far the clocks of the machines that share a store may differ. */
+const CLOCKS_APART_MS = 120_000;
 
 /** Whoever started the run pays for it, even if someone else finds it interrupted and records its last request. */
 export function payerOf({ conversation, principal }: Spender): Principal {
@@ -50,8 +52,31 @@ export async function dailySpend(store: Store, tenant: string, now: number, user
   const since = Math.min(now - (now % DAY_MS), now - LONGEST_REQUEST_MS);
   // In this order, a request that ends between the two reads is counted twice rather than not at all.
   const reserved = await store.readLedger(tenant, reservedBy(user), since);
-  const spent = await store.readLedger(tenant, spentOn(dayOf(now), user));
-  return { spent: sumOf(spent), reserved: sumOf(reserved), reservedAt: reserved.at(-1)?.time };
+  const spent = user
+    ? sumOf(await store.readLedger(tenant, spentOn(dayOf(now), user)))
+    : await spentByTenant(store, tenant, now, reserved);
+  return { spent, reserved: sumOf(reserved), reservedAt: reserved.at(-1)?.time };
+}
+
+/** Reads only the rows that may have been stored since this process last looked. */
+async function spentByTenant(store: Store, tenant: string, now: number, reserved: LedgerEntry[]): Promise<Spend> {
+  const day = dayOf(now);
+  const known = store.dayTallies?.get(tenant);
+  const tally: DayTally =
+    known?.day === day ? known : { day, bySession: new Map(), spent: NOTHING_SPENT, readAt: 0, reserved: [] };
+  // A charge can be stored long after its time, but never before that of the reservation which it replaces.
+  const standing = new Map(reserved.map(({ key, time }) => [key, time]));
+  const replaced = tally.reserved.find(({ key, time }) => standing.get(key) !== time);
+  const since = Math.min(tally.readAt, replaced?.time ?? Infinity) - CLOCKS_APART_MS;
+  for (const { key, value } of await store.readLedger(tenant, spentOn(day), since)) {
+    const [before, after] = [tally.bySession.get(key) ?? NOTHING_SPENT, value as unknown as Spend];
+    // Spending only grows, so a smaller amount comes from a slower reading beside this one.
+    if (after.tokens < before.tokens) continue;
+    tally.bySession.set(key, after);
+    tally.spent = added(tally.spent, { tokens: after.tokens - before.tokens, cost: after.cost - before.cost });
+  }
+  store.dayTallies?.set(tenant, Object.assign(tally, { readAt: now, reserved }));
+  return tally.spent;
 }
 
 function sumOf(rows: LedgerEntry[]): Spend {
