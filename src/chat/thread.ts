@@ -1,7 +1,9 @@
-import { CALL_TOOL, FINISH, WITHDRAW } from "../core/control-tools.ts";
+import { CALL_TOOL, CANCEL_JOB, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
 import type { RunEvent } from "../core/journal/events.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { type ChatCall, type ChatError, type ChatMessage, type ChatText, chatError } from "./messages.ts";
+
+const WITHOUT_CARDS = [FINISH, WITHDRAW, CANCEL_JOB];
 
 type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
@@ -199,15 +201,20 @@ export class Thread {
   }
 
   private receive({ call, tool, args, origin }: Pick<EventOf<"call.received">, "call" | "tool" | "args" | "origin">) {
-    if (origin !== "model" || tool === FINISH || tool === WITHDRAW) {
+    const { call: earlier, ...changes } = args;
+    const isRepair = tool === REDO || tool === CONTINUE;
+    // The loop's own tools mean nothing to a user, and a repair that names no call can do nothing.
+    if (origin !== "model" || WITHOUT_CARDS.includes(tool) || (isRepair && !/^c\d+$/.test(String(earlier)))) {
       this.hidden.add(call);
       this.startsPart = true;
       return;
     }
     const named = tool === CALL_TOOL &&
       isObject(args.arguments) && { tool: String(args.name), args: args.arguments as JsonObject };
+    const first = isRepair ? this.cards.get(String(earlier))?.part : undefined;
+    const repaired = first && { tool: first.tool, args: { ...first.args, ...(tool === REDO && changes) } };
     const message = this.currentReply();
-    const part: ChatCall = { type: "call", call, tool, args, status: "running", ...named };
+    const part: ChatCall = { type: "call", call, tool, args, status: "running", ...named, ...repaired };
     this.cards.set(call, { message, index: message.parts.push(part) - 1, part });
     this.change(call, {});
   }

@@ -1,3 +1,4 @@
+import { CONTINUE } from "../core/control-tools.ts";
 import type { ToolPrompt } from "../core/conversation/context.ts";
 import type { Limits } from "../core/limits.ts";
 import { withThenRun } from "../core/loop/then-run.ts";
@@ -19,7 +20,10 @@ export function toolPromptOf(
   closing = "",
 ): ToolPrompt {
   const { flow, losesTags, reasoningCalls = false } = options;
-  const { instructions, toolSpecs, taught } = offerTools(flow, offered, controls, {
+  // Only a body can be continued, and small models call whatever they are offered.
+  const hasBodies = [...all.values()].some((tool) => tool.body.length > 0 && !tool.leftOut && !controls.includes(tool));
+  const usable = controls.filter(({ name }) => hasBodies || name !== CONTINUE);
+  const { instructions, toolSpecs, taught } = offerTools(flow, offered, usable, {
     reasoningCalls,
     mayStream: policy.mayStream,
   });

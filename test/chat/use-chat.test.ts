@@ -319,6 +319,22 @@ describe.each(["library", "server"] as const)("a chat on the %s", (host) => {
     ).toHaveLength(1);
   });
 
+  it("shows a call that is sent again as the call itself, and nothing for a repair of no call", async () => {
+    const redo = (args: object) => [{ call: "redo", args }];
+    const s = await shop(host, [
+      [call("find", "seven", { card: "visa" })],
+      redo({ call: "?" }),
+      redo({ call: "c1", order: 7 }),
+      "Done.",
+    ]);
+    const chat = await s.chat();
+    await chat.sendMessage({ text: "Where is it?" });
+    expect(linesOf(chat).at(-1)).toBe("assistant: [find invalid] | [find ok] | Done.");
+    expect(cardsOf(chat)[1].input).toEqual({ order: 7, card: "visa" });
+    expect(s.provider.requests[0].tools).not.toContain("continue_call");
+    await s.expectReloadToMatch(chat);
+  });
+
   it("keeps a message that was refused in its place", async () => {
     const s = await shop(host, ["One.", "Two."]);
     const chat = await s.chat();
