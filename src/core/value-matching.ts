@@ -13,9 +13,13 @@ const IS_LETTER = new RegExp(LETTER, "u");
 /** The token goes on through punctuation, as `x.com` does in `bob@x.com` and in `x.com.evil.org`. */
 const GOES_BACK = new RegExp(String.raw`(?:${LETTER}[.@+%~&'’-]+|[/\\][.@+%~&-]*)$`, "u");
 const GOES_ON = new RegExp(String.raw`^[.@+%~&/\\?=#:-]+${LETTER}`, "u");
-/** As in `No.12`, `wait...12` and `订单号-12`. Beside an unspaced script only a dot joins, since it may be in a host. */
-const STARTS_AFTER = new RegExp(String.raw`(?:(?:^|\s)n[or]\.|\.\.|--|[${UNSPACED}][#:-])$`, "iu");
-const ENDS_BEFORE = new RegExp(String.raw`^(?:\.\.|--|[?:~-]+[${UNSPACED}])`, "u");
+/** As in `No.12` and `wait...12`. Inside an address these are no gaps: `no.reply@x.com` does not give `reply@x.com`. */
+const GAP_BEFORE_NUMBER = /(?:(?:^|\s)n[or]\.|\.\.|--)$/i;
+/** As in `bob@x.com...thanks`, where the last word ends the token and so is no part of a host. */
+const GAP_BEFORE_WORD = /^(?:\.\.|--)[.-]*\p{L}{0,63}[.,!?]?(?:\s|$)/u;
+/** As in `订单号-12`. Beside an unspaced script only a dot joins, since it may be in a host. */
+const GAP_AFTER_UNSPACED = new RegExp(`[${UNSPACED}][#:-]$`, "u");
+const GAP_BEFORE_UNSPACED = new RegExp(`^[?:~-]+[${UNSPACED}]`, "u");
 const SEPARATOR = "\0";
 /** A text can be written so that a value stands in it at every step, and never alone. */
 const MOST_TRIES = 1000;
@@ -86,7 +90,7 @@ export class Searchable {
 }
 
 function standsAlone(allBefore: string, value: string, allAfter: string): boolean {
-  const [before, after] = withinSentence(tail(allBefore, NEIGHBOURS_CHARS), head(allAfter, NEIGHBOURS_CHARS));
+  const [before, after] = withinSentence(tail(allBefore, NEIGHBOURS_CHARS), value, head(allAfter, 100));
   const [first = "", last = ""] = [[...head(value, 2)][0], [...tail(value, 2)].at(-1)];
   if (joins([...before].at(-1), first) || joins([...after][0], last)) return false;
   if (GOES_BACK.test(before) || GOES_ON.test(after)) return false;
@@ -96,9 +100,12 @@ function standsAlone(allBefore: string, value: string, allAfter: string): boolea
 }
 
 /** The neighbours of a value, less any that are set apart from it by the punctuation of prose. */
-function withinSentence(before: string, after: string): [string, string] {
+function withinSentence(before: string, value: string, after: string): [string, string] {
   const isEmphasised = /(^|\s)_+$/.test(before) && /^_+(?![\p{L}\p{N}])/u.test(after);
-  return isEmphasised ? ["", ""] : [STARTS_AFTER.test(before) ? "" : before, ENDS_BEFORE.test(after) ? "" : after];
+  const starts =
+    isEmphasised || GAP_AFTER_UNSPACED.test(before) || (/^\d+$/.test(value) && GAP_BEFORE_NUMBER.test(before));
+  const ends = isEmphasised || GAP_BEFORE_UNSPACED.test(after) || GAP_BEFORE_WORD.test(after);
+  return [starts ? "" : before, ends ? "" : head(after, NEIGHBOURS_CHARS)];
 }
 
 function joins(neighbour = "", edge: string): boolean {

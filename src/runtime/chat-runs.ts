@@ -1,7 +1,9 @@
 import { type ChatAnswer, ChatRefusal, type NewMessage } from "../chat/request.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { RunResult } from "../core/journal/events.ts";
+import { waitingCalls } from "../core/loop/pending.ts";
 import type { Run } from "../core/loop/run-handle.ts";
+import type { SessionInfo } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
 import { nameOf, type SessionHolder } from "./holder.ts";
 import type { Jobs } from "./jobs.ts";
@@ -102,6 +104,15 @@ export class ChatRuns {
     return run;
   }
 
+  /** After a restart, the owner's first look at a chat brings back what its open calls need to be followed. */
+  async revisit({ session, owner }: SessionInfo, visit: Visit): Promise<void> {
+    const name = nameOf(session, visit.options);
+    const isKnown = () => this.unfinished.has(name) || this.going.has(name);
+    if (owner !== visit.options.principal.user || isKnown()) return;
+    const open = await this.parts.holder.read(session, visit.options, waitingCalls);
+    if (open && !isKnown()) this.followUp(session, open, visit);
+  }
+
   /** False if no run is going in this process. */
   cancel(session: string, given: ChatRunOptions): boolean {
     const going = this.going.get(nameOf(session, given));
@@ -160,7 +171,7 @@ export class ChatRuns {
   }
 
   /** However the run ended, its jobs go on. */
-  private followUp(session: string, { waiting, jobs }: RunResult, visit: Visit): void {
+  private followUp(session: string, { waiting, jobs }: Pick<RunResult, "waiting" | "jobs">, visit: Visit): void {
     const name = nameOf(session, visit.options);
     this.unfinished.delete(name);
     if (waiting || jobs) this.unfinished.set(name, visit);

@@ -56,6 +56,8 @@ export class Chats {
     const session = id.replace(/%3A/gi, ":").replace(/%40/g, "@");
     const host = this.hostFor(options, request.signal);
     try {
+      const info = request.method === "GET" ? await host.find(session) : undefined;
+      if (info) await this.runs.revisit(info, { options: runOptionsOf(options) });
       switch (`${request.method} ${action}`) {
         case "POST ":
           return await postToChat(host, readChatRequest(await readChatBody(request)));
@@ -79,7 +81,8 @@ export class Chats {
     }
   }
 
-  private hostFor({ outputs, ...options }: ChatOptions, signal: AbortSignal): ChatHost {
+  private hostFor(given: ChatOptions, signal: AbortSignal): ChatHost {
+    const options = runOptionsOf(given);
     const { store, holder } = this.parts;
     const { principal, onError } = options;
     const { runs } = this;
@@ -102,7 +105,7 @@ export class Chats {
     };
 
     return {
-      ...{ store, signal, viewer: viewerOf(principal, outputs), report: (error) => onError?.(error) },
+      ...{ store, signal, viewer: viewerOf(principal, given.outputs), report: (error) => onError?.(error) },
       async find(session) {
         if (!isSessionId(session) || isChild(session)) return undefined;
         const info = await store.findSession({ tenant: tenantOf(options), session });
@@ -119,6 +122,10 @@ export class Chats {
       subscribe: ({ session }, listener) => runs.subscribe(session, options, listener),
     };
   }
+}
+
+function runOptionsOf({ outputs: _outputs, ...options }: ChatOptions): ChatRunOptions {
+  return options;
 }
 
 function queryOf(given: URLSearchParams): MessagesQuery {

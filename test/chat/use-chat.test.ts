@@ -1,5 +1,6 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { watchChat } from "../../src/chat/index.ts";
+import { createRuntime } from "../../src/index.ts";
 import { eventually, gate } from "../server/support.ts";
 import { untilHangUp } from "../support/harness.ts";
 import { call, linesOf, shop, userSays } from "./support.ts";
@@ -92,6 +93,17 @@ describe.each(["library", "proxy"] as const)("useChat on the %s", (host) => {
     }
     expect(s.provider.requests).toEqual([]);
   });
+});
+
+it("takes a chat's jobs up again in a new process, once its user loads it", async () => {
+  const s = await shop("library", [[call("export")], "It has started.", "Your export is ready."]);
+  await (await s.chat()).sendMessage({ text: "Export my data." });
+  await s.library.runtime.close();
+  const later = createRuntime(s.library.options);
+  onTestFinished(() => later.close());
+  s.finishExport();
+  const load = () => later.chat(new Request(`${s.api}/chat-1/messages`), { principal: { user: "ada" } });
+  await eventually(async () => expect(linesOf(await (await load()).json()).at(-1)).toContain("is ready"));
 });
 
 describe.each(["library", "server"] as const)("a chat on the %s", (host) => {

@@ -168,6 +168,11 @@ test("a job is still followed, with its secrets, after a run of its session coul
   h.service.finish();
   await eventually(async () => expect((await h.ada.call(session, "c1")).outcome).toBe("ok"));
   expect(h.service.polls.at(-1)).toMatchObject({ user: "ada", secrets });
+  const { control } = h.connect();
+  await eventually(async () => {
+    const row = await control.jobs.find({ tenant: "acme", session });
+    expect([row.state, row.error.code, row.spec.earlier]).toEqual(["failed", "tools-missing", undefined]);
+  });
 });
 
 test("a job that was started through the gateway is followed after its client has left", async () => {

@@ -208,6 +208,12 @@ export class JobTable {
     return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, spec }));
   }
 
+  /** For a failed one, as its long jobs end. */
+  async keepSecretsOf(job: Job, runsWithJobs: number[]): Promise<void> {
+    const spec = parkedSpec(job, runsWithJobs);
+    if (JSON.stringify(spec) !== JSON.stringify(job.spec)) await change(this.database, job, { error: job.error, spec });
+  }
+
   /** Puts back the parked job that a follow-up replaced, now that the follow-up cannot start. Its inbox stays. */
   reinstate(job: Job, error: RunError, prompt: Undelivered[]): Promise<boolean> {
     return this.database.transaction(async (sql) => {

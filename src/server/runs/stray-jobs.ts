@@ -4,8 +4,11 @@ import { readState } from "../../core/journal/checkpoint.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import type { ServerNode } from "../node.ts";
 import { openCallsOf } from "./job-progress.ts";
-import { checkEach, jobsStillAllowed } from "./long-jobs.ts";
+import { checkEach, jobsStillAllowed, runsWithJobs } from "./long-jobs.ts";
 import { idOf } from "./pubsub.ts";
+
+/** A session that has a run seldom has a job from the gateway too, so such sessions are looked at less often. */
+const SWEEPS_BETWEEN_FULL_ONES = 10;
 
 /**
  * Follows the jobs that no parked run does: those that were started through the gateway, and those of a session whose
@@ -13,6 +16,7 @@ import { idOf } from "./pubsub.ts";
  */
 export class StrayJobs {
   private readonly checking = new Map<string, Promise<void>>();
+  private sweeps = 0;
   private readonly failures = new Map<string, string>();
 
   constructor(
@@ -23,10 +27,10 @@ export class StrayJobs {
   /** Starts the checks and does not wait for them, so that a slow poll holds up no other session. */
   async sweep(): Promise<void> {
     const { store, control } = this.node;
+    const takesAll = this.sweeps++ % SWEEPS_BETWEEN_FULL_ONES === 0;
     for (const { tenant } of await control.tenants.list()) {
       const sessions = await sessionsWithJobs(store, tenant);
-      if (sessions.length === 0) continue;
-      const rows = await control.jobs.states(tenant);
+      const rows = sessions.length > 0 && !takesAll ? await control.jobs.states(tenant) : [];
       const followed = new Set(rows.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
       for (const session of sessions) if (!followed.has(session)) this.start({ tenant, session });
     }
@@ -57,11 +61,12 @@ export class StrayJobs {
   private async check(key: SessionKey): Promise<void> {
     const { node } = this;
     const [info, queued] = [await node.store.findSession(key), await node.control.jobs.find(key)];
-    if (!info || (queued && queued.state !== "failed")) return;
-    const jobs = queued
-      ? await jobsStillAllowed(node, queued, info, (await openCallsOf(node.store, key)).jobs)
-      : await this.ofTheGateway(info);
+    if (!info) return;
+    const failed = queued?.state === "failed" ? queued : undefined;
+    const ofRuns = failed ? await jobsStillAllowed(node, failed, info, (await openCallsOf(node.store, key)).jobs) : [];
+    const jobs = [...ofRuns, ...(await this.ofTheGateway(info))];
     if (jobs.length > 0) await checkEach(node, { info, queued, jobs }, this.stopping);
+    if (failed) await node.control.jobs.keepSecretsOf(failed, await runsWithJobs(node, failed));
   }
 
   /** The command line and the library may keep jobs in the same database, and follow those themselves. */
