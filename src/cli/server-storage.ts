@@ -1,6 +1,6 @@
 import type { Store } from "../core/store.ts";
 import { defaultStorePath } from "../runtime/sessions.ts";
-import { JobTable } from "../server/control/jobs.ts";
+import { RunQueueTable } from "../server/control/run-queue.ts";
 import { openServerStorage } from "../server/control/storage.ts";
 import type { PostgresOptions } from "../store/index.ts";
 import type { Host } from "./host.ts";
@@ -10,15 +10,15 @@ export function storageOf({ env }: Host, { databaseUrl }: StoreFlags, options?: 
   return openServerStorage(databaseUrl ? { url: databaseUrl } : { path: defaultStorePath(env) }, options);
 }
 
-/** For commands that delete or erase sessions, which must reach the server's rows too. `jobs` is absent if it has none. */
-export async function withStoreAndJobs<Result>(
+/** For commands that delete or erase sessions, which must reach the server's rows too. `runQueue` is absent if it has none. */
+export async function withStoreAndQueue<Result>(
   host: Host,
   flags: StoreFlags,
-  work: (store: Store, jobs?: JobTable) => Promise<Result>,
+  work: (store: Store, runQueue?: RunQueueTable) => Promise<Result>,
 ): Promise<Result> {
   const { store, database } = storageOf(host, flags);
   try {
-    return await work(store, (await database.hasTable("legato_jobs")) ? new JobTable(database) : undefined);
+    return await work(store, (await database.hasTable("legato_jobs")) ? new RunQueueTable(database) : undefined);
   } finally {
     await store.close().catch(() => {});
   }

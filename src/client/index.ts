@@ -3,8 +3,8 @@ import type { ReviewOptions } from "../core/session/review.ts";
 import type { RollbackOptions } from "../core/session/rollback.ts";
 import type { Share } from "../core/store.ts";
 import type { Answers, RunRequest } from "../server/api.ts";
-import type { Choices } from "../server/control/job.ts";
 import type { Role } from "../server/control/keys.ts";
+import type { Choices } from "../server/control/queue-entry.ts";
 import type { Grouping } from "../usage/report.ts";
 import { type ChatProxyOptions, forwardChat } from "./chat.ts";
 import { type ClientOptions, Connection } from "./connection.ts";
@@ -19,8 +19,8 @@ export type {
   StreamEvent,
   WaitingApproval,
 } from "../server/api.ts";
-export type { Choices } from "../server/control/job.ts";
 export type { Role } from "../server/control/keys.ts";
+export type { Choices } from "../server/control/queue-entry.ts";
 export type { SignInProvider, SignInWays } from "../server/http/sign-in.ts";
 export type { RefusalCode } from "../server/refusal.ts";
 export type { Grouping } from "../usage/report.ts";

@@ -73,7 +73,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     repeat(() => strays.sweep(), CHORES_EVERY_MS.catchingUp).then(() => strays.finish()),
     repeat(() => retention.step(), CHORES_EVERY_MS.catchingUp),
     readiness.keepChecking(),
-    repeat(() => control.jobs.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),
+    repeat(() => control.runQueue.forgetExpired().then(() => control.outbox.forgetExpired()), CHORES_EVERY_MS.tidying),
   ];
   async function repeat(chore: () => Promise<void>, everyMs: number): Promise<void> {
     const signal = stopping.signal;

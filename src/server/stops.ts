@@ -4,7 +4,7 @@ import type { SessionKey } from "../core/store.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import type { Authorize } from "../policy/index.ts";
 import type { Control } from "./control/index.ts";
-import type { Message } from "./control/job.ts";
+import type { Message } from "./control/queue-entry.ts";
 import type { NewStop } from "./control/tenants.ts";
 
 /**
@@ -26,14 +26,15 @@ export function covers({ tool: pattern }: Pick<NewStop, "tool">): (tool: string)
 
 /** From here on the gate denies the stopped tools. Stopping a whole tenant also cancels its runs, which it counts. */
 export async function applyStop(
-  { tenants, jobs }: Control,
+  { tenants, runQueue }: Control,
   tenant: string,
   { via, ...stop }: NewStop & Author,
   post: (key: SessionKey, message: Message) => Promise<unknown>,
 ): Promise<number> {
   await tenants.stop(tenant, stop, via);
-  const going = stop.tool === undefined ? (await jobs.states(tenant)).filter(({ state }) => state !== "failed") : [];
-  for (const job of going) await post(job, { kind: "cancel", by: stop.by, via });
+  const going =
+    stop.tool === undefined ? (await runQueue.states(tenant)).filter(({ state }) => state !== "failed") : [];
+  for (const entry of going) await post(entry, { kind: "cancel", by: stop.by, via });
   return going.length;
 }
 

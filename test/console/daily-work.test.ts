@@ -288,7 +288,7 @@ describeChromium("daily work in the console", (browser) => {
     await shot("target-call");
 
     await h.admin.decide(session, "c2", { decision: "allow" });
-    await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
+    await eventually(async () => expect(await h.control.runQueue.states()).toEqual([]));
     await h.store.erase({ tenant: "acme", time: Date.now(), actor: "dpo", sessions: [{ session, facts: {} }] });
     await page.reload();
     await sees("(erased)");

@@ -121,7 +121,7 @@ describePostgres("on two nodes", (postgres) => {
     await as("bo", 1).start({ prompt: "Go." });
     expect([(await as("ada", 1).quota()).user.activeRuns, (await h.admin.quota()).activeRuns]).toEqual([2, 3]);
     hold.open();
-    await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
+    await eventually(async () => expect(await h.control.runQueue.states()).toEqual([]));
 
     // At a dollar for a thousand tokens, each of these runs costs over 0.3.
     const prices = { "compatible/scripted": { input: 1000, output: 1000 } };

@@ -75,13 +75,13 @@ test("a call that waits through another prompt and a restart runs with its own c
   const first = await h.as("ada", ["vip"]).run({ context: { plan: "gold-and-private" } });
   expect(first.status).toBe("parked");
   await h.as("ada").run({ session: first.session, prompt: "Well?", context: { plan: "gold" } });
-  await eventually(async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]));
+  await eventually(async () => expect(await h.control.runQueue.states()).toMatchObject([{ state: "parked" }]));
   expect(await dumpOf(h.database)).not.toContain("gold-and-private");
 
   await h.stop();
   const node = await h.startNode();
   await h.as("fran", ["finance"], node.url).decide(first.session, "c1", { decision: "allow" });
-  await eventually(async () => expect(await node.control.jobs.states()).toEqual([]));
+  await eventually(async () => expect(await node.control.runQueue.states()).toEqual([]));
   expect(h.provider.requests[2].text).toContain("paid ada member+vip 16");
   expect(await dumpOf(node.database)).not.toContain("gold-and-private");
 });

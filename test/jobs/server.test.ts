@@ -24,7 +24,7 @@ async function serving(tool: string, wrap = (reply, _request) => reply) {
     heard: () => timesIn(h.provider.requests.at(-1), "4,000 rows"),
     untilTold: (session: string) =>
       eventually(async () => expect((await h.admin.session(session)).result?.text).toBe("It has finished.")),
-    untilQueueIsEmpty: () => eventually(async () => expect(await h.control.jobs.states()).toEqual([])),
+    untilQueueIsEmpty: () => eventually(async () => expect(await h.control.runQueue.states()).toEqual([])),
   };
 }
 
@@ -170,7 +170,7 @@ test("a job is still followed, with its secrets, after a run of its session coul
   expect(h.service.polls.at(-1)).toMatchObject({ user: "ada", secrets });
   const { control } = h.connect();
   await eventually(async () => {
-    const row = await control.jobs.find({ tenant: "acme", session });
+    const row = await control.runQueue.find({ tenant: "acme", session });
     expect([row.state, row.error.code, row.spec.earlier]).toEqual(["failed", "tools-missing", undefined]);
   });
 });

@@ -85,7 +85,7 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     expect(ends.flatMap(({ outcomes }) => outcomes)).toContain("failed");
 
     const [{ spent, reserved }, { rows }] = [await h.admin.quota(), await h.admin.usage()];
-    expect([reserved.cost, await restarted.control.jobs.states()]).toEqual([0, []]);
+    expect([reserved.cost, await restarted.control.runQueue.states()]).toEqual([0, []]);
     expect(rows).toMatchObject([{ cost: spent.cost }]);
     expect(rows[0].requests).toBe(h.provider.requests.length);
     expect(ends.reduce((sum, { last }) => sum + (last.cost ?? 0), 0)).toBeCloseTo(spent.cost);

@@ -70,7 +70,7 @@ test("a run's secrets reach its tool after a wait and a restart, and are never s
   expect(JSON.stringify([whileParked, await dumpOf(node.database), h.logs, parked, events])).not.toContain(
     "dummy-card",
   );
-  expect(await node.control.jobs.states()).toEqual([]);
+  expect(await node.control.runQueue.states()).toEqual([]);
 
   const second = await admin.start(request);
   await untilItStops(admin, second);

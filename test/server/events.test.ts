@@ -71,7 +71,7 @@ it("takes answers to an outside agent's questions, and sends its events to those
     "false denied",
     "false withdrawn",
   ]);
-  expect([paid, await control.jobs.states(), (await approver.approvals()).approvals]).toEqual([[], [], []]);
+  expect([paid, await control.runQueue.states(), (await approver.approvals()).approvals]).toEqual([[], [], []]);
   for (const key of ["a", "b", "c", "a"]) await refund(key);
   expect(paid).toEqual([{ amount: 250 }]);
   expect(await collect(owner.events({ session: "ticket-7", after: before.at(-1).id }))).toMatchObject([

@@ -93,8 +93,8 @@ describe("a message that never reaches the model", () => {
     const key = { tenant: "acme", session: started.session };
     await h.stop();
     const { control } = h.connect();
-    await control.jobs.post(key, { kind: "cancel", by: "root" });
-    await control.jobs.post(key, { kind: "steer", by: "root", roles: ["admin"], text: "Be brief." });
+    await control.runQueue.post(key, { kind: "cancel", by: "root" });
+    await control.runQueue.post(key, { kind: "steer", by: "root", roles: ["admin"], text: "Be brief." });
     await h.startNode(Number(new URL(h.url).port));
     await eventually(async () =>
       expect(await h.admin.session(key.session)).toMatchObject({
@@ -109,7 +109,7 @@ describe("a message that never reaches the model", () => {
       settings: { mode: "ask", contextWindow: 6000 },
     });
     const parked = await h.admin.run();
-    const isParked = async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]);
+    const isParked = async () => expect(await h.control.runQueue.states()).toMatchObject([{ state: "parked" }]);
     await eventually(isParked);
     const followUp = await h.admin.start({ session: parked.session, prompt: LONG });
     expect((await untilItStops(h.admin, followUp)).last).toMatchObject({ type: "error" });

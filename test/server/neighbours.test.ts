@@ -36,7 +36,7 @@ it("serves every other session, in lists, reports and a restart, beside damage o
   await h.connect().database.run("UPDATE legato_jobs SET state = 'active'");
   const { control } = await h.startNode(Number(new URL(h.url).port));
   await eventually(async () => expect((await admin.quota()).activeRuns).toBe(0));
-  await control.jobs.parkedWithNewRecords();
+  await control.runQueue.parkedWithNewRecords();
 
   const { sessions } = await admin.sessions();
   expect(sessions).toHaveLength(Object.keys(HARMS).length + 1);

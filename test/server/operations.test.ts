@@ -36,7 +36,7 @@ test("a webhook is signed, is tried again after a failure and a restart, and com
     expect(() => new Webhook(secret).verify(body.replace("c1", "c2"), headers)).toThrow();
   }
   await untilItStops(h.admin, await h.admin.resume(session));
-  await eventually(async () => expect(await control.jobs.states()).toMatchObject([{ state: "parked" }]));
+  await eventually(async () => expect(await control.runQueue.states()).toMatchObject([{ state: "parked" }]));
   expect([await outbox(), received.length]).toEqual([[{ attempts: 2, next_at: null }], 2]);
 });
 

@@ -26,7 +26,7 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     const { session: parked } = await ada.start({ prompt: "Go." }, { idempotencyKey: "order-7" });
     const { session: failed } = await ada.run({ prompt: "word ".repeat(10_000) });
     await eventually(async () =>
-      expect(await h.control.jobs.find({ tenant: "acme", session: parked })).toMatchObject({ state: "parked" }),
+      expect(await h.control.runQueue.find({ tenant: "acme", session: parked })).toMatchObject({ state: "parked" }),
     );
     await h.stop();
 
@@ -35,10 +35,10 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     for (const [session, user] of Object.entries({ queued: "ada", steered: "bo", other: "bo" })) {
       await store.createSession({ tenant: "acme", session }, null, Date.now());
       const spec = { principal: { tenant: "acme", user }, choices: {}, input: { prompt: "Private." } };
-      await control.jobs.admit({ tenant: "acme", session, run: 1, afterSeq: 0, spec }, 10);
+      await control.runQueue.admit({ tenant: "acme", session, run: 1, afterSeq: 0, spec }, 10);
     }
     const steer = { kind: "steer", by: "ada", roles: [], text: "Private." } as const;
-    await control.jobs.post({ tenant: "acme", session: "steered" }, steer);
+    await control.runQueue.post({ tenant: "acme", session: "steered" }, steer);
 
     const place = ["--tenant", "acme", "--json", ...(databaseUrl ? ["--database-url", databaseUrl] : [])];
     const operator = async (...args: string[]) =>

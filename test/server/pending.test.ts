@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { replay } from "../../src/replay/index.ts";
 import { recordingOf } from "../../src/replay/recording.ts";
 import { wireSessions } from "../../src/runtime/sessions.ts";
-import { JobTable } from "../../src/server/control/jobs.ts";
+import { JobTable } from "../../src/server/control/run-queue.ts";
 import { listen } from "../mcp/support.ts";
 import { write } from "../support/harness.ts";
 import { dumpOf, eventually, gate, serverHarness, untilItStops } from "./support.ts";
@@ -26,7 +26,7 @@ async function shop(replies, { settings = {}, rule = {}, secrets = undefined, ow
   await h.setTenant("acme", { tools: ["./shop.mjs"], rules, ...settings });
   const [ada, bo] = [await h.clientOf("ada", ["member"]), await h.clientOf("bo", ["member"])];
   const isParked = () =>
-    eventually(async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]));
+    eventually(async () => expect(await h.control.runQueue.states()).toMatchObject([{ state: "parked" }]));
 
   const bos = owner === "bo" ? (await bo.run()).session : undefined;
   if (bos) await bo.share(bos, "ada", "write");
@@ -50,7 +50,7 @@ async function shop(replies, { settings = {}, rule = {}, secrets = undefined, ow
     listed: async () => (await h.admin.approvals()).approvals.map(({ call, user }) => `${call} ${user}`),
     /** Nothing is left waiting, and the journal can be made again. */
     async isOver() {
-      await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
+      await eventually(async () => expect(await h.control.runQueue.states()).toEqual([]));
       expect((await h.admin.approvals()).approvals).toEqual([]);
       expect((await replay(await recordingOf(h.store, { tenant: "acme", session }))).divergence).toBeUndefined();
     },

@@ -53,7 +53,7 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     const gateway = await connected(overHttp(`${h.url}/mcp?wait=1&session=outside`, h.admin.key), "2026-07-28");
     await gateway.call("write_file", { path: "b.md", content: "" });
     await eventually(async () => {
-      const states = (await h.control.jobs.states()).map(({ session, state }) => `${session} ${state}`);
+      const states = (await h.control.runQueue.states()).map(({ session, state }) => `${session} ${state}`);
       expect(states.sort()).toEqual(["job parked", "parked parked", "running active"]);
     });
     await h.admin.resolve("resolved", "c1", { applied: false });
@@ -101,7 +101,7 @@ test("a session that is used again after it was found to be old is kept", async 
   await makeOld(h);
   const [found] = await h.store.listSessions({ tenant: "acme" });
   await h.admin.run({ session: "back" });
-  await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
+  await eventually(async () => expect(await h.control.runQueue.states()).toEqual([]));
   expect([await deleteUnlessInUse(h.store, found), await namesIn(h)]).toEqual([false, ["back"]]);
 });
 

@@ -81,7 +81,7 @@ async function busyTenant() {
   });
   const ada = await h.clientOf("ada", ["member"]);
   const parked = await ada.run({ workspace: "books" });
-  const isParked = async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]);
+  const isParked = async () => expect(await h.control.runQueue.states()).toMatchObject([{ state: "parked" }]);
   await eventually(isParked);
   await h.admin.decide(parked.session, "c1", { decision: "allow", scope: "always" });
   await untilItStops(ada, { ...parked, after: parked.last.id });

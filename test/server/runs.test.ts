@@ -281,7 +281,7 @@ describe("approvals", () => {
     await eventually(async () => expect((await h.admin.session(parked.session)).status).toBe("needs-approval"));
     await stop(h, parked.session);
     expect((await untilItStops(h.admin, { ...parked, after: parked.last.id })).outcomes).toEqual(["skipped"]);
-    expect([(await h.admin.approvals()).approvals, h.has("a.md"), await h.control.jobs.states()]).toEqual([
+    expect([(await h.admin.approvals()).approvals, h.has("a.md"), await h.control.runQueue.states()]).toEqual([
       [],
       false,
       [],
@@ -301,7 +301,7 @@ describe("a job", () => {
   /** A job that the server has not heard of, and another process that freezes at its first call of a store method. */
   async function frozenAt(h, method: string, onWaking = () => {}) {
     await h.store.createSession(key, null, Date.now());
-    await h.control.jobs.admit(job, 10);
+    await h.control.runQueue.admit(job, 10);
     const [frozen, thawed] = [gate(), gate()];
     const freezing = async (...args) => {
       if (!frozen.until()) {
@@ -320,7 +320,7 @@ describe("a job", () => {
     const node = openNode({ store: { ...h.store, [method]: freezing }, database: h.database, premises, log() {} });
     const driving = new Driver(node, "worker").drive(key, new AbortController().signal).catch(({ code }) => code);
     await eventually(() => expect(frozen.until()).toBe(true));
-    await h.control.jobs.makeAllDue();
+    await h.control.runQueue.makeAllDue();
     return () => {
       thawed.open();
       return driving;
@@ -349,13 +349,13 @@ describe("a job", () => {
   test("is not admitted under the number of a run that has ended since the caller looked", async () => {
     const h = await serverHarness(["Done."]);
     const { session } = await h.admin.run();
-    expect(await h.control.jobs.admit({ ...job, session }, 10)).toBe("busy");
+    expect(await h.control.runQueue.admit({ ...job, session }, 10)).toBe("busy");
   });
 
   test("that is parked wakes for an answer that went straight into the journal", async () => {
     const h = await serverHarness([[write("a.md", "one\n"), "Done."]], { settings: { mode: "ask" } });
     const parked = await h.admin.run();
-    await eventually(async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]));
+    await eventually(async () => expect(await h.control.runQueue.states()).toMatchObject([{ state: "parked" }]));
     await wireSessions({ store: h.store }).approvals.approve(parked.session, "c1", { principal: { tenant: "acme" } });
     expect((await untilItStops(h.admin, { ...parked, after: parked.last.id })).status).toBe("done");
   });
@@ -366,7 +366,7 @@ describe("a job", () => {
     });
     const { session } = await h.admin.run();
     await h.admin.steer(session, "word ".repeat(5000));
-    await eventually(async () => expect(await h.control.jobs.states()).toMatchObject([{ state: "parked" }]));
+    await eventually(async () => expect(await h.control.runQueue.states()).toMatchObject([{ state: "parked" }]));
     expect(await h.control.undelivered.latest({ tenant: "acme", session })).toMatchObject([{ kind: "steer" }]);
   });
 
@@ -375,7 +375,7 @@ describe("a job", () => {
     // As if the server had not yet seen that the run has ended.
     const { seq } = await h.store.findSession({ ...key, session });
     const spec = { principal: { tenant: "acme", user: "ada" }, choices: {} };
-    await h.control.jobs.admit({ ...job, session, afterSeq: seq, spec }, 10);
+    await h.control.runQueue.admit({ ...job, session, afterSeq: seq, spec }, 10);
     await h.database.run("UPDATE legato_jobs SET after_seq = 0");
     await h.admin.steer(session, "Also write a.md.");
     return { session, ...(await untilItStops(h.admin, { session, after: String(seq) })) };

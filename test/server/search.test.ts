@@ -80,7 +80,7 @@ function cases(createDatabase: () => Promise<string | undefined>) {
 
     // The other session keeps the same stored content alive.
     const twin = await say("请把订单４２的退款发给王小明");
-    await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
+    await eventually(async () => expect(await h.control.runQueue.states()).toEqual([]));
     await h.store.erase({
       tenant: "acme",
       time: Date.now(),
@@ -146,7 +146,7 @@ test("a request also stops after 32 MB of messages, or 400 statuses, and a damag
   const h = await serverHarness(() => "Done.");
   const { session } = await h.admin.run({ prompt: "An old refund" });
   const broken = await h.admin.run({ prompt: "A broken refund" });
-  await eventually(async () => expect(await h.control.jobs.states()).toEqual([]));
+  await eventually(async () => expect(await h.control.runQueue.states()).toEqual([]));
   await h.database.run(
     "UPDATE legato_records SET envelope = '{' WHERE session = ? AND type = 'run.ended'",
     broken.session,

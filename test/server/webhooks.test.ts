@@ -90,7 +90,7 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     await h.admin.decide(allowed, "c1", { decision: "allow" });
     await h.admin.decide(denied, "c1", { decision: "deny" });
     await eventually(async () =>
-      expect((await h.control.jobs.states()).filter(({ state }) => state !== "failed")).toEqual([]),
+      expect((await h.control.runQueue.states()).filter(({ state }) => state !== "failed")).toEqual([]),
     );
     await drained(h);
 

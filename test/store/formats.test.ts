@@ -42,16 +42,19 @@ onBothStores("formats", (fresh) => {
     await database.script(dumpOf(format, database.kind));
     const opened = openServerStorage(database.kind === "sqlite" ? { path: database.target } : { url: database.target });
     onTestFinished(() => opened.store.close());
-    const { tenants, keys, jobs, outbox } = controlOf(opened.database);
+    const { tenants, keys, runQueue, outbox } = controlOf(opened.database);
 
     expect((await tenants.find("acme")).settings).toEqual({ file: "/etc/acme.yaml", text: "mode: edit" });
     expect(await tenants.stops("acme")).toEqual([{ id: expect.any(String), tool: "fetch_*", by: "ada", at: 1001 }]);
     const holder = await keys.holderOf(`lgt_${"0".repeat(12)}_${"1".repeat(64)}`);
     expect(holder).toMatchObject({ tenant: "acme", user: "ada", roles: ["member", "approver"] });
     const spec = { principal: { user: "ada" }, input: { prompt: "Go on." }, choices: { mode: "ask" } };
-    expect(await jobs.find(KEY)).toMatchObject({ run: 2, state: "active", afterSeq: 3, spec });
-    expect([await jobs.due(), await jobs.inbox(KEY)]).toMatchObject([[KEY], [{ id: "m1", kind: "cancel", by: "ada" }]]);
-    const repeat = await jobs.repeatOf("acme", { key: "order-7", request: "r1" });
+    expect(await runQueue.find(KEY)).toMatchObject({ run: 2, state: "active", afterSeq: 3, spec });
+    expect([await runQueue.due(), await runQueue.inbox(KEY)]).toMatchObject([
+      [KEY],
+      [{ id: "m1", kind: "cancel", by: "ada" }],
+    ]);
+    const repeat = await runQueue.repeatOf("acme", { key: "order-7", request: "r1" });
     expect(repeat).toEqual({ session: "one", run: 2, afterSeq: 3 });
     expect(await outbox.claim("acme", () => undefined)).toMatchObject([{ id: "msg_1", tenant: "acme", attempts: 1 }]);
   });

@@ -12,14 +12,14 @@ import { LegatoError } from "../../core/errors.ts";
 import type { Store } from "../../core/store.ts";
 import { listOf, oneLine, plural } from "../../core/text.ts";
 import { removeTemporaryFiles } from "../../runtime/deleting.ts";
-import type { JobTable } from "../../server/control/jobs.ts";
+import type { RunQueueTable } from "../../server/control/run-queue.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { sweep } from "../../workspace/sandbox/scratch.ts";
 import { checkPreview, confirmed } from "../confirm.ts";
 import { type Host, type Screen, screensOf } from "../host.ts";
 import { History } from "../interactive/history.ts";
 import { localUser, type StoreFlags, tenantOf } from "../place.ts";
-import { withStoreAndJobs } from "../server-storage.ts";
+import { withStoreAndQueue } from "../server-storage.ts";
 
 const STALE = "The sessions have changed since that preview. Nothing was erased.";
 
@@ -40,10 +40,10 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     throw new LegatoError("usage", 'Say why with --reason, as in --reason "ticket 412", or look first with --dry-run.');
   const reason = flags.dryRun ? "" : checkReason(flags.reason ?? "");
   const { out, err } = screensOf(host);
-  return withStoreAndJobs(host, flags, async (store, jobs) => {
+  return withStoreAndQueue(host, flags, async (store, runQueue) => {
     const planNow = async () => {
       const found = await planErasure(store, tenantOf(flags), target);
-      if (jobs) await addQueued(jobs, flags, store, found);
+      if (runQueue) await addQueued(runQueue, flags, store, found);
       return found;
     };
     const plan = await planNow();
@@ -88,13 +88,13 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
 }
 
 /** A server keeps a prompt, a steer or a note outside the journal until a run takes it up. */
-async function addQueued(jobs: JobTable, flags: EraseFlags, store: Store, plan: ErasurePlan): Promise<void> {
+async function addQueued(runQueue: RunQueueTable, flags: EraseFlags, store: Store, plan: ErasurePlan): Promise<void> {
   const [tenant, { user }] = [tenantOf(flags), plan];
   if (user === undefined) return;
-  for (const job of await jobs.involving(tenant, user)) {
-    if ([...plan.sessions, ...plan.shared].some(({ session }) => session === job.session)) continue;
-    for (const found of (await planErasure(store, tenant, { session: job.session })).sessions) {
-      const users = [...new Set([...found.users, job.user ?? user])];
+  for (const entry of await runQueue.involving(tenant, user)) {
+    if ([...plan.sessions, ...plan.shared].some(({ session }) => session === entry.session)) continue;
+    for (const found of (await planErasure(store, tenant, { session: entry.session })).sessions) {
+      const users = [...new Set([...found.users, entry.user ?? user])];
       const isLeft = !flags.shared && users.some((other) => other !== user);
       (isLeft ? plan.shared : plan.sessions).push({ ...found, users });
     }

@@ -10,7 +10,7 @@ import { deleteUnlessInUse, removeTemporaryFiles } from "../../runtime/deleting.
 import { quantityIn } from "../../usage/periods.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, tenantOf } from "../place.ts";
-import { withStoreAndJobs } from "../server-storage.ts";
+import { withStoreAndQueue } from "../server-storage.ts";
 
 /** A bare number is of days. */
 const AGES = { ...MS_PER, "": DAY_MS };
@@ -21,9 +21,9 @@ type GcFlags = StoreFlags & { retention: string; maxSize?: string; dryRun?: bool
 export async function gc(host: Host, flags: GcFlags): Promise<number> {
   const oldest = Date.now() - quantity(flags.retention, AGES, "an age, such as 12h or 30d");
   const cap = flags.maxSize === undefined ? Infinity : quantity(flags.maxSize, BYTES_PER, "a size, such as 500MB");
-  const report = await withStoreAndJobs(host, flags, async (store, jobs) => {
+  const report = await withStoreAndQueue(host, flags, async (store, runQueue) => {
     // A real run learns of these from the store, which refuses to delete them.
-    const states = (flags.dryRun && (await jobs?.states(tenantOf(flags)))) || [];
+    const states = (flags.dryRun && (await runQueue?.states(tenantOf(flags)))) || [];
     const served = new Set(states.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
     const all = (await store.listSessions({ tenant: tenantOf(flags) })).reverse();
     // A sub-agent's session goes with its root's, which could otherwise be resumed and start it again.

@@ -61,8 +61,8 @@ export function revoke(host: Host, idOrKey: string, flags: StoreFlags): Promise<
   return withControl(host, flags, async (control) => {
     const key = await control.keys.find(/^lgt_(\w{12})_/.exec(idOrKey)?.[1] ?? idOrKey);
     if (!key) throw new LegatoError("usage", "There is no such key. `legato keys` lists their ids.");
-    const { revoked, cancelled } = await revokeKey(control, key, operator(), (job, message) =>
-      control.jobs.post(job, message),
+    const { revoked, cancelled } = await revokeKey(control, key, operator(), (entry, message) =>
+      control.runQueue.post(entry, message),
     );
     const more = cancelled > 0 ? `, and cancelled its ${plural(cancelled, "run")}` : "";
     if (flags.json) out.json(revoked);

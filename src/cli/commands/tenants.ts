@@ -23,11 +23,11 @@ interface TenantFlags extends StoreFlags {
 
 export function list(host: Host, flags: StoreFlags): Promise<number> {
   const { out } = screensOf(host);
-  return withControl(host, flags, async ({ tenants, keys, jobs, problems }) => {
+  return withControl(host, flags, async ({ tenants, keys, runQueue, problems }) => {
     const reported = await problems.list();
     const rows = [];
     for (const { tenant, settings, createdAt } of await tenants.list()) {
-      const states = (await jobs.states(tenant)).map(({ state }) => state);
+      const states = (await runQueue.states(tenant)).map(({ state }) => state);
       const counted = (wanted: string) => states.filter((state) => state === wanted).length;
       const valid = (await keys.list(tenant)).filter(({ revokedAt }) => revokedAt === undefined);
       const counts = { keys: valid.length, running: counted("active"), parked: counted("parked") };
@@ -103,7 +103,7 @@ export function stop(host: Host, name: string, flags: TenantFlags): Promise<numb
       at: Date.now(),
       byOperator: true,
     };
-    const cancelled = await applyStop(control, name, made, (job, message) => control.jobs.post(job, message));
+    const cancelled = await applyStop(control, name, made, (entry, message) => control.runQueue.post(entry, message));
     const effect = tool
       ? `Calls of ${tool} are now denied for ${name}.`
       : `Stopped ${name}, and cancelled ${plural(cancelled, "run")}.`;

@@ -1,6 +1,6 @@
 import { digest } from "../../core/digest.ts";
 import type { Sql } from "../../store/driver.ts";
-import type { Job } from "./job.ts";
+import type { QueueEntry } from "./queue-entry.ts";
 
 const IDEMPOTENCY_MS = 86_400_000;
 
@@ -11,7 +11,7 @@ export interface IdempotencyKey {
   request: string;
 }
 
-export type Accepted = Pick<Job, "session" | "run" | "afterSeq">;
+export type Accepted = Pick<QueueEntry, "session" | "run" | "afterSeq">;
 
 export async function earlierAnswer(
   sql: Pick<Sql, "all">,

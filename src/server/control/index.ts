@@ -1,9 +1,9 @@
 import type { Database } from "../../store/database.ts";
-import { JobTable } from "./jobs.ts";
 import { KeyTable } from "./keys.ts";
 import { Outbox } from "./outbox.ts";
 import { ProblemTable } from "./problems.ts";
 import { RateTable } from "./rates.ts";
+import { RunQueueTable } from "./run-queue.ts";
 import { TenantTable } from "./tenants.ts";
 import { UndeliveredTable } from "./undelivered.ts";
 import { WatchTable } from "./watches.ts";
@@ -13,7 +13,7 @@ import { WorkspaceTable } from "./workspaces.ts";
 export interface Control {
   tenants: TenantTable;
   keys: KeyTable;
-  jobs: JobTable;
+  runQueue: RunQueueTable;
   outbox: Outbox;
   watches: WatchTable;
   problems: ProblemTable;
@@ -26,7 +26,7 @@ export function controlOf(database: Database): Control {
   return {
     tenants: new TenantTable(database),
     keys: new KeyTable(database),
-    jobs: new JobTable(database),
+    runQueue: new RunQueueTable(database),
     outbox: new Outbox(database),
     watches: new WatchTable(database),
     problems: new ProblemTable(database),

@@ -76,14 +76,15 @@ export async function migrateServerTables(driver: Driver): Promise<void> {
   });
 }
 
-/** A session whose first run is still queued has no record that names its user. Its job does. */
+/** A session whose first run is still queued has no record that names its user. Its entry does. */
 async function assignQueuedOwners(sql: Transaction): Promise<void> {
-  const jobs = await sql.all<SessionKey & { details: string }>(
+  const runQueue = await sql.all<SessionKey & { details: string }>(
     `SELECT tenant, session, details FROM legato_jobs AS j JOIN legato_sessions USING (tenant, session)
      WHERE owner IS NULL AND NOT EXISTS
        (SELECT 1 FROM legato_records AS r WHERE r.tenant = j.tenant AND r.session = j.session AND r.type = 'run.started')`,
   );
-  for (const job of jobs) await setOwner(sql, job, parsedColumn<{ principal?: Principal }>(job.details)?.principal);
+  for (const entry of runQueue)
+    await setOwner(sql, entry, parsedColumn<{ principal?: Principal }>(entry.details)?.principal);
 }
 
 /** A workspace that a server made on first use stays open to those who own a session in it, and to nobody else. */

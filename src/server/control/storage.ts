@@ -6,8 +6,8 @@ import type { StoreExtension } from "../../store/extension.ts";
 import { openStorage, type PostgresOptions } from "../../store/index.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
 import type { Storage } from "../../store/sql-store.ts";
-import { jobsLock } from "./jobs.ts";
 import { migrateServerTables } from "./migrations.ts";
+import { queueLock } from "./run-queue.ts";
 
 /** The tables that can hold people's words. */
 const CONTENT_TABLES = ["legato_jobs", "legato_inbox", "legato_undelivered"];
@@ -24,18 +24,18 @@ export function openServerStorage(place: { path: string } | { url: string }, opt
 const serverTables: StoreExtension = {
   migrate: migrateServerTables,
   contentTables: CONTENT_TABLES,
-  lock: (sql, tenant) => sql.lock(jobsLock(tenant), "exclusive"),
+  lock: (sql, tenant) => sql.lock(queueLock(tenant), "exclusive"),
 
   // A run that waits for a worker or an approver holds no lease, so the store cannot tell that it is in use.
   async checkDeletable(sql, { tenant, session }) {
     if (session === ADMIN_LOG) throw new LegatoError("usage", "A tenant's own audit records cannot be deleted.");
     if (!(await tableNames(sql, sql.dialect)).includes("legato_jobs")) return;
-    const jobs = await sql.all(
+    const runQueue = await sql.all(
       `SELECT run FROM legato_jobs WHERE ${OF_SESSION} AND state <> 'failed'`,
       tenant,
       session,
     );
-    if (jobs.length > 0)
+    if (runQueue.length > 0)
       throw new LegatoError("session-busy", `Session ${session} has a run on the server. Wait for it, or cancel it.`);
   },
 

@@ -3,7 +3,7 @@ import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
 import type { Sql } from "../../store/driver.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
-import type { Job } from "./job.ts";
+import type { QueueEntry } from "./queue-entry.ts";
 
 /** Earlier ones come into view as these are discarded. */
 const MOST_LISTED = 20;
@@ -26,7 +26,7 @@ export function undeliveredSteer(
   return { id, kind: "steer", text, by, at: Date.now(), error };
 }
 
-export function undeliveredPrompt({ version, spec }: Job, error: RunError): Undelivered[] {
+export function undeliveredPrompt({ version, spec }: QueueEntry, error: RunError): Undelivered[] {
   const { input, principal } = spec;
   if (!input) return [];
   return [
@@ -34,10 +34,10 @@ export function undeliveredPrompt({ version, spec }: Job, error: RunError): Unde
   ];
 }
 
-/** Call it in the transaction that takes the messages from their job or inbox, so that they are always somewhere. */
+/** Call it in the transaction that takes the messages from their entry or inbox, so that they are always somewhere. */
 export async function keepUndelivered(
   sql: Sql,
-  { tenant, session, run }: Pick<Job, "tenant" | "session" | "run">,
+  { tenant, session, run }: Pick<QueueEntry, "tenant" | "session" | "run">,
   messages: Undelivered[],
 ) {
   for (const message of messages)

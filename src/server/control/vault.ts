@@ -18,7 +18,7 @@ export interface Sealed {
 }
 
 /**
- * Encrypts a run's secrets and context for its job, which must outlive a restart and reach a worker on another machine. The key is
+ * Encrypts a run's secrets and context for its entry, which must outlive a restart and reach a worker on another machine. The key is
  * never in the database.
  */
 export class Vault {

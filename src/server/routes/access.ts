@@ -6,7 +6,7 @@ import { isSessionId } from "../../core/session/hold.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import { hasAsked, isForTheirRole, questionsOf } from "../../runtime/access.ts";
 import { isDamageOrErasure } from "../../trace/reading.ts";
-import type { Job } from "../control/job.ts";
+import type { QueueEntry } from "../control/queue-entry.ts";
 import { anySessionOf, type Call, sessionOf } from "../http/route.ts";
 import { hasExpired, isCustomer } from "../identity/caller.ts";
 import { isRevoked } from "../identity/tokens.ts";
@@ -14,7 +14,7 @@ import { Refusal } from "../refusal.ts";
 
 export interface Held {
   info: SessionInfo;
-  job?: Job;
+  entry?: QueueEntry;
   last?: JournalRecord<"run.started">;
 }
 
@@ -22,9 +22,9 @@ export interface Held {
 export async function ownSession(call: Call<unknown, unknown>, id?: string): Promise<Held> {
   const { store, control } = call;
   const info = await sessionOf(call, id, "write");
-  const job = await control.jobs.find(info);
+  const entry = await control.runQueue.find(info);
   const last = (await store.lastRecord(info, ["run.started"])) as Held["last"];
-  return { info, job, last };
+  return { info, entry, last };
 }
 
 /** An approver reaches another's session only by way of a call that has asked for approval. */
@@ -62,8 +62,8 @@ export async function checkStillReads(call: Call<unknown, unknown>, info: Sessio
   }
 }
 
-export function checkIdle({ job }: Held): void {
-  if (job?.state === "active") throw new Refusal("session-busy", "The session has a run going. Cancel it, or wait.");
+export function checkIdle({ entry }: Held): void {
+  if (entry?.state === "active") throw new Refusal("session-busy", "The session has a run going. Cancel it, or wait.");
 }
 
 export async function checkNotStopped({ control, caller }: Call<unknown, unknown>): Promise<void> {

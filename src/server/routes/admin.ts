@@ -95,8 +95,8 @@ export const adminRoutes = [
     async handle({ control, queue, tenant, params, caller: admin, log }) {
       const key = await control.keys.find(params.key ?? "");
       if (key?.tenant !== tenant.name) throw new Refusal("not-found", "There is no such key.");
-      const { revoked, cancelled } = await revokeKey(control, key, authorOf(admin), (job, message) =>
-        queue.post(job, message),
+      const { revoked, cancelled } = await revokeKey(control, key, authorOf(admin), (entry, message) =>
+        queue.post(entry, message),
       );
       log("info", "A key was revoked.", { tenant: tenant.name, by: admin.user, key: key.id, cancelled });
       return revoked;
@@ -137,7 +137,7 @@ export const adminRoutes = [
       if (tool !== undefined && (await control.tenants.stops(tenant.name)).length >= MOST_STOPS)
         throw new Refusal("conflict", `This tenant has ${MOST_STOPS} stops, which is the limit. Use a pattern.`);
       const stop = { tool, reason, ...authorOf(caller), at: Date.now() };
-      const cancelled = await applyStop(control, tenant.name, stop, (job, message) => queue.post(job, message));
+      const cancelled = await applyStop(control, tenant.name, stop, (entry, message) => queue.post(entry, message));
       log("warn", "A stop was made.", { tenant: tenant.name, tool, by: caller.user, cancelled });
       return { stops: await control.tenants.stops(tenant.name) };
     },

@@ -9,7 +9,7 @@ import type { SessionInfo } from "../../core/store.ts";
 import { answersOpenTo, questionsFor } from "../../runtime/access.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
 import type { Answers, WaitingApproval } from "../api.ts";
-import type { InboxMessage } from "../control/job.ts";
+import type { InboxMessage } from "../control/queue-entry.ts";
 import { anySessionOf, type Call, route } from "../http/route.ts";
 import { authorOf, lacksRole } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
@@ -45,7 +45,7 @@ export const approvalRoutes = [
       const approvals: WaitingApproval[] = [];
       for (const session of new Set(all.map((approval) => approval.session))) {
         const key = { tenant: tenant.name, session };
-        const [info, inbox] = [await store.findSession(key), await control.jobs.inbox(key)];
+        const [info, inbox] = [await store.findSession(key), await control.runQueue.inbox(key)];
         const access = (info && accessTo(info, principal)) ?? null;
         const workspace = (info && tenant.workspaces.nameOf(info)) ?? null;
         for (const approval of all.filter((one) => one.session === session && one.status === "waiting")) {
@@ -146,15 +146,15 @@ async function decide(
     const { holder } = wireSessions({ store });
     const answer = () =>
       holder.hold(info.session, { principal, anywhere: true }, (session) => answerApproval(session, id, given));
-    // With no job there is no inbox. The holder is then an outside agent, which lets go between its calls.
-    const job = await control.jobs.find(info);
-    const approval = await (job && job.state !== "failed" ? answer() : holder.whenFree(answer));
+    // With no entry there is no inbox. The holder is then an outside agent, which lets go between its calls.
+    const entry = await control.runQueue.find(info);
+    const approval = await (entry && entry.state !== "failed" ? answer() : holder.whenFree(answer));
     await queue.post(info);
     return { queued: false, approval };
   } catch (error) {
     if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
     // The inbox first, since an answer leaves it only once the journal has it.
-    const inbox = await control.jobs.inbox(info);
+    const inbox = await control.runQueue.inbox(info);
     const { approval } = await readState(store, info, ({ calls }) =>
       checkAnswer(calls, info.session, id, given, Date.now()),
     );

@@ -115,8 +115,8 @@ export const chatRoutes = [
     returns: "Ok",
     status: 202,
     async handle(call) {
-      const job = await call.control.jobs.status(await sessionOf(call, undefined, "write"));
-      if (job?.state === "active") await cancel(call).catch(unless("conflict"));
+      const entry = await call.control.runQueue.status(await sessionOf(call, undefined, "write"));
+      if (entry?.state === "active") await cancel(call).catch(unless("conflict"));
       return { ok: true } as const;
     },
   }),
@@ -161,7 +161,7 @@ function hostFor(call: ChatCall, options: ChatRunOptions): Omit<ChatHost, "signa
       const body = { ...options, session, prompt, attachments };
       if (await start(to({}, body), id).catch(unless("session-busy"))) return;
       const key = { tenant: call.tenant.name, session };
-      if ((await control.jobs.find(key))?.spec.input?.messageId === id) return;
+      if ((await control.runQueue.find(key))?.spec.input?.messageId === id) return;
       if (attachments.length > 0) throw new Refusal("session-busy", "Send files once the reply has ended.");
       if (await steer(to({ session }, { text: prompt }), id).catch(unless("conflict"))) return;
     }
@@ -185,8 +185,8 @@ function hostFor(call: ChatCall, options: ChatRunOptions): Omit<ChatHost, "signa
         checkedAt = Date.now();
         await checkStillReads(call, info);
       }
-      const job = await control.jobs.status(info);
-      return { isRunning: job?.state === "active", error: job?.error?.code };
+      const entry = await control.runQueue.status(info);
+      return { isRunning: entry?.state === "active", error: entry?.error?.code };
     },
     subscribe: (key, listener) => pubsub.subscribe(key, listener),
     report(error) {

@@ -1,15 +1,15 @@
 import type { SessionInfo } from "../../core/store.ts";
 import { lastSettings } from "../../trace/sessions.ts";
-import type { Choices, Job } from "../control/job.ts";
+import type { Choices, QueueEntry } from "../control/queue-entry.ts";
 import type { Call } from "../http/route.ts";
 import { CHOICES } from "./fields.ts";
 
 /** What a session's last run was given, even if it never started, less whatever the tenant no longer allows. */
 export async function earlierChoices(
   { store, tenant }: Call<unknown, unknown>,
-  { info, job }: { info: SessionInfo; job?: Job },
+  { info, entry }: { info: SessionInfo; entry?: QueueEntry },
 ): Promise<Choices> {
-  const earlier: Choices = job?.spec.choices ?? (await lastSettings(store, info));
+  const earlier: Choices = entry?.spec.choices ?? (await lastSettings(store, info));
   const names = Object.keys(CHOICES) as (keyof Choices)[];
   const isAllowed = (name: keyof Choices) =>
     earlier[name] !== undefined && tenant.objectionTo({ [name]: earlier[name] }) === undefined;

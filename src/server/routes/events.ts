@@ -39,10 +39,10 @@ export const eventsRoute = route({
   },
 });
 
-/** A job stays parked after its run has ended if a call of an earlier run still waits. */
+/** An entry stays parked after its run has ended if a call of an earlier run still waits. */
 async function hasNoRun({ store, control }: Call<unknown, unknown>, key: SessionKey) {
-  const job = await control.jobs.status(key);
-  if (job?.state !== "parked") return !job;
+  const entry = await control.runQueue.status(key);
+  if (entry?.state !== "parked") return !entry;
   return (await store.lastRecord(key, ["run.started", "run.resumed", "run.ended"]))?.type === "run.ended";
 }
 

@@ -70,5 +70,5 @@ async function givenToCall(node: ServerNode, info: SessionInfo, call: string) {
   const top = { tenant: info.tenant, session: rootOf(info.session) };
   const [, id = call] = info.session.split("~");
   const run = await readState(node.store, top, ({ conversation }) => conversation.calls.get(id)?.run);
-  return givenTo(node, await node.control.jobs.find(top), run);
+  return givenTo(node, await node.control.runQueue.find(top), run);
 }

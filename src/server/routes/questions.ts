@@ -22,7 +22,7 @@ async function questionOf(request: Call): Promise<Question> {
   const { store, control, params } = request;
   const info = await sessionToDecide(request, params.question);
   // The inbox first, since an answer leaves it only once the journal has it.
-  const inbox = await control.jobs.inbox(info);
+  const inbox = await control.runQueue.inbox(info);
   const types = ["approval.requested", "approval.answered", "call.settled"];
   const where = { tenant: info.tenant, sessions: [info.session] };
   if ((await store.scan({ ...where, types: [TOMBSTONE] })).length > 0)

@@ -28,6 +28,6 @@ async function inUse({ store, control, tenant }: Call, user?: Caller): Promise<I
   const least = (what: "tokens" | "cost") =>
     daily.flatMap(({ measure, most }) => (measure === what ? most : [])).sort((a, b) => a - b)[0] ?? null;
   const { spent, reserved } = await dailySpend(store, tenant.name, Date.now(), user);
-  const activeRuns = await control.jobs.countActive(tenant.name, user?.user);
+  const activeRuns = await control.runQueue.countActive(tenant.name, user?.user);
   return { activeRuns, spent, reserved, budget: { tokens: least("tokens"), cost: least("cost") } };
 }

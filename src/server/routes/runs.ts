@@ -14,13 +14,13 @@ import { readAttachments } from "../../workspace/attachments.ts";
 import { openWorkspace } from "../../workspace/index.ts";
 import type { RunAccepted, RunRequest } from "../api.ts";
 import type { IdempotencyKey } from "../control/idempotency.ts";
-import { attachmentsOf, type Choices, credentialsOf, type Message } from "../control/job.ts";
+import { attachmentsOf, type Choices, credentialsOf, type Message } from "../control/queue-entry.ts";
 import { type Call, route } from "../http/route.ts";
 import { checkRolesKept, checkStaff } from "../identity/caller.ts";
 import { checkContext, checkInstructions } from "../identity/service-keys.ts";
 import { Refusal } from "../refusal.ts";
-import { openCallsOf, progressOf } from "../runs/job-progress.ts";
 import { acceptedOf } from "../runs/queue.ts";
+import { openCallsOf, progressOf } from "../runs/run-progress.ts";
 import { checkIdle, checkNotStopped, type Held, ownSession } from "./access.ts";
 import { checkChoices, checkRunTools, earlierChoices } from "./choices.ts";
 import { CHOICES, CONTEXT, described, jsonObject, SECRETS, text, words, workspaceName } from "./fields.ts";
@@ -143,7 +143,7 @@ export async function start(call: Call<RunRequest>, messageId?: string): Promise
   if (secrets) checkStaff(call.caller, SEND_SECRETS);
   checkRunSecrets(secrets);
   const idempotency = idempotencyKeyOf(call);
-  const repeat = idempotency && (await control.jobs.repeatOf(tenant.name, idempotency));
+  const repeat = idempotency && (await control.runQueue.repeatOf(tenant.name, idempotency));
   if (repeat) return acceptedOf(repeat, 0);
 
   const earlier = id === undefined ? undefined : await sessionToContinue(call, id);
@@ -174,14 +174,14 @@ export async function start(call: Call<RunRequest>, messageId?: string): Promise
   // Another request may have started a session of this id meanwhile.
   const held = earlier ?? (id === undefined ? undefined : await sessionToContinue(call, id));
   if (!earlier && info.workspace?.id !== folder?.id) throw new Refusal("conflict", KEEPS_WORKSPACE);
-  const job = { ...key, spec, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
+  const entry = { ...key, spec, run: (held?.last?.facts.run ?? 0) + 1, afterSeq: held?.info.seq ?? info.seq };
   let accepted: RunAccepted | undefined;
   let mayBeStored = false;
   try {
-    accepted = await queue.admit(tenant, job, idempotency);
+    accepted = await queue.admit(tenant, entry, idempotency);
     return accepted;
   } catch (error) {
-    // If the database's answer was lost, the job may be there all the same.
+    // If the database's answer was lost, the entry may be there all the same.
     mayBeStored = !(error instanceof Refusal);
     throw error;
   } finally {
@@ -215,8 +215,8 @@ export async function resume(call: Call<Choices & Pick<RunRequest, "secrets" | "
   const isOver = end?.type === "run.ended" && (end.facts.status === "done" || end.content.error?.code === "parked");
   if (!last || (isOver && !due)) throw new Refusal("conflict", "The session has nothing to resume. Start a run in it.");
   if (!due) checkRolesKept(call.caller, last.facts.principal);
-  // A parked job still holds the run's secrets.
-  const sealed = held.job && credentialsOf(held.job)[due?.run ?? held.job.run]?.sealedSecrets;
+  // A parked entry still holds the run's secrets.
+  const sealed = held.entry && credentialsOf(held.entry)[due?.run ?? held.entry.run]?.sealedSecrets;
   const hadContext = due ? due.hasContext : last.facts.setup?.hasContext;
   const kept = secrets && (fresh || !hadContext) ? {} : vault.open(info, sealed);
   const [given, context] = [checkRunSecrets(secrets ?? kept.secrets), fresh ?? kept.context];
@@ -248,12 +248,12 @@ async function send(call: Call<unknown>, message: Message) {
   const held = await ownSession(call);
   if (message.kind === "steer") {
     await checkNotStopped(call);
-    checkRolesKept(call.caller, held.job?.spec.principal);
+    checkRolesKept(call.caller, held.entry?.spec.principal);
   }
   if (
     message.kind === "cancel" &&
-    held.job?.state === "parked" &&
-    (await progressOf(call.store, held.job)).is === "ended"
+    held.entry?.state === "parked" &&
+    (await progressOf(call.store, held.entry)).is === "ended"
   )
     throw new Refusal("conflict", "The session has no run going. To stop a call that waits for approval, withdraw it.");
   if (await call.queue.post(keyOf(held), message)) return { ok: true } as const;

@@ -43,8 +43,8 @@ export const listSessionsRoute = route({
       after: session ? { session, updatedAt: Number(updatedAt), createdAt: Number(createdAt) } : undefined,
       ...periodIn(query, ""),
     };
-    const queued = new Set((await control.jobs.states(tenant.name)).map((job) => job.session));
-    const jobOf = async (info: SessionInfo) => (queued.has(info.session) ? control.jobs.find(info) : undefined);
+    const queued = new Set((await control.runQueue.states(tenant.name)).map((entry) => entry.session));
+    const jobOf = async (info: SessionInfo) => (queued.has(info.session) ? control.runQueue.find(info) : undefined);
     const { sessions, next } = await searchSessions(
       store,
       { ...filter, text, status, limit },

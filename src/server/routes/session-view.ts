@@ -4,7 +4,7 @@ import { oneLine } from "../../core/text.ts";
 import { summarise } from "../../trace/sessions.ts";
 import { titleOf } from "../../trace/title.ts";
 import type { Session, SessionState } from "../api.ts";
-import type { Job } from "../control/job.ts";
+import type { QueueEntry } from "../control/queue-entry.ts";
 import type { Call } from "../http/route.ts";
 import { lastUserOf } from "./access.ts";
 
@@ -12,18 +12,18 @@ import { lastUserOf } from "./access.ts";
 export async function viewOf(
   { store, tenant, principal }: Call<unknown, unknown>,
   info: SessionInfo,
-  latest: Job | undefined,
+  latest: QueueEntry | undefined,
 ): Promise<Session & Pick<SessionState, "rollback">> {
-  const job = latest?.spec.neverStarted ? undefined : latest;
+  const entry = latest?.spec.neverStarted ? undefined : latest;
   const { session, createdAt, updatedAt } = info;
   const summary = await summarise(store, info);
-  const status = job?.state === "active" ? "running" : job?.state === "failed" ? "failed" : summary.status;
-  const queued = job?.spec.input?.prompt;
-  const user = job?.spec.principal.user ?? (await lastUserOf(store, info));
+  const status = entry?.state === "active" ? "running" : entry?.state === "failed" ? "failed" : summary.status;
+  const queued = entry?.spec.input?.prompt;
+  const user = entry?.spec.principal.user ?? (await lastUserOf(store, info));
   const [owner, access] = [info.owner ?? null, accessTo(info, principal) ?? "read"];
   return {
     session,
-    title: queued !== undefined && job?.run === 1 ? titleOf(session, { prompt: queued }) : summary.title,
+    title: queued !== undefined && entry?.run === 1 ? titleOf(session, { prompt: queued }) : summary.title,
     status,
     workspace: tenant.workspaces.nameOf(info) ?? null,
     owner,

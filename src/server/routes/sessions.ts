@@ -33,21 +33,21 @@ export const sessionRoutes = [
     returns: "SessionState",
     async handle(call) {
       const info = await sessionOf(call);
-      const job = await call.control.jobs.find(info);
-      const view = await viewOf(call, info, job);
+      const entry = await call.control.runQueue.find(info);
+      const view = await viewOf(call, info, entry);
       const undelivered = await call.control.undelivered.latest(info);
       const state = {
         ...view,
         shares: sharesOf(info),
         mode: call.tenant.defaults.mode,
-        error: job?.error && errorForCallers(job.error),
+        error: entry?.error && errorForCallers(entry.error),
         undelivered: undelivered.map((message) => ({ ...message, error: errorForCallers(message.error) })),
       };
       if (view.status === "erased" || view.status === "damaged") return state;
       try {
-        const { mode = state.mode } = await earlierChoices(call, { info, job });
+        const { mode = state.mode } = await earlierChoices(call, { info, entry });
         const result =
-          job && job.state !== "parked" && !job.spec.neverStarted
+          entry && entry.state !== "parked" && !entry.spec.neverStarted
             ? undefined
             : await readState(
                 call.store,
@@ -55,7 +55,7 @@ export const sessionRoutes = [
                 ({ conversation: { run } }) => run?.end && storedResult(info.session, run, run.end),
               );
         const last = (await call.store.lastRecord(info, ["run.started"])) as Held["last"];
-        const needsContext = (!job && result?.status !== "done" && last?.facts.setup?.hasContext) || undefined;
+        const needsContext = (!entry && result?.status !== "done" && last?.facts.setup?.hasContext) || undefined;
         return { ...state, mode, result, needsContext, limitHit: await limitHitBy(call, info, result) };
       } catch (error) {
         if (isDamage(error)) return { ...state, status: "damaged" };
@@ -149,9 +149,9 @@ async function change<Result>(
 ) {
   const { store, control, queue, tenant } = call;
   const { info } = whose === "own" ? await ownSession(call) : { info: await sessionOf(call) };
-  const job = await control.jobs.find(info);
-  checkIdle({ info, job });
-  const givenToRun = (run: number) => givenTo(call, job, run);
+  const entry = await control.runQueue.find(info);
+  checkIdle({ info, entry });
+  const givenToRun = (run: number) => givenTo(call, entry, run);
   const oversight = {
     stopOn: stopsOf(control, tenant.name, { givesReason: !call.principal.via }),
     mayApprove: mayApprove(call),
@@ -162,6 +162,6 @@ async function change<Result>(
   } finally {
     await runtime.close();
     // It may have ended the parked run.
-    if (job && (await store.findSession(info))?.seq !== info.seq) await queue.post(info);
+    if (entry && (await store.findSession(info))?.seq !== info.seq) await queue.post(info);
   }
 }

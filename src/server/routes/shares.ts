@@ -34,7 +34,7 @@ async function setAccess(call: Call<unknown, unknown>, user: string, access: Sha
   const { store, control, queue, caller } = call;
   const info = await sessionOf(call, undefined, "own");
   const shares = await changeShare(store, info, { user, access, by: caller.user, via: caller.via, time: Date.now() });
-  const { principal, earlier } = (await control.jobs.find(info))?.spec ?? {};
+  const { principal, earlier } = (await control.runQueue.find(info))?.spec ?? {};
   if (principal?.user === user && !may(principal, "write", await sessionOf(call)))
     await queue.post(info, { kind: "cancel", by: caller.user, via: caller.via });
   // An earlier run of theirs may have left a call waiting.

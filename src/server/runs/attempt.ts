@@ -4,7 +4,7 @@ import type { Run } from "../../core/loop/run-handle.ts";
 import { findSession } from "../../core/session/hold.ts";
 import type { Store } from "../../core/store.ts";
 import type { Runtime } from "../../runtime/options.ts";
-import { attachmentsOf, type InboxMessage, type Job, type Live } from "../control/job.ts";
+import { attachmentsOf, type InboxMessage, type Live, type QueueEntry } from "../control/queue-entry.ts";
 import { undeliveredSteer } from "../control/undelivered.ts";
 import { hasLostIssuer } from "../identity/claims.ts";
 import type { ServerNode } from "../node.ts";
@@ -14,8 +14,8 @@ import { liveAfter } from "./live.ts";
 
 const STORE_LIVE_EVERY_MS = 150;
 
-/** The job or its journal changed between the decision to make an attempt and the taking of the session's lease. */
-export class StaleJob extends Error {}
+/** The entry or its journal changed between the decision to make an attempt and the taking of the session's lease. */
+export class StaleEntry extends Error {}
 
 /** One stretch of a run in this process: from its start or a resume, until it ends, parks or is suspended. */
 export class Attempt {
@@ -28,46 +28,46 @@ export class Attempt {
 
   constructor(
     private readonly node: ServerNode,
-    readonly job: Job,
+    readonly entry: QueueEntry,
     /** The journal's last record when this attempt was decided on. */
     private readonly seq: number,
     private readonly storesLive: boolean,
   ) {}
 
   async execute(isNew: boolean, inbox: InboxMessage[], suspend: AbortSignal): Promise<RunResult> {
-    const { node, job } = this;
+    const { node, entry } = this;
     const store = { ...node.store, acquire: this.acquire };
     const { directory, pubsub, metrics, log } = node;
-    const info = await findSession(store, job);
-    const tenant = await directory.get(job.tenant);
+    const info = await findSession(store, entry);
+    const tenant = await directory.get(entry.tenant);
     await directory.learnSecrets();
-    const stopOn = stopsOf(node.control, job.tenant, { givesReason: !job.spec.principal.via });
+    const stopOn = stopsOf(node.control, entry.tenant, { givesReason: !entry.spec.principal.via });
     const [more, internals] = [
       { store, policy: { authorize: denying(stopOn) } },
       { suspend, givenToRun: this.givenToRun, oversight: { stopOn } },
     ];
-    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), job.spec.choices, more, internals);
+    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), entry.spec.choices, more, internals);
     try {
-      // A tenant stop or a key revocation cancels the jobs that exist at the time, so check again for one that came
-      // while this job was being admitted.
-      const stop = (await node.control.tenants.stops(job.tenant)).find(({ tool }) => tool === undefined);
+      // A tenant stop or a key revocation cancels the entries that exist at the time, so check again for one that came
+      // while this entry was being admitted.
+      const stop = (await node.control.tenants.stops(entry.tenant)).find(({ tool }) => tool === undefined);
       if (stop) this.cancel.abort({ by: stop.by });
-      const key = job.spec.key === undefined ? undefined : await node.control.keys.find(job.spec.key);
-      const isRevoked = key ? key.revokedAt !== undefined : hasLostIssuer(job.spec.principal, tenant.settings.oidc);
+      const key = entry.spec.key === undefined ? undefined : await node.control.keys.find(entry.spec.key);
+      const isRevoked = key ? key.revokedAt !== undefined : hasLostIssuer(entry.spec.principal, tenant.settings.oidc);
       if (isRevoked && !inbox.some(({ kind }) => kind === "cancel")) this.cancel.abort();
-      this.run = isNew && !job.spec.followsUp ? this.start(runtime) : await this.resume(runtime);
+      this.run = isNew && !entry.spec.followsUp ? this.start(runtime) : await this.resume(runtime);
       this.deliver(inbox);
       for await (const event of this.run) {
         metrics.count(event);
-        if (event.type === "notice" && event.kind === "tools") log("warn", event.message, { tenant: job.tenant });
-        this.show(liveAfter(this.live, event, job.run));
+        if (event.type === "notice" && event.kind === "tools") log("warn", event.message, { tenant: entry.tenant });
+        this.show(liveAfter(this.live, event, entry.run));
       }
       const result = await this.run.result;
       const { session, status, rounds, cost, error } = result;
       log("info", "A run stopped.", {
-        tenant: job.tenant,
+        tenant: entry.tenant,
         session,
-        run: job.run,
+        run: entry.run,
         status,
         rounds,
         cost,
@@ -76,29 +76,29 @@ export class Attempt {
       return result;
     } finally {
       this.live = undefined;
-      pubsub.setLive(job, undefined);
+      pubsub.setLive(entry, undefined);
       await Promise.all([this.storingLive, ...this.steers, runtime.close()]);
     }
   }
 
   async readInbox(): Promise<void> {
     // If the store is down, the next poll finds the messages.
-    this.deliver(await this.node.control.jobs.inbox(this.job).catch(() => []));
+    this.deliver(await this.node.control.runQueue.inbox(this.entry).catch(() => []));
   }
 
   /**
-   * Checks that the job is unchanged once the lease is held. Otherwise a process that froze before taking the lease
+   * Checks that the entry is unchanged once the lease is held. Otherwise a process that froze before taking the lease
    * could wake and repeat a run that another has finished.
    */
   private readonly acquire: Store["acquire"] = async (key) => {
     const { store, control } = this.node;
     const lease = await store.acquire(key);
     // The log of a tool's long job has leases of its own.
-    if (key.session !== this.job.session) return lease;
+    if (key.session !== this.entry.session) return lease;
     try {
-      const [job, info] = [await control.jobs.find(key), await store.findSession(key)];
-      if (job?.version === this.job.version && info?.seq === this.seq) return lease;
-      throw new StaleJob();
+      const [entry, info] = [await control.runQueue.find(key), await store.findSession(key)];
+      if (entry?.version === this.entry.version && info?.seq === this.seq) return lease;
+      throw new StaleEntry();
     } catch (error) {
       await store.release(lease).catch(() => {});
       throw error;
@@ -106,29 +106,29 @@ export class Attempt {
   };
 
   private start(runtime: Runtime): Run {
-    const { input, principal } = this.job.spec;
+    const { input, principal } = this.entry.spec;
     if (!input) throw new Refusal("conflict", "The run's prompt was never stored. Start it again.");
     const { prompt, ...given } = { ...input, attachments: attachmentsOf(input) };
-    const { session } = this.job;
+    const { session } = this.entry;
     return runtime.run(prompt, { ...given, ...this.options(), principal, session });
   }
 
-  /** Only the job's first resume can be a person's. Those after an answer or a restart are the server's own. */
+  /** Only the entry's first resume can be a person's. Those after an answer or a restart are the server's own. */
   private async resume(runtime: Runtime): Promise<Run> {
-    const { tenant, session, afterSeq, spec } = this.job;
-    const last = await this.node.store.lastRecord(this.job, ["run.resumed"]);
+    const { tenant, session, afterSeq, spec } = this.entry;
+    const last = await this.node.store.lastRecord(this.entry, ["run.resumed"]);
     const isTheirs = (last?.seq ?? 0) <= afterSeq && spec.resumedBy;
     const resumer = isTheirs ? { user: spec.resumedBy, via: spec.resumedVia } : { user: "legato" };
     return runtime.resume(session, { ...this.options(), principal: { tenant, ...resumer } });
   }
 
   private readonly givenToRun = (run: number) => {
-    const earlier = run < this.job.run ? this.job.spec.earlier?.[run] : undefined;
-    return earlier && this.node.vault.open(this.job, earlier.sealedSecrets);
+    const earlier = run < this.entry.run ? this.entry.spec.earlier?.[run] : undefined;
+    return earlier && this.node.vault.open(this.entry, earlier.sealedSecrets);
   };
 
   private options() {
-    return { abortSignal: this.cancel.signal, ...this.node.vault.open(this.job, this.job.spec.sealedSecrets) };
+    return { abortSignal: this.cancel.signal, ...this.node.vault.open(this.entry, this.entry.spec.sealedSecrets) };
   }
 
   /** Hands cancels and steers to the run. Answers to approvals wait in the inbox until it has parked. */
@@ -146,22 +146,22 @@ export class Attempt {
     const { control, pubsub } = this.node;
     try {
       if (await run.steer(message.text, { by: message.by, via: message.via, id: message.id }))
-        await control.jobs.handled(this.job, message);
+        await control.runQueue.handled(this.entry, message);
     } catch (error) {
       if (!(error instanceof LegatoError && error.code === "usage")) throw error;
       // The text does not fit the model's window, and a retry would not help.
-      await control.jobs.markUndelivered(
-        this.job,
+      await control.runQueue.markUndelivered(
+        this.entry,
         undeliveredSteer(message, { code: "contextWindow", message: error.message }),
       );
-      pubsub.publish(this.job);
+      pubsub.publish(this.entry);
     }
   }
 
   private show(live: Live | undefined): void {
     if (live === this.live) return;
     this.live = live;
-    this.node.pubsub.setLive(this.job, live);
+    this.node.pubsub.setLive(this.entry, live);
     if (this.storesLive) this.storingLive ??= this.storeLive();
   }
 
@@ -171,7 +171,7 @@ export class Attempt {
       await new Promise((resolve) => setTimeout(resolve, STORE_LIVE_EVERY_MS));
       if (!this.live || this.live === shared) break;
       shared = this.live;
-      await this.node.control.jobs.share(this.job, shared).catch(() => {});
+      await this.node.control.runQueue.share(this.entry, shared).catch(() => {});
     }
     this.storingLive = undefined;
   }

@@ -9,15 +9,15 @@ const RETRY_WAITS_MS = { first: 250, longest: 5000 };
 
 export type WakeReason = "start" | "approval" | "steer" | "cancel" | "reminder";
 
-/** Makes sure that some process drives a job. The driver reads what has changed from the store. */
+/** Makes sure that some process drives an entry. The driver reads what has changed from the store. */
 export interface Dispatcher {
-  /** Safe to repeat. Once it resolves, the job will be driven even if this process dies, or when it next starts. */
+  /** Safe to repeat. Once it resolves, the entry will be driven even if this process dies, or when it next starts. */
   wake(key: SessionKey, reason: WakeReason): Promise<void>;
   /** Gives the runs in this process `graceMs` to end, and then suspends them. */
   close(graceMs: number): Promise<void>;
 }
 
-/** Drives every job in this process, starting with those that were active when the server last stopped. */
+/** Drives every entry in this process, starting with those that were active when the server last stopped. */
 export async function localDispatcher(node: ServerNode): Promise<Dispatcher> {
   const driver = new Driver(node, "alone");
   const suspension = new AbortController();
@@ -26,7 +26,7 @@ export async function localDispatcher(node: ServerNode): Promise<Dispatcher> {
   async function keepDriving(key: SessionKey, turn: { again: boolean }): Promise<void> {
     for (let waitMs = RETRY_WAITS_MS.first; turn.again && !suspension.signal.aborted; ) {
       turn.again = false;
-      // A signal for this job alone, so that many jobs do not pile listeners onto one.
+      // A signal for this entry alone, so that many entries do not pile listeners onto one.
       const signal = AbortSignal.any([suspension.signal]);
       try {
         await driver.drive(key, signal);
@@ -51,7 +51,7 @@ export async function localDispatcher(node: ServerNode): Promise<Dispatcher> {
     turn.done ??= keepDriving(key, turn);
   }
 
-  for (const job of await node.control.jobs.states()) if (job.state === "active") await wake(job);
+  for (const entry of await node.control.runQueue.states()) if (entry.state === "active") await wake(entry);
   return {
     wake,
     async close(graceMs) {

@@ -1,5 +1,5 @@
 import type { StreamEvent } from "../api.ts";
-import type { Live } from "../control/job.ts";
+import type { Live } from "../control/queue-entry.ts";
 import type { Feed } from "./feed.ts";
 import { lastVisible } from "./live.ts";
 import type { ProsePiece, Segment } from "./segment.ts";

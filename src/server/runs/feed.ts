@@ -10,7 +10,7 @@ type Sources = Pick<ServerNode, "store" | "control" | "pubsub">;
 const MAX_CACHED_BYTES = 32 * 1024 * 1024;
 
 export interface FeedStatus {
-  job: Awaited<ReturnType<Control["jobs"]["status"]>>;
+  entry: Awaited<ReturnType<Control["runQueue"]["status"]>>;
   /** The journal's last record. */
   seq: number;
 }
@@ -56,12 +56,12 @@ export class Feed {
     private readonly cache: SegmentCache,
   ) {}
 
-  /** The job and the head of the journal, cached for up to `maxAgeMs` or until this process learns of a change. */
+  /** The entry and the head of the journal, cached for up to `maxAgeMs` or until this process learns of a change. */
   status(maxAgeMs: number): Promise<FeedStatus> {
     const { store, control } = this.sources;
-    // Read the job first: if it is gone, the journal already holds all that it did.
+    // Read the entry first: if it is gone, the journal already holds all that it did.
     const ask = async () => ({
-      job: await control.jobs.status(this.info),
+      entry: await control.runQueue.status(this.info),
       seq: (await findSession(store, this.info)).seq,
     });
     if (!this.latest || Date.now() - this.latest.at >= maxAgeMs) this.latest = { at: Date.now(), status: ask() };

@@ -33,17 +33,17 @@ export async function* follow(
   try {
     while (!signal.aborted) {
       hasChanged = false;
-      let job: FeedStatus["job"];
+      let entry: FeedStatus["entry"];
       try {
         const status = await feed.status(pubsub.isDriven(info) ? POLL_MS.here : pollMs);
         yield* reader.readThrough(status.seq);
-        job = status.job;
-        if (job?.error) yield [{ event: { type: "error", error: job.error } }];
-        // A job stays parked after its run has ended if a call of an earlier run still waits.
-        if (!job || job.error || (job.state === "parked" && reader.hasRunEnded)) return;
-        if (job.undelivered && !reported.has(job.undelivered)) {
+        entry = status.entry;
+        if (entry?.error) yield [{ event: { type: "error", error: entry.error } }];
+        // An entry stays parked after its run has ended if a call of an earlier run still waits.
+        if (!entry || entry.error || (entry.state === "parked" && reader.hasRunEnded)) return;
+        if (entry.undelivered && !reported.has(entry.undelivered)) {
           for (const { id, run, kind, by, error } of await control.undelivered.latest(info)) {
-            if (run === job.run && kind === "steer" && !reported.has(id))
+            if (run === entry.run && kind === "steer" && !reported.has(id))
               yield [{ event: { type: "undelivered", message: id, kind, by, error } }];
             reported.add(id);
           }
@@ -52,8 +52,8 @@ export async function* follow(
         if (!(error instanceof LegatoError && error.code === "store-unavailable")) throw error;
       }
       const live = pubsub.liveOf(info);
-      pollMs = job?.state === "active" && !pubsub.isDriven(info) ? POLL_MS.elsewhere : POLL_MS.otherwise;
-      yield reader.readLive(live ?? job?.live);
+      pollMs = entry?.state === "active" && !pubsub.isDriven(info) ? POLL_MS.elsewhere : POLL_MS.otherwise;
+      yield reader.readLive(live ?? entry?.live);
 
       await pause(LEAST_GAP_MS);
       if (hasChanged || signal.aborted) continue;

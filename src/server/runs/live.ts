@@ -1,6 +1,6 @@
 import type { RunEvent } from "../../core/journal/events.ts";
 import { oneLine, tail } from "../../core/text.ts";
-import type { Live } from "../control/job.ts";
+import type { Live } from "../control/queue-entry.ts";
 
 /** A reader who falls further behind than this gets the rest from the journal, when the round is over. */
 const PROSE_CHARS = 16_000;

@@ -10,16 +10,16 @@ import type { SessionInfo } from "../../core/store.ts";
 import { jobWords } from "../../core/wording/jobs.ts";
 import type { SessionJobs } from "../../runtime/jobs.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
-import { credentialsOf, type Job } from "../control/job.ts";
+import { credentialsOf, type QueueEntry } from "../control/queue-entry.ts";
 import type { Sealed } from "../control/vault.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { stopsOf } from "../stops.ts";
-import { type OpenCalls, openCallsOf, progressOf } from "./job-progress.ts";
 import { isTenantStopped, revokedRuns } from "./revoked-calls.ts";
+import { type OpenCalls, openCallsOf, progressOf } from "./run-progress.ts";
 
-// Here `queued` is a session's row in the run queue, and a job is a tool's long job. While one runs, the row stays parked
-// with the time of the next check. So the session takes new prompts, and nothing is held between two checks.
+// While a job runs, its session's entry in the run queue stays parked with the time of the next check. So the
+// session takes new prompts, and nothing is held between two checks.
 
 /** The longest that a job goes unlooked at, in case news of it came with no wake-up, as a cancel from the command line does. */
 const LONGEST_SLEEP_MS = 60_000;
@@ -42,9 +42,9 @@ export async function withJobs<Result>(
 }
 
 /** The context and secrets that a run was given, if the server still has them and can read them. */
-export function givenTo({ vault }: ServerNode, queued: Job | undefined, run: number | undefined): Sealed {
+export function givenTo({ vault }: ServerNode, entry: QueueEntry | undefined, run: number | undefined): Sealed {
   try {
-    return queued && run !== undefined ? vault.open(queued, credentialsOf(queued)[run]?.sealedSecrets) : {};
+    return entry && run !== undefined ? vault.open(entry, credentialsOf(entry)[run]?.sealedSecrets) : {};
   } catch (error) {
     if (error instanceof Refusal) return {};
     throw error;
@@ -53,25 +53,25 @@ export function givenTo({ vault }: ServerNode, queued: Job | undefined, run: num
 
 /**
  * Checks the jobs of a parked session that are due, and settles those that have ended. False if the driver is to leave
- * it at that: the row has changed, or the jobs cannot be checked now and the session has been parked for another try.
+ * it at that: the entry has changed, or the jobs cannot be checked now and the session has been parked for another try.
  */
-export async function checkLongJobs(node: ServerNode, queued: Job, suspend: AbortSignal): Promise<boolean> {
-  const { jobs, owners } = await openCallsOf(node.store, queued);
+export async function checkLongJobs(node: ServerNode, entry: QueueEntry, suspend: AbortSignal): Promise<boolean> {
+  const { jobs, owners } = await openCallsOf(node.store, entry);
   if (jobs.length === 0) return true;
-  const info = await findSession(node.store, queued);
+  const info = await findSession(node.store, entry);
   const done = new AbortController();
   try {
-    const allowed = await jobsStillAllowed(node, queued, info, jobs);
+    const allowed = await jobsStillAllowed(node, entry, info, jobs);
     const signal = AbortSignal.any([suspend, done.signal]);
-    await Promise.race([checkEach(node, { info, queued, jobs: allowed }, signal), untilWanted(node, queued, signal)]);
-    // Whoever has changed the row meanwhile has also asked for it to be driven again.
-    return (await node.control.jobs.find(queued))?.version === queued.version;
+    await Promise.race([checkEach(node, { info, entry, jobs: allowed }, signal), untilWanted(node, entry, signal)]);
+    // Whoever has changed the entry meanwhile has also asked for it to be driven again.
+    return (await node.control.runQueue.find(entry))?.version === entry.version;
   } catch (error) {
     if (isStoreFailure(error)) throw error;
-    const { tenant, session, spec } = queued;
+    const { tenant, session, spec } = entry;
     node.log("warn", "A session's jobs will be checked later.", { tenant, session, cause: messageOf(error) });
     const runs = owners.map(({ run }) => run);
-    await node.control.jobs.park(queued, spec.parkedSeq ?? 0, runs, Date.now() + RETRY_MS);
+    await node.control.runQueue.park(entry, spec.parkedSeq ?? 0, runs, Date.now() + RETRY_MS);
     return false;
   } finally {
     done.abort();
@@ -79,9 +79,9 @@ export async function checkLongJobs(node: ServerNode, queued: Job, suspend: Abor
 }
 
 /** Resolves when a prompt or a message has come for the session, which must not wait for a slow poll. */
-async function untilWanted({ control }: ServerNode, queued: Job, signal: AbortSignal): Promise<void> {
+async function untilWanted({ control }: ServerNode, entry: QueueEntry, signal: AbortSignal): Promise<void> {
   do await pause(WATCH_QUEUE_MS, undefined, { signal }).catch(() => {});
-  while (!signal.aborted && (await control.jobs.status(queued))?.state === "parked");
+  while (!signal.aborted && (await control.runQueue.status(entry))?.state === "parked");
 }
 
 /** A job, by its call, and the run that started it if the model did. */
@@ -96,7 +96,7 @@ interface JobName {
  */
 export function checkEach(
   node: ServerNode,
-  { info, queued, jobs }: { info: SessionInfo; queued?: Job; jobs: JobName[] },
+  { info, entry, jobs }: { info: SessionInfo; entry?: QueueEntry; jobs: JobName[] },
   signal: AbortSignal,
 ): Promise<void> {
   const over = new AbortController();
@@ -104,7 +104,7 @@ export function checkEach(
   return withJobs(node, info, async (runtime) => {
     const checks = new Map<JobName, Promise<void>>();
     const check = async (job: JobName) => {
-      const given = { principal: { tenant: info.tenant }, abortSignal, ...givenTo(node, queued, job.run) };
+      const given = { principal: { tenant: info.tenant }, abortSignal, ...givenTo(node, entry, job.run) };
       await runtime.checkDue(info, given, ({ id }) => id === job.id);
       checks.delete(job);
     };
@@ -120,8 +120,13 @@ export function checkEach(
 }
 
 /** Nothing more is done in the name of someone who has lost access, not even a poll or a cancel: their jobs are given up. */
-export async function jobsStillAllowed(node: ServerNode, queued: Job, info: SessionInfo, jobs: OpenCalls["jobs"]) {
-  const revoked = await revokedRuns(node, queued, jobs);
+export async function jobsStillAllowed(
+  node: ServerNode,
+  entry: QueueEntry,
+  info: SessionInfo,
+  jobs: OpenCalls["jobs"],
+) {
+  const revoked = await revokedRuns(node, entry, jobs);
   const holding = { principal: { tenant: info.tenant }, anywhere: true };
   if (revoked.size > 0)
     await wireSessions({ store: node.store }).holder.hold(info.session, holding, async (session) => {
@@ -134,9 +139,9 @@ export async function jobsStillAllowed(node: ServerNode, queued: Job, info: Sess
 }
 
 /** When a parked session must next be looked at, for a question's expiry or for a job. */
-export async function wakeTimeOf({ store }: ServerNode, queued: Job, { jobs, until }: OpenCalls) {
+export async function wakeTimeOf({ store }: ServerNode, entry: QueueEntry, { jobs, until }: OpenCalls) {
   if (jobs.length === 0) return until;
-  const place = jobPlaceOf(store, systemClock, await findSession(store, queued));
+  const place = jobPlaceOf(store, systemClock, await findSession(store, entry));
   const times = [until ?? Infinity, Date.now() + LONGEST_SLEEP_MS];
   for (const { call } of jobs) {
     const log = await readJobLog(place, call.id);
@@ -146,19 +151,19 @@ export async function wakeTimeOf({ store }: ServerNode, queued: Job, { jobs, unt
 }
 
 /** A job's outcome starts no run for someone who could not start one. It then waits for the session's next prompt. */
-export async function mayStartRunFor(node: ServerNode, queued: Job, due: NonNullable<OpenCalls["due"]>) {
+export async function mayStartRunFor(node: ServerNode, entry: QueueEntry, due: NonNullable<OpenCalls["due"]>) {
   if (!due.isJob) return true;
-  return !(await isTenantStopped(node, queued)) && (await revokedRuns(node, queued, [due])).size === 0;
+  return !(await isTenantStopped(node, entry)) && (await revokedRuns(node, entry, [due])).size === 0;
 }
 
 /**
- * A failed row starts no run by itself. So if a follow-up cannot start while other jobs run, its row is
+ * A failed entry starts no run by itself. So if a follow-up cannot start while other jobs run, its entry is
  * parked instead, and the follow-up is tried again with their next check. Gives what is open, if that is so.
  */
-export async function openDespiteFailure({ store }: ServerNode, queued: Job): Promise<OpenCalls | undefined> {
+export async function openDespiteFailure({ store }: ServerNode, entry: QueueEntry): Promise<OpenCalls | undefined> {
   try {
-    if (!queued.spec.followsUp || (await progressOf(store, queued)).is !== "unstarted") return undefined;
-    const open = await openCallsOf(store, queued);
+    if (!entry.spec.followsUp || (await progressOf(store, entry)).is !== "unstarted") return undefined;
+    const open = await openCallsOf(store, entry);
     return open.jobs.length > 0 ? open : undefined;
   } catch (error) {
     if (error instanceof LegatoError && error.code !== "store-unavailable") return undefined;
@@ -166,9 +171,9 @@ export async function openDespiteFailure({ store }: ServerNode, queued: Job): Pr
   }
 }
 
-/** None if the session can no longer be read, so that its row can still be marked as failed. */
-export async function runsWithJobs({ store }: ServerNode, queued: Job): Promise<number[]> {
-  const open = await openCallsOf(store, queued).catch((error) => {
+/** None if the session can no longer be read, so that its entry can still be marked as failed. */
+export async function runsWithJobs({ store }: ServerNode, entry: QueueEntry): Promise<number[]> {
+  const open = await openCallsOf(store, entry).catch((error) => {
     if (error instanceof LegatoError && error.code === "store-unavailable") throw error;
   });
   return open?.jobs.map(({ run }) => run) ?? [];

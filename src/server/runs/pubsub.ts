@@ -1,5 +1,5 @@
 import type { SessionKey } from "../../core/store.ts";
-import type { Live } from "../control/job.ts";
+import type { Live } from "../control/queue-entry.ts";
 
 export const idOf = ({ tenant, session }: SessionKey) => `${tenant}/${session}`;
 

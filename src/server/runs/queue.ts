@@ -3,8 +3,8 @@ import type { SessionKey } from "../../core/store.ts";
 import { plural } from "../../core/text.ts";
 import type { RunAccepted } from "../api.ts";
 import type { IdempotencyKey } from "../control/idempotency.ts";
-import type { Job, Message } from "../control/job.ts";
-import { type Admission, MOST_MESSAGES } from "../control/jobs.ts";
+import type { Message, QueueEntry } from "../control/queue-entry.ts";
+import { type Admission, MOST_MESSAGES } from "../control/run-queue.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { quotasOfUser } from "../tenants/quotas.ts";
@@ -13,18 +13,22 @@ import type { Dispatcher, WakeReason } from "./dispatcher.ts";
 
 const REMINDERS_AT_ONCE = 20;
 
-/** Accepts jobs, and messages for them. Each is stored before it is dispatched, so none is lost if the node dies. */
+/** Accepts entries, and messages for them. Each is stored before it is dispatched, so none is lost if the node dies. */
 export class RunQueue {
   constructor(
     private readonly node: ServerNode,
     private readonly dispatcher: Dispatcher,
   ) {}
 
-  async admit(tenant: Tenant, job: Omit<Job, "state" | "version">, idempotency?: IdempotencyKey): Promise<RunAccepted> {
+  async admit(
+    tenant: Tenant,
+    entry: Omit<QueueEntry, "state" | "version">,
+    idempotency?: IdempotencyKey,
+  ): Promise<RunAccepted> {
     const most = tenant.settings.quotas.concurrentRuns;
-    const mostOfUser = quotasOfUser(tenant.settings.quotas, job.spec.principal).concurrentRuns;
+    const mostOfUser = quotasOfUser(tenant.settings.quotas, entry.spec.principal).concurrentRuns;
     const accepted = acceptedOf(
-      await this.node.control.jobs.admit(job, most, idempotency, mostOfUser),
+      await this.node.control.runQueue.admit(entry, most, idempotency, mostOfUser),
       most,
       mostOfUser,
     );
@@ -32,28 +36,28 @@ export class RunQueue {
     return accepted;
   }
 
-  /** False if the session has no job. Without a message, it only tells the job that its journal has changed. */
+  /** False if the session has no entry. Without a message, it only tells the entry that its journal has changed. */
   async post(key: SessionKey, message?: Message): Promise<boolean> {
-    const posted = await this.node.control.jobs.post(key, message);
+    const posted = await this.node.control.runQueue.post(key, message);
     if (posted === "full") throw new Refusal("rate-limited", `${MOST_MESSAGES} messages already wait for this run.`, 1);
-    if (posted === "no-job") return false;
+    if (posted === "no-entry") return false;
     await this.wake(key, !message || message.kind === "answer" ? "approval" : message.kind);
     return true;
   }
 
   /** Tells a session that there is news of one of its tools' long jobs. */
   async nudge(key: SessionKey): Promise<void> {
-    if (await this.node.control.jobs.nudge(key)) await this.wake(key, "reminder");
+    if (await this.node.control.runQueue.nudge(key)) await this.wake(key, "reminder");
   }
 
-  /** Dispatches the jobs whose first dispatch failed, and wakes the parked ones whose time has come. */
+  /** Dispatches the entries whose first dispatch failed, and wakes the parked ones whose time has come. */
   async remind(): Promise<void> {
-    const { jobs } = this.node.control;
-    const remindOf = async (job: Pick<Job, "tenant" | "session" | "state">) => {
-      if (job.state === "parked") await jobs.nudge(job);
-      await this.dispatch(job, "reminder");
+    const { runQueue } = this.node.control;
+    const remindOf = async (entry: Pick<QueueEntry, "tenant" | "session" | "state">) => {
+      if (entry.state === "parked") await runQueue.nudge(entry);
+      await this.dispatch(entry, "reminder");
     };
-    for (const due = await jobs.due(); due.length > 0; ) {
+    for (const due = await runQueue.due(); due.length > 0; ) {
       const results = await Promise.allSettled(due.splice(0, REMINDERS_AT_ONCE).map(remindOf));
       // The dispatcher must be down, so the rest would fail too.
       if (results.every((result) => result.status === "rejected")) throw results[0]?.reason;
@@ -62,19 +66,19 @@ export class RunQueue {
 
   /** Wakes parked runs whose journal has changed without a `post`, as after an answer from the command line. */
   async catchUp(): Promise<void> {
-    for (const key of await this.node.control.jobs.parkedWithNewRecords()) await this.post(key);
+    for (const key of await this.node.control.runQueue.parkedWithNewRecords()) await this.post(key);
   }
 
   private async dispatch({ tenant, session }: SessionKey, reason: WakeReason): Promise<void> {
     const { control, pubsub } = this.node;
     const key = { tenant, session };
-    const job = await control.jobs.find(key);
+    const entry = await control.runQueue.find(key);
     await this.dispatcher.wake(key, reason);
     pubsub.publish(key);
-    if (job) await control.jobs.markDispatched(job);
+    if (entry) await control.runQueue.markDispatched(entry);
   }
 
-  /** A job that cannot be dispatched now stays due for `remind`, so a failure here is only a delay. */
+  /** An entry that cannot be dispatched now stays due for `remind`, so a failure here is only a delay. */
   private async wake(key: SessionKey, reason: WakeReason): Promise<void> {
     try {
       await this.dispatch(key, reason);

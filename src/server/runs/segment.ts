@@ -2,7 +2,7 @@ import { pagesAfter } from "../../core/journal/checkpoint.ts";
 import type { SessionKey, Store, StoredRecord } from "../../core/store.ts";
 import { EventReader } from "../../trace/event-reader.ts";
 import type { StreamEvent } from "../api.ts";
-import type { Live } from "../control/job.ts";
+import type { Live } from "../control/queue-entry.ts";
 import { countVisible } from "./live.ts";
 
 /** A segment closes at the first boundary after this many records or bytes, so that its memory can be freed. */

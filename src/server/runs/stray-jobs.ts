@@ -3,9 +3,9 @@ import { sessionsWithJobs } from "../../core/executor/ledger.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import type { ServerNode } from "../node.ts";
-import { openCallsOf } from "./job-progress.ts";
 import { checkEach, jobsStillAllowed, runsWithJobs } from "./long-jobs.ts";
 import { idOf } from "./pubsub.ts";
+import { openCallsOf } from "./run-progress.ts";
 
 /** A session that has a run seldom has a job from the gateway too, so such sessions are looked at less often. */
 const SWEEPS_BETWEEN_FULL_ONES = 10;
@@ -30,8 +30,8 @@ export class StrayJobs {
     const takesAll = this.sweeps++ % SWEEPS_BETWEEN_FULL_ONES === 0;
     for (const { tenant } of await control.tenants.list()) {
       const sessions = await sessionsWithJobs(store, tenant);
-      const rows = sessions.length > 0 && !takesAll ? await control.jobs.states(tenant) : [];
-      const followed = new Set(rows.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
+      const entries = sessions.length > 0 && !takesAll ? await control.runQueue.states(tenant) : [];
+      const followed = new Set(entries.flatMap(({ session, state }) => (state === "failed" ? [] : session)));
       for (const session of sessions) if (!followed.has(session)) this.start({ tenant, session });
     }
   }
@@ -60,13 +60,13 @@ export class StrayJobs {
 
   private async check(key: SessionKey): Promise<void> {
     const { node } = this;
-    const [info, queued] = [await node.store.findSession(key), await node.control.jobs.find(key)];
+    const [info, entry] = [await node.store.findSession(key), await node.control.runQueue.find(key)];
     if (!info) return;
-    const failed = queued?.state === "failed" ? queued : undefined;
+    const failed = entry?.state === "failed" ? entry : undefined;
     const ofRuns = failed ? await jobsStillAllowed(node, failed, info, (await openCallsOf(node.store, key)).jobs) : [];
     const jobs = [...ofRuns, ...(await this.ofTheGateway(info))];
-    if (jobs.length > 0) await checkEach(node, { info, queued, jobs }, this.stopping);
-    if (failed) await node.control.jobs.keepSecretsOf(failed, await runsWithJobs(node, failed));
+    if (jobs.length > 0) await checkEach(node, { info, entry, jobs }, this.stopping);
+    if (failed) await node.control.runQueue.keepSecretsOf(failed, await runsWithJobs(node, failed));
   }
 
   /** The command line and the library may keep jobs in the same database, and follow those themselves. */

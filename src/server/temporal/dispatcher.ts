@@ -7,16 +7,16 @@ import { idOf } from "../runs/pubsub.ts";
 import type { TemporalSettings } from "./settings.ts";
 import type { legatoRun } from "./workflow.ts";
 
-/** A request waits no longer than this for Temporal. Its job is stored, and is dispatched later. */
+/** A request waits no longer than this for Temporal. Its entry is stored, and is dispatched later. */
 const DEADLINE_MS = 2000;
 /** How long a step of the workflow is held up if it was handed to a worker that has just been lost. */
 const WORKFLOW_TASK_MS = 2000;
 
-/** Leaves every job to the workers. It connects when first used, so a node starts and serves while Temporal is down. */
+/** Leaves every entry to the workers. It connects when first used, so a node starts and serves while Temporal is down. */
 export async function temporalDispatcher(node: ServerNode, settings: TemporalSettings): Promise<Dispatcher> {
   const { address, tls, apiKey, namespace, taskQueue, leaseMs } = settings;
-  // Active jobs may come from a server that drove its own runs, or Temporal may have lost its data.
-  await node.control.jobs.makeAllDue();
+  // Active entries may come from a server that drove its own runs, or Temporal may have lost its data.
+  await node.control.runQueue.makeAllDue();
   const connection = Connection.lazy({
     ...{ address, tls, apiKey },
     // `RunQueue.remind` retries, so the client need not.

@@ -28,7 +28,7 @@ export interface Activities {
 
 /**
  * Keeps one run driven until it ends. Signals carry no data, since the driver reads messages from the store. They only
- * make sure that the job is driven once more.
+ * make sure that the entry is driven once more.
  */
 export async function legatoRun(key: SessionKey, leaseMs: number): Promise<void> {
   const { drive } = proxyActivities<Activities>({

@@ -17,7 +17,7 @@ import { type Defaults, defaultsOf } from "../../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../../tools/define-tool.ts";
 import { borrowed } from "../../tools/registry.ts";
 import { callbacksAt } from "../callbacks.ts";
-import type { Choices } from "../control/job.ts";
+import type { Choices } from "../control/queue-entry.ts";
 import type { WorkspaceTable } from "../control/workspaces.ts";
 import { Refusal } from "../refusal.ts";
 import type { TenantSettings } from "./settings.ts";

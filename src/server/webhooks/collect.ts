@@ -10,7 +10,7 @@ import type { RunError } from "../../core/journal/conversation-records.ts";
 import type { Facts, JournalRecord } from "../../core/journal/records.ts";
 import type { ScannedRecord, SessionKey, Store } from "../../core/store.ts";
 import { isChild } from "../../core/task-ids.ts";
-import type { Job } from "../control/job.ts";
+import type { QueueEntry } from "../control/queue-entry.ts";
 import type { Watch } from "../control/watches.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
@@ -59,11 +59,11 @@ export async function collectWebhooks(node: ServerNode): Promise<void> {
   if (failure) throw failure;
 }
 
-/** A run that cannot start or go on leaves no record. Call this before its job is failed, so that a crash repeats it. */
-export async function announceFailure(node: ServerNode, job: Job, { code }: RunError): Promise<void> {
-  if ((await eventsOf(node, job))?.includes("run.ended") === false) return;
-  const ending = { run: job.run, user: job.spec.principal.user, status: "failed", code } as const;
-  await node.control.outbox.add(runEnded(job, [job.version], Date.now(), ending));
+/** A run that cannot start or go on leaves no record. Call this before its entry is failed, so that a crash repeats it. */
+export async function announceFailure(node: ServerNode, entry: QueueEntry, { code }: RunError): Promise<void> {
+  if ((await eventsOf(node, entry))?.includes("run.ended") === false) return;
+  const ending = { run: entry.run, user: entry.spec.principal.user, status: "failed", code } as const;
+  await node.control.outbox.add(runEnded(entry, [entry.version], Date.now(), ending));
 }
 
 /** Undefined while the tenant's settings cannot be used. Its events are then kept until they can. */

@@ -8,45 +8,45 @@ import { type Accepted, earlierAnswer, type IdempotencyKey, remember } from "./i
 import {
   credentialsOf,
   type InboxMessage,
-  type Job,
-  type JobSpec,
   type Live,
   type Message,
   parkedSpec,
-} from "./job.ts";
+  type QueueEntry,
+  type RunSpec,
+} from "./queue-entry.ts";
 import { keepUndelivered, type Undelivered } from "./undelivered.ts";
 
 /** If the node that took a request dies before passing it on, another does so after this long. */
 const HAND_OVER_MS = 5000;
 export const MOST_MESSAGES = 100;
 
-/** Held by whoever gives one of the tenant's sessions a job, deletes it or erases it. */
-export const jobsLock = (tenant: string) => `jobs ${tenant}`;
+/** Held by whoever gives one of the tenant's sessions an entry, deletes it or erases it. */
+export const queueLock = (tenant: string) => `jobs ${tenant}`;
 
 export type Admission = Accepted | "busy" | "too-many" | "too-many-of-user" | "key-reused";
 
-interface JobRow extends SessionKey {
+interface EntryRow extends SessionKey {
   run: number;
-  state: Job["state"];
+  state: QueueEntry["state"];
   version: number;
   after_seq: number;
   details: string;
   error: string | null;
 }
 
-export class JobTable {
+export class RunQueueTable {
   constructor(private readonly database: Database) {}
 
-  /** A parked or failed job gives way to the new one. Parked ones do not count towards `most`. */
+  /** A parked or failed entry gives way to the new one. Parked ones do not count towards `most`. */
   admit(
-    job: Omit<Job, "state" | "version">,
+    entry: Omit<QueueEntry, "state" | "version">,
     most: number,
     idempotency?: IdempotencyKey,
     mostOfUser?: number,
   ): Promise<Admission> {
-    const { tenant, session, run, afterSeq } = job;
+    const { tenant, session, run, afterSeq } = entry;
     return this.database.transaction(async (sql) => {
-      await sql.lock(jobsLock(tenant), "exclusive");
+      await sql.lock(queueLock(tenant), "exclusive");
       const repeat = idempotency && (await earlierAnswer(sql, tenant, idempotency));
       if (repeat) return repeat;
       const [earlier] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
@@ -58,16 +58,16 @@ export class JobTable {
         session,
       );
       if (head?.seq !== afterSeq) return "busy";
-      const { user = "" } = job.spec.principal;
+      const { user = "" } = entry.spec.principal;
       if (mostOfUser && (await countActive(sql, tenant, user)) >= mostOfUser) return "too-many-of-user";
       if ((await countActive(sql, tenant)) >= most) return "too-many";
 
       await sql.run(`DELETE FROM legato_jobs WHERE ${OF_SESSION}`, tenant, session);
-      // Starting from the time, a version is never one that a deposed driver knew of an earlier job.
+      // Starting from the time, a version is never one that a deposed driver knew of an earlier entry.
       const version = Math.max(Date.now() * 1000, (earlier?.version ?? 0) + 1);
       const replaced =
         earlier?.state === "parked" ? { run: earlier.run, afterSeq: earlier.afterSeq, order: earlier.spec } : undefined;
-      const details = JSON.stringify({ ...job.spec, replaced, earlier: earlier && credentialsOf(earlier) });
+      const details = JSON.stringify({ ...entry.spec, replaced, earlier: earlier && credentialsOf(earlier) });
       await sql.run(
         `INSERT INTO legato_jobs (tenant, session, run, state, version, after_seq, details, wake_at, user_name)
          VALUES (?, ?, ?, 'active', ?, ?, ?, ?, ?)`,
@@ -88,33 +88,33 @@ export class JobTable {
     return earlierAnswer(this.database, tenant, idempotency);
   }
 
-  async find({ tenant, session }: SessionKey): Promise<Job | undefined> {
-    const [job] = await select(this.database, `WHERE ${OF_SESSION}`, tenant, session);
+  async find({ tenant, session }: SessionKey): Promise<QueueEntry | undefined> {
+    const [entry] = await select(this.database, `WHERE ${OF_SESSION}`, tenant, session);
     // Stored, so that it no longer counts as one of the tenant's runs.
-    if (job?.error === GARBLED) await this.fail(job, GARBLED, []);
-    return job;
+    if (entry?.error === GARBLED) await this.fail(entry, GARBLED, []);
+    return entry;
   }
 
   /** Every tenant's, unless one is named. */
-  states(tenant?: string): Promise<Pick<Job, "tenant" | "session" | "state">[]> {
+  states(tenant?: string): Promise<Pick<QueueEntry, "tenant" | "session" | "state">[]> {
     const all = "SELECT tenant, session, state FROM legato_jobs";
     return tenant === undefined ? this.database.all(all) : this.database.all(`${all} WHERE tenant = ?`, tenant);
   }
 
-  /** Tells a job that there is news, with a message or in the journal. */
-  post({ tenant, session }: SessionKey, message?: Message): Promise<"posted" | "no-job" | "full"> {
+  /** Tells an entry that there is news, with a message or in the journal. */
+  post({ tenant, session }: SessionKey, message?: Message): Promise<"posted" | "no-entry" | "full"> {
     return this.database.transaction(async (sql) => {
-      const [job] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
-      if (!job || job.state === "failed") return "no-job";
+      const [entry] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
+      if (!entry || entry.state === "failed") return "no-entry";
       if (message) {
-        const waiting = await inboxOf(sql, job);
+        const waiting = await inboxOf(sql, entry);
         if (message.kind !== "cancel" && waiting.length >= MOST_MESSAGES) return "full";
         if (message.kind === "cancel" && waiting.some(({ kind }) => kind === "cancel")) return "posted";
         const id = (message.kind === "steer" && message.id) || randomBytes(8).toString("hex");
         if (waiting.some((other) => other.id === id)) return "posted";
         await sql.run(
           "INSERT INTO legato_inbox (tenant, session, place, id, message) VALUES (?, ?, ?, ?, ?)",
-          ...[tenant, session, job.version, id, JSON.stringify(message)],
+          ...[tenant, session, entry.version, id, JSON.stringify(message)],
         );
       }
       await sql.run(
@@ -135,15 +135,15 @@ export class JobTable {
     return inboxOf(this.database, key);
   }
 
-  /** Sessions with a job for the user, or with words of theirs that no journal has yet, and whom each job is for. */
+  /** Sessions with an entry for the user, or with words of theirs that no journal has yet, and whom each entry is for. */
   async involving(tenant: string, user: string): Promise<{ session: string; user?: string }[]> {
     const found = [];
-    for (const job of await select(this.database, "WHERE tenant = ?", tenant)) {
+    for (const entry of await select(this.database, "WHERE tenant = ?", tenant)) {
       const hasWords = (message: InboxMessage) =>
         message.by === user &&
         (message.kind === "steer" || (message.kind === "answer" && Boolean(message.note || message.args)));
-      if (job.spec.principal.user === user || (await this.inbox(job)).some(hasWords))
-        found.push({ session: job.session, user: job.spec.principal.user });
+      if (entry.spec.principal.user === user || (await this.inbox(entry)).some(hasWords))
+        found.push({ session: entry.session, user: entry.spec.principal.user });
     }
     const authored = "SELECT DISTINCT session FROM legato_undelivered WHERE tenant = ? AND author = ?";
     return [...found, ...(await this.database.all<{ session: string }>(authored, tenant, user))];
@@ -158,7 +158,7 @@ export class JobTable {
   }
 
   /** Takes a steer from the inbox, and keeps it for its author. */
-  markUndelivered({ tenant, session, run }: Job, steer: Undelivered): Promise<void> {
+  markUndelivered({ tenant, session, run }: QueueEntry, steer: Undelivered): Promise<void> {
     return this.database.transaction(async (sql) => {
       const remove = `DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`;
       if ((await sql.run(remove, tenant, session, steer.id)) > 0)
@@ -167,75 +167,90 @@ export class JobTable {
   }
 
   /** Those that nobody may have heard of, and parked ones whose question has expired or whose tool is due a poll. */
-  due(): Promise<Pick<Job, "tenant" | "session" | "state">[]> {
+  due(): Promise<Pick<QueueEntry, "tenant" | "session" | "state">[]> {
     const query = "SELECT tenant, session, state FROM legato_jobs WHERE wake_at <= ? ORDER BY wake_at";
     return this.database.all(query, Date.now());
   }
 
-  /** Has every active job passed on again, in case whoever had heard of it has forgotten. */
+  /** Has every active entry passed on again, in case whoever had heard of it has forgotten. */
   async makeAllDue(): Promise<void> {
     await this.database.run("UPDATE legato_jobs SET wake_at = ? WHERE state = 'active'", Date.now());
   }
 
-  /** Parked jobs whose journal has moved on untold: answered from the command line, or by a node that then died. */
+  /** Parked entries whose journal has moved on untold: answered from the command line, or by a node that then died. */
   async parkedWithNewRecords(): Promise<SessionKey[]> {
     const rows = await this.database.all<SessionKey & { seq: number; details: string }>(
       `SELECT tenant, session, seq, details FROM legato_jobs JOIN legato_sessions USING (tenant, session)
        JOIN legato_records USING (tenant, session, seq) WHERE state = 'parked' AND type <> 'run.parked'`,
     );
-    return rows.flatMap(({ seq, details, ...key }) => (parsedColumn<JobSpec>(details)?.parkedSeq === seq ? [] : key));
+    return rows.flatMap(({ seq, details, ...key }) => (parsedColumn<RunSpec>(details)?.parkedSeq === seq ? [] : key));
   }
 
-  /** Someone has heard of the job as it stood at this version. */
-  async markDispatched({ tenant, session, version }: Job): Promise<void> {
+  /** Someone has heard of the entry as it stood at this version. */
+  async markDispatched({ tenant, session, version }: QueueEntry): Promise<void> {
     const update = `UPDATE legato_jobs SET wake_at = NULL WHERE ${OF_SESSION} AND version = ? AND state = 'active'`;
     await this.database.runLightly(update, tenant, session, version);
   }
 
   /** Like `unpark`, `fail`, `reinstate`, `finish` and `startNextRun`, it does nothing, and says so, if there has been news. */
-  park(job: Job, parkedSeq: number, runsWaiting: number[], until?: number): Promise<boolean> {
-    const spec = { ...parkedSpec(job, runsWaiting), parkedSeq };
-    return change(this.database, job, { state: "parked", spec }, until);
+  park(entry: QueueEntry, parkedSeq: number, runsWaiting: number[], until?: number): Promise<boolean> {
+    const spec = { ...parkedSpec(entry, runsWaiting), parkedSeq };
+    return change(this.database, entry, { state: "parked", spec }, until);
   }
 
-  unpark(job: Job): Promise<boolean> {
-    return change(this.database, job, { state: "active" });
+  unpark(entry: QueueEntry): Promise<boolean> {
+    return change(this.database, entry, { state: "active" });
   }
 
   /** It keeps the secrets of the runs whose long jobs are still open, and no others. */
-  fail(job: Job, error: RunError, undelivered: Undelivered[] = [], runsWithJobs: number[] = []): Promise<boolean> {
-    const spec = parkedSpec(job, runsWithJobs);
-    return this.clearingInbox(job, undelivered, (sql) => change(sql, job, { state: "failed", error, spec }));
+  fail(
+    entry: QueueEntry,
+    error: RunError,
+    undelivered: Undelivered[] = [],
+    runsWithJobs: number[] = [],
+  ): Promise<boolean> {
+    const spec = parkedSpec(entry, runsWithJobs);
+    return this.clearingInbox(entry, undelivered, (sql) => change(sql, entry, { state: "failed", error, spec }));
   }
 
   /** For a failed one, as its long jobs end. */
-  async keepSecretsOf(job: Job, runsWithJobs: number[]): Promise<void> {
-    const spec = parkedSpec(job, runsWithJobs);
-    if (JSON.stringify(spec) !== JSON.stringify(job.spec)) await change(this.database, job, { error: job.error, spec });
+  async keepSecretsOf(entry: QueueEntry, runsWithJobs: number[]): Promise<void> {
+    const spec = parkedSpec(entry, runsWithJobs);
+    if (JSON.stringify(spec) !== JSON.stringify(entry.spec))
+      await change(this.database, entry, { error: entry.error, spec });
   }
 
-  /** Puts back the parked job that a follow-up replaced, now that the follow-up cannot start. Its inbox stays. */
-  reinstate(job: Job, error: RunError, prompt: Undelivered[]): Promise<boolean> {
+  /** Puts back the parked entry that a follow-up replaced, now that the follow-up cannot start. Its inbox stays. */
+  reinstate(entry: QueueEntry, error: RunError, prompt: Undelivered[]): Promise<boolean> {
     return this.database.transaction(async (sql) => {
-      const { order: spec = job.spec, ...replaced } = job.spec.replaced ?? {};
-      if (!(await change(sql, job, { ...replaced, spec, state: "active", error }))) return false;
-      await keepUndelivered(sql, job, prompt);
+      const { order: spec = entry.spec, ...replaced } = entry.spec.replaced ?? {};
+      if (!(await change(sql, entry, { ...replaced, spec, state: "active", error }))) return false;
+      await keepUndelivered(sql, entry, prompt);
       return true;
     });
   }
 
-  finish(job: Job, undelivered: Undelivered[] = []): Promise<boolean> {
-    const { tenant, session, version } = job;
+  finish(entry: QueueEntry, undelivered: Undelivered[] = []): Promise<boolean> {
+    const { tenant, session, version } = entry;
     const remove = `DELETE FROM legato_jobs WHERE ${OF_SESSION} AND version = ?`;
-    return this.clearingInbox(job, undelivered, async (sql) => (await sql.run(remove, tenant, session, version)) > 0);
+    return this.clearingInbox(entry, undelivered, async (sql) => (await sql.run(remove, tenant, session, version)) > 0);
   }
 
-  /** Turns the job into one for the next run, whose prompt may be a message that leaves the inbox with the same commit. */
-  startNextRun(job: Job, next: Pick<Job, "run" | "afterSeq" | "spec">, prompt?: InboxMessage): Promise<boolean> {
+  /** Turns the entry into one for the next run, whose prompt may be a message that leaves the inbox with the same commit. */
+  startNextRun(
+    entry: QueueEntry,
+    next: Pick<QueueEntry, "run" | "afterSeq" | "spec">,
+    prompt?: InboxMessage,
+  ): Promise<boolean> {
     return this.database.transaction(async (sql) => {
-      if (!(await change(sql, job, { ...next, state: "active" }))) return false;
+      if (!(await change(sql, entry, { ...next, state: "active" }))) return false;
       if (prompt)
-        await sql.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, job.tenant, job.session, prompt.id);
+        await sql.run(
+          `DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`,
+          entry.tenant,
+          entry.session,
+          prompt.id,
+        );
       return true;
     });
   }
@@ -248,7 +263,7 @@ export class JobTable {
   /** All that a follower asks about, again and again. */
   async status({ tenant, session }: SessionKey) {
     const [row] = await this.database.all<
-      Pick<JobRow, "state" | "error" | "run"> & { live: string | null; undelivered: string | null }
+      Pick<EntryRow, "state" | "error" | "run"> & { live: string | null; undelivered: string | null }
     >(
       `SELECT state, error, run, live,
        (SELECT id FROM legato_undelivered WHERE ${OF_SESSION} ORDER BY place DESC LIMIT 1) AS undelivered
@@ -262,9 +277,9 @@ export class JobTable {
     await this.database.runLightly("DELETE FROM legato_requests WHERE expires_at <= ?", Date.now());
   }
 
-  /** In one transaction, so that a driver with an old view cannot throw away the inbox of a later job. */
+  /** In one transaction, so that a driver with an old view cannot throw away the inbox of a later entry. */
   private clearingInbox(
-    { tenant, session, run }: Job,
+    { tenant, session, run }: QueueEntry,
     undelivered: Undelivered[],
     end: (sql: Sql) => Promise<boolean>,
   ): Promise<boolean> {
@@ -277,8 +292,8 @@ export class JobTable {
   }
 }
 
-async function change(sql: Sql, job: Job, changes: Partial<Job>, wakeAt?: number): Promise<boolean> {
-  const { tenant, session, version, run, state, afterSeq, spec, error } = { ...job, ...changes };
+async function change(sql: Sql, entry: QueueEntry, changes: Partial<QueueEntry>, wakeAt?: number): Promise<boolean> {
+  const { tenant, session, version, run, state, afterSeq, spec, error } = { ...entry, ...changes };
   const changed = await sql.run(
     `UPDATE legato_jobs SET run = ?, state = ?, after_seq = ?, details = ?, error = ?, wake_at = ?, live = NULL,
      user_name = ?, version = version + 1 WHERE ${OF_SESSION} AND version = ?`,
@@ -303,9 +318,9 @@ const GARBLED: RunError = {
   message: "The server's note of this run is garbled. Resume the session.",
 };
 
-async function select(sql: Reader, clause: string, ...values: string[]): Promise<Job[]> {
+async function select(sql: Reader, clause: string, ...values: string[]): Promise<QueueEntry[]> {
   const columns = "tenant, session, run, state, version, after_seq, details, error";
-  const rows = await sql.all<JobRow>(`SELECT ${columns} FROM legato_jobs ${clause}`, ...values);
+  const rows = await sql.all<EntryRow>(`SELECT ${columns} FROM legato_jobs ${clause}`, ...values);
   return rows.map(({ after_seq, details, error, ...row }) => ({
     ...row,
     afterSeq: after_seq,
@@ -314,8 +329,8 @@ async function select(sql: Reader, clause: string, ...values: string[]): Promise
   }));
 }
 
-function specIn(details: string): Pick<Job, "spec"> & Partial<Job> {
-  const spec = parsedColumn<JobSpec>(details);
+function specIn(details: string): Pick<QueueEntry, "spec"> & Partial<QueueEntry> {
+  const spec = parsedColumn<RunSpec>(details);
   if (spec?.principal && spec.choices) return { spec };
   return { spec: { principal: {}, choices: {} }, state: "failed", error: GARBLED };
 }

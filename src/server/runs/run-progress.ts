@@ -8,25 +8,25 @@ import { isModelCall } from "../../core/journal/rounds.ts";
 import { untoldJob } from "../../core/loop/jobs.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
-import type { Job } from "../control/job.ts";
+import type { QueueEntry } from "../control/queue-entry.ts";
 
 /** `open`: it has begun, and can go on. `waiting`: it is parked on a question that nobody has settled. */
-export type JobProgress =
+export type RunProgress =
   { is: "unstarted" | "open" } | { is: "ended"; seq: number; run: number } | { is: "waiting"; open: OpenCalls };
 
-/** How far a job's run has got, by the journal alone, so that any process can take it from there. */
-export async function progressOf(store: Store, job: Job): Promise<JobProgress> {
-  const last = await store.lastRecord(job, ["run.started", "run.resumed", "run.parked", "run.ended"]);
+/** How far an entry's run has got, by the journal alone, so that any process can take it from there. */
+export async function progressOf(store: Store, entry: QueueEntry): Promise<RunProgress> {
+  const last = await store.lastRecord(entry, ["run.started", "run.resumed", "run.parked", "run.ended"]);
   const run = (last?.facts as { run: number } | undefined)?.run ?? 0;
-  if (!last || run < job.run) return { is: "unstarted" };
-  if (run > job.run || (last.type === "run.ended" && last.seq > job.afterSeq))
+  if (!last || run < entry.run) return { is: "unstarted" };
+  if (run > entry.run || (last.type === "run.ended" && last.seq > entry.afterSeq))
     return { is: "ended", seq: last.seq, run };
-  if (last.type !== "run.parked" || last.seq <= job.afterSeq) return { is: "open" };
+  if (last.type !== "run.parked" || last.seq <= entry.afterSeq) return { is: "open" };
 
-  const open = await openCallsOf(store, job);
+  const open = await openCallsOf(store, entry);
   const { isBlocked, due } = open;
   // If a pending call was answered before the run last parked, this run has already found that it cannot run it.
-  const answeredAt = due && ((await store.lastRecord(job, ["approval.answered"]))?.seq ?? 0);
+  const answeredAt = due && ((await store.lastRecord(entry, ["approval.answered"]))?.seq ?? 0);
   const hasNewAnswer = due?.hasExpired || (answeredAt ?? 0) > last.seq;
   return isBlocked && !hasNewAnswer ? { is: "waiting", open } : { is: "open" };
 }
@@ -45,7 +45,7 @@ export interface OpenCalls {
   jobs: (CallOwner & { call: JobCall })[];
   /** One for each call that has no outcome yet, or whose long job has ended without the model being told. */
   owners: CallOwner[];
-  /** The earliest expiry among the questions that the job must act on next. */
+  /** The earliest expiry among the questions that the entry must act on next. */
   until?: number;
   /** The last round's next call waits for an answer. */
   isBlocked: boolean;
@@ -53,7 +53,7 @@ export interface OpenCalls {
   due?: CallOwner & { id: string; hasExpired: boolean; isJob: boolean };
 }
 
-/** What the model's unsettled calls wait for. An outside call has no job: its agent makes it again. */
+/** What the model's unsettled calls wait for. An outside call has no entry: its agent makes it again. */
 export function openCallsOf(store: Store, key: SessionKey): Promise<OpenCalls> {
   const now = Date.now();
   return readState(store, key, ({ calls, conversation }) => {

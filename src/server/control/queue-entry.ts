@@ -32,7 +32,7 @@ export function attachmentsOf({ attachments = [] }: Input): Attachment[] {
   return attachments.map((one) => ("data" in one ? { name: one.name, bytes: Buffer.from(one.data, "base64") } : one));
 }
 
-export interface JobSpec {
+export interface RunSpec {
   principal: Principal;
   choices: Choices;
   /** The id of the key that asked for it. Revoking that key cancels the run. */
@@ -41,28 +41,28 @@ export interface JobSpec {
   sealedSecrets?: string;
   /** Dropped once the journal has it. */
   input?: Input & { messageId?: string };
-  /** Who asked for the run to be resumed, if that is how the job began. */
+  /** Who asked for the run to be resumed, if that is how the entry began. */
   resumedBy?: string;
   resumedVia?: string;
   /** The run is to follow up on a pending call, which this names with its question and answer. */
   followsUp?: string;
-  /** By run, the keys and secrets of earlier jobs, which are needed to run the calls that they left waiting. */
-  earlier?: Record<number, Pick<JobSpec, "key" | "sealedSecrets">>;
-  /** The journal's last record when the job was last parked. */
+  /** By run, the keys and secrets of earlier entries, which are needed to run the calls that they left waiting. */
+  earlier?: Record<number, Pick<RunSpec, "key" | "sealedSecrets">>;
+  /** The journal's last record when the entry was last parked. */
   parkedSeq?: number;
-  /** The parked job that this one replaced. It comes back if this one's run cannot start. `order` is its spec. */
-  replaced?: { run: number; afterSeq: number; order: JobSpec };
+  /** The parked entry that this one replaced. It comes back if this one's run cannot start. `order` is its spec. */
+  replaced?: { run: number; afterSeq: number; order: RunSpec };
   /** It is a follow-up that could not start, so the session stands as it did before. */
   neverStarted?: true;
 }
 
-/** By run, the keys and secrets that a job hands on to the one that replaces it. */
-export function credentialsOf({ run, spec }: Pick<Job, "run" | "spec">): NonNullable<JobSpec["earlier"]> {
+/** By run, the keys and secrets that an entry hands on to the one that replaces it. */
+export function credentialsOf({ run, spec }: Pick<QueueEntry, "run" | "spec">): NonNullable<RunSpec["earlier"]> {
   return { ...spec.earlier, [run]: { key: spec.key, sealedSecrets: spec.sealedSecrets } };
 }
 
-/** The spec of a job that is parked. It keeps secrets only for the runs that still have a call waiting. */
-export function parkedSpec({ run, spec }: Job, runsWaiting: number[]): JobSpec {
+/** The spec of an entry that is parked. It keeps secrets only for the runs that still have a call waiting. */
+export function parkedSpec({ run, spec }: QueueEntry, runsWaiting: number[]): RunSpec {
   const earlier = Object.entries(spec.earlier ?? {}).filter(([number]) => runsWaiting.includes(Number(number)));
   return {
     ...spec,
@@ -74,19 +74,19 @@ export function parkedSpec({ run, spec }: Job, runsWaiting: number[]): JobSpec {
 }
 
 /**
- * A request to take one run to its end. How far the run has got is read from the journal, never from
- * here. A session has at most one job, and none once its run has ended, unless a call still waits for approval.
+ * A session's place in the run queue: a request to take one run to its end. How far the run has got is read from the journal, never from
+ * here. A session has at most one entry, and none once its run has ended, unless a call still waits for approval.
  */
-export interface Job extends SessionKey {
+export interface QueueEntry extends SessionKey {
   run: number;
   /** `failed`: the run could not be started or resumed, so the journal does not say why. */
   state: "active" | "parked" | "failed";
-  /** Changes with every message and update, so that a driver with a stale view cannot overwrite the job. */
+  /** Changes with every message and update, so that a driver with a stale view cannot overwrite the entry. */
   version: number;
-  /** What the journal holds up to here came before this job. */
+  /** What the journal holds up to here came before this entry. */
   afterSeq: number;
-  spec: JobSpec;
-  /** Why it failed. On any other job: why the follow-up that had replaced it could not start. */
+  spec: RunSpec;
+  /** Why it failed. On any other entry: why the follow-up that had replaced it could not start. */
   error?: RunError;
 }
 
