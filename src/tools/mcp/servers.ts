@@ -10,6 +10,8 @@ export interface StdioServer {
   args?: string[];
   env?: Record<string, string>;
   cwd?: string;
+  /** Runs the server in the sandbox, with only these folders and hosts, and only the variables in `env`. */
+  sandbox?: { read?: string[]; write?: string[]; hosts?: string[] };
 }
 
 export interface HttpServer {

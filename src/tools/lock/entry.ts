@@ -1,0 +1,30 @@
+import type { LockedTool } from "../packs/lock.ts";
+
+/** All that some tools may touch. Folders start from the project's root, or from `~`. */
+export interface Grant {
+  read: string[];
+  write: string[];
+  hosts: string[];
+  /** Names alone: no secret's value is ever in the lock. */
+  secrets: string[];
+  /** The user agreed to run it with their own rights, on a machine that has no sandbox. */
+  unconfined?: true;
+}
+
+/** What `legato.lock` holds of one pack, registry server or OpenAPI document. It has no path of any one machine. */
+export interface LockEntry<Pin = unknown> {
+  kind: "pack" | "registry" | "openapi";
+  /** Unique in the lock. The names of a server's or an API's tools start with it. */
+  name: string;
+  /** A pack's specifier, a server's name in its registry, or a document's path or URL. */
+  origin: string;
+  version: string;
+  /** Of all its code, or of the document, in the form `sha256-<base64>`. */
+  integrity: string;
+  /** What its installer needs to get the same bytes on another machine, and to start them. */
+  pin: Pin;
+  grant: Grant;
+  settings: Record<string, string | string[]>;
+  tools: LockedTool[];
+  instructions?: string;
+}

@@ -1,0 +1,42 @@
+import type { ToolSource } from "../define-tool.ts";
+import type { Grant, LockEntry } from "./entry.ts";
+
+/** A setting or a secret that a release asks for. Its text is the publisher's, and is only ever shown as data. */
+export interface Input {
+  name: string;
+  description?: string;
+  secret: boolean;
+  required: boolean;
+  default?: string;
+  choices?: string[];
+  format?: "string" | "number" | "boolean" | "filepath";
+  repeated?: boolean;
+}
+
+/** One version of something that gives tools. It has been downloaded, and none of its code has run. */
+export interface Release<Pin = unknown> extends Pick<LockEntry<Pin>, "origin" | "version" | "integrity" | "pin"> {
+  /** The short name that its tools get, unless the user chooses another. */
+  name: string;
+  description?: string;
+  inputs: Input[];
+  /** What it cannot work without, such as the host of a remote server. The user is shown it as part of the grant. */
+  needs: Partial<Grant>;
+  /** What the user should know before accepting it, such as operations that were left out. */
+  notes: string[];
+}
+
+/** Finds, pins and opens one kind of lock entry. Whatever fails throws a `LegatoError` of one line. */
+export interface Installer<Pin = unknown> {
+  /** Downloads `origin` at `version`, or at its latest. With `previous`, it looks where that entry came from. */
+  fetch(
+    wanted: { origin: string; version?: string; previous?: LockEntry<Pin> },
+    signal: AbortSignal,
+  ): Promise<Release<Pin>>;
+  /** What `fetch` would now give, if that differs from the entry. Downloads no more than it must. */
+  newer(entry: LockEntry<Pin>, signal: AbortSignal): Promise<{ version: string; note?: string } | undefined>;
+  /**
+   * Starts nothing until it is listed. It then downloads what this machine lacks, and checks the entry's integrity
+   * before any code loads. If that fails it lists no tools, and says why in `problems` and `missing`.
+   */
+  open(entry: LockEntry<Pin>, secrets: Record<string, string>): ToolSource;
+}
