@@ -1,7 +1,8 @@
 import { Option } from "commander";
 import { MODES } from "../../policy/modes.ts";
 import { addCommand, type Definer } from "./definer.ts";
-import { collect, mcpConfigOption, modelOptions, previewOption, reportOptions } from "./options.ts";
+import { collect, modelOptions, previewOption, reportOptions } from "./options.ts";
+import { defineTools } from "./tools.ts";
 
 const DOCTOR_HELP = `
 Only the chosen model's endpoint is asked, and no tokens are spent. Exits 1 if a check fails.
@@ -58,24 +59,5 @@ export function defineSetup({ program, host, exit }: Definer): void {
     new Option("--json", "print JSON"),
   ]).action(async (flags) => exit(await (await import("../commands/trust.ts")).trust(host, flags)));
 
-  const tools = program.command("tools").description("list tools, and add, accept or remove tool packs");
-  const toolsCommand = (usage: string, description: string) =>
-    addCommand(tools, usage, description, [
-      new Option("-C, --dir <folder>", "the workspace (default: the current folder)"),
-      mcpConfigOption(),
-      new Option("--json", "print JSON"),
-    ]);
-  toolsCommand("list", "every tool, and whether it is held").action(async (flags) =>
-    exit(await (await import("../commands/tools.ts")).list(host, flags)),
-  );
-  const withTarget = [
-    ["show", "<tool>", "a tool's definition, and how it has changed"],
-    ["add", "<pack>", "add a module or package, or accept the changes of a pack or an MCP server"],
-    ["remove", "<pack>", "remove a pack"],
-  ] as const;
-  for (const [verb, target, description] of withTarget) {
-    toolsCommand(`${verb} ${target}`, description).action(async (name, flags) =>
-      exit(await (await import("../commands/tools.ts"))[verb](host, name, flags)),
-    );
-  }
+  defineTools({ program, host, exit });
 }

@@ -1,3 +1,5 @@
+import { digest } from "../../core/digest.ts";
+import { canonicalJson } from "../../core/json.ts";
 import type { LockedTool } from "../packs/lock.ts";
 
 /** All that some tools may touch. Folders start from the project's root, or from `~`. */
@@ -7,7 +9,7 @@ export interface Grant {
   hosts: string[];
   /** Names alone: no secret's value is ever in the lock. */
   secrets: string[];
-  /** The user agreed to run it with their own rights, on a machine that has no sandbox. */
+  /** Never in the lock. It is set as an entry is opened, where there is no sandbox and this user agreed to go without. */
   unconfined?: true;
 }
 
@@ -27,4 +29,12 @@ export interface LockEntry<Pin = unknown> {
   settings: Record<string, string | string[]>;
   tools: LockedTool[];
   instructions?: string;
+}
+
+export const ENTRY_NAME = /^[A-Za-z][\w-]{0,31}$/;
+export const ENTRY_NAME_RULE = "up to 32 letters, digits, _ and -, starting with a letter";
+
+/** Equal for two entries only if they are the same in every field. */
+export function digestOf(entry: LockEntry | undefined): string {
+  return digest(canonicalJson(entry ?? null));
 }

@@ -34,6 +34,10 @@ export interface Installer<Pin = unknown> {
   ): Promise<Release<Pin>>;
   /** What `fetch` would now give, if that differs from the entry. Downloads no more than it must. */
   newer(entry: LockEntry<Pin>, signal: AbortSignal): Promise<{ version: string; note?: string } | undefined>;
+  /** Whether it runs on this machine, where only the sandbox can hold it to its grant. By default it does not. */
+  needsSandbox?(pin: Pin): boolean;
+  /** What it cannot work without once its settings are known, beyond the release's own `needs`. */
+  needs?(pin: Pin, settings: LockEntry["settings"]): Partial<Grant>;
   /**
    * Starts nothing until it is listed. It then downloads what this machine lacks, and checks the entry's integrity
    * before any code loads. If that fails it lists no tools, and says why in `problems` and `missing`.

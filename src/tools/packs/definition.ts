@@ -40,7 +40,7 @@ export function definitionText({ description, schema, risk, feedback, body, reco
 }
 
 /** A model reads characters that a terminal does not draw, so whoever accepts a text must see them too. */
-function withNothingUnseen(text: string): string {
+export function withNothingUnseen(text: string): string {
   return text.replace(
     /\p{Default_Ignorable_Code_Point}/gu,
     (char) => `<U+${char.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}>`,

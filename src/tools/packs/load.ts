@@ -99,7 +99,8 @@ async function exportedBy(
   return tools;
 }
 
-async function locate(name: string, workspace: string): Promise<string> {
+/** The URL of the module that a pack starts from. */
+export async function locate(name: string, workspace: string): Promise<string> {
   if (name.startsWith("./") || isAbsolute(name)) {
     const path = resolve(workspace, name);
     if (!isFile(path)) throw new Error(`there is no file ${path}. Name a .js or .mjs module`);

@@ -7,9 +7,9 @@ import { codeOf } from "../../system/errors.ts";
 import { unwritable } from "../../system/state-folder.ts";
 import { type Definition, hashOf } from "./definition.ts";
 
-/** Where some tools come from: a pack by its specifier, or an MCP server by its name. */
+/** Where some tools come from: a pack by its specifier, a configured MCP server, or an entry of the lock. */
 export interface Origin {
-  kind: "pack" | "mcp";
+  kind: "pack" | "mcp" | "registry" | "openapi";
   name: string;
 }
 
