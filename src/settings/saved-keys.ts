@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import { isObject } from "../core/json.ts";
 import { codeOf } from "../system/errors.ts";
-import { stateFolder } from "../system/state-folder.ts";
+import { stateFolder, writePrivately } from "../system/state-folder.ts";
 
 /** In the state folder, which no tool and no sandboxed command can read. */
 export function keysFile(env: Environment): string {
@@ -38,23 +38,6 @@ export async function saveKey(env: Environment, variable: string, key: string): 
   writePrivately(keysFile(env), `${JSON.stringify({ ...keys, [variable]: key }, null, 2)}\n`);
   const { savedIn, savedNames } = await import("../providers/settings.ts");
   return { [variable]: key, ...savedIn(keysFile(env), [...savedNames(env), variable]) };
-}
-
-/** Replaces a file whole, and at no moment can another user read it. */
-export function writePrivately(file: string, text: string): void {
-  const target = existsSync(file) ? realpathSync(file) : file;
-  const temporary = `${target}.${process.pid}.tmp`;
-  try {
-    mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
-    rmSync(temporary, { force: true });
-    writeFileSync(temporary, text, { mode: 0o600, flag: "wx" });
-    renameSync(temporary, target);
-  } catch (error) {
-    throw new LegatoError(
-      "usage",
-      `${file} cannot be written (${codeOf(error)}). Set LEGATO_HOME to a folder of yours.`,
-    );
-  }
 }
 
 async function readKeys(env: Environment): Promise<Record<string, string>> {

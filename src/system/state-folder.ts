@@ -1,5 +1,6 @@
+import { existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { posix, win32 } from "node:path";
+import { dirname, posix, win32 } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
 import { codeOf } from "./errors.ts";
@@ -24,4 +25,18 @@ export function unwritable(file: string, error: unknown): LegatoError {
     "usage",
     `${file} cannot be written (${codeOf(error)}). Set LEGATO_HOME to a folder of yours.`,
   );
+}
+
+/** Replaces a file whole, and at no moment can another user read it. */
+export function writePrivately(file: string, text: string): void {
+  const target = existsSync(file) ? realpathSync(file) : file;
+  const temporary = `${target}.${process.pid}.tmp`;
+  try {
+    mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
+    rmSync(temporary, { force: true });
+    writeFileSync(temporary, text, { mode: 0o600, flag: "wx" });
+    renameSync(temporary, target);
+  } catch (error) {
+    throw unwritable(file, error);
+  }
 }

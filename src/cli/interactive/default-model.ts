@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { parseDocument } from "yaml";
 import type { Environment } from "../../core/environment.ts";
 import { userFile } from "../../settings/places.ts";
-import { writePrivately } from "../../settings/saved-keys.ts";
+import { writePrivately } from "../../system/state-folder.ts";
 import { plainText, readInputFile } from "../../workspace/input-files.ts";
 
 /** Sets the model in the user's settings file, keeping the rest of it and its comments. Gives the file's path. */

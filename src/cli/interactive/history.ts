@@ -1,9 +1,8 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../core/digest.ts";
-import { writePrivately } from "../../settings/saved-keys.ts";
 import { attempt } from "../../system/errors.ts";
-import { stateFolder } from "../../system/state-folder.ts";
+import { stateFolder, writePrivately } from "../../system/state-folder.ts";
 import { type Host, inert } from "../host.ts";
 
 const MOST_ENTRIES = 100;
