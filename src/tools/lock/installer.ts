@@ -1,5 +1,23 @@
+import type { Environment } from "../../core/environment.ts";
 import type { ToolSource } from "../define-tool.ts";
+import type { McpToolSettings } from "../mcp/tool-settings.ts";
+import type { PackOptions } from "../packs/load.ts";
 import type { Grant, LockEntry } from "./entry.ts";
+
+/** What every installer is made with. */
+export interface InstallerOptions {
+  /** The folder that holds the lock. */
+  root: string;
+  env: Environment;
+  /** The registry to fetch from, where no earlier entry says. */
+  registry?: string;
+  /** The user's own word on a server's tools. */
+  mcpTools?: Record<string, McpToolSettings>;
+  startTimeoutMs?: number;
+  /** No run goes on without these tools, so what fails to start is tried again by the next. */
+  required?: boolean;
+  pack?: PackOptions;
+}
 
 /** A setting or a secret that a release asks for. Its text is the publisher's, and is only ever shown as data. */
 export interface Input {
@@ -34,6 +52,8 @@ export interface Installer<Pin = unknown> {
   ): Promise<Release<Pin>>;
   /** What `fetch` would now give, if that differs from the entry. Downloads no more than it must. */
   newer(entry: LockEntry<Pin>, signal: AbortSignal): Promise<{ version: string; note?: string } | undefined>;
+  /** What the pin would download, run or reach, in a few lines for whoever is to accept it. Reads only the entry. */
+  describe?(entry: LockEntry<Pin>): string[];
   /** Whether it runs on this machine, where only the sandbox can hold it to its grant. By default it does not. */
   needsSandbox?(pin: Pin): boolean;
   /** What it cannot work without once its settings are known, beyond the release's own `needs`. */
