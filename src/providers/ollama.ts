@@ -3,6 +3,7 @@ import type { JsonObject } from "../core/json.ts";
 import type { Model, ModelEvent, ModelRequest } from "../core/model.ts";
 import { grouped } from "../core/text.ts";
 import { Transport } from "../system/http/transport.ts";
+import { timeoutSignal } from "../system/waiting.ts";
 import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "./fields.ts";
 
 /** Ollama's window where nothing sets another, on a machine with little video memory. */
@@ -110,9 +111,7 @@ class OllamaApi {
   }
 
   private async ask(route: string, body: JsonObject | undefined, cancel: AbortSignal, limitMs = ANSWER_LIMIT_MS) {
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(), limitMs);
-    const signal = AbortSignal.any([cancel, late.signal]);
+    const signal = AbortSignal.any([cancel, timeoutSignal(limitMs)]);
     try {
       const transport = this.transportTo(route);
       const response = await (body ? transport.post(Buffer.from(JSON.stringify(body)), signal) : transport.get(signal));
@@ -120,8 +119,6 @@ class OllamaApi {
       return response.status === 200 ? parseObject(text) : undefined;
     } catch {
       return undefined;
-    } finally {
-      clearTimeout(timer);
     }
   }
 

@@ -1,5 +1,6 @@
 import { isObject } from "../core/json.ts";
 import { Transport } from "../system/http/transport.ts";
+import { timeoutSignal } from "../system/waiting.ts";
 import { complaintInText } from "./complaint.ts";
 import { connectionOf } from "./connection.ts";
 import { parseObject } from "./fields.ts";
@@ -28,9 +29,8 @@ interface Answer {
 export async function probeEndpoint(id: string, options: ModelOptions, cancel: AbortSignal): Promise<Probe> {
   const { vendor, baseUrl, url, proxy, headers, failures } = connectionOf(id, options);
   const address = `${baseUrl.origin}${baseUrl.pathname.replace(/\/$/, "")}`;
-  const late = new AbortController();
-  const timer = setTimeout(() => late.abort(), ANSWER_LIMIT_MS);
-  const signal = AbortSignal.any([cancel, late.signal]);
+  const late = timeoutSignal(ANSWER_LIMIT_MS);
+  const signal = AbortSignal.any([cancel, late]);
 
   async function ask(target: URL, body?: string): Promise<Answer> {
     const transport = new Transport(target, { ...headers, accept: "application/json" }, proxy);
@@ -63,10 +63,8 @@ export async function probeEndpoint(id: string, options: ModelOptions, cancel: A
     const isThere = empty.status < 300 ? parseObject(empty.text) !== undefined : [400, 422].includes(empty.status);
     return isThere && !refusesKey(empty) ? { address } : refusal(empty);
   } catch (error) {
-    const cause = late.signal.aborted ? new Error(`no answer in ${ANSWER_LIMIT_MS / 1000} s`) : error;
+    const cause = late.aborted ? new Error(`no answer in ${ANSWER_LIMIT_MS / 1000} s`) : error;
     return { problem: failures.ofConnection(cause).message };
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -23,3 +23,14 @@ export function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal):
     work.then(settle, fail).finally(() => signal.removeEventListener("abort", giveUp));
   });
 }
+
+/**
+ * `AbortSignal.timeout` for use in `AbortSignal.any`. Node 20 holds such a signal only weakly, so after a garbage
+ * collection it would never abort. It does not keep the process alive.
+ */
+export function timeoutSignal(ms: number): AbortSignal {
+  const signal = AbortSignal.timeout(ms);
+  // A signal that has a listener is kept.
+  signal.addEventListener("abort", () => {});
+  return signal;
+}

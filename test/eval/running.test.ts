@@ -1,5 +1,7 @@
 import { readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { expect, onTestFinished, test } from "vitest";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { launch } from "../support/cli.ts";
@@ -154,7 +156,10 @@ test("a provider that is down gives errors, not failures, and is soon left alone
   expect(provider.requests).toHaveLength(3);
 });
 
-test("a trial that runs out of time is an error", async () => {
+test("a trial that runs out of time is an error, even if garbage is collected meanwhile", async () => {
+  setFlagsFromString("--expose-gc");
+  const collecting = setInterval(runInNewContext("gc"), 100);
+  onTestFinished(() => clearInterval(collecting));
   const { evaluate } = await bench([[untilHangUp]], simple("timeout: 0.2s"));
   expect(await evaluate()).toMatchObject({ code: 5, problems: [expect.stringContaining("ran out of time")] });
 });

@@ -7,6 +7,7 @@ import { gatewayWords } from "../../core/wording/gateway.ts";
 import { AGENTS, type AgentName } from "../../hooks/agents/index.ts";
 import { DEFAULT_WAIT_SECONDS, type HookFlags, settingsFor } from "../../hooks/setup.ts";
 import { wireRuntime } from "../../runtime.ts";
+import { timeoutSignal } from "../../system/waiting.ts";
 import { maxTimeoutMs } from "../../tools/command/run-command.ts";
 import { storeFlags } from "../hook-command.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
@@ -24,7 +25,7 @@ export function runConfined(host: Host, agent: AgentName, command: string, flags
   return withStore(host, storeFlags(host), async (store) => {
     const runtime = wireRuntime({ store, workspace, env: host.env, policy: { mode, approvals } }, { layers });
     const result = await interruptible(host, async (abortSignal): Promise<SessionCallResult> => {
-      const deadline = AbortSignal.any([abortSignal, AbortSignal.timeout(wait * 1000)]);
+      const deadline = AbortSignal.any([abortSignal, timeoutSignal(wait * 1000)]);
       const calls = runtime.session(session, { principal: localUser(), abortSignal });
       for (;;) {
         const ended = await calls

@@ -17,6 +17,7 @@ import { tenantOf } from "../../runtime/holder.ts";
 import type { Internals } from "../../runtime/options.ts";
 import { type RuntimeOptions, wireRuntime } from "../../runtime.ts";
 import { type Defaults, loadSettings } from "../../settings/index.ts";
+import { timeoutSignal } from "../../system/waiting.ts";
 import { removeTree } from "../../workspace/sandbox/scratch.ts";
 import type { Host } from "../host.ts";
 import { localUser } from "../place.ts";
@@ -138,7 +139,7 @@ class Attempt {
     const { host, suite, store, signal, warn } = this.bench;
     const { source } = this.planned;
     const { session, playback, folder } = this;
-    const abortSignal = AbortSignal.any([signal, AbortSignal.timeout(source.setup.timeoutMs ?? DEFAULT_TIMEOUT_MS)]);
+    const abortSignal = AbortSignal.any([signal, timeoutSignal(source.setup.timeoutMs ?? DEFAULT_TIMEOUT_MS)]);
     const { principal = localUser(), context } = source.setup;
     // A tool may write to its context, which the next trial must not see.
     const given = { abortSignal, principal, context: structuredClone(context) };
