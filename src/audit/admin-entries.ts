@@ -21,6 +21,11 @@ function outcomeOf({ type, facts }: AdminChange): string | null {
       return `stopped ${facts.tool ?? "the tenant"}`;
     case "stop.lifted":
       return `lifted the stop on ${facts.tool ?? "the tenant"}`;
+    case "tools.approved":
+    case "tools.withdrawn": {
+      const versions = facts.tools.map(({ tool, version }) => `${tool}@${version}`).join(", ");
+      return `${type === "tools.approved" ? "approved" : "withdrew"} ${versions}`;
+    }
     case "grant.made":
       return `made grant ${facts.grant} for ${facts.lasts === "always" ? "always" : `session ${facts.session}`}`;
     case "grant.ended":

@@ -1,6 +1,6 @@
 /**
- * The chain that holds a tenant's changes of keys, stops, grants and settings. It is stored like a session, so that the
- * audit covers it, under a name that no session can have.
+ * The chain that holds a tenant's changes of keys, stops, tools, grants and settings. It is stored like a session, so
+ * that the audit covers it, under a name that no session can have.
  */
 export const ADMIN_LOG = ".admin";
 
@@ -14,6 +14,9 @@ export interface AdminFacts {
   /** Without `tool`, the whole tenant. */
   "stop.made": { stop: string; tool?: string };
   "stop.lifted": { stop: string; tool?: string };
+  /** `version` is the id of a version in the tenant's catalogue. */
+  "tools.approved": { tools: { tool: string; version: string }[] };
+  "tools.withdrawn": AdminFacts["tools.approved"];
   "grant.made": { grant: string; tool: string; rule: string; lasts: string; session: string; user?: string };
   "grant.ended": { grant: string };
   /** Retention deleted it. `seq` and `head` are its last record's number and hash. */

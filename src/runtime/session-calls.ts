@@ -156,7 +156,8 @@ export class SessionCalls {
     const toolset = tools.select(resources);
     problems.push(...tools.check(toolset));
     const all = callable(toolset);
-    const usable = all.filter((tool) => internals.observes || !resources.policy.alwaysDenies(tool, principal));
+    const isAllowed = (tool: Tool) => internals.observes || !resources.policy.alwaysDenies(tool, principal);
+    const usable = all.filter((tool) => !tool.leftOut && isAllowed(tool));
     return { all, usable, problems: problems.map((problem) => resources.secrets.mask(problem)) };
   }
 

@@ -24,6 +24,15 @@ const FIXED = {
   cancelJob: cancelJobTool(),
 };
 
+/** What a source lists once a server's catalogue has looked at it. */
+export interface ReviewedListing extends Awaited<ReturnType<ToolSource["list"]>> {
+  review?: {
+    isOffered(tool: AnyToolDefinition): boolean;
+    /** As things stand now, however long ago the tool was listed. */
+    whyWithheld(tool: AnyToolDefinition): Promise<string | undefined>;
+  };
+}
+
 export type Pins = readonly { name: string; version: string }[];
 
 /** The tools of one round. */
@@ -70,10 +79,10 @@ export class Registry {
   /** Asks each source for its tools, and gives what went wrong. One unusable tool is left out, and the others stay. */
   async refresh(signal: AbortSignal): Promise<string[]> {
     if (this.sources.length === 0) return [];
-    const lists = await Promise.all(this.sources.map((source) => source.list(signal)));
+    const lists: ReviewedListing[] = await Promise.all(this.sources.map((source) => source.list(signal)));
     const problems = lists.flatMap((list) => list.problems);
     this.instructions = lists.flatMap((list) => list.instructions ?? []);
-    this.sourced = lists.flatMap(({ tools }) =>
+    this.sourced = lists.flatMap(({ tools, review }) =>
       tools.flatMap((definition) => {
         try {
           if (!this.compiled.has(definition)) this.compiled.set(definition, toTool(definition) as Tool);
@@ -81,7 +90,10 @@ export class Registry {
           this.compiled.set(definition, undefined);
           problems.push(`${messageOf(error)} It is left out.`);
         }
-        return this.compiled.get(definition) ?? [];
+        const tool = this.compiled.get(definition);
+        if (!tool || !review) return tool ?? [];
+        const leftOut = review.isOffered(definition) ? undefined : "by-review";
+        return { ...tool, leftOut, whyWithheld: () => review.whyWithheld(definition) } satisfies Tool;
       }),
     );
     return problems;
@@ -91,13 +103,14 @@ export class Registry {
   select(ours: Tool[], selection: Selection = {}): Toolset & { clashes: string[] } {
     const { pins = [], allowanceTokens = Infinity, hasPending, own = [], reasonToLeaveOut } = selection;
     const { artifacts } = FIXED;
+    const whyLeftOut = (tool: Tool) => reasonToLeaveOut?.(tool) ?? tool.leftOut;
     const theirs = [...this.own, ...own, ...this.sourced];
     const isTakenOver = (name: string) => theirs.some((tool) => tool.name === name);
     const builtIn = ours.filter(({ name }) => !(GIVE_WAY.includes(name) && isTakenOver(name)));
     // Once offered it stays, since each change of tools costs the cached prefix.
     const withdraws = hasPending || pins.some(({ name }) => name === WITHDRAW);
     // A host's own tool of that name takes its place.
-    const cancels = theirs.some((tool) => jobControlOf(tool) && !reasonToLeaveOut?.(tool)) && !isTakenOver(CANCEL_JOB);
+    const cancels = theirs.some((tool) => jobControlOf(tool) && !whyLeftOut(tool)) && !isTakenOver(CANCEL_JOB);
     const controls = [...FIXED.controls, ...(withdraws ? [FIXED.withdraw] : []), ...(cancels ? [FIXED.cancelJob] : [])];
     const taken = new Set([...builtIn, artifacts, ...controls].map(({ name }) => name).concat(RESERVED));
     const pinned = new Map(pins.map(({ name, version }) => [name, version]));
@@ -117,7 +130,7 @@ export class Registry {
     // They stay known, so that a call to one is denied on the record, and an interrupted one can be reconciled.
     const leftOut = new Map<string, Tool>();
     for (const tool of [...builtIn, ...chosen.values()]) {
-      const reason = reasonToLeaveOut?.(tool);
+      const reason = whyLeftOut(tool);
       if (reason) leftOut.set(tool.name, { ...tool, leftOut: reason });
     }
     const isUsable = ({ name }: Tool) => !leftOut.has(name);

@@ -2,7 +2,7 @@ import { sleep } from "../clock.ts";
 import { messageOf, ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import { isObject } from "../json.ts";
-import type { ExecutingTool, Execution, ToolContext } from "../tool.ts";
+import type { ExecutingTool, Execution, Tool, ToolContext } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { SessionContext } from "./context.ts";
 import { sessionView, type ToolSession, toolContext } from "./tool-context.ts";
@@ -40,6 +40,9 @@ export async function runWithRetries(
   for (let attempt = 0; ; attempt++) {
     let error: ToolError;
     try {
+      // It may have been withdrawn since stage 1, while the call waited for a lock, a hook or another attempt.
+      const withheld = tool.whyWithheld && (await tool.whyWithheld().catch(messageOf));
+      if (withheld) throw new ToolError(callWords.denied(withheld), { outcome: "denied" });
       return await timed(session, call.id, tool, (context) => tool.execute(input, context, sessionView(session, call)));
     } catch (thrown) {
       error = toolErrorOf(thrown);
@@ -82,6 +85,11 @@ async function endOf({ clock, signal }: SessionContext, { work }: Abandoned) {
   return Promise.race([ended, graceOver.then(() => "running" as const)]).finally(() => waited.abort());
 }
 
+/** A tool that is stopped or withheld is not trusted to run at all, not even to answer. */
+export async function isHalted({ oversight }: Pick<SessionContext, "oversight">, tool: Tool): Promise<boolean> {
+  return ((await oversight?.stopOn?.(tool.name)) ?? (await tool.whyWithheld?.())) !== undefined;
+}
+
 /** Asks the tool whether a call took effect. */
 export async function reconcile(
   session: SessionContext,
@@ -91,8 +99,7 @@ export async function reconcile(
   guarded = (context: ToolContext) => context,
 ): Promise<Execution | "not-applied" | "unknown"> {
   const ask = tool.reconcile?.bind(tool);
-  // A stopped tool is not trusted to run at all, not even to answer.
-  if (!ask || (await session.oversight?.stopOn?.(tool.name)) !== undefined) return "unknown";
+  if (!ask || (await isHalted(session, tool))) return "unknown";
   try {
     return (await timed(session, call, tool, (context) => ask(input, guarded(context)))) ?? "not-applied";
   } catch {

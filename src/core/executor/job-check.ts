@@ -8,7 +8,7 @@ import { lackingSecrets } from "../secrets.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { jobWords } from "../wording/jobs.ts";
-import { timed } from "./attempts.ts";
+import { isHalted, timed } from "./attempts.ts";
 import type { SessionContext } from "./context.ts";
 import { appendToJobLog, isDecided, type JobLog, type JobPlace, readCallbacks, readJobLog } from "./job-log.ts";
 import { headAndTail, LARGEST_ARTIFACT_CHARS } from "./output.ts";
@@ -101,8 +101,7 @@ async function inquire(
   const tool = context.tools.get(name);
   const control = jobControlOf(tool);
   if (!tool || !control || tool.version !== call.intent?.version) return { problem: jobWords.toolGone(name) };
-  // A stopped tool is not trusted to run at all, not even to answer.
-  if ((await context.oversight?.stopOn?.(name)) !== undefined) return { problem: jobWords.toolStopped(name) };
+  if (await isHalted(context, tool)) return { problem: jobWords.toolStopped(name) };
 
   const { onCallback } = control;
   const bodies = onCallback && log.callbacks.length > 0 ? await readCallbacks(context, call.id) : [];
@@ -136,7 +135,7 @@ async function inquire(
 export async function reportsAnEnd(context: JobContext, call: JobCall, body: string): Promise<boolean> {
   const tool = context.tools.get(call.intent?.tool ?? "");
   const onCallback = jobControlOf(tool)?.onCallback;
-  if (!tool || !onCallback || (await context.oversight?.stopOn?.(tool.name)) !== undefined) return false;
+  if (!tool || !onCallback || (await isHalted(context, tool))) return false;
   const asked = timed(context, call.id, tool, ({ signal }) => onCallback(parsedBody(body), signal));
   const status = await asked.catch(() => undefined);
   return status !== undefined && status.status !== "running";

@@ -49,12 +49,14 @@ export async function prepare(context: GateContext, call: Call, turn: Turn): Pro
   const vetoed = turn.client.veto();
   if (vetoed) return vetoed;
 
-  // 1. The tool is registered, at the version that the call was written for.
+  // 1. The tool is registered, at the version that the call was written for, and that version is not withheld.
   const request = context.requestOf(call, context.tools);
   const { name, version } = request.tool;
   if (!call.versions.some((pin) => pin.name === name && pin.version === version))
     throw new ToolError(callWords.otherVersion(name), { outcome: "invalid" });
   throwIfRefused(context, call);
+  const withheld = request.tool.whyWithheld && (await request.tool.whyWithheld());
+  if (withheld) return { outcome: "denied", output: callWords.denied(withheld) };
 
   // 2. The arguments match its schema.
   const validated = await validate(context, call, request);

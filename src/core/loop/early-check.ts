@@ -31,6 +31,8 @@ export async function checkEarly(
   let refusal: EarlyRejection["refusal"];
   try {
     const { tool, args } = resolveModelCall(call, run);
+    // The gate refuses it before it looks at the arguments, whose checks would quote an unreviewed schema.
+    if (tool.leftOut === "by-review") return undefined;
     // A tag has given every argument but its body; JSON may go on to give any.
     const settled = (name: string) => !tool.body.includes(name) && (call.form !== "native" || name in args);
     const standIns = Object.fromEntries(tool.body.map((name) => [name, ""]));

@@ -47,7 +47,9 @@ export async function judgeUndo(
   const ruling = (allowed: boolean, rule: string, reason: string): Ruling => {
     return { call: call.id, allowed, rule, reason: masked(session, { output: reason }).output };
   };
-  const stop = await stopOn?.(tool);
+  // Restoring its files runs none of a withheld tool's code, so only its own `undo` is refused.
+  const own = step.phase === "call" ? session.tools.get(tool) : undefined;
+  const stop = (await stopOn?.(tool)) ?? (await own?.whyWithheld?.());
   if (stop !== undefined) return ruling(false, "stop", stop);
   try {
     const verdict = await policy?.judge({
