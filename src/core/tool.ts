@@ -168,8 +168,13 @@ interface ToolBase<Input> {
   targets?: string[];
   /** Its output is the user's or the project's own instructions, and so is not marked as data. */
   instructs?: boolean;
-  /** The model is not told of it, since the run was not given it or policy would deny every call. A call is denied. */
-  leftOut?: "by-run" | "by-policy";
+  /**
+   * The model is not told of it, since the run was not given it, policy would deny every call, or it has not passed
+   * review. A call is denied.
+   */
+  leftOut?: "by-run" | "by-policy" | "by-review";
+  /** Why this very version may not run now, such as its withdrawal. It is asked before each use of the tool's code. */
+  whyWithheld?(): Promise<string | undefined>;
   /** Its arguments are only shown to people, so they may hold the placeholder of a masked value. */
   quotesPlaceholders?: boolean;
   /** Throws an `invalid` ToolError that names each wrong argument. `call` is given as a call passes the gate. */
