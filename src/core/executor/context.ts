@@ -1,4 +1,5 @@
 import type { Clock } from "../clock.ts";
+import type { Elicitor } from "../elicitation.ts";
 import type { Hook } from "../hook.ts";
 import type { Callbacks } from "../job.ts";
 import type { Call, Problem, UndoState } from "../journal/call.ts";
@@ -44,6 +45,8 @@ export interface SessionContext {
   oversight?: Oversight;
   tasks?: Tasks;
   callbacks?: Callbacks;
+  /** Puts an MCP server's question to the user. Absent when nobody can be asked. */
+  elicitor?: Elicitor;
   /** In a tree of sub-agents: the other sessions whose calls are not yet counted in a parent's. */
   relatives?(): SessionContext[];
   signal: AbortSignal;

@@ -90,6 +90,12 @@ export class CallLog {
         this.lastStartedAt = time;
         this.start(record.facts);
         return;
+      case "elicitation.requested":
+        Object.assign(this.get(record.facts.call), { elicited: record.facts.number, elicitation: dataOf(record) });
+        return;
+      case "elicitation.answered":
+        this.get(record.facts.call).elicitation = undefined;
+        return;
       case "job.started": {
         const call = this.get(record.facts.call);
         call.job = Object.assign(dataOf(record), { startedAt: time });
@@ -226,6 +232,8 @@ export class CallLog {
     const counts = call.intent ? [] : belongsToRun(call) ? [this.started, this.startedInRun] : [this.started];
     for (const count of counts) count.set(intent.tool, (count.get(intent.tool) ?? 0) + 1);
     call.intent = intent;
+    // A question of the attempt that crashed can no longer be answered.
+    if (call.elicitation) call.elicitation = undefined;
     call.startOrder = ++this.starts;
     this.unflushed.delete(call);
     this.unflushed.add(call);

@@ -52,6 +52,9 @@ export interface Call extends Maker {
   /** For a command that has run on an overlay: its changes, which have yet to be judged, and its output. */
   overlay?: Facts<"call.staged"> & { result: Content<"call.staged"> };
   hooks?: RecordData<"hook.ran">[];
+  /** How many questions its MCP server has asked, and the one that has no answer yet. */
+  elicited?: number;
+  elicitation?: RecordData<"elicitation.requested">;
   /** The job that it started. That is open for as long as the call has no settlement. */
   job?: RecordData<"job.started"> & { startedAt: number };
   settlement?: Settlement;

@@ -67,6 +67,9 @@ export type JournalEvent =
   | CallReceivedEvent
   | ApprovalRequestedEvent
   | ApprovalAnsweredEvent
+  /** An MCP server asks the call's user something. Only that user is given the question itself. */
+  | ({ type: "elicitation.requested" } & Facts<"elicitation.requested">)
+  | ({ type: "elicitation.answered" } & Facts<"elicitation.answered">)
   /** The call goes on in another system. Its `call.settled` comes when that ends, perhaps after the run. */
   | { type: "job.started"; call: string; tool: string; message?: string; deadline: number }
   | CallSettledEvent
@@ -238,6 +241,8 @@ const EVENT_MAKERS: EventMakers = {
     ...(note && { note }),
     ...(args && { args: copyOfJson(args) }),
   }),
+  "elicitation.requested": ({ type, facts }) => ({ type, ...facts }),
+  "elicitation.answered": ({ type, facts }) => ({ type, ...facts }),
   "job.started": ({ facts: { call, tool, deadline }, content: { message } }) => ({
     type: "job.started",
     ...{ call, tool, deadline, ...(message && { message }) },

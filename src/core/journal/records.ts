@@ -3,10 +3,11 @@ import type { LedgerRow } from "../store.ts";
 import type { Blobs } from "../workspace.ts";
 import type { CallRecords } from "./call-records.ts";
 import type { ConversationRecords } from "./conversation-records.ts";
+import type { ElicitationRecords } from "./elicitation-records.ts";
 import type { JobRecords } from "./job-records.ts";
 
 /** Each record has facts, which stay for ever, and may have content, which can be erased. */
-export interface RecordShapes extends CallRecords, ConversationRecords, JobRecords {}
+export interface RecordShapes extends CallRecords, ConversationRecords, ElicitationRecords, JobRecords {}
 
 export type RecordType = keyof RecordShapes;
 export type JournalRecord<Type extends RecordType = RecordType> = {

@@ -14,6 +14,7 @@ import type { Connection } from "./connection.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
 import { nameOf, prefixOf } from "./names.ts";
 import { printable } from "./printable.ts";
+import { RESOURCE_TOOLS, RESOURCES_VERSION } from "./resource-tools.ts";
 import { adaptSchema } from "./schemas.ts";
 import type { TaskHandle } from "./tasks.ts";
 import { type McpToolSettings, settingsLookup } from "./tool-settings.ts";
@@ -25,6 +26,7 @@ interface Owner {
   server: string;
   settings: Record<string, McpToolSettings>;
   tasks: Connection["tasks"];
+  hasResources?: boolean;
   call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext, asTask: boolean): Promise<unknown>;
   job: JobDefinition<TaskHandle>;
   report(problem: string): void;
@@ -41,12 +43,16 @@ export function definitionsOf(
   const checkSchema = schemaChecker();
   const settingsFor = settingsLookup(owner.settings);
   const unused = new Set(Object.keys(owner.settings).filter((key) => key.startsWith(prefixOf(owner.server))));
-  for (const entry of listed.slice(0, MCP_LIMITS.toolsPerServer)) {
+  // A server's own tool of the same name comes first.
+  const isFree = ({ name }: ListedTool) => !listed.some((entry) => isObject(entry) && entry.name === name);
+  const ours = owner.hasResources ? RESOURCE_TOOLS.filter(isFree) : [];
+  for (const entry of [...listed.slice(0, MCP_LIMITS.toolsPerServer), ...ours]) {
     if (!isObject(entry) || typeof entry.name !== "string" || entry.name === "") {
       owner.report("lists a tool with no name, which is left out.");
       continue;
     }
     const tool = entry as ListedTool;
+    const isOurs = ours.includes(tool);
     const name = nameOf(owner.server, tool.name);
     unused.delete(name);
     names.push(name);
@@ -58,11 +64,11 @@ export function definitionsOf(
       if (support === "required" && !owner.tasks) throw new Error("it runs only as a task, and its server takes none");
       // A tool that can also answer at once does so unless its settings ask, since a job costs a request more.
       const asTask = owner.tasks === "on-request" && (support === "required" || (support === "optional" && task));
-      const job = asTask || owner.tasks === "extension" ? owner.job : undefined;
+      const job = asTask || (owner.tasks === "extension" && !isOurs) ? owner.job : undefined;
       const inputSchema = adaptSchema(tool.inputSchema);
       const about = [tool.description, tool.title].find((text) => typeof text === "string") ?? "";
       const description = head(about, MCP_LIMITS.descriptionChars).trim() || printable(tool.name, 200);
-      const version = digest(canonicalJson({ description, inputSchema })).slice(0, 12);
+      const version = isOurs ? RESOURCES_VERSION : digest(canonicalJson({ description, inputSchema })).slice(0, 12);
       const known = previous.get(name);
       const outputSchema =
         isObject(tool.outputSchema) && !nestsTooDeep(tool.outputSchema) ? tool.outputSchema : undefined;
@@ -85,6 +91,7 @@ export function definitionsOf(
         feedback: "informative",
         recovery: "never",
         timeoutMs: MCP_DEFAULTS.timeoutMs,
+        ...(isOurs && { risk: "read", recovery: "repeat" }),
         ...settings,
         name,
         version,

@@ -1,6 +1,8 @@
 export const MCP_LIMITS = {
   servers: 100,
   toolsPerServer: 1000,
+  promptsPerServer: 1000,
+  promptChars: 200_000,
   pages: 200,
   descriptionChars: 2000,
   instructionChars: 4000,

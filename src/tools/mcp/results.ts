@@ -11,8 +11,12 @@ import { MCP_LIMITS } from "./limits.ts";
 
 const LONGEST_REPEAT_CHARS = 200;
 
-/** Throws if the server says that the call failed. */
-export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResult {
+/** Throws if the server says that the call failed. `notes` say what became of the questions that it asked. */
+export function toolResultOf(given: CallToolResult, secrets: Secrets, notes: string[] = []): ToolResult {
+  const result = {
+    ...given,
+    content: [...(given.content ?? []), ...notes.map((text) => ({ type: "text" as const, text }))],
+  };
   const texts: string[] = [];
   const images: NonNullable<ToolResult["images"]> = [];
   const addBinary = (base64: string, declared = "binary data") => {
@@ -22,7 +26,7 @@ export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResu
     else texts.push(mcpWords.notShown(declared, bytes.length));
   };
 
-  const blocks = result.content ?? [];
+  const blocks = result.content;
   for (const block of blocks) {
     if (block.type === "text") texts.push(block.text);
     else if (block.type === "resource_link") texts.push(mcpWords.link(block.uri, block.description ?? block.name));
@@ -42,7 +46,12 @@ export function toolResultOf(result: CallToolResult, secrets: Secrets): ToolResu
   const [first] = blocks;
   const isPlain = blocks.length === 1 && first?.type === "text" && Object.keys(first).length === 2;
   const mcp = isPlain && structuredContent === undefined ? undefined : maskedResult(result, secrets);
-  return { output, ...(images.length > 0 && { images }), ...(mcp && { mcp }) };
+  return {
+    output,
+    ...(images.length > 0 && { images }),
+    ...(mcp && { mcp }),
+    ...(notes.length > 0 && { informative: true }),
+  };
 }
 
 function maskedResult({ content = [], structuredContent }: CallToolResult, secrets: Secrets): ToolResult["mcp"] {
