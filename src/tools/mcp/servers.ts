@@ -2,6 +2,7 @@ import { SHORTEST_GUESS } from "../../core/credentials.ts";
 import type { Field } from "../../core/field.ts";
 import { suggestion } from "../../core/suggestion.ts";
 import { withoutSecrets } from "../../workspace/sandbox/environment.ts";
+import { type AuthProvider, checkAuthProvider, checkOAuth, type OAuthSettings } from "./oauth/settings.ts";
 import { printable } from "./printable.ts";
 
 export interface StdioServer {
@@ -18,6 +19,10 @@ export interface HttpServer {
   type?: "http";
   url: string;
   headers?: Record<string, string>;
+  /** How to sign in, if the server asks. `false` never does. On a Legato server, setting it has each user connect. */
+  oauth?: boolean | OAuthSettings;
+  /** In the library: gives the tokens in Legato's place. */
+  authProvider?: AuthProvider;
 }
 
 export type McpServer = StdioServer | HttpServer;
@@ -62,7 +67,11 @@ export function checkServer(server: Field, expand = (text: string, _field: Field
   if (HTTP_TYPES.includes(type)) {
     if (!url) return server.fail("it needs a url.");
     const headers = pairs(given.headers, /^[\w!#$%&'*+.^`|~-]+$/, /^[\t -~]*$/);
-    return { type: "http", url: checkUrl(text(url), url), headers };
+    return {
+      ...{ type: "http", url: checkUrl(text(url), url), headers },
+      ...(given.oauth && { oauth: checkOAuth(given.oauth, text) }),
+      ...(given.authProvider && { authProvider: checkAuthProvider(given.authProvider) }),
+    };
   }
   const words = command && (Array.isArray(command.value) ? command.items() : [command]);
   const [program = "", ...leading] = words?.map(text) ?? [];
@@ -85,8 +94,13 @@ function checkUrl(text: string, field: Field): string {
 
 /** The values that look like credentials. Masking the rest would blot out words such as "production". */
 export function secretsOf(name: string, server: McpServer): Record<string, string> {
+  const { clientSecret = "", privateKey = "" } =
+    ("url" in server && typeof server.oauth === "object" && server.oauth) || {};
+  const oauth = { client_secret: clientSecret, private_key: privateKey };
   const values =
-    "url" in server ? { ...Object.fromEntries(new URL(server.url).searchParams), ...server.headers } : server.env;
+    "url" in server
+      ? { ...Object.fromEntries(new URL(server.url).searchParams), ...server.headers, ...oauth }
+      : server.env;
   const secrets = Object.entries(values ?? {})
     .filter(([key, value]) => Object.keys(withoutSecrets({ [key.replaceAll("-", "_")]: value })).length === 0)
     .map(([key, value]) => [`${name}.${key}`, value.replace(/^(Bearer|Basic|Token) +/i, "")] as const)
