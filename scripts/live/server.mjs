@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { openSync } from "node:fs";
-import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { freePort, isRunning } from "../cluster/postgres.mjs";
 import { WINDOW_TOKENS } from "./suite.mjs";
 
 /** Starts llama-server on loopback, and resolves once the model has loaded. It ends when this process does. */
@@ -25,18 +25,10 @@ export async function startServer({ program, model, template, threads, log, env 
   server.unref();
 
   const origin = `http://127.0.0.1:${port}`;
-  while (server.exitCode === null && server.signalCode === null) {
+  while (isRunning(server)) {
     const health = await fetch(`${origin}/health`).catch(() => undefined);
     if (health?.ok) return `${origin}/v1`;
     await sleep(200);
   }
   throw new Error(`${program} stopped before it had loaded ${model}. ${log} has its output.`);
-}
-
-async function freePort() {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
-  return port;
 }

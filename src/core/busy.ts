@@ -19,3 +19,17 @@ export async function whenFree<Result>(clock: Clock, hold: () => Promise<Result>
   }
   return hold();
 }
+
+/**
+ * For a caller that can wait longer than `whenFree` does: repeats an attempt that waits in that way, until `isTimeUp`.
+ * The session's being busy is then thrown.
+ */
+export async function untilFree<Result>(attempt: () => Promise<Result>, isTimeUp: () => boolean): Promise<Result> {
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isBusy(error) || isTimeUp()) throw error;
+    }
+  }
+}

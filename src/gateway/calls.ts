@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { CallToolResult } from "@modelcontextprotocol/server";
+import { isBusy, untilFree } from "../core/busy.ts";
 import { systemClock } from "../core/clock.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { Call } from "../core/journal/call.ts";
@@ -110,24 +111,24 @@ export class ClientCalls {
       wasSettled = isKeyless && call.settlement !== undefined;
       return isKeyless;
     };
-    for (;;) {
-      try {
-        const reply = await runtime.calls.submit(
-          session,
-          { principal },
-          {
-            ...{ tool, args, onlyJoins, abortSignal, origin: "agent", via: "mcp", agent: this.agent, asListed: true },
-            ...(key === undefined ? { key: MADE_UP + randomUUID(), takesUp } : { key }),
-            onProgress: ({ message, ...amount }) => progress.report(message, amount),
-          },
-          replyOf,
-        );
-        return wasSettled ? { ...reply, result: withNote(reply.result, gatewayWords.resent(reply.call)) } : reply;
-      } catch (error) {
-        if (error instanceof NothingToJoin) return "not-owed";
-        if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
-        if (Date.now() >= deadline || gone.aborted) return "busy";
-      }
+    const attempt = () =>
+      runtime.calls.submit(
+        session,
+        { principal },
+        {
+          ...{ tool, args, onlyJoins, abortSignal, origin: "agent", via: "mcp", agent: this.agent, asListed: true },
+          ...(key === undefined ? { key: MADE_UP + randomUUID(), takesUp } : { key }),
+          onProgress: ({ message, ...amount }) => progress.report(message, amount),
+        },
+        replyOf,
+      );
+    try {
+      const reply = await untilFree(attempt, () => Date.now() >= deadline || gone.aborted);
+      return wasSettled ? { ...reply, result: withNote(reply.result, gatewayWords.resent(reply.call)) } : reply;
+    } catch (error) {
+      if (error instanceof NothingToJoin) return "not-owed";
+      if (isBusy(error)) return "busy";
+      throw error;
     }
   }
 

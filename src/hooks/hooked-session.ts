@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { targetOf } from "../core/arguments.ts";
+import { isBusy, untilFree } from "../core/busy.ts";
 import { systemClock } from "../core/clock.ts";
 import type { Environment } from "../core/environment.ts";
-import { LegatoError } from "../core/errors.ts";
 import { viewOfApproval } from "../core/executor/answers.ts";
 import type { CallResult } from "../core/executor/result.ts";
 import { type Call, callStatusOf, isWithHost } from "../core/journal/call.ts";
@@ -207,18 +207,15 @@ export class HookedSession {
   /** An agent runs the hooks of parallel calls side by side, so this waits its turn for as long as it may. */
   private async hold<Result>(work: (held: HeldForCalls) => Promise<Result>): Promise<Result> {
     const { session, principal, deadline } = this.place;
-    for (;;) {
-      try {
-        return await this.open.use(session, { principal }, async (held) => async () => {
-          const result = await work(held);
-          await held.session.journal.commit();
-          return result;
-        });
-      } catch (error) {
-        if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
-        if (deadline.aborted) throw new Error(gatewayWords.otherCallRuns);
-      }
-    }
+    const attempt = () =>
+      this.open.use(session, { principal }, async (held) => async () => {
+        const result = await work(held);
+        await held.session.journal.commit();
+        return result;
+      });
+    return untilFree(attempt, () => deadline.aborted).catch((error) => {
+      throw isBusy(error) ? new Error(gatewayWords.otherCallRuns) : error;
+    });
   }
 }
 

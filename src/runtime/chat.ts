@@ -1,6 +1,7 @@
 import type { Transcript } from "../chat/messages.ts";
 import { ChatRefusal, readChatBody, readChatRequest } from "../chat/request.ts";
 import { may } from "../core/access.ts";
+import { isBusy } from "../core/busy.ts";
 import { LegatoError } from "../core/errors.ts";
 import { checkSessionId, isSessionId } from "../core/session/hold.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
@@ -98,7 +99,7 @@ export class Chats {
         await store.release(await store.acquire(info));
         return false;
       } catch (error) {
-        if (!(error instanceof LegatoError && error.code === "session-busy")) throw error;
+        if (!isBusy(error)) throw error;
         probedAt = Date.now();
         return true;
       }

@@ -1,4 +1,5 @@
 // What `legato gc` and a server's retention share.
+import { isBusy } from "../core/busy.ts";
 import { LegatoError, ToolError } from "../core/errors.ts";
 import { sweepLeftovers } from "../core/recovery/landing.ts";
 import type { Deletion, SessionInfo, Store } from "../core/store.ts";
@@ -11,7 +12,7 @@ export async function deleteUnlessInUse(store: Store, info: SessionInfo, how?: D
     await store.deleteSession(info, { ...how, unusedSince: info.updatedAt });
     return true;
   } catch (error) {
-    if (error instanceof LegatoError && error.code === "session-busy") return false;
+    if (isBusy(error)) return false;
     throw error;
   }
 }

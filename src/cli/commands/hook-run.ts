@@ -1,5 +1,5 @@
+import { untilFree } from "../../core/busy.ts";
 import { systemClock } from "../../core/clock.ts";
-import { LegatoError } from "../../core/errors.ts";
 import { waitForAnswer } from "../../core/session/answer-wait.ts";
 import type { SessionCallResult } from "../../core/session/call-result.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
@@ -27,19 +27,12 @@ export function runConfined(host: Host, agent: AgentName, command: string, flags
     const result = await interruptible(host, async (abortSignal): Promise<SessionCallResult> => {
       const deadline = AbortSignal.any([abortSignal, timeoutSignal(wait * 1000)]);
       const calls = runtime.session(session, { principal: localUser(), abortSignal });
+      const call = () => calls.call("run_command", { command, timeout_ms: TIMEOUT_MS }, { origin: "hook", agent });
+      const key = { tenant: DEFAULT_TENANT, session };
       for (;;) {
-        const ended = await calls
-          .call("run_command", { command, timeout_ms: TIMEOUT_MS }, { origin: "hook", agent })
-          .catch((error) => {
-            if (!(error instanceof LegatoError && error.code === "session-busy") || deadline.aborted) throw error;
-          });
-        if (!ended) continue;
-        const key = { tenant: DEFAULT_TENANT, session };
-        if (
-          ended.outcome !== "pending" ||
-          !(await waitForAnswer({ store, clock: systemClock }, key, ended.call, deadline))
-        )
-          return ended;
+        const ended = await untilFree(call, () => deadline.aborted);
+        if (ended.outcome !== "pending") return ended;
+        if (!(await waitForAnswer({ store, clock: systemClock }, key, ended.call, deadline))) return ended;
       }
     }).finally(() => runtime.close());
     if (result.outcome === "ok") {

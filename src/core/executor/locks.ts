@@ -33,7 +33,7 @@ export class StoreLock {
     const stopTelling = clock.after(1000, () =>
       session.emit({ type: "notice", kind: "waiting", message: "Waiting for another session to finish a call." }),
     );
-    const leaveQueue = await store.lockQueues?.join(name, signal);
+    const leaveQueue = await store.lockQueues?.enter(name, signal);
     try {
       for (let waitMs = 2; !signal.aborted; waitMs = Math.min(waitMs * 2, 100)) {
         if (await store.lockWorkspace(lease, name)) return;

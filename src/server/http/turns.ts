@@ -1,32 +1,10 @@
+import { Queues } from "../../core/queues.ts";
 import { type Caller, identityOf } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
 
 const REPORTS_MADE_AT_ONCE = 2;
 const REPORTS_SENT_AT_ONCE = 4;
 const PIECE_BYTES = 64 * 1024;
-
-/** Lets so many have each name at once. The others wait in order. */
-class Queues {
-  private readonly queues = new Map<string, { holders: number; waiting: (() => void)[] }>();
-
-  constructor(private readonly most: number) {}
-
-  /** Resolves to the function that ends the turn, which may be called again. */
-  async enter(name: string): Promise<() => void> {
-    const queue = this.queues.get(name) ?? { holders: 0, waiting: [] };
-    this.queues.set(name, queue);
-    if (queue.holders < this.most) queue.holders++;
-    else await new Promise<void>((resolve) => queue.waiting.push(resolve));
-    let isOver = false;
-    return () => {
-      if (isOver) return;
-      isOver = true;
-      const next = queue.waiting.shift();
-      if (next) next();
-      else if (--queue.holders === 0) this.queues.delete(name);
-    };
-  }
-}
 
 /**
  * A report takes memory in proportion to the journals that it reads, until its last byte is sent. So a tenant's reports

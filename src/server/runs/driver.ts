@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { RunError } from "../../core/journal/conversation-records.ts";
 import type { JournalRecord } from "../../core/journal/records.ts";
+import { Queues } from "../../core/queues.ts";
 import { findSession } from "../../core/session/hold.ts";
 import type { SessionInfo, SessionKey } from "../../core/store.ts";
 import { wireSessions } from "../../runtime/sessions.ts";
@@ -15,7 +16,6 @@ import { checkLongJobs, mayStartRunFor, openDespiteFailure, runsWithJobs, wakeTi
 import { idOf } from "./pubsub.ts";
 import { skipRevokedCalls } from "./revoked-calls.ts";
 import { type OpenCalls, openCallsOf, progressOf } from "./run-progress.ts";
-import { Slots } from "./slots.ts";
 
 const INBOX_POLL_MS = 200;
 /** These errors say nothing about the run, so it is retried. */
@@ -37,7 +37,7 @@ export class WorkspaceUnseen extends Error {
 export class Driver {
   private readonly attempts = new Set<Attempt>();
   /** Runs that end together would otherwise all have their journals in memory at once. */
-  private readonly folds = new Slots(64);
+  private readonly folds = new Queues(64);
   private polling?: NodeJS.Timeout;
 
   /** A `worker` stores its live view for readers on other nodes, and leaves a workspace that it lacks to its peers. */
@@ -148,7 +148,7 @@ export class Driver {
   ): Promise<DriveResult | undefined> {
     const { store, control } = this.node;
     const { seq } = await findSession(store, entry);
-    const open = await this.folds.use(() => openCallsOf(store, entry));
+    const open = await this.folds.inTurn("all", () => openCallsOf(store, entry));
     if (await skipRevokedCalls(this.node, entry, open)) return undefined;
     const steers = await this.unrecordedSteers(entry, messages);
     const [late] = steers;

@@ -1,4 +1,5 @@
 import { ApplicationFailure, Context } from "@temporalio/activity";
+import { isBusy } from "../../core/busy.ts";
 import { sleep, systemClock } from "../../core/clock.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
@@ -53,7 +54,7 @@ async function standBy(store: Store, key: SessionKey, leaseMs: number, signal: A
     store.acquire(key).then(
       (lease) => store.release(lease).then(() => false),
       // The driver meets any other error too, and knows what to do about it.
-      (error) => error instanceof LegatoError && error.code === "session-busy",
+      isBusy,
     );
   for (let looks = 0; looks < LOOKS_PER_LEASE && !signal.aborted && (await isHeld()); looks++)
     await sleep(systemClock, leaseMs / LOOKS_PER_LEASE, signal);
