@@ -2,7 +2,7 @@ import type { Clock } from "./clock.ts";
 import { inTurns } from "./pacing.ts";
 import { ancestorsOf, isGitRecord, lastNameOf, parentOf } from "./paths.ts";
 import { grouped, oneLine, plural } from "./text.ts";
-import { type FileChange, isTouch } from "./workspace.ts";
+import { type FileChange, isFolderChange, isTouch } from "./workspace.ts";
 
 const MOST_PLACES_NAMED = 4;
 
@@ -72,8 +72,8 @@ async function ignoredPlaces(clock: Clock, changes: FileChange[], ignored: Ignor
   return places;
 }
 
-function nameOf({ path, before, after }: FileChange): string {
-  return (after ?? before)?.kind === "folder" ? `${path}/` : path;
+function nameOf(change: FileChange): string {
+  return isFolderChange(change) ? `${change.path}/` : change.path;
 }
 
 function largestOf(places: string[]): string {

@@ -61,7 +61,6 @@ export interface LedgerRow {
   expiresAt?: number;
 }
 
-/** A ledger row, with the time and session of the record that wrote it. */
 /** What a process has read of one tenant's spending in a day. */
 export interface DayTally {
   day: string;
@@ -73,6 +72,7 @@ export interface DayTally {
   reserved: LedgerEntry[];
 }
 
+/** A ledger row, with the time and session of the record that wrote it. */
 export interface LedgerEntry {
   key: string;
   value: Json;

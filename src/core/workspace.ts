@@ -117,6 +117,16 @@ export function isTouch({ before, after }: FileChange): boolean {
   return before?.kind !== "folder" && sameEntry(before, after);
 }
 
+/** It makes, removes or alters a folder. A folder that gives way to a file counts as that file's change. */
+export function isFolderChange({ before, after }: FileChange): boolean {
+  return (after ?? before)?.kind === "folder";
+}
+
+/** Changing between a folder and anything else takes two steps, with nothing at the path in between. */
+export function takesTwoSteps({ before, after }: FileChange): boolean {
+  return before !== null && after !== null && (before.kind === "folder") !== (after.kind === "folder");
+}
+
 /** Empty for a path in the root. */
 export function folderOf(path: string): string {
   return path.slice(0, Math.max(0, path.lastIndexOf("/")));

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { grouped } from "../core/text.ts";
 import { guidanceWords } from "../core/wording/guidance.ts";
 import { pathFrom } from "../system/paths.ts";
 import type { Places } from "./places.ts";
@@ -46,7 +47,7 @@ export function readInstructionFiles({ userFolder, project }: Places, warnings: 
       if (kept.some(({ real }) => real === file.real)) continue;
       orWarn(file.path, warnings, () => {
         if (file.text.length > room) {
-          const limit = MOST_CHARACTERS_TOGETHER.toLocaleString("en-US");
+          const limit = grouped(MOST_CHARACTERS_TOGETHER);
           throw new Unusable(
             `the instruction files together are over the limit of ${limit} characters`,
             "Shorten them",

@@ -1,7 +1,7 @@
-import { estimateInputTokens } from "../core/conversation/transcript.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Model, ModelEvent, ModelRequest } from "../core/model.ts";
 import { grouped } from "../core/text.ts";
+import { estimateInputTokens } from "../core/tokens.ts";
 import { Transport } from "../system/http/transport.ts";
 import { timeoutSignal } from "../system/waiting.ts";
 import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "./fields.ts";

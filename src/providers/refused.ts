@@ -17,7 +17,7 @@ const FILTERED = [
 const MANY_IMAGES = 20;
 
 /** What of the conversation the provider names as its reason, if anything. */
-export function contentRefusedIn({ status = 400, codes, message }: Complaint): RefusedContent | undefined {
+function contentRefusedIn({ status = 400, codes, message }: Complaint): RefusedContent | undefined {
   const said = `${codes} ${message}`;
   if (status === 401 || status === 429) return undefined;
   if (NO_IMAGES.test(said)) return { content: "image" };

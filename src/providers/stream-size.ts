@@ -4,7 +4,7 @@ import { AbnormalStop } from "./stop-reasons.ts";
 
 const MB = 1024 * 1024;
 /** Room for a whole response in one event, escaped twice, and for a long call that waits behind another. */
-export const MOST_WITHOUT_OUTPUT = 64 * MB;
+const MOST_WITHOUT_OUTPUT = 64 * MB;
 /** About 1.5 million tokens, in the wordiest wire format. */
 const MOST_IN_ALL = 384 * MB;
 

@@ -1,4 +1,5 @@
 // Reads the stored text of a response again with the real scanner, and compares the calls and near misses in it.
+
 import type { ResponsePart } from "../core/journal/conversation-records.ts";
 import { type Facts, type JournalRecord, type RecordType, recorded } from "../core/journal/records.ts";
 import { firstCut, type RoundState } from "../core/journal/rounds.ts";
@@ -6,13 +7,12 @@ import { SessionState } from "../core/journal/state.ts";
 import { Lane } from "../core/loop/lane.ts";
 import { ResponseReader } from "../core/loop/response.ts";
 import { REDACTED } from "../core/redaction.ts";
+import { NO_USAGE } from "../core/tokens.ts";
 import { isReworded, type ReplayContext } from "./context.ts";
 import { compare, instead, type Mismatch, pick } from "./differences.ts";
 import type { Stored } from "./recording.ts";
 
 type Spoken = Stored<"call.received" | "round.ended">;
-
-const NO_USAGE = { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
 
 export class ResponseChecker {
   private readonly round: RoundState;

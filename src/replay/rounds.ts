@@ -1,10 +1,11 @@
 // Checks what the loop decides between rounds: whether the run goes on, and what the next request holds.
+
 import { isBudgetError, outputLimit } from "../core/budget/budget.ts";
 import { makeRoom, type NextRound } from "../core/compaction/compaction.ts";
 import { summarisedHistory } from "../core/compaction/on-request.ts";
 import { endingOf, endingOfReply, type RunEnding } from "../core/conversation/progress.ts";
 import { receiptsFor } from "../core/conversation/receipts.ts";
-import { estimateInputTokens, hashOfRequest, nextRequest } from "../core/conversation/transcript.ts";
+import { hashOfRequest, nextRequest } from "../core/conversation/transcript.ts";
 import type { Conversation } from "../core/journal/conversation.ts";
 import type { RunError } from "../core/journal/conversation-records.ts";
 import { dataOf, recorded } from "../core/journal/records.ts";
@@ -12,6 +13,7 @@ import type { SessionState } from "../core/journal/state.ts";
 import { OUTAGES } from "../core/loop/loop.ts";
 import { pendingOf, waitingError } from "../core/loop/pending.ts";
 import { withholdRefused } from "../core/loop/withholding.ts";
+import { estimateInputTokens } from "../core/tokens.ts";
 import { contextOf, isReworded, type ReplayContext } from "./context.ts";
 import { compare, instead, type Mismatch, pick } from "./differences.ts";
 import type { Stored } from "./recording.ts";

@@ -1,8 +1,9 @@
+import { noSuchSession } from "../core/access.ts";
 import { LegatoError } from "../core/errors.ts";
 import { type SessionKey, TOMBSTONE } from "../core/store.ts";
 import { type Driver, damagedStore, orUnreadable, type Sql } from "./driver.ts";
 import { unseal } from "./envelope.ts";
-import { IS_TOMBSTONE, OF_SESSION, unknownSession } from "./sessions.ts";
+import { IS_TOMBSTONE, OF_SESSION } from "./sessions.ts";
 
 /** A session's last record. */
 export interface Head {
@@ -13,7 +14,7 @@ export interface Head {
 
 export async function fetchHead(driver: Driver, key: SessionKey): Promise<Head> {
   const head = await findHead(driver, key);
-  if (!head) throw unknownSession(key);
+  if (!head) throw noSuchSession(key.session);
   if (!Number.isInteger(head.seq) || head.seq < 0 || (head.seq === 0) !== (head.hash === null)) {
     throw damagedStore(driver.place, `is damaged in session ${key.session}: its head is garbled`);
   }

@@ -1,3 +1,4 @@
+import { noSuchSession } from "../core/access.ts";
 import { type Clock, systemClock } from "../core/clock.ts";
 import { LegatoError } from "../core/errors.ts";
 import { parseObject } from "../core/json.ts";
@@ -6,7 +7,7 @@ import { type Driver, newerStore, type Sql } from "./driver.ts";
 import { FORMAT } from "./format.ts";
 import { refuseErased } from "./head.ts";
 import { type Holder, isDead, thisProcess } from "./holder.ts";
-import { OF_SESSION, unknownSession } from "./sessions.ts";
+import { OF_SESSION } from "./sessions.ts";
 
 export const DEFAULT_LEASE_MS = 30_000;
 
@@ -118,7 +119,7 @@ export class Leases {
   /** Rejects with `session-busy` if the session has a live holder, and deposes any other. */
   async lockFree(sql: Sql, key: SessionKey): Promise<LockedSession> {
     const row = await this.lock(sql, key);
-    if (!row) throw unknownSession(key);
+    if (!row) throw noSuchSession(key.session);
     if (row.holder === null) return row;
     if (this.isLive(row)) {
       const holder = nameOf(parseHolder(row.holder));

@@ -1,5 +1,5 @@
+import { noSuchSession } from "../core/access.ts";
 import { ADMIN_LOG } from "../core/admin-log.ts";
-import { LegatoError } from "../core/errors.ts";
 import { type SessionInfo, type SessionKey, type Sharing, type Store, TOMBSTONE } from "../core/store.ts";
 import { type Driver, parsedColumn, type Sql } from "./driver.ts";
 
@@ -36,7 +36,7 @@ export async function createSession(
   return driver.transaction("durable", async (sql) => {
     await insertSession(sql, key, workspace, time, owner);
     const stored = await findSession(sql, key);
-    if (!stored) throw unknownSession(key);
+    if (!stored) throw noSuchSession(key.session);
     return stored;
   });
 }
@@ -71,7 +71,7 @@ export function updateSharing(driver: Driver, key: SessionKey, change: (before: 
   return driver.transaction("durable", async (sql) => {
     const select = `SELECT sharing FROM legato_sessions WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`;
     const [row] = await sql.all<Pick<SessionRow, "sharing">>(select, key.tenant, key.session);
-    if (!row) throw unknownSession(key);
+    if (!row) throw noSuchSession(key.session);
     const sharing = change(parsedColumn<Sharing>(row.sharing) ?? { shares: [], changes: 0, unrecorded: [] });
     // `listSessions` searches this text for `{"user":…,`, so the order of a share's keys matters.
     const shares = sharing.shares.map(({ user, access }) => ({ user, access }));
@@ -114,10 +114,6 @@ export async function listSessions(
     Math.min(Math.max(Math.floor(limit) || 0, 0), Number.MAX_SAFE_INTEGER),
   );
   return rows.map(toInfo);
-}
-
-export function unknownSession({ session }: SessionKey): LegatoError {
-  return new LegatoError("unknown-session", `There is no session ${session}. List them with "legato sessions".`);
 }
 
 function toInfo(row: SessionRow): SessionInfo {

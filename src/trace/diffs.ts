@@ -2,7 +2,7 @@ import { systemClock } from "../core/clock.ts";
 import { type Ignored, sumUp } from "../core/generated.ts";
 import { lastNameOf } from "../core/paths.ts";
 import { Secrets } from "../core/secrets.ts";
-import type { Blobs, FileChange } from "../core/workspace.ts";
+import { type Blobs, type FileChange, isFolderChange } from "../core/workspace.ts";
 import { isSensitive } from "../policy/sensitive.ts";
 import { describeChanges } from "../workspace/describe.ts";
 import type { Diffs, FileDiff } from "./model.ts";
@@ -58,7 +58,7 @@ export async function diffOf(
 
 /** Without the folders that came or went with files, and without the old names of moved files. */
 function worthShowing(changes: FileChange[]): FileChange[] {
-  const files = changes.filter(({ before, after }) => (after ?? before)?.kind !== "folder");
+  const files = changes.filter((change) => !isFolderChange(change));
   const arrived = new Set(files.flatMap(({ after }) => (after?.kind === "file" && after.size > 0 ? after.hash : [])));
   const shown = files.filter(({ before, after }) => after || before?.kind !== "file" || !arrived.has(before.hash));
   return shown.length > 0 ? shown : changes;

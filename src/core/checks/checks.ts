@@ -1,8 +1,7 @@
 import type { RunContext } from "../conversation/context.ts";
 import { endingOf } from "../conversation/progress.ts";
 import { ToolError } from "../errors.ts";
-import { changesBetween } from "../executor/effects.ts";
-import { loadBlobs } from "../executor/snapshots.ts";
+import { changesBetween, loadBlobs } from "../executor/snapshots.ts";
 import { type Call, changesMadeBy } from "../journal/call.ts";
 import type { CheckFinding } from "../journal/check-log.ts";
 import type { RunState } from "../journal/rounds.ts";

@@ -2,7 +2,7 @@ import { type Call, changesMadeBy } from "../journal/call.ts";
 import { type CheckLog, ranDirectly } from "../journal/check-log.ts";
 import type { RoundState } from "../journal/rounds.ts";
 import type { CheckArguments, ProjectCheck } from "../project-checks.ts";
-import { isTouch } from "../workspace.ts";
+import { isFolderChange, isTouch } from "../workspace.ts";
 import { FILES } from "./command-line.ts";
 
 /** True if the response ended by itself, and every change that it asked for has landed. */
@@ -24,9 +24,7 @@ export function argumentsOf({ args }: Call): CheckArguments {
 
 /** The paths other than folders that a call changed. */
 export function filesChangedBy(call: Call): string[] {
-  return changesMadeBy(call).flatMap(({ path, before, after }) =>
-    (after ?? before)?.kind === "folder" || isTouch({ path, before, after }) ? [] : path,
-  );
+  return changesMadeBy(call).flatMap((change) => (isFolderChange(change) || isTouch(change) ? [] : change.path));
 }
 
 export interface Unchecked {

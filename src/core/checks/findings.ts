@@ -1,12 +1,11 @@
 import type { HeldSession } from "../conversation/context.ts";
-import { digest } from "../digest.ts";
+import { asData } from "../conversation/receipts.ts";
 import { outputOf } from "../executor/settle.ts";
 import type { Call } from "../journal/call.ts";
 import type { CheckFinding } from "../journal/check-log.ts";
 import { FORMAT } from "../project-checks.ts";
 import { head, oneLine } from "../text.ts";
 import { checkMessages, checkWords } from "../wording/checks.ts";
-import { receiptWords } from "../wording/receipts.ts";
 import { argumentsOf } from "./due.ts";
 import { FAILURE, newLines } from "./new-lines.ts";
 
@@ -66,6 +65,6 @@ export async function recordFinding(
   record(
     { verdict: "failed", effect },
     [checkMessages.failed(name), ...first.slice(0, LINES_FOR_A_PERSON).map((line) => oneLine(line, 200))].join("\n"),
-    `${lead}\n${receiptWords.data(output, digest(output).slice(0, 8))}`,
+    `${lead}\n${asData(output)}`,
   );
 }

@@ -1,11 +1,12 @@
 import type { ReplyContext, RunContext } from "../conversation/context.ts";
 import { startEpoch } from "../conversation/epoch.ts";
 import { pendingInBrief, receiptsFor } from "../conversation/receipts.ts";
-import { asSent, estimateInputTokens, requestFor } from "../conversation/transcript.ts";
+import { asSent, requestFor } from "../conversation/transcript.ts";
 import type { RunError } from "../journal/conversation-records.ts";
 import type { RoundState } from "../journal/rounds.ts";
 import type { Message, UserPart } from "../model.ts";
 import { grouped, plural } from "../text.ts";
+import { estimateInputTokens } from "../tokens.ts";
 import { changedFiles, rebuild } from "./rebuild.ts";
 import { outcomesOnly, SHORT_CHARS, withoutOutputs } from "./references.ts";
 import type { Summariser } from "./summary.ts";
@@ -33,8 +34,7 @@ export interface NextRound {
 
 /** Makes the next request fit the window: by references, then a summary, then by trimming the newest outputs. */
 export async function makeRoom(run: RunContext, summarise: Summariser): Promise<NextRound | RunError> {
-  const { journal } = run;
-  const { conversation } = run;
+  const { journal, conversation } = run;
   const { rounds, refusedTokens = Infinity } = conversation;
   const whole = receiptsFor(conversation);
   if (windowOf(run) === undefined && refusedTokens === Infinity)

@@ -1,8 +1,9 @@
 import type { RunContext } from "../conversation/context.ts";
 import { setupOf, startEpoch } from "../conversation/epoch.ts";
-import { estimateInputTokens, requestFor } from "../conversation/transcript.ts";
+import { requestFor } from "../conversation/transcript.ts";
 import { LegatoError } from "../errors.ts";
 import type { Message } from "../model.ts";
+import { estimateInputTokens } from "../tokens.ts";
 import { wordsToKeep } from "./compaction.ts";
 import { changedFiles, rebuild } from "./rebuild.ts";
 import { summarise } from "./summary.ts";
@@ -21,8 +22,7 @@ export interface Compaction {
  * nothing if that would save nothing, or is cancelled. With no need for room, history is never dropped unsummarised.
  */
 export async function compactOnRequest(run: RunContext): Promise<Compaction | undefined> {
-  const { journal, lease, signal } = run;
-  const { conversation } = run;
+  const { journal, lease, signal, conversation } = run;
   if (conversation.run && !conversation.run.end)
     throw new LegatoError("usage", `Session ${lease.session} has a run that has not ended. Resume it first.`);
   const through = conversation.rounds.length - 1;

@@ -7,7 +7,7 @@ import { checklistOf } from "../todos.ts";
 import { estimateTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
 import { todoWords } from "../wording/tools.ts";
-import { folderOf } from "../workspace.ts";
+import { folderOf, isFolderChange } from "../workspace.ts";
 import { ends, SHORT_CHARS, withoutBodies, withoutOutputs } from "./references.ts";
 import type { UserWords } from "./user-words.ts";
 
@@ -70,8 +70,8 @@ export function changedFiles({ calls }: Conversation, mostTokens: number): strin
   const paths = new Set<string>();
   for (const call of calls.values()) {
     const changes = mayHaveApplied(call) ? (call.intent?.plan?.changes ?? call.settlement?.changes ?? []) : [];
-    for (const { path, before, after } of changes)
-      if ((after ?? before)?.kind !== "folder" && !/^\.git\//.test(path)) paths.add(path);
+    for (const change of changes)
+      if (!isFolderChange(change) && !change.path.startsWith(".git/")) paths.add(change.path);
   }
   const groups = new Map<string, string[]>();
   for (const path of paths) {

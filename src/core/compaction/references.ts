@@ -75,6 +75,7 @@ function shortValue(args: ModelCall["args"], call: ModelCall): Json {
   return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, short(value)]));
 }
 
+/** The start and the end of a long text, with `gap` between them. */
 export function ends(text: string, maxChars: number, gap: string): string {
   if (text.length <= maxChars + gap.length) return text;
   return `${head(text, Math.ceil(maxChars / 2))}\n${gap}\n${tail(text, Math.floor(maxChars / 2))}`;

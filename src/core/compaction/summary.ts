@@ -2,13 +2,13 @@ import { needOf, outputLimit } from "../budget/budget.ts";
 import { charged } from "../budget/charge.ts";
 import type { RunContext } from "../conversation/context.ts";
 import { ResponseBounds } from "../conversation/response-bounds.ts";
-import { assistantParts, estimateInputTokens } from "../conversation/transcript.ts";
+import { assistantParts } from "../conversation/transcript.ts";
 import { withoutRefused } from "../conversation/withheld.ts";
 import { messageOf } from "../errors.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { RunError, RunSetup } from "../journal/conversation-records.ts";
 import type { AssistantPart, ModelRequest, TokenUsage, UserPart } from "../model.ts";
-import { estimateTokens, weighTokens } from "../tokens.ts";
+import { estimateInputTokens, estimateTokens, NO_USAGE, usageOf, weighTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
 import { historyWords } from "../wording/receipts.ts";
 import { ends, withoutBodies, withoutOutputs } from "./references.ts";
@@ -16,7 +16,6 @@ import { ends, withoutBodies, withoutOutputs } from "./references.ts";
 const ATTEMPTS = 2;
 const LONGEST_SUMMARY_TOKENS = 4000;
 const OUTPUT_CHARS_SHOWN = 600;
-const NO_USAGE: Partial<TokenUsage> = { inputTokens: 0, outputTokens: 0 };
 
 /** More facts of `summary.started` when a user asked for it. No run is going on then, to say how things were set up. */
 export interface Requested {
@@ -156,14 +155,7 @@ async function ask(
     deadline.abort();
   }
   const neverBegan = outage && reported.inputTokens === undefined && tokens === 0;
-  const { inputTokens, cachedTokens = 0, cacheWriteTokens, outputTokens } = neverBegan ? NO_USAGE : reported;
-  const usage = {
-    inputTokens: inputTokens ?? estimateInputTokens(request),
-    cachedTokens,
-    ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
-    outputTokens: outputTokens ?? Math.ceil(tokens),
-    estimated: inputTokens === undefined || outputTokens === undefined,
-  };
+  const usage = neverBegan ? NO_USAGE : usageOf(reported, { input: estimateInputTokens(request), output: tokens });
   const answer = text.split("</think>").at(-1) ?? "";
   return {
     reply: finished ? answer.replaceAll("</summary>", "").trim() : "",

@@ -1,7 +1,8 @@
 import { latestOf } from "../conversation/surroundings.ts";
-import { estimateInputTokens } from "../conversation/transcript.ts";
 import type { Conversation } from "../journal/conversation.ts";
+import { saidIn } from "../journal/rounds.ts";
 import type { UserPart } from "../model.ts";
+import { estimateInputTokens } from "../tokens.ts";
 import { compactionWords } from "../wording/compaction.ts";
 
 /** Of the room that the present run's own words leave, so that work and summaries have the rest. */
@@ -46,10 +47,7 @@ export function userWords(conversation: Conversation, room: Room): UserWords {
     earlier.push({ parts, tokens: tokensOf(parts) });
   }
 
-  const present = tokensOf([
-    ...(conversation.run?.rounds.flatMap((round) => round.inputs) ?? []),
-    ...conversation.inputs,
-  ]);
+  const present = tokensOf([...saidIn(conversation.run), ...conversation.inputs]);
   const standing = new Set(standingTexts(conversation));
   const left = { usual: room.usual - present - tokensOf([...standing].map(text)), most: room.most - present };
   const kept = fitting(earlier, left);

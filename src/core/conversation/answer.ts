@@ -5,7 +5,7 @@ import type { RunState } from "../journal/rounds.ts";
 import { lastObjectIn } from "../json.ts";
 import type { ModelRequest } from "../model.ts";
 import type { Tool } from "../tool.ts";
-import { answerWords } from "../wording/compaction.ts";
+import { answerWords } from "../wording/answer.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 
 /** A schema that the final answer must match. */

@@ -1,12 +1,12 @@
 import { fromText, targetOf } from "../arguments.ts";
 import { CALL_TOOL, CONTINUE, REDO } from "../control-tools.ts";
-import { ToolError } from "../errors.ts";
 import type { CallRequest } from "../executor/request.ts";
 import { findTool, withEdits } from "../executor/request.ts";
 import { mayHaveApplied } from "../journal/call.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { ModelCall } from "../journal/rounds.ts";
 import { isObject, type JsonObject } from "../json.ts";
+import { invalid } from "../refusals.ts";
 import { oneLine } from "../text.ts";
 import type { Tool } from "../tool.ts";
 import { unquoted } from "../unquoting.ts";
@@ -129,8 +129,4 @@ function withDraft(fresh: ResolvedCall, known: Known): ResolvedCall {
   }
   if (draft.length < DRAFT_WORTH_A_WARNING) return fresh;
   return { ...fresh, remark: callWords.draftUnused(previous.id), changed: true };
-}
-
-function invalid(message: string): ToolError {
-  return new ToolError(message, { outcome: "invalid" });
 }

@@ -4,7 +4,6 @@ import type { ResponsePart } from "../journal/conversation-records.ts";
 import type { RoundState } from "../journal/rounds.ts";
 import { firstCut } from "../journal/rounds.ts";
 import type { AssistantPart, Message, ModelRequest, UserPart } from "../model.ts";
-import { weighTokens } from "../tokens.ts";
 import { historyWords } from "../wording/receipts.ts";
 import { without } from "./withheld.ts";
 
@@ -91,21 +90,4 @@ function keptOf(round: RoundState): ResponsePart[] {
 /** A cut can fall between the halves of a surrogate pair, and providers refuse the half. */
 function wellFormed<Part extends UserPart | AssistantPart>(part: Part): Part {
   return part.type === "text" || part.type === "result" ? { ...part, text: part.text.toWellFormed() } : part;
-}
-
-const TOKENS_PER_MESSAGE = 4;
-const TOKENS_PER_IMAGE = 1600;
-
-export function estimateInputTokens({ system, tools, messages }: ModelRequest): number {
-  let weight = weighTokens(system) + (tools.length > 0 ? weighTokens(JSON.stringify(tools)) : 0);
-  for (const message of messages) {
-    weight += TOKENS_PER_MESSAGE;
-    for (const part of message.parts) {
-      if (part.type === "call") weight += weighTokens(part.name + part.arguments);
-      else if (part.type === "image") weight += TOKENS_PER_IMAGE;
-      else if (part.type !== "opaque") weight += weighTokens(part.text);
-      if (part.type === "result") weight += TOKENS_PER_IMAGE * (part.images?.length ?? 0);
-    }
-  }
-  return Math.ceil(weight);
 }

@@ -4,12 +4,12 @@ import type { ApprovalState, Call } from "../journal/call.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { viewOf } from "../json-view.ts";
 import { type Approval, type ApprovalDecision, type ApprovalRequest, type Approver, grantIn } from "../policy.ts";
+import { denied } from "../refusals.ts";
 import { callWords } from "../wording/calls.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 import type { SessionContext } from "./context.ts";
 import { granting } from "./grants.ts";
 import { type Answerer, counts, isReached, type Quorum, quorumOf, rolesAskedOf } from "./quorum.ts";
-import { denied } from "./verdict.ts";
 
 /** The journal's name for a person who was not named. */
 export const UNNAMED = "user";

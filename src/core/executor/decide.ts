@@ -2,6 +2,7 @@ import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import type { Facts } from "../journal/records.ts";
 import type { Approver, Verdict } from "../policy.ts";
+import { denied } from "../refusals.ts";
 import { rolesCover } from "../roles.ts";
 import { targetFindings } from "../target-findings.ts";
 import { originsOf } from "../targets.ts";
@@ -11,12 +12,12 @@ import { approversOf, statusOf } from "./approval.ts";
 import type { GateContext } from "./context.ts";
 import type { Turn } from "./executor.ts";
 import { runBeforeHooks } from "./hooks.ts";
+import { masked } from "./masking.ts";
 import type { Prepared } from "./prepare.ts";
 import { askApprover, plannedBy, recordQuestion, subjectOf } from "./question.ts";
 import type { CallResult } from "./result.ts";
 import { PENDING, Unattended } from "./result.ts";
-import { masked } from "./settle.ts";
-import { denied, type Ruling, refuseUnless, verdictOn } from "./verdict.ts";
+import { type Ruling, refuseUnless, verdictOn } from "./verdict.ts";
 
 const NOTHING_TO_JUDGE: Verdict = { decision: "allow", rule: "no-changes", reason: "" };
 

@@ -1,7 +1,7 @@
 import { ToolError } from "../errors.ts";
 import { type Effect, RISKS, type Risk, type Tool } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
-import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
+import type { Workspace } from "../workspace.ts";
 import type { Prepared } from "./prepare.ts";
 
 const RISK_OF_EFFECT = {
@@ -61,27 +61,4 @@ export function changedPaths(effects: Effect[]): string[] {
 
 export function touchesWorkspace(effects: Effect[]): boolean {
   return effects.some(({ kind }) => kind === "write" || kind === "delete" || kind === "command");
-}
-
-/** The changes that lead from one state of some paths to another, in an order in which they can be made. */
-export function changesBetween(before: Map<string, Entry | null>, after: Map<string, Entry | null>): FileChange[] {
-  const changes = [...new Set([...before.keys(), ...after.keys()])]
-    .map((path) => ({ path, before: before.get(path) ?? null, after: after.get(path) ?? null }))
-    .filter((change) => !sameEntry(change.before, change.after));
-  return inWorkableOrder(changes);
-}
-
-/** Removals from the inside out, then the rest from the outside in. */
-export function inWorkableOrder(unordered: FileChange[]): FileChange[] {
-  const changes = unordered.toSorted((a, b) => a.path.length - b.path.length);
-  return [...changes.filter(({ after }) => !after).reverse(), ...changes.filter(({ after }) => after)];
-}
-
-/** What a tool did to the paths that it declared, given how they stood before it ran. */
-export function changesSince(
-  snapshot: { paths: string[]; entries: [string, Entry][] },
-  workspace: Workspace,
-  blobs: Blobs,
-): FileChange[] {
-  return changesBetween(new Map(snapshot.entries), workspace.capture(snapshot.paths, blobs));
 }

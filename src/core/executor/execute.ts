@@ -10,7 +10,7 @@ import type { Blobs, FileChange } from "../workspace.ts";
 import { folderOf, sameEntry } from "../workspace.ts";
 import { runWithRetries } from "./attempts.ts";
 import type { GateContext, SessionContext } from "./context.ts";
-import { changedPaths, changesSince, requireWorkspace, resolveEffects } from "./effects.ts";
+import { changedPaths, requireWorkspace, resolveEffects } from "./effects.ts";
 import type { Turn } from "./executor.ts";
 import { cancelForModel, hasNoRoomForJob } from "./job-calls.ts";
 import { tallyRow } from "./ledger.ts";
@@ -18,6 +18,7 @@ import type { Prepared } from "./prepare.ts";
 import { QuotingError, withQuotationJudged } from "./quotations.ts";
 import type { CallResult } from "./result.ts";
 import { PENDING, resultOfError } from "./result.ts";
+import { changesSince } from "./snapshots.ts";
 import { toolContext } from "./tool-context.ts";
 
 /** A larger write gains nothing from sharing a commit, and would hold the others up. */

@@ -3,14 +3,14 @@ import type { Hook, HookAnswer, HookEvent } from "../hook.ts";
 import { type Call, changesMadeBy } from "../journal/call.ts";
 import type { Facts } from "../journal/records.ts";
 import { mapTexts } from "../redaction.ts";
+import { denied } from "../refusals.ts";
 import { head } from "../text.ts";
 import { hookMessages, hookWords } from "../wording/hooks.ts";
 import { timed } from "./attempts.ts";
 import type { GateContext, SessionContext } from "./context.ts";
+import { masked, maskText } from "./masking.ts";
 import type { Prepared } from "./prepare.ts";
 import type { CallResult } from "./result.ts";
-import { masked } from "./settle.ts";
-import { denied } from "./verdict.ts";
 
 const LONGEST_ANSWER_CHARS = 4000;
 const LONGEST_OUTPUT_CHARS = 100_000;
@@ -51,7 +51,7 @@ type Reply = HookAnswer & { failure?: string };
 
 /** Never throws. */
 export async function askHook(session: SessionContext, hook: Hook, event: HookEvent): Promise<Reply> {
-  const shown = (text: string) => head(masked(session, { output: text }).output.trim(), LONGEST_ANSWER_CHARS);
+  const shown = (text: string) => head(maskText(session, text).trim(), LONGEST_ANSWER_CHARS);
   try {
     const answer = await timed(session, "call" in event ? event.call : "", hook, (context) => hook.run(event, context));
     return Object.fromEntries(Object.entries(answer).map(([name, text]) => [name, shown(text)]));

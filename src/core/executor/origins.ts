@@ -8,6 +8,7 @@ import { isChild } from "../task-ids.ts";
 import { keyOf, Searchable, spellingsOf, wordsOf } from "../value-matching.ts";
 import { targetWords } from "../wording/targets.ts";
 import type { GateContext } from "./context.ts";
+import { maskText } from "./masking.ts";
 import type { Prepared } from "./prepare.ts";
 import { callAt, resultOf, textsOfInput, updateIndex } from "./source-reading.ts";
 
@@ -63,8 +64,8 @@ export async function traceTargets(context: GateContext, prepared: Prepared): Pr
 }
 
 /** The same as the journal may hold them. A passage may show any part of a redacted argument, so it is left out. */
-export function storableTargets({ redactor, secrets }: GateContext, prepared: Prepared, targets: Target[]): Target[] {
-  const mask = (text: string) => redactor.mask(secrets.mask(text));
+export function storableTargets(context: GateContext, prepared: Prepared, targets: Target[]): Target[] {
+  const mask = (text: string) => maskText(context, text);
   if (prepared.revealed === prepared.args) return targets.map((one) => ({ ...one, value: mask(one.value) }));
   const stored = new Map(
     [...new Set(targets.map(({ name }) => name))].flatMap((name) =>
@@ -267,7 +268,7 @@ function returnedBy({ id, tool, settlement }: Call, origin: Target["origin"]): F
 /** Nothing if the value is not in the text. That is masked before it is cut, which could leave half of a secret. */
 function passageOf(scope: Scope, text: Searchable, value: string): Pick<Target, "passage"> | undefined {
   if (text.passageWith(value) === undefined) return undefined;
-  const mask = (plain: string) => scope.context.redactor.mask(scope.context.secrets.mask(plain));
+  const mask = (plain: string) => maskText(scope.context, plain);
   const masked = searchable(scope, text, () => [mask(text.text)]);
   return { passage: masked.passageWith(value) ?? masked.passageWith(mask(value)) };
 }

@@ -5,9 +5,9 @@ import { callWords } from "../wording/calls.ts";
 import type { ChangeSet } from "../workspace.ts";
 import type { GateContext } from "./context.ts";
 import { allEffects } from "./effects.ts";
+import { masked } from "./masking.ts";
 import type { Prepared, Validated } from "./prepare.ts";
 import type { CallResult } from "./result.ts";
-import { masked } from "./settle.ts";
 import { loadBlobs, reversed } from "./snapshots.ts";
 
 // A sandboxed command runs on an overlay, so the workspace is untouched until its changes have been judged.

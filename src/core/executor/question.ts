@@ -15,6 +15,7 @@ import { timed } from "./attempts.ts";
 import type { GateContext } from "./context.ts";
 import { allEffects, requireWorkspace } from "./effects.ts";
 import { waitingRow } from "./ledger.ts";
+import { maskText } from "./masking.ts";
 import type { Prepared } from "./prepare.ts";
 import { adds } from "./quorum.ts";
 
@@ -38,7 +39,7 @@ export async function recordQuestion(
   const preview = isRedacted ? JSON.stringify(args, null, 2) : await previewOf(context, prepared);
   const { rule, approvers = 1, expiresInMs } = verdict;
   const expiresAt = expiresInMs === undefined ? undefined : context.clock.now() + expiresInMs;
-  const mask = (text: string) => context.redactor.mask(context.secrets.mask(text));
+  const mask = (text: string) => maskText(context, text);
   const reason = mask(verdict.reason);
   const findings = isRedacted ? [] : (verdict.findings ?? []).map(mask);
   const offer = verdict.offer && mask(verdict.offer.label) === verdict.offer.label ? verdict.offer : undefined;

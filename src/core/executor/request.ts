@@ -4,6 +4,7 @@ import type { Call } from "../journal/call.ts";
 import type { JsonObject } from "../json.ts";
 import { canonicalJson } from "../json.ts";
 import { REDACTED } from "../redaction.ts";
+import { invalid } from "../refusals.ts";
 import { namesOffered, type Tool } from "../tool.ts";
 import { syntaxProblems } from "../wording/syntax.ts";
 import type { SessionContext } from "./context.ts";
@@ -16,7 +17,7 @@ export interface CallRequest {
 
 export function findTool(name: string, tools: ReadonlyMap<string, Tool>): Tool {
   const tool = tools.get(name);
-  if (!tool) throw new ToolError(syntaxProblems.unknownTool(name, namesOffered(tools)), { outcome: "invalid" });
+  if (!tool) throw invalid(syntaxProblems.unknownTool(name, namesOffered(tools)));
   return tool;
 }
 

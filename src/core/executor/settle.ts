@@ -1,24 +1,21 @@
-import { nestsTooDeep, targetOf } from "../arguments.ts";
+import { targetOf } from "../arguments.ts";
 import { digest } from "../digest.ts";
 import { exitOf } from "../ending.ts";
 import { JOB_LIMITS, type JobStart } from "../job.ts";
 import { type Call, parseOutput } from "../journal/call.ts";
 import type { JournalRecord } from "../journal/records.ts";
-import { type JsonObject, parseObject } from "../json.ts";
-import { mapTexts } from "../redaction.ts";
 import { oneLine } from "../text.ts";
-import type { Effect, Execution } from "../tool.ts";
+import type { Execution } from "../tool.ts";
 import { jobWords } from "../wording/jobs.ts";
 import type { SessionContext } from "./context.ts";
 import { jobRow, tallyRow, waitingRow } from "./ledger.ts";
-import { asText, DEFAULT_OUTPUT_POLICY, LARGEST_ARTIFACT_CHARS, observe } from "./output.ts";
+import { masked, maskedJson, maskedLine } from "./masking.ts";
+import { asText, DEFAULT_OUTPUT_POLICY, observe } from "./output.ts";
 import { requestHash, requestIfAny } from "./request.ts";
 import type { CallResult } from "./result.ts";
 import { readArtifact } from "./tool-context.ts";
 
 export type SettlementRecord = JournalRecord<"call.settled">;
-
-type Masks = Pick<SessionContext, "secrets" | "redactor">;
 
 /**
  * Stages 12 to 14: records a call's one outcome. A client that has more to say of the call passes `amend`. A call that
@@ -139,45 +136,10 @@ function mcpResultOf(session: SessionContext, { mcp }: Execution) {
   return bytes && { hash: digest(bytes), bytes };
 }
 
-/** The JSON form of an object, with every text masked. Nothing if it has none, or is too large or too deep. */
-export function maskedJson({ secrets, redactor }: Masks, given: object | undefined): JsonObject | undefined {
-  const text = given && asText(given);
-  const value = text && text.length <= LARGEST_ARTIFACT_CHARS ? parseObject(text) : undefined;
-  return value && !nestsTooDeep(value) ? mapTexts(value, (part) => redactor.mask(secrets.mask(part))) : undefined;
-}
-
-/** What a tool says of its job, as people and the model are shown it. */
-export function maskedLine(masks: Masks, text: string): string {
-  return oneLine(masked(masks, { output: text }).output, JOB_LIMITS.messageChars);
-}
-
 /** The whole of what a settled call returned: text, or the JSON value that the text stands for. Secrets stay masked. */
 export async function outputOf(session: SessionContext, { settlement }: Call): Promise<unknown> {
   if (!settlement) return undefined;
   const { artifact, observation, outputChars, isJson } = settlement;
   const whole = artifact && (await readArtifact(session, artifact));
   return parseOutput(whole ?? observation.slice(0, outputChars), isJson);
-}
-
-/** A result as text, without the secrets and redacted values that it held. */
-export function masked({ secrets, redactor }: Masks, result: Execution) {
-  const mask = (text: string) => redactor.mask(secrets.mask(text));
-  const plain = asText(result.output);
-  const output = mask(plain);
-  const sideEffects = result.sideEffects?.map(
-    (effect) =>
-      Object.fromEntries(
-        Object.entries(effect).map(([key, value]) => [
-          key,
-          key !== "kind" && typeof value === "string" ? mask(value) : value,
-        ]),
-      ) as Effect,
-  );
-  return {
-    ...result,
-    output,
-    sideEffects,
-    summary: result.summary && mask(result.summary),
-    wasMasked: output !== plain,
-  };
 }

@@ -7,6 +7,7 @@ import { isChild } from "../task-ids.ts";
 import type { Execution } from "../tool.ts";
 import { keyOf, Searchable, wordsOf } from "../value-matching.ts";
 import type { GateContext, SessionContext } from "./context.ts";
+import { maskText } from "./masking.ts";
 import { requestIfAny } from "./request.ts";
 import { readArtifact } from "./tool-context.ts";
 
@@ -87,7 +88,7 @@ export function fieldsToStore(context: GateContext, { fields, mcp }: Execution):
   // An MCP server may wrap plain text, such as a file's, as the one field of its structured content.
   const plain = new Set(mcp?.content.map((block) => (isObject(block) ? block.text : undefined)));
   const found = fields ?? fieldsIn(mcp?.structuredContent).filter((field) => !plain.has(field));
-  const isUnmasked = (field: string) => context.redactor.mask(context.secrets.mask(field)) === field;
+  const isUnmasked = (field: string) => maskText(context, field) === field;
   return [...new Set(found)].slice(0, MOST_STORED_FIELDS).filter(isUnmasked);
 }
 

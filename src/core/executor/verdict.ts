@@ -1,7 +1,8 @@
-import { isStoreFailure, messageOf, ToolError } from "../errors.ts";
+import { isStoreFailure, messageOf } from "../errors.ts";
 import type { Facts } from "../journal/records.ts";
 import { betweenPasses } from "../pacing.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
+import { denied } from "../refusals.ts";
 import { callWords } from "../wording/calls.ts";
 import { policyWords } from "../wording/policy.ts";
 import { timed } from "./attempts.ts";
@@ -86,8 +87,4 @@ export async function judge(
 export function refuseUnless(verdict: Verdict, canAsk: boolean): void {
   if (verdict.decision === "deny") throw denied(callWords.denied(verdict.reason));
   if (verdict.decision === "ask" && !canAsk) throw new Unattended(verdict.reason);
-}
-
-export function denied(message: string): ToolError {
-  return new ToolError(message, { outcome: "denied" });
 }

@@ -53,7 +53,7 @@ export interface Folded {
   savedSeq: number;
 }
 
-export const unfolded = (): Folded => ({ state: new SessionState(), seq: 0, hash: "", size: 0, savedSeq: 0 });
+const unfolded = (): Folded => ({ state: new SessionState(), seq: 0, hash: "", size: 0, savedSeq: 0 });
 
 const isWorthKeeping = ({ seq, size }: Pick<Folded, "seq" | "size">) =>
   seq >= LEAST_RECORDS_KEPT || size >= LEAST_SIZE_KEPT;

@@ -132,8 +132,10 @@ export class Conversation {
         else if (record.facts.check) this.tellOfCheck(record.facts.check, record.content.text, log);
         else this.notices.push(record.content.text);
         if (record.facts.withheld) this.refusals.withhold(recorded(this.epoch).model, record.facts.withheld);
-        if (record.facts.kind === "answer") recorded(this.run).wrongAnswers++;
-        if (record.facts.kind === "answer") recorded(this.round).hasWrongAnswer = true;
+        if (record.facts.kind === "answer") {
+          recorded(this.run).wrongAnswers++;
+          recorded(this.round).hasWrongAnswer = true;
+        }
         if (record.facts.kind === "near-miss") recorded(this.round).nearMisses.push(record.content.text);
         return;
       case "hook.ran":
@@ -177,10 +179,13 @@ export class Conversation {
 
   private resumeRun({ facts: { principal, revision, setup }, content }: JournalRecord<"run.resumed">): void {
     const run = recorded(this.run);
-    if (run.end) Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
-    if (run.end) run.checks.resume();
-    if (run.end) run.hooks = { ran: new Set(), reopenings: 0 };
-    if (run.end) Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
+    // A run that had ended gets a new attempt. One that was only interrupted goes on with its counts.
+    if (run.end) {
+      Object.assign(this, { refusedTokens: undefined, tokenScale: 1 });
+      Object.assign(run, { attemptStart: run.rounds.length, wrongAnswers: 0 });
+      run.hooks = { ran: new Set(), reopenings: 0 };
+      run.checks.resume();
+    }
     Object.assign(run, { end: undefined, principal, revision, settings: content.settings });
     run.hasContext ||= setup?.hasContext;
     if (setup?.answerForm === "code") run.answerForm = "code";

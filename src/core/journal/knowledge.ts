@@ -41,7 +41,7 @@ export class FileKnowledgeBase {
     }
   }
 
-  /** Holds seenFiles back until `deliver`, when the request that carries them is sent. */
+  /** Holds them back until `deliver`, when the request that carries them is sent. */
   expect(seenFiles: SeenFile[]): void {
     for (const seen of seenFiles) {
       if (this.formatted.get(seen.path)?.at(-1) !== seen.hash) this.formatted.delete(seen.path);

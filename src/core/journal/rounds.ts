@@ -104,3 +104,8 @@ export interface RunState {
 export function firstCut(round: RoundState): Facts<"round.cut"> | undefined {
   return round.cuts.reduce<Facts<"round.cut"> | undefined>((a, b) => (a && a.from <= b.from ? a : b), undefined);
 }
+
+/** What the user has said in this run that a request has carried. */
+export function saidIn(run: RunState | undefined): UserPart[] {
+  return run?.rounds.flatMap((round) => round.inputs) ?? [];
+}

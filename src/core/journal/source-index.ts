@@ -2,7 +2,7 @@ const BYTES_PER_KEY = 150;
 const BYTES_PER_PLACE = 10;
 
 /** Finds the texts that hold all of some words, in time that depends on the rarest of them and not on the session. */
-export class WordIndex {
+class WordIndex {
   private readonly places = new Map<string, number[]>();
   private placeCount = 0;
 

@@ -1,5 +1,6 @@
 import type { TokenUsage } from "../model.ts";
 import { roundedCost } from "../price.ts";
+import { NO_USAGE } from "../tokens.ts";
 
 export interface Spend {
   /** Input and output together. */
@@ -55,7 +56,7 @@ export class Spending {
 
 /** The sum of some requests. It has a cost only if every one that used anything had a price. */
 export function totalCharge(charges: Charge[]): Charge {
-  const usage: TokenUsage = { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
+  const usage = { ...NO_USAGE };
   for (const { usage: spent } of charges) {
     usage.inputTokens += spent.inputTokens;
     usage.cachedTokens += spent.cachedTokens;

@@ -12,8 +12,7 @@ const MOST_TOKENS = 32_000;
  * the user's words do, so the cached prefix holds and compaction keeps them. The model reads them before the run ends.
  */
 export function giveFolderInstructions(run: RunContext, paths = pathsOfLastRound(run.conversation)): void {
-  const { journal, limits, signal } = run;
-  const { conversation } = run;
+  const { journal, limits, signal, conversation } = run;
   const isOver = signal.aborted || (conversation.run?.rounds.length ?? 0) >= limits.maxRounds;
   if (isOver || paths.length === 0 || !run.folderInstructions) return;
 

@@ -8,6 +8,7 @@ import { sweepLeftovers } from "../recovery/landing.ts";
 import { flushFiles } from "../recovery/power-cut.ts";
 import { recoverCall } from "../recovery/recover-call.ts";
 import type { ShownPiece } from "../store.ts";
+import { usageOf } from "../tokens.ts";
 import { Lane } from "./lane.ts";
 import { cutBehind, pendingOf, runAnswered, settlePending, waitingCalls, waitingError } from "./pending.ts";
 import { drainUntilCancelled } from "./round.ts";
@@ -82,12 +83,7 @@ async function recordCrash(session: HeldSession, round: RoundState): Promise<voi
   const textOf = (pieces: ShownPiece[]) => pieces.map(({ text }) => text).join("");
   const rest = textOf(shown.filter(({ after }) => after >= (round.calls.at(-1)?.number ?? 0)));
   const said: ResponsePart[] = rest === "" ? [] : [{ type: "text", text: rest }];
-  const usage = {
-    inputTokens: round.estimate,
-    cachedTokens: 0,
-    outputTokens: tokensIn([...round.said, ...said]),
-    estimated: true,
-  };
+  const usage = usageOf({}, { input: round.estimate, output: tokensIn([...round.said, ...said]) });
   const { charge, ledger } = charged(session, usage, round.price);
   const facts = {
     round: round.number,
@@ -99,7 +95,7 @@ async function recordCrash(session: HeldSession, round: RoundState): Promise<voi
 }
 
 function recordLostSummary(session: HeldSession, { through, estimate, price }: Facts<"summary.started">): void {
-  const usage = { inputTokens: estimate, cachedTokens: 0, outputTokens: 0, estimated: true };
+  const usage = usageOf({}, { input: estimate, output: 0 });
   const { charge, ledger } = charged(session, usage, price);
   session.journal.record({ type: "summary.attempted", facts: { through, ...charge }, content: {}, ledger });
 }

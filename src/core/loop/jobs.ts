@@ -1,39 +1,32 @@
-import { sleep } from "../clock.ts";
-import { type HeldSession, type RunContext, withGivenTo } from "../conversation/context.ts";
+import type { HeldSession } from "../conversation/context.ts";
 import { asData } from "../conversation/receipts.ts";
-import { checkJob, jobControlOf, mayFollow } from "../executor/job-check.ts";
+import { checkJob, jobControlOf } from "../executor/job-check.ts";
 import { isDecided, type JobEnd, readJobLog, recordCancelling } from "../executor/job-log.ts";
-import { followJob } from "../executor/job-wait.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../executor/output.ts";
 import { settle } from "../executor/settle.ts";
 import { type Call, isUnresolved, parseOutput } from "../journal/call.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import { isModelCall, type ModelCall } from "../journal/rounds.ts";
-import { isChild } from "../task-ids.ts";
 import { head } from "../text.ts";
 import type { Tool } from "../tool.ts";
 import { jobWords } from "../wording/jobs.ts";
 import { settleModelCall } from "./settle-call.ts";
-import { recordSteering } from "./steer.ts";
 import type { ModelCallResult } from "./stops.ts";
 
 // A call that has started a job is pending, like one that waits for approval: it has left its round, and gets its
 // outcome between two later ones. From there it reaches the model as any late outcome does, with the next request.
 
-/** How long a request is held up for a poll, so that the model does not call a job running that has just ended. */
-const PATIENCE_MS = 1000;
-
-/** Calls that were left `unknown`, and whose jobs may yet call back. */
-export function jobsInDoubt({ unknown }: CallLog, tools: ReadonlyMap<string, Tool>): Call[] {
+/** The calls whose jobs are running, and those that were left `unknown` and whose jobs may yet call back. */
+export function jobsToFollow({ jobs, unknown }: CallLog, tools: ReadonlyMap<string, Tool>): Call[] {
   const mayHear = (call: Call) => call.job ?? jobControlOf(tools.get(call.intent?.tool ?? ""));
-  return [...unknown.values()].filter((call) => isUnresolved(call) && mayHear(call));
+  return [...jobs, ...[...unknown.values()].filter((call) => isUnresolved(call) && mayHear(call))];
 }
 
 /** Copies the outcomes of the jobs that have ended from their logs. Any holder of the session can, with no tool. */
 export async function settleEndedJobs(session: HeldSession): Promise<void> {
   const { calls, journal, tools } = session;
-  const followed = [...calls.jobs, ...jobsInDoubt(calls, tools)];
+  const followed = jobsToFollow(calls, tools);
   for (const call of followed) {
     const log = await readJobLog(session, call.id);
     if (log.end && calls.jobs.has(call)) settleJob(session, call, resultOfEnd(log.end));
@@ -81,7 +74,7 @@ export async function cancelJobs(session: HeldSession, by: string, isChosen: (ca
 }
 
 /** A dry run or a plan must not go on as an ordinary run, so after one an outcome waits for the user's next message. */
-export function mayFollowUp({ run }: Conversation): boolean {
+function mayFollowUp({ run }: Conversation): boolean {
   return Boolean(run?.end && !run.dryRun && !run.plans);
 }
 
@@ -101,79 +94,4 @@ export async function jobToFollowUp(session: HeldSession): Promise<ModelCall | u
     if (end && !end.cancelled) return call;
   }
   return undefined;
-}
-
-/** Keeps a session's jobs going while a run holds it. */
-export class RunJobs {
-  private readonly stop = new AbortController();
-  private readonly checking = new Map<Call, Promise<void>>();
-  private failure?: { cause: unknown };
-
-  /** Between two rounds: checks the jobs that are due, and settles those that have ended. */
-  async catchUp(run: RunContext): Promise<void> {
-    const followed = [...run.calls.jobs, ...jobsInDoubt(run.calls, run.tools)];
-    if (followed.length === 0) return;
-    const context = { ...run, signal: AbortSignal.any([run.signal, this.stop.signal]) };
-    // A job whose tool was another run's own is left to whoever has that, until its deadline.
-    const isAtHand = ({ intent, job }: Call) =>
-      run.tools.has(intent?.tool ?? "") || run.clock.now() >= (job?.deadline ?? 0);
-    // A dry run changes nothing outside, and a check can cancel a job.
-    const own = followed
-      .filter(isAtHand)
-      .filter((call) => mayFollow(withGivenTo(run, call), call) && (!run.dryRun || isOfThisRun(run, call)));
-    if (waitsForJobs(run))
-      await this.waitFor(
-        context,
-        own.filter((call) => !call.settlement && isOfThisRun(run, call)),
-      );
-    const started = own.filter((call) => !this.checking.has(call)).map((call) => this.check(context, call));
-    const waited = new AbortController();
-    await Promise.race([Promise.all(started), sleep(run.clock, PATIENCE_MS, waited.signal)]);
-    waited.abort();
-    if (this.failure) throw this.failure.cause;
-    await settleEndedJobs(run);
-  }
-
-  /** A check that is still under way is broken off, and made again by whoever follows the job next. */
-  close(): void {
-    this.stop.abort();
-  }
-
-  private check(context: RunContext, call: Call): Promise<void> {
-    const checking = checkJob(withGivenTo(context, call), call)
-      .catch((cause) => {
-        this.failure ??= { cause };
-      })
-      .finally(() => this.checking.delete(call));
-    this.checking.set(call, checking);
-    return checking;
-  }
-
-  /** New words end the wait, so that the model can answer them. */
-  private async waitFor(run: RunContext, calls: Call[]): Promise<void> {
-    const { steering, suspend, conversation } = run;
-    if (calls.length === 0) return;
-    const steered = new AbortController();
-    const signal = AbortSignal.any([run.signal, steered.signal, ...(suspend ? [suspend] : [])]);
-    const listen = () => recordSteering(run) && steered.abort();
-    if (steering) steering.listener = listen;
-    try {
-      listen();
-      if (conversation.round?.steered) return;
-      await run.journal.commit();
-      await Promise.all(calls.map((call) => followJob({ ...withGivenTo(run, call), signal }, call)));
-    } finally {
-      steered.abort();
-      if (steering) steering.listener = undefined;
-    }
-  }
-}
-
-/** No later run can take up the jobs of a sub-agent, a dry run or a plan. */
-function waitsForJobs({ waitsForJobs, lease, dryRun, plans }: RunContext): boolean {
-  return Boolean(waitsForJobs || dryRun || plans || isChild(lease.session));
-}
-
-function isOfThisRun({ conversation: { run } }: RunContext, call: Call): boolean {
-  return isModelCall(call) && (call.run === run?.number || Boolean(run?.followsUp?.includes(call.id)));
 }

@@ -10,6 +10,7 @@ import type { RoundStop, RunError } from "../journal/conversation-records.ts";
 import type { RunResult } from "../journal/events.ts";
 import type { RoundState, RunState } from "../journal/rounds.ts";
 import { repairFiles } from "../recovery/power-cut.ts";
+import { NO_USAGE } from "../tokens.ts";
 import { Lane } from "./lane.ts";
 import { runAnswered } from "./pending.ts";
 import { ResponseReader } from "./response.ts";
@@ -98,6 +99,6 @@ class PastedReader {
   end(stop: RoundStop, error?: RunError): void {
     if (this.hasEnded) return;
     this.hasEnded = true;
-    this.reader.end({ stop, error }, { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false });
+    this.reader.end({ stop, error }, NO_USAGE);
   }
 }

@@ -3,13 +3,13 @@ import { firstPending, isDue } from "../conversation/waiting.ts";
 import { statusOf } from "../executor/approval.ts";
 import type { Client } from "../executor/executor.ts";
 import { afterSecondAttempt } from "../executor/executor.ts";
+import { mayFollow } from "../executor/job-check.ts";
 import { PENDING } from "../executor/result.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { CutCause, RunError } from "../journal/conversation-records.ts";
 import type { ModelCall, RunState } from "../journal/rounds.ts";
 import { REDACTED } from "../redaction.ts";
-import { lackingSecrets } from "../secrets.ts";
 import { listOf } from "../text.ts";
 import { jobWords } from "../wording/jobs.ts";
 import { pendingWords } from "../wording/pending.ts";
@@ -104,13 +104,11 @@ function clientOfPending(run: ReplyContext, call: ModelCall, isWithdrawn: () => 
  * A call runs only for the user who made it, with its tool, context and secrets at hand. Any run can record that it was
  * refused.
  */
-function mayRun({ principal, dryRun, tools, clock, forTools, runSecrets }: ReplyContext, call: ModelCall): boolean {
-  const status = call.approval && statusOf(call.approval, clock.now());
+function mayRun(run: ReplyContext, call: ModelCall): boolean {
+  const status = call.approval && statusOf(call.approval, run.clock.now());
   if (status && status !== "waiting" && status !== "approved") return true;
-  if (call.caller.hasContext && forTools.context === undefined) return false;
-  if (lackingSecrets(call.caller.secrets, runSecrets).length > 0) return false;
-  const tool = tools.get(call.approval?.tool ?? call.tool);
-  return !dryRun && principal.user === call.caller.principal.user && tool !== undefined && tool.leftOut !== "by-run";
+  const tool = run.tools.get(call.approval?.tool ?? call.tool);
+  return !run.dryRun && mayFollow(run, call) && tool !== undefined && tool.leftOut !== "by-run";
 }
 
 /** As in the lane, nothing runs behind a call that failed, or that started a job. */

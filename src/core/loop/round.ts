@@ -2,9 +2,10 @@ import { needOf, outputLimit } from "../budget/budget.ts";
 import type { NextRound } from "../compaction/compaction.ts";
 import { answerToEnforce } from "../conversation/answer.ts";
 import type { ReplyContext, RunContext } from "../conversation/context.ts";
-import { estimateInputTokens, hashOfRequest, nextRequest } from "../conversation/transcript.ts";
+import { hashOfRequest, nextRequest } from "../conversation/transcript.ts";
 import type { RunError } from "../journal/conversation-records.ts";
 import type { RoundState, RunState } from "../journal/rounds.ts";
+import { estimateInputTokens } from "../tokens.ts";
 import type { Lane } from "./lane.ts";
 import { callsToKeep, cutBehind } from "./pending.ts";
 import { recordSteering } from "./steer.ts";
@@ -13,8 +14,7 @@ import { ResponseStream } from "./stream.ts";
 /** One model request, from its receipts until its lane has drained. Gives the reason if no budget has room for it. */
 export async function runRound(run: RunContext, next: NextRound): Promise<RunError | undefined> {
   const { receipts, trimmed } = next;
-  const { journal, model, reasoningEffort } = run;
-  const { conversation } = run;
+  const { journal, model, reasoningEffort, conversation } = run;
   const history = nextRequest(conversation, receipts);
   const facts = { round: conversation.rounds.length + 1, estimate: estimateInputTokens(history), trimmed };
   const need = needOf(run, facts.estimate, next.maxOutputTokens);

@@ -10,7 +10,7 @@ import { flushFiles, repairFiles } from "../recovery/power-cut.ts";
 import { REVISION } from "../revision.ts";
 import type { SeenFile } from "../tool.ts";
 import { finishInterruptedUndo } from "../undo/undo.ts";
-import { answerWords } from "../wording/compaction.ts";
+import { answerWords } from "../wording/answer.ts";
 import { noticeWords } from "../wording/receipts.ts";
 import type { Blobs } from "../workspace.ts";
 import { runEndHooks } from "./end-hooks.ts";

@@ -2,13 +2,8 @@ import { reasonItCannotFit } from "../compaction/compaction.ts";
 import type { ReplyContext } from "../conversation/context.ts";
 import { LegatoError } from "../errors.ts";
 import { ask } from "../executor/approval.ts";
-import type { Conversation } from "../journal/conversation.ts";
-import type { UserPart } from "../model.ts";
+import { saidIn } from "../journal/rounds.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../policy.ts";
-
-function saidInRun({ run }: Conversation): UserPart[] {
-  return run?.rounds.flatMap((round) => round.inputs) ?? [];
-}
 
 /** Records the words that have arrived, for the next request to carry. Gives nothing if there were none. */
 export function recordSteering(run: ReplyContext): { withdraws: boolean } | undefined {
@@ -17,7 +12,7 @@ export function recordSteering(run: ReplyContext): { withdraws: boolean } | unde
   let heard: { withdraws: boolean } | undefined;
   for (const { text, by = principal.user ?? "user", via, id, withdraws, answer } of run.steering.take()) {
     const isRepeat = id !== undefined && conversation.steered.has(id);
-    const error = isRepeat ? undefined : reasonItCannotFit(run, [...saidInRun(conversation), { type: "text", text }]);
+    const error = isRepeat ? undefined : reasonItCannotFit(run, [...saidIn(conversation.run), { type: "text", text }]);
     if (!isRepeat && !error) {
       journal.record({ type: "run.steered", actor: by, facts: { id, withdraws, via }, content: { text } });
       heard = { withdraws: heard?.withdraws === true || withdraws === true };

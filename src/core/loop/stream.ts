@@ -4,7 +4,7 @@ import { messageOf } from "../errors.ts";
 import type { RoundStop, RunError } from "../journal/conversation-records.ts";
 import type { RoundState } from "../journal/rounds.ts";
 import type { ModelEvent, ModelRequest, TokenUsage } from "../model.ts";
-import { weighTokens } from "../tokens.ts";
+import { NO_USAGE, usageOf, weighTokens } from "../tokens.ts";
 import { Lane } from "./lane.ts";
 import { ProgressNotes } from "./notes.ts";
 import type { Stop } from "./response.ts";
@@ -175,16 +175,9 @@ export class ResponseStream {
   }
 
   private usage(stop: RoundStop): TokenUsage {
-    const { inputTokens, cachedTokens = 0, cacheWriteTokens, outputTokens } = this.reported;
-    const neverBegan = stop === "failed" && inputTokens === undefined && this.bounds.characters === 0;
-    if (neverBegan || !this.sent) return { inputTokens: 0, cachedTokens: 0, outputTokens: 0, estimated: false };
-    return {
-      inputTokens: inputTokens ?? this.round.estimate,
-      cachedTokens,
-      ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
-      outputTokens: outputTokens ?? Math.ceil(this.outputTokens),
-      estimated: inputTokens === undefined || outputTokens === undefined,
-    };
+    const neverBegan = stop === "failed" && this.reported.inputTokens === undefined && this.bounds.characters === 0;
+    if (neverBegan || !this.sent) return NO_USAGE;
+    return usageOf(this.reported, { input: this.round.estimate, output: this.outputTokens });
   }
 }
 

@@ -5,7 +5,7 @@ import { longestSide } from "../image-size.ts";
 import type { Conversation } from "../journal/conversation.ts";
 import type { Withholding } from "../journal/conversation-records.ts";
 import { isAccepted } from "../journal/refusals.ts";
-import type { RoundState } from "../journal/rounds.ts";
+import { type RoundState, saidIn } from "../journal/rounds.ts";
 import type { AssistantPart, ImagePart, Message, RefusedContent } from "../model.ts";
 import { plural } from "../text.ts";
 import { withheldWords } from "../wording/providers.ts";
@@ -116,7 +116,7 @@ function suspectText(
 }
 
 function notOfThisPrompt({ run }: Conversation, pieces: Piece[]): Piece[] {
-  const prompt = hashesOf([{ role: "user", parts: run?.rounds.flatMap((round) => round.inputs) ?? [] }]);
+  const prompt = hashesOf([{ role: "user", parts: saidIn(run) }]);
   return pieces.filter(({ hash }) => !prompt.has(hash));
 }
 

@@ -3,7 +3,15 @@ import type { SessionContext } from "../executor/context.ts";
 import { requireWorkspace } from "../executor/effects.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import { inTurns } from "../pacing.ts";
-import { type Blobs, type Entry, type FileChange, folderOf, sameEntry, type Workspace } from "../workspace.ts";
+import {
+  type Blobs,
+  type Entry,
+  type FileChange,
+  folderOf,
+  sameEntry,
+  takesTwoSteps,
+  type Workspace,
+} from "../workspace.ts";
 import { differInFolderMode } from "./landing.ts";
 
 /** Disks write whole sectors. */
@@ -121,13 +129,12 @@ async function outOfOrder(workspace: Workspace, writes: Write[], lost: FileChang
 async function historiesOf({ clock }: SessionContext, writes: Write[]): Promise<Map<string, PathHistory>> {
   const histories = new Map<string, PathHistory>();
   for (const [index, { changes, outcome }] of writes.entries()) {
-    await inTurns(clock, changes, ({ path, before, after }) => {
+    await inTurns(clock, changes, (change) => {
+      const { path, before, after } = change;
       const { versions = [] } = histories.get(path) ?? {};
       versions.push(before, after);
       const expected = outcome === "made" ? after : before;
-      // Changing between a folder and anything else takes two steps, with nothing at the path in between.
-      const hasGap = before && after && (before.kind === "folder") !== (after.kind === "folder");
-      const possible = outcome !== "open" ? [] : hasGap ? [after, null] : [after];
+      const possible = outcome !== "open" ? [] : takesTwoSteps(change) ? [after, null] : [after];
       histories.set(path, { expected, possible, versions, lastWrite: index });
     });
   }

@@ -1,7 +1,7 @@
 import type { SessionContext } from "../executor/context.ts";
 import { requireWorkspace } from "../executor/effects.ts";
 import { loadBlobs, reversed } from "../executor/snapshots.ts";
-import { type Blobs, type Entry, type FileChange, sameEntry, type Workspace } from "../workspace.ts";
+import { type Blobs, type Entry, type FileChange, sameEntry, takesTwoSteps, type Workspace } from "../workspace.ts";
 
 const MOST_STAGINGS = 5;
 
@@ -22,8 +22,7 @@ export async function classifyChanges(workspace: Workspace, changes: FileChange[
     const found = workspace.entry(path);
     // The recorded entry also has its attributes.
     const now = [before, after].find((entry) => !differ(entry, found)) ?? found;
-    // Changing between a folder and anything else takes two steps, with nothing at the path in between.
-    const midway = now === null && before && after && (before.kind === "folder") !== (after.kind === "folder");
+    const midway = now === null && takesTwoSteps(change);
     if (!sameEntry(now, before) && !sameEntry(now, after) && !midway) {
       sorted.foreign.push(change);
       return;

@@ -1,5 +1,5 @@
 import { ToolError } from "../errors.ts";
-import { inWorkableOrder } from "../executor/effects.ts";
+import { inWorkableOrder } from "../executor/snapshots.ts";
 import { ancestorsOf } from "../paths.ts";
 import {
   attributesOf,
@@ -16,7 +16,7 @@ import { differInFolderMode } from "./landing.ts";
 
 /** What it takes to put some changes back, given how the workspace stands now. */
 export interface Restoration {
-  /** From the present log, so they overwrite any conflict. */
+  /** They start from what stands there now, so they overwrite any conflict. */
   changes: FileChange[];
   /** The present contents of what would be overwritten. */
   blobs: Blobs;

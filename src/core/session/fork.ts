@@ -37,7 +37,7 @@ export async function findForkPoint(store: Store, source: SessionInfo, { at, bef
       const record = stored as JournalRecord;
       if (record.type === "run.started" && record.facts.run === beforeRun) return restedAt;
       state.fold(record, stored.time);
-      if (!isAtRest(state)) continue;
+      if (!canForkAt(state)) continue;
       restedAt = stored.seq;
       const call = state.calls.all.get(at ?? "");
       if (call?.settlement ?? call?.job) return restedAt;
@@ -62,7 +62,7 @@ export async function findForkPoint(store: Store, source: SessionInfo, { at, bef
 }
 
 /** Nothing is half done, so the fork has nothing to recover that its source will recover too. */
-function isAtRest({ calls, conversation: { round, run } }: SessionState): boolean {
+function canForkAt({ calls, conversation: { round, run } }: SessionState): boolean {
   const isUndoing = calls.undos.length > 0 && calls.undos.at(-1)?.applied === undefined;
   if ((round && !round.end) || run?.summarising || isUndoing || calls.reviewing) return false;
   return ![...calls.open].some(({ intent }) => intent);

@@ -1,8 +1,8 @@
 import type { HeldSession } from "../conversation/context.ts";
 import { LegatoError, ToolError } from "../errors.ts";
-import { changesBetween, requireWorkspace } from "../executor/effects.ts";
+import { requireWorkspace } from "../executor/effects.ts";
 import { withWorkspaceLock } from "../executor/locks.ts";
-import { loadBlobs, reversed } from "../executor/snapshots.ts";
+import { changesBetween, loadBlobs, reversed } from "../executor/snapshots.ts";
 import { sumUp } from "../generated.ts";
 import type { CallLog } from "../journal/call-log.ts";
 import type { StagedWork } from "../journal/events.ts";

@@ -42,8 +42,7 @@ interface Proposal {
 }
 
 export async function rollback(session: HeldSession, options: RollbackOptions): Promise<RollbackResult> {
-  const { journal } = session;
-  const { calls: log } = session;
+  const { journal, calls: log } = session;
   const kept = options.to === undefined ? 0 : log.all.get(options.to)?.number;
   if (kept === undefined) {
     const known = log.all.size > 0 ? `Its calls are c1 to c${log.all.size}.` : "It has made none.";
@@ -85,7 +84,7 @@ export async function rollback(session: HeldSession, options: RollbackOptions): 
 
   const result = await withWorkspaceLock(session, async () => {
     const proposal = await propose(session, kept, options.undo);
-    if (seen && options.previewId !== undefined && !isWithin(proposal.plan, seen.plan))
+    if (seen && options.previewId !== undefined && !doesNoMoreThan(proposal.plan, seen.plan))
       throw stalePreview(session, "Its unfinished work was closed, which showed more to undo.");
     return attempt(session, { ...(seen ?? proposal), plan: proposal.plan, earlier: proposal.earlier }, options);
   });
@@ -115,8 +114,7 @@ async function attempt(
   { dryRun, force }: RollbackOptions,
   mayStart = !dryRun,
 ): Promise<RollbackResult> {
-  const { journal, principal, oversight, clock } = session;
-  const { calls: log } = session;
+  const { journal, principal, oversight, clock, calls: log } = session;
   // Loading these first shows that no snapshot is missing while nothing has changed yet.
   const blobs = await loadBlobs(session, [...plan.changes, ...reversed(plan.changes)], plan.blobs);
   // Asked first, since the rollback may remove a `.gitignore`.
@@ -143,7 +141,7 @@ async function attempt(
 }
 
 /** True if it undoes no call, touches no path and overwrites no contents beyond those that were seen. */
-function isWithin(plan: UndoPlan, seen: UndoPlan): boolean {
+function doesNoMoreThan(plan: UndoPlan, seen: UndoPlan): boolean {
   const [calls, conflicts] = [new Set(seen.calls), new Set(plan.conflicts)];
   const contents = new Map(seen.changes.map(({ path, before }) => [path, before]));
   const wasSeen = ({ path, before }: FileChange) =>

@@ -19,7 +19,7 @@ import type { UndoRequest } from "../undo/permission.ts";
 import { effectsOf, whyNotUndoable } from "../undo/plan.ts";
 import { finishInterruptedUndo, startUndo } from "../undo/undo.ts";
 import { taskWords } from "../wording/tasks.ts";
-import { type FileChange, isTouch, sameEntry } from "../workspace.ts";
+import { type FileChange, isFolderChange, isTouch, sameEntry } from "../workspace.ts";
 
 // A child is a session of its own. When it stops, its task's outcome takes over all that the parent needs of it: its
 // file changes, its cost and its counts. So one rollback, one budget and one diff cover the whole tree.
@@ -63,7 +63,7 @@ export async function outcomeOf(child: HeldSession): Promise<CallResult> {
     unknown: doubts.length > 0 ? doubts.map(([request]) => request) : undefined,
   };
 
-  const files = changes.filter(({ before, after }) => (after ?? before)?.kind !== "folder").map(({ path }) => path);
+  const files = changes.filter((change) => !isFolderChange(change)).map(({ path }) => path);
   const isFileChange = ({ intent, overlay }: Call) => intent?.plan && !overlay;
   const made = effects.filter(
     (call) => (call.settlement?.outcome === "ok" || call.intent?.child) && !isFileChange(call),

@@ -1,7 +1,8 @@
 import { isStoreFailure } from "../errors.ts";
 import { timed, toolErrorOf } from "../executor/attempts.ts";
 import type { SessionContext } from "../executor/context.ts";
-import { masked, outputOf } from "../executor/settle.ts";
+import { maskText } from "../executor/masking.ts";
+import { outputOf } from "../executor/settle.ts";
 import type { Problem } from "../journal/call.ts";
 import { type Call, mayHaveApplied } from "../journal/call.ts";
 import { type StoredInput, storedInput } from "../recovery/stored-input.ts";
@@ -77,7 +78,7 @@ export async function runOwnUndo(
           prepared.checkUnread();
         }).then(() => undefined, toolErrorOf)
       : prepared;
-  const cause = error && masked(session, { output: error.message }).output;
+  const cause = error && maskText(session, error.message);
   // With no record of its end it counts as interrupted, and is not tried again until a person has looked.
   if (ruling && error?.outcome === "unknown")
     return { outcome: "unknown", reason: `its undo may or may not have happened: ${cause}` };

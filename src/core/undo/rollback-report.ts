@@ -59,8 +59,7 @@ export async function report(
   { calls, left, changes, blobs, conflicts, shown, generated }: Omit<UndoPlan, "restores" | "unreachable"> & SummedUp,
   { status, previewId, dropped, takesBack, problems, refusals = [] }: Findings,
 ): Promise<RollbackResult> {
-  const { lease, workspace, secrets, clock } = session;
-  const { calls: log } = session;
+  const { lease, workspace, secrets, clock, calls: log } = session;
   const staying = new Map(problems);
   for (const id of left) staying.set(id, whyNotUndoable(session, log.get(id)) ?? UNREACHABLE);
   for (const id of takesBack ? calls : []) {

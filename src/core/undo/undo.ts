@@ -69,7 +69,7 @@ async function carryOut(session: SessionContext, undo: UndoState, atHand?: Blobs
   const { request = { principal: session.principal, consents: [] } } = undo;
   await journal.commit();
   const refusals = await refusedRestores(session, request, undo);
-  // Files that are half restored are worse than either log, so a restore that has begun is finished.
+  // Files that are half restored are worse than either state, so a restore that has begun is finished.
   if (refusals[0] && !(await hasBegun(session, undo))) {
     recordRefusal(session, "policy", refusals);
     return giveUp(session, undo, refusals[0].reason);

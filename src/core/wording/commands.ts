@@ -1,4 +1,4 @@
-import { listOf, oneLine, plural } from "../text.ts";
+import { grouped, listOf, oneLine, plural } from "../text.ts";
 import { byteSize } from "./files.ts";
 
 export const commandDescriptions = {
@@ -107,7 +107,7 @@ export const stopWords = {
 /** Why a command's changes cannot be kept. */
 export const changeProblems = {
   tooMany: (entries: number, bytes: number) =>
-    `They exceed what can be restored (${entries.toLocaleString("en-US")} entries or ${byteSize(bytes)}). ${useDirect}`,
+    `They exceed what can be restored (${grouped(entries)} entries or ${byteSize(bytes)}). ${useDirect}`,
   tooLarge: (path: string, limit: number) =>
     `${path} is over the limit of ${byteSize(limit)} for a file that can be restored. ${useDirect}`,
   unrecordable: (path: string) => `${path} is a special file, or its name is not UTF-8. ${useDirect}`,
@@ -161,7 +161,7 @@ export const sandboxProblems = {
   noTemp: (cause: string) =>
     `The sandbox has no folder to work in (${cause}). Set LEGATO_HOME to one outside the workspace, ${orUnconfined}`,
   noSocat: "[Allowed hosts cannot be reached, because socat is not installed.]",
-  tooMuchToRead: (most: number) => `read names more than ${most.toLocaleString("en-US")} folders in all. Name less.`,
+  tooMuchToRead: (most: number) => `read names more than ${grouped(most)} folders in all. Name less.`,
   tooManyHidden: (most: number) =>
     `more than ${most} paths would have to be hidden from it. The user can hide whole folders instead of their files.`,
 };

@@ -1,4 +1,4 @@
-import { plural } from "../text.ts";
+import { grouped, plural } from "../text.ts";
 
 export function byteSize(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
@@ -54,7 +54,7 @@ export const fileProblems = {
   tooLarge: (path: string, size: number, limit: number) =>
     `${path} (${byteSize(size)}) is over the limit of ${byteSize(limit)} for a file that can be restored. Use run_command for it.`,
   treeTooLarge: (path: string, entries: number, bytes: number) =>
-    `${path} holds more than one call can restore (${entries.toLocaleString("en-US")} entries or ${byteSize(bytes)}). Take it in parts, or use run_command.`,
+    `${path} holds more than one call can restore (${grouped(entries)} entries or ${byteSize(bytes)}). Take it in parts, or use run_command.`,
   contentLost: (path: string) => `The content to be written to ${path} is no longer stored.`,
   changedBeforeCommit: (path: string) =>
     `Conflict: ${path} was changed by someone else just now, and their version is kept. Read it again.`,

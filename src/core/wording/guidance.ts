@@ -1,4 +1,4 @@
-import { listOf } from "../text.ts";
+import { grouped, listOf } from "../text.ts";
 
 export const guidanceWords = {
   heading: "Standing instructions follow. Where they differ, later ones win, and the user's request wins over all.",
@@ -34,6 +34,6 @@ export const guidanceProblems = {
   brokenLink: "it is a link to nothing",
   notRegular: "it is not a regular file",
   notText: "it is not text",
-  tooLong: (characters: number) => `it is over the limit of ${characters.toLocaleString("en-US")} characters`,
+  tooLong: (characters: number) => `it is over the limit of ${grouped(characters)} characters`,
   disk: (code: string) => `it cannot be read (${code})`,
 };

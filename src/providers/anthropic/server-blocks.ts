@@ -3,7 +3,7 @@ import type { AssistantPart, Message } from "../../core/model.ts";
 import { objectOf, stringOf } from "../fields.ts";
 
 /** The container that a response ran code in. It is kept among the parts, but goes back as a field of the request. */
-export function containerIn(parts: AssistantPart[]): string | undefined {
+function containerIn(parts: AssistantPart[]): string | undefined {
   const marker = opaqueBlocks(parts).findLast((block) => block.type === "container");
   return stringOf(marker?.id) || undefined;
 }

@@ -1,5 +1,5 @@
 import { ToolError } from "../../core/errors.ts";
-import { changesBetween } from "../../core/executor/effects.ts";
+import { changesBetween } from "../../core/executor/snapshots.ts";
 import { BASELINE, CHECK_TOOLS, type CheckArguments, FORMAT } from "../../core/project-checks.ts";
 import type { Effect, ExecutingTool, Execution, Tool } from "../../core/tool.ts";
 import { checkMessages } from "../../core/wording/checks.ts";
