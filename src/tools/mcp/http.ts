@@ -1,17 +1,24 @@
 import {
+  extractWWWAuthenticateParams,
   isJSONRPCRequest,
   type JSONRPCMessage,
   SdkHttpError,
   StreamableHTTPClientTransport,
+  type StreamableHTTPClientTransportOptions,
+  UnauthorizedError,
 } from "@modelcontextprotocol/client";
 import type { Environment } from "../../core/environment.ts";
 import { isObject } from "../../core/json.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
+import { oauthCauses } from "../../core/wording/oauth.ts";
 import { type ProxiedFetch, proxiedFetch } from "../../system/http/undici.ts";
 import { settlesWithin } from "../../system/waiting.ts";
 import { bufferOf } from "../../workspace/encoding.ts";
-import { NotSent, SessionExpired } from "./failures.ts";
+import { NotSent, SessionExpired, SignInNeeded } from "./failures.ts";
 import { MCP_LIMITS } from "./limits.ts";
+import type { Account } from "./oauth/account.ts";
+import { TokenMask } from "./oauth/mask.ts";
+import type { Challenge } from "./oauth/record.ts";
 import type { HttpServer } from "./servers.ts";
 
 /** The code of an error that we put in place of an answer that can no longer come. */
@@ -23,20 +30,37 @@ const BEFORE_SENDING =
 
 type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 
+type Credentials = Pick<Account, "token" | "renew" | "refusal" | "settled" | "mask">;
+
 export class HttpTransport extends StreamableHTTPClientTransport {
   isOpen = true;
   ending: string | undefined;
   readonly lastWords = "";
   private closing: Promise<void> | undefined;
   private readonly route: ProxiedFetch;
+  private readonly mask: TokenMask;
 
-  constructor(server: HttpServer, env: Environment) {
-    const route = proxiedFetch(new URL(server.url), env);
+  constructor(
+    private readonly server: HttpServer,
+    env: Environment,
+    private readonly account?: Credentials,
+  ) {
     super(new URL(server.url), {
       requestInit: { headers: server.headers },
-      fetch: async (url, init) => bounded(await route.fetch(url, init), () => this.refuseLargeMessage()),
+      authProvider: server.authProvider as StreamableHTTPClientTransportOptions["authProvider"],
+      fetch: async (url, init) => bounded(await this.authorized(url, init), () => this.refuseLargeMessage()),
     });
-    this.route = route;
+    this.route = proxiedFetch(new URL(server.url), env);
+    this.mask = account?.mask ?? new TokenMask();
+    // A server may echo its token anywhere: in a result, an error, a question or a tool's description. The client
+    // sets this handler more than once, so it is wrapped as it is set.
+    let masking: HttpTransport["onmessage"];
+    Object.defineProperty(this, "onmessage", {
+      get: () => masking,
+      set: (handler: HttpTransport["onmessage"]) => {
+        masking = handler && ((message, ...rest) => handler(this.mask.json(message), ...rest));
+      },
+    });
   }
 
   override async send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
@@ -50,6 +74,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     try {
       await super.send(message, isCall ? { ...options, onRequestStreamEnd } : options);
     } catch (error) {
+      if (error instanceof UnauthorizedError) throw new SignInNeeded(oauthCauses.providerRefused);
       throw (isCall && this.proofOfNotSent(error)) || error;
     }
   }
@@ -58,8 +83,27 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     this.isOpen = false;
     this.closing ??= settlesWithin(this.terminateSession(), FAREWELL_MS)
       .then(() => super.close())
+      .then(() => this.account?.settled())
       .finally(this.route.close);
     return this.closing;
+  }
+
+  /** Sends the account's token. If that is turned away, it tries once more with a new one. */
+  private async authorized(url: string | URL, init?: RequestInit): Promise<Response> {
+    const { account, server } = this;
+    const headers = new Headers(init?.headers);
+    if (server.authProvider) this.mask.add(headers.get("authorization")?.split(" ").at(-1));
+    if (!account) return this.route.fetch(url, init);
+    let token = await account.token();
+    for (let isFirst = true; ; isFirst = false) {
+      if (token) headers.set("authorization", `Bearer ${token}`);
+      const response = await this.route.fetch(url, { ...init, headers });
+      const challenge = challengeIn(response, Boolean(token || server.oauth));
+      if (!challenge) return response;
+      await response.body?.cancel();
+      token = isFirst ? await account.renew(token, challenge) : undefined;
+      if (!token) throw await account.refusal(challenge);
+    }
   }
 
   private proofOfNotSent(error: unknown): NotSent | undefined {
@@ -75,6 +119,20 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     this.ending = mcpCauses.tooLarge(MCP_LIMITS.messageBytes);
     void this.close();
   }
+}
+
+/** A 401 with no word of bearer tokens is about some other credential, unless the server is known to use OAuth. */
+function challengeIn(response: Response, usesOAuth: boolean): Challenge | undefined {
+  if (response.status !== 401 && response.status !== 403) return undefined;
+  const { scope, resourceMetadataUrl, error } = extractWWWAuthenticateParams(response);
+  const challenge = { scope, resourceMetadataUrl: resourceMetadataUrl?.href };
+  if (response.status === 403) return error === "insufficient_scope" ? { ...challenge, isStepUp: true } : undefined;
+  return usesOAuth || /\bbearer\b/i.test(response.headers.get("www-authenticate") ?? "") ? challenge : undefined;
+}
+
+/** The client wraps whatever fails in its first request. */
+export function notSentIn(error: unknown): NotSent | undefined {
+  return [error, error instanceof Error && error.cause].find((cause) => cause instanceof NotSent);
 }
 
 /** The code of a failure that came before any byte was sent. */
