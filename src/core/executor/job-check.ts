@@ -11,8 +11,8 @@ import { jobWords } from "../wording/jobs.ts";
 import { isHalted, timed } from "./attempts.ts";
 import type { SessionContext } from "./context.ts";
 import { appendToJobLog, isDecided, type JobLog, type JobPlace, readCallbacks, readJobLog } from "./job-log.ts";
+import { masked, maskedJson, maskedLine, maskText } from "./masking.ts";
 import { headAndTail, LARGEST_ARTIFACT_CHARS } from "./output.ts";
-import { masked, maskedJson, maskedLine } from "./settle.ts";
 import type { ToolSession } from "./tool-context.ts";
 
 // Checking a job asks its tool how it stands, and writes the answer to the job's log. It needs no hold on the session.
@@ -32,7 +32,7 @@ export function jobControlOf(tool: Tool | undefined): JobControl | undefined {
   return tool && "execute" in tool ? tool.job : undefined;
 }
 
-/** A job is followed only for the user who started it, with the context and secrets that it had. */
+/** A call or its job is taken up again only for the user who made it, with the context and secrets that it had. */
 export function mayFollow({ principal, forTools, runSecrets }: JobContext, { caller }: JobCall): boolean {
   if (caller.hasContext && forTools.context === undefined) return false;
   return principal.user === caller.principal.user && lackingSecrets(caller.secrets, runSecrets).length === 0;
@@ -164,7 +164,7 @@ function endOf(
   if (ending.status !== "done") {
     // A read leaves nothing to be in doubt about.
     const outcome = decision?.risk === "read" ? "failed" : ending.status;
-    return { outcome, output: bounded(masked(context, { output: ending.error }).output) };
+    return { outcome, output: bounded(maskText(context, ending.error)) };
   }
   const { output, summary, images } = masked(context, { output: "", ...ending });
   const isJson = typeof ending.output !== "string" || undefined;

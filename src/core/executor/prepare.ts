@@ -1,8 +1,9 @@
-import { LegatoError, ToolError } from "../errors.ts";
+import { LegatoError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import { isUnresolved, mayHaveApplied } from "../journal/call.ts";
 import type { JsonObject } from "../json.ts";
 import { leavesOf, REDACTED } from "../redaction.ts";
+import { invalid } from "../refusals.ts";
 import type { Effect, Plan, Risk, Tool } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { OMITTED } from "../wording/compaction.ts";
@@ -53,7 +54,7 @@ export async function prepare(context: GateContext, call: Call, turn: Turn): Pro
   const request = context.requestOf(call, context.tools);
   const { name, version } = request.tool;
   if (!call.versions.some((pin) => pin.name === name && pin.version === version))
-    throw new ToolError(callWords.otherVersion(name), { outcome: "invalid" });
+    throw invalid(callWords.otherVersion(name));
   throwIfRefused(context, call);
   const withheld = request.tool.whyWithheld && (await request.tool.whyWithheld());
   if (withheld) return { outcome: "denied", output: callWords.denied(withheld) };
@@ -109,7 +110,7 @@ function refusePlaceholders({ redactor, secrets }: GateContext, { tool, args }: 
   for (const text of leavesOf(redactor.reveal(args))) {
     const omitted = tool.risk === "read" ? undefined : OMITTED.exec(text)?.[0];
     const placeholder = secrets.placeholderIn(text) ?? text.match(REDACTED)?.[0] ?? omitted;
-    if (placeholder) throw new ToolError(callWords.holdsPlaceholder(placeholder), { outcome: "invalid" });
+    if (placeholder) throw invalid(callWords.holdsPlaceholder(placeholder));
   }
 }
 

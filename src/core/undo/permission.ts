@@ -2,13 +2,13 @@ import { isStoreFailure, messageOf } from "../errors.ts";
 import { UNNAMED } from "../executor/approval.ts";
 import type { SessionContext } from "../executor/context.ts";
 import { grantsOf } from "../executor/grants.ts";
+import { maskText } from "../executor/masking.ts";
 import { isReached, quorumOf, rolesAskedOf } from "../executor/quorum.ts";
 import { requestIfAny } from "../executor/request.ts";
-import { masked } from "../executor/settle.ts";
 import type { Call } from "../journal/call.ts";
 import { changesMadeBy } from "../journal/call.ts";
 import type { Consent } from "../journal/call-records.ts";
-import { inTurns } from "../pacing.ts";
+import { inSlices, inTurns } from "../pacing.ts";
 import type { PolicyQuestion, Verdict } from "../policy.ts";
 import { holdsRedacted } from "../recovery/stored-input.ts";
 import { holdersOf } from "../roles.ts";
@@ -17,7 +17,6 @@ import type { Principal } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { FileChange } from "../workspace.ts";
 import type { UndoPlan } from "./plan.ts";
-import { inSlices } from "./preview.ts";
 
 const CALLS_AT_ONCE = 50;
 
@@ -45,7 +44,7 @@ export async function judgeUndo(
   const { policy, stopOn } = session.oversight ?? {};
   const tool = call.intent?.tool ?? call.tool;
   const ruling = (allowed: boolean, rule: string, reason: string): Ruling => {
-    return { call: call.id, allowed, rule, reason: masked(session, { output: reason }).output };
+    return { call: call.id, allowed, rule, reason: maskText(session, reason) };
   };
   // Restoring its files runs none of a withheld tool's code, so only its own `undo` is refused.
   const own = step.phase === "call" ? session.tools.get(tool) : undefined;
@@ -129,7 +128,7 @@ export async function refusedRestores(
   if (last) last.own = [...last.own, ...others];
 
   const refusals: Ruling[] = [];
-  for await (const group of inSlices(session, shares, CALLS_AT_ONCE)) {
+  for await (const group of inSlices(session.clock, shares, CALLS_AT_ONCE)) {
     for (const { call, own } of group) {
       const refusal = await refusalOf(session, request, call, own);
       if (refusal) refusals.push(refusal);
@@ -144,7 +143,7 @@ async function refusalOf(session: SessionContext, request: UndoRequest, call: Ca
     call.parsed?.args ?? requestIfAny(session, call)?.args ?? { ...call.args, ...call.edits },
   );
   const lost = Object.keys(args).filter((name) => holdsRedacted(args[name] ?? null));
-  for await (const slice of inSlices(session, changes)) {
+  for await (const slice of inSlices(session.clock, changes)) {
     const effects = slice.map(({ path, after }) => ({ kind: after ? "write" : "delete", path }) as const);
     const ruling = await judgeUndo(session, request, call, { phase: "changes", effects, args, lost });
     if (!ruling.allowed) return ruling;
