@@ -33,6 +33,8 @@ export interface Defaults {
   /** Absolute paths outside the workspace that commands may read. */
   readable?: string[];
   search?: { backend: string; url?: string; keyVariable?: string };
+  /** Where MCP servers are searched for and added from. */
+  registry?: { url: string; tokenVariable?: string };
   providerTools?: ProviderToolSetting[];
   mcpTools?: McpTools;
   checks?: CheckOptions[];
@@ -111,6 +113,17 @@ const SETTINGS: { [Key in keyof Required<Defaults>]: Setting<NonNullable<Default
         backend: backend?.text() ?? field.fail("search needs a backend."),
         ...(url && { url: url.url() }),
         ...(keyVariable && { keyVariable: keyVariable.variableName() }),
+      };
+    },
+    needsTrust: always,
+  },
+  registry: {
+    read(field) {
+      if (typeof field.value === "string") return { url: field.url() };
+      const { url, tokenVariable } = field.keys(["url", "tokenVariable"]);
+      return {
+        url: url?.url() ?? field.fail("registry needs a url."),
+        ...(tokenVariable && { tokenVariable: tokenVariable.variableName() }),
       };
     },
     needsTrust: always,

@@ -34,7 +34,11 @@ export function mcpTools(options: McpOptions): ToolSource {
 }
 
 /** Servers that are `required` are waited for longer, and again after each failure. */
-export function mcpSource(options: McpOptions, required: boolean): ToolSource {
+export function mcpSource(
+  options: McpOptions,
+  required: boolean,
+  guards: Pick<LinkOptions, "masked" | "beforeStart"> = {},
+): ToolSource {
   const root = new Field(options, (path) => ["mcpTools", ...path].join("."));
   const given = root.keys(["servers", "tools", "env", "cwd", "startTimeoutMs", "idleTimeoutMs"]);
   const servers = given.servers?.entries() ?? root.fail("it needs servers, as under mcpServers in .mcp.json.");
@@ -52,6 +56,7 @@ export function mcpSource(options: McpOptions, required: boolean): ToolSource {
     idleTimeoutMs: given.idleTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.idleTimeoutMs,
     settings,
     required,
+    ...guards,
     onChange() {
       for (const listener of listeners) listener();
     },

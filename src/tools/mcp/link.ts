@@ -33,6 +33,10 @@ export interface LinkOptions {
   settings: Record<string, McpToolSettings>;
   /** No run goes on without the server, so each waits for a retry too. */
   required: boolean;
+  /** Values to mask, besides those that look like credentials. */
+  masked?: Record<string, string>;
+  /** Awaited before every connection, which it prevents by throwing `NotSent`. */
+  beforeStart?(): Promise<void>;
   report(problem: string): void;
   /** Its tools have changed, or the server says that they have. */
   onChange(): void;
@@ -64,7 +68,7 @@ export class Link {
     private readonly server: McpServer,
     private readonly options: LinkOptions,
   ) {
-    this.secrets = new Secrets({}, secretsOf(name, server));
+    this.secrets = new Secrets({}, { ...secretsOf(name, server), ...options.masked });
   }
 
   /** Why its tools have never been listed. */
@@ -147,6 +151,7 @@ export class Link {
 
   private async connect(probes = true): Promise<Connection> {
     const [{ Connection }] = await Promise.all([import("./connection.ts"), this.connection?.close()]);
+    await this.options.beforeStart?.();
     if (this.isClosed) throw new NotSent(mcpCauses.closed);
     // A server that speaks only the newer generation may have been too slow for the first, short probe.
     const probeMs = this.failures % 2 === 0 ? FIRST_PROBE_MS : this.options.idleTimeoutMs;
