@@ -67,5 +67,8 @@ export type { BudgetOptions, PolicyOptions, RuleOptions } from "./settings/index
 export type { JobDefinition } from "./tools/define-job.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
 export { type McpOptions, type McpServer, mcpTools } from "./tools/mcp/index.ts";
+export type { OAuthSettings } from "./tools/mcp/oauth/settings.ts";
+export { type McpSignIn, mcpSignIn } from "./tools/mcp/oauth/sign-in.ts";
+export type { OAuthStorage } from "./tools/mcp/oauth/storage.ts";
 export type { JsonSchema } from "./tools/schema.ts";
 export type { Attachment } from "./workspace/attachments.ts";

@@ -17,10 +17,11 @@ import type { Secrets } from "../../core/secrets.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import type { ListedTool } from "./definitions.ts";
-import { NotSent } from "./failures.ts";
-import { ANSWER_LOST, connectionFailureOf, HttpTransport } from "./http.ts";
+import { NotSent, SignInNeeded } from "./failures.ts";
+import { ANSWER_LOST, connectionFailureOf, HttpTransport, notSentIn } from "./http.ts";
 import { MCP_DEFAULTS } from "./limits.ts";
 import { type Listing, readPages, type ToolsPage } from "./listing.ts";
+import { type AccountOptions, accountOf } from "./oauth/account.ts";
 import { printable } from "./printable.ts";
 import { toolResultOf } from "./results.ts";
 import type { McpServer } from "./servers.ts";
@@ -28,7 +29,7 @@ import { StdioTransport } from "./stdio.ts";
 import { CALL_RESULT, TaskClient } from "./task-client.ts";
 import type { TaskChannel, TaskHandle } from "./tasks.ts";
 
-export interface ConnectionOptions {
+export interface ConnectionOptions extends AccountOptions {
   name: string;
   server: McpServer;
   env: Environment;
@@ -70,7 +71,10 @@ export class Connection {
 
   constructor(private readonly options: ConnectionOptions) {
     const { server, probeMs, onToolsChanged, onClose } = options;
-    this.transport = "url" in server ? new HttpTransport(server, options.env) : new StdioTransport(server, options);
+    this.transport =
+      "url" in server
+        ? new HttpTransport(server, options.env, accountOf(options.name, server, options))
+        : new StdioTransport(server, options);
     const probe = "url" in server ? {} : { timeoutMs: probeMs };
     this.client = new TaskClient(
       { name: "legato", version: manifest.version },
@@ -95,6 +99,10 @@ export class Connection {
   diedOfProbe(error: unknown): boolean {
     const isProbe = error instanceof SdkError && error.code === SdkErrorCode.EraNegotiationFailed;
     return isProbe && this.transport instanceof StdioTransport;
+  }
+
+  needsSignIn(error: unknown): boolean {
+    return notSentIn(error) instanceof SignInNeeded;
   }
 
   /** What the server says about how to use it. */
@@ -181,7 +189,8 @@ export class Connection {
 
   private describe(error: unknown): string {
     const code = error instanceof SdkError ? error.code : undefined;
-    if (error instanceof NotSent) return error.message;
+    const notSent = notSentIn(error);
+    if (notSent) return notSent.message;
     if (code === SdkErrorCode.RequestTimeout) return mcpCauses.silent(this.options.idleTimeoutMs);
     if (error instanceof ProtocolError)
       return error.code === ANSWER_LOST ? (this.transport.ending ?? error.message) : error.message;

@@ -3,6 +3,7 @@ import { LARGEST_LIMIT } from "../../core/limits.ts";
 import type { AnyToolDefinition, ToolSource } from "../define-tool.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
 import { Link, type LinkOptions } from "./link.ts";
+import type { OAuthStorage } from "./oauth/storage.ts";
 import { checkServer, type McpServer } from "./servers.ts";
 import { checkMcpToolSettings, type McpToolSettings } from "./tool-settings.ts";
 
@@ -22,6 +23,8 @@ export interface McpOptions {
   startTimeoutMs?: number;
   /** How long a server may leave a request with neither an answer nor progress. Default one minute. */
   idleTimeoutMs?: number;
+  /** Where sign-ins to remote servers are kept. Default the state folder, as for `legato tools login`. */
+  oauthStorage?: OAuthStorage;
 }
 
 /** Past this many, a server that keeps finding new ways to fail is no longer reported. */
@@ -37,10 +40,10 @@ export function mcpTools(options: McpOptions): ToolSource {
 export function mcpSource(
   options: McpOptions,
   required: boolean,
-  guards: Pick<LinkOptions, "masked" | "beforeStart"> = {},
+  extra: Pick<LinkOptions, "masked" | "beforeStart" | "signInRemedy"> = {},
 ): ToolSource {
   const root = new Field(options, (path) => ["mcpTools", ...path].join("."));
-  const given = root.keys(["servers", "tools", "env", "cwd", "startTimeoutMs", "idleTimeoutMs"]);
+  const given = root.keys(["servers", "tools", "env", "cwd", "startTimeoutMs", "idleTimeoutMs", "oauthStorage"]);
   const servers = given.servers?.entries() ?? root.fail("it needs servers, as under mcpServers in .mcp.json.");
   if (servers.length > MCP_LIMITS.servers) root.fail(`there are more than ${MCP_LIMITS.servers} servers. Use fewer.`);
 
@@ -56,7 +59,10 @@ export function mcpSource(
     idleTimeoutMs: given.idleTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.idleTimeoutMs,
     settings,
     required,
-    ...guards,
+    // Only a Legato server requires its tools.
+    isHosted: required,
+    oauthStorage: options.oauthStorage,
+    ...extra,
     onChange() {
       for (const listener of listeners) listener();
     },

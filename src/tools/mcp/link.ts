@@ -12,6 +12,7 @@ import { definitionsOf, type ListedTool } from "./definitions.ts";
 import { NotSent, SessionExpired } from "./failures.ts";
 import { MCP_LIMITS } from "./limits.ts";
 import { nameOf, prefixOf } from "./names.ts";
+import type { AccountOptions } from "./oauth/account.ts";
 import { printable } from "./printable.ts";
 import { toolResultOf } from "./results.ts";
 import { type McpServer, secretsOf } from "./servers.ts";
@@ -25,7 +26,7 @@ const REST_MS = 600_000;
 const REQUIRED_RETRY_MS = 1000;
 const FIRST_PROBE_MS = 3000;
 
-export interface LinkOptions {
+export interface LinkOptions extends AccountOptions {
   env: Environment;
   cwd: string;
   startTimeoutMs: number;
@@ -136,6 +137,8 @@ export class Link {
     } catch (error) {
       this.lastFailure = this.connection?.causeOf(error) ?? messageOf(error);
       if (this.failures === 0) this.report(`is unavailable: ${this.lastFailure}`);
+      // The user may sign in at any moment, so the waits do not grow.
+      if (this.connection?.needsSignIn(error)) this.failures = 0;
       const waitMs = RETRY_WAITS_MS[this.failures++] ?? REST_MS;
       this.retryAt = Date.now() + (this.options.required && !this.wasUp ? REQUIRED_RETRY_MS : waitMs);
       this.isStale = true;
