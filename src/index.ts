@@ -66,6 +66,7 @@ export type { HookOptions } from "./settings/hooks.ts";
 export type { BudgetOptions, PolicyOptions, RuleOptions } from "./settings/index.ts";
 export type { JobDefinition } from "./tools/define-job.ts";
 export { type AnyToolDefinition, defineTool, type ToolDefinition, type ToolSource } from "./tools/define-tool.ts";
+export { type LockOptions, lockedTools } from "./tools/lock/source.ts";
 export { type McpOptions, type McpServer, mcpTools } from "./tools/mcp/index.ts";
 export type { OAuthSettings } from "./tools/mcp/oauth/settings.ts";
 export { type McpSignIn, mcpSignIn } from "./tools/mcp/oauth/sign-in.ts";
