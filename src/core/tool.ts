@@ -60,6 +60,8 @@ export interface ToolContext<Context = unknown> {
   progress(message: string, amount?: Amount): void;
   /** The signed URL on which another system reports on this call's job. Throws if the host has no public URL. */
   callbackUrl(): string;
+  /** What policy says of a host or an address that `effects` could not declare, such as the one that a name leads to. */
+  hostAccess?(host: string, port: number): "listed" | "unlisted" | "denied";
 }
 
 /** How far a call has come, in any unit. */
@@ -149,7 +151,7 @@ interface ToolBase<Input> {
   name: string;
   version: string;
   description: string;
-  source: "local" | "mcp";
+  source: "local" | "mcp" | "openapi";
   schema: JsonObject;
   /** The `$schema` that it was written with, which models are not sent. */
   dialect?: string;

@@ -66,7 +66,7 @@ export interface ToolDefinition<
   feedback?: Feedback;
   /** Lets adjacent calls overlap, if the risk is `read`. */
   parallelSafe?: boolean;
-  source?: "local" | "mcp";
+  source?: "local" | "mcp" | "openapi";
   outputPolicy?: Partial<OutputPolicy>;
   /** What is safe after a crash or a transient error. Default `reconcile` if that function is given, else `never`. */
   recovery?: Recovery;
