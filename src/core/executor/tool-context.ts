@@ -5,6 +5,7 @@ import { oneLine } from "../text.ts";
 import type { SessionView, ToolContext } from "../tool.ts";
 import { jobWords } from "../wording/jobs.ts";
 import type { SessionContext } from "./context.ts";
+import { maskText } from "./masking.ts";
 import { asText } from "./output.ts";
 
 const RECENT_CALLS = 100;
@@ -42,7 +43,7 @@ export function sessionView(session: SessionContext, asker: Pick<Call, "origin">
     knowledge: (path) => session.knowledgeOf(asker, path),
     blob: (hash) => readBlob(session, hash),
     showTail(text) {
-      const tail = session.redactor.mask(session.secrets.mask(text));
+      const tail = maskText(session, text);
       if (asker.id) session.emit({ type: "call.output", call: asker.id, tail });
     },
     wasAllowed(path) {
