@@ -141,7 +141,7 @@ export const jobWords = {
   noNewOutput: "[No new output.]",
 };
 
-const orUnconfined = "or choose --sandbox none to run commands unconfined.";
+export const orUnconfined = "or choose --sandbox none to run commands unconfined.";
 
 /** Why commands are not confined: the cause, then the remedy. */
 export const sandboxProblems = {

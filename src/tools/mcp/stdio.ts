@@ -3,20 +3,36 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { deserializeMessage, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
 import type { Environment } from "../../core/environment.ts";
+import { messageOf } from "../../core/errors.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import { tail } from "../../core/text.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
+import { serverSandboxWords } from "../../core/wording/server-sandbox.ts";
 import { codeOf } from "../../system/errors.ts";
+import { type ProcessGroup, startGroup } from "../../system/process-group.ts";
+import type { ServerGrant, ServerPolicy } from "../../workspace/sandbox/server/grant.ts";
 import { NotSent } from "./failures.ts";
 import { MCP_LIMITS } from "./limits.ts";
 import { printable } from "./printable.ts";
-import { type ProcessGroup, startGroup } from "./process-group.ts";
+import { builtInPolicy } from "./sandbox.ts";
 import type { StdioServer } from "./servers.ts";
 
 const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_ALL|LC_CTYPE|TZ|TE?MP|TMPDIR|PATHEXT|COMSPEC|SYSTEM(ROOT|DRIVE)|WINDIR|USER(NAME|PROFILE)|(LOCAL)?APPDATA|PROGRAMFILES)$/i;
 const KEPT_CHARS = 8000;
 const SHOWN_CHARS = 300;
+/** The requests that may have a server read its folders. */
+const READS = /^(tools\/call|resources\/|prompts\/get)/;
+
+export interface StdioHost {
+  name: string;
+  env: Environment;
+  cwd: string;
+  secrets: Secrets;
+  /** What stays hidden and protected in a confined server's folders. By default, what is so without any settings. */
+  policy?(): ServerPolicy;
+  report?(problem: string): void;
+}
 
 /** The client's own stdio transport signals only the first process, passes on process.env, and starts a server twice. */
 export class StdioTransport implements Transport {
@@ -28,7 +44,10 @@ export class StdioTransport implements Transport {
   /** Why the connection ended. */
   ending: string | undefined;
 
-  private group: ProcessGroup | undefined;
+  private group: (ProcessGroup & { isOutdated?(): boolean }) | undefined;
+  private starting: Promise<ProcessGroup> | undefined;
+  /** The sandbox has stopped it, and nothing more that it says is heard. */
+  private isCutOff = false;
   private closing: Promise<void> | undefined;
   private strayLine = "";
   private pieces: Buffer[] = [];
@@ -36,26 +55,23 @@ export class StdioTransport implements Transport {
 
   constructor(
     private readonly server: StdioServer,
-    private readonly host: { env: Environment; cwd: string; secrets: Secrets },
+    private readonly host: StdioHost,
   ) {}
 
   async start(): Promise<void> {
     if (this.closing) throw new NotSent(mcpCauses.closed);
-    const { command, args = [] } = this.server;
     const cwd = resolve(this.host.cwd, this.server.cwd ?? ".");
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new NotSent(mcpCauses.noFolder(cwd));
-    const inherited = Object.entries(this.host.env).filter(([name]) => INHERITED.test(name));
-    this.group = startGroup(command, args, cwd, { ...Object.fromEntries(inherited), ...this.server.env });
+    const { sandbox } = this.server;
+    this.starting = sandbox ? this.startConfined(cwd, sandbox) : this.startUnconfined(cwd);
+    this.group = await this.starting;
 
     const { leader } = this.group;
     this.pid = leader.pid;
-    await once(leader, "spawn").catch((error) => {
-      throw new NotSent(mcpCauses.noProgram(command, String(codeOf(error))));
-    });
     leader.stdin.on("error", () => {});
     leader.stdout.on("data", (chunk: Buffer) => this.receive(chunk)).on("end", () => void this.close());
     leader.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.stderr = tail(this.stderr + text, KEPT_CHARS);
+      if (!this.isCutOff) this.stderr = tail(this.stderr + text, KEPT_CHARS);
     });
     leader.once("exit", (code, signal) => {
       this.ending ??= mcpCauses.exited(code ?? String(signal));
@@ -71,6 +87,8 @@ export class StdioTransport implements Transport {
         if (!("method" in message && message.method === "tools/call")) await closed;
         reject(new NotSent(this.ending ?? mcpCauses.closed));
       };
+      if (!this.closing && "method" in message && READS.test(message.method) && this.group?.isOutdated?.())
+        this.cutOff(serverSandboxWords.outdated);
       if (!this.group || this.closing) return void refuse();
       this.group.leader.stdin.write(`${JSON.stringify(message)}\n`, (error) => (error ? refuse() : resolve()));
     });
@@ -81,7 +99,9 @@ export class StdioTransport implements Transport {
   }
 
   close(): Promise<void> {
-    this.closing ??= Promise.resolve(this.group?.stop()).then(() => this.onclose?.());
+    this.closing ??= Promise.resolve(this.starting?.catch(() => undefined))
+      .then((group) => group?.stop())
+      .then(() => this.onclose?.());
     return this.closing;
   }
 
@@ -92,7 +112,45 @@ export class StdioTransport implements Transport {
     return [stray && mcpCauses.strayOutput(stray), stderr && mcpCauses.stderr(stderr)].filter(Boolean).join(" ");
   }
 
+  private async startUnconfined(cwd: string): Promise<ProcessGroup> {
+    const { command, args = [], env } = this.server;
+    const inherited = Object.entries(this.host.env).filter(([name]) => INHERITED.test(name));
+    const group = startGroup(command, args, cwd, { ...Object.fromEntries(inherited), ...env });
+    await once(group.leader, "spawn").catch((error) => {
+      throw new NotSent(mcpCauses.noProgram(command, String(codeOf(error))));
+    });
+    return group;
+  }
+
+  private async startConfined(cwd: string, grant: ServerGrant): Promise<ProcessGroup> {
+    const { command, args = [], env = {} } = this.server;
+    const { host } = this;
+    try {
+      const { startConfined } = await import("../../workspace/sandbox/server/index.ts");
+      return await startConfined({
+        ...{ command, args, env, cwd, grant },
+        base: resolve(host.cwd),
+        hostEnv: host.env,
+        policy: host.policy?.() ?? builtInPolicy(host.cwd),
+        onRefused: (target) =>
+          host.report?.(
+            `MCP server ${printable(host.name, 60)} ${serverSandboxWords.refusedHost(host.secrets.mask(target))}`,
+          ),
+        onStopped: (why) => this.cutOff(why),
+      });
+    } catch (error) {
+      throw new NotSent(messageOf(error));
+    }
+  }
+
+  private cutOff(why: string): void {
+    this.ending ??= why;
+    this.isCutOff = true;
+    void this.close();
+  }
+
   private receive(chunk: Buffer): void {
+    if (this.isCutOff) return;
     for (let start = 0; start < chunk.length && this.bytes <= MCP_LIMITS.messageBytes; ) {
       const newline = chunk.indexOf(10, start);
       const piece = chunk.subarray(start, newline < 0 ? chunk.length : newline);

@@ -21,6 +21,8 @@ export interface ProxyOptions {
   access: HostAccess;
   /** For the user's own HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
   env?: Environment;
+  /** Hears of each `host:port` as it joins `refused`. */
+  onRefused?(host: string): void;
   network?: Network;
   limits?: Partial<typeof LIMITS>;
 }
@@ -33,11 +35,12 @@ export interface RunningProxy {
   close(): Promise<void>;
 }
 
-/** An HTTP and CONNECT proxy on a Unix socket, through which only listed hosts can be reached. */
+/** An HTTP and CONNECT proxy on a Unix socket, through which only listed hosts can be reached. It keeps no process alive. */
 export async function startProxy({
   socketPath,
   access,
   env = {},
+  onRefused,
   network,
   ...rest
 }: ProxyOptions): Promise<RunningProxy> {
@@ -48,7 +51,9 @@ export async function startProxy({
   const exchanges = new Set<AbortController>();
 
   function note(hosts: string[], target: Endpoint): void {
-    if (hosts.length < limits.notedHosts && !hosts.includes(authorityOf(target))) hosts.push(authorityOf(target));
+    if (hosts.length >= limits.notedHosts || hosts.includes(authorityOf(target))) return;
+    hosts.push(authorityOf(target));
+    if (hosts === refused) onRefused?.(authorityOf(target));
   }
 
   /** A connection that lasts no longer than whatever it was opened for. */
@@ -63,6 +68,7 @@ export async function startProxy({
     try {
       const upstream = await dial(target, { access, protocol, env, network, signal });
       note(connected, target);
+      upstream.unref();
       upstream.once("close", () => exchanges.delete(exchange)).setTimeout(limits.idleMs, () => upstream.destroy());
       signal.addEventListener("abort", () => upstream.destroy());
       if (signal.aborted) upstream.destroy();
@@ -114,7 +120,7 @@ export async function startProxy({
   server.timeout = limits.idleMs;
   server.on("request", onRequest).on("connect", onConnect);
   server.on("connection", (client) => {
-    clients.add(client);
+    clients.add(client.unref());
     client.on("close", () => clients.delete(client));
     client.on("error", () => client.destroy()).on("timeout", () => client.destroy());
   });
@@ -128,7 +134,7 @@ export async function startProxy({
 
   try {
     if (Buffer.byteLength(socketPath) > LONGEST_SOCKET_PATH) throw new Error("the path is too long for a socket");
-    await once(server.listen(socketPath), "listening");
+    await once(server.listen(socketPath).unref(), "listening");
     await chmod(socketPath, 0o600);
   } catch (error) {
     await close();

@@ -128,7 +128,7 @@ export function repeat(work: () => Promise<unknown>): () => void {
       const startedAt = performance.now();
       await work().catch(() => {});
       if (timer) next(Math.max(everyMs, 50 * (performance.now() - startedAt)));
-    }, afterMs);
+    }, afterMs).unref();
   };
   next(everyMs);
   return () => {

@@ -92,6 +92,11 @@ export class Reach {
       .filter((folder) => realPath(folder) === folder && statOf(folder)?.isDirectory());
   }
 
+  /** Git folders out of its reach, whose hooks may lie within it. */
+  outerRepositories(): string[] {
+    return [];
+  }
+
   /** The repository's worktrees that are out of reach: the folder of each one's records, and a linked one's `.git` file. */
   otherWorktrees(): { records: string; mark?: string }[] {
     const { gitFolder } = this;

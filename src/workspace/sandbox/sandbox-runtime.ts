@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { sandboxProblems } from "../../core/wording/commands.ts";
-import { realPath } from "../../system/paths.ts";
+import { isInside, realPath } from "../../system/paths.ts";
 import type { Backend, Launch, Running, SandboxSetup } from "./backend.ts";
 import { frozenPaths } from "./direct-guard.ts";
 import { confinedEnvironment } from "./environment.ts";
@@ -22,7 +22,7 @@ const privatePlaces = [
   ...["/etc/shadow", "/etc/gshadow", "/etc/master.passwd", "/etc/ssh", "/etc/ssl/private"],
 ];
 
-const quoted = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
+export const quoted = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 
 /** The command-line program of the optional package, if that is installed. */
 export function findSandboxRuntime(): string | undefined {
@@ -59,6 +59,31 @@ export async function openSandboxRuntime(
   } finally {
     await removeTree(folder);
   }
+}
+
+/** `read` and `write` are absolute. `hidden` and `frozen` are as the workspace names them. */
+export function runtimeSettings(
+  { workspace, env, stateFolder }: SandboxSetup,
+  scratchFolder: string,
+  ripgrep: string,
+  { read, write, hosts, hidden, frozen }: Record<"read" | "write" | "hosts" | "hidden" | "frozen", string[]>,
+) {
+  // On macOS these are patterns, with no way to escape a bracket.
+  const literally = (path: string) =>
+    join(workspace.root, process.platform === "darwin" ? path.replace(/[[\]*]/g, "?") : path);
+  const denied = [...privatePlaces, tmpdir(), scratchFolder, env.HOME, stateFolder, workspace.root]
+    .flatMap((path) => (path && path !== "/" ? realPath(resolve(path)) : []))
+    .filter((path) => statOf(path) && !(path === workspace.root && read.some((tree) => isInside(path, tree))));
+  return {
+    network: { allowedDomains: hosts, deniedDomains: [] },
+    filesystem: {
+      denyRead: [...new Set(denied), ...hidden.map(literally)],
+      allowRead: read,
+      allowWrite: write,
+      denyWrite: [...hidden, ...frozen].map(literally),
+    },
+    ripgrep: { command: ripgrep },
+  };
 }
 
 /** The library is a singleton, and tenants share this process, so each command gets a process of its own for it. */
@@ -134,23 +159,13 @@ class SandboxRuntime implements Backend {
 
   private rules({ folder, reads = [], readOnly }: Launch, own: string, found: Hidden, frozen: string[]) {
     const hidden = [...found.survey.hidden, ...found.history.covered.map((path) => this.reach.pathOf(path))];
-    const { workspace, env, stateFolder } = this.setup;
-    // On macOS these are patterns, with no way to escape a bracket.
-    const literally = (path: string) =>
-      join(workspace.root, process.platform === "darwin" ? path.replace(/[[\]*]/g, "?") : path);
-    const denied = [...privatePlaces, tmpdir(), this.scratchFolder, env.HOME, stateFolder]
-      .flatMap((path) => (path && path !== "/" ? realPath(resolve(path)) : []))
-      .filter((path) => statOf(path));
-    return {
-      network: { allowedDomains: [], deniedDomains: [] },
-      filesystem: {
-        denyRead: [...new Set(denied), ...hidden.map(literally)],
-        allowRead: [...this.reach.trees, ...reads, folder(), own, dirname(dirname(this.program)), ...this.toolchains],
-        allowWrite: [...(readOnly ? [] : this.reach.writable()), own],
-        denyWrite: [...hidden, ...frozen].map(literally),
-      },
-      ripgrep: { command: this.ripgrep },
-    };
+    return runtimeSettings(this.setup, this.scratchFolder, this.ripgrep, {
+      read: [...this.reach.trees, ...reads, folder(), own, dirname(dirname(this.program)), ...this.toolchains],
+      write: [...(readOnly ? [] : this.reach.writable()), own],
+      hosts: [],
+      hidden,
+      frozen,
+    });
   }
 
   /** Whatever comes before the script's greeting is the launcher's own. */

@@ -115,7 +115,8 @@ export class Surveyor {
     const named = this.targets(survey.hidden.filter((path) => !unneeded.has(path)));
     const links = this.otherLinksTo(named, listings).filter((path) => !opened.includes(path));
     const hidden = [...named, ...links, ...this.targets(state)];
-    const guarded = [...survey.guarded, ...survey.repositories.flatMap((folder) => this.hooksOf(folder))];
+    const repositories = [...survey.repositories, ...reach.outerRepositories()];
+    const guarded = [...survey.guarded, ...repositories.flatMap((folder) => this.hooksOf(folder))];
     return {
       ...survey,
       hidden: outermost(hidden.filter((path) => statOf(reach.absolute(path)))),

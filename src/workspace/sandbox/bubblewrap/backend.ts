@@ -17,8 +17,8 @@ import { ChangeGuard } from "../protected-paths.ts";
 import type { Reach } from "../reach.ts";
 import { StandIns } from "../stand-ins.ts";
 import type { Surveyor } from "../survey.ts";
-import { LaunchFailure, startContainer } from "./container.ts";
-import { initScript, ownProxyPort, supportFolder } from "./init-script.ts";
+import { LaunchFailure, startContainer, variableOptions } from "./container.ts";
+import { initScript, ownProxyPort, preludeArguments, supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
 import { type Layout, mountsFor } from "./mounts.ts";
 import { foldersAfterRefusal, foldersLikelyRenamed } from "./movable-folders.ts";
@@ -32,7 +32,6 @@ import { type Membership, SharedNetworks } from "./shared-network.ts";
 import { notesOnUnseenPaths } from "./unseen-paths.ts";
 import { ExposureCheck, watch } from "./watchdog.ts";
 
-const threadsPerProcess = 8;
 /** A repository's monitor is any program that it names, and changes no result. */
 const readOnlyGit = {
   GIT_OPTIONAL_LOCKS: "0",
@@ -220,16 +219,11 @@ export class Bubblewrap {
       ...["--chdir", reach.root],
       ...this.variables(launch, socat ? proxyVariables(proxyPort, boundaries?.listsLoopback) : {}),
     ];
-    const sizes = [Math.ceil(limits.fileBytes / 1024), limits.processes * threadsPerProcess];
-    const args = [
-      launch.command,
-      ...sizes.map(String),
-      socat ?? "",
-      String(proxyPort),
-      needsFreshIndex(layout) ? "yes" : "",
-    ];
+    const args = [launch.command, ...preludeArguments(limits, socat, proxyPort), needsFreshIndex(layout) ? "yes" : ""];
     const closeProxy =
-      boundaries && socat ? await openProxy(support, boundaries, launch.principal, setup.env) : undefined;
+      boundaries && socat
+        ? await openProxy(support, (host, port) => boundaries.hostAccess(host, port, launch.principal), setup.env)
+        : undefined;
     try {
       const plan = { ...this.programs, options, script: initScript, args, onOutput };
       return { container: await startContainer({ ...plan, enter: network?.enter }), closeProxy };
@@ -271,10 +265,7 @@ export class Bubblewrap {
       ...(readOnly && readOnlyGit),
       ...proxy,
     };
-    // A NUL would end the argument, and begin another.
-    return Object.entries(variables).flatMap(([name, value]) =>
-      /^[^=\0]+$/.test(name) && !value.includes("\0") ? ["--setenv", name, value] : [],
-    );
+    return variableOptions(variables);
   }
 }
 

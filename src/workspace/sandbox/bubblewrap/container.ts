@@ -1,5 +1,6 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import type { Duplex } from "node:stream";
+import type { Environment } from "../../../core/environment.ts";
 import { messageOf } from "../../../core/errors.ts";
 import { attempt } from "../../../system/errors.ts";
 
@@ -12,15 +13,20 @@ const isolation = [
 /** The launcher failed before it ran anything. The message is what it said. */
 export class LaunchFailure extends Error {}
 
-export interface ContainerPlan {
+export interface Programs {
   bwrap: string;
   bash: string;
+}
+
+export interface ContainerPlan extends Programs {
   /** Mounts and variables, as arguments for bwrap. */
   options: string[];
   /** Runs as process 1, so that everything ends with it. It may report to descriptor 3. */
   script: string;
   args?: string[];
   input?: string;
+  /** Leaves its input open, and its output unread, for the caller. */
+  interactive?: boolean;
   onOutput?(chunk: Buffer): void;
   /** A command line that starts bwrap in another container's network, which this one then shares. */
   enter?: string[];
@@ -31,6 +37,7 @@ export interface ContainerPlan {
 export interface Container {
   /** The script's process, as this machine numbers it. */
   pid: number;
+  launcher: ChildProcess;
   ended: Promise<{ code: number | null; signal: NodeJS.Signals | null; report: string }>;
   kill(signal: "SIGTERM" | "SIGKILL"): void;
 }
@@ -43,6 +50,7 @@ export async function startContainer({
   script,
   args = [],
   input,
+  interactive,
   onOutput,
   enter = [],
   hostsOthers,
@@ -73,7 +81,7 @@ export async function startContainer({
       env: {},
       // Out of the terminal's reach, where Ctrl-C would kill it with no chance to clean up.
       detached: true,
-      stdio: [input === undefined ? "ignore" : "pipe", "pipe", "pipe", "pipe", "pipe", "pipe"],
+      stdio: [input === undefined && !interactive ? "ignore" : "pipe", "pipe", "pipe", "pipe", "pipe", "pipe"],
     },
   );
   const [stdin, stdout, stderr, reports, info, optionsPipe] = (child.stdio ?? []) as unknown as (Duplex | null)[];
@@ -81,8 +89,10 @@ export async function startContainer({
   for (const pipe of [stdin, stdout, stderr, reports, info, optionsPipe]) pipe?.on("error", () => {});
   optionsPipe?.end(options.map((option) => `${option}\0`).join(""));
   optionsPipe?.resume();
-  stdin?.end(input);
-  stdout?.on("data", (chunk: Buffer) => onOutput?.(chunk));
+  if (!interactive) {
+    stdin?.end(input);
+    stdout?.on("data", (chunk: Buffer) => onOutput?.(chunk));
+  }
 
   return new Promise((resolve, reject) => {
     const heard = { said: "", report: "", info: "" };
@@ -111,11 +121,18 @@ export async function startContainer({
       pid ||= Number(/"child-pid": *(\d+)\D/.exec(heard.info)?.[1] ?? 0);
       if (!pid || !heard.report) return;
       clearTimeout(timer);
-      resolve({ pid, ended, kill });
+      resolve({ pid, launcher: child, ended, kill });
     };
     child.on("error", (error) => fail(messageOf(error)));
     stderr?.on("data", hear("said"));
     reports?.on("data", hear("report"));
     info?.on("data", hear("info"));
   });
+}
+
+/** Arguments for bwrap. A NUL would end the argument, and begin another. */
+export function variableOptions(variables: Environment): string[] {
+  return Object.entries(variables).flatMap(([name, value]) =>
+    /^[^=\0]+$/.test(name) && value !== undefined && !value.includes("\0") ? ["--setenv", name, value] : [],
+  );
 }

@@ -1,17 +1,16 @@
+import type { SandboxLimits } from "../limits.ts";
+
+const threadsPerProcess = 8;
 /** The proxy's port in a network that a command has to itself. */
 export const ownProxyPort = 3128;
 /** Where a command finds the files that are made for it. */
 export const supportFolder = "/run/legato";
 
 /**
- * Process 1 of a command's sandbox. Its arguments are the command, the limits on file size (in KB) and threads, and
- * socat's path and port if there is a proxy. With a sixth, it first refreshes
- * git's index. It reports `left` if it had to end processes that the command left running.
- *
- * It first closes any descriptor that this process inherited from its own parent, which would lead out of the sandbox.
- * Output passes through `cat` because Node hands over a socket, which `> /dev/stderr` cannot open.
+ * Closes any descriptor that this process inherited from its own parent, which would lead out of the sandbox. Then
+ * sets the limits, and bridges the proxy's port to its socket.
  */
-export const initScript = `
+const prelude = `
 unset bridge left listening
 for file in /proc/1/fd/*; do (( \${file##*/} > 3 )) && eval "exec \${file##*/}>&-"; done
 ulimit -c 0; ulimit -f "$2"; ulimit -u "$3"
@@ -21,6 +20,16 @@ if [[ $4 ]]; then
   printf -v listening '0100007F:%04X 00000000:0000 0A' "$5"
   until [[ $(</proc/net/tcp) == *"$listening"* ]]; do kill -0 $bridge || break; done
 fi
+`;
+
+/**
+ * Process 1 of a command's sandbox. Its arguments are the command, the limits on file size (in KB) and threads, and
+ * socat's path and port if there is a proxy. With a sixth, it first refreshes
+ * git's index. It reports `left` if it had to end processes that the command left running.
+ *
+ * Output passes through `cat` because Node hands over a socket, which `> /dev/stderr` cannot open.
+ */
+export const initScript = `${prelude}
 [[ $6 ]] && git update-index -q --unmerged --refresh >&2 3>&-
 exec 4> >(trap '' TERM; exec /bin/cat 3>&-)
 relay=$!
@@ -42,3 +51,19 @@ done
 [[ $found ]] || wait $relay
 exit $status
 `;
+
+/**
+ * Process 1 of an MCP server's sandbox. It takes the same limits and proxy, and then the server's command line. It waits
+ * for an empty line, so that the server prints nothing before someone listens.
+ */
+export const serverScript = `${prelude}
+shift 5
+read -r
+"$@" 3>&-
+exit
+`;
+
+/** Arguments 2 to 5 of either script. */
+export function preludeArguments(limits: SandboxLimits, socat: string | undefined, proxyPort: number): string[] {
+  return [Math.ceil(limits.fileBytes / 1024), limits.processes * threadsPerProcess, socat ?? "", proxyPort].map(String);
+}

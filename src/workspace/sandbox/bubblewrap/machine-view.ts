@@ -66,11 +66,15 @@ export function viewOfMachine(setup: SandboxSetup, reach: Reach, scratchFolder: 
     home,
     shown: [...system, ...etc, ...toolchains],
     secret: secret.filter((path) => !secret.some((other) => other !== path && isInside(path, other))),
-    system: system.flatMap(linkOrBind),
+    system: systemMounts(),
     etc: etc.flatMap(bind),
     toolchains: toolchains.flatMap(bind),
     masked: [...new Set(masked)].filter((path) => !masked.some((other) => other !== path && isInside(path, other))),
   };
+}
+
+export function systemMounts(): string[] {
+  return systemFolders.filter((folder) => statOf(folder)).flatMap(linkOrBind);
 }
 
 function bind(path: string): string[] {

@@ -31,8 +31,12 @@ export interface Layout extends Hidden {
   frozen: string[];
 }
 
-const bind = (path: string) => ["--bind", path, path];
-const readOnly = (path: string) => ["--ro-bind", path, path];
+type Covers = Pick<Layout, "launch" | "survey" | "history" | "standIns" | "overlays" | "frozen">;
+
+export const bind = (path: string) => ["--bind", path, path];
+export const readOnly = (path: string) => ["--ro-bind", path, path];
+export const emptied = (path: string) =>
+  statOf(path)?.isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
 
 /** Arguments for bwrap. A later mount covers an earlier one. */
 export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, view: MachineView): string[] {
@@ -43,8 +47,6 @@ export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, vie
     ...granted.sealed,
     ...view.secret.filter((path) => statOf(path) && granted.paths.some((folder) => isInside(path, folder))),
   ].filter((path) => !reach.holds(path));
-  const emptied = (path: string) =>
-    statOf(path)?.isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
   const inPlace = () => {
     const writable = writableBy(layout, reach);
     const worktrees = otherTreesIn(reach);
@@ -75,12 +77,12 @@ export function mountsFor(layout: Layout, setup: SandboxSetup, reach: Reach, vie
 }
 
 /** A repository's settings can make a command that only reads run any program, which must then find nothing to write to. */
-function writableBy({ launch, overlays }: Layout, reach: Reach): string[] {
+function writableBy({ launch, overlays }: Covers, reach: Reach): string[] {
   return overlays.length > 0 || launch.readOnly ? [] : reach.writable();
 }
 
 /** A mount point can be neither renamed nor removed. */
-function protections(layout: Layout, setup: SandboxSetup, reach: Reach) {
+export function protections(layout: Covers, setup: SandboxSetup, reach: Reach) {
   const { launch, survey, history, standIns, overlays, frozen } = layout;
   const { workspace } = setup;
   const hidden = survey.hidden.filter((path) => !launch.pending || workspace.stat(path));

@@ -1,7 +1,6 @@
 import fs from "node:fs";
 import type { Environment } from "../../../core/environment.ts";
-import type { Boundaries } from "../../../core/policy.ts";
-import type { Principal } from "../../../core/tool.ts";
+import type { HostAccess } from "../../network/dial.ts";
 
 export function proxyVariables(port: number, listsLoopback = false): Record<string, string> {
   const address = `http://127.0.0.1:${port}`;
@@ -15,8 +14,13 @@ export function proxyVariables(port: number, listsLoopback = false): Record<stri
   };
 }
 
-/** Starts one command's proxy, on `proxy.sock` in this folder. */
-export async function openProxy(folder: string, boundaries: Boundaries, principal: Principal, env: Environment) {
+/** Starts one sandbox's proxy, on `proxy.sock` in this folder. */
+export async function openProxy(
+  folder: string,
+  access: HostAccess,
+  env: Environment,
+  onRefused?: (host: string) => void,
+) {
   const { startProxy } = await import("../../network/proxy.ts");
   // A socket's path may be only 107 bytes long, so the folder is named by a descriptor.
   const handle = fs.openSync(folder, "r");
@@ -24,7 +28,8 @@ export async function openProxy(folder: string, boundaries: Boundaries, principa
     const proxy = await startProxy({
       socketPath: `/proc/self/fd/${handle}/proxy.sock`,
       env,
-      access: (host, port) => boundaries.hostAccess(host, port, principal),
+      access,
+      onRefused,
     });
     return async function close() {
       await proxy.close().finally(() => fs.closeSync(handle));

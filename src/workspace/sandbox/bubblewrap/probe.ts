@@ -12,7 +12,8 @@ import { findProgram, trustedPath } from "../host-paths.ts";
 import type { Reach } from "../reach.ts";
 import { type Medium, memoryVolume, type Scratch } from "../scratch.ts";
 import { Bubblewrap } from "./backend.ts";
-import { viewOfMachine } from "./machine-view.ts";
+import { type Programs, startContainer } from "./container.ts";
+import { systemMounts, viewOfMachine } from "./machine-view.ts";
 import { Overlay } from "./overlay.ts";
 
 const namespaceTrouble = /namespace|uid.map|RTM_NEW|mount proc|make \/ slave/i;
@@ -25,9 +26,7 @@ export async function openBubblewrap(
   scratch: Scratch,
 ): Promise<Backend> {
   const { root } = setup.workspace;
-  await checkVersion(bwrap);
-  const bash = findProgram("bash", ["/bin", "/usr/bin", ...trustedPath(setup)]);
-  if (!bash) throw new Error(sandboxProblems.noBash);
+  const programs = await checkPrograms(bwrap, trustedPath(setup));
   const owner = fs.statSync(root);
   if (process.getuid?.() === 0 && owner.uid !== 0 && (owner.mode & 0o007) !== 0o007)
     throw new Error(sandboxProblems.otherOwner);
@@ -37,11 +36,11 @@ export async function openBubblewrap(
   const view = viewOfMachine(setup, reach, dirname(dirname(folder)));
   const caches = new Caches(setup, reach, view.home);
   const finder = new HiddenFinder(setup, reach, () => scratch.newFolder());
-  const bubblewrap = new Bubblewrap(setup, { bwrap, bash: realPath(bash) }, reach, view, caches, finder);
+  const bubblewrap = new Bubblewrap(setup, programs, reach, view, caches, finder);
   // Only our own user and group exist in the namespace, and overlayfs cannot copy a file of anyone else's.
   const isOurs = owner.uid === process.getuid?.() && owner.gid === process.getgid?.();
   const medium = isOurs ? await mediumForOverlays(bubblewrap, setup, reach, scratch) : undefined;
-  if (!medium) await checkLaunch(bubblewrap, bwrap);
+  if (!medium) await checkLaunch(programs);
   await dropUnusable(caches, bubblewrap, scratch);
   view.shown.push(...caches.folders.map(({ shown }) => shown));
   const overlay = medium !== undefined;
@@ -102,6 +101,14 @@ function newFolder(scratch: Scratch): string {
   }
 }
 
+/** Throws the diagnosis if either is unfit. */
+export async function checkPrograms(bwrap: string, path: string[]): Promise<Programs> {
+  await checkVersion(bwrap);
+  const bash = findProgram("bash", ["/bin", "/usr/bin", ...path]);
+  if (!bash) throw new Error(sandboxProblems.noBash);
+  return { bwrap, bash: realPath(bash) };
+}
+
 async function checkVersion(bwrap: string): Promise<void> {
   const { stdout } = await promisify(execFile)(bwrap, ["--version"], { env: {}, timeout: 30_000 }).catch(
     (error: Error & { stderr?: string }) => {
@@ -113,9 +120,12 @@ async function checkVersion(bwrap: string): Promise<void> {
   if (Number(major) === 0 && Number(minor) < 12) throw new Error(sandboxProblems.tooOld(version));
 }
 
-async function checkLaunch(bubblewrap: Bubblewrap, bwrap: string): Promise<void> {
+/** Throws the diagnosis if bubblewrap cannot start an empty script. */
+export async function checkLaunch({ bwrap, bash }: Programs): Promise<void> {
   try {
-    await bubblewrap.runScript(["--proc", "/proc"], "", "");
+    const options = [...systemMounts(), "--proc", "/proc"];
+    const { code, signal } = await (await startContainer({ bwrap, bash, options, script: "" })).ended;
+    if (code !== 0) throw new Error(`exit status ${code ?? signal}`);
   } catch (error) {
     const said = messageOf(error);
     throw new Error(

@@ -27,7 +27,7 @@ export function watch(pid: number, layer: string, limits: SandboxLimits, onExces
       onExcess(stopWords.memory(limits.memoryBytes));
     }
   };
-  const timer = setInterval(() => attempt(check), everyMs);
+  const timer = setInterval(() => attempt(check), everyMs).unref();
   return () => clearInterval(timer);
 }
 

@@ -1,8 +1,8 @@
 import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
 import type { Socket } from "node:net";
-import type { Environment } from "../../core/environment.ts";
-import { attempt } from "../../system/errors.ts";
-import { settlesWithin } from "../../system/waiting.ts";
+import type { Environment } from "../core/environment.ts";
+import { attempt } from "./errors.ts";
+import { settlesWithin } from "./waiting.ts";
 
 const AFTER_INPUT_ENDS_MS = 500;
 const AFTER_SIGNAL_MS = 1000;
@@ -24,14 +24,23 @@ export function startGroup(command: string, args: string[], cwd: string, env: En
   if (pid === undefined) return { leader, stop: async () => {} };
 
   const keeper = hasGroups ? startKeeper(pid) : undefined;
-  const pipes = [leader.stdin, leader.stdout, leader.stderr] as Socket[];
-  for (const handle of [leader, ...pipes]) handle.unref();
-  // The pipes close only when the program behind a wrapper has gone too.
-  const closed = new Promise((resolve) => leader.once("close", resolve));
   const kill = (signal: NodeJS.Signals) => {
     if (hasGroups) attempt(() => process.kill(-pid, signal));
     else if (leader.exitCode === null) spawnSync("taskkill", ["/pid", String(pid), "/t", "/f"], { windowsHide: true });
   };
+  return groupOf(leader, kill, () => keeper?.kill("SIGKILL"));
+}
+
+/** `kill` signals all that the leader started. `cleanUp` runs once they have gone. */
+export function groupOf(
+  leader: ChildProcessWithoutNullStreams,
+  kill: (signal: "SIGTERM" | "SIGKILL") => void,
+  cleanUp: () => unknown,
+): ProcessGroup {
+  const pipes = leader.stdio as unknown as Socket[];
+  for (const handle of [leader, ...pipes]) handle.unref();
+  // The pipes close only when the program behind a wrapper has gone too.
+  const closed = new Promise((resolve) => leader.once("close", resolve));
 
   async function stop(): Promise<void> {
     leader.stdin.end();
@@ -40,8 +49,8 @@ export function startGroup(command: string, args: string[], cwd: string, env: En
     await settlesWithin(closed, AFTER_SIGNAL_MS);
     kill("SIGKILL");
     await settlesWithin(closed, AFTER_SIGNAL_MS);
-    keeper?.kill("SIGKILL");
     for (const pipe of pipes) pipe.destroy();
+    await cleanUp();
   }
   let stopping: Promise<void> | undefined;
   return { leader, stop: () => (stopping ??= stop()) };

@@ -1,0 +1,19 @@
+const correct = "Correct its sandbox.";
+
+/** Why a confined MCP server does not start, or was stopped. Each follows a colon. */
+export const serverSandboxWords = {
+  unavailable: (why: string) => `it must run in a sandbox, and there is none. ${why}`,
+  orUnconfined: "or take sandbox out of the server's settings to run it with all your rights.",
+  noSocat: "Granted hosts are reached through socat, which is not installed. Run sudo apt-get install socat.",
+  missing: (path: string) => `its sandbox grants ${path}, which does not exist. Create it, or correct the path.`,
+  linked: (path: string, real: string) =>
+    `its sandbox grants ${path}, which a symlink leads to ${real}. Grant that path, if it is the one you mean.`,
+  holdsHome: (path: string) => `its sandbox grants ${path}, which holds your whole home folder. Grant folders in it.`,
+  system: (path: string) => `its sandbox grants ${path}, which belongs to the system. ${correct}`,
+  legatos: (path: string) => `its sandbox grants ${path}, where Legato keeps its own state or settings. ${correct}`,
+  hidden: (path: string) => `its sandbox grants ${path}, which policy hides. ${correct}`,
+  protected: (path: string) => `its sandbox lets it write to ${path}, which is protected. Grant it under read.`,
+  outdated: "a hidden or protected file in its folders was added or replaced, so it was stopped.",
+  refusedHost: (host: string) =>
+    `was refused the host ${host}. If it should reach it, add it to hosts in the server's sandbox.`,
+};

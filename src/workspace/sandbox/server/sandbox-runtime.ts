@@ -1,0 +1,65 @@
+import { once } from "node:events";
+import fs from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { parseDestination } from "../../../policy/hosts.ts";
+import { realPath } from "../../../system/paths.ts";
+import { type ProcessGroup, startGroup } from "../../../system/process-group.ts";
+import { trustedPath } from "../host-paths.ts";
+import { quoted, runtimeSettings } from "../sandbox-runtime.ts";
+import { toolchainPaths } from "../toolchains.ts";
+import type { Covers } from "./covers.ts";
+import { nodeProxyScript } from "./node-proxy.ts";
+import type { ServerPlan, ServerRequest } from "./plan.ts";
+
+/** The launcher sets these inside, to name its own proxy. */
+const proxyNames = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
+
+/** Starts a server through sandbox-runtime's command-line `program`, for macOS. `folder` is empty and private. */
+export async function startInSandboxRuntime(
+  program: string,
+  { grant, cwd, policy }: ServerRequest,
+  { setup, reach, installed, toolchainSetup, commandLine, variables }: ServerPlan,
+  { survey, history, frozen }: Covers,
+  folder: string,
+): Promise<ProcessGroup> {
+  const own = join(folder, "own");
+  fs.mkdirSync(own);
+  const write = (name: string, text: string) => {
+    fs.writeFileSync(join(folder, name), text);
+    return join(folder, name);
+  };
+  const preload = `--require ${JSON.stringify(write("proxy.cjs", nodeProxyScript))}`;
+  const network = { NODE_USE_ENV_PROXY: "1", NODE_OPTIONS: `${preload} ${variables.NODE_OPTIONS ?? ""}` };
+  // The server's variables are set inside, since NODE_OPTIONS or PATH could make the launcher run other code.
+  const pairs = Object.entries({ HOME: own, TMPDIR: own, ...variables, ...network }).map((pair) =>
+    quoted(pair.join("=")),
+  );
+  const proxy = proxyNames.map((name) => `${name}="$${name}"`);
+  const script = write(
+    "server.sh",
+    `exec /usr/bin/env -i ${[...pairs, ...proxy, ...commandLine.map(quoted)].join(" ")}\n`,
+  );
+  const { rgPath } = await import("@vscode/ripgrep");
+  const settings = runtimeSettings(setup, dirname(dirname(folder)), rgPath, {
+    read: [
+      ...reach.trees,
+      ...installed,
+      folder,
+      dirname(dirname(program)),
+      ...toolchainPaths(toolchainSetup).map(realPath),
+    ],
+    write: [...reach.writable(), own],
+    hosts: (grant.hosts ?? []).filter((pattern) => {
+      const { host, port = 443 } = parseDestination(pattern);
+      return policy.boundaries.hostAccess(host, port, {}) !== "denied";
+    }),
+    hidden: [...survey.hidden, ...history.covered.map((path) => reach.pathOf(path))],
+    frozen,
+  });
+  const args = ["--settings", write("settings.json", JSON.stringify(settings)), "-c", `/bin/bash ${quoted(script)}`];
+  const env = { PATH: trustedPath(toolchainSetup).join(delimiter), HOME: folder };
+  // Few programs can start in a folder that they may not read.
+  const group = startGroup(process.execPath, [program, ...args], reach.holds(realPath(cwd)) ? cwd : own, env);
+  await once(group.leader, "spawn");
+  return group;
+}

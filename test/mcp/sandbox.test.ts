@@ -1,0 +1,126 @@
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import { createServer } from "node:net";
+import { expect, onTestFinished, test } from "vitest";
+import { describeBubblewrap } from "../support/bubblewrap.ts";
+import { confined, machine, use } from "./sandbox-support.ts";
+import { installed, listed, listen, source } from "./support.ts";
+
+describeBubblewrap("a confined server", () => {
+  test("the filesystem server works in its grant, and cannot read beyond it whatever its own arguments allow", async () => {
+    const { home, env, cwd } = machine({ "project/docs/a.md": "granted", "project/b.md": "no", "diary.txt": "no" });
+    const args = [installed("server-filesystem"), "/"];
+    const tools = source({ servers: { fs: { command: "node", args, sandbox: { write: ["docs"] } } }, env, cwd });
+    const { tools: found, problems } = await listed(tools);
+    expect(problems).toEqual([]);
+    const call = (name: string, input: object) =>
+      use(
+        found.find((tool) => tool.name === `mcp__fs__${name}`),
+        input,
+      ).catch((error) => error.message);
+
+    expect(await call("read_text_file", { path: home.path("project/docs/a.md") })).toContain("granted");
+    await call("write_file", { path: home.path("project/docs/new.md"), content: "made" });
+    expect(home.read("project/docs/new.md")).toBe("made");
+    for (const path of ["project/b.md", "diary.txt"])
+      expect(await call("read_text_file", { path: home.path(path) })).toContain("ENOENT");
+    expect(await call("write_file", { path: home.path("project/c.md"), content: "lost" })).toContain("EROFS");
+  });
+
+  test("with no grant it has its own code and variables, a private home and /tmp, and nothing else", async () => {
+    const place = machine({ "project/a.txt": "no", "diary.txt": "no", ".local/share/legato/legato.db": "no" });
+    const env = { ...place.env, USER: "me", OTHER_TOKEN: "dummy-not-granted" };
+    const { run, write } = await confined({ ...place, env }, {}, { env: { OWN_TOKEN: "dummy-granted-value" } });
+
+    expect(await run('return [fs.readdirSync("."), fs.readdirSync(process.env.HOME)]')).toEqual([
+      ["server.mjs"],
+      ["project"],
+    ]);
+    const names = await run("return Object.keys(process.env).filter((name) => !/proxy/i.test(name))");
+    expect(names.sort()).toEqual(["HOME", "NODE_OPTIONS", "OWN_TOKEN", "PATH", "PWD", "SHLVL", "TMPDIR", "_"]);
+    const programs =
+      'return fs.readdirSync("/proc").filter(Number).map((id) => fs.readFileSync("/proc/" + id + "/cmdline", "utf8"))';
+    expect(await run(programs)).toEqual(["bash", "socat", "server.mjs"].map((name) => expect.stringContaining(name)));
+    expect([await write("/tmp/scratch"), await write(place.home.path("notes")), await write("server.mjs")]).toEqual([
+      "written",
+      "written",
+      "EROFS",
+    ]);
+    expect(fs.existsSync(place.home.path("notes"))).toBe(false);
+  });
+
+  test("in a granted folder, protected paths are read-only, and secrets, sockets and symlinks lead nowhere", async () => {
+    const guarded = ["legato.yaml", "legato.lock", ".mcp.json", "vendor/a.txt"];
+    const place = machine({
+      ...Object.fromEntries(guarded.map((name) => [`project/${name}`, "{}"])),
+      "project/.env": "TOKEN=dummy-hidden-value",
+      "diary.txt": "no",
+    });
+    const git = (...args: string[]) =>
+      execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], place);
+    git("init", "-q");
+    git("add", "-f", ".env");
+    git("commit", "-qm", "first");
+    fs.symlinkSync("../diary.txt", place.home.path("project/link"));
+    const service = createServer().listen(place.home.path("project/s.sock"));
+    onTestFinished(() => void service.close());
+    const { run, read, write } = await confined(place, { write: ["."], read: ["vendor"] });
+
+    expect(await write("new.txt")).toBe("written");
+    for (const path of [...guarded, ".git/hooks/pre-commit", ".git/config"])
+      expect(await write(path), path).toBe("EROFS");
+    expect(await run('fs.renameSync(".git", "moved")')).toBe("EBUSY");
+    expect(await read(".env")).toMatch(/^# Hidden/);
+    const shown = await run(
+      'return String(require("child_process").spawnSync("git", ["cat-file", "-p", "HEAD:.env"]).stdout)',
+    );
+    expect(shown).toMatch(/hidden/i);
+    expect(shown).not.toContain("dummy-hidden-value");
+    expect(await read("link")).toBe("ENOENT");
+    expect(await run('await require("events").once(require("net").connect("s.sock"), "connect")')).toMatch(/^E/);
+  });
+
+  test("a secret or a protected file that is saved while it runs is covered before the next call", async () => {
+    const place = machine({ "project/legato.yaml": "{}" });
+    const { read, write } = await confined(place, { write: ["."] });
+    fs.writeFileSync(place.home.path("project/.env"), "TOKEN=dummy-hidden-value");
+    expect(await read(".env")).toMatch(/^# Hidden/);
+
+    fs.writeFileSync(place.home.path("draft"), "mode: ask");
+    fs.renameSync(place.home.path("draft"), place.home.path("project/legato.yaml"));
+    expect(await write("legato.yaml")).toBe("EROFS");
+  });
+
+  test("a folder in the state can be read, and the rest of the state stays hidden under a wider grant", async () => {
+    const place = machine({
+      ".local/share/legato/servers/a/code.txt": "code",
+      ".local/share/legato/legato.db": "no",
+      ".local/x": "x",
+    });
+    for (const wider of [[], ["~/.local"]]) {
+      const { read, write } = await confined(place, { read: [`${place.state}/servers/a`, ...wider] });
+      expect(await read(`${place.state}/servers/a/code.txt`)).toBe("code");
+      expect(await write(`${place.state}/servers/a/code.txt`)).toBe("EROFS");
+      expect(await read(`${place.state}/legato.db`)).toBe("ENOENT");
+    }
+  });
+
+  test("fetch and http reach a granted host, and the user is told of one that was refused", async () => {
+    const strays = [];
+    const granted = new URL((await listen((_request, response) => response.end("hello"))).url);
+    const other = new URL((await listen((request, response) => response.end(String(strays.push(request.url))))).url);
+    const { run, tools } = await confined(machine(), { hosts: [granted.host] });
+
+    expect(await run(`return (await fetch("${granted}")).text()`)).toBe("hello");
+    const get = `const [answer] = await require("events").once(require("http").get("${granted}"), "response");`;
+    expect(await run(`${get} return String(await answer.toArray())`)).toBe("hello");
+    await run(`await fetch("${other}")`);
+    expect(await run(`await require("events").once(require("net").connect(${granted.port}), "connect")`)).toBe(
+      "ECONNREFUSED",
+    );
+    expect(strays).toEqual([]);
+    expect((await listed(tools)).problems).toEqual([
+      `MCP server s was refused the host ${other.host}. If it should reach it, add it to hosts in the server's sandbox.`,
+    ]);
+  });
+});
