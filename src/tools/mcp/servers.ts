@@ -4,6 +4,7 @@ import { suggestion } from "../../core/suggestion.ts";
 import { withoutSecrets } from "../../workspace/sandbox/environment.ts";
 import { type AuthProvider, checkAuthProvider, checkOAuth, type OAuthSettings } from "./oauth/settings.ts";
 import { printable } from "./printable.ts";
+import { checkGrant } from "./sandbox.ts";
 
 export interface StdioServer {
   type?: "stdio";
@@ -27,7 +28,7 @@ export interface HttpServer {
 
 export type McpServer = StdioServer | HttpServer;
 
-const KEYS = ["type", "command", "args", "env", "cwd", "url", "headers", "disabled"];
+const KEYS = ["type", "command", "args", "env", "cwd", "sandbox", "url", "headers", "disabled"];
 const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "streamable_http", "remote"];
 const STDIO_TYPES = ["stdio", "local"];
 
@@ -58,6 +59,7 @@ export function checkServer(server: Field, expand = (text: string, _field: Field
   };
 
   const { command, args, cwd } = given;
+  const sandbox = checkGrant(server, expand);
   const url = given.url ?? given.serverUrl ?? given.httpUrl;
   if (given.type?.value === "sse") {
     given.type.fail('the old SSE transport is not supported. Use "type": "http" and its Streamable HTTP url.');
@@ -66,6 +68,7 @@ export function checkServer(server: Field, expand = (text: string, _field: Field
   const type = given.type?.choice([...STDIO_TYPES, ...HTTP_TYPES]) ?? (url ? "http" : "stdio");
   if (HTTP_TYPES.includes(type)) {
     if (!url) return server.fail("it needs a url.");
+    if (sandbox) server.fail("only a server that is started by a command can be confined. Remove sandbox.");
     const headers = pairs(given.headers, /^[\w!#$%&'*+.^`|~-]+$/, /^[\t -~]*$/);
     return {
       ...{ type: "http", url: checkUrl(text(url), url), headers },
@@ -82,6 +85,7 @@ export function checkServer(server: Field, expand = (text: string, _field: Field
     args: [...leading, ...(args?.items().map(text) ?? [])],
     env: pairs(given.env ?? given.environment, /^[^=\p{Cc}]+$/u),
     ...(cwd && { cwd: text(cwd) }),
+    ...(sandbox && { sandbox }),
   };
 }
 
