@@ -50,6 +50,12 @@ const MIGRATIONS: Record<string, Migration> = {
     "CREATE INDEX legato_keys_by_user ON legato_keys (tenant, user_name)",
     "ALTER TABLE legato_jobs ADD COLUMN user_name TEXT",
   ],
+  legato_connections: ({ samplesValues }) => [
+    `CREATE TABLE legato_connections (
+      tenant TEXT NOT NULL, user_name TEXT NOT NULL, server TEXT NOT NULL, connection TEXT, sealed TEXT, holder TEXT,
+      held_until BIGINT NOT NULL, PRIMARY KEY (tenant, user_name, server))`,
+    ...(samplesValues ? ["ALTER TABLE legato_connections ALTER sealed SET STATISTICS 0"] : []),
+  ],
   legato_watches: () => [
     `CREATE TABLE legato_watches (
       tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, fence BIGINT NOT NULL,
