@@ -9,7 +9,7 @@ import {
 import { messageOf } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import type { SessionContext } from "./context.ts";
-import { maskedJson } from "./settle.ts";
+import { maskedJson } from "./masking.ts";
 
 /** Puts the questions of one attempt at a call to its user, one at a time, and records each with its answer. */
 export class Elicitations {
