@@ -1,5 +1,6 @@
 export type { ChatMessage, Transcript } from "./chat/messages.ts";
 export type { SteerOptions } from "./core/conversation/steering.ts";
+export type { ElicitationAnswer, ElicitationRequest, Elicitor, FormField } from "./core/elicitation.ts";
 export { type ErrorCode, LegatoError, ToolError } from "./core/errors.ts";
 export type { HookAnswer, HookEvent } from "./core/hook.ts";
 export type { JobStatus } from "./core/job.ts";

@@ -64,6 +64,7 @@ export function wireRuntime(options: RuntimeOptions, internals: Internals): Wire
     messages: (session, given) => chats.messages(session, given),
     calls,
     jobs,
+    prompts: tools.prompts,
     sandbox,
     session: (id, given) => calls.session(id, given),
     async rollback(id, given = {}) {

@@ -1,3 +1,4 @@
+import type { Elicit } from "./elicitation.ts";
 import type { Exit } from "./ending.ts";
 import type { Environment } from "./environment.ts";
 import type { JobControl, JobStart } from "./job.ts";
@@ -62,6 +63,8 @@ export interface ToolContext<Context = unknown> {
   callbackUrl(): string;
   /** What policy says of a host or an address that `effects` could not declare, such as the one that a name leads to. */
   hostAccess?(host: string, port: number): "listed" | "unlisted" | "denied";
+  /** Only for MCP tools: puts their server's question to the call's user. */
+  elicit?: Elicit;
 }
 
 /** How far a call has come, in any unit. */

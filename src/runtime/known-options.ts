@@ -34,6 +34,7 @@ export const RUNTIME_OPTIONS: KeysOf<RuntimeOptions> = {
     subagents: true,
     hooks: true,
     callbacks: true,
+    onElicitation: true,
   },
 };
 
@@ -116,7 +117,7 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
       return runtime[name](first, given);
     };
   }
-  const { approvals, jobs } = runtime;
+  const { approvals, jobs, prompts } = runtime;
   return {
     session(id, given) {
       check("session", given, { ...SESSION, userText: true });
@@ -143,6 +144,7 @@ export function withOptionsChecked(runtime: Runtime): Runtime {
       cancel: checked("cancel", 2, JOB, (id, call, given) => jobs.cancel(id, call, given)),
       receive: (request) => jobs.receive(request),
     },
+    prompts: { list: checked("list", 0, SESSION, prompts.list), get: checked("get", 2, SESSION, prompts.get) },
     approvals: {
       list: checked("list", 0, LIST, approvals.list),
       approve: checked("approve", 2, APPROVE, approvals.approve),

@@ -2,6 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Transcript } from "../chat/messages.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Compaction } from "../core/compaction/on-request.ts";
+import type { Elicitor } from "../core/elicitation.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { Callbacks } from "../core/job.ts";
 import type { Flow } from "../core/journal/conversation-records.ts";
@@ -26,6 +27,7 @@ import type { CheckOptions } from "../settings/checks.ts";
 import type { HookOptions } from "../settings/hooks.ts";
 import type { PolicyOptions, SettingsLayer } from "../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../tools/define-tool.ts";
+import type { FilledPrompt, PromptInfo } from "../tools/prompts.ts";
 import type { JsonSchema } from "../tools/schema.ts";
 import type { Attachment } from "../workspace/attachments.ts";
 import type { Disk } from "../workspace/disk.ts";
@@ -67,6 +69,8 @@ export interface RuntimeSetup<Tools = AnyToolDefinition | ToolSource> {
   policy?: PolicyOptions;
   /** Answers whatever policy asks about. Without it, such calls are refused. */
   onApproval?: Approver;
+  /** Puts an MCP server's form or link to the call's user. Without it, the server's question is declined. */
+  onElicitation?: Elicitor;
   /** Given to every tool as `secrets`. They are masked, like the variables of `env` that are named as keys, tokens or passwords. */
   secrets?: Record<string, string>;
   /** Lets tools give other systems a signed URL on which to report that a job has ended. */
@@ -187,6 +191,7 @@ export interface Runtime<Tools = unknown> {
   /** The session's latest runs as messages, with only what its end user may see. */
   messages(session: string, options?: MessagesOptions): Promise<Transcript>;
   approvals: Approvals;
+  prompts: Prompts;
   jobs: Jobs<ContextOf<Tools>>;
   /** Lets another user read the session or, with `write`, work in it. Gives all of its shares. */
   share(
@@ -222,6 +227,17 @@ export interface Approvals {
   grants(options?: Pick<SessionOptions, "principal">): Promise<GrantSummary[]>;
   /** It holds at once, also for the next call of a run that is going. */
   revoke(id: string, options?: Pick<SessionOptions, "principal">): Promise<void>;
+}
+
+/** The prompts that MCP servers offer. */
+export interface Prompts {
+  list(options?: Pick<SessionOptions, "abortSignal">): Promise<PromptInfo[]>;
+  /** Gives the `prompt` and `attachments` to pass to `run`. */
+  get(
+    name: string,
+    args?: Record<string, string>,
+    options?: Pick<SessionOptions, "abortSignal">,
+  ): Promise<FilledPrompt>;
 }
 
 /** A yes for one session, or for always: that holds for one user in one workspace. */

@@ -3,10 +3,11 @@ import { providerToolName } from "../core/model.ts";
 import type { Tool } from "../core/tool.ts";
 import { loadGuidance } from "../guidance/index.ts";
 import type { HookOptions } from "../settings/hooks.ts";
+import { fillPrompt, promptNamed } from "../tools/prompts.ts";
 import type { Selection } from "../tools/registry.ts";
 import { Registry } from "../tools/registry.ts";
 import { checkNames, unguardedTargets } from "./name-checks.ts";
-import type { Internals, RuntimeOptions } from "./options.ts";
+import type { Internals, Prompts, RuntimeOptions } from "./options.ts";
 import type { Resources } from "./resources.ts";
 import { checkScope, type Scope } from "./run-scope.ts";
 
@@ -46,6 +47,13 @@ export class Toolbox {
   refresh(signal: AbortSignal): Promise<string[]> {
     return this.registry.refresh(signal);
   }
+
+  readonly prompts: Prompts = {
+    list: async ({ abortSignal = new AbortController().signal } = {}) =>
+      (await this.registry.prompts(abortSignal)).map(({ get: _get, ...info }) => info),
+    get: async (name, args = {}, { abortSignal = new AbortController().signal } = {}) =>
+      fillPrompt(promptNamed(await this.registry.prompts(abortSignal), name), args, abortSignal),
+  };
 
   /** The constructor's checks again, once the sources have listed their tools. Gives warnings. */
   check({ all, clashes }: ReturnType<Toolbox["select"]>): string[] {

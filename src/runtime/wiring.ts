@@ -14,7 +14,7 @@ export interface Wiring {
 
 /** What the gate needs besides the session. With `parksByDefault`, a question waits unless settings say to deny it. */
 export function gateSettingsOf(
-  { onApproval, instructions }: RuntimeOptions,
+  { onApproval, onElicitation, instructions }: RuntimeOptions,
   { policy, mode, layers, approvals, hooks }: Resources,
   parksByDefault = false,
 ) {
@@ -25,6 +25,7 @@ export function gateSettingsOf(
     given: { instructions: instructions ? [instructions] : [] },
     quotas: layers.flatMap(({ budgets }) => budgets.quotas),
     approver: approvals === "ask" ? onApproval : undefined,
+    elicitor: onElicitation,
     parks: approvals === "park" || (approvals === "ask" && parksByDefault),
   };
 }

@@ -22,6 +22,7 @@ import { RISKS } from "../core/tool.ts";
 import { callWords } from "../core/wording/calls.ts";
 import { checkedEffects } from "./declared-effects.ts";
 import { type JobDefinition, jobProblem, jobStartIn, toJobControl } from "./define-job.ts";
+import type { SourcePrompt } from "./prompts.ts";
 import { resultOf } from "./results.ts";
 import { compileSchema, type JsonSchema } from "./schema.ts";
 
@@ -136,6 +137,8 @@ export interface ToolSource {
     problems: string[];
     missing?: string[];
     instructions?: SourceInstructions[];
+    /** Lists an MCP server's prompts. Whatever holds back a source's tools leaves this out. */
+    prompts?(signal: AbortSignal): Promise<SourcePrompt[]>;
   }>;
   /** Calls `listener` whenever `list` may give something new, until the returned function is called. */
   watch?(listener: () => void): () => void;

@@ -11,6 +11,7 @@ import { artifactTool } from "./artifact.ts";
 import { cancelJobTool, controlTools, withdrawTool } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
 import { type AnyToolDefinition, type SourceInstructions, type ToolSource, toTool } from "./define-tool.ts";
+import type { SourcePrompt } from "./prompts.ts";
 import { compareVersions } from "./versions.ts";
 
 const RESERVED = ["find_tools", "call_tool", WITHDRAW];
@@ -63,6 +64,8 @@ export class Registry {
   private readonly sources: ToolSource[];
   private sourced: Tool[] = [];
   private instructions: SourceInstructions[] = [];
+  /** A source reports each problem once, so those that `prompts` hears of wait for the next `refresh`. */
+  private readonly unreported: string[] = [];
   /** A definition is compiled, or found unusable, only once. */
   private readonly compiled = new WeakMap<AnyToolDefinition, Tool | undefined>();
 
@@ -80,7 +83,7 @@ export class Registry {
   async refresh(signal: AbortSignal): Promise<string[]> {
     if (this.sources.length === 0) return [];
     const lists: ReviewedListing[] = await Promise.all(this.sources.map((source) => source.list(signal)));
-    const problems = lists.flatMap((list) => list.problems);
+    const problems = [...this.unreported.splice(0), ...lists.flatMap((list) => list.problems)];
     this.instructions = lists.flatMap((list) => list.instructions ?? []);
     this.sourced = lists.flatMap(({ tools, review }) =>
       tools.flatMap((definition) => {
@@ -97,6 +100,15 @@ export class Registry {
       }),
     );
     return problems;
+  }
+
+  async prompts(signal: AbortSignal): Promise<SourcePrompt[]> {
+    const ofEach = this.sources.map(async (source) => {
+      const { prompts, problems } = await source.list(signal);
+      this.unreported.push(...problems);
+      return prompts?.(signal) ?? [];
+    });
+    return (await Promise.all(ofEach)).flat();
   }
 
   /** One version of each tool: the pinned one if it is there, else the highest. Past the allowance they are deferred. */

@@ -1,10 +1,13 @@
 import { sleep } from "../clock.ts";
+import type { Elicit } from "../elicitation.ts";
 import { messageOf, ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
 import { isObject } from "../json.ts";
 import type { ExecutingTool, Execution, Tool, ToolContext } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import type { SessionContext } from "./context.ts";
+import { Elicitations } from "./elicit.ts";
+import { Timeout } from "./timeout.ts";
 import { sessionView, type ToolSession, toolContext } from "./tool-context.ts";
 
 const RETRY_WAITS_MS = [250, 1000, 4000];
@@ -43,7 +46,7 @@ export async function runWithRetries(
       // It may have been withdrawn since stage 1, while the call waited for a lock, a hook or another attempt.
       const withheld = tool.whyWithheld && (await tool.whyWithheld().catch(messageOf));
       if (withheld) throw new ToolError(callWords.denied(withheld), { outcome: "denied" });
-      return await timed(session, call.id, tool, (context) => tool.execute(input, context, sessionView(session, call)));
+      return await runOnce(session, call, tool, input);
     } catch (thrown) {
       error = toolErrorOf(thrown);
     }
@@ -75,6 +78,16 @@ export async function runWithRetries(
     }
     throw isRead && doubt ? new ToolError(error.message) : (doubt ?? error);
   }
+}
+
+async function runOnce(session: SessionContext, call: Call, tool: ExecutingTool, input: unknown): Promise<Execution> {
+  const view = sessionView(session, call);
+  if (tool.source !== "mcp") return timed(session, call.id, tool, (context) => tool.execute(input, context, view));
+  const elicitations = new Elicitations(session, call, tool.name);
+  return timed(session, call.id, tool, (context, timeout) => {
+    const elicit: Elicit = (...asked) => timeout.pausedFor(elicitations.ask(...asked));
+    return tool.execute(input, { ...context, elicit }, view);
+  }).finally(() => elicitations.end());
 }
 
 /** Gives an attempt that has timed out a short grace. Its result counts if it comes after all. */
@@ -112,7 +125,7 @@ export async function timed<Result>(
   session: ToolSession,
   call: string,
   tool: { timeoutMs: number },
-  work: (context: ToolContext) => Result | Promise<Result>,
+  work: (context: ToolContext, timeout: Timeout) => Result | Promise<Result>,
 ): Promise<Result> {
   const { clock, signal } = session;
   const stop = new AbortController();
@@ -127,11 +140,12 @@ export async function timed<Result>(
         stop.abort(new DOMException(callWords.cancelled, "AbortError"));
         cleanUps.push(clock.after(CANCEL_GRACE_MS, () => giveUp(callWords.cancelled)));
       };
-      cleanUps.push(clock.after(tool.timeoutMs, () => giveUp(callWords.timedOut(tool.timeoutMs))));
+      const timeout = new Timeout(clock, tool.timeoutMs, () => giveUp(callWords.timedOut(tool.timeoutMs)));
+      cleanUps.push(() => timeout.end());
       cleanUps.push(() => signal.removeEventListener("abort", cancel));
       if (signal.aborted) cancel();
       else signal.addEventListener("abort", cancel);
-      const working = Promise.resolve(work(toolContext(session, call, stop.signal)));
+      const working = Promise.resolve(work(toolContext(session, call, stop.signal), timeout));
       working.then(resolve, (error: unknown) =>
         // A tool that merely breaks off when told to has not said how far it got.
         reject(stop.signal.aborted && !(error instanceof ToolError) ? new Abandoned(callWords.cancelled) : error),

@@ -1,6 +1,8 @@
 import {
   type CallToolResult,
+  type GetPromptResult,
   type McpSubscription,
+  type Prompt,
   ProtocolError,
   ProtocolErrorCode,
   SdkError,
@@ -16,6 +18,7 @@ import { isObject, type JsonObject } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
+import { type Caller, Callers, type Sender } from "./callers.ts";
 import type { ListedTool } from "./definitions.ts";
 import { NotSent, SignInNeeded } from "./failures.ts";
 import { ANSWER_LOST, connectionFailureOf, HttpTransport, notSentIn } from "./http.ts";
@@ -23,6 +26,8 @@ import { MCP_DEFAULTS } from "./limits.ts";
 import { type Listing, readPages, type ToolsPage } from "./listing.ts";
 import { type AccountOptions, accountOf } from "./oauth/account.ts";
 import { printable } from "./printable.ts";
+import { RESOURCE_TOOLS } from "./resource-tools.ts";
+import { askForResources } from "./resources.ts";
 import { toolResultOf } from "./results.ts";
 import type { McpServer } from "./servers.ts";
 import { StdioTransport } from "./stdio.ts";
@@ -67,6 +72,7 @@ const ANY_OBJECT: StandardSchemaV1<unknown, JsonObject> = {
 export class Connection {
   private readonly client: TaskClient;
   private readonly transport: StdioTransport | HttpTransport;
+  private readonly callers: Callers;
   private isSubscriptionLost = false;
 
   constructor(private readonly options: ConnectionOptions) {
@@ -76,12 +82,14 @@ export class Connection {
         ? new HttpTransport(server, options.env, accountOf(options.name, server, options))
         : new StdioTransport(server, options);
     const probe = "url" in server ? {} : { timeoutMs: probeMs };
+    this.callers = new Callers(options.name, options.idleTimeoutMs);
     this.client = new TaskClient(
       { name: "legato", version: manifest.version },
       {
         versionNegotiation: { mode: probeMs === undefined ? "legacy" : "auto", probe },
         listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } },
       },
+      this.callers,
     );
     this.client.onclose = onClose;
   }
@@ -146,35 +154,59 @@ export class Connection {
     };
   }
 
-  /** May give a task instead, which `asTask` asks for. Throws NotSent, or a ToolError. */
-  async call(tool: ListedTool, input: JsonObject, context: ToolContext, asTask = false): Promise<CallToolResult> {
-    const { name, idleTimeoutMs } = this.options;
-    if (context.signal.aborted) throw new NotSent(mcpCauses.cancelled);
-    if (!this.isOpen) throw new NotSent(mcpCauses.closed);
-    try {
-      return await this.client.callTool(
+  get hasResources(): boolean {
+    return this.client.getServerCapabilities()?.resources !== undefined;
+  }
+
+  get hasPrompts(): boolean {
+    return this.client.getServerCapabilities()?.prompts !== undefined;
+  }
+
+  async listPrompts(signal: AbortSignal): Promise<Prompt[]> {
+    return (await this.client.listPrompts(undefined, { signal, timeout: this.options.idleTimeoutMs })).prompts;
+  }
+
+  getPrompt(name: string, args: Record<string, string>, signal: AbortSignal): Promise<GetPromptResult> {
+    return this.send({ signal }, new Set(), (options) => this.client.getPrompt({ name, arguments: args }, options));
+  }
+
+  /** May give a task instead, which `asTask` asks for. `notes` are for the model. Throws NotSent, or a ToolError. */
+  async call(tool: ListedTool, input: JsonObject, context: ToolContext, asTask = false) {
+    const notes = new Set<string>();
+    const answer = await this.send(context, notes, (options, heard) => {
+      if (RESOURCE_TOOLS.includes(tool)) return askForResources(this.client, tool.name, input, options);
+      return this.client.callTool(
         { name: tool.name, arguments: input, ...(asTask && { task: { ttl: MCP_DEFAULTS.taskKeptMs } }) },
         {
+          ...options,
           // Without its output schema: a result that strays from it is still the result of a call that ran.
           toolDefinition: { name: tool.name, inputSchema: tool.inputSchema ?? {} } as Tool,
-          signal: context.signal,
-          timeout: idleTimeoutMs,
-          resetTimeoutOnProgress: true,
-          onprogress: ({ message, progress, total }) =>
-            context.progress(this.fit(message ?? (total ? `${progress} of ${total}` : String(progress))), {
-              progress,
-              total,
-            }),
+          onprogress: ({ message, progress, total }) => {
+            heard();
+            const text = message ?? (total ? `${progress} of ${total}` : String(progress));
+            context.progress(this.fit(text), { progress, total });
+          },
         },
       );
+    });
+    return { answer, notes: [...notes] };
+  }
+
+  private async send<Result>(caller: Caller, notes: Set<string>, request: Sender<Result>): Promise<Result> {
+    const { name } = this.options;
+    if (caller.signal.aborted) throw new NotSent(mcpCauses.cancelled);
+    if (!this.isOpen) throw new NotSent(mcpCauses.closed);
+    try {
+      return await this.callers.send(caller, notes, request);
     } catch (error) {
       if (error instanceof NotSent) throw error;
+      const noted = (text: string) => [text, ...notes].join("\n");
       if (error instanceof ProtocolError && error.code !== ANSWER_LOST) {
         const outcome = error.code === ProtocolErrorCode.InvalidParams ? "invalid" : "failed";
-        throw new ToolError(mcpWords.refused(name, this.fit(error.message)), { outcome });
+        throw new ToolError(noted(mcpWords.refused(name, this.fit(error.message))), { outcome });
       }
-      const cause = context.signal.aborted ? mcpCauses.cancelled : this.causeOf(error);
-      throw new ToolError(mcpWords.unanswered(name, cause), { outcome: "unknown", transient: true });
+      const cause = caller.signal.aborted ? mcpCauses.cancelled : this.causeOf(error);
+      throw new ToolError(noted(mcpWords.unanswered(name, cause)), { outcome: "unknown", transient: true });
     }
   }
 

@@ -86,6 +86,7 @@ export function mcpSource(
         problems: problems.splice(0).sort(),
         missing: links.flatMap((link) => link.missing),
         instructions: links.flatMap((link) => link.instructions),
+        prompts: async (signal) => (await Promise.all(links.map((link) => link.prompts(signal)))).flat(),
       };
     },
     watch(listener) {

@@ -7,6 +7,7 @@ import type { ToolContext } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import { settlesWithin } from "../../system/waiting.ts";
 import type { AnyToolDefinition, SourceInstructions } from "../define-tool.ts";
+import type { SourcePrompt } from "../prompts.ts";
 import type { Connection } from "./connection.ts";
 import { definitionsOf, type ListedTool } from "./definitions.ts";
 import { NotSent, SessionExpired } from "./failures.ts";
@@ -14,6 +15,7 @@ import { MCP_LIMITS } from "./limits.ts";
 import { nameOf, prefixOf } from "./names.ts";
 import type { AccountOptions } from "./oauth/account.ts";
 import { printable } from "./printable.ts";
+import { promptsOf } from "./prompts.ts";
 import { toolResultOf } from "./results.ts";
 import { type McpServer, secretsOf } from "./servers.ts";
 import { cancelTask, pollTask, progressOf, type TaskChannel, type TaskHandle, taskIn } from "./tasks.ts";
@@ -95,6 +97,18 @@ export class Link {
     if (!this.options.required) this.report(`${this.tooSlow} Going on without it; its tools join if it comes up.`);
   }
 
+  /** They are listed only when somebody wants them. A server that fails to list them has none. */
+  async prompts(signal: AbortSignal): Promise<SourcePrompt[]> {
+    if (!this.wasUp || !this.connection?.hasPrompts) return [];
+    const listed = await this.send(signal, (connection) => connection.listPrompts(signal)).catch((error) => {
+      if (!signal.aborted) this.report(`did not list its prompts: ${this.connection?.causeOf(error)}`);
+      return [];
+    });
+    return promptsOf(this.name, listed, this.secrets, (name, args, signal) =>
+      this.send(signal, (connection) => connection.getPrompt(name, args, signal)),
+    );
+  }
+
   async close(): Promise<void> {
     this.isClosed = true;
     await this.connection?.close();
@@ -121,6 +135,7 @@ export class Link {
         server: this.name,
         settings: this.options.settings,
         tasks: this.connection?.tasks,
+        hasResources: this.connection?.hasResources === true,
         call: (...call) => this.call(...call),
         job: {
           poll: (task, { signal }) => this.onTask(task, signal, pollTask),
@@ -187,9 +202,9 @@ export class Link {
     return this.send(context.signal, async (connection) => {
       // What was approved is the definition that the model saw, not whatever a restarted server now offers.
       if (this.tools.get(nameOf(this.name, tool.name))?.version !== version) throw new NotSent(mcpCauses.changed);
-      const answer = await connection.call(tool, input, context, asTask);
+      const { answer, notes } = await connection.call(tool, input, context, asTask);
       const task = taskIn(answer);
-      if (!task) return toolResultOf(answer, this.secrets);
+      if (!task) return toolResultOf(answer, this.secrets, notes);
       return { job: { taskId: task.taskId }, ...progressOf(task, (text) => connection.fit(text)) };
     });
   }

@@ -1,5 +1,6 @@
 import { Client, type ClientOptions, type Implementation, specTypeSchemas } from "@modelcontextprotocol/client";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Callers } from "./callers.ts";
 import { TASKS_EXTENSION, taskIn } from "./tasks.ts";
 
 export const CALL_RESULT = specTypeSchemas.CallToolResult["~standard"];
@@ -17,12 +18,22 @@ const RESULT_OR_TASK: StandardSchemaV1 = {
  * sets a tool's headers only in `callTool`, so the schema is put in on the way from the one to the other.
  */
 export class TaskClient extends Client {
-  constructor(info: Implementation, options: ClientOptions) {
+  constructor(
+    info: Implementation,
+    options: ClientOptions,
+    private readonly callers: Callers,
+  ) {
     super(info, {
       ...options,
+      capabilities: { elicitation: { form: {}, url: {} } },
       extensions: [{ id: TASKS_EXTENSION, setup: (client) => client.acceptResultType("tools/call", "task") }],
     });
+    this.setRequestHandler("elicitation/create", ({ params }, { mcpReq }) => callers.answer(params, mcpReq.signal));
   }
+
+  /** The library passes the questions in an `input_required` result to the handler, without saying whose they are. */
+  protected override _resolveNonCompleteResult: Client["_resolveNonCompleteResult"] = (decoded, flow) =>
+    this.callers.within(flow.options?.signal, () => super._resolveNonCompleteResult(decoded, flow));
 
   /** The server may answer any call with a task. */
   get hasTasksExtension(): boolean {
