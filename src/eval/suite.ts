@@ -41,6 +41,7 @@ const SETUP_KEYS = [
   "policy",
   "tools",
   "mcpConfig",
+  "lock",
   "instructions",
   "guidance",
   "approve",
@@ -68,6 +69,7 @@ export interface Setup extends Pick<Defaults, (typeof RUN_KEYS)[number]> {
   /** Absolute paths. */
   policy?: string[];
   mcpConfig?: string[];
+  lock?: string;
   tools?: Located[];
   instructions?: string;
   guidance?: boolean;
@@ -184,6 +186,7 @@ function readSetup(fields: Partial<Record<(typeof SETUP_KEYS)[number], Field>>, 
     flows: fields.flows?.items().map((flow) => flow.choice(FLOWS)),
     policy: paths(fields.policy),
     mcpConfig: paths(fields.mcpConfig),
+    lock: fields.lock && existingPath(fields.lock, base, "file").value,
     tools: located(fields.tools),
     instructions: fields.instructions?.text(),
     guidance: fields.guidance?.flag(),

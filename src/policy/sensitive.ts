@@ -40,7 +40,7 @@ const TEMPLATE = new RegExp(
 );
 /** What people, editors and merge tools add to the name of a copy. */
 const BACKUP = /(~|\.(bak|bkp|backup|old|orig|save|tmp|copy|sw[n-p]|\d+)|[-_](bak|backup|old)| copy( \d+)?| \(\d+\))$/i;
-const SETTINGS = /^(legato\.yaml|\.mcp\.json|\.legato)(\/|$)/i;
+const SETTINGS = /^(legato\.(yaml|lock)|\.mcp\.json|\.legato)(\/|$)/i;
 /** Other agents' settings, which hold the hooks by which Legato governs them. */
 const HOOK_SETTINGS = /(^|\/)(\.(claude|gemini)\/settings(\.local)?\.json|\.codex\/(hooks\.json|config\.toml))$/i;
 

@@ -49,9 +49,9 @@ export function setTrust(project: Project, env: Environment, trusted: boolean): 
   }
 }
 
-/** Names the contents that would be trusted. */
-export function previewIdOf(project: Project): string {
-  return digest(recordOf(project)).slice(0, 20);
+/** Names the contents that would be trusted, with the digests of the entries of its lock. */
+export function previewIdOf(project: Project, entries: string[]): string {
+  return digest(recordOf(project) + entries.join()).slice(0, 20);
 }
 
 function recordFile(root: string, env: Environment): string {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { definitionOf, definitionText } from "../../src/tools/packs/definition.ts";
-import { holdingChanges, lockedToolOf } from "../../src/tools/packs/hold.ts";
+import { firstUseOf, holdingChanges, lockedToolOf } from "../../src/tools/packs/hold.ts";
 import { packName, packSource } from "../../src/tools/packs/load.ts";
 import { ToolLock } from "../../src/tools/packs/lock.ts";
 import { temporaryFolder } from "../support/harness.ts";
@@ -55,7 +55,7 @@ function watched(kind: "pack" | "mcp") {
   const home = temporaryFolder();
   const [lock, origin, now] = [new ToolLock(home.root, "/w"), { kind, name: "o" }, { tools: [] }];
   const inner = { list: async () => ({ tools: now.tools, problems: [] }), close: async () => {} };
-  const source = holdingChanges(inner, lock, origin, "accept");
+  const source = holdingChanges(inner, firstUseOf(lock, origin), origin, "accept");
   return { lock, origin, home, list: (...tools) => Object.assign(now, { tools }) && source.list(signal) };
 }
 

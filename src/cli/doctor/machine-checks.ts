@@ -59,13 +59,13 @@ export function checkServers(host: Host, configuration: Parameters<typeof suppli
     const found = (status: Finding["status"], message: string): Finding => ({ check: "mcp", status, message });
     const { suppliers, lock, secrets, warnings } = suppliersOf(host, configuration, MCP_START_LIMIT_MS);
     const masked = new Secrets(host.env, secrets);
-    const servers = suppliers.filter(({ kind }) => kind === "mcp");
+    const servers = suppliers.filter(({ kind }) => kind === "mcp" || kind === "registry");
     const listings = servers.map(async (server): Promise<Finding[]> => {
       const { tools, problems } = await server.source.list(signal).finally(() => server.source.close());
       const said = problems.map((problem) => masked.mask(problem));
-      if (tools.length === 0 && said.length > 0)
-        return [found("fail", `${said.join(" ")} Repair it, or take it out of the MCP configuration.`)];
-      const record = lock.read(server);
+      const remedy = server.entry ? "" : " Repair it, or take it out of the MCP configuration.";
+      if (tools.length === 0 && said.length > 0) return [found("fail", said.join(" ") + remedy)];
+      const record = server.entry?.tools ?? lock.records.read(server);
       const held = record ? standingsOf(server, tools, record).filter((standing) => standing.held) : [];
       const offer = `The ${labelOf(server)} has ${plural(tools.length, "tool")}`;
       return [

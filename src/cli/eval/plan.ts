@@ -82,7 +82,7 @@ async function checkFolder(subject: Subject): Promise<void> {
   const { folder, files, prompts, expect, field } = subject.source;
   const usesFiles = folder || files.size > 0 || expect.files.size > 0 || expect.changesOnly || expect.check;
   // An MCP server starts in the trial's folder, and may work on its files.
-  if (usesFiles && !hasWorkspace(subject) && !subject.source.setup.mcpConfig)
+  if (usesFiles && !hasWorkspace(subject) && !(subject.source.setup.mcpConfig ?? subject.source.setup.lock))
     field.fail(
       "this agent has no workspace, so it can neither read nor change files. Remove them, or set workspace: true.",
     );

@@ -4,9 +4,8 @@ import type { JournalRecord } from "../../core/journal/records.ts";
 import type { Recording } from "../../replay/recording.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { MCP_FILE, SETTINGS_FILE } from "../../settings/places.ts";
-import { stateFolder } from "../../system/state-folder.ts";
+import { ProjectLock } from "../../tools/lock/project.ts";
 import { packName } from "../../tools/packs/load.ts";
-import { ToolLock } from "../../tools/packs/lock.ts";
 import type { Host } from "../host.ts";
 import { localUser } from "../place.ts";
 import type { Settings } from "../settings.ts";
@@ -40,7 +39,17 @@ export function setupOf(host: Host, { info, records }: Recording, { files, fromS
   if (project?.mcp && isTrusted && called.some((tool) => tool.startsWith("mcp__")))
     mcpConfig.push(join(project.root, MCP_FILE));
   const base = info.workspace?.root ?? host.cwd();
-  const packs = [...ofAll("tools"), ...new ToolLock(stateFolder(host.env), base).packs().names]
+  const lock = new ProjectLock(base, host.env);
+  const [shared, { pinned, unpinned }] = [lock.shared(), lock.personal()];
+  const accepted = shared.flatMap(({ entry, isAccepted }) => (isAccepted ? entry : []));
+  // Naming the lock would trust all of it. Its packs alone are named as files, so that a fix needs no new pin.
+  const namesLock =
+    accepted.length === shared.length &&
+    accepted.some(({ kind, tools }) => kind !== "pack" && tools.some(({ name }) => called.includes(name)));
+  const added = [...(namesLock ? [] : accepted), ...pinned.map(({ entry }) => entry)].filter(
+    ({ kind }) => kind === "pack",
+  );
+  const packs = [...ofAll("tools"), ...[...added, ...unpinned].map(({ name }) => name)]
     .map((pack) => packName(pack, base))
     .map((name) => (name.startsWith("./") || isAbsolute(name) ? fromSuite(resolve(base, name)) : name));
 
@@ -58,6 +67,7 @@ export function setupOf(host: Host, { info, records }: Recording, { files, fromS
     maxRounds: rounds > DEFAULT_MAX_ROUNDS ? rounds : undefined,
     policy: listed(policy.map(fromSuite)),
     mcpConfig: listed(mcpConfig.map(fromSuite)),
+    lock: namesLock ? fromSuite(lock.file) : undefined,
     tools: listed(packs),
   };
 }

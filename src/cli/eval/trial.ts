@@ -159,7 +159,7 @@ class Attempt {
         for await (const event of run) {
           playback?.observe(event);
           if (event.type !== "notice" || event.kind !== "tools") continue;
-          if (source.setup.mcpConfig) serverProblem ??= event.message;
+          if (source.setup.mcpConfig ?? source.setup.lock) serverProblem ??= event.message;
           else warn(event.message);
         }
       } finally {

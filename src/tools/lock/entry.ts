@@ -13,6 +13,8 @@ export interface Grant {
   unconfined?: true;
 }
 
+export const RIGHTS = ["read", "write", "hosts", "secrets"] as const;
+
 /** What `legato.lock` holds of one pack, registry server or OpenAPI document. It has no path of any one machine. */
 export interface LockEntry<Pin = unknown> {
   kind: "pack" | "registry" | "openapi";

@@ -17,6 +17,8 @@ export interface InstallerOptions {
   /** No run goes on without these tools, so what fails to start is tried again by the next. */
   required?: boolean;
   pack?: PackOptions;
+  /** The command that reviews and accepts a change, for the line that says why an entry is held. */
+  acceptCommand?: string;
 }
 
 /** A setting or a secret that a release asks for. Its text is the publisher's, and is only ever shown as data. */

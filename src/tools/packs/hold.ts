@@ -4,6 +4,14 @@ import type { AnyToolDefinition, SourceInstructions, ToolSource } from "../defin
 import { type Definition, definitionOf, hashOf } from "./definition.ts";
 import type { LockedTool, Origin, ToolLock } from "./lock.ts";
 
+const NOUNS = { pack: "tool pack", mcp: "MCP server", registry: "MCP server", openapi: "API" };
+
+/** What a source is measured against. */
+export interface Baseline {
+  toolsFor(listed: AnyToolDefinition[]): LockedTool[] | "damaged";
+  instructionsFor(given: string): string | undefined;
+}
+
 /** A tool as it is now, beside what was accepted. */
 export interface Standing extends LockedTool {
   tool: AnyToolDefinition;
@@ -20,7 +28,8 @@ export function standingsOf(origin: Origin, tools: AnyToolDefinition[], record: 
     if (!before) return { ...now, held: record === "damaged" ? "unverified" : "new" };
     // A server has a say only in these two. The rest comes from the user's settings, which need no accepting.
     const { description, schema } = now.definition;
-    const hash = origin.kind === "mcp" ? hashOf({ ...before.definition, description, schema }) : now.hash;
+    const isServer = origin.kind === "mcp" || origin.kind === "registry";
+    const hash = isServer ? hashOf({ ...before.definition, description, schema }) : now.hash;
     return before.hash === hash ? now : { ...now, held: "changed", accepted: before.definition };
   });
 }
@@ -31,38 +40,42 @@ export function lockedToolOf(tool: AnyToolDefinition): LockedTool {
 }
 
 export function labelOf({ kind, name }: Origin): string {
-  return `${kind === "mcp" ? "MCP server" : "tool pack"} ${name}`;
+  return `${NOUNS[kind]} ${name}`;
 }
 
-/** What these tools are measured against. A server is recorded as it is first seen; a pack only by the user. */
-export function recordFor(lock: ToolLock, origin: Origin, tools: AnyToolDefinition[]): LockedTool[] | "damaged" {
-  // A server that is down lists nothing, and must not be remembered so.
-  if (origin.kind === "mcp" && tools.length > 0 && lock.read(origin) === undefined) {
-    lock.recordFirstUse(origin, tools.map(lockedToolOf));
-  }
-  return lock.read(origin) ?? [];
+/** A configured server is recorded as it is first seen. The model reads its instructions, so they are too. */
+export function firstUseOf(lock: ToolLock, server: Origin): Baseline {
+  return {
+    toolsFor(listed) {
+      // A server that is down lists nothing, and must not be remembered so.
+      if (listed.length > 0 && lock.read(server) === undefined) lock.recordFirstUse(server, listed.map(lockedToolOf));
+      return lock.read(server) ?? [];
+    },
+    instructionsFor(given) {
+      const tools = lock.read(server);
+      if (Array.isArray(tools) && lock.instructionsOf(server) === undefined) lock.accept(server, tools, given);
+      return lock.instructionsOf(server);
+    },
+  };
 }
 
 export function textOf(instructions: SourceInstructions[] = []): string {
   return instructions.map(({ text }) => text).join("\n");
 }
 
-/** The model reads a server's instructions as it reads a description, so they too are recorded as first seen. */
-function areAccepted(lock: ToolLock, origin: Origin, instructions: string): boolean {
-  const tools = lock.read(origin);
-  if (origin.kind === "mcp" && Array.isArray(tools) && lock.instructionsOf(origin) === undefined)
-    lock.accept(origin, tools, instructions);
-  return instructions === "" || instructions === lock.instructionsOf(origin);
-}
-
-/** Leaves out whatever differs from the lock, whenever it comes to differ. */
-export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origin, acceptCommand: string): ToolSource {
+/** Leaves out whatever differs from the baseline, whenever it comes to differ. */
+export function holdingChanges(
+  source: ToolSource,
+  baseline: Baseline,
+  origin: Origin,
+  acceptCommand: string,
+): ToolSource {
   const warned = new Set<string>();
   let last: AnyToolDefinition[] = [];
 
   const isNews = (key: string) => !warned.has(key) && Boolean(warned.add(key));
   const judge = (tools: AnyToolDefinition[]) => {
-    const standings = standingsOf(origin, tools, recordFor(lock, origin, tools));
+    const standings = standingsOf(origin, tools, baseline.toolsFor(tools));
     const news = standings.filter(({ held, name, hash }) => held && isNews(`${name} ${hash}`));
     const passed = standings.flatMap(({ held, tool }) => (held ? [] : tool));
     return { passed, warnings: news.length > 0 ? [heldToolsWarning(origin, news, acceptCommand)] : [] };
@@ -71,13 +84,14 @@ export function holdingChanges(source: ToolSource, lock: ToolLock, origin: Origi
   return {
     async list(signal) {
       const { tools, problems, missing, instructions } = await source.list(signal);
-      // While something is held the lock is read again, so that accepting it reaches a run in progress.
+      // While something is held the baseline is read again, so that accepting it reaches a run in progress.
       const isSame = tools.length === last.length && tools.every((tool, index) => tool === last[index]);
       if (isSame) return { tools: last, problems, missing, instructions };
       try {
         const { passed, warnings } = judge(tools);
-        const isHeld = passed.length > 0 && !areAccepted(lock, origin, textOf(instructions));
-        if (isHeld && isNews(textOf(instructions))) {
+        const text = textOf(instructions);
+        const isHeld = passed.length > 0 && baseline.instructionsFor(text) !== text && text !== "";
+        if (isHeld && isNews(text)) {
           warnings.push(heldWarning(origin, "its instructions (changed)", acceptCommand));
         }
         last = isHeld ? [] : passed;

@@ -17,7 +17,7 @@ import { isGitName } from "../names.ts";
 import { type GitEntry, type GitSettings, isHarmless } from "./git.ts";
 import { isAtOrAboveRoot, type Reach } from "./reach.ts";
 
-const settingsNames = ["legato.yaml", ".legato", ".mcp.json"];
+const settingsNames = ["legato.yaml", "legato.lock", ".legato", ".mcp.json"];
 export const gitConfigNames = ["config", "config.worktree"];
 /** Together, these make git take any folder for a repository. */
 const repositoryMarks = ["head", "refs", "commondir"];
