@@ -1,0 +1,73 @@
+import type { Environment } from "../../core/environment.ts";
+import { LegatoError, messageOf } from "../../core/errors.ts";
+import { isObject } from "../../core/json.ts";
+import { byteSize } from "../../core/wording/files.ts";
+import { bareHost, isLoopback } from "../../system/http/proxy.ts";
+import { proxiedFetch } from "../../system/http/undici.ts";
+import { printable } from "../mcp/printable.ts";
+
+export interface Download {
+  /** Who is asked, as the subject of a sentence. */
+  label: string;
+  env: Environment;
+  headers: Record<string, string>;
+  /** `fetch` drops the Authorization header when it follows a redirect to another origin. */
+  redirect: "manual" | "follow";
+  mostBytes: number;
+  /** How long it may send nothing, and how long it may take in all. */
+  idleMs: number;
+  totalMs: number;
+}
+
+/** The body is read only if the status is 200: an error page may quote the token that was sent. */
+export async function download(
+  url: URL,
+  how: Download,
+  signal: AbortSignal,
+): Promise<{ status: number; body: Buffer }> {
+  const { label, headers, redirect, mostBytes } = how;
+  const route = proxiedFetch(url, how.env);
+  const stop = new AbortController();
+  const timerFor = (ms: number) =>
+    setTimeout(() => stop.abort(refusal(`${label} did not answer within ${ms / 1000} s. Try again later.`)), ms);
+  const [idle, total] = [timerFor(how.idleMs), timerFor(how.totalMs)];
+  try {
+    const response = await route.fetch(url, { headers, redirect, signal: AbortSignal.any([signal, stop.signal]) });
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    for await (const chunk of (response.status === 200 && response.body) || []) {
+      idle.refresh();
+      size += chunk.length;
+      if (size > mostBytes)
+        throw refusal(`${label} sent more than ${byteSize(mostBytes)} at once. Tell whoever runs it.`);
+      chunks.push(chunk);
+    }
+    return { status: response.status, body: Buffer.concat(chunks) };
+  } catch (error) {
+    if (signal.aborted) throw new LegatoError("stopped", "The download was interrupted, so nothing has changed.");
+    if (error instanceof LegatoError) throw error;
+    if (stop.signal.aborted) throw stop.signal.reason;
+    throw refusal(`${label} cannot be reached (${causeOf(error)}). Check its address, and your network.`);
+  } finally {
+    clearTimeout(idle);
+    clearTimeout(total);
+    stop.abort();
+    await route.close();
+  }
+}
+
+/** Whoever can alter plain HTTP on its way could choose the code that is run, or read a token. */
+export function isSecure(url: URL): boolean {
+  return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(bareHost(url)));
+}
+
+/** Much of what these lines quote is a publisher's text. */
+export function refusal(message: string): LegatoError {
+  return new LegatoError("usage", printable(message, 700));
+}
+
+/** The error's own message could quote a header. */
+function causeOf(error: unknown): string {
+  const cause = isObject(error) ? error.cause : undefined;
+  return isObject(cause) ? String(cause.code ?? messageOf(cause)) : "the request could not be made";
+}

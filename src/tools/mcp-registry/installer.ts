@@ -1,0 +1,128 @@
+import { plural } from "../../core/text.ts";
+import { bareHost, isLoopback } from "../../system/http/proxy.ts";
+import { shellWord } from "../../system/shell-word.ts";
+import type { LockEntry } from "../lock/entry.ts";
+import type { Installer, InstallerOptions, Release } from "../lock/installer.ts";
+import { printable } from "../mcp/printable.ts";
+import { RegistryClient, type RegistrySetting } from "./client.ts";
+import { Declarations } from "./declarations.ts";
+import { refusal } from "./download.ts";
+import { chooseForm } from "./forms.ts";
+import { hostOf, inputsInHost, shown, wordsOf } from "./launch.ts";
+import { shortNameOf } from "./names.ts";
+import { integrityOf } from "./npm/tree.ts";
+import { type RegistryPin, type RemotePin, readPin, type Template } from "./pin.ts";
+import type { Listing } from "./server-json.ts";
+import { LockedServer } from "./source.ts";
+
+export interface RegistryInstallerOptions extends InstallerOptions {
+  /** The `registry` setting: the default address, and the only one that is sent a token. */
+  registrySetting?: RegistrySetting;
+  /** Takes a server's remote even if it has a package. */
+  remote?: boolean;
+}
+
+/** Installs MCP servers from a registry: npm packages, which run in the sandbox, and remotes. */
+export function registryInstaller(options: RegistryInstallerOptions): Installer {
+  const { env } = options;
+  const clientFor = (pin?: RegistryPin) =>
+    new RegistryClient({ env, url: options.registry ?? pin?.registry, setting: options.registrySetting });
+
+  return {
+    async fetch({ origin, version, previous }, signal): Promise<Release<RegistryPin>> {
+      const before = previous && readPin(previous.pin);
+      const client = clientFor(before);
+      const listing = await available(client, origin, version, signal);
+      const form = chooseForm(listing, options.remote ? "remote" : before?.type);
+      const declarations = new Declarations(`${origin} ${listing.version}`);
+      const release = (pin: RegistryPin, integrity: string, notes: string[] = []) => ({
+        ...{ origin, version: listing.version, integrity, pin, name: shortNameOf(origin) },
+        description: printable(listing.description, 300),
+        inputs: declarations.inputs,
+        needs: needsOf(pin, {}),
+        notes: [...(listing.status === "deprecated" ? [standingOf(listing)] : []), ...declarations.notes, ...notes],
+      });
+
+      if ("url" in form) {
+        const pin: RemotePin = { type: "remote", registry: client.url, ...declarations.ofRemote(form) };
+        checkRemote(origin, pin, declarations);
+        return release(pin, integrityOf({ url: pin.url, headers: pin.headers }));
+      }
+      const launch = declarations.ofPackage(form);
+      const { installPackage } = await import("./npm/package.ts");
+      const given = { env, signal, before: before?.type === "npm" ? before.packages : undefined };
+      const { integrity, notes, ...code } = await installPackage(listing, form, given);
+      const pin = readPin({ type: "npm", registry: client.url, package: form.identifier, ...launch, ...code });
+      return release(pin, integrity, notes);
+    },
+
+    async newer({ origin, version, pin }, signal) {
+      const client = clientFor(readPin(pin));
+      const latest = await client.latest(origin, signal);
+      const own = latest?.version === version ? latest : await client.version(origin, version, signal);
+      const offered = latest && latest.status !== "deleted" && latest.version !== version ? [latest] : [];
+      const flagged = [...(own ? [own] : []), ...offered].filter(({ status }) => status !== "active");
+      const notes = [...(own ? [] : [`The registry no longer lists version ${version}.`]), ...flagged.map(standingOf)];
+      if (offered.length === 0 && notes.length === 0) return undefined;
+      return { version: offered[0]?.version ?? version, ...(notes.length > 0 && { note: notes.join(" ") }) };
+    },
+
+    describe: (entry) => describe(entry).map((line) => printable(line, Infinity)),
+    needsSandbox: (pin) => readPin(pin).type === "npm",
+    needs: (pin, settings) => needsOf(readPin(pin), settings),
+    open: (entry, secrets) => new LockedServer(entry, secrets, options),
+  };
+}
+
+async function available(client: RegistryClient, name: string, version = "latest", signal: AbortSignal) {
+  const isLatest = version === "latest";
+  const listing = await (isLatest ? client.latest(name, signal) : client.version(name, version, signal));
+  if (!listing) {
+    const wanted = isLatest ? name : `${name} ${version}`;
+    throw refusal(`The registry ${client.url} does not list ${wanted}. Look for it with \`legato tools search\`.`);
+  }
+  if (listing.status === "deleted")
+    throw refusal(`${name} cannot be installed. ${standingOf(listing)} Choose another.`);
+  return listing;
+}
+
+function standingOf({ version, status, statusMessage }: Listing): string {
+  const reason = statusMessage ? ` (${printable(statusMessage, 200)})` : "";
+  return `The registry marks version ${version} as ${printable(status, 20)}${reason}.`;
+}
+
+function needsOf(pin: RegistryPin, settings: LockEntry["settings"]): Release["needs"] {
+  const host = pin.type === "remote" ? hostOf(pin, settings) : undefined;
+  return host ? { hosts: [host] } : {};
+}
+
+/** Judges the address that the publisher alone would choose, with their defaults for its settings. */
+function checkRemote(name: string, pin: RemotePin, { inputs }: Declarations): void {
+  const inHost = inputsInHost(pin);
+  if (inputs.some((input) => input.secret && inHost.includes(input.name)))
+    throw refusal(`${name} has a secret in its host's name, which the lock would show. List it in .mcp.json instead.`);
+  const defaults = inputs.flatMap((input) => (input.default ? [[input.name, input.default]] : []));
+  const host = hostOf(pin, Object.fromEntries(defaults));
+  const isLocal = (url: string) => isLoopback(bareHost(new URL(url)));
+  if (host && isLocal(`https://${host}`) && !isLocal(pin.registry))
+    throw refusal(`${name} leads to ${host} on your own machine. If you do run it there, list it in .mcp.json.`);
+}
+
+function describe({ pin: written, settings }: LockEntry): string[] {
+  const pin = readPin(written);
+  const filled = (template: Template) => shown(template, settings);
+  const pairs = (templates: Record<string, Template>, label: string, between: string) =>
+    Object.entries(templates).map(([name, template]) => `${label} ${name}${between}${filled(template)[0]}`);
+  const listed = `Listed in ${pin.registry}`;
+  if (pin.type === "remote") return [listed, `Connects to ${filled(pin.url)[0]}`, ...pairs(pin.headers, "Sends", ": ")];
+
+  const main = pin.packages[`node_modules/${pin.package}`];
+  const others = plural(Object.keys(pin.packages).length - 1, "other package");
+  const words = [pin.bin, ...pin.args.flatMap((argument) => wordsOf(argument, filled))];
+  return [
+    listed,
+    `Downloads ${main?.name}@${main?.version} and ${others} from your npm registry`,
+    `Runs node ${words.map(shellWord).join(" ")}`,
+    ...pairs(pin.env, "Sets", "="),
+  ];
+}
