@@ -1,5 +1,3 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { Hook } from "../core/hook.ts";
 import type { ProviderTool } from "../core/model.ts";
@@ -9,7 +7,6 @@ import { Secrets } from "../core/secrets.ts";
 import type { Tool } from "../core/tool.ts";
 import { createPolicy, type Mode } from "../policy/index.ts";
 import { checkCaps, defaultsOf, policyLayers, type SettingsLayer } from "../settings/index.ts";
-import { SETTINGS_FILE } from "../settings/places.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { workspaceTools } from "../tools/builtin.ts";
@@ -24,6 +21,7 @@ import { projectChecksOf } from "./checks.ts";
 import { withCircumstances } from "./circumstances.ts";
 import { hookOptionsOf, hooksOf, scriptsOf } from "./hooks.ts";
 import type { Internals, RuntimeOptions } from "./options.ts";
+import { boundariesOfFolder } from "./server-policy.ts";
 
 const NO_WORKSPACE: Confinement = { confined: false, chose: false, why: "There is no workspace to confine it to." };
 
@@ -89,12 +87,7 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
   // A rule that is only being tried out must not hide files or hosts from searches and commands either.
   const enforced = internals.observes ? createPolicy({ ...setup, layers: layers.map(withoutRules) }) : policy;
   const boundaries: Boundaries = dryRun ? { ...enforced, listsHosts: false } : enforced;
-  const boundariesAt = (folder: string) => {
-    const from = join(folder, SETTINGS_FILE);
-    if (!existsSync(from)) return undefined;
-    const theirs = policyLayers({ from }, { env, workspace: folder });
-    return createPolicy({ mode, layers: theirs, confinement, ...policyViewOf(undefined) });
-  };
+  const boundariesAt = (folder: string) => boundariesOfFolder(folder, env);
   const sandbox: Sandbox | undefined =
     internals.sandbox ??
     (workspace &&

@@ -41,7 +41,7 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.send(`legato ${t.model} --mcp-config servers.json`);
     await t.idle();
     await t.send("/mcp");
-    await t.idle("✓ notes stdio · connected, 2 tools\\s+add, find\\s+✗ gone stdio");
+    await t.idle("✓ notes stdio · connected, 2 tools\\s+add, find\\s+not sandboxed: it runs with all your rights\\s+✗ gone stdio");
   });
 
   test("the editor, the history search, /copy and the bell", async () => {

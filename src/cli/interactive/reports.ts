@@ -1,6 +1,7 @@
 import type { Saving } from "../../core/journal/savings.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { prefixOf } from "../../tools/mcp/names.ts";
+import { confinementOf } from "../../tools/mcp/sandbox.ts";
 import { configuredServers } from "../mcp-servers.ts";
 import { localUser } from "../place.ts";
 import { savingsLine, spendLine } from "../spend-lines.ts";
@@ -50,10 +51,15 @@ export async function showServers({ ui, conversation }: App, signal: AbortSignal
     const prefix = prefixOf(name);
     const tools = all.flatMap((tool) => (tool.name.startsWith(prefix) ? tool.name.slice(prefix.length) : []));
     const shown = { tool: name, target: "url" in server ? "http" : "stdio" };
-    if (tools.length === 0) return view.look.call("✗", "red", { ...shown, detail: `gives no tools${hint}` });
+    const below = (text: string) =>
+      theme.paragraph(text, display.width - MARGIN.length, "dim").map((line) => MARGIN + line);
+    const confinement = "url" in server ? [] : below(confinementOf(server));
+    if (tools.length === 0)
+      return [view.look.call("✗", "red", { ...shown, detail: `gives no tools${hint}` }), ...confinement];
     return [
       view.look.call("✓", "green", { ...shown, detail: `connected, ${plural(tools.length, "tool")}` }),
-      ...theme.paragraph(listOf(tools), display.width - MARGIN.length, "dim").map((line) => MARGIN + line),
+      ...below(listOf(tools)),
+      ...confinement,
     ];
   });
   view.block(lines);

@@ -40,6 +40,12 @@ function pathProblem(path: string): string | undefined {
   return path.includes("*") ? "is a pattern. Name the folder itself, which grants all that is in it" : undefined;
 }
 
+/** A tool source that may start confined servers. */
+export interface Confinable {
+  /** A runtime says what its policy hides. Of several that share the source, the first counts. */
+  confineBy?(policy: () => ServerPolicy): void;
+}
+
 /** For a source that no runtime has been given. */
 export function builtInPolicy(folder: string): ServerPolicy {
   return { root: realPath(resolve(folder)), boundaries: boundariesOf("ask", [], listsOf([], [], false)) };

@@ -33,11 +33,20 @@ const kernelFolders = ["/proc", "/sys", "/dev"];
 
 export const homeIn = (env: Environment) => (env.HOME && isAbsolute(env.HOME) ? env.HOME : homedir());
 
+/** Every path that a grant names, whether or not it can be given. */
+export function pathsIn({ read = [], write = [] }: ServerGrant = {}, base: string, home: string): string[] {
+  return [...read, ...write].map((written) => absolutePath(written, base, home));
+}
+
+function absolutePath(written: string, base: string, home: string): string {
+  return /^~(\/|$)/.test(written) ? resolve(home, `.${written.slice(1)}`) : resolve(base, written);
+}
+
 /** The real paths of a grant. Throws for one that cannot be given. */
 export function grantedPaths(grant: ServerGrant, base: string, env: Environment, policy: ServerPolicy) {
   const [home, state] = [homeIn(env), stateFolder(env)];
   const check = (written: string, writes: boolean): string => {
-    const path = /^~(\/|$)/.test(written) ? join(home, written.slice(1), ".") : resolve(base, written);
+    const path = absolutePath(written, base, home);
     if (!statOf(path)) throw new Error(words.missing(path));
     const real = realPath(path);
     // Whoever can plant a symlink, as a commit or another server can, would otherwise choose what is granted.
