@@ -3,6 +3,7 @@ import { providerToolName } from "../core/model.ts";
 import type { Tool } from "../core/tool.ts";
 import { loadGuidance } from "../guidance/index.ts";
 import type { HookOptions } from "../settings/hooks.ts";
+import type { Confinable } from "../tools/mcp/sandbox.ts";
 import { fillPrompt, promptNamed } from "../tools/prompts.ts";
 import type { Selection } from "../tools/registry.ts";
 import { Registry } from "../tools/registry.ts";
@@ -10,6 +11,7 @@ import { checkNames, unguardedTargets } from "./name-checks.ts";
 import type { Internals, Prompts, RuntimeOptions } from "./options.ts";
 import type { Resources } from "./resources.ts";
 import { checkScope, type Scope } from "./run-scope.ts";
+import { serverPolicyOf } from "./server-policy.ts";
 
 /** Lent tools may hold whatever their request did, so only those of the latest sessions are kept. */
 const MOST_SESSIONS_WITH_LENT_TOOLS = 1000;
@@ -31,6 +33,8 @@ export class Toolbox {
     if (guidance)
       this.guidance = loadGuidance({ env, workspace: resources.workspace?.root, alone: internals.standsAlone });
     this.registry = new Registry(tools);
+    const policy = () => serverPolicyOf(resources.layers, resources.workspace?.root ?? process.cwd(), env);
+    for (const source of tools as Confinable[]) source.confineBy?.(policy);
     const { clashes, all } = this.select(resources);
     if (clashes[0])
       throw new LegatoError("usage", `Two tools are named ${clashes[0]}. Rename yours, or give it another version.`);

@@ -30,11 +30,11 @@ import { RESOURCE_TOOLS } from "./resource-tools.ts";
 import { askForResources } from "./resources.ts";
 import { toolResultOf } from "./results.ts";
 import type { McpServer } from "./servers.ts";
-import { StdioTransport } from "./stdio.ts";
+import { type StdioHost, StdioTransport } from "./stdio.ts";
 import { CALL_RESULT, TaskClient } from "./task-client.ts";
 import type { TaskChannel, TaskHandle } from "./tasks.ts";
 
-export interface ConnectionOptions extends AccountOptions {
+export interface ConnectionOptions extends AccountOptions, StdioHost {
   name: string;
   server: McpServer;
   env: Environment;

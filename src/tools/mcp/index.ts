@@ -4,6 +4,7 @@ import type { AnyToolDefinition, ToolSource } from "../define-tool.ts";
 import { MCP_DEFAULTS, MCP_LIMITS } from "./limits.ts";
 import { Link, type LinkOptions } from "./link.ts";
 import type { OAuthStorage } from "./oauth/storage.ts";
+import type { Confinable } from "./sandbox.ts";
 import { checkServer, type McpServer } from "./servers.ts";
 import { checkMcpToolSettings, type McpToolSettings } from "./tool-settings.ts";
 
@@ -40,8 +41,8 @@ export function mcpTools(options: McpOptions): ToolSource {
 export function mcpSource(
   options: McpOptions,
   required: boolean,
-  extra: Pick<LinkOptions, "masked" | "beforeStart" | "signInRemedy"> = {},
-): ToolSource {
+  extra: Pick<LinkOptions, "masked" | "beforeStart" | "policy" | "signInRemedy"> = {},
+): ToolSource & Confinable {
   const root = new Field(options, (path) => ["mcpTools", ...path].join("."));
   const given = root.keys(["servers", "tools", "env", "cwd", "startTimeoutMs", "idleTimeoutMs", "oauthStorage"]);
   const servers = given.servers?.entries() ?? root.fail("it needs servers, as under mcpServers in .mcp.json.");
@@ -92,6 +93,9 @@ export function mcpSource(
     watch(listener) {
       listeners.add(listener);
       return () => listeners.delete(listener);
+    },
+    confineBy(policy) {
+      shared.policy ??= policy;
     },
     async close() {
       await Promise.all(links.map((link) => link.close()));

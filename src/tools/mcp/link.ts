@@ -6,6 +6,7 @@ import { head } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import { settlesWithin } from "../../system/waiting.ts";
+import type { ServerPolicy } from "../../workspace/sandbox/server/grant.ts";
 import type { AnyToolDefinition, SourceInstructions } from "../define-tool.ts";
 import type { SourcePrompt } from "../prompts.ts";
 import type { Connection } from "./connection.ts";
@@ -40,6 +41,8 @@ export interface LinkOptions extends AccountOptions {
   masked?: Record<string, string>;
   /** Awaited before every connection, which it prevents by throwing `NotSent`. */
   beforeStart?(): Promise<void>;
+  /** What stays hidden and protected in the folders of a confined server. */
+  policy?(): ServerPolicy;
   report(problem: string): void;
   /** Its tools have changed, or the server says that they have. */
   onChange(): void;
