@@ -30,6 +30,10 @@ function outcomeOf({ type, facts }: AdminChange): string | null {
       return `made grant ${facts.grant} for ${facts.lasts === "always" ? "always" : `session ${facts.session}`}`;
     case "grant.ended":
       return `revoked grant ${facts.grant}`;
+    case "connection.made":
+      return `connected to ${facts.server}`;
+    case "connection.ended":
+      return `disconnected from ${facts.server}`;
     case "session.expired":
       return `deleted session ${facts.session}`;
     default:

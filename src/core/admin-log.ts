@@ -19,6 +19,9 @@ export interface AdminFacts {
   "tools.withdrawn": AdminFacts["tools.approved"];
   "grant.made": { grant: string; tool: string; rule: string; lasts: string; session: string; user?: string };
   "grant.ended": { grant: string };
+  /** A user's own account at an MCP server. */
+  "connection.made": { user: string; server: string };
+  "connection.ended": AdminFacts["connection.made"];
   /** Retention deleted it. `seq` and `head` are its last record's number and hash. */
   "session.expired": { session: string; seq: number; head: string | null };
 }
