@@ -104,7 +104,7 @@ export interface Verdict {
   circumstances?: Circumstances;
 }
 
-export interface Policy {
+export interface Policy extends Partial<Pick<Boundaries, "hostAccess">> {
   judge(question: PolicyQuestion): Promise<Verdict>;
   /** The arguments of this tool that must never be stored, as dotted paths in which `*` is any key or index. */
   redactions(tool: string, principal: Principal): string[];

@@ -18,7 +18,7 @@ export function deferralTools(deferred: Tool[]): Tool[] {
     timeoutMs: 60_000,
     outputPolicy: DEFAULT_OUTPUT_POLICY,
   } as const;
-  const servers = [...new Set(deferred.flatMap(({ name }) => /^mcp__(.+?)__/.exec(name)?.[1] ?? []))];
+  const servers = [...new Set(deferred.flatMap(({ name }) => /^(?:mcp|api)__(.+?)__/.exec(name)?.[1] ?? []))];
   const find: ExecutingTool<{ query: string }> = {
     ...common,
     name: "find_tools",

@@ -1,5 +1,6 @@
 import { ToolError } from "../errors.ts";
 import type { Call } from "../journal/call.ts";
+import type { Policy } from "../policy.ts";
 import type { SessionKey } from "../store.ts";
 import { oneLine } from "../text.ts";
 import type { SessionView, ToolContext } from "../tool.ts";
@@ -14,7 +15,7 @@ const RECENT_CALLS = 100;
 export type ToolSession = { lease: SessionKey } & Pick<
   SessionContext,
   "identity" | "clock" | "principal" | "forTools" | "workspace" | "secrets" | "callbacks" | "signal" | "emit"
->;
+> & { policy?: Pick<Policy, "hostAccess"> };
 
 export function toolContext(session: ToolSession, call: string, signal: AbortSignal): ToolContext {
   return {
@@ -30,6 +31,7 @@ export function toolContext(session: ToolSession, call: string, signal: AbortSig
       const numbers = amount && Number.isFinite(amount.progress) && { progress: amount.progress, total: amount.total };
       session.emit({ type: "call.running", call, message, ...numbers });
     },
+    hostAccess: (host, port) => session.policy?.hostAccess?.(host, port, session.principal) ?? "unlisted",
     callbackUrl() {
       const { callbacks, lease, identity } = session;
       if (!callbacks) throw new ToolError(jobWords.noCallbackUrl("Give createRuntime callbacks: { url, secret }."));

@@ -45,6 +45,16 @@ export function openTunnel(proxy: URL, authority: string, signal: AbortSignal): 
   });
 }
 
+export interface PinnedRequest {
+  /** Default GET, or POST if there is a body. */
+  method?: string;
+  headers: Record<string, string>;
+  body?: string | Uint8Array;
+  signal: AbortSignal;
+  /** Called once the connection and its TLS stand. From then on, the server may have received the request. */
+  onConnected?(): void;
+}
+
 /**
  * One request on a socket that `dial` opens, so that the caller decides which address is reached. The certificate is
  * still checked against the URL's host. No redirect is followed, and the socket is closed once `read` has finished.
@@ -52,7 +62,7 @@ export function openTunnel(proxy: URL, authority: string, signal: AbortSignal): 
 export async function pinnedRequest<Result>(
   url: URL,
   dial: () => Promise<Socket>,
-  { signal, ...request }: { headers: Record<string, string>; body?: string; signal: AbortSignal },
+  { signal, onConnected, ...request }: PinnedRequest,
   read: (response: Dispatcher.ResponseData) => Promise<Result>,
 ): Promise<Result> {
   const startTls = (await import("undici")).buildConnector({ timeout: 0 });
@@ -65,8 +75,9 @@ export async function pinnedRequest<Result>(
         else done(null, opened);
       })
       .catch((error) => done(error, null));
-  const method = request.body === undefined ? "GET" : "POST";
+  const method = request.method ?? (request.body === undefined ? "GET" : "POST");
   return withClient(url, { connect }, signal, async (client) => {
+    client.once("connect", () => onConnected?.());
     const response = await client.request({ ...request, method, path: `${url.pathname}${url.search}`, reset: true });
     // A body that is left unread fails when the socket is closed.
     response.body.on("error", () => {});

@@ -3,18 +3,14 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { ToolError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import { fetchWords } from "../../core/wording/web.ts";
-import { pinnedRequest } from "../../system/http/undici.ts";
+import { type PinnedRequest, pinnedRequest } from "../../system/http/undici.ts";
 import { connectionFailure, type DialOptions, dial } from "../../workspace/network/dial.ts";
 import { hostHeader } from "../../workspace/network/host.ts";
 import type { Address } from "./url.ts";
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 
-export interface WebRequest extends Address {
-  headers: Record<string, string>;
-  /** Makes it a POST. */
-  body?: string;
-}
+export type WebRequest = Address & Omit<PinnedRequest, "signal">;
 
 export interface WebResponse {
   status: number;
@@ -30,7 +26,7 @@ export type RequestOptions = Omit<DialOptions, "protocol"> & { maxBytes: number 
 
 /** One request on a connection of its own. It follows no redirect, and rejects with nothing but ToolErrors. */
 export async function send(
-  { url, endpoint, headers: given, body }: WebRequest,
+  { url, endpoint, headers: given, ...request }: WebRequest,
   options: RequestOptions,
 ): Promise<WebResponse> {
   const { signal, maxBytes } = options;
@@ -38,7 +34,7 @@ export async function send(
   const headers = { Host: host, "User-Agent": "Legato", "Accept-Encoding": "gzip, br", ...given };
   const open = () => dial(endpoint, { ...options, protocol: url.protocol });
   try {
-    return await pinnedRequest(url, open, { headers, body, signal }, async (response) => {
+    return await pinnedRequest(url, open, { ...request, headers, signal }, async (response) => {
       const status = response.statusCode;
       // Of a repeated header, the first counts.
       const headers = Object.fromEntries(
@@ -49,7 +45,8 @@ export async function send(
         const location = Buffer.from(headers.location, "latin1").toString();
         return { status, headers, location, bytes: Buffer.alloc(0), cut: false };
       }
-      const isEmpty = status === 204 || headers["content-length"] === "0";
+      const isEmpty =
+        request.method === "HEAD" || status === 204 || status === 304 || headers["content-length"] === "0";
       const stream = isEmpty ? response.body : decompressed(response.body, headers["content-encoding"]);
       return { status, headers, ...(await firstBytes(stream, maxBytes)) };
     });
