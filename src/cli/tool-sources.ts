@@ -52,7 +52,8 @@ export function toolSourcesOf(host: Host, given: Configuration & { packs: string
     ...locked.filter(({ kind }) => kind === "pack"),
   ];
   const code = packs.flatMap(({ name, entry }) => [packPath(name, root), ...filesOf(entry, root)]);
-  return { sources, namedPacks, secrets, warnings, mistakes, rules: rulesGuarding(code, realPath(root)) };
+  const rules = rulesGuarding(code, realPath(root));
+  return { sources, namedPacks, packNames: [...named], locked, secrets, warnings, mistakes, rules };
 }
 
 /** Whoever changes a pack's code may have it run, with no sandbox and every key. */

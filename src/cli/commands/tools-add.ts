@@ -24,6 +24,13 @@ export async function add(host: Host, given: string, flags: InstallFlags & { kin
   if (!known && !flags.kind && setup.untrusted.some(({ entry }) => entry.kind !== "pack" && entry.name === given))
     throw notTrusted(setup, given);
 
+  // A second copy would be fetched by its name alone, perhaps from another registry than this one came from.
+  if (known?.kind === "registry" && (flags.as ?? known.name) !== known.name)
+    throw new LegatoError(
+      "usage",
+      `${given} is an entry of the lock. To add its server again under --as, give its full name.`,
+    );
+
   const target: Target = known?.entry ?? targetOf(given, root, known?.kind ?? flags.kind);
   const before = setup.installed
     .map(({ entry }) => entry)

@@ -45,7 +45,8 @@ export function setUp(host: Host, flags: ToolsFlags) {
   const masked = (problem: string) => asData(secrets.mask(problem));
   const locked = [...found.installed.filter(({ acceptance }) => !acceptance?.personal), ...found.untrusted];
   const warnings = [...loaded.warnings, ...found.warnings];
-  return { ...found, loaded, masked, warnings, locked: locked.map(({ entry }) => entry) };
+  const installing = { root: found.root, env: host.env, registrySetting: loaded.defaults.registry };
+  return { ...found, loaded, installing, masked, warnings, locked: locked.map(({ entry }) => entry) };
 }
 
 /** Throws if the lock cannot be read, since writing it would then lose entries. */

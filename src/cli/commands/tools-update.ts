@@ -30,13 +30,13 @@ export async function outdated(host: Host, flags: ToolsFlags): Promise<number> {
   return problems.length > 0 ? 1 : 0;
 }
 
-/** Each entry is written as it is accepted, so a later failure does not undo an earlier update. */
+/** Each entry is written as it is accepted, and one that fails or is refused leaves the others to go on. */
 export async function update(
   host: Host,
   name: string | undefined,
   flags: InstallFlags & { to?: string },
 ): Promise<number> {
-  const { out } = screensOf(host);
+  const { out, err } = screensOf(host);
   const setup = setUpToChange(host, flags);
   const { to, read, write, host: hosts, set, secret, secretStdin } = flags;
   if (name === undefined && (to ?? read ?? write ?? hosts ?? set ?? secret ?? secretStdin) !== undefined)
@@ -44,12 +44,20 @@ export async function update(
   const named = name === undefined ? undefined : installedAs(setup, name).entry;
   if (to !== undefined && named?.kind !== "registry")
     throw new LegatoError("usage", "Only a registry's server has versions to choose from. Leave out --to.");
-  const { found, problems } = named ? { found: [{ entry: named }], problems: [] } : await newerThan(host, setup);
+  const { found, problems } = named
+    ? { found: [{ entry: named }], problems: [] as string[] }
+    : await newerThan(host, setup);
 
   const updates = [];
   for (const { entry: before } of found) {
-    const candidate = await candidateOf(host, setup, { ...before, version: to }, { before, flags });
-    updates.push(await enable(host, setup, candidate, flags));
+    try {
+      const candidate = await candidateOf(host, setup, { ...before, version: to }, { before, flags });
+      updates.push(await enable(host, setup, candidate, flags));
+    } catch (error) {
+      if (named || !(error instanceof LegatoError)) throw error;
+      problems.push(setup.masked(`${before.name}: ${error.message}`));
+      err.line(`legato: ${problems.at(-1)}`);
+    }
   }
   if (flags.json) out.json({ updates, problems });
   else if (updates.length + problems.length === 0) out.line("Nothing is outdated.");
@@ -66,7 +74,7 @@ export async function rollback(host: Host, name: string, flags: ConsentFlags): P
       "usage",
       `This machine knows no earlier state of the ${labelOf(before)}. Restore legato.lock from git, and run \`legato trust\`.`,
     );
-  const installer = await installerOf(entry.kind, { root: setup.root, env: host.env });
+  const installer = await installerOf(entry.kind, setup.installing);
   const changed = entry.kind === "pack" && (await cancellable(host, (signal) => installer.newer(entry, signal)));
   if (changed)
     throw new LegatoError(
@@ -93,7 +101,7 @@ async function newerThan(host: Host, setup: Setup) {
   await cancellable(host, async (signal) => {
     for (const { entry } of setup.installed) {
       try {
-        const newer = await (await installerOf(entry.kind, { root: setup.root, env: host.env })).newer(entry, signal);
+        const newer = await (await installerOf(entry.kind, setup.installing)).newer(entry, signal);
         if (newer) found.push({ entry, latest: newer.version, note: newer.note });
       } catch (error) {
         if (signal.aborted || !(error instanceof LegatoError)) throw error;

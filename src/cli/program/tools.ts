@@ -26,6 +26,11 @@ export function defineTools({ program, host, exit }: Definer): void {
   command("show <name>", "a tool's definition and how it has changed, or an entry's rights").action((name, flags) =>
     run(async () => (await import("../commands/tools.ts")).show(host, name, flags)),
   );
+  command("search <words...>", "find MCP servers in a registry", [
+    new Option("--registry <url>", "the registry to ask"),
+  ]).action((words, flags) =>
+    run(async () => (await import("../commands/tools-search.ts")).search(host, words, flags)),
+  );
   command(
     "add <target>",
     "add a tool pack, a registry's server or an API, or accept a change",
@@ -37,6 +42,7 @@ export function defineTools({ program, host, exit }: Definer): void {
       ]),
       new Option("--as <name>", "the name that its tools start with"),
       new Option("--registry <url>", "the registry to install from"),
+      new Option("--remote", "take a server's hosted form even if it has a package"),
     ],
     grantOptions(),
     consentOptions(),

@@ -14,6 +14,7 @@ import type { Target } from "./target.ts";
 export interface InstallFlags extends ConsentFlags, GrantFlags, InputFlags {
   as?: string;
   registry?: string;
+  remote?: boolean;
 }
 
 /** Downloads and pins a target, and asks for its settings. `before` is the accepted entry that it would replace. */
@@ -43,7 +44,7 @@ export async function candidateOf(
   };
   if (flags.as !== undefined) checkName(flags.as);
 
-  const installer = await installerOf(kind, { root, env: host.env, registry: flags.registry });
+  const installer = await installerOf(kind, { ...setup.installing, registry: flags.registry, remote: flags.remote });
   const release = await cancellable(host, (signal) => installer.fetch({ origin, version, previous: before }, signal));
   const name = checkName(before?.name ?? flags.as ?? release.name);
   if (release.description && !before && !flags.json)

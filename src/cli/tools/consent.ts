@@ -13,8 +13,10 @@ export async function agree(host: Host, question: string, otherwise: string): Pr
   if (!canAsk(host))
     throw new LegatoError("usage", `Nothing was changed, since there is no terminal to ask in. ${otherwise}`);
   await cancellable(host, () => dropTypeAhead(host.stdin));
-  if (!/^y(es)?$/i.test(await askLine(host, `${question} [y/N] `)))
-    throw new LegatoError("usage", "You said no, so nothing was changed.");
+  const answer = await askLine(host, `${question} [y/N] `).catch(() => {
+    throw new Cancelled();
+  });
+  if (!/^y(es)?$/i.test(answer)) throw new LegatoError("usage", "You said no, so nothing was changed.");
 }
 
 class Cancelled extends Error {}

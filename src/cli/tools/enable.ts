@@ -5,7 +5,7 @@ import { plural } from "../../core/text.ts";
 import { digestOf, type LockEntry } from "../../tools/lock/entry.ts";
 import { normalised } from "../../tools/lock/file.ts";
 import type { Installer } from "../../tools/lock/installer.ts";
-import { whyNoSandbox } from "../../tools/lock/sandbox.ts";
+import { whyUnconfined } from "../../tools/lock/sandbox.ts";
 import { withoutScheme } from "../../tools/lock/secrets.ts";
 import { openEntry } from "../../tools/lock/source.ts";
 import { labelOf, lockedToolOf, textOf } from "../../tools/packs/hold.ts";
@@ -43,9 +43,7 @@ export async function enable(host: Host, setup: Setup, candidate: Candidate, fla
   checkNames(host, setup, candidate.entry, locked);
 
   const notes = [...candidate.notes, ...(installer.describe?.(candidate.entry) ?? [])];
-  const why = installer.needsSandbox?.(candidate.entry.pin)
-    ? await whyNoSandbox({ root: setup.root, env: host.env })
-    : undefined;
+  const why = await whyUnconfined(installer, candidate.entry, { root: setup.root, env: host.env });
   if (screen) showRights(screen, candidate.entry, { before, notes, unconfined: why !== undefined });
   const lacking = await consentToStart(host, setup, candidate, { ...flags, why });
   if (lacking) {

@@ -1,6 +1,7 @@
 import type { Environment } from "../../core/environment.ts";
 import type { ToolSource } from "../define-tool.ts";
 import type { McpToolSettings } from "../mcp/tool-settings.ts";
+import type { RegistrySetting } from "../mcp-registry/client.ts";
 import type { PackOptions } from "../packs/load.ts";
 import type { Grant, LockEntry } from "./entry.ts";
 
@@ -9,8 +10,12 @@ export interface InstallerOptions {
   /** The folder that holds the lock. */
   root: string;
   env: Environment;
-  /** The registry to fetch from, where no earlier entry says. */
+  /** The registry that the user named for this fetch. */
   registry?: string;
+  /** The default registry, and the only one that is sent a token. */
+  registrySetting?: RegistrySetting;
+  /** Takes a server's hosted form even if it has a package. */
+  remote?: boolean;
   /** The user's own word on a server's tools. */
   mcpTools?: Record<string, McpToolSettings>;
   startTimeoutMs?: number;

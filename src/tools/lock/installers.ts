@@ -8,6 +8,7 @@ export async function installerOf(kind: LockEntry["kind"], options: InstallerOpt
     case "pack":
       return (await import("../packs/installer.ts")).packInstaller(options);
     case "registry":
+      return (await import("../mcp-registry/installer.ts")).registryInstaller(options);
     case "openapi":
       throw new LegatoError("usage", `This version of Legato has no ${kind} installer.`);
   }

@@ -1,10 +1,12 @@
-import type { Environment } from "../../core/environment.ts";
-import { openWorkspace } from "../../workspace/index.ts";
-import { createSandbox } from "../../workspace/sandbox/index.ts";
+import type { LockEntry } from "./entry.ts";
+import type { Installer, InstallerOptions } from "./installer.ts";
 
-/** Nothing if a server can be confined on this machine. */
-export async function whyNoSandbox({ root, env }: { root: string; env: Environment }): Promise<string | undefined> {
-  const sandbox = createSandbox({ workspace: openWorkspace(root), env, kind: "auto" });
-  const confinement = await sandbox.confinement().finally(() => sandbox.close());
-  return confinement.confined ? undefined : confinement.why;
+/** Nothing if the entry needs no sandbox, or this machine can hold it to its grant. */
+export async function whyUnconfined(
+  installer: Installer,
+  { pin, grant }: LockEntry,
+  { root, env }: InstallerOptions,
+): Promise<string | undefined> {
+  if (!installer.needsSandbox?.(pin)) return undefined;
+  return (await import("../../workspace/sandbox/server/index.ts")).whyNoSandbox(env, root, grant);
 }

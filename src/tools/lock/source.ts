@@ -13,7 +13,7 @@ import type { LockEntry } from "./entry.ts";
 import { readLock } from "./file.ts";
 import type { InstallerOptions } from "./installer.ts";
 import { installerOf } from "./installers.ts";
-import { whyNoSandbox } from "./sandbox.ts";
+import { whyUnconfined } from "./sandbox.ts";
 
 export interface EntryOptions extends InstallerOptions {
   /** By `<entry>.<name>`. An entry is given only those that its grant names. */
@@ -70,7 +70,7 @@ export function openEntry(entry: LockEntry, options: EntryOptions): ToolSource {
       throw new LegatoError("usage", `The ${label} is left out, since it needs ${lacking.join(", ")}. ${remedy}.`);
     }
     const installer = await installerOf(entry.kind, { ...options, acceptCommand: command });
-    const why = installer.needsSandbox?.(entry.pin) ? await whyNoSandbox(options) : undefined;
+    const why = await whyUnconfined(installer, entry, options);
     if (why && !options.unconfined) {
       const remedy = options.acceptCommand ? ` \`${command}\` asks whether to run it without one.` : "";
       throw new LegatoError("usage", `The ${label} is left out, since there is no sandbox for it. ${why}${remedy}`);
