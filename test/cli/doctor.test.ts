@@ -141,7 +141,7 @@ test("MCP servers are started, except those of a project that is not trusted", a
   expect(code).toBe(1);
   expect(lines("mcp")).toEqual([
     expect.stringMatching(/^warn: .*legato trust/),
-    "ok: The MCP server good has 2 tools.",
+    "ok: The MCP server good has 2 tools. It is not sandboxed: it runs with all your rights.",
     expect.stringMatching(/^fail: .*broken.*Check its command/),
   ]);
 }, 30_000);

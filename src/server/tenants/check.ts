@@ -5,6 +5,7 @@ import { stateFolder } from "../../system/state-folder.ts";
 import { type PackOptions, packSource } from "../../tools/packs/load.ts";
 import { Registry } from "../../tools/registry.ts";
 import type { SettingsText } from "../control/tenants.ts";
+import { confineServers } from "./confine.ts";
 import { objectionToRetention } from "./retention.ts";
 import { readTenantSettings, type TenantSettings } from "./settings.ts";
 import { environmentOf, type Tenant } from "./tenant.ts";
@@ -30,6 +31,7 @@ export async function checkLocalTools(
 ): Promise<void> {
   const { masking } = options;
   const { sources } = settings.toolsIn({ ...options, secrets: settings.secrets, required: true }, "local");
+  confineServers(sources, settings, options.env ?? {});
   const registry = new Registry(sources);
   try {
     const signal = new AbortController().signal;

@@ -51,9 +51,8 @@ export function builtInPolicy(folder: string): ServerPolicy {
   return { root: realPath(resolve(folder)), boundaries: boundariesOf("ask", [], listsOf([], [], false)) };
 }
 
-/** How a server is confined, as a phrase for people. */
-export function confinementOf(server: { url: string } | { command: string; sandbox?: ServerGrant }): string {
-  if ("url" in server) return "remote";
+/** How a stdio server is confined, as a phrase for people. */
+export function confinementOf(server: { sandbox?: ServerGrant }): string {
   if (!server.sandbox) return "not sandboxed: it runs with all your rights";
   const { read = [], write = [], hosts = [] } = server.sandbox;
   const part = (verb: string, items: string[]) => (items.length > 0 ? [`${verb} ${items.join(", ")}`] : []);

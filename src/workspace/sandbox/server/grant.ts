@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { Environment } from "../../../core/environment.ts";
 import type { Boundaries } from "../../../core/policy.ts";
 import { serverSandboxWords as words } from "../../../core/wording/server-sandbox.ts";
@@ -70,7 +70,8 @@ function problemWith(path: string, writes: boolean, home: string, state: string,
   if (path === "/run" || kernelFolders.some(overlaps)) return words.system;
   if (writes && [...systemFolders, "/etc"].some((folder) => isInside(folder, path))) return words.system;
   // Installed servers keep their code in the state folder.
-  if (isInside(path, state)) return writes || path === state ? words.legatos : undefined;
+  if (isInside(path, state))
+    return !writes && isInside(dirname(path), join(state, "servers")) ? undefined : words.legatos;
   const settings = settingsFolder && realPath(settingsFolder);
   if (settings && settings !== state && overlaps(settings)) return words.legatos;
   const inner = pathFrom(root, path);

@@ -63,7 +63,9 @@ export function ownCodeOf(program: string, args: string[], cwd: string, keptOut:
   code.programFolders = [real, ...python].map(dirname).filter((folder) => basename(folder) === "bin");
 
   if (basename(program) === "npx") addModulesAbove(cwd);
-  const main = interpreter.test(basename(program)) && args.find((arg) => !arg.startsWith("-") && isScript(cwd, arg));
+  // After a module or inline code, a script is only the server's input.
+  const decisive = args.find((arg) => /^-[cem]$/.test(arg) || isScript(cwd, arg));
+  const main = interpreter.test(basename(program)) && !decisive?.startsWith("-") && decisive;
   if (main) addFile(follow(resolve(cwd, main)));
   return code;
 }
