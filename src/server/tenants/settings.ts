@@ -13,6 +13,7 @@ import { expand } from "../../tools/mcp/config.ts";
 import { mcpSource } from "../../tools/mcp/index.ts";
 import { checkServer, type McpServer, secretsOf } from "../../tools/mcp/servers.ts";
 import { type PackOptions, packName, packPath, packSource } from "../../tools/packs/load.ts";
+import { pathsIn } from "../../workspace/sandbox/server/grant.ts";
 import type { SettingsText } from "../control/tenants.ts";
 import { readSignIn, type SignInSettings } from "../identity/settings.ts";
 import { readWebhook, type WebhookSettings } from "../webhooks/settings.ts";
@@ -38,6 +39,8 @@ export interface TenantSettings extends SignInSettings {
   retention?: RetentionSettings;
   /** The tool packs that its file names. */
   packs?: string[];
+  /** The paths that its confined MCP servers are granted. */
+  granted?: string[];
   /** Where its relative paths start, which callers are not told. */
   folder?: string;
   /** Starts nothing until a source is listed. `local` leaves out HTTP servers. `secrets` are those in the settings of its MCP servers. */
@@ -119,6 +122,7 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     webhook: fields.webhook && readWebhook(fields.webhook, filled, server !== "unchecked"),
     retention: fields.retention && readRetention(fields.retention),
     packs,
+    granted: servers.flatMap(([, one]) => ("url" in one ? [] : pathsIn(one.sandbox, base, home))),
     toolsIn(options, which = "all") {
       const chosen = servers.filter(([, one]) => which === "all" || !("url" in one));
       return {

@@ -20,6 +20,7 @@ import { callbacksAt } from "../callbacks.ts";
 import type { Choices } from "../control/queue-entry.ts";
 import type { WorkspaceTable } from "../control/workspaces.ts";
 import { Refusal } from "../refusal.ts";
+import { confineServers } from "./confine.ts";
 import type { TenantSettings } from "./settings.ts";
 import { checkApart, type Site, withoutFolder, withoutHostPaths } from "./site.ts";
 import { Workspaces } from "./workspaces.ts";
@@ -54,13 +55,18 @@ export class Tenant {
   ) {
     const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
     this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
-    checkApart(site, [...(settings.workspaces?.values() ?? []), ...(defaults.readable ?? [])]);
+    checkApart(site, [
+      ...(settings.workspaces?.values() ?? []),
+      ...(defaults.readable ?? []),
+      ...(settings.granted ?? []),
+    ]);
     this.workspaces = new Workspaces(name, join(site.workspaces, name), settings.workspaces, shared.workspaces);
     this.env = environmentOf(settings, site);
     this.callbacks = callbacksAt(site);
     this.secrets = new Secrets(this.env, settings.secrets, shared.secrets);
     this.tools = settings.toolsIn({ env: this.env, secrets: settings.secrets, masking: this.secrets, required: true });
     this.secrets.add(Object.entries(this.tools.secrets));
+    confineServers(this.tools.sources, settings, this.env);
   }
 
   get modes(): Mode[] {
