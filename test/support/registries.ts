@@ -10,7 +10,18 @@ import { gzipSync } from "node:zlib";
 import { Header, type HeaderData } from "tar";
 import { onTestFinished } from "vitest";
 
-type Fields = Record<string, any>;
+type Fields = Record<string, unknown>;
+type Ranges = Record<string, string>;
+
+interface Manifest extends Fields {
+  name: string;
+  version?: string;
+  scripts?: Ranges;
+  dependencies?: Ranges;
+  optionalDependencies?: Ranges;
+  peerDependencies?: Ranges;
+  peerDependenciesMeta?: Record<string, { optional?: boolean }>;
+}
 
 /** An HTTP server that ends with the test, and remembers what it was asked. */
 export async function loopback(answer: (url: URL, response: ServerResponse, request: IncomingMessage) => void) {
@@ -30,7 +41,7 @@ export function sendJson(response: ServerResponse, body: unknown, status = 200):
 }
 
 export async function mcpRegistry({ token, pageSize = 100 }: { token?: string; pageSize?: number } = {}) {
-  const published: { server: Fields; standing: Fields }[] = [];
+  const published: { server: Fields & { name: string }; standing: Fields }[] = [];
   const listings = () =>
     published.map(({ server, standing }) => {
       const isLatest = published.findLast((other) => other.server.name === server.name)?.server === server;
@@ -60,7 +71,7 @@ export async function mcpRegistry({ token, pageSize = 100 }: { token?: string; p
   return {
     ...http,
     /** The last one published under a name is its latest. The result can be changed, to deprecate or delete it. */
-    publish(server: Fields, standing: Fields = {}): Fields {
+    publish(server: Fields & { name: string }, standing: Fields = {}): Fields {
       const entry = {
         server: { description: "A server.", version: "1.0.0", ...server },
         standing: { status: "active", ...standing },
@@ -83,8 +94,8 @@ export async function npmRegistry({ token }: { token?: string } = {}) {
     sendJson(response, { name, "dist-tags": { latest: Object.keys(versions).at(-1) }, versions });
   });
 
-  function add(manifest: Fields, tarball: Buffer) {
-    const { name, version, scripts = {} } = manifest;
+  function add(manifest: Manifest, tarball: Buffer) {
+    const { name, version = "1.0.0", scripts = {} } = manifest;
     const path = `/${name}/-/${name.split("/").at(-1)}-${version}.tgz`;
     const dist = { tarball: http.url + path, integrity: `sha512-${hash("sha512", tarball, "base64")}` };
     const hasInstallScript = ["preinstall", "install", "postinstall"].some((script) => script in scripts);
@@ -95,12 +106,12 @@ export async function npmRegistry({ token }: { token?: string } = {}) {
 
   return {
     ...http,
-    publish(given: Fields, files: TarFiles = {}) {
+    publish(given: Manifest, files: TarFiles = {}) {
       const manifest = { version: "1.0.0", ...given };
       return add(manifest, tarballOf({ "package.json": JSON.stringify(manifest), ...files }));
     },
     /** A real package from this checkout's node_modules, with all that it needs. Gives its package.json. */
-    publishInstalled(name: string): Fields {
+    publishInstalled(name: string): Manifest {
       const folders = new Set([installedFrom(dirname(fileURLToPath(import.meta.url)), name) as string]);
       for (const folder of folders) {
         const manifest = manifestIn(folder);
@@ -150,7 +161,7 @@ function packed(folder: string): Buffer {
   return PACKED.get(folder) as Buffer;
 }
 
-const manifestIn = (folder: string): Fields => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+const manifestIn = (folder: string): Manifest => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
 function installedFrom(folder: string, name: string): string | undefined {
   const candidate = join(folder, "node_modules", name);
@@ -159,7 +170,7 @@ function installedFrom(folder: string, name: string): string | undefined {
 }
 
 /** The `server.json` of a package whose package.json is given. */
-export function serverJsonOf({ name, version = "1.0.0", mcpName }: Fields, declared: Fields = {}): Fields {
+export function serverJsonOf({ name, version = "1.0.0", mcpName }: Manifest, declared: object = {}) {
   const npm = { registryType: "npm", registryBaseUrl: "https://registry.npmjs.org", identifier: name, version };
-  return { name: mcpName, version, packages: [{ ...npm, transport: { type: "stdio" }, ...declared }] };
+  return { name: String(mcpName), version, packages: [{ ...npm, transport: { type: "stdio" }, ...declared }] };
 }
