@@ -1,3 +1,4 @@
+import type { ElicitationAnswer } from "../core/elicitation.ts";
 import type { ApprovalDecision } from "../core/policy.ts";
 import type { ReviewOptions } from "../core/session/review.ts";
 import type { RollbackOptions } from "../core/session/rollback.ts";
@@ -10,6 +11,7 @@ import { type ChatProxyOptions, forwardChat } from "./chat.ts";
 import { type ClientOptions, Connection } from "./connection.ts";
 import { type FollowOptions, followEvents } from "./events.ts";
 
+export type { FormField } from "../core/elicitation.ts";
 export type {
   Answers,
   RunAccepted,
@@ -98,6 +100,9 @@ export function createClient(options: ClientOptions) {
       send("Decided", "POST", `${of(session, call)}/withdraw`, { body }),
     question: (session: string, call: string, id: string) =>
       send("Question", "GET", `${of(session, call)}/questions/${encodeURIComponent(id)}`),
+    elicitations: () => send("Elicitations", "GET", "/elicitations"),
+    answerElicitation: (session: string, call: string, number: number, body: ElicitationAnswer) =>
+      send("Ok", "POST", `${of(session, call)}/elicitations/${number}`, { body }),
     jobs: (query: { session?: string } = {}) => send("Jobs", "GET", "/jobs", { query }),
     cancelJob: (session: string, call: string) => send("Job", "POST", `${of(session, call)}/cancel`),
     grants: () => send("Grants", "GET", "/grants"),

@@ -2,6 +2,7 @@ import type { Verification } from "../audit/report.ts";
 import type { Blame } from "../blame/index.ts";
 import type { Transcript } from "../chat/messages.ts";
 import type { Access } from "../core/access.ts";
+import type { WaitingElicitation } from "../core/elicitation.ts";
 import type { RunError } from "../core/journal/conversation-records.ts";
 import type { JournalEvent, RunResult } from "../core/journal/events.ts";
 import type { Spend } from "../core/journal/spending.ts";
@@ -158,6 +159,7 @@ export interface Answers {
   /** `queued`: the run was still streaming, and will record the answer when it pauses. */
   Decided: { queued: boolean; approval: Approval };
   Question: Question;
+  Elicitations: { elicitations: WaitingElicitation[] };
   Grants: { grants: GrantSummary[] };
   Transcript: Transcript;
   Trace: Trace;

@@ -139,7 +139,7 @@ export class Tenant {
   runtime(
     root: string | undefined,
     choices: Choices | undefined,
-    more: Pick<RuntimeOptions, "store" | "policy">,
+    more: Pick<RuntimeOptions, "store" | "policy" | "onElicitation">,
     internals: Internals = {},
   ): WiredRuntime {
     const { settings, env } = this;
@@ -166,6 +166,7 @@ export class Tenant {
         guidance: settings.guidance,
         todos: choices !== undefined && root !== undefined,
         tools: this.tools.sources.map((source) => (choices ? this.required(source) : borrowed(source))),
+        onElicitation: more.onElicitation,
         secrets: settings.secrets,
         policy: { ...more.policy, rules: this.tools.rules, mode, sandbox, approvals: "park" },
         limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow },
