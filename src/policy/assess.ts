@@ -2,7 +2,6 @@ import { messageOf } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import { pointerTo } from "../core/json-view.ts";
 import type { Tally } from "../core/policy.ts";
-import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import { originsOf } from "../core/targets.ts";
 import { oneLine } from "../core/text.ts";
 import { callWords } from "../core/wording/calls.ts";
@@ -10,8 +9,8 @@ import { policyWords } from "../core/wording/policy.ts";
 import { matchesAsWritten } from "./commands/index.ts";
 import { type Bindings, holds } from "./conditions.ts";
 import { guards } from "./guards.ts";
-import type { Objection, Situation } from "./objection.ts";
-import { type ActiveRule, type Matcher, match, redactionsOf } from "./rules.ts";
+import { type Objection, type Situation, termsOf } from "./objection.ts";
+import { type ActiveRule, type Matcher, match, redactionsOf, withDefaults } from "./rules.ts";
 import { type Call, commandSubjects, type Subject } from "./subjects.ts";
 import { targetGuard } from "./targets.ts";
 import { type ActiveTotal, sumOf, tallyOf } from "./totals.ts";
@@ -103,24 +102,19 @@ export function assess(
 /** `redirected` are the paths that a command was seen to write before it ran, and so was asked about then. */
 function objectionOf(reading: Reading, redirected: Set<string>): Objection | undefined {
   if (reading.outcome !== "matched") return undefined;
-  const { name, decision, reason, approvers, approverRole, expiresInMs, grants, selfApproval, when } = reading.rule;
+  const { name, decision, reason, when } = reading.rule;
   if (decision !== "ask" && decision !== "deny") return undefined;
   const wasAsked = (subject: Subject) =>
     decision === "ask" && !when && subject.kind === "path" && redirected.has(subject.path);
   const subjects = reading.subjects.filter((subject) => !wasAsked(subject));
   if (subjects.length === 0) return undefined;
-  const everyTime = grants === false;
   const computed = decision === "deny" && computedWordBehind(reading.rule, subjects);
   return {
     decision,
     rule: name,
     reason: (reason ?? policyWords.byRule[decision](name)) + (computed ? ` ${policyWords.computed(computed)}` : ""),
     subjects,
-    approvers,
-    approverRole,
-    barsOwn: selfApproval === false,
-    expiresInMs,
-    everyTime,
+    ...termsOf(reading.rule),
   };
 }
 
@@ -139,7 +133,7 @@ function bindingsOf({ call, subjects }: Situation): Bindings {
     context,
     tool,
     risk,
-    principal: { ...principal, tenant: principal.tenant ?? DEFAULT_TENANT, roles: principal.roles ?? [] },
+    principal: withDefaults(principal),
     paths: subjects.flatMap((subject) => (subject.kind === "path" && subject.path) || []),
     hosts: subjects.flatMap((subject) => (subject.kind === "host" ? subject.destination.host : [])),
     totals: {},

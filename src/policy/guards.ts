@@ -1,6 +1,6 @@
 import { isGitRecord, isWithin } from "../core/paths.ts";
 import { policyWords } from "../core/wording/policy.ts";
-import type { Objection, Situation } from "./objection.ts";
+import { type Objection, type Situation, termsOf } from "./objection.ts";
 import { outsideGuard } from "./outside.ts";
 import { type ActiveRule, callerMiss, isAboutWrites } from "./rules.ts";
 import { type CommandSubject, isOnOverlay, isUnconfined, type PathSubject, requestedReads } from "./subjects.ts";
@@ -21,25 +21,23 @@ export function guards(situation: Situation, rules: ActiveRule[]): Objection[] {
 }
 
 /** These leave out what they may not read, or are what the rules were written for. */
-const READING_TOOLS = ["read_file", "grep", "glob", "list_dir"];
+const TOOLS_THAT_OBEY_BANS = ["read_file", "grep", "glob", "list_dir"];
 
 /** A rule against `read_file` would be worth nothing if the file could be copied, moved or opened to a command. */
 function readGuards({ call, lists }: Situation, subject: PathSubject): Objection[] {
-  if (subject.access !== "read" || subject.outside || call.phase === "early" || READING_TOOLS.includes(call.tool))
+  if (
+    subject.access !== "read" ||
+    subject.outside ||
+    call.phase === "early" ||
+    TOOLS_THAT_OBEY_BANS.includes(call.tool)
+  )
     return [];
   // Any other rule has met this call by itself.
   const bans = lists.readBans.on(subject.path, call.principal, call.context).filter(({ tool, when }) => tool || when);
-  return bans.map(({ name, decision: given, reason, approvers, approverRole, expiresInMs, grants, selfApproval }) => {
-    const decision = given === "ask" ? "ask" : "deny";
-    const terms = { approvers, expiresInMs, barsOwn: selfApproval === false, everyTime: grants === false };
-    return {
-      decision,
-      rule: name,
-      reason: reason ?? policyWords.byRule[decision](name),
-      subjects: [subject],
-      approverRole,
-      ...terms,
-    };
+  return bans.map((rule) => {
+    const decision = rule.decision === "ask" ? "ask" : "deny";
+    const reason = rule.reason ?? policyWords.byRule[decision](rule.name);
+    return { decision, rule: rule.name, reason, subjects: [subject], ...termsOf(rule) };
   });
 }
 
@@ -137,17 +135,13 @@ function commandGuards({ mode, call, subjects, analyses, confinement }: Situatio
   if (onlyReads || isOnOverlay(call, confinement)) return objections;
   for (const rule of rules) {
     if (!rule.restricts || !isAboutWrites(rule) || callerMiss(rule, call)) continue;
-    const { approvers, approverRole, expiresInMs } = rule;
     // None of another agent's commands has an overlay, so there must be a way to say that one is trusted.
     const everyTime = rule.grants === false || (rule.decision === "deny" && !call.hosted);
     objections.push({
       ...ask("builtin:direct", policyWords.direct(rule.name)),
-      approvers,
-      approverRole,
-      expiresInMs,
+      ...termsOf(rule),
       everyTime,
       yields: call.hosted,
-      barsOwn: rule.selfApproval === false,
     });
   }
   return objections;

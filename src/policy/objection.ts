@@ -1,6 +1,7 @@
 import type { Confinement } from "../core/policy.ts";
 import type { Lists } from "./boundaries.ts";
 import type { CommandAnalysis } from "./commands/index.ts";
+import type { Rule } from "./layer.ts";
 import type { Mode } from "./modes.ts";
 import type { Call, Subject } from "./subjects.ts";
 
@@ -18,6 +19,11 @@ export interface Objection {
   approverRole?: string;
   barsOwn?: boolean;
   expiresInMs?: number;
+}
+
+/** What a rule demands of whoever answers its question. */
+export function termsOf({ approvers, approverRole, expiresInMs, selfApproval, grants }: Rule) {
+  return { approvers, approverRole, expiresInMs, barsOwn: selfApproval === false, everyTime: grants === false };
 }
 
 /** Everything about a call that is known before its rules are read. */

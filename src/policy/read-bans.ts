@@ -1,7 +1,6 @@
-import { DEFAULT_TENANT } from "../core/session/hold.ts";
 import type { Principal } from "../core/tool.ts";
 import { type Condition, holds } from "./conditions.ts";
-import { type ActiveRule, principalMiss } from "./rules.ts";
+import { type ActiveRule, principalMiss, withDefaults } from "./rules.ts";
 import type { IsFolder } from "./sensitive.ts";
 
 const READING_TOOLS = ["read_file", "grep"];
@@ -53,7 +52,7 @@ function applies({ when, matchesTool }: ActiveRule, path: string, principal: Pri
       context,
       tool: READING_TOOLS.find(matchesTool),
       risk: "read",
-      principal: { ...principal, tenant: principal.tenant ?? DEFAULT_TENANT, roles: principal.roles ?? [] },
+      principal: withDefaults(principal),
       paths: [path],
       hosts: [],
       totals: {},

@@ -54,10 +54,13 @@ export function activate(layers: PolicyLayer[], caseInsensitive: boolean): Activ
   );
 }
 
-export function principalMiss(
-  rule: Rule,
-  { user, roles = [], tenant = DEFAULT_TENANT }: Principal,
-): Matcher | undefined {
+/** The principal as rules and their conditions see it. */
+export function withDefaults(principal: Principal) {
+  return { ...principal, tenant: principal.tenant ?? DEFAULT_TENANT, roles: principal.roles ?? [] };
+}
+
+export function principalMiss(rule: Rule, principal: Principal): Matcher | undefined {
+  const { user, roles, tenant } = withDefaults(principal);
   if (rule.user && !rule.user.some((name) => name === user)) return "user";
   if (rule.role && !rule.role.some((name) => [roles].flat().includes(name))) return "role";
   return rule.tenant && !rule.tenant.includes(tenant) ? "tenant" : undefined;

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../core/json.ts";
-import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "./fields.ts";
+import { type JsonObject, parseObject } from "../core/json.ts";
+import { numberOf, objectOf, objectsOf, stringOf } from "./fields.ts";
 
 /** A provider's error, whatever shape it came in. */
 export interface Complaint {

@@ -1,7 +1,5 @@
 import { isObject, type JsonObject } from "../core/json.ts";
 
-export { parseObject } from "../core/json.ts";
-
 // Readers for JSON from the wire, where any field may be missing, null or of another type.
 
 export const objectOf = (value: unknown): JsonObject => (isObject(value) ? (value as JsonObject) : {});

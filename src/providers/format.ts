@@ -1,6 +1,5 @@
-import type { JsonObject } from "../core/json.ts";
+import { type JsonObject, parseObject } from "../core/json.ts";
 import type { ModelEvent, ModelRequest } from "../core/model.ts";
-import { parseObject } from "./fields.ts";
 
 /** Everything that differs between wire formats. Transport, retries and failures are shared. */
 export interface WireFormat {
@@ -48,4 +47,8 @@ export function parseEvent(data: string): JsonObject {
   const event = parseObject(data);
   if (!event) throw new StreamFault("it sent an event that is not a JSON object");
   return event;
+}
+
+export function bearerHeaders(apiKey: string | undefined): Record<string, string> {
+  return apiKey ? { authorization: `Bearer ${apiKey}` } : {};
 }

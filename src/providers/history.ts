@@ -1,7 +1,6 @@
-import type { JsonObject } from "../core/json.ts";
+import { type JsonObject, parseObject } from "../core/json.ts";
 import type { AssistantPart, CallPart, ImagePart, Message, ResultPart, TextPart, UserPart } from "../core/model.ts";
 import { historyWords } from "../core/wording/receipts.ts";
-import { parseObject } from "./fields.ts";
 
 const MAX_ID_LENGTH = 40;
 

@@ -1,10 +1,10 @@
-import type { JsonObject } from "../core/json.ts";
+import { type JsonObject, parseObject } from "../core/json.ts";
 import type { Model, ModelEvent, ModelRequest } from "../core/model.ts";
 import { grouped } from "../core/text.ts";
 import { estimateInputTokens } from "../core/tokens.ts";
 import { Transport } from "../system/http/transport.ts";
 import { timeoutSignal } from "../system/waiting.ts";
-import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "./fields.ts";
+import { numberOf, objectOf, objectsOf, stringOf } from "./fields.ts";
 
 /** Ollama's window where nothing sets another, on a machine with little video memory. */
 const LEAST_DEFAULT_WINDOW = 4096;

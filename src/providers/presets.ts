@@ -1,5 +1,6 @@
 import type { JsonObject } from "../core/json.ts";
 import type { ProviderTool } from "../core/model.ts";
+import { isOpenAiModel } from "./answer-schema.ts";
 import { anthropicFormat } from "./anthropic/format.ts";
 import type { ChatDialect } from "./chat/encode.ts";
 import { chatFormat } from "./chat/format.ts";
@@ -126,5 +127,5 @@ export function templateOpensReasoning(model: string): boolean {
 
 /** These vendors keep the reasoning itself private, whichever gateway it comes through. */
 export function summarisesReasoning(model: string): boolean {
-  return /claude|gemini|(^|\/)(gpt-(?!oss)|o\d)/i.test(model);
+  return /claude|gemini/i.test(model) || isOpenAiModel(model);
 }

@@ -1,9 +1,8 @@
-import { isObject } from "../core/json.ts";
+import { isObject, parseObject } from "../core/json.ts";
 import { Transport } from "../system/http/transport.ts";
 import { timeoutSignal } from "../system/waiting.ts";
 import { complaintInText } from "./complaint.ts";
 import { connectionOf } from "./connection.ts";
-import { parseObject } from "./fields.ts";
 import { joinPath, type ModelOptions } from "./settings.ts";
 
 const ANSWER_LIMIT_MS = 10_000;

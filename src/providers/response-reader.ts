@@ -1,7 +1,6 @@
 import { createParser, type EventSourceParser } from "eventsource-parser";
-import type { JsonObject } from "../core/json.ts";
+import { type JsonObject, parseObject } from "../core/json.ts";
 import type { ModelEvent } from "../core/model.ts";
-import { parseObject } from "./fields.ts";
 import { type Decoder, StreamFault, type WireFormat } from "./format.ts";
 import { AbnormalStop } from "./stop-reasons.ts";
 import { StreamSize } from "./stream-size.ts";

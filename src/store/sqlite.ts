@@ -1,4 +1,4 @@
-import { setImmediate as breathe, setTimeout as pause } from "node:timers/promises";
+import { setTimeout as pause, setImmediate } from "node:timers/promises";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 import {
@@ -57,7 +57,7 @@ class SqliteDriver implements Driver {
   private queue: Promise<unknown> = Promise.resolve();
   /** Undefined until the first write, so that a file which is only read, or refused, stays as it was. */
   private durability: Durability | undefined;
-  private breathedAt = 0;
+  private yieldedAt = 0;
   private truncated = false;
   private closed = false;
   /** The open transaction has written a large record. */
@@ -202,12 +202,12 @@ class SqliteDriver implements Driver {
   /** SQLite's own busy timeout would block the event loop, and with it any other store in this process. */
   private async attempt<T>(action: () => T): Promise<T> {
     if (this.closed) throw new LegatoError("store-unavailable", `The store at ${this.place.name} has been closed.`);
-    if (this.isOutOfBreath) await this.breathe();
+    if (this.mustYield) await this.yieldToEventLoop();
     for (let waitedMs = 0; ; ) {
       try {
         const result = action();
         // What took long to fetch will take long to parse too.
-        if (this.isOutOfBreath) await this.breathe();
+        if (this.mustYield) await this.yieldToEventLoop();
         return result;
       } catch (error) {
         if (!isBusy(error) || waitedMs >= this.busyTimeoutMs) throw explain(error, this.place);
@@ -218,13 +218,13 @@ class SqliteDriver implements Driver {
     }
   }
 
-  private get isOutOfBreath(): boolean {
-    return performance.now() - this.breathedAt > LONGEST_STRETCH_MS;
+  private get mustYield(): boolean {
+    return performance.now() - this.yieldedAt > LONGEST_STRETCH_MS;
   }
 
-  private async breathe(): Promise<void> {
-    await breathe();
-    this.breathedAt = performance.now();
+  private async yieldToEventLoop(): Promise<void> {
+    await setImmediate();
+    this.yieldedAt = performance.now();
   }
 
   private exec(text: string): Promise<void> {

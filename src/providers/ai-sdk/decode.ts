@@ -1,6 +1,6 @@
-import type { Json, JsonObject } from "../../core/json.ts";
+import { type Json, type JsonObject, parseObject } from "../../core/json.ts";
 import type { ModelEvent, StopReason } from "../../core/model.ts";
-import { numberOf, parseObject } from "../fields.ts";
+import { numberOf } from "../fields.ts";
 import type { Emit } from "../format.ts";
 import { knownFinish, stopEvent } from "../stop-reasons.ts";
 import { Calls } from "./calls.ts";

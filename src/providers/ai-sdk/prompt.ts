@@ -1,9 +1,9 @@
 import { isObject, type Json, type JsonObject } from "../../core/json.ts";
-import type { AssistantPart, ImagePart, ModelRequest, TextPart, UserPart } from "../../core/model.ts";
+import type { AssistantPart, ModelRequest, UserPart } from "../../core/model.ts";
 import { historyWords } from "../../core/wording/receipts.ts";
 import { breakpoints } from "../cache-marks.ts";
 import { objectOf } from "../fields.ts";
-import { argumentsOf, portableHistory } from "../history.ts";
+import { argumentsOf, besideResults, portableHistory } from "../history.ts";
 import type { AiSdkModel } from "./specification.ts";
 
 /** An opaque part of this type carries the metadata of the text before it, since a text part has no `data`. */
@@ -32,17 +32,14 @@ export function promptOf(request: ModelRequest, version: Version, cacheMark: Jso
 
 function userMessages(parts: UserPart[], version: Version): JsonObject[] {
   const results = parts.filter((part) => part.type === "result");
-  // Some providers would send an image inside a result as base64 text, so images follow the results.
-  const shown = results.flatMap(({ name, images = [] }): (TextPart | ImagePart)[] =>
-    images.length > 0 ? [{ type: "text", text: historyWords.result(name, "", false) }, ...images] : [],
-  );
   const answers = results.map(({ id, name, text, isError }) => ({
     type: "tool-result",
     toolCallId: id,
     toolName: name,
     output: { type: isError ? "error-text" : "text", value: text },
   }));
-  const said = [...shown, ...parts.filter((part) => part.type !== "result")].map((part): JsonObject => {
+  // Some providers would send an image inside a result as base64 text, so images follow the results.
+  const said = besideResults(parts).map((part): JsonObject => {
     if (part.type === "text") return { type: "text", text: part.text };
     const data = version === "v3" ? part.data : { type: "data", data: part.data };
     return { type: "file", mediaType: part.mediaType, data };

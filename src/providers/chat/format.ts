@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../core/json.ts";
-import type { WireFormat } from "../format.ts";
+import { bearerHeaders, type WireFormat } from "../format.ts";
 import { ChatDecoder } from "./decode.ts";
 import { type ChatDialect, encodeChat } from "./encode.ts";
 
@@ -7,7 +7,7 @@ import { type ChatDialect, encodeChat } from "./encode.ts";
 export function chatFormat(model: string, dialect: ChatDialect, extra: JsonObject): WireFormat {
   return {
     path: "/chat/completions",
-    headers: (apiKey): Record<string, string> => (apiKey ? { authorization: `Bearer ${apiKey}` } : {}),
+    headers: bearerHeaders,
     encode: (request) => encodeChat(request, model, dialect, extra),
     createDecoder: (emit) => new ChatDecoder(emit),
     amend(complaint) {

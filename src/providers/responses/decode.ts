@@ -1,7 +1,7 @@
-import type { Json, JsonObject } from "../../core/json.ts";
+import { type Json, type JsonObject, parseObject } from "../../core/json.ts";
 import type { ModelEvent } from "../../core/model.ts";
 import { CallQueue, IncomingCall, type Verdict } from "../call-queue.ts";
-import { numberOf, objectOf, objectsOf, parseObject, stringOf } from "../fields.ts";
+import { numberOf, objectOf, objectsOf, stringOf } from "../fields.ts";
 import { type Decoder, type Emit, parseEvent, StreamFault } from "../format.ts";
 import { type Finish, finishOf, stopEvent } from "../stop-reasons.ts";
 

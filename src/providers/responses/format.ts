@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../core/json.ts";
 import { lacksOpenAiReasoning } from "../effort.ts";
-import type { WireFormat } from "../format.ts";
+import { bearerHeaders, type WireFormat } from "../format.ts";
 import { ResponsesDecoder } from "./decode.ts";
 import { encodeResponses, type ResponsesDialect } from "./encode.ts";
 
@@ -12,7 +12,7 @@ export function responsesFormat(
 ): WireFormat {
   return {
     path: "/responses",
-    headers: (apiKey): Record<string, string> => (apiKey ? { authorization: `Bearer ${apiKey}` } : {}),
+    headers: bearerHeaders,
     encode: (request) => encodeResponses(request, model, dialect, extra),
     createDecoder: (emit) => new ResponsesDecoder(emit),
     amend(complaint) {
