@@ -14,6 +14,8 @@ import { ACCENT, MARGIN, type Theme } from "./theme.ts";
 
 const INDENT = MARGIN.repeat(2);
 const TASK_STOPPED = taskWords.stopped(CANCELLED.error?.message);
+/** A command that was stopped or refused is stored as one text: the reason, these words, and what it printed. */
+const OUTPUT_FOLLOWS = / Its output(?: so far)?:\n?(.*)/s;
 const FAILURE_LINES = 8;
 const LONGEST_LINE_CHARS = 300;
 /** Colours, and the codes with which a progress bar redraws itself. Whatever else is left is shown as symbols. */
@@ -96,7 +98,7 @@ export class CallLines {
 
     const most = outputLines ?? FAILURE_LINES;
     const output = [...(isCommand(call) ? this.firstFailure(printedBy(call), most) : []), ...end(most)];
-    const why = output.length > 0 ? summary.replace(/ Its output( so far)?:.*/, "") : summary;
+    const why = output.length > 0 ? summary.replace(OUTPUT_FOLLOWS, "") : summary;
     // Why a call failed is worth more room than the line has.
     const whole = this.call("✗", "red", { tool, target, detail: `${outcome}: ${why}` }, Infinity);
     if (visibleWidth(whole) <= this.width) return [whole, ...output];
@@ -158,7 +160,7 @@ export class CallLines {
 /** A command's output, less what its line says already. A command that never ran has none. */
 export function printedBy({ output, outcome, exitCode = 0 }: SettledCall): string {
   if (typeof output !== "string") return "";
-  const printed = outcome === "ok" ? output : (/Its output(?: so far)?:\n(.*)/s.exec(output)?.[1] ?? "");
+  const printed = outcome === "ok" ? output : (OUTPUT_FOLLOWS.exec(output)?.[1] ?? "");
   const said = [commandWords.exited(exitCode), commandWords.noOutput, commandWords.notUndoable];
   return printed
     .split("\n")

@@ -83,6 +83,8 @@ export interface Running {
   explain?(errors: string): string[];
   /** Notes on a job that is still running. */
   notesSoFar?(): Promise<string[]>;
+  /** The ports of this machine on which the user reaches the servers that it has started. */
+  publishedPorts?(): Promise<number[]>;
 }
 
 /** One way to run commands. */

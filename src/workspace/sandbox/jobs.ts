@@ -14,6 +14,8 @@ export interface JobReport {
   command: string;
   /** What the model should know about how the sandbox treats it, such as where its ports are. */
   notes: string[];
+  /** Where the user reaches its servers. Absent outside the sandbox, where nothing watches its ports. */
+  ports?: number[];
   /** Absent while it runs. */
   ending?: Ending;
 }
@@ -36,6 +38,7 @@ interface Job extends JobOptions {
   spill: SpillFile;
   ending: Promise<Ending>;
   notesSoFar?(): Promise<string[]>;
+  publishedPorts?(): Promise<number[]>;
   isExposed?(): Promise<boolean>;
   explain(errors: string): string[];
   stop(): void;
@@ -118,5 +121,6 @@ export class Jobs {
 
 async function reportOn({ job, report }: Entry): Promise<JobReport> {
   const notes = report.ending?.notes ?? (await job.notesSoFar?.()) ?? [];
-  return { ...report, notes };
+  const ports = report.ending ? undefined : await job.publishedPorts?.();
+  return { ...report, notes, ...(ports && { ports }) };
 }

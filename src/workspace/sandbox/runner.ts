@@ -65,10 +65,21 @@ export class Runner {
     const ending = over.finally(() => spill.close());
     await Promise.race([command.started, ending]);
     const running = await command.started;
-    const { notesSoFar, isExposed } = running;
+    const { notesSoFar, publishedPorts, isExposed } = running;
     const explain = (errors: string) => this.explain(job, running, errors);
     const stop = () => command.stop(jobWords.stopped);
-    this.jobs.add(request, { id, command: request.command, spill, ending, notesSoFar, isExposed, explain, mask, stop });
+    this.jobs.add(request, {
+      id,
+      command: request.command,
+      spill,
+      ending,
+      notesSoFar,
+      publishedPorts,
+      isExposed,
+      explain,
+      mask,
+      stop,
+    });
   }
 
   async endSession(owner: Owner): Promise<void> {
