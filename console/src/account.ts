@@ -13,6 +13,7 @@ export interface Account {
   may(role: Role): boolean;
   /** Shared, because the navigation, the inbox and a session all show them. */
   approvals: Loaded<Answers["Approvals"]>;
+  elicitations: Loaded<Answers["Elicitations"]>;
   stops: Loaded<Answers["Stops"]>;
   /** See `useKept`. */
   kept: Map<string, unknown>;

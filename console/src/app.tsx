@@ -95,10 +95,13 @@ function Connected({ login, signOut, onRevoked, checkSignedOut }: ConnectedProps
 
 function SignedIn({ client, me, ...shell }: { client: Client; me: Me; isReached: boolean; signOut(): void }) {
   const approvals = useLoad(client.approvals, "", POLL_MS.approvals);
+  const elicitations = useLoad(client.elicitations, "", POLL_MS.approvals);
   const stops = useLoad(client.stops, "", POLL_MS.stops);
   const [kept] = useState(() => new Map<string, unknown>());
   return (
-    <AccountContext.Provider value={{ client, me, approvals, stops, kept, may: (role) => hasRole(me, role) }}>
+    <AccountContext.Provider
+      value={{ client, me, approvals, elicitations, stops, kept, may: (role) => hasRole(me, role) }}
+    >
       <Shell {...shell} />
     </AccountContext.Provider>
   );

@@ -30,7 +30,7 @@ const PAGES = [
 const roleOf = (page: (typeof PAGES)[number]): Role | undefined => ("role" in page ? page.role : undefined);
 
 export function Shell({ isReached, signOut }: { isReached: boolean; signOut(): void }) {
-  const { me, may, approvals, stops } = useAccount();
+  const { me, may, approvals, elicitations, stops } = useAccount();
   const route = useRoute();
   const main = useRef<HTMLElement>(null);
   const [section = "sessions"] = route.parts;
@@ -38,7 +38,7 @@ export function Shell({ isReached, signOut }: { isReached: boolean; signOut(): v
     const role = roleOf(page);
     return !role || may(role);
   });
-  const waiting = approvals.data?.approvals.length ?? 0;
+  const waiting = (approvals.data?.approvals.length ?? 0) + (elicitations.data?.elicitations.length ?? 0);
   const stop = stops.data?.stops.find(({ tool }) => tool === undefined);
 
   return (

@@ -74,13 +74,13 @@ function appFor(sessions: Sessions, backend: Backend): AgentApp {
 /** The sessions that one editor has open. */
 class Sessions {
   private readonly byId = new Map<string, EditorSession>();
-  private showsNotices = false;
+  private capabilities: InitializeRequest["clientCapabilities"];
 
   constructor(private readonly backend: Backend) {}
 
   /** A client that asked for another version learns of ours from the answer, and decides whether to go on. */
   initialize({ clientCapabilities }: InitializeRequest): InitializeResponse {
-    this.showsNotices = Boolean(clientCapabilities?.session?.notices);
+    this.capabilities = clientCapabilities;
     return {
       protocolVersion: PROTOCOL_VERSION,
       agentInfo: { name: "legato", title: "Legato", version: this.backend.version },
@@ -116,7 +116,7 @@ class Sessions {
 
     const replaced = this.byId.get(sessionId);
     replaced?.checkIdle();
-    const editor = new Editor(client, sessionId, this.showsNotices);
+    const editor = new Editor(client, sessionId, this.capabilities);
     const folder = new Folder(cwd, workspace, setup.masking, backend.stateFolder);
     const session = new EditorSession(backend, setup, servers, editor, folder);
     this.byId.set(sessionId, session);

@@ -1,3 +1,4 @@
+import type { Elicitor } from "../core/elicitation.ts";
 import type { Approver } from "../core/policy.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
@@ -25,7 +26,7 @@ export interface Setup {
   /** What the user should know about the settings, such as that the project is not trusted. */
   warnings: string[];
   masking: Masking;
-  wire(mode: Mode, servers: EditorServers, onApproval: Approver): WiredRuntime;
+  wire(mode: Mode, servers: EditorServers, onApproval: Approver, onElicitation: Elicitor): WiredRuntime;
 }
 
 /** The MCP servers that the editor passed, and the credentials among their settings. */

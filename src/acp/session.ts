@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { type ContentBlock, RequestError, type SessionModeState, type StopReason } from "@agentclientprotocol/sdk";
+import type { Elicitor } from "../core/elicitation.ts";
 import { LegatoError } from "../core/errors.ts";
 import type { RunResult } from "../core/journal/events.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../core/policy.ts";
 import { terminalWords } from "../core/wording/terminal.ts";
 import type { Mode } from "../policy/modes.ts";
 import type { WiredRuntime } from "../runtime.ts";
+import { argumentsIn, usageOf } from "../tools/prompts.ts";
 import type { Backend, EditorServers, Setup } from "./backend.ts";
 import { toolCallId } from "./calls.ts";
 import { textContent } from "./content.ts";
@@ -22,6 +24,7 @@ export class EditorSession {
   readonly view: SessionView;
   private mode: EditorMode;
   private wired: { runtime: WiredRuntime; mode: Mode };
+  private offeredPrompts = "[]";
   private turn?: { controller: AbortController; over: Promise<unknown> };
 
   constructor(
@@ -86,15 +89,18 @@ export class EditorSession {
   }
 
   private wire(mode: Mode) {
-    return { mode, runtime: this.setup.wire(mode, this.servers, (request) => this.approve(request)) };
+    const elicit: Elicitor = (request) => this.afterEvents().then(() => this.editor.elicit(request));
+    return { mode, runtime: this.setup.wire(mode, this.servers, (request) => this.approve(request), elicit) };
   }
 
   private async takeTurn(prompt: Prompt, signal: AbortSignal): Promise<StopReason> {
     const { mode, view } = this;
     view.startTurn();
+    // A source that cannot be listed fails the run too, which says why.
+    this.offerPrompts().catch(() => {});
     // Until its request is answered, an editor does not know the session that a warning would belong to.
     for (const warning of this.setup.warnings.splice(0)) view.notice(warning);
-    let result = await this.run(prompt, mode, signal);
+    let result = await this.run(await this.withServerPrompt(prompt, signal), mode, signal);
     if (mode === "plan" && result.status === "done") {
       const next = await this.offerPlan(signal);
       if (next) result = await this.run({ text: terminalWords.planAccepted, attachments: [] }, next, signal);
@@ -103,6 +109,28 @@ export class EditorSession {
     const stopReason = stopReasonOf(result);
     for (const remark of remarksOn(result)) view.notice(remark);
     return stopReason;
+  }
+
+  /** A message that names an MCP server's prompt as a command stands for that prompt. */
+  private async withServerPrompt(given: Prompt, abortSignal: AbortSignal): Promise<Prompt> {
+    const [, name, typed = ""] = /^\/([^\s/]+:\S+)(.*)$/s.exec(given.text) ?? [];
+    const { prompts } = this.wired.runtime;
+    const found = name && (await prompts.list({ abortSignal })).find((prompt) => prompt.name === name);
+    if (!found) return given;
+    const { prompt, attachments } = await prompts.get(name, argumentsIn(found, typed), { abortSignal });
+    return { text: prompt, attachments: [...given.attachments, ...attachments] };
+  }
+
+  /** Tells the editor of the servers' prompts. That waits for the first turn, which is when the servers start. */
+  private async offerPrompts(): Promise<void> {
+    const availableCommands = (await this.wired.runtime.prompts.list()).map((prompt) => ({
+      name: prompt.name,
+      description: prompt.description,
+      ...(prompt.arguments.length > 0 && { input: { hint: usageOf(prompt) } }),
+    }));
+    if (JSON.stringify(availableCommands) === this.offeredPrompts) return;
+    this.offeredPrompts = JSON.stringify(availableCommands);
+    this.view.post({ sessionUpdate: "available_commands_update", availableCommands });
   }
 
   private async run({ text, attachments }: Prompt, mode: EditorMode, abortSignal: AbortSignal): Promise<RunResult> {
@@ -162,10 +190,14 @@ export class EditorSession {
     return accepted;
   }
 
-  private async approve(request: ApprovalRequest): Promise<ApprovalAnswer> {
-    // Events from before the question are still on their way to the editor.
+  /** Events from before a question are still on their way to the editor. */
+  private async afterEvents(): Promise<void> {
     await new Promise(setImmediate);
     await this.view.flushed();
+  }
+
+  private async approve(request: ApprovalRequest): Promise<ApprovalAnswer> {
+    await this.afterEvents();
     const choices = choicesFor(request);
     const options = choices.map(({ answer, ...option }) => option);
     const reply = await this.editor.ask(questionOf(request, this.folder), options, request.signal);

@@ -107,6 +107,8 @@ export class Entries {
       case "call.settled":
       case "job.ended":
         return record.facts.outcome;
+      case "elicitation.answered":
+        return record.facts.action;
       case "call.resolved":
         return record.facts.applied ? "applied" : "not-applied";
       case "call.undone":

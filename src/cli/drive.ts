@@ -2,12 +2,11 @@ import type { RunStatus } from "../core/journal/conversation-records.ts";
 import type { RunEvent, RunResult } from "../core/journal/events.ts";
 import type { Run } from "../core/loop/run-handle.ts";
 import type { Model } from "../core/model.ts";
-import type { Approver } from "../core/policy.ts";
 import type { Store } from "../core/store.ts";
 import { listOf, plural } from "../core/text.ts";
 import { policyWords } from "../core/wording/policy.ts";
 import type { WiredRuntime } from "../runtime.ts";
-import { type SessionOptions, wireRuntime } from "../runtime.ts";
+import { type RuntimeOptions, type SessionOptions, wireRuntime } from "../runtime.ts";
 import type { LoadedSettings } from "../settings/index.ts";
 import type { ToolSource } from "../tools/define-tool.ts";
 import { TerminalApprover } from "./approver.ts";
@@ -50,7 +49,7 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
   const onTerminal = host.stderr.isTTY && (host.stdin.isTTY || stdinIsTaken);
   const asks = settings.approvals === undefined ? onTerminal : settings.approvals === "ask";
 
-  const runtime = runtimeOf(host, job, asks ? approver.ask : undefined);
+  const runtime = runtimeOf(host, job, asks ? { onApproval: approver.ask, onElicitation: approver.elicit } : {});
 
   const landmarks: RunEvent[] = [];
   const result = await interruptible(host, async (abortSignal) => {
@@ -72,7 +71,10 @@ export async function drive(host: Host, job: Job): Promise<RunResult> {
   return result;
 }
 
-export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Approver): WiredRuntime {
+/** How a front end asks its user. */
+export type Asking = Pick<RuntimeOptions, "onApproval" | "onElicitation">;
+
+export function runtimeOf(host: Host, job: Omit<Job, "start">, asking: Asking = {}): WiredRuntime {
   const { store, workspace, model, settings, loaded } = job;
   const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
   const { maxTokens, maxCost } = settings;
@@ -100,7 +102,7 @@ export function runtimeOf(host: Host, job: Omit<Job, "start">, onApproval?: Appr
       secrets: { ...more?.secrets, ...job.secrets },
       policy: { mode, sandbox, approvals: settings.approvals, rules: more?.rules },
       limits: { maxRounds, maxTokens, maxCost, maxOutputTokens, idleTimeoutMs, contextWindow },
-      onApproval,
+      ...asking,
     },
     // The process ends with its run, and so would an MCP server that it has started.
     { settings, layers: loaded.layers, waitsForJobs: true },

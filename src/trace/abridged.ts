@@ -26,6 +26,8 @@ const OUTLINE: RecordType[] = [
     "session.forked",
     "hook.ran",
     "job.started",
+    "elicitation.requested",
+    "elicitation.answered",
   ] as const),
   ...(["undo.started", "undo.refused", "call.undone", "undo.ended", "review.started", "review.ended"] as const),
 ];

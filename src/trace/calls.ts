@@ -13,6 +13,8 @@ export type CallRecord = ErasableRecord<
   | "approval.answered"
   | "call.started"
   | "call.staged"
+  | "elicitation.requested"
+  | "elicitation.answered"
   | "job.started"
   | "call.settled"
 >;
@@ -79,6 +81,16 @@ export function foldCall(call: TraceCall, record: CallRecord, round?: TraceRound
     case "call.staged":
       call.changes = record.facts.changes.filter((change) => !isTouch(change));
       return;
+    case "elicitation.requested":
+      call.elicitations ??= [];
+      call.elicitations.push({ mode: record.facts.mode, message: record.content?.question.message });
+      return;
+    case "elicitation.answered": {
+      const { action, reason } = record.facts;
+      const by = reason ? undefined : record.actor;
+      Object.assign(call.elicitations?.at(-1) ?? {}, { action, reason, by, values: record.content?.values });
+      return;
+    }
     case "job.started":
       call.job = { startedAt: record.time, deadline: record.facts.deadline, message: record.content?.message };
       return;

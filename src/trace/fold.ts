@@ -79,6 +79,8 @@ export class TraceFold {
       case "approval.answered":
       case "call.started":
       case "call.staged":
+      case "elicitation.requested":
+      case "elicitation.answered":
       case "job.started":
       case "call.settled":
         this.addToCall(record);

@@ -1,3 +1,4 @@
+import type { Elicitation, ElicitationOutcome, FormValues } from "../core/elicitation.ts";
 import type { Exit } from "../core/ending.ts";
 import type { Maker, Origin } from "../core/journal/call-records.ts";
 import type { CallForm, CutCause, Flow, RoundStop, RunError, RunStatus } from "../core/journal/conversation-records.ts";
@@ -92,6 +93,13 @@ export interface TraceRound {
   calls: TraceCall[];
 }
 
+export interface TraceElicitation extends Partial<Pick<ElicitationOutcome, "action" | "reason">> {
+  mode: Elicitation["mode"];
+  message?: string;
+  by?: string;
+  values?: FormValues;
+}
+
 export interface TraceCall extends Exit, Maker {
   call: string;
   tool: string;
@@ -108,6 +116,8 @@ export interface TraceCall extends Exit, Maker {
   /** The paths that policy judged. */
   paths: string[];
   outcome: Outcome | "waiting" | "unsettled";
+  /** The questions that its MCP server asked. One with no `action` was never answered. Erasure removes the texts. */
+  elicitations?: TraceElicitation[];
   /** The job that it started. That is running for as long as the call is `unsettled`. */
   job?: { startedAt: number; deadline: number; message?: string };
   summary?: string | null;

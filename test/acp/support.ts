@@ -1,6 +1,8 @@
 import { Writable } from "node:stream";
 import {
   type ContentBlock,
+  type CreateElicitationRequest,
+  type CreateElicitationResponse,
   client,
   type InitializeRequest,
   type McpServer,
@@ -21,13 +23,17 @@ interface Options {
   capabilities?: InitializeRequest["clientCapabilities"];
   /** The id of the option to choose, or `cancelled`. */
   answer?(question: RequestPermissionRequest, signal: AbortSignal): string | Promise<string>;
+  elicit?(question: CreateElicitationRequest): CreateElicitationResponse;
 }
 
 export const command = (line: string) => `<act:run_command>\n${line}\n</act:run_command>\n`;
 export const neverAnswers = () => new Promise<string>(() => {});
 
 /** An editor built on the official SDK, connected to the built command. */
-export async function connect(harness: Harness, { flags = harness.model, env, capabilities, answer }: Options = {}) {
+export async function connect(
+  harness: Harness,
+  { flags = harness.model, env, capabilities, answer, elicit }: Options = {},
+) {
   // Editors start their agents anywhere, so this is not the workspace.
   const legato = harness.start(["acp", ...flags], { input: null, env, cwd: harness.home.root });
   const notifications: SessionNotification[] = [];
@@ -45,6 +51,7 @@ export async function connect(harness: Harness, { flags = harness.model, env, ca
       const optionId = (await answer?.(params, signal)) ?? "once";
       return { outcome: optionId === "cancelled" ? { outcome: "cancelled" } : { outcome: "selected", optionId } };
     })
+    .onRequest("elicitation/create", ({ params }) => elicit(params))
     .connect(ndJsonStream(Writable.toWeb(legato.child.stdin), stdout));
   const hello = await agent.request("initialize", {
     protocolVersion: PROTOCOL_VERSION,

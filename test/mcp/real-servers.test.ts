@@ -25,6 +25,23 @@ test("server-everything works through the gate", async () => {
   expect(h.provider.requests[1].raw).toMatch(/"media_type":"image\/png","data":"iVBOR/);
 });
 
+test("server-everything's form, link, resources and prompts work", async () => {
+  const servers = { all: { command: process.execPath, args: [installed("server-everything"), "stdio"] } };
+  const calls = [
+    call("mcp__all__trigger-elicitation-request"),
+    call("mcp__all__trigger-url-elicitation", { url: "https://shop.example/in", errorPath: true }),
+    call("mcp__all__list_resources"),
+    call("mcp__all__read_resource", { uri: "demo://resource/dynamic/text/1" }),
+  ];
+  const h = await withServers({ servers }, [calls, "Done."], {
+    onElicitation: () => ({ action: "accept", content: { name: "Ada", birthdate: "1815-12-10" } }),
+  });
+  const { prompt, attachments } = await h.runtime.prompts.get("all:args-prompt", { city: "Lyon" });
+  expect((await h.run(prompt, { attachments })).outcomes).toEqual(Array(4).fill("ok"));
+  expect(h.told(0)).toContain("weather in Lyon");
+  expect(h.told(1)).toMatch(/Name: Ada[\s\S]*Favorite Integer: 42[\s\S]*Template: demo:[\s\S]*Resource 1: /);
+});
+
 test("server-filesystem works through the gate, and a denied call never reaches it", async () => {
   const folder = temporaryFolder({ "a.txt": "Alpha." });
   const servers = { fs: { command: process.execPath, args: [installed("server-filesystem"), folder.root] } };
@@ -49,6 +66,7 @@ test("server-filesystem works through the gate, and a denied call never reaches 
 test.each([
   ["initialize", []],
   ["tools_call", [call("mcp__suite__add_numbers", { a: 2, b: 3 })]],
+  ["elicitation-sep1034-client-defaults", [call("mcp__suite__test_client_elicitation_defaults")]],
   ["sse-retry", [call("mcp__suite__test_reconnection")]],
 ])("the conformance suite's %s scenario passes", async (scenario, calls) => {
   const handed = {};
@@ -65,7 +83,9 @@ test.each([
   ).catch((failure) => failure);
 
   const [server, response] = await asked;
-  const h = await withServers({ servers: { suite: { url: server } } }, calls.length ? [calls, "Done."] : ["Done."]);
+  const h = await withServers({ servers: { suite: { url: server } } }, calls.length ? [calls, "Done."] : ["Done."], {
+    onElicitation: () => ({ action: "accept" }),
+  });
   const { outcomes } = await h.run();
   await h.runtime.close();
   response.end();

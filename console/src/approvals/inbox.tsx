@@ -7,20 +7,22 @@ import { Page } from "../ui/page.tsx";
 import { useStableRows } from "../ui/stable-rows.ts";
 import { Await, Empty, Note } from "../ui/states.tsx";
 import { ApprovalCard } from "./card.tsx";
+import { Elicitations } from "./elicitations.tsx";
 import { Grants } from "./grants.tsx";
 
 const AT_ONCE = 20;
 
 export function InboxPage() {
-  const { approvals } = useAccount();
+  const { approvals, elicitations } = useAccount();
   const [answers, setAnswers] = useState(0);
   useEffect(approvals.reload, []);
   return (
     <Page title="Approvals" about="Calls that wait for a person, the oldest first.">
+      <Elicitations />
       <Await loaded={approvals}>
         {(all) => (
           <ApprovalList approvals={all.approvals} onDecided={() => setAnswers((sum) => sum + 1)}>
-            {all.unreadable.length === 0 && (
+            {all.unreadable.length === 0 && !elicitations.data?.elicitations.length && (
               <Empty icon="approvals" title="Nothing is waiting">
                 <p>When policy asks about a call, the call waits and its question appears here.</p>
               </Empty>

@@ -169,6 +169,13 @@ function Facts({ call }: { call: Detail }) {
       )}
       {of && <Fact label="Takes up">{of}</Fact>}
       {risk && <Fact label="Risk">{risk}</Fact>}
+      {call.elicitations?.map(({ message, action = "not answered", reason, by, values }, at) => (
+        <Fact key={at} label="Server's question">
+          {message !== undefined && <Literal text={message} />}
+          <p>{[action, reason, by && `by ${by}`].filter(Boolean).join(" · ")}</p>
+          {values && <Literal text={JSON.stringify(values)} />}
+        </Fact>
+      ))}
       {verdicts.map(({ decision, rule, question, observed, delegated }, at) => (
         <Fact key={at} label="Policy">
           {observed ? `Observed only. Would ${decision} by` : DECISIONS[decision]} <code class="chip">{rule}</code>

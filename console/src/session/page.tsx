@@ -1,6 +1,7 @@
 import { Fragment } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { useAccount } from "../account.ts";
+import { Elicitations } from "../approvals/elicitations.tsx";
 import { ApprovalList } from "../approvals/inbox.tsx";
 import { costText, plural, some } from "../format.ts";
 import { useAction } from "../requests.ts";
@@ -29,7 +30,7 @@ const RUNS_AT_ONCE = 3;
 const RESUMABLE = ["cancelled", "failed", "stuck", "unfinished"];
 
 export function SessionPage({ id, call }: { id: string; call?: string }) {
-  const { client, may, approvals } = useAccount();
+  const { client, may, approvals, elicitations } = useAccount();
   const { snapshot, error, feed, refresh } = useWatcher(id);
   const [request, setRequest] = useState<RollbackRequest>();
   const [isSharing, setSharing] = useState(false);
@@ -40,6 +41,9 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
   const standing = useMemo(() => (trace ? standingIn(trace, state?.rollback) : new Map()), [snapshot]);
   const asking = calls.flatMap(({ call, outcome }) => (outcome === "waiting" ? call : [])).join();
   useEffect(approvals.reload, [asking]);
+  useEffect(elicitations.reload, [
+    calls.flatMap((one) => one.elicitations?.map(({ action }) => `${action}`) ?? []).join(),
+  ]);
   // Someone else may have resumed it.
   useEffect(() => setResuming(false), [state?.status]);
 
@@ -174,6 +178,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
             {state.error && state.status === "failed" && state.undelivered.length === 0 && (
               <Note tone="bad">The run could not start: {state.error.message}</Note>
             )}
+            <Elicitations session={id} />
             {state.status !== "erased" && <ApprovalList approvals={waiting} onDecided={refresh} />}
             {state.status === "erased" && <DroppedDraft session={id} />}
             {mayChange && (

@@ -54,12 +54,12 @@ async function setUp(host: Host, store: Store, flags: Settings, workspace: strin
     modes: MODES.filter((mode) => !loaded.layers.some(({ caps }) => caps?.mode && isLooser(mode, caps.mode))),
     warnings: [...warnings, ...own.warnings],
     masking: { ...(await maskingFor(host, store, workspace, info)), isHidden: hiddenBy(loaded, workspace) },
-    wire(mode, { servers, secrets }, approver) {
+    wire(mode, { servers, secrets }, approver, onElicitation) {
       // An editor may pass on the very servers that Legato's own files name.
       const others = Object.fromEntries(Object.entries(servers).filter(([name]) => !own.servers.has(name)));
       const source = mcpTools({ servers: others, tools: loaded.defaults.mcpTools, env: host.env, cwd: workspace });
       const job = { store, workspace, model, settings: { ...settings, mode }, loaded, sources: [source], secrets };
-      return runtimeOf(host, job, asks ? asLocalUser(approver) : undefined);
+      return runtimeOf(host, job, asks ? { onApproval: asLocalUser(approver), onElicitation } : {});
     },
   };
 }

@@ -30,6 +30,9 @@ import { Ui } from "./ui.ts";
 
 /** Finding out whether there is a sandbox takes a moment, so it waits until the screen is up. */
 const PROBE_AFTER_MS = 400;
+/** A list of commands does not wait long for a server that is starting. A command that may be its prompt does. */
+const LIST_PROMPTS_MS = 1000;
+const FIND_PROMPT_MS = 10_000;
 
 export type AppFlags = Settings & { attach?: string[]; dryRun?: boolean };
 type Task = (signal: AbortSignal) => unknown;
@@ -73,7 +76,10 @@ export class App {
       status: (width) => this.status(width),
     });
     this.approver = new ScreenApprover(this.ui, () => this.conversation.allows("edit"));
-    this.conversation = new Conversation(this.ui.host, store, root, flags, this.approve);
+    this.conversation = new Conversation(this.ui.host, store, root, flags, {
+      onApproval: this.approve,
+      onElicitation: this.approver.elicit,
+    });
     this.masking = { secrets: new Secrets(host.env) };
     this.attachments = [...(flags.attach ?? [])];
     this.history = new History(host.env, root);
@@ -121,7 +127,12 @@ export class App {
     return this.waiting.length > 0;
   }
 
-  customCommands = async (): Promise<SlashCommand[]> => (await import("./custom.ts")).customCommands(this);
+  /** Those from files, and then the prompts of the MCP servers that answer within the time, if there is any. */
+  customCommands = async (withinMs = LIST_PROMPTS_MS): Promise<SlashCommand[]> => {
+    const own = (await import("./custom.ts")).customCommands(this);
+    const prompts = withinMs === 0 ? [] : await (await import("./server-prompts.ts")).serverPrompts(this, withinMs);
+    return [...own, ...prompts.filter(({ name }) => !own.some((command) => command.name === name))];
+  };
 
   masked = (text: string): string => this.masking.secrets?.mask(text) ?? text;
 
@@ -170,7 +181,8 @@ export class App {
 
   private async dispatch(text: string): Promise<void> {
     const { ui } = this;
-    const { command, argument = "" } = (await commandIn(text, this.customCommands)) ?? {};
+    const custom = () => this.customCommands(/^\S+:/.test(text) ? FIND_PROMPT_MS : 0);
+    const { command, argument = "" } = (await commandIn(text, custom)) ?? {};
     const { current, running } = this;
     const isShell = text.startsWith("!");
     const task: Task = async (signal) => {
@@ -186,6 +198,7 @@ export class App {
         `${command ? `/${command.name}` : "Your command"} has to wait for the run. Esc interrupts it.`,
         "yellow",
       );
+    this.approver.dismissElicitation();
     try {
       // Words that come too late to steer a run start the next.
       if (running && (await running.run.steer(text, { withdraws: true }))) return;

@@ -1,5 +1,7 @@
+import type { ElicitationRequest, Elicitor } from "../../core/elicitation.ts";
 import type { ApprovalAnswer, ApprovalRequest } from "../../core/policy.ts";
 import { policyWords } from "../../core/wording/policy.ts";
+import { askElicitation } from "../form.ts";
 import { hasHadTheirSay, isShortened, showQuestion, signed } from "../question.ts";
 import { type Choice, Field, Menu } from "./dialogs.ts";
 import type { Ui } from "./ui.ts";
@@ -7,10 +9,11 @@ import type { Ui } from "./ui.ts";
 type Granting = { scope: "session" | "always"; prefix?: string };
 type Reply = "once" | "writes" | "no" | "note" | "view" | Granting;
 
-/** Asks about calls on the interactive screen, one at a time. */
+/** Asks about calls, and puts MCP servers' questions, on the interactive screen, one at a time. */
 export class ScreenApprover {
   /** The user has said yes to all that only `ask` mode asks about and `edit` mode would not. */
   allowsWrites = false;
+  private isEliciting = false;
   private turn: Promise<unknown> = Promise.resolve();
 
   /** `mayAllowWrites`: no settings file caps the mode below `edit`. */
@@ -19,11 +22,42 @@ export class ScreenApprover {
     private readonly mayAllowWrites: () => boolean,
   ) {}
 
-  ask = (request: ApprovalRequest): Promise<ApprovalAnswer> => {
-    const answer = this.turn.then(() => this.put(request));
+  ask = async (request: ApprovalRequest): Promise<ApprovalAnswer> =>
+    signed(await this.inTurn(() => this.put(request)), request);
+
+  elicit: Elicitor = (request) => this.inTurn(() => this.putElicitation(request));
+
+  /** A message takes the place of an answer, and the model cannot read it until the call has ended. */
+  dismissElicitation(): void {
+    if (this.isEliciting) this.ui.dismissGuarded();
+  }
+
+  private inTurn<Answer>(question: () => Promise<Answer>): Promise<Answer> {
+    const answer = this.turn.then(question);
     this.turn = answer.catch(() => {});
-    return answer.then((given) => signed(given, request));
-  };
+    return answer;
+  }
+
+  private async putElicitation(request: ElicitationRequest) {
+    const { ui } = this;
+    const { signal } = request;
+    // Events from before the question are still on their way to the screen.
+    await new Promise(setImmediate);
+    if (signal.aborted) return undefined;
+    ui.view.block();
+    // Only the first dialog comes unasked, and so must not take keys that were meant for the message box.
+    let asked = 0;
+    const choose = (title: string, labels: string[], selected?: number) => {
+      const choices = labels.map((label, value) => ({ label, value }));
+      const hint = asked === 0 ? "↑↓ and Enter, or a number · Esc interrupts" : undefined;
+      return ui.ask(new Menu(title, choices, { selected, hint }), signal, asked++ === 0);
+    };
+    const text = (title: string) => ui.ask(new Field(title), signal);
+    this.isEliciting = true;
+    return askElicitation(request, { screen: ui.screen, choose, text }).finally(() => {
+      this.isEliciting = false;
+    });
+  }
 
   private async put(request: ApprovalRequest): Promise<ApprovalAnswer> {
     const { ui } = this;

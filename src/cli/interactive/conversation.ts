@@ -1,6 +1,5 @@
 import { LegatoError } from "../../core/errors.ts";
 import type { Model, ReasoningEffort } from "../../core/model.ts";
-import type { Approver } from "../../core/policy.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import type { Mode } from "../../policy/modes.ts";
@@ -10,7 +9,7 @@ import { overridden } from "../../system/overridden.ts";
 import { callsOf, openTrace, traceOf } from "../../trace/index.ts";
 import type { CallDetail, Trace, TraceCall } from "../../trace/model.ts";
 import { lastSettings } from "../../trace/sessions.ts";
-import { runtimeOf } from "../drive.ts";
+import { type Asking, runtimeOf } from "../drive.ts";
 import { type Host, screensOf } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
 import { Meter } from "./status-line.ts";
@@ -53,7 +52,7 @@ export class Conversation {
     readonly root: string,
     /** The flags, with whatever `/model` has changed. */
     private chosen: Settings,
-    private readonly onApproval: Approver,
+    private readonly asking: Asking,
   ) {
     this.store = overridden(store, {
       append: async (lease, expectedSeq, records) => {
@@ -96,11 +95,11 @@ export class Conversation {
 
   /** If the new settings are refused, the old ones stand. */
   async configure(changes: Settings = {}): Promise<void> {
-    const { host, store, root: workspace, onApproval, wiring: old } = this;
+    const { host, store, root: workspace, asking, wiring: old } = this;
     const { chosen, settings, loaded } = this.settingsWith(changes);
     const model = modelOf(host, settings);
     const asks = (settings.approvals ?? "ask") === "ask";
-    const runtime = runtimeOf(host, { store, workspace, model, settings, loaded }, asks ? onApproval : undefined);
+    const runtime = runtimeOf(host, { store, workspace, model, settings, loaded }, asks ? asking : {});
     this.chosen = chosen;
     this.endpoints.set(providerOf(settings), chosen.baseUrl);
     this.wiring = { settings, loaded, model, runtime };

@@ -4,6 +4,7 @@ import type { RunEvent } from "../../core/journal/events.ts";
 import type { Run } from "../../core/loop/run-handle.ts";
 import { listOf } from "../../core/text.ts";
 import { terminalWords } from "../../core/wording/terminal.ts";
+import type { Attachment } from "../../workspace/attachments.ts";
 import { isLandmark, remedyFor, showLeftovers } from "../drive.ts";
 import { localUser } from "../place.ts";
 import type { App } from "./app.ts";
@@ -11,7 +12,13 @@ import { isCommand, wasStopped } from "./call-lines.ts";
 import { mentionsIn } from "./mentions.ts";
 
 /** Starts a run. `typed` is the command that stands for the prompt, and is on the screen already. */
-export async function send(app: App, abortSignal: AbortSignal, prompt: string, typed?: string): Promise<void> {
+export async function send(
+  app: App,
+  abortSignal: AbortSignal,
+  prompt: string,
+  typed?: string,
+  more: Attachment[] = [],
+): Promise<void> {
   const { ui, conversation, editedPlan } = app;
   const { root, session, runsStored } = conversation;
   if (typed === undefined) ui.view.prompt(app.masked(prompt));
@@ -29,7 +36,7 @@ export async function send(app: App, abortSignal: AbortSignal, prompt: string, t
     const plan = editedPlan ? [{ name: terminalWords.planUnderDiscussion, text: editedPlan }] : [];
     const options = {
       session,
-      attachments: [...plan, ...ran, ...files],
+      attachments: [...plan, ...ran, ...files, ...more],
       dryRun: app.flags.dryRun,
       abortSignal,
       ...choices,

@@ -32,6 +32,10 @@ export function printCall(
   writer.field("Tool", joined(call.tool, call.version && `version ${call.version}`, call.risk && `risk ${call.risk}`));
   for (const verdict of call.verdicts)
     writer.field("Verdict", joined(words.verdictText(verdict), verdict.question?.reason));
+  for (const { mode, message, action = "not answered", reason, by, values } of call.elicitations ?? []) {
+    const asked = `${mode === "url" ? "link" : "form"}: ${oneLine(message ?? NO_TEXT, 300)}`;
+    writer.field("Asked", joined(asked, action, reason ?? (by && `by ${by}`), values && JSON.stringify(values)));
+  }
   writer.field("Targets", words.targetsText(call));
   writer.field(
     "Time",

@@ -1,3 +1,4 @@
+import type { ElicitationAnswer } from "../../core/elicitation.ts";
 import type { Flow, RunError } from "../../core/journal/conversation-records.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { ApprovalDecision } from "../../core/policy.ts";
@@ -96,6 +97,7 @@ export type Message = { by: string; via?: string } & (
   /** `roles` and `key` are for the run that the words start, if they come too late for this one. */
   | { kind: "steer"; id?: string; text: string; roles: Principal["roles"]; key?: string }
   | ({ kind: "answer"; call: string } & ApprovalDecision)
+  | { kind: "elicitation"; call: string; number: number; answer: ElicitationAnswer }
 );
 
 export type InboxMessage = Message & { id: string };

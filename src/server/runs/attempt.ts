@@ -10,6 +10,7 @@ import { hasLostIssuer } from "../identity/claims.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { denying, stopsOf } from "../stops.ts";
+import { OpenElicitations } from "./elicitations.ts";
 import { liveAfter } from "./live.ts";
 
 const STORE_LIVE_EVERY_MS = 150;
@@ -23,6 +24,7 @@ export class Attempt {
   private readonly delivered = new Set<string>();
   private readonly steers: Promise<void>[] = [];
   private run?: Run;
+  private elicitations?: OpenElicitations;
   private live?: Live;
   private storingLive?: Promise<void>;
 
@@ -42,8 +44,9 @@ export class Attempt {
     const tenant = await directory.get(entry.tenant);
     await directory.learnSecrets();
     const stopOn = stopsOf(node.control, entry.tenant, { givesReason: !entry.spec.principal.via });
+    this.elicitations = new OpenElicitations(node, entry, suspend);
     const [more, internals] = [
-      { store, policy: { authorize: denying(stopOn) } },
+      { store, onElicitation: this.elicitations.ask, policy: { authorize: denying(stopOn) } },
       { suspend, givenToRun: this.givenToRun, oversight: { stopOn } },
     ];
     const runtime = tenant.runtime(tenant.workspaces.rootOf(info), entry.spec.choices, more, internals);
@@ -59,6 +62,7 @@ export class Attempt {
       this.deliver(inbox);
       for await (const event of this.run) {
         metrics.count(event);
+        if (event.type === "elicitation.answered") await this.elicitations.clear(event);
         if (event.type === "notice" && event.kind === "tools") log("warn", event.message, { tenant: entry.tenant });
         this.show(liveAfter(this.live, event, entry.run));
       }
@@ -131,10 +135,11 @@ export class Attempt {
     return { abortSignal: this.cancel.signal, ...this.node.vault.open(this.entry, this.entry.spec.sealedSecrets) };
   }
 
-  /** Hands cancels and steers to the run. Answers to approvals wait in the inbox until it has parked. */
+  /** Hands cancels, steers and answers for MCP servers to the run. Answers to approvals wait in the inbox until it has parked. */
   private deliver(inbox: InboxMessage[]): void {
     for (const message of inbox) {
       if (!this.run || this.delivered.has(message.id)) continue;
+      if (message.kind === "elicitation" && !this.elicitations?.take(message)) continue;
       this.delivered.add(message.id);
       if (message.kind === "cancel") this.cancel.abort({ by: message.by, via: message.via });
       // After a failure the steer stays in the inbox, and its id keeps it from being recorded twice.

@@ -75,7 +75,7 @@ export class Driver {
     if (entry.state === "parked" && !(await checkLongJobs(this.node, entry, suspend))) return "parked";
     const inbox = await control.runQueue.inbox(entry);
     await this.recordAnswers(entry, inbox);
-    const messages = inbox.filter(({ kind }) => kind !== "answer");
+    const messages = inbox.filter(({ kind }) => kind === "steer" || kind === "cancel");
     // Read before the progress, so that any later write shows as a change of `seq`.
     const info = await findSession(store, entry);
     const progress = await progressOf(store, entry);
@@ -118,6 +118,8 @@ export class Driver {
   private async recordAnswers(entry: QueueEntry, inbox: InboxMessage[]): Promise<void> {
     const { store, control, log } = this.node;
     for (const message of inbox) {
+      // Its question ended with the attempt that asked it.
+      if (message.kind === "elicitation") await control.runQueue.handled(entry, message);
       if (message.kind !== "answer") continue;
       const { approvals } = wireSessions({ store });
       const answer = { ...message, principal: { tenant: entry.tenant, user: message.by, via: message.via } };

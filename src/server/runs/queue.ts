@@ -41,7 +41,7 @@ export class RunQueue {
     const posted = await this.node.control.runQueue.post(key, message);
     if (posted === "full") throw new Refusal("rate-limited", `${MOST_MESSAGES} messages already wait for this run.`, 1);
     if (posted === "no-entry") return false;
-    await this.wake(key, !message || message.kind === "answer" ? "approval" : message.kind);
+    await this.wake(key, message?.kind === "steer" || message?.kind === "cancel" ? message.kind : "approval");
     return true;
   }
 
