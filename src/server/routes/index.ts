@@ -3,6 +3,7 @@ import { adminRoutes } from "./admin.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { chatRoutes } from "./chat.ts";
+import { elicitationRoutes } from "./elicitations.ts";
 import { eventsRoute } from "./events.ts";
 import { jobRoutes } from "./jobs.ts";
 import { questionRoute } from "./questions.ts";
@@ -21,6 +22,7 @@ export const ROUTES: Route[] = [
   ...chatRoutes,
   ...approvalRoutes,
   questionRoute,
+  ...elicitationRoutes,
   ...jobRoutes,
   discardUndeliveredRoute,
   ...reportRoutes,
