@@ -12,6 +12,13 @@ export interface TracedSource extends ToolSource {
   remote?: HttpServer;
   /** The operator has deployed or accepted whatever it lists. */
   isVouchedFor?: boolean;
-  /** Of the tools that a server lists first, those that differ from what the operator once accepted on this machine. */
-  heldAmong?(tools: AnyToolDefinition[]): AnyToolDefinition[];
+  /** It lists what one user may use, so a tool that it leaves out may still be there for another. */
+  isPerUser?: boolean;
+  /** What in a server's first listing differs from what the command line has recorded of it. */
+  changesIn?(tools: AnyToolDefinition[], instructions: string): { tools: AnyToolDefinition[]; instructions: boolean };
+}
+
+/** A pack that the operator has named and deploys. Its code runs before anyone could review it. */
+export function ownPack(name: string, source: ToolSource): TracedSource {
+  return { ...source, provenance: { kind: "pack", name }, isVouchedFor: true };
 }

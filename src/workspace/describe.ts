@@ -81,7 +81,8 @@ function bodyOf({ before, after }: FileChange, blobs: Blobs, extent: Extent): st
   return [...modeChange, ...diffText(oldText, newText, extent)];
 }
 
-function diffText(before: string, after: string, extent: Extent): string[] {
+/** The hunks of a unified diff. */
+export function diffText(before: string, after: string, extent: Extent = extents.person): string[] {
   const shared = sharedEnds(before, after);
   const start = shared.start === 0 ? 0 : before.lastIndexOf("\n", shared.start - 1) + 1;
   const end = before.length - linesForward(before, before.length - shared.end, 1);

@@ -1,0 +1,125 @@
+import type { Secrets } from "../../core/secrets.ts";
+import { listOf } from "../../core/text.ts";
+import { catalogueWords } from "../../core/wording/catalogue.ts";
+import type { AnyToolDefinition, SourceInstructions } from "../../tools/define-tool.ts";
+import { textOf } from "../../tools/packs/hold.ts";
+import type { TracedSource } from "../../tools/provenance.ts";
+import type { ReviewedListing } from "../../tools/registry.ts";
+import type { CatalogueTable, FoundVersion, ReviewState, SourceListing, StoredVersion } from "../control/catalogue.ts";
+import { sourceKeyOf, versionOfInstructions, versionOfTool } from "./versions.ts";
+
+/** With `all`, no version is approved unless an admin does it. */
+export const TOOL_REVIEWS = ["changes", "all"] as const;
+export type ToolReview = (typeof TOOL_REVIEWS)[number];
+
+interface Reviewer {
+  table: CatalogueTable;
+  tenant: string;
+  review?: ToolReview;
+  secrets: Secrets;
+}
+
+/** One listing of a source, which is recorded once however many runs get it. */
+interface Found {
+  tools: Map<AnyToolDefinition, FoundVersion>;
+  passages: SourceInstructions[];
+  instructions?: FoundVersion;
+  listing: SourceListing;
+  recorded: Promise<void>;
+  decisions?: { revision?: number; states: Map<string, ReviewState> };
+}
+
+/** A source of which only approved versions are offered. It asks the store each time, so a decision holds on every node. */
+export function reviewedSource(source: TracedSource, reviewer: Reviewer): TracedSource {
+  const { table, tenant, secrets } = reviewer;
+  const { provenance } = source;
+  const key = sourceKeyOf(provenance);
+  let latest: Found | undefined;
+
+  function find(definitions: AnyToolDefinition[], passages: SourceInstructions[]): Found {
+    const isKnown = (tool: AnyToolDefinition) => latest?.tools.has(tool);
+    const isSame = latest?.tools.size === definitions.length && definitions.every(isKnown);
+    if (latest && isSame && JSON.stringify(passages) === JSON.stringify(latest.passages)) return latest;
+    const tools = new Map(
+      definitions.map((tool) => [tool, latest?.tools.get(tool) ?? versionOfTool(provenance, tool, secrets)]),
+    );
+    const instructions = passages.length > 0 ? versionOfInstructions(provenance, passages, secrets) : undefined;
+    const versions = [...tools.values(), ...(instructions ? [instructions] : [])];
+    const names = new Set(versions.map(({ tool }) => tool));
+    const changes = source.changesIn?.(definitions, textOf(passages));
+    const changed = [...(changes?.tools.map((tool) => tools.get(tool)) ?? []), changes?.instructions && instructions];
+    const listing: SourceListing = {
+      source: key,
+      versions,
+      replaces: ({ tool }) => !source.isPerUser || names.has(tool),
+      passes: (version, { earlier, isFirstListing }) =>
+        reviewer.review !== "all" &&
+        needsNoAdmin(source, version, earlier, isFirstListing && !changed.includes(version)),
+    };
+    const recorded = table.record(tenant, listing).catch((error) => {
+      latest = undefined;
+      throw error;
+    });
+    latest = { tools, passages, instructions, listing, recorded };
+    return latest;
+  }
+
+  async function statesOf(found: Found): Promise<Map<string, ReviewState>> {
+    await found.recorded;
+    const revision = await table.revision(tenant, key);
+    if (found.decisions && found.decisions.revision === revision) return found.decisions.states;
+    const stored = await table.versions(tenant, { source: key });
+    // Another node may have been given other versions. One that is held back here must stay before the admins too.
+    const shown = new Set(stored.flatMap(({ id, state, isListed }) => (isListed || state === "approved" ? id : [])));
+    const lost = found.listing.versions.filter(({ id }) => !shown.has(id));
+    if (lost.length > 0 && found === latest)
+      await table.record(tenant, { ...found.listing, versions: lost, replaces: () => false });
+    found.decisions = { revision, states: new Map(stored.map(({ id, state }) => [id, state])) };
+    return found.decisions.states;
+  }
+
+  return {
+    provenance,
+    watch: source.watch?.bind(source),
+    close: () => source.close(),
+    async list(signal): Promise<ReviewedListing> {
+      const { tools, problems, missing, instructions = [] } = await source.list(signal);
+      // A source that has not answered must not be remembered as one without tools.
+      if (tools.length === 0 && (signal.aborted || missing?.length || source.isPerUser))
+        return { tools, problems, missing };
+      const found = find(tools, instructions);
+      const states = await statesOf(found);
+      const stateOf = (version?: FoundVersion) => states.get(version?.id ?? "") ?? "pending";
+      const isOffered = (tool: AnyToolDefinition) => stateOf(found.tools.get(tool)) === "approved";
+      const offered = new Set(tools.filter(isOffered).map(({ name }) => name));
+      const pending = found.listing.versions.filter((version) => stateOf(version) === "pending");
+      const warning = `Left out until an admin approves them in the catalogue: ${listOf(pending.map(({ tool }) => tool))}.`;
+      return {
+        // The others stay known, so that a call is denied on the record, unless they would hide an approved version.
+        tools: tools.filter((tool) => isOffered(tool) || !offered.has(tool.name)),
+        problems: pending.length > 0 ? [...problems, warning] : problems,
+        missing,
+        instructions: offered.size > 0 && stateOf(found.instructions) === "approved" ? instructions : [],
+        review: {
+          isOffered,
+          async whyWithheld(tool) {
+            const state = (await table.stateOf(tenant, found.tools.get(tool)?.id ?? "")) ?? "pending";
+            return state === "approved" ? undefined : catalogueWords[state](tool.name);
+          },
+        },
+      };
+    },
+  };
+}
+
+/**
+ * What the operator has chosen needs no admin: their own packs, an MCP server as it stood when they named it, and their
+ * settings for its tools. What a publisher changes afterwards always does.
+ */
+function needsNoAdmin(source: TracedSource, version: FoundVersion, earlier: StoredVersion[], isAsNamed: boolean) {
+  // Otherwise a new release, or a new name for its source, would undo a withdrawal.
+  if (earlier.some(({ state }) => state === "withdrawn")) return false;
+  if (source.isVouchedFor) return true;
+  if (source.provenance.kind !== "mcp") return false;
+  return isAsNamed || earlier.some(({ state, published }) => state === "approved" && published === version.published);
+}

@@ -1,0 +1,88 @@
+import { basename, isAbsolute } from "node:path";
+import { digest } from "../../core/digest.ts";
+import { canonicalJson } from "../../core/json.ts";
+import type { Secrets } from "../../core/secrets.ts";
+import type { AnyToolDefinition, SourceInstructions } from "../../tools/define-tool.ts";
+import { printable } from "../../tools/mcp/printable.ts";
+import { definitionOf, definitionText } from "../../tools/packs/definition.ts";
+import type { Provenance } from "../../tools/provenance.ts";
+import type { FoundVersion, VersionSummary } from "../control/catalogue.ts";
+
+const hashOf = (value: unknown) => digest(canonicalJson(value));
+
+/** The same for every release of a source. */
+export function sourceKeyOf({ kind, name }: Provenance): string {
+  return hashOf([kind, name]);
+}
+
+export function versionOfTool(provenance: Provenance, tool: AnyToolDefinition, secrets: Secrets): FoundVersion {
+  const { name, outputSchema, targets, risk = "critical" } = tool;
+  const definition = definitionOf(tool);
+  // An MCP tool's own `version` is only a hash of its definition.
+  const label = tool.source === "mcp" ? undefined : tool.version;
+  const release = releaseOf(provenance);
+  const [heading, ending] = [
+    { ...release, "tool version": label },
+    { targets, "output schema": outputSchema },
+  ];
+  return {
+    id: hashOf({ source: sourceKeyOf(provenance), name, heading, definition, ending }),
+    tool: name,
+    published: hashOf([sourceKeyOf(provenance), release, definition.description, definition.schema, outputSchema]),
+    summary: { ...summaryOf(provenance, definition.description, secrets), label, risk },
+    text: () => secrets.mask(linesOf(heading) + definitionText(definition) + linesOf(ending)),
+  };
+}
+
+/** A model reads a server's instructions as it reads a description, so they pass the same review. */
+export function versionOfInstructions(
+  provenance: Provenance,
+  instructions: SourceInstructions[],
+  secrets: Secrets,
+): FoundVersion {
+  const [release, text] = [releaseOf(provenance), instructions.map((passage) => passage.text).join("\n")];
+  const id = hashOf({ source: sourceKeyOf(provenance), release, text });
+  return {
+    id,
+    // No tool's name has a colon.
+    tool: `${printable(provenance.name, 60)}:instructions`,
+    published: id,
+    summary: summaryOf(provenance, text, secrets),
+    text: () => secrets.mask(linesOf({ ...release, instructions: text })),
+  };
+}
+
+/** What a lock says of a tool's code and rights. Nothing is known of them for other sources. */
+function releaseOf(provenance: Provenance): Record<string, unknown> {
+  if (!("integrity" in provenance)) return {};
+  const { origin, version, integrity, grant, settings, pin } = provenance;
+  const { read, write, hosts, secrets } = grant;
+  // The pin says how the code is started, and where an API's requests go. It may list thousands of files.
+  return { origin, release: version, integrity, pin: hashOf(pin ?? null), read, write, hosts, secrets, settings };
+}
+
+function summaryOf(provenance: Provenance, description: string, secrets: Secrets): VersionSummary {
+  const shown = (text: string) => printable(secrets.mask(text), 200);
+  const { kind, name } = provenance;
+  const release = "integrity" in provenance && {
+    origin: shown(provenance.origin),
+    version: shown(provenance.version),
+    integrity: shown(provenance.integrity),
+  };
+  // A tenant is not told the server's paths.
+  return {
+    source: { kind, name: shown(isAbsolute(name) ? basename(name) : name), ...release },
+    description: shown(description),
+  };
+}
+
+/** Later lines of a value are indented, so that a publisher's text cannot pass for another field. */
+function linesOf(fields: Record<string, unknown>): string {
+  const textOf = (value: unknown) =>
+    typeof value === "string"
+      ? value.replaceAll("\n", "\n  ")
+      : JSON.stringify(JSON.parse(canonicalJson(value)), null, 2);
+  return Object.entries(fields)
+    .map(([name, value]) => (value === undefined ? "" : `${name}: ${textOf(value)}\n`))
+    .join("");
+}
