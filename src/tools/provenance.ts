@@ -1,6 +1,7 @@
-import type { AnyToolDefinition, ToolSource } from "./define-tool.ts";
+import type { ToolSource } from "./define-tool.ts";
 import type { LockEntry } from "./lock/entry.ts";
 import type { HttpServer } from "./mcp/servers.ts";
+import type { Baseline } from "./packs/hold.ts";
 
 /** A pack or an MCP server that settings name, or an entry of a lock, which also says what its code is. */
 export type Provenance = { kind: "pack" | "mcp"; name: string } | LockEntry;
@@ -10,12 +11,12 @@ export interface TracedSource extends ToolSource {
   provenance: Provenance;
   /** Its settings, if it is a remote MCP server, to which each user may have to connect. */
   remote?: HttpServer;
-  /** The operator has deployed or accepted whatever it lists. */
+  /** The operator has deployed or accepted this release of it. */
   isVouchedFor?: boolean;
   /** It lists what one user may use, so a tool that it leaves out may still be there for another. */
   isPerUser?: boolean;
-  /** What in a server's first listing differs from what the command line has recorded of it. */
-  changesIn?(tools: AnyToolDefinition[], instructions: string): { tools: AnyToolDefinition[]; instructions: boolean };
+  /** What the command line has recorded of it. Whatever differs from that was not the operator's choice. */
+  baseline?: Baseline;
 }
 
 /** A pack that the operator has named and deploys. Its code runs before anyone could review it. */

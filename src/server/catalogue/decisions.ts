@@ -27,22 +27,15 @@ export interface Decided {
 
 /** An id names exactly what was reviewed, so the approval can cover nothing else. It takes all of them, or none. */
 export async function approve(table: CatalogueTable, tenant: string, wanted: Approving, author: Author) {
+  const refused = (cause: string) => new Refusal("stale-preview", `Nothing was approved, since ${cause}`);
   const pick = (stored: StoredVersion[]) => {
-    const byId = new Map(stored.map((version) => [version.id, version]));
-    return [...new Set(wanted.versions)].map((id) => {
-      const version = byId.get(id);
-      if (!version?.isListed)
-        throw new Refusal(
-          "stale-preview",
-          `Nothing was approved, since no source lists version ${id.slice(0, 12)} now. Review the tool as it stands.`,
-        );
-      if (version.state === "withdrawn" && !wanted.reinstate)
-        throw new Refusal(
-          "stale-preview",
-          `Nothing was approved, since ${version.decision?.by} has withdrawn ${version.tool}. To overrule that, reinstate it.`,
-        );
-      return version;
-    });
+    const ids = new Set(wanted.versions);
+    const picked = stored.filter(({ id, isListed }) => isListed && ids.delete(id));
+    const [stale] = ids;
+    if (stale) return refused(`no source lists version ${stale.slice(0, 12)} now. Review the tool as it stands.`);
+    const withdrawn = picked.find(({ state }) => state === "withdrawn");
+    if (!withdrawn || wanted.reinstate) return picked;
+    return refused(`${withdrawn.decision?.by} has withdrawn ${withdrawn.tool}. To overrule that, reinstate it.`);
   };
   return decided(await table.decide(tenant, "approved", pick, author));
 }
@@ -50,10 +43,10 @@ export async function approve(table: CatalogueTable, tenant: string, wanted: App
 export async function withdraw(table: CatalogueTable, tenant: string, { tool, version }: Withdrawing, author: Author) {
   const pick = (stored: StoredVersion[]) => {
     const all = stored.filter((one) => one.tool === tool);
-    if (all.length === 0) throw noSuchTool(tool);
+    if (all.length === 0) return noSuchTool(tool);
     const picked = all.filter(({ id }) => version === undefined || id === version);
     if (picked.length > 0) return picked;
-    throw new Refusal(
+    return new Refusal(
       "not-found",
       `${tool} has no such version now. Leave the version out to withdraw all that it has.`,
     );

@@ -2,7 +2,7 @@ import type { Secrets } from "../../core/secrets.ts";
 import { listOf } from "../../core/text.ts";
 import { catalogueWords } from "../../core/wording/catalogue.ts";
 import type { AnyToolDefinition, SourceInstructions } from "../../tools/define-tool.ts";
-import { textOf } from "../../tools/packs/hold.ts";
+import { standingsOf, textOf } from "../../tools/packs/hold.ts";
 import type { TracedSource } from "../../tools/provenance.ts";
 import type { ReviewedListing } from "../../tools/registry.ts";
 import type { CatalogueTable, FoundVersion, ReviewState, SourceListing, StoredVersion } from "../control/catalogue.ts";
@@ -46,15 +46,15 @@ export function reviewedSource(source: TracedSource, reviewer: Reviewer): Traced
     const instructions = passages.length > 0 ? versionOfInstructions(provenance, passages, secrets) : undefined;
     const versions = [...tools.values(), ...(instructions ? [instructions] : [])];
     const names = new Set(versions.map(({ tool }) => tool));
-    const changes = source.changesIn?.(definitions, textOf(passages));
-    const changed = [...(changes?.tools.map((tool) => tools.get(tool)) ?? []), changes?.instructions && instructions];
+    const strays = new Set(straysAmong(source, definitions).map((tool) => tools.get(tool)));
+    const text = textOf(passages);
+    if (source.baseline && source.baseline.instructionsFor(text) !== text) strays.add(instructions);
     const listing: SourceListing = {
       source: key,
       versions,
       replaces: ({ tool }) => !source.isPerUser || names.has(tool),
-      passes: (version, { earlier, isFirstListing }) =>
-        reviewer.review !== "all" &&
-        needsNoAdmin(source, version, earlier, isFirstListing && !changed.includes(version)),
+      passes: (version, known) =>
+        reviewer.review !== "all" && needsNoAdmin(source, version, { ...known, isStray: strays.has(version) }),
     };
     const recorded = table.record(tenant, listing).catch((error) => {
       latest = undefined;
@@ -79,9 +79,7 @@ export function reviewedSource(source: TracedSource, reviewer: Reviewer): Traced
   }
 
   return {
-    provenance,
-    watch: source.watch?.bind(source),
-    close: () => source.close(),
+    ...source,
     async list(signal): Promise<ReviewedListing> {
       const { tools, problems, missing, instructions = [] } = await source.list(signal);
       // A source that has not answered must not be remembered as one without tools.
@@ -116,10 +114,20 @@ export function reviewedSource(source: TracedSource, reviewer: Reviewer): Traced
  * What the operator has chosen needs no admin: their own packs, an MCP server as it stood when they named it, and their
  * settings for its tools. What a publisher changes afterwards always does.
  */
-function needsNoAdmin(source: TracedSource, version: FoundVersion, earlier: StoredVersion[], isAsNamed: boolean) {
+function needsNoAdmin(
+  { provenance, isVouchedFor }: TracedSource,
+  version: FoundVersion,
+  { earlier, isFirstListing, isStray }: { earlier: StoredVersion[]; isFirstListing: boolean; isStray: boolean },
+): boolean {
   // Otherwise a new release, or a new name for its source, would undo a withdrawal.
   if (earlier.some(({ state }) => state === "withdrawn")) return false;
-  if (source.isVouchedFor) return true;
-  if (source.provenance.kind !== "mcp") return false;
-  return isAsNamed || earlier.some(({ state, published }) => state === "approved" && published === version.published);
+  if (!isStray && (isVouchedFor || (provenance.kind === "mcp" && isFirstListing))) return true;
+  const isServer = provenance.kind === "mcp" || provenance.kind === "registry";
+  return isServer && earlier.some(({ state, published }) => state === "approved" && published === version.published);
+}
+
+/** The tools that the command line would hold. */
+function straysAmong({ provenance, baseline }: TracedSource, tools: AnyToolDefinition[]): AnyToolDefinition[] {
+  const standings = baseline ? standingsOf(provenance, tools, baseline.toolsFor(tools)) : [];
+  return standings.flatMap(({ held, tool }) => (held ? tool : []));
 }

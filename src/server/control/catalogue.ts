@@ -3,6 +3,7 @@ import type { Risk } from "../../core/tool.ts";
 import { appendToAdminLog } from "../../store/admin-log.ts";
 import type { Database } from "../../store/database.ts";
 import { insertRows, type Sql, type Transaction } from "../../store/driver.ts";
+import { Refusal } from "../refusal.ts";
 import { THE_SERVER } from "./on-record.ts";
 
 /** So that a record of the admin log stays small, however many tools one decision covers. */
@@ -133,20 +134,24 @@ export class CatalogueTable {
     });
   }
 
-  /** Decides on the versions that `pick` gives, all or none. Nothing can change while it looks, and it may throw. */
+  /** Decides on the versions that `pick` gives, and gives those that changed. Nothing else changes while it looks. */
   async decide(
     tenant: string,
     state: "approved" | "withdrawn",
-    pick: (stored: StoredVersion[]) => StoredVersion[],
+    pick: (stored: StoredVersion[]) => StoredVersion[] | Refusal,
     author: Author,
   ): Promise<StoredVersion[]> {
-    let changed: StoredVersion[] = [];
+    let outcome: StoredVersion[] | Refusal = [];
     await this.change(tenant, async (sql, stored) => {
-      changed = pick(stored).filter((version) => version.state !== state);
-      await decide(sql, tenant, changed, state, author);
-      return changed.length > 0;
+      outcome = pick(stored);
+      if (outcome instanceof Refusal) return false;
+      outcome = outcome.filter((version) => version.state !== state);
+      await decide(sql, tenant, outcome, state, author);
+      return outcome.length > 0;
     });
-    return changed;
+    // Thrown inside the transaction, it would be taken for the database's failure.
+    if (outcome instanceof Refusal) throw outcome;
+    return outcome;
   }
 
   /** `work` says whether it changed anything. */
