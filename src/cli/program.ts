@@ -2,6 +2,7 @@ import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import type { Host } from "./host.ts";
 import { defineAudit } from "./program/audit.ts";
+import { defineCatalogue } from "./program/catalogue.ts";
 import { defineEvaluation } from "./program/evaluation.ts";
 import { defineGoverning } from "./program/governing.ts";
 import { defineReplay } from "./program/replay.ts";
@@ -22,6 +23,7 @@ const GROUPS = [
   defineEvaluation,
   defineGoverning,
   defineServing,
+  defineCatalogue,
   defineSetup,
 ];
 

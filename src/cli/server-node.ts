@@ -19,6 +19,7 @@ import { checkCaps, type Defaults, policyLayers } from "../settings/index.ts";
 import { DEFAULT_LEASE_MS } from "../store/leases.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { withTelemetry } from "../telemetry/index.ts";
+import { ownPack, type TracedSource } from "../tools/provenance.ts";
 import { type SearchBackend, searchBackends } from "../tools/web/search-backends.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { keepHeapSmall } from "./heap.ts";
@@ -27,7 +28,7 @@ import type { StoreFlags } from "./place.ts";
 import { localUser } from "./place.ts";
 import { storageOf } from "./server-storage.ts";
 import { modelOf, type Settings, settingsOf } from "./settings.ts";
-import { toolSourcesOf } from "./tool-sources.ts";
+import { type Supplier, toolSourcesOf } from "./tool-sources.ts";
 
 const CLUSTER_LEASE_MS = 10_000;
 
@@ -167,9 +168,17 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
       });
       if (mistakes.length > 0) throw new LegatoError("usage", mistakes.join(" "));
       // Only the packs that flags name: a server that is away must not keep this one from serving the other tenants.
-      return which === "all" ? found : { ...found, sources: found.namedPacks };
+      const packs = found.namedPacks.map((source, index) => ownPack(found.packNames[index] ?? "", source));
+      return { ...found, sources: which === "all" ? [...packs, ...found.locked.map(traced)] : packs };
     },
   };
+}
+
+/** The catalogue holds what has changed, in place of the command line, so that an admin can review it. */
+function traced({ kind, name, entry, source, baseline }: Supplier): TracedSource {
+  const provenance = entry ?? { kind: kind === "mcp" ? kind : "pack", name };
+  // A server is recorded unasked, and afresh on each new node, so its record is nobody's acceptance.
+  return { ...source, provenance, baseline, isVouchedFor: kind !== "mcp" };
 }
 
 function keyVariablesFor({ search, providerTools = [] }: Defaults): string[] {

@@ -4,6 +4,7 @@ import type { ReviewOptions } from "../core/session/review.ts";
 import type { RollbackOptions } from "../core/session/rollback.ts";
 import type { Share } from "../core/store.ts";
 import type { Answers, RunRequest } from "../server/api.ts";
+import type { CatalogueQuery } from "../server/catalogue/reports.ts";
 import type { Role } from "../server/control/keys.ts";
 import type { Choices } from "../server/control/queue-entry.ts";
 import type { Grouping } from "../usage/report.ts";
@@ -127,6 +128,14 @@ export function createClient(options: ClientOptions) {
     createKey: (body: { user: string; roles: Role[]; service?: boolean }) => send("NewKey", "POST", "/keys", { body }),
     revokeKey: (id: string) => send("Key", "DELETE", `/keys/${encodeURIComponent(id)}`),
     tools: () => send("Tools", "GET", "/tools"),
+    catalogue: (query: CatalogueQuery = {}) => send("Catalogue", "GET", "/catalogue", { query }),
+    toolVersions: (name: string) => send("ToolHistory", "GET", "/catalogue/tool", { query: { name } }),
+    /** Takes the ids of the versions that were reviewed. If one is no longer current, it approves none. */
+    approveTools: (versions: string[], { reinstate }: { reinstate?: boolean } = {}) =>
+      send("ToolsDecided", "POST", "/catalogue/approve", { body: { versions, reinstate } }),
+    /** Without the id of a version, it withdraws all that the tool has. */
+    withdrawTool: (tool: string, version?: string) =>
+      send("ToolsDecided", "POST", "/catalogue/withdraw", { body: { tool, version } }),
     stops: () => send("Stops", "GET", "/stops"),
     stop: (body: ({ tool: string } | { tenant: true }) & { reason?: string }) =>
       send("Stops", "POST", "/stops", { body }),

@@ -18,6 +18,8 @@ import type { GrantSummary } from "../runtime/options.ts";
 import type { CallDetail, Trace, TraceCall } from "../trace/model.ts";
 import type { SessionSummary } from "../trace/sessions.ts";
 import type { UsageReport } from "../usage/report.ts";
+import type { Decided } from "./catalogue/decisions.ts";
+import type { CataloguePage, ToolHistory } from "./catalogue/reports.ts";
 import type { KeyInfo, NewKey, Role } from "./control/keys.ts";
 import type { Choices, Input, Live } from "./control/queue-entry.ts";
 import type { Stop } from "./control/tenants.ts";
@@ -175,6 +177,10 @@ export interface Answers {
   Stops: { stops: Stop[] };
   /** `problems`: why some tools may be missing from the list. */
   Tools: { tools: ToolSummary[]; problems: string[] };
+  /** `problems`: why some sources could not be asked for their tools just now. */
+  Catalogue: CataloguePage & { problems: string[] };
+  ToolHistory: ToolHistory;
+  ToolsDecided: Decided;
 }
 
 /** A journal's events have an id, and are sent exactly once across reconnections. The server's own three have none. */

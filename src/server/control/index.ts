@@ -1,4 +1,5 @@
 import type { Database } from "../../store/database.ts";
+import { CatalogueTable } from "./catalogue.ts";
 import { KeyTable } from "./keys.ts";
 import { Outbox } from "./outbox.ts";
 import { ProblemTable } from "./problems.ts";
@@ -13,6 +14,7 @@ import { WorkspaceTable } from "./workspaces.ts";
 export interface Control {
   tenants: TenantTable;
   keys: KeyTable;
+  catalogue: CatalogueTable;
   runQueue: RunQueueTable;
   outbox: Outbox;
   watches: WatchTable;
@@ -26,6 +28,7 @@ export function controlOf(database: Database): Control {
   return {
     tenants: new TenantTable(database),
     keys: new KeyTable(database),
+    catalogue: new CatalogueTable(database),
     runQueue: new RunQueueTable(database),
     outbox: new Outbox(database),
     watches: new WatchTable(database),

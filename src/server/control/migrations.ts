@@ -56,6 +56,14 @@ const MIGRATIONS: Record<string, Migration> = {
       held_until BIGINT NOT NULL, PRIMARY KEY (tenant, user_name, server))`,
     ...(samplesValues ? ["ALTER TABLE legato_connections ALTER sealed SET STATISTICS 0"] : []),
   ],
+  legato_tool_versions: () => [
+    `CREATE TABLE legato_tool_sources (
+      tenant TEXT NOT NULL, source TEXT NOT NULL, revision BIGINT NOT NULL, PRIMARY KEY (tenant, source))`,
+    `CREATE TABLE legato_tool_versions (
+      tenant TEXT NOT NULL, id TEXT NOT NULL, tool TEXT NOT NULL, source TEXT NOT NULL, state TEXT NOT NULL,
+      listed BIGINT NOT NULL, published TEXT NOT NULL, seen_at BIGINT NOT NULL, decision TEXT, summary TEXT NOT NULL,
+      definition TEXT NOT NULL, PRIMARY KEY (tenant, id))`,
+  ],
   legato_watches: () => [
     `CREATE TABLE legato_watches (
       tenant TEXT NOT NULL, session TEXT NOT NULL, seq BIGINT NOT NULL, fence BIGINT NOT NULL,

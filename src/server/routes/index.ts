@@ -2,6 +2,7 @@ import type { Route } from "../http/route.ts";
 import { adminRoutes } from "./admin.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
+import { catalogueRoutes } from "./catalogue.ts";
 import { chatRoutes } from "./chat.ts";
 import { elicitationRoutes } from "./elicitations.ts";
 import { eventsRoute } from "./events.ts";
@@ -29,4 +30,5 @@ export const ROUTES: Route[] = [
   ...auditRoutes,
   ...adminRoutes,
   listToolsRoute,
+  ...catalogueRoutes,
 ];

@@ -7,13 +7,17 @@ import { parseSettings } from "../../settings/document.ts";
 import { POLICY_KEYS, readLayer, type SettingsLayer } from "../../settings/layer.ts";
 import type { RuleOptions } from "../../settings/options.ts";
 import { homeOf } from "../../settings/places.ts";
-import { isInside, realPath } from "../../system/paths.ts";
-import type { ToolSource } from "../../tools/define-tool.ts";
+import { isFile, isInside, realPath } from "../../system/paths.ts";
+import { readLock } from "../../tools/lock/file.ts";
+import { openEntry } from "../../tools/lock/source.ts";
 import { expand } from "../../tools/mcp/config.ts";
 import { mcpSource } from "../../tools/mcp/index.ts";
+import { MCP_LIMITS } from "../../tools/mcp/limits.ts";
 import { checkServer, type McpServer, secretsOf } from "../../tools/mcp/servers.ts";
 import { type PackOptions, packName, packPath, packSource } from "../../tools/packs/load.ts";
+import { ownPack, type TracedSource } from "../../tools/provenance.ts";
 import { pathsIn } from "../../workspace/sandbox/server/grant.ts";
+import { TOOL_REVIEWS, type ToolReview } from "../catalogue/reviewed-source.ts";
 import type { SettingsText } from "../control/tenants.ts";
 import { readSignIn, type SignInSettings } from "../identity/settings.ts";
 import { readWebhook, type WebhookSettings } from "../webhooks/settings.ts";
@@ -41,13 +45,18 @@ export interface TenantSettings extends SignInSettings {
   packs?: string[];
   /** The paths that its confined MCP servers are granted. */
   granted?: string[];
+  /** Which versions of its tools wait for an admin. Default `changes`. */
+  toolReview?: ToolReview;
   /** Where its relative paths start, which callers are not told. */
   folder?: string;
-  /** Starts nothing until a source is listed. `local` leaves out HTTP servers. `secrets` are those in the settings of its MCP servers. */
+  /**
+   * Starts nothing until a source is listed. `local` leaves out HTTP servers and the lock. `secrets` are those in the
+   * settings of its MCP servers, and `granted` the paths that the lock grants.
+   */
   toolsIn(
     options: PackOptions,
     which?: "all" | "local",
-  ): { sources: ToolSource[]; secrets: Record<string, string>; rules?: RuleOptions[] };
+  ): { sources: TracedSource[]; secrets: Record<string, string>; rules?: RuleOptions[]; granted?: string[] };
 }
 
 const OWN_KEYS = [
@@ -64,6 +73,8 @@ const OWN_KEYS = [
   "retention",
   "mcpServers",
   "tools",
+  "lock",
+  "toolReview",
 ] as const;
 
 /** `${NAME}` in `env`, `secrets`, `mcpServers` and `webhook` is read from `server`, so that no secret need be stored. */
@@ -102,11 +113,16 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     const checked = checkServer(field, filled);
     return checked ? [[name, checked]] : [];
   });
+  if (servers.length > MCP_LIMITS.servers)
+    fields.mcpServers?.fail(`there are more than ${MCP_LIMITS.servers} servers. Use fewer.`);
   const packs = (fields.tools?.texts() ?? []).map((pack) => packName(pack, base));
-  for (const pack of packs) {
-    const [name] = workspaces.find(([, folder]) => isInside(packPath(pack, base), realPath(folder))) ?? [];
-    if (name) fields.tools?.fail(`${pack} lies in the workspace ${name}, whose users could change it. Move it out.`);
-  }
+  const keepOutOfWorkspaces = (field: Field | undefined, given: string, path: string) => {
+    const [name] = workspaces.find(([, folder]) => isInside(path, realPath(folder))) ?? [];
+    if (name) field?.fail(`${given} lies in the workspace ${name}, whose users could change it. Move it out.`);
+  };
+  for (const pack of packs) keepOutOfWorkspaces(fields.tools, pack, packPath(pack, base));
+  const lock = fields.lock && realPath(resolve(base, fields.lock.text()));
+  if (lock) keepOutOfWorkspaces(fields.lock, "the lock", lock);
 
   return {
     layers: [layer],
@@ -123,20 +139,27 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     retention: fields.retention && readRetention(fields.retention),
     packs,
     granted: servers.flatMap(([, one]) => ("url" in one ? [] : pathsIn(one.sandbox, base, home))),
+    toolReview: fields.toolReview?.choice(TOOL_REVIEWS),
     toolsIn(options, which = "all") {
-      const chosen = servers.filter(([, one]) => which === "all" || !("url" in one));
+      const chosen = server === "unchecked" ? [] : servers.filter(([, one]) => which === "all" || !("url" in one));
+      const shared = { tools: layer.defaults.mcpTools, env: options.env, cwd: base };
+      if (lock && !isFile(lock)) fields.lock?.fail(`there is no file ${lock}. \`legato tools add\` writes one.`);
+      const entries = lock ? readLock(lock) : [];
+      const { env = {}, secrets, required } = options;
+      const opening = { root: dirname(lock ?? file), env, secrets, required, mcpTools: shared.tools, pack: options };
       return {
         sources: [
-          ...packs.map((pack) => packSource(pack, base, options)),
-          ...(chosen.length > 0 && server !== "unchecked"
-            ? [
-                mcpSource(
-                  { servers: Object.fromEntries(chosen), tools: layer.defaults.mcpTools, env: options.env, cwd: base },
-                  true,
-                ),
-              ]
-            : []),
+          // Not `entrySource`, which would hide a changed tool from the admins who are to review it.
+          ...(which === "all" ? entries : []).map((entry) => ({ ...openEntry(entry, opening), provenance: entry })),
+          ...packs.map((name) => ownPack(name, packSource(name, base, options))),
+          ...chosen
+            .toSorted(([a], [b]) => (a < b ? -1 : 1))
+            .map(([name, one]) => ({
+              ...mcpSource({ servers: { [name]: one }, ...shared }, true),
+              provenance: { kind: "mcp" as const, name },
+            })),
         ],
+        granted: entries.flatMap(({ grant }) => pathsIn(grant, opening.root, home)),
         secrets: Object.assign({}, ...servers.map(([name, checked]) => secretsOf(name, checked))),
       };
     },

@@ -15,8 +15,12 @@ import { type WiredRuntime, wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
 import type { AnyToolDefinition, ToolSource } from "../../tools/define-tool.ts";
+import type { TracedSource } from "../../tools/provenance.ts";
 import { borrowed } from "../../tools/registry.ts";
 import { callbacksAt } from "../callbacks.ts";
+import { reviewedSource } from "../catalogue/reviewed-source.ts";
+import { sourceKeyOf } from "../catalogue/versions.ts";
+import type { CatalogueTable } from "../control/catalogue.ts";
 import type { Choices } from "../control/queue-entry.ts";
 import type { WorkspaceTable } from "../control/workspaces.ts";
 import { Refusal } from "../refusal.ts";
@@ -45,13 +49,14 @@ export class Tenant {
   /** The sources that failed when they were last asked for their tools, and why. */
   private readonly failing = new Map<ToolSource, string>();
   private users = 1;
+  private hasRetiredSources = false;
 
   constructor(
     readonly name: string,
     readonly settings: TenantSettings,
     site: Site,
     /** `secrets` are those of the server and of every tenant. */
-    shared: { secrets: Secrets; workspaces: WorkspaceTable },
+    private readonly shared: { secrets: Secrets; workspaces: WorkspaceTable; catalogue: CatalogueTable },
   ) {
     const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
     this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
@@ -64,7 +69,9 @@ export class Tenant {
     this.env = environmentOf(settings, site);
     this.callbacks = callbacksAt(site);
     this.secrets = new Secrets(this.env, settings.secrets, shared.secrets);
-    this.tools = settings.toolsIn({ env: this.env, secrets: settings.secrets, masking: this.secrets, required: true });
+    const tools = settings.toolsIn({ env: this.env, secrets: settings.secrets, masking: this.secrets, required: true });
+    checkApart(site, tools.granted ?? []);
+    this.tools = { ...tools, sources: tools.sources.map((source) => this.reviewed(source)) };
     this.secrets.add(Object.entries(this.tools.secrets));
     confineServers(this.tools.sources, settings, this.env);
   }
@@ -110,11 +117,13 @@ export class Tenant {
 
   /** Throws, with the cause, unless every tool pack has loaded and every MCP server has listed its tools. */
   async checkTools(signal: AbortSignal): Promise<void> {
+    await this.retireSources();
     await Promise.all(this.tools.sources.map((source) => this.required(source).list(signal)));
   }
 
   /** Those of its packs and servers. It waits only briefly, since a tool that hangs may be the one to be stopped. */
   async listTools(): Promise<{ tools: AnyToolDefinition[]; problems: string[] }> {
+    await this.retireSources();
     const signal = AbortSignal.timeout(LISTING_WAIT_MS);
     const late = once(signal, "abort").then(() => ({ tools: [], missing: [LATE] }));
     const lists = await Promise.all(this.tools.sources.map((source) => Promise.race([source.list(signal), late])));
@@ -189,6 +198,19 @@ export class Tenant {
   /** Its tool servers stop once the last run that uses them has ended. */
   async release(): Promise<void> {
     if (--this.users === 0) await Promise.allSettled(this.tools.sources.map((source) => source.close()));
+  }
+
+  private reviewed(source: TracedSource): TracedSource {
+    const { name: tenant, secrets, settings, shared } = this;
+    return reviewedSource(source, { table: shared.catalogue, tenant, secrets, review: settings.toolReview });
+  }
+
+  /** Tells the catalogue, once, of the sources that these settings no longer name. */
+  private async retireSources(): Promise<void> {
+    if (this.hasRetiredSources) return;
+    const named = this.tools.sources.map(({ provenance }) => sourceKeyOf(provenance));
+    await this.shared.catalogue.keepOnly(this.name, named);
+    this.hasRetiredSources = true;
   }
 
   /** Without one of its tools, a model would answer as if it had looked, or use another that the rules do not guard. */
