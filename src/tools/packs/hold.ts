@@ -1,6 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
 import { listOf } from "../../core/text.ts";
 import type { AnyToolDefinition, SourceInstructions, ToolSource } from "../define-tool.ts";
+import { readsResources } from "../mcp/resource-tools.ts";
 import { type Definition, definitionOf, hashOf } from "./definition.ts";
 import type { LockedTool, Origin, ToolLock } from "./lock.ts";
 
@@ -77,16 +78,18 @@ export function holdingChanges(
   const judge = (tools: AnyToolDefinition[]) => {
     const standings = standingsOf(origin, tools, baseline.toolsFor(tools));
     const news = standings.filter(({ held, name, hash }) => held && isNews(`${name} ${hash}`));
-    const passed = standings.flatMap(({ held, tool }) => (held ? [] : tool));
+    // What a server's resources and prompts say cannot be recorded, so they are held as soon as any of its tools is.
+    const isAnyHeld = standings.some(({ held }) => held);
+    const passed = standings.flatMap(({ held, tool }) => (held || (isAnyHeld && readsResources(tool)) ? [] : tool));
     return { passed, warnings: news.length > 0 ? [heldToolsWarning(origin, news, acceptCommand)] : [] };
   };
 
   return {
     async list(signal) {
-      const { tools, problems, missing, instructions } = await source.list(signal);
+      const { tools, problems, missing, instructions, prompts } = await source.list(signal);
       // While something is held the baseline is read again, so that accepting it reaches a run in progress.
       const isSame = tools.length === last.length && tools.every((tool, index) => tool === last[index]);
-      if (isSame) return { tools: last, problems, missing, instructions };
+      if (isSame) return { tools: last, problems, missing, instructions, prompts };
       try {
         const { passed, warnings } = judge(tools);
         const text = textOf(instructions);
@@ -96,7 +99,8 @@ export function holdingChanges(
         }
         last = isHeld ? [] : passed;
         const given = isHeld || passed.length === 0 ? [] : instructions;
-        return { tools: passed, problems: [...problems, ...warnings], missing, instructions: given };
+        const listing = { tools: passed, problems: [...problems, ...warnings], missing, instructions: given };
+        return passed.length < tools.length ? listing : { ...listing, prompts };
       } catch (error) {
         const problem = `The ${labelOf(origin)} is left out: ${messageOf(error)}`;
         return { tools: [], problems: isNews(problem) ? [...problems, problem] : problems, missing: [problem] };
