@@ -5,6 +5,7 @@ import type { LoadedSettings } from "../settings/index.ts";
 import { MCP_FILE, userFile } from "../settings/places.ts";
 import type { Privilege } from "../settings/privileges.ts";
 import { type McpServer, readMcpConfig, writtenServers } from "../tools/mcp/index.ts";
+import { confinementOf } from "../tools/mcp/sandbox.ts";
 import type { Host } from "./host.ts";
 
 interface ConfigFile {
@@ -59,9 +60,13 @@ export function configuredServers(
 /** Each server as it is written, so that the user sees which of their variables it would be given. */
 export function serversToTrust(host: Host, root: string, bytes: Uint8Array): Privilege[] {
   const path = join(root, MCP_FILE);
-  const secrets = Object.values(readMcpConfig({ path, bytes }, host.env).secrets).filter((value) => value.length >= 8);
-  return writtenServers({ path, bytes }).map(([name, server]) => ({
-    key: `MCP server ${name}`,
-    detail: secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), JSON.stringify(server)),
-  }));
+  const config = readMcpConfig({ path, bytes }, host.env);
+  const secrets = Object.values(config.secrets).filter((value) => value.length >= 8);
+  const masked = (text: string) => secrets.reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+  const checked = new Map(Object.entries(config.servers));
+  return writtenServers({ path, bytes }).map(([name, written]) => {
+    const server = checked.get(name);
+    const confinement = server && !("url" in server) ? ` (${confinementOf(server)})` : "";
+    return { key: `MCP server ${name}`, detail: masked(JSON.stringify(written) + confinement) };
+  });
 }

@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
+import { isObject } from "../core/json.ts";
 import { packWords } from "../core/wording/packs.ts";
+import { serverPolicyOf } from "../runtime/server-policy.ts";
 import type { LoadedSettings, RuleOptions } from "../settings/index.ts";
 import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import { shellWord } from "../system/shell-word.ts";
@@ -11,6 +13,7 @@ import { baselineOf, type EntryOptions, lazySource, openEntry } from "../tools/l
 import { mcpSource } from "../tools/mcp/index.ts";
 import { prefixOf } from "../tools/mcp/names.ts";
 import { printable } from "../tools/mcp/printable.ts";
+import { confinementOf } from "../tools/mcp/sandbox.ts";
 import { type Baseline, firstUseOf, holdingChanges } from "../tools/packs/hold.ts";
 import { type PackOptions, packName, packPath, packSource } from "../tools/packs/load.ts";
 import type { Origin } from "../tools/packs/lock.ts";
@@ -35,6 +38,8 @@ export interface Supplier extends Origin {
   baseline: Baseline;
   acceptCommand: string;
   entry?: LockEntry;
+  /** Whether and how a stdio server is confined, as a phrase. */
+  confinement?: string;
 }
 
 /** Where a run's tools come from. `packs`, named by `--tools`, are trusted as they are and not locked. */
@@ -76,8 +81,9 @@ export function suppliersOf(host: Host, configuration: Configuration, startTimeo
   const { env } = host;
   const [mcpTools, required] = [loaded.defaults.mcpTools, pack.required === true];
   const mayBeUnconfined = !required && !loaded.layers.some(({ caps }) => caps?.sandbox === "auto");
+  const policy = () => serverPolicyOf(loaded.layers, root, env);
   const optionsFor = (name: string): EntryOptions => ({
-    ...{ root, env, mcpTools, required, startTimeoutMs, pack },
+    ...{ root, env, mcpTools, required, startTimeoutMs, pack, policy },
     acceptCommand: command("tools", "add", name),
   });
   const serverFor = ({ kind, name }: LockEntry) =>
@@ -98,6 +104,7 @@ export function suppliersOf(host: Host, configuration: Configuration, startTimeo
       entry,
       source,
       baseline: baselineOf(entry),
+      confinement: confinementOfEntry(entry, unconfined === true),
       acceptCommand: command("tools", "add", name),
     });
   }
@@ -117,7 +124,10 @@ export function suppliersOf(host: Host, configuration: Configuration, startTimeo
     const flags = namedFile ? ["--mcp-config", namedFile] : [];
     suppliers.push({
       ...{ kind: "mcp", name, baseline: firstUseOf(lock.records, { kind: "mcp", name }) },
-      source: mcpSource({ servers: { [name]: server }, tools: mcpTools, env, cwd: root, startTimeoutMs }, required),
+      source: mcpSource({ servers: { [name]: server }, tools: mcpTools, env, cwd: root, startTimeoutMs }, required, {
+        policy,
+      }),
+      confinement: "url" in server ? undefined : confinementOf(server),
       acceptCommand: command("tools", "add", isAmbiguous ? `mcp:${name}` : name, ...flags),
     });
   }
@@ -125,7 +135,7 @@ export function suppliersOf(host: Host, configuration: Configuration, startTimeo
   const names = printable(untrusted.map(({ entry }) => entry.name).join(", "), 300);
   const notice = `Held until you trust them, as new or changed in ${lock.file}: ${names}. \`${command("trust", "--dry-run")}\` shows them.`;
   return {
-    ...{ root, lock, suppliers, installed, untrusted, unreadable, command, mayBeUnconfined },
+    ...{ root, lock, suppliers, installed, untrusted, unreadable, command, mayBeUnconfined, policy },
     secrets: { ...mcp.secrets, ...lock.secrets.toMask() },
     warnings: [...mistakes, ...(untrusted.length > 0 ? [notice] : []), ...mcp.warnings],
     mistakes: [...mistakes, ...mcp.mistakes],
@@ -157,4 +167,10 @@ function installedIn(lock: ProjectLock) {
     mistakes,
     unreadable,
   };
+}
+
+function confinementOfEntry({ kind, pin, grant }: LockEntry, mayGoWithout: boolean): string | undefined {
+  if (kind !== "registry" || (isObject(pin) && pin.type === "remote")) return undefined;
+  const granted = confinementOf({ sandbox: grant });
+  return mayGoWithout ? `${confinementOf({})}, as you agreed. Once there is a sandbox, it is ${granted}` : granted;
 }

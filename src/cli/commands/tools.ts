@@ -20,10 +20,12 @@ import {
 
 export async function list(host: Host, flags: ToolsFlags): Promise<number> {
   const { out, err } = screensOf(host);
-  const { tools, problems } = await everyTool(host, setUp(host, flags));
+  const setup = setUp(host, flags);
+  const { tools, problems } = await everyTool(host, setup);
+  const servers = setup.suppliers.flatMap(({ name, confinement }) => (confinement ? { name, confinement } : []));
   for (const problem of problems) err.line(`legato: ${problem}`);
   if (flags.json) {
-    out.json({ tools: tools.map(summaryOf), problems });
+    out.json({ tools: tools.map(summaryOf), servers, problems });
     return 0;
   }
   const rows = tools.map((tool) => {
@@ -31,6 +33,7 @@ export async function list(host: Host, flags: ToolsFlags): Promise<number> {
     return [`${name}@${version}`, sourceOf(tool), definition.risk, definition.feedback, held].map(asData);
   });
   out.table([["Tool", "Source", "Risk", "Feedback", "Held"], ...rows]);
+  for (const { name, confinement } of servers) out.line(`The MCP server ${asData(name)} is ${confinement}.`);
   for (const command of new Set(tools.flatMap(({ held, acceptCommand }) => (held && acceptCommand) || []))) {
     out.line(`\`legato tools show <name>\` shows why a tool is held, and \`${command}\` accepts it.`);
   }

@@ -68,10 +68,14 @@ export function checkServers(host: Host, configuration: Parameters<typeof suppli
       const record = server.entry?.tools ?? lock.records.read(server);
       const held = record ? standingsOf(server, tools, record).filter((standing) => standing.held) : [];
       const offer = `The ${labelOf(server)} has ${plural(tools.length, "tool")}`;
+      const confinement = server.confinement ? ` It is ${masked.mask(server.confinement)}.` : "";
       return [
         held.length === 0
-          ? found("ok", `${offer}.`)
-          : found("warn", `${offer}, with ${held.length} held as changed or new. Run \`${server.acceptCommand}\`.`),
+          ? found("ok", `${offer}.${confinement}`)
+          : found(
+              "warn",
+              `${offer}, with ${held.length} held as changed or new. Run \`${server.acceptCommand}\`.${confinement}`,
+            ),
         ...said.map((problem) => found("warn", problem)),
       ];
     });

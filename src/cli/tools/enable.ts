@@ -119,7 +119,7 @@ async function withItsTools(host: Host, setup: Setup, { entry, secrets }: Candid
   const given = lock.secretsOf(entry, secrets);
   const acceptCommand = setup.command("tools", "add", entry.name);
   const options = { root, env: host.env, secrets: given, unconfined, acceptCommand, startTimeoutMs: START_TIMEOUT_MS };
-  const source = openEntry(entry, options);
+  const source = openEntry(entry, { ...options, policy: setup.policy });
   const listing = await cancellable(host, (signal) => source.list(signal).finally(() => source.close()));
 
   const own = new Secrets(

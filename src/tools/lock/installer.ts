@@ -1,4 +1,5 @@
 import type { Environment } from "../../core/environment.ts";
+import type { ServerPolicy } from "../../workspace/sandbox/server/grant.ts";
 import type { ToolSource } from "../define-tool.ts";
 import type { McpToolSettings } from "../mcp/tool-settings.ts";
 import type { RegistrySetting } from "../mcp-registry/client.ts";
@@ -22,6 +23,8 @@ export interface InstallerOptions {
   /** No run goes on without these tools, so what fails to start is tried again by the next. */
   required?: boolean;
   pack?: PackOptions;
+  /** What stays hidden and protected in the folders of a confined server. */
+  policy?(): ServerPolicy;
   /** The command that reviews and accepts a change, for the line that says why an entry is held. */
   acceptCommand?: string;
 }

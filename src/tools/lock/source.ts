@@ -7,6 +7,7 @@ import { isFile, realPath } from "../../system/paths.ts";
 import { shellWord } from "../../system/shell-word.ts";
 import type { ToolSource } from "../define-tool.ts";
 import { printable } from "../mcp/printable.ts";
+import { builtInPolicy, type Confinable } from "../mcp/sandbox.ts";
 import { checkMcpToolSettings, type McpToolSettings } from "../mcp/tool-settings.ts";
 import { type Baseline, holdingChanges, labelOf } from "../packs/hold.ts";
 import type { LockEntry } from "./entry.ts";
@@ -49,8 +50,10 @@ export function lockedTools(options: LockOptions = {}): ToolSource[] {
 }
 
 /** An entry's tools, without those whose definitions differ from the entry's. */
-export function entrySource(entry: LockEntry, options: EntryOptions): ToolSource {
-  return holdingChanges(openEntry(entry, options), baselineOf(entry), entry, acceptCommandOf(entry, options));
+export function entrySource(entry: LockEntry, options: EntryOptions): ToolSource & Confinable {
+  const source = openEntry(entry, options);
+  const holding = holdingChanges(source, baselineOf(entry), entry, acceptCommandOf(entry, options));
+  return { ...holding, confineBy: source.confineBy };
 }
 
 export function baselineOf({ tools, instructions }: Pick<LockEntry, "tools" | "instructions">): Baseline {
@@ -58,8 +61,10 @@ export function baselineOf({ tools, instructions }: Pick<LockEntry, "tools" | "i
 }
 
 /** Whatever tools the entry's code gives now. Its integrity is checked first. */
-export function openEntry(entry: LockEntry, options: EntryOptions): ToolSource {
-  return lazySource(options.required, async () => {
+export function openEntry(entry: LockEntry, options: EntryOptions): ToolSource & Confinable {
+  let given = options.policy;
+  const policy = () => given?.() ?? builtInPolicy(options.root);
+  const source = lazySource(options.required, async () => {
     const [label, command] = [labelOf(entry), acceptCommandOf(entry, options)];
     const secrets = entry.grant.secrets.map(
       (name) => [name, options.secrets?.[`${entry.name}.${name}`] ?? ""] as const,
@@ -69,7 +74,7 @@ export function openEntry(entry: LockEntry, options: EntryOptions): ToolSource {
       const remedy = options.acceptCommand ? `\`${command}\` asks for what is missing` : "Add that to your secrets";
       throw new LegatoError("usage", `The ${label} is left out, since it needs ${lacking.join(", ")}. ${remedy}.`);
     }
-    const installer = await installerOf(entry.kind, { ...options, acceptCommand: command });
+    const installer = await installerOf(entry.kind, { ...options, policy, acceptCommand: command });
     const why = await whyUnconfined(installer, entry, options);
     if (why && !options.unconfined) {
       const remedy = options.acceptCommand ? ` \`${command}\` asks whether to run it without one.` : "";
@@ -78,6 +83,12 @@ export function openEntry(entry: LockEntry, options: EntryOptions): ToolSource {
     const grant = why ? { ...entry.grant, unconfined: true as const } : entry.grant;
     return installer.open({ ...entry, grant }, Object.fromEntries(secrets));
   });
+  return {
+    ...source,
+    confineBy(offered) {
+      given ??= offered;
+    },
+  };
 }
 
 function acceptCommandOf({ name }: LockEntry, { acceptCommand }: InstallerOptions): string {
