@@ -1,5 +1,6 @@
 import type { Store } from "../core/store.ts";
 import { defaultStorePath } from "../runtime/sessions.ts";
+import { ConnectionTable } from "../server/control/connections.ts";
 import { RunQueueTable } from "../server/control/run-queue.ts";
 import { openServerStorage } from "../server/control/storage.ts";
 import type { PostgresOptions } from "../store/index.ts";
@@ -10,15 +11,16 @@ export function storageOf({ env }: Host, { databaseUrl }: StoreFlags, options?: 
   return openServerStorage(databaseUrl ? { url: databaseUrl } : { path: defaultStorePath(env) }, options);
 }
 
-/** For commands that delete or erase sessions, which must reach the server's rows too. `runQueue` is absent if it has none. */
+/** For commands that delete or erase sessions, which must reach the server's rows too. Its tables are absent if it has none. */
 export async function withStoreAndQueue<Result>(
   host: Host,
   flags: StoreFlags,
-  work: (store: Store, runQueue?: RunQueueTable) => Promise<Result>,
+  work: (store: Store, runQueue?: RunQueueTable, connections?: ConnectionTable) => Promise<Result>,
 ): Promise<Result> {
   const { store, database } = storageOf(host, flags);
   try {
-    return await work(store, (await database.hasTable("legato_jobs")) ? new RunQueueTable(database) : undefined);
+    if (!(await database.hasTable("legato_jobs"))) return await work(store);
+    return await work(store, new RunQueueTable(database), new ConnectionTable(database));
   } finally {
     await store.close().catch(() => {});
   }

@@ -5,25 +5,20 @@ import { createInterface } from "node:readline";
 import { LegatoError } from "../core/errors.ts";
 import { codeOf } from "../system/errors.ts";
 import { bareHost, isLoopback } from "../system/http/proxy.ts";
-import { shellWord } from "../system/shell-word.ts";
 import { timeoutSignal, unlessAborted } from "../system/waiting.ts";
-import { type Account, accountOf } from "../tools/mcp/oauth/account.ts";
-import type { HttpServer } from "../tools/mcp/servers.ts";
+import type { Account } from "../tools/mcp/oauth/account.ts";
 import { openInBrowser } from "./browser.ts";
 import { type Host, screensOf } from "./host.ts";
 
 const ANY_PORT = "http://127.0.0.1:0/callback";
 const PLAIN_TEXT = { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store", connection: "close" };
 
-/** For `tools add`. True if the server wanted a sign-in, and now has one. */
-export async function signInIfAsked(host: Host, name: string, server: HttpServer, signal: AbortSignal) {
-  const account = accountOf(name, server, { env: host.env });
-  if (!account || account.isClient || (await account.token().catch(() => undefined))) return false;
+/** Whether the server turns away whoever has no token, and there is none to send. */
+export async function needsSignIn(host: Host, account: Account): Promise<boolean> {
+  if (account.isClient || (await account.token().catch(() => undefined))) return false;
   const { challengeOf } = await import("../tools/mcp/oauth/probe.ts");
   // A server that is down is reported by the listing that follows.
-  if (!(await challengeOf(server, host.env).catch(() => undefined))) return false;
-  await signIn(host, account, { browser: Boolean(host.stdin.isTTY), waitsForInput: true, signal });
-  return true;
+  return (await challengeOf(account.server, host.env).catch(() => undefined)) !== undefined;
 }
 
 /**
@@ -76,7 +71,7 @@ export async function signIn(
           else if (line.trim()) err.line("That is not this sign-in's answer. Paste the whole address, with its state.");
         })
         .on("close", () => {
-          if (options.waitsForInput) reject(refuse(`needs a person. Add ${shellWord(account.name)} in a terminal.`));
+          if (options.waitsForInput) reject(refuse("needs a person. Run the command in a terminal."));
         });
     });
     const answer = await unlessAborted(

@@ -40,7 +40,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     throw new LegatoError("usage", 'Say why with --reason, as in --reason "ticket 412", or look first with --dry-run.');
   const reason = flags.dryRun ? "" : checkReason(flags.reason ?? "");
   const { out, err } = screensOf(host);
-  return withStoreAndQueue(host, flags, async (store, runQueue) => {
+  return withStoreAndQueue(host, flags, async (store, runQueue, connectionTable) => {
     const planNow = async () => {
       const found = await planErasure(store, tenantOf(flags), target);
       if (runQueue) await addQueued(runQueue, flags, store, found);
@@ -49,10 +49,12 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     const plan = await planNow();
     const previewId = previewIdOf(plan);
     checkPreview(flags.preview, previewId, STALE);
-    const asks = !flags.yes && !flags.dryRun && plan.sessions.length > 0;
-    if (!flags.json || asks) showPlan(asks ? err : out, plan);
-    if (flags.dryRun && !flags.json && plan.sessions.length > 0)
-      out.line(`To erase this and nothing newer, add --preview ${previewId}.`);
+    const [tenant, { user }] = [tenantOf(flags), plan];
+    const connections = (user !== undefined && (await connectionTable?.serversOf(tenant, user))) || [];
+    const hasAny = plan.sessions.length + connections.length > 0;
+    const asks = !flags.yes && !flags.dryRun && hasAny;
+    if (!flags.json || asks) showPlan(asks ? err : out, plan, connections);
+    if (flags.dryRun && !flags.json && hasAny) out.line(`To erase this and nothing newer, add --preview ${previewId}.`);
     if (asks && !host.stdin.isTTY)
       throw new LegatoError("usage", "There is no terminal to ask on. Add --yes to erase.");
     if (asks && !(await confirmed(host, "Erase?"))) {
@@ -62,7 +64,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     if (asks) checkPreview(previewId, previewIdOf(await planNow()), STALE);
 
     let removed: Awaited<ReturnType<typeof erase>> | null = null;
-    if (!flags.dryRun && plan.sessions.length > 0) {
+    if (!flags.dryRun && hasAny) {
       for (const { session } of plan.sessions) {
         const info = await store.findSession({ tenant: tenantOf(flags), session });
         if (info) await removeTemporaryFiles(store, info);
@@ -72,9 +74,12 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
       for (const home of [stateFolder(host.env), join(stateFolder(host.env), "server")])
         await sweep(join(home, "sandbox"));
       const request = { actor: localUser().user ?? "user", reason, time: Date.now(), rewrite: flags.rewrite };
-      removed = await erase(store, tenantOf(flags), plan, request);
+      // First, so that the rewrite takes their bytes too.
+      for (const server of connections)
+        await connectionTable?.remove({ tenant, user: user ?? "", server }, { by: request.actor, via: "cli" });
+      removed = await erase(store, tenant, plan, request);
     }
-    if (flags.json) out.json({ ...plan, previewId, removed });
+    if (flags.json) out.json({ ...plan, connections, previewId, removed });
     else if (removed) {
       const fresh = plan.sessions.filter(({ state }) => state !== "erased").length;
       const files = removed.rewritten
@@ -107,7 +112,7 @@ function targetOf({ session, user, shared }: EraseFlags): ErasureTarget {
   throw new LegatoError("usage", "Say what to erase, with --session <id> or --user <name>.");
 }
 
-function showPlan(screen: Screen, { user, sessions, shared }: ErasurePlan): void {
+function showPlan(screen: Screen, { user, sessions, shared }: ErasurePlan, connections: string[]): void {
   const rowOf = ({ session, state, records, users, awaitsApproval, grants, damage }: PlannedSession) => {
     const notes = [
       state === "erased" && "erased already",
@@ -123,6 +128,7 @@ function showPlan(screen: Screen, { user, sessions, shared }: ErasurePlan): void
     screen.line("Prompts, arguments, outputs and snapshots go for good, and with them resume, rollback and replay.");
     screen.line("Names, paths, hashes, times and costs stay, as do the workspace's files and any backups.");
   } else if (shared.length === 0) screen.line(`No session holds content of ${user}. Names must match exactly.`);
+  if (connections.length > 0) screen.line(`The tokens of their connections to ${listOf(connections)} are deleted.`);
   if (shared.length === 0) return;
   const names = listOf(shared.map(({ session }) => session));
   screen.line(`Left, since others ran in them too: ${names}. --shared erases those as well.`, "yellow");

@@ -5,7 +5,7 @@ export const oauthCauses = {
   signIn: (remedy: string, scope?: string) =>
     `it needs a sign-in${scope === undefined ? "" : ` with more rights${scope && ` (${scope})`}`}. ${remedy}`,
   runLogin: (server: string) => `Run \`legato tools login ${server}\` in a terminal.`,
-  setOAuth: "Give it `oauth: true` in the tenant's settings, so that each user can connect their own account.",
+  setOAuth: "List it under mcpServers with `oauth: true`, so that each user can connect their own account.",
   connect: (server: string, page?: string) =>
     `The user can connect their account ${page ? `at ${page}` : "on the console's Connections page"}, ` +
     `or with POST /v1/connections/${encodeURIComponent(server)}.`,

@@ -23,7 +23,7 @@ export function openServerStorage(place: { path: string } | { url: string }, opt
 // step looks at which exist.
 const serverTables: StoreExtension = {
   migrate: migrateServerTables,
-  contentTables: CONTENT_TABLES,
+  contentTables: [...CONTENT_TABLES, "legato_connections"],
   lock: (sql, tenant) => sql.lock(queueLock(tenant), "exclusive"),
 
   // A run that waits for a worker or an approver holds no lease, so the store cannot tell that it is in use.

@@ -18,8 +18,8 @@ export interface Sealed {
 }
 
 /**
- * Encrypts a run's secrets and context for its entry, which must outlive a restart and reach a worker on another machine. The key is
- * never in the database.
+ * Encrypts what must outlive a restart and reach a worker on another machine: a run's secrets and context, and users'
+ * OAuth tokens. The key is never in the database.
  */
 export class Vault {
   private readonly given: string | undefined;
@@ -35,27 +35,40 @@ export class Vault {
   /** Nothing, if there are none. */
   seal(session: SessionKey, { secrets = {}, context }: Sealed): string | undefined {
     if (Object.keys(secrets).length === 0 && !context) return undefined;
-    const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv("aes-256-gcm", this.key(), nonce).setAAD(labelOf(session));
-    const text = Buffer.concat([cipher.update(JSON.stringify(context ? [secrets, context] : secrets)), cipher.final()]);
-    return Buffer.concat([nonce, cipher.getAuthTag(), text]).toString("base64");
+    return this.encrypt(labelOf(session), JSON.stringify(context ? [secrets, context] : secrets));
   }
 
   open(session: SessionKey, sealed: string | undefined): Sealed {
     if (sealed === undefined) return {};
+    const text = this.decrypt(labelOf(session), sealed);
+    if (text === undefined) {
+      const remedy = `Give every node the same ${KEY_VARIABLE}, and send the secrets again.`;
+      throw new Refusal("not-configured", `The run's secrets were encrypted with another key. ${remedy}`);
+    }
+    const opened = JSON.parse(text);
+    return Array.isArray(opened) ? { secrets: opened[0], context: opened[1] } : { secrets: opened };
+  }
+
+  /** `label` says whose it is. It opens under no other, so a value that is copied to another row is of no use. */
+  encrypt(label: string[], text: string): string {
+    const nonce = randomBytes(NONCE_BYTES);
+    const cipher = createCipheriv("aes-256-gcm", this.key(), nonce).setAAD(Buffer.from(JSON.stringify(label)));
+    const bytes = Buffer.concat([cipher.update(text), cipher.final()]);
+    return Buffer.concat([nonce, cipher.getAuthTag(), bytes]).toString("base64");
+  }
+
+  /** Nothing if the key or the label is another. */
+  decrypt(label: string[], sealed: string): string | undefined {
     const [bytes, key] = [Buffer.from(sealed, "base64"), this.key()];
     try {
       const decipher = createDecipheriv("aes-256-gcm", key, bytes.subarray(0, NONCE_BYTES), {
         authTagLength: TAG_BYTES,
       });
-      decipher.setAAD(labelOf(session)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
-      const opened = JSON.parse(
-        Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString(),
-      );
-      return Array.isArray(opened) ? { secrets: opened[0], context: opened[1] } : { secrets: opened };
+      decipher.setAAD(Buffer.from(JSON.stringify(label)));
+      decipher.setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+      return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString();
     } catch {
-      const remedy = `Give every node the same ${KEY_VARIABLE}, and send the secrets again.`;
-      throw new Refusal("not-configured", `The run's secrets were encrypted with another key. ${remedy}`);
+      return undefined;
     }
   }
 
@@ -68,7 +81,7 @@ export class Vault {
     if (this.given === undefined && this.site.isCluster)
       throw new Refusal(
         "not-configured",
-        `A run can have secrets or a context only if every node has the same ${KEY_VARIABLE}.`,
+        `A run can have secrets or a context, and a user a connection, only if every node has the same ${KEY_VARIABLE}.`,
       );
     return createHash("sha256")
       .update(this.given ?? keyIn(this.site.stateFolder))
@@ -76,7 +89,7 @@ export class Vault {
   }
 }
 
-const labelOf = ({ tenant, session }: SessionKey) => Buffer.from(JSON.stringify([tenant, session]));
+const labelOf = ({ tenant, session }: SessionKey) => [tenant, session];
 
 /** Made on first use. A link is all or nothing, so two processes that start together agree on one key. */
 function keyIn(folder: string): Buffer {

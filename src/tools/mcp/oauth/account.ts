@@ -135,15 +135,17 @@ export class Account {
     if (failure) throw this.failure(failure);
   }
 
-  /** Deletes all that is stored. False if nobody was signed in. */
-  async signOut(): Promise<boolean> {
-    let grant: Grant | undefined;
-    if ((await this.storage.read(this.key)) === undefined) return false;
+  /** Deletes all that is stored, and then asks the authorization server to revoke it. Nothing if nobody was signed in. */
+  async signOut(): Promise<{ isRevoked: boolean } | undefined> {
+    let last: string | undefined;
+    if ((await this.storage.read(this.key)) === undefined) return undefined;
     await this.storage.update(this.key, async (value) => {
-      grant = recordIn(value)?.grant;
+      last = value;
       return undefined;
     });
-    return grant !== undefined;
+    if (!recordIn(last)?.grant) return undefined;
+    const { grant } = this.own(last);
+    return { isRevoked: Boolean(grant && (await this.withFlows((flows) => flows.revoke(grant)).catch(() => false))) };
   }
 
   /** A refresh that is cut off by the end of the process would lose the only refresh token that still works. */

@@ -1,4 +1,4 @@
-// The SDK does all of OAuth. This file hands it what is stored, and turns what it gives back into plain records.
+// Libraries do all of OAuth. This file hands them what is stored, and turns what they give back into plain records.
 import { randomBytes, randomUUID } from "node:crypto";
 import {
   auth,
@@ -12,7 +12,9 @@ import {
   OAuthError,
   type OAuthTokens,
   refreshAuthorization,
+  selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
+import type { AuthorizationServer } from "oauth4webapi";
 import { oauthCauses } from "../../../core/wording/oauth.ts";
 import { bareHost, isLoopback } from "../../../system/http/proxy.ts";
 import { guardedFetch, type Reach } from "./fetch.ts";
@@ -39,8 +41,8 @@ export class Flows {
   async begin(redirectUrl: string, challenges: Challenge[], earlier: Grant | undefined) {
     const [discovery, state] = [await this.discover(challenges), randomBytes(32).toString("base64url")];
     if (!discovery.authorizationServerMetadata && challenges.length === 0) throw new Error(oauthCauses.noOAuth);
-    const client = earlier?.redirectUrl === redirectUrl ? earlier.client : undefined;
-    const draft: Draft = { discovery, redirectUrl, state, client };
+    // Each sign-in registers afresh, since an earlier client may have expired, or be held to a narrower scope.
+    const draft: Draft = { discovery, redirectUrl, state };
     const asked = challenges.filter(({ isStepUp }) => isStepUp || !this.settings.scope).map(({ scope }) => scope);
     const scope = computeScopeUnion(this.settings.scope, ...asked);
     await this.authorize(draft, { scope: scope && computeScopeUnion(earlier?.scope, scope) });
@@ -49,7 +51,7 @@ export class Flows {
     if (!page || !(page.protocol === "https:" || (page.protocol === "http:" && isLoopback(bareHost(page)))))
       throw new Error(oauthCauses.unsafePage);
     const pending: PendingSignIn = {
-      ...{ ...registration, state, codeVerifier },
+      ...{ ...registration, state, codeVerifier, redirectUrl },
       scope: page.searchParams.get("scope") ?? undefined,
       expiresAt: Date.now() + SIGN_IN_MS,
     };
@@ -92,6 +94,34 @@ export class Flows {
       if (error instanceof OAuthError && FINAL_ERRORS.includes(error.code)) return undefined;
       throw error;
     }
+  }
+
+  /** By RFC 7009, which the SDK lacks. Throws if the authorization server has no endpoint for it. */
+  async revoke(grant: Grant): Promise<boolean> {
+    const metadata = grant.discovery.authorizationServerMetadata;
+    const { clientInformation: client, addClientAuthentication } = this.clientOf(grant);
+    if (!metadata || !client) return false;
+    const oauth = await import("oauth4webapi");
+    const { client_id, client_secret = "" } = client;
+    const methods = {
+      client_secret_basic: oauth.ClientSecretBasic,
+      client_secret_post: oauth.ClientSecretPost,
+      none: oauth.None,
+    };
+    const method = methods[selectClientAuthMethod(client, metadata.token_endpoint_auth_methods_supported ?? [])];
+    const response = await oauth.revocationRequest(
+      metadata as AuthorizationServer,
+      { client_id },
+      addClientAuthentication
+        ? async (_server, _client, body, headers) => addClientAuthentication(headers, body, metadata.issuer, metadata)
+        : method(client_secret),
+      grant.refreshToken ?? grant.accessToken,
+      {
+        [oauth.customFetch]: (url, { headers, body }) => this.fetchFn(url, { headers, body }),
+        [oauth.allowInsecureRequests]: isLoopback(bareHost(new URL(metadata.issuer))),
+      },
+    );
+    return response.ok;
   }
 
   /** The MCP server names its authorization server, so it would choose who gets a secret unless the settings do. */
@@ -157,7 +187,7 @@ export class Flows {
   }
 }
 
-interface Draft extends Registration, Partial<Pick<PendingSignIn, "state" | "codeVerifier">> {
+interface Draft extends Registration, Partial<Pick<PendingSignIn, "state" | "codeVerifier" | "redirectUrl">> {
   page?: URL;
   tokens?: OAuthTokens;
 }
@@ -166,9 +196,9 @@ function issuerOf({ authorizationServerMetadata, authorizationServerUrl }: OAuth
   return authorizationServerMetadata?.issuer ?? authorizationServerUrl;
 }
 
-function grantOf({ discovery, client, redirectUrl, resource, scope, tokens }: Draft): Grant {
+function grantOf({ discovery, client, resource, scope, tokens }: Draft): Grant {
   if (!tokens) throw new Error(oauthCauses.badToken);
-  const registration = { discovery, client, redirectUrl, resource, scope: computeScopeUnion(scope, tokens.scope) };
+  const registration = { discovery, client, resource, scope: computeScopeUnion(scope, tokens.scope) };
   return { ...registration, id: randomUUID(), signedInAt: Date.now(), ...tokenFields(tokens) };
 }
 

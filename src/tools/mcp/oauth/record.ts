@@ -24,12 +24,12 @@ export interface Registration {
   discovery: OAuthDiscoveryState;
   /** Absent for a client that the settings name, whose secret is never stored. */
   client?: OAuthClientInformationMixed;
-  redirectUrl?: string;
   resource?: string;
   scope?: string;
 }
 
 export interface PendingSignIn extends Registration {
+  redirectUrl: string;
   state: string;
   codeVerifier: string;
   expiresAt: number;

@@ -14,7 +14,7 @@ export interface McpSignIn {
   begin(redirectUrl: string): Promise<string>;
   /** Takes the query that they came back with, in this process or another. */
   finish(query: string | URLSearchParams): Promise<void>;
-  /** Deletes the tokens. False if nobody was signed in. */
+  /** Deletes the tokens, and revokes them where it can. False if nobody was signed in. */
   end(): Promise<boolean>;
 }
 
@@ -28,6 +28,6 @@ export function mcpSignIn(name: string, options: SignInOptions): McpSignIn {
   return {
     begin: async (redirectUrl) => (await account.beginSignIn(redirectUrl)).url,
     finish: (query) => account.finishSignIn(new URLSearchParams(query)),
-    end: () => account.signOut(),
+    end: async () => (await account.signOut()) !== undefined,
   };
 }
