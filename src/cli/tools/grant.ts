@@ -46,7 +46,8 @@ export function grantOf(
     const kept = before?.grant[right].filter((one) => !unset.includes(one) && !neededBefore?.[right]?.includes(one));
     return [...new Set([...(given ?? kept ?? []), ...needs.flatMap((need) => need?.[right] ?? []), ...more])].sort();
   };
-  const write = listOf("write", flags.write);
+  // `--read` on a folder that it could write takes the writing away.
+  const write = listOf("write", flags.write).filter((path) => flags.write?.includes(path) || !flags.read?.includes(path));
   return {
     read: listOf("read", flags.read, isLocal ? answers.paths : []).filter((path) => !write.includes(path)),
     write,

@@ -28,14 +28,10 @@ export function hashOf(definition: Definition): string {
 }
 
 export function definitionText({ description, schema, risk, feedback, body, recovery }: Definition): string {
-  const text = [
-    `description: ${description.replaceAll("\n", "\n  ")}`,
-    `risk: ${risk}`,
-    `feedback: ${feedback}`,
-    `recovery: ${recovery}`,
-    `body: ${body.join(", ") || "none"}`,
-    `schema: ${JSON.stringify(JSON.parse(canonicalJson(schema)), null, 2)}\n`,
-  ].join("\n");
+  const fields = { description, risk, feedback, recovery, body: body.join(", ") || "none" };
+  // Further lines are indented, so that no value can pass for another field.
+  const lines = Object.entries(fields).map(([name, value]) => `${name}: ${value.replaceAll("\n", "\n  ")}\n`);
+  const text = `${lines.join("")}schema: ${JSON.stringify(JSON.parse(canonicalJson(schema)), null, 2)}\n`;
   return withNothingUnseen(text);
 }
 

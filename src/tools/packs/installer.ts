@@ -39,7 +39,6 @@ export function packInstaller({ root, env, pack, required, acceptCommand }: Inst
   function changesSince(entry: LockEntry<PackPin>, { integrity, pin }: Awaited<ReturnType<typeof pinned>>) {
     const { files = {}, packages = {}, platform = {} }: Partial<PackPin> = entry.pin ?? {};
     const builds = Object.keys(pin.platform).filter((id) => id in platform && platform[id] !== pin.platform[id]);
-    if (integrity === entry.integrity && builds.length === 0) return undefined;
     const inPackages = differences(packages, pin.packages).flatMap(([id, how]) => {
       const [before, after] = [packages[id], pin.packages[id] ?? ""];
       const was = how === "changed" && String(before).split(" ")[0];
@@ -50,7 +49,9 @@ export function packInstaller({ root, env, pack, required, acceptCommand }: Inst
     });
     const own = differences(files, pin.files).map(([path, how]) => `${path} (${how})`);
     const all = [...own, ...inPackages, ...builds.map((id) => `${id} (changed)`)];
-    return printable(listOf(all), 2000) || "its integrity (changed)";
+    // The lists count as well as the hash, since they are what a reviewer was shown.
+    if (all.length > 0) return printable(listOf(all), 2000);
+    return integrity === entry.integrity ? undefined : "its integrity (changed)";
   }
 
   return {
