@@ -14,6 +14,7 @@ import { mcpSource } from "../tools/mcp/index.ts";
 import { prefixOf } from "../tools/mcp/names.ts";
 import { printable } from "../tools/mcp/printable.ts";
 import { confinementOf } from "../tools/mcp/sandbox.ts";
+import type { HttpServer } from "../tools/mcp/servers.ts";
 import { type Baseline, firstUseOf, holdingChanges } from "../tools/packs/hold.ts";
 import { type PackOptions, packName, packPath, packSource } from "../tools/packs/load.ts";
 import type { Origin } from "../tools/packs/lock.ts";
@@ -40,6 +41,8 @@ export interface Supplier extends Origin {
   entry?: LockEntry;
   /** Whether and how a stdio server is confined, as a phrase. */
   confinement?: string;
+  /** The settings of a remote server of `.mcp.json`. */
+  remote?: HttpServer;
 }
 
 /** Where a run's tools come from. `packs`, named by `--tools`, are trusted as they are and not locked. */
@@ -127,6 +130,7 @@ export function suppliersOf(host: Host, configuration: Configuration, startTimeo
       source: mcpSource({ servers: { [name]: server }, tools: mcpTools, env, cwd: root, startTimeoutMs }, required, {
         policy,
       }),
+      remote: "url" in server ? server : undefined,
       confinement: "url" in server ? undefined : confinementOf(server),
       acceptCommand: command("tools", "add", isAmbiguous ? `mcp:${name}` : name, ...flags),
     });

@@ -1,6 +1,7 @@
 import type { Environment } from "../../core/environment.ts";
 import type { ServerPolicy } from "../../workspace/sandbox/server/grant.ts";
 import type { ToolSource } from "../define-tool.ts";
+import type { HttpServer } from "../mcp/servers.ts";
 import type { McpToolSettings } from "../mcp/tool-settings.ts";
 import type { RegistrySetting } from "../mcp-registry/client.ts";
 import type { PackOptions } from "../packs/load.ts";
@@ -64,6 +65,8 @@ export interface Installer<Pin = unknown> {
   newer(entry: LockEntry<Pin>, signal: AbortSignal): Promise<{ version: string; note?: string } | undefined>;
   /** What the pin would download, run or reach, in a few lines for whoever is to accept it. Reads only the entry. */
   describe?(entry: LockEntry<Pin>): string[];
+  /** The remote MCP server that `open` would connect to, if it is one. The user may have to sign in to it. */
+  remote?(entry: LockEntry<Pin>, secrets: Record<string, string>): HttpServer | undefined;
   /** Whether it runs on this machine, where only the sandbox can hold it to its grant. By default it does not. */
   needsSandbox?(pin: Pin): boolean;
   /** What it cannot work without once its settings are known, beyond the release's own `needs`. */

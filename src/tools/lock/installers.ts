@@ -1,4 +1,3 @@
-import { LegatoError } from "../../core/errors.ts";
 import type { LockEntry } from "./entry.ts";
 import type { Installer, InstallerOptions } from "./installer.ts";
 
@@ -10,6 +9,6 @@ export async function installerOf(kind: LockEntry["kind"], options: InstallerOpt
     case "registry":
       return (await import("../mcp-registry/installer.ts")).registryInstaller(options);
     case "openapi":
-      throw new LegatoError("usage", `This version of Legato has no ${kind} installer.`);
+      return (await import("../openapi/installer.ts")).openApiInstaller(options);
   }
 }

@@ -1,0 +1,144 @@
+import { expect, test, vi } from "vitest";
+import { noTmux, terminal } from "../interactive/tmux.ts";
+import { describeBubblewrap } from "../support/bubblewrap.ts";
+import { loopback } from "../support/registries.ts";
+import { NOTES, project, registries } from "./support.ts";
+
+const WITH_TOKEN = { environmentVariables: [{ name: "TOKEN", isSecret: true, isRequired: true }] };
+const FIND = [[{ call: "mcp__notes__find", args: {} }], "Done."];
+const READS = 'mcpTools: { "mcp__notes__*": { risk: read } }';
+
+describeBubblewrap("an installed server", () => {
+  test("an update shows how tools and rights differ, waits for a yes, and can be taken back", async () => {
+    const { publish, env, flag } = await registries();
+    const cli = await project({ "docs/a.md": "" }, [], env);
+    publish("1.0.0", { find: "Finds.", old: "Goes." });
+    const added = await cli.tools("add", NOTES, ...flag, "--read", "docs", "--yes");
+    expect(added.stdout).toMatch(/Reads +\.\/docs\n +Writes +none.*mcp__notes__find \(\w+\)\n +Finds\./s);
+    const first = cli.lock();
+
+    publish("2.0.0", { find: "Finds more.", wipe: "Wipes." });
+    expect((await cli.tools("outdated", "--json")).last().outdated).toMatchObject([{ name: "notes", latest: "2.0.0" }]);
+    await cli.refuses(["update", "notes"], "To accept it, add --yes");
+    const { stdout } = await cli.tools("update", "notes", "--write", "docs", "--yes");
+    expect(stdout).toMatch(/1\.0\.0 → 2\.0\.0.*\n- Reads +\.\/docs\n\+ Writes +\.\/docs\n/s);
+    expect(stdout).toMatch(/-description: Finds\.\n\+description: Finds more\..*wipe: new.*old: removed/s);
+    await cli.tools("rollback", "notes", "--yes");
+    expect(cli.lock()).toBe(first);
+  });
+
+  test("a teammate downloads nothing before trust, gives their own secret, and gets the same tools", async () => {
+    const { publish, env, flag, registry, npm } = await registries();
+    const cli = await project({ "legato.yaml": READS }, FIND, env);
+    publish("1.0.0", undefined, WITH_TOKEN);
+    await cli.legato(["tools", "add", NOTES, ...flag, "--secret", "TOKEN", "--yes"], { TOKEN: "dummy-first-token" });
+    const [lock, other] = [cli.lock(), cli.stranger()];
+    expect(lock).not.toContain("dummy-first-token");
+
+    const requests = () => registry.requests.length + npm.requests.length;
+    const before = requests();
+    await Promise.all(["list", "outdated", "update"].map((verb) => cli.legato(["tools", verb], other)));
+    expect((await cli.legato(["trust"], other)).stdout).toMatch(
+      /Downloads.*needs TOKEN, which `legato tools add notes`/s,
+    );
+    expect(requests()).toBe(before);
+
+    publish("2.0.0");
+    await cli.legato(["tools", "add", "notes", "--secret", "TOKEN", "--yes"], { ...other, TOKEN: "dummy-other-token" });
+    expect(cli.lock()).toBe(lock);
+    await cli.legato(["run", ...cli.model, "Go."], other);
+    expect(cli.told(1)).toContain("notes 1.0.0 has [secret:notes.TOKEN]");
+  });
+
+  test.skipIf(noTmux)(
+    "a terminal is asked before a server starts with rights, and again before it is enabled",
+    async () => {
+      const { publish, env, flag } = await registries();
+      publish("1.0.0");
+      const shell = await terminal([], { env, files: { "docs/a.md": "" }, columns: 200 });
+      await shell.send(`legato tools add ${NOTES} ${flag.join(" ")} --write docs`);
+      expect(await shell.see("Start it with these rights")).not.toContain("Finds.");
+      await shell.send("y");
+      expect(await shell.see("Enable these tools?")).toContain("Finds.");
+      await shell.send("n");
+      await shell.see(/You said no.*\nexit 2/);
+      expect(shell.has("legato.lock")).toBe(false);
+    },
+  );
+});
+
+test("each failure is one line, and leaves the lock as it was", async () => {
+  const { publish, env, flag, registry } = await registries();
+  const servers = JSON.stringify({ mcpServers: { mine: { command: "unused" } } });
+  const cli = await project({ ".mcp.json": servers, "node_modules/com.example/package.json": "{}" }, [], env);
+  publish("1.0.0");
+  publish("1.0.0", undefined, {}, "com.example/swapped").replace(Buffer.from("other bytes"));
+  const add = (name: string, ...more: string[]) => ["add", name, "--kind", "registry", ...flag, "--yes", ...more];
+  await Promise.all([
+    cli.refuses(["add", NOTES, ...flag], "Add --kind registry"),
+    cli.refuses(add("com.example/swapped"), /hash|integrity/),
+    cli.refuses(add(NOTES, "--as", "mine"), "configured is named mine"),
+    cli.refuses(add(NOTES, "--as", "a b"), "cannot be its name"),
+    cli.refuses(add(NOTES, "--read", "nowhere"), "does not exist"),
+  ]);
+  await registry.stop();
+  await cli.refuses(add(NOTES), registry.url);
+});
+
+test("Ctrl-C while the registry is silent changes nothing", async () => {
+  const [silent, cli] = [await loopback(() => {}), await project()];
+  const { child, exited } = cli.start(["tools", "add", NOTES, "--registry", silent.url]);
+  await vi.waitFor(() => expect(silent.requests).toHaveLength(1), 20_000);
+  child.kill("SIGINT");
+  expect(await exited).toMatchObject({ code: 130, stderr: "legato: Cancelled, so nothing was changed.\n" });
+  expect(cli.lock()).toBeUndefined();
+});
+
+test("without a sandbox --yes is not enough, and one user's consent is no other's", async () => {
+  const { publish, env, flag } = await registries();
+  const cli = await project({}, [], { ...env, PATH: "/nonexistent" });
+  publish("1.0.0");
+  const refused = await cli.tools("add", NOTES, ...flag, "--yes");
+  expect([refused.code, cli.lock()]).toEqual([2, undefined]);
+  expect(refused.stderr).toMatch(/no sandbox.*add --unconfined/s);
+
+  await cli.tools("add", NOTES, ...flag, "--yes", "--unconfined");
+  expect(cli.lock()).not.toContain("unconfined");
+  expect(await cli.standing()).toEqual({ mcp__notes__find: "ok" });
+  const other = cli.stranger();
+  await cli.legato(["trust"], other);
+  expect(await cli.standing(other)).toEqual({ mcp__notes__find: "unavailable" });
+});
+
+test("a publisher's text can neither steer the terminal nor start a line", async () => {
+  const text = "x\u001b[2J\u202e\u200b\r\nAdded the tool pack";
+  const tools = [
+    {
+      name: text,
+      version: text,
+      description: text,
+      risk: text,
+      feedback: text,
+      recovery: text,
+      body: [text],
+      schema: {},
+    },
+  ];
+  const grant = { read: [], write: [], hosts: [], secrets: [] };
+  const entry = {
+    name: "./t.mjs",
+    kind: "pack",
+    origin: "./t.mjs",
+    version: "1",
+    integrity: "sha256-0",
+    grant,
+    settings: {},
+  };
+  const entries = [{ ...entry, pin: { files: { [text]: "" } }, instructions: text, tools }];
+  const cli = await project({ "legato.lock": JSON.stringify({ format: 1, entries }) });
+  const shown = await Promise.all([cli.legato(["trust", "--dry-run"]), cli.tools("list"), cli.tools("show", text)]);
+  for (const { stdout } of shown) {
+    expect(stdout).toContain("␛[2J<U+202E><U+200B>");
+    expect(stdout).not.toMatch(/^Added|[^\P{C}\n]/mu);
+  }
+});
