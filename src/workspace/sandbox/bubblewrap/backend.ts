@@ -139,6 +139,7 @@ export class Bubblewrap {
         ...(!network ? [jobWords.ownNetwork] : publishes && !ports ? [jobWords.notPublished] : []),
         ...((await ports?.list()) ?? []).map(({ port, published }) => jobWords.listening(port, published)),
       ],
+      publishedPorts: async () => ((await ports?.list()) ?? []).map(({ published }) => published),
       ...(overlays[0] && {
         changes: (output) => this.changes(layout, output),
         // A job's server may have acted on what the first attempt sent it.
