@@ -42,7 +42,8 @@ export async function replyOf(context: OutsideContext, call: Call): Promise<Repl
     return { ...named, job: found.job, result: { ...errorResult(gatewayWords.jobRuns(found.output)), _meta } };
   // Legato's own tools were written for a model that reads a bounded result, and `read_artifact` for the rest.
   const { artifact, observation = "" } = call.settlement ?? {};
-  const isBounded = artifact && found.outcome !== "unknown" && context.tools.get(call.tool)?.source === "local";
+  const source = context.tools.get(call.tool)?.source;
+  const isBounded = artifact && found.outcome !== "unknown" && (source === "local" || source === "openapi");
   const words = isBounded ? observation : asText(found.output);
   if (found.outcome !== "ok") return { ...named, result: { ...errorResult(words), _meta } };
 

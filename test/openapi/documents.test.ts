@@ -183,3 +183,13 @@ test("a model finds one of thousands of operations and calls it", async () => {
   expect(told(1)).toContain("api__shop__listRefunds");
   expect(server.requests.map(({ url }) => url)).toEqual(["/refunds"]);
 });
+
+test("variants that inherit from their union, and lists that nothing could satisfy, still take good values", async () => {
+  const Pet = { oneOf: [ref("Cat"), ref("Dog")], properties: { tags: { type: "array", enum: ["a"] } } };
+  const variant = (kind: string) => ({
+    allOf: [ref("Pet"), { properties: { kind: { const: kind }, code: { type: "string", enum: [1] } } }],
+  });
+  const { call } = await api(taking(ref("Pet"), { Pet, Cat: variant("cat"), Dog: variant("dog") }));
+  expect((await call({ body: { kind: "dog", code: "1", tags: ["a"] } })).outcome).toBe("ok");
+  expect((await call({ body: { kind: "fox" } })).outcome).toBe("invalid");
+});

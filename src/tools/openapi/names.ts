@@ -14,8 +14,7 @@ export function prefixOf(api: string): string {
  */
 export function uniqueNames(items: { wanted: string; key: string }[], room = LONGEST_NAME): string[] {
   const names = items.map(({ wanted }) => wanted.replace(/[^\w-]+/g, "_").replace(/^_+|(?<=[^_])_+$/g, ""));
-  const counts = new Map<string, number>();
-  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const counts = countsOf(names);
   return items.map(({ key }, index) => {
     const name = names[index] ?? "";
     return name !== "" && name.length <= room && counts.get(name) === 1 ? name : marked(name, key, room);
@@ -25,6 +24,12 @@ export function uniqueNames(items: { wanted: string; key: string }[], room = LON
 export function toolNames(api: string, operations: { wanted: string; key: string }[]): string[] {
   const prefix = prefixOf(api);
   return uniqueNames(operations, LONGEST_NAME - prefix.length).map((name) => prefix + name);
+}
+
+export function countsOf(names: string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return counts;
 }
 
 function marked(name: string, key: string, room: number): string {

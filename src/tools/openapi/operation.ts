@@ -4,7 +4,7 @@ import { type ApiDocument, itemsOf, objectOf, textOf, Unusable } from "./documen
 import { isReservedHeader, TOKEN } from "./headers.ts";
 import { OPENAPI_LIMITS } from "./limits.ts";
 import type { Listed } from "./listing.ts";
-import { uniqueNames } from "./names.ts";
+import { countsOf, uniqueNames } from "./names.ts";
 import { alternativesOf, type Scheme } from "./security.ts";
 import type { Style } from "./styles.ts";
 
@@ -67,7 +67,8 @@ export function operationOf(
   const [path = "", fixedQuery = ""] = listed.path.replace(/#.*/s, "").split("?").map(escaped);
   const url = base.origin + base.pathname.replace(/\/$/, "") + path;
   const sample = url.replace(TEMPLATE, "x");
-  if (!path.startsWith("/") || new URL(sample).href !== sample || fixedQuery.includes("{")) {
+  const hasStrayBrace = /%7[BD]|\{[^}]*\//i.test(path) || fixedQuery.includes("{");
+  if (!path.startsWith("/") || hasStrayBrace || new URL(sample).href !== sample) {
     throw new Unusable("its path does not start with /, or is not a plain path");
   }
 
@@ -112,10 +113,10 @@ function isSetByUs(parameter: JsonObject, schemes: Scheme[]): boolean {
 
 /** Parameters that share a name are told apart by their place, as `path_id` and `query_id`. */
 function argumentNames(parameters: JsonObject[], hasBody: boolean): string[] {
-  const names = [...parameters.map(({ name }) => textOf(name)), ...(hasBody ? [BODY] : [])];
+  const counts = countsOf([...parameters.map(({ name }) => textOf(name)), ...(hasBody ? [BODY] : [])]);
   const wanted = parameters.map((parameter) => {
     const name = textOf(parameter.name);
-    const isShared = names.indexOf(name) !== names.lastIndexOf(name);
+    const isShared = counts.get(name) !== 1;
     return { wanted: isShared ? `${textOf(parameter.in)}_${name}` : name, key: placeOf(parameter) };
   });
   const unique = uniqueNames([...wanted, ...(hasBody ? [{ wanted: BODY, key: BODY }] : [])]);

@@ -54,10 +54,8 @@ async function bodyOf({ bytes, headers }: WebResponse, secrets: Secrets): Promis
   if (text === undefined) return openApiWords.binary(oneLine(secrets.mask(mediaType(type)), 100), bytes.length);
   const value = parseJson(text);
   if (value === undefined || nestsTooDeep(value)) return secrets.mask(text);
-  // Written out again, its strings have none of the optional escapes that would hide a secret from the mask.
-  const plain = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, (string) =>
-    string.includes("\\") ? JSON.stringify(JSON.parse(string)) : string,
-  );
+  // An optional escape, such as \u002B for +, would hide a secret from the mask.
+  const plain = text.replace(/\\(u.{4}|.)/g, (written) => JSON.stringify(JSON.parse(`"${written}"`)).slice(1, -1));
   const masked = secrets.mask(plain);
   return LONG_NUMBER.test(masked) ? masked : (parseJson(masked) ?? masked);
 }

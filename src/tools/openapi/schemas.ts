@@ -1,4 +1,4 @@
-import { canonicalJson, isObject, type Json, type JsonObject } from "../../core/json.ts";
+import { isObject, type Json, type JsonObject } from "../../core/json.ts";
 import { head } from "../../core/text.ts";
 import { openApiNotes } from "../../core/wording/openapi.ts";
 import { type ApiDocument, itemsOf, objectOf, textOf } from "./document.ts";
@@ -6,6 +6,11 @@ import { OPENAPI_LIMITS } from "./limits.ts";
 
 const TYPES = ["string", "number", "integer", "boolean", "object", "array", "null"];
 const COUNTS = ["minLength", "maxLength", "minItems", "maxItems"];
+const KEYWORDS = [
+  ...["type", "nullable", "properties", "additionalProperties", "items", "prefixItems", "enum", "const"],
+  ...["description", "deprecated", "format", "pattern", "default"],
+  ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", ...COUNTS],
+];
 /** These say nothing that the type does not. */
 const PLAIN_FORMATS = ["", "int32", "int64", "float", "double"];
 const LONGEST_ENUM = 300;
@@ -33,19 +38,29 @@ export class SchemaWriter {
 
   /** A schema and all that its `allOf` names, with the more specific ones last. */
   private partsOf(given: Json | undefined, seen = new Set<Json>()): JsonObject[] {
-    if (++this.subschemas > OPENAPI_LIMITS.subschemas) throw new TooLarge();
-    const { $ref, ...siblings } = objectOf(given);
-    const isReference = typeof $ref === "string";
-    const schema = isReference ? this.document.resolve({ $ref }) : objectOf(given);
+    const schema = objectOf(given);
+    this.spend(
+      1 + Math.floor((itemsOf(schema.required).length + itemsOf(schema.enum).slice(0, LONGEST_ENUM).length) / 50),
+    );
     if (seen.has(schema)) return [];
     seen.add(schema);
-    const inherited = itemsOf(schema.allOf).flatMap((part) => this.partsOf(part, seen));
-    return [...inherited, schema, ...(isReference ? [siblings] : [])];
+    const { $ref } = schema;
+    const inherited = [
+      ...(typeof $ref === "string" ? [this.document.resolve({ $ref })] : []),
+      ...itemsOf(schema.allOf),
+    ];
+    return [...inherited.flatMap((part) => this.partsOf(part, seen)), schema];
+  }
+
+  /** Long lists count as several subschemas, since references can repeat them too. */
+  private spend(subschemas: number): void {
+    this.subschemas += subschemas;
+    if (this.subschemas > OPENAPI_LIMITS.subschemas) throw new TooLarge();
   }
 
   private written(parts: JsonObject[], depth: number, within: Json[]): JsonObject {
-    const source: JsonObject = Object.fromEntries(parts.flatMap((part) => Object.entries(part)));
-    const schema = { ...typeOf(source), ...descriptionOf(source), ...rulesOf(source) };
+    const source = merged(parts);
+    const schema = { ...typeOf(source), ...descriptionOf(source), ...boundsOf(source), ...enumOf(source) };
     const isArray = [schema.type].flat().includes("array");
     // Some providers refuse an array without `items`.
     if (isArray) schema.items = {};
@@ -59,15 +74,19 @@ export class SchemaWriter {
     if (isArray && !source.prefixItems) schema.items = inner(source.items);
     const extra = source.additionalProperties;
     if (isObject(extra)) schema.additionalProperties = inner(extra);
+    // A variant may inherit from the schema that lists it, and must not list the variants again.
+    const union = parts.findLast((part) => (part.oneOf || part.anyOf) && !within.includes(part));
     // Variants often overlap, and more so with rules dropped, so `oneOf` would refuse good values.
-    const variants = itemsOf(source.oneOf ?? source.anyOf).map(inner);
+    const variants = itemsOf(union?.oneOf ?? union?.anyOf).map(inner);
     if (variants.length > 0) schema.anyOf = source.nullable === true ? [...variants, { type: "null" }] : variants;
     return { ...schema, ...this.fieldsOf(parts, depth, holders) };
   }
 
   private fieldsOf(parts: JsonObject[], depth: number, within: Json[]): JsonObject {
     const fields = new Map<string, JsonObject[]>();
-    for (const [name, field] of parts.flatMap((part) => Object.entries(objectOf(part.properties)))) {
+    const declared = parts.flatMap((part) => Object.entries(objectOf(part.properties)));
+    this.spend(Math.floor(declared.length / 10));
+    for (const [name, field] of declared) {
       fields.set(name, [...(fields.get(name) ?? []), ...this.partsOf(field)]);
     }
     const writable = new Map([...fields].filter(([, field]) => !field.some(({ readOnly }) => readOnly === true)));
@@ -83,9 +102,21 @@ export class SchemaWriter {
   }
 }
 
+function merged(parts: JsonObject[]): JsonObject {
+  const source: JsonObject = {};
+  for (const part of parts) {
+    for (const keyword of KEYWORDS) if (part[keyword] !== undefined) source[keyword] = part[keyword];
+  }
+  return source;
+}
+
+const isScalar = (value: Json) => typeof value !== "object" || value === null;
+
 function typeOf({ type, nullable, properties, items }: JsonObject): JsonObject {
   const implied = properties ? "object" : items ? "array" : [];
-  const named = [type ?? implied].flat().map((name) => (name === null ? "null" : textOf(name)));
+  const named = (Array.isArray(type) ? type.slice(0, TYPES.length) : [type ?? implied].flat()).map((name) =>
+    name === null ? "null" : textOf(name),
+  );
   if (named.length === 0 || !named.every((name) => TYPES.includes(name))) return {};
   const types = [...new Set(nullable === true ? [...named, "null"] : named)];
   return { type: types.length > 1 ? types : String(types[0]) };
@@ -96,18 +127,18 @@ function typeOf({ type, nullable, properties, items }: JsonObject): JsonObject {
  * others, and a publisher's pattern could take for ever to match.
  */
 function descriptionOf(source: JsonObject): JsonObject {
-  const [format, pattern] = [textOf(source.format), textOf(source.pattern)];
+  const [format, pattern, fallback] = [textOf(source.format), textOf(source.pattern), source.default ?? null];
   const description = [
     source.deprecated === true && openApiNotes.deprecated,
     head(textOf(source.description).trim(), OPENAPI_LIMITS.fieldDescriptionChars),
     !PLAIN_FORMATS.includes(format) && openApiNotes.format(head(format, 40)),
-    source.default != null && openApiNotes.byDefault(head(JSON.stringify(source.default), 100)),
+    fallback !== null && isScalar(fallback) && openApiNotes.byDefault(head(String(fallback), 100) || '""'),
     pattern && openApiNotes.pattern(head(pattern, 200)),
   ].filter(Boolean);
   return description.length > 0 ? { description: description.join(" ") } : {};
 }
 
-function rulesOf(source: JsonObject): JsonObject {
+function boundsOf(source: JsonObject): JsonObject {
   const rules: JsonObject = {};
   for (const count of COUNTS) {
     const value = source[count];
@@ -122,12 +153,15 @@ function rulesOf(source: JsonObject): JsonObject {
     if (Number.isFinite(bound)) rules[strict === true ? exclusive : inclusive] = Number(bound);
     if (Number.isFinite(strict)) rules[exclusive] = Number(strict);
   }
+  return rules;
+}
+
+/** Lists that no value could satisfy are a common slip, such as `enum: [1, 2]` for a string, or its items' on an array. */
+function enumOf(source: JsonObject): JsonObject {
   const listed = source.const === undefined ? itemsOf(source.enum) : [source.const];
-  if (listed.length === 0 || listed.length > LONGEST_ENUM) return rules;
-  // In YAML, `enum: [1, 2]` under `type: string` is a common slip that no value could satisfy.
-  const values = listed.map((value) =>
-    source.type === "string" && value !== null && !isObject(value) ? String(value) : value,
-  );
-  if (source.nullable === true) values.push(null);
-  return { ...rules, enum: [...new Map(values.map((value) => [canonicalJson(value), value])).values()] };
+  if (listed.length > LONGEST_ENUM || !listed.every(isScalar)) return {};
+  const types = [typeOf(source).type ?? TYPES].flat().map((type) => (type === "integer" ? "number" : type));
+  const values = listed.map((value) => (source.type === "string" && value !== null ? String(value) : value));
+  if (!values.some((value) => types.includes(typeof value))) return {};
+  return { enum: [...new Set(source.nullable === true ? [...values, null] : values)] };
 }

@@ -75,7 +75,7 @@ export function credentialsFor(alternatives: Scheme[][], secretOf: SecretOf) {
     if (!HEADER_VALUE.test(sent) || (scheme.in === "cookie" && sent.includes(";")))
       throw new ToolError(openApiWords.badSecret(name));
     credentials.push({ in: scheme.in, name: scheme.name, value: sent });
-    hidden.push([name, secret], [name, secretPartOf(scheme, secret)]);
+    for (const text of [secret, ...secretPartsOf(scheme, secret)]) hidden.push([name, text]);
   }
   return { credentials, hidden };
 }
@@ -85,9 +85,9 @@ function sentForm({ kind }: Scheme, secret: string): string {
   return kind === "bearer" ? `Bearer ${secret.replace(/^Bearer +/i, "")}` : secret;
 }
 
-/** A server may quote a password without its user, or a token without the word before it. Some take a key as the user. */
-function secretPartOf({ kind }: Scheme, secret: string): string {
-  if (kind !== "basic") return secret.replace(/^\w+ +/, "");
-  const colon = secret.indexOf(":");
-  return secret.slice(colon + 1) || secret.slice(0, colon);
+/** A server may quote a token without the word before it, or half of a login. Some take a key as the user's name. */
+function secretPartsOf({ kind }: Scheme, secret: string): string[] {
+  if (kind !== "basic") return [secret.replace(/^\w+ +/, "")];
+  const [user, password] = [secret.slice(0, secret.indexOf(":")), secret.slice(secret.indexOf(":") + 1)];
+  return password === "" || /^[\w-]{16,}$/.test(user) ? [user, password] : [password];
 }
