@@ -72,5 +72,6 @@ export { type McpOptions, type McpServer, mcpTools } from "./tools/mcp/index.ts"
 export type { OAuthSettings } from "./tools/mcp/oauth/settings.ts";
 export { type McpSignIn, mcpSignIn } from "./tools/mcp/oauth/sign-in.ts";
 export type { OAuthStorage } from "./tools/mcp/oauth/storage.ts";
+export { type OpenApiOptions, openApiTools } from "./tools/openapi/index.ts";
 export type { JsonSchema } from "./tools/schema.ts";
 export type { Attachment } from "./workspace/attachments.ts";
