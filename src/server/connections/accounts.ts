@@ -12,10 +12,22 @@ import { Vault } from "../control/vault.ts";
 import { Refusal } from "../refusal.ts";
 import type { Site } from "../tenants/site.ts";
 
-export const CALLBACK_PATH = "/oauth/callback";
+export const REDIRECT_PATH = "/oauth/callback";
 
 /** A server to which each user connects an account of their own. */
 export type PersonalSource = TracedSource & { remote: HttpServer };
+
+/** How one user stands with such a server. */
+export interface ConnectionInfo {
+  server: string;
+  /** Of the server's URL. */
+  host: string;
+  /** Absent if the caller is not connected. */
+  connectedAt?: number;
+  scope?: string;
+  /** What a call has since been refused for. Connecting again asks for it. */
+  wantedScope?: string;
+}
 
 export function isPersonal(source: TracedSource): source is PersonalSource {
   const { remote, provenance } = source;
@@ -54,7 +66,7 @@ export class Accounts {
 
   /** Never from a request, whose sender could have the code delivered to themselves. */
   redirectUrlOf({ provenance: { name }, remote: { oauth } }: PersonalSource): string {
-    const own = this.publicUrl && `${this.publicUrl}${CALLBACK_PATH}/${encodeURIComponent(name)}`;
+    const own = this.publicUrl && `${this.publicUrl}${REDIRECT_PATH}/${encodeURIComponent(name)}`;
     const url = (typeof oauth === "object" && oauth.redirectUrl) || own;
     if (url) return url;
     const remedy = `Start the server with --public-url, or set oauth.redirectUrl for ${name}.`;

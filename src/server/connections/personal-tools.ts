@@ -4,7 +4,7 @@ import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
 import { oauthCauses, oauthWords } from "../../core/wording/oauth.ts";
 import type { AnyToolDefinition, ToolSource } from "../../tools/define-tool.ts";
 import { type McpOptions, mcpSource } from "../../tools/mcp/index.ts";
-import { nameOf } from "../../tools/mcp/names.ts";
+import { nameOf, prefixOf } from "../../tools/mcp/names.ts";
 import type { TracedSource } from "../../tools/provenance.ts";
 import type { Accounts, PersonalSource } from "./accounts.ts";
 
@@ -62,6 +62,11 @@ export class PersonalTools {
     });
   }
 
+  /** By its name, since only a connected user can list it. */
+  has(tool: string): boolean {
+    return this.accounts.sources.some(({ provenance }) => tool.startsWith(prefixOf(provenance.name)));
+  }
+
   /** The user has connected or disconnected. Other nodes find that out at their next listing or call. */
   async reset(user: string, server: PersonalSource): Promise<void> {
     await this.end(keyOf(user, server));
@@ -88,7 +93,7 @@ export class PersonalTools {
     source.watch?.(() => this.announce(key));
     const open: Open = {
       ...{ signIn, source, calls: 0 },
-      offered: this.reviewed({ ...server, ...this.routed(source, server) }),
+      offered: this.reviewed({ ...server, ...this.routed(source, server), isPerUser: true }),
       idle: setTimeout(() => (open.calls > 0 ? open.idle.refresh() : this.end(key)), IDLE_MS).unref(),
     };
     this.open.set(key, open);
