@@ -2,8 +2,8 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import type { LockEntry } from "../../src/tools/lock/entry.ts";
-import type { Release } from "../../src/tools/lock/installer.ts";
-import { type RegistryInstallerOptions, registryInstaller } from "../../src/tools/mcp-registry/installer.ts";
+import type { InstallerOptions, Release } from "../../src/tools/lock/installer.ts";
+import { registryInstaller } from "../../src/tools/mcp-registry/installer.ts";
 import type { NpmPin } from "../../src/tools/mcp-registry/pin.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { mcpRegistry, npmRegistry, serverJsonOf } from "../support/registries.ts";
@@ -31,7 +31,7 @@ export async function market(npmOptions: { token?: string } = {}) {
   const [registry, npm] = await Promise.all([mcpRegistry(), npmRegistry(npmOptions)]);
   const project = temporaryFolder();
 
-  function machine(more: Partial<RegistryInstallerOptions> = {}) {
+  function machine(more: Partial<InstallerOptions> = {}) {
     const home = temporaryFolder({ ".npmrc": `registry=${npm.url}\n` });
     const env: Record<string, string> = { HOME: home.root, LEGATO_HOME: home.path("state") };
     const options = { root: project.root, env, registry: registry.url, startTimeoutMs: 60_000, ...more };

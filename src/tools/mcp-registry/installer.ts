@@ -4,26 +4,19 @@ import { shellWord } from "../../system/shell-word.ts";
 import type { LockEntry } from "../lock/entry.ts";
 import type { Installer, InstallerOptions, Release } from "../lock/installer.ts";
 import { printable } from "../mcp/printable.ts";
-import { RegistryClient, type RegistrySetting } from "./client.ts";
+import { RegistryClient } from "./client.ts";
 import { Declarations } from "./declarations.ts";
 import { refusal } from "./download.ts";
 import { chooseForm } from "./forms.ts";
-import { hostOf, inputsInHost, shown, wordsOf } from "./launch.ts";
+import { hostOf, httpServerOf, inputsInHost, shown, wordsOf } from "./launch.ts";
 import { shortNameOf } from "./names.ts";
 import { integrityOf } from "./npm/tree.ts";
 import { type RegistryPin, type RemotePin, readPin, type Template } from "./pin.ts";
 import type { Listing } from "./server-json.ts";
-import { LockedServer } from "./source.ts";
-
-export interface RegistryInstallerOptions extends InstallerOptions {
-  /** The `registry` setting: the default address, and the only one that is sent a token. */
-  registrySetting?: RegistrySetting;
-  /** Takes a server's remote even if it has a package. */
-  remote?: boolean;
-}
+import { serverSource } from "./source.ts";
 
 /** Installs MCP servers from a registry: npm packages, which run in the sandbox, and remotes. */
-export function registryInstaller(options: RegistryInstallerOptions): Installer {
+export function registryInstaller(options: InstallerOptions): Installer {
   const { env } = options;
   const clientFor = (pin?: RegistryPin) =>
     new RegistryClient({ env, url: options.registry ?? pin?.registry, setting: options.registrySetting });
@@ -67,10 +60,14 @@ export function registryInstaller(options: RegistryInstallerOptions): Installer 
       return { version: offered[0]?.version ?? version, ...(notes.length > 0 && { note: notes.join(" ") }) };
     },
 
+    remote(entry, secrets) {
+      const pin = readPin(entry.pin);
+      return pin.type === "remote" ? httpServerOf(entry, pin, secrets) : undefined;
+    },
     describe: (entry) => describe(entry).map((line) => printable(line, Infinity)),
     needsSandbox: (pin) => readPin(pin).type === "npm",
     needs: (pin, settings) => needsOf(readPin(pin), settings),
-    open: (entry, secrets) => new LockedServer(entry, secrets, options),
+    open: (entry, secrets) => serverSource(entry, secrets, options),
   };
 }
 

@@ -94,7 +94,10 @@ export class InstalledTree {
   }
 
   async verify(integrity: string): Promise<void> {
-    if ((await this.integrity()) !== integrity) throw this.damaged("Its code does not have the hash in legato.lock");
+    if ((await this.integrity()) !== integrity)
+      throw refusal(
+        "Its code does not have the hash in legato.lock. Restore the lock from git, or add the server again.",
+      );
   }
 
   private damaged(cause: string): LegatoError {
