@@ -1,6 +1,7 @@
 import { useRef } from "preact/hooks";
 import { type Role, useAccount } from "./account.ts";
 import { InboxPage } from "./approvals/inbox.tsx";
+import { CataloguePage } from "./catalogue/page.tsx";
 import { AuditPage } from "./pages/audit.tsx";
 import { BlamePage } from "./pages/blame.tsx";
 import { KeysPage } from "./pages/keys.tsx";
@@ -23,6 +24,7 @@ const PAGES = [
   { path: "blame", title: "Blame", letter: "b", View: BlamePage },
   { path: "usage", title: "Usage", letter: "u", View: UsagePage },
   { path: "audit", title: "Audit", letter: "v", role: "auditor", View: AuditPage },
+  { path: "catalogue", title: "Catalogue", letter: "c", role: "auditor", View: CataloguePage },
   { path: "stops", title: "Stops", letter: "x", role: "admin", View: StopsPage },
   { path: "keys", title: "Keys", letter: "k", role: "admin", View: KeysPage },
 ] as const;
