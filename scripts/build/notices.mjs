@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 const PACKAGE_FOLDER = /^.*node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+/;
 const LICENCE_FILE = /^(licen[cs]e|notice|copying)/i;
 // A package under any other terms needs a decision before it is shipped inside Legato.
-const PERMITTED = ["MIT", "ISC", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "0BSD"];
+const PERMITTED = ["MIT", "ISC", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "0BSD", "BlueOak-1.0.0"];
 
 /** `plugin` notes each package that a build takes code from, and `text` gives all their licences. */
 export function bundledNotices() {
