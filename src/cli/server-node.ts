@@ -175,10 +175,10 @@ function defaultTenant(host: Host, flags: NodeFlags): TenantSettings {
 }
 
 /** The catalogue holds what has changed, in place of the command line, so that an admin can review it. */
-function traced({ kind, name, entry, source, baseline }: Supplier): TracedSource {
+function traced({ kind, name, entry, source, baseline, remote }: Supplier): TracedSource {
   const provenance = entry ?? { kind: kind === "mcp" ? kind : "pack", name };
   // A server is recorded unasked, and afresh on each new node, so its record is nobody's acceptance.
-  return { ...source, provenance, baseline, isVouchedFor: kind !== "mcp" };
+  return { ...source, provenance, baseline, remote, isVouchedFor: kind !== "mcp" };
 }
 
 function keyVariablesFor({ search, providerTools = [] }: Defaults): string[] {

@@ -124,6 +124,15 @@ export function createClient(options: ClientOptions) {
     exportAudit: (query: Period & { format?: "jsonl" | "csv"; heads?: boolean } = {}) =>
       connection.send("GET", "/audit/export", { query }),
 
+    connections: () => send("Connections", "GET", "/connections"),
+    beginConnection: (server: string) => send("ConnectionBegun", "POST", `/connections/${encodeURIComponent(server)}`),
+    /** `query` is what the browser came back with. Only the user who began can finish. */
+    finishConnection: (server: string, query: string) =>
+      send("Connection", "POST", `/connections/${encodeURIComponent(server)}/finish`, { body: { query } }),
+    /** The caller's own. An admin may name another user. */
+    endConnection: (server: string, user?: string) =>
+      send("Ok", "DELETE", `/connections/${encodeURIComponent(server)}`, { query: { user } }),
+
     keys: () => send("Keys", "GET", "/keys"),
     createKey: (body: { user: string; roles: Role[]; service?: boolean }) => send("NewKey", "POST", "/keys", { body }),
     revokeKey: (id: string) => send("Key", "DELETE", `/keys/${encodeURIComponent(id)}`),

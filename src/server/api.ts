@@ -20,6 +20,7 @@ import type { SessionSummary } from "../trace/sessions.ts";
 import type { UsageReport } from "../usage/report.ts";
 import type { Decided } from "./catalogue/decisions.ts";
 import type { CataloguePage, ToolHistory } from "./catalogue/reports.ts";
+import type { ConnectionInfo } from "./connections/accounts.ts";
 import type { KeyInfo, NewKey, Role } from "./control/keys.ts";
 import type { Choices, Input, Live } from "./control/queue-entry.ts";
 import type { Stop } from "./control/tenants.ts";
@@ -171,6 +172,10 @@ export interface Answers {
   Usage: UsageReport;
   Quota: Quota;
   Verification: Verification;
+  Connections: { connections: ConnectionInfo[] };
+  Connection: ConnectionInfo;
+  /** `url`: the page to send the user's browser to. */
+  ConnectionBegun: { url: string; expiresAt: number };
   Keys: { keys: KeyInfo[] };
   Key: KeyInfo;
   NewKey: NewKey;

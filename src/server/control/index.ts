@@ -1,5 +1,6 @@
 import type { Database } from "../../store/database.ts";
 import { CatalogueTable } from "./catalogue.ts";
+import { ConnectionTable } from "./connections.ts";
 import { KeyTable } from "./keys.ts";
 import { Outbox } from "./outbox.ts";
 import { ProblemTable } from "./problems.ts";
@@ -15,6 +16,7 @@ export interface Control {
   tenants: TenantTable;
   keys: KeyTable;
   catalogue: CatalogueTable;
+  connections: ConnectionTable;
   runQueue: RunQueueTable;
   outbox: Outbox;
   watches: WatchTable;
@@ -29,6 +31,7 @@ export function controlOf(database: Database): Control {
     tenants: new TenantTable(database),
     keys: new KeyTable(database),
     catalogue: new CatalogueTable(database),
+    connections: new ConnectionTable(database),
     runQueue: new RunQueueTable(database),
     outbox: new Outbox(database),
     watches: new WatchTable(database),

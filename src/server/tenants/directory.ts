@@ -38,7 +38,7 @@ export class Directory {
   private learning?: Promise<void>;
 
   constructor(
-    private readonly control: Pick<Control, "tenants" | "workspaces" | "catalogue">,
+    private readonly control: Pick<Control, "tenants" | "workspaces" | "catalogue" | "connections">,
     private readonly premises: Premises,
     /** Gains the secrets of the server and of every tenant. It is masked for all, since packs share the process. */
     private readonly secrets: Secrets,
@@ -145,7 +145,7 @@ export class Directory {
 
   private tenantOf(name: string, settings: TenantSettings): Tenant {
     this.learn(settings);
-    const { workspaces, catalogue } = this.control;
-    return new Tenant(name, settings, this.premises, { secrets: this.secrets, workspaces, catalogue });
+    const { workspaces, catalogue, connections } = this.control;
+    return new Tenant(name, settings, this.premises, { secrets: this.secrets, workspaces, catalogue, connections });
   }
 }

@@ -157,6 +157,7 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
             .map(([name, one]) => ({
               ...mcpSource({ servers: { [name]: one }, ...shared }, true),
               provenance: { kind: "mcp" as const, name },
+              remote: "url" in one ? one : undefined,
             })),
         ],
         granted: entries.flatMap(({ grant }) => pathsIn(grant, opening.root, home)),

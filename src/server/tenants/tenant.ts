@@ -20,9 +20,10 @@ import { borrowed } from "../../tools/registry.ts";
 import { callbacksAt } from "../callbacks.ts";
 import { reviewedSource } from "../catalogue/reviewed-source.ts";
 import { sourceKeyOf } from "../catalogue/versions.ts";
-import type { CatalogueTable } from "../control/catalogue.ts";
+import { Accounts, isPersonal } from "../connections/accounts.ts";
+import { PersonalTools } from "../connections/personal-tools.ts";
+import type { Control } from "../control/index.ts";
 import type { Choices } from "../control/queue-entry.ts";
-import type { WorkspaceTable } from "../control/workspaces.ts";
 import { Refusal } from "../refusal.ts";
 import { confineServers } from "./confine.ts";
 import type { TenantSettings } from "./settings.ts";
@@ -43,6 +44,9 @@ export class Tenant {
   readonly secrets: Secrets;
   readonly workspaces: Workspaces;
   readonly env: Environment;
+  readonly accounts: Accounts;
+  readonly personalTools: PersonalTools;
+  /** Those that all its users share. */
   private readonly tools: ReturnType<TenantSettings["toolsIn"]>;
   private readonly callbacks: Callbacks;
   private readonly models = new Map<string, Model>();
@@ -56,7 +60,7 @@ export class Tenant {
     readonly settings: TenantSettings,
     site: Site,
     /** `secrets` are those of the server and of every tenant. */
-    private readonly shared: { secrets: Secrets; workspaces: WorkspaceTable; catalogue: CatalogueTable },
+    private readonly shared: { secrets: Secrets } & Pick<Control, "workspaces" | "catalogue" | "connections">,
   ) {
     const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
     this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
@@ -71,7 +75,12 @@ export class Tenant {
     this.secrets = new Secrets(this.env, settings.secrets, shared.secrets);
     const tools = settings.toolsIn({ env: this.env, secrets: settings.secrets, masking: this.secrets, required: true });
     checkApart(site, tools.granted ?? []);
-    this.tools = { ...tools, sources: tools.sources.map((source) => this.reviewed(source)) };
+    this.tools = {
+      ...tools,
+      sources: tools.sources.flatMap((source) => (isPersonal(source) ? [] : this.reviewed(source))),
+    };
+    this.accounts = new Accounts(tools.sources.filter(isPersonal), this, shared.connections, site);
+    this.personalTools = new PersonalTools(this.accounts, defaults.mcpTools, (source) => this.reviewed(source));
     this.secrets.add(Object.entries(this.tools.secrets));
     confineServers(this.tools.sources, settings, this.env);
   }
@@ -144,11 +153,11 @@ export class Tenant {
     );
   }
 
-  /** A runtime for one run. Without `choices` it has no model. Throws if they are not allowed. */
+  /** A runtime for one run. Without `choices` it has no model. It has the personal tools of `users`. Throws if they are not allowed. */
   runtime(
     root: string | undefined,
     choices: Choices | undefined,
-    more: Pick<RuntimeOptions, "store" | "policy" | "onElicitation">,
+    more: Pick<RuntimeOptions, "store" | "policy" | "onElicitation"> & { users?: string[] },
     internals: Internals = {},
   ): WiredRuntime {
     const { settings, env } = this;
@@ -166,6 +175,7 @@ export class Tenant {
       ...rest
     } = { ...this.defaults, ...choices };
     const { maxRounds, maxTokens, maxCost, maxOutputTokens, contextWindow } = rest;
+    const personal = (more.users ?? []).flatMap((user) => this.personalTools.sourcesFor(user));
     const runtime = wireRuntime(
       {
         ...{ env, flow, reasoningCalls, reasoningEffort, workspace: root, store: more.store },
@@ -174,7 +184,9 @@ export class Tenant {
         instructions: settings.instructions,
         guidance: settings.guidance,
         todos: choices !== undefined && root !== undefined,
-        tools: this.tools.sources.map((source) => (choices ? this.required(source) : borrowed(source))),
+        tools: [...this.tools.sources, ...personal].map((source) =>
+          choices ? this.required(source) : borrowed(source),
+        ),
         onElicitation: more.onElicitation,
         secrets: settings.secrets,
         policy: { ...more.policy, rules: this.tools.rules, mode, sandbox, approvals: "park" },
@@ -197,7 +209,8 @@ export class Tenant {
 
   /** Its tool servers stop once the last run that uses them has ended. */
   async release(): Promise<void> {
-    if (--this.users === 0) await Promise.allSettled(this.tools.sources.map((source) => source.close()));
+    if (--this.users === 0)
+      await Promise.allSettled([...this.tools.sources, this.personalTools].map((source) => source.close()));
   }
 
   private reviewed(source: TracedSource): TracedSource {
@@ -208,7 +221,7 @@ export class Tenant {
   /** Tells the catalogue, once, of the sources that these settings no longer name. */
   private async retireSources(): Promise<void> {
     if (this.hasRetiredSources) return;
-    const named = this.tools.sources.map(({ provenance }) => sourceKeyOf(provenance));
+    const named = [...this.tools.sources, ...this.accounts.sources].map(({ provenance }) => sourceKeyOf(provenance));
     await this.shared.catalogue.keepOnly(this.name, named);
     this.hasRetiredSources = true;
   }
@@ -222,7 +235,9 @@ export class Tenant {
         if (signal.aborted) return listing;
         this.failing.delete(source);
         if (!listing.missing?.length) return listing;
-        this.failing.set(source, this.secrets.mask(listing.missing.join(" ")));
+        // What fails for one user's account says nothing of the tenant's readiness.
+        if (this.tools.sources.some((shared) => shared === source))
+          this.failing.set(source, this.secrets.mask(listing.missing.join(" ")));
         throw new LegatoError(
           "tools-missing",
           withoutFolder(this.secrets.mask(listing.missing.join(" ")), this.settings.folder),
