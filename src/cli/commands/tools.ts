@@ -5,6 +5,7 @@ import { installerOf } from "../../tools/lock/installers.ts";
 import { definitionText, differenceOf } from "../../tools/packs/definition.ts";
 import { labelOf } from "../../tools/packs/hold.ts";
 import { type Host, screensOf } from "../host.ts";
+import { signOutOf } from "../tools/accounts.ts";
 import { asData, reviewOf, showRights, showTools } from "../tools/review.ts";
 import {
   everyTool,
@@ -87,6 +88,8 @@ export async function remove(host: Host, given: string, flags: ToolsFlags): Prom
   const { root, lock, suppliers } = setup;
   const added = namedIn([...setup.locked, ...suppliers.filter(({ kind }) => kind === "pack")], given, root);
   const removed = added ?? { kind: "mcp" as const, name: given.replace(/^mcp:/, "") };
+  const entry = setup.locked.find((one) => one === added);
+  if (entry) await signOutOf(host, setup, entry);
   if (added) await lock.remove(added.name);
   else if (!lock.records.forget(removed)) throw notAdded(setup, given);
 

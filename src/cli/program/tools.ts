@@ -62,6 +62,12 @@ export function defineTools({ program, host, exit }: Definer): void {
   command("rollback <name>", "take its last update back", consentOptions()).action((name, flags) =>
     run(async () => (await import("../commands/tools-update.ts")).rollback(host, name, flags)),
   );
+  command("login <server>", "sign in to a remote MCP server", [
+    new Option("--no-browser", "only print the address of the sign-in page"),
+  ]).action((name, flags) => run(async () => (await import("../commands/tools-login.ts")).login(host, name, flags)));
+  command("logout <server>", "revoke and delete its tokens").action((name, flags) =>
+    run(async () => (await import("../commands/tools-login.ts")).logout(host, name, flags)),
+  );
   command("remove <name>", "remove a pack, a server or an API, and forget its secrets").action((name, flags) =>
     run(async () => (await import("../commands/tools.ts")).remove(host, name, flags)),
   );

@@ -10,7 +10,8 @@ import { withoutScheme } from "../../tools/lock/secrets.ts";
 import { openEntry } from "../../tools/lock/source.ts";
 import { labelOf, lockedToolOf, textOf } from "../../tools/packs/hold.ts";
 import { type Setup, START_TIMEOUT_MS, type ToolsFlags } from "../commands/tools-inventory.ts";
-import { type Host, interruptible, screensOf } from "../host.ts";
+import { type Host, interruptible, type Screen, screensOf } from "../host.ts";
+import { signInToList } from "./accounts.ts";
 import { checkNames } from "./collisions.ts";
 import { agree, canAsk, cancellable } from "./consent.ts";
 import { asData, PACK_RIGHTS, reviewOf, showRights, showTools } from "./review.ts";
@@ -35,9 +36,8 @@ export interface Candidate {
 
 /** Shows a candidate, starts it to learn its tools, shows those, and writes the lock. It asks before each risk. */
 export async function enable(host: Host, setup: Setup, candidate: Candidate, flags: ConsentFlags) {
-  const { lock, locked } = setup;
-  const { installer, before, secrets, isNamed } = candidate;
-  const { name } = candidate.entry;
+  const { locked } = setup;
+  const { installer, before } = candidate;
   const { out, err } = screensOf(host);
   const screen = flags.json ? (canAsk(host) ? err : undefined) : out;
   checkNames(host, setup, candidate.entry, locked);
@@ -51,6 +51,24 @@ export async function enable(host: Host, setup: Setup, candidate: Candidate, fla
     return { ...reviewOf(candidate.entry, before, notes), tools: null, changes: null, problems: [], written: false };
   }
 
+  const signedIn = await signInToList(host, setup, candidate, flags.dryRun);
+  return listAndAccept(host, setup, candidate, { flags, screen, notes, why }).catch(async (error) => {
+    // No command could sign out of a server that was never added.
+    await signedIn?.signOut();
+    throw error;
+  });
+}
+
+async function listAndAccept(
+  host: Host,
+  setup: Setup,
+  candidate: Candidate,
+  { flags, screen, notes, why }: { flags: ConsentFlags; screen?: Screen; notes: string[]; why?: string },
+) {
+  const { lock, locked } = setup;
+  const { before, secrets, isNamed } = candidate;
+  const { name } = candidate.entry;
+  const { err } = screensOf(host);
   const { entry, problems } = await withItsTools(host, setup, candidate, why !== undefined);
   checkNames(host, setup, entry, locked);
   for (const problem of problems) err.line(`legato: ${problem}`);
