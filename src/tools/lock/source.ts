@@ -1,6 +1,6 @@
 import { dirname, resolve } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { LegatoError, messageOf } from "../../core/errors.ts";
+import { LegatoError } from "../../core/errors.ts";
 import { Field } from "../../core/field.ts";
 import { LOCK_FILE } from "../../settings/places.ts";
 import { isFile, realPath } from "../../system/paths.ts";
@@ -14,6 +14,7 @@ import type { LockEntry } from "./entry.ts";
 import { readLock } from "./file.ts";
 import type { InstallerOptions } from "./installer.ts";
 import { installerOf } from "./installers.ts";
+import { lazySource } from "./lazy-source.ts";
 import { whyUnconfined } from "./sandbox.ts";
 
 export interface EntryOptions extends InstallerOptions {
@@ -93,36 +94,4 @@ export function openEntry(entry: LockEntry, options: EntryOptions): ToolSource &
 
 function acceptCommandOf({ name }: LockEntry, { acceptCommand }: InstallerOptions): string {
   return acceptCommand ?? `legato tools add ${shellWord(name)}`;
-}
-
-/** Opens a source when it is first listed. If that fails it lists no tools, and a `required` one is tried again. */
-export function lazySource(required: boolean | undefined, open: () => Promise<ToolSource>): ToolSource {
-  const listeners = new Set<() => void>();
-  let opening: Promise<ToolSource | string> | undefined;
-  let reported: string | undefined;
-  const watched = (source: ToolSource) => {
-    source.watch?.(() => {
-      for (const listener of listeners) listener();
-    });
-    return source;
-  };
-  return {
-    async list(signal) {
-      opening ??= open().then(watched, (error) => printable(messageOf(error), 2000));
-      const opened = await opening;
-      if (typeof opened !== "string") return opened.list(signal);
-      if (required) opening = undefined;
-      const problems = opened === reported ? [] : [opened];
-      reported = opened;
-      return { tools: [], problems, missing: [opened] };
-    },
-    watch(listener) {
-      listeners.add(listener);
-      return () => listeners.delete(listener);
-    },
-    async close() {
-      const opened = await opening;
-      if (typeof opened === "object") await opened.close();
-    },
-  };
 }
