@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { replay } from "../../src/replay/index.ts";
 import { recordingOf } from "../../src/replay/recording.ts";
 import { wireSessions } from "../../src/runtime/sessions.ts";
-import { JobTable } from "../../src/server/control/run-queue.ts";
+import { RunQueueTable } from "../../src/server/control/run-queue.ts";
 import { listen } from "../mcp/support.ts";
 import { write } from "../support/harness.ts";
 import { dumpOf, eventually, gate, serverHarness, untilItStops } from "./support.ts";
@@ -18,7 +18,7 @@ const LONG = "word ".repeat(9000);
 /** Ada's run is parked on the refund c1. The session is hers or Bo's, and the other may write to it. */
 async function shop(replies, { settings = {}, rule = {}, secrets = undefined, owner = "ada" } = {}) {
   // The server never looks for answers that went straight into the journal, so a test can act before it knows of one.
-  vi.spyOn(JobTable.prototype, "parkedWithNewRecords").mockResolvedValue([]);
+  vi.spyOn(RunQueueTable.prototype, "parkedWithNewRecords").mockResolvedValue([]);
   onTestFinished(() => void vi.restoreAllMocks());
   const h = await serverHarness([...(owner === "bo" ? ["Hello."] : []), refund, ...replies]);
   h.home.put("shop.mjs", PACK);
