@@ -137,7 +137,7 @@ export class Gateways {
     const runtime = tenant.runtime(
       root,
       undefined,
-      { store, policy: { authorize } },
+      { store, policy: { authorize }, users: [caller.user] },
       { oversight: { stopOn }, lingerMs: LINGER_MS, checksAccess: true },
     );
     const gateway = new Gateway({

@@ -4,7 +4,7 @@ import { byteSize } from "./files.ts";
 export const oauthCauses = {
   signIn: (remedy: string, scope?: string) =>
     `it needs a sign-in${scope === undefined ? "" : ` with more rights${scope && ` (${scope})`}`}. ${remedy}`,
-  runLogin: (server: string) => `Run \`legato tools login ${server}\` in a terminal.`,
+  runLogin: (command: string) => `Run \`${command}\` in a terminal.`,
   setOAuth: "List it under mcpServers with `oauth: true`, so that each user can connect their own account.",
   connect: (server: string, page?: string) =>
     `The user can connect their account ${page ? `at ${page}` : "on the console's Connections page"}, ` +

@@ -32,6 +32,6 @@ export async function checkRunTools(
   { tools, choices }: { tools: string[]; choices: Choices },
   root?: string,
 ): Promise<void> {
-  const runtime = call.tenant.runtime(root, choices, { store: call.store });
+  const runtime = call.tenant.runtime(root, choices, { store: call.store, users: [call.caller.user] });
   await runtime.checkTools(tools, call.signal).finally(() => runtime.close());
 }

@@ -3,6 +3,7 @@ import { sleep, systemClock } from "../../core/clock.ts";
 import { isStoreFailure, LegatoError, messageOf } from "../../core/errors.ts";
 import { dueAt } from "../../core/executor/job-check.ts";
 import { readJobLog } from "../../core/executor/job-log.ts";
+import { readState } from "../../core/journal/checkpoint.ts";
 import { settleEndedJobs, settleJob } from "../../core/loop/jobs.ts";
 import { findSession } from "../../core/session/hold.ts";
 import { jobPlaceOf } from "../../core/session/job-info.ts";
@@ -37,7 +38,14 @@ export async function withJobs<Result>(
   await directory.learnSecrets();
   const oversight = { stopOn: stopsOf(control, info.tenant, { givesReason: false }) };
   const root = tenant.workspaces.nameOf(info) === undefined ? undefined : tenant.workspaces.rootOf(info);
-  const runtime = tenant.runtime(root, undefined, { store }, { oversight });
+  // A job of a personal server is followed with the account of the user who started it.
+  const users =
+    tenant.accounts.sources.length === 0
+      ? []
+      : await readState(store, info, ({ calls }) =>
+          [...calls.jobs].flatMap(({ caller }) => caller.principal.user ?? []),
+        );
+  const runtime = tenant.runtime(root, undefined, { store, users: [...new Set(users)] }, { oversight });
   return work(runtime.jobs).finally(() => runtime.close());
 }
 

@@ -76,7 +76,9 @@ export class StrayJobs {
         origin !== "model" && caller.principal.tenant !== undefined ? { id, tool: intent?.tool ?? "" } : [],
       ),
     );
-    const tools = made.length > 0 ? await (await this.node.directory.get(info.tenant)).toolNames() : [];
-    return made.filter(({ tool }) => tools.includes(tool));
+    if (made.length === 0) return [];
+    const tenant = await this.node.directory.get(info.tenant);
+    const tools = await tenant.toolNames();
+    return made.filter(({ tool }) => tools.includes(tool) || tenant.personalTools.has(tool));
   }
 }

@@ -48,7 +48,11 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     super(new URL(server.url), {
       requestInit: { headers: server.headers },
       authProvider: server.authProvider as StreamableHTTPClientTransportOptions["authProvider"],
-      fetch: async (url, init) => bounded(await this.authorized(url, init), () => this.refuseLargeMessage()),
+      fetch: async (url, init) => {
+        const response = bounded(await this.authorized(url, init), () => this.refuseLargeMessage());
+        // The client reads an error's body by itself, and may quote it.
+        return response.ok || !response.body ? response : new Response(this.mask.text(await response.text()), response);
+      },
     });
     this.route = proxiedFetch(new URL(server.url), env);
     this.mask = account?.mask ?? new TokenMask();

@@ -98,7 +98,8 @@ export class Account {
     // The sign-in asks the server again, so it can mostly do without this.
     await this.keep(challenge).catch(() => {});
     const { signInRemedy, isHosted } = this.options;
-    const remedy = signInRemedy ?? (isHosted ? oauthCauses.setOAuth : oauthCauses.runLogin(shellWord(this.name)));
+    const command = `legato tools login ${shellWord(this.name)}`;
+    const remedy = signInRemedy ?? (isHosted ? oauthCauses.setOAuth : oauthCauses.runLogin(command));
     return new SignInNeeded(oauthCauses.signIn(remedy, scope));
   }
 
