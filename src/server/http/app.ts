@@ -2,11 +2,13 @@ import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { secureHeaders } from "hono/secure-headers";
 import { messageOf } from "../../core/errors.ts";
 import { CALLBACKS_PATH } from "../callbacks.ts";
+import { REDIRECT_PATH } from "../connections/accounts.ts";
 import type { Gateways } from "../gateways.ts";
 import { type Caller, principalOf } from "../identity/caller.ts";
 import type { ServerNode } from "../node.ts";
 import type { Readiness } from "../readiness.ts";
 import { REFUSALS, Refusal } from "../refusal.ts";
+import { connectionCallback } from "../routes/connections.ts";
 import { ROUTES } from "../routes/index.ts";
 import { receiveCallback } from "../routes/jobs.ts";
 import type { RunQueue } from "../runs/queue.ts";
@@ -101,6 +103,7 @@ export function createApp(
   for (const path of ["/v1/*", "/mcp", "/.well-known/*"]) app.use(path, crossOrigin(node.signIns));
   app.route("/sign-in", signInRoutes(node));
   app.get("/.well-known/oauth-protected-resource/mcp", mcpResourceMetadata(node));
+  app.get(`${REDIRECT_PATH}/:server`, connectionCallback);
   app.use("/v1/*", observe);
   app.all("/mcp", observe, (c) => serve(mcpRoute(gateways, c.req.raw) as Route, c).catch(asProtocolError));
 

@@ -4,6 +4,7 @@ import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { catalogueRoutes } from "./catalogue.ts";
 import { chatRoutes } from "./chat.ts";
+import { connectionRoutes } from "./connections.ts";
 import { elicitationRoutes } from "./elicitations.ts";
 import { eventsRoute } from "./events.ts";
 import { jobRoutes } from "./jobs.ts";
@@ -25,6 +26,7 @@ export const ROUTES: Route[] = [
   questionRoute,
   ...elicitationRoutes,
   ...jobRoutes,
+  ...connectionRoutes,
   discardUndeliveredRoute,
   ...reportRoutes,
   ...auditRoutes,
