@@ -30,7 +30,7 @@ test("a changed import holds the pack before any of it runs, until it is accepte
 
   await cli.tools("update", "--yes", "--unconfined");
   expect([cli.has("ran"), cli.lock() === first]).toEqual([true, false]);
-  await cli.refuses(["rollback", "t.mjs"], "restore its earlier code first");
+  await cli.refuses(["rollback", "t.mjs"], "restore it first");
   cli.put("lib/a.mjs", IMPORTING["lib/a.mjs"]);
   await cli.tools("rollback", "t.mjs");
   expect(cli.lock()).toBe(first);

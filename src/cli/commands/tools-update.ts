@@ -7,6 +7,7 @@ import { candidateOf, type InstallFlags } from "../tools/candidate.ts";
 import { cancellable } from "../tools/consent.ts";
 import { type ConsentFlags, enable } from "../tools/enable.ts";
 import { asData } from "../tools/review.ts";
+import { URL_START } from "../tools/target.ts";
 import { installedAs, type Setup, setUpToChange, type ToolsFlags } from "./tools-inventory.ts";
 
 export async function outdated(host: Host, flags: ToolsFlags): Promise<number> {
@@ -75,11 +76,12 @@ export async function rollback(host: Host, name: string, flags: ConsentFlags): P
       `This machine knows no earlier state of the ${labelOf(before)}. Restore legato.lock from git, and run \`legato trust\`.`,
     );
   const installer = await installerOf(entry.kind, setup.installing);
-  const changed = entry.kind === "pack" && (await cancellable(host, (signal) => installer.newer(entry, signal)));
+  const isOnDisk = entry.kind === "pack" || (entry.kind === "openapi" && !URL_START.test(entry.origin));
+  const changed = isOnDisk && (await cancellable(host, (signal) => installer.newer(entry, signal)));
   if (changed)
     throw new LegatoError(
       "usage",
-      `Legato keeps no copy of a pack, so restore its earlier code first, with git or npm. ${changed.note}`,
+      `Legato keeps no copy of ${entry.origin}, so restore it first, with git or npm.${entry.kind === "pack" ? ` ${changed.note}` : ""}`,
     );
   const candidate = {
     entry,

@@ -11,7 +11,7 @@ export interface Target {
   version?: string;
 }
 
-const URL_START = /^https?:\/\//i;
+export const URL_START = /^https?:\/\//i;
 const DOCUMENT = /\.(json|ya?ml)$/i;
 /** A registry's names start with a reversed domain, as in `io.github.acme/notes`. */
 const SERVER_NAME = /^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+\/[\w.-]+(@[^@\s]+)?$/;
