@@ -49,7 +49,7 @@ describe.skipIf(noTmux)("in a real terminal", () => {
       await t.see(after);
       await t.send(words);
     };
-    await t.send(`legato run Book ${t.model} --mcp-config servers.json`);
+    await t.send(`ulimit -c 0; legato run Book ${t.model} --mcp-config servers.json`);
     await reply(/Allow\? \[y\/N\]$/, "y");
     await reply(/Answer it\? 1-3:$/, "1");
     await reply(/an email address:$/, "ada@example.com");
@@ -61,9 +61,10 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     expect(t.provider.requests[1].text).toContain('{"email":"ada@example.com","guests":3}');
 
     await t.keys("C-\\");
-    await reply(/exit 131\n\$$/, "legato resume --mcp-config servers.json");
+    const id = `id=$(legato sessions --json | grep -o '"session":"[^"]*' | head -1 | cut -d'"' -f4)`;
+    await reply(/exit 131\n\$$/, `${id}; legato resume $id --mcp-config servers.json`);
     await t.see(/c2 mcp__shop__book is unknown.*exit 0/s);
-    await t.send("legato show --call c2; legato replay");
+    await t.send("legato show $id --call c2; legato replay $id");
     await t.see(/Asked +link: Sign in\. · not answered.*exit 0.*exit 0\n\$$/s);
   });
 });

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { erase, planErasure } from "../../src/audit/erase.ts";
+import { callsOf, traceOf } from "../../src/trace/index.ts";
 import { finished } from "../support/harness.ts";
 import { askingOverHttp, askingOverOldStdio, askingProgram } from "./asking.ts";
 import { call, patiently, withServers } from "./support.ts";
@@ -185,7 +187,7 @@ test.each([
   expect([(await h.run()).outcomes, asked]).toEqual([[outcome], ["https://pay.example/card"]]);
 });
 
-test("what a person typed is content in the journal, and never a fact", async () => {
+test("what a person typed is content in the journal, and never a fact, so that erasure removes it", async () => {
   const h = await withServers({ servers: { shop: await askingOverHttp("modern") } }, [], {
     onElicitation: () => ({ action: "accept", content: { email } }),
   });
@@ -197,4 +199,11 @@ test("what a person typed is content in the journal, and never a fact", async ()
     { actor: "ada", facts: { action: "accept" }, content: { values: { email } } },
   ]);
   expect(JSON.stringify((await read()).map(({ facts }) => facts))).not.toMatch(/example|coming/);
+
+  await h.runtime.close();
+  const key = { tenant: "default", session: "s" };
+  const plan = await planErasure(h.store, "default", { user: "ada" });
+  await erase(h.store, "default", plan, { actor: "root", reason: "asked", time: 1 });
+  const [erased] = callsOf(await traceOf(h.store, await h.store.findSession(key)));
+  expect(erased.elicitations).toEqual([{ mode: "form", action: "accept", by: "ada" }]);
 });

@@ -61,9 +61,9 @@ test("cancelling the run takes its question away", async () => {
   expect(await ada.elicitations()).toEqual({ elicitations: [] });
 });
 
-test("a server that is shutting down does not wait for the person", async () => {
+test("a server that must shut down declines the question, so that the call can end", async () => {
   const { stop, startNode, ada, session } = await asked();
-  await stop(60_000);
+  await stop();
   const { url } = await startNode();
   const { json } = await ask(url, ada.key, "GET", `/sessions/${session}/calls/c1`);
   expect(json).toMatchObject({ outcome: "ok", elicitations: [{ action: "decline", reason: "unattended" }] });
