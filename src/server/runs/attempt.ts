@@ -45,8 +45,9 @@ export class Attempt {
     await directory.learnSecrets();
     const stopOn = stopsOf(node.control, entry.tenant, { givesReason: !entry.spec.principal.via });
     this.elicitations = new OpenElicitations(node, entry, suspend);
+    const users = [entry.spec.principal.user ?? []].flat();
     const [more, internals] = [
-      { store, onElicitation: this.elicitations.ask, policy: { authorize: denying(stopOn) } },
+      { store, users, onElicitation: this.elicitations.ask, policy: { authorize: denying(stopOn) } },
       { suspend, givenToRun: this.givenToRun, oversight: { stopOn } },
     ];
     const runtime = tenant.runtime(tenant.workspaces.rootOf(info), entry.spec.choices, more, internals);
