@@ -1,12 +1,16 @@
 import { spawn, spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { build } from "tsdown";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Link } from "../../src/tools/mcp/link.ts";
+import { smallText } from "../../src/workspace/sandbox/host-paths.ts";
+import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { temporaryFolder } from "../support/harness.ts";
+import { machine } from "./sandbox-support.ts";
 import { cleanEnv, httpServer, listed, listen, patiently, plainServer, source, tool, withServers } from "./support.ts";
 
 const isAlive = (pid: string) => /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", pid]).stdout.toString());
@@ -59,7 +63,11 @@ test("retries back off, and after five the server rests for ten minutes", async 
     seconds.push(Date.now() / 1000);
     response.writeHead(401).end();
   });
-  const link = new Link("s", { url }, { startTimeoutMs: 40_000, idleTimeoutMs: 40_000, report() {} });
+  const link = new Link(
+    "s",
+    { url },
+    { env: { LEGATO_HOME: temporaryFolder().root }, startTimeoutMs: 40_000, idleTimeoutMs: 40_000, report() {} },
+  );
   for (let second = 0; second < 700; second++) {
     vi.setSystemTime(second * 1000);
     await link.refresh(new AbortController().signal);
@@ -100,5 +108,29 @@ describe("in a program of its own", () => {
     expect((await stderr).join("")).toBe("");
     expect(server.pids()).toHaveLength(1);
     await expect.poll(server.living, patiently).toEqual([]);
+  });
+
+  describeBubblewrap("with a confined server", () => {
+    test.each(["forget", "stay"])("it ends, and not even a daemon of the server's outlives it (%s)", async (ending) => {
+      const { cwd, env } = machine();
+      const mark = randomUUID();
+      const script = `setsid sh -c 'while :; do sleep 1; done' ${mark} & exec "$0" server.mjs`;
+      const servers = JSON.stringify({
+        s: { command: "sh", args: ["-c", script, process.execPath], sandbox: { read: ["."] } },
+      });
+      const program = [join(import.meta.dirname, "host.mjs"), join(outDir, "index.mjs"), servers, ending];
+      const host = spawn(process.execPath, program, { cwd, env });
+      onTestFinished(() => void host.kill("SIGKILL"));
+      const ended = once(host, "exit");
+      const commandLineOf = (id: string) => smallText(`/proc/${id}/cmdline`);
+      const living = () => readdirSync("/proc").filter((id) => commandLineOf(id).includes(mark));
+      expect(Number((await once(host.stdout, "data"))[0])).toBe(1);
+      if (ending === "stay") {
+        await expect.poll(() => living().some((id) => commandLineOf(id).endsWith(`\0${mark}\0`)), patiently).toBe(true);
+        host.kill("SIGKILL");
+      }
+      expect(await ended).toEqual(ending === "stay" ? [null, "SIGKILL"] : [0, null]);
+      await expect.poll(living, patiently).toEqual([]);
+    });
   });
 });

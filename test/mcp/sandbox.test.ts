@@ -2,6 +2,10 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
+import { builtInPolicy } from "../../src/tools/mcp/sandbox.ts";
+import { findSandboxRuntime } from "../../src/workspace/sandbox/sandbox-runtime.ts";
+import { startConfined } from "../../src/workspace/sandbox/server/index.ts";
+import { startInSandboxRuntime } from "../../src/workspace/sandbox/server/sandbox-runtime.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { confined, machine, use } from "./sandbox-support.ts";
 import { installed, listed, listen, source } from "./support.ts";
@@ -122,5 +126,30 @@ describeBubblewrap("a confined server", () => {
     expect((await listed(tools)).problems).toEqual([
       `MCP server s was refused the host ${other.host}. If it should reach it, add it to hosts in the server's sandbox.`,
     ]);
+  });
+
+  test("sandbox-runtime, the backend for macOS, holds it to the same grant", async () => {
+    const { home, env, cwd } = machine({
+      "project/docs/a.md": "granted",
+      "project/docs/.env": "A=dummy-hidden-value",
+      "project/b.md": "no",
+    });
+    const script = `const fs = require("fs");
+      const read = (path) => { try { return fs.readFileSync(path, "utf8"); } catch { return ""; } };
+      fs.writeFileSync(process.argv[1] + "/new.md", process.env.OWN);
+      console.log(JSON.stringify(["a.md", ".env", "../b.md"].map((name) => read(process.argv[1] + "/" + name))));`;
+    const request = {
+      command: process.execPath,
+      args: ["-e", script, home.path("project/docs")],
+      env: { OWN: "made" },
+    };
+    const surroundings = { cwd, base: cwd, hostEnv: env, policy: builtInPolicy(cwd), onRefused() {}, onStopped() {} };
+    const server = await startConfined({ ...request, ...surroundings, grant: { write: ["docs"] } }, (...launch) =>
+      startInSandboxRuntime(findSandboxRuntime(), ...launch),
+    );
+    onTestFinished(server.stop);
+    const [output, errors] = await Promise.all([server.leader.stdout.toArray(), server.leader.stderr.toArray()]);
+    expect(String(output).trim(), String(errors)).toBe('["granted","",""]');
+    expect(home.read("project/docs/new.md")).toBe("made");
   });
 });

@@ -1,10 +1,9 @@
 import type { Saving } from "../../core/journal/savings.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { prefixOf } from "../../tools/mcp/names.ts";
-import { confinementOf } from "../../tools/mcp/sandbox.ts";
-import { configuredServers } from "../mcp-servers.ts";
 import { localUser } from "../place.ts";
 import { savingsLine, spendLine } from "../spend-lines.ts";
+import { suppliersOf } from "../tool-sources.ts";
 import type { App } from "./app.ts";
 import { MARGIN } from "./theme.ts";
 
@@ -38,28 +37,30 @@ export async function showTools({ ui, conversation }: App): Promise<void> {
 export async function showServers({ ui, conversation }: App, signal: AbortSignal): Promise<void> {
   const { view, theme, display } = ui;
   const { settings, loaded, runtime } = conversation.wired;
-  const { servers, warnings } = configuredServers(ui.host, loaded.project, settings.mcpConfig ?? []);
+  const configuration = { workspace: conversation.root, loaded, mcpConfigs: settings.mcpConfig ?? [] };
+  const { suppliers, warnings } = suppliersOf(ui.host, configuration);
+  const servers = suppliers.filter(({ kind }) => kind === "mcp" || kind === "registry");
   for (const warning of warnings) view.note(warning, "yellow");
-  if (servers.size === 0)
+  if (servers.length === 0)
     return view.note("No MCP server is in use. Name some in .mcp.json, or with --mcp-config.", "dim");
   view.activity = "Asking the servers";
   const { all, problems } = await runtime.calls.listTools(localUser(), signal);
   if (signal.aborted) return;
   // A server's problem is reported once, and a run may have done that already.
   const hint = problems.length > 0 ? "" : "; /tools says why";
-  const lines = [...servers].flatMap(([name, { server }]) => {
+  const lines = servers.flatMap(({ name, confinement }) => {
     const prefix = prefixOf(name);
     const tools = all.flatMap((tool) => (tool.name.startsWith(prefix) ? tool.name.slice(prefix.length) : []));
-    const shown = { tool: name, target: "url" in server ? "http" : "stdio" };
+    const shown = { tool: name, target: confinement ? "stdio" : "http" };
     const below = (text: string) =>
       theme.paragraph(text, display.width - MARGIN.length, "dim").map((line) => MARGIN + line);
-    const confinement = "url" in server ? [] : below(confinementOf(server));
+    const sandbox = confinement ? below(confinement) : [];
     if (tools.length === 0)
-      return [view.look.call("✗", "red", { ...shown, detail: `gives no tools${hint}` }), ...confinement];
+      return [view.look.call("✗", "red", { ...shown, detail: `gives no tools${hint}` }), ...sandbox];
     return [
       view.look.call("✓", "green", { ...shown, detail: `connected, ${plural(tools.length, "tool")}` }),
       ...below(listOf(tools)),
-      ...confinement,
+      ...sandbox,
     ];
   });
   view.block(lines);

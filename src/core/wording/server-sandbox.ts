@@ -14,6 +14,9 @@ export const serverSandboxWords = {
   hidden: (path: string) => `its sandbox grants ${path}, which policy hides. ${correct}`,
   protected: (path: string) => `its sandbox lets it write to ${path}, which is protected. Grant it under read.`,
   outdated: "a hidden or protected file in its folders was added or replaced, so it was stopped.",
-  refusedHost: (host: string) =>
-    `was refused the host ${host}. If it should reach it, add it to hosts in the server's sandbox.`,
+  /** This one follows the server's name. */
+  refusedHost: (host: string, why = "If it should reach it, add it to hosts in the server's sandbox.") =>
+    `was refused the host ${host}. ${why}`,
+  /** The proxy's answer, which the server may pass on to the model. */
+  refusal: (problem: string) => `This server ${problem}`,
 };

@@ -29,6 +29,7 @@ export interface StdioHost {
   env: Environment;
   cwd: string;
   secrets: Secrets;
+  isHosted?: boolean;
   /** What stays hidden and protected in a confined server's folders. By default, what is so without any settings. */
   policy?(): ServerPolicy;
   report?(problem: string): void;
@@ -132,10 +133,8 @@ export class StdioTransport implements Transport {
         base: resolve(host.cwd),
         hostEnv: host.env,
         policy: host.policy?.() ?? builtInPolicy(host.cwd),
-        onRefused: (target) =>
-          host.report?.(
-            `MCP server ${printable(host.name, 60)} ${serverSandboxWords.refusedHost(host.secrets.mask(target))}`,
-          ),
+        isHosted: host.isHosted,
+        onRefused: (problem) => host.report?.(printable(host.secrets.mask(`MCP server ${host.name} ${problem}`), 1000)),
         onStopped: (why) => this.cutOff(why),
       });
     } catch (error) {

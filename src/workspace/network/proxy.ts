@@ -5,6 +5,7 @@ import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Environment } from "../../core/environment.ts";
 import { LegatoError, messageOf, ToolError } from "../../core/errors.ts";
+import { denied } from "../../core/refusals.ts";
 import { networkWords } from "../../core/wording/web.ts";
 import { authorityOf } from "../../policy/host-names.ts";
 import { connectionFailure, dial, type HostAccess } from "./dial.ts";
@@ -21,8 +22,8 @@ export interface ProxyOptions {
   access: HostAccess;
   /** For the user's own HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
   env?: Environment;
-  /** Hears of each `host:port` as it joins `refused`. */
-  onRefused?(host: string): void;
+  /** Hears of each refusal, and gives the reason that the client is told instead. */
+  onRefused?(target: Endpoint, why: string): string;
   network?: Network;
   limits?: Partial<typeof LIMITS>;
 }
@@ -51,9 +52,7 @@ export async function startProxy({
   const exchanges = new Set<AbortController>();
 
   function note(hosts: string[], target: Endpoint): void {
-    if (hosts.length >= limits.notedHosts || hosts.includes(authorityOf(target))) return;
-    hosts.push(authorityOf(target));
-    if (hosts === refused) onRefused?.(authorityOf(target));
+    if (hosts.length < limits.notedHosts && !hosts.includes(authorityOf(target))) hosts.push(authorityOf(target));
   }
 
   /** A connection that lasts no longer than whatever it was opened for. */
@@ -75,8 +74,9 @@ export async function startProxy({
       return upstream;
     } catch (error) {
       exchange.abort();
-      if (isRefusal(error)) note(refused, target);
-      throw error;
+      if (!isRefusal(error)) throw error;
+      note(refused, target);
+      throw onRefused ? denied(onRefused(target, messageOf(error))) : error;
     }
   }
 

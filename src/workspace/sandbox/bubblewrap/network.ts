@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import type { Environment } from "../../../core/environment.ts";
 import type { HostAccess } from "../../network/dial.ts";
+import type { ProxyOptions } from "../../network/proxy.ts";
 
 export function proxyVariables(port: number, listsLoopback = false): Record<string, string> {
   const address = `http://127.0.0.1:${port}`;
@@ -19,7 +20,7 @@ export async function openProxy(
   folder: string,
   access: HostAccess,
   env: Environment,
-  onRefused?: (host: string) => void,
+  onRefused?: ProxyOptions["onRefused"],
 ) {
   const { startProxy } = await import("../../network/proxy.ts");
   // A socket's path may be only 107 bytes long, so the folder is named by a descriptor.

@@ -2,6 +2,8 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { sandboxProblems } from "../../../core/wording/commands.ts";
+import { serverSandboxWords } from "../../../core/wording/server-sandbox.ts";
+import { authorityOf } from "../../../policy/host-names.ts";
 import { hostMatcher, parseDestination } from "../../../policy/hosts.ts";
 import { isInside, realPath } from "../../../system/paths.ts";
 import { groupOf, type ProcessGroup } from "../../../system/process-group.ts";
@@ -16,9 +18,12 @@ import { watch } from "../bubblewrap/watchdog.ts";
 import { statOf } from "../host-paths.ts";
 import { StandIns } from "../stand-ins.ts";
 import type { Covers } from "./covers.ts";
+import { downloadVariables } from "./downloads.ts";
 import { outermost } from "./grant.ts";
 import { nodeProxyScript } from "./node-proxy.ts";
 import type { ServerPlan, ServerRequest } from "./plan.ts";
+
+const downloadsFolder = "/run/downloads";
 
 /** `folder` is empty and private. */
 export async function startInBubblewrap(
@@ -43,11 +48,17 @@ export async function startInBubblewrap(
     ...plan.installed.filter((path) => reach.holds(path)).flatMap(readOnly),
     ...[...masked, "/dev", "/"].flatMap((path) => ["--remount-ro", path]),
     ...["--chdir", cwd],
-    ...variableOptions({ HOME: view.home, TMPDIR: "/tmp", ...plan.variables, ...(socat && networkVariables(plan)) }),
+    ...variableOptions({
+      HOME: view.home,
+      TMPDIR: "/tmp",
+      ...(plan.downloads && downloadVariables(downloadsFolder)),
+      ...plan.variables,
+      ...(socat && networkVariables(plan)),
+    }),
   ];
   const args = ["", ...preludeArguments(setup.limits, socat, ownProxyPort), ...plan.commandLine];
   // It runs even if no host is granted, so that the user learns which ones the server asks for.
-  const closeProxy = await openProxy(support, accessOf(request), setup.env, request.onRefused);
+  const closeProxy = await openProxyFor(request, support);
   try {
     const { pid, launcher, kill } = await startContainer({
       ...programs,
@@ -70,7 +81,7 @@ export async function startInBubblewrap(
 
 /** A later mount covers an earlier one. `masked` are empty, and yet to be made read-only. */
 async function mountsOf(
-  { reach, installed, links, projects }: ServerPlan,
+  { reach, installed, links, projects, downloads }: ServerPlan,
   view: MachineView,
   folder: string,
   cwd: string,
@@ -104,6 +115,7 @@ async function mountsOf(
     ...installed.flatMap(readOnly),
     ...reach.trees.filter((tree) => !writable.includes(tree)).flatMap(readOnly),
     ...writable.flatMap(bind),
+    ...(downloads ? ["--bind", downloads, downloadsFolder] : []),
     ...["--ro-bind", join(folder, "support"), supportFolder],
   ];
   return { masked, mounts };
@@ -115,10 +127,16 @@ function networkVariables({ variables }: ServerPlan): Record<string, string> {
   return { ...proxyVariables(ownProxyPort), NO_PROXY: "", no_proxy: "", NODE_OPTIONS };
 }
 
-function accessOf({ grant, policy }: ServerRequest): HostAccess {
+function openProxyFor({ grant, policy, hostEnv, onRefused }: ServerRequest, folder: string) {
   const isGranted = hostMatcher(grant.hosts ?? [], "surely");
-  return (host, port) => {
+  const access: HostAccess = (host, port) => {
     if (policy.boundaries.hostAccess(host, port, {}) === "denied") return "denied";
     return isGranted({ host: parseDestination(host).host, port }) ? "listed" : "unlisted";
   };
+  return openProxy(folder, access, hostEnv, (target, why) => {
+    const isUnlisted = access(target.host, target.port) === "unlisted";
+    const problem = serverSandboxWords.refusedHost(authorityOf(target), isUnlisted ? undefined : why);
+    onRefused(problem);
+    return serverSandboxWords.refusal(problem);
+  });
 }

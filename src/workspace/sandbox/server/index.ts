@@ -40,7 +40,7 @@ export async function startConfined(request: ServerRequest, launcher?: Launcher)
     (await findLauncher(request.hostEnv, request.base, request.grant).catch((error) => {
       throw new Error(words.unavailable(reasonOf(error)));
     }));
-  const plan = planServer(request);
+  const plan = await planServer(request);
   const scratch = new Scratch(plan.setup, plan.reach);
   let covers: Covers | undefined;
   const cleanUp = async () => {

@@ -8,6 +8,7 @@ import { type FileWorkspace, openWorkspace } from "../../index.ts";
 import type { SandboxSetup } from "../backend.ts";
 import { defaultLimits } from "../limits.ts";
 import { systemFolders } from "../toolchains.ts";
+import { downloadsOf } from "./downloads.ts";
 import {
   GrantedReach,
   grantedPaths,
@@ -33,15 +34,19 @@ export interface ServerRequest {
   base: string;
   hostEnv: Environment;
   policy: ServerPolicy;
-  onRefused(host: string): void;
+  /** It runs for a tenant of a Legato server. */
+  isHosted?: boolean;
+  /** The proxy has refused it a connection, as this sentence says. */
+  onRefused(problem: string): void;
   /** The sandbox has killed it, for this reason. */
   onStopped(why: string): void;
 }
 
-export type ServerPlan = ReturnType<typeof planServer>;
+export type ServerPlan = Awaited<ReturnType<typeof planServer>>;
 
 /** What a server is to see, whichever backend confines it. Throws if its grant or its command is at fault. */
-export function planServer({ command, args, env, cwd, grant, base, hostEnv, policy }: ServerRequest) {
+export async function planServer(request: ServerRequest) {
+  const { command, args, env, cwd, grant, base, hostEnv, policy } = request;
   const program = locateProgram(command, cwd, env.PATH ?? hostEnv.PATH);
   if (!program) throw new Error(mcpCauses.noProgram(command, "ENOENT"));
   const { read, write } = grantedPaths(grant, base, hostEnv, policy);
@@ -77,6 +82,7 @@ export function planServer({ command, args, env, cwd, grant, base, hostEnv, poli
     setup,
     reach,
     projects,
+    downloads: await downloadsOf(request, state),
     links: code.links,
     commandLine: [program, ...args],
     variables: { ...Object.fromEntries(Object.entries(hostEnv).filter(([name]) => inherited.test(name))), ...env },
