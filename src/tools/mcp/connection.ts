@@ -109,6 +109,12 @@ export class Connection {
     return isProbe && this.transport instanceof StdioTransport;
   }
 
+  /** A server that was slow to start has read the probe after all, and so refuses the older greeting that followed. */
+  missedProbe(error: unknown): boolean {
+    const isRefusal = error instanceof ProtocolError && error.code === ProtocolErrorCode.UnsupportedProtocolVersion;
+    return isRefusal && this.transport instanceof StdioTransport;
+  }
+
   needsSignIn(error: unknown): boolean {
     return notSentIn(error) instanceof SignInNeeded;
   }

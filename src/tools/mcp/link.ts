@@ -170,12 +170,12 @@ export class Link {
     return text ? [{ tools: `${prefixOf(this.name)}*`, text: text.toWellFormed() }] : [];
   }
 
-  private async connect(probes = true): Promise<Connection> {
+  private async connect(probes = true, isSlow = this.failures % 2 === 1): Promise<Connection> {
     const [{ Connection }] = await Promise.all([import("./connection.ts"), this.connection?.close()]);
     await this.options.beforeStart?.();
     if (this.isClosed) throw new NotSent(mcpCauses.closed);
     // A server that speaks only the newer generation may have been too slow for the first, short probe.
-    const probeMs = this.failures % 2 === 0 ? FIRST_PROBE_MS : this.options.idleTimeoutMs;
+    const probeMs = isSlow ? this.options.idleTimeoutMs : FIRST_PROBE_MS;
     const connection: Connection = new Connection({
       ...this.options,
       name: this.name,
@@ -197,6 +197,7 @@ export class Link {
       return connection;
     } catch (error) {
       if (probes && connection.diedOfProbe(error)) return this.connect(false);
+      if (probes && !isSlow && connection.missedProbe(error)) return this.connect(true, true);
       throw error;
     }
   }
