@@ -11,6 +11,7 @@ import type { Amount, Outcome, Risk } from "../tool.ts";
 import { changesMadeBy, parseOutput } from "./call.ts";
 import type { Origin } from "./call-records.ts";
 import type { CutCause, RoundStop, RunError, RunStatus } from "./conversation-records.ts";
+import type { ElicitationAsked, ElicitationEnded } from "./elicitation-records.ts";
 import { questionId } from "./questions.ts";
 import { dataOf, type Facts, type JournalRecord, type RecordData, type RecordType } from "./records.ts";
 import type { RunState } from "./rounds.ts";
@@ -68,8 +69,8 @@ export type JournalEvent =
   | ApprovalRequestedEvent
   | ApprovalAnsweredEvent
   /** An MCP server asks the call's user something. Only that user is given the question itself. */
-  | ({ type: "elicitation.requested" } & Facts<"elicitation.requested">)
-  | ({ type: "elicitation.answered" } & Facts<"elicitation.answered">)
+  | ({ type: "elicitation.requested" } & ElicitationAsked)
+  | ({ type: "elicitation.answered" } & ElicitationEnded)
   /** The call goes on in another system. Its `call.settled` comes when that ends, perhaps after the run. */
   | { type: "job.started"; call: string; tool: string; message?: string; deadline: number }
   | CallSettledEvent
