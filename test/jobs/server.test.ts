@@ -227,7 +227,9 @@ test("a rollback cancels a job with the secrets that its run had", async () => {
   const secrets = { token: "dummy-export-token" };
   const { session } = await h.ada.run({ prompt, secrets });
   await h.admin.rollback(session);
-  expect(h.service.cancels).toMatchObject([{ user: "ada", secrets }]);
+  // The server's own check of the job may cancel it a second time.
+  expect(h.service.cancels).not.toEqual([]);
+  for (const cancel of h.service.cancels) expect(cancel).toMatchObject({ user: "ada", secrets });
 });
 
 test("a job survives kill -9 of legato serve, is started once, and is told once", async () => {
