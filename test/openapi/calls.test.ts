@@ -191,3 +191,12 @@ test("answers and errors are bounded, and say what the next call needs", async (
     /^The server answered 429: \{"message":"Slow down\. x{1900,2000}…\nRetry-After: 60$/,
   );
 });
+
+test("a base URL stands in for a server that has no scheme, or that only the operations name", async () => {
+  const servers = [{ url: "https://127.0.0.1:1/v1" }];
+  for (const root of [{}, { servers: [{ url: "//127.0.0.1:1/v1" }] }]) {
+    const { call, requests } = await api(one("get", "/a", { servers }, root));
+    await call();
+    expect(requests.map(({ url }) => url)).toEqual(["/a"]);
+  }
+});

@@ -18,13 +18,18 @@ test("a real document is added, and a scripted model's calls reach the API with 
     { call: "api__petstore__findPetsByStatus", args: { status: ["sold", "pending"] } },
     { call: "api__petstore__addPet", args: { body: { name: "Rex", photoUrls: [] } } },
   ];
-  const { legato, run, read, told } = await cliHarness([calls, "Done."], { files: { "petstore.yaml": petstore } });
+  const { legato, run, read, told } = await cliHarness([calls, "Done."], {
+    files: {
+      "petstore.yaml": petstore,
+      "rules.yaml": "rules: [{ id: pets, tool: api__petstore__*, decision: allow }]",
+    },
+  });
   const flags = ["--set", `baseUrl=${server.url}/v2`, "--set", "tags=pet", "--secret", "API_KEY", "--yes"];
   const added = await legato(["tools", "add", "./petstore.yaml", ...flags], { env: { API_KEY: "dummy-pet-key" } });
   expect(added.stdout).toContain("with 8 tools");
   expect(added.stdout).toContain(server.host);
 
-  const ran = await run(["--allow", "api__petstore__*"]);
+  const ran = await run(["--policy", "rules.yaml"]);
   expect(ran.outcomes()).toEqual(["ok", "ok", "ok"]);
   expect(server.requests.map(({ method, url, body, headers }) => [method, url, body, headers.api_key]).sort()).toEqual([
     ["GET", "/v2/pet/7", "", "dummy-pet-key"],

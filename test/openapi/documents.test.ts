@@ -54,7 +54,7 @@ test("read-only fields are left out, null is allowed where it is said to be, and
   };
   const properties = {
     size: { type: "string", enum: ["s"], nullable: true },
-    age: { type: ["number", "null"], minimum: 0, exclusiveMinimum: true },
+    age: { type: ["number", "null"], minimum: "0", exclusiveMinimum: true },
   };
   const { schemas } = await listed(taking({ allOf: [ref("Base"), { properties }] }, { Base }));
   expect(schemas[0].properties.body).toEqual({
@@ -148,7 +148,7 @@ test("a document at a URL is where its relative server starts, and may not redir
 });
 
 test("names depend on neither the document's order nor the choice of operations", async () => {
-  const ids = ["repos/get", "repos.get", "x".repeat(200), "列出", "list"];
+  const ids = ["repos/get", "repos.get", "x".repeat(200), "列出", "lïst"];
   const paths = ids.map((operationId, n) => [`/r${n}`, { get: { operationId } }]);
   const { names } = await listed(documentOf(Object.fromEntries(paths)));
   expect(names.join()).toMatch(/^repos_get_(\w{8}),repos_get_(?!\1)\w{8},x{44}_\w{8},\w{8},list$/);

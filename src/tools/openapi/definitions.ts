@@ -32,7 +32,8 @@ export interface Api extends Choice {
 /** A tool for each chosen operation, and lines that say which were left out. Throws if there is no tool at all. */
 export function definitionsOf(document: ApiDocument, api: Api): { tools: AnyToolDefinition[]; notes: string[] } {
   const { label, root } = document;
-  const base = api.baseUrl === undefined ? documentServer(document) : new URL(api.baseUrl);
+  const usual = documentServer(document);
+  const base = api.baseUrl === undefined ? usual : new URL(api.baseUrl);
   const { listed, leftOut } = listOperations(document, api.name);
   if (listed.length + leftOut.length === 0)
     throw refusal(label, "has no operations under paths. Give another document.");
@@ -49,7 +50,7 @@ export function definitionsOf(document: ApiDocument, api: Api): { tools: AnyTool
 
   const tools = choose(listed, api, api.name, label).flatMap((each) => {
     try {
-      const { operation, schemas } = operationOf(document, each, baseOf(document, each, base), { schemes, security });
+      const { operation, schemas } = operationOf(document, each, baseOf(each, base, usual), { schemes, security });
       return definitionOf(each, operation, inputSchemaOf(document, operation, schemas, spend), api);
     } catch (error) {
       if (!(error instanceof Unusable)) throw error;
@@ -63,10 +64,9 @@ export function definitionsOf(document: ApiDocument, api: Api): { tools: AnyTool
 }
 
 /** An operation may have a server of its own. It can move the path, but never the host that the user was shown. */
-function baseOf(document: ApiDocument, { operation, shared }: Listed, base: URL): URL {
+function baseOf({ operation, shared }: Listed, base: URL, usual: URL | undefined): URL {
   const servers = [operation.servers, shared.servers].find((list) => itemsOf(list).length > 0);
   if (!servers) return base;
-  const usual = documentServer(document);
   const own = serverOf(servers, (usual ?? base).href);
   if (own?.href === usual?.href) return base;
   if (own && [base.origin, usual?.origin].includes(own.origin)) return new URL(base.origin + own.pathname);

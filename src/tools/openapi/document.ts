@@ -75,7 +75,10 @@ async function parseText(text: string, label: string): Promise<unknown> {
   try {
     return load(text, { schema: CORE_SCHEMA.withTags(mergeTag) });
   } catch (error) {
-    throw refusal(label, `is not valid JSON or YAML: ${messageOf(error).split("\n")[0]}. Correct it.`);
+    const remedy = text.includes("\u00a0")
+      ? "It has no-break spaces, which YAML does not take for spaces."
+      : "Correct it.";
+    throw refusal(label, `is not valid JSON or YAML: ${messageOf(error).split("\n")[0]}. ${remedy}`);
   }
 }
 

@@ -15,7 +15,7 @@ import { addressOf } from "../web/url.ts";
 import { definitionsOf } from "./definitions.ts";
 import { type ApiDocument, objectOf, parseDocument, refusal, textOf } from "./document.ts";
 import { listOperations, tagsOf } from "./listing.ts";
-import { uniqueNames } from "./names.ts";
+import { unaccented, uniqueNames } from "./names.ts";
 import { readDocument } from "./reading.ts";
 import { type Scheme, schemesOf } from "./security.ts";
 import { documentServer } from "./servers.ts";
@@ -140,7 +140,7 @@ function versionOf({ root }: ApiDocument, text: string): string {
 /** `Swagger Petstore - OpenAPI 3.0` becomes `petstore`. */
 function nameFrom(title: string): string {
   const words =
-    title
+    unaccented(title)
       .toLowerCase()
       .replace(/['’]s\b/g, "")
       .match(/\b[a-z][a-z\d]*/g) ?? [];

@@ -13,7 +13,11 @@ export function prefixOf(api: string): string {
  * their item's `key`, so none depends on the order of the document.
  */
 export function uniqueNames(items: { wanted: string; key: string }[], room = LONGEST_NAME): string[] {
-  const names = items.map(({ wanted }) => wanted.replace(/[^\w-]+/g, "_").replace(/^_+|(?<=[^_])_+$/g, ""));
+  const names = items.map(({ wanted }) =>
+    unaccented(wanted)
+      .replace(/[^\w-]+/g, "_")
+      .replace(/^_+|(?<=[^_])_+$/g, ""),
+  );
   const counts = countsOf(names);
   return items.map(({ key }, index) => {
     const name = names[index] ?? "";
@@ -25,6 +29,8 @@ export function toolNames(api: string, operations: { wanted: string; key: string
   const prefix = prefixOf(api);
   return uniqueNames(operations, LONGEST_NAME - prefix.length).map((name) => prefix + name);
 }
+
+export const unaccented = (text: string) => text.normalize("NFKD").replace(/\p{M}/gu, "");
 
 export function countsOf(names: string[]): Map<string, number> {
   const counts = new Map<string, number>();

@@ -110,6 +110,8 @@ function merged(parts: JsonObject[]): JsonObject {
   return source;
 }
 
+/** It may be in quotes. NaN if there is none. */
+const numberOf = (value: Json | undefined) => Number(textOf(value).trim() || Number.NaN);
 const isScalar = (value: Json) => typeof value !== "object" || value === null;
 
 function typeOf({ type, nullable, properties, items }: JsonObject): JsonObject {
@@ -141,17 +143,17 @@ function descriptionOf(source: JsonObject): JsonObject {
 function boundsOf(source: JsonObject): JsonObject {
   const rules: JsonObject = {};
   for (const count of COUNTS) {
-    const value = source[count];
-    if (typeof value === "number" && Number.isSafeInteger(value) && value >= 0) rules[count] = value;
+    const value = numberOf(source[count]);
+    if (Number.isSafeInteger(value) && value >= 0) rules[count] = value;
   }
   for (const [inclusive, exclusive] of [
     ["minimum", "exclusiveMinimum"],
     ["maximum", "exclusiveMaximum"],
   ] as const) {
     // In 3.0 the exclusive keyword is a flag on the other, and in 3.1 a bound of its own.
-    const [bound, strict] = [source[inclusive], source[exclusive]];
-    if (Number.isFinite(bound)) rules[strict === true ? exclusive : inclusive] = Number(bound);
-    if (Number.isFinite(strict)) rules[exclusive] = Number(strict);
+    const [bound, strict] = [numberOf(source[inclusive]), numberOf(source[exclusive])];
+    if (Number.isFinite(bound)) rules[source[exclusive] === true ? exclusive : inclusive] = bound;
+    if (Number.isFinite(strict)) rules[exclusive] = strict;
   }
   return rules;
 }

@@ -8,12 +8,16 @@ export function serverOf(servers: Json | undefined, relativeTo: string | undefin
   const filled = (textOf(url) || "/").replace(/\{([^{}]*)\}/g, (whole, name: string) =>
     textOf(objectOf(objectOf(variables)[name]).default ?? whole),
   );
-  if (/[{}]/.test(filled) || !URL.canParse(filled, relativeTo)) return undefined;
-  const server = new URL(filled, relativeTo);
+  // A file has no scheme to lend to a URL that starts with `//`.
+  const whole = filled.startsWith("//") && !relativeTo ? `https:${filled}` : filled;
+  if (/[{}]/.test(whole) || !URL.canParse(whole, relativeTo)) return undefined;
+  const server = new URL(whole, relativeTo);
   return baseUrlProblem(server.href) ? undefined : server;
 }
 
-/** Where the document says that its API is. */
+/** Where the document says that its API is. Some say so only on each path or operation, and then the first counts. */
 export function documentServer({ root, url }: ApiDocument): URL | undefined {
-  return serverOf(root.servers, url);
+  const [first] = Object.values(objectOf(root.paths));
+  const own = [first, ...Object.values(objectOf(first))].map((holder) => objectOf(holder).servers).find(Boolean);
+  return serverOf(root.servers, url) ?? (own ? serverOf(own, url) : undefined);
 }
