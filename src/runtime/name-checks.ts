@@ -1,7 +1,6 @@
 import { propertiesOf } from "../core/arguments.ts";
 import { LegatoError } from "../core/errors.ts";
-import { isNearMiss } from "../core/near-miss.ts";
-import { suggestion } from "../core/suggestion.ts";
+import { isMisspellingOf, suggestion } from "../core/suggestion.ts";
 import { targetProblem } from "../core/targets.ts";
 import { listOf } from "../core/text.ts";
 import type { Tool } from "../core/tool.ts";
@@ -69,7 +68,7 @@ function argumentProblem({ tool: patterns, conditions = [], redact = [] }: Guard
   const areClosed = parsed.every(({ additionalProperties }) => additionalProperties === false);
   const owner = patterns?.join(" or ") ?? "any tool";
   const nearest = (name: string, among: string[], used: string[]) =>
-    among.find((other) => !used.includes(other) && isNearMiss(name, other));
+    among.find((other) => !used.includes(other) && isMisspellingOf(name, other));
 
   for (const { argumentNames, testedArguments } of conditions.flatMap((condition) => condition ?? [])) {
     for (const name of argumentNames.filter((one) => !real.includes(one))) {
@@ -96,7 +95,7 @@ function targetsProblem({ tool: patterns, targets = [], waiveTargets = [] }: Gua
   // A glob or an absent tool may stand for tools with other arguments, so then only a near miss is an error.
   const areAllKnown = patterns.every((pattern) => tools.some(({ name }) => name === pattern));
   const argumentNames = tools.flatMap(({ schema }) => Object.keys(propertiesOf(schema)));
-  const isWrong = (name: string, among: string[]) => areAllKnown || among.some((other) => isNearMiss(name, other));
+  const isWrong = (name: string, among: string[]) => areAllKnown || among.some((other) => isMisspellingOf(name, other));
   for (const name of targets) {
     const problems = tools.map(({ schema }) => targetProblem(name, schema));
     if (problems.every(Boolean) && isWrong(name, argumentNames))

@@ -1,6 +1,6 @@
 import { CALL_TOOL, CANCEL_JOB, CONTINUE, FINISH, REDO, WITHDRAW } from "../core/control-tools.ts";
-import { isNearMiss } from "../core/near-miss.ts";
 import { CHECK_TOOLS } from "../core/project-checks.ts";
+import { isMisspellingOf } from "../core/suggestion.ts";
 import { nameMatcher } from "../policy/globs.ts";
 import { BUILT_IN } from "../policy/sample.ts";
 
@@ -30,12 +30,12 @@ export function intendedName(pattern: string, tools: readonly string[]): string 
   if ([...tools, ...BUILT_IN_NAMES].some(nameMatcher([pattern]))) return undefined;
   if (!/[*?[]/.test(pattern)) {
     const lacksItsServer = (tool: string) => tool.startsWith("mcp__") && tool.endsWith(`__${pattern}`);
-    return tools.find((tool) => isNearMiss(pattern, tool)) ?? tools.find(lacksItsServer);
+    return tools.find((tool) => isMisspellingOf(pattern, tool)) ?? tools.find(lacksItsServer);
   }
   const words = [...new Set(tools.flatMap((tool) => tool.split(/[-_]+/)))];
   const corrections = [...pattern.matchAll(/[A-Za-z\d]+/g)].flatMap(({ 0: word, index }) =>
     words
-      .filter((real) => real !== word && isNearMiss(word, real))
+      .filter((real) => real !== word && isMisspellingOf(word, real))
       .map((real) => pattern.slice(0, index) + real + pattern.slice(index + word.length)),
   );
   const respelt = [pattern.toLowerCase(), pattern.replaceAll("-", "_"), pattern.replace(/^mcp_([^_]+)_+/, "mcp__$1__")];
