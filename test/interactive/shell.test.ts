@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { noTmux, terminal } from "./tmux.ts";
 
 const KEY = "dummy-key-0123456789";
@@ -78,6 +79,22 @@ describe.skipIf(noTmux)("commands in a real terminal", () => {
     await t.idle("■ c1 node server.cjs · stopped");
     await t.send("/jobs");
     await t.idle("/jobs c1 shows its output\\n");
+  });
+
+  describeBubblewrap("in the sandbox", () => {
+    test("/jobs gives the address at which the user reaches a server that printed none", async () => {
+      const server = `require("http").createServer((_, response) => response.end("hello")).listen(0, "127.0.0.1")`;
+      const t = await terminal([], { files: { "server.cjs": server } });
+      await t.send(`legato ${t.model}`);
+      await t.idle();
+      await t.send("!node server.cjs &");
+      await t.idle("started job c1");
+      await t.eventually(async () => {
+        await t.send("/jobs");
+        const [, port] = /http:\/\/localhost:(\d+)/.exec(await t.idle("● c1")) ?? [];
+        expect(await (await fetch(`http://127.0.0.1:${port}`)).text()).toBe("hello");
+      });
+    });
   });
 
   test("jobs outlast a rewind and a fork, even with one id between them, and /new ends them", async () => {

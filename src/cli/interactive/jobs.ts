@@ -8,8 +8,6 @@ import type { Conversation } from "./conversation.ts";
 import { ACCENT } from "./theme.ts";
 
 const SHOWN_LINES = 20;
-/** The last in a note is the one on the user's machine. */
-const PUBLISHED = /reach it at (localhost:\d+)\.\]$/;
 const PRINTED = /\bhttps?:\/\/(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):\d+/g;
 
 /** `/jobs`, `/jobs c3` and `/jobs stop c3`. Reading takes nothing from what the model has yet to read. */
@@ -36,7 +34,7 @@ export async function showJobs(app: App, argument: string): Promise<void> {
     const [output, target] = [app.masked(job.output), app.masked(job.command)];
     // Outside the sandbox nothing watches a job's ports, but most servers print their address.
     const addresses = confined
-      ? job.notes.flatMap((note) => PUBLISHED.exec(note)?.slice(1) ?? []).map((address) => `http://${address}`)
+      ? (job.ports ?? []).map((port) => `http://localhost:${port}`)
       : [...new Set(output.match(PRINTED))];
     const [mark, style] = job.ending ? (["■", "dim"] as const) : (["●", ACCENT] as const);
     lines.push(view.look.call(mark, style, { tool: listed.name, target, detail: stateOf(job) }));
