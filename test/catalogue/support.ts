@@ -12,7 +12,7 @@ export const listing = (name: string, description = `The ${name} tool.`, propert
 
 /** An MCP server over HTTP whose list is never to be cached, so that a change shows at the next look. */
 export async function changingServer(tools: object[], instructions?: string) {
-  const state = { tools, instructions, calls: [] as string[], isSlow: false };
+  const state = { tools, instructions, calls: [] as string[] };
   const { url } = await serve(async (request) => {
     const { id, method, params } = await request.json();
     if (method === "tools/call") state.calls.push(params.name);

@@ -15,9 +15,16 @@ export function ApproveMany({ text, onChange, onClose }: { text: string; onChang
   const waiting = useLoad(() => client.catalogue({ text, state: "pending", limit: MOST_TOOLS }));
   const action = useAction();
   const ids = waiting.data?.tools.map(({ version }) => version.id) ?? [];
-  const approve = () => action.run(() => client.approveTools(ids).finally(onChange).then(onClose));
+  const reload = () => {
+    waiting.reload();
+    onChange();
+  };
+  const approve = () => action.run(() => client.approveTools(ids).finally(reload).then(onClose));
   const footer = (
     <>
+      <div class="grow">
+        <Refused error={action.error} />
+      </div>
       <button type="button" class="button" disabled={action.isBusy} onClick={onClose}>
         Not now
       </button>
@@ -30,7 +37,6 @@ export function ApproveMany({ text, onChange, onClose }: { text: string; onChang
   );
   return (
     <Dialog title="Approve several" kind="large" closes={action.isBusy ? "never" : undefined} {...{ onClose, footer }}>
-      <Refused error={action.error} />
       <Await loaded={waiting}>
         {({ tools, total }) => (
           <>

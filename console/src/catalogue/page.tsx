@@ -43,7 +43,7 @@ export function CataloguePage() {
           type="search"
           class="grow"
           aria-label="Find a tool"
-          placeholder="Find a tool, or a source"
+          placeholder="Find a tool"
           maxLength={200}
           value={typed}
           onInput={(event) => setTyped(event.currentTarget.value)}
@@ -152,7 +152,7 @@ function ToolTable({ tools, use, onOpen }: { tools: Tool[]; use: Loaded<Use>; on
       <p class="small muted">
         Figures cover the last {DAYS} days and all of a tool's versions. Failed calls include denied ones. Cost is an
         estimate of what the model charged to write a tool's calls and to read each result once. It leaves out what the
-        tool's own service charges, and is zero for calls over MCP.
+        tool's own service charges, and is zero for calls that came through /mcp.
       </p>
     </>
   );

@@ -49,18 +49,25 @@ export function ToolVersions({ name, onChange, onClose }: ToolVersionsProps) {
       )}
     </div>
   );
-  const footer = may("admin") && history.data?.versions.some(({ state }) => state !== "withdrawn") && (
+  // A refusal stands in the footer, which stays in view however far the reader has scrolled.
+  const footer = may("admin") && (
     <>
-      <p class="grow small muted">Its next call is denied. One that is already running may finish.</p>
-      <SteadyButton tone="danger" disabled={action.isBusy} onPress={() => decide(() => client.withdrawTool(name))}>
-        Withdraw the tool
-      </SteadyButton>
+      <div class="grow">
+        <Refused error={action.error} />
+        {action.error === undefined && (
+          <p class="small muted">A withdrawn tool's next call is denied. One that is already running may finish.</p>
+        )}
+      </div>
+      {history.data?.versions.some(({ state }) => state !== "withdrawn") && (
+        <SteadyButton tone="danger" disabled={action.isBusy} onPress={() => decide(() => client.withdrawTool(name))}>
+          Withdraw the tool
+        </SteadyButton>
+      )}
     </>
   );
 
   return (
     <Dialog title={name} kind="large" closes={action.isBusy ? "never" : undefined} onClose={onClose} footer={footer}>
-      <Refused error={action.error} />
       <Await loaded={history}>
         {({ versions, older }) => (
           <>

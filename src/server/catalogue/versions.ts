@@ -4,7 +4,7 @@ import { canonicalJson } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import type { AnyToolDefinition, SourceInstructions } from "../../tools/define-tool.ts";
 import { printable } from "../../tools/mcp/printable.ts";
-import { definitionOf, definitionText } from "../../tools/packs/definition.ts";
+import { definitionOf, definitionText, withNothingUnseen } from "../../tools/packs/definition.ts";
 import type { Provenance } from "../../tools/provenance.ts";
 import type { FoundVersion, VersionSummary } from "../control/catalogue.ts";
 
@@ -82,7 +82,8 @@ function linesOf(fields: Record<string, unknown>): string {
     typeof value === "string"
       ? value.replaceAll("\n", "\n  ")
       : JSON.stringify(JSON.parse(canonicalJson(value)), null, 2);
-  return Object.entries(fields)
-    .map(([name, value]) => (value === undefined ? "" : `${name}: ${textOf(value)}\n`))
-    .join("");
+  const lines = Object.entries(fields).map(([name, value]) =>
+    value === undefined ? "" : `${name}: ${textOf(value)}\n`,
+  );
+  return withNothingUnseen(lines.join(""));
 }
