@@ -4,7 +4,6 @@ import type { Environment } from "../core/environment.ts";
 
 export const SETTINGS_FILE = "legato.yaml";
 export const MCP_FILE = ".mcp.json";
-export const LOCK_FILE = "legato.lock";
 
 export function homeOf(env: Environment): string {
   return env.HOME || env.USERPROFILE || homedir();

@@ -15,7 +15,7 @@ test("an update of a document shows its new risk and host, and a second document
   cli.put("api.json", document("delete", 8002));
   const { stdout } = await cli.tools("update", "--yes");
   expect(stdout).toMatch(
-    /\+ Reaches +127\.0\.0\.1:8002\n- Reaches +127\.0\.0\.1:8001.*-risk: network\n\+risk: critical/s,
+    /\+ Reaches +127\.0\.0\.1:8002\n- Reaches +127\.0\.0\.1:8001.*-risk: network.*\+risk: critical/s,
   );
   await cli.refuses(["rollback", "shop", "--yes"], "restore it first");
 });

@@ -11,6 +11,8 @@ import { type Definition, hashOf } from "../packs/definition.ts";
 import type { LockedTool } from "../packs/lock.ts";
 import { ENTRY_NAME, ENTRY_NAME_RULE, type LockEntry, RIGHTS } from "./entry.ts";
 
+export const LOCK_FILE = "legato.lock";
+
 const FORMAT = 1;
 const MOST_ENTRIES = 200;
 const DEEPEST = 200;

@@ -1,12 +1,11 @@
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
-import { LOCK_FILE } from "../../settings/places.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { type LockedTool, ToolLock } from "../packs/lock.ts";
 import { type Acceptance, Acceptances } from "./accepted.ts";
 import { digestOf, type LockEntry } from "./entry.ts";
-import { changeLock, readLock } from "./file.ts";
+import { changeLock, LOCK_FILE, readLock } from "./file.ts";
 import { installerOf } from "./installers.ts";
 import { SecretStore } from "./secrets.ts";
 
