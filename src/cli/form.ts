@@ -16,6 +16,8 @@ export interface Asker {
   /** Gives the index of a label. Enter alone picks `usual`. */
   choose(title: string, labels: string[], usual?: number): Promise<number | undefined>;
   text(title: string): Promise<string | undefined>;
+  /** For a screen that breaks a long link over lines. */
+  copy?(text: string): void;
 }
 
 const CANCELLED = Symbol("cancelled");
@@ -33,8 +35,13 @@ export async function askElicitation(request: ElicitationRequest, asker: Asker):
   if (request.mode === "url") {
     screen.line(`It wants you to open a page at ${new URL(request.url).host}. Open it only if you trust that site:`);
     screen.line(request.url, "cyan");
-    const picked = await asker.choose("Did you open it?", ["Yes, go on", ...REFUSALS]);
-    return picked === 0 ? { action: "accept" } : refusal(picked, 1);
+    const labels = ["Yes, go on", ...REFUSALS, ...(asker.copy ? ["Copy the link"] : [])];
+    for (;;) {
+      const picked = await asker.choose("Did you open it?", labels);
+      if (picked !== 3) return picked === 0 ? { action: "accept" } : refusal(picked, 1);
+      asker.copy?.(request.url);
+      screen.line("The link was sent to your terminal's clipboard.", "dim");
+    }
   }
 
   screen.line("Your answers go to that server. Never give it a password or a key.", "dim");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { defineTool } from "../../src/index.ts";
-import { holdingChanges } from "../../src/tools/packs/hold.ts";
+import { firstUseOf, holdingChanges } from "../../src/tools/packs/hold.ts";
 import { ToolLock } from "../../src/tools/packs/lock.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { askingOverHttp, askingProgram } from "./asking.ts";
@@ -80,9 +80,10 @@ test("a prompt's arguments are the user's words, and its text is not", async () 
 
 test("a changed tool holds its server's resources and prompts too", async () => {
   const lock = new ToolLock(temporaryFolder().root, "/project");
+  const origin = { kind: "mcp", name: "shop" } as const;
   const offered = async (ABOUT: string) => {
     const shop = source({ servers: { shop: askingProgram({ ABOUT }) } });
-    const { names, prompts } = await listed(holdingChanges(shop, lock, { kind: "mcp", name: "shop" }, "accept"));
+    const { names, prompts } = await listed(holdingChanges(shop, firstUseOf(lock, origin), origin, "accept"));
     return [...names, ...((await prompts?.(new AbortController().signal)) ?? []).map(({ name }) => name)];
   };
   expect(await offered("Book")).toEqual(expect.arrayContaining(["mcp__shop__read_resource", "shop:order"]));

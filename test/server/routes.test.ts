@@ -42,6 +42,8 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "POST /sessions/{session}/calls/{call}/withdraw": ["admin member"],
   "GET /sessions/{session}/calls/{call}/questions/{question}": [ANYONE],
   "DELETE /sessions/{session}/undelivered/{message}": ["admin member"],
+  "GET /elicitations": [ANYONE],
+  "POST /sessions/{session}/calls/{call}/elicitations/{number}": ["admin member", { action: "decline" }],
   "GET /jobs": [ANYONE, "?session={session}"],
   "POST /sessions/{session}/calls/{call}/cancel": ["admin member"],
   "GET /grants": [ANYONE],

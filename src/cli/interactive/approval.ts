@@ -54,7 +54,7 @@ export class ScreenApprover {
     };
     const text = (title: string) => ui.ask(new Field(title), signal);
     this.isEliciting = true;
-    return askElicitation(request, { screen: ui.screen, choose, text }).finally(() => {
+    return askElicitation(request, { screen: ui.screen, choose, text, copy: (link) => ui.copy(link) }).finally(() => {
       this.isEliciting = false;
     });
   }
