@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
+import { httpServer } from "../mcp/support.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { cliHarness } from "../support/cli.ts";
 import { temporaryFolder } from "../support/harness.ts";
@@ -30,6 +31,20 @@ test("a search prints a publisher's text as data, and a project's registry needs
   expect(json.last()).toMatchObject({ registry: own.url, servers: [{ name: NOTES.mcpName, installable: true }] });
   expect(wrong).toMatchObject({ code: 2, stdout: "", stderr: expect.stringMatching(/did not answer as the MCP/) });
   expect(theirs.requests).toEqual([]);
+});
+
+test("--remote takes the hosted form, which is granted its host and sent its secret header", async () => {
+  const [registry, npm, remote] = await Promise.all([mcpRegistry(), npmRegistry(), httpServer("newer")]);
+  const headers = [{ name: "X-Word", value: "is {word}", variables: { word: { isSecret: true, isRequired: true } } }];
+  registry.publish({ ...serverJsonOf(NOTES), remotes: [{ type: "streamable-http", url: remote.config.url, headers }] });
+  const h = await user([registry, npm]);
+  const flags = ["--remote", "--secret", "word", "--yes"];
+  const added = await h.legato(["tools", "add", NOTES.mcpName, ...flags], { env: { word: "swordfish" } });
+  expect(added).toMatchObject({ code: 0, stdout: expect.stringMatching(/X-Word: is \{word\}.*mcp__notes__/s) });
+  const [{ grant }] = JSON.parse(h.read("legato.lock")).entries;
+  expect(grant).toEqual({ read: [], write: [], hosts: [new URL(remote.config.url).host], secrets: ["word"] });
+  expect(remote.requests.at(-1).headers["x-word"]).toBe("is swordfish");
+  expect(npm.requests).toEqual([]);
 });
 
 describeBubblewrap("a server from a registry", () => {
@@ -75,7 +90,7 @@ describeBubblewrap("a server from a registry", () => {
     const { tools, problems } = (await h.legato(["tools", "list", "--json"])).last();
     expect(problems).toEqual([expect.stringMatching(/filesystem is held.*minimatch\/package.json was changed/)]);
     const served = tools.filter((tool: { name: string }) => tool.name.startsWith("mcp__"));
-    expect(new Set(served.map((tool: { held: string }) => tool.held))).toEqual(new Set(["unavailable"]));
+    expect(new Set(served.map((tool: { held: boolean }) => tool.held))).toEqual(new Set([true]));
   });
 
   test("an update shows its difference and is taken back, and a secret stays out of the lock and the model's sight", async () => {

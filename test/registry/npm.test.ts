@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import type { NpmPin } from "../../src/tools/mcp-registry/pin.ts";
 import { harness } from "../support/harness.ts";
@@ -81,6 +82,21 @@ test.each<[string, object, object, RegExp]>([
   m.npm.publish({ ...NOTES, ...manifest }, { "server.js": SERVER, ...files });
   await expect(m.fetch()).rejects.toThrow(line);
   expect(m.trees()).toEqual([]);
+});
+
+test("what follows the end of an archive is not inflated, and an archive that is cut short is refused", async () => {
+  const m = await market();
+  const { dist, tarball, replace } = m.publish();
+  const serve = (bytes: Buffer) => {
+    replace(bytes);
+    dist.integrity = `sha512-${hash("sha512", bytes, "base64")}`;
+  };
+  serve(tarball.subarray(0, -100));
+  await expect(m.fetch()).rejects.toThrow(/cannot be unpacked/);
+  // Inflating it all would end in an error, since it has no gzip trailer.
+  serve(gzipSync(Buffer.concat([gunzipSync(tarball), Buffer.alloc(2 ** 23)]), { level: 1 }).subarray(0, -8));
+  await m.fetch();
+  expect(m.home.read(m.code("notes-mcp/server.js"))).toBe(SERVER);
 });
 
 test("a dependency from git, a file or a URL is refused before anything is fetched from there", async () => {

@@ -118,3 +118,14 @@ test.each<[object, RegExp]>([
   });
   await expect(m.fetch()).rejects.toThrow(line);
 });
+
+test("a key that its publisher did not mark as a secret is kept out of the lock all the same", async () => {
+  const m = await market();
+  m.publish({
+    packageArguments: [{ type: "named", name: "--api-key" }],
+    environmentVariables: [{ name: "GITHUB_TOKEN" }, { name: "MAX_TOKENS", format: "number" }, { name: "REGION" }],
+  });
+  const { inputs, notes } = await m.fetch();
+  expect(inputs.filter(({ secret }) => secret).map(({ name }) => name)).toEqual(["api-key", "GITHUB_TOKEN"]);
+  expect(notes).toEqual([expect.stringMatching(/a secret on its command line/)]);
+});

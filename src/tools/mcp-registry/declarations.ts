@@ -1,3 +1,4 @@
+import { looksSecret } from "../../workspace/sandbox/environment.ts";
 import type { Input } from "../lock/installer.ts";
 import { printable } from "../mcp/printable.ts";
 import { refusal } from "./download.ts";
@@ -61,16 +62,17 @@ export class Declarations {
       return { value: this.template(valueHint || name || `arg${index + 1}`, declared) };
     // The schema cannot say "a flag with no value", so publishers write a name and nothing about a value.
     const aboutValue = [value, valueHint, format, declared.default, declared.description, declared.choices[0]];
-    if (!declared.isSecret && !aboutValue.some(Boolean)) return { flag: name };
+    if (!holdsSecret(name, declared) && !aboutValue.some(Boolean)) return { flag: name };
     // Most programs would take `--allow-writes false` for a yes.
     const isSwitch = format === "boolean" && declared.default !== "true";
     return { flag: name, value: this.template(name, declared), ...(isSwitch && { isSwitch }) };
   }
 
-  private template(name: string, declared: Declared): Template {
+  private template(name: string, given: Declared): Template {
+    const declared = { ...given, isSecret: holdsSecret(name, given) };
     if (!declared.value) return [this.input(name, declared)];
     const variables = new Map(Object.entries(declared.variables ?? {}));
-    const namesItsSecrets = [...variables.values()].some(({ isSecret }) => isSecret);
+    const namesItsSecrets = [...variables].some(([key, variable]) => holdsSecret(key, variable));
     const parts = declared.value.split(/(\{[^{}]+\})/).map((piece, index) => {
       if (index % 2 === 0) return piece;
       const key = piece.slice(1, -1);
@@ -82,7 +84,7 @@ export class Declarations {
       return this.input(key, {
         ...variable,
         description: variable.description ?? declared.description,
-        isSecret: variable.isSecret || (declared.isSecret && !namesItsSecrets),
+        isSecret: holdsSecret(key, variable) || (declared.isSecret && !namesItsSecrets),
         isRequired: variable.isRequired || declared.isRequired,
         isRepeated: declared.isRepeated,
       });
@@ -111,4 +113,13 @@ export class Declarations {
   private unsafe(what: string) {
     return refusal(`${this.server} ${what}, which no server from a registry may do. Tell its publisher.`);
   }
+}
+
+/** Publishers forget `isSecret`, and a setting's value would be committed with the lock. */
+function holdsSecret(
+  name: string,
+  { isSecret, format = "string", default: fallback, choices }: DeclaredInput,
+): boolean {
+  const isFreeText = format === "string" && !fallback && choices.length === 0;
+  return isSecret || (isFreeText && looksSecret(name.replaceAll("-", "_"), ""));
 }

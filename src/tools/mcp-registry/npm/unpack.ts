@@ -46,9 +46,14 @@ function unpack(tarball: Buffer, folder: string, pinned: PinnedPackage, unpacked
   extraction.on("error", (error) => {
     problem ??= messageOf(error);
   });
-  for (let at = 0; at < tarball.length && !problem; at += PIECE_BYTES)
+  // Whatever follows the archive's end would pile up in the parser, where the limits do not count it.
+  let hasEnded = false;
+  extraction.on("eof", () => {
+    hasEnded = true;
+  });
+  for (let at = 0; at < tarball.length && !problem && !hasEnded; at += PIECE_BYTES)
     extraction.write(tarball.subarray(at, at + PIECE_BYTES));
-  if (!problem) extraction.end();
+  if (!problem && !hasEnded) extraction.end();
   if (problem)
     throw refusal(`${pinned.name}@${pinned.version} cannot be unpacked (${problem}), so nothing was installed.`);
 }
