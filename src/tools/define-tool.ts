@@ -24,7 +24,7 @@ import { checkedEffects } from "./declared-effects.ts";
 import { type JobDefinition, jobProblem, jobStartIn, toJobControl } from "./define-job.ts";
 import type { SourcePrompt } from "./prompts.ts";
 import { resultOf } from "./results.ts";
-import { compileSchema, type JsonSchema } from "./schema.ts";
+import { compileSchema, type JsonSchema, type SchemaChecker } from "./schema.ts";
 
 /** The JSON form of what a tool returns: a ToolResult's `output`, or else the value itself. A stream becomes text. */
 export type OutputOf<Returned> = [HandleOf<Returned>] extends [never]
@@ -159,12 +159,12 @@ export function defineTool<
   return definition;
 }
 
-export function toTool(definition: AnyToolDefinition): ExecutingTool<never> {
+export function toTool(definition: AnyToolDefinition, checker?: SchemaChecker): ExecutingTool<never> {
   checkDefinition(definition);
   const { name, description, body = [] } = definition;
   let compiled: ReturnType<typeof compileSchema>;
   try {
-    compiled = compileSchema(definition.inputSchema);
+    compiled = compileSchema(definition.inputSchema, checker);
   } catch (error) {
     throw unusable(name, `its inputSchema cannot be used: ${messageOf(error)}`);
   }

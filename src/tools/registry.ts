@@ -12,6 +12,7 @@ import { cancelJobTool, controlTools, withdrawTool } from "./control.ts";
 import { deferralTools } from "./deferred.ts";
 import { type AnyToolDefinition, type SourceInstructions, type ToolSource, toTool } from "./define-tool.ts";
 import type { SourcePrompt } from "./prompts.ts";
+import { SchemaChecker } from "./schema.ts";
 import { compareVersions } from "./versions.ts";
 
 const RESERVED = ["find_tools", "call_tool", WITHDRAW];
@@ -68,11 +69,12 @@ export class Registry {
   private readonly unreported: string[] = [];
   /** A definition is compiled, or found unusable, only once. */
   private readonly compiled = new WeakMap<AnyToolDefinition, Tool | undefined>();
+  private readonly checker = new SchemaChecker();
 
   constructor(given: (AnyToolDefinition | ToolSource)[]) {
     if (!Array.isArray(given)) throw new LegatoError("usage", "tools must be a list of tool definitions.");
     this.sources = given.filter(isSource);
-    this.own = given.flatMap((item) => (isSource(item) ? [] : (toTool(item) as Tool)));
+    this.own = given.flatMap((item) => (isSource(item) ? [] : (toTool(item, this.checker) as Tool)));
   }
 
   get hasSources(): boolean {
@@ -88,7 +90,7 @@ export class Registry {
     this.sourced = lists.flatMap(({ tools, review }) =>
       tools.flatMap((definition) => {
         try {
-          if (!this.compiled.has(definition)) this.compiled.set(definition, toTool(definition) as Tool);
+          if (!this.compiled.has(definition)) this.compiled.set(definition, toTool(definition, this.checker) as Tool);
         } catch (error) {
           this.compiled.set(definition, undefined);
           problems.push(`${messageOf(error)} It is left out.`);

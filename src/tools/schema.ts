@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
-import type { ErrorObject } from "ajv";
+import type { Ajv, ErrorObject, Options } from "ajv";
 import type { AnswerSchema } from "../core/conversation/answer.ts";
-import { messageOf, type ToolError } from "../core/errors.ts";
+import type { ToolError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { invalid } from "../core/refusals.ts";
 import type { Tool } from "../core/tool.ts";
@@ -12,11 +12,22 @@ import { checkReferences, checkSize, TOO_DEEP } from "./schema-limits.ts";
 export type JsonSchema = { readonly [keyword: string]: unknown };
 type Compiled = Pick<Tool, "schema" | "parsedSchema" | "dialect"> & AnswerSchema;
 
+/** Checks that JSON Schemas are well formed. Its first check costs far more than compiling a schema, so many share one. */
+export class SchemaChecker {
+  private readonly byDraft = new Map<boolean, Ajv>();
+
+  check(schema: JsonObject, isOldDraft: boolean): void {
+    const ajv = this.byDraft.get(isOldDraft) ?? newAjv(isOldDraft);
+    this.byDraft.set(isOldDraft, ajv);
+    if (!ajv.validateSchema(schema)) throw new Error(ajv.errorsText());
+  }
+}
+
 /** A tool's JSON Schema and its validator, from either kind of schema. Throws if the schema cannot be used. */
-export function compileSchema(given: StandardSchemaV1 | JsonSchema): Compiled {
+export function compileSchema(given: StandardSchemaV1 | JsonSchema, checker = new SchemaChecker()): Compiled {
   let compiled: Compiled;
   try {
-    compiled = "~standard" in given ? fromStandard(given as StandardSchemaV1) : fromJsonSchema(given);
+    compiled = "~standard" in given ? fromStandard(given as StandardSchemaV1) : fromJsonSchema(given, checker);
   } catch (error) {
     // A schema library's own objects, and a long chain of references, can be measured only by the code that reads them.
     const overflowed = error instanceof RangeError && error.message.includes("call stack");
@@ -73,31 +84,32 @@ function jsonSchemaOf(given: StandardSchemaV1): JsonObject {
   throw new Error(`this ${vendor} schema cannot describe itself; use zod 4.2 or later, valibot, or plain JSON Schema`);
 }
 
-function fromJsonSchema(given: JsonSchema): Compiled {
+function fromJsonSchema(given: JsonSchema, checker: SchemaChecker): Compiled {
   checkSize(given);
   const schema: JsonObject = JSON.parse(JSON.stringify(given));
   checkReferences(schema);
   const { $schema: dialect, ...rules } = schema;
   const isOldDraft = typeof dialect === "string" && dialect.includes("draft-0");
+  checker.check(rules, isOldDraft);
+  // Each schema has an Ajv of its own, so that two with the same `$id` do not clash.
+  const check = newAjv(isOldDraft, { useDefaults: true, validateSchema: false }).compile(rules);
+  return {
+    schema,
+    dialect: typeof dialect === "string" ? dialect : undefined,
+    form: isOldDraft ? "draft-07" : undefined,
+    validate(args) {
+      if (check(args)) return args;
+      throw mismatch((check.errors ?? []).map((error) => describe(error, schema)));
+    },
+  };
+}
+
+function newAjv(isOldDraft: boolean, options?: Options): Ajv {
   // It is slow to load, so only a schema that needs it pays for that.
-  const Ajv: typeof import("ajv").Ajv = isOldDraft
+  const Draft: typeof Ajv = isOldDraft
     ? createRequire(import.meta.url)("ajv")
     : createRequire(import.meta.url)("ajv/dist/2020.js");
-  const ajv = new Ajv({ strict: false, allErrors: true, useDefaults: true, validateFormats: false, logger: false });
-  try {
-    const check = ajv.compile(rules);
-    return {
-      schema,
-      dialect: typeof dialect === "string" ? dialect : undefined,
-      form: isOldDraft ? "draft-07" : undefined,
-      validate(args) {
-        if (check(args)) return args;
-        throw mismatch((check.errors ?? []).map((error) => describe(error, schema)));
-      },
-    };
-  } catch (error) {
-    throw error instanceof RangeError ? error : new Error(messageOf(error).replace(/^schema is invalid: /, ""));
-  }
+  return new Draft({ strict: false, allErrors: true, validateFormats: false, logger: false, ...options });
 }
 
 function describe({ instancePath, keyword, params, message }: ErrorObject, schema: JsonObject): string {
