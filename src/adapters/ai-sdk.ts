@@ -31,7 +31,7 @@ export function governTools<ToolSet extends Record<string, AiSdkTool>>(
   if (!isObject(toolSet) || typeof toolSet.execute === "function")
     throw new LegatoError("usage", "governTools takes tools by name. Pass an object such as { weather: tool(…) }.");
   const schemaOf = (name: string) =>
-    fromAiSdkTools({ [name]: toolSet[name] as AiSdkTool }).map(toTool)[0]?.schema ?? {};
+    fromAiSdkTools({ [name]: toolSet[name] as AiSdkTool }).map((tool) => toTool(tool))[0]?.schema ?? {};
   const governor = new Governor(
     session,
     "ai-sdk",
