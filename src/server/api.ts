@@ -18,6 +18,7 @@ import type { GrantSummary } from "../runtime/options.ts";
 import type { CallDetail, Trace, TraceCall } from "../trace/model.ts";
 import type { SessionSummary } from "../trace/sessions.ts";
 import type { UsageReport } from "../usage/report.ts";
+import type { ToolsDecided } from "./catalogue/decisions.ts";
 import type { CataloguePage, ToolHistory } from "./catalogue/reports.ts";
 import type { ConnectionInfo } from "./connections/accounts.ts";
 import type { KeyInfo, NewKey, Role } from "./control/keys.ts";
@@ -184,8 +185,7 @@ export interface Answers {
   /** `problems`: why some sources could not be asked for their tools just now. */
   Catalogue: CataloguePage & { problems: string[] };
   ToolHistory: ToolHistory;
-  /** The versions whose state the decision has changed. */
-  ToolsDecided: { changed: { tool: string; version: string }[] };
+  ToolsDecided: ToolsDecided;
 }
 
 /** A journal's events have an id, and are sent exactly once across reconnections. The server's own three have none. */

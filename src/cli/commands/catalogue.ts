@@ -103,7 +103,7 @@ function sourceOf({ source: { kind, name, version } }: ToolVersion): string {
   return [kind, name, version ?? []].flat().join(" ");
 }
 
-function report(host: Host, flags: CatalogueFlags, decided: decisions.Decided, line: string): void {
+function report(host: Host, flags: CatalogueFlags, decided: decisions.ToolsDecided, line: string): void {
   const { out } = screensOf(host);
   if (flags.json) out.json(decided);
   else out.line(line);

@@ -21,7 +21,7 @@ export interface Withdrawing {
 }
 
 /** The versions whose state a decision has changed. */
-export interface Decided {
+export interface ToolsDecided {
   changed: { tool: string; version: string }[];
 }
 
@@ -59,6 +59,6 @@ export function noSuchTool(tool: string): Refusal {
   return new Refusal("not-found", `The catalogue has no tool ${JSON.stringify(oneLine(tool, 80))}. ${remedy}`);
 }
 
-function decided(versions: StoredVersion[]): Decided {
+function decided(versions: StoredVersion[]): ToolsDecided {
   return { changed: versions.map(({ tool, id }) => ({ tool, version: id })) };
 }
