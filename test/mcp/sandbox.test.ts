@@ -128,6 +128,17 @@ describeBubblewrap("a confined server", () => {
     ]);
   });
 
+  test("a package runner keeps its downloads from one start to the next, but not under another grant", async () => {
+    const place = machine({ "tools/uvx": `#!/bin/sh\nexec "${process.execPath}" server.mjs` });
+    fs.chmodSync(place.home.path("tools/uvx"), 0o755);
+    const count =
+      'const file = process.env.XDG_CACHE_HOME + "/starts"; fs.appendFileSync(file, "x"); return fs.statSync(file).size';
+    const counts = [];
+    for (const read of [["."], ["."], ["server.mjs"]])
+      counts.push(await (await confined(place, { read }, { command: "../tools/uvx" })).run(count));
+    expect(counts).toEqual([1, 2, 1]);
+  });
+
   test("sandbox-runtime, the backend for macOS, holds it to the same grant", async () => {
     const { home, env, cwd } = machine({
       "project/docs/a.md": "granted",
