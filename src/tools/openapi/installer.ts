@@ -137,7 +137,7 @@ function versionOf({ root }: ApiDocument, text: string): string {
   return `${stated.slice(0, 40) || "0"}+${digest(text).slice(0, 8)}`;
 }
 
-/** `Swagger Petstore - OpenAPI 3.0` becomes `petstore`. */
+/** One word, which leaves room for the operations' names: `Swagger Petstore - OpenAPI 3.0` becomes `petstore`. */
 function nameFrom(title: string): string {
   const words =
     unaccented(title)
@@ -145,7 +145,7 @@ function nameFrom(title: string): string {
       .replace(/['’]s\b/g, "")
       .match(/\b[a-z][a-z\d]*/g) ?? [];
   const telling = words.filter((word) => !/^(swagger|openapi|apis?|rest|the|official|spec|v\d+)$/.test(word));
-  return telling.slice(0, 2).join("-").slice(0, 20) || "api";
+  return telling[0]?.slice(0, 20) ?? "api";
 }
 
 function baseUrlOf({ baseUrl }: Entry["settings"]): string | undefined {
