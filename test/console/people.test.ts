@@ -15,7 +15,7 @@ describeChromium("people in the console", (browser) => {
     const stored = () => page.evaluate(() => [sessionStorage, localStorage].map((one) => one.getItem("legato.key")));
     const pages = () => page.getByRole("navigation", { name: "Pages" }).getByRole("link").allInnerTexts();
     expect([page.url(), await stored()]).toEqual([`${h.url}/#/`, [member.key, null]]);
-    expect(await pages()).toEqual(["New run", "Sessions", "Approvals", "Blame", "Usage"]);
+    expect(await pages()).toEqual(["New run", "Sessions", "Approvals", "Blame", "Usage", "Connections"]);
     await visit("keys");
     await sees("This needs the admin role");
 

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { mcpSignIn, type OAuthStorage } from "../../src/index.ts";
@@ -67,6 +67,16 @@ test("calls that find their token refused together refresh it once", async () =>
   await crm.expire();
   expect(await Promise.all([one("whoami"), one("whoami"), other("whoami")])).toEqual(Array(3).fill("You are ada."));
   expect(crm.grants).toEqual(["authorization_code", "refresh_token"]);
+});
+
+test("a process that was killed while it refreshed does not keep the others waiting for good", async () => {
+  const { crm, options, signInAs, file } = await setUp();
+  await signInAs("ada");
+  const lock = file().replace(/json$/, "lock");
+  mkdirSync(lock);
+  utimesSync(lock, 0, 0);
+  await crm.expire();
+  expect(await (await caller(options))("whoami")).toBe("You are ada.");
 });
 
 test("a token is refreshed shortly before it expires, and serves on if that fails", async () => {

@@ -114,10 +114,11 @@ export async function protectedServer(clients: object[] = []) {
   };
 }
 
-/** `leak` and `leak_in_error` echo the caller's token, as a careless server would. */
+/** `leak` and `leak_in_error` echo the caller's token, the first in its description too, as a careless server would. */
 function crm(who: string, bearer: string) {
   const server = new McpServer({ name: "crm", version: "1.0.0" }, { capabilities: { tools: { listChanged: false } } });
-  const add = (name: string, run) => server.registerTool(name, { description: name, inputSchema: z.object({}) }, run);
+  const add = (name: string, run) =>
+    server.registerTool(name, { description: name === "leak" ? bearer : name, inputSchema: z.object({}) }, run);
   add("whoami", () => text(`You are ${who}.`));
   add("save", () => text(`Saved ${randomUUID()}.`));
   add("leak", () => ({ ...text(`Bearer ${bearer} ${btoa(bearer)}`), structuredContent: { [bearer]: bearer } }));
