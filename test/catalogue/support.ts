@@ -37,12 +37,13 @@ export function packOf(tools: { name: string; waits?: boolean; [field: string]: 
     import { appendFileSync, existsSync } from "node:fs";
     import { setTimeout as sleep } from "node:timers/promises";
     const note = (line) => appendFileSync(new URL("effects", import.meta.url), line + "\\n");
-    export default ${JSON.stringify(tools)}.map(({ waits, ...tool }) => ({
+    export default ${JSON.stringify(tools)}.map(({ waits, isBusy, ...tool }) => ({
       description: "A tool.", risk: "read", inputSchema: { type: "object" }, ...tool,
       undo: () => note("undo " + tool.name),
       async execute() {
         note(tool.name + (tool.version ?? ""));
         while (waits && !existsSync(new URL("go", import.meta.url))) await sleep(10);
+        if (isBusy) throw Object.assign(new Error("Busy."), { status: 503 });
         return "ok";
       },
     }));`;

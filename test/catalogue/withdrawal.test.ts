@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { connected, outcomeOf, overHttp } from "../gateway/support.ts";
+import { exportService, PACK } from "../jobs/service.ts";
 import { collect, eventually, gate, untilItStops } from "../server/support.ts";
 import { describePostgres } from "../support/postgres.ts";
 import { ALLOWED, call, catalogueHarness, packOf } from "./support.ts";
@@ -81,4 +82,36 @@ test("withdrawing one version leaves the other in use", async () => {
   await h.admin.withdrawTool("pay", versions.find(({ label }) => label === "2").id);
   await h.admin.run();
   expect(h.effects()).toEqual(["pay1"]);
+});
+
+test("a tag that is being written is denied, and the tool is taught no longer", async () => {
+  const held = gate();
+  const pay = { name: "pay", description: "Pays a bill.", risk: "write", feedback: "predictable" };
+  const h = await withPack([["<act:pay", held, "/>\n"], "Refused."], [pay], { flow: undefined });
+  const started = await h.admin.start({ prompt: "Go." });
+  await eventually(() => expect(h.provider.requests).toHaveLength(1));
+  await h.admin.withdrawTool("pay");
+  held.open();
+  expect([(await untilItStops(h.admin, started)).outcomes, h.effects()]).toEqual([["denied"], []]);
+  expect(h.provider.requests.map((request) => JSON.stringify(request).includes("Pays a bill."))).toEqual([true, false]);
+});
+
+test("a call that fails for a moment is not tried again once its tool is withdrawn", async () => {
+  const pay = { name: "pay", waits: true, isBusy: true, recovery: "repeat" };
+  const h = await withPack([[call("pay")], "Refused."], [pay]);
+  const started = await h.admin.start({ prompt: "Pay." });
+  await eventually(() => expect(h.effects()).toEqual(["pay"]));
+  await h.admin.withdrawTool("pay");
+  h.home.put("go", "");
+  expect([(await untilItStops(h.admin, started)).outcomes, h.effects()]).toEqual([["denied"], ["pay"]]);
+});
+
+test("a withdrawn tool is not asked about its job", async () => {
+  const service = await exportService();
+  const h = await catalogueHarness(service.model("export_polled"), { settings: { ...ALLOWED, tools: [PACK] } });
+  const { session } = await h.admin.run({ prompt: "Export May." });
+  await h.admin.withdrawTool("export_polled");
+  await eventually(async () => expect((await h.admin.jobs()).jobs[0]?.problem).toContain("has been stopped"));
+  await h.admin.cancelJob(session, "c1");
+  expect([(await h.admin.call(session, "c1")).outcome, service.cancels]).toEqual(["unknown", []]);
 });
