@@ -59,6 +59,10 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "GET /me": [ANYONE],
   "GET /keys": ["admin"],
   "GET /tools": ["admin"],
+  "GET /catalogue": ["admin auditor"],
+  "GET /catalogue/tool": ["admin auditor", "?name={tool}"],
+  "POST /catalogue/approve": ["admin", { versions: ["0".repeat(64)] }],
+  "POST /catalogue/withdraw": ["admin", { tool: "{tool}" }],
   "POST /keys": ["admin", { user: "new", roles: ["member"] }],
   "DELETE /keys/{key}": ["admin"],
   "GET /stops": [ANYONE],
@@ -145,7 +149,7 @@ test("every role that a route lists gets through to it", async () => {
       const reached =
         status < 300 ||
         status === 409 ||
-        /no such (grant|question|undelivered)|not an unresolved call|staged/.test(json.error.message);
+        /no such (grant|question|undelivered)|has no tool|not an unresolved call|staged/.test(json.error.message);
       expect(reached, `${role}: ${titleOf(route)} ${json?.error?.message}`).toBe(true);
       if (route.name === "startRun") await collect(h.admin.events(json));
     }
@@ -308,6 +312,9 @@ test("the client reaches every route, and each real answer and event is as /open
   events.push(...exporting.events);
   await client.jobs();
   await client.cancelJob(exporting.session, "c1");
+  await client.withdrawTool("export_polled");
+  await client.catalogue();
+  await client.approveTools([(await client.toolVersions("export_polled")).versions[0].id], { reinstate: true });
 
   const stream = ["paths", "/v1/sessions/{session}/events", "get", "responses", 200, "content", "text/event-stream"];
   for (const { id: _id, ...event } of events) check(stream, event);
