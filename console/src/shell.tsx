@@ -4,6 +4,7 @@ import { InboxPage } from "./approvals/inbox.tsx";
 import { CataloguePage } from "./catalogue/page.tsx";
 import { AuditPage } from "./pages/audit.tsx";
 import { BlamePage } from "./pages/blame.tsx";
+import { ConnectionsPage } from "./pages/connections.tsx";
 import { KeysPage } from "./pages/keys.tsx";
 import { NewRunPage } from "./pages/new-run.tsx";
 import { SessionsPage } from "./pages/sessions.tsx";
@@ -23,6 +24,7 @@ const PAGES = [
   { path: "approvals", title: "Approvals", letter: "a", View: InboxPage },
   { path: "blame", title: "Blame", letter: "b", View: BlamePage },
   { path: "usage", title: "Usage", letter: "u", View: UsagePage },
+  { path: "connections", title: "Connections", letter: "o", role: "member", View: ConnectionsPage },
   { path: "audit", title: "Audit", letter: "v", role: "auditor", View: AuditPage },
   { path: "catalogue", title: "Catalogue", letter: "c", role: "auditor", View: CataloguePage },
   { path: "stops", title: "Stops", letter: "x", role: "admin", View: StopsPage },

@@ -6,6 +6,7 @@ import { createClient } from "../../src/client/index.ts";
 import { BUILT_IN_ROLES as ROLES } from "../../src/core/roles.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
 import { exportService, PACK } from "../jobs/service.ts";
+import { protectedServer } from "../oauth/support.ts";
 import { edit, untilHangUp, write } from "../support/harness.ts";
 import { ask, collect, dumpOf, eventually, serverHarness, untilItStops } from "./support.ts";
 
@@ -46,6 +47,10 @@ const EXPECTED: Record<string, [roles: string, input?: object | string]> = {
   "POST /sessions/{session}/calls/{call}/elicitations/{number}": ["admin member", { action: "decline" }],
   "GET /jobs": [ANYONE, "?session={session}"],
   "POST /sessions/{session}/calls/{call}/cancel": ["admin member"],
+  "GET /connections": [ANYONE],
+  "POST /connections/{server}": ["admin member"],
+  "POST /connections/{server}/finish": ["admin member", { query: "?state=a&code=b" }],
+  "DELETE /connections/{server}": [ANYONE],
   "GET /grants": [ANYONE],
   "DELETE /grants/{grant}": ["admin approver"],
   "GET /sessions/{session}/trace": [ANYONE],
@@ -147,6 +152,7 @@ test("every role that a route lists gets through to it", async () => {
       const { status, json } = await ask(h.url, key, ...requestOf(route, ids).args);
       // A finished session has nothing to cancel or approve, and says so.
       const reached =
+        (route.path.startsWith("/connections/") && status === 404) ||
         status < 300 ||
         status === 409 ||
         /no such (grant|question|undelivered)|has no tool|not an unresolved call|staged/.test(json.error.message);
@@ -299,6 +305,13 @@ test("the client reaches every route, and each real answer and event is as /open
   const unwanted = await h.admin.run();
   await client.withdraw(unwanted.session, "c1");
   await client.revokeGrant((await client.grants()).grants[0].id);
+
+  const crm = await protectedServer();
+  const oauth = { issuer: crm.issuer, redirectUrl: "http://127.0.0.1/back" };
+  await h.setTenant("acme", { mcpServers: { crm: { url: crm.url, oauth } } });
+  await client.finishConnection("crm", (await crm.consent((await client.beginConnection("crm")).url, "ada")).search);
+  await client.connections();
+  await client.endConnection("crm");
 
   replies.push("Hello.");
   const chat = { method: "POST", headers: { "content-type": "application/json" } };
