@@ -19,7 +19,13 @@ describe.each(AGENTS)("%s", (agent) => {
       decision: "deny",
       reason: expect.stringContaining("Pushes go through review."),
     });
-    const denied = [write(h.path("db/1.sql"), "x"), read(".env"), mcp({ amount: 500 }), command("legato approve a c1")];
+    const denied = [
+      write(h.path("db/1.sql"), "x"),
+      read(".env"),
+      mcp({ amount: 500 }),
+      command("legato approve a c1"),
+      command("legato tools add ./t.mjs"),
+    ];
     for (const call of denied) expect(await h.decisionOn(call), JSON.stringify(call)).toBe("deny");
     expect(await h.decisionOn(write("../db/1.sql", "x"), [], { cwd: h.path("sub") })).toBe("deny");
     expect(await h.decisionOn(command("echo x > ../db/1.sql"), [], { cwd: h.path("sub") })).toBe("deny");
