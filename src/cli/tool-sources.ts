@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import { isObject } from "../core/json.ts";
+import { oauthCauses } from "../core/wording/oauth.ts";
 import { packWords } from "../core/wording/packs.ts";
 import { serverPolicyOf } from "../runtime/server-policy.ts";
 import type { LoadedSettings, RuleOptions } from "../settings/index.ts";
@@ -130,6 +131,7 @@ export function suppliersOf(host: Host, configuration: Configuration, startTimeo
       ...{ kind: "mcp", name, baseline: firstUseOf(lock.records, { kind: "mcp", name }) },
       source: mcpSource({ servers: { [name]: server }, tools: mcpTools, env, cwd: root, startTimeoutMs }, required, {
         policy,
+        signInRemedy: required ? undefined : oauthCauses.runLogin(command("tools", "login", name, ...flags)),
       }),
       remote: "url" in server ? server : undefined,
       confinement: "url" in server ? undefined : confinementOf(server),

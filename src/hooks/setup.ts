@@ -27,7 +27,7 @@ export interface HookFlags {
 /** All three agents give a hook at least 60 seconds unless told otherwise. */
 export const DEFAULT_WAIT_SECONDS = 50;
 
-const TOOL_COMMANDS = ["add", "update", "rollback", "remove"].map((verb) => `tools ${verb}`);
+const TOOL_COMMANDS = ["add", "update", "rollback", "remove", "login"].map((verb) => `tools ${verb}`);
 /** The agent's shell could otherwise answer its own questions, grant itself tools, or undo and erase what is on record. */
 const OWN_COMMANDS = ["approve", "trust", "hook", "resolve", "rollback", "gc", "audit erase", "keys", ...TOOL_COMMANDS];
 const OWN_RULE: Rule = {
