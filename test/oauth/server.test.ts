@@ -111,6 +111,19 @@ test("a call that another user approves still goes out with its own user's accou
   await expect.poll(() => crm.calls, { timeout: 30_000 }).toEqual(["ada@crm whoami"]);
 });
 
+test("a call that is approved after its user has disconnected runs once they connect again", async () => {
+  const { crm, h, ada, connect, settings } = await setUp(calling("whoami"));
+  await h.setTenant("acme", settings(undefined, "ask"));
+  await connect(ada, "ada@crm");
+  const { session, last } = await ada.run();
+  await ada.endConnection("crm");
+  await h.admin.decide(session, "c1", { decision: "allow" });
+  expect((await untilItStops(ada, { session, after: last.id })).last.error.message).toContain("may need a new sign-in");
+  await connect(ada, "ada@crm");
+  await ada.resume(session);
+  await expect.poll(() => crm.calls, { timeout: 30_000 }).toEqual(["ada@crm whoami"]);
+});
+
 test("a remote server cannot steer discovery to a private address that the settings do not name", async () => {
   const { crm, h, ada, settings } = await setUp();
   const heard = [];

@@ -87,7 +87,9 @@ function reasonItCannotResume(run: RunContext): RunError | undefined {
     waiting.some((call) => pin.startsWith(`${call.approval?.tool ?? call.tool}@`)),
   );
   if (needed.length === 0) return undefined;
-  const remedy = "Register that version and resume again, or withdraw them.";
+  // A server lists no tools for a user who has signed out of it.
+  const signIn = needed.some((pin) => pin.startsWith("mcp__")) ? " Its MCP server may need a new sign-in." : "";
+  const remedy = `Register that version and resume again, or withdraw them.${signIn}`;
   return {
     code: "tool-gone",
     message: `Calls are waiting for ${listOf(needed)}, which is no longer registered. ${remedy}`,
