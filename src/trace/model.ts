@@ -1,4 +1,4 @@
-import type { Elicitation, ElicitationOutcome, FormValues } from "../core/elicitation.ts";
+import type { ElicitationOutcome, FormValues } from "../core/elicitation.ts";
 import type { Exit } from "../core/ending.ts";
 import type { Maker, Origin } from "../core/journal/call-records.ts";
 import type { CallForm, CutCause, Flow, RoundStop, RunError, RunStatus } from "../core/journal/conversation-records.ts";
@@ -94,7 +94,7 @@ export interface TraceRound {
 }
 
 export interface TraceElicitation extends Partial<Pick<ElicitationOutcome, "action" | "reason">> {
-  mode: Elicitation["mode"];
+  mode: "form" | "url";
   message?: string;
   by?: string;
   values?: FormValues;

@@ -6,6 +6,7 @@ import { createClient } from "../../src/client/index.ts";
 import { BUILT_IN_ROLES as ROLES } from "../../src/core/roles.ts";
 import { ROUTES } from "../../src/server/routes/index.ts";
 import { exportService, PACK } from "../jobs/service.ts";
+import { askingOverHttp } from "../mcp/asking.ts";
 import { protectedServer } from "../oauth/support.ts";
 import { edit, untilHangUp, write } from "../support/harness.ts";
 import { ask, collect, dumpOf, eventually, serverHarness, untilItStops } from "./support.ts";
@@ -187,7 +188,10 @@ test("a member reads a session that is shared with them, but cannot change it or
   const { h, ada, ids } = await busyTenant();
   const bo = await h.clientOf("bo", ["member"]);
   await ada.share(ids.session, "bo");
-  const changes = ROUTES.filter((one) => one.method === "POST" && EXPECTED[titleOf(one)][0].includes("member"));
+  const changes = ROUTES.filter(
+    (one) =>
+      one.method === "POST" && !one.path.startsWith("/connections") && EXPECTED[titleOf(one)][0].includes("member"),
+  );
   for (const route of changes) {
     const { status, json } = await ask(h.url, bo.key, ...requestOf(route, ids).args);
     expect([status, json.error.message], route.name).toEqual([403, expect.stringContaining("ada's")]);
@@ -312,6 +316,15 @@ test("the client reaches every route, and each real answer and event is as /open
   await client.finishConnection("crm", (await crm.consent((await client.beginConnection("crm")).url, "ada")).search);
   await client.connections();
   await client.endConnection("crm");
+
+  replies.push([{ call: "mcp__shop__book", args: {} }], "Booked.");
+  const mcpServers = { shop: await askingOverHttp("modern") };
+  await h.setTenant("acme", { mcpServers, rules: [{ id: "shop", tool: "mcp__shop__*", decision: "allow" }] });
+  const booking = await client.start({ prompt: "Book." });
+  await eventually(async () => expect((await client.elicitations()).elicitations).toHaveLength(1));
+  await client.answerElicitation(booking.session, "c1", 1, { action: "accept", content: { email: "a@b.example" } });
+  events.push(...(await collect(client.events(booking))));
+  await client.trace(booking.session);
 
   replies.push("Hello.");
   const chat = { method: "POST", headers: { "content-type": "application/json" } };
