@@ -6,7 +6,7 @@ import { standingsOf, textOf } from "../../tools/packs/hold.ts";
 import type { TracedSource } from "../../tools/provenance.ts";
 import type { ReviewedListing } from "../../tools/registry.ts";
 import type { CatalogueTable, FoundVersion, ReviewState, SourceListing, StoredVersion } from "../control/catalogue.ts";
-import { sourceKeyOf, versionOfInstructions, versionOfTool } from "./versions.ts";
+import { sourceKeyOf, versionsFrom } from "./versions.ts";
 
 /** With `all`, no version is approved unless an admin does it. */
 export const TOOL_REVIEWS = ["changes", "all"] as const;
@@ -34,20 +34,19 @@ export function reviewedSource(source: TracedSource, reviewer: Reviewer): Traced
   const { table, tenant, secrets } = reviewer;
   const { provenance } = source;
   const key = sourceKeyOf(provenance);
+  const versionOf = versionsFrom(provenance, secrets);
   let latest: Found | undefined;
 
   function find(definitions: AnyToolDefinition[], passages: SourceInstructions[]): Found {
     const isKnown = (tool: AnyToolDefinition) => latest?.tools.has(tool);
     const isSame = latest?.tools.size === definitions.length && definitions.every(isKnown);
     if (latest && isSame && JSON.stringify(passages) === JSON.stringify(latest.passages)) return latest;
-    const tools = new Map(
-      definitions.map((tool) => [tool, latest?.tools.get(tool) ?? versionOfTool(provenance, tool, secrets)]),
-    );
-    const instructions = passages.length > 0 ? versionOfInstructions(provenance, passages, secrets) : undefined;
+    const tools = new Map(definitions.map((tool) => [tool, latest?.tools.get(tool) ?? versionOf.ofTool(tool)]));
+    const text = textOf(passages);
+    const instructions = passages.length > 0 ? versionOf.ofInstructions(text) : undefined;
     const versions = [...tools.values(), ...(instructions ? [instructions] : [])];
     const names = new Set(versions.map(({ tool }) => tool));
     const strays = new Set(straysAmong(source, definitions).map((tool) => tools.get(tool)));
-    const text = textOf(passages);
     if (source.baseline && source.baseline.instructionsFor(text) !== text) strays.add(instructions);
     const listing: SourceListing = {
       source: key,

@@ -2,7 +2,7 @@ import { basename, isAbsolute } from "node:path";
 import { digest } from "../../core/digest.ts";
 import { canonicalJson } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
-import type { AnyToolDefinition, SourceInstructions } from "../../tools/define-tool.ts";
+import type { AnyToolDefinition } from "../../tools/define-tool.ts";
 import { printable } from "../../tools/mcp/printable.ts";
 import { definitionOf, definitionText, withNothingUnseen } from "../../tools/packs/definition.ts";
 import type { Provenance } from "../../tools/provenance.ts";
@@ -15,40 +15,39 @@ export function sourceKeyOf({ kind, name }: Provenance): string {
   return hashOf([kind, name]);
 }
 
-export function versionOfTool(provenance: Provenance, tool: AnyToolDefinition, secrets: Secrets): FoundVersion {
-  const { name, outputSchema, targets, risk = "critical" } = tool;
-  const definition = definitionOf(tool);
-  // An MCP tool's own `version` is only a hash of its definition.
-  const label = tool.source === "mcp" ? undefined : tool.version;
-  const release = releaseOf(provenance);
-  const [heading, ending] = [
-    { ...release, "tool version": label },
-    { targets, "output schema": outputSchema },
-  ];
+/** Describes one source's versions. What they share is worked out once, since there may be thousands. */
+export function versionsFrom(provenance: Provenance, secrets: Secrets) {
+  const [key, release] = [sourceKeyOf(provenance), releaseOf(provenance)];
+  const shown = (text: string) => printable(secrets.mask(text), 200);
+  const source = summaryOf(provenance, shown);
   return {
-    id: hashOf({ source: sourceKeyOf(provenance), name, heading, definition, ending }),
-    tool: name,
-    published: hashOf([sourceKeyOf(provenance), release, definition.description, definition.schema, outputSchema]),
-    summary: { ...summaryOf(provenance, definition.description, secrets), label, risk },
-    text: () => secrets.mask(linesOf(heading) + definitionText(definition) + linesOf(ending)),
-  };
-}
-
-/** A model reads a server's instructions as it reads a description, so they pass the same review. */
-export function versionOfInstructions(
-  provenance: Provenance,
-  instructions: SourceInstructions[],
-  secrets: Secrets,
-): FoundVersion {
-  const [release, text] = [releaseOf(provenance), instructions.map((passage) => passage.text).join("\n")];
-  const id = hashOf({ source: sourceKeyOf(provenance), release, text });
-  return {
-    id,
-    // No tool's name has a colon.
-    tool: `${printable(provenance.name, 60)}:instructions`,
-    published: id,
-    summary: summaryOf(provenance, text, secrets),
-    text: () => secrets.mask(linesOf({ ...release, instructions: text })),
+    ofTool(tool: AnyToolDefinition): FoundVersion {
+      const { name, outputSchema, targets, risk = "critical" } = tool;
+      const definition = definitionOf(tool);
+      // An MCP tool's own `version` is only a hash of its definition.
+      const label = tool.source === "mcp" ? undefined : tool.version;
+      const heading = { ...release, "tool version": label };
+      const ending = { targets, "output schema": outputSchema };
+      return {
+        id: hashOf({ source: key, name, heading, definition, ending }),
+        tool: name,
+        published: hashOf([key, release, definition.description, definition.schema, outputSchema]),
+        summary: { source, description: shown(definition.description), label, risk },
+        text: () => secrets.mask(linesOf(heading) + definitionText(definition) + linesOf(ending)),
+      };
+    },
+    /** A model reads a server's instructions as it reads a description, so they pass the same review. */
+    ofInstructions(text: string): FoundVersion {
+      const id = hashOf({ source: key, release, text });
+      return {
+        id,
+        // No tool's name has a colon.
+        tool: `${printable(provenance.name, 60)}:instructions`,
+        published: id,
+        summary: { source, description: shown(text) },
+        text: () => secrets.mask(linesOf({ ...release, instructions: text })),
+      };
+    },
   };
 }
 
@@ -61,19 +60,13 @@ function releaseOf(provenance: Provenance): Record<string, unknown> {
   return { origin, release: version, integrity, pin: hashOf(pin ?? null), read, write, hosts, secrets, settings };
 }
 
-function summaryOf(provenance: Provenance, description: string, secrets: Secrets): VersionSummary {
-  const shown = (text: string) => printable(secrets.mask(text), 200);
+function summaryOf(provenance: Provenance, shown: (text: string) => string): VersionSummary["source"] {
   const { kind, name } = provenance;
-  const release = "integrity" in provenance && {
-    origin: shown(provenance.origin),
-    version: shown(provenance.version),
-    integrity: shown(provenance.integrity),
-  };
   // A tenant is not told the server's paths.
-  return {
-    source: { kind, name: shown(isAbsolute(name) ? basename(name) : name), ...release },
-    description: shown(description),
-  };
+  const named = { kind, name: shown(isAbsolute(name) ? basename(name) : name) };
+  if (!("integrity" in provenance)) return named;
+  const { origin, version, integrity } = provenance;
+  return { ...named, origin: shown(origin), version: shown(version), integrity: shown(integrity) };
 }
 
 /** Later lines of a value are indented, so that a publisher's text cannot pass for another field. */
