@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { createClient } from "../../src/client/index.ts";
 import { legato } from "../audit/harness.ts";
 import { plainServer } from "../mcp/support.ts";
+import { documentOf, mock } from "../openapi/support.ts";
 import { eventually } from "../server/support.ts";
 import { cliHarness } from "../support/cli.ts";
 import { ALLOWED, call, catalogueHarness, changingServer, listing, packOf } from "./support.ts";
@@ -29,6 +30,23 @@ test("a lock's tools wait for approval, and wait again when only their code has 
   expect(difference).toMatch(/^\+integrity: /m);
   expect(difference).not.toMatch(/^[+-]description/m);
   expect(await run(...command)).toMatchObject({ code: 2, stderr: expect.stringContaining("Nothing was approved") });
+});
+
+test("an API in a tenant's lock shows its host for review, and is called with the tenant's secret", async () => {
+  const api = await mock();
+  const h = await catalogueHarness([[call("api__shop__stock")], "Done."]);
+  const components = { securitySchemes: { key: { type: "apiKey", in: "header", name: "x-key" } } };
+  const more = { servers: [{ url: api.url }], components, security: [{ key: [] }] };
+  const cli = await cliHarness([], {
+    files: { "shop.json": JSON.stringify(documentOf({ "/stock": { get: { operationId: "stock" } } }, more)) },
+  });
+  await cli.legato(["tools", "add", "./shop.json", "--secret", "KEY", "--yes"], { env: { KEY: "dummy-operator-key" } });
+  await h.setTenant("acme", { ...ALLOWED, lock: cli.path("legato.lock"), secrets: { "shop.KEY": "dummy-acme-key" } });
+  await eventually(async () => expect(await h.states()).toEqual({ api__shop__stock: "pending" }));
+  const [version] = (await h.admin.toolVersions("api__shop__stock")).versions;
+  expect([version.source.kind, version.definition]).toEqual(["openapi", expect.stringContaining(api.host)]);
+  await h.admin.approveTools([version.id]);
+  expect([(await h.admin.run()).outcomes, api.requests[0].headers["x-key"]]).toEqual([["ok"], "dummy-acme-key"]);
 });
 
 test("a lock that is missing, or lies where the tenant's users could change it, is refused", async () => {
