@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
+import { harness } from "../support/harness.ts";
 import { sessionOn } from "./session.ts";
 import { MARKER } from "./shell.ts";
 
@@ -63,6 +64,21 @@ describeBubblewrap("hidden files in git's history", () => {
     expect(bash(state)).toBe(`H .env\nH a.txt\nTOKEN=${MARKER}\nb\n`);
     await run(`git rm -q --cached .env && git commit -qm untrack`, how);
     expect(bash("cd app; git ls-tree --name-only HEAD; cat .env")).toBe(`a.txt\nTOKEN=${MARKER}\n`);
+  });
+
+  test.each([
+    ["the names of blobs", `printf '{"searched":["' >> state/git/repositories/*/names.jsonl`],
+    ["the flags in the index", "mkdir -p state/git/marks; touch state/git/marks/left-behind"],
+  ])("git still works, and hides the same, when a crash has cut short its notes on %s", async (_, damage) => {
+    const { run, bash, options } = await sessionOn({ home: small, prepare: tracked });
+    await run("git log");
+    bash(damage);
+    const { workspace, env, flow, policy } = options;
+    const command = "<act:run_command>\ngit log -p\n</act:run_command>\n";
+    const later = await harness([command, "Done."], { workspace, env, flow, policy });
+    await later.run();
+    expect(later.told(1)).toMatch(/\+# Hidden by Legato[\s\S]*a\.txt/);
+    expect(later.told(1)).not.toContain(MARKER);
   });
 
   test("a blob stays hidden when a command gives it another name, and rewrites the history", async () => {

@@ -202,6 +202,16 @@ describeBubblewrap("the secrets of a file that a command was let read", () => {
     expect(later.told(1)).toContain("1|[secret:TOKEN]");
   });
 
+  test("stay masked when a crash has left a later one half written", async () => {
+    const { run, bash, options } = await sessionOn({ home: { "app/.env": `TOKEN=${MARKER}\n` } });
+    await run("source .env; echo $TOKEN > out.txt");
+    bash(`rm app/.env; printf '["OTHER","dummy' >> state/masked/*.jsonl`);
+    const { workspace, env, flow } = options;
+    const later = await harness(['<act:read_file path="out.txt"/>\n', "Done."], { workspace, env, flow });
+    await later.run();
+    expect(later.told(1)).toContain("1|[secret:TOKEN]");
+  });
+
   test("are masked in what show and blame quote", async () => {
     const env = { LEGATO_HOME: tempFolder() };
     const store = sqliteStore(join(env.LEGATO_HOME, "legato.db"));

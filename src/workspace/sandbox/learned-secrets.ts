@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { dirname, join } from "node:path";
+import { parseJson } from "../../core/json.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import { attempt } from "../../system/errors.ts";
 import { isSecretEverywhere, type Value } from "./credentials.ts";
@@ -26,7 +27,9 @@ export class LearnedSecrets {
   reload(): void {
     attempt(() => {
       for (const line of fs.readFileSync(this.file, "utf8").split("\n")) {
-        if (line !== "" && !this.known.has(line)) attempt(() => this.secrets.add([JSON.parse(line)]));
+        // A crash may have left a line half written.
+        const value = this.known.has(line) ? undefined : parseJson(line);
+        if (value) this.secrets.add([value as Value]);
         this.known.add(line);
       }
     });

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
+import { parseObject } from "../../../core/json.ts";
 import { attempt } from "../../../system/errors.ts";
 import { runGit } from "../../git.ts";
 import { entriesOf, statOf } from "../host-paths.ts";
@@ -27,21 +28,22 @@ export class BlobNames {
   readonly byPath = new Map<string, Set<string>>();
   private readonly searched = new Set<string>();
   private readonly file: string;
-  private fresh: Named[] = [];
+  /** What the file does not hold yet. */
+  private unsaved: Findings = { searched: [], names: [] };
 
   constructor(private readonly store: ObjectStore) {
     this.file = join(store.cache, "names.jsonl");
-    let earlier: Findings[] = [];
-    const isWhole = attempt(() => {
-      const lines = fs.readFileSync(this.file, "utf8").split("\n");
-      earlier = lines.filter(Boolean).map((line) => JSON.parse(line));
+    let lines: string[] = [];
+    attempt(() => {
+      lines = fs.readFileSync(this.file, "utf8").split("\n");
     });
-    if (!isWhole) fs.rmSync(this.file, { force: true });
-    for (const { searched, names } of earlier) {
+    for (const line of lines) {
+      // A crash may have left a line half written. What it covered is searched again.
+      const { searched = [], names = [] } = (parseObject(line) ?? {}) as Partial<Findings>;
       for (const source of searched) this.searched.add(source);
       for (const [path, id] of names) this.add(path, id);
     }
-    this.fresh = [];
+    this.unsaved.names = [];
   }
 
   async update(): Promise<void> {
@@ -50,21 +52,26 @@ export class BlobNames {
     const loose = [...store.loose].filter((id) => !this.searched.has(id));
     const ids = [...new Set([...packs.flatMap((pack) => pack.all()), ...loose])];
     for (const length of [40, 64]) await this.search(ids.filter((id) => id.length === length));
-    const searched = [...packs.map(({ stamp }) => stamp), ...loose];
-    for (const source of searched) this.searched.add(source);
+    for (const source of [...packs.map(({ stamp }) => stamp), ...loose]) {
+      this.searched.add(source);
+      this.unsaved.searched.push(source);
+    }
     this.searchIndexes();
+    this.save();
+  }
 
-    if (searched.length + this.fresh.length === 0) return;
-    const findings: Findings = { searched, names: this.fresh };
-    // If this fails, the next process only has to search again.
-    const isSaved = attempt(() => fs.appendFileSync(this.file, `${JSON.stringify(findings)}\n`, { mode: 0o600 }));
-    if (!isSaved) attempt(() => fs.rmSync(this.file, { force: true }));
-    this.fresh = [];
+  /** A line leaves out the names of those before it, so what cannot be saved now goes into the next. */
+  private save(): void {
+    const { unsaved } = this;
+    if (unsaved.searched.length + unsaved.names.length === 0) return;
+    // The first line break ends whatever a crash left half written.
+    const isSaved = attempt(() => fs.appendFileSync(this.file, `\n${JSON.stringify(unsaved)}\n`, { mode: 0o600 }));
+    if (isSaved) this.unsaved = { searched: [], names: [] };
   }
 
   private add(path: string, id: string): void {
     const ids = this.byPath.get(path) ?? new Set();
-    if (!ids.has(id)) this.fresh.push([path, id]);
+    if (!ids.has(id)) this.unsaved.names.push([path, id]);
     this.byPath.set(path, ids.add(id));
   }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import { join, resolve } from "node:path";
+import { parseJson } from "../../../core/json.ts";
 import { attempt } from "../../../system/errors.ts";
 import { realPath } from "../../../system/paths.ts";
 import { processExists } from "../../../system/processes.ts";
@@ -76,7 +77,8 @@ export class IndexMarks {
   private clear(note: string): boolean {
     let all: Marks[] = [];
     attempt(() => {
-      all = JSON.parse(fs.readFileSync(note, "utf8"));
+      // A crash may have left it half written, before any flag was set.
+      all = (parseJson(fs.readFileSync(note, "utf8")) as Marks[] | undefined) ?? [];
     });
     const isDone = all.map((marks) => this.set(marks, join(marks.gitFolder, "index"), false)).every(Boolean);
     if (isDone) fs.rmSync(note, { force: true });
