@@ -1,12 +1,11 @@
 import type { ToolCallContent } from "@agentclientprotocol/sdk";
 import { applyPatch } from "diff";
 import { alwaysShown } from "../core/generated.ts";
-import type { Facts } from "../core/journal/records.ts";
 import type { SessionKey, Store } from "../core/store.ts";
 import { diffWords } from "../core/wording/files.ts";
 import type { Entry } from "../core/workspace.ts";
 import { diffOf } from "../trace/diffs.ts";
-import { blobIfAny } from "../trace/reading.ts";
+import { blobIfAny, findIntent } from "../trace/reading.ts";
 import { decodeText } from "../workspace/encoding.ts";
 import type { Folder } from "./folder.ts";
 
@@ -60,14 +59,12 @@ function patched(text: string, hunks: string[]): string | undefined {
 /** What a call did to files, from the versions that were stored for its undo. */
 export async function changesContent(
   store: Store,
-  { tenant, session }: SessionKey,
-  { call, tool }: { call: string; tool: string },
+  key: SessionKey,
+  { call, tool, seq }: { call: string; tool: string; seq?: number },
   folder: Folder,
 ): Promise<ToolCallContent[]> {
-  const started = await store.scan({ tenant, sessions: [session], types: ["call.started"], mentions: call });
-  const intent = started.map(({ facts }) => facts as Facts<"call.started">).findLast((facts) => facts.call === call);
-  const changes = intent?.plan?.changes ?? [];
-  const blobOf = (hash: string) => blobIfAny(store, tenant, hash);
+  const changes = (await findIntent(store, key, call, seq))?.plan?.changes ?? [];
+  const blobOf = (hash: string) => blobIfAny(store, key.tenant, hash);
   const textOf = async (entry: Entry | null) => {
     if (entry?.kind !== "file") return entry ? undefined : null;
     return entry.size > LARGEST_DIFFED_BYTES ? undefined : shownText(await blobOf(entry.hash), folder);

@@ -1,6 +1,5 @@
 import type { ListSessionsRequest, ListSessionsResponse, SessionInfo } from "@agentclientprotocol/sdk";
 import { LegatoError } from "../core/errors.ts";
-import type { JournalEvent } from "../core/journal/events.ts";
 import type { JournalRecord } from "../core/journal/records.ts";
 import type { RoundState } from "../core/journal/rounds.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
@@ -8,7 +7,7 @@ import type { SessionKey, Store } from "../core/store.ts";
 import { EventReader } from "../trace/event-reader.ts";
 import { summarise } from "../trace/sessions.ts";
 import { type Folder, workspaceAt } from "./folder.ts";
-import type { SessionView } from "./view.ts";
+import type { SessionView, ShownEvent } from "./view.ts";
 
 const PAGE_SIZE = 50;
 
@@ -37,7 +36,7 @@ function positionIn(cursor: string) {
 export async function replay(store: Store, key: SessionKey, view: SessionView, folder: Folder): Promise<void> {
   const reader = new EventReader(store, key);
   // A round's prose is known only at its end, so its events wait, and the two are then put back in order.
-  let held: JournalEvent[] = [];
+  let held: ShownEvent[] = [];
   const release = (prose = "", round?: RoundState) => {
     let shown = 0;
     const showProseUpTo = (end: number) => {
@@ -47,9 +46,10 @@ export async function replay(store: Store, key: SessionKey, view: SessionView, f
     const starts = new Map(round?.calls.map(({ id, proseBefore }) => [id, proseBefore]));
     for (const event of held) {
       if (event.type === "call.received") showProseUpTo(Math.min(starts.get(event.call) ?? Infinity, prose.length));
-      if (event.type === "run.steered") showProseUpTo(prose.length);
-      if (event.type === "run.steered") userSaid(event.text);
-      else if (event.type !== "notice") view.show(event);
+      if (event.type === "run.steered") {
+        showProseUpTo(prose.length);
+        userSaid(event.text);
+      } else if (event.type !== "notice") view.show(event);
     }
     showProseUpTo(prose.length);
     held = [];
@@ -63,7 +63,7 @@ export async function replay(store: Store, key: SessionKey, view: SessionView, f
     if (/^(round\.started|run\.(started|parked|ended))$/.test(stored.type)) release(prose, round);
     const record = stored as JournalRecord;
     if (record.type === "run.started" && !record.facts.followsUp) userSaid(record.content.prompt);
-    if (event) held.push(event);
+    if (event) held.push({ ...event, seq: stored.seq });
   }
   release();
   view.endCalls(reader.run?.end?.waiting);

@@ -14,7 +14,9 @@ import type { Folder } from "./folder.ts";
 
 const MOST_LOCATIONS = 100;
 
-type Settled = Extract<RunEvent, { type: "call.settled" }>;
+/** An event of a stored session comes with the number of its record. */
+export type ShownEvent = RunEvent & { seq?: number };
+type Settled = Extract<ShownEvent, { type: "call.settled" }>;
 type CallFields = Partial<Omit<ToolCall, "toolCallId">>;
 
 /** Turns a session's events into the editor's updates, in order. Live runs and replayed ones both come through here. */
@@ -31,7 +33,7 @@ export class SessionView {
     private readonly folder: Folder,
   ) {}
 
-  show(event: RunEvent): void {
+  show(event: ShownEvent): void {
     this.inOrder(() => this.render(event, this.editor.sessionId));
   }
 
@@ -67,7 +69,7 @@ export class SessionView {
     this.queue = this.queue.then(step).catch((error) => this.sendNotice(messageOf(error)));
   }
 
-  private async render(event: RunEvent, session: string): Promise<void> {
+  private async render(event: ShownEvent, session: string): Promise<void> {
     if (event.type === "task.event") return this.render(event.event, event.session);
     if ("call" in event && event.call !== undefined) return this.renderCall(event, session, event.call);
     // A sub-agent speaks to its parent, and its answer is the result of the `task` call.
@@ -94,7 +96,7 @@ export class SessionView {
     }
   }
 
-  private async renderCall(event: RunEvent, session: string, call: string): Promise<void> {
+  private async renderCall(event: ShownEvent, session: string, call: string): Promise<void> {
     const id = toolCallId(session, call);
     if (event.type === "call.settled") return this.renderSettled(event, session);
     if ("tool" in event && isBookkeeping(event.tool)) return;

@@ -7,7 +7,10 @@ import { asksTheSame } from "../core/session/outside-calls.ts";
 /** Some providers number their calls afresh in every response, as in `call_0` and `functions.pay:0`. */
 const COUNTED = /(^|[^a-z\d])\d{1,3}$/i;
 
-/** `isNew`: the model has just asked for it, so it is no resumed approval. A durable workflow may still be replaying. */
+/**
+ * `isNew` says that the model has just asked for the call. Even then a settled call's key is used again, since a durable
+ * workflow may be replaying it, unless the id is of a kind that providers repeat.
+ */
 export function keyFor({ byKey }: CallLog, id: string, request: Pick<Call, "tool" | "args">, isNew: boolean): string {
   let [key, same]: [string, Call?] = [id];
   for (let number = 2, known = byKey.get(key); known; known = byKey.get(key)) {

@@ -1,4 +1,4 @@
-import { grouped, head } from "../core/text.ts";
+import { grouped, head, unicodeEscape } from "../core/text.ts";
 import type { Envelope } from "./entries.ts";
 import type { ExportLine } from "./export.ts";
 import { withoutHeads } from "./heads.ts";
@@ -33,11 +33,9 @@ export async function* renderExport(
   }
 }
 
-const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-
 /** ASCII alone, so that no code page on the way can change what was hashed, and no terminal takes it as a command. */
 function jsonLine(line: ExportLine): string {
-  const text = JSON.stringify(line).replace(/[\u007f-\uffff]/g, escaped);
+  const text = JSON.stringify(line).replace(/[\u007f-\uffff]/g, unicodeEscape);
   return `${line.kind === "head" ? text : withoutHeads(text)}\n`;
 }
 
@@ -60,7 +58,7 @@ function cell(value: unknown): string {
   if (value === true) return "yes";
   // A spreadsheet that splits at semicolons would start a cell after one, quoted or not.
   const unsafe = /[\p{Cc}\u2028-\u202e\u2066-\u2069]|;(?=[\s"]{0,99}[=+\-@])/gu;
-  let text = withoutHeads(typeof value === "string" ? value : JSON.stringify(value)).replace(unsafe, escaped);
+  let text = withoutHeads(typeof value === "string" ? value : JSON.stringify(value)).replace(unsafe, unicodeEscape);
   if (text.length > LONGEST_CELL_CHARS)
     text = `${head(text, LONGEST_CELL_CHARS)} [${grouped(text.length - LONGEST_CELL_CHARS)} more characters]`;
   const isFormula = /^\s*[=+\-@'＝＋－＠]/.test(text);

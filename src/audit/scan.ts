@@ -1,6 +1,6 @@
-import { LegatoError } from "../core/errors.ts";
 import type { Facts, RecordType } from "../core/journal/records.ts";
 import type { ScanFilter, ScannedRecord, SessionInfo, Store } from "../core/store.ts";
+import { isDamage } from "../store/driver.ts";
 import { pagesOf } from "./chains.ts";
 
 /** Records are scanned about this many at a time, which bounds the memory that a report takes. */
@@ -27,7 +27,7 @@ export async function* scanSessions<Type extends RecordType>(
     try {
       return await store.scan(filter);
     } catch (error) {
-      if (!(error instanceof LegatoError && error.code === "store-damaged")) throw error;
+      if (!isDamage(error)) throw error;
     }
     const [session = "", ...others] = filter.sessions;
     if (others.length === 0) {

@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { unicodeEscape } from "../core/text.ts";
 import { padded, widthOf } from "./width.ts";
 
 /** What a command may use of the process. */
@@ -46,8 +47,9 @@ export class Screen {
   }
 
   json(value: unknown): void {
-    const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-    this.stream.write(`${JSON.stringify(value).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, escaped)}\n`);
+    this.stream.write(
+      `${JSON.stringify(value).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, unicodeEscape)}\n`,
+    );
   }
 
   diff(diff: string): void {

@@ -1,3 +1,5 @@
+import { unicodeEscape } from "./text.ts";
+
 /** The search looks at this many characters at a time, and anything shorter would match in too much other text. */
 export const SHORTEST_FORM = 4;
 const SHORTEST_BASE64 = 7;
@@ -7,7 +9,7 @@ const FILTER_SIZE = 1 << 14;
 export function formsOf(value: string): string[] {
   const inJson = (text: string) => JSON.stringify(text).slice(1, -1);
   const text = value.toWellFormed();
-  const inAscii = inJson(text).replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const inAscii = inJson(text).replace(/[^ -~]/g, unicodeEscape);
   const json = [inJson(text), inJson(inJson(text)), inJson(text).replaceAll("/", "\\/"), inAscii];
   const url = [encodeURIComponent(text), encodeURI(text), new URLSearchParams({ "": text }).toString().slice(1)];
   const inLowerCase = url.map((form) => form.replace(/%[\dA-F]{2}/g, (code) => code.toLowerCase()));

@@ -1,3 +1,4 @@
+import { unicodeEscape } from "../core/text.ts";
 import type { Report } from "./report.ts";
 import { groupsOf, type Result, type Trial } from "./results.ts";
 import { sumOf } from "./statistics.ts";
@@ -51,8 +52,7 @@ function attributes(values: Record<string, string | number>): string {
 
 /** XML 1.0 cannot carry most control characters even as references, so those are spelled out. */
 function escaped(text: string): string {
-  const codeOf = (char: string) => char.charCodeAt(0);
   return text
-    .replace(/[&<>"\r]/g, (char) => `&#${codeOf(char)};`)
-    .replace(/[^\P{Cc}\n\t]|[\p{Cs}\ufffe\uffff]/gu, (char) => `\\u${codeOf(char).toString(16).padStart(4, "0")}`);
+    .replace(/[&<>"\r]/g, (char) => `&#${char.charCodeAt(0)};`)
+    .replace(/[^\P{Cc}\n\t]|[\p{Cs}\ufffe\uffff]/gu, unicodeEscape);
 }

@@ -79,7 +79,7 @@ export class ClientCalls {
         }
         if (!approval) {
           exchange.gone.throwIfAborted();
-          if (onlyJoins && result._meta?.["legato/outcome"] === "unknown") this.sessions.carryOn(session);
+          if (onlyJoins && result._meta?.["legato/outcome"] === "unknown") this.sessions.continueIn(session);
           await Promise.all([
             runtime.calls.markDelivered(session, { principal }, reply.call),
             this.sessions.settle(request),

@@ -11,7 +11,7 @@ import {
 import { agentName } from "../runtime/call-input.ts";
 import type { Gateway } from "./index.ts";
 
-/** Clients seldom say goodbye, so the least recently used make room. They go on as below, without a session. */
+/** Clients seldom end their sessions, so the least recently used is closed. Its client is then served without one. */
 const MOST_SESSIONS = 100;
 
 /** One gateway over Streamable HTTP, in both revisions. Whoever calls it has checked who the request is from. */
@@ -42,7 +42,7 @@ export class HttpGateway {
       const error = { code: ProtocolErrorCode.InvalidRequest, message: "The session has been ended." };
       return Response.json({ jsonrpc: "2.0", id: null, error }, { status: 404 });
     }
-    // Few clients greet again after a restart, or on reaching another node. Their calls need no state but their name.
+    // Few clients initialize again after a restart, or on reaching another node. Their calls need no state but their name.
     const name = Buffer.from(id.split(".")[1] ?? "", "base64url").toString();
     return legacyStatelessFallback(() => this.gateway.server("legacy", name))(request, { parsedBody });
   }

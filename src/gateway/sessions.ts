@@ -81,8 +81,11 @@ export class ClientSessions {
     if (index >= 0) owed.splice(index, 1);
   }
 
-  /** A call's outcome is unknown, so its process has died. Only its session knows not to make that call again unasked. */
-  carryOn(session: string): void {
+  /**
+   * Sends new calls to an earlier session, whose process died in a call. Only that session knows that the outcome is
+   * unknown, and so not to make the call again unasked.
+   */
+  continueIn(session: string): void {
     this.ofProcess = session.slice(this.prefix.length);
   }
 

@@ -10,7 +10,7 @@ import { isInside, pathFrom } from "../system/paths.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { hiddenCopies } from "../workspace/hidden-copies.ts";
 import { fieldsOf, splitFrontMatter } from "./front-matter.ts";
-import { placesOf } from "./places.ts";
+import { placesOf, projectShelves, type Shelf } from "./places.ts";
 import { type Fence, locate, orWarn, readText, Unusable } from "./reading.ts";
 import { MOST_SKILL_CHARACTERS } from "./skill-file.ts";
 import { allSkills } from "./skills.ts";
@@ -19,7 +19,7 @@ const PROJECT_SHELVES = [".legato/commands", ".claude/commands"];
 const MOST_CHARACTERS = 64_000;
 const MOST_SHELF_ENTRIES = 500;
 const DEEPEST_FOLDER = 4;
-export const COMMAND_NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_:.-]{0,99}$/u;
+const COMMAND_NAME = /^[\p{L}\p{N}_][\p{L}\p{N}_:.-]{0,99}$/u;
 
 /** A prompt that the user starts by name: a Markdown file, or a skill. */
 export interface CustomCommand {
@@ -42,10 +42,8 @@ interface Search {
 export function findCommands({ env, workspace, hides, reserved }: Search) {
   const places = placesOf(env, workspace);
   const { project, userFolder } = places;
-  const shelves: { shelf: string; fence?: Fence }[] = [
-    ...(project?.folders ?? [])
-      .toReversed()
-      .flatMap((folder) => PROJECT_SHELVES.map((name) => ({ shelf: join(folder, name), fence: project?.fence }))),
+  const shelves: Shelf[] = [
+    ...projectShelves(project, PROJECT_SHELVES),
     { shelf: join(userFolder, "commands") },
     { shelf: join(homeOf(env), ".claude", "commands") },
   ];
@@ -73,7 +71,7 @@ export function findCommands({ env, workspace, hides, reserved }: Search) {
   for (const { shelf, fence } of shelves) {
     for (const { path, real } of orWarn(shelf, warnings, () => filesIn(shelf, fence, warnings)) ?? []) {
       const name = pathFrom(shelf, path).slice(0, -".md".length).replaceAll("/", ":").normalize();
-      add(path, name, () => commandOf(closed(textOf(real, MOST_CHARACTERS))));
+      add(path, name, () => commandOf(refuseOpenFrontMatter(textOf(real, MOST_CHARACTERS))));
     }
   }
   // Every run reports the skills that cannot be read.
@@ -98,7 +96,7 @@ export function promptOf({ body }: CustomCommand, given: string): string {
 }
 
 /** Otherwise the fields would be sent as the prompt. A rule above ordinary prose is not front matter. */
-function closed(text: string): string {
+function refuseOpenFrontMatter(text: string): string {
   if (splitFrontMatter(text).header === undefined && /^\s*-{3,}[^\S\n]*\n\s*["']?[\w-]+["']? *:/.test(text))
     throw new Unusable("its front matter is never closed", "End it with a --- line");
   return text;

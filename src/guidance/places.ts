@@ -38,3 +38,16 @@ function foldersFromRoot(workspace: string): string[] {
   }
   return [workspace];
 }
+
+/** A folder that holds skills or commands. */
+export interface Shelf {
+  shelf: string;
+  fence?: Fence;
+}
+
+/** The project's folders of these names, whether or not they exist, from the workspace up to the project's root. */
+export function projectShelves(project: Project | undefined, names: string[]): Shelf[] {
+  if (!project) return [];
+  const { folders, fence } = project;
+  return folders.toReversed().flatMap((folder) => names.map((name) => ({ shelf: join(folder, name), fence })));
+}

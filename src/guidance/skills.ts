@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { listOf } from "../core/text.ts";
 import { guidanceProblems } from "../core/wording/guidance.ts";
 import type { Places } from "./places.ts";
+import { projectShelves, type Shelf } from "./places.ts";
 import { exists, type Fence, locate, orWarn, readText, Unusable } from "./reading.ts";
 import { MOST_SKILL_CHARACTERS, readSkillHeader, SKILL_FILE, type SkillHeader } from "./skill-file.ts";
 
@@ -24,12 +25,7 @@ export function findSkills(places: Places, warnings: string[]): Skill[] {
 
 /** Of two with one name, the one nearer to the workspace is kept. */
 export function allSkills({ userFolder, project }: Places, warnings: string[]): Skill[] {
-  const shelves: { shelf: string; fence?: Fence }[] = [
-    ...(project?.folders ?? [])
-      .toReversed()
-      .flatMap((folder) => PROJECT_SHELVES.map((name) => ({ shelf: join(folder, name), fence: project?.fence }))),
-    { shelf: join(userFolder, "skills") },
-  ];
+  const shelves: Shelf[] = [...projectShelves(project, PROJECT_SHELVES), { shelf: join(userFolder, "skills") }];
   const skills = new Map<string, Skill>();
   for (const { shelf, fence } of shelves) {
     for (const entry of orWarn(shelf, warnings, () => entriesOf(shelf, fence)) ?? []) {

@@ -14,7 +14,7 @@ export function accountsFor(args: JsonObject, before: string, after: string): bo
   if (edits.length > 0 && squeezed(expected) === squeezed(after)) return true;
 
   // A patch, or an edit that the agent matched loosely.
-  const patched = typeof args.patch === "string" ? args.patch.replace(/^([+-]|.*)/gm, "$1").match(/^[+-].*/gm) : [];
+  const patched = typeof args.patch === "string" ? args.patch.match(/^[+-].*/gm) : [];
   const declared = [...edits.flatMap(({ from, to }) => [from, to]), ...(patched ?? []).map((line) => line.slice(1))];
   const named = new Set(declared.flatMap(linesOf));
   const counts = new Map<string, number>();

@@ -30,7 +30,8 @@ import { stateFolder } from "../system/state-folder.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import { accountsFor } from "./declared-edit.ts";
 import type { Agent, Answer, HostCall, ToolEvent } from "./event.ts";
-import { hostedTool, reachingOutside } from "./hosted-tool.ts";
+import { hostedTool } from "./hosted-tool.ts";
+import { reachingOutside } from "./paths.ts";
 import type { settingsFor } from "./setup.ts";
 
 const LONGEST_OUTPUT_CHARS = 20_000;

@@ -1,62 +1,22 @@
-import { isAbsolute, join, resolve } from "node:path";
-import { ToolError } from "../core/errors.ts";
+import { resolve } from "node:path";
 import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import type { JsonObject } from "../core/json.ts";
 import { isGitRecord } from "../core/paths.ts";
-import { denied } from "../core/refusals.ts";
 import type { Effect, ExecutingTool } from "../core/tool.ts";
-import { pathProblems } from "../core/wording/files.ts";
 import { analyseCommand } from "../policy/commands/index.ts";
 import { BUILT_IN, sampleCall } from "../policy/sample.ts";
 import { isSettingsPath } from "../policy/sensitive.ts";
-import { isInside, pathFrom, realPath } from "../system/paths.ts";
+import { pathFrom } from "../system/paths.ts";
 import { shellWord } from "../system/shell-word.ts";
 import type { FileWorkspace } from "../workspace/index.ts";
 import type { HostCall } from "./event.ts";
 import { namedFiles } from "./named-files.ts";
-
-const PATH_ARGUMENTS = ["path", "source", "destination", "cwd"];
 
 export interface Surroundings {
   workspace: FileWorkspace;
   home: string;
   hides(path: string): boolean;
   policyFiles: string[];
-}
-
-/** Another agent may reach what Legato's own tools cannot. Such a path is still judged, but gets no snapshot. */
-export function reachingOutside(workspace: FileWorkspace, stateFolder: string): FileWorkspace {
-  return {
-    ...workspace,
-    resolve(path, access) {
-      try {
-        return workspace.resolve(path, access);
-      } catch (error) {
-        if (!(error instanceof ToolError)) throw error;
-        const real = realPath(isAbsolute(path) ? path : `${workspace.root}/${path}`);
-        if (isInside(real, realPath(stateFolder))) throw denied(pathProblems.reserved(path));
-        return pathFrom(workspace.root, real) || ".";
-      }
-    },
-  };
-}
-
-/** The call with its paths from the workspace's root, as a rule's condition and a reader expect them. */
-export function fromRoot(call: HostCall, { root, cwd, home }: { root: string; cwd: string; home: string }): HostCall {
-  // A name that Legato's own tools cannot have must not pass for one of the project's checks.
-  if (!Object.hasOwn(BUILT_IN, call.tool)) return { ...call, tool: call.tool.replace(/[^\w-]/g, "_").slice(0, 200) };
-  const args: JsonObject = { ...(call.tool === "run_command" && { cwd: "." }), ...call.args };
-  for (const name of PATH_ARGUMENTS) {
-    const written = args[name];
-    if (typeof written !== "string") continue;
-    const expanded = written.replace(/^~(?=\/|$)/, () => home);
-    const absolute = isAbsolute(expanded) ? expanded : `${cwd}/${expanded}`;
-    // After a link, `..` leads elsewhere than the text suggests, so only the workspace may resolve it.
-    const isPlain = !absolute.split(/[\\/]/).includes("..") && isInside(join(absolute), root);
-    args[name] = isPlain ? pathFrom(root, absolute) || "." : absolute;
-  }
-  if (args.cwd === ".") delete args.cwd;
-  return { ...call, args };
 }
 
 /** The command as it would be written at the workspace's root. */
@@ -101,7 +61,7 @@ function commandEffects(args: JsonObject, { workspace, home, hides, policyFiles 
   ];
 }
 
-/** Nothing shows the arguments as they are. */
+/** An empty preview makes the gate show the arguments as they are. */
 function previewOf({ tool, args }: HostCall): string {
   if (tool === "run_command") return commandOf(args);
   const marked = (mark: string, text: unknown) =>

@@ -11,7 +11,8 @@ import { homeOf } from "../settings/places.ts";
 import { realPath } from "../system/paths.ts";
 import type { Agent, Answer, HostCall } from "./event.ts";
 import { HookedSession } from "./hooked-session.ts";
-import { commandOf, fromRoot, onlyReads } from "./hosted-tool.ts";
+import { commandOf, onlyReads } from "./hosted-tool.ts";
+import { fromRoot } from "./paths.ts";
 import { type HookFlags, projectAround, settingsFor } from "./setup.ts";
 
 const MOST_CALLS_IN_AN_EVENT = 1000;

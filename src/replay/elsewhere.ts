@@ -31,7 +31,7 @@ export async function applyElsewhere(
   protectedFolders: string[] = [],
 ): Promise<Reapplied> {
   const { session } = recording.info;
-  const { history, leftOut } = fileHistoryOf(recording.records as Stored[]);
+  const { history, leftOut } = landedChanges(recording.records as Stored[]);
   const net = netOf(history);
   checkContained(net, session);
   const workspace = openFolder(folder, protectedFolders);
@@ -65,7 +65,7 @@ export async function applyElsewhere(
 }
 
 /** Every change that reached the real workspace, in order: by calls, by undos, and by accepting a dry run. */
-function fileHistoryOf(records: Stored[]) {
+function landedChanges(records: Stored[]) {
   const state = new SessionState();
   const { calls, conversation } = state;
   const history: FileChange[][] = [];

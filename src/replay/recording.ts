@@ -4,7 +4,7 @@ import { digest } from "../core/digest.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { foldRecords } from "../core/journal/journal.ts";
 import type { JournalRecord, RecordType } from "../core/journal/records.ts";
-import { isObject } from "../core/json.ts";
+import { isObject, parseObject } from "../core/json.ts";
 import { findSession } from "../core/session/hold.ts";
 import type { SessionInfo, SessionKey, Store, StoredRecord } from "../core/store.ts";
 import { oneLine } from "../core/text.ts";
@@ -89,7 +89,8 @@ export async function writeRecording({ info, records, blob }: Recording, path: s
 /** Checks the file's form, order, completeness and blobs. Whether its records agree with each other is for replay. */
 export async function readRecording(path: string): Promise<Recording> {
   const refuse = (problem: string) => new LegatoError("usage", `${path}${problem}. Export the session again.`);
-  const [header, ...lines] = (await textOf(path)).split("\n").map(parsed);
+  const [first = "", ...lines] = (await textOf(path)).split("\n");
+  const header: Record<string, unknown> | undefined = parseObject(first);
   if (header?.format !== FORMAT)
     throw new LegatoError("usage", `${path} is not an exported session. \`legato export <session>\` makes one.`);
   if (header.version !== VERSION) {
@@ -104,8 +105,9 @@ export async function readRecording(path: string): Promise<Recording> {
   const records: StoredRecord[] = [];
   const blobs: Blobs = new Map();
   let end: unknown;
-  for (const [index, line] of lines.entries()) {
-    if (line === null) continue;
+  for (const [index, text] of lines.entries()) {
+    if (text.trim() === "") continue;
+    const line: Record<string, unknown> | undefined = parseObject(text);
     const place = `:${index + 2}:`;
     if (!line) throw refuse(`${place} the line is not a JSON object`);
     if (end) throw refuse(`${place} there is more after the end of the session`);
@@ -138,17 +140,6 @@ async function textOf(path: string): Promise<string> {
     problem = codeOf(error) === "ENOENT" ? "does not exist" : `cannot be read (${codeOf(error)})`;
   }
   throw new LegatoError("usage", `${path} ${problem}. Name a file that \`legato export\` wrote.`);
-}
-
-/** `null` for a blank line, and nothing for one that is not an object. */
-function parsed(line: string): Record<string, unknown> | null | undefined {
-  if (line.trim() === "") return null;
-  try {
-    const value: unknown = JSON.parse(line);
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function isInfo(info: unknown): info is SessionInfo {

@@ -1,7 +1,7 @@
 import type { RunContext } from "../core/conversation/context.ts";
 import { newsOf } from "../core/conversation/surroundings.ts";
 import { ToolError } from "../core/errors.ts";
-import { head } from "../core/text.ts";
+import { head, unicodeEscape } from "../core/text.ts";
 import { surroundingsWords as words } from "../core/wording/surroundings.ts";
 import { defaultsOf } from "../settings/index.ts";
 import { gitStateOf } from "../workspace/git-state.ts";
@@ -65,8 +65,9 @@ function listingOf(workspace: FileWorkspace, hides: (path: string) => boolean, n
 function quoted(text: string, longest: number): string {
   const short = text.length > longest ? `${head(text, longest)}…` : text;
   if (/^[\p{L}\p{M}\p{N}_.@+/-]+$/u.test(short)) return short;
-  const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(short).replace(/[<>\p{C}\p{Zl}\p{Zp}]/gu, (found) => found.split("").map(escaped).join(""));
+  return JSON.stringify(short).replace(/[<>\p{C}\p{Zl}\p{Zp}]/gu, (found) =>
+    found.split("").map(unicodeEscape).join(""),
+  );
 }
 
 function localDay(time: number): string {

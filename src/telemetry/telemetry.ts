@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import type { Attributes } from "@opentelemetry/api";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import manifest from "../../package.json" with { type: "json" };
-import { sleep, systemClock } from "../core/clock.ts";
 import type { Environment } from "../core/environment.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Lease, NewRecord, Store } from "../core/store.ts";
+import { settlesWithin } from "../system/waiting.ts";
 import { Collector } from "./collector.ts";
 import { Content } from "./content.ts";
 import type { Exporter } from "./exporter.ts";
@@ -94,9 +94,7 @@ export class Telemetry {
   }
 
   async close(): Promise<void> {
-    const finished = new AbortController();
-    await Promise.race([this.flush(), sleep(systemClock, CLOSE_LIMIT_MS, finished.signal)]);
-    finished.abort();
+    await settlesWithin(this.flush(), CLOSE_LIMIT_MS);
     for (const collector of this.collectors) collector.abandon();
     await Promise.all(this.collectors.map((collector) => collector.idle()));
   }

@@ -1,4 +1,4 @@
-// The simulator as users see it. The store that they hold does not show its methods.
+// The simulator as users see it. Their `Store` type is opaque, so it is cast to the full one.
 import type { Store as FullStore } from "../core/store.ts";
 import type { Store } from "../runtime/public.ts";
 import { simulate as play } from "./simulator/simulate.ts";

@@ -42,7 +42,7 @@ export function causeOf(run: TraceRun): Cause | undefined {
     case "stuck":
       return fromCall(persisting(failures, last)[0]) ?? ending("model", "The model made no progress.");
     case "over-budget": {
-      // One failure did not use a budget up. The same one, round after round, did.
+      // A failure is blamed for the spent budget only if it recurred in several rounds.
       const repeated = persisting(failures, last);
       const recurs = new Set(repeated.map(({ round }) => round)).size > 1;
       return (recurs ? fromCall(repeated[0]) : undefined) ?? ending("budget", "The run reached a limit.");

@@ -5,7 +5,7 @@ import { dataOf, type Facts, type JournalRecord, type RecordType } from "../core
 import type { RunState } from "../core/journal/rounds.ts";
 import { SessionState } from "../core/journal/state.ts";
 import type { SessionKey, Store, StoredRecord } from "../core/store.ts";
-import { isDamage } from "../store/driver.ts";
+import { blobIfAny, findIntent } from "./reading.ts";
 
 /** By the time of one of these, the round's calls have ended or are waiting, so its prose can be released. */
 const AFTER_PROSE: RecordType[] = ["round.started", "run.parked", "run.ended"];
@@ -66,19 +66,13 @@ export class EventReader {
 
   private async intentOf({ call }: Facts<"call.settled">, throughSeq: number) {
     const known = this.state.calls.all.get(call);
-    if (known) return known.intent;
-    const { tenant, session } = this.key;
-    const filter = { tenant, sessions: [session], types: ["call.started"], mentions: call, throughSeq };
-    const intents = (await this.store.scan(filter)).map(({ facts }) => facts as Facts<"call.started">);
-    return intents.findLast((intent) => intent.call === call);
+    return known ? known.intent : findIntent(this.store, this.key, call, throughSeq);
   }
 
   /** If the whole output is lost, the event has the part that the record holds. */
   private async blobsOf({ artifact }: Facts<"call.settled">) {
     if (!artifact) return undefined;
-    const bytes = await this.store.readBlob(this.key.tenant, artifact).catch((error) => {
-      if (!isDamage(error)) throw error;
-    });
+    const bytes = await blobIfAny(this.store, this.key.tenant, artifact);
     return bytes ? new Map([[artifact, bytes]]) : undefined;
   }
 }

@@ -28,7 +28,7 @@ export function unrepairedFailures({ rounds }: TraceRun): Failure[] {
   const achieved = new Set<string>();
   let nextRoundOpening: TraceCall | undefined;
   for (const round of rounds.toReversed()) {
-    // A check's failure is no action left undone. If it is the run's own, the run ends with an error that says so.
+    // Checks are left out: if one fails through the run's fault, the run ends with an error that says so.
     const calls = round.calls.filter(({ tool }) => !isCheckTool(tool));
     for (const call of calls.toReversed()) {
       const outcome = shownOutcome(call);

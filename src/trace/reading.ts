@@ -2,6 +2,7 @@ import { LegatoError } from "../core/errors.ts";
 import { pagesAfter } from "../core/journal/checkpoint.ts";
 import type { Facts, RecordShapes, RecordType } from "../core/journal/records.ts";
 import type { Damage, SessionKey, Store } from "../core/store.ts";
+import { isDamage } from "../store/driver.ts";
 
 type ContentOf<Type extends RecordType> = "content" extends keyof RecordShapes[Type]
   ? RecordShapes[Type]["content"]
@@ -55,7 +56,22 @@ export async function blobIfAny(store: Store, tenant: string, hash: string): Pro
   try {
     return await store.readBlob(tenant, hash);
   } catch (error) {
-    if (error instanceof LegatoError && error.code === "store-damaged") return undefined;
+    if (isDamage(error)) return undefined;
     throw error;
   }
+}
+
+/** A call's latest intent. The search goes back from `throughSeq`, so give the number of its outcome if that is known. */
+export async function findIntent(
+  store: Store,
+  { tenant, session }: SessionKey,
+  call: string,
+  throughSeq?: number,
+): Promise<Facts<"call.started"> | undefined> {
+  const filter = { tenant, sessions: [session], types: ["call.started"], mentions: call, latest: true, throughSeq };
+  const [found] = await store.scan(filter);
+  if (!found) return undefined;
+  const intent = found.facts as Facts<"call.started">;
+  // Another call's intent may mention the id too, as the name of a file.
+  return intent.call === call ? intent : findIntent(store, { tenant, session }, call, found.seq - 1);
 }

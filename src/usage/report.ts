@@ -8,7 +8,7 @@ import { roundedCost } from "../core/price.ts";
 import type { Store } from "../core/store.ts";
 import { isInTreeOf } from "../core/task-ids.ts";
 
-export const GROUPINGS = ["session", "day", "model", "tool", "user"] as const;
+const GROUPINGS = ["session", "day", "model", "tool", "user"] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
 /** The last that a `Date` can hold. */

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { head } from "../core/text.ts";
+import { head, unicodeEscape } from "../core/text.ts";
 import { byteSize, diffWords } from "../core/wording/files.ts";
 import type { Blobs, ChangeSet, Entry, FileChange } from "../core/workspace.ts";
 import { decodeText } from "./encoding.ts";
@@ -140,8 +140,5 @@ function linesForward(text: string, from: number, count: number): number {
 /** Someone approves a change by reading this on a terminal, where control characters could hide part of it. */
 function withControlsEscaped(line: string, { lineChars }: Extent): string {
   const short = line.length > lineChars ? `${head(line, lineChars)}…` : line.replace(/\r$/, "");
-  return short.replace(
-    /(?!\t)[\p{Cc}\p{Bidi_Control}]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return short.replace(/(?!\t)[\p{Cc}\p{Bidi_Control}]/gu, unicodeEscape);
 }

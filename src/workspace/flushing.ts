@@ -1,6 +1,7 @@
 import { systemClock } from "../core/clock.ts";
 import { inTurns } from "../core/pacing.ts";
 import { parentOf } from "../core/paths.ts";
+import { Queues } from "../core/queues.ts";
 import { codeOf } from "../system/errors.ts";
 import { explained } from "./disk.ts";
 import type { Volume } from "./volume.ts";
@@ -9,22 +10,14 @@ import type { Volume } from "./volume.ts";
 export function flusherFor(volume: Volume) {
   const unsynced = new Set<string>();
   const onChanged = (path: string) => void unsynced.add(path).add(parentOf(path));
-  const flush = oneAtATime(() => syncAll(volume, unsynced));
+  const flushes = new Queues();
   return {
     onChanged,
     async sync(paths: Iterable<string> = []) {
       await inTurns(systemClock, paths, onChanged);
-      await flush();
+      // Two runs may share a workspace, and neither may return while the other is still flushing its files.
+      await flushes.inTurn(volume.root, () => syncAll(volume, unsynced));
     },
-  };
-}
-
-/** Two runs may share a workspace, and neither may return while the other is still flushing its files. */
-function oneAtATime(task: () => Promise<void>): () => Promise<void> {
-  let latest = Promise.resolve();
-  return () => {
-    latest = latest.then(task, task);
-    return latest;
   };
 }
 

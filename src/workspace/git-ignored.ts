@@ -1,7 +1,6 @@
-import { execFile } from "node:child_process";
 import { systemClock } from "../core/clock.ts";
 import { inTurns } from "../core/pacing.ts";
-import { GIT_LIMITS, type GitPlace, gitCommand } from "./git.ts";
+import { askGit, type GitPlace } from "./git.ts";
 
 /** Outside a repository nothing says what is generated, but nobody writes these by hand. */
 const INSTALLED = /(^|\/)(node_modules|\.venv|__pycache__)\//;
@@ -12,7 +11,7 @@ export async function ignoredByGit(place: GitPlace, paths: string[]): Promise<Se
   // With its index, git would go through all of that for each path. `./` keeps a leading colon from meaning anything.
   const input = [".", ...paths].join("\0./");
   const answer =
-    tracked === undefined ? "" : await askGit(place, ["check-ignore", "-z", "--no-index", "--stdin"], input);
+    tracked === undefined ? "" : await askGit(place, ["check-ignore", "-z", "--no-index", "--stdin"], { input });
   const ignored = new Set<string>();
   await inTurns(systemClock, answer?.split("\0") ?? [], (path) => ignored.add(path));
   // A repository that ignores the whole workspace, as one of dotfiles does, is not the workspace's own.
@@ -23,16 +22,4 @@ export async function ignoredByGit(place: GitPlace, paths: string[]): Promise<Se
     if (isRepository ? ignored.has(`./${path}`) && !kept.has(path) : INSTALLED.test(path)) found.add(path);
   });
   return found;
-}
-
-/** Gives nothing if git is missing or fails. */
-function askGit(place: GitPlace, args: string[], input = ""): Promise<string | undefined> {
-  const command = gitCommand(place, args);
-  if (!command) return Promise.resolve(undefined);
-  const options = { cwd: place.workspace.root, env: command.env, ...GIT_LIMITS };
-  return new Promise((resolve) => {
-    const git = execFile(command.program, command.args, options, (error, out) => resolve(error ? undefined : out));
-    // Git may exit without reading it all.
-    git.stdin?.on("error", () => {}).end(input);
-  });
 }

@@ -1,6 +1,5 @@
-import { execFile } from "node:child_process";
 import type { Environment } from "../core/environment.ts";
-import { gitCommand, isInRepository } from "./git.ts";
+import { askGit, isInRepository } from "./git.ts";
 import type { FileWorkspace } from "./index.ts";
 
 /** The run waits for this, so in a very large repository it goes without the counts. */
@@ -15,16 +14,8 @@ export interface GitState {
 
 /** Nothing, if git cannot say. Nobody has vouched for the repository, so its filters and submodules are left out. */
 export async function gitStateOf(workspace: FileWorkspace, env: Environment): Promise<GitState | "none" | undefined> {
-  const { root } = workspace;
-  if (!isInRepository(root)) return "none";
-  const git = (...args: string[]) =>
-    new Promise<string | undefined>((resolve) => {
-      const command = gitCommand({ env, workspace }, args);
-      if (!command) return resolve(undefined);
-      const options = { cwd: root, env: command.env, timeout: TIMEOUT_MS, killSignal: "SIGKILL" } as const;
-      execFile(command.program, command.args, options, (error, stdout) => resolve(error ? undefined : stdout));
-    });
-
+  if (!isInRepository(workspace.root)) return "none";
+  const git = (...args: string[]) => askGit({ env, workspace }, args, { timeoutMs: TIMEOUT_MS });
   const [head, keys] = await Promise.all([
     git("branch", "--show-current"),
     git("config", "--list", "--name-only", "-z"),

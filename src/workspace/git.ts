@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
@@ -9,7 +9,7 @@ export interface GitPlace {
   workspace: { root: string };
 }
 
-export const GIT_LIMITS = { maxBuffer: 256 * 1024 * 1024, timeout: 10_000 };
+const GIT_LIMITS = { maxBuffer: 256 * 1024 * 1024, timeout: 10_000 };
 
 /**
  * How to start git outside the sandbox, or nothing if it is missing. A repository's monitor, hooks and lazy fetches are
@@ -43,6 +43,23 @@ export function runGit(
     ...GIT_LIMITS,
   });
   return status === 0 ? stdout : undefined;
+}
+
+/** The same without blocking, in the workspace's root. */
+export function askGit(
+  place: GitPlace,
+  args: string[],
+  { input = "", timeoutMs = GIT_LIMITS.timeout } = {},
+): Promise<string | undefined> {
+  const command = gitCommand(place, args);
+  if (!command) return Promise.resolve(undefined);
+  const limits = { ...GIT_LIMITS, timeout: timeoutMs, killSignal: "SIGKILL" } as const;
+  const options = { cwd: place.workspace.root, env: command.env, ...limits };
+  return new Promise((resolve) => {
+    const git = execFile(command.program, command.args, options, (error, out) => resolve(error ? undefined : out));
+    // Git may exit without reading it all.
+    git.stdin?.on("error", () => {}).end(input);
+  });
 }
 
 export function isInRepository(folder: string): boolean {

@@ -6,6 +6,7 @@ import { type Disk, explained, explainingErrors } from "./disk.ts";
 import { isTempName, tempPrefix } from "./names.ts";
 import type { Volume } from "./volume.ts";
 
+/** Removes the temporary files that `owner` left near these paths, which withdraws whatever it had staged. */
 export async function sweep(volume: Volume, paths: string[], owner: string, onChanged: (path: string) => void) {
   const folders = new Set(["."]);
   await volume.examineEach(paths, (path) => {

@@ -31,6 +31,16 @@ test("a session from the command line is listed, replayed in order, and continue
   expect(harness.provider.requests[1].raw).toContain("Write a.txt.");
 });
 
+test("each replayed call shows its own diff, even if a later one writes a file that is named like it", async () => {
+  const { session, ...harness } = await editing([`${write("a.txt", "one\n")}${write("c1", "two\n")}Done.`]);
+  await session.prompt();
+  const later = await connect(harness);
+  await later.agent.request("session/load", { sessionId: session.sessionId, cwd: harness.root, mcpServers: [] });
+  const diffs = ["one\n", "two\n"].map((newText) => ({ content: [{ type: "diff", newText }] }));
+  expect(session.calls()).toMatchObject(diffs);
+  expect(later.thread(session.sessionId).calls()).toMatchObject(diffs);
+});
+
 test("a replay leaves out the prose that was withheld after a failed call", async () => {
   const replies = [`${write("a.txt", "one\n")}I have saved it.`, "It was refused."];
   const { session, editor, ...harness } = await editing(replies, { answer: () => "reject" });

@@ -133,6 +133,11 @@ export function recordOf<Type extends RecordType>(
   return matches ? (event.record as JournalRecord<Type>) : undefined;
 }
 
+/** The calls whose intent holds a plan of file changes. */
+export function plannedCalls(history: History): Set<string> {
+  return new Set(history.records("call.started").flatMap(({ facts }) => (facts.plan ? facts.call : [])));
+}
+
 export function numberOf(call: string): number {
   return Number(call.slice(1));
 }

@@ -4,6 +4,7 @@ import { FLOWS } from "../../inline/flows.ts";
 import { checkHistory } from "./checkers/index.ts";
 import { coverageOf } from "./coverage.ts";
 import type { Ending, Operation } from "./history.ts";
+import { plannedCalls } from "./history.ts";
 import { perform } from "./operation.ts";
 import { type FaultRates, SimulatedProcess } from "./process.ts";
 import { drawAnswer, placesToGoBackTo, waitingCalls } from "./questions.ts";
@@ -77,7 +78,7 @@ export async function playSession(
 function cutPower(process: SimulatedProcess): void {
   const { cache, history } = process.world;
   // The reference model follows a half-done change by looking at the disk, so that must stay as it is.
-  const planned = new Set(history.records("call.started").flatMap(({ facts }) => (facts.plan ? facts.call : [])));
+  const planned = plannedCalls(history);
   if (history.records("call.settled").some(({ facts }) => facts.outcome === "unknown" && planned.has(facts.call)))
     return;
   process.logFault("power-cut", cache.cutPower(process.clock.now() + 1).join(", "));

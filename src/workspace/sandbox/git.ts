@@ -4,10 +4,9 @@ import { gitFilterRefusal, historyWords, otherWorktreeRefusal } from "../../core
 import { runGit } from "../git.ts";
 import type { SandboxSetup } from "./backend.ts";
 import { looksSecret } from "./environment.ts";
+import { type GitEntry, isHarmless } from "./harmless-git-settings.ts";
 import { smallText, statOf } from "./host-paths.ts";
 import type { Reach } from "./reach.ts";
-
-export type GitEntry = [key: string, value: string];
 
 /** With the harmless ones, these are the user's settings that a confined git gets. None holds a credential. */
 const preferences =
@@ -160,29 +159,4 @@ function asSetting([key, value]: GitEntry): string {
   const quoted = (text: string) => `"${text.replace(/["\\]/g, "\\$&").replace(/\n/g, "\\n")}"`;
   const [, section, subsection, name] = /^([^.]*)(?:\.(.*))?\.([^.]*)$/s.exec(key) ?? [];
   return `[${section}${subsection === undefined ? "" : ` ${quoted(subsection)}`}]\n${name} = ${quoted(value)}`;
-}
-
-/** Git has too many settings that name a program to list them, so these are the ones known not to. */
-const harmlessKeys = new RegExp(
-  `^(${[
-    "core\\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)",
-    "core\\.(autocrlf|safecrlf|eol|quotepath|abbrev|whitespace|longpaths|sparsecheckout|sparsecheckoutcone)",
-    "(user|author|committer)\\.(name|email)",
-    "extensions\\.(objectformat|refstorage|worktreeconfig)",
-    "branch\\..+\\.(merge|rebase|description)",
-    "remote\\..+\\.(fetch|push|tagopt|prune|mirror|promisor|partialclonefilter)",
-    "submodule\\.(.+\\.)?(active|branch)",
-    "(color|advice)\\..+",
-    "init\\.defaultbranch|pull\\.(rebase|ff)|push\\.(default|autosetupremote|followtags)|fetch\\.prune",
-    "merge\\.(ff|conflictstyle)|rebase\\.(autosquash|autostash)|rerere\\.enabled|diff\\.(renames|algorithm)",
-    "gc\\.auto|index\\.sparse|lfs\\.repositoryformatversion",
-  ].join("|")})$`,
-);
-const addressKeys = /^(remote\..+\.(url|pushurl)|submodule\..+\.url|branch\..+\.(remote|pushremote))$/;
-/** An option, or an address that git hands to a helper program. */
-const unsafeAddress = /^-|^[\w+.-]*::|^(?!(https?|ssh|git|file):)[\w+.-]+:\/\/|^ssh:\/\/-/;
-
-export function isHarmless([key, value]: GitEntry): boolean {
-  if (key === "commit.gpgsign" || key === "tag.gpgsign") return value === "false";
-  return addressKeys.test(key) ? !unsafeAddress.test(value) : harmlessKeys.test(key);
 }

@@ -14,7 +14,8 @@ import {
 } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../index.ts";
 import { isGitName } from "../names.ts";
-import { type GitEntry, type GitSettings, isHarmless } from "./git.ts";
+import type { GitSettings } from "./git.ts";
+import { type GitEntry, isHarmless } from "./harmless-git-settings.ts";
 import { isAtOrAboveRoot, type Reach } from "./reach.ts";
 
 const settingsNames = ["legato.yaml", "legato.lock", ".legato", ".mcp.json"];

@@ -92,7 +92,7 @@ export class Reach {
       .filter((folder) => realPath(folder) === folder && statOf(folder)?.isDirectory());
   }
 
-  /** Git folders out of its reach, whose hooks may lie within it. */
+  /** Git folders out of its reach, whose hooks may lie within it. Only an MCP server's reach has any. */
   outerRepositories(): string[] {
     return [];
   }

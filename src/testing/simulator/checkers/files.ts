@@ -1,4 +1,4 @@
-import { type History, recordOf } from "../history.ts";
+import { type History, plannedCalls, recordOf } from "../history.ts";
 import { locate } from "../reference.ts";
 import type { Scenario } from "../scenario.ts";
 import { mismatch, type Tree, textOf } from "../tree.ts";
@@ -6,7 +6,7 @@ import { expectations } from "./expectation.ts";
 
 /** Whenever a run has ended, the workspace holds the calls that ended ok, once each, and nothing else. Reads agree. */
 export function* fileEffectsExactlyOnce(history: History, scenario: Scenario): Generator<string> {
-  const planned = new Set(history.records("call.started").flatMap(({ facts }) => (facts.plan ? facts.call : [])));
+  const planned = plannedCalls(history);
   let diskWasFull = false;
   for (const { event, tree, problem } of expectations(history, scenario)) {
     if (problem) yield problem;

@@ -1,4 +1,4 @@
-import { type History, numberOf, recordOf } from "../history.ts";
+import { type History, numberOf, plannedCalls, recordOf } from "../history.ts";
 import type { Scenario } from "../scenario.ts";
 import { describeEvent } from "../trace.ts";
 import { mismatch } from "../tree.ts";
@@ -11,7 +11,7 @@ import { expectations } from "./expectation.ts";
 export function* rollbackRestores(history: History, scenario: Scenario): Generator<string> {
   yield* shortBodiesUndone(history);
   const external = scenario.services.filter((service) => service.hasExternalEffect).map((service) => service.name);
-  const planned = new Set(history.records("call.started").flatMap(({ facts }) => (facts.plan ? facts.call : [])));
+  const planned = plannedCalls(history);
   const standing = new Set<string>();
   let previewer: number | undefined;
   let halfDone = false;

@@ -18,6 +18,7 @@ import type { Reach } from "../reach.ts";
 import { StandIns } from "../stand-ins.ts";
 import type { Surveyor } from "../survey.ts";
 import { LaunchFailure, startContainer, variableOptions } from "./container.ts";
+import { ExposureCheck } from "./exposure-check.ts";
 import { initScript, ownProxyPort, preludeArguments, supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
 import { type Layout, mountsFor } from "./mounts.ts";
@@ -30,7 +31,7 @@ import { PublishedPorts } from "./published-ports.ts";
 import { rootOnlyPaths } from "./root-only.ts";
 import { type Membership, SharedNetworks } from "./shared-network.ts";
 import { notesOnUnseenPaths } from "./unseen-paths.ts";
-import { ExposureCheck, watch } from "./watchdog.ts";
+import { watch } from "./watchdog.ts";
 
 /** A repository's monitor is any program that it names, and changes no result. */
 const readOnlyGit = {

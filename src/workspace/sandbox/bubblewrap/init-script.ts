@@ -24,8 +24,8 @@ fi
 
 /**
  * Process 1 of a command's sandbox. Its arguments are the command, the limits on file size (in KB) and threads, and
- * socat's path and port if there is a proxy. With a sixth, it first refreshes
- * git's index. It reports `left` if it had to end processes that the command left running.
+ * socat's path and port if there is a proxy. With a sixth, it first refreshes git's index. It reports `left` if it had
+ * to end processes that the command left running.
  *
  * Output passes through `cat` because Node hands over a socket, which `> /dev/stderr` cannot open.
  */

@@ -34,7 +34,7 @@ export async function openProxy(
     });
     return async function close() {
       await proxy.close().finally(() => fs.closeSync(handle));
-      return { connected: [...new Set(proxy.connected)], refused: [...new Set(proxy.refused)] };
+      return { connected: proxy.connected, refused: proxy.refused };
     };
   } catch (error) {
     fs.closeSync(handle);

@@ -1,11 +1,10 @@
 import fs from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { ToolError } from "../../../core/errors.ts";
 import { ancestorsOf } from "../../../core/paths.ts";
-import { fileProblems } from "../../../core/wording/files.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
 import { isInside } from "../../../system/paths.ts";
 import { extendedAttributeReader, SETGID, setAttributes } from "../../attributes.ts";
+import { blobOf } from "../../steps.ts";
 
 /** Runs a script of ours in a sandbox with these mounts, and gives what it reported. Throws if it fails. */
 export type RunScript = (mounts: string[], script: string, input: string) => Promise<string>;
@@ -58,9 +57,7 @@ export class Overlay {
         fs.mkdirSync(target, { recursive: true });
         folders.set(path, after.mode);
       } else {
-        const bytes = blobs.get(after.hash);
-        if (!bytes) throw new ToolError(fileProblems.contentLost(path));
-        fs.writeFileSync(target, bytes, { flag: "wx" });
+        fs.writeFileSync(target, blobOf(blobs, after.hash, path), { flag: "wx" });
         fs.chmodSync(target, after.mode);
       }
     }

@@ -4,6 +4,7 @@ import { isInside, realPath } from "../../../system/paths.ts";
 import type { Launch, SandboxSetup } from "../backend.ts";
 import { statOf } from "../host-paths.ts";
 import type { Reach } from "../reach.ts";
+import { supportFolder } from "./init-script.ts";
 import type { MachineView } from "./machine-view.ts";
 import type { PrivateFolders } from "./private-folders.ts";
 
@@ -25,7 +26,7 @@ export function notesOnUnseenPaths(
 ): string[] {
   // They would tell a tenant which of other people's files exist.
   if (multiTenant) return [];
-  const shown = [...view.shown, ...reach.trees, ...(launch.reads ?? []), "/proc", "/dev", "/run/legato"];
+  const shown = [...view.shown, ...reach.trees, ...(launch.reads ?? []), "/proc", "/dev", supportFolder];
   const candidates = (text: string) =>
     [...new Set(text.match(pathPattern))].slice(0, mostCandidates).flatMap((written) => {
       const path = resolve(reach.root, written.replace(/^(~|\$HOME|\$\{HOME\})/, env.HOME ?? "/").replace(/\.$/, ""));

@@ -14,8 +14,9 @@ import type { Reach } from "../reach.ts";
 import { removeTree } from "../scratch.ts";
 import type { Survey, Surveyor } from "../survey.ts";
 import { BlobNames, objectId } from "./blob-names.ts";
-import { loosePath, ObjectStore } from "./object-store.ts";
-import { HistoryView, type StoreView } from "./view.ts";
+import { ObjectStore } from "./object-store.ts";
+import { type Name, type StoreView, viewOf } from "./store-view.ts";
+import { HistoryView } from "./view.ts";
 
 /** After this a command runs without the history, and the search goes on for the next. */
 const longestWaitMs = 60_000;
@@ -27,13 +28,12 @@ const mostMounts = 1500;
 const emptyBlobs = [40, 64].map((length) => objectId("blob", Buffer.alloc(0), length));
 
 type Reader = Pick<CommandRequest, "principal" | "context" | "reads">;
-type Hiding = "by name" | "on purpose";
 
 interface Repository {
   store: ObjectStore;
   names: BlobNames;
   /** Of the first `count` paths in `names`, those that are hidden from the last reader, as the workspace names them. */
-  judged?: { key: string | undefined; count: number; hidden: { inner: string; path: string; hiding: Hiding }[] };
+  judged?: { key: string | undefined; count: number; hidden: Required<Name>[] };
 }
 
 /**
@@ -215,44 +215,6 @@ export class History {
     }
     return found;
   }
-}
-
-export interface Name {
-  path: string;
-  /** As its repository names it. */
-  inner?: string;
-  hiding: Hiding;
-}
-
-/** The large packs leave out every hidden blob, so that they serve all commands, whichever blobs one may read. */
-async function viewOf(store: ObjectStore, hidden: string[], withheld: Map<string, Name[]>): Promise<StoreView> {
-  const own = hidden.filter((id) => withheld.has(id));
-  const standIns = await store.standIns(own, historyWords.standIn);
-  const packs = standIns.map((base) => ({ base, isPromised: false }));
-  const loose = own.filter((id) => store.loose.has(id)).map((id) => loosePath(store.folder, id));
-  const masked = [...loose, ...(await largeFilesOf(store, own))];
-  for (const pack of store.packs) {
-    const inside = hidden.filter((id) => pack.has(id));
-    const shown = inside.filter((id) => !withheld.has(id));
-    const isClean = shown.length === inside.length;
-    const bases = isClean
-      ? [pack.base]
-      : [...(await store.partOf(pack, "without", inside)), ...(await store.partOf(pack, "only", shown))];
-    packs.push(...bases.map((base) => ({ base, isPromised: statOf(`${pack.base}.promisor`) !== undefined })));
-  }
-  const blank = join(store.cache, "blank");
-  fs.appendFileSync(blank, "");
-  return { folder: store.folder, packs, standIns, masked, blank };
-}
-
-/** With git-lfs a blob only points to the file that holds the contents. */
-async function largeFilesOf(store: ObjectStore, ids: string[]): Promise<string[]> {
-  const folder = join(store.folder, "../lfs/objects");
-  const pointers = statOf(folder) ? await store.texts(ids, 1024) : new Map<string, string>();
-  return [...pointers.values()]
-    .flatMap((text) => /^oid sha256:([0-9a-f]{64})$/m.exec(text)?.[1] ?? [])
-    .map((id) => join(folder, id.slice(0, 2), id.slice(2, 4), id))
-    .filter((file) => statOf(file) && realPath(file) === file);
 }
 
 function idsOfFile(file: string): string[] {

@@ -12,7 +12,7 @@ const LARGEST_OUTPUT_BYTES = 500 * 1024 * 1024;
 const INDEX_MAGIC = "ff744f6300000002";
 const IDS_AT = 8 + 256 * 4;
 
-export class Pack {
+class Pack {
   private readonly ids: Buffer;
   private readonly width: number;
   readonly count: number;

@@ -4,21 +4,9 @@ import { denied } from "../../../core/refusals.ts";
 import { historyWords } from "../../../core/wording/commands.ts";
 import type { ChangeSet } from "../../../core/workspace.ts";
 import { attempt } from "../../../system/errors.ts";
+import { bufferOf } from "../../encoding.ts";
 import type { Value } from "../credentials.ts";
-import type { Name } from "./index.ts";
-
-/** What one command finds in place of an `objects` folder that holds hidden blobs. */
-export interface StoreView {
-  folder: string;
-  /** Its `pack` folder is read-only, and has only these. A partial clone's are `promised` by its remote. */
-  packs: { base: string; isPromised: boolean }[];
-  /** Those of them that hold the stand-ins. */
-  standIns: string[];
-  /** Files that hold one hidden blob each. */
-  masked: string[];
-  /** An empty file to show in their place, since one that cannot be read would break `grep -r` and `tar`. */
-  blank: string;
-}
+import type { Name, StoreView } from "./store-view.ts";
 
 const unchangeable =
   /objects\/(pack|[0-9a-f]{2}\/).*(Read-only file system|Device or resource busy)|(EROFS|EBUSY).*objects\/(pack|[0-9a-f]{2}\/)/;
@@ -95,7 +83,7 @@ export class HistoryView {
     for (const { path, after } of changes) {
       if (after && packs.includes(basename(path))) throw denied(historyWords.copied(path, this.isAskable));
       const content = after?.kind === "file" ? blobs.get(after.hash) : undefined;
-      const bytes = content && Buffer.from(content.buffer, content.byteOffset, content.length);
+      const bytes = content && bufferOf(content);
       const at = bytes?.indexOf(mark) ?? -1;
       const id =
         at >= 0 && /^ (\w+)/.exec(bytes?.toString("latin1", at + mark.length, at + mark.length + 65) ?? "")?.[1];
