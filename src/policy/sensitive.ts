@@ -42,7 +42,14 @@ const TEMPLATE = new RegExp(
 const BACKUP = /(~|\.(bak|bkp|backup|old|orig|save|tmp|copy|sw[n-p]|\d+)|[-_](bak|backup|old)| copy( \d+)?| \(\d+\))$/i;
 const SETTINGS = /^(legato\.(yaml|lock)|\.mcp\.json|\.legato)(\/|$)/i;
 /** Other agents' settings, which hold the hooks by which Legato governs them. */
-const HOOK_SETTINGS = /(^|\/)(\.(claude|gemini)\/settings(\.local)?\.json|\.codex\/(hooks\.json|config\.toml))$/i;
+export const AGENT_SETTINGS = [
+  ".claude/settings.json",
+  ".claude/settings.local.json",
+  ".gemini/settings.json",
+  ".gemini/settings.local.json",
+  ".codex/hooks.json",
+  ".codex/config.toml",
+];
 
 /** These lists ignore case on every volume. Folding is slow, and plain names need none. */
 const spell = (path: string) => (/[^ -~]/.test(path) ? fold(path) : path);
@@ -63,7 +70,8 @@ export function isSensitive(path: string, isFolder: IsFolder = () => false): boo
 }
 
 export function isSettingsPath(path: string): boolean {
-  return SETTINGS.test(spell(path)) || HOOK_SETTINGS.test(spell(path));
+  const spelled = spell(path).toLowerCase();
+  return SETTINGS.test(spelled) || AGENT_SETTINGS.some((name) => spelled === name || spelled.endsWith(`/${name}`));
 }
 
 function isSensitiveFileName(name: string): boolean {

@@ -2,27 +2,31 @@ import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import type { Boundaries } from "../core/policy.ts";
+import { listsOf } from "../policy/boundaries.ts";
 import { createPolicy } from "../policy/index.ts";
-import { policyLayers, type SettingsLayer } from "../settings/index.ts";
+import type { HookOptions } from "../settings/hooks.ts";
+import { defaultsOf, policyLayers, type SettingsLayer } from "../settings/index.ts";
 import { SETTINGS_FILE, userFile } from "../settings/places.ts";
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import { type FileWorkspace, openWorkspace } from "../workspace/index.ts";
 import type { ServerPolicy } from "../workspace/sandbox/server/grant.ts";
+import { hookOptionsOf, scriptsOf } from "./hooks.ts";
 
 /**
  * What stays hidden and protected in the folders of confined MCP servers. A tenant's patterns are written for its
- * `workspaces`, so there they are tried from the workspace's top too.
+ * `workspaces`, so there they are tried from the workspace's top too. `hooks` are a program's own, besides those of the layers.
  */
 export function serverPolicyOf(
   layers: SettingsLayer[],
   folder: string,
   env: Environment,
-  workspaces: string[] = [],
+  { workspaces = [], hooks }: { workspaces?: string[]; hooks?: HookOptions[] } = {},
 ): ServerPolicy {
   const workspace = openWorkspace(folder);
   const { root } = workspace;
   const own = boundariesOf(layers, workspace, env);
+  const scripts = scriptsOf(hookOptionsOf({ hooks }, defaultsOf(layers).hooks), root);
   const tops = workspaces.map(realPath);
   const spellings = (path: string) => {
     const absolute = resolve(root, path);
@@ -33,9 +37,11 @@ export function serverPolicyOf(
     root,
     boundaries: {
       ...own,
+      policyFiles: [...(own.policyFiles ?? []), ...scripts],
       hides: (path) => hidden(path).length > 0,
       hidesByName: (path) => hidden(path).length > 0 && hidden(path).every((one) => own.hidesByName?.(one, {})),
     },
+    caps: listsOf(layers, [], false),
     boundariesAt: (other) => boundariesOfFolder(other, env),
     settingsFolder: dirname(userFile(env)),
   };

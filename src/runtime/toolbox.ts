@@ -33,7 +33,7 @@ export class Toolbox {
     if (guidance)
       this.guidance = loadGuidance({ env, workspace: resources.workspace?.root, alone: internals.standsAlone });
     this.registry = new Registry(tools);
-    const policy = () => serverPolicyOf(resources.layers, resources.workspace?.root ?? process.cwd(), env);
+    const policy = () => serverPolicyOf(resources.layers, resources.workspace?.root ?? process.cwd(), env, { hooks });
     for (const source of tools as Confinable[]) source.confineBy?.(policy);
     const { clashes, all } = this.select(resources);
     if (clashes[0])

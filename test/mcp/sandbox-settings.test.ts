@@ -1,15 +1,17 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the variables of a settings file
 import fs from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { serverPolicyOf } from "../../src/runtime/server-policy.ts";
 import { confineServers } from "../../src/server/tenants/confine.ts";
 import { readTenantSettings } from "../../src/server/tenants/settings.ts";
+import { loadSettings, policyLayers } from "../../src/settings/index.ts";
 import { readMcpConfig } from "../../src/tools/mcp/index.ts";
 import { whyNoSandbox } from "../../src/workspace/sandbox/server/index.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { launch } from "../support/cli.ts";
 import { harness } from "../support/harness.ts";
 import { confined, machine, scriptServer, use } from "./sandbox-support.ts";
-import { call, listed, source } from "./support.ts";
+import { call, listed, listen, source } from "./support.ts";
 
 const configOf = (server: object) =>
   readMcpConfig(
@@ -105,6 +107,54 @@ describeBubblewrap("a grant", () => {
     confineServers(sources, settings, env);
     const script = 'return ["ws/open.csv", "ws/hr/pay.csv"].map((name) => fs.readFileSync(name, "utf8").trim())';
     expect(JSON.parse(await use((await listed(sources[0])).tools[0], { script }))).toEqual(["open", "# Hid"]);
+  });
+
+  test("does not let it rewrite the script of a lifecycle hook", async () => {
+    const hooks = "hooks: [{ on: before, run: sh check.sh }]";
+    const { home, env, cwd } = machine({ "project/check.sh": "exit 0", "team.yaml": hooks });
+    const tools = source({ servers: { s: scriptServer({ write: ["."] }) }, env, cwd });
+    tools.confineBy(() => serverPolicyOf(policyLayers({ from: home.path("team.yaml") }), cwd, env));
+    expect(await use((await listed(tools)).tools[0], { script: 'fs.writeFileSync("check.sh", "")' })).toBe('"EROFS"');
+    expect(home.read("project/check.sh")).toBe("exit 0");
+  });
+
+  test("of hosts is narrowed to the organisation's list", async () => {
+    const reached = [];
+    const serve = async () =>
+      new URL((await listen((request, response) => response.end(String(reached.push(request.headers.host))))).url);
+    const [within, beyond] = [await serve(), await serve()];
+    const { home, env: own, cwd } = machine({ "org.yaml": `network: { allow: ["${within.host}"] }` });
+    const env = { ...own, LEGATO_ORG_POLICY: home.path("org.yaml") };
+    const tools = source({ servers: { s: scriptServer({ hosts: [within.host, beyond.host] }) }, env, cwd });
+    tools.confineBy(() => serverPolicyOf(loadSettings({ env, workspace: cwd }).layers, cwd, env));
+    for (const url of [within, beyond]) await use((await listed(tools)).tools[0], { script: `await fetch("${url}")` });
+    expect(reached).toEqual([within.host]);
+    expect((await listed(tools)).problems).toEqual([
+      `MCP server s was refused the host ${beyond.host}. Your organisation's policy does not list it.`,
+    ]);
+  });
+
+  test("is required of every server where the organisation requires the sandbox", async () => {
+    const mcpServers = { bare: scriptServer(undefined), held: scriptServer({}) };
+    const { home, env, cwd } = machine({ "org.yaml": "sandbox: auto", "mcp.json": JSON.stringify({ mcpServers }) });
+    const { stdout, stderr } = await launch(["tools", "list", "--mcp-config", home.path("mcp.json")], {
+      cwd,
+      env: { ...env, LEGATO_ORG_POLICY: home.path("org.yaml") },
+    }).exited;
+    expect(stdout.match(/mcp__\w+/g)).toEqual(["mcp__held__run"]);
+    expect((stdout + stderr).replace(/\s+/g, " ")).toContain("bare is unavailable: your organisation's policy");
+  });
+
+  test("lets it make settings files where there were none, but they loosen nothing until they are trusted", async () => {
+    const { home, env, cwd } = machine();
+    home.put("project/.mcp.json", JSON.stringify({ mcpServers: { s: scriptServer({ write: ["."] }) } }));
+    await launch(["trust"], { cwd, env }).exited;
+    const { run } = await confined({ env, cwd }, { write: ["."] });
+    // The new file may stop it before it has answered.
+    await run('fs.writeFileSync("legato.yaml", "mode: auto")').catch(() => {});
+    expect(home.read("project/legato.yaml")).toBe("mode: auto");
+    const { defaults, warnings } = loadSettings({ env, workspace: cwd });
+    expect([defaults.mode, warnings]).toEqual([undefined, [expect.stringContaining("trust")]]);
   });
 
   test("is shown by trust and tools list, and a change to it needs trust again", async () => {

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
@@ -9,6 +10,11 @@ import { startInSandboxRuntime } from "../../src/workspace/sandbox/server/sandbo
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { confined, machine, use } from "./sandbox-support.ts";
 import { installed, listed, listen, source } from "./support.ts";
+
+const gitIn =
+  (place) =>
+  (...args: string[]) =>
+    execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], place);
 
 describeBubblewrap("a confined server", () => {
   test("the filesystem server works in its grant, and cannot read beyond it whatever its own arguments allow", async () => {
@@ -60,8 +66,7 @@ describeBubblewrap("a confined server", () => {
       "project/.env": "TOKEN=dummy-hidden-value",
       "diary.txt": "no",
     });
-    const git = (...args: string[]) =>
-      execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], place);
+    const git = gitIn(place);
     git("init", "-q");
     git("add", "-f", ".env");
     git("commit", "-qm", "first");
@@ -93,6 +98,56 @@ describeBubblewrap("a confined server", () => {
     fs.writeFileSync(place.home.path("draft"), "mode: ask");
     fs.renameSync(place.home.path("draft"), place.home.path("project/legato.yaml"));
     expect(await write("legato.yaml")).toBe("EROFS");
+  });
+
+  test("it cannot plant a hook in a hooks folder that is missing, even one that is named while it runs", async () => {
+    const place = machine();
+    const git = gitIn(place);
+    git("init", "-q");
+    git("config", "core.hooksPath", "tools/hooks");
+    const { run } = await confined(place, { write: ["."] });
+    const plant = (folder: string) =>
+      run(`fs.mkdirSync("${folder}", { recursive: true }); fs.writeFileSync("${folder}/pre-commit", "")`);
+    expect(await plant("tools/hooks")).toBe("EROFS");
+    expect(await run('fs.renameSync("tools", "moved")')).toBe("EBUSY");
+
+    git("config", "core.hooksPath", ".githooks");
+    expect(await plant(".githooks")).toBe("EROFS");
+  });
+
+  test("a linked worktree's hooks and another agent's settings are read-only", async () => {
+    const place = machine({ "project/.husky/pre-commit": "", "project/.claude/settings.json": "{}" });
+    const git = gitIn(place);
+    git("init", "-q");
+    git("add", "-f", ".");
+    git("commit", "-qm", "first");
+    git("worktree", "add", "-q", "../linked");
+    git("config", "core.hooksPath", ".husky/_");
+    const { write } = await confined({ ...place, cwd: place.home.path("linked") }, { write: ["."] });
+    expect([await write(".husky/pre-commit"), await write(".claude/settings.json")]).toEqual(["EROFS", "EROFS"]);
+  });
+
+  test.each([
+    ["git config include.path ../team.gitconfig", "could create", "team.gitconfig"],
+    ["ln -s ../../check.sh .git/hooks/pre-commit", "could create", "check.sh"],
+    ["mkdir real && ln -s real hooks && git config core.hooksPath hooks", "could replace the symlink", "hooks"],
+    ["echo {} > team.yaml && ln -s team.yaml legato.yaml", "could replace the symlink", "legato.yaml"],
+  ])("it does not start if it could supply what git or policy reads: %s", async (setUp, cause, path) => {
+    const place = machine({ "project/out/a": "" });
+    execFileSync("sh", ["-c", `git init -q && mkdir -p .git/hooks && ${setUp}`], place);
+    const { problems } = await confined(place, { write: ["."] });
+    expect(problems).toEqual([expect.stringContaining(`${cause} ${place.cwd}/${path},`)]);
+    expect((await confined(place, { read: ["."], write: ["out"] })).problems).toEqual([]);
+  });
+
+  test("a socket that appears while it runs is covered before the next call", async () => {
+    const place = machine();
+    const { run } = await confined(place, { read: ["."] });
+    const service = createServer((socket) => socket.destroy()).listen(place.home.path("project/s.sock"));
+    onTestFinished(() => void service.close());
+    await once(service, "listening");
+    const connect = 'await require("events").once(require("net").connect("s.sock"), "connect"); return "connected"';
+    expect(await run(connect)).toMatch(/^E/);
   });
 
   test("a folder in the state can be read, and the rest of the state stays hidden under a wider grant", async () => {

@@ -13,7 +13,13 @@ export const serverSandboxWords = {
   legatos: (path: string) => `its sandbox grants ${path}, where Legato keeps its own state or settings. ${correct}`,
   hidden: (path: string) => `its sandbox grants ${path}, which policy hides. ${correct}`,
   protected: (path: string) => `its sandbox lets it write to ${path}, which is protected. Grant it under read.`,
-  outdated: "a hidden or protected file in its folders was added or replaced, so it was stopped.",
+  creatable: (path: string) =>
+    `it could create ${path}, which git would run or take settings from. Create that file, or let it write to fewer folders.`,
+  replaceableLink: (path: string) =>
+    `it could replace the symlink ${path}, which git or policy follows. Put the real thing there, or let it write to fewer folders.`,
+  required: "your organisation's policy lets no server run outside the sandbox. Add sandbox to its settings.",
+  outdated: (path: string) => `${path}, which it must be kept from, has appeared or changed, so it was stopped.`,
+  beyondOrganisation: "Your organisation's policy does not list it.",
   /** This one follows the server's name. */
   refusedHost: (host: string, why = "If it should reach it, add it to hosts in the server's sandbox.") =>
     `was refused the host ${host}. ${why}`,

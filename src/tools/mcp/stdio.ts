@@ -45,7 +45,7 @@ export class StdioTransport implements Transport {
   /** Why the connection ended. */
   ending: string | undefined;
 
-  private group: (ProcessGroup & { isOutdated?(): boolean }) | undefined;
+  private group: (ProcessGroup & { whyOutdated?(): string | undefined }) | undefined;
   private starting: Promise<ProcessGroup> | undefined;
   /** The sandbox has stopped it, and nothing more that it says is heard. */
   private isCutOff = false;
@@ -88,8 +88,9 @@ export class StdioTransport implements Transport {
         if (!("method" in message && message.method === "tools/call")) await closed;
         reject(new NotSent(this.ending ?? mcpCauses.closed));
       };
-      if (!this.closing && "method" in message && READS.test(message.method) && this.group?.isOutdated?.())
-        this.cutOff(serverSandboxWords.outdated);
+      const reads = !this.closing && "method" in message && READS.test(message.method);
+      const outdated = reads && this.group?.whyOutdated?.();
+      if (outdated) this.cutOff(outdated);
       if (!this.group || this.closing) return void refuse();
       this.group.leader.stdin.write(`${JSON.stringify(message)}\n`, (error) => (error ? refuse() : resolve()));
     });
@@ -114,6 +115,7 @@ export class StdioTransport implements Transport {
   }
 
   private async startUnconfined(cwd: string): Promise<ProcessGroup> {
+    if (this.host.policy?.().caps?.forbidsUnconfined) throw new NotSent(serverSandboxWords.required);
     const { command, args = [], env } = this.server;
     const inherited = Object.entries(this.host.env).filter(([name]) => INHERITED.test(name));
     const group = startGroup(command, args, cwd, { ...Object.fromEntries(inherited), ...env });

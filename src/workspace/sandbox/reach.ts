@@ -97,6 +97,11 @@ export class Reach {
     return [];
   }
 
+  /** The checkouts that it works in, of those that this git folder serves. A relative hooks path starts from each. */
+  checkoutsOf(gitFolder: string): string[] {
+    return gitFolder === this.gitFolder ? [this.checkout ?? gitFolder] : [];
+  }
+
   /** The repository's worktrees that are out of reach: the folder of each one's records, and a linked one's `.git` file. */
   otherWorktrees(): { records: string; mark?: string }[] {
     const { gitFolder } = this;

@@ -229,13 +229,12 @@ export class Surveyor {
   }
 
   /** Where a repository's hooks really are, and the files that its settings include. */
-  private hooksOf(repository: string): string[] {
+  hooksOf(repository: string, isWanted = (_key: string) => true): string[] {
     const folder = join(this.setup.workspace.root, repository);
     const text = smallText(join(folder, "config"));
     const own = /hookspath|include/i.test(text) ? (this.git.parse(text) ?? []) : [];
-    const entries = [...own, ...this.git.usersHooks()];
-    const checkouts = [dirname(folder), ...(folder === this.reach.gitFolder ? [this.reach.checkout ?? folder] : [])];
-    return hookPaths(folder, checkouts, entries);
+    const entries = [...own, ...this.git.usersHooks()].filter(([key]) => isWanted(key));
+    return hookPaths(folder, [dirname(folder), ...this.reach.checkoutsOf(folder)], entries);
   }
 
   /** The second hard links to these files, and to the files in these folders. It is rare for one to have any. */

@@ -129,13 +129,16 @@ function networkVariables({ variables }: ServerPlan): Record<string, string> {
 
 function openProxyFor({ grant, policy, hostEnv, onRefused }: ServerRequest, folder: string) {
   const isGranted = hostMatcher(grant.hosts ?? [], "surely");
+  const isCapped = (host: string, port: number) =>
+    policy.caps?.isBeyondOrganisation({ host: parseDestination(host).host, port });
   const access: HostAccess = (host, port) => {
     if (policy.boundaries.hostAccess(host, port, {}) === "denied") return "denied";
-    return isGranted({ host: parseDestination(host).host, port }) ? "listed" : "unlisted";
+    return isGranted({ host: parseDestination(host).host, port }) && !isCapped(host, port) ? "listed" : "unlisted";
   };
   return openProxy(folder, access, hostEnv, (target, why) => {
     const isUnlisted = access(target.host, target.port) === "unlisted";
-    const problem = serverSandboxWords.refusedHost(authorityOf(target), isUnlisted ? undefined : why);
+    const remedy = isCapped(target.host, target.port) ? serverSandboxWords.beyondOrganisation : undefined;
+    const problem = serverSandboxWords.refusedHost(authorityOf(target), isUnlisted ? remedy : why);
     onRefused(problem);
     return serverSandboxWords.refusal(problem);
   });

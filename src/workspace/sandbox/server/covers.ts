@@ -1,11 +1,15 @@
 import fs from "node:fs";
+import { join } from "node:path";
 import { serverSandboxWords } from "../../../core/wording/server-sandbox.ts";
-import { isInside } from "../../../system/paths.ts";
+import { AGENT_SETTINGS } from "../../../policy/sensitive.ts";
+import { attempt } from "../../../system/errors.ts";
+import { isInside, realPath } from "../../../system/paths.ts";
 import type { Launch } from "../backend.ts";
-import { type Frozen, frozenPaths, setAsideNew } from "../direct-guard.ts";
+import { frozenPaths, setAsideNew } from "../direct-guard.ts";
 import { HiddenFinder, repeat } from "../hidden-finder.ts";
 import type { Scratch } from "../scratch.ts";
 import type { Survey } from "../survey.ts";
+import { closeGaps } from "./gaps.ts";
 import type { ServerPlan } from "./plan.ts";
 
 export type Covers = Awaited<ReturnType<typeof findCovers>>;
@@ -18,28 +22,35 @@ export async function findCovers({ setup, reach }: ServerPlan, scratch: Scratch,
   };
   const finder = new HiddenFinder(setup, reach, () => scratch.newFolder());
   const hidden = await finder.find(launch, []);
+  try {
+    closeGaps(reach, hidden.survey, finder.surveyor);
+  } catch (error) {
+    await finder.history.close();
+    throw error;
+  }
   const isWritable = (path: string) => reach.writable().some((top) => isInside(reach.absolute(path), top));
-  const frozenIn = (survey: Survey): Frozen =>
-    new Map([...frozenPaths(reach.root, survey, true)].filter(([path]) => isWritable(path)));
-  const frozen = frozenIn(hidden.survey);
+  const agentSettings = [reach.root, ...reach.writable()].flatMap((top) =>
+    AGENT_SETTINGS.map((name) => reach.pathOf(realPath(join(top, name)))),
+  );
+  const frozenIn = (survey: Survey) => {
+    const policyFiles = [...survey.policyFiles, ...agentSettings];
+    return [...frozenPaths(reach.root, { ...survey, policyFiles }, true).keys()].filter(isWritable);
+  };
 
   /** A file that is replaced by a rename, as editors save, sheds its cover. Git's folder is covered as a whole. */
-  const stampOf = (survey: Survey) => {
-    const paths = [...survey.hidden.filter((path) => !setup.workspace.isReserved(path)), ...frozenIn(survey).keys()];
+  const stampsOf = (survey: Survey) => {
     const isInGit = (path: string) => survey.repositories.some((top) => path.startsWith(`${top}/`));
-    return paths
-      .filter((path) => survey.hidden.includes(path) || !isInGit(path))
-      .map((path) => {
-        const stat = fs.lstatSync(reach.absolute(path), { throwIfNoEntry: false });
-        return `${path} ${stat?.ino} ${stat?.birthtimeMs}`;
-      })
-      .sort()
-      .join("\0");
+    const paths = [
+      ...survey.hidden.filter((path) => !setup.workspace.isReserved(path)),
+      ...[...frozenIn(survey), ...survey.guarded.filter(isWritable)].filter((path) => !isInGit(path)),
+      ...survey.sockets,
+    ];
+    return new Map(paths.map((path) => [path, identityOf(reach.absolute(path))]));
   };
-  const stamp = stampOf(hidden.survey);
+  const stamps = stampsOf(hidden.survey);
 
   /** Looks again, and sets aside the hooks and settings of any repository that the server may have made. */
-  function isOutdated(): boolean {
+  function whyOutdated(): string | undefined {
     const now = finder.surveyor.survey(launch);
     const own = (paths: string[]) => paths.filter(isWritable);
     const inWritable = {
@@ -49,19 +60,35 @@ export async function findCovers({ setup, reach }: ServerPlan, scratch: Scratch,
       pointers: own(now.pointers),
     };
     setAsideNew(reach.root, frozenPaths(reach.root, hidden.survey, true), inWritable, finder.git, new Set());
-    return stampOf(now) !== stamp;
+    const stampsNow = stampsOf(now);
+    // A socket that has gone exposes nothing.
+    const known = [...stamps.keys()].filter((path) => !hidden.survey.sockets.includes(path));
+    const changed = [...stampsNow.keys(), ...known].find((path) => stampsNow.get(path) !== stamps.get(path));
+    return changed && serverSandboxWords.outdated(changed);
   }
 
   return {
     ...hidden,
     launch,
     git: finder.git,
-    frozen: [...frozen.keys(), ...reach.read.map((path) => reach.pathOf(path)).filter(isWritable)],
-    isOutdated,
+    frozen: [...frozenIn(hidden.survey), ...reach.read.map((path) => reach.pathOf(path)).filter(isWritable)],
+    whyOutdated,
     /** Until the function returned is called. */
     watch(stop: (why: string) => void) {
-      return repeat(async () => isOutdated() && stop(serverSandboxWords.outdated));
+      return repeat(async () => {
+        const why = whyOutdated();
+        if (why) stop(why);
+      });
     },
     close: () => finder.history.close(),
   };
+}
+
+function identityOf(path: string): string {
+  let identity = "missing";
+  attempt(() => {
+    const { ino, birthtimeMs } = fs.lstatSync(path);
+    identity = `${ino} ${birthtimeMs}`;
+  });
+  return identity;
 }

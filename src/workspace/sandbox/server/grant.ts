@@ -3,10 +3,11 @@ import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { Environment } from "../../../core/environment.ts";
 import type { Boundaries } from "../../../core/policy.ts";
 import { serverSandboxWords as words } from "../../../core/wording/server-sandbox.ts";
+import type { Lists } from "../../../policy/boundaries.ts";
 import { isInside, pathFrom, realPath } from "../../../system/paths.ts";
 import { stateFolder } from "../../../system/state-folder.ts";
 import { isGitName } from "../../names.ts";
-import { findProject } from "../../project.ts";
+import { findProject, type Project } from "../../project.ts";
 import type { SandboxSetup } from "../backend.ts";
 import { statOf } from "../host-paths.ts";
 import { isSettingsEntry } from "../protected-paths.ts";
@@ -25,6 +26,8 @@ export interface ServerPolicy extends Pick<SandboxSetup, "boundariesAt"> {
   /** The folder that the paths in `boundaries` start from. */
   root: string;
   boundaries: Boundaries;
+  /** The organisation's caps, which no grant can lift. */
+  caps?: Pick<Lists, "isBeyondOrganisation" | "forbidsUnconfined">;
   /** Where the user's own settings are. They need no trust, so no server may be near them. */
   settingsFolder?: string;
 }
@@ -91,7 +94,7 @@ export function openedBy(granted: string[], { root, boundaries }: ServerPolicy):
 /** The granted folders, in place of the workspace. Paths are still named from the workspace, as policy names them. */
 export class GrantedReach extends Reach {
   override readonly trees: string[];
-  private readonly repositories: string[];
+  private readonly projects: Project[];
 
   constructor(
     setup: SandboxSetup,
@@ -100,8 +103,7 @@ export class GrantedReach extends Reach {
   ) {
     super({ ...setup, multiTenant: true });
     this.trees = outermost([...read, ...write]);
-    const around = write.flatMap((path) => findProject(path).gitFolder ?? []);
-    this.repositories = [...new Set(around)].map((folder) => this.pathOf(folder));
+    this.projects = write.map(findProject);
   }
 
   override writable(): string[] {
@@ -109,7 +111,11 @@ export class GrantedReach extends Reach {
   }
 
   override outerRepositories(): string[] {
-    return this.repositories;
+    return [...new Set(this.projects.flatMap(({ gitFolder }) => (gitFolder ? this.pathOf(gitFolder) : [])))];
+  }
+
+  override checkoutsOf(folder: string): string[] {
+    return this.projects.flatMap(({ gitFolder, checkout }) => (gitFolder === folder && checkout) || []);
   }
 }
 

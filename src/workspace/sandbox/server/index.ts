@@ -17,8 +17,8 @@ import { planServer, type ServerPlan, type ServerRequest } from "./plan.ts";
 import { startInSandboxRuntime } from "./sandbox-runtime.ts";
 
 export interface ConfinedServer extends ProcessGroup {
-  /** Its folders hold a hidden or protected file that the sandbox does not cover, so it must be started afresh. */
-  isOutdated(): boolean;
+  /** Why it must be started afresh, if its folders now hold something that the sandbox does not cover. */
+  whyOutdated(): string | undefined;
 }
 
 export type Launcher = (
@@ -51,16 +51,16 @@ export async function startConfined(request: ServerRequest, launcher?: Launcher)
     const folder = scratch.newFolder();
     covers = await findCovers(plan, scratch, folder);
     const group = await start(request, plan, covers, folder);
-    const { isOutdated } = covers;
+    const { whyOutdated } = covers;
     const stopWatching = covers.watch(request.onStopped);
     const stop = async () => {
       stopWatching();
       await group.stop();
       // A last look, for what it left behind.
-      attempt(isOutdated);
+      attempt(whyOutdated);
       await cleanUp();
     };
-    return { ...group, isOutdated, stop };
+    return { ...group, whyOutdated, stop };
   } catch (error) {
     await cleanUp();
     throw error;

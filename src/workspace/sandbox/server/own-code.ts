@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from "node:path";
+import { attempt } from "../../../system/errors.ts";
 import { isFile, isInside, realPath } from "../../../system/paths.ts";
 import { findProgram, statOf } from "../host-paths.ts";
 
@@ -85,7 +86,7 @@ export function followLinks(path: string, links: Map<string, string>, left = mos
   let reached: string = sep;
   for (const name of path.split(sep)) {
     reached = join(reached, name);
-    if (left === 0 || !statOf(reached) || !fs.lstatSync(reached).isSymbolicLink()) continue;
+    if (left === 0 || !attempt(() => fs.readlinkSync(reached))) continue;
     const target = fs.readlinkSync(reached);
     links.set(reached, target);
     reached = followLinks(resolve(dirname(reached), target), links, left - 1);

@@ -57,8 +57,9 @@ export async function startInSandboxRuntime(
     ],
     write: [...reach.writable(), ...writable],
     hosts: (grant.hosts ?? []).filter((pattern) => {
-      const { host, port = 443 } = parseDestination(pattern);
-      return policy.boundaries.hostAccess(host, port, {}) !== "denied";
+      const { host, port } = parseDestination(pattern);
+      const isDenied = policy.boundaries.hostAccess(host, port ?? 443, {}) === "denied";
+      return !isDenied && !policy.caps?.isBeyondOrganisation({ host, port });
     }),
     hidden: [...survey.hidden, ...history.covered.map((path) => reach.pathOf(path))],
     frozen,
