@@ -21,6 +21,15 @@ const PUBLIC_ENTRIES = {
 };
 const notices = bundledNotices();
 
+/** The OpenAPI parser loads its own copy of undici only to download a reference, which Legato never lets it do. */
+const withoutSecondUndici = {
+  name: "without-second-undici",
+  resolveId: {
+    filter: { id: /^undici$/ },
+    handler: (id, importer) => (importer?.includes("json-schema-ref-parser") ? { id, external: true } : null),
+  },
+};
+
 /** Bundles every package that is not among `dependencies` or `peerDependencies`. */
 const bundle = ({ plugins = [], ...options }) =>
   buildPackage({
@@ -63,7 +72,7 @@ async function buildCode() {
       // A worker hands this file to Temporal, which runs it in a sandbox of its own.
       workflow: "src/server/temporal/workflow.ts",
     },
-    plugins: [required.plugin, lazyBuiltIns],
+    plugins: [required.plugin, lazyBuiltIns, withoutSecondUndici],
     outputOptions: { codeSplitting: { includeDependenciesRecursively: false, groups } },
   });
   await bundle({ entry: required.entries, format: "cjs", cjsDefault: false, outDir: "dist/vendor", minify: true });

@@ -1,7 +1,19 @@
+import { join } from "node:path";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { temporaryFolder } from "../support/harness.ts";
-import { call, listed, listen, patiently, plainServer, serve, source, tool, withServers } from "./support.ts";
+import {
+  call,
+  listed,
+  listen,
+  patiently,
+  plainServer,
+  serve,
+  source,
+  stdioServer,
+  tool,
+  withServers,
+} from "./support.ts";
 
 const taking = (properties: object, more = {}) => ({ type: "object", properties, ...more });
 
@@ -137,6 +149,15 @@ test("older servers that exit on the newer greeting, or ignore it, still connect
     names: ["mcp__exits__a", "mcp__ignores__a"],
     problems: [],
   });
+});
+
+test("a newer server that starts too slowly for the first probe is started again, with no warning", async () => {
+  const { config, log } = stdioServer();
+  const slow = { ...config, args: [join(import.meta.dirname, "slow-server.mjs")] };
+  const { names, problems } = await listed(source({ servers: { slow } }));
+  expect(problems).toEqual([]);
+  expect(names).toContain("mcp__slow__echo");
+  expect(log()).toEqual(["start", "start", ""]);
 });
 
 test("a server's tools are cut off at the limit", async () => {

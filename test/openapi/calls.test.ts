@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { openApiTools, sqliteStore } from "../../src/index.ts";
+import { definitionsOf } from "../../src/tools/openapi/definitions.ts";
+import { parseDocument } from "../../src/tools/openapi/document.ts";
+import { systemNetwork } from "../../src/workspace/network/network.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { api, documentOf, json, listed, mock, one } from "./support.ts";
 
@@ -122,6 +125,54 @@ test("policy can deny the host, or the address that it leads to", async () => {
     expect((await call()).outcome).toBe("denied");
   }
   expect(server.requests).toEqual([]);
+});
+
+/** Every name leads to this address, and no connection is made. Gives the addresses that would have been tried. */
+function withoutNetwork(address: string): string[] {
+  const tried = [];
+  const resolve = vi.spyOn(systemNetwork, "resolve").mockResolvedValue([address]);
+  const connect = vi.spyOn(systemNetwork, "connect").mockImplementation((to) => {
+    tried.push(to);
+    throw new Error("no network");
+  });
+  onTestFinished(() => {
+    resolve.mockRestore();
+    connect.mockRestore();
+  });
+  return tried;
+}
+
+test.each(["127.0.0.1", "10.0.0.7"])("a name may lead to %s only if the user wrote it", async (address) => {
+  const tried = withoutNetwork(address);
+  const url = "https://shop.test";
+  const document = one("get", "/a", {}, { servers: [{ url }] });
+  expect(await (await api(document, { baseUrl: undefined })).call()).toMatchObject({
+    outcome: "denied",
+    output: expect.stringContaining(`address ${address}.`),
+  });
+  expect(tried).toEqual([]);
+  await (await api(document, { baseUrl: url })).call();
+  expect(tried).toEqual([address]);
+});
+
+test("a key goes over plain HTTP only to a base URL that the user wrote", async () => {
+  const tried = withoutNetwork("127.0.0.1");
+  const url = "http://shop.test";
+  const document = await parseDocument({ ...secured("header"), servers: [{ url }] }, "shop.json");
+  const callWith = (baseUrl?: string) => {
+    const credentials = new Map([["header", "KEY"]]);
+    const { tools } = definitionsOf(document, {
+      name: "shop",
+      baseUrl,
+      credentials,
+      secretsOf: () => ({ KEY: SECRET }),
+    });
+    return tools[0].execute({}, { signal: new AbortController().signal, env: {} } as never);
+  };
+  await expect(callWith()).rejects.toThrow(`${url} would get its credentials unencrypted`);
+  expect(tried).toEqual([]);
+  await expect(callWith(url)).rejects.toThrow("no network");
+  expect(tried).toEqual(["127.0.0.1"]);
 });
 
 test("the document's server is used, and no operation can lead to another host", async () => {

@@ -82,6 +82,22 @@ test("an argument cannot change the path", async () => {
   ]);
 });
 
+test("a slash in an argument cannot lead a server that decodes it to another operation, chosen or not", async () => {
+  const paths = {
+    "/users/{id}": { get: { operationId: "op" } },
+    "/users/{id}/keys/{key}": { get: {} },
+    "/users/{id}/ban": { post: {} },
+  };
+  const { call, requests } = await api(documentOf(paths), { operations: ["op"] });
+  for (const id of ["7/keys/1", "7//KEYS/1/", "7%2Fkeys%2F1"])
+    expect(await call({ id }), id).toMatchObject({
+      outcome: "invalid",
+      output: expect.stringContaining("GET /users/{id}/keys/{key}"),
+    });
+  for (const id of ["team/ann", "7/ban"]) await call({ id });
+  expect(requests.map(({ url }) => url)).toEqual(["/users/team%2Fann", "/users/7%2Fban"]);
+});
+
 test("an argument cannot set another header or parameter", async () => {
   const parameters = [
     ...["X-Note", "Host", "X-HTTP-Method-Override", "Content-Length"].map((name) => parameter("header", name)),

@@ -13,6 +13,8 @@ export const openApiNotes = {
 export const openApiWords = {
   badSegment: (argument: string) =>
     `${argument} goes into the URL's path, so it cannot be empty or hold . or .. as a step.`,
+  otherRoute: (operation: string) =>
+    `With the slashes in its arguments, the server could take this call for ${operation}. Leave them out.`,
   badHeader: (argument: string) => `${argument} goes into a header, so it can hold only printable ASCII.`,
   takenKey: (argument: string, key: string) => `${argument} cannot have the key ${key}, which is another parameter.`,
   inexact: "A whole number above 9007199254740991 loses digits. Write it as a string, where the schema allows one.",

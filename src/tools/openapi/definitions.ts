@@ -14,6 +14,7 @@ import { OPENAPI_LIMITS } from "./limits.ts";
 import { type Choice, choose, type LeftOut, type Listed, listOperations } from "./listing.ts";
 import { type Operation, operationOf } from "./operation.ts";
 import { requestOf } from "./request.ts";
+import { refuseOtherRoute } from "./routes.ts";
 import { schemesOf } from "./security.ts";
 import { documentServer, serverOf } from "./servers.ts";
 
@@ -51,7 +52,7 @@ export function definitionsOf(document: ApiDocument, api: Api): { tools: AnyTool
   const tools = choose(listed, api, api.name, label).flatMap((each) => {
     try {
       const { operation, schemas } = operationOf(document, each, baseOf(each, base, usual), { schemes, security });
-      return definitionOf(each, operation, inputSchemaOf(document, operation, schemas, spend), api);
+      return definitionOf(each, operation, inputSchemaOf(document, operation, schemas, spend), api, listed);
     } catch (error) {
       if (!(error instanceof Unusable)) throw error;
       leftOut.push({ what: `${each.method} ${each.path}`, why: error.message });
@@ -75,7 +76,13 @@ function baseOf({ operation, shared }: Listed, base: URL, usual: URL | undefined
   );
 }
 
-function definitionOf(listed: Listed, operation: Operation, schema: JsonObject, api: Api): AnyToolDefinition {
+function definitionOf(
+  listed: Listed,
+  operation: Operation,
+  schema: JsonObject,
+  api: Api,
+  all: Listed[],
+): AnyToolDefinition {
   const { method, url } = operation;
   const description = descriptionOf(listed);
   const host = authorityOf(addressOf(new URL(url).origin).endpoint);
@@ -91,7 +98,7 @@ function definitionOf(listed: Listed, operation: Operation, schema: JsonObject, 
     // A call that waits for approval must not run against another address or shape than it was written for.
     version: digest(JSON.stringify([operation, schema])).slice(0, 12),
     description,
-    inputSchema: lazilyCompiled(schema, (input) => requestOf(operation, input)),
+    inputSchema: lazilyCompiled(schema, (input) => refuseOtherRoute(requestOf(operation, input).url, listed, all)),
     source: "openapi",
     // Listing a host lets `network` calls through in auto mode, which must not be enough for a write.
     risk: onlyReads(method) ? "network" : "critical",

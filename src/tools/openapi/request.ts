@@ -8,7 +8,7 @@ import { encodeBody } from "./bodies.ts";
 import { HEADER_VALUE } from "./headers.ts";
 import { BODY, type Operation, type Parameter, TEMPLATE } from "./operation.ts";
 import type { Credential } from "./security.ts";
-import { encode, expand, joined, type Pair, pairsOf } from "./styles.ts";
+import { ENCODED_SLASH, encode, expand, joined, type Pair, pairsOf } from "./styles.ts";
 
 /** Many frameworks take this in a query for the request's method. */
 const METHOD_OVERRIDE = "_method";
@@ -67,10 +67,7 @@ function filledUrl({ url, parameters }: Operation, values: [Parameter, Json][]):
     const names = [...segment.matchAll(TEMPLATE)].map(([, name = ""]) => name);
     const isSound = (step: string) => !/^(\.|%2E|%252E){1,2}($|%3B)/i.test(step);
     const [first] = names;
-    if (
-      first === undefined ||
-      (names.every((name) => texts.get(name)) && filled.split(/%(?:25)?(?:2F|5C)/i).every(isSound))
-    )
+    if (first === undefined || (names.every((name) => texts.get(name)) && filled.split(ENCODED_SLASH).every(isSound)))
       return filled;
     const argument = parameters.find((each) => each.in === "path" && each.name === first)?.argument ?? first;
     throw invalid(openApiWords.badSegment(argument));

@@ -10,6 +10,9 @@ export interface Style {
 
 export type Pair = [name: string, value: string];
 
+/** What a server may take for a slash, once it has decoded a path. */
+export const ENCODED_SLASH = /%(?:25)?(?:2F|5C)/i;
+
 const DELIMITERS: Record<string, string> = { spaceDelimited: "%20", pipeDelimited: "%7C" };
 
 export function encode(text: string): string {
