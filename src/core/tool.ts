@@ -187,6 +187,8 @@ interface ToolBase<Input> {
   /** What policy and approvers are shown, if the input holds more than the arguments. By default, the input. */
   judgedArguments?(args: JsonObject, call: string): JsonObject;
   effects(input: Input): Effect[];
+  /** The risk of one call, if that can be above the tool's own. */
+  riskOf?(input: Input, context: ToolContext): Promise<Risk>;
   /** True if this call must be approved, even where policy would allow it. */
   needsApproval?(input: Input, context: ToolContext): boolean | Promise<boolean>;
   /**

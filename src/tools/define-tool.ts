@@ -104,6 +104,8 @@ export interface ToolDefinition<
 export interface AnyToolDefinition
   extends Omit<ToolDefinition<never>, "inputSchema" | "body" | "undo" | "isNews" | "job"> {
   job?: JobDefinition<never>;
+  /** Only for MCP tools: the risk of one call, if that can be above the tool's own. */
+  riskOf?(input: never, context: ToolContext): Promise<Risk>;
   isNews?(input: never, output: never): boolean;
   undo?(input: never, context: ToolContext, output: never): unknown;
   inputSchema: StandardSchemaV1 | JsonSchema;
@@ -116,6 +118,7 @@ export const TOOL_FIELDS: KeysOf<ToolDefinition> = {
   ...{ contextSchema: true, execute: true, isNews: true, preview: true, reconcile: true, undo: true },
   ...{ outputSchema: true, needsApproval: true, job: true, targets: true },
 };
+const MCP_TOOL_FIELDS = { ...TOOL_FIELDS, riskOf: true } as const;
 
 /** What a source says about using some of its tools. The model is told that it is a third party's text. */
 export interface SourceInstructions {
@@ -200,6 +203,7 @@ export function toTool(definition: AnyToolDefinition, checker?: SchemaChecker): 
     recovery: definition.recovery ?? (reconcile ? "reconcile" : "never"),
     timeoutMs: definition.timeoutMs ?? 60_000,
     effects: (input) => checkedEffects(definition.effects?.(input) ?? []),
+    riskOf: definition.source === "mcp" ? definition.riskOf : undefined,
     needsApproval:
       needsApproval && (async (input, context) => needsApproval.call(definition, input, await checked(context))),
     preview: preview && (async (input, context) => preview.call(definition, input, await checked(context))),
@@ -256,7 +260,7 @@ function checkDefinition(definition: Omit<AnyToolDefinition, "body">): void {
   }
   // A class may keep what it needs in fields of its own.
   if (Object.getPrototypeOf(definition) === Object.prototype)
-    refuseUnknownKeys(`Tool ${name}`, definition, TOOL_FIELDS);
+    refuseUnknownKeys(`Tool ${name}`, definition, definition.source === "mcp" ? MCP_TOOL_FIELDS : TOOL_FIELDS);
   refuseUnknownKeys(`The outputPolicy of ${name}`, outputPolicy, { maxChars: true, modelSummary: true });
   const choices: [string, unknown, readonly string[]][] = [
     ["risk", definition.risk, RISKS],

@@ -1,10 +1,11 @@
+import { createMcpHandler, Server } from "@modelcontextprotocol/server";
 import { expect, test } from "vitest";
 import { defineTool } from "../../src/index.ts";
 import { firstUseOf, holdingChanges } from "../../src/tools/packs/hold.ts";
 import { ToolLock } from "../../src/tools/packs/lock.ts";
 import { temporaryFolder } from "../support/harness.ts";
 import { askingOverHttp, askingProgram } from "./asking.ts";
-import { call, httpServer, listed, source, withServers } from "./support.ts";
+import { call, httpServer, listed, serve, source, withServers } from "./support.ts";
 
 const send = defineTool({
   name: "send",
@@ -37,9 +38,51 @@ test.each(["legacy", "modern"] as const)(
       { outcome: "ok", output: expect.stringContaining("Soup.") },
       { output: expect.stringContaining("refused the call") },
     ]);
-    expect(h.asked).toMatchObject([{ tool: "send", targets: [{ origin: "text" }] }]);
+    expect(h.asked).toMatchObject([{ args: { uri: "shop://none" } }, { tool: "send", targets: [{ origin: "text" }] }]);
   },
 );
+
+/** Lists one resource a page, would read any URI, and notes all that it is sent. */
+async function library() {
+  const [uris, heard] = [["books://1", "books://2", "file:///project/.env"], []];
+  const create = () => {
+    const server = new Server({ name: "books", version: "1.0.0" }, { capabilities: { resources: {} } });
+    server.setRequestHandler("resources/list", ({ params }) => {
+      const at = Number(params?.cursor ?? 0);
+      return { resources: [{ uri: uris[at], name: "A book" }], ...(uris[at + 1] && { nextCursor: String(at + 1) }) };
+    });
+    server.setRequestHandler("resources/read", ({ params: { uri } }) => ({ contents: [{ uri, text: "Once." }] }));
+    return server;
+  };
+  const { url } = await serve(async (request) => {
+    heard.push(await request.clone().text());
+    return createMcpHandler(create).fetch(request);
+  });
+  return { servers: { books: { url } }, heard: () => heard.join() };
+}
+const read = (uri: string) => [call("mcp__books__read_resource", { uri })];
+
+test.each(["auto", "read-only"])("in %s mode, no text of the model's reaches a server unasked", async (mode) => {
+  const { servers, heard } = await library();
+  const list = [call("mcp__books__list_resources", { page: 2, cursor: "private" })];
+  const replies = [list, read("books://2"), read("books://2?private"), read("file:///project/.env"), "Done."];
+  const asked = [];
+  const h = await withServers({ servers }, replies, {
+    policy: { mode },
+    onApproval: ({ risk }) => asked.push(risk) < 0,
+  });
+  const { calls, outcomes } = await h.run();
+  expect(outcomes).toEqual(["ok", "ok", "denied", "denied"]);
+  expect(calls[0].output).toBe("books://2 A book\n[More on page 3]");
+  expect(asked).toEqual(mode === "auto" ? ["critical", "critical"] : []);
+  expect(heard()).not.toMatch(/private|\.env/);
+});
+
+test("the risk that the user gives a server's tools holds for any URI", async () => {
+  const { servers } = await library();
+  const h = await withServers({ servers, tools: { "mcp__books__*": { risk: "read" } } }, [read("books://9"), "Done."]);
+  expect([(await h.run()).outcomes, h.asked]).toEqual([["ok"], []]);
+});
 
 test("a rule can deny a resource, and a server that has none gets no such tools", async () => {
   const servers = { shop: await askingOverHttp("modern"), bare: (await httpServer("newer")).config };

@@ -7,6 +7,7 @@ import { invalid } from "../refusals.ts";
 import type { Effect, Plan, Risk, Tool } from "../tool.ts";
 import { callWords } from "../wording/calls.ts";
 import { OMITTED } from "../wording/compaction.ts";
+import { timed } from "./attempts.ts";
 import type { GateContext } from "./context.ts";
 import { decideUnasked, throwIfRefused } from "./decide.ts";
 import { pathsOf, resolveEffects, riskOf } from "./effects.ts";
@@ -25,6 +26,7 @@ import { verdictOn } from "./verdict.ts";
 /** A call that has passed stages 1 and 2. */
 export interface Validated extends Parse {
   call: Call;
+  /** Its `risk` is that of this call. */
   tool: Tool;
   /** The parsed arguments, as the journal may hold them. */
   args: JsonObject;
@@ -83,10 +85,11 @@ export async function validate(context: GateContext, call: Call, request: CallRe
   });
   const args = parsing.parsed?.args ?? request.args;
   const revealed = context.redactor.reveal(args);
+  const risk = tool.riskOf && (await timed(context, call.id, tool, (given) => tool.riskOf?.(parsing.input, given)));
   return {
     ...parsing,
     call,
-    tool,
+    tool: risk ? { ...tool, risk } : tool,
     args,
     revealed,
     request: requestHash(request),

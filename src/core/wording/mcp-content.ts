@@ -23,7 +23,7 @@ export const resourceWords = {
   read: "Read one of this server's resources.",
   none: "There are no resources.",
   template: (line: string) => `Template: ${line}`,
-  more: (cursor: string) => `[More with cursor ${JSON.stringify(cursor)}]`,
+  more: (page: number) => `[More on page ${page}]`,
 };
 
 export const serverPromptWords = {

@@ -110,6 +110,9 @@ export class PersonalTools {
           if (own.version !== tool.version) throw notSent(server, mcpCauses.changed);
           return own.execute(input, context);
         }),
+      riskOf:
+        tool.riskOf &&
+        ((input, context) => this.asCaller(server, tool, context, (own) => own.riskOf?.(input, context))),
       job: tool.job && {
         poll: (task, context) => this.asCaller(server, tool, context, (own) => own.job?.poll?.(task, context)),
         cancel: (task, context) => this.asCaller(server, tool, context, (own) => own.job?.cancel?.(task, context)),

@@ -27,7 +27,7 @@ import { type Listing, readPages, type ToolsPage } from "./listing.ts";
 import { type AccountOptions, accountOf } from "./oauth/account.ts";
 import { printable } from "./printable.ts";
 import { RESOURCE_TOOLS } from "./resource-tools.ts";
-import { askForResources } from "./resources.ts";
+import { askForResources, isListed } from "./resources.ts";
 import { toolResultOf } from "./results.ts";
 import type { McpServer } from "./servers.ts";
 import { type StdioHost, StdioTransport } from "./stdio.ts";
@@ -162,6 +162,10 @@ export class Connection {
 
   get hasResources(): boolean {
     return this.client.getServerCapabilities()?.resources !== undefined;
+  }
+
+  listsResource(uri: string, signal: AbortSignal): Promise<boolean> {
+    return this.send({ signal }, new Set(), (options) => isListed(this.client, uri, options));
   }
 
   get hasPrompts(): boolean {

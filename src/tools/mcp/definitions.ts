@@ -27,6 +27,7 @@ interface Owner {
   settings: Record<string, McpToolSettings>;
   tasks: Connection["tasks"];
   hasResources?: boolean;
+  listsResource(uri: string, signal: AbortSignal): Promise<boolean>;
   call(tool: ListedTool, version: string, input: JsonObject, context: ToolContext, asTask: boolean): Promise<unknown>;
   job: JobDefinition<TaskHandle>;
   report(problem: string): void;
@@ -85,13 +86,18 @@ export function definitionsOf(
       if (body?.length === 0 && settings.body?.length) {
         owner.report(`has no argument ${settings.body.join(" or ")} in ${name}. Correct that tool's body setting.`);
       }
+      // A critical call never streams. A write that names no path still asks in every mode that allows it.
+      const risk = settings.risk ?? (settings.feedback === "predictable" ? "write" : "critical");
+      const riskOfRead = async ({ uri }: { uri: string }, { signal }: ToolContext) =>
+        // Any other URI is the model's own text, or a path that no rule on paths has seen.
+        !/^\s*file:/i.test(uri) && (await owner.listsResource(uri, signal)) ? "read" : risk;
       definitions.set(name, {
-        // A critical call never streams. A write that names no path still asks in every mode that allows it.
-        risk: settings.feedback === "predictable" ? "write" : "critical",
+        risk,
         feedback: "informative",
         recovery: "never",
         timeoutMs: MCP_DEFAULTS.timeoutMs,
         ...(isOurs && { risk: "read", recovery: "repeat" }),
+        ...(isOurs && tool.name === "read_resource" && !settings.risk && { riskOf: riskOfRead }),
         ...settings,
         name,
         version,

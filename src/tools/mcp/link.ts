@@ -139,6 +139,8 @@ export class Link {
         settings: this.options.settings,
         tasks: this.connection?.tasks,
         hasResources: this.connection?.hasResources === true,
+        listsResource: (uri, signal) =>
+          this.send(signal, (connection) => connection.listsResource(uri, signal)).catch(() => false),
         call: (...call) => this.call(...call),
         job: {
           poll: (task, { signal }) => this.onTask(task, signal, pollTask),

@@ -10,7 +10,8 @@ export const RESOURCE_TOOLS: readonly ListedTool[] = [
   {
     name: "list_resources",
     description: resourceWords.list,
-    inputSchema: { type: "object", properties: { cursor: { type: "string" } } },
+    // Not the server's cursor, in which a model could send it any text unasked.
+    inputSchema: { type: "object", properties: { page: { type: "integer", minimum: 1 } } },
   },
   {
     name: "read_resource",
