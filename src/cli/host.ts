@@ -7,6 +7,9 @@ export type Host = Pick<NodeJS.Process, "env" | "stdin" | "stdout" | "stderr" | 
 
 export type Style = Parameters<typeof styleText>[0];
 
+/** By the first character of a diff's line. */
+export const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
+
 /** One output stream. Whatever a model, tool or file wrote reaches the terminal as text, never as a command. */
 export class Screen {
   readonly isTerminal: boolean;
@@ -53,8 +56,7 @@ export class Screen {
   }
 
   diff(diff: string): void {
-    const styles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
-    for (const line of diff.trimEnd().split("\n")) this.line(line, styles[line.charAt(0)]);
+    for (const line of diff.trimEnd().split("\n")) this.line(line, DIFF_STYLES[line.charAt(0)]);
   }
 
   /** Columns are padded to their widest cell; the last is left as it is. */

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { LegatoError } from "../core/errors.ts";
 import type { Model } from "../core/model.ts";
 import { createModel } from "../providers/index.ts";
-import type { Defaults } from "../settings/defaults.ts";
+import { type Defaults, endpointFor, providerOf } from "../settings/defaults.ts";
 import { loadSettings } from "../settings/index.ts";
 import { openWorkspace } from "../workspace/index.ts";
 import { type Host, screensOf } from "./host.ts";
@@ -63,10 +63,7 @@ export function settingsOf(
   const fromEnvironment = { model: host.env.LEGATO_MODEL || undefined, baseUrl: host.env.LEGATO_BASE_URL || undefined };
   const sources: Settings[] = [flags, inherited, fromEnvironment, defaults].map((source) => pick(source, all));
   const merged: Settings = Object.assign({}, ...sources.toReversed());
-  // An endpoint belongs to its provider: another provider's key must not be sent there.
-  const sameProvider = ({ model }: Settings) =>
-    model === undefined || model.split("/")[0] === merged.model?.split("/")[0];
-  const baseUrl = sources.find((source) => source.baseUrl && sameProvider(source))?.baseUrl;
+  const baseUrl = endpointFor(merged.model, sources);
   return { loaded, settings: pick({ ...merged, baseUrl, policy, mcpConfig }, all) };
 }
 
@@ -83,6 +80,6 @@ function pick(settings: Settings, names: readonly (keyof Settings)[]): Settings 
 
 /** A fallback from the same provider is looked for at the same endpoint. */
 export function fallbacksOf(host: Host, { model, baseUrl, fallback = [], pasted }: Settings): Model[] {
-  const endpointOf = (id: string) => (id.split("/")[0] === model?.split("/")[0] ? baseUrl : undefined);
+  const endpointOf = (id: string) => (providerOf(id) === providerOf(model) ? baseUrl : undefined);
   return pasted ? [] : fallback.map((id) => modelOf(host, { model: id, baseUrl: endpointOf(id) }));
 }

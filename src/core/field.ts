@@ -137,3 +137,8 @@ function shown(value: unknown): string {
   if (typeof value === "function") return "a function";
   return typeof value === "string" ? JSON.stringify(oneLine(value, 80)) : String(value);
 }
+
+/** Where a value stands in the library's options, such as `policy.rules[0].id`. */
+export function optionName(path: KeyPath): string {
+  return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index > 0 ? `.${step}` : step)).join("");
+}

@@ -1,11 +1,16 @@
 /** The likely intended name, or else all of them. */
 export function suggestion(given: string, known: readonly string[]): string {
+  return didYouMean(given, known) ?? `Use one of: ${known.join(", ")}.`;
+}
+
+/** Nothing, if no name is near. */
+export function didYouMean(given: string, known: readonly string[]): string | undefined {
   const plain = (name: string) => name.slice(0, 40).toLowerCase().replace(/[-_ ]/g, "");
   const [nearest] = known
     .map((name) => ({ name, edits: editDistance(plain(given), plain(name)) }))
     .filter(({ name, edits }) => edits <= Math.max(1, Math.floor(name.length / 3)))
     .sort((a, b) => a.edits - b.edits);
-  return nearest ? `Did you mean ${nearest.name}?` : `Use one of: ${known.join(", ")}.`;
+  return nearest && `Did you mean ${nearest.name}?`;
 }
 
 /** Swapping two neighbours counts as one edit. */

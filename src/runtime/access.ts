@@ -8,6 +8,7 @@ import type { Facts } from "../core/journal/records.ts";
 import type { ApproverRole } from "../core/roles.ts";
 import type { SessionInfo, Store } from "../core/store.ts";
 import type { Principal } from "../core/tool.ts";
+import { isDamageOrErasure } from "../trace/reading.ts";
 import type { GrantSummary } from "./options.ts";
 
 /** Why a session is wanted. Anything but these needs write access. */
@@ -49,8 +50,8 @@ async function waitsOn(store: Store, info: SessionInfo, principal: Principal): P
       isForTheirRole(approval, principal) ||
       approval.answers.some(({ by }) => by === userOf(principal)));
   return readState(store, info, ({ calls }) => [...calls.open].some(isTheirs)).catch((error) => {
-    const saysItExists = error instanceof LegatoError && ["session-erased", "store-damaged"].includes(error.code);
-    throw saysItExists && !may(principal, "read", info) ? noSuchSession(info.session) : error;
+    // Such an error would tell a stranger that the session exists.
+    throw isDamageOrErasure(error) && !may(principal, "read", info) ? noSuchSession(info.session) : error;
   });
 }
 

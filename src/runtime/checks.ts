@@ -1,5 +1,5 @@
 import { digest } from "../core/digest.ts";
-import { Field, type KeyPath } from "../core/field.ts";
+import { Field, optionName } from "../core/field.ts";
 import { CHECK, FORMAT, type ProjectCheck, type ProjectChecks } from "../core/project-checks.ts";
 import { pathMatcher } from "../policy/globs.ts";
 import { type CheckOptions, readChecks, readFormatters, withFiles } from "../settings/checks.ts";
@@ -19,7 +19,7 @@ export function projectChecksOf(
   { sandbox, ...commands }: Commands,
 ): ProjectChecks | undefined {
   const own = (key: "checks" | "formatters", read: (field: Field) => CheckOptions[]) => {
-    const field = new Field(options[key] ?? null, placeOf, [key]);
+    const field = new Field(options[key] ?? null, optionName, [key]);
     const entries = read(field);
     if (entries.length > 0 && !sandbox) field.fail(`${key} need a workspace to run in. Give createRuntime one.`);
     return [...(defaults[key] ?? []), ...entries];
@@ -55,8 +55,4 @@ function compiled(
       matches: (path) => covers(path) && isShown(path),
     };
   });
-}
-
-export function placeOf(path: KeyPath): string {
-  return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index > 0 ? `.${step}` : step)).join("");
 }

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { FINISH } from "../core/control-tools.ts";
-import { Field } from "../core/field.ts";
+import { Field, optionName } from "../core/field.ts";
 import type { Hook, HookAnswer, HookEvent } from "../core/hook.ts";
 import { refuseUnknownKeys } from "../core/known-keys.ts";
 import { oneLine } from "../core/text.ts";
@@ -11,7 +11,6 @@ import { nameMatcher } from "../policy/globs.ts";
 import { type HookOptions, readHooks } from "../settings/hooks.ts";
 import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import type { HookCommand } from "../tools/command/hook-command.ts";
-import { placeOf } from "./checks.ts";
 import type { RuntimeOptions } from "./options.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -25,7 +24,7 @@ type Commands = Partial<Pick<HookCommand, "sandbox" | "learned" | "pending">> & 
 
 /** The hooks of the settings files, then the options' own. */
 export function hookOptionsOf(options: Pick<RuntimeOptions, "hooks">, fromFiles: HookOptions[] = []): HookOptions[] {
-  return [...fromFiles, ...readHooks(new Field(options.hooks ?? null, placeOf, ["hooks"]))];
+  return [...fromFiles, ...readHooks(new Field(options.hooks ?? null, optionName, ["hooks"]))];
 }
 
 /** The workspace's scripts that hooks run. Whoever changes one changes what is enforced. */
@@ -38,7 +37,7 @@ export function scriptsOf(hooks: HookOptions[], root: string): string[] {
 }
 
 export function hooksOf(hooks: HookOptions[], commands: Commands): Hook[] {
-  const field = new Field(hooks, placeOf, ["hooks"]);
+  const field = new Field(hooks, optionName, ["hooks"]);
   const { sandbox, mayLeaveSandbox, ...rest } = commands;
   return hooks.map(({ on, tool, run, unconfined, timeoutMs = DEFAULT_TIMEOUT_MS }, at): Hook => {
     const matches = tool ? nameMatcher([tool].flat()) : (name: string) => name !== FINISH;

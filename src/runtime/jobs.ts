@@ -16,6 +16,8 @@ import { checkSessionId, findSession, identityOf } from "../core/session/hold.ts
 import { type JobInfo, jobInfoOf, jobPlaceOf } from "../core/session/job-info.ts";
 import type { SessionInfo } from "../core/store.ts";
 import { isChild, rootOf } from "../core/task-ids.ts";
+import type { Pins } from "../tools/registry.ts";
+import { isDamageOrErasure } from "../trace/reading.ts";
 import { type CallbackVerdict, callbackBody, callbackResponse, tokenOf } from "./callbacks.ts";
 import { type HolderParts, nameOf, tenantOf } from "./holder.ts";
 import type { ResumeOptions, SessionOptions } from "./options.ts";
@@ -48,7 +50,7 @@ interface Found {
   open: JobCall[];
   /** Calls that were left `unknown`, which a callback may yet resolve. */
   inDoubt: JobCall[];
-  pins: { name: string; version: string }[];
+  pins: Pins;
 }
 
 export class SessionJobs implements Jobs {
@@ -77,14 +79,14 @@ export class SessionJobs implements Jobs {
   }
 
   check(id: string, given: JobOptions = {}): Promise<JobInfo[]> {
-    return this.tend(id, given, (found, contextFor) => {
+    return this.withJobs(id, given, (found, contextFor) => {
       const own = [...found.open, ...found.inDoubt].filter((call) => mayFollow(contextFor(call), call));
       return Promise.all(own.map((call) => checkJob(contextFor(call), call)));
     });
   }
 
   wait(id: string, { call: only, ...given }: JobOptions & { call?: string } = {}): Promise<JobInfo[]> {
-    return this.tend(id, given, async (found, contextFor) => {
+    return this.withJobs(id, given, async (found, contextFor) => {
       const wanted = found.open.filter((call) => only === undefined || call.id === only);
       const ended = new AbortController();
       const follow = (call: JobCall) => {
@@ -97,7 +99,7 @@ export class SessionJobs implements Jobs {
   }
 
   async cancel(id: string, call: string, given: JobOptions = {}, by = userOf(given.principal ?? {})): Promise<JobInfo> {
-    const jobs = await this.tend(
+    const jobs = await this.withJobs(
       id,
       given,
       async ({ open, place }, contextFor) => {
@@ -199,18 +201,19 @@ export class SessionJobs implements Jobs {
     return call !== undefined && reportsAnEnd(contextFor(call), call, body);
   }
 
-  private tend(
+  /** Lets `work` act on the open jobs, settles those that have ended, and gives how they all stand. */
+  private withJobs(
     id: string,
     given: JobOptions,
     work: (found: Found, contextFor: (call: JobCall) => JobContext) => Promise<unknown>,
-    needsAll = true,
+    needsContextAndSecrets = true,
   ): Promise<JobInfo[]> {
     const { holder } = this.wiring;
     return holder.track(async () => {
       await holder.reach(typeof id === "string" ? rootOf(id) : id, given, "write");
       const found = await this.find(await findSession(this.parts.store, { tenant: tenantOf(given), session: id }));
       const contextFor = await this.contextsOf(found, given);
-      if (needsAll) for (const call of found.open) checkGiven(contextFor(call), call);
+      if (needsContextAndSecrets) for (const call of found.open) checkGiven(contextFor(call), call);
       await work(found, contextFor);
       await this.settle(found.info);
       return infoOf(found);
@@ -264,6 +267,6 @@ function infoOf({ place, open }: Found): Promise<JobInfo[]> {
 }
 
 function ifUnreadable(error: unknown): undefined {
-  if (error instanceof LegatoError && ["session-erased", "store-damaged"].includes(error.code)) return undefined;
+  if (isDamageOrErasure(error)) return undefined;
   throw error;
 }

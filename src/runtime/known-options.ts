@@ -2,7 +2,9 @@ import { LegatoError } from "../core/errors.ts";
 import { isObject } from "../core/json.ts";
 import { type KeysOf, refuseUnknownKeys } from "../core/known-keys.ts";
 import { runHandle } from "../core/loop/run-handle.ts";
+import { EFFORTS } from "../core/model.ts";
 import type { Principal } from "../core/tool.ts";
+import { FLOWS } from "../inline/flows.ts";
 import type {
   Approvals,
   CallOptions,
@@ -83,6 +85,25 @@ const SHARE: OptionsOf<Runtime["share"]> = { ...SESSION, access: true };
 const LIST: OptionsOf<Approvals["list"]> = { ...SESSION, onUnreadable: true };
 const REFUSE: OptionsOf<Approvals["deny"]> = { ...SESSION, by: true, roles: true, note: true, question: true };
 const APPROVE: OptionsOf<Approvals["approve"]> = { ...REFUSE, scope: true, prefix: true, args: true };
+
+export function checkOptions(options: RuntimeOptions): void {
+  if (typeof options !== "object" || !options)
+    throw new LegatoError("usage", "createRuntime needs options, such as { model } or { tools }.");
+  if (options.model !== undefined && typeof options.model !== "string" && typeof options.model?.stream !== "function")
+    throw new LegatoError(
+      "usage",
+      'model must be a name such as "anthropic/claude-sonnet-4-6", or come from createModel.',
+    );
+  if (options.reasoningEffort !== undefined && !EFFORTS.includes(options.reasoningEffort)) {
+    throw new LegatoError(
+      "usage",
+      `reasoningEffort must be one of ${EFFORTS.join(", ")}, not ${JSON.stringify(options.reasoningEffort)}.`,
+    );
+  }
+  if (options.flow !== undefined && !FLOWS.includes(options.flow)) {
+    throw new LegatoError("usage", `flow must be one of ${FLOWS.join(", ")}, not ${JSON.stringify(options.flow)}.`);
+  }
+}
 
 function check(method: string, given: unknown, known: Record<string, true>): void {
   refuseUnknownKeys(method, given, known);

@@ -3,14 +3,13 @@ import type { Transcript } from "../chat/messages.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Compaction } from "../core/compaction/on-request.ts";
 import type { Elicitor } from "../core/elicitation.ts";
-import { LegatoError } from "../core/errors.ts";
+import type { LegatoError } from "../core/errors.ts";
 import type { Callbacks } from "../core/job.ts";
 import type { Flow } from "../core/journal/conversation-records.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Run } from "../core/loop/run-handle.ts";
 import type { Model, ReasoningEffort } from "../core/model.ts";
-import { EFFORTS } from "../core/model.ts";
 import type { Approval, ApprovalDecision, Approver, Oversight } from "../core/policy.ts";
 import type { Price } from "../core/price.ts";
 import type { Secrets } from "../core/secrets.ts";
@@ -21,7 +20,6 @@ import type { ReviewOptions, ReviewResult } from "../core/session/review.ts";
 import type { RollbackOptions, RollbackResult } from "../core/session/rollback.ts";
 import type { Share, Store } from "../core/store.ts";
 import type { Amount, Principal } from "../core/tool.ts";
-import { FLOWS } from "../inline/flows.ts";
 import type { Mode } from "../policy/modes.ts";
 import type { CheckOptions } from "../settings/checks.ts";
 import type { HookOptions } from "../settings/hooks.ts";
@@ -288,23 +286,4 @@ export interface Internals {
   lingerMs?: number;
   /** Stored with each run, for a later resume to read. */
   settings?: JsonObject;
-}
-
-export function checkOptions(options: RuntimeOptions): void {
-  if (typeof options !== "object" || !options)
-    throw new LegatoError("usage", "createRuntime needs options, such as { model } or { tools }.");
-  if (options.model !== undefined && typeof options.model !== "string" && typeof options.model?.stream !== "function")
-    throw new LegatoError(
-      "usage",
-      'model must be a name such as "anthropic/claude-sonnet-4-6", or come from createModel.',
-    );
-  if (options.reasoningEffort !== undefined && !EFFORTS.includes(options.reasoningEffort)) {
-    throw new LegatoError(
-      "usage",
-      `reasoningEffort must be one of ${EFFORTS.join(", ")}, not ${JSON.stringify(options.reasoningEffort)}.`,
-    );
-  }
-  if (options.flow !== undefined && !FLOWS.includes(options.flow)) {
-    throw new LegatoError("usage", `flow must be one of ${FLOWS.join(", ")}, not ${JSON.stringify(options.flow)}.`);
-  }
 }

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Field } from "../core/field.ts";
 import type { Flow } from "../core/journal/conversation-records.ts";
 import { LARGEST_LIMIT, resolveLimits } from "../core/limits.ts";
-import type { ReasoningEffort } from "../core/model.ts";
+import { EFFORTS, type ReasoningEffort } from "../core/model.ts";
 import type { Price } from "../core/price.ts";
 import { FLOWS } from "../inline/flows.ts";
 import { isLooser, MODES, type Mode } from "../policy/modes.ts";
@@ -53,8 +53,6 @@ interface Setting<Value> {
   /** Whether a project must be trusted to say this, given what would hold without it. */
   needsTrust(value: Value, otherwise: Defaults): boolean;
 }
-
-const EFFORTS: ReasoningEffort[] = ["none", "low", "medium", "high", "max"];
 
 const always = () => true;
 const never = () => false;
@@ -152,10 +150,7 @@ export function keysNeedingTrust(defaults: Defaults, otherwise: Defaults): (keyo
 /** The first to set a key wins. */
 export function mergeDefaults(sources: Defaults[]): Defaults {
   const { baseUrl: _any, ...merged }: Defaults = Object.assign({}, ...sources.toReversed());
-  // An endpoint belongs to its provider: another provider's key must not be sent there.
-  const provider = merged.model?.split("/")[0];
-  const { baseUrl } =
-    sources.find(({ baseUrl, model }) => baseUrl && (!model || model.split("/")[0] === provider)) ?? {};
+  const baseUrl = endpointFor(merged.model, sources);
   const readable = [...new Set(sources.flatMap((source) => source.readable ?? []))];
   const mcpTools = merged.mcpTools && mergeMcpTools(sources.map((source) => source.mcpTools ?? {}));
   const prices = merged.prices && Object.assign({}, ...sources.toReversed().map((source) => source.prices));
@@ -173,4 +168,15 @@ export function mergeDefaults(sources: Defaults[]): Defaults {
     ...(mcpTools && { mcpTools }),
     ...(readable.length > 0 && { readable }),
   };
+}
+
+/** The first half of `provider/model`. */
+export function providerOf(model: string | undefined): string | undefined {
+  return model?.split("/")[0];
+}
+
+/** The first endpoint that was not given for another provider's model, where this provider's key must not be sent. */
+export function endpointFor(model: string | undefined, sources: Pick<Defaults, "model" | "baseUrl">[]) {
+  const fitting = sources.filter((source) => !source.model || providerOf(source.model) === providerOf(model));
+  return fitting.find(({ baseUrl }) => baseUrl)?.baseUrl;
 }

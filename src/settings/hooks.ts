@@ -4,7 +4,7 @@ import type { ToolContext } from "../core/tool.ts";
 import { globProblem } from "../policy/globs.ts";
 import { commandProblem } from "./checks.ts";
 
-export const LONGEST_HOOK_MS = 600_000;
+const LONGEST_HOOK_MS = 600_000;
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a function with no `return` must fit.
 type Returned = HookAnswer | undefined | void;

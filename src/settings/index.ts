@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Environment } from "../core/environment.ts";
 import { LegatoError } from "../core/errors.ts";
-import { Field, type KeyPath } from "../core/field.ts";
+import { Field, optionName } from "../core/field.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
 import { isInside, pathFrom, realPath } from "../system/paths.ts";
 import { withinCaps, withinProviderToolCaps } from "./caps.ts";
@@ -47,9 +47,9 @@ export interface LoadedSettings {
 
 /** The library's layers: the files that it names, then its own options. It looks for no other file. */
 export function policyLayers(options: PolicyOptions, surroundings: Surroundings = { env: {} }): SettingsLayer[] {
-  const placeOf = (path: KeyPath) =>
-    `policy${path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`)).join("")}`;
-  const { from, authorize, ...fields } = new Field(options, placeOf).keys(OPTION_KEYS);
+  const { from, authorize, ...fields } = new Field(options, (path) => optionName(["policy", ...path])).keys(
+    OPTION_KEYS,
+  );
   if (authorize && typeof authorize.value !== "function") authorize.fail("authorize must be a function.");
   if (Array.isArray(fields.files?.value)) fields.files.fail("files takes { hide, show }. Name policy files in from.");
   const folders = { base: ".", home: homeOf(surroundings.env) };

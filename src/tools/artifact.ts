@@ -2,8 +2,8 @@ import { ToolError } from "../core/errors.ts";
 import { head } from "../core/text.ts";
 import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { artifactWords, toolSummaries } from "../core/wording/tools.ts";
-import { flatInput } from "./flat-input.ts";
-import { integer, onlyReads, pageChars, string } from "./traits.ts";
+import { flatInput, integer, string } from "./flat-input.ts";
+import { onlyReads, pageChars } from "./traits.ts";
 
 /** Pages through the whole output of a call whose result was shortened. */
 export function artifactTool(): Tool {

@@ -4,8 +4,7 @@ import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { jobWords } from "../core/wording/jobs.ts";
 import { pendingWords } from "../core/wording/pending.ts";
 import { promptWords } from "../core/wording/prompt.ts";
-import { flatInput } from "./flat-input.ts";
-import { string } from "./traits.ts";
+import { flatInput, string } from "./flat-input.ts";
 
 /**
  * The calls that steer the lane. `finish` does nothing but pass the gate, and the loop replaces the other two with

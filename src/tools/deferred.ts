@@ -2,8 +2,7 @@ import { CALL_TOOL } from "../core/control-tools.ts";
 import { DEFAULT_OUTPUT_POLICY } from "../core/executor/output.ts";
 import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { promptWords } from "../core/wording/prompt.ts";
-import { flatInput } from "./flat-input.ts";
-import { string } from "./traits.ts";
+import { flatInput, string } from "./flat-input.ts";
 
 const MOST_FOUND = 5;
 

@@ -8,6 +8,10 @@ type Values<F extends Fields> = {
   [Name in keyof F]: { string: string; integer: number; boolean: boolean }[F[Name]["type"]];
 };
 
+export const string = { type: "string" } as const;
+export const boolean = { type: "boolean" } as const;
+export const integer = (minimum: number) => ({ type: "integer", minimum }) as const;
+
 /**
  * The schema and validator of a built-in tool. Their arguments are all scalars, and checking those by hand keeps
  * a schema library off the start-up path.
@@ -48,4 +52,11 @@ function problemWith(name: string, value: Json, fields: Fields): string | undefi
     return argumentProblems.belowMinimum(name, field.minimum);
   }
   return undefined;
+}
+
+/** Models write arguments in the schema's order, and a call can be rejected early only once its options are known. */
+export function bodiesLast<Input extends { schema: JsonObject }>(input: Input, bodies: string[]): Input {
+  const fields = Object.entries(input.schema.properties ?? {});
+  fields.sort(([a], [b]) => bodies.indexOf(a) - bodies.indexOf(b));
+  return { ...input, schema: { ...input.schema, properties: Object.fromEntries(fields) } };
 }

@@ -1,4 +1,4 @@
-import { CANCEL_JOB, WITHDRAW } from "../core/control-tools.ts";
+import { CALL_TOOL, CANCEL_JOB, WITHDRAW } from "../core/control-tools.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { jobControlOf } from "../core/executor/job-check.ts";
 import { TASK } from "../core/task-ids.ts";
@@ -15,7 +15,7 @@ import type { SourcePrompt } from "./prompts.ts";
 import { SchemaChecker } from "./schema.ts";
 import { compareVersions } from "./versions.ts";
 
-const RESERVED = ["find_tools", "call_tool", WITHDRAW];
+const RESERVED = ["find_tools", CALL_TOOL, WITHDRAW];
 /** These are common words, so a host's own tool of that name takes the built-in one's place. */
 const GIVE_WAY = [TASK, TODO];
 /** Made once, since a server has a registry for each run. */
@@ -175,7 +175,7 @@ export class Registry {
   }
 }
 
-/** A source that outlives the runtime that uses it. */
+/** A source that outlives the runtime that uses it. Its owner closes it, and says what its confined servers may see. */
 export function borrowed(source: ToolSource): ToolSource {
   return { list: (signal) => source.list(signal), watch: source.watch?.bind(source), close: async () => {} };
 }
@@ -193,7 +193,7 @@ function thoseWithin(passages: string[], allowanceTokens: number): string[] {
   });
 }
 
-/** MCP tools are deferred first, since the host's own were chosen for the job. */
+/** MCP and API tools are deferred first, since the host's own were chosen for the job. */
 function withinAllowance(tools: Tool[], allowanceTokens: number): { shown: Tool[]; deferred: Tool[] } {
   const fits = (some: Tool[]) =>
     allowanceTokens === Infinity ||

@@ -2,8 +2,8 @@ import { invalid } from "../core/refusals.ts";
 import { TASK } from "../core/task-ids.ts";
 import type { ExecutingTool, TaskInput, Tool } from "../core/tool.ts";
 import { taskWords } from "../core/wording/tasks.ts";
-import { flatInput } from "./flat-input.ts";
-import { bodiesLast, boolean, onlyReads, string } from "./traits.ts";
+import { bodiesLast, boolean, flatInput, string } from "./flat-input.ts";
+import { onlyReads } from "./traits.ts";
 
 /** It counts as a read, since it does nothing itself. Each of its sub-agent's calls passes the gate. */
 export function taskTool(): Tool {

@@ -2,8 +2,8 @@ import { invalid } from "../core/refusals.ts";
 import { TODO, todosIn } from "../core/todos.ts";
 import type { ExecutingTool, Tool } from "../core/tool.ts";
 import { todoWords } from "../core/wording/tools.ts";
-import { flatInput } from "./flat-input.ts";
-import { onlyReads, string } from "./traits.ts";
+import { flatInput, string } from "./flat-input.ts";
+import { onlyReads } from "./traits.ts";
 
 const MOST_ITEMS = 50;
 const LONGEST_LIST_CHARS = 5000;

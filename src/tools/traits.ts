@@ -1,4 +1,3 @@
-import type { JsonObject } from "../core/json.ts";
 import type { Tool } from "../core/tool.ts";
 import { toolDescriptions } from "../core/wording/tools.ts";
 
@@ -39,15 +38,4 @@ export function onlyReads(name: Name): Traits {
     timeoutMs: 60_000,
     body: [],
   };
-}
-
-export const string = { type: "string" } as const;
-export const boolean = { type: "boolean" } as const;
-export const integer = (minimum: number) => ({ type: "integer", minimum }) as const;
-
-/** Models write arguments in the schema's order, and a call can be rejected early only once its options are known. */
-export function bodiesLast<Input extends { schema: JsonObject }>(input: Input, bodies: string[]): Input {
-  const fields = Object.entries(input.schema.properties ?? {});
-  fields.sort(([a], [b]) => bodies.indexOf(a) - bodies.indexOf(b));
-  return { ...input, schema: { ...input.schema, properties: Object.fromEntries(fields) } };
 }

@@ -21,15 +21,15 @@ test("a mistyped or misplaced command is never sent to a model", async () => {
   expect(h.provider.requests).toEqual([]);
 });
 
-test("too old a Node gets one line, before any of Legato is loaded", async () => {
+test.each(["20.19.5", "21.7.0", "22.12.0"])("Node %s gets one line, before any of Legato is loaded", async (version) => {
   const h = await cliHarness([], {
-    files: { "old.cjs": 'Object.defineProperty(process.versions, "node", { value: "20.11.0" });' },
+    files: { "old.cjs": `Object.defineProperty(process.versions, "node", { value: "${version}" });` },
   });
   const ended = await h.legato(["--version"], { env: { NODE_OPTIONS: "--require ./old.cjs" } });
   expect(ended).toMatchObject({
     code: 2,
     stdout: "",
-    stderr: expect.stringMatching(/^legato: Node 20\.11\.0 .*nodejs\.org.*\n$/),
+    stderr: expect.stringMatching(new RegExp(`^legato: Node ${version} .*nodejs\\.org.*\\n$`)),
   });
 });
 

@@ -3,7 +3,6 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { checkNode } from "../../src/cli/doctor/machine-checks.ts";
 import { main } from "../../src/cli/main.ts";
 import { sqliteStore } from "../../src/index.ts";
 import { plainServer, tool } from "../mcp/support.ts";
@@ -145,8 +144,3 @@ test("MCP servers are started, except those of a project that is not trusted", a
     expect.stringMatching(/^fail: .*broken.*Check its command/),
   ]);
 }, 30_000);
-
-test("Node's version is held to the supported range", () => {
-  const versions = ["18.20.0", "20.19.5", "20.20.0", "21.7.0", "22.12.0", "22.13.0", "24.0.0"];
-  expect(versions.filter((version) => checkNode(version).status === "ok")).toEqual(["20.20.0", "22.13.0", "24.0.0"]);
-});

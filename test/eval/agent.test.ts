@@ -1,5 +1,8 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, it } from "vitest";
 import { createRuntime, sqliteStore } from "../../src/index.ts";
+import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { bench } from "./support.ts";
 
 const TOOLS = `export default function tools() {
@@ -112,4 +115,32 @@ it.each([
 ])("refuses %s before any trial", async (_name, agent, ofTheCase, message) => {
   const b = await bench([], { ...FILES, "own.mjs": agent, "suite.yaml": suite({ agent: "own.mjs" }, ofTheCase) });
   expect(await b.legato("eval", "suite.yaml")).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+});
+
+describeBubblewrap("an agent's confined MCP server", () => {
+  const source = (path: string) => join(import.meta.dirname, path);
+  const servers = { s: { command: process.execPath, args: ["server.mjs"], sandbox: { read: ["."] } } };
+  const files = { hide: ["pay.csv"] };
+  const agents = {
+    "app/agent.mjs": `import { mcpTools } from ${JSON.stringify(source("../../src/index.ts"))};
+      const workspace = import.meta.dirname;
+      const tools = [mcpTools({ servers: ${JSON.stringify(servers)}, cwd: workspace, env: { PATH: process.env.PATH } })];
+      export default { workspace, tools, policy: ${JSON.stringify({ files })} };`,
+    "app/tenant.yaml": JSON.stringify({ mcpServers: servers, files }),
+  };
+
+  it.each(Object.keys(agents))("cannot read what the policy of %s or of the organisation hides", async (agent) => {
+    const script = 'return ["open.csv", "pay.csv", "plans.csv"].map((name) => fs.readFileSync(name, "utf8"))';
+    const b = await bench([[{ call: "mcp__s__run", args: { script } }], "Done."], {
+      ...agents,
+      "app/server.mjs": readFileSync(source("../mcp/confined-server.mjs")),
+      ...{ "app/open.csv": "in plain sight", "app/pay.csv": "the agent's secret", "app/plans.csv": "the firm's secret" },
+      "org.yaml": "files: { hide: [plans.csv] }",
+      "suite.yaml": suite({ agent }, { approve: ["mcp__s__run"], expect: { calls: ["mcp__s__run"] } }),
+    });
+    b.env.LEGATO_ORG_POLICY = b.path("org.yaml");
+    expect((await b.evaluate()).problems).toEqual([]);
+    expect(b.provider.requests[1].text).toContain("in plain sight");
+    expect(b.provider.requests[1].text).not.toContain("'s secret");
+  });
 });

@@ -4,11 +4,7 @@ import type { Setup } from "../../acp/backend.ts";
 import { LegatoError } from "../../core/errors.ts";
 import type { Approver } from "../../core/policy.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
-import { boundariesOf } from "../../policy/boundaries.ts";
-import { createEngine } from "../../policy/engine.ts";
 import { isLooser, MODES } from "../../policy/modes.ts";
-import type { LoadedSettings } from "../../settings/index.ts";
-import { policyViewOf } from "../../settings/workspace-view.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { mcpTools } from "../../tools/mcp/index.ts";
 import { lastSettings } from "../../trace/sessions.ts";
@@ -19,7 +15,7 @@ import { configuredServers } from "../mcp-servers.ts";
 import { localUser, type StoreFlags, withStore } from "../place.ts";
 import { hasHadTheirSay, signed } from "../question.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
-import { maskingFor } from "../trace/masking.ts";
+import { hiddenByLayers, maskingFor } from "../trace/masking.ts";
 
 const NO_MODEL =
   "No model is chosen. Run `legato` in a terminal to pick one and save its key, or add -m provider/model to the " +
@@ -53,13 +49,16 @@ async function setUp(host: Host, store: Store, flags: Settings, workspace: strin
     mode: settings.mode ?? "ask",
     modes: MODES.filter((mode) => !loaded.layers.some(({ caps }) => caps?.mode && isLooser(mode, caps.mode))),
     warnings: [...warnings, ...own.warnings],
-    masking: { ...(await maskingFor(host, store, workspace, info)), isHidden: hiddenBy(loaded, workspace) },
+    masking: {
+      ...(await maskingFor(host, store, workspace, info)),
+      isHidden: hiddenByLayers(loaded.layers, openWorkspace(workspace)),
+    },
     wire(mode, { servers, secrets }, approver, onElicitation) {
       // An editor may pass on the very servers that Legato's own files name.
       const others = Object.fromEntries(Object.entries(servers).filter(([name]) => !own.servers.has(name)));
       const source = mcpTools({ servers: others, tools: loaded.defaults.mcpTools, env: host.env, cwd: workspace });
-      const job = { store, workspace, model, settings: { ...settings, mode }, loaded, sources: [source], secrets };
-      return runtimeOf(host, job, asks ? { onApproval: asLocalUser(approver), onElicitation } : {});
+      const parts = { store, workspace, model, settings: { ...settings, mode }, loaded, sources: [source], secrets };
+      return runtimeOf(host, parts, asks ? { onApproval: asLocalUser(approver), onElicitation } : {});
     },
   };
 }
@@ -70,10 +69,4 @@ function asLocalUser(approver: Approver): Approver {
     hasHadTheirSay(request)
       ? { decision: "park" }
       : signed(await approver({ ...request, preview: inert(request.preview) }), request);
-}
-
-function hiddenBy({ layers }: LoadedSettings, root: string): (path: string) => boolean {
-  const { rules, lists } = createEngine({ layers, ...policyViewOf(openWorkspace(root)) });
-  const [{ hides }, principal] = [boundariesOf("read-only", rules, lists), localUser()];
-  return (path) => hides(path, principal);
 }

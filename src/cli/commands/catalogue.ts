@@ -13,7 +13,7 @@ import { Refusal } from "../../server/refusal.ts";
 import { shellWord } from "../../system/shell-word.ts";
 import { type Host, screensOf } from "../host.ts";
 import type { StoreFlags } from "../place.ts";
-import { operator, withControl } from "../server-node.ts";
+import { operator, withControl } from "../server-storage.ts";
 import { tenantNamed } from "./tenants.ts";
 
 interface CatalogueFlags extends StoreFlags, Pick<CatalogueQuery, "state"> {

@@ -5,7 +5,7 @@ import { revokeKey } from "../../server/revocation.ts";
 import { checkName } from "../../server/tenants/names.ts";
 import { type Host, screensOf } from "../host.ts";
 import type { StoreFlags } from "../place.ts";
-import { operator, withControl } from "../server-node.ts";
+import { operator, withControl } from "../server-storage.ts";
 import { tenantNamed } from "./tenants.ts";
 
 export function list(host: Host, flags: StoreFlags): Promise<number> {

@@ -1,7 +1,8 @@
+import { once } from "node:events";
 import { type Server, type ServerOptions, startServer } from "../../server/server.ts";
 import { requirePackages } from "../../server/temporal/settings.ts";
 import { type Host, interruptible, screensOf } from "../host.ts";
-import { type NodeFlags, temporalOf, untilAborted, withNode } from "../server-node.ts";
+import { type NodeFlags, temporalOf, withNode } from "../server-node.ts";
 
 interface ServeFlags extends NodeFlags {
   host: string;
@@ -20,7 +21,7 @@ export async function serve(host: Host, flags: ServeFlags): Promise<number> {
         options.premises.defaults.layers.some(({ defaults }) => defaults.model),
       );
       options.log("info", "The server is listening.", { url: server.url });
-      await untilAborted(signal);
+      if (!signal.aborted) await once(signal, "abort");
       options.log("info", "The server is stopping.", { graceSeconds: flags.grace });
       await server.close(flags.grace * 1000);
       return 0;

@@ -13,7 +13,7 @@ import { readSettingsBytes } from "../../settings/document.ts";
 import { plainText } from "../../workspace/input-files.ts";
 import { type Host, screensOf } from "../host.ts";
 import type { StoreFlags } from "../place.ts";
-import { operator, withControl } from "../server-node.ts";
+import { operator, withControl } from "../server-storage.ts";
 
 interface TenantFlags extends StoreFlags {
   config?: string;

@@ -1,4 +1,3 @@
-import { PassThrough } from "node:stream";
 import { messageOf } from "../../core/errors.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { openWorkspace } from "../../workspace/index.ts";
@@ -7,7 +6,7 @@ import { type Host, interruptible, screensOf } from "../host.ts";
 import type { StoreFlags } from "../place.ts";
 import { type Settings, settingsOf } from "../settings.ts";
 import type { Finding } from "./finding.ts";
-import { checkNode, checkSandbox, checkServers, checkStore, checkTelemetry } from "./machine-checks.ts";
+import { checkSandbox, checkServers, checkStore, checkTelemetry } from "./machine-checks.ts";
 import { checkModel } from "./model-checks.ts";
 
 type DoctorFlags = Pick<Settings, "model" | "baseUrl" | "mcpConfig"> & StoreFlags & { dir?: string };
@@ -28,9 +27,11 @@ export async function doctor(host: Host, flags: DoctorFlags): Promise<number> {
     ];
     const { loaded } = setup ?? {};
     const mcpConfigs = settings.mcpConfig ?? [];
+    // On a version that is not supported, `bin.ts` lets no command start.
+    const node: Finding = { check: "node", status: "ok", message: process.versions.node };
     // They run together, and are shown in this order as they finish.
     const checks = [
-      [checkNode(process.versions.node), ...ofSettings],
+      [node, ...ofSettings],
       loaded || flags.model ? checkModel(host, settings, loaded?.layers ?? [], signal) : unread("model"),
       checkStore(host, flags),
       loaded ? checkSandbox(host, workspace, loaded) : unread("sandbox"),
@@ -65,8 +66,7 @@ function checkSettings(host: Host, flags: DoctorFlags, workspace: string) {
   const found = (status: Finding["status"], message: string): Finding => ({ check: "settings", status, message });
   try {
     // The warnings become findings, so they are not also printed as a run prints them.
-    const quiet: Host = Object.create(host, { stderr: { value: new PassThrough() } });
-    const setup = settingsOf(quiet, flags, { workspace });
+    const setup = settingsOf(host, flags, { workspace }, () => {});
     const { layers, warnings } = setup.loaded;
     const read =
       layers.length > 0 ? `Read ${listOf(layers.map(({ source }) => source))}.` : "No files; the defaults apply.";

@@ -1,10 +1,9 @@
-import { join } from "node:path";
 import { Secrets } from "../../core/secrets.ts";
 import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import { plural } from "../../core/text.ts";
 import { openResources } from "../../runtime/resources.ts";
+import { defaultStorePath } from "../../runtime/sessions.ts";
 import type { LoadedSettings } from "../../settings/index.ts";
-import { stateFolder } from "../../system/state-folder.ts";
 import { signalsAskedFor } from "../../telemetry/signals.ts";
 import { labelOf, standingsOf } from "../../tools/packs/hold.ts";
 import type { Host } from "../host.ts";
@@ -14,15 +13,6 @@ import { attempted, type Finding } from "./finding.ts";
 
 const MCP_START_LIMIT_MS = 30_000;
 
-/** The range is that of `engines` in package.json. */
-export function checkNode(version: string): Finding {
-  const [major = 0, minor = 0] = version.split(".").map(Number);
-  const isSupported = major > 22 || (major === 22 && minor >= 13) || (major === 20 && minor >= 20);
-  if (isSupported) return { check: "node", status: "ok", message: version };
-  const message = `Node ${version} is not supported. Install 22.13 or later, or 20.20.`;
-  return { check: "node", status: "fail", message };
-}
-
 export function checkStore(host: Host, flags: StoreFlags) {
   return attempted("store", () =>
     withStore(host, flags, async (store) => {
@@ -30,7 +20,7 @@ export function checkStore(host: Host, flags: StoreFlags) {
       const key = { tenant: DEFAULT_TENANT, session: `(doctor ${process.pid})` };
       await store.createSession(key, null, Date.now());
       await store.deleteSession(key);
-      const place = flags.databaseUrl ? "PostgreSQL" : join(stateFolder(host.env), "legato.db");
+      const place = flags.databaseUrl ? "PostgreSQL" : defaultStorePath(host.env);
       return [{ check: "store", status: "ok", message: `${place} can be read and written.` }];
     }),
   );

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import { dollars } from "../../core/price.ts";
-import { suggestion } from "../../core/suggestion.ts";
+import { didYouMean } from "../../core/suggestion.ts";
 import { listOf } from "../../core/text.ts";
 import { PRESETS } from "../../providers/presets.ts";
 import { knownPrice, PRICES_AS_OF } from "../../providers/prices.ts";
@@ -70,8 +70,7 @@ async function checkEndpoint({ env }: Host, id: string, baseUrl: string | undefi
   if (preset.name === "ollama")
     return found("fail", `${address} does not have ${model}. Run \`ollama pull ${model}\`.`);
   // Lists leave out aliases, and some servers take any name.
-  const near = suggestion(model, models);
-  const remedy = near.startsWith("Did you mean") ? near : "Check the name, unless it is an alias.";
+  const remedy = didYouMean(model, models) ?? "Check the name, unless it is an alias.";
   return found("warn", `${address} answers, but does not list ${model}. ${remedy}`);
 }
 

@@ -13,6 +13,7 @@ import type { Case, Located, Suite } from "../../eval/suite.ts";
 import { readRecording } from "../../replay/recording.ts";
 import { priceList } from "../../runtime/budget.ts";
 import { chooseFlow } from "../../runtime/flow.ts";
+import { providerOf } from "../../settings/defaults.ts";
 import { checkCaps, policyLayers } from "../../settings/index.ts";
 import type { Host } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
@@ -116,7 +117,7 @@ function live(host: Host, suite: Suite, subject: Subject, choices: Choices): Var
   const first = choices.model?.[0] ?? suite.cases.find(({ setup }) => setup.models)?.setup.models?.[0]?.value;
   return [...new Set(ids)].flatMap((id) => {
     // An endpoint belongs to one provider: another's key must not be sent there.
-    const sharesEndpoint = id === undefined || id.split("/")[0] === first?.split("/")[0];
+    const sharesEndpoint = id === undefined || providerOf(id) === providerOf(first);
     const { settings, loaded } = settingsFor(host, subject, { model: id, baseUrl: choices.baseUrl });
     const field = choices.model ? undefined : models?.find(({ value }) => value === id)?.field;
     const { model: own, env, prices, policy = {} } = agent?.options ?? {};

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -15,6 +14,7 @@ import type { Suite } from "../../eval/suite.ts";
 import type { Authorize } from "../../policy/index.ts";
 import { tenantOf } from "../../runtime/holder.ts";
 import type { Internals } from "../../runtime/options.ts";
+import { newSessionId } from "../../runtime/sessions.ts";
 import { type RuntimeOptions, wireRuntime } from "../../runtime.ts";
 import { type Defaults, loadSettings } from "../../settings/index.ts";
 import { timeoutSignal } from "../../system/waiting.ts";
@@ -87,7 +87,7 @@ export async function runTrial(bench: Bench, planned: PlannedTrial, dollarsLeft?
 }
 
 class Attempt {
-  readonly session = randomBytes(6).toString("hex");
+  readonly session = newSessionId();
   /** As of the last run that ended. */
   conduct?: Conduct;
   agent?: Agent;

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { LegatoError } from "../../core/errors.ts";
-import { suggestion } from "../../core/suggestion.ts";
+import { didYouMean } from "../../core/suggestion.ts";
 import { oneLine } from "../../core/text.ts";
 import { terminalWords } from "../../core/wording/terminal.ts";
 import { localUser } from "../place.ts";
@@ -114,11 +114,8 @@ export async function commandIn(
     throw new LegatoError("usage", `/${name} takes nothing after it.`);
   if (command) return { command, argument };
   if (argument !== "" && existsSync(`/${typed}`)) return undefined;
-  const near = suggestion(
-    `/${name}`,
-    known.map((candidate) => `/${candidate.name}`),
-  );
-  const remedy = near.startsWith("Did you mean") ? near : "/help lists them.";
+  const names = known.map((candidate) => `/${candidate.name}`);
+  const remedy = didYouMean(`/${name}`, names) ?? "/help lists them.";
   throw new LegatoError("usage", `There is no command /${name}, so nothing was sent. ${remedy}`);
 }
 

@@ -4,6 +4,7 @@ import { DEFAULT_TENANT } from "../../core/session/hold.ts";
 import type { SessionInfo, Store } from "../../core/store.ts";
 import type { Mode } from "../../policy/modes.ts";
 import type { WiredRuntime } from "../../runtime.ts";
+import { providerOf } from "../../settings/defaults.ts";
 import { checkCaps, type LoadedSettings } from "../../settings/index.ts";
 import { overridden } from "../../system/overridden.ts";
 import { callsOf, openTrace, traceOf } from "../../trace/index.ts";
@@ -86,7 +87,7 @@ export class Conversation {
   }
 
   settingsWith(changes: Settings = {}) {
-    const [before, after] = [this.wiring?.settings ?? this.chosen, changes].map(providerOf);
+    const [before, after] = [this.wiring?.settings ?? this.chosen, changes].map(({ model }) => providerOf(model));
     // An endpoint belongs to its provider: another provider's key must not be sent there.
     const baseUrl = before && after && before !== after ? this.endpoints.get(after) : this.chosen.baseUrl;
     const chosen = { ...this.chosen, baseUrl, ...changes };
@@ -101,7 +102,7 @@ export class Conversation {
     const asks = (settings.approvals ?? "ask") === "ask";
     const runtime = runtimeOf(host, { store, workspace, model, settings, loaded }, asks ? asking : {});
     this.chosen = chosen;
-    this.endpoints.set(providerOf(settings), chosen.baseUrl);
+    this.endpoints.set(providerOf(settings.model), chosen.baseUrl);
     this.wiring = { settings, loaded, model, runtime };
     await old?.runtime.close();
   }
@@ -172,8 +173,4 @@ export class Conversation {
   private async info(session = this.session): Promise<SessionInfo | undefined> {
     return session === undefined ? undefined : this.store.findSession({ tenant: DEFAULT_TENANT, session });
   }
-}
-
-function providerOf({ model }: Settings): string | undefined {
-  return model?.split("/")[0];
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import { LegatoError } from "../../core/errors.ts";
-import { suggestion } from "../../core/suggestion.ts";
+import { didYouMean } from "../../core/suggestion.ts";
 import type { run } from "../commands/run.ts";
 import { type Host, screensOf } from "../host.ts";
 
@@ -29,8 +29,8 @@ function refuseMistypedCommand(program: Command, [first = ""]: string[]): void {
     .createHelp()
     .visibleCommands(program)
     .map((command) => command.name());
-  const near = suggestion(first, names);
-  if (!near.startsWith("Did you mean")) return;
+  const near = didYouMean(first, names);
+  if (!near) return;
   const problem = names.includes(first) ? `put ${first} before its flags.` : `unknown command '${first}'. ${near}`;
   throw new LegatoError("usage", `${problem} If this is a prompt, put all of it in quotes. See \`legato --help\`.`);
 }

@@ -5,7 +5,7 @@ import type { Run } from "../../core/loop/run-handle.ts";
 import { listOf } from "../../core/text.ts";
 import { terminalWords } from "../../core/wording/terminal.ts";
 import type { Attachment } from "../../workspace/attachments.ts";
-import { isLandmark, remedyFor, showLeftovers } from "../drive.ts";
+import { isLandmark, remedyFor, showLeftovers } from "../next-steps.ts";
 import { localUser } from "../place.ts";
 import type { App } from "./app.ts";
 import { isCommand, wasStopped } from "./call-lines.ts";

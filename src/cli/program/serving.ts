@@ -92,7 +92,7 @@ export function defineServing({ program, host, exit }: Definer): void {
 }
 
 /** What an API node and a worker are both told. */
-export function nodeOptions(): Option[] {
+function nodeOptions(): Option[] {
   return [
     databaseOption(),
     new Option("--workspaces <folder>", "where tenants' workspaces are made (default: in LEGATO_HOME)").env(

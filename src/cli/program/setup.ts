@@ -1,4 +1,5 @@
 import { Option } from "commander";
+import { RISKS } from "../../core/tool.ts";
 import { MODES } from "../../policy/modes.ts";
 import { addCommand, type Definer } from "./definer.ts";
 import { collect, modelOptions, previewOption, reportOptions } from "./options.ts";
@@ -34,13 +35,7 @@ export function defineSetup({ program, host, exit }: Definer): void {
     new Option("--role <name>", "a role of theirs (repeatable)").argParser(collect),
     new Option("--tenant <name>", "their tenant"),
     ...modelOptions().filter((option) => ["tools", "mcp-config"].includes(option.name())),
-    new Option("--risk <risk>", "of a tool that is not loaded (default: critical)").choices([
-      "read",
-      "write",
-      "network",
-      "execute",
-      "critical",
-    ]),
+    new Option("--risk <risk>", "of a tool that is not loaded (default: critical)").choices(RISKS),
     new Option(
       "--origin <target=origin>",
       "where a target came from, as in to=text (repeatable; default: user)",

@@ -5,14 +5,14 @@ import type { SessionInfo, Store } from "../../core/store.ts";
 import { boundariesOf } from "../../policy/boundaries.ts";
 import { createEngine } from "../../policy/engine.ts";
 import { isSensitive } from "../../policy/sensitive.ts";
-import { loadSettings } from "../../settings/index.ts";
+import { loadSettings, type SettingsLayer } from "../../settings/index.ts";
 import { policyViewOf } from "../../settings/workspace-view.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import type { Masking } from "../../trace/index.ts";
 import { isDamageOrErasure } from "../../trace/reading.ts";
 import { lastSettings } from "../../trace/sessions.ts";
 import { ignoredByGit } from "../../workspace/git-ignored.ts";
-import { openWorkspace } from "../../workspace/index.ts";
+import { type FileWorkspace, openWorkspace } from "../../workspace/index.ts";
 import { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import { type Host, screensOf } from "../host.ts";
 import { localUser } from "../place.ts";
@@ -51,13 +51,18 @@ function hiddenByPolicy(host: Host, root: string | undefined, policyFiles: strin
   try {
     const workspace = root !== undefined && existsSync(root) ? openWorkspace(root) : undefined;
     const { layers } = loadSettings({ env: host.env, workspace: workspace?.root, policyFiles });
-    const { rules, lists } = createEngine({ layers, ...policyViewOf(workspace) });
-    const [{ hides }, principal] = [boundariesOf("read-only", rules, lists), localUser()];
-    return (path) => hides(path, principal);
+    return hiddenByLayers(layers, workspace);
   } catch (error) {
     if (!(error instanceof LegatoError)) throw error;
     // The broken settings may be the very incident, so the rest must still be shown.
     screensOf(host).err.line(`legato: ${error.message} Until that is put right, no file's contents are shown.`);
     return () => true;
   }
+}
+
+/** What these settings hide from the local user. */
+export function hiddenByLayers(layers: SettingsLayer[], workspace?: FileWorkspace): (path: string) => boolean {
+  const { rules, lists } = createEngine({ layers, ...policyViewOf(workspace) });
+  const [{ hides }, principal] = [boundariesOf("read-only", rules, lists), localUser()];
+  return (path) => hides(path, principal);
 }

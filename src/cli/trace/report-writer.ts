@@ -1,10 +1,9 @@
 import type { Cause, FileDiff } from "../../trace/model.ts";
-import { inert, type Screen, type Style } from "../host.ts";
+import { DIFF_STYLES, inert, type Screen, type Style } from "../host.ts";
 import { clipped, padded, wrapped } from "../width.ts";
 import { joined, type Tone, withheldText } from "./words.ts";
 
 export const STYLES = { good: "green", bad: "red", warn: "yellow", quiet: "dim" } satisfies Record<Tone, Style>;
-const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 const WIDEST = 140;
 const LABEL_WIDTH = 9;
 

@@ -2,8 +2,7 @@ import { invalid } from "../../core/refusals.ts";
 import type { Effect, ExecutingTool } from "../../core/tool.ts";
 import { commandDescriptions, jobWords } from "../../core/wording/commands.ts";
 import type { JobReport, Sandbox } from "../../workspace/sandbox/index.ts";
-import { flatInput } from "../flat-input.ts";
-import { boolean, string } from "../traits.ts";
+import { boolean, flatInput, string } from "../flat-input.ts";
 import { commandOutput, statusOf, withNotes } from "./report.ts";
 
 export function jobs(sandbox: Sandbox): ExecutingTool<{ id?: string; stop?: boolean }> {

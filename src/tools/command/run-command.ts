@@ -12,8 +12,7 @@ import { analyseCommand, type FileEdits, fileEditsOf, mayHideFailure } from "../
 import type { FileWorkspace } from "../../workspace/index.ts";
 import type { CommandReport, Sandbox } from "../../workspace/sandbox/index.ts";
 import type { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
-import { flatInput } from "../flat-input.ts";
-import { bodiesLast, boolean, integer, string } from "../traits.ts";
+import { bodiesLast, boolean, flatInput, integer, string } from "../flat-input.ts";
 import { hiddenValuesAt, type Part, requestedReads } from "./access.ts";
 import {
   checkExpectation,

@@ -4,8 +4,8 @@ import { fileProblems } from "../../core/wording/files.ts";
 import { toolSummaries } from "../../core/wording/tools.ts";
 import type { Blobs, Entry, FileChange } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
-import { flatInput } from "../flat-input.ts";
-import { changesFiles, string } from "../traits.ts";
+import { flatInput, string } from "../flat-input.ts";
+import { changesFiles } from "../traits.ts";
 import { filePath, missingParents, newFolder, openTarget } from "./targets.ts";
 import { planContent } from "./write.ts";
 

@@ -12,8 +12,8 @@ import { imageOf, imageTypeOf, isIntact, LARGEST_IMAGE_BYTES } from "../../works
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { limits } from "../../workspace/limits.ts";
 import { countLines } from "../../workspace/lines.ts";
-import { flatInput } from "../flat-input.ts";
-import { integer, onlyReads, pageChars, string } from "../traits.ts";
+import { flatInput, integer, string } from "../flat-input.ts";
+import { onlyReads, pageChars } from "../traits.ts";
 import { LinePager } from "./line-pager.ts";
 import { type Hiding, type Place, placeOf, previewOfPlace } from "./places.ts";
 
@@ -30,7 +30,6 @@ export function readFile(
 ): ExecutingTool<{ path: string; offset?: number; limit?: number }> {
   return {
     ...onlyReads("read_file"),
-    // Models that count from 0 mean the first line.
     ...READ_INPUT,
     effects: ({ path }) => [{ kind: "read", path, mayBeOutside: true }],
     preview: ({ path }) => previewOfPlace(workspace, path),
@@ -39,6 +38,7 @@ export function readFile(
       const stat = files.stat(path);
       if (!stat) throw new ToolError(fileProblems.missing(path));
       if (stat.kind === "folder") throw new ToolError(readWords.isFolder(path));
+      // Models that count from 0 mean the first line.
       const from = Math.max(1, offset);
       const pager = new LinePager(from, limit, pageChars);
       if (stat.size > limits.fileBytes) return readInPieces(files, path, stat.size, pager, from, call.signal);

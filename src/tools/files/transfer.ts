@@ -6,8 +6,8 @@ import { toolSummaries } from "../../core/wording/tools.ts";
 import { type Blobs, type Entry, type FileChange, sameEntry, withAttributesOf } from "../../core/workspace.ts";
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { splitNames } from "../../workspace/names.ts";
-import { flatInput } from "../flat-input.ts";
-import { boolean, changesFiles, string } from "../traits.ts";
+import { boolean, flatInput, string } from "../flat-input.ts";
+import { changesFiles } from "../traits.ts";
 import { filesIn, forgotten, removalOf } from "./entries.ts";
 import { checkReplaceable, hardLinkNews, missingParents, openTarget, type Target } from "./targets.ts";
 

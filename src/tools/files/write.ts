@@ -9,8 +9,8 @@ import { type DecodedText, decodeText, encodeText, plainUtf8, type TextFormat } 
 import type { FileWorkspace } from "../../workspace/index.ts";
 import { usesCrlf, withLineEndings } from "../../workspace/lines.ts";
 import { checkFileSize } from "../../workspace/snapshot.ts";
-import { flatInput } from "../flat-input.ts";
-import { bodiesLast, boolean, changesFiles, string } from "../traits.ts";
+import { bodiesLast, boolean, flatInput, string } from "../flat-input.ts";
+import { changesFiles } from "../traits.ts";
 import { checkNoHunkMarkers, checkNoPlaceholder, checkNotFenced, checkNotFromExample } from "./body-checks.ts";
 import { replaceText, toLf } from "./replace.ts";
 import { checkReplaceable, hardLinkNews, newMode, openTarget, type Target } from "./targets.ts";
