@@ -4,15 +4,18 @@ import { isObject } from "../../core/json.ts";
 import { refuseUnknownKeys } from "../../core/known-keys.ts";
 import { Secrets } from "../../core/secrets.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Case, Located } from "../../eval/suite.ts";
+import type { Case } from "../../eval/suite.ts";
 import { checkOptions, RUNTIME_OPTIONS } from "../../runtime/known-options.ts";
 import type { RuntimeOptions } from "../../runtime/options.ts";
+import { serverPolicyOf } from "../../runtime/server-policy.ts";
+import { confineServers } from "../../server/tenants/confine.ts";
 import { readTenantSettings } from "../../server/tenants/settings.ts";
 import { environmentOf } from "../../server/tenants/tenant.ts";
 import { readSettingsBytes } from "../../settings/document.ts";
-import { defaultsOf, policyLayers, type SettingsLayer } from "../../settings/index.ts";
+import { defaultsOf, loadSettings, policyLayers, type SettingsLayer } from "../../settings/index.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import type { ToolSource } from "../../tools/define-tool.ts";
+import type { Confinable } from "../../tools/mcp/sandbox.ts";
 import { borrowed, isSource } from "../../tools/registry.ts";
 import { plainText } from "../../workspace/input-files.ts";
 import type { Host } from "../host.ts";
@@ -46,9 +49,14 @@ export class Agents {
 
   constructor(private readonly host: Host) {}
 
-  async open({ value: file, field }: Located): Promise<Agent> {
+  /** Nothing, if the case names no agent. */
+  async open({ setup }: Case): Promise<Agent | undefined> {
+    if (!setup.agent) return undefined;
+    const { value: file, field } = setup.agent;
+    const { layers } = loadSettings({ env: this.host.env, policyFiles: setup.policy });
+    const above = withoutUser(layers);
     try {
-      return /\.(ya?ml|json)$/i.test(file) ? this.ofTenant(file) : await this.ofModule(file);
+      return /\.(ya?ml|json)$/i.test(file) ? this.ofTenant(file, above) : await this.ofModule(file, above);
     } catch (error) {
       const cause = oneLine(new Secrets(this.host.env).mask(messageOf(error)), 400);
       return field.fail(`the agent cannot be loaded: ${cause}`);
@@ -59,7 +67,8 @@ export class Agents {
     return closeAll([...this.shared]);
   }
 
-  private async ofModule(file: string): Promise<Agent> {
+  /** `above` are the organisation's settings and the suite's, which hold for its confined servers too. */
+  private async ofModule(file: string, above: SettingsLayer[]): Promise<Agent> {
     const { default: exported } = await import(pathToFileURL(file).href);
     const isFresh = typeof exported === "function";
     const given = isFresh ? await exported() : exported;
@@ -71,7 +80,12 @@ export class Agents {
     const sources = [options.tools ?? []].flat().filter(isSource);
     if (!isFresh) for (const source of sources) this.shared.add(source);
     const { model, flow, reasoningEffort, reasoningCalls, limits, policy = {}, env = this.host.env } = options;
-    const { mode = "ask", sandbox } = defaultsOf(policyLayers(policy, { env }));
+    const { workspace = this.host.cwd(), hooks } = options;
+    const own = policyLayers(policy, { env, workspace });
+    const { mode = "ask", sandbox } = defaultsOf(own);
+    // They start before any trial's runtime, and their grants name the agent's real folders.
+    for (const source of sources as Confinable[])
+      source.confineBy?.(() => serverPolicyOf([...above, ...own], workspace, env, { hooks }));
     return {
       options: withSourcesBorrowed(options),
       layers: [],
@@ -85,7 +99,7 @@ export class Agents {
     };
   }
 
-  private ofTenant(file: string): Agent {
+  private ofTenant(file: string, above: SettingsLayer[]): Agent {
     const { env: server } = this.host;
     const settings = readTenantSettings(
       { text: plainText(readSettingsBytes(file) ?? new Uint8Array(), file), file },
@@ -94,6 +108,7 @@ export class Agents {
     const { layers, instructions, guidance } = settings;
     const env = environmentOf(settings, { env: server, stateFolder: stateFolder(server) });
     const { sources, secrets } = settings.toolsIn({ env, secrets: settings.secrets });
+    confineServers(sources, { ...settings, layers: [...above, ...layers] }, env);
     const hasWorkspace = settings.workspaces !== undefined;
     const {
       model,
@@ -132,7 +147,11 @@ async function closeAll(sources: ToolSource[]): Promise<void> {
   await Promise.allSettled(sources.map((source) => source.close()));
 }
 
-/** An application reads no user's settings, so they must not change how its agent behaves here. */
 export function layersFor(agent: Agent | undefined, loaded: SettingsLayer[]): SettingsLayer[] {
-  return agent ? [...loaded.filter(({ origin }) => origin !== "user"), ...agent.layers] : loaded;
+  return agent ? [...withoutUser(loaded), ...agent.layers] : loaded;
+}
+
+/** An application reads no user's settings, so they must not change how its agent behaves here. */
+function withoutUser(layers: SettingsLayer[]): SettingsLayer[] {
+  return layers.filter(({ origin }) => origin !== "user");
 }

@@ -55,7 +55,7 @@ export async function planOf(host: Host, suite: Suite, choices: Choices, agents:
 
   const variants: Variant[] = [];
   for (const source of suite.cases.filter(({ name }) => choices.case?.includes(name) ?? true)) {
-    const agent = source.setup.agent && (await agents.open(source.setup.agent));
+    const agent = await agents.open(source);
     try {
       const subject = { source, agent };
       await checkFolder(subject);

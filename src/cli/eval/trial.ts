@@ -109,7 +109,7 @@ class Attempt {
   async judgement(): Promise<Judgement> {
     const { source, settings } = this.planned;
     const { host, signal, agents } = this.bench;
-    this.agent = source.setup.agent && (await agents.open(source.setup.agent));
+    this.agent = await agents.open(source);
     if (source.folder) copyFolder(source.folder.value, this.folder);
     for (const [path, text] of source.files) writeFileSync(clearedPath(this.folder, path), text);
     const aftermath = watchFolder(this.folder);
