@@ -29,7 +29,18 @@ export const DEFAULT_WAIT_SECONDS = 50;
 
 const TOOL_COMMANDS = ["add", "update", "rollback", "remove", "login"].map((verb) => `tools ${verb}`);
 /** The agent's shell could otherwise answer its own questions, grant itself tools, or undo and erase what is on record. */
-const OWN_COMMANDS = ["approve", "trust", "hook", "resolve", "rollback", "gc", "audit erase", "keys", ...TOOL_COMMANDS];
+const OWN_COMMANDS = [
+  "approve",
+  "trust",
+  "hook",
+  "resolve",
+  "rollback",
+  "gc",
+  "audit erase",
+  "keys",
+  "catalogue approve",
+  ...TOOL_COMMANDS,
+];
 const OWN_RULE: Rule = {
   ...{ id: "legato-itself", place: "built in", decision: "deny", reason: gatewayWords.ownCommand },
   command: OWN_COMMANDS.map((name) => `legato ${name}`),

@@ -25,6 +25,7 @@ describe.each(AGENTS)("%s", (agent) => {
       mcp({ amount: 500 }),
       command("legato approve a c1"),
       command("legato tools add ./t.mjs"),
+      command("legato catalogue approve abc"),
     ];
     for (const call of denied) expect(await h.decisionOn(call), JSON.stringify(call)).toBe("deny");
     expect(await h.decisionOn(write("../db/1.sql", "x"), [], { cwd: h.path("sub") })).toBe("deny");
