@@ -2,9 +2,6 @@ import { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useState } from 
 import type { Client } from "../../src/client/index.ts";
 import { AccountContext, connect, hasRole, type Me } from "./account.ts";
 import { dropSignedOutDrafts } from "./drafts.ts";
-import { SignIn } from "./pages/sign-in.tsx";
-import { useLoad } from "./requests.ts";
-import { Shell } from "./shell.tsx";
 import {
   forgetLogin,
   isSignedOut,
@@ -14,7 +11,10 @@ import {
   storedLogin,
   watchForSignOut,
   whyRefused,
-} from "./signing-out.ts";
+} from "./login.ts";
+import { SignIn } from "./pages/sign-in.tsx";
+import { useLoad } from "./requests.ts";
+import { Shell } from "./shell.tsx";
 import { useTheme } from "./theme.tsx";
 import { Await, Failure } from "./ui/states.tsx";
 

@@ -16,7 +16,7 @@ export function messageOf(error: unknown): string {
 }
 
 /** Whether asking again, unchanged, could succeed. */
-export function mayPass(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return !(error instanceof ApiError) || error.status === 429 || error.status > 500;
 }
 
@@ -43,7 +43,7 @@ export function useLoad<Data>(load: () => Promise<Data>, subject = "", everyMs?:
         if (!isWanted) return;
         setState((old) => ({ subject, data: old.subject === subject ? old.data : undefined, error }));
         const askedMs = error instanceof ApiError ? (error.retryAfterSeconds ?? 0) * 1000 : 0;
-        const waitMs = mayPass(error) ? Math.max(askedMs, RETRY_MS) : everyMs;
+        const waitMs = isTransient(error) ? Math.max(askedMs, RETRY_MS) : everyMs;
         if (waitMs) later(waitMs);
       }
     }
@@ -58,7 +58,7 @@ export function useLoad<Data>(load: () => Promise<Data>, subject = "", everyMs?:
   return state.subject === subject ? { data: state.data, error: state.error, reload } : { reload };
 }
 
-export interface Action {
+interface Action {
   isBusy: boolean;
   error?: unknown;
   /** Does nothing while earlier work is under way. */

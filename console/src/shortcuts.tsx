@@ -3,7 +3,7 @@ import { goTo } from "./routes.ts";
 import { Dialog } from "./ui/dialog.tsx";
 import { Icon } from "./ui/icon.tsx";
 
-export interface Destination {
+interface Destination {
   path: string;
   title: string;
   /** Typed after `g`. */

@@ -21,7 +21,7 @@ export class ToolList {
   private readonly listeners = new Set<() => void>();
 
   constructor(private readonly options: ListOptions) {
-    const stop = options.calls.watchTools(() => this.list().catch((error) => this.warn(messageOf(error))));
+    const stop = options.calls.watchTools(() => this.refresh());
     options.signal.addEventListener("abort", stop);
   }
 
@@ -36,6 +36,11 @@ export class ToolList {
     this.shown = now;
     if (before !== undefined && before !== now) for (const listener of this.listeners) listener();
     return tools;
+  }
+
+  /** Lists the tools again in the background, so that the listeners hear if they have changed. */
+  refresh(): void {
+    this.list().catch((error) => this.warn(messageOf(error)));
   }
 
   /** Finds a tool that is not shown too, so that the gate can record its refusal. */

@@ -23,7 +23,7 @@ const MOST_FOR_A_CALLER = 100;
 const MOST_FOR_A_TENANT = 5000;
 
 /** What the endpoint's URL may say. */
-export interface Place {
+export interface McpQuery {
   workspace?: string;
   session?: string;
   /** In seconds. */
@@ -37,6 +37,8 @@ interface Open {
   runtime: WiredRuntime;
   requests: number;
   usedAt: number;
+  /** That of the tenant's catalogue, when its clients were last told of a change. */
+  revision: number;
 }
 
 /** This node's MCP gateways: one for each caller and URL, for as long as it is in use. */
@@ -47,7 +49,7 @@ export class Gateways {
 
   constructor(private readonly node: ServerNode) {}
 
-  async serve(call: Call<unknown, Place>, request: Request): Promise<Response> {
+  async serve(call: Call<unknown, McpQuery>, request: Request): Promise<Response> {
     const open = await this.gatewayFor(call);
     const closeStream = call.openStream();
     open.requests++;
@@ -89,6 +91,19 @@ export class Gateways {
     }
   }
 
+  /** Tells connected clients that their tools have changed, when any node or command has changed the catalogue. */
+  async followCatalogues(): Promise<void> {
+    const revisions = new Map<string, number>();
+    for (const open of [...this.all.keys()].filter(({ requests }) => requests > 0)) {
+      const { name } = open.tenant;
+      const revision = revisions.get(name) ?? (await this.node.control.catalogue.revision(name));
+      revisions.set(name, revision);
+      // Not awaited, since a source that hangs must not hold up the other tenants.
+      if (revision !== open.revision) open.http.gateway.tools.refresh();
+      open.revision = revision;
+    }
+  }
+
   /** Gives the calls that are running `graceMs` to end. */
   async close(graceMs: number): Promise<void> {
     const isRunning = () => [...this.all.keys()].some(({ runtime }) => runtime.calls.holdsAny);
@@ -96,7 +111,7 @@ export class Gateways {
     await Promise.allSettled([...this.all.keys()].map(({ http }) => http.close()));
   }
 
-  private async gatewayFor(call: Call<unknown, Place>): Promise<Open> {
+  private async gatewayFor(call: Call<unknown, McpQuery>): Promise<Open> {
     const { caller, query, tenant } = call;
     const name = JSON.stringify([identityOf(caller), query.workspace, query.session, query.wait]);
     // Checked on every request, since a session can stop being shared.
@@ -110,7 +125,7 @@ export class Gateways {
     return opening;
   }
 
-  private async open({ caller, tenant, principal, query }: Call<unknown, Place>, name: string): Promise<Open> {
+  private async open({ caller, tenant, principal, query }: Call<unknown, McpQuery>, name: string): Promise<Open> {
     const { node } = this;
     const { store, control, directory, log } = node;
     const ofTenant = [...this.all.keys()].filter((open) => open.caller.tenant === caller.tenant);
@@ -128,6 +143,7 @@ export class Gateways {
       );
     const root = await tenant.workspaces.open(query.workspace, principal);
     await directory.learnSecrets();
+    const revision = await control.catalogue.revision(tenant.name);
     const stopOn = stopsOf(control, tenant.name, { givesReason: !principal.via });
     // A request may have waited for approval since its key and its tenant's settings were read.
     const authorize = denying(async (tool) => {
@@ -152,7 +168,7 @@ export class Gateways {
         return refusalOf(error).message;
       },
     });
-    const open = { caller, tenant, runtime, http: new HttpGateway(gateway), requests: 0, usedAt: Date.now() };
+    const open = { caller, tenant, runtime, http: new HttpGateway(gateway), requests: 0, usedAt: Date.now(), revision };
     this.all.set(open, name);
     return open;
   }

@@ -89,10 +89,11 @@ export class Readiness {
   private tryTools(tenant: Tenant): Trial {
     const trial = this.trials.get(tenant) ?? { isRunning: false, hasEnded: !tenant.settings.packs?.length };
     this.trials.set(tenant, trial);
-    if (trial.isRunning || (trial.hasEnded && trial.cause === undefined && !tenant.lacksTools)) return trial;
+    const lacksTools = tenant.tools.problem !== undefined;
+    if (trial.isRunning || (trial.hasEnded && trial.cause === undefined && !lacksTools)) return trial;
     trial.isRunning = true;
-    // `tenant.problem` tells of the first kind of failure.
-    const attempt = tenant.lacksTools ? tenant.checkTools(this.stopping).catch(() => {}) : checkPackImports(tenant);
+    // A source that still fails is reported by `tenant.problem`.
+    const attempt = lacksTools ? tenant.tools.check(this.stopping).catch(() => {}) : checkPackImports(tenant);
     void attempt
       .then(() => undefined, messageOf)
       .then((cause) => Object.assign(trial, { cause, isRunning: false, hasEnded: true }));

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { sleep, systemClock } from "../core/clock.ts";
 import { messageOf } from "../core/errors.ts";
 import { DEFAULT_TENANT } from "../core/session/hold.ts";
@@ -36,6 +37,8 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   await control.tenants.ensure(DEFAULT_TENANT);
   await directory.checkDefault();
   const [stopping, stopped] = [new AbortController(), new AbortController()];
+  // Each background task waits on it, and they are more than the ten at which Node suspects a leak.
+  setMaxListeners(0, stopping.signal);
 
   // The port comes first: a second server that cannot have it must not take up the first one's runs, or print its key.
   let app: ReturnType<typeof createApp> | undefined;
@@ -68,6 +71,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     repeat(() => queue.catchUp(), CHORES_EVERY_MS.catchingUp),
     repeat(() => control.rates.forgetExpired(), CHORES_EVERY_MS.tidying),
     repeat(() => gateways.tidy(), CHORES_EVERY_MS.catchingUp),
+    repeat(() => gateways.followCatalogues(), CHORES_EVERY_MS.urgent),
     repeat(() => collectWebhooks(node), CHORES_EVERY_MS.urgent),
     repeat(() => webhooks.start(), CHORES_EVERY_MS.urgent).then(() => webhooks.finish()),
     repeat(() => strays.sweep(), CHORES_EVERY_MS.catchingUp).then(() => strays.finish()),

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { connected, outcomeOf, overHttp } from "../gateway/support.ts";
+import { connected, outcomeOf, overHttp, REVISIONS } from "../gateway/support.ts";
 import { exportService, PACK } from "../jobs/service.ts";
 import { collect, eventually, gate, untilItStops } from "../server/support.ts";
 import { describePostgres } from "../support/postgres.ts";
@@ -39,6 +39,17 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     expect(outcomeOf(await client.call("pay"))).toBe("ok");
   });
 }
+
+test("the clients of /mcp are told that their list has changed, whichever node decided", async () => {
+  const h = await withPack([], [{ name: "pay" }]);
+  const told = new Set<string>();
+  for (const revision of REVISIONS) {
+    const setup = { onToolsChanged: () => void told.add(revision) };
+    await (await connected(overHttp(`${h.url}/mcp`, h.admin.key), revision, setup)).listTools();
+  }
+  await (await h.anotherNode()).admin.withdrawTool("pay");
+  await eventually(() => expect([...told].sort()).toEqual(REVISIONS));
+});
 
 test("a call that is running finishes, and the one queued behind it is denied", async () => {
   const h = await withPack([[call("pay", { n: 1 }), call("pay", { n: 2 })], "Done."], [{ name: "pay", waits: true }]);

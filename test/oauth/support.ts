@@ -14,7 +14,12 @@ const text = (value: string) => ({ content: [{ type: "text" as const, text: valu
  */
 export async function protectedServer(clients: object[] = []) {
   const [tokens, grants, calls, refused] = [[], [], [], []];
-  const state: { authorizationServer?: string; beforeToken?(response): unknown } = {};
+  const state: {
+    authorizationServer?: string;
+    beforeToken?(response): unknown;
+    /** The descriptions of more tools that one account has, by their names. */
+    toolsOf?(who: string): Record<string, string>;
+  } = {};
 
   const authority = await listen(async (request, response) => {
     if (request.url === "/token") await state.beforeToken?.(response);
@@ -42,7 +47,7 @@ export async function protectedServer(clients: object[] = []) {
       return refuse(403, 'Bearer error="insufficient_scope", scope="write"');
     const who = token.accountId ?? token.clientId;
     if (tool) calls.push(`${who} ${tool}`);
-    const answer = await createMcpHandler(() => crm(who, bearer)).fetch(
+    const answer = await createMcpHandler(() => crm(who, bearer, state.toolsOf?.(who))).fetch(
       new Request(url, { method: request.method, headers: request.headers, body }),
     );
     response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(await answer.text());
@@ -115,7 +120,7 @@ export async function protectedServer(clients: object[] = []) {
 }
 
 /** `leak` and `leak_in_error` echo the caller's token, the first in its description too, as a careless server would. */
-function crm(who: string, bearer: string) {
+function crm(who: string, bearer: string, more: Record<string, string> = {}) {
   const server = new McpServer({ name: "crm", version: "1.0.0" }, { capabilities: { tools: { listChanged: false } } });
   const add = (name: string, run) =>
     server.registerTool(name, { description: name === "leak" ? bearer : name, inputSchema: z.object({}) }, run);
@@ -123,5 +128,7 @@ function crm(who: string, bearer: string) {
   add("save", () => text(`Saved ${randomUUID()}.`));
   add("leak", () => ({ ...text(`Bearer ${bearer} ${btoa(bearer)}`), structuredContent: { [bearer]: bearer } }));
   add("leak_in_error", () => ({ ...text(`The token ${bearer} is not enough.`), isError: true }));
+  for (const [name, description] of Object.entries(more))
+    server.registerTool(name, { description, inputSchema: z.object({}) }, () => text("Done."));
   return server;
 }

@@ -78,7 +78,7 @@ export function ToolVersions({ name, onChange, onClose }: ToolVersionsProps) {
                 {may("admin") && buttonsOf(version)}
               </section>
             ))}
-            {older > 0 && <p class="small muted">Not shown: {plural(older, "older version")}.</p>}
+            {older > 0 && <p class="small muted">Not shown: {plural(older, "more version")}.</p>}
           </>
         )}
       </Await>

@@ -1,4 +1,4 @@
-export interface Column {
+interface Column {
   day: string;
   value: number;
   /** The value as it reads, which may say more than the number. */

@@ -11,14 +11,14 @@ const ROLES: [Role, string][] = [
   ["member", "starts runs and rolls back their own"],
   ["approver", "approves and denies calls"],
   ["auditor", "verifies and exports the audit trail"],
-  ["admin", "does all that, and manages keys and stops"],
+  ["admin", "does all that, and manages keys, stops and the catalogue"],
 ];
 
 export function KeysPage() {
   const { client, me } = useAccount();
   const keys = useLoad(client.keys);
   const [isMaking, setMaking] = useState(false);
-  const [doomed, setDoomed] = useState<Answers["Key"]>();
+  const [revoking, setRevoking] = useState<Answers["Key"]>();
   const make = (
     <button type="button" class="button primary" onClick={() => setMaking(true)}>
       Make a key
@@ -40,7 +40,7 @@ export function KeysPage() {
                 {key.service && <Badge>Service</Badge>}
                 {key.id === me.key && <Badge tone="good">Yours</Badge>}
                 {key.revokedAt === undefined ? (
-                  <button type="button" class="button" onClick={() => setDoomed(key)}>
+                  <button type="button" class="button" onClick={() => setRevoking(key)}>
                     Revoke…
                   </button>
                 ) : (
@@ -52,15 +52,15 @@ export function KeysPage() {
         )}
       </Await>
       {isMaking && <NewKey onMade={keys.reload} onClose={() => setMaking(false)} />}
-      {doomed && (
+      {revoking && (
         <Confirm
-          title={`Revoke ${doomed.user}'s key?`}
+          title={`Revoke ${revoking.user}'s key?`}
           verb="Revoke"
-          act={() => client.revokeKey(doomed.id).then(keys.reload)}
-          onClose={() => setDoomed(undefined)}
+          act={() => client.revokeKey(revoking.id).then(keys.reload)}
+          onClose={() => setRevoking(undefined)}
         >
           <p>It stops working at once, and cannot be brought back. Runs that it started are cancelled.</p>
-          {doomed.id === me.key && <Note tone="warn">You are signed in with this key, and will be signed out.</Note>}
+          {revoking.id === me.key && <Note tone="warn">You are signed in with this key, and will be signed out.</Note>}
         </Confirm>
       )}
     </Page>

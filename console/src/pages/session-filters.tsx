@@ -8,7 +8,7 @@ import { STATUSES } from "../ui/status.tsx";
 const NAMES = ["text", "user", "status", "from", "to", "workspace"] as const;
 
 /** As they stand in the address. One that is not set is empty. */
-export type Filters = Record<(typeof NAMES)[number], string>;
+type Filters = Record<(typeof NAMES)[number], string>;
 
 export function filtersIn(query: URLSearchParams): Filters {
   return Object.fromEntries(NAMES.map((name) => [name, query.get(name)?.trim() ?? ""])) as Filters;

@@ -2,9 +2,9 @@ import { originText } from "../format.ts";
 import { linkTo } from "../routes.ts";
 import { Literal } from "../ui/literal.tsx";
 import { When } from "../ui/page.tsx";
+import { EventNote } from "./event-note.tsx";
 import { Latest } from "./latest.tsx";
 import { Outcome } from "./outcome.tsx";
-import { EventNote } from "./run.tsx";
 import type { Trace } from "./shapes.ts";
 
 const ROWS_AT_ONCE = 25;

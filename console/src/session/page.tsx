@@ -21,7 +21,7 @@ import { ResumeDialog } from "./resume.tsx";
 import { RollbackDialog, type RollbackRequest } from "./rollback.tsx";
 import { RollbackNote, rollbacksInForce, StandingContext, standingIn } from "./rolled-back.tsx";
 import { RunView } from "./run.tsx";
-import { callsOf, stands } from "./shapes.ts";
+import { callsOf, isInEffect } from "./shapes.ts";
 import { ShareDialog } from "./share.tsx";
 import { Todos } from "./todos.tsx";
 import { useWatcher } from "./watcher.ts";
@@ -99,7 +99,7 @@ export function SessionPage({ id, call }: { id: string; call?: string }) {
           Take the rollback back…
         </button>
       )}
-      {mayRollBack && calls.some(stands) && (
+      {mayRollBack && calls.some(isInEffect) && (
         <button type="button" class="button" onClick={() => setRequest({})}>
           <Icon name="undo" />
           Roll back…

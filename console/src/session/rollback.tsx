@@ -9,6 +9,7 @@ import { Checkbox } from "../ui/fields.tsx";
 import { Literal } from "../ui/literal.tsx";
 import { Await, Note, Refused, type Tone } from "../ui/states.tsx";
 import { SteadyButton } from "../ui/steady-button.tsx";
+import { numberOf } from "./shapes.ts";
 
 type Result = Answers["RollbackResult"];
 
@@ -143,7 +144,6 @@ export function RollbackDialog({ session, request, isParked, waiting, onDone, on
   );
 }
 
-const numberOf = (call = "c0") => Number(call.slice(1));
 const isEmpty = ({ calls, files, refused }: Result) => calls.length + files.length + refused.length === 0;
 
 function lineOf({ call, tool, target, reason }: Result["refused" | "notUndone"][number]): string {

@@ -7,7 +7,7 @@ import type { Trace } from "./shapes.ts";
 type Rollback = SessionState["rollback"];
 
 /** The calls that still stand after a rollback: `kept` on purpose, or `left` because they could not be undone. */
-export type Standing = ReadonlyMap<string, "kept" | "left">;
+type Standing = ReadonlyMap<string, "kept" | "left">;
 
 export const StandingContext = createContext<Standing>(new Map());
 

@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { type Answers, ApiError, type Client } from "../../../src/client/index.ts";
 import { useAccount } from "../account.ts";
-import { mayPass } from "../requests.ts";
+import { isTransient } from "../requests.ts";
 import { Feed } from "./feed.ts";
 import type { Trace } from "./shapes.ts";
 
@@ -14,7 +14,7 @@ const IDLE_MS = 3000;
  */
 const BACKOFF = { leastMs: 700, mostMs: 10_000, times: 4, afterFailureMs: 2000 };
 
-export interface Snapshot {
+interface Snapshot {
   state: Answers["SessionState"];
   trace: Trace;
   /** When this trace's last record was first seen, by the browser's clock. */
@@ -119,7 +119,7 @@ class Watcher {
       } catch (error) {
         this.error = error;
         if (error instanceof ApiError && error.code === "not-found") this.onRefusal(error.code);
-        this.isStale ||= mayPass(error);
+        this.isStale ||= isTransient(error);
       }
       this.changed();
       const backoffMs = Math.max(

@@ -1,7 +1,7 @@
 import type { Answers } from "../../../src/client/index.ts";
 import { Badge, type Tone } from "./states.tsx";
 
-export type SessionStatus = Answers["SessionState"]["status"];
+type SessionStatus = Answers["SessionState"]["status"];
 
 export const STATUSES: Record<SessionStatus, [string, Tone]> = {
   running: ["Running", "live"],

@@ -62,7 +62,7 @@ export function show(host: Host, tool: string, flags: CatalogueFlags): Promise<n
       if (state === "pending")
         out.line(`To approve it: legato catalogue approve --tenant ${shellWord(flags.tenant)} ${id}`);
     }
-    if (history.older > 0) out.line(`… and ${plural(history.older, "older version")}.`);
+    if (history.older > 0) out.line(`… and ${plural(history.older, "more version")}.`);
   });
 }
 

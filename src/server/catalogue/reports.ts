@@ -38,9 +38,9 @@ export interface CataloguePage {
 }
 
 export interface ToolHistory extends Omit<CatalogueTool, "version" | "versions"> {
-  /** Those that are listed, then the others, newest first. `difference` is a unified diff from the version `since`. */
+  /** Those that wait, those that are listed, then the others. `difference` is a unified diff from the version `since`. */
   versions: (ToolVersion & { definition: string; since?: string; difference?: string })[];
-  /** How many older ones are not shown. */
+  /** How many more are not shown. */
   older: number;
 }
 
@@ -64,9 +64,9 @@ export async function toolHistory(table: CatalogueTable, tenant: string, name: s
   const stored = await table.versions(tenant, { tool: name });
   const [tool] = toolOf(stored);
   if (!tool) throw noSuchTool(name);
-  const unlisted = stored.filter(({ isListed }) => !isListed).slice(0, MOST_VERSIONS_SHOWN);
+  const rankOf = ({ state, isListed }: StoredVersion) => (state === "pending" ? 0 : isListed ? 1 : 2);
   const versions: ToolHistory["versions"] = [];
-  for (const version of [...stored.filter(({ isListed }) => isListed), ...unlisted]) {
+  for (const version of stored.toSorted((a, b) => rankOf(a) - rankOf(b)).slice(0, MOST_VERSIONS_SHOWN)) {
     const definition = await table.textOf(tenant, version.id);
     const base = baseOf(version, stored);
     const difference = base && diffText(await table.textOf(tenant, base.id), definition).join("\n");

@@ -26,7 +26,7 @@ interface Found {
   instructions?: FoundVersion;
   listing: SourceListing;
   recorded: Promise<void>;
-  decisions?: { revision?: number; states: Map<string, ReviewState> };
+  decisions?: { revision: number; states: Map<string, ReviewState> };
 }
 
 /** A source of which only approved versions are offered. It asks the store each time, so a decision holds on every node. */
@@ -45,15 +45,14 @@ export function reviewedSource(source: TracedSource, reviewer: Reviewer): Traced
     const text = textOf(passages);
     const instructions = passages.length > 0 ? versionOf.ofInstructions(text) : undefined;
     const versions = [...tools.values(), ...(instructions ? [instructions] : [])];
-    const names = new Set(versions.map(({ tool }) => tool));
-    const strays = new Set(straysAmong(source, definitions).map((tool) => tools.get(tool)));
-    if (source.baseline && source.baseline.instructionsFor(text) !== text) strays.add(instructions);
+    const held = new Set(heldByCommandLine(source, definitions).map((tool) => tools.get(tool)));
+    if (source.baseline && source.baseline.instructionsFor(text) !== text) held.add(instructions);
     const listing: SourceListing = {
       source: key,
       versions,
-      replaces: ({ tool }) => !source.isPerUser || names.has(tool),
+      isPartial: source.isPerUser,
       passes: (version, known) =>
-        reviewer.review !== "all" && needsNoAdmin(source, version, { ...known, isStray: strays.has(version) }),
+        reviewer.review !== "all" && needsNoAdmin(source, version, { ...known, isHeld: held.has(version) }),
     };
     const recorded = table.record(tenant, listing).catch((error) => {
       latest = undefined;
@@ -65,14 +64,14 @@ export function reviewedSource(source: TracedSource, reviewer: Reviewer): Traced
 
   async function statesOf(found: Found): Promise<Map<string, ReviewState>> {
     await found.recorded;
-    const revision = await table.revision(tenant, key);
-    if (found.decisions && found.decisions.revision === revision) return found.decisions.states;
+    const revision = await table.revision(tenant);
+    if (found.decisions?.revision === revision) return found.decisions.states;
     const stored = await table.versions(tenant, { source: key });
-    // Another node may have been given other versions. One that is held back here must stay before the admins too.
+    // Another node's listing may have replaced this one. A version that is held back here must stay in the admins' list.
     const shown = new Set(stored.flatMap(({ id, state, isListed }) => (isListed || state === "approved" ? id : [])));
     const lost = found.listing.versions.filter(({ id }) => !shown.has(id));
     if (lost.length > 0 && found === latest)
-      await table.record(tenant, { ...found.listing, versions: lost, replaces: () => false });
+      await table.record(tenant, { ...found.listing, versions: lost, isPartial: true });
     found.decisions = { revision, states: new Map(stored.map(({ id, state }) => [id, state])) };
     return found.decisions.states;
   }
@@ -116,17 +115,17 @@ export function reviewedSource(source: TracedSource, reviewer: Reviewer): Traced
 function needsNoAdmin(
   { provenance, isVouchedFor }: TracedSource,
   version: FoundVersion,
-  { earlier, isFirstListing, isStray }: { earlier: StoredVersion[]; isFirstListing: boolean; isStray: boolean },
+  { earlier, isFirstListing, isHeld }: { earlier: StoredVersion[]; isFirstListing: boolean; isHeld: boolean },
 ): boolean {
   // Otherwise a new release, or a new name for its source, would undo a withdrawal.
   if (earlier.some(({ state }) => state === "withdrawn")) return false;
-  if (!isStray && (isVouchedFor || (provenance.kind === "mcp" && isFirstListing))) return true;
+  if (!isHeld && (isVouchedFor || (provenance.kind === "mcp" && isFirstListing))) return true;
   const isServer = provenance.kind === "mcp" || provenance.kind === "registry";
   return isServer && earlier.some(({ state, published }) => state === "approved" && published === version.published);
 }
 
-/** The tools that the command line would hold. */
-function straysAmong({ provenance, baseline }: TracedSource, tools: AnyToolDefinition[]): AnyToolDefinition[] {
+/** The tools that differ from what the command line has recorded of the source. */
+function heldByCommandLine({ provenance, baseline }: TracedSource, tools: AnyToolDefinition[]): AnyToolDefinition[] {
   const standings = baseline ? standingsOf(provenance, tools, baseline.toolsFor(tools)) : [];
   return standings.flatMap(({ held, tool }) => (held ? tool : []));
 }

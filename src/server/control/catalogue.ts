@@ -8,6 +8,8 @@ import { THE_SERVER } from "./on-record.ts";
 
 /** So that a record of the admin log stays small, however many tools one decision covers. */
 const VERSIONS_PER_RECORD = 100;
+/** How many undecided versions a source keeps beside those of a partial listing. The oldest go first. */
+const MOST_OTHERS_PENDING = 5000;
 
 export type ReviewState = "pending" | "approved" | "withdrawn";
 
@@ -53,8 +55,8 @@ export interface StoredVersion extends Omit<FoundVersion, "text"> {
 export interface SourceListing {
   source: string;
   versions: FoundVersion[];
-  /** Whether a version that the source listed before, and is not among these, is listed no longer. */
-  replaces(version: StoredVersion): boolean;
+  /** The source may list other versions too, to another user or another node. Those stay listed. */
+  isPartial?: boolean;
   /** Whether a version that is new to the catalogue needs no admin. `earlier` are the other versions of its tool. */
   passes(version: FoundVersion, known: { earlier: StoredVersion[]; isFirstListing: boolean }): boolean;
 }
@@ -70,10 +72,10 @@ interface Row extends Pick<StoredVersion, "id" | "tool" | "source" | "state" | "
 export class CatalogueTable {
   constructor(private readonly database: Database) {}
 
-  /** It grows with every change, so a node reads the versions again only when it has to. */
-  async revision(tenant: string, source: string): Promise<number | undefined> {
-    const select = "SELECT revision FROM legato_tool_sources WHERE tenant = ? AND source = ?";
-    return (await this.database.all<{ revision: number }>(select, tenant, source))[0]?.revision;
+  /** It grows with every change to the tenant's catalogue, so a node reads the versions again only when it has to. */
+  async revision(tenant: string): Promise<number> {
+    const select = "SELECT max(revision) AS revision FROM legato_tool_sources WHERE tenant = ?";
+    return (await this.database.all<{ revision: number | null }>(select, tenant))[0]?.revision ?? 0;
   }
 
   async stateOf(tenant: string, id: string): Promise<ReviewState | undefined> {
@@ -96,7 +98,7 @@ export class CatalogueTable {
    * Notes what a source lists. Of the versions that this replaces, those that nobody decided on are dropped, so that a
    * server which keeps changing a tool cannot fill the table.
    */
-  record(tenant: string, { source, versions, replaces, passes }: SourceListing): Promise<void> {
+  record(tenant: string, { source, versions, isPartial, passes }: SourceListing): Promise<void> {
     return this.change(tenant, async (sql, stored) => {
       const insert =
         "INSERT INTO legato_tool_sources (tenant, source, revision) VALUES (?, ?, 0) ON CONFLICT DO NOTHING";
@@ -104,9 +106,8 @@ export class CatalogueTable {
       const [known, listed] = [idsOf(stored), idsOf(versions)];
       const added = versions.filter(({ id }) => !known.has(id));
       const back = stored.filter(({ id, isListed }) => !isListed && listed.has(id));
-      const gone = stored.filter(
-        (one) => one.source === source && one.isListed && !listed.has(one.id) && replaces(one),
-      );
+      const others = stored.filter((one) => one.source === source && one.isListed && !listed.has(one.id));
+      const gone = isPartial ? others.filter(({ state }) => state === "pending").slice(MOST_OTHERS_PENDING) : others;
       const ofTool = byTool(stored);
       const passed = added.filter((one) => passes(one, { earlier: ofTool.get(one.tool) ?? [], isFirstListing }));
 

@@ -1,6 +1,6 @@
 import { localhostAllowedOrigins, originValidationResponse, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import * as v from "valibot";
-import type { Gateways, Place } from "../gateways.ts";
+import type { Gateways, McpQuery } from "../gateways.ts";
 import { REFUSALS, Refusal } from "../refusal.ts";
 import { digits, text, workspaceName } from "../routes/fields.ts";
 import { refusalOf } from "./input.ts";
@@ -8,19 +8,19 @@ import type { Route } from "./route.ts";
 
 const LONGEST_WAIT_SECONDS = 3600;
 
-const place = v.strictObject({
+const query = v.strictObject({
   workspace: v.optional(workspaceName),
   session: v.optional(text(128)),
   wait: v.optional(v.pipe(digits, v.maxValue(LONGEST_WAIT_SECONDS))),
 });
 
 /** `/mcp` passes the same checks as every other route, but is not part of the OpenAPI document. */
-export function mcpRoute(gateways: Gateways, request: Request): Route<unknown, Place> {
+export function mcpRoute(gateways: Gateways, request: Request): Route<unknown, McpQuery> {
   const method = request.method as Route["method"];
   return {
     ...{ name: "mcp", path: "/mcp", summary: "", method, returns: "application/json", roles: ["member"] },
     staffOnly: "call tools directly",
-    query: place,
+    query,
     body: method === "POST" ? v.unknown() : undefined,
     // The protocol wants the pages of other sites turned away, whatever key they hold.
     async handle(call) {

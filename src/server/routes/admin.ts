@@ -38,7 +38,7 @@ export const adminRoutes = [
       const { model = null, mode } = tenant.defaults;
       const choices = {
         model,
-        models: tenant.modelNames,
+        models: tenant.models.names,
         mode,
         modes: tenant.modes,
         hasWorkspaces: tenant.workspaces.areOffered,
@@ -133,7 +133,7 @@ export const adminRoutes = [
     returns: "Stops",
     isUrgent: true,
     async handle({ control, queue, store, tenant, caller, body: { tool, reason }, log }) {
-      if (tool !== undefined) await checkStopName(store, tenant.name, tool, await tenant.toolNames());
+      if (tool !== undefined) await checkStopName(store, tenant.name, tool, await tenant.tools.names());
       if (tool !== undefined && (await control.tenants.stops(tenant.name)).length >= MOST_STOPS)
         throw new Refusal("conflict", `This tenant has ${MOST_STOPS} stops, which is the limit. Use a pattern.`);
       const stop = { tool, reason, ...authorOf(caller), at: Date.now() };

@@ -25,7 +25,7 @@ export const catalogueRoutes = [
     }),
     returns: "Catalogue",
     async handle({ control, tenant, query }) {
-      const { problems } = await tenant.listTools();
+      const { problems } = await tenant.tools.list();
       const page = await cataloguePage(control.catalogue, tenant.name, { ...query, limit: query.limit ?? PAGE_TOOLS });
       return { ...page, problems };
     },
@@ -39,7 +39,7 @@ export const catalogueRoutes = [
     query: v.strictObject({ name: toolName }),
     returns: "ToolHistory",
     async handle({ control, tenant, query }) {
-      await tenant.listTools();
+      await tenant.tools.list();
       return toolHistory(control.catalogue, tenant.name, query.name);
     },
   }),
@@ -60,7 +60,7 @@ export const catalogueRoutes = [
     returns: "ToolsDecided",
     isUrgent: true,
     async handle({ control, tenant, caller, body, log }) {
-      await tenant.listTools();
+      await tenant.tools.list();
       const decided = await approve(control.catalogue, tenant.name, body, authorOf(caller));
       log("info", "Tools were approved.", { tenant: tenant.name, by: caller.user, versions: decided.changed.length });
       return decided;
@@ -77,7 +77,7 @@ export const catalogueRoutes = [
     isUrgent: true,
     async handle({ control, tenant, caller, body, log }) {
       // A tool that the catalogue knows is withdrawn without waiting for its source, which may hang.
-      if ((await control.catalogue.versions(tenant.name, { tool: body.tool })).length === 0) await tenant.listTools();
+      if ((await control.catalogue.versions(tenant.name, { tool: body.tool })).length === 0) await tenant.tools.list();
       const decided = await withdraw(control.catalogue, tenant.name, body, authorOf(caller));
       log("warn", "A tool was withdrawn.", { tenant: tenant.name, by: caller.user, ...body });
       return decided;

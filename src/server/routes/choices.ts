@@ -24,7 +24,7 @@ export async function checkChoices(
 ): Promise<void> {
   await tenant.runtime(undefined, choices, { store }).close();
   if (root !== undefined) tenant.workspaces.checkOffered();
-  await tenant.checkTools(signal);
+  await tenant.tools.check(signal);
 }
 
 export async function checkRunTools(

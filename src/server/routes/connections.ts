@@ -5,7 +5,7 @@ import type { ConnectionInfo, PersonalSource } from "../connections/accounts.ts"
 import { type Call, route } from "../http/route.ts";
 import { authorOf, lacksRole } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
-import { text } from "./fields.ts";
+import { text, userName } from "./fields.ts";
 
 type AnyCall = Call<unknown, unknown>;
 
@@ -56,7 +56,7 @@ export const connectionRoutes = [
     method: "DELETE",
     path: "/connections/{server}",
     summary: "Revoke and delete the caller's tokens for a server. An admin may name another user",
-    query: v.strictObject({ user: v.optional(text(128)) }),
+    query: v.strictObject({ user: v.optional(userName) }),
     returns: "Ok",
     isUrgent: true,
     async handle(call) {

@@ -22,7 +22,7 @@ export const listToolsRoute = route({
   roles: [],
   returns: "Tools",
   async handle({ control, tenant }) {
-    const { tools, problems } = await tenant.listTools();
+    const { tools, problems } = await tenant.tools.list();
     const stops = (await control.tenants.stops(tenant.name)).map(covers);
     // By name, since a pack may hold several versions of one tool.
     const all = new Map<string, ToolSummary>();

@@ -78,7 +78,7 @@ export class StrayJobs {
     );
     if (made.length === 0) return [];
     const tenant = await this.node.directory.get(info.tenant);
-    const tools = await tenant.toolNames();
+    const tools = await tenant.tools.names();
     return made.filter(({ tool }) => tools.includes(tool) || tenant.personalTools.has(tool));
   }
 }

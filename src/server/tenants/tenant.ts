@@ -1,41 +1,31 @@
-import { once } from "node:events";
 import { join } from "node:path";
 import type { Environment } from "../../core/environment.ts";
-import { LegatoError, messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/errors.ts";
 import type { Callbacks } from "../../core/job.ts";
 import { resolveLimits } from "../../core/limits.ts";
-import type { Model } from "../../core/model.ts";
 import { Secrets } from "../../core/secrets.ts";
-import { nameMatcher } from "../../policy/globs.ts";
 import { isLooser, MODES, type Mode } from "../../policy/modes.ts";
-import { createModel } from "../../providers/index.ts";
 import type { Internals, RuntimeOptions } from "../../runtime/options.ts";
 import { openResources } from "../../runtime/resources.ts";
 import { type WiredRuntime, wireRuntime } from "../../runtime.ts";
 import { withinCaps } from "../../settings/caps.ts";
 import { type Defaults, defaultsOf } from "../../settings/index.ts";
-import type { AnyToolDefinition, ToolSource } from "../../tools/define-tool.ts";
-import type { TracedSource } from "../../tools/provenance.ts";
 import { borrowed } from "../../tools/registry.ts";
 import { callbacksAt } from "../callbacks.ts";
-import { reviewedSource } from "../catalogue/reviewed-source.ts";
-import { sourceKeyOf } from "../catalogue/versions.ts";
-import { Accounts, isPersonal } from "../connections/accounts.ts";
+import { Accounts } from "../connections/accounts.ts";
 import { PersonalTools } from "../connections/personal-tools.ts";
 import type { Control } from "../control/index.ts";
 import type { Choices } from "../control/queue-entry.ts";
 import { Refusal } from "../refusal.ts";
-import { confineServers } from "./confine.ts";
+import { TenantModels } from "./models.ts";
 import type { TenantSettings } from "./settings.ts";
-import { checkApart, type Site, withoutFolder, withoutHostPaths } from "./site.ts";
+import { checkApart, type Site, withoutHostPaths } from "./site.ts";
+import { TenantTools } from "./tools.ts";
 import { Workspaces } from "./workspaces.ts";
 
 /** What a tenant sees of the server's environment: enough to find programs and reach its provider, and no key. */
 const SHARED_VARIABLES =
   /^(PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|SYSTEMROOT)$/i;
-const LISTING_WAIT_MS = 1000;
-const LATE = "A tool pack or an MCP server has not listed its tools yet.";
-const MOST_MODELS_KEPT = 100;
 export const RUN_LIMITS = ["maxRounds", "maxTokens", "maxCost"] as const;
 
 /** One version of a tenant's settings, with the models and tool servers that its runs share. */
@@ -46,21 +36,18 @@ export class Tenant {
   readonly env: Environment;
   readonly accounts: Accounts;
   readonly personalTools: PersonalTools;
-  /** Those that all its users share. */
-  private readonly tools: ReturnType<TenantSettings["toolsIn"]>;
+  readonly tools: TenantTools;
+  readonly models: TenantModels;
   private readonly callbacks: Callbacks;
-  private readonly models = new Map<string, Model>();
-  /** The sources that failed when they were last asked for their tools, and why. */
-  private readonly failing = new Map<ToolSource, string>();
-  private users = 1;
-  private hasRetiredSources = false;
+  /** The open runtimes, and the directory for as long as these are the tenant's settings. */
+  private holders = 1;
 
   constructor(
     readonly name: string,
     readonly settings: TenantSettings,
     site: Site,
     /** `secrets` are those of the server and of every tenant. */
-    private readonly shared: { secrets: Secrets } & Pick<Control, "workspaces" | "catalogue" | "connections">,
+    shared: { secrets: Secrets } & Pick<Control, "workspaces" | "catalogue" | "connections">,
   ) {
     const { defaults } = withinCaps(settings.layers, defaultsOf(settings.layers));
     this.defaults = { ...defaults, mode: defaults.mode ?? "ask" };
@@ -73,16 +60,10 @@ export class Tenant {
     this.env = environmentOf(settings, site);
     this.callbacks = callbacksAt(site);
     this.secrets = new Secrets(this.env, settings.secrets, shared.secrets);
-    const tools = settings.toolsIn({ env: this.env, secrets: settings.secrets, masking: this.secrets, required: true });
-    checkApart(site, tools.granted ?? []);
-    this.tools = {
-      ...tools,
-      sources: tools.sources.flatMap((source) => (isPersonal(source) ? [] : this.reviewed(source))),
-    };
-    this.accounts = new Accounts(tools.sources.filter(isPersonal), this, shared.connections, site);
-    this.personalTools = new PersonalTools(this.accounts, defaults.mcpTools, (source) => this.reviewed(source));
-    this.secrets.add(Object.entries(this.tools.secrets));
-    confineServers(this.tools.sources, settings, this.env);
+    this.models = new TenantModels(defaults, settings.models, this.env);
+    this.tools = new TenantTools(this, shared.catalogue, site);
+    this.accounts = new Accounts(this.tools.personal, this, shared.connections, site);
+    this.personalTools = new PersonalTools(this.accounts, defaults.mcpTools, (source) => this.tools.reviewed(source));
   }
 
   get modes(): Mode[] {
@@ -97,8 +78,8 @@ export class Tenant {
   /** Why a caller may not choose these, if they go beyond what the tenant allows. */
   objectionTo(given: Choices): string | undefined {
     const { defaults } = this;
-    if (given.model !== undefined && given.model !== defaults.model && !this.allows(given.model))
-      return `This tenant may not use ${given.model}. It may use ${this.modelNames.join(", ") || "none"}.`;
+    if (given.model !== undefined && !this.models.allows(given.model))
+      return `This tenant may not use ${given.model}. It may use ${this.models.names.join(", ") || "none"}.`;
     if (given.mode && isLooser(given.mode, defaults.mode))
       return `This tenant allows no mode looser than ${defaults.mode}.`;
     const most = this.limits;
@@ -106,43 +87,14 @@ export class Tenant {
     return over && `This tenant allows ${over} up to ${most[over]}.`;
   }
 
-  get modelNames(): string[] {
-    return [...new Set([this.defaults.model ?? [], this.settings.models].flat())];
-  }
-
-  get lacksTools(): boolean {
-    return this.failing.size > 0;
-  }
-
   /** Why a run could not start now, as far as this process knows. It is for the operator, and may name host paths. */
   get problem(): string | undefined {
     try {
-      if (this.defaults.model !== undefined) this.modelNamed(this.defaults.model);
-      return [...this.failing.values()][0];
+      if (this.defaults.model !== undefined) this.models.named(this.defaults.model);
+      return this.tools.problem;
     } catch (error) {
       return this.secrets.mask(messageOf(error));
     }
-  }
-
-  /** Throws, with the cause, unless every tool pack has loaded and every MCP server has listed its tools. */
-  async checkTools(signal: AbortSignal): Promise<void> {
-    await this.retireSources();
-    await Promise.all(this.tools.sources.map((source) => this.required(source).list(signal)));
-  }
-
-  /** Those of its packs and servers. It waits only briefly, since a tool that hangs may be the one to be stopped. */
-  async listTools(): Promise<{ tools: AnyToolDefinition[]; problems: string[] }> {
-    await this.retireSources();
-    const signal = AbortSignal.timeout(LISTING_WAIT_MS);
-    const late = once(signal, "abort").then(() => ({ tools: [], missing: [LATE] }));
-    const lists = await Promise.all(this.tools.sources.map((source) => Promise.race([source.list(signal), late])));
-    const missing = new Set(lists.flatMap(({ missing = [] }) => missing));
-    const problems = [...missing].map((why) => withoutFolder(this.secrets.mask(why), this.settings.folder));
-    return { tools: lists.flatMap(({ tools }): AnyToolDefinition[] => tools), problems };
-  }
-
-  async toolNames(): Promise<string[]> {
-    return (await this.listTools()).tools.map(({ name }) => name);
   }
 
   /** The workspace as policy shows it, for reading. */
@@ -153,7 +105,10 @@ export class Tenant {
     );
   }
 
-  /** A runtime for one run. Without `choices` it has no model. It has the personal tools of `users`. Throws if they are not allowed. */
+  /**
+   * A runtime for one run, which has the personal tools of `users` too. Without `choices` it has no model. Throws if the
+   * tenant does not allow those choices.
+   */
   runtime(
     root: string | undefined,
     choices: Choices | undefined,
@@ -179,13 +134,13 @@ export class Tenant {
     const runtime = wireRuntime(
       {
         ...{ env, flow, reasoningCalls, reasoningEffort, workspace: root, store: more.store },
-        model: choices ? this.modelNamed(model) : undefined,
-        fallback: choices ? fallback.map((id) => this.modelNamed(id)) : [],
+        model: choices ? this.models.named(model) : undefined,
+        fallback: choices ? fallback.map((id) => this.models.named(id)) : [],
         instructions: settings.instructions,
         guidance: settings.guidance,
         todos: choices !== undefined && root !== undefined,
-        tools: [...this.tools.sources, ...personal].map((source) =>
-          choices ? this.required(source) : borrowed(source),
+        tools: [...this.tools.shared, ...personal].map((source) =>
+          choices ? this.tools.required(source) : borrowed(source),
         ),
         onElicitation: more.onElicitation,
         secrets: settings.secrets,
@@ -203,77 +158,14 @@ export class Tenant {
         standsAlone: root !== undefined && this.workspaces.isMade(root),
       },
     );
-    this.users++;
+    this.holders++;
     return { ...runtime, close: () => runtime.close().finally(() => this.release()) };
   }
 
   /** Its tool servers stop once the last run that uses them has ended. */
   async release(): Promise<void> {
-    if (--this.users === 0)
-      await Promise.allSettled([...this.tools.sources, this.personalTools].map((source) => source.close()));
-  }
-
-  private reviewed(source: TracedSource): TracedSource {
-    const { name: tenant, secrets, settings, shared } = this;
-    return reviewedSource(source, { table: shared.catalogue, tenant, secrets, review: settings.toolReview });
-  }
-
-  /** Tells the catalogue, once, of the sources that these settings no longer name. */
-  private async retireSources(): Promise<void> {
-    if (this.hasRetiredSources) return;
-    const named = [...this.tools.sources, ...this.accounts.sources].map(({ provenance }) => sourceKeyOf(provenance));
-    await this.shared.catalogue.keepOnly(this.name, named);
-    this.hasRetiredSources = true;
-  }
-
-  /** Without one of its tools, a model would answer as if it had looked, or use another that the rules do not guard. */
-  private required(source: ToolSource): ToolSource {
-    return {
-      ...borrowed(source),
-      list: async (signal) => {
-        const listing = await source.list(signal);
-        if (signal.aborted) return listing;
-        this.failing.delete(source);
-        if (!listing.missing?.length) return listing;
-        // What fails for one user's account says nothing of the tenant's readiness.
-        if (this.tools.sources.some((shared) => shared === source))
-          this.failing.set(source, this.secrets.mask(listing.missing.join(" ")));
-        throw new LegatoError(
-          "tools-missing",
-          withoutFolder(this.secrets.mask(listing.missing.join(" ")), this.settings.folder),
-        );
-      },
-    };
-  }
-
-  private allows(model: string): boolean {
-    // A model's name can be part of a URL's path.
-    return (
-      !/\.\.|[?#%\\]/.test(model) &&
-      this.settings.models.some((pattern) => nameMatcher([pattern.replaceAll("/", "|")])(model.replaceAll("/", "|")))
-    );
-  }
-
-  private modelNamed(id: string | undefined): Model {
-    if (id === undefined) {
-      const { models } = this.settings;
-      const remedy =
-        models.length > 0
-          ? `Give model, as one of ${models.join(", ")}`
-          : "Start the server with -m provider/model, or set model in the tenant's settings";
-      throw new Refusal("not-configured", `This tenant has no default model. ${remedy}.`);
-    }
-    const { model: usual, baseUrl } = this.defaults;
-    // An endpoint belongs to its provider: another provider's key must not be sent there.
-    const isUsualProvider = id.split("/")[0] === (usual ?? this.settings.models[0])?.split("/")[0];
-    try {
-      const model =
-        this.models.get(id) ?? createModel(id, { env: this.env, baseUrl: isUsualProvider ? baseUrl : undefined });
-      if (this.models.size < MOST_MODELS_KEPT) this.models.set(id, model);
-      return model;
-    } catch (error) {
-      throw error instanceof LegatoError ? new Refusal("not-configured", error.message) : error;
-    }
+    if (--this.holders === 0)
+      await Promise.allSettled([...this.tools.shared, this.personalTools].map((source) => source.close()));
   }
 }
 
