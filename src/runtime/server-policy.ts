@@ -41,7 +41,7 @@ export function serverPolicyOf(
       hides: (path) => hidden(path).length > 0,
       hidesByName: (path) => hidden(path).length > 0 && hidden(path).every((one) => own.hidesByName?.(one, {})),
     },
-    caps: listsOf(layers, [], false),
+    isBeyondOrganisation: listsOf(layers, [], false).isBeyondOrganisation,
     boundariesAt: (other) => boundariesOfFolder(other, env),
     settingsFolder: dirname(userFile(env)),
   };

@@ -134,17 +134,6 @@ describeBubblewrap("a grant", () => {
     ]);
   });
 
-  test("is required of every server where the organisation requires the sandbox", async () => {
-    const mcpServers = { bare: scriptServer(undefined), held: scriptServer({}) };
-    const { home, env, cwd } = machine({ "org.yaml": "sandbox: auto", "mcp.json": JSON.stringify({ mcpServers }) });
-    const { stdout, stderr } = await launch(["tools", "list", "--mcp-config", home.path("mcp.json")], {
-      cwd,
-      env: { ...env, LEGATO_ORG_POLICY: home.path("org.yaml") },
-    }).exited;
-    expect(stdout.match(/mcp__\w+/g)).toEqual(["mcp__held__run"]);
-    expect((stdout + stderr).replace(/\s+/g, " ")).toContain("bare is unavailable: your organisation's policy");
-  });
-
   test("lets it make settings files where there were none, but they loosen nothing until they are trusted", async () => {
     const { home, env, cwd } = machine();
     home.put("project/.mcp.json", JSON.stringify({ mcpServers: { s: scriptServer({ write: ["."] }) } }));

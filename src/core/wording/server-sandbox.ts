@@ -17,7 +17,6 @@ export const serverSandboxWords = {
     `it could create ${path}, which git would run or take settings from. Create that file, or let it write to fewer folders.`,
   replaceableLink: (path: string) =>
     `it could replace the symlink ${path}, which git or policy follows. Put the real thing there, or let it write to fewer folders.`,
-  required: "your organisation's policy lets no server run outside the sandbox. Add sandbox to its settings.",
   outdated: (path: string) => `${path}, which it must be kept from, has appeared or changed, so it was stopped.`,
   beyondOrganisation: "Your organisation's policy does not list it.",
   /** This one follows the server's name. */

@@ -7,7 +7,6 @@ import { messageOf } from "../../core/errors.ts";
 import type { Secrets } from "../../core/secrets.ts";
 import { tail } from "../../core/text.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
-import { serverSandboxWords } from "../../core/wording/server-sandbox.ts";
 import { codeOf } from "../../system/errors.ts";
 import { type ProcessGroup, startGroup } from "../../system/process-group.ts";
 import type { ServerGrant, ServerPolicy } from "../../workspace/sandbox/server/grant.ts";
@@ -115,7 +114,6 @@ export class StdioTransport implements Transport {
   }
 
   private async startUnconfined(cwd: string): Promise<ProcessGroup> {
-    if (this.host.policy?.().caps?.forbidsUnconfined) throw new NotSent(serverSandboxWords.required);
     const { command, args = [], env } = this.server;
     const inherited = Object.entries(this.host.env).filter(([name]) => INHERITED.test(name));
     const group = startGroup(command, args, cwd, { ...Object.fromEntries(inherited), ...env });

@@ -130,7 +130,7 @@ function networkVariables({ variables }: ServerPlan): Record<string, string> {
 function openProxyFor({ grant, policy, hostEnv, onRefused }: ServerRequest, folder: string) {
   const isGranted = hostMatcher(grant.hosts ?? [], "surely");
   const isCapped = (host: string, port: number) =>
-    policy.caps?.isBeyondOrganisation({ host: parseDestination(host).host, port });
+    policy.isBeyondOrganisation?.({ host: parseDestination(host).host, port });
   const access: HostAccess = (host, port) => {
     if (policy.boundaries.hostAccess(host, port, {}) === "denied") return "denied";
     return isGranted({ host: parseDestination(host).host, port }) && !isCapped(host, port) ? "listed" : "unlisted";

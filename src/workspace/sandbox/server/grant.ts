@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { Environment } from "../../../core/environment.ts";
 import type { Boundaries } from "../../../core/policy.ts";
 import { serverSandboxWords as words } from "../../../core/wording/server-sandbox.ts";
-import type { Lists } from "../../../policy/boundaries.ts";
+import type { Destination } from "../../../policy/hosts.ts";
 import { isInside, pathFrom, realPath } from "../../../system/paths.ts";
 import { stateFolder } from "../../../system/state-folder.ts";
 import { isGitName } from "../../names.ts";
@@ -26,8 +26,8 @@ export interface ServerPolicy extends Pick<SandboxSetup, "boundariesAt"> {
   /** The folder that the paths in `boundaries` start from. */
   root: string;
   boundaries: Boundaries;
-  /** The organisation's caps, which no grant can lift. */
-  caps?: Pick<Lists, "isBeyondOrganisation" | "forbidsUnconfined">;
+  /** An organisation lists hosts, and not this one, so no grant opens it. */
+  isBeyondOrganisation?(destination: Destination): boolean;
   /** Where the user's own settings are. They need no trust, so no server may be near them. */
   settingsFolder?: string;
 }

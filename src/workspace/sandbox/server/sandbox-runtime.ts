@@ -59,7 +59,7 @@ export async function startInSandboxRuntime(
     hosts: (grant.hosts ?? []).filter((pattern) => {
       const { host, port } = parseDestination(pattern);
       const isDenied = policy.boundaries.hostAccess(host, port ?? 443, {}) === "denied";
-      return !isDenied && !policy.caps?.isBeyondOrganisation({ host, port });
+      return !isDenied && !policy.isBeyondOrganisation?.({ host, port });
     }),
     hidden: [...survey.hidden, ...history.covered.map((path) => reach.pathOf(path))],
     frozen,
