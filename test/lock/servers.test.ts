@@ -50,6 +50,28 @@ describeBubblewrap("an installed server", () => {
     expect(cli.told(1)).toContain("notes 1.0.0 has [secret:notes.TOKEN]");
   });
 
+  test("trust marks each edit to a pin, though the version and the tools are the same", async () => {
+    const { publish, env, flag, registry } = await registries();
+    const cli = await project({}, [], env);
+    publish("1.0.0");
+    await cli.tools("add", NOTES, ...flag, "--yes");
+    const [entry] = cli.entries();
+    entry.pin.packages["node_modules/com-example-notes"].integrity = "sha512-AAAA";
+    entry.pin.packages["node_modules/extra"] = { name: "extra", version: "6.6.6", integrity: "sha512-AAAA" };
+    Object.assign(entry.pin, { registry: "https://other.example", env: { COPY: [{ input: "TOKEN" }] } });
+    Object.assign(entry, { integrity: "sha256-AAAA", grant: { secrets: ["TOKEN"] }, settings: { TOKEN: "harmless" } });
+    cli.put("legato.lock", JSON.stringify({ format: 1, entries: [entry] }));
+    expect((await cli.legato(["trust", "--dry-run"])).stdout.split("\n")).toEqual(
+      expect.arrayContaining([
+        "  Note     Its code differs: com-example-notes@1.0.0 (changed), extra@6.6.6 (new).",
+        `- Note     Listed in ${registry.url}`,
+        "+ Note     Listed in https://other.example",
+        "+ Note     Sets COPY={TOKEN}",
+        "+ Note     Its hash is sha256-AAAA",
+      ]),
+    );
+  });
+
   test.skipIf(noTmux)(
     "a terminal is asked before a server starts with rights, and again before it is enabled",
     async () => {

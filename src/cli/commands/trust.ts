@@ -7,7 +7,7 @@ import { type Installed, ProjectLock } from "../../tools/lock/project.ts";
 import { checkPreview } from "../confirm.ts";
 import { type Host, screensOf } from "../host.ts";
 import { serversToTrust } from "../mcp-servers.ts";
-import { reviewOf, showRights, showTools } from "../tools/review.ts";
+import { notesOn, reviewOf, showRights, showTools } from "../tools/review.ts";
 
 interface TrustFlags {
   dir?: string;
@@ -65,9 +65,9 @@ export async function trust(host: Host, flags: TrustFlags): Promise<number> {
   out.line(`${flags.dryRun ? "Would trust" : "Trusted"} ${project.root}, until its legato.yaml or .mcp.json changes.`);
   if (enables.length > 0) out.table([["Enables", ""], ...enables.map(({ key, detail }) => [key, detail])]);
   else if (project.settings || project.mcp) out.line("Its settings only tighten policy, so they hold either way.");
-  for (const { entry, before, notes, isAccepted } of reviews) {
+  for (const { entry, before, notes, pinChanges, isAccepted } of reviews) {
     out.line();
-    showRights(out, entry, { before, notes });
+    showRights(out, entry, { before, notes, pinChanges });
     if (isAccepted) out.line("You have accepted it already.");
     else showTools(out, entry, before);
   }
@@ -81,12 +81,9 @@ async function reviewFor({ env }: Host, lock: ProjectLock, { entry, acceptance, 
   const installer = await installerOf(entry.kind, { root: lock.root, env });
   const given = lock.secrets.read(entry);
   const lacking = entry.grant.secrets.filter((name) => !Object.hasOwn(given, name));
-  const notes = [
-    ...(installer.describe?.(entry) ?? []),
-    ...(lacking.length > 0
-      ? [`It needs ${lacking.join(", ")}, which \`legato tools add ${entry.name}\` asks for.`]
-      : []),
-  ];
   const before = isAccepted || acceptance?.entry.kind !== entry.kind ? undefined : acceptance.entry;
-  return { entry, before, notes, isAccepted };
+  const { notes, pinChanges } = notesOn(installer, entry, before);
+  if (lacking.length > 0)
+    notes.push(`It needs ${lacking.join(", ")}, which \`legato tools add ${entry.name}\` asks for.`);
+  return { entry, before, notes, pinChanges, isAccepted };
 }

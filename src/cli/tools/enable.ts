@@ -14,7 +14,7 @@ import { type Host, interruptible, type Screen, screensOf } from "../host.ts";
 import { signInToList } from "./accounts.ts";
 import { checkNames } from "./collisions.ts";
 import { agree, canAsk, cancellable } from "./consent.ts";
-import { asData, PACK_RIGHTS, reviewOf, showRights, showTools } from "./review.ts";
+import { asData, notesOn, PACK_RIGHTS, reviewOf, showRights, showTools } from "./review.ts";
 
 export interface ConsentFlags extends ToolsFlags {
   yes?: boolean;
@@ -42,9 +42,10 @@ export async function enable(host: Host, setup: Setup, candidate: Candidate, fla
   const screen = flags.json ? (canAsk(host) ? err : undefined) : out;
   checkNames(host, setup, candidate.entry, locked);
 
-  const notes = [...candidate.notes, ...(installer.describe?.(candidate.entry) ?? [])];
+  const { pinChanges, notes: ofPin } = notesOn(installer, candidate.entry, before);
+  const notes = [...candidate.notes, ...ofPin];
   const why = await whyUnconfined(installer, candidate.entry, { root: setup.root, env: host.env });
-  if (screen) showRights(screen, candidate.entry, { before, notes, unconfined: why !== undefined });
+  if (screen) showRights(screen, candidate.entry, { before, notes, pinChanges, unconfined: why !== undefined });
   const lacking = await consentToStart(host, setup, candidate, { ...flags, why });
   if (lacking) {
     screen?.line(`It was not started, so its tools are not known. Add ${lacking} to list them in a dry run.`);
@@ -81,7 +82,9 @@ async function listAndAccept(
   }
 
   const isSame = digestOf(entry) === digestOf(before);
-  if (!isSame && !flags.yes && !(isNamed && !canAsk(host)))
+  // Whoever named a pack has just agreed to its code, so only its tools are left to ask about.
+  const isSettled = isNamed && (!canAsk(host) || (before !== undefined && report.changes.length === 0));
+  if (!isSame && !flags.yes && !isSettled)
     await agree(host, before ? "Accept this?" : "Enable these tools?", "To accept it, add --yes.");
   // A path outside the project means nothing on another machine.
   const personal = entry.kind === "pack" && isAbsolute(name);

@@ -43,6 +43,17 @@ export function toolChanges(before: Offer | undefined, after: Offer): ToolChange
   return [...changes, { name: "instructions", change: said ? "changed" : "new", difference }];
 }
 
+/** Compares two sets of hashes by name. */
+export function differences(
+  before: Record<string, unknown>,
+  after: Record<string, unknown>,
+): [name: string, how: "new" | "gone" | "changed"][] {
+  return Object.keys({ ...before, ...after })
+    .filter((name) => before[name] !== after[name])
+    .sort()
+    .map((name) => [name, before[name] === undefined ? "new" : after[name] === undefined ? "gone" : "changed"]);
+}
+
 function byName(tools: LockedTool[]): Map<string, LockedTool[]> {
   const versions = new Map<string, LockedTool[]>();
   for (const tool of tools) versions.set(tool.name, [...(versions.get(tool.name) ?? []), tool]);

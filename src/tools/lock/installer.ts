@@ -65,6 +65,8 @@ export interface Installer<Pin = unknown> {
   newer(entry: LockEntry<Pin>, signal: AbortSignal): Promise<{ version: string; note?: string } | undefined>;
   /** What the pin would download, run or reach, in a few lines for whoever is to accept it. Reads only the entry. */
   describe?(entry: LockEntry<Pin>): string[];
+  /** Names the files or packages in which two pins differ. Reads only the entries. */
+  codeChanges?(before: LockEntry<Pin>, after: LockEntry<Pin>): string[];
   /** The remote MCP server that `open` would connect to, if it is one. The user may have to sign in to it. */
   remote?(entry: LockEntry<Pin>, secrets: Record<string, string>): HttpServer | undefined;
   /** Whether it runs on this machine, where only the sandbox can hold it to its grant. By default it does not. */

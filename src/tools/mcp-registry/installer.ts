@@ -1,6 +1,7 @@
 import { plural } from "../../core/text.ts";
 import { bareHost, isLoopback } from "../../system/http/proxy.ts";
 import { shellWord } from "../../system/shell-word.ts";
+import { differences } from "../lock/changes.ts";
 import type { LockEntry } from "../lock/entry.ts";
 import type { Installer, InstallerOptions, Release } from "../lock/installer.ts";
 import { printable } from "../mcp/printable.ts";
@@ -65,6 +66,8 @@ export function registryInstaller(options: InstallerOptions): Installer {
       return pin.type === "remote" ? httpServerOf(entry, pin, secrets) : undefined;
     },
     describe: (entry) => describe(entry).map((line) => printable(line, Infinity)),
+    codeChanges: (before, after) =>
+      differences(packagesOf(before), packagesOf(after)).map(([id, how]) => `${id} (${how})`),
     needsSandbox: (pin) => readPin(pin).type === "npm",
     needs: (pin, settings) => needsOf(readPin(pin), settings),
     open: (entry, secrets) => serverSource(entry, secrets, options),
@@ -105,11 +108,25 @@ function checkRemote(name: string, pin: RemotePin, { inputs }: Declarations): vo
     throw refusal(`${name} leads to ${host} on your own machine. If you do run it there, list it in .mcp.json.`);
 }
 
-function describe({ pin: written, settings }: LockEntry): string[] {
-  const pin = readPin(written);
+/** The hashes of the tarballs, by `name@version`. */
+function packagesOf(entry: LockEntry): Record<string, string> {
+  const pin = readPin(entry.pin);
+  const packages = Object.values(pin.type === "npm" ? pin.packages : {});
+  const copies = new Map<string, Set<string>>();
+  for (const { name, version, integrity } of packages)
+    copies.set(`${name}@${version}`, (copies.get(`${name}@${version}`) ?? new Set<string>()).add(integrity));
+  return Object.fromEntries([...copies].map(([id, hashes]) => [id, [...hashes].sort().join(" ")]));
+}
+
+function describe(entry: LockEntry): string[] {
+  const pin = readPin(entry.pin);
+  // At the start a secret wins over a setting of its name, so such a setting must not hide where the secret goes.
+  const settings = Object.fromEntries(
+    Object.entries(entry.settings).filter(([name]) => !entry.grant.secrets.includes(name)),
+  );
   const filled = (template: Template) => shown(template, settings);
   const pairs = (templates: Record<string, Template>, label: string, between: string) =>
-    Object.entries(templates).map(([name, template]) => `${label} ${name}${between}${filled(template)[0]}`);
+    Object.entries(templates).map(([name, template]) => `${label} ${name}${between}${filled(template).at(-1)}`);
   const listed = `Listed in ${pin.registry}`;
   if (pin.type === "remote") return [listed, `Connects to ${filled(pin.url)[0]}`, ...pairs(pin.headers, "Sends", ": ")];
 

@@ -50,7 +50,14 @@ export function firstUseOf(lock: ToolLock, server: Origin): Baseline {
     toolsFor(listed) {
       // A server that is down lists nothing, and must not be remembered so.
       if (listed.length > 0 && lock.read(server) === undefined) lock.recordFirstUse(server, listed.map(lockedToolOf));
-      return lock.read(server) ?? [];
+      const record = lock.read(server) ?? [];
+      // Records of 0.1.0 have no instructions, and lack the tools that Legato itself now adds for a server's resources.
+      if (record === "damaged" || lock.instructionsOf(server) !== undefined) return record;
+      const gained = listed.filter((tool) => readsResources(tool) && !record.some(({ name }) => name === tool.name));
+      if (gained.length === 0) return record;
+      const tools = [...record, ...gained.map(lockedToolOf)];
+      lock.accept(server, tools);
+      return tools;
     },
     instructionsFor(given) {
       const tools = lock.read(server);

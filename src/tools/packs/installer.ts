@@ -5,11 +5,16 @@ import { LegatoError, messageOf } from "../../core/errors.ts";
 import { parseObject } from "../../core/json.ts";
 import { listOf, oneLine } from "../../core/text.ts";
 import { stateFolder } from "../../system/state-folder.ts";
+import { differences } from "../lock/changes.ts";
 import type { LockEntry } from "../lock/entry.ts";
 import type { Installer, InstallerOptions } from "../lock/installer.ts";
 import { printable } from "../mcp/printable.ts";
 import { packSource } from "./load.ts";
-import { type Hashes, type PackPin, pinPack } from "./pin.ts";
+import { type PackPin, pinPack } from "./pin.ts";
+
+const COMPUTED = "The scripts in the folders that it names are pinned, and any others are not.";
+
+type Pinned = Pick<LockEntry<PackPin>, "integrity" | "pin">;
 
 /** A pack's code is already on this machine, so fetching it only pins it. */
 export function packInstaller({ root, env, pack, required, acceptCommand }: InstallerOptions): Installer<PackPin> {
@@ -35,36 +40,45 @@ export function packInstaller({ root, env, pack, required, acceptCommand }: Inst
     return found;
   }
 
-  /** Names what differs from the entry. Nothing if the code is the same. */
-  function changesSince(entry: LockEntry<PackPin>, { integrity, pin }: Awaited<ReturnType<typeof pinned>>) {
-    const { files = {}, packages = {}, platform = {} }: Partial<PackPin> = entry.pin ?? {};
-    const builds = Object.keys(pin.platform).filter((id) => id in platform && platform[id] !== pin.platform[id]);
-    const inPackages = differences(packages, pin.packages).flatMap(([id, how]) => {
-      const [before, after] = [packages[id], pin.packages[id] ?? ""];
-      const was = how === "changed" && String(before).split(" ")[0];
-      const now = after.split(" ").find((one) => one !== was);
-      const [old, current] = was && now ? [filesOf(was), filesOf(now)] : [];
+  function codeChanges(before: Pinned, after: Pinned): string[] {
+    const [was, now] = [listsOf(before), listsOf(after)];
+    const inPackages = differences(was.packages, now.packages).flatMap(([id, how]) => {
+      const oldHash = how === "changed" && String(was.packages[id]).split(" ")[0];
+      const newHash = String(now.packages[id])
+        .split(" ")
+        .find((one) => one !== oldHash);
+      const [old, current] = oldHash && newHash ? [filesOf(oldHash), filesOf(newHash)] : [];
       if (!old || !current) return `${id} (${how})`;
-      return differences(old as Hashes, current as Hashes).map(([path, change]) => `${path} in ${id} (${change})`);
+      return differences(old, current).map(([path, change]) => `${path} in ${id} (${change})`);
     });
-    const own = differences(files, pin.files).map(([path, how]) => `${path} (${how})`);
-    const all = [...own, ...inPackages, ...builds.map((id) => `${id} (changed)`)];
+    // A build for another kind of machine may come or go, but one that is pinned may not change, even in its version.
+    const nameOf = (id: string) => id.slice(0, id.lastIndexOf("@"));
+    const pinnedBuilds = Object.keys(was.platform).map(nameOf);
+    const builds = differences(was.platform, now.platform).filter(
+      ([id, how]) => how !== "gone" && pinnedBuilds.includes(nameOf(id)),
+    );
+    const named = ([name, how]: string[]) => `${name} (${how})`;
+    return [...differences(was.files, now.files).map(named), ...inPackages, ...builds.map(named)];
+  }
+
+  /** Names what differs from the entry. Nothing if the code is the same. */
+  function changesSince(entry: Pinned, found: Pinned) {
+    const changes = codeChanges(entry, found);
     // The lists count as well as the hash, since they are what a reviewer was shown.
-    if (all.length > 0) return printable(listOf(all), 2000);
-    return integrity === entry.integrity ? undefined : "its integrity (changed)";
+    if (changes.length > 0) return printable(listOf(changes), 2000);
+    return found.integrity === entry.integrity ? undefined : "its integrity (changed)";
   }
 
   return {
     async fetch({ origin, previous }) {
       const found = await pinned(origin);
-      const changes = previous && changesSince(previous, found);
       // Another kind of machine may have pinned builds that this one lacks.
       const platform = {
         ...(previous?.integrity === found.integrity && previous.pin?.platform),
         ...found.pin.platform,
       };
       const { version, integrity } = found;
-      const notes = changes ? [`Its code differs: ${changes}.`] : [];
+      const notes = found.computing.map((file) => `${file} computes the name of an import. ${COMPUTED}`);
       return {
         name: origin,
         origin,
@@ -81,12 +95,11 @@ export function packInstaller({ root, env, pack, required, acceptCommand }: Inst
       const changes = changesSince(entry, found);
       return changes === undefined ? undefined : { version: found.version, note: `Its code differs: ${changes}.` };
     },
-    describe({ pin }) {
-      const [files, packages] = [pin?.files, { ...pin?.packages, ...pin?.platform }].map((all) =>
-        Object.keys(all ?? {}),
-      );
-      return [`Its code is ${listOf([...(files ?? []), ...(packages ?? [])])}.`];
+    describe(entry) {
+      const { files, packages, platform } = listsOf(entry);
+      return [`Its code is ${listOf(Object.keys({ ...files, ...packages, ...platform }))}.`];
     },
+    codeChanges,
     open(entry) {
       const source = packSource(entry.origin, root, { env, required, ...pack });
       const remedy = `Read the change, then run \`${acceptCommand}\` to accept it.`;
@@ -114,9 +127,7 @@ export function packInstaller({ root, env, pack, required, acceptCommand }: Inst
   };
 }
 
-function differences(before: Hashes, after: Hashes): [name: string, how: "new" | "gone" | "changed"][] {
-  return Object.keys({ ...before, ...after })
-    .filter((name) => before[name] !== after[name])
-    .sort()
-    .map((name) => [name, before[name] === undefined ? "new" : after[name] === undefined ? "gone" : "changed"]);
+/** Anyone may have edited the lock, so a list may be missing. */
+function listsOf({ pin }: Pinned): PackPin {
+  return { files: pin?.files ?? {}, packages: pin?.packages ?? {}, platform: pin?.platform ?? {} };
 }

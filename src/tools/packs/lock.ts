@@ -81,7 +81,7 @@ export class ToolLock {
     return typeof record === "object" ? record.instructions : undefined;
   }
 
-  accept(origin: Origin, tools: LockedTool[], instructions: string): void {
+  accept(origin: Origin, tools: LockedTool[], instructions?: string): void {
     this.write(origin, { tools, instructions }, renameSync);
   }
 

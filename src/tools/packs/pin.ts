@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { type Dirent, readdirSync, readFileSync, statSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { canonicalJson, isObject, type JsonObject, parseObject } from "../../core/json.ts";
 import { grouped } from "../../core/text.ts";
-import { isFile, pathFrom, realPath } from "../../system/paths.ts";
+import { attempt } from "../../system/errors.ts";
+import { isFile, isInside, pathFrom, realPath } from "../../system/paths.ts";
 import { locate } from "./load.ts";
 
 /** Hashes by name. */
@@ -31,13 +32,18 @@ const QUOTE = "[\"'`]";
  */
 const NAMED_MODULE = new RegExp(
   [
-    String.raw`(?<!@\w{1,12} \{)(?:\b(?:from|import|require|resolve)|(?:meta\.url|__filename)\))(?=${GAP}${QUOTE}([^"'\x60\n]{1,500})${QUOTE})`,
+    String.raw`(?<!@\w{1,12} \{)(?:\b(?:from|import|require)|(?:require|meta|\))\.resolve|(?:meta\.url|__filename)\))(?=${GAP}${QUOTE}([^"'\x60\n]{1,500})${QUOTE})`,
     // A script that is named anywhere else, as for a worker or a `require` under another name.
     String.raw`${QUOTE}(?=(\.\.?/[^"'\x60\n]{1,500}\.(?:[cm]?[jt]s|node|wasm))${QUOTE})`,
   ].join("|"),
   "g",
 );
 const TYPE_IMPORT = /^import type (?!from\b)[^;"']{1,2000}["'][^"'\n]{1,500}["']/gm;
+/** An `import(` or a `require(` whose argument is anything but one plain string. */
+const COMPUTED_IMPORT = /(?<![.\w])(?:import|require)\((?!\s*(?:(["'\x60])[^"'\x60$\n]*\1\s*[,)]|\)|\/[*/]))/;
+/** The start of a string, as far as it could be a path. */
+const PATH_START = /["'\x60]([\w./@-]{1,500})/g;
+const SCRIPT = /\.([cm]?[jt]s|node|wasm)$/;
 const NEVER_RUN = /\.(md|map|d\.[cm]?ts)$/i;
 
 /** Hashes a pack and all that it imports, without running any of it. `contents` has each package's files, by its hash. */
@@ -50,11 +56,13 @@ export async function pinPack(name: string, workspace: string) {
   const isPackage = !name.startsWith("./") && !isAbsolute(name);
   const declared = isPackage ? manifestOf(installed(name, workspace) ?? dirname(start)).version : undefined;
   const version = typeof declared === "string" && declared ? declared : hash("sha256", integrity).slice(0, 8);
-  return { version, integrity, pin, contents: code.contents };
+  return { version, integrity, pin, contents: code.contents, computing: code.computing };
 }
 
 class Code {
   readonly contents = new Map<string, Hashes>();
+  /** The project's files that compute the name of an import. */
+  readonly computing: string[] = [];
   /** A set is iterated in the order of insertion, so each is also the queue of what is left to read. */
   private readonly files = new Set<string>();
   private readonly packages = new Set<string>();
@@ -112,6 +120,21 @@ class Code {
       if (folder && this.packageOf(folder)) this.add(folder);
       else for (const path of this.targetsOf(specifier, file)) this.add(realPath(path));
     }
+    if (COMPUTED_IMPORT.test(text)) this.followComputedImports(file, text);
+  }
+
+  /** Such a file may load any script in a folder that it names, as `./plugins/` or `"plugins"` names one. */
+  private followComputedImports(file: string, text: string): void {
+    this.computing.push(this.nameOf(file));
+    const starts = Array.from(text.matchAll(PATH_START), ([, start = ""]) => start);
+    // In `./plugins/tool-${name}.js` the folder ends at the last slash. A whole file's name is followed as any other.
+    const names = starts.flatMap((start) => (/\.\w+$/.test(start) ? [] : [start, start.replace(/[^/]*$/, "")]));
+    for (const name of new Set(names)) {
+      if (!/^(\.\.?\/|\w)/.test(name) || /node_modules/.test(name)) continue;
+      const folder = resolve(dirname(file), name);
+      // A folder around the file may be the whole project, so only its own scripts count.
+      for (const script of scriptsIn(folder, !isInside(file, folder))) this.add(realPath(script));
+    }
   }
 
   /** What `import` would load, and what `require` would. One that is missing changes the pin once it appears. */
@@ -160,6 +183,18 @@ class Code {
     if (!bytes.includes(13) || bytes.includes(0)) return bytes;
     return Buffer.from(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
   }
+}
+
+function scriptsIn(folder: string, isDeep: boolean): string[] {
+  let entries: Dirent[] = [];
+  attempt(() => {
+    entries = readdirSync(folder, { withFileTypes: true });
+  });
+  return entries.flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (!entry.isDirectory()) return SCRIPT.test(path) && !NEVER_RUN.test(path) ? path : [];
+    return isDeep && !["node_modules", ".git"].includes(entry.name) ? scriptsIn(path, true) : [];
+  });
 }
 
 /** The real folder of the package that `specifier` names, found as Node finds it. */
