@@ -6,6 +6,7 @@ import { ConnectionTable } from "../server/control/connections.ts";
 import { type Control, controlOf } from "../server/control/index.ts";
 import { RunQueueTable } from "../server/control/run-queue.ts";
 import { openServerStorage } from "../server/control/storage.ts";
+import { TenantTable } from "../server/control/tenants.ts";
 import type { PostgresOptions } from "../store/index.ts";
 import type { Host } from "./host.ts";
 import { localUser, type StoreFlags } from "./place.ts";
@@ -18,12 +19,13 @@ export function storageOf({ env }: Host, { databaseUrl }: StoreFlags, options?: 
 export async function withStoreAndQueue<Result>(
   host: Host,
   flags: StoreFlags,
-  work: (store: Store, runQueue?: RunQueueTable, connections?: ConnectionTable) => Promise<Result>,
+  work: (store: Store, runQueue?: RunQueueTable, tables?: Pick<Control, "connections" | "tenants">) => Promise<Result>,
 ): Promise<Result> {
   const { store, database } = storageOf(host, flags);
   try {
     if (!(await database.hasTable("legato_jobs"))) return await work(store);
-    return await work(store, new RunQueueTable(database), new ConnectionTable(database));
+    const tables = { connections: new ConnectionTable(database), tenants: new TenantTable(database) };
+    return await work(store, new RunQueueTable(database), tables);
   } finally {
     await store.close().catch(() => {});
   }

@@ -28,6 +28,7 @@ export class Secrets {
   private readonly placeholders = new Set(Object.keys(FORMATS).map(placeholderOf));
   private readonly index = new FormIndex();
   private context: unknown;
+  private find?: () => NamedSecret[];
 
   /**
    * `named` are secrets whatever they are called; of `env`, only the variables that are named like one. Those of
@@ -50,9 +51,17 @@ export class Secrets {
     return own;
   }
 
-  /** Called again whenever a tool has run, since it may have put a fresh token there. */
+  /** For secrets that keep changing. `find` is asked at each `searchContext`. */
+  follow(find: () => NamedSecret[]): this {
+    this.find = find;
+    this.add(find());
+    return this;
+  }
+
+  /** Called again whenever a tool has run, since it may have put a fresh token there, or read one. */
   searchContext(): void {
-    this.add(credentialsInContext(this.context));
+    this.add([...credentialsInContext(this.context), ...(this.find?.() ?? [])]);
+    this.outer?.searchContext();
   }
 
   add(secrets: (NamedSecret | [string, undefined])[]): void {

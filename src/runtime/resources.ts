@@ -10,6 +10,7 @@ import { checkCaps, defaultsOf, policyLayers, type SettingsLayer } from "../sett
 import { policyViewOf } from "../settings/workspace-view.ts";
 import { stateFolder } from "../system/state-folder.ts";
 import { workspaceTools } from "../tools/builtin.ts";
+import { tokensOnDisk } from "../tools/mcp/oauth/storage.ts";
 import { taskTool } from "../tools/task.ts";
 import { todoTool } from "../tools/todo.ts";
 import { webTools } from "../tools/web/index.ts";
@@ -101,7 +102,8 @@ export function openResources(options: RuntimeOptions, internals: Internals, dry
         readable,
         multiTenant: internals.mustConfine,
       }));
-  const secrets = internals.secrets ?? new Secrets(env, options.secrets, internals.outerSecrets);
+  const secrets =
+    internals.secrets ?? new Secrets(env, options.secrets, internals.outerSecrets).follow(() => tokensOnDisk(env));
   const learned = workspace && new LearnedSecrets(home, workspace.id, secrets);
   const builtIn = [
     ...(workspace

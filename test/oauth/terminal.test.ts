@@ -1,7 +1,8 @@
 import { chmodSync } from "node:fs";
 import { expect, test } from "vitest";
-import { call } from "../mcp/support.ts";
-import { eventually } from "../server/support.ts";
+import { mcpSignIn } from "../../src/index.ts";
+import { call, installed } from "../mcp/support.ts";
+import { eventually, gate } from "../server/support.ts";
 import { cliHarness } from "../support/cli.ts";
 import { mcpRegistry } from "../support/registries.ts";
 import { protectedServer } from "./support.ts";
@@ -77,3 +78,40 @@ test("adding a registry's remote signs in to list its tools, and removing it sig
   await cli.legato(["tools", "remove", "crm"]);
   expect(await crm.liveRefreshTokens()).toBe(0);
 });
+
+test.each(["auto", "none"])(
+  "with the sandbox %s, no tool shows the model or the journal a token's file",
+  async (sandbox) => {
+    const replies = [];
+    const { crm, cli, config } = await setUp(() => replies.shift() ?? "Done.");
+    const files = { command: process.execPath, args: [installed("server-filesystem"), cli.home.root] };
+    cli.put("servers.json", JSON.stringify({ mcpServers: { files } }));
+    cli.put("allow.yaml", 'rules: [{ id: "files", tool: "mcp__files__*", decision: allow }]');
+    const signIn = mcpSignIn("crm", { servers: { crm: { url: crm.url } }, env: { LEGATO_HOME: cli.home.root } });
+    const back = await crm.consent(await signIn.begin("http://127.0.0.1/callback"), "ada");
+    const path = cli.home.path(cli.home.list().find((name) => /^oauth\/.*json$/.test(name)));
+    const reads = [
+      call("read_file", { path }),
+      call("run_command", { command: `cat ${path}` }),
+      call("mcp__files__read_text_file", { path }),
+    ];
+    // The tokens come only once the run has begun, as those of a refresh do.
+    const signedIn = gate();
+    replies.push(["Reading.", signedIn, reads[0]], [reads[1]], [reads[2]]);
+    const flags = ["--json", "--mode", "auto", "--sandbox", sandbox, "--policy", "allow.yaml"];
+    const running = cli.legato(["run", ...cli.model, ...config, ...flags, "Go."]);
+    await eventually(() => expect(cli.provider.requests).toHaveLength(1));
+    await signIn.finish(back.search);
+    signedIn.open();
+
+    const { stdout, events } = await running;
+    const outputs = events().flatMap(({ type, output }) => (type === "call.settled" ? output : []));
+    const masked = expect.stringContaining('"refreshToken":"[secret:oauth]"');
+    const ofCommand = sandbox === "none" ? masked : expect.stringContaining("No such file");
+    expect(outputs).toEqual([expect.stringContaining("belongs to the runtime"), ofCommand, masked]);
+    const journal = cli.home.list().filter((name) => name.startsWith("legato.db"));
+    expect(crm.tokens).toHaveLength(2);
+    for (const token of crm.tokens)
+      expect([stdout, cli.told(3), ...journal.map(cli.home.read)].join()).not.toContain(token);
+  },
+);

@@ -22,6 +22,7 @@ import { localUser, type StoreFlags, tenantOf } from "../place.ts";
 import { withStoreAndQueue } from "../server-storage.ts";
 
 const STALE = "The sessions have changed since that preview. Nothing was erased.";
+const NOT_REVOKED = "are deleted, but could not be revoked. End those sign-ins at their providers.";
 
 interface EraseFlags extends StoreFlags {
   session?: string;
@@ -40,7 +41,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     throw new LegatoError("usage", 'Say why with --reason, as in --reason "ticket 412", or look first with --dry-run.');
   const reason = flags.dryRun ? "" : checkReason(flags.reason ?? "");
   const { out, err } = screensOf(host);
-  return withStoreAndQueue(host, flags, async (store, runQueue, connectionTable) => {
+  return withStoreAndQueue(host, flags, async (store, runQueue, tables) => {
     const planNow = async () => {
       const found = await planErasure(store, tenantOf(flags), target);
       if (runQueue) await addQueued(runQueue, flags, store, found);
@@ -50,7 +51,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     const previewId = previewIdOf(plan);
     checkPreview(flags.preview, previewId, STALE);
     const [tenant, { user }] = [tenantOf(flags), plan];
-    const connections = (user !== undefined && (await connectionTable?.serversOf(tenant, user))) || [];
+    const connections = (user !== undefined && (await tables?.connections.serversOf(tenant, user))) || [];
     const hasAny = plan.sessions.length + connections.length > 0;
     const asks = !flags.yes && !flags.dryRun && hasAny;
     if (!flags.json || asks) showPlan(asks ? err : out, plan, connections);
@@ -64,6 +65,7 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
     if (asks) checkPreview(previewId, previewIdOf(await planNow()), STALE);
 
     let removed: Awaited<ReturnType<typeof erase>> | null = null;
+    let unrevoked: string[] = [];
     if (!flags.dryRun && hasAny) {
       for (const { session } of plan.sessions) {
         const info = await store.findSession({ tenant: tenantOf(flags), session });
@@ -75,11 +77,15 @@ export async function eraseContent(host: Host, flags: EraseFlags): Promise<numbe
         await sweep(join(home, "sandbox"));
       const request = { actor: localUser().user ?? "user", reason, time: Date.now(), rewrite: flags.rewrite };
       // First, so that the rewrite takes their bytes too.
-      for (const server of connections)
-        await connectionTable?.remove({ tenant, user: user ?? "", server }, { by: request.actor, via: "cli" });
+      if (tables && user !== undefined && connections.length > 0) {
+        const { eraseConnections } = await import("../../server/connections/erase.ts");
+        const site = { env: host.env, stateFolder: join(stateFolder(host.env), "server") };
+        unrevoked = await eraseConnections(tables, site, { tenant, user, author: { by: request.actor, via: "cli" } });
+        if (unrevoked.length > 0) err.line(`legato: Their tokens for ${listOf(unrevoked)} ${NOT_REVOKED}`);
+      }
       removed = await erase(store, tenant, plan, request);
     }
-    if (flags.json) out.json({ ...plan, connections, previewId, removed });
+    if (flags.json) out.json({ ...plan, connections, unrevoked, previewId, removed });
     else if (removed) {
       const fresh = plan.sessions.filter(({ state }) => state !== "erased").length;
       const files = removed.rewritten
@@ -128,7 +134,8 @@ function showPlan(screen: Screen, { user, sessions, shared }: ErasurePlan, conne
     screen.line("Prompts, arguments, outputs and snapshots go for good, and with them resume, rollback and replay.");
     screen.line("Names, paths, hashes, times and costs stay, as do the workspace's files and any backups.");
   } else if (shared.length === 0) screen.line(`No session holds content of ${user}. Names must match exactly.`);
-  if (connections.length > 0) screen.line(`The tokens of their connections to ${listOf(connections)} are deleted.`);
+  if (connections.length > 0)
+    screen.line(`The tokens of their connections to ${listOf(connections)} are revoked and deleted.`);
   if (shared.length === 0) return;
   const names = listOf(shared.map(({ session }) => session));
   screen.line(`Left, since others ran in them too: ${names}. --shared erases those as well.`, "yellow");

@@ -5,7 +5,9 @@ export const oauthCauses = {
   signIn: (remedy: string, scope?: string) =>
     `it needs a sign-in${scope === undefined ? "" : ` with more rights${scope && ` (${scope})`}`}. ${remedy}`,
   runLogin: (command: string) => `Run \`${command}\` in a terminal.`,
-  setOAuth: "List it under mcpServers with `oauth: true`, so that each user can connect their own account.",
+  setOAuth: (server: string) =>
+    "So that each user can connect their own account, give it `oauth: true` under the tenant's mcpServers, " +
+    `or add \`oauth: { ${server}: true }\` beside the tenant's lock.`,
   connect: (server: string, page?: string) =>
     `The user can connect their account ${page ? `at ${page}` : "on the console's Connections page"}, ` +
     `or with POST /v1/connections/${encodeURIComponent(server)}.`,

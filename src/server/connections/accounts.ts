@@ -43,7 +43,7 @@ export class Accounts {
     readonly sources: PersonalSource[],
     private readonly tenant: { name: string; env: Environment },
     private readonly table: ConnectionTable,
-    site: Site,
+    site: Omit<Site, "workspaces">,
   ) {
     this.vault = new Vault(site);
     this.publicUrl = site.publicUrl?.replace(/\/$/, "");
@@ -52,6 +52,15 @@ export class Accounts {
   /** The audit trail names `author` for a connection that this account makes or loses. */
   of(user: string, source: PersonalSource, author?: Author): Account {
     return new Account(source.provenance.name, source.remote, this.optionsFor(user, source, author));
+  }
+
+  /** Revokes and deletes a user's tokens, though the settings may no longer have the server. False if any stay valid. */
+  async end(user: string, server: string, author: Author): Promise<boolean> {
+    const source = this.sources.find(({ provenance }) => provenance.name === server);
+    const signedOut = source && (await this.of(user, source, author).signOut());
+    // Whatever can no longer be read, and so not revoked, goes too.
+    const wasLeft = await this.table.remove({ tenant: this.tenant.name, user, server }, author);
+    return signedOut?.isRevoked ?? !wasLeft;
   }
 
   optionsFor(user: string, source: PersonalSource, author = THE_SERVER): AccountOptions {

@@ -24,7 +24,7 @@ export interface Sealed {
 export class Vault {
   private readonly given: string | undefined;
 
-  constructor(private readonly site: Site) {
+  constructor(private readonly site: Omit<Site, "workspaces">) {
     this.given = site.env[KEY_VARIABLE]?.trim() || undefined;
     if (this.given !== undefined && this.given.length < SHORTEST_KEY) {
       const remedy = "Make one with `openssl rand -base64 32`.";

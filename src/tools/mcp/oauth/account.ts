@@ -10,7 +10,7 @@ import { printable } from "../printable.ts";
 import type { HttpServer } from "../servers.ts";
 import type { Flows } from "./flows.ts";
 import { TokenMask } from "./mask.ts";
-import { type AccountRecord, type Challenge, type Grant, recordIn } from "./record.ts";
+import { type AccountRecord, type Challenge, type Grant, recordIn, tokensIn } from "./record.ts";
 import type { OAuthSettings } from "./settings.ts";
 import { CHANGE_TIMEOUT_MS, fileStorage, memoryStorage, type OAuthStorage } from "./storage.ts";
 
@@ -99,7 +99,8 @@ export class Account {
     await this.keep(challenge).catch(() => {});
     const { signInRemedy, isHosted } = this.options;
     const command = `legato tools login ${shellWord(this.name)}`;
-    const remedy = signInRemedy ?? (isHosted ? oauthCauses.setOAuth : oauthCauses.runLogin(command));
+    const remedy =
+      signInRemedy ?? (isHosted ? oauthCauses.setOAuth(printable(this.name, 60)) : oauthCauses.runLogin(command));
     return new SignInNeeded(oauthCauses.signIn(remedy, scope));
   }
 
@@ -175,8 +176,7 @@ export class Account {
   private own(value: string | undefined): AccountRecord {
     const record = recordIn(value);
     if (record?.binding !== this.binding) return { binding: this.binding };
-    const { grant } = record;
-    this.mask.add(grant?.accessToken, grant?.refreshToken, grant?.client?.client_secret, this.settings.clientSecret);
+    this.mask.add(...tokensIn(record), this.settings.clientSecret);
     return record;
   }
 

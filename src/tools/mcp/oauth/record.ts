@@ -50,3 +50,14 @@ export function recordIn(value: string | undefined): AccountRecord | undefined {
   const record = parseJson(value ?? "");
   return isObject(record) && typeof record.binding === "string" ? (record as unknown as AccountRecord) : undefined;
 }
+
+export function tokensIn(record: AccountRecord | undefined): string[] {
+  const { grant, pending } = record ?? {};
+  const values = [
+    grant?.accessToken,
+    grant?.refreshToken,
+    grant?.client?.client_secret,
+    pending?.client?.client_secret,
+  ];
+  return values.filter((value) => typeof value === "string");
+}

@@ -1,10 +1,12 @@
-import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
+import { type NamedSecret, SHORTEST_GUESS } from "../../../core/credentials.ts";
 import type { Environment } from "../../../core/environment.ts";
 import { LegatoError } from "../../../core/errors.ts";
-import { codeOf } from "../../../system/errors.ts";
+import { attempt, codeOf } from "../../../system/errors.ts";
 import { stateFolder, unwritable, writePrivately } from "../../../system/state-folder.ts";
+import { recordIn, tokensIn } from "./record.ts";
 
 /** Where sign-ins are kept. A value is text that holds tokens, and `undefined` is none. */
 export interface OAuthStorage {
@@ -22,9 +24,11 @@ export const CHANGE_TIMEOUT_MS = 20_000;
 export const LOCK_MS = CHANGE_TIMEOUT_MS + 10_000;
 export const LOCK_POLL_MS = 50;
 
-/** In the state folder, which no tool and no sandboxed command can read. */
+const folderOf = (env: Environment) => join(stateFolder(env), "oauth");
+
+/** In the state folder, which no built-in tool and nothing in the sandbox can read. */
 export function fileStorage(env: Environment): OAuthStorage {
-  const folder = join(stateFolder(env), "oauth");
+  const folder = folderOf(env);
   const fileOf = (key: string) => join(folder, `${key}.json`);
 
   async function read(key: string) {
@@ -64,6 +68,17 @@ export function fileStorage(env: Environment): OAuthStorage {
       }
     },
   };
+}
+
+/** To be masked, since a command or an MCP server outside the sandbox can read their files. */
+export function tokensOnDisk(env: Environment): NamedSecret[] {
+  const folder = folderOf(env);
+  const tokens: string[] = [];
+  attempt(() => {
+    for (const name of existsSync(folder) ? readdirSync(folder) : [])
+      attempt(() => tokens.push(...tokensIn(recordIn(readFileSync(join(folder, name), "utf8")))));
+  });
+  return tokens.filter(({ length }) => length >= SHORTEST_GUESS).map((token) => ["oauth", token]);
 }
 
 /** For tokens that a client can get again by itself, and so need not outlive the process. */
