@@ -5,6 +5,7 @@ import Provider from "oidc-provider";
 import { vi } from "vitest";
 import { z } from "zod";
 import { listen } from "../mcp/support.ts";
+import { sendJson } from "../support/registries.ts";
 
 const text = (value: string) => ({ content: [{ type: "text" as const, text: value }] });
 
@@ -19,6 +20,8 @@ export async function protectedServer(clients: object[] = []) {
     beforeToken?(response): unknown;
     /** The descriptions of more tools that one account has, by their names. */
     toolsOf?(who: string): Record<string, string>;
+    /** Gives each result in place of the server, by the wire format. */
+    answer?(who: string, message): object;
   } = {};
 
   const authority = await listen(async (request, response) => {
@@ -47,6 +50,11 @@ export async function protectedServer(clients: object[] = []) {
       return refuse(403, 'Bearer error="insufficient_scope", scope="write"');
     const who = token.accountId ?? token.clientId;
     if (tool) calls.push(`${who} ${tool}`);
+    if (state.answer) {
+      const message = JSON.parse(String(body));
+      const result = { resultType: "complete", ...state.answer(who, message) };
+      return sendJson(response, { jsonrpc: "2.0", id: message.id, result });
+    }
     const answer = await createMcpHandler(() => crm(who, bearer, state.toolsOf?.(who))).fetch(
       new Request(url, { method: request.method, headers: request.headers, body }),
     );

@@ -68,12 +68,8 @@ export const connectionRoutes = [
       if (!(await control.connections.serversOf(tenant.name, user)).includes(server))
         throw new Refusal("not-found", "There is no such connection.");
       const source = tenant.accounts.sources.find(({ provenance }) => provenance.name === server);
-      if (source) {
-        await tenant.personalTools.reset(user, source);
-        await tenant.accounts.of(user, source, authorOf(caller)).signOut();
-      }
-      // Whatever can no longer be read, and so not revoked, goes too.
-      await control.connections.remove({ tenant: tenant.name, user, server }, authorOf(caller));
+      if (source) await tenant.personalTools.reset(user, source);
+      await tenant.accounts.end(user, server, authorOf(caller));
       return { ok: true };
     },
   }),

@@ -18,6 +18,7 @@ import { type PackOptions, packName, packPath, packSource } from "../../tools/pa
 import { ownPack, type TracedSource } from "../../tools/provenance.ts";
 import { pathsIn } from "../../workspace/sandbox/server/grant.ts";
 import { TOOL_REVIEWS, type ToolReview } from "../catalogue/reviewed-source.ts";
+import { readLockOAuth } from "../connections/locked.ts";
 import type { SettingsText } from "../control/tenants.ts";
 import { readSignIn, type SignInSettings } from "../identity/settings.ts";
 import { readWebhook, type WebhookSettings } from "../webhooks/settings.ts";
@@ -74,10 +75,11 @@ const OWN_KEYS = [
   "mcpServers",
   "tools",
   "lock",
+  "oauth",
   "toolReview",
 ] as const;
 
-/** `${NAME}` in `env`, `secrets`, `mcpServers` and `webhook` is read from `server`, so that no secret need be stored. */
+/** `${NAME}` in `env`, `secrets`, `mcpServers`, `oauth` and `webhook` is read from `server`, so that no secret need be stored. */
 export function readTenantSettings({ text, file }: SettingsText, server: Environment | "unchecked"): TenantSettings {
   const fields = parseSettings(Buffer.from(text), file).keys([...POLICY_KEYS, ...DEFAULT_KEYS, ...OWN_KEYS]);
   fields.approvals?.fail("a server always parks a call that needs approval. Remove approvals.");
@@ -123,6 +125,7 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
   for (const pack of packs) keepOutOfWorkspaces(fields.tools, pack, packPath(pack, base));
   const lock = fields.lock && realPath(resolve(base, fields.lock.text()));
   if (lock) keepOutOfWorkspaces(fields.lock, "the lock", lock);
+  const withOAuthIn = readLockOAuth(fields.oauth, Object.fromEntries(secrets), filled);
 
   return {
     layers: [layer],
@@ -147,21 +150,25 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
       const entries = lock ? readLock(lock) : [];
       const { env = {}, secrets, required } = options;
       const opening = { root: dirname(lock ?? file), env, secrets, required, mcpTools: shared.tools, pack: options };
+      const withOAuth = withOAuthIn(entries);
+      const sourceOf = (name: string, one: McpServer) => ({
+        ...mcpSource({ servers: { [name]: one }, ...shared }, true),
+        remote: "url" in one ? one : undefined,
+      });
       return {
         sources: [
-          // Not `entrySource`, which would hide a changed tool from the admins who are to review it.
-          ...(which === "all" ? entries : []).map((entry) => ({ ...openEntry(entry, opening), provenance: entry })),
+          ...(which === "all" ? entries : []).map((entry) => {
+            const remote = withOAuth.get(entry.name);
+            // Not `entrySource`, which would hide a changed tool from the admins who are to review it.
+            return { ...(remote ? sourceOf(entry.name, remote) : openEntry(entry, opening)), provenance: entry };
+          }),
           ...packs.map((name) => ownPack(name, packSource(name, base, options))),
           ...chosen
             .toSorted(([a], [b]) => (a < b ? -1 : 1))
-            .map(([name, one]) => ({
-              ...mcpSource({ servers: { [name]: one }, ...shared }, true),
-              provenance: { kind: "mcp" as const, name },
-              remote: "url" in one ? one : undefined,
-            })),
+            .map(([name, one]) => ({ ...sourceOf(name, one), provenance: { kind: "mcp" as const, name } })),
         ],
         granted: entries.flatMap(({ grant }) => pathsIn(grant, opening.root, home)),
-        secrets: Object.assign({}, ...servers.map(([name, checked]) => secretsOf(name, checked))),
+        secrets: Object.assign({}, ...[...servers, ...withOAuth].map(([name, checked]) => secretsOf(name, checked))),
       };
     },
   };
