@@ -3,7 +3,6 @@ import {
   type ElicitRequestParams,
   type ElicitResult,
   isSpecType,
-  ProtocolError,
   RELATED_TASK_META_KEY,
   type RequestOptions,
   SdkError,
@@ -14,9 +13,9 @@ import { userDigest } from "../../core/access.ts";
 import type { Elicit } from "../../core/elicitation.ts";
 import type { Principal } from "../../core/tool.ts";
 import { elicitationWords } from "../../core/wording/mcp-content.ts";
+import { isRefusal } from "./causes.ts";
 import { NotSent } from "./failures.ts";
 import { elicitationOf } from "./forms.ts";
-import { ANSWER_LOST } from "./http.ts";
 import { MCP_DEFAULTS } from "./limits.ts";
 
 /** The library's own timeout cannot be paused, so it is set as far off as a timer can be. */
@@ -70,7 +69,7 @@ export class Callers {
         }
       }
     } catch (error) {
-      const isOver = error instanceof NotSent || (error instanceof ProtocolError && error.code !== ANSWER_LOST);
+      const isOver = error instanceof NotSent || isRefusal(error);
       if (!isOver) this.abandoned.set(userOf(caller), Date.now() + MCP_DEFAULTS.timeoutMs);
       throw error;
     } finally {

@@ -8,6 +8,9 @@ import type { Confinable } from "./sandbox.ts";
 import { checkServer, type McpServer } from "./servers.ts";
 import { checkMcpToolSettings, type McpToolSettings } from "./tool-settings.ts";
 
+// A source has one `Link` for each server. A link keeps the server's tools known, and opens a `Connection` whenever it
+// needs one. A connection speaks the protocol, over `stdio.ts` or `http.ts`. Only a connection loads the MCP library.
+
 export { readMcpConfig, writtenServers } from "./config.ts";
 export type { McpServer, McpToolSettings };
 
@@ -30,17 +33,20 @@ export interface McpOptions {
 
 /** Past this many, a server that keeps finding new ways to fail is no longer reported. */
 const MOST_PROBLEMS = 500;
-const REQUIRED_START_MS = 30_000;
+const HOSTED_START_MS = 30_000;
 
 /** The tools of MCP servers, for `createRuntime({ tools })`. Nothing starts until a run needs them. */
 export function mcpTools(options: McpOptions): ToolSource {
   return mcpSource(options, false);
 }
 
-/** Servers that are `required` are waited for longer, and again after each failure. */
+/**
+ * The same, for Legato's own front ends. `isHosted` says that a Legato server runs the source. No run goes on without
+ * its tools there, so they are waited for longer, and again after each failure.
+ */
 export function mcpSource(
   options: McpOptions,
-  required: boolean,
+  isHosted: boolean,
   extra: Pick<LinkOptions, "masked" | "beforeStart" | "policy" | "signInRemedy"> = {},
 ): ToolSource & Confinable {
   const root = new Field(options, (path) => ["mcpTools", ...path].join("."));
@@ -56,12 +62,11 @@ export function mcpSource(
     env: options.env ?? process.env,
     cwd: given.cwd?.text() ?? process.cwd(),
     startTimeoutMs:
-      given.startTimeoutMs?.count(LARGEST_LIMIT) ?? (required ? REQUIRED_START_MS : MCP_DEFAULTS.startTimeoutMs),
+      given.startTimeoutMs?.count(LARGEST_LIMIT) ?? (isHosted ? HOSTED_START_MS : MCP_DEFAULTS.startTimeoutMs),
     idleTimeoutMs: given.idleTimeoutMs?.count(LARGEST_LIMIT) ?? MCP_DEFAULTS.idleTimeoutMs,
     settings,
-    required,
-    // Only a Legato server requires its tools.
-    isHosted: required,
+    isHosted,
+    required: isHosted,
     oauthStorage: options.oauthStorage,
     ...extra,
     onChange() {

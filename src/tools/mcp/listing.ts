@@ -1,10 +1,11 @@
-import { ProtocolError } from "@modelcontextprotocol/client";
+import type { Client, RequestOptions } from "@modelcontextprotocol/client";
 import { isObject } from "../../core/json.ts";
 import { mcpCauses } from "../../core/wording/mcp.ts";
-import { ANSWER_LOST } from "./http.ts";
+import { isRefusal } from "./causes.ts";
+import { resultSchema } from "./client.ts";
 import { MCP_LIMITS } from "./limits.ts";
 
-export interface ToolsPage {
+interface ToolsPage {
   tools: unknown[];
   nextCursor?: unknown;
   ttlMs?: unknown;
@@ -16,8 +17,15 @@ export interface Listing {
   expiresAt: number;
 }
 
+/** The library's own schema would refuse a whole page over one bad tool. */
+const TOOLS_PAGE = resultSchema((page): ToolsPage | undefined =>
+  isObject(page) && Array.isArray(page.tools) ? { ...page, tools: page.tools } : undefined,
+);
+
 /** Every page of a server's tools. */
-export async function readPages(request: (params: { cursor?: string }) => Promise<ToolsPage>): Promise<Listing> {
+export async function listAllTools(client: Client, options: RequestOptions): Promise<Listing> {
+  const request = (params: { cursor?: string }) =>
+    client.request({ method: "tools/list", params }, TOOLS_PAGE, options);
   const listing: Listing = { tools: [], expiresAt: Infinity };
   const cursors = new Set<string>();
   for (let page: ToolsPage | undefined = await request({}); page; ) {
@@ -40,7 +48,7 @@ async function pageAfterEmptyCursor(asked: Promise<ToolsPage>, listed: unknown[]
     const page = await asked;
     return page.tools.some((tool) => names.has(nameOf(tool))) ? undefined : page;
   } catch (error) {
-    if (error instanceof ProtocolError && error.code !== ANSWER_LOST) return undefined;
+    if (isRefusal(error)) return undefined;
     throw error;
   }
 }

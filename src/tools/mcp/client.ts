@@ -1,23 +1,33 @@
-import { Client, type ClientOptions, type Implementation, specTypeSchemas } from "@modelcontextprotocol/client";
+import {
+  type CallToolResult,
+  Client,
+  type ClientOptions,
+  type Implementation,
+  specTypeSchemas,
+} from "@modelcontextprotocol/client";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Callers } from "./callers.ts";
 import { TASKS_EXTENSION, taskIn } from "./tasks.ts";
 
-export const CALL_RESULT = specTypeSchemas.CallToolResult["~standard"];
+/** Nothing, if it is malformed. */
+export function callResultIn(answer: unknown): CallToolResult | undefined {
+  const checked = specTypeSchemas.CallToolResult["~standard"].validate(answer);
+  return "value" in checked ? (checked.value as CallToolResult) : undefined;
+}
 
-const RESULT_OR_TASK: StandardSchemaV1 = {
-  "~standard": {
-    version: 1,
-    vendor: "legato",
-    validate: (answer) => (taskIn(answer) ? { value: answer } : CALL_RESULT.validate(answer)),
-  },
-};
+/** A schema for a request's result, in the form that the library takes. `read` gives nothing for a malformed one. */
+export function resultSchema<Result>(read: (result: unknown) => Result | undefined): StandardSchemaV1<unknown, Result> {
+  const validate = (result: unknown) => {
+    const value = read(result);
+    return value === undefined ? { issues: [{ message: "malformed" }] } : { value };
+  };
+  return { "~standard": { version: 1, vendor: "legato", validate } };
+}
 
-/**
- * A client whose `callTool` may give a task. The library takes one only from a request with a schema of its own, and
- * sets a tool's headers only in `callTool`, so the schema is put in on the way from the one to the other.
- */
-export class TaskClient extends Client {
+const RESULT_OR_TASK = resultSchema((answer) => (taskIn(answer) ? answer : callResultIn(answer)));
+
+/** The library's client, extended to take tasks and to pass a server's questions to whoever made the request. */
+export class McpClient extends Client {
   constructor(
     info: Implementation,
     options: ClientOptions,
@@ -40,6 +50,10 @@ export class TaskClient extends Client {
     return this.getServerCapabilities()?.extensions?.[TASKS_EXTENSION] !== undefined;
   }
 
+  /**
+   * Lets `callTool` give a task. The library takes one only from a request with a schema of its own, and sets a tool's
+   * headers only in `callTool`, so the schema is put in on the way from the one to the other.
+   */
   override request = ((request: { method: string; params?: { task?: object } }, ...rest: unknown[]) => {
     const mayBeTask = request.method === "tools/call" && (this.hasTasksExtension || request.params?.task);
     return Reflect.apply(
