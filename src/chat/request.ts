@@ -5,7 +5,7 @@ import type { AgUiRun } from "./ag-ui.ts";
 // taken from it. The rest says no more than what the client need not be sent again.
 
 /** An id is kept as a fact, which cannot be erased, so it has no room for prose. */
-const MESSAGE_ID = /^[\w.:-]{1,64}$/;
+export const MESSAGE_ID = /^[\w.:-]{1,64}$/;
 const APPROVAL_ID = /^(c\d{1,9})\.(\w{1,64})$/;
 const LONGEST_MESSAGE_CHARS = 100_000;
 const LONGEST_NOTE_CHARS = 10_000;

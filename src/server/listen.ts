@@ -15,7 +15,7 @@ export interface Address {
   stallMs?: number;
 }
 
-export interface Listener {
+interface Listener {
   url: string;
   /** Gives the answers that are under way `graceMs` to end. */
   close(graceMs?: number): Promise<void>;

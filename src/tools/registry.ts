@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { CALL_TOOL, CANCEL_JOB, WITHDRAW } from "../core/control-tools.ts";
 import { LegatoError, messageOf } from "../core/errors.ts";
 import { jobControlOf } from "../core/executor/job-check.ts";
@@ -84,6 +85,8 @@ export class Registry {
   /** Asks each source for its tools, and gives what went wrong. One unusable tool is left out, and the others stay. */
   async refresh(signal: AbortSignal): Promise<string[]> {
     if (this.sources.length === 0) return [];
+    // Every server waits on it, and there may be more than the ten at which Node warns of a leak.
+    setMaxListeners(0, signal);
     const lists: ReviewedListing[] = await Promise.all(this.sources.map((source) => source.list(signal)));
     const problems = [...this.unreported.splice(0), ...lists.flatMap((list) => list.problems)];
     this.instructions = lists.flatMap((list) => list.instructions ?? []);

@@ -104,6 +104,23 @@ describe("a message that never reaches the model", () => {
     );
   });
 
+  test("can be sent again and discarded under the id that a chat's client gave it", async () => {
+    const h = await serverHarness([["Working.", untilHangUp]], { settings: { contextWindow: 6000 } });
+    const { session } = await h.admin.start({ prompt: "Go." });
+    await eventually(() => expect(h.provider.requests).toHaveLength(1));
+    const key = { tenant: "acme", session };
+    const steer = { kind: "steer", id: "msg-1.a", by: "root", roles: ["admin"], text: LONG } as const;
+    await h.control.runQueue.post(key, steer);
+    await eventually(async () => expect((await h.admin.session(session)).undelivered).toHaveLength(1));
+    await h.control.runQueue.post(key, steer);
+    await h.admin.cancel(session);
+    await eventually(async () =>
+      expect(await h.admin.session(session)).toMatchObject({ status: "cancelled", undelivered: [{ id: "msg-1.a" }] }),
+    );
+    await h.admin.discardUndelivered(session, "msg-1.a");
+    expect((await h.admin.session(session)).undelivered).toEqual([]);
+  });
+
   test("leaves the run that was parked before it to go on when it is approved", async () => {
     const h = await serverHarness([[append("a.md", "one\n"), "Done."]], {
       settings: { mode: "ask", contextWindow: 6000 },

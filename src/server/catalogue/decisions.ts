@@ -7,14 +7,14 @@ export const VERSION_ID = /^[0-9a-f]{64}$/;
 export const VERSION_ID_RULE = "the 64 hexadecimal digits of a version's id";
 export const MOST_VERSIONS_AT_ONCE = 1000;
 
-export interface Approving {
+interface Approving {
   /** The ids of the versions that were reviewed. */
   versions: string[];
   /** Lets versions that were withdrawn be approved again. */
   reinstate?: boolean;
 }
 
-export interface Withdrawing {
+interface Withdrawing {
   tool: string;
   /** The id of one version. By default, all that the tool has. */
   version?: string;

@@ -92,12 +92,12 @@ export async function migrateServerTables(driver: Driver): Promise<void> {
 
 /** A session whose first run is still queued has no record that names its user. Its entry does. */
 async function assignQueuedOwners(sql: Transaction): Promise<void> {
-  const runQueue = await sql.all<SessionKey & { details: string }>(
+  const entries = await sql.all<SessionKey & { details: string }>(
     `SELECT tenant, session, details FROM legato_jobs AS j JOIN legato_sessions USING (tenant, session)
      WHERE owner IS NULL AND NOT EXISTS
        (SELECT 1 FROM legato_records AS r WHERE r.tenant = j.tenant AND r.session = j.session AND r.type = 'run.started')`,
   );
-  for (const entry of runQueue)
+  for (const entry of entries)
     await setOwner(sql, entry, parsedColumn<{ principal?: Principal }>(entry.details)?.principal);
 }
 

@@ -3,7 +3,7 @@ import type { Database } from "../../store/database.ts";
 /** A node that has stopped does not take its reports back, so they expire. */
 const BELIEVED_MS = 120_000;
 
-export interface TenantProblem {
+interface TenantProblem {
   tenant: string;
   /** The host and process that found it. Nodes can differ in their variables and files. */
   node: string;

@@ -1,10 +1,10 @@
-import { randomBytes } from "node:crypto";
 import type { RunError } from "../../core/journal/conversation-records.ts";
 import type { SessionKey } from "../../core/store.ts";
 import type { Database } from "../../store/database.ts";
 import { parsedColumn, type Sql } from "../../store/driver.ts";
 import { OF_SESSION } from "../../store/sessions.ts";
 import { type Accepted, earlierAnswer, type IdempotencyKey, remember } from "./idempotency.ts";
+import { addMessage, inboxOf, removeMessage } from "./inbox.ts";
 import {
   credentialsOf,
   type InboxMessage,
@@ -18,7 +18,6 @@ import { keepUndelivered, type Undelivered } from "./undelivered.ts";
 
 /** If the node that took a request dies before passing it on, another does so after this long. */
 const HAND_OVER_MS = 5000;
-export const MOST_MESSAGES = 100;
 
 /** Held by whoever gives one of the tenant's sessions an entry, deletes it or erases it. */
 export const queueLock = (tenant: string) => `jobs ${tenant}`;
@@ -106,17 +105,9 @@ export class RunQueueTable {
     return this.database.transaction(async (sql) => {
       const [entry] = await select(sql, `WHERE ${OF_SESSION} ${sql.dialect.forUpdate}`, tenant, session);
       if (!entry || entry.state === "failed") return "no-entry";
-      if (message) {
-        const waiting = await inboxOf(sql, entry);
-        if (message.kind !== "cancel" && waiting.length >= MOST_MESSAGES) return "full";
-        if (message.kind === "cancel" && waiting.some(({ kind }) => kind === "cancel")) return "posted";
-        const id = (message.kind === "steer" && message.id) || randomBytes(8).toString("hex");
-        if (waiting.some((other) => other.id === id)) return "posted";
-        await sql.run(
-          "INSERT INTO legato_inbox (tenant, session, place, id, message) VALUES (?, ?, ?, ?, ?)",
-          ...[tenant, session, entry.version, id, JSON.stringify(message)],
-        );
-      }
+      const outcome = message && (await addMessage(sql, entry, message));
+      if (outcome === "full") return "full";
+      if (outcome === "repeat") return "posted";
       await sql.run(
         `UPDATE legato_jobs SET state = 'active', error = NULL, version = version + 1, wake_at = ? WHERE ${OF_SESSION}`,
         ...[Date.now() + HAND_OVER_MS, tenant, session],
@@ -153,16 +144,14 @@ export class RunQueueTable {
     return this.database.all("SELECT DISTINCT tenant, session FROM legato_inbox");
   }
 
-  async handled({ tenant, session }: SessionKey, { id }: InboxMessage): Promise<void> {
-    await this.database.run(`DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`, tenant, session, id);
+  async handled(key: SessionKey, { id }: InboxMessage): Promise<void> {
+    await removeMessage(this.database, key, id);
   }
 
   /** Takes a steer from the inbox, and keeps it for its author. */
-  markUndelivered({ tenant, session, run }: QueueEntry, steer: Undelivered): Promise<void> {
+  markUndelivered(entry: QueueEntry, steer: Undelivered): Promise<void> {
     return this.database.transaction(async (sql) => {
-      const remove = `DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`;
-      if ((await sql.run(remove, tenant, session, steer.id)) > 0)
-        await keepUndelivered(sql, { tenant, session, run }, [steer]);
+      if (await removeMessage(sql, entry, steer.id)) await keepUndelivered(sql, entry, [steer]);
     });
   }
 
@@ -192,7 +181,7 @@ export class RunQueueTable {
     await this.database.runLightly(update, tenant, session, version);
   }
 
-  /** Like `unpark`, `fail`, `reinstate`, `finish` and `startNextRun`, it does nothing, and says so, if there has been news. */
+  /** False, with nothing done, if the entry has changed since it was read. The methods below that give a boolean do the same. */
   park(entry: QueueEntry, parkedSeq: number, runsWaiting: number[], until?: number): Promise<boolean> {
     const spec = { ...parkedSpec(entry, runsWaiting), parkedSeq };
     return change(this.database, entry, { state: "parked", spec }, until);
@@ -244,18 +233,13 @@ export class RunQueueTable {
   ): Promise<boolean> {
     return this.database.transaction(async (sql) => {
       if (!(await change(sql, entry, { ...next, state: "active" }))) return false;
-      if (prompt)
-        await sql.run(
-          `DELETE FROM legato_inbox WHERE ${OF_SESSION} AND id = ?`,
-          entry.tenant,
-          entry.session,
-          prompt.id,
-        );
+      if (prompt) await removeMessage(sql, entry, prompt.id);
       return true;
     });
   }
 
-  async share({ tenant, session }: SessionKey, live: Live): Promise<void> {
+  /** Stores what the run is doing, for its readers on other nodes. */
+  async storeLive({ tenant, session }: SessionKey, live: Live): Promise<void> {
     const update = `UPDATE legato_jobs SET live = ? WHERE ${OF_SESSION} AND state = 'active'`;
     await this.database.runLightly(update, JSON.stringify(live), tenant, session);
   }
@@ -273,6 +257,7 @@ export class RunQueueTable {
     return row && { ...row, error: parsedColumn<RunError>(row.error), live: parsedColumn<Live>(row.live) };
   }
 
+  /** Forgets idempotency keys. */
   async forgetExpired(): Promise<void> {
     await this.database.runLightly("DELETE FROM legato_requests WHERE expires_at <= ?", Date.now());
   }
@@ -333,13 +318,4 @@ function specIn(details: string): Pick<QueueEntry, "spec"> & Partial<QueueEntry>
   const spec = parsedColumn<RunSpec>(details);
   if (spec?.principal && spec.choices) return { spec };
   return { spec: { principal: {}, choices: {} }, state: "failed", error: GARBLED };
-}
-
-async function inboxOf(sql: Reader, { tenant, session }: SessionKey): Promise<InboxMessage[]> {
-  const query = `SELECT id, message FROM legato_inbox WHERE ${OF_SESSION} ORDER BY place`;
-  const rows = await sql.all<{ id: string; message: string }>(query, tenant, session);
-  return rows.flatMap(({ id, message }) => {
-    const posted = parsedColumn<Message>(message);
-    return posted ? { ...posted, id } : [];
-  });
 }

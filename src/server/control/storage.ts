@@ -30,12 +30,12 @@ const serverTables: StoreExtension = {
   async checkDeletable(sql, { tenant, session }) {
     if (session === ADMIN_LOG) throw new LegatoError("usage", "A tenant's own audit records cannot be deleted.");
     if (!(await tableNames(sql, sql.dialect)).includes("legato_jobs")) return;
-    const runQueue = await sql.all(
+    const entries = await sql.all(
       `SELECT run FROM legato_jobs WHERE ${OF_SESSION} AND state <> 'failed'`,
       tenant,
       session,
     );
-    if (runQueue.length > 0)
+    if (entries.length > 0)
       throw new LegatoError("session-busy", `Session ${session} has a run on the server. Wait for it, or cancel it.`);
   },
 

@@ -77,6 +77,11 @@ export class TenantTable {
     return (await this.stopRows(tenant)).map(({ stop }) => stop);
   }
 
+  /** The stop of the whole tenant, if there is one. */
+  async wholeStop(tenant: string): Promise<Stop | undefined> {
+    return (await this.stops(tenant)).find(({ tool }) => tool === undefined);
+  }
+
   /** Each person's stop stands beside the others' on that tool, so that nobody can end one by replacing it. */
   async stop(tenant: string, stop: NewStop, via?: string): Promise<void> {
     const text = JSON.stringify(stop);

@@ -34,7 +34,10 @@ export function undeliveredPrompt({ version, spec }: QueueEntry, error: RunError
   ];
 }
 
-/** Call it in the transaction that takes the messages from their entry or inbox, so that they are always somewhere. */
+/**
+ * Call it in the transaction that takes the messages from their entry or inbox, so that they are always
+ * somewhere. A chat's client sends a message again under the same id, which then replaces the first.
+ */
 export async function keepUndelivered(
   sql: Sql,
   { tenant, session, run }: Pick<QueueEntry, "tenant" | "session" | "run">,
@@ -43,7 +46,9 @@ export async function keepUndelivered(
   for (const message of messages)
     await sql.run(
       `INSERT INTO legato_undelivered (tenant, session, place, id, author, message)
-       SELECT ?, ?, coalesce(max(place), 0) + 1, ?, ?, ? FROM legato_undelivered WHERE ${OF_SESSION}`,
+       SELECT ?, ?, coalesce(max(place), 0) + 1, ?, ?, ? FROM legato_undelivered WHERE ${OF_SESSION}
+       ON CONFLICT (tenant, session, id) DO UPDATE
+       SET place = excluded.place, author = excluded.author, message = excluded.message`,
       ...[tenant, session, message.id, message.by, JSON.stringify({ ...message, run }), tenant, session],
     );
 }

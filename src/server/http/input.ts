@@ -4,7 +4,7 @@ import type { RunError } from "../../core/journal/conversation-records.ts";
 import { oneLine } from "../../core/text.ts";
 import { Refusal } from "../refusal.ts";
 
-export const LARGEST_BODY_BYTES = 8 * 1024 * 1024;
+const LARGEST_BODY_BYTES = 8 * 1024 * 1024;
 const DEEPEST = 64;
 /** Parsing is not interruptible, and many small values cost far more than one long one. */
 const MOST_VALUES = 50_000;

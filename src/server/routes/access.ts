@@ -67,7 +67,7 @@ export function checkIdle({ entry }: Held): void {
 }
 
 export async function checkNotStopped({ control, caller }: Call<unknown, unknown>): Promise<void> {
-  const stop = (await control.tenants.stops(caller.tenant)).find(({ tool }) => tool === undefined);
+  const stop = await control.tenants.wholeStop(caller.tenant);
   if (stop && isCustomer(caller)) throw new Refusal("tenant-stopped", "This service has been stopped for now.");
   if (stop)
     throw new Refusal("tenant-stopped", `${stop.by} has stopped this tenant${stop.reason ? `: ${stop.reason}` : "."}`);

@@ -1,5 +1,4 @@
 import type { Route } from "../http/route.ts";
-import { adminRoutes } from "./admin.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { catalogueRoutes } from "./catalogue.ts";
@@ -8,11 +7,15 @@ import { connectionRoutes } from "./connections.ts";
 import { elicitationRoutes } from "./elicitations.ts";
 import { eventsRoute } from "./events.ts";
 import { jobRoutes } from "./jobs.ts";
+import { keyRoutes } from "./keys.ts";
+import { meRoute } from "./me.ts";
 import { questionRoute } from "./questions.ts";
+import { quotaRoute } from "./quota.ts";
 import { reportRoutes } from "./reports.ts";
 import { runRoutes } from "./runs.ts";
 import { sessionRoutes } from "./sessions.ts";
 import { shareRoutes } from "./shares.ts";
+import { stopRoutes } from "./stops.ts";
 import { listToolsRoute } from "./tools.ts";
 import { discardUndeliveredRoute } from "./undelivered.ts";
 
@@ -29,8 +32,11 @@ export const ROUTES: Route[] = [
   ...connectionRoutes,
   discardUndeliveredRoute,
   ...reportRoutes,
+  quotaRoute,
   ...auditRoutes,
-  ...adminRoutes,
+  meRoute,
+  ...keyRoutes,
+  ...stopRoutes,
   listToolsRoute,
   ...catalogueRoutes,
 ];

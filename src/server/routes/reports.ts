@@ -17,7 +17,6 @@ import { LearnedSecrets } from "../../workspace/sandbox/learned-secrets.ts";
 import { type Call, route, sessionOf } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { described, digits, PERIOD, text, workspaceName } from "./fields.ts";
-import { quotaRoute } from "./quota.ts";
 
 export const reportRoutes = [
   route({
@@ -129,7 +128,6 @@ export const reportRoutes = [
       return usageOf(store, { tenant: tenant.name, by: groupingsIn(by), ...filter });
     },
   }),
-  quotaRoute,
 ];
 
 /** Files that policy hides from the caller's own runs are not shown to them here either. */

@@ -44,15 +44,15 @@ export const listSessionsRoute = route({
       ...periodIn(query, ""),
     };
     const queued = new Set((await control.runQueue.states(tenant.name)).map((entry) => entry.session));
-    const jobOf = async (info: SessionInfo) => (queued.has(info.session) ? control.runQueue.find(info) : undefined);
+    const entryOf = async (info: SessionInfo) => (queued.has(info.session) ? control.runQueue.find(info) : undefined);
     const { sessions, next } = await searchSessions(
       store,
       { ...filter, text, status, limit },
       {
         queued,
-        queuedPrompt: async (info) => (await jobOf(info))?.spec.input?.prompt,
+        queuedPrompt: async (info) => (await entryOf(info))?.spec.input?.prompt,
         // A rollback's calls may be thousands, so only the session's own route lists them.
-        view: async (info) => ({ ...(await viewOf(call, info, await jobOf(info))), rollback: undefined }),
+        view: async (info) => ({ ...(await viewOf(call, info, await entryOf(info))), rollback: undefined }),
       },
     );
     return {

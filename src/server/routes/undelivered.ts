@@ -1,3 +1,4 @@
+import { MESSAGE_ID } from "../../chat/request.ts";
 import { route } from "../http/route.ts";
 import { Refusal } from "../refusal.ts";
 import { ownSession } from "./access.ts";
@@ -14,7 +15,7 @@ export const discardUndeliveredRoute = route({
     const { info } = await ownSession(call);
     const author = caller.roles.includes("admin") ? undefined : caller.user;
     const { message = "" } = params;
-    if (/^\w+$/.test(message) && (await control.undelivered.discard(info, message, author)))
+    if (MESSAGE_ID.test(message) && (await control.undelivered.discard(info, message, author)))
       return { ok: true } as const;
     throw new Refusal("not-found", "You have no such undelivered message.");
   },

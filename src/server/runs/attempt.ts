@@ -46,15 +46,16 @@ export class Attempt {
     const stopOn = stopsOf(node.control, entry.tenant, { givesReason: !entry.spec.principal.via });
     this.elicitations = new OpenElicitations(node, entry, suspend);
     const users = [entry.spec.principal.user ?? []].flat();
-    const [more, internals] = [
+    const runtime = tenant.runtime(
+      tenant.workspaces.rootOf(info),
+      entry.spec.choices,
       { store, users, onElicitation: this.elicitations.ask, policy: { authorize: denying(stopOn) } },
       { suspend, givenToRun: this.givenToRun, oversight: { stopOn } },
-    ];
-    const runtime = tenant.runtime(tenant.workspaces.rootOf(info), entry.spec.choices, more, internals);
+    );
     try {
       // A tenant stop or a key revocation cancels the entries that exist at the time, so check again for one that came
       // while this entry was being admitted.
-      const stop = (await node.control.tenants.stops(entry.tenant)).find(({ tool }) => tool === undefined);
+      const stop = await node.control.tenants.wholeStop(entry.tenant);
       if (stop) this.cancel.abort({ by: stop.by });
       const key = entry.spec.key === undefined ? undefined : await node.control.keys.find(entry.spec.key);
       const isRevoked = key ? key.revokedAt !== undefined : hasLostIssuer(entry.spec.principal, tenant.settings.oidc);
@@ -173,11 +174,11 @@ export class Attempt {
 
   /** Stores the live view for readers on other nodes, until it stops changing. A lost write only delays them. */
   private async storeLive(): Promise<void> {
-    for (let shared: Live | undefined; ; ) {
+    for (let stored: Live | undefined; ; ) {
       await new Promise((resolve) => setTimeout(resolve, STORE_LIVE_EVERY_MS));
-      if (!this.live || this.live === shared) break;
-      shared = this.live;
-      await this.node.control.runQueue.share(this.entry, shared).catch(() => {});
+      if (!this.live || this.live === stored) break;
+      stored = this.live;
+      await this.node.control.runQueue.storeLive(this.entry, stored).catch(() => {});
     }
     this.storingLive = undefined;
   }

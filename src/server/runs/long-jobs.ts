@@ -16,7 +16,7 @@ import type { Sealed } from "../control/vault.ts";
 import type { ServerNode } from "../node.ts";
 import { Refusal } from "../refusal.ts";
 import { stopsOf } from "../stops.ts";
-import { isTenantStopped, revokedRuns } from "./revoked-calls.ts";
+import { revokedRuns } from "./revoked-calls.ts";
 import { type OpenCalls, openCallsOf, progressOf } from "./run-progress.ts";
 
 // While a job runs, its session's entry in the run queue stays parked with the time of the next check. So the
@@ -161,7 +161,7 @@ export async function wakeTimeOf({ store }: ServerNode, entry: QueueEntry, { job
 /** A job's outcome starts no run for someone who could not start one. It then waits for the session's next prompt. */
 export async function mayStartRunFor(node: ServerNode, entry: QueueEntry, due: NonNullable<OpenCalls["due"]>) {
   if (!due.isJob) return true;
-  return !(await isTenantStopped(node, entry)) && (await revokedRuns(node, entry, [due])).size === 0;
+  return !(await node.control.tenants.wholeStop(entry.tenant)) && (await revokedRuns(node, entry, [due])).size === 0;
 }
 
 /**

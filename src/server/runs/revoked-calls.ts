@@ -14,7 +14,7 @@ import type { CallOwner, OpenCalls } from "./run-progress.ts";
 export async function skipRevokedCalls(node: ServerNode, entry: QueueEntry, { owners }: OpenCalls): Promise<boolean> {
   if (owners.length === 0) return false;
   const { store } = node;
-  const isStopped = await isTenantStopped(node, entry);
+  const isStopped = await node.control.tenants.wholeStop(entry.tenant);
   const revoked = isStopped ? new Set(owners.map(({ run }) => run)) : await revokedRuns(node, entry, owners);
   if (revoked.size === 0) return false;
 
@@ -26,10 +26,6 @@ export async function skipRevokedCalls(node: ServerNode, entry: QueueEntry, { ow
     await session.journal.commit();
     return pending.size < before;
   });
-}
-
-export async function isTenantStopped({ control }: ServerNode, { tenant }: QueueEntry): Promise<boolean> {
-  return (await control.tenants.stops(tenant)).some(({ tool }) => tool === undefined);
 }
 
 /** The runs whose key is revoked or whose issuer is gone, or whose user may no longer write to the session. */

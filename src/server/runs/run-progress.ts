@@ -3,15 +3,14 @@ import { statusOf } from "../../core/executor/approval.ts";
 import type { JobCall } from "../../core/executor/job-check.ts";
 import type { ApprovalState } from "../../core/journal/call.ts";
 import { readState } from "../../core/journal/checkpoint.ts";
-import type { ModelCall } from "../../core/journal/rounds.ts";
-import { isModelCall } from "../../core/journal/rounds.ts";
+import { isModelCall, type ModelCall } from "../../core/journal/rounds.ts";
 import { untoldJob } from "../../core/loop/jobs.ts";
 import type { SessionKey, Store } from "../../core/store.ts";
 import type { Principal } from "../../core/tool.ts";
 import type { QueueEntry } from "../control/queue-entry.ts";
 
 /** `open`: it has begun, and can go on. `waiting`: it is parked on a question that nobody has settled. */
-export type RunProgress =
+type RunProgress =
   { is: "unstarted" | "open" } | { is: "ended"; seq: number; run: number } | { is: "waiting"; open: OpenCalls };
 
 /** How far an entry's run has got, by the journal alone, so that any process can take it from there. */

@@ -23,7 +23,7 @@ export interface ProsePiece {
 }
 
 /** One record's event. It is encoded once, for all readers. */
-export interface Entry {
+interface Entry {
   seq: number;
   /** The prose that is due before it. */
   prose: ProsePiece[];

@@ -4,7 +4,7 @@ import type { Environment } from "../../core/environment.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 
 /** In the shape that both of Temporal's kinds of connection take. */
-export interface Credentials {
+interface Credentials {
   apiKey?: string;
   tls: false | { serverNameOverride?: string; serverRootCACertificate?: Buffer; clientCertPair?: CertificatePair };
 }

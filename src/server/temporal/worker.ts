@@ -13,7 +13,7 @@ const REPEAT_WARNING_MS = 60_000;
 /** Few, since each open poll of a frozen worker swallows a task until that times out. See `SILENCES_PER_LEASE`. */
 const POLLS = 2;
 
-export interface WorkerSettings extends TemporalSettings {
+interface WorkerSettings extends TemporalSettings {
   concurrency: number;
   /** How long runs get to end at shutdown, before they are handed over. */
   graceMs: number;

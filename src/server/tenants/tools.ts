@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import type { Environment } from "../../core/environment.ts";
 import { LegatoError } from "../../core/errors.ts";
 import type { Secrets } from "../../core/secrets.ts";
@@ -51,6 +51,8 @@ export class TenantTools {
   /** Throws, with the cause, unless every tool pack has loaded and every MCP server has listed its tools. */
   async check(signal: AbortSignal): Promise<void> {
     await this.retireOthers();
+    // Every source waits on it, and there may be more than the ten at which Node warns of a leak.
+    setMaxListeners(0, signal);
     await Promise.all(this.shared.map((source) => this.required(source).list(signal)));
   }
 

@@ -1,6 +1,6 @@
 import type { Field } from "../../core/field.ts";
 
-export const WEBHOOK_EVENTS = ["approval.requested", "approval.withdrawn", "call.unknown", "run.ended"] as const;
+const WEBHOOK_EVENTS = ["approval.requested", "approval.withdrawn", "call.unknown", "run.ended"] as const;
 export type WebhookEvent = (typeof WEBHOOK_EVENTS)[number];
 
 export interface WebhookSettings {

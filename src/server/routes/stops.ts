@@ -1,16 +1,13 @@
 import * as v from "valibot";
-import { MOST_ROLES, roleProblem } from "../../core/roles.ts";
 import type { Stop } from "../control/tenants.ts";
 import { route } from "../http/route.ts";
 import { authorOf, isCustomer } from "../identity/caller.ts";
 import { Refusal } from "../refusal.ts";
-import { revokeKey } from "../revocation.ts";
 import { checkStopName } from "../stop-names.ts";
 import { applyStop } from "../stops.ts";
 import { TOOL_PATTERN, TOOL_PATTERN_RULE } from "../tenants/names.ts";
-import { described, text, userName } from "./fields.ts";
+import { described, text } from "./fields.ts";
 
-const MOST_KEYS = 10_000;
 const MOST_STOPS = 1000;
 
 const tool = described(
@@ -18,90 +15,7 @@ const tool = described(
   "Without it, the whole tenant.",
 );
 
-const roleName = v.pipe(
-  v.string(),
-  v.check(
-    (name) => roleProblem(name) === undefined,
-    ({ input }) => `It ${roleProblem(input)}`,
-  ),
-);
-
-export const adminRoutes = [
-  route({
-    name: "getMe",
-    method: "GET",
-    path: "/me",
-    summary: "Who the caller is, and what they may choose for a run",
-    returns: "Me",
-    isUrgent: true,
-    async handle({ caller: { key, user, roles }, tenant, principal }) {
-      const { model = null, mode } = tenant.defaults;
-      const choices = {
-        model,
-        models: tenant.models.names,
-        mode,
-        modes: tenant.modes,
-        hasWorkspaces: tenant.workspaces.areOffered,
-        workspaces: await tenant.workspaces.namesFor(principal),
-      };
-      return { tenant: tenant.name, user, roles, key: key?.id ?? null, ...choices };
-    },
-  }),
-  route({
-    name: "listKeys",
-    method: "GET",
-    path: "/keys",
-    summary: "List the tenant's keys",
-    roles: [],
-    returns: "Keys",
-    isUrgent: true,
-    handle: async ({ control, tenant }) => ({ keys: await control.keys.list(tenant.name) }),
-  }),
-  route({
-    name: "createKey",
-    method: "POST",
-    path: "/keys",
-    summary: "Make a key. Its secret is given only here",
-    roles: [],
-    body: v.strictObject({
-      user: userName,
-      roles: v.pipe(v.array(roleName), v.minLength(1, "Give at least one role"), v.maxLength(MOST_ROLES)),
-      service: described(v.boolean(), "It may act for any end user, and give them its own roles."),
-    }),
-    returns: "NewKey",
-    status: 201,
-    async handle({ control, tenant, body, caller: admin, log }) {
-      if ((await control.keys.list(tenant.name)).filter(({ revokedAt }) => revokedAt === undefined).length >= MOST_KEYS)
-        throw new Refusal("conflict", `This tenant has ${MOST_KEYS} keys, which is the limit. Revoke some.`);
-      const made = await control.keys.create({ tenant: tenant.name, ...body }, authorOf(admin));
-      log("info", "A key was made.", {
-        tenant: tenant.name,
-        by: admin.user,
-        key: made.id,
-        user: made.user,
-        roles: made.roles,
-      });
-      return made;
-    },
-  }),
-  route({
-    name: "revokeKey",
-    method: "DELETE",
-    path: "/keys/{key}",
-    summary: "Revoke a key, and cancel the runs that it started",
-    roles: [],
-    returns: "Key",
-    isUrgent: true,
-    async handle({ control, queue, tenant, params, caller: admin, log }) {
-      const key = await control.keys.find(params.key ?? "");
-      if (key?.tenant !== tenant.name) throw new Refusal("not-found", "There is no such key.");
-      const { revoked, cancelled } = await revokeKey(control, key, authorOf(admin), (entry, message) =>
-        queue.post(entry, message),
-      );
-      log("info", "A key was revoked.", { tenant: tenant.name, by: admin.user, key: key.id, cancelled });
-      return revoked;
-    },
-  }),
+export const stopRoutes = [
   route({
     name: "listStops",
     method: "GET",
