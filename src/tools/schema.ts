@@ -104,7 +104,7 @@ function fromJsonSchema(given: JsonSchema, checker: SchemaChecker): Compiled {
   };
 }
 
-function newAjv(isOldDraft: boolean, options?: Options): Ajv {
+export function newAjv(isOldDraft: boolean, options?: Options): Ajv {
   // It is slow to load, so only a schema that needs it pays for that.
   const Draft: typeof Ajv = isOldDraft
     ? createRequire(import.meta.url)("ajv")

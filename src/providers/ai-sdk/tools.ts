@@ -6,7 +6,8 @@ import { refuseUnknownKeys } from "../../core/known-keys.ts";
 import type { ImagePart } from "../../core/model.ts";
 import { listOf, oneLine } from "../../core/text.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
-import { type AnyToolDefinition, TOOL_FIELDS } from "../../tools/define-tool.ts";
+import { TOOL_FIELDS } from "../../tools/check-definition.ts";
+import type { AnyToolDefinition } from "../../tools/define-tool.ts";
 import { objectOf, objectsOf, stringOf } from "../fields.ts";
 import type { AiSdkTool } from "./specification.ts";
 
