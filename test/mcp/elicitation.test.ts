@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { erase, planErasure } from "../../src/audit/erase.ts";
+import { systemClock } from "../../src/core/clock.ts";
+import { wireRuntime } from "../../src/runtime.ts";
 import { callsOf, traceOf } from "../../src/trace/index.ts";
 import { finished } from "../support/harness.ts";
 import { askingOverHttp, askingOverOldStdio, askingProgram } from "./asking.ts";
@@ -206,4 +208,23 @@ test("what a person typed is content in the journal, and never a fact, so that e
   await erase(h.store, "default", plan, { actor: "root", reason: "asked", time: 1 });
   const [erased] = callsOf(await traceOf(h.store, await h.store.findSession(key)));
   expect(erased.elicitations).toEqual([{ mode: "form", action: "accept", by: "ada" }]);
+});
+
+test("a question that nobody answers in 15 minutes is cancelled, and its call goes on", async () => {
+  const h = await withServers({ servers: { shop: await askingOverHttp("legacy") } }, [book(), "Done."]);
+  const [quarters, asked] = [[], []];
+  const after = (delayMs: number, action) => {
+    if (delayMs === 15 * 60_000) quarters.push(action);
+    return systemClock.after(delayMs, action);
+  };
+  function onElicitation(request) {
+    asked.push(request);
+    quarters.at(-1)();
+    return never();
+  }
+  const runtime = wireRuntime({ ...h.options, onElicitation }, { clock: { ...systemClock, after } });
+  const { calls, events } = await finished(runtime.run("Book.")).finally(() => runtime.close());
+  expect(calls).toMatchObject([{ outcome: "ok", output: expect.stringContaining('"action":"cancel"') }]);
+  expect(events).toContainEqual(expect.objectContaining({ type: "elicitation.answered", reason: "expired" }));
+  expect([asked[0].signal.aborted, h.told(1)]).toEqual([true, expect.stringContaining("nobody answered in time")]);
 });

@@ -10,6 +10,7 @@ import { temporaryFolder } from "../support/harness.ts";
 /** Their metadata names another issuer than the one it was fetched for, which RFC 8414 tells a client to refuse. */
 const WRONG_ISSUER = ["auth/metadata-var2", "auth/metadata-var3"];
 const MOST_SIGN_INS = 3;
+const MOST_TRIES_ALONE = 5;
 
 /** What a user would write for this server. They know the issuer that their client is registered with. */
 async function oauthFor({ scenario, url, context }) {
@@ -56,7 +57,8 @@ async function play(given, home: string): Promise<string> {
   }
 }
 
-test("every client scenario of the official conformance suite passes", async () => {
+/** Gives the checks that each scenario did not pass, and what came of its call. */
+async function runSuite(...selection: string[]) {
   const [home, results] = [temporaryFolder(), temporaryFolder()];
   const outcomes = {};
   const { url } = await listen(async (request, response) => {
@@ -65,7 +67,7 @@ test("every client scenario of the official conformance suite passes", async () 
     response.end();
   });
   const command = `node conformance-client.mjs ${url}`;
-  const args = ["client", "--command", command, "--suite", "all", "--timeout", "100000", "-o", results.root];
+  const args = ["client", "--command", command, ...selection, "--timeout", "100000", "-o", results.root];
   // It exits 1 for a warning too, so its checks are read from its files.
   await promisify(execFile)(process.execPath, [installed("conformance"), ...args], {
     cwd: import.meta.dirname,
@@ -75,15 +77,27 @@ test("every client scenario of the official conformance suite passes", async () 
   const files = results.list().filter((name) => name.endsWith("checks.json"));
   const faults = files.flatMap((file) => {
     const checks = JSON.parse(results.read(file));
-    if (!checks.some(({ status }) => status === "SUCCESS")) return `${file} passed no check`;
-    // A busy machine may make a reconnection late. It must never be early.
-    return checks
-      .filter(({ status, details }) => /FAILURE|WARNING/.test(status) && !details?.slightlyLate)
-      .map(({ id, errorMessage }) => `${file}: ${id} ${errorMessage}`);
+    if (!checks.some(({ status }) => status === "SUCCESS")) return { file, errorMessage: "It passed no check." };
+    return checks.filter(({ status }) => /FAILURE|WARNING/.test(status)).map((check) => ({ file, ...check }));
   });
-  expect([files.length, faults]).toEqual([23, []]);
+  expect(files.length).toBe(Object.keys(outcomes).length);
+  return { faults, outcomes };
+}
+
+/** `sse-retry` wants a reconnection after 500 ms. Its suite sets this flag whether it came 200 ms late or a minute. */
+const isLate = ({ details }) => details?.slightlyLate === true;
+
+test("every client scenario of the official conformance suite passes", async () => {
+  const { outcomes, ...first } = await runSuite("--suite", "all");
+  expect([Object.keys(outcomes).length, first.faults.filter((fault) => !isLate(fault))]).toEqual([23, []]);
   expect(Object.fromEntries(Object.entries(outcomes).filter(([, outcome]) => outcome !== "ok"))).toEqual({
     "auth/resource-mismatch": expect.stringContaining("does not match expected"),
     "auth/scope-retry-limit": expect.stringContaining("suite is unavailable"),
   });
+
+  // The other scenarios, or a busy machine, can make it late once. A client that ignores the server's delay always is.
+  let { faults } = first;
+  for (let tries = 0; tries < MOST_TRIES_ALONE && faults.length > 0 && faults.every(isLate); tries++)
+    ({ faults } = await runSuite("--scenario", "sse-retry"));
+  expect(faults).toEqual([]);
 });

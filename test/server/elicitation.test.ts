@@ -1,19 +1,21 @@
 import { expect, test } from "vitest";
+import { createClient } from "../../src/client/index.ts";
 import { askingOverHttp } from "../mcp/asking.ts";
 import { call } from "../mcp/support.ts";
+import { describePostgres } from "../support/postgres.ts";
 import { ask, dumpOf, eventually, serverHarness, untilItStops } from "./support.ts";
 
 const email = "ada@example.com";
 const rules = [{ id: "shop", tool: "mcp__shop__*", decision: "allow" }];
 
-async function shop() {
+async function shop(databaseUrl?: string) {
   const settings = { mcpServers: { shop: await askingOverHttp("legacy") }, rules };
-  const h = await serverHarness([[call("mcp__shop__book")], "Done."], { settings });
+  const h = await serverHarness([[call("mcp__shop__book")], "Done."], { settings, databaseUrl });
   return { ...h, ada: await h.clientOf("ada", ["member"]) };
 }
 
-async function asked() {
-  const h = await shop();
+async function asked(databaseUrl?: string) {
+  const h = await shop(databaseUrl);
   const started = await h.ada.start({ prompt: "Book." });
   await eventually(async () => expect((await h.ada.elicitations()).elicitations).toHaveLength(1));
   return { ...h, started, session: started.session };
@@ -69,9 +71,21 @@ test("a server that must shut down declines the question, so that the call can e
   expect(json).toMatchObject({ outcome: "ok", elicitations: [{ action: "decline", reason: "unattended" }] });
 });
 
-test("a chat, which cannot show a form, declines at once", async () => {
+test("a chat, which cannot show a form, declines at once, and says so to the model and in its stream", async () => {
   const { url, ada, provider } = await shop();
   const messages = [{ id: "m1", role: "user", parts: [{ type: "text", text: "Book." }] }];
-  await ask(url, ada.key, "POST", "/chat", { id: "talk", messages });
-  expect(provider.requests[1].text).toContain("nobody can be asked here");
+  const { text } = await ask(url, ada.key, "POST", "/chat", { id: "talk", messages });
+  const note = "nobody can be asked here, so it was declined. Tell the user, who has not seen it.";
+  for (const told of [provider.requests[1].text, text]) expect(told).toContain(note);
+});
+
+describePostgres("questions on two nodes", (postgres) => {
+  test("one that is asked on one node is answered on the other", async () => {
+    const { ada, session, started, startNode } = await asked(await postgres().createDatabase());
+    const other = createClient({ url: (await startNode()).url, key: ada.key });
+    expect((await other.elicitations()).elicitations).toMatchObject([{ session, call: "c1", number: 1 }]);
+    await other.answerElicitation(session, "c1", 1, { action: "accept", content: { email } });
+    expect(await untilItStops(other, started)).toMatchObject({ status: "done", outcomes: ["ok"] });
+    expect((await other.call(session, "c1")).elicitations).toMatchObject([{ by: "ada", values: { email } }]);
+  });
 });

@@ -4,7 +4,7 @@ import type { UnansweredReason } from "../elicitation.ts";
 const UNANSWERED: Record<UnansweredReason | "unfit" | "ambiguous" | "decline" | "cancel", string> = {
   decline: "the user declined it.",
   cancel: "the user dismissed it.",
-  unattended: "nobody can be asked here, so it was declined.",
+  unattended: "nobody can be asked here, so it was declined. Tell the user, who has not seen it.",
   expired: "nobody answered in time, so it was cancelled.",
   withdrawn: "it was withdrawn before the user answered.",
   stopped: "the tool has been stopped, so it was cancelled.",

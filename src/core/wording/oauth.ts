@@ -5,6 +5,7 @@ export const oauthCauses = {
   signIn: (remedy: string, scope?: string) =>
     `it needs a sign-in${scope === undefined ? "" : ` with more rights${scope && ` (${scope})`}`}. ${remedy}`,
   runLogin: (command: string) => `Run \`${command}\` in a terminal.`,
+  useMcpSignIn: "The user must sign in through the application, which does that with mcpSignIn.",
   setOAuth: (server: string) =>
     "So that each user can connect their own account, give it `oauth: true` under the tenant's mcpServers, " +
     `or add \`oauth: { ${server}: true }\` beside the tenant's lock.`,

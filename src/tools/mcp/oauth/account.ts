@@ -20,7 +20,7 @@ export interface AccountOptions {
   oauthStorage?: OAuthStorage;
   /** It is a Legato server's, which lends no user the operator's sign-in, and lets no remote name its loopback. */
   isHosted?: boolean;
-  /** How to sign in. By default, the command that does. */
+  /** How to sign in, where the caller knows better. */
   signInRemedy?: string;
 }
 
@@ -97,11 +97,7 @@ export class Account {
     if (this.isClient) return new NotSent(oauthCauses.clientRefused(scope));
     // The sign-in asks the server again, so it can mostly do without this.
     await this.keep(challenge).catch(() => {});
-    const { signInRemedy, isHosted } = this.options;
-    const command = `legato tools login ${shellWord(this.name)}`;
-    const remedy =
-      signInRemedy ?? (isHosted ? oauthCauses.setOAuth(printable(this.name, 60)) : oauthCauses.runLogin(command));
-    return new SignInNeeded(oauthCauses.signIn(remedy, scope));
+    return new SignInNeeded(oauthCauses.signIn(this.options.signInRemedy ?? this.usualRemedy(), scope));
   }
 
   /** Gives the page on which the user consents. An earlier sign-in goes on working until this one is finished. */
@@ -160,6 +156,13 @@ export class Account {
     const stored = recordIn(await this.storage.read(this.key)) ?? { binding: this.binding };
     if (stored.binding === this.binding && JSON.stringify(stored.wanted ?? {}) !== JSON.stringify(wanted))
       await this.change(async (record) => ({ ...record, wanted }));
+  }
+
+  private usualRemedy(): string {
+    if (this.options.isHosted) return oauthCauses.setOAuth(printable(this.name, 60));
+    // The command would sign in to the state folder, which is not read then.
+    if (this.options.oauthStorage) return oauthCauses.useMcpSignIn;
+    return oauthCauses.runLogin(`legato tools login ${shellWord(this.name)}`);
   }
 
   private canRenew(grant: Grant): boolean {
