@@ -197,6 +197,7 @@ test("a host's own storage or provider takes the place of the state folder", asy
     update: async (key, change) => void values.set(key, await change(values.get(key))),
   };
   const { crm, home, options, signInAs } = await setUp({}, { oauthStorage });
+  expect((await listed(source(options))).missing[0]).toMatch(/needs a sign-in\. .* with mcpSignIn\.$/);
   await signInAs("ada");
   expect(await (await caller(options))("whoami")).toBe("You are ada.");
 

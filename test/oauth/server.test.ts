@@ -3,10 +3,11 @@ import { createClient } from "../../src/client/index.ts";
 import { mcpSignIn } from "../../src/index.ts";
 import { openConsole } from "../console/support.ts";
 import { call, listen } from "../mcp/support.ts";
-import { dumpOf, gate, serverHarness, untilItStops } from "../server/support.ts";
+import { dumpOf, eventually, gate, serverHarness, untilItStops } from "../server/support.ts";
 import { describeChromium } from "../support/chromium.ts";
-import { launch } from "../support/cli.ts";
+import { cliHarness, launch } from "../support/cli.ts";
 import { describePostgres, freePort } from "../support/postgres.ts";
+import { mcpRegistry } from "../support/registries.ts";
 import { protectedServer } from "./support.ts";
 
 const calling = (...tools: string[]) => [...tools.map((tool) => [call(`mcp__crm__${tool}`)]), "Done."];
@@ -15,7 +16,7 @@ async function setUp(replies = [], setup = {}) {
   const crm = await protectedServer();
   const settings = (oauth: unknown = { issuer: crm.issuer }, decision = "allow") => ({
     mcpServers: { crm: { url: crm.url, oauth } },
-    rules: [{ id: "crm", tool: ["mcp__crm__whoami", "mcp__crm__save", "mcp__crm__leak"], decision }],
+    rules: [{ id: "crm", tool: "mcp__crm__*", decision }],
   });
   const h = await serverHarness(replies, { settings: settings(), publicUrl: "http://127.0.0.1:1", ...setup });
   const answerFor = async (client, name: string) =>
@@ -144,17 +145,88 @@ test("the operator's own sign-in serves no user", async () => {
   const signIn = mcpSignIn("crm", { servers, env: { LEGATO_HOME: h.home.path("state") } });
   await signIn.finish((await crm.consent(await signIn.begin("http://127.0.0.1/callback"), "operator")).search);
   await h.setTenant("acme", { mcpServers: servers });
-  await expect(ada.run()).rejects.toThrow("it needs a sign-in. List it under mcpServers with `oauth: true`");
+  await expect(ada.run()).rejects.toThrow(/it needs a sign-in.*`oauth: true`.*`oauth: { crm: true }`/);
 });
 
-test("erasing a user removes their tokens, though they have no session", async () => {
-  const { h, ada, bea, connect, trail } = await setUp();
+test("erasing a user revokes and removes their tokens, and says so if it can only remove them", async () => {
+  const env = { LEGATO_SECRETS_KEY: "dummy-".repeat(6) };
+  const { crm, h, ada, bea, connect, trail } = await setUp([], { env });
   await Promise.all([connect(ada, "ada@crm"), connect(bea, "bea@crm")]);
-  const args = ["audit", "erase", "--tenant", "acme", "--user", "ada", "--reason", "ticket 412", "--yes"];
-  const erased = await launch(args, { cwd: h.home.root, env: { LEGATO_HOME: h.home.root, HOME: h.home.root } }).exited;
-  expect(erased).toMatchObject({ code: 0, stdout: expect.stringContaining("connections to crm") });
-  expect(await h.database.all("SELECT user_name FROM legato_connections")).toEqual([{ user_name: "bea" }]);
+  const erase = (user: string, more = {}) =>
+    launch(["audit", "erase", "--tenant", "acme", "--user", user, "--reason", "ticket 412", "--yes"], {
+      cwd: h.home.root,
+      env: { LEGATO_HOME: h.home.root, HOME: h.home.root, ...more },
+    }).exited;
+  const left = async () => [
+    await h.database.all("SELECT user_name FROM legato_connections"),
+    await crm.liveRefreshTokens(),
+  ];
+
+  expect(await erase("ada", env)).toMatchObject({ code: 0, stdout: expect.stringContaining("to crm"), stderr: "" });
+  expect(await left()).toEqual([[{ user_name: "bea" }], 1]);
   expect((await trail()).at(-1)).toMatch(/ada disconnected from crm$/);
+  expect((await erase("bea")).stderr).toContain("for crm are deleted, but could not be revoked");
+  expect(await left()).toEqual([[], 1]);
+});
+
+test("a registry's remote in the tenant's lock takes each user's own account, once an admin has approved its tools", async () => {
+  const { crm, h, ada, bea, connect, settings } = await setUp([...calling("whoami"), ...calling("whoami")]);
+  const [registry, cli] = [await mcpRegistry(), await cliHarness()];
+  registry.publish({ name: "com.example/crm", remotes: [{ type: "streamable-http", url: crm.url }] });
+  const signIn = mcpSignIn("crm", { servers: { crm: { url: crm.url } }, env: { LEGATO_HOME: cli.home.root } });
+  await signIn.finish((await crm.consent(await signIn.begin("http://127.0.0.1/callback"), "operator")).search);
+  await cli.legato(["tools", "add", "com.example/crm", "--registry", registry.url, "--yes"]);
+  const locked = { rules: settings().rules, lock: cli.path("legato.lock") };
+
+  cli.put("acme.yaml", JSON.stringify({ ...locked, oauth: { cmr: true } }));
+  expect((await cli.legato(["tenants", "add", "acme", "--config", "acme.yaml"])).stderr).toContain(
+    "the lock has no remote MCP server of that name",
+  );
+  await h.setTenant("acme", { ...locked, oauth: { crm: { issuer: crm.issuer } } });
+  await Promise.all([connect(ada, "ada@crm"), connect(bea, "bea@crm")]);
+  expect((await ada.run()).outcomes).toEqual(["denied"]);
+  const [version] = (await h.admin.toolVersions("mcp__crm__whoami")).versions;
+  expect(version.source).toMatchObject({ kind: "registry", origin: "com.example/crm" });
+  await h.admin.approveTools([version.id]);
+  expect([(await bea.run()).outcomes, crm.calls]).toEqual([["ok"], ["bea@crm whoami"]]);
+});
+
+test("in a session that two users share, each job is polled and cancelled with the account that started it", async () => {
+  const { crm, h, ada, bea, connect } = await setUp(({ text }) =>
+    /Export\.\s*$/.test(text) ? [call("mcp__crm__export", { nonce: text.length })] : "Done.",
+  );
+  await Promise.all([connect(ada, "ada@crm"), connect(bea, "bea@crm")]);
+  const [asked, done] = [new Set<string>(), new Set<string>()];
+  const task = {
+    createdAt: "2026-01-01T00:00:00Z",
+    lastUpdatedAt: "2026-01-01T00:00:00Z",
+    ttlMs: null,
+    pollIntervalMs: 10,
+  };
+  const cached = { ttlMs: 60_000, cacheScope: "private" };
+  crm.state.answer = (who, { method, params }) => {
+    if (params.taskId) asked.add(`${who} ${method} ${params.taskId}`);
+    const { extensions } = params._meta["io.modelcontextprotocol/clientCapabilities"];
+    const status = done.has(who) ? { status: "completed", result: { content: [] } } : { status: "working" };
+    return {
+      "server/discover": { supportedVersions: ["2026-07-28"], capabilities: { tools: {}, extensions }, ...cached },
+      "tools/list": { tools: [{ name: "export", inputSchema: { type: "object" } }], ...cached },
+      "tools/call": { resultType: "task", taskId: `of-${who}`, ...task, ...status },
+      "tasks/get": { taskId: params.taskId, ...task, ...status },
+    }[method];
+  };
+  const { session } = await ada.run({ prompt: "Export." });
+  await ada.share(session, "bea", "write");
+  await bea.run({ session, prompt: "Export." });
+  expect((await ada.jobs()).jobs.map(({ user }) => user).sort()).toEqual(["ada", "bea"]);
+
+  done.add("bea@crm");
+  await eventually(async () => expect((await ada.call(session, "c2")).outcome).toBe("ok"));
+  await bea.cancelJob(session, "c1");
+  expect([...asked].sort()).toEqual([
+    ...["ada@crm tasks/cancel of-ada@crm", "ada@crm tasks/get of-ada@crm", "bea@crm tasks/get of-bea@crm"],
+  ]);
+  expect(h.logs.filter(({ level }) => level !== "info")).toEqual([]);
 });
 
 describePostgres("connections on two nodes", (postgres) => {
