@@ -89,6 +89,7 @@ export function suppliersOf(host: Host, configuration: Configuration, startTimeo
   const policy = () => serverPolicyOf(loaded.layers, root, env);
   const optionsFor = (name: string): EntryOptions => ({
     ...{ root, env, mcpTools, required, startTimeoutMs, pack, policy },
+    registrySetting: loaded.defaults.registry,
     acceptCommand: command("tools", "add", name),
   });
   const serverFor = ({ kind, name }: LockEntry) =>

@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { noTmux, terminal } from "../interactive/tmux.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
@@ -15,6 +16,7 @@ describeBubblewrap("an installed server", () => {
     publish("1.0.0", { find: "Finds.", old: "Goes." });
     const added = await cli.tools("add", NOTES, ...flag, "--read", "docs", "--yes");
     expect(added.stdout).toMatch(/Reads +\.\/docs\n +Writes +none.*mcp__notes__find \(\w+\)\n +Finds\./s);
+    expect(added.stdout).toContain("It can reach no host. If it needs one, run `legato tools add notes --host <host>`");
     const first = cli.lock();
 
     publish("2.0.0", { find: "Finds more.", wipe: "Wipes." });
@@ -23,7 +25,7 @@ describeBubblewrap("an installed server", () => {
     const { stdout } = await cli.tools("update", "notes", "--write", "docs", "--yes");
     expect(stdout).toMatch(/1\.0\.0 → 2\.0\.0.*\n- Reads +\.\/docs\n\+ Writes +\.\/docs\n/s);
     expect(stdout).toMatch(/-description: Finds\.\n\+description: Finds more\..*wipe: new.*old: removed/s);
-    await cli.tools("rollback", "notes", "--yes");
+    expect((await cli.tools("rollback", "notes", "--yes")).stdout).toContain("back as it was, at version 1.0.0");
     expect(cli.lock()).toBe(first);
   });
 
@@ -39,7 +41,7 @@ describeBubblewrap("an installed server", () => {
     const before = requests();
     await Promise.all(["list", "outdated", "update"].map((verb) => cli.legato(["tools", verb], other)));
     expect((await cli.legato(["trust"], other)).stdout).toMatch(
-      /Downloads.*needs TOKEN, which `legato tools add notes`/s,
+      /Installs.*needs TOKEN, which `legato tools add notes`/s,
     );
     expect(requests()).toBe(before);
 
@@ -64,12 +66,28 @@ describeBubblewrap("an installed server", () => {
     expect((await cli.legato(["trust", "--dry-run"])).stdout.split("\n")).toEqual(
       expect.arrayContaining([
         "  Note     Its code differs: com-example-notes@1.0.0 (changed), extra@6.6.6 (new).",
-        `- Note     Listed in ${registry.url}`,
-        "+ Note     Listed in https://other.example",
-        "+ Note     Sets COPY={TOKEN}",
-        "+ Note     Its hash is sha256-AAAA",
+        `- Registry ${registry.url}`,
+        "+ Registry https://other.example",
+        "+ Sets     COPY={TOKEN}",
+        "+ Hash     sha256-AAAA",
       ]),
     );
+  });
+
+  test("downloaded code goes with its last entry, and gc takes what was never enabled", async () => {
+    const { publish, env, flag } = await registries();
+    const cli = await project({}, [], env);
+    const trees = () => readdirSync(cli.home.path("servers")).length;
+    publish("1.0.0");
+    await Promise.all(["one", "two"].map((name) => cli.tools("add", NOTES, ...flag, "--as", name, "--yes")));
+    publish("2.0.0");
+    await cli.tools("update", "one", "--dry-run");
+    expect(trees()).toBe(2);
+    expect((await cli.legato(["gc", "--retention", "0"])).stdout).toContain("Deleted the code of 1 unused server.");
+    await cli.tools("remove", "one");
+    expect(trees()).toBe(1);
+    await cli.tools("remove", "two");
+    expect(trees()).toBe(0);
   });
 
   test.skipIf(noTmux)(
@@ -81,7 +99,7 @@ describeBubblewrap("an installed server", () => {
       await shell.send(`legato tools add ${NOTES} ${flag.join(" ")} --write docs`);
       expect(await shell.see("Start it with these rights")).not.toContain("Finds.");
       await shell.send("y");
-      expect(await shell.see("Enable these tools?")).toContain("Finds.");
+      expect(await shell.see("Enable these tools?")).toMatch(/Finds\.\nReads: none\. Writes: \.\/docs\./);
       await shell.send("n");
       await shell.see(/You said no.*\nexit 2/);
       expect(shell.has("legato.lock")).toBe(false);
@@ -98,6 +116,7 @@ test("each failure is one line, and leaves the lock as it was", async () => {
   const add = (name: string, ...more: string[]) => ["add", name, "--kind", "registry", ...flag, "--yes", ...more];
   await Promise.all([
     cli.refuses(["add", NOTES, ...flag], "Add --kind registry"),
+    (await project()).refuses(["add", "notes"], "`legato tools search notes`"),
     cli.refuses(add("com.example/swapped"), /hash|integrity/),
     cli.refuses(add(NOTES, "--as", "mine"), "configured is named mine"),
     cli.refuses(add(NOTES, "--as", "a b"), "cannot be its name"),

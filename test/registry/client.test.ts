@@ -56,19 +56,19 @@ test.each<[string, (response: ServerResponse, url: URL) => unknown, RegExp]>([
 test("a registry that is down, silent or stalls in its body gets one line", async () => {
   const down = await loopback(() => {});
   await down.stop();
-  await expect(search(down.url, "a")).rejects.toThrow(/cannot be reached \(ECONNREFUSED\)/);
+  await expect(search(down.url, "notes")).rejects.toThrow(/cannot be reached \(ECONNREFUSED\)/);
   for (const start of ["", "{"]) {
     const { url } = await loopback((_url, response) => start && response.write(start));
-    await expect(search(url, "a", { timeoutMs: 100 })).rejects.toThrow(/did not answer within 0.1 s/);
+    await expect(search(url, "notes", { timeoutMs: 100 })).rejects.toThrow(/did not answer within 0.1 s/);
   }
 });
 
 test("endless pages of new servers are cut short, and the result says so", async () => {
   const { url, requests } = await loopback((asked, response) => {
-    const server = { name: `com.example/a${next(asked).nextCursor}`, version: "1" };
+    const server = { name: `com.example/notes${next(asked).nextCursor}`, version: "1" };
     sendJson(response, { servers: [{ server }], metadata: next(asked) });
   });
-  expect(await search(url, "a")).toMatchObject({ hasMore: true, servers: { length: 5 } });
+  expect(await search(url, "notes")).toMatchObject({ hasMore: true, servers: { length: 5 } });
   expect(requests).toHaveLength(5);
 });
 
@@ -76,12 +76,12 @@ test("a token goes only to the registry that the setting names, and follows no r
   const [own, other] = [await mcpRegistry({ token: "dummy-token" }), await mcpRegistry()];
   const moved = await loopback((_url, response) => response.writeHead(302, { location: other.url }).end());
   const given = (url: string) => ({ env: { OURS: "dummy-token" }, setting: { url, tokenVariable: "OURS" } });
-  expect((await search(`${own.url}/`, "a", given(own.url))).servers).toEqual([]);
-  await search(other.url, "a", given(own.url));
-  await expect(search(moved.url, "a", given(moved.url))).rejects.toThrow(/HTTP 302\. Legato follows no redirect/);
+  expect((await search(`${own.url}/`, "notes", given(own.url))).servers).toEqual([]);
+  await search(other.url, "notes", given(own.url));
+  await expect(search(moved.url, "notes", given(moved.url))).rejects.toThrow(/HTTP 302\. Legato follows no redirect/);
   expect(other.requests.map(({ authorization }) => authorization)).toEqual([undefined]);
-  await expect(search(own.url, "a")).rejects.toThrow(/HTTP 401.*tokenVariable/);
-  await expect(search(own.url, "a", { ...given(own.url), env: {} })).rejects.toThrow(/needs a token in OURS/);
+  await expect(search(own.url, "notes")).rejects.toThrow(/HTTP 401.*tokenVariable/);
+  await expect(search(own.url, "notes", { ...given(own.url), env: {} })).rejects.toThrow(/needs a token in OURS/);
 });
 
 test.each(["http://registry.example", "file:///etc", "https://me:dummy-password@registry.example", "registry"])(
@@ -120,4 +120,27 @@ test("a deleted version is never installed, a deprecated one is marked, and both
   });
   await expect(m.fetch()).rejects.toThrow(/cannot be installed/);
   await expect(m.fetch("com.example/none")).rejects.toThrow(/does not list com.example\/none/);
+});
+
+test("a word that is too short for the registry only narrows a search", async () => {
+  const registry = await mcpRegistry();
+  for (const name of ["com.example/s3-files", "com.example/files"]) registry.publish({ name, remotes });
+  expect((await search(registry.url, "s3 files")).servers).toMatchObject([{ name: "com.example/s3-files" }]);
+  await expect(search(registry.url, "s3")).rejects.toThrow(/three or more letters/);
+});
+
+test("a locked version is held once it is known to be deleted, and is not downloaded, until it is restored", async () => {
+  const m = await market();
+  const { standing } = m.publish();
+  const entry = entryOf(await m.fetch());
+  Object.assign(standing, { status: "deleted", statusMessage: "Malware" });
+  const held = { tools: [], problems: [expect.stringMatching(/held.*deleted \(Malware\).*tools update notes/)] };
+  const other = m.machine();
+  expect([await other.open(entry).list(signal), other.trees()]).toMatchObject([held, []]);
+  await m.installer.newer(entry, signal);
+  expect(await m.open(entry).list(signal)).toMatchObject(held);
+
+  standing.status = "active";
+  await m.installer.newer(entry, signal);
+  expect((await m.open(entry).list(signal)).tools).toHaveLength(1);
 });

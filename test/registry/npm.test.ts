@@ -1,8 +1,13 @@
+import { execFileSync } from "node:child_process";
 import { hash } from "node:crypto";
-import { rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import { once } from "node:events";
+import { readFileSync, rmSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import { createServer } from "node:https";
+import type { AddressInfo } from "node:net";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import type { NpmPin } from "../../src/tools/mcp-registry/pin.ts";
+import { deleteOldCode } from "../../src/tools/mcp-registry/unused-code.ts";
 import { harness } from "../support/harness.ts";
 import { loopback, npmRegistry, tarballOf } from "../support/registries.ts";
 import { entryOf, market, NOTES, SERVER, signal } from "./support.ts";
@@ -222,4 +227,54 @@ test("a pin that was edited in the lock cannot reach outside its folder or set a
       problems: [expect.stringMatching(/pin in legato.lock is not valid/)],
     });
   }
+});
+
+test("a package's shrinkwrap chooses the versions of its dependencies", async () => {
+  const m = await market();
+  for (const version of ["1.0.0", "1.1.0"]) m.npm.publish({ name: "a", version });
+  const shrinkwrap = JSON.stringify({ packages: { "node_modules/a": { version: "1.0.0" } } });
+  m.publish({}, { dependencies: { a: "^1" }, _hasShrinkwrap: true }, { "npm-shrinkwrap.json": shrinkwrap });
+  expect(versionsIn((await m.fetch()).pin).a).toBe("a@1.0.0");
+});
+
+test("code that a process has started is not cleaned up under it", async () => {
+  const m = await market();
+  m.publish();
+  await m.open(entryOf(await m.fetch())).list(signal);
+  expect(deleteOldCode(m.env.LEGATO_HOME, Infinity, {})).toEqual([]);
+  expect(m.trees()).toHaveLength(1);
+});
+
+test("an install outlasts a busy answer and a dropped connection, from a mirror that only npm's cafile vouches for", async () => {
+  const m = await market();
+  m.publish();
+  const [key, cert] = [m.home.path("key.pem"), m.home.path("cert.pem")];
+  const request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mirror".split(" ");
+  const flags = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert];
+  execFileSync("openssl", [...request, ...flags], { stdio: "ignore" });
+  let asked = 0;
+  const mirror = createServer({ key: readFileSync(key), cert: readFileSync(cert) }, async ({ url }, response) => {
+    if (++asked === 1) response.writeHead(429).end();
+    else if (asked === 3) response.destroy();
+    else response.end(Buffer.from(await (await fetch(m.npm.url + url)).arrayBuffer()));
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => mirror.close().closeAllConnections());
+  await once(mirror, "listening");
+  const registry = `registry=https://127.0.0.1:${(mirror.address() as AddressInfo).port}\n`;
+  m.home.put(".npmrc", registry);
+  await expect(m.fetch()).rejects.toThrow(/certificate that is not trusted/);
+  m.home.put(".npmrc", `${registry}cafile=~/cert.pem\n`);
+  expect([(await m.fetch()).version, asked]).toEqual(["1.0.0", 4]);
+});
+
+test("versions are chosen to suit Node and their peers, and a server that needs another Node says so", async () => {
+  const m = await market();
+  for (const version of ["1.9.0", "1.10.0"]) m.npm.publish({ name: "api", version });
+  m.npm.publish({ name: "plugin", peerDependencies: { api: "<1.10.0" } });
+  for (const [version, node] of Object.entries({ "1.0.0": ">=18", "1.1.0": ">=22", "1.2.0": ">=999" }))
+    m.npm.publish({ name: "web", version, engines: { node } });
+  m.publish({}, { dependencies: { api: "^1", plugin: "1", web: "^1" }, engines: { node: ">=999" } });
+  const { pin, notes } = await m.fetch();
+  expect(Object.values(versionsIn(pin)).sort()).toEqual(["api@1.9.0", "notes-mcp@1.0.0", "plugin@1.0.0", "web@1.0.0"]);
+  expect(notes).toEqual([expect.stringContaining("It asks for Node >=999")]);
 });

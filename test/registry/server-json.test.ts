@@ -45,7 +45,7 @@ test("declared arguments and variables become inputs, and the server is started 
   const paths = [m.project.path("a"), m.home.path("b")];
   expect(args).toEqual(["--eval={kept}; $(ls)", "--stdio", "--port", "81", "--verbose", ...paths]);
   expect(env).toEqual({ HOME: m.home.root, DB: "db://{port}@fixed", COPY: `$\{OPENAI_API_KEY}` });
-  expect(m.installer.describe?.(entry).join("\n")).toMatch(/notes-mcp@1.0.0.*\nRuns node server.js .* --port 81 /);
+  expect(m.installer.describe?.(entry).join("\n")).toMatch(/notes-mcp@1.0.0.*\nRuns,node server.js .* --port 81 /);
 });
 
 test.each<[object, RegExp]>([

@@ -45,7 +45,12 @@ export async function mcpRegistry({ token, pageSize = 100 }: { token?: string; p
   const listings = () =>
     published.map(({ server, standing }) => {
       const isLatest = published.findLast((other) => other.server.name === server.name)?.server === server;
-      return { server, isLatest, _meta: { "io.modelcontextprotocol.registry/official": { ...standing, isLatest } } };
+      return {
+        server,
+        isLatest,
+        isDeleted: standing.status === "deleted",
+        _meta: { "io.modelcontextprotocol.registry/official": { ...standing, isLatest } },
+      };
     });
   const served = ({ server, _meta }: Fields) => ({ server, _meta });
 
@@ -53,8 +58,10 @@ export async function mcpRegistry({ token, pageSize = 100 }: { token?: string; p
     if (token && request.headers.authorization !== `Bearer ${token}`) return sendJson(response, { error: "No." }, 401);
     const [isKnown, name, version] = /^\/v0\.1\/servers(?:\/([^/]+)\/versions(?:\/([^/]+))?)?$/.exec(pathname) ?? [];
     const wanted = version ? decodeURIComponent(version) : query.get("version");
+    if (/^.{1,2}$/.test(query.get("search") ?? "")) return sendJson(response, { error: "Too short." }, 422);
     const matches = listings().filter(
-      ({ server, isLatest }) =>
+      ({ server, isLatest, isDeleted }) =>
+        (!isDeleted || query.get("include_deleted") === "true") &&
         (name
           ? server.name === decodeURIComponent(name)
           : server.name.toLowerCase().includes(query.get("search") ?? "")) &&

@@ -7,6 +7,8 @@ import type { SessionInfo, Store } from "../../core/store.ts";
 import { isChild, rootOf } from "../../core/task-ids.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { deleteUnlessInUse, removeTemporaryFiles } from "../../runtime/deleting.ts";
+import { stateFolder } from "../../system/state-folder.ts";
+import { deleteOldCode } from "../../tools/mcp-registry/unused-code.ts";
 import { quantityIn } from "../../usage/periods.ts";
 import { type Host, screensOf } from "../host.ts";
 import { type StoreFlags, tenantOf } from "../place.ts";
@@ -71,10 +73,13 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
     };
   });
 
+  // Downloaded code is the machine's, and no one tenant's.
+  const code = flags.tenant === undefined ? deleteOldCode(stateFolder(host.env), oldest, flags) : [];
+
   const { out, err } = screensOf(host);
   const { deleted, inUse, kept, freedBytes, storedBytes, error } = report;
   const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(2)} MB`;
-  if (flags.json) out.json(report);
+  if (flags.json) out.json({ ...report, deletedCode: code });
   else if (flags.dryRun)
     out.line(`Would delete ${plural(deleted.length, "session")}${deleted.length > 0 ? `: ${listOf(deleted)}` : ""}.`);
   else {
@@ -82,6 +87,8 @@ export async function gc(host: Host, flags: GcFlags): Promise<number> {
       `Deleted ${plural(deleted.length, "session")} and freed ${megabytes(freedBytes)}. Kept ${kept}, in ${megabytes(storedBytes)}.`,
     );
   }
+  if (!flags.json && code.length > 0)
+    out.line(`${flags.dryRun ? "Would delete" : "Deleted"} the code of ${plural(code.length, "unused server")}.`);
   if (!flags.json && inUse.length > 0) out.line(`In use, and so kept: ${listOf(inUse)}.`);
   if (error) err.line(`gc stopped after deleting ${listOf(deleted)}. ${error.message} Then run it again.`);
   return error ? 2 : 0;

@@ -41,6 +41,12 @@ export async function add(host: Host, given: string, flags: InstallFlags & { kin
   const candidate = await candidateOf(host, setup, target, { before, flags }).catch((error) => {
     // An untrusted project's server is not among the suppliers, and its name was taken for a package's.
     if (target.kind === "pack") for (const warning of setup.warnings) screensOf(host).err.line(`legato: ${warning}`);
+    const isUnknownWord = target.kind === "pack" && !flags.kind && /^[\w-]+$/.test(given);
+    if (isUnknownWord && error instanceof LegatoError && error.message.includes("no such file or package"))
+      throw new LegatoError(
+        "usage",
+        `No entry, file or installed package is named ${given}. For a server, give the full name that \`legato tools search ${given}\` shows.`,
+      );
     throw error;
   });
   const report = await enable(host, setup, { ...candidate, isNamed: target.kind === "pack" }, flags);

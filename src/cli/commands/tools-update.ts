@@ -90,6 +90,7 @@ export async function rollback(host: Host, name: string, flags: ConsentFlags): P
     secrets: setup.lock.secrets.read(entry),
     notes: [],
     isNamed: entry.kind === "pack",
+    isRollback: true,
   };
   const report = await enable(host, setup, candidate, flags);
   if (flags.json) screensOf(host).out.json(report);

@@ -1,12 +1,14 @@
 import { LegatoError } from "../../core/errors.ts";
 import { suggestion } from "../../core/suggestion.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import type { LockEntry } from "../../tools/lock/entry.ts";
 import { installerOf } from "../../tools/lock/installers.ts";
+import { deleteCodeOf } from "../../tools/mcp-registry/unused-code.ts";
 import { definitionText, differenceOf } from "../../tools/packs/definition.ts";
 import { labelOf } from "../../tools/packs/hold.ts";
 import { type Host, screensOf } from "../host.ts";
 import { signOutOf } from "../tools/accounts.ts";
-import { asData, reviewOf, showRights, showTools } from "../tools/review.ts";
+import { asData, describeEntry, reviewOf, showRights, showTools } from "../tools/review.ts";
 import {
   everyTool,
   type ListedTool,
@@ -73,10 +75,10 @@ export async function show(host: Host, name: string, flags: ToolsFlags): Promise
 
 async function showEntry(host: Host, { root }: Setup, entry: LockEntry, flags: ToolsFlags): Promise<number> {
   const { out } = screensOf(host);
-  const notes = (await installerOf(entry.kind, { root, env: host.env })).describe?.(entry) ?? [];
-  if (flags.json) out.json(reviewOf(entry, entry, notes));
+  const description = describeEntry(await installerOf(entry.kind, { root, env: host.env }), entry);
+  if (flags.json) out.json(reviewOf(entry, entry, description));
   else {
-    showRights(out, entry, { notes });
+    showRights(out, entry, { description });
     showTools(out, entry);
   }
   return 0;
@@ -90,8 +92,11 @@ export async function remove(host: Host, given: string, flags: ToolsFlags): Prom
   const removed = added ?? { kind: "mcp" as const, name: given.replace(/^mcp:/, "") };
   const entry = setup.locked.find((one) => one === added);
   if (entry) await signOutOf(host, setup, entry);
+  const accepted = entry && lock.acceptances.read(entry.name);
   if (added) await lock.remove(added.name);
   else if (!lock.records.forget(removed)) throw notAdded(setup, given);
+  if (entry?.kind === "registry")
+    deleteCodeOf(stateFolder(host.env), [entry, accepted?.entry ?? [], accepted?.previous ?? []].flat());
 
   const stillConfigured = !added && suppliers.some(({ kind, name }) => kind === "mcp" && name === removed.name);
   const label = asData(labelOf(removed));

@@ -7,7 +7,7 @@ import { type Installed, ProjectLock } from "../../tools/lock/project.ts";
 import { checkPreview } from "../confirm.ts";
 import { type Host, screensOf } from "../host.ts";
 import { serversToTrust } from "../mcp-servers.ts";
-import { notesOn, reviewOf, showRights, showTools } from "../tools/review.ts";
+import { describeEntry, reviewOf, showRights, showTools } from "../tools/review.ts";
 
 interface TrustFlags {
   dir?: string;
@@ -58,16 +58,16 @@ export async function trust(host: Host, flags: TrustFlags): Promise<number> {
   if (flags.json) {
     const trusted =
       !flags.dryRun || (news.length === 0 && (project.trust === "trusted" || !(project.settings || project.mcp)));
-    const locked = reviews.map(({ entry, before, notes }) => reviewOf(entry, before, notes));
+    const locked = reviews.map(({ entry, before, description }) => reviewOf(entry, before, description));
     out.json({ project: project.root, trusted, enables, lock: locked, previewId });
     return 0;
   }
   out.line(`${flags.dryRun ? "Would trust" : "Trusted"} ${project.root}, until its legato.yaml or .mcp.json changes.`);
   if (enables.length > 0) out.table([["Enables", ""], ...enables.map(({ key, detail }) => [key, detail])]);
   else if (project.settings || project.mcp) out.line("Its settings only tighten policy, so they hold either way.");
-  for (const { entry, before, notes, pinChanges, isAccepted } of reviews) {
+  for (const { entry, before, description, isAccepted } of reviews) {
     out.line();
-    showRights(out, entry, { before, notes, pinChanges });
+    showRights(out, entry, { before, description });
     if (isAccepted) out.line("You have accepted it already.");
     else showTools(out, entry, before);
   }
@@ -82,8 +82,7 @@ async function reviewFor({ env }: Host, lock: ProjectLock, { entry, acceptance, 
   const given = lock.secrets.read(entry);
   const lacking = entry.grant.secrets.filter((name) => !Object.hasOwn(given, name));
   const before = isAccepted || acceptance?.entry.kind !== entry.kind ? undefined : acceptance.entry;
-  const { notes, pinChanges } = notesOn(installer, entry, before);
-  if (lacking.length > 0)
-    notes.push(`It needs ${lacking.join(", ")}, which \`legato tools add ${entry.name}\` asks for.`);
-  return { entry, before, notes, pinChanges, isAccepted };
+  const needs = `It needs ${lacking.join(", ")}, which \`legato tools add ${entry.name}\` asks for.`;
+  const description = describeEntry(installer, entry, before, lacking.length > 0 ? [needs] : []);
+  return { entry, before, description, isAccepted };
 }

@@ -5,7 +5,7 @@ import { openResources } from "../../runtime/resources.ts";
 import { defaultStorePath } from "../../runtime/sessions.ts";
 import type { LoadedSettings } from "../../settings/index.ts";
 import { signalsAskedFor } from "../../telemetry/signals.ts";
-import { labelOf, standingsOf } from "../../tools/packs/hold.ts";
+import { labelOf, standingsOf, upgradedRecord } from "../../tools/packs/hold.ts";
 import type { Host } from "../host.ts";
 import { type StoreFlags, withStore } from "../place.ts";
 import { suppliersOf } from "../tool-sources.ts";
@@ -55,7 +55,7 @@ export function checkServers(host: Host, configuration: Parameters<typeof suppli
       const said = problems.map((problem) => masked.mask(problem));
       const remedy = server.entry ? "" : " Repair it, or take it out of the MCP configuration.";
       if (tools.length === 0 && said.length > 0) return [found("fail", said.join(" ") + remedy)];
-      const record = server.entry?.tools ?? lock.records.read(server);
+      const record = server.entry?.tools ?? upgradedRecord(lock.records, server, tools) ?? lock.records.read(server);
       const held = record ? standingsOf(server, tools, record).filter((standing) => standing.held) : [];
       const offer = `The ${labelOf(server)} has ${plural(tools.length, "tool")}`;
       const confinement = server.confinement ? ` It is ${masked.mask(server.confinement)}.` : "";

@@ -5,7 +5,7 @@ import { labelOf } from "../../tools/packs/hold.ts";
 import type { Setup } from "../commands/tools-inventory.ts";
 import { type Host, screensOf } from "../host.ts";
 import { askInputs, type InputFlags } from "../tool-inputs.ts";
-import { cancellable } from "./consent.ts";
+import { canAsk, cancellable } from "./consent.ts";
 import type { Candidate, ConsentFlags } from "./enable.ts";
 import { checkGrantFlags, type GrantFlags, grantOf } from "./grant.ts";
 import { asData } from "./review.ts";
@@ -45,6 +45,7 @@ export async function candidateOf(
   if (flags.as !== undefined) checkName(flags.as);
 
   const installer = await installerOf(kind, { ...setup.installing, registry: flags.registry, remote: flags.remote });
+  if (kind === "registry" && canAsk(host)) screensOf(host).err.line(`Fetching ${asData(origin)}…`, "dim");
   const release = await cancellable(host, (signal) => installer.fetch({ origin, version, previous: before }, signal));
   const name = checkName(before?.name ?? flags.as ?? release.name);
   if (release.description && !before && !flags.json)
@@ -64,5 +65,7 @@ export async function candidateOf(
       tools: [],
     },
   };
-  return { entry, installer, before, secrets: answers.secrets, notes: release.notes };
+  const lacking = inputs.flatMap(({ name, secret }) => (secret && !Object.hasOwn(answers.secrets, name) ? name : []));
+  const aboutSecrets = lacking.length > 0 ? [`It also takes ${lacking.join(", ")}, which --secret would give it.`] : [];
+  return { entry, installer, before, secrets: answers.secrets, notes: [...release.notes, ...aboutSecrets] };
 }

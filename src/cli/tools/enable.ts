@@ -14,7 +14,16 @@ import { type Host, interruptible, type Screen, screensOf } from "../host.ts";
 import { signInToList } from "./accounts.ts";
 import { checkNames } from "./collisions.ts";
 import { agree, canAsk, cancellable } from "./consent.ts";
-import { asData, notesOn, PACK_RIGHTS, reviewOf, showRights, showTools } from "./review.ts";
+import {
+  asData,
+  type Description,
+  describeEntry,
+  PACK_RIGHTS,
+  reviewOf,
+  rightsInBrief,
+  showRights,
+  showTools,
+} from "./review.ts";
 
 export interface ConsentFlags extends ToolsFlags {
   yes?: boolean;
@@ -32,6 +41,7 @@ export interface Candidate {
   notes: string[];
   /** The user named this pack's code on the command line, which is their consent to run it. */
   isNamed?: boolean;
+  isRollback?: boolean;
 }
 
 /** Shows a candidate, starts it to learn its tools, shows those, and writes the lock. It asks before each risk. */
@@ -42,18 +52,23 @@ export async function enable(host: Host, setup: Setup, candidate: Candidate, fla
   const screen = flags.json ? (canAsk(host) ? err : undefined) : out;
   checkNames(host, setup, candidate.entry, locked);
 
-  const { pinChanges, notes: ofPin } = notesOn(installer, candidate.entry, before);
-  const notes = [...candidate.notes, ...ofPin];
+  const description = describeEntry(installer, candidate.entry, before, candidate.notes);
   const why = await whyUnconfined(installer, candidate.entry, { root: setup.root, env: host.env });
-  if (screen) showRights(screen, candidate.entry, { before, notes, pinChanges, unconfined: why !== undefined });
+  if (screen) showRights(screen, candidate.entry, { before, description, unconfined: why !== undefined });
   const lacking = await consentToStart(host, setup, candidate, { ...flags, why });
   if (lacking) {
     screen?.line(`It was not started, so its tools are not known. Add ${lacking} to list them in a dry run.`);
-    return { ...reviewOf(candidate.entry, before, notes), tools: null, changes: null, problems: [], written: false };
+    return {
+      ...reviewOf(candidate.entry, before, description),
+      tools: null,
+      changes: null,
+      problems: [],
+      written: false,
+    };
   }
 
   const signedIn = await signInToList(host, setup, candidate, flags.dryRun);
-  return listAndAccept(host, setup, candidate, { flags, screen, notes, why }).catch(async (error) => {
+  return listAndAccept(host, setup, candidate, { flags, screen, description, why }).catch(async (error) => {
     // No command could sign out of a server that was never added.
     await signedIn?.signOut();
     throw error;
@@ -64,7 +79,7 @@ async function listAndAccept(
   host: Host,
   setup: Setup,
   candidate: Candidate,
-  { flags, screen, notes, why }: { flags: ConsentFlags; screen?: Screen; notes: string[]; why?: string },
+  { flags, screen, description, why }: { flags: ConsentFlags; screen?: Screen; description: Description; why?: string },
 ) {
   const { lock, locked } = setup;
   const { before, secrets, isNamed } = candidate;
@@ -74,7 +89,7 @@ async function listAndAccept(
   checkNames(host, setup, entry, locked);
   for (const problem of problems) err.line(`legato: ${problem}`);
   if (screen) showTools(screen, entry, before);
-  const report = { ...reviewOf(entry, before, notes), problems, written: !flags.dryRun };
+  const report = { ...reviewOf(entry, before, description), problems, written: !flags.dryRun };
   const label = asData(labelOf(entry));
   if (flags.dryRun) {
     screen?.line("This was a dry run, so nothing was changed.");
@@ -84,8 +99,11 @@ async function listAndAccept(
   const isSame = digestOf(entry) === digestOf(before);
   // Whoever named a pack has just agreed to its code, so only its tools are left to ask about.
   const isSettled = isNamed && (!canAsk(host) || (before !== undefined && report.changes.length === 0));
-  if (!isSame && !flags.yes && !isSettled)
+  if (!isSame && !flags.yes && !isSettled) {
+    // Its tools may have pushed its rights off the screen.
+    if (canAsk(host)) screen?.line(rightsInBrief(entry, why !== undefined), "bold");
     await agree(host, before ? "Accept this?" : "Enable these tools?", "To accept it, add --yes.");
+  }
   // A path outside the project means nothing on another machine.
   const personal = entry.kind === "pack" && isAbsolute(name);
   const previous = isSame ? lock.acceptances.read(name)?.previous : before;
@@ -97,9 +115,14 @@ async function listAndAccept(
   );
   const where = personal ? "for you alone, since it is outside the project" : "in legato.lock";
   if (isSame) screen?.line(`The ${label} has not changed.`);
+  else if (candidate.isRollback) screen?.line(`The ${label} is back as it was, at version ${asData(entry.version)}.`);
   else if (before)
     screen?.line(`Accepted the ${label} ${where}. \`${setup.command("tools", "rollback", name)}\` takes that back.`);
   else screen?.line(`Added the ${label}, with ${plural(entry.tools.length, "tool")}, ${where}.`);
+  if (!before && why === undefined && candidate.installer.needsSandbox?.(entry.pin) && entry.grant.hosts.length === 0)
+    screen?.line(
+      `It can reach no host. If it needs one, run \`${setup.command("tools", "add", name)} --host <host>\`.`,
+    );
   return report;
 }
 

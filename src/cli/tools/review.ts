@@ -2,7 +2,7 @@ import { isObject } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import { changesBetween, type ToolChange } from "../../tools/lock/changes.ts";
 import { type LockEntry, RIGHTS } from "../../tools/lock/entry.ts";
-import type { Installer } from "../../tools/lock/installer.ts";
+import type { Installer, Row } from "../../tools/lock/installer.ts";
 import { withNothingUnseen } from "../../tools/packs/definition.ts";
 import { labelOf } from "../../tools/packs/hold.ts";
 import type { Screen } from "../host.ts";
@@ -16,40 +16,47 @@ export function asData(text: string): string {
   return withNothingUnseen(text).replace(/\s+/g, " ").trim();
 }
 
-/** What an installer says of an entry's pin, and which of those lines are new or gone since `before`. */
-export function notesOn(installer: Installer, entry: LockEntry, before?: LockEntry) {
-  const now = installer.describe?.(entry) ?? [];
-  if (!before) return { notes: now, pinChanges: [] };
-  const code = installer.codeChanges?.(before, entry) ?? [];
-  const was = [...(installer.describe?.(before) ?? []), `Its hash is ${before.integrity}`];
-  const is = [...now, `Its hash is ${entry.integrity}`];
-  return {
-    // The list is never cut short, or a change could hide among many others.
-    notes: code.length > 0 ? [...now, `Its code differs: ${code.join(", ")}.`] : now,
-    pinChanges: [
-      ...was.filter((text) => !is.includes(text)).map((text) => ({ text, change: "removed" as const })),
-      ...is.filter((text) => !was.includes(text)).map((text) => ({ text, change: "new" as const })),
-    ],
-  };
+/** What an installer says of an entry. */
+export interface Description {
+  rows: Row[];
+  /** The rows that are new or gone since the entry before. */
+  changes: { row: Row; change: "new" | "removed" }[];
+}
+
+/** Reads only the entries. `notes` are further sentences for whoever is to accept it. */
+export function describeEntry(
+  installer: Installer,
+  entry: LockEntry,
+  before?: LockEntry,
+  notes: string[] = [],
+): Description {
+  const code = (before && installer.codeChanges?.(before, entry)) || [];
+  // The list is never cut short, or a change could hide among many others.
+  const said = code.length > 0 ? [...notes, `Its code differs: ${code.join(", ")}.`] : notes;
+  const rows = [...(installer.describe?.(entry) ?? []), ...said.map((note): Row => ["Note", note])];
+  if (!before) return { rows, changes: [] };
+
+  const pinOf = (one: LockEntry): Row[] => [...(installer.describe?.(one) ?? []), ["Hash", one.integrity]];
+  const onlyIn = (some: Row[], others: Row[]) => some.filter((row) => !others.some((other) => `${other}` === `${row}`));
+  const [was, is] = [pinOf(before), pinOf(entry)];
+  const gone = onlyIn(was, is).map((row) => ({ row, change: "removed" as const }));
+  return { rows, changes: [...gone, ...onlyIn(is, was).map((row) => ({ row, change: "new" as const }))] };
 }
 
 interface Context {
   before?: LockEntry;
-  /** What the installer says about it. */
-  notes: string[];
-  pinChanges?: { text: string; change: "new" | "removed" }[];
+  description: Description;
   unconfined?: boolean;
 }
 
 /** What an entry is and what it may touch. Only this module's own lines start at the margin. */
-export function showRights(screen: Screen, entry: LockEntry, context: Context): void {
-  const { before, notes, pinChanges = [], unconfined } = context;
+export function showRights(screen: Screen, entry: LockEntry, { before, description, unconfined }: Context): void {
   const fromTo = (key: "origin" | "version") =>
     asData(before && before[key] !== entry[key] ? `${before[key]} → ${entry[key]}` : entry[key]);
   const origin = entry.kind === "pack" ? "" : `, from ${fromTo("origin")}`;
   screen.line(`The ${asData(labelOf(entry))}${origin}, version ${fromTo("version")}`, "bold");
   const row = (label: string, text: string) => screen.line(`  ${label.padEnd(8)} ${asData(text)}`);
-  for (const note of notes) row("Note", note);
+  for (const [label, text] of description.rows) row(label, text);
   if (entry.kind === "pack") {
     row("Rights", PACK_RIGHTS);
     return;
@@ -62,12 +69,17 @@ export function showRights(screen: Screen, entry: LockEntry, context: Context): 
   if (!before) return;
   const changed = (change: "new" | "removed", label: string, text: string) =>
     screen.diff(`${change === "new" ? "+" : "-"} ${label.padEnd(8)} ${asData(text)}`);
-  for (const { text, change } of pinChanges) changed(change, "Note", text);
+  for (const { row, change } of description.changes) changed(change, ...row);
   for (const { right, value, change } of rights) changed(change, RIGHT_LABELS[right], value);
   for (const { name, before: old, after } of settings) {
     if (old !== undefined) changed("removed", "Setting", `${name} = ${JSON.stringify(old)}`);
     if (after !== undefined) changed("new", "Setting", `${name} = ${JSON.stringify(after)}`);
   }
+}
+
+export function rightsInBrief({ kind, grant }: LockEntry, unconfined: boolean): string {
+  if (kind === "pack" || unconfined) return "It runs with all your rights, and no sandbox.";
+  return asData(RIGHTS.map((right) => `${RIGHT_LABELS[right]}: ${grant[right].join(", ") || "none"}.`).join(" "));
 }
 
 /** Each tool of a new entry, or how the tools differ from `before`. No description is cut short: a model reads it all. */
@@ -105,7 +117,8 @@ export function showChanges(screen: Screen, changes: ToolChange[]): void {
 }
 
 /** The same for `--json`. */
-export function reviewOf(entry: LockEntry, before: LockEntry | undefined, notes: string[]) {
+export function reviewOf(entry: LockEntry, before: LockEntry | undefined, { rows }: Description) {
+  const notes = rows.map(([label, text]) => (label === "Note" ? text : `${label}: ${text}`));
   const { kind, name, origin, version, integrity, grant, settings, instructions } = entry;
   const { tools: changes, rights } = changesBetween(before, entry);
   const tools = entry.tools.map(({ name: tool, version, hash, definition }) => ({

@@ -9,14 +9,21 @@ export interface ProxiedFetch {
   close(): Promise<void>;
 }
 
-/** `fetch` for one origin, through the proxy that the environment names for it. */
-export function proxiedFetch(target: URL, env: Environment): ProxiedFetch {
+/** `fetch` for one origin, through the proxy that the environment names for it. `ca` replaces the usual authorities. */
+export function proxiedFetch(target: URL, env: Environment, ca?: string): ProxiedFetch {
   const proxy = proxyFor(target, env);
-  if (!proxy) return { fetch, close: async () => {} };
-  const opening = import("undici").then(({ fetch, ProxyAgent }) => ({
+  if (!proxy && !ca) return { fetch, close: async () => {} };
+  const opening = import("undici").then(({ fetch, Agent, ProxyAgent }) => ({
     fetch,
     // Plain HTTP is relayed, as many proxies tunnel only to port 443.
-    dispatcher: new ProxyAgent({ uri: proxy.origin, headers: proxyHeaders(proxy), proxyTunnel: false }),
+    dispatcher: proxy
+      ? new ProxyAgent({
+          uri: proxy.origin,
+          headers: proxyHeaders(proxy),
+          proxyTunnel: false,
+          ...(ca && { requestTls: { ca } }),
+        })
+      : new Agent({ connect: { ca } }),
   }));
   return {
     async fetch(url, init) {

@@ -73,12 +73,28 @@ export class Acceptances {
   }
 }
 
-function readRecord(file: string): Acceptance | undefined {
+/** What this user has accepted or could roll back to, in every project that still exists. */
+export function everyAcceptedEntry(stateFolder: string): LockEntry[] {
+  const namesIn = (folder: string) => (existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []);
+  return namesIn(join(stateFolder, "tools"))
+    .flatMap((project) => namesIn(join(project, "accepted")))
+    .flatMap((file) => readRecord(file) ?? [])
+    .filter(({ workspace }) => existsSync(workspace))
+    .flatMap(({ entry, previous }) => (previous ? [entry, previous] : entry));
+}
+
+function readRecord(file: string): (Acceptance & { workspace: string }) | undefined {
   try {
-    const { format, entry, previous, unconfined, personal } = JSON.parse(readFileSync(file, "utf8"));
+    const { format, workspace, entry, previous, unconfined, personal } = JSON.parse(readFileSync(file, "utf8"));
     if (format !== FORMAT) return undefined;
     const read = (value: unknown) => readEntry(new Field(value, () => file));
-    return { entry: read(entry), previous: previous && read(previous), unconfined: unconfined === true, personal };
+    return {
+      workspace,
+      entry: read(entry),
+      previous: previous && read(previous),
+      unconfined: unconfined === true,
+      personal,
+    };
   } catch {
     return undefined;
   }

@@ -54,6 +54,9 @@ export interface Release<Pin = unknown> extends Pick<LockEntry<Pin>, "origin" | 
   notes: string[];
 }
 
+/** One line of a review. Its label is one short word. */
+export type Row = [label: string, text: string];
+
 /** Finds, pins and opens one kind of lock entry. Whatever fails throws a `LegatoError` of one line. */
 export interface Installer<Pin = unknown> {
   /** Downloads `origin` at `version`, or at its latest. With `previous`, it looks where that entry came from. */
@@ -64,7 +67,7 @@ export interface Installer<Pin = unknown> {
   /** What `fetch` would now give, if that differs from the entry. Downloads no more than it must. */
   newer(entry: LockEntry<Pin>, signal: AbortSignal): Promise<{ version: string; note?: string } | undefined>;
   /** What the pin would download, run or reach, in a few lines for whoever is to accept it. Reads only the entry. */
-  describe?(entry: LockEntry<Pin>): string[];
+  describe?(entry: LockEntry<Pin>): Row[];
   /** Names the files or packages in which two pins differ. Reads only the entries. */
   codeChanges?(before: LockEntry<Pin>, after: LockEntry<Pin>): string[];
   /** The remote MCP server that `open` would connect to, if it is one. The user may have to sign in to it. */

@@ -1,7 +1,9 @@
 import * as v from "valibot";
 import type { Environment } from "../../core/environment.ts";
 import { parseJson } from "../../core/json.ts";
+import { stateFolder } from "../../system/state-folder.ts";
 import { variableValue } from "../lock/secrets.ts";
+import { DeletedVersions } from "./deleted.ts";
 import { download, isSecure, refusal } from "./download.ts";
 import { SERVER_NAME } from "./names.ts";
 import { Listing, Page } from "./server-json.ts";
@@ -13,6 +15,8 @@ const MOST_PAGES = 5;
 const MOST_EMPTY_PAGES = 3;
 const LARGEST_PAGE_BYTES = 8 * 1024 * 1024;
 const ANSWER_MS = 10_000;
+/** Without this, the official registry answers for a deleted version as for one that never was. */
+const WITH_DELETED = { include_deleted: "true" };
 
 export interface RegistrySetting {
   url: string;
@@ -39,12 +43,14 @@ export interface Listings {
 /** Reads a registry that has version 0.1 of the MCP Registry's API. */
 export class RegistryClient {
   readonly url: string;
+  readonly deleted: DeletedVersions;
   private readonly label: string;
   private readonly tokenVariable: string | undefined;
 
   constructor(private readonly options: RegistryOptions) {
     const { url, setting } = options;
     this.url = baseOf(url ?? setting?.url ?? OFFICIAL_REGISTRY);
+    this.deleted = new DeletedVersions(stateFolder(options.env), this.url);
     this.label = `The registry ${this.url}`;
     // A flag or a lock may name any registry, so a token goes only to the one that the setting pairs it with.
     this.tokenVariable = setting && baseOf(setting.url) === this.url ? setting.tokenVariable : undefined;
@@ -57,7 +63,7 @@ export class RegistryClient {
 
   /** Nothing if the registry does not list it. */
   async version(name: string, version: string, signal: AbortSignal): Promise<Listing | undefined> {
-    const answer = await this.get(`${versionsPath(name)}/${encodeURIComponent(version)}`, {}, signal);
+    const answer = await this.get(`${versionsPath(name)}/${encodeURIComponent(version)}`, WITH_DELETED, signal);
     if (answer === undefined) return undefined;
     const parsed = v.safeParse(Listing, answer);
     if (!parsed.success) {
@@ -65,7 +71,10 @@ export class RegistryClient {
       throw refusal(`${this.label} gave a server.json for ${name} that is not valid, at ${place}. Tell its publisher.`);
     }
     const listing = parsed.output;
-    if (listing.name === name && ["latest", listing.version].includes(version)) return listing;
+    if (listing.name === name && ["latest", listing.version].includes(version)) {
+      this.deleted.learnFrom(listing);
+      return listing;
+    }
     throw refusal(
       `${this.label} was asked for ${name} ${version}, and gave ${listing.name} ${listing.version}. Tell whoever runs it.`,
     );
@@ -75,7 +84,7 @@ export class RegistryClient {
   async latest(name: string, signal: AbortSignal): Promise<Listing | undefined> {
     const latest = await this.version(name, "latest", signal);
     if (latest?.status !== "deleted") return latest;
-    const { listings } = await this.pages(versionsPath(name), {}, signal);
+    const { listings } = await this.pages(versionsPath(name), WITH_DELETED, signal);
     return listings.find((listing) => listing.name === name && listing.status !== "deleted") ?? latest;
   }
 
@@ -123,6 +132,7 @@ export class RegistryClient {
 
   private remedyFor(status: number): string {
     if (status >= 300 && status < 400) return "Legato follows no redirect, so give the registry's final address.";
+    if (status === 422) return "If this is a search, use a word of three or more letters.";
     if (status !== 401 && status !== 403) return "Try again later.";
     return this.tokenVariable
       ? `Check the token in ${this.tokenVariable}.`

@@ -3,7 +3,7 @@ import { bareHost, isLoopback } from "../../system/http/proxy.ts";
 import { shellWord } from "../../system/shell-word.ts";
 import { differences } from "../lock/changes.ts";
 import type { LockEntry } from "../lock/entry.ts";
-import type { Installer, InstallerOptions, Release } from "../lock/installer.ts";
+import type { Installer, InstallerOptions, Release, Row } from "../lock/installer.ts";
 import { printable } from "../mcp/printable.ts";
 import { RegistryClient } from "./client.ts";
 import { Declarations } from "./declarations.ts";
@@ -13,7 +13,7 @@ import { hostOf, httpServerOf, inputsInHost, shown, wordsOf } from "./launch.ts"
 import { shortNameOf } from "./names.ts";
 import { integrityOf } from "./npm/tree.ts";
 import { type RegistryPin, type RemotePin, readPin, type Template } from "./pin.ts";
-import type { Listing } from "./server-json.ts";
+import { standingOf } from "./server-json.ts";
 import { serverSource } from "./source.ts";
 
 /** Installs MCP servers from a registry: npm packages, which run in the sandbox, and remotes. */
@@ -65,7 +65,7 @@ export function registryInstaller(options: InstallerOptions): Installer {
       const pin = readPin(entry.pin);
       return pin.type === "remote" ? httpServerOf(entry, pin, secrets) : undefined;
     },
-    describe: (entry) => describe(entry).map((line) => printable(line, Infinity)),
+    describe,
     codeChanges: (before, after) =>
       differences(packagesOf(before), packagesOf(after)).map(([id, how]) => `${id} (${how})`),
     needsSandbox: (pin) => readPin(pin).type === "npm",
@@ -84,11 +84,6 @@ async function available(client: RegistryClient, name: string, version = "latest
   if (listing.status === "deleted")
     throw refusal(`${name} cannot be installed. ${standingOf(listing)} Choose another.`);
   return listing;
-}
-
-function standingOf({ version, status, statusMessage }: Listing): string {
-  const reason = statusMessage ? ` (${printable(statusMessage, 200)})` : "";
-  return `The registry marks version ${version} as ${printable(status, 20)}${reason}.`;
 }
 
 function needsOf(pin: RegistryPin, settings: LockEntry["settings"]): Release["needs"] {
@@ -118,7 +113,7 @@ function packagesOf(entry: LockEntry): Record<string, string> {
   return Object.fromEntries([...copies].map(([id, hashes]) => [id, [...hashes].sort().join(" ")]));
 }
 
-function describe(entry: LockEntry): string[] {
+function describe(entry: LockEntry): Row[] {
   const pin = readPin(entry.pin);
   // At the start a secret wins over a setting of its name, so such a setting must not hide where the secret goes.
   const settings = Object.fromEntries(
@@ -126,17 +121,21 @@ function describe(entry: LockEntry): string[] {
   );
   const filled = (template: Template) => shown(template, settings);
   const pairs = (templates: Record<string, Template>, label: string, between: string) =>
-    Object.entries(templates).map(([name, template]) => `${label} ${name}${between}${filled(template).at(-1)}`);
-  const listed = `Listed in ${pin.registry}`;
-  if (pin.type === "remote") return [listed, `Connects to ${filled(pin.url)[0]}`, ...pairs(pin.headers, "Sends", ": ")];
+    Object.entries(templates).map(([name, template]): Row => [label, `${name}${between}${filled(template).at(-1)}`]);
+  const listed: Row = ["Registry", pin.registry];
+  if (pin.type === "remote")
+    return [listed, ["Address", `${filled(pin.url)[0]}`], ...pairs(pin.headers, "Sends", ": ")];
 
   const main = pin.packages[`node_modules/${pin.package}`];
-  const others = plural(Object.keys(pin.packages).length - 1, "other package");
+  const others = Object.keys(pin.packages).length - 1;
   const words = [pin.bin, ...pin.args.flatMap((argument) => wordsOf(argument, filled))];
   return [
     listed,
-    `Downloads ${main?.name}@${main?.version} and ${others} from your npm registry`,
-    `Runs node ${words.map(shellWord).join(" ")}`,
+    [
+      "Installs",
+      `${main?.name}@${main?.version}${others > 0 ? ` and ${plural(others, "other package")}` : ""} from your npm registry`,
+    ],
+    ["Runs", `node ${words.map(shellWord).join(" ")}`],
     ...pairs(pin.env, "Sets", "="),
   ];
 }

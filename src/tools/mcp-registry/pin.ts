@@ -78,6 +78,8 @@ export type NpmPin = v.InferOutput<typeof NpmPin>;
 export type RemotePin = v.InferOutput<typeof RemotePin>;
 export type RegistryPin = NpmPin | RemotePin;
 
+export const isPin = (pin: unknown): pin is RegistryPin => v.is(RegistryPin, pin);
+
 export function readPin(pin: unknown): RegistryPin {
   const parsed = v.safeParse(RegistryPin, pin);
   if (parsed.success) return parsed.output;

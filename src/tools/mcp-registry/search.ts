@@ -5,6 +5,7 @@ import { formsOf, isInstallable } from "./forms.ts";
 import type { Listing } from "./server-json.ts";
 
 const MOST_WORDS = 6;
+const SHORTEST_WORD = 3;
 const LONGEST_WORD = 200;
 const MOST_RESULTS = 50;
 
@@ -23,7 +24,9 @@ export async function searchRegistry(client: RegistryClient, query: string, sign
   const words = [...new Set(query.toLowerCase().split(/\s+/).filter(Boolean))];
   if (words.length === 0 || words.length > MOST_WORDS || words.some((word) => word.length > LONGEST_WORD))
     throw refusal(`Search for 1 to ${MOST_WORDS} words, each of up to ${LONGEST_WORD} characters.`);
-  const answers = await Promise.all(words.map((word) => client.named(word, signal)));
+  // The official registry refuses a shorter word, which then only narrows what the others find.
+  const long = words.filter((word) => word.length >= SHORTEST_WORD);
+  const answers = await Promise.all((long.length > 0 ? long : words).map((word) => client.named(word, signal)));
   const listings = answers.flatMap((answer) => answer.listings).filter(({ isLatest }) => isLatest !== false);
   const matches = [...new Map(listings.map((listing) => [listing.name, listing])).values()].filter((listing) => {
     const text = `${listing.name} ${listing.title ?? ""} ${listing.description}`.toLowerCase();

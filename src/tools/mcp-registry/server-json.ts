@@ -1,5 +1,6 @@
 // The parts of the MCP Registry's `server.json` that Legato reads. Other keys are dropped.
 import * as v from "valibot";
+import { printable } from "../mcp/printable.ts";
 import { SERVER_NAME } from "./names.ts";
 
 const MOST_ITEMS = 200;
@@ -77,3 +78,8 @@ export type Remote = v.InferOutput<typeof Remote>;
 export type Argument = v.InferOutput<typeof Argument>;
 export type KeyValue = v.InferOutput<typeof KeyValue>;
 export type DeclaredInput = v.InferOutput<typeof Input>;
+
+export function standingOf({ version, status, statusMessage }: Listing): string {
+  const reason = statusMessage ? ` (${printable(statusMessage, 200)})` : "";
+  return `The registry marks version ${version} as ${printable(status, 20)}${reason}.`;
+}

@@ -7,6 +7,8 @@ import { lazySource } from "../lock/lazy-source.ts";
 import { withoutScheme } from "../lock/secrets.ts";
 import { NotSent } from "../mcp/failures.ts";
 import { type McpServer, mcpSource } from "../mcp/index.ts";
+import { RegistryClient } from "./client.ts";
+import { refusal } from "./download.ts";
 import { httpServerOf, stdioServerOf } from "./launch.ts";
 import { InstalledTree } from "./npm/tree.ts";
 import { readPin } from "./pin.ts";
@@ -14,7 +16,7 @@ import { readPin } from "./pin.ts";
 /** The tools of one locked server. The first `list` downloads what is missing, and each start checks the code. */
 export function serverSource(entry: LockEntry, secrets: Record<string, string>, options: InstallerOptions): ToolSource {
   const { env, root, mcpTools, startTimeoutMs, policy, required = false } = options;
-  const { name, integrity } = entry;
+  const { name, origin, version, integrity } = entry;
   const masked = Object.fromEntries(
     Object.entries(secrets).map(([key, value]) => [`${name}.${key}`, withoutScheme(value)]),
   );
@@ -25,10 +27,22 @@ export function serverSource(entry: LockEntry, secrets: Record<string, string>, 
 
   async function open(closing: AbortSignal): Promise<ToolSource> {
     const pin = readPin(entry.pin);
+    const registry = new RegistryClient({ env, url: pin.registry, setting: options.registrySetting });
+    const refuseIfDeleted = () => {
+      const reason = registry.deleted.reasonFor(origin, version);
+      if (reason) throw refusal(`${reason} Replace it with \`legato tools update ${name}\`, or remove it.`);
+    };
+    refuseIfDeleted();
     if (pin.type === "remote") return connect(httpServerOf(entry, pin, secrets));
 
     const tree = new InstalledTree(stateFolder(env), pin.packages);
-    if (!tree.exists) await (await import("./npm/package.ts")).installPinned(tree, env, closing);
+    if (!tree.exists) {
+      // The lock is enough to install from, so a registry that cannot be asked does not stop it.
+      await registry.version(origin, version, closing).catch(() => {});
+      refuseIfDeleted();
+      await (await import("./npm/package.ts")).installPinned(tree, env, closing);
+    }
+    tree.markInUse();
     await tree.verify(integrity);
     let isFirstStart = true;
     return connect(stdioServerOf(entry, pin, { secrets, code: tree.code, place: options }), async () => {

@@ -8,7 +8,7 @@ import { listOf, plural } from "../../core/text.ts";
 import { authorityOf } from "../../policy/host-names.ts";
 import { stateFolder, writePrivately } from "../../system/state-folder.ts";
 import type { LockEntry } from "../lock/entry.ts";
-import type { Input, Installer, InstallerOptions } from "../lock/installer.ts";
+import type { Input, Installer, InstallerOptions, Row } from "../lock/installer.ts";
 import { localPath, portablePath } from "../lock/paths.ts";
 import { printable } from "../mcp/printable.ts";
 import { addressOf } from "../web/url.ts";
@@ -92,8 +92,9 @@ export function openApiInstaller(options: InstallerOptions): Installer<OpenApiPi
     },
 
     describe({ origin, pin, settings }) {
+      const document: Row = ["Document", `${labelOf(origin)}, which runs no code`];
       const base = baseUrlOf(settings) ?? serverIn(pin);
-      return [`Reads ${labelOf(origin)}, and runs no code.`, ...(base ? [`Calls ${labelOf(base)}`] : [])];
+      return base ? [document, ["Calls", labelOf(base)]] : [document];
     },
 
     needs(pin, settings) {

@@ -50,14 +50,9 @@ export function firstUseOf(lock: ToolLock, server: Origin): Baseline {
     toolsFor(listed) {
       // A server that is down lists nothing, and must not be remembered so.
       if (listed.length > 0 && lock.read(server) === undefined) lock.recordFirstUse(server, listed.map(lockedToolOf));
-      const record = lock.read(server) ?? [];
-      // Records of 0.1.0 have no instructions, and lack the tools that Legato itself now adds for a server's resources.
-      if (record === "damaged" || lock.instructionsOf(server) !== undefined) return record;
-      const gained = listed.filter((tool) => readsResources(tool) && !record.some(({ name }) => name === tool.name));
-      if (gained.length === 0) return record;
-      const tools = [...record, ...gained.map(lockedToolOf)];
-      lock.accept(server, tools);
-      return tools;
+      const upgraded = upgradedRecord(lock, server, listed);
+      if (upgraded) lock.accept(server, upgraded);
+      return lock.read(server) ?? [];
     },
     instructionsFor(given) {
       const tools = lock.read(server);
@@ -65,6 +60,17 @@ export function firstUseOf(lock: ToolLock, server: Origin): Baseline {
       return lock.instructionsOf(server);
     },
   };
+}
+
+/**
+ * A record of 0.1.0, which has no instructions, with the tools that Legato itself now adds for the server's resources.
+ * Nothing for any other record.
+ */
+export function upgradedRecord(lock: ToolLock, server: Origin, listed: AnyToolDefinition[]): LockedTool[] | undefined {
+  const record = lock.read(server);
+  if (!Array.isArray(record) || lock.instructionsOf(server) !== undefined) return undefined;
+  const gained = listed.filter((tool) => readsResources(tool) && !record.some(({ name }) => name === tool.name));
+  return gained.length > 0 ? [...record, ...gained.map(lockedToolOf)] : undefined;
 }
 
 export function textOf(instructions: SourceInstructions[] = []): string {

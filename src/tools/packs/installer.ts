@@ -97,7 +97,7 @@ export function packInstaller({ root, env, pack, required, acceptCommand }: Inst
     },
     describe(entry) {
       const { files, packages, platform } = listsOf(entry);
-      return [`Its code is ${listOf(Object.keys({ ...files, ...packages, ...platform }))}.`];
+      return [["Code", listOf(Object.keys({ ...files, ...packages, ...platform }))]];
     },
     codeChanges,
     open(entry) {

@@ -16,6 +16,8 @@ export const PUBLIC_NPM = "https://registry.npmjs.org/";
 export class NpmConfig {
   /** The environment, with npm's own proxy if it has one. */
   readonly env: Environment;
+  /** The certificates in npm's `cafile`. As in npm, they replace the usual ones. */
+  readonly ca: string | undefined;
   private readonly values = new Map<string, string>();
 
   constructor(env: Environment) {
@@ -26,6 +28,9 @@ export class NpmConfig {
     const prefix = () => this.values.get("prefix") ?? resolve(dirname(process.execPath), "..");
     this.read(this.values.get("userconfig") ?? "~/.npmrc", env);
     this.read(this.values.get("globalconfig") ?? join(prefix(), "etc", "npmrc"), env);
+    const cafile = this.values.get("cafile");
+    const certificates = cafile && localPath(cafile, { root: ".", env });
+    this.ca = certificates && isFile(certificates) ? plainText(readInputFile(certificates), certificates) : undefined;
     const [proxy, noProxy] = [this.values.get("https-proxy") ?? this.values.get("proxy"), this.values.get("noproxy")];
     this.env = {
       ...env,

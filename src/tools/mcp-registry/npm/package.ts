@@ -46,7 +46,9 @@ export async function installPackage(
 
   const tree = new InstalledTree(stateFolder(env), packages);
   const scriptIn = (code: string) => scriptOf(join(code, path), `${name}@${version}`, listing.name);
-  let integrity = tree.exists ? await tree.integrity().catch(() => tree.remove()) : undefined;
+  const wasInstalled = tree.exists;
+  let integrity = wasInstalled ? await tree.integrity().catch(() => tree.remove()) : undefined;
+  const isRepair = wasInstalled && !integrity;
   if (!integrity) {
     await tree.install(async (code, wanted) => {
       await unpackAll(registry, code, wanted);
@@ -58,6 +60,9 @@ export async function installPackage(
 
   const scripted = printable(resolved?.withInstallScripts.join(", ") ?? "", 200);
   const notes = [
+    isRepair && "Its code on this machine had been changed, and has been installed afresh.",
+    resolved?.otherNode &&
+      `It asks for Node ${printable(resolved.otherNode, 60)}, and may not work on ${process.versions.node}.`,
     scripted && `The install scripts of ${scripted} were not run. It may not work without them.`,
     resolved?.deprecation && `Its npm package is deprecated: ${printable(resolved.deprecation, 200)}`,
   ];

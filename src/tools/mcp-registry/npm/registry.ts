@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import * as v from "valibot";
 import { parseJson } from "../../../core/json.ts";
-import { download, refusal } from "../download.ts";
+import { downloadWithRetries, refusal } from "../download.ts";
 import { type PinnedPackage, TARBALL_HASH } from "../pin.ts";
 import type { NpmConfig } from "./config.ts";
 
@@ -22,9 +22,11 @@ const Manifest = v.object({
   peerDependenciesMeta: lenient(v.record(v.string(), v.object({ optional: v.optional(v.boolean()) }))),
   bundleDependencies: Bundled,
   bundledDependencies: Bundled,
+  engines: Ranges,
   os: Names,
   cpu: Names,
   deprecated: lenient(v.string()),
+  _hasShrinkwrap: lenient(v.boolean()),
   hasInstallScript: lenient(v.boolean()),
   dist: lenient(v.object({ tarball: v.string(), integrity: lenient(v.string()), shasum: lenient(v.string()) })),
 });
@@ -100,8 +102,8 @@ export class NpmRegistry {
     const authorization = config.authorizationFor(url) ?? config.authorizationFor(config.registryOf(name));
     const headers = { accept, ...(authorization && { authorization }) };
     // Many registries hand their tarballs over to a storage service.
-    const how = { label, env: config.env, headers, redirect: "follow" as const, ...LIMITS };
-    const { status, body } = await download(url, how, this.signal);
+    const how = { label, env: config.env, ca: config.ca, headers, redirect: "follow" as const, ...LIMITS };
+    const { status, body } = await downloadWithRetries(url, how, this.signal);
     if (status === 200) return body;
     if (status === 404) return undefined;
     const remedy = status === 401 || status === 403 ? "Check its token in ~/.npmrc." : "Try again later.";

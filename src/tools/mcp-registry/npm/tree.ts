@@ -16,11 +16,13 @@ import { LegatoError } from "../../../core/errors.ts";
 import { canonicalJson, parseObject } from "../../../core/json.ts";
 import { attempt, codeOf } from "../../../system/errors.ts";
 import { isFile, realPath } from "../../../system/paths.ts";
+import { processExists } from "../../../system/processes.ts";
 import { unwritable } from "../../../system/state-folder.ts";
 import { refusal } from "../download.ts";
 import type { Packages, PinnedPackage } from "../pin.ts";
 
 const FILES_PER_TURN = 200;
+const USED_BY = "used-by-";
 
 /** The hash of each file, by its path. */
 type Files = Record<string, string>;
@@ -32,13 +34,13 @@ type Files = Record<string, string>;
 export class InstalledTree {
   /** All that the server is let read of the state folder. */
   readonly code: string;
-  private readonly folder: string;
+  readonly folder: string;
 
   constructor(
     stateFolder: string,
     private readonly packages: Packages,
   ) {
-    this.folder = join(realPath(stateFolder), "servers", digest(canonicalJson(packages)).slice(0, 32));
+    this.folder = join(treesFolder(stateFolder), digest(canonicalJson(packages)).slice(0, 32));
     this.code = join(this.folder, "code");
   }
 
@@ -63,6 +65,15 @@ export class InstalledTree {
     } finally {
       if (draft) rmSync(draft, { recursive: true, force: true });
     }
+  }
+
+  /** Keeps the folder from being cleaned up while this process lives, and dates its last use. */
+  markInUse(): void {
+    attempt(() => {
+      for (const pid of usersOf(this.folder).filter((one) => !processExists(one)))
+        rmSync(join(this.folder, USED_BY + pid), { force: true });
+      writeFileSync(join(this.folder, USED_BY + process.pid), "");
+    });
   }
 
   remove(): void {
@@ -101,8 +112,27 @@ export class InstalledTree {
   }
 
   private damaged(cause: string): LegatoError {
-    return refusal(`${cause}. To have it downloaded again, delete ${this.folder}`);
+    return refusal(
+      `${cause}. To have it downloaded again, run \`legato tools add\` with its name, or delete ${this.folder}`,
+    );
   }
+}
+
+export function treesFolder(stateFolder: string): string {
+  return join(realPath(stateFolder), "servers");
+}
+
+/** Whether a process that has started the tree in this folder is still alive. */
+export function isRunning(folder: string): boolean {
+  return usersOf(folder).some(processExists);
+}
+
+function usersOf(folder: string): number[] {
+  let names: string[] = [];
+  attempt(() => {
+    names = readdirSync(folder);
+  });
+  return names.flatMap((name) => (name.startsWith(USED_BY) ? Number(name.slice(USED_BY.length)) : []));
 }
 
 export function integrityOf(value: unknown): string {

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { type ReadEntry, UnpackSync } from "tar";
+import { type Parser, type ReadEntry, UnpackSync } from "tar";
 import { messageOf } from "../../../core/errors.ts";
 import { grouped } from "../../../core/text.ts";
 import { byteSize } from "../../../core/wording/files.ts";
@@ -9,7 +9,7 @@ import type { Packages, PinnedPackage } from "../pin.ts";
 import { inParallel, type NpmRegistry } from "./registry.ts";
 
 const MOST_FILES = 100_000;
-const MOST_BYTES = 1024 * 1024 * 1024;
+export const MOST_BYTES = 1024 * 1024 * 1024;
 /** Small, since each piece is inflated in memory before the limits can be checked. */
 const PIECE_BYTES = 16 * 1024;
 
@@ -46,14 +46,19 @@ function unpack(tarball: Buffer, folder: string, pinned: PinnedPackage, unpacked
   extraction.on("error", (error) => {
     problem ??= messageOf(error);
   });
-  // Whatever follows the archive's end would pile up in the parser, where the limits do not count it.
-  let hasEnded = false;
-  extraction.on("eof", () => {
-    hasEnded = true;
-  });
-  for (let at = 0; at < tarball.length && !problem && !hasEnded; at += PIECE_BYTES)
-    extraction.write(tarball.subarray(at, at + PIECE_BYTES));
-  if (!problem && !hasEnded) extraction.end();
+  feed(extraction, tarball, () => problem !== undefined);
   if (problem)
     throw refusal(`${pinned.name}@${pinned.version} cannot be unpacked (${problem}), so nothing was installed.`);
+}
+
+/** Gives a parser a tarball piece by piece, until `isDone`. */
+export function feed(parser: Parser, tarball: Buffer, isDone: () => boolean): void {
+  // Whatever follows the archive's end would pile up in the parser, where the limits do not count it.
+  let hasEnded = false;
+  parser.on("eof", () => {
+    hasEnded = true;
+  });
+  for (let at = 0; at < tarball.length && !isDone() && !hasEnded; at += PIECE_BYTES)
+    parser.write(tarball.subarray(at, at + PIECE_BYTES));
+  if (!isDone() && !hasEnded) parser.end();
 }
