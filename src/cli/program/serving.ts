@@ -98,7 +98,9 @@ function nodeOptions(): Option[] {
     new Option("--workspaces <folder>", "where tenants' workspaces are made (default: in LEGATO_HOME)").env(
       "LEGATO_WORKSPACES",
     ),
-    new Option("--public-url <url>", "where other systems reach the API, for jobs' callbacks").env("LEGATO_PUBLIC_URL"),
+    new Option("--public-url <url>", "where other systems reach the API, for sign-ins and jobs' callbacks").env(
+      "LEGATO_PUBLIC_URL",
+    ),
     new Option("--grace <seconds>", "how long runs get to end at shutdown").argParser(seconds).default(10),
     new Option("--max-connections <n>", "to PostgreSQL").argParser(wholeNumber).default(20),
     new Option("--lease <seconds>", "how long a silent process keeps its runs (default: 30, or 10 with --temporal)")
