@@ -155,9 +155,9 @@ export interface Answers {
   StreamEvent: StreamEvent;
   RollbackResult: RollbackResult;
   ReviewResult: ReviewResult;
-  /** `unreadable`: sessions that wait, and are too damaged to say what for. */
   Jobs: { jobs: JobInfo[] };
   Job: JobInfo;
+  /** `unreadable`: sessions that wait, and are too damaged to say what for. */
   Approvals: { approvals: WaitingApproval[]; unreadable: { session: string; message: string }[] };
   /** `queued`: the run was still streaming, and will record the answer when it pauses. */
   Decided: { queued: boolean; approval: Approval };

@@ -109,7 +109,7 @@ describe("a message that never reaches the model", () => {
     const { session } = await h.admin.start({ prompt: "Go." });
     await eventually(() => expect(h.provider.requests).toHaveLength(1));
     const key = { tenant: "acme", session };
-    const steer = { kind: "steer", id: "msg-1.a", by: "root", roles: ["admin"], text: LONG } as const;
+    const steer = { kind: "steer", messageId: "msg-1.a", by: "root", roles: ["admin"], text: LONG } as const;
     await h.control.runQueue.post(key, steer);
     await eventually(async () => expect((await h.admin.session(session)).undelivered).toHaveLength(1));
     await h.control.runQueue.post(key, steer);

@@ -6,6 +6,7 @@ import { wireSessions } from "../../src/runtime/sessions.ts";
 import { openNode } from "../../src/server/node.ts";
 import { Driver } from "../../src/server/runs/driver.ts";
 import { liveAfter } from "../../src/server/runs/live.ts";
+import { askingOverHttp } from "../mcp/asking.ts";
 import { append, edit, untilHangUp, write } from "../support/harness.ts";
 import { collect, eventually, gate, metric, serverHarness, untilItStops } from "./support.ts";
 
@@ -388,6 +389,17 @@ describe("a job", () => {
     expect([events[0], status]).toMatchObject([{ type: "run.started", run: 2, user: "root" }, "parked"]);
     expect(h.provider.requests.map(({ text }) => text.includes("Also write"))).toEqual([false, true]);
     await expect(h.admin.decide(session, "c1", { decision: "allow" })).rejects.toMatchObject({ status: 403 });
+  });
+
+  test("lets an MCP server ask the author of words that came too late, who is in no chat", async () => {
+    const rules = [{ id: "shop", tool: "mcp__shop__*", decision: "allow" }];
+    const settings = { mcpServers: { shop: await askingOverHttp("legacy") }, rules };
+    const h = await serverHarness(["Done.", [{ call: "mcp__shop__book", args: {} }], "Done."], { settings });
+    const ended = steerTooLate(h);
+    await eventually(async () => expect((await h.admin.elicitations()).elicitations).toHaveLength(1));
+    const [{ session }] = (await h.admin.elicitations()).elicitations;
+    await h.admin.answerElicitation(session, "c1", 1, { action: "decline" });
+    expect((await ended).status).toBe("done");
   });
 
   test("changes nothing for words that came too late for a dry run", async () => {

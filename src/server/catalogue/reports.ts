@@ -84,10 +84,9 @@ function toolOf(versions: StoredVersion[]): CatalogueTool[] {
   return [{ name: version.tool, state, version: shown(version), versions: versions.length }];
 }
 
-/** What a version is compared with: the last approved one before it, or else the last that anyone decided on. */
+/** The last approved version before it. A difference from any other would leave out text that nobody has approved. */
 function baseOf(version: StoredVersion, all: StoredVersion[]): StoredVersion | undefined {
-  const before = all.filter((other) => other !== version && other.seenAt < version.seenAt);
-  return before.find(({ state }) => state === "approved") ?? before.find(({ decision }) => decision);
+  return all.find(({ state, seenAt }) => state === "approved" && seenAt < version.seenAt);
 }
 
 function shown({ id, state, isListed, seenAt, decision, summary }: StoredVersion): ToolVersion {

@@ -21,7 +21,7 @@ export async function addMessage(sql: Sql, entry: QueueEntry, message: Message):
   const waiting = await inboxOf(sql, entry);
   if (message.kind !== "cancel" && waiting.length >= MOST_MESSAGES) return "full";
   if (message.kind === "cancel" && waiting.some(({ kind }) => kind === "cancel")) return "repeat";
-  const id = (message.kind === "steer" && message.id) || randomBytes(8).toString("hex");
+  const id = (message.kind === "steer" && message.messageId) || randomBytes(8).toString("hex");
   if (waiting.some((other) => other.id === id)) return "repeat";
   await sql.run(
     "INSERT INTO legato_inbox (tenant, session, place, id, message) VALUES (?, ?, ?, ?, ?)",

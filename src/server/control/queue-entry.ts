@@ -94,8 +94,11 @@ export interface QueueEntry extends SessionKey {
 /** What reaches a run from outside while its writer holds the session. */
 export type Message = { by: string; via?: string } & (
   | { kind: "cancel" }
-  /** `roles` and `key` are for the run that the words start, if they come too late for this one. */
-  | { kind: "steer"; id?: string; text: string; roles: Principal["roles"]; key?: string }
+  /**
+   * `roles` and `key` are for the run that the words start, if they come too late for this one. `messageId` is the id
+   * that a chat's client gave them.
+   */
+  | { kind: "steer"; messageId?: string; text: string; roles: Principal["roles"]; key?: string }
   | ({ kind: "answer"; call: string } & ApprovalDecision)
   | { kind: "elicitation"; call: string; number: number; answer: ElicitationAnswer }
 );

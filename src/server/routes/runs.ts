@@ -116,7 +116,7 @@ export const runRoutes = [
 /** `messageId` is the id that a chat's client gave the words. */
 export function steer(call: Call<{ text: string }>, messageId?: string) {
   const { user: by, roles, key, via } = call.caller;
-  return send(call, { kind: "steer", id: messageId, by, via, roles, key: key?.id, text: call.body.text });
+  return send(call, { kind: "steer", messageId, by, via, roles, key: key?.id, text: call.body.text });
 }
 
 export function cancel(call: Call<unknown>) {

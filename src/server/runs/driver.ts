@@ -194,7 +194,7 @@ export class Driver {
       choices: entry.spec.choices,
       input: {
         prompt: late.text,
-        messageId: late.id,
+        messageId: late.messageId,
         dryRun: last?.facts.dryRun,
         output: last?.content.answer?.schema,
         tools,
