@@ -1,12 +1,13 @@
 import { createRequire } from "node:module";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
-import type { Ajv, ErrorObject, Options } from "ajv";
+import type { Ajv, ErrorObject } from "ajv";
 import type { AnswerSchema } from "../core/conversation/answer.ts";
 import type { ToolError } from "../core/errors.ts";
 import { isObject, type JsonObject } from "../core/json.ts";
 import { invalid } from "../core/refusals.ts";
 import type { Tool } from "../core/tool.ts";
 import { argumentProblems } from "../core/wording/arguments.ts";
+import { newAjv } from "./ajv.ts";
 import { checkReferences, checkSize, TOO_DEEP } from "./schema-limits.ts";
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
@@ -102,14 +103,6 @@ function fromJsonSchema(given: JsonSchema, checker: SchemaChecker): Compiled {
       throw mismatch((check.errors ?? []).map((error) => describe(error, schema)));
     },
   };
-}
-
-export function newAjv(isOldDraft: boolean, options?: Options): Ajv {
-  // It is slow to load, so only a schema that needs it pays for that.
-  const Draft: typeof Ajv = isOldDraft
-    ? createRequire(import.meta.url)("ajv")
-    : createRequire(import.meta.url)("ajv/dist/2020.js");
-  return new Draft({ strict: false, allErrors: true, validateFormats: false, logger: false, ...options });
 }
 
 function describe({ instancePath, keyword, params, message }: ErrorObject, schema: JsonObject): string {
