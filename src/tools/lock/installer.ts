@@ -12,6 +12,8 @@ export interface InstallerOptions {
   /** The folder that holds the lock. */
   root: string;
   env: Environment;
+  /** Where npm's settings and their variables are looked up, if not in `env`. No tool is given these. */
+  npmEnv?: Environment;
   /** The registry that the user named for this fetch. */
   registry?: string;
   /** The default registry, and the only one that is sent a token. */

@@ -15,7 +15,7 @@ import { readPin } from "./pin.ts";
 
 /** The tools of one locked server. The first `list` downloads what is missing, and each start checks the code. */
 export function serverSource(entry: LockEntry, secrets: Record<string, string>, options: InstallerOptions): ToolSource {
-  const { env, root, mcpTools, startTimeoutMs, policy, required = false } = options;
+  const { env, npmEnv = env, root, mcpTools, startTimeoutMs, policy, required = false } = options;
   const { name, origin, version, integrity } = entry;
   const masked = Object.fromEntries(
     Object.entries(secrets).map(([key, value]) => [`${name}.${key}`, withoutScheme(value)]),
@@ -40,7 +40,7 @@ export function serverSource(entry: LockEntry, secrets: Record<string, string>, 
       // The lock is enough to install from, so a registry that cannot be asked does not stop it.
       await registry.version(origin, version, closing).catch(() => {});
       refuseIfDeleted();
-      await (await import("./npm/package.ts")).installPinned(tree, env, closing);
+      await (await import("./npm/package.ts")).installPinned(tree, npmEnv, closing);
     }
     tree.markInUse();
     await tree.verify(integrity);
