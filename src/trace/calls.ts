@@ -155,4 +155,5 @@ function settle(call: TraceCall, { facts, content, time }: ErasableRecord<"call.
   if (facts.saw) call.saw = facts.saw.flatMap(({ path, hash }) => (hash === null ? [] : path));
   const last = call.verdicts.at(-1);
   if (facts.unattended && last) last.decision = "unattended";
+  if (facts.withheld) call.verdicts.push({ decision: "deny", rule: "catalogue" });
 }

@@ -59,7 +59,7 @@ export async function prepare(context: GateContext, call: Call, turn: Turn): Pro
     throw invalid(callWords.otherVersion(name));
   throwIfRefused(context, call);
   const withheld = request.tool.whyWithheld && (await request.tool.whyWithheld());
-  if (withheld) return { outcome: "denied", output: callWords.denied(withheld) };
+  if (withheld) return { outcome: "denied", output: callWords.denied(withheld), withheld: true };
 
   // 2. The arguments match its schema.
   const validated = await validate(context, call, request);

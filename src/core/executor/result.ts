@@ -16,6 +16,8 @@ export interface CallResult extends Execution {
   durationMs?: number;
   /** It needed approval, and nobody could be asked. */
   unattended?: boolean;
+  /** A catalogue withheld its tool, so policy was not asked. */
+  withheld?: boolean;
   /** The hash of its request, if the gate has worked that out already. */
   request?: string;
 }

@@ -97,6 +97,7 @@ function settlementOf(session: SessionContext, call: Call, given: CallResult): S
       risk: call.overlay ? tool?.risk : ((call.decision ?? call.approval)?.risk ?? tool?.risk),
       ...exitOf(result),
       unattended: given.unattended || undefined,
+      withheld: given.withheld,
       // Whether a hosted call may be repeated is its agent's business.
       request:
         outcome === "unknown" && !call.hosted ? (call.job?.request ?? (request && requestHash(request))) : undefined,

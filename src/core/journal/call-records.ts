@@ -210,6 +210,8 @@ export interface CallRecords {
       informative?: boolean;
       /** It needed approval and nobody could be asked. */
       unattended?: boolean;
+      /** A catalogue withheld its tool, so policy was not asked. */
+      withheld?: boolean;
       /** Hashes of the request, and of the request with its result. */
       request?: string;
       fingerprint?: string;
