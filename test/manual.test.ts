@@ -35,3 +35,11 @@ test("every link in the manual leads somewhere", () => {
 test("the README leads to every page", () => {
   expect(inDocs.filter((page) => !proseOf("README.md").includes(`(${page})`))).toEqual([]);
 });
+
+test("every example imports Legato by its package's name and exports", () => {
+  const { name, exports } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+  const imported = ["README.md", ...inDocs].flatMap((page) =>
+    Array.from(readFileSync(join(root, page), "utf8").matchAll(/ from "(legato[^"]*)"/g), ([, specifier]) => specifier),
+  );
+  expect(Object.keys(exports).map((path) => name + path.slice(1))).toEqual(expect.arrayContaining(imported));
+});
