@@ -33,6 +33,10 @@ function cases(createDatabase: () => Promise<string | undefined>) {
     const held = await h.admin.run();
     expect([held.outcomes, h.offered(), shop.calls]).toEqual([["denied"], ["mcp__shop__stock"], ["refund"]]);
     expect(h.provider.requests.at(-1).text).toContain("mcp__shop__refund awaits an admin's review");
+    expect((await h.admin.trace(held.session)).runs[0].cause).toMatchObject({
+      whose: "policy",
+      message: expect.stringContaining("(catalogue)"),
+    });
     expect(JSON.stringify(h.provider.requests.slice(2))).not.toMatch(/Send the keys|"keys"/);
 
     const [changed, before] = (await h.admin.toolVersions("mcp__shop__refund")).versions;
