@@ -46,4 +46,28 @@ describeBubblewrap("a registry's server in a tenant's lock", () => {
     expect((await h.admin.toolVersions(TELL)).versions[0].difference).toMatch(/^\+release: 1\.1\.0$/m);
     expect((await h.admin.run()).outcomes).toEqual(["denied"]);
   });
+
+  test("is downloaded from the mirror and with the token that the server's variables give, which it does not see", async () => {
+    const token = "dummy-mirror-token";
+    const [registry, npm, other, cli] = await Promise.all([
+      ...[mcpRegistry(), npmRegistry({ token }), npmRegistry(), cliHarness()],
+    ]);
+    cli.home.put("legato.yaml", `registry: ${registry.url}\n`);
+    cli.home.put(".npmrc", `registry=${other.url}\n//${new URL(npm.url).host}/:_authToken=\${NPM_TOKEN}\n`);
+    registry.publish(serverJsonOf(NOTES));
+    npm.publish(NOTES, { "server.js": READER.replace("process.env.WORD", '(process.env.NPM_TOKEN ?? "unset")') });
+    const env = { npm_config_registry: npm.url, NPM_TOKEN: token };
+    const added = await cli.legato(["tools", "add", NOTES.mcpName, "--yes"], { env });
+    expect(added, added.stderr).toMatchObject({ code: 0 });
+
+    const h = await catalogueHarness(({ text }) => (text.includes("Do the task") ? [call(TELL)] : "Done."), {
+      env: { ...env, HOME: cli.home.root },
+    });
+    await h.setTenant("acme", { ...ALLOWED, lock: cli.path("legato.lock") });
+    await h.admin.run();
+    await h.admin.approveTools([(await h.admin.toolVersions(TELL)).versions[0].id]);
+    expect((await h.admin.run()).outcomes).toEqual(["ok"]);
+    expect(h.provider.requests.at(-1).text).toContain("The password is unset");
+    expect(other.requests).toEqual([]);
+  });
 });

@@ -101,7 +101,8 @@ export function readTenantSettings({ text, file }: SettingsText, server: Environ
     webhook: fields.webhook && readWebhook(fields.webhook, filled, knowsVariables),
     retention: fields.retention && readRetention(fields.retention),
     ...readToolSettings(fields, {
-      ...{ base, home, workspaces, filled, knowsVariables },
+      ...{ base, home, workspaces, filled },
+      serverEnv: knowsVariables ? server : undefined,
       secrets: Object.fromEntries(secrets),
       mcpTools: layer.defaults.mcpTools,
     }),

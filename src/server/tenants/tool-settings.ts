@@ -1,4 +1,5 @@
 import { dirname, resolve } from "node:path";
+import type { Environment } from "../../core/environment.ts";
 import type { Field } from "../../core/field.ts";
 import type { RuleOptions } from "../../settings/options.ts";
 import { isFile, isInside, realPath } from "../../system/paths.ts";
@@ -45,13 +46,13 @@ interface Context {
   mcpTools: McpOptions["tools"];
   /** Fills in the server's variables. */
   filled(value: string, field: Field): string;
-  /** Without the variables' real values, no MCP server is started. */
-  knowsVariables: boolean;
+  /** Those variables. Without them, no MCP server is started. */
+  serverEnv?: Environment;
 }
 
 export function readToolSettings(
   fields: Partial<Record<(typeof TOOL_KEYS)[number], Field>>,
-  { base, home, workspaces, secrets, mcpTools, filled, knowsVariables }: Context,
+  { base, home, workspaces, secrets, mcpTools, filled, serverEnv }: Context,
 ): ToolSettings {
   const keepOutOfWorkspaces = (field: Field | undefined, given: string, path: string) => {
     const [name] = workspaces.find(([, folder]) => isInside(path, realPath(folder))) ?? [];
@@ -70,7 +71,9 @@ export function readToolSettings(
     const entries = lock ? readLock(lock) : [];
     const withOAuth = withOAuthIn(entries);
     const { env = {}, required } = options;
-    const opening = { root, env, secrets: options.secrets, required, mcpTools, pack: options };
+    // A tenant does not inherit the variables that name the operator's npm mirror and hold its token.
+    const npmEnv = { ...serverEnv, ...env };
+    const opening = { root, env, npmEnv, secrets: options.secrets, required, mcpTools, pack: options };
     const sourceOf = (name: string, server: McpServer) => ({
       ...mcpSource({ servers: { [name]: server }, tools: mcpTools, env: options.env, cwd: base }, true),
       remote: "url" in server ? server : undefined,
@@ -81,7 +84,7 @@ export function readToolSettings(
       return { ...(remote ? sourceOf(entry.name, remote) : openEntry(entry, opening)), provenance: entry };
     });
     const ofServers = servers
-      .filter(([, server]) => knowsVariables && (which === "all" || !("url" in server)))
+      .filter(([, server]) => serverEnv && (which === "all" || !("url" in server)))
       .toSorted(([a], [b]) => (a < b ? -1 : 1))
       .map(([name, server]): TracedSource => ({ ...sourceOf(name, server), provenance: { kind: "mcp", name } }));
     return {
