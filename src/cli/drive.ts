@@ -78,14 +78,25 @@ export async function drive(host: Host, request: RunRequest): Promise<RunResult>
 /** How a front end asks its user. */
 export type Asking = Pick<RuntimeOptions, "onApproval" | "onElicitation">;
 
-export function runtimeOf(host: Host, parts: RuntimeParts, asking: Asking = {}): WiredRuntime {
+/** The packs, servers and APIs that are configured just now. */
+export function moreToolsOf(
+  host: Host,
+  { workspace, settings, loaded }: Pick<RuntimeParts, "workspace" | "settings" | "loaded">,
+) {
+  // A chat that was taught by `legato prompt` knows only the built-in tools.
+  if (settings.pasted) return undefined;
+  return toolSourcesOf(host, { workspace, loaded, mcpConfigs: settings.mcpConfig ?? [], packs: settings.tools ?? [] });
+}
+
+export function runtimeOf(
+  host: Host,
+  parts: RuntimeParts,
+  asking: Asking = {},
+  more = moreToolsOf(host, parts),
+): WiredRuntime {
   const { store, workspace, model, settings, loaded } = parts;
   const { mode, sandbox, flow, reasoningCalls, maxRounds, maxOutputTokens, idleTimeoutMs, contextWindow } = settings;
   const { maxTokens, maxCost } = settings;
-  // A chat that was taught by `legato prompt` knows only the built-in tools.
-  const more = settings.pasted
-    ? undefined
-    : toolSourcesOf(host, { workspace, loaded, mcpConfigs: settings.mcpConfig ?? [], packs: settings.tools ?? [] });
   for (const warning of more?.warnings ?? []) screensOf(host).err.line(`legato: ${warning}`);
 
   const isCoding = !settings.pasted && workspace !== undefined;

@@ -56,7 +56,7 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.send("/cost");
     await t.idle("1 run, 3 requests, 4 calls");
     await t.send("/tools");
-    await t.idle("read_file@\\S+ +built-in");
+    await t.idle("read_file +built-in +read");
     await t.send("/undo");
     await t.see(/-final\n {2}\+draft[\s\S]*Put 2 paths back/);
     expect(t.read("notes.md")).toBe("final\n");

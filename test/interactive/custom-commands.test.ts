@@ -41,7 +41,23 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.send(`legato ${t.model} --mcp-config servers.json`);
     await t.idle();
     await t.send("/mcp");
-    await t.idle("✓ notes stdio · connected, 2 tools\\s+add, find\\s+not sandboxed: it runs with all your rights\\s+✗ gone stdio");
+    await t.idle(
+      "✓ notes stdio · connected, 2 tools\\s+add, find\\s+not sandboxed: it runs with all your rights\\s+✗ gone stdio",
+    );
+  });
+
+  test("/mcp shows the servers that the chat has, and says which were added or removed since it started", async () => {
+    const naming = (name: string) =>
+      JSON.stringify({ mcpServers: { [name]: plainServer({ tools: [tool("find_by_a_rather_long_name")] }) } });
+    const t = await terminal([], { files: { "servers.json": naming("notes") } });
+    await t.send(`legato ${t.model} --mcp-config servers.json`);
+    await t.idle();
+    t.put("servers.json", naming("mail"));
+    const changed = "since this chat started: notes, mail\\.";
+    await t.send("/mcp");
+    expect(await t.idle(`${changed}.*✓ notes stdio · connected`)).not.toContain("mail stdio");
+    await t.send("/tools");
+    await t.idle(`mcp__mail__find_by_a_rather_long_name +mcp +critical\\n.*${changed}`);
   });
 
   test("the editor, the history search, /copy and the bell", async () => {

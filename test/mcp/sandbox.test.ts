@@ -34,7 +34,12 @@ describeBubblewrap("a confined server", () => {
     expect(home.read("project/docs/new.md")).toBe("made");
     for (const path of ["project/b.md", "diary.txt"])
       expect(await call("read_text_file", { path: home.path(path) })).toContain("ENOENT");
-    expect(await call("write_file", { path: home.path("project/c.md"), content: "lost" })).toContain("EROFS");
+    expect(await call("write_file", { path: home.path("project/c.md"), content: "lost" })).toMatch(
+      /EROFS.*\nThe MCP server fs is sandboxed, so what is outside its grant/,
+    );
+    expect(
+      await call("edit_file", { path: home.path("project/docs/a.md"), edits: [{ oldText: "absent", newText: "" }] }),
+    ).toMatch(/^Could not find(?!.*sandboxed)/s);
   });
 
   test("with no grant it has its own code and variables, a private home and /tmp, and nothing else", async () => {

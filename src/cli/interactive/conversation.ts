@@ -10,7 +10,7 @@ import { overridden } from "../../system/overridden.ts";
 import { callsOf, openTrace, traceOf } from "../../trace/index.ts";
 import type { CallDetail, Trace, TraceCall } from "../../trace/model.ts";
 import { lastSettings } from "../../trace/sessions.ts";
-import { type Asking, runtimeOf } from "../drive.ts";
+import { type Asking, moreToolsOf, runtimeOf } from "../drive.ts";
 import { type Host, screensOf } from "../host.ts";
 import { modelOf, type Settings, settingsOf } from "../settings.ts";
 import { Meter } from "./status-line.ts";
@@ -26,6 +26,8 @@ interface Wiring {
   loaded: LoadedSettings;
   model: Model;
   runtime: WiredRuntime;
+  /** What the runtime was given. The files that name these tools may have changed since. */
+  moreTools: ReturnType<typeof moreToolsOf>;
 }
 
 /** The session on the screen, and the runtime that serves it. That lasts from run to run, as do its background jobs. */
@@ -100,10 +102,12 @@ export class Conversation {
     const { chosen, settings, loaded } = this.settingsWith(changes);
     const model = modelOf(host, settings);
     const asks = (settings.approvals ?? "ask") === "ask";
-    const runtime = runtimeOf(host, { store, workspace, model, settings, loaded }, asks ? asking : {});
+    const parts = { store, workspace, model, settings, loaded };
+    const moreTools = moreToolsOf(host, parts);
+    const runtime = runtimeOf(host, parts, asks ? asking : {}, moreTools);
     this.chosen = chosen;
     this.endpoints.set(providerOf(settings.model), chosen.baseUrl);
-    this.wiring = { settings, loaded, model, runtime };
+    this.wiring = { settings, loaded, model, runtime, moreTools };
     await old?.runtime.close();
   }
 

@@ -1,9 +1,11 @@
 import type { Saving } from "../../core/journal/savings.ts";
 import { listOf, plural } from "../../core/text.ts";
 import { prefixOf } from "../../tools/mcp/names.ts";
+import { moreToolsOf } from "../drive.ts";
 import { localUser } from "../place.ts";
 import { savingsLine, spendLine } from "../spend-lines.ts";
-import { suppliersOf } from "../tool-sources.ts";
+import type { Supplier } from "../tool-sources.ts";
+import { asData } from "../tools/review.ts";
 import type { App } from "./app.ts";
 import { MARGIN } from "./theme.ts";
 
@@ -26,23 +28,46 @@ export async function showCost({ ui, conversation }: App): Promise<void> {
   ui.view.note(lines.filter(Boolean).join("\n"));
 }
 
-export async function showTools({ ui, conversation }: App): Promise<void> {
+/** A chat does not follow what `legato tools` or `legato trust` does in another terminal, so it says what it missed. */
+function noteChangedTools({ ui, conversation }: App): void {
+  const { settings, loaded, moreTools } = conversation.wired;
+  const statesOf = (suppliers: Supplier[] = []) =>
+    new Map(suppliers.map(({ name, entry, confinement }) => [name, JSON.stringify([entry, confinement])]));
+  const before = statesOf(moreTools?.locked);
+  const now = statesOf(moreToolsOf(ui.host, { workspace: conversation.root, settings, loaded })?.locked);
+  const changed = [...new Set([...before.keys(), ...now.keys()])].filter((name) => before.get(name) !== now.get(name));
+  if (changed.length === 0) return;
+  const remedy = "It keeps the tools that it had, until you quit and come back with `legato -c`.";
+  ui.view.note(`Added, changed or removed since this chat started: ${listOf(changed)}. ${remedy}`, "yellow");
+}
+
+export async function showTools(app: App): Promise<void> {
+  const { ui, conversation } = app;
   const { mcpConfig, tools: packs = [] } = conversation.wired.settings;
   ui.view.block();
-  await (await import("../commands/tools.ts")).list(ui.host, { dir: conversation.root, mcpConfig });
+  const { everyTool, setUp } = await import("../commands/tools-inventory.ts");
+  const { tools, problems } = await everyTool(ui.host, setUp(ui.host, { dir: conversation.root, mcpConfig }));
+  // Fewer columns than `legato tools list`, whose rows would wrap once there is an MCP server.
+  const rows = tools.map(({ name, source, definition, held = "" }) => [asData(name), source, definition.risk, held]);
+  ui.screen.table([["Tool", "Source", "Risk", "Held"], ...rows]);
+  for (const problem of problems) ui.view.note(problem, "yellow");
+  for (const command of new Set(tools.flatMap(({ held, acceptCommand }) => (held && acceptCommand) || [])))
+    ui.view.note(`\`legato tools show <name>\` shows why a tool is held, and \`${command}\` accepts it.`, "dim");
   if (packs.length > 0) ui.view.note(`And those of ${packs.join(", ")}, from --tools.`, "dim");
+  noteChangedTools(app);
 }
 
 /** `/mcp`: asks the servers that the runs use, and starts no second copy of any. */
-export async function showServers({ ui, conversation }: App, signal: AbortSignal): Promise<void> {
+export async function showServers(app: App, signal: AbortSignal): Promise<void> {
+  const { ui, conversation } = app;
   const { view, theme, display } = ui;
-  const { settings, loaded, runtime } = conversation.wired;
-  const configuration = { workspace: conversation.root, loaded, mcpConfigs: settings.mcpConfig ?? [] };
-  const { suppliers, warnings } = suppliersOf(ui.host, configuration);
-  const servers = suppliers.filter(({ kind }) => kind === "mcp" || kind === "registry");
+  const { runtime, moreTools } = conversation.wired;
+  const { locked = [], warnings = [] } = moreTools ?? {};
+  const servers = locked.filter(({ kind }) => kind === "mcp" || kind === "registry");
   for (const warning of warnings) view.note(warning, "yellow");
+  noteChangedTools(app);
   if (servers.length === 0)
-    return view.note("No MCP server is in use. Name some in .mcp.json, or with --mcp-config.", "dim");
+    return view.note("No MCP server is in use. Find one with `legato tools search`, or name it in .mcp.json.", "dim");
   view.activity = "Asking the servers";
   const { all, problems } = await runtime.calls.listTools(localUser(), signal);
   if (signal.aborted) return;

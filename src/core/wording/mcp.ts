@@ -9,6 +9,8 @@ export const mcpWords = {
   repeated: "[given above]",
   notSent: (server: string, cause: string) => `The call was not sent to the MCP server ${server}: ${cause}`,
   unanswered: (server: string, cause: string) => `The MCP server ${server} left the call unanswered: ${cause}`,
+  sandboxed: (server: string) =>
+    `The MCP server ${server} is sandboxed, so what is outside its grant looks missing or read-only. If that is the cause, tell the user, who alone can grant it more.`,
   refused: (server: string, cause: string) => `The MCP server ${server} refused the call: ${cause}`,
   taskCancelled: "The task was cancelled. Its server does not say whether it had any effect.",
   taskNeedsInput: (message = "") =>

@@ -13,6 +13,7 @@ import { ToolError } from "../../core/errors.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { mcpCauses, mcpWords } from "../../core/wording/mcp.ts";
+import { beyondGrant } from "../../workspace/sandbox/hints.ts";
 import { type Caller, Callers, type Sender } from "./callers.ts";
 import { causeOf, isRefusal } from "./causes.ts";
 import { callResultIn, McpClient, resultSchema } from "./client.ts";
@@ -146,7 +147,15 @@ export class Connection {
     const answer = await this.send(context, request, notes);
     const task = taskIn(answer);
     if (task) return { job: { taskId: task.taskId }, ...progressOf(task, this.fit) };
-    return toolResultOf(answer, this.options.secrets, [...notes]);
+    return toolResultOf(answer, this.options.secrets, [...notes, ...this.sandboxHint(answer)]);
+  }
+
+  /** A server does not know that it is confined, so its own error would send the model looking in the wrong place. */
+  private sandboxHint({ isError, content = [] }: CallToolResult): string[] {
+    const { name, server } = this.options;
+    if (!isError || "url" in server || !server.sandbox) return [];
+    const isLikely = content.some((block) => block.type === "text" && beyondGrant(block.text));
+    return isLikely ? [mcpWords.sandboxed(name)] : [];
   }
 
   listsResource(uri: string, signal: AbortSignal): Promise<boolean> {

@@ -10,6 +10,10 @@ const readOnly = /EROFS|Read-only file system/;
 const needsTheMachine =
   /no new privileges|^sudo: |docker\.sock|Docker daemon|gpg failed to sign|Could not resolve hostname|cannot open display|connect to bus/im;
 
+/** A path outside a server's grant looks missing to it. */
+export const beyondGrant = (error: string): boolean =>
+  [readOnly, offline, /ENOENT|No such file/i].some((signs) => signs.test(error));
+
 /** Where a confined command's errors suggest that the sandbox was the cause, and the way on. */
 export function hintsFor(errors: string, { listsHosts }: { listsHosts: boolean }): string[] {
   return [
