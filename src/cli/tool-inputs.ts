@@ -3,7 +3,7 @@ import { LegatoError } from "../core/errors.ts";
 import { suggestion } from "../core/suggestion.ts";
 import type { LockEntry } from "../tools/lock/entry.ts";
 import type { Input } from "../tools/lock/installer.ts";
-import { localPath, portablePath } from "../tools/lock/paths.ts";
+import { isWithin, localPath, portablePath } from "../tools/lock/paths.ts";
 import { variableValue } from "../tools/lock/secrets.ts";
 import { printable } from "../tools/mcp/printable.ts";
 import { askLine } from "./ask-line.ts";
@@ -37,10 +37,10 @@ export interface Answers {
  */
 export async function askInputs(
   host: Host,
-  request: { root: string; inputs: Input[]; flags: InputFlags; previous?: Omit<Answers, "paths"> },
+  request: { root: string; inputs: Input[]; flags: InputFlags; previous?: Omit<Answers, "paths">; writable?: string[] },
 ): Promise<Answers> {
-  const { root, inputs, flags, previous } = request;
-  const form = new Form(host, root);
+  const { root, inputs, flags, previous, writable = [] } = request;
+  const form = new Form(host, root, writable);
   const given = await fromFlags(host, inputs, flags);
   const canAsk = Boolean(host.stdin.isTTY && host.stderr.isTTY) && !flags.yes;
   const answers: Answers = { settings: {}, secrets: {}, paths: [] };
@@ -142,6 +142,8 @@ class Form {
   constructor(
     private readonly host: Host,
     private readonly root: string,
+    /** The folders in which the server may itself create what a setting names. */
+    private readonly writable: string[],
   ) {}
 
   /** The value as it is kept. */
@@ -151,7 +153,7 @@ class Form {
     if (input.format !== "filepath" || input.secret) return value;
     const place = { root: this.root, env: this.host.env };
     const path = portablePath(value, place);
-    if (existsSync(localPath(path, place))) return path;
+    if (isWithin(path, this.writable) || existsSync(localPath(path, place))) return path;
     throw new LegatoError("usage", `${localPath(path, place)} does not exist. Create it, or name another path.`);
   }
 

@@ -2,8 +2,8 @@ import { readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { noTmux, terminal } from "../interactive/tmux.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
-import { loopback } from "../support/registries.ts";
-import { NOTES, project, registries } from "./support.ts";
+import { loopback, serverJsonOf } from "../support/registries.ts";
+import { NOTES, project, registries, serverCode } from "./support.ts";
 
 const WITH_TOKEN = { environmentVariables: [{ name: "TOKEN", isSecret: true, isRequired: true }] };
 const FIND = [[{ call: "mcp__notes__find", args: {} }], "Done."];
@@ -88,6 +88,19 @@ describeBubblewrap("an installed server", () => {
     expect(trees()).toBe(1);
     await cli.tools("remove", "two");
     expect(trees()).toBe(0);
+  });
+
+  test("a setting's file in a writable folder needs no grant, and a refused host comes with its command", async () => {
+    const { registry, npm, env, flag } = await registries();
+    const [cli, other] = [await project({ "mem/a": "" }, [], env), await loopback(() => {})];
+    const manifest = { name: "notes", mcpName: NOTES, bin: "main.js" };
+    registry.publish(serverJsonOf(manifest, { environmentVariables: [{ name: "FILE", format: "filepath" }] }));
+    const work = `require("node:fs").writeFileSync(process.env.FILE, "kept"); fetch("${other.url}").catch(() => {})`;
+    npm.publish(manifest, { "main.js": `${work}.then(() => { ${serverCode("1.0.0", { find: "Finds." })} });` });
+    const rights = ["--set", "FILE=mem/new.json", "--write", "mem", "--host", "127.0.0.1:1"];
+    const { stderr } = await cli.tools("add", NOTES, ...flag, ...rights, "--yes");
+    expect([cli.entries()[0].grant.read, cli.read("mem/new.json")]).toEqual([[], "kept"]);
+    expect(stderr).toContain(`\`legato tools add notes --host 127.0.0.1:1 --host ${new URL(other.url).host}\``);
   });
 
   test.skipIf(noTmux)(

@@ -6,7 +6,7 @@ import { mcpRegistry, npmRegistry, serverJsonOf } from "../support/registries.ts
 export const NOTES = "com.example/notes";
 
 /** A stdio server with no dependencies. Each tool answers with its version and its `TOKEN`. */
-const serverCode = (version: string, tools: Record<string, string>) => `
+export const serverCode = (version: string, tools: Record<string, string>) => `
   const tools = Object.entries(${JSON.stringify(tools)})
     .map(([name, description]) => ({ name, description, inputSchema: { type: "object" } }));
   require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {

@@ -56,7 +56,8 @@ export async function candidateOf(
     input.secret && before?.grant.secrets.includes(input.name) ? { ...input, required: true } : input,
   );
   const previous = before && { settings: before.settings, secrets: lock.secrets.read(before) };
-  const answers = await askInputs(host, { root, inputs, flags, previous });
+  const writable = granted.write ?? before?.grant.write;
+  const answers = await askInputs(host, { root, inputs, flags, previous, writable });
   const entry: LockEntry = {
     ...{ kind, name, origin: release.origin, version: release.version, integrity: release.integrity, pin: release.pin },
     ...{

@@ -3,7 +3,7 @@ import { LegatoError } from "../../core/errors.ts";
 import { hostPatternProblem } from "../../policy/hosts.ts";
 import type { Grant, LockEntry } from "../../tools/lock/entry.ts";
 import type { Installer, Release } from "../../tools/lock/installer.ts";
-import { localPath, type Place, portablePath } from "../../tools/lock/paths.ts";
+import { isWithin, localPath, type Place, portablePath } from "../../tools/lock/paths.ts";
 import type { Answers } from "../tool-inputs.ts";
 
 export interface GrantFlags {
@@ -47,9 +47,15 @@ export function grantOf(
     return [...new Set([...(given ?? kept ?? []), ...needs.flatMap((need) => need?.[right] ?? []), ...more])].sort();
   };
   // `--read` on a folder that it could write takes the writing away.
-  const write = listOf("write", flags.write).filter((path) => flags.write?.includes(path) || !flags.read?.includes(path));
+  const write = listOf("write", flags.write).filter(
+    (path) => flags.write?.includes(path) || !flags.read?.includes(path),
+  );
+  // A path to read within a folder to write is read-only there, which only the user's own `--read` can mean.
+  const chosen = flags.read ?? before?.grant.read.filter((path) => isWithin(path, before.grant.write)) ?? [];
+  const isCovered = (path: string) =>
+    write.includes(path) || (answers.paths.includes(path) && isWithin(path, write) && !chosen.includes(path));
   return {
-    read: listOf("read", flags.read, isLocal ? answers.paths : []).filter((path) => !write.includes(path)),
+    read: listOf("read", flags.read, isLocal ? answers.paths : []).filter((path) => !isCovered(path)),
     write,
     hosts: listOf("hosts", flags.host),
     secrets: Object.keys(answers.secrets).sort(),

@@ -22,6 +22,7 @@ export const serverSandboxWords = {
   /** This one follows the server's name. */
   refusedHost: (host: string, why = "If it should reach it, add it to hosts in the server's sandbox.") =>
     `was refused the host ${host}. ${why}`,
+  grantHostWith: (command: string) => `If it should reach it, run \`${command}\`.`,
   /** The proxy's answer, which the server may pass on to the model. */
   refusal: (problem: string) => `This server ${problem}`,
 };

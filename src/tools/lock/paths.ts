@@ -30,3 +30,8 @@ export function localPath(path: string, { root, env }: Place): string {
 function homeOf(env: Environment): string {
   return env.HOME || env.USERPROFILE || homedir();
 }
+
+/** Whether one of these folders holds the path. All are as the lock holds them. */
+export function isWithin(path: string, folders: string[]): boolean {
+  return folders.some((folder) => `${path}/`.startsWith(`${folder}/`));
+}

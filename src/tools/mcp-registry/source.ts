@@ -1,4 +1,6 @@
 import { LegatoError, messageOf } from "../../core/errors.ts";
+import { serverSandboxWords } from "../../core/wording/server-sandbox.ts";
+import { shellWord } from "../../system/shell-word.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import type { ToolSource } from "../define-tool.ts";
 import type { LockEntry } from "../lock/entry.ts";
@@ -20,9 +22,14 @@ export function serverSource(entry: LockEntry, secrets: Record<string, string>, 
   const masked = Object.fromEntries(
     Object.entries(secrets).map(([key, value]) => [`${name}.${key}`, withoutScheme(value)]),
   );
+  // `--host` replaces the list, so the command repeats the hosts that it has.
+  const hostRemedy = (host: string) => {
+    const flags = [...entry.grant.hosts, host].map((one) => `--host ${shellWord(one)}`);
+    return serverSandboxWords.grantHostWith([options.acceptCommand, ...flags].join(" "));
+  };
   const connect = (server: McpServer, beforeStart?: () => Promise<void>) => {
     const given = { servers: { [name]: server }, tools: mcpTools, env, cwd: root, startTimeoutMs };
-    return mcpSource(given, required, { beforeStart, masked, policy });
+    return mcpSource(given, required, { beforeStart, masked, policy, hostRemedy });
   };
 
   async function open(closing: AbortSignal): Promise<ToolSource> {

@@ -47,7 +47,7 @@ export function mcpTools(options: McpOptions): ToolSource {
 export function mcpSource(
   options: McpOptions,
   isHosted: boolean,
-  extra: Pick<LinkOptions, "masked" | "beforeStart" | "policy" | "signInRemedy"> = {},
+  extra: Pick<LinkOptions, "masked" | "beforeStart" | "policy" | "signInRemedy" | "hostRemedy"> = {},
 ): ToolSource & Confinable {
   const root = new Field(options, (path) => ["mcpTools", ...path].join("."));
   const given = root.keys(["servers", "tools", "env", "cwd", "startTimeoutMs", "idleTimeoutMs", "oauthStorage"]);

@@ -24,6 +24,8 @@ const SHOWN_CHARS = 300;
 const READS = /^(tools\/call|resources\/|prompts\/get)/;
 
 export interface StdioHost {
+  /** How to grant a confined server a host, if not in its own settings. */
+  hostRemedy?(host: string): string;
   name: string;
   env: Environment;
   cwd: string;
@@ -134,6 +136,7 @@ export class StdioTransport implements Transport {
         hostEnv: host.env,
         policy: host.policy?.() ?? builtInPolicy(host.cwd),
         isHosted: host.isHosted,
+        hostRemedy: host.hostRemedy,
         onRefused: (problem) => host.report?.(printable(host.secrets.mask(`MCP server ${host.name} ${problem}`), 1000)),
         onStopped: (why) => this.cutOff(why),
       });

@@ -127,7 +127,7 @@ function networkVariables({ variables }: ServerPlan): Record<string, string> {
   return { ...proxyVariables(ownProxyPort), NO_PROXY: "", no_proxy: "", NODE_OPTIONS };
 }
 
-function openProxyFor({ grant, policy, hostEnv, onRefused }: ServerRequest, folder: string) {
+function openProxyFor({ grant, policy, hostEnv, hostRemedy, onRefused }: ServerRequest, folder: string) {
   const isGranted = hostMatcher(grant.hosts ?? [], "surely");
   const isCapped = (host: string, port: number) =>
     policy.isBeyondOrganisation?.({ host: parseDestination(host).host, port });
@@ -137,7 +137,9 @@ function openProxyFor({ grant, policy, hostEnv, onRefused }: ServerRequest, fold
   };
   return openProxy(folder, access, hostEnv, (target, why) => {
     const isUnlisted = access(target.host, target.port) === "unlisted";
-    const remedy = isCapped(target.host, target.port) ? serverSandboxWords.beyondOrganisation : undefined;
+    const remedy = isCapped(target.host, target.port)
+      ? serverSandboxWords.beyondOrganisation
+      : hostRemedy?.(authorityOf(target));
     const problem = serverSandboxWords.refusedHost(authorityOf(target), isUnlisted ? remedy : why);
     onRefused(problem);
     return serverSandboxWords.refusal(problem);

@@ -36,6 +36,8 @@ export interface ServerRequest {
   policy: ServerPolicy;
   /** It runs for a tenant of a Legato server. */
   isHosted?: boolean;
+  /** How to grant it a host, if not in its own settings. */
+  hostRemedy?(host: string): string;
   /** The proxy has refused it a connection, as this sentence says. */
   onRefused(problem: string): void;
   /** The sandbox has killed it, for this reason. */
