@@ -33,7 +33,7 @@ describeChromium("people in the console", (browser) => {
     await button("Sign in").click();
     await sees("No usage in this period");
     expect(await stored()).toEqual([null, auditor.key]);
-    expect(await pages()).toEqual(["Sessions", "Approvals", "Blame", "Usage", "Audit"]);
+    expect(await pages()).toEqual(["Sessions", "Approvals", "Blame", "Usage", "Audit", "Catalogue"]);
   });
 
   test("an approver sees what is hidden, who has agreed, and why they are barred, and denies with a note", async () => {
