@@ -31,13 +31,19 @@ export interface Answers {
   paths: string[];
 }
 
+/** What an entry had before. Its secrets depend on the new settings, which may name another host. */
+export interface Previous {
+  settings: Answers["settings"];
+  secretsFor(settings: Answers["settings"]): Answers["secrets"];
+}
+
 /**
  * The values of a release's inputs: from the flags, else from `previous`, else from the user. No secret is taken from
  * the environment unless the user says so, since the publisher chooses the names, and could name any key of theirs.
  */
 export async function askInputs(
   host: Host,
-  request: { root: string; inputs: Input[]; flags: InputFlags; previous?: Omit<Answers, "paths">; writable?: string[] },
+  request: { root: string; inputs: Input[]; flags: InputFlags; previous?: Previous; writable?: string[] },
 ): Promise<Answers> {
   const { root, inputs, flags, previous, writable = [] } = request;
   const form = new Form(host, root, writable);
@@ -45,9 +51,8 @@ export async function askInputs(
   const canAsk = Boolean(host.stdin.isTTY && host.stderr.isTTY) && !flags.yes;
   const answers: Answers = { settings: {}, secrets: {}, paths: [] };
   const missing: Input[] = [];
-  for (const input of inputs) {
-    const before = new Map(Object.entries((input.secret ? previous?.secrets : previous?.settings) ?? {}));
-    const kept = [before.get(input.name) ?? []].flat();
+  const answer = async (input: Input, before: Answers["settings"] = {}) => {
+    const kept = Object.hasOwn(before, input.name) ? [before[input.name] ?? []].flat() : [];
     let values = given.get(input.name)?.map((value) => form.accepted(input, value));
     if (!values && stillFit(input, kept)) values = kept;
     // An update asks only for what it cannot do without.
@@ -59,7 +64,10 @@ export async function askInputs(
     else if (input.secret) answers.secrets[input.name] = first;
     else answers.settings[input.name] = input.repeated ? values : first;
     if (input.format === "filepath" && !input.secret) answers.paths.push(...values);
-  }
+  };
+  for (const input of inputs) if (!input.secret) await answer(input, previous?.settings);
+  const saved = previous?.secretsFor(answers.settings);
+  for (const input of inputs) if (input.secret) await answer(input, saved);
   if (missing.length > 0) throw new LegatoError("usage", howToGive(missing));
   return answers;
 }

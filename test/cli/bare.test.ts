@@ -21,17 +21,20 @@ test("a mistyped or misplaced command is never sent to a model", async () => {
   expect(h.provider.requests).toEqual([]);
 });
 
-test.each(["20.19.5", "21.7.0", "22.12.0"])("Node %s gets one line, before any of Legato is loaded", async (version) => {
-  const h = await cliHarness([], {
-    files: { "old.cjs": `Object.defineProperty(process.versions, "node", { value: "${version}" });` },
-  });
-  const ended = await h.legato(["--version"], { env: { NODE_OPTIONS: "--require ./old.cjs" } });
-  expect(ended).toMatchObject({
-    code: 2,
-    stdout: "",
-    stderr: expect.stringMatching(new RegExp(`^legato: Node ${version} .*nodejs\\.org.*\\n$`)),
-  });
-});
+test.each(["20.19.5", "21.7.0", "22.12.0"])(
+  "Node %s gets one line, before any of Legato is loaded",
+  async (version) => {
+    const h = await cliHarness([], {
+      files: { "old.cjs": `Object.defineProperty(process.versions, "node", { value: "${version}" });` },
+    });
+    const ended = await h.legato(["--version"], { env: { NODE_OPTIONS: "--require ./old.cjs" } });
+    expect(ended).toMatchObject({
+      code: 2,
+      stdout: "",
+      stderr: expect.stringMatching(new RegExp(`^legato: Node ${version} .*nodejs\\.org.*\\n$`)),
+    });
+  },
+);
 
 test("a saved key is used, is out of the tools' reach, and is masked", async () => {
   const calls = [

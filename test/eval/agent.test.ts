@@ -134,7 +134,11 @@ describeBubblewrap("an agent's confined MCP server", () => {
     const b = await bench([[{ call: "mcp__s__run", args: { script } }], "Done."], {
       ...agents,
       "app/server.mjs": readFileSync(source("../mcp/confined-server.mjs")),
-      ...{ "app/open.csv": "in plain sight", "app/pay.csv": "the agent's secret", "app/plans.csv": "the firm's secret" },
+      ...{
+        "app/open.csv": "in plain sight",
+        "app/pay.csv": "the agent's secret",
+        "app/plans.csv": "the firm's secret",
+      },
       "org.yaml": "files: { hide: [plans.csv] }",
       "suite.yaml": suite({ agent }, { approve: ["mcp__s__run"], expect: { calls: ["mcp__s__run"] } }),
     });

@@ -4,6 +4,7 @@ import { mcpSignIn } from "../../src/index.ts";
 import { call, installed } from "../mcp/support.ts";
 import { eventually, gate } from "../server/support.ts";
 import { cliHarness } from "../support/cli.ts";
+import { temporaryFolder } from "../support/harness.ts";
 import { mcpRegistry } from "../support/registries.ts";
 import { protectedServer } from "./support.ts";
 
@@ -75,6 +76,14 @@ test("adding a registry's remote signs in to list its tools, and removing it sig
   login.child.kill("SIGINT");
   expect((await login.exited).stderr).toContain("Cancelled");
   expect(await crm.liveRefreshTokens()).toBe(1);
+
+  // A second project shares the sign-in, whether or not its lock is trusted.
+  for (const isTrusted of [false, true]) {
+    const other = ["-C", temporaryFolder({ "legato.lock": cli.read("legato.lock") }).root];
+    if (isTrusted) await cli.legato(["trust", ...other]);
+    expect((await cli.legato(["tools", "remove", "crm", ...other])).code).toBe(0);
+    expect(await crm.liveRefreshTokens()).toBe(1);
+  }
   await cli.legato(["tools", "remove", "crm"]);
   expect(await crm.liveRefreshTokens()).toBe(0);
 });

@@ -57,14 +57,21 @@ test.each<[InputFlags, RegExp]>([
   [{ set: ["OPENAI_API_KEY=dummy-typed"] }, /^OPENAI_API_KEY is a secret(?!.*dummy)/],
 ])("without a terminal, %j gets one line", (flags, line) => expect(asking(flags, false).answers).rejects.toThrow(line));
 
-test("a saved secret goes to no other project, origin or grant, and is forgotten with its entry", () => {
+test("a saved secret goes to no other project, publisher or host, and is forgotten with its entry", () => {
   const { root, path } = temporaryFolder();
   const store = new SecretStore(root, path("one"));
   const grant = { read: [], write: [], hosts: [], secrets: ["KEY"] };
-  const entry = { kind: "registry" as const, name: "notes", origin: "com.example/notes", grant };
+  const pin = { registry: "https://registry.example", package: "notes" };
+  const entry = { kind: "registry" as const, name: "notes", origin: "com.example/notes", grant, pin };
   store.save(entry, { KEY: "Bearer dummy-key", OLD: "dummy-old" });
   expect(store.read(entry)).toEqual({ KEY: "Bearer dummy-key" });
-  expect(store.read({ ...entry, origin: "com.other/notes" })).toEqual({});
+  const changes = [
+    { origin: "com.other/notes" },
+    { pin: { ...pin, registry: "https://other.example" } },
+    { pin: { ...pin, package: "other" } },
+    { grant: { ...grant, hosts: ["other.example"] } },
+  ];
+  for (const change of changes) expect(store.read({ ...entry, ...change })).toEqual({});
   expect(new SecretStore(root, path("two")).read(entry)).toEqual({});
   expect(store.toMask()).toEqual({ "notes.KEY": "dummy-key", "notes.OLD": "dummy-old" });
   store.forget("notes");

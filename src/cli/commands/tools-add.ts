@@ -45,7 +45,7 @@ export async function add(host: Host, given: string, flags: InstallFlags & { kin
     if (isUnknownWord && error instanceof LegatoError && error.message.includes("no such file or package"))
       throw new LegatoError(
         "usage",
-        `No entry, file or installed package is named ${given}. For a server, give the full name that \`legato tools search ${given}\` shows.`,
+        `No entry, file or installed package is named ${given}. For a server, give the full name that \`legato tools search ${given}\` shows. For a pack, go to the project and install it there with npm.`,
       );
     throw error;
   });

@@ -1,13 +1,14 @@
 import { LegatoError } from "../../core/errors.ts";
 import { suggestion } from "../../core/suggestion.ts";
 import { stateFolder } from "../../system/state-folder.ts";
+import { everyAcceptedEntry } from "../../tools/lock/accepted.ts";
 import type { LockEntry } from "../../tools/lock/entry.ts";
 import { installerOf } from "../../tools/lock/installers.ts";
 import { deleteCodeOf } from "../../tools/mcp-registry/unused-code.ts";
 import { definitionText, differenceOf } from "../../tools/packs/definition.ts";
 import { labelOf } from "../../tools/packs/hold.ts";
 import { type Host, screensOf } from "../host.ts";
-import { signOutOf } from "../tools/accounts.ts";
+import { accountsOf } from "../tools/accounts.ts";
 import { asData, describeEntry, reviewOf, showRights, showTools } from "../tools/review.ts";
 import {
   everyTool,
@@ -88,15 +89,13 @@ export async function remove(host: Host, given: string, flags: ToolsFlags): Prom
   const { out } = screensOf(host);
   const setup = setUpToChange(host, flags);
   const { root, lock, suppliers } = setup;
-  const added = namedIn([...setup.locked, ...suppliers.filter(({ kind }) => kind === "pack")], given, root);
+  // A pull may have dropped an entry whose secrets and sign-in this machine still has.
+  const added =
+    namedIn([...setup.locked, ...suppliers.filter(({ kind }) => kind === "pack")], given, root) ??
+    lock.acceptances.read(given)?.entry;
   const removed = added ?? { kind: "mcp" as const, name: given.replace(/^mcp:/, "") };
-  const entry = setup.locked.find((one) => one === added);
-  if (entry) await signOutOf(host, setup, entry);
-  const accepted = entry && lock.acceptances.read(entry.name);
-  if (added) await lock.remove(added.name);
+  if (added) await removeEntry(host, setup, added.name);
   else if (!lock.records.forget(removed)) throw notAdded(setup, given);
-  if (entry?.kind === "registry")
-    deleteCodeOf(stateFolder(host.env), [entry, accepted?.entry ?? [], accepted?.previous ?? []].flat());
 
   const stillConfigured = !added && suppliers.some(({ kind, name }) => kind === "mcp" && name === removed.name);
   const label = asData(labelOf(removed));
@@ -104,6 +103,20 @@ export async function remove(host: Host, given: string, flags: ToolsFlags): Prom
   else if (!stillConfigured) out.line(`Removed the ${label}.`);
   else out.line(`Forgot the ${label}. It is still configured, so its next use records it as it then is.`);
   return 0;
+}
+
+async function removeEntry(host: Host, setup: Setup, name: string): Promise<void> {
+  const state = stateFolder(host.env);
+  const acceptance = setup.lock.acceptances.read(name);
+  const accepted = [acceptance?.entry ?? [], acceptance?.previous ?? []].flat();
+  const accounts = await accountsOf(host, setup, accepted);
+  await setup.lock.remove(name);
+  // Projects share a sign-in.
+  const isUsedElsewhere = everyAcceptedEntry(state).some(
+    (other) => other.name === name && other.origin === acceptance?.entry.origin,
+  );
+  if (!isUsedElsewhere) for (const account of accounts) await account.signOut();
+  deleteCodeOf(state, [...setup.locked.filter((entry) => entry.name === name), ...accepted]);
 }
 
 function sourceOf({ source, from }: ListedTool): string {

@@ -1,6 +1,7 @@
 import { LegatoError } from "../../core/errors.ts";
 import { loadSettings } from "../../settings/index.ts";
 import { previewIdOf, readProject, setTrust } from "../../settings/trust.ts";
+import { shellWord } from "../../system/shell-word.ts";
 import { digestOf } from "../../tools/lock/entry.ts";
 import { installerOf } from "../../tools/lock/installers.ts";
 import { type Installed, ProjectLock } from "../../tools/lock/project.ts";
@@ -82,7 +83,7 @@ async function reviewFor({ env }: Host, lock: ProjectLock, { entry, acceptance, 
   const given = lock.secrets.read(entry);
   const lacking = entry.grant.secrets.filter((name) => !Object.hasOwn(given, name));
   const before = isAccepted || acceptance?.entry.kind !== entry.kind ? undefined : acceptance.entry;
-  const needs = `It needs ${lacking.join(", ")}, which \`legato tools add ${entry.name}\` asks for.`;
+  const needs = `It needs ${lacking.join(", ")}, which \`legato tools add ${shellWord(entry.name)}\` asks for.`;
   const description = describeEntry(installer, entry, before, lacking.length > 0 ? [needs] : []);
   return { entry, before, description, isAccepted };
 }

@@ -39,8 +39,11 @@ export async function signInToList(
   return account;
 }
 
-/** For an entry that is being removed. One that can no longer be read must still go. */
-export async function signOutOf(host: Host, setup: Setup, entry: LockEntry): Promise<void> {
-  const server = await remoteOf(host, setup, entry).catch(() => undefined);
-  if (server) await accountOf(entry.name, server, { env: host.env })?.signOut();
+/** The accounts of entries that are being removed. One that can no longer be read must still go. */
+export async function accountsOf(host: Host, setup: Setup, entries: LockEntry[]): Promise<Account[]> {
+  const found = entries.map(async (entry) => {
+    const server = await remoteOf(host, setup, entry).catch(() => undefined);
+    return (server && accountOf(entry.name, server, { env: host.env })) || [];
+  });
+  return (await Promise.all(found)).flat();
 }

@@ -8,6 +8,7 @@ import { askInputs, type InputFlags } from "../tool-inputs.ts";
 import { canAsk, cancellable } from "./consent.ts";
 import type { Candidate, ConsentFlags } from "./enable.ts";
 import { checkGrantFlags, type GrantFlags, grantOf } from "./grant.ts";
+import { keptFrom } from "./kept-inputs.ts";
 import { asData } from "./review.ts";
 import type { Target } from "./target.ts";
 
@@ -55,7 +56,7 @@ export async function candidateOf(
   const inputs = release.inputs.map((input) =>
     input.secret && before?.grant.secrets.includes(input.name) ? { ...input, required: true } : input,
   );
-  const previous = before && { settings: before.settings, secrets: lock.secrets.read(before) };
+  const previous = before && keptFrom(host, lock, { before, installer, release, flags: { ...flags, ...granted } });
   const writable = granted.write ?? before?.grant.write;
   const answers = await askInputs(host, { root, inputs, flags, previous, writable });
   const entry: LockEntry = {

@@ -8,13 +8,13 @@ import { realPath } from "../../system/paths.ts";
 import { unwritable, writePrivately } from "../../system/state-folder.ts";
 import type { LockEntry } from "./entry.ts";
 
-type Owner = Pick<LockEntry, "kind" | "name" | "origin">;
+type Owner = Pick<LockEntry, "kind" | "name" | "origin" | "pin" | "grant">;
 type Values = Record<string, string>;
 
 /**
  * The secrets that this user gave to the lock's entries in one project. They are in the state folder, which no tool and
- * no sandboxed command can read. They belong to an origin as well as a name, so that another server which takes the
- * name in a changed lock inherits nothing.
+ * no sandboxed command can read. They are kept for the entry's publisher and hosts as well as its name, so that
+ * no update, rollback or changed lock hands them to anyone else.
  */
 export class SecretStore {
   private readonly folder: string;
@@ -24,7 +24,7 @@ export class SecretStore {
   }
 
   /** Only those that the entry's grant names. */
-  read(entry: Owner & Pick<LockEntry, "grant">): Values {
+  read(entry: Owner): Values {
     const saved = Object.entries(recordIn(this.fileOf(entry)).values);
     return Object.fromEntries(saved.filter(([name]) => entry.grant.secrets.includes(name)));
   }
@@ -36,7 +36,7 @@ export class SecretStore {
     writePrivately(file, `${JSON.stringify({ name: entry.name, values: { ...recordIn(file).values, ...values } })}\n`);
   }
 
-  /** Whichever origins have had the name. */
+  /** For every publisher and host that the name has had. */
   forget(name: string): void {
     for (const file of this.files().filter((each) => recordIn(each).name === name)) {
       try {
@@ -64,9 +64,16 @@ export class SecretStore {
     return names.filter((name) => name.endsWith(".json")).map((name) => join(this.folder, name));
   }
 
-  private fileOf({ kind, name, origin }: Owner): string {
-    return join(this.folder, `${digest(JSON.stringify([kind, name, origin])).slice(0, 32)}.json`);
+  private fileOf(entry: Owner): string {
+    const key = JSON.stringify([entry.name, publisherOf(entry), entry.grant.hosts.toSorted()]);
+    return join(this.folder, `${digest(key).slice(0, 32)}.json`);
   }
+}
+
+/** Whose code or address it is. A server's name says that only within one registry, and for one npm package. */
+export function publisherOf({ kind, origin, pin }: Pick<LockEntry, "kind" | "origin" | "pin">): string {
+  const { registry, package: npmName } = isObject(pin) ? pin : ({} as Record<string, unknown>);
+  return JSON.stringify([kind, origin, registry, npmName]);
 }
 
 /** A server that is sent `Bearer abc` may well print `abc` alone. */

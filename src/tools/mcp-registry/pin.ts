@@ -68,7 +68,11 @@ const RemotePin = v.strictObject({
   headers: v.record(v.pipe(v.string(), v.check(isFreeHeader)), Template),
 });
 
-const RegistryPin = v.variant("type", [NpmPin, RemotePin]);
+const RegistryPin = v.pipe(
+  v.variant("type", [NpmPin, RemotePin]),
+  // Saved secrets go to the package that the pin names, so no other may stand in its folder.
+  v.check((pin) => pin.type !== "npm" || pin.packages[`node_modules/${pin.package}`]?.name === pin.package),
+);
 
 export type Template = v.InferOutput<typeof Template>;
 export type PinnedArgument = v.InferOutput<typeof Argument>;

@@ -85,7 +85,7 @@ export function holdingChanges(
   acceptCommand: string,
 ): ToolSource {
   const warned = new Set<string>();
-  let last: AnyToolDefinition[] = [];
+  let last: { tools: AnyToolDefinition[]; text: string } = { tools: [], text: "" };
 
   const isNews = (key: string) => !warned.has(key) && Boolean(warned.add(key));
   const judge = (tools: AnyToolDefinition[]) => {
@@ -100,17 +100,17 @@ export function holdingChanges(
   return {
     async list(signal) {
       const { tools, problems, missing, instructions, prompts } = await source.list(signal);
+      const text = textOf(instructions);
       // While something is held the baseline is read again, so that accepting it reaches a run in progress.
-      const isSame = tools.length === last.length && tools.every((tool, index) => tool === last[index]);
-      if (isSame) return { tools: last, problems, missing, instructions, prompts };
+      const isSame = tools.length === last.tools.length && tools.every((tool, index) => tool === last.tools[index]);
+      if (isSame && text === last.text) return { tools: last.tools, problems, missing, instructions, prompts };
       try {
         const { passed, warnings } = judge(tools);
-        const text = textOf(instructions);
         const isHeld = passed.length > 0 && baseline.instructionsFor(text) !== text && text !== "";
         if (isHeld && isNews(text)) {
           warnings.push(heldWarning(origin, "its instructions (changed)", acceptCommand));
         }
-        last = isHeld ? [] : passed;
+        last = isHeld || passed.length === 0 ? { tools: [], text: "" } : { tools: passed, text };
         const given = isHeld || passed.length === 0 ? [] : instructions;
         const listing = { tools: passed, problems: [...problems, ...warnings], missing, instructions: given };
         return passed.length < tools.length ? listing : { ...listing, prompts };
