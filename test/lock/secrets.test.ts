@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { lockedToolOf } from "../../src/tools/packs/definition.ts";
-import { holdingChanges } from "../../src/tools/packs/hold.ts";
+import { holdingChanges, lockedToolOf } from "../../src/tools/packs/hold.ts";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { loopback, sendJson } from "../support/registries.ts";
 import { NOTES, project, registries } from "./support.ts";
