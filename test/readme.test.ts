@@ -6,6 +6,7 @@ import { OFFERS } from "../src/cli/interactive/setup.ts";
 import { createModel } from "../src/index.ts";
 import { PRESETS } from "../src/providers/presets.ts";
 import { knownPrice } from "../src/providers/prices.ts";
+import { registries } from "./lock/support.ts";
 import { CLI, cliHarness } from "./support/cli.ts";
 import { write } from "./support/harness.ts";
 
@@ -19,15 +20,20 @@ function commandsIn(page: string): string[] {
 }
 
 test.each(["README.md", "docs/quick-start.zh.md"])("the commands of %s work as they are written", async (page) => {
-  const h = await cliHarness([`${write("novel/01.md", "One\n")}Written.`]);
+  const h = await cliHarness([`${write("novel/01.md", "One\n")}Written.`], { files: { "docs/a.md": "" } });
+  const market = await registries();
+  market.publish("1.0.0", undefined, {}, "io.github.acme/notes");
   const keys = Object.fromEntries(PRESETS.map(({ keyVariables }) => [keyVariables[0], "dummy-key"]));
-  const env = { ...keys, LEGATO_BASE_URL: h.provider.url, NODE: process.execPath, CLI };
+  const env = { ...keys, ...market.env, LEGATO_BASE_URL: h.provider.url, NODE: process.execPath, CLI };
   const commands = commandsIn(page);
   expect(commands.map((line) => line.split(" ")[1])).toEqual(expect.arrayContaining(["demo", "run", "show"]));
 
   let session = "";
   for (const line of commands) {
-    const script = `legato() { "$NODE" "$CLI" "$@"; }; ${line.replace("<会话>", session)}`;
+    // The registry is on loopback, and there is no terminal to answer in.
+    const answers = line.startsWith("legato tools add") ? ["--yes", "--unconfined"] : [];
+    const flags = line.startsWith("legato tools") ? [...market.flag, ...answers] : [];
+    const script = `legato() { "$NODE" "$CLI" "$@" ${flags.join(" ")}; }; ${line.replace("<会话>", session)}`;
     const { code, stdout, stderr } = await h.legato([], { command: ["sh", "-c", script], env });
     expect(code, `${line}\n${stderr}`).toBe(0);
     if (line.startsWith("legato show")) expect(stdout).toContain("novel/01.md");

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { extendsRequest } from "../../src/testing/index.ts";
 import { cliHarness } from "../support/cli.ts";
 import { edit, untilHangUp, write } from "../support/harness.ts";
+import { THOROUGH } from "../support/thorough.ts";
 
 const numbers = Array.from({ length: 10 }, (_, index) => index + 1);
 const path = (n: number) => `novel/${String(n).padStart(2, "0")}.md`;
@@ -23,8 +24,8 @@ function expectNovel(h, text = chapter) {
 }
 
 describe.each(["chat", "anthropic", "responses", "gemini"] as const)("ten chapters over %s", (format) => {
-  // What depends little on the wire runs on two formats only, to keep the suite quick.
-  const thorough = format === "chat" || format === "anthropic";
+  // What depends little on the wire runs on one format only, to keep the suite quick.
+  const thorough = THOROUGH || format === "chat";
 
   test.each(
     [

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { createRuntime, LegatoError, sqliteStore } from "../../src/index.ts";
 import { extendsRequest } from "../../src/testing/index.ts";
 import { finished, harness, scripted, untilHangUp, write } from "../support/harness.ts";
+import { THOROUGH } from "../support/thorough.ts";
 
 const isSummary = (request) => request.raw.includes("Summarise this record");
 const read = (path: string) => ({ call: "read_file", args: { path } });
@@ -20,7 +21,7 @@ async function recordsOf(h, session: string, type: string) {
   return (await h.store.read({ tenant: "default", session })).filter((record) => record.type === type);
 }
 
-test.each(["chat", "anthropic"] as const)(
+test.each(THOROUGH ? ["chat", "anthropic"] : ["anthropic"])(
   "500 rounds in a 32k window: no request is too long, and the prefix changes only at compactions (%s)",
   async (format) => {
     const work = (n: number) => [

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { describeBubblewrap } from "../support/bubblewrap.ts";
 import { harness } from "../support/harness.ts";
+import { THOROUGH } from "../support/thorough.ts";
 import { tempFolder } from "../workspace/folders.ts";
 import { NEEDS_ALL_OBJECTS, TOOLCHAINS } from "./commands.ts";
 import { environment, LAYOUTS, plant, SECRET, stateOf } from "./project.ts";
@@ -20,12 +21,14 @@ test("the suite has at least 60 commands", () => {
 });
 
 describeBubblewrap("everyday commands give the exit codes and files that they give in bash", () => {
-  for (const [toolchain, { needs, steps }] of Object.entries(TOOLCHAINS)) {
+  for (const [index, [toolchain, { needs, steps }]] of Object.entries(TOOLCHAINS).entries()) {
+    // The layouts differ most for git, so the other toolchains take one each.
+    const layouts = THOROUGH || toolchain === "git" ? LAYOUTS : [LAYOUTS[index % LAYOUTS.length]];
     const commands = steps.map((step) =>
       typeof step === "string" ? { command: step, code: 0 } : { command: step[0], code: step[1] },
     );
 
-    test.skipIf(!needs.every(isInstalled)).each(LAYOUTS)(
+    test.skipIf(!needs.every(isInstalled)).each(layouts)(
       `${toolchain}, in a %s`,
       { timeout: 300_000 },
       async (layout) => {

@@ -52,8 +52,8 @@ it("gives what the whole fold gives from a checkpoint and its tail, from a write
       for (const record of await store.read(key, cut)) state.fold(record as JournalRecord, record.time);
       expect(state, `seed ${seed}, from record ${cut}`).toEqual(whole);
     }
-    const scan = async ({ types, throughSeq }) =>
-      records.filter(({ type, seq }) => types.includes(type) && seq <= throughSeq);
+    const scan = async ({ types, throughSeq, latest }) =>
+      records.filter(({ type, seq }) => types.includes(type) && seq <= throughSeq).slice(latest ? -1 : 0);
     const reader = new EventReader({ ...store, scan, readBlob: async () => undefined }, key);
     const events = [];
     for (const record of await store.read(key)) events.push(await reader.read(record));

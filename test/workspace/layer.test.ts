@@ -8,6 +8,7 @@ import type { Boundaries } from "../../src/core/policy.ts";
 import { grep } from "../../src/tools/search/search.ts";
 import { type FileWorkspace, openWorkspace } from "../../src/workspace/index.ts";
 import { openStagedWorkspace } from "../../src/workspace/layer/index.ts";
+import { THOROUGH } from "../support/thorough.ts";
 import { ToolDriver } from "../tools/driver.ts";
 import { contentsOf, type Files, tempFolder } from "./folders.ts";
 import { foreignDisk } from "./foreign-disk.ts";
@@ -115,7 +116,7 @@ describe("a staged workspace", { timeout: 120_000 }, () => {
       fc.asyncProperty(calls, fc.boolean(), (some, inRepository) =>
         expectSameAsReal([...some, ...searches], () => project(inRepository)),
       ),
-      { seed: 6, numRuns: 40, endOnFailure: true },
+      { seed: 6, numRuns: THOROUGH ? 40 : 12, endOnFailure: true },
     );
   });
 
