@@ -18,7 +18,12 @@ const app = {
     name: "app",
     version: "1.0.0",
     type: "module",
-    scripts: { test: "node --test test/", build: "node scripts/build.js", fail: "exit 7", site: "vite build" },
+    scripts: {
+      test: "node --test test/sum.test.js",
+      build: "node scripts/build.js",
+      fail: "exit 7",
+      site: "vite build",
+    },
   }),
   ".npmrc": "package-lock=false\n",
   "config/.env": `TOKEN=${SECRET}\n`,
