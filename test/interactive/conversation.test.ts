@@ -8,12 +8,14 @@ const KEY = "dummy-key-0123456789";
 
 describe.skipIf(noTmux)("in a real terminal", () => {
   test("a whole task: a file attached, calls shown live, approvals, a diff, an undo, and the way back", async () => {
-    let mayFinish = false;
+    let [isOpen, mayFinish] = [false, false];
     const t = await terminal(
       [
         [
           "## Plan\n\nI will **mend** the notes:\n\n- one\n- two\n\n",
           '<act:write_file path="第一章.md">\n# 开始 🎉\n',
+          // Progress is reported by the first piece that is read 200 ms or more after the call opened.
+          { until: () => isOpen },
           { waitMs: 250 },
           "more\n",
           { until: () => mayFinish },
@@ -32,6 +34,8 @@ describe.skipIf(noTmux)("in a real terminal", () => {
     await t.see("→ notes.md");
     await t.keys("Tab");
     await t.send("please");
+    await t.see(/write_file.* · receiving/);
+    isOpen = true;
     const streaming = await t.see(/write_file 第一章\.md · receiving \d+ characters/);
     expect(streaming).toMatch(/Plan\n\n {2}I will mend the notes:\n\n {2}- one/);
     expect(t.provider.requests[0].text).toMatch(/notes\.md[\s\S]*draft[\s\S]*Mend @notes\.md please/);
