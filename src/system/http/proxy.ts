@@ -53,3 +53,8 @@ function inSubnet(host: string, network: string, bits: number): boolean {
   subnet.addSubnet(network, bits, family);
   return subnet.check(host, family);
 }
+
+/** Whoever can alter plain HTTP on its way could read a token, or choose what comes back. */
+export function isSecure(url: URL): boolean {
+  return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(bareHost(url)));
+}

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { digest } from "../../core/digest.ts";
 import { canonicalJson } from "../../core/json.ts";
 import type { LockedTool } from "../packs/lock.ts";
@@ -39,4 +40,9 @@ export const ENTRY_NAME_RULE = "up to 32 letters, digits, _ and -, starting with
 /** Equal for two entries only if they are the same in every field. */
 export function digestOf(entry: LockEntry | undefined): string {
   return digest(canonicalJson(entry ?? null));
+}
+
+/** A hash in the form that the lock holds. */
+export function integrityOf(data: string | Uint8Array): string {
+  return `sha256-${hash("sha256", data, "base64")}`;
 }

@@ -1,10 +1,11 @@
 import * as v from "valibot";
 import type { Environment } from "../../core/environment.ts";
 import { parseJson } from "../../core/json.ts";
+import { isSecure } from "../../system/http/proxy.ts";
 import { stateFolder } from "../../system/state-folder.ts";
 import { variableValue } from "../lock/secrets.ts";
 import { DeletedVersions } from "./deleted.ts";
-import { download, isSecure, refusal } from "./download.ts";
+import { download, refusal } from "./download.ts";
 import { SERVER_NAME } from "./names.ts";
 import { Listing, Page } from "./server-json.ts";
 

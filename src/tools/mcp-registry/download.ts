@@ -3,7 +3,6 @@ import type { Environment } from "../../core/environment.ts";
 import { LegatoError, messageOf } from "../../core/errors.ts";
 import { isObject } from "../../core/json.ts";
 import { byteSize } from "../../core/wording/files.ts";
-import { bareHost, isLoopback } from "../../system/http/proxy.ts";
 import { proxiedFetch } from "../../system/http/undici.ts";
 import { printable } from "../mcp/printable.ts";
 
@@ -81,11 +80,6 @@ export async function downloadWithRetries(url: URL, how: Download, signal: Abort
     await sleep(delayMs, undefined, { signal }).catch(() => {});
   }
   return download(url, how, signal);
-}
-
-/** Whoever can alter plain HTTP on its way could choose the code that is run, or read a token. */
-export function isSecure(url: URL): boolean {
-  return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(bareHost(url)));
 }
 
 /** Much of what these lines quote is a publisher's text. */

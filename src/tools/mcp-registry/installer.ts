@@ -1,8 +1,10 @@
+import { canonicalJson } from "../../core/json.ts";
 import { plural } from "../../core/text.ts";
 import { bareHost, isLoopback } from "../../system/http/proxy.ts";
 import { shellWord } from "../../system/shell-word.ts";
 import { differences } from "../lock/changes.ts";
 import type { LockEntry } from "../lock/entry.ts";
+import { integrityOf } from "../lock/entry.ts";
 import type { Installer, InstallerOptions, Release, Row } from "../lock/installer.ts";
 import { printable } from "../mcp/printable.ts";
 import { RegistryClient } from "./client.ts";
@@ -11,7 +13,6 @@ import { refusal } from "./download.ts";
 import { chooseForm } from "./forms.ts";
 import { hostOf, httpServerOf, inputsInHost, shown, wordsOf } from "./launch.ts";
 import { shortNameOf } from "./names.ts";
-import { integrityOf } from "./npm/tree.ts";
 import { type RegistryPin, type RemotePin, readPin, type Template } from "./pin.ts";
 import { standingOf } from "./server-json.ts";
 import { serverSource } from "./source.ts";
@@ -40,7 +41,7 @@ export function registryInstaller(options: InstallerOptions): Installer {
       if ("url" in form) {
         const pin: RemotePin = { type: "remote", registry: client.url, ...declarations.ofRemote(form) };
         checkRemote(origin, pin, declarations);
-        return release(pin, integrityOf({ url: pin.url, headers: pin.headers }));
+        return release(pin, integrityOf(canonicalJson({ url: pin.url, headers: pin.headers })));
       }
       const launch = declarations.ofPackage(form);
       const { installPackage } = await import("./npm/package.ts");

@@ -1,9 +1,11 @@
 // Fills a pin's templates with one user's values. Nothing is read from the environment, and no shell is involved.
+
 import { join } from "node:path";
+import { isSecure } from "../../system/http/proxy.ts";
 import type { LockEntry } from "../lock/entry.ts";
 import { localPath, type Place } from "../lock/paths.ts";
 import type { HttpServer, StdioServer } from "../mcp/servers.ts";
-import { isSecure, refusal } from "./download.ts";
+import { refusal } from "./download.ts";
 import type { NpmPin, PinnedArgument, RemotePin, Template } from "./pin.ts";
 
 type Values = LockEntry["settings"];

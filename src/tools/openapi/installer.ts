@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { digest } from "../../core/digest.ts";
@@ -8,6 +7,7 @@ import { listOf, plural } from "../../core/text.ts";
 import { authorityOf } from "../../policy/host-names.ts";
 import { stateFolder, writePrivately } from "../../system/state-folder.ts";
 import type { LockEntry } from "../lock/entry.ts";
+import { integrityOf } from "../lock/entry.ts";
 import type { Input, Installer, InstallerOptions, Row } from "../lock/installer.ts";
 import { localPath, portablePath } from "../lock/paths.ts";
 import { printable } from "../mcp/printable.ts";
@@ -128,7 +128,6 @@ export function openApiInstaller(options: InstallerOptions): Installer<OpenApiPi
   };
 }
 
-const integrityOf = (text: string) => `sha256-${hash("sha256", text, "base64")}`;
 const hostOf = (url: string) => authorityOf(addressOf(url).endpoint);
 const serverIn = (pin: OpenApiPin) => textOf(objectOf(pin as Json).server) || undefined;
 

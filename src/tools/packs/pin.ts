@@ -7,6 +7,7 @@ import { canonicalJson, isObject, type JsonObject, parseObject } from "../../cor
 import { grouped } from "../../core/text.ts";
 import { attempt } from "../../system/errors.ts";
 import { isFile, isInside, pathFrom, realPath } from "../../system/paths.ts";
+import { integrityOf } from "../lock/entry.ts";
 import { locate } from "./load.ts";
 
 /** Hashes by name. */
@@ -214,8 +215,4 @@ function manifestOf(folder: string): JsonObject {
 function idOf(folder: string): string {
   const { name = basename(folder), version = "0" } = manifestOf(folder);
   return `${name}@${version}`;
-}
-
-function integrityOf(data: string | Uint8Array): string {
-  return `sha256-${hash("sha256", data, "base64")}`;
 }

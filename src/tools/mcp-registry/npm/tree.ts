@@ -18,6 +18,7 @@ import { attempt, codeOf } from "../../../system/errors.ts";
 import { isFile, realPath } from "../../../system/paths.ts";
 import { processExists } from "../../../system/processes.ts";
 import { unwritable } from "../../../system/state-folder.ts";
+import { integrityOf } from "../../lock/entry.ts";
 import { refusal } from "../download.ts";
 import type { Packages, PinnedPackage } from "../pin.ts";
 
@@ -101,7 +102,7 @@ export class InstalledTree {
     // What only some machines install counts by its tarball's hash alone, so that all machines agree on the result.
     const varying = Object.entries(this.packages).flatMap(([path, { os, cpu }]) => (os || cpu ? `${path}/` : []));
     const common = Object.entries(files).filter(([path]) => !varying.some((folder) => path.startsWith(folder)));
-    return integrityOf({ packages: this.packages, files: Object.fromEntries(common) });
+    return integrityOf(canonicalJson({ packages: this.packages, files: Object.fromEntries(common) }));
   }
 
   async verify(integrity: string): Promise<void> {
@@ -133,10 +134,6 @@ function usersOf(folder: string): number[] {
     names = readdirSync(folder);
   });
   return names.flatMap((name) => (name.startsWith(USED_BY) ? Number(name.slice(USED_BY.length)) : []));
-}
-
-export function integrityOf(value: unknown): string {
-  return `sha256-${hash("sha256", canonicalJson(value), "base64")}`;
 }
 
 /** Sizes and times are not consulted, since whoever changes a file can set them back. */

@@ -1,4 +1,5 @@
 // Libraries do all of OAuth. This file hands them what is stored, and turns what they give back into plain records.
+
 import { randomBytes, randomUUID } from "node:crypto";
 import {
   auth,
@@ -16,7 +17,7 @@ import {
 } from "@modelcontextprotocol/client";
 import type { AuthorizationServer } from "oauth4webapi";
 import { oauthCauses } from "../../../core/wording/oauth.ts";
-import { bareHost, isLoopback } from "../../../system/http/proxy.ts";
+import { bareHost, isLoopback, isSecure } from "../../../system/http/proxy.ts";
 import { guardedFetch, type Reach } from "./fetch.ts";
 import type { Challenge, Grant, PendingSignIn, Registration } from "./record.ts";
 import type { OAuthSettings } from "./settings.ts";
@@ -48,8 +49,7 @@ export class Flows {
     await this.authorize(draft, { scope: scope && computeScopeUnion(earlier?.scope, scope) });
 
     const { page, codeVerifier = "", ...registration } = draft;
-    if (!page || !(page.protocol === "https:" || (page.protocol === "http:" && isLoopback(bareHost(page)))))
-      throw new Error(oauthCauses.unsafePage);
+    if (!page || !isSecure(page)) throw new Error(oauthCauses.unsafePage);
     const pending: PendingSignIn = {
       ...{ ...registration, state, codeVerifier, redirectUrl },
       scope: page.searchParams.get("scope") ?? undefined,
